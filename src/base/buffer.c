@@ -1,0 +1,61 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { SMALLEST_BYTES = 256 };
+
+void buffer_free(Buffer *buffer) {
+    memory_free(buffer->memory, buffer->data, buffer->capacity);
+    *buffer = buffer_make(buffer->memory);
+}
+
+char *buffer_reserve(Buffer *buffer, size_t size) {
+    if (buffer->failed) return NULL;
+    if (size > buffer->capacity - buffer->length || buffer->data == NULL) {
+        size_t wanted = buffer->length + size < SMALLEST_BYTES ? SMALLEST_BYTES : buffer->length + size;
+        buffer->failed = size > SIZE_MAX / 4 || !memory_grow(buffer->memory, &buffer->data, &buffer->capacity,
+                                                             buffer->length, wanted, 1);
+        if (buffer->failed) return NULL;
+    }
+    return buffer->data + buffer->length;
+}
+
+void buffer_append(Buffer *buffer, const void *data, size_t size) {
+    char *end = size == 0 ? NULL : buffer_reserve(buffer, size);
+    if (end == NULL) return;
+    memcpy(end, data, size);
+    buffer->length += size;
+}
+
+void buffer_printf(Buffer *buffer, const char *format, ...) {
+    for (size_t room = 128;;) {
+        char *end = buffer_reserve(buffer, room);
+        if (end == NULL) return;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf(end, room, format, arguments);
+        va_end(arguments);
+        if (length < 0) {
+            buffer->failed = true;
+            return;
+        }
+        if ((size_t)length < room) {
+            buffer->length += (size_t)length;
+            return;
+        }
+        room = (size_t)length + 1;
+    }
+}
+
+void buffer_decimal(Buffer *buffer, int64_t number) {
+    char digits[20];
+    size_t start = sizeof digits;
+    uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest != 0);
+    if (number < 0) digits[--start] = '-';
+    buffer_append(buffer, digits + start, sizeof digits - start);
+}

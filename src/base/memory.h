@@ -1,0 +1,53 @@
+/* A counting allocator with a limit. Accounts nest: a block counts against every parent too.
+ *
+ * Threads     Any. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/env.h"
+
+typedef struct Memory {
+    Env *env;
+    struct Memory *parent;
+    size_t limit; /* 0 is none. */
+    atomic_size_t used;
+} Memory;
+
+void memory_init(Memory *memory, Env *env, size_t limit);
+void memory_init_child(Memory *memory, Memory *parent, size_t limit);
+
+/* NULL past a limit, or when the Env has no more. */
+MUST_USE void *memory_alloc(Memory *memory, size_t size);
+MUST_USE void *memory_zalloc(Memory *memory, size_t size);
+/* `size` is the one that was asked for. Accepts NULL. */
+void memory_free(Memory *memory, void *block, size_t size);
+
+static inline size_t memory_used(const Memory *memory) {
+    return atomic_load_explicit(&memory->used, memory_order_relaxed);
+}
+
+#define MEMORY_NEW(memory, Type) ((Type *)memory_zalloc(memory, sizeof(Type)))
+#define MEMORY_DELETE(memory, object) memory_free(memory, object, sizeof *(object))
+
+/* A growing array, in an account or (base/arena.h) in an arena. Start it zeroed. */
+#define LIST(Type)                                                                                           \
+    struct {                                                                                                 \
+        Type *items;                                                                                         \
+        size_t count, capacity;                                                                              \
+    }
+
+/* Makes room for `wanted` items in the array whose pointer is at `items`, keeping the first `count`. */
+MUST_USE bool memory_grow(Memory *memory, void *items, size_t *capacity, size_t count, size_t wanted,
+                          size_t item_size);
+
+/* Both are false when memory runs out, and leave the list as it was. */
+#define LIST_RESERVE(memory, list, wanted)                                                                   \
+    ((wanted) <= (list).capacity ||                                                                          \
+     memory_grow(memory, &(list).items, &(list).capacity, (list).count, wanted, sizeof *(list).items))
+#define LIST_PUSH(memory, list, ...)                                                                         \
+    (LIST_RESERVE(memory, list, (list).count + 1) &&                                                         \
+     ((list).items[(list).count] = (__VA_ARGS__), (list).count++, true))
+#define LIST_FREE(memory, list)                                                                              \
+    (memory_free(memory, (void *)(list).items, (list).capacity * sizeof *(list).items), (list).items = NULL, \
+     (list).count = (list).capacity = 0)

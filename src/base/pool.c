@@ -1,0 +1,89 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+
+struct Pool {
+    Memory *memory;
+    const char *name;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    Task *first, *last;
+    size_t waiting, idle, started, max_threads;
+    bool closing;
+    pthread_t threads[];
+};
+
+static size_t pool_size(size_t max_threads) { return sizeof(Pool) + max_threads * sizeof(pthread_t); }
+
+static void *serve(void *argument) {
+    Pool *pool = argument;
+    (void)pthread_setname_np(pthread_self(), pool->name);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->first != NULL || !pool->closing) {
+        Task *task = pool->first;
+        if (task == NULL) {
+            pool->idle++;
+            pthread_cond_wait(&pool->wake, &pool->lock);
+            pool->idle--;
+            continue;
+        }
+        pool->first = task->next;
+        pool->waiting--;
+        pthread_mutex_unlock(&pool->lock);
+        task->run(task);
+        pthread_mutex_lock(&pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void start_thread(Pool *pool) {
+    if (pthread_create(&pool->threads[pool->started], NULL, serve, pool) == 0) pool->started++;
+}
+
+Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **out) {
+    Pool *pool = memory_zalloc(memory, pool_size(max_threads));
+    TRY_ALLOC(pool);
+    pool->memory = memory;
+    pool->name = name;
+    pool->max_threads = max_threads;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    start_thread(pool); /* With one thread sure to exist, submitting cannot fail. */
+    if (pool->started == 0) {
+        pool_close(pool);
+        return ENTAIL_NO_MEMORY;
+    }
+    *out = pool;
+    return ENTAIL_OK;
+}
+
+void pool_submit(Pool *pool, Task *task) {
+    task->next = NULL;
+    pthread_mutex_lock(&pool->lock);
+    *(pool->first == NULL ? &pool->first : &pool->last->next) = task;
+    pool->last = task;
+    pool->waiting++;
+    if (pool->waiting > pool->idle && pool->started < pool->max_threads && !pool->closing) start_thread(pool);
+    pthread_cond_signal(&pool->wake);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+size_t pool_waiting(Pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    size_t waiting = pool->waiting;
+    pthread_mutex_unlock(&pool->lock);
+    return waiting;
+}
+
+void pool_close(Pool *pool) {
+    if (pool == NULL) return;
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->started; i++) pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->lock);
+    memory_free(pool->memory, pool, pool_size(pool->max_threads));
+}

@@ -1,0 +1,45 @@
+/* A failure is a Status, which code branches on, plus an Error, which people read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "entail.h"
+
+typedef entail_status Status;
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, Type, member) ((Type *)(void *)((char *)(pointer)-offsetof(Type, member)))
+
+/* Both return from the function, so they belong only where nothing else must be released. */
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        Status tried = (call);                                                                               \
+        if (tried != ENTAIL_OK) return tried;                                                                \
+    } while (0)
+#define TRY_ALLOC(allocation)                                                                                \
+    do {                                                                                                     \
+        if (!(allocation)) return ENTAIL_NO_MEMORY;                                                          \
+    } while (0)
+
+/* For our own bugs only, and on in every build. */
+#define ASSERT(condition) ((condition) ? (void)0 : assertion_failed(#condition, __FILE__, __LINE__))
+__attribute__((noreturn)) void assertion_failed(const char *condition, const char *file, int line);
+
+enum { ERROR_MESSAGE_BYTES = 1024 };
+
+/* Fixed in size, so that reporting never allocates. Start it zeroed. A status that explains itself
+ * (memory, deadline, cancel) may leave the message empty: read it with error_message. */
+typedef struct {
+    char message[ERROR_MESSAGE_BYTES];
+} Error;
+
+/* Returns `status`. A message that is too long is cut between UTF-8 characters. */
+Status error_set(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Puts "context: " in front of the message. Returns `status`. */
+Status error_wrap(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The message, or the usual words for `status` if there is none. `err` may be NULL. */
+const char *error_message(const Error *err, Status status);

@@ -1,0 +1,16 @@
+/* The built-in functions. Each is pure and gives the same bits on every machine, since a row must be
+ * retracted with the value that it was derived with. time_now is not called: the planner reads the clock.
+ *
+ * Threads     Any. */
+#pragma once
+
+#include "base/buffer.h"
+#include "lang/function.h"
+#include "value/datum.h"
+
+/* Bad input gives null or a documented value; only memory can fail. The result may borrow from the
+ * arguments, or from `scratch`, which is cleared first. */
+MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out);
+
+/* An argument of the kind `num`: true is 1, and what is not a number is 0. */
+double builtin_number(Datum datum);

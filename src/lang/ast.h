@@ -1,0 +1,211 @@
+/* The checked syntax tree of a program. All of it lives in the program's arena and never changes, so any
+ * number of threads may read it. Names end in a zero. Parameters have been replaced by their values. */
+#pragma once
+
+#include "base/arena.h"
+#include "lang/function.h"
+#include "value/datum.h"
+
+enum {
+    ARITY_MAX = 255,
+    BODY_LITERALS_MAX = 256,
+    VARIABLES_MAX = 4096, /* In one statement, wildcards included. */
+    RELATION_NAME_BYTES_MAX = 256,
+    GRAPH_NAME_BYTES_MAX = 128,
+};
+
+/* Both from 1. A column counts characters. */
+typedef struct {
+    uint32_t line, column;
+} Place;
+
+typedef enum { ARITHMETIC_ADD, ARITHMETIC_SUBTRACT, ARITHMETIC_MULTIPLY, ARITHMETIC_DIVIDE, ARITHMETIC_REMAINDER } Arithmetic;
+
+typedef enum { COMPARE_EQUAL, COMPARE_NOT_EQUAL, COMPARE_LESS, COMPARE_LESS_EQUAL, COMPARE_GREATER, COMPARE_GREATER_EQUAL } Comparison;
+
+typedef enum { SORT_NONE, SORT_ASCENDING, SORT_DESCENDING } SortMark;
+
+typedef enum {
+    AGGREGATE_COUNT,
+    AGGREGATE_COUNT_DISTINCT,
+    AGGREGATE_SUM,
+    AGGREGATE_AVG,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_TOP_K, /* This and those after it are rankings. */
+    AGGREGATE_TOP_K_THRESHOLD,
+    AGGREGATE_WITHIN_RADIUS,
+} AggregateKind;
+
+typedef enum {
+    TERM_CONSTANT,
+    TERM_VARIABLE,
+    TERM_WILDCARD,
+    TERM_ARITHMETIC, /* Two operands. */
+    TERM_NEGATE,     /* One operand. The sign of a number is part of its constant. */
+    TERM_CALL,
+    TERM_AGGREGATE, /* Only directly in a rule's head. One operand, or the variables that a ranking lists. */
+} TermKind;
+
+typedef struct {
+    AggregateKind kind;
+    uint32_t k;      /* top_k and top_k_threshold. */
+    double bound;    /* The threshold or the radius. */
+    uint32_t score;  /* Which of a ranking's operands is the score. */
+    bool descending; /* With the default applied. */
+} Aggregate;
+
+/* A term is at most ParseOptions.max_depth deep, chains such as 1 + 2 + 3 included. */
+typedef struct Term {
+    TermKind kind;
+    Place place;
+    SortMark sort; /* On a variable of a query's first atom. */
+    union {
+        Datum constant;
+        uint32_t variable; /* Into Statement.variables; each wildcard has its own. */
+        Arithmetic arithmetic;
+        Function function;
+        Aggregate aggregate;
+    };
+    struct Term *operands;
+    uint32_t operand_count;
+} Term;
+
+typedef struct {
+    const char *relation;
+    Place place;
+    Term *terms;
+    uint32_t term_count;
+} Atom;
+
+typedef enum {
+    LITERAL_ATOM,
+    LITERAL_NEGATION,
+    LITERAL_COMPARISON,
+    LITERAL_FILTER,         /* A bare call that gives a bool, in `left`: holds when it is true. */
+    LITERAL_NEGATED_FILTER, /* Holds when it is not. */
+} LiteralKind;
+
+/* Which side of an `=`, if either, is a variable that this literal binds. */
+typedef enum { BINDS_NEITHER, BINDS_LEFT, BINDS_RIGHT } Binds;
+
+typedef struct {
+    LiteralKind kind;
+    Place place;
+    Atom atom;
+    Comparison comparison;
+    Binds binds;
+    Term *left, *right;
+} Literal;
+
+typedef enum { COLUMN_ANY, COLUMN_INT, COLUMN_FLOAT, COLUMN_STRING, COLUMN_BOOL, COLUMN_TIMESTAMP, COLUMN_VECTOR } ColumnType;
+
+typedef struct {
+    const char *name;
+    ColumnType type;
+    uint32_t dimension;    /* Of a vector; 0 is any. */
+    const char *type_text; /* As listings show it; parses back to the same type. */
+} Column;
+
+typedef struct {
+    bool inserts;
+    Atom atom;
+} Target;
+
+/* The comment on each names the fields of Statement that it uses. */
+typedef enum {
+    STATEMENT_INSERT,         /* name, facts */
+    STATEMENT_DELETE,         /* name, facts */
+    STATEMENT_DELETE_IF,      /* name, body; the head is body[0] */
+    STATEMENT_UPDATE,         /* targets, body */
+    STATEMENT_RULE,           /* name, head, arity, body */
+    STATEMENT_SCHEMA,         /* name, columns, arity */
+    STATEMENT_DROP,           /* name */
+    STATEMENT_SESSION_FACT,   /* name, facts */
+    STATEMENT_SESSION_RULE,   /* as a rule */
+    STATEMENT_SESSION_SCHEMA, /* as a schema */
+    STATEMENT_TYPE,           /* name */
+    STATEMENT_QUERY,          /* body, whose first literal is an atom; paged, limit, skip */
+
+    COMMAND_KG,
+    COMMAND_KG_LIST,
+    COMMAND_KG_CREATE, /* name */
+    COMMAND_KG_USE,    /* name */
+    COMMAND_KG_DROP,   /* name */
+    COMMAND_REL_LIST,
+    COMMAND_REL_SHOW,     /* name */
+    COMMAND_REL_DROP,     /* name */
+    COMMAND_CLEAR_PREFIX, /* name */
+    COMMAND_RULE_LIST,
+    COMMAND_RULE_SHOW,        /* name */
+    COMMAND_RULE_DEF,         /* name */
+    COMMAND_RULE_DROP,        /* name */
+    COMMAND_RULE_DROP_PREFIX, /* name */
+    COMMAND_RULE_REMOVE,      /* name, position */
+    COMMAND_RULE_CLEAR,       /* name */
+    COMMAND_RULE_EDIT,
+    COMMAND_SESSION_LIST,
+    COMMAND_SESSION_CLEAR,
+    COMMAND_SESSION_DROP, /* position, or name if that is 0 */
+    COMMAND_STATUS,
+    COMMAND_COMPACT,
+    COMMAND_BACKUP, /* name, or NULL */
+    COMMAND_BACKUP_STATUS,
+    COMMAND_DEBUG,       /* inner */
+    COMMAND_SUBSCRIBE,   /* name, inner */
+    COMMAND_UNSUBSCRIBE, /* name */
+    COMMAND_AGENT,       /* words */
+    COMMAND_INDEX,       /* words */
+    COMMAND_PROOF,       /* name, the command word; words */
+    COMMAND_ONTOLOGY,    /* words */
+    COMMAND_USER,        /* words */
+    COMMAND_APIKEY,      /* words */
+    COMMAND_KG_ACL,      /* words */
+    COMMAND_CLIENT,      /* name: load, help, quit and the like */
+} StatementKind;
+
+typedef struct {
+    Datum *values; /* row_count rows of `arity` values. */
+    size_t row_count;
+    uint32_t arity;
+    bool listed; /* Written in square brackets. */
+    /* The first row whose arity is not the first row's, from 1, and its arity; 0 if none. `values` is then
+     * not to be read. It is an error of the statement, not of the parse. */
+    size_t uneven_row;
+    uint32_t uneven_arity;
+} Facts;
+
+typedef struct Statement {
+    StatementKind kind;
+    Place place;
+    Bytes source; /* The statement as written. */
+    const char *name;
+
+    Facts facts;
+    Atom head;
+    uint32_t arity; /* Of a rule: each variable that a ranking lists is a column. */
+    Target *targets;
+    uint32_t target_count;
+    Literal *body;
+    uint32_t body_count;
+    const char **variables; /* Numbered as first written; NULL names a wildcard. */
+    uint32_t variable_count;
+    Column *columns;
+
+    bool paged;
+    uint64_t limit, skip;
+
+    uint64_t position; /* From 1. */
+    const struct Statement *inner; /* A query. */
+    const char **words;            /* Those after the command's own; never to be logged. */
+    uint32_t word_count;
+
+    /* Why the statement, though it parses, cannot run: an unbound variable, say. NULL if it can. */
+    const char *refusal;
+    Status refusal_status;
+} Statement;
+
+typedef enum { CLASS_WRITE, CLASS_LOCAL, CLASS_PROOF, CLASS_OUTSIDE, CLASS_SOLO } StatementClass;
+
+StatementClass statement_class(const Statement *statement);
+static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }

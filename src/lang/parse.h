@@ -1,0 +1,42 @@
+/* Text to checked syntax tree.
+ *
+ * Ownership   A program copies all that it needs of the text and the parameters.
+ * Threads     Any. */
+#pragma once
+
+#include "lang/ast.h"
+
+typedef struct {
+    const char *name; /* Without the $. */
+    Datum value;
+} Parameter;
+
+typedef struct {
+    const Parameter *parameters;
+    size_t parameter_count;
+    uint32_t max_depth;      /* Of a term or a type. 0 is 128; at most 1024. */
+    size_t max_string_bytes; /* 0 is none. */
+    size_t max_rows;         /* In one statement. 0 is none. */
+} ParseOptions;
+
+typedef struct {
+    Place place;
+    size_t statement;    /* From 0. */
+    const char *message; /* The place and the cause, then the line with a caret under it. */
+} ParseError;
+
+typedef struct {
+    Arena arena;
+    Statement *statements;
+    size_t count;
+    ParseError *errors; /* At most one for each statement. With any, the statements are not to be used. */
+    size_t error_count;
+} Program;
+
+/* Gives a program, perhaps one with errors, or ENTAIL_NO_MEMORY. `options` may be NULL. */
+MUST_USE Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Program **out);
+void program_free(Program *program);
+
+/* Whether the text holds at least one statement and nothing but queries, well formed or not. It does not
+ * parse them, and allocates nothing. */
+bool program_is_only_queries(Bytes text);

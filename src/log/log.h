@@ -1,0 +1,57 @@
+/* The commit log of one data directory, and the checkpoint that replaces its beginning. A record is opaque
+ * bytes of any length above 0, and survives a crash whole or not at all.
+ *
+ * Ownership   The log borrows `memory` and the callbacks' context, and holds the directory's lock while open.
+ * Threads     Any, but one checkpoint at a time, and none during log_close. The log starts no threads. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/memory.h"
+
+typedef struct Log Log;
+typedef struct Checkpoint Checkpoint;
+
+typedef struct {
+    const char *directory; /* Made, with its parents, if missing. */
+    /* Gets the checkpoint's records and then the log's, in order. A failure stops the open, which adds the
+     * file and the offset to the message. */
+    Status (*replay)(void *context, Bytes record, bool from_checkpoint, Error *err);
+    /* Hears of what an operator must know, such as damage that was set aside. May be NULL. */
+    void (*warn)(void *context, const char *message);
+    void *context;
+} LogOptions;
+
+/* All that was replayed is durable by the time this returns. */
+MUST_USE Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err);
+/* Syncs what is not yet synced. Accepts NULL. */
+void log_close(Log *log);
+
+/* Appends the records, together and in order, and with `sync` returns once they survive power loss.
+ * Callers that wait at the same time share one write and one sync.
+ *
+ * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY.
+ * Any other failure: none of them will ever be replayed, and a later call may succeed. */
+MUST_USE Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error *err);
+/* Makes all earlier commits durable. Costs nothing if they are. */
+MUST_USE Status log_sync(Log *log, Error *err);
+
+/* Bytes of records since the last checkpoint began, and the size of that checkpoint. Neither waits. */
+uint64_t log_bytes(const Log *log);
+uint64_t log_checkpoint_bytes(const Log *log);
+bool log_is_read_only(const Log *log);
+
+/* Draws a line in the log. The checkpoint must hold the effect of every commit that was appended before this
+ * returns, and may hold later ones: those are replayed too, so the caller must know to skip them. */
+MUST_USE Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err);
+MUST_USE Status checkpoint_append(Checkpoint *checkpoint, Bytes record, Error *err);
+/* Makes it durable and drops the log before its line. Frees it, also on failure, which loses nothing. */
+MUST_USE Status checkpoint_finish(Checkpoint *checkpoint, Error *err);
+/* Accepts NULL. */
+void checkpoint_abandon(Checkpoint *checkpoint);
+
+/* A checkpoint that, once finished, makes `directory` a data directory of its own: a backup. The directory
+ * must not exist (ENTAIL_CONFLICT). */
+MUST_USE Status checkpoint_begin_export(Memory *memory, const char *directory, Checkpoint **out, Error *err);
+/* Replays a directory as log_open would and changes no byte of it. Damage, other than a torn tail, is
+ * ENTAIL_CORRUPT. */
+MUST_USE Status log_read(Memory *memory, const LogOptions *options, Error *err);

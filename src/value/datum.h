@@ -1,0 +1,50 @@
+/* A value spelled out, with its bytes borrowed: what syntax trees, parameters and log records hold.
+ * The engine works on the one-word form of value/value.h. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/bytes.h"
+
+typedef enum { TYPE_NULL, TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_STRING, TYPE_VECTOR, TYPE_QVECTOR } ValueType;
+
+typedef struct {
+    ValueType type;
+    union {
+        bool truth;
+        int64_t integer;
+        double real;
+        Bytes text; /* Valid UTF-8. */
+        struct {
+            const float *items;
+            size_t count;
+        } vector;
+        struct {
+            const int8_t *items;
+            size_t count;
+        } qvector;
+    };
+} Datum;
+
+static inline Datum datum_null(void) { return (Datum){.type = TYPE_NULL}; }
+static inline Datum datum_bool(bool truth) { return (Datum){.type = TYPE_BOOL, .truth = truth}; }
+static inline Datum datum_int(int64_t integer) { return (Datum){.type = TYPE_INT, .integer = integer}; }
+static inline Datum datum_float(double real) { return (Datum){.type = TYPE_FLOAT, .real = real}; }
+static inline Datum datum_string(Bytes text) { return (Datum){.type = TYPE_STRING, .text = text}; }
+static inline Datum datum_vector(const float *items, size_t count) {
+    return (Datum){.type = TYPE_VECTOR, .vector = {items, count}};
+}
+static inline Datum datum_qvector(const int8_t *items, size_t count) {
+    return (Datum){.type = TYPE_QVECTOR, .qvector = {items, count}};
+}
+static inline bool datum_is_number(Datum datum) { return datum.type == TYPE_INT || datum.type == TYPE_FLOAT; }
+
+/* The bytes that the datum borrows; none for null, bools and numbers. */
+static inline Bytes datum_content(Datum datum) {
+    switch (datum.type) {
+    case TYPE_STRING: return datum.text;
+    case TYPE_VECTOR: return (Bytes){(const char *)datum.vector.items, datum.vector.count * sizeof(float)};
+    case TYPE_QVECTOR: return (Bytes){(const char *)datum.qvector.items, datum.qvector.count};
+    default: return (Bytes){"", 0};
+    }
+}

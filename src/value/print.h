@@ -1,0 +1,16 @@
+/* Values as text. Nothing here depends on the locale. */
+#pragma once
+
+#include "base/buffer.h"
+#include "value/datum.h"
+
+/* As on the wire: a float always has a point or an exponent, and NaN and the infinities are null. */
+void print_json(Buffer *out, Datum datum);
+/* In quotes, escaping only what JSON demands. */
+void print_json_string(Buffer *out, Bytes text);
+/* As an IQL literal that parses back to the identical value, where the value has one. */
+void print_literal(Buffer *out, Datum datum);
+/* The shortest digits that read back, with no exponent and no ".0": 2, 2.5, 0.0001. */
+void print_plain_float(Buffer *out, double real);
+/* "int", "string", ... */
+const char *type_name(ValueType type);

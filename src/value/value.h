@@ -1,0 +1,66 @@
+/* A value in one word. Two values of one graph are identical exactly when their words are equal.
+ *
+ *   0000 0000 0000 0000 .. 000F FFFF FFFF FFFE   ints from -2^51, in order
+ *   000F FFFF FFFF FFFF .. FFF0 0000 0000 0000   floats from -infinity to +infinity, in order
+ *   FFF0 0000 0000 0001                          the one NaN
+ *   FFF1 0000 0000 000x                          null, false, true
+ *   FFF2 .. FFF5, then an address                an interned large int, string, vector or qvector
+ *
+ * Floats have their bits flipped so that a range of numbers is a range of words, which a tree can probe.
+ * Word order is not the order that users see; value_compare is. */
+#pragma once
+
+#include "value/datum.h"
+
+typedef uint64_t Value;
+
+#define VALUE_SMALL_INT_MIN (-(INT64_C(1) << 51))
+#define VALUE_SMALL_INT_MAX ((INT64_C(1) << 51) - 2)
+#define VALUE_FIRST_FLOAT UINT64_C(0x000FFFFFFFFFFFFF)
+#define VALUE_NAN UINT64_C(0xFFF0000000000001)
+#define VALUE_NULL UINT64_C(0xFFF1000000000000)
+#define VALUE_FALSE (VALUE_NULL + 1)
+#define VALUE_TRUE (VALUE_NULL + 2)
+#define VALUE_TAG_LARGE_INT UINT64_C(0xFFF2000000000000)
+#define VALUE_TAG_STRING UINT64_C(0xFFF3000000000000)
+#define VALUE_TAG_VECTOR UINT64_C(0xFFF4000000000000)
+#define VALUE_TAG_QVECTOR UINT64_C(0xFFF5000000000000)
+#define VALUE_ADDRESS_MASK UINT64_C(0x0000FFFFFFFFFFFF)
+#define VALUE_SIGN_BIT (UINT64_C(1) << 63)
+
+static inline bool value_is_small_int(Value value) { return value < VALUE_FIRST_FLOAT; }
+static inline bool value_is_float(Value value) { return value >= VALUE_FIRST_FLOAT && value <= VALUE_NAN; }
+static inline bool value_is_interned(Value value) { return value >= VALUE_TAG_LARGE_INT; }
+static inline bool value_is_int(Value value) {
+    return value_is_small_int(value) || (value & ~VALUE_ADDRESS_MASK) == VALUE_TAG_LARGE_INT;
+}
+static inline bool value_is_number(Value value) { return value_is_int(value) || value_is_float(value); }
+
+static inline bool int_is_small(int64_t integer) {
+    return integer >= VALUE_SMALL_INT_MIN && integer <= VALUE_SMALL_INT_MAX;
+}
+static inline Value value_of_small_int(int64_t integer) { return (Value)(integer - VALUE_SMALL_INT_MIN); }
+static inline int64_t value_small_int(Value value) { return (int64_t)value + VALUE_SMALL_INT_MIN; }
+static inline Value value_of_bool(bool truth) { return truth ? VALUE_TRUE : VALUE_FALSE; }
+
+static inline Value value_of_float(double real) {
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    if (__builtin_isnan(real)) return VALUE_NAN;
+    return (bits & VALUE_SIGN_BIT) != 0 ? ~bits : bits | VALUE_SIGN_BIT;
+}
+
+static inline double value_float(Value value) {
+    if (value == VALUE_NAN) return __builtin_nan("");
+    uint64_t bits = (value & VALUE_SIGN_BIT) != 0 ? value ^ VALUE_SIGN_BIT : ~value;
+    double real;
+    memcpy(&real, &bits, sizeof real);
+    return real;
+}
+
+/* The datum borrows from the interner, and lasts as long as the value does. */
+Datum value_datum(Value value);
+
+/* Value order, which is total: null, false, true, numbers (an int before an equal float, -0.0 before 0.0,
+ * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
+int value_compare(Value a, Value b);

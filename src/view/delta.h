@@ -1,0 +1,33 @@
+/* The rows that entered and left an answer, as they look on the wire. A delta is written once and shared by
+ * all who watch the same query.
+ *
+ * Ownership   Counted. It holds text only, so it pins nothing.
+ * Threads     Any; it never changes. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/memory.h"
+
+/* Each row is a compact JSON array, and they are in byte order. */
+typedef struct {
+    const Bytes *rows;
+    size_t count;
+    size_t bytes; /* Of all rows together. */
+} RowTexts;
+
+typedef struct {
+    RowTexts inserted, retracted;
+    Memory *memory;
+    size_t size;
+    atomic_size_t holders;
+} Delta;
+
+/* Both accept NULL. */
+Delta *delta_hold(Delta *delta);
+void delta_release(Delta *delta);
+
+/* Copies rows that are already in byte order. */
+MUST_USE Status delta_make(Memory *memory, const Bytes *inserted, size_t inserted_count, const Bytes *retracted,
+                           size_t retracted_count, Delta **out);
+/* The net effect of one and then the other. Either may be NULL, for no change, and so may the result. */
+MUST_USE Status delta_combine(Delta *first, Delta *second, Delta **out);

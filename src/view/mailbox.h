@@ -1,0 +1,29 @@
+/* Where a subscription's pushes wait for its reader. What is not taken is combined, so a reader that is slow,
+ * or may not read just now, costs one net delta for each query and holds up nobody.
+ *
+ * Threads     The graph's writer fills it; one reader at a time takes from it. */
+#pragma once
+
+#include "view/delta.h"
+
+typedef struct Mailbox Mailbox;
+
+typedef enum {
+    PUSH_NONE,
+    PUSH_DELTA, /* At least one query's answer changed, and all are exact at `revision`. */
+    PUSH_ERROR, /* The answers are stale for now. A later delta starts from the last one taken. */
+    PUSH_RESET, /* The subscription is over, and its rows are void. */
+} PushKind;
+
+typedef struct {
+    PushKind kind;
+    uint64_t revision;
+    int64_t since_us; /* On the monotonic clock: when the oldest write in this delta was submitted. */
+    Status status;    /* Of an error or a reset, as are the next two. */
+    size_t member;    /* The query that failed. */
+    Error error;
+} Push;
+
+/* Takes the next push. For PUSH_DELTA it fills `deltas`, one for each query: NULL if unchanged, or else for the
+ * caller to release. The subscription's `wake` is called again only after this has given PUSH_NONE. */
+void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas);
