@@ -19,23 +19,7 @@ typedef struct {
     uint32_t line, column;
 } Place;
 
-typedef enum { ARITHMETIC_ADD, ARITHMETIC_SUBTRACT, ARITHMETIC_MULTIPLY, ARITHMETIC_DIVIDE, ARITHMETIC_REMAINDER } Arithmetic;
-
-typedef enum { COMPARE_EQUAL, COMPARE_NOT_EQUAL, COMPARE_LESS, COMPARE_LESS_EQUAL, COMPARE_GREATER, COMPARE_GREATER_EQUAL } Comparison;
-
 typedef enum { SORT_NONE, SORT_ASCENDING, SORT_DESCENDING } SortMark;
-
-typedef enum {
-    AGGREGATE_COUNT,
-    AGGREGATE_COUNT_DISTINCT,
-    AGGREGATE_SUM,
-    AGGREGATE_AVG,
-    AGGREGATE_MIN,
-    AGGREGATE_MAX,
-    AGGREGATE_TOP_K, /* This and those after it are rankings. */
-    AGGREGATE_TOP_K_THRESHOLD,
-    AGGREGATE_WITHIN_RADIUS,
-} AggregateKind;
 
 typedef enum {
     TERM_CONSTANT,
@@ -98,7 +82,15 @@ typedef struct {
     Term *left, *right;
 } Literal;
 
-typedef enum { COLUMN_ANY, COLUMN_INT, COLUMN_FLOAT, COLUMN_STRING, COLUMN_BOOL, COLUMN_TIMESTAMP, COLUMN_VECTOR } ColumnType;
+typedef enum {
+    COLUMN_ANY,
+    COLUMN_INT,
+    COLUMN_FLOAT,
+    COLUMN_STRING,
+    COLUMN_BOOL,
+    COLUMN_TIMESTAMP,
+    COLUMN_VECTOR
+} ColumnType;
 
 typedef struct {
     const char *name;
@@ -195,7 +187,7 @@ typedef struct Statement {
     bool paged;
     uint64_t limit, skip;
 
-    uint64_t position; /* From 1. */
+    uint64_t position;             /* From 1. */
     const struct Statement *inner; /* A query. */
     const char **words;            /* Those after the command's own; never to be logged. */
     uint32_t word_count;

@@ -1,0 +1,125 @@
+/* The vocabulary of the language: its functions, aggregates and operators. What they compute is in builtin/.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/bytes.h"
+
+/* Each family is one unbroken range. The numbers are never stored. */
+typedef enum {
+    FUNCTION_ABS,
+    FUNCTION_ABS_INT64,
+    FUNCTION_ABS_FLOAT64,
+    FUNCTION_SQRT,
+    FUNCTION_POW,
+    FUNCTION_LOG,
+    FUNCTION_EXP,
+    FUNCTION_SIN,
+    FUNCTION_COS,
+    FUNCTION_TAN,
+    FUNCTION_FLOOR,
+    FUNCTION_CEIL,
+    FUNCTION_SIGN,
+    FUNCTION_TO_FLOAT,
+    FUNCTION_TO_INT,
+    FUNCTION_MIN_VAL,
+    FUNCTION_MAX_VAL,
+
+    FUNCTION_LEN,
+    FUNCTION_UPPER,
+    FUNCTION_LOWER,
+    FUNCTION_TRIM,
+    FUNCTION_SUBSTR,
+    FUNCTION_REPLACE,
+    FUNCTION_CONCAT,
+
+    FUNCTION_TIME_NOW,
+    FUNCTION_TIME_DIFF,
+    FUNCTION_TIME_ADD,
+    FUNCTION_TIME_SUB,
+    FUNCTION_TIME_BEFORE,
+    FUNCTION_TIME_AFTER,
+    FUNCTION_TIME_BETWEEN,
+    FUNCTION_POINT_IN_INTERVAL,
+    FUNCTION_WITHIN_LAST,
+    FUNCTION_INTERVALS_OVERLAP,
+    FUNCTION_INTERVAL_CONTAINS,
+    FUNCTION_INTERVAL_DURATION,
+    FUNCTION_TIME_DECAY,
+    FUNCTION_TIME_DECAY_LINEAR,
+
+    FUNCTION_EUCLIDEAN,
+    FUNCTION_COSINE,
+    FUNCTION_DOT,
+    FUNCTION_MANHATTAN,
+    FUNCTION_NORMALIZE,
+    FUNCTION_VEC_DIM,
+    FUNCTION_VEC_ADD,
+    FUNCTION_VEC_SCALE,
+
+    FUNCTION_QUANTIZE_LINEAR,
+    FUNCTION_QUANTIZE_SYMMETRIC,
+    FUNCTION_DEQUANTIZE,
+    FUNCTION_DEQUANTIZE_SCALED,
+    FUNCTION_EUCLIDEAN_INT8,
+    FUNCTION_COSINE_INT8,
+    FUNCTION_DOT_INT8,
+    FUNCTION_MANHATTAN_INT8,
+
+    FUNCTION_LSH_BUCKET,
+    FUNCTION_LSH_PROBES,
+    FUNCTION_LSH_MULTI_PROBE,
+
+    FUNCTION_COUNT
+} Function;
+
+enum {
+    FUNCTION_ARGUMENTS_MAX = 4,
+    LSH_PROBES_MAX = 39774, /* A bucket of 62 bits, and all that are up to three flips from it. */
+};
+
+typedef enum {
+    ARITHMETIC_ADD,
+    ARITHMETIC_SUBTRACT,
+    ARITHMETIC_MULTIPLY,
+    ARITHMETIC_DIVIDE,
+    ARITHMETIC_REMAINDER
+} Arithmetic;
+
+typedef enum {
+    COMPARE_EQUAL,
+    COMPARE_NOT_EQUAL,
+    COMPARE_LESS,
+    COMPARE_LESS_EQUAL,
+    COMPARE_GREATER,
+    COMPARE_GREATER_EQUAL
+} Comparison;
+
+typedef enum {
+    AGGREGATE_COUNT,
+    AGGREGATE_COUNT_DISTINCT,
+    AGGREGATE_SUM,
+    AGGREGATE_AVG,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_TOP_K, /* This and those after it are rankings. */
+    AGGREGATE_TOP_K_THRESHOLD,
+    AGGREGATE_WITHIN_RADIUS,
+} AggregateKind;
+
+/* Both ignore case, and are false for an unknown name. */
+bool function_find(Bytes name, Function *out);
+bool aggregate_find(Bytes name, AggregateKind *out);
+
+const char *function_name(Function function);
+uint32_t function_argument_count(Function function);
+/* Such a function may stand by itself in a body, as a filter. */
+bool function_gives_bool(Function function);
+
+const char *aggregate_name(AggregateKind kind);
+const char *comparison_symbol(Comparison comparison);
+const char *arithmetic_symbol(Arithmetic arithmetic);
+
+/* Whether `text` is `word`, which is in lower case, but for the case of ASCII letters. */
+bool word_matches(Bytes text, const char *word);
