@@ -1,0 +1,56 @@
+/* The registry of users, keys and grants: loaded from the internal graph at start, and updated after each
+ * change is durable. Logins are in access/login.h, checks in access/principal.h, and the commands that change
+ * it in access/command.h.
+ *
+ * Ownership   It borrows the database, which must outlive it.
+ * Threads     Any. */
+#pragma once
+
+#include "db/db.h"
+
+typedef struct Access Access;
+
+/* A secret for the first start. A value that is NULL or blank is not set. */
+typedef struct {
+    const char *value;
+    const char *source; /* The variable or key that it came from, for messages. */
+} Secret;
+
+/* Called on any thread. Each may be NULL, and must be quick. */
+typedef struct {
+    /* Some credential has died: close each connection whose credential_state is not CREDENTIAL_ALIVE. A
+     * revocation is told before its command is done, and an expiry by the next access_tick. */
+    void (*credentials_ended)(void *context);
+    /* For the log. Neither ever holds a secret. */
+    void (*inform)(void *context, const char *message);
+    void (*warn)(void *context, const char *message);
+    void *context;
+} AccessListener;
+
+typedef struct {
+    Secret admin_password, api_key;
+    const char *data_dir;
+    const char *credentials_file; /* NULL is credentials.toml in data_dir. */
+    /* Gives the top-level text `key` of a TOML file, or leaves `out` empty if there is no such key. */
+    Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
+    AccessListener listener;
+} AccessOptions;
+
+/* Loads the registry, forgets the grants and keys of graphs that are gone, and at a first start makes the
+ * user `admin` and its key. It waits for commits. */
+MUST_USE Status access_open(Db *db, const AccessOptions *options, Access **out, Error *err);
+/* Finishes the logins and commands that have started, and saves when keys were last used. Every credential
+ * must have been released, or be released by their callbacks. Accepts NULL. */
+void access_close(Access *access);
+
+/* Call it at least once a second. It tells of keys that have expired, and once a minute starts to save when
+ * keys were last used. It does not wait. */
+void access_tick(Access *access);
+
+/* Since the start, for metrics. */
+typedef struct {
+    uint64_t password_failures, key_failures; /* Credentials that were checked and refused. */
+    uint64_t logins_throttled, logins_busy;
+} AccessStats;
+
+AccessStats access_stats(Access *access);

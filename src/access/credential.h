@@ -1,0 +1,36 @@
+/* What a login proves: one key, or one generation of one user's password.
+ *
+ * Ownership   Counted. All connections that logged in with it share one.
+ * Threads     Any. */
+#pragma once
+
+#include "access/access.h"
+
+typedef struct Credential Credential;
+
+typedef enum { CREDENTIAL_ALIVE, CREDENTIAL_REVOKED, CREDENTIAL_EXPIRED } CredentialState;
+
+/* Gives its argument. */
+Credential *credential_retain(Credential *credential);
+/* Accepts NULL. */
+void credential_release(Credential *credential);
+
+/* The fence: one atomic load, and a look at the clock only for a key that expires. */
+CredentialState credential_state(const Credential *credential);
+/* In Unix ms; 0 if it never expires. `.apikey expire` can bring it nearer. */
+int64_t credential_expires_at_ms(const Credential *credential);
+
+/* The user, or the key's owner. It lasts as long as the credential. */
+const char *credential_user(const Credential *credential);
+
+/* These take the registry's lock. Connections use the cached checks of access/principal.h. */
+
+/* The global role: "admin", "editor" or "viewer". A scoped key is a viewer. */
+const char *credential_role(const Credential *credential);
+bool credential_is_admin(const Credential *credential);
+/* For Request.may_see_graph. Always false for the internal graph. */
+bool credential_may_see_graph(const Credential *credential, const char *graph);
+
+/* For Request.graph_changed, whoever the caller is. A creator who is no admin becomes the owner; a dropped
+ * graph loses its grants and its scoped keys. It waits for a commit. */
+void credential_changed_graph(Credential *credential, const char *graph, bool created);

@@ -1,0 +1,42 @@
+/* Roles, and what they come to on one graph.
+ *
+ * Threads     Any: a list of relations never changes, and is counted. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Both rise: each role may do all that those before it may. */
+typedef enum { GLOBAL_VIEWER, GLOBAL_EDITOR, GLOBAL_ADMIN } GlobalRole;
+typedef enum { ROLE_NONE, ROLE_VIEWER, ROLE_DECIDER, ROLE_WRITER, ROLE_EDITOR, ROLE_OWNER } GraphRole;
+
+const char *global_role_name(GlobalRole role);
+const char *graph_role_name(GraphRole role);
+/* In any case. False for a word that is no role. */
+bool global_role_parse(const char *word, GlobalRole *out);
+bool graph_role_parse(const char *word, GraphRole *out);
+
+/* The relations that may be written, sorted and distinct. NULL stands for all of them. */
+typedef struct Relations Relations;
+
+/* Copies the names. NULL when memory runs out. */
+MUST_USE Relations *relations_new(Memory *memory, const Bytes *names, size_t count);
+/* Both accept NULL. */
+Relations *relations_retain(Relations *relations);
+void relations_release(Relations *relations);
+bool relations_allow(const Relations *relations, const char *name);
+/* Appends the names of a list that is not NULL. */
+void relations_print(const Relations *relations, const char *separator, Buffer *out);
+
+/* What a user was granted on a graph, or what a key is limited to. */
+typedef struct {
+    GraphRole role;
+    Relations *relations;
+} Permit;
+
+/* What a credential may do. A write must be on both lists. */
+typedef struct {
+    GlobalRole global;
+    GraphRole role;
+    bool scoped;
+    Relations *granted, *scope;
+} Rights;
