@@ -13,7 +13,7 @@ typedef struct Reactor Reactor;
 
 /* The reactor alone does not keep the loop running. `memory` must outlive it. */
 MUST_USE Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out);
-/* Every socket must have closed. Run the loop once more afterwards, which frees it. Accepts NULL. */
+/* Cuts off the sockets that remain. Run the loop once more afterwards, which frees it. Accepts NULL. */
 void reactor_close(Reactor *reactor);
 
 /* Work for the end of this turn of the loop. Start it zeroed but for `run`. */
@@ -58,10 +58,13 @@ struct Reactor {
     Memory *memory;
     uv_prepare_t before_sleep;
     uv_idle_t stay_awake;
-    Chain chores;
-    TimeoutQueue handshakes, goodbyes; /* Of streams that are opening, and that are closing. */
-    int open_handles;
+    Chain chores, streams;
+    TimeoutQueue patience, lingering; /* Of streams: see stream.c. */
+    size_t holders;                   /* Its own handles, and its streams. */
     Buffer output;
     char input[REACTOR_READ_BYTES];
     char decrypted[REACTOR_READ_BYTES];
 };
+
+/* Frees the reactor with its last holder. */
+void reactor_release(Reactor *reactor);

@@ -1,0 +1,36 @@
+/* Accepts connections, and reads one HTTP request from each.
+ *
+ * Ownership   The owner embeds the listener, which must last until the reactor's sockets have closed.
+ * Threads     The loop's. */
+#pragma once
+
+#include "net/http.h"
+#include "net/stream.h"
+
+typedef struct Listener Listener;
+
+/* It lasts for the call, and the callee takes over the stream. */
+typedef struct {
+    Stream *stream;
+    HeadResult result; /* Never HEAD_PARTIAL. The rest holds for HEAD_WHOLE only. */
+    HttpHead head;
+    Bytes rest; /* What arrived behind the head. */
+} HttpRequest;
+
+struct Listener {
+    uv_tcp_t tcp;
+    Reactor *reactor;
+    TlsContext *tls; /* Or NULL. */
+    void (*serve)(Listener *listener, const HttpRequest *request);
+    size_t reading; /* Connections whose request is not whole yet. */
+    uint16_t port;
+};
+
+/* Fill in `reactor`, `tls` and `serve` first. Port 0 takes a free one. Call listener_close even if it fails.
+ */
+MUST_USE Status listener_open(Listener *listener, const char *host, uint16_t port, Error *err);
+/* Stops accepting. It may be called twice. */
+void listener_close(Listener *listener);
+
+/* Looks a host up, which may block. IPv4 is preferred. */
+MUST_USE Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage *out, Error *err);

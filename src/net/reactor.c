@@ -1,0 +1,97 @@
+#include "net/reactor.h"
+
+#include "net/stream.h"
+
+enum { PATIENCE_MS = 10000, LINGER_MS = 1000, OWN_HANDLES = 4 };
+
+static void keep_awake(uv_idle_t *idle) { (void)idle; }
+
+static void run_chores(uv_prepare_t *prepare) {
+    Reactor *reactor = prepare->data;
+    Chain due;
+    chain_init(&due);
+    chain_move(&due, &reactor->chores);
+    for (Link *link; (link = chain_pop(&due)) != NULL;) {
+        Chore *chore = CONTAINER_OF(link, Chore, link);
+        chore->run(chore);
+    }
+    if (chain_is_empty(&reactor->chores)) uv_idle_stop(&reactor->stay_awake);
+}
+
+void reactor_defer(Reactor *reactor, Chore *chore) {
+    if (link_is_chained(&chore->link)) return;
+    chain_append(&reactor->chores, &chore->link);
+    if (!uv_is_closing((uv_handle_t *)&reactor->stay_awake)) uv_idle_start(&reactor->stay_awake, keep_awake);
+}
+
+Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out) {
+    Reactor *reactor = MEMORY_NEW(memory, Reactor);
+    TRY_ALLOC(reactor);
+    reactor->loop = loop;
+    reactor->memory = memory;
+    reactor->output = buffer_make(memory);
+    reactor->holders = OWN_HANDLES;
+    chain_init(&reactor->chores);
+    chain_init(&reactor->streams);
+    uv_prepare_init(loop, &reactor->before_sleep);
+    uv_idle_init(loop, &reactor->stay_awake);
+    timeout_queue_init(&reactor->patience, loop, PATIENCE_MS, stream_timed_out);
+    timeout_queue_init(&reactor->lingering, loop, LINGER_MS, stream_timed_out);
+    reactor->before_sleep.data = reactor->stay_awake.data = reactor;
+    reactor->patience.timer.data = reactor->lingering.timer.data = reactor;
+    uv_prepare_start(&reactor->before_sleep, run_chores);
+    uv_unref((uv_handle_t *)&reactor->before_sleep);
+    *out = reactor;
+    return ENTAIL_OK;
+}
+
+void reactor_release(Reactor *reactor) {
+    if (--reactor->holders > 0) return;
+    buffer_free(&reactor->output);
+    MEMORY_DELETE(reactor->memory, reactor);
+}
+
+static void handle_closed(uv_handle_t *handle) { reactor_release(handle->data); }
+
+void reactor_close(Reactor *reactor) {
+    if (reactor == NULL) return;
+    streams_cut_off(reactor);
+    uv_close((uv_handle_t *)&reactor->before_sleep, handle_closed);
+    uv_close((uv_handle_t *)&reactor->stay_awake, handle_closed);
+    uv_close((uv_handle_t *)&reactor->patience.timer, handle_closed);
+    uv_close((uv_handle_t *)&reactor->lingering.timer, handle_closed);
+}
+
+/* The timer is never moved when a timeout stops or restarts. It may then fire early, and is set again. */
+static void expire_due(uv_timer_t *timer) {
+    TimeoutQueue *queue = CONTAINER_OF(timer, TimeoutQueue, timer);
+    uint64_t now_ms = uv_now(timer->loop);
+    for (Link *link; (link = chain_first(&queue->running)) != NULL;) {
+        Timeout *timeout = CONTAINER_OF(link, Timeout, link);
+        if (timeout->due_ms > now_ms) {
+            uv_timer_start(timer, expire_due, timeout->due_ms - now_ms, 0);
+            return;
+        }
+        link_remove(link);
+        queue->expired(timeout);
+    }
+}
+
+void timeout_queue_init(TimeoutQueue *queue, uv_loop_t *loop, uint64_t length_ms,
+                        void (*expired)(Timeout *)) {
+    uv_timer_init(loop, &queue->timer);
+    uv_unref((uv_handle_t *)&queue->timer);
+    chain_init(&queue->running);
+    queue->length_ms = length_ms;
+    queue->expired = expired;
+}
+
+void timeout_queue_close(TimeoutQueue *queue) { uv_close((uv_handle_t *)&queue->timer, NULL); }
+
+void timeout_start(TimeoutQueue *queue, Timeout *timeout) {
+    if (queue->length_ms == 0) return;
+    timeout->due_ms = uv_now(queue->timer.loop) + queue->length_ms;
+    chain_append(&queue->running, &timeout->link);
+    if (!uv_is_active((uv_handle_t *)&queue->timer))
+        uv_timer_start(&queue->timer, expire_due, queue->length_ms, 0);
+}
