@@ -1,0 +1,107 @@
+# The everyday commands; CMake does the building. `make help` lists them.
+
+BUILD ?= build
+PORT ?= 8080
+DATA_DIR ?= data
+# Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
+WERROR ?= OFF
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+# `make test SANITIZE=address,undefined`, or `=thread`, builds and runs in a directory of its own.
+SANITIZE ?=
+comma := ,
+OUT := $(BUILD)$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+BUILD_TYPE := $(if $(SANITIZE),Debug,Release)
+
+# The system's Python where there is one, since that is the one that the packages serve.
+export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+VENV := .venv/installed
+PYTEST = ENTAIL_BINARY=$(abspath $(OUT))/entail .venv/bin/pytest -q -n $(JOBS) $(PYTEST_ARGS)
+CTEST = ctest --test-dir $(OUT) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
+NINJA = ninja -C $(OUT) -j $(JOBS)
+C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name '*.cpp')
+
+.DEFAULT_GOAL := entail
+.NOTPARALLEL:
+.PHONY: entail run test c-test python-test e2e-reactive oracle-test crash-test lint lint-quick lint-tidy format \
+	bench-sessions bench-recursion bench-interference clean help configure everything test-packages lint-packages
+
+entail: configure ## Build the server, optimized, as build/entail
+	@$(NINJA) entail
+
+run: configure ## Start the server, play a short example, and keep serving (PORT, DATA_DIR)
+	@$(NINJA) entail quickstart
+	@exec scripts/run-quickstart "$(OUT)" "$(PORT)" "$(DATA_DIR)"
+
+test: c-test python-test ## Run all tests
+
+c-test: everything ## Run the C tests (CTEST_ARGS)
+	$(CTEST)
+
+python-test: everything $(VENV) ## Run the tests that go through a server process (PYTEST_ARGS)
+	$(PYTEST)
+
+e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
+	$(PYTEST) -m reactive
+
+oracle-test: everything ## Compare the engine with a naive evaluator over many histories
+	$(CTEST) -R '^oracle'
+
+crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers
+	$(CTEST) -R '^(crash|log_)'
+
+bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
+	@$(NINJA) bench-sessions
+	$(OUT)/bench-sessions $(SESSIONS_ARGS)
+
+bench-recursion: configure ## The cost of changing and asking a large closure (RECURSION_ARGS)
+	@$(NINJA) bench-recursion
+	$(OUT)/bench-recursion $(RECURSION_ARGS)
+
+bench-interference: configure ## A small view's latency beside the worst neighbours (INTERFERENCE_ARGS)
+	@$(NINJA) bench-interference
+	$(OUT)/bench-interference $(INTERFERENCE_ARGS)
+
+lint: lint-quick lint-tidy ## Check format, types and the direction of includes, and run the linters
+
+lint-quick: lint-packages $(VENV)
+	@clang-format --dry-run --Werror $(C_FILES)
+	.venv/bin/ruff format --check .
+	.venv/bin/ruff check .
+	.venv/bin/mypy
+	.venv/bin/python scripts/check_includes.py
+
+lint-tidy: lint-packages
+	@cmake -S . -B $(BUILD)/lint -G Ninja -DCMAKE_BUILD_TYPE=Debug --log-level=WARNING >/dev/null
+	@echo clang-tidy
+	@printf '%s\n' $(filter-out %.h,$(C_FILES)) | \
+		xargs -n 4 -P $(JOBS) clang-tidy --quiet --extra-arg=-fno-caret-diagnostics -p $(BUILD)/lint
+
+format: lint-packages $(VENV) ## Format all C and Python
+	@clang-format -i $(C_FILES)
+	.venv/bin/ruff format .
+
+clean: ## Remove what was built; data stays
+	rm -rf $(BUILD) .venv
+
+help:
+	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1|/p' Makefile | awk -F'|' '{ printf "make %-20s %s\n", $$1, $$2 }'
+
+configure:
+	@scripts/install-packages build
+	@cmake -S . -B $(OUT) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) \
+		-DENTAIL_SANITIZE=$(SANITIZE) -DENTAIL_WERROR=$(WERROR) >/dev/null
+
+everything: test-packages configure
+	@$(NINJA)
+
+test-packages:
+	@scripts/install-packages build test
+
+lint-packages:
+	@scripts/install-packages build test lint
+
+$(VENV): requirements-dev.txt | test-packages
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@

@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import pytest
+
+from kit import ROOT
+
+HEADERS = ["include/entail.h", "src/base/map.h", "src/db/db.h", "src/net/client.h", "tests/support/sim.h"]
+
+
+def check(root, source, line):
+    for name in [*HEADERS, source]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    (root / source).write_text(f"#include <stdio.h>\n{line}\n")
+    command = [sys.executable, ROOT / "scripts/check_includes.py", root]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("src/db/graph.c", '#include "base/map.h"'),
+        ("src/db/graph.c", '#include "db/db.h"'),
+        ("src/base/map.c", '#include "entail.h"'),
+        ("src/net/client.c", "#include <uv.h>"),
+    ],
+)
+def test_includes_of_earlier_layers_pass(tmp_path, source, line):
+    assert check(tmp_path, source, line).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "complaint"),
+    [
+        ("src/base/map.c", '#include "db/db.h"', "src/base/map.c:2: base may not include db/db.h"),
+        ("src/base/map.c", "  # include <db/db.h>", "base may not include db/db.h"),
+        ("src/db/graph.h", '#include "../net/client.h"', "db may not include ../net/client.h"),
+        ("include/entail.h", '#include "base/map.h"', "include may not include base/map.h"),
+        ("src/db/graph.c", '#include "support/sim.h"', "db may not include support/sim.h"),
+        ("src/db/graph.c", "#include <uv.h>", "db may not include uv.h"),
+        ("src/misc/util.c", "", "src/misc/util.c: its folder is not among the layers"),
+    ],
+)
+def test_any_other_include_fails(tmp_path, source, line, complaint):
+    outcome = check(tmp_path, source, line)
+    assert outcome.returncode == 1
+    assert complaint in outcome.stdout
