@@ -31,7 +31,8 @@ typedef struct {
     Secret admin_password, api_key;
     const char *data_dir;
     const char *credentials_file; /* NULL is credentials.toml in data_dir. */
-    /* Gives the top-level text `key` of a TOML file, or leaves `out` empty if there is no such key. */
+    /* Gives the top-level text `key` of a TOML file, or leaves `out` empty if there is no such file or key.
+     */
     Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
     AccessListener listener;
 } AccessOptions;

@@ -25,7 +25,7 @@ const char *credential_user(const Credential *credential);
 
 /* These take the registry's lock. Connections use the cached checks of access/principal.h. */
 
-/* The global role: "admin", "editor" or "viewer". A scoped key is a viewer. */
+/* The global role: "admin", "editor" or "viewer". A scoped key is at most an editor. */
 const char *credential_role(const Credential *credential);
 bool credential_is_admin(const Credential *credential);
 /* For Request.may_see_graph. Always false for the internal graph. */

@@ -40,3 +40,6 @@ typedef struct {
     bool scoped;
     Relations *granted, *scope;
 } Rights;
+
+/* Lets go of both lists, and leaves no rights. */
+void rights_release(Rights *rights);

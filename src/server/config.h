@@ -78,12 +78,15 @@ typedef struct {
     uint64_t machine_bytes; /* The memory that the process may use; 0 if that is unknown. */
 } ConfigSources;
 
-/* An error names the key, and the file and line, variable or flag. Call config_free in either case. */
+/* An error names the key, and the file and line, variable or flag. A flag's is ENTAIL_INVALID_REQUEST. Call
+ * config_free in either case. */
 MUST_USE Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Error *err);
 void config_free(Config *config);
 
 /* The limit of the process's control group, or else the machine's memory. */
 uint64_t config_machine_bytes(void);
+/* The least of `bytes` and the limits of the control groups that `membership_file` names under `mount`. */
+uint64_t config_cgroup_bytes(const char *membership_file, const char *mount, uint64_t bytes);
 
 /* Both fill in all of `options`, with an empty listener, and borrow the config's texts. */
 void config_db_options(const Config *config, DbOptions *options);

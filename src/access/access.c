@@ -1,0 +1,140 @@
+#include "access/access.h"
+
+#include "access/changes.h"
+#include "access/first_start.h"
+#include "access/stored.h"
+
+#define SAVE_USAGE_EVERY_US INT64_C(60000000)
+
+typedef LIST(const char *) GraphNames;
+
+static Status note_if_gone(Access *access, Arena *arena, GraphNames *gone, const char *graph) {
+    if (graph[0] == '\0' || db_has_graph(access->db, graph)) return ENTAIL_OK;
+    for (size_t i = 0; i < gone->count; i++)
+        if (strcmp(gone->items[i], graph) == 0) return ENTAIL_OK;
+    const char *copy = arena_text(arena, bytes_of(graph));
+    TRY_ALLOC(copy != NULL && ARENA_PUSH(arena, *gone, copy));
+    return ENTAIL_OK;
+}
+
+/* A crash can fall between the drop of a graph and the commit that takes its grants and keys. */
+static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
+    GraphNames gone = {0};
+    for (const Key *key = registry_keys_of(access, NULL, NULL); key != NULL; key = key->next_found)
+        TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
+    size_t user_position = 0;
+    for (const User *user; (user = map_next(&access->users, &user_position)) != NULL;) {
+        size_t position = 0;
+        for (const Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
+            TRY(note_if_gone(access, arena, &gone, grant->graph));
+    }
+    for (size_t i = 0; i < gone.count; i++) TRY(change_forget_graph(access, gone.items[i], err));
+    return ENTAIL_OK;
+}
+
+static void save_usage(Access *access) {
+    Error err = {0};
+    pthread_mutex_lock(&access->change_lock);
+    Status status = change_save_usage(access, &err);
+    pthread_mutex_unlock(&access->change_lock);
+    if (status != ENTAIL_OK && status != ENTAIL_READ_ONLY)
+        registry_warn(access, "Could not save when API keys were last used: %s", error_message(&err, status));
+}
+
+static void schedule_save(Access *access) {
+    atomic_store(&access->next_save_us, access->env->monotonic_us(access->env) + SAVE_USAGE_EVERY_US);
+}
+
+static void run_save(Task *task) {
+    Access *access = CONTAINER_OF(task, Access, save_task);
+    save_usage(access);
+    schedule_save(access);
+}
+
+static Status start(Access *access, const AccessOptions *options, Error *err) {
+    if (sodium_init() < 0) return error_set(err, ENTAIL_INTERNAL, "libsodium could not start");
+    TRY(pool_open(access->memory, "entail-access", 1, &access->commands));
+    TRY(pool_open(access->memory, "entail-login", 1, &access->logins));
+    TRY(session_open_internal(access->db, &access->session, err));
+    TRY(stored_load(access, err));
+    Arena arena = arena_make(access->memory);
+    Status status = forget_missing_graphs(access, &arena, err);
+    arena_free(&arena);
+    TRY(status);
+    return first_start(access, options, err);
+}
+
+Status access_open(Db *db, const AccessOptions *options, Access **out, Error *err) {
+    Memory *memory = db_memory(db);
+    Access *access = MEMORY_NEW(memory, Access);
+    TRY_ALLOC(access);
+    access->db = db;
+    access->memory = memory;
+    access->env = memory->env;
+    pthread_mutex_init(&access->change_lock, NULL);
+    pthread_mutex_init(&access->lock, NULL);
+    pthread_mutex_init(&access->throttle_lock, NULL);
+    access->users = access->keys_by_label = access->keys_by_hash = map_make(memory);
+    access->next_expiry_ms = NEVER;
+    atomic_init(&access->changes, 1);
+    access->throttle = throttle_make(memory);
+    access->save_task.run = run_save;
+    schedule_save(access);
+    /* Nobody holds a credential yet, so nobody is told of those that end now. */
+    access->listener = options->listener;
+    access->listener.credentials_ended = NULL;
+
+    Status status = start(access, options, err);
+    if (status != ENTAIL_OK) {
+        access_close(access);
+        return status;
+    }
+    access->listener = options->listener;
+    *out = access;
+    return ENTAIL_OK;
+}
+
+void access_close(Access *access) {
+    if (access == NULL) return;
+    pool_close(access->logins);
+    pool_close(access->commands);
+    save_usage(access);
+    session_close(access->session);
+    registry_clear(access);
+    throttle_free(&access->throttle);
+    pthread_mutex_destroy(&access->throttle_lock);
+    pthread_mutex_destroy(&access->lock);
+    pthread_mutex_destroy(&access->change_lock);
+    MEMORY_DELETE(access->memory, access);
+}
+
+static bool some_key_expired(Access *access) {
+    int64_t now_ms = registry_now_ms(access);
+    pthread_mutex_lock(&access->lock);
+    bool expired = now_ms >= access->next_expiry_ms;
+    if (expired) {
+        access->next_expiry_ms = NEVER;
+        size_t position = 0;
+        for (const Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;) {
+            if (key->expires_at_ms > now_ms && key->expires_at_ms < access->next_expiry_ms)
+                access->next_expiry_ms = key->expires_at_ms;
+        }
+    }
+    pthread_mutex_unlock(&access->lock);
+    return expired;
+}
+
+void access_tick(Access *access) {
+    if (some_key_expired(access)) registry_tell_ended(access);
+    int64_t due_us = atomic_load(&access->next_save_us);
+    if (access->env->monotonic_us(access->env) >= due_us &&
+        atomic_compare_exchange_strong(&access->next_save_us, &due_us, NEVER))
+        pool_submit(access->commands, &access->save_task);
+}
+
+AccessStats access_stats(Access *access) {
+    return (AccessStats){.password_failures = atomic_load(&access->password_failures),
+                         .key_failures = atomic_load(&access->key_failures),
+                         .logins_throttled = atomic_load(&access->logins_throttled),
+                         .logins_busy = atomic_load(&access->logins_busy)};
+}

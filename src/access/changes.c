@@ -1,0 +1,224 @@
+#include "access/changes.h"
+
+#include "access/secret.h"
+#include "access/stored.h"
+
+/* So that saving a large fleet's usage never makes one large commit. */
+enum { USAGE_KEYS_PER_COMMIT = 500 };
+
+static bool may_be_stored(Status status) { return status == ENTAIL_OK || status == ENTAIL_OUTCOME_UNKNOWN; }
+
+/* Nobody has the secret yet, so the key can be in the registry before it is committed. */
+static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
+    Key key = {.created_at_ms = registry_now_ms(access), .expires_at_ms = wanted->expires_at_ms};
+    COPY_NAME(key.label, wanted->label);
+    secret_hash_key(bytes_of(wanted->secret), key.hash);
+    key.credential = credential_new(access, owner);
+    if (key.credential == NULL) return NULL;
+    if (wanted->graph != NULL) {
+        COPY_NAME(key.credential->scope_graph, wanted->graph);
+        key.credential->scope = (Permit){wanted->scope.role, relations_retain(wanted->scope.relations)};
+    }
+    return registry_add_key(access, &key);
+}
+
+static void edit_delete_key(Edit *edit, const Key *key) {
+    edit_key(edit, ROW_DELETE, key, key->expires_at_ms);
+    edit_key_used(edit, ROW_DELETE, key, key->saved_used_at_ms);
+}
+
+static Status commit_new_user(Access *access, const User *user, const NewKey *wanted, Error *err) {
+    Key *key = NULL;
+    if (wanted != NULL) TRY_ALLOC(key = add_key(access, user->name, wanted));
+    Edit edit = edit_begin(access);
+    edit_user(&edit, ROW_INSERT, user->name, user->role, user->password_hash);
+    if (key != NULL) edit_key(&edit, ROW_INSERT, key, key->expires_at_ms);
+    return edit_commit(&edit, err);
+}
+
+Status change_create_user(Access *access, const char *name, GlobalRole role, const char *password,
+                          const NewKey *key, Error *err) {
+    char hash[PASSWORD_HASH_BYTES];
+    TRY(secret_hash_password(bytes_of(password), hash));
+    User *user = registry_add_user(access, name, role, hash);
+    TRY_ALLOC(user);
+    Credential *generation = credential_new(access, name);
+    Status status = generation != NULL ? commit_new_user(access, user, key, err) : ENTAIL_NO_MEMORY;
+    if (status == ENTAIL_OK) {
+        registry_set_password(access, user, generation, hash);
+    } else {
+        credential_release(generation);
+        registry_remove_user(access, user);
+    }
+    return status;
+}
+
+static Status replace_user(Access *access, User *user, GlobalRole role, const char *password_hash,
+                           Error *err) {
+    Edit edit = edit_begin(access);
+    edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
+    edit_user(&edit, ROW_INSERT, user->name, role, password_hash);
+    Status status = edit_commit(&edit, err);
+    if (status == ENTAIL_OUTCOME_UNKNOWN) {
+        registry_void_user(access, user);
+        registry_tell_ended(access);
+    }
+    return status;
+}
+
+Status change_password(Access *access, User *user, const char *password, Error *err) {
+    char hash[PASSWORD_HASH_BYTES];
+    TRY(secret_hash_password(bytes_of(password), hash));
+    Credential *generation = credential_new(access, user->name);
+    TRY_ALLOC(generation);
+    Status status = replace_user(access, user, user->role, hash, err);
+    if (status != ENTAIL_OK) {
+        credential_release(generation);
+        return status;
+    }
+    registry_set_password(access, user, generation, hash);
+    registry_tell_ended(access);
+    return ENTAIL_OK;
+}
+
+Status change_role(Access *access, User *user, GlobalRole role, Error *err) {
+    if (role == user->role) return ENTAIL_OK;
+    TRY(replace_user(access, user, role, user->password_hash, err));
+    registry_set_role(access, user, role);
+    return ENTAIL_OK;
+}
+
+Status change_drop_user(Access *access, User *user, Error *err) {
+    Edit edit = edit_begin(access);
+    edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
+    for (Key *key = registry_keys_of(access, user->name, NULL); key != NULL; key = key->next_found)
+        edit_delete_key(&edit, key);
+    size_t position = 0;
+    for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
+        edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
+
+    Status status = edit_commit(&edit, err);
+    if (!may_be_stored(status)) return status;
+    if (status == ENTAIL_OK)
+        registry_remove_user(access, user);
+    else
+        registry_void_user(access, user);
+    registry_tell_ended(access);
+    return status;
+}
+
+Status change_create_key(Access *access, const char *owner, const NewKey *key, Error *err) {
+    Key *added = add_key(access, owner, key);
+    TRY_ALLOC(added);
+    Edit edit = edit_begin(access);
+    edit_key(&edit, ROW_INSERT, added, added->expires_at_ms);
+    Status status = edit_commit(&edit, err);
+    if (status != ENTAIL_OK) registry_remove_key(access, added);
+    return status;
+}
+
+Status change_expire_key(Access *access, Key *key, int64_t at_ms, Error *err) {
+    Edit edit = edit_begin(access);
+    edit_key(&edit, ROW_DELETE, key, key->expires_at_ms);
+    edit_key(&edit, ROW_INSERT, key, at_ms);
+    Status status = edit_commit(&edit, err);
+    if (!may_be_stored(status)) return status;
+    registry_expire_key(access, key, at_ms);
+    registry_tell_ended(access);
+    return status;
+}
+
+Status change_revoke_key(Access *access, Key *key, Error *err) {
+    Edit edit = edit_begin(access);
+    edit_delete_key(&edit, key);
+    Status status = edit_commit(&edit, err);
+    if (!may_be_stored(status)) return status;
+    if (status == ENTAIL_OK)
+        registry_remove_key(access, key);
+    else
+        registry_void_key(access, key);
+    registry_tell_ended(access);
+    return status;
+}
+
+Status change_save_usage(Access *access, Error *err) {
+    size_t position = 0;
+    for (bool more = true; more;) {
+        struct {
+            Key *key;
+            int64_t used_at_ms;
+        } batch[USAGE_KEYS_PER_COMMIT];
+        size_t count = 0;
+        pthread_mutex_lock(&access->lock);
+        for (Key *key;
+             count < COUNT_OF(batch) && (key = map_next(&access->keys_by_label, &position)) != NULL;) {
+            if (key->used_at_ms == key->saved_used_at_ms) continue;
+            batch[count].key = key;
+            batch[count++].used_at_ms = key->used_at_ms;
+        }
+        pthread_mutex_unlock(&access->lock);
+        more = count == COUNT_OF(batch);
+
+        Edit edit = edit_begin(access);
+        for (size_t i = 0; i < count; i++) {
+            edit_key_used(&edit, ROW_DELETE, batch[i].key, batch[i].key->saved_used_at_ms);
+            edit_key_used(&edit, ROW_INSERT, batch[i].key, batch[i].used_at_ms);
+        }
+        TRY(edit_commit(&edit, err));
+        for (size_t i = 0; i < count; i++) batch[i].key->saved_used_at_ms = batch[i].used_at_ms;
+    }
+    return ENTAIL_OK;
+}
+
+Status change_grant(Access *access, User *user, const char *graph, Permit permit, Error *err) {
+    Grant *earlier = map_get(&user->grants, bytes_of(graph));
+    Grant *grant = earlier != NULL ? earlier : registry_add_grant(access, user, graph);
+    TRY_ALLOC(grant);
+    Edit edit = edit_begin(access);
+    if (earlier != NULL) edit_grant(&edit, ROW_DELETE, graph, user->name, earlier->permit);
+    edit_grant(&edit, ROW_INSERT, graph, user->name, permit);
+
+    Status status = edit_commit(&edit, err);
+    if (status == ENTAIL_OK)
+        registry_set_grant(access, grant, permit);
+    else if (earlier == NULL)
+        registry_remove_grant(access, user, grant);
+    else if (status == ENTAIL_OUTCOME_UNKNOWN)
+        registry_void_grant(access, grant);
+    return status;
+}
+
+Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err) {
+    Edit edit = edit_begin(access);
+    edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
+    Status status = edit_commit(&edit, err);
+    if (status == ENTAIL_OK) registry_remove_grant(access, user, grant);
+    if (status == ENTAIL_OUTCOME_UNKNOWN) registry_void_grant(access, grant);
+    return status;
+}
+
+Status change_forget_graph(Access *access, const char *graph, Error *err) {
+    Edit edit = edit_begin(access);
+    Key *keys = registry_keys_of(access, NULL, graph);
+    for (Key *key = keys; key != NULL; key = key->next_found) {
+        registry_void_key(access, key);
+        edit_delete_key(&edit, key);
+    }
+    size_t position = 0;
+    for (User *user; (user = map_next(&access->users, &position)) != NULL;) {
+        Grant *grant = map_get(&user->grants, bytes_of(graph));
+        if (grant == NULL) continue;
+        registry_void_grant(access, grant);
+        edit_grant(&edit, ROW_DELETE, graph, user->name, grant->permit);
+    }
+    if (keys != NULL) registry_tell_ended(access);
+    TRY(edit_commit(&edit, err));
+
+    registry_remove_keys_of(access, NULL, graph);
+    position = 0;
+    for (User *user; (user = map_next(&access->users, &position)) != NULL;) {
+        Grant *grant = map_get(&user->grants, bytes_of(graph));
+        if (grant != NULL) registry_remove_grant(access, user, grant);
+    }
+    return ENTAIL_OK;
+}

@@ -1,0 +1,32 @@
+/* Each change to the registry: one commit, and then the same in memory. If the commit's outcome is unknown,
+ * whatever it would have taken away stays away until a restart shows what was stored.
+ *
+ * Threads     The holder of `change_lock`. */
+#pragma once
+
+#include "access/registry.h"
+
+typedef struct {
+    const char *label, *secret;
+    int64_t expires_at_ms; /* 0 is never. */
+    const char *graph;     /* Of its scope, or NULL. */
+    Permit scope;
+} NewKey;
+
+/* `key`, which may be NULL, is made for the user in the same commit. */
+MUST_USE Status change_create_user(Access *access, const char *name, GlobalRole role, const char *password,
+                                   const NewKey *key, Error *err);
+MUST_USE Status change_password(Access *access, User *user, const char *password, Error *err);
+MUST_USE Status change_role(Access *access, User *user, GlobalRole role, Error *err);
+MUST_USE Status change_drop_user(Access *access, User *user, Error *err);
+
+MUST_USE Status change_create_key(Access *access, const char *owner, const NewKey *key, Error *err);
+MUST_USE Status change_expire_key(Access *access, Key *key, int64_t at_ms, Error *err);
+MUST_USE Status change_revoke_key(Access *access, Key *key, Error *err);
+/* Stores when keys were last used, in as many commits as that takes. */
+MUST_USE Status change_save_usage(Access *access, Error *err);
+
+MUST_USE Status change_grant(Access *access, User *user, const char *graph, Permit permit, Error *err);
+MUST_USE Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err);
+/* Takes away a graph's grants and scoped keys. They lose their force even if the commit fails. */
+MUST_USE Status change_forget_graph(Access *access, const char *graph, Error *err);

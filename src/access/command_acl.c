@@ -1,0 +1,77 @@
+#include <stdlib.h>
+
+#include "access/handlers.h"
+
+static Status check_graph(Call *call, const char *graph) {
+    if (db_has_graph(call->access->db, graph)) return ENTAIL_OK;
+    return error_set(call->err, ENTAIL_NOT_FOUND, "Knowledge graph '%s' not found.", graph);
+}
+
+/* Of `<graph> <user>`. */
+static Status find_grantee(Call *call, User **out) {
+    TRY(check_graph(call, call->words[0]));
+    *out = registry_user(call->access, call->words[1]);
+    if (*out != NULL) return ENTAIL_OK;
+    return error_set(call->err, ENTAIL_NOT_FOUND, "User '%s' not found.", call->words[1]);
+}
+
+typedef struct {
+    const char *user;
+    Permit permit;
+} Entry;
+
+static int compare_entries(const void *a, const void *b) {
+    return strcmp(((const Entry *)a)->user, ((const Entry *)b)->user);
+}
+
+Status acl_list(Call *call) {
+    Arena *arena = &call->command->arena;
+    const char *graph = call->count > 0 ? call->words[0] : call->command->graph;
+    TRY(check_graph(call, graph));
+    LIST(Entry) entries = {0};
+    size_t position = 0;
+    for (const User *user; (user = map_next(&call->access->users, &position)) != NULL;) {
+        const Grant *grant = map_get(&user->grants, bytes_of(graph));
+        if (grant != NULL && grant->in_force)
+            TRY_ALLOC(ARENA_PUSH(arena, entries, (Entry){user->name, grant->permit}));
+    }
+    if (entries.count == 0)
+        return REPLY_PRINTF(call, "No ACL entries for '%s'. Admins have implicit owner access.", graph);
+
+    qsort(entries.items, entries.count, sizeof(Entry), compare_entries);
+    Buffer text = buffer_make(call->access->memory);
+    buffer_printf(&text, "ACL entries for '%s':", graph);
+    for (size_t i = 0; i < entries.count; i++) {
+        buffer_printf(&text, "\n  %s: %s", entries.items[i].user,
+                      graph_role_name(entries.items[i].permit.role));
+        print_relations_note(entries.items[i].permit.relations, &text);
+    }
+    Status status = reply_message(call, text.failed ? NULL : arena_text(arena, buffer_bytes(&text)));
+    buffer_free(&text);
+    return status;
+}
+
+Status acl_grant(Call *call) {
+    const char *graph = call->words[0];
+    User *user;
+    Permit permit;
+    TRY(find_grantee(call, &user));
+    TRY(words_permit(call->access->memory, call->words[2], call->words + 3, call->count - 3, &permit,
+                     call->err));
+    Status status = REPLY_PRINTF(call, "Granted '%s' access on '%s' to '%s'.", graph_role_name(permit.role),
+                                 graph, user->name);
+    if (status == ENTAIL_OK) status = change_grant(call->access, user, graph, permit, call->err);
+    relations_release(permit.relations);
+    return status;
+}
+
+Status acl_revoke(Call *call) {
+    const char *graph = call->words[0];
+    User *user;
+    TRY(find_grantee(call, &user));
+    Grant *grant = map_get(&user->grants, bytes_of(graph));
+    if (grant == NULL)
+        return error_set(call->err, ENTAIL_NOT_FOUND, "User '%s' has no grant on '%s'.", user->name, graph);
+    TRY(REPLY_PRINTF(call, "Revoked access on '%s' from '%s'.", graph, user->name));
+    return change_revoke_grant(call->access, user, grant, call->err);
+}

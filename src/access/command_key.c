@@ -1,0 +1,136 @@
+#include <ctype.h>
+
+#include "access/handlers.h"
+#include "access/secret.h"
+
+static Datum time_cell(int64_t at_ms) { return at_ms != 0 ? datum_int(at_ms) : datum_null(); }
+
+static Status find_key(Call *call, Key **out) {
+    *out = map_get(&call->access->keys_by_label, bytes_of(call->words[0]));
+    return *out != NULL ? ENTAIL_OK : error_set(call->err, ENTAIL_NOT_FOUND, "API key not found.");
+}
+
+static Status scope_cell(Call *call, const Credential *credential, Datum *cell) {
+    *cell = datum_null();
+    if (credential->scope.role == ROLE_NONE) return ENTAIL_OK;
+    Buffer text = buffer_make(call->access->memory);
+    buffer_printf(&text, "%s on %s", graph_role_name(credential->scope.role), credential->scope_graph);
+    print_relations_note(credential->scope.relations, &text);
+    Status status = text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
+    buffer_free(&text);
+    return status;
+}
+
+Status key_list(Call *call) {
+    static const char *const COLUMNS[] = {"label",        "owner",  "created_at", "expires_at",
+                                          "last_used_at", "status", "scope"};
+    Access *access = call->access;
+    Datum *cells;
+    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), access->keys_by_label.count, &cells));
+    size_t position = 0;
+    Datum *row = cells;
+    for (const Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;
+         row += COUNT_OF(COLUMNS)) {
+        TRY(reply_text(call, bytes_of(key->label), &row[0]));
+        TRY(reply_text(call, bytes_of(key->credential->user), &row[1]));
+        row[2] = time_cell(key->created_at_ms);
+        row[3] = time_cell(key->expires_at_ms);
+        pthread_mutex_lock(&access->lock);
+        row[4] = time_cell(key->used_at_ms);
+        pthread_mutex_unlock(&access->lock);
+        row[5] = datum_string(
+            bytes_of(credential_state(key->credential) == CREDENTIAL_ALIVE ? "active" : "expired"));
+        TRY(scope_cell(call, key->credential, &row[6]));
+    }
+    reply_sort(call, cells);
+    return ENTAIL_OK;
+}
+
+/* role <role> on <graph> [relations ...] */
+static Status parse_scope(Call *call, const char *const *words, size_t count, NewKey *key) {
+    if (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on"))
+        return error_set(call->err, ENTAIL_VALIDATION, "Usage: " KEY_CREATE_USAGE);
+    key->graph = words[3];
+    if (strcmp(key->graph, INTERNAL_GRAPH) == 0) return deny_graph(INTERNAL_GRAPH, call->err);
+    TRY(words_permit(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
+    if (key->scope.role == ROLE_OWNER)
+        return error_set(call->err, ENTAIL_VALIDATION,
+                         "A scoped key can be a viewer, decider, writer or editor.");
+    if (!db_has_graph(call->access->db, key->graph))
+        return error_set(call->err, ENTAIL_NOT_FOUND, "Knowledge graph not found.");
+    return ENTAIL_OK;
+}
+
+/* The ttl stands before the scope or after it. No name of a graph or a relation starts with a digit. */
+static Status parse_new_key(Call *call, NewKey *key) {
+    const char *const *words = call->words + 1;
+    size_t count = call->count - 1;
+    const char *ttl = NULL;
+    if (count > 0 && !word_is(words[0], "role")) {
+        ttl = *words++;
+        count--;
+    } else if (count > 4 && isdigit((unsigned char)words[count - 1][0])) {
+        ttl = words[--count];
+    }
+
+    key->label = call->words[0];
+    TRY(words_check_name(key->label, "A key's label", call->err));
+    if (ttl != NULL) {
+        int64_t ttl_ms = 0;
+        TRY(words_ttl(ttl, &ttl_ms, call->err));
+        if (ttl_ms == 0)
+            return error_set(call->err, ENTAIL_VALIDATION,
+                             "A new key's ttl must be above 0. Leave it out for no expiry.");
+        key->expires_at_ms = registry_now_ms(call->access) + ttl_ms;
+    }
+    return count > 0 ? parse_scope(call, words, count, key) : ENTAIL_OK;
+}
+
+static Status issue_key(Call *call, NewKey *key) {
+    static const char *const COLUMNS[] = {"label", "api_key", "expires_at"};
+    TRY(parse_new_key(call, key));
+    if (map_get(&call->access->keys_by_label, bytes_of(key->label)) != NULL)
+        return error_set(call->err, ENTAIL_CONFLICT, "An API key with that label already exists.");
+    char *secret = ARENA_ARRAY(&call->command->arena, char, SECRET_DIGITS + 1);
+    TRY_ALLOC(secret);
+    secret_generate(call->access->env, secret);
+    key->secret = secret;
+
+    Datum *row;
+    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), 1, &row));
+    TRY(reply_text(call, bytes_of(key->label), &row[0]));
+    row[1] = datum_string(bytes_of(secret));
+    row[2] = time_cell(key->expires_at_ms);
+    return change_create_key(call->access, call->command->credential->user, key, call->err);
+}
+
+Status key_create(Call *call) {
+    NewKey key = {0};
+    Status status = issue_key(call, &key);
+    relations_release(key.scope.relations);
+    return status;
+}
+
+Status key_expire(Call *call) {
+    Key *key;
+    int64_t ttl_ms = 0;
+    TRY(find_key(call, &key));
+    TRY(words_ttl(call->words[1], &ttl_ms, call->err));
+    int64_t at_ms = registry_now_ms(call->access) + ttl_ms;
+    bool ends_sooner = key->expires_at_ms != 0 && key->expires_at_ms <= at_ms;
+    if (ends_sooner && ttl_ms > 0)
+        return error_set(call->err, ENTAIL_VALIDATION,
+                         "The key expires before that already. An expiry can only come nearer.");
+    if (ttl_ms == 0)
+        TRY(REPLY_PRINTF(call, "API key '%s' expired.", key->label));
+    else
+        TRY(REPLY_PRINTF(call, "API key '%s' expires in %s.", key->label, call->words[1]));
+    return ends_sooner ? ENTAIL_OK : change_expire_key(call->access, key, at_ms, call->err);
+}
+
+Status key_revoke(Call *call) {
+    Key *key;
+    TRY(find_key(call, &key));
+    TRY(REPLY_PRINTF(call, "API key '%s' revoked.", key->label));
+    return change_revoke_key(call->access, key, call->err);
+}

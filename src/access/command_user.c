@@ -1,0 +1,73 @@
+#include "access/handlers.h"
+
+enum { PASSWORD_BYTES_MAX = 1024 };
+
+static Status find_user(Call *call, User **out) {
+    *out = registry_user(call->access, call->words[0]);
+    return *out != NULL ? ENTAIL_OK : error_set(call->err, ENTAIL_NOT_FOUND, "User not found.");
+}
+
+static Status check_password(Call *call, const char *password) {
+    if (strlen(password) <= PASSWORD_BYTES_MAX) return ENTAIL_OK;
+    return error_set(call->err, ENTAIL_VALIDATION, "A password has at most %d bytes.", PASSWORD_BYTES_MAX);
+}
+
+static Status parse_role(Call *call, const char *word, GlobalRole *out) {
+    if (global_role_parse(word, out)) return ENTAIL_OK;
+    return error_set(call->err, ENTAIL_VALIDATION, "A user's role is admin, editor or viewer.");
+}
+
+Status user_list(Call *call) {
+    static const char *const COLUMNS[] = {"username", "role"};
+    Datum *cells;
+    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), call->access->users.count, &cells));
+    size_t position = 0;
+    Datum *row = cells;
+    for (const User *user; (user = map_next(&call->access->users, &position)) != NULL;
+         row += COUNT_OF(COLUMNS)) {
+        TRY(reply_text(call, bytes_of(user->name), &row[0]));
+        row[1] = datum_string(bytes_of(global_role_name(user->role)));
+    }
+    reply_sort(call, cells);
+    return ENTAIL_OK;
+}
+
+Status user_create(Call *call) {
+    const char *name = call->words[0], *password = call->words[1];
+    GlobalRole role = GLOBAL_VIEWER;
+    TRY(words_check_name(name, "A user name", call->err));
+    TRY(check_password(call, password));
+    TRY(parse_role(call, call->words[2], &role));
+    if (registry_user(call->access, name) != NULL)
+        return error_set(call->err, ENTAIL_CONFLICT, "A user of that name already exists.");
+    TRY(REPLY_PRINTF(call, "User '%s' created with role '%s'.", name, global_role_name(role)));
+    return change_create_user(call->access, name, role, password, NULL, call->err);
+}
+
+Status user_password(Call *call) {
+    User *user;
+    TRY(find_user(call, &user));
+    TRY(check_password(call, call->words[1]));
+    TRY(REPLY_PRINTF(call, "Password updated for '%s'.", user->name));
+    return change_password(call->access, user, call->words[1], call->err);
+}
+
+Status user_role(Call *call) {
+    User *user;
+    GlobalRole role = GLOBAL_VIEWER;
+    TRY(find_user(call, &user));
+    TRY(parse_role(call, call->words[1], &role));
+    if (role != GLOBAL_ADMIN && strcmp(user->name, ADMIN_USER) == 0)
+        return error_set(call->err, ENTAIL_VALIDATION, "The built-in administrator must keep its role.");
+    TRY(REPLY_PRINTF(call, "Role updated to '%s' for '%s'.", global_role_name(role), user->name));
+    return change_role(call->access, user, role, call->err);
+}
+
+Status user_drop(Call *call) {
+    User *user;
+    TRY(find_user(call, &user));
+    if (strcmp(user->name, ADMIN_USER) == 0)
+        return error_set(call->err, ENTAIL_VALIDATION, "The built-in administrator cannot be dropped.");
+    TRY(REPLY_PRINTF(call, "User '%s' dropped.", user->name));
+    return change_drop_user(call->access, user, call->err);
+}

@@ -1,0 +1,81 @@
+#include "access/credential.h"
+
+#include "access/changes.h"
+
+Credential *credential_new(Access *access, const char *user) {
+    Credential *credential = MEMORY_NEW(access->memory, Credential);
+    if (credential == NULL) return NULL;
+    credential->access = access;
+    credential->memory = access->memory;
+    atomic_init(&credential->holders, 1);
+    atomic_init(&credential->ends_at_ms, NEVER);
+    COPY_NAME(credential->user, user);
+    return credential;
+}
+
+Credential *credential_retain(Credential *credential) {
+    atomic_fetch_add_explicit(&credential->holders, 1, memory_order_relaxed);
+    return credential;
+}
+
+void credential_release(Credential *credential) {
+    if (credential == NULL || atomic_fetch_sub(&credential->holders, 1) != 1) return;
+    relations_release(credential->scope.relations);
+    MEMORY_DELETE(credential->memory, credential);
+}
+
+CredentialState credential_state(const Credential *credential) {
+    int64_t ends_at_ms = atomic_load(&credential->ends_at_ms);
+    if (ends_at_ms == NEVER) return CREDENTIAL_ALIVE;
+    if (ends_at_ms == 0) return CREDENTIAL_REVOKED;
+    return registry_now_ms(credential->access) < ends_at_ms ? CREDENTIAL_ALIVE : CREDENTIAL_EXPIRED;
+}
+
+int64_t credential_expires_at_ms(const Credential *credential) {
+    int64_t ends_at_ms = atomic_load(&credential->ends_at_ms);
+    return ends_at_ms == NEVER ? 0 : ends_at_ms;
+}
+
+const char *credential_user(const Credential *credential) { return credential->user; }
+
+/* Without the lists of relations, so there is nothing to release. */
+static Rights current_roles(const Credential *credential, const char *graph) {
+    pthread_mutex_lock(&credential->access->lock);
+    Rights rights = registry_rights(credential, graph);
+    pthread_mutex_unlock(&credential->access->lock);
+    Rights roles = {.global = rights.global, .role = rights.role, .scoped = rights.scoped};
+    rights_release(&rights);
+    return roles;
+}
+
+const char *credential_role(const Credential *credential) {
+    return global_role_name(current_roles(credential, NULL).global);
+}
+
+bool credential_is_admin(const Credential *credential) {
+    return current_roles(credential, NULL).global == GLOBAL_ADMIN;
+}
+
+bool credential_may_see_graph(const Credential *credential, const char *graph) {
+    return current_roles(credential, graph).role != ROLE_NONE;
+}
+
+static Status make_owner(Credential *credential, const char *graph, Error *err) {
+    Access *access = credential->access;
+    User *user = registry_user(access, credential->user);
+    if (credential_state(credential) == CREDENTIAL_REVOKED || user->role == GLOBAL_ADMIN) return ENTAIL_OK;
+    return change_grant(access, user, graph, (Permit){.role = ROLE_OWNER}, err);
+}
+
+void credential_changed_graph(Credential *credential, const char *graph, bool created) {
+    Access *access = credential->access;
+    Error err = {0};
+    pthread_mutex_lock(&access->change_lock);
+    /* A new graph too, in case a failed commit left something of an earlier one of that name. */
+    Status status = change_forget_graph(access, graph, &err);
+    if (status == ENTAIL_OK && created) status = make_owner(credential, graph, &err);
+    pthread_mutex_unlock(&access->change_lock);
+    if (status != ENTAIL_OK)
+        registry_warn(access, "Graph '%s' was %s, but the change to its grants and keys was not stored: %s",
+                      graph, created ? "created" : "dropped", error_message(&err, status));
+}

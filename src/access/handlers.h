@@ -1,0 +1,50 @@
+/* What the files behind access/command.h share.
+ *
+ * Threads     The holder of `change_lock`. */
+#pragma once
+
+#include "access/changes.h"
+#include "access/command.h"
+#include "access/words.h"
+
+#define KEY_CREATE_USAGE ".apikey create <label> [<ttl>] [role <role> on <graph> [relations a, b]]"
+
+/* One command being run. */
+typedef struct {
+    AccessCommand *command;
+    Access *access;
+    const char *const *words; /* Those after the verb. */
+    size_t count;
+    Error *err;
+} Call;
+
+Status user_list(Call *call);
+Status user_create(Call *call);
+Status user_password(Call *call);
+Status user_role(Call *call);
+Status user_drop(Call *call);
+
+Status key_list(Call *call);
+Status key_create(Call *call);
+Status key_expire(Call *call);
+Status key_revoke(Call *call);
+
+Status acl_list(Call *call);
+Status acl_grant(Call *call);
+Status acl_revoke(Call *call);
+
+/* A handler makes its reply before it commits, so that nothing can fail afterwards. */
+
+/* `text` is in the command's arena, or NULL if memory ran out. */
+MUST_USE Status reply_message(Call *call, const char *text);
+#define REPLY_PRINTF(call, ...) reply_message(call, arena_printf(&(call)->command->arena, __VA_ARGS__))
+/* Gives the cells to fill in. */
+MUST_USE Status reply_table(Call *call, const char *const *columns, size_t column_count, size_t row_count,
+                            Datum **cells);
+/* Makes a cell of a copy. */
+MUST_USE Status reply_text(Call *call, Bytes text, Datum *cell);
+/* Sorts the table by its first column. */
+void reply_sort(Call *call, Datum *cells);
+
+/* Appends " (relations a, b)", if there is a list. */
+void print_relations_note(const Relations *relations, Buffer *out);

@@ -1,0 +1,114 @@
+/* Passwords are hashed on one thread, in the order that they came. So each try is judged with the outcome of
+ * all those before it: guesses in parallel gain nothing, and correct logins in parallel only wait. */
+#include "access/login.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "access/secret.h"
+
+enum { USED_AT_STEP_MS = 1000 };
+
+static LoginResult refusal(LoginOutcome outcome, _Atomic uint64_t *counter, const char *message) {
+    LoginResult result = {.outcome = outcome};
+    if (counter != NULL) atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+    COPY_NAME(result.message, message);
+    return result;
+}
+
+LoginResult login_with_key(Access *access, Bytes key) {
+    char hash[KEY_HASH_DIGITS + 1];
+    secret_hash_key(key, hash);
+    int64_t now_ms = registry_now_ms(access);
+    LoginResult result = {.outcome = LOGIN_OK};
+
+    pthread_mutex_lock(&access->lock);
+    Key *found = map_get(&access->keys_by_hash, bytes_of(hash));
+    CredentialState state = found != NULL ? credential_state(found->credential) : CREDENTIAL_REVOKED;
+    if (state == CREDENTIAL_ALIVE) {
+        result.credential = credential_retain(found->credential);
+        if (now_ms - found->used_at_ms >= USED_AT_STEP_MS) found->used_at_ms = now_ms;
+    }
+    pthread_mutex_unlock(&access->lock);
+
+    if (state == CREDENTIAL_ALIVE) return result;
+    return refusal(LOGIN_REFUSED, &access->key_failures,
+                   state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
+}
+
+static int64_t now_us(const Access *access) { return access->env->monotonic_us(access->env); }
+
+static bool refuse_if_too_soon(Login *login, const Attempt *attempt) {
+    Access *access = login->access;
+    pthread_mutex_lock(&access->throttle_lock);
+    int64_t wait_us = throttle_wait_us(&access->throttle, attempt, now_us(access));
+    pthread_mutex_unlock(&access->throttle_lock);
+    if (wait_us == 0) return false;
+
+    char message[LOGIN_MESSAGE_BYTES];
+    (void)snprintf(message, sizeof message, "Too many failed login attempts. Try again in %" PRId64 " s.",
+                   (wait_us + 999999) / 1000000);
+    login->result = refusal(LOGIN_THROTTLED, &access->logins_throttled, message);
+    return true;
+}
+
+/* The generation is taken with its hash, so a password that changes meanwhile gives a dead credential. */
+static Credential *check_password(Access *access, Bytes username, Bytes password) {
+    char hash[PASSWORD_HASH_BYTES];
+    Credential *generation = NULL;
+    pthread_mutex_lock(&access->lock);
+    const User *user = map_get(&access->users, username);
+    if (user != NULL && user->password != NULL) {
+        generation = credential_retain(user->password);
+        memcpy(hash, user->password_hash, sizeof hash);
+    }
+    pthread_mutex_unlock(&access->lock);
+
+    if (generation == NULL) {
+        /* The same work as for a known user, so that the time taken tells nothing. */
+        Status ignored = secret_hash_password(password, hash);
+        (void)ignored;
+        return NULL;
+    }
+    if (secret_matches_password(password, hash) && credential_state(generation) == CREDENTIAL_ALIVE)
+        return generation;
+    credential_release(generation);
+    return NULL;
+}
+
+static void judge(Login *login, const Attempt *attempt) {
+    Access *access = login->access;
+    Credential *credential = check_password(access, login->username, login->password);
+    pthread_mutex_lock(&access->throttle_lock);
+    (credential != NULL ? throttle_succeeded : throttle_failed)(&access->throttle, attempt, now_us(access));
+    pthread_mutex_unlock(&access->throttle_lock);
+    if (credential != NULL)
+        login->result = (LoginResult){.outcome = LOGIN_OK, .credential = credential};
+    else
+        login->result = refusal(LOGIN_REFUSED, &access->password_failures, "Invalid credentials");
+}
+
+static void run_login(Task *task) {
+    Login *login = CONTAINER_OF(task, Login, task);
+    Attempt attempt = attempt_make(login->username, login->address);
+    if (atomic_load(&login->abandoned))
+        login->result = refusal(LOGIN_BUSY, NULL, "The login was abandoned.");
+    else if (!refuse_if_too_soon(login, &attempt))
+        judge(login, &attempt);
+    login->done(login);
+}
+
+void login_with_password(Access *access, Login *login) {
+    login->access = access;
+    Attempt attempt = attempt_make(login->username, login->address);
+    if (refuse_if_too_soon(login, &attempt)) {
+        login->done(login);
+    } else if (pool_waiting(access->logins) >= LOGIN_QUEUE_MAX) {
+        login->result = refusal(LOGIN_BUSY, &access->logins_busy,
+                                "Too many logins are waiting. Try again soon, or use an API key.");
+        login->done(login);
+    } else {
+        login->task.run = run_login;
+        pool_submit(access->logins, &login->task);
+    }
+}

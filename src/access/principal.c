@@ -1,0 +1,244 @@
+#include "access/principal.h"
+
+#include "access/registry.h"
+#include "access/words.h"
+
+/* What a statement asks of its caller. */
+typedef struct {
+    GlobalRole global;
+    GraphRole role;    /* ROLE_NONE if it needs no graph. */
+    const char *graph; /* Where it needs that role, if not on the current graph. */
+    const char *what;  /* For the refusal. */
+} Need;
+
+static bool first_word_is(const Statement *statement, const char *keyword) {
+    return statement->word_count > 0 && word_is(statement->words[0], keyword);
+}
+
+static bool only_lists(const Statement *statement) {
+    return statement->word_count == 0 || first_word_is(statement, "list");
+}
+
+/* There is no default, so the compiler names any kind of statement that is new. */
+static Need need_of(const Statement *statement) {
+    const Need reading = {.role = ROLE_VIEWER, .what = "reading"};
+    switch (statement->kind) {
+    case COMMAND_KG:
+    case COMMAND_KG_LIST:
+    case COMMAND_STATUS:
+    case COMMAND_UNSUBSCRIBE: return (Need){0};
+
+    case STATEMENT_QUERY:
+    case STATEMENT_SESSION_RULE:
+    case COMMAND_REL_LIST:
+    case COMMAND_REL_SHOW:
+    case COMMAND_RULE_LIST:
+    case COMMAND_RULE_SHOW:
+    case COMMAND_RULE_DEF:
+    case COMMAND_SESSION_LIST:
+    case COMMAND_SESSION_CLEAR:
+    case COMMAND_SESSION_DROP:
+    case COMMAND_DEBUG:
+    case COMMAND_SUBSCRIBE:
+    case COMMAND_AGENT:
+    case COMMAND_PROOF: return reading;
+
+    case STATEMENT_SESSION_FACT: return (Need){.role = ROLE_DECIDER, .what = "a session fact"};
+    case STATEMENT_INSERT:
+    case STATEMENT_DELETE:
+    case STATEMENT_DELETE_IF:
+    case STATEMENT_UPDATE: return (Need){.role = ROLE_DECIDER, .what = "writing facts"};
+
+    case STATEMENT_SCHEMA:
+    case STATEMENT_SESSION_SCHEMA:
+    case STATEMENT_TYPE: return (Need){.role = ROLE_EDITOR, .what = "declaring a schema or a type"};
+    case STATEMENT_RULE:
+    case STATEMENT_DROP:
+    case COMMAND_RULE_DROP:
+    case COMMAND_RULE_DROP_PREFIX:
+    case COMMAND_RULE_REMOVE:
+    case COMMAND_RULE_CLEAR:
+    case COMMAND_RULE_EDIT: return (Need){.role = ROLE_EDITOR, .what = "changing rules"};
+    case COMMAND_REL_DROP:
+    case COMMAND_CLEAR_PREFIX: return (Need){.role = ROLE_EDITOR, .what = "dropping or clearing relations"};
+    case COMMAND_INDEX:
+        if (only_lists(statement) || first_word_is(statement, "stats")) return reading;
+        return (Need){.role = ROLE_EDITOR, .what = "changing indexes"};
+    case COMMAND_ONTOLOGY:
+        if (only_lists(statement)) return reading;
+        return (Need){.global = GLOBAL_EDITOR, .role = ROLE_EDITOR, .what = "changing packs"};
+    case COMMAND_CLIENT:
+        return word_is(statement->name, "load") ? (Need){.role = ROLE_EDITOR, .what = ".load"} : (Need){0};
+
+    case COMMAND_KG_USE: return (Need){.role = ROLE_VIEWER, .graph = statement->name, .what = ".kg use"};
+    case COMMAND_KG_DROP: return (Need){.role = ROLE_OWNER, .graph = statement->name, .what = ".kg drop"};
+    case COMMAND_KG_ACL:
+        return (Need){.role = only_lists(statement) ? ROLE_VIEWER : ROLE_OWNER,
+                      .graph = statement->word_count > 1 ? statement->words[1] : NULL,
+                      .what = "changing grants"};
+    case COMMAND_KG_CREATE: return (Need){.global = GLOBAL_EDITOR, .what = ".kg create"};
+
+    case COMMAND_COMPACT: return (Need){.global = GLOBAL_ADMIN, .what = ".compact"};
+    case COMMAND_BACKUP:
+    case COMMAND_BACKUP_STATUS: return (Need){.global = GLOBAL_ADMIN, .what = ".backup"};
+    case COMMAND_USER: return (Need){.global = GLOBAL_ADMIN, .what = ".user"};
+    case COMMAND_APIKEY: return (Need){.global = GLOBAL_ADMIN, .what = ".apikey"};
+    }
+    return (Need){.global = GLOBAL_ADMIN, .what = "this statement"};
+}
+
+Status deny_graph(const char *graph, Error *err) {
+    if (strcmp(graph, INTERNAL_GRAPH) == 0)
+        return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: the graph '%s' is reserved.", graph);
+    return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: you have no access to the graph '%s'.",
+                     graph);
+}
+
+static Status check_global(const Rights *rights, const Statement *statement, const Need *need, Error *err) {
+    bool creates = statement->kind == COMMAND_KG_CREATE;
+    if (creates && strcmp(statement->name, INTERNAL_GRAPH) == 0) return deny_graph(statement->name, err);
+    if (rights->scoped && (creates || need->global == GLOBAL_ADMIN))
+        return error_set(err, ENTAIL_ACCESS_DENIED,
+                         "Permission denied: %s needs the global role '%s' and a key with no scope.",
+                         need->what, global_role_name(need->global));
+    if (rights->global >= need->global) return ENTAIL_OK;
+    return error_set(err, ENTAIL_ACCESS_DENIED,
+                     "Permission denied: %s needs the global role '%s', and yours is '%s'.", need->what,
+                     global_role_name(need->global), global_role_name(rights->global));
+}
+
+static Status check_relation(const Rights *rights, const char *graph, const char *relation, Error *err) {
+    if (relations_allow(rights->granted, relation) && relations_allow(rights->scope, relation))
+        return ENTAIL_OK;
+    return error_set(err, ENTAIL_ACCESS_DENIED,
+                     "Permission denied: the relation '%s' is not among those that you may write on '%s'.",
+                     relation, graph);
+}
+
+static Status check_on_graph(const Rights *rights, const char *graph, const Statement *statement,
+                             const Need *need, Error *err) {
+    if (need->role == ROLE_NONE) return ENTAIL_OK;
+    if (rights->role == ROLE_NONE) return deny_graph(graph, err);
+    if (rights->role < need->role)
+        return error_set(err, ENTAIL_ACCESS_DENIED,
+                         "Permission denied: %s needs the role %s on '%s', and yours is '%s'.", need->what,
+                         need->role == ROLE_DECIDER  ? "'writer' or 'decider'"
+                         : need->role == ROLE_EDITOR ? "'editor'"
+                                                     : "'owner'",
+                         graph, graph_role_name(rights->role));
+
+    StatementKind kind = statement->kind;
+    if (kind == STATEMENT_INSERT || kind == STATEMENT_DELETE || kind == STATEMENT_DELETE_IF)
+        return check_relation(rights, graph, statement->name, err);
+    for (uint32_t i = 0; kind == STATEMENT_UPDATE && i < statement->target_count; i++)
+        TRY(check_relation(rights, graph, statement->targets[i].atom.relation, err));
+    return ENTAIL_OK;
+}
+
+/* With the registry's lock. */
+static void fill_cache(Principal *principal, const char *graph) {
+    rights_release(&principal->rights);
+    principal->rights = registry_rights(principal->credential, graph);
+    bool fits = strlen(graph) < sizeof principal->graph;
+    principal->changes = fits ? atomic_load(&principal->credential->access->changes) : 0;
+    if (fits && graph != principal->graph) COPY_NAME(principal->graph, graph);
+}
+
+static const Rights *rights_on(Principal *principal, const char *graph) {
+    Access *access = principal->credential->access;
+    if (principal->changes != atomic_load(&access->changes) || strcmp(graph, principal->graph) != 0) {
+        pthread_mutex_lock(&access->lock);
+        fill_cache(principal, graph);
+        pthread_mutex_unlock(&access->lock);
+    }
+    return &principal->rights;
+}
+
+void principal_free(Principal *principal) {
+    rights_release(&principal->rights);
+    credential_release(principal->credential);
+    *principal = (Principal){0};
+}
+
+bool principal_is_admin(Principal *principal) {
+    return rights_on(principal, principal->graph)->global == GLOBAL_ADMIN;
+}
+
+bool principal_may_read(Principal *principal, const char *graph) {
+    return rights_on(principal, graph)->role != ROLE_NONE;
+}
+
+Status principal_use_graph(Principal *principal, const char *graph, Error *err) {
+    return principal_may_read(principal, graph) ? ENTAIL_OK : deny_graph(graph, err);
+}
+
+/* A graph that the program may be on, since any switch before it may fail. */
+typedef struct {
+    const char *graph;
+    Rights rights;
+} Stop;
+
+typedef LIST(Stop) Stops;
+
+/* Only the graph with the weakest role can refuse a statement, or one with a list of relations. Keeping no
+ * others makes a program of many switches cheap to check. */
+static Status add_stop(Memory *memory, Stops *stops, const char *graph, Rights *rights) {
+    bool listed = rights->granted != NULL || rights->scope != NULL;
+    for (size_t i = 0; i < stops->count; i++) {
+        const Stop *stop = &stops->items[i];
+        if (listed ? strcmp(stop->graph, graph) == 0 : stop->rights.role <= rights->role) return ENTAIL_OK;
+    }
+    TRY_ALLOC(LIST_PUSH(memory, *stops, (Stop){graph, *rights}));
+    *rights = (Rights){0};
+    return ENTAIL_OK;
+}
+
+static Status check_at_stops(const Credential *credential, Stops *stops, const Statement *statement,
+                             Error *err) {
+    Need need = need_of(statement);
+    TRY(check_global(&stops->items[0].rights, statement, &need, err));
+    if (need.graph == NULL) {
+        /* A graph that the program creates adds no stop: its creator owns it. */
+        for (size_t i = 0; i < stops->count; i++)
+            TRY(check_on_graph(&stops->items[i].rights, stops->items[i].graph, statement, &need, err));
+        return ENTAIL_OK;
+    }
+    Rights rights = registry_rights(credential, need.graph);
+    Status status = check_on_graph(&rights, need.graph, statement, &need, err);
+    if (status == ENTAIL_OK && statement->kind == COMMAND_KG_USE)
+        status = add_stop(credential->memory, stops, need.graph, &rights);
+    rights_release(&rights);
+    return status;
+}
+
+Status authorize_statements(const Credential *credential, const char *graph, const Statement *statements,
+                            size_t count, Error *err) {
+    Stops stops = {0};
+    pthread_mutex_lock(&credential->access->lock);
+    Rights start = registry_rights(credential, graph);
+    Status status = add_stop(credential->memory, &stops, graph, &start);
+    for (size_t i = 0; i < count && status == ENTAIL_OK; i++)
+        status = check_at_stops(credential, &stops, &statements[i], err);
+    pthread_mutex_unlock(&credential->access->lock);
+
+    rights_release(&start);
+    for (size_t i = 0; i < stops.count; i++) rights_release(&stops.items[i].rights);
+    LIST_FREE(credential->memory, stops);
+    return status;
+}
+
+Status principal_authorize(Principal *principal, const char *graph, const Program *program, Error *err) {
+    if (program->error_count > 0) return principal_use_graph(principal, graph, err);
+    const Rights *rights = rights_on(principal, graph);
+    for (size_t i = 0; i < program->count; i++) {
+        const Statement *statement = &program->statements[i];
+        Need need = need_of(statement);
+        /* The cache knows one graph. Start again, so that the whole program meets one view of the rights. */
+        if (need.graph != NULL)
+            return authorize_statements(principal->credential, graph, program->statements, program->count,
+                                        err);
+        TRY(check_global(rights, statement, &need, err));
+        TRY(check_on_graph(rights, graph, statement, &need, err));
+    }
+    return ENTAIL_OK;
+}

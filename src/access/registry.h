@@ -1,0 +1,147 @@
+/* The registry's records in memory. For src/access alone.
+ *
+ * Invariants  Each record is one row of the internal graph (access/stored.h), to the byte, so a row can be
+ *             deleted by value. A new record is added, with no effect, before its commit, so that nothing can
+ *             fail afterwards. Where a commit leaves doubt, the record stays and is made void.
+ * Threads     A change holds `change_lock` from its first look to its end, commit included, and also takes
+ *             `lock` around each write to the records. So either lock is enough to read them. */
+#pragma once
+
+#include <pthread.h>
+#include <sodium.h>
+
+#include "access/credential.h"
+#include "access/rights.h"
+#include "access/throttle.h"
+#include "base/map.h"
+#include "base/pool.h"
+#include "db/request.h"
+
+#define ADMIN_USER "admin"
+#define NEVER INT64_MAX
+
+enum {
+    NAME_BYTES_MAX = 128, /* Of a user or a key's label. */
+    SECRET_DIGITS = 64,
+    KEY_HASH_DIGITS = 2 * crypto_hash_sha256_BYTES,
+    PASSWORD_HASH_BYTES = crypto_pwhash_STRBYTES,
+};
+
+struct Credential {
+    Access *access;
+    Memory *memory;
+    atomic_size_t holders;
+    _Atomic int64_t ends_at_ms; /* NEVER, a key's expiry, or 0 once revoked. It only falls. */
+    Permit scope;               /* ROLE_NONE if there is none. */
+    char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
+    char user[NAME_BYTES_MAX + 1];
+};
+
+typedef struct {
+    Permit permit;
+    bool in_force;
+    char graph[GRAPH_NAME_BYTES_MAX + 1];
+} Grant;
+
+typedef struct {
+    GlobalRole role;
+    Credential *password; /* Its current generation. NULL until the user is committed. */
+    Map grants;           /* By graph. */
+    char name[NAME_BYTES_MAX + 1];
+    char password_hash[PASSWORD_HASH_BYTES];
+} User;
+
+typedef struct Key {
+    Credential *credential;
+    struct Key *next_found;               /* For registry_keys_of. */
+    int64_t created_at_ms, expires_at_ms; /* Here and below, 0 is none. */
+    int64_t used_at_ms;                   /* Logins move it, so it is read under `lock` only. */
+    int64_t saved_used_at_ms;
+    char label[NAME_BYTES_MAX + 1];
+    char hash[KEY_HASH_DIGITS + 1];
+} Key;
+
+struct Access {
+    Db *db;
+    Memory *memory;
+    Env *env;
+    AccessListener listener;
+
+    pthread_mutex_t change_lock;
+    Session *session; /* Under change_lock. */
+    Pool *commands, *logins;
+
+    pthread_mutex_t lock;
+    Map users, keys_by_label, keys_by_hash;
+    int64_t next_expiry_ms;   /* No key expires sooner, but for those already told of. */
+    _Atomic uint64_t changes; /* Moves, under `lock`, with every change to anyone's rights. From 1. */
+
+    pthread_mutex_t throttle_lock;
+    Throttle throttle;
+    _Atomic uint64_t password_failures, key_failures, logins_throttled, logins_busy;
+
+    Task save_task;
+    _Atomic int64_t next_save_us; /* NEVER while a save is queued or runs. */
+};
+
+static inline int64_t registry_now_ms(const Access *access) { return access->env->wall_ms(access->env); }
+
+/* Copies a name that is known to fit. */
+#define COPY_NAME(field, name) copy_name(field, sizeof(field), name)
+static inline void copy_name(char *field, size_t size, const char *name) {
+    size_t length = strlen(name);
+    ASSERT(length < size);
+    memcpy(field, name, length + 1);
+}
+
+/* NULL when memory runs out. */
+MUST_USE Credential *credential_new(Access *access, const char *user);
+
+/* With either lock. The caller releases the rights. `graph` NULL gives only the global ones. */
+Rights registry_rights(const Credential *credential, const char *graph);
+
+/* As principal_authorize, with no cache. It takes `lock`. */
+MUST_USE Status authorize_statements(const Credential *credential, const char *graph,
+                                     const Statement *statements, size_t count, Error *err);
+/* The refusal for a graph that is closed to the caller. */
+Status deny_graph(const char *graph, Error *err);
+
+/* All that follow need `change_lock`, and take `lock` themselves. Those that add give NULL when memory runs
+ * out. */
+
+static inline User *registry_user(Access *access, const char *name) {
+    return map_get(&access->users, bytes_of(name));
+}
+/* The user cannot log in until registry_set_password. */
+MUST_USE User *registry_add_user(Access *access, const char *name, GlobalRole role,
+                                 const char *password_hash);
+/* Takes over `generation`, and ends the one before. */
+void registry_set_password(Access *access, User *user, Credential *generation, const char *password_hash);
+void registry_set_role(Access *access, User *user, GlobalRole role);
+/* Ends the user's password and keys, and keeps the records. */
+void registry_void_user(Access *access, User *user);
+/* With the user's keys and grants. */
+void registry_remove_user(Access *access, User *user);
+
+/* Copies `key` and takes over its credential, even on failure. */
+MUST_USE Key *registry_add_key(Access *access, const Key *key);
+void registry_expire_key(Access *access, Key *key, int64_t at_ms);
+void registry_void_key(Access *access, Key *key);
+void registry_remove_key(Access *access, Key *key);
+/* The keys of an owner, or those scoped to a graph (NULL is any), chained until the next such call. */
+Key *registry_keys_of(Access *access, const char *owner, const char *graph);
+void registry_remove_keys_of(Access *access, const char *owner, const char *graph);
+
+/* The grant is not in force until registry_set_grant. */
+MUST_USE Grant *registry_add_grant(Access *access, User *user, const char *graph);
+void registry_set_grant(Access *access, Grant *grant, Permit permit);
+void registry_void_grant(Access *access, Grant *grant);
+void registry_remove_grant(Access *access, User *user, Grant *grant);
+
+/* Frees every record, when no other thread is left. */
+void registry_clear(Access *access);
+
+/* For the listener, with `lock` not held. */
+void registry_tell_ended(Access *access);
+void registry_inform(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
+void registry_warn(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);

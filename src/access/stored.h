@@ -1,0 +1,38 @@
+/* Users, keys and grants as facts of the internal graph. This is a stored format: a later release may add
+ * relations, but must go on reading these.
+ *
+ *   user(name, role, password_hash)            role: admin, editor or viewer; the hash: Argon2id, as a PHC
+ * string api_key(label, hash, owner, created_at, expires_at, graph, role, relations) the hash: SHA-256, in
+ * hex; with no scope, the last three are "" api_key_used(label, last_used_at)          absent if never saved
+ *   grant(graph, user, role, relations)        role: viewer, decider, writer, editor or owner
+ *
+ * Times are ints of Unix ms, and 0 is never. All else is a string. `relations` is names in byte order, joined
+ * by commas; "" is all.
+ *
+ * Threads     The holder of `change_lock`. */
+#pragma once
+
+#include "access/registry.h"
+
+/* One commit, built row by row. Values travel as parameters, never as text. Running out of memory is sticky,
+ * and edit_commit reports it. */
+typedef struct {
+    Access *access;
+    Arena arena;
+    Buffer text;
+    LIST(Parameter) parameters;
+} Edit;
+
+typedef enum { ROW_INSERT = '+', ROW_DELETE = '-' } RowChange;
+
+Edit edit_begin(Access *access);
+void edit_user(Edit *edit, RowChange change, const char *name, GlobalRole role, const char *password_hash);
+void edit_key(Edit *edit, RowChange change, const Key *key, int64_t expires_at_ms);
+/* Does nothing for a time of 0. */
+void edit_key_used(Edit *edit, RowChange change, const Key *key, int64_t used_at_ms);
+void edit_grant(Edit *edit, RowChange change, const char *graph, const char *user, Permit permit);
+/* Waits until the rows are durable, and frees the edit. */
+MUST_USE Status edit_commit(Edit *edit, Error *err);
+
+/* Fills an empty registry. */
+MUST_USE Status stored_load(Access *access, Error *err);

@@ -1,0 +1,95 @@
+#include "access/words.h"
+
+#include <ctype.h>
+
+#include "access/registry.h"
+
+#define DAY_MS INT64_C(86400000)
+
+Status words_check_name(const char *name, const char *what, Error *err) {
+    if (strlen(name) > NAME_BYTES_MAX)
+        return error_set(err, ENTAIL_VALIDATION, "%s has at most %d bytes.", what, NAME_BYTES_MAX);
+    for (const char *at = name; *at != '\0'; at++) {
+        if (iscntrl((unsigned char)*at))
+            return error_set(err, ENTAIL_VALIDATION, "%s cannot hold a control character.", what);
+    }
+    return ENTAIL_OK;
+}
+
+Status words_ttl(const char *word, int64_t *out_ms, Error *err) {
+    static const struct {
+        const char *name;
+        int64_t ms;
+    } UNITS[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", DAY_MS}};
+    const int64_t longest_ms = TTL_DAYS_MAX * DAY_MS;
+
+    const char *unit = word;
+    int64_t number = 0;
+    for (; isdigit((unsigned char)*unit); unit++)
+        if (number <= longest_ms) number = number * 10 + (*unit - '0');
+    for (size_t i = 0; unit != word && i < COUNT_OF(UNITS); i++) {
+        if (strcmp(unit, UNITS[i].name) != 0) continue;
+        if (number > longest_ms / UNITS[i].ms)
+            return error_set(err, ENTAIL_VALIDATION, "A ttl is at most %d days.", TTL_DAYS_MAX);
+        *out_ms = number * UNITS[i].ms;
+        return ENTAIL_OK;
+    }
+    return error_set(err, ENTAIL_VALIDATION, "A ttl is a whole number and then ms, s, m, h or d, as in 90d.");
+}
+
+static size_t relation_name_length(const char *text) {
+    if (!islower((unsigned char)text[0])) return 0;
+    size_t length = 1;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_') length++;
+    return length;
+}
+
+typedef LIST(Bytes) Names;
+
+static Status split_names(Memory *memory, const char *const *words, size_t count, Names *names, Error *err) {
+    bool wants_name = true, malformed = false;
+    for (size_t i = 0; i < count && !malformed; i++) {
+        for (const char *at = words[i]; *at != '\0' && !malformed; wants_name = !wants_name) {
+            size_t length = wants_name ? relation_name_length(at) : *at == ',';
+            malformed = length == 0;
+            if (length > RELATION_NAME_BYTES_MAX)
+                return error_set(err, ENTAIL_VALIDATION, "A relation's name has at most %d bytes.",
+                                 RELATION_NAME_BYTES_MAX);
+            if (wants_name && names->count == PERMIT_RELATIONS_MAX)
+                return error_set(err, ENTAIL_VALIDATION, "A list has at most %d relations.",
+                                 PERMIT_RELATIONS_MAX);
+            if (wants_name) TRY_ALLOC(LIST_PUSH(memory, *names, (Bytes){at, length}));
+            at += length;
+        }
+    }
+    if (!malformed && !wants_name) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_VALIDATION,
+        "After 'relations' come one or more relation names with commas between, as in: relations a, b");
+}
+
+Status words_relations(Memory *memory, const char *const *words, size_t count, Relations **out, Error *err) {
+    Names names = {0};
+    Status status = split_names(memory, words, count, &names, err);
+    if (status == ENTAIL_OK && (*out = relations_new(memory, names.items, names.count)) == NULL)
+        status = ENTAIL_NO_MEMORY;
+    LIST_FREE(memory, names);
+    return status;
+}
+
+Status words_permit(Memory *memory, const char *role, const char *const *words, size_t count, Permit *out,
+                    Error *err) {
+    *out = (Permit){0};
+    if (!graph_role_parse(role, &out->role))
+        return error_set(err, ENTAIL_VALIDATION,
+                         "A role on a graph is viewer, decider, writer, editor or owner.");
+    if (count == 0 && out->role == ROLE_DECIDER)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "A decider needs the relations that it may write: add 'relations a, b'.");
+    if (count == 0) return ENTAIL_OK;
+    if (!word_is(words[0], "relations"))
+        return error_set(err, ENTAIL_VALIDATION, "Only a list can follow here, as in: relations a, b");
+    if (out->role != ROLE_DECIDER && out->role != ROLE_WRITER)
+        return error_set(err, ENTAIL_VALIDATION, "Only a writer or a decider takes a list of relations.");
+    return words_relations(memory, words + 1, count - 1, &out->relations, err);
+}

@@ -1,0 +1,40 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const Subcommand SUBCOMMANDS[] = {
+    {"serve", "Run the server", cli_serve},
+};
+
+static void print_help(FILE *out) {
+    (void)fputs("Entail, a live rules engine.\n\nUsage: entail <command> [flags]\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
+        (void)fprintf(out, "  %-15s%s\n", SUBCOMMANDS[i].name, SUBCOMMANDS[i].summary);
+    (void)fputs("\nFlags:\n"
+                "  -h, --help     Show this help; after a command, show that command's\n"
+                "  -V, --version  Show the version\n",
+                out);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+        puts("entail " ENTAIL_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
+        if (strcmp(word, SUBCOMMANDS[i].name) == 0) return SUBCOMMANDS[i].run(argc - 1, argv + 1);
+    if (word[0] == '-')
+        return cli_usage_error(NULL, "a command comes before '%s', as in: entail serve", word);
+    return cli_usage_error(NULL, "unknown command '%s'", word);
+}
