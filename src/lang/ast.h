@@ -14,6 +14,8 @@ enum {
     GRAPH_NAME_BYTES_MAX = 128,
 };
 
+#define SEARCH_PREDICATE "hnsw_nearest"
+
 /* Both from 1. A column counts characters. */
 typedef struct {
     uint32_t line, column;
@@ -201,3 +203,8 @@ typedef enum { CLASS_WRITE, CLASS_LOCAL, CLASS_PROOF, CLASS_OUTSIDE, CLASS_SOLO 
 
 StatementClass statement_class(const Statement *statement);
 static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }
+
+/* How many columns a term of a head fills. */
+static inline uint32_t term_columns(const Term *term) {
+    return term->kind == TERM_AGGREGATE ? term->operand_count : 1;
+}

@@ -19,10 +19,12 @@ typedef struct {
     size_t max_rows;         /* In one statement. 0 is none. */
 } ParseOptions;
 
+enum { PARSE_ERRORS_MAX = 100 }; /* Parsing stops at this many. */
+
 typedef struct {
     Place place;
     size_t statement;    /* From 0. */
-    const char *message; /* The place and the cause, then the line with a caret under it. */
+    const char *message; /* In the form of lang/message.h. */
 } ParseError;
 
 typedef struct {

@@ -11,5 +11,6 @@ void unparse_schema(Buffer *out, const Statement *schema);
 void unparse_literal(Buffer *out, const Statement *statement, const Literal *literal);
 void unparse_term(Buffer *out, const Statement *statement, const Term *term);
 
-/* Appends a line break, the line of `statement` that holds `place`, another break and a caret under it. */
+/* Appends a line break, the line of `statement` that holds `place`, another break and a caret under it.
+ * A long line is cut to a window, and one that may hold a password is not shown at all. */
 void unparse_caret(Buffer *out, const Statement *statement, Place place);

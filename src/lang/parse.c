@@ -1,0 +1,127 @@
+#include "lang/parse.h"
+
+#include "lang/parser.h"
+
+enum { DEFAULT_DEPTH = 128, DEEPEST = 1024 };
+
+typedef LIST(ParseError) ParseErrors;
+
+static Status index_parameters(Parser *parser) {
+    const ParseOptions *options = &parser->options;
+    if (options->parameter_count == 0) return ENTAIL_OK;
+    parser->arguments = ARENA_ARRAY(parser->arena, Argument, options->parameter_count);
+    TRY_ALLOC(parser->arguments);
+    for (size_t i = 0; i < options->parameter_count; i++) {
+        Argument *argument = &parser->arguments[i];
+        *argument =
+            (Argument){.name = bytes_of(options->parameters[i].name), .value = options->parameters[i].value};
+        TRY(map_put(&parser->arguments_by_name, argument->name, argument));
+    }
+    return ENTAIL_OK;
+}
+
+static Status report_unused_parameter(Parser *parser, ParseErrors *errors) {
+    for (size_t i = 0; i < parser->options.parameter_count; i++) {
+        if (parser->arguments[i].used) continue;
+        const char *message = arena_printf(parser->arena, "Parameter $%.*s was given but is not used",
+                                           BYTES_ARG(excerpt(parser->arguments[i].name)));
+        TRY_ALLOC(message);
+        TRY_ALLOC(ARENA_PUSH(parser->arena, *errors, (ParseError){{1, 1}, 0, message}));
+        break;
+    }
+    return ENTAIL_OK;
+}
+
+static Status parse_piece(Parser *parser, Statement *statement) {
+    Bytes text = parser->piece.text;
+    *statement = (Statement){.place = parser_place(parser, text.data), .source = text};
+    parser->start = parser->cursor;
+    parser->variables.items = NULL;
+    parser->variables.count = parser->variables.capacity = 0;
+    if (parser->late_variables.count > 0) map_free(&parser->late_variables);
+    parser->open_terms = parser->open_groups = 0;
+    parser->in_command = false;
+
+    const char *invalid = find_invalid_utf8(text);
+    if (invalid != NULL)
+        return parser_fail(parser, invalid, "This is not valid UTF-8: save the text in that encoding");
+    if (text.data[0] == '.') return parse_command(parser, statement);
+    parser->lexer = lexer_make(text);
+    return parse_statement(parser, statement);
+}
+
+static Status parse_program(Parser *parser, Bytes text, Program *program) {
+    /* Sources and plain strings point into this copy. */
+    text.data = arena_copy(parser->arena, text.data, text.length);
+    TRY_ALLOC(text.data);
+    TRY(index_parameters(parser));
+    Splitter splitter = splitter_make(text);
+    parser->cursor = (Cursor){splitter.at, {1, 1}};
+    ParseErrors errors = {0};
+    for (size_t index = 0; errors.count < PARSE_ERRORS_MAX && splitter_next(&splitter, &parser->piece);
+         index++) {
+        Statement statement;
+        Status status = parse_piece(parser, &statement);
+        if (status == ENTAIL_VALIDATION) {
+            parser->error.statement = index;
+            TRY_ALLOC(ARENA_PUSH(parser->arena, errors, parser->error));
+            parser->pile->length = program->count * sizeof statement;
+            continue;
+        }
+        TRY(status);
+        TRY(pile_push(parser, &statement, sizeof statement));
+        program->count++;
+    }
+    /* A statement that did not parse may be the one that uses it. */
+    if (errors.count == 0) TRY(report_unused_parameter(parser, &errors));
+    program->errors = errors.items;
+    program->error_count = errors.count;
+    program->statements = pile_take(parser, 0);
+    TRY_ALLOC(program->statements);
+    return ENTAIL_OK;
+}
+
+Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Program **out) {
+    *out = NULL;
+    Arena arena = arena_make(memory);
+    Program *program = ARENA_NEW(&arena, Program);
+    TRY_ALLOC(program);
+    program->arena = arena;
+
+    Pile pile; /* Not zeroed, which would cost as much as parsing a fact. */
+    pile.data = pile.inline_room;
+    pile.length = 0;
+    pile.capacity = sizeof pile.inline_room;
+    Parser parser = {.arena = &program->arena,
+                     .pile = &pile,
+                     .arguments_by_name = map_make(memory),
+                     .late_variables = map_make(memory)};
+    if (options != NULL) parser.options = *options;
+    if (parser.options.max_depth == 0) parser.options.max_depth = DEFAULT_DEPTH;
+    if (parser.options.max_depth > DEEPEST) parser.options.max_depth = DEEPEST;
+
+    Status status = parse_program(&parser, text, program);
+    if (pile.data != pile.inline_room) memory_free(memory, pile.data, pile.capacity);
+    map_free(&parser.arguments_by_name);
+    map_free(&parser.late_variables);
+    if (status == ENTAIL_OK)
+        *out = program;
+    else
+        program_free(program);
+    return status;
+}
+
+void program_free(Program *program) {
+    if (program != NULL) arena_free(&program->arena);
+}
+
+bool program_is_only_queries(Bytes text) {
+    Splitter splitter = splitter_make(text);
+    Piece piece;
+    bool any = false;
+    while (splitter_next(&splitter, &piece)) {
+        if (piece.text.data[0] != '?') return false;
+        any = true;
+    }
+    return any;
+}

@@ -1,0 +1,289 @@
+/* Dot commands. */
+#include "lang/parser.h"
+#include "lang/suggest.h"
+
+enum { ANY = 1 << 30, SUBSCRIPTION_NAME_BYTES_MAX = 128 };
+
+typedef struct {
+    const char *path[3]; /* The words that pick this form. */
+    StatementKind kind;
+    uint32_t least, most; /* How many words follow them. */
+    const char *usage;
+} Form;
+
+/* The first form whose path matches is taken, so a longer path comes before its own start. */
+static const Form FORMS[] = {
+    {{"kg", "list"}, COMMAND_KG_LIST, 0, 0, ".kg list"},
+    {{"kg", "create"}, COMMAND_KG_CREATE, 1, 1, ".kg create <graph>"},
+    {{"kg", "use"}, COMMAND_KG_USE, 1, 1, ".kg use <graph>"},
+    {{"kg", "drop"}, COMMAND_KG_DROP, 1, 1, ".kg drop <graph>"},
+    {{"kg", "acl", "list"}, COMMAND_KG_ACL, 0, 1, ".kg acl list [<graph>]"},
+    {{"kg", "acl", "grant"},
+     COMMAND_KG_ACL,
+     3,
+     ANY,
+     ".kg acl grant <graph> <user> <role> [relations <relation>, ...]"},
+    {{"kg", "acl", "revoke"}, COMMAND_KG_ACL, 2, 2, ".kg acl revoke <graph> <user>"},
+    {{"kg", "acl"}, COMMAND_KG_ACL, ANY, 0, ".kg acl list | grant | revoke"},
+    {{"kg"}, COMMAND_KG, 0, 0, ".kg [list | create <graph> | use <graph> | drop <graph> | acl ...]"},
+    {{"rel", "drop"}, COMMAND_REL_DROP, 1, 1, ".rel drop <relation>"},
+    {{"rel"}, COMMAND_REL_SHOW, 0, 1, ".rel [<relation> | drop <relation>]"},
+    {{"clear", "prefix"}, COMMAND_CLEAR_PREFIX, 1, 1, ".clear prefix <prefix>"},
+    {{"clear"}, COMMAND_CLEAR_PREFIX, ANY, 0, ".clear prefix <prefix>"},
+    {{"rule", "list"}, COMMAND_RULE_LIST, 0, 0, ".rule list"},
+    {{"rule", "def"}, COMMAND_RULE_DEF, 1, 1, ".rule def <name>"},
+    {{"rule", "drop", "prefix"}, COMMAND_RULE_DROP_PREFIX, 1, 1, ".rule drop prefix <prefix>"},
+    {{"rule", "drop"}, COMMAND_RULE_DROP, 1, 1, ".rule drop <name>"},
+    {{"rule", "remove"}, COMMAND_RULE_REMOVE, 2, 2, ".rule remove <name> <position>, counting from 1"},
+    {{"rule", "clear"}, COMMAND_RULE_CLEAR, 1, 1, ".rule clear <name>"},
+    {{"rule", "edit"}, COMMAND_RULE_EDIT, 3, ANY, ".rule edit <name> <position> <clause>, counting from 1"},
+    {{"rule"},
+     COMMAND_RULE_SHOW,
+     0,
+     1,
+     ".rule [list | <name> | def <name> | drop <name> | remove <name> <position> | clear <name>]"},
+    {{"session", "clear"}, COMMAND_SESSION_CLEAR, 0, 0, ".session clear"},
+    {{"session", "drop"},
+     COMMAND_SESSION_DROP,
+     1,
+     1,
+     ".session drop <name>, or .session drop <position>, counting from 1"},
+    {{"session"}, COMMAND_SESSION_LIST, 0, 0, ".session [clear | drop <name> | drop <position>]"},
+    {{"status"}, COMMAND_STATUS, 0, 0, ".status"},
+    {{"compact"}, COMMAND_COMPACT, 0, 0, ".compact"},
+    {{"backup", "status"}, COMMAND_BACKUP_STATUS, 0, 0, ".backup status"},
+    {{"backup"}, COMMAND_BACKUP, 0, 1, ".backup [<name> | status]"},
+    {{"debug"}, COMMAND_DEBUG, 1, ANY, ".debug ?<query>"},
+    {{"subscribe"}, COMMAND_SUBSCRIBE, 2, ANY, ".subscribe <name> ?<query>"},
+    {{"unsubscribe"}, COMMAND_UNSUBSCRIBE, 1, 1, ".unsubscribe <name>"},
+    {{"agent"}, COMMAND_AGENT, 0, ANY, ".agent"},
+    {{"index", "list"}, COMMAND_INDEX, 0, 0, ".index list"},
+    {{"index", "create"},
+     COMMAND_INDEX,
+     3,
+     ANY,
+     ".index create <name> on <relation>(<column>) [<option> <value>]..."},
+    {{"index", "stats"}, COMMAND_INDEX, 1, 1, ".index stats <name>"},
+    {{"index", "rebuild"}, COMMAND_INDEX, 1, 1, ".index rebuild <name>"},
+    {{"index", "drop"}, COMMAND_INDEX, 1, 1, ".index drop <name>"},
+    {{"index"},
+     COMMAND_INDEX,
+     0,
+     0,
+     ".index [list | create ... | stats <name> | rebuild <name> | drop <name>]"},
+    {{"why", "full"}, COMMAND_PROOF, 1, ANY, ".why full ?<query>"},
+    {{"why"}, COMMAND_PROOF, 1, ANY, ".why [full] ?<query>"},
+    {{"why_not"}, COMMAND_PROOF, 1, ANY, ".why_not <relation>(<values>)"},
+    {{"ontology"},
+     COMMAND_ONTOLOGY,
+     1,
+     ANY,
+     ".ontology install <name> | upgrade <name> | remove <name> | list"},
+    {{"user", "list"}, COMMAND_USER, 0, 0, ".user list"},
+    {{"user", "create"}, COMMAND_USER, 3, 3, ".user create <name> <password> <role>"},
+    {{"user", "drop"}, COMMAND_USER, 1, 1, ".user drop <name>"},
+    {{"user", "password"}, COMMAND_USER, 2, 2, ".user password <name> <password>"},
+    {{"user", "role"}, COMMAND_USER, 2, 2, ".user role <name> <role>"},
+    {{"user"}, COMMAND_USER, ANY, 0, ".user list | create | drop | password | role"},
+    {{"apikey", "list"}, COMMAND_APIKEY, 0, 0, ".apikey list"},
+    {{"apikey", "create"},
+     COMMAND_APIKEY,
+     1,
+     ANY,
+     ".apikey create <label> [<ttl>] [role <role> on <graph> [relations <relation>, ...]]"},
+    {{"apikey", "expire"}, COMMAND_APIKEY, 2, 2, ".apikey expire <label> <ttl>"},
+    {{"apikey", "revoke"}, COMMAND_APIKEY, 1, 1, ".apikey revoke <label>"},
+    {{"apikey"}, COMMAND_APIKEY, ANY, 0, ".apikey list | create | expire | revoke"},
+    {{"load"}, COMMAND_CLIENT, 1, ANY, ".load <file>"},
+    {{"help"}, COMMAND_CLIENT, 0, ANY, ".help"},
+    {{"quit"}, COMMAND_CLIENT, 0, ANY, ".quit"},
+};
+
+static const struct {
+    const char *alias, *command;
+} ALIASES[] = {{"relation", "rel"}, {"idx", "index"}, {"rules", "session"},
+               {"?", "help"},       {"exit", "quit"}, {"q", "quit"}};
+
+/* The first is the command itself, without its dot. */
+typedef LIST(Bytes) Words;
+
+static const char *command_word_end(const char *at, const char *end) {
+    return at < end && *at == '?' ? at + 1 : word_end(at, end);
+}
+
+/* In free text a '$' is a parameter only if one of that name was given: a password may start with it. */
+static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
+    if (rest.data[0] != '$') return false;
+    Bytes name = text_between(rest.data + 1, word_end(rest.data + 1, text_end(rest)));
+    if (free_text) return map_get(&parser->arguments_by_name, name) != NULL;
+    return name.length > 0 && !is_digit(name.data[0]);
+}
+
+static Status find_word_end(Parser *parser, bool free_text, const char **at) {
+    const char *end = text_end(parser->piece.text);
+    for (; *at < end && !is_blank(**at) && !is_line_break(**at); ++*at) {
+        if (**at == '\0') return parser_fail(parser, *at, "A command cannot hold the character U+0000");
+        if (starts_parameter(parser, text_between(*at, end), free_text))
+            return fail_parameter_in_command(parser, *at);
+        if (free_text) continue;
+        if (starts_comment(*at, end)) break;
+        const char *quote = **at == '"' ? closing_quote(*at, end) : *at;
+        *at = quote != NULL ? quote : line_end(*at, end) - 1;
+    }
+    return ENTAIL_OK;
+}
+
+static Status split_words(Parser *parser, Words *words) {
+    bool free_text = takes_free_text(parser->piece.text);
+    const char *end = text_end(parser->piece.text);
+    const char *at = command_word_end(parser->piece.text.data + 1, end);
+    TRY_ALLOC(ARENA_PUSH(parser->arena, *words, text_between(parser->piece.text.data + 1, at)));
+    while (at < end) {
+        const char *start = at;
+        if (is_blank(*at) || is_line_break(*at)) {
+            at++;
+        } else if (starts_comment(at, end)) {
+            at = comment_end(at, end);
+            if (at == NULL)
+                return parser_fail(parser, start, "This comment is never closed: add '*/' (comments nest)");
+        } else {
+            TRY(find_word_end(parser, free_text, &at));
+            TRY_ALLOC(ARENA_PUSH(parser->arena, *words, text_between(start, at)));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static const Form *find_form(const Words *words, size_t *path_length) {
+    Bytes command = words->items[0];
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        if (word_matches(command, ALIASES[i].alias)) command = bytes_of(ALIASES[i].command);
+    for (const Form *form = FORMS; form < FORMS + COUNT_OF(FORMS); form++) {
+        if (!word_matches(command, form->path[0])) continue;
+        size_t length = 1;
+        while (length < COUNT_OF(form->path) && form->path[length] != NULL && length < words->count &&
+               word_matches(words->items[length], form->path[length]))
+            length++;
+        *path_length = length;
+        if (length == COUNT_OF(form->path) || form->path[length] == NULL) return form;
+    }
+    return NULL;
+}
+
+/* A misspelt .user is followed by a password, so the line is not shown. */
+static Status fail_unknown_command(Parser *parser, Bytes command) {
+    Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(command))};
+    TRY_ALLOC(suggestion.wanted);
+    for (size_t i = 0; i < COUNT_OF(FORMS); i++) suggestion_offer(&suggestion, FORMS[i].path[0]);
+    parser->piece.text.length = 0;
+    if (suggestion.best == NULL)
+        return parser_fail(parser, parser->start.at, "Unknown meta command: .%s", suggestion.wanted);
+    return parser_fail(parser, parser->start.at, "Unknown meta command: .%s. Did you mean .%s?",
+                       suggestion.wanted, suggestion.best);
+}
+
+static Status fail_usage(Parser *parser, const char *at, const Form *form) {
+    return parser_fail(parser, at, "Usage: %s", form->usage);
+}
+
+/* False if the word is not all digits. */
+static bool read_position(Bytes word, uint64_t *out) {
+    uint64_t position = 0;
+    for (size_t i = 0; i < word.length; i++) {
+        if (!is_digit(word.data[i])) return false;
+        position =
+            position > (UINT64_MAX - 9) / 10 ? UINT64_MAX : position * 10 + (uint64_t)(word.data[i] - '0');
+    }
+    *out = position;
+    return true;
+}
+
+static Status check_subscription_name(Parser *parser, Bytes name) {
+    bool valid = name.length <= SUBSCRIPTION_NAME_BYTES_MAX;
+    for (size_t i = 0; valid && i < name.length; i++)
+        valid =
+            is_word_byte(name.data[i]) || name.data[i] == '.' || name.data[i] == ':' || name.data[i] == '-';
+    if (valid) return ENTAIL_OK;
+    return parser_fail(parser, name.data,
+                       "Usage: .subscribe <name> ?<query>, where a name is 1 to %d of A-Z a-z 0-9 _ . : -",
+                       SUBSCRIPTION_NAME_BYTES_MAX);
+}
+
+static Status parse_inner_query(Parser *parser, const Form *form, const char *start, Statement *statement) {
+    if (*start != '?') return fail_usage(parser, start, form);
+    Statement *query = ARENA_NEW(parser->arena, Statement);
+    TRY_ALLOC(query);
+    query->place = parser_place(parser, start);
+    query->source = text_between(start, text_end(parser->piece.text));
+    parser->lexer = lexer_make(query->source);
+    parser->in_command = true;
+    TRY(parse_statement(parser, query));
+    statement->inner = query;
+    statement->refusal = query->refusal;
+    statement->refusal_status = query->refusal_status;
+    return ENTAIL_OK;
+}
+
+static Status keep_words(Parser *parser, const Words *words, size_t first, Statement *statement) {
+    statement->word_count = (uint32_t)(words->count - first);
+    statement->words = ARENA_ARRAY(parser->arena, const char *, statement->word_count);
+    TRY_ALLOC(statement->words);
+    for (size_t i = first; i < words->count; i++) {
+        statement->words[i - first] = arena_text(parser->arena, words->items[i]);
+        TRY_ALLOC(statement->words[i - first]);
+    }
+    return ENTAIL_OK;
+}
+
+static Status keep_name(Parser *parser, Bytes name, Statement *statement) {
+    statement->name = arena_text(parser->arena, name);
+    TRY_ALLOC(statement->name);
+    return ENTAIL_OK;
+}
+
+static Status read_arguments(Parser *parser, const Form *form, const Words *words, size_t first,
+                             Statement *statement) {
+    const Bytes *arguments = words->items + first;
+    switch (form->kind) {
+    case COMMAND_PROOF:
+    case COMMAND_CLIENT: statement->name = form->path[0]; return keep_words(parser, words, 1, statement);
+    case COMMAND_AGENT:
+    case COMMAND_INDEX:
+    case COMMAND_ONTOLOGY:
+    case COMMAND_USER:
+    case COMMAND_APIKEY: return keep_words(parser, words, 1, statement);
+    case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
+    case COMMAND_DEBUG: return parse_inner_query(parser, form, arguments[0].data, statement);
+    case COMMAND_SUBSCRIBE:
+        TRY(check_subscription_name(parser, arguments[0]));
+        TRY(parse_inner_query(parser, form, arguments[1].data, statement));
+        break;
+    case COMMAND_RULE_REMOVE:
+    case COMMAND_RULE_EDIT:
+        if (!read_position(arguments[1], &statement->position) || statement->position == 0)
+            return fail_usage(parser, arguments[1].data, form);
+        break;
+    case COMMAND_SESSION_DROP:
+        if (read_position(arguments[0], &statement->position) && statement->position == 0)
+            return fail_usage(parser, arguments[0].data, form);
+        break;
+    default: break;
+    }
+    if (first < words->count) return keep_name(parser, arguments[0], statement);
+    if (form->kind == COMMAND_REL_SHOW) statement->kind = COMMAND_REL_LIST;
+    if (form->kind == COMMAND_RULE_SHOW) statement->kind = COMMAND_RULE_LIST;
+    return ENTAIL_OK;
+}
+
+Status parse_command(Parser *parser, Statement *statement) {
+    Words words = {0};
+    TRY(split_words(parser, &words));
+    size_t path_length = 0;
+    const Form *form = find_form(&words, &path_length);
+    if (form == NULL) return fail_unknown_command(parser, words.items[0]);
+    size_t count = words.count - path_length;
+    if (count > form->most) return fail_usage(parser, words.items[path_length + form->most].data, form);
+    if (count < form->least) return fail_usage(parser, text_end(parser->piece.text), form);
+    statement->kind = form->kind;
+    return read_arguments(parser, form, &words, path_length, statement);
+}

@@ -1,0 +1,268 @@
+/* Numbers, strings, bools, vectors and parameters. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "lang/parser.h"
+#include "lang/suggest.h"
+
+enum {
+    DECISIVE_DIGITS = 768, /* Past these, all that can matter to a double is whether any digit is not zero. */
+    EXACT_DIGITS = 15,
+    EXACT_POWER = 22,
+};
+
+static int64_t read_exponent(const char *at, const char *end) {
+    bool negative = *at == '-';
+    int64_t exponent = 0;
+    for (; at < end; at++)
+        if (is_digit(*at) && exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
+    return negative ? -exponent : exponent;
+}
+
+/* strtod gets the digits with no point among them, so that the locale has no say. */
+static double read_float(Bytes text) {
+    char digits[DECISIVE_DIGITS + 32];
+    size_t count = 0;
+    int64_t exponent = 0;
+    bool in_fraction = false;
+    const char *at = text.data;
+    for (; at < text_end(text) && *at != 'e' && *at != 'E'; at++) {
+        if (*at == '.') {
+            in_fraction = true;
+            continue;
+        }
+        exponent -= in_fraction;
+        if (count > DECISIVE_DIGITS) {
+            exponent++;
+            if (*at != '0') digits[DECISIVE_DIGITS] = '1';
+        } else if (count > 0 || *at != '0') {
+            digits[count++] = *at;
+        }
+    }
+    if (count == 0) return 0;
+    if (at < text_end(text)) exponent += read_exponent(at + 1, text_end(text));
+
+    if (count <= EXACT_DIGITS && exponent >= -EXACT_POWER && exponent <= EXACT_POWER) {
+        /* Both are exact, so the one operation rounds correctly. */
+        double whole = 0;
+        double scale = 1;
+        for (size_t i = 0; i < count; i++) whole = whole * 10 + (digits[i] - '0');
+        for (int64_t i = llabs(exponent); i > 0; i--) scale *= 10;
+        return exponent < 0 ? whole / scale : whole * scale;
+    }
+    (void)snprintf(digits + count, sizeof digits - count, "e%lld", (long long)exponent);
+    return strtod(digits, NULL);
+}
+
+static bool read_int(Bytes text, bool negative, int64_t *out) {
+    int64_t value = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        int digit = text.data[i] - '0';
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, negative ? -digit : digit, &value))
+            return false;
+    }
+    *out = value;
+    return true;
+}
+
+Status parse_number(Parser *parser, Datum *out) {
+    bool negative = consume(parser, TOKEN_MINUS);
+    if (!token_is_number(current(parser))) return parser_fail_expected(parser, "a number");
+    int64_t integer;
+    if (current(parser) == TOKEN_INT && read_int(current_text(parser), negative, &integer)) {
+        *out = datum_int(integer);
+    } else {
+        double real = read_float(current_text(parser));
+        if (isinf(real))
+            return parser_fail(parser, here(parser),
+                               "This number is too large: a float ends at about 1.8e308");
+        *out = datum_float(negative ? -real : real);
+    }
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+/* The code unit of a \u escape at `at`, or -1 if there is none. */
+static int32_t read_code_unit(const char *at, const char *end) {
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u') return -1;
+    int32_t unit = 0;
+    for (int i = 2; i < 6; i++) {
+        int letter = at[i] | ('a' - 'A');
+        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f')) return -1;
+        unit = unit * 16 + (is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
+    }
+    return unit;
+}
+
+static char simple_escape(char letter) {
+    switch (letter) {
+    case '"':
+    case '\\': return letter;
+    case 'n': return '\n';
+    case 't': return '\t';
+    case 'r': return '\r';
+    default: return '\0';
+    }
+}
+
+static Status decode_escapes(Parser *parser, Bytes *text) {
+    char *decoded = ARENA_ARRAY(parser->arena, char, text->length); /* No escape grows. */
+    TRY_ALLOC(decoded);
+    size_t length = 0;
+    const char *end = text_end(*text);
+    for (const char *at = text->data; at < end;) {
+        int32_t character = read_code_unit(at, end);
+        if (character >= 0xD800 && character <= 0xDFFF) {
+            int32_t low = read_code_unit(at + 6, end);
+            if (character >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+                return parser_fail(
+                    parser, at,
+                    "%.6s is half of a surrogate pair: write both halves, or the character itself", at);
+            character = 0x10000 + ((character - 0xD800) << 10) + (low - 0xDC00);
+            at += 6;
+        }
+        if (character >= 0) {
+            length += (size_t)utf8proc_encode_char(character, (uint8_t *)decoded + length);
+            at += 6;
+        } else if (*at == '\\' && simple_escape(at[1]) != '\0') {
+            decoded[length++] = simple_escape(at[1]);
+            at += 2;
+        } else {
+            decoded[length++] = *at++;
+        }
+    }
+    *text = (Bytes){decoded, length};
+    return ENTAIL_OK;
+}
+
+static Status check_string_size(Parser *parser, Bytes text) {
+    size_t limit = parser->options.max_string_bytes;
+    if (limit == 0 || text.length <= limit) return ENTAIL_OK;
+    return parser_fail(parser, here(parser),
+                       "This string has %zu bytes, and the limit is %zu (max_string_value_bytes)",
+                       text.length, limit);
+}
+
+static Status parse_string(Parser *parser, Datum *out) {
+    Bytes text = {here(parser) + 1, current_text(parser).length - 2};
+    if (memchr(text.data, '\\', text.length) != NULL) TRY(decode_escapes(parser, &text));
+    TRY(check_string_size(parser, text));
+    *out = datum_string(text);
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+Status fail_parameter_in_command(Parser *parser, const char *at) {
+    return parser_fail(parser, at, "A dot command cannot take a parameter: write the value in its place");
+}
+
+static Status fail_not_given(Parser *parser, Bytes name) {
+    Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(name))};
+    TRY_ALLOC(suggestion.wanted);
+    for (size_t i = 0; i < parser->options.parameter_count; i++)
+        suggestion_offer(&suggestion, parser->options.parameters[i].name);
+    if (suggestion.best == NULL)
+        return parser_fail(parser, here(parser), "Parameter $%s is used but was not given",
+                           suggestion.wanted);
+    return parser_fail(parser, here(parser), "Parameter $%s is used but was not given. Did you mean $%s?",
+                       suggestion.wanted, suggestion.best);
+}
+
+/* Once for each parameter, however often it is used. */
+static Status copy_argument(Parser *parser, Argument *argument) {
+    Datum *value = &argument->value;
+    Bytes content = datum_content(*value);
+    if (value->type == TYPE_STRING) {
+        TRY(check_string_size(parser, content));
+        if (find_invalid_utf8(content) != NULL)
+            return parser_fail(parser, here(parser), "Parameter $%.*s is not valid UTF-8",
+                               BYTES_ARG(excerpt(argument->name)));
+    }
+    const void *copy = arena_copy(parser->arena, content.data, content.length);
+    TRY_ALLOC(copy);
+    if (value->type == TYPE_STRING) value->text.data = copy;
+    if (value->type == TYPE_VECTOR) value->vector.items = copy;
+    if (value->type == TYPE_QVECTOR) value->qvector.items = copy;
+    argument->used = true;
+    return ENTAIL_OK;
+}
+
+static bool has_literal(Datum value) {
+    if (value.type == TYPE_VECTOR)
+        for (size_t i = 0; i < value.vector.count; i++)
+            if (!isfinite(value.vector.items[i])) return false;
+    return value.type != TYPE_NULL && value.type != TYPE_QVECTOR &&
+           (value.type != TYPE_FLOAT || isfinite(value.real));
+}
+
+static Status parse_parameter(Parser *parser, Datum *out) {
+    if (parser->in_command) return fail_parameter_in_command(parser, here(parser));
+    Bytes name = text_between(here(parser) + 1, text_end(current_text(parser)));
+    Argument *argument = map_get(&parser->arguments_by_name, name);
+    if (argument == NULL) return fail_not_given(parser, name);
+    if (!argument->used) TRY(copy_argument(parser, argument));
+    /* A rule is kept as text. */
+    if (parser->piece.has_arrow && !has_literal(argument->value))
+        return parser_fail(parser, here(parser),
+                           "Parameter $%.*s does not fit here: no literal could stand for its value",
+                           BYTES_ARG(excerpt(name)));
+    *out = argument->value;
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+static Status parse_element(Parser *parser, float *out) {
+    const char *start = here(parser);
+    Datum number = datum_null();
+    TRY(current(parser) == TOKEN_PARAMETER ? parse_parameter(parser, &number)
+                                           : parse_number(parser, &number));
+    if (!datum_is_number(number)) return parser_fail(parser, start, "A vector holds only numbers");
+    *out = (float)(number.type == TYPE_INT ? (double)number.integer : number.real);
+    if (isfinite(*out)) return ENTAIL_OK;
+    return parser_fail(parser, start,
+                       "This number is too large for a vector, whose elements end at about 3.4e38");
+}
+
+/* vector = "[" [ number { "," number } ] "]" */
+static Status parse_vector(Parser *parser, Datum *out) {
+    advance(parser);
+    size_t mark = parser->pile->length;
+    size_t count = 0;
+    for (; !consume(parser, TOKEN_CLOSE_SQUARE); count++) {
+        if (count > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ']'"));
+        float element = 0;
+        TRY(parse_element(parser, &element));
+        TRY(pile_push(parser, &element, sizeof element));
+    }
+    *out = datum_vector(pile_take(parser, mark), count);
+    TRY_ALLOC(out->vector.items);
+    return ENTAIL_OK;
+}
+
+bool starts_constant(const Parser *parser) {
+    switch (current(parser)) {
+    case TOKEN_INT:
+    case TOKEN_FLOAT:
+    case TOKEN_STRING:
+    case TOKEN_PARAMETER:
+    case TOKEN_OPEN_SQUARE: return true;
+    case TOKEN_MINUS: return token_is_number(peek(parser));
+    default: return current_is(parser, "true") || current_is(parser, "false");
+    }
+}
+
+Status parse_constant(Parser *parser, Datum *out) {
+    switch (current(parser)) {
+    case TOKEN_STRING: return parse_string(parser, out);
+    case TOKEN_PARAMETER: return parse_parameter(parser, out);
+    case TOKEN_OPEN_SQUARE: return parse_vector(parser, out);
+    case TOKEN_NAME:
+        *out = datum_bool(current_is(parser, "true"));
+        advance(parser);
+        return ENTAIL_OK;
+    default: return parse_number(parser, out);
+    }
+}

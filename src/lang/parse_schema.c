@@ -1,0 +1,149 @@
+/* Schemas and types. */
+#include "lang/parser.h"
+#include "lang/suggest.h"
+
+/* The first name of each type is the one that is shown. */
+static const struct {
+    const char *name;
+    ColumnType type;
+} TYPES[] = {
+    {"any", COLUMN_ANY},          {"int", COLUMN_INT},
+    {"integer", COLUMN_INT},      {"int64", COLUMN_INT},
+    {"float", COLUMN_FLOAT},      {"float64", COLUMN_FLOAT},
+    {"double", COLUMN_FLOAT},     {"string", COLUMN_STRING},
+    {"text", COLUMN_STRING},      {"varchar", COLUMN_STRING},
+    {"symbol", COLUMN_STRING},    {"bool", COLUMN_BOOL},
+    {"boolean", COLUMN_BOOL},     {"timestamp", COLUMN_TIMESTAMP},
+    {"time", COLUMN_TIMESTAMP},   {"datetime", COLUMN_TIMESTAMP},
+    {"vector", COLUMN_VECTOR},    {"vec", COLUMN_VECTOR},
+    {"embedding", COLUMN_VECTOR},
+};
+
+static Status parse_type(Parser *parser, uint32_t depth, Column *out);
+
+static Status fail_unknown_type(Parser *parser) {
+    Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(current_text(parser)))};
+    TRY_ALLOC(suggestion.wanted);
+    for (size_t i = 0; i < COUNT_OF(TYPES); i++) suggestion_offer(&suggestion, TYPES[i].name);
+    if (suggestion.best != NULL)
+        return parser_fail(parser, here(parser), "Unknown type '%s'. Did you mean '%s'?", suggestion.wanted,
+                           suggestion.best);
+    return parser_fail(parser, here(parser),
+                       "Unknown type '%s'. There are int, float, string, bool, timestamp, vector and any",
+                       suggestion.wanted);
+}
+
+static Status parse_type_name(Parser *parser, Column *out) {
+    if (!token_is_word(current(parser))) return parser_fail_expected(parser, "a type, such as int or string");
+    size_t found = 0;
+    while (found < COUNT_OF(TYPES) && !word_matches(current_text(parser), TYPES[found].name)) found++;
+    if (found < COUNT_OF(TYPES)) {
+        while (found > 0 && TYPES[found - 1].type == TYPES[found].type) found--;
+        out->type = TYPES[found].type;
+        out->type_text = TYPES[found].name;
+    } else {
+        if (!is_upper(*here(parser))) return fail_unknown_type(parser);
+        out->type_text = arena_text(parser->arena, current_text(parser));
+        TRY_ALLOC(out->type_text);
+    }
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+static Status parse_dimension(Parser *parser, Column *out) {
+    bool square = current(parser) == TOKEN_OPEN_SQUARE;
+    advance(parser);
+    const char *start = here(parser);
+    Datum number = datum_null();
+    TRY(parse_number(parser, &number));
+    if (number.type != TYPE_INT || number.integer < 1 || number.integer > UINT32_MAX)
+        return parser_fail(parser, start, "The length of a vector is an int from 1 to %u", UINT32_MAX);
+    out->dimension = (uint32_t)number.integer;
+    out->type_text = arena_printf(parser->arena, "vector(%u)", out->dimension);
+    TRY_ALLOC(out->type_text);
+    return square ? parser_expect(parser, TOKEN_CLOSE_SQUARE, "']'")
+                  : parser_expect(parser, TOKEN_CLOSE_PAREN, "')'");
+}
+
+/* Refinements are not enforced, so all that is asked of one is that its brackets close. */
+static Status skip_refinement(Parser *parser, uint32_t depth) {
+    size_t outside = parser->lexer.open_brackets - 1;
+    while (parser->lexer.open_brackets > outside && current(parser) != TOKEN_END) {
+        if (depth + parser->lexer.open_brackets - outside > parser->options.max_depth)
+            return fail_too_deep(parser);
+        advance(parser);
+    }
+    return parser_expect(parser, TOKEN_CLOSE_PAREN, "')'");
+}
+
+/* column = identifier ":" type */
+static Status parse_column(Parser *parser, uint32_t depth, Column *out) {
+    if (!token_is_word(current(parser))) return parser_fail_expected(parser, "the name of a column");
+    const char *name = arena_text(parser->arena, current_text(parser));
+    TRY_ALLOC(name);
+    advance(parser);
+    TRY(parser_expect(parser, TOKEN_COLON, "':' and the type of the column"));
+    TRY(parse_type(parser, depth, out));
+    out->name = name;
+    return ENTAIL_OK;
+}
+
+/* A list or a record takes anything, and is shown as `any`: clients split a listing at commas and brackets.
+ */
+static Status parse_type(Parser *parser, uint32_t depth, Column *out) {
+    if (depth > parser->options.max_depth) return fail_too_deep(parser);
+    *out = (Column){.type = COLUMN_ANY, .type_text = "any"};
+    Column part;
+    if (consume(parser, TOKEN_OPEN_BRACE)) {
+        while (!consume(parser, TOKEN_CLOSE_BRACE)) {
+            TRY(parse_column(parser, depth + 1, &part));
+            if (current(parser) != TOKEN_CLOSE_BRACE) TRY(parser_expect(parser, TOKEN_COMMA, "',' or '}'"));
+        }
+    } else if (word_matches(current_text(parser), "list") && peek(parser) == TOKEN_OPEN_SQUARE) {
+        advance(parser);
+        advance(parser);
+        TRY(parse_type(parser, depth + 1, &part));
+        TRY(parser_expect(parser, TOKEN_CLOSE_SQUARE, "']'"));
+    } else {
+        TRY(parse_type_name(parser, out));
+    }
+    bool has_length = current(parser) == TOKEN_OPEN_SQUARE ||
+                      (current(parser) == TOKEN_OPEN_PAREN &&
+                       (token_is_number(peek(parser)) || peek(parser) == TOKEN_MINUS));
+    if (out->type == COLUMN_VECTOR && has_length) TRY(parse_dimension(parser, out));
+    return current(parser) == TOKEN_OPEN_PAREN ? skip_refinement(parser, depth) : ENTAIL_OK;
+}
+
+/* "(" column { "," column } ")" */
+Status parse_schema(Parser *parser, Statement *statement) {
+    advance(parser);
+    LIST(Column) columns = {0};
+    do {
+        const char *start = here(parser);
+        if (columns.count == ARITY_MAX)
+            return parser_fail(parser, start, "A relation may have at most %d columns", ARITY_MAX);
+        Column column = {.name = ""};
+        TRY(parse_column(parser, 1, &column));
+        for (size_t i = 0; i < columns.count; i++)
+            if (strcmp(columns.items[i].name, column.name) == 0)
+                return parser_fail(parser, start, "There is already a column named '%.64s'", column.name);
+        TRY_ALLOC(ARENA_PUSH(parser->arena, columns, column));
+    } while (consume(parser, TOKEN_COMMA));
+    statement->columns = columns.items;
+    statement->arity = (uint32_t)columns.count;
+    TRY(parser_expect(parser, TOKEN_CLOSE_PAREN, "',' or ')'"));
+    return parser_expect_end(parser, "the end of the statement");
+}
+
+/* "type" TypeName ":" type */
+Status parse_type_declaration(Parser *parser, Statement *statement) {
+    advance(parser);
+    if (!is_upper(*here(parser)))
+        return parser_fail(parser, here(parser),
+                           "The name of a type starts with a capital, as in type Price: int");
+    Column declared = {0};
+    TRY(parse_column(parser, 1, &declared));
+    statement->kind = STATEMENT_TYPE;
+    statement->name = declared.name;
+    return parser_expect_end(parser, "the end of the statement");
+}

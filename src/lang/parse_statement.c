@@ -1,0 +1,191 @@
+/* Every statement that is not a dot command. */
+#include "lang/check.h"
+#include "lang/parser.h"
+
+static Status fail_not_constant(Parser *parser, const Statement *statement) {
+    bool is_variable = current(parser) == TOKEN_VARIABLE || current(parser) == TOKEN_WILDCARD;
+    bool is_call = token_is_word(current(parser)) && peek(parser) == TOKEN_OPEN_PAREN;
+    if (current(parser) == TOKEN_NAME && !is_call) return fail_bare_word(parser);
+    if (is_call || (token_is_arithmetic(current(parser)) && !parser->lexer.token.starts_line))
+        return parser_fail(parser, here(parser),
+                           "A fact holds only constants: compute the value first, or in a rule");
+    if (!is_variable) return parser_fail_expected(parser, "a value");
+    const char *fix = "Put a string in double quotes, or add '<-' and a body to make a rule";
+    if (statement->kind == STATEMENT_DELETE)
+        fix = "To delete by pattern, add a body, as in -r(X, 1) <- r(X, 1)";
+    if (statement->kind == STATEMENT_SESSION_FACT)
+        fix = "Start with '?' to ask a query, or add '<-' and a body to make a rule";
+    return parser_fail(parser, here(parser), "A fact holds only constants, and '%.*s' is a variable. %s",
+                       BYTES_ARG(excerpt(current_text(parser))), fix);
+}
+
+static Status push_value(Parser *parser, const Statement *statement) {
+    if (!starts_constant(parser)) return fail_not_constant(parser, statement);
+    Datum value;
+    TRY(parse_constant(parser, &value));
+    if (token_is_arithmetic(current(parser)) && !parser->lexer.token.starts_line)
+        return fail_not_constant(parser, statement);
+    return pile_push(parser, &value, sizeof value);
+}
+
+/* row = "(" constant { "," constant } [ "," ] ")" */
+static Status push_row(Parser *parser, const Statement *statement, uint32_t *arity) {
+    advance(parser);
+    if (current(parser) == TOKEN_CLOSE_PAREN)
+        return parser_fail(parser, here(parser), "A fact needs at least one value");
+    *arity = 0;
+    do {
+        if (++*arity > ARITY_MAX)
+            return parser_fail(parser, here(parser), "A relation may have at most %d columns", ARITY_MAX);
+        TRY(push_value(parser, statement));
+    } while (consume(parser, TOKEN_COMMA) && current(parser) != TOKEN_CLOSE_PAREN);
+    return parser_expect(parser, TOKEN_CLOSE_PAREN, "',' or ')'");
+}
+
+/* rows = "[" [ item { "," item } [ "," ] ] "]" */
+static Status push_rows(Parser *parser, Statement *statement) {
+    Facts *facts = &statement->facts;
+    facts->listed = true;
+    advance(parser);
+    while (current(parser) != TOKEN_CLOSE_SQUARE) {
+        if (parser->options.max_rows != 0 && facts->row_count == parser->options.max_rows)
+            return parser_fail(parser, here(parser),
+                               "A statement may list at most %zu rows (max_insert_tuples): split it",
+                               parser->options.max_rows);
+        uint32_t arity = 1;
+        TRY(current(parser) == TOKEN_OPEN_PAREN ? push_row(parser, statement, &arity)
+                                                : push_value(parser, statement));
+        if (facts->row_count++ == 0) facts->arity = arity;
+        if (arity != facts->arity && facts->uneven_row == 0) {
+            facts->uneven_row = facts->row_count;
+            facts->uneven_arity = arity;
+        }
+        if (!consume(parser, TOKEN_COMMA)) break;
+    }
+    return parser_expect(parser, TOKEN_CLOSE_SQUARE, "',' or ']'");
+}
+
+static Status parse_facts(Parser *parser, Statement *statement) {
+    bool is_stored = statement->kind != STATEMENT_SESSION_FACT;
+    size_t mark = parser->pile->length;
+    if (current(parser) == TOKEN_OPEN_PAREN) {
+        statement->facts.row_count = 1;
+        TRY(push_row(parser, statement, &statement->facts.arity));
+    } else if (current(parser) != TOKEN_OPEN_SQUARE) {
+        return parser_fail_expected(parser, is_stored ? "'(' or '[' after the name of the relation"
+                                                      : "'(' after the name of the relation");
+    } else if (is_stored) {
+        TRY(push_rows(parser, statement));
+    } else {
+        return parser_fail(parser, here(parser),
+                           "A session fact is one row. To store a list of rows, start with '+'");
+    }
+    if (current(parser) == TOKEN_COMMA)
+        return parser_fail(parser, here(parser),
+                           "Give each write its own line, or add '<-' and a body to make an update");
+    TRY(parser_expect_end(parser, "the end of the statement"));
+    statement->facts.values = pile_take(parser, mark);
+    TRY_ALLOC(statement->facts.values);
+    return ENTAIL_OK;
+}
+
+/* Whether a bracket, an identifier and a colon stand here. */
+static bool starts_columns(Lexer lexer) {
+    if (lexer.token.kind != TOKEN_OPEN_PAREN) return false;
+    lexer_advance(&lexer);
+    if (!token_is_word(lexer.token.kind)) return false;
+    lexer_advance(&lexer);
+    return lexer.token.kind == TOKEN_COLON;
+}
+
+/* `sign` is the token that the statement started with: a plus, a minus, or neither. */
+static Status parse_without_body(Parser *parser, TokenKind sign, Statement *statement) {
+    TRY(parse_relation_name(parser, &statement->name));
+    if (sign == TOKEN_MINUS) {
+        statement->kind = current(parser) == TOKEN_END ? STATEMENT_DROP : STATEMENT_DELETE;
+        return statement->kind == STATEMENT_DROP ? ENTAIL_OK : parse_facts(parser, statement);
+    }
+    if (starts_columns(parser->lexer)) {
+        statement->kind = sign == TOKEN_PLUS ? STATEMENT_SCHEMA : STATEMENT_SESSION_SCHEMA;
+        return parse_schema(parser, statement);
+    }
+    statement->kind = sign == TOKEN_PLUS ? STATEMENT_INSERT : STATEMENT_SESSION_FACT;
+    return parse_facts(parser, statement);
+}
+
+/* update = target "," target { "," target } "<-" body */
+static Status parse_update(Parser *parser, Target target, Statement *statement) {
+    size_t mark = parser->pile->length;
+    uint32_t insert_count = 0;
+    for (;;) {
+        TRY(pile_push(parser, &target, sizeof target));
+        statement->target_count++;
+        insert_count += target.inserts;
+        if (!consume(parser, TOKEN_COMMA)) break;
+        target.inserts = consume(parser, TOKEN_PLUS);
+        if (!target.inserts)
+            TRY(parser_expect(parser, TOKEN_MINUS, "'+' or '-' before each target of an update"));
+        TRY(parse_atom(parser, ATOM_HEAD, &target.atom));
+    }
+    const char *arrow = here(parser);
+    TRY(parser_expect(parser, TOKEN_ARROW, "',' or '<-'"));
+    if (insert_count == 0 || insert_count == statement->target_count)
+        return parser_fail(
+            parser, arrow,
+            "An update needs a '-' target and a '+' target, as in -r(K, Old), +r(K, New) <- ...");
+    statement->kind = STATEMENT_UPDATE;
+    statement->targets = pile_take(parser, mark);
+    TRY_ALLOC(statement->targets);
+    return parse_body(parser, NULL, statement);
+}
+
+static Status parse_with_body(Parser *parser, TokenKind sign, Statement *statement) {
+    Atom head;
+    TRY(parse_atom(parser, ATOM_HEAD, &head));
+    if (current(parser) == TOKEN_COMMA && (sign == TOKEN_PLUS || sign == TOKEN_MINUS))
+        return parse_update(parser, (Target){sign == TOKEN_PLUS, head}, statement);
+    TRY(parser_expect(parser, TOKEN_ARROW, "'<-'"));
+    statement->name = head.relation;
+    if (sign == TOKEN_MINUS) {
+        statement->kind = STATEMENT_DELETE_IF;
+        return parse_body(parser, &head, statement);
+    }
+    statement->kind = sign == TOKEN_PLUS ? STATEMENT_RULE : STATEMENT_SESSION_RULE;
+    statement->head = head;
+    for (uint32_t i = 0; i < head.term_count; i++) statement->arity += term_columns(&head.terms[i]);
+    return parse_body(parser, NULL, statement);
+}
+
+/* query = "?" atom [ "," body ] */
+static Status parse_query(Parser *parser, Statement *statement) {
+    if (current(parser) == TOKEN_MINUS)
+        return parser_fail(parser, here(parser), "A query starts with '?', not '?-'");
+    if (current(parser) == TOKEN_BANG ||
+        (current(parser) == TOKEN_VARIABLE && peek(parser) != TOKEN_OPEN_PAREN))
+        return parser_fail(parser, here(parser),
+                           "A query starts with a positive atom: put negations and comparisons after it");
+    statement->kind = STATEMENT_QUERY;
+    Atom first;
+    TRY(parse_atom(parser, ATOM_SORTED, &first));
+    return parse_body(parser, &first, statement);
+}
+
+Status parse_statement(Parser *parser, Statement *statement) {
+    if (current_is(parser, "type") && token_is_word(peek(parser)))
+        return parse_type_declaration(parser, statement);
+    TokenKind sign = current(parser);
+    if (sign == TOKEN_PLUS || sign == TOKEN_MINUS || sign == TOKEN_QUESTION)
+        advance(parser);
+    else if (!token_is_word(sign))
+        return parser_fail_expected(parser, "a statement, such as +r(1) or ?r(X)");
+
+    if (sign == TOKEN_QUESTION)
+        TRY(parse_query(parser, statement));
+    else if (parser->piece.has_arrow)
+        TRY(parse_with_body(parser, sign, statement));
+    else
+        return parse_without_body(parser, sign, statement);
+    statement->variables = parser->variables.items;
+    statement->variable_count = (uint32_t)parser->variables.count;
+    return check_statement(parser->arena, statement);
+}

@@ -1,0 +1,103 @@
+#include "lang/parser.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <utf8proc.h>
+
+#include "lang/message.h"
+
+TokenKind peek(const Parser *parser) {
+    Lexer lexer = parser->lexer;
+    lexer_advance(&lexer);
+    return lexer.token.kind;
+}
+
+Place parser_place(Parser *parser, const char *at) {
+    if (at < parser->cursor.at) parser->cursor = parser->start;
+    cursor_advance(&parser->cursor, at);
+    return parser->cursor.place;
+}
+
+Status parser_fail(Parser *parser, const char *at, const char *format, ...) {
+    char cause[CAUSE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    Statement statement = {.place = parser->start.place, .source = parser->piece.text};
+    parser->error.place = parser_place(parser, at);
+    parser->error.message = message_at(parser->arena, &statement, parser->error.place, cause);
+    return parser->error.message != NULL ? ENTAIL_VALIDATION : ENTAIL_NO_MEMORY;
+}
+
+static const char *likely_fix(const Parser *parser) {
+    const Token *token = &parser->lexer.token;
+    if (token->kind == TOKEN_END) return parser->lexer.open_brackets > 0 ? ": a bracket is still open" : "";
+    if (token_is_word(token->kind) && word_matches(token->text, "or"))
+        return ". There is no 'or': write one clause for each alternative";
+    if (token_is_word(token->kind) && word_matches(token->text, "and"))
+        return ". The parts of a body are joined with ','";
+    if (!token->starts_line) return "";
+    return ". This line continues the statement above, as any does that is indented or follows an open "
+           "bracket, "
+           "',' or '<-'";
+}
+
+Status parser_fail_expected(Parser *parser, const char *wanted) {
+    const Token *token = &parser->lexer.token;
+    if (token->kind == TOKEN_END)
+        return parser_fail(parser, here(parser), "Expected %s, but the statement ends%s", wanted,
+                           likely_fix(parser));
+    if (token->kind == TOKEN_BAD) {
+        if (token->advice != NULL) return parser_fail(parser, here(parser), "%s", token->advice);
+        int32_t character = 0;
+        (void)utf8proc_iterate((const uint8_t *)here(parser), (utf8proc_ssize_t)token->text.length,
+                               &character);
+        if (character < ' ' || character > '~')
+            return parser_fail(parser, here(parser),
+                               "The character U+%04X may stand only in a string or a comment",
+                               (unsigned)character);
+    }
+    if (token->kind == TOKEN_STRING)
+        return parser_fail(parser, here(parser), "Expected %s, but found a string%s", wanted,
+                           likely_fix(parser));
+    return parser_fail(parser, here(parser), "Expected %s, but found '%.*s'%s", wanted,
+                       BYTES_ARG(excerpt(token->text)), likely_fix(parser));
+}
+
+Status parser_expect(Parser *parser, TokenKind kind, const char *wanted) {
+    return consume(parser, kind) ? ENTAIL_OK : parser_fail_expected(parser, wanted);
+}
+
+Status parser_expect_end(Parser *parser, const char *wanted) {
+    return current(parser) == TOKEN_END ? ENTAIL_OK : parser_fail_expected(parser, wanted);
+}
+
+char *pile_extend(Parser *parser, size_t size) {
+    Pile *pile = parser->pile;
+    if (size > pile->capacity - pile->length) {
+        size_t capacity = 2 * (pile->length + size);
+        char *data = memory_alloc(parser->arena->memory, capacity);
+        if (data == NULL) return NULL;
+        memcpy(data, pile->data, pile->length);
+        if (pile->data != pile->inline_room) memory_free(parser->arena->memory, pile->data, pile->capacity);
+        pile->data = data;
+        pile->capacity = capacity;
+    }
+    pile->length += size;
+    return pile->data + pile->length - size;
+}
+
+Status pile_push(Parser *parser, const void *item, size_t size) {
+    char *room = pile_extend(parser, size);
+    TRY_ALLOC(room);
+    memcpy(room, item, size);
+    return ENTAIL_OK;
+}
+
+void *pile_take(Parser *parser, size_t mark) {
+    Pile *pile = parser->pile;
+    size_t size = pile->length - mark;
+    pile->length = mark;
+    return arena_copy(parser->arena, pile->data + mark, size);
+}

@@ -1,0 +1,123 @@
+/* What the files of the parser share. Not for use outside src/lang.
+ *
+ * A parsing function starts at the current token and stops past what it read. It gives ENTAIL_VALIDATION
+ * after it has recorded a syntax error, which ends the statement, or ENTAIL_NO_MEMORY, which ends the
+ * program. */
+#pragma once
+
+#include "base/map.h"
+#include "lang/lexer.h"
+#include "lang/parse.h"
+#include "lang/split.h"
+#include "lang/text.h"
+
+enum { PILE_INLINE_BYTES = 2048 };
+
+/* Lists of unknown length are gathered here, innermost on top, and then moved to the arena at their true
+ * size. A short program never leaves the inline room. */
+typedef struct {
+    char *data;
+    size_t length, capacity;
+    char inline_room[PILE_INLINE_BYTES];
+} Pile;
+
+typedef struct {
+    Bytes name;
+    Datum value; /* In the arena, once used. */
+    bool used;
+} Argument;
+
+typedef struct {
+    Arena *arena;
+    ParseOptions options;
+    Argument *arguments; /* One for each parameter. */
+    Map arguments_by_name;
+    Cursor cursor;
+    Pile *pile;
+
+    /* Of the current statement. */
+    Piece piece;
+    Cursor start;
+    Lexer lexer;
+    LIST(const char *) variables;
+    Map late_variables; /* Those past the first few, which are searched in order. */
+    uint32_t open_terms, open_groups;
+    uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
+    bool in_command;
+    ParseError error;
+} Parser;
+
+/* parser.c */
+
+static inline TokenKind current(const Parser *parser) { return parser->lexer.token.kind; }
+static inline Bytes current_text(const Parser *parser) { return parser->lexer.token.text; }
+static inline const char *here(const Parser *parser) { return parser->lexer.token.text.data; }
+static inline void advance(Parser *parser) { lexer_advance(&parser->lexer); }
+
+static inline bool consume(Parser *parser, TokenKind kind) {
+    if (current(parser) != kind) return false;
+    advance(parser);
+    return true;
+}
+
+static inline bool current_is(const Parser *parser, const char *name) {
+    return current(parser) == TOKEN_NAME && bytes_equal(current_text(parser), bytes_of(name));
+}
+
+/* The kind of the token after the current one. */
+TokenKind peek(const Parser *parser);
+/* Cheap as long as each `at` is past the last. */
+Place parser_place(Parser *parser, const char *at);
+
+Status parser_fail(Parser *parser, const char *at, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Fails at the current token, which is not what is `wanted`. */
+Status parser_fail_expected(Parser *parser, const char *wanted);
+MUST_USE Status parser_expect(Parser *parser, TokenKind kind, const char *wanted);
+MUST_USE Status parser_expect_end(Parser *parser, const char *wanted);
+
+/* Room for `size` more bytes on the pile, which then holds them. NULL when memory runs out. */
+MUST_USE char *pile_extend(Parser *parser, size_t size);
+MUST_USE Status pile_push(Parser *parser, const void *item, size_t size);
+/* Moves all that lies above the length `mark` to the arena. NULL when memory runs out. */
+MUST_USE void *pile_take(Parser *parser, size_t mark);
+
+/* parse_constant.c */
+
+bool starts_constant(const Parser *parser);
+MUST_USE Status parse_constant(Parser *parser, Datum *out);
+/* With its sign, if it has one. */
+MUST_USE Status parse_number(Parser *parser, Datum *out);
+Status fail_parameter_in_command(Parser *parser, const char *at);
+
+/* parse_term.c */
+
+/* A variable or a wildcard. */
+MUST_USE Status parse_variable(Parser *parser, Term *out);
+MUST_USE Status parse_expression(Parser *parser, Term *out);
+Status fail_bare_word(Parser *parser);
+Status fail_too_deep(Parser *parser);
+
+/* parse_atom.c */
+
+typedef enum { ATOM_PLAIN, ATOM_HEAD, ATOM_SORTED } AtomForm;
+
+MUST_USE Status parse_relation_name(Parser *parser, const char **out);
+MUST_USE Status parse_atom(Parser *parser, AtomForm form, Atom *out);
+/* Reads to the end of the statement. `first`, unless NULL, becomes the first literal. */
+MUST_USE Status parse_body(Parser *parser, const Atom *first, Statement *statement);
+
+/* parse_aggregate.c */
+
+bool starts_aggregate(const Parser *parser);
+MUST_USE Status parse_aggregate(Parser *parser, Term *out);
+MUST_USE Status parse_sort_mark(Parser *parser, SortMark *out);
+
+/* parse_schema.c */
+
+MUST_USE Status parse_schema(Parser *parser, Statement *statement);
+MUST_USE Status parse_type_declaration(Parser *parser, Statement *statement);
+
+/* parse_statement.c and parse_command.c; both check what they parse. */
+
+MUST_USE Status parse_statement(Parser *parser, Statement *statement);
+MUST_USE Status parse_command(Parser *parser, Statement *statement);
