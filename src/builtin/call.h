@@ -10,7 +10,8 @@
 
 /* Bad input gives null or a documented value; only memory can fail. The result may borrow from the
  * arguments, or from `scratch`, which is cleared first. */
-MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out);
+MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
+                             Datum *out);
 
 /* An argument of the kind `num`: true is 1, and what is not a number is 0. */
 double builtin_number(Datum datum);

@@ -1,0 +1,30 @@
+#include "builtin/call.h"
+
+#include "builtin/family.h"
+
+double builtin_number(Datum datum) {
+    switch (datum.type) {
+    case TYPE_INT: return (double)datum.integer;
+    case TYPE_FLOAT: return datum.real;
+    case TYPE_BOOL: return datum.truth ? 1 : 0;
+    default: return 0;
+    }
+}
+
+Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out) {
+    ASSERT(function != FUNCTION_TIME_NOW && count == function_argument_count(function));
+    buffer_clear(scratch);
+    if (function < FUNCTION_LEN)
+        *out = call_math(function, arguments);
+    else if (function < FUNCTION_TIME_NOW)
+        *out = call_string(function, arguments, scratch);
+    else if (function < FUNCTION_EUCLIDEAN)
+        *out = call_time(function, arguments);
+    else if (function < FUNCTION_QUANTIZE_LINEAR)
+        *out = call_vector(function, arguments, scratch);
+    else if (function < FUNCTION_LSH_BUCKET)
+        *out = call_quantized(function, arguments, scratch);
+    else
+        *out = call_lsh(function, arguments, scratch);
+    return buffer_status(scratch);
+}

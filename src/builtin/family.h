@@ -1,0 +1,24 @@
+/* The families of functions behind builtin_call. Not for use outside src/builtin.
+ *
+ * Each takes only its own range of Function, with the right number of arguments. One that runs out of memory
+ * leaves `scratch` failed, and then its result is not read. */
+#pragma once
+
+#include "builtin/call.h"
+
+Datum call_math(Function function, const Datum *arguments);
+Datum call_string(Function function, const Datum *arguments, Buffer *scratch);
+Datum call_time(Function function, const Datum *arguments);
+Datum call_vector(Function function, const Datum *arguments, Buffer *scratch);
+Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch);
+Datum call_lsh(Function function, const Datum *arguments, Buffer *scratch);
+
+/* Cut toward zero and clamped; NaN gives 0. */
+int64_t clamp_to_int(double real);
+/* From the three dot products of two vectors, neither of which is zero. */
+double cosine_distance(double ab, double aa, double bb);
+
+/* Room for a vector in `scratch`, which is empty, and so aligned. NULL when memory runs out. */
+static inline float *scratch_floats(Buffer *scratch, size_t count) {
+    return (float *)(void *)buffer_reserve(scratch, count * sizeof(float));
+}
