@@ -27,7 +27,8 @@ MUST_USE Status log_open(Memory *memory, const LogOptions *options, Log **out, E
 void log_close(Log *log);
 
 /* Appends the records, together and in order, and with `sync` returns once they survive power loss.
- * Callers that wait at the same time share one write and one sync.
+ * Callers that wait at the same time share one write and one sync. The records of one call are replayed all
+ * or none, and replay holds them in memory together.
  *
  * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY.
  * Any other failure: none of them will ever be replayed, and a later call may succeed. */

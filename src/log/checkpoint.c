@@ -1,0 +1,129 @@
+/* The life of a checkpoint: draw the line, write the file, drop the log behind it. Commits feel only the
+ * line, which is one more frame in one of their batches. */
+#include "log/checkpoint_file.h"
+#include "log/internal.h"
+#include "log/replay.h"
+
+/* Not FIRST_SEGMENT, or an unfinished export would open as a new, empty directory. */
+enum { EXPORT_SEGMENT = FIRST_SEGMENT + 1 };
+
+struct Checkpoint {
+    Memory *memory;
+    Log *log;         /* NULL for an export, */
+    Directory export; /* which has this instead. */
+    CheckpointWriter writer;
+};
+
+static void checkpoint_free(Checkpoint *checkpoint) {
+    checkpoint_writer_close(&checkpoint->writer);
+    directory_close(&checkpoint->export);
+    MEMORY_DELETE(checkpoint->memory, checkpoint);
+}
+
+static Status draw_line(Checkpoint *checkpoint, Error *err) {
+    Log *log = checkpoint->log;
+    const Dir *dir = &log->directory.dir;
+    uint64_t number = log->newest_segment + 1;
+    /* If a seal's outcome is unknown, the segment that it names must stay as it is. */
+    TRY(log_check_writable(log, err));
+    TRY(checkpoint_writer_open(log->memory, dir, log->store, number, &checkpoint->writer, err));
+    Segment segment;
+    TRY(segment_create(log->memory->env, dir, log->store, number, &segment, err));
+    Status status = log_switch_segment(log, &segment, err);
+    file_close(&segment.file);
+    if (status == ENTAIL_OK) log->newest_segment = number;
+    return status;
+}
+
+Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err) {
+    *out = NULL;
+    Checkpoint *checkpoint = MEMORY_NEW(log->memory, Checkpoint);
+    TRY_ALLOC(checkpoint);
+    checkpoint->memory = log->memory;
+    checkpoint->log = log;
+    Status status = draw_line(checkpoint, err);
+    if (status == ENTAIL_OK)
+        *out = checkpoint;
+    else
+        checkpoint_free(checkpoint);
+    return status;
+}
+
+static Status start_export(Checkpoint *checkpoint, Error *err) {
+    Env *env = checkpoint->memory->env;
+    const Dir *dir = &checkpoint->export.dir;
+    uint64_t store;
+    env->random(env, &store, sizeof store);
+    Segment segment;
+    TRY(segment_create(env, dir, store, EXPORT_SEGMENT, &segment, err));
+    file_close(&segment.file);
+    return checkpoint_writer_open(checkpoint->memory, dir, store, EXPORT_SEGMENT, &checkpoint->writer, err);
+}
+
+Status checkpoint_begin_export(Memory *memory, const char *directory, Checkpoint **out, Error *err) {
+    *out = NULL;
+    Checkpoint *checkpoint = MEMORY_NEW(memory, Checkpoint);
+    TRY_ALLOC(checkpoint);
+    checkpoint->memory = memory;
+    Status status = directory_open_new(memory->env, directory, &checkpoint->export, err);
+    if (status != ENTAIL_OK) {
+        checkpoint_free(checkpoint);
+        return status;
+    }
+    status = start_export(checkpoint, err);
+    if (status == ENTAIL_OK)
+        *out = checkpoint;
+    else
+        checkpoint_abandon(checkpoint);
+    return status;
+}
+
+Status checkpoint_append(Checkpoint *checkpoint, Bytes record, Error *err) {
+    return checkpoint_writer_add(&checkpoint->writer, record, err);
+}
+
+/* The removals need no sync: recovery ignores a segment that comes back, and removes it again. */
+static void drop_segments_before(Log *log, uint64_t line) {
+    for (; log->oldest_segment < line; log->oldest_segment++) {
+        Error err = {0};
+        if (dir_remove(&log->directory.dir, segment_name(log->oldest_segment).text, &err) != ENTAIL_OK) {
+            log_warn(&log->options, "old log stays on the disk until the next checkpoint: %s", err.message);
+            return;
+        }
+    }
+}
+
+static Status install(Checkpoint *checkpoint, Error *err) {
+    Log *log = checkpoint->log;
+    if (log == NULL) return checkpoint_writer_install(&checkpoint->writer, err);
+    /* It may hold commits from after its line. They must not outlive earlier ones that only the log has. */
+    TRY(log_sync(log, err));
+    TRY(checkpoint_writer_install(&checkpoint->writer, err));
+    atomic_store_explicit(&log->checkpoint_bytes, checkpoint->writer.size, memory_order_relaxed);
+    drop_segments_before(log, checkpoint->writer.header.number);
+    return ENTAIL_OK;
+}
+
+Status checkpoint_finish(Checkpoint *checkpoint, Error *err) {
+    Status status = install(checkpoint, err);
+    if (status == ENTAIL_OK)
+        checkpoint_free(checkpoint);
+    else
+        checkpoint_abandon(checkpoint);
+    return status;
+}
+
+static Status delete_export(const Dir *dir, Error *err) {
+    TRY(directory_remove_temporaries(dir, err));
+    TRY(dir_remove(dir, CHECKPOINT_NAME, err));
+    TRY(dir_remove(dir, segment_name(EXPORT_SEGMENT).text, err));
+    TRY(dir_remove(dir, LOCK_NAME, err));
+    return dir_delete(dir, err);
+}
+
+void checkpoint_abandon(Checkpoint *checkpoint) {
+    if (checkpoint == NULL) return;
+    Error ignored; /* What is left of an export is whole, or fails to verify. */
+    if (checkpoint->log == NULL) (void)!delete_export(&checkpoint->export.dir, &ignored);
+    checkpoint_free(checkpoint);
+}

@@ -1,0 +1,40 @@
+/* What group commit (log.c) and checkpoints (checkpoint.c) share. */
+#pragma once
+
+#include <pthread.h>
+
+#include "log/directory.h"
+#include "log/log.h"
+#include "log/segment.h"
+
+struct Log {
+    /* Fixed once the log is open. */
+    Memory *memory;
+    LogOptions options;
+    Directory directory;
+    uint64_t store;
+
+    /* Under the mutex. */
+    pthread_mutex_t mutex;
+    pthread_cond_t batch_done;
+    struct Waiter *waiters, **waiters_end;
+    bool writing;  /* A caller is writing a batch. */
+    bool unsynced; /* A commit has returned that is not durable. */
+    Error failure; /* Why the log is read-only. */
+
+    /* Of the caller that is writing. */
+    Segment segment;
+    char *buffer;
+
+    /* Of the one checkpoint. */
+    uint64_t oldest_segment, newest_segment;
+
+    atomic_uint_least64_t bytes, checkpoint_bytes;
+    atomic_bool read_only;
+};
+
+/* Seals the current segment, durably, and appends to `next` from then on. The two change places, so the
+ * caller closes whichever `next` holds afterwards. Fails as log_commit does. */
+MUST_USE Status log_switch_segment(Log *log, Segment *next, Error *err);
+/* ENTAIL_READ_ONLY, with the reason, if the log is. */
+MUST_USE Status log_check_writable(Log *log, Error *err);

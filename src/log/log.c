@@ -1,0 +1,212 @@
+/* Group commit. Callers queue up; one that finds the log idle writes and syncs for all that are queued, with
+ * the mutex released, while the next batch gathers. A lone caller is never handed to another thread. */
+#include "log/internal.h"
+#include "log/recover.h"
+
+/* A call that waits for its turn. It lives on its caller's stack. */
+typedef struct Waiter {
+    const Bytes *records;
+    size_t count;
+    Frame frame;
+    bool sync;
+    Segment *next_segment;
+
+    struct Waiter *next;
+    bool done;
+    Status status;
+    Error *err;
+} Waiter;
+
+static Status recover(Log *log, Error *err) {
+    Memory *memory = log->memory;
+    const Dir *dir = &log->directory.dir;
+    Replayed replayed;
+    Status status = replay_directory(memory, dir, &log->options, &replayed, err);
+    if (status == ENTAIL_OK)
+        status = recover_directory(memory, dir, &log->options, &replayed, log->buffer, &log->segment, err);
+    log->store = replayed.checkpoint.store;
+    log->oldest_segment = replayed.checkpoint.number;
+    log->newest_segment = log->segment.header.number;
+    atomic_store(&log->bytes, replayed.log_bytes);
+    atomic_store(&log->checkpoint_bytes, replayed.checkpoint_bytes);
+    replayed_free(memory, &replayed);
+    return status;
+}
+
+static void log_free(Log *log) {
+    file_close(&log->segment.file);
+    directory_close(&log->directory);
+    pthread_cond_destroy(&log->batch_done);
+    pthread_mutex_destroy(&log->mutex);
+    memory_free(log->memory, log->buffer, BATCH_BUFFER_BYTES);
+    MEMORY_DELETE(log->memory, log);
+}
+
+Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err) {
+    *out = NULL;
+    Log *log = MEMORY_NEW(memory, Log);
+    TRY_ALLOC(log);
+    log->memory = memory;
+    log->options = *options;
+    log->options.directory = log->directory.dir.path;
+    log->waiters_end = &log->waiters;
+    pthread_mutex_init(&log->mutex, NULL);
+    pthread_cond_init(&log->batch_done, NULL);
+    log->buffer = memory_alloc(memory, BATCH_BUFFER_BYTES);
+
+    Status status = log->buffer != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    if (status == ENTAIL_OK) status = directory_open(memory->env, options->directory, &log->directory, err);
+    if (status == ENTAIL_OK) status = recover(log, err);
+    if (status == ENTAIL_OK)
+        *out = log;
+    else
+        log_free(log);
+    return status;
+}
+
+/* Without a frame after it, damage to the last batch would pass for a torn tail. */
+static Status vouch_for_last_batch(Log *log, Error *err) {
+    Batch batch = batch_begin(&log->segment, log->buffer, err);
+    batch_add_mark(&batch, FRAME_CLOSE);
+    TRY(batch_finish(&batch));
+    return segment_cut(&log->segment, err);
+}
+
+void log_close(Log *log) {
+    if (log == NULL) return;
+    if (!log_is_read_only(log)) {
+        Error err = {0};
+        if (segment_sync(&log->segment, &err) != ENTAIL_OK)
+            log_warn(&log->options, "the last commits may not be durable: %s", err.message);
+        else if (!log->segment.vouched)
+            (void)!vouch_for_last_batch(log, &err); /* A failure leaves what a crash would. */
+    }
+    log_free(log);
+}
+
+/* A plain error promises that nothing will be replayed, so the cut must be durable before it is given. */
+static Status cut_back(Log *log, Status status, Error *err) {
+    Error cut = {0};
+    if (segment_cut(&log->segment, &cut) == ENTAIL_OK) return status;
+    Error cause = *err;
+    return error_set(err, ENTAIL_OUTCOME_UNKNOWN, "%s, and then %s", cause.message, cut.message);
+}
+
+static Status write_batch(Log *log, const Waiter *waiters, Error *err) {
+    Segment *segment = &log->segment;
+    Segment *next_segment = NULL;
+    bool sync = false;
+    uint64_t start = segment->end;
+    Batch batch = batch_begin(segment, log->buffer, err);
+    for (const Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+        if (waiter->count > 0) batch_add_commit(&batch, waiter->frame, waiter->records, waiter->count);
+        if (waiter->next_segment != NULL) next_segment = waiter->next_segment;
+        sync |= waiter->sync;
+    }
+    if (next_segment != NULL) batch_add_mark(&batch, FRAME_SEAL);
+
+    Status status = batch_finish(&batch);
+    if (status != ENTAIL_OK) return cut_back(log, status, err);
+    if (sync && segment_sync(segment, err) != ENTAIL_OK) return ENTAIL_OUTCOME_UNKNOWN;
+
+    atomic_fetch_add_explicit(&log->bytes, segment->end - start, memory_order_relaxed);
+    if (next_segment != NULL) {
+        Segment sealed = *segment;
+        *segment = *next_segment;
+        *next_segment = sealed;
+        atomic_store_explicit(&log->bytes, 0, memory_order_relaxed);
+    }
+    return ENTAIL_OK;
+}
+
+/* With the mutex held. */
+static Status refuse(const Log *log, Error *err) {
+    return error_set(err, ENTAIL_READ_ONLY,
+                     "The store is read-only until a restart, because the log failed: %s",
+                     log->failure.message);
+}
+
+/* Called and returns with the mutex held. */
+static void lead_batch(Log *log) {
+    Waiter *waiters = log->waiters;
+    log->waiters = NULL;
+    log->waiters_end = &log->waiters;
+    Error err;
+    err.message[0] = '\0';
+    Status status;
+    if (log_is_read_only(log)) {
+        status = refuse(log, &err);
+    } else {
+        log->writing = true;
+        pthread_mutex_unlock(&log->mutex);
+        status = write_batch(log, waiters, &err);
+        pthread_mutex_lock(&log->mutex);
+        log->writing = false;
+        log->unsynced = log->segment.synced < log->segment.end;
+    }
+    if (status == ENTAIL_OUTCOME_UNKNOWN) {
+        log->failure = err;
+        atomic_store(&log->read_only, true);
+        error_wrap(&err, status, "The outcome is unknown, and the store is read-only until a restart");
+    }
+    for (Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+        if (status != ENTAIL_OK) *waiter->err = err;
+        waiter->status = status;
+        waiter->done = true;
+    }
+    pthread_cond_broadcast(&log->batch_done);
+}
+
+static Status take_turn(Log *log, Waiter *waiter) {
+    pthread_mutex_lock(&log->mutex);
+    *log->waiters_end = waiter;
+    log->waiters_end = &waiter->next;
+    while (log->writing && !waiter->done) pthread_cond_wait(&log->batch_done, &log->mutex);
+    bool leads = !waiter->done;
+    if (leads) lead_batch(log);
+    pthread_mutex_unlock(&log->mutex);
+    if (leads && waiter->status == ENTAIL_OUTCOME_UNKNOWN)
+        log_warn(&log->options, "%s", waiter->err->message);
+    return waiter->status;
+}
+
+Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error *err) {
+    Waiter waiter = {.records = records,
+                     .count = count,
+                     .frame = frame_of_records(records, count),
+                     .sync = sync,
+                     .err = err};
+    return take_turn(log, &waiter);
+}
+
+Status log_switch_segment(Log *log, Segment *next, Error *err) {
+    Waiter waiter = {.next_segment = next, .sync = true, .err = err};
+    return take_turn(log, &waiter);
+}
+
+Status log_check_writable(Log *log, Error *err) {
+    if (!log_is_read_only(log)) return ENTAIL_OK;
+    pthread_mutex_lock(&log->mutex);
+    Status status = refuse(log, err);
+    pthread_mutex_unlock(&log->mutex);
+    return status;
+}
+
+Status log_sync(Log *log, Error *err) {
+    pthread_mutex_lock(&log->mutex);
+    bool unsynced = log->unsynced;
+    pthread_mutex_unlock(&log->mutex);
+    if (!unsynced) return log_check_writable(log, err);
+    Waiter waiter = {.sync = true, .err = err};
+    Status status = take_turn(log, &waiter);
+    /* If it was another's append that failed, cutting that back synced all before it. */
+    return status == ENTAIL_IO || status == ENTAIL_NO_SPACE ? ENTAIL_OK : status;
+}
+
+uint64_t log_bytes(const Log *log) { return atomic_load_explicit(&log->bytes, memory_order_relaxed); }
+
+uint64_t log_checkpoint_bytes(const Log *log) {
+    return atomic_load_explicit(&log->checkpoint_bytes, memory_order_relaxed);
+}
+
+bool log_is_read_only(const Log *log) { return atomic_load(&log->read_only); }

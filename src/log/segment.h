@@ -1,0 +1,44 @@
+/* Appends to a segment: the part of the log from one checkpoint's line to the next.
+ *
+ * Invariants  Past `end` the file holds only zeros. They are written ahead because a sync that changes
+ *             neither the file's size nor its blocks need not wait for the file system's journal.
+ * Threads     One at a time. */
+#pragma once
+
+#include "log/format.h"
+
+enum { BATCH_BUFFER_BYTES = 256 * 1024 };
+
+typedef struct {
+    File file;
+    FileHeader header;
+    uint64_t synced, end, filled; /* Offsets, none greater than the next. */
+    bool vouched;                 /* No commit lies after the last FRAME_CLOSE. */
+} Segment;
+
+/* Durably makes an empty one, in place of any other with that number. On failure it is not open. */
+MUST_USE Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_t number, Segment *out,
+                               Error *err);
+MUST_USE Status segment_sync(Segment *segment, Error *err);
+/* Durably drops all that lies past `end`. */
+MUST_USE Status segment_cut(Segment *segment, Error *err);
+
+/* Frames that go out in one write, or in several if they outgrow the buffer. A failure is sticky, and
+ * batch_finish reports it. */
+typedef struct {
+    Segment *segment;
+    char *buffer; /* BATCH_BUFFER_BYTES, borrowed. */
+    size_t buffered;
+    uint64_t offset; /* Where the buffer goes in the file. */
+    unsigned last_kind;
+    Status status;
+    Error *err;
+} Batch;
+
+Batch batch_begin(Segment *segment, char *buffer, Error *err);
+/* `frame` is frame_of_records of these records. */
+void batch_add_commit(Batch *batch, Frame frame, const Bytes *records, size_t count);
+/* A frame with no payload. */
+void batch_add_mark(Batch *batch, FrameKind kind);
+/* Moves the segment's end, and does not sync. After a failure the segment must be cut. */
+MUST_USE Status batch_finish(Batch *batch);
