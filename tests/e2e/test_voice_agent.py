@@ -39,7 +39,7 @@ def test_the_pack_is_as_large_and_deep_as_a_real_one():
     assert any(sign == "!" for _, _, body in on_path for sign, _ in body)
     assert any("max<" in head for _, head, _ in on_path)
     assert any("count<" in head for _, head, _ in on_path)
-    assert needed | under("work") == stored | {name for name, _, _ in clauses}
+    assert needed | under("work") | {"owner"} == stored | {name for name, _, _ in clauses}
 
 
 class Call:

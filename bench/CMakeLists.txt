@@ -1,0 +1,24 @@
+add_library(bench_harness STATIC harness/bench.c harness/digraph.c harness/samples.c)
+target_include_directories(bench_harness PUBLIC .)
+target_link_libraries(bench_harness PUBLIC entail_base)
+
+# The server keeps its data under the build directory, since /tmp may be memory, where a sync costs nothing.
+add_library(bench_sockets STATIC harness/connection.c harness/loop.c harness/server_process.c)
+target_compile_definitions(bench_sockets PRIVATE BUILD_DIR="${CMAKE_BINARY_DIR}")
+target_link_libraries(bench_sockets PUBLIC bench_harness entail_net jansson)
+
+function(benchmark name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_executable(bench-${name} ${sources})
+  target_link_libraries(bench-${name} ${ARGN})
+  set_target_properties(bench-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+  if(bench_sockets IN_LIST ARGN AND TARGET entail)
+    add_dependencies(bench-${name} entail)
+  endif()
+endfunction()
+
+benchmark(sessions bench_sockets)
+target_compile_definitions(bench-sessions PRIVATE PACK_PATH="${CMAKE_SOURCE_DIR}/examples/voice-agent/pack.iql")
+benchmark(interference bench_sockets)
+benchmark(recursion bench_harness entail_db)
+tune(bench-recursion)

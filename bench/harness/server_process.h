@@ -1,0 +1,21 @@
+/* A fresh server in a process of its own, on loopback, that syncs every commit. It is the `entail` of this
+ * build, or $ENTAIL_BINARY. There is one at a time; if the benchmark fails, it is killed and its data
+ * removed. */
+#pragma once
+
+#include "harness/bench.h"
+
+/* `settings` are "ENTAIL_KEY=value" texts that end with NULL. They go on top of this process's environment.
+ */
+void server_start(const char *const *settings);
+/* Fails the run unless it exits cleanly. */
+void server_stop(void);
+
+const char *server_url(void);
+const char *server_api_key(void);
+
+/* Of all its threads, in the kernel too. */
+int64_t server_cpu_us(void);
+/* Resident memory, which leaves out the kernel's socket buffers. */
+double server_memory_mb(void);
+double server_peak_memory_mb(void);

@@ -1,0 +1,93 @@
+"""Each benchmark runs, at a small size and with no limit on time, and its checks can fail."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from kit import BINARY, ROOT
+
+PACK = (ROOT / "examples/voice-agent/pack.iql").read_text()
+SHORT_LOAD = "--sessions 5 --load-secs 1 --rate 10"
+
+
+def bench(name, flags, *more):
+    return subprocess.run(
+        [BINARY.parent / f"bench-{name}", *flags.split(), *more],
+        env=os.environ | {"ENTAIL_BINARY": str(BINARY)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize("notify", ["all", "none"])
+def test_sessions_reports_each_size(notify):
+    outcome = bench("sessions", f"--sessions 1,30 --load-secs 1 --rate 10 --notify {notify}")
+    assert outcome.returncode == 0, outcome.stdout
+    assert re.findall(r"^(\d+) sessions", outcome.stdout, re.MULTILINE) == ["1", "30"]
+    for figure in ("write to delta +p50 .* p99", "server cores", "CPU per write", "KB for each session"):
+        assert len(re.findall(figure, outcome.stdout)) == 2
+    received = re.findall(r"notifications +(\d+) received", outcome.stdout)
+    assert [count == "0" for count in received] == [notify == "none"] * 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        (", !caller_speaking(S)", ", caller_speaking(S)", "missing delta"),
+        ('+wanted(S, "trace_parcel", O) <- let_down(S, O, _)', "", "missing delta"),
+        ("I have to correct myself. ", "Sorry. ", "a wrong delta"),
+        ("+work(S, Tool, O, 1)", "+work(S, Tool, O, 0)", "a wrong delta"),
+        ("+live(S)", '+work(S, "", "", N) <- played(S, N), N > 2\n+live(S)', "a (stray|wrong) delta"),
+        (
+            "count<N>) <- finished(S, N, _, _)",
+            "count<N>) <- finished(S, N, _, _), N < 3",
+            "has a history of 2",
+        ),
+    ],
+)
+def test_sessions_fails_on_a_pack_that_gives_other_deltas(tmp_path, old, new, complaint):
+    assert PACK.count(old) == 1
+    (tmp_path / "pack.iql").write_text(PACK.replace(old, new))
+    patience = 2 if complaint == "missing delta" else 60
+    outcome = bench("sessions", f"{SHORT_LOAD} --settle-secs {patience} --pack", tmp_path / "pack.iql")
+    assert outcome.returncode == 1
+    assert re.search(f"FAILED: .*{complaint}", outcome.stdout), outcome.stdout
+
+
+def test_sessions_fails_on_a_delta_that_no_probe_caused(tmp_path):
+    """Few sessions have a probe outstanding, so the first receipt's row finds one with none."""
+    (tmp_path / "pack.iql").write_text(PACK + '+speech(S, "", "", "", N) <- played(S, N), N > 2\n')
+    outcome = bench("sessions", "--sessions 100 --load-secs 1 --notify none --pack", tmp_path / "pack.iql")
+    assert outcome.returncode == 1
+    assert "FAILED: a stray delta for session" in outcome.stdout
+
+
+def test_sessions_fails_over_its_latency_limit():
+    outcome = bench("sessions", f"{SHORT_LOAD} --max-delta-p99-ms 0.0001")
+    assert outcome.returncode == 1
+    assert "is over 0.0001 ms" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    "flags", ["--sessions 10,x", "--sessions 0", "--rate=-1", "--load-secs nan", "--fast"]
+)
+def test_a_bad_flag_is_named(flags):
+    outcome = bench("sessions", flags)
+    assert outcome.returncode == 2
+    assert re.match(r"--[\w-]+", flags)[0] in outcome.stdout
+
+
+def test_recursion_agrees_with_a_graph_search():
+    outcome = bench("recursion", "--nodes 100 --edges 200 --changes 20 --chain 2000 --enforce 0")
+    assert outcome.returncode == 0, outcome.stdout
+    assert "Every answer agreed with the search." in outcome.stdout
+
+
+def test_interference_runs_and_holds_the_server_to_its_memory_limit():
+    flags = "--nodes 300 --edges 600 --load-secs 0.5 --max-delta-p99-ms 0 --max-memory-mb 1"
+    outcome = bench("interference", flags)
+    assert outcome.returncode == 1
+    assert re.search(r"edges change +p50 .*\nFAILED: \d+ MB is over 1 MB\n$", outcome.stdout), outcome.stdout
