@@ -83,6 +83,7 @@ if(support_sources)
   target_include_directories(test_support PUBLIC tests)
 else()
   add_library(test_support INTERFACE)
+  target_include_directories(test_support INTERFACE tests)
 endif()
 
 # tests/unit/<layer>/<name>.c becomes the test <layer>_<name>, linked to that layer.

@@ -166,7 +166,7 @@ static Status push_literal(Parser *parser, Statement *statement) {
                            BODY_LITERALS_MAX);
     Literal literal;
     TRY(parse_literal(parser, &literal));
-    if (is_query && literal.kind == LITERAL_NEGATION && strcmp(literal.atom.relation, "limit") == 0)
+    if (is_query && literal.atom.relation != NULL && strcmp(literal.atom.relation, "limit") == 0)
         return fail_limit(parser, start);
     statement->body_count++;
     return pile_push(parser, &literal, sizeof literal);

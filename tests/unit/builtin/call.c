@@ -1,0 +1,272 @@
+#include "builtin/call.h"
+
+#include <math.h>
+
+#include "support/failing_memory.h"
+#include "support/parse_fixture.h"
+#include "value/print.h"
+
+static const struct {
+    const char *call, *result;
+} CASES[] = {
+    {"abs(-3)", "3"},
+    {"abs(-9223372036854775808)", "9223372036854775807"},
+    {"abs(-2.5)", "2.5"},
+    {"abs(\"a\")", "0.0"},
+    {"abs_int64(-3)", "3"},
+    {"abs_int64(1.0)", "null"},
+    {"abs_float64(-3)", "3.0"},
+    {"sqrt(9)", "3.0"},
+    {"sqrt(-1)", "null"},
+    {"sqrt(true)", "1.0"},
+    {"pow(0, 0)", "1.0"},
+    {"pow(-1, 0.5)", "NaN"},
+    {"log(1)", "0.0"},
+    {"log(0)", "null"},
+    {"exp(1000)", "inf"},
+    {"sin(0.5)", "0.479425538604203"},
+    {"cos(0)", "1.0"},
+    {"tan(0.5)", "0.5463024898437905"},
+    {"floor(-2.5)", "-3"},
+    {"floor(9007199254740993)", "9007199254740993"},
+    {"floor(pow(-1, 0.5))", "0"},
+    {"ceil(2.1)", "3"},
+    {"ceil(1e300)", "9223372036854775807"},
+    {"sign(-0.0)", "0"},
+    {"sign(-7)", "-1"},
+    {"sign(0.1)", "1"},
+    {"sign(pow(-1, 0.5))", "-1"},
+    {"to_float(2)", "2.0"},
+    {"to_float(\"2\")", "null"},
+    {"to_int(-2.7)", "-2"},
+    {"to_int(-1e300)", "-9223372036854775808"},
+    {"to_int(exp(1000))", "null"},
+    {"to_int(true)", "null"},
+    {"min_val(1, 2)", "1"},
+    {"min_val(1, 2.5)", "1.0"},
+    {"min_val(0.0, -0.0)", "-0.0"},
+    {"max_val(-0.0, 0.0)", "0.0"},
+    {"max_val(\"a\", \"B\")", "\"a\""},
+    {"max_val(pow(-1, 0.5), 2)", "2.0"},
+    {"max_val(1, \"a\")", "null"},
+    {"len(\"é\")", "2"},
+    {"len(1)", "null"},
+    {"upper(\"straße ﬁ ŉ ᾀ\")", "\"STRASSE FI ʼN ἈΙ\""},
+    {"lower(\"ΟΔΟΣ Σ ΑΣ.Α İ\")", "\"οδος σ ασ.α i̇\""},
+    {"trim(\"\\u00a0\\t a b\\u2028\\u3000\")", "\"a b\""},
+    {"trim(\"  \")", "\"\""},
+    {"len(trim(\"\\u200b\\u001f\"))", "4"},
+    {"substr(\"hello\", 1, 3)", "\"ell\""},
+    {"substr(\"hello\", 3, 9223372036854775807)", "\"lo\""},
+    {"substr(\"hello\", 6, 1)", "\"\""},
+    {"substr(\"hello\", -1, 2)", "\"\""},
+    {"substr(\"hello\", 2.0, 2)", "\"he\""},
+    {"substr(\"éaé\", 1, 3)", "\"a\""},
+    {"substr(\"日\", 1, 1)", "\"\""},
+    {"replace(\"aaa\", \"aa\", \"b\")", "\"ba\""},
+    {"replace(\"aé\", \"\", \"-\")", "\"-a-é-\""},
+    {"replace(\"\", \"\", \"-\")", "\"-\""},
+    {"replace(\"a\", \"a\", 1)", "null"},
+    {"concat(1, 2.0, 1e-7)", "\"120.0000001\""},
+    {"concat(true, sqrt(-1), \"\")", "\"trueNULL\""},
+    {"concat([1, -2.5, 0.99999, 0.00004, 1e20, 6], \"\", \"\")",
+     "\"[1.0000, -2.5000, 1.0000, 0.0000, 100000002004087734272.0000, 6.0000]\""},
+    {"concat(quantize_symmetric([127, 2, 3, 4, 5, 6, 7]), \"\", \"\")",
+     "\"[127, 2, 3, 4, 5, ... 2 more]i8\""},
+    {"time_diff(3, 5)", "-2"},
+    {"time_diff(3.0, 5)", "null"},
+    {"time_add(9223372036854775807, 1)", "9223372036854775807"},
+    {"time_sub(-9223372036854775808, 1)", "-9223372036854775808"},
+    {"time_before(1, 1)", "false"},
+    {"time_after(2, 1)", "true"},
+    {"time_between(3, 1, 3)", "true"},
+    {"point_in_interval(0, 1, 3)", "false"},
+    {"within_last(5, 10, 5)", "true"},
+    {"within_last(11, 10, 5)", "false"},
+    {"intervals_overlap(1, 2, 2, 3)", "true"},
+    {"intervals_overlap(1, 2, 3, 4)", "false"},
+    {"interval_contains(1, 4, 1, 4)", "true"},
+    {"interval_contains(2, 3, 1, 4)", "false"},
+    {"interval_duration(5, 3)", "-2"},
+    {"time_decay(0, 20, 10)", "0.25"},
+    {"time_decay(5, 5, 0)", "1.0"},
+    {"time_decay(0, 5, 0)", "0.0"},
+    {"time_decay_linear(0, 5, 20)", "0.75"},
+    {"time_decay_linear(0, 50, 20)", "0.0"},
+    {"euclidean([0.1], [0.9])", "0.799999953806399"},
+    {"euclidean([], [])", "-0.0"},
+    {"euclidean([1], [1, 2])", "inf"},
+    {"euclidean([1], 1)", "null"},
+    {"cosine([1, 0], [-1, 0])", "2.0"},
+    {"cosine([0, 0], [1, 2])", "0.0"},
+    {"dot([0.1], [0.1])", "0.010000000298023226"},
+    {"dot([1], [1, 2])", "0.0"},
+    {"dot([], [])", "-0.0"},
+    {"manhattan([1, 2], [4, -2])", "7.0"},
+    {"manhattan([], [])", "-0.0"},
+    {"normalize([3, 4])", "[0.6, 0.8]"},
+    {"normalize([0, 0])", "[0.0, 0.0]"},
+    {"vec_dim([1, 2])", "2"},
+    {"vec_dim(quantize_linear([1]))", "null"},
+    {"vec_add([1, 2], [3, 4])", "[4.0, 6.0]"},
+    {"vec_add([1], [3, 4])", "null"},
+    {"vec_scale([1, 2], 0.5)", "[0.5, 1.0]"},
+    {"quantize_linear([1.0, 0.5, -0.5, -1.0])", "[127, 63, -64, -128]i8"},
+    {"quantize_linear([2, 2])", "[0, 0]i8"},
+    {"quantize_linear([])", "[]i8"},
+    {"quantize_linear([3e38, -3e38])", "[0, -128]i8"},
+    {"quantize_symmetric([1.0, 0.5, -0.5, -1.0])", "[127, 64, -64, -127]i8"},
+    {"quantize_symmetric([0])", "[0]i8"},
+    {"dequantize(quantize_symmetric([1, -0.5]))", "[127.0, -64.0]"},
+    {"dequantize([1])", "null"},
+    {"dequantize_scaled(quantize_symmetric([1]), 0.5)", "[63.5]"},
+    {"euclidean_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "360.62445840513925"},
+    {"cosine_int8(quantize_symmetric([0]), quantize_symmetric([1]))", "1.0"},
+    {"cosine_int8(quantize_symmetric([-1]), quantize_symmetric([1]))", "2.0"},
+    {"dot_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "-32512.0"},
+    {"dot_int8(quantize_linear([0, 1]), quantize_linear([1]))", "0.0"},
+    {"manhattan_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "510.0"},
+    {"manhattan_int8(quantize_linear([0, 1]), quantize_linear([1]))", "inf"},
+    {"lsh_bucket([1, 0, 0, 0], 0, 4)", "8"},
+    {"lsh_bucket([-1, 0, 0, 0], 0.9, 4.9)", "7"},
+    {"lsh_bucket([1, 2, 3], 4, 42)", "1611170160950"},
+    {"lsh_bucket([4, 5, 6], 4, 42)", "2153476890934"},
+    {"lsh_bucket([], 0, 4)", "0"},
+    {"lsh_bucket([1], 0, -1)", "null"},
+    {"lsh_probes(0, 3, 99)", "[0.0, 1.0, 2.0, 4.0, 3.0, 5.0, 6.0, 7.0]"},
+    {"lsh_probes(5, 4, 0)", "[]"},
+    {"lsh_probes(5, 4, -1)", "null"},
+    {"vec_dim(lsh_probes(0, 99, exp(30)))", "39774"},
+    {"lsh_multi_probe([1, 0.5, 0, -0.5], 0, 4, 5)", "[8.0, 12.0, 9.0, 10.0, 0.0]"},
+};
+
+/* Each call of a case has a buffer of its own, since a result borrows from it. */
+typedef struct {
+    Buffer scratch[4];
+    size_t used;
+} Buffers;
+
+static Status evaluate(const Term *term, Buffers *buffers, Datum *out) {
+    if (term->kind == TERM_CONSTANT) {
+        *out = term->constant;
+        return ENTAIL_OK;
+    }
+    Datum arguments[FUNCTION_ARGUMENTS_MAX];
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        TRY(evaluate(&term->operands[i], buffers, &arguments[i]));
+    ASSERT(buffers->used < COUNT_OF(buffers->scratch));
+    return builtin_call(term->function, arguments, term->operand_count, &buffers->scratch[buffers->used++],
+                        out);
+}
+
+static void expect_result_or_no_memory(const Term *call, const char *text, const char *wanted) {
+    FailingMemory failing = {.fired = true};
+    for (size_t nth = 1; failing.fired; nth++) {
+        Memory *memory = failing_memory_start(&failing, nth);
+        Buffers buffers = {0};
+        for (size_t i = 0; i < COUNT_OF(buffers.scratch); i++) buffers.scratch[i] = buffer_make(memory);
+        Datum result = datum_null();
+        Status status = evaluate(call, &buffers, &result);
+        assert_int_equal(status, failing.fired ? ENTAIL_NO_MEMORY : ENTAIL_OK);
+        if (status == ENTAIL_OK) {
+            print_literal(&test_text, result);
+            const char *got = take_text();
+            if (strcmp(got, wanted) != 0) fail_msg("%s gave %s, not %s", text, got, wanted);
+        }
+        for (size_t i = 0; i < COUNT_OF(buffers.scratch); i++) buffer_free(&buffers.scratch[i]);
+    }
+}
+
+static void test_every_function_gives_its_documented_values(void **state) {
+    (void)state;
+    bool covered[FUNCTION_COUNT] = {[FUNCTION_TIME_NOW] = true};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        buffer_printf(&test_text, "?r(%s)", CASES[i].call);
+        Program *program = parse_well(take_text(), NULL);
+        const Term *call = program->statements->body->atom.terms;
+        covered[call->function] = true;
+        expect_result_or_no_memory(call, CASES[i].call, CASES[i].result);
+        program_free(program);
+    }
+    for (int i = 0; i < FUNCTION_COUNT; i++)
+        if (!covered[i]) fail_msg("no case calls %s", function_name((Function)i));
+}
+
+static Datum call(Function function, const Datum *arguments) {
+    Datum result;
+    assert_int_equal(
+        builtin_call(function, arguments, function_argument_count(function), &test_text, &result), ENTAIL_OK);
+    return result;
+}
+
+static void test_no_arguments_make_a_function_fail(void **state) {
+    (void)state;
+    const Datum values[] = {datum_null(),
+                            datum_bool(true),
+                            datum_int(INT64_MIN),
+                            datum_int(INT64_MAX),
+                            datum_int(2),
+                            datum_float(NAN),
+                            datum_float(-1e300),
+                            datum_string(bytes_of("")),
+                            datum_string(bytes_of("éΣ")),
+                            datum_vector(NULL, 0),
+                            datum_vector((float[]){NAN, INFINITY, 1e-45F}, 3),
+                            datum_qvector((int8_t[]){-128}, 1)};
+    uint64_t seed = 3;
+    for (Function function = 0; function < FUNCTION_COUNT; function++) {
+        for (int round = 0; round < 1000 && function != FUNCTION_TIME_NOW; round++) {
+            Datum arguments[FUNCTION_ARGUMENTS_MAX];
+            for (size_t i = 0; i < COUNT_OF(arguments); i++)
+                arguments[i] = values[random_below(&seed, COUNT_OF(values))];
+            Datum result = call(function, arguments);
+            assert_true(result.type == TYPE_NULL ||
+                        (result.type == TYPE_BOOL) == function_gives_bool(function));
+        }
+    }
+}
+
+/* Floats near 2^24 drop what is added to them one at a time, which shows the order of a sum. */
+static void test_vectors_sum_in_index_order_and_then_in_lanes(void **state) {
+    (void)state;
+    float items[32] = {4096};
+    const float zeros[32] = {0};
+    for (size_t i = 1; i < COUNT_OF(items); i++) items[i] = 1;
+    assert_true(call(FUNCTION_EUCLIDEAN, (Datum[]){datum_vector(items, 16), datum_vector(zeros, 16)}).real ==
+                4096);
+    assert_true(call(FUNCTION_EUCLIDEAN, (Datum[]){datum_vector(items, 32), datum_vector(zeros, 32)}).real ==
+                sqrt(0x1p24 + 30));
+    assert_true(call(FUNCTION_MANHATTAN, (Datum[]){datum_vector(items, 21), datum_vector(zeros, 21)}).real ==
+                4116);
+}
+
+static void test_results_and_dimensions_have_limits(void **state) {
+    (void)state;
+    static char letters[8 << 20];
+    memset(letters, 'a', sizeof letters);
+    Datum half = datum_string((Bytes){letters, sizeof letters});
+    Datum empty = datum_string((Bytes){letters, 0});
+    Datum one = datum_string((Bytes){letters, 1});
+    assert_int_equal(call(FUNCTION_CONCAT, (Datum[]){half, half, empty}).text.length, 16 << 20);
+    assert_int_equal(call(FUNCTION_CONCAT, (Datum[]){half, half, datum_int(1)}).type, TYPE_NULL);
+    assert_int_equal(call(FUNCTION_REPLACE, (Datum[]){half, one, half}).type, TYPE_NULL);
+    assert_int_equal(call(FUNCTION_REPLACE, (Datum[]){half, empty, half}).type, TYPE_NULL);
+
+    static const float zeros[16385];
+    assert_int_equal(
+        call(FUNCTION_LSH_BUCKET, (Datum[]){datum_vector(zeros, 16384), datum_int(0), datum_int(1)}).type,
+        TYPE_INT);
+    assert_int_equal(
+        call(FUNCTION_LSH_BUCKET, (Datum[]){datum_vector(zeros, 16385), datum_int(0), datum_int(1)}).type,
+        TYPE_NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEXT_TEST(test_every_function_gives_its_documented_values),
+        TEXT_TEST(test_no_arguments_make_a_function_fail),
+        TEXT_TEST(test_vectors_sum_in_index_order_and_then_in_lanes),
+        TEXT_TEST(test_results_and_dimensions_have_limits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
