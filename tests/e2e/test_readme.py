@@ -1,0 +1,40 @@
+"""What the README shows is what happens."""
+
+import os
+import re
+import subprocess
+import sys
+
+from kit import BINARY, ROOT, TIMEOUT_SECS
+
+README = (ROOT / "README.md").read_text()
+
+
+def block(language):
+    return re.search(f"```{language}\n(.*?)```", README, re.DOTALL)[1]
+
+
+def output_of(command, **options):
+    return subprocess.check_output(command, text=True, timeout=TIMEOUT_SECS, **options)
+
+
+def test_the_example_prints_what_is_shown(server):
+    environment = os.environ | {"ENTAIL_API_KEY": server.api_key}
+    assert block("text") in output_of([BINARY.parent / "quickstart", server.url], env=environment)
+
+
+def test_the_python_program_gets_its_delta_each_time(start_server):
+    server = start_server(env={"ENTAIL_BOOTSTRAP_API_KEY": None})
+    program = block("python").replace("ws://127.0.0.1:8080/ws", server.url)
+    for _ in range(2):
+        printed = output_of([sys.executable, "-c", program], cwd=server.directory, env={"no_proxy": "*"})
+        assert printed == "authenticated\n[['bolt', 3]]\n"
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", ROOT / "bench/README.md", *ROOT.glob("examples/*/README.md")]
+    links = [
+        page.parent / link for page in pages for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
