@@ -84,7 +84,7 @@ static Status make_directories(FileSystem *files, const char *path, bool must_be
 
 Status dir_create(Env *env, const char *path, bool must_be_new, Dir *out, Error *err) {
     out->files = NULL;
-    char trimmed[PATH_BYTES];
+    char trimmed[PATH_BYTES] = {0};
     TRY(copy_path(trimmed, path, err));
     bool made = false;
     Status status = make_directories(env->files, trimmed, must_be_new, &made, err);
