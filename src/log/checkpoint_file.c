@@ -11,7 +11,7 @@ enum {
     BLOCK_BYTES = 128 * 1024, /* Part of the format: readers refuse a larger block. */
     COMPRESSION_LEVEL = 1,
     /* A commit's sync can get queued behind all that the checkpoint has left unsynced. */
-    SYNC_EVERY_BYTES = 512 * 1024,
+    SYNC_EVERY_BYTES = 128 * 1024,
 };
 
 Status checkpoint_writer_open(Memory *memory, const Dir *dir, uint64_t store, uint64_t first_segment,

@@ -124,7 +124,7 @@ TEST(a_checkpoint_syncs_in_pieces_and_holds_up_no_commit) {
         assert_ok(checkpoint_append(checkpoint, (Bytes){noise, sizeof noise}, &fixture.err));
     }
     assert_ok(checkpoint_finish(checkpoint, &fixture.err));
-    assert_in_range(writer.id, 4, 6);
+    assert_in_range(writer.id, 16, 18);
     fixture_finish(&fixture);
 }
 
