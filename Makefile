@@ -23,7 +23,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
-.PHONY: entail run test c-test python-test e2e-reactive oracle-test crash-test lint lint-quick lint-tidy format \
+.PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
 	bench-sessions bench-recursion bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail
@@ -43,6 +43,9 @@ python-test: everything $(VENV) ## Run the tests that go through a server proces
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
 	$(PYTEST) -m reactive
+
+record-transcripts: entail $(VENV) ## Write the replies in tests/transcripts again (TRANSCRIPTS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m kit.transcript $(TRANSCRIPTS)
 
 oracle-test: everything ## Compare the engine with a naive evaluator over many histories
 	$(CTEST) -R '^oracle'
