@@ -46,33 +46,19 @@ void print_relations_note(const Relations *relations, Buffer *out) {
     buffer_byte(out, ')');
 }
 
+/* The parser has seen to it that the verb is one of these, and has a fitting number of words. */
 static const struct {
     StatementKind kind;
     const char *verb;
-    size_t fewest_words, most_words;
     Status (*run)(Call *call);
-    const char *usage;
 } VERBS[] = {
-    {COMMAND_USER, "list", 0, 0, user_list, ".user list"},
-    {COMMAND_USER, "create", 3, 3, user_create, ".user create <name> <password> <role>"},
-    {COMMAND_USER, "password", 2, 2, user_password, ".user password <name> <password>"},
-    {COMMAND_USER, "role", 2, 2, user_role, ".user role <name> <role>"},
-    {COMMAND_USER, "drop", 1, 1, user_drop, ".user drop <name>"},
-    {COMMAND_APIKEY, "list", 0, 0, key_list, ".apikey list"},
-    {COMMAND_APIKEY, "create", 1, SIZE_MAX, key_create, KEY_CREATE_USAGE},
-    {COMMAND_APIKEY, "expire", 2, 2, key_expire, ".apikey expire <label> <ttl>"},
-    {COMMAND_APIKEY, "revoke", 1, 1, key_revoke, ".apikey revoke <label>"},
-    {COMMAND_KG_ACL, "list", 0, 1, acl_list, ".kg acl list [<graph>]"},
-    {COMMAND_KG_ACL, "grant", 3, SIZE_MAX, acl_grant, ".kg acl grant <graph> <user> <role> [relations a, b]"},
-    {COMMAND_KG_ACL, "revoke", 2, 2, acl_revoke, ".kg acl revoke <graph> <user>"},
+    {COMMAND_USER, "list", user_list},         {COMMAND_USER, "create", user_create},
+    {COMMAND_USER, "password", user_password}, {COMMAND_USER, "role", user_role},
+    {COMMAND_USER, "drop", user_drop},         {COMMAND_APIKEY, "list", key_list},
+    {COMMAND_APIKEY, "create", key_create},    {COMMAND_APIKEY, "expire", key_expire},
+    {COMMAND_APIKEY, "revoke", key_revoke},    {COMMAND_KG_ACL, "list", acl_list},
+    {COMMAND_KG_ACL, "grant", acl_grant},      {COMMAND_KG_ACL, "revoke", acl_revoke},
 };
-
-static Status refuse_verb(StatementKind kind, Error *err) {
-    return error_set(err, ENTAIL_VALIDATION, "Usage: %s",
-                     kind == COMMAND_USER     ? ".user list | create | password | role | drop"
-                     : kind == COMMAND_APIKEY ? ".apikey list | create | expire | revoke"
-                                              : ".kg acl list | grant | revoke");
-}
 
 static Status dispatch(AccessCommand *command) {
     const Statement *statement = command->statement;
@@ -81,20 +67,11 @@ static Status dispatch(AccessCommand *command) {
         return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: the credential is no longer valid.");
     TRY(authorize_statements(command->credential, command->graph, statement, 1, err));
 
-    Call call = {.command = command, .access = command->credential->access, .err = err};
-    const char *verb = "list";
-    if (statement->word_count > 0) {
-        verb = statement->words[0];
-        call.words = statement->words + 1;
-        call.count = statement->word_count - 1;
-    }
-    for (size_t i = 0; i < COUNT_OF(VERBS); i++) {
-        if (VERBS[i].kind != statement->kind || !word_is(verb, VERBS[i].verb)) continue;
-        if (call.count < VERBS[i].fewest_words || call.count > VERBS[i].most_words)
-            return error_set(err, ENTAIL_VALIDATION, "Usage: %s", VERBS[i].usage);
-        return VERBS[i].run(&call);
-    }
-    return refuse_verb(statement->kind, err);
+    Call call = {command, command->credential->access, statement->words + 1, statement->word_count - 1, err};
+    for (size_t i = 0; i < COUNT_OF(VERBS); i++)
+        if (VERBS[i].kind == statement->kind && word_is(statement->words[0], VERBS[i].verb))
+            return VERBS[i].run(&call);
+    return error_set(err, ENTAIL_UNSUPPORTED, "This command is not supported.");
 }
 
 static void run_command(Task *task) {

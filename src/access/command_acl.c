@@ -7,11 +7,7 @@ static Status check_graph(Call *call, const char *graph) {
     return error_set(call->err, ENTAIL_NOT_FOUND, "Knowledge graph '%s' not found.", graph);
 }
 
-/* Of `<graph> <user>`. */
-static Status find_grantee(Call *call, User **out) {
-    TRY(check_graph(call, call->words[0]));
-    *out = registry_user(call->access, call->words[1]);
-    if (*out != NULL) return ENTAIL_OK;
+static Status no_such_user(Call *call) {
     return error_set(call->err, ENTAIL_NOT_FOUND, "User '%s' not found.", call->words[1]);
 }
 
@@ -53,9 +49,10 @@ Status acl_list(Call *call) {
 
 Status acl_grant(Call *call) {
     const char *graph = call->words[0];
-    User *user;
+    TRY(check_graph(call, graph));
+    User *user = registry_user(call->access, call->words[1]);
+    if (user == NULL) return no_such_user(call);
     Permit permit;
-    TRY(find_grantee(call, &user));
     TRY(words_permit(call->access->memory, call->words[2], call->words + 3, call->count - 3, &permit,
                      call->err));
     Status status = REPLY_PRINTF(call, "Granted '%s' access on '%s' to '%s'.", graph_role_name(permit.role),
@@ -67,8 +64,9 @@ Status acl_grant(Call *call) {
 
 Status acl_revoke(Call *call) {
     const char *graph = call->words[0];
-    User *user;
-    TRY(find_grantee(call, &user));
+    TRY(check_graph(call, graph));
+    User *user = registry_user(call->access, call->words[1]);
+    if (user == NULL) return no_such_user(call);
     Grant *grant = map_get(&user->grants, bytes_of(graph));
     if (grant == NULL)
         return error_set(call->err, ENTAIL_NOT_FOUND, "User '%s' has no grant on '%s'.", user->name, graph);

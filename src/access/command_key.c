@@ -5,10 +5,9 @@
 
 static Datum time_cell(int64_t at_ms) { return at_ms != 0 ? datum_int(at_ms) : datum_null(); }
 
-static Status find_key(Call *call, Key **out) {
-    *out = map_get(&call->access->keys_by_label, bytes_of(call->words[0]));
-    return *out != NULL ? ENTAIL_OK : error_set(call->err, ENTAIL_NOT_FOUND, "API key not found.");
-}
+static Key *named_key(Call *call) { return map_get(&call->access->keys_by_label, bytes_of(call->words[0])); }
+
+static Status no_such_key(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "API key not found."); }
 
 static Status scope_cell(Call *call, const Credential *credential, Datum *cell) {
     *cell = datum_null();
@@ -49,7 +48,8 @@ Status key_list(Call *call) {
 /* role <role> on <graph> [relations ...] */
 static Status parse_scope(Call *call, const char *const *words, size_t count, NewKey *key) {
     if (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on"))
-        return error_set(call->err, ENTAIL_VALIDATION, "Usage: " KEY_CREATE_USAGE);
+        return error_set(call->err, ENTAIL_VALIDATION,
+                         "A scope is written: role <role> on <graph> [relations a, b]");
     key->graph = words[3];
     if (strcmp(key->graph, INTERNAL_GRAPH) == 0) return deny_graph(INTERNAL_GRAPH, call->err);
     TRY(words_permit(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
@@ -89,7 +89,7 @@ static Status parse_new_key(Call *call, NewKey *key) {
 static Status issue_key(Call *call, NewKey *key) {
     static const char *const COLUMNS[] = {"label", "api_key", "expires_at"};
     TRY(parse_new_key(call, key));
-    if (map_get(&call->access->keys_by_label, bytes_of(key->label)) != NULL)
+    if (named_key(call) != NULL)
         return error_set(call->err, ENTAIL_CONFLICT, "An API key with that label already exists.");
     char *secret = ARENA_ARRAY(&call->command->arena, char, SECRET_DIGITS + 1);
     TRY_ALLOC(secret);
@@ -112,9 +112,9 @@ Status key_create(Call *call) {
 }
 
 Status key_expire(Call *call) {
-    Key *key;
+    Key *key = named_key(call);
+    if (key == NULL) return no_such_key(call);
     int64_t ttl_ms = 0;
-    TRY(find_key(call, &key));
     TRY(words_ttl(call->words[1], &ttl_ms, call->err));
     int64_t at_ms = registry_now_ms(call->access) + ttl_ms;
     bool ends_sooner = key->expires_at_ms != 0 && key->expires_at_ms <= at_ms;
@@ -129,8 +129,8 @@ Status key_expire(Call *call) {
 }
 
 Status key_revoke(Call *call) {
-    Key *key;
-    TRY(find_key(call, &key));
+    Key *key = named_key(call);
+    if (key == NULL) return no_such_key(call);
     TRY(REPLY_PRINTF(call, "API key '%s' revoked.", key->label));
     return change_revoke_key(call->access, key, call->err);
 }

@@ -2,10 +2,7 @@
 
 enum { PASSWORD_BYTES_MAX = 1024 };
 
-static Status find_user(Call *call, User **out) {
-    *out = registry_user(call->access, call->words[0]);
-    return *out != NULL ? ENTAIL_OK : error_set(call->err, ENTAIL_NOT_FOUND, "User not found.");
-}
+static Status no_such_user(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "User not found."); }
 
 static Status check_password(Call *call, const char *password) {
     if (strlen(password) <= PASSWORD_BYTES_MAX) return ENTAIL_OK;
@@ -45,17 +42,17 @@ Status user_create(Call *call) {
 }
 
 Status user_password(Call *call) {
-    User *user;
-    TRY(find_user(call, &user));
+    User *user = registry_user(call->access, call->words[0]);
+    if (user == NULL) return no_such_user(call);
     TRY(check_password(call, call->words[1]));
     TRY(REPLY_PRINTF(call, "Password updated for '%s'.", user->name));
     return change_password(call->access, user, call->words[1], call->err);
 }
 
 Status user_role(Call *call) {
-    User *user;
+    User *user = registry_user(call->access, call->words[0]);
+    if (user == NULL) return no_such_user(call);
     GlobalRole role = GLOBAL_VIEWER;
-    TRY(find_user(call, &user));
     TRY(parse_role(call, call->words[1], &role));
     if (role != GLOBAL_ADMIN && strcmp(user->name, ADMIN_USER) == 0)
         return error_set(call->err, ENTAIL_VALIDATION, "The built-in administrator must keep its role.");
@@ -64,8 +61,8 @@ Status user_role(Call *call) {
 }
 
 Status user_drop(Call *call) {
-    User *user;
-    TRY(find_user(call, &user));
+    User *user = registry_user(call->access, call->words[0]);
+    if (user == NULL) return no_such_user(call);
     if (strcmp(user->name, ADMIN_USER) == 0)
         return error_set(call->err, ENTAIL_VALIDATION, "The built-in administrator cannot be dropped.");
     TRY(REPLY_PRINTF(call, "User '%s' dropped.", user->name));

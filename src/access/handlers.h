@@ -7,8 +7,6 @@
 #include "access/command.h"
 #include "access/words.h"
 
-#define KEY_CREATE_USAGE ".apikey create <label> [<ttl>] [role <role> on <graph> [relations a, b]]"
-
 /* One command being run. */
 typedef struct {
     AccessCommand *command;
