@@ -65,6 +65,7 @@ layer(db entail_view entail_log)
 layer(access entail_db sodium)
 layer(net entail_base uv wslay http_parser ssl crypto)
 layer(server entail_access entail_net jansson tomlplusplus)
+include(src/server/documents.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

@@ -1,0 +1,182 @@
+openapi: 3.1.0
+info: {title: Entail, version: '1', description: 'The routes for operators. Data goes over the WebSocket, which
+    /api/asyncapi.yaml describes. Each response has the header X-API-Version.'}
+servers:
+- {url: /}
+- {url: /v1}
+paths:
+  /ws:
+    get:
+      summary: Upgrades to the WebSocket.
+      parameters:
+      - name: kg
+        in: query
+        schema: {type: string}
+      - name: notify
+        in: query
+        schema: {type: string}
+      - name: last_seq
+        in: query
+        schema: {type: integer, minimum: 0}
+      - name: epoch
+        in: query
+        schema: {type: string}
+      responses:
+        '101': {description: Upgraded.}
+        default: {$ref: '#/components/responses/Failure'}
+  /health:
+    get:
+      summary: Whether the server is well, and its version.
+      responses:
+        '200':
+          description: It is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [success, data]
+                properties:
+                  success: {const: true}
+                  data:
+                    type: object
+                    required: [status, version, uptime_secs]
+                    properties:
+                      status:
+                        enum: [healthy]
+                      version: {type: string}
+                      uptime_secs: {type: integer, minimum: 0}
+        default: {$ref: '#/components/responses/Failure'}
+  /live:
+    get:
+      summary: Whether the process runs.
+      responses:
+        '200': {description: It does.}
+        default: {$ref: '#/components/responses/Failure'}
+  /ready:
+    get:
+      summary: Whether it takes connections.
+      responses:
+        '200': {description: It does.}
+        '503': {description: It is shutting down.}
+        default: {$ref: '#/components/responses/Failure'}
+  /metrics:
+    get:
+      summary: Counts, for an admin.
+      security:
+      - key: []
+      responses:
+        '200':
+          description: Over all graphs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [success, data]
+                properties:
+                  success: {const: true}
+                  data:
+                    type: object
+                    required: [knowledge_graphs, relations, views, memory_usage_bytes, query_count, uptime_secs,
+                      sessions]
+                    properties:
+                      knowledge_graphs: {type: integer, minimum: 0}
+                      relations: {type: integer, minimum: 0}
+                      views: {type: integer, minimum: 0}
+                      memory_usage_bytes: {type: integer, minimum: 0}
+                      query_count: {type: integer, minimum: 0}
+                      uptime_secs: {type: integer, minimum: 0}
+                      sessions:
+                        type: object
+                        required: [total, clean, dirty, total_ephemeral_facts, total_ephemeral_rules]
+                        properties:
+                          total: {type: integer, minimum: 0}
+                          clean: {type: integer, minimum: 0}
+                          dirty: {type: integer, minimum: 0}
+                          total_ephemeral_facts: {type: integer, minimum: 0}
+                          total_ephemeral_rules: {type: integer, minimum: 0}
+        default: {$ref: '#/components/responses/Failure'}
+  /metrics/prometheus:
+    get:
+      summary: All metrics, for an admin.
+      security:
+      - key: []
+      responses:
+        '200':
+          description: The Prometheus text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Failure'}
+  /replication/status:
+    get:
+      summary: The server's role, for any key.
+      security:
+      - key: []
+      responses:
+        '200':
+          description: The role.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [success, data]
+                properties:
+                  success: {const: true}
+                  data:
+                    type: object
+                    required: [role]
+                    properties:
+                      role:
+                        enum: [standalone]
+        default: {$ref: '#/components/responses/Failure'}
+  /api/asyncapi.yaml:
+    get:
+      summary: The frames of the WebSocket.
+      responses:
+        '200':
+          description: An AsyncAPI document.
+          content:
+            text/yaml:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/openapi.yaml:
+    get:
+      summary: These routes.
+      responses:
+        '200':
+          description: This document.
+          content:
+            text/yaml:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Failure'}
+  /api/ws-docs:
+    get:
+      summary: The protocol's manual.
+      responses:
+        '200':
+          description: One page.
+          content:
+            text/html:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Failure'}
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: An API key.}
+  responses:
+    Failure:
+      description: 400 for a malformed request, 401 for a missing or bad key, 403 for too weak a key or a foreign
+        Origin, 429 and 503 at a limit.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [success, error]
+            properties:
+              success: {const: false}
+              error:
+                type: object
+                required: [code, message]
+                properties:
+                  code:
+                    enum: [BAD_REQUEST, UNAUTHORIZED, FORBIDDEN, NOT_FOUND, TOO_MANY_REQUESTS, INTERNAL_ERROR, SERVICE_UNAVAILABLE]
+                  message: {type: string}

@@ -1,0 +1,56 @@
+/* Who a request comes from, behind any trusted proxies, and the limits that go by address.
+ *
+ * Threads     The loop's. */
+#pragma once
+
+#include "base/map.h"
+#include "net/http.h"
+#include "net/reactor.h"
+#include "server/config.h"
+
+enum { IP_BYTES = 16, ADDRESS_TEXT_BYTES = 48 };
+
+/* An IPv4 address is in its IPv6 form, ::ffff:a.b.c.d. */
+typedef struct {
+    uint8_t bytes[IP_BYTES];
+} Ip;
+
+typedef struct {
+    Ip ip;
+    unsigned bits;
+} IpBlock;
+
+typedef struct Addresses Addresses;
+
+/* One IPv4 address, or one IPv6 /64. It lasts for this turn of the loop, and while it has anonymous sockets.
+ */
+typedef struct {
+    Ip key;
+    Addresses *addresses;
+    Timeout window; /* The second in which `requests` are counted. */
+    uint64_t requests, anonymous;
+} Address;
+
+struct Addresses {
+    Map known;
+    TimeoutQueue windows;
+    LIST(IpBlock) proxies;
+    size_t anonymous; /* Sockets that have not logged in. */
+};
+
+/* Call addresses_close even if it fails. */
+MUST_USE Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *memory,
+                               const ConfigList *proxies, Error *err);
+void addresses_close(Addresses *addresses);
+
+/* Counts one request. NULL when memory runs out. */
+Address *addresses_visit(Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head);
+
+void address_add_anonymous(Address *address);
+/* The address may be gone after this. */
+void address_remove_anonymous(Address *address);
+
+static inline Bytes address_key(const Address *address) {
+    return (Bytes){(const char *)address->key.bytes, IP_BYTES};
+}
+void address_print(const Address *address, char out[ADDRESS_TEXT_BYTES]);

@@ -1,0 +1,290 @@
+#include "server/connection.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { PING_INTERVAL_MS = 30000 };
+
+#define EACH_CONNECTION(server, link)                                                                        \
+    for (Link *link = chain_first(&(server)->connections); link != NULL;                                     \
+         link = chain_next(&(server)->connections, link))
+
+static Connection *connection_at(Link *link) { return CONTAINER_OF(link, Connection, link); }
+
+/* A notification names its writer after that connection may have gone, so the UUID is a function of the
+ * number: one to one, and different in each run. It is no secret. */
+void encode_session_id(Buffer *out, const Server *server, uint64_t number) {
+    const uint64_t version_mask = 0xF000, version = 0x4000, variant = UINT64_C(1) << 63;
+    uint64_t halves[2] = {
+        (server->session_salt[0] & ~version_mask) | version,
+        (((number * UINT64_C(0x9E3779B97F4A7C15)) ^ server->session_salt[1]) & (UINT64_MAX >> 2)) | variant};
+    char text[36];
+    for (size_t at = 0, digit = 0; at < sizeof text; at++) {
+        if (at == 8 || at == 13 || at == 18 || at == 23) {
+            text[at] = '-';
+            continue;
+        }
+        text[at] = "0123456789abcdef"[(halves[digit / 16] >> (60 - 4 * (digit % 16))) & 15];
+        digit++;
+    }
+    encode_bytes(out, "session_id", (Bytes){text, sizeof text});
+}
+
+static void start_limit(Connection *connection, Limit limit) {
+    timeout_start(&connection->server->limits[limit], &connection->limits[limit]);
+}
+
+static void stop_anonymity(Connection *connection) {
+    if (connection->anonymous != NULL) address_remove_anonymous(connection->anonymous);
+    connection->anonymous = NULL;
+}
+
+void connection_logged_in(Connection *connection) {
+    stop_anonymity(connection);
+    timeout_stop(&connection->limits[LIMIT_LOGIN]);
+    start_limit(connection, LIMIT_IDLE);
+}
+
+void connection_write_notice(Connection *connection, Buffer *out, Notice notice) {
+    connection->server->metrics.notices[notice]++;
+    encode_notice(out, notice);
+}
+
+static void close_when_ready(Connection *connection) {
+    if (connection->last_notice != NOTICE_SERVER_SHUTDOWN || connection->pipeline.running == 0)
+        websocket_close(&connection->socket, connection->close_code);
+}
+
+static void stop_work(Connection *connection) {
+    connection->closing = true;
+    pipeline_stop(connection, false);
+    follower_stop(connection);
+    if (!connection->graph_dropped) watches_end(connection); /* Or else each is owed a reset. */
+}
+
+void connection_close(Connection *connection, Notice notice) {
+    if (connection->closing) return;
+    bool is_routine = notice == NOTICE_SERVER_SHUTDOWN || notice == NOTICE_IDLE_TIMEOUT ||
+                      notice == NOTICE_LIFETIME_EXCEEDED || connection->graph_dropped;
+    connection->close_code = is_routine ? CLOSE_GOING_AWAY : CLOSE_POLICY;
+    connection->last_notice = notice;
+    stop_work(connection);
+    close_when_ready(connection);
+}
+
+static Notice credential_notice(const Connection *connection) {
+    if (connection->session == NULL) return NOTICE_NONE;
+    CredentialState state = credential_state(connection->principal.credential);
+    if (state == CREDENTIAL_ALIVE) return NOTICE_NONE;
+    return state == CREDENTIAL_EXPIRED ? NOTICE_CREDENTIAL_EXPIRED : NOTICE_CREDENTIAL_REVOKED;
+}
+
+bool connection_check_credential(Connection *connection) {
+    Notice notice = credential_notice(connection);
+    if (notice != NOTICE_NONE) connection_close(connection, notice);
+    return notice == NOTICE_NONE;
+}
+
+static bool fill_last_words(Connection *connection, Buffer *out) {
+    if (!connection->fenced) {
+        if (pipeline_write(connection, out)) return true;
+        if (connection->socket.close_code == 0) return false; /* A write is still to be answered. */
+        watches_write_resets(connection, out);
+        follower_write_notices(connection, out);
+    }
+    if (connection->last_notice != NOTICE_NONE)
+        connection_write_notice(connection, out, connection->last_notice);
+    connection->last_notice = NOTICE_NONE;
+    return false;
+}
+
+/* A client that keeps large replies coming must still get its pushes. They go in a write of their own. */
+static bool fill_owed_pushes(Connection *connection, Buffer *out) {
+    connection->pushes_owed = false;
+    watches_write(connection, out);
+    if (!pipeline_owes_barrier_reply(&connection->pipeline)) follower_write(connection, out, true);
+    return out->length > 0;
+}
+
+static bool fill(WebSocket *socket, Buffer *out) {
+    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+    if (!connection->fenced && !connection_check_credential(connection)) {
+        connection->fenced = true;
+        connection->last_notice = credential_notice(connection);
+        websocket_close(socket, CLOSE_POLICY);
+        out->length = 0;
+    }
+    if (out->length > 0) return true; /* They may end in a notification, which no reply may follow. */
+    if (connection->closing) return fill_last_words(connection, out);
+    if (connection->pushes_owed && fill_owed_pushes(connection, out)) return true;
+
+    bool more_replies = pipeline_write(connection, out);
+    bool replied = out->length > 0;
+    if (replied && connection->session != NULL) start_limit(connection, LIMIT_IDLE);
+    if (more_replies) {
+        connection->pushes_owed = !pipeline_is_within_reply(&connection->pipeline);
+        return true;
+    }
+    bool more_deltas = watches_write(connection, out);
+    return follower_write(connection, out, replied && connection->pipeline.count == 0) || more_deltas;
+}
+
+static void on_message(WebSocket *socket, Bytes text) {
+    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+    if (!connection->closing && connection_check_credential(connection)) pipeline_receive(connection, text);
+}
+
+static void on_blocked(WebSocket *socket, bool blocked) {
+    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+    if (blocked)
+        start_limit(connection, LIMIT_SEND);
+    else
+        timeout_stop(&connection->limits[LIMIT_SEND]);
+}
+
+static void on_ended(WebSocket *socket, const char *reason) {
+    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+    LOG_DEBUG("Connection %" PRIu64 " ended: %s", connection->number,
+              reason != NULL ? reason : "we closed it");
+    connection->socket_ended = true;
+    connection->graph_dropped = false;
+    connection->server->connection_count--;
+    for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_stop(&connection->limits[limit]);
+    stop_anonymity(connection);
+    stop_work(connection);
+    connection_settle(connection);
+}
+
+void connection_settle(Connection *connection) {
+    if (connection->socket_ended) {
+        if (connection->pipeline.running == 0) connection_discard(connection);
+    } else if (connection->closing) {
+        close_when_ready(connection);
+    }
+}
+
+void connection_follow_session(Connection *connection) {
+    const char *graph = session_graph(connection->session);
+    if (strcmp(graph, connection->graph) == 0) {
+        if (connection->graph_dropped) connection_close(connection, NOTICE_NONE);
+        return;
+    }
+    connection->graph_dropped = false;
+    watches_end(connection);
+    (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
+    if (!connection->closing && follower_change_graph(connection) != ENTAIL_OK)
+        websocket_abort(&connection->socket, "out of memory");
+}
+
+Connection *connection_new(Server *server) {
+    Connection *connection = MEMORY_NEW(&server->memory, Connection);
+    if (connection == NULL) return NULL;
+    connection->server = server;
+    connection->number = ++server->connections_ever;
+    pipeline_init(&connection->pipeline);
+    watches_init(&connection->watches, &server->memory);
+    connection->follower.arena = arena_make(&server->memory);
+    return connection;
+}
+
+void connection_discard(Connection *connection) {
+    link_remove(&connection->link);
+    pipeline_free(&connection->pipeline);
+    watches_end(connection);
+    arena_free(&connection->follower.arena);
+    session_close(connection->session);
+    principal_free(&connection->principal);
+    MEMORY_DELETE(&connection->server->memory, connection);
+}
+
+void connection_start(Connection *connection, Stream *stream, Address *address, Bytes early) {
+    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended};
+    Server *server = connection->server;
+    if (websocket_open(&connection->socket, stream, false, &handler) != ENTAIL_OK) {
+        stream_finish(stream);
+        connection_discard(connection);
+        return;
+    }
+    chain_append(&server->connections, &connection->link);
+    server->connection_count++;
+    connection->anonymous = address;
+    address_add_anonymous(address);
+    start_limit(connection, LIMIT_LOGIN);
+    start_limit(connection, LIMIT_LIFETIME);
+    start_limit(connection, LIMIT_PING);
+    websocket_receive(&connection->socket, early);
+}
+
+static void login_expired(Timeout *timeout) {
+    connection_close(CONTAINER_OF(timeout, Connection, limits[LIMIT_LOGIN]), NOTICE_AUTH_TIMEOUT);
+}
+
+/* Only replies restart this limit, since every request gets one. */
+static void idle_expired(Timeout *timeout) {
+    Connection *connection = CONTAINER_OF(timeout, Connection, limits[LIMIT_IDLE]);
+    if (connection->pipeline.count == 0 && connection->pipeline.running == 0)
+        connection_close(connection, NOTICE_IDLE_TIMEOUT);
+    else
+        start_limit(connection, LIMIT_IDLE);
+}
+
+static void lifetime_expired(Timeout *timeout) {
+    connection_close(CONTAINER_OF(timeout, Connection, limits[LIMIT_LIFETIME]), NOTICE_LIFETIME_EXCEEDED);
+}
+
+static void send_expired(Timeout *timeout) {
+    Connection *connection = CONTAINER_OF(timeout, Connection, limits[LIMIT_SEND]);
+    connection->server->metrics.send_timeouts++;
+    LOG_WARN("Connection %" PRIu64 " left a frame unread for http.ws_send_timeout_ms, and is cut off",
+             connection->number);
+    websocket_abort(&connection->socket, "it did not read");
+}
+
+static void ping_due(Timeout *timeout) {
+    Connection *connection = CONTAINER_OF(timeout, Connection, limits[LIMIT_PING]);
+    websocket_ping(&connection->socket);
+    start_limit(connection, LIMIT_PING);
+}
+
+void connections_open(Server *server) {
+    const Config *config = server->config;
+    uv_loop_t *loop = &server->loop;
+    chain_init(&server->connections);
+    timeout_queue_init(&server->limits[LIMIT_LOGIN], loop, config->ws_auth_timeout_ms, login_expired);
+    timeout_queue_init(&server->limits[LIMIT_IDLE], loop, config->ws_idle_timeout_ms, idle_expired);
+    timeout_queue_init(&server->limits[LIMIT_LIFETIME], loop, config->ws_max_lifetime_secs * 1000,
+                       lifetime_expired);
+    timeout_queue_init(&server->limits[LIMIT_SEND], loop, config->ws_send_timeout_ms, send_expired);
+    timeout_queue_init(&server->limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
+    watches_open(server);
+}
+
+void connections_close(Server *server) {
+    for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_queue_close(&server->limits[limit]);
+    timeout_queue_close(&server->coalescing);
+}
+
+void connections_check_credentials(Server *server) {
+    EACH_CONNECTION(server, link) connection_check_credential(connection_at(link));
+}
+
+void connections_leave_graph(Server *server, const char *dropped) {
+    EACH_CONNECTION(server, link) {
+        Connection *connection = connection_at(link);
+        if (connection->session == NULL || connection->closing || strcmp(connection->graph, dropped) != 0)
+            continue;
+        connection->graph_dropped = true;
+        if (!pipeline_is_running_barrier(&connection->pipeline)) connection_close(connection, NOTICE_NONE);
+    }
+}
+
+void connections_shut_down(Server *server) {
+    EACH_CONNECTION(server, link) connection_close(connection_at(link), NOTICE_SERVER_SHUTDOWN);
+}
+
+void connections_abort(Server *server) {
+    EACH_CONNECTION(server, link) {
+        pipeline_stop(connection_at(link), true);
+        websocket_abort(&connection_at(link)->socket, "the server stopped");
+    }
+}

@@ -1,0 +1,60 @@
+/* A client's frame, decoded and checked for form.
+ *
+ * Ownership   The frame lives in the arena. Only the fields marked "borrowed" may point into the message.
+ * Threads     Any. */
+#pragma once
+
+#include "db/request.h"
+
+enum {
+    REQUEST_ID_BYTES_MAX = 64,
+    PARAMETER_NAME_BYTES_MAX = 64,
+    QUERY_NAME_BYTES_MAX = 256,
+    FRAME_QUERIES_MAX = 1024,
+    EXPECTED_RELATIONS_MAX = 4096,
+};
+
+typedef enum {
+    FRAME_LOGIN,
+    FRAME_AUTHENTICATE,
+    FRAME_EXECUTE,
+    FRAME_READ,
+    FRAME_SUBSCRIBE,
+    FRAME_CANCEL,
+    FRAME_PING,
+    FRAME_UNKNOWN,
+} FrameType;
+
+typedef struct {
+    Bytes name;
+    Bytes text; /* Borrowed. */
+} NamedQuery;
+
+typedef struct {
+    FrameType type;
+    Bytes id; /* Empty if there is none. */
+
+    Bytes username, password, api_key;
+
+    Bytes program;              /* Borrowed. */
+    LIST(Parameter) parameters; /* Their strings are borrowed. */
+    size_t parameter_bytes;
+    bool has_timeout;
+    uint64_t timeout_ms;
+    Precondition precondition;
+    Bytes expect_epoch; /* Its `data` is NULL if there is none. */
+
+    LIST(NamedQuery) queries;
+    Bytes subscription, target;
+} ClientFrame;
+
+/* `out` starts zeroed. On failure it still has the type and the id, if those could be read. */
+MUST_USE Status frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err);
+
+/* For frame_decode: the value of "params". */
+MUST_USE Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err);
+
+/* The start of a client's text, short enough to quote in a message. */
+Bytes excerpt(Bytes text);
+/* Whether it is [A-Za-z_][A-Za-z0-9_]*. */
+bool is_identifier(Bytes text);

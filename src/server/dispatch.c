@@ -1,0 +1,243 @@
+/* A job whose turn has come: the checks that need the session, and the way to the engine and back. */
+#include <inttypes.h>
+
+#include "server/connection.h"
+#include "server/job.h"
+
+static void fail_with(Job *job, Status status, const Error *err) {
+    job_fail(job, code_of_status(status), error_message(err, status));
+}
+
+static ReplyParts parts_of(const Job *job, const Reply *reply) {
+    return (ReplyParts){.id = job->frame.id,
+                        .reply = reply,
+                        .graph = job->graph,
+                        .queries = job->frame.queries.items,
+                        .subscription = job->frame.subscription,
+                        .generation = job->generation,
+                        .parse_us = job->parse_us,
+                        .run_us = server_now_us(job->server) - job->started_us,
+                        .with_timing = job->server->config->timing_mode != TIMING_OFF};
+}
+
+/* Frees what pins a snapshot, or may be large, on the thread that finished with it. */
+static void release_request(Job *job) {
+    if (atomic_fetch_sub(&job->request_holders, 1) != 1) return;
+    request_free(job->request);
+    program_free(job->program);
+    job->program = NULL;
+}
+
+bool job_stop(Job *job) {
+    int holders = 1;
+    if (job->cancelled || !atomic_compare_exchange_strong(&job->request_holders, &holders, 2))
+        return job->cancelled;
+    job->cancelled = request_cancel(job->request);
+    release_request(job);
+    return job->cancelled;
+}
+
+/* Only a query's text is logged: other statements may hold secrets. */
+static void record_times(const Job *job, const ReplyParts *parts) {
+    Server *server = job->server;
+    histogram_add(&server->metrics.parse, job->parse_us);
+    histogram_add(&server->metrics.optimize, parts->reply->plan_us);
+    histogram_add(&server->metrics.execute, parts->run_us);
+    histogram_add(&server->metrics.total, job->started_us + parts->run_us - job->arrived_us);
+    if (!exceeds((uint64_t)parts->run_us, server->config->slow_query_log_ms * 1000)) return;
+    Bytes text = bytes_of("a program that is not only queries");
+    if (job->queries.count > 0 || job->shared)
+        text = excerpt(job->queries.count > 0 ? job->queries.items[0]->source
+                                              : job->program->statements->source);
+    LOG_WARN("Slow query: %" PRId64 " ms on graph '%s': %.*s", parts->run_us / 1000, job->graph,
+             BYTES_ARG(text));
+}
+
+static void write_failure(Job *job, const Reply *reply) {
+    const char *message = reply->message != NULL && reply->message[0] != '\0'
+                              ? reply->message
+                              : error_message(NULL, reply->status);
+    if (reply->failed_query < job->frame.queries.count) {
+        Bytes name = job->frame.queries.items[reply->failed_query].name;
+        const char *named = arena_printf(&job->arena, "Query '%.*s': %s", BYTES_ARG(name), message);
+        if (named != NULL) message = named;
+    }
+    job_fail(job, code_of_status(reply->status), message);
+    if (job->error == CODE_INTERNAL) LOG_ERROR("A request on graph '%s' failed: %s", job->graph, message);
+}
+
+static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
+    if (job->watch != NULL) TRY(watch_describe(job->watch, parts->queries, parts->reply));
+    if (job->frame.type == FRAME_EXECUTE) return reply_write_result(&job->reply, parts, err);
+    return reply_write_snapshot(&job->reply, parts, err);
+}
+
+static void request_done(Request *request) {
+    Job *job = request->context;
+    const Reply *reply = &request->reply;
+    ReplyParts parts = parts_of(job, reply);
+    if (job->watch != NULL) job->watch->subscription = reply->subscription;
+    if (reply->status != ENTAIL_OK) {
+        write_failure(job, reply);
+    } else {
+        Error err = {0};
+        Status status = write_answer(job, &parts, &err);
+        if (status != ENTAIL_OK && reply->has_revision && job->frame.type == FRAME_EXECUTE &&
+            !job->subscribes)
+            error_wrap(&err, status, "Committed at revision %" PRIu64 ", but the reply failed",
+                       reply->revision);
+        if (status != ENTAIL_OK) fail_with(job, status, &err);
+    }
+    record_times(job, &parts);
+    release_request(job);
+    job_return(job);
+}
+
+static Credential *credential_of(const Request *request) {
+    return ((const Job *)request->context)->connection->principal.credential;
+}
+
+static bool may_see_graph(Request *request, const char *graph) {
+    return credential_may_see_graph(credential_of(request), graph);
+}
+
+static void graph_changed(Request *request, const char *graph, bool created) {
+    credential_changed_graph(credential_of(request), graph, created);
+}
+
+static Status submit(Job *job, void (*start)(Request *request)) {
+    Request *request = request_new(job->connection->session);
+    TRY_ALLOC(request);
+    if (start == request_execute) request->program = job->program;
+    request->queries = job->queries.items;
+    request->query_count = job->queries.count;
+    request->deadline_us = job->deadline_us;
+    request->precondition = job->frame.precondition;
+    if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
+    request->graph_changed = graph_changed;
+    request->done = request_done;
+    request->context = job;
+    request->wake = watch_wake;
+    request->wake_context = job->watch;
+    job->request = request;
+    atomic_store(&job->request_holders, 1);
+    start(request);
+    return ENTAIL_OK;
+}
+
+static void register_watch(Job *job) {
+    Status status = ENTAIL_OK;
+    if (job->error == CODE_NONE)
+        status = job->connection->closing ? ENTAIL_CANCELLED : watch_register(job->watch);
+    if (status != ENTAIL_OK) fail_with(job, status, NULL);
+    if (job->error != CODE_NONE) watch_end(job->watch);
+    job->watch = NULL;
+}
+
+static Status subscribe(Job *job, Error *err) {
+    TRY(watch_new(job->connection, job->frame.subscription, job->queries.count, &job->watch, err));
+    job->generation = job->watch->source.generation;
+    job->then = register_watch;
+    Status status = submit(job, request_subscribe);
+    if (status != ENTAIL_OK) watch_end(job->watch);
+    return status;
+}
+
+static Status write_table(Job *job, Answer answer, const Datum *cells, Error *err) {
+    Reply reply = {.answers = &answer, .answer_count = 1};
+    ReplyParts parts = parts_of(job, &reply);
+    parts.cells = cells;
+    return reply_write_result(&job->reply, &parts, err);
+}
+
+static Status unsubscribe(Job *job, const char *name, Error *err) {
+    static const char *const columns[] = {"message"};
+    Watch *watch = watches_find(&job->connection->watches, bytes_of(name));
+    if (watch == NULL)
+        return error_set(err, ENTAIL_NOT_FOUND, "Subscription '%s' not found on this connection.", name);
+    const char *message = arena_printf(&job->arena, "Unsubscribed '%s'.", name);
+    TRY_ALLOC(message);
+    watch_end(watch);
+    Datum cell = datum_string(bytes_of(message));
+    return write_table(job, (Answer){.columns = columns, .column_count = 1, .row_count = 1}, &cell, err);
+}
+
+static void command_done(AccessCommand *command) {
+    Job *job = command->context;
+    Answer answer = {
+        .columns = command->columns, .column_count = command->column_count, .row_count = command->row_count};
+    Status status = command->status;
+    if (status == ENTAIL_OK) status = write_table(job, answer, command->cells, &command->error);
+    if (status != ENTAIL_OK) fail_with(job, status, &command->error);
+    access_command_free(command);
+    job_return(job);
+}
+
+static void access_changed(Job *job) { watches_retry_denied(job->server); }
+
+static Status start_command(Job *job) {
+    AccessCommand *command = ARENA_NEW(&job->arena, AccessCommand);
+    TRY_ALLOC(command);
+    command->statement = job->program->statements;
+    command->credential = job->connection->principal.credential;
+    command->graph = job->graph;
+    command->done = command_done;
+    command->context = job;
+    job->then = access_changed;
+    access_command_start(command);
+    return ENTAIL_OK;
+}
+
+/* A program with no write is refused for that, whatever the epoch. */
+static Status check_precondition(const Job *job, Error *err) {
+    if (!job->frame.precondition.given) return ENTAIL_OK;
+    bool writes = false;
+    for (size_t i = 0; i < job->program->count; i++)
+        writes |= statement_class(&job->program->statements[i]) == CLASS_WRITE;
+    if (!writes) return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
+    Bytes epoch = job->frame.expect_epoch;
+    if (epoch.data == NULL || bytes_equal(epoch, bytes_of(job->server->epoch))) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_PRECONDITION_FAILED,
+        "Precondition failed: expect_epoch is '%.*s', but this run of the server has the stream_epoch '%s'",
+        BYTES_ARG(excerpt(epoch)), job->server->epoch);
+}
+
+/* The server's own commands are taken only when alone. The engine refuses them in any other program. */
+static Status run_program(Job *job, bool *answered, Error *err) {
+    const Program *program = job->program;
+    TRY(principal_authorize(&job->connection->principal, job->graph, program, err));
+    if (program->error_count > 0) {
+        job->error = CODE_VALIDATION;
+        encode_parse_errors(&job->reply, job->frame.id, program);
+        *answered = true;
+        return ENTAIL_OK;
+    }
+    TRY(check_precondition(job, err));
+    if (job->subscribes) return subscribe(job, err);
+    if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
+    if (program->count != 1 || program->statements->kind != COMMAND_UNSUBSCRIBE)
+        return submit(job, request_execute);
+    *answered = true;
+    return unsubscribe(job, program->statements->name, err);
+}
+
+static Status run_queries(Job *job, Error *err) {
+    TRY(principal_use_graph(&job->connection->principal, job->graph, err));
+    if (job->bad_query != NULL) return error_set(err, ENTAIL_VALIDATION, "%s", job->bad_query);
+    return job->subscribes ? subscribe(job, err) : submit(job, request_read);
+}
+
+bool job_run(Job *job) {
+    Error err = {0};
+    bool answered = false;
+    job->started_us = server_now_us(job->server);
+    job->graph = arena_text(&job->arena, bytes_of(job->connection->graph));
+    Status status = job->graph == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    if (job->deadline_us != 0 && job->started_us >= job->deadline_us) status = ENTAIL_DEADLINE_EXCEEDED;
+    if (status == ENTAIL_OK)
+        status =
+            job->frame.type == FRAME_EXECUTE ? run_program(job, &answered, &err) : run_queries(job, &err);
+    if (status != ENTAIL_OK) fail_with(job, status, &err);
+    return status == ENTAIL_OK && !answered;
+}

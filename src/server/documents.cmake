@@ -1,0 +1,10 @@
+# Builds the API's descriptions into the server: each file becomes a list of its bytes, for documents.c.
+foreach(path docs/api/asyncapi.yaml docs/api/openapi.yaml docs/protocol.md)
+  get_filename_component(name ${path} NAME)
+  file(READ ${PROJECT_SOURCE_DIR}/${path} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/documents/${name}.inc CONTENT "${bytes}\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
+endforeach()
+target_include_directories(entail_server PRIVATE ${PROJECT_BINARY_DIR}/documents)
+target_link_libraries(entail_server PUBLIC md4c-html)

@@ -1,0 +1,38 @@
+/* The one queue by which other threads reach the I/O loop. Events run in the order posted, and a burst of
+ * them wakes the loop once.
+ *
+ * Ownership   An event is embedded in its poster's data, and is not posted again before it has begun to run.
+ * Threads     inbox_post and inbox_is_here, any. The rest, the loop's. */
+#pragma once
+
+#include <pthread.h>
+#include <uv.h>
+
+#include "net/chain.h"
+
+typedef struct Event {
+    Link link;
+    void (*run)(struct Event *event);
+} Event;
+
+typedef struct {
+    uv_async_t bell;
+    pthread_t loop_thread;
+    pthread_mutex_t lock;
+    Chain events;
+} Inbox;
+
+void inbox_init(Inbox *inbox, uv_loop_t *loop);
+/* No other thread may still be inside inbox_post. */
+void inbox_close(Inbox *inbox);
+
+void inbox_post(Inbox *inbox, Event *event);
+/* Takes the event back, if it waits. */
+void inbox_withdraw(Inbox *inbox, Event *event);
+/* Runs what has been posted so far. Not from inside an event. */
+void inbox_run(Inbox *inbox);
+
+/* Whether the caller is the loop's thread. */
+static inline bool inbox_is_here(const Inbox *inbox) {
+    return pthread_equal(pthread_self(), inbox->loop_thread);
+}

@@ -1,0 +1,135 @@
+/* A job before its turn: what can be known of it without the session. */
+#include "server/job.h"
+
+#include <inttypes.h>
+
+#include "server/connection.h"
+
+enum { TIMEOUT_MS_MAX = INT32_MAX };
+
+Job *job_new(Connection *connection) {
+    Server *server = connection->server;
+    Arena arena = arena_make(&server->memory);
+    Job *job = ARENA_NEW(&arena, Job);
+    if (job == NULL) return NULL;
+    job->arena = arena;
+    job->connection = connection;
+    job->server = server;
+    job->reply = buffer_make(&server->memory);
+    job->arrived_us = server_now_us(server);
+    return job;
+}
+
+void job_free(Job *job) {
+    link_remove(&job->link);
+    program_free(job->program);
+    for (size_t i = 0; i < job->query_programs.count; i++) program_free(job->query_programs.items[i]);
+    buffer_free(&job->reply);
+    arena_free(&job->arena);
+}
+
+void job_fail(Job *job, ErrorCode code, const char *message) {
+    buffer_free(&job->reply);
+    job->error = code;
+    encode_error(&job->reply, "error", job->frame.id, code, message);
+}
+
+static Status parse(Job *job, Bytes text, Program **out) {
+    const Config *config = job->server->config;
+    ParseOptions options = {.parameters = job->frame.parameters.items,
+                            .parameter_count = job->frame.parameters.count,
+                            .max_depth = (uint32_t)config->max_nesting_depth,
+                            .max_string_bytes = config->max_string_value_bytes,
+                            .max_rows = config->max_insert_tuples};
+    return program_parse(&job->server->memory, text, &options, out);
+}
+
+static Status check_size(const Job *job, Error *err) {
+    const ClientFrame *frame = &job->frame;
+    size_t bytes = frame->program.length + frame->parameter_bytes;
+    for (size_t i = 0; i < frame->queries.count; i++) bytes += frame->queries.items[i].text.length;
+    uint64_t limit = job->server->config->max_query_size_bytes;
+    if (!exceeds(bytes, limit)) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "Program too large: %zu bytes with its parameters, and max_query_size_bytes is %" PRIu64,
+                     bytes, limit);
+}
+
+static bool changes_nothing(const Statement *statement) {
+    StatementClass class = statement_class(statement);
+    return class == CLASS_LOCAL || class == CLASS_PROOF || statement->kind == COMMAND_DEBUG ||
+           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_SUBSCRIBE;
+}
+
+static Status prepare_program(Job *job) {
+    TRY(parse(job, job->frame.program, &job->program));
+    const Program *program = job->program;
+    /* Nothing of a program with parse errors runs, so it need not wait for the queries before it. */
+    job->shared = program->count > 0 || program->error_count > 0;
+    job->reads_only = true;
+    if (program->error_count > 0) return ENTAIL_OK;
+    for (size_t i = 0; i < program->count; i++) {
+        job->shared &= program->statements[i].kind == STATEMENT_QUERY;
+        job->reads_only &= changes_nothing(&program->statements[i]);
+    }
+    if (program->count != 1 || program->statements->kind != COMMAND_SUBSCRIBE) return ENTAIL_OK;
+    job->subscribes = true;
+    job->frame.subscription = bytes_of(program->statements->name);
+    TRY_ALLOC(job->frame.subscription.data = arena_text(&job->arena, job->frame.subscription));
+    TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries, program->statements->inner));
+    return ENTAIL_OK;
+}
+
+static Status prepare_queries(Job *job) {
+    job->subscribes = job->frame.type == FRAME_SUBSCRIBE;
+    job->shared = !job->subscribes;
+    job->reads_only = true;
+    for (size_t i = 0; i < job->frame.queries.count; i++) {
+        const NamedQuery *query = &job->frame.queries.items[i];
+        TRY_ALLOC(ARENA_PUSH(&job->arena, job->query_programs, NULL));
+        TRY(parse(job, query->text, &job->query_programs.items[i]));
+        const Program *program = job->query_programs.items[i];
+        if (program->error_count > 0 || program->count != 1 || program->statements->kind != STATEMENT_QUERY) {
+            const char *fault = program->error_count > 0 ? program->errors->message
+                                                         : "expected a single query, starting with '?'";
+            TRY_ALLOC(job->bad_query =
+                          arena_printf(&job->arena, "Query '%.*s': %s", BYTES_ARG(query->name), fault));
+            return ENTAIL_OK;
+        }
+        TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries, program->statements));
+    }
+    return ENTAIL_OK;
+}
+
+static void set_deadline(Job *job) {
+    uint64_t timeout_ms = job->server->config->query_timeout_ms;
+    if (job->frame.has_timeout && !exceeds(job->frame.timeout_ms, timeout_ms))
+        timeout_ms = job->frame.timeout_ms;
+    else if (timeout_ms == 0)
+        return;
+    job->deadline_us =
+        job->arrived_us + (int64_t)(timeout_ms < TIMEOUT_MS_MAX ? timeout_ms : TIMEOUT_MS_MAX) * 1000;
+}
+
+static Status prepare_work(Job *job, Error *err) {
+    FrameType type = job->frame.type;
+    if (type != FRAME_EXECUTE && type != FRAME_READ && type != FRAME_SUBSCRIBE) return ENTAIL_OK;
+    TRY(check_size(job, err));
+    set_deadline(job);
+    int64_t before_us = server_now_us(job->server);
+    Status status = type == FRAME_EXECUTE ? prepare_program(job) : prepare_queries(job);
+    job->parse_us = server_now_us(job->server) - before_us;
+    return status;
+}
+
+void job_prepare(Job *job, Bytes message) {
+    Error err = {0};
+    Status status = frame_decode(&job->arena, message, &job->frame, &err);
+    if (job->over_rate) {
+        job_fail(job, CODE_RATE_LIMITED,
+                 "Rate limit exceeded: more than ws_max_messages_per_sec messages in one second");
+        return;
+    }
+    if (status == ENTAIL_OK) status = prepare_work(job, &err);
+    if (status != ENTAIL_OK) job_fail(job, code_of_status(status), error_message(&err, status));
+}

@@ -1,0 +1,132 @@
+#include "server/json.h"
+
+#include <jansson.h>
+#include <math.h>
+
+enum { ANY_VALUE = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL };
+
+static bool is_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
+
+static void skip_spaces(JsonWalk *walk) {
+    while (walk->position < walk->text.length && is_space(walk->text.data[walk->position])) walk->position++;
+}
+
+static bool take(JsonWalk *walk, char expected) {
+    skip_spaces(walk);
+    if (walk->position == walk->text.length || walk->text.data[walk->position] != expected) return false;
+    walk->position++;
+    return true;
+}
+
+static bool fail(JsonWalk *walk) {
+    walk->malformed = true;
+    return false;
+}
+
+/* Finds where a value ends by its quotes and brackets alone. */
+static bool take_value(JsonWalk *walk, Bytes *value) {
+    skip_spaces(walk);
+    const char *text = walk->text.data;
+    size_t start = walk->position, end = walk->text.length, at = start, depth = 0;
+    for (; at < end; at++) {
+        char byte = text[at];
+        if (byte == '"') {
+            for (at++; at < end && text[at] != '"'; at++) at += text[at] == '\\';
+            if (at >= end) return fail(walk);
+        } else if (byte == '{' || byte == '[') {
+            if (++depth > JSON_DEPTH_MAX) return fail(walk);
+        } else if (byte == '}' || byte == ']') {
+            if (depth == 0) break;
+            depth--;
+        } else if (depth == 0 && (byte == ',' || byte == ':' || is_space(byte))) {
+            break;
+        }
+    }
+    walk->position = at;
+    *value = (Bytes){text + start, at - start};
+    return (depth == 0 && at > start) || fail(walk);
+}
+
+static JsonWalk walk_begin(Bytes text, char opener, char closer) {
+    JsonWalk walk = {.text = text, .closer = closer};
+    walk.malformed = !take(&walk, opener);
+    return walk;
+}
+
+JsonWalk json_walk_object(Bytes text) { return walk_begin(text, '{', '}'); }
+JsonWalk json_walk_array(Bytes text) { return walk_begin(text, '[', ']'); }
+
+bool json_next_item(JsonWalk *walk, Bytes *value) {
+    if (walk->malformed) return false;
+    if (take(walk, walk->closer)) {
+        skip_spaces(walk);
+        walk->malformed = walk->position < walk->text.length;
+        return false;
+    }
+    if (walk->started && !take(walk, ',')) return fail(walk);
+    walk->started = true;
+    return take_value(walk, value);
+}
+
+bool json_next_member(JsonWalk *walk, Bytes *key, Bytes *value) {
+    if (!json_next_item(walk, key)) return false;
+    return key->data[0] == '"' && take(walk, ':') ? take_value(walk, value) : fail(walk);
+}
+
+JsonShape json_shape(Bytes value) {
+    if (value.length == 0) return SHAPE_NONE;
+    char first = value.data[0];
+    if (first == '"') return SHAPE_STRING;
+    if (first == '[') return SHAPE_ARRAY;
+    if (first == '{') return SHAPE_OBJECT;
+    if (first == '-' || (first >= '0' && first <= '9')) return SHAPE_NUMBER;
+    if (bytes_equal(value, bytes_of("true")) || bytes_equal(value, bytes_of("false"))) return SHAPE_BOOL;
+    return bytes_equal(value, bytes_of("null")) ? SHAPE_NULL : SHAPE_NONE;
+}
+
+bool json_is_well_formed(Bytes value) {
+    json_t *decoded = json_loadb(value.data, value.length, ANY_VALUE, NULL);
+    json_decref(decoded);
+    return decoded != NULL;
+}
+
+static bool is_plain(Bytes text) {
+    for (size_t i = 0; i < text.length; i++)
+        if ((unsigned char)text.data[i] < ' ' || text.data[i] == '\\' || text.data[i] == '"') return false;
+    return true;
+}
+
+Status json_read_string(Arena *arena, Bytes value, Bytes *out) {
+    if (value.length < 2 || value.data[0] != '"' || value.data[value.length - 1] != '"')
+        return ENTAIL_INVALID_REQUEST;
+    *out = (Bytes){value.data + 1, value.length - 2};
+    if (is_plain(*out)) return ENTAIL_OK;
+    json_t *decoded = json_loadb(value.data, value.length, ANY_VALUE, NULL);
+    if (decoded == NULL) return ENTAIL_INVALID_REQUEST;
+    out->length = json_string_length(decoded);
+    out->data = arena_copy(arena, json_string_value(decoded), out->length);
+    json_decref(decoded);
+    return out->data == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+}
+
+bool json_read_number(Bytes value, JsonNumber *out) {
+    if (json_shape(value) != SHAPE_NUMBER) return false;
+    *out = (JsonNumber){.is_whole_text = true};
+    for (size_t i = 1; i < value.length; i++)
+        out->is_whole_text &= value.data[i] >= '0' && value.data[i] <= '9';
+    double sign = value.data[0] == '-' ? -1 : 1;
+
+    json_t *decoded = out->is_whole_text ? json_loadb(value.data, value.length, JSON_DECODE_ANY, NULL) : NULL;
+    if (decoded != NULL) {
+        out->fits = true;
+        out->integer = json_integer_value(decoded);
+        out->real = copysign((double)out->integer, sign);
+        json_decref(decoded);
+        return true;
+    }
+    json_error_t error;
+    decoded = json_loadb(value.data, value.length, ANY_VALUE, &error);
+    out->real = decoded != NULL ? json_real_value(decoded) : sign * INFINITY;
+    json_decref(decoded);
+    return decoded != NULL || json_error_code(&error) == json_error_numeric_overflow;
+}

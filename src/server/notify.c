@@ -1,0 +1,403 @@
+#include "server/notify.h"
+
+#include "server/connection.h"
+
+enum {
+    /* A round costs a socket write for each follower, so rounds are rarer among many. */
+    ROUND_MS = 10,
+    CROWDED_ROUND_MS = 20,
+    CROWD = 64,
+    VISITS_PER_TURN = 16, /* Between which the loop serves replies and deltas. */
+    TOPIC_BYTES = GRAPH_NAME_BYTES_MAX + RELATION_NAME_BYTES_MAX + 2,
+};
+
+/* In `incoming`, each is followed by its graph, subject and operation, each ended by a zero. */
+typedef struct {
+    ChangeKind kind;
+    uint64_t count, origin;
+    int64_t wall_ms;
+} Arrival;
+
+typedef struct Notification {
+    ChangeKind kind;
+    Buffer text; /* The graph and the subject, each ended by a zero, and then the frame. */
+    size_t subject_at, frame_at;
+} Notification;
+
+/* All of a graph, as "graph/", or one name in it, as "graph/name". */
+typedef struct {
+    Chain members;
+    size_t key_length;
+    char key[];
+} Topic;
+
+typedef struct Membership {
+    Link link;
+    Topic *topic;
+    Connection *connection;
+} Membership;
+
+static Notification *ring_at(const Notifier *notifier, uint64_t seq) {
+    return &notifier->ring[seq % notifier->ring_size];
+}
+
+static void append_text(Buffer *out, const char *text) { buffer_append(out, text, strlen(text) + 1); }
+
+void notifier_changed(void *context, const Change *change) {
+    Server *server = context;
+    Notifier *notifier = &server->notifier;
+    Arrival arrival = {change->kind, change->count, (uintptr_t)change->origin,
+                       server->env->wall_ms(server->env)};
+    pthread_mutex_lock(&notifier->lock);
+    Buffer *incoming = &notifier->incoming;
+    size_t before = incoming->length;
+    buffer_append(incoming, &arrival, sizeof arrival);
+    append_text(incoming, change->graph);
+    append_text(incoming, change->subject != NULL ? change->subject : "");
+    append_text(incoming, change->operation);
+    bool lost = incoming->failed;
+    if (lost) incoming->length = before;
+    incoming->failed = false;
+    notifier->numbered += !lost;
+    /* The first of a round starts the timer. The sessions on a dropped graph must not wait for it. */
+    bool drops = change->kind == CHANGE_GRAPH && strcmp(change->operation, "dropped") == 0;
+    notifier->urgent |= drops;
+    bool post = (before == 0 || drops) && !notifier->posted;
+    notifier->posted |= post;
+    pthread_mutex_unlock(&notifier->lock);
+    if (post) inbox_post(&server->inbox, &notifier->event);
+    if (lost) LOG_ERROR("There was no memory for a notification of graph '%s'", change->graph);
+}
+
+static bool is_visible(Connection *connection, const Notification *notification, uint64_t seq) {
+    const Follower *follower = &connection->follower;
+    const char *graph = notification->text.data;
+    if (notification->text.failed) return false;
+    if (notification->kind == CHANGE_GRAPH && principal_is_admin(&connection->principal)) return true;
+    if (seq <= follower->graph_since || strcmp(graph, connection->graph) != 0) return false;
+    bool wanted = follower->names.count == 0 || notification->kind == CHANGE_GRAPH;
+    for (size_t i = 0; !wanted && i < follower->names.count; i++)
+        wanted = strcmp(follower->names.items[i], graph + notification->subject_at) == 0;
+    return wanted && connection_may_read(connection);
+}
+
+/* All before `seq` that it has not passed was not for it. */
+static void fall_behind(Notifier *notifier, Follower *follower, uint64_t seq) {
+    if (link_is_chained(&follower->behind) || follower->cursor >= seq) return;
+    follower->cursor = seq - 1;
+    chain_append(&notifier->behind, &follower->behind);
+    if (follower->cursor < notifier->floor) notifier->floor = follower->cursor;
+}
+
+static void catch_up(Follower *follower) {
+    link_remove(&follower->behind);
+    link_remove(&follower->queued);
+    follower->due = follower->waited = false;
+}
+
+void follower_write_notices(Connection *connection, Buffer *out) {
+    Follower *follower = &connection->follower;
+    if (follower->owes_gap) connection_write_notice(connection, out, NOTICE_REPLAY_GAP);
+    if (follower->owes_missed) connection_write_notice(connection, out, NOTICE_NOTIFICATIONS_MISSED);
+    follower->owes_gap = follower->owes_missed = false;
+}
+
+bool follower_write(Connection *connection, Buffer *out, bool now) {
+    Follower *follower = &connection->follower;
+    const Notifier *notifier = &connection->server->notifier;
+    follower_write_notices(connection, out);
+    if (!link_is_chained(&follower->behind) || !(now || follower->due)) return false;
+    for (follower->due = true; follower->cursor < notifier->newest;) {
+        if (out->length >= WEBSOCKET_BATCH_BYTES) return true;
+        const Notification *next = ring_at(notifier, ++follower->cursor);
+        if (is_visible(connection, next, follower->cursor))
+            buffer_append(out, next->text.data + next->frame_at, next->text.length - next->frame_at);
+    }
+    catch_up(follower);
+    return false;
+}
+
+static void overtake(Connection *connection, uint64_t seq) {
+    Follower *follower = &connection->follower;
+    const Notifier *notifier = &connection->server->notifier;
+    /* A client that keeps reading must not lose anything to our own batching. */
+    follower->due = true;
+    websocket_flush(&connection->socket);
+    if (!follower->following || follower->cursor >= seq) return;
+    follower->cursor = seq;
+    if (!is_visible(connection, ring_at(notifier, seq), seq)) return;
+    follower->owes_missed = true;
+    if (++follower->missed > notifier->ring_size) connection_close(connection, NOTICE_SLOW_CONSUMER);
+}
+
+static void evict(Notifier *notifier, uint64_t seq) {
+    if (seq <= notifier->floor) return;
+    notifier->floor = UINT64_MAX;
+    for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
+        next = chain_next(&notifier->behind, link);
+        Connection *connection = CONTAINER_OF(link, Connection, follower.behind);
+        if (connection->follower.cursor < seq) overtake(connection, seq);
+        if (connection->follower.cursor < notifier->floor) notifier->floor = connection->follower.cursor;
+    }
+}
+
+static Bytes topic_key(char key[TOPIC_BYTES], const char *graph, const char *name) {
+    char *end = mempcpy(key, graph, strnlen(graph, GRAPH_NAME_BYTES_MAX));
+    *end++ = '/';
+    end = mempcpy(end, name, strnlen(name, RELATION_NAME_BYTES_MAX));
+    return (Bytes){key, (size_t)(end - key)};
+}
+
+static void tell_topic(Notifier *notifier, const char *graph, const char *name) {
+    char key[TOPIC_BYTES];
+    Topic *topic = map_get(&notifier->topics, topic_key(key, graph, name));
+    if (topic == NULL) return;
+    for (Link *link = chain_first(&topic->members); link != NULL; link = chain_next(&topic->members, link))
+        fall_behind(notifier, &CONTAINER_OF(link, Membership, link)->connection->follower, notifier->newest);
+}
+
+static void tell_of_graph(Server *server, const char *graph, const char *operation) {
+    Notifier *notifier = &server->notifier;
+    for (Link *link = chain_first(&server->connections); link != NULL;
+         link = chain_next(&server->connections, link)) {
+        Connection *connection = CONTAINER_OF(link, Connection, link);
+        if (connection->follower.following &&
+            is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
+            fall_behind(notifier, &connection->follower, notifier->newest);
+    }
+    if (strcmp(operation, "dropped") == 0) connections_leave_graph(server, graph);
+}
+
+static void publish(Server *server, const Arrival *arrival, const char *graph, const char *subject,
+                    const char *operation) {
+    static const struct {
+        const char *type, *subject_key;
+    } forms[] = {[CHANGE_FACTS] = {"persistent_update", "relation"},
+                 [CHANGE_RULE] = {"rule_change", "rule_name"},
+                 [CHANGE_SCHEMA] = {"schema_change", "entity"},
+                 [CHANGE_GRAPH] = {"kg_change", NULL}};
+    Notifier *notifier = &server->notifier;
+    uint64_t seq = notifier->newest + 1;
+    if (seq > notifier->ring_size) evict(notifier, seq - notifier->ring_size);
+
+    Notification *notification = ring_at(notifier, seq);
+    Buffer *out = &notification->text;
+    notification->kind = arrival->kind;
+    out->memory = &server->memory;
+    buffer_clear(out);
+    append_text(out, graph);
+    notification->subject_at = out->length;
+    append_text(out, subject);
+    notification->frame_at = encode_open(out, forms[arrival->kind].type, "", (Bytes){0});
+    encode_text(out, "knowledge_graph", graph);
+    if (arrival->kind != CHANGE_GRAPH) encode_text(out, forms[arrival->kind].subject_key, subject);
+    encode_text(out, "operation", operation);
+    if (arrival->kind == CHANGE_FACTS) encode_number(out, "count", arrival->count);
+    if (arrival->kind == CHANGE_FACTS && arrival->origin != 0)
+        encode_session_id(out, server, arrival->origin);
+    encode_number(out, "timestamp_ms", (uint64_t)arrival->wall_ms);
+    encode_number(out, "seq", seq);
+    encode_close(out, notification->frame_at);
+    notifier->newest = seq;
+
+    if (arrival->kind == CHANGE_GRAPH) {
+        tell_of_graph(server, graph, operation);
+    } else if (notifier->followers > 0) {
+        tell_topic(notifier, graph, "");
+        tell_topic(notifier, graph, subject);
+    }
+}
+
+static void collect(Server *server) {
+    Notifier *notifier = &server->notifier;
+    pthread_mutex_lock(&notifier->lock);
+    Buffer arrivals = notifier->incoming;
+    notifier->incoming = notifier->spare;
+    pthread_mutex_unlock(&notifier->lock);
+    inbox_run(&server->inbox);
+
+    for (size_t at = 0; at < arrivals.length;) {
+        Arrival arrival;
+        memcpy(&arrival, arrivals.data + at, sizeof arrival);
+        const char *graph = arrivals.data + at + sizeof arrival;
+        const char *subject = graph + strlen(graph) + 1;
+        const char *operation = subject + strlen(subject) + 1;
+        at = (size_t)(operation + strlen(operation) + 1 - arrivals.data);
+        publish(server, &arrival, graph, subject, operation);
+    }
+    buffer_clear(&arrivals);
+    notifier->spare = arrivals;
+}
+
+static void begin_round(uv_timer_t *timer) {
+    Server *server = CONTAINER_OF(timer, Server, notifier.timer);
+    Notifier *notifier = &server->notifier;
+    collect(server);
+    for (Link *link = chain_first(&notifier->behind); link != NULL;
+         link = chain_next(&notifier->behind, link)) {
+        Follower *follower = CONTAINER_OF(link, Follower, behind);
+        if (!link_is_chained(&follower->queued)) chain_append(&notifier->queued, &follower->queued);
+    }
+    if (!chain_is_empty(&notifier->queued)) reactor_defer(server->reactor, &notifier->visit);
+}
+
+static void schedule_round(Notifier *notifier) {
+    if (!uv_is_active((uv_handle_t *)&notifier->timer))
+        uv_timer_start(&notifier->timer, begin_round,
+                       notifier->followers > CROWD ? CROWDED_ROUND_MS : ROUND_MS, 0);
+}
+
+static void changes_arrived(Event *event) {
+    Notifier *notifier = CONTAINER_OF(event, Notifier, event);
+    pthread_mutex_lock(&notifier->lock);
+    bool urgent = notifier->urgent;
+    notifier->posted = notifier->urgent = false;
+    pthread_mutex_unlock(&notifier->lock);
+    if (urgent)
+        uv_timer_start(&notifier->timer, begin_round, 0, 0);
+    else
+        schedule_round(notifier);
+}
+
+/* Some clients lose a reply that reaches them in one read behind a notification. So a connection that is in
+ * the midst of requests waits a round, in which its notifications can go behind its next reply. */
+static void visit_followers(Chore *chore) {
+    Server *server = CONTAINER_OF(chore, Server, notifier.visit);
+    Notifier *notifier = &server->notifier;
+    Link *link;
+    for (size_t visits = 0; visits < VISITS_PER_TURN && (link = chain_pop(&notifier->queued)) != NULL;
+         visits++) {
+        Connection *connection = CONTAINER_OF(link, Connection, follower.queued);
+        const Pipeline *pipeline = &connection->pipeline;
+        bool busy = pipeline->count > 0 || uv_now(&server->loop) < pipeline->replied_ms + ROUND_MS / 2;
+        if (busy && !connection->follower.waited) {
+            connection->follower.waited = true;
+            schedule_round(notifier);
+        } else {
+            connection->follower.due = true;
+            websocket_flush(&connection->socket);
+        }
+    }
+    if (!chain_is_empty(&notifier->queued)) reactor_defer(server->reactor, chore);
+}
+
+void notifier_flush(Server *server) {
+    Notifier *notifier = &server->notifier;
+    collect(server);
+    for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
+        next = chain_next(&notifier->behind, link);
+        Connection *connection = CONTAINER_OF(link, Connection, follower.behind);
+        connection->follower.due = true;
+        websocket_flush(&connection->socket);
+    }
+}
+
+static size_t membership_count(const Follower *follower) {
+    return follower->names.count > 0 ? follower->names.count : 1;
+}
+
+static void leave_topics(Notifier *notifier, Follower *follower) {
+    for (size_t i = 0; i < membership_count(follower); i++) {
+        Topic *topic = follower->memberships[i].topic;
+        follower->memberships[i].topic = NULL;
+        link_remove(&follower->memberships[i].link);
+        if (topic == NULL || !chain_is_empty(&topic->members)) continue;
+        map_remove(&notifier->topics, (Bytes){topic->key, topic->key_length});
+        memory_free(notifier->topics.memory, topic, sizeof *topic + topic->key_length);
+    }
+}
+
+static Topic *find_topic(Notifier *notifier, Bytes key) {
+    Topic *topic = map_get(&notifier->topics, key);
+    if (topic != NULL) return topic;
+    topic = memory_alloc(notifier->topics.memory, sizeof *topic + key.length);
+    if (topic == NULL) return NULL;
+    chain_init(&topic->members);
+    topic->key_length = key.length;
+    memcpy(topic->key, key.data, key.length);
+    if (map_put(&notifier->topics, (Bytes){topic->key, key.length}, topic) == ENTAIL_OK) return topic;
+    memory_free(notifier->topics.memory, topic, sizeof *topic + key.length);
+    return NULL;
+}
+
+Status follower_change_graph(Connection *connection) {
+    Follower *follower = &connection->follower;
+    Notifier *notifier = &connection->server->notifier;
+    if (!follower->following) return ENTAIL_OK;
+    pthread_mutex_lock(&notifier->lock);
+    follower->graph_since = notifier->numbered;
+    pthread_mutex_unlock(&notifier->lock);
+    leave_topics(notifier, follower);
+    for (size_t i = 0; i < membership_count(follower); i++) {
+        char key[TOPIC_BYTES];
+        Membership *membership = &follower->memberships[i];
+        const char *name = follower->names.count > 0 ? follower->names.items[i] : "";
+        TRY_ALLOC(membership->topic = find_topic(notifier, topic_key(key, connection->graph, name)));
+        membership->connection = connection;
+        chain_append(&membership->topic->members, &membership->link);
+    }
+    return ENTAIL_OK;
+}
+
+Status follower_start(Connection *connection) {
+    Follower *follower = &connection->follower;
+    Notifier *notifier = &connection->server->notifier;
+    if (!follower->muted) {
+        TRY_ALLOC(follower->memberships =
+                      ARENA_ARRAY(&follower->arena, Membership, membership_count(follower)));
+        follower->following = true;
+        notifier->followers++;
+        TRY(follower_change_graph(connection));
+    }
+    pthread_mutex_lock(&notifier->lock);
+    uint64_t head = follower->muted ? notifier->numbered : follower->graph_since;
+    pthread_mutex_unlock(&notifier->lock);
+
+    bool replays = follower->resumes && follower->same_epoch && follower->cursor <= head &&
+                   head - follower->cursor <= notifier->ring_size;
+    follower->owes_gap = follower->resumes && !replays;
+    if (!replays) follower->cursor = head;
+    follower->graph_since = follower->cursor;
+    if (follower->following && follower->cursor < notifier->newest) {
+        fall_behind(notifier, follower, follower->cursor + 1);
+        follower->due = true;
+    }
+    return ENTAIL_OK;
+}
+
+void follower_stop(Connection *connection) {
+    Follower *follower = &connection->follower;
+    if (!follower->following) return;
+    follower->following = false;
+    connection->server->notifier.followers--;
+    leave_topics(&connection->server->notifier, follower);
+    catch_up(follower);
+}
+
+Status notifier_open(Server *server) {
+    Notifier *notifier = &server->notifier;
+    pthread_mutex_init(&notifier->lock, NULL);
+    notifier->incoming = notifier->spare = buffer_make(&server->memory);
+    notifier->topics = map_make(&server->memory);
+    notifier->event.run = changes_arrived;
+    notifier->visit.run = visit_followers;
+    uv_timer_init(&server->loop, &notifier->timer);
+    chain_init(&notifier->behind);
+    chain_init(&notifier->queued);
+    size_t size = server->config->notification_buffer_size;
+    TRY_ALLOC(notifier->ring = memory_zalloc(&server->memory, size * sizeof(Notification)));
+    notifier->ring_size = size;
+    return ENTAIL_OK;
+}
+
+void notifier_close(Server *server) {
+    Notifier *notifier = &server->notifier;
+    uv_close((uv_handle_t *)&notifier->timer, NULL);
+    chore_cancel(&notifier->visit);
+    for (size_t i = 0; i < notifier->ring_size; i++) buffer_free(&notifier->ring[i].text);
+    memory_free(&server->memory, notifier->ring, notifier->ring_size * sizeof(Notification));
+    buffer_free(&notifier->incoming);
+    buffer_free(&notifier->spare);
+    map_free(&notifier->topics);
+    pthread_mutex_destroy(&notifier->lock);
+}

@@ -1,0 +1,322 @@
+#include "server/pipeline.h"
+
+#include "server/connection.h"
+#include "server/job.h"
+
+enum {
+    LARGE_FRAME_BYTES =
+        8 * 1024, /* Beyond this, a frame is not parsed on the loop, nor at all before a login. */
+    ANONYMOUS_MESSAGES_PER_SEC = 20,
+    WINDOW_MS = 1000,
+};
+
+static Job *job_at(Link *link) { return link == NULL ? NULL : CONTAINER_OF(link, Job, link); }
+static Job *first_job(const Pipeline *pipeline) { return job_at(chain_first(&pipeline->jobs)); }
+static Job *next_job(const Pipeline *pipeline, const Job *job) {
+    return job_at(chain_next(&pipeline->jobs, &job->link));
+}
+
+void pipeline_init(Pipeline *pipeline) { chain_init(&pipeline->jobs); }
+
+void pipeline_free(Pipeline *pipeline) {
+    for (Job *job; (job = first_job(pipeline)) != NULL;) job_free(job);
+}
+
+static void regulate(Connection *connection) {
+    const Pipeline *pipeline = &connection->pipeline;
+    websocket_pause(&connection->socket,
+                    pipeline->holding ||
+                        pipeline->count >= connection->server->config->ws_max_in_flight_requests);
+}
+
+static void mark_answered(Job *job) {
+    job->state = JOB_ANSWERED;
+    if (job == first_job(&job->connection->pipeline)) websocket_wake(&job->connection->socket);
+}
+
+static void finish(Job *job) {
+    Connection *connection = job->connection;
+    void (*then)(Job *) = job->then;
+    job->then = NULL;
+    if (then != NULL) then(job);
+    if (job->then != NULL) return; /* It goes on. */
+    connection->pipeline.running--;
+    mark_answered(job);
+    if (job->frame.type == FRAME_LOGIN || job->frame.type == FRAME_AUTHENTICATE) {
+        connection->pipeline.holding = false;
+        regulate(connection);
+    } else if (!job->shared) {
+        connection_follow_session(connection);
+    }
+}
+
+static void advance(Connection *connection);
+
+static void job_returned(Event *event) {
+    Job *job = CONTAINER_OF(event, Job, event);
+    Connection *connection = job->connection;
+    finish(job);
+    advance(connection);
+    connection_settle(connection);
+}
+
+void job_return(Job *job) {
+    Inbox *inbox = &job->server->inbox;
+    if (inbox_is_here(inbox) && job->starting)
+        job->returned_at_once = true;
+    else
+        inbox_post(inbox, &job->event);
+}
+
+void job_continue(Job *job, void (*work)(Task *task), void (*then)(Job *job)) {
+    job->task.run = work;
+    job->then = then;
+    pool_submit(job->server->pool, &job->task);
+}
+
+static void start(Job *job) {
+    Pipeline *pipeline = &job->connection->pipeline;
+    job->state = JOB_RUNNING;
+    job->event.run = job_returned;
+    job->starting = true;
+    pipeline->running++;
+    if (job->connection->session == NULL) {
+        pipeline->holding = true;
+        signin_run(job);
+    } else if (!job_run(job)) {
+        job->then = NULL;
+        job->returned_at_once = true;
+    }
+    job->starting = false;
+    if (job->returned_at_once) finish(job);
+}
+
+static void advance(Connection *connection) {
+    Pipeline *pipeline = &connection->pipeline;
+    bool all_answered = true;
+    for (Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job)) {
+        if (job->state == JOB_WAITING && (job->shared || all_answered) &&
+            connection_check_credential(connection))
+            start(job);
+        if (job->state == JOB_ANSWERED) continue;
+        if (!job->shared) return;
+        all_answered = false;
+    }
+}
+
+static void cancel_waiting(Job *job) {
+    bool overdue = job->deadline_us != 0 && server_now_us(job->server) >= job->deadline_us;
+    Status status = overdue ? ENTAIL_DEADLINE_EXCEEDED : ENTAIL_CANCELLED;
+    job_fail(job, code_of_status(status), error_message(NULL, status));
+    job->cancelled = true;
+    mark_answered(job);
+}
+
+void pipeline_stop(Connection *connection, bool writes_too) {
+    Pipeline *pipeline = &connection->pipeline;
+    for (Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job)) {
+        if (job->state == JOB_WAITING) cancel_waiting(job);
+        if (job->state != JOB_RUNNING) continue;
+        if (job->login != NULL) atomic_store(&job->login->abandoned, true);
+        if (job->reads_only || writes_too) job_stop(job);
+    }
+}
+
+static Job *find_job(const Pipeline *pipeline, Bytes id) {
+    Job *job = id.length == 0 ? NULL : first_job(pipeline);
+    while (job != NULL && !(job->owns_id && bytes_equal(job->frame.id, id))) job = next_job(pipeline, job);
+    return job;
+}
+
+static const char *cancel(Job *target) {
+    if (target == NULL || target->subscribes) return "not_found";
+    if (target->state == JOB_WAITING) cancel_waiting(target);
+    if (target->state == JOB_RUNNING) job_stop(target);
+    return target->cancelled ? "cancelled" : "too_late";
+}
+
+static void answer_cancel(Job *job) {
+    const char *outcome = cancel(find_job(&job->connection->pipeline, job->frame.target));
+    size_t start = encode_open(&job->reply, "cancel_ack", "", job->frame.id);
+    encode_bytes(&job->reply, "target", job->frame.target);
+    encode_text(&job->reply, "outcome", outcome);
+    encode_close(&job->reply, start);
+}
+
+static void append(Job *job) {
+    Connection *connection = job->connection;
+    chain_append(&connection->pipeline.jobs, &job->link);
+    connection->pipeline.count++;
+    if (job_has_reply(job))
+        mark_answered(job);
+    else if (connection->closing)
+        cancel_waiting(job);
+    advance(connection);
+    regulate(connection);
+}
+
+/* Takes a prepared job of a connection that has logged in, and answers it if it needs no turn. */
+static void admit(Job *job) {
+    job->owns_id = find_job(&job->connection->pipeline, job->frame.id) == NULL;
+    if (!job_has_reply(job)) {
+        FrameType type = job->frame.type;
+        if (!job->owns_id)
+            job_fail(job, CODE_INVALID_REQUEST,
+                     "Invalid message: a request with this id has not been answered yet");
+        else if (type == FRAME_LOGIN || type == FRAME_AUTHENTICATE)
+            job_fail(job, CODE_INVALID_REQUEST,
+                     "Already authenticated; open another connection to log in again");
+        else if (type == FRAME_PING)
+            encode_close(&job->reply, encode_open(&job->reply, "pong", "", job->frame.id));
+        else if (type == FRAME_CANCEL)
+            answer_cancel(job);
+    }
+    append(job);
+}
+
+static void admit_anonymous(Job *job, Bytes message) {
+    Error err = {0};
+    Status status = message.length <= LARGE_FRAME_BYTES
+                        ? frame_decode(&job->arena, message, &job->frame, &err)
+                        : error_set(&err, ENTAIL_INVALID_REQUEST, "A login has at most 8 KiB");
+    const char *refusal = NULL;
+    if (job->over_rate)
+        refusal = "Rate limit exceeded: too many messages before logging in";
+    else if (status != ENTAIL_OK)
+        refusal = error_message(&err, error_wrap(&err, status, "Authentication required"));
+    else if (job->frame.type != FRAME_LOGIN && job->frame.type != FRAME_AUTHENTICATE)
+        refusal = "Authentication required: send a 'login' or an 'authenticate' frame first";
+    if (refusal != NULL) encode_error(&job->reply, "auth_error", job->frame.id, CODE_NONE, refusal);
+    append(job);
+    if (job->over_rate) connection_close(job->connection, NOTICE_NONE);
+}
+
+static void large_frame_prepared(Event *event) {
+    Job *job = CONTAINER_OF(event, Job, event);
+    Connection *connection = job->connection;
+    connection->pipeline.running--;
+    connection->pipeline.holding = false;
+    admit(job);
+    connection_settle(connection);
+}
+
+static void prepare_large_frame(Task *task) {
+    Job *job = CONTAINER_OF(task, Job, task);
+    job_prepare(job, job->message);
+    memory_free(&job->server->memory, (void *)job->message.data, job->message.length);
+    job->event.run = large_frame_prepared;
+    inbox_post(&job->server->inbox, &job->event);
+}
+
+static Status send_to_pool(Job *job, Bytes message) {
+    Connection *connection = job->connection;
+    char *copy = memory_alloc(&job->server->memory, message.length);
+    TRY_ALLOC(copy);
+    job->message = (Bytes){memcpy(copy, message.data, message.length), message.length};
+    connection->pipeline.running++;
+    connection->pipeline.holding = true;
+    regulate(connection);
+    job->task.run = prepare_large_frame;
+    pool_submit(job->server->pool, &job->task);
+    return ENTAIL_OK;
+}
+
+static bool is_over_rate(Connection *connection) {
+    Pipeline *pipeline = &connection->pipeline;
+    Server *server = connection->server;
+    uint64_t now_ms = uv_now(&server->loop), limit = server->config->ws_max_messages_per_sec;
+    if (connection->session == NULL && (limit == 0 || limit > ANONYMOUS_MESSAGES_PER_SEC))
+        limit = ANONYMOUS_MESSAGES_PER_SEC;
+    if (pipeline->window_messages == 0 || now_ms - pipeline->window_started_ms >= WINDOW_MS) {
+        pipeline->window_started_ms = now_ms;
+        pipeline->window_messages = 0;
+    }
+    bool over = exceeds(++pipeline->window_messages, limit);
+    server->metrics.rejections[REJECTION_WS_RATE_LIMIT] += over;
+    return over;
+}
+
+void pipeline_receive(Connection *connection, Bytes message) {
+    Job *job = job_new(connection);
+    if (job == NULL) {
+        websocket_abort(&connection->socket, "out of memory");
+        return;
+    }
+    job->over_rate = is_over_rate(connection);
+    if (connection->session == NULL) {
+        admit_anonymous(job, message);
+    } else if (message.length <= LARGE_FRAME_BYTES) {
+        job_prepare(job, message);
+        admit(job);
+    } else if (send_to_pool(job, message) != ENTAIL_OK) {
+        job_fail(job, CODE_RESOURCE_EXHAUSTED, error_message(NULL, ENTAIL_NO_MEMORY));
+        append(job);
+    }
+}
+
+/* The subscription that this job registered, unless it has ended since. */
+static Watch *watch_of(const Job *job) {
+    if (!job->subscribes || job->error != CODE_NONE) return NULL;
+    Watch *watch = watches_find(&job->connection->watches, job->frame.subscription);
+    return watch != NULL && watch->source.generation == job->generation ? watch : NULL;
+}
+
+static void check_snapshot_access(Job *job) {
+    Error err = {0};
+    Status status = principal_use_graph(&job->connection->principal, job->graph, &err);
+    if (status == ENTAIL_OK) return;
+    Watch *watch = watch_of(job);
+    if (watch != NULL) watch_end(watch);
+    job_fail(job, code_of_status(status), error_message(&err, status));
+}
+
+/* Says whether the reply is now sent whole. */
+static bool write_reply(Job *job, Buffer *out) {
+    if (job->subscribes && job->error == CODE_NONE) {
+        /* An error voids the chunks before it. */
+        check_snapshot_access(job);
+        if (job->error != CODE_NONE) job->reply_sent = 0;
+    }
+    if (job->reply.failed) {
+        job->error = CODE_INTERNAL;
+        encode_error(out, "error", job->frame.id, job->error, "The server had no memory for this reply");
+        return true;
+    }
+    Bytes frames = buffer_bytes(&job->reply);
+    job->reply_sent +=
+        frames_take(out, (Bytes){frames.data + job->reply_sent, frames.length - job->reply_sent});
+    return job->reply_sent == frames.length;
+}
+
+bool pipeline_write(Connection *connection, Buffer *out) {
+    Pipeline *pipeline = &connection->pipeline;
+    bool was_large = false;
+    for (Job *job; (job = first_job(pipeline)) != NULL && job->state == JOB_ANSWERED;) {
+        /* Stopping behind a large reply gives pushes their chance before the next. */
+        if (was_large || out->length >= WEBSOCKET_BATCH_BYTES || !write_reply(job, out)) return true;
+        was_large = job->reply.length >= WEBSOCKET_BATCH_BYTES;
+        Watch *watch = watch_of(job);
+        if (watch != NULL) watch_announced(watch);
+        connection->server->metrics.errors[job->error]++;
+        job_free(job);
+        pipeline->count--;
+        pipeline->replied_ms = uv_now(&connection->server->loop);
+        regulate(connection);
+    }
+    return false;
+}
+
+bool pipeline_is_within_reply(const Pipeline *pipeline) {
+    const Job *job = first_job(pipeline);
+    return job != NULL && job->state == JOB_ANSWERED && job->reply_sent > 0;
+}
+
+static bool has_barrier(const Pipeline *pipeline, JobState latest) {
+    for (const Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job))
+        if (job->state != JOB_WAITING && job->state <= latest && job->started_us != 0 && !job->shared)
+            return true;
+    return false;
+}
+
+bool pipeline_is_running_barrier(const Pipeline *pipeline) { return has_barrier(pipeline, JOB_RUNNING); }
+bool pipeline_owes_barrier_reply(const Pipeline *pipeline) { return has_barrier(pipeline, JOB_ANSWERED); }

@@ -1,0 +1,199 @@
+/* The server's start and its end. */
+#include "server/server.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "server/connection.h"
+#include "server/routes.h"
+
+enum {
+    TICK_MS = 100,
+    STOPPING_TICK_MS = 2,
+    POOL_THREADS = 4,
+    SPARE_DESCRIPTORS = 256,
+    /* Once no request runs, how long clients have to take their last frames. */
+    FAREWELL_MS = 2000,
+};
+
+static void log_warning(void *context, const char *message) {
+    (void)context;
+    LOG_WARN("%s", message);
+}
+
+static void log_information(void *context, const char *message) {
+    (void)context;
+    LOG_INFO("%s", message);
+}
+
+static void count_commits(void *context, size_t commits, int64_t total_us, int64_t log_us) {
+    Metrics *metrics = &((Server *)context)->metrics;
+    atomic_fetch_add_explicit(&metrics->commits, commits, memory_order_relaxed);
+    histogram_add(&metrics->commit, total_us);
+    histogram_add(&metrics->sync, log_us);
+}
+
+static void check_credentials(Event *event) {
+    Server *server = CONTAINER_OF(event, Server, credentials_ended);
+    atomic_store(&server->credentials_ended_posted, false);
+    connections_check_credentials(server);
+}
+
+static void credentials_ended(void *context) {
+    Server *server = context;
+    if (!atomic_exchange(&server->credentials_ended_posted, true))
+        inbox_post(&server->inbox, &server->credentials_ended);
+}
+
+static void tick(uv_timer_t *timer) { access_tick(CONTAINER_OF(timer, Server, tick)->access); }
+
+static bool has_running_requests(const Server *server) {
+    for (Link *link = chain_first(&server->connections); link != NULL;
+         link = chain_next(&server->connections, link))
+        if (CONTAINER_OF(link, Connection, link)->pipeline.running > 0) return true;
+    return false;
+}
+
+static void await_the_end(uv_timer_t *timer) {
+    Server *server = CONTAINER_OF(timer, Server, tick);
+    uint64_t waited_ms = (uint64_t)(server_now_us(server) - server->stopping_since_us) / 1000;
+    bool out_of_time = exceeds(waited_ms, server->config->shutdown_timeout_secs * 1000) ||
+                       (waited_ms > FAREWELL_MS && !has_running_requests(server));
+    if (out_of_time) connections_abort(server);
+    if (chain_is_empty(&server->connections) && (out_of_time || chain_is_empty(&server->reactor->streams)))
+        uv_stop(&server->loop);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    Server *server = handle->data;
+    if (server->stopping_since_us != 0) {
+        LOG_WARN("A second signal: cutting off the connections that remain");
+        connections_abort(server);
+        return;
+    }
+    LOG_INFO("Shutting down on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
+    server->stopping_since_us = server_now_us(server);
+    listener_close(&server->listener);
+    notifier_flush(server);
+    connections_shut_down(server);
+    uv_timer_start(&server->tick, await_the_end, 0, STOPPING_TICK_MS);
+}
+
+static void raise_file_limit(const Config *config) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    rlim_t wanted =
+        config->max_ws_connections == 0 ? limit.rlim_max : config->max_ws_connections + SPARE_DESCRIPTORS;
+    if (limit.rlim_cur >= wanted) return;
+    struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+    if (limit.rlim_cur < wanted)
+        LOG_INFO("The process may open %ju files, too few for max_ws_connections (%" PRIu64
+                 "); `ulimit -n` raises that",
+                 (uintmax_t)limit.rlim_cur, config->max_ws_connections);
+}
+
+static Status open_data(Server *server, Error *err) {
+    DbOptions db_options;
+    config_db_options(server->config, &db_options);
+    db_options.listener = (DbListener){notifier_changed, count_commits, log_warning, server};
+    TRY(db_open(&db_options, &server->db, err));
+    AccessOptions access_options;
+    config_access_options(server->config, &access_options);
+    access_options.listener = (AccessListener){.credentials_ended = credentials_ended,
+                                               .inform = log_information,
+                                               .warn = log_warning,
+                                               .context = server};
+    return access_open(server->db, &access_options, &server->access, err);
+}
+
+/* What server_close undoes whether or not the rest of the start succeeds. */
+static Status open_parts(Server *server, Error *err) {
+    uint64_t epoch;
+    server->env->random(server->env, &epoch, sizeof epoch);
+    server->env->random(server->env, server->session_salt, sizeof server->session_salt);
+    (void)snprintf(server->epoch, sizeof server->epoch, "%016" PRIx64, epoch);
+    server->started_us = server_now_us(server);
+    server->credentials_ended.run = check_credentials;
+    inbox_init(&server->inbox, &server->loop);
+    connections_open(server);
+    uv_timer_init(&server->loop, &server->tick);
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++) {
+        uv_signal_init(&server->loop, &server->signals[i]);
+        server->signals[i].data = server;
+    }
+    Status status = notifier_open(server);
+    TRY(addresses_open(&server->addresses, &server->loop, &server->memory, &server->config->trusted_proxies,
+                       err));
+    return status;
+}
+
+static Status server_open(Server *server, Error *err) {
+    const Config *config = server->config;
+    TRY(open_parts(server, err));
+    if (config->tls_cert_file != NULL) {
+        Status status =
+            tls_server_context(config->tls_cert_file, config->tls_key_file, &server->listener.tls, err);
+        if (status != ENTAIL_OK) return error_wrap(err, status, "http.tls");
+    }
+    TRY(pool_open(&server->memory, "entail-frames", POOL_THREADS, &server->pool));
+    TRY(open_data(server, err));
+    raise_file_limit(config);
+    TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
+    server->listener.reactor = server->reactor;
+    server->listener.serve = routes_serve;
+    TRY(listener_open(&server->listener, config->host, (uint16_t)config->port, err));
+    uv_signal_start(&server->signals[0], on_signal, SIGTERM);
+    uv_signal_start(&server->signals[1], on_signal, SIGINT);
+    uv_timer_start(&server->tick, tick, TICK_MS, TICK_MS);
+    return ENTAIL_OK;
+}
+
+/* The threads end first, since they post to the loop. Signals are caught until the data is closed. */
+static void server_close(Server *server) {
+    pool_close(server->pool);
+    access_close(server->access);
+    db_close(server->db);
+    if (server->reactor != NULL) listener_close(&server->listener);
+    notifier_close(server);
+    reactor_close(server->reactor);
+    connections_close(server);
+    addresses_close(&server->addresses);
+    inbox_close(&server->inbox);
+    uv_close((uv_handle_t *)&server->tick, NULL);
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++) uv_close((uv_handle_t *)&server->signals[i], NULL);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&server->loop);
+    tls_context_free(server->listener.tls);
+}
+
+static void announce(const Server *server) {
+    const char *host = server->config->host;
+    bool is_ipv6 = strchr(host, ':') != NULL;
+    printf("Listening on %s://%s%s%s:%u/ws\n", server->listener.tls != NULL ? "wss" : "ws",
+           is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "", server->listener.port);
+    (void)fflush(stdout);
+}
+
+int server_run(const Config *config) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    Server server = {.config = config, .env = env_posix()};
+    memory_init(&server.memory, server.env, 0);
+    int result = uv_loop_init(&server.loop);
+    if (result < 0) {
+        LOG_ERROR("Cannot start: %s", uv_strerror(result));
+        return 1;
+    }
+    Error err = {0};
+    Status status = server_open(&server, &err);
+    if (status == ENTAIL_OK) {
+        announce(&server);
+        uv_run(&server.loop, UV_RUN_DEFAULT);
+    } else {
+        LOG_ERROR("Cannot start: %s", error_message(&err, status));
+    }
+    server_close(&server);
+    return status == ENTAIL_OK ? 0 : 1;
+}
