@@ -172,8 +172,8 @@ void lexer_advance(Lexer *lexer) {
         size_t length = word_length(lexer, 1);
         emit(lexer, first == '_' && length == 1 ? TOKEN_WILDCARD : TOKEN_VARIABLE, length);
     } else if (first == '"') {
-        const char *quote = closing_quote(lexer->at, lexer->end);
-        if (quote != NULL)
+        const char *quote = lexer->at;
+        if (skip_string(&quote, lexer->end))
             emit(lexer, TOKEN_STRING, (size_t)(quote + 1 - lexer->at));
         else
             lex_stray(lexer);

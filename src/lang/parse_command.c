@@ -127,8 +127,7 @@ static Status find_word_end(Parser *parser, bool free_text, const char **at) {
             return fail_parameter_in_command(parser, *at);
         if (free_text) continue;
         if (starts_comment(*at, end)) break;
-        const char *quote = **at == '"' ? closing_quote(*at, end) : *at;
-        *at = quote != NULL ? quote : line_end(*at, end) - 1;
+        if (**at == '"') (void)skip_string(at, end);
     }
     return ENTAIL_OK;
 }

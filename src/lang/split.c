@@ -77,13 +77,10 @@ static const char *scan_code(Scan *scan, const char *at, const char *end) {
             if (!starts_comment(at, end)) break;
             at = skip_comment(scan, at, end);
             continue;
-        case '"': {
-            const char *quote = closing_quote(at, end);
-            at = quote != NULL ? quote : line_end(at, end) - 1;
-            /* The brackets that close on this line are lost in the string. Spare the lines below. */
-            if (quote == NULL) scan->open_brackets = 0;
+        case '"':
+            /* The brackets that close on this line are lost in an open string. Spare the lines below. */
+            if (!skip_string(&at, end)) scan->open_brackets = 0;
             break;
-        }
         case '(':
         case '[':
         case '{': scan->open_brackets++; break;

@@ -26,12 +26,13 @@ const char *comment_end(const char *at, const char *end) {
     return NULL;
 }
 
-const char *closing_quote(const char *at, const char *end) {
-    for (at++; at < end && *at != '\n'; at++) {
-        if (*at == '"') return at;
-        if (*at == '\\' && end - at > 1 && at[1] != '\n') at++;
+bool skip_string(const char **at, const char *end) {
+    for (bool escaped = false; end - *at > 1 && (*at)[1] != '\n';) {
+        char byte = *++*at;
+        if (byte == '"' && !escaped) return true;
+        escaped = byte == '\\' && !escaped;
     }
-    return NULL;
+    return false;
 }
 
 const char *find_invalid_utf8(Bytes text) {

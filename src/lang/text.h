@@ -29,8 +29,9 @@ static inline bool starts_comment(const char *at, const char *end) {
 const char *line_end(const char *at, const char *end);
 /* Just past the comment that starts at `at`, or NULL if it is never closed. */
 const char *comment_end(const char *at, const char *end);
-/* The closing quote of the string that starts at `at`, or NULL if its line has none. */
-const char *closing_quote(const char *at, const char *end);
+/* Moves `*at` from an opening quote to the closing one. If the line has none, gives false and stops at its
+ * last byte, so that no byte is searched twice. */
+bool skip_string(const char **at, const char *end);
 /* The first byte that is not part of valid UTF-8, or NULL. */
 const char *find_invalid_utf8(Bytes text);
 
