@@ -47,8 +47,9 @@ e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
 record-transcripts: entail $(VENV) ## Write the replies in tests/transcripts again (TRANSCRIPTS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m kit.transcript $(TRANSCRIPTS)
 
-oracle-test: everything ## Compare the engine with a naive evaluator over many histories
-	$(CTEST) -R '^oracle'
+oracle-test: configure ## Compare the engine with a naive evaluator over many histories (ORACLE_ARGS)
+	@$(NINJA) oracle
+	$(OUT)/tests/oracle/oracle $(or $(ORACLE_ARGS),--jobs $(JOBS) tests/oracle/histories tests/transcripts)
 
 crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers
 	$(CTEST) -R '^(crash|log_)'

@@ -1,0 +1,36 @@
+#include "adapters/database.h"
+
+static bool start(Database *database, Verdict *verdict) {
+    DbOptions options = db_default_options();
+    options.env = database->sim != NULL ? sim_env(database->sim) : env_posix();
+    options.data_dir = database->sim != NULL ? "data" : NULL;
+    options.sync_each_commit = true;
+    options.demand = database->kind.demand;
+    options.commit_budget = database->kind.commit_budget;
+    Error err = {0};
+    database->db = NULL;
+    Status status = db_open(&options, &database->db, &err);
+    if (status != ENTAIL_OK) DIVERGE(verdict, "the database did not open: %s", error_message(&err, status));
+    return status == ENTAIL_OK;
+}
+
+bool database_open(Database *database, DatabaseKind kind, uint64_t seed, Verdict *verdict) {
+    *database = (Database){.kind = kind, .sim = kind.on_disk ? sim_new(seed) : NULL, .seed = seed};
+    return start(database, verdict);
+}
+
+bool database_restart(Database *database, Verdict *verdict, bool power_loss) {
+    Sim *survivor = power_loss ? sim_after_power_loss(database->sim, database->seed + verdict->step) : NULL;
+    db_close(database->db);
+    if (survivor != NULL) {
+        sim_free(database->sim);
+        database->sim = survivor;
+    }
+    return start(database, verdict);
+}
+
+void database_close(Database *database) {
+    db_close(database->db);
+    sim_free(database->sim);
+    *database = (Database){0};
+}

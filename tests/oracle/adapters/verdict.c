@@ -1,0 +1,49 @@
+#include "adapters/verdict.h"
+
+#include <jansson.h>
+
+void verdict_complain(Verdict *verdict, const char *complaint) {
+    if (verdict->complaint != NULL) return;
+    const History *history = verdict->history;
+    const char *step =
+        verdict->step < history->steps.count ? history->steps.items[verdict->step].text : "the end";
+    verdict->complaint =
+        region_printf(history->region, "at step %zu, %s\n%s", verdict->step + 1, step, complaint);
+}
+
+void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const Table *expected,
+                     const Table *actual) {
+    verdict->answers++;
+    if (table_equal(expected, actual)) return;
+    Text text = text_make(verdict->history->region);
+    text_add(&text, "%s %.*s\n  expected: ", source, BYTES_ARG(query->source));
+    table_print(&text, expected);
+    text_add(&text, "\n  actual:   ");
+    table_print(&text, actual);
+    verdict_complain(verdict, text.data);
+}
+
+static Cell cell_from_json(Region *region, const json_t *value) {
+    if (json_is_integer(value)) return cell_int(json_integer_value(value));
+    if (json_is_real(value)) return cell_float(json_real_value(value));
+    if (json_is_boolean(value)) return cell_bool(json_is_true(value));
+    if (json_is_string(value))
+        return cell_of(datum_string((Bytes){json_string_value(value), json_string_length(value)}));
+    if (!json_is_array(value)) return cell_null();
+    float *items = NEW(region, float, json_array_size(value));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        items[i] = (float)json_number_value(json_array_get(value, i));
+    return cell_of(datum_vector(items, json_array_size(value)));
+}
+
+const Cell *row_from_json(Region *region, Bytes text, uint32_t *arity) {
+    json_t *array = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
+    *arity = (uint32_t)json_array_size(array);
+    Cell *row = json_is_array(array) ? NEW(region, Cell, *arity) : NULL;
+    for (uint32_t i = 0; row != NULL && i < *arity; i++) {
+        row[i] = cell_from_json(region, json_array_get(array, i));
+        if (json_is_object(json_array_get(array, i))) row = NULL;
+    }
+    json_decref(array);
+    return row;
+}

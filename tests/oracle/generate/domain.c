@@ -1,0 +1,81 @@
+/* The dice, and the few values that one history is made of. */
+#include "generate/generator.h"
+
+unsigned roll(Generator *generator, size_t sides) {
+    ASSERT(sides > 0);
+    uint64_t mixed = generator->dice += UINT64_C(0x9E3779B97F4A7C15);
+    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94D049BB133111EB);
+    return (unsigned)((mixed ^ mixed >> 31) % sides);
+}
+
+bool chance(Generator *generator, unsigned percent) { return roll(generator, 100) < percent; }
+
+const char *one_of(Generator *generator, const char *choices) {
+    size_t count = 1;
+    for (const char *at = choices; *at != '\0'; at++) count += *at == '|';
+    for (unsigned skipped = roll(generator, count); skipped > 0; skipped--)
+        choices += strcspn(choices, "|") + 1;
+    return region_text(generator->region, choices, strcspn(choices, "|"));
+}
+
+/* Values that are easily taken for one another, or that go wrong together, stand in one entry. */
+static const char *const KINDRED[] = {
+    "1|2|3",
+    "2|2.0",
+    "1|1.0|true|\"1\"",
+    "0|0.0|-0.0",
+    "0|false|\"\"",
+    "-1|-2.5|2.5|10|9",
+    "\"a\"|\"b\"|\"ab\"|\"é\"|\"a\\\"b\"",
+    "true|false",
+    "0.1|0.2|0.3|0.30000000000000004",
+    "1|1.00000000001|2.00000000001|1e-11",
+    "2251799813685246|2251799813685247|2251799813685247.0|-2251799813685249",
+    "9007199254740992|9007199254740993|9007199254740992.0",
+    "9223372036854775807|-9223372036854775808|9223372036854775808.0",
+    "1e308|-1e308|1.7e308|5e-324|1e16",
+    "[1.0, 2.0]|[0.1]|[]",
+};
+
+static void add_distinct(Generator *generator, Script *domain, const char *value) {
+    for (size_t i = 0; i < domain->count; i++)
+        if (strcmp(domain->items[i], value) == 0) return;
+    APPEND(generator->region, *domain, value);
+}
+
+static Script choose_domain(Generator *generator, size_t size, bool mixed) {
+    Script domain = {0};
+    while (domain.count < size) {
+        if (!mixed || chance(generator, 30)) {
+            add_distinct(generator, &domain, region_printf(generator->region, "%u", roll(generator, size)));
+            continue;
+        }
+        const char *kindred = KINDRED[roll(generator, chance(generator, 40) ? 4 : COUNT_OF(KINDRED))];
+        for (int i = 0; i < 3 && domain.count < size; i++)
+            add_distinct(generator, &domain, one_of(generator, kindred));
+    }
+    return domain;
+}
+
+void choose_domains(Generator *generator) {
+    size_t size = 3 + roll(generator, chance(generator, 10) ? 6 : 3);
+    generator->nodes = choose_domain(generator, size, chance(generator, 55));
+    size = 4 + roll(generator, 4);
+    generator->values = choose_domain(generator, size, chance(generator, 85));
+}
+
+static const char *constant(Generator *generator, char kind) {
+    if (kind == 'c') return one_of(generator, "0|1|1|2|2|3|5|2.0|0.5|0.0");
+    if (kind == 'i') return one_of(generator, "0|1|2|3");
+    const Script *domain = kind == 'n' ? &generator->nodes : &generator->values;
+    return domain->items[roll(generator, domain->count)];
+}
+
+const char *fill_constants(Generator *generator, const char *text) {
+    Text filled = text_make(generator->region);
+    for (const char *mark; (mark = strchr(text, '@')) != NULL; text = mark + 2)
+        text_add(&filled, "%.*s%s", (int)(mark - text), text, constant(generator, mark[1]));
+    text_add(&filled, "%s", text);
+    return filled.data;
+}

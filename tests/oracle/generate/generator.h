@@ -1,0 +1,87 @@
+/* What the parts of the generator share: its dice, its values and its relations.
+ *
+ * Every program that it writes ends, and is one whose answer the language defines. A rule reads only
+ * relations listed before its own, but for the recursion that its family provides for and for negation; so a
+ * cycle is either planned or refused. Each roll of the dice has a statement to itself, or a place that C
+ * orders, so that a seed means the same with every compiler. */
+#pragma once
+
+#include "history.h"
+
+typedef enum {
+    FAMILY_STORED,
+    FAMILY_PLAIN,
+    FAMILY_CLOSURE,
+    FAMILY_MUTUAL,
+    FAMILY_REACHED,
+    FAMILY_DEPTH,
+    FAMILY_AGGREGATE,
+    FAMILY_RANKING,
+    FAMILY_SHORTEST,
+    FAMILY_WIDEST,
+    FAMILY_LABEL,
+} Family;
+
+typedef struct {
+    const char *name;
+    /* A letter for each column: n a node, v any value, c a cost that adds exactly and is not negative, i a
+     * small int. */
+    const char *columns;
+    Family family;
+    unsigned readable; /* How many of the first relations its clauses may read. */
+    unsigned partner;  /* The relation through which it recurses: itself, unless the recursion is mutual. */
+    const char *aggregate; /* What all clauses agree on: "min" or "max", or a ranking up to its variables. */
+    const char *direction;
+    Script facts; /* Rows that are likely to be stored. */
+} Subject;
+
+enum { EDGES, OTHER_EDGES, MARKS, VALUES, WEIGHTS, STORED_COUNT, SUBJECTS_MAX = 12 };
+
+typedef struct {
+    Region *region;
+    uint64_t dice;
+    Script nodes, values;
+    Subject subjects[SUBJECTS_MAX];
+    unsigned subject_count;
+} Generator;
+
+/* From 0 to `sides` - 1. */
+unsigned roll(Generator *generator, size_t sides);
+bool chance(Generator *generator, unsigned percent);
+/* One of the choices, which are set apart by |. */
+const char *one_of(Generator *generator, const char *choices);
+
+void choose_domains(Generator *generator);
+/* A text in which each @ and column letter has become a constant of that kind. Filling one text twice gives
+ * two statements of one shape. */
+const char *fill_constants(Generator *generator, const char *text);
+
+/* The literals of a body so far, and its variables, which are A, B, ... */
+typedef struct {
+    Generator *generator;
+    Script literals;
+    char kinds[26]; /* The column letter of each variable. */
+    unsigned variable_count;
+} Draft;
+
+/* Adds a positive atom that is likely to join with those before. */
+void draft_atom(Draft *draft, const Subject *subject);
+void draft_negation(Draft *draft, const Subject *subject);
+/* Perhaps adds negations of the first `readable` relations, and comparisons. */
+void draft_tests(Draft *draft, unsigned readable);
+/* Adds up to `most` atoms, tests and bindings. */
+void draft_body(Draft *draft, unsigned readable, unsigned most);
+/* A variable, of that kind if there is one; a constant if there is none at all. */
+const char *draft_variable(Draft *draft, char kind);
+const char *draft_expression(Draft *draft);
+/* name(...), of variables, constants and, if `computes`, expressions. */
+const char *draft_head(Draft *draft, const Subject *subject, bool computes);
+const char *draft_text(Draft *draft, bool shuffled);
+/* One of the first `count` relations, more often a late one. */
+const Subject *choose_subject(Generator *generator, unsigned count);
+
+void choose_relations(Generator *generator);
+/* Without a sign. `recursive` counts only for a family that recurses. */
+const char *write_clause(Generator *generator, const Subject *subject, bool recursive);
+/* All the clauses of a new definition, signed, one on each line. */
+Script write_definition(Generator *generator, Subject *subject);

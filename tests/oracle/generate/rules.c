@@ -1,0 +1,191 @@
+/* The relations of a history, and clauses for each family of them. */
+#include "generate/generator.h"
+
+/* In a pattern, $ is the relation, & its partner, ~XY an edge from X to Y in a relation below it, and ^ its
+ * aggregate. A recursive pattern binds A and B to nodes, so that tests can be added. */
+static const struct {
+    unsigned weight;
+    const char *columns, *base, *step;
+} FAMILIES[] = {
+    [FAMILY_PLAIN] = {26, "n|nn|nn|nv|nv|nnv|nnn|v|", NULL, NULL},
+    [FAMILY_CLOSURE] = {20, "nn", "$(A, B) <- ~AB",
+                        "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(A, C), $(C, B)|"
+                        "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(B, A)|"
+                        "$(A, B) <- ~CA, $(C, D), ~DB|$(A, B) <- $(C, A), ~CB"},
+    [FAMILY_MUTUAL] =
+        {7, "nn", "$(A, B) <- ~AB",
+         "$(A, B) <- &(A, C), ~CB|$(A, B) <- ~AC, &(C, B)|$(A, B) <- &(A, C), $(C, B)|$(A, B) <- &(B, A)"},
+    [FAMILY_REACHED] = {6, "n", "$(A) <- n(A)|$(A) <- e(@n, A)|$(@n) <- n(_)",
+                        "$(B) <- $(A), ~AB|$(A) <- ~AB, $(B)|$(B) <- $(A), $(C), ~AB, ~CB"},
+    [FAMILY_DEPTH] =
+        {5, "nni", "$(A, B, 1) <- ~AB|$(A, A, 0) <- n(A)",
+         "$(A, B, M) <- $(A, C, L), ~CB, M = L + 1, M < 4|$(A, B, L + 1) <- ~AC, $(C, B, L), L < 3"},
+    [FAMILY_AGGREGATE] = {18, "v|nv|nv|nv|vn|nvv|nnv", NULL, NULL},
+    [FAMILY_RANKING] = {7, "v|nv|nv|nnv", NULL, NULL},
+    [FAMILY_SHORTEST] =
+        {6, "nnc",
+         "$(A, B, K) <- w(A, B, K)|$(A, B, min<K>) <- w(A, B, K)|$(A, B, 1) <- ~AB|$(A, A, 0) <- n(A)",
+         "$(A, B, min<M>) <- $(A, C, K), w(C, B, L), M = K + L|"
+         "$(A, B, min<M>) <- w(A, C, K), $(C, B, L), M = K + L|"
+         "$(A, B, min<K + L>) <- $(A, C, K), $(C, B, L)|"
+         "$(A, B, min<M>) <- $(A, C, K), ~CB, M = K + 1, M < 4"},
+    [FAMILY_WIDEST] = {2, "nni", "$(A, B, to_int(K)) <- w(A, B, K)|$(A, B, 1) <- ~AB",
+                       "$(A, B, max<M>) <- $(A, C, K), w(C, B, L), M = min_val(K, to_int(L))|"
+                       "$(A, B, max<M>) <- $(A, C, K), ~CB, M = min_val(K + 1, 4)"},
+    [FAMILY_LABEL] = {3, "nv", "$(A, A) <- ~AB|$(A, K) <- v(A, K)|$(A, ^<K>) <- v(A, K)",
+                      "$(B, ^<K>) <- $(A, K), ~AB|$(A, ^<K>) <- ~AB, $(B, K)"},
+};
+
+static Family choose_family(Generator *generator) {
+    unsigned dice = roll(generator, 100);
+    Family family = FAMILY_PLAIN;
+    while (dice >= FAMILIES[family].weight) dice -= FAMILIES[family++].weight;
+    return family;
+}
+
+static void add_subject(Generator *generator, Family family, unsigned readable, unsigned partner) {
+    unsigned index = generator->subject_count++;
+    generator->subjects[index] = (Subject){
+        .name = region_printf(generator->region, "p%u", index - STORED_COUNT),
+        .columns = one_of(generator, FAMILIES[family].columns),
+        .family = family,
+        .readable = readable,
+        .partner = partner,
+    };
+}
+
+void choose_relations(Generator *generator) {
+    static const Subject STORED[STORED_COUNT] = {
+        [EDGES] = {"e", "nn"},  [OTHER_EDGES] = {"f", "nn"}, [MARKS] = {"n", "n"},
+        [VALUES] = {"v", "nv"}, [WEIGHTS] = {"w", "nnc"},
+    };
+    memcpy(generator->subjects, STORED, sizeof STORED);
+    generator->subject_count = STORED_COUNT;
+    for (unsigned wanted = STORED_COUNT + 2 + roll(generator, 3); generator->subject_count < wanted;) {
+        Family family = choose_family(generator);
+        unsigned index = generator->subject_count;
+        add_subject(generator, family, index, family == FAMILY_MUTUAL ? index + 1 : index);
+        if (family == FAMILY_MUTUAL) add_subject(generator, family, index, index);
+    }
+}
+
+static void add_edge(Generator *generator, const Subject *subject, const char *ends, Text *out) {
+    const Subject *edges =
+        chance(generator, 65) ? &generator->subjects[EDGES] : choose_subject(generator, subject->readable);
+    if (strncmp(edges->columns, "nn", 2) != 0) edges = &generator->subjects[OTHER_EDGES];
+    text_add(out, "%s(%c, %c%s)", edges->name, ends[0], ends[1], edges->columns[2] != '\0' ? ", _" : "");
+}
+
+static const char *from_pattern(Generator *generator, const Subject *subject, const char *patterns) {
+    Text text = text_make(generator->region);
+    for (const char *at = one_of(generator, patterns); *at != '\0'; at++) {
+        if (*at == '$' || *at == '&') {
+            text_add(&text, "%s", *at == '$' ? subject->name : generator->subjects[subject->partner].name);
+        } else if (*at == '^') {
+            text_add(&text, "%s", subject->aggregate);
+        } else if (*at == '~') {
+            add_edge(generator, subject, at + 1, &text);
+            at += 2;
+        } else {
+            text_add(&text, "%c", *at);
+        }
+    }
+    return text.data;
+}
+
+static const char *patterned_step(Generator *generator, const Subject *subject) {
+    const char *clause = from_pattern(generator, subject, FAMILIES[subject->family].step);
+    Draft tests = {.generator = generator, .kinds = "nn", .variable_count = 2};
+    if (chance(generator, 50)) draft_tests(&tests, subject->readable);
+    if (tests.literals.count == 0) return clause;
+    return region_printf(generator->region, "%s, %s", clause, draft_text(&tests, false));
+}
+
+/* It computes nothing, so it ends. */
+static const char *free_step(Generator *generator, const Subject *subject) {
+    Draft draft = {.generator = generator};
+    draft_atom(&draft, &generator->subjects[subject->partner]);
+    for (unsigned more = 1 + roll(generator, 2); more > 0; more--)
+        draft_atom(&draft, chance(generator, 25) ? subject : choose_subject(generator, subject->readable));
+    draft_tests(&draft, subject->readable);
+    const char *head = draft_head(&draft, subject, false);
+    return region_printf(generator->region, "%s <- %s", head, draft_text(&draft, true));
+}
+
+static const char *aggregate_head(Draft *draft, const Subject *subject) {
+    Generator *generator = draft->generator;
+    Text text = text_make(generator->region);
+    for (const char *kind = subject->columns; *kind != '\0'; kind++) {
+        if (kind > subject->columns) text_add(&text, ", ");
+        const char *term = chance(generator, 12) ? draft_expression(draft) : draft_variable(draft, *kind);
+        if (*kind != 'v')
+            text_add(&text, "%s", term);
+        else if (chance(generator, 6))
+            text_add(&text, "count<_>");
+        else
+            text_add(&text, "%s<%s%s>", one_of(generator, "count|count_distinct|sum|sum|avg|min|max"),
+                     strchr("-@", term[0]) != NULL ? " " : "", term);
+    }
+    return region_printf(generator->region, "%s(%s)", subject->name, text.data);
+}
+
+static const char *ranking_head(Draft *draft, const Subject *subject) {
+    Generator *generator = draft->generator;
+    unsigned arity = (unsigned)strlen(subject->columns);
+    while (draft->variable_count < arity) draft_atom(draft, &generator->subjects[VALUES]);
+    unsigned keys = roll(generator, arity), first = roll(generator, draft->variable_count - arity + 1);
+    unsigned score = chance(generator, 75) ? arity - 1 : keys;
+    Text text = text_make(generator->region);
+    text_add(&text, "%s(", subject->name);
+    for (unsigned i = 0; i < arity; i++)
+        text_add(&text, "%s%s%c%s", i > 0 ? ", " : "", i == keys ? subject->aggregate : "", 'A' + first + i,
+                 i == score ? subject->direction : "");
+    text_add(&text, ">)");
+    return text.data;
+}
+
+static const char *free_clause(Generator *generator, const Subject *subject) {
+    Draft draft = {.generator = generator};
+    bool aggregates =
+        (subject->family == FAMILY_AGGREGATE || subject->family == FAMILY_RANKING) && chance(generator, 93);
+    if (aggregates && chance(generator, 40)) draft_atom(&draft, &generator->subjects[VALUES]);
+    draft_body(&draft, subject->readable, aggregates ? 2 : 3);
+    /* Any relation at all, so that now and then a clause would close a cycle through a negation. */
+    if (chance(generator, 4)) draft_negation(&draft, choose_subject(generator, generator->subject_count));
+    const char *head = !aggregates                         ? draft_head(&draft, subject, true)
+                       : subject->family == FAMILY_RANKING ? ranking_head(&draft, subject)
+                                                           : aggregate_head(&draft, subject);
+    return region_printf(generator->region, "%s <- %s", head, draft_text(&draft, true));
+}
+
+const char *write_clause(Generator *generator, const Subject *subject, bool recursive) {
+    Family family = subject->family;
+    bool may_vary = family == FAMILY_CLOSURE || family == FAMILY_MUTUAL || family == FAMILY_REACHED;
+    const char *clause;
+    if (FAMILIES[family].base == NULL)
+        clause = free_clause(generator, subject);
+    else if (may_vary && chance(generator, 15))
+        clause = recursive ? free_step(generator, subject) : free_clause(generator, subject);
+    else
+        clause = recursive ? patterned_step(generator, subject)
+                           : from_pattern(generator, subject, FAMILIES[family].base);
+    return fill_constants(generator, clause);
+}
+
+Script write_definition(Generator *generator, Subject *subject) {
+    subject->aggregate =
+        one_of(generator, subject->family != FAMILY_RANKING
+                              ? "min|max"
+                              : "top_k<1, |top_k<2, |top_k<2, |top_k<3, |top_k<0, |top_k_threshold<2, 1, "
+                                "|top_k_threshold<3, 0.5, |within_radius<2, ");
+    subject->direction = one_of(generator, ":asc|:desc");
+    bool recurses = FAMILIES[subject->family].step != NULL;
+    unsigned count = (recurses ? 2 : 1) + chance(generator, 25), base = roll(generator, count);
+    Script clauses = {0};
+    for (unsigned i = 0; i < count; i++) {
+        const char *clause =
+            region_printf(generator->region, "+%s", write_clause(generator, subject, i != base));
+        APPEND(generator->region, clauses, clause);
+    }
+    return clauses;
+}

@@ -1,0 +1,251 @@
+#include "model/body.h"
+
+#include "model/compute.h"
+
+typedef enum {
+    MOVE_SCAN,     /* A positive atom. */
+    MOVE_ARGUMENT, /* `slot`, from an atom's row, must equal `term`, which was written there. */
+    MOVE_BIND,     /* `slot` takes the value of `term`. */
+    MOVE_TEST,     /* Any other literal. */
+} MoveKind;
+
+typedef struct Move {
+    MoveKind kind;
+    const Literal *literal;
+    unsigned relation;
+    const uint32_t *slots;
+    bool *fills; /* For each argument of a scan: whether its slot gets its value here. */
+    uint32_t slot;
+    const Term *term;
+    bool placed;
+} Move;
+
+typedef ARRAY(Move) Moves;
+
+static bool is_variable(const Term *term) {
+    return term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD;
+}
+
+static bool has_value(const Term *term, const bool *bound) {
+    if (is_variable(term)) return bound[term->variable];
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (!has_value(&term->operands[i], bound)) return false;
+    return true;
+}
+
+bool body_binds(const Body *body, const Term *term) { return has_value(term, body->bound); }
+
+/* One move for each literal, and one for each argument of a positive atom that is no variable. */
+static Moves list_moves(Context *context, Body *body) {
+    Moves moves = {0};
+    for (uint32_t i = 0; i < body->statement->body_count; i++) {
+        const Literal *literal = &body->statement->body[i];
+        Move move = {.kind = MOVE_TEST, .literal = literal};
+        if (literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION) {
+            move.relation = context_relation(context, literal->atom.relation);
+            body->reads |= relation_bit(move.relation);
+            if (literal->kind == LITERAL_NEGATION) body->negates |= relation_bit(move.relation);
+        }
+        if (literal->kind == LITERAL_ATOM) {
+            uint32_t *slots = NEW(context->region, uint32_t, literal->atom.term_count);
+            for (uint32_t j = 0; j < literal->atom.term_count; j++) {
+                const Term *term = &literal->atom.terms[j];
+                slots[j] = is_variable(term) ? term->variable : body->slot_count++;
+                if (!is_variable(term))
+                    APPEND(context->region, moves,
+                           (Move){.kind = MOVE_ARGUMENT, .slot = slots[j], .term = term});
+            }
+            move.kind = MOVE_SCAN;
+            move.slots = body->atom_slots[i] = slots;
+        }
+        APPEND(context->region, moves, move);
+    }
+    return moves;
+}
+
+static bool turn_into_binding(Move *move, const Term *variable, const Term *value, bool *bound) {
+    if (variable->kind != TERM_VARIABLE || bound[variable->variable] || !has_value(value, bound))
+        return false;
+    *move = (Move){.kind = MOVE_BIND, .slot = variable->variable, .term = value};
+    bound[move->slot] = true;
+    return true;
+}
+
+/* Of the equations that could bind a variable, the first written does. */
+static bool find_binding(Moves *moves, bool *bound) {
+    for (size_t i = 0; i < moves->count; i++) {
+        Move *move = &moves->items[i];
+        const Literal *literal = move->literal;
+        if (move->kind != MOVE_TEST || literal->kind != LITERAL_COMPARISON ||
+            literal->comparison != COMPARE_EQUAL)
+            continue;
+        if (turn_into_binding(move, literal->left, literal->right, bound) ||
+            turn_into_binding(move, literal->right, literal->left, bound))
+            return true;
+    }
+    return false;
+}
+
+static bool test_is_ready(const Literal *literal, const bool *bound) {
+    if (literal->kind == LITERAL_COMPARISON)
+        return has_value(literal->left, bound) && has_value(literal->right, bound);
+    if (literal->kind != LITERAL_NEGATION) return has_value(literal->left, bound);
+    for (uint32_t i = 0; i < literal->atom.term_count; i++) {
+        const Term *term = &literal->atom.terms[i];
+        if (term->kind != TERM_WILDCARD && !has_value(term, bound)) return false;
+    }
+    return true;
+}
+
+/* Whatever needs no scan comes first, then an atom that joins, then any other. 0 is not yet possible. */
+static int urgency(const Move *move, const bool *bound) {
+    switch (move->kind) {
+    case MOVE_ARGUMENT: return bound[move->slot] && has_value(move->term, bound) ? 3 : 0;
+    case MOVE_BIND: return has_value(move->term, bound) ? 3 : 0;
+    case MOVE_TEST: return test_is_ready(move->literal, bound) ? 3 : 0;
+    default:
+        for (uint32_t i = 0; i < move->literal->atom.term_count; i++)
+            if (bound[move->slots[i]]) return 2;
+        return 1;
+    }
+}
+
+static bool place_next(Region *region, Body *body, Moves *moves) {
+    Move *next = NULL;
+    int most = 0;
+    for (size_t i = 0; i < moves->count; i++) {
+        int level = moves->items[i].placed ? 0 : urgency(&moves->items[i], body->bound);
+        if (level > most) {
+            most = level;
+            next = &moves->items[i];
+        }
+    }
+    if (next == NULL) return false;
+    next->placed = true;
+    if (next->kind == MOVE_BIND) body->bound[next->slot] = true;
+    if (next->kind == MOVE_SCAN) {
+        next->fills = NEW(region, bool, next->literal->atom.term_count);
+        for (uint32_t i = 0; i < next->literal->atom.term_count; i++) {
+            next->fills[i] = !body->bound[next->slots[i]];
+            body->bound[next->slots[i]] = true;
+        }
+    }
+    APPEND(region, body->moves, *next);
+    return true;
+}
+
+const Body *body_prepare(Context *context, const Statement *statement) {
+    Region *region = context->region;
+    Body *body = NEW(region, Body, 1);
+    body->statement = statement;
+    body->slot_count = statement->variable_count;
+    body->atom_slots = NEW(region, uint32_t *, statement->body_count);
+    Moves moves = list_moves(context, body);
+
+    bool *bindable = NEW(region, bool, body->slot_count);
+    for (size_t i = 0; i < moves.count; i++) {
+        const Move *move = &moves.items[i];
+        if (move->kind != MOVE_SCAN) continue;
+        if (strcmp(move->literal->atom.relation, "hnsw_nearest") == 0)
+            context_give_up(context, "hnsw_nearest");
+        for (uint32_t j = 0; j < move->literal->atom.term_count; j++) bindable[move->slots[j]] = true;
+    }
+    while (find_binding(&moves, bindable)) continue;
+
+    body->bound = NEW(region, bool, body->slot_count);
+    while (place_next(region, body, &moves)) continue;
+    body->safe = body->moves.count == moves.count;
+    return body;
+}
+
+typedef struct {
+    Context *context;
+    const Body *body;
+    const Table *const *tables;
+    Cell *slots;
+    SolutionFn *visit;
+    void *state;
+} Search;
+
+/* The mode of an `=` between a variable and this term. With two terms, the later mode counts. */
+static EqualityMode mode_of(const Term *term) {
+    if (term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE) return WITH_ARITHMETIC;
+    return is_variable(term) ? BETWEEN_VARIABLES : WITH_LITERAL;
+}
+
+static bool argument_matches(const Search *search, Cell cell, const Term *term) {
+    if (term->kind == TERM_WILDCARD) return true;
+    return cell_test(cell, COMPARE_EQUAL, compute(search->context, term, search->slots), mode_of(term));
+}
+
+static size_t rows_to_read(const Search *search, const Move *move) {
+    const Table *table = search->tables[move->relation];
+    if (table == NULL || table->arity != move->literal->atom.term_count) return 0;
+    return context_spend(search->context, table->count) ? table->count : 0;
+}
+
+static bool any_row_matches(const Search *search, const Move *move) {
+    const Atom *atom = &move->literal->atom;
+    for (size_t i = 0, count = rows_to_read(search, move); i < count; i++) {
+        const Cell *row = table_row(search->tables[move->relation], i);
+        uint32_t column = 0;
+        while (column < atom->term_count && argument_matches(search, row[column], &atom->terms[column]))
+            column++;
+        if (column == atom->term_count) return true;
+    }
+    return false;
+}
+
+static bool test_holds(const Search *search, const Move *move) {
+    const Literal *literal = move->literal;
+    if (literal->kind == LITERAL_NEGATION) return !any_row_matches(search, move);
+    Cell left = compute(search->context, literal->left, search->slots);
+    if (literal->kind != LITERAL_COMPARISON)
+        return cell_identical(left, cell_bool(true)) == (literal->kind == LITERAL_FILTER);
+    EqualityMode mode = mode_of(literal->left);
+    if (mode_of(literal->right) > mode) mode = mode_of(literal->right);
+    return cell_test(left, literal->comparison, compute(search->context, literal->right, search->slots),
+                     mode);
+}
+
+static bool take_row(const Move *move, const Cell *row, Cell *slots) {
+    for (uint32_t i = 0; i < move->literal->atom.term_count; i++) {
+        if (move->fills[i])
+            slots[move->slots[i]] = row[i];
+        else if (!cell_identical(slots[move->slots[i]], row[i]))
+            return false;
+    }
+    return true;
+}
+
+static void solve_from(const Search *search, size_t at) {
+    if (at == search->body->moves.count) {
+        search->visit(search->state, search->slots);
+        return;
+    }
+    const Move *move = &search->body->moves.items[at];
+    switch (move->kind) {
+    case MOVE_SCAN:
+        for (size_t i = 0, count = rows_to_read(search, move); i < count; i++)
+            if (take_row(move, table_row(search->tables[move->relation], i), search->slots))
+                solve_from(search, at + 1);
+        break;
+    case MOVE_ARGUMENT:
+        if (argument_matches(search, search->slots[move->slot], move->term)) solve_from(search, at + 1);
+        break;
+    case MOVE_BIND:
+        search->slots[move->slot] = compute(search->context, move->term, search->slots);
+        solve_from(search, at + 1);
+        break;
+    case MOVE_TEST:
+        if (test_holds(search, move)) solve_from(search, at + 1);
+        break;
+    }
+}
+
+void body_solve(Context *context, const Body *body, const Table *const *tables, SolutionFn *visit,
+                void *state) {
+    ASSERT(body->safe);
+    Search search = {context, body, tables, NEW(context->region, Cell, body->slot_count), visit, state};
+    solve_from(&search, 0);
+}

@@ -1,0 +1,287 @@
+#include "model/change.h"
+
+#include "model/compute.h"
+#include "model/query.h"
+
+static bool column_takes(const Column *column, Cell cell) {
+    switch (column->type) {
+    case COLUMN_INT:
+    case COLUMN_TIMESTAMP: return cell.type == TYPE_INT;
+    case COLUMN_FLOAT: return cell_is_number(cell);
+    case COLUMN_STRING: return cell.type == TYPE_STRING;
+    case COLUMN_BOOL: return cell.type == TYPE_BOOL;
+    case COLUMN_VECTOR:
+        return cell.type == TYPE_VECTOR &&
+               (column->dimension == 0 || cell.content->length == column->dimension * sizeof(float));
+    default: return true;
+    }
+}
+
+static bool schema_takes(const Statement *schema, const Table *rows) {
+    for (size_t i = 0; schema != NULL && i < rows->count; i++)
+        for (uint32_t column = 0; column < rows->arity; column++)
+            if (!column_takes(&schema->columns[column], table_row(rows, i)[column])) return false;
+    return true;
+}
+
+static uint64_t add_facts(Context *context, World *world, unsigned relation, const Table *rows) {
+    const Table *before = world->relations[relation].facts;
+    Table *after = table_new(context->region, rows->arity);
+    if (before != NULL) table_add_all(after, before);
+    size_t held = after->count;
+    table_add_all(after, rows);
+    world_set_facts(world, relation, after);
+    return after->count - held;
+}
+
+static Status insert_rows(Context *context, World *world, unsigned relation, const Table *rows,
+                          bool in_session, Effect *effect) {
+    const Relation *held = &world->relations[relation];
+    if (rows->count == 0) return ENTAIL_OK;
+    if (held->cleared) context_give_up(context, "a fact under the name of a cleared rule");
+    if (held->clause_count > 0 && !in_session) return ENTAIL_VALIDATION;
+    if (!world_allows_arity(world, relation, rows->arity) || !schema_takes(held->schema, rows))
+        return ENTAIL_VALIDATION;
+    effect->inserted += add_facts(context, world, relation, rows);
+    return ENTAIL_OK;
+}
+
+static void delete_rows(Context *context, World *world, unsigned relation, const Table *rows,
+                        Effect *effect) {
+    const Table *before = world->relations[relation].facts;
+    if (before == NULL || before->arity != rows->arity) return;
+    const Table *after = table_without(context->region, before, rows);
+    effect->deleted += before->count - after->count;
+    world_set_facts(world, relation, after);
+}
+
+static const Table *written_rows(Region *region, const Facts *facts) {
+    Table *rows = table_new(region, facts->arity);
+    Cell *row = NEW(region, Cell, facts->arity);
+    for (size_t i = 0; i < facts->row_count; i++) {
+        for (uint32_t column = 0; column < facts->arity; column++)
+            row[column] = cell_of(facts->values[i * facts->arity + column]);
+        table_add(rows, row);
+    }
+    return rows;
+}
+
+static Status write_facts(Context *context, World *world, const Statement *statement, Effect *effect) {
+    bool deletes = statement->kind == STATEMENT_DELETE;
+    if (deletes && statement->facts.uneven_row != 0)
+        context_give_up(context, "a delete of rows of mixed arity");
+    if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
+    unsigned relation = context_relation(context, statement->name);
+    const Table *rows = written_rows(context->region, &statement->facts);
+    if (!deletes)
+        return insert_rows(context, world, relation, rows, statement->kind == STATEMENT_SESSION_FACT, effect);
+    delete_rows(context, world, relation, rows, effect);
+    return ENTAIL_OK;
+}
+
+typedef struct {
+    Context *context;
+    const Body *body;
+    Table **rows; /* For each target of an update, or for the head of a conditional delete. */
+    Cell row[ARITY_MAX];
+} Collecting;
+
+static void collect_head(void *state, const Cell *slots) {
+    Collecting *collecting = state;
+    for (uint32_t i = 0; i < collecting->rows[0]->arity; i++)
+        collecting->row[i] = slots[collecting->body->atom_slots[0][i]];
+    table_add(collecting->rows[0], collecting->row);
+}
+
+static void collect_targets(void *state, const Cell *slots) {
+    Collecting *collecting = state;
+    const Statement *update = collecting->body->statement;
+    for (uint32_t i = 0; i < update->target_count; i++) {
+        const Atom *atom = &update->targets[i].atom;
+        for (uint32_t j = 0; j < atom->term_count; j++)
+            collecting->row[j] = compute(collecting->context, &atom->terms[j], slots);
+        table_add(collecting->rows[i], collecting->row);
+    }
+}
+
+static Status delete_if(Context *context, World *world, const Statement *statement, Effect *effect) {
+    Table *rows = table_new(context->region, statement->body[0].atom.term_count);
+    Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = &rows};
+    if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
+    world_evaluate(context, world, collecting.body->reads);
+    body_solve(context, collecting.body, world->rows, collect_head, &collecting);
+    delete_rows(context, world, context_relation(context, statement->name), rows, effect);
+    return ENTAIL_OK;
+}
+
+static Status update(Context *context, World *world, const Statement *statement, Effect *effect) {
+    Table **rows = NEW(context->region, Table *, statement->target_count);
+    Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = rows};
+    if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
+    for (uint32_t i = 0; i < statement->target_count; i++) {
+        const Atom *atom = &statement->targets[i].atom;
+        rows[i] = table_new(context->region, atom->term_count);
+        for (uint32_t j = 0; j < atom->term_count; j++)
+            if (!body_binds(collecting.body, &atom->terms[j])) return ENTAIL_VALIDATION;
+    }
+    world_evaluate(context, world, collecting.body->reads);
+    body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
+    for (uint32_t i = 0; i < statement->target_count; i++) {
+        const Target *target = &statement->targets[i];
+        if (!target->inserts)
+            delete_rows(context, world, context_relation(context, target->atom.relation), rows[i], effect);
+    }
+    for (uint32_t i = 0; i < statement->target_count; i++) {
+        const Target *target = &statement->targets[i];
+        if (target->inserts)
+            TRY(insert_rows(context, world, context_relation(context, target->atom.relation), rows[i], false,
+                            effect));
+    }
+    return ENTAIL_OK;
+}
+
+static Status declare_schema(Context *context, World *world, const Statement *statement) {
+    if (statement->refusal != NULL) return ENTAIL_VALIDATION;
+    unsigned relation = context_relation(context, statement->name);
+    Relation *held = &world->relations[relation];
+    held->schema = NULL;
+    if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
+    held->schema = statement;
+    world_set_facts(world, relation, held->facts);
+    return ENTAIL_OK;
+}
+
+static bool aggregates_agree(const Clause *first, const Clause *second) {
+    if (first->aggregate == NULL || second->aggregate == NULL) return true;
+    const Aggregate *a = &first->aggregate->aggregate, *b = &second->aggregate->aggregate;
+    if (!aggregate_is_ranking(a->kind) && !aggregate_is_ranking(b->kind)) return true;
+    return a->kind == b->kind && a->k == b->k && a->bound == b->bound && a->descending == b->descending;
+}
+
+static void append_clause(Context *context, World *world, unsigned relation, const Clause *clause) {
+    Relation *held = &world->relations[relation];
+    size_t size = held->clause_count * sizeof(const Clause *);
+    held->clauses = (const Clause **)region_copy(context->region, (const void *)held->clauses, size,
+                                                 size + sizeof(const Clause *));
+    held->clauses[held->clause_count++] = clause;
+    held->cleared = false;
+    world_rules_changed(world, relation);
+}
+
+static bool relation_admits(const World *world, unsigned relation, const Clause *clause) {
+    const Relation *held = &world->relations[relation];
+    for (size_t i = 0; i < held->clause_count; i++)
+        if (!aggregates_agree(held->clauses[i], clause)) return false;
+    return world_allows_arity(world, relation, clause->statement->arity);
+}
+
+static Status add_clause(Context *context, World *world, const Statement *rule) {
+    unsigned relation = context_relation(context, rule->name);
+    const Relation *held = &world->relations[relation];
+    const Clause *clause = clause_prepare(context, rule);
+    if (!clause->safe || !relation_admits(world, relation, clause)) return ENTAIL_VALIDATION;
+    for (size_t i = 0; i < held->clause_count; i++) {
+        if (!clause_same(held->clauses[i], clause)) continue;
+        if (!body_is_accepted(context, world, clause->body))
+            context_give_up(context, "a clause given again that would now be refused");
+        return ENTAIL_OK;
+    }
+    bool was_stratified = world_is_stratified(world, relation);
+    append_clause(context, world, relation, clause);
+    if (!was_stratified)
+        context_give_up(context, "a session rule in a cycle that a persistent rule has broken");
+    return body_is_accepted(context, world, clause->body) && world_is_stratified(world, relation)
+               ? ENTAIL_OK
+               : ENTAIL_VALIDATION;
+}
+
+static void drop_clauses(World *world, unsigned relation, Effect *effect) {
+    world->relations[relation].clause_count = 0;
+    world->relations[relation].cleared = false;
+    world_rules_changed(world, relation);
+    effect->dropped |= relation_bit(relation);
+}
+
+static Status remove_clause(Context *context, World *world, unsigned relation, uint64_t position,
+                            Effect *effect) {
+    Relation *held = &world->relations[relation];
+    Relation before = *held;
+    if (position > before.clause_count) return ENTAIL_NOT_FOUND;
+    if (before.clause_count == 1) drop_clauses(world, relation, effect);
+    held->clause_count = 0;
+    for (size_t i = 0; i < before.clause_count; i++)
+        if (i + 1 != position) append_clause(context, world, relation, before.clauses[i]);
+    return ENTAIL_OK;
+}
+
+static Status drop(Context *context, World *world, const Statement *statement, Effect *effect) {
+    unsigned relation = context_relation(context, statement->name);
+    Relation *held = &world->relations[relation];
+    if (statement->kind == COMMAND_RULE_REMOVE)
+        return remove_clause(context, world, relation, statement->position, effect);
+    if (statement->kind == STATEMENT_DROP && held->cleared)
+        context_give_up(context, "-name of a cleared rule");
+    if (statement->kind == COMMAND_REL_DROP) {
+        if (world_arity(world, relation) == NO_ARITY && !held->cleared) return ENTAIL_NOT_FOUND;
+        *held = (Relation){0};
+    } else if (held->clause_count == 0 && !held->cleared) {
+        return ENTAIL_NOT_FOUND;
+    }
+    drop_clauses(world, relation, effect);
+    held->cleared = statement->kind == COMMAND_RULE_CLEAR;
+    return ENTAIL_OK;
+}
+
+static void clear_by_prefix(Context *context, World *world, const Statement *statement, Effect *effect) {
+    for (unsigned relation = 0; relation < context->name_count; relation++) {
+        const Relation *held = &world->relations[relation];
+        if (strncmp(context->names[relation], statement->name, strlen(statement->name)) != 0) continue;
+        if (statement->kind == COMMAND_CLEAR_PREFIX && held->facts != NULL)
+            delete_rows(context, world, relation, held->facts, effect);
+        if (statement->kind == COMMAND_RULE_DROP_PREFIX && (held->clause_count > 0 || held->cleared))
+            drop_clauses(world, relation, effect);
+    }
+}
+
+Status change_apply(Context *context, World *world, const Statement *statement, Effect *effect) {
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+    case STATEMENT_DELETE:
+    case STATEMENT_SESSION_FACT: return write_facts(context, world, statement, effect);
+    case STATEMENT_DELETE_IF: return delete_if(context, world, statement, effect);
+    case STATEMENT_UPDATE: return update(context, world, statement, effect);
+    case STATEMENT_SCHEMA: return declare_schema(context, world, statement);
+    case STATEMENT_RULE:
+    case STATEMENT_SESSION_RULE: return add_clause(context, world, statement);
+    case COMMAND_RULE_DROP_PREFIX:
+    case COMMAND_CLEAR_PREFIX: clear_by_prefix(context, world, statement, effect); return ENTAIL_OK;
+    default: return drop(context, world, statement, effect);
+    }
+}
+
+void change_overlay(Context *context, World *world, const Statement *statement) {
+    unsigned relation = context_relation(context, statement->name);
+    if (statement->kind == STATEMENT_SESSION_FACT) {
+        if (world_allows_arity(world, relation, statement->facts.arity)) {
+            add_facts(context, world, relation, written_rows(context->region, &statement->facts));
+            return;
+        }
+    } else {
+        const Clause *clause = clause_prepare(context, statement);
+        if (relation_admits(world, relation, clause)) {
+            append_clause(context, world, relation, clause);
+            return;
+        }
+    }
+    context_give_up(context, "session data that a later write contradicts");
+}
+
+bool change_is_guarded(const World *world, RelationSet dropped) {
+    RelationSet negated = 0;
+    for (unsigned i = 0; i < RELATIONS_MAX; i++) {
+        const Relation *held = &world->relations[i];
+        if (held->clause_count > 0) dropped &= ~relation_bit(i);
+        for (size_t j = 0; j < held->clause_count; j++) negated |= held->clauses[j]->body->negates;
+    }
+    return (world_beneath(world, negated) & dropped) != 0;
+}

@@ -1,0 +1,9 @@
+/* The scalar aggregates, over a bag of values. */
+#pragma once
+
+#include "model/cell.h"
+
+/* `count` is at least 1. */
+Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count);
+/* Whether min or max would take `a` in place of `b`. */
+bool fold_prefers(AggregateKind kind, Cell a, Cell b);

@@ -1,0 +1,199 @@
+#include "model/model.h"
+
+#include "model/change.h"
+#include "model/query.h"
+
+typedef enum {
+    ROLE_WRITE,
+    ROLE_WRITE_ALONE, /* Commits by itself, outside any transaction. */
+    ROLE_SESSION_DATA,
+    ROLE_SESSION_COMMAND,
+    ROLE_QUERY,
+    ROLE_NOTHING,
+    ROLE_LISTING, /* Changes no answer, and has a reply that the model does not predict. */
+    ROLE_UNKNOWN,
+} Role;
+
+static Role role_of(const Statement *statement) {
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+    case STATEMENT_DELETE:
+    case STATEMENT_DELETE_IF:
+    case STATEMENT_UPDATE:
+    case STATEMENT_RULE:
+    case STATEMENT_SCHEMA:
+    case STATEMENT_DROP:
+    case COMMAND_RULE_DROP:
+    case COMMAND_RULE_DROP_PREFIX:
+    case COMMAND_RULE_REMOVE:
+    case COMMAND_RULE_CLEAR: return ROLE_WRITE;
+    case COMMAND_REL_DROP:
+    case COMMAND_CLEAR_PREFIX: return ROLE_WRITE_ALONE;
+    case STATEMENT_SESSION_FACT:
+    case STATEMENT_SESSION_RULE: return ROLE_SESSION_DATA;
+    case COMMAND_SESSION_CLEAR:
+    case COMMAND_SESSION_DROP: return ROLE_SESSION_COMMAND;
+    case STATEMENT_QUERY: return ROLE_QUERY;
+    case STATEMENT_TYPE: return ROLE_NOTHING;
+    case COMMAND_KG:
+    case COMMAND_KG_LIST:
+    case COMMAND_REL_LIST:
+    case COMMAND_REL_SHOW:
+    case COMMAND_RULE_LIST:
+    case COMMAND_RULE_SHOW:
+    case COMMAND_RULE_DEF:
+    case COMMAND_RULE_EDIT:
+    case COMMAND_SESSION_LIST:
+    case COMMAND_STATUS:
+    case COMMAND_COMPACT:
+    case COMMAND_DEBUG:
+    case COMMAND_PROOF: return ROLE_LISTING;
+    default: return ROLE_UNKNOWN;
+    }
+}
+
+static void fail(Model *model, Outcome *outcome, size_t statement, Status status) {
+    APPEND(model->context.region, outcome->failures, (Failure){statement, status});
+}
+
+static World session_view(Model *model, const Statements *session) {
+    World view = model->world;
+    for (size_t i = 0; i < session->count; i++) change_overlay(&model->context, &view, session->items[i]);
+    return view;
+}
+
+static Status drop_session_rules(Model *model, const Statement *command) {
+    Statements kept = {0};
+    uint64_t position = 0;
+    for (size_t i = 0; command->kind == COMMAND_SESSION_DROP && i < model->session.count; i++) {
+        const Statement *held = model->session.items[i];
+        bool dropped = held->kind == STATEMENT_SESSION_RULE &&
+                       (command->position != 0 ? ++position == command->position
+                                               : strcmp(held->name, command->name) == 0);
+        if (!dropped) APPEND(model->context.region, kept, held);
+    }
+    model->session = kept;
+    return command->position > position ? ENTAIL_NOT_FOUND : ENTAIL_OK;
+}
+
+typedef struct {
+    Statements session; /* The model's, and then those that last for this program only. */
+    RelationSet dropped;
+    size_t query;
+} Running;
+
+static Status run_statement(Model *model, const Statement *statement, size_t index, Running *running,
+                            Outcome *outcome) {
+    Context *context = &model->context;
+    Effect effect = {0};
+    switch (role_of(statement)) {
+    case ROLE_WRITE:
+        TRY(change_apply(context, &model->world, statement, &effect));
+        running->dropped |= effect.dropped;
+        if (statement->kind == STATEMENT_INSERT || statement->kind == STATEMENT_DELETE ||
+            statement->kind == STATEMENT_DELETE_IF || statement->kind == STATEMENT_UPDATE)
+            APPEND(context->region, outcome->counts, (Counts){index, effect.inserted, effect.deleted});
+        return ENTAIL_OK;
+    case ROLE_WRITE_ALONE: {
+        World changed = model->world;
+        TRY(change_apply(context, &changed, statement, &effect));
+        if (change_is_guarded(&changed, effect.dropped)) return ENTAIL_CONFLICT;
+        model->world = changed;
+        outcome->committed = true;
+        return ENTAIL_OK;
+    }
+    case ROLE_SESSION_DATA: {
+        World view = session_view(model, &running->session);
+        TRY(change_apply(context, &view, statement, &effect));
+        APPEND(context->region, running->session, statement);
+        return ENTAIL_OK;
+    }
+    case ROLE_QUERY:
+        if (outcome->query != NULL &&
+            !body_is_accepted(context, &model->world, body_prepare(context, outcome->query)))
+            context_give_up(context, "a bad query that is not the program's last");
+        outcome->query = statement;
+        running->query = index;
+        return ENTAIL_OK;
+    default: return ENTAIL_OK;
+    }
+}
+
+static void answer(Model *model, const Running *running, Outcome *outcome) {
+    if (model->context.unmodelled != NULL) return;
+    const Body *query = body_prepare(&model->context, outcome->query);
+    World view = session_view(model, &running->session);
+    outcome->rows = query_answer(&model->context, &view, query);
+    if (outcome->committed && model->context.unmodelled != NULL) {
+        model->context.unmodelled = NULL;
+        outcome->query_unmodelled = true;
+        outcome->rows = NULL;
+    } else if (outcome->rows == NULL) {
+        fail(model, outcome, running->query, ENTAIL_VALIDATION);
+    }
+}
+
+static void run_in_order(Model *model, const Program *program, Outcome *outcome) {
+    World before = model->world;
+    Running running = {.session = model->session};
+    for (size_t i = 0; i < program->count && !(outcome->writes && outcome->failures.count > 0); i++) {
+        Status status = run_statement(model, &program->statements[i], i, &running, outcome);
+        if (status != ENTAIL_OK) fail(model, outcome, i, status);
+    }
+    if (outcome->writes) {
+        if (outcome->failures.count == 0 && running.dropped != 0 &&
+            change_is_guarded(&model->world, running.dropped))
+            fail(model, outcome, ANY_STATEMENT, ENTAIL_CONFLICT);
+        outcome->committed = outcome->failures.count == 0;
+        if (!outcome->committed) {
+            model->world = before;
+            outcome->counts.count = 0;
+            return;
+        }
+    }
+    if (program->count == 1) model->session = running.session;
+    if (outcome->query != NULL) answer(model, &running, outcome);
+}
+
+/* Finds what the program does as a whole, and refuses a command that may not stand where it does. */
+static void classify(Model *model, const Program *program, Outcome *outcome) {
+    outcome->reads = true;
+    for (size_t i = 0; i < program->count; i++) {
+        Role role = role_of(&program->statements[i]);
+        outcome->writes |= role == ROLE_WRITE;
+        outcome->reads &= role == ROLE_QUERY || role == ROLE_NOTHING || role == ROLE_LISTING ||
+                          (role == ROLE_SESSION_DATA && program->count > 1);
+    }
+    for (size_t i = 0; i < program->count && outcome->failures.count == 0; i++) {
+        const Statement *statement = &program->statements[i];
+        Role role = role_of(statement);
+        bool outside =
+            role == ROLE_WRITE_ALONE || (role == ROLE_LISTING && statement->kind != COMMAND_RULE_SHOW &&
+                                         statement->kind != COMMAND_PROOF);
+        if ((outside && outcome->writes) || (role == ROLE_SESSION_COMMAND && program->count > 1))
+            fail(model, outcome, ANY_STATEMENT, ENTAIL_UNSUPPORTED);
+        else if (role == ROLE_LISTING || role == ROLE_UNKNOWN)
+            context_give_up(&model->context, region_printf(model->context.region, "the statement %.*s",
+                                                           BYTES_ARG(statement->source)));
+    }
+}
+
+Outcome model_run(Model *model, const Program *program) {
+    Outcome outcome = {0};
+    model->context.unmodelled = NULL;
+    if (program->error_count > 0) {
+        fail(model, &outcome, ANY_STATEMENT, ENTAIL_VALIDATION);
+        return outcome;
+    }
+    classify(model, program, &outcome);
+    if (model->context.unmodelled == NULL && outcome.failures.count == 0) {
+        if (program->count == 1 && role_of(program->statements) == ROLE_SESSION_COMMAND) {
+            Status status = drop_session_rules(model, program->statements);
+            if (status != ENTAIL_OK) fail(model, &outcome, 0, status);
+        } else {
+            run_in_order(model, program, &outcome);
+        }
+    }
+    outcome.unmodelled = model->context.unmodelled;
+    return outcome;
+}

@@ -1,0 +1,105 @@
+#include "model/query.h"
+
+#include <stdlib.h>
+
+bool body_is_accepted(Context *context, const World *world, const Body *body) {
+    for (uint32_t i = 0; i < body->statement->body_count; i++) {
+        const Literal *literal = &body->statement->body[i];
+        if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
+        if (!world_allows_arity(world, context_relation(context, literal->atom.relation),
+                                literal->atom.term_count))
+            return false;
+    }
+    return body->safe;
+}
+
+typedef struct {
+    Context *context;
+    const Statement *query;
+    ARRAY(uint32_t) columns; /* The slot of each. */
+    Cell *row;
+    Table *rows;
+} Answering;
+
+static void add_variables(Answering *answering, const Term *term) {
+    for (uint32_t i = 0; i < term->operand_count; i++) add_variables(answering, &term->operands[i]);
+    if (term->kind != TERM_VARIABLE) return;
+    for (size_t i = 0; i < answering->columns.count; i++)
+        if (answering->columns.items[i] == term->variable) return;
+    APPEND(answering->context->region, answering->columns, term->variable);
+}
+
+static void choose_columns(Answering *answering, const Body *body) {
+    const Statement *query = body->statement;
+    uint32_t first_count = query->body[0].atom.term_count;
+    for (uint32_t i = 0; i < first_count; i++)
+        APPEND(answering->context->region, answering->columns, body->atom_slots[0][i]);
+    for (uint32_t i = 1; i < query->body_count; i++) {
+        const Literal *literal = &query->body[i];
+        if (literal->kind == LITERAL_COMPARISON) {
+            add_variables(answering, literal->left);
+            add_variables(answering, literal->right);
+        } else if (literal->kind == LITERAL_ATOM) {
+            for (uint32_t j = 0; j < literal->atom.term_count; j++)
+                add_variables(answering, &literal->atom.terms[j]);
+        }
+    }
+    /* "As first written" can be read two ways for a variable that first stands in a negation, say. */
+    for (size_t i = first_count + 1; i < answering->columns.count; i++)
+        if (answering->columns.items[i - 1] > answering->columns.items[i])
+            context_give_up(answering->context,
+                            "a column whose variable is first written where it makes none");
+}
+
+static void take_solution(void *state, const Cell *slots) {
+    Answering *answering = state;
+    for (size_t i = 0; i < answering->columns.count; i++)
+        answering->row[i] = slots[answering->columns.items[i]];
+    table_add(answering->rows, answering->row);
+}
+
+int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity) {
+    const Atom *first = &query->body[0].atom;
+    int order = 0;
+    for (uint32_t i = 0; order == 0 && i < first->term_count; i++) {
+        if (first->terms[i].sort == SORT_ASCENDING) order = cell_order(a[i], b[i]);
+        if (first->terms[i].sort == SORT_DESCENDING) order = cell_order(b[i], a[i]);
+    }
+    for (uint32_t i = 0; query->paged && order == 0 && i < arity; i++) order = cell_order(a[i], b[i]);
+    return order;
+}
+
+static int order_rows(const void *a, const void *b, void *state) {
+    const Answering *answering = state;
+    return query_order(answering->query, *(const Cell *const *)a, *(const Cell *const *)b,
+                       answering->rows->arity);
+}
+
+static bool is_ordered(const Statement *query) {
+    for (uint32_t i = 0; i < query->body[0].atom.term_count; i++)
+        if (query->body[0].atom.terms[i].sort != SORT_NONE) return true;
+    return query->paged;
+}
+
+static const Table *sorted_page(Answering *answering) {
+    const Statement *query = answering->query;
+    const Table *rows = answering->rows;
+    const Cell **sorted = NEW(answering->context->region, const Cell *, rows->count);
+    for (size_t i = 0; i < rows->count; i++) sorted[i] = table_row(rows, i);
+    qsort_r((void *)sorted, rows->count, sizeof(const Cell *), order_rows, answering);
+    Table *page = table_new(answering->context->region, rows->arity);
+    for (size_t i = 0; i < rows->count; i++)
+        if (!query->paged || (i >= query->skip && i - query->skip < query->limit)) table_add(page, sorted[i]);
+    return page;
+}
+
+const Table *query_answer(Context *context, World *world, const Body *query) {
+    if (!body_is_accepted(context, world, query) || !world_evaluate(context, world, query->reads))
+        return NULL;
+    Answering answering = {.context = context, .query = query->statement};
+    choose_columns(&answering, query);
+    answering.row = NEW(context->region, Cell, answering.columns.count);
+    answering.rows = table_new(context->region, (uint32_t)answering.columns.count);
+    body_solve(context, query, world->rows, take_solution, &answering);
+    return is_ordered(query->statement) ? sorted_page(&answering) : answering.rows;
+}

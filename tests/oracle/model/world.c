@@ -1,0 +1,173 @@
+#include "model/world.h"
+
+#include "model/fold.h"
+
+int world_arity(const World *world, unsigned relation) {
+    const Relation *held = &world->relations[relation];
+    if (held->facts != NULL) return (int)held->facts->arity;
+    if (held->clause_count > 0) return (int)held->clauses[0]->statement->arity;
+    return held->schema != NULL ? (int)held->schema->arity : NO_ARITY;
+}
+
+bool world_allows_arity(const World *world, unsigned relation, uint32_t arity) {
+    return world_arity(world, relation) == NO_ARITY || world_arity(world, relation) == (int)arity;
+}
+
+RelationSet world_beneath(const World *world, RelationSet relations) {
+    RelationSet all = relations;
+    while (relations != 0) all |= world->depends[relation_take(&relations)];
+    return all;
+}
+
+static void forget_above(World *world, unsigned relation) {
+    RelationSet stale = relation_bit(relation);
+    for (unsigned i = 0; i < RELATIONS_MAX; i++)
+        if (world->depends[i] & relation_bit(relation)) stale |= relation_bit(i);
+    world->evaluated &= ~stale;
+    world->unspecified &= ~stale;
+    world->changed |= stale;
+}
+
+void world_set_facts(World *world, unsigned relation, const Table *facts) {
+    world->relations[relation].facts = facts;
+    forget_above(world, relation);
+}
+
+void world_rules_changed(World *world, unsigned relation) {
+    for (unsigned i = 0; i < RELATIONS_MAX; i++) {
+        world->depends[i] = 0;
+        for (size_t j = 0; j < world->relations[i].clause_count; j++)
+            world->depends[i] |= world->relations[i].clauses[j]->body->reads;
+    }
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (unsigned i = 0; i < RELATIONS_MAX; i++) {
+            RelationSet wider = world_beneath(world, world->depends[i]);
+            grew |= wider != world->depends[i];
+            world->depends[i] = wider;
+        }
+    }
+    forget_above(world, relation);
+}
+
+/* Empty if the relation is not recursive. */
+static RelationSet cycle_of(const World *world, unsigned relation) {
+    RelationSet cycle = 0;
+    for (RelationSet rest = world->depends[relation]; rest != 0;) {
+        unsigned other = relation_take(&rest);
+        if (world->depends[other] & relation_bit(relation)) cycle |= relation_bit(other);
+    }
+    return cycle;
+}
+
+static bool aggregates_over(const Clause *clause, RelationSet cycle) {
+    return clause->aggregate != NULL && (clause->body->reads & cycle) != 0;
+}
+
+/* The first clause that aggregates over the cycle, which decides what the relation keeps; or NULL. */
+static const Clause *keeper_of(const Relation *relation, RelationSet cycle) {
+    for (size_t i = 0; i < relation->clause_count; i++)
+        if (aggregates_over(relation->clauses[i], cycle)) return relation->clauses[i];
+    return NULL;
+}
+
+bool world_is_stratified(const World *world, unsigned relation) {
+    RelationSet cycle = cycle_of(world, relation);
+    for (RelationSet rest = cycle; rest != 0;) {
+        const Relation *member = &world->relations[relation_take(&rest)];
+        const Clause *keeper = keeper_of(member, cycle);
+        for (size_t i = 0; i < member->clause_count; i++) {
+            const Clause *clause = member->clauses[i];
+            if (clause->body->negates & cycle) return false;
+            if (!aggregates_over(clause, cycle)) continue;
+            AggregateKind kind = clause->aggregate->aggregate.kind;
+            if (clause->aggregate_count > 1 || (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX)) return false;
+            if (kind != keeper->aggregate->aggregate.kind ||
+                clause->aggregate_column != keeper->aggregate_column)
+                return false;
+        }
+    }
+    return true;
+}
+
+static Table *best_rows(Region *region, const Table *rows, const Clause *keeper) {
+    uint32_t column = keeper->aggregate_column;
+    Table *keys = table_new(region, rows->arity), *kept = table_new(region, rows->arity);
+    const Cell **best = NEW(region, const Cell *, rows->count);
+    Cell *key = NEW(region, Cell, rows->arity);
+    for (size_t i = 0; i < rows->count; i++) {
+        const Cell *row = table_row(rows, i);
+        memcpy(key, row, rows->arity * sizeof *key);
+        key[column] = cell_null();
+        const Cell **held = &best[table_add(keys, key)];
+        if (*held == NULL || fold_prefers(keeper->aggregate->aggregate.kind, row[column], (*held)[column]))
+            *held = row;
+    }
+    for (size_t i = 0; i < keys->count; i++) table_add(kept, best[i]);
+    return kept;
+}
+
+/* The relation's facts, and all that its clauses derive from the rows so far. */
+static Table *derive_once(Context *context, const World *world, unsigned relation) {
+    const Relation *held = &world->relations[relation];
+    Table *rows = table_new(context->region, (uint32_t)world_arity(world, relation));
+    if (held->facts != NULL) table_add_all(rows, held->facts);
+    for (size_t i = 0; i < held->clause_count; i++)
+        clause_derive(context, held->clauses[i], world->rows, rows);
+    return rows;
+}
+
+/* Applies every clause of the cycle again and again, until nothing is added and nothing improves. */
+static void reach_fixpoint(Context *context, World *world, RelationSet cycle) {
+    RelationSet plain = 0;
+    for (RelationSet rest = cycle; rest != 0;)
+        world->rows[relation_take(&rest)] = table_new(context->region, 0);
+    bool moved = true, monotone = true;
+    while (moved && context_spend(context, 100)) {
+        moved = false;
+        monotone = true;
+        for (RelationSet rest = cycle; rest != 0;) {
+            unsigned relation = relation_take(&rest);
+            const Clause *keeper = keeper_of(&world->relations[relation], cycle);
+            const Table *before = world->rows[relation];
+            Table *rows = derive_once(context, world, relation);
+            if (keeper != NULL) monotone &= table_equal(best_rows(context->region, rows, keeper), before);
+            table_add_all(rows, before);
+            if (keeper != NULL)
+                rows = best_rows(context->region, rows, keeper);
+            else
+                plain |= relation_bit(relation);
+            moved |= !table_equal(rows, before);
+            world->rows[relation] = rows;
+            context_spend(context, 10 * rows->count);
+        }
+    }
+    /* A best row that the final rows no longer give came from a beaten one. */
+    if (!monotone)
+        context_give_up(context, "a min or max in recursion where a better input gives a worse output");
+    if (plain != cycle) world->unspecified |= plain;
+}
+
+bool world_evaluate(Context *context, World *world, RelationSet wanted) {
+    for (RelationSet rest = wanted; rest != 0;) {
+        unsigned relation = relation_take(&rest);
+        if (world->evaluated & relation_bit(relation)) continue;
+        RelationSet cycle = cycle_of(world, relation), stratum = cycle | relation_bit(relation), inputs = 0;
+        for (RelationSet members = stratum; members != 0;) {
+            const Relation *member = &world->relations[relation_take(&members)];
+            for (size_t i = 0; i < member->clause_count; i++) inputs |= member->clauses[i]->body->reads;
+        }
+        if (!world_is_stratified(world, relation) || !world_evaluate(context, world, inputs & ~stratum))
+            return false;
+        if (cycle != 0)
+            reach_fixpoint(context, world, cycle);
+        else if (world->relations[relation].clause_count > 0)
+            world->rows[relation] = derive_once(context, world, relation);
+        else
+            world->rows[relation] = world->relations[relation].facts;
+        if (context->unmodelled == NULL) world->evaluated |= stratum;
+    }
+    if (wanted & world->unspecified)
+        context_give_up(context, "a plain relation in a cycle with a min or max");
+    return true;
+}
