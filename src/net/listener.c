@@ -67,7 +67,7 @@ Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage 
     if (result != 0)
         return error_set(err, ENTAIL_NOT_FOUND, "cannot find host '%s': %s", host, gai_strerror(result));
     const struct addrinfo *best = found;
-    for (const struct addrinfo *each = found; each != NULL && best->ai_family != AF_INET;
+    for (const struct addrinfo *each = found->ai_next; each != NULL && best->ai_family != AF_INET;
          each = each->ai_next)
         if (each->ai_family == AF_INET) best = each;
     memcpy(out, best->ai_addr, best->ai_addrlen);

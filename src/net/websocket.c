@@ -7,6 +7,7 @@
 
 enum {
     FINAL_TEXT = 0x81,
+    FINAL_CLOSE = 0x88,
     FINAL_PING = 0x89,
     MASKED = 0x80,
     MASK_BYTES = 4,
@@ -124,11 +125,26 @@ static void send_control(WebSocket *socket, Bytes frames) {
     note_blocked(socket, stream_is_blocked(socket->stream));
 }
 
+/* For some broken frames wslay closes with no code, which is the right answer only to a Close that has none.
+ */
+static void explain_close(const WebSocket *socket, Buffer *out) {
+    static const uint8_t bare[] = {FINAL_CLOSE, 0};
+    static const uint8_t explained[] = {FINAL_CLOSE, 2, WSLAY_CODE_PROTOCOL_ERROR >> 8,
+                                        WSLAY_CODE_PROTOCOL_ERROR & 0xFF};
+    if (socket->got_bare_close || !wslay_event_get_close_sent(socket->framing) || out->length < sizeof bare ||
+        memcmp(out->data + out->length - sizeof bare, bare, sizeof bare) != 0)
+        return;
+    out->length -= sizeof bare;
+    buffer_append(out, explained, sizeof explained);
+}
+
 static void send_wslay_frames(WebSocket *socket) {
     if (!wslay_event_want_write(socket->framing)) return;
     Buffer *out = &socket->reactor->output;
     buffer_clear(out);
-    if (wslay_event_send(socket->framing) != 0 || out->failed)
+    int result = wslay_event_send(socket->framing);
+    explain_close(socket, out);
+    if (result != 0 || out->failed)
         websocket_abort(socket, "out of memory");
     else
         send_control(socket, buffer_bytes(out));
@@ -197,6 +213,13 @@ static void take_turn(Chore *chore) {
     }
     stream_finish(socket->stream);
     end(socket, reason);
+}
+
+static void on_frame(wslay_event_context_ptr framing, const struct wslay_event_on_frame_recv_start_arg *frame,
+                     void *context) {
+    (void)framing;
+    ((WebSocket *)context)->got_bare_close =
+        frame->opcode == WSLAY_CONNECTION_CLOSE && frame->payload_length == 0;
 }
 
 static void on_message(wslay_event_context_ptr framing, const struct wslay_event_on_msg_recv_arg *message,
@@ -270,6 +293,7 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
     static const struct wslay_event_callbacks callbacks = {.recv_callback = give_input,
                                                            .send_callback = take_output,
                                                            .genmask_callback = give_mask,
+                                                           .on_frame_recv_start_callback = on_frame,
                                                            .on_msg_recv_callback = on_message};
     Reactor *reactor = stream_reactor(stream);
     *socket = (WebSocket){.reactor = reactor,

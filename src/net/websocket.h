@@ -40,7 +40,7 @@ struct WebSocket {
     Buffer unsent;        /* Whole frames. */
     size_t control_bytes; /* Queued since the socket blocked. */
     uint16_t close_code;  /* Not 0 once the owner has asked to close. */
-    bool paused, blocked;
+    bool paused, blocked, got_bare_close;
 };
 
 /* Takes over the stream, unless it fails. */

@@ -5,11 +5,11 @@
 
 enum { PING_INTERVAL_MS = 30000 };
 
-#define EACH_CONNECTION(server, link)                                                                        \
-    for (Link *link = chain_first(&(server)->connections); link != NULL;                                     \
-         link = chain_next(&(server)->connections, link))
-
-static Connection *connection_at(Link *link) { return CONTAINER_OF(link, Connection, link); }
+Connection *connection_after(const Server *server, const Connection *connection) {
+    const Chain *all = &server->connections;
+    Link *link = connection == NULL ? chain_first(all) : chain_next(all, &connection->link);
+    return link == NULL ? NULL : CONTAINER_OF(link, Connection, link);
+}
 
 /* A notification names its writer after that connection may have gone, so the UUID is a function of the
  * number: one to one, and different in each run. It is no secret. */
@@ -265,12 +265,12 @@ void connections_close(Server *server) {
 }
 
 void connections_check_credentials(Server *server) {
-    EACH_CONNECTION(server, link) connection_check_credential(connection_at(link));
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
+        connection_check_credential(connection);
 }
 
 void connections_leave_graph(Server *server, const char *dropped) {
-    EACH_CONNECTION(server, link) {
-        Connection *connection = connection_at(link);
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
         if (connection->session == NULL || connection->closing || strcmp(connection->graph, dropped) != 0)
             continue;
         connection->graph_dropped = true;
@@ -279,12 +279,13 @@ void connections_leave_graph(Server *server, const char *dropped) {
 }
 
 void connections_shut_down(Server *server) {
-    EACH_CONNECTION(server, link) connection_close(connection_at(link), NOTICE_SERVER_SHUTDOWN);
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
+        connection_close(connection, NOTICE_SERVER_SHUTDOWN);
 }
 
 void connections_abort(Server *server) {
-    EACH_CONNECTION(server, link) {
-        pipeline_stop(connection_at(link), true);
-        websocket_abort(&connection_at(link)->socket, "the server stopped");
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
+        pipeline_stop(connection, true);
+        websocket_abort(&connection->socket, "the server stopped");
     }
 }

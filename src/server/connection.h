@@ -61,6 +61,8 @@ void connection_follow_session(Connection *connection);
 /* Called when a request has ended on another thread. It may free the connection. */
 void connection_settle(Connection *connection);
 
+/* The next of all connections: the first after NULL, and NULL after the last. */
+Connection *connection_after(const Server *server, const Connection *connection);
 void connections_check_credentials(Server *server);
 void connections_leave_graph(Server *server, const char *dropped);
 void connections_shut_down(Server *server);

@@ -37,7 +37,7 @@ typedef struct {
     bool repeated[FIELD_COUNT], used[FIELD_COUNT];
 } Fields;
 
-Bytes excerpt(Bytes text) {
+Bytes client_excerpt(Bytes text) {
     enum { EXCERPT_BYTES = 80 };
     if (text.length <= EXCERPT_BYTES) return text;
     text.length = EXCERPT_BYTES;
@@ -45,7 +45,7 @@ Bytes excerpt(Bytes text) {
     return text;
 }
 
-bool is_identifier(Bytes text) {
+bool name_is_identifier(Bytes text) {
     for (size_t i = 0; i < text.length; i++) {
         char byte = text.data[i];
         bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == '_';
@@ -235,11 +235,11 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
             fields->err, ENTAIL_INVALID_REQUEST,
             "Invalid message: unknown type '%.*s'; the types are login, authenticate, execute, read, "
             "subscribe, cancel and ping",
-            BYTES_ARG(excerpt(type)));
+            BYTES_ARG(client_excerpt(type)));
     }
 }
 
-Status frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err) {
+Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err) {
     Fields fields = {.arena = arena, .err = err};
     Bytes type;
     out->type = FRAME_UNKNOWN;

@@ -49,12 +49,12 @@ typedef struct {
 } ClientFrame;
 
 /* `out` starts zeroed. On failure it still has the type and the id, if those could be read. */
-MUST_USE Status frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err);
+MUST_USE Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err);
 
-/* For frame_decode: the value of "params". */
+/* For client_frame_decode: the value of "params". */
 MUST_USE Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err);
 
 /* The start of a client's text, short enough to quote in a message. */
-Bytes excerpt(Bytes text);
+Bytes client_excerpt(Bytes text);
 /* Whether it is [A-Za-z_][A-Za-z0-9_]*. */
-bool is_identifier(Bytes text);
+bool name_is_identifier(Bytes text);

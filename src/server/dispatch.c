@@ -47,8 +47,8 @@ static void record_times(const Job *job, const ReplyParts *parts) {
     if (!exceeds((uint64_t)parts->run_us, server->config->slow_query_log_ms * 1000)) return;
     Bytes text = bytes_of("a program that is not only queries");
     if (job->queries.count > 0 || job->shared)
-        text = excerpt(job->queries.count > 0 ? job->queries.items[0]->source
-                                              : job->program->statements->source);
+        text = client_excerpt(job->queries.count > 0 ? job->queries.items[0]->source
+                                                     : job->program->statements->source);
     LOG_WARN("Slow query: %" PRId64 " ms on graph '%s': %.*s", parts->run_us / 1000, job->graph,
              BYTES_ARG(text));
 }
@@ -200,7 +200,7 @@ static Status check_precondition(const Job *job, Error *err) {
     return error_set(
         err, ENTAIL_PRECONDITION_FAILED,
         "Precondition failed: expect_epoch is '%.*s', but this run of the server has the stream_epoch '%s'",
-        BYTES_ARG(excerpt(epoch)), job->server->epoch);
+        BYTES_ARG(client_excerpt(epoch)), job->server->epoch);
 }
 
 /* The server's own commands are taken only when alone. The engine refuses them in any other program. */

@@ -124,7 +124,7 @@ static Status prepare_work(Job *job, Error *err) {
 
 void job_prepare(Job *job, Bytes message) {
     Error err = {0};
-    Status status = frame_decode(&job->arena, message, &job->frame, &err);
+    Status status = client_frame_decode(&job->arena, message, &job->frame, &err);
     if (job->over_rate) {
         job_fail(job, CODE_RATE_LIMITED,
                  "Rate limit exceeded: more than ws_max_messages_per_sec messages in one second");

@@ -158,9 +158,7 @@ static void tell_topic(Notifier *notifier, const char *graph, const char *name) 
 
 static void tell_of_graph(Server *server, const char *graph, const char *operation) {
     Notifier *notifier = &server->notifier;
-    for (Link *link = chain_first(&server->connections); link != NULL;
-         link = chain_next(&server->connections, link)) {
-        Connection *connection = CONTAINER_OF(link, Connection, link);
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
         if (connection->follower.following &&
             is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
             fall_behind(notifier, &connection->follower, notifier->newest);

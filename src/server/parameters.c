@@ -14,7 +14,7 @@ typedef struct {
 
 static Status refuse(const Reader *reader, const char *fault) {
     return error_set(reader->err, ENTAIL_INVALID_REQUEST, "Invalid parameter '%.*s': %s",
-                     BYTES_ARG(excerpt(reader->name)), fault);
+                     BYTES_ARG(client_excerpt(reader->name)), fault);
 }
 
 static Status read_text(const Reader *reader, Bytes value, Bytes *out) {
@@ -124,7 +124,7 @@ static Status add_parameter(Reader *reader, Map *seen, Bytes key, Bytes value, C
     reader->name = key;
     TRY(read_text(reader, key, &name));
     reader->name = name;
-    if (!is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
+    if (!name_is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
         return refuse(reader, "a name has 1 to 64 letters, digits and underscores, and starts with no digit");
     if (map_get(seen, name) != NULL) return refuse(reader, "it is given twice");
     TRY(map_put(seen, name, reader));

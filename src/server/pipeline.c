@@ -177,7 +177,7 @@ static void admit(Job *job) {
 static void admit_anonymous(Job *job, Bytes message) {
     Error err = {0};
     Status status = message.length <= LARGE_FRAME_BYTES
-                        ? frame_decode(&job->arena, message, &job->frame, &err)
+                        ? client_frame_decode(&job->arena, message, &job->frame, &err)
                         : error_set(&err, ENTAIL_INVALID_REQUEST, "A login has at most 8 KiB");
     const char *refusal = NULL;
     if (job->over_rate)

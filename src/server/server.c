@@ -50,9 +50,8 @@ static void credentials_ended(void *context) {
 static void tick(uv_timer_t *timer) { access_tick(CONTAINER_OF(timer, Server, tick)->access); }
 
 static bool has_running_requests(const Server *server) {
-    for (Link *link = chain_first(&server->connections); link != NULL;
-         link = chain_next(&server->connections, link))
-        if (CONTAINER_OF(link, Connection, link)->pipeline.running > 0) return true;
+    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
+        if (connection->pipeline.running > 0) return true;
     return false;
 }
 

@@ -67,7 +67,7 @@ static Status read_last_seq(Follower *follower, const char *text, Error *err) {
 static Status read_notify(Follower *follower, const char *text, Error *err) {
     follower->muted = strcmp(text, "none") == 0;
     for (Bytes rest = bytes_of(text), name; !follower->muted && http_next_item(&rest, ',', &name);) {
-        if (!is_identifier(name) || name.length > RELATION_NAME_BYTES_MAX ||
+        if (!name_is_identifier(name) || name.length > RELATION_NAME_BYTES_MAX ||
             follower->names.count == NOTIFY_NAMES_MAX)
             return error_set(err, ENTAIL_INVALID_REQUEST,
                              "'notify' must be 'none', or 1 to %d relation names joined by commas",

@@ -57,7 +57,7 @@ Status watch_new(Connection *connection, Bytes name, size_t member_count, Watch 
     if (!is_valid_name(name))
         return error_set(err, ENTAIL_VALIDATION,
                          "Invalid subscription name '%.*s': use 1 to 128 of A-Z a-z 0-9 _ . : -",
-                         BYTES_ARG(excerpt(name)));
+                         BYTES_ARG(client_excerpt(name)));
     if (watches_find(watches, name) != NULL)
         return error_set(err, ENTAIL_CONFLICT, "Subscription '%.*s' already exists on this connection.",
                          BYTES_ARG(name));
