@@ -21,7 +21,9 @@ void buffer_append(Buffer *buffer, const void *data, size_t size);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_decimal(Buffer *buffer, int64_t number);
 
-static inline void buffer_text(Buffer *buffer, const char *text) { buffer_append(buffer, text, strlen(text)); }
+static inline void buffer_text(Buffer *buffer, const char *text) {
+    buffer_append(buffer, text, strlen(text));
+}
 
 static inline void buffer_byte(Buffer *buffer, char byte) {
     if (buffer->length < buffer->capacity)
@@ -39,4 +41,6 @@ static inline Bytes buffer_bytes(const Buffer *buffer) {
     return (Bytes){buffer->data != NULL ? buffer->data : "", buffer->length};
 }
 
-static inline Status buffer_status(const Buffer *buffer) { return buffer->failed ? ENTAIL_NO_MEMORY : ENTAIL_OK; }
+static inline Status buffer_status(const Buffer *buffer) {
+    return buffer->failed ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+}

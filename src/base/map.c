@@ -17,7 +17,9 @@ void map_free(Map *map) {
     *map = map_make(map->memory);
 }
 
-static uint64_t hash_key(const Map *map, Bytes key) { return XXH3_64bits_withSeed(key.data, key.length, map->seed); }
+static uint64_t hash_key(const Map *map, Bytes key) {
+    return XXH3_64bits_withSeed(key.data, key.length, map->seed);
+}
 
 static MapEntry *find(const Map *map, Bytes key, uint64_t hash) {
     for (size_t at = hash;; at++) {
@@ -43,7 +45,9 @@ static Status grow(Map *map) {
     return ENTAIL_OK;
 }
 
-void *map_get(const Map *map, Bytes key) { return map->count == 0 ? NULL : find(map, key, hash_key(map, key))->value; }
+void *map_get(const Map *map, Bytes key) {
+    return map->count == 0 ? NULL : find(map, key, hash_key(map, key))->value;
+}
 
 Status map_put(Map *map, Bytes key, void *value) {
     if (map->count * 3 >= map->capacity * 2 && map_get(map, key) == NULL) TRY(grow(map));

@@ -1,6 +1,10 @@
 #include "base/pool.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { YIELDING_NICENESS = 10 };
 
 struct Pool {
     Memory *memory;
@@ -9,7 +13,7 @@ struct Pool {
     pthread_cond_t wake;
     Task *first, *last;
     size_t waiting, idle, started, max_threads;
-    bool closing;
+    bool closing, yielding;
     pthread_t threads[];
 };
 
@@ -18,6 +22,9 @@ static size_t pool_size(size_t max_threads) { return sizeof(Pool) + max_threads 
 static void *serve(void *argument) {
     Pool *pool = argument;
     (void)pthread_setname_np(pthread_self(), pool->name);
+    if (pool->yielding)
+        (void)setpriority(PRIO_PROCESS, (id_t)gettid(),
+                          YIELDING_NICENESS); /* On Linux, of this thread alone. */
     pthread_mutex_lock(&pool->lock);
     while (pool->first != NULL || !pool->closing) {
         Task *task = pool->first;
@@ -41,11 +48,12 @@ static void start_thread(Pool *pool) {
     if (pthread_create(&pool->threads[pool->started], NULL, serve, pool) == 0) pool->started++;
 }
 
-Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **out) {
+static Status open_pool(Memory *memory, const char *name, size_t max_threads, bool yielding, Pool **out) {
     Pool *pool = memory_zalloc(memory, pool_size(max_threads));
     TRY_ALLOC(pool);
     pool->memory = memory;
     pool->name = name;
+    pool->yielding = yielding;
     pool->max_threads = max_threads;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
@@ -56,6 +64,14 @@ Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **ou
     }
     *out = pool;
     return ENTAIL_OK;
+}
+
+Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **out) {
+    return open_pool(memory, name, max_threads, false, out);
+}
+
+Status pool_open_yielding(Memory *memory, const char *name, size_t max_threads, Pool **out) {
+    return open_pool(memory, name, max_threads, true, out);
 }
 
 void pool_submit(Pool *pool, Task *task) {

@@ -15,6 +15,8 @@ typedef struct Pool Pool;
 
 /* `name`, a literal of at most 15 bytes, is what tools show for the threads. */
 MUST_USE Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **out);
+/* Its threads give way to others when the cores are full, so that long work does not delay commits. */
+MUST_USE Status pool_open_yielding(Memory *memory, const char *name, size_t max_threads, Pool **out);
 void pool_submit(Pool *pool, Task *task);
 /* How many tasks have not started. */
 size_t pool_waiting(Pool *pool);

@@ -18,7 +18,7 @@ static void drop_cut_character(char *text) {
     text[end] = '\0';
 }
 
-static void format_message(Error *err, const char *format, va_list arguments) {
+void error_format(Error *err, const char *format, va_list arguments) {
     int length = vsnprintf(err->message, sizeof err->message, format, arguments);
     if (length >= ERROR_MESSAGE_BYTES) drop_cut_character(err->message);
 }
@@ -26,7 +26,7 @@ static void format_message(Error *err, const char *format, va_list arguments) {
 Status error_set(Error *err, Status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    format_message(err, format, arguments);
+    error_format(err, format, arguments);
     va_end(arguments);
     return status;
 }
@@ -36,7 +36,7 @@ Status error_wrap(Error *err, Status status, const char *format, ...) {
     Error cause = *err;
     va_list arguments;
     va_start(arguments, format);
-    format_message(&context, format, arguments);
+    error_format(&context, format, arguments);
     va_end(arguments);
     return error_set(err, status, "%s: %s", context.message, error_message(&cause, status));
 }

@@ -1,6 +1,7 @@
 /* A failure is a Status, which code branches on, plus an Error, which people read. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -39,6 +40,7 @@ typedef struct {
 
 /* Returns `status`. A message that is too long is cut between UTF-8 characters. */
 Status error_set(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+void error_format(Error *err, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 /* Puts "context: " in front of the message. Returns `status`. */
 Status error_wrap(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The message, or the usual words for `status` if there is none. `err` may be NULL. */

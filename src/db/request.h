@@ -11,7 +11,6 @@
 #include "view/mailbox.h"
 
 typedef struct Session Session;
-typedef struct Subscription Subscription;
 
 /* `graph` NULL is the default one. `origin` comes back in each Change that the session causes, even after it
  * has closed. It does not wait, unless auto_create_graphs makes the graph. */
@@ -31,7 +30,8 @@ typedef struct {
     size_t row_count;
     uint64_t total_count;
     bool truncated;
-    Delta *first; /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if empty. */
+    Delta
+        *first; /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if empty. */
 } Answer;
 
 /* A cell of an answer that is not a subscription's. */
@@ -54,7 +54,8 @@ typedef struct {
 
 /* Lasts until the request is freed, and pins a snapshot until then. */
 typedef struct {
-    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these three hold. */
+    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these three hold.
+     */
     Status status;
     const char *message;
     size_t failed_query; /* Of a read or a subscription; SIZE_MAX if the failure is no one query's. */
@@ -131,6 +132,5 @@ void request_wait(Request *request, void (*start)(Request *request));
  * called at any time before request_free. */
 bool request_cancel(Request *request);
 
-Mailbox *subscription_mailbox(Subscription *subscription);
 /* Once this returns, `wake` is not running and is never called again. It does not wait for the writer. */
 void subscription_end(Subscription *subscription);

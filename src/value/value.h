@@ -64,3 +64,6 @@ Datum value_datum(Value value);
 /* Value order, which is total: null, false, true, numbers (an int before an equal float, -0.0 before 0.0,
  * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
 int value_compare(Value a, Value b);
+
+/* Exact, where converting either one would round. `real` is not NaN. */
+int compare_int_with_float(int64_t integer, double real);

@@ -27,7 +27,11 @@ Delta *delta_hold(Delta *delta);
 void delta_release(Delta *delta);
 
 /* Copies rows that are already in byte order. */
-MUST_USE Status delta_make(Memory *memory, const Bytes *inserted, size_t inserted_count, const Bytes *retracted,
-                           size_t retracted_count, Delta **out);
+MUST_USE Status delta_make(Memory *memory, const Bytes *inserted, size_t inserted_count,
+                           const Bytes *retracted, size_t retracted_count, Delta **out);
 /* The net effect of one and then the other. Either may be NULL, for no change, and so may the result. */
 MUST_USE Status delta_combine(Delta *first, Delta *second, Delta **out);
+
+static inline size_t delta_rows(const Delta *delta) {
+    return delta == NULL ? 0 : delta->inserted.count + delta->retracted.count;
+}

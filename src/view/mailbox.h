@@ -7,6 +7,9 @@
 #include "view/delta.h"
 
 typedef struct Mailbox Mailbox;
+typedef struct Subscription Subscription;
+
+Mailbox *subscription_mailbox(Subscription *subscription);
 
 typedef enum {
     PUSH_NONE,
@@ -24,6 +27,11 @@ typedef struct {
     Error error;
 } Push;
 
-/* Takes the next push. For PUSH_DELTA it fills `deltas`, one for each query: NULL if unchanged, or else for the
- * caller to release. The subscription's `wake` is called again only after this has given PUSH_NONE. */
+/* Takes the next push. For PUSH_DELTA it fills `deltas`, one for each query: NULL if unchanged, or else for
+ * the caller to release. The subscription's `wake` is called again only after this has given PUSH_NONE. */
 void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas);
+/* Once this returns, `wake` is not running and is never called again. */
+void mailbox_close(Mailbox *mailbox);
+
+/* Puts words to the status with which a view failed, and returns it. */
+Status view_explain(Status status, Error *err);

@@ -1,0 +1,229 @@
+/* Writes every graph out from a snapshot, while commits go on: as a checkpoint, or as a backup. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "db/backup.h"
+#include "db/graph.h"
+#include "db/record.h"
+#include "store/cursor.h"
+
+enum { RECORD_BYTES = 128 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
+
+typedef struct {
+    Graph *graph;
+    Snapshot *snapshot;
+} Pinned;
+
+/* The whole database at one instant. */
+typedef struct {
+    Task task;
+    Db *db;
+    Checkpoint *out;
+    LIST(Pinned) graphs;
+    uint64_t last_graph_id, reserved_revision;
+    DbContents contents;
+    Buffer record;
+} Image;
+
+static Image image_make(Db *db) { return (Image){.db = db, .record = buffer_make(&db->memory)}; }
+
+static void add_to_contents(const Pinned *pinned, DbContents *contents) {
+    const Catalog *catalog = pinned->snapshot->catalog;
+    if (pinned->snapshot->revision > contents->revision) contents->revision = pinned->snapshot->revision;
+    if (pinned->graph->internal) return;
+    contents->graphs++;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        contents->facts +=
+            graph_facts(pinned->graph, &pinned->snapshot->source.facts, catalog->relations.items[i]).count;
+}
+
+static Status image_pin(Image *image) {
+    Db *db = image->db;
+    pthread_mutex_lock(&db->admin);
+    pthread_rwlock_wrlock(&db->gate);
+    pthread_mutex_lock(&db->lock);
+    bool has_room = LIST_RESERVE(&db->memory, image->graphs, db->graphs.count);
+    for (size_t i = 0; has_room && i < db->graphs.count; i++)
+        image->graphs.items[image->graphs.count++] =
+            (Pinned){graph_hold(db->graphs.items[i]), store_pin(&db->graphs.items[i]->store)};
+    image->last_graph_id = db->revision;
+    pthread_mutex_unlock(&db->lock);
+    pthread_rwlock_unlock(&db->gate);
+    pthread_mutex_unlock(&db->admin);
+    pthread_mutex_lock(&db->reserve_lock); /* One may be in the log, before the line, and not yet here. */
+    image->reserved_revision = db->reserved_revision;
+    pthread_mutex_unlock(&db->reserve_lock);
+    for (size_t i = 0; i < image->graphs.count; i++)
+        add_to_contents(&image->graphs.items[i], &image->contents);
+    return has_room ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+static void image_free(Image *image) {
+    for (const Pinned *pinned = image->graphs.items; pinned < image->graphs.items + image->graphs.count;
+         pinned++) {
+        snapshot_release(pinned->snapshot);
+        graph_release(pinned->graph);
+    }
+    LIST_FREE(&image->db->memory, image->graphs);
+    buffer_free(&image->record);
+    checkpoint_abandon(image->out);
+}
+
+static Status flush_record(Image *image, Error *err) {
+    TRY(buffer_status(&image->record));
+    TRY(checkpoint_append(image->out, buffer_bytes(&image->record), err));
+    buffer_clear(&image->record);
+    return ENTAIL_OK;
+}
+
+static Status write_relation(Image *image, const Pinned *pinned, const Relation *relation, Error *err) {
+    Buffer *record = &image->record;
+    record_commit(record, pinned->graph->id, pinned->snapshot->revision);
+    record_relation(record, relation);
+    TRY(flush_record(image, err));
+    Tree tree = graph_facts(pinned->graph, &pinned->snapshot->source.facts, relation);
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
+        record_commit(record, pinned->graph->id, pinned->snapshot->revision);
+        record_rows_begin(record, relation->name);
+        for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor))
+            record_row(record, row, relation->arity, true);
+        record_rows_end(record);
+        TRY(flush_record(image, err));
+    }
+    return ENTAIL_OK;
+}
+
+static Status image_write(Image *image, Error *err) {
+    record_checkpoint(&image->record, image->last_graph_id);
+    TRY(flush_record(image, err));
+    record_reserve(&image->record, image->reserved_revision);
+    TRY(flush_record(image, err));
+    for (const Pinned *pinned = image->graphs.items; pinned < image->graphs.items + image->graphs.count;
+         pinned++) {
+        const Catalog *catalog = pinned->snapshot->catalog;
+        record_graph(&image->record, pinned->graph->id, pinned->snapshot->revision, pinned->graph->name);
+        TRY(flush_record(image, err));
+        for (size_t i = 0; i < catalog->relations.count; i++)
+            TRY(write_relation(image, pinned, catalog->relations.items[i], err));
+    }
+    Checkpoint *out = image->out;
+    image->out = NULL;
+    return checkpoint_finish(out, err);
+}
+
+Status checkpoint_now(Db *db, Error *err) {
+    if (db->log == NULL) return ENTAIL_OK;
+    Image image = image_make(db);
+    pthread_mutex_lock(&db->checkpoint_lock);
+    Status status = log_checkpoint_begin(db->log, &image.out, err);
+    if (status == ENTAIL_OK) status = image_pin(&image);
+    if (status == ENTAIL_OK) status = image_write(&image, err);
+    image_free(&image);
+    pthread_mutex_unlock(&db->checkpoint_lock);
+    return status;
+}
+
+static void end_backup(Image *image, Status status, const Error *err) {
+    Db *db = image->db;
+    image_free(image);
+    MEMORY_DELETE(&db->memory, image);
+    pthread_mutex_lock(&db->lock);
+    db->backup.state = status == ENTAIL_OK ? BACKUP_COMPLETE : BACKUP_FAILED;
+    db->backup.took_us = db_now_us(db) - db->backup.started_us;
+    error_set(&db->backup.failure, status, "%s", error_message(err, status));
+    pthread_mutex_unlock(&db->lock);
+}
+
+static void write_backup(Task *task) {
+    Image *image = CONTAINER_OF(task, Image, task);
+    Error err = {{0}};
+    Status status = image_write(image, &err);
+    if (status != ENTAIL_OK) db_warn(image->db, "The backup failed: %s", error_message(&err, status));
+    end_backup(image, status, &err);
+}
+
+static bool is_backup_name(const char *name) {
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    return length > 0 && length <= BACKUP_NAME_BYTES_MAX && name[length] == '\0' && name[0] != '.' &&
+           name[0] != '-';
+}
+
+static Status name_backup(const Db *db, const char *name, BackupReport *report, Error *err) {
+    const char *directory = db->options.backup_dir;
+    if (directory == NULL)
+        return error_set(err, ENTAIL_VALIDATION, "Backups are off. Set storage.backup_dir to turn them on.");
+    if (name != NULL && !is_backup_name(name))
+        return error_set(err, ENTAIL_VALIDATION,
+                         "A backup's name is up to %d letters, digits, '_', '.' and '-', and starts with "
+                         "neither of the last two",
+                         BACKUP_NAME_BYTES_MAX);
+    Env *env = db->options.env;
+    int length = name != NULL ? snprintf(report->folder, sizeof report->folder, "%s/%s", directory, name)
+                              : snprintf(report->folder, sizeof report->folder, "%s/backup-%" PRId64,
+                                         directory, env->wall_ms(env));
+    return (size_t)length < sizeof report->folder
+               ? ENTAIL_OK
+               : error_set(err, ENTAIL_VALIDATION, "storage.backup_dir is too long a path");
+}
+
+Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *held_us, Error *err) {
+    *report = (BackupReport){.state = BACKUP_RUNNING, .started_us = db_now_us(db)};
+    TRY(name_backup(db, name, report, err));
+    Image *image = MEMORY_NEW(&db->memory, Image);
+    TRY_ALLOC(image);
+    *image = image_make(db);
+    image->task.run = write_backup;
+    pthread_mutex_lock(&db->lock);
+    BackupReport former = db->backup;
+    if (former.state != BACKUP_RUNNING) db->backup = *report;
+    pthread_mutex_unlock(&db->lock);
+
+    Status status =
+        former.state == BACKUP_RUNNING
+            ? error_set(err, ENTAIL_CONFLICT, "A backup is already being written to %s", former.folder)
+            : checkpoint_begin_export(&db->memory, report->folder, &image->out, err);
+    int64_t before_us = db_now_us(db);
+    if (status == ENTAIL_OK) status = image_pin(image);
+    *held_us = db_now_us(db) - before_us;
+    report->revision = image->contents.revision;
+    report->facts = image->contents.facts;
+    if (former.state != BACKUP_RUNNING) {
+        pthread_mutex_lock(&db->lock);
+        db->backup = status == ENTAIL_OK ? *report : former;
+        pthread_mutex_unlock(&db->lock);
+    }
+    if (status == ENTAIL_OK) {
+        pool_submit(db->upkeep, &image->task);
+        return ENTAIL_OK;
+    }
+    image_free(image);
+    MEMORY_DELETE(&db->memory, image);
+    return status == ENTAIL_CONFLICT && former.state != BACKUP_RUNNING ? ENTAIL_VALIDATION : status;
+}
+
+/* `to_dir` may be NULL. */
+static Status read_and_copy(Env *env, const char *from_dir, const char *to_dir, DbContents *out, Error *err) {
+    DbOptions options = db_default_options();
+    options.env = env;
+    Db *db = NULL;
+    TRY(db_new(&options, &db));
+    Image image = image_make(db);
+    Status status = db_recover(db, from_dir, false, err);
+    if (status == ENTAIL_OK) status = image_pin(&image);
+    if (status == ENTAIL_OK && to_dir != NULL)
+        status = checkpoint_begin_export(&db->memory, to_dir, &image.out, err);
+    if (status == ENTAIL_OK && to_dir != NULL) status = image_write(&image, err);
+    *out = image.contents;
+    image_free(&image);
+    db_close(db);
+    return status;
+}
+
+Status db_check(Env *env, const char *data_dir, DbContents *out, Error *err) {
+    return read_and_copy(env, data_dir, NULL, out, err);
+}
+
+Status db_copy(Env *env, const char *from_dir, const char *to_dir, DbContents *out, Error *err) {
+    return read_and_copy(env, from_dir, to_dir, out, err);
+}

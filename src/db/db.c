@@ -1,0 +1,227 @@
+/* Opening and closing, and what all graphs share. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "db/graph.h"
+#include "db/record.h"
+
+/* A crash, or any restart, skips what is left of a block. */
+enum { REVISIONS_PER_BLOCK = 65536, FEWEST_READERS = 4, COMMAND_THREADS = 4, UPKEEP_THREADS = 4 };
+
+DbOptions db_default_options(void) {
+    return (DbOptions){
+        .env = env_posix(),
+        .default_graph = "default",
+        .max_graphs = 1000,
+        .sync_each_commit = true,
+        .checkpoint_bytes = (uint64_t)64 << 20,
+        .max_queued_reads = 4096,
+        .max_queued_writes = 4096,
+        .max_wait_ms = 30000,
+        .view_timeout_ms = 30000,
+        .clock_tick_ms = 1000,
+        .max_result_rows = 100000,
+        .max_query_bytes = (size_t)4 << 30,
+        .max_view_bytes = (size_t)4 << 30,
+        .commit_budget = 50000,
+        .demand = true,
+    };
+}
+
+static bool copy_text(Db *db, const char **text) {
+    if (*text == NULL) return true;
+    *text = arena_text(&db->texts, bytes_of(*text));
+    return *text != NULL;
+}
+
+Status db_new(const DbOptions *options, Db **out) {
+    Db *db = options->env->allocate(options->env, sizeof *db);
+    TRY_ALLOC(db);
+    *db = (Db){.options = *options};
+    memory_init(&db->memory, options->env, 0);
+    memory_init_child(&db->query_memory, &db->memory, options->max_total_query_bytes);
+    db->texts = arena_make(&db->memory);
+    db->opened_us = db_now_us(db);
+    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock};
+    for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_init(mutexes[i], NULL);
+    pthread_cond_init(&db->work_ended, NULL);
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+    /* Or overlapping commits could keep a checkpoint out for ever. */
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&db->gate, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+    if (!copy_text(db, &db->options.data_dir) || !copy_text(db, &db->options.backup_dir) ||
+        !copy_text(db, &db->options.default_graph)) {
+        db_close(db);
+        return ENTAIL_NO_MEMORY;
+    }
+    *out = db;
+    return ENTAIL_OK;
+}
+
+static Status open_pools(Db *db) {
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t cores = online > 0 ? (size_t)online : 1;
+    /* With few cores, a couple of endless queries must not be all that it takes to queue the rest. */
+    size_t readers =
+        db->options.threads != 0 ? db->options.threads : (cores > FEWEST_READERS ? cores : FEWEST_READERS);
+    /* Writers mostly wait for the log, and the more of them wait together, the fewer syncs there are. */
+    TRY(pool_open(&db->memory, "entail-write", 4 * cores, &db->writers));
+    TRY(pool_open_yielding(&db->memory, "entail-read", readers, &db->readers));
+    TRY(pool_open_yielding(&db->memory, "entail-view", readers, &db->background));
+    TRY(pool_open(&db->memory, "entail-command", COMMAND_THREADS, &db->commands));
+    return pool_open_yielding(&db->memory, "entail-upkeep", UPKEEP_THREADS, &db->upkeep);
+}
+
+static Status ensure_graph(Db *db, const char *name, Error *err) {
+    Graph *graph = NULL;
+    if (db_has_graph(db, name)) return ENTAIL_OK;
+    /* The server cannot do without these, however many others there are. */
+    size_t max_graphs = db->options.max_graphs;
+    db->options.max_graphs = 0;
+    Status status = graph_create(db, name, NULL, &graph, err);
+    db->options.max_graphs = max_graphs;
+    graph_release(graph);
+    return status;
+}
+
+static Status start(Db *db, Error *err) {
+    TRY(graph_check_name(db->options.default_graph, err));
+    TRY(open_pools(db));
+    if (db->options.data_dir != NULL) TRY(db_recover(db, db->options.data_dir, true, err));
+    TRY(ensure_graph(db, INTERNAL_GRAPH, err));
+    TRY(ensure_graph(db, db->options.default_graph, err));
+    return housekeeper_start(db);
+}
+
+Status db_open(const DbOptions *options, Db **out, Error *err) {
+    Db *db = NULL;
+    TRY(db_new(options, &db));
+    db->options.listener.changed = NULL; /* What is there from the start is no news. */
+    Status status = start(db, err);
+    db->options.listener.changed = options->listener.changed;
+    if (status == ENTAIL_OK)
+        *out = db;
+    else
+        db_close(db);
+    return status;
+}
+
+void db_close(Db *db) {
+    if (db == NULL) return;
+    housekeeper_stop(db);
+    pthread_mutex_lock(&db->lock);
+    /* A checkpoint that began with the graphs gone would hold none of them. */
+    while (db->checkpoint_is_queued) pthread_cond_wait(&db->work_ended, &db->lock);
+    pthread_mutex_unlock(&db->lock);
+    while (db->graphs.count > 0) graph_unlist(db->graphs.items[db->graphs.count - 1]);
+    pthread_mutex_lock(&db->lock);
+    while (db->live_graphs > 0) pthread_cond_wait(&db->work_ended, &db->lock);
+    pthread_mutex_unlock(&db->lock);
+    Pool *pools[] = {db->commands, db->readers, db->background, db->writers, db->upkeep};
+    for (size_t i = 0; i < COUNT_OF(pools); i++) pool_close(pools[i]);
+    log_close(db->log);
+    LIST_FREE(&db->memory, db->graphs);
+    arena_free(&db->texts);
+    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock};
+    for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_destroy(mutexes[i]);
+    pthread_cond_destroy(&db->work_ended);
+    pthread_rwlock_destroy(&db->gate);
+    db->options.env->release(db->options.env, db, sizeof *db);
+}
+
+Memory *db_memory(Db *db) { return &db->memory; }
+
+bool db_has_graph(Db *db, const char *name) {
+    Graph *graph = graph_find(db, name);
+    graph_release(graph);
+    return graph != NULL;
+}
+
+void db_warn(const Db *db, const char *format, ...) {
+    if (db->options.listener.warn == NULL) return;
+    char message[2 * ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    db->options.listener.warn(db->options.listener.context, message);
+}
+
+void db_notify(const Db *db, const Graph *graph, Change change) {
+    change.graph = graph->name;
+    if (db->options.listener.changed != NULL && !graph->internal)
+        db->options.listener.changed(db->options.listener.context, &change);
+}
+
+Status db_log(Db *db, const Bytes *records, size_t count, Error *err) {
+    return db->log == NULL ? ENTAIL_OK
+                           : log_commit(db->log, records, count, db->options.sync_each_commit, err);
+}
+
+/* The caller holds the lock. It is synced in every mode, since a revision is told to clients before its
+ * commit may be. */
+static Status reserve_up_to(Db *db, uint64_t revision, Error *err) {
+    if (revision <= db->reserved_revision) return ENTAIL_OK;
+    Buffer record = buffer_make(&db->memory);
+    record_reserve(&record, revision + REVISIONS_PER_BLOCK);
+    Bytes bytes = buffer_bytes(&record);
+    Status status = buffer_status(&record);
+    if (status == ENTAIL_OK && db->log != NULL) status = log_commit(db->log, &bytes, 1, true, err);
+    if (status == ENTAIL_OK) db->reserved_revision = revision + REVISIONS_PER_BLOCK;
+    buffer_free(&record);
+    return status == ENTAIL_OUTCOME_UNKNOWN ? ENTAIL_READ_ONLY
+                                            : status; /* The caller's own commit was not begun. */
+}
+
+Status db_next_revision(Db *db, uint64_t *revision, Error *err) {
+    *revision = atomic_fetch_add(&db->revision, 1) + 1;
+    if (*revision <= db->reserved_revision) return ENTAIL_OK;
+    pthread_mutex_lock(&db->reserve_lock);
+    Status status = reserve_up_to(db, *revision, err);
+    pthread_mutex_unlock(&db->reserve_lock);
+    return status;
+}
+
+static void count_warm_rows(void *rows, const Root *root) {
+    *(uint64_t *)rows += root->slot == 0 ? root->tree.count : 0;
+}
+
+static GraphStats stats_of(Graph *graph) {
+    ViewStats views = views_stats(graph->views);
+    GraphStats stats = {
+        graph->name,          .sessions = graph->sessions,    .subscriptions = views.subscriptions,
+        .views = views.views, .lagging_views = views.lagging, .bytes = memory_used(&graph->memory)};
+    Snapshot *snapshot = store_pin(&graph->store);
+    const Catalog *catalog = snapshot->catalog;
+    for (size_t i = 0; i < catalog->relations.count; i++) {
+        const Relation *relation = catalog->relations.items[i];
+        stats.relations += relation->has_facts;
+        stats.rules += relation->is_rule;
+        stats.facts += graph_facts(graph, &snapshot->source.facts, relation).count;
+    }
+    roots_each(&snapshot->source.warm, count_warm_rows, &stats.warm_rows);
+    snapshot_release(snapshot);
+    return stats;
+}
+
+void db_stats(Db *db, DbStats *out, void (*visit)(void *context, const GraphStats *graph), void *context) {
+    *out = (DbStats){
+        .queries = db->queries,
+        .view_evaluations = db->view_evaluations,
+        .log_bytes = db->log != NULL ? log_bytes(db->log) : 0,
+        .query_bytes = memory_used(&db->query_memory),
+        .sessions = db->sessions,
+        .dirty_sessions = db->dirty_sessions,
+        .session_facts = db->session_facts,
+        .session_rules = db->session_rules,
+        .read_only = db->log != NULL && log_is_read_only(db->log),
+    };
+    for (Graph *graph = visit != NULL ? graph_next(db, NULL) : NULL; graph != NULL;
+         graph = graph_next(db, graph)) {
+        GraphStats stats = stats_of(graph);
+        visit(context, &stats);
+    }
+}

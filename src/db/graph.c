@@ -1,0 +1,238 @@
+#include "db/graph.h"
+
+#include <stdio.h>
+
+#include "db/record.h"
+
+static void destroy(Task *task) {
+    Graph *graph = CONTAINER_OF(task, Graph, destroy);
+    Db *db = graph->db;
+    views_close(graph->views);
+    ledger_close(&graph->ledger);
+    snapshot_release(graph->spare);
+    snapshot_release(graph->collected);
+    catalog_release(graph->replayed_catalog);
+    buffer_free(&graph->records);
+    store_close(&graph->store);
+    pthread_mutex_destroy(&graph->lock);
+    MEMORY_DELETE(&db->memory, graph);
+    pthread_mutex_lock(&db->lock);
+    db->live_graphs--;
+    pthread_cond_broadcast(&db->work_ended);
+    pthread_mutex_unlock(&db->lock);
+}
+
+Graph *graph_hold(Graph *graph) {
+    atomic_fetch_add_explicit(&graph->holders, 1, memory_order_relaxed);
+    return graph;
+}
+
+void graph_release(Graph *graph) {
+    if (graph == NULL || atomic_fetch_sub(&graph->holders, 1) != 1) return;
+    /* Freeing a large graph takes a while, and the last holder may be the I/O loop. */
+    if (graph->db->upkeep != NULL)
+        pool_submit(graph->db->upkeep, &graph->destroy);
+    else
+        destroy(&graph->destroy);
+}
+
+/* The lock is held. */
+static size_t position_of(const Db *db, const char *name) {
+    size_t low = 0;
+    for (size_t high = db->graphs.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(db->graphs.items[middle]->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Graph *graph_find(Db *db, const char *name) {
+    pthread_mutex_lock(&db->lock);
+    size_t position = position_of(db, name);
+    Graph *graph = position < db->graphs.count ? db->graphs.items[position] : NULL;
+    graph = graph != NULL && strcmp(graph->name, name) == 0 ? graph_hold(graph) : NULL;
+    pthread_mutex_unlock(&db->lock);
+    return graph;
+}
+
+Graph *graph_next(Db *db, Graph *former) {
+    const char *name = former != NULL ? former->name : "";
+    Graph *next = NULL;
+    pthread_mutex_lock(&db->lock);
+    for (size_t i = position_of(db, name); i < db->graphs.count && next == NULL; i++)
+        if (!db->graphs.items[i]->internal && strcmp(db->graphs.items[i]->name, name) != 0)
+            next = graph_hold(db->graphs.items[i]);
+    pthread_mutex_unlock(&db->lock);
+    graph_release(former);
+    return next;
+}
+
+Status graph_check_name(const char *name, Error *err) {
+    if (strcmp(name, INTERNAL_GRAPH) == 0)
+        return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: '%s' is reserved", name);
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (name[0] >= 'a' && name[length] == '\0' && length <= GRAPH_NAME_BYTES_MAX) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "A knowledge graph's name is a lower-case letter and then lower-case letters, digits "
+                     "and _, up to %d bytes in all; not '%s'",
+                     GRAPH_NAME_BYTES_MAX, name);
+}
+
+Tree graph_facts(const Graph *graph, const Tree *roots, const Relation *relation) {
+    Root root;
+    return roots_get(roots, stored_key(&graph->store, relation->name, relation->arity), 0, &root)
+               ? root.tree
+               : tree_make(relation->arity, 0);
+}
+
+/* Also makes room to list it. */
+static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
+    Graph *graph = MEMORY_NEW(&db->memory, Graph);
+    TRY_ALLOC(graph);
+    *graph = (Graph){.db = db,
+                     .id = id,
+                     .internal = strcmp(name, INTERNAL_GRAPH) == 0,
+                     .holders = 1,
+                     .replayed_revision = id};
+    graph->destroy.run = destroy;
+    (void)snprintf(graph->name, sizeof graph->name, "%s", name);
+    memory_init_child(&graph->memory, &db->memory, 0);
+    graph->records = buffer_make(&graph->memory);
+    writer_init(graph);
+    Status status = store_open(&graph->store, &graph->memory, catalog_release);
+    ledger_init(&graph->ledger, &graph->store);
+    graph->replayed_catalog = catalog_new(&graph->memory);
+    pthread_mutex_lock(&db->lock);
+    db->live_graphs++;
+    bool has_room = LIST_RESERVE(&db->memory, db->graphs, db->graphs.count + 1);
+    pthread_mutex_unlock(&db->lock);
+    if (status == ENTAIL_OK && graph->replayed_catalog != NULL && has_room) {
+        *out = graph;
+        return ENTAIL_OK;
+    }
+    graph_release(graph);
+    return ENTAIL_NO_MEMORY;
+}
+
+static void list_graph(Graph *graph) {
+    Db *db = graph->db;
+    pthread_mutex_lock(&db->lock);
+    size_t position = position_of(db, graph->name);
+    for (size_t i = db->graphs.count++; i > position; i--) db->graphs.items[i] = db->graphs.items[i - 1];
+    db->graphs.items[position] = graph;
+    pthread_mutex_unlock(&db->lock);
+}
+
+void graph_unlist(Graph *graph) {
+    Db *db = graph->db;
+    pthread_mutex_lock(&db->lock);
+    size_t position = position_of(db, graph->name);
+    for (db->graphs.count--; position < db->graphs.count; position++)
+        db->graphs.items[position] = db->graphs.items[position + 1];
+    pthread_mutex_unlock(&db->lock);
+    graph_release(graph);
+}
+
+Status graph_add(Db *db, const char *name, uint64_t id, Graph **out) {
+    TRY(graph_new(db, name, id, out));
+    list_graph(*out);
+    return ENTAIL_OK;
+}
+
+static void hold_owner(void *graph) { graph_hold(graph); }
+static void release_owner(void *graph) { graph_release(graph); }
+static void want_turn(void *graph) { writer_want_turn(graph); }
+
+Status graph_open(Graph *graph) {
+    Db *db = graph->db;
+    ViewOptions options = {
+        .ledger = &graph->ledger,
+        .memory = &graph->memory,
+        .shared_memory = &db->memory,
+        .background = db->background,
+        .demand = db->options.demand,
+        .commit_budget = db->options.commit_budget,
+        .max_rounds = db->options.max_recursion_rounds,
+        .max_rows = db->options.max_result_rows,
+        .max_bytes = db->options.max_view_bytes,
+        .timeout_ms = db->options.view_timeout_ms,
+        .evaluations = &db->view_evaluations,
+        .hold = hold_owner,
+        .release = release_owner,
+        .want_turn = want_turn,
+        .owner = graph,
+    };
+    ledger_freeze(&graph->ledger);
+    TRY(views_open(&options, &graph->views));
+    Snapshot *snapshot = snapshot_new(&graph->store);
+    TRY_ALLOC(snapshot);
+    snapshot->source = (Source){graph->ledger.roots, roots_make()};
+    snapshot->revision = graph->first_revision = graph->replayed_revision;
+    snapshot->catalog = graph->replayed_catalog;
+    graph->replayed_catalog = NULL;
+    snapshot_take(snapshot);
+    store_publish(snapshot);
+    return ENTAIL_OK;
+}
+
+static Status check_room(Db *db, const char *name, Error *err) {
+    if (db_has_graph(db, name))
+        return error_set(err, ENTAIL_CONFLICT, "Knowledge graph '%s' already exists.", name);
+    pthread_mutex_lock(&db->lock);
+    size_t count = db->graphs.count;
+    pthread_mutex_unlock(&db->lock);
+    if (db->options.max_graphs == 0 || count <= db->options.max_graphs)
+        return ENTAIL_OK; /* One is the internal graph. */
+    return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
+                     "There are %zu knowledge graphs, which is max_knowledge_graphs. Drop one first.",
+                     db->options.max_graphs);
+}
+
+static Status log_record(Db *db, Buffer *record, Error *err) {
+    Bytes bytes = buffer_bytes(record);
+    Status status = record->failed ? ENTAIL_NO_MEMORY : db_log(db, &bytes, 1, err);
+    buffer_free(record);
+    return status;
+}
+
+Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *err) {
+    uint64_t id = 0;
+    Graph *graph = NULL;
+    TRY(check_room(db, name, err));
+    TRY(db_next_revision(db, &id, err));
+    TRY(graph_new(db, name, id, &graph));
+    Status status = graph_open(graph);
+    if (status == ENTAIL_OK) {
+        Buffer record = buffer_make(&db->memory);
+        record_graph(&record, id, id, name);
+        pthread_rwlock_rdlock(&db->gate);
+        status = log_record(db, &record, err);
+        if (status == ENTAIL_OK) list_graph(*out = graph_hold(graph));
+        pthread_rwlock_unlock(&db->gate);
+    }
+    if (status == ENTAIL_OK)
+        db_notify(db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "created", .origin = origin});
+    else
+        graph_release(graph);
+    return status;
+}
+
+Status graph_drop(Graph *graph, void *origin, Error *err) {
+    Db *db = graph->db;
+    Buffer record = buffer_make(&db->memory);
+    record_drop_graph(&record, graph->id);
+    pthread_rwlock_rdlock(&db->gate);
+    Status status = log_record(db, &record, err);
+    if (status == ENTAIL_OK) {
+        atomic_store(&graph->dropped, true);
+        graph_unlist(graph);
+    }
+    pthread_rwlock_unlock(&db->gate);
+    if (status != ENTAIL_OK) return status;
+    writer_want_turn(graph);
+    db_notify(db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "dropped", .origin = origin});
+    return ENTAIL_OK;
+}

@@ -1,0 +1,162 @@
+/* The database and its graphs, from the inside. For this folder only. */
+#pragma once
+
+#include "base/buffer.h"
+#include "db/catalog.h"
+#include "db/db.h"
+#include "log/log.h"
+#include "view/views.h"
+
+typedef struct Run Run;
+
+typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
+
+/* Counted: by the database while it is listed, and by sessions, requests, subscriptions and work in progress.
+ */
+typedef struct {
+    Db *db;
+    uint64_t id;             /* The revision that made it. */
+    uint64_t first_revision; /* In this run. */
+    bool internal;
+    atomic_bool dropped;
+    atomic_size_t holders, sessions;
+    Memory memory;
+    Store store;
+
+    /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
+    Ledger ledger;
+    Views *views;
+    Snapshot *spare;
+    Buffer records;
+    Catalog *replayed_catalog;
+    uint64_t replayed_revision;
+
+    /* The writer is a queue, served by one of the pool's threads at a time. */
+    pthread_mutex_t lock;
+    Task turn;
+    bool turn_is_scheduled, turn_is_wanted, tick_is_wanted;
+    Run *first_queued, *last_queued;
+    Subscription *ended;
+
+    _Atomic CollectionState collection;
+    Task collect;
+    Snapshot *collected;
+    bool marked;
+
+    int64_t last_tick_us; /* The housekeeper's. */
+    Task destroy;
+    char name[GRAPH_NAME_BYTES_MAX + 1];
+} Graph;
+
+typedef LIST(Graph *) Graphs;
+
+typedef struct {
+    enum { BACKUP_NONE, BACKUP_RUNNING, BACKUP_COMPLETE, BACKUP_FAILED } state;
+    uint64_t revision, facts;
+    int64_t started_us, took_us;
+    char folder[ERROR_MESSAGE_BYTES];
+    Error failure;
+} BackupReport;
+
+struct Db {
+    DbOptions options;
+    Memory memory;
+    Memory query_memory;
+    Arena texts;
+    Log *log; /* NULL in memory. */
+    int64_t opened_us;
+
+    /* Reads never take a writer's thread, nor a long view a read's. Commands and upkeep may wait for the log.
+     */
+    Pool *writers, *readers, *background, *commands, *upkeep;
+
+    atomic_uint_fast64_t revision, reserved_revision;
+    pthread_mutex_t reserve_lock;
+
+    /* Locks are taken in this order: `admin`, `gate`, `lock`, a graph's. */
+    pthread_mutex_t
+        admin; /* Makes one thing at a time of creating a graph, dropping one and what follows from that. */
+    pthread_rwlock_t gate; /* Shared from logging a commit to publishing it, so that holding it alone shows a
+                              whole state. */
+    pthread_mutex_t lock;  /* For the rest of this group. */
+    pthread_cond_t work_ended; /* A graph was freed, or a checkpoint is over. */
+    Graphs graphs;             /* By name. */
+    size_t live_graphs;
+    BackupReport backup;
+
+    pthread_mutex_t checkpoint_lock;
+    atomic_bool checkpoint_is_queued;
+    Task checkpoint;
+    int64_t next_checkpoint_us; /* The housekeeper's, as are the next two. */
+    pthread_t housekeeper;
+    bool has_housekeeper;
+    pthread_cond_t closing_changed;
+    atomic_bool closing;
+
+    atomic_uint_fast64_t queries, view_evaluations;
+    atomic_size_t queued_writes, sessions, dirty_sessions, session_facts, session_rules;
+};
+
+static inline int64_t db_now_us(const Db *db) { return db->options.env->monotonic_us(db->options.env); }
+
+/* db.c */
+
+/* With no graphs, threads or log. */
+MUST_USE Status db_new(const DbOptions *options, Db **out);
+void db_warn(const Db *db, const char *format, ...) PRINTF_LIKE(2, 3);
+void db_notify(const Db *db, const Graph *graph, Change change);
+MUST_USE Status db_next_revision(Db *db, uint64_t *revision, Error *err);
+MUST_USE Status db_log(Db *db, const Bytes *records, size_t count, Error *err);
+
+/* graph.c */
+
+/* It is listed, and ready for replay. The database's lock is not held. */
+MUST_USE Status graph_add(Db *db, const char *name, uint64_t id, Graph **out);
+/* Publishes what replay has built. */
+MUST_USE Status graph_open(Graph *graph);
+void graph_unlist(Graph *graph);
+Graph *graph_hold(Graph *graph);
+/* Accepts NULL. */
+void graph_release(Graph *graph);
+/* Held, or NULL. */
+Graph *graph_find(Db *db, const char *name);
+
+/* The graphs that users see, by name: the first for NULL, or else the one after `former`, which is released.
+ * Held, or NULL. */
+Graph *graph_next(Db *db, Graph *former);
+/* That a user may give a graph this name. */
+MUST_USE Status graph_check_name(const char *name, Error *err);
+/* The relation's stored rows, among these roots. */
+Tree graph_facts(const Graph *graph, const Tree *roots, const Relation *relation);
+
+/* These wait for the log, and their caller holds `admin`. */
+MUST_USE Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *err);
+MUST_USE Status graph_drop(Graph *graph, void *origin, Error *err);
+
+/* writer.c: on any thread. */
+
+void writer_init(Graph *graph);
+void writer_enqueue(Graph *graph, Run *run);
+void writer_want_turn(Graph *graph);
+void writer_want_tick(Graph *graph);
+void writer_end_subscription(Graph *graph, Subscription *subscription);
+
+/* upkeep.c */
+
+MUST_USE Status housekeeper_start(Db *db);
+void housekeeper_stop(Db *db);
+/* For the writer: whether to begin a collection of the interner, and the snapshot that it then publishes. */
+bool collection_is_due(Graph *graph);
+void collection_start(Graph *graph, Snapshot *snapshot);
+
+/* checkpoint.c */
+
+MUST_USE Status checkpoint_now(Db *db, Error *err);
+/* Begins the export and leaves it to the upkeep pool. `held_us` is how long commits were held. */
+MUST_USE Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *held_us, Error *err);
+
+/* replay.c */
+
+/* Builds and opens the graphs of a directory. With `keep_log` the database goes on to use its log; without,
+ * nothing changes. */
+MUST_USE Status db_recover(Db *db, const char *directory, bool keep_log, Error *err);

@@ -1,0 +1,249 @@
+/* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
+ * starts again on a thread that may take its time. */
+#include "db/run.h"
+#include "eval/solve.h"
+#include "plan/columns.h"
+#include "store/cursor.h"
+
+enum {
+    STEPS_IN_PLACE = 4000,
+    TEXT_BYTES_PER_STEP = 64, /* The caller goes on to serialize the rows. */
+    ROWS_ALWAYS_SORTED = 1000,
+    SORTED_PIECE_ROWS = 16384,
+};
+
+typedef struct {
+    const Atom *marks;
+    size_t width;
+} Ordering;
+
+static int compare_rows(const void *context, const Word *a, const Word *b) {
+    const Ordering *ordering = context;
+    for (uint32_t i = 0; i < ordering->marks->term_count; i++) {
+        SortMark mark = ordering->marks->terms[i].sort;
+        if (mark != SORT_NONE && a[i] != b[i])
+            return mark == SORT_ASCENDING ? value_compare(a[i], b[i]) : value_compare(b[i], a[i]);
+    }
+    for (size_t i = 0; i < ordering->width; i++)
+        if (a[i] != b[i]) return value_compare(a[i], b[i]);
+    return 0;
+}
+
+/* Leaves the first `kept` rows of the order. They are chosen piece by piece, so that a short page is cheap.
+ */
+static Status keep_first(Rows *rows, const Ordering *ordering, size_t kept, Work *work) {
+    size_t total = rows->count;
+    size_t piece = kept > SORTED_PIECE_ROWS ? kept : SORTED_PIECE_ROWS;
+    Rows best = rows_make(rows->memory, rows->width);
+    Status status = ENTAIL_OK;
+    for (size_t at = 0; status == ENTAIL_OK && at < total && kept > 0;) {
+        bool full = best.count == kept;
+        if (!rows_reserve(&best, best.count + (total - at < piece ? total - at : piece)))
+            status = ENTAIL_NO_MEMORY;
+        for (size_t taken = 0; status == ENTAIL_OK && at < total && taken < piece; at++, taken++)
+            if (!full || compare_rows(ordering, rows_at(rows, at), rows_at(&best, kept - 1)) < 0)
+                words_copy(rows_add(&best), rows_at(rows, at), rows->width);
+        if (status == ENTAIL_OK) status = work_spend(work, best.count);
+        if (status == ENTAIL_OK) status = rows_sort_by(&best, compare_rows, ordering);
+        if (best.count > kept) best.count = kept;
+    }
+    rows_free(rows);
+    *rows = best;
+    return status;
+}
+
+static Status select_page(const Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
+    const Atom *first = &query->body[0].atom;
+    size_t cap = run->graph->internal ? 0 : run->db->options.max_result_rows;
+    size_t total = rows->count;
+    size_t skip = query->skip < total ? query->skip : total;
+    size_t count = total - skip;
+    if (query->paged && query->limit < count) count = query->limit;
+    if (cap != 0 && cap < count) count = cap;
+    bool sorted =
+        query->paged || total <= ROWS_ALWAYS_SORTED; /* A short answer is read by a person as often as not. */
+    for (uint32_t i = 0; i < first->term_count; i++) sorted |= first->terms[i].sort != SORT_NONE;
+    if (sorted && total > 1) TRY(keep_first(rows, &(Ordering){first, rows->width}, skip + count, work));
+    TRY_ALLOC(rows_reserve(rows, 0));
+    answer->values = rows_at(rows, skip);
+    answer->row_count = count;
+    answer->total_count = total;
+    answer->truncated = count < total;
+    size_t bytes = 0;
+    for (size_t i = 0; work->spend_until != UINT64_MAX && i < count * rows->width; i++)
+        if (value_is_interned(answer->values[i]))
+            bytes += datum_content(value_datum(answer->values[i])).length;
+    return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
+}
+
+static bool is_first_use(const Statement *query, const Literal *literal) {
+    for (const Literal *earlier = query->body; earlier < literal; earlier++)
+        if (literal_reads_relation(earlier) && strcmp(earlier->atom.relation, literal->atom.relation) == 0)
+            return false;
+    return true;
+}
+
+static Status warn_of_unknown_relations(Run *run, const Scope *scope, const Statement *query) {
+    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
+        const char *name = literal->atom.relation;
+        uint32_t arity = 0;
+        if (!literal_reads_relation(literal) || scope_arity(scope, name, &arity)) continue;
+        if (catalog_find(scope->catalog, name) != NULL || !is_first_use(query, literal)) continue;
+        const char *nearest = scope_nearest(scope, name);
+        const char *warning =
+            nearest != NULL ? arena_printf(&run->arena, "Unknown relation '%s' is empty. Did you mean '%s'?",
+                                           name, nearest)
+                            : arena_printf(&run->arena, "Unknown relation '%s' is empty.", name);
+        TRY_ALLOC(warning && ARENA_PUSH(&run->arena, run->request.reply.warnings, warning));
+    }
+    return ENTAIL_OK;
+}
+
+Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer, Error *err) {
+    if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
+    TRY(scope_check_body(scope, query, err));
+    TRY(warn_of_unknown_relations(run, scope, query));
+    return column_names(&run->arena, query, scope_schema(scope, query->body[0].atom.relation),
+                        &answer->columns, &answer->column_count);
+}
+
+static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows *rows, Answer *answer,
+                           Error *err) {
+    TRY(query_describe(run, scope, query, answer, err));
+    Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope),
+                     run->db->options.demand, scope->work};
+    rows_free(rows);
+    TRY(solve(&solver, query, rows, err));
+    return select_page(run, query, rows, scope->work, answer);
+}
+
+/* `.rel r` and `.rule r` stand for a query of all of the relation. */
+static Status make_query(Run *run, const Scope *scope, const Statement *command, Error *err) {
+    uint32_t arity = 0;
+    if (!scope_arity(scope, command->name, &arity)) {
+        if (command->kind == COMMAND_REL_SHOW)
+            return not_found(scope->catalog, "Relation", command->name, err);
+        arity = 2;
+    }
+    Buffer text = buffer_make(&run->db->memory);
+    buffer_printf(&text, "?%s(", command->name);
+    for (uint32_t i = 0; i < arity; i++) {
+        buffer_printf(&text, "%s%c", i > 0 ? ", " : "",
+                      (int)((command->kind == COMMAND_RULE_SHOW && arity == 2 ? 'X' : 'A') + i % 26));
+        if (i >= 26) buffer_decimal(&text, i / 26);
+    }
+    buffer_byte(&text, ')');
+    program_free(run->made_query);
+    run->made_query = NULL;
+    Status status = text.failed
+                        ? ENTAIL_NO_MEMORY
+                        : program_parse(&run->db->memory, buffer_bytes(&text), NULL, &run->made_query);
+    buffer_free(&text);
+    if (status == ENTAIL_OK &&
+        (run->made_query->error_count > 0 || run->made_query->statements[0].body_count != 1))
+        return not_found(scope->catalog, "Rule", command->name, err);
+    return status;
+}
+
+static Status answer_program(Run *run, Work *work, Error *err) {
+    Reply *reply = &run->request.reply;
+    Names sources = {0};
+    Scope scope = {run->snapshot->catalog, &run->local, work, &sources, &run->arena};
+    const Statement *query = &run->request.program->statements[run->query_index];
+    if (query->kind != STATEMENT_QUERY) {
+        TRY(make_query(run, &scope, query, err));
+        query = &run->made_query->statements[0];
+    }
+    Answer answer = {0};
+    TRY(answer_query(run, &scope, query, run->rows, &answer, err));
+    run->answer = answer;
+    reply->session_sources.items = sources.items;
+    reply->session_sources.count = sources.count;
+    return ENTAIL_OK;
+}
+
+static Status answer_read(Run *run, Work *work, Error *err) {
+    Request *request = &run->request;
+    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Answer *answers = ARENA_ARRAY(&run->arena, Answer, request->query_count);
+    TRY_ALLOC(answers);
+    for (size_t i = 0; i < request->query_count; i++) {
+        request->reply.failed_query = i;
+        TRY(answer_query(run, &scope, request->queries[i], &run->rows[i], &answers[i], err));
+    }
+    request->reply.failed_query = SIZE_MAX;
+    request->reply.answers = answers;
+    request->reply.answer_count = request->query_count;
+    request->reply.has_revision = true;
+    request->reply.revision = run->snapshot->revision;
+    return ENTAIL_OK;
+}
+
+static Status attempt(Run *run, uint64_t steps, Error *err) {
+    bool is_program = run->request.program != NULL;
+    if (run->rows == NULL) {
+        size_t count = is_program ? 1 : run->request.query_count;
+        TRY_ALLOC(run->rows = ARENA_ARRAY(&run->arena, Rows, count));
+        run->row_lists = count;
+    }
+    if (run->snapshot == NULL) run->snapshot = store_pin(&run->graph->store);
+    run->request.reply.warnings.count = 0;
+    Work work;
+    run_work(run, &work);
+    work_allow(&work, steps);
+    Status status = is_program ? answer_program(run, &work, err) : answer_read(run, &work, err);
+    work_free(&work);
+    return status;
+}
+
+static void conclude(Run *run, Status status, Error *err) {
+    if (status == ENTAIL_NO_MEMORY)
+        error_set(err, status,
+                  "Out of memory: the query needs more than max_query_memory_bytes, or than "
+                  "max_total_query_memory_bytes has left");
+    if (run->request.program == NULL) {
+        if (status == ENTAIL_OK)
+            run_finish(run);
+        else
+            run_fail(run, status, run_message(run, status, err));
+        return;
+    }
+    /* Being stopped is the request's fate and no one statement's, unless some of it stands. */
+    bool stopped =
+        status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED || status == ENTAIL_OVERLOADED;
+    if (status != ENTAIL_OK)
+        program_note_failure(run, stopped && run->phase != PHASE_COMMITTED ? SIZE_MAX : run->query_index,
+                             status, run_message(run, status, err));
+    program_finish(run);
+}
+
+static void answer_at_leisure(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    Error err = {{0}};
+    Status status = run_check_wait(run, &err);
+    conclude(run, status == ENTAIL_OK ? attempt(run, 0, &err) : status, &err);
+}
+
+void query_answer(Run *run) {
+    Error err;
+    err.message[0] = '\0';
+    bool follows_writes = run->snapshot != NULL;
+    Status status = run_check(run, &err);
+    if (status == ENTAIL_OK) status = attempt(run, STEPS_IN_PLACE, &err);
+    if (status == ENTAIL_OVERLOADED) {
+        if (!follows_writes) { /* It pins nothing while it waits. */
+            snapshot_release(run->snapshot);
+            run->snapshot = NULL;
+        }
+        if (run_on_reader(run, answer_at_leisure)) return;
+        error_set(&err, status, "Too many queries are waiting (interactive.max_queued). Try again later.");
+    }
+    conclude(run, status, &err);
+}
+
+void request_read(Request *request) {
+    Run *run = run_of(request);
+    request->program = NULL;
+    run_begin(run);
+    query_answer(run);
+}

@@ -1,0 +1,170 @@
+#include "db/record.h"
+
+#include <utf8proc.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are stored as they lie in memory");
+
+static void put_number(Buffer *out, uint64_t number) {
+    for (; number >= 0x80; number >>= 7) buffer_byte(out, (char)(number | 0x80));
+    buffer_byte(out, (char)number);
+}
+
+static void put_text(Buffer *out, Bytes text) {
+    put_number(out, text.length);
+    buffer_append(out, text.data, text.length);
+}
+
+void record_reserve(Buffer *out, uint64_t last_revision) {
+    put_number(out, RECORD_RESERVE);
+    put_number(out, last_revision);
+}
+
+void record_checkpoint(Buffer *out, uint64_t last_graph_id) {
+    put_number(out, RECORD_CHECKPOINT);
+    put_number(out, last_graph_id);
+}
+
+void record_graph(Buffer *out, uint64_t id, uint64_t revision, const char *name) {
+    put_number(out, RECORD_GRAPH);
+    put_number(out, id);
+    put_number(out, revision);
+    put_text(out, bytes_of(name));
+}
+
+void record_drop_graph(Buffer *out, uint64_t id) {
+    put_number(out, RECORD_DROP_GRAPH);
+    put_number(out, id);
+}
+
+void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision) {
+    put_number(out, RECORD_COMMIT);
+    put_number(out, graph_id);
+    put_number(out, revision);
+}
+
+void record_relation(Buffer *out, const Relation *relation) {
+    put_number(out, ENTRY_RELATION);
+    put_text(out, bytes_of(relation->name));
+    put_number(out, relation->arity);
+    put_number(out,
+               (relation->has_facts ? RELATION_HAS_FACTS : 0U) | (relation->is_rule ? RELATION_IS_RULE : 0U));
+    put_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
+    put_number(out, relation->clauses.count);
+    for (size_t i = 0; i < relation->clauses.count; i++) put_text(out, relation->clauses.items[i]->text);
+}
+
+void record_drop_relation(Buffer *out, const char *name) {
+    put_number(out, ENTRY_DROP_RELATION);
+    put_text(out, bytes_of(name));
+}
+
+void record_rows_begin(Buffer *out, const char *name) {
+    put_number(out, ENTRY_ROWS);
+    put_text(out, bytes_of(name));
+}
+
+static void put_value(Buffer *out, Datum datum) {
+    switch (datum.type) {
+    case TYPE_NULL: put_number(out, STORED_NULL); return;
+    case TYPE_BOOL: put_number(out, datum.truth ? STORED_TRUE : STORED_FALSE); return;
+    case TYPE_INT:
+        put_number(out, STORED_INT);
+        put_number(out, datum.integer < 0 ? ~((uint64_t)datum.integer << 1) : (uint64_t)datum.integer << 1);
+        return;
+    case TYPE_FLOAT:
+        put_number(out, STORED_FLOAT);
+        buffer_append(out, &datum.real, sizeof datum.real);
+        return;
+    case TYPE_STRING: put_number(out, STORED_STRING); break;
+    case TYPE_VECTOR: put_number(out, STORED_VECTOR); break;
+    case TYPE_QVECTOR: put_number(out, STORED_QVECTOR); break;
+    }
+    put_text(out, datum_content(datum));
+}
+
+void record_row(Buffer *out, const Value *row, size_t arity, bool inserted) {
+    put_number(out, inserted ? ROW_INSERTED : ROW_DELETED);
+    for (size_t i = 0; i < arity; i++) put_value(out, value_datum(row[i]));
+}
+
+void record_rows_end(Buffer *out) { put_number(out, ROWS_END); }
+
+static Bytes take(RecordReader *reader, uint64_t length) {
+    reader->failed |= length > reader->rest.length;
+    if (reader->failed) return bytes_of("");
+    Bytes taken = {reader->rest.data, length};
+    reader->rest = (Bytes){taken.data + length, reader->rest.length - length};
+    return taken;
+}
+
+uint64_t read_number(RecordReader *reader) {
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        unsigned char byte = (unsigned char)take(reader, 1).data[0];
+        number |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80) return reader->failed ? 0 : number;
+    }
+    reader->failed = true;
+    return 0;
+}
+
+static bool is_utf8(Bytes text) {
+    for (size_t at = 0; at < text.length;) {
+        utf8proc_int32_t character = 0;
+        utf8proc_ssize_t length = 1;
+        if ((unsigned char)text.data[at] >= 0x80)
+            length = utf8proc_iterate((const utf8proc_uint8_t *)text.data + at,
+                                      (utf8proc_ssize_t)(text.length - at), &character);
+        if (length <= 0) return false;
+        at += (size_t)length;
+    }
+    return true;
+}
+
+Bytes read_text(RecordReader *reader) {
+    Bytes text = take(reader, read_number(reader));
+    reader->failed |= !is_utf8(text);
+    return reader->failed ? bytes_of("") : text;
+}
+
+void read_name(RecordReader *reader, char *name, size_t max_length) {
+    Bytes text = read_text(reader);
+    reader->failed |=
+        text.length == 0 || text.length > max_length || memchr(text.data, 0, text.length) != NULL;
+    size_t length = reader->failed ? 0 : text.length;
+    memcpy(name, text.data, length);
+    name[length] = '\0';
+}
+
+static Datum read_vector(RecordReader *reader, Buffer *scratch) {
+    Bytes content = take(reader, read_number(reader));
+    reader->failed |= content.length % sizeof(float) != 0;
+    scratch->length = 0;
+    buffer_append(scratch, content.data, content.length); /* For its alignment. */
+    return datum_vector((const float *)(const void *)scratch->data, scratch->length / sizeof(float));
+}
+
+Datum read_value(RecordReader *reader, Buffer *scratch) {
+    uint64_t type = read_number(reader);
+    uint64_t bits = 0;
+    Datum datum = datum_float(0);
+    Bytes content;
+    switch (type) {
+    case STORED_NULL: return datum_null();
+    case STORED_FALSE:
+    case STORED_TRUE: return datum_bool(type == STORED_TRUE);
+    case STORED_INT:
+        bits = read_number(reader);
+        return datum_int((int64_t)((bits & 1) != 0 ? ~(bits >> 1) : bits >> 1));
+    case STORED_FLOAT:
+        content = take(reader, sizeof datum.real);
+        memcpy(&datum.real, content.data, content.length);
+        return datum;
+    case STORED_STRING: return datum_string(read_text(reader));
+    case STORED_VECTOR: return read_vector(reader, scratch);
+    case STORED_QVECTOR:
+        content = take(reader, read_number(reader));
+        return datum_qvector((const int8_t *)content.data, content.length);
+    default: reader->failed = true; return datum_null();
+    }
+}

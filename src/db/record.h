@@ -1,0 +1,54 @@
+/* The records that the log and the checkpoint hold; docs/records.md gives their layout. They carry names and
+ * values, never addresses or keys. These numbers are stored, and so never change. */
+#pragma once
+
+#include "base/buffer.h"
+#include "db/catalog.h"
+#include "value/value.h"
+
+typedef enum {
+    RECORD_RESERVE = 1,
+    RECORD_GRAPH = 2,
+    RECORD_DROP_GRAPH = 3,
+    RECORD_COMMIT = 4,
+    RECORD_CHECKPOINT = 5
+} RecordKind;
+typedef enum { ENTRY_RELATION = 1, ENTRY_DROP_RELATION = 2, ENTRY_ROWS = 3 } EntryKind;
+enum { ROWS_END = 0, ROW_INSERTED = 1, ROW_DELETED = 2 };
+enum { RELATION_HAS_FACTS = 1, RELATION_IS_RULE = 2 };
+typedef enum {
+    STORED_NULL,
+    STORED_FALSE,
+    STORED_TRUE,
+    STORED_INT,
+    STORED_FLOAT,
+    STORED_STRING,
+    STORED_VECTOR,
+    STORED_QVECTOR
+} StoredType;
+
+void record_reserve(Buffer *out, uint64_t last_revision);
+void record_checkpoint(Buffer *out, uint64_t last_graph_id);
+void record_graph(Buffer *out, uint64_t id, uint64_t revision, const char *name);
+void record_drop_graph(Buffer *out, uint64_t id);
+
+/* A commit is this and then any number of entries. */
+void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision);
+void record_relation(Buffer *out, const Relation *relation);
+void record_drop_relation(Buffer *out, const char *name);
+void record_rows_begin(Buffer *out, const char *name);
+void record_row(Buffer *out, const Value *row, size_t arity, bool inserted);
+void record_rows_end(Buffer *out);
+
+/* Reading past the end, or anything else malformed, sets `failed` and gives zeros from then on. */
+typedef struct {
+    Bytes rest;
+    bool failed;
+} RecordReader;
+
+uint64_t read_number(RecordReader *reader);
+Bytes read_text(RecordReader *reader);
+/* `name` has room for `max_length` bytes and a zero. */
+void read_name(RecordReader *reader, char *name, size_t max_length);
+/* The datum borrows from the record, or from `scratch`, which may run out of memory. */
+Datum read_value(RecordReader *reader, Buffer *scratch);

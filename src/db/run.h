@@ -1,0 +1,147 @@
+/* A request, from the inside. For this folder only. */
+#pragma once
+
+#include "db/graph.h"
+#include "db/request.h"
+#include "db/scope.h"
+#include "store/rows.h"
+
+/* Counted: by its owner, and by each of its requests. */
+struct Session {
+    Db *db;
+    Graph *graph;
+    void *origin;
+    atomic_size_t holders;
+    Overlay overlay;
+    size_t counted_facts, counted_rules; /* Its share of the database's totals. */
+};
+
+/* Only an open request can be cancelled, and only one of cancelling and committing wins. */
+typedef enum { PHASE_OPEN, PHASE_CANCELLED, PHASE_COMMITTED } Phase;
+
+/* What a transaction's listeners will hear. It outlives the request. */
+typedef struct {
+    Arena arena;
+    LIST(Change) list;
+} Notices;
+
+static inline Notices notices_make(const Graph *graph) {
+    return (Notices){.arena = arena_make(&graph->db->memory)};
+}
+
+struct Run {
+    Request request;
+    Db *db;
+    Session *session;
+    Graph *graph; /* Held. It follows the session's. */
+    _Atomic Phase phase;
+    atomic_bool cancelled;
+    _Atomic(Graph *) subscribing_to;
+    Arena arena;    /* For the reply. */
+    Memory scratch; /* For evaluation, within the limits of a query. */
+    Task task;
+    Run *next;
+    int64_t queued_us;
+    void *waiter;
+
+    /* A program. */
+    LIST(Bytes) messages;
+    Answer answer;
+    Overlay local;
+    size_t next_statement;
+    bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
+    size_t query_index; /* SIZE_MAX if it has none. */
+    StatementError only_error;
+    Program *made_query; /* For a command that stands for one. */
+
+    /* A transaction's outcome, until the group's is known. */
+    Status status;
+    size_t failed_index; /* SIZE_MAX: the request as a whole. */
+    const char *failure;
+    bool logged;
+    uint64_t revision;
+    size_t messages_before;
+    Notices notices;
+
+    Snapshot *snapshot;
+    Rows *rows; /* One for each answer. */
+    size_t row_lists;
+    Subscriber subscriber;
+};
+
+static inline Run *run_of(Request *request) { return CONTAINER_OF(request, Run, request); }
+
+/* session.c */
+
+void session_release(Session *session);
+/* After its overlay has changed. */
+void session_recount(Session *session);
+/* Takes over a hold on the graph. */
+void session_switch(Session *session, Graph *graph);
+/* The graph that a session may use under this name, held. With `may_create` it may wait for the log. */
+MUST_USE Status session_find_graph(Db *db, const char *name, void *origin, bool may_create, Graph **out,
+                                   Error *err);
+
+/* request.c */
+
+void run_begin(Run *run);
+/* False if it was cancelled first. */
+bool run_commit(Run *run);
+/* Whether it is past its deadline, or cancelled, or its graph is gone. */
+MUST_USE Status run_check(const Run *run, Error *err);
+/* That, and whether it has waited in a queue for too long. */
+MUST_USE Status run_check_wait(const Run *run, Error *err);
+void run_work(Run *run, Work *work);
+/* Each calls `done`. */
+void run_finish(Run *run);
+void run_fail(Run *run, Status status, const char *message);
+/* Queues it for the graph's writer, or fails it if too many wait. */
+void run_on_writer(Run *run);
+/* Queues it for a thread that may take its time. False if too many wait. */
+MUST_USE bool run_on_reader(Run *run, void (*work)(Task *task));
+/* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */
+const char *run_message(Run *run, Status status, const Error *err);
+/* Each adds a row to the messages. The first is for short ones; the second frees `text`. */
+MUST_USE Status run_say(Run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+MUST_USE Status run_say_text(Run *run, Buffer *text);
+
+/* program.c */
+
+/* Goes on after the writer is done with it. */
+void program_after_writer(Run *run);
+/* Notes a statement's failure, in the form that suits the program's length. */
+void program_note_failure(Run *run, size_t index, Status status, const char *message);
+void program_finish(Run *run);
+/* A session fact, rule, schema, type or query. It changes only the program's overlay, unless it is the whole
+ * program. */
+MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error *err);
+
+/* query.c */
+
+/* Answers a read, or a program's last query, on `snapshot`, which is the newest if NULL. Then it finishes the
+ * request. */
+void query_answer(Run *run);
+/* Checks the query, names the answer's columns, and adds warnings to the reply. */
+MUST_USE Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer,
+                               Error *err);
+
+/* commands.c */
+
+MUST_USE Status run_command(Run *run, const Statement *command, Error *err);
+bool command_waits(const Run *run, const Statement *command);
+
+/* listings.c: commands that only describe. */
+
+MUST_USE Status list_graphs(Run *run);
+MUST_USE Status list_relations(Run *run, const Snapshot *snapshot);
+MUST_USE Status list_rules(Run *run, const Catalog *catalog);
+MUST_USE Status list_clauses(Run *run, const Catalog *catalog, const char *name, Error *err);
+MUST_USE Status list_session(Run *run);
+MUST_USE Status list_status(Run *run);
+MUST_USE Status list_backup(Run *run);
+/* "<what> '<name>' not found.", with the nearest name if there is one. */
+Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err);
+
+/* subscribe.c: on the writer. */
+
+void subscribe_on_writer(Run *run, const Catalog *catalog);

@@ -1,0 +1,46 @@
+/* The relations that a statement can see, and the checks that need to know them. */
+#pragma once
+
+#include "db/overlay.h"
+#include "eval/work.h"
+#include "plan/blueprint.h"
+
+typedef LIST(const char *) Names;
+
+typedef struct {
+    const Catalog *catalog;
+    const Overlay *overlay; /* NULL: persistent data only. */
+
+    /* For the rulebook; each may be NULL. */
+    Work *work;
+    Names *session_sources; /* Gets the relations whose session data is read. */
+    Arena *arena;           /* That list's. */
+} Scope;
+
+Rulebook scope_rulebook(Scope *scope);
+
+/* False if nothing has fixed it. */
+bool scope_arity(const Scope *scope, const char *name, uint32_t *arity);
+/* The session's, or else the persistent one; or NULL. */
+const Statement *scope_schema(const Scope *scope, const char *name);
+/* The known name that is most like this one, or NULL. */
+const char *scope_nearest(const Scope *scope, const char *name);
+
+/* Every failure of these is ENTAIL_VALIDATION, or out of memory. */
+
+MUST_USE Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, Error *err);
+/* That the body reads each known relation with its arity. */
+MUST_USE Status scope_check_body(const Scope *scope, const Statement *statement, Error *err);
+/* That a schema does not change the arity of a relation that has facts or rules. */
+MUST_USE Status scope_check_schema(const Scope *scope, const Statement *schema, Error *err);
+/* For a rule that has just been added to the scope: its body, its ranking, and that it closes no forbidden
+ * cycle. */
+MUST_USE Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statement *rule,
+                                 Error *err);
+/* `schema` may be NULL. `row` counts from 1, and is 0 for the only one. */
+MUST_USE Status schema_check_value(const Statement *schema, size_t row, uint32_t column, Datum value,
+                                   Error *err);
+
+static inline bool literal_reads_relation(const Literal *literal) {
+    return literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION;
+}

@@ -1,0 +1,92 @@
+/* The request that opens a subscription. */
+#include "db/run.h"
+
+/* More are written off the writer. */
+enum { FIRST_ROWS_IN_PLACE_MAX = 500 };
+
+void request_subscribe(Request *request) {
+    Run *run = run_of(request);
+    request->program = NULL;
+    run_begin(run);
+    atomic_store(&run->subscribing_to, run->graph);
+    run_on_writer(run);
+}
+
+void subscription_end(Subscription *subscription) {
+    mailbox_close(subscription_mailbox(subscription));
+    writer_end_subscription(subscription_link(subscription)->owner, subscription);
+}
+
+static void refuse(Run *run, Status status, const Error *err) {
+    run->request.reply.failed_query = run->subscriber.failed_query;
+    run_fail(run, status, run_message(run, status, err));
+}
+
+static void write_first_answers(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    Reply *reply = &run->request.reply;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < reply->answer_count; i++) {
+        Answer *answer = &reply->answers[i];
+        status = subscription_first_answer(run->subscriber.subscription, i, &answer->first);
+        answer->total_count = answer->row_count = delta_rows(answer->first);
+    }
+    snapshot_release(run->snapshot);
+    run->snapshot = NULL;
+    if (status == ENTAIL_OK && !run_commit(run)) status = ENTAIL_CANCELLED;
+    if (status != ENTAIL_OK) {
+        subscription_end(run->subscriber.subscription);
+        refuse(run, status, NULL);
+        return;
+    }
+    reply->subscription = run->subscriber.subscription;
+    reply->has_revision = true;
+    reply->revision = run->subscriber.revision;
+    run_finish(run);
+}
+
+static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+    Run *run = CONTAINER_OF(subscriber, Run, subscriber);
+    if (status != ENTAIL_OK) {
+        Error err;
+        refuse(run, view_explain(status, &err), &err);
+        return;
+    }
+    subscription_link(subscriber->subscription)->owner = graph_hold(run->graph);
+    run->snapshot = snapshot_pin(snapshot);
+    run->task.run = write_first_answers;
+    if (subscriber->first_rows > FIRST_ROWS_IN_PLACE_MAX)
+        pool_submit(run->db->background, &run->task);
+    else
+        write_first_answers(&run->task);
+}
+
+static Status describe_queries(Run *run, const Scope *scope, Error *err) {
+    Request *request = &run->request;
+    TRY_ALLOC(request->reply.answers = ARENA_ARRAY(&run->arena, Answer, request->query_count));
+    request->reply.answer_count = request->query_count;
+    for (size_t i = 0; i < request->query_count; i++) {
+        run->subscriber.failed_query = i;
+        if (request->queries[i]->paged)
+            return error_set(
+                err, ENTAIL_VALIDATION,
+                "A subscription cannot have limit/offset. To watch the best few, use a top_k rule.");
+        TRY(query_describe(run, scope, request->queries[i], &request->reply.answers[i], err));
+    }
+    run->subscriber.failed_query = SIZE_MAX;
+    return ENTAIL_OK;
+}
+
+void subscribe_on_writer(Run *run, const Catalog *catalog) {
+    const Request *request = &run->request;
+    run->subscriber =
+        (Subscriber){request->queries, request->query_count,  &run->cancelled, request->deadline_us,
+                     request->wake,    request->wake_context, answered,        .failed_query = SIZE_MAX};
+    Scope scope = {.catalog = catalog};
+    Error err = {{0}};
+    Status status = run_check_wait(run, &err);
+    if (status == ENTAIL_OK) status = describe_queries(run, &scope, &err);
+    if (status == ENTAIL_OK)
+        status = views_subscribe(run->graph->views, &run->subscriber, scope_rulebook(&scope), &err);
+    if (status != ENTAIL_OK) refuse(run, status, &err);
+}

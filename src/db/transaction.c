@@ -1,0 +1,193 @@
+#include "db/transaction.h"
+
+#include "db/record.h"
+
+/* Marks a table's entry as changed by the transaction in hand. */
+#define REVISION_PENDING UINT64_MAX
+
+Status transaction_edit(Transaction *transaction, const char *name, Relation **out) {
+    Arena *arena = &transaction->run->arena;
+    bool first = false;
+    const char *copy = arena_text(arena, bytes_of(name));
+    TRY_ALLOC(copy);
+    TRY(catalog_edit(&transaction->catalog, copy, out, &first));
+    if (first) TRY_ALLOC(ARENA_PUSH(arena, transaction->relations, copy));
+    return ENTAIL_OK;
+}
+
+Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
+                          const char *subject) {
+    Notices *notices = &transaction->run->notices;
+    Change change = {
+        .kind = kind, .operation = operation, .subject = arena_text(&notices->arena, bytes_of(subject))};
+    TRY_ALLOC(change.subject && ARENA_PUSH(&notices->arena, notices->list, change));
+    return ENTAIL_OK;
+}
+
+Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity, Root *root) {
+    Graph *graph = transaction->graph;
+    TRY(ledger_open_table(&graph->ledger, stored_key(&graph->store, name, arity), arity, root));
+    if (root->revision == REVISION_PENDING) return ENTAIL_OK;
+    TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->tables, (TouchedTable){name, *root}));
+    root->revision = REVISION_PENDING;
+    return ENTAIL_OK;
+}
+
+static Status apply_statement(Transaction *transaction, const Statement *statement, Error *err) {
+    if (statement->refusal != NULL)
+        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+    case STATEMENT_DELETE: return write_facts(transaction, statement, err);
+    case STATEMENT_DELETE_IF:
+    case STATEMENT_UPDATE: return write_solutions(transaction, statement, err);
+    case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name);
+    default:
+        if (statement_class(statement) != CLASS_LOCAL) return write_declaration(transaction, statement, err);
+        return run_local_statement(transaction->run, transaction->catalog, transaction->statement, err);
+    }
+}
+
+typedef struct {
+    Buffer *record;
+    size_t arity;
+    uint64_t inserted, deleted;
+} RowRecorder;
+
+static Status record_change(void *context, const Word *before, const Word *after) {
+    RowRecorder *recorder = context;
+    record_row(recorder->record, after != NULL ? after : before, recorder->arity, after != NULL);
+    *(after != NULL ? &recorder->inserted : &recorder->deleted) += 1;
+    return buffer_status(recorder->record);
+}
+
+/* Adds the table's net change to the record, the notices and `*growth`. */
+static Status record_table(Transaction *transaction, const TouchedTable *table, uint64_t revision,
+                           int64_t *growth) {
+    Graph *graph = transaction->graph;
+    Run *run = transaction->run;
+    RowRecorder recorder = {&graph->records, table->before.tree.layout.width, 0, 0};
+    size_t start = graph->records.length;
+    Root root;
+    TRY(ledger_open_table(&graph->ledger, table->before.key, (uint32_t)recorder.arity, &root));
+    record_rows_begin(recorder.record, table->name);
+    TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
+    record_rows_end(recorder.record);
+    bool changed = recorder.inserted + recorder.deleted > 0;
+    root.revision = changed ? revision : table->before.revision;
+    ledger_close_table(&graph->ledger, &root);
+    if (!changed) {
+        graph->records.length = start;
+        return ENTAIL_OK;
+    }
+    *growth += (int64_t)(recorder.inserted - recorder.deleted);
+    const char *operation = recorder.deleted == 0 ? "insert" : (recorder.inserted == 0 ? "delete" : "update");
+    TRY(transaction_notice(transaction, CHANGE_FACTS, operation, table->name));
+    run->notices.list.items[run->notices.list.count - 1].count = recorder.inserted + recorder.deleted;
+    return ENTAIL_OK;
+}
+
+static Status check_graph_size(const Graph *graph, Error *err) {
+    size_t limit = graph->db->options.max_graph_bytes;
+    if (limit == 0 || graph->internal ||
+        (size_t)graph->ledger.edit.bytes + interner_bytes(graph->store.interner) <= limit)
+        return ENTAIL_OK;
+    return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
+                     "The facts of '%s' would pass max_graph_memory_bytes (%zu). Delete some first.",
+                     graph->name, limit);
+}
+
+static Status stop_at_first(void *context, const Word *before, const Word *after) {
+    (void)context;
+    (void)before;
+    (void)after;
+    return ENTAIL_CANCELLED;
+}
+
+static bool has_changed(const Transaction *transaction) {
+    bool differs = transaction->relations.count > 0;
+    for (size_t i = 0; !differs && i < transaction->tables.count; i++) {
+        const Root *before = &transaction->tables.items[i].before;
+        Root after = *before;
+        roots_get(&transaction->graph->ledger.roots, before->key, 0, &after);
+        differs = after.tree.count != before->tree.count ||
+                  tree_diff(&before->tree, &after.tree, false, stop_at_first, NULL) != ENTAIL_OK;
+    }
+    return differs;
+}
+
+static Status write_record(Group *group, Transaction *transaction, uint64_t *revision, Error *err) {
+    Graph *graph = transaction->graph;
+    TRY_ALLOC(LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1));
+    TRY(db_next_revision(graph->db, revision, err));
+    record_commit(&graph->records, graph->id, *revision);
+    for (size_t i = 0; i < transaction->relations.count; i++) {
+        const Relation *relation = catalog_find(transaction->catalog, transaction->relations.items[i]);
+        if (relation != NULL)
+            record_relation(&graph->records, relation);
+        else
+            record_drop_relation(&graph->records, transaction->relations.items[i]);
+    }
+    int64_t growth = 0;
+    for (size_t i = 0; i < transaction->tables.count; i++)
+        TRY(record_table(transaction, &transaction->tables.items[i], *revision, &growth));
+    TRY(buffer_status(&graph->records));
+    return growth > 0 ? check_graph_size(graph, err) : ENTAIL_OK;
+}
+
+static size_t first_write(const Run *run) {
+    size_t index = run->next_statement;
+    while (run->writes && statement_class(&run->request.program->statements[index]) != CLASS_WRITE) index++;
+    return index;
+}
+
+/* `*revision` stays 0 if nothing changed. */
+static Status run_transaction(Group *group, Transaction *transaction, uint64_t *revision, Error *err) {
+    Run *run = transaction->run;
+    const Program *program = run->request.program;
+    TRY(run_check_wait(run, err));
+    if (run->request.precondition.given) TRY(check_precondition(group, run, err));
+    transaction->statement = first_write(run);
+    if (run->db->log != NULL && log_is_read_only(run->db->log))
+        return error_set(err, ENTAIL_READ_ONLY,
+                         "The store is read-only, since the outcome of a commit is unknown. Restart the "
+                         "server to recover.");
+    size_t end = run->writes ? program->count : run->next_statement + 1;
+    for (transaction->statement = run->next_statement; transaction->statement < end; transaction->statement++)
+        TRY(apply_statement(transaction, &program->statements[transaction->statement], err));
+    TRY(check_negation_guard(transaction, err));
+    transaction->statement = first_write(run);
+    if (has_changed(transaction)) TRY(write_record(group, transaction, revision, err));
+    return run_commit(run) ? ENTAIL_OK : ENTAIL_CANCELLED;
+}
+
+void transact(Group *group, Run *run) {
+    Graph *graph = group->graph;
+    Transaction transaction = {run, graph, catalog_hold(group->catalog), ledger_save(&graph->ledger),
+                               .statement = SIZE_MAX};
+    size_t record_start = graph->records.length;
+    uint64_t revision = 0;
+    Error err;
+    err.message[0] = '\0';
+    run->messages_before = run->messages.count;
+    run->status = run_transaction(group, &transaction, &revision, &err);
+    run->logged = run->status == ENTAIL_OK && revision != 0;
+    run->failed_index = run->status == ENTAIL_DEADLINE_EXCEEDED || run->status == ENTAIL_CANCELLED
+                            ? SIZE_MAX
+                            : transaction.statement;
+    if (run->status != ENTAIL_OK) run->failure = run_message(run, run->status, &err);
+    if (!run->logged) {
+        if (transaction.views_have_seen_it) views_return_to(graph->views, &transaction.savepoint.roots);
+        ledger_roll_back(&graph->ledger, transaction.savepoint);
+        catalog_release(transaction.catalog);
+        graph->records.length = record_start;
+        graph->records.failed = false;
+        return;
+    }
+    if (transaction.rules_changed) transaction.catalog->rules_revision = revision;
+    catalog_release(group->catalog);
+    group->catalog = transaction.catalog;
+    group->revision = revision;
+    group->rules_changed |= transaction.rules_changed;
+    group->record_ends.items[group->record_ends.count++] = graph->records.length;
+}

@@ -1,0 +1,65 @@
+/* One program's writes. For this folder only.
+ *
+ * Statements edit the ledger and a copy of the catalog. What is logged and notified is the difference between
+ * the state before and the state after, so changes that cancel leave no trace.
+ *
+ * Threads     The graph's writer. */
+#pragma once
+
+#include "db/run.h"
+
+/* The state that a group of transactions has reached, none of it durable yet. */
+typedef struct {
+    Graph *graph;
+    Catalog *catalog;
+    uint64_t revision;
+    bool rules_changed;
+    LIST(size_t) record_ends; /* In the graph's buffer. */
+} Group;
+
+typedef struct {
+    const char *name;
+    Root before;
+} TouchedTable;
+
+typedef struct {
+    const char *name;
+    size_t statement;
+} Guarded;
+
+typedef struct {
+    Run *run;
+    Graph *graph;
+    Catalog *catalog;
+    Savepoint savepoint;
+    size_t statement;
+    bool rules_changed;
+    bool views_have_seen_it;
+    LIST(TouchedTable) tables;
+    Names relations;       /* Those whose entries in the catalog were edited. */
+    LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */
+} Transaction;
+
+/* transaction.c: leaves the outcome in the run. On success the group has moved on, by a record if anything
+ * changed. */
+void transact(Group *group, Run *run);
+MUST_USE Status transaction_edit(Transaction *transaction, const char *name, Relation **out);
+MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
+                                   const char *subject);
+/* To be closed with ledger_close_table. */
+MUST_USE Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity,
+                                       Root *root);
+
+/* write_facts.c */
+MUST_USE Status write_facts(Transaction *transaction, const Statement *statement, Error *err);
+MUST_USE Status write_solutions(Transaction *transaction, const Statement *statement, Error *err);
+MUST_USE Status clear_prefix(Transaction *transaction, const char *prefix);
+
+/* write_rules.c: schemas, rules and their removal, and dropping a relation. */
+MUST_USE Status write_declaration(Transaction *transaction, const Statement *statement, Error *err);
+
+/* dependencies.c */
+/* That no rule which remains negates what the transaction has dropped. It sets `statement` to the one at
+ * fault. */
+MUST_USE Status check_negation_guard(Transaction *transaction, Error *err);
+MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);

@@ -1,0 +1,194 @@
+/* Inserts, deletes and updates. */
+#include <inttypes.h>
+
+#include "db/transaction.h"
+#include "eval/solve.h"
+#include "store/cursor.h"
+
+/* Some of the columns of some rows, bound for one relation. */
+typedef struct {
+    const char *name;
+    uint32_t arity;
+    const Rows *rows;
+    size_t first_column;
+} Slice;
+
+static Status check_values(const Statement *schema, const Slice *slice, Error *err) {
+    for (size_t i = 0; schema != NULL && i < slice->rows->count; i++)
+        for (uint32_t j = 0; j < slice->arity; j++)
+            TRY(schema_check_value(schema, slice->rows->count > 1 ? i + 1 : 0, j,
+                                   value_datum(rows_at(slice->rows, i)[slice->first_column + j]), err));
+    return ENTAIL_OK;
+}
+
+/* Checks the rows, and gives the relation its arity. */
+static Status admit_insert(Transaction *transaction, const Slice *slice, Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, slice->name);
+    if (relation != NULL && relation->clauses.count > 0)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Insert rejected for '%s': rules derive it. Store the facts in another relation, "
+                         "and add a clause that reads them.",
+                         slice->name);
+    if (slice->arity == 0)
+        return error_set(err, ENTAIL_VALIDATION, "Insert rejected for '%s': a fact needs at least one value",
+                         slice->name);
+    Scope scope = {.catalog = transaction->catalog};
+    if (relation_has_arity(relation) && relation->arity != slice->arity)
+        return scope_check_arity(&scope, slice->name, slice->arity, err);
+    const Statement *stored_schema =
+        relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
+    TRY(check_values(stored_schema, slice, err));
+    scope.overlay = &transaction->run->local;
+    const Statement *own_schema = scope.overlay->schemas.count + scope.overlay->below->schemas.count > 0
+                                      ? scope_schema(&scope, slice->name)
+                                      : NULL;
+    if (own_schema != NULL && own_schema->arity != slice->arity)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Arity mismatch for relation '%s': its session schema has %u columns, not %u",
+                         slice->name, own_schema->arity, slice->arity);
+    if (own_schema != stored_schema) TRY(check_values(own_schema, slice, err));
+    if (relation != NULL && relation->has_facts) return ENTAIL_OK;
+    Relation *edited = NULL;
+    TRY(transaction_edit(transaction, slice->name, &edited));
+    edited->arity = slice->arity;
+    edited->has_facts = true;
+    return ENTAIL_OK;
+}
+
+static Status change_rows(Transaction *transaction, const Slice *slice, bool insert, uint64_t *changed,
+                          Error *err) {
+    if (slice->rows->count == 0) return ENTAIL_OK;
+    if (insert) {
+        TRY(admit_insert(transaction, slice, err));
+    } else {
+        const Relation *relation = catalog_find(transaction->catalog, slice->name);
+        if (relation == NULL || !relation->has_facts || relation->arity != slice->arity) return ENTAIL_OK;
+    }
+    Ledger *ledger = &transaction->graph->ledger;
+    Root root;
+    TRY(transaction_open_table(transaction, slice->name, slice->arity, &root));
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < slice->rows->count; i++) {
+        const Word *row = rows_at(slice->rows, i) + slice->first_column;
+        bool did = false;
+        status = insert ? tree_insert(&ledger->edit, &root.tree, row, &did)
+                        : tree_erase(&ledger->edit, &root.tree, row, &did);
+        *changed += did;
+    }
+    ledger_close_table(ledger, &root);
+    return status;
+}
+
+static Status report(Transaction *transaction, const Statement *statement, uint64_t inserted,
+                     uint64_t deleted) {
+    Run *run = transaction->run;
+    const char *kind = statement->kind == STATEMENT_INSERT
+                           ? "insert"
+                           : (statement->kind == STATEMENT_UPDATE ? "update" : "delete");
+    TRY_ALLOC(ARENA_PUSH(&run->arena, run->request.reply.statements,
+                         (StatementCounts){transaction->statement, kind, inserted, deleted}));
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+        return run_say(run, "Inserted %" PRIu64 " fact(s) into '%s'.", inserted, statement->name);
+    case STATEMENT_DELETE:
+        return run_say(run, "Deleted %" PRIu64 " %s from '%s'.", deleted,
+                       statement->facts.listed ? "fact(s)" : "facts", statement->name);
+    case STATEMENT_DELETE_IF:
+        return run_say(run, "Conditional delete: %" PRIu64 " fact(s) deleted from '%s'.", deleted,
+                       statement->name);
+    default: return run_say(run, "Update: %" PRIu64 " deleted, %" PRIu64 " inserted.", deleted, inserted);
+    }
+}
+
+Status write_facts(Transaction *transaction, const Statement *statement, Error *err) {
+    const Facts *facts = &statement->facts;
+    if (facts->uneven_row != 0)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Arity mismatch for relation '%s': row %zu has %u values, but row 1 has %u",
+                         statement->name, facts->uneven_row, facts->uneven_arity, facts->arity);
+    size_t count = facts->row_count * facts->arity;
+    Rows rows = {.words = ARENA_ARRAY(&transaction->run->arena, Word, count),
+                 .count = facts->row_count,
+                 .width = facts->arity};
+    TRY_ALLOC(rows.words);
+    for (size_t i = 0; i < count; i++)
+        TRY(intern(transaction->graph->store.interner, facts->values[i], &rows.words[i], NULL));
+    bool insert = statement->kind == STATEMENT_INSERT;
+    uint64_t changed = 0;
+    TRY(change_rows(transaction, &(Slice){statement->name, facts->arity, &rows, 0}, insert, &changed, err));
+    return report(transaction, statement, insert ? changed : 0, insert ? 0 : changed);
+}
+
+static Status apply_solutions(Transaction *transaction, const Statement *statement, const Rows *rows,
+                              Error *err) {
+    uint64_t changed[2] = {0, 0}; /* Deleted, inserted. */
+    if (statement->kind == STATEMENT_DELETE_IF)
+        TRY(change_rows(transaction, &(Slice){statement->name, (uint32_t)rows->width, rows, 0}, false,
+                        &changed[0], err));
+    for (int insert = 0; insert < 2; insert++) {
+        size_t column = 0;
+        for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
+             target++) {
+            Slice slice = {target->atom.relation, target->atom.term_count, rows, column};
+            if (target->inserts == insert)
+                TRY(change_rows(transaction, &slice, insert, &changed[insert], err));
+            column += slice.arity;
+        }
+    }
+    return report(transaction, statement, changed[1], changed[0]);
+}
+
+Status write_solutions(Transaction *transaction, const Statement *statement, Error *err) {
+    Graph *graph = transaction->graph;
+    Scope scope = {.catalog = transaction->catalog};
+    TRY(scope_check_body(&scope, statement, err));
+    TRY(run_check(transaction->run, err));
+    transaction->views_have_seen_it = true;
+    Source source = views_source(graph->views);
+    edit_free_retired(&graph->ledger.edit, transaction->savepoint.retired, transaction->savepoint.stamp);
+    Work work;
+    run_work(transaction->run, &work);
+    Rows rows;
+    Status status =
+        solve(&(Solver){&graph->store, &source, scope_rulebook(&scope), graph->db->options.demand, &work},
+              statement, &rows, err);
+    if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, err);
+    rows_free(&rows);
+    work_free(&work);
+    return status;
+}
+
+static Status clear_relation(Transaction *transaction, const Relation *relation, uint64_t *count) {
+    Ledger *ledger = &transaction->graph->ledger;
+    Root root;
+    TRY(transaction_open_table(transaction, relation->name, relation->arity, &root));
+    *count = root.tree.count;
+    tree_clear(&ledger->edit, &root.tree);
+    ledger_close_table(ledger, &root);
+    return ENTAIL_OK;
+}
+
+Status clear_prefix(Transaction *transaction, const char *prefix) {
+    Run *run = transaction->run;
+    Buffer list = buffer_make(&run->db->memory);
+    uint64_t facts = 0;
+    size_t relations = 0;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < transaction->catalog->relations.count; i++) {
+        const Relation *relation = transaction->catalog->relations.items[i];
+        if (!relation->has_facts || strncmp(relation->name, prefix, strlen(prefix)) != 0) continue;
+        uint64_t count = 0;
+        status = clear_relation(transaction, relation, &count);
+        buffer_printf(&list, "%s%s (%" PRIu64 ")", relations++ > 0 ? ", " : "", relation->name, count);
+        facts += count;
+    }
+    Buffer text = buffer_make(&run->db->memory);
+    if (relations == 0)
+        buffer_printf(&text, "No relations matching prefix '%s'.", prefix);
+    else
+        buffer_printf(&text, "Cleared %" PRIu64 " fact(s) from %zu relation(s) with prefix '%s': %.*s", facts,
+                      relations, prefix, BYTES_ARG(buffer_bytes(&list)));
+    text.failed |= list.failed || status != ENTAIL_OK;
+    buffer_free(&list);
+    return run_say_text(run, &text);
+}

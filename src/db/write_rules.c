@@ -1,0 +1,156 @@
+/* Schemas, rules and their removal, and dropping a relation. */
+#include <inttypes.h>
+
+#include "db/transaction.h"
+
+static bool is_declared(const Relation *relation, const Declaration *declaration) {
+    if (relation == NULL) return false;
+    for (size_t i = 0; i < relation->clauses.count; i++)
+        if (bytes_equal(relation->clauses.items[i]->text, declaration->text)) return true;
+    return relation->schema != NULL && bytes_equal(relation->schema->text, declaration->text);
+}
+
+static Status set_schema(Transaction *transaction, const Statement *schema, Declaration *declaration,
+                         Error *err) {
+    Relation *relation = NULL;
+    TRY(scope_check_schema(&(Scope){.catalog = transaction->catalog}, schema, err));
+    TRY(transaction_edit(transaction, schema->name, &relation));
+    declaration_release(relation->schema);
+    relation->schema = declaration_hold(declaration);
+    relation->arity = schema->arity;
+    return ENTAIL_OK;
+}
+
+static Status note_rule_change(Transaction *transaction, const char *operation, const char *name) {
+    transaction->rules_changed = true;
+    return transaction_notice(transaction, CHANGE_RULE, operation, name);
+}
+
+static Status add_clause(Transaction *transaction, const Statement *rule, Declaration *declaration,
+                         Error *err) {
+    Relation *relation = NULL;
+    TRY(scope_check_arity(&(Scope){.catalog = transaction->catalog}, rule->name, rule->arity, err));
+    TRY(transaction_edit(transaction, rule->name, &relation));
+    TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, relation->clauses, declaration));
+    declaration_hold(declaration);
+    relation->arity = rule->arity;
+    relation->is_rule = true;
+    TRY(scope_check_rule(&(Scope){.catalog = transaction->catalog}, &transaction->graph->store,
+                         &transaction->run->scratch, rule, err));
+    return note_rule_change(transaction, "registered", rule->name);
+}
+
+static Status declare(Transaction *transaction, const Statement *statement, Error *err) {
+    bool is_rule = statement->kind == STATEMENT_RULE;
+    Declaration *declaration = NULL;
+    TRY(declaration_of(&transaction->graph->memory, statement, &declaration, err));
+    Status status = ENTAIL_OK;
+    if (!is_declared(catalog_find(transaction->catalog, statement->name), declaration))
+        status = (is_rule ? add_clause : set_schema)(transaction, statement, declaration, err);
+    declaration_release(declaration);
+    TRY(status);
+    if (is_rule) return run_say(transaction->run, "Rule '%s' registered.", statement->name);
+    return run_say(transaction->run, "Schema for '%s' registered with %u columns (persistent)",
+                   statement->name, statement->arity);
+}
+
+static Status guard(Transaction *transaction, const char *name) {
+    Arena *arena = &transaction->run->arena;
+    Guarded guarded = {arena_text(arena, bytes_of(name)), transaction->statement};
+    TRY_ALLOC(guarded.name && ARENA_PUSH(arena, transaction->guarded, guarded));
+    return ENTAIL_OK;
+}
+
+/* `name` may be the relation's own, which does not outlive this. */
+static Status remove_clauses(Transaction *transaction, const char *name, const char *operation,
+                             bool keep_name) {
+    Relation *relation = NULL;
+    TRY(guard(transaction, name));
+    name = transaction->guarded.items[transaction->guarded.count - 1].name;
+    TRY(transaction_edit(transaction, name, &relation));
+    relation_clear_clauses(relation);
+    relation->is_rule = keep_name;
+    catalog_tidy(transaction->catalog, name);
+    return note_rule_change(transaction, operation, name);
+}
+
+static Status drop_by_prefix(Transaction *transaction, const char *prefix) {
+    Run *run = transaction->run;
+    size_t first = transaction->guarded.count;
+    bool found = false;
+    for (size_t i = catalog_position(transaction->catalog, prefix, &found);
+         i < transaction->catalog->relations.count;) {
+        const Relation *relation = transaction->catalog->relations.items[i];
+        if (strncmp(relation->name, prefix, strlen(prefix)) != 0) break;
+        if (relation->is_rule)
+            TRY(remove_clauses(transaction, relation->name, "dropped", false));
+        else
+            i++;
+    }
+    if (transaction->guarded.count == first) return run_say(run, "No rules matching prefix '%s'.", prefix);
+    Buffer text = buffer_make(&run->db->memory);
+    buffer_printf(&text, "Dropped %zu rule(s) with prefix '%s': ", transaction->guarded.count - first,
+                  prefix);
+    for (size_t i = first; i < transaction->guarded.count; i++)
+        buffer_printf(&text, "%s%s", i > first ? ", " : "", transaction->guarded.items[i].name);
+    return run_say_text(run, &text);
+}
+
+static Status remove_one_clause(Transaction *transaction, const Statement *command, size_t count,
+                                Error *err) {
+    if (command->position > count)
+        return error_set(err, ENTAIL_NOT_FOUND,
+                         "Rule '%s' has %zu clause(s), so there is no clause %" PRIu64 ". See .rule def %s",
+                         command->name, count, command->position, command->name);
+    if (count == 1) {
+        TRY(remove_clauses(transaction, command->name, "removed", false));
+        return run_say(transaction->run, "Rule '%s' deleted (last clause removed).", command->name);
+    }
+    Relation *relation = NULL;
+    TRY(transaction_edit(transaction, command->name, &relation));
+    relation_remove_clause(relation, command->position - 1);
+    TRY(note_rule_change(transaction, "removed", command->name));
+    return run_say(transaction->run, "Clause %" PRIu64 " removed from rule '%s'.", command->position,
+                   command->name);
+}
+
+static Status drop_relation(Transaction *transaction, const char *name, Error *err) {
+    Graph *graph = transaction->graph;
+    Relation *relation = NULL;
+    if (catalog_find(transaction->catalog, name) == NULL)
+        return not_found(transaction->catalog, "Relation", name, err);
+    TRY(guard(transaction, name));
+    TRY(transaction_edit(transaction, name, &relation));
+    TRY(ledger_drop_table(&graph->ledger, stored_key(&graph->store, name, relation->arity)));
+    relation_clear_clauses(relation);
+    declaration_release(relation->schema);
+    relation->schema = NULL;
+    relation->has_facts = relation->is_rule = false;
+    catalog_tidy(transaction->catalog, name);
+    transaction->rules_changed = true;
+    TRY(transaction_notice(transaction, CHANGE_SCHEMA, "dropped", name));
+    return run_say(transaction->run, "Relation '%s' dropped.", name);
+}
+
+static Status no_such_rule(const Statement *statement, const Relation *relation, Error *err) {
+    if (statement->kind == STATEMENT_DROP)
+        return error_set(err, ENTAIL_NOT_FOUND, "'%s' not found as rule.", statement->name);
+    return error_set(err, ENTAIL_NOT_FOUND, "Rule '%s' not found: %s", statement->name,
+                     relation != NULL ? "it is a stored relation, which .rel drop removes."
+                                      : ".rule list shows those that exist.");
+}
+
+Status write_declaration(Transaction *transaction, const Statement *statement, Error *err) {
+    const char *name = statement->name;
+    if (statement->kind == STATEMENT_RULE || statement->kind == STATEMENT_SCHEMA)
+        return declare(transaction, statement, err);
+    if (statement->kind == COMMAND_RULE_DROP_PREFIX) return drop_by_prefix(transaction, name);
+    if (statement->kind == COMMAND_REL_DROP) return drop_relation(transaction, name, err);
+    const Relation *relation = catalog_find(transaction->catalog, name);
+    if (relation == NULL || !relation->is_rule) return no_such_rule(statement, relation, err);
+    if (statement->kind == COMMAND_RULE_REMOVE)
+        return remove_one_clause(transaction, statement, relation->clauses.count, err);
+    bool clearing = statement->kind == COMMAND_RULE_CLEAR;
+    TRY(remove_clauses(transaction, name, clearing ? "removed" : "dropped", clearing));
+    return run_say(transaction->run, "Rule '%s' %s.", name, clearing ? "cleared" : "dropped");
+}

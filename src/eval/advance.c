@@ -1,0 +1,148 @@
+/* One step of a circuit. Only strata with a changed input are visited, each after all that it reads. */
+#include "eval/methods.h"
+
+/* A large commit may cost views in proportion before that counts as an overrun. */
+enum { STEPS_PER_CHANGED_ROW = 16 };
+
+static void enqueue_readers(Circuit *circuit, const Table *table) {
+    for (size_t i = 0; table->delta.count > 0 && i < table->readers.count; i++)
+        stratum_enqueue(circuit, table->readers.items[i]);
+}
+
+static Status follow_facts(void *context, const Root *before, const Root *after) {
+    (void)before;
+    Table *table = map_get(&((Circuit *)context)->tables, key_bytes(&after->key));
+    if (table == NULL) return ENTAIL_OK;
+    table_touch(table);
+    table->primary.now = after->tree;
+    return ENTAIL_OK;
+}
+
+/* With `apply`, takes the borrowed trees from the source; without, only says whether it still has them all.
+ */
+static bool follow_warm(Circuit *circuit, const Source *source, bool apply) {
+    size_t position = 0;
+    for (Table *table; (table = map_next(&circuit->tables, &position)) != NULL;) {
+        for (Index *index = table->stored ? table->primary.next : &table->primary; index != NULL;
+             index = index->next) {
+            Root root;
+            if (!index->borrowed) continue;
+            if (!roots_get(&source->warm, table->key, index->order, &root)) return false;
+            if (!apply || root.tree.root == index->now.root) continue;
+            table_touch(table);
+            index->now = root.tree;
+        }
+    }
+    return true;
+}
+
+static void fail_readers(Circuit *circuit, Table *table, Status failure) {
+    for (size_t i = 0; i < table->readers.count; i++) {
+        Stratum *reader = table->readers.items[i];
+        stratum_fail(circuit, reader, failure);
+        for (size_t j = 0; j < reader->rule_count; j++) rule_drop_plans(&reader->rules[j]);
+    }
+    for (Index *index = table->primary.next, *next; index != NULL; index = next) {
+        next = index->next;
+        if (!index->borrowed) table_drop_index(table, index);
+    }
+}
+
+static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
+    for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
+    TRY(stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work));
+    if (circuit->kind == CIRCUIT_ONCE || stratum->prepared) return ENTAIL_OK;
+    /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
+     * its indexes along, and must not be sent away again for planning. */
+    if (!stratum->fresh) work_allow(work, 0);
+    for (size_t i = 0; i < stratum->rule_count; i++) TRY(rule_prepare_all(&stratum->rules[i], work));
+    stratum->prepared = true;
+    return ENTAIL_OK;
+}
+
+static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
+    Status first_failure = ENTAIL_OK;
+    for (Stratum *stratum; (stratum = stratum_dequeue(circuit)) != NULL;) {
+        if (stratum->failure != ENTAIL_OK) continue;
+        const Node *retired = circuit->edit.retired;
+        if (advance.budget != 0 && !advance.all_or_none) work_allow(work, advance.budget);
+        Status status = update_stratum(circuit, stratum, work);
+        if (status == ENTAIL_OK) {
+            for (size_t i = 0; i < stratum->spec.count; i++) enqueue_readers(circuit, stratum->tables[i]);
+            continue;
+        }
+        if (advance.all_or_none) return status;
+        if (first_failure == ENTAIL_OK) first_failure = status;
+        for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
+        edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
+        stratum_fail(circuit, stratum, status);
+        if (circuit->kind == CIRCUIT_ONCE) break;
+    }
+    return first_failure;
+}
+
+static Status take_in_changes(Circuit *circuit, Work *work, Advance *advance) {
+    Status first_failure = ENTAIL_OK;
+    uint64_t changed_rows = 0;
+    for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
+        Status status = table_find_changes(table);
+        /* All-or-none is the writer's attempt to attach a follower, whose backlog is no commit's to pay for.
+         */
+        if (status == ENTAIL_OK && advance->all_or_none) status = work_spend(work, table->delta.count);
+        if (status == ENTAIL_OK) status = table_spread_changes(table);
+        changed_rows += table->delta.count;
+        enqueue_readers(circuit, table);
+        if (status == ENTAIL_OK) continue;
+        if (advance->all_or_none) return status;
+        first_failure = status;
+        fail_readers(circuit, table, status);
+    }
+    if (advance->budget != 0) advance->budget += changed_rows * STEPS_PER_CHANGED_ROW;
+    return first_failure;
+}
+
+static void end_step(Circuit *circuit) {
+    while (circuit->touched != NULL) {
+        Table *table = circuit->touched;
+        circuit->touched = table->next_touched;
+        table->touched = false;
+        bool fresh = table->stratum != NULL && table->stratum->fresh;
+        if (table->stratum != NULL && table->stratum->failure == ENTAIL_OK) table->stratum->fresh = false;
+        if (table->watcher != NULL && (fresh || table->delta.count > 0)) circuit->changed(table);
+        if (table->stratum != NULL || table->primary.next != NULL) export_later(table);
+        table_settle(table);
+    }
+}
+
+Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advance advance) {
+    bool borrows = circuit->kind == CIRCUIT_FOLLOWER;
+    if (borrows && !follow_warm(circuit, source, false)) return ENTAIL_CONFLICT;
+    if (borrows) follow_warm(circuit, source, true);
+    Status status = roots_diff(&circuit->source.facts, &source->facts, follow_facts, circuit);
+    ASSERT(status == ENTAIL_OK);
+    Source former = circuit->source;
+    circuit->source = *source;
+    if (circuit->kind != CIRCUIT_ONCE) circuit->edit.stamp = store_stamp(circuit->store);
+    if (circuit->touched == NULL && circuit->queue.count == 0) return ENTAIL_OK;
+
+    circuit->step++;
+    const Node *retired = circuit->edit.retired;
+    work->edit = &circuit->edit;
+    work->edit_bytes_before = circuit->edit.bytes;
+    if (advance.all_or_none) work_allow(work, advance.budget);
+    status = take_in_changes(circuit, work, &advance);
+    if (status == ENTAIL_OK || !advance.all_or_none) {
+        Status later = run_strata(circuit, work, advance);
+        if (status == ENTAIL_OK) status = later;
+    }
+    if (status != ENTAIL_OK && advance.all_or_none) {
+        while (stratum_dequeue(circuit) != NULL) {
+        }
+        for (Table *table = circuit->touched; table != NULL; table = table->next_touched) table_revert(table);
+        edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
+        circuit->source = former;
+    }
+    end_step(circuit);
+    work->edit = NULL;
+    return status;
+}

@@ -1,0 +1,200 @@
+/* count, count_distinct, sum, avg, min and max.
+ *
+ * All of a table's state is one tree from (group, tag, value) to a 128-bit amount, in which zero is never
+ * stored. A tag names an output column and one of two parts: the bag of its values, in value order, or its
+ * running totals. */
+#include <math.h>
+
+#include "builtin/exact_sum.h"
+#include "eval/methods.h"
+
+typedef enum { PART_BAG, PART_TOTALS } Part;
+
+/* The totals of one column. Those of the group as a whole have a tag of their own. */
+enum {
+    TOTAL_COUNT, /* Of numbers, of distinct values, or of the group's solutions. */
+    TOTAL_FLOATS,
+    TOTAL_INTEGERS,
+    TOTAL_NANS,
+    TOTAL_INFINITIES,
+    TOTAL_NEGATIVE_INFINITIES,
+    TOTAL_FIRST_BUCKET,
+    TOTALS = TOTAL_FIRST_BUCKET + EXACT_SUM_BUCKETS,
+};
+
+typedef struct {
+    Table *table;
+    Work *work;
+    size_t width; /* Of the group's key, which `key` begins with. */
+    Word *key;
+} Group;
+
+static void aim(Group *group, uint32_t column, Part part, Value value) {
+    group->key[group->width] = (Word)column * 2 + part;
+    group->key[group->width + 1] = value;
+}
+
+static Wide amount_at(const Word *payload) {
+    Wide amount;
+    memcpy(&amount, payload, sizeof amount);
+    return amount;
+}
+
+static Wide total_of(Group *group, uint32_t column, int64_t total) {
+    aim(group, column, PART_TOTALS, value_of_small_int(total));
+    const Word *row = tree_find(&group->table->state[0], group->key);
+    return row == NULL ? 0 : amount_at(row + group->width + 2);
+}
+
+/* `entries` gets 1 if the entry is new, and -1 if it is gone. */
+static Status add_amount(Group *group, Wide amount, Wide *entries) {
+    Edit *edit = &group->table->circuit->edit;
+    Word *payload = NULL;
+    bool erased = false;
+    TRY(tree_open(edit, &group->table->state[0], group->key, &payload));
+    Wide before = amount_at(payload);
+    Wide after = before + amount;
+    memcpy(payload, &after, sizeof after);
+    *entries += (before == 0) - (after == 0);
+    return after == 0 ? tree_erase(edit, &group->table->state[0], group->key, &erased) : ENTAIL_OK;
+}
+
+static Status add_total(Group *group, uint32_t column, int64_t total, Wide amount) {
+    Wide entries = 0;
+    aim(group, column, PART_TOTALS, value_of_small_int(total));
+    return amount == 0 ? ENTAIL_OK : add_amount(group, amount, &entries);
+}
+
+static void tally_number(Value value, int64_t weight, Wide *totals) {
+    totals[TOTAL_COUNT] += weight;
+    if (value_is_int(value)) {
+        totals[TOTAL_INTEGERS] += (Wide)value_datum(value).integer * weight;
+        return;
+    }
+    double real = value_float(value);
+    totals[TOTAL_FLOATS] += weight;
+    if (isnan(real)) {
+        totals[TOTAL_NANS] += weight;
+    } else if (isinf(real)) {
+        totals[real > 0 ? TOTAL_INFINITIES : TOTAL_NEGATIVE_INFINITIES] += weight;
+    } else {
+        Wide amount = 0;
+        uint32_t bucket = exact_sum_split(real, &amount);
+        totals[TOTAL_FIRST_BUCKET + bucket] += amount * weight;
+    }
+}
+
+static Status update_sum(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    Wide totals[TOTALS] = {0};
+    uint32_t input = group->table->spec->outputs[column].input;
+    for (const Word *change = changes; change < changes + count * stride; change += stride)
+        if (value_is_number(change[input])) tally_number(change[input], (int64_t)change[stride - 1], totals);
+    for (int64_t total = 0; total < TOTALS; total++) TRY(add_total(group, column, total, totals[total]));
+    return ENTAIL_OK;
+}
+
+static Status update_bag(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    const Output *output = &group->table->spec->outputs[column];
+    Wide distinct = 0;
+    for (const Word *change = changes; change < changes + count * stride; change += stride) {
+        aim(group, column, PART_BAG, change[output->input]);
+        TRY(add_amount(group, (int64_t)change[stride - 1], &distinct));
+    }
+    return output->aggregate == AGGREGATE_COUNT_DISTINCT ? add_total(group, column, TOTAL_COUNT, distinct)
+                                                         : ENTAIL_OK;
+}
+
+static Datum sum_of(Group *group, uint32_t column, bool mean) {
+    Wide totals[TOTALS] = {0};
+    Cursor cursor;
+    aim(group, column, PART_TOTALS, 0);
+    for (const Word *row = cursor_seek(&cursor, &group->table->state[0], group->key, group->width + 1);
+         row != NULL && words_equal(row, group->key, group->width + 1); row = cursor_next(&cursor))
+        totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
+
+    if (mean && totals[TOTAL_COUNT] == 0) return datum_null();
+    Wide integers = totals[TOTAL_INTEGERS];
+    if (!mean && totals[TOTAL_FLOATS] == 0 && integers >= INT64_MIN && integers <= INT64_MAX)
+        return datum_int((int64_t)integers);
+    bool rises = totals[TOTAL_INFINITIES] != 0;
+    bool falls = totals[TOTAL_NEGATIVE_INFINITIES] != 0;
+    if (totals[TOTAL_NANS] != 0 || (rises && falls)) return datum_float(NAN);
+    if (rises || falls) return datum_float(rises ? INFINITY : -INFINITY);
+    ExactSum sum = {.integers = integers};
+    memcpy(sum.buckets, totals + TOTAL_FIRST_BUCKET, sizeof sum.buckets);
+    return datum_float(exact_sum_round(&sum, mean ? (uint64_t)totals[TOTAL_COUNT] : 1));
+}
+
+Value extreme_after(const Tree *tree, Word *key, size_t length, AggregateKind kind) {
+    const Word *row = NULL;
+    if (kind == AGGREGATE_MAX) {
+        row = tree_last_with(tree, key, length);
+    } else {
+        Cursor cursor;
+        key[length] = VALUE_NULL;
+        row = cursor_seek_past(&cursor, tree, key, length + 1);
+    }
+    return row != NULL && words_equal(row, key, length) ? row[length] : VALUE_NULL;
+}
+
+static Status result_of(Group *group, uint32_t column, Wide solutions, Value *out) {
+    AggregateKind kind = group->table->spec->outputs[column].aggregate;
+    switch (kind) {
+    case AGGREGATE_COUNT: return work_intern(group->work, datum_int((int64_t)solutions), out);
+    case AGGREGATE_COUNT_DISTINCT:
+        return work_intern(group->work, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
+    case AGGREGATE_SUM:
+    case AGGREGATE_AVG: return work_intern(group->work, sum_of(group, column, kind == AGGREGATE_AVG), out);
+    default:
+        aim(group, column, PART_BAG, 0);
+        *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
+        return ENTAIL_OK;
+    }
+}
+
+static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
+    const Table *table = group->table;
+    if (solutions == 0) return ENTAIL_OK;
+    Word *row = NULL;
+    TRY(batch_add(out, &row));
+    row[table->arity] = (Word)sign;
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (output->aggregated)
+            TRY(result_of(group, column, solutions, &row[column]));
+        else
+            row[column] = group->key[output->input];
+    }
+    return ENTAIL_OK;
+}
+
+static Status update_group(Group *group, const Word *changes, size_t count, size_t stride, Batch *out) {
+    const Table *table = group->table;
+    TRY(work_spend(group->work, count + 2));
+    words_copy(group->key, changes, group->width);
+    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
+    TRY(emit_row(group, solutions, -1, out));
+
+    Wide added = 0;
+    for (size_t i = 0; i < count; i++) added += (int64_t)changes[i * stride + stride - 1];
+    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
+        bool sums = output->aggregate == AGGREGATE_SUM || output->aggregate == AGGREGATE_AVG;
+        TRY((sums ? update_sum : update_bag)(group, column, changes, count, stride));
+    }
+    return emit_row(group, solutions + added, 1, out);
+}
+
+Status aggregate_apply(Table *table, const Rows *changes, Work *work, Batch *out) {
+    Word key[ARITY_MAX + 2];
+    Group group = {table, work, table->spec->group_width, key};
+    for (size_t first = 0, end = 0; first < changes->count; first = end) {
+        while (end < changes->count &&
+               words_equal(rows_at(changes, end), rows_at(changes, first), group.width))
+            end++;
+        TRY(update_group(&group, rows_at(changes, first), end - first, changes->width, out));
+    }
+    return ENTAIL_OK;
+}

@@ -1,0 +1,158 @@
+/* Tables, and the strata that derive some of them from others, kept exact for one state of a graph's facts.
+ *
+ * There is one way to run rules. A circuit is given blueprints, and is then advanced to a state: strata that
+ * are new are evaluated, and the others are updated from what changed below them. A query is a circuit that
+ * is advanced once. A graph's warm rules are a circuit that its writer advances with each group of commits. A
+ * view that is catching up is a circuit that follows the published snapshots on another thread.
+ *
+ * Ownership   Tables that a circuit does not derive are followed: their trees belong to the source, which
+ * must stay readable until the circuit has advanced past it. Threads     One at a time. */
+#pragma once
+
+#include "eval/work.h"
+#include "plan/blueprint.h"
+#include "plan/plan.h"
+#include "store/rows.h"
+
+typedef struct Circuit Circuit;
+typedef struct Stratum Stratum;
+typedef struct Rule Rule;
+
+/* A table's rows in one order of its columns. `old` is the state before the current step; between steps it is
+ * `now`. */
+typedef struct Index {
+    Order order;
+    Tree now, old;
+    bool borrowed;     /* Its trees are the source's. */
+    bool old_is_apart; /* It was built during this step, and `old` shares no node with `now`. */
+    size_t users;      /* Plans. */
+    uint16_t *columns;
+    struct Index *next;
+} Index;
+
+enum { TABLE_STATES = 3 };
+
+typedef struct Table {
+    Key key;
+    uint32_t arity;
+    Circuit *circuit;
+    Stratum *stratum;      /* NULL if followed. */
+    const TableSpec *spec; /* As is this. */
+    uint32_t member;       /* Its place in the stratum. */
+    bool stored;           /* Followed in the source's facts, and not in what is warm there. */
+
+    /* The first of the indexes. In a circuit that is maintained, a derived row ends in its number of
+     * derivations or, if it is recursive, in its rank. Only ranks are repeated in the other indexes. */
+    Index primary;
+    Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Of its groups. */
+    Rows delta;                                        /* This step's changes, each ending in 1 or -1. */
+
+    LIST(Stratum *) readers;
+    size_t holds;
+    size_t loans;  /* Holds that also keep its unused indexes, for another circuit that follows it. */
+    void *watcher; /* Its holder's to use. */
+
+    Rows sample;
+    uint64_t sampled_count;
+    bool touched, unexported, listed;
+    struct Table *next_touched, *next_unexported, **unexported_link;
+    Word row[]; /* Scratch, of arity + 1 words. */
+} Table;
+
+struct Stratum {
+    Blueprint *blueprint;
+    StratumSpec spec;
+    Arena arena;
+    Table **tables;
+    Rule *rules;
+    size_t rule_count;
+    uint64_t sequence; /* Above that of every stratum that it reads. */
+    bool recursive;
+    bool fresh;    /* Not yet evaluated. */
+    bool prepared; /* It has had a plan, and the indexes, for a change to each input. */
+    bool queued, dropped;
+
+    /* A stratum that fails keeps the state that it had before that step and is never run again; so do all
+     * above it. */
+    Status failure;
+    uint64_t failed_step;
+    bool emptied; /* Another circuit has taken its rows. */
+    void *heir;   /* The owner's note of where it went. */
+
+    uint64_t visit;
+    Stratum *next; /* In whatever list is being worked through. */
+};
+
+typedef enum {
+    CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
+    CIRCUIT_WARM,     /* The writer's. It lists its trees in `warm`, for snapshots. */
+    CIRCUIT_FOLLOWER, /* Maintained, and borrowing what is warm in its source. */
+} CircuitKind;
+
+struct Circuit {
+    CircuitKind kind;
+    Store *store;
+    Memory *memory;
+    Edit edit; /* The owner of a maintained circuit passes its retired nodes to the store. */
+    Source source;
+    Tree warm;
+    uint64_t step; /* Counts the advances that changed something. */
+    size_t failed_strata;
+    size_t stratum_count;
+
+    /* Called, with no failure possible, for a table with a watcher whose rows have changed. */
+    void (*changed)(Table *table);
+
+    Map tables;
+    LIST(Stratum *) queue; /* A heap by sequence, with room for all. */
+    Table *touched, *unexported;
+    bool export_all;
+    uint64_t last_sequence, last_visit;
+};
+
+/* circuit.c */
+
+void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source);
+/* All holds have been released. */
+void circuit_close(Circuit *circuit);
+/* For BlueprintOptions.is_warm. */
+bool circuit_has(void *circuit, Key key);
+
+/* Adds what the circuit lacks of the blueprint, for the next advance to evaluate, and holds its root. */
+MUST_USE Status circuit_link(Circuit *circuit, Blueprint *blueprint, Table **root);
+/* What nothing needs any more is dropped. Accepts NULL. */
+void table_release(Table *table);
+void table_lend(Table *table);
+void table_end_loan(Table *table);
+
+/* transfer.c */
+
+/* Gives `to` the strata that `root` needs and it lacks, and holds the new root. From the writer's circuit
+ * these are the failed ones; they keep their rows if they failed in the step after `step`, which is the state
+ * that `to` follows. From a follower they are all, rows and indexes, and both circuits must stand at the same
+ * facts. */
+MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
+/* The heir of any failed stratum under `root`, or NULL. Those that have none get that one, or else `heir`. */
+void *circuit_share_heir(Table *root, void *heir);
+/* Empties the failed strata and hides them from later links. They end as their holds do. */
+void circuit_forget_failures(Circuit *circuit);
+
+/* advance.c */
+
+typedef struct {
+    uint64_t budget;  /* Steps for each stratum, beyond a share for each changed row; 0 is any number. */
+    bool all_or_none; /* On a failure the circuit stays as it was. Otherwise only that stratum and those above
+                         it do. */
+} Advance;
+
+/* Gives the first failure; ENTAIL_OVERLOADED is an overrun. ENTAIL_CONFLICT: the source no longer has
+ * something that this circuit borrows, and nothing was done. */
+Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advance advance);
+
+/* export.c */
+
+/* Brings `warm` up to date, and drops indexes that no plan uses. If memory runs out, `warm` is left empty. */
+void circuit_export(Circuit *circuit);
+/* Whether an entry of `warm` holds a table's rows in its own order, or its groups' state; the rest repeat
+ * those. */
+bool slot_is_original(uint64_t slot);

@@ -1,0 +1,98 @@
+/* How many rows a probe will find, judged from a sample. A row is picked first and its key looked at
+ * afterwards, so a key that most rows share weighs as much as it will cost. */
+#include "eval/table.h"
+#include "store/cursor.h"
+
+enum { SAMPLE_ROWS_ONCE = 48, SAMPLE_ROWS_MAINTAINED = 512, RUNS_MEASURED = 8, LONGEST_RUN_MEASURED = 32 };
+
+/* Spread over the whole tree, with no period that its nodes could share. */
+static uint32_t spread(size_t nth) { return (uint32_t)(nth + 1) * 2654435769U; }
+
+static Status take_sample(Table *table) {
+    const Tree *tree = &table->primary.now;
+    uint64_t drift = table->sampled_count / 4;
+    if (table->sample.count > 0 && tree->count <= table->sampled_count + drift &&
+        tree->count >= table->sampled_count - drift)
+        return ENTAIL_OK;
+    size_t wanted = table->circuit->kind == CIRCUIT_ONCE ? SAMPLE_ROWS_ONCE : SAMPLE_ROWS_MAINTAINED;
+    bool all = tree->count <= wanted;
+    table->sample.count = 0;
+    TRY_ALLOC(rows_reserve(&table->sample, all ? tree->count : wanted));
+    Cursor cursor;
+    for (size_t i = 0; i < (all ? tree->count : wanted); i++) {
+        const Word *row = NULL;
+        if (all)
+            row = i == 0 ? cursor_first(&cursor, tree) : cursor_next(&cursor);
+        else
+            row = cursor_seek_fraction(&cursor, tree, spread(i));
+        words_copy(rows_add(&table->sample), row, table->arity);
+    }
+    table->sampled_count = tree->count;
+    return ENTAIL_OK;
+}
+
+/* From how often two sampled rows agree. The sample's words are compared and never followed, so it may be
+ * stale. */
+static Status estimate_from_sample(Table *table, const bool *known, Work *work, double *rows) {
+    TRY(take_sample(table));
+    Rows hashes = rows_make(work->scratch, 2);
+    TRY_ALLOC(rows_reserve(&hashes, table->sample.count));
+    for (size_t i = 0; i < table->sample.count; i++) {
+        Word *hash = rows_add(&hashes);
+        hash[0] = hash[1] = 0;
+        for (uint32_t column = 0; column < table->arity; column++) {
+            Word *part = &hash[!known[column]];
+            *part = ((*part << 29 | *part >> 35) ^ rows_at(&table->sample, i)[column]) * 0x9E3779B97F4A7C15U;
+        }
+    }
+    Status status = rows_sort(&hashes, 2);
+    double pairs = 0;
+    for (size_t i = 1, run = 0; i < hashes.count; i++) {
+        const Word *hash = rows_at(&hashes, i);
+        if (hash[0] != hash[-2])
+            run = 0;
+        else if (hash[1] != hash[-1]) /* Not the same row, drawn twice. */
+            pairs += (double)++run;
+    }
+    double sampled = (double)hashes.count;
+    *rows =
+        1 +
+        (sampled < 2 ? 0 : 2 * pairs / (sampled * (sampled - 1)) * (double)(table->primary.now.count - 1));
+    rows_free(&hashes);
+    return status;
+}
+
+/* Exact enough where runs are short, which is where a sample sees nothing. Gives 0 where they are long. */
+static double measure_runs(const Tree *tree, size_t length) {
+    size_t followers = 0;
+    for (size_t i = 0; i < RUNS_MEASURED; i++) {
+        Cursor cursor;
+        const Word *first = cursor_seek_fraction(&cursor, tree, spread(i));
+        size_t run = 0;
+        for (const Word *row = cursor_next(&cursor); row != NULL && words_equal(row, first, length);
+             row = cursor_next(&cursor))
+            if (++run == LONGEST_RUN_MEASURED) return 0;
+        followers += run;
+    }
+    return 1 + 2.0 * (double)followers / RUNS_MEASURED;
+}
+
+Status table_rows_per_key(Table *table, const bool *known, Work *work, double *rows) {
+    const Tree *tree = &table->primary.now;
+    size_t prefix = 0;
+    size_t count = 0;
+    while (prefix < table->arity && known[prefix]) prefix++;
+    for (uint32_t i = 0; i < table->arity; i++) count += known[i];
+    *rows = (double)tree->count;
+    TRY(work_spend(work, 1));
+    if (count == 0 || tree->count < 2) return ENTAIL_OK;
+    double run = prefix > 0 ? measure_runs(tree, prefix) : 0;
+    if (run > 0 && (prefix == count || run < 2)) {
+        *rows = run;
+        return ENTAIL_OK;
+    }
+    TRY(estimate_from_sample(table, known, work, rows));
+    if (run > 0 && *rows > run) *rows = run;
+    if (run == 0 && prefix == count && *rows < LONGEST_RUN_MEASURED) *rows = LONGEST_RUN_MEASURED;
+    return ENTAIL_OK;
+}

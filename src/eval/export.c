@@ -1,0 +1,79 @@
+/* Lists the trees of the writer's circuit, so that snapshots carry them. A table's slots are the orders of
+ * its indexes, and for its state, numbers that are no order. */
+#include "eval/table.h"
+
+static uint64_t state_slot(size_t nth) { return (uint64_t)(nth + 1) << 8; }
+
+bool slot_is_original(uint64_t slot) { return slot == 0 || slot_is_state(slot); }
+
+/* Readers then find nothing warm, which is slow but never wrong. */
+static void give_up(Circuit *circuit) {
+    tree_clear(&circuit->edit, &circuit->warm);
+    circuit->export_all = true;
+}
+
+void export_later(Table *table) {
+    Circuit *circuit = table->circuit;
+    if (circuit->kind != CIRCUIT_WARM || table->unexported || !table->listed) return;
+    table->unexported = true;
+    table->next_unexported = circuit->unexported;
+    table->unexported_link = &circuit->unexported;
+    if (circuit->unexported != NULL) circuit->unexported->unexported_link = &table->next_unexported;
+    circuit->unexported = table;
+}
+
+static void leave_list(Table *table) {
+    if (!table->unexported) return;
+    table->unexported = false;
+    *table->unexported_link = table->next_unexported;
+    if (table->next_unexported != NULL) table->next_unexported->unexported_link = table->unexported_link;
+}
+
+void export_remove_index(const Table *table, Order order) {
+    Circuit *circuit = table->circuit;
+    if (table->listed && roots_remove(&circuit->edit, &circuit->warm, table->key, order) != ENTAIL_OK)
+        give_up(circuit);
+}
+
+void export_remove(Table *table) {
+    leave_list(table);
+    Root root;
+    while (table->listed && roots_from(&table->circuit->warm, table->key, 0, &root))
+        export_remove_index(table, root.slot);
+}
+
+static Status put(const Table *table, uint64_t slot, const Tree *tree) {
+    return roots_put(&table->circuit->edit, &table->circuit->warm,
+                     &(Root){.key = table->key, .slot = slot, .tree = *tree});
+}
+
+static Status export_table(Table *table) {
+    if (table->stratum != NULL && (table->stratum->fresh || table->stratum->failure != ENTAIL_OK)) {
+        export_remove(table);
+        return ENTAIL_OK;
+    }
+    for (Index *index = table->primary.next, *next; index != NULL; index = next) {
+        next = index->next;
+        if (index->users == 0 && table->loans == 0)
+            table_drop_index(table, index);
+        else
+            TRY(put(table, index->order, &index->now));
+    }
+    if (table->stratum == NULL) return ENTAIL_OK;
+    for (size_t i = 0; i < TABLE_STATES; i++)
+        if (table->state[i].layout.width > 0) TRY(put(table, state_slot(i), &table->state[i]));
+    return put(table, 0, &table->primary.now);
+}
+
+void circuit_export(Circuit *circuit) {
+    size_t position = 0;
+    for (Table *table; circuit->export_all && (table = map_next(&circuit->tables, &position)) != NULL;)
+        export_later(table);
+    circuit->export_all = false;
+    while (circuit->unexported != NULL && !circuit->export_all) {
+        Table *table = circuit->unexported;
+        leave_list(table);
+        if (export_table(table) != ENTAIL_OK) circuit->export_all = true;
+    }
+    if (circuit->export_all) give_up(circuit);
+}

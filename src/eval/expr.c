@@ -1,0 +1,133 @@
+#include "eval/expr.h"
+
+#include <math.h>
+
+#include "builtin/call.h"
+
+/* A call is a step, and one more for each of these that it reads or writes. */
+enum { BYTES_PER_STEP = 64 };
+
+static int64_t int_of(Value integer) {
+    return value_is_small_int(integer) ? value_small_int(integer) : value_datum(integer).integer;
+}
+
+double number_as_float(Value number) {
+    return value_is_float(number) ? value_float(number) : (double)int_of(number);
+}
+
+static Datum int_arithmetic(Arithmetic arithmetic, int64_t a, int64_t b) {
+    int64_t result = 0;
+    bool undefined = false;
+    switch (arithmetic) {
+    case ARITHMETIC_ADD: undefined = __builtin_add_overflow(a, b, &result); break;
+    case ARITHMETIC_SUBTRACT: undefined = __builtin_sub_overflow(a, b, &result); break;
+    case ARITHMETIC_MULTIPLY: undefined = __builtin_mul_overflow(a, b, &result); break;
+    default:
+        undefined = b == 0 || (a == INT64_MIN && b == -1);
+        if (!undefined) result = a % b;
+        break;
+    }
+    return undefined ? datum_null() : datum_int(result);
+}
+
+static Datum arithmetic_of(Arithmetic arithmetic, Value left, Value right) {
+    if (!value_is_number(left) || !value_is_number(right)) return datum_null();
+    if (value_is_int(left) && value_is_int(right) && arithmetic != ARITHMETIC_DIVIDE)
+        return int_arithmetic(arithmetic, int_of(left), int_of(right));
+    double a = number_as_float(left);
+    double b = number_as_float(right);
+    switch (arithmetic) {
+    case ARITHMETIC_ADD: return datum_float(a + b);
+    case ARITHMETIC_SUBTRACT: return datum_float(a - b);
+    case ARITHMETIC_MULTIPLY: return datum_float(a * b);
+    case ARITHMETIC_DIVIDE: return b == 0 ? datum_null() : datum_float(a / b);
+    default: return b == 0 ? datum_null() : datum_float(fmod(a, b));
+    }
+}
+
+static Datum negative_of(Value value) {
+    if (value_is_float(value)) return datum_float(-value_float(value));
+    return value_is_int(value) ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, int_of(value)) : datum_null();
+}
+
+static Status call(Work *work, const Expr *expr, const Value *operands, Value *out) {
+    Datum arguments[FUNCTION_ARGUMENTS_MAX];
+    Datum result;
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < expr->operand_count; i++) {
+        arguments[i] = value_datum(operands[i]);
+        bytes += datum_content(arguments[i]).length;
+    }
+    TRY(builtin_call(expr->function, arguments, expr->operand_count, &work->text, &result));
+    TRY(work_intern(work, result, out));
+    return work_spend(work, 1 + (bytes + datum_content(result).length) / BYTES_PER_STEP);
+}
+
+/* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
+static Status as_sent(Work *work, Value value, Value *out) {
+    *out = value_is_float(value) && !isfinite(value_float(value)) ? VALUE_NULL : value;
+    if (value < VALUE_TAG_VECTOR) return ENTAIL_OK;
+    Datum datum = value_datum(value);
+    if (datum.type == TYPE_QVECTOR)
+        return datum.qvector.count == 0 ? work_intern(work, datum_vector(NULL, 0), out) : ENTAIL_OK;
+    size_t finite = 0;
+    while (finite < datum.vector.count && isfinite(datum.vector.items[finite])) finite++;
+    if (finite == datum.vector.count) return ENTAIL_OK;
+    buffer_clear(&work->text);
+    float *items = (void *)buffer_reserve(&work->text, datum.vector.count * sizeof(float));
+    TRY_ALLOC(items);
+    for (size_t i = 0; i < datum.vector.count; i++)
+        items[i] = isfinite(datum.vector.items[i]) ? datum.vector.items[i] : NAN;
+    return work_intern(work, datum_vector(items, datum.vector.count), out);
+}
+
+Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out) {
+    Value operands[FUNCTION_ARGUMENTS_MAX] = {0};
+    for (uint32_t i = 0; i < expr->operand_count; i++)
+        TRY(expr_value(work, &expr->operands[i], variables, &operands[i]));
+    switch (expr->kind) {
+    case EXPR_ARITHMETIC:
+        return work_intern(work, arithmetic_of(expr->arithmetic, operands[0], operands[1]), out);
+    case EXPR_NEGATE: return work_intern(work, negative_of(operands[0]), out);
+    case EXPR_AS_NUMBER: *out = value_of_float(builtin_number(value_datum(operands[0]))); return ENTAIL_OK;
+    case EXPR_AS_SENT: return as_sent(work, operands[0], out);
+    default: return call(work, expr, operands, out);
+    }
+}
+
+/* Neither is NaN. */
+static int compare_numbers(Value a, Value b) {
+    if (value_is_int(a) && value_is_int(b)) return (int_of(a) > int_of(b)) - (int_of(a) < int_of(b));
+    if (value_is_int(a)) return compare_int_with_float(int_of(a), value_float(b));
+    if (value_is_int(b)) return -compare_int_with_float(int_of(b), value_float(a));
+    return (value_float(a) > value_float(b)) - (value_float(a) < value_float(b));
+}
+
+bool values_match(Match match, Value a, Value b) {
+    if (match == MATCH_ANY) return true;
+    if (match == MATCH_IDENTICAL) return a == b;
+    if (!value_is_number(a) || !value_is_number(b))
+        return a == b && (match != MATCH_CLOSE || a != VALUE_NULL);
+    if (!value_is_float(a) && !value_is_float(b)) return a == b;
+    if (match == MATCH_CLOSE) return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
+    return a != VALUE_NAN && b != VALUE_NAN && compare_numbers(a, b) == 0;
+}
+
+bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
+    if (comparison == COMPARE_EQUAL) return values_match(match, a, b);
+    if (comparison == COMPARE_NOT_EQUAL)
+        return !values_match(match, a, b) && (match != MATCH_CLOSE || (a != VALUE_NULL && b != VALUE_NULL));
+    int order = 0;
+    if (value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
+        order = compare_numbers(a, b);
+    else if ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING)
+        order = value_compare(a, b);
+    else
+        return false;
+    switch (comparison) {
+    case COMPARE_LESS: return order < 0;
+    case COMPARE_LESS_EQUAL: return order <= 0;
+    case COMPARE_GREATER: return order > 0;
+    default: return order >= 0;
+    }
+}

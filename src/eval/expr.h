@@ -1,0 +1,21 @@
+/* Arithmetic, calls and comparisons. A computation that has no answer gives null; only running out fails. */
+#pragma once
+
+#include "eval/work.h"
+#include "plan/clause.h"
+
+#define CLOSE_TOLERANCE 1e-10
+
+MUST_USE Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out);
+
+MUST_USE static inline Status expr_value(Work *work, const Expr *expr, const Value *variables, Value *out) {
+    if (expr->operand_count > 0) return expr_compute(work, expr, variables, out);
+    *out = expr->kind == EXPR_VARIABLE ? variables[expr->variable] : expr->constant;
+    return ENTAIL_OK;
+}
+
+bool values_match(Match match, Value a, Value b);
+bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
+
+/* `number` is an int or a float. */
+double number_as_float(Value number);

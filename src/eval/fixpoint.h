@@ -1,0 +1,62 @@
+/* One update of a recursive stratum. For this folder only.
+ *
+ * Each row has a rank, and at least one derivation whose premises from this stratum all have smaller ranks. A
+ * rank is at most one above the greatest there is, so 64 bits cannot run out. All rows here end in their
+ * rank. */
+#pragma once
+
+#include "eval/methods.h"
+
+typedef struct Fixpoint Fixpoint;
+
+typedef struct {
+    Fixpoint *fixpoint;
+    Table *table;
+    Batch derived;
+    Rows frontier; /* What the last round added or removed. */
+    Rows added;    /* What this round has added. */
+    Rows suspects; /* In the order that they came to be suspected. */
+    Rows removed;
+    Rows beaten; /* Rows that a better one of their group has hidden. */
+} Member;
+
+struct Fixpoint {
+    Stratum *stratum;
+    Work *work;
+    Member *members;
+    size_t member_count;
+};
+
+static inline Member *member_of(const Fixpoint *fixpoint, const Table *table) {
+    return &fixpoint->members[table->member];
+}
+
+MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
+    Word *copy = rows_add(rows);
+    TRY_ALLOC(copy);
+    words_copy(copy, row, rows->width);
+    return ENTAIL_OK;
+}
+
+/* deletion.c */
+
+/* Removes the rows that lost their support, and lists them in `removed`. It gives up, with `*too_dear`, once
+ * evaluating the stratum again would cost less. */
+MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear);
+/* Looks for a derivation of the row, in the new state, from premises below `rank_limit`. `*rank` is 0 if
+ * there is none. */
+MUST_USE Status find_derivation(Fixpoint *fixpoint, Table *table, const Word *row, uint64_t rank_limit,
+                                uint64_t *rank);
+/* Adds to each member's `derived` the heads that have one of these rows of `table` as a premise. */
+MUST_USE Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *rows, size_t count,
+                            bool in_old_state);
+
+/* best.c: for tables that keep the best of each group. */
+
+/* Inserts the rows that beat their group's best, and leaves only those in `rows`. */
+MUST_USE Status best_admit(Member *member, Rows *rows);
+bool best_is(const Table *table, const Word *row);
+/* Keeps the groups in step with a row that enters or leaves the table. */
+MUST_USE Status best_track(Table *table, const Word *row, bool present);
+/* Drops the beaten rows that no other row needs. */
+MUST_USE Status best_drop_beaten(Member *member);

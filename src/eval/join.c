@@ -1,0 +1,178 @@
+/* The one interpreter of plans: nested loops over indexes, storing nothing on the way. */
+#include "eval/expr.h"
+#include "eval/rule.h"
+
+static Status run(Join *join, size_t at, uint64_t rank);
+
+static bool apply_moves(const Move *moves, size_t count, const Word *row, Value *variables) {
+    for (const Move *move = moves; move < moves + count; move++) {
+        if (!move->checks)
+            variables[move->variable] = row[move->position];
+        else if (variables[move->variable] != row[move->position])
+            return false;
+    }
+    return true;
+}
+
+static Status emit(Join *join, uint64_t rank) {
+    if (join->out == NULL) {
+        join->found = true;
+        join->found_rank = rank + 1;
+        return ENTAIL_OK;
+    }
+    const Clause *clause = join->rule->clause;
+    Word *row = NULL;
+    TRY(batch_add(join->out, &row));
+    for (size_t i = 0; i < clause->head.count; i++) row[i] = join->prepared->variables[clause->head.items[i]];
+    row[clause->head.count] = join->out->ranks ? rank + 1 : (Word)join->weight;
+    return ENTAIL_OK;
+}
+
+static const Tree *tree_for(const Join *join, const Step *step, const Access *access) {
+    return step->goal_index < join->first_old_goal ? &access->index->now : &access->index->old;
+}
+
+static inline Status aim(Join *join, const Step *step, const Access *access, Scan *scan) {
+    const Value *variables = join->prepared->variables;
+    scan->ranges = access->ranges;
+    scan->key = access->key;
+    scan->length = step->probe_count;
+    for (size_t i = 0; i < step->probe_count; i++)
+        TRY(step->exact ? expr_value(join->work, step->probes[i].value, variables, &access->key[i])
+                        : probe_ranges(join->work, &step->probes[i], variables, &access->ranges[i]));
+    return work_spend(join->work, 1);
+}
+
+/* An index that was built for a reader in another circuit has no ranks. */
+static uint64_t rank_of(const Join *join, const Step *step, const Tree *tree, const Word *row) {
+    if (tree->layout.width > step->goal.arity) return row[step->goal.arity];
+    Table *table = join->rule->inputs[step->goal_index];
+    for (uint32_t i = 0; i < table->arity; i++) table->row[step->columns[i]] = row[i];
+    return tree_find(step->goal_index < join->first_old_goal ? &table->primary.now : &table->primary.old,
+                     table->row)[table->arity];
+}
+
+static Status join_rows(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    const Access *access = &join->prepared->accesses[at];
+    Scan scan;
+    scan.tree = tree_for(join, step, access);
+    if (scan.tree->root == NULL) return ENTAIL_OK;
+    TRY(aim(join, step, access, &scan));
+    for (const Word *row = scan_first(&scan); row != NULL; row = scan_next(&scan)) {
+        TRY(work_spend(join->work, 1));
+        uint64_t row_rank = access->ranked ? rank_of(join, step, scan.tree, row) : 0;
+        if (row_rank >= join->rank_limit) continue;
+        if (!apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables)) continue;
+        TRY(run(join, at + 1, row_rank > rank ? row_rank : rank));
+        if (step->first_only || join->found) break;
+    }
+    return ENTAIL_OK;
+}
+
+/* The first row of the tree that the negated atom matches, or NULL. */
+static Status first_match(Join *join, size_t at, const Tree *tree, const Word **match) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    const Access *access = &join->prepared->accesses[at];
+    const Pattern *patterns = step->goal.patterns;
+    *match = NULL;
+    if (tree->root == NULL) return ENTAIL_OK;
+    Scan scan;
+    scan.tree = tree;
+    TRY(aim(join, step, access, &scan));
+    for (uint32_t i = 0; i < step->goal.arity; i++)
+        TRY(expr_value(join->work, &patterns[step->columns[i]].expr, join->prepared->variables,
+                       &access->patterns[i]));
+    for (*match = scan_first(&scan); *match != NULL; *match = scan_next(&scan)) {
+        uint32_t i = 0;
+        while (i < step->goal.arity &&
+               values_match(patterns[step->columns[i]].match, (*match)[i], access->patterns[i]))
+            i++;
+        if (i == step->goal.arity) break;
+        TRY(work_spend(join->work, 1));
+    }
+    return ENTAIL_OK;
+}
+
+/* The negation flipped if one state has a match and the other none. Several changed rows may match, and only
+ * the one that comes first stands for the flip. */
+static Status has_flipped(Join *join, size_t at, bool *flipped) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    const Index *index = join->prepared->accesses[at].index;
+    bool appeared = join->weight < 0;
+    const Word *match = NULL;
+    *flipped = false;
+    TRY(first_match(join, at, appeared ? &index->old : &index->now, &match));
+    if (match != NULL) return ENTAIL_OK;
+    TRY(first_match(join, at, appeared ? &index->now : &index->old, &match));
+    *flipped = match != NULL;
+    for (uint32_t i = 0; *flipped && i < step->goal.arity; i++)
+        *flipped = match[i] == join->start[step->columns[i]];
+    return ENTAIL_OK;
+}
+
+static Status join_each(Join *join, size_t at, uint64_t rank) {
+    const Goal *goal = &join->prepared->plan.steps.items[at].goal;
+    Value value = 0;
+    Value equal[3];
+    size_t count = 0;
+    TRY(expr_value(join->work, &goal->right, join->prepared->variables, &value));
+    TRY(equal_numbers(join->work, value, equal, &count));
+    for (size_t i = 0; i < count && !join->found; i++) {
+        join->prepared->variables[goal->left.variable] = equal[i];
+        TRY(run(join, at + 1, rank));
+    }
+    return ENTAIL_OK;
+}
+
+static Status passes(Join *join, size_t at, bool *passed) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Value *variables = join->prepared->variables;
+    if (step->kind == STEP_FLIPPED) return has_flipped(join, at, passed);
+    if (step->kind == STEP_ABSENT) {
+        const Word *match = NULL;
+        TRY(first_match(join, at, tree_for(join, step, &join->prepared->accesses[at]), &match));
+        *passed = match == NULL;
+        return ENTAIL_OK;
+    }
+    Value left = 0;
+    Value right = 0;
+    TRY(expr_value(join->work, &step->goal.right, variables, &right));
+    if (step->kind == STEP_ASSIGN) {
+        variables[step->goal.left.variable] = right;
+        return ENTAIL_OK;
+    }
+    TRY(expr_value(join->work, &step->goal.left, variables, &left));
+    *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
+    return ENTAIL_OK;
+}
+
+/* `rank` is the greatest among the premises so far. */
+static Status run(Join *join, size_t at, uint64_t rank) {
+    const Plan *plan = &join->prepared->plan;
+    for (; at < plan->steps.count; at++) {
+        if (plan->steps.items[at].kind == STEP_JOIN) return join_rows(join, at, rank);
+        if (plan->steps.items[at].kind == STEP_EACH) return join_each(join, at, rank);
+        bool passed = true;
+        TRY(passes(join, at, &passed));
+        if (!passed) return ENTAIL_OK;
+    }
+    return emit(join, rank);
+}
+
+Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch *out) {
+    *join =
+        (Join){.rule = rule, .work = work, .first_old_goal = SIZE_MAX, .rank_limit = UINT64_MAX, .out = out};
+    return rule_prepare(rule, which, work, &join->prepared);
+}
+
+Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
+    const Plan *plan = &join->prepared->plan;
+    join->start = row;
+    join->weight = sign;
+    join->found = false;
+    TRY(work_spend(join->work, 1));
+    return apply_moves(plan->entry.items, plan->entry.count, row, join->prepared->variables)
+               ? run(join, 0, rank)
+               : ENTAIL_OK;
+}

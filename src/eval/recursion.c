@@ -1,0 +1,150 @@
+/* Recursive strata: rank-checked deletion, and only then semi-naive insertion. */
+#include "eval/fixpoint.h"
+
+static Status admit(void *context, Rows *rows) {
+    Member *member = context;
+    TRY(member->table->spec->keeps_best ? best_admit(member, rows)
+                                        : table_merge(member->table, rows, member->fixpoint->work));
+    TRY_ALLOC(rows_reserve(&member->added, member->added.count + rows->count));
+    if (rows->count > 0)
+        memcpy(rows_at(&member->added, member->added.count), rows->words,
+               rows->count * rows->width * sizeof(Word));
+    member->added.count += rows->count;
+    return ENTAIL_OK;
+}
+
+/* No join may be reading the table. */
+static Status admit_derived(Member *member) {
+    if (member->derived.rows.count == 0) return ENTAIL_OK;
+    member->derived.drain = admit;
+    Status status = batch_flush(&member->derived);
+    member->derived.drain = NULL;
+    return status;
+}
+
+static Status derive_base_rows(Fixpoint *fixpoint, Rule *rule) {
+    if (rule_recurses(rule)) return ENTAIL_OK;
+    Batch *derived = &member_of(fixpoint, rule->head)->derived;
+    Join join;
+    TRY(join_begin(&join, rule, PLAN_WHOLE, fixpoint->work, derived));
+    derived->drain = admit;
+    Status status = join_from(&join, NULL, 1, 0);
+    derived->drain = NULL;
+    rule_drop_plan(rule, PLAN_WHOLE);
+    return status;
+}
+
+static Status derive_from_changes(Fixpoint *fixpoint, Rule *rule) {
+    for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
+        if (rule->inputs[goal] == NULL || rule->inputs[goal]->delta.count == 0) continue;
+        const Rows *changes = &rule->inputs[goal]->delta;
+        Join join;
+        TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &member_of(fixpoint, rule->head)->derived));
+        for (size_t i = 0; i < changes->count; i++)
+            if (goal_sign(rule, goal, rows_at(changes, i)) > 0)
+                TRY(join_from(&join, rows_at(changes, i), 1, 0));
+    }
+    return ENTAIL_OK;
+}
+
+/* A removed row may have another derivation, of a greater rank. Where the best is kept, any row of its group
+ * will do. */
+static Status derive_removed_again(Fixpoint *fixpoint, Member *member) {
+    Table *table = member->table;
+    for (size_t i = 0; i < member->removed.count && !table->spec->keeps_best; i++) {
+        Word *row = rows_at(&member->removed, i);
+        TRY(find_derivation(fixpoint, table, row, UINT64_MAX, &row[table->arity]));
+        if (row[table->arity] != 0) TRY(rows_append(&member->derived.rows, row));
+    }
+    for (size_t i = 0;
+         i < fixpoint->stratum->rule_count && table->spec->keeps_best && member->removed.count > 0; i++) {
+        Rule *rule = &fixpoint->stratum->rules[i];
+        if (rule->head != table) continue;
+        Join join;
+        TRY(join_begin(&join, rule, PLAN_REGROUP, fixpoint->work, &member->derived));
+        for (size_t j = 0; j < member->removed.count; j++)
+            TRY(join_from(&join, rows_at(&member->removed, j), 1, 0));
+    }
+    return ENTAIL_OK;
+}
+
+static Status extend_frontier(Fixpoint *fixpoint, Rule *rule, size_t goal) {
+    const Table *input = rule->inputs[goal];
+    const Rows *frontier = &member_of(fixpoint, input)->frontier;
+    if (frontier->count == 0) return ENTAIL_OK;
+    Member *head = member_of(fixpoint, rule->head);
+    Join join;
+    TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &head->derived));
+    for (size_t i = 0; i < frontier->count; i++) {
+        const Word *row = rows_at(frontier, i);
+        /* All that follows from a beaten row is beaten too. */
+        if (!input->spec->keeps_best || best_is(input, row)) TRY(join_from(&join, row, 1, row[input->arity]));
+        if (head->derived.rows.count >= BATCH_PIECE_ROWS / 2) TRY(admit_derived(head));
+    }
+    return ENTAIL_OK;
+}
+
+static Status run_rounds(Fixpoint *fixpoint) {
+    const Stratum *stratum = fixpoint->stratum;
+    Work *work = fixpoint->work;
+    for (uint64_t round = 0;; round++) {
+        size_t added = 0;
+        for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
+             member++) {
+            TRY(admit_derived(member));
+            Rows spare = member->frontier;
+            member->frontier = member->added;
+            member->added = spare;
+            member->added.count = 0;
+            added += member->frontier.count;
+        }
+        if (added == 0) return ENTAIL_OK;
+        if (work->max_rounds != 0 && round >= work->max_rounds) return ENTAIL_VALIDATION;
+        TRY(work_spend(work, stratum->rule_count));
+        for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+            for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
+                if (rule_recurses_at(rule, goal)) TRY(extend_frontier(fixpoint, rule, goal));
+    }
+}
+
+static Status update(Fixpoint *fixpoint) {
+    Stratum *stratum = fixpoint->stratum;
+    Member *end = fixpoint->members + fixpoint->member_count;
+    bool from_nothing = stratum->fresh;
+    if (!from_nothing) TRY(remove_unsupported(fixpoint, &from_nothing));
+    for (Member *member = fixpoint->members; member < end; member++) {
+        member->derived.rows.count = member->frontier.count = 0;
+        if (from_nothing)
+            table_clear(member->table);
+        else
+            TRY(derive_removed_again(fixpoint, member));
+    }
+    for (size_t i = 0; i < stratum->rule_count; i++)
+        TRY((from_nothing ? derive_base_rows : derive_from_changes)(fixpoint, &stratum->rules[i]));
+    TRY(run_rounds(fixpoint));
+    for (Member *member = fixpoint->members; member < end; member++) TRY(best_drop_beaten(member));
+    for (Member *member = fixpoint->members; member < end && !stratum->fresh; member++)
+        TRY(table_find_changes(member->table));
+    return ENTAIL_OK;
+}
+
+Status update_recursion(Stratum *stratum, Work *work) {
+    size_t size = stratum->spec.count * sizeof(Member);
+    Fixpoint fixpoint = {stratum, work, memory_alloc(work->scratch, size), stratum->spec.count};
+    TRY_ALLOC(fixpoint.members);
+    for (size_t i = 0; i < fixpoint.member_count; i++) {
+        Table *table = stratum->tables[i];
+        Rows none = rows_make(work->scratch, table->arity + 1U);
+        fixpoint.members[i] = (Member){
+            &fixpoint, table, batch_make(work->scratch, table->arity, true), none, none, none, none, none};
+        fixpoint.members[i].derived.context = &fixpoint.members[i];
+    }
+    Status status = update(&fixpoint);
+    for (Member *member = fixpoint.members; member < fixpoint.members + fixpoint.member_count; member++) {
+        Rows *owned[] = {&member->derived.rows, &member->frontier, &member->added,
+                         &member->suspects,     &member->removed,  &member->beaten};
+        for (size_t i = 0; i < COUNT_OF(owned); i++) rows_free(owned[i]);
+    }
+    memory_free(work->scratch, fixpoint.members, size);
+    return status;
+}

@@ -1,0 +1,143 @@
+#include "eval/rule.h"
+
+/* Keeps tiny tables from being planned for at every step. */
+enum { GROWTH_SLACK_ROWS = 3 };
+
+typedef struct {
+    const Rule *rule;
+    Work *work;
+} Inputs;
+
+static uint64_t input_size(void *context, uint32_t goal) {
+    return ((Inputs *)context)->rule->inputs[goal]->primary.now.count;
+}
+
+static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
+    const Inputs *inputs = context;
+    return table_rows_per_key(inputs->rule->inputs[goal], known, inputs->work, rows);
+}
+
+static bool input_index(void *context, uint32_t goal, size_t nth, Order *order) {
+    const Index *index = &((Inputs *)context)->rule->inputs[goal]->primary;
+    for (; index != NULL && nth > 0; nth--) index = index->next;
+    if (index != NULL) *order = index->order;
+    return index != NULL;
+}
+
+static bool input_recurses(void *context, uint32_t goal) {
+    return rule_recurses_at(((Inputs *)context)->rule, goal);
+}
+
+bool rule_recurses(const Rule *rule) {
+    for (size_t i = 0; i < rule->clause->goals.count; i++)
+        if (rule_recurses_at(rule, i)) return true;
+    return false;
+}
+
+Status rule_plan(Rule *rule, int which, Work *work, Arena *arena, Plan *out) {
+    const Table *head = rule->head;
+    Inputs inputs = {rule, work};
+    PlanOptions options = {
+        .start = which == PLAN_WHOLE ? START_EMPTY : START_HEAD,
+        .free_column = which == PLAN_REGROUP ? head->spec->best_column : UINT32_MAX,
+        .counts = head->spec->kind != TABLE_UNION ||
+                  (head->circuit->kind != CIRCUIT_ONCE && !head->stratum->recursive),
+        .once = which == PLAN_WHOLE,
+        .size = input_size,
+        .rows_per_key = input_rows_per_key,
+        .index = input_index,
+        .in_own_stratum = input_recurses,
+        .context = &inputs,
+    };
+    if (which >= 0) {
+        options.start = START_GOAL;
+        options.start_goal = (uint32_t)which;
+    }
+    return plan_clause(arena, rule->clause, &options, out);
+}
+
+static void prepared_free(const Rule *rule, Prepared *prepared) {
+    for (size_t i = 0; prepared->accesses != NULL && i < prepared->plan.steps.count; i++) {
+        Index *index = prepared->accesses[i].index;
+        if (index != NULL && --index->users == 0 && index->order != 0)
+            export_later(rule->inputs[prepared->plan.steps.items[i].goal_index]);
+    }
+    arena_free(&prepared->arena);
+}
+
+static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *work, Access *access) {
+    if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
+    Table *table = rule->inputs[step->goal_index];
+    access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->kind != CIRCUIT_ONCE;
+    TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count));
+    if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
+    if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));
+    access->index = table_index(table, step->order);
+    if (access->index == NULL) TRY(table_build_index(table, step->order, work, &access->index));
+    access->index->users++;
+    return ENTAIL_OK;
+}
+
+static Status prepare(Rule *rule, int which, Work *work, Prepared *prepared) {
+    Arena *arena = &prepared->arena;
+    TRY(rule_plan(rule, which, work, arena, &prepared->plan));
+    TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
+    TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));
+    TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
+    for (size_t i = 0; i < rule->clause->goals.count; i++)
+        if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
+    for (size_t i = 0; i < prepared->plan.steps.count; i++)
+        TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, work, &prepared->accesses[i]));
+    return ENTAIL_OK;
+}
+
+static bool is_outgrown(const Rule *rule, const Prepared *prepared) {
+    size_t joins = 0;
+    bool doubled = false;
+    for (const Step *step = prepared->plan.steps.items;
+         step < prepared->plan.steps.items + prepared->plan.steps.count; step++) {
+        if (step->kind != STEP_JOIN) continue;
+        joins++;
+        doubled |= rule->inputs[step->goal_index]->primary.now.count >
+                   2 * prepared->sizes[step->goal_index] + GROWTH_SLACK_ROWS;
+    }
+    return doubled && joins > 1;
+}
+
+Status rule_prepare(Rule *rule, int which, Work *work, Prepared **out) {
+    Prepared **slot = &rule->plans[which + OTHER_PLANS];
+    if (*slot == NULL || is_outgrown(rule, *slot)) {
+        Arena arena = arena_make(rule->head->circuit->memory);
+        Prepared *prepared = ARENA_NEW(&arena, Prepared);
+        TRY_ALLOC(prepared);
+        prepared->arena = arena;
+        Status status = prepare(rule, which, work, prepared);
+        if (status != ENTAIL_OK) {
+            prepared_free(rule, prepared);
+            return status;
+        }
+        rule_drop_plan(rule, which);
+        *slot = prepared;
+    }
+    *out = *slot;
+    return ENTAIL_OK;
+}
+
+Status rule_prepare_all(Rule *rule, Work *work) {
+    Prepared *prepared = NULL;
+    for (size_t i = 0; i < rule->clause->goals.count; i++)
+        if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, work, &prepared));
+    if (rule->head->stratum->recursive) TRY(rule_prepare(rule, PLAN_CHECK, work, &prepared));
+    return rule->head->spec->keeps_best ? rule_prepare(rule, PLAN_REGROUP, work, &prepared) : ENTAIL_OK;
+}
+
+void rule_drop_plan(Rule *rule, int which) {
+    Prepared **slot = &rule->plans[which + OTHER_PLANS];
+    if (*slot != NULL) prepared_free(rule, *slot);
+    *slot = NULL;
+}
+
+void rule_drop_plans(Rule *rule) {
+    for (int which = -OTHER_PLANS; which < (int)rule->clause->goals.count; which++)
+        rule_drop_plan(rule, which);
+}

@@ -1,0 +1,74 @@
+/* A clause within a circuit: its tables, its plans, and the join that runs them. For this folder only. */
+#pragma once
+
+#include "eval/batch.h"
+#include "eval/scan.h"
+#include "eval/table.h"
+
+/* What a step needs in order to run. */
+typedef struct {
+    Index *index;
+    bool ranked; /* It reads the rule's own stratum, whose rows end in ranks. */
+    Word *key;
+    Ranges *ranges;
+    Value *patterns;
+} Access;
+
+/* A plan, bound to indexes, with the scratch for one run at a time. */
+typedef struct {
+    Arena arena;
+    Plan plan;
+    Access *accesses;
+    Value *variables;
+    uint64_t *sizes; /* Of the inputs, when it was planned. */
+} Prepared;
+
+/* A rule has a plan for a change to each goal, which goes by the goal's number, and these. */
+enum { PLAN_WHOLE = -1, PLAN_CHECK = -2, PLAN_REGROUP = -3, OTHER_PLANS = 3 };
+
+struct Rule {
+    const Clause *clause;
+    Table *head;
+    Table **inputs; /* For each goal; NULL where it reads no table. */
+    Prepared **plans;
+};
+
+/* rule.c */
+
+/* Plans, or plans again if an input has doubled. It may build an index, so no join may be running. */
+MUST_USE Status rule_prepare(Rule *rule, int which, Work *work, Prepared **out);
+/* All that maintenance will need. */
+MUST_USE Status rule_prepare_all(Rule *rule, Work *work);
+void rule_drop_plan(Rule *rule, int which);
+void rule_drop_plans(Rule *rule);
+/* The plan that `which` would get now, without building its indexes. */
+MUST_USE Status rule_plan(Rule *rule, int which, Work *work, Arena *arena, Plan *out);
+
+static inline bool rule_recurses_at(const Rule *rule, size_t goal) {
+    return rule->inputs[goal] != NULL && rule->inputs[goal]->stratum == rule->head->stratum;
+}
+
+bool rule_recurses(const Rule *rule);
+
+/* join.c */
+
+typedef struct {
+    const Rule *rule;
+    Prepared *prepared;
+    Work *work;
+    /* Goals before this one read the new state, and the others the old. */
+    size_t first_old_goal;
+    uint64_t rank_limit; /* Rows of the own stratum count only below it. */
+    Batch *out;          /* NULL: only find out whether there is a solution. */
+
+    const Word *start;
+    int64_t weight;
+    bool found;
+    uint64_t found_rank;
+} Join;
+
+/* It reads the new state, of any rank, until the caller says otherwise. */
+MUST_USE Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch *out);
+/* From one row: of the plan's goal, with its rank; or a head; or, for PLAN_WHOLE, none. `sign` is -1 if the
+ * goal ceased to hold, which for a negation means that the row appeared. */
+MUST_USE Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank);

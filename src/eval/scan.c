@@ -1,0 +1,125 @@
+#include "eval/scan.h"
+
+#include <math.h>
+
+#include "eval/expr.h"
+
+static void add_range(Ranges *ranges, Word low, Word high) {
+    size_t at = ranges->count++;
+    for (; at > 0 && ranges->items[at - 1].low > low; at--) ranges->items[at] = ranges->items[at - 1];
+    ranges->items[at].low = low;
+    ranges->items[at].high = high;
+}
+
+static void add_floats(Ranges *ranges, double low, double high) {
+    add_range(ranges, value_of_float(low == 0 ? -0.0 : low), value_of_float(high == 0 ? 0.0 : high));
+}
+
+static void add_ints(Ranges *ranges, double low, double high) {
+    double first = fmax(ceil(low), (double)VALUE_SMALL_INT_MIN);
+    double last = fmin(floor(high), (double)VALUE_SMALL_INT_MAX);
+    if (first <= last)
+        add_range(ranges, value_of_small_int((int64_t)first), value_of_small_int((int64_t)last));
+    /* Large ints lie in the order of their addresses. */
+    if (low < (double)VALUE_SMALL_INT_MIN || high > (double)VALUE_SMALL_INT_MAX)
+        add_range(ranges, VALUE_TAG_LARGE_INT, VALUE_TAG_LARGE_INT | VALUE_ADDRESS_MASK);
+}
+
+Status equal_numbers(Work *work, Value value, Value *out, size_t *count) {
+    *count = 0;
+    if (!value_is_number(value)) out[(*count)++] = value;
+    if (!value_is_number(value) || value == VALUE_NAN) return ENTAIL_OK;
+    double real = number_as_float(value);
+    if (value_is_int(value))
+        out[(*count)++] = value;
+    else if (real == floor(real) && real >= -0x1p63 && real < 0x1p63)
+        TRY(work_intern(work, datum_int((int64_t)real), &out[(*count)++]));
+    if (values_match(MATCH_NUMERIC, value, value_of_float(real))) out[(*count)++] = value_of_float(real);
+    if (real == 0) out[(*count)++] = value_of_float(-real);
+    return ENTAIL_OK;
+}
+
+/* The values that, combined with `offset` as the probe says, come within the tolerance of `target`. */
+static Status add_solutions(Work *work, const Probe *probe, Value target, Value offset, Ranges *out) {
+    Expr operands[2] = {expr_constant(target), expr_constant(offset)};
+    if (probe->offset_role == OFFSET_MINUEND) {
+        operands[0].constant = offset;
+        operands[1].constant = target;
+    }
+    Expr inverse = {.kind = EXPR_ARITHMETIC, .operand_count = 2, .operands = operands};
+    inverse.arithmetic = probe->offset_role == OFFSET_SUBTRACTED ? ARITHMETIC_ADD : ARITHMETIC_SUBTRACT;
+    Value solution = 0;
+    TRY(expr_compute(work, &inverse, NULL, &solution));
+    double slack =
+        2 * CLOSE_TOLERANCE + (fabs(number_as_float(target)) + fabs(number_as_float(offset))) * 0x1p-50;
+    if (!value_is_number(solution) || !isfinite(slack)) {
+        add_range(out, 0, UINT64_MAX);
+        return ENTAIL_OK;
+    }
+    double center = number_as_float(solution);
+    add_floats(out, center - slack, center + slack);
+    if (value_is_int(solution))
+        add_range(out, solution, solution);
+    else
+        add_ints(out, center - slack, center + slack);
+    return ENTAIL_OK;
+}
+
+Status probe_ranges(Work *work, const Probe *probe, const Value *variables, Ranges *out) {
+    Value value = 0;
+    Value offset = value_of_small_int(0);
+    out->count = 0;
+    TRY(expr_value(work, probe->value, variables, &value));
+    if (probe->offset != NULL) {
+        TRY(expr_value(work, probe->offset, variables, &offset));
+        if (value == VALUE_NULL) add_range(out, 0, UINT64_MAX); /* Any value may have failed to add up. */
+        if (!value_is_number(value) || !value_is_number(offset)) return ENTAIL_OK;
+    }
+    if (probe->match == MATCH_CLOSE && value_is_number(value))
+        return add_solutions(work, probe, value, offset, out);
+    Value equal[3] = {value};
+    size_t count = 1;
+    if (probe->match == MATCH_NUMERIC) TRY(equal_numbers(work, value, equal, &count));
+    for (size_t i = 0; i < count; i++) add_range(out, equal[i], equal[i]);
+    return ENTAIL_OK;
+}
+
+/* Seeks the lowest key that agrees with `key` before `column`. */
+static const Word *seek_from(Scan *scan, size_t column) {
+    for (; column < scan->length; column++) scan->key[column] = scan->ranges[column].items[0].low;
+    return cursor_seek(&scan->cursor, scan->tree, scan->key, scan->length);
+}
+
+const Word *scan_leap(Scan *scan, const Word *row) {
+    for (size_t column = 0; row != NULL && column < scan->length;) {
+        const Ranges *ranges = &scan->ranges[column];
+        size_t next = 0;
+        while (next < ranges->count && ranges->items[next].high < row[column]) next++;
+        if (next < ranges->count && ranges->items[next].low <= row[column]) {
+            column++;
+            continue;
+        }
+        if (next < ranges->count) {
+            words_copy(scan->key, row, column);
+            scan->key[column] = ranges->items[next].low;
+            row = seek_from(scan, column + 1);
+        } else {
+            while (column > 0 &&
+                   row[column - 1] == scan->ranges[column - 1].items[scan->ranges[column - 1].count - 1].high)
+                column--;
+            row = column == 0 ? NULL : cursor_seek_past(&scan->cursor, scan->tree, row, column);
+        }
+        column = 0;
+    }
+    return row;
+}
+
+const Word *scan_first(Scan *scan) {
+    if (scan->ranges == NULL) {
+        const Word *row = cursor_seek(&scan->cursor, scan->tree, scan->key, scan->length);
+        return row != NULL && words_equal(row, scan->key, scan->length) ? row : NULL;
+    }
+    for (size_t column = 0; column < scan->length; column++)
+        if (scan->ranges[column].count == 0) return NULL;
+    return scan_leap(scan, seek_from(scan, 0));
+}

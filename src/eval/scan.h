@@ -1,0 +1,39 @@
+/* Finds the rows of a tree whose leading columns each lie in a few ranges of words. A number in an atom
+ * stands for an int and a float, so even a plain probe can have several; the scan leaps from one that is
+ * present to the next. */
+#pragma once
+
+#include "eval/work.h"
+#include "plan/plan.h"
+#include "store/cursor.h"
+
+/* In rising order: small ints, floats, large ints. */
+typedef struct {
+    struct {
+        Word low, high;
+    } items[3];
+    size_t count;
+} Ranges;
+
+/* Holds at least every value that the probe takes. */
+MUST_USE Status probe_ranges(Work *work, const Probe *probe, const Value *variables, Ranges *out);
+/* The values that are equal to `value` as numbers, or `value` alone if it is none. Gives how many, at most 3.
+ */
+MUST_USE Status equal_numbers(Work *work, Value value, Value *out, size_t *count);
+
+typedef struct {
+    Cursor cursor;
+    const Tree *tree;
+    const Ranges *ranges; /* NULL: each column is exactly its word of `key`. */
+    Word *key;
+    size_t length;
+} Scan;
+
+const Word *scan_leap(Scan *scan, const Word *row);
+const Word *scan_first(Scan *scan);
+
+static inline const Word *scan_next(Scan *scan) {
+    const Word *row = cursor_next(&scan->cursor);
+    if (scan->ranges != NULL) return scan_leap(scan, row);
+    return row != NULL && words_equal(row, scan->key, scan->length) ? row : NULL;
+}

@@ -1,0 +1,42 @@
+#include "eval/solve.h"
+
+#include "store/cursor.h"
+
+/* Planning is work too, and a thread with a small budget must not take on a great many rules. */
+enum { STEPS_PER_TABLE = 8 };
+
+Status solver_with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
+                           Error *err) {
+    Memory *memory = solver->work->scratch;
+    Blueprint *blueprint = NULL;
+    TRY(blueprint_begin(memory, solver->store, statement, false, &blueprint, err));
+    Circuit circuit;
+    circuit_init(&circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
+    BlueprintOptions options = {solver->rulebook, circuit_has, &circuit, solver->demand,
+                                memory->env->wall_ms(memory->env)};
+    Table *root = NULL;
+    Status status = blueprint_finish(blueprint, &options, err);
+    if (status == ENTAIL_OK) status = work_spend(solver->work, blueprint->order.count * STEPS_PER_TABLE);
+    if (status == ENTAIL_OK) status = circuit_link(&circuit, blueprint, &root);
+    if (status == ENTAIL_OK) status = work_explain(use(solver, root, context), err);
+    table_release(root);
+    circuit_close(&circuit);
+    blueprint_release(blueprint);
+    return status;
+}
+
+static Status evaluate(const Solver *solver, Table *root, void *context) {
+    Rows *out = context;
+    TRY(circuit_advance(root->circuit, solver->source, solver->work, (Advance){0}));
+    out->width = root->arity;
+    TRY_ALLOC(rows_reserve(out, root->primary.now.count));
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, &root->primary.now); row != NULL; row = cursor_next(&cursor))
+        words_copy(rows_add(out), row, root->arity);
+    return ENTAIL_OK;
+}
+
+Status solve(const Solver *solver, const Statement *statement, Rows *out, Error *err) {
+    *out = rows_make(solver->work->scratch, 0);
+    return solver_with_circuit(solver, statement, evaluate, out, err);
+}

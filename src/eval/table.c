@@ -1,0 +1,281 @@
+#include "eval/table.h"
+
+#include "store/cursor.h"
+
+static size_t table_size(uint32_t arity) { return sizeof(Table) + (arity + 1U) * sizeof(Word); }
+
+Status table_new(Circuit *circuit, Key key, uint32_t arity, Table **out) {
+    Table *table = memory_zalloc(circuit->memory, table_size(arity));
+    TRY_ALLOC(table);
+    table->key = key;
+    table->arity = arity;
+    table->circuit = circuit;
+    table->primary.now = table->primary.old = tree_make(arity, 0);
+    table->delta = rows_make(circuit->memory, arity + 1U);
+    table->sample = rows_make(circuit->memory, arity);
+    if (map_put(&circuit->tables, key_bytes(&table->key), table) != ENTAIL_OK) {
+        memory_free(circuit->memory, table, table_size(arity));
+        return ENTAIL_NO_MEMORY;
+    }
+    table->listed = true;
+    *out = table;
+    return ENTAIL_OK;
+}
+
+void table_unlist(Table *table) {
+    if (!table->listed) return;
+    export_remove(table);
+    map_remove(&table->circuit->tables, key_bytes(&table->key));
+    table->listed = false;
+}
+
+void table_free(Table *table) {
+    Memory *memory = table->circuit->memory;
+    table_unlist(table);
+    while (table->primary.next != NULL) table_drop_index(table, table->primary.next);
+    table_clear(table);
+    rows_free(&table->delta);
+    rows_free(&table->sample);
+    LIST_FREE(memory, table->readers);
+    memory_free(memory, table, table_size(table->arity));
+}
+
+static Status borrow_indexes(Table *table) {
+    Root root;
+    for (uint64_t slot = 1; slot != 0 && roots_from(&table->circuit->source.warm, table->key, slot, &root);
+         slot = root.slot + 1) {
+        Index *index = NULL;
+        if (slot_is_state(root.slot)) continue;
+        TRY(table_add_index(table, root.slot, &index));
+        index->now = index->old = root.tree;
+        index->borrowed = true;
+    }
+    return ENTAIL_OK;
+}
+
+/* The stored tree is forked, so the given rows cost only themselves. */
+static Status lay_over(Table *table, const TableSpec *spec) {
+    ASSERT(table->circuit->kind == CIRCUIT_ONCE);
+    table->primary.borrowed = false;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < spec->given.count; i += table->arity)
+        status = table_insert(table, spec->given.items + i);
+    table->primary.old = table->primary.now;
+    return status;
+}
+
+Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out) {
+    *out = map_get(&circuit->tables, key_bytes(&spec->key));
+    if (*out != NULL) return ENTAIL_OK;
+    if (spec->kind != TABLE_STORED && circuit->kind == CIRCUIT_WARM) return ENTAIL_CONFLICT;
+    Table *table = NULL;
+    TRY(table_new(circuit, spec->key, spec->arity, &table));
+    table->stored = spec->kind == TABLE_STORED;
+    table->primary.borrowed = true;
+    Root root;
+    if (table->stored ? roots_get(&circuit->source.facts, spec->source, 0, &root)
+                      : roots_get(&circuit->source.warm, spec->key, 0, &root))
+        table->primary.now = table->primary.old = root.tree;
+    Status status = spec->given.count > 0 ? lay_over(table, spec) : borrow_indexes(table);
+    if (status == ENTAIL_OK)
+        *out = table;
+    else
+        table_free(table);
+    return status;
+}
+
+static Tree ordered_tree(size_t group_width, size_t by_value, size_t payload, bool descending) {
+    Tree tree = tree_make(group_width + by_value, payload);
+    tree.layout.by_value = (uint16_t)by_value;
+    tree.layout.descending = descending;
+    return tree;
+}
+
+void table_shape(Table *table) {
+    const TableSpec *spec = table->spec;
+    table->primary.now = table->primary.old = tree_make(table->arity, table->circuit->kind != CIRCUIT_ONCE);
+    if (spec->keeps_best) table->state[0] = ordered_tree(table->arity - 1, 1, 0, false);
+    if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, false);
+    if (spec->kind == TABLE_RANKING) {
+        size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
+        table->state[0] = table->state[1] =
+            ordered_tree(spec->group_width, ranked, 0, spec->ranking.descending);
+        table->state[2] = tree_make(spec->group_width, 1);
+    }
+    memcpy(table->old_state, table->state, sizeof table->state);
+}
+
+void table_clear(Table *table) {
+    Edit *edit = &table->circuit->edit;
+    for (Index *index = &table->primary; index != NULL; index = index->next)
+        if (!index->borrowed) tree_clear(edit, &index->now);
+    for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(edit, &table->state[i]);
+}
+
+void table_touch(Table *table) {
+    if (table->touched) return;
+    table->touched = true;
+    table->next_touched = table->circuit->touched;
+    table->circuit->touched = table;
+}
+
+void table_settle(Table *table) {
+    for (Index *index = &table->primary; index != NULL; index = index->next) {
+        if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
+        index->old_is_apart = false;
+        index->old = index->now;
+    }
+    memcpy(table->old_state, table->state, sizeof table->state);
+    rows_reset(&table->delta, table->arity + 1U);
+}
+
+void table_revert(Table *table) {
+    Edit *edit = &table->circuit->edit;
+    for (Index *index = &table->primary; index != NULL; index = index->next) {
+        /* An index that was built in this step, over rows that had not changed, is right as it is. */
+        if (!index->borrowed && index->now.root != index->old.root)
+            tree_discard(edit, &index->now, edit->stamp - 1);
+        index->old_is_apart = false;
+        index->now = index->old;
+    }
+    for (size_t i = 0; i < TABLE_STATES; i++) tree_discard(edit, &table->state[i], edit->stamp - 1);
+    memcpy(table->state, table->old_state, sizeof table->state);
+    table->delta.count = 0;
+}
+
+Status table_note_change(Table *table, const Word *row, int64_t sign) {
+    Word *change = rows_add(&table->delta);
+    TRY_ALLOC(change);
+    words_copy(change, row, table->arity);
+    change[table->arity] = (Word)sign;
+    return ENTAIL_OK;
+}
+
+static Status note_difference(void *table, const Word *before, const Word *after) {
+    return after != NULL ? table_note_change(table, after, 1) : table_note_change(table, before, -1);
+}
+
+Status table_find_changes(Table *table) {
+    return tree_diff(&table->primary.old, &table->primary.now, false, note_difference, table);
+}
+
+static void reorder(const Table *table, const Index *index, const Word *row, Word *out) {
+    for (uint32_t i = 0; i < table->arity; i++) out[i] = row[index->columns[i]];
+    if (index->now.layout.width > table->arity) out[table->arity] = row[table->arity];
+}
+
+static Status change_index(Table *table, Index *index, const Word *row, bool insert) {
+    bool changed = false;
+    if (index->borrowed) return ENTAIL_OK;
+    if (index->order != 0) {
+        reorder(table, index, row, table->row);
+        row = table->row;
+    }
+    return insert ? tree_insert(&table->circuit->edit, &index->now, row, &changed)
+                  : tree_erase(&table->circuit->edit, &index->now, row, &changed);
+}
+
+Status table_spread_changes(Table *table) {
+    for (Index *index = table->primary.next; index != NULL; index = index->next) {
+        for (size_t i = 0; i < table->delta.count; i++) {
+            const Word *change = rows_at(&table->delta, i);
+            TRY(change_index(table, index, change, change[table->arity] == 1));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+Status table_insert(Table *table, const Word *row) {
+    for (Index *index = &table->primary; index != NULL; index = index->next)
+        TRY(change_index(table, index, row, true));
+    return ENTAIL_OK;
+}
+
+Status table_erase(Table *table, const Word *row) {
+    for (Index *index = &table->primary; index != NULL; index = index->next)
+        TRY(change_index(table, index, row, false));
+    return ENTAIL_OK;
+}
+
+static Status merge_unsorted(Table *table, Tree *tree, Rows *rows) {
+    TRY(rows_sort(rows, table->arity));
+    return tree_merge(&table->circuit->edit, tree, rows->words, rows->width, &rows->count);
+}
+
+Status table_merge(Table *table, Rows *rows, Work *work) {
+    TRY(work_spend(work, rows->count));
+    TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
+    Status status = ENTAIL_OK;
+    for (Index *index = table->primary.next; status == ENTAIL_OK && index != NULL && rows->count > 0;
+         index = index->next) {
+        Rows reordered = rows_make(work->scratch, index->now.layout.width);
+        TRY_ALLOC(rows_reserve(&reordered, rows->count));
+        for (size_t i = 0; i < rows->count; i++)
+            reorder(table, index, rows_at(rows, i), rows_add(&reordered));
+        status = merge_unsorted(table, &index->now, &reordered);
+        rows_free(&reordered);
+    }
+    return status;
+}
+
+Index *table_index(const Table *table, Order order) {
+    const Index *index = &table->primary;
+    while (index != NULL && index->order != order) index = index->next;
+    return (Index *)index;
+}
+
+static size_t index_size(const Table *table) { return sizeof(Index) + table->arity * sizeof(uint16_t); }
+
+Status table_add_index(Table *table, Order order, Index **out) {
+    Index *index = memory_alloc(table->circuit->memory, index_size(table));
+    TRY_ALLOC(index);
+    bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->kind != CIRCUIT_ONCE;
+    Tree empty = tree_make(table->arity, ranked);
+    *index = (Index){.order = order,
+                     .now = empty,
+                     .old = empty,
+                     .columns = (uint16_t *)(index + 1),
+                     .next = table->primary.next};
+    order_expand(order, table->arity, index->columns);
+    *out = table->primary.next = index;
+    export_later(table);
+    return ENTAIL_OK;
+}
+
+void table_drop_index(Table *table, Index *index) {
+    Index **link = &table->primary.next;
+    while (*link != index) link = &(*link)->next;
+    *link = index->next;
+    export_remove_index(table, index->order);
+    if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
+    if (!index->borrowed) tree_clear(&table->circuit->edit, &index->now);
+    memory_free(table->circuit->memory, index, index_size(table));
+}
+
+static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Work *work) {
+    TRY(work_spend(work, from->count));
+    Rows rows = rows_make(work->scratch, to->layout.width);
+    TRY_ALLOC(rows_reserve(&rows, from->count));
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, from); row != NULL; row = cursor_next(&cursor))
+        reorder(table, index, row, rows_add(&rows));
+    Status status = merge_unsorted(table, to, &rows);
+    rows_free(&rows);
+    return status;
+}
+
+Status table_build_index(Table *table, Order order, Work *work, Index **out) {
+    Index *index = NULL;
+    TRY(table_add_index(table, order, &index));
+    Status status = fill_index(table, index, &table->primary.now, &index->now, work);
+    index->old_is_apart = table->touched;
+    if (!table->touched)
+        index->old = index->now;
+    else if (status == ENTAIL_OK)
+        status = fill_index(table, index, &table->primary.old, &index->old, work);
+    if (status == ENTAIL_OK)
+        *out = index;
+    else
+        table_drop_index(table, index);
+    return status;
+}

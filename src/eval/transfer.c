@@ -1,0 +1,148 @@
+/* Moves strata between the writer's circuit and one that catches up. The receiver links them anew, which can
+ * fail and harms nothing, and then takes over their trees, which cannot. Plans stay behind. */
+#include <stdlib.h>
+
+#include "eval/rule.h"
+
+typedef bool Wanted(const void *context, const Stratum *stratum);
+
+static void visit(Stratum *stratum, uint64_t mark, Wanted *wanted, const void *context, Stratum ***end) {
+    if (stratum == NULL || stratum->visit == mark || !wanted(context, stratum)) return;
+    stratum->visit = mark;
+    stratum->next = NULL;
+    **end = stratum;
+    *end = &stratum->next;
+}
+
+/* The wanted strata under `root` that are reached through wanted ones, linked by `next`. */
+static Stratum *strata_under(const Table *root, Wanted *wanted, const void *context) {
+    uint64_t mark = ++root->circuit->last_visit;
+    Stratum *first = NULL;
+    Stratum **end = &first;
+    visit(root->stratum, mark, wanted, context, &end);
+    for (const Stratum *stratum = first; stratum != NULL; stratum = stratum->next)
+        for (const Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+            for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
+                if (rule->inputs[goal] != NULL)
+                    visit(rule->inputs[goal]->stratum, mark, wanted, context, &end);
+    return first;
+}
+
+static bool has_failed(const void *context, const Stratum *stratum) {
+    (void)context;
+    return stratum->failure != ENTAIL_OK;
+}
+
+static bool must_move(const void *context, const Stratum *stratum) {
+    const Circuit *to = context;
+    if (to->kind == CIRCUIT_FOLLOWER && stratum->failure == ENTAIL_OK) return false;
+    return map_get(&to->tables, key_bytes(&stratum->tables[0]->key)) == NULL;
+}
+
+void *circuit_share_heir(Table *root, void *heir) {
+    Stratum *first = strata_under(root, has_failed, NULL);
+    void *found = NULL;
+    for (const Stratum *stratum = first; stratum != NULL && found == NULL; stratum = stratum->next)
+        found = stratum->heir;
+    for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next)
+        if (stratum->heir == NULL) stratum->heir = found != NULL ? found : heir;
+    return found;
+}
+
+static void take_tree(Tree *to, Tree *old, Tree *from, Tree *from_old) {
+    *to = *old = *from;
+    from->root = from_old->root = NULL;
+    from->count = from_old->count = 0;
+}
+
+/* An index that cannot be taken is only built again. */
+static void take_indexes(Table *to, Table *from) {
+    for (Index *index = from->primary.next; index != NULL; index = index->next) {
+        Index *taken = NULL;
+        if (index->borrowed || index->now.count != to->primary.now.count ||
+            table_index(to, index->order) != NULL)
+            continue;
+        if (table_add_index(to, index->order, &taken) == ENTAIL_OK)
+            take_tree(&taken->now, &taken->old, &index->now, &index->old);
+    }
+}
+
+static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
+    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_FOLLOWER && donor->failed_step != step + 1))
+        return false;
+    for (const Rule *rule = heir->rules; rule < heir->rules + heir->rule_count; rule++) {
+        for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
+            const Stratum *below = rule->inputs[goal] != NULL ? rule->inputs[goal]->stratum : NULL;
+            if (below != NULL && below != heir && below->fresh) return false;
+        }
+    }
+    return true;
+}
+
+static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
+    for (size_t i = 0; i < donor->spec.count; i++) {
+        Table *table = heir->tables[i];
+        Table *from = donor->tables[i];
+        take_tree(&table->primary.now, &table->primary.old, &from->primary.now, &from->primary.old);
+        for (size_t j = 0; j < TABLE_STATES; j++)
+            take_tree(&table->state[j], &table->old_state[j], &from->state[j], &from->old_state[j]);
+        take_indexes(table, from);
+    }
+    heir->fresh = false;
+    donor->emptied = true;
+    to->step += to->kind == CIRCUIT_WARM; /* These rows belong to no state that was published. */
+    for (size_t i = 0; to->kind == CIRCUIT_WARM && i < donor->rule_count; i++) {
+        for (size_t goal = 0; goal < donor->rules[i].clause->goals.count; goal++) {
+            Table *input = donor->rules[i].inputs[goal];
+            if (input != NULL && input->stratum == NULL) take_indexes(heir->rules[i].inputs[goal], input);
+        }
+    }
+}
+
+typedef struct {
+    Stratum *donor, *heir;
+} Pair;
+
+static int by_sequence(const void *a, const void *b) {
+    uint64_t left = ((const Pair *)a)->donor->sequence;
+    uint64_t right = ((const Pair *)b)->donor->sequence;
+    return (left > right) - (left < right);
+}
+
+Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root) {
+    LIST(Pair) pairs = {0};
+    Status status = ENTAIL_OK;
+    for (Stratum *donor = strata_under(root, must_move, to); donor != NULL; donor = donor->next)
+        if (!LIST_PUSH(to->memory, pairs, (Pair){donor, NULL})) status = ENTAIL_NO_MEMORY;
+    if (pairs.count > 1) qsort(pairs.items, pairs.count, sizeof(Pair), by_sequence);
+    for (Pair *pair = pairs.items; status == ENTAIL_OK && pair < pairs.items + pairs.count; pair++)
+        status = stratum_link(to, pair->donor->blueprint, pair->donor->spec, &pair->heir);
+    if (status == ENTAIL_OK) {
+        *new_root = map_get(&to->tables, key_bytes(&root->key));
+        (*new_root)->holds++;
+    }
+    for (size_t i = 0; i < pairs.count; i++)
+        if (status == ENTAIL_OK && can_inherit(to, pairs.items[i].heir, pairs.items[i].donor, step))
+            inherit(to, pairs.items[i].heir, pairs.items[i].donor);
+    for (size_t i = pairs.count; i-- > 0;)
+        if (pairs.items[i].heir != NULL) table_release(pairs.items[i].heir->tables[0]);
+    LIST_FREE(to->memory, pairs);
+    return status;
+}
+
+void circuit_forget_failures(Circuit *circuit) {
+    uint64_t mark = ++circuit->last_visit;
+    Stratum *first = NULL;
+    Stratum **end = &first;
+    size_t position = 0;
+    for (const Table *table; (table = map_next(&circuit->tables, &position)) != NULL;)
+        visit(table->stratum, mark, has_failed, NULL, &end);
+    for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next) {
+        for (size_t i = 0; i < stratum->spec.count; i++) {
+            table_unlist(stratum->tables[i]);
+            table_clear(stratum->tables[i]);
+            table_settle(stratum->tables[i]);
+        }
+    }
+    circuit->failed_strata = 0;
+}

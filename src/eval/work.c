@@ -1,0 +1,42 @@
+#include "eval/work.h"
+
+enum { STEPS_BETWEEN_POLLS = 2048 };
+
+void work_init(Work *work, Memory *scratch, Interner *interner) {
+    *work = (Work){.scratch = scratch, .interner = interner, .text = buffer_make(scratch)};
+    work_allow(work, 0);
+}
+
+void work_free(Work *work) { buffer_free(&work->text); }
+
+static void schedule_poll(Work *work) {
+    work->next_poll = work->spent + STEPS_BETWEEN_POLLS;
+    if (work->next_poll > work->spend_until) work->next_poll = work->spend_until;
+}
+
+void work_allow(Work *work, uint64_t steps) {
+    work->spend_until = steps == 0 || steps > UINT64_MAX - work->spent ? UINT64_MAX : work->spent + steps;
+    schedule_poll(work);
+}
+
+Status work_poll(Work *work) {
+    Env *env = work->scratch->env;
+    if (work->deadline_us != 0 && env->monotonic_us(env) >= work->deadline_us)
+        return ENTAIL_DEADLINE_EXCEEDED;
+    if (work->cancelled != NULL && atomic_load_explicit(work->cancelled, memory_order_relaxed))
+        return ENTAIL_CANCELLED;
+    if (work->spent >= work->spend_until) return ENTAIL_OVERLOADED;
+    int64_t grown = work->edit != NULL ? work->edit->bytes - work->edit_bytes_before : 0;
+    if (work->max_bytes != 0 && grown + (int64_t)work->interned_bytes > (int64_t)work->max_bytes)
+        return ENTAIL_NO_MEMORY;
+    schedule_poll(work);
+    return ENTAIL_OK;
+}
+
+Status work_explain(Status status, Error *err) {
+    if (status != ENTAIL_VALIDATION) return status;
+    return error_set(
+        err, status,
+        "The recursion did not end within max_recursion_iterations rounds. A rule that computes new "
+        "values needs a bound, such as N < 100.");
+}

@@ -1,0 +1,42 @@
+/* What one evaluation may spend, and its scratch. Everything that runs long counts its steps here, which is
+ * where deadlines, cancellation and budgets take effect.
+ *
+ * Threads     One, but any may set the cancel flag. */
+#pragma once
+
+#include "base/buffer.h"
+#include "store/store.h"
+
+typedef struct {
+    Memory *scratch;
+    Interner *interner;
+    const atomic_bool *cancelled; /* May be NULL. */
+    int64_t deadline_us;          /* 0 is none, as for the next two. */
+    uint64_t max_rounds;
+    size_t max_bytes; /* Of what outlives the scratch: interned values, and what `edit` has grown by. */
+
+    uint64_t spent, next_poll;
+    uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */
+    size_t interned_bytes;
+    const Edit *edit;
+    int64_t edit_bytes_before;
+    Buffer text;
+} Work;
+
+void work_init(Work *work, Memory *scratch, Interner *interner);
+void work_free(Work *work);
+/* Allows this many more steps; 0 is any number. */
+void work_allow(Work *work, uint64_t steps);
+MUST_USE Status work_poll(Work *work);
+
+MUST_USE static inline Status work_spend(Work *work, uint64_t steps) {
+    work->spent += steps;
+    return work->spent < work->next_poll ? ENTAIL_OK : work_poll(work);
+}
+
+MUST_USE static inline Status work_intern(Work *work, Datum datum, Value *out) {
+    return intern(work->interner, datum, out, &work->interned_bytes);
+}
+
+/* For a status that an evaluation gave, which comes with no message. */
+Status work_explain(Status status, Error *err);

@@ -1,0 +1,132 @@
+/* What must be computed to answer one query: tables, in strata, from the stored relations up.
+ *
+ * Each table has a key, a hash of its definition and of the keys of all that it reads. Tables with equal keys
+ * hold equal rows, whichever query asked for them. That one fact shares rules between views, lets a query use
+ * what is warm, and tells which tables a change of rules, or a session's own data, leaves alone.
+ *
+ * Ownership   Counted. It borrows nothing once it is finished, but its constants live in the graph's
+ * interner. Threads     One while it is built; any afterwards. */
+#pragma once
+
+#include "base/map.h"
+#include "plan/clause.h"
+#include "store/store.h"
+
+typedef enum {
+    TABLE_STORED,    /* The facts under `source`, and `given`. */
+    TABLE_UNION,     /* The heads of its clauses. */
+    TABLE_AGGREGATE, /* One clause, whose head is the group and then the aggregated values. */
+    TABLE_RANKING,   /* One clause, whose head is the group, the score and then all that breaks ties. */
+} TableKind;
+
+/* A column of an aggregate or a ranking. */
+typedef struct {
+    bool aggregated;
+    AggregateKind aggregate;
+    uint32_t input; /* Into the clause's head. A count has none. */
+} Output;
+
+typedef LIST(Clause) Clauses;
+
+typedef struct {
+    TableKind kind;
+    const char *name;
+    uint32_t arity;
+    Key label; /* Of its name and role, whatever its rules. */
+    Key key;
+    Clauses clauses;
+
+    Key source;
+    LIST(Value) given; /* Rows laid over the stored ones: a session's facts, or the time. */
+
+    bool aggregating; /* It needs its inputs complete, so it cannot be part of a cycle. */
+    uint32_t owner;   /* If so, the relation whose clause it is. */
+    Output *outputs;
+    uint32_t group_width;
+    Aggregate ranking;
+
+    /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
+    bool keeps_best;
+    uint32_t best_column;
+    AggregateKind best_kind;
+
+    bool warm; /* It exists already, so nothing below it is needed. */
+    bool keyed;
+    bool recursive;
+    bool above_recursion; /* It is recursive, or reads something that is. */
+    uint32_t stratum;
+} TableSpec;
+
+/* What a name stands for. The lists are in the arena that `describe` is given. */
+typedef struct {
+    bool has_facts;
+    LIST(const Statement *) clauses;
+    LIST(const Statement *) given; /* Statements whose facts count as stored. */
+} Definition;
+
+typedef struct {
+    /* Leaves `out` empty if there is no such relation of this arity. */
+    Status (*describe)(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out);
+    void *context;
+} Rulebook;
+
+typedef struct {
+    Rulebook rulebook;
+    bool (*is_warm)(void *context, Key key); /* May be NULL. */
+    void *warm_context;
+    bool demand;
+    int64_t now_ms; /* What time_now() gives, unless the query is watched. */
+} BlueprintOptions;
+
+typedef struct {
+    uint32_t first, count; /* Into Blueprint.order. */
+} StratumSpec;
+
+/* The first table. Its columns are those of a query, a conditional delete's head, or all of an update's
+ * targets; for a watched query, the parameters come before them. */
+enum { BLUEPRINT_ROOT = 0 };
+
+typedef struct {
+    Arena arena;
+    atomic_size_t holders;
+    Store *store;
+
+    LIST(TableSpec *) tables;
+    LIST(uint32_t) order;     /* The tables that the root needs, each after those that it reads. */
+    LIST(StratumSpec) strata; /* Runs of that order that depend on each other. */
+    LIST(Key) sources;        /* The stored relations under the root, warm or not. */
+    LIST(Value) constants;
+    bool reads_clock;
+
+    /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored
+     * table `parameters_key`, which has a row for each set of constants that somebody watches. */
+    bool watched;
+    Key shape;
+    Key parameters_key;
+    LIST(Value) parameters;
+
+    Map by_name;
+    LIST(uint32_t) unexpanded;
+} Blueprint;
+
+/* Takes in the statement alone, which is enough to know its shape. */
+MUST_USE Status blueprint_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
+                                Blueprint **out, Error *err);
+/* Adds the rules under it. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
+MUST_USE Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
+/* Only looks for such a cycle, among the rules under a relation. */
+MUST_USE Status blueprint_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
+                                uint32_t arity, Error *err);
+
+Blueprint *blueprint_hold(Blueprint *blueprint);
+/* Accepts NULL. */
+void blueprint_release(Blueprint *blueprint);
+
+static inline TableSpec *blueprint_table(const Blueprint *blueprint, size_t index) {
+    return blueprint->tables.items[index];
+}
+
+/* Where a relation's facts are listed. With another arity it is another table, and so an empty one. */
+Key stored_key(const Store *store, const char *name, uint32_t arity);
+/* The stored table whose one row is the time, for watched queries. No user can name it. */
+#define CLOCK_RELATION "$clock"

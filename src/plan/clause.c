@@ -1,0 +1,46 @@
+#include "plan/clause.h"
+
+void expr_each_variable(const Expr *expr, VariableFn *visit, void *context) {
+    if (expr->kind == EXPR_VARIABLE) visit(context, (Variable *)&expr->variable);
+    for (uint32_t i = 0; i < expr->operand_count; i++) expr_each_variable(&expr->operands[i], visit, context);
+}
+
+void goal_each_variable(const Goal *goal, VariableFn *visit, void *context) {
+    if (goal->kind == GOAL_ATOM) {
+        for (uint32_t i = 0; i < goal->arity; i++) visit(context, &goal->arguments[i]);
+    } else if (goal->kind == GOAL_NEGATION) {
+        for (uint32_t i = 0; i < goal->arity; i++)
+            expr_each_variable(&goal->patterns[i].expr, visit, context);
+    } else {
+        expr_each_variable(&goal->left, visit, context);
+        expr_each_variable(&goal->right, visit, context);
+    }
+}
+
+bool expr_is_known(const Expr *expr, const bool *known) {
+    if (expr->kind == EXPR_VARIABLE) return known[expr->variable];
+    for (uint32_t i = 0; i < expr->operand_count; i++)
+        if (!expr_is_known(&expr->operands[i], known)) return false;
+    return true;
+}
+
+Status clause_copy(Arena *arena, const Clause *clause, Clause *out) {
+    *out = *clause;
+    out->goals.capacity = clause->goals.count;
+    out->head.capacity = clause->head.count;
+    TRY_ALLOC(out->goals.items = arena_copy(arena, clause->goals.items, clause->goals.count * sizeof(Goal)));
+    TRY_ALLOC(out->head.items = arena_copy(arena, clause->head.items, clause->head.count * sizeof(Variable)));
+    return ENTAIL_OK;
+}
+
+Status clause_of_table(Arena *arena, uint32_t table, uint32_t arity, Clause *out) {
+    *out = (Clause){.variable_count = arity};
+    Variable *arguments = ARENA_ARRAY(arena, Variable, arity);
+    TRY_ALLOC(arguments);
+    for (uint32_t i = 0; i < arity; i++) {
+        arguments[i] = (Variable)i;
+        TRY_ALLOC(ARENA_PUSH(arena, out->head, (Variable)i));
+    }
+    TRY_ALLOC(ARENA_PUSH(arena, out->goals, (Goal){GOAL_ATOM, table, arity, .arguments = arguments}));
+    return ENTAIL_OK;
+}

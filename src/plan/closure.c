@@ -1,0 +1,71 @@
+#include "plan/closure.h"
+
+typedef struct {
+    Variable variable;
+    size_t uses;
+} Tally;
+
+static void tally(void *context, Variable *variable) { // NOLINT(readability-non-const-parameter)
+    Tally *counted = context;
+    counted->uses += *variable == counted->variable;
+}
+
+static size_t uses_of(const Clause *clause, Variable variable) {
+    Tally counted = {variable, 0};
+    for (size_t i = 0; i < clause->goals.count; i++)
+        goal_each_variable(&clause->goals.items[i], tally, &counted);
+    for (size_t i = 0; i < clause->head.count; i++) tally(&counted, &clause->head.items[i]);
+    return counted.uses;
+}
+
+static bool is_bound_without(const Clause *clause, const Goal *call, Columns bound, Variable variable) {
+    Tally counted = {variable, 0};
+    for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+        if (goal != call && goal->kind == GOAL_ATOM) goal_each_variable(goal, tally, &counted);
+    for (uint32_t i = 0; i < clause->head.count; i++)
+        if (columns_have(bound, i)) tally(&counted, &clause->head.items[i]);
+    return counted.uses > 0;
+}
+
+static bool is_chain(const Variable *head, const Variable *first, const Variable *second) {
+    return first[0] == head[0] && first[1] == second[0] && second[1] == head[1] && head[0] != head[1] &&
+           first[0] != first[1] && second[0] != second[1];
+}
+
+ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal) {
+    const Goal *goals = clause->goals.items;
+    const Variable *head = clause->head.items;
+    size_t calls = 0;
+    for (size_t i = 0; i < clause->goals.count; i++) {
+        if (goals[i].kind != GOAL_ATOM || goals[i].table != table) continue;
+        *goal = i;
+        calls++;
+    }
+    if (calls == 0) return CLOSURE_BASE;
+    if (calls == 2 && clause->goals.count == 2 && clause->head.count == 2 &&
+        (is_chain(head, goals[0].arguments, goals[1].arguments) ||
+         is_chain(head, goals[1].arguments, goals[0].arguments)))
+        return CLOSURE_TRANSITIVE;
+    if (calls > 1) return CLOSURE_OTHER;
+    const Goal *call = &goals[*goal];
+    for (uint32_t i = 0; i < call->arity; i++) {
+        bool fits = columns_have(bound, i) ? is_bound_without(clause, call, bound, call->arguments[i])
+                                           : call->arguments[i] == head[i] && uses_of(clause, head[i]) == 2;
+        if (!fits) return CLOSURE_OTHER;
+    }
+    return CLOSURE_STEP;
+}
+
+bool closure_can_be_walked(const Blueprint *blueprint, uint32_t table, const Clauses *clauses,
+                           Columns bound) {
+    const TableSpec *spec = blueprint_table(blueprint, table);
+    if (!spec->recursive || spec->keeps_best || blueprint->strata.items[spec->stratum].count != 1)
+        return false;
+    /* With nothing free, plain demand shares its work between the demanded values, and a walk would not. */
+    if ((uint32_t)__builtin_popcountll(bound) == spec->arity) return false;
+    for (size_t i = 0; i < clauses->count; i++) {
+        size_t goal = 0;
+        if (closure_role(&clauses->items[i], table, bound, &goal) == CLOSURE_OTHER) return false;
+    }
+    return true;
+}

@@ -1,0 +1,436 @@
+/* Pushes bound arguments into rules, by magic sets.
+ *
+ * A read of a relation with some columns bound goes to a slice: a private copy whose clauses also join a
+ * table of the demanded values. Each read adds a clause to that table, made of the goals that bind its
+ * columns. Demand passes through atoms only; through a computed value it might never end.
+ *
+ * Slices belong to the stratum that first asked, so a relation that is kept whole never depends on who reads
+ * it. Demand is first pushed into negations and into the groups of aggregates too, which is exact as long as
+ * the result is still stratified: every group and every negated key that is asked for is then complete. If it
+ * is not, the rewriting is done again, with those reading the whole relation. */
+#include "plan/closure.h"
+#include "plan/passes.h"
+
+/* Past the first, relations are read whole. Each number that is demanded stands for up to three values. */
+enum { SLICES_MAX = 512, NUMBERS_DEMANDED_MAX = 4, NO_TABLE = UINT32_MAX };
+
+typedef struct {
+    uint32_t scope, original;
+    Columns bound;
+    uint32_t copy, demanded;
+} Slice;
+
+typedef struct {
+    Blueprint *blueprint;
+    Arena *arena;
+    bool through_strata;
+    size_t original_count;
+    Clauses *written; /* Each original table's clauses, before any rewriting. */
+    bool *needed_whole;
+    LIST(uint32_t) wholes;
+    LIST(Slice) slices;
+} Demand;
+
+/* How bindings flow through one clause. */
+typedef struct {
+    Demand *demand;
+    uint32_t scope;
+    bool in_whole; /* The clause is a whole table's own, so its stratum is the scope. */
+    Clause *clause;
+    bool *bound, *taken;
+    bool rooted;      /* All that is bound comes from constants, parameters or demand. */
+    LIST(Goal) known; /* The goals that bind it. */
+    size_t numbers;
+} Flow;
+
+static Status need_whole(Demand *demand, uint32_t index) {
+    if (index >= demand->original_count || demand->needed_whole[index]) return ENTAIL_OK;
+    demand->needed_whole[index] = true;
+    TRY_ALLOC(ARENA_PUSH(demand->arena, demand->wholes, index));
+    return ENTAIL_OK;
+}
+
+static bool is_own_recursion(const Flow *flow, const Goal *goal) {
+    return flow->in_whole && blueprint_table(flow->demand->blueprint, goal->table)->stratum == flow->scope;
+}
+
+/* The columns by which this goal's table could be sliced. */
+static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
+    const Demand *demand = flow->demand;
+    const TableSpec *table = blueprint_table(demand->blueprint, goal->table);
+    if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm) return 0;
+    if (is_own_recursion(flow, goal)) return 0;
+    /* Views share what does not recurse, and keep it whole. */
+    if (!table->above_recursion && (demand->blueprint->watched || !flow->rooted)) return 0;
+    if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
+    if (goal->kind == GOAL_NEGATION && !flow->rooted) return 0;
+    Columns columns = 0;
+    for (uint32_t i = 0; i < table->arity && i < 64; i++)
+        if (!(table->outputs != NULL && table->outputs[i].aggregated) &&
+            !(table->keeps_best && i == table->best_column))
+            columns |= (Columns)1 << i;
+    return columns;
+}
+
+static const char *slice_name(Arena *arena, const char *role, const TableSpec *table, Columns bound) {
+    char pattern[65] = {0};
+    for (uint32_t i = 0; i < table->arity && i < 64; i++) pattern[i] = columns_have(bound, i) ? 'b' : 'f';
+    return arena_printf(arena, "%s[%s]%s", table->name, pattern, role);
+}
+
+static Status add_part(Demand *demand, const Slice *slice, const char *role, uint32_t arity,
+                       uint32_t *index) {
+    Blueprint *blueprint = demand->blueprint;
+    const TableSpec *original = blueprint_table(blueprint, slice->original);
+    Key label =
+        key_with(blueprint->store, key_with(blueprint->store, original->key, slice->bound), (uint8_t)role[0]);
+    return table_add(blueprint, TABLE_UNION, slice_name(demand->arena, role, original, slice->bound), arity,
+                     label, index);
+}
+
+/* Leaves `copy` as NO_TABLE if there are too many. */
+static Status find_slice(Demand *demand, Slice *slice) {
+    for (const Slice *other = demand->slices.items; other < demand->slices.items + demand->slices.count;
+         other++) {
+        if (other->scope != slice->scope || other->original != slice->original ||
+            other->bound != slice->bound)
+            continue;
+        *slice = *other;
+        return ENTAIL_OK;
+    }
+    if (demand->slices.count == SLICES_MAX) return ENTAIL_OK;
+    const TableSpec *original = blueprint_table(demand->blueprint, slice->original);
+    TRY(add_part(demand, slice, " demand", (uint32_t)__builtin_popcountll(slice->bound), &slice->demanded));
+    TRY(add_part(demand, slice, "", original->arity, &slice->copy));
+    TableSpec *copy = blueprint_table(demand->blueprint, slice->copy);
+    TableSpec named = *copy;
+    *copy = *original;
+    copy->name = named.name;
+    copy->label = named.label;
+    copy->keyed = false;
+    copy->clauses = named.clauses;
+    TRY_ALLOC(ARENA_PUSH(demand->arena, demand->slices, *slice));
+    return ENTAIL_OK;
+}
+
+typedef struct {
+    bool *marked;
+    bool touches;
+} Reach;
+
+static void mark(void *context, Variable *variable) {
+    ((bool *)context)[*variable] = true;
+} // NOLINT(readability-non-const-parameter)
+
+static void note_touch(void *context, Variable *variable) { // NOLINT(readability-non-const-parameter)
+    Reach *reach = context;
+    reach->touches |= reach->marked[*variable];
+}
+
+static bool touches(const Goal *goal, bool *marked) { // NOLINT(readability-non-const-parameter)
+    Reach reach = {marked, false};
+    goal_each_variable(goal, note_touch, &reach);
+    return reach.touches;
+}
+
+/* Adds the known goals that are linked to the head of `asking`. Others could only form a cross product. */
+static Status add_known_goals(const Flow *flow, Clause *asking) {
+    Arena *arena = flow->demand->arena;
+    bool *linked = ARENA_ARRAY(arena, bool, asking->variable_count);
+    bool *added = ARENA_ARRAY(arena, bool, flow->known.count);
+    TRY_ALLOC(linked && added);
+    for (size_t i = 0; i < asking->head.count; i++) linked[asking->head.items[i]] = true;
+    for (size_t i = 0; i < asking->goals.count; i++)
+        goal_each_variable(&asking->goals.items[i], mark, linked);
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = flow->known.count; i-- > 0;) {
+            if (added[i] || !touches(&flow->known.items[i], linked)) continue;
+            goal_each_variable(&flow->known.items[i], mark, linked);
+            TRY_ALLOC(ARENA_PUSH(arena, asking->goals, flow->known.items[i]));
+            grew = added[i] = true;
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static bool only_restates(const Clause *clause, uint32_t table) {
+    const Goal *goal = &clause->goals.items[0];
+    return clause->goals.count == 1 && goal->kind == GOAL_ATOM && goal->table == table &&
+           memcmp(goal->arguments, clause->head.items, goal->arity * sizeof(Variable)) == 0;
+}
+
+/* Gives the variable of `asking` that holds a negated column's value, or false if demand cannot supply it. */
+static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *asking, Variable *variable,
+                             bool *given) {
+    const Expr *expr = &pattern->expr;
+    bool numeric = pattern->match == MATCH_NUMERIC && asking->goals.count < NUMBERS_DEMANDED_MAX;
+    *given = (pattern->match == MATCH_IDENTICAL || numeric) && expr->operand_count == 0 &&
+             expr_is_known(expr, flow->bound);
+    if (!*given) return ENTAIL_OK;
+    if (!numeric && expr->kind == EXPR_VARIABLE) {
+        *variable = expr->variable;
+        return ENTAIL_OK;
+    }
+    *variable = (Variable)asking->variable_count++;
+    Goal goal = {numeric ? GOAL_EACH : GOAL_BIND, .left = expr_variable(*variable), .right = *expr};
+    TRY_ALLOC(ARENA_PUSH(flow->demand->arena, asking->goals, goal));
+    return ENTAIL_OK;
+}
+
+/* Points the goal at a slice, if its bound columns allow one. */
+static Status slice_goal(Flow *flow, Goal *goal) {
+    Demand *demand = flow->demand;
+    Columns sliceable = sliceable_columns(flow, goal);
+    Slice slice = {flow->scope, goal->table, 0, NO_TABLE, NO_TABLE};
+    Clause asking = {.variable_count = flow->clause->variable_count};
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        if (!columns_have(sliceable, i)) continue;
+        Variable variable = goal->kind == GOAL_ATOM ? goal->arguments[i] : 0;
+        bool given = goal->kind == GOAL_ATOM && flow->bound[variable];
+        if (goal->kind == GOAL_NEGATION)
+            TRY(demand_pattern(flow, &goal->patterns[i], &asking, &variable, &given));
+        if (!given) continue;
+        slice.bound |= (Columns)1 << i;
+        TRY_ALLOC(ARENA_PUSH(demand->arena, asking.head, variable));
+    }
+    if (slice.bound != 0) TRY(find_slice(demand, &slice));
+    if (slice.copy == NO_TABLE) return need_whole(demand, goal->table);
+    goal->table = slice.copy;
+    TRY(add_known_goals(flow, &asking));
+    if (!only_restates(&asking, slice.demanded))
+        TRY_ALLOC(
+            ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, slice.demanded)->clauses, asking));
+    return ENTAIL_OK;
+}
+
+static Status learn(Flow *flow, Goal goal) {
+    goal_each_variable(&goal, mark, flow->bound);
+    TRY_ALLOC(ARENA_PUSH(flow->demand->arena, flow->known, goal));
+    return ENTAIL_OK;
+}
+
+static Status take_atom(Flow *flow, size_t index) {
+    Goal *goal = &flow->clause->goals.items[index];
+    flow->taken[index] = true;
+    TRY(slice_goal(flow, goal));
+    return learn(flow, *goal);
+}
+
+static bool gives_number(const Flow *flow, const Expr *target, const Expr *value) {
+    return target->kind == EXPR_VARIABLE && !flow->bound[target->variable] && value->operand_count == 0 &&
+           expr_is_known(value, flow->bound);
+}
+
+static Status learn_constants(Flow *flow) {
+    for (const Goal *goal = flow->clause->goals.items;
+         goal < flow->clause->goals.items + flow->clause->goals.count; goal++) {
+        if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_CONSTANT) TRY(learn(flow, *goal));
+        if (goal->kind != GOAL_TEST || goal->comparison != COMPARE_EQUAL || goal->match != MATCH_NUMERIC)
+            continue;
+        bool leftward = gives_number(flow, &goal->left, &goal->right);
+        if (flow->numbers == NUMBERS_DEMANDED_MAX ||
+            (!leftward && !gives_number(flow, &goal->right, &goal->left)))
+            continue;
+        flow->numbers++;
+        TRY(learn(flow, (Goal){GOAL_EACH, .left = leftward ? goal->left : goal->right,
+                               .right = leftward ? goal->right : goal->left}));
+    }
+    return ENTAIL_OK;
+}
+
+static bool is_open_atom(const Flow *flow, size_t index) {
+    const Goal *goal = &flow->clause->goals.items[index];
+    return goal->kind == GOAL_ATOM && !flow->taken[index] && !is_own_recursion(flow, goal);
+}
+
+/* The atom with the greatest share of its columns bound. On a tie a derived one goes first, since binding it
+ * further through an unrelated atom would multiply what is demanded. */
+static bool most_bound_atom(const Flow *flow, size_t *chosen) {
+    double best = 0;
+    for (size_t i = 0; i < flow->clause->goals.count; i++) {
+        if (!is_open_atom(flow, i)) continue;
+        const Goal *goal = &flow->clause->goals.items[i];
+        uint32_t bound = 0;
+        for (uint32_t j = 0; j < goal->arity; j++) bound += flow->bound[goal->arguments[j]];
+        if (bound == 0) continue;
+        double score = (double)bound / goal->arity + (sliceable_columns(flow, goal) != 0 ? 1e-6 : 0);
+        if (score <= best) continue;
+        best = score;
+        *chosen = i;
+    }
+    return best > 0;
+}
+
+static bool share_variable(const Goal *a, const Goal *b) {
+    for (uint32_t i = 0; i < a->arity; i++)
+        for (uint32_t j = 0; j < b->arity; j++)
+            if (a->arguments[i] == b->arguments[j]) return true;
+    return false;
+}
+
+/* With nothing bound, a relation that does not recurse can still narrow one that does: start(X), reach(X, Y).
+ */
+static bool narrowing_atom(const Flow *flow, size_t *chosen) {
+    const Blueprint *blueprint = flow->demand->blueprint;
+    const Goal *goals = flow->clause->goals.items;
+    for (size_t i = 0; i < flow->clause->goals.count; i++) {
+        if (!is_open_atom(flow, i) || !blueprint_table(blueprint, goals[i].table)->above_recursion) continue;
+        for (*chosen = 0; *chosen < flow->clause->goals.count; ++*chosen)
+            if (is_open_atom(flow, *chosen) &&
+                !blueprint_table(blueprint, goals[*chosen].table)->above_recursion &&
+                share_variable(&goals[i], &goals[*chosen]))
+                return true;
+    }
+    return false;
+}
+
+/* `seeded`: the last goal holds the parameters or the demanded values. The clause joins `table`. */
+static Status rewrite_clause(Demand *demand, uint32_t scope, bool in_whole, Clause clause, bool seeded,
+                             uint32_t table) {
+    Flow flow = {demand, scope, in_whole, &clause, .rooted = true};
+    TRY_ALLOC(flow.bound = ARENA_ARRAY(demand->arena, bool, clause.variable_count));
+    TRY_ALLOC(flow.taken = ARENA_ARRAY(demand->arena, bool, clause.goals.count));
+    for (size_t i = clause.goals.count; seeded && i-- > 0;) {
+        seeded = clause.goals.items[i].kind != GOAL_ATOM;
+        if (!seeded) TRY(take_atom(&flow, i));
+    }
+    TRY(learn_constants(&flow));
+    for (size_t chosen = 0;;) {
+        if (!most_bound_atom(&flow, &chosen)) {
+            if (!narrowing_atom(&flow, &chosen)) break;
+            flow.rooted = false;
+        }
+        TRY(take_atom(&flow, chosen));
+    }
+    for (size_t i = 0; i < clause.goals.count; i++)
+        if (goal_reads_table(&clause.goals.items[i]) && !flow.taken[i])
+            TRY(slice_goal(&flow, &clause.goals.items[i]));
+    TRY_ALLOC(ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, table)->clauses, clause));
+    return ENTAIL_OK;
+}
+
+static Status rewrite_whole(Demand *demand, uint32_t index) {
+    TableSpec *table = blueprint_table(demand->blueprint, index);
+    if (table->warm) return ENTAIL_OK;
+    table->clauses = (Clauses){0};
+    for (size_t i = 0; i < demand->written[index].count; i++) {
+        Clause clause;
+        TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
+        TRY(rewrite_clause(demand, table->stratum, true, clause,
+                           index == BLUEPRINT_ROOT && demand->blueprint->watched, index));
+    }
+    return ENTAIL_OK;
+}
+
+/* Adds the goal table(S1, ..., Sn, H1, ..., Hk): `fresh` new variables, then the head's bound columns. */
+static Status add_guard(Demand *demand, const Slice *slice, uint32_t table, uint32_t fresh, Clause *clause) {
+    const TableSpec *original = blueprint_table(demand->blueprint, slice->original);
+    Goal guard = {.kind = GOAL_ATOM, .table = table};
+    TRY_ALLOC(guard.arguments =
+                  ARENA_ARRAY(demand->arena, Variable, blueprint_table(demand->blueprint, table)->arity));
+    while (guard.arity < fresh) guard.arguments[guard.arity++] = (Variable)clause->variable_count++;
+    for (uint32_t i = 0; i < original->arity; i++)
+        if (columns_have(slice->bound, i))
+            guard.arguments[guard.arity++] =
+                clause->head.items[original->outputs != NULL ? original->outputs[i].input : i];
+    TRY_ALLOC(ARENA_PUSH(demand->arena, clause->goals, guard));
+    return ENTAIL_OK;
+}
+
+/* Turns one clause of a closure into a clause of its slice or of walk(Start, Reached). */
+static Status rewrite_walking_clause(Demand *demand, const Slice *slice, uint32_t walk,
+                                     const Clause *written) {
+    Arena *arena = demand->arena;
+    uint32_t width = (uint32_t)__builtin_popcountll(slice->bound);
+    size_t call = 0;
+    Clause clause;
+    ClosureRole role = closure_role(written, slice->original, slice->bound, &call);
+    if (role == CLOSURE_TRANSITIVE) {
+        TRY(clause_of_table(arena, slice->copy, 2, &clause));
+        if (!columns_have(slice->bound, 0))
+            memcpy(clause.head.items, (Variable[]){1, 0}, 2 * sizeof(Variable));
+        TRY_ALLOC(ARENA_PUSH(arena, blueprint_table(demand->blueprint, walk)->clauses, clause));
+        return ENTAIL_OK;
+    }
+    TRY(clause_copy(arena, written, &clause));
+    Variable start = (Variable)clause.variable_count;
+    if (role == CLOSURE_STEP) clause.goals.items[call] = clause.goals.items[--clause.goals.count];
+    TRY(add_guard(demand, slice, walk, width, &clause));
+    if (role == CLOSURE_BASE) {
+        for (uint32_t i = 0; i < clause.head.count; i++)
+            if (columns_have(slice->bound, i)) clause.head.items[i] = start++;
+        return rewrite_clause(demand, slice->scope, false, clause, true, slice->copy);
+    }
+    clause.head.count = 0;
+    for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(arena, clause.head, (Variable)(start + i)));
+    for (uint32_t i = 0; i < written->head.count; i++)
+        if (columns_have(slice->bound, i))
+            TRY_ALLOC(ARENA_PUSH(arena, clause.head, written->goals.items[call].arguments[i]));
+    return rewrite_clause(demand, slice->scope, false, clause, true, walk);
+}
+
+static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
+    uint32_t width = (uint32_t)__builtin_popcountll(slice->bound);
+    uint32_t walk = 0;
+    Clause start;
+    TRY(add_part(demand, slice, "~walk", 2 * width, &walk));
+    TRY(clause_of_table(demand->arena, slice->demanded, width, &start));
+    for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)i));
+    TRY_ALLOC(ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, walk)->clauses, start));
+    const Clauses *written = &demand->written[slice->original];
+    for (size_t i = 0; i < written->count; i++)
+        TRY(rewrite_walking_clause(demand, slice, walk, &written->items[i]));
+    return ENTAIL_OK;
+}
+
+static Status rewrite_slice(Demand *demand, Slice slice) {
+    const Clauses *written = &demand->written[slice.original];
+    if (closure_can_be_walked(demand->blueprint, slice.original, written, slice.bound))
+        return rewrite_as_walk(demand, &slice);
+    for (size_t i = 0; i < written->count; i++) {
+        Clause clause;
+        TRY(clause_copy(demand->arena, &written->items[i], &clause));
+        TRY(add_guard(demand, &slice, slice.demanded, 0, &clause));
+        TRY(rewrite_clause(demand, slice.scope, false, clause, true, slice.copy));
+    }
+    return ENTAIL_OK;
+}
+
+static Status rewrite_all(Demand *demand) {
+    TRY_ALLOC(demand->needed_whole = ARENA_ARRAY(demand->arena, bool, demand->original_count));
+    demand->slices.count = 0;
+    TRY(need_whole(demand, BLUEPRINT_ROOT));
+    for (size_t sliced = 0; demand->wholes.count > 0 || sliced < demand->slices.count;) {
+        if (demand->wholes.count > 0)
+            TRY(rewrite_whole(demand, demand->wholes.items[--demand->wholes.count]));
+        else
+            TRY(rewrite_slice(demand, demand->slices.items[sliced++]));
+    }
+    return find_strata(demand->blueprint);
+}
+
+Status push_demand(Blueprint *blueprint) {
+    bool worthwhile = false;
+    for (size_t i = 0; i + 1 < blueprint->order.count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+        worthwhile |= blueprint->watched ? table->recursive : table->kind != TABLE_STORED && !table->warm;
+    }
+    if (!worthwhile) return ENTAIL_OK;
+
+    Demand demand = {blueprint, &blueprint->arena, true, .original_count = blueprint->tables.count};
+    TRY_ALLOC(demand.written = ARENA_ARRAY(demand.arena, Clauses, demand.original_count));
+    for (size_t i = 0; i < demand.original_count; i++)
+        demand.written[i] = blueprint_table(blueprint, i)->clauses;
+    TRY(rewrite_all(&demand));
+    Error ignored = {{0}};
+    Status status = check_strata(blueprint, &ignored);
+    if (status != ENTAIL_VALIDATION) return status;
+
+    blueprint->tables.count = demand.original_count;
+    for (size_t i = 0; i < demand.original_count; i++)
+        blueprint_table(blueprint, i)->clauses = demand.written[i];
+    TRY(find_strata(blueprint));
+    demand.through_strata = false;
+    return rewrite_all(&demand);
+}

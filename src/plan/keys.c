@@ -1,0 +1,132 @@
+/* Keys are 128-bit hashes under a seed that is drawn at random for each graph and never leaves the process,
+ * so two that are equal are taken to name the same thing. */
+#include <xxhash.h>
+
+#include "base/buffer.h"
+#include "plan/passes.h"
+
+static Key hash_bytes(uint64_t seed, const void *data, size_t size) {
+    XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, seed);
+    return (Key){hash.high64, hash.low64};
+}
+
+Key key_with(const Store *store, Key key, uint64_t detail) {
+    uint64_t words[] = {key.high, key.low, detail};
+    return hash_bytes(store->key_seed, words, sizeof words);
+}
+
+Key key_of_name(const Store *store, const char *name, uint64_t detail) {
+    return key_with(store, hash_bytes(store->key_seed, name, strlen(name)), detail);
+}
+
+Key stored_key(const Store *store, const char *name, uint32_t arity) {
+    return key_of_name(store, name, arity);
+}
+
+/* For parts whose order means nothing. */
+static Key key_sum(Key a, Key b) { return (Key){a.high + b.high, a.low + b.low}; }
+
+static void put(Buffer *text, uint64_t number) { buffer_append(text, &number, sizeof number); }
+
+/* By content: an address may be used again for another value. */
+static void put_value(Buffer *text, Value value) {
+    if (!value_is_interned(value)) {
+        put(text, value);
+        return;
+    }
+    Datum datum = value_datum(value);
+    Bytes content = datum_content(datum);
+    put(text, value & ~VALUE_ADDRESS_MASK);
+    put(text, datum.type == TYPE_INT ? (uint64_t)datum.integer : content.length);
+    buffer_append(text, content.data, content.length);
+}
+
+static void put_expr(Buffer *text, const Expr *expr) {
+    put(text, (uint64_t)expr->kind << 32 | expr->operand_count);
+    if (expr->kind == EXPR_CONSTANT) put_value(text, expr->constant);
+    if (expr->kind == EXPR_VARIABLE) put(text, expr->variable);
+    if (expr->kind == EXPR_ARITHMETIC) put(text, expr->arithmetic);
+    if (expr->kind == EXPR_CALL) put(text, expr->function);
+    for (uint32_t i = 0; i < expr->operand_count; i++) put_expr(text, &expr->operands[i]);
+}
+
+static void put_goal(Buffer *text, const Blueprint *blueprint, const Goal *goal) {
+    put(text, (uint64_t)goal->kind << 48 | (uint64_t)goal->comparison << 40 | (uint64_t)goal->match << 32 |
+                  goal->arity);
+    if (!goal_reads_table(goal)) {
+        put_expr(text, &goal->left);
+        put_expr(text, &goal->right);
+        return;
+    }
+    const TableSpec *table = blueprint_table(blueprint, goal->table);
+    buffer_append(text, table->keyed ? &table->key : &table->label, sizeof(Key));
+    if (goal->kind == GOAL_ATOM) buffer_append(text, goal->arguments, goal->arity * sizeof(Variable));
+    for (uint32_t i = 0; goal->kind == GOAL_NEGATION && i < goal->arity; i++) {
+        put(text, goal->patterns[i].match);
+        put_expr(text, &goal->patterns[i].expr);
+    }
+}
+
+static Key finish(const Blueprint *blueprint, Buffer *text) {
+    Key key = hash_bytes(blueprint->store->key_seed, text->data, text->length);
+    text->length = 0;
+    return key;
+}
+
+/* Tables that have no key yet, which are those of the same stratum, are known by their labels. */
+static Key hash_table(const Blueprint *blueprint, const TableSpec *table, Buffer *text) {
+    Key clauses = {0, 0};
+    for (size_t i = 0; i < table->clauses.count; i++) {
+        const Clause *clause = &table->clauses.items[i];
+        put(text, clause->head.count);
+        buffer_append(text, clause->head.items, clause->head.count * sizeof(Variable));
+        for (size_t j = 0; j < clause->goals.count; j++) put_goal(text, blueprint, &clause->goals.items[j]);
+        clauses = key_sum(clauses, finish(blueprint, text));
+    }
+    Key parts[] = {table->label, table->source, clauses};
+    buffer_append(text, parts, sizeof parts);
+    uint64_t traits[] = {
+        table->kind,       table->arity,       table->group_width, table->ranking.k,
+        table->keeps_best, table->best_column, table->best_kind,   table->ranking.descending};
+    buffer_append(text, traits, sizeof traits);
+    for (uint32_t i = 0; table->outputs != NULL && i < table->arity; i++) {
+        const Output *output = &table->outputs[i];
+        put(text, (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
+    }
+    for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);
+    return finish(blueprint, text);
+}
+
+Status assign_keys(Blueprint *blueprint) {
+    Buffer text = buffer_make(blueprint->arena.memory);
+    for (const StratumSpec *stratum = blueprint->strata.items;
+         stratum < blueprint->strata.items + blueprint->strata.count; stratum++) {
+        const uint32_t *members = blueprint->order.items + stratum->first;
+        TableSpec *first = blueprint_table(blueprint, members[0]);
+        if (first->kind == TABLE_STORED && first->given.count == 0) {
+            first->key = first->source;
+            first->keyed = true;
+        }
+        if (first->keyed) continue;
+        Key whole = {0, 0};
+        for (uint32_t i = 0; i < stratum->count; i++)
+            whole = key_sum(whole, hash_table(blueprint, blueprint_table(blueprint, members[i]), &text));
+        for (uint32_t i = 0; i < stratum->count; i++) {
+            TableSpec *table = blueprint_table(blueprint, members[i]);
+            Key parts[] = {whole, table->label};
+            table->key = hash_bytes(blueprint->store->key_seed, parts, sizeof parts);
+            table->keyed = true;
+        }
+    }
+    Status status = buffer_status(&text);
+    buffer_free(&text);
+    return status;
+}
+
+Status shape_key(Blueprint *blueprint, Key *out) {
+    Buffer text = buffer_make(blueprint->arena.memory);
+    *out = hash_table(blueprint, blueprint_table(blueprint, BLUEPRINT_ROOT), &text);
+    Status status = buffer_status(&text);
+    buffer_free(&text);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* The passes that build a blueprint. For this folder only. */
+#pragma once
+
+#include "plan/blueprint.h"
+
+/* tables.c */
+MUST_USE Status table_add(Blueprint *blueprint, TableKind kind, const char *name, uint32_t arity, Key label,
+                          uint32_t *index);
+/* The table of a relation, which is queued for expansion when it is first named. */
+MUST_USE Status table_of_relation(Blueprint *blueprint, const char *name, uint32_t arity, uint32_t *index);
+/* Gives the queued relations, and all that they read, their clauses. */
+MUST_USE Status expand_relations(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
+
+/* lower.c */
+MUST_USE Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err);
+/* Adds a clause to the relation; an aggregating one gets a table of its own, which the relation reads. */
+MUST_USE Status lower_rule(Blueprint *blueprint, const Statement *rule, uint32_t relation, Error *err);
+
+/* strata.c */
+/* Fills `order` and `strata`, and each table's `stratum`, `recursive` and `above_recursion`. */
+MUST_USE Status find_strata(Blueprint *blueprint);
+/* ENTAIL_VALIDATION, naming the cycle, if a stratum holds a negation or an aggregate of itself. */
+MUST_USE Status check_strata(Blueprint *blueprint, Error *err);
+
+/* best.c: rewrites min and max inside recursion. Needs the strata, and outdates them if `*changed`. */
+MUST_USE Status keep_best_in_cycles(Blueprint *blueprint, bool *changed, Error *err);
+
+/* keys.c */
+Key key_of_name(const Store *store, const char *name, uint64_t detail);
+Key key_with(const Store *store, Key key, uint64_t detail);
+/* Needs the strata. Leaves alone the tables that have a key. */
+MUST_USE Status assign_keys(Blueprint *blueprint);
+/* Of the root's clause, with relations known by name alone. */
+MUST_USE Status shape_key(Blueprint *blueprint, Key *out);
+
+/* demand.c: needs the strata, and finds them again. */
+MUST_USE Status push_demand(Blueprint *blueprint);

@@ -1,0 +1,136 @@
+/* Groups tables that depend on each other, by Tarjan's algorithm. Chains of rules can be long, so the search
+ * keeps a stack of its own. */
+#include "base/buffer.h"
+#include "plan/passes.h"
+
+enum { UNPLACED = UINT32_MAX };
+
+typedef struct {
+    uint32_t number; /* From 1, in the order of discovery. */
+    uint32_t lowest;
+    uint32_t caller;
+    uint32_t below; /* The table under it on the stack of those not yet placed. */
+    uint32_t clause, goal;
+} Visit;
+
+/* The next goal of the table that reads a table, or NULL. */
+static const Goal *next_read(const TableSpec *table, Visit *visit) {
+    for (; !table->warm && visit->clause < table->clauses.count; visit->clause++, visit->goal = 0) {
+        const Clause *clause = &table->clauses.items[visit->clause];
+        while (visit->goal < clause->goals.count)
+            if (goal_reads_table(&clause->goals.items[visit->goal++]))
+                return &clause->goals.items[visit->goal - 1];
+    }
+    return NULL;
+}
+
+static Status place_stratum(Blueprint *blueprint, const Visit *visits, uint32_t *top, uint32_t last) {
+    StratumSpec stratum = {(uint32_t)blueprint->order.count, 0};
+    for (bool done = false; !done; *top = visits[*top].below) {
+        blueprint_table(blueprint, *top)->stratum = (uint32_t)blueprint->strata.count;
+        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->order, *top));
+        stratum.count++;
+        done = *top == last;
+    }
+    for (uint32_t i = 0; i < stratum.count; i++) {
+        TableSpec *table = blueprint_table(blueprint, blueprint->order.items[stratum.first + i]);
+        table->recursive = table->above_recursion = false;
+        Visit reads = {0};
+        for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads)) {
+            const TableSpec *input = blueprint_table(blueprint, goal->table);
+            table->recursive |= input->stratum == table->stratum;
+            table->above_recursion |= table->recursive || input->above_recursion;
+        }
+    }
+    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->strata, stratum));
+    return ENTAIL_OK;
+}
+
+Status find_strata(Blueprint *blueprint) {
+    Visit *visits = ARENA_ARRAY(&blueprint->arena, Visit, blueprint->tables.count);
+    TRY_ALLOC(visits);
+    blueprint->order.count = blueprint->strata.count = 0;
+    for (size_t i = 0; i < blueprint->tables.count; i++) blueprint_table(blueprint, i)->stratum = UNPLACED;
+
+    uint32_t discovered = 1;
+    uint32_t top = BLUEPRINT_ROOT;
+    visits[BLUEPRINT_ROOT] = (Visit){1, 1, UNPLACED, UNPLACED, 0, 0};
+    for (uint32_t at = BLUEPRINT_ROOT; at != UNPLACED;) {
+        Visit *visit = &visits[at];
+        const Goal *goal = next_read(blueprint_table(blueprint, at), visit);
+        if (goal == NULL) {
+            if (visit->lowest == visit->number)
+                TRY(place_stratum(blueprint, visits, &top, at));
+            else if (visit->lowest < visits[visit->caller].lowest)
+                visits[visit->caller].lowest = visit->lowest;
+            at = visit->caller;
+        } else if (visits[goal->table].number == 0) {
+            discovered++;
+            visits[goal->table] = (Visit){discovered, discovered, at, top, 0, 0};
+            at = top = goal->table;
+        } else if (blueprint_table(blueprint, goal->table)->stratum == UNPLACED &&
+                   visits[goal->table].number < visit->lowest) {
+            visit->lowest = visits[goal->table].number;
+        }
+    }
+    return ENTAIL_OK;
+}
+
+/* Writes a shortest chain of reads from `from` to `to`, which are of one stratum. */
+static Status describe_path(Blueprint *blueprint, uint32_t from, uint32_t to, Buffer *text) {
+    uint32_t *queue = ARENA_ARRAY(&blueprint->arena, uint32_t, blueprint->tables.count);
+    uint32_t *reached_from = ARENA_ARRAY(&blueprint->arena, uint32_t, blueprint->tables.count);
+    TRY_ALLOC(queue && reached_from);
+    size_t count = 0;
+    queue[count++] = from;
+    for (size_t i = 0; i < count; i++) {
+        Visit reads = {0};
+        const TableSpec *table = blueprint_table(blueprint, queue[i]);
+        for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads)) {
+            if (goal->table == from || reached_from[goal->table] != 0) continue;
+            reached_from[goal->table] = queue[i] + 1;
+            queue[count++] = goal->table;
+        }
+    }
+    count = 0;
+    for (uint32_t at = to; at != from; at = reached_from[at] - 1) queue[count++] = at;
+    buffer_text(text, blueprint_table(blueprint, from)->name);
+    while (count-- > 0) {
+        const TableSpec *table = blueprint_table(blueprint, queue[count]);
+        if (!table->aggregating) buffer_printf(text, " -> %s", table->name);
+    }
+    return buffer_status(text);
+}
+
+static Status refuse_cycle(Blueprint *blueprint, uint32_t index, const Goal *goal, Error *err) {
+    const char *name = blueprint_table(blueprint, index)->name;
+    Buffer path = buffer_make(blueprint->arena.memory);
+    Status status = describe_path(blueprint, goal->table, index, &path);
+    if (status == ENTAIL_OK && goal->kind == GOAL_NEGATION)
+        status =
+            error_set(err, ENTAIL_VALIDATION,
+                      "Unstratified negation: '%s' would depend on its own negation, through %s -> !%.*s. "
+                      "Negate only relations that do not depend on '%s'.",
+                      name, name, BYTES_ARG(buffer_bytes(&path)), name);
+    else if (status == ENTAIL_OK)
+        status = error_set(
+            err, ENTAIL_VALIDATION,
+            "Unstratified aggregate: '%s' would aggregate over itself, through %s -> %.*s. Only one "
+            "min or one max may be recursive; compute other aggregates in a relation of their own.",
+            name, name, BYTES_ARG(buffer_bytes(&path)));
+    buffer_free(&path);
+    return status;
+}
+
+Status check_strata(Blueprint *blueprint, Error *err) {
+    for (size_t i = 0; i < blueprint->order.count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+        if (!table->recursive) continue;
+        Visit reads = {0};
+        for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads))
+            if (blueprint_table(blueprint, goal->table)->stratum == table->stratum &&
+                (table->aggregating || goal->kind == GOAL_NEGATION))
+                return refuse_cycle(blueprint, blueprint->order.items[i], goal, err);
+    }
+    return ENTAIL_OK;
+}

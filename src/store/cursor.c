@@ -1,0 +1,127 @@
+#include "store/cursor.h"
+
+__extension__ typedef unsigned __int128 WordPair;
+
+/* Halves the span with no branch on the outcome, which a CPU could not predict. */
+#define BISECT(is_before)                                                                                    \
+    while (span > 0) {                                                                                       \
+        size_t half = span / 2;                                                                              \
+        const Word *entry = node_entry(node, first + half);                                                  \
+        first += (size_t)(is_before) * (span - half);                                                        \
+        span = half;                                                                                         \
+    }
+
+/* The first entry from `first` on whose prefix is at or above `key`, or with `past` above it. */
+static inline size_t search(const Node *node, size_t first, Layout layout, const Word *key, size_t length,
+                            bool past) {
+    size_t span = node->count - first;
+    if (layout.by_value == 0 && length == 1) {
+        WordPair bound = (WordPair)key[0] + past;
+        BISECT(entry[0] < bound)
+    } else if (layout.by_value == 0 && length == 2 && key[1] != UINT64_MAX) {
+        WordPair bound = (WordPair)key[0] << 64 | (key[1] + past);
+        BISECT(((WordPair)entry[0] << 64 | entry[1]) < bound)
+    } else {
+        BISECT(key_compare(layout, entry, key, length) < (int)past)
+    }
+    return first;
+}
+
+static void descend(Cursor *cursor, const Tree *tree, const Word *key, size_t length, bool past) {
+    Node *node = tree->root;
+    /* Rows that match a shorter prefix may lie on both sides of a separator that matches it. */
+    bool past_separator = past || length == tree->layout.key_width;
+    cursor->levels = (size_t)node->level + 1;
+    for (size_t level = node->level; level > 0; level--) {
+        size_t position = search(node, 1, tree->layout, key, length, past_separator) - 1;
+        cursor->nodes[level] = node;
+        cursor->positions[level] = (uint16_t)position;
+        node = node_child(node, position);
+    }
+    cursor->nodes[0] = node;
+    cursor->positions[0] = (uint16_t)search(node, 0, tree->layout, key, length, past);
+}
+
+const Word *cursor_next_leaf(Cursor *cursor) {
+    size_t level = 1;
+    while (level < cursor->levels && cursor->positions[level] + 1 >= cursor->nodes[level]->count) level++;
+    if (level >= cursor->levels) return NULL;
+    cursor->positions[level]++;
+    for (; level > 0; level--) {
+        cursor->nodes[level - 1] = node_child(cursor->nodes[level], cursor->positions[level]);
+        cursor->positions[level - 1] = 0;
+    }
+    return node_entry(cursor->nodes[0], 0);
+}
+
+static const Word *seek(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length, bool past) {
+    if (tree->root == NULL) return NULL;
+    descend(cursor, tree, prefix, length, past);
+    const Node *leaf = cursor->nodes[0];
+    return cursor->positions[0] < leaf->count ? node_entry(leaf, cursor->positions[0])
+                                              : cursor_next_leaf(cursor);
+}
+
+const Word *cursor_seek(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length) {
+    return seek(cursor, tree, prefix, length, false);
+}
+
+const Word *cursor_seek_past(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length) {
+    return seek(cursor, tree, prefix, length, true);
+}
+
+const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction) {
+    Node *node = tree->root;
+    if (node == NULL) return NULL;
+    cursor->levels = (size_t)node->level + 1;
+    for (;;) {
+        uint64_t scaled = (uint64_t)fraction * node->count;
+        size_t position = scaled >> 32;
+        cursor->nodes[node->level] = node;
+        cursor->positions[node->level] = (uint16_t)position;
+        if (node->level == 0) return node_entry(node, position);
+        fraction = (uint32_t)scaled;
+        node = node_child(node, position);
+    }
+}
+
+bool cursor_locate(Cursor *cursor, const Tree *tree, const Word *key, bool onward) {
+    size_t length = tree->layout.key_width;
+    const Node *leaf = onward ? cursor->nodes[0] : NULL;
+    if (leaf != NULL && key_compare(tree->layout, key, node_entry(leaf, leaf->count - 1U), length) <= 0)
+        cursor->positions[0] = (uint16_t)search(leaf, cursor->positions[0], tree->layout, key, length, false);
+    else
+        descend(cursor, tree, key, length, false);
+    leaf = cursor->nodes[0];
+    return cursor->positions[0] < leaf->count &&
+           words_equal(node_entry(leaf, cursor->positions[0]), key, length);
+}
+
+const Word *tree_find(const Tree *tree, const Word *key) {
+    Cursor cursor;
+    if (tree->root == NULL || !cursor_locate(&cursor, tree, key, false)) return NULL;
+    return node_entry(cursor.nodes[0], cursor.positions[0]);
+}
+
+const Word *tree_first_with(const Tree *tree, const Word *prefix, size_t length) {
+    Cursor cursor;
+    const Word *row = cursor_seek(&cursor, tree, prefix, length);
+    return row != NULL && words_equal(row, prefix, length) ? row : NULL;
+}
+
+const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length) {
+    if (tree->root == NULL) return NULL;
+    Cursor cursor;
+    descend(&cursor, tree, prefix, length, true);
+    size_t level = 0;
+    while (level < cursor.levels && cursor.positions[level] == 0) level++;
+    if (level == cursor.levels) return NULL;
+    const Node *node = cursor.nodes[level];
+    size_t position = cursor.positions[level] - 1U;
+    while (node->level > 0) {
+        node = node_child(node, position);
+        position = node->count - 1U;
+    }
+    const Word *row = node_entry(node, position);
+    return words_equal(row, prefix, length) ? row : NULL;
+}

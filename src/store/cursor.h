@@ -1,0 +1,49 @@
+/* A position in a tree. The tree must not change while the cursor is in use. Calls give the row now under the
+ * cursor, or NULL past the end. */
+#pragma once
+
+#include "store/node.h"
+
+enum { TREE_LEVELS_MAX = 24 };
+
+/* Indexed by level, from the leaf up. */
+typedef struct {
+    Node *nodes[TREE_LEVELS_MAX];
+    uint16_t positions[TREE_LEVELS_MAX];
+    size_t levels;
+} Cursor;
+
+/* The first row whose first `length` words are at or above `prefix`; or, for the second, above it. */
+const Word *cursor_seek(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
+const Word *cursor_seek_past(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
+static inline const Word *cursor_first(Cursor *cursor, const Tree *tree) {
+    return cursor_seek(cursor, tree, NULL, 0);
+}
+/* The row that lies about `fraction` / 2^32 of the way through the tree. */
+const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction);
+const Word *cursor_next_leaf(Cursor *cursor);
+
+static inline const Word *cursor_next(Cursor *cursor) {
+    const Node *leaf = cursor->nodes[0];
+    return ++cursor->positions[0] < leaf->count ? node_entry(leaf, cursor->positions[0])
+                                                : cursor_next_leaf(cursor);
+}
+
+static inline bool words_equal(const Word *a, const Word *b, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (a[i] != b[i]) return false;
+    return true;
+}
+
+static inline void words_copy(Word *to, const Word *from, size_t length) {
+    for (size_t i = 0; i < length; i++) to[i] = from[i];
+}
+
+/* The first and the last row that begin with `prefix`, or NULL. */
+const Word *tree_first_with(const Tree *tree, const Word *prefix, size_t length);
+const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length);
+
+/* For the editor: goes to the place in a leaf where `key` is or belongs, which may be the leaf's end, and
+ * says whether it is there. The tree is not empty. With `onward`, the cursor stands at or before that place.
+ */
+bool cursor_locate(Cursor *cursor, const Tree *tree, const Word *key, bool onward);

@@ -1,0 +1,86 @@
+/* Walks over whole trees. */
+#include "store/cursor.h"
+
+/* Stands on an entry of a node: a row, or a subtree that has not been entered. */
+typedef struct {
+    const Node *nodes[TREE_LEVELS_MAX];
+    uint16_t positions[TREE_LEVELS_MAX];
+    size_t level, levels; /* Equal at the end. */
+} Walk;
+
+static void walk_start(Walk *walk, const Node *root) {
+    walk->level = walk->levels = 0;
+    if (root == NULL) return;
+    walk->level = root->level;
+    walk->levels = walk->level + 1;
+    walk->nodes[walk->level] = root;
+    walk->positions[walk->level] = 0;
+}
+
+static bool walk_ended(const Walk *walk) { return walk->level == walk->levels; }
+static const Word *walk_row(const Walk *walk) { return node_entry(walk->nodes[0], walk->positions[0]); }
+
+static const Node *walk_subtree(const Walk *walk) {
+    return node_child(walk->nodes[walk->level], walk->positions[walk->level]);
+}
+
+static void walk_skip(Walk *walk) {
+    while (!walk_ended(walk) && ++walk->positions[walk->level] == walk->nodes[walk->level]->count)
+        walk->level++;
+}
+
+static void walk_enter(Walk *walk) {
+    const Node *child = walk_subtree(walk);
+    walk->nodes[--walk->level] = child;
+    walk->positions[walk->level] = 0;
+}
+
+static Status drain(Walk *walk, bool is_before, TreeDiffFn *visit, void *context) {
+    for (; !walk_ended(walk); walk_skip(walk)) {
+        while (walk->level > 0) walk_enter(walk);
+        TRY(is_before ? visit(context, walk_row(walk), NULL) : visit(context, NULL, walk_row(walk)));
+    }
+    return ENTAIL_OK;
+}
+
+Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffFn *visit, void *context) {
+    if (before->root == after->root) return ENTAIL_OK;
+    Layout layout = after->root != NULL ? after->layout : before->layout;
+    Walk old;
+    Walk new;
+    walk_start(&old, before->root);
+    walk_start(&new, after->root);
+    while (!walk_ended(&old) && !walk_ended(&new)) {
+        if (old.level == 0 && new.level == 0) {
+            const Word *a = walk_row(&old);
+            const Word *b = walk_row(&new);
+            int order = key_compare(layout, a, b, layout.key_width);
+            if (order != 0 || (payloads && !words_equal(a, b, layout.width)))
+                TRY(visit(context, order <= 0 ? a : NULL, order >= 0 ? b : NULL));
+            if (order <= 0) walk_skip(&old);
+            if (order >= 0) walk_skip(&new);
+        } else if (old.level != new.level) {
+            walk_enter(old.level > new.level ? &old : &new);
+        } else if (walk_subtree(&old) == walk_subtree(&new)) {
+            walk_skip(&old);
+            walk_skip(&new);
+        } else {
+            walk_enter(&old);
+            walk_enter(&new);
+        }
+    }
+    TRY(drain(&old, true, visit, context));
+    return drain(&new, false, visit, context);
+}
+
+static void each_key_under(const Node *node, size_t width, void (*visit)(void *, const Word *, size_t),
+                           void *context) {
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->level == 0 || i > 0) visit(context, node_entry(node, i), width);
+        if (node->level > 0) each_key_under(node_child(node, i), width, visit, context);
+    }
+}
+
+void tree_each_key(const Tree *tree, void (*visit)(void *, const Word *, size_t), void *context) {
+    if (tree->root != NULL) each_key_under(tree->root, tree->layout.key_width, visit, context);
+}

@@ -1,0 +1,43 @@
+/* The nodes of a tree. For this folder only.
+ *
+ * A leaf's entries are rows. A branch's entries are a key and a child: every row under the child is at or
+ * above that key, and below the next entry's. The key of a branch's first entry means nothing. No node is
+ * empty. */
+#pragma once
+
+#include "store/tree.h"
+
+struct Node {
+    Stamp birth;
+    Node *next_retired; /* The one field that changes while readers can see the node; they never look. */
+    uint16_t count, capacity;
+    uint16_t stride; /* Words in an entry. */
+    uint16_t level;  /* 0 is a leaf. */
+    Word words[];
+};
+
+static inline size_t node_size(const Node *node) {
+    return sizeof(Node) + (size_t)node->capacity * node->stride * sizeof(Word);
+}
+
+static inline Word *node_entry(const Node *node, size_t position) {
+    return (Word *)node->words + position * node->stride;
+}
+
+static inline Node *node_child(const Node *node, size_t position) {
+    return (Node *)(uintptr_t)node_entry(node, position + 1)[-1]; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline void node_free(Memory *memory, Node *node) { memory_free(memory, node, node_size(node)); }
+
+/* Orders the first `length` words of two keys. */
+static inline int key_compare(Layout layout, const Word *a, const Word *b, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        if (a[i] == b[i]) continue;
+        size_t first_by_value = (size_t)layout.key_width - layout.by_value;
+        if (i < first_by_value) return a[i] < b[i] ? -1 : 1;
+        return layout.descending && i == first_by_value ? value_compare(b[i], a[i])
+                                                        : value_compare(a[i], b[i]);
+    }
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* A table of trees, itself a tree, so that a commit costs nothing for the trees that it leaves alone. */
+#pragma once
+
+#include "base/bytes.h"
+#include "store/tree.h"
+
+/* Names a table by its content: a hash of all that decides which rows it holds. */
+typedef struct {
+    uint64_t high, low;
+} Key;
+
+static inline bool key_equal(Key a, Key b) { return a.high == b.high && a.low == b.low; }
+static inline Bytes key_bytes(const Key *key) { return (Bytes){(const char *)key, sizeof *key}; }
+
+typedef struct {
+    Key key;
+    uint64_t slot; /* Tells apart the trees of one table. */
+    Tree tree;
+    uint64_t revision; /* Of its last change, where the table's keeper records that. */
+} Root;
+
+Tree roots_make(void);
+bool roots_get(const Tree *roots, Key key, uint64_t slot, Root *out);
+/* The key's first entry whose slot is at least `slot`. */
+bool roots_from(const Tree *roots, Key key, uint64_t slot, Root *out);
+/* Neither touches the nodes of the trees that it lists. */
+MUST_USE Status roots_put(Edit *edit, Tree *roots, const Root *root);
+MUST_USE Status roots_remove(Edit *edit, Tree *roots, Key key, uint64_t slot);
+
+/* Gives each entry that differs. One that a side lacks comes as an empty tree there. */
+typedef Status RootsDiffFn(void *context, const Root *before, const Root *after);
+MUST_USE Status roots_diff(const Tree *before, const Tree *after, RootsDiffFn *visit, void *context);
+/* tree_discard for the table and for every tree in it. */
+void roots_discard(Edit *edit, const Tree *roots, Stamp since);
+void roots_each(const Tree *roots, void (*visit)(void *context, const Root *root), void *context);

@@ -1,0 +1,36 @@
+/* A flat, growing array of rows, for work in bulk. */
+#pragma once
+
+#include "store/tree.h"
+
+typedef struct {
+    Memory *memory;
+    Word *words;
+    size_t count;
+    size_t width;
+    size_t capacity; /* In words, so that the array can be used again for another width. */
+} Rows;
+
+static inline Rows rows_make(Memory *memory, size_t width) {
+    return (Rows){.memory = memory, .width = width};
+}
+void rows_free(Rows *rows);
+/* Empties the array, and keeps its memory if that is little. */
+void rows_reset(Rows *rows, size_t width);
+
+MUST_USE bool rows_reserve(Rows *rows, size_t count);
+
+static inline Word *rows_at(const Rows *rows, size_t index) { return rows->words + index * rows->width; }
+
+/* A new last row for the caller to fill, or NULL when memory runs out. */
+static inline Word *rows_add(Rows *rows) {
+    if ((rows->count + 1) * rows->width >= rows->capacity && !rows_reserve(rows, rows->count + 1))
+        return NULL;
+    return rows_at(rows, rows->count++);
+}
+
+/* Into word order of the first `key_width` columns. */
+MUST_USE Status rows_sort(Rows *rows, size_t key_width);
+/* Into any order, keeping equal rows as they stood. */
+typedef int RowCompareFn(const void *context, const Word *a, const Word *b);
+MUST_USE Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context);

@@ -1,0 +1,120 @@
+#include "store/store.h"
+
+#include "store/node.h"
+
+Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *catalog)) {
+    *store = (Store){.release_catalog = release_catalog};
+    memory_init_child(&store->nodes, memory, 0);
+    memory->env->random(memory->env, &store->key_seed, sizeof store->key_seed);
+    pthread_mutex_init(&store->lock, NULL);
+    return interner_open(memory, &store->interner);
+}
+
+void store_close(Store *store) {
+    snapshot_release(store->current);
+    ASSERT(store->newest == NULL);
+    interner_close(store->interner);
+    pthread_mutex_destroy(&store->lock);
+}
+
+Snapshot *store_pin(Store *store) {
+    pthread_mutex_lock(&store->lock);
+    Snapshot *snapshot = store->current;
+    snapshot->pins++;
+    pthread_mutex_unlock(&store->lock);
+    return snapshot;
+}
+
+Snapshot *snapshot_pin(Snapshot *snapshot) {
+    pthread_mutex_lock(&snapshot->store->lock);
+    snapshot->pins++;
+    pthread_mutex_unlock(&snapshot->store->lock);
+    return snapshot;
+}
+
+bool snapshot_is_oldest(Snapshot *snapshot) {
+    pthread_mutex_lock(&snapshot->store->lock);
+    bool oldest = snapshot->older == NULL;
+    pthread_mutex_unlock(&snapshot->store->lock);
+    return oldest;
+}
+
+/* Gives `keeper`, which the caller has pinned, the nodes that it may see, and frees the others. The list can
+ * be long, so it is walked outside the lock. */
+static void hand_over(Store *store, Snapshot *keeper, Node *retired) {
+    Node *kept = NULL;
+    Node *last_kept = NULL;
+    for (Node *node = retired, *next; node != NULL; node = next) {
+        next = node->next_retired;
+        if (keeper == NULL || node->birth > keeper->stamp) {
+            node_free(&store->nodes, node);
+            continue;
+        }
+        if (kept == NULL) last_kept = node;
+        node->next_retired = kept;
+        kept = node;
+    }
+    if (kept == NULL) return;
+    pthread_mutex_lock(&store->lock);
+    last_kept->next_retired = keeper->retired;
+    keeper->retired = kept;
+    pthread_mutex_unlock(&store->lock);
+}
+
+void snapshot_release(Snapshot *snapshot) {
+    while (snapshot != NULL) {
+        Store *store = snapshot->store;
+        pthread_mutex_lock(&store->lock);
+        bool ended = --snapshot->pins == 0;
+        Snapshot *older = snapshot->older;
+        if (ended && snapshot->stamp != 0) {
+            *(snapshot->newer != NULL ? &snapshot->newer->older : &store->newest) = older;
+            if (older != NULL) {
+                older->newer = snapshot->newer;
+                older->pins++;
+            }
+        }
+        pthread_mutex_unlock(&store->lock);
+        if (!ended) return;
+        hand_over(store, older, snapshot->retired);
+        if (snapshot->catalog != NULL) store->release_catalog(snapshot->catalog);
+        MEMORY_DELETE(store->nodes.parent, snapshot);
+        snapshot = older;
+    }
+}
+
+Snapshot *snapshot_new(Store *store) {
+    Snapshot *snapshot = MEMORY_NEW(store->nodes.parent, Snapshot);
+    if (snapshot != NULL) *snapshot = (Snapshot){.store = store, .pins = 1};
+    return snapshot;
+}
+
+void snapshot_take(Snapshot *snapshot) {
+    Store *store = snapshot->store;
+    snapshot->stamp = store_stamp(store);
+    pthread_mutex_lock(&store->lock);
+    snapshot->older = store->newest;
+    if (store->newest != NULL) store->newest->newer = snapshot;
+    store->newest = snapshot;
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_publish(Snapshot *snapshot) {
+    Store *store = snapshot->store;
+    pthread_mutex_lock(&store->lock);
+    Snapshot *former = store->current;
+    store->current = snapshot;
+    pthread_mutex_unlock(&store->lock);
+    snapshot_release(former);
+}
+
+void store_retire(Store *store, Edit *edit) {
+    if (edit->retired == NULL) return;
+    pthread_mutex_lock(&store->lock);
+    Snapshot *keeper = store->newest;
+    if (keeper != NULL) keeper->pins++;
+    pthread_mutex_unlock(&store->lock);
+    hand_over(store, keeper, edit->retired);
+    edit->retired = NULL;
+    snapshot_release(keeper);
+}

@@ -1,0 +1,19 @@
+/* What the address in an interned value points to. For this folder only. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "value/value.h"
+
+typedef struct Interned {
+    struct Interned *next; /* In its hash bucket. */
+    uint32_t hash;
+    uint32_t length;  /* Of `content`, in bytes. */
+    atomic_uint mark; /* The last epoch in which it was seen to be in use. */
+    uint32_t tag;     /* The top 16 bits of its value. */
+    char content[];
+} Interned;
+
+static inline Interned *value_interned(Value value) {
+    return (Interned *)(uintptr_t)(value & VALUE_ADDRESS_MASK); // NOLINT(performance-no-int-to-ptr)
+}

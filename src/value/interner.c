@@ -1,0 +1,189 @@
+#include "value/interner.h"
+
+#include <pthread.h>
+#include <xxhash.h>
+
+#include "value/interned.h"
+
+/* Shards keep the pause of growing or sweeping one table short. */
+enum { SHARD_BITS = 6, SHARDS = 1 << SHARD_BITS, SWEEP_SLICE_BUCKETS = 1024 };
+
+typedef struct {
+    pthread_mutex_t lock;
+    Interned **buckets;
+    size_t count, capacity;
+} Shard;
+
+struct Interner {
+    Memory memory;
+    uint64_t seed;
+    atomic_uint epoch;
+    atomic_size_t bytes_after_sweep;
+    Shard shards[SHARDS];
+};
+
+Status interner_open(Memory *memory, Interner **out) {
+    Interner *interner = MEMORY_NEW(memory, Interner);
+    TRY_ALLOC(interner);
+    memory_init_child(&interner->memory, memory, 0);
+    memory->env->random(memory->env, &interner->seed, sizeof interner->seed);
+    for (size_t i = 0; i < SHARDS; i++) pthread_mutex_init(&interner->shards[i].lock, NULL);
+    *out = interner;
+    return ENTAIL_OK;
+}
+
+static void free_interned(Interner *interner, Interned *interned) {
+    memory_free(&interner->memory, interned, sizeof *interned + interned->length);
+}
+
+static void free_buckets(Interner *interner, Shard *shard) {
+    memory_free(&interner->memory, (void *)shard->buckets, shard->capacity * sizeof(Interned *));
+}
+
+void interner_close(Interner *interner) {
+    if (interner == NULL) return;
+    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+        for (size_t i = 0; i < shard->capacity; i++) {
+            for (Interned *interned = shard->buckets[i], *next; interned != NULL; interned = next) {
+                next = interned->next;
+                free_interned(interner, interned);
+            }
+        }
+        free_buckets(interner, shard);
+        pthread_mutex_destroy(&shard->lock);
+    }
+    MEMORY_DELETE(interner->memory.parent, interner);
+}
+
+static Status resize(Interner *interner, Shard *shard, size_t capacity) {
+    Interned **buckets = (Interned **)memory_zalloc(&interner->memory, capacity * sizeof(Interned *));
+    TRY_ALLOC(buckets);
+    for (size_t i = 0; i < shard->capacity; i++) {
+        for (Interned *interned = shard->buckets[i], *next; interned != NULL; interned = next) {
+            next = interned->next;
+            interned->next = buckets[interned->hash & (capacity - 1)];
+            buckets[interned->hash & (capacity - 1)] = interned;
+        }
+    }
+    free_buckets(interner, shard);
+    shard->buckets = buckets;
+    shard->capacity = capacity;
+    return ENTAIL_OK;
+}
+
+static Interned *find_or_add(Interner *interner, Shard *shard, uint32_t tag, uint32_t hash, Bytes content,
+                             size_t *new_bytes) {
+    Interned *interned = shard->capacity == 0 ? NULL : shard->buckets[hash & (shard->capacity - 1)];
+    for (; interned != NULL; interned = interned->next)
+        if (interned->hash == hash && interned->tag == tag &&
+            bytes_equal((Bytes){interned->content, interned->length}, content))
+            return interned;
+
+    if (shard->count >= shard->capacity &&
+        resize(interner, shard, shard->capacity == 0 ? 4 : shard->capacity * 2) != ENTAIL_OK)
+        return NULL;
+    size_t size = sizeof *interned + content.length;
+    interned = content.length > UINT32_MAX ? NULL : memory_alloc(&interner->memory, size);
+    if (interned == NULL) return NULL;
+    ASSERT((uintptr_t)interned <= VALUE_ADDRESS_MASK);
+    Interned **bucket = &shard->buckets[hash & (shard->capacity - 1)];
+    *interned = (Interned){.next = *bucket, .hash = hash, .length = (uint32_t)content.length, .tag = tag};
+    if (content.length > 0) memcpy(interned->content, content.data, content.length);
+    *bucket = interned;
+    shard->count++;
+    if (new_bytes != NULL) *new_bytes += size;
+    return interned;
+}
+
+static void mark(Interner *interner, Interned *interned) {
+    unsigned epoch = atomic_load(&interner->epoch);
+    if (atomic_load_explicit(&interned->mark, memory_order_relaxed) != epoch)
+        atomic_store_explicit(&interned->mark, epoch, memory_order_relaxed);
+}
+
+static Status intern_content(Interner *interner, Value tag, Bytes content, Value *out, size_t *new_bytes) {
+    uint64_t hash = XXH3_64bits_withSeed(content.data, content.length, interner->seed);
+    Shard *shard = &interner->shards[hash >> (64 - SHARD_BITS)];
+    pthread_mutex_lock(&shard->lock);
+    Interned *interned =
+        find_or_add(interner, shard, (uint32_t)(tag >> 48), (uint32_t)hash, content, new_bytes);
+    if (interned != NULL) mark(interner, interned);
+    pthread_mutex_unlock(&shard->lock);
+    TRY_ALLOC(interned);
+    *out = tag | (uintptr_t)interned;
+    return ENTAIL_OK;
+}
+
+Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
+    switch (datum.type) {
+    case TYPE_NULL: *out = VALUE_NULL; break;
+    case TYPE_BOOL: *out = value_of_bool(datum.truth); break;
+    case TYPE_FLOAT: *out = value_of_float(datum.real); break;
+    case TYPE_INT:
+        if (!int_is_small(datum.integer)) {
+            Bytes content = {(const char *)&datum.integer, sizeof datum.integer};
+            return intern_content(interner, VALUE_TAG_LARGE_INT, content, out, new_bytes);
+        }
+        *out = value_of_small_int(datum.integer);
+        break;
+    case TYPE_STRING: return intern_content(interner, VALUE_TAG_STRING, datum.text, out, new_bytes);
+    case TYPE_VECTOR: return intern_content(interner, VALUE_TAG_VECTOR, datum_content(datum), out, new_bytes);
+    case TYPE_QVECTOR:
+        return intern_content(interner, VALUE_TAG_QVECTOR, datum_content(datum), out, new_bytes);
+    }
+    return ENTAIL_OK;
+}
+
+size_t interner_bytes(const Interner *interner) { return memory_used(&interner->memory); }
+
+bool interner_wants_collection(const Interner *interner, size_t floor_bytes) {
+    size_t kept = atomic_load_explicit(&interner->bytes_after_sweep, memory_order_relaxed);
+    return interner_bytes(interner) > kept + (kept > floor_bytes ? kept : floor_bytes);
+}
+
+void interner_begin_epoch(Interner *interner) {
+    atomic_fetch_add(&interner->epoch, 1);
+    /* Whoever read the former epoch did so under a shard's lock. Wait them out, or a late store of theirs
+     * could undo a mark of this epoch. */
+    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        pthread_mutex_unlock(&shard->lock);
+    }
+}
+
+void interner_mark(Interner *interner, const Value *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (value_is_interned(values[i])) mark(interner, value_interned(values[i]));
+}
+
+static void sweep_bucket(Interner *interner, Shard *shard, Interned **link) {
+    unsigned epoch = atomic_load(&interner->epoch);
+    while (*link != NULL) {
+        Interned *interned = *link;
+        if (atomic_load_explicit(&interned->mark, memory_order_relaxed) == epoch) {
+            link = &interned->next;
+            continue;
+        }
+        *link = interned->next;
+        shard->count--;
+        free_interned(interner, interned);
+    }
+}
+
+void interner_sweep(Interner *interner) {
+    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        /* Growing between slices moves entries to the same bucket or a later one, so none is missed. */
+        for (size_t i = 0; i < shard->capacity; i++) {
+            sweep_bucket(interner, shard, &shard->buckets[i]);
+            if ((i + 1) % SWEEP_SLICE_BUCKETS != 0) continue;
+            pthread_mutex_unlock(&shard->lock);
+            pthread_mutex_lock(&shard->lock);
+        }
+        size_t capacity = shard->capacity;
+        while (capacity > 4 && shard->count * 8 < capacity) capacity /= 2;
+        if (capacity != shard->capacity) (void)resize(interner, shard, capacity); /* Only saves memory. */
+        pthread_mutex_unlock(&shard->lock);
+    }
+    atomic_store_explicit(&interner->bytes_after_sweep, interner_bytes(interner), memory_order_relaxed);
+}

@@ -1,0 +1,67 @@
+#include "value/value.h"
+
+#include "value/interned.h"
+
+Datum value_datum(Value value) {
+    if (value_is_small_int(value)) return datum_int(value_small_int(value));
+    if (value_is_float(value)) return datum_float(value_float(value));
+    if (!value_is_interned(value))
+        return value == VALUE_NULL ? datum_null() : datum_bool(value == VALUE_TRUE);
+
+    const Interned *interned = value_interned(value);
+    const void *content = interned->content;
+    switch (value & ~VALUE_ADDRESS_MASK) {
+    case VALUE_TAG_STRING: return datum_string((Bytes){content, interned->length});
+    case VALUE_TAG_VECTOR: return datum_vector(content, interned->length / sizeof(float));
+    case VALUE_TAG_QVECTOR: return datum_qvector(content, interned->length);
+    default: return datum_int(*(const int64_t *)content);
+    }
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+int compare_int_with_float(int64_t integer, double real) {
+    if (real >= 0x1p63) return -1;
+    if (real < -0x1p63) return 1;
+    int64_t whole = (int64_t)real;
+    return integer != whole ? ORDER(integer, whole) : ORDER((double)whole, real);
+}
+
+static int int_before_float(int64_t integer, double real) {
+    return __builtin_isnan(real) || compare_int_with_float(integer, real) <= 0 ? -1 : 1;
+}
+
+static int compare_vectors(Datum a, Datum b) {
+    if (a.vector.count != b.vector.count) return ORDER(a.vector.count, b.vector.count);
+    for (size_t i = 0; i < a.vector.count; i++) {
+        Value left = value_of_float(a.vector.items[i]);
+        Value right = value_of_float(b.vector.items[i]);
+        if (left != right) return ORDER(left, right);
+    }
+    return bytes_compare(datum_content(a), datum_content(b)); /* They differ in the bits of a NaN. */
+}
+
+static int compare_qvectors(Datum a, Datum b) {
+    if (a.qvector.count != b.qvector.count) return ORDER(a.qvector.count, b.qvector.count);
+    for (size_t i = 0; i < a.qvector.count; i++)
+        if (a.qvector.items[i] != b.qvector.items[i]) return ORDER(a.qvector.items[i], b.qvector.items[i]);
+    return 0;
+}
+
+int value_compare(Value a, Value b) {
+    if (a == b) return 0;
+    if ((value_is_small_int(a) && value_is_small_int(b)) || (value_is_float(a) && value_is_float(b)))
+        return ORDER(a, b);
+    Datum left = value_datum(a);
+    Datum right = value_datum(b);
+    if (left.type == TYPE_INT && right.type == TYPE_FLOAT) return int_before_float(left.integer, right.real);
+    if (left.type == TYPE_FLOAT && right.type == TYPE_INT) return -int_before_float(right.integer, left.real);
+    if (left.type != right.type) return ORDER(left.type, right.type);
+    switch (left.type) {
+    case TYPE_INT: return ORDER(left.integer, right.integer);
+    case TYPE_STRING: return bytes_compare(left.text, right.text);
+    case TYPE_VECTOR: return compare_vectors(left, right);
+    case TYPE_QVECTOR: return compare_qvectors(left, right);
+    default: return ORDER(a, b);
+    }
+}

@@ -1,0 +1,218 @@
+/* Views that must not hold up a commit. A follower takes their strata to the background, with the rows that
+ * they had, and advances them from snapshot to snapshot. Then it comes back to the writer, which tries the
+ * last small step within its budget. If that fits, the views attach; if not, subscribers get the state that
+ * was reached, and the follower goes on.
+ *
+ * Threads     Its circuit belongs to the background from followers_start until it is in `returned`, and to
+ * the writer at all other times. The `view` pointers are always the writer's. */
+#include "view/view.h"
+
+enum { ROUNDS_BEFORE_RETURN = 3 };
+
+typedef struct {
+    View *view; /* NULL once it has left. */
+    Table *table;
+} Charge;
+
+struct Follower {
+    Task task;
+    Views *views;
+    Circuit circuit;
+    Snapshot *snapshot; /* The state that it has reached. */
+    LIST(Charge) charges;
+    LIST(Table *) loans; /* The writer's tables that it follows. */
+    atomic_bool cancelled;
+    bool stale; /* Something that it borrows has gone from the snapshots. */
+    Follower *next;
+};
+
+static void run_rounds(Task *task) {
+    Follower *follower = CONTAINER_OF(task, Follower, task);
+    Views *views = follower->views;
+    const ViewOptions *options = &views->options;
+    Env *env = options->memory->env;
+    Memory scratch;
+    memory_init_child(&scratch, options->memory, options->max_bytes);
+    for (size_t round = 0; round < ROUNDS_BEFORE_RETURN; round++) {
+        Work work;
+        work_init(&work, &scratch, views->store->interner);
+        work.cancelled = &follower->cancelled;
+        work.deadline_us = options->timeout_ms == 0 ? 0 : env->monotonic_us(env) + options->timeout_ms * 1000;
+        work.max_rounds = options->max_rounds;
+        work.max_bytes = options->max_bytes;
+        Snapshot *newest = store_pin(views->store);
+        Status status = circuit_advance(&follower->circuit, &newest->source, &work, (Advance){0});
+        follower->stale = status == ENTAIL_CONFLICT;
+        snapshot_release(follower->stale ? newest : follower->snapshot);
+        if (!follower->stale) follower->snapshot = newest;
+        store_retire(views->store, &follower->circuit.edit);
+        work_free(&work);
+        if (status != ENTAIL_OK || work.spent < options->commit_budget / 2) break;
+    }
+    options->hold(options->owner); /* Once it is listed, the writer may end it, and its hold. */
+    pthread_mutex_lock(&views->lock);
+    follower->next = views->returned;
+    views->returned = follower;
+    pthread_mutex_unlock(&views->lock);
+    options->want_turn(options->owner);
+    options->release(options->owner);
+}
+
+static void queue_start(Follower *follower) {
+    follower->next = follower->views->to_start;
+    follower->views->to_start = follower;
+}
+
+static void follower_init(Follower *follower, Views *views, Snapshot *before) {
+    *follower = (Follower){.task.run = run_rounds, .views = views, .snapshot = snapshot_pin(before)};
+    circuit_init(&follower->circuit, CIRCUIT_FOLLOWER, views->store, views->options.memory, &before->source);
+    views->options.hold(views->options.owner);
+    views->followers++;
+    queue_start(follower);
+}
+
+static void follower_free(Follower *follower) {
+    Views *views = follower->views;
+    Memory *memory = views->options.memory;
+    for (size_t i = 0; i < follower->charges.count; i++) table_release(follower->charges.items[i].table);
+    for (size_t i = 0; i < follower->loans.count; i++) table_end_loan(follower->loans.items[i]);
+    circuit_close(&follower->circuit);
+    snapshot_release(follower->snapshot);
+    LIST_FREE(memory, follower->charges);
+    LIST_FREE(memory, follower->loans);
+    MEMORY_DELETE(memory, follower);
+    views->followers--;
+    views->options.release(views->options.owner);
+}
+
+/* A table may be lent twice to one follower; each loan is ended. */
+static Status borrow_inputs(Follower *follower) {
+    size_t position = 0;
+    for (const Table *table; (table = map_next(&follower->circuit.tables, &position)) != NULL;) {
+        Table *lent =
+            table->stratum == NULL ? map_get(&follower->views->circuit.tables, key_bytes(&table->key)) : NULL;
+        if (lent == NULL) continue;
+        TRY_ALLOC(LIST_PUSH(follower->views->options.memory, follower->loans, lent));
+        table_lend(lent);
+    }
+    return ENTAIL_OK;
+}
+
+static Status take_charge(View *view, Snapshot *before, Follower **out) {
+    Views *views = view->views;
+    Follower *spare = MEMORY_NEW(views->options.memory, Follower);
+    TRY_ALLOC(spare);
+    Follower *follower = *out = circuit_share_heir(view->table, spare);
+    if (follower == NULL)
+        follower_init(follower = *out = spare, views, before);
+    else
+        MEMORY_DELETE(views->options.memory, spare);
+    TRY_ALLOC(LIST_PUSH(views->options.memory, follower->charges, (Charge){NULL, NULL}));
+    Charge *charge = &follower->charges.items[follower->charges.count - 1];
+    TRY(circuit_transfer(&follower->circuit, view->table, views->published_step, &charge->table));
+    TRY(borrow_inputs(follower));
+    charge->view = view;
+    return ENTAIL_OK;
+}
+
+void follower_take(View *view, Snapshot *before) {
+    Follower *follower = NULL;
+    Status status = take_charge(view, before, &follower);
+    if (status != ENTAIL_OK) {
+        view_fail(view, status);
+        return;
+    }
+    view_enter(view, VIEW_LAGGING);
+    view->follower = follower;
+}
+
+void follower_leave(Follower *follower, const View *view) {
+    bool wanted = false;
+    for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
+         charge++) {
+        if (charge->view == view) charge->view = NULL;
+        wanted |= charge->view != NULL;
+    }
+    if (!wanted) atomic_store(&follower->cancelled, true);
+}
+
+/* Drops the tables of views that have left or failed, and says whether any is left. */
+static bool settle_charges(Follower *follower) {
+    bool any = false;
+    for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
+         charge++) {
+        if (charge->view != NULL && charge->table->stratum->failure != ENTAIL_OK)
+            view_fail(charge->view, charge->table->stratum->failure);
+        any |= charge->view != NULL;
+        if (charge->view != NULL) continue;
+        table_release(charge->table);
+        charge->table = NULL;
+    }
+    return any;
+}
+
+static void start_over(View *view) {
+    view->wants_retry = view->views->relink_wanted = true;
+    view_enter(view, VIEW_FAILED);
+}
+
+static void attach_charge(Follower *follower, const Charge *charge) {
+    Table *table = NULL;
+    if (circuit_transfer(&follower->views->circuit, charge->table, 0, &table) == ENTAIL_OK)
+        view_attach(charge->view, table);
+    else
+        start_over(charge->view);
+}
+
+static void offer_reached_state(Follower *follower, const Charge *charge) {
+    View *view = charge->view;
+    /* Not having it only delays the subscribers until the next round. */
+    view->has_reached =
+        view_copy_rows(follower->views, &charge->table->primary.now, &view->reached) == ENTAIL_OK;
+    view->reached_revision = follower->snapshot->revision;
+    view->reached_stamp = follower->snapshot->stamp;
+    view_note_change(view);
+}
+
+static void receive(Follower *follower, const Source *source) {
+    Views *views = follower->views;
+    Status status = ENTAIL_CONFLICT;
+    if (settle_charges(follower) && !follower->stale) {
+        views->work.interned_bytes = 0;
+        status = circuit_advance(&follower->circuit, source, &views->work,
+                                 (Advance){views->options.commit_budget, true});
+    }
+    for (const Charge *charge = follower->charges.items;
+         charge < follower->charges.items + follower->charges.count; charge++) {
+        if (charge->view == NULL) continue;
+        if (status == ENTAIL_OK)
+            attach_charge(follower, charge);
+        else if (status == ENTAIL_CONFLICT)
+            start_over(charge->view);
+        else
+            offer_reached_state(follower, charge);
+    }
+    if (status == ENTAIL_OK || status == ENTAIL_CONFLICT)
+        follower_free(follower);
+    else
+        queue_start(follower);
+}
+
+void followers_receive(Views *views, Source source) {
+    pthread_mutex_lock(&views->lock);
+    Follower *returned = views->returned;
+    views->returned = NULL;
+    pthread_mutex_unlock(&views->lock);
+    for (Follower *follower = returned, *next; follower != NULL; follower = next) {
+        next = follower->next;
+        receive(follower, &source);
+    }
+}
+
+void followers_start(Views *views) {
+    while (views->to_start != NULL) {
+        Follower *follower = views->to_start;
+        views->to_start = follower->next;
+        pool_submit(views->options.background, &follower->task);
+    }
+}

@@ -1,0 +1,151 @@
+#include "eval/work.h"
+#include "view/posting.h"
+
+static void backlog_clear(Backlog *backlog) {
+    delta_release(backlog->earlier);
+    delta_release(backlog->later);
+    *backlog = (Backlog){0};
+}
+
+static Status combine_into(Delta **first, Delta *second) {
+    Delta *combined = NULL;
+    TRY(delta_combine(*first, second, &combined));
+    delta_release(*first);
+    *first = combined;
+    return ENTAIL_OK;
+}
+
+static Status backlog_add(Backlog *backlog, Delta *delta) {
+    TRY(combine_into(&backlog->later, delta));
+    size_t rows = delta_rows(backlog->later);
+    if (rows * rows < delta_rows(backlog->earlier)) return ENTAIL_OK;
+    TRY(combine_into(&backlog->earlier, backlog->later));
+    delta_release(backlog->later);
+    backlog->later = NULL;
+    return ENTAIL_OK;
+}
+
+static Status backlog_move(Backlog *to, Backlog *from) {
+    Status status = from->earlier != NULL ? backlog_add(to, from->earlier) : ENTAIL_OK;
+    if (status == ENTAIL_OK && from->later != NULL) status = backlog_add(to, from->later);
+    backlog_clear(from);
+    return status;
+}
+
+void mailbox_init(Mailbox *mailbox, Tray *trays, size_t count) {
+    *mailbox = (Mailbox){.trays = trays, .count = count};
+    pthread_mutex_init(&mailbox->lock, NULL);
+}
+
+void mailbox_free(Mailbox *mailbox) {
+    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++) {
+        backlog_clear(&tray->ready);
+        backlog_clear(&tray->after_error);
+        backlog_clear(&tray->held);
+    }
+    pthread_mutex_destroy(&mailbox->lock);
+}
+
+/* A change that could not be kept ends the subscription, which must never go on without it. */
+static void note_outcome(Mailbox *mailbox, Status status) {
+    if (mailbox->reset == ENTAIL_OK) mailbox->reset = status;
+}
+
+static void wake_and_unlock(Mailbox *mailbox) {
+    if (mailbox->armed && !mailbox->closed) mailbox->wake(mailbox->wake_context);
+    mailbox->armed = false;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void mailbox_close(Mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->closed = true;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void mailbox_reset(Mailbox *mailbox, Status cause) {
+    pthread_mutex_lock(&mailbox->lock);
+    note_outcome(mailbox, cause);
+    wake_and_unlock(mailbox);
+}
+
+void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta) {
+    Status status = backlog_add(&mailbox->trays[member].held, delta);
+    if (status != ENTAIL_OK) mailbox_reset(mailbox, status);
+}
+
+static void add_postmark(Postmark *to, Postmark later) {
+    if (later.since_us == 0) return;
+    to->revision = later.revision;
+    if (to->since_us == 0) to->since_us = later.since_us;
+}
+
+void mailbox_release(Mailbox *mailbox, Postmark postmark) {
+    bool any = false;
+    for (const Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
+        any |= tray->held.earlier != NULL || tray->held.later != NULL;
+    if (!any) return;
+    pthread_mutex_lock(&mailbox->lock);
+    bool behind_error = mailbox->error != ENTAIL_OK;
+    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
+        note_outcome(mailbox, backlog_move(behind_error ? &tray->after_error : &tray->ready, &tray->held));
+    add_postmark(behind_error ? &mailbox->after_error : &mailbox->ready, postmark);
+    wake_and_unlock(mailbox);
+}
+
+static void pass_error(Mailbox *mailbox) {
+    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
+        note_outcome(mailbox, backlog_move(&tray->ready, &tray->after_error));
+    add_postmark(&mailbox->ready, mailbox->after_error);
+    mailbox->after_error = (Postmark){0};
+    mailbox->error = ENTAIL_OK;
+}
+
+void mailbox_fail(Mailbox *mailbox, size_t member, Status error) {
+    pthread_mutex_lock(&mailbox->lock);
+    pass_error(mailbox);
+    mailbox->error = error;
+    mailbox->failed_member = member;
+    wake_and_unlock(mailbox);
+}
+
+static bool take_ready(Mailbox *mailbox, Push *push, Delta **deltas) {
+    bool any = false;
+    for (size_t i = 0; i < mailbox->count; i++) {
+        Backlog *ready = &mailbox->trays[i].ready;
+        note_outcome(mailbox, delta_combine(ready->earlier, ready->later, &deltas[i]));
+        backlog_clear(ready);
+        any |= deltas[i] != NULL;
+    }
+    push->revision = mailbox->ready.revision;
+    push->since_us = mailbox->ready.since_us;
+    mailbox->ready = (Postmark){0};
+    for (size_t i = 0; mailbox->reset != ENTAIL_OK && i < mailbox->count; i++) delta_release(deltas[i]);
+    return any && mailbox->reset == ENTAIL_OK;
+}
+
+Status view_explain(Status status, Error *err) {
+    if (status == ENTAIL_RESOURCE_EXHAUSTED)
+        return error_set(err, status,
+                         "The answer has more rows than max_result_rows allows. Narrow the query.");
+    if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
+    err->message[0] = '\0';
+    if (work_explain(status, err) != ENTAIL_VALIDATION)
+        error_set(err, status, "%s", error_message(NULL, status));
+    return status;
+}
+
+void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas) {
+    pthread_mutex_lock(&mailbox->lock);
+    push->kind = PUSH_NONE;
+    if (mailbox->ready.since_us != 0 && take_ready(mailbox, push, deltas)) {
+        push->kind = PUSH_DELTA;
+    } else if (mailbox->reset != ENTAIL_OK || mailbox->error != ENTAIL_OK) {
+        push->kind = mailbox->reset != ENTAIL_OK ? PUSH_RESET : PUSH_ERROR;
+        push->status = view_explain(push->kind == PUSH_RESET ? mailbox->reset : mailbox->error, &push->error);
+        push->member = push->kind == PUSH_ERROR ? mailbox->failed_member : SIZE_MAX;
+        pass_error(mailbox);
+    }
+    mailbox->armed = push->kind == PUSH_NONE;
+    pthread_mutex_unlock(&mailbox->lock);
+}

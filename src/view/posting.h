@@ -1,0 +1,45 @@
+/* The writer's side of a mailbox. For this folder only. */
+#pragma once
+
+#include <pthread.h>
+
+#include "view/mailbox.h"
+
+/* A net delta in two parts, so that adding a few rows to very many does not copy them all each time. */
+typedef struct {
+    Delta *earlier, *later;
+} Backlog;
+
+/* What waits for one query. The reader gets `ready`, then the error if there is one, then `after_error`. */
+typedef struct {
+    Backlog ready, after_error;
+    Backlog
+        held; /* The writer's alone: changes that the other queries of the group have not caught up with. */
+} Tray;
+
+typedef struct {
+    uint64_t revision;
+    int64_t since_us; /* 0 while nothing waits. */
+} Postmark;
+
+struct Mailbox {
+    pthread_mutex_t lock;
+    Tray *trays;
+    size_t count;
+    Postmark ready, after_error;
+    Status error, reset;
+    size_t failed_member;
+    bool armed, closed;
+    void (*wake)(void *context);
+    void *wake_context;
+};
+
+void mailbox_init(Mailbox *mailbox, Tray *trays, size_t count);
+void mailbox_free(Mailbox *mailbox);
+
+/* Adds to what is held for one query. */
+void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta);
+/* Lets the reader have all that is held, which makes every query exact at this revision. */
+void mailbox_release(Mailbox *mailbox, Postmark postmark);
+void mailbox_fail(Mailbox *mailbox, size_t member, Status error);
+void mailbox_reset(Mailbox *mailbox, Status cause);

@@ -1,0 +1,186 @@
+/* From what changed in the views' tables to what each subscriber hears. */
+#include "store/cursor.h"
+#include "view/view.h"
+
+static void subscription_touch(Views *views, Subscription *subscription) {
+    if (subscription->touched || subscription->subscriber != NULL) return;
+    subscription->touched = true;
+    subscription->next_touched = views->touched;
+    views->touched = subscription;
+}
+
+/* Rows come in the order of their parameters, so one channel is open at a time. */
+typedef struct {
+    View *view;
+    const Tree *target;
+    const Word *open_row; /* NULL before the first. */
+    Channel *channel;     /* NULL if nobody who is live watches the open row's parameters. */
+    size_t drafted;
+} Routing;
+
+static void send_to_channel(Channel *channel, Status status, Delta *delta) {
+    for (Watch *watch = channel->watches; watch != NULL; watch = watch->next) {
+        Subscription *subscription = watch->subscription;
+        if (subscription->subscriber != NULL) continue;
+        if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
+        if (delta != NULL)
+            mailbox_hold(&subscription->mailbox, (size_t)(watch - subscription->watches), delta);
+        subscription->has_news = true;
+        subscription_touch(channel->view->views, subscription);
+    }
+}
+
+static Status write_answer(const Channel *channel, const Tree *tree, bool inserted, Delta **out) {
+    Draft *draft = &channel->view->views->draft;
+    draft_add_all(draft, tree, channel->parameters, channel->view->parameter_count, inserted);
+    return draft_finish(draft, out);
+}
+
+/* The delta from the last answer that was within the cap to this one, which is too. */
+static Status recover_from_cap(Channel *channel, const Tree *target, Delta **out) {
+    Delta *answer = NULL;
+    Status status = write_answer(channel, target, true, &answer);
+    if (status == ENTAIL_OK) status = delta_combine(channel->last_good, answer, out);
+    delta_release(answer);
+    delta_release(channel->last_good);
+    channel->last_good = NULL;
+    return status;
+}
+
+static void close_channel(Routing *routing) {
+    Channel *channel = routing->channel;
+    if (channel == NULL) return;
+    Views *views = routing->view->views;
+    bool was_over = channel->over_cap;
+    channel->over_cap = views->options.max_rows != 0 && channel->rows > views->options.max_rows;
+    Delta *delta = NULL;
+    Status status = ENTAIL_OK;
+    if (channel->over_cap) draft_free(&views->draft);
+    if (channel->over_cap && !was_over)
+        status = write_answer(channel, &routing->view->published, false, &channel->last_good);
+    if (!channel->over_cap)
+        status = was_over ? recover_from_cap(channel, routing->target, &delta)
+                          : draft_finish(&views->draft, &delta);
+    send_to_channel(channel, status, delta);
+    delta_release(delta);
+}
+
+static Status route_row(void *context, const Word *before, const Word *after) {
+    Routing *routing = context;
+    const View *view = routing->view;
+    const Word *row = after != NULL ? after : before;
+    size_t length = view->parameter_count;
+    if (routing->open_row == NULL || !words_equal(row, routing->open_row, length)) {
+        close_channel(routing);
+        Channel *channel = map_get(&view->channels, (Bytes){(const char *)row, length * sizeof(Value)});
+        routing->channel = channel != NULL && channel->live_watches > 0 ? channel : NULL;
+        routing->open_row = row;
+        routing->drafted = 0;
+    }
+    Channel *channel = routing->channel;
+    if (channel == NULL) return ENTAIL_OK;
+    channel->rows += after != NULL ? 1 : UINT64_MAX;
+    /* A change of more than twice the cap cannot end within it. */
+    size_t cap = view->views->options.max_rows;
+    if (!channel->over_cap && (cap == 0 || routing->drafted++ / 2 <= cap))
+        draft_add(&view->views->draft, row + length, routing->target->layout.key_width - length,
+                  after != NULL);
+    return ENTAIL_OK;
+}
+
+static void move_published(View *view, const Tree *target, bool owned) {
+    if (view->live_watches > 0) {
+        Routing routing = {.view = view, .target = target};
+        Status status = tree_diff(&view->published, target, false, route_row, &routing);
+        ASSERT(status == ENTAIL_OK);
+        close_channel(&routing);
+    }
+    if (view->owns_published) tree_clear(&view->views->circuit.edit, &view->published);
+    view->published = *target;
+    view->owns_published = owned;
+}
+
+static void tell_everyone(View *view, Status reset, bool news) {
+    size_t position = 0;
+    for (const Channel *channel; (channel = map_next(&view->channels, &position)) != NULL;) {
+        for (const Watch *watch = channel->watches; watch != NULL; watch = watch->next) {
+            if (watch->subscription->subscriber != NULL) continue;
+            if (reset != ENTAIL_OK) mailbox_reset(&watch->subscription->mailbox, reset);
+            watch->subscription->has_news |= news;
+            subscription_touch(view->views, watch->subscription);
+        }
+    }
+}
+
+/* The nodes of a table that is gone last only as long as the snapshot before this one. */
+static void keep_published(View *view) {
+    Tree copy = {0};
+    Status status = view->live_watches > 0 ? view_copy_rows(view->views, &view->published, &copy) : ENTAIL_OK;
+    if (status != ENTAIL_OK) tell_everyone(view, status, false);
+    view->published = copy;
+    view->owns_published = true;
+}
+
+static void publish_view(View *view) {
+    if (view->state == VIEW_ATTACHED || view->has_reached) {
+        view->failure = ENTAIL_OK;
+        view->failure_is_news = view->retry_is_quiet = false;
+        move_published(view, view->has_reached ? &view->reached : &view->table->primary.now,
+                       view->has_reached);
+    } else if (!view->owns_published) {
+        keep_published(view);
+    }
+    if (view->state_changed) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
+}
+
+/* A group moves as one, so what is held goes out only when all its queries are exact at one revision. */
+static void deliver(Subscription *subscription, Postmark postmark) {
+    bool exact = true;
+    for (size_t i = 0; i < subscription->count; i++) {
+        const Channel *channel = subscription->watches[i].channel;
+        const View *view = channel->view;
+        Status failure = view->wants_retry ? ENTAIL_OK : view->failure;
+        if (failure == ENTAIL_OK && channel->over_cap) failure = ENTAIL_RESOURCE_EXHAUSTED;
+        if (failure != ENTAIL_OK) {
+            if (subscription->has_news) mailbox_fail(&subscription->mailbox, i, failure);
+            return;
+        }
+        if (view->has_reached) postmark.revision = view->reached_revision;
+        exact &= view->state == VIEW_ATTACHED || (view->has_reached && subscription->count == 1);
+    }
+    if (exact) mailbox_release(&subscription->mailbox, postmark);
+}
+
+void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
+    views->circuit.edit.stamp = store_stamp(views->store);
+    for (View *view = views->changed; view != NULL; view = view->next_changed) publish_view(view);
+    while (views->touched != NULL) {
+        Subscription *subscription = views->touched;
+        views->touched = subscription->next_touched;
+        deliver(subscription, (Postmark){snapshot->revision, since_us});
+        subscription->touched = subscription->has_news = false;
+    }
+    Subscription *refused = answer_waiting(views, snapshot);
+    bool again = refused != NULL;
+    for (View *view = views->changed; view != NULL; view = view->next_changed) {
+        view->changed = view->state_changed = view->has_reached = view->failure_is_news = false;
+        again |= view->wants_retry;
+    }
+    views->changed = NULL;
+    refuse_all(views, refused);
+    followers_start(views);
+    store_retire(views->store, &views->circuit.edit);
+
+    views->counts.views = views->by_shape.count;
+    pthread_mutex_lock(&views->lock);
+    views->stats = views->counts;
+    pthread_mutex_unlock(&views->lock);
+    if (again) views->options.want_turn(views->options.owner);
+}
+
+void views_shut(Views *views) {
+    size_t position = 0;
+    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
+        tell_everyone(view, ENTAIL_NOT_FOUND, false);
+    views->shut = true;
+}

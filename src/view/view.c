@@ -1,0 +1,174 @@
+/* The life of one view. */
+#include "view/view.h"
+#include "store/cursor.h"
+
+enum { DEEPEST_TERM = 1024 };
+
+void view_note_change(View *view) {
+    if (view->changed) return;
+    view->changed = true;
+    view->next_changed = view->views->changed;
+    view->views->changed = view;
+}
+
+static void count_state(View *view, size_t change) {
+    if (view->state == VIEW_LAGGING) view->views->counts.lagging += change;
+    if (view->state == VIEW_FAILED) view->views->failed_views += change;
+}
+
+void view_enter(View *view, ViewState state) {
+    if (view->table != NULL) view->table->watcher = NULL;
+    table_release(view->table);
+    view->table = NULL;
+    if (view->follower != NULL) follower_leave(view->follower, view);
+    view->follower = NULL;
+    count_state(view, SIZE_MAX);
+    view->state = state;
+    count_state(view, 1);
+    view->state_changed = true;
+    view_note_change(view);
+}
+
+void view_attach(View *view, Table *table) {
+    view_enter(view, VIEW_ATTACHED);
+    view->table = table;
+    table->watcher = view;
+}
+
+/* Changes with any relation under the view. */
+static Key inputs_of(const View *view) {
+    Key sum = {0, 0};
+    for (size_t i = 0; i < view->blueprint->sources.count; i++) {
+        Root root;
+        if (!roots_get(&view->views->options.ledger->roots, view->blueprint->sources.items[i], 0, &root))
+            continue;
+        sum.high += root.revision;
+        sum.low += root.tree.count;
+    }
+    return sum;
+}
+
+bool view_inputs_changed(const View *view) { return !key_equal(inputs_of(view), view->failed_inputs); }
+
+void view_fail(View *view, Status failure) {
+    /* A newcomer's constants may be all that is wrong. It is refused, and the others get another try before
+     * they hear of it. */
+    bool suspects_newcomer =
+        view->failure == ENTAIL_OK && view->waiting_watches > 0 && view->live_watches > 0;
+    view->failure_is_news = !suspects_newcomer && !(view->retry_is_quiet && view->failure == failure);
+    view->wants_retry = suspects_newcomer;
+    view->retry_is_quiet = false;
+    view->failure = failure;
+    view->failed_inputs = inputs_of(view);
+    view_enter(view, VIEW_FAILED);
+}
+
+static void use_blueprint(View *view, Blueprint *blueprint) {
+    Views *views = view->views;
+    if (view->blueprint != NULL) views->counts.clock_readers -= view->blueprint->reads_clock;
+    blueprint_release(view->blueprint);
+    view->blueprint = blueprint;
+    if (blueprint != NULL) views->counts.clock_readers += blueprint->reads_clock;
+}
+
+static Status finish_blueprint(Views *views, Blueprint *blueprint, Rulebook rulebook, Error *err) {
+    BlueprintOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
+    TRY(blueprint_finish(blueprint, &options, err));
+    return blueprint->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
+}
+
+static Status link_blueprint(View *view, Blueprint *blueprint) {
+    Table *table = NULL;
+    TRY(circuit_link(&view->views->circuit, blueprint, &table));
+    atomic_fetch_add(view->views->options.evaluations, 1);
+    use_blueprint(view, blueprint_hold(blueprint));
+    view_attach(view, table);
+    return ENTAIL_OK;
+}
+
+static Key root_key(const Blueprint *blueprint) { return blueprint_table(blueprint, BLUEPRINT_ROOT)->key; }
+
+void view_refresh(View *view, Rulebook rulebook, bool force) {
+    Views *views = view->views;
+    Blueprint *blueprint = NULL;
+    Error err = {{0}};
+    const Statement *query = &view->query->statements[0];
+    Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
+    if (status == ENTAIL_OK) status = finish_blueprint(views, blueprint, rulebook, &err);
+    bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
+    if (!same) view->retry_is_quiet = false;
+    view->wants_retry = false;
+    if (status == ENTAIL_OK && (force || !same)) status = link_blueprint(view, blueprint);
+    if (status != ENTAIL_OK) view_fail(view, status);
+    /* Until it is planned again, nothing tells which writes concern it. */
+    if (status != ENTAIL_OK) view->failed_inputs.low++;
+    blueprint_release(blueprint);
+}
+
+/* The request that brought the query is soon gone. */
+static Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
+    TRY(program_parse(memory, query->source, &(ParseOptions){.max_depth = DEEPEST_TERM}, out));
+    if ((*out)->error_count == 0 && (*out)->count == 1) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "A subscription's query cannot have parameters: write the values into it");
+}
+
+static Status set_up(View *view, Blueprint *blueprint, const Statement *query, Rulebook rulebook,
+                     Error *err) {
+    Views *views = view->views;
+    TRY(parse_query_again(views->options.memory, query, &view->query, err));
+    TRY(finish_blueprint(views, blueprint, rulebook, err));
+    TRY(map_put(&views->by_shape, key_bytes(&view->shape), view));
+    return link_blueprint(view, blueprint);
+}
+
+Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query, Rulebook rulebook,
+                         View **out, Error *err) {
+    *out = map_get(&views->by_shape, key_bytes(&blueprint->shape));
+    if (*out != NULL) return ENTAIL_OK;
+    View *view = MEMORY_NEW(views->options.memory, View);
+    TRY_ALLOC(view);
+    *view = (View){views, blueprint->shape, blueprint->parameters_key, (uint32_t)blueprint->parameters.count,
+                   .channels = map_make(views->options.memory)};
+    Status status = set_up(view, blueprint, query, rulebook, err);
+    if (status == ENTAIL_OK)
+        *out = view;
+    else
+        view_free(view);
+    return status;
+}
+
+void view_free(View *view) {
+    Views *views = view->views;
+    view_enter(view, VIEW_ATTACHED);
+    View **link = &views->changed;
+    while (*link != view) link = &(*link)->next_changed;
+    *link = view->next_changed;
+    if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
+    if (view->has_reached) tree_clear(&views->circuit.edit, &view->reached);
+    /* If this fails an empty table stays listed, which the next view of this shape uses. */
+    Status dropped = ledger_drop_table(views->options.ledger, view->parameters_key);
+    (void)dropped;
+    map_remove(&views->by_shape, key_bytes(&view->shape));
+    map_free(&view->channels);
+    use_blueprint(view, NULL);
+    program_free(view->query);
+    MEMORY_DELETE(views->options.memory, view);
+}
+
+Status view_copy_rows(Views *views, const Tree *from, Tree *to) {
+    enum { PIECE_ROWS = 1024 };
+    *to = tree_make(from->layout.key_width, 0);
+    Rows piece = rows_make(views->options.memory, from->layout.key_width);
+    TRY_ALLOC(rows_reserve(&piece, from->count < PIECE_ROWS ? from->count : PIECE_ROWS));
+    Cursor cursor;
+    Status status = ENTAIL_OK;
+    for (const Word *row = cursor_first(&cursor, from); status == ENTAIL_OK && row != NULL; piece.count = 0) {
+        for (; row != NULL && piece.count < PIECE_ROWS; row = cursor_next(&cursor))
+            words_copy(rows_add(&piece), row, piece.width);
+        status = tree_merge(&views->circuit.edit, to, piece.words, piece.width, &piece.count);
+    }
+    rows_free(&piece);
+    if (status != ENTAIL_OK) tree_clear(&views->circuit.edit, to);
+    return status;
+}

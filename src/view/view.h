@@ -1,0 +1,136 @@
+/* The parts of a graph's views. For this folder only. */
+#pragma once
+
+#include "eval/circuit.h"
+#include "lang/parse.h"
+#include "view/draft.h"
+#include "view/posting.h"
+#include "view/views.h"
+
+typedef struct View View;
+typedef struct Channel Channel;
+typedef struct Follower Follower;
+
+/* One query of a subscription. */
+typedef struct Watch {
+    Subscription *subscription;
+    Channel *channel;
+    Tree first; /* The view's rows when the subscription went live. */
+    struct Watch *next, **link;
+} Watch;
+
+struct Subscription {
+    Mailbox mailbox;
+    SubscriptionLink owner_link;
+    Memory *memory;
+    Subscriber *subscriber; /* NULL once it is live. */
+    Stamp arrival;
+    Status refusal;
+    bool touched, has_news;
+    Subscription *next_touched, *next_waiting;
+    size_t count;
+    Watch watches[];
+};
+
+/* One set of constants, and all who watch it. */
+struct Channel {
+    View *view;
+    Watch *watches;
+    size_t live_watches;
+    uint64_t rows; /* Kept only while a watch is live, and there is a cap. */
+    bool over_cap;
+    Delta *last_good; /* While it is: the answer that its subscribers hold, as retracted rows. */
+    Value parameters[];
+};
+
+typedef enum {
+    VIEW_ATTACHED, /* Its table is in the writer's circuit. */
+    VIEW_LAGGING,  /* A follower has it. */
+    VIEW_FAILED,   /* It has no table until something that it reads changes, or a newcomer asks. */
+} ViewState;
+
+struct View {
+    Views *views;
+    Key shape, parameters_key;
+    uint32_t parameter_count;
+    Program *query;       /* One of this shape, to plan again when rules change. */
+    Blueprint *blueprint; /* The latest. */
+    Map channels;
+    size_t live_watches, waiting_watches;
+
+    ViewState state;
+    Table *table;
+    Follower *follower;
+    Status failure;    /* Set until the view is next exact. */
+    Key failed_inputs; /* What it read when it failed. */
+    bool wants_retry;
+    bool retry_is_quiet; /* Only a newcomer has asked, so a failure is no news to the others. */
+    bool failure_is_news;
+
+    /* What subscribers have been told. It is a frozen state of the table, or else a copy that the view owns.
+     */
+    Tree published;
+    bool owns_published;
+    /* A state that a follower reached, to be published in this turn. */
+    Tree reached;
+    bool has_reached;
+    uint64_t reached_revision;
+    Stamp reached_stamp;
+
+    bool changed, state_changed;
+    View *next_changed;
+};
+
+struct Views {
+    ViewOptions options;
+    Store *store;
+    Circuit circuit;
+    Work work;
+    Draft draft;
+    Map by_shape;
+    uint64_t published_step;
+    View *changed;
+    Subscription *waiting, *touched;
+    Follower *to_start;
+    size_t followers, failed_views;
+    bool relink_wanted, shut;
+    ViewStats counts;
+
+    pthread_mutex_t lock; /* For these two. */
+    Follower *returned;
+    ViewStats stats;
+};
+
+/* view.c */
+
+/* The view of the blueprint's shape, which is made if need be. The blueprint is only begun. */
+MUST_USE Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query,
+                                  Rulebook rulebook, View **out, Error *err);
+void view_free(View *view);
+/* Plans it again, and links it if it is not attached or its rules have changed. */
+void view_refresh(View *view, Rulebook rulebook, bool force);
+/* Gives up its table or its follower. */
+void view_enter(View *view, ViewState state);
+void view_attach(View *view, Table *table);
+void view_fail(View *view, Status failure);
+void view_note_change(View *view);
+bool view_inputs_changed(const View *view);
+MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
+
+/* follower.c */
+
+/* Hands an attached view whose strata overran to a follower of `before`, which starts once the turn is
+ * published. */
+void follower_take(View *view, Snapshot *before);
+void follower_leave(Follower *follower, const View *view);
+/* Attaches the views of the followers that have come back, or sends those on. The circuit is up to date. */
+void followers_receive(Views *views, Source source);
+void followers_start(Views *views);
+
+/* subscription.c */
+
+/* Answers the subscriptions that wait, where it can, and gives those that must be refused, linked by
+ * `next_waiting`. */
+Subscription *answer_waiting(Views *views, Snapshot *snapshot);
+/* This may free views. */
+void refuse_all(Views *views, Subscription *refused);

@@ -1,0 +1,148 @@
+/* The writer's turn, up to the point where its outcome is published. */
+#include "view/view.h"
+
+static void table_changed(Table *table) { view_note_change(table->watcher); }
+
+Status views_open(const ViewOptions *options, Views **out) {
+    Views *views = MEMORY_NEW(options->memory, Views);
+    TRY_ALLOC(views);
+    Store *store = options->ledger->store;
+    *views = (Views){*options, store, .draft = draft_make(options->shared_memory),
+                     .by_shape = map_make(options->memory)};
+    circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
+                 &(Source){options->ledger->roots, roots_make()});
+    views->circuit.changed = table_changed;
+    work_init(&views->work, options->memory, store->interner);
+    views->work.max_rounds = options->max_rounds;
+    views->work.max_bytes = options->max_bytes;
+    pthread_mutex_init(&views->lock, NULL);
+    *out = views;
+    return ENTAIL_OK;
+}
+
+void views_close(Views *views) {
+    if (views == NULL) return;
+    ASSERT(views->by_shape.count == 0 && views->followers == 0);
+    circuit_close(&views->circuit);
+    work_free(&views->work);
+    draft_free(&views->draft);
+    map_free(&views->by_shape);
+    pthread_mutex_destroy(&views->lock);
+    MEMORY_DELETE(views->options.memory, views);
+}
+
+static void advance_to(Views *views, const Tree *roots) {
+    Env *env = views->options.memory->env;
+    Work *work = &views->work;
+    work->interned_bytes = 0;
+    /* With no budget, only the clock can stop a rule that never ends. */
+    bool timed = views->options.commit_budget == 0 && views->options.timeout_ms != 0;
+    work->deadline_us = timed ? env->monotonic_us(env) + views->options.timeout_ms * 1000 : 0;
+    circuit_advance(&views->circuit, &(Source){*roots, roots_make()}, work,
+                    (Advance){.budget = views->options.commit_budget});
+}
+
+static Source export_source(Views *views) {
+    circuit_export(&views->circuit);
+    views->circuit.edit.stamp = store_stamp(views->store);
+    store_retire(views->store, &views->circuit.edit);
+    return (Source){views->circuit.source.facts, views->circuit.warm};
+}
+
+static void advance(Views *views) {
+    ledger_freeze(views->options.ledger);
+    advance_to(views, &views->options.ledger->roots);
+}
+
+Source views_source(Views *views) {
+    advance(views);
+    return export_source(views);
+}
+
+void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots); }
+
+static void refresh_views(Views *views, Rulebook rulebook, bool rules_changed) {
+    size_t position = 0;
+    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+        bool inputs_changed = view->state == VIEW_FAILED && view_inputs_changed(view);
+        if (inputs_changed) view->retry_is_quiet = false;
+        if (rules_changed || inputs_changed || view->wants_retry)
+            view_refresh(view, rulebook, inputs_changed || view->wants_retry);
+    }
+    views->relink_wanted = false;
+}
+
+static void set_aside_failures(Views *views, Snapshot *before) {
+    size_t position = 0;
+    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+        Status failure = view->state == VIEW_ATTACHED ? view->table->stratum->failure : ENTAIL_OK;
+        if (failure == ENTAIL_OVERLOADED)
+            follower_take(view, before);
+        else if (failure != ENTAIL_OK)
+            view_fail(view, failure);
+    }
+    circuit_forget_failures(&views->circuit);
+}
+
+Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed) {
+    if (rules_changed || views->failed_views > 0) refresh_views(views, rulebook, rules_changed);
+    advance(views);
+    if (views->followers > 0) {
+        /* Failed strata must be out of the way first: a follower may bring back tables with their keys. */
+        if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
+        followers_receive(views, export_source(views));
+        if (views->relink_wanted) refresh_views(views, rulebook, false);
+        advance(views);
+    }
+    if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
+    views->published_step = views->circuit.step;
+    return export_source(views);
+}
+
+Status views_set_clock(Views *views) {
+    Ledger *ledger = views->options.ledger;
+    Env *env = views->options.memory->env;
+    Root root;
+    Value now = 0;
+    bool inserted = false;
+    TRY(intern(views->store->interner, datum_int(env->wall_ms(env)), &now, NULL));
+    TRY(ledger_open_table(ledger, stored_key(views->store, CLOCK_RELATION, 1), 1, &root));
+    Tree fresh = tree_make(1, 0);
+    TRY(tree_insert(&ledger->edit, &fresh, &now, &inserted));
+    tree_clear(&ledger->edit, &root.tree);
+    root.tree = fresh;
+    root.revision++;
+    ledger_close_table(ledger, &root);
+    return ENTAIL_OK;
+}
+
+static void mark_key(void *interner, const Word *key, size_t width) { interner_mark(interner, key, width); }
+
+static void mark_constants(Interner *interner, const Blueprint *blueprint) {
+    interner_mark(interner, blueprint->constants.items, blueprint->constants.count);
+}
+
+bool views_mark_values(Views *views) {
+    if (views->followers > 0) return false;
+    Interner *interner = views->store->interner;
+    interner_begin_epoch(interner);
+    size_t position = 0;
+    for (const Table *table; (table = map_next(&views->circuit.tables, &position)) != NULL;) {
+        if (table->stratum != NULL) mark_constants(interner, table->stratum->blueprint);
+        /* What could not be listed for the snapshot is not marked from there. */
+        for (size_t i = 0; views->circuit.export_all && i < TABLE_STATES; i++)
+            tree_each_key(&table->state[i], mark_key, interner);
+        if (views->circuit.export_all) tree_each_key(&table->primary.now, mark_key, interner);
+    }
+    position = 0;
+    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
+        if (view->owns_published) tree_each_key(&view->published, mark_key, interner);
+    return true;
+}
+
+ViewStats views_stats(Views *views) {
+    pthread_mutex_lock(&views->lock);
+    ViewStats stats = views->stats;
+    pthread_mutex_unlock(&views->lock);
+    return stats;
+}

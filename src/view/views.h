@@ -1,0 +1,102 @@
+/* The standing queries of one graph, and the warm rules under them.
+ *
+ * Queries that differ only in constants have one shape, and share one view. A view's table has the constants
+ * in its first columns, so a change to it is routed by a hash of those, and subscribers whom it does not
+ * concern cost nothing.
+ *
+ * In each of its turns the writer edits the ledger, adds and removes subscriptions, calls views_update,
+ * publishes a snapshot and calls views_publish. It keeps the snapshot before that one pinned meanwhile. None
+ * of the turn's steps can fail: a view that runs out of something tells its own subscribers.
+ *
+ * Threads     The graph's writer, unless a function says otherwise. */
+#pragma once
+
+#include "base/pool.h"
+#include "plan/blueprint.h"
+#include "store/ledger.h"
+#include "view/mailbox.h"
+
+typedef struct Views Views;
+
+typedef struct {
+    Ledger *ledger;
+    Memory *memory;        /* The graph's. */
+    Memory *shared_memory; /* For deltas, which may outlive the graph. */
+    Pool *background;
+    bool demand;
+    uint64_t commit_budget, max_rounds; /* For these, 0 is none. */
+    size_t max_rows, max_bytes;
+    int64_t timeout_ms;
+    atomic_uint_fast64_t *evaluations;
+
+    /* On any thread. Work in the background holds the owner, and asks for a turn when it is done. */
+    void (*hold)(void *owner);
+    void (*release)(void *owner);
+    void (*want_turn)(void *owner);
+    void *owner;
+} ViewOptions;
+
+MUST_USE Status views_open(const ViewOptions *options, Views **out);
+/* No subscriptions are left, and nothing runs in the background. Accepts NULL. */
+void views_close(Views *views);
+
+/* Brings the warm rules up to date with the ledger as it stands, and gives both. The trees last until the
+ * next call. */
+Source views_source(Views *views);
+/* Brings them to an earlier state of the ledger, before it is rolled back to that. */
+void views_return_to(Views *views, const Tree *roots);
+
+/* `before` is the published snapshot. Gives what the next one must hold. */
+Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed);
+/* Sends out deltas and errors, and answers new subscriptions. */
+void views_publish(Views *views, Snapshot *snapshot, int64_t since_us);
+/* Ends every subscription with a reset, since the graph is gone. */
+void views_shut(Views *views);
+
+/* Sets the time that views read. A change must go out under a new revision. */
+MUST_USE Status views_set_clock(Views *views);
+/* Begins an epoch of the interner, and marks the values that the next snapshot will not list. False, doing
+ * nothing, while a view catches up. */
+bool views_mark_values(Views *views);
+
+typedef struct {
+    size_t views, lagging, subscriptions, waiting, clock_readers;
+} ViewStats;
+
+/* As of the last turn. Any thread. */
+ViewStats views_stats(Views *views);
+
+typedef struct Subscriber Subscriber;
+
+/* Its owner embeds this in the request that subscribes. */
+struct Subscriber {
+    const Statement *const *queries;
+    size_t query_count;
+    const atomic_bool *cancelled;
+    int64_t deadline_us;
+    void (*wake)(void *context);
+    void *wake_context;
+    /* Called once. With ENTAIL_OK the subscription is live at `revision`, and its first answers can be
+     * written while `snapshot` is pinned. Otherwise it is gone, and `failed_query` is the one at fault or
+     * SIZE_MAX. */
+    void (*answered)(Subscriber *subscriber, Status status, Snapshot *snapshot);
+
+    Subscription *subscription;
+    uint64_t revision;
+    size_t first_rows; /* At least this many in all, if they are many. */
+    size_t failed_query;
+};
+
+/* After a failure `answered` is not called. */
+MUST_USE Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, Error *err);
+/* Frees it. */
+void views_unsubscribe(Views *views, Subscription *subscription);
+
+/* These two on any thread. */
+MUST_USE Status subscription_first_answer(const Subscription *subscription, size_t query, Delta **out);
+/* Two words that are the owner's to use. */
+typedef struct {
+    void *owner;
+    Subscription *next;
+} SubscriptionLink;
+SubscriptionLink *subscription_link(Subscription *subscription);
