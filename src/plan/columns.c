@@ -1,7 +1,7 @@
 #include "plan/columns.h"
 
+#include "builtin/call.h"
 #include "lang/unparse.h"
-#include "value/print.h"
 
 static Status collect(Arena *arena, const Term *term, bool *seen, VariableList *out) {
     if (term == NULL) return ENTAIL_OK;
@@ -36,16 +36,18 @@ Status later_columns(Arena *arena, const Statement *query, VariableList *out) {
 static const char *name_of_term(Arena *arena, const Statement *query, const Term *term) {
     if (term->kind == TERM_WILDCARD) return "_";
     if (term->kind == TERM_VARIABLE) return arena_text(arena, bytes_of(query->variables[term->variable]));
-    if (term->kind == TERM_CONSTANT && term->constant.type == TYPE_STRING)
-        return arena_text(arena, term->constant.text);
     Buffer text = buffer_make(arena->memory);
-    if (term->kind == TERM_CONSTANT && term->constant.type == TYPE_FLOAT)
-        print_plain_float(&text, term->constant.real);
-    else
+    Datum name = datum_null();
+    if (term->kind == TERM_CONSTANT) { /* A constant is named as `concat` writes it. */
+        Datum parts[] = {term->constant, datum_string(bytes_of("")), datum_string(bytes_of(""))};
+        text.failed = builtin_call(FUNCTION_CONCAT, parts, COUNT_OF(parts), &text, &name) != ENTAIL_OK;
+    } else {
         unparse_term(&text, query, term);
-    const char *name = text.failed ? NULL : arena_text(arena, buffer_bytes(&text));
+        name = datum_string(buffer_bytes(&text));
+    }
+    const char *copy = text.failed ? NULL : arena_text(arena, datum_content(name));
     buffer_free(&text);
-    return name;
+    return copy;
 }
 
 Status column_names(Arena *arena, const Statement *query, const Statement *schema, const char *const **names,
