@@ -126,7 +126,8 @@ static bool fill(WebSocket *socket, Buffer *out) {
         return true;
     }
     bool more_deltas = watches_write(connection, out);
-    return follower_write(connection, out, replied && connection->pipeline.count == 0) || more_deltas;
+    bool good_moment = replied && (connection->pipeline.count == 0 || connection->follower.rounds_waited > 0);
+    return follower_write(connection, out, good_moment) || more_deltas;
 }
 
 static void on_message(WebSocket *socket, Bytes text) {

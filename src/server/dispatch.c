@@ -67,6 +67,11 @@ static void write_failure(Job *job, const Reply *reply) {
 }
 
 static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
+    Server *server = job->server;
+    if (job->reads_only || parts->reply->answers->values != NULL) { /* A write's own messages always fit. */
+        memory_init_child(&job->answer_memory, &server->answers, server->config->max_query_memory_bytes);
+        job->reply.memory = &job->answer_memory;
+    }
     if (job->watch != NULL) TRY(watch_describe(job->watch, parts->queries, parts->reply));
     if (job->frame.type == FRAME_EXECUTE) return reply_write_result(&job->reply, parts, err);
     return reply_write_snapshot(&job->reply, parts, err);

@@ -30,6 +30,7 @@ void job_free(Job *job) {
 
 void job_fail(Job *job, ErrorCode code, const char *message) {
     buffer_free(&job->reply);
+    job->reply.memory = &job->server->memory;
     job->error = code;
     encode_error(&job->reply, "error", job->frame.id, code, message);
 }

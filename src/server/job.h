@@ -46,7 +46,8 @@ typedef struct Job {
     void (*then)(struct Job *job); /* What the loop does when the job returns. */
     bool starting, returned_at_once;
 
-    Buffer reply; /* Whole frames. */
+    Memory answer_memory; /* Rows share their strings in the engine, so their text can be far larger. */
+    Buffer reply;         /* Whole frames. */
     size_t reply_sent;
     ErrorCode error;
 } Job;

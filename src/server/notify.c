@@ -7,6 +7,8 @@ enum {
     ROUND_MS = 10,
     CROWDED_ROUND_MS = 20,
     CROWD = 64,
+    ROUNDS_BEHIND_A_WRITE =
+        5,                /* Which may have caused the notification, as `.kg create` does before it ends. */
     VISITS_PER_TURN = 16, /* Between which the loop serves replies and deltas. */
     TOPIC_BYTES = GRAPH_NAME_BYTES_MAX + RELATION_NAME_BYTES_MAX + 2,
 };
@@ -59,9 +61,8 @@ void notifier_changed(void *context, const Change *change) {
     if (lost) incoming->length = before;
     incoming->failed = false;
     notifier->numbered += !lost;
-    /* The first of a round starts the timer. The sessions on a dropped graph must not wait for it. */
     bool drops = change->kind == CHANGE_GRAPH && strcmp(change->operation, "dropped") == 0;
-    notifier->urgent |= drops;
+    if (drops) append_text(&notifier->dropped, change->graph);
     bool post = (before == 0 || drops) && !notifier->posted;
     notifier->posted |= post;
     pthread_mutex_unlock(&notifier->lock);
@@ -92,7 +93,8 @@ static void fall_behind(Notifier *notifier, Follower *follower, uint64_t seq) {
 static void catch_up(Follower *follower) {
     link_remove(&follower->behind);
     link_remove(&follower->queued);
-    follower->due = follower->waited = false;
+    follower->due = false;
+    follower->rounds_waited = 0;
 }
 
 void follower_write_notices(Connection *connection, Buffer *out) {
@@ -156,14 +158,13 @@ static void tell_topic(Notifier *notifier, const char *graph, const char *name) 
         fall_behind(notifier, &CONTAINER_OF(link, Membership, link)->connection->follower, notifier->newest);
 }
 
-static void tell_of_graph(Server *server, const char *graph, const char *operation) {
+static void tell_of_graph(Server *server) {
     Notifier *notifier = &server->notifier;
     for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
         if (connection->follower.following &&
             is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
             fall_behind(notifier, &connection->follower, notifier->newest);
     }
-    if (strcmp(operation, "dropped") == 0) connections_leave_graph(server, graph);
 }
 
 static void publish(Server *server, const Arrival *arrival, const char *graph, const char *subject,
@@ -199,7 +200,7 @@ static void publish(Server *server, const Arrival *arrival, const char *graph, c
     notifier->newest = seq;
 
     if (arrival->kind == CHANGE_GRAPH) {
-        tell_of_graph(server, graph, operation);
+        tell_of_graph(server);
     } else if (notifier->followers > 0) {
         tell_topic(notifier, graph, "");
         tell_topic(notifier, graph, subject);
@@ -245,16 +246,19 @@ static void schedule_round(Notifier *notifier) {
                        notifier->followers > CROWD ? CROWDED_ROUND_MS : ROUND_MS, 0);
 }
 
+/* The sessions on a dropped graph do not wait for the round: by then, a new graph may have its name. */
 static void changes_arrived(Event *event) {
-    Notifier *notifier = CONTAINER_OF(event, Notifier, event);
+    Server *server = CONTAINER_OF(event, Server, notifier.event);
+    Notifier *notifier = &server->notifier;
     pthread_mutex_lock(&notifier->lock);
-    bool urgent = notifier->urgent;
-    notifier->posted = notifier->urgent = false;
+    Buffer dropped = notifier->dropped;
+    notifier->dropped = buffer_make(dropped.memory);
+    notifier->posted = false;
     pthread_mutex_unlock(&notifier->lock);
-    if (urgent)
-        uv_timer_start(&notifier->timer, begin_round, 0, 0);
-    else
-        schedule_round(notifier);
+    for (size_t at = 0; at < dropped.length; at += strlen(dropped.data + at) + 1)
+        connections_leave_graph(server, dropped.data + at);
+    buffer_free(&dropped);
+    schedule_round(notifier);
 }
 
 /* Some clients lose a reply that reaches them in one read behind a notification. So a connection that is in
@@ -268,8 +272,9 @@ static void visit_followers(Chore *chore) {
         Connection *connection = CONTAINER_OF(link, Connection, follower.queued);
         const Pipeline *pipeline = &connection->pipeline;
         bool busy = pipeline->count > 0 || uv_now(&server->loop) < pipeline->replied_ms + ROUND_MS / 2;
-        if (busy && !connection->follower.waited) {
-            connection->follower.waited = true;
+        unsigned patience = pipeline_is_running_barrier(pipeline) ? ROUNDS_BEHIND_A_WRITE : busy;
+        if (connection->follower.rounds_waited < patience) {
+            connection->follower.rounds_waited++;
             schedule_round(notifier);
         } else {
             connection->follower.due = true;
@@ -375,7 +380,7 @@ void follower_stop(Connection *connection) {
 Status notifier_open(Server *server) {
     Notifier *notifier = &server->notifier;
     pthread_mutex_init(&notifier->lock, NULL);
-    notifier->incoming = notifier->spare = buffer_make(&server->memory);
+    notifier->incoming = notifier->dropped = notifier->spare = buffer_make(&server->memory);
     notifier->topics = map_make(&server->memory);
     notifier->event.run = changes_arrived;
     notifier->visit.run = visit_followers;
@@ -395,6 +400,7 @@ void notifier_close(Server *server) {
     for (size_t i = 0; i < notifier->ring_size; i++) buffer_free(&notifier->ring[i].text);
     memory_free(&server->memory, notifier->ring, notifier->ring_size * sizeof(Notification));
     buffer_free(&notifier->incoming);
+    buffer_free(&notifier->dropped);
     buffer_free(&notifier->spare);
     map_free(&notifier->topics);
     pthread_mutex_destroy(&notifier->lock);

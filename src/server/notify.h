@@ -30,8 +30,8 @@ typedef struct {
     uint64_t graph_since; /* The `seq` when it came to its graph. */
     uint64_t missed;
     bool following, owes_gap, owes_missed;
-    bool due,
-        waited; /* Whether to send with no reply to go behind, and whether it has waited a round for one. */
+    bool due; /* To be sent with no reply to go behind. */
+    unsigned rounds_waited;
     Link behind, queued;
 } Follower;
 
@@ -39,7 +39,8 @@ typedef struct {
     pthread_mutex_t lock; /* For the next four. */
     Buffer incoming;
     uint64_t numbered; /* The last `seq` given out. */
-    bool posted, urgent;
+    Buffer dropped;    /* Names of graphs, each ended by a zero. */
+    bool posted;
     Event event;
 
     uv_timer_t timer;

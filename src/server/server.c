@@ -180,6 +180,7 @@ int server_run(const Config *config) {
     (void)signal(SIGPIPE, SIG_IGN);
     Server server = {.config = config, .env = env_posix()};
     memory_init(&server.memory, server.env, 0);
+    memory_init_child(&server.answers, &server.memory, config->max_total_query_memory_bytes);
     int result = uv_loop_init(&server.loop);
     if (result < 0) {
         LOG_ERROR("Cannot start: %s", uv_strerror(result));

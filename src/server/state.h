@@ -21,6 +21,7 @@ struct Server {
     const Config *config;
     Env *env;
     Memory memory;
+    Memory answers; /* The part of it that holds answers until they are sent. */
     Db *db;
     Access *access;
     Pool *pool; /* For large frames, and whatever else would hold up the loop. */
