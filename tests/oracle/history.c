@@ -42,9 +42,9 @@ static bool expect_watch(History *history, Model *model, const Watch *watch, Exp
             continue;
         }
         model->context.unmodelled = NULL;
-        const Table *rows = query_answer(&model->context, &model->world, query);
+        const RowSet *rows = query_rows(&model->context, &model->world, query);
         if (rows == NULL || model->context.unmodelled != NULL) return false;
-        expected[i] = (Expected){rows, table_on_wire(history->region, rows)};
+        expected[i] = (Expected){rows, rowset_on_wire(history->region, rows)};
         const char *first = query->statement->body[0].atom.relation;
         if (rows->count > 0 &&
             model->world.relations[context_relation(&model->context, first)].clause_count > 0)
@@ -67,14 +67,14 @@ static const Expected *expect_watches(History *history, Model *model) {
 }
 
 /* Whether the rows, read as edges from their first column to their second, lead from one node to another. */
-static bool leads(Region *region, const Table *edges, Cell from, Cell to) {
-    Table *reached = table_new(region, 1);
-    table_add(reached, &from);
+static bool leads(Region *region, const RowSet *edges, Cell from, Cell to) {
+    RowSet *reached = rowset_new(region, 1);
+    rowset_add(reached, &from);
     for (size_t i = 0; i < reached->count; i++)
         for (size_t j = 0; j < edges->count; j++)
-            if (cell_identical(table_row(edges, j)[0], *table_row(reached, i)))
-                table_add(reached, &table_row(edges, j)[1]);
-    return table_find(reached, &to) != NO_ROW;
+            if (cell_identical(rowset_row(edges, j)[0], *rowset_row(reached, i)))
+                rowset_add(reached, &rowset_row(edges, j)[1]);
+    return rowset_find(reached, &to) != NO_ROW;
 }
 
 /* The relations that a recursive clause of a watched relation reads. */
@@ -98,11 +98,11 @@ static RelationSet feeding_recursion(const History *history, const World *world)
 static bool deleted_in_cycle(const History *history, const World *before, const World *after) {
     for (RelationSet rest = feeding_recursion(history, after); rest != 0;) {
         unsigned relation = relation_take(&rest);
-        const Table *old = before->relations[relation].facts, *now = after->relations[relation].facts;
+        const RowSet *old = before->relations[relation].facts, *now = after->relations[relation].facts;
         if (old == now || old == NULL || now == NULL || old->arity < 2 || old->arity != now->arity) continue;
         for (size_t i = 0; i < old->count; i++) {
-            const Cell *edge = table_row(old, i);
-            if (table_find(now, edge) == NO_ROW && !cell_identical(edge[0], edge[1]) &&
+            const Cell *edge = rowset_row(old, i);
+            if (rowset_find(now, edge) == NO_ROW && !cell_identical(edge[0], edge[1]) &&
                 leads(history->region, old, edge[1], edge[0]))
                 return true;
         }

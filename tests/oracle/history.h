@@ -18,7 +18,7 @@ typedef enum { STEP_PROGRAM, STEP_SUBSCRIBE, STEP_UNSUBSCRIBE, STEP_RESTART } St
 
 /* The answer to a watched query; `seen` is as a subscriber has it. */
 typedef struct {
-    const Table *rows, *seen;
+    const RowSet *rows, *seen;
 } Expected;
 
 typedef struct {

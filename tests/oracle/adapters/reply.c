@@ -37,20 +37,20 @@ void send_text(Verdict *verdict, Session *session, const char *text) {
     program_free(program);
 }
 
-void answer_check(Verdict *verdict, const Statement *query, const Table *expected, const Answer *answer) {
+void answer_check(Verdict *verdict, const Statement *query, const RowSet *expected, const Answer *answer) {
     Region *region = verdict->history->region;
-    Table *actual = table_new(region, (uint32_t)answer->column_count);
+    RowSet *actual = rowset_new(region, (uint32_t)answer->column_count);
     Cell *row = NEW(region, Cell, actual->arity);
     for (size_t i = 0; i < answer->row_count; i++) {
         for (uint32_t column = 0; column < actual->arity; column++)
             row[column] = cell_of(answer_cell(answer, i, column));
-        table_add(actual, row);
+        rowset_add(actual, row);
     }
     verdict_compare(verdict, "the query", query, expected, actual);
     if (actual->count != answer->row_count)
         DIVERGE(verdict, "the query %.*s gave a row twice", BYTES_ARG(query->source));
     for (size_t i = 1; verdict->complaint == NULL && i < actual->count; i++)
-        if (query_order(query, table_row(actual, i - 1), table_row(actual, i), actual->arity) > 0)
+        if (query_order(query, rowset_row(actual, i - 1), rowset_row(actual, i), actual->arity) > 0)
             DIVERGE(verdict, "the query %.*s has rows %zu and %zu out of order", BYTES_ARG(query->source), i,
                     i + 1);
 }

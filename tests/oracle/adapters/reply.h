@@ -14,4 +14,4 @@ void send_text(Verdict *verdict, Session *session, const char *text);
 /* Failures, counts and rows. */
 void reply_check(Verdict *verdict, const Outcome *outcome, const Reply *reply);
 /* The rows, each once, and their order. */
-void answer_check(Verdict *verdict, const Statement *query, const Table *expected, const Answer *answer);
+void answer_check(Verdict *verdict, const Statement *query, const RowSet *expected, const Answer *answer);

@@ -6,15 +6,15 @@ static const Statement *query_of(const Subscriber *subscriber, const Verdict *ve
     return verdict->history->queries.items[subscriber->watch->first + member]->statement;
 }
 
-static const Table *rows_from_texts(Verdict *verdict, const RowTexts *texts, uint32_t arity) {
-    Table *rows = table_new(verdict->history->region, arity);
+static const RowSet *rows_from_texts(Verdict *verdict, const RowTexts *texts, uint32_t arity) {
+    RowSet *rows = rowset_new(verdict->history->region, arity);
     for (size_t i = 0; i < texts->count; i++) {
         uint32_t found;
         const Cell *row = row_from_json(rows->region, texts->rows[i], &found);
         if (row == NULL || found != arity)
             DIVERGE(verdict, "a delta holds %.*s, which is no row of %u values", BYTES_ARG(texts->rows[i]),
                     arity);
-        else if (table_add(rows, row) != i ||
+        else if (rowset_add(rows, row) != i ||
                  (i > 0 && bytes_compare(texts->rows[i - 1], texts->rows[i]) >= 0))
             DIVERGE(verdict, "a delta holds %.*s twice, or out of byte order", BYTES_ARG(texts->rows[i]));
     }
@@ -22,29 +22,29 @@ static const Table *rows_from_texts(Verdict *verdict, const RowTexts *texts, uin
 }
 
 static void apply(Subscriber *subscriber, Verdict *verdict, size_t member, const Delta *delta) {
-    const Table *held = subscriber->rows[member];
-    const Table *inserted = rows_from_texts(verdict, &delta->inserted, held->arity);
-    const Table *retracted = rows_from_texts(verdict, &delta->retracted, held->arity);
+    const RowSet *held = subscriber->rows[member];
+    const RowSet *inserted = rows_from_texts(verdict, &delta->inserted, held->arity);
+    const RowSet *retracted = rows_from_texts(verdict, &delta->retracted, held->arity);
     Region *region = held->region;
-    Table *rows = table_without(region, held, retracted);
+    RowSet *rows = rowset_without(region, held, retracted);
     const char *fault = NULL;
     if (inserted->count + retracted->count == 0) fault = "is empty";
     if (rows->count + retracted->count != held->count) fault = "retracts a row that is not held";
     for (size_t i = 0; i < inserted->count; i++)
-        if (table_find(held, table_row(inserted, i)) != NO_ROW) fault = "inserts a row that is held";
+        if (rowset_find(held, rowset_row(inserted, i)) != NO_ROW) fault = "inserts a row that is held";
     if (fault != NULL) {
         Text text = text_make(region);
         text_add(&text, "a delta of %.*s %s\n  held:      ",
                  BYTES_ARG(query_of(subscriber, verdict, member)->source), fault);
-        table_print(&text, held);
+        rowset_print(&text, held);
         text_add(&text, "\n  inserted:  ");
-        table_print(&text, inserted);
+        rowset_print(&text, inserted);
         text_add(&text, "\n  retracted: ");
-        table_print(&text, retracted);
+        rowset_print(&text, retracted);
         verdict_complain(verdict, text.data);
     }
-    if (subscriber->drops_retractions) table_add_all(rows, held);
-    table_add_all(rows, inserted);
+    if (subscriber->drops_retractions) rowset_add_all(rows, held);
+    rowset_add_all(rows, inserted);
     subscriber->rows[member] = rows;
 }
 
@@ -60,9 +60,9 @@ static void take_snapshot(Subscriber *subscriber, Verdict *verdict, const Reply 
     const Expected *expected =
         verdict->history->steps.items[verdict->step].expected + subscriber->watch->first;
     subscriber->revision = reply->revision;
-    subscriber->rows = NEW(region, const Table *, subscriber->watch->count);
+    subscriber->rows = NEW(region, const RowSet *, subscriber->watch->count);
     for (size_t i = 0; i < subscriber->watch->count; i++) {
-        subscriber->rows[i] = table_new(region, expected[i].seen->arity);
+        subscriber->rows[i] = rowset_new(region, expected[i].seen->arity);
         if (reply->answers[i].first != NULL) apply(subscriber, verdict, i, reply->answers[i].first);
     }
     subscriber_check(subscriber, verdict, verdict->step);

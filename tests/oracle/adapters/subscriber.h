@@ -9,7 +9,7 @@ typedef struct {
     bool drops_retractions; /* A fault on purpose, to show that the oracle finds one. */
     Subscription *subscription;
     uint64_t revision;
-    const Table **rows; /* For each query of the watch. */
+    const RowSet **rows; /* For each query of the watch. */
 } Subscriber;
 
 /* `revision` is the graph's, as far as the caller has heard. */

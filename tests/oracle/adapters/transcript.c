@@ -48,8 +48,8 @@ typedef struct {
     Verdict verdict;
     Region *region;
     Script lines;
-    size_t from, to; /* The lines of the reply at hand. */
-    Table **watched; /* For each watch, the rows that the recording has given it; NULL if it has none. */
+    size_t from, to;  /* The lines of the reply at hand. */
+    RowSet **watched; /* For each watch, the rows that the recording has given it; NULL if it has none. */
 } Reading;
 
 /* Moves on to the next program of the recording, which must be this one. */
@@ -78,15 +78,15 @@ static size_t count_lines(const Reading *reading, const char *prefix) {
 }
 
 /* The rows on the lines that have them right after `prefix`. */
-static Table *rows_after(Reading *reading, const char *prefix, uint32_t arity) {
-    Table *rows = table_new(reading->region, arity);
+static RowSet *rows_after(Reading *reading, const char *prefix, uint32_t arity) {
+    RowSet *rows = rowset_new(reading->region, arity);
     for (size_t i = reading->from; i < reading->to; i++) {
         const char *line = reading->lines.items[i];
         if (!starts_with(line, prefix) || line[strlen(prefix)] != '[') continue;
         uint32_t found;
         const Cell *row = row_from_json(reading->region, bytes_of(line + strlen(prefix)), &found);
         if (row != NULL && found == arity)
-            table_add(rows, row);
+            rowset_add(rows, row);
         else
             DIVERGE(&reading->verdict, "line %zu of the recording is no row of %u values", i + 1, arity);
     }
@@ -99,9 +99,9 @@ static void check_program(Reading *reading, const Outcome *outcome) {
         DIVERGE(&reading->verdict, "the recording has %zu failures, and the model %zu", errors,
                 outcome->failures.count);
     if (outcome->rows == NULL) return;
-    const Table *recorded = rows_after(reading, "", outcome->rows->arity);
+    const RowSet *recorded = rows_after(reading, "", outcome->rows->arity);
     verdict_compare(&reading->verdict, "the recorded query", outcome->query,
-                    table_on_wire(reading->region, outcome->rows), recorded);
+                    rowset_on_wire(reading->region, outcome->rows), recorded);
 }
 
 static void check_watch(Reading *reading, size_t index) {
@@ -109,19 +109,19 @@ static void check_watch(Reading *reading, size_t index) {
     const Watch *watch = &history->watches.items[index];
     size_t step = reading->verdict.step;
     if (!watch_is_open(watch, step)) return;
-    const Table *expected = history->steps.items[step].expected[watch->first].seen;
-    Table **held = &reading->watched[index];
+    const RowSet *expected = history->steps.items[step].expected[watch->first].seen;
+    RowSet **held = &reading->watched[index];
     /* The server may refuse what the model knows nothing of, such as a name that is taken. */
     if (watch->opened == step && count_lines(reading, "error ") == 0)
         *held = rows_after(reading, "", expected->arity);
     if (*held == NULL) return;
-    const Table *left =
+    const RowSet *left =
         rows_after(reading, region_printf(reading->region, "%s - ", watch->name), expected->arity);
-    const Table *entered =
+    const RowSet *entered =
         rows_after(reading, region_printf(reading->region, "%s + ", watch->name), expected->arity);
     reading->verdict.deltas += left->count + entered->count > 0;
-    *held = table_without(reading->region, *held, left);
-    table_add_all(*held, entered);
+    *held = rowset_without(reading->region, *held, left);
+    rowset_add_all(*held, entered);
     verdict_compare(&reading->verdict, "the recorded subscription to",
                     history->queries.items[watch->first]->statement, expected, *held);
 }
@@ -132,7 +132,7 @@ Verdict transcript_check(const History *history, const char *path) {
         .verdict = {.history = history},
         .region = region,
         .lines = lines_of(region, recording_of(region, path)),
-        .watched = NEW(region, Table *, history->watches.count),
+        .watched = NEW(region, RowSet *, history->watches.count),
     };
     Verdict *verdict = &reading.verdict;
     for (; verdict->step < history->steps.count && verdict->complaint == NULL; verdict->step++) {

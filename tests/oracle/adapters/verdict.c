@@ -11,15 +11,15 @@ void verdict_complain(Verdict *verdict, const char *complaint) {
         region_printf(history->region, "at step %zu, %s\n%s", verdict->step + 1, step, complaint);
 }
 
-void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const Table *expected,
-                     const Table *actual) {
+void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const RowSet *expected,
+                     const RowSet *actual) {
     verdict->answers++;
-    if (table_equal(expected, actual)) return;
+    if (rowset_equal(expected, actual)) return;
     Text text = text_make(verdict->history->region);
     text_add(&text, "%s %.*s\n  expected: ", source, BYTES_ARG(query->source));
-    table_print(&text, expected);
+    rowset_print(&text, expected);
     text_add(&text, "\n  actual:   ");
-    table_print(&text, actual);
+    rowset_print(&text, actual);
     verdict_complain(verdict, text.data);
 }
 

@@ -16,8 +16,8 @@ typedef struct {
 void verdict_complain(Verdict *verdict, const char *complaint);
 
 /* `source` says where the rows came from. */
-void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const Table *expected,
-                     const Table *actual);
+void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const RowSet *expected,
+                     const RowSet *actual);
 
 /* A row from its JSON text, of `*arity` cells; NULL if it is not an array of values. */
 const Cell *row_from_json(Region *region, Bytes text, uint32_t *arity);

@@ -161,7 +161,7 @@ const Body *body_prepare(Context *context, const Statement *statement) {
 typedef struct {
     Context *context;
     const Body *body;
-    const Table *const *tables;
+    const RowSet *const *sets;
     Cell *slots;
     SolutionFn *visit;
     void *state;
@@ -179,15 +179,15 @@ static bool argument_matches(const Search *search, Cell cell, const Term *term) 
 }
 
 static size_t rows_to_read(const Search *search, const Move *move) {
-    const Table *table = search->tables[move->relation];
-    if (table == NULL || table->arity != move->literal->atom.term_count) return 0;
-    return context_spend(search->context, table->count) ? table->count : 0;
+    const RowSet *set = search->sets[move->relation];
+    if (set == NULL || set->arity != move->literal->atom.term_count) return 0;
+    return context_spend(search->context, set->count) ? set->count : 0;
 }
 
 static bool any_row_matches(const Search *search, const Move *move) {
     const Atom *atom = &move->literal->atom;
     for (size_t i = 0, count = rows_to_read(search, move); i < count; i++) {
-        const Cell *row = table_row(search->tables[move->relation], i);
+        const Cell *row = rowset_row(search->sets[move->relation], i);
         uint32_t column = 0;
         while (column < atom->term_count && argument_matches(search, row[column], &atom->terms[column]))
             column++;
@@ -227,7 +227,7 @@ static void solve_from(const Search *search, size_t at) {
     switch (move->kind) {
     case MOVE_SCAN:
         for (size_t i = 0, count = rows_to_read(search, move); i < count; i++)
-            if (take_row(move, table_row(search->tables[move->relation], i), search->slots))
+            if (take_row(move, rowset_row(search->sets[move->relation], i), search->slots))
                 solve_from(search, at + 1);
         break;
     case MOVE_ARGUMENT:
@@ -243,9 +243,9 @@ static void solve_from(const Search *search, size_t at) {
     }
 }
 
-void body_solve(Context *context, const Body *body, const Table *const *tables, SolutionFn *visit,
+void body_solve(Context *context, const Body *body, const RowSet *const *sets, SolutionFn *visit,
                 void *state) {
     ASSERT(body->safe);
-    Search search = {context, body, tables, NEW(context->region, Cell, body->slot_count), visit, state};
+    Search search = {context, body, sets, NEW(context->region, Cell, body->slot_count), visit, state};
     solve_from(&search, 0);
 }

@@ -1,9 +1,9 @@
 /* The body of a rule, a query or a conditional write: whether it is safe, and its solutions, by nested loops
- * that scan whole tables. It works out by itself what binds what, and ignores the parser's view of that. */
+ * that scan whole sets. It works out by itself what binds what, and ignores the parser's view of that. */
 #pragma once
 
 #include "model/context.h"
-#include "model/table.h"
+#include "model/rowset.h"
 
 typedef struct {
     const Statement *statement;
@@ -23,7 +23,7 @@ bool body_binds(const Body *body, const Term *term);
 
 typedef void SolutionFn(void *state, const Cell *slots);
 
-/* Calls `visit` once for each solution of a safe body. `tables` has the rows of each relation that the body
+/* Calls `visit` once for each solution of a safe body. `sets` has the rows of each relation that the body
  * reads, or NULL for none; `visit` may add to them. */
-void body_solve(Context *context, const Body *body, const Table *const *tables, SolutionFn *visit,
+void body_solve(Context *context, const Body *body, const RowSet *const *sets, SolutionFn *visit,
                 void *state);

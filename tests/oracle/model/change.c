@@ -17,24 +17,24 @@ static bool column_takes(const Column *column, Cell cell) {
     }
 }
 
-static bool schema_takes(const Statement *schema, const Table *rows) {
+static bool schema_takes(const Statement *schema, const RowSet *rows) {
     for (size_t i = 0; schema != NULL && i < rows->count; i++)
         for (uint32_t column = 0; column < rows->arity; column++)
-            if (!column_takes(&schema->columns[column], table_row(rows, i)[column])) return false;
+            if (!column_takes(&schema->columns[column], rowset_row(rows, i)[column])) return false;
     return true;
 }
 
-static uint64_t add_facts(Context *context, World *world, unsigned relation, const Table *rows) {
-    const Table *before = world->relations[relation].facts;
-    Table *after = table_new(context->region, rows->arity);
-    if (before != NULL) table_add_all(after, before);
+static uint64_t add_facts(Context *context, World *world, unsigned relation, const RowSet *rows) {
+    const RowSet *before = world->relations[relation].facts;
+    RowSet *after = rowset_new(context->region, rows->arity);
+    if (before != NULL) rowset_add_all(after, before);
     size_t held = after->count;
-    table_add_all(after, rows);
+    rowset_add_all(after, rows);
     world_set_facts(world, relation, after);
     return after->count - held;
 }
 
-static Status insert_rows(Context *context, World *world, unsigned relation, const Table *rows,
+static Status insert_rows(Context *context, World *world, unsigned relation, const RowSet *rows,
                           bool in_session, Effect *effect) {
     const Relation *held = &world->relations[relation];
     if (rows->count == 0) return ENTAIL_OK;
@@ -46,22 +46,22 @@ static Status insert_rows(Context *context, World *world, unsigned relation, con
     return ENTAIL_OK;
 }
 
-static void delete_rows(Context *context, World *world, unsigned relation, const Table *rows,
+static void delete_rows(Context *context, World *world, unsigned relation, const RowSet *rows,
                         Effect *effect) {
-    const Table *before = world->relations[relation].facts;
+    const RowSet *before = world->relations[relation].facts;
     if (before == NULL || before->arity != rows->arity) return;
-    const Table *after = table_without(context->region, before, rows);
+    const RowSet *after = rowset_without(context->region, before, rows);
     effect->deleted += before->count - after->count;
     world_set_facts(world, relation, after);
 }
 
-static const Table *written_rows(Region *region, const Facts *facts) {
-    Table *rows = table_new(region, facts->arity);
+static const RowSet *written_rows(Region *region, const Facts *facts) {
+    RowSet *rows = rowset_new(region, facts->arity);
     Cell *row = NEW(region, Cell, facts->arity);
     for (size_t i = 0; i < facts->row_count; i++) {
         for (uint32_t column = 0; column < facts->arity; column++)
             row[column] = cell_of(facts->values[i * facts->arity + column]);
-        table_add(rows, row);
+        rowset_add(rows, row);
     }
     return rows;
 }
@@ -72,7 +72,7 @@ static Status write_facts(Context *context, World *world, const Statement *state
         context_give_up(context, "a delete of rows of mixed arity");
     if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
-    const Table *rows = written_rows(context->region, &statement->facts);
+    const RowSet *rows = written_rows(context->region, &statement->facts);
     if (!deletes)
         return insert_rows(context, world, relation, rows, statement->kind == STATEMENT_SESSION_FACT, effect);
     delete_rows(context, world, relation, rows, effect);
@@ -82,7 +82,7 @@ static Status write_facts(Context *context, World *world, const Statement *state
 typedef struct {
     Context *context;
     const Body *body;
-    Table **rows; /* For each target of an update, or for the head of a conditional delete. */
+    RowSet **rows; /* For each target of an update, or for the head of a conditional delete. */
     Cell row[ARITY_MAX];
 } Collecting;
 
@@ -90,7 +90,7 @@ static void collect_head(void *state, const Cell *slots) {
     Collecting *collecting = state;
     for (uint32_t i = 0; i < collecting->rows[0]->arity; i++)
         collecting->row[i] = slots[collecting->body->atom_slots[0][i]];
-    table_add(collecting->rows[0], collecting->row);
+    rowset_add(collecting->rows[0], collecting->row);
 }
 
 static void collect_targets(void *state, const Cell *slots) {
@@ -100,12 +100,12 @@ static void collect_targets(void *state, const Cell *slots) {
         const Atom *atom = &update->targets[i].atom;
         for (uint32_t j = 0; j < atom->term_count; j++)
             collecting->row[j] = compute(collecting->context, &atom->terms[j], slots);
-        table_add(collecting->rows[i], collecting->row);
+        rowset_add(collecting->rows[i], collecting->row);
     }
 }
 
 static Status delete_if(Context *context, World *world, const Statement *statement, Effect *effect) {
-    Table *rows = table_new(context->region, statement->body[0].atom.term_count);
+    RowSet *rows = rowset_new(context->region, statement->body[0].atom.term_count);
     Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = &rows};
     if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
     world_evaluate(context, world, collecting.body->reads);
@@ -115,12 +115,12 @@ static Status delete_if(Context *context, World *world, const Statement *stateme
 }
 
 static Status update(Context *context, World *world, const Statement *statement, Effect *effect) {
-    Table **rows = NEW(context->region, Table *, statement->target_count);
+    RowSet **rows = NEW(context->region, RowSet *, statement->target_count);
     Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = rows};
     if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Atom *atom = &statement->targets[i].atom;
-        rows[i] = table_new(context->region, atom->term_count);
+        rows[i] = rowset_new(context->region, atom->term_count);
         for (uint32_t j = 0; j < atom->term_count; j++)
             if (!body_binds(collecting.body, &atom->terms[j])) return ENTAIL_VALIDATION;
     }

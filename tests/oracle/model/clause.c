@@ -56,7 +56,7 @@ typedef struct {
     const Clause *clause;
     Cell *row;
     /* The head's rows with null for each aggregate, and the solutions that give each. */
-    Table *keys;
+    RowSet *keys;
     ARRAY(Solutions) groups;
 } Deriving;
 
@@ -69,14 +69,14 @@ static void take_solution(void *state, const Cell *slots) {
         deriving->row[i] =
             term->kind == TERM_AGGREGATE ? cell_null() : compute(deriving->context, term, slots);
     }
-    size_t group = table_add(deriving->keys, deriving->row);
+    size_t group = rowset_add(deriving->keys, deriving->row);
     if (deriving->clause->aggregate == NULL) return;
     if (group == deriving->groups.count) APPEND(region, deriving->groups, (Solutions){0});
     size_t size = deriving->clause->body->slot_count * sizeof(Cell);
     APPEND(region, deriving->groups.items[group], region_copy(region, slots, size, size));
 }
 
-static void fold_group(Deriving *deriving, const Cell *key, Solutions group, Table *out) {
+static void fold_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
     Region *region = deriving->context->region;
     const Atom *head = &deriving->clause->statement->head;
     Cell *values = NEW(region, Cell, group.count);
@@ -88,7 +88,7 @@ static void fold_group(Deriving *deriving, const Cell *key, Solutions group, Tab
             values[i] = compute(deriving->context, &term->operands[0], group.items[i]);
         deriving->row[column] = fold(region, term->aggregate.kind, values, group.count);
     }
-    table_add(out, deriving->row);
+    rowset_add(out, deriving->row);
 }
 
 typedef struct {
@@ -131,7 +131,7 @@ static bool within_bound(const Aggregate *ranking, double score) {
     return at_least ? score >= ranking->bound : score <= ranking->bound;
 }
 
-static void rank_group(Deriving *deriving, const Cell *key, Solutions group, Table *out) {
+static void rank_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
     const Clause *clause = deriving->clause;
     const Term *term = clause->aggregate;
     qsort_r((void *)group.items, group.count, sizeof(const Cell *), order_ranked, deriving);
@@ -150,21 +150,21 @@ static void rank_group(Deriving *deriving, const Cell *key, Solutions group, Tab
                 for (uint32_t j = 0; j < term->operand_count; j++)
                     *next++ = slots[term->operands[j].variable];
         }
-        table_add(out, deriving->row);
+        rowset_add(out, deriving->row);
     }
 }
 
-void clause_derive(Context *context, const Clause *clause, const Table *const *tables, Table *out) {
+void clause_derive(Context *context, const Clause *clause, const RowSet *const *sets, RowSet *out) {
     const Statement *rule = clause->statement;
     Deriving deriving = {
         .context = context, .clause = clause, .row = NEW(context->region, Cell, rule->arity)};
-    deriving.keys = clause->aggregate == NULL ? out : table_new(context->region, rule->head.term_count);
-    body_solve(context, clause->body, tables, take_solution, &deriving);
+    deriving.keys = clause->aggregate == NULL ? out : rowset_new(context->region, rule->head.term_count);
+    body_solve(context, clause->body, sets, take_solution, &deriving);
     if (clause->aggregate == NULL) return;
     for (size_t i = 0; i < deriving.groups.count; i++) {
         if (aggregate_is_ranking(clause->aggregate->aggregate.kind))
-            rank_group(&deriving, table_row(deriving.keys, i), deriving.groups.items[i], out);
+            rank_group(&deriving, rowset_row(deriving.keys, i), deriving.groups.items[i], out);
         else
-            fold_group(&deriving, table_row(deriving.keys, i), deriving.groups.items[i], out);
+            fold_group(&deriving, rowset_row(deriving.keys, i), deriving.groups.items[i], out);
     }
 }

@@ -15,5 +15,5 @@ typedef struct {
 const Clause *clause_prepare(Context *context, const Statement *rule);
 /* Whether the two are written alike, but for white space. */
 bool clause_same(const Clause *a, const Clause *b);
-/* Adds the rows that the clause derives from `tables` (see body_solve) to `out`. */
-void clause_derive(Context *context, const Clause *clause, const Table *const *tables, Table *out);
+/* Adds the rows that the clause derives from `sets` (see body_solve) to `out`. */
+void clause_derive(Context *context, const Clause *clause, const RowSet *const *sets, RowSet *out);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/table.h"
+#include "model/rowset.h"
 
 __extension__ typedef __int128 Int128;
 
@@ -92,8 +92,8 @@ Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count) 
     if (kind == AGGREGATE_COUNT) return cell_int((int64_t)count);
     if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG) return sum_or_mean(kind, values, count);
     if (kind == AGGREGATE_COUNT_DISTINCT) {
-        Table *distinct = table_new(region, 1);
-        for (size_t i = 0; i < count; i++) table_add(distinct, &values[i]);
+        RowSet *distinct = rowset_new(region, 1);
+        for (size_t i = 0; i < count; i++) rowset_add(distinct, &values[i]);
         return cell_int((int64_t)distinct->count);
     }
     Cell best = values[0];

@@ -123,7 +123,7 @@ static void answer(Model *model, const Running *running, Outcome *outcome) {
     if (model->context.unmodelled != NULL) return;
     const Body *query = body_prepare(&model->context, outcome->query);
     World view = session_view(model, &running->session);
-    outcome->rows = query_answer(&model->context, &view, query);
+    outcome->rows = query_rows(&model->context, &view, query);
     if (outcome->committed && model->context.unmodelled != NULL) {
         model->context.unmodelled = NULL;
         outcome->query_unmodelled = true;

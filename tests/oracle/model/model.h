@@ -35,7 +35,7 @@ typedef struct {
     ARRAY(Failure) failures;
     ARRAY(Counts) counts;   /* Of each insert, delete and update, if the program commits. */
     const Statement *query; /* The one that is answered; NULL for `.rel name` and `.rule name`. */
-    const Table *rows;      /* NULL if the reply is messages. */
+    const RowSet *rows;     /* NULL if the reply is messages. */
     bool
         query_unmodelled; /* The writes commit as stated, but the model cannot answer the query after them. */
 } Outcome;

@@ -18,7 +18,7 @@ typedef struct {
     const Statement *query;
     ARRAY(uint32_t) columns; /* The slot of each. */
     Cell *row;
-    Table *rows;
+    RowSet *rows;
 } Answering;
 
 static void add_variables(Answering *answering, const Term *term) {
@@ -55,7 +55,7 @@ static void take_solution(void *state, const Cell *slots) {
     Answering *answering = state;
     for (size_t i = 0; i < answering->columns.count; i++)
         answering->row[i] = slots[answering->columns.items[i]];
-    table_add(answering->rows, answering->row);
+    rowset_add(answering->rows, answering->row);
 }
 
 int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity) {
@@ -81,25 +81,26 @@ static bool is_ordered(const Statement *query) {
     return query->paged;
 }
 
-static const Table *sorted_page(Answering *answering) {
+static const RowSet *sorted_page(Answering *answering) {
     const Statement *query = answering->query;
-    const Table *rows = answering->rows;
+    const RowSet *rows = answering->rows;
     const Cell **sorted = NEW(answering->context->region, const Cell *, rows->count);
-    for (size_t i = 0; i < rows->count; i++) sorted[i] = table_row(rows, i);
+    for (size_t i = 0; i < rows->count; i++) sorted[i] = rowset_row(rows, i);
     qsort_r((void *)sorted, rows->count, sizeof(const Cell *), order_rows, answering);
-    Table *page = table_new(answering->context->region, rows->arity);
+    RowSet *page = rowset_new(answering->context->region, rows->arity);
     for (size_t i = 0; i < rows->count; i++)
-        if (!query->paged || (i >= query->skip && i - query->skip < query->limit)) table_add(page, sorted[i]);
+        if (!query->paged || (i >= query->skip && i - query->skip < query->limit))
+            rowset_add(page, sorted[i]);
     return page;
 }
 
-const Table *query_answer(Context *context, World *world, const Body *query) {
+const RowSet *query_rows(Context *context, World *world, const Body *query) {
     if (!body_is_accepted(context, world, query) || !world_evaluate(context, world, query->reads))
         return NULL;
     Answering answering = {.context = context, .query = query->statement};
     choose_columns(&answering, query);
     answering.row = NEW(context->region, Cell, answering.columns.count);
-    answering.rows = table_new(context->region, (uint32_t)answering.columns.count);
+    answering.rows = rowset_new(context->region, (uint32_t)answering.columns.count);
     body_solve(context, query, world->rows, take_solution, &answering);
     return is_ordered(query->statement) ? sorted_page(&answering) : answering.rows;
 }

@@ -7,6 +7,6 @@
 bool body_is_accepted(Context *context, const World *world, const Body *body);
 
 /* The rows, sorted if the query has marks or a limit; NULL if the query is refused. */
-const Table *query_answer(Context *context, World *world, const Body *query);
+const RowSet *query_rows(Context *context, World *world, const Body *query);
 /* Compares two rows of an answer as far as the query promises an order: 0 where it leaves them free. */
 int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity);

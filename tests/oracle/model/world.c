@@ -28,7 +28,7 @@ static void forget_above(World *world, unsigned relation) {
     world->changed |= stale;
 }
 
-void world_set_facts(World *world, unsigned relation, const Table *facts) {
+void world_set_facts(World *world, unsigned relation, const RowSet *facts) {
     world->relations[relation].facts = facts;
     forget_above(world, relation);
 }
@@ -90,28 +90,28 @@ bool world_is_stratified(const World *world, unsigned relation) {
     return true;
 }
 
-static Table *best_rows(Region *region, const Table *rows, const Clause *keeper) {
+static RowSet *best_rows(Region *region, const RowSet *rows, const Clause *keeper) {
     uint32_t column = keeper->aggregate_column;
-    Table *keys = table_new(region, rows->arity), *kept = table_new(region, rows->arity);
+    RowSet *keys = rowset_new(region, rows->arity), *kept = rowset_new(region, rows->arity);
     const Cell **best = NEW(region, const Cell *, rows->count);
     Cell *key = NEW(region, Cell, rows->arity);
     for (size_t i = 0; i < rows->count; i++) {
-        const Cell *row = table_row(rows, i);
+        const Cell *row = rowset_row(rows, i);
         memcpy(key, row, rows->arity * sizeof *key);
         key[column] = cell_null();
-        const Cell **held = &best[table_add(keys, key)];
+        const Cell **held = &best[rowset_add(keys, key)];
         if (*held == NULL || fold_prefers(keeper->aggregate->aggregate.kind, row[column], (*held)[column]))
             *held = row;
     }
-    for (size_t i = 0; i < keys->count; i++) table_add(kept, best[i]);
+    for (size_t i = 0; i < keys->count; i++) rowset_add(kept, best[i]);
     return kept;
 }
 
 /* The relation's facts, and all that its clauses derive from the rows so far. */
-static Table *derive_once(Context *context, const World *world, unsigned relation) {
+static RowSet *derive_once(Context *context, const World *world, unsigned relation) {
     const Relation *held = &world->relations[relation];
-    Table *rows = table_new(context->region, (uint32_t)world_arity(world, relation));
-    if (held->facts != NULL) table_add_all(rows, held->facts);
+    RowSet *rows = rowset_new(context->region, (uint32_t)world_arity(world, relation));
+    if (held->facts != NULL) rowset_add_all(rows, held->facts);
     for (size_t i = 0; i < held->clause_count; i++)
         clause_derive(context, held->clauses[i], world->rows, rows);
     return rows;
@@ -121,7 +121,7 @@ static Table *derive_once(Context *context, const World *world, unsigned relatio
 static void reach_fixpoint(Context *context, World *world, RelationSet cycle) {
     RelationSet plain = 0;
     for (RelationSet rest = cycle; rest != 0;)
-        world->rows[relation_take(&rest)] = table_new(context->region, 0);
+        world->rows[relation_take(&rest)] = rowset_new(context->region, 0);
     bool moved = true, monotone = true;
     while (moved && context_spend(context, 100)) {
         moved = false;
@@ -129,15 +129,15 @@ static void reach_fixpoint(Context *context, World *world, RelationSet cycle) {
         for (RelationSet rest = cycle; rest != 0;) {
             unsigned relation = relation_take(&rest);
             const Clause *keeper = keeper_of(&world->relations[relation], cycle);
-            const Table *before = world->rows[relation];
-            Table *rows = derive_once(context, world, relation);
-            if (keeper != NULL) monotone &= table_equal(best_rows(context->region, rows, keeper), before);
-            table_add_all(rows, before);
+            const RowSet *before = world->rows[relation];
+            RowSet *rows = derive_once(context, world, relation);
+            if (keeper != NULL) monotone &= rowset_equal(best_rows(context->region, rows, keeper), before);
+            rowset_add_all(rows, before);
             if (keeper != NULL)
                 rows = best_rows(context->region, rows, keeper);
             else
                 plain |= relation_bit(relation);
-            moved |= !table_equal(rows, before);
+            moved |= !rowset_equal(rows, before);
             world->rows[relation] = rows;
             context_spend(context, 10 * rows->count);
         }

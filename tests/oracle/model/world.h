@@ -6,7 +6,7 @@
 #include "model/clause.h"
 
 typedef struct {
-    const Table *facts; /* NULL until it has had one. */
+    const RowSet *facts; /* NULL until it has had one. */
     const Statement *schema;
     const Clause **clauses;
     size_t clause_count;
@@ -18,7 +18,7 @@ typedef struct {
     RelationSet depends[RELATIONS_MAX]; /* Directly or not; on itself only if it is recursive. */
 
     /* What has been worked out since the last change beneath it. */
-    const Table *rows[RELATIONS_MAX];
+    const RowSet *rows[RELATIONS_MAX];
     RelationSet evaluated;
     RelationSet unspecified; /* Plain relations in a cycle with a min or a max. */
     RelationSet changed;     /* May have other rows than when the caller last cleared this. */
@@ -31,7 +31,7 @@ bool world_allows_arity(const World *world, unsigned relation, uint32_t arity);
 /* These relations, and all that they depend on. */
 RelationSet world_beneath(const World *world, RelationSet relations);
 
-void world_set_facts(World *world, unsigned relation, const Table *facts);
+void world_set_facts(World *world, unsigned relation, const RowSet *facts);
 /* Call it after changing the relation's clauses. */
 void world_rules_changed(World *world, unsigned relation);
 
