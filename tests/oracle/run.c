@@ -11,6 +11,7 @@
 #include "shrink.h"
 
 enum {
+    REPEATS_MAX = 64,
     ROWS_PERCENT_MIN = 70,
     CYCLE_DELETES_PERCENT_MIN = 20,
     HISTORIES_FOR_SHARES = 50, /* Of fewer, the shares say little. */
@@ -49,6 +50,7 @@ static void print_ending(int ending, const Progress *progress) {
 
 typedef struct {
     uint64_t seed;
+    unsigned repeats;
     int ending; /* As from waitpid. A smaller script must end the same way. */
     Progress *progress;
     Progress last_failure;
@@ -57,7 +59,7 @@ typedef struct {
 static bool still_fails(void *context, const Script *script) {
     Hunt *hunt = context;
     pid_t child = start_child();
-    if (child == 0) trial_run_script(script, hunt->seed, true, hunt->progress);
+    if (child == 0) trial_run_script(script, hunt->seed, hunt->repeats, hunt->progress);
     int ending;
     ASSERT(waitpid(child, &ending, 0) == child);
     if (ending == hunt->ending) hunt->last_failure = *hunt->progress;
@@ -74,14 +76,17 @@ static size_t print_shrunk(const Plan *plan, const Progress *failed, int ending)
 
     Hunt hunt = {.seed = case_seed(plan, failed->next), .ending = ending, .progress = shared_progress(1)};
     hunt.progress->checker = failed->checker;
-    bool repeats = still_fails(&hunt, &script);
-    if (repeats) script = shrink(&region, script, still_fails, &hunt);
+    bool recurs = false;
+    /* A fault that rests on timing may need many tries, and then so may each smaller script. */
+    for (hunt.repeats = 1; !recurs && hunt.repeats <= REPEATS_MAX; hunt.repeats *= 2)
+        recurs = still_fails(&hunt, &script);
+    if (recurs) script = shrink(&region, script, still_fails, &hunt);
     Text text = text_make(&region);
     script_write(&text, &script);
     size_t statements = script_statement_count(&script);
-    printf("%s, %zu statements:\n\n%s\n", repeats ? "Shrunk" : "It did not happen again; in full", statements,
+    printf("%s, %zu statements:\n\n%s\n", recurs ? "Shrunk" : "It did not happen again; in full", statements,
            text.data);
-    print_ending(ending, repeats ? &hunt.last_failure : failed);
+    print_ending(ending, recurs ? &hunt.last_failure : failed);
     munmap(hunt.progress, sizeof *hunt.progress);
     region_free(&region);
     return statements;

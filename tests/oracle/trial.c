@@ -13,7 +13,7 @@ enum {
     WORK_PER_FILE = 50000000,
     HANG_SECONDS = 60,
     SHRINKING_HANG_SECONDS = 3,
-    LAGGING_REPEATS = 8, /* What a lagging view does depends on timing, so a fault may need several tries. */
+
 };
 
 static int64_t now_us(void) { return env_posix()->monotonic_us(env_posix()); }
@@ -107,12 +107,12 @@ void trial_run_cases(const Plan *plan, Progress *progress) {
     exit(0); /* Not _exit, so that the leak checker runs. */
 }
 
-void trial_run_script(const Script *script, uint64_t seed, bool quiet, Progress *progress) {
-    if (quiet) dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+void trial_run_script(const Script *script, uint64_t seed, unsigned repeats, Progress *progress) {
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     Region region = {0};
     const History *history = history_predict(&region, script, WORK_PER_FILE / 10);
     const Adapter *adapter = &ADAPTERS[progress->checker];
-    for (int i = 0; i < (adapter->lags ? LAGGING_REPEATS : 1); i++) {
+    for (unsigned i = 0; i < repeats; i++) {
         alarm(SHRINKING_HANG_SECONDS);
         Verdict verdict = adapter_replay(adapter, history, seed);
         stop_if_diverged(&verdict, progress);

@@ -46,8 +46,8 @@ History *case_history(Region *region, const Plan *plan, size_t index, Tally *tal
 
 /* Works through every `jobs`-th case from `progress->next` on. */
 __attribute__((noreturn)) void trial_run_cases(const Plan *plan, Progress *progress);
-/* Replays a script through `progress->checker`. `quiet` is for shrinking, and drops what a crash prints. */
-__attribute__((noreturn)) void trial_run_script(const Script *script, uint64_t seed, bool quiet,
+/* Replays a script through `progress->checker`. It is for shrinking, and so drops what a crash prints. */
+__attribute__((noreturn)) void trial_run_script(const Script *script, uint64_t seed, unsigned repeats,
                                                 Progress *progress);
 
 enum { EXIT_DIVERGED = 3 };

@@ -130,7 +130,7 @@ void draft_body(Draft *draft, unsigned readable, unsigned most) {
         const char *variable = new_variable(draft, 'v');
         add_literal(draft, chance(generator, 85) ? FORMAT(draft, "%s = %s", variable, value)
                                                  : FORMAT(draft, "%s = %s", value, variable));
-        /* No second `=`: in a chain of bindings, the language leaves open which one binds. */
+        /* No second `=`: where bindings chain in a circle, the language leaves open which one binds. */
         if (chance(generator, 20)) draft_comparison(draft, "!=|<|>=");
         if (chance(generator, 10)) draft_negation(draft, choose_subject(generator, readable));
     }

@@ -63,25 +63,39 @@ static Moves list_moves(Context *context, Body *body) {
     return moves;
 }
 
-static bool turn_into_binding(Move *move, const Term *variable, const Term *value, bool *bound) {
-    if (variable->kind != TERM_VARIABLE || bound[variable->variable] || !has_value(value, bound))
-        return false;
-    *move = (Move){.kind = MOVE_BIND, .slot = variable->variable, .term = value};
-    bound[move->slot] = true;
-    return true;
+static bool is_open_equation(const Move *move) {
+    return move->kind == MOVE_TEST && move->literal->kind == LITERAL_COMPARISON &&
+           move->literal->comparison == COMPARE_EQUAL;
 }
 
-/* Of the equations that could bind a variable, the first written does. */
-static bool find_binding(Moves *moves, bool *bound) {
+static bool is_the_variable(const Term *term, uint32_t variable) {
+    return term->kind == TERM_VARIABLE && term->variable == variable;
+}
+
+static bool has_earlier_equation(const Moves *moves, const Move *move, uint32_t variable) {
+    for (const Move *earlier = moves->items; earlier < move; earlier++)
+        if (is_open_equation(earlier) && (is_the_variable(earlier->literal->left, variable) ||
+                                          is_the_variable(earlier->literal->right, variable)))
+            return true;
+    return false;
+}
+
+/* Of two equations for a variable the first binds, even if it has to wait for another binding. The second may
+ * only when `out_of_turn`, which is for when nothing else can go on. */
+static bool find_binding(Moves *moves, bool *bound, bool out_of_turn) {
     for (size_t i = 0; i < moves->count; i++) {
         Move *move = &moves->items[i];
-        const Literal *literal = move->literal;
-        if (move->kind != MOVE_TEST || literal->kind != LITERAL_COMPARISON ||
-            literal->comparison != COMPARE_EQUAL)
-            continue;
-        if (turn_into_binding(move, literal->left, literal->right, bound) ||
-            turn_into_binding(move, literal->right, literal->left, bound))
+        if (!is_open_equation(move)) continue;
+        const Term *sides[] = {move->literal->left, move->literal->right};
+        for (int side = 0; side < 2; side++) {
+            const Term *variable = sides[side], *value = sides[1 - side];
+            if (variable->kind != TERM_VARIABLE || bound[variable->variable] || !has_value(value, bound))
+                continue;
+            if (!out_of_turn && has_earlier_equation(moves, move, variable->variable)) continue;
+            *move = (Move){.kind = MOVE_BIND, .slot = variable->variable, .term = value};
+            bound[move->slot] = true;
             return true;
+        }
     }
     return false;
 }
@@ -146,11 +160,10 @@ const Body *body_prepare(Context *context, const Statement *statement) {
     for (size_t i = 0; i < moves.count; i++) {
         const Move *move = &moves.items[i];
         if (move->kind != MOVE_SCAN) continue;
-        if (strcmp(move->literal->atom.relation, "hnsw_nearest") == 0)
-            context_give_up(context, "hnsw_nearest");
+
         for (uint32_t j = 0; j < move->literal->atom.term_count; j++) bindable[move->slots[j]] = true;
     }
-    while (find_binding(&moves, bindable)) continue;
+    while (find_binding(&moves, bindable, false) || find_binding(&moves, bindable, true)) continue;
 
     body->bound = NEW(region, bool, body->slot_count);
     while (place_next(region, body, &moves)) continue;

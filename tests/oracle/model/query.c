@@ -6,6 +6,7 @@ bool body_is_accepted(Context *context, const World *world, const Body *body) {
     for (uint32_t i = 0; i < body->statement->body_count; i++) {
         const Literal *literal = &body->statement->body[i];
         if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
+        if (strcmp(literal->atom.relation, "hnsw_nearest") == 0) context_give_up(context, "hnsw_nearest");
         if (!world_allows_arity(world, context_relation(context, literal->atom.relation),
                                 literal->atom.term_count))
             return false;
