@@ -113,7 +113,14 @@ void neighbours_finish(Neighbours *neighbours, int64_t level) {
     client_send(neighbours->endless.client, bytes_of("{\"type\":\"cancel\",\"target\":\"1\"}"));
     LOOP_AWAIT(neighbours->endless_has_ended, PATIENCE_US, "the endless query did not stop");
 
-    int64_t rows = (int64_t)digraph_closure_size(&neighbours->graph);
+    /* An edge between new nodes adds one row, so a view that had stopped cannot be right by standing still.
+     */
+    Buffer program = buffer_make(bench_memory());
+    uint32_t stranger = neighbours->graph.node_count;
+    edge_write_change(&(Edge){.from = stranger, .to = stranger + 1}, &program);
+    connection_execute(&neighbours->closure, ++neighbours->edge_changes, bench_text(&program));
+    buffer_free(&program);
+    int64_t rows = (int64_t)digraph_closure_size(&neighbours->graph) + 1;
     LOOP_AWAIT(neighbours->edge_changes_answered == neighbours->edge_changes &&
                    neighbours->closure_rows == rows,
                PATIENCE_US, "the closure's deltas led to %" PRId64 " rows, not %" PRId64,

@@ -115,6 +115,12 @@ void fleet_open(Fleet *fleet, const char *pack, const char *notify) {
     connection_call(&fleet->prober, pack, NULL);
 }
 
+static void let_stragglers_come(void) {
+    int64_t until_us = now_us() + STRAGGLER_WAIT_US;
+    while (loop_turn(until_us)) {
+    }
+}
+
 static void join(Fleet *fleet, uint32_t session) {
     Caller *caller = &fleet->callers[session];
     workload_setup(scratch(fleet), session);
@@ -147,6 +153,9 @@ void fleet_enlist(Fleet *fleet, uint32_t count, const char *notify) {
         for (uint32_t i = first; i < end; i++)
             LOOP_AWAIT(fleet->callers[i].is_subscribed, PATIENCE_US, "session %u was not subscribed", i);
     }
+    let_stragglers_come();
+    for (uint32_t i = 0; i < count; i++)
+        fleet->callers[i].connection.notifications = fleet->callers[i].connection.notices = 0;
 }
 
 void fleet_send_receipt(Fleet *fleet, uint32_t session, int64_t due_us) {
@@ -178,8 +187,7 @@ void fleet_settle(Fleet *fleet, int64_t patience_us) {
                "the server fell behind: %" PRIu64 " of %" PRIu64 " writes are unanswered",
                fleet->writes_sent - fleet->writes_answered, fleet->writes_sent);
     LOOP_AWAIT(fleet->deltas_due == 0, patience_us, "%" PRIu64 " missing delta(s)", fleet->deltas_due);
-    for (int64_t until_us = now_us() + STRAGGLER_WAIT_US; loop_turn(until_us);) {
-    }
+    let_stragglers_come();
 
     for (uint32_t session = 0; session < fleet->count; session += fleet->count / HISTORIES_CHECKED + 1) {
         Buffer query = buffer_make(bench_memory());
