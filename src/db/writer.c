@@ -180,6 +180,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     Scope scope = {.catalog = group->catalog};
     Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), group->rules_changed);
     *collects = collection_is_due(graph) && views_mark_values(graph->views);
+    store_retire(&graph->store, &graph->ledger.edit);
     Snapshot *snapshot = graph->spare;
     graph->spare = NULL;
     fill_snapshot(snapshot, group, source);
@@ -252,7 +253,6 @@ static void serve_turn(Graph *graph, Turn *turn) {
                                        db_now_us(db) - turn->since_us, turn->log_us);
 
     snapshot_release(turn->before);
-    store_retire(&graph->store, &graph->ledger.edit);
     if (collects) collection_start(graph, snapshot);
     snapshot_release(snapshot);
     catalog_release(group->catalog);

@@ -51,7 +51,7 @@ Status draft_finish(Draft *draft, Delta **out) {
     *out = NULL;
     Status status = buffer_status(&draft->text);
     if (status == ENTAIL_OK && draft->rows.count > 0) {
-        Bytes local[LOCAL_ROWS];
+        Bytes local[LOCAL_ROWS] = {{0}};
         size_t size = draft->rows.count * sizeof(Bytes);
         Bytes *rows = size <= sizeof local ? local : memory_alloc(draft->text.memory, size);
         status = rows == NULL ? ENTAIL_NO_MEMORY : make_sorted(draft, rows, out);
