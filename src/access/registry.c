@@ -97,10 +97,10 @@ static void free_user(Access *access, User *user) {
 
 void registry_remove_user(Access *access, User *user) {
     registry_void_user(access, user);
-    registry_remove_keys_of(access, user->name, NULL);
     begin_write(access);
     map_remove(&access->users, bytes_of(user->name));
     end_change_of_rights(access);
+    registry_remove_keys_of(access, user->name, NULL);
     free_user(access, user);
 }
 
