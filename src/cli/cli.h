@@ -30,3 +30,5 @@ bool cli_parse_flags(int argc, char **argv, const char *description, Flag *flags
 int cli_usage_error(const char *subcommand, const char *format, ...) PRINTF_LIKE(2, 3);
 
 int cli_serve(int argc, char **argv);
+int cli_check(int argc, char **argv);
+int cli_backup(int argc, char **argv);

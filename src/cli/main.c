@@ -6,6 +6,8 @@
 
 static const Subcommand SUBCOMMANDS[] = {
     {"serve", "Run the server", cli_serve},
+    {"check", "Verify a data directory", cli_check},
+    {"backup", "Create, verify or restore a backup", cli_backup},
 };
 
 static void print_help(FILE *out) {

@@ -1,0 +1,129 @@
+/* `entail check` and `entail backup`: work on a data directory that no server has open. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "db/backup.h"
+#include "server/config.h"
+
+typedef enum { TASK_CHECK, TASK_CREATE, TASK_VERIFY, TASK_RESTORE } StorageTask;
+
+typedef struct {
+    StorageTask task;
+    const char *word; /* After "backup". */
+    char *name;
+    const char *description;
+    Flag backup; /* The flag that names the backup, if there is one. It is required. */
+} StorageCommand;
+
+static const StorageCommand CHECK = {
+    .task = TASK_CHECK,
+    .name = "check",
+    .description =
+        "Reads all of a data directory as a start would, and changes nothing. Stop its server first.",
+};
+
+static const StorageCommand BACKUP_COMMANDS[] = {
+    {TASK_CREATE,
+     "create",
+     "backup create",
+     "Copies a data directory whose server is stopped. To copy one in use, send .backup to its server.",
+     {"--to", "DIR", "Write the backup here; it must not exist", NULL}},
+    {TASK_VERIFY,
+     "verify",
+     "backup verify",
+     "Reads all of a backup, and changes nothing.",
+     {"--from", "DIR", "The backup", NULL}},
+    {TASK_RESTORE,
+     "restore",
+     "backup restore",
+     "Makes a data directory from a backup. The data directory must not exist.",
+     {"--from", "DIR", "The backup", NULL}},
+};
+
+static int report_failure(Status status, const Error *err) {
+    (void)fprintf(stderr, "entail: %s\n", error_message(err, status));
+    return EXIT_FAILURE;
+}
+
+static int perform(StorageTask task, const char *data_dir, const char *backup) {
+    const char *from = task == TASK_CHECK || task == TASK_CREATE ? data_dir : backup;
+    const char *to = task == TASK_CREATE ? backup : task == TASK_RESTORE ? data_dir : NULL;
+    DbContents contents;
+    Error err = {0};
+    Status status = to != NULL ? db_copy(env_posix(), from, to, &contents, &err)
+                               : db_check(env_posix(), from, &contents, &err);
+    if (status != ENTAIL_OK) return report_failure(status, &err);
+    if (to != NULL)
+        printf("Copied %s to %s", from, to);
+    else
+        printf("%s is intact", from);
+    printf(": %zu graph(s) and %" PRIu64 " fact(s) at revision %" PRIu64 ".\n", contents.graphs,
+           contents.facts, contents.revision);
+    return EXIT_SUCCESS;
+}
+
+/* Finds the data directory as `entail serve` does. */
+static int perform_configured(const StorageCommand *command, const Flag *data_dir, const char *config_file,
+                              const char *backup) {
+    ConfigFlag given = {data_dir->name, "storage.data_dir", data_dir->value};
+    ConfigSources sources = {.file = config_file,
+                             .environment = (const char *const *)environ,
+                             .flags = &given,
+                             .flag_count = data_dir->value != NULL};
+    Memory memory;
+    memory_init(&memory, env_posix(), 0);
+    Config config;
+    Error err = {0};
+    Status status = config_load(&memory, &sources, &config, &err);
+    int exit_code;
+    if (status == ENTAIL_OK)
+        exit_code = perform(command->task, config.data_dir, backup);
+    else if (status == ENTAIL_INVALID_REQUEST)
+        exit_code = cli_usage_error(command->name, "%s", error_message(&err, status));
+    else
+        exit_code = report_failure(status, &err);
+    config_free(&config);
+    return exit_code;
+}
+
+static int run(const StorageCommand *command, int argc, char **argv) {
+    enum { BACKUP, DATA_DIR, CONFIG };
+    Flag flags[] = {
+        [BACKUP] = command->backup,
+        [DATA_DIR] = {"--data-dir", "DIR", "The data directory (default: the one that serve would use)",
+                      NULL},
+        [CONFIG] = {"--config", "FILE", "Read this file in place of ./config.toml and ./config.local.toml",
+                    NULL},
+    };
+    size_t first = command->task == TASK_CHECK ? DATA_DIR : BACKUP;
+    size_t last = command->task == TASK_VERIFY ? BACKUP : CONFIG;
+    int exit_code = EXIT_FAILURE;
+    argv[0] = command->name;
+    if (!cli_parse_flags(argc, argv, command->description, flags + first, last + 1 - first, &exit_code))
+        return exit_code;
+    const char *backup = flags[BACKUP].value;
+    if (first == BACKUP && (backup == NULL || backup[0] == '\0'))
+        return cli_usage_error(command->name, "%s needs %s DIR", command->name, flags[BACKUP].name);
+    if (command->task == TASK_VERIFY) return perform(TASK_VERIFY, NULL, backup);
+    return perform_configured(command, &flags[DATA_DIR], flags[CONFIG].value, backup);
+}
+
+int cli_check(int argc, char **argv) { return run(&CHECK, argc, argv); }
+
+int cli_backup(int argc, char **argv) {
+    if (argc < 2) return cli_usage_error("backup", "backup needs one of create, verify and restore");
+    for (size_t i = 0; i < COUNT_OF(BACKUP_COMMANDS); i++)
+        if (strcmp(argv[1], BACKUP_COMMANDS[i].word) == 0)
+            return run(&BACKUP_COMMANDS[i], argc - 1, argv + 1);
+    if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0)
+        return cli_usage_error("backup", "backup needs one of create, verify and restore, not '%s'", argv[1]);
+    puts("Usage: entail backup create|verify|restore [flags]\n");
+    for (size_t i = 0; i < COUNT_OF(BACKUP_COMMANDS); i++)
+        printf("  %-9s%s\n", BACKUP_COMMANDS[i].word, BACKUP_COMMANDS[i].description);
+    puts("\nEach shows its flags with --help.");
+    return EXIT_SUCCESS;
+}
