@@ -24,7 +24,7 @@ DbOptions db_default_options(void) {
         .max_result_rows = 100000,
         .max_query_bytes = (size_t)4 << 30,
         .max_view_bytes = (size_t)4 << 30,
-        .commit_budget = 50000,
+        .commit_budget = 20000,
         .demand = true,
     };
 }
@@ -41,6 +41,7 @@ Status db_new(const DbOptions *options, Db **out) {
     *db = (Db){.options = *options};
     memory_init(&db->memory, options->env, 0);
     memory_init_child(&db->query_memory, &db->memory, options->max_total_query_bytes);
+    db->view_budget.limit = options->max_view_bytes;
     db->texts = arena_make(&db->memory);
     db->opened_us = db_now_us(db);
     pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock};

@@ -67,8 +67,7 @@ static Status check_dropped(Descent *descent, const char *name, Error *err) {
     if (culprits[0] == '\0') return ENTAIL_OK;
     return error_set(err, ENTAIL_CONFLICT,
                      "Cannot drop '%s': a negation in %s depends on it, and would then let everything "
-                     "through. Drop or change those rules first, "
-                     "or in the same program.",
+                     "through. Drop or change those rules first.",
                      name, culprits);
 }
 

@@ -157,7 +157,7 @@ Status graph_open(Graph *graph) {
         .commit_budget = db->options.commit_budget,
         .max_rounds = db->options.max_recursion_rounds,
         .max_rows = db->options.max_result_rows,
-        .max_bytes = db->options.max_view_bytes,
+        .budget = &db->view_budget,
         .timeout_ms = db->options.view_timeout_ms,
         .evaluations = &db->view_evaluations,
         .hold = hold_owner,

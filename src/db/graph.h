@@ -62,6 +62,7 @@ struct Db {
     DbOptions options;
     Memory memory;
     Memory query_memory;
+    TableBudget view_budget;
     Arena texts;
     Log *log; /* NULL in memory. */
     int64_t opened_us;

@@ -162,8 +162,8 @@ static const char *with_rollback_note(Run *run) {
         (count == 1 && first == run->failed_index))
         return run->failure;
     const char *noted = arena_printf(
-        &run->arena, "%s (rolled back: none of the program's %zu write statements %zu-%zu was applied)",
-        run->failure, count, first, last);
+        &run->arena, "%s%c(rolled back: none of the program's %zu write statements %zu-%zu was applied)",
+        run->failure, strchr(run->failure, '\n') != NULL ? '\n' : ' ', count, first, last);
     return noted != NULL ? noted : run->failure;
 }
 

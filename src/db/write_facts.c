@@ -104,7 +104,7 @@ Status write_facts(Transaction *transaction, const Statement *statement, Error *
     const Facts *facts = &statement->facts;
     if (facts->uneven_row != 0)
         return error_set(err, ENTAIL_VALIDATION,
-                         "Arity mismatch for relation '%s': row %zu has %u values, but row 1 has %u",
+                         "Arity mismatch for relation '%s': row %zu has %u value(s), but row 1 has %u",
                          statement->name, facts->uneven_row, facts->uneven_arity, facts->arity);
     size_t count = facts->row_count * facts->arity;
     Rows rows = {.words = ARENA_ARRAY(&transaction->run->arena, Word, count),

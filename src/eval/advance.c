@@ -2,7 +2,7 @@
 #include "eval/methods.h"
 
 /* A large commit may cost views in proportion before that counts as an overrun. */
-enum { STEPS_PER_CHANGED_ROW = 16 };
+enum { STEPS_PER_CHANGED_ROW = 32 };
 
 static void enqueue_readers(Circuit *circuit, const Table *table) {
     for (size_t i = 0; table->delta.count > 0 && i < table->readers.count; i++)
@@ -48,10 +48,34 @@ static void fail_readers(Circuit *circuit, Table *table, Status failure) {
     }
 }
 
+/* Past the limit a large table may not grow. A small one may, for a while, so that the cause fails before its
+ * neighbours do. */
+static Status check_size(const Circuit *circuit, const Stratum *stratum) {
+    enum { LARGE_SHARE = 64, MARGIN_SHARE = 4 };
+    const TableBudget *budget = circuit->budget;
+    for (size_t i = 0; i < stratum->spec.count; i++) {
+        if (!table_charge(stratum->tables[i]) || budget->limit == 0) continue;
+        bool large = stratum->tables[i]->charged_bytes >= budget->limit / LARGE_SHARE;
+        if (budget->used > budget->limit + (large ? 0 : budget->limit / MARGIN_SHARE))
+            return ENTAIL_NO_MEMORY;
+    }
+    return ENTAIL_OK;
+}
+
+/* What one step may add. */
+static size_t room_in(const TableBudget *budget) {
+    enum { LEAST_SHARE = 8 };
+    size_t used = budget->used;
+    size_t least = budget->limit / LEAST_SHARE + (budget->limit != 0);
+    return used + least < budget->limit ? budget->limit - used : least;
+}
+
 static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
     for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
     TRY(stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work));
-    if (circuit->kind == CIRCUIT_ONCE || stratum->prepared) return ENTAIL_OK;
+    if (circuit->kind == CIRCUIT_ONCE) return ENTAIL_OK;
+    TRY(check_size(circuit, stratum));
+    if (stratum->prepared) return ENTAIL_OK;
     /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
      * its indexes along, and must not be sent away again for planning. */
     if (!stratum->fresh) work_allow(work, 0);
@@ -74,6 +98,7 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
         if (advance.all_or_none) return status;
         if (first_failure == ENTAIL_OK) first_failure = status;
         for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
+        work->interned_bytes = 0; /* It is garbage now, and not the next stratum's to pay for. */
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         stratum_fail(circuit, stratum, status);
         if (circuit->kind == CIRCUIT_ONCE) break;
@@ -108,7 +133,8 @@ static void end_step(Circuit *circuit) {
         table->touched = false;
         bool fresh = table->stratum != NULL && table->stratum->fresh;
         if (table->stratum != NULL && table->stratum->failure == ENTAIL_OK) table->stratum->fresh = false;
-        if (table->watcher != NULL && (fresh || table->delta.count > 0)) circuit->changed(table);
+        if (table->watcher != NULL && (fresh || table->primary.now.root != table->primary.old.root))
+            circuit->changed(table);
         if (table->stratum != NULL || table->primary.next != NULL) export_later(table);
         table_settle(table);
     }
@@ -127,8 +153,8 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
 
     circuit->step++;
     const Node *retired = circuit->edit.retired;
-    work->edit = &circuit->edit;
-    work->edit_bytes_before = circuit->edit.bytes;
+    work_watch(work, &circuit->edit);
+    if (circuit->budget != NULL) work->max_bytes = room_in(circuit->budget);
     if (advance.all_or_none) work_allow(work, advance.budget);
     status = take_in_changes(circuit, work, &advance);
     if (status == ENTAIL_OK || !advance.all_or_none) {
@@ -143,6 +169,6 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
         circuit->source = former;
     }
     end_step(circuit);
-    work->edit = NULL;
+    work_watch(work, NULL);
     return status;
 }

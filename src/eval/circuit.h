@@ -18,6 +18,12 @@ typedef struct Circuit Circuit;
 typedef struct Stratum Stratum;
 typedef struct Rule Rule;
 
+/* The size of all maintained tables, in every graph, as estimated from their rows. */
+typedef struct {
+    atomic_size_t used;
+    size_t limit; /* 0 is none. */
+} TableBudget;
+
 /* A table's rows in one order of its columns. `old` is the state before the current step; between steps it is
  * `now`. */
 typedef struct Index {
@@ -52,6 +58,7 @@ typedef struct Table {
     size_t loans;  /* Holds that also keep its unused indexes, for another circuit that follows it. */
     void *watcher; /* Its holder's to use. */
 
+    size_t charged_bytes;
     Rows sample;
     uint64_t sampled_count;
     bool touched, unexported, listed;
@@ -93,14 +100,16 @@ struct Circuit {
     CircuitKind kind;
     Store *store;
     Memory *memory;
-    Edit edit; /* The owner of a maintained circuit passes its retired nodes to the store. */
+    Edit edit;           /* The owner of a maintained circuit passes its retired nodes to the store. */
+    TableBudget *budget; /* NULL unless it is maintained. */
     Source source;
     Tree warm;
     uint64_t step; /* Counts the advances that changed something. */
     size_t failed_strata;
     size_t stratum_count;
 
-    /* Called, with no failure possible, for a table with a watcher whose rows have changed. */
+    /* Called, with no failure possible, for a table with a watcher whose tree has changed, if only in its
+     * counts. */
     void (*changed)(Table *table);
 
     Map tables;

@@ -59,6 +59,7 @@ static Status export_table(Table *table) {
         else
             TRY(put(table, index->order, &index->now));
     }
+    table_charge(table);
     if (table->stratum == NULL) return ENTAIL_OK;
     for (size_t i = 0; i < TABLE_STATES; i++)
         if (table->state[i].layout.width > 0) TRY(put(table, state_slot(i), &table->state[i]));

@@ -34,6 +34,7 @@ void table_free(Table *table) {
     table_unlist(table);
     while (table->primary.next != NULL) table_drop_index(table, table->primary.next);
     table_clear(table);
+    table_charge(table);
     rows_free(&table->delta);
     rows_free(&table->sample);
     LIST_FREE(memory, table->readers);
@@ -112,6 +113,22 @@ void table_clear(Table *table) {
     for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(edit, &table->state[i]);
 }
 
+bool table_charge(Table *table) {
+    /* Nodes are about two thirds full. The unit keeps most commits away from a counter that all graphs share.
+     */
+    enum { BYTES_PER_WORD = 12, UNIT_BYTES = 1024 };
+    if (table->circuit->budget == NULL) return false;
+    size_t words = 0;
+    for (const Index *index = &table->primary; index != NULL; index = index->next)
+        if (!index->borrowed) words += index->now.count * index->now.layout.width;
+    for (size_t i = 0; i < TABLE_STATES; i++) words += table->state[i].count * table->state[i].layout.width;
+    size_t before = table->charged_bytes;
+    table->charged_bytes = words * BYTES_PER_WORD / UNIT_BYTES * UNIT_BYTES;
+    if (table->charged_bytes != before)
+        atomic_fetch_add(&table->circuit->budget->used, table->charged_bytes - before);
+    return table->charged_bytes > before;
+}
+
 void table_touch(Table *table) {
     if (table->touched) return;
     table->touched = true;
@@ -127,6 +144,7 @@ void table_settle(Table *table) {
     }
     memcpy(table->old_state, table->state, sizeof table->state);
     rows_reset(&table->delta, table->arity + 1U);
+    table_charge(table);
 }
 
 void table_revert(Table *table) {
@@ -141,6 +159,7 @@ void table_revert(Table *table) {
     for (size_t i = 0; i < TABLE_STATES; i++) tree_discard(edit, &table->state[i], edit->stamp - 1);
     memcpy(table->state, table->old_state, sizeof table->state);
     table->delta.count = 0;
+    table_charge(table);
 }
 
 Status table_note_change(Table *table, const Word *row, int64_t sign) {

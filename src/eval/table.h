@@ -16,6 +16,9 @@ void table_shape(Table *table);
 /* Drops its rows and state; the indexes stay, empty. */
 void table_clear(Table *table);
 
+/* Brings its share of the circuit's budget up to date, and says whether that grew. */
+bool table_charge(Table *table);
+
 /* Before its first change in a step. */
 void table_touch(Table *table);
 /* The two ways to end a step for a table that was touched. */

@@ -87,6 +87,8 @@ static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
         for (size_t j = 0; j < TABLE_STATES; j++)
             take_tree(&table->state[j], &table->old_state[j], &from->state[j], &from->old_state[j]);
         take_indexes(table, from);
+        table_charge(from);
+        table_charge(table);
     }
     heir->fresh = false;
     donor->emptied = true;

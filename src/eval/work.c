@@ -1,6 +1,7 @@
 #include "eval/work.h"
 
-enum { STEPS_BETWEEN_POLLS = 2048 };
+/* A node is copied, compared with its original and freed, all of it out of the cache. */
+enum { STEPS_BETWEEN_POLLS = 1024, STEPS_PER_NODE = 8 };
 
 void work_init(Work *work, Memory *scratch, Interner *interner) {
     *work = (Work){.scratch = scratch, .interner = interner, .text = buffer_make(scratch)};
@@ -14,7 +15,22 @@ static void schedule_poll(Work *work) {
     if (work->next_poll > work->spend_until) work->next_poll = work->spend_until;
 }
 
+static void charge_nodes(Work *work) {
+    if (work->edit == NULL) return;
+    work->spent += (work->edit->nodes_made - work->nodes_charged) * STEPS_PER_NODE;
+    work->nodes_charged = work->edit->nodes_made;
+}
+
+void work_watch(Work *work, const Edit *edit) {
+    charge_nodes(work);
+    work->edit = edit;
+    if (edit == NULL) return;
+    work->edit_bytes_before = edit->bytes;
+    work->nodes_charged = edit->nodes_made;
+}
+
 void work_allow(Work *work, uint64_t steps) {
+    charge_nodes(work);
     work->spend_until = steps == 0 || steps > UINT64_MAX - work->spent ? UINT64_MAX : work->spent + steps;
     schedule_poll(work);
 }
@@ -25,6 +41,7 @@ Status work_poll(Work *work) {
         return ENTAIL_DEADLINE_EXCEEDED;
     if (work->cancelled != NULL && atomic_load_explicit(work->cancelled, memory_order_relaxed))
         return ENTAIL_CANCELLED;
+    charge_nodes(work);
     if (work->spent >= work->spend_until) return ENTAIL_OVERLOADED;
     int64_t grown = work->edit != NULL ? work->edit->bytes - work->edit_bytes_before : 0;
     if (work->max_bytes != 0 && grown + (int64_t)work->interned_bytes > (int64_t)work->max_bytes)

@@ -20,6 +20,7 @@ typedef struct {
     size_t interned_bytes;
     const Edit *edit;
     int64_t edit_bytes_before;
+    uint64_t nodes_charged;
     Buffer text;
 } Work;
 
@@ -27,6 +28,8 @@ void work_init(Work *work, Memory *scratch, Interner *interner);
 void work_free(Work *work);
 /* Allows this many more steps; 0 is any number. */
 void work_allow(Work *work, uint64_t steps);
+/* Counts the nodes that the edit makes from now on, until it is called with NULL. */
+void work_watch(Work *work, const Edit *edit);
 MUST_USE Status work_poll(Work *work);
 
 MUST_USE static inline Status work_spend(Work *work, uint64_t steps) {

@@ -1,30 +1,45 @@
 #include "store/cursor.h"
 
+/* A smaller tree that is searched often is in the cache already. */
+enum { CACHED_ROWS = 16384 };
+
 __extension__ typedef unsigned __int128 WordPair;
 
 /* Halves the span with no branch on the outcome, which a CPU could not predict. */
 #define BISECT(is_before)                                                                                    \
-    while (span > 0) {                                                                                       \
+    for (const Word *base = node_entry(node, first); span > 0;) {                                            \
         size_t half = span / 2;                                                                              \
-        const Word *entry = node_entry(node, first + half);                                                  \
-        first += (size_t)(is_before) * (span - half);                                                        \
+        const Word *entry = base + half * stride;                                                            \
+        size_t mask = 0 - (size_t)(is_before);                                                               \
+        first += (span - half) & mask;                                                                       \
+        base += ((span - half) * stride) & mask;                                                             \
         span = half;                                                                                         \
     }
 
 /* The first entry from `first` on whose prefix is at or above `key`, or with `past` above it. */
-static inline size_t search(const Node *node, size_t first, Layout layout, const Word *key, size_t length,
-                            bool past) {
+static inline __attribute__((always_inline)) size_t search(const Node *node, size_t first, Layout layout,
+                                                           const Word *key, size_t length, bool past) {
     size_t span = node->count - first;
-    if (layout.by_value == 0 && length == 1) {
-        WordPair bound = (WordPair)key[0] + past;
+    size_t stride = node->stride;
+    bool by_words = layout.by_value == 0 && length > 0 && key[length - 1] != UINT64_MAX;
+    if (by_words && length == 1) {
+        Word bound = key[0] + past;
         BISECT(entry[0] < bound)
-    } else if (layout.by_value == 0 && length == 2 && key[1] != UINT64_MAX) {
+    } else if (by_words && length == 2) {
         WordPair bound = (WordPair)key[0] << 64 | (key[1] + past);
         BISECT(((WordPair)entry[0] << 64 | entry[1]) < bound)
     } else {
         BISECT(key_compare(layout, entry, key, length) < (int)past)
     }
     return first;
+}
+
+/* A search would otherwise wait for memory once for each of its steps. */
+static inline void prefetch_node(const Node *node) {
+    enum { LINE_BYTES = 64 };
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < NODE_BYTES; offset += LINE_BYTES)
+        __builtin_prefetch((const char *)node + offset);
 }
 
 static void descend(Cursor *cursor, const Tree *tree, const Word *key, size_t length, bool past) {
@@ -37,6 +52,7 @@ static void descend(Cursor *cursor, const Tree *tree, const Word *key, size_t le
         cursor->nodes[level] = node;
         cursor->positions[level] = (uint16_t)position;
         node = node_child(node, position);
+        if (level <= 2 && tree->count > CACHED_ROWS) prefetch_node(node);
     }
     cursor->nodes[0] = node;
     cursor->positions[0] = (uint16_t)search(node, 0, tree->layout, key, length, past);

@@ -7,6 +7,9 @@
 
 #include "store/tree.h"
 
+/* Small nodes keep a commit's copying cheap. Only very wide rows make larger ones. */
+enum { NODE_BYTES = 1024 };
+
 struct Node {
     Stamp birth;
     Node *next_retired; /* The one field that changes while readers can see the node; they never look. */

@@ -1,8 +1,8 @@
 /* Changing a tree. */
 #include "store/cursor.h"
 
-/* Small nodes keep a commit's copying cheap. A lone leaf starts smaller still, since most trees are tiny. */
-enum { NODE_BYTES = 1024, FEWEST_ENTRIES = 8, FIRST_LEAF_ENTRIES = 4 };
+/* A lone leaf starts small, since most trees are tiny. */
+enum { FEWEST_ENTRIES = 8, FIRST_LEAF_ENTRIES = 4 };
 
 static size_t full_capacity(size_t stride) {
     size_t capacity = (NODE_BYTES - sizeof(Node)) / ((stride == 0 ? 1 : stride) * sizeof(Word));
@@ -18,6 +18,7 @@ static Node *node_new(Edit *edit, size_t level, size_t stride, size_t capacity) 
     Node *node = memory_alloc(edit->memory, node_size(&header));
     if (node == NULL) return NULL;
     *node = header;
+    edit->nodes_made++;
     edit->bytes += (int64_t)node_size(node);
     return node;
 }

@@ -39,6 +39,7 @@ typedef struct {
     Stamp floor;   /* Nodes this old are borrowed: replacing one does not retire it. */
     Node *retired; /* Newest first, linked through the nodes, so that retiring cannot fail. */
     int64_t bytes; /* Made, less freed or retired. */
+    uint64_t nodes_made;
 } Edit;
 
 /* After a failure the tree is whole, and holds what it held. Row pointers last until the next change. */

@@ -32,14 +32,14 @@ static void run_rounds(Task *task) {
     const ViewOptions *options = &views->options;
     Env *env = options->memory->env;
     Memory scratch;
-    memory_init_child(&scratch, options->memory, options->max_bytes);
+    memory_init_child(&scratch, options->memory, options->budget->limit);
     for (size_t round = 0; round < ROUNDS_BEFORE_RETURN; round++) {
         Work work;
         work_init(&work, &scratch, views->store->interner);
         work.cancelled = &follower->cancelled;
         work.deadline_us = options->timeout_ms == 0 ? 0 : env->monotonic_us(env) + options->timeout_ms * 1000;
         work.max_rounds = options->max_rounds;
-        work.max_bytes = options->max_bytes;
+
         Snapshot *newest = store_pin(views->store);
         Status status = circuit_advance(&follower->circuit, &newest->source, &work, (Advance){0});
         follower->stale = status == ENTAIL_CONFLICT;
@@ -66,6 +66,7 @@ static void queue_start(Follower *follower) {
 static void follower_init(Follower *follower, Views *views, Snapshot *before) {
     *follower = (Follower){.task.run = run_rounds, .views = views, .snapshot = snapshot_pin(before)};
     circuit_init(&follower->circuit, CIRCUIT_FOLLOWER, views->store, views->options.memory, &before->source);
+    follower->circuit.budget = views->options.budget;
     views->options.hold(views->options.owner);
     views->followers++;
     queue_start(follower);
@@ -124,6 +125,7 @@ void follower_take(View *view, Snapshot *before) {
     }
     view_enter(view, VIEW_LAGGING);
     view->follower = follower;
+    if (view->pin == NULL) view->pin = snapshot_pin(before);
 }
 
 void follower_leave(Follower *follower, const View *view) {
@@ -166,9 +168,8 @@ static void attach_charge(Follower *follower, const Charge *charge) {
 
 static void offer_reached_state(Follower *follower, const Charge *charge) {
     View *view = charge->view;
-    /* Not having it only delays the subscribers until the next round. */
-    view->has_reached =
-        view_copy_rows(follower->views, &charge->table->primary.now, &view->reached) == ENTAIL_OK;
+    view->has_reached = true;
+    view->reached = charge->table->primary.now;
     view->reached_revision = follower->snapshot->revision;
     view->reached_stamp = follower->snapshot->stamp;
     view_note_change(view);

@@ -128,6 +128,10 @@ Status view_explain(Status status, Error *err) {
     if (status == ENTAIL_RESOURCE_EXHAUSTED)
         return error_set(err, status,
                          "The answer has more rows than max_result_rows allows. Narrow the query.");
+    if (status == ENTAIL_NO_MEMORY)
+        return error_set(
+            err, status,
+            "Out of memory: the rules under this query need more than max_view_memory_bytes has left");
     if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
     err->message[0] = '\0';
     if (work_explain(status, err) != ENTAIL_VALIDATION)

@@ -88,7 +88,7 @@ static Status route_row(void *context, const Word *before, const Word *after) {
     return ENTAIL_OK;
 }
 
-static void move_published(View *view, const Tree *target, bool owned) {
+static void move_published(View *view, const Tree *target) {
     if (view->live_watches > 0) {
         Routing routing = {.view = view, .target = target};
         Status status = tree_diff(&view->published, target, false, route_row, &routing);
@@ -97,7 +97,7 @@ static void move_published(View *view, const Tree *target, bool owned) {
     }
     if (view->owns_published) tree_clear(&view->views->circuit.edit, &view->published);
     view->published = *target;
-    view->owns_published = owned;
+    view->owns_published = false;
 }
 
 static void tell_everyone(View *view, Status reset, bool news) {
@@ -112,7 +112,6 @@ static void tell_everyone(View *view, Status reset, bool news) {
     }
 }
 
-/* The nodes of a table that is gone last only as long as the snapshot before this one. */
 static void keep_published(View *view) {
     Tree copy = {0};
     Status status = view->live_watches > 0 ? view_copy_rows(view->views, &view->published, &copy) : ENTAIL_OK;
@@ -121,14 +120,17 @@ static void keep_published(View *view) {
     view->owns_published = true;
 }
 
-static void publish_view(View *view) {
+static void publish_view(View *view, Snapshot *snapshot) {
     if (view->state == VIEW_ATTACHED || view->has_reached) {
         view->failure = ENTAIL_OK;
         view->failure_is_news = view->retry_is_quiet = false;
-        move_published(view, view->has_reached ? &view->reached : &view->table->primary.now,
-                       view->has_reached);
-    } else if (!view->owns_published) {
+        move_published(view, view->has_reached ? &view->reached : &view->table->primary.now);
+    } else if (view->state == VIEW_FAILED && !view->owns_published) {
         keep_published(view);
+    }
+    if (view->state != VIEW_LAGGING || view->has_reached) {
+        snapshot_release(view->pin);
+        view->pin = view->has_reached ? snapshot_pin(snapshot) : NULL;
     }
     if (view->state_changed) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
@@ -153,7 +155,7 @@ static void deliver(Subscription *subscription, Postmark postmark) {
 
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     views->circuit.edit.stamp = store_stamp(views->store);
-    for (View *view = views->changed; view != NULL; view = view->next_changed) publish_view(view);
+    for (View *view = views->changed; view != NULL; view = view->next_changed) publish_view(view, snapshot);
     while (views->touched != NULL) {
         Subscription *subscription = views->touched;
         views->touched = subscription->next_touched;

@@ -22,6 +22,7 @@ void view_enter(View *view, ViewState state) {
     view->table = NULL;
     if (view->follower != NULL) follower_leave(view->follower, view);
     view->follower = NULL;
+    view->has_reached = false;
     count_state(view, SIZE_MAX);
     view->state = state;
     count_state(view, 1);
@@ -145,7 +146,7 @@ void view_free(View *view) {
     while (*link != view) link = &(*link)->next_changed;
     *link = view->next_changed;
     if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
-    if (view->has_reached) tree_clear(&views->circuit.edit, &view->reached);
+    snapshot_release(view->pin);
     /* If this fails an empty table stays listed, which the next view of this shape uses. */
     Status dropped = ledger_drop_table(views->options.ledger, view->parameters_key);
     (void)dropped;

@@ -67,9 +67,11 @@ struct View {
     bool retry_is_quiet; /* Only a newcomer has asked, so a failure is no news to the others. */
     bool failure_is_news;
 
-    /* What subscribers have been told. It is a frozen state of the table, or else a copy that the view owns.
-     */
+    /* What subscribers have been told: a frozen state of the table, which the published snapshot keeps alive
+     * or, while the view lags, `pin` does. A view that has failed may stay so for long, and owns a copy
+     * instead. */
     Tree published;
+    Snapshot *pin;
     bool owns_published;
     /* A state that a follower reached, to be published in this turn. */
     Tree reached;

@@ -14,7 +14,7 @@ Status views_open(const ViewOptions *options, Views **out) {
     views->circuit.changed = table_changed;
     work_init(&views->work, options->memory, store->interner);
     views->work.max_rounds = options->max_rounds;
-    views->work.max_bytes = options->max_bytes;
+    views->circuit.budget = options->budget;
     pthread_mutex_init(&views->lock, NULL);
     *out = views;
     return ENTAIL_OK;

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "plan/blueprint.h"
+#include "eval/circuit.h"
 #include "store/ledger.h"
 #include "view/mailbox.h"
 
@@ -25,8 +25,9 @@ typedef struct {
     Pool *background;
     bool demand;
     uint64_t commit_budget, max_rounds; /* For these, 0 is none. */
-    size_t max_rows, max_bytes;
+    size_t max_rows;
     int64_t timeout_ms;
+    TableBudget *budget;
     atomic_uint_fast64_t *evaluations;
 
     /* On any thread. Work in the background holds the owner, and asks for a turn when it is done. */
