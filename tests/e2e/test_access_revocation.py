@@ -117,6 +117,8 @@ def test_lost_grant_stops_pushes_and_a_new_one_resumes_them(client, connect, gra
     client.execute("+a(2)\n-a(1)\n+hidden(1)")
     error = agent.step()
     assert (error["type"], error["code"]) == ("subscription_error", "access_denied")
+    while client.notification()["relation"] != "hidden":  # Access is checked when a notification is sent.
+        continue
     user.ping()
     assert not user.notifications
 
