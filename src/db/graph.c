@@ -7,6 +7,8 @@
 static void destroy(Task *task) {
     Graph *graph = CONTAINER_OF(task, Graph, destroy);
     Db *db = graph->db;
+    habits_update(&graph->habits, graph->views, (Rulebook){0}, true);
+    habits_free(&graph->habits);
     views_close(graph->views);
     ledger_close(&graph->ledger);
     snapshot_release(graph->spare);
@@ -102,6 +104,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     memory_init_child(&graph->memory, &db->memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
+    habits_init(&graph->habits, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     ledger_init(&graph->ledger, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->memory);
@@ -133,6 +136,9 @@ void graph_unlist(Graph *graph) {
     for (db->graphs.count--; position < db->graphs.count; position++)
         db->graphs.items[position] = db->graphs.items[position + 1];
     pthread_mutex_unlock(&db->lock);
+    graph->unlisted = true;
+    if (graph->habits.count > 0)
+        writer_want_turn(graph); /* One that is being warmed in the background holds the graph. */
     graph_release(graph);
 }
 

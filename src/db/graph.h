@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "db/catalog.h"
 #include "db/db.h"
+#include "db/habits.h"
 #include "log/log.h"
 #include "view/views.h"
 
@@ -19,9 +20,11 @@ typedef struct {
     uint64_t first_revision; /* In this run. */
     bool internal;
     atomic_bool dropped;
+    atomic_bool unlisted; /* Dropped, or the database is closing. */
     atomic_size_t holders, sessions;
     Memory memory;
     Store store;
+    Habits habits;
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     Ledger ledger;

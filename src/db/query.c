@@ -8,6 +8,7 @@
 enum {
     STEPS_IN_PLACE = 4000,
     TEXT_BYTES_PER_STEP = 64, /* The caller goes on to serialize the rows. */
+    STEPS_PER_ANSWER_ROW = 8,
     ROWS_ALWAYS_SORTED = 1000,
     SORTED_PIECE_ROWS = 16384,
 };
@@ -113,7 +114,13 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope),
                      run->db->options.demand, scope->work};
     rows_free(rows);
+    uint64_t spent = scope->work->spent;
     TRY(solve(&solver, query, rows, err));
+    /* Warmth does not make a long answer shorter, and a session's own data is never warm. */
+    uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
+    spent = scope->work->spent - spent;
+    if (scope->session_sources == NULL || scope->session_sources->count == 0)
+        habits_note(&run->graph->habits, query, spent > unavoidable ? spent - unavoidable : 0);
     return select_page(run, query, rows, scope->work, answer);
 }
 

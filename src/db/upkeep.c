@@ -67,7 +67,7 @@ static void look_after(Graph *graph, int64_t now_us) {
         writer_want_tick(graph);
     }
     if (atomic_load(&graph->collection) == COLLECTION_WAITING) submit_collection(graph);
-    if (stats.waiting > 0 || collection_is_due(graph))
+    if (stats.waiting > 0 || collection_is_due(graph) || habits_are_due(&graph->habits))
         writer_want_turn(graph); /* Those that wait have deadlines. */
 }
 

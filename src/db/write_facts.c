@@ -152,6 +152,7 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
     Status status =
         solve(&(Solver){&graph->store, &source, scope_rulebook(&scope), graph->db->options.demand, &work},
               statement, &rows, err);
+    if (status == ENTAIL_OK) habits_note(&graph->habits, statement, work.spent);
     if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, err);
     rows_free(&rows);
     work_free(&work);

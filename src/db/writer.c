@@ -4,13 +4,13 @@
  * notifications, deltas
  *
  * Nothing of a group can be seen, and none of it is answered, before all of it is durable. */
-#include <sched.h>
+#include <time.h>
 
 #include "db/record.h"
 #include "db/transaction.h"
 
 /* The first bounds how long the first of a group waits for the last. */
-enum { GROUP_RUNS_MAX = 256, KEPT_RECORD_BYTES = 256 * 1024 };
+enum { GROUP_RUNS_MAX = 256, KEPT_RECORD_BYTES = 256 * 1024, RETRY_PAUSE_NS = 10000000 };
 
 typedef struct {
     Group group;
@@ -178,6 +178,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
         subscribe_on_writer(run, group->catalog);
     }
     Scope scope = {.catalog = group->catalog};
+    habits_update(&graph->habits, graph->views, scope_rulebook(&scope), graph->unlisted);
     Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), group->rules_changed);
     *collects = collection_is_due(graph) && views_mark_values(graph->views);
     store_retire(&graph->store, &graph->ledger.edit);
@@ -212,6 +213,7 @@ static void answer_program(Graph *graph, Run *run, Snapshot *snapshot) {
     arena_free(&notices.arena);
 }
 
+/* Memory is gone, and readers pin every snapshot of the reserve. */
 static void refuse_turn(Graph *graph, const Turn *turn) {
     Run *lists[] = {turn->programs, turn->subscribes};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -227,7 +229,7 @@ static void refuse_turn(Graph *graph, const Turn *turn) {
         }
     }
     writer_want_turn(graph); /* Views may be waiting to come back. */
-    sched_yield();
+    nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
 }
 
 static void serve_turn(Graph *graph, Turn *turn) {

@@ -54,10 +54,14 @@ static Status check_size(const Circuit *circuit, const Stratum *stratum) {
     enum { LARGE_SHARE = 64, MARGIN_SHARE = 4 };
     const TableBudget *budget = circuit->budget;
     for (size_t i = 0; i < stratum->spec.count; i++) {
-        if (!table_charge(stratum->tables[i]) || budget->limit == 0) continue;
-        bool large = stratum->tables[i]->charged_bytes >= budget->limit / LARGE_SHARE;
-        if (budget->used > budget->limit + (large ? 0 : budget->limit / MARGIN_SHARE))
+        Table *table = stratum->tables[i];
+        size_t bytes = table_bytes(table);
+        size_t limit =
+            budget->limit + (bytes >= budget->limit / LARGE_SHARE ? 0 : budget->limit / MARGIN_SHARE);
+        if (limit != 0 && bytes > table->charged_bytes &&
+            budget->used + (bytes - table->charged_bytes) > limit)
             return ENTAIL_NO_MEMORY;
+        table_charge(table);
     }
     return ENTAIL_OK;
 }

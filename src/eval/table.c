@@ -113,20 +113,24 @@ void table_clear(Table *table) {
     for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(edit, &table->state[i]);
 }
 
-bool table_charge(Table *table) {
+size_t table_bytes(const Table *table) {
     /* Nodes are about two thirds full. The unit keeps most commits away from a counter that all graphs share.
      */
     enum { BYTES_PER_WORD = 12, UNIT_BYTES = 1024 };
-    if (table->circuit->budget == NULL) return false;
+
     size_t words = 0;
     for (const Index *index = &table->primary; index != NULL; index = index->next)
         if (!index->borrowed) words += index->now.count * index->now.layout.width;
     for (size_t i = 0; i < TABLE_STATES; i++) words += table->state[i].count * table->state[i].layout.width;
+    return words * BYTES_PER_WORD / UNIT_BYTES * UNIT_BYTES;
+}
+
+void table_charge(Table *table) {
+    if (table->circuit->budget == NULL) return;
     size_t before = table->charged_bytes;
-    table->charged_bytes = words * BYTES_PER_WORD / UNIT_BYTES * UNIT_BYTES;
+    table->charged_bytes = table_bytes(table);
     if (table->charged_bytes != before)
         atomic_fetch_add(&table->circuit->budget->used, table->charged_bytes - before);
-    return table->charged_bytes > before;
 }
 
 void table_touch(Table *table) {

@@ -16,8 +16,10 @@ void table_shape(Table *table);
 /* Drops its rows and state; the indexes stay, empty. */
 void table_clear(Table *table);
 
-/* Brings its share of the circuit's budget up to date, and says whether that grew. */
-bool table_charge(Table *table);
+/* About how much its own trees take. */
+size_t table_bytes(const Table *table);
+/* Brings its share of the circuit's budget up to date. */
+void table_charge(Table *table);
 
 /* Before its first change in a step. */
 void table_touch(Table *table);

@@ -7,12 +7,15 @@ Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *ca
     memory_init_child(&store->nodes, memory, 0);
     memory->env->random(memory->env, &store->key_seed, sizeof store->key_seed);
     pthread_mutex_init(&store->lock, NULL);
+    for (; store->reserve_count < SNAPSHOTS_IN_RESERVE; store->reserve_count++)
+        TRY_ALLOC(store->reserve[store->reserve_count] = MEMORY_NEW(memory, Snapshot));
     return interner_open(memory, &store->interner);
 }
 
 void store_close(Store *store) {
     snapshot_release(store->current);
     ASSERT(store->newest == NULL);
+    for (size_t i = 0; i < store->reserve_count; i++) MEMORY_DELETE(store->nodes.parent, store->reserve[i]);
     interner_close(store->interner);
     pthread_mutex_destroy(&store->lock);
 }
@@ -61,6 +64,14 @@ static void hand_over(Store *store, Snapshot *keeper, Node *retired) {
     pthread_mutex_unlock(&store->lock);
 }
 
+static void recycle(Store *store, Snapshot *snapshot) {
+    pthread_mutex_lock(&store->lock);
+    bool kept = store->reserve_count < SNAPSHOTS_IN_RESERVE;
+    if (kept) store->reserve[store->reserve_count++] = snapshot;
+    pthread_mutex_unlock(&store->lock);
+    if (!kept) MEMORY_DELETE(store->nodes.parent, snapshot);
+}
+
 void snapshot_release(Snapshot *snapshot) {
     while (snapshot != NULL) {
         Store *store = snapshot->store;
@@ -78,13 +89,18 @@ void snapshot_release(Snapshot *snapshot) {
         if (!ended) return;
         hand_over(store, older, snapshot->retired);
         if (snapshot->catalog != NULL) store->release_catalog(snapshot->catalog);
-        MEMORY_DELETE(store->nodes.parent, snapshot);
+        recycle(store, snapshot);
         snapshot = older;
     }
 }
 
 Snapshot *snapshot_new(Store *store) {
     Snapshot *snapshot = MEMORY_NEW(store->nodes.parent, Snapshot);
+    if (snapshot == NULL) {
+        pthread_mutex_lock(&store->lock);
+        if (store->reserve_count > 0) snapshot = store->reserve[--store->reserve_count];
+        pthread_mutex_unlock(&store->lock);
+    }
     if (snapshot != NULL) *snapshot = (Snapshot){.store = store, .pins = 1};
     return snapshot;
 }

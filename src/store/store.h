@@ -20,6 +20,8 @@ typedef struct {
 
 typedef struct Store Store;
 
+enum { SNAPSHOTS_IN_RESERVE = 8 };
+
 typedef struct Snapshot {
     Source source;
     uint64_t revision;
@@ -41,6 +43,10 @@ struct Store {
 
     pthread_mutex_t lock; /* Held only to count a pin or relink a snapshot. */
     Snapshot *current, *newest;
+    /* Ended snapshots are used again, so that the writer can go on ending work when there is no memory left.
+     */
+    Snapshot *reserve[SNAPSHOTS_IN_RESERVE];
+    size_t reserve_count;
 };
 
 /* It starts with no snapshot. Close it even if this fails. */

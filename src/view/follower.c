@@ -128,6 +128,8 @@ void follower_take(View *view, Snapshot *before) {
     if (view->pin == NULL) view->pin = snapshot_pin(before);
 }
 
+const Tree *follower_facts(const Follower *follower) { return &follower->snapshot->source.facts; }
+
 void follower_leave(Follower *follower, const View *view) {
     bool wanted = false;
     for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;

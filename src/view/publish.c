@@ -166,7 +166,7 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     bool again = refused != NULL;
     for (View *view = views->changed; view != NULL; view = view->next_changed) {
         view->changed = view->state_changed = view->has_reached = view->failure_is_news = false;
-        again |= view->wants_retry;
+        again |= view->wants_retry || (view->state == VIEW_FAILED && view_inputs_changed(view));
     }
     views->changed = NULL;
     refuse_all(views, refused);

@@ -61,7 +61,7 @@ static Status add_watch(Views *views, Watch *watch, const Statement *query, Rule
         status = find_or_make_channel(view, blueprint->parameters.items, &watch->channel);
     blueprint_release(blueprint);
     if (status != ENTAIL_OK) {
-        if (view != NULL && view->channels.count == 0) view_free(view);
+        if (view != NULL) view_free_if_unused(view);
         return status;
     }
     watch->link = &watch->channel->watches;
@@ -90,7 +90,7 @@ static void remove_watch(Watch *watch) {
         channel->over_cap = false;
     }
     if (channel->watches == NULL) channel_free(channel);
-    if (view->channels.count == 0) view_free(view);
+    view_free_if_unused(view);
 }
 
 void views_unsubscribe(Views *views, Subscription *subscription) {

@@ -37,19 +37,20 @@ void view_attach(View *view, Table *table) {
 }
 
 /* Changes with any relation under the view. */
-static Key inputs_of(const View *view) {
+static Key inputs_of(const View *view, const Tree *roots) {
     Key sum = {0, 0};
     for (size_t i = 0; i < view->blueprint->sources.count; i++) {
         Root root;
-        if (!roots_get(&view->views->options.ledger->roots, view->blueprint->sources.items[i], 0, &root))
-            continue;
+        if (!roots_get(roots, view->blueprint->sources.items[i], 0, &root)) continue;
         sum.high += root.revision;
         sum.low += root.tree.count;
     }
     return sum;
 }
 
-bool view_inputs_changed(const View *view) { return !key_equal(inputs_of(view), view->failed_inputs); }
+bool view_inputs_changed(const View *view) {
+    return !key_equal(inputs_of(view, &view->views->options.ledger->roots), view->failed_inputs);
+}
 
 void view_fail(View *view, Status failure) {
     /* A newcomer's constants may be all that is wrong. It is refused, and the others get another try before
@@ -60,7 +61,9 @@ void view_fail(View *view, Status failure) {
     view->wants_retry = suspects_newcomer;
     view->retry_is_quiet = false;
     view->failure = failure;
-    view->failed_inputs = inputs_of(view);
+    /* A follower failed on its own snapshot, and the commits since may have mended that. */
+    view->failed_inputs = inputs_of(view, view->follower != NULL ? follower_facts(view->follower)
+                                                                 : &view->views->options.ledger->roots);
     view_enter(view, VIEW_FAILED);
 }
 
@@ -98,11 +101,13 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     if (status == ENTAIL_OK) status = finish_blueprint(views, blueprint, rulebook, &err);
     bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
     if (!same) view->retry_is_quiet = false;
-    view->wants_retry = false;
+    view->wants_retry = view->needs_plan = false;
     if (status == ENTAIL_OK && (force || !same)) status = link_blueprint(view, blueprint);
-    if (status != ENTAIL_OK) view_fail(view, status);
-    /* Until it is planned again, nothing tells which writes concern it. */
-    if (status != ENTAIL_OK) view->failed_inputs.low++;
+    if (status != ENTAIL_OK) {
+        view_enter(view, VIEW_FAILED); /* Its follower, if it has one, is not with the writer. */
+        view_fail(view, status);
+        view->needs_plan = true;
+    }
     blueprint_release(blueprint);
 }
 
@@ -135,11 +140,12 @@ Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *qu
     if (status == ENTAIL_OK)
         *out = view;
     else
-        view_free(view);
+        view_free_if_unused(view);
     return status;
 }
 
-void view_free(View *view) {
+void view_free_if_unused(View *view) {
+    if (view->channels.count > 0 || view->keepers > 0) return;
     Views *views = view->views;
     view_enter(view, VIEW_ATTACHED);
     View **link = &views->changed;
@@ -156,6 +162,29 @@ void view_free(View *view) {
     program_free(view->query);
     MEMORY_DELETE(views->options.memory, view);
 }
+
+View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook) {
+    Blueprint *blueprint = NULL;
+    View *view = NULL;
+    Error err = {{0}};
+    Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
+    if (status == ENTAIL_OK) status = view_find_or_make(views, blueprint, query, rulebook, &view, &err);
+    blueprint_release(blueprint);
+    if (status != ENTAIL_OK) return NULL;
+    if (view->blueprint->reads_clock) { /* A query reads its own time, so nothing of this would serve it. */
+        view_free_if_unused(view);
+        return NULL;
+    }
+    view->keepers++;
+    return view;
+}
+
+void views_let_cool(View *view) {
+    view->keepers--;
+    view_free_if_unused(view);
+}
+
+bool view_has_failed(const View *view) { return view->state == VIEW_FAILED; }
 
 Status view_copy_rows(Views *views, const Tree *from, Tree *to) {
     enum { PIECE_ROWS = 1024 };

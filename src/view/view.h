@@ -7,7 +7,6 @@
 #include "view/posting.h"
 #include "view/views.h"
 
-typedef struct View View;
 typedef struct Channel Channel;
 typedef struct Follower Follower;
 
@@ -57,6 +56,7 @@ struct View {
     Blueprint *blueprint; /* The latest. */
     Map channels;
     size_t live_watches, waiting_watches;
+    size_t keepers; /* Those who want it warm, and watch nothing. */
 
     ViewState state;
     Table *table;
@@ -64,6 +64,8 @@ struct View {
     Status failure;    /* Set until the view is next exact. */
     Key failed_inputs; /* What it read when it failed. */
     bool wants_retry;
+    bool needs_plan;     /* Planning it failed, so nothing tells which writes concern it, and any turn tries
+                            again. */
     bool retry_is_quiet; /* Only a newcomer has asked, so a failure is no news to the others. */
     bool failure_is_news;
 
@@ -108,7 +110,8 @@ struct Views {
 /* The view of the blueprint's shape, which is made if need be. The blueprint is only begun. */
 MUST_USE Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query,
                                   Rulebook rulebook, View **out, Error *err);
-void view_free(View *view);
+/* Frees it if nobody watches it or keeps it warm. */
+void view_free_if_unused(View *view);
 /* Plans it again, and links it if it is not attached or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);
 /* Gives up its table or its follower. */
@@ -125,6 +128,8 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
  * published. */
 void follower_take(View *view, Snapshot *before);
 void follower_leave(Follower *follower, const View *view);
+/* As of the state that it has reached. Only while it is with the writer. */
+const Tree *follower_facts(const Follower *follower);
 /* Attaches the views of the followers that have come back, or sends those on. The circuit is up to date. */
 void followers_receive(Views *views, Source source);
 void followers_start(Views *views);

@@ -64,7 +64,7 @@ void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots)
 static void refresh_views(Views *views, Rulebook rulebook, bool rules_changed) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
-        bool inputs_changed = view->state == VIEW_FAILED && view_inputs_changed(view);
+        bool inputs_changed = view->state == VIEW_FAILED && (view->needs_plan || view_inputs_changed(view));
         if (inputs_changed) view->retry_is_quiet = false;
         if (rules_changed || inputs_changed || view->wants_retry)
             view_refresh(view, rulebook, inputs_changed || view->wants_retry);

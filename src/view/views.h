@@ -17,6 +17,7 @@
 #include "view/mailbox.h"
 
 typedef struct Views Views;
+typedef struct View View;
 
 typedef struct {
     Ledger *ledger;
@@ -53,6 +54,11 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rule
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us);
 /* Ends every subscription with a reset, since the graph is gone. */
 void views_shut(Views *views);
+
+/* Keeps warm the rules and indexes that queries of this shape need. NULL if it cannot. */
+View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook);
+void views_let_cool(View *view);
+bool view_has_failed(const View *view);
 
 /* Sets the time that views read. A change must go out under a new revision. */
 MUST_USE Status views_set_clock(Views *views);

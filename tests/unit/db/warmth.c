@@ -1,0 +1,166 @@
+/* What is kept, what it costs, and that it is given back. */
+#include "fixture.h"
+
+static void test_rules_are_warm_only_while_somebody_watches(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscriptions[50];
+    fixture_open(&fixture, db_default_options());
+    insert_pairs(&fixture, "pair", 0, 1000, 50);
+    RUN(&fixture, "+size(G, count<X>) <- pair(X, G)");
+    assert_int_equal(RUN(&fixture, "?size(G, 20)"), 50);
+    assert_int_equal(graph_stats(&fixture).warm_rows, 0);
+
+    for (int i = 0; i < 50; i++)
+        assert_int_equal(SUBSCRIBE(&fixture, &subscriptions[i], "?size(%d, N)", i), 1);
+    assert_int_equal(graph_stats(&fixture).views, 1);
+    assert_int_equal(graph_stats(&fixture).warm_rows, 100);
+
+    for (int i = 0; i < 50; i++) subscription_end(subscriptions[i]);
+    assert_int_equal(graph_stats(&fixture).views, 0);
+    assert_int_equal(graph_stats(&fixture).warm_rows, 0);
+    fixture_close(&fixture);
+}
+
+static void test_a_watched_slice_of_a_closure_holds_only_that_slice(void **state) {
+    (void)state;
+    static const char *const steps[] = {"reach(X, Y), edge(Y, Z)", "edge(X, Y), reach(Y, Z)",
+                                        "reach(X, Y), reach(Y, Z)"};
+    static const char *const queries[] = {"?reach(0, Y)", "?reach(X, 300)"};
+    for (size_t i = 0; i < COUNT_OF(steps) * COUNT_OF(queries); i++) {
+        Fixture fixture;
+        Subscription *subscription = NULL;
+        fixture_open(&fixture, db_default_options());
+        insert_pairs(&fixture, "node", 0, 300, 1);
+        RUN(&fixture,
+            "-none(0), +edge(X, X + 1) <- node(X, _)\n+reach(X, Y) <- edge(X, Y)\n+reach(X, Z) <- %s",
+            steps[i / 2]);
+        assert_int_equal(SUBSCRIBE(&fixture, &subscription, "%s", queries[i % 2]), 300);
+        assert_in_range(graph_stats(&fixture).warm_rows, 300, 1000); /* The whole has 45,150. */
+        subscription_end(subscription);
+        fixture_close(&fixture);
+    }
+}
+
+static void test_a_dear_query_that_keeps_coming_back_is_warmed_and_then_cools(void **state) {
+    (void)state;
+    Fixture fixture;
+    fixture_open(&fixture, db_default_options());
+    insert_pairs(&fixture, "pair", 0, 20000, 10000);
+    size_t cold_bytes = graph_stats(&fixture).bytes;
+    for (int i = 0; i < 10; i++) assert_int_equal(RUN(&fixture, "?pair(%d, Y)", i), 1);
+    assert_int_equal(graph_stats(&fixture).views, 0);
+
+    for (int i = 0; i < 3; i++) assert_int_equal(RUN(&fixture, "?pair(X, %d)", i), 2);
+    assert_int_equal(graph_stats(&fixture).views, 1);
+    EVENTUALLY(graph_stats(&fixture).lagging_views == 0)
+    assert_true(graph_stats(&fixture).bytes > cold_bytes * 3 / 2); /* The index. */
+    RUN(&fixture, "+pair(-1, 7)\n-pair(7, 7)\n+pair(-2, 7)");
+    assert_int_equal(RUN(&fixture, "?pair(X, 7)"), 3);
+
+    sim_advance_clock(fixture.sim, INT64_C(600000000));
+    assert_int_equal(graph_stats(&fixture).views, 0);
+    assert_true(graph_stats(&fixture).bytes < cold_bytes * 5 / 4);
+    fixture_close(&fixture);
+}
+
+static void test_strings_that_came_and_went_are_reclaimed_and_others_stay(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    fixture_open(&fixture, db_default_options());
+    RUN(&fixture,
+        "+kept(\"a stored string\")\n+label(concat(\"of \", X, \"\"), \"a rule's string\") <- seen(X)");
+    SUBSCRIBE(&fixture, &subscription, "?label(L, \"a rule's string\")");
+    for (int i = 1; i <= 3000; i++) RUN(&fixture, "-seen(\"%02000d\")\n+seen(\"%02000d\")", i - 1, i);
+    /* 12 MB were interned. */
+    EVENTUALLY((RUN(&fixture, "?kept(\"%020000d\")", tries), graph_stats(&fixture).bytes < 1000000))
+    RUN(&fixture, "+seen(\"last\")");
+    assert_int_equal(RUN(&fixture, "?kept(\"a stored string\")"), 1);
+    assert_int_equal(RUN(&fixture, "?label(L, \"a rule's string\")"), 2);
+    assert_int_equal(RUN(&fixture, "?label(\"of %02000d\", _)", 3000), 1);
+    subscription_end(subscription);
+    fixture_close(&fixture);
+}
+
+static PushKind next_push(Subscription *subscription, size_t *rows) {
+    Push push;
+    Delta *delta = NULL;
+    mailbox_take(subscription_mailbox(subscription), &push, &delta);
+    if (push.kind != PUSH_DELTA) return push.kind;
+    *rows += delta->inserted.count - delta->retracted.count;
+    delta_release(delta);
+    return push.kind;
+}
+
+static void test_a_view_that_grows_past_the_budget_fails_alone_and_recovers(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *large = NULL;
+    Subscription *small = NULL;
+    DbOptions options = db_default_options();
+    options.max_view_bytes = 1000000;
+    fixture_open(&fixture, options);
+    RUN(&fixture, "+square(X, Y) <- side(X, _), side(Y, _)");
+    size_t large_rows = SUBSCRIBE(&fixture, &large, "?square(X, X)");
+    size_t small_rows = SUBSCRIBE(&fixture, &small, "?side(X, Y)");
+    for (int i = 0; i < 300; i += 10) insert_pairs(&fixture, "side", i, i + 10, 1);
+    EVENTUALLY(next_push(large, &large_rows) == PUSH_ERROR)
+    EVENTUALLY((next_push(small, &small_rows), small_rows == 300))
+
+    RUN(&fixture, "-side(X, Y) <- X >= 5");
+    EVENTUALLY((next_push(large, &large_rows), large_rows == 5))
+    subscription_end(large);
+    subscription_end(small);
+    fixture_close(&fixture);
+}
+
+static void test_a_newcomer_whose_constants_run_away_is_refused_alone(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *healthy = NULL;
+    Subscription *runaway = NULL;
+    DbOptions options = db_default_options();
+    options.max_view_bytes = 4000000;
+    fixture_open(&fixture, options);
+    RUN(&fixture, "+start[(\"finite\", 0), (\"endless\", 1)]\n+n(K, S, 0) <- start(K, S)\n+n(K, S, M) <- "
+                  "n(K, S, N), M = N + S");
+    size_t rows = SUBSCRIBE(&fixture, &healthy, "?n(\"finite\", S, N)");
+    RUN_AS(&fixture, ENTAIL_NO_MEMORY, &runaway, "?n(\"endless\", S, N)");
+    RUN(&fixture, "+start(\"finite\", 0.0)");
+    PushKind kind = PUSH_NONE;
+    EVENTUALLY((kind = next_push(healthy, &rows)) != PUSH_NONE)
+    assert_int_equal(kind, PUSH_DELTA);
+    assert_int_equal(rows, 3);
+    subscription_end(healthy);
+    fixture_close(&fixture);
+}
+
+static void test_a_view_of_the_time_moves_with_the_clock(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    fixture_open(&fixture, db_default_options());
+    sim_set_wall_clock(fixture.sim, 1000);
+    RUN(&fixture, "+due(\"a\", 5000)\n+late(T) <- due(T, At), At < time_now()");
+    size_t rows = SUBSCRIBE(&fixture, &subscription, "?late(T)");
+    assert_int_equal(rows, 0);
+    sim_set_wall_clock(fixture.sim, 6000);
+    assert_int_equal(RUN(&fixture, "?late(T)"), 1);
+    EVENTUALLY((sim_advance_clock(fixture.sim, 100000), next_push(subscription, &rows), rows == 1))
+    subscription_end(subscription);
+    fixture_close(&fixture);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_rules_are_warm_only_while_somebody_watches),
+        cmocka_unit_test(test_a_watched_slice_of_a_closure_holds_only_that_slice),
+        cmocka_unit_test(test_a_dear_query_that_keeps_coming_back_is_warmed_and_then_cools),
+        cmocka_unit_test(test_strings_that_came_and_went_are_reclaimed_and_others_stay),
+        cmocka_unit_test(test_a_view_that_grows_past_the_budget_fails_alone_and_recovers),
+        cmocka_unit_test(test_a_newcomer_whose_constants_run_away_is_refused_alone),
+        cmocka_unit_test(test_a_view_of_the_time_moves_with_the_clock),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
