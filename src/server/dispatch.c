@@ -88,9 +88,11 @@ static void request_done(Request *request) {
         Error err = {0};
         Status status = write_answer(job, &parts, &err);
         if (status != ENTAIL_OK && reply->has_revision && job->frame.type == FRAME_EXECUTE &&
-            !job->subscribes)
+            !job->subscribes) {
             error_wrap(&err, status, "Committed at revision %" PRIu64 ", but the reply failed",
                        reply->revision);
+            status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */
+        }
         if (status != ENTAIL_OK) fail_with(job, status, &err);
     }
     record_times(job, &parts);

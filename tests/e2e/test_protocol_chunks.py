@@ -108,4 +108,6 @@ def test_answers_text_counts_toward_the_memory_limit(start_server):
     client = start_server({"storage.performance.max_query_memory_bytes": 32 * MIB}).connect()
     load_gates(client)
     assert client.fails(f"{WIDE}, digit(M), M < 50")["code"] == "resource_exhausted"
+    after_a_write = client.fails(f"+a(1)\n{WIDE}, digit(M), M < 50")
+    assert (after_a_write["code"], client.rows("?a(X)")) == ("internal", [[1]])
     assert client.execute(WIDE)["row_count"] == DIGITS

@@ -1,6 +1,7 @@
 """Connecting, the form of frames and replies, and the limits of a connection."""
 
 import json
+import random
 import re
 import signal
 import uuid
@@ -135,6 +136,30 @@ def test_each_malformed_frame_gets_one_refusal_and_runs_nothing(client):
             text
         )
     assert client.rows("?a(X)") == [[0]]
+
+
+def is_json(text):
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def test_decoder_agrees_with_pythons_on_damaged_frames(client):
+    dice = random.Random(1)
+    ping = '{"type": "ping", "x": [1, -2.5e3, {"k": "a\\"b\\n"}, true], "y": null, "program": "z", "": 0}'
+    program = json.dumps(execute("?a($p, $q, $r)", params={"p": [1, 0.5], "q": {"int": "7"}, "r": -1}))
+    for _ in range(3000):
+        whole = dice.choice([ping, program])
+        at = dice.randrange(len(whole))
+        text = whole[:at] + dice.choice(["", *'{}[]",:\\ \t0-.eé']) + whole[at + dice.randrange(3) :]
+        client.send(text)
+        reply = client.reply()
+        if not is_json(text):
+            assert reply.get("code") == "invalid_request", text
+        elif json.loads(text).get("type") == "ping":
+            assert reply == {"type": "pong"}, text
 
 
 def test_unknown_fields_nulls_and_binary_messages_are_ignored(client):
