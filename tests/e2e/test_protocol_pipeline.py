@@ -89,12 +89,15 @@ def test_long_query_holds_up_no_push(client, connect):
     release(client)
 
 
-def test_stream_of_large_replies_holds_up_no_push(client, connect):
-    reader = connect(receive_buffer=SMALL_WINDOW, notify="none")
+def test_stream_of_large_replies_holds_up_no_push(server):
+    client, reader = server.connect(), server.connect(receive_buffer=SMALL_WINDOW, notify="none")
+    load_gates(client)
     client.execute("+small(0)")
-    agent, witness = Agent(reader, "?small(X)"), Agent(connect(), "?small(X)")
+    agent, witness = Agent(reader, "?small(X)"), Agent(server.connect(), "?small(X)")
+    before = metric(server, ANSWERED)
     stall(reader)
     reader.send(*[execute(WIDE)] * 3)
+    wait_for_metric(server, ANSWERED, before + 4)
     client.execute("+small(1)")
     witness.delta()
     agent.delta()
