@@ -3,6 +3,8 @@
 BUILD ?= build
 PORT ?= 8080
 DATA_DIR ?= data
+CRASH_STATES ?= 10000
+KILLS ?= 20
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
 WERROR ?= OFF
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -51,8 +53,10 @@ oracle-test: configure ## Compare the engine with a naive evaluator over many hi
 	@$(NINJA) oracle
 	$(OUT)/tests/oracle/oracle $(or $(ORACLE_ARGS),--jobs $(JOBS) tests/oracle/histories tests/transcripts)
 
-crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers
+crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers (CRASH_STATES, KILLS)
 	$(CTEST) -R '^(crash|log_)'
+	$(OUT)/tests/crash/crash --deep --states $(CRASH_STATES)
+	KILLS=$(KILLS) $(PYTEST) tests/e2e/test_kill.py
 
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions
