@@ -7,6 +7,8 @@ CRASH_STATES ?= 10000
 KILLS ?= 20
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
 WERROR ?= OFF
+FUZZ_SECS ?= 600
+FUZZ_TARGETS ?= iql frame http log checkpoint
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # `make test SANITIZE=address,undefined`, or `=thread`, builds and runs in a directory of its own.
@@ -26,7 +28,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
-	bench-sessions bench-recursion bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-sessions bench-recursion bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail
 	@$(NINJA) entail
@@ -57,6 +59,19 @@ crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and chec
 	$(CTEST) -R '^(crash|log_)'
 	$(OUT)/tests/crash/crash --deep --states $(CRASH_STATES)
 	KILLS=$(KILLS) $(PYTEST) tests/e2e/test_kill.py
+
+fuzz: ## Fuzz the parsers under ASan and UBSan (FUZZ_SECS, FUZZ_TARGETS)
+	@scripts/install-packages build fuzz
+	@CC=$${CC:-clang} CXX=$${CXX:-clang++} cmake -S . -B $(BUILD)/fuzz -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+		-DCMAKE_C_FLAGS=-O1 -DENTAIL_SANITIZE=address,undefined,fuzzer-no-link -DENTAIL_WERROR=OFF >/dev/null
+	@ninja -C $(BUILD)/fuzz -j $(JOBS) $(addprefix fuzz-,$(FUZZ_TARGETS))
+	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECS) $(FUZZ_TARGETS)
+
+bench-scale: entail $(VENV) ## Memory, load and restart at 1 M and 10 M facts, and a checkpoint's cost (SCALE_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/scale.py $(SCALE_ARGS)
+
+soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk do not grow (SOAK_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/soak.py $(SOAK_ARGS)
 
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions

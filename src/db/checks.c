@@ -109,9 +109,7 @@ static bool reads_head_of(const Statement *clause, const Statement *rule) {
     return false;
 }
 
-static bool is_read_by(const Statement *clause, const Statement *rule) {
-    return reads_head_of(rule, clause);
-} // NOLINT(readability-suspicious-call-argument)
+static bool is_read_by(const Statement *clause, const Statement *rule) { return reads_head_of(rule, clause); }
 
 /* Only a rule that both reads rules and is read by them can. This spares long chains a search for each link.
  */

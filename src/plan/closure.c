@@ -5,7 +5,7 @@ typedef struct {
     size_t uses;
 } Tally;
 
-static void tally(void *context, Variable *variable) { // NOLINT(readability-non-const-parameter)
+static void tally(void *context, Variable *variable) {
     Tally *counted = context;
     counted->uses += *variable == counted->variable;
 }

@@ -118,16 +118,14 @@ typedef struct {
     bool touches;
 } Reach;
 
-static void mark(void *context, Variable *variable) {
-    ((bool *)context)[*variable] = true;
-} // NOLINT(readability-non-const-parameter)
+static void mark(void *context, Variable *variable) { ((bool *)context)[*variable] = true; }
 
-static void note_touch(void *context, Variable *variable) { // NOLINT(readability-non-const-parameter)
+static void note_touch(void *context, Variable *variable) {
     Reach *reach = context;
     reach->touches |= reach->marked[*variable];
 }
 
-static bool touches(const Goal *goal, bool *marked) { // NOLINT(readability-non-const-parameter)
+static bool touches(const Goal *goal, bool *marked) {
     Reach reach = {marked, false};
     goal_each_variable(goal, note_touch, &reach);
     return reach.touches;

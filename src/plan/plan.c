@@ -152,9 +152,7 @@ static Move move_to(Planner *planner, uint32_t position, Variable variable) {
     return move;
 }
 
-static void mark(void *context, Variable *variable) {
-    ((bool *)context)[*variable] = true;
-} // NOLINT(readability-non-const-parameter)
+static void mark(void *context, Variable *variable) { ((bool *)context)[*variable] = true; }
 
 static Status binds_nothing_used(Planner *planner, const Step *step, bool *unused) {
     bool *used = ARENA_ARRAY(planner->arena, bool, planner->plan->variable_count);

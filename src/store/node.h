@@ -28,7 +28,7 @@ static inline Word *node_entry(const Node *node, size_t position) {
 }
 
 static inline Node *node_child(const Node *node, size_t position) {
-    return (Node *)(uintptr_t)node_entry(node, position + 1)[-1]; // NOLINT(performance-no-int-to-ptr)
+    return (Node *)(uintptr_t)node_entry(node, position + 1)[-1];
 }
 
 static inline void node_free(Memory *memory, Node *node) { memory_free(memory, node, node_size(node)); }

@@ -15,5 +15,5 @@ typedef struct Interned {
 } Interned;
 
 static inline Interned *value_interned(Value value) {
-    return (Interned *)(uintptr_t)(value & VALUE_ADDRESS_MASK); // NOLINT(performance-no-int-to-ptr)
+    return (Interned *)(uintptr_t)(value & VALUE_ADDRESS_MASK);
 }

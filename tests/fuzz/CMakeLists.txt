@@ -1,0 +1,17 @@
+# `make fuzz` builds these on libFuzzer. Any other build replays corpus/, which has the seeds and all inputs that once failed.
+function(fuzz_target name)
+  add_executable(fuzz-${name} ${name}.c)
+  target_link_libraries(fuzz-${name} ${ARGN})
+  if(ENTAIL_SANITIZE MATCHES "fuzzer")
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz-${name} PRIVATE replay_main.c)
+    add_test(NAME fuzz_${name} COMMAND fuzz-${name} "${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name}/*")
+  endif()
+endfunction()
+
+fuzz_target(iql entail_db)
+fuzz_target(frame entail_server)
+fuzz_target(http entail_net)
+fuzz_target(log test_support entail_db)
+fuzz_target(checkpoint test_support entail_db)
