@@ -140,6 +140,7 @@ static Status own_catalog(Catalog **catalog) {
         catalog_release(copy);
         return ENTAIL_NO_MEMORY;
     }
+    ASSERT(copy->relations.items != NULL);
     copy->rules_revision = original->rules_revision;
     for (size_t i = 0; i < original->relations.count; i++) {
         atomic_fetch_add(&original->relations.items[i]->holders, 1);

@@ -111,15 +111,29 @@ static bool reads_head_of(const Statement *clause, const Statement *rule) {
 
 static bool is_read_by(const Statement *clause, const Statement *rule) { return reads_head_of(rule, clause); }
 
-/* Only a rule that both reads rules and is read by them can. This spares long chains a search for each link.
- */
+/* Whether a clause of the relation, other than its last, reads `name` plainly. */
+static bool already_reads(const Relation *relation, const char *name) {
+    for (size_t i = 0; relation != NULL && i + 1 < relation->clauses.count; i++) {
+        const Statement *clause = relation->clauses.items[i]->statement;
+        for (uint32_t j = 0; j < clause->body_count; j++)
+            if (clause->body[j].kind == LITERAL_ATOM && strcmp(clause->body[j].atom.relation, name) == 0)
+                return true;
+    }
+    return false;
+}
+
+/* Only a rule that is read by rules, and reads one in a new way, can. This spares long chains, and relations
+ * of many clauses, a search for each clause. */
 static bool may_close_cycle(const Scope *scope, const Statement *rule) {
+    const Relation *head = catalog_find(scope->catalog, rule->name);
     bool reads_rules = any_session_clause(scope, is_read_by, rule);
     for (const Literal *literal = rule->body; !reads_rules && literal < rule->body + rule->body_count;
          literal++) {
-        const Relation *relation =
+        const Relation *read =
             literal_reads_relation(literal) ? catalog_find(scope->catalog, literal->atom.relation) : NULL;
-        reads_rules = relation != NULL && relation->clauses.count > 0;
+        if (read == NULL || read->clauses.count == 0) continue;
+        reads_rules = literal->kind == LITERAL_NEGATION || aggregate_of(rule) != NULL ||
+                      !already_reads(head, read->name);
     }
     if (!reads_rules) return false;
     for (size_t i = 0; i < scope->catalog->relations.count; i++)

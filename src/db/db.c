@@ -8,6 +8,9 @@
 
 /* A crash, or any restart, skips what is left of a block. */
 enum { REVISIONS_PER_BLOCK = 65536, FEWEST_READERS = 4, COMMAND_THREADS = 4, UPKEEP_THREADS = 4 };
+/* Threads start only when needed. So many share the cores, rather than let a few endless views keep the
+ * others waiting. */
+enum { VIEW_THREADS = 64 };
 
 DbOptions db_default_options(void) {
     return (DbOptions){
@@ -71,7 +74,7 @@ static Status open_pools(Db *db) {
     /* Writers mostly wait for the log, and the more of them wait together, the fewer syncs there are. */
     TRY(pool_open(&db->memory, "entail-write", 4 * cores, &db->writers));
     TRY(pool_open_yielding(&db->memory, "entail-read", readers, &db->readers));
-    TRY(pool_open_yielding(&db->memory, "entail-view", readers, &db->background));
+    TRY(pool_open_yielding(&db->memory, "entail-view", VIEW_THREADS, &db->background));
     TRY(pool_open(&db->memory, "entail-command", COMMAND_THREADS, &db->commands));
     return pool_open_yielding(&db->memory, "entail-upkeep", UPKEEP_THREADS, &db->upkeep);
 }

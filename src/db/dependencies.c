@@ -80,6 +80,7 @@ Status check_negation_guard(Transaction *transaction, Error *err) {
          guarded < transaction->guarded.items + transaction->guarded.count; guarded++) {
         const Relation *relation = catalog_find(transaction->catalog, guarded->name);
         transaction->statement = guarded->statement;
+        TRY(run_check(transaction->run, err));
         if (relation == NULL || relation->clauses.count == 0)
             TRY(check_dropped(&descent, guarded->name, err));
     }

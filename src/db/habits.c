@@ -40,8 +40,9 @@ static uint64_t form_of(const Statement *statement) {
 }
 
 static Habit *find(Habits *habits, uint64_t form) {
-    for (Habit *habit = habits->slots; habit < habits->slots + HABITS_MAX; habit++)
-        if (atomic_load_explicit(&habit->form, memory_order_relaxed) == form) return habit;
+    for (size_t i = 0; i < HABITS_MAX; i++)
+        if (atomic_load_explicit(&habits->slots[i].form, memory_order_relaxed) == form)
+            return &habits->slots[i];
     return NULL;
 }
 
@@ -85,6 +86,7 @@ static Habit *take_slot(Habits *habits, uint64_t form) {
 }
 
 void habits_note(Habits *habits, const Statement *statement, uint64_t steps) {
+    ASSERT(habits != NULL);
     if (steps < DEAR_STEPS && atomic_load_explicit(&habits->count, memory_order_relaxed) == 0) return;
     uint64_t form = form_of(statement);
     Habit *habit = find(habits, form);

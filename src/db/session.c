@@ -6,6 +6,7 @@ static void count_session(Graph *graph, size_t change) {
 }
 
 static Status open_on(Graph *graph, void *origin, Session **out) {
+    ASSERT(graph != NULL);
     Db *db = graph->db;
     Session *session = MEMORY_NEW(&db->memory, Session);
     if (session == NULL) {

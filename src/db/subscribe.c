@@ -56,7 +56,7 @@ static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) 
     run->snapshot = snapshot_pin(snapshot);
     run->task.run = write_first_answers;
     if (subscriber->first_rows > FIRST_ROWS_IN_PLACE_MAX)
-        pool_submit(run->db->background, &run->task);
+        pool_submit(run->db->readers, &run->task);
     else
         write_first_answers(&run->task);
 }

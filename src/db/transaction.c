@@ -2,6 +2,8 @@
 
 #include "db/record.h"
 
+enum { STATEMENTS_BETWEEN_CHECKS = 8 };
+
 /* Marks a table's entry as changed by the transaction in hand. */
 #define REVISION_PENDING UINT64_MAX
 
@@ -153,8 +155,11 @@ static Status run_transaction(Group *group, Transaction *transaction, uint64_t *
                          "The store is read-only, since the outcome of a commit is unknown. Restart the "
                          "server to recover.");
     size_t end = run->writes ? program->count : run->next_statement + 1;
-    for (transaction->statement = run->next_statement; transaction->statement < end; transaction->statement++)
+    for (transaction->statement = run->next_statement; transaction->statement < end;
+         transaction->statement++) {
+        if ((transaction->statement + 1) % STATEMENTS_BETWEEN_CHECKS == 0) TRY(run_check(run, err));
         TRY(apply_statement(transaction, &program->statements[transaction->statement], err));
+    }
     TRY(check_negation_guard(transaction, err));
     transaction->statement = first_write(run);
     if (has_changed(transaction)) TRY(write_record(group, transaction, revision, err));

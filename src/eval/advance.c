@@ -82,8 +82,10 @@ static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
     if (stratum->prepared) return ENTAIL_OK;
     /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
      * its indexes along, and must not be sent away again for planning. */
+    uint64_t left = work_left(work);
     if (!stratum->fresh) work_allow(work, 0);
     for (size_t i = 0; i < stratum->rule_count; i++) TRY(rule_prepare_all(&stratum->rules[i], work));
+    if (!stratum->fresh) work_allow(work, left);
     stratum->prepared = true;
     return ENTAIL_OK;
 }
@@ -96,6 +98,7 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
         if (advance.budget != 0 && !advance.all_or_none) work_allow(work, advance.budget);
         Status status = update_stratum(circuit, stratum, work);
         if (status == ENTAIL_OK) {
+            stratum->last_step = circuit->step;
             for (size_t i = 0; i < stratum->spec.count; i++) enqueue_readers(circuit, stratum->tables[i]);
             continue;
         }
@@ -159,6 +162,8 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
     const Node *retired = circuit->edit.retired;
     work_watch(work, &circuit->edit);
     if (circuit->budget != NULL) work->max_bytes = room_in(circuit->budget);
+    if (advance.max_growth != 0 && (work->max_bytes == 0 || advance.max_growth < work->max_bytes))
+        work->max_bytes = advance.max_growth;
     if (advance.all_or_none) work_allow(work, advance.budget);
     status = take_in_changes(circuit, work, &advance);
     if (status == ENTAIL_OK || !advance.all_or_none) {

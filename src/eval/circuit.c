@@ -67,7 +67,7 @@ Stratum *stratum_dequeue(Circuit *circuit) {
 static void mark_failed(Circuit *circuit, Stratum *stratum, Status failure, Stratum **pending) {
     if (stratum->failure != ENTAIL_OK) return;
     stratum->failure = failure;
-    stratum->failed_step = circuit->step;
+
     stratum->next = *pending;
     *pending = stratum;
     circuit->failed_strata++;

@@ -36,7 +36,13 @@ typedef struct Index {
     struct Index *next;
 } Index;
 
-enum { TABLE_STATES = 3 };
+enum { TABLE_STATES = 3, TABLE_ESTIMATES = 4 };
+
+/* How many rows a probe on these columns was judged to find, when the table had `count`. */
+typedef struct {
+    uint64_t columns, count;
+    double rows;
+} Estimate;
 
 typedef struct Table {
     Key key;
@@ -61,6 +67,8 @@ typedef struct Table {
     size_t charged_bytes;
     Rows sample;
     uint64_t sampled_count;
+    Estimate estimates[TABLE_ESTIMATES]; /* The latest first. Planning a long clause asks the same again and
+                                            again. */
     bool touched, unexported, listed;
     struct Table *next_touched, *next_unexported, **unexported_link;
     Word row[]; /* Scratch, of arity + 1 words. */
@@ -82,9 +90,9 @@ struct Stratum {
     /* A stratum that fails keeps the state that it had before that step and is never run again; so do all
      * above it. */
     Status failure;
-    uint64_t failed_step;
-    bool emptied; /* Another circuit has taken its rows. */
-    void *heir;   /* The owner's note of where it went. */
+    uint64_t last_step; /* The last in which it was brought up to date. */
+    bool emptied;       /* Another circuit has taken its rows. */
+    void *heir;         /* The owner's note of where it went. */
 
     uint64_t visit;
     Stratum *next; /* In whatever list is being worked through. */
@@ -137,7 +145,7 @@ void table_end_loan(Table *table);
 /* transfer.c */
 
 /* Gives `to` the strata that `root` needs and it lacks, and holds the new root. From the writer's circuit
- * these are the failed ones; they keep their rows if they failed in the step after `step`, which is the state
+ * these are the failed ones; they keep their rows unless they were updated after `step`, which is the state
  * that `to` follows. From a follower they are all, rows and indexes, and both circuits must stand at the same
  * facts. */
 MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
@@ -152,6 +160,7 @@ typedef struct {
     uint64_t budget;  /* Steps for each stratum, beyond a share for each changed row; 0 is any number. */
     bool all_or_none; /* On a failure the circuit stays as it was. Otherwise only that stratum and those above
                          it do. */
+    size_t max_growth; /* In bytes, if that is less than the budget has room for; 0 is no less. */
 } Advance;
 
 /* Gives the first failure; ENTAIL_OVERLOADED is an overrun. ENTAIL_CONFLICT: the source no longer has

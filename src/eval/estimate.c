@@ -8,12 +8,13 @@ enum { SAMPLE_ROWS_ONCE = 48, SAMPLE_ROWS_MAINTAINED = 512, RUNS_MEASURED = 8, L
 /* Spread over the whole tree, with no period that its nodes could share. */
 static uint32_t spread(size_t nth) { return (uint32_t)(nth + 1) * 2654435769U; }
 
+static bool is_about(uint64_t count, uint64_t former) {
+    return count <= former + former / 4 && count >= former - former / 4;
+}
+
 static Status take_sample(Table *table) {
     const Tree *tree = &table->primary.now;
-    uint64_t drift = table->sampled_count / 4;
-    if (table->sample.count > 0 && tree->count <= table->sampled_count + drift &&
-        tree->count >= table->sampled_count - drift)
-        return ENTAIL_OK;
+    if (table->sample.count > 0 && is_about(tree->count, table->sampled_count)) return ENTAIL_OK;
     size_t wanted = table->circuit->kind == CIRCUIT_ONCE ? SAMPLE_ROWS_ONCE : SAMPLE_ROWS_MAINTAINED;
     bool all = tree->count <= wanted;
     table->sample.count = 0;
@@ -77,15 +78,13 @@ static double measure_runs(const Tree *tree, size_t length) {
     return 1 + 2.0 * (double)followers / RUNS_MEASURED;
 }
 
-Status table_rows_per_key(Table *table, const bool *known, Work *work, double *rows) {
+static Status estimate(Table *table, const bool *known, Work *work, double *rows) {
     const Tree *tree = &table->primary.now;
     size_t prefix = 0;
     size_t count = 0;
     while (prefix < table->arity && known[prefix]) prefix++;
     for (uint32_t i = 0; i < table->arity; i++) count += known[i];
-    *rows = (double)tree->count;
-    TRY(work_spend(work, 1));
-    if (count == 0 || tree->count < 2) return ENTAIL_OK;
+    TRY(work_spend(work, RUNS_MEASURED + table->sample.count / 4));
     double run = prefix > 0 ? measure_runs(tree, prefix) : 0;
     if (run > 0 && (prefix == count || run < 2)) {
         *rows = run;
@@ -94,5 +93,23 @@ Status table_rows_per_key(Table *table, const bool *known, Work *work, double *r
     TRY(estimate_from_sample(table, known, work, rows));
     if (run > 0 && *rows > run) *rows = run;
     if (run == 0 && prefix == count && *rows < LONGEST_RUN_MEASURED) *rows = LONGEST_RUN_MEASURED;
+    return ENTAIL_OK;
+}
+
+Status table_rows_per_key(Table *table, const bool *known, Work *work, double *rows) {
+    uint64_t count = table->primary.now.count;
+    uint64_t columns = 0; /* Columns past the 64th share bits, which can only spoil an estimate. */
+    for (uint32_t i = 0; i < table->arity; i++) columns |= (uint64_t)known[i] << i % 64;
+    *rows = (double)count;
+    TRY(work_spend(work, 1));
+    if (columns == 0 || count < 2) return ENTAIL_OK;
+    for (const Estimate *kept = table->estimates; kept < table->estimates + TABLE_ESTIMATES; kept++) {
+        if (kept->columns != columns || !is_about(count, kept->count)) continue;
+        *rows = kept->rows;
+        return ENTAIL_OK;
+    }
+    TRY(estimate(table, known, work, rows));
+    memmove(table->estimates + 1, table->estimates, (TABLE_ESTIMATES - 1) * sizeof(Estimate));
+    table->estimates[0] = (Estimate){columns, count, *rows};
     return ENTAIL_OK;
 }

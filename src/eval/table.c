@@ -41,9 +41,9 @@ void table_free(Table *table) {
     memory_free(memory, table, table_size(table->arity));
 }
 
-static Status borrow_indexes(Table *table) {
+static Status borrow_indexes(Table *table, Key key) {
     Root root;
-    for (uint64_t slot = 1; slot != 0 && roots_from(&table->circuit->source.warm, table->key, slot, &root);
+    for (uint64_t slot = 1; slot != 0 && roots_from(&table->circuit->source.warm, key, slot, &root);
          slot = root.slot + 1) {
         Index *index = NULL;
         if (slot_is_state(root.slot)) continue;
@@ -54,14 +54,14 @@ static Status borrow_indexes(Table *table) {
     return ENTAIL_OK;
 }
 
-/* The stored tree is forked, so the given rows cost only themselves. */
+/* The stored trees are forked, so the given rows cost only themselves. */
 static Status lay_over(Table *table, const TableSpec *spec) {
     ASSERT(table->circuit->kind == CIRCUIT_ONCE);
-    table->primary.borrowed = false;
+    for (Index *index = &table->primary; index != NULL; index = index->next) index->borrowed = false;
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < spec->given.count; i += table->arity)
         status = table_insert(table, spec->given.items + i);
-    table->primary.old = table->primary.now;
+    for (Index *index = &table->primary; index != NULL; index = index->next) index->old = index->now;
     return status;
 }
 
@@ -77,7 +77,8 @@ Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out
     if (table->stored ? roots_get(&circuit->source.facts, spec->source, 0, &root)
                       : roots_get(&circuit->source.warm, spec->key, 0, &root))
         table->primary.now = table->primary.old = root.tree;
-    Status status = spec->given.count > 0 ? lay_over(table, spec) : borrow_indexes(table);
+    Status status = borrow_indexes(table, table->stored ? spec->source : spec->key);
+    if (status == ENTAIL_OK && spec->given.count > 0) status = lay_over(table, spec);
     if (status == ENTAIL_OK)
         *out = table;
     else
@@ -141,6 +142,7 @@ void table_touch(Table *table) {
 }
 
 void table_settle(Table *table) {
+    ASSERT(table != NULL);
     for (Index *index = &table->primary; index != NULL; index = index->next) {
         if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
         index->old_is_apart = false;

@@ -68,7 +68,7 @@ static void take_indexes(Table *to, Table *from) {
 }
 
 static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
-    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_FOLLOWER && donor->failed_step != step + 1))
+    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_FOLLOWER && donor->last_step > step))
         return false;
     for (const Rule *rule = heir->rules; rule < heir->rules + heir->rule_count; rule++) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
@@ -92,7 +92,7 @@ static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
     }
     heir->fresh = false;
     donor->emptied = true;
-    to->step += to->kind == CIRCUIT_WARM; /* These rows belong to no state that was published. */
+    heir->last_step = ++to->step; /* These rows belong to no state that was published. */
     for (size_t i = 0; to->kind == CIRCUIT_WARM && i < donor->rule_count; i++) {
         for (size_t goal = 0; goal < donor->rules[i].clause->goals.count; goal++) {
             Table *input = donor->rules[i].inputs[goal];

@@ -35,6 +35,11 @@ void work_allow(Work *work, uint64_t steps) {
     schedule_poll(work);
 }
 
+uint64_t work_left(const Work *work) {
+    if (work->spend_until == UINT64_MAX) return 0;
+    return work->spend_until > work->spent ? work->spend_until - work->spent : 1;
+}
+
 Status work_poll(Work *work) {
     Env *env = work->scratch->env;
     if (work->deadline_us != 0 && env->monotonic_us(env) >= work->deadline_us)

@@ -28,6 +28,8 @@ void work_init(Work *work, Memory *scratch, Interner *interner);
 void work_free(Work *work);
 /* Allows this many more steps; 0 is any number. */
 void work_allow(Work *work, uint64_t steps);
+/* What work_allow would have to be given to leave the budget as it is. */
+uint64_t work_left(const Work *work);
 /* Counts the nodes that the edit makes from now on, until it is called with NULL. */
 void work_watch(Work *work, const Edit *edit);
 MUST_USE Status work_poll(Work *work);

@@ -101,6 +101,8 @@ typedef struct {
     /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored
      * table `parameters_key`, which has a row for each set of constants that somebody watches. */
     bool watched;
+    bool slices_all; /* Its owner may set this before it is finished: rules that do not recurse are too large
+                        to keep whole. */
     Key shape;
     Key parameters_key;
     LIST(Value) parameters;

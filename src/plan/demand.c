@@ -50,6 +50,10 @@ static Status need_whole(Demand *demand, uint32_t index) {
     return ENTAIL_OK;
 }
 
+static bool keeps_rules_whole(const Blueprint *blueprint) {
+    return blueprint->watched && !blueprint->slices_all;
+}
+
 static bool is_own_recursion(const Flow *flow, const Goal *goal) {
     return flow->in_whole && blueprint_table(flow->demand->blueprint, goal->table)->stratum == flow->scope;
 }
@@ -61,7 +65,7 @@ static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm) return 0;
     if (is_own_recursion(flow, goal)) return 0;
     /* Views share what does not recurse, and keep it whole. */
-    if (!table->above_recursion && (demand->blueprint->watched || !flow->rooted)) return 0;
+    if (!table->above_recursion && (keeps_rules_whole(demand->blueprint) || !flow->rooted)) return 0;
     if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
     if (goal->kind == GOAL_NEGATION && !flow->rooted) return 0;
     Columns columns = 0;
@@ -412,7 +416,8 @@ Status push_demand(Blueprint *blueprint) {
     bool worthwhile = false;
     for (size_t i = 0; i + 1 < blueprint->order.count; i++) {
         const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
-        worthwhile |= blueprint->watched ? table->recursive : table->kind != TABLE_STORED && !table->warm;
+        worthwhile |=
+            keeps_rules_whole(blueprint) ? table->recursive : table->kind != TABLE_STORED && !table->warm;
     }
     if (!worthwhile) return ENTAIL_OK;
 

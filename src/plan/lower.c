@@ -36,6 +36,7 @@ static Status new_variable(Lowering *lowering, Variable *out) {
 
 static void rename_to_merged(void *context, Variable *variable) {
     const Lowering *lowering = context;
+    ASSERT(*variable < lowering->merged_into.count && lowering->merged_into.items != NULL);
     while (lowering->merged_into.items[*variable] != *variable)
         *variable = lowering->merged_into.items[*variable];
 }

@@ -8,7 +8,8 @@ typedef struct {
     const Clause *clause;
     const PlanOptions *options;
     Plan *plan;
-    Clause work; /* The goals, and the tests that tie a changed negated row to its patterns. */
+    Clause work;            /* The goals, and the tests that tie a changed negated row to its patterns. */
+    LIST(size_t) equations; /* Those of its goals that may narrow a probe. */
     bool *done;
     bool *known;
     bool *fixed; /* Known from constants alone, so joined to nothing. */
@@ -53,9 +54,9 @@ static bool solve(const Planner *planner, const Expr *side, const Expr *other, M
 static bool probe_for_variable(const Planner *planner, Variable variable, Probe *probe) {
     *probe = (Probe){.match = MATCH_IDENTICAL, .value = &planner->variables[variable]};
     if (planner->known[variable]) return true;
-    for (size_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
-        if (planner->done[i] || goal_reads_table(goal) || goal->comparison != COMPARE_EQUAL) continue;
+    for (size_t i = 0; i < planner->equations.count; i++) {
+        const Goal *goal = &planner->work.goals.items[planner->equations.items[i]];
+        if (planner->done[planner->equations.items[i]]) continue;
         Match match = goal->kind == GOAL_TEST ? goal->match : MATCH_NUMERIC;
         if (solve(planner, &goal->left, &goal->right, match, variable, probe) ||
             solve(planner, &goal->right, &goal->left, match, variable, probe))
@@ -323,7 +324,13 @@ static Status planner_start(Planner *planner) {
     TRY_ALLOC(planner->probes = ARENA_ARRAY(arena, Probe, widest));
     TRY_ALLOC(planner->probed = ARENA_ARRAY(arena, bool, widest));
     for (uint32_t i = 0; i < variables; i++) planner->variables[i] = expr_variable((Variable)i);
-    return enter_start(planner);
+    TRY(enter_start(planner));
+    for (size_t i = 0; i < planner->work.goals.count; i++) {
+        const Goal *goal = &planner->work.goals.items[i];
+        if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
+            TRY_ALLOC(ARENA_PUSH(arena, planner->equations, i));
+    }
+    return ENTAIL_OK;
 }
 
 Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {

@@ -7,7 +7,7 @@
  * the writer at all other times. The `view` pointers are always the writer's. */
 #include "view/view.h"
 
-enum { ROUNDS_BEFORE_RETURN = 3 };
+enum { ROUNDS_BEFORE_RETURN = 3, TRIAL_BYTES = 16 << 20, TRIAL_BYTES_PER_STORED_BYTE = 32 };
 
 typedef struct {
     View *view; /* NULL once it has left. */
@@ -21,6 +21,8 @@ struct Follower {
     Snapshot *snapshot; /* The state that it has reached. */
     LIST(Charge) charges;
     LIST(Table *) loans; /* The writer's tables that it follows. */
+    size_t trial_bytes;  /* If not 0: past this growth, its views had better slice their rules than keep them
+                            whole. */
     atomic_bool cancelled;
     bool stale; /* Something that it borrows has gone from the snapshots. */
     Follower *next;
@@ -41,7 +43,8 @@ static void run_rounds(Task *task) {
         work.max_rounds = options->max_rounds;
 
         Snapshot *newest = store_pin(views->store);
-        Status status = circuit_advance(&follower->circuit, &newest->source, &work, (Advance){0});
+        Status status = circuit_advance(&follower->circuit, &newest->source, &work,
+                                        (Advance){.max_growth = follower->trial_bytes});
         follower->stale = status == ENTAIL_CONFLICT;
         snapshot_release(follower->stale ? newest : follower->snapshot);
         if (!follower->stale) follower->snapshot = newest;
@@ -99,6 +102,16 @@ static Status borrow_inputs(Follower *follower) {
     return ENTAIL_OK;
 }
 
+static bool could_slice_more(const View *view) {
+    const Blueprint *blueprint = view->blueprint;
+    if (view->slices_all || view->parameter_count == 0 || !view->views->options.demand) return false;
+    for (size_t i = 0; i + 1 < blueprint->order.count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+        if (table->kind != TABLE_STORED && !table->above_recursion) return true;
+    }
+    return false;
+}
+
 static Status take_charge(View *view, Snapshot *before, Follower **out) {
     Views *views = view->views;
     Follower *spare = MEMORY_NEW(views->options.memory, Follower);
@@ -113,6 +126,9 @@ static Status take_charge(View *view, Snapshot *before, Follower **out) {
     TRY(circuit_transfer(&follower->circuit, view->table, views->published_step, &charge->table));
     TRY(borrow_inputs(follower));
     charge->view = view;
+    if (could_slice_more(view))
+        follower->trial_bytes =
+            TRIAL_BYTES + TRIAL_BYTES_PER_STORED_BYTE * (size_t)views->options.ledger->edit.bytes;
     return ENTAIL_OK;
 }
 
@@ -140,24 +156,33 @@ void follower_leave(Follower *follower, const View *view) {
     if (!wanted) atomic_store(&follower->cancelled, true);
 }
 
+static void start_over(View *view) {
+    view->wants_retry = view->views->relink_wanted = true;
+    view_enter(view, VIEW_FAILED);
+}
+
+static void fail_charge(const Follower *follower, View *view, Status failure) {
+    if (failure != ENTAIL_NO_MEMORY || follower->trial_bytes == 0) {
+        view_fail(view, failure);
+        return;
+    }
+    view->slices_all = true;
+    start_over(view);
+}
+
 /* Drops the tables of views that have left or failed, and says whether any is left. */
 static bool settle_charges(Follower *follower) {
     bool any = false;
     for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
          charge++) {
         if (charge->view != NULL && charge->table->stratum->failure != ENTAIL_OK)
-            view_fail(charge->view, charge->table->stratum->failure);
+            fail_charge(follower, charge->view, charge->table->stratum->failure);
         any |= charge->view != NULL;
         if (charge->view != NULL) continue;
         table_release(charge->table);
         charge->table = NULL;
     }
     return any;
-}
-
-static void start_over(View *view) {
-    view->wants_retry = view->views->relink_wanted = true;
-    view_enter(view, VIEW_FAILED);
 }
 
 static void attach_charge(Follower *follower, const Charge *charge) {
@@ -183,7 +208,7 @@ static void receive(Follower *follower, const Source *source) {
     if (settle_charges(follower) && !follower->stale) {
         views->work.interned_bytes = 0;
         status = circuit_advance(&follower->circuit, source, &views->work,
-                                 (Advance){views->options.commit_budget, true});
+                                 (Advance){.budget = views->options.commit_budget, .all_or_none = true});
     }
     for (const Charge *charge = follower->charges.items;
          charge < follower->charges.items + follower->charges.count; charge++) {

@@ -89,7 +89,12 @@ static void remove_watch(Watch *watch) {
         channel->last_good = NULL;
         channel->over_cap = false;
     }
-    if (channel->watches == NULL) channel_free(channel);
+    if (channel->watches == NULL) {
+        /* The constants of a newcomer who gave up may be what keeps the view from ever catching up. */
+        if (watch->subscription->subscriber != NULL && view->state == VIEW_LAGGING)
+            view->wants_retry = view->views->relink_wanted = true;
+        channel_free(channel);
+    }
     view_free_if_unused(view);
 }
 

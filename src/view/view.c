@@ -98,6 +98,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     Error err = {{0}};
     const Statement *query = &view->query->statements[0];
     Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
+    if (status == ENTAIL_OK) blueprint->slices_all = view->slices_all;
     if (status == ENTAIL_OK) status = finish_blueprint(views, blueprint, rulebook, &err);
     bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
     if (!same) view->retry_is_quiet = false;

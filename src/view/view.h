@@ -54,6 +54,7 @@ struct View {
     uint32_t parameter_count;
     Program *query;       /* One of this shape, to plan again when rules change. */
     Blueprint *blueprint; /* The latest. */
+    bool slices_all;
     Map channels;
     size_t live_watches, waiting_watches;
     size_t keepers; /* Those who want it warm, and watch nothing. */
@@ -124,8 +125,8 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
 
 /* follower.c */
 
-/* Hands an attached view whose strata overran to a follower of `before`, which starts once the turn is
- * published. */
+/* Hands an attached view whose strata overran or failed to a follower of `before`, which starts once the turn
+ * is published. */
 void follower_take(View *view, Snapshot *before);
 void follower_leave(Follower *follower, const View *view);
 /* As of the state that it has reached. Only while it is with the writer. */

@@ -72,20 +72,20 @@ static void refresh_views(Views *views, Rulebook rulebook, bool rules_changed) {
     views->relink_wanted = false;
 }
 
+/* The writer also advances through states that are never committed, so whatever went wrong here, a follower
+ * has the last word. */
 static void set_aside_failures(Views *views, Snapshot *before) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
-        Status failure = view->state == VIEW_ATTACHED ? view->table->stratum->failure : ENTAIL_OK;
-        if (failure == ENTAIL_OVERLOADED)
+        if (view->state == VIEW_ATTACHED && view->table->stratum->failure != ENTAIL_OK)
             follower_take(view, before);
-        else if (failure != ENTAIL_OK)
-            view_fail(view, failure);
     }
     circuit_forget_failures(&views->circuit);
 }
 
 Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed) {
-    if (rules_changed || views->failed_views > 0) refresh_views(views, rulebook, rules_changed);
+    if (rules_changed || views->failed_views > 0 || views->relink_wanted)
+        refresh_views(views, rulebook, rules_changed);
     advance(views);
     if (views->followers > 0) {
         /* Failed strata must be out of the way first: a follower may bring back tables with their keys. */

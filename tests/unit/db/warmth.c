@@ -57,6 +57,8 @@ static void test_a_dear_query_that_keeps_coming_back_is_warmed_and_then_cools(vo
     assert_true(graph_stats(&fixture).bytes > cold_bytes * 3 / 2); /* The index. */
     RUN(&fixture, "+pair(-1, 7)\n-pair(7, 7)\n+pair(-2, 7)");
     assert_int_equal(RUN(&fixture, "?pair(X, 7)"), 3);
+    assert_int_equal(RUN(&fixture, "pair(-3, 7)\n?pair(X, 7)"), 4);
+    assert_int_equal(RUN(&fixture, "?pair(X, 7)"), 3);
 
     sim_advance_clock(fixture.sim, INT64_C(600000000));
     assert_int_equal(graph_stats(&fixture).views, 0);
@@ -136,6 +138,63 @@ static void test_a_newcomer_whose_constants_run_away_is_refused_alone(void **sta
     fixture_close(&fixture);
 }
 
+static void test_a_state_that_was_never_committed_fails_no_view(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    DbOptions options = db_default_options();
+    options.max_recursion_rounds = 50;
+    fixture_open(&fixture, options);
+    RUN(&fixture, "+seed(1, 0)\n+n(K, X) <- seed(K, X)\n+n(K, Y) <- n(K, X), loop(K), Y = X + 1");
+    size_t rows = SUBSCRIBE(&fixture, &subscription, "?n(K, X)");
+    RUN(&fixture, "+loop(1)\n-loop(K) <- loop(K)\n+seed(2, 0)");
+    PushKind kind = PUSH_NONE;
+    EVENTUALLY((kind = next_push(subscription, &rows)) != PUSH_NONE)
+    assert_int_equal(kind, PUSH_DELTA);
+    assert_int_equal(rows, 2);
+    subscription_end(subscription);
+    fixture_close(&fixture);
+}
+
+static void test_a_rule_too_large_to_keep_whole_is_sliced(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    DbOptions options = db_default_options();
+    options.max_view_bytes = 2000000;
+    fixture_open(&fixture, options);
+    insert_pairs(&fixture, "member", 0, 2000, 2);
+    RUN(&fixture, "+peer(X, Y) <- member(X, G), member(Y, G)");
+    size_t rows = SUBSCRIBE(&fixture, &subscription, "?peer(1, Y)");
+    assert_int_equal(rows, 1000);
+    RUN(&fixture, "+member(-1, 1)");
+    EVENTUALLY((next_push(subscription, &rows), rows == 1001))
+    subscription_end(subscription);
+    fixture_close(&fixture);
+}
+
+static void test_an_overrun_behind_a_guard_keeps_the_rows(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *large = NULL;
+    Subscription *other = NULL;
+    DbOptions options = db_default_options();
+    options.commit_budget = 20;
+    fixture_open(&fixture, options);
+    insert_pairs(&fixture, "side", 0, 300, 1);
+    RUN(&fixture, "+square(X, Y) <- side(X, _), side(Y, _)");
+    size_t rows = SUBSCRIBE(&fixture, &large, "?square(X, X)");
+    SUBSCRIBE(&fixture, &other, "?flag(X)");
+    uint64_t allocations = sim_counts(fixture.sim).allocations;
+    RUN(&fixture, "+flag(1)\n-flag(X) <- X > 5\n+side(-1, 0)");
+    EVENTUALLY((next_push(large, &rows), rows == 301))
+    assert_in_range(sim_counts(fixture.sim).allocations - allocations, 1,
+                    1500); /* The rows fill over 2,000 nodes. */
+    subscription_end(large);
+    subscription_end(other);
+    fixture_close(&fixture);
+}
+
 static void test_a_view_of_the_time_moves_with_the_clock(void **state) {
     (void)state;
     Fixture fixture;
@@ -160,6 +219,9 @@ int main(void) {
         cmocka_unit_test(test_strings_that_came_and_went_are_reclaimed_and_others_stay),
         cmocka_unit_test(test_a_view_that_grows_past_the_budget_fails_alone_and_recovers),
         cmocka_unit_test(test_a_newcomer_whose_constants_run_away_is_refused_alone),
+        cmocka_unit_test(test_a_state_that_was_never_committed_fails_no_view),
+        cmocka_unit_test(test_a_rule_too_large_to_keep_whole_is_sliced),
+        cmocka_unit_test(test_an_overrun_behind_a_guard_keeps_the_rows),
         cmocka_unit_test(test_a_view_of_the_time_moves_with_the_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
