@@ -9,11 +9,10 @@ enum { CHANGE_EVERY_US = 100 * US_PER_MS, DEAF_QUERIES = 64, TAG_ENDLESS = 1 };
 static int64_t count_rows(Bytes frame, const char *field) {
     if (!frame_has(frame, field)) return 0;
     Bytes list = frame_after(frame, field);
-    int64_t rows = 0, depth = 1;
-    for (size_t i = 0; i < list.length && depth > 0; i++) {
-        if (list.data[i] == '[') rows++, depth++;
-        if (list.data[i] == ']') depth--;
-    }
+    const char *end = memchr(list.data, '"', list.length); /* Where the next field begins. */
+    size_t length = end != NULL ? (size_t)(end - list.data) : list.length;
+    int64_t rows = 0;
+    for (size_t i = 0; i < length; i++) rows += list.data[i] == '[';
     return rows;
 }
 

@@ -72,9 +72,9 @@ static Status any_unsupported(Fixpoint *fixpoint, uint64_t above, bool *any) {
         for (size_t i = 0; i < member->derived.rows.count && !*any; i++) {
             const Word *row = tree_find(&table->primary.now, rows_at(&member->derived.rows, i));
             if (row == NULL || row[table->arity] <= above) continue;
-            uint64_t rank = 0;
-            TRY(find_derivation(fixpoint, table, row, row[table->arity], &rank));
-            *any = rank == 0;
+            Derivation derivation;
+            TRY(find_derivation(fixpoint, table, row, row[table->arity], &derivation));
+            *any = derivation.rank == 0;
         }
         member->derived.rows.count = 0;
     }
@@ -96,6 +96,7 @@ Status best_drop_beaten(Member *member) {
         TRY(table_erase(table, row));
         TRY(any_unsupported(member->fixpoint, row[table->arity], &needed));
         TRY(needed ? table_insert(table, row) : best_track(table, row, false));
+        if (!needed && !member->fixpoint->from_nothing) TRY(table_note_change(table, row, -1));
     }
     return ENTAIL_OK;
 }

@@ -47,8 +47,8 @@ static Status apply_heads(void *context, Rows *heads) {
 
 static Status derive_changes(Rule *rule, Work *work, Batch *out) {
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        const Rows *changes = rule->inputs[goal] != NULL ? &rule->inputs[goal]->delta : NULL;
-        if (changes == NULL || changes->count == 0) continue;
+        if (!rule_input_changed(rule, goal)) continue;
+        const Rows *changes = &rule->inputs[goal]->delta;
         Join join;
         TRY(join_begin(&join, rule, (int)goal, work, out));
         join.first_old_goal = goal;

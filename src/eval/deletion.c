@@ -3,7 +3,10 @@
  * A row is a suspect if, in the old state, it had a derivation through something that is gone. Suspects are
  * taken by rising rank, so all rows of smaller rank are settled by then. One stays if it still has a
  * derivation from those. Otherwise it goes, and the rows of greater rank that it helped to derive become
- * suspects. */
+ * suspects.
+ *
+ * Ranks are handed out with gaps. A suspect that follows from a settled row of its own rank moves into the
+ * gap, and so stays below nearly all that depend on it. */
 #include "eval/fixpoint.h"
 
 /* A suspect costs about as much as deriving this many rows afresh. */
@@ -45,19 +48,20 @@ static Suspect pop_suspect(Deletion *deletion) {
     return least;
 }
 
-/* Takes the members' derived rows, of ranks above `rank`, as suspects. */
-static Status suspect_derived(Deletion *deletion, uint64_t rank) {
+/* Takes as suspects the members' derived rows whose ranks are above `low` and at most `high`. */
+static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
     Fixpoint *fixpoint = deletion->fixpoint;
     for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+        uint32_t arity = member->table->arity;
         TRY(batch_settle(&member->derived));
         TRY(work_spend(fixpoint->work, member->derived.rows.count));
         for (size_t i = 0; i < member->derived.rows.count; i++) {
-            const Word *row = tree_find(&member->table->primary.now, rows_at(&member->derived.rows, i));
+            const Word *derived = rows_at(&member->derived.rows, i);
+            const Word *row = tree_find(&member->table->primary.now, derived);
+            if (row == NULL || row[arity] <= low || row[arity] > high) continue;
             /* A derivation that does not come from smaller ranks is not what holds the row up. */
-            if (row == NULL || row[member->table->arity] <= rank ||
-                row[member->table->arity] < rows_at(&member->derived.rows, i)[member->table->arity])
-                continue;
-            TRY(push_suspect(deletion, (Suspect){row[member->table->arity], member, member->suspects.count}));
+            if (row[arity] <= derived[arity] - RANK_STEP) continue;
+            TRY(push_suspect(deletion, (Suspect){row[arity], member, member->suspects.count}));
             TRY(rows_append(&member->suspects, row));
         }
         member->derived.rows.count = 0;
@@ -66,16 +70,18 @@ static Status suspect_derived(Deletion *deletion, uint64_t rank) {
 }
 
 Status find_derivation(Fixpoint *fixpoint, Table *table, const Word *row, uint64_t rank_limit,
-                       uint64_t *rank) {
+                       Derivation *out) {
     const Stratum *stratum = fixpoint->stratum;
-    Join join = {.found = false};
-    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count && !join.found; rule++) {
+    *out = (Derivation){.least_passed_over = UINT64_MAX};
+    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count && out->rank == 0; rule++) {
         if (rule->head != table) continue;
+        Join join;
         TRY(join_begin(&join, rule, PLAN_CHECK, fixpoint->work, NULL));
         join.rank_limit = rank_limit;
         TRY(join_from(&join, row, 1, 0));
+        if (join.found) out->rank = join.found_rank;
+        if (join.least_passed_over < out->least_passed_over) out->least_passed_over = join.least_passed_over;
     }
-    *rank = join.found ? join.found_rank : 0;
     return ENTAIL_OK;
 }
 
@@ -98,7 +104,7 @@ Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *rows, siz
 
 static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        if (rule->inputs[goal] == NULL || rule->inputs[goal]->delta.count == 0) continue;
+        if (!rule_input_changed(rule, goal)) continue;
         const Rows *changes = &rule->inputs[goal]->delta;
         Join join;
         TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &member_of(fixpoint, rule->head)->derived));
@@ -110,32 +116,75 @@ static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
     return ENTAIL_OK;
 }
 
-/* The member's frontier holds its suspects of one rank, some of them more than once. */
+static Status set_present(Table *table, const Word *row, bool present) {
+    TRY(present ? table_insert(table, row) : table_erase(table, row));
+    TRY(table_note_change(table, row, present ? 1 : -1));
+    return table->spec->keeps_best ? best_track(table, row, present) : ENTAIL_OK;
+}
+
+/* The member's frontier holds its suspects of one rank, some of them more than once. Those that fail stay in
+ * it, each ending in the least rank that its check passed over. */
 static Status check_suspects(Fixpoint *fixpoint, Member *member, uint64_t rank) {
     Table *table = member->table;
-    size_t first_removed = member->removed.count;
-    TRY(rows_sort(&member->frontier, table->arity));
-    for (size_t i = 0; i < member->frontier.count; i++) {
-        const Word *row = rows_at(&member->frontier, i);
-        if (i > 0 && words_equal(row, rows_at(&member->frontier, i - 1), table->arity)) continue;
-        uint64_t found = 0;
-        TRY(find_derivation(fixpoint, table, row, rank, &found));
-        if (found != 0) continue;
-        TRY(table_erase(table, row));
-        if (table->spec->keeps_best) TRY(best_track(table, row, false));
-        TRY(rows_append(&member->removed, row));
+    Rows *suspects = &member->frontier;
+    size_t failed = 0;
+    TRY(rows_sort(suspects, table->arity));
+    for (size_t i = 0; i < suspects->count; i++) {
+        Word *row = rows_at(suspects, i);
+        if (i + 1 < suspects->count && words_equal(row, rows_at(suspects, i + 1), table->arity)) continue;
+        Derivation derivation;
+        TRY(find_derivation(fixpoint, table, row, rank, &derivation));
+        if (derivation.rank != 0) continue;
+
+        row[table->arity] = derivation.least_passed_over;
+        words_copy(rows_at(suspects, failed++), row, suspects->width);
     }
-    member->frontier.count = 0;
-    size_t count = member->removed.count - first_removed;
-    return count == 0 ? ENTAIL_OK
-                      : derive_from(fixpoint, table, rows_at(&member->removed, first_removed), count, true);
+    suspects->count = failed;
+    return ENTAIL_OK;
+}
+
+/* All rows of this rank are settled now. One that failed may follow from those that did not, and then comes
+ * back just above them, into `added`. The others stay in the frontier. */
+static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
+    Table *table = member->table;
+    size_t gone = 0;
+    for (size_t i = 0; i < member->frontier.count; i++) {
+        Word *row = rows_at(&member->frontier, i);
+        uint64_t passed_over = row[table->arity];
+        Derivation derivation = {0};
+        if (passed_over == rank) TRY(find_derivation(fixpoint, table, row, rank + 1, &derivation));
+        if (derivation.rank != 0) {
+            row[table->arity] = rank + 1;
+            TRY(set_present(table, row, true));
+            row[table->arity] = rank;
+            TRY(rows_append(&member->added, row));
+            continue;
+        }
+        row[table->arity] = rank;
+        /* One with no derivation at all can come back only through a row that does, and insertion finds that.
+         */
+        if (passed_over != UINT64_MAX || table->spec->keeps_best) TRY(rows_append(&member->removed, row));
+        words_copy(rows_at(&member->frontier, gone++), row, member->frontier.width);
+    }
+    member->frontier.count = gone;
+    return ENTAIL_OK;
+}
+
+static Status suspect_dependents(Deletion *deletion, uint64_t rank, bool of_lifted) {
+    Fixpoint *fixpoint = deletion->fixpoint;
+    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+        Rows *rows = of_lifted ? &member->added : &member->frontier;
+        TRY(derive_from(fixpoint, member->table, rows->words, rows->count, true));
+        rows->count = 0;
+    }
+    return suspect_derived(deletion, rank, of_lifted ? rank + 1 : UINT64_MAX);
 }
 
 static Status run_deletion(Deletion *deletion, bool *too_dear) {
     Fixpoint *fixpoint = deletion->fixpoint;
     for (size_t i = 0; i < fixpoint->stratum->rule_count; i++)
         TRY(derive_from_losses(fixpoint, &fixpoint->stratum->rules[i]));
-    TRY(suspect_derived(deletion, 0));
+    TRY(suspect_derived(deletion, 0, UINT64_MAX));
     while (deletion->heap.count > 0) {
         uint64_t rank = deletion->heap.items[0].rank;
         while (deletion->heap.count > 0 && deletion->heap.items[0].rank == rank) {
@@ -146,7 +195,15 @@ static Status run_deletion(Deletion *deletion, bool *too_dear) {
         }
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(check_suspects(fixpoint, &fixpoint->members[i], rank));
-        TRY(suspect_derived(deletion, rank));
+        /* Not before all are checked: a check must note every premise that may yet be lifted. */
+        for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
+             member++)
+            for (size_t i = 0; i < member->frontier.count; i++)
+                TRY(set_present(member->table, rows_at(&member->frontier, i), false));
+        for (size_t i = 0; i < fixpoint->member_count; i++)
+            TRY(lift_failed(fixpoint, &fixpoint->members[i], rank));
+        TRY(suspect_dependents(deletion, rank, true));
+        TRY(suspect_dependents(deletion, rank, false));
     }
     return ENTAIL_OK;
 }

@@ -1,8 +1,8 @@
 /* One update of a recursive stratum. For this folder only.
  *
  * Each row has a rank, and at least one derivation whose premises from this stratum all have smaller ranks. A
- * rank is at most one above the greatest there is, so 64 bits cannot run out. All rows here end in their
- * rank. */
+ * rank is at most RANK_STEP above the greatest there is, so 64 bits cannot run out. All rows here end in
+ * their rank. */
 #pragma once
 
 #include "eval/methods.h"
@@ -16,8 +16,8 @@ typedef struct {
     Rows frontier; /* What the last round added or removed. */
     Rows added;    /* What this round has added. */
     Rows suspects; /* In the order that they came to be suspected. */
-    Rows removed;
-    Rows beaten; /* Rows that a better one of their group has hidden. */
+    Rows removed;  /* Those that may have another derivation. */
+    Rows beaten;   /* Rows that a better one of their group has hidden. */
 } Member;
 
 struct Fixpoint {
@@ -25,6 +25,7 @@ struct Fixpoint {
     Work *work;
     Member *members;
     size_t member_count;
+    bool from_nothing; /* Otherwise each row that enters or leaves is noted in its table's delta. */
 };
 
 static inline Member *member_of(const Fixpoint *fixpoint, const Table *table) {
@@ -43,10 +44,15 @@ MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
 /* Removes the rows that lost their support, and lists them in `removed`. It gives up, with `*too_dear`, once
  * evaluating the stratum again would cost less. */
 MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear);
-/* Looks for a derivation of the row, in the new state, from premises below `rank_limit`. `*rank` is 0 if
- * there is none. */
+
+typedef struct {
+    uint64_t rank;              /* 0 if none was found. */
+    uint64_t least_passed_over; /* Among the premises left out for their rank; UINT64_MAX if none was. */
+} Derivation;
+
+/* Looks for a derivation of the row, in the new state, from premises below `rank_limit`. */
 MUST_USE Status find_derivation(Fixpoint *fixpoint, Table *table, const Word *row, uint64_t rank_limit,
-                                uint64_t *rank);
+                                Derivation *out);
 /* Adds to each member's `derived` the heads that have one of these rows of `table` as a premise. */
 MUST_USE Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *rows, size_t count,
                             bool in_old_state);

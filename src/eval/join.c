@@ -17,14 +17,14 @@ static bool apply_moves(const Move *moves, size_t count, const Word *row, Value 
 static Status emit(Join *join, uint64_t rank) {
     if (join->out == NULL) {
         join->found = true;
-        join->found_rank = rank + 1;
+        join->found_rank = rank + RANK_STEP;
         return ENTAIL_OK;
     }
     const Clause *clause = join->rule->clause;
     Word *row = NULL;
     TRY(batch_add(join->out, &row));
     for (size_t i = 0; i < clause->head.count; i++) row[i] = join->prepared->variables[clause->head.items[i]];
-    row[clause->head.count] = join->out->ranks ? rank + 1 : (Word)join->weight;
+    row[clause->head.count] = join->out->ranks ? rank + RANK_STEP : (Word)join->weight;
     return ENTAIL_OK;
 }
 
@@ -62,7 +62,10 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     for (const Word *row = scan_first(&scan); row != NULL; row = scan_next(&scan)) {
         TRY(work_spend(join->work, 1));
         uint64_t row_rank = access->ranked ? rank_of(join, step, scan.tree, row) : 0;
-        if (row_rank >= join->rank_limit) continue;
+        if (row_rank >= join->rank_limit) {
+            if (row_rank < join->least_passed_over) join->least_passed_over = row_rank;
+            continue;
+        }
         if (!apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables)) continue;
         TRY(run(join, at + 1, row_rank > rank ? row_rank : rank));
         if (step->first_only || join->found) break;
@@ -161,8 +164,12 @@ static Status run(Join *join, size_t at, uint64_t rank) {
 }
 
 Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch *out) {
-    *join =
-        (Join){.rule = rule, .work = work, .first_old_goal = SIZE_MAX, .rank_limit = UINT64_MAX, .out = out};
+    *join = (Join){.rule = rule,
+                   .work = work,
+                   .first_old_goal = SIZE_MAX,
+                   .rank_limit = UINT64_MAX,
+                   .least_passed_over = UINT64_MAX,
+                   .out = out};
     return rule_prepare(rule, which, work, &join->prepared);
 }
 

@@ -10,6 +10,8 @@ static Status admit(void *context, Rows *rows) {
         memcpy(rows_at(&member->added, member->added.count), rows->words,
                rows->count * rows->width * sizeof(Word));
     member->added.count += rows->count;
+    for (size_t i = 0; i < rows->count && !member->fixpoint->from_nothing; i++)
+        TRY(table_note_change(member->table, rows_at(rows, i), 1));
     return ENTAIL_OK;
 }
 
@@ -36,7 +38,7 @@ static Status derive_base_rows(Fixpoint *fixpoint, Rule *rule) {
 
 static Status derive_from_changes(Fixpoint *fixpoint, Rule *rule) {
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        if (rule->inputs[goal] == NULL || rule->inputs[goal]->delta.count == 0) continue;
+        if (!rule_input_changed(rule, goal)) continue;
         const Rows *changes = &rule->inputs[goal]->delta;
         Join join;
         TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &member_of(fixpoint, rule->head)->derived));
@@ -53,8 +55,10 @@ static Status derive_removed_again(Fixpoint *fixpoint, Member *member) {
     Table *table = member->table;
     for (size_t i = 0; i < member->removed.count && !table->spec->keeps_best; i++) {
         Word *row = rows_at(&member->removed, i);
-        TRY(find_derivation(fixpoint, table, row, UINT64_MAX, &row[table->arity]));
-        if (row[table->arity] != 0) TRY(rows_append(&member->derived.rows, row));
+        Derivation derivation;
+        TRY(find_derivation(fixpoint, table, row, UINT64_MAX, &derivation));
+        row[table->arity] = derivation.rank;
+        if (derivation.rank != 0) TRY(rows_append(&member->derived.rows, row));
     }
     for (size_t i = 0;
          i < fixpoint->stratum->rule_count && table->spec->keeps_best && member->removed.count > 0; i++) {
@@ -107,11 +111,23 @@ static Status run_rounds(Fixpoint *fixpoint) {
     }
 }
 
+static Status keep_net_change(Table *table, bool from_nothing) {
+    if (from_nothing) {
+        table->delta.count = 0;
+        return table_find_changes(table);
+    }
+    Batch changes = {.rows = table->delta};
+    Status status = batch_settle(&changes);
+    table->delta = changes.rows;
+    return status;
+}
+
 static Status update(Fixpoint *fixpoint) {
     Stratum *stratum = fixpoint->stratum;
     Member *end = fixpoint->members + fixpoint->member_count;
     bool from_nothing = stratum->fresh;
     if (!from_nothing) TRY(remove_unsupported(fixpoint, &from_nothing));
+    fixpoint->from_nothing = from_nothing;
     for (Member *member = fixpoint->members; member < end; member++) {
         member->derived.rows.count = member->frontier.count = 0;
         if (from_nothing)
@@ -124,13 +140,14 @@ static Status update(Fixpoint *fixpoint) {
     TRY(run_rounds(fixpoint));
     for (Member *member = fixpoint->members; member < end; member++) TRY(best_drop_beaten(member));
     for (Member *member = fixpoint->members; member < end && !stratum->fresh; member++)
-        TRY(table_find_changes(member->table));
+        TRY(keep_net_change(member->table, from_nothing));
     return ENTAIL_OK;
 }
 
 Status update_recursion(Stratum *stratum, Work *work) {
     size_t size = stratum->spec.count * sizeof(Member);
-    Fixpoint fixpoint = {stratum, work, memory_alloc(work->scratch, size), stratum->spec.count};
+    Fixpoint fixpoint = {stratum, work, memory_alloc(work->scratch, size),
+                         .member_count = stratum->spec.count};
     TRY_ALLOC(fixpoint.members);
     for (size_t i = 0; i < fixpoint.member_count; i++) {
         Table *table = stratum->tables[i];

@@ -48,9 +48,17 @@ static inline bool rule_recurses_at(const Rule *rule, size_t goal) {
     return rule->inputs[goal] != NULL && rule->inputs[goal]->stratum == rule->head->stratum;
 }
 
+/* Whether the goal reads a table of a lower stratum that has changed in this step. */
+static inline bool rule_input_changed(const Rule *rule, size_t goal) {
+    return rule->inputs[goal] != NULL && rule->inputs[goal]->delta.count > 0 && !rule_recurses_at(rule, goal);
+}
+
 bool rule_recurses(const Rule *rule);
 
 /* join.c */
+
+/* How far a derived row ranks above its premises. */
+enum { RANK_STEP = 256 };
 
 typedef struct {
     const Rule *rule;
@@ -65,6 +73,7 @@ typedef struct {
     int64_t weight;
     bool found;
     uint64_t found_rank;
+    uint64_t least_passed_over; /* Of the ranks that were not below the limit. */
 } Join;
 
 /* It reads the new state, of any rank, until the caller says otherwise. */

@@ -128,9 +128,12 @@ void store_retire(Store *store, Edit *edit) {
     if (edit->retired == NULL) return;
     pthread_mutex_lock(&store->lock);
     Snapshot *keeper = store->newest;
+    /* The usual case, one list for each snapshot, needs no walk now: the snapshot's end makes one. */
+    bool whole = keeper != NULL && keeper->retired == NULL;
+    if (whole) keeper->retired = edit->retired;
     if (keeper != NULL) keeper->pins++;
     pthread_mutex_unlock(&store->lock);
-    hand_over(store, keeper, edit->retired);
+    if (!whole) hand_over(store, keeper, edit->retired);
     edit->retired = NULL;
     snapshot_release(keeper);
 }
