@@ -95,7 +95,8 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
     for (Stratum *stratum; (stratum = stratum_dequeue(circuit)) != NULL;) {
         if (stratum->failure != ENTAIL_OK) continue;
         const Node *retired = circuit->edit.retired;
-        if (advance.budget != 0 && !advance.all_or_none) work_allow(work, advance.budget);
+        if (advance.budget != 0 && !advance.all_or_none)
+            work_allow(work, stratum->unbudgeted ? 0 : advance.budget);
         Status status = update_stratum(circuit, stratum, work);
         if (status == ENTAIL_OK) {
             stratum->last_step = circuit->step;

@@ -94,6 +94,10 @@ struct Stratum {
     bool emptied;       /* Another circuit has taken its rows. */
     void *heir;         /* The owner's note of where it went. */
 
+    size_t
+        common_to; /* How many of the roots given to circuit_note_common need it, counting from the first. */
+    bool unbudgeted; /* All of them do. */
+
     uint64_t visit;
     Stratum *next; /* In whatever list is being worked through. */
 };
@@ -151,6 +155,11 @@ void table_end_loan(Table *table);
 MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
 /* The heir of any failed stratum under `root`, or NULL. Those that have none get that one, or else `heir`. */
 void *circuit_share_heir(Table *root, void *heir);
+/* Called for each of `count` roots in turn. The strata under all of them are then exempt from an advance's
+ * budget. */
+void circuit_note_common(Table *root, size_t nth, size_t count);
+/* A table of the lowest failed stratum under the root, which has failed. */
+const TableSpec *circuit_failure_origin(const Table *root);
 /* Empties the failed strata and hides them from later links. They end as their holds do. */
 void circuit_forget_failures(Circuit *circuit);
 

@@ -49,6 +49,27 @@ void *circuit_share_heir(Table *root, void *heir) {
     return found;
 }
 
+static bool is_any(const void *context, const Stratum *stratum) {
+    (void)context;
+    (void)stratum;
+    return true;
+}
+
+void circuit_note_common(Table *root, size_t nth, size_t count) {
+    for (Stratum *stratum = strata_under(root, is_any, NULL); stratum != NULL; stratum = stratum->next) {
+        if (nth == 0 || stratum->common_to == nth) stratum->common_to = nth + 1;
+        stratum->unbudgeted = stratum->common_to == count && nth + 1 == count;
+    }
+}
+
+const TableSpec *circuit_failure_origin(const Table *root) {
+    const Stratum *lowest = root->stratum;
+    for (const Stratum *stratum = strata_under(root, has_failed, NULL); stratum != NULL;
+         stratum = stratum->next)
+        if (stratum->sequence < lowest->sequence) lowest = stratum;
+    return lowest->tables[0]->spec;
+}
+
 static void take_tree(Tree *to, Tree *old, Tree *from, Tree *from_old) {
     *to = *old = *from;
     from->root = from_old->root = NULL;

@@ -33,6 +33,12 @@ Status blueprint_begin(Memory *memory, Store *store, const Statement *statement,
     return status;
 }
 
+void blueprint_salt(Blueprint *blueprint, uint64_t salt) {
+    TableSpec *parameters = blueprint_table(blueprint, blueprint->parameters_table);
+    parameters->label = parameters->source = blueprint->parameters_key =
+        key_with(blueprint->store, blueprint->shape, salt);
+}
+
 static Status stratify(Blueprint *blueprint, const BlueprintOptions *options, Error *err) {
     bool changed = false;
     TRY(expand_relations(blueprint, options, err));

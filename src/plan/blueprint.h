@@ -53,7 +53,8 @@ typedef struct {
     bool warm; /* It exists already, so nothing below it is needed. */
     bool keyed;
     bool recursive;
-    bool above_recursion; /* It is recursive, or reads something that is. */
+    bool above_recursion;  /* It is recursive, or reads something that is. */
+    bool above_parameters; /* It, or another of its stratum, depends on what a view's subscribers watch. */
     uint32_t stratum;
 } TableSpec;
 
@@ -105,6 +106,7 @@ typedef struct {
                         to keep whole. */
     Key shape;
     Key parameters_key;
+    uint32_t parameters_table;
     LIST(Value) parameters;
 
     Map by_name;
@@ -114,6 +116,9 @@ typedef struct {
 /* Takes in the statement alone, which is enough to know its shape. */
 MUST_USE Status blueprint_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
                                 Blueprint **out, Error *err);
+/* Between the two steps: gives a watched query a table of parameters that no blueprint with another `salt`
+ * has. */
+void blueprint_salt(Blueprint *blueprint, uint64_t salt);
 /* Adds the rules under it. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
 MUST_USE Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
 /* Only looks for such a cycle, among the rules under a relation. */

@@ -156,10 +156,13 @@ static Status add_known_goals(const Flow *flow, Clause *asking) {
     return ENTAIL_OK;
 }
 
+/* A clause whose body holds its own head derives nothing. */
 static bool only_restates(const Clause *clause, uint32_t table) {
-    const Goal *goal = &clause->goals.items[0];
-    return clause->goals.count == 1 && goal->kind == GOAL_ATOM && goal->table == table &&
-           memcmp(goal->arguments, clause->head.items, goal->arity * sizeof(Variable)) == 0;
+    for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+        if (goal->kind == GOAL_ATOM && goal->table == table &&
+            memcmp(goal->arguments, clause->head.items, goal->arity * sizeof(Variable)) == 0)
+            return true;
+    return false;
 }
 
 /* Gives the variable of `asking` that holds a negated column's value, or false if demand cannot supply it. */

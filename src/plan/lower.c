@@ -273,7 +273,7 @@ static Status add_parameters(Lowering *lowering) {
     Goal goal = {GOAL_ATOM, .arity = (uint32_t)lowering->parameters.count,
                  .arguments = lowering->parameters.items};
     TRY(table_add(blueprint, TABLE_STORED, "$watched", goal.arity, (Key){0, 0}, &goal.table));
-    ASSERT(goal.table == blueprint->tables.count - 1);
+    blueprint->parameters_table = goal.table;
     for (uint32_t i = 0; i < goal.arity; i++) TRY(add_to_head(lowering, goal.arguments[i]));
     return add_goal(lowering, goal);
 }
@@ -284,7 +284,7 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     Variable *first_arguments = NULL;
     TRY(table_add(blueprint, TABLE_UNION, "$answer", 0, (Key){0, 0}, &root));
     TRY(lower_body(&lowering, false, &first_arguments));
-    uint32_t parameters = (uint32_t)blueprint->tables.count;
+
     if (blueprint->watched) TRY(add_parameters(&lowering));
 
     for (uint32_t i = 0; i < statement->target_count; i++)
@@ -302,13 +302,7 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     }
     blueprint_table(blueprint, root)->arity = (uint32_t)lowering.clause.head.count;
     TRY(finish_clause(&lowering, blueprint_table(blueprint, root)));
-    if (!blueprint->watched) return ENTAIL_OK;
-
-    TRY(shape_key(blueprint, &blueprint->shape));
-    TableSpec *watched = blueprint_table(blueprint, parameters);
-    watched->label = watched->source = blueprint->parameters_key =
-        key_with(blueprint->store, blueprint->shape, 0);
-    return ENTAIL_OK;
+    return blueprint->watched ? shape_key(blueprint, &blueprint->shape) : ENTAIL_OK;
 }
 
 static Status add_threshold(Lowering *lowering, const Term *term) {

@@ -32,6 +32,7 @@ static Status place_stratum(Blueprint *blueprint, const Visit *visits, uint32_t 
         stratum.count++;
         done = *top == last;
     }
+    bool above_parameters = blueprint->watched && last == blueprint->parameters_table;
     for (uint32_t i = 0; i < stratum.count; i++) {
         TableSpec *table = blueprint_table(blueprint, blueprint->order.items[stratum.first + i]);
         table->recursive = table->above_recursion = false;
@@ -40,8 +41,12 @@ static Status place_stratum(Blueprint *blueprint, const Visit *visits, uint32_t 
             const TableSpec *input = blueprint_table(blueprint, goal->table);
             table->recursive |= input->stratum == table->stratum;
             table->above_recursion |= table->recursive || input->above_recursion;
+            above_parameters |= input->stratum != table->stratum && input->above_parameters;
         }
     }
+    for (uint32_t i = 0; i < stratum.count; i++)
+        blueprint_table(blueprint, blueprint->order.items[stratum.first + i])->above_parameters =
+            above_parameters;
     TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->strata, stratum));
     return ENTAIL_OK;
 }

@@ -7,7 +7,12 @@
  * the writer at all other times. The `view` pointers are always the writer's. */
 #include "view/view.h"
 
-enum { ROUNDS_BEFORE_RETURN = 3, TRIAL_BYTES = 16 << 20, TRIAL_BYTES_PER_STORED_BYTE = 32 };
+enum {
+    ROUNDS_BEFORE_RETURN = 3,
+    UNSHARED_STEPS = 500000,
+    TRIAL_BYTES = 16 << 20,
+    TRIAL_BYTES_PER_STORED_BYTE = 32
+};
 
 typedef struct {
     View *view; /* NULL once it has left. */
@@ -23,6 +28,8 @@ struct Follower {
     LIST(Table *) loans; /* The writer's tables that it follows. */
     size_t trial_bytes;  /* If not 0: past this growth, its views had better slice their rules than keep them
                             whole. */
+    uint64_t budget; /* For a stratum that only some of its views need, so that the others do not wait for it
+                        for long. */
     atomic_bool cancelled;
     bool stale; /* Something that it borrows has gone from the snapshots. */
     Follower *next;
@@ -43,8 +50,9 @@ static void run_rounds(Task *task) {
         work.max_rounds = options->max_rounds;
 
         Snapshot *newest = store_pin(views->store);
-        Status status = circuit_advance(&follower->circuit, &newest->source, &work,
-                                        (Advance){.max_growth = follower->trial_bytes});
+        Status status =
+            circuit_advance(&follower->circuit, &newest->source, &work,
+                            (Advance){.budget = follower->budget, .max_growth = follower->trial_bytes});
         follower->stale = status == ENTAIL_CONFLICT;
         snapshot_release(follower->stale ? newest : follower->snapshot);
         if (!follower->stale) follower->snapshot = newest;
@@ -116,7 +124,7 @@ static Status take_charge(View *view, Snapshot *before, Follower **out) {
     Views *views = view->views;
     Follower *spare = MEMORY_NEW(views->options.memory, Follower);
     TRY_ALLOC(spare);
-    Follower *follower = *out = circuit_share_heir(view->table, spare);
+    Follower *follower = *out = view->travels_alone ? NULL : circuit_share_heir(view->table, spare);
     if (follower == NULL)
         follower_init(follower = *out = spare, views, before);
     else
@@ -156,18 +164,19 @@ void follower_leave(Follower *follower, const View *view) {
     if (!wanted) atomic_store(&follower->cancelled, true);
 }
 
-static void start_over(View *view) {
-    view->wants_retry = view->views->relink_wanted = true;
-    view_enter(view, VIEW_FAILED);
-}
-
-static void fail_charge(const Follower *follower, View *view, Status failure) {
-    if (failure != ENTAIL_NO_MEMORY || follower->trial_bytes == 0) {
+static void fail_charge(const Follower *follower, const Charge *charge) {
+    View *view = charge->view;
+    Status failure = charge->table->stratum->failure;
+    if (failure == ENTAIL_OVERLOADED) {
+        view->travels_alone = true;
+        view_start_over(view);
+    } else if (failure == ENTAIL_NO_MEMORY && follower->trial_bytes != 0) {
+        view->slices_all = true;
+        view_start_over(view);
+    } else if (view_suspects_newcomer(view) || !circuit_failure_origin(charge->table)->above_parameters ||
+               !view_split(view)) {
         view_fail(view, failure);
-        return;
     }
-    view->slices_all = true;
-    start_over(view);
 }
 
 /* Drops the tables of views that have left or failed, and says whether any is left. */
@@ -176,7 +185,7 @@ static bool settle_charges(Follower *follower) {
     for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
          charge++) {
         if (charge->view != NULL && charge->table->stratum->failure != ENTAIL_OK)
-            fail_charge(follower, charge->view, charge->table->stratum->failure);
+            fail_charge(follower, charge);
         any |= charge->view != NULL;
         if (charge->view != NULL) continue;
         table_release(charge->table);
@@ -190,15 +199,14 @@ static void attach_charge(Follower *follower, const Charge *charge) {
     if (circuit_transfer(&follower->views->circuit, charge->table, 0, &table) == ENTAIL_OK)
         view_attach(charge->view, table);
     else
-        start_over(charge->view);
+        view_start_over(charge->view);
 }
 
 static void offer_reached_state(Follower *follower, const Charge *charge) {
     View *view = charge->view;
     view->has_reached = true;
     view->reached = charge->table->primary.now;
-    view->reached_revision = follower->snapshot->revision;
-    view->reached_stamp = follower->snapshot->stamp;
+    view->reached_at = follower->snapshot;
     view_note_change(view);
 }
 
@@ -216,7 +224,7 @@ static void receive(Follower *follower, const Source *source) {
         if (status == ENTAIL_OK)
             attach_charge(follower, charge);
         else if (status == ENTAIL_CONFLICT)
-            start_over(charge->view);
+            view_start_over(charge->view);
         else
             offer_reached_state(follower, charge);
     }
@@ -237,10 +245,20 @@ void followers_receive(Views *views, Source source) {
     }
 }
 
+static void set_budget(Follower *follower) {
+    size_t count = 0;
+    for (size_t i = 0; i < follower->charges.count; i++) count += follower->charges.items[i].table != NULL;
+    follower->budget = count > 1 ? UNSHARED_STEPS : 0;
+    for (size_t i = 0, nth = 0; count > 1 && i < follower->charges.count; i++)
+        if (follower->charges.items[i].table != NULL)
+            circuit_note_common(follower->charges.items[i].table, nth++, count);
+}
+
 void followers_start(Views *views) {
     while (views->to_start != NULL) {
         Follower *follower = views->to_start;
         views->to_start = follower->next;
+        set_budget(follower);
         pool_submit(views->options.background, &follower->task);
     }
 }

@@ -132,12 +132,58 @@ static void publish_view(View *view, Snapshot *snapshot) {
         snapshot_release(view->pin);
         view->pin = view->has_reached ? snapshot_pin(snapshot) : NULL;
     }
-    if (view->state_changed) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
+    if (view->state_changed || view->has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
 
-/* A group moves as one, so what is held goes out only when all its queries are exact at one revision. */
+static Status draft_if_of_channel(void *context, const Word *before, const Word *after) {
+    const Channel *channel = context;
+    const Word *row = after != NULL ? after : before;
+    View *view = channel->view;
+    size_t length = channel->parameter_count;
+    if (words_equal(row, channel->parameters, length))
+        draft_add(&view->views->draft, row + length, view->published.layout.key_width - length,
+                  after != NULL);
+    return ENTAIL_OK;
+}
+
+/* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
+ */
+static void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward) {
+    for (size_t i = 0; i < subscription->count; i++) {
+        Channel *channel = subscription->watches[i].channel;
+        const View *view = channel->view;
+        Root then;
+        if (view->state != VIEW_ATTACHED || !roots_get(&snapshot->source.warm, view->table->key, 0, &then))
+            continue;
+        Delta *delta = NULL;
+        Status status =
+            tree_diff(backward ? &view->published : &then.tree, backward ? &then.tree : &view->published,
+                      false, draft_if_of_channel, channel);
+        if (status == ENTAIL_OK) status = draft_finish(&view->views->draft, &delta);
+        if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
+        if (delta != NULL) mailbox_hold(&subscription->mailbox, i, delta);
+        delta_release(delta);
+    }
+}
+
+/* Whether each query's answer at that snapshot is known: a follower has just reached it, or it lists the
+ * view. */
+static bool is_known_at(const Subscription *subscription, const Snapshot *snapshot) {
+    for (size_t i = 0; i < subscription->count; i++) {
+        const View *view = subscription->watches[i].channel->view;
+        Root then;
+        if (view->state == VIEW_ATTACHED ? !roots_get(&snapshot->source.warm, view->table->key, 0, &then)
+                                         : !view->has_reached || view->reached_at != snapshot)
+            return false;
+    }
+    return snapshot->revision > subscription->revision;
+}
+
+/* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
+ * one lags, that is the revision which its follower has reached, and the others keep back what came later. */
 static void deliver(Subscription *subscription, Postmark postmark) {
-    bool exact = true;
+    const Snapshot *reached = NULL;
+    bool attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
         const Channel *channel = subscription->watches[i].channel;
         const View *view = channel->view;
@@ -147,10 +193,17 @@ static void deliver(Subscription *subscription, Postmark postmark) {
             if (subscription->has_news) mailbox_fail(&subscription->mailbox, i, failure);
             return;
         }
-        if (view->has_reached) postmark.revision = view->reached_revision;
-        exact &= view->state == VIEW_ATTACHED || (view->has_reached && subscription->count == 1);
+        if (view->has_reached) reached = view->reached_at;
+        attached &= view->state == VIEW_ATTACHED;
     }
-    if (exact) mailbox_release(&subscription->mailbox, postmark);
+    if (!attached && (reached == NULL || !is_known_at(subscription, reached))) return;
+    if (!attached) {
+        postmark.revision = reached->revision;
+        hold_change_since(subscription, reached, true);
+    }
+    mailbox_release(&subscription->mailbox, postmark);
+    subscription->revision = postmark.revision;
+    if (!attached) hold_change_since(subscription, reached, false);
 }
 
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {

@@ -19,18 +19,31 @@ static Bytes channel_key(const View *view, const Value *parameters) {
 Mailbox *subscription_mailbox(Subscription *subscription) { return &subscription->mailbox; }
 SubscriptionLink *subscription_link(Subscription *subscription) { return &subscription->owner_link; }
 
-static Status change_parameters(const Channel *channel, bool insert) {
-    const View *view = channel->view;
+static Status change_parameters(const Channel *channel, const View *view, bool insert) {
     return ledger_change(view->views->options.ledger, view->parameters_key, view->parameter_count,
                          channel->parameters, insert);
 }
 
-static void channel_free(Channel *channel) {
-    View *view = channel->view;
+void channel_leave(const Channel *channel, View *view) {
     /* If this fails, rows go on being derived that nobody is sent. */
-    Status removed = change_parameters(channel, false);
+    Status removed = change_parameters(channel, view, false);
     (void)removed;
     map_remove(&view->channels, channel_key(view, channel->parameters));
+}
+
+Status channel_join(Channel *channel, View *view) {
+    TRY(map_put(&view->channels, channel_key(view, channel->parameters), channel));
+    Status status = change_parameters(channel, view, true);
+    if (status == ENTAIL_OK)
+        channel->view = view;
+    else
+        channel_leave(channel, view);
+    return status;
+}
+
+static void channel_free(Channel *channel) {
+    View *view = channel->view;
+    channel_leave(channel, view);
     delta_release(channel->last_good);
     memory_free(view->views->options.memory, channel, channel_size(view));
 }
@@ -41,14 +54,13 @@ static Status find_or_make_channel(View *view, const Value *parameters, Channel 
     if (*out != NULL) return ENTAIL_OK;
     Channel *channel = memory_zalloc(view->views->options.memory, channel_size(view));
     TRY_ALLOC(channel);
-    channel->view = view;
+    channel->parameter_count = view->parameter_count;
     memcpy(channel->parameters, key.data, key.length);
-    Status status = map_put(&view->channels, channel_key(view, channel->parameters), channel);
-    if (status == ENTAIL_OK) status = change_parameters(channel, true);
+    Status status = channel_join(channel, view);
     if (status == ENTAIL_OK)
         *out = channel;
     else
-        channel_free(channel);
+        memory_free(view->views->options.memory, channel, channel_size(view));
     return status;
 }
 
@@ -157,10 +169,10 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
         Channel *channel = subscription->watches[i].channel;
         const View *view = channel->view;
         bool reached =
-            view->has_reached && subscription->count == 1 && view->reached_stamp > subscription->arrival;
+            view->has_reached && subscription->count == 1 && view->reached_at->stamp > subscription->arrival;
         Status status = view->state == VIEW_FAILED ? view->failure : ENTAIL_OK;
         if (view->state == VIEW_ATTACHED || reached) {
-            if (reached) subscriber->revision = view->reached_revision;
+            if (reached) subscriber->revision = view->reached_at->revision;
             if (channel->live_watches == 0 || cap == 0)
                 channel->rows = count_rows(channel, cap != 0 ? cap : ROWS_WORTH_COUNTING);
             if (cap != 0 && channel->rows > cap) status = ENTAIL_RESOURCE_EXHAUSTED;
@@ -186,6 +198,7 @@ static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot
     }
     views->counts.subscriptions++;
     subscription->subscriber = NULL;
+    subscription->revision = subscriber->revision;
     subscriber->subscription = subscription;
     subscriber->answered(subscriber, ENTAIL_OK, snapshot);
 }
@@ -227,8 +240,7 @@ void refuse_all(Views *views, Subscription *refused) {
 Status subscription_first_answer(const Subscription *subscription, size_t query, Delta **out) {
     const Watch *watch = &subscription->watches[query];
     Draft draft = draft_make(subscription->memory);
-    draft_add_all(&draft, &watch->first, watch->channel->parameters, watch->channel->view->parameter_count,
-                  true);
+    draft_add_all(&draft, &watch->first, watch->channel->parameters, watch->channel->parameter_count, true);
     Status status = draft_finish(&draft, out);
     draft_free(&draft);
     return status;

@@ -36,6 +36,11 @@ void view_attach(View *view, Table *table) {
     table->watcher = view;
 }
 
+void view_start_over(View *view) {
+    view->wants_retry = view->views->relink_wanted = true;
+    view_enter(view, VIEW_FAILED);
+}
+
 /* Changes with any relation under the view. */
 static Key inputs_of(const View *view, const Tree *roots) {
     Key sum = {0, 0};
@@ -52,11 +57,14 @@ bool view_inputs_changed(const View *view) {
     return !key_equal(inputs_of(view, &view->views->options.ledger->roots), view->failed_inputs);
 }
 
+bool view_suspects_newcomer(const View *view) {
+    return view->failure == ENTAIL_OK && view->waiting_watches > 0 && view->live_watches > 0;
+}
+
 void view_fail(View *view, Status failure) {
     /* A newcomer's constants may be all that is wrong. It is refused, and the others get another try before
      * they hear of it. */
-    bool suspects_newcomer =
-        view->failure == ENTAIL_OK && view->waiting_watches > 0 && view->live_watches > 0;
+    bool suspects_newcomer = view_suspects_newcomer(view);
     view->failure_is_news = !suspects_newcomer && !(view->retry_is_quiet && view->failure == failure);
     view->wants_retry = suspects_newcomer;
     view->retry_is_quiet = false;
@@ -98,8 +106,11 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     Error err = {{0}};
     const Statement *query = &view->query->statements[0];
     Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
-    if (status == ENTAIL_OK) blueprint->slices_all = view->slices_all;
-    if (status == ENTAIL_OK) status = finish_blueprint(views, blueprint, rulebook, &err);
+    if (status == ENTAIL_OK) {
+        blueprint_salt(blueprint, view->salt);
+        blueprint->slices_all = view->slices_all;
+        status = finish_blueprint(views, blueprint, rulebook, &err);
+    }
     bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
     if (!same) view->retry_is_quiet = false;
     view->wants_retry = view->needs_plan = false;
@@ -135,13 +146,54 @@ Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *qu
     if (*out != NULL) return ENTAIL_OK;
     View *view = MEMORY_NEW(views->options.memory, View);
     TRY_ALLOC(view);
-    *view = (View){views, blueprint->shape, blueprint->parameters_key, (uint32_t)blueprint->parameters.count,
+    blueprint_salt(blueprint, ++views->last_salt);
+    *view = (View){views,
+                   blueprint->shape,
+                   blueprint->parameters_key,
+                   views->last_salt,
+                   .parameter_count = (uint32_t)blueprint->parameters.count,
                    .channels = map_make(views->options.memory)};
     Status status = set_up(view, blueprint, query, rulebook, err);
     if (status == ENTAIL_OK)
         *out = view;
     else
         view_free_if_unused(view);
+    return status;
+}
+
+static Status set_up_clone(View *clone, const View *view) {
+    Views *views = view->views;
+    Blueprint *blueprint = NULL;
+    Error err = {{0}};
+    TRY(parse_query_again(views->options.memory, &view->query->statements[0], &clone->query, &err));
+    TRY(blueprint_begin(views->options.memory, views->store, &clone->query->statements[0], true, &blueprint,
+                        &err));
+    blueprint_salt(blueprint, clone->salt);
+    clone->shape = clone->parameters_key = blueprint->parameters_key;
+    blueprint_release(blueprint);
+    TRY(view_copy_rows(views, &view->published, &clone->published));
+    return map_put(&views->by_shape, key_bytes(&clone->shape), clone);
+}
+
+Status view_clone(const View *view, View **out) {
+    Views *views = view->views;
+    View *clone = MEMORY_NEW(views->options.memory, View);
+    TRY_ALLOC(clone);
+    *clone = (View){views,
+                    .salt = ++views->last_salt,
+                    .apart = true,
+                    .parameter_count = view->parameter_count,
+                    .slices_all = view->slices_all,
+                    .channels = map_make(views->options.memory),
+                    .owns_published = true};
+    views->views_apart++;
+    use_blueprint(clone, blueprint_hold(view->blueprint));
+    view_start_over(clone);
+    Status status = set_up_clone(clone, view);
+    if (status == ENTAIL_OK)
+        *out = clone;
+    else
+        view_free_if_unused(clone);
     return status;
 }
 
@@ -154,10 +206,11 @@ void view_free_if_unused(View *view) {
     *link = view->next_changed;
     if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
     snapshot_release(view->pin);
-    /* If this fails an empty table stays listed, which the next view of this shape uses. */
+    /* If this fails, an empty table stays listed until the graph closes. */
     Status dropped = ledger_drop_table(views->options.ledger, view->parameters_key);
     (void)dropped;
     map_remove(&views->by_shape, key_bytes(&view->shape));
+    views->views_apart -= view->apart;
     map_free(&view->channels);
     use_blueprint(view, NULL);
     program_free(view->query);

@@ -24,6 +24,7 @@ struct Subscription {
     Memory *memory;
     Subscriber *subscriber; /* NULL once it is live. */
     Stamp arrival;
+    uint64_t revision; /* At which its reader can be exact. */
     Status refusal;
     bool touched, has_news;
     Subscription *next_touched, *next_waiting;
@@ -39,6 +40,7 @@ struct Channel {
     uint64_t rows; /* Kept only while a watch is live, and there is a cap. */
     bool over_cap;
     Delta *last_good; /* While it is: the answer that its subscribers hold, as retracted rows. */
+    uint32_t parameter_count;
     Value parameters[];
 };
 
@@ -50,11 +52,16 @@ typedef enum {
 
 struct View {
     Views *views;
-    Key shape, parameters_key;
+    Key shape; /* Its place in `by_shape`. One that has been set apart has a key of its own, which no newcomer
+                  finds. */
+    Key parameters_key;
+    uint64_t salt;
+    bool apart;
     uint32_t parameter_count;
     Program *query;       /* One of this shape, to plan again when rules change. */
     Blueprint *blueprint; /* The latest. */
     bool slices_all;
+    bool travels_alone; /* It shares no follower, having held others up. */
     Map channels;
     size_t live_watches, waiting_watches;
     size_t keepers; /* Those who want it warm, and watch nothing. */
@@ -79,8 +86,7 @@ struct View {
     /* A state that a follower reached, to be published in this turn. */
     Tree reached;
     bool has_reached;
-    uint64_t reached_revision;
-    Stamp reached_stamp;
+    const Snapshot *reached_at; /* The follower's. */
 
     bool changed, state_changed;
     View *next_changed;
@@ -97,7 +103,8 @@ struct Views {
     View *changed;
     Subscription *waiting, *touched;
     Follower *to_start;
-    size_t followers, failed_views;
+    size_t followers, failed_views, views_apart;
+    uint64_t last_salt;
     bool relink_wanted, shut;
     ViewStats counts;
 
@@ -111,6 +118,8 @@ struct Views {
 /* The view of the blueprint's shape, which is made if need be. The blueprint is only begun. */
 MUST_USE Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query,
                                   Rulebook rulebook, View **out, Error *err);
+/* A view like this one, with no channels and no table yet, that has published the same. */
+MUST_USE Status view_clone(const View *view, View **out);
 /* Frees it if nobody watches it or keeps it warm. */
 void view_free_if_unused(View *view);
 /* Plans it again, and links it if it is not attached or its rules have changed. */
@@ -118,10 +127,19 @@ void view_refresh(View *view, Rulebook rulebook, bool force);
 /* Gives up its table or its follower. */
 void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
+/* It is linked afresh later in this turn, and nobody is told. */
+void view_start_over(View *view);
+bool view_suspects_newcomer(const View *view);
 void view_fail(View *view, Status failure);
 void view_note_change(View *view);
 bool view_inputs_changed(const View *view);
 MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
+
+/* split.c */
+
+/* For a view that failed through its constants. If it has several channels, they are dealt out to new views,
+ * which are tried apart, and it is true. Either way newcomers get a fresh view. */
+bool view_split(View *view);
 
 /* follower.c */
 
@@ -136,6 +154,10 @@ void followers_receive(Views *views, Source source);
 void followers_start(Views *views);
 
 /* subscription.c */
+
+/* Where the channel is in its view's map, and in the table of parameters. */
+MUST_USE Status channel_join(Channel *channel, View *view);
+void channel_leave(const Channel *channel, View *view);
 
 /* Answers the subscriptions that wait, where it can, and gives those that must be refused, linked by
  * `next_waiting`. */

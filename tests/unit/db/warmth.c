@@ -195,6 +195,54 @@ static void test_an_overrun_behind_a_guard_keeps_the_rows(void **state) {
     fixture_close(&fixture);
 }
 
+static void test_constants_that_begin_to_run_away_fail_alone(void **state) {
+    (void)state;
+    enum { WATCHERS = 20, CULPRIT = 7 };
+    Fixture fixture;
+    Subscription *subscriptions[WATCHERS + 1];
+    size_t rows[WATCHERS];
+    DbOptions options = db_default_options();
+    options.max_recursion_rounds = 50;
+    fixture_open(&fixture, options);
+    insert_pairs(&fixture, "seed", 0, WATCHERS + 1, 1);
+    RUN(&fixture, "+n(K, X) <- seed(K, X)\n+n(K, Y) <- n(K, X), loop(K), Y = X + 1");
+    for (int i = 0; i < WATCHERS; i++) rows[i] = SUBSCRIBE(&fixture, &subscriptions[i], "?n(%d, X)", i);
+    RUN(&fixture, "+loop(%d)\n-none(0), +seed(K, -1) <- seed(K, _)", CULPRIT);
+    for (int i = 0; i < WATCHERS; i++) {
+        PushKind kind = PUSH_NONE;
+        EVENTUALLY((kind = next_push(subscriptions[i], &rows[i])) != PUSH_NONE)
+        assert_int_equal(kind, i == CULPRIT ? PUSH_ERROR : PUSH_DELTA);
+        assert_int_equal(rows[i], i == CULPRIT ? 1 : 2);
+    }
+    assert_int_equal(SUBSCRIBE(&fixture, &subscriptions[WATCHERS], "?n(%d, X)", WATCHERS), 2);
+    RUN(&fixture, "-loop(%d)", CULPRIT);
+    EVENTUALLY((next_push(subscriptions[CULPRIT], &rows[CULPRIT]), rows[CULPRIT] == 2))
+    for (int i = 0; i <= WATCHERS; i++) subscription_end(subscriptions[i]);
+    assert_int_equal(graph_stats(&fixture).views, 0);
+    fixture_close(&fixture);
+}
+
+static void test_an_endless_view_holds_up_none_that_shares_its_rules(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *finite = NULL;
+    Subscription *endless = NULL;
+    DbOptions options = db_default_options();
+    options.commit_budget = 20;
+    options.view_timeout_ms = 0;
+    fixture_open(&fixture, options);
+    insert_pairs(&fixture, "side", 0, 1000, 1);
+    RUN(&fixture, "+total(count<X>) <- side(X, _), on(_)");
+    size_t rows = SUBSCRIBE(&fixture, &finite, "?total(N)");
+    SUBSCRIBE(&fixture, &endless,
+              "?total(N), side(A, _), side(B, _), side(C, _), side(D, _), A + B + C + D + N < 0");
+    RUN(&fixture, "+on(1)");
+    EVENTUALLY((next_push(finite, &rows), rows == 1))
+    subscription_end(finite);
+    subscription_end(endless);
+    fixture_close(&fixture);
+}
+
 static void test_a_view_of_the_time_moves_with_the_clock(void **state) {
     (void)state;
     Fixture fixture;
@@ -222,6 +270,8 @@ int main(void) {
         cmocka_unit_test(test_a_state_that_was_never_committed_fails_no_view),
         cmocka_unit_test(test_a_rule_too_large_to_keep_whole_is_sliced),
         cmocka_unit_test(test_an_overrun_behind_a_guard_keeps_the_rows),
+        cmocka_unit_test(test_constants_that_begin_to_run_away_fail_alone),
+        cmocka_unit_test(test_an_endless_view_holds_up_none_that_shares_its_rules),
         cmocka_unit_test(test_a_view_of_the_time_moves_with_the_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
