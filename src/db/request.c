@@ -72,10 +72,11 @@ Status run_check(const Run *run, Error *err) {
 }
 
 Status run_check_wait(const Run *run, Error *err) {
-    TRY(run_check(run, err));
-    int64_t limit_ms = run->db->options.max_wait_ms;
-    if (limit_ms == 0 || run->graph->internal || db_now_us(run->db) - run->queued_us <= limit_ms * 1000)
-        return ENTAIL_OK;
+    int64_t limit_ms = run->graph->internal ? 0 : run->db->options.max_wait_ms;
+    int64_t give_up_us = run->queued_us + limit_ms * 1000;
+    /* If its deadline has passed too, the one that came first is the cause. */
+    bool applies = limit_ms != 0 && (run->request.deadline_us == 0 || give_up_us < run->request.deadline_us);
+    if (!applies || db_now_us(run->db) <= give_up_us) return run_check(run, err);
     return error_set(err, ENTAIL_OVERLOADED,
                      "The request waited for a thread for longer than max_wait_ms. Try again later.");
 }
