@@ -2,8 +2,6 @@
 
 #include "lang/unparse.h"
 
-enum { DEEPEST_TERM = 1024 };
-
 static bool is_declaration(const Program *program) {
     if (program->error_count > 0 || program->count != 1 || program->statements[0].refusal != NULL)
         return false;
@@ -13,7 +11,7 @@ static bool is_declaration(const Program *program) {
 
 Status declaration_parse(Memory *memory, Bytes text, Declaration **out, Error *err) {
     Program *program = NULL;
-    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = DEEPEST_TERM}, &program));
+    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, &program));
     Declaration *declaration = ARENA_NEW(&program->arena, Declaration);
     const char *copy = arena_text(&program->arena, text);
     Status status = declaration == NULL || copy == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;

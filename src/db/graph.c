@@ -11,7 +11,6 @@ static void destroy(Task *task) {
     habits_free(&graph->habits);
     views_close(graph->views);
     ledger_close(&graph->ledger);
-    snapshot_release(graph->spare);
     snapshot_release(graph->collected);
     catalog_release(graph->replayed_catalog);
     buffer_free(&graph->records);

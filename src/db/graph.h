@@ -29,7 +29,6 @@ typedef struct {
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     Ledger ledger;
     Views *views;
-    Snapshot *spare;
     Buffer records;
     Catalog *replayed_catalog;
     uint64_t replayed_revision;

@@ -1,6 +1,6 @@
 #include "db/record.h"
 
-#include <utf8proc.h>
+#include "lang/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are stored as they lie in memory");
 
@@ -108,22 +108,9 @@ uint64_t read_number(RecordReader *reader) {
     return 0;
 }
 
-static bool is_utf8(Bytes text) {
-    for (size_t at = 0; at < text.length;) {
-        utf8proc_int32_t character = 0;
-        utf8proc_ssize_t length = 1;
-        if ((unsigned char)text.data[at] >= 0x80)
-            length = utf8proc_iterate((const utf8proc_uint8_t *)text.data + at,
-                                      (utf8proc_ssize_t)(text.length - at), &character);
-        if (length <= 0) return false;
-        at += (size_t)length;
-    }
-    return true;
-}
-
 Bytes read_text(RecordReader *reader) {
     Bytes text = take(reader, read_number(reader));
-    reader->failed |= !is_utf8(text);
+    reader->failed |= find_invalid_utf8(text) != NULL;
     return reader->failed ? bytes_of("") : text;
 }
 

@@ -13,12 +13,10 @@ enum {
     ROW_BYTES_PER_GARBAGE_BYTE = 32,
 };
 
-static void mark_key(void *interner, const Word *key, size_t width) { interner_mark(interner, key, width); }
-
 /* Other indexes repeat these rows. Their branches may name values that are gone, but compare them only as
  * words. */
 static void mark_table(void *interner, const Root *root) {
-    if (slot_is_original(root->slot)) tree_each_key(&root->tree, mark_key, interner);
+    if (slot_is_original(root->slot)) tree_mark_values(&root->tree, interner);
 }
 
 static void collect(Task *task) {

@@ -1,7 +1,6 @@
 /* A graph's one writer. In each turn it takes all that waits as one group:
  *
- *   apply each program -> append and sync, once -> bring the views up to date -> publish -> replies,
- * notifications, deltas
+ *   apply each program -> append and sync, once -> update the views -> publish -> replies and deltas
  *
  * Nothing of a group can be seen, and none of it is answered, before all of it is durable. */
 #include <time.h>
@@ -15,6 +14,7 @@ enum { GROUP_RUNS_MAX = 256, KEPT_RECORD_BYTES = 256 * 1024, RETRY_PAUSE_NS = 10
 typedef struct {
     Group group;
     Snapshot *before;
+    Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
     Run *programs, *subscribes;
     bool ticks;
@@ -182,8 +182,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), group->rules_changed);
     *collects = collection_is_due(graph) && views_mark_values(graph->views);
     store_retire(&graph->store, &graph->ledger.edit);
-    Snapshot *snapshot = graph->spare;
-    graph->spare = NULL;
+    Snapshot *snapshot = turn->next;
     fill_snapshot(snapshot, group, source);
     store_publish(snapshot_pin(snapshot));
     if (logs) pthread_rwlock_unlock(&db->gate);
@@ -272,8 +271,8 @@ static void take_turn(Task *task) {
             views_unsubscribe(graph->views, ended);
             graph_release(graph);
         }
-        if (graph->spare == NULL) graph->spare = snapshot_new(&graph->store);
-        if (graph->spare != NULL)
+        turn.next = snapshot_new(&graph->store);
+        if (turn.next != NULL)
             serve_turn(graph, &turn);
         else
             refuse_turn(graph, &turn);

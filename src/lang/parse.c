@@ -2,7 +2,7 @@
 
 #include "lang/parser.h"
 
-enum { DEFAULT_DEPTH = 128, DEEPEST = 1024 };
+enum { DEFAULT_DEPTH = 128 };
 
 typedef LIST(ParseError) ParseErrors;
 
@@ -98,7 +98,7 @@ Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Pr
                      .late_variables = map_make(memory)};
     if (options != NULL) parser.options = *options;
     if (parser.options.max_depth == 0) parser.options.max_depth = DEFAULT_DEPTH;
-    if (parser.options.max_depth > DEEPEST) parser.options.max_depth = DEEPEST;
+    if (parser.options.max_depth > TERM_DEPTH_MAX) parser.options.max_depth = TERM_DEPTH_MAX;
 
     Status status = parse_program(&parser, text, program);
     if (pile.data != pile.inline_room) memory_free(memory, pile.data, pile.capacity);

@@ -6,6 +6,9 @@
 
 #include "lang/ast.h"
 
+/* The greatest `max_depth`. Text that was accepted once is parsed again with it. */
+enum { TERM_DEPTH_MAX = 1024 };
+
 typedef struct {
     const char *name; /* Without the $. */
     Datum value;
@@ -14,7 +17,7 @@ typedef struct {
 typedef struct {
     const Parameter *parameters;
     size_t parameter_count;
-    uint32_t max_depth;      /* Of a term or a type. 0 is 128; at most 1024. */
+    uint32_t max_depth;      /* Of a term or a type. 0 is 128; at most TERM_DEPTH_MAX. */
     size_t max_string_bytes; /* 0 is none. */
     size_t max_rows;         /* In one statement. 0 is none. */
 } ParseOptions;

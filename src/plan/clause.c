@@ -17,6 +17,10 @@ void goal_each_variable(const Goal *goal, VariableFn *visit, void *context) {
     }
 }
 
+static void set_flag(void *flags, Variable *variable) { ((bool *)flags)[*variable] = true; }
+
+void goal_mark_variables(const Goal *goal, bool *flags) { goal_each_variable(goal, set_flag, flags); }
+
 bool expr_is_known(const Expr *expr, const bool *known) {
     if (expr->kind == EXPR_VARIABLE) return known[expr->variable];
     for (uint32_t i = 0; i < expr->operand_count; i++)

@@ -122,8 +122,6 @@ typedef struct {
     bool touches;
 } Reach;
 
-static void mark(void *context, Variable *variable) { ((bool *)context)[*variable] = true; }
-
 static void note_touch(void *context, Variable *variable) {
     Reach *reach = context;
     reach->touches |= reach->marked[*variable];
@@ -142,13 +140,12 @@ static Status add_known_goals(const Flow *flow, Clause *asking) {
     bool *added = ARENA_ARRAY(arena, bool, flow->known.count);
     TRY_ALLOC(linked && added);
     for (size_t i = 0; i < asking->head.count; i++) linked[asking->head.items[i]] = true;
-    for (size_t i = 0; i < asking->goals.count; i++)
-        goal_each_variable(&asking->goals.items[i], mark, linked);
+    for (size_t i = 0; i < asking->goals.count; i++) goal_mark_variables(&asking->goals.items[i], linked);
     for (bool grew = true; grew;) {
         grew = false;
         for (size_t i = flow->known.count; i-- > 0;) {
             if (added[i] || !touches(&flow->known.items[i], linked)) continue;
-            goal_each_variable(&flow->known.items[i], mark, linked);
+            goal_mark_variables(&flow->known.items[i], linked);
             TRY_ALLOC(ARENA_PUSH(arena, asking->goals, flow->known.items[i]));
             grew = added[i] = true;
         }
@@ -210,7 +207,7 @@ static Status slice_goal(Flow *flow, Goal *goal) {
 }
 
 static Status learn(Flow *flow, Goal goal) {
-    goal_each_variable(&goal, mark, flow->bound);
+    goal_mark_variables(&goal, flow->bound);
     TRY_ALLOC(ARENA_PUSH(flow->demand->arena, flow->known, goal));
     return ENTAIL_OK;
 }

@@ -153,13 +153,11 @@ static Move move_to(Planner *planner, uint32_t position, Variable variable) {
     return move;
 }
 
-static void mark(void *context, Variable *variable) { ((bool *)context)[*variable] = true; }
-
 static Status binds_nothing_used(Planner *planner, const Step *step, bool *unused) {
     bool *used = ARENA_ARRAY(planner->arena, bool, planner->plan->variable_count);
     TRY_ALLOC(used);
     for (size_t i = 0; i < planner->work.goals.count; i++)
-        if (!planner->done[i]) goal_each_variable(&planner->work.goals.items[i], mark, used);
+        if (!planner->done[i]) goal_mark_variables(&planner->work.goals.items[i], used);
     for (size_t i = 0; i < planner->clause->head.count; i++) used[planner->clause->head.items[i]] = true;
     *unused = true;
     for (size_t i = 0; i < step->moves.count; i++)
@@ -176,7 +174,6 @@ static Status add_join(Planner *planner, size_t goal, double estimate) {
             continue;
         TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves, move_to(planner, position, variable)));
     }
-    step->estimate = estimate;
     planner->rows *= estimate < 1 ? 1 : estimate;
     /* Within a recursion the first match may not have the rank that a check needs. */
     if (planner->options->counts ||

@@ -55,7 +55,6 @@ typedef struct {
     bool exact; /* Each probe has one value. */
     LIST(Move) moves;
     bool first_only; /* Which row matches makes no difference. */
-    double estimate;
 } Step;
 
 typedef struct {

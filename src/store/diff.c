@@ -73,14 +73,13 @@ Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffF
     return drain(&new, false, visit, context);
 }
 
-static void each_key_under(const Node *node, size_t width, void (*visit)(void *, const Word *, size_t),
-                           void *context) {
+static void mark_under(const Node *node, size_t width, Interner *interner) {
     for (size_t i = 0; i < node->count; i++) {
-        if (node->level == 0 || i > 0) visit(context, node_entry(node, i), width);
-        if (node->level > 0) each_key_under(node_child(node, i), width, visit, context);
+        if (node->level == 0 || i > 0) interner_mark(interner, node_entry(node, i), width);
+        if (node->level > 0) mark_under(node_child(node, i), width, interner);
     }
 }
 
-void tree_each_key(const Tree *tree, void (*visit)(void *, const Word *, size_t), void *context) {
-    if (tree->root != NULL) each_key_under(tree->root, tree->layout.key_width, visit, context);
+void tree_mark_values(const Tree *tree, Interner *interner) {
+    if (tree->root != NULL) mark_under(tree->root, tree->layout.key_width, interner);
 }

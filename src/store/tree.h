@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "value/value.h"
+#include "value/interner.h"
 
 typedef uint64_t Word;
 typedef uint64_t Stamp;
@@ -68,6 +68,5 @@ typedef Status TreeDiffFn(void *context, const Word *before, const Word *after);
 MUST_USE Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffFn *visit,
                           void *context);
 
-/* Every key that the tree holds, those that only separate its nodes included. */
-void tree_each_key(const Tree *tree, void (*visit)(void *context, const Word *key, size_t width),
-                   void *context);
+/* Marks the values in every key, those that only separate its nodes included. */
+void tree_mark_values(const Tree *tree, Interner *interner);

@@ -204,7 +204,6 @@ static void attach_charge(Follower *follower, const Charge *charge) {
 
 static void offer_reached_state(Follower *follower, const Charge *charge) {
     View *view = charge->view;
-    view->has_reached = true;
     view->reached = charge->table->primary.now;
     view->reached_at = follower->snapshot;
     view_note_change(view);

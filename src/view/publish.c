@@ -121,18 +121,19 @@ static void keep_published(View *view) {
 }
 
 static void publish_view(View *view, Snapshot *snapshot) {
-    if (view->state == VIEW_ATTACHED || view->has_reached) {
+    bool has_reached = view->reached_at != NULL;
+    if (view->state == VIEW_ATTACHED || has_reached) {
         view->failure = ENTAIL_OK;
         view->failure_is_news = view->retry_is_quiet = false;
-        move_published(view, view->has_reached ? &view->reached : &view->table->primary.now);
+        move_published(view, has_reached ? &view->reached : &view->table->primary.now);
     } else if (view->state == VIEW_FAILED && !view->owns_published) {
         keep_published(view);
     }
-    if (view->state != VIEW_LAGGING || view->has_reached) {
+    if (view->state != VIEW_LAGGING || has_reached) {
         snapshot_release(view->pin);
-        view->pin = view->has_reached ? snapshot_pin(snapshot) : NULL;
+        view->pin = has_reached ? snapshot_pin(snapshot) : NULL;
     }
-    if (view->state_changed || view->has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
+    if (view->state_changed || has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
 
 static Status draft_if_of_channel(void *context, const Word *before, const Word *after) {
@@ -173,7 +174,7 @@ static bool is_known_at(const Subscription *subscription, const Snapshot *snapsh
         const View *view = subscription->watches[i].channel->view;
         Root then;
         if (view->state == VIEW_ATTACHED ? !roots_get(&snapshot->source.warm, view->table->key, 0, &then)
-                                         : !view->has_reached || view->reached_at != snapshot)
+                                         : view->reached_at != snapshot)
             return false;
     }
     return snapshot->revision > subscription->revision;
@@ -193,7 +194,7 @@ static void deliver(Subscription *subscription, Postmark postmark) {
             if (subscription->has_news) mailbox_fail(&subscription->mailbox, i, failure);
             return;
         }
-        if (view->has_reached) reached = view->reached_at;
+        if (view->reached_at != NULL) reached = view->reached_at;
         attached &= view->state == VIEW_ATTACHED;
     }
     if (!attached && (reached == NULL || !is_known_at(subscription, reached))) return;
@@ -218,7 +219,8 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     Subscription *refused = answer_waiting(views, snapshot);
     bool again = refused != NULL;
     for (View *view = views->changed; view != NULL; view = view->next_changed) {
-        view->changed = view->state_changed = view->has_reached = view->failure_is_news = false;
+        view->changed = view->state_changed = view->failure_is_news = false;
+        view->reached_at = NULL;
         again |= view->wants_retry || (view->state == VIEW_FAILED && view_inputs_changed(view));
     }
     views->changed = NULL;

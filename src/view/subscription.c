@@ -168,8 +168,8 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
     for (size_t i = 0; i < subscription->count; i++) {
         Channel *channel = subscription->watches[i].channel;
         const View *view = channel->view;
-        bool reached =
-            view->has_reached && subscription->count == 1 && view->reached_at->stamp > subscription->arrival;
+        bool reached = view->reached_at != NULL && subscription->count == 1 &&
+                       view->reached_at->stamp > subscription->arrival;
         Status status = view->state == VIEW_FAILED ? view->failure : ENTAIL_OK;
         if (view->state == VIEW_ATTACHED || reached) {
             if (reached) subscriber->revision = view->reached_at->revision;

@@ -2,8 +2,6 @@
 #include "view/view.h"
 #include "store/cursor.h"
 
-enum { DEEPEST_TERM = 1024 };
-
 void view_note_change(View *view) {
     if (view->changed) return;
     view->changed = true;
@@ -22,7 +20,7 @@ void view_enter(View *view, ViewState state) {
     view->table = NULL;
     if (view->follower != NULL) follower_leave(view->follower, view);
     view->follower = NULL;
-    view->has_reached = false;
+    view->reached_at = NULL;
     count_state(view, SIZE_MAX);
     view->state = state;
     count_state(view, 1);
@@ -125,7 +123,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
 
 /* The request that brought the query is soon gone. */
 static Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
-    TRY(program_parse(memory, query->source, &(ParseOptions){.max_depth = DEEPEST_TERM}, out));
+    TRY(program_parse(memory, query->source, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out));
     if ((*out)->error_count == 0 && (*out)->count == 1) return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION,
                      "A subscription's query cannot have parameters: write the values into it");

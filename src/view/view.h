@@ -85,8 +85,7 @@ struct View {
     bool owns_published;
     /* A state that a follower reached, to be published in this turn. */
     Tree reached;
-    bool has_reached;
-    const Snapshot *reached_at; /* The follower's. */
+    const Snapshot *reached_at; /* The follower's; NULL if there is no such state. */
 
     bool changed, state_changed;
     View *next_changed;

@@ -116,8 +116,6 @@ Status views_set_clock(Views *views) {
     return ENTAIL_OK;
 }
 
-static void mark_key(void *interner, const Word *key, size_t width) { interner_mark(interner, key, width); }
-
 static void mark_constants(Interner *interner, const Blueprint *blueprint) {
     interner_mark(interner, blueprint->constants.items, blueprint->constants.count);
 }
@@ -131,12 +129,12 @@ bool views_mark_values(Views *views) {
         if (table->stratum != NULL) mark_constants(interner, table->stratum->blueprint);
         /* What could not be listed for the snapshot is not marked from there. */
         for (size_t i = 0; views->circuit.export_all && i < TABLE_STATES; i++)
-            tree_each_key(&table->state[i], mark_key, interner);
-        if (views->circuit.export_all) tree_each_key(&table->primary.now, mark_key, interner);
+            tree_mark_values(&table->state[i], interner);
+        if (views->circuit.export_all) tree_mark_values(&table->primary.now, interner);
     }
     position = 0;
     for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
-        if (view->owns_published) tree_each_key(&view->published, mark_key, interner);
+        if (view->owns_published) tree_mark_values(&view->published, interner);
     return true;
 }
 
