@@ -65,6 +65,7 @@ static void relation_release(Memory *memory, Relation *relation) {
     relation_clear_clauses(relation);
     LIST_FREE(memory, relation->clauses);
     declaration_release(relation->schema);
+    settings_free(memory, &relation->settings);
     memory_free(memory, relation, relation_size(relation->name));
 }
 
@@ -75,7 +76,8 @@ static Relation *relation_copy(Memory *memory, const char *name, const Relation 
     copy->holders = 1;
     memcpy(copy->name, name, strlen(name) + 1);
     if (original == NULL) return copy;
-    if (!LIST_RESERVE(memory, copy->clauses, original->clauses.count)) {
+    if (!LIST_RESERVE(memory, copy->clauses, original->clauses.count) ||
+        settings_share(memory, &copy->settings, &original->settings) != ENTAIL_OK) {
         relation_release(memory, copy);
         return NULL;
     }
@@ -105,6 +107,7 @@ void catalog_release(void *catalog) {
     for (size_t i = 0; i < self->relations.count; i++)
         relation_release(self->memory, self->relations.items[i]);
     LIST_FREE(self->memory, self->relations);
+    settings_free(self->memory, &self->settings);
     MEMORY_DELETE(self->memory, self);
 }
 
@@ -130,11 +133,12 @@ const Relation *catalog_find(const Catalog *catalog, const char *name) {
     return found ? catalog->relations.items[position] : NULL;
 }
 
-static Status own_catalog(Catalog **catalog) {
+Status catalog_own(Catalog **catalog) {
     Catalog *original = *catalog;
     if (atomic_load(&original->holders) == 1) return ENTAIL_OK;
     Catalog *copy = catalog_new(original->memory);
-    if (copy == NULL || !LIST_RESERVE(copy->memory, copy->relations, original->relations.count + 1)) {
+    if (copy == NULL || !LIST_RESERVE(copy->memory, copy->relations, original->relations.count + 1) ||
+        settings_share(copy->memory, &copy->settings, &original->settings) != ENTAIL_OK) {
         catalog_release(copy);
         return ENTAIL_NO_MEMORY;
     }
@@ -150,7 +154,7 @@ static Status own_catalog(Catalog **catalog) {
 }
 
 Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first) {
-    TRY(own_catalog(catalog));
+    TRY(catalog_own(catalog));
     Catalog *own = *catalog;
     TRY_ALLOC(LIST_RESERVE(own->memory, own->relations, own->relations.count + 1));
     bool found = false;

@@ -4,6 +4,7 @@
  * Threads     Any may read and count; only the holder of the one count may edit. */
 #pragma once
 
+#include "db/settings.h"
 #include "lang/parse.h"
 
 /* A clause or a schema that has outlived its program. Its text is what is listed, compared and stored. */
@@ -29,12 +30,19 @@ typedef struct {
     bool is_rule;   /* It has clauses, or they were cleared and the name kept. */
     Declaration *schema;
     Declarations clauses;
+    Settings settings; /* Only with facts or a schema, and they fix the arity. */
     char name[];
 } Relation;
 
 static inline bool relation_has_arity(const Relation *relation) {
     return relation != NULL &&
            (relation->has_facts || relation->schema != NULL || relation->clauses.count > 0);
+}
+
+/* Accepts NULL. For the kinds that have no name. */
+static inline const Setting *relation_setting(const Relation *relation, SettingKind kind) {
+    return relation != NULL && relation->settings.count > 0 ? settings_find(&relation->settings, kind, NULL)
+                                                            : NULL;
 }
 
 void relation_remove_clause(Relation *relation, size_t index);
@@ -45,6 +53,7 @@ typedef struct {
     Memory *memory;
     uint64_t rules_revision;    /* Of the last change to a rule, or drop of a relation. */
     LIST(Relation *) relations; /* By name. */
+    Settings settings;          /* The graph's own. */
 } Catalog;
 
 MUST_USE Catalog *catalog_new(Memory *memory);
@@ -56,6 +65,8 @@ void catalog_release(void *catalog);
 size_t catalog_position(const Catalog *catalog, const char *name, bool *found);
 const Relation *catalog_find(const Catalog *catalog, const char *name);
 
+/* Makes `*catalog` the caller's alone, to change. It may be replaced by a copy. */
+MUST_USE Status catalog_own(Catalog **catalog);
 /* Gives the relation, which is added if need be, for the caller to change. `*catalog` may be replaced by a
  * copy.
  * `*first` tells whether the relation had to be copied or added. */

@@ -104,6 +104,11 @@ static Status image_write(Image *image, Error *err) {
         const Catalog *catalog = pinned->snapshot->catalog;
         record_graph(&image->record, pinned->graph->id, pinned->snapshot->revision, pinned->graph->name);
         TRY(flush_record(image, err));
+        if (catalog->settings.count > 0) {
+            record_commit(&image->record, pinned->graph->id, pinned->snapshot->revision);
+            record_graph_settings(&image->record, catalog);
+            TRY(flush_record(image, err));
+        }
         for (size_t i = 0; i < catalog->relations.count; i++)
             TRY(write_relation(image, pinned, catalog->relations.items[i], err));
     }

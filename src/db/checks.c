@@ -44,7 +44,8 @@ static bool overlay_fixes_arity(const Overlay *overlay, const char *name) {
 Status scope_check_schema(const Scope *scope, const Statement *schema, Error *err) {
     const Relation *relation = catalog_find(scope->catalog, schema->name);
     bool fixed = schema->kind == STATEMENT_SCHEMA
-                     ? relation != NULL && (relation->has_facts || relation->clauses.count > 0)
+                     ? relation != NULL && (relation->has_facts || relation->clauses.count > 0 ||
+                                            relation->settings.count > 0)
                      : relation_has_arity(relation) || overlay_fixes_arity(scope->overlay, schema->name);
     return fixed ? scope_check_arity(scope, schema->name, schema->arity, err) : ENTAIL_OK;
 }

@@ -42,6 +42,24 @@ void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision) {
     put_number(out, revision);
 }
 
+static void put_settings(Buffer *out, const Settings *settings) {
+    put_number(out, settings->count);
+    for (size_t i = 0; i < settings->count; i++) {
+        const Setting *setting = settings->items[i];
+        put_number(out, setting->kind);
+        put_text(out, bytes_of(setting->name));
+        put_number(out, setting->column_count);
+        for (uint32_t j = 0; j < setting->column_count; j++) put_number(out, setting->columns[j]);
+        put_number(out, setting->number_count);
+        for (uint32_t j = 0; j < setting->number_count; j++) put_number(out, setting->numbers[j]);
+    }
+}
+
+void record_graph_settings(Buffer *out, const Catalog *catalog) {
+    put_number(out, ENTRY_GRAPH_SETTINGS);
+    put_settings(out, &catalog->settings);
+}
+
 void record_relation(Buffer *out, const Relation *relation) {
     put_number(out, ENTRY_RELATION);
     put_text(out, bytes_of(relation->name));
@@ -51,6 +69,10 @@ void record_relation(Buffer *out, const Relation *relation) {
     put_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
     put_number(out, relation->clauses.count);
     for (size_t i = 0; i < relation->clauses.count; i++) put_text(out, relation->clauses.items[i]->text);
+    if (relation->settings.count == 0) return;
+    put_number(out, ENTRY_SETTINGS);
+    put_text(out, bytes_of(relation->name));
+    put_settings(out, &relation->settings);
 }
 
 void record_drop_relation(Buffer *out, const char *name) {
@@ -114,13 +136,40 @@ Bytes read_text(RecordReader *reader) {
     return reader->failed ? bytes_of("") : text;
 }
 
-void read_name(RecordReader *reader, char *name, size_t max_length) {
+static void read_name_or_empty(RecordReader *reader, char *name, size_t max_length) {
     Bytes text = read_text(reader);
-    reader->failed |=
-        text.length == 0 || text.length > max_length || memchr(text.data, 0, text.length) != NULL;
+    reader->failed |= text.length > max_length || memchr(text.data, 0, text.length) != NULL;
     size_t length = reader->failed ? 0 : text.length;
     memcpy(name, text.data, length);
     name[length] = '\0';
+}
+
+void read_name(RecordReader *reader, char *name, size_t max_length) {
+    read_name_or_empty(reader, name, max_length);
+    reader->failed |= name[0] == '\0';
+}
+
+static uint32_t read_at_most(RecordReader *reader, uint32_t limit) {
+    uint64_t number = read_number(reader);
+    reader->failed |= number > limit;
+    return reader->failed ? 0 : (uint32_t)number;
+}
+
+Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Settings *settings) {
+    for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
+        char name[SETTING_NAME_BYTES_MAX + 1];
+        uint32_t columns[ARITY_MAX];
+        uint64_t numbers[SETTING_NUMBERS_MAX];
+        Setting setting = {(SettingKind)read_at_most(reader, UINT8_MAX), name, columns, .numbers = numbers};
+        read_name_or_empty(reader, name, SETTING_NAME_BYTES_MAX);
+        setting.column_count = read_at_most(reader, ARITY_MAX);
+        for (uint32_t i = 0; i < setting.column_count; i++) columns[i] = read_at_most(reader, ARITY_MAX);
+        setting.number_count = read_at_most(reader, SETTING_NUMBERS_MAX);
+        for (uint32_t i = 0; i < setting.number_count; i++) numbers[i] = read_number(reader);
+        reader->failed |= !setting_is_well_formed(&setting, arity);
+        if (!reader->failed) TRY(settings_put(memory, settings, &setting));
+    }
+    return ENTAIL_OK;
 }
 
 static Datum read_vector(RecordReader *reader, Buffer *scratch) {

@@ -13,7 +13,13 @@ typedef enum {
     RECORD_COMMIT = 4,
     RECORD_CHECKPOINT = 5
 } RecordKind;
-typedef enum { ENTRY_RELATION = 1, ENTRY_DROP_RELATION = 2, ENTRY_ROWS = 3 } EntryKind;
+typedef enum {
+    ENTRY_RELATION = 1,
+    ENTRY_DROP_RELATION = 2,
+    ENTRY_ROWS = 3,
+    ENTRY_SETTINGS = 4,
+    ENTRY_GRAPH_SETTINGS = 5
+} EntryKind;
 enum { ROWS_END = 0, ROW_INSERTED = 1, ROW_DELETED = 2 };
 enum { RELATION_HAS_FACTS = 1, RELATION_IS_RULE = 2 };
 typedef enum {
@@ -35,6 +41,7 @@ void record_drop_graph(Buffer *out, uint64_t id);
 /* A commit is this and then any number of entries. */
 void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision);
 void record_relation(Buffer *out, const Relation *relation);
+void record_graph_settings(Buffer *out, const Catalog *catalog);
 void record_drop_relation(Buffer *out, const char *name);
 void record_rows_begin(Buffer *out, const char *name);
 void record_row(Buffer *out, const Value *row, size_t arity, bool inserted);
@@ -50,5 +57,7 @@ uint64_t read_number(RecordReader *reader);
 Bytes read_text(RecordReader *reader);
 /* `name` has room for `max_length` bytes and a zero. */
 void read_name(RecordReader *reader, char *name, size_t max_length);
+/* Puts each into `settings`, which are of a relation of this arity or, with 0, of a graph. */
+MUST_USE Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Settings *settings);
 /* The datum borrows from the record, or from `scratch`, which may run out of memory. */
 Datum read_value(RecordReader *reader, Buffer *scratch);

@@ -42,13 +42,14 @@ static Status read_declaration(Graph *graph, Bytes text, StatementKind kind, con
     return not_understood(err, "a rule or schema of another relation");
 }
 
-/* Leaves the relation with no schema or clauses. */
+/* Leaves the relation with no schema, clauses or settings. */
 static Status reset_relation(Graph *graph, const char *name, Relation **relation) {
     bool first = false;
     TRY(catalog_edit(&graph->replayed_catalog, name, relation, &first));
     relation_clear_clauses(*relation);
     declaration_release((*relation)->schema);
     (*relation)->schema = NULL;
+    settings_free(&graph->memory, &(*relation)->settings);
     return ENTAIL_OK;
 }
 
@@ -73,6 +74,21 @@ static Status replay_relation(Graph *graph, const char *name, RecordReader *read
         relation->clauses.count++;
     }
     return ENTAIL_OK;
+}
+
+static Status replay_settings(Graph *graph, const char *name, RecordReader *reader, Error *err) {
+    const Relation *known = catalog_find(graph->replayed_catalog, name);
+    if (known == NULL || known->arity == 0 || (!known->has_facts && known->schema == NULL))
+        return not_understood(err, "settings of an unknown relation");
+    Relation *relation = NULL;
+    bool first = false;
+    TRY(catalog_edit(&graph->replayed_catalog, name, &relation, &first));
+    return read_settings(reader, &graph->memory, relation->arity, &relation->settings);
+}
+
+static Status replay_graph_settings(Graph *graph, RecordReader *reader) {
+    settings_free(&graph->memory, &graph->replayed_catalog->settings);
+    return read_settings(reader, &graph->memory, 0, &graph->replayed_catalog->settings);
 }
 
 static Status replay_drop_relation(Graph *graph, const char *name) {
@@ -122,11 +138,13 @@ static Status replay_commit(Replay *replay, RecordReader *reader, bool from_chec
     while (reader->rest.length > 0 && !reader->failed) {
         char name[RELATION_NAME_BYTES_MAX + 1];
         uint64_t kind = read_number(reader);
-        read_name(reader, name, RELATION_NAME_BYTES_MAX);
+        if (kind != ENTRY_GRAPH_SETTINGS) read_name(reader, name, RELATION_NAME_BYTES_MAX);
         switch (kind) {
         case ENTRY_RELATION: TRY(replay_relation(graph, name, reader, err)); break;
         case ENTRY_DROP_RELATION: TRY(replay_drop_relation(graph, name)); break;
         case ENTRY_ROWS: TRY(replay_rows(replay, graph, name, reader, err)); break;
+        case ENTRY_SETTINGS: TRY(replay_settings(graph, name, reader, err)); break;
+        case ENTRY_GRAPH_SETTINGS: TRY(replay_graph_settings(graph, reader)); break;
         default: return not_understood(err, "an unknown kind of entry");
         }
     }

@@ -17,6 +17,41 @@ Status transaction_edit(Transaction *transaction, const char *name, Relation **o
     return ENTAIL_OK;
 }
 
+static const Setting *find_setting(const Transaction *transaction, const char *owner, SettingKind kind,
+                                   const char *name) {
+    if (owner == NULL) return settings_find(&transaction->catalog->settings, kind, name);
+    const Relation *relation = catalog_find(transaction->catalog, owner);
+    return relation != NULL ? settings_find(&relation->settings, kind, name) : NULL;
+}
+
+static Status edit_settings(Transaction *transaction, const char *owner, Settings **out) {
+    Relation *relation = NULL;
+    TRY(owner != NULL ? transaction_edit(transaction, owner, &relation) : catalog_own(&transaction->catalog));
+    transaction->graph_settings_changed |= owner == NULL;
+    *out = owner != NULL ? &relation->settings : &transaction->catalog->settings;
+    return ENTAIL_OK;
+}
+
+Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting) {
+    const Relation *relation = owner != NULL ? catalog_find(transaction->catalog, owner) : NULL;
+    /* Replay would refuse it. */
+    ASSERT(owner == NULL || (relation != NULL && (relation->has_facts || relation->schema != NULL)));
+    ASSERT(setting_is_well_formed(setting, relation != NULL ? relation->arity : 0));
+    if (setting_equal(find_setting(transaction, owner, setting->kind, setting->name), setting))
+        return ENTAIL_OK;
+    Settings *settings = NULL;
+    TRY(edit_settings(transaction, owner, &settings));
+    return settings_put(transaction->catalog->memory, settings, setting);
+}
+
+Status transaction_unset(Transaction *transaction, const char *owner, SettingKind kind, const char *name) {
+    if (find_setting(transaction, owner, kind, name) == NULL) return ENTAIL_OK;
+    Settings *settings = NULL;
+    TRY(edit_settings(transaction, owner, &settings));
+    settings_remove(settings, kind, name);
+    return ENTAIL_OK;
+}
+
 Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
                           const char *subject) {
     Notices *notices = &transaction->run->notices;
@@ -27,8 +62,8 @@ Status transaction_notice(Transaction *transaction, ChangeKind kind, const char 
 }
 
 Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity, Root *root) {
-    Graph *graph = transaction->graph;
-    TRY(ledger_open_table(&graph->ledger, stored_key(&graph->store, name, arity), arity, root));
+    Ledger *ledger = transaction->ledger;
+    TRY(ledger_open_table(ledger, stored_key(ledger->store, name, arity), arity, root));
     if (root->revision == REVISION_PENDING) return ENTAIL_OK;
     TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->tables, (TouchedTable){name, *root}));
     root->revision = REVISION_PENDING;
@@ -71,13 +106,13 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     RowRecorder recorder = {&graph->records, table->before.tree.layout.width, 0, 0};
     size_t start = graph->records.length;
     Root root;
-    TRY(ledger_open_table(&graph->ledger, table->before.key, (uint32_t)recorder.arity, &root));
+    TRY(ledger_open_table(transaction->ledger, table->before.key, (uint32_t)recorder.arity, &root));
     record_rows_begin(recorder.record, table->name);
     TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
     record_rows_end(recorder.record);
     bool changed = recorder.inserted + recorder.deleted > 0;
     root.revision = changed ? revision : table->before.revision;
-    ledger_close_table(&graph->ledger, &root);
+    ledger_close_table(transaction->ledger, &root);
     if (!changed) {
         graph->records.length = start;
         return ENTAIL_OK;
@@ -107,11 +142,11 @@ static Status stop_at_first(void *context, const Word *before, const Word *after
 }
 
 static bool has_changed(const Transaction *transaction) {
-    bool differs = transaction->relations.count > 0;
+    bool differs = transaction->relations.count > 0 || transaction->graph_settings_changed;
     for (size_t i = 0; !differs && i < transaction->tables.count; i++) {
         const Root *before = &transaction->tables.items[i].before;
         Root after = *before;
-        roots_get(&transaction->graph->ledger.roots, before->key, 0, &after);
+        roots_get(&transaction->ledger->roots, before->key, 0, &after);
         differs = after.tree.count != before->tree.count ||
                   tree_diff(&before->tree, &after.tree, false, stop_at_first, NULL) != ENTAIL_OK;
     }
@@ -123,6 +158,7 @@ static Status write_record(Group *group, Transaction *transaction, uint64_t *rev
     TRY_ALLOC(LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1));
     TRY(db_next_revision(graph->db, revision, err));
     record_commit(&graph->records, graph->id, *revision);
+    if (transaction->graph_settings_changed) record_graph_settings(&graph->records, transaction->catalog);
     for (size_t i = 0; i < transaction->relations.count; i++) {
         const Relation *relation = catalog_find(transaction->catalog, transaction->relations.items[i]);
         if (relation != NULL)
@@ -168,7 +204,11 @@ static Status run_transaction(Group *group, Transaction *transaction, uint64_t *
 
 void transact(Group *group, Run *run) {
     Graph *graph = group->graph;
-    Transaction transaction = {run, graph, catalog_hold(group->catalog), ledger_save(&graph->ledger),
+    Transaction transaction = {run,
+                               graph,
+                               &graph->ledger,
+                               catalog_hold(group->catalog),
+                               ledger_save(&graph->ledger),
                                .statement = SIZE_MAX};
     size_t record_start = graph->records.length;
     uint64_t revision = 0;

@@ -30,10 +30,12 @@ typedef struct {
 typedef struct {
     Run *run;
     Graph *graph;
+    Ledger *ledger; /* With the catalog, all that its statements change. */
     Catalog *catalog;
     Savepoint savepoint;
     size_t statement;
     bool rules_changed;
+    bool graph_settings_changed;
     bool views_have_seen_it;
     LIST(TouchedTable) tables;
     Names relations;       /* Those whose entries in the catalog were edited. */
@@ -44,6 +46,11 @@ typedef struct {
  * changed. */
 void transact(Group *group, Run *run);
 MUST_USE Status transaction_edit(Transaction *transaction, const char *name, Relation **out);
+/* `owner` is a relation that has facts or a schema, or NULL for the graph. What is already so is no change.
+ */
+MUST_USE Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting);
+MUST_USE Status transaction_unset(Transaction *transaction, const char *owner, SettingKind kind,
+                                  const char *name);
 MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
                                    const char *subject);
 /* To be closed with ledger_close_table. */

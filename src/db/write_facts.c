@@ -64,7 +64,7 @@ static Status change_rows(Transaction *transaction, const Slice *slice, bool ins
         const Relation *relation = catalog_find(transaction->catalog, slice->name);
         if (relation == NULL || !relation->has_facts || relation->arity != slice->arity) return ENTAIL_OK;
     }
-    Ledger *ledger = &transaction->graph->ledger;
+    Ledger *ledger = transaction->ledger;
     Root root;
     TRY(transaction_open_table(transaction, slice->name, slice->arity, &root));
     Status status = ENTAIL_OK;
@@ -145,7 +145,8 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
     TRY(run_check(transaction->run, err));
     transaction->views_have_seen_it = true;
     Source source = views_source(graph->views);
-    edit_free_retired(&graph->ledger.edit, transaction->savepoint.retired, transaction->savepoint.stamp);
+    edit_free_retired(&transaction->ledger->edit, transaction->savepoint.retired,
+                      transaction->savepoint.stamp);
     Work work;
     run_work(transaction->run, &work);
     Rows rows;
@@ -160,7 +161,7 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
 }
 
 static Status clear_relation(Transaction *transaction, const Relation *relation, uint64_t *count) {
-    Ledger *ledger = &transaction->graph->ledger;
+    Ledger *ledger = transaction->ledger;
     Root root;
     TRY(transaction_open_table(transaction, relation->name, relation->arity, &root));
     *count = root.tree.count;

@@ -121,10 +121,11 @@ static Status drop_relation(Transaction *transaction, const char *name, Error *e
         return not_found(transaction->catalog, "Relation", name, err);
     TRY(guard(transaction, name));
     TRY(transaction_edit(transaction, name, &relation));
-    TRY(ledger_drop_table(&graph->ledger, stored_key(&graph->store, name, relation->arity)));
+    TRY(ledger_drop_table(transaction->ledger, stored_key(&graph->store, name, relation->arity)));
     relation_clear_clauses(relation);
     declaration_release(relation->schema);
     relation->schema = NULL;
+    settings_free(transaction->catalog->memory, &relation->settings);
     relation->has_facts = relation->is_rule = false;
     catalog_tidy(transaction->catalog, name);
     transaction->rules_changed = true;
