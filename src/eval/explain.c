@@ -37,8 +37,11 @@ static Status write_plan(Rule *rule, int which, Work *work, Buffer *out) {
     Status status = rule_plan(rule, which, work, &arena, &plan);
     if (which >= 0)
         buffer_printf(out, "      start from the new rows of %s\n", name_of_input(rule, (size_t)which));
-    for (size_t i = 0; status == ENTAIL_OK && i < plan.steps.count; i++)
+    for (size_t i = 0; status == ENTAIL_OK && i < plan.steps.count; i++) {
         if (goal_reads_table(&plan.steps.items[i].goal)) write_access(rule, &plan.steps.items[i], out);
+        if (plan.steps.items[i].kind == STEP_SEARCH)
+            buffer_text(out, "      search a vector index, anew for each answer\n");
+    }
     arena_free(&arena);
     return status;
 }

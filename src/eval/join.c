@@ -128,6 +128,28 @@ static Status join_each(Join *join, size_t at, uint64_t rank) {
     return ENTAIL_OK;
 }
 
+static Status join_hits(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Access *access = &join->prepared->accesses[at];
+    const Expr *operands = step->goal.right.operands;
+    const Searcher *searcher = &join->work->searcher;
+    if (searcher->run == NULL) return ENTAIL_UNSUPPORTED;
+    Search search = {operands[SEARCH_INDEX].constant, 0,
+                     (uint32_t)value_small_int(operands[SEARCH_K].constant),
+                     (uint32_t)value_small_int(operands[SEARCH_EF].constant)};
+    TRY(expr_value(join->work, &operands[SEARCH_QUERY], join->prepared->variables, &search.query));
+    if (search.query == VALUE_NULL || search.query != access->searched_for)
+        TRY(searcher->run(searcher->context, &search, access->hits, &access->hit_count));
+    access->searched_for = search.query;
+    for (const Hit *hit = access->hits; hit < access->hits + access->hit_count && !join->found; hit++) {
+        TRY(work_spend(join->work, 1));
+        if (apply_moves(step->moves.items, step->moves.count, (Word[]){hit->id, hit->distance},
+                        join->prepared->variables))
+            TRY(run(join, at + 1, rank));
+    }
+    return ENTAIL_OK;
+}
+
 static Status passes(Join *join, size_t at, bool *passed) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Value *variables = join->prepared->variables;
@@ -156,6 +178,7 @@ static Status run(Join *join, size_t at, uint64_t rank) {
     for (; at < plan->steps.count; at++) {
         if (plan->steps.items[at].kind == STEP_JOIN) return join_rows(join, at, rank);
         if (plan->steps.items[at].kind == STEP_EACH) return join_each(join, at, rank);
+        if (plan->steps.items[at].kind == STEP_SEARCH) return join_hits(join, at, rank);
         bool passed = true;
         TRY(passes(join, at, &passed));
         if (!passed) return ENTAIL_OK;

@@ -66,6 +66,11 @@ static void prepared_free(const Rule *rule, Prepared *prepared) {
 }
 
 static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *work, Access *access) {
+    if (step->kind == STEP_SEARCH) {
+        access->searched_for = VALUE_NULL;
+        TRY_ALLOC(access->hits = ARENA_ARRAY(
+                      arena, Hit, (size_t)value_small_int(step->goal.right.operands[SEARCH_K].constant)));
+    }
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = rule->inputs[step->goal_index];
     access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->kind != CIRCUIT_ONCE;

@@ -12,6 +12,9 @@ typedef struct {
     Word *key;
     Ranges *ranges;
     Value *patterns;
+    Hit *hits; /* Of a search, with the query that gave them, or null. */
+    size_t hit_count;
+    Value searched_for;
 } Access;
 
 /* A plan, bound to indexes, with the scratch for one run at a time. */

@@ -56,7 +56,7 @@ Status work_poll(Work *work) {
 }
 
 Status work_explain(Status status, Error *err) {
-    if (status != ENTAIL_VALIDATION) return status;
+    if (status != ENTAIL_VALIDATION || err->message[0] != '\0') return status;
     return error_set(
         err, status,
         "The recursion did not end within max_recursion_iterations rounds. A rule that computes new "

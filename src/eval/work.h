@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "builtin/search.h"
 #include "store/store.h"
 
 typedef struct {
@@ -14,6 +15,8 @@ typedef struct {
     int64_t deadline_us;          /* 0 is none, as for the next two. */
     uint64_t max_rounds;
     size_t max_bytes; /* Of what outlives the scratch: interned values, and what `edit` has grown by. */
+
+    Searcher searcher; /* Without one, a search fails. */
 
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */
@@ -43,5 +46,5 @@ MUST_USE static inline Status work_intern(Work *work, Datum datum, Value *out) {
     return intern(work->interner, datum, out, &work->interned_bytes);
 }
 
-/* For a status that an evaluation gave, which comes with no message. */
+/* For a status that an evaluation gave. Only a search leaves a message of its own. */
 Status work_explain(Status status, Error *err);

@@ -45,6 +45,7 @@ static Status stratify(Blueprint *blueprint, const BlueprintOptions *options, Er
     TRY(find_strata(blueprint));
     TRY(keep_best_in_cycles(blueprint, &changed, err));
     if (changed) TRY(find_strata(blueprint));
+    TRY(check_searches(blueprint, err));
     return check_strata(blueprint, err);
 }
 

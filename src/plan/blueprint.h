@@ -97,6 +97,8 @@ typedef struct {
     LIST(StratumSpec) strata; /* Runs of that order that depend on each other. */
     LIST(Key) sources;        /* The stored relations under the root, warm or not. */
     LIST(Value) constants;
+    LIST(Value)
+    searches; /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
     bool reads_clock;
 
     /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored

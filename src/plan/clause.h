@@ -18,6 +18,7 @@ typedef enum {
     EXPR_CALL,
     EXPR_AS_NUMBER, /* A ranking's score, as its threshold reads it. */
     EXPR_AS_SENT,   /* One value for all that look alike on the wire. */
+    EXPR_LIST,      /* A side of a search, which is never computed as a whole. */
 } ExprKind;
 
 typedef struct Expr {
@@ -56,7 +57,12 @@ typedef enum {
     GOAL_BIND,     /* The variable `left` is identical to `right`. */
     GOAL_EACH,     /* The variable `left` is any value that matches `right` as a number. */
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
+    GOAL_SEARCH,   /* `left` lists two variables, for each hit's id and distance; `right` lists the operands
+                      below. */
 } GoalKind;
+
+/* All but the query are constants. */
+enum { SEARCH_INDEX, SEARCH_QUERY, SEARCH_K, SEARCH_EF, SEARCH_OPERANDS };
 
 typedef struct {
     GoalKind kind;

@@ -160,7 +160,29 @@ static Status lower_argument(Lowering *lowering, const Term *term, Variable *out
     return add_test(lowering, expr_variable(*out), COMPARE_EQUAL, match, value);
 }
 
+/* Each written term gets a variable, since a query's first atom gives its columns. */
+static Status lower_search(Lowering *lowering, const Atom *atom, Variable **arguments) {
+    enum { INDEX, QUERY, K, ID, DISTANCE, EF };
+    Expr terms[EF + 1] = {[EF] = expr_constant(value_of_small_int(0))};
+    TRY_ALLOC(*arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));
+    bool lifting = lowering->lifting;
+    lowering->lifting = false;
+    for (uint32_t i = 0; i < atom->term_count; i++) {
+        TRY(lower_term(lowering, &atom->terms[i], &terms[i]));
+        TRY(variable_for(lowering, terms[i], &(*arguments)[i]));
+    }
+    lowering->lifting = lifting;
+    Expr asked[SEARCH_OPERANDS] = {terms[INDEX], terms[QUERY], terms[K], terms[EF]};
+    Expr found[] = {expr_variable((*arguments)[ID]), expr_variable((*arguments)[DISTANCE])};
+    Goal goal = {GOAL_SEARCH, .left = {EXPR_LIST, COUNT_OF(found)}, .right = {EXPR_LIST, COUNT_OF(asked)}};
+    TRY_ALLOC(goal.left.operands = arena_copy(lowering->arena, found, sizeof found));
+    TRY_ALLOC(goal.right.operands = arena_copy(lowering->arena, asked, sizeof asked));
+    TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->blueprint->searches, terms[INDEX].constant));
+    return add_goal(lowering, goal);
+}
+
 static Status lower_atom(Lowering *lowering, const Atom *atom, Variable **arguments) {
+    if (strcmp(atom->relation, SEARCH_PREDICATE) == 0) return lower_search(lowering, atom, arguments);
     Goal goal = {GOAL_ATOM, .arity = atom->term_count};
     TRY(table_of_relation(lowering->blueprint, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(*arguments = goal.arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));

@@ -22,6 +22,9 @@ MUST_USE Status find_strata(Blueprint *blueprint);
 /* ENTAIL_VALIDATION, naming the cycle, if a stratum holds a negation or an aggregate of itself. */
 MUST_USE Status check_strata(Blueprint *blueprint, Error *err);
 
+/* ENTAIL_VALIDATION if a recursive rule searches for a variable. */
+MUST_USE Status check_searches(const Blueprint *blueprint, Error *err);
+
 /* best.c: rewrites min and max inside recursion. Needs the strata, and outdates them if `*changed`. */
 MUST_USE Status keep_best_in_cycles(Blueprint *blueprint, bool *changed, Error *err);
 

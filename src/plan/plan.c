@@ -210,7 +210,7 @@ static Status add_ready_goals(Planner *planner) {
     for (bool progress = true; progress;) {
         progress = false;
         for (size_t i = 0; i < planner->work.goals.count; i++) {
-            if (planner->done[i] || goal_reads_table(&goals[i]) ||
+            if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
                 !expr_is_known(&goals[i].right, planner->known))
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
@@ -260,13 +260,22 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     return ENTAIL_OK;
 }
 
-static size_t ready_each(const Planner *planner) {
+static size_t ready_goal(const Planner *planner, GoalKind kind) {
     for (size_t i = 0; i < planner->work.goals.count; i++) {
         const Goal *goal = &planner->work.goals.items[i];
-        if (!planner->done[i] && goal->kind == GOAL_EACH && expr_is_known(&goal->right, planner->known))
-            return i;
+        if (!planner->done[i] && goal->kind == kind && expr_is_known(&goal->right, planner->known)) return i;
     }
     return SIZE_MAX;
+}
+
+static Status add_search(Planner *planner, size_t index) {
+    Step *step = NULL;
+    TRY(add_step(planner, STEP_SEARCH, index, &step));
+    for (uint32_t i = 0; i < step->goal.left.operand_count; i++)
+        TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves,
+                             move_to(planner, i, step->goal.left.operands[i].variable)));
+    planner->rows *= (double)value_small_int(step->goal.right.operands[SEARCH_K].constant);
+    return ENTAIL_OK;
 }
 
 static Status enter(Planner *planner, uint32_t position, Variable variable) {
@@ -337,7 +346,12 @@ Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *option
         TRY(add_ready_goals(&planner));
         size_t atom = 0;
         double estimate = 0;
-        size_t each = ready_each(&planner);
+        size_t search = ready_goal(&planner, GOAL_SEARCH);
+        if (search != SIZE_MAX) {
+            TRY(add_search(&planner, search));
+            continue;
+        }
+        size_t each = ready_goal(&planner, GOAL_EACH);
         if (each != SIZE_MAX) {
             TRY(add_assignment(&planner, STEP_EACH, each));
             continue;

@@ -39,6 +39,7 @@ typedef enum {
                      outcome. */
     STEP_ASSIGN,
     STEP_EACH,
+    STEP_SEARCH,
     STEP_TEST,
 } StepKind;
 

@@ -127,6 +127,28 @@ static Status refuse_cycle(Blueprint *blueprint, uint32_t index, const Goal *goa
     return status;
 }
 
+static bool searches_for_variable(const TableSpec *table) {
+    for (const Clause *clause = table->clauses.items; clause < table->clauses.items + table->clauses.count;
+         clause++)
+        for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+            if (goal->kind == GOAL_SEARCH && goal->right.operands[SEARCH_QUERY].kind != EXPR_CONSTANT)
+                return true;
+    return false;
+}
+
+Status check_searches(const Blueprint *blueprint, Error *err) {
+    for (size_t i = 0; blueprint->searches.count > 0 && i < blueprint->order.count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+        if (table->recursive && searches_for_variable(table))
+            return error_set(
+                err, ENTAIL_VALIDATION,
+                SEARCH_PREDICATE
+                " cannot search for a variable in '%s', which is recursive. Search in a relation of its own.",
+                table->name);
+    }
+    return ENTAIL_OK;
+}
+
 Status check_strata(Blueprint *blueprint, Error *err) {
     for (size_t i = 0; i < blueprint->order.count; i++) {
         const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);

@@ -84,6 +84,7 @@ static void use_blueprint(View *view, Blueprint *blueprint) {
 static Status finish_blueprint(Views *views, Blueprint *blueprint, Rulebook rulebook, Error *err) {
     BlueprintOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
     TRY(blueprint_finish(blueprint, &options, err));
+    if (blueprint->searches.count > 0) return ENTAIL_UNSUPPORTED;
     return blueprint->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
 }
 
