@@ -38,6 +38,10 @@ static Need need_of(const Statement *statement) {
     case COMMAND_SESSION_LIST:
     case COMMAND_SESSION_CLEAR:
     case COMMAND_SESSION_DROP:
+    case COMMAND_KEY_LIST:
+    case COMMAND_EXPIRE_LIST:
+    case COMMAND_STRICT_SHOW:
+    case COMMAND_WHATIF:
     case COMMAND_DEBUG:
     case COMMAND_SUBSCRIBE:
     case COMMAND_AGENT:
@@ -59,6 +63,9 @@ static Need need_of(const Statement *statement) {
     case COMMAND_RULE_REMOVE:
     case COMMAND_RULE_CLEAR:
     case COMMAND_RULE_EDIT: return (Need){.role = ROLE_EDITOR, .what = "changing rules"};
+    case COMMAND_KEY: return (Need){.role = ROLE_EDITOR, .what = "declaring a key"};
+    case COMMAND_EXPIRE: return (Need){.role = ROLE_EDITOR, .what = "declaring an expiry"};
+    case COMMAND_STRICT: return (Need){.role = ROLE_EDITOR, .what = "setting the strict mode"};
     case COMMAND_REL_DROP:
     case COMMAND_CLEAR_PREFIX: return (Need){.role = ROLE_EDITOR, .what = "dropping or clearing relations"};
     case COMMAND_INDEX:
@@ -232,7 +239,10 @@ Status principal_authorize(Principal *principal, const char *graph, const Progra
     const Rights *rights = rights_on(principal, graph);
     for (size_t i = 0; i < program->count; i++) {
         const Statement *statement = &program->statements[i];
-        Need need = need_of(statement);
+        /* What a .whatif program writes is thrown away. */
+        bool discarded = program_is_whatif(program) && (statement_class(statement) == CLASS_WRITE ||
+                                                        statement->kind == STATEMENT_SESSION_FACT);
+        Need need = discarded ? need_of(&program->statements[program->count - 1]) : need_of(statement);
         /* The cache knows one graph. Start again, so that the whole program meets one view of the rights. */
         if (need.graph != NULL)
             return authorize_statements(principal->credential, graph, program->statements, program->count,

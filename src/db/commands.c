@@ -192,6 +192,11 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_CLIENT:
         return error_set(err, ENTAIL_UNSUPPORTED,
                          "The command .%s belongs to the client; the server does not run it.", command->name);
+    case COMMAND_KEY_LIST:
+    case COMMAND_EXPIRE_LIST:
+    case COMMAND_STRICT_SHOW:
+    case COMMAND_WHATIF:
+        return error_set(err, ENTAIL_UNSUPPORTED, "This command is not available in this version.");
     case COMMAND_INDEX:
         return error_set(err, ENTAIL_UNSUPPORTED, "Vector indexes are not available in this version.");
     case COMMAND_PROOF:

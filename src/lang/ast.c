@@ -9,6 +9,9 @@ StatementClass statement_class(const Statement *statement) {
     case STATEMENT_RULE:
     case STATEMENT_SCHEMA:
     case STATEMENT_DROP:
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE:
+    case COMMAND_STRICT:
     case COMMAND_RULE_DROP:
     case COMMAND_RULE_DROP_PREFIX:
     case COMMAND_RULE_REMOVE:
@@ -31,4 +34,10 @@ StatementClass statement_class(const Statement *statement) {
     case COMMAND_KG_ACL: return CLASS_SOLO;
     default: return CLASS_OUTSIDE;
     }
+}
+
+bool is_conditional_insert(const Statement *statement) {
+    for (uint32_t i = 0; i < statement->target_count; i++)
+        if (!statement->targets[i].inserts) return false;
+    return statement->kind == STATEMENT_UPDATE;
 }

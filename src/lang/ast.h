@@ -45,7 +45,7 @@ typedef struct {
 typedef struct Term {
     TermKind kind;
     Place place;
-    SortMark sort; /* On a variable of a query's first atom. */
+    SortMark sort; /* On a variable that is an argument of a query's positive atom. */
     union {
         Datum constant;
         uint32_t variable; /* Into Statement.variables; each wildcard has its own. */
@@ -106,12 +106,18 @@ typedef struct {
     Atom atom;
 } Target;
 
+/* A column as a command names it: by its name in the schema, or by its position. Neither: no column. */
+typedef struct {
+    const char *name;
+    uint32_t position; /* From 1. */
+} ColumnName;
+
 /* The comment on each names the fields of Statement that it uses. */
 typedef enum {
     STATEMENT_INSERT,         /* name, facts */
     STATEMENT_DELETE,         /* name, facts */
     STATEMENT_DELETE_IF,      /* name, body; the head is body[0] */
-    STATEMENT_UPDATE,         /* targets, body */
+    STATEMENT_UPDATE,         /* targets, body; a conditional insert is one whose targets all insert */
     STATEMENT_RULE,           /* name, head, arity, body */
     STATEMENT_SCHEMA,         /* name, columns, arity */
     STATEMENT_DROP,           /* name */
@@ -141,6 +147,13 @@ typedef enum {
     COMMAND_SESSION_LIST,
     COMMAND_SESSION_CLEAR,
     COMMAND_SESSION_DROP, /* position, or name if that is 0 */
+    COMMAND_KEY,          /* name; off, or key and perhaps column, the version */
+    COMMAND_KEY_LIST,
+    COMMAND_EXPIRE, /* name; off, or column */
+    COMMAND_EXPIRE_LIST,
+    COMMAND_STRICT, /* off */
+    COMMAND_STRICT_SHOW,
+    COMMAND_WHATIF, /* inner; always the last statement of its program */
     COMMAND_STATUS,
     COMMAND_COMPACT,
     COMMAND_BACKUP, /* name, or NULL */
@@ -189,6 +202,11 @@ typedef struct Statement {
     bool paged;
     uint64_t limit, skip;
 
+    ColumnName *key;
+    uint32_t key_count;
+    ColumnName column;
+    bool off;
+
     uint64_t position;             /* From 1. */
     const struct Statement *inner; /* A query. */
     const char **words;            /* Those after the command's own; never to be logged. */
@@ -202,6 +220,7 @@ typedef struct Statement {
 typedef enum { CLASS_WRITE, CLASS_LOCAL, CLASS_PROOF, CLASS_OUTSIDE, CLASS_SOLO } StatementClass;
 
 StatementClass statement_class(const Statement *statement);
+bool is_conditional_insert(const Statement *statement);
 static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }
 
 /* How many columns a term of a head fills. */

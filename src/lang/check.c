@@ -96,7 +96,7 @@ static void bind_variables(Checker *checker) {
 static const char *statement_noun(const Statement *statement) {
     switch (statement->kind) {
     case STATEMENT_QUERY: return "query";
-    case STATEMENT_UPDATE: return "update";
+    case STATEMENT_UPDATE: return is_conditional_insert(statement) ? "insert" : "update";
     case STATEMENT_DELETE_IF: return "delete";
     default: return "rule";
     }

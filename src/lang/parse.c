@@ -40,7 +40,7 @@ static Status parse_piece(Parser *parser, Statement *statement) {
     parser->variables.count = parser->variables.capacity = 0;
     if (parser->late_variables.count > 0) map_free(&parser->late_variables);
     parser->open_terms = parser->open_groups = 0;
-    parser->in_command = false;
+    parser->refuses_parameters = false;
 
     const char *invalid = find_invalid_utf8(text);
     if (invalid != NULL)
@@ -48,6 +48,12 @@ static Status parse_piece(Parser *parser, Statement *statement) {
     if (text.data[0] == '.') return parse_command(parser, statement);
     parser->lexer = lexer_make(text);
     return parse_statement(parser, statement);
+}
+
+static Status check_is_last(Parser *parser, Splitter rest) {
+    Piece next;
+    if (!splitter_next(&rest, &next)) return ENTAIL_OK;
+    return parser_fail(parser, parser->start.at, ".whatif must be the last statement of its program");
 }
 
 static Status parse_program(Parser *parser, Bytes text, Program *program) {
@@ -62,6 +68,7 @@ static Status parse_program(Parser *parser, Bytes text, Program *program) {
          index++) {
         Statement statement;
         Status status = parse_piece(parser, &statement);
+        if (status == ENTAIL_OK && statement.kind == COMMAND_WHATIF) status = check_is_last(parser, splitter);
         if (status == ENTAIL_VALIDATION) {
             parser->error.statement = index;
             TRY_ALLOC(ARENA_PUSH(parser->arena, errors, parser->error));

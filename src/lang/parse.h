@@ -42,6 +42,11 @@ typedef struct {
 MUST_USE Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Program **out);
 void program_free(Program *program);
 
+/* Whether it ends in .whatif, so that none of its writes is kept. */
+static inline bool program_is_whatif(const Program *program) {
+    return program->count > 0 && program->statements[program->count - 1].kind == COMMAND_WHATIF;
+}
+
 /* Whether the text holds at least one statement and nothing but queries, well formed or not. It does not
  * parse them, and allocates nothing. */
 bool program_is_only_queries(Bytes text);

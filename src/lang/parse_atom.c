@@ -45,7 +45,7 @@ static Status parse_argument(Parser *parser, AtomForm form, Term *out) {
     if (current(parser) != TOKEN_COLON) return ENTAIL_OK;
     if (form == ATOM_SORTED && out->kind == TERM_VARIABLE) return parse_sort_mark(parser, &out->sort);
     return parser_fail(parser, here(parser),
-                       "Only a variable in the first atom of a query takes :asc or :desc");
+                       "Only a variable in a positive atom of a query takes :asc or :desc");
 }
 
 /* atom = name "(" [ arg { "," arg } ] ")" */
@@ -115,7 +115,7 @@ static Status parse_comparison(Parser *parser, Literal *out) {
 }
 
 /* literal = [ "!" ] ( atom | filter ) | expr compare expr */
-static Status parse_literal(Parser *parser, Literal *out) {
+static Status parse_literal(Parser *parser, bool in_query, Literal *out) {
     *out = (Literal){.place = parser_place(parser, here(parser))};
     bool negated = consume(parser, TOKEN_BANG);
     if (!stands_alone(parser)) {
@@ -129,7 +129,7 @@ static Status parse_literal(Parser *parser, Literal *out) {
         return parse_side(parser, &out->left);
     }
     out->kind = negated ? LITERAL_NEGATION : LITERAL_ATOM;
-    return parse_atom(parser, ATOM_PLAIN, &out->atom);
+    return parse_atom(parser, in_query && !negated ? ATOM_SORTED : ATOM_PLAIN, &out->atom);
 }
 
 static Status fail_limit(Parser *parser, const char *at) {
@@ -165,7 +165,7 @@ static Status push_literal(Parser *parser, Statement *statement) {
                            "A body may have at most %d parts: move some into a rule of their own",
                            BODY_LITERALS_MAX);
     Literal literal;
-    TRY(parse_literal(parser, &literal));
+    TRY(parse_literal(parser, is_query, &literal));
     if (is_query && literal.atom.relation != NULL && strcmp(literal.atom.relation, "limit") == 0)
         return fail_limit(parser, start);
     statement->body_count++;

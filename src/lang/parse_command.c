@@ -49,6 +49,10 @@ static const Form FORMS[] = {
      1,
      ".session drop <name>, or .session drop <position>, counting from 1"},
     {{"session"}, COMMAND_SESSION_LIST, 0, 0, ".session [clear | drop <name> | drop <position>]"},
+    {{"key"}, COMMAND_KEY, 0, ANY, ".key [<relation>(<column>, ...) [version <column>] | <relation> off]"},
+    {{"expire"}, COMMAND_EXPIRE, 0, ANY, ".expire [<relation> <column> | <relation> off]"},
+    {{"strict"}, COMMAND_STRICT, 0, 1, ".strict [on | off]"},
+    {{"whatif"}, COMMAND_WHATIF, 1, ANY, ".whatif ?<query>"},
     {{"status"}, COMMAND_STATUS, 0, 0, ".status"},
     {{"compact"}, COMMAND_COMPACT, 0, 0, ".compact"},
     {{"backup", "status"}, COMMAND_BACKUP_STATUS, 0, 0, ".backup status"},
@@ -119,11 +123,16 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
     return name.length > 0 && !is_digit(name.data[0]);
 }
 
+/* Those of its query. */
+static bool takes_parameters(Bytes command) {
+    return word_matches(command, "subscribe") || word_matches(command, "whatif");
+}
+
 static Status find_word_end(Parser *parser, bool free_text, const char **at) {
     const char *end = text_end(parser->piece.text);
     for (; *at < end && !is_blank(**at) && !is_line_break(**at); ++*at) {
         if (**at == '\0') return parser_fail(parser, *at, "A command cannot hold the character U+0000");
-        if (starts_parameter(parser, text_between(*at, end), free_text))
+        if (parser->refuses_parameters && starts_parameter(parser, text_between(*at, end), free_text))
             return fail_parameter_in_command(parser, *at);
         if (free_text) continue;
         if (starts_comment(*at, end)) break;
@@ -137,6 +146,7 @@ static Status split_words(Parser *parser, Words *words) {
     const char *end = text_end(parser->piece.text);
     const char *at = command_word_end(parser->piece.text.data + 1, end);
     TRY_ALLOC(ARENA_PUSH(parser->arena, *words, text_between(parser->piece.text.data + 1, at)));
+    parser->refuses_parameters = !takes_parameters(words->items[0]);
     while (at < end) {
         const char *start = at;
         if (is_blank(*at) || is_line_break(*at)) {
@@ -215,7 +225,6 @@ static Status parse_inner_query(Parser *parser, const Form *form, const char *st
     query->place = parser_place(parser, start);
     query->source = text_between(start, text_end(parser->piece.text));
     parser->lexer = lexer_make(query->source);
-    parser->in_command = true;
     TRY(parse_statement(parser, query));
     statement->inner = query;
     statement->refusal = query->refusal;
@@ -252,6 +261,16 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     case COMMAND_USER:
     case COMMAND_APIKEY: return keep_words(parser, words, 1, statement);
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE:
+    case COMMAND_STRICT:
+        if (first < words->count)
+            return parse_setting_command(parser, arguments[0].data, form->usage, statement);
+        statement->kind = form->kind == COMMAND_KEY      ? COMMAND_KEY_LIST
+                          : form->kind == COMMAND_EXPIRE ? COMMAND_EXPIRE_LIST
+                                                         : COMMAND_STRICT_SHOW;
+        return ENTAIL_OK;
+    case COMMAND_WHATIF:
     case COMMAND_DEBUG: return parse_inner_query(parser, form, arguments[0].data, statement);
     case COMMAND_SUBSCRIBE:
         TRY(check_subscription_name(parser, arguments[0]));

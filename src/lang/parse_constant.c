@@ -199,7 +199,7 @@ static bool has_literal(Datum value) {
 }
 
 static Status parse_parameter(Parser *parser, Datum *out) {
-    if (parser->in_command) return fail_parameter_in_command(parser, here(parser));
+    if (parser->refuses_parameters) return fail_parameter_in_command(parser, here(parser));
     Bytes name = text_between(here(parser) + 1, text_end(current_text(parser)));
     Argument *argument = map_get(&parser->arguments_by_name, name);
     if (argument == NULL) return fail_not_given(parser, name);

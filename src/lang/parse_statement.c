@@ -139,6 +139,25 @@ static Status parse_update(Parser *parser, Target target, Statement *statement) 
     return parse_body(parser, NULL, statement);
 }
 
+/* insert_if = "insert" atom { "," atom } "<-" body */
+static Status parse_conditional_insert(Parser *parser, Statement *statement) {
+    if (!parser->piece.has_arrow)
+        return parser_fail(parser, here(parser),
+                           "'insert' needs '<-' and a body. To store a plain fact, write +r(1)");
+    advance(parser);
+    size_t mark = parser->pile->length;
+    do {
+        Target target = {.inserts = true};
+        TRY(parse_atom(parser, ATOM_HEAD, &target.atom));
+        TRY(pile_push(parser, &target, sizeof target));
+        statement->target_count++;
+    } while (consume(parser, TOKEN_COMMA));
+    TRY(parser_expect(parser, TOKEN_ARROW, "',' or '<-'"));
+    statement->kind = STATEMENT_UPDATE;
+    TRY_ALLOC(statement->targets = pile_take(parser, mark));
+    return parse_body(parser, NULL, statement);
+}
+
 static Status parse_with_body(Parser *parser, TokenKind sign, Statement *statement) {
     Atom head;
     TRY(parse_atom(parser, ATOM_HEAD, &head));
@@ -174,6 +193,7 @@ Status parse_statement(Parser *parser, Statement *statement) {
     if (current_is(parser, "type") && token_is_word(peek(parser)))
         return parse_type_declaration(parser, statement);
     TokenKind sign = current(parser);
+    bool inserts = current_is(parser, "insert") && token_is_word(peek(parser));
     if (sign == TOKEN_PLUS || sign == TOKEN_MINUS || sign == TOKEN_QUESTION)
         advance(parser);
     else if (!token_is_word(sign))
@@ -181,6 +201,8 @@ Status parse_statement(Parser *parser, Statement *statement) {
 
     if (sign == TOKEN_QUESTION)
         TRY(parse_query(parser, statement));
+    else if (inserts)
+        TRY(parse_conditional_insert(parser, statement));
     else if (parser->piece.has_arrow)
         TRY(parse_with_body(parser, sign, statement));
     else

@@ -43,7 +43,7 @@ typedef struct {
     Map late_variables; /* Those past the first few, which are searched in order. */
     uint32_t open_terms, open_groups;
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
-    bool in_command;
+    bool refuses_parameters;
     ParseError error;
 } Parser;
 
@@ -116,6 +116,12 @@ MUST_USE Status parse_sort_mark(Parser *parser, SortMark *out);
 
 MUST_USE Status parse_schema(Parser *parser, Statement *statement);
 MUST_USE Status parse_type_declaration(Parser *parser, Statement *statement);
+
+/* parse_setting.c */
+
+/* The arguments of the command in `statement->kind`, which begin at `start`. */
+MUST_USE Status parse_setting_command(Parser *parser, const char *start, const char *usage,
+                                      Statement *statement);
 
 /* parse_statement.c and parse_command.c; both check what they parse. */
 

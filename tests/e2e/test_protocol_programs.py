@@ -192,7 +192,7 @@ def test_parameters_must_match_the_program(client):
     client.execute("+v(0)", params={})
     missing = client.fails("+v(1)\n+v($p)")
     assert [error["statement_index"] for error in missing["validation_errors"]] == [1]
-    for program in ("+v(1)", '+v("$p")', ".subscribe s ?v($p)", "?v(X), limit($p)"):
+    for program in ("+v(1)", '+v("$p")', ".debug ?v($p)", "?v(X), limit($p)"):
         assert client.fails(program, params={"p": 1})["code"] == "validation"
 
 

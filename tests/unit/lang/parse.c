@@ -73,6 +73,16 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
         {".rules", COMMAND_SESSION_LIST, CLASS_SOLO, NULL},
         {".session clear", COMMAND_SESSION_CLEAR, CLASS_SOLO, NULL},
         {".session drop h", COMMAND_SESSION_DROP, CLASS_SOLO, "h"},
+        {"insert a(X), b(X, 1) <- r(X)", STATEMENT_UPDATE, CLASS_WRITE, NULL},
+        {"insert(X) <- r(X)", STATEMENT_SESSION_RULE, CLASS_LOCAL, "insert"},
+        {".key order(shop, 2) version ver", COMMAND_KEY, CLASS_WRITE, "order"},
+        {".key order off", COMMAND_KEY, CLASS_WRITE, "order"},
+        {".key", COMMAND_KEY_LIST, CLASS_OUTSIDE, NULL},
+        {".expire lease until", COMMAND_EXPIRE, CLASS_WRITE, "lease"},
+        {".expire", COMMAND_EXPIRE_LIST, CLASS_OUTSIDE, NULL},
+        {".strict on", COMMAND_STRICT, CLASS_WRITE, NULL},
+        {".strict", COMMAND_STRICT_SHOW, CLASS_OUTSIDE, NULL},
+        {".whatif ?r(X), s(X, Y:desc)", COMMAND_WHATIF, CLASS_OUTSIDE, NULL},
         {".status", COMMAND_STATUS, CLASS_OUTSIDE, NULL},
         {".compact", COMMAND_COMPACT, CLASS_OUTSIDE, NULL},
         {".backup", COMMAND_BACKUP, CLASS_OUTSIDE, NULL},
@@ -96,7 +106,7 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
         Program *program = parse_well(cases[i].text, NULL);
         const Statement *statement = program->statements;
         if (program->count != 1 || statement->kind != cases[i].kind ||
-            statement_class(statement) != cases[i].class || statement->refusal != NULL)
+            statement_class(statement) != cases[i].class || statement->refusal_status == ENTAIL_VALIDATION)
             fail_msg("%s", cases[i].text);
         assert_string_equal(statement->name != NULL ? statement->name : "-",
                             cases[i].name != NULL ? cases[i].name : "-");
@@ -210,7 +220,7 @@ static void test_parameters_are_values_and_never_syntax(void **state) {
         {"?r($s), limit($n)", "literal ints"},
         {"h(sum<$n>) <- r($s)", "argument of an aggregate"},
         {"h(top_k<$n, X>) <- r($s, X)", "Invalid top_k parameters"},
-        {".subscribe a ?r($s, $n)", "A dot command cannot take a parameter"},
+        {".debug ?r($s, $n)", "A dot command cannot take a parameter"},
         {".kg use $s", "A dot command cannot take a parameter"},
         {".user password u $s", "A dot command cannot take a parameter"},
     };

@@ -1,0 +1,62 @@
+/* The commands that set how a relation or a graph behaves: .key, .expire and .strict. */
+#include "lang/parser.h"
+
+static bool consume_word(Parser *parser, const char *word) {
+    if (!token_is_word(current(parser)) || !word_matches(current_text(parser), word)) return false;
+    advance(parser);
+    return true;
+}
+
+static Status fail_usage(Parser *parser, const char *usage) {
+    return parser_fail(parser, here(parser), "Usage: %s", usage);
+}
+
+static Status parse_column(Parser *parser, const char *usage, ColumnName *out) {
+    *out = (ColumnName){0};
+    if (token_is_word(current(parser))) {
+        TRY_ALLOC(out->name = arena_text(parser->arena, current_text(parser)));
+        advance(parser);
+        return ENTAIL_OK;
+    }
+    if (current(parser) != TOKEN_INT) return fail_usage(parser, usage);
+    const char *start = here(parser);
+    Datum number;
+    TRY(parse_number(parser, &number));
+    if (number.type != TYPE_INT || number.integer < 1 || number.integer > ARITY_MAX)
+        return parser_fail(parser, start, "The position of a column is from 1 to %d", ARITY_MAX);
+    out->position = (uint32_t)number.integer;
+    return ENTAIL_OK;
+}
+
+/* "(" column { "," column } ")" [ "version" column ] */
+static Status parse_key(Parser *parser, const char *usage, Statement *statement) {
+    if (!consume(parser, TOKEN_OPEN_PAREN)) return fail_usage(parser, usage);
+    size_t mark = parser->pile->length;
+    do {
+        if (statement->key_count++ == ARITY_MAX)
+            return parser_fail(parser, here(parser), "A key may have at most %d columns", ARITY_MAX);
+        ColumnName column;
+        TRY(parse_column(parser, usage, &column));
+        TRY(pile_push(parser, &column, sizeof column));
+    } while (consume(parser, TOKEN_COMMA));
+    if (!consume(parser, TOKEN_CLOSE_PAREN)) return fail_usage(parser, usage);
+    TRY_ALLOC(statement->key = pile_take(parser, mark));
+    return consume_word(parser, "version") ? parse_column(parser, usage, &statement->column) : ENTAIL_OK;
+}
+
+static Status parse_arguments(Parser *parser, const char *usage, Statement *statement) {
+    if (statement->kind != COMMAND_STRICT) TRY(parse_relation_name(parser, &statement->name));
+    statement->off = consume_word(parser, "off");
+    if (statement->off) return ENTAIL_OK;
+    if (statement->kind == COMMAND_KEY) return parse_key(parser, usage, statement);
+    if (statement->kind == COMMAND_EXPIRE) return parse_column(parser, usage, &statement->column);
+    return consume_word(parser, "on") ? ENTAIL_OK : fail_usage(parser, usage);
+}
+
+Status parse_setting_command(Parser *parser, const char *start, const char *usage, Statement *statement) {
+    parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
+    TRY(parse_arguments(parser, usage, statement));
+    statement->refusal = "This command is not available in this version.";
+    statement->refusal_status = ENTAIL_UNSUPPORTED;
+    return current(parser) == TOKEN_END ? ENTAIL_OK : fail_usage(parser, usage);
+}
