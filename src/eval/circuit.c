@@ -3,6 +3,7 @@
 
 void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source) {
     *circuit = (Circuit){.kind = kind,
+                         .ranked = kind != CIRCUIT_ONCE,
                          .store = store,
                          .memory = memory,
                          .source = *source,

@@ -110,6 +110,7 @@ typedef enum {
 
 struct Circuit {
     CircuitKind kind;
+    bool ranked; /* Its recursive rows end in ranks. A proof sets this in a CIRCUIT_ONCE, before linking. */
     Store *store;
     Memory *memory;
     Edit edit;           /* The owner of a maintained circuit passes its retired nodes to the store. */

@@ -73,7 +73,7 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *
     }
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = rule->inputs[step->goal_index];
-    access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->kind != CIRCUIT_ONCE;
+    access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->ranked;
     TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count));
     if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
     if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));

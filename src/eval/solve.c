@@ -13,7 +13,8 @@ Status solver_with_circuit(const Solver *solver, const Statement *statement, Cir
     Circuit circuit;
     circuit_init(&circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
     BlueprintOptions options = {solver->rulebook, circuit_has, &circuit, solver->demand,
-                                memory->env->wall_ms(memory->env)};
+                                solver->work->now_ms != 0 ? solver->work->now_ms
+                                                          : memory->env->wall_ms(memory->env)};
     Table *root = NULL;
     Status status = blueprint_finish(blueprint, &options, err);
     if (status == ENTAIL_OK) status = work_spend(solver->work, blueprint->order.count * STEPS_PER_TABLE);

@@ -95,7 +95,8 @@ static Tree ordered_tree(size_t group_width, size_t by_value, size_t payload, bo
 
 void table_shape(Table *table) {
     const TableSpec *spec = table->spec;
-    table->primary.now = table->primary.old = tree_make(table->arity, table->circuit->kind != CIRCUIT_ONCE);
+    bool has_payload = spec->recursive ? table->circuit->ranked : table->circuit->kind != CIRCUIT_ONCE;
+    table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
     if (spec->keeps_best) table->state[0] = ordered_tree(table->arity - 1, 1, 0, false);
     if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, false);
     if (spec->kind == TABLE_RANKING) {
@@ -254,7 +255,7 @@ static size_t index_size(const Table *table) { return sizeof(Index) + table->ari
 Status table_add_index(Table *table, Order order, Index **out) {
     Index *index = memory_alloc(table->circuit->memory, index_size(table));
     TRY_ALLOC(index);
-    bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->kind != CIRCUIT_ONCE;
+    bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->ranked;
     Tree empty = tree_make(table->arity, ranked);
     *index = (Index){.order = order,
                      .now = empty,

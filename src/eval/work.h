@@ -17,6 +17,7 @@ typedef struct {
     size_t max_bytes; /* Of what outlives the scratch: interned values, and what `edit` has grown by. */
 
     Searcher searcher; /* Without one, a search fails. */
+    int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
 
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */

@@ -163,7 +163,7 @@ typedef enum {
     COMMAND_UNSUBSCRIBE, /* name */
     COMMAND_AGENT,       /* words */
     COMMAND_INDEX,       /* words */
-    COMMAND_PROOF,       /* name, the command word; words */
+    COMMAND_PROOF,       /* proof; inner, which for .why may be a clause */
     COMMAND_ONTOLOGY,    /* words */
     COMMAND_USER,        /* words */
     COMMAND_APIKEY,      /* words */
@@ -181,6 +181,8 @@ typedef struct {
     size_t uneven_row;
     uint32_t uneven_arity;
 } Facts;
+
+typedef enum { PROOF_WHY, PROOF_WHY_FULL, PROOF_WHY_NOT } ProofKind;
 
 typedef struct Statement {
     StatementKind kind;
@@ -206,6 +208,7 @@ typedef struct Statement {
     uint32_t key_count;
     ColumnName column;
     bool off;
+    ProofKind proof;
 
     uint64_t position;             /* From 1. */
     const struct Statement *inner; /* A query. */

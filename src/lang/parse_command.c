@@ -75,8 +75,8 @@ static const Form FORMS[] = {
      0,
      0,
      ".index [list | create ... | stats <name> | rebuild <name> | drop <name>]"},
-    {{"why", "full"}, COMMAND_PROOF, 1, ANY, ".why full ?<query>"},
-    {{"why"}, COMMAND_PROOF, 1, ANY, ".why [full] ?<query>"},
+    {{"why", "full"}, COMMAND_PROOF, 1, ANY, ".why full ?<query>, or .why full <head> <- <body>"},
+    {{"why"}, COMMAND_PROOF, 1, ANY, ".why [full] ?<query>, or .why [full] <head> <- <body>"},
     {{"why_not"}, COMMAND_PROOF, 1, ANY, ".why_not <relation>(<values>)"},
     {{"ontology"},
      COMMAND_ONTOLOGY,
@@ -125,7 +125,8 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
 
 /* Those of its query. */
 static bool takes_parameters(Bytes command) {
-    return word_matches(command, "subscribe") || word_matches(command, "whatif");
+    return word_matches(command, "subscribe") || word_matches(command, "whatif") ||
+           word_matches(command, "why") || word_matches(command, "why_not");
 }
 
 static Status find_word_end(Parser *parser, bool free_text, const char **at) {
@@ -254,6 +255,10 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     const Bytes *arguments = words->items + first;
     switch (form->kind) {
     case COMMAND_PROOF:
+        statement->name = form->path[0];
+        statement->proof = form->path[1] != NULL ? PROOF_WHY_FULL : PROOF_WHY;
+        if (strcmp(form->path[0], "why_not") == 0) statement->proof = PROOF_WHY_NOT;
+        return parse_proof_command(parser, arguments[0].data, form->usage, statement);
     case COMMAND_CLIENT: statement->name = form->path[0]; return keep_words(parser, words, 1, statement);
     case COMMAND_AGENT:
     case COMMAND_INDEX:

@@ -117,6 +117,12 @@ MUST_USE Status parse_sort_mark(Parser *parser, SortMark *out);
 MUST_USE Status parse_schema(Parser *parser, Statement *statement);
 MUST_USE Status parse_type_declaration(Parser *parser, Statement *statement);
 
+/* parse_proof.c */
+
+/* What follows the words of the command in `statement->proof`, from `start` on. */
+MUST_USE Status parse_proof_command(Parser *parser, const char *start, const char *usage,
+                                    Statement *statement);
+
 /* parse_setting.c */
 
 /* The arguments of the command in `statement->kind`, which begin at `start`. */

@@ -34,7 +34,10 @@ static Status inline_best_clauses(Blueprint *blueprint, TableSpec *inner, Error 
                 inner->name);
         }
         const Clause *body = &table->clauses.items[0];
-        *clause = (Clause){.goals = body->goals, .variable_count = body->variable_count};
+        *clause = (Clause){.goals = body->goals,
+                           .variable_count = body->variable_count,
+                           .rule = body->rule,
+                           .written = body->written};
         for (uint32_t i = 0; i < table->arity; i++)
             TRY_ALLOC(ARENA_PUSH(&blueprint->arena, clause->head, body->head.items[table->outputs[i].input]));
     }

@@ -34,6 +34,7 @@ typedef struct {
     uint32_t arity;
     Key label; /* Of its name and role, whatever its rules. */
     Key key;
+    uint32_t original; /* Its own index, or that of the table which it was copied from. */
     Clauses clauses;
 
     Key source;
@@ -100,6 +101,10 @@ typedef struct {
     LIST(Value)
     searches; /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
     bool reads_clock;
+
+    /* Its owner may set this before it is finished. The root's last atom then holds the rows to be proved,
+     * and is the start of all demand; slices keep the form of the written clauses; and those are borrowed. */
+    bool proves;
 
     /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored
      * table `parameters_key`, which has a row for each set of constants that somebody watches. */

@@ -83,6 +83,10 @@ typedef struct {
     LIST(Goal) goals;
     LIST(Variable) head;
     uint32_t variable_count;
+
+    /* Only in a proof's blueprint, and NULL for a clause that just passes on the rows of another table. */
+    const Statement *rule;
+    const Variable *written; /* What each of the rule's variables became. */
 } Clause;
 
 /* Calls `visit` for each use of a variable. It may rename the variable. */

@@ -319,8 +319,9 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
     for (size_t i = 0; i < demand->written[index].count; i++) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
-        TRY(rewrite_clause(demand, table->stratum, true, clause,
-                           index == BLUEPRINT_ROOT && demand->blueprint->watched, index));
+        TRY(rewrite_clause(
+            demand, table->stratum, true, clause,
+            index == BLUEPRINT_ROOT && (demand->blueprint->watched || demand->blueprint->proves), index));
     }
     return ENTAIL_OK;
 }
@@ -388,7 +389,8 @@ static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
 
 static Status rewrite_slice(Demand *demand, Slice slice) {
     const Clauses *written = &demand->written[slice.original];
-    if (closure_can_be_walked(demand->blueprint, slice.original, written, slice.bound))
+    if (!demand->blueprint->proves &&
+        closure_can_be_walked(demand->blueprint, slice.original, written, slice.bound))
         return rewrite_as_walk(demand, &slice);
     for (size_t i = 0; i < written->count; i++) {
         Clause clause;

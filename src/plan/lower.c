@@ -277,6 +277,12 @@ static Status finish_clause(Lowering *lowering, TableSpec *table) {
         goal_each_variable(&clause->goals.items[i], rename_to_merged, lowering);
     for (size_t i = 0; i < clause->head.count; i++) rename_to_merged(lowering, &clause->head.items[i]);
     clause->variable_count = (uint32_t)lowering->merged_into.count;
+    if (lowering->blueprint->proves) {
+        for (size_t i = 0; i < clause->variable_count; i++)
+            rename_to_merged(lowering, &lowering->merged_into.items[i]);
+        clause->rule = lowering->statement;
+        clause->written = lowering->merged_into.items;
+    }
     TRY_ALLOC(ARENA_PUSH(lowering->arena, table->clauses, *clause));
     return ENTAIL_OK;
 }

@@ -11,7 +11,7 @@ Status table_add(Blueprint *blueprint, TableKind kind, const char *name, uint32_
     TableSpec *table = ARENA_NEW(&blueprint->arena, TableSpec);
     TRY_ALLOC(table && name);
     *table = (TableSpec){.kind = kind, .name = name, .arity = arity, .label = label, .source = label};
-    *index = (uint32_t)blueprint->tables.count;
+    *index = table->original = (uint32_t)blueprint->tables.count;
     TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->tables, table));
     return ENTAIL_OK;
 }
