@@ -28,7 +28,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
-	fuzz soak bench-scale bench-sessions bench-recursion bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-sessions bench-socket bench-recursion bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail
 	@$(NINJA) entail
@@ -76,6 +76,10 @@ soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions
 	$(OUT)/bench-sessions $(SESSIONS_ARGS)
+
+bench-socket: test-packages configure ## Queries, inserts and updates beside a ping, a bare sync and SQLite (SOCKET_ARGS)
+	@$(NINJA) bench-socket
+	$(OUT)/bench-socket $(SOCKET_ARGS)
 
 bench-recursion: configure ## The cost of changing and asking a large closure (RECURSION_ARGS)
 	@$(NINJA) bench-recursion

@@ -4,8 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
-enum { EXIT_USAGE = 2, MAX_FLAGS = 16 };
+enum { MAX_FLAGS = 16 };
 
 void bench_fail(const char *format, ...) {
     va_list arguments;
@@ -18,7 +19,13 @@ void bench_fail(const char *format, ...) {
     exit(EXIT_FAILURE);
 }
 
-int64_t now_us(void) { return env_posix()->monotonic_us(env_posix()); }
+int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * US_PER_SEC * NS_PER_US + now.tv_nsec;
+}
+
+int64_t now_us(void) { return now_ns() / NS_PER_US; }
 
 Memory *bench_memory(void) {
     static Memory memory;

@@ -4,7 +4,8 @@
 
 #include "base/buffer.h"
 
-enum { US_PER_MS = 1000, US_PER_SEC = 1000000, BYTES_PER_MB = 1024 * 1024 };
+enum { NS_PER_US = 1000, US_PER_MS = 1000, US_PER_SEC = 1000000, BYTES_PER_MB = 1024 * 1024 };
+enum { EXIT_USAGE = 2 };
 
 /* Prints "FAILED: " and the message, and exits with status 1. */
 __attribute__((noreturn)) void bench_fail(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -12,7 +13,9 @@ __attribute__((noreturn)) void bench_fail(const char *format, ...) PRINTF_LIKE(1
 /* The part of a frame that is worth printing, for BYTES_ARG. */
 static inline Bytes excerpt(Bytes text) { return (Bytes){text.data, text.length < 500 ? text.length : 500}; }
 
+/* One clock, in two units. */
 int64_t now_us(void);
+int64_t now_ns(void);
 
 Memory *bench_memory(void);
 /* Zeroed, and for free(). */

@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "harness/cores.h"
+
 enum { START_PATIENCE_US = 60 * US_PER_SEC, START_POLL_US = 5000, LOG_TAIL_BYTES = 4000, KEY_BYTES = 32 };
 
 static struct {
@@ -67,14 +69,15 @@ static void abandon(void) {
 
 __attribute__((noreturn)) static void become_server(const char *binary, const char *const *settings) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    cores_pin_server();
     int log = open(server.log_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (log >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0 &&
         chdir(server.directory) == 0) {
-        for (; *settings != NULL; settings++) putenv((char *)*settings);
         setenv("ENTAIL_BOOTSTRAP_API_KEY", server.api_key, 1);
         setenv("ENTAIL_STORAGE__PERSIST__DURABILITY_MODE", "immediate", 1);
         /* A watcher sends nothing, however long the run. */
         setenv("ENTAIL_HTTP__WS_IDLE_TIMEOUT_MS", "0", 1);
+        for (; *settings != NULL; settings++) putenv((char *)*settings);
         execl(binary, binary, "serve", "--host", "127.0.0.1", "--port", "0", "--data-dir", "data",
               (char *)NULL);
     }
@@ -125,6 +128,8 @@ void server_stop(void) {
 }
 
 const char *server_url(void) { return server.url; }
+
+const char *server_directory(void) { return server.directory; }
 
 const char *server_api_key(void) { return server.api_key; }
 

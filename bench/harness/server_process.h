@@ -13,6 +13,8 @@ void server_stop(void);
 
 const char *server_url(void);
 const char *server_api_key(void);
+/* On the disk that holds its data. It is removed when the server stops. */
+const char *server_directory(void);
 
 /* Of all its threads, in the kernel too. */
 int64_t server_cpu_us(void);

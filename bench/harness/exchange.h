@@ -1,0 +1,32 @@
+/* A connection that has one request open at a time. It keeps the last reply and the last delta with the times
+ * at which they came, so that they are checked after the clock has stopped. */
+#pragma once
+
+#include "harness/connection.h"
+
+/* It must not move while it is open. */
+typedef struct {
+    Connection connection;
+    Buffer reply, delta;
+    int64_t sent_ns, replied_ns, pushed_ns;
+    bool awaits_reply;
+    int64_t deltas, deltas_checked;
+} Exchange;
+
+/* Logs in, with no notifications. */
+void exchange_open(Exchange *exchange);
+/* Returns at once; connections_await_closed waits. Fails the run if a delta came that nobody checked. */
+void exchange_close(Exchange *exchange);
+
+/* Each returns its round trip in nanoseconds, and fails the run on an error. */
+int64_t exchange_ping(Exchange *exchange);
+int64_t exchange_call(Exchange *exchange, const char *program);
+
+/* Each fails the run unless the last reply has just these rows, as JSON, or these counts. */
+void exchange_expect_rows(const Exchange *exchange, const char *format, ...) PRINTF_LIKE(2, 3);
+void exchange_expect_inserted(const Exchange *exchange, int64_t count);
+
+/* Waits for the next delta, which must be the only one since the last and have just these rows, as JSON.
+ * Returns the nanoseconds since `writer` sent its last request, from which the deadline counts too. */
+int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer, const char *inserted,
+                             const char *retracted);
