@@ -8,6 +8,9 @@ add_library(bench_sockets STATIC harness/connection.c harness/cores.c harness/ex
 target_compile_definitions(bench_sockets PRIVATE BUILD_DIR="${CMAKE_BINARY_DIR}")
 target_link_libraries(bench_sockets PUBLIC bench_harness entail_net jansson)
 
+add_library(bench_engine STATIC harness/engine.c)
+target_link_libraries(bench_engine PUBLIC bench_harness entail_db)
+
 function(benchmark name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
   add_executable(bench-${name} ${sources})
@@ -22,5 +25,7 @@ benchmark(sessions bench_sockets)
 target_compile_definitions(bench-sessions PRIVATE PACK_PATH="${CMAKE_SOURCE_DIR}/examples/voice-agent/pack.iql")
 benchmark(interference bench_sockets)
 benchmark(socket bench_sockets sqlite3)
-benchmark(recursion bench_harness entail_db)
+benchmark(recursion bench_engine)
 tune(bench-recursion)
+benchmark(peers bench_engine)
+tune(bench-peers)

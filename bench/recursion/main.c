@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "harness/digraph.h"
+#include "harness/engine.h"
 #include "harness/samples.h"
-#include "recursion/engine.h"
 
 enum {
     CHANGE_SHARE = 50, /* The median change must cost under 1/50 of the closure. */

@@ -1,4 +1,4 @@
-#include "recursion/engine.h"
+#include "harness/engine.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -60,10 +60,14 @@ void engine_run(Engine *engine, const char *text, size_t column, Numbers *out) {
     if (out != NULL) {
         const Answer *answer = &request->reply.answers[0];
         out->count = 0;
+        size_t first = column == EVERY_COLUMN ? 0 : column;
+        size_t end = column == EVERY_COLUMN ? answer->column_count : column + 1;
         for (size_t row = 0; row < answer->row_count; row++) {
-            Datum cell = answer_cell(answer, row, column);
-            if (cell.type != TYPE_INT) bench_fail("%.100s: a value is no integer", text);
-            push_number(out, cell.integer);
+            for (size_t i = first; i < end; i++) {
+                Datum cell = answer_cell(answer, row, i);
+                if (cell.type != TYPE_INT) bench_fail("%.100s: a value is no integer", text);
+                push_number(out, cell.integer);
+            }
         }
     }
     request_free(request);

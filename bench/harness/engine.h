@@ -18,6 +18,9 @@ typedef struct {
 typedef LIST(int64_t) Numbers;
 
 /* Do not move it while it is open. */
+/* For engine_run: all columns, row by row. */
+#define EVERY_COLUMN SIZE_MAX
+
 void engine_open(Engine *engine);
 void engine_close(Engine *engine);
 
