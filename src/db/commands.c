@@ -195,7 +195,6 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW:
-    case COMMAND_WHATIF:
         return error_set(err, ENTAIL_UNSUPPORTED, "This command is not available in this version.");
     case COMMAND_INDEX:
         return error_set(err, ENTAIL_UNSUPPORTED, "Vector indexes are not available in this version.");

@@ -190,7 +190,8 @@ static const char *misplacement(const Run *run, const Statement *statement) {
     StatementClass class = statement_class(statement);
     if (class == CLASS_SOLO && run->request.program->count > 1)
         return "This command must be the only statement of its program. Send it by itself.";
-    if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL) return NULL;
+    if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
+        return NULL;
     if (class == CLASS_PROOF) return "Proofs are not available in this version.";
     return "This command cannot join a transaction: the program also writes. Send it by itself.";
 }
@@ -203,7 +204,9 @@ void request_execute(Request *request) {
         run->writes |= statement_class(&program->statements[i]) == CLASS_WRITE;
         if (is_query(&program->statements[i])) run->query_index = i;
     }
-    if (request->precondition.given && !run->writes) {
+    bool hypothetical = program_is_whatif(program);
+    run->writes |= hypothetical;
+    if (request->precondition.given && (!run->writes || hypothetical)) {
         run_fail(run, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
         return;
     }
@@ -214,7 +217,9 @@ void request_execute(Request *request) {
         program_finish(run);
         return;
     }
-    if (run->writes)
+    if (hypothetical)
+        whatif_answer(run);
+    else if (run->writes)
         run_on_writer(run);
     else if (request->deadline_us != 0 && db_now_us(run->db) >= request->deadline_us)
         run_fail(run, ENTAIL_DEADLINE_EXCEEDED, error_message(NULL, ENTAIL_DEADLINE_EXCEEDED));

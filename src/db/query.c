@@ -1,6 +1,6 @@
 /* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
  * starts again on a thread that may take its time. */
-#include "db/run.h"
+#include "db/paging.h"
 #include "eval/solve.h"
 #include "plan/columns.h"
 #include "store/cursor.h"
@@ -9,69 +9,17 @@ enum {
     STEPS_IN_PLACE = 4000,
     TEXT_BYTES_PER_STEP = 64, /* The caller goes on to serialize the rows. */
     STEPS_PER_ANSWER_ROW = 8,
-    ROWS_ALWAYS_SORTED = 1000,
-    SORTED_PIECE_ROWS = 16384,
+
 };
 
-typedef struct {
-    const Atom *marks;
-    size_t width;
-} Ordering;
-
-static int compare_rows(const void *context, const Word *a, const Word *b) {
-    const Ordering *ordering = context;
-    for (uint32_t i = 0; i < ordering->marks->term_count; i++) {
-        SortMark mark = ordering->marks->terms[i].sort;
-        if (mark != SORT_NONE && a[i] != b[i])
-            return mark == SORT_ASCENDING ? value_compare(a[i], b[i]) : value_compare(b[i], a[i]);
-    }
-    for (size_t i = 0; i < ordering->width; i++)
-        if (a[i] != b[i]) return value_compare(a[i], b[i]);
-    return 0;
-}
-
-/* Leaves the first `kept` rows of the order. They are chosen piece by piece, so that a short page is cheap.
- */
-static Status keep_first(Rows *rows, const Ordering *ordering, size_t kept, Work *work) {
-    size_t total = rows->count;
-    size_t piece = kept > SORTED_PIECE_ROWS ? kept : SORTED_PIECE_ROWS;
-    Rows best = rows_make(rows->memory, rows->width);
-    Status status = ENTAIL_OK;
-    for (size_t at = 0; status == ENTAIL_OK && at < total && kept > 0;) {
-        bool full = best.count == kept;
-        if (!rows_reserve(&best, best.count + (total - at < piece ? total - at : piece)))
-            status = ENTAIL_NO_MEMORY;
-        for (size_t taken = 0; status == ENTAIL_OK && at < total && taken < piece; at++, taken++)
-            if (!full || compare_rows(ordering, rows_at(rows, at), rows_at(&best, kept - 1)) < 0)
-                words_copy(rows_add(&best), rows_at(rows, at), rows->width);
-        if (status == ENTAIL_OK) status = work_spend(work, best.count);
-        if (status == ENTAIL_OK) status = rows_sort_by(&best, compare_rows, ordering);
-        if (best.count > kept) best.count = kept;
-    }
-    rows_free(rows);
-    *rows = best;
-    return status;
-}
-
-static Status select_page(const Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
-    const Atom *first = &query->body[0].atom;
-    size_t cap = run->graph->internal ? 0 : run->db->options.max_result_rows;
-    size_t total = rows->count;
-    size_t skip = query->skip < total ? query->skip : total;
-    size_t count = total - skip;
-    if (query->paged && query->limit < count) count = query->limit;
-    if (cap != 0 && cap < count) count = cap;
-    bool sorted =
-        query->paged || total <= ROWS_ALWAYS_SORTED; /* A short answer is read by a person as often as not. */
-    for (uint32_t i = 0; i < first->term_count; i++) sorted |= first->terms[i].sort != SORT_NONE;
-    if (sorted && total > 1) TRY(keep_first(rows, &(Ordering){first, rows->width}, skip + count, work));
-    TRY_ALLOC(rows_reserve(rows, 0));
-    answer->values = rows_at(rows, skip);
-    answer->row_count = count;
-    answer->total_count = total;
-    answer->truncated = count < total;
+static Status select_page(Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
+    answer->total_count = rows->count;
+    TRY(keep_page(run, query, reply_row_cap(run), rows, work));
+    answer->values = rows->words;
+    answer->row_count = rows->count;
+    answer->truncated = rows->count < answer->total_count;
     size_t bytes = 0;
-    for (size_t i = 0; work->spend_until != UINT64_MAX && i < count * rows->width; i++)
+    for (size_t i = 0; work->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
         if (value_is_interned(answer->values[i]))
             bytes += datum_content(value_datum(answer->values[i])).length;
     return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
@@ -203,7 +151,7 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
     return status;
 }
 
-static void conclude(Run *run, Status status, Error *err) {
+void query_conclude(Run *run, size_t statement, Status status, Error *err) {
     if (status == ENTAIL_NO_MEMORY)
         error_set(err, status,
                   "Out of memory: the query needs more than max_query_memory_bytes, or than "
@@ -219,8 +167,8 @@ static void conclude(Run *run, Status status, Error *err) {
     bool stopped =
         status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED || status == ENTAIL_OVERLOADED;
     if (status != ENTAIL_OK)
-        program_note_failure(run, stopped && run->phase != PHASE_COMMITTED ? SIZE_MAX : run->query_index,
-                             status, run_message(run, status, err));
+        program_note_failure(run, stopped && run->phase != PHASE_COMMITTED ? SIZE_MAX : statement, status,
+                             run_message(run, status, err));
     program_finish(run);
 }
 
@@ -228,7 +176,7 @@ static void answer_at_leisure(Task *task) {
     Run *run = CONTAINER_OF(task, Run, task);
     Error err = {{0}};
     Status status = run_check_wait(run, &err);
-    conclude(run, status == ENTAIL_OK ? attempt(run, 0, &err) : status, &err);
+    query_conclude(run, run->query_index, status == ENTAIL_OK ? attempt(run, 0, &err) : status, &err);
 }
 
 void query_answer(Run *run) {
@@ -243,9 +191,9 @@ void query_answer(Run *run) {
             run->snapshot = NULL;
         }
         if (run_on_reader(run, answer_at_leisure)) return;
-        error_set(&err, status, "Too many queries are waiting (interactive.max_queued). Try again later.");
+        error_set(&err, status, TOO_MANY_QUERIES);
     }
-    conclude(run, status, &err);
+    query_conclude(run, run->query_index, status, &err);
 }
 
 void request_read(Request *request) {

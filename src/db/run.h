@@ -99,6 +99,7 @@ void run_fail(Run *run, Status status, const char *message);
 void run_on_writer(Run *run);
 /* Queues it for a thread that may take its time. False if too many wait. */
 MUST_USE bool run_on_reader(Run *run, void (*work)(Task *task));
+#define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
 /* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */
 const char *run_message(Run *run, Status status, const Error *err);
 /* Each adds a row to the messages. The first is for short ones; the second frees `text`. */
@@ -121,9 +122,15 @@ MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t ind
 /* Answers a read, or a program's last query, on `snapshot`, which is the newest if NULL. Then it finishes the
  * request. */
 void query_answer(Run *run);
+/* Finishes a read or a program, whose query or other `statement` has come to this. */
+void query_conclude(Run *run, size_t statement, Status status, Error *err);
 /* Checks the query, names the answer's columns, and adds warnings to the reply. */
 MUST_USE Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer,
                                Error *err);
+
+/* whatif.c: runs the whole program, and finishes the request. */
+
+void whatif_answer(Run *run);
 
 /* commands.c */
 

@@ -28,7 +28,12 @@ static void write_first_answers(Task *task) {
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < reply->answer_count; i++) {
         Answer *answer = &reply->answers[i];
-        status = subscription_first_answer(run->subscriber.subscription, i, &answer->first);
+        const Statement *query = run->request.queries[i];
+        Ordering ordering;
+        if (query->paged) status = ordering_of(&run->arena, query, &ordering);
+        if (status == ENTAIL_OK)
+            status = subscription_first_answer(run->subscriber.subscription, i,
+                                               query->paged ? &ordering : NULL, &answer->first);
         answer->total_count = answer->row_count = delta_rows(answer->first);
     }
     snapshot_release(run->snapshot);
@@ -67,10 +72,10 @@ static Status describe_queries(Run *run, const Scope *scope, Error *err) {
     request->reply.answer_count = request->query_count;
     for (size_t i = 0; i < request->query_count; i++) {
         run->subscriber.failed_query = i;
-        if (request->queries[i]->paged)
-            return error_set(
-                err, ENTAIL_VALIDATION,
-                "A subscription cannot have limit/offset. To watch the best few, use a top_k rule.");
+        if (request->queries[i]->paged && !query_is_marked(request->queries[i]))
+            return error_set(err, ENTAIL_VALIDATION,
+                             "A subscription cannot have limit/offset without a sort mark, such as At:desc, "
+                             "to say which rows come first.");
         TRY(query_describe(run, scope, request->queries[i], &request->reply.answers[i], err));
     }
     run->subscriber.failed_query = SIZE_MAX;

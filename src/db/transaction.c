@@ -85,6 +85,26 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
     }
 }
 
+Status transaction_apply(Transaction *transaction, size_t first, size_t end, Error *err) {
+    Run *run = transaction->run;
+    for (transaction->statement = first; transaction->statement < end; transaction->statement++) {
+        if ((transaction->statement + 1) % STATEMENTS_BETWEEN_CHECKS == 0) TRY(run_check(run, err));
+        TRY(apply_statement(transaction, &run->request.program->statements[transaction->statement], err));
+    }
+    return check_negation_guard(transaction, err);
+}
+
+Source transaction_source(Transaction *transaction) {
+    Ledger *ledger = transaction->ledger;
+    const Source *base = transaction->forked_from;
+    if (base != NULL) {
+        ledger_freeze(ledger);
+        return ledger->roots.root == base->facts.root ? *base : (Source){ledger->roots, roots_make()};
+    }
+    transaction->views_have_seen_it = true;
+    return views_source(transaction->graph->views);
+}
+
 typedef struct {
     Buffer *record;
     size_t arity;
@@ -191,12 +211,7 @@ static Status run_transaction(Group *group, Transaction *transaction, uint64_t *
                          "The store is read-only, since the outcome of a commit is unknown. Restart the "
                          "server to recover.");
     size_t end = run->writes ? program->count : run->next_statement + 1;
-    for (transaction->statement = run->next_statement; transaction->statement < end;
-         transaction->statement++) {
-        if ((transaction->statement + 1) % STATEMENTS_BETWEEN_CHECKS == 0) TRY(run_check(run, err));
-        TRY(apply_statement(transaction, &program->statements[transaction->statement], err));
-    }
-    TRY(check_negation_guard(transaction, err));
+    TRY(transaction_apply(transaction, run->next_statement, end, err));
     transaction->statement = first_write(run);
     if (has_changed(transaction)) TRY(write_record(group, transaction, revision, err));
     return run_commit(run) ? ENTAIL_OK : ENTAIL_CANCELLED;

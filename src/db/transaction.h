@@ -3,7 +3,7 @@
  * Statements edit the ledger and a copy of the catalog. What is logged and notified is the difference between
  * the state before and the state after, so changes that cancel leave no trace.
  *
- * Threads     The graph's writer. */
+ * Threads     The graph's writer; or, on a fork, any. */
 #pragma once
 
 #include "db/run.h"
@@ -34,6 +34,7 @@ typedef struct {
     Catalog *catalog;
     Savepoint savepoint;
     size_t statement;
+    const Source *forked_from; /* For a what-if, whose ledger is a fork; else NULL. */
     bool rules_changed;
     bool graph_settings_changed;
     bool views_have_seen_it;
@@ -45,6 +46,11 @@ typedef struct {
 /* transaction.c: leaves the outcome in the run. On success the group has moved on, by a record if anything
  * changed. */
 void transact(Group *group, Run *run);
+/* Applies these statements, and makes the checks of a program's end. `statement` is left at the one at fault.
+ */
+MUST_USE Status transaction_apply(Transaction *transaction, size_t first, size_t end, Error *err);
+/* The state so far, for a body to be solved on. It lasts until the next call. */
+Source transaction_source(Transaction *transaction);
 MUST_USE Status transaction_edit(Transaction *transaction, const char *name, Relation **out);
 /* `owner` is a relation that has facts or a schema, or NULL for the graph. What is already so is no change.
  */

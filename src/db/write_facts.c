@@ -143,8 +143,7 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
     Scope scope = {.catalog = transaction->catalog};
     TRY(scope_check_body(&scope, statement, err));
     TRY(run_check(transaction->run, err));
-    transaction->views_have_seen_it = true;
-    Source source = views_source(graph->views);
+    Source source = transaction_source(transaction);
     edit_free_retired(&transaction->ledger->edit, transaction->savepoint.retired,
                       transaction->savepoint.stamp);
     Work work;

@@ -77,7 +77,7 @@ static size_t room_in(const TableBudget *budget) {
 static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
     for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
     TRY(stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work));
-    if (circuit->kind == CIRCUIT_ONCE) return ENTAIL_OK;
+    if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (stratum->prepared) return ENTAIL_OK;
     /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
@@ -109,7 +109,7 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
         work->interned_bytes = 0; /* It is garbage now, and not the next stratum's to pay for. */
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         stratum_fail(circuit, stratum, status);
-        if (circuit->kind == CIRCUIT_ONCE) break;
+        if (circuit_is_scratch(circuit)) break;
     }
     return first_failure;
 }

@@ -10,14 +10,15 @@ void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memo
                          .warm = roots_make(),
                          .tables = map_make(memory)};
     circuit->edit =
-        (Edit){.memory = kind == CIRCUIT_ONCE ? memory : &store->nodes, .stamp = store_stamp(store)};
-    if (kind == CIRCUIT_ONCE) circuit->edit.floor = circuit->edit.stamp - 1;
+        (Edit){.memory = circuit_is_scratch(circuit) ? memory : &store->nodes, .stamp = store_stamp(store)};
+    if (circuit_is_scratch(circuit)) circuit->edit.floor = circuit->edit.stamp - 1;
 }
 
 void circuit_close(Circuit *circuit) {
     const Stratum *left = stratum_dequeue(circuit); /* This frees those that were dropped while queued. */
     ASSERT(left == NULL && circuit->tables.count == 0);
     tree_clear(&circuit->edit, &circuit->warm);
+    if (circuit_is_scratch(circuit)) edit_free_retired(&circuit->edit, NULL, circuit->edit.floor);
     store_retire(circuit->store, &circuit->edit);
     map_free(&circuit->tables);
     LIST_FREE(circuit->memory, circuit->queue);
@@ -26,7 +27,8 @@ void circuit_close(Circuit *circuit) {
 bool circuit_has(void *circuit, Key key) {
     const Circuit *self = circuit;
     Root root;
-    return map_get(&self->tables, key_bytes(&key)) != NULL || roots_get(&self->source.warm, key, 0, &root);
+    return map_get(&self->tables, key_bytes(&key)) != NULL ||
+           (self->kind != CIRCUIT_FORK && roots_get(&self->source.warm, key, 0, &root));
 }
 
 void stratum_enqueue(Circuit *circuit, Stratum *stratum) {
@@ -205,6 +207,7 @@ Status stratum_link(Circuit *circuit, Blueprint *blueprint, StratumSpec spec, St
         blueprint_hold(blueprint), spec, arena, tables, .sequence = ++circuit->last_sequence, .fresh = true};
     circuit->stratum_count++;
     Status status = link_members(circuit, stratum);
+    if (status == ENTAIL_OK && circuit->kind == CIRCUIT_FORK) status = stratum_import(stratum);
     if (status != ENTAIL_OK) {
         stratum->dropped = true;
         drop_strata(circuit, stratum);

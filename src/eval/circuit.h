@@ -106,6 +106,8 @@ typedef enum {
     CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
     CIRCUIT_WARM,     /* The writer's. It lists its trees in `warm`, for snapshots. */
     CIRCUIT_FOLLOWER, /* Maintained, and borrowing what is warm in its source. */
+    CIRCUIT_FORK,     /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
+                         source. */
 } CircuitKind;
 
 struct Circuit {
@@ -131,6 +133,10 @@ struct Circuit {
     bool export_all;
     uint64_t last_sequence, last_visit;
 };
+
+static inline bool circuit_is_scratch(const Circuit *circuit) {
+    return circuit->kind == CIRCUIT_ONCE || circuit->kind == CIRCUIT_FORK;
+}
 
 /* circuit.c */
 

@@ -78,3 +78,21 @@ void circuit_export(Circuit *circuit) {
     }
     if (circuit->export_all) give_up(circuit);
 }
+
+Status stratum_import(Stratum *stratum) {
+    const Tree *warm = &stratum->tables[0]->circuit->source.warm;
+    Root root;
+    for (size_t i = 0; i < stratum->spec.count; i++)
+        if (!roots_get(warm, stratum->tables[i]->key, 0, &root)) return ENTAIL_OK;
+    for (size_t i = 0; i < stratum->spec.count; i++) {
+        Table *table = stratum->tables[i];
+        roots_get(warm, table->key, 0, &root);
+        table->primary.now = table->primary.old = root.tree;
+        for (size_t j = 0; j < TABLE_STATES; j++)
+            if (roots_get(warm, table->key, state_slot(j), &root))
+                table->state[j] = table->old_state[j] = root.tree;
+        TRY(table_borrow_indexes(table, table->key));
+    }
+    stratum->fresh = false;
+    return ENTAIL_OK;
+}

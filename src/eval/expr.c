@@ -63,8 +63,7 @@ static Status call(Work *work, const Expr *expr, const Value *operands, Value *o
     return work_spend(work, 1 + (bytes + datum_content(result).length) / BYTES_PER_STEP);
 }
 
-/* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
-static Status as_sent(Work *work, Value value, Value *out) {
+Status value_as_sent(Work *work, Value value, Value *out) {
     *out = value_is_float(value) && !isfinite(value_float(value)) ? VALUE_NULL : value;
     if (value < VALUE_TAG_VECTOR) return ENTAIL_OK;
     Datum datum = value_datum(value);
@@ -90,7 +89,7 @@ Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value 
         return work_intern(work, arithmetic_of(expr->arithmetic, operands[0], operands[1]), out);
     case EXPR_NEGATE: return work_intern(work, negative_of(operands[0]), out);
     case EXPR_AS_NUMBER: *out = value_of_float(builtin_number(value_datum(operands[0]))); return ENTAIL_OK;
-    case EXPR_AS_SENT: return as_sent(work, operands[0], out);
+    case EXPR_AS_SENT: return value_as_sent(work, operands[0], out);
     default: return call(work, expr, operands, out);
     }
 }

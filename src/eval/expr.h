@@ -14,6 +14,9 @@ MUST_USE static inline Status expr_value(Work *work, const Expr *expr, const Val
     return ENTAIL_OK;
 }
 
+/* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
+MUST_USE Status value_as_sent(Work *work, Value value, Value *out);
+
 bool values_match(Match match, Value a, Value b);
 bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
 

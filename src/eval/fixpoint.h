@@ -32,13 +32,6 @@ static inline Member *member_of(const Fixpoint *fixpoint, const Table *table) {
     return &fixpoint->members[table->member];
 }
 
-MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
-    Word *copy = rows_add(rows);
-    TRY_ALLOC(copy);
-    words_copy(copy, row, rows->width);
-    return ENTAIL_OK;
-}
-
 /* deletion.c */
 
 /* Removes the rows that lost their support, and lists them in `removed`. It gives up, with `*too_dear`, once

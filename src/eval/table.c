@@ -41,7 +41,7 @@ void table_free(Table *table) {
     memory_free(memory, table, table_size(table->arity));
 }
 
-static Status borrow_indexes(Table *table, Key key) {
+Status table_borrow_indexes(Table *table, Key key) {
     Root root;
     for (uint64_t slot = 1; slot != 0 && roots_from(&table->circuit->source.warm, key, slot, &root);
          slot = root.slot + 1) {
@@ -49,7 +49,7 @@ static Status borrow_indexes(Table *table, Key key) {
         if (slot_is_state(root.slot)) continue;
         TRY(table_add_index(table, root.slot, &index));
         index->now = index->old = root.tree;
-        index->borrowed = true;
+        index->borrowed = table->circuit->kind != CIRCUIT_FORK; /* A fork changes its own copy. */
     }
     return ENTAIL_OK;
 }
@@ -77,7 +77,7 @@ Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out
     if (table->stored ? roots_get(&circuit->source.facts, spec->source, 0, &root)
                       : roots_get(&circuit->source.warm, spec->key, 0, &root))
         table->primary.now = table->primary.old = root.tree;
-    Status status = borrow_indexes(table, table->stored ? spec->source : spec->key);
+    Status status = table_borrow_indexes(table, table->stored ? spec->source : spec->key);
     if (status == ENTAIL_OK && spec->given.count > 0) status = lay_over(table, spec);
     if (status == ENTAIL_OK)
         *out = table;
@@ -86,7 +86,7 @@ Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out
     return status;
 }
 
-static Tree ordered_tree(size_t group_width, size_t by_value, size_t payload, bool descending) {
+static Tree ordered_tree(size_t group_width, size_t by_value, size_t payload, uint16_t descending) {
     Tree tree = tree_make(group_width + by_value, payload);
     tree.layout.by_value = (uint16_t)by_value;
     tree.layout.descending = descending;
@@ -97,12 +97,11 @@ void table_shape(Table *table) {
     const TableSpec *spec = table->spec;
     bool has_payload = spec->recursive ? table->circuit->ranked : table->circuit->kind != CIRCUIT_ONCE;
     table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
-    if (spec->keeps_best) table->state[0] = ordered_tree(table->arity - 1, 1, 0, false);
-    if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, false);
+    if (spec->keeps_best) table->state[0] = ordered_tree(table->arity - 1, 1, 0, 0);
+    if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, 0);
     if (spec->kind == TABLE_RANKING) {
         size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
-        table->state[0] = table->state[1] =
-            ordered_tree(spec->group_width, ranked, 0, spec->ranking.descending);
+        table->state[0] = table->state[1] = ordered_tree(spec->group_width, ranked, 0, spec->descending);
         table->state[2] = tree_make(spec->group_width, 1);
     }
     memcpy(table->old_state, table->state, sizeof table->state);

@@ -11,6 +11,8 @@ void table_free(Table *table);
 void table_unlist(Table *table);
 /* The table with this spec's key, which is followed if the circuit does not have it. */
 MUST_USE Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out);
+/* Adds the indexes, but for the first, that the source lists under this key. */
+MUST_USE Status table_borrow_indexes(Table *table, Key key);
 /* Gives a derived table its empty trees. */
 void table_shape(Table *table);
 /* Drops its rows and state; the indexes stay, empty. */
@@ -52,6 +54,8 @@ MUST_USE Status table_rows_per_key(Table *table, const bool *known, Work *work, 
 
 /* export.c */
 
+/* For a fork: if the source lists the stratum, starts it from those trees. */
+MUST_USE Status stratum_import(Stratum *stratum);
 void export_later(Table *table);
 void export_remove(Table *table);
 void export_remove_index(const Table *table, Order order);

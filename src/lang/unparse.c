@@ -1,6 +1,7 @@
 /* Rules are stored in the form that is printed here, and two clauses are the same if it is. */
 #include "lang/unparse.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "value/print.h"
@@ -113,6 +114,14 @@ void unparse_rule(Buffer *out, const Statement *rule) {
         buffer_text(out, i == 0 ? " <- " : ", ");
         unparse_literal(out, rule, &rule->body[i]);
     }
+}
+
+void unparse_query(Buffer *out, const Statement *query) {
+    for (uint32_t i = 0; i < query->body_count; i++) {
+        buffer_text(out, i == 0 ? "?" : ", ");
+        unparse_literal(out, query, &query->body[i]);
+    }
+    if (query->paged) buffer_printf(out, ", limit(%" PRIu64 ", %" PRIu64 ")", query->limit, query->skip);
 }
 
 void unparse_schema(Buffer *out, const Statement *schema) {

@@ -67,7 +67,8 @@ static bool mark_warm(Blueprint *blueprint, const BlueprintOptions *options) {
     for (size_t i = 0; options->is_warm != NULL && i < blueprint->order.count; i++) {
         TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
         if (table->kind == TABLE_STORED || table->warm) continue;
-        table->warm = options->is_warm(options->warm_context, table->key);
+        *(blueprint->forks ? &table->whole : &table->warm) =
+            options->is_warm(options->warm_context, table->key);
         any |= table->warm;
     }
     return any;

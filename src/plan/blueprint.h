@@ -45,13 +45,15 @@ typedef struct {
     Output *outputs;
     uint32_t group_width;
     Aggregate ranking;
+    uint16_t descending; /* Of a ranking: a bit for each column after the group. */
 
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
     bool keeps_best;
     uint32_t best_column;
     AggregateKind best_kind;
 
-    bool warm; /* It exists already, so nothing below it is needed. */
+    bool warm;  /* It exists already, so nothing below it is needed. */
+    bool whole; /* It exists already, and a fork will go on maintaining it as it is. */
     bool keyed;
     bool recursive;
     bool above_recursion;  /* It is recursive, or reads something that is. */
@@ -111,9 +113,11 @@ typedef struct {
     bool watched;
     bool slices_all; /* Its owner may set this before it is finished: rules that do not recurse are too large
                         to keep whole. */
+    bool forks;      /* As may this: what is warm keeps the tables below it, so that it can be maintained. */
     Key shape;
     Key parameters_key;
     uint32_t parameters_table;
+    uint32_t body_table; /* The one that joins it: the root, unless that is a page of this one. */
     LIST(Value) parameters;
 
     Map by_name;

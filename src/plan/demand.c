@@ -62,7 +62,8 @@ static bool is_own_recursion(const Flow *flow, const Goal *goal) {
 static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     const Demand *demand = flow->demand;
     const TableSpec *table = blueprint_table(demand->blueprint, goal->table);
-    if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm) return 0;
+    if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm || table->whole)
+        return 0;
     if (is_own_recursion(flow, goal)) return 0;
     /* Views share what does not recurse, and keep it whole. */
     if (!table->above_recursion && (keeps_rules_whole(demand->blueprint) || !flow->rooted)) return 0;
@@ -319,9 +320,10 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
     for (size_t i = 0; i < demand->written[index].count; i++) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
-        TRY(rewrite_clause(
-            demand, table->stratum, true, clause,
-            index == BLUEPRINT_ROOT && (demand->blueprint->watched || demand->blueprint->proves), index));
+        TRY(rewrite_clause(demand, table->stratum, true, clause,
+                           index == demand->blueprint->body_table &&
+                               (demand->blueprint->watched || demand->blueprint->proves),
+                           index));
     }
     return ENTAIL_OK;
 }

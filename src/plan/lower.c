@@ -288,8 +288,7 @@ static Status finish_clause(Lowering *lowering, TableSpec *table) {
 }
 
 static Status add_column(Lowering *lowering, Variable variable) {
-    if (lowering->lifting) {
-        Expr sent = expr_variable(variable);
+    if (lowering->lifting && lowering->blueprint->body_table == BLUEPRINT_ROOT) { Expr sent = expr_variable(variable);
         TRY(wrap(lowering, EXPR_AS_SENT, &sent));
         TRY(variable_for(lowering, sent, &variable));
     }
@@ -311,7 +310,10 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     uint32_t root = 0;
     Variable *first_arguments = NULL;
     TRY(table_add(blueprint, TABLE_UNION, "$answer", 0, (Key){0, 0}, &root));
-    TRY(lower_body(&lowering, false, &first_arguments));
+    bool is_page = blueprint->watched && statement->paged;
+if (is_page) TRY(table_add(blueprint, TABLE_UNION, "$rows", 0, (Key){0, 1}, &root));
+blueprint->body_table = root;
+TRY(lower_body(&lowering, false, &first_arguments));
 
     if (blueprint->watched) TRY(add_parameters(&lowering));
 
@@ -330,7 +332,8 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     }
     blueprint_table(blueprint, root)->arity = (uint32_t)lowering.clause.head.count;
     TRY(finish_clause(&lowering, blueprint_table(blueprint, root)));
-    return blueprint->watched ? shape_key(blueprint, &blueprint->shape) : ENTAIL_OK;
+    if (is_page) TRY(lower_page(blueprint, statement, err));
+return blueprint->watched ? shape_key(blueprint, &blueprint->shape) : ENTAIL_OK;
 }
 
 static Status add_threshold(Lowering *lowering, const Term *term) {
@@ -354,6 +357,7 @@ static Status lower_ranking(Lowering *lowering, const Term *term, TableSpec *tab
     uint32_t input = 0;
     table->kind = TABLE_RANKING;
     table->ranking = term->aggregate;
+table->descending = term->aggregate.descending;
     TRY(add_to_head(lowering, (Variable)term->operands[term->aggregate.score].variable));
     for (size_t i = 0; i < lowering->solution.count; i++)
         TRY(input_for(lowering, table->group_width, lowering->solution.items[i], &input));

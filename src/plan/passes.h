@@ -16,6 +16,9 @@ MUST_USE Status lower_root(Blueprint *blueprint, const Statement *statement, Err
 /* Adds a clause to the relation; an aggregating one gets a table of its own, which the relation reads. */
 MUST_USE Status lower_rule(Blueprint *blueprint, const Statement *rule, uint32_t relation, Error *err);
 
+/* page.c: makes the root a page of the body's table. */
+MUST_USE Status lower_page(Blueprint *blueprint, const Statement *query, Error *err);
+
 /* strata.c */
 /* Fills `order` and `strata`, and each table's `stratum`, `recursive` and `above_recursion`. */
 MUST_USE Status find_strata(Blueprint *blueprint);
@@ -33,7 +36,7 @@ Key key_of_name(const Store *store, const char *name, uint64_t detail);
 Key key_with(const Store *store, Key key, uint64_t detail);
 /* Needs the strata. Leaves alone the tables that have a key. */
 MUST_USE Status assign_keys(Blueprint *blueprint);
-/* Of the root's clause, with relations known by name alone. */
+/* Of the query's own clauses, with relations known by name alone. */
 MUST_USE Status shape_key(Blueprint *blueprint, Key *out);
 
 /* demand.c: needs the strata, and finds them again. */

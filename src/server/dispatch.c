@@ -87,8 +87,7 @@ static void request_done(Request *request) {
     } else {
         Error err = {0};
         Status status = write_answer(job, &parts, &err);
-        if (status != ENTAIL_OK && reply->has_revision && job->frame.type == FRAME_EXECUTE &&
-            !job->subscribes) {
+        if (status != ENTAIL_OK && reply->has_revision && !job->reads_only) {
             error_wrap(&err, status, "Committed at revision %" PRIu64 ", but the reply failed",
                        reply->revision);
             status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */

@@ -73,6 +73,7 @@ static Status prepare_program(Job *job) {
         job->shared &= program->statements[i].kind == STATEMENT_QUERY;
         job->reads_only &= changes_nothing(&program->statements[i]);
     }
+    job->reads_only |= program_is_whatif(program);
     if (program->count != 1 || program->statements->kind != COMMAND_SUBSCRIBE) return ENTAIL_OK;
     job->subscribes = true;
     job->frame.subscription = bytes_of(program->statements->name);

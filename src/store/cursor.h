@@ -29,16 +29,6 @@ static inline const Word *cursor_next(Cursor *cursor) {
                                                 : cursor_next_leaf(cursor);
 }
 
-static inline bool words_equal(const Word *a, const Word *b, size_t length) {
-    for (size_t i = 0; i < length; i++)
-        if (a[i] != b[i]) return false;
-    return true;
-}
-
-static inline void words_copy(Word *to, const Word *from, size_t length) {
-    for (size_t i = 0; i < length; i++) to[i] = from[i];
-}
-
 /* The first and the last row that begin with `prefix`, or NULL. */
 const Word *tree_first_with(const Tree *tree, const Word *prefix, size_t length);
 const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length);

@@ -15,6 +15,15 @@ void ledger_close(Ledger *ledger) {
     store_retire(ledger->store, &ledger->edit);
 }
 
+void ledger_fork(Ledger *ledger, Store *store, Memory *memory, const Tree *roots) {
+    Stamp stamp = store_stamp(store);
+    *ledger = (Ledger){store, *roots, {.memory = memory, .stamp = stamp, .floor = stamp - 1}};
+}
+
+void ledger_end_fork(Ledger *ledger) {
+    ledger_roll_back(ledger, (Savepoint){roots_make(), NULL, ledger->edit.floor});
+}
+
 Savepoint ledger_save(Ledger *ledger) {
     Savepoint savepoint = {ledger->roots, ledger->edit.retired, ledger->edit.stamp};
     ledger_freeze(ledger);

@@ -1,6 +1,6 @@
 /* The writer's working copy of a graph's stored tables.
  *
- * Threads     The graph's writer only. */
+ * Threads     The graph's writer only; or, for a fork, the thread that made it. */
 #pragma once
 
 #include "store/store.h"
@@ -21,6 +21,11 @@ typedef struct {
 void ledger_init(Ledger *ledger, Store *store);
 /* Retires every node. */
 void ledger_close(Ledger *ledger);
+
+/* A private copy of frozen roots, which must outlive it. It makes its nodes in `memory`, and frees only
+ * those. */
+void ledger_fork(Ledger *ledger, Store *store, Memory *memory, const Tree *roots);
+void ledger_end_fork(Ledger *ledger);
 
 /* Makes all its trees safe to read while it is edited further. */
 static inline void ledger_freeze(Ledger *ledger) { ledger->edit.stamp = store_stamp(ledger->store); }

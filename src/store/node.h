@@ -39,8 +39,9 @@ static inline int key_compare(Layout layout, const Word *a, const Word *b, size_
         if (a[i] == b[i]) continue;
         size_t first_by_value = (size_t)layout.key_width - layout.by_value;
         if (i < first_by_value) return a[i] < b[i] ? -1 : 1;
-        return layout.descending && i == first_by_value ? value_compare(b[i], a[i])
-                                                        : value_compare(a[i], b[i]);
+        size_t nth = i - first_by_value;
+bool descends = nth < DIRECTED_COLUMNS_MAX && (layout.descending >> nth & 1) != 0;
+return descends ? value_compare(b[i], a[i]) : value_compare(a[i], b[i]);
     }
     return 0;
 }

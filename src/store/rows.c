@@ -114,6 +114,16 @@ Status rows_sort(Rows *rows, size_t key_width) {
     return ENTAIL_OK;
 }
 
+Status rows_sort_distinct(Rows *rows) {
+    TRY(rows_sort(rows, rows->width));
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        if (kept == 0 || !words_equal(rows_at(rows, i), rows_at(rows, kept - 1), rows->width))
+            words_copy(rows_at(rows, kept++), rows_at(rows, i), rows->width);
+    rows->count = kept;
+    return ENTAIL_OK;
+}
+
 Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context) {
     if (rows->count < 2) return ENTAIL_OK;
     Rows merged = rows_make(rows->memory, rows->width);

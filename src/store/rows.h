@@ -29,8 +29,17 @@ static inline Word *rows_add(Rows *rows) {
     return rows_at(rows, rows->count++);
 }
 
+MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
+    Word *copy = rows_add(rows);
+    TRY_ALLOC(copy);
+    words_copy(copy, row, rows->width);
+    return ENTAIL_OK;
+}
+
 /* Into word order of the first `key_width` columns. */
 MUST_USE Status rows_sort(Rows *rows, size_t key_width);
+/* Into word order, with each row once. */
+MUST_USE Status rows_sort_distinct(Rows *rows);
 /* Into any order, keeping equal rows as they stood. */
 typedef int RowCompareFn(const void *context, const Word *a, const Word *b);
 MUST_USE Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context);

@@ -15,11 +15,24 @@ typedef uint64_t Word;
 typedef uint64_t Stamp;
 typedef struct Node Node;
 
+static inline bool words_equal(const Word *a, const Word *b, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (a[i] != b[i]) return false;
+    return true;
+}
+
+static inline void words_copy(Word *to, const Word *from, size_t length) {
+    for (size_t i = 0; i < length; i++) to[i] = from[i];
+}
+
 /* A row is `width` words, of which the first `key_width` order and identify it. Keys compare as words, but
- * for the last `by_value` columns, which follow value order, the first of them downward if `descending`. */
+ * for the last `by_value` columns, which follow value order: downward where their bit of `descending` is set.
+ */
 typedef struct {
     uint16_t key_width, width, by_value, descending;
 } Layout;
+
+enum { DIRECTED_COLUMNS_MAX = 16 };
 
 typedef struct {
     Node *root; /* NULL when empty. */

@@ -35,26 +35,26 @@ static int by_bytes(const void *a, const void *b) {
     return bytes_compare(*(const Bytes *)a, *(const Bytes *)b);
 }
 
-static Status make_sorted(const Draft *draft, Bytes *rows, Delta **out) {
+static Status make_delta(const Draft *draft, bool sort, Bytes *rows, Delta **out) {
     size_t count = draft->rows.count;
     size_t inserted = 0;
     size_t retracted = 0;
     for (const DraftRow *row = draft->rows.items; row < draft->rows.items + count; row++)
         rows[row->inserted ? inserted++ : count - ++retracted] =
             (Bytes){draft->text.data + row->start, row->length};
-    if (inserted > 1) qsort(rows, inserted, sizeof *rows, by_bytes);
+    if (sort && inserted > 1) qsort(rows, inserted, sizeof *rows, by_bytes);
     if (retracted > 1) qsort(rows + inserted, retracted, sizeof *rows, by_bytes);
     return delta_make(draft->text.memory, rows, inserted, rows + inserted, retracted, out);
 }
 
-Status draft_finish(Draft *draft, Delta **out) {
+static Status finish(Draft *draft, bool sort, Delta **out) {
     *out = NULL;
     Status status = buffer_status(&draft->text);
     if (status == ENTAIL_OK && draft->rows.count > 0) {
         Bytes local[LOCAL_ROWS] = {{0}};
         size_t size = draft->rows.count * sizeof(Bytes);
         Bytes *rows = size <= sizeof local ? local : memory_alloc(draft->text.memory, size);
-        status = rows == NULL ? ENTAIL_NO_MEMORY : make_sorted(draft, rows, out);
+        status = rows == NULL ? ENTAIL_NO_MEMORY : make_delta(draft, sort, rows, out);
         if (rows != local) memory_free(draft->text.memory, rows, size);
     }
     draft->rows.count = 0;
@@ -62,3 +62,6 @@ Status draft_finish(Draft *draft, Delta **out) {
     if (draft->text.capacity > KEPT_TEXT_BYTES) draft_free(draft);
     return status;
 }
+
+Status draft_finish(Draft *draft, Delta **out) { return finish(draft, true, out); }
+Status draft_finish_in_order(Draft *draft, Delta **out) { return finish(draft, false, out); }

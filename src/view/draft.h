@@ -23,3 +23,5 @@ void draft_add(Draft *draft, const Value *row, size_t width, bool inserted);
 void draft_add_all(Draft *draft, const Tree *tree, const Value *prefix, size_t length, bool inserted);
 /* Gives NULL for no rows. The draft is empty afterwards. */
 MUST_USE Status draft_finish(Draft *draft, Delta **out);
+/* Keeps inserted rows in the order that they were added, so it cannot be combined with another. */
+MUST_USE Status draft_finish_in_order(Draft *draft, Delta **out);

@@ -115,7 +115,7 @@ static bool could_slice_more(const View *view) {
     if (view->slices_all || view->parameter_count == 0 || !view->views->options.demand) return false;
     for (size_t i = 0; i + 1 < blueprint->order.count; i++) {
         const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
-        if (table->kind != TABLE_STORED && !table->above_recursion) return true;
+        if (table->kind != TABLE_STORED && !table->above_recursion && !table->above_parameters) return true;
     }
     return false;
 }

@@ -36,6 +36,7 @@ static void set_apart(View *view) {
     Key shape = view->shape;
     if (view->apart || map_put(&views->by_shape, key_bytes(&view->parameters_key), view) != ENTAIL_OK) return;
     map_remove(&views->by_shape, key_bytes(&shape));
+    view_drop_recipe(view);
     view->shape = view->parameters_key;
     view->apart = true;
     views->views_apart++;

@@ -237,11 +237,32 @@ void refuse_all(Views *views, Subscription *refused) {
     }
 }
 
-Status subscription_first_answer(const Subscription *subscription, size_t query, Delta **out) {
+static Status draft_page(Draft *draft, const Watch *watch, const Ordering *ordering) {
+    const Channel *channel = watch->channel;
+    size_t length = channel->parameter_count;
+    Rows rows = rows_make(draft->text.memory, ordering->width);
+    Status status = ENTAIL_OK;
+    Cursor cursor;
+    for (const Word *row = cursor_seek(&cursor, &watch->first, channel->parameters, length);
+         status == ENTAIL_OK && row != NULL && words_equal(row, channel->parameters, length);
+         row = cursor_next(&cursor))
+        status = rows_append(&rows, row + length);
+    if (status == ENTAIL_OK) status = rows_sort_by(&rows, ordering_compare, ordering);
+    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++)
+        draft_add(draft, rows_at(&rows, i), rows.width, true);
+    rows_free(&rows);
+    return status;
+}
+
+Status subscription_first_answer(const Subscription *subscription, size_t query, const Ordering *ordering,
+                                 Delta **out) {
     const Watch *watch = &subscription->watches[query];
     Draft draft = draft_make(subscription->memory);
-    draft_add_all(&draft, &watch->first, watch->channel->parameters, watch->channel->parameter_count, true);
-    Status status = draft_finish(&draft, out);
+    Status status = ordering != NULL ? draft_page(&draft, watch, ordering) : ENTAIL_OK;
+    if (ordering == NULL)
+        draft_add_all(&draft, &watch->first, watch->channel->parameters, watch->channel->parameter_count,
+                      true);
+    if (status == ENTAIL_OK) status = (ordering != NULL ? draft_finish_in_order : draft_finish)(&draft, out);
     draft_free(&draft);
     return status;
 }

@@ -1,6 +1,8 @@
 /* The life of one view. */
 #include "view/view.h"
+#include "lang/unparse.h"
 #include "store/cursor.h"
+#include "view/preview.h"
 
 void view_note_change(View *view) {
     if (view->changed) return;
@@ -88,8 +90,24 @@ static Status finish_blueprint(Views *views, Blueprint *blueprint, Rulebook rule
     return blueprint->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
 }
 
+static Status note_recipe(const View *view) {
+    Ledger *ledger = view->views->options.ledger;
+    Root root;
+    TRY(ledger_open_table(ledger, view->shape, 0, &root));
+    root.revision = view_recipe(view->salt, view->slices_all);
+    ledger_close_table(ledger, &root);
+    return ENTAIL_OK;
+}
+
+void view_drop_recipe(const View *view) {
+    /* If this fails, previews of this shape only find nothing warm under that salt. */
+    Status dropped = view->apart ? ENTAIL_OK : ledger_drop_table(view->views->options.ledger, view->shape);
+    (void)dropped;
+}
+
 static Status link_blueprint(View *view, Blueprint *blueprint) {
     Table *table = NULL;
+    if (!view->apart) TRY(note_recipe(view));
     TRY(circuit_link(&view->views->circuit, blueprint, &table));
     atomic_fetch_add(view->views->options.evaluations, 1);
     use_blueprint(view, blueprint_hold(blueprint));
@@ -122,12 +140,18 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     blueprint_release(blueprint);
 }
 
-/* The request that brought the query is soon gone. */
+/* The request that brought the query is soon gone, and its parameters with it. */
 static Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
-    TRY(program_parse(memory, query->source, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out));
-    if ((*out)->error_count == 0 && (*out)->count == 1) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "A subscription's query cannot have parameters: write the values into it");
+    Buffer text = buffer_make(memory);
+    unparse_query(&text, query);
+    Status status = buffer_status(&text);
+    if (status == ENTAIL_OK)
+        status =
+            program_parse(memory, buffer_bytes(&text), &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out);
+    buffer_free(&text);
+    if (status != ENTAIL_OK || (*out)->error_count == 0) return status;
+    return error_set(err, ENTAIL_VALIDATION, "The query cannot be watched with these parameters: %s",
+                     (*out)->errors->message);
 }
 
 static Status set_up(View *view, Blueprint *blueprint, const Statement *query, Rulebook rulebook,
@@ -208,6 +232,7 @@ void view_free_if_unused(View *view) {
     /* If this fails, an empty table stays listed until the graph closes. */
     Status dropped = ledger_drop_table(views->options.ledger, view->parameters_key);
     (void)dropped;
+    view_drop_recipe(view);
     map_remove(&views->by_shape, key_bytes(&view->shape));
     views->views_apart -= view->apart;
     map_free(&view->channels);

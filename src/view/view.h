@@ -128,6 +128,8 @@ void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
 /* It is linked afresh later in this turn, and nobody is told. */
 void view_start_over(View *view);
+/* Before it gives up its shape. */
+void view_drop_recipe(const View *view);
 bool view_suspects_newcomer(const View *view);
 void view_fail(View *view, Status failure);
 void view_note_change(View *view);

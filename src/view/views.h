@@ -13,6 +13,7 @@
 
 #include "base/pool.h"
 #include "eval/circuit.h"
+#include "plan/ordering.h"
 #include "store/ledger.h"
 #include "view/mailbox.h"
 
@@ -99,8 +100,9 @@ MUST_USE Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook r
 /* Frees it. */
 void views_unsubscribe(Views *views, Subscription *subscription);
 
-/* These two on any thread. */
-MUST_USE Status subscription_first_answer(const Subscription *subscription, size_t query, Delta **out);
+/* These two on any thread. The rows are in byte order, or else in `ordering`. */
+MUST_USE Status subscription_first_answer(const Subscription *subscription, size_t query,
+                                          const Ordering *ordering, Delta **out);
 /* Two words that are the owner's to use. */
 typedef struct {
     void *owner;

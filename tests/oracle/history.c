@@ -18,7 +18,8 @@ static void open_watch(History *history, Model *model, const Program *program) {
     for (size_t i = 0; i < program->count; i++) {
         const Body *query = body_prepare(&model->context, program->statements[i].inner);
         APPEND(history->region, history->queries, query);
-        watch.refused |= query->statement->paged || !body_is_accepted(&model->context, &model->world, query);
+        watch.refused |= (query->statement->paged && !query_has_marks(query->statement)) ||
+                         !body_is_accepted(&model->context, &model->world, query);
     }
     if (watch.refused) watch.ended = now;
     APPEND(history->region, history->watches, watch);

@@ -5,6 +5,7 @@
 
 #include "adapters/database.h"
 #include "adapters/subscriber.h"
+#include "adapters/whatif.h"
 
 const Adapter ADAPTERS[ADAPTER_COUNT] = {
     {"warm", .demand = true, .subscribes = true},
@@ -141,6 +142,15 @@ static void restart(Replay *replay) {
     replay->writer = open_session(replay, replay->graph);
 }
 
+static void try_ahead(Replay *replay) {
+    Verdict *verdict = &replay->verdict;
+    for (size_t i = 0; i < replay->history->watches.count; i++) {
+        const Watch *watch = &replay->history->watches.items[i];
+        if (watch->opened < verdict->step && watch_is_open(watch, verdict->step))
+            whatif_check(verdict, replay->reader, watch->first);
+    }
+}
+
 static void replay_step(Replay *replay) {
     const History *history = replay->history;
     const Adapter *adapter = replay->adapter;
@@ -148,6 +158,7 @@ static void replay_step(Replay *replay) {
     const Step *step = &history->steps.items[verdict->step];
     for (size_t i = 0; i < history->watches.count; i++)
         if (history->watches.items[i].ended == verdict->step) subscriber_end(&replay->subscribers[i]);
+    if (one_time_in(replay, 5)) try_ahead(replay);
     if (step->kind == STEP_PROGRAM) run_program(replay, step);
     if (step->kind == STEP_RESTART) restart(replay);
     replay->revisions[verdict->step] = replay->revision;

@@ -6,7 +6,8 @@ static const Statement *query_of(const Subscriber *subscriber, const Verdict *ve
     return verdict->history->queries.items[subscriber->watch->first + member]->statement;
 }
 
-static const RowSet *rows_from_texts(Verdict *verdict, const RowTexts *texts, uint32_t arity) {
+static const RowSet *rows_from_texts(Verdict *verdict, const RowTexts *texts, uint32_t arity,
+                                     bool in_byte_order) {
     RowSet *rows = rowset_new(verdict->history->region, arity);
     for (size_t i = 0; i < texts->count; i++) {
         uint32_t found;
@@ -15,16 +16,19 @@ static const RowSet *rows_from_texts(Verdict *verdict, const RowTexts *texts, ui
             DIVERGE(verdict, "a delta holds %.*s, which is no row of %u values", BYTES_ARG(texts->rows[i]),
                     arity);
         else if (rowset_add(rows, row) != i ||
-                 (i > 0 && bytes_compare(texts->rows[i - 1], texts->rows[i]) >= 0))
+                 (in_byte_order && i > 0 && bytes_compare(texts->rows[i - 1], texts->rows[i]) >= 0))
             DIVERGE(verdict, "a delta holds %.*s twice, or out of byte order", BYTES_ARG(texts->rows[i]));
     }
     return rows;
 }
 
-static void apply(Subscriber *subscriber, Verdict *verdict, size_t member, const Delta *delta) {
+static void apply(Subscriber *subscriber, Verdict *verdict, size_t member, const Delta *delta,
+                  bool is_first) {
     const RowSet *held = subscriber->rows[member];
-    const RowSet *inserted = rows_from_texts(verdict, &delta->inserted, held->arity);
-    const RowSet *retracted = rows_from_texts(verdict, &delta->retracted, held->arity);
+    /* A page first comes in its own order. */
+    const RowSet *inserted = rows_from_texts(verdict, &delta->inserted, held->arity,
+                                             !(is_first && query_of(subscriber, verdict, member)->paged));
+    const RowSet *retracted = rows_from_texts(verdict, &delta->retracted, held->arity, true);
     Region *region = held->region;
     RowSet *rows = rowset_without(region, held, retracted);
     const char *fault = NULL;
@@ -63,7 +67,7 @@ static void take_snapshot(Subscriber *subscriber, Verdict *verdict, const Reply 
     subscriber->rows = NEW(region, const RowSet *, subscriber->watch->count);
     for (size_t i = 0; i < subscriber->watch->count; i++) {
         subscriber->rows[i] = rowset_new(region, expected[i].seen->arity);
-        if (reply->answers[i].first != NULL) apply(subscriber, verdict, i, reply->answers[i].first);
+        if (reply->answers[i].first != NULL) apply(subscriber, verdict, i, reply->answers[i].first, true);
     }
     subscriber_check(subscriber, verdict, verdict->step);
 }
@@ -94,7 +98,7 @@ static void take_delta(Subscriber *subscriber, Verdict *verdict, const uint64_t 
     for (size_t i = 0; i < watch->count; i++) {
         if (deltas[i] == NULL) continue;
         any = true;
-        apply(subscriber, verdict, i, deltas[i]);
+        apply(subscriber, verdict, i, deltas[i], false);
         delta_release(deltas[i]);
     }
     verdict->deltas++;

@@ -158,15 +158,20 @@ static const char *query_shape(Generator *generator, const Subject *subject, boo
     }
     APPEND(generator->region, draft.literals, FORMAT(generator, "?%s(%s)", subject->name, first.data));
     if (chance(generator, 40)) draft_body(&draft, generator->subject_count, 2);
-    return draft_text(&draft, false);
+    const char *text = draft_text(&draft, false);
+    if (!sorted || draft.variable_count == 0 || draft.kinds[0] != 'n' || chance(generator, 70)) return text;
+    return FORMAT(generator, "%s, e(A, Next%s)", text, one_of(generator, ":asc|:desc"));
+}
+
+static const char *with_limit(Generator *generator, const char *query) {
+    return FORMAT(generator, "%s, limit(%s)", query, one_of(generator, "0|1|2|3|5|1, 1|2, 2|3, 1|2, 50"));
 }
 
 static const char *query(Generator *generator) {
     const Subject *subject =
         chance(generator, 85) ? any_derived(generator) : choose_subject(generator, STORED_COUNT);
     const char *text = fill_constants(generator, query_shape(generator, subject, chance(generator, 40)));
-    if (chance(generator, 70)) return text;
-    return FORMAT(generator, "%s, limit(%s)", text, one_of(generator, "0|1|2|3|5|1, 1|2, 2|3, 1|2, 50"));
+    return chance(generator, 70) ? text : with_limit(generator, text);
 }
 
 static const char *session_data(Generator *generator) {
@@ -212,7 +217,9 @@ static const char *watched_query(Writer *writer, const Subject *subject) {
     if (subject == NULL && writer->shapes.count > 0 && chance(generator, 55))
         return fill_constants(generator, writer->shapes.items[roll(generator, writer->shapes.count)]);
     if (subject == NULL) subject = chance(generator, 90) ? any_derived(generator) : any_stored(writer);
-    const char *shape = query_shape(generator, subject, chance(generator, 5));
+    bool sorted = chance(generator, 20);
+    const char *shape = query_shape(generator, subject, sorted);
+    if (sorted && chance(generator, 85)) shape = with_limit(generator, shape);
     if (strchr(shape, '@') != NULL) APPEND(generator->region, writer->shapes, shape);
     return fill_constants(generator, shape);
 }

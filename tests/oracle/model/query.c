@@ -59,12 +59,46 @@ static void take_solution(void *state, const Cell *slots) {
     rowset_add(answering->rows, answering->row);
 }
 
-int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity) {
+static bool mentions(const Term *term, uint32_t variable) {
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (mentions(&term->operands[i], variable)) return true;
+    return term->kind == TERM_VARIABLE && term->variable == variable;
+}
+
+static bool makes_later_column(const Statement *query, uint32_t variable) {
+    for (uint32_t i = 0; i < query->body_count; i++) {
+        const Literal *literal = &query->body[i];
+        if (literal->kind == LITERAL_COMPARISON &&
+            (mentions(literal->left, variable) || mentions(literal->right, variable)))
+            return true;
+        for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++) {
+            const Term *term = &literal->atom.terms[j];
+            if (mentions(term, variable) && (i > 0 || term->kind == TERM_VARIABLE)) return i > 0;
+        }
+    }
+    return false;
+}
+
+/* Later columns stand in the order of their variables' numbers, or choose_columns has given up. */
+static uint32_t marked_column(const Statement *query, uint32_t variable) {
     const Atom *first = &query->body[0].atom;
+    for (uint32_t i = 0; i < first->term_count; i++)
+        if (first->terms[i].kind == TERM_VARIABLE && first->terms[i].variable == variable) return i;
+    uint32_t column = first->term_count;
+    for (uint32_t earlier = 0; earlier < variable; earlier++) column += makes_later_column(query, earlier);
+    return column;
+}
+
+int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity) {
     int order = 0;
-    for (uint32_t i = 0; order == 0 && i < first->term_count; i++) {
-        if (first->terms[i].sort == SORT_ASCENDING) order = cell_order(a[i], b[i]);
-        if (first->terms[i].sort == SORT_DESCENDING) order = cell_order(b[i], a[i]);
+    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
+        for (uint32_t i = 0; order == 0 && i < literal->atom.term_count; i++) {
+            const Term *term = &literal->atom.terms[i];
+            if (term->sort == SORT_NONE) continue;
+            uint32_t column = marked_column(query, term->variable);
+            order = term->sort == SORT_ASCENDING ? cell_order(a[column], b[column])
+                                                 : cell_order(b[column], a[column]);
+        }
     }
     for (uint32_t i = 0; query->paged && order == 0 && i < arity; i++) order = cell_order(a[i], b[i]);
     return order;
@@ -76,10 +110,11 @@ static int order_rows(const void *a, const void *b, void *state) {
                        answering->rows->arity);
 }
 
-static bool is_ordered(const Statement *query) {
-    for (uint32_t i = 0; i < query->body[0].atom.term_count; i++)
-        if (query->body[0].atom.terms[i].sort != SORT_NONE) return true;
-    return query->paged;
+bool query_has_marks(const Statement *query) {
+    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++)
+        for (uint32_t i = 0; i < literal->atom.term_count; i++)
+            if (literal->atom.terms[i].sort != SORT_NONE) return true;
+    return false;
 }
 
 static const RowSet *sorted_page(Answering *answering) {
@@ -103,5 +138,6 @@ const RowSet *query_rows(Context *context, World *world, const Body *query) {
     answering.row = NEW(context->region, Cell, answering.columns.count);
     answering.rows = rowset_new(context->region, (uint32_t)answering.columns.count);
     body_solve(context, query, world->rows, take_solution, &answering);
-    return is_ordered(query->statement) ? sorted_page(&answering) : answering.rows;
+    return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
+                                                                        : answering.rows;
 }

@@ -10,3 +10,4 @@ bool body_is_accepted(Context *context, const World *world, const Body *body);
 const RowSet *query_rows(Context *context, World *world, const Body *query);
 /* Compares two rows of an answer as far as the query promises an order: 0 where it leaves them free. */
 int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity);
+bool query_has_marks(const Statement *query);

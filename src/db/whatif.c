@@ -1,0 +1,154 @@
+/* A program that ends in .whatif. It runs on a reader's thread, as a transaction on a fork of a snapshot, and
+ * the fork is then thrown away. */
+#include "db/paging.h"
+#include "db/transaction.h"
+#include "eval/expr.h"
+#include "plan/ordering.h"
+#include "store/cursor.h"
+#include "view/preview.h"
+
+typedef struct {
+    Transaction transaction;
+    const Statement *query;
+    Scope before, after;
+    Work work;
+} Trial;
+
+static Solver solver_for(Trial *trial, Scope *scope, const Source *source) {
+    Graph *graph = trial->transaction.graph;
+    return (Solver){&graph->store, source, scope_rulebook(scope), graph->db->options.demand, &trial->work};
+}
+
+/* As a subscriber would have it, in word order. */
+static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
+    Solver solver = solver_for(trial, scope, source);
+    TRY(solve(&solver, trial->query, rows, err));
+    if (trial->query->paged) TRY(keep_page(trial->transaction.run, trial->query, 0, rows, &trial->work));
+    for (size_t i = 0; i < rows->count * rows->width; i++)
+        TRY(value_as_sent(&trial->work, rows->words[i], &rows->words[i]));
+    return rows_sort_distinct(rows);
+}
+
+static Status subtract(const Rows *before, const Rows *after, Rows *changes) {
+    size_t width = after->width;
+    Layout layout = tree_make(width, 0).layout;
+    changes->width = width + 1;
+    for (size_t old = 0, new = 0; old < before->count || new < after->count;) {
+        int order = old == before->count ? 1 : -1;
+        if (old < before->count && new < after->count)
+            order = key_compare(layout, rows_at(before, old), rows_at(after, new), width);
+        if (order != 0) {
+            Word *change = rows_add(changes);
+            TRY_ALLOC(change);
+            words_copy(change, order < 0 ? rows_at(before, old) : rows_at(after, new), width);
+            change[width] = order < 0 ? UINT64_MAX : 1;
+        }
+        old += order <= 0;
+        new += order >= 0;
+    }
+    return ENTAIL_OK;
+}
+
+static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
+    Rows before = rows_make(trial->work.scratch, 0);
+    Rows after = before;
+    Source changed = transaction_source(&trial->transaction);
+    Status status = answer_in(trial, &trial->before, trial->transaction.forked_from, &before, err);
+    if (status == ENTAIL_OK) status = answer_in(trial, &trial->after, &changed, &after, err);
+    if (status == ENTAIL_OK) status = subtract(&before, &after, changes);
+    rows_free(&before);
+    rows_free(&after);
+    return status;
+}
+
+static Status find_changes(Trial *trial, Rows *changes, Error *err) {
+    Transaction *transaction = &trial->transaction;
+    const Overlay *local = &transaction->run->local;
+    bool maintained = false;
+    if (!transaction->rules_changed && local->facts.count + local->rules.count == 0) {
+        Solver solver = solver_for(trial, &trial->after, transaction->forked_from);
+        TRY(preview_change(&solver, &transaction->ledger->roots, trial->query, changes, &maintained, err));
+    }
+    return maintained ? ENTAIL_OK : answer_twice(trial, changes, err);
+}
+
+/* Puts the changes in the query's order, and each one's sign first, as text. */
+static Status present(Trial *trial, Rows *changes, Answer *answer) {
+    Run *run = trial->transaction.run;
+    Ordering ordering;
+    Value enters = 0;
+    Value leaves = 0;
+    TRY(ordering_of(&run->arena, trial->query, &ordering));
+    TRY(work_spend(&trial->work, changes->count));
+    TRY(rows_sort_by(changes, ordering_compare, &ordering));
+    TRY(work_intern(&trial->work, datum_string(bytes_of("+")), &enters));
+    TRY(work_intern(&trial->work, datum_string(bytes_of("-")), &leaves));
+    size_t cap = reply_row_cap(run);
+    answer->total_count = changes->count;
+    answer->truncated = cap != 0 && changes->count > cap;
+    answer->row_count = answer->truncated ? cap : changes->count;
+    for (size_t i = 0; i < answer->row_count; i++) {
+        Word *row = rows_at(changes, i);
+        Value sign = row[ordering.width] == 1 ? enters : leaves;
+        memmove(row + 1, row, ordering.width * sizeof(Word));
+        row[0] = sign;
+    }
+    TRY_ALLOC(rows_reserve(changes, 0));
+    answer->values = changes->words;
+    const char **columns = ARENA_ARRAY(&run->arena, const char *, answer->column_count + 1);
+    TRY_ALLOC(columns);
+    columns[0] = "change";
+    for (size_t i = 0; i < answer->column_count; i++) columns[i + 1] = answer->columns[i];
+    answer->columns = columns;
+    answer->column_count++;
+    return ENTAIL_OK;
+}
+
+static Status run_trial(Trial *trial, Error *err) {
+    Transaction *transaction = &trial->transaction;
+    Run *run = transaction->run;
+    size_t last = run->request.program->count - 1;
+    TRY(run_check_wait(run, err));
+    TRY(transaction_apply(transaction, 0, last, err));
+    transaction->statement = last;
+    trial->query = run->request.program->statements[last].inner;
+    trial->before = (Scope){run->snapshot->catalog, run->local.below, .work = &trial->work};
+    trial->after = (Scope){transaction->catalog, &run->local, .work = &trial->work};
+    Answer answer = {0};
+    TRY(query_describe(run, &trial->after, trial->query, &answer, err));
+    TRY_ALLOC(run->rows = ARENA_NEW(&run->arena, Rows));
+    *run->rows = rows_make(&run->scratch, 0);
+    run->row_lists = 1;
+    TRY(find_changes(trial, run->rows, err));
+    TRY(present(trial, run->rows, &answer));
+    run->answer = answer;
+    return ENTAIL_OK;
+}
+
+static void try_on_fork(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    Reply *reply = &run->request.reply;
+    Graph *graph = run->graph;
+    Ledger fork;
+    run->snapshot = store_pin(&graph->store);
+    ledger_fork(&fork, &graph->store, &run->scratch, &run->snapshot->source.facts);
+    Trial trial = {.transaction = {run, graph, &fork, catalog_hold(run->snapshot->catalog),
+                                   ledger_save(&fork), .statement = SIZE_MAX,
+                                   .forked_from = &run->snapshot->source}};
+    run_work(run, &trial.work);
+    trial.work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
+    Error err = {{0}};
+    Status status = run_trial(&trial, &err);
+    work_free(&trial.work);
+    catalog_release(trial.transaction.catalog);
+    ledger_end_fork(&fork);
+    arena_free(&run->notices.arena);
+    reply->has_revision = status == ENTAIL_OK;
+    reply->revision = run->snapshot->revision;
+    if (status != ENTAIL_OK) run->messages.count = reply->statements.count = 0;
+    query_conclude(run, trial.transaction.statement, status, &err);
+}
+
+void whatif_answer(Run *run) {
+    if (!run_on_reader(run, try_on_fork)) run_fail(run, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);
+}

@@ -1,0 +1,78 @@
+"""Writes that are tried and thrown away."""
+
+import pytest
+
+CLOSURE = """+edge[(1, 2), (2, 3), (3, 4)]
++reach(X, Y) <- edge(X, Y)
++reach(X, Z) <- reach(X, Y), edge(Y, Z)"""
+
+
+@pytest.mark.parametrize("watched", [None, "?reach(1, Y)", "?reach(2, Y)", "?reach(X, Y)"])
+def test_it_gives_the_rows_that_would_enter_and_leave(client, connect, watched):
+    revision = client.execute(CLOSURE)["revision"]
+    watcher = connect()
+    if watched:
+        watcher.subscribe("s", watched)
+    reply = client.execute("-edge(3, 4)\n+edge(3, 5)\n.whatif ?reach(1, Y)")
+    assert reply["columns"] == ["change", "1", "Y"]
+    assert reply["rows"] == [["-", 1, 4], ["+", 1, 5]]
+    assert [(s["inserted"], s["deleted"]) for s in reply["statements"]] == [(0, 1), (1, 0)]
+    assert reply["revision"] == revision
+
+    assert client.rows("?edge(3, Y)") == [[3, 4]]
+    client.execute("+marker(1)", expect_revision=revision)
+    assert watcher.notification()["relation"] == "marker"
+    assert not watcher.pushes["s"]
+
+
+@pytest.mark.parametrize(
+    ("program", "rows"),
+    [
+        ("+reach(Y, X) <- edge(X, Y), X = 1\n.whatif ?reach(X, 1)", [["+", 2, 1]]),
+        (".rule drop reach\n.whatif ?reach(3, Y)", [["-", 3, 4]]),
+        ("+edge(4, 5)\n-edge(X, Y) <- reach(X, 5), X > 2\n.whatif ?edge(X, Y)", [["-", 3, 4]]),
+        ("edge(4, 9)\n.whatif ?reach(3, Y)", [["+", 3, 9]]),
+        ("+edge(4, 9)\n.whatif ?reach(1, Y:desc), limit(1)", [["+", 1, 9], ["-", 1, 4]]),
+        ("+edge(4, 9)\n.whatif ?edge(4, Y), time_now() > 0", [["+", 4, 9]]),
+        ("+edge(1, 2)\n.whatif ?reach(X, Y)", []),
+        (".whatif ?reach(X, Y)", []),
+    ],
+)
+def test_every_kind_of_change_is_tried_and_none_stays(client, program, rows):
+    client.execute(CLOSURE)
+    before = client.rows("?reach(X, Y)"), client.rows(".rule list"), client.rows(".session")
+    assert client.rows(program) == rows
+    assert (client.rows("?reach(X, Y)"), client.rows(".rule list"), client.rows(".session")) == before
+
+
+def test_the_facts_of_the_session_count_on_both_sides(client):
+    client.execute(CLOSURE)
+    client.execute("edge(4, 5)")
+    assert client.rows("+edge(5, 6)\n.whatif ?reach(3, Y)") == [["+", 3, 6]]
+
+
+def test_a_write_that_would_fail_fails_at_its_place(client):
+    client.execute(CLOSURE)
+    failure = client.fails("+edge(7, 8)\n+edge(1, 2, 3)\n.whatif ?reach(X, Y)")
+    assert (failure["index"], failure["code"]) == (1, "validation")
+    assert client.fails(".kg create other\n.whatif ?reach(X, Y)")["code"] == "unsupported"
+
+
+def test_it_obeys_its_deadline_and_holds_up_no_writer(client, connect):
+    endless = "+n(0)\n+up(X) <- n(X)\n+up(Y) <- up(X), Y = X + 1\n.whatif ?up(X)"
+    trial = client.start("execute", program=endless)
+    connect().execute("+other(1)")
+    client.start("cancel", target=trial)
+    assert client.reply()["code"] == "cancelled"
+    assert client.reply()["outcome"] == "cancelled"
+    assert client.fails(endless, timeout_ms=20)["code"] == "deadline_exceeded"
+
+
+def test_a_viewer_may_try_what_it_may_not_do(server):
+    admin = server.connect()
+    admin.execute(CLOSURE)
+    admin.execute(".user create vera a-long-password viewer")
+    admin.execute(".kg acl grant default vera viewer")
+    viewer = server.connect(login=("vera", "a-long-password"))
+    assert viewer.rows("-edge(3, 4)\n.whatif ?reach(3, Y)") == [["-", 3, 4]]
+    assert viewer.fails("-edge(3, 4)")["code"] == "access_denied"
