@@ -174,7 +174,8 @@ static Status lower_search(Lowering *lowering, const Atom *atom, Variable **argu
     lowering->lifting = lifting;
     Expr asked[SEARCH_OPERANDS] = {terms[INDEX], terms[QUERY], terms[K], terms[EF]};
     Expr found[] = {expr_variable((*arguments)[ID]), expr_variable((*arguments)[DISTANCE])};
-    Goal goal = {GOAL_SEARCH, .left = {EXPR_LIST, COUNT_OF(found)}, .right = {EXPR_LIST, COUNT_OF(asked)}};
+    Goal goal = {GOAL_SEARCH, .left = {EXPR_LIST, .operand_count = COUNT_OF(found)},
+                 .right = {EXPR_LIST, .operand_count = COUNT_OF(asked)}};
     TRY_ALLOC(goal.left.operands = arena_copy(lowering->arena, found, sizeof found));
     TRY_ALLOC(goal.right.operands = arena_copy(lowering->arena, asked, sizeof asked));
     TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->blueprint->searches, terms[INDEX].constant));
@@ -288,7 +289,8 @@ static Status finish_clause(Lowering *lowering, TableSpec *table) {
 }
 
 static Status add_column(Lowering *lowering, Variable variable) {
-    if (lowering->lifting && lowering->blueprint->body_table == BLUEPRINT_ROOT) { Expr sent = expr_variable(variable);
+    if (lowering->lifting && lowering->blueprint->body_table == BLUEPRINT_ROOT) {
+        Expr sent = expr_variable(variable);
         TRY(wrap(lowering, EXPR_AS_SENT, &sent));
         TRY(variable_for(lowering, sent, &variable));
     }
@@ -311,9 +313,9 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     Variable *first_arguments = NULL;
     TRY(table_add(blueprint, TABLE_UNION, "$answer", 0, (Key){0, 0}, &root));
     bool is_page = blueprint->watched && statement->paged;
-if (is_page) TRY(table_add(blueprint, TABLE_UNION, "$rows", 0, (Key){0, 1}, &root));
-blueprint->body_table = root;
-TRY(lower_body(&lowering, false, &first_arguments));
+    if (is_page) TRY(table_add(blueprint, TABLE_UNION, "$rows", 0, (Key){0, 1}, &root));
+    blueprint->body_table = root;
+    TRY(lower_body(&lowering, false, &first_arguments));
 
     if (blueprint->watched) TRY(add_parameters(&lowering));
 
@@ -333,7 +335,7 @@ TRY(lower_body(&lowering, false, &first_arguments));
     blueprint_table(blueprint, root)->arity = (uint32_t)lowering.clause.head.count;
     TRY(finish_clause(&lowering, blueprint_table(blueprint, root)));
     if (is_page) TRY(lower_page(blueprint, statement, err));
-return blueprint->watched ? shape_key(blueprint, &blueprint->shape) : ENTAIL_OK;
+    return blueprint->watched ? shape_key(blueprint, &blueprint->shape) : ENTAIL_OK;
 }
 
 static Status add_threshold(Lowering *lowering, const Term *term) {
@@ -357,7 +359,7 @@ static Status lower_ranking(Lowering *lowering, const Term *term, TableSpec *tab
     uint32_t input = 0;
     table->kind = TABLE_RANKING;
     table->ranking = term->aggregate;
-table->descending = term->aggregate.descending;
+    table->descending = term->aggregate.descending;
     TRY(add_to_head(lowering, (Variable)term->operands[term->aggregate.score].variable));
     for (size_t i = 0; i < lowering->solution.count; i++)
         TRY(input_for(lowering, table->group_width, lowering->solution.items[i], &input));
