@@ -162,6 +162,9 @@ static Status describe_graph(Run *run, const Statement *command, Error *err) {
     case COMMAND_REL_LIST: status = list_relations(run, snapshot); break;
     case COMMAND_RULE_LIST: status = list_rules(run, snapshot->catalog); break;
     case COMMAND_RULE_DEF: status = list_clauses(run, snapshot->catalog, command->name, err); break;
+    case COMMAND_KEY_LIST:
+    case COMMAND_EXPIRE_LIST:
+    case COMMAND_STRICT_SHOW: status = list_settings(run, snapshot->catalog, command->kind); break;
     default: status = debug_query(run, snapshot, command->inner, err); break;
     }
     snapshot_release(snapshot);
@@ -178,6 +181,9 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_REL_LIST:
     case COMMAND_RULE_LIST:
     case COMMAND_RULE_DEF:
+    case COMMAND_KEY_LIST:
+    case COMMAND_EXPIRE_LIST:
+    case COMMAND_STRICT_SHOW:
     case COMMAND_DEBUG: return describe_graph(run, command, err);
     case COMMAND_SESSION_LIST: return list_session(run);
     case COMMAND_SESSION_CLEAR:
@@ -192,10 +198,6 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_CLIENT:
         return error_set(err, ENTAIL_UNSUPPORTED,
                          "The command .%s belongs to the client; the server does not run it.", command->name);
-    case COMMAND_KEY_LIST:
-    case COMMAND_EXPIRE_LIST:
-    case COMMAND_STRICT_SHOW:
-        return error_set(err, ENTAIL_UNSUPPORTED, "This command is not available in this version.");
     case COMMAND_INDEX:
         return error_set(err, ENTAIL_UNSUPPORTED, "Vector indexes are not available in this version.");
     case COMMAND_PROOF:

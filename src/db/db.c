@@ -97,15 +97,15 @@ static Status start(Db *db, Error *err) {
     if (db->options.data_dir != NULL) TRY(db_recover(db, db->options.data_dir, true, err));
     TRY(ensure_graph(db, INTERNAL_GRAPH, err));
     TRY(ensure_graph(db, db->options.default_graph, err));
+    for (size_t i = 0; i < db->graphs.count; i++) TRY(expiry_catch_up(db->graphs.items[i], err));
     return housekeeper_start(db);
 }
 
 Status db_open(const DbOptions *options, Db **out, Error *err) {
     Db *db = NULL;
     TRY(db_new(options, &db));
-    db->options.listener.changed = NULL; /* What is there from the start is no news. */
     Status status = start(db, err);
-    db->options.listener.changed = options->listener.changed;
+    db->started = true;
     if (status == ENTAIL_OK)
         *out = db;
     else
@@ -156,7 +156,8 @@ void db_warn(const Db *db, const char *format, ...) {
 
 void db_notify(const Db *db, const Graph *graph, Change change) {
     change.graph = graph->name;
-    if (db->options.listener.changed != NULL && !graph->internal)
+    /* What is there from the start is no news. */
+    if (db->started && db->options.listener.changed != NULL && !graph->internal)
         db->options.listener.changed(db->options.listener.context, &change);
 }
 

@@ -16,6 +16,7 @@ static void destroy(Task *task) {
     buffer_free(&graph->records);
     store_close(&graph->store);
     pthread_mutex_destroy(&graph->lock);
+    pthread_mutex_destroy(&graph->expiry.lock);
     MEMORY_DELETE(&db->memory, graph);
     pthread_mutex_lock(&db->lock);
     db->live_graphs--;
@@ -103,6 +104,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     memory_init_child(&graph->memory, &db->memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
+    expiry_init(graph);
     habits_init(&graph->habits, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     ledger_init(&graph->ledger, &graph->store);

@@ -9,6 +9,15 @@
 #include "view/views.h"
 
 typedef struct Run Run;
+typedef struct Sweep Sweep;
+
+/* When to look for expired rows. What expires, and when, is in the ledger alone. */
+typedef struct {
+    atomic_int_least64_t alarm_ms; /* Set by the writer. */
+    bool failing;                  /* The writer's. */
+    pthread_mutex_t lock;          /* For the next. It is taken after the database's, before the graph's. */
+    Sweep *queued;
+} Expiry;
 
 typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
 
@@ -25,6 +34,7 @@ typedef struct {
     Memory memory;
     Store store;
     Habits habits;
+    Expiry expiry;
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     Ledger ledger;
@@ -45,7 +55,7 @@ typedef struct {
     Snapshot *collected;
     bool marked;
 
-    int64_t last_tick_us; /* The housekeeper's. */
+    int64_t next_tick_us; /* The housekeeper's; 0 while no view reads the clock. */
     Task destroy;
     char name[GRAPH_NAME_BYTES_MAX + 1];
 } Graph;
@@ -68,6 +78,7 @@ struct Db {
     Arena texts;
     Log *log; /* NULL in memory. */
     int64_t opened_us;
+    atomic_bool started;
 
     /* Reads never take a writer's thread, nor a long view a read's. Commands and upkeep may wait for the log.
      */
@@ -93,7 +104,7 @@ struct Db {
     int64_t next_checkpoint_us; /* The housekeeper's, as are the next two. */
     pthread_t housekeeper;
     bool has_housekeeper;
-    pthread_cond_t closing_changed;
+    pthread_cond_t housekeeper_wanted;
     atomic_bool closing;
 
     atomic_uint_fast64_t queries, view_evaluations;
@@ -101,6 +112,8 @@ struct Db {
 };
 
 static inline int64_t db_now_us(const Db *db) { return db->options.env->monotonic_us(db->options.env); }
+
+static inline int64_t db_wall_ms(const Db *db) { return db->options.env->wall_ms(db->options.env); }
 
 /* db.c */
 
@@ -148,9 +161,23 @@ void writer_end_subscription(Graph *graph, Subscription *subscription);
 
 MUST_USE Status housekeeper_start(Db *db);
 void housekeeper_stop(Db *db);
+/* After an alarm was set to this time. The database's lock is not held. */
+void housekeeper_expect(Db *db, int64_t alarm_ms);
 /* For the writer: whether to begin a collection of the interner, and the snapshot that it then publishes. */
 bool collection_is_due(Graph *graph);
 void collection_start(Graph *graph, Snapshot *snapshot);
+
+/* expiry.c */
+
+void expiry_init(Graph *graph);
+/* Before the graph is opened: builds what its keys and expiries need from the replayed rows. */
+MUST_USE Status expiry_recover(Graph *graph);
+/* Before anybody else uses the graph: waits until all that has expired is deleted. */
+MUST_USE Status expiry_catch_up(Graph *graph, Error *err);
+/* On the writer: a row may expire at this time. */
+void expiry_expect(Graph *graph, int64_t time_ms);
+/* On any thread: if the alarm has rung, makes sure that a sweep is queued. */
+void expiry_poll(Graph *graph);
 
 /* checkpoint.c */
 

@@ -200,8 +200,10 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
         keep_log ? log_open(&db->memory, &options, &db->log, err) : log_read(&db->memory, &options, err);
     map_free(&replay->graphs_by_id);
     buffer_free(&replay->scratch);
-    for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++)
-        status = graph_open(db->graphs.items[i]);
+    for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++) {
+        if (keep_log) status = expiry_recover(db->graphs.items[i]);
+        if (status == ENTAIL_OK) status = graph_open(db->graphs.items[i]);
+    }
     db->reserved_revision = db->revision;
     return status;
 }

@@ -17,12 +17,14 @@ Request *request_new(Session *session) {
     return &run->request;
 }
 
+/* Revoking a key and expiring a row must work when users' requests have taken all that they may. */
+static bool is_unlimited(const Run *run) { return run->graph->internal || run->sweep != NULL; }
+
 void run_begin(Run *run) {
     Db *db = run->db;
     run->graph = graph_hold(run->session->graph);
     run->notices = notices_make(run->graph);
-    /* Revoking a key must work when users' queries have taken all that they may. */
-    if (run->graph->internal) {
+    if (is_unlimited(run)) {
         memory_init_child(&run->scratch, &db->memory, 0);
         return;
     }
@@ -72,7 +74,7 @@ Status run_check(const Run *run, Error *err) {
 }
 
 Status run_check_wait(const Run *run, Error *err) {
-    int64_t limit_ms = run->graph->internal ? 0 : run->db->options.max_wait_ms;
+    int64_t limit_ms = is_unlimited(run) ? 0 : run->db->options.max_wait_ms;
     int64_t give_up_us = run->queued_us + limit_ms * 1000;
     /* If its deadline has passed too, the one that came first is the cause. */
     bool applies = limit_ms != 0 && (run->request.deadline_us == 0 || give_up_us < run->request.deadline_us);
@@ -107,11 +109,12 @@ void run_fail(Run *run, Status status, const char *message) {
 void run_on_writer(Run *run) {
     Db *db = run->db;
     size_t limit = db->options.max_queued_writes;
-    if (atomic_fetch_add(&db->queued_writes, 1) >= limit && limit != 0 && !run->graph->internal) {
+    if (atomic_fetch_add(&db->queued_writes, 1) >= limit && limit != 0 && !is_unlimited(run)) {
         atomic_fetch_sub(&db->queued_writes, 1);
         run_fail(run, ENTAIL_OVERLOADED, "Too many writes are waiting (write.max_queued). Try again later.");
         return;
     }
+    if (run->sweep == NULL) expiry_poll(run->graph); /* So that it does not meet rows that have expired. */
     run->queued_us = db_now_us(db);
     writer_enqueue(run->graph, run);
 }

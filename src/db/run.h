@@ -43,6 +43,7 @@ struct Run {
     Run *next;
     int64_t queued_us;
     void *waiter;
+    Sweep *sweep; /* If it is the engine's own, to delete expired rows; or NULL. */
 
     /* A program. */
     LIST(Bytes) messages;
@@ -148,6 +149,10 @@ MUST_USE Status list_status(Run *run);
 MUST_USE Status list_backup(Run *run);
 /* "<what> '<name>' not found.", with the nearest name if there is one. */
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err);
+
+/* write_settings.c: .key, .expire and .strict, with no arguments. */
+
+MUST_USE Status list_settings(Run *run, const Catalog *catalog, StatementKind kind);
 
 /* subscribe.c: on the writer. */
 

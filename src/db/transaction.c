@@ -1,6 +1,7 @@
 #include "db/transaction.h"
 
 #include "db/record.h"
+#include "db/write_keyed.h"
 
 enum { STATEMENTS_BETWEEN_CHECKS = 8 };
 
@@ -78,6 +79,11 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
     case STATEMENT_DELETE: return write_facts(transaction, statement, err);
     case STATEMENT_DELETE_IF:
     case STATEMENT_UPDATE: return write_solutions(transaction, statement, err);
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE:
+    case COMMAND_STRICT:
+        return transaction->run->sweep != NULL ? expiry_sweep(transaction)
+                                               : write_setting(transaction, statement, err);
     case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name);
     default:
         if (statement_class(statement) != CLASS_LOCAL) return write_declaration(transaction, statement, err);
@@ -224,7 +230,8 @@ void transact(Group *group, Run *run) {
                                &graph->ledger,
                                catalog_hold(group->catalog),
                                ledger_save(&graph->ledger),
-                               .statement = SIZE_MAX};
+                               .statement = SIZE_MAX,
+                               .next_expiry_ms = EXPIRES_NEVER};
     size_t record_start = graph->records.length;
     uint64_t revision = 0;
     Error err;
@@ -244,6 +251,7 @@ void transact(Group *group, Run *run) {
         graph->records.failed = false;
         return;
     }
+    expiry_expect(graph, transaction.next_expiry_ms);
     if (transaction.rules_changed) transaction.catalog->rules_revision = revision;
     catalog_release(group->catalog);
     group->catalog = transaction.catalog;

@@ -38,6 +38,7 @@ typedef struct {
     bool rules_changed;
     bool graph_settings_changed;
     bool views_have_seen_it;
+    int64_t next_expiry_ms; /* Of the rows that it stored. */
     LIST(TouchedTable) tables;
     Names relations;       /* Those whose entries in the catalog were edited. */
     LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */
@@ -62,6 +63,13 @@ MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, co
 /* To be closed with ledger_close_table. */
 MUST_USE Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity,
                                        Root *root);
+
+static inline void transaction_expect_expiry(Transaction *transaction, int64_t time_ms) {
+    if (time_ms < transaction->next_expiry_ms) transaction->next_expiry_ms = time_ms;
+}
+
+/* expiry.c: the one statement of a sweep. */
+MUST_USE Status expiry_sweep(Transaction *transaction);
 
 /* write_facts.c */
 MUST_USE Status write_facts(Transaction *transaction, const Statement *statement, Error *err);

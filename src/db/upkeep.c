@@ -1,5 +1,5 @@
-/* What no request asks for: syncing on a timer, checkpoints, ticks of the clock, and reclaiming interned
- * values. */
+/* What no request asks for: syncing on a timer, checkpoints, ticks of the clock, expiry, and reclaiming
+ * interned values. */
 #include <time.h>
 
 #include "db/graph.h"
@@ -7,6 +7,7 @@
 
 enum {
     ROUND_MS = 50,
+    ROUND_US = ROUND_MS * 1000,
     CHECKPOINT_RETRY_US = 1000000,
     /* Marking reads every row, so the garbage has to be worth that. */
     COLLECTION_FLOOR_BYTES = 256 * 1024,
@@ -56,14 +57,34 @@ void collection_start(Graph *graph, Snapshot *snapshot) {
     submit_collection(graph);
 }
 
+static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/* Each of these two gives the time until it is next needed, or a round if that is less. */
+static int64_t keep_ticking(Graph *graph, int64_t now_us) {
+    int64_t tick_us = graph->db->options.clock_tick_ms * 1000;
+    if (graph->next_tick_us == 0) return ROUND_US;
+    if (now_us >= graph->next_tick_us) {
+        /* They keep their beat, and those that were missed are not made up for. */
+        graph->next_tick_us += ((now_us - graph->next_tick_us) / tick_us + 1) * tick_us;
+        writer_want_tick(graph);
+    }
+    return lesser(graph->next_tick_us - now_us, ROUND_US);
+}
+
+static int64_t watch_alarm(Graph *graph, int64_t now_ms) {
+    int64_t alarm_ms = atomic_load(&graph->expiry.alarm_ms);
+    if (alarm_ms > now_ms) return (lesser(alarm_ms, now_ms + ROUND_MS) - now_ms) * 1000;
+    expiry_poll(graph);
+    return ROUND_US; /* The sweep sets the alarm again. */
+}
+
 static void look_after(Graph *graph, int64_t now_us) {
     ViewStats stats = views_stats(graph->views);
     int64_t tick_us = graph->db->options.clock_tick_ms * 1000;
-    if (stats.clock_readers == 0) graph->last_tick_us = now_us;
-    if (tick_us != 0 && now_us - graph->last_tick_us >= tick_us) {
-        graph->last_tick_us = now_us;
-        writer_want_tick(graph);
-    }
+    if (stats.clock_readers == 0 || tick_us == 0)
+        graph->next_tick_us = 0;
+    else if (graph->next_tick_us == 0)
+        graph->next_tick_us = now_us + tick_us;
     if (atomic_load(&graph->collection) == COLLECTION_WAITING) submit_collection(graph);
     if (stats.waiting > 0 || collection_is_due(graph) || habits_are_due(&graph->habits))
         writer_want_turn(graph); /* Those that wait have deadlines. */
@@ -99,36 +120,63 @@ static void look_after_log(Db *db, int64_t now_us) {
     pool_submit(db->upkeep, &db->checkpoint);
 }
 
+/* Only pauses are taken from the machine. What is due is judged by the Env's clocks. */
+static int64_t machine_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* The lock is held, and stays so until the pause, so that no signal of a new alarm is lost. */
+static int64_t keep_time(Db *db) {
+    int64_t now_us = db_now_us(db);
+    int64_t now_ms = db_wall_ms(db);
+    int64_t pause_us = ROUND_US;
+    for (size_t i = 0; i < db->graphs.count; i++) {
+        pause_us = lesser(pause_us, keep_ticking(db->graphs.items[i], now_us));
+        pause_us = lesser(pause_us, watch_alarm(db->graphs.items[i], now_ms));
+    }
+    return pause_us;
+}
+
 static void *keep_house(void *argument) {
     Db *db = argument;
     (void)pthread_setname_np(pthread_self(), "entail-timer");
+    int64_t next_round_us = machine_us() + ROUND_US;
     pthread_mutex_lock(&db->lock);
     while (!db->closing) {
-        /* Only the pause is taken from the machine. What is due is judged by the Env's clock. */
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_nsec += ROUND_MS * 1000000L;
-        until.tv_sec += until.tv_nsec / 1000000000;
-        until.tv_nsec %= 1000000000;
-        pthread_cond_timedwait(&db->closing_changed, &db->lock, &until);
-        if (db->closing) break;
+        int64_t until_us = lesser(machine_us() + keep_time(db), next_round_us);
+        pthread_cond_timedwait(&db->housekeeper_wanted, &db->lock,
+                               &(struct timespec){until_us / 1000000, until_us % 1000000 * 1000});
+        if (db->closing || machine_us() < next_round_us) continue;
+        (void)keep_time(db); /* First, since syncing the log may take a while. */
         int64_t now_us = db_now_us(db);
         for (size_t i = 0; i < db->graphs.count; i++) look_after(db->graphs.items[i], now_us);
         pthread_mutex_unlock(&db->lock);
         look_after_log(db, now_us);
         pthread_mutex_lock(&db->lock);
+        next_round_us = machine_us() + ROUND_US;
     }
     pthread_mutex_unlock(&db->lock);
     return NULL;
+}
+
+void housekeeper_expect(Db *db, int64_t alarm_ms) {
+    if (alarm_ms > db_wall_ms(db) + ROUND_MS) return; /* It looks again before then. */
+    pthread_mutex_lock(&db->lock);
+    if (db->has_housekeeper && !db->closing) pthread_cond_signal(&db->housekeeper_wanted);
+    pthread_mutex_unlock(&db->lock);
 }
 
 Status housekeeper_start(Db *db) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&db->closing_changed, &attributes);
+    pthread_cond_init(&db->housekeeper_wanted, &attributes);
     pthread_condattr_destroy(&attributes);
+    pthread_mutex_lock(&db->lock);
     db->has_housekeeper = pthread_create(&db->housekeeper, NULL, keep_house, db) == 0;
+    pthread_mutex_unlock(&db->lock);
     return db->has_housekeeper ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
@@ -136,8 +184,8 @@ void housekeeper_stop(Db *db) {
     if (!db->has_housekeeper) return;
     pthread_mutex_lock(&db->lock);
     db->closing = true;
-    pthread_cond_signal(&db->closing_changed);
+    pthread_cond_signal(&db->housekeeper_wanted);
     pthread_mutex_unlock(&db->lock);
     pthread_join(db->housekeeper, NULL);
-    pthread_cond_destroy(&db->closing_changed);
+    pthread_cond_destroy(&db->housekeeper_wanted);
 }

@@ -1,7 +1,7 @@
 /* Inserts, deletes and updates. */
 #include <inttypes.h>
 
-#include "db/transaction.h"
+#include "db/write_keyed.h"
 #include "eval/solve.h"
 #include "store/cursor.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     uint32_t arity;
     const Rows *rows;
     size_t first_column;
+    bool listed;
 } Slice;
 
 static Status check_values(const Statement *schema, const Slice *slice, Error *err) {
@@ -55,15 +56,18 @@ static Status admit_insert(Transaction *transaction, const Slice *slice, Error *
     return ENTAIL_OK;
 }
 
-static Status change_rows(Transaction *transaction, const Slice *slice, bool insert, uint64_t *changed,
+static Status change_rows(Transaction *transaction, const Slice *slice, bool insert, Written *written,
                           Error *err) {
     if (slice->rows->count == 0) return ENTAIL_OK;
-    if (insert) {
-        TRY(admit_insert(transaction, slice, err));
-    } else {
-        const Relation *relation = catalog_find(transaction->catalog, slice->name);
-        if (relation == NULL || !relation->has_facts || relation->arity != slice->arity) return ENTAIL_OK;
+    if (insert) TRY(admit_insert(transaction, slice, err));
+    const Relation *relation = catalog_find(transaction->catalog, slice->name);
+    if (relation == NULL || !relation->has_facts || relation->arity != slice->arity) return ENTAIL_OK;
+    if (relation_has_orders(relation)) {
+        Batch batch = {slice->rows, slice->first_column, slice->listed};
+        return insert ? keyed_insert(transaction, relation, batch, written, err)
+                      : keyed_delete(transaction, relation, batch, written);
     }
+    uint64_t *changed = insert ? &written->inserted : &written->deleted;
     Ledger *ledger = transaction->ledger;
     Root root;
     TRY(transaction_open_table(transaction, slice->name, slice->arity, &root));
@@ -79,14 +83,17 @@ static Status change_rows(Transaction *transaction, const Slice *slice, bool ins
     return status;
 }
 
-static Status report(Transaction *transaction, const Statement *statement, uint64_t inserted,
-                     uint64_t deleted) {
+static Status report(Transaction *transaction, const Statement *statement, Written written) {
     Run *run = transaction->run;
-    const char *kind = statement->kind == STATEMENT_INSERT
+    uint64_t inserted = written.inserted;
+    uint64_t deleted = written.deleted;
+    const char *kind = statement->kind == STATEMENT_INSERT || is_conditional_insert(statement)
                            ? "insert"
                            : (statement->kind == STATEMENT_UPDATE ? "update" : "delete");
     TRY_ALLOC(ARENA_PUSH(&run->arena, run->request.reply.statements,
                          (StatementCounts){transaction->statement, kind, inserted, deleted}));
+    if (is_conditional_insert(statement))
+        return run_say(run, "Conditional insert: %" PRIu64 " fact(s) inserted.", inserted);
     switch (statement->kind) {
     case STATEMENT_INSERT:
         return run_say(run, "Inserted %" PRIu64 " fact(s) into '%s'.", inserted, statement->name);
@@ -114,28 +121,28 @@ Status write_facts(Transaction *transaction, const Statement *statement, Error *
     for (size_t i = 0; i < count; i++)
         TRY(intern(transaction->graph->store.interner, facts->values[i], &rows.words[i], NULL));
     bool insert = statement->kind == STATEMENT_INSERT;
-    uint64_t changed = 0;
-    TRY(change_rows(transaction, &(Slice){statement->name, facts->arity, &rows, 0}, insert, &changed, err));
-    return report(transaction, statement, insert ? changed : 0, insert ? 0 : changed);
+    Written written = {0};
+    TRY(change_rows(transaction, &(Slice){statement->name, facts->arity, &rows, 0, true}, insert, &written,
+                    err));
+    return report(transaction, statement, written);
 }
 
 static Status apply_solutions(Transaction *transaction, const Statement *statement, const Rows *rows,
                               Error *err) {
-    uint64_t changed[2] = {0, 0}; /* Deleted, inserted. */
+    Written written = {0};
     if (statement->kind == STATEMENT_DELETE_IF)
-        TRY(change_rows(transaction, &(Slice){statement->name, (uint32_t)rows->width, rows, 0}, false,
-                        &changed[0], err));
+        TRY(change_rows(transaction, &(Slice){statement->name, (uint32_t)rows->width, rows, 0, false}, false,
+                        &written, err));
     for (int insert = 0; insert < 2; insert++) {
         size_t column = 0;
         for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
              target++) {
-            Slice slice = {target->atom.relation, target->atom.term_count, rows, column};
-            if (target->inserts == insert)
-                TRY(change_rows(transaction, &slice, insert, &changed[insert], err));
+            Slice slice = {target->atom.relation, target->atom.term_count, rows, column, false};
+            if (target->inserts == insert) TRY(change_rows(transaction, &slice, insert, &written, err));
             column += slice.arity;
         }
     }
-    return report(transaction, statement, changed[1], changed[0]);
+    return report(transaction, statement, written);
 }
 
 Status write_solutions(Transaction *transaction, const Statement *statement, Error *err) {
@@ -166,7 +173,7 @@ static Status clear_relation(Transaction *transaction, const Relation *relation,
     *count = root.tree.count;
     tree_clear(&ledger->edit, &root.tree);
     ledger_close_table(ledger, &root);
-    return ENTAIL_OK;
+    return orders_drop(ledger, relation->name);
 }
 
 Status clear_prefix(Transaction *transaction, const char *prefix) {

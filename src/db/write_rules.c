@@ -1,6 +1,7 @@
 /* Schemas, rules and their removal, and dropping a relation. */
 #include <inttypes.h>
 
+#include "db/orders.h"
 #include "db/transaction.h"
 
 static bool is_declared(const Relation *relation, const Declaration *declaration) {
@@ -30,6 +31,12 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
                          Error *err) {
     Relation *relation = NULL;
     TRY(scope_check_arity(&(Scope){.catalog = transaction->catalog}, rule->name, rule->arity, err));
+    if (relation_setting(catalog_find(transaction->catalog, rule->name), SETTING_KEY) != NULL)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "Rules cannot derive '%s': it has a key, which derived rows would not obey. To store "
+            "the rows once, write insert %s(...) <- ...",
+            rule->name, rule->name);
     TRY(transaction_edit(transaction, rule->name, &relation));
     TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, relation->clauses, declaration));
     declaration_hold(declaration);
@@ -122,6 +129,7 @@ static Status drop_relation(Transaction *transaction, const char *name, Error *e
     TRY(guard(transaction, name));
     TRY(transaction_edit(transaction, name, &relation));
     TRY(ledger_drop_table(transaction->ledger, stored_key(&graph->store, name, relation->arity)));
+    TRY(orders_drop(transaction->ledger, name));
     relation_clear_clauses(relation);
     declaration_release(relation->schema);
     relation->schema = NULL;

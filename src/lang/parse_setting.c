@@ -56,7 +56,5 @@ static Status parse_arguments(Parser *parser, const char *usage, Statement *stat
 Status parse_setting_command(Parser *parser, const char *start, const char *usage, Statement *statement) {
     parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
     TRY(parse_arguments(parser, usage, statement));
-    statement->refusal = "This command is not available in this version.";
-    statement->refusal_status = ENTAIL_UNSUPPORTED;
     return current(parser) == TOKEN_END ? ENTAIL_OK : fail_usage(parser, usage);
 }
