@@ -109,7 +109,7 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
   /replication/status:
     get:
-      summary: The server's role, for any key.
+      summary: The server's role, for any key but a restricted one.
       security:
       - key: []
       responses:

@@ -19,6 +19,11 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
         COPY_NAME(key.credential->scope_graph, wanted->graph);
         key.credential->scope = (Permit){wanted->scope.role, relations_retain(wanted->scope.relations)};
     }
+    if (wanted->patterns != NULL &&
+        patterns_of_command(access->memory, wanted->patterns, &key.credential->patterns) != ENTAIL_OK) {
+        credential_release(key.credential);
+        return NULL;
+    }
     return registry_add_key(access, &key);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     int64_t expires_at_ms; /* 0 is never. */
     const char *graph;     /* Of its scope, or NULL. */
     Permit scope;
+    const Statement *patterns; /* For a reader, the command that lists them. */
 } NewKey;
 
 /* `key`, which may be NULL, is made for the user in the same commit. */

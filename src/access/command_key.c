@@ -15,6 +15,8 @@ static Status scope_cell(Call *call, const Credential *credential, Datum *cell) 
     Buffer text = buffer_make(call->access->memory);
     buffer_printf(&text, "%s on %s", graph_role_name(credential->scope.role), credential->scope_graph);
     print_relations_note(credential->scope.relations, &text);
+    if (credential->patterns != NULL)
+        buffer_printf(&text, " (reads %s)", patterns_text(credential->patterns));
     Status status = text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
     buffer_free(&text);
     return status;
@@ -45,14 +47,22 @@ Status key_list(Call *call) {
     return ENTAIL_OK;
 }
 
-/* role <role> on <graph> [relations ...] */
+/* role <role> on <graph> [relations ...], or on <graph> reads, whose patterns the parser has taken. */
 static Status parse_scope(Call *call, const char *const *words, size_t count, NewKey *key) {
-    if (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on"))
+    const Statement *statement = call->command->statement;
+    bool restricted = statement->body_count > 0;
+    if (!restricted && (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on")))
         return error_set(call->err, ENTAIL_VALIDATION,
-                         "A scope is written: role <role> on <graph> [relations a, b]");
-    key->graph = words[3];
+                         "A scope is written 'role <role> on <graph> [relations a, b]' or "
+                         "'on <graph> reads <pattern>, ...'.");
+    key->graph = words[restricted ? 1 : 3];
     if (strcmp(key->graph, INTERNAL_GRAPH) == 0) return deny_graph(INTERNAL_GRAPH, call->err);
-    TRY(words_permit(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
+    if (restricted) {
+        key->scope.role = ROLE_READER;
+        key->patterns = statement;
+    } else {
+        TRY(words_permit(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
+    }
     if (key->scope.role == ROLE_OWNER)
         return error_set(call->err, ENTAIL_VALIDATION,
                          "A scoped key can be a viewer, decider, writer or editor.");
@@ -66,7 +76,7 @@ static Status parse_new_key(Call *call, NewKey *key) {
     const char *const *words = call->words + 1;
     size_t count = call->count - 1;
     const char *ttl = NULL;
-    if (count > 0 && !word_is(words[0], "role")) {
+    if (count > 0 && !word_is(words[0], "role") && !word_is(words[0], "on")) {
         ttl = *words++;
         count--;
     } else if (count > 4 && isdigit((unsigned char)words[count - 1][0])) {

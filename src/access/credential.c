@@ -21,6 +21,7 @@ Credential *credential_retain(Credential *credential) {
 void credential_release(Credential *credential) {
     if (credential == NULL || atomic_fetch_sub(&credential->holders, 1) != 1) return;
     relations_release(credential->scope.relations);
+    patterns_free(credential->patterns);
     MEMORY_DELETE(credential->memory, credential);
 }
 
@@ -37,6 +38,8 @@ int64_t credential_expires_at_ms(const Credential *credential) {
 }
 
 const char *credential_user(const Credential *credential) { return credential->user; }
+
+bool credential_is_restricted(const Credential *credential) { return credential->patterns != NULL; }
 
 /* Without the lists of relations, so there is nothing to release. */
 static Rights current_roles(const Credential *credential, const char *graph) {

@@ -22,10 +22,13 @@ int64_t credential_expires_at_ms(const Credential *credential);
 
 /* The user, or the key's owner. It lasts as long as the credential. */
 const char *credential_user(const Credential *credential);
+/* Whether it is a key that reads only its patterns. Its holder must learn nothing else of the graph. */
+bool credential_is_restricted(const Credential *credential);
 
 /* These take the registry's lock. Connections use the cached checks of access/principal.h. */
 
-/* The global role: "admin", "editor" or "viewer". A scoped key is at most an editor. */
+/* The global role: "admin", "editor" or "viewer". A scoped key is at most an editor, and a restricted one a
+ * viewer. */
 const char *credential_role(const Credential *credential);
 bool credential_is_admin(const Credential *credential);
 /* For Request.may_see_graph. Always false for the internal graph. */

@@ -179,6 +179,19 @@ Status principal_use_graph(Principal *principal, const char *graph, Error *err) 
     return principal_may_read(principal, graph) ? ENTAIL_OK : deny_graph(graph, err);
 }
 
+Status principal_authorize_queries(Principal *principal, const char *graph, const Statement *const *queries,
+                                   size_t count, size_t *refused, Error *err) {
+    const Patterns *patterns = principal->credential->patterns;
+    *refused = SIZE_MAX;
+    TRY(principal_use_graph(principal, graph, err));
+    for (size_t i = 0; patterns != NULL && i < count; i++) {
+        if (patterns_check_query(patterns, queries[i], err) == ENTAIL_OK) continue;
+        *refused = i;
+        return ENTAIL_ACCESS_DENIED;
+    }
+    return ENTAIL_OK;
+}
+
 /* A graph that the program may be on, since any switch before it may fail. */
 typedef struct {
     const char *graph;
@@ -236,6 +249,10 @@ Status authorize_statements(const Credential *credential, const char *graph, con
 
 Status principal_authorize(Principal *principal, const char *graph, const Program *program, Error *err) {
     if (program->error_count > 0) return principal_use_graph(principal, graph, err);
+    if (principal->credential->patterns != NULL) {
+        TRY(principal_use_graph(principal, graph, err));
+        return patterns_check_program(principal->credential->patterns, program, err);
+    }
     const Rights *rights = rights_on(principal, graph);
     for (size_t i = 0; i < program->count; i++) {
         const Statement *statement = &program->statements[i];

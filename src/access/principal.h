@@ -26,8 +26,13 @@ void principal_free(Principal *principal);
 bool principal_is_admin(Principal *principal);
 /* For each push. Always false for the internal graph. */
 bool principal_may_read(Principal *principal, const char *graph);
-/* The same with a message, for connecting, `read` and `subscribe`: ENTAIL_OK or ENTAIL_ACCESS_DENIED. */
+/* The same with a message, for connecting and for a snapshot: ENTAIL_OK or ENTAIL_ACCESS_DENIED. */
 MUST_USE Status principal_use_graph(Principal *principal, const char *graph, Error *err);
+/* For `read` and `subscribe`: that, and each query against a restricted key's patterns. On a refusal,
+ * `*refused` is the query's position, or SIZE_MAX. */
+MUST_USE Status principal_authorize_queries(Principal *principal, const char *graph,
+                                            const Statement *const *queries, size_t count, size_t *refused,
+                                            Error *err);
 
 /* Checks every statement of a program that starts on `graph`. Call it before reporting parse errors: a
  * program that has them passes only if the caller may use the graph. It gives ENTAIL_OK,

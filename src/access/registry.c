@@ -23,6 +23,7 @@ Rights registry_rights(const Credential *credential, const char *graph) {
     if (user == NULL) return rights;
 
     rights.global = rights.scoped && user->role == GLOBAL_ADMIN ? GLOBAL_EDITOR : user->role;
+    if (credential->patterns != NULL) rights.global = GLOBAL_VIEWER;
     if (graph == NULL || strcmp(graph, INTERNAL_GRAPH) == 0) return rights;
     if (rights.scoped && strcmp(graph, credential->scope_graph) != 0) return rights;
 

@@ -11,6 +11,7 @@
 #include <sodium.h>
 
 #include "access/credential.h"
+#include "access/patterns.h"
 #include "access/rights.h"
 #include "access/throttle.h"
 #include "base/map.h"
@@ -33,6 +34,7 @@ struct Credential {
     atomic_size_t holders;
     _Atomic int64_t ends_at_ms; /* NEVER, a key's expiry, or 0 once revoked. It only falls. */
     Permit scope;               /* ROLE_NONE if there is none. */
+    Patterns *patterns;         /* With ROLE_READER, and otherwise NULL. */
     char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
     char user[NAME_BYTES_MAX + 1];
 };

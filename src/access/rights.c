@@ -4,7 +4,8 @@
 #include <strings.h>
 
 static const char *const GLOBAL_ROLE_NAMES[] = {"viewer", "editor", "admin"};
-static const char *const GRAPH_ROLE_NAMES[] = {"none", "viewer", "decider", "writer", "editor", "owner"};
+static const char *const GRAPH_ROLE_NAMES[] = {"none",   "reader", "viewer", "decider",
+                                               "writer", "editor", "owner"};
 
 const char *global_role_name(GlobalRole role) { return GLOBAL_ROLE_NAMES[role]; }
 const char *graph_role_name(GraphRole role) { return GRAPH_ROLE_NAMES[role]; }

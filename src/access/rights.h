@@ -5,9 +5,18 @@
 
 #include "base/buffer.h"
 
-/* Both rise: each role may do all that those before it may. */
+/* Both rise: each role may do all that those before it may. A reader is a restricted key, and no grant or
+ * command can name that role. */
 typedef enum { GLOBAL_VIEWER, GLOBAL_EDITOR, GLOBAL_ADMIN } GlobalRole;
-typedef enum { ROLE_NONE, ROLE_VIEWER, ROLE_DECIDER, ROLE_WRITER, ROLE_EDITOR, ROLE_OWNER } GraphRole;
+typedef enum {
+    ROLE_NONE,
+    ROLE_READER,
+    ROLE_VIEWER,
+    ROLE_DECIDER,
+    ROLE_WRITER,
+    ROLE_EDITOR,
+    ROLE_OWNER
+} GraphRole;
 
 const char *global_role_name(GlobalRole role);
 const char *graph_role_name(GraphRole role);

@@ -65,7 +65,8 @@ void edit_key(Edit *edit, RowChange change, const Key *key, int64_t expires_at_m
                    datum_int(expires_at_ms),
                    text_value(credential->scope_graph),
                    text_value(scope.role != ROLE_NONE ? graph_role_name(scope.role) : ""),
-                   relations_value(edit, scope.relations)};
+                   credential->patterns != NULL ? text_value(patterns_text(credential->patterns))
+                                                : relations_value(edit, scope.relations)};
     edit_row(edit, change, "api_key", row, COUNT_OF(row));
 }
 
@@ -134,7 +135,10 @@ static Status load_key(Access *access, const Cell *row) {
     COPY_NAME(key.credential->scope_graph, row[5].text);
     TRY_ALLOC(registry_add_key(access, &key));
     if (row[5].text[0] == '\0') return ENTAIL_OK;
-    return load_permit(access, row[6].text, row[7].text, &key.credential->scope);
+    if (strcmp(row[6].text, graph_role_name(ROLE_READER)) != 0)
+        return load_permit(access, row[6].text, row[7].text, &key.credential->scope);
+    key.credential->scope.role = ROLE_READER;
+    return patterns_parse(access->memory, row[7].text, &key.credential->patterns);
 }
 
 static Status load_key_used(Access *access, const Cell *row) {

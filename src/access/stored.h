@@ -1,13 +1,12 @@
 /* Users, keys and grants as facts of the internal graph. This is a stored format: a later release may add
  * relations, but must go on reading these.
  *
- *   user(name, role, password_hash)            role: admin, editor or viewer; the hash: Argon2id, as a PHC
- * string api_key(label, hash, owner, created_at, expires_at, graph, role, relations) the hash: SHA-256, in
- * hex; with no scope, the last three are "" api_key_used(label, last_used_at)          absent if never saved
- *   grant(graph, user, role, relations)        role: viewer, decider, writer, editor or owner
+ *   user(name, role, password_hash)
+ *   api_key(label, hash, owner, created_at, expires_at, graph, role, relations)
+ *   api_key_used(label, last_used_at)
+ *   grant(graph, user, role, relations)
  *
- * Times are ints of Unix ms, and 0 is never. All else is a string. `relations` is names in byte order, joined
- * by commas; "" is all.
+ * docs/access.md gives the form of each column.
  *
  * Threads     The holder of `change_lock`. */
 #pragma once

@@ -37,7 +37,8 @@ Status keep_page(Run *run, const Statement *query, size_t cap, Rows *rows, Work 
     size_t count = total - skip;
     if (query->paged && query->limit < count) count = query->limit;
     if (cap != 0 && cap < count) count = cap;
-    if (total > 1 && (query->paged || total <= ROWS_ALWAYS_SORTED || query_is_marked(query))) {
+    bool sorted = query->paged || total <= ROWS_ALWAYS_SORTED || run->request.restricted;
+    if (total > 1 && (sorted || query_is_marked(query))) {
         Ordering ordering;
         TRY(ordering_of(&run->arena, query, &ordering));
         TRY(keep_first(rows, &ordering, skip + count, work));

@@ -9,7 +9,6 @@ enum {
     STEPS_IN_PLACE = 4000,
     TEXT_BYTES_PER_STEP = 64, /* The caller goes on to serialize the rows. */
     STEPS_PER_ANSWER_ROW = 8,
-
 };
 
 static Status select_page(Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
@@ -50,10 +49,15 @@ static Status warn_of_unknown_relations(Run *run, const Scope *scope, const Stat
 
 Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer, Error *err) {
     if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
-    TRY(scope_check_body(scope, query, err));
-    TRY(warn_of_unknown_relations(run, scope, query));
-    return column_names(&run->arena, query, scope_schema(scope, query->body[0].atom.relation),
-                        &answer->columns, &answer->column_count);
+    const Atom *first = &query->body[0].atom;
+    const Statement *schema = scope_schema(scope, first->relation);
+    if (!run->request.restricted) {
+        TRY(scope_check_body(scope, query, err));
+        TRY(warn_of_unknown_relations(run, scope, query));
+    } else if (schema != NULL && schema->arity != first->term_count) {
+        schema = NULL;
+    }
+    return column_names(&run->arena, query, schema, &answer->columns, &answer->column_count);
 }
 
 static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows *rows, Answer *answer,

@@ -91,6 +91,10 @@ struct Request {
     size_t query_count;
     int64_t deadline_us; /* On the Env's monotonic clock; 0 is none. */
     Precondition precondition;
+    /* The caller may know only the rows that its queries match. A relation that is missing or has another
+     * arity is then empty, with no error or warning, and rows are sorted, since their stored order tells of
+     * other rows. */
+    bool restricted;
 
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);

@@ -94,7 +94,8 @@ static const Form FORMS[] = {
      COMMAND_APIKEY,
      1,
      ANY,
-     ".apikey create <label> [<ttl>] [role <role> on <graph> [relations <relation>, ...]]"},
+     ".apikey create <label> [<ttl>] [role <role> on <graph> [relations <relation>, ...] | "
+     "on <graph> reads <pattern>, ...]"},
     {{"apikey", "expire"}, COMMAND_APIKEY, 2, 2, ".apikey expire <label> <ttl>"},
     {{"apikey", "revoke"}, COMMAND_APIKEY, 1, 1, ".apikey revoke <label>"},
     {{"apikey"}, COMMAND_APIKEY, ANY, 0, ".apikey list | create | expire | revoke"},
@@ -298,7 +299,7 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     return ENTAIL_OK;
 }
 
-Status parse_command(Parser *parser, Statement *statement) {
+static Status parse_words(Parser *parser, Statement *statement) {
     Words words = {0};
     TRY(split_words(parser, &words));
     size_t path_length = 0;
@@ -309,4 +310,14 @@ Status parse_command(Parser *parser, Statement *statement) {
     if (count < form->least) return fail_usage(parser, text_end(parser->piece.text), form);
     statement->kind = form->kind;
     return read_arguments(parser, form, &words, path_length, statement);
+}
+
+Status parse_command(Parser *parser, Statement *statement) {
+    Bytes whole = parser->piece.text;
+    const char *patterns = patterns_start(whole);
+    if (patterns == NULL) return parse_words(parser, statement);
+    parser->piece.text = text_between(whole.data, patterns);
+    TRY(parse_words(parser, statement));
+    parser->piece.text = whole;
+    return parse_patterns(parser, patterns, statement);
 }

@@ -112,6 +112,11 @@ bool starts_aggregate(const Parser *parser);
 MUST_USE Status parse_aggregate(Parser *parser, Term *out);
 MUST_USE Status parse_sort_mark(Parser *parser, SortMark *out);
 
+/* parse_patterns.c */
+
+/* From `start` to the end of the statement, into its body. */
+MUST_USE Status parse_patterns(Parser *parser, const char *start, Statement *statement);
+
 /* parse_schema.c */
 
 MUST_USE Status parse_schema(Parser *parser, Statement *statement);

@@ -20,6 +20,28 @@ bool takes_free_text(Bytes statement) {
     return starts_secret_command(statement) || word_matches(word, "load") || word_matches(word, "agent");
 }
 
+/* Empty at a comment. */
+static Bytes take_free_word(const char **at, const char *end) {
+    while (*at < end && (is_blank(**at) || is_line_break(**at))) ++*at;
+    const char *start = *at;
+    if (start == end || starts_comment(start, end)) return text_between(start, start);
+    while (*at < end && !is_blank(**at) && !is_line_break(**at)) ++*at;
+    return text_between(start, *at);
+}
+
+const char *patterns_start(Bytes statement) {
+    const char *at = statement.data, *end = text_end(statement);
+    if (!word_matches(take_free_word(&at, end), ".apikey") ||
+        !word_matches(take_free_word(&at, end), "create"))
+        return NULL;
+    (void)take_free_word(&at, end);
+    Bytes word = take_free_word(&at, end);
+    if (word.length > 0 && is_digit(word.data[0])) word = take_free_word(&at, end);
+    if (!word_matches(word, "on")) return NULL;
+    (void)take_free_word(&at, end);
+    return word_matches(take_free_word(&at, end), "reads") ? at : NULL;
+}
+
 /* `at` is at the start of a line, or at a line break. */
 static LineStart next_visible_line(const char *at, const char *end, bool in_brackets) {
     while (at < end) {
@@ -108,6 +130,11 @@ static bool next_piece(Splitter *splitter, Piece *out, size_t *least_indent) {
     const char *start = line.first;
     bool free_text = takes_free_text(text_between(start, splitter->end));
     Scan scan = {.visible_end = start + 1};
+    const char *patterns = free_text ? patterns_start(text_between(start, splitter->end)) : NULL;
+    if (patterns != NULL) {
+        free_text = false;
+        line.first = scan.visible_end = patterns;
+    }
     do {
         if (line.indent < *least_indent) *least_indent = line.indent;
         splitter->at = free_text ? scan_free_text(&scan, line.first, splitter->end)

@@ -8,6 +8,10 @@ static void fail_with(Job *job, Status status, const Error *err) {
     job_fail(job, code_of_status(status), error_message(err, status));
 }
 
+static bool is_restricted(const Job *job) {
+    return credential_is_restricted(job->connection->principal.credential);
+}
+
 static ReplyParts parts_of(const Job *job, const Reply *reply) {
     return (ReplyParts){.id = job->frame.id,
                         .reply = reply,
@@ -17,7 +21,8 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
                         .generation = job->generation,
                         .parse_us = job->parse_us,
                         .run_us = server_now_us(job->server) - job->started_us,
-                        .with_timing = job->server->config->timing_mode != TIMING_OFF};
+                        .with_timing = job->server->config->timing_mode != TIMING_OFF,
+                        .restricted = is_restricted(job)};
 }
 
 /* Frees what pins a snapshot, or may be large, on the thread that finished with it. */
@@ -53,6 +58,32 @@ static void record_times(const Job *job, const ReplyParts *parts) {
              BYTES_ARG(text));
 }
 
+/* The engine's own words may name rules and relations, so a restricted key is told only what follows from
+ * the status and from the text of its query, which may be NULL. */
+static const char *discreet_message(Status status, const Statement *query) {
+    if (query != NULL && query->refusal != NULL && status == query->refusal_status) return query->refusal;
+    if (status == ENTAIL_RESOURCE_EXHAUSTED)
+        return "The answer is over a limit, such as max_result_rows. Narrow the query.";
+    if (status == ENTAIL_VALIDATION || status == ENTAIL_NOT_FOUND || status == ENTAIL_UNSUPPORTED)
+        return "This cannot be answered. A key that may read the whole graph is told why.";
+    return error_message(NULL, status);
+}
+
+static void hide_causes(const Job *job, Reply *reply) {
+    for (size_t i = 0; i < reply->errors.count; i++) {
+        StatementError *error = &reply->errors.items[i];
+        error->message = discreet_message(error->status, &job->program->statements[error->index]);
+    }
+    if (reply->status != ENTAIL_OK) {
+        const Statement *query =
+            job->program != NULL && job->program->count == 1 ? job->program->statements : NULL;
+        if (reply->failed_query < job->queries.count) query = job->queries.items[reply->failed_query];
+        reply->message = discreet_message(reply->status, query);
+    } else if (reply->errors.count > 0 && reply->answers->values == NULL) {
+        reply->answers->row_count = reply->answers->total_count = 0; /* Its rows repeat the errors. */
+    }
+}
+
 static void write_failure(Job *job, const Reply *reply) {
     const char *message = reply->message != NULL && reply->message[0] != '\0'
                               ? reply->message
@@ -63,7 +94,6 @@ static void write_failure(Job *job, const Reply *reply) {
         if (named != NULL) message = named;
     }
     job_fail(job, code_of_status(reply->status), message);
-    if (job->error == CODE_INTERNAL) LOG_ERROR("A request on graph '%s' failed: %s", job->graph, message);
 }
 
 static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
@@ -82,6 +112,10 @@ static void request_done(Request *request) {
     const Reply *reply = &request->reply;
     ReplyParts parts = parts_of(job, reply);
     if (job->watch != NULL) job->watch->subscription = reply->subscription;
+    if (reply->status != ENTAIL_OK && code_of_status(reply->status) == CODE_INTERNAL)
+        LOG_ERROR("A request on graph '%s' failed: %s", job->graph,
+                  reply->message != NULL ? reply->message : error_message(NULL, reply->status));
+    if (parts.restricted) hide_causes(job, &request->reply);
     if (reply->status != ENTAIL_OK) {
         write_failure(job, reply);
     } else {
@@ -120,6 +154,7 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->deadline_us = job->deadline_us;
     request->precondition = job->frame.precondition;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
+    request->restricted = is_restricted(job);
     request->graph_changed = graph_changed;
     request->done = request_done;
     request->context = job;
@@ -229,7 +264,13 @@ static Status run_program(Job *job, bool *answered, Error *err) {
 }
 
 static Status run_queries(Job *job, Error *err) {
-    TRY(principal_use_graph(&job->connection->principal, job->graph, err));
+    size_t refused = SIZE_MAX;
+    Status status = principal_authorize_queries(&job->connection->principal, job->graph, job->queries.items,
+                                                job->queries.count, &refused, err);
+    if (refused != SIZE_MAX)
+        return error_wrap(err, status, "Query '%.*s'",
+                          BYTES_ARG(client_excerpt(job->frame.queries.items[refused].name)));
+    TRY(status);
     if (job->bad_query != NULL) return error_set(err, ENTAIL_VALIDATION, "%s", job->bad_query);
     return job->subscribes ? subscribe(job, err) : submit(job, request_read);
 }

@@ -345,6 +345,10 @@ Status follower_change_graph(Connection *connection) {
 Status follower_start(Connection *connection) {
     Follower *follower = &connection->follower;
     Notifier *notifier = &connection->server->notifier;
+    if (credential_is_restricted(connection->principal.credential)) {
+        follower->muted = true;
+        follower->resumes = false; /* A replay_gap would tell where the stream stands. */
+    }
     if (!follower->muted) {
         TRY_ALLOC(follower->memberships =
                       ARENA_ARRAY(&follower->arena, Membership, membership_count(follower)));

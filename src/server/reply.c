@@ -159,7 +159,8 @@ static void write_timing(Buffer *out, const ReplyParts *parts) {
 }
 
 static void write_duration(Buffer *out, const ReplyParts *parts) {
-    encode_number(out, "execution_time_ms", (uint64_t)(parts->parse_us + parts->run_us) / 1000);
+    encode_number(out, "execution_time_ms",
+                  parts->restricted ? 0 : (uint64_t)(parts->parse_us + parts->run_us) / 1000);
 }
 
 /* All of a result that its `_start` frame has too, but for the columns. */
@@ -171,6 +172,7 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts) {
     if (reply->has_revision && parts->generation == 0) encode_number(out, "revision", reply->revision);
     if (reply->switched_graph != NULL) encode_text(out, "switched_kg", reply->switched_graph);
     write_subscribed(out, parts);
+    if (parts->restricted) return;
     write_metadata(out, reply);
     if (parts->with_timing) write_timing(out, parts);
 }

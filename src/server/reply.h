@@ -16,6 +16,7 @@ typedef struct {
     uint64_t generation;
     int64_t parse_us, run_us;
     bool with_timing;
+    bool restricted; /* Says nothing of how long it took, and warns of nothing. */
 } ReplyParts;
 
 /* Both start from an empty buffer, whose contents are void if they fail. */

@@ -150,11 +150,15 @@ static bool is_authorized(Exchange *exchange, Need need) {
         exchange_refuse(exchange, 401, login.message);
         return false;
     }
-    bool enough = need == NEEDS_KEY || credential_is_admin(login.credential);
+    bool enough = need == NEEDS_KEY ? !credential_is_restricted(login.credential)
+                                    : credential_is_admin(login.credential);
     credential_release(login.credential);
     if (enough) return true;
     server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
-    exchange_refuse(exchange, 403, "Permission denied: this route needs an admin's key that has no scope");
+    exchange_refuse(exchange, 403,
+                    need == NEEDS_KEY
+                        ? "Permission denied: this key may only query and subscribe"
+                        : "Permission denied: this route needs an admin's key that has no scope");
     return false;
 }
 

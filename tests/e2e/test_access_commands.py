@@ -199,8 +199,14 @@ def test_secrets_reach_no_log_and_no_error(start_server, log_format):
 
 
 def test_manuals_example(server):
-    examples = re.findall("```iql\n(.*?)```", (ROOT / "docs" / "access.md").read_text(), re.DOTALL)
+    manual = (ROOT / "docs" / "access.md").read_text()
+    examples = re.findall("```iql\n(.*?)```", manual, re.DOTALL)
     admin = server.connect()
-    *_, [[_, key, _]] = [admin.rows(example) for example in examples]
+    keys = {row[0]: row[1] for example in examples for row in admin.rows(example) if len(row) == 3}
     server.connect("shop", login=("ann", "correct-horse")).execute("+order(1)\n+note(1)")
-    assert server.connect("shop", api_key=key).rows("+picked(1)\n?order(X)") == [[1]]
+    assert server.connect("shop", api_key=keys["picker"]).rows("+picked(1)\n?order(X)") == [[1]]
+    bob = server.connect("drive", api_key=keys["bob"])
+    verdicts = re.findall(r"^\| `(\?.*)` \| (allowed|refused)", manual, re.MULTILINE)
+    assert len(verdicts) == 5
+    for query, verdict in verdicts:
+        assert bob.request("execute", program=query).get("code") == {"refused": "access_denied"}.get(verdict)

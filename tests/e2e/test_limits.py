@@ -57,6 +57,11 @@ PROGRAMS = {
     "ranking": (lambda n: f"t(top_k<{n}, X:desc>) <- a(X)", 1_000_000, "1000000"),
     "probes": (lambda n: f"?a(X), P = lsh_probes(X, 62, {n})", 39_774, "39774 probes"),
     "user's name": (lambda n: f".user create {fresh('u').ljust(n, 'u')} pw viewer", 128, "128 bytes"),
+    "key's patterns": (
+        lambda n: f".apikey create {fresh('k')} on default reads {joined('r{}(_)', n)}",
+        256,
+        "256 patterns",
+    ),
     "password": (lambda n: f".user create {fresh('u')} {'p' * n} viewer", 1024, "1024 bytes"),
     "label": (lambda n: f".apikey create {fresh('k').ljust(n, 'k')}", 128, "128 bytes"),
     "ttl": (lambda n: f".apikey create {fresh('k')} {n}d", 365_000, "365000 days"),

@@ -1,0 +1,119 @@
+/* Both switches refuse by default, so that what the language gains is closed until it is allowed here. */
+#include "access/patterns.h"
+
+#include <math.h>
+
+#include "lang/unparse.h"
+
+/* Lives in its program's arena. */
+struct Patterns {
+    Program *program;
+    const char *text;
+    const Literal *items;
+    uint32_t count;
+};
+
+Status patterns_parse(Memory *memory, const char *text, Patterns **out) {
+    Program *program = NULL;
+    Buffer command = buffer_make(memory);
+    buffer_text(&command, ".apikey create key on graph reads ");
+    buffer_text(&command, text);
+    Status status = buffer_status(&command);
+    if (status == ENTAIL_OK) status = program_parse(memory, buffer_bytes(&command), NULL, &program);
+    buffer_free(&command);
+    TRY(status);
+    Patterns *patterns = ARENA_NEW(&program->arena, Patterns);
+    const char *copy = arena_text(&program->arena, bytes_of(text));
+    bool sound = program->error_count == 0 && program->count == 1;
+    if (!sound || patterns == NULL || copy == NULL) {
+        program_free(program);
+        return sound ? ENTAIL_NO_MEMORY : ENTAIL_CORRUPT;
+    }
+    *patterns = (Patterns){program, copy, program->statements->body, program->statements->body_count};
+    *out = patterns;
+    return ENTAIL_OK;
+}
+
+/* By way of the stored text, so that a key means the same before a restart and after. */
+Status patterns_of_command(Memory *memory, const Statement *command, Patterns **out) {
+    Buffer text = buffer_make(memory);
+    for (uint32_t i = 0; i < command->body_count; i++) {
+        if (i > 0) buffer_text(&text, ", ");
+        unparse_literal(&text, command, &command->body[i]);
+    }
+    buffer_byte(&text, '\0');
+    Status status = text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, out);
+    buffer_free(&text);
+    return status;
+}
+
+void patterns_free(Patterns *patterns) {
+    if (patterns != NULL) program_free(patterns->program);
+}
+
+const char *patterns_text(const Patterns *patterns) { return patterns->text; }
+
+/* Not even 1 and 1.0 are: near 2^53, a float finds ints that an equal int does not. */
+static bool is_same_constant(Datum a, Datum b) {
+    if (a.type != b.type) return false;
+    switch (a.type) {
+    case TYPE_BOOL: return a.truth == b.truth;
+    case TYPE_INT: return a.integer == b.integer;
+    case TYPE_FLOAT:
+        return isnan(a.real) ? isnan(b.real) : a.real == b.real && !signbit(a.real) == !signbit(b.real);
+    default: return bytes_equal(datum_content(a), datum_content(b));
+    }
+}
+
+static bool covers(const Atom *pattern, const Atom *atom) {
+    if (pattern->term_count != atom->term_count || strcmp(pattern->relation, atom->relation) != 0)
+        return false;
+    for (uint32_t i = 0; i < atom->term_count; i++) {
+        const Term *fixed = &pattern->terms[i], *term = &atom->terms[i];
+        if (fixed->kind == TERM_WILDCARD) continue;
+        if (term->kind != TERM_CONSTANT || !is_same_constant(fixed->constant, term->constant)) return false;
+    }
+    return true;
+}
+
+static bool may_use(const Patterns *patterns, const Literal *literal) {
+    switch (literal->kind) {
+    case LITERAL_ATOM:
+    case LITERAL_NEGATION:
+        for (uint32_t i = 0; i < patterns->count; i++)
+            if (covers(&patterns->items[i].atom, &literal->atom)) return true;
+        return false;
+    case LITERAL_COMPARISON:
+    case LITERAL_FILTER:
+    case LITERAL_NEGATED_FILTER: return true;
+    default: return false;
+    }
+}
+
+Status patterns_check_query(const Patterns *patterns, const Statement *query, Error *err) {
+    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
+        if (may_use(patterns, literal)) continue;
+        return error_set(err, ENTAIL_ACCESS_DENIED,
+                         "Permission denied: the atom at line %u, column %u must fit one of this key's "
+                         "patterns, with its constants written out: %s",
+                         literal->place.line, literal->place.column, patterns->text);
+    }
+    return ENTAIL_OK;
+}
+
+Status patterns_check_program(const Patterns *patterns, const Program *program, Error *err) {
+    for (const Statement *statement = program->statements; statement < program->statements + program->count;
+         statement++) {
+        switch (statement->kind) {
+        case STATEMENT_QUERY: TRY(patterns_check_query(patterns, statement, err)); break;
+        case COMMAND_SUBSCRIBE: TRY(patterns_check_query(patterns, statement->inner, err)); break;
+        case COMMAND_UNSUBSCRIBE: break;
+        default:
+            return error_set(err, ENTAIL_ACCESS_DENIED,
+                             "Permission denied: this key may only query and subscribe, and line %u does "
+                             "neither.",
+                             statement->place.line);
+        }
+    }
+    return ENTAIL_OK;
+}
