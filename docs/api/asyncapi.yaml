@@ -575,7 +575,7 @@ components:
       maxItems: 1024
     Parameter:
       anyOf:
-      - type: [number, string, boolean]
+      - type: [number, string, boolean, 'null']
       - type: array
         items: {type: number}
       - type: object

@@ -1,6 +1,7 @@
 #include "builtin/call.h"
 
 #include "builtin/family.h"
+#include "builtin/regex.h"
 
 double builtin_number(Datum datum) {
     switch (datum.type) {
@@ -12,12 +13,16 @@ double builtin_number(Datum datum) {
 }
 
 Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out) {
-    ASSERT(function != FUNCTION_TIME_NOW && count == function_argument_count(function));
+    ASSERT(function != FUNCTION_TIME_NOW && count >= function_least_arguments(function));
     buffer_clear(scratch);
     if (function < FUNCTION_LEN)
         *out = call_math(function, arguments);
+    else if (function < FUNCTION_STARTS_WITH)
+        *out = call_string(function, arguments, count, scratch);
+    else if (function < FUNCTION_IS_NULL)
+        *out = call_text(function, arguments, scratch);
     else if (function < FUNCTION_TIME_NOW)
-        *out = call_string(function, arguments, scratch);
+        *out = call_convert(function, arguments, count, scratch);
     else if (function < FUNCTION_EUCLIDEAN)
         *out = call_time(function, arguments);
     else if (function < FUNCTION_QUANTIZE_LINEAR)
@@ -27,4 +32,9 @@ Status builtin_call(Function function, const Datum *arguments, size_t count, Buf
     else
         *out = call_lsh(function, arguments, scratch);
     return buffer_status(scratch);
+}
+
+uint64_t builtin_extra_work(Function function, const Datum *arguments) {
+    if (function != FUNCTION_REGEX_MATCH) return 0;
+    return regex_work(datum_content(arguments[1]), datum_content(arguments[0]).length);
 }

@@ -7,11 +7,17 @@
 #include "builtin/call.h"
 
 Datum call_math(Function function, const Datum *arguments);
-Datum call_string(Function function, const Datum *arguments, Buffer *scratch);
+Datum call_string(Function function, const Datum *arguments, size_t count, Buffer *scratch);
+Datum call_text(Function function, const Datum *arguments, Buffer *scratch);
+Datum call_convert(Function function, const Datum *arguments, size_t count, Buffer *scratch);
 Datum call_time(Function function, const Datum *arguments);
 Datum call_vector(Function function, const Datum *arguments, Buffer *scratch);
 Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch);
 Datum call_lsh(Function function, const Datum *arguments, Buffer *scratch);
+
+Datum compare_versions(Bytes first, Bytes second);
+Datum parse_time(Bytes text);
+Datum format_time(int64_t time, Buffer *scratch);
 
 /* Cut toward zero and clamped; NaN gives 0. */
 int64_t clamp_to_int(double real);

@@ -86,7 +86,7 @@ static bool append_as_text(Buffer *out, Datum value) {
     return out->length <= RESULT_BYTES_MAX;
 }
 
-Datum call_string(Function function, const Datum *arguments, Buffer *scratch) {
+Datum call_string(Function function, const Datum *arguments, size_t count, Buffer *scratch) {
     if (function != FUNCTION_CONCAT && arguments[0].type != TYPE_STRING) return datum_null();
     bool has_result = true;
     switch (function) {
@@ -100,8 +100,7 @@ Datum call_string(Function function, const Datum *arguments, Buffer *scratch) {
                      replace_all(scratch, arguments[0].text, arguments[1].text, arguments[2].text);
         break;
     default:
-        for (uint32_t i = 0; has_result && i < function_argument_count(function); i++)
-            has_result = append_as_text(scratch, arguments[i]);
+        for (size_t i = 0; has_result && i < count; i++) has_result = append_as_text(scratch, arguments[i]);
     }
     return has_result ? datum_string(buffer_bytes(scratch)) : datum_null();
 }

@@ -51,6 +51,7 @@ Status scope_check_schema(const Scope *scope, const Statement *schema, Error *er
 }
 
 static bool column_takes(const Column *column, Datum value) {
+    if (value.type == TYPE_NULL && column->nullable) return true;
     switch (column->type) {
     case COLUMN_INT:
     case COLUMN_TIMESTAMP: return value.type == TYPE_INT;
@@ -70,9 +71,10 @@ Status schema_check_value(const Statement *schema, size_t row, uint32_t column, 
     char length[40] = "";
     if (row != 0) (void)snprintf(place, sizeof place, " in row %zu", row);
     if (value.type == TYPE_VECTOR) (void)snprintf(length, sizeof length, "(%zu)", value.vector.count);
-    return error_set(err, ENTAIL_VALIDATION, "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s",
-                     schema->name, schema->columns[column].name, schema->columns[column].type_text,
-                     type_name(value.type), length, place);
+    return error_set(
+        err, ENTAIL_VALIDATION, "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s%s",
+        schema->name, schema->columns[column].name, schema->columns[column].type_text, type_name(value.type),
+        length, place, value.type == TYPE_NULL ? ". To allow it, end the column's type with '?'" : "");
 }
 
 /* Calls `test` on each clause in scope until it holds. */

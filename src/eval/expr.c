@@ -50,17 +50,31 @@ static Datum negative_of(Value value) {
     return value_is_int(value) ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, int_of(value)) : datum_null();
 }
 
-static Status call(Work *work, const Expr *expr, const Value *operands, Value *out) {
-    Datum arguments[FUNCTION_ARGUMENTS_MAX];
+static Status call_with(Work *work, const Expr *expr, const Value *variables, Datum *arguments, Value *out) {
     Datum result;
     size_t bytes = 0;
     for (uint32_t i = 0; i < expr->operand_count; i++) {
-        arguments[i] = value_datum(operands[i]);
+        Value operand = 0;
+        TRY(expr_value(work, &expr->operands[i], variables, &operand));
+        arguments[i] = value_datum(operand);
         bytes += datum_content(arguments[i]).length;
     }
+    /* Paid first, so that a dear call never starts on a thread that cannot afford it. */
+    TRY(work_spend(work, builtin_extra_work(expr->function, arguments) / BYTES_PER_STEP));
     TRY(builtin_call(expr->function, arguments, expr->operand_count, &work->text, &result));
     TRY(work_intern(work, result, out));
     return work_spend(work, 1 + (bytes + datum_content(result).length) / BYTES_PER_STEP);
+}
+
+static Status call(Work *work, const Expr *expr, const Value *variables, Value *out) {
+    Datum few[FUNCTION_ARGUMENTS_MAX];
+    if (expr->operand_count <= COUNT_OF(few)) return call_with(work, expr, variables, few, out);
+    size_t size = expr->operand_count * sizeof(Datum);
+    Datum *many = memory_alloc(work->scratch, size);
+    TRY_ALLOC(many);
+    Status status = call_with(work, expr, variables, many, out);
+    memory_free(work->scratch, many, size);
+    return status == ENTAIL_OK ? work_spend(work, expr->operand_count) : status;
 }
 
 Status value_as_sent(Work *work, Value value, Value *out) {
@@ -81,7 +95,9 @@ Status value_as_sent(Work *work, Value value, Value *out) {
 }
 
 Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out) {
-    Value operands[FUNCTION_ARGUMENTS_MAX] = {0};
+    if (expr->kind == EXPR_CALL) return call(work, expr, variables, out);
+    Value operands[2] = {0};
+    ASSERT(expr->operand_count <= COUNT_OF(operands));
     for (uint32_t i = 0; i < expr->operand_count; i++)
         TRY(expr_value(work, &expr->operands[i], variables, &operands[i]));
     switch (expr->kind) {
@@ -89,8 +105,7 @@ Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value 
         return work_intern(work, arithmetic_of(expr->arithmetic, operands[0], operands[1]), out);
     case EXPR_NEGATE: return work_intern(work, negative_of(operands[0]), out);
     case EXPR_AS_NUMBER: *out = value_of_float(builtin_number(value_datum(operands[0]))); return ENTAIL_OK;
-    case EXPR_AS_SENT: return value_as_sent(work, operands[0], out);
-    default: return call(work, expr, operands, out);
+    default: return value_as_sent(work, operands[0], out);
     }
 }
 

@@ -97,6 +97,7 @@ typedef enum {
 typedef struct {
     const char *name;
     ColumnType type;
+    bool nullable;
     uint32_t dimension;    /* Of a vector; 0 is any. */
     const char *type_text; /* As listings show it; parses back to the same type. */
 } Column;

@@ -4,7 +4,22 @@
 
 #include <stdint.h>
 
-#include "base/bytes.h"
+#include "value/datum.h"
+
+/* A bit for each ValueType. */
+typedef uint8_t TypeSet;
+
+enum {
+    TYPES_NULL = 1 << TYPE_NULL,
+    TYPES_BOOL = 1 << TYPE_BOOL,
+    TYPES_INT = 1 << TYPE_INT,
+    TYPES_FLOAT = 1 << TYPE_FLOAT,
+    TYPES_STRING = 1 << TYPE_STRING,
+    TYPES_VECTOR = 1 << TYPE_VECTOR,
+    TYPES_QVECTOR = 1 << TYPE_QVECTOR,
+    TYPES_NUMBER = TYPES_INT | TYPES_FLOAT,
+    TYPES_ALL = 2 * TYPES_QVECTOR - 1,
+};
 
 /* Each family is one unbroken range. The numbers are never stored. */
 typedef enum {
@@ -33,6 +48,22 @@ typedef enum {
     FUNCTION_SUBSTR,
     FUNCTION_REPLACE,
     FUNCTION_CONCAT,
+
+    FUNCTION_STARTS_WITH,
+    FUNCTION_ENDS_WITH,
+    FUNCTION_CONTAINS,
+    FUNCTION_REGEX_MATCH,
+    FUNCTION_SPLIT_PART,
+    FUNCTION_SEMVER_CMP,
+
+    FUNCTION_IS_NULL,
+    FUNCTION_COALESCE,
+    FUNCTION_PARSE_INT,
+    FUNCTION_PARSE_FLOAT,
+    FUNCTION_PARSE_TIME,
+    FUNCTION_FORMAT_TIME,
+    FUNCTION_ROUND,
+    FUNCTION_TO_STRING,
 
     FUNCTION_TIME_NOW,
     FUNCTION_TIME_DIFF,
@@ -75,8 +106,8 @@ typedef enum {
 } Function;
 
 enum {
-    FUNCTION_ARGUMENTS_MAX = 4,
-    LSH_PROBES_MAX = 39774, /* A bucket of 62 bits, and all that are up to three flips from it. */
+    FUNCTION_ARGUMENTS_MAX = 4, /* Of a function that does not take any number. */
+    LSH_PROBES_MAX = 39774,     /* A bucket of 62 bits, and all that are up to three flips from it. */
 };
 
 typedef enum {
@@ -113,9 +144,10 @@ bool function_find(Bytes name, Function *out);
 bool aggregate_find(Bytes name, AggregateKind *out);
 
 const char *function_name(Function function);
-uint32_t function_argument_count(Function function);
-/* Such a function may stand by itself in a body, as a filter. */
-bool function_gives_bool(Function function);
+uint32_t function_least_arguments(Function function);
+uint32_t function_most_arguments(Function function);
+/* Besides null, which almost any may give. */
+TypeSet function_gives(Function function);
 
 const char *aggregate_name(AggregateKind kind);
 const char *comparison_symbol(Comparison comparison);

@@ -1,72 +1,10 @@
-/* Numbers, strings, bools, vectors and parameters. */
+/* Numbers, strings, bools, null, vectors and parameters. */
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <utf8proc.h>
 
+#include "lang/number.h"
 #include "lang/parser.h"
 #include "lang/suggest.h"
-
-enum {
-    DECISIVE_DIGITS = 768, /* Past these, all that can matter to a double is whether any digit is not zero. */
-    EXACT_DIGITS = 15,
-    EXACT_POWER = 22,
-};
-
-static int64_t read_exponent(const char *at, const char *end) {
-    bool negative = *at == '-';
-    int64_t exponent = 0;
-    for (; at < end; at++)
-        if (is_digit(*at) && exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
-    return negative ? -exponent : exponent;
-}
-
-/* strtod gets the digits with no point among them, so that the locale has no say. */
-static double read_float(Bytes text) {
-    char digits[DECISIVE_DIGITS + 32];
-    size_t count = 0;
-    int64_t exponent = 0;
-    bool in_fraction = false;
-    const char *at = text.data;
-    for (; at < text_end(text) && *at != 'e' && *at != 'E'; at++) {
-        if (*at == '.') {
-            in_fraction = true;
-            continue;
-        }
-        exponent -= in_fraction;
-        if (count > DECISIVE_DIGITS) {
-            exponent++;
-            if (*at != '0') digits[DECISIVE_DIGITS] = '1';
-        } else if (count > 0 || *at != '0') {
-            digits[count++] = *at;
-        }
-    }
-    if (count == 0) return 0;
-    if (at < text_end(text)) exponent += read_exponent(at + 1, text_end(text));
-
-    if (count <= EXACT_DIGITS && exponent >= -EXACT_POWER && exponent <= EXACT_POWER) {
-        /* Both are exact, so the one operation rounds correctly. */
-        double whole = 0;
-        double scale = 1;
-        for (size_t i = 0; i < count; i++) whole = whole * 10 + (digits[i] - '0');
-        for (int64_t i = llabs(exponent); i > 0; i--) scale *= 10;
-        return exponent < 0 ? whole / scale : whole * scale;
-    }
-    (void)snprintf(digits + count, sizeof digits - count, "e%lld", (long long)exponent);
-    return strtod(digits, NULL);
-}
-
-static bool read_int(Bytes text, bool negative, int64_t *out) {
-    int64_t value = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        int digit = text.data[i] - '0';
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, negative ? -digit : digit, &value))
-            return false;
-    }
-    *out = value;
-    return true;
-}
 
 Status parse_number(Parser *parser, Datum *out) {
     bool negative = consume(parser, TOKEN_MINUS);
@@ -194,8 +132,7 @@ static bool has_literal(Datum value) {
     if (value.type == TYPE_VECTOR)
         for (size_t i = 0; i < value.vector.count; i++)
             if (!isfinite(value.vector.items[i])) return false;
-    return value.type != TYPE_NULL && value.type != TYPE_QVECTOR &&
-           (value.type != TYPE_FLOAT || isfinite(value.real));
+    return value.type != TYPE_QVECTOR && (value.type != TYPE_FLOAT || isfinite(value.real));
 }
 
 static Status parse_parameter(Parser *parser, Datum *out) {
@@ -250,7 +187,7 @@ bool starts_constant(const Parser *parser) {
     case TOKEN_PARAMETER:
     case TOKEN_OPEN_SQUARE: return true;
     case TOKEN_MINUS: return token_is_number(peek(parser));
-    default: return current_is(parser, "true") || current_is(parser, "false");
+    default: return current_is(parser, "true") || current_is(parser, "false") || current_is(parser, "null");
     }
 }
 
@@ -260,7 +197,7 @@ Status parse_constant(Parser *parser, Datum *out) {
     case TOKEN_PARAMETER: return parse_parameter(parser, out);
     case TOKEN_OPEN_SQUARE: return parse_vector(parser, out);
     case TOKEN_NAME:
-        *out = datum_bool(current_is(parser, "true"));
+        *out = current_is(parser, "null") ? datum_null() : datum_bool(current_is(parser, "true"));
         advance(parser);
         return ENTAIL_OK;
     default: return parse_number(parser, out);

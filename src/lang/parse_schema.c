@@ -111,7 +111,10 @@ static Status parse_type(Parser *parser, uint32_t depth, Column *out) {
                       (current(parser) == TOKEN_OPEN_PAREN &&
                        (token_is_number(peek(parser)) || peek(parser) == TOKEN_MINUS));
     if (out->type == COLUMN_VECTOR && has_length) TRY(parse_dimension(parser, out));
-    return current(parser) == TOKEN_OPEN_PAREN ? skip_refinement(parser, depth) : ENTAIL_OK;
+    if (current(parser) == TOKEN_OPEN_PAREN) TRY(skip_refinement(parser, depth));
+    out->nullable = consume(parser, TOKEN_QUESTION);
+    if (out->nullable) TRY_ALLOC(out->type_text = arena_printf(parser->arena, "%s?", out->type_text));
+    return ENTAIL_OK;
 }
 
 /* "(" column { "," column } ")" */

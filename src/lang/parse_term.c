@@ -62,9 +62,6 @@ Status fail_bare_word(Parser *parser) {
     AggregateKind kind;
     if (peek(parser) == TOKEN_LESS && aggregate_find(word, &kind))
         return fail_misplaced_aggregate(parser, kind);
-    if (current_is(parser, "null"))
-        return parser_fail(parser, here(parser),
-                           "null has no literal: it is only what a failed computation gives");
     return parser_fail(
         parser, here(parser), "'%.*s' is a bare word: write \"%.*s\" for a string, or %c%.*s for a variable",
         BYTES_ARG(word), BYTES_ARG(word), word.data[0] - 'a' + 'A', (int)word.length - 1, word.data + 1);
@@ -126,10 +123,13 @@ static Status parse_call(Parser *parser, Term *out) {
         TRY(push_operand(parser, parse_expression, &tallest));
     }
     TRY(adopt_operands(parser, out, mark, tallest));
-    uint32_t wanted = function_argument_count(out->function);
-    if (out->operand_count == wanted) return ENTAIL_OK;
-    return parser_fail(parser, start, "Function '%s' requires %u argument(s), but %u provided",
-                       function_name(out->function), wanted, out->operand_count);
+    uint32_t least = function_least_arguments(out->function);
+    uint32_t most = function_most_arguments(out->function);
+    if (out->operand_count >= least && out->operand_count <= most) return ENTAIL_OK;
+    bool too_few = out->operand_count < least;
+    const char *bound = least == most ? "" : too_few ? "at least " : "at most ";
+    return parser_fail(parser, start, "Function '%s' requires %s%u argument(s), but %u provided",
+                       function_name(out->function), bound, too_few ? least : most, out->operand_count);
 }
 
 /* Brackets add no height. They are counted apart, so that the printed form of a term, which has at most one

@@ -38,9 +38,8 @@ static const char *name_of_term(Arena *arena, const Statement *query, const Term
     if (term->kind == TERM_VARIABLE) return arena_text(arena, bytes_of(query->variables[term->variable]));
     Buffer text = buffer_make(arena->memory);
     Datum name = datum_null();
-    if (term->kind == TERM_CONSTANT) { /* A constant is named as `concat` writes it. */
-        Datum parts[] = {term->constant, datum_string(bytes_of("")), datum_string(bytes_of(""))};
-        text.failed = builtin_call(FUNCTION_CONCAT, parts, COUNT_OF(parts), &text, &name) != ENTAIL_OK;
+    if (term->kind == TERM_CONSTANT && term->constant.type != TYPE_NULL) { /* As `concat` writes it. */
+        text.failed = builtin_call(FUNCTION_CONCAT, &term->constant, 1, &text, &name) != ENTAIL_OK;
     } else {
         unparse_term(&text, query, term);
         name = datum_string(buffer_bytes(&text));

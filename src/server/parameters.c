@@ -114,7 +114,7 @@ static Status read_value(const Reader *reader, Bytes value, Datum *out) {
     case SHAPE_STRING: return read_string(reader, value, out);
     case SHAPE_ARRAY: return read_vector(reader, value, out);
     case SHAPE_OBJECT: return read_tagged(reader, value, out);
-    case SHAPE_NULL: return refuse(reader, "null is not a value");
+    case SHAPE_NULL: *out = datum_null(); return ENTAIL_OK;
     default: return refuse(reader, "it is not valid JSON");
     }
 }

@@ -155,6 +155,7 @@ def with_params(client, params, program="+v($p)\n?v(X)\n"):
         ('{"string": "12"}', "12"),
         ('{"bool": false}', False),
         ('{"vector": [2]}', [2.0]),
+        ("null", None),
     ],
 )
 def test_parameter_keeps_its_type_and_value(client, given, value):
@@ -163,7 +164,7 @@ def test_parameter_keeps_its_type_and_value(client, given, value):
 
 def test_malformed_parameter_is_refused_by_name(client):
     values = [
-        "null",
+        '{"int": null}',
         "9223372036854775808",
         "-9223372036854775809",
         "1e19",

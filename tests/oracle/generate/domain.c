@@ -21,11 +21,12 @@ const char *one_of(Generator *generator, const char *choices) {
 
 /* Values that are easily taken for one another, or that go wrong together, stand in one entry. */
 static const char *const KINDRED[] = {
-    "1|2|3",
+    "1|2|3|null",
     "2|2.0",
     "1|1.0|true|\"1\"",
     "0|0.0|-0.0",
-    "0|false|\"\"",
+    "0|false|\"\"|null",
+    "null|1|\"null\"",
     "-1|-2.5|2.5|10|9",
     "\"a\"|\"b\"|\"ab\"|\"é\"|\"a\\\"b\"",
     "true|false",

@@ -25,7 +25,10 @@ const char *draft_expression(Draft *draft) {
     static const char FORMS[] =
         "x + 1|x - 1|x + 1|x + y|x - y|x * y|x / y|x % 2|x % y|x * 1.0|x / 2|-(x)|x + @v|"
         "x * 1e308|x * 1e308 - y * 1e308|(x + y) * 2|abs(x)|floor(x)|to_int(x)|to_float(x)|"
-        "sign(x)|len(x)|sqrt(x)|max_val(x, 1)|min_val(x, 2.5)|time_add(x, 1)";
+        "sign(x)|len(x)|sqrt(x)|max_val(x, 1)|min_val(x, 2.5)|time_add(x, 1)|"
+        "is_null(x)|coalesce(x, y)|coalesce(x / y, null, x % 2, y, 0)|round(x / 2)|contains(x, "
+        "y)|starts_with(x, \"a\")|"
+        "ends_with(x, y)|to_string(round(x))|concat(is_null(x), 1, floor(y), \"-\", sign(x))";
     const char *x = draft_variable(draft, 'v');
     const char *y = draft_variable(draft, 'v');
     const char *form = one_of(draft->generator, FORMS);

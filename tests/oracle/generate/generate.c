@@ -209,7 +209,8 @@ static const char *commit(const Writer *writer) {
     if (dice < 196) return rule_change(generator);
     if (dice < 198) return bad_write(generator);
     return one_of(generator, ".clear prefix f|.clear prefix e|.clear prefix p|.rel drop f|.rel drop p1|"
-                             "+v(key: any, value: float)|+v(key: any, value: any)|+f(from: int, to: any)");
+                             "+v(key: any, value: float)|+v(key: any, value: float?)|+v(key: any, value: "
+                             "any)|+f(from: int, to: any)");
 }
 
 static const char *watched_query(Writer *writer, const Subject *subject) {

@@ -4,6 +4,7 @@
 #include "model/query.h"
 
 static bool column_takes(const Column *column, Cell cell) {
+    if (cell.type == TYPE_NULL && column->nullable) return true;
     switch (column->type) {
     case COLUMN_INT:
     case COLUMN_TIMESTAMP: return cell.type == TYPE_INT;

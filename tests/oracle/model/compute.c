@@ -4,6 +4,8 @@
 
 __extension__ typedef __int128 Int128;
 
+enum { ARGUMENTS_MAX = 16 };
+
 static Cell int_or_null(Int128 exact) {
     return exact < INT64_MIN || exact > INT64_MAX ? cell_null() : cell_int((int64_t)exact);
 }
@@ -61,6 +63,24 @@ static Cell concatenated(Context *context, const Cell *parts, uint32_t count) {
     return cell_of(datum_string(bytes_of(text.data)));
 }
 
+static Cell first_known(const Cell *choices, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (choices[i].type != TYPE_NULL) return choices[i];
+    return cell_null();
+}
+
+static Cell holds_text(Function function, Cell whole, Cell part) {
+    if (whole.type != TYPE_STRING || part.type != TYPE_STRING) return cell_null();
+    size_t length = part.content->length;
+    for (size_t at = 0; at + length <= whole.content->length; at++) {
+        bool placed = function == FUNCTION_CONTAINS ||
+                      at == (function == FUNCTION_STARTS_WITH ? 0 : whole.content->length - length);
+        if (placed && bytes_equal((Bytes){whole.content->data + at, length}, *part.content))
+            return cell_bool(true);
+    }
+    return cell_bool(false);
+}
+
 static Cell time_call(Function function, const Cell *arguments, uint32_t count) {
     long double t[FUNCTION_ARGUMENTS_MAX] = {0};
     for (uint32_t i = 0; i < count; i++) {
@@ -78,7 +98,11 @@ static Cell time_call(Function function, const Cell *arguments, uint32_t count) 
 }
 
 static Cell call(Context *context, const Term *term, const Cell *slots) {
-    Cell arguments[FUNCTION_ARGUMENTS_MAX] = {{0}};
+    Cell arguments[ARGUMENTS_MAX] = {{0}};
+    if (term->operand_count > ARGUMENTS_MAX) {
+        context_give_up(context, "so many arguments");
+        return cell_null();
+    }
     for (uint32_t i = 0; i < term->operand_count; i++)
         arguments[i] = compute(context, &term->operands[i], slots);
     Cell a = arguments[0];
@@ -97,6 +121,16 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     case FUNCTION_MAX_VAL: return extreme(context, a, arguments[1], false);
     case FUNCTION_LEN: return a.type == TYPE_STRING ? cell_int((int64_t)a.content->length) : cell_null();
     case FUNCTION_CONCAT: return concatenated(context, arguments, term->operand_count);
+    case FUNCTION_IS_NULL: return cell_bool(a.type == TYPE_NULL);
+    case FUNCTION_COALESCE: return first_known(arguments, term->operand_count);
+    case FUNCTION_STARTS_WITH:
+    case FUNCTION_ENDS_WITH:
+    case FUNCTION_CONTAINS: return holds_text(term->function, a, arguments[1]);
+    case FUNCTION_TO_STRING:
+        return a.type == TYPE_NULL || a.type == TYPE_STRING ? a : concatenated(context, arguments, 1);
+    case FUNCTION_ROUND:
+        if (term->operand_count > 1) context_give_up(context, "rounding to places");
+        return cell_is_number(a) && isfinite(x) ? rounded(a, round) : cell_null();
     case FUNCTION_TIME_ADD:
     case FUNCTION_TIME_SUB:
     case FUNCTION_TIME_DIFF:

@@ -1,7 +1,10 @@
 #include "builtin/call.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <time.h>
 
+#include "builtin/regex.h"
 #include "support/failing_memory.h"
 #include "support/parse_fixture.h"
 #include "value/print.h"
@@ -132,6 +135,93 @@ static const struct {
     {"lsh_bucket([1, 2, 3], 4, 42)", "1611170160950"},
     {"lsh_bucket([4, 5, 6], 4, 42)", "2153476890934"},
     {"lsh_bucket([], 0, 4)", "0"},
+    {"starts_with(\"order-17\", \"order\")", "true"},
+    {"starts_with(\"or\", \"order\")", "false"},
+    {"starts_with(17, \"1\")", "null"},
+    {"ends_with(\"a.pdf\", \".pdf\")", "true"},
+    {"ends_with(\"\", \"\")", "true"},
+    {"ends_with(\"a.pdf\", \".PDF\")", "false"},
+    {"contains(\"straße\", \"aß\")", "true"},
+    {"contains(\"\", \"a\")", "false"},
+    {"regex_match(\"A-17\", \"^[A-Z]-\\d+$\")", "true"},
+    {"regex_match(\"xA-17\", \"^[A-Z]-\\d+$\")", "false"},
+    {"regex_match(\"ÉTÉ\", \"(?i)^é.é$\")", "true"},
+    {"regex_match(\"\", \"\")", "true"},
+    {"regex_match(\"a\\u0000b\", \"b$\")", "true"},
+    {"regex_match(\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!\", \"^(a+)+$\")",
+     "false"},
+    {"regex_match(\"a\", \"(\")", "null"},
+    {"regex_match(\"aa\", \"(a)\\1\")", "null"},
+    {"regex_match(\"a\", \"\\pL{1000}\")", "null"},
+    {"split_part(\"a/b/c\", \"/\", 2)", "\"b\""},
+    {"split_part(\"a::b::\", \"::\", 3)", "\"\""},
+    {"split_part(\"a/b/c\", \"/\", -1)", "\"c\""},
+    {"split_part(\"a/b/c\", \"/\", -3)", "\"a\""},
+    {"split_part(\"a/b/c\", \"/\", -4)", "\"\""},
+    {"split_part(\"a/b/c\", \"/\", 4)", "\"\""},
+    {"split_part(\"a/b/c\", \"/\", -9223372036854775808)", "\"\""},
+    {"split_part(\"abc\", \"\", 1)", "\"abc\""},
+    {"split_part(\"a/b\", \"/\", 0)", "null"},
+    {"semver_cmp(\"1.9.0\", \"1.10.0\")", "-1"},
+    {"semver_cmp(\"v1.2\", \"1.2.0+build.5\")", "0"},
+    {"semver_cmp(\"1.2.3.1\", \"1.2.3\")", "1"},
+    {"semver_cmp(\"1.0.0-alpha\", \"1.0.0-alpha.1\")", "-1"},
+    {"semver_cmp(\"1.0.0-alpha.1\", \"1.0.0-alpha.beta\")", "-1"},
+    {"semver_cmp(\"1.0.0-beta.11\", \"1.0.0-beta.2\")", "1"},
+    {"semver_cmp(\"1.0.0-rc.1\", \"1.0.0\")", "-1"},
+    {"semver_cmp(\"1.99999999999999999999\", \"1.099999999999999999998\")", "1"},
+    {"semver_cmp(\"1.x\", \"1.0\")", "null"},
+    {"semver_cmp(\"1.0.0-\", \"1.0\")", "null"},
+    {"is_null(null)", "true"},
+    {"is_null(\"\")", "false"},
+    {"coalesce(null, null, 0, 1)", "0"},
+    {"coalesce(null)", "null"},
+    {"concat(1)", "\"1\""},
+    {"concat(\"a\", null, 2.0, true)", "\"aNULL2true\""},
+    {"parse_int(\" -42\\n\")", "-42"},
+    {"parse_int(\"-9223372036854775808\")", "-9223372036854775808"},
+    {"parse_int(\"9223372036854775808\")", "null"},
+    {"parse_int(\"4.0\")", "null"},
+    {"parse_int(\"-\")", "null"},
+    {"parse_int(7)", "7"},
+    {"parse_float(\"+.5e1\")", "5.0"},
+    {"parse_float(\"19.\")", "19.0"},
+    {"parse_float(\"1e999\")", "null"},
+    {"parse_float(\"1,5\")", "null"},
+    {"parse_float(\"nan\")", "null"},
+    {"parse_float(\"1e\")", "null"},
+    {"parse_float(7)", "7.0"},
+    {"parse_time(\"1970-01-02\")", "86400000"},
+    {"parse_time(\"2024-02-29T12:30:15.1239Z\")", "1709209815123"},
+    {"parse_time(\"2024-02-29 14:30:15,1+02:00\")", "1709209815100"},
+    {"parse_time(\"20240229T0700-0530\")", "1709209800000"},
+    {"parse_time(\"2024-02-29 12:30:00 +0000\")", "1709209800000"},
+    {"parse_time(\"2016-12-31T23:59:60Z\")", "1483228800000"},
+    {"parse_time(\"2016-12-31T24:00\")", "1483228800000"},
+    {"parse_time(\"2016-12-31T24:01\")", "null"},
+    {"parse_time(\"2023-02-29\")", "null"},
+    {"parse_time(\"2024-0229\")", "null"},
+    {"parse_time(\"2024-02-29T12:30:Z\")", "null"},
+    {"parse_time(\"29/02/2024\")", "null"},
+    {"format_time(-1)", "\"1969-12-31T23:59:59.999Z\""},
+    {"format_time(parse_time(\"0000-01-01\"))", "\"0000-01-01T00:00:00.000Z\""},
+    {"format_time(253402300799999)", "\"9999-12-31T23:59:59.999Z\""},
+    {"format_time(253402300800000)", "null"},
+    {"round(2.5)", "3"},
+    {"round(-2.5)", "-3"},
+    {"round(0.49999999999999994)", "0"},
+    {"round(2.675, 2)", "2.68"},
+    {"round(-99.995, 2)", "-100.0"},
+    {"round(9.5, 0)", "10.0"},
+    {"round(-0.001, 2)", "0.0"},
+    {"round(0.1, 9223372036854775807)", "0.1"},
+    {"round(1e300, 2)", "1e300"},
+    {"round(7, 2)", "7"},
+    {"round(1.5, -1)", "null"},
+    {"round(\"1.5\")", "null"},
+    {"to_string(2.50)", "\"2.5\""},
+    {"to_string([1, 0.5])", "\"[1.0, 0.5]\""},
+    {"to_string(null)", "null"},
     {"lsh_bucket([1], 0, -1)", "null"},
     {"lsh_probes(0, 3, 99)", "[0.0, 1.0, 2.0, 4.0, 3.0, 5.0, 6.0, 7.0]"},
     {"lsh_probes(5, 4, 0)", "[]"},
@@ -194,8 +284,10 @@ static void test_every_function_gives_its_documented_values(void **state) {
 
 static Datum call(Function function, const Datum *arguments) {
     Datum result;
-    assert_int_equal(
-        builtin_call(function, arguments, function_argument_count(function), &test_text, &result), ENTAIL_OK);
+    assert_int_equal(builtin_call(function, arguments,
+                                  function == FUNCTION_CONCAT ? 3 : function_least_arguments(function),
+                                  &test_text, &result),
+                     ENTAIL_OK);
     return result;
 }
 
@@ -220,8 +312,7 @@ static void test_no_arguments_make_a_function_fail(void **state) {
             for (size_t i = 0; i < COUNT_OF(arguments); i++)
                 arguments[i] = values[random_below(&seed, COUNT_OF(values))];
             Datum result = call(function, arguments);
-            assert_true(result.type == TYPE_NULL ||
-                        (result.type == TYPE_BOOL) == function_gives_bool(function));
+            assert_true(result.type == TYPE_NULL || (function_gives(function) >> result.type & 1));
         }
     }
 }
@@ -261,11 +352,47 @@ static void test_results_and_dimensions_have_limits(void **state) {
         TYPE_NULL);
 }
 
+static void test_times_agree_with_the_c_library_and_read_back(void **state) {
+    (void)state;
+    uint64_t seed = 5;
+    for (int round = 0; round < 20000; round++) {
+        time_t seconds =
+            (time_t)random_below(&seed, 3000000) * 86400 + (time_t)random_below(&seed, 86400) - 30000000000;
+        struct tm parts;
+        char wanted[40];
+        assert_true(strftime(wanted, sizeof wanted, "%FT%T.000Z", gmtime_r(&seconds, &parts)) > 0);
+        assert_true(bytes_equal(call(FUNCTION_FORMAT_TIME, (Datum[]){datum_int(seconds * 1000)}).text,
+                                bytes_of(wanted)));
+        assert_int_equal(call(FUNCTION_PARSE_TIME, (Datum[]){datum_string(bytes_of(wanted))}).integer,
+                         seconds * 1000);
+    }
+}
+
+static void test_patterns_outlast_the_cache_and_have_limits(void **state) {
+    (void)state;
+    for (int i = 0; i < 2 * (REGEX_CACHED_MAX + 9); i++) {
+        char pattern[16];
+        (void)snprintf(pattern, sizeof pattern, "^%d$", i % (REGEX_CACHED_MAX + 9));
+        assert_int_equal(regex_search(bytes_of(pattern), bytes_of("7")) == REGEX_MATCHES,
+                         strcmp(pattern, "^7$") == 0);
+    }
+    static char letters[1 << 20];
+    memset(letters, 'a', sizeof letters);
+    Bytes text = {letters, sizeof letters};
+    assert_int_equal(regex_search(bytes_of("(a|aa)*b"), text), REGEX_MISSES);
+    assert_int_equal(regex_search(bytes_of("a{1000}b"), text), REGEX_REFUSED);
+    assert_int_equal(regex_search((Bytes){letters, REGEX_PATTERN_BYTES_MAX + 1}, bytes_of("")),
+                     REGEX_REFUSED);
+    assert_in_range(regex_work(bytes_of("a{1000}b"), 1000), 1000000, 1100000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEXT_TEST(test_every_function_gives_its_documented_values),
         TEXT_TEST(test_no_arguments_make_a_function_fail),
         TEXT_TEST(test_vectors_sum_in_index_order_and_then_in_lanes),
+        TEXT_TEST(test_times_agree_with_the_c_library_and_read_back),
+        TEXT_TEST(test_patterns_outlast_the_cache_and_have_limits),
         TEXT_TEST(test_results_and_dimensions_have_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -225,7 +225,7 @@ static void test_parameters_are_values_and_never_syntax(void **state) {
         {".user password u $s", "A dot command cannot take a parameter"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) expect_parse_error(cases[i].text, &options, cases[i].error);
-    parameters[1].value = datum_null();
+    parameters[1].value = datum_float(__builtin_inf());
     expect_parse_error("+h(X) <- r(X, $s, $n)", &options, "$n does not fit here");
     parameters[0].value = datum_string(bytes_of("\xFF"));
     expect_parse_error("+r($s, $n)", &options, "$s is not valid UTF-8");

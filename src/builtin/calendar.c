@@ -1,0 +1,95 @@
+/* Times as ISO 8601 text, in the Gregorian calendar of the years 0 to 9999. The C library's calendar would
+ * consult the machine's time zone files for leap seconds. */
+#include "builtin/family.h"
+#include "builtin/reader.h"
+#include "builtin/unicode.h"
+#include "lang/number.h"
+
+enum {
+    SECOND_MS = 1000,
+    MINUTE_MS = 60 * SECOND_MS,
+    HOUR_MS = 60 * MINUTE_MS,
+    DAY_MS = 24 * HOUR_MS,
+    YEAR_MAX = 9999,
+};
+
+static int64_t days_in_month(int64_t year, int64_t month) {
+    static const int8_t DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    return DAYS[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+}
+
+/* From the start of the year 0. */
+static int64_t days_before_year(int64_t year) {
+    return year * 365 + (year + 3) / 4 - (year + 99) / 100 + (year + 399) / 400;
+}
+
+static bool take_field(Bytes *text, size_t width, int64_t least, int64_t most, int64_t *out) {
+    return leading_digits(*text) >= width && read_int(take_bytes(text, width), false, out) && *out >= least &&
+           *out <= most;
+}
+
+static bool take_date(Bytes *text, int64_t *days) {
+    int64_t year, month, day;
+    if (!take_field(text, 4, 0, YEAR_MAX, &year)) return false;
+    char separator = take_one_of(text, "-");
+    if (!take_field(text, 2, 1, 12, &month) || take_one_of(text, "-") != separator ||
+        !take_field(text, 2, 1, days_in_month(year, month), &day))
+        return false;
+    *days = days_before_year(year) - days_before_year(1970) + day - 1;
+    while (--month > 0) *days += days_in_month(year, month);
+    return true;
+}
+
+/* Whether another field of a time follows, with or without a colon. */
+static bool goes_on(Bytes *text) { return take_one_of(text, ":") || leading_digits(*text) > 0; }
+
+static bool take_time_of_day(Bytes *text, int64_t *ms) {
+    int64_t hour, minute, second = 0, fraction = 0;
+    if (!take_field(text, 2, 0, 24, &hour) || !goes_on(text) || !take_field(text, 2, 0, 59, &minute))
+        return false;
+    bool has_seconds = goes_on(text);
+    if (has_seconds && !take_field(text, 2, 0, 60, &second)) return false;
+    if (has_seconds && take_one_of(text, ".,")) {
+        Bytes digits = take_digits(text);
+        if (digits.length == 0) return false;
+        for (size_t i = 0; i < 3; i++)
+            fraction = fraction * 10 + (i < digits.length ? digits.data[i] - '0' : 0);
+    }
+    *ms = hour * HOUR_MS + minute * MINUTE_MS + second * SECOND_MS + fraction;
+    return hour < 24 || *ms == DAY_MS;
+}
+
+static bool take_offset(Bytes *text, int64_t *ms) {
+    int64_t hours, minutes = 0;
+    take_one_of(text, " ");
+    if (text->length == 0 || take_one_of(text, "Zz")) return true;
+    char sign = take_one_of(text, "+-");
+    if (sign == '\0' || !take_field(text, 2, 0, 23, &hours)) return false;
+    if (goes_on(text) && !take_field(text, 2, 0, 59, &minutes)) return false;
+    *ms = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS);
+    return true;
+}
+
+Datum parse_time(Bytes text) {
+    int64_t days, ms = 0, offset = 0;
+    text = unicode_trim(text);
+    if (!take_date(&text, &days)) return datum_null();
+    if (take_one_of(&text, "Tt ") && !(take_time_of_day(&text, &ms) && take_offset(&text, &offset)))
+        return datum_null();
+    return text.length == 0 ? datum_int(days * DAY_MS + ms - offset) : datum_null();
+}
+
+Datum format_time(int64_t time, Buffer *scratch) {
+    int64_t first = -days_before_year(1970) * DAY_MS;
+    if (time < first || time >= first + days_before_year(YEAR_MAX + 1) * DAY_MS) return datum_null();
+    int64_t days = (time - first) / DAY_MS;
+    int ms = (int)((time - first) % DAY_MS);
+    int64_t year = days / 366;
+    while (days_before_year(year + 1) <= days) year++;
+    days -= days_before_year(year);
+    int month = 1;
+    while (days >= days_in_month(year, month)) days -= days_in_month(year, month++);
+    buffer_printf(scratch, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", (int)year, month, (int)days + 1,
+                  ms / HOUR_MS, ms / MINUTE_MS % 60, ms / SECOND_MS % 60, ms % SECOND_MS);
+    return datum_string(buffer_bytes(scratch));
+}
