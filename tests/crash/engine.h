@@ -20,6 +20,7 @@ typedef struct {
     Sim *sim;
     Db *db; /* NULL unless open. */
     Settings settings;
+    unsigned expiry_attempts;
     atomic_uint_least64_t highest_revision; /* That a write was acknowledged with. */
 } Engine;
 

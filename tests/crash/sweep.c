@@ -36,7 +36,8 @@ static bool is_fitting(Fault fault, Status status) {
 static void check_failed_step(Trial *trial, Fault fault, Status status) {
     Engine *engine = &trial->engine;
     bool is_backup = trial->workload->steps[trial->next].kind == STEP_BACKUP;
-    if (!is_backup && !is_fitting(fault, status)) fail_at_step(trial, "fails in the wrong way", status);
+    bool has_reply = !is_backup && trial->workload->steps[trial->next].kind != STEP_EXPIRE;
+    if (has_reply && !is_fitting(fault, status)) fail_at_step(trial, "fails in the wrong way", status);
     if (fault != FAULT_DISK_FULL) sim_heal(engine->sim); /* Reads must work on a full disk. */
     if (engine->db != NULL) trial_check_live(trial);
     sim_heal(engine->sim);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "clock.h"
 #include "db/backup.h"
 #include "support/sim_disk.h"
 
@@ -43,6 +44,7 @@ static Status take_step(Trial *trial, const Step *step) {
     static const char *const queries[COUNT_OF(trial->watchers)] = WATCHED_QUERIES;
     switch (step->kind) {
     case STEP_OPEN: close_database(trial); return engine_open(&trial->engine, DATA_DIR, &trial->err);
+    case STEP_EXPIRE: return engine_expire(&trial->engine, step->time_ms, &trial->err);
     case STEP_WATCH:
         for (size_t i = 0; i < COUNT_OF(queries); i++)
             TRY(watcher_start(&trial->watchers[i], &trial->engine, queries[i], &trial->err));

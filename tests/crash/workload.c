@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "clock.h"
 #include "support/sim_disk.h"
 
 enum { NODES = 6 };
@@ -9,7 +10,7 @@ enum { NODES = 6 };
 static Buffer *add_step(Workload *workload, StepKind kind, const char *graph, const char *program) {
     ASSERT(workload->count < MOST_STEPS);
     Step *step = &workload->steps[workload->count++];
-    *step = (Step){kind, graph, buffer_make(suite_memory())};
+    *step = (Step){kind, graph, buffer_make(suite_memory()), 0};
     buffer_text(&step->program, program);
     return &step->program;
 }
@@ -38,6 +39,9 @@ static void add_random_write(Workload *workload, const char *graph, uint64_t *ra
         break;
     default: buffer_printf(text, "+edge[(%d, %d), (%d, %d)]\n", from, to, to, 1 + pick(random, NODES));
     }
+    /* One replaces whatever its key holds, and one comes too late. */
+    buffer_printf(text, "+slot[(%zu, %d, %" PRId64 "), (0, %d, %" PRId64 ")]\n", number, from % 3,
+                  EXPIRY_TIME(100), to % 3, EXPIRY_TIME(101));
     buffer_printf(text, "+note(%zu, \"end\")", number);
 }
 
@@ -45,10 +49,17 @@ static void add_random_writes(Workload *workload, const char *graph, uint64_t *r
     for (int left = 1 + pick(random, 2); left > 0; left--) add_random_write(workload, graph, random);
 }
 
+static void add_expiry(Workload *workload, int nth) {
+    add_step(workload, STEP_EXPIRE, NULL, "rows expire");
+    workload->steps[workload->count - 1].time_ms = EXPIRY_TIME(nth);
+}
+
 static void add_steps(Workload *workload, uint64_t random) {
     static const char start[] = "+edge(from: int, to: int)\n"
                                 "+edge[(1, 2), (2, 3), (3, 1), (3, 4)]\n"
                                 "+blocked(9)\n"
+                                "+slot(ver: int, id: int, until: timestamp)\n"
+                                ".key slot(id) version ver\n"
                                 "+reach(X, Y) <- edge(X, Y)\n"
                                 "+reach(X, Z) <- reach(X, Y), edge(Y, Z)\n"
                                 "+fanout(X, count<Y>) <- reach(X, Y)\n"
@@ -56,12 +67,17 @@ static void add_steps(Workload *workload, uint64_t random) {
     add_step(workload, STEP_OPEN, NULL, "");
     add_step(workload, STEP_WRITE, NULL, start);
     add_step(workload, STEP_WATCH, NULL, "");
+    buffer_printf(add_step(workload, STEP_WRITE, NULL, ""),
+                  "+slot[(1, 10, %" PRId64 "), (1, 11, %" PRId64 "), (1, 12, %" PRId64
+                  ")]\n.expire slot until",
+                  EXPIRY_TIME(1), EXPIRY_TIME(1), EXPIRY_TIME(2));
     add_random_writes(workload, NULL, &random);
     add_step(workload, STEP_WRITE, NULL, ".kg create other");
     add_step(workload, STEP_WRITE, "other", start);
     add_step(workload, STEP_COMPACT, NULL, ".compact");
     add_random_writes(workload, NULL, &random);
     add_step(workload, STEP_WRITE, NULL, ".rule drop doomed\n+blocked(8)");
+    add_expiry(workload, 1);
     add_random_writes(workload, "other", &random);
     workload->backup_step = workload->count;
     add_step(workload, STEP_BACKUP, NULL, ".backup " BACKUP_NAME);
@@ -69,11 +85,13 @@ static void add_steps(Workload *workload, uint64_t random) {
     add_step(workload, STEP_OPEN, NULL, "");
     add_step(workload, STEP_WATCH, NULL, "");
     add_step(workload, STEP_WRITE, NULL, ".kg drop other");
+    add_expiry(workload, 2);
     add_random_writes(workload, NULL, &random);
     if (pick(&random, 2) == 0) add_step(workload, STEP_COMPACT, NULL, ".compact");
     add_step(workload, STEP_WRITE, NULL, ".kg create other");
-    add_step(workload, STEP_WRITE, "other", "+note(0, \"again\")");
+    add_step(workload, STEP_WRITE, "other", "+note(0, \"again\")\n.key note(2)\n.strict on");
     add_step(workload, STEP_WRITE, NULL, ".rel drop note");
+    add_step(workload, STEP_WRITE, NULL, ".key slot(id)\n.expire slot off");
     add_step(workload, STEP_COMPACT, NULL, ".compact");
     add_random_writes(workload, NULL, &random);
 }
@@ -81,7 +99,8 @@ static void add_steps(Workload *workload, uint64_t random) {
 Buffer workload_state(Engine *engine) {
     static const char *const graphs[] = {"default", "other"};
     static const char *const probes[] = {".rel",        ".rule",       ".rule def extra", "?edge(X, Y)",
-                                         "?note(N, V)", "?blocked(X)", "?fanout(X, N)"};
+                                         "?note(N, V)", "?blocked(X)", "?fanout(X, N)",   "?slot(V, I, T)",
+                                         ".key",        ".expire",     ".strict"};
     Buffer state = buffer_make(suite_memory());
     for (size_t g = 0; g < COUNT_OF(graphs); g++) {
         for (size_t p = 0; p < COUNT_OF(probes) && db_has_graph(engine->db, graphs[g]); p++) {
@@ -112,6 +131,8 @@ void workload_make(Workload *workload, uint64_t seed) {
         const char *program = text_of(&step->program);
         if (step->kind == STEP_WRITE && engine_run(&engine, step->graph, program, NULL, &err) != ENTAIL_OK)
             fail("%s\nfails: %s", program, err.message);
+        if (step->kind == STEP_EXPIRE && engine_expire(&engine, step->time_ms, &err) != ENTAIL_OK)
+            fail("%s", err.message);
         workload->states[i + 1] = workload_state(&engine);
         bool changed = strcmp(workload->states[i].data, workload->states[i + 1].data) != 0;
         if (step->kind == STEP_WRITE && !changed) fail("nobody would see the loss of:\n%s", program);

@@ -4,12 +4,13 @@
 
 #include "engine.h"
 
-typedef enum { STEP_OPEN, STEP_WRITE, STEP_WATCH, STEP_COMPACT, STEP_BACKUP } StepKind;
+typedef enum { STEP_OPEN, STEP_WRITE, STEP_WATCH, STEP_COMPACT, STEP_BACKUP, STEP_EXPIRE } StepKind;
 
 typedef struct {
     StepKind kind;
     const char *graph; /* NULL is the default one. */
     Buffer program;
+    int64_t time_ms; /* For STEP_EXPIRE. */
 } Step;
 
 enum { MOST_STEPS = 48 };
