@@ -27,6 +27,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
+.PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
 	fuzz soak bench-scale bench-sessions bench-socket bench-recursion bench-interference clean help configure everything test-packages lint-packages
 
@@ -88,6 +89,19 @@ bench-recursion: configure ## The cost of changing and asking a large closure (R
 bench-interference: configure ## A small view's latency beside the worst neighbours (INTERFERENCE_ARGS)
 	@$(NINJA) bench-interference
 	$(OUT)/bench-interference $(INTERFERENCE_ARGS)
+
+plot-sessions: configure ## Run bench-sessions at several sizes, and draw docs/sessions.svg (PLOT_ARGS)
+	@$(NINJA) bench-sessions
+	$(PYTHON) scripts/plot_sessions.py --bench $(OUT)/bench-sessions --log $(OUT)/sessions.log $(PLOT_ARGS)
+
+perf-gate: test-packages configure ## Judge the working tree's speed against the approved baseline (GATE_ARGS)
+	@scripts/perf-gate --build $(OUT) $(GATE_ARGS)
+
+perf-gate-check: test-packages configure ## Show that the gate fails a planted slowdown, and not a build against itself
+	@scripts/perf-gate self-check --build $(OUT) $(GATE_ARGS)
+
+perf-gate-approve: test-packages configure ## Make HEAD the gate's baseline
+	@scripts/perf-gate approve --build $(OUT) $(GATE_ARGS)
 
 lint: lint-quick lint-tidy ## Check format, types and the direction of includes, and run the linters
 

@@ -102,13 +102,18 @@ void exchange_expect_inserted(const Exchange *exchange, int64_t count) {
     expect(&exchange->reply, counts);
 }
 
-int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer, const char *inserted,
-                             const char *retracted) {
+int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer) {
     while (watcher->deltas == watcher->deltas_checked)
-        if (!loop_turn(deadline_us(writer, DRAIN_US))) bench_fail("a missing delta: %.200s", inserted);
-    watcher->deltas_checked++;
+        if (!loop_turn(deadline_us(writer, DRAIN_US)))
+            bench_fail("a missing delta: number %" PRId64, watcher->deltas + 1);
+    return watcher->pushed_ns - writer->sent_ns;
+}
+
+void exchange_expect_delta(Exchange *watcher, const char *inserted, const char *retracted) {
+    Bytes delta = buffer_bytes(&watcher->delta);
     expect_field(&watcher->delta, "\"type\":", "\"subscription_delta\"");
     expect_field(&watcher->delta, "\"inserted\":", inserted);
     expect_field(&watcher->delta, "\"retracted\":", retracted);
-    return watcher->pushed_ns - writer->sent_ns;
+    if (frame_number(delta, "\"seq\":") != ++watcher->deltas_checked)
+        bench_fail("a delta out of order: %.*s", BYTES_ARG(excerpt(delta)));
 }

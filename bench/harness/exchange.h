@@ -26,7 +26,10 @@ int64_t exchange_call(Exchange *exchange, const char *program);
 void exchange_expect_rows(const Exchange *exchange, const char *format, ...) PRINTF_LIKE(2, 3);
 void exchange_expect_inserted(const Exchange *exchange, int64_t count);
 
-/* Waits for the next delta, which must be the only one since the last and have just these rows, as JSON.
- * Returns the nanoseconds since `writer` sent its last request, from which the deadline counts too. */
-int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer, const char *inserted,
-                             const char *retracted);
+/* Waits for a delta, and returns the nanoseconds since `writer` sent its last request. The deadline counts
+ * from that write too, so a slow writer does not use it up, and many agents do not each get one of their own.
+ */
+int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer);
+/* Fails the run unless that delta is the next in order and has just these rows, as JSON. Another delta that
+ * comes before this call is a stray. */
+void exchange_expect_delta(Exchange *watcher, const char *inserted, const char *retracted);

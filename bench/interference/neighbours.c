@@ -96,15 +96,19 @@ void neighbours_begin(Neighbours *neighbours) {
     connection_execute(&neighbours->closure, 0, ".subscribe closure ?reach(X, Y)");
 }
 
-void neighbours_poll(Neighbours *neighbours) {
-    if (!neighbours->has_closure || now_us() < neighbours->next_change_us) return;
-    neighbours->next_change_us = now_us() + CHANGE_EVERY_US;
+void neighbours_change_edge(Neighbours *neighbours) {
     Edge *edge = &neighbours->graph.edges[neighbours->edge_changes / 2 % neighbours->graph.edge_count];
     edge->absent = !edge->absent;
     Buffer program = buffer_make(bench_memory());
     edge_write_change(edge, &program);
     connection_execute(&neighbours->closure, ++neighbours->edge_changes, bench_text(&program));
     buffer_free(&program);
+}
+
+void neighbours_poll(Neighbours *neighbours) {
+    if (!neighbours->has_closure || now_us() < neighbours->next_change_us) return;
+    neighbours->next_change_us = now_us() + CHANGE_EVERY_US;
+    neighbours_change_edge(neighbours);
 }
 
 void neighbours_finish(Neighbours *neighbours, int64_t level) {

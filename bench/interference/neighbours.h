@@ -22,7 +22,9 @@ enum { FEED_ROWS = 8, FEED_ROW_BYTES = 1000, FEED_DELTA_BYTES = 2 * FEED_ROWS * 
 /* Start it zeroed, and do not move it. It connects, and stores the facts and rules. */
 void neighbours_open(Neighbours *neighbours, uint32_t nodes, uint32_t edges);
 void neighbours_begin(Neighbours *neighbours);
-/* Call it often: once the closure has come, it deletes or restores an edge when that is due. */
+/* Deletes or restores an edge. The closure must have come. */
+void neighbours_change_edge(Neighbours *neighbours);
+/* Call it often: once the closure has come, it changes an edge when that is due. */
 void neighbours_poll(Neighbours *neighbours);
 /* Checks that each did its part all along and ends with the right answer, given the last `level` written. */
 void neighbours_finish(Neighbours *neighbours, int64_t level);

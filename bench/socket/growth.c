@@ -33,8 +33,8 @@ static void graph_run_round(Graph *graph, uint32_t updates, bool counts) {
     for (uint32_t i = 0; i < updates; i++) {
         ShopChange change = shop_change(&graph->shop);
         exchange_call(&graph->writer, change.program);
-        series_add(&graph->latency,
-                   exchange_await_delta(&graph->watcher, &graph->writer, change.inserted, change.retracted));
+        series_add(&graph->latency, exchange_await_delta(&graph->watcher, &graph->writer));
+        exchange_expect_delta(&graph->watcher, change.inserted, change.retracted);
     }
     graph->cpu_us[graph->latency.rounds] = (double)(server_cpu_us() - cpu_us) / updates;
     series_end_round(&graph->latency, counts);
