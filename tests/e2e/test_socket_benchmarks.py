@@ -112,7 +112,7 @@ def test_a_fixture_gives_a_latency_for_each_operation(fixture):
     ("fixture", "program", "complaint"),
     [
         ("cheap-query", f"+purchase[{','.join(f'({n},0,0)' for n in range(10000))}]", 'expected "rows"'),
-        ("bound-recursion", "+edge(1, 300)", "other nodes are reached from 1"),
+        ("bound-recursion", "+edge(1, 300)", "other nodes are reached from 0"),
         ("single-insert", "+pair(0, 0)", 'expected "inserted":1'),
         ("batched-insert", "+pair(-1, -1)", 'expected "rows"'),
         ("first-delta", "+blocked(1)", r"expected \[1,"),
