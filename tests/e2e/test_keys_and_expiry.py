@@ -6,9 +6,7 @@ import time
 from kit import Agent
 
 FAR = 9_000_000_000_000
-DECLARE = (
-    "+order(state: string, id: int, ver: int, until: timestamp?)\n.key order(id) version ver\n.expire order until"
-)
+DECLARE = "+order(state: string, id: int, ver: int, until: timestamp?)\n.key order(id) version ver\n.expire order until"
 
 
 def test_a_replacement_is_one_delta_one_notification_and_two_counts(server):
@@ -42,7 +40,9 @@ def test_both_outlast_a_kill_and_what_expired_meanwhile_is_gone(server):
     time.sleep(max(0, soon - time.time()))
     client = server.start().connect()
     assert client.rows("?order(S, Id, V, T)") == [["b", 2, 5, None]]
-    assert client.rows('+order[("c", 2, 6, null), ("d", 2, 4, null)]\n?order(S, Id, V, T)') == [["c", 2, 6, None]]
+    assert client.rows('+order[("c", 2, 6, null), ("d", 2, 4, null)]\n?order(S, Id, V, T)') == [
+        ["c", 2, 6, None]
+    ]
 
 
 def test_a_what_if_obeys_keys_and_leaves_them_as_they_were(server):

@@ -1,10 +1,13 @@
 #include "history.h"
 
 #include "model/query.h"
+#include "model/settings.h"
 
 static StepKind kind_of(const Step *step) {
     const Program *program = step->program;
     if (strcmp(step->text, RESTART_TEXT) == 0) return STEP_RESTART;
+    if (step_time_ms(step->text) != 0)
+        return strstr(step->text, CLOCK_TEXT) != NULL ? STEP_CLOCK : STEP_RESTART;
     if (program->error_count > 0 || program->count == 0) return STEP_PROGRAM;
     if (program->count == 1 && program->statements[0].kind == COMMAND_UNSUBSCRIBE) return STEP_UNSUBSCRIBE;
     for (size_t i = 0; i < program->count; i++)
@@ -134,11 +137,15 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
     memory_init(&history->memory, env_posix(), 0);
     Model *model = NEW(region, Model, 1);
     model->context = (Context){.region = region, .work_left = work};
+    model->world.now_ms = CLOCK_START_MS;
     for (size_t i = 0; i < script->count; i++) {
         Step step = {.text = script->items[i]};
         ASSERT(program_parse(&history->memory, bytes_of(step.text), NULL, &step.program) == ENTAIL_OK);
         step.kind = kind_of(&step);
+        if (step_time_ms(step.text) != 0)
+            settings_set_clock(&model->context, &model->world, step_time_ms(step.text));
         switch (step.kind) {
+        case STEP_CLOCK: break;
         case STEP_PROGRAM: predict_program(history, model, &step); break;
         case STEP_SUBSCRIBE: open_watch(history, model, step.program); break;
         case STEP_UNSUBSCRIBE: end_watches(history, step.program->statements[0].name); break;

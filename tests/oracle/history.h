@@ -8,13 +8,20 @@
 typedef ARRAY(const char *) Script;
 
 #define RESTART_TEXT "// restart"
+/* A time in milliseconds follows each of these two. Between them the clock stands still. */
+#define CLOCK_TEXT "// clock "
+#define RESTART_AT_TEXT "// restart at "
+#define CLOCK_START_MS INT64_C(1800000000000)
+
+/* The time that a step sets, or 0. */
+int64_t step_time_ms(const char *text);
 
 Script script_read(Region *region, const char *text);
 void script_write(Text *out, const Script *script);
 /* NULL if it cannot be read. */
 char *file_text(Region *region, const char *path);
 
-typedef enum { STEP_PROGRAM, STEP_SUBSCRIBE, STEP_UNSUBSCRIBE, STEP_RESTART } StepKind;
+typedef enum { STEP_PROGRAM, STEP_SUBSCRIBE, STEP_UNSUBSCRIBE, STEP_RESTART, STEP_CLOCK } StepKind;
 
 /* The answer to a watched query; `seen` is as a subscriber has it. */
 typedef struct {

@@ -1,9 +1,18 @@
 /* The written form of a history. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "history.h"
 
 static bool line_is(Bytes line, const char *text) { return bytes_equal(line, bytes_of(text)); }
+
+int64_t step_time_ms(const char *text) {
+    static const char *const starts[] = {CLOCK_TEXT, RESTART_AT_TEXT};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(text, starts[i], strlen(starts[i])) == 0)
+            return strtoll(text + strlen(starts[i]), NULL, 10);
+    return 0;
+}
 
 Script script_read(Region *region, const char *text) {
     Script script = {0};
@@ -18,7 +27,8 @@ Script script_read(Region *region, const char *text) {
             if (line.data > block)
                 APPEND(region, script, region_text(region, block, (size_t)(line.data - block) - 1));
             block = NULL;
-        } else if (block == NULL && line.length > 0 && (line.data[0] != '/' || line_is(line, RESTART_TEXT))) {
+        } else if (block == NULL && line.length > 0 &&
+                   (line.data[0] != '/' || line_is(line, RESTART_TEXT) || step_time_ms(line.data) != 0)) {
             APPEND(region, script, region_text(region, line.data, line.length));
         }
     }

@@ -124,6 +124,17 @@ static void run_program(Replay *replay, const Step *step) {
     request_free(request);
 }
 
+/* What has expired goes ahead of any write, and a write of nothing tells the revision that this left. */
+static void await_expiry(Replay *replay) {
+    Program *program = NULL;
+    ASSERT(program_parse(db_memory(replay->database->db), bytes_of("+nothing_at_all[]"), NULL, &program) ==
+           ENTAIL_OK);
+    Request *request = send_program(replay->reader, program);
+    replay->revision = request->reply.revision;
+    request_free(request);
+    program_free(program);
+}
+
 static void leave(Replay *replay) {
     for (size_t i = 0; i < replay->history->watches.count; i++) subscriber_end(&replay->subscribers[i]);
     session_close(replay->writer);
@@ -160,11 +171,14 @@ static void replay_step(Replay *replay) {
         if (history->watches.items[i].ended == verdict->step) subscriber_end(&replay->subscribers[i]);
     if (one_time_in(replay, 5)) try_ahead(replay);
     if (step->kind == STEP_PROGRAM) run_program(replay, step);
+    int64_t time_ms = step_time_ms(step->text);
+    bool reopens = step->kind == STEP_RESTART && adapter->restarts;
+    if (time_ms != 0) databases_set_clock(time_ms);
     if (step->kind == STEP_RESTART) restart(replay);
+    if (time_ms != 0 && !reopens) await_expiry(replay);
     replay->revisions[verdict->step] = replay->revision;
 
-    bool may_differ =
-        step->outcome.writes || step->outcome.committed || (step->kind == STEP_RESTART && adapter->restarts);
+    bool may_differ = step->outcome.writes || step->outcome.committed || reopens || time_ms != 0;
     if (adapter->lags && may_differ) verdict->lags += views_lag(replay);
     for (size_t i = 0; i < history->watches.count && verdict->complaint == NULL; i++) {
         const Watch *watch = &history->watches.items[i];
@@ -215,6 +229,7 @@ Verdict adapter_replay(const Adapter *adapter, const History *history, uint64_t 
     for (size_t i = 0; i < history->watches.count; i++)
         replay.subscribers[i] = (Subscriber){.watch = &history->watches.items[i],
                                              .drops_retractions = adapter->drops_retractions};
+    databases_set_clock(CLOCK_START_MS);
     DatabaseKind kind = {adapter->demand, adapter->lags ? BUDGETS[budget] : 0, adapter->restarts};
     if (replay.database->db != NULL || database_open(replay.database, kind, seed, &replay.verdict))
         replay_on_new_graph(&replay);

@@ -1,8 +1,19 @@
 #include "adapters/database.h"
 
+static atomic_int_least64_t clock_ms;
+
+void databases_set_clock(int64_t now_ms) { atomic_store(&clock_ms, now_ms); }
+
+static int64_t read_clock(Env *env) {
+    (void)env;
+    return atomic_load(&clock_ms);
+}
+
 static bool start(Database *database, Verdict *verdict) {
     DbOptions options = db_default_options();
-    options.env = database->sim != NULL ? sim_env(database->sim) : env_posix();
+    database->real_machine = *env_posix();
+    options.env = database->sim != NULL ? sim_env(database->sim) : &database->real_machine;
+    options.env->wall_ms = read_clock;
     options.data_dir = database->sim != NULL ? "data" : NULL;
     options.sync_each_commit = true;
     options.demand = database->kind.demand;

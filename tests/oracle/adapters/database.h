@@ -16,9 +16,13 @@ typedef struct {
     Db *db;
     DatabaseKind kind;
     Sim *sim;
+    Env real_machine; /* With the history's clock. */
     uint64_t seed;
     uint64_t graphs_made;
 } Database;
+
+/* The wall clock of every database in the process. */
+void databases_set_clock(int64_t now_ms);
 
 /* Both complain, and give false, if it does not open. */
 bool database_open(Database *database, DatabaseKind kind, uint64_t seed, Verdict *verdict);

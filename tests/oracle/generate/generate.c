@@ -185,6 +185,8 @@ static const char *transaction(const Writer *writer) {
     Generator *generator = writer->generator;
     Script lines = {0};
     for (unsigned count = 2 + roll(generator, 3); count > 0; count--) {
+        const char *governed = settings_write(generator);
+        if (governed != NULL) APPEND(generator->region, lines, governed);
         unsigned dice = roll(generator, 100);
         const char *line = dice < 65   ? plain_write(writer)
                            : dice < 92 ? conditional_write(writer)
@@ -202,6 +204,8 @@ static const char *transaction(const Writer *writer) {
 
 static const char *commit(const Writer *writer) {
     Generator *generator = writer->generator;
+    const char *governed = settings_write(generator);
+    if (governed != NULL) return governed;
     unsigned dice = roll(generator, 200);
     if (dice < 126) return plain_write(writer);
     if (dice < 146) return conditional_write(writer);
@@ -243,6 +247,8 @@ static void subscribe(Writer *writer, const Subject *subject) {
 
 static void between_commits(Writer *writer) {
     Generator *generator = writer->generator;
+    const char *later = settings_pass_time(generator);
+    if (later != NULL) add_step(writer, later);
     if (chance(generator, 8)) subscribe(writer, NULL);
     if (writer->open_watches.count > 1 && chance(generator, 6))
         add_step(writer, FORMAT(generator, ".unsubscribe %s", take_any(generator, &writer->open_watches)));
@@ -261,6 +267,8 @@ static void between_commits(Writer *writer) {
 
 static void set_up(Writer *writer) {
     Generator *generator = writer->generator;
+    Script first = settings_set_up(generator);
+    for (size_t i = 0; i < first.count; i++) add_step(writer, first.items[i]);
     Script stored = {0};
     APPEND(generator->region, stored, "+strict(count: int)");
     for (unsigned i = 0; i < generator->subject_count; i++) {

@@ -43,6 +43,8 @@ typedef struct {
     Script nodes, values;
     Subject subjects[SUBJECTS_MAX];
     unsigned subject_count;
+    bool has_keys, has_leases;
+    int64_t now_ms;
 } Generator;
 
 /* From 0 to `sides` - 1. */
@@ -79,6 +81,11 @@ const char *draft_head(Draft *draft, const Subject *subject, bool computes);
 const char *draft_text(Draft *draft, bool shuffled);
 /* One of the first `count` relations, more often a late one. */
 const Subject *choose_subject(Generator *generator, unsigned count);
+
+/* The first steps, which give some histories keys or leases. The other two often give NULL. */
+Script settings_set_up(Generator *generator);
+const char *settings_write(Generator *generator);
+const char *settings_pass_time(Generator *generator);
 
 void choose_relations(Generator *generator);
 /* Without a sign. `recursive` counts only for a family that recurses. */

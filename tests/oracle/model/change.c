@@ -2,6 +2,7 @@
 
 #include "model/compute.h"
 #include "model/query.h"
+#include "model/settings.h"
 
 static bool column_takes(const Column *column, Cell cell) {
     if (cell.type == TYPE_NULL && column->nullable) return true;
@@ -36,13 +37,15 @@ static uint64_t add_facts(Context *context, World *world, unsigned relation, con
 }
 
 static Status insert_rows(Context *context, World *world, unsigned relation, const RowSet *rows,
-                          bool in_session, Effect *effect) {
+                          const Facts *listed, bool in_session, Effect *effect) {
     const Relation *held = &world->relations[relation];
     if (rows->count == 0) return ENTAIL_OK;
     if (held->cleared) context_give_up(context, "a fact under the name of a cleared rule");
     if (held->clause_count > 0 && !in_session) return ENTAIL_VALIDATION;
     if (!world_allows_arity(world, relation, rows->arity) || !schema_takes(held->schema, rows))
         return ENTAIL_VALIDATION;
+    if (!in_session && (held->key_count > 0 || held->expiry != 0))
+        return settings_insert(context, world, relation, rows, listed, effect);
     effect->inserted += add_facts(context, world, relation, rows);
     return ENTAIL_OK;
 }
@@ -75,7 +78,8 @@ static Status write_facts(Context *context, World *world, const Statement *state
     unsigned relation = context_relation(context, statement->name);
     const RowSet *rows = written_rows(context->region, &statement->facts);
     if (!deletes)
-        return insert_rows(context, world, relation, rows, statement->kind == STATEMENT_SESSION_FACT, effect);
+        return insert_rows(context, world, relation, rows, &statement->facts,
+                           statement->kind == STATEMENT_SESSION_FACT, effect);
     delete_rows(context, world, relation, rows, effect);
     return ENTAIL_OK;
 }
@@ -135,8 +139,8 @@ static Status update(Context *context, World *world, const Statement *statement,
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Target *target = &statement->targets[i];
         if (target->inserts)
-            TRY(insert_rows(context, world, context_relation(context, target->atom.relation), rows[i], false,
-                            effect));
+            TRY(insert_rows(context, world, context_relation(context, target->atom.relation), rows[i], NULL,
+                            false, effect));
     }
     return ENTAIL_OK;
 }
@@ -145,7 +149,7 @@ static Status declare_schema(Context *context, World *world, const Statement *st
     if (statement->refusal != NULL) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
     Relation *held = &world->relations[relation];
-    held->schema = NULL;
+    if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
     if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
     held->schema = statement;
     world_set_facts(world, relation, held->facts);
@@ -180,6 +184,7 @@ static Status add_clause(Context *context, World *world, const Statement *rule) 
     unsigned relation = context_relation(context, rule->name);
     const Relation *held = &world->relations[relation];
     const Clause *clause = clause_prepare(context, rule);
+    if (held->key_count > 0 && rule->kind == STATEMENT_RULE) return ENTAIL_VALIDATION;
     if (!clause->safe || !relation_admits(world, relation, clause)) return ENTAIL_VALIDATION;
     for (size_t i = 0; i < held->clause_count; i++) {
         if (!clause_same(held->clauses[i], clause)) continue;
@@ -254,6 +259,8 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     case STATEMENT_SCHEMA: return declare_schema(context, world, statement);
     case STATEMENT_RULE:
     case STATEMENT_SESSION_RULE: return add_clause(context, world, statement);
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE: return settings_declare(context, world, statement);
     case COMMAND_RULE_DROP_PREFIX:
     case COMMAND_CLEAR_PREFIX: clear_by_prefix(context, world, statement, effect); return ENTAIL_OK;
     default: return drop(context, world, statement, effect);

@@ -23,6 +23,8 @@ static Role role_of(const Statement *statement) {
     case STATEMENT_RULE:
     case STATEMENT_SCHEMA:
     case STATEMENT_DROP:
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE:
     case COMMAND_RULE_DROP:
     case COMMAND_RULE_DROP_PREFIX:
     case COMMAND_RULE_REMOVE:
@@ -44,6 +46,8 @@ static Role role_of(const Statement *statement) {
     case COMMAND_RULE_DEF:
     case COMMAND_RULE_EDIT:
     case COMMAND_SESSION_LIST:
+    case COMMAND_KEY_LIST:
+    case COMMAND_EXPIRE_LIST:
     case COMMAND_STATUS:
     case COMMAND_COMPACT:
     case COMMAND_DEBUG:

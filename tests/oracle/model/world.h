@@ -10,11 +10,14 @@ typedef struct {
     const Statement *schema;
     const Clause **clauses;
     size_t clause_count;
-    bool cleared; /* A rule's name, kept with no clauses. */
+    bool cleared;        /* A rule's name, kept with no clauses. */
+    const uint32_t *key; /* These name columns from 1, and 0 is none. */
+    uint32_t key_count, version, expiry;
 } Relation;
 
 typedef struct {
     Relation relations[RELATIONS_MAX];
+    int64_t now_ms;
     RelationSet depends[RELATIONS_MAX]; /* Directly or not; on itself only if it is recursive. */
 
     /* What has been worked out since the last change beneath it. */
