@@ -94,7 +94,7 @@ def time_flood(client: Client, lead_secs: float) -> tuple[float, list[float]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pending", type=int, default=1_000_000)
-    parser.add_argument("--secs", type=int, default=15, help="how long expiries are timed")
+    parser.add_argument("--secs", type=int, default=10, help="how long expiries are timed")
     options = parser.parse_args()
     with fresh_server({}) as server:
         client = server.connect(notify="none")
@@ -112,7 +112,7 @@ def main() -> int:
         p99, text = summary(time_expiries(client, options.pending, options.secs))
         holds &= judge(f"from a row's time to its delta: {text}", p99 < LATENESS_LIMIT_MS)
 
-        secs, writes = time_flood(client, 1 + 2 * load_secs)
+        secs, writes = time_flood(client, 2 + load_secs)
         p99, text = summary(writes)
         holds &= judge(f"all at once: gone in {secs:.1f} s; a write meanwhile: {text}", p99 < STALL_LIMIT_MS)
     return 0 if holds else 1

@@ -6,7 +6,9 @@ import time
 from kit import Agent
 
 FAR = 9_000_000_000_000
-DECLARE = "+order(state: string, id: int, ver: int, until: timestamp?)\n.key order(id) version ver\n.expire order until"
+DECLARE = """+order(state: string, id: int, ver: int, until: timestamp?)
+.key order(id) version ver
+.expire order until"""
 
 
 def test_a_replacement_is_one_delta_one_notification_and_two_counts(server):
