@@ -200,8 +200,6 @@ Status run_command(Run *run, const Statement *command, Error *err) {
                          "The command .%s belongs to the client; the server does not run it.", command->name);
     case COMMAND_INDEX:
         return error_set(err, ENTAIL_UNSUPPORTED, "Vector indexes are not available in this version.");
-    case COMMAND_PROOF:
-        return error_set(err, ENTAIL_UNSUPPORTED, "Proofs are not available in this version.");
     case COMMAND_ONTOLOGY:
         return error_set(err, ENTAIL_UNSUPPORTED, "Packs are not available in this version.");
     default: return error_set(err, ENTAIL_UNSUPPORTED, "This command needs a connection to a server.");

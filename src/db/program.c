@@ -7,7 +7,7 @@ enum { STATEMENTS_IN_PLACE_MAX = 16 };
 
 static bool is_query(const Statement *statement) {
     return statement->kind == STATEMENT_QUERY || statement->kind == COMMAND_RULE_SHOW ||
-           statement->kind == COMMAND_REL_SHOW;
+           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_PROOF;
 }
 
 void program_note_failure(Run *run, size_t index, Status status, const char *message) {
@@ -185,6 +185,15 @@ void program_after_writer(Run *run) {
     }
 }
 
+static const char *closing_proof_fault(const Program *program, const Statement *proof) {
+    if (proof != &program->statements[program->count - 1])
+        return "A proof must be the last statement of a program that writes.";
+    for (const Statement *other = program->statements; other < proof; other++)
+        if (is_query(other) && other->kind != COMMAND_PROOF)
+            return "A program that writes cannot hold both a query and a proof. Send one of them by itself.";
+    return NULL;
+}
+
 /* Why the statement cannot stand in this program, or NULL. */
 static const char *misplacement(const Run *run, const Statement *statement) {
     StatementClass class = statement_class(statement);
@@ -192,7 +201,7 @@ static const char *misplacement(const Run *run, const Statement *statement) {
         return "This command must be the only statement of its program. Send it by itself.";
     if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
         return NULL;
-    if (class == CLASS_PROOF) return "Proofs are not available in this version.";
+    if (class == CLASS_PROOF) return closing_proof_fault(run->request.program, statement);
     return "This command cannot join a transaction: the program also writes. Send it by itself.";
 }
 

@@ -105,6 +105,7 @@ static Status make_query(Run *run, const Scope *scope, const Statement *command,
 }
 
 static Status answer_program(Run *run, Work *work, Error *err) {
+    if (run_proves(run)) return proof_answer(run, work, err);
     Reply *reply = &run->request.reply;
     Names sources = {0};
     Scope scope = {run->snapshot->catalog, &run->local, work, &sources, &run->arena};

@@ -69,6 +69,7 @@ typedef struct {
     bool has_revision;
     uint64_t revision;
     const char *switched_graph; /* Or NULL. */
+    Bytes proof_trees;          /* A JSON array; empty unless a proof was made. */
     int64_t plan_us;
 
     Subscription *subscription; /* The caller's to end, whether or not it still wants it. */

@@ -129,6 +129,13 @@ void query_conclude(Run *run, size_t statement, Status status, Error *err);
 MUST_USE Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer,
                                Error *err);
 
+/* proofs.c */
+
+/* Whether the program's query is a proof. */
+bool run_proves(const Run *run);
+/* On `snapshot`. In a program that writes, the rows stay the messages. */
+MUST_USE Status proof_answer(Run *run, Work *work, Error *err);
+
 /* whatif.c: runs the whole program, and finishes the request. */
 
 void whatif_answer(Run *run);

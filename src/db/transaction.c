@@ -84,6 +84,7 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
     case COMMAND_STRICT:
         return transaction->run->sweep != NULL ? expiry_sweep(transaction)
                                                : write_setting(transaction, statement, err);
+    case COMMAND_PROOF: return ENTAIL_OK; /* It is made afterwards. */
     case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name);
     default:
         if (statement_class(statement) != CLASS_LOCAL) return write_declaration(transaction, statement, err);

@@ -96,18 +96,22 @@ static void fill_snapshot(Snapshot *snapshot, const Group *group, Source source)
 static void run_program(Turn *turn, Run *run) {
     Group *group = &turn->group;
     /* Its query must see its own commit and no later one. For the last of a group, that is the group's
-     * snapshot. */
+     * snapshot. A proof sees the state just before. */
     Snapshot *own = NULL;
-    if (run->writes && run->query_index != SIZE_MAX && run->next != NULL &&
+    bool proves = run_proves(run);
+    if (run->writes && run->query_index != SIZE_MAX && (run->next != NULL || proves) &&
         (own = snapshot_new(&group->graph->store)) == NULL) {
         run->status = ENTAIL_NO_MEMORY;
         run->failure = error_message(NULL, run->status);
         return;
     }
+    if (own != NULL && proves) fill_snapshot(own, group, views_source(group->graph->views));
     transact(group, run);
     run->revision = group->revision;
+    if (own != NULL && run->status == ENTAIL_OK && !proves)
+        fill_snapshot(own, group, views_source(group->graph->views));
     if (own != NULL && run->status == ENTAIL_OK)
-        fill_snapshot(run->snapshot = own, group, views_source(group->graph->views));
+        run->snapshot = own;
     else
         snapshot_release(own);
 }

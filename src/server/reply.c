@@ -173,6 +173,10 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts) {
     if (reply->switched_graph != NULL) encode_text(out, "switched_kg", reply->switched_graph);
     write_subscribed(out, parts);
     if (parts->restricted) return;
+    if (reply->proof_trees.length > 0) {
+        encode_key(out, "proof_trees");
+        buffer_append(out, reply->proof_trees.data, reply->proof_trees.length);
+    }
     write_metadata(out, reply);
     if (parts->with_timing) write_timing(out, parts);
 }

@@ -14,6 +14,7 @@ from typing import Any
 
 from kit.agent import Agent
 from kit.frames import Frame, Row, row_text
+from kit.proofs import outline
 from kit.server import ROOT, Server
 
 TRANSCRIPTS = ROOT / "tests" / "transcripts"
@@ -41,7 +42,7 @@ def _row_lines(rows: Iterable[Row], *, keep_order: bool = False) -> list[str]:
 
 def _answer_lines(program: str, reply: Frame) -> list[str]:
     rows: list[Row] = reply["rows"]
-    if reply["columns"] == ["message"]:
+    if reply["columns"] in (["message"], ["explanation"]):
         return [_VARYING.sub(r"\1<varies>", message) for (message,) in rows]
     if reply["truncated"]:
         count = f"({len(rows)} of {reply['total_count']} rows)"
@@ -56,6 +57,8 @@ def _reply_lines(program: str, reply: Frame) -> list[str]:
         details = [error["error"] for error in reply.get("validation_errors", [])]
         return [f"error {reply['code']}: {reply['message']}", *details]
     lines = _answer_lines(program, reply)
+    if reply["columns"] != ["explanation"]:
+        lines += [line for tree in reply.get("proof_trees", []) for line in outline(tree)]
     for error in reply["errors"]:
         message = "" if error["message"] in lines else f": {error['message']}"
         lines.append(f"error {error['code']} in statement {error['index']}{message}")

@@ -1,0 +1,280 @@
+/* Runs a clause backward, from a row of its head. Unlike a join, it gives all the variables of a solution,
+ * and it obeys the ranks of tables that another circuit derives. */
+#include "eval/evidence.h"
+#include "eval/expr.h"
+#include "eval/scan.h"
+#include "eval/table.h"
+
+/* So many rows are checked by scanning, before an index is thought to pay. */
+enum { RUNS_BEFORE_INDEXES = 4 };
+
+/* What a step needs in order to run. */
+typedef struct {
+    const Table *table;
+    const Index *index;
+    bool ranked;
+    Word *key;
+    Ranges *ranges;
+    Value *values; /* A row in the table's own order, or a negation's patterns. */
+    Hit *hits;
+} Reading;
+
+typedef struct Witness {
+    Evidence *evidence;
+    uint32_t head;
+    Clause clause;     /* Its head has only what a row tells. */
+    uint32_t *columns; /* Which column of the row each of those is. */
+    Table **inputs;
+    Plan plan;
+    Reading *readings;
+    Value *variables;
+    uint64_t runs;
+} Witness;
+
+typedef struct {
+    const Witness *witness;
+    const Clause *written;
+    Work *work;
+    uint64_t rank_limit;
+    bool wants_all, done;
+    SolutionFn *visit;
+    void *context;
+} Walk;
+
+static uint64_t input_size(void *context, uint32_t goal) {
+    return ((Witness *)context)->inputs[goal]->primary.now.count;
+}
+
+static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
+    const Witness *witness = context;
+    return table_rows_per_key(witness->inputs[goal], known, witness->evidence->solver->work, rows);
+}
+
+static bool input_order(void *context, uint32_t goal, size_t nth, Order *order) {
+    for (const Index *index = &((Witness *)context)->inputs[goal]->primary; index != NULL;
+         index = index->next) {
+        *order = index->order;
+        if (nth-- == 0) return true;
+    }
+    return false;
+}
+
+static bool input_recurses(void *context, uint32_t goal) {
+    const Witness *witness = context;
+    const Exhibit *exhibits = witness->evidence->exhibits;
+    return exhibits[witness->clause.goals.items[goal].table].stratum == exhibits[witness->head].stratum;
+}
+
+static Status prepare_reading(Witness *witness, const Step *step, Reading *reading) {
+    Arena *arena = &witness->evidence->arena;
+    if (step->kind == STEP_SEARCH)
+        TRY_ALLOC(reading->hits = ARENA_ARRAY(
+                      arena, Hit, (size_t)value_small_int(step->goal.right.operands[SEARCH_K].constant)));
+    if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
+    Table *table = witness->inputs[step->goal_index];
+    Index *index = table_index(table, step->order);
+    if (index == NULL) TRY(table_build_index(table, step->order, witness->evidence->solver->work, &index));
+    *reading = (Reading){table,
+                         index,
+                         input_recurses(witness, step->goal_index),
+                         ARENA_ARRAY(arena, Word, step->probe_count),
+                         ARENA_ARRAY(arena, Ranges, step->probe_count),
+                         ARENA_ARRAY(arena, Value, table->arity),
+                         NULL};
+    TRY_ALLOC(reading->key && reading->ranges && reading->values);
+    return ENTAIL_OK;
+}
+
+static Status plan_witness(Witness *witness) {
+    Arena *arena = &witness->evidence->arena;
+    PlanOptions options = {
+        .start = START_HEAD,
+        .free_column = UINT32_MAX,
+        .counts = blueprint_table(witness->evidence->blueprint, witness->head)->aggregating,
+        .once = witness->runs == 0,
+        .size = input_size,
+        .rows_per_key = input_rows_per_key,
+        .index = input_order,
+        .in_own_stratum = input_recurses,
+        .context = witness,
+    };
+    TRY(plan_clause(arena, &witness->clause, &options, &witness->plan));
+    TRY_ALLOC(witness->variables = ARENA_ARRAY(arena, Value, witness->plan.variable_count));
+    TRY_ALLOC(witness->readings = ARENA_ARRAY(arena, Reading, witness->plan.steps.count));
+    for (size_t i = 0; i < witness->plan.steps.count; i++)
+        TRY(prepare_reading(witness, &witness->plan.steps.items[i], &witness->readings[i]));
+    return ENTAIL_OK;
+}
+
+static Status make_witness(Evidence *evidence, uint32_t head, const Clause *clause, Witness **out) {
+    Arena *arena = &evidence->arena;
+    const TableSpec *spec = blueprint_table(evidence->blueprint, head);
+    Witness *witness = ARENA_NEW(arena, Witness);
+    TRY_ALLOC(witness);
+    *witness = (Witness){.evidence = evidence,
+                         .head = head,
+                         .clause = {.goals = clause->goals, .variable_count = clause->variable_count},
+                         .columns = ARENA_ARRAY(arena, uint32_t, spec->arity),
+                         .inputs = ARENA_ARRAY(arena, Table *, clause->goals.count)};
+    TRY_ALLOC(witness->columns && witness->inputs);
+    for (uint32_t i = 0; i < spec->arity; i++) {
+        if (spec->kind == TABLE_AGGREGATE && spec->outputs[i].aggregated) continue;
+        witness->columns[witness->clause.head.count] = i;
+        TRY_ALLOC(ARENA_PUSH(arena, witness->clause.head,
+                             clause->head.items[spec->outputs != NULL ? spec->outputs[i].input : i]));
+    }
+    for (size_t i = 0; i < clause->goals.count; i++)
+        if (goal_reads_table(&clause->goals.items[i]))
+            TRY(evidence_table(evidence, clause->goals.items[i].table, &witness->inputs[i]));
+    *out = witness;
+    return ENTAIL_OK;
+}
+
+static Status walk_from(Walk *walk, size_t at);
+
+static bool takes_row(const Move *moves, size_t count, const Word *row, Value *variables) {
+    for (size_t i = 0; i < count; i++) {
+        if (moves[i].checks && variables[moves[i].variable] != row[moves[i].position]) return false;
+        variables[moves[i].variable] = row[moves[i].position];
+    }
+    return true;
+}
+
+static Status begin_scan(Walk *walk, const Step *step, const Reading *reading, Scan *scan, const Word **row) {
+    *scan = (Scan){.tree = &reading->index->now,
+                   .ranges = reading->ranges,
+                   .key = reading->key,
+                   .length = step->probe_count};
+    for (size_t i = 0; i < step->probe_count; i++)
+        TRY(probe_ranges(walk->work, &step->probes[i], walk->witness->variables, &reading->ranges[i]));
+    *row = scan->tree->root != NULL ? scan_first(scan) : NULL;
+    return work_spend(walk->work, 1);
+}
+
+/* Only a table's first index is sure to have ranks. */
+static uint64_t rank_of(const Step *step, const Reading *reading, const Word *row) {
+    uint32_t arity = reading->table->arity;
+    for (uint32_t i = 0; i < arity; i++) reading->values[step->columns[i]] = row[i];
+    return tree_find(&reading->table->primary.now, reading->values)[arity];
+}
+
+static Status walk_rows(Walk *walk, size_t at) {
+    const Step *step = &walk->witness->plan.steps.items[at];
+    const Reading *reading = &walk->witness->readings[at];
+    Scan scan;
+    const Word *row = NULL;
+    TRY(begin_scan(walk, step, reading, &scan, &row));
+    for (; row != NULL && !walk->done; row = scan_next(&scan)) {
+        TRY(work_spend(walk->work, 1));
+        if (!takes_row(step->moves.items, step->moves.count, row, walk->witness->variables)) continue;
+        if (reading->ranked && rank_of(step, reading, row) >= walk->rank_limit) continue;
+        TRY(walk_from(walk, at + 1));
+        if (step->first_only) break;
+    }
+    return ENTAIL_OK;
+}
+
+static Status walk_hits(Walk *walk, size_t at) {
+    const Step *step = &walk->witness->plan.steps.items[at];
+    const Expr *operands = step->goal.right.operands;
+    const Searcher *searcher = &walk->work->searcher;
+    Hit *hits = walk->witness->readings[at].hits;
+    size_t count = 0;
+    if (searcher->run == NULL) return ENTAIL_UNSUPPORTED;
+    Search search = {.index = operands[SEARCH_INDEX].constant,
+                     .k = (uint32_t)value_small_int(operands[SEARCH_K].constant),
+                     .ef = (uint32_t)value_small_int(operands[SEARCH_EF].constant)};
+    TRY(expr_value(walk->work, &operands[SEARCH_QUERY], walk->witness->variables, &search.query));
+    TRY(searcher->run(searcher->context, &search, hits, &count));
+    TRY(work_spend(walk->work, count));
+    for (size_t i = 0; i < count && !walk->done; i++)
+        if (takes_row(step->moves.items, step->moves.count, (Word[]){hits[i].id, hits[i].distance},
+                      walk->witness->variables))
+            TRY(walk_from(walk, at + 1));
+    return ENTAIL_OK;
+}
+
+static Status test_absence(Walk *walk, size_t at, bool *absent) {
+    const Step *step = &walk->witness->plan.steps.items[at];
+    const Reading *reading = &walk->witness->readings[at];
+    const Pattern *patterns = step->goal.patterns;
+    for (uint32_t i = 0; i < step->goal.arity; i++)
+        TRY(expr_value(walk->work, &patterns[i].expr, walk->witness->variables, &reading->values[i]));
+    Scan scan;
+    const Word *row = NULL;
+    TRY(begin_scan(walk, step, reading, &scan, &row));
+    for (; row != NULL && *absent; row = scan_next(&scan)) {
+        *absent = false;
+        for (uint32_t i = 0; !*absent && i < step->goal.arity; i++)
+            *absent =
+                !values_match(patterns[step->columns[i]].match, row[i], reading->values[step->columns[i]]);
+        TRY(work_spend(walk->work, 1));
+    }
+    return ENTAIL_OK;
+}
+
+static Status test_step(Walk *walk, size_t at, bool *passed) {
+    const Step *step = &walk->witness->plan.steps.items[at];
+    Value *variables = walk->witness->variables;
+    if (step->kind == STEP_ABSENT) return test_absence(walk, at, passed);
+    if (step->kind == STEP_ASSIGN)
+        return expr_value(walk->work, &step->goal.right, variables, &variables[step->goal.left.variable]);
+    ASSERT(step->kind == STEP_TEST); /* The other kinds are for changes and for demand. */
+    Value left = 0;
+    Value right = 0;
+    TRY(expr_value(walk->work, &step->goal.left, variables, &left));
+    TRY(expr_value(walk->work, &step->goal.right, variables, &right));
+    *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
+    return ENTAIL_OK;
+}
+
+static Status walk_from(Walk *walk, size_t at) {
+    const Plan *plan = &walk->witness->plan;
+    for (; at < plan->steps.count; at++) {
+        if (plan->steps.items[at].kind == STEP_JOIN) return walk_rows(walk, at);
+        if (plan->steps.items[at].kind == STEP_SEARCH) return walk_hits(walk, at);
+        bool passed = true;
+        TRY(test_step(walk, at, &passed));
+        if (!passed) return ENTAIL_OK;
+    }
+    walk->done = !walk->wants_all;
+    return walk->visit(walk->context, walk->written, walk->witness->variables);
+}
+
+static Status walk_clause(Walk *walk, Witness *witness, const Value *row) {
+    if (witness->runs == 0 || witness->runs == RUNS_BEFORE_INDEXES) TRY(plan_witness(witness));
+    witness->runs++;
+    Value head[ARITY_MAX];
+    for (size_t i = 0; i < witness->clause.head.count; i++) head[i] = row[witness->columns[i]];
+    walk->witness = witness;
+    return takes_row(witness->plan.entry.items, witness->plan.entry.count, head, witness->variables)
+               ? walk_from(walk, 0)
+               : ENTAIL_OK;
+}
+
+Status evidence_derive(Evidence *evidence, uint32_t index, const Value *row, SolutionFn *visit,
+                       void *context) {
+    const TableSpec *spec = blueprint_table(evidence->blueprint, index);
+    Exhibit *exhibit = &evidence->exhibits[index];
+    Table *table = NULL;
+    TRY(evidence_table(evidence, index, &table));
+    const Word *held = tree_find(&table->primary.now, row);
+    if (held == NULL) return ENTAIL_OK;
+    if (exhibit->witnesses == NULL)
+        TRY_ALLOC(exhibit->witnesses = ARENA_ARRAY(&evidence->arena, Witness *, spec->clauses.count));
+
+    /* Where the payload is a count, no input is ranked. */
+    Walk walk = {.work = evidence->solver->work,
+                 .rank_limit = table->primary.now.layout.width > table->arity ? held[table->arity] : 0,
+                 .wants_all = spec->aggregating,
+                 .visit = visit,
+                 .context = context};
+    for (size_t i = 0; i < spec->clauses.count && !walk.done; i++) {
+        walk.written = &spec->clauses.items[i];
+        if (walk.written->rule == NULL) continue;
+        if (exhibit->witnesses[i] == NULL)
+            TRY(make_witness(evidence, index, walk.written, &exhibit->witnesses[i]));
+        TRY(walk_clause(&walk, exhibit->witnesses[i], row));
+    }
+    return ENTAIL_OK;
+}

@@ -1,0 +1,241 @@
+/* The life of a prover, and the two commands. */
+#include "proof/prover.h"
+
+#include "lang/unparse.h"
+#include "plan/columns.h"
+
+typedef struct {
+    Search search;
+    size_t count;
+    Hit hits[];
+} Found;
+
+typedef struct {
+    const Statement *rule;
+    Bytes text;
+} RuleText;
+
+static Status describe(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out) {
+    const Prover *prover = context;
+    const Rulebook *rulebook = &prover->options.solver.rulebook;
+    if (strcmp(name, APART_RELATION) != 0)
+        return rulebook->describe(rulebook->context, arena, name, arity, out);
+    TRY_ALLOC(ARENA_PUSH(arena, out->clauses, prover->apart));
+    return ENTAIL_OK;
+}
+
+/* An index is approximate and goes on changing, so two searches of one snapshot need not agree. */
+static Status search_once(void *context, const Search *search, Hit *hits, size_t *count) {
+    Prover *prover = context;
+    Found *found = map_get(&prover->searches, (Bytes){(const char *)search, sizeof *search});
+    if (found != NULL) {
+        *count = found->count;
+        memcpy(hits, found->hits, found->count * sizeof(Hit));
+        return ENTAIL_OK;
+    }
+    TRY(prover->searcher.run(prover->searcher.context, search, hits, count));
+    TRY_ALLOC(found = arena_array(&prover->arena, 1, sizeof(Found) + *count * sizeof(Hit)));
+    found->search = *search;
+    found->count = *count;
+    memcpy(found->hits, hits, *count * sizeof(Hit));
+    return map_put(&prover->searches, (Bytes){(const char *)&found->search, sizeof *search}, found);
+}
+
+Status prover_open(const ProofOptions *options, Prover **out) {
+    Work *work = options->solver.work;
+    Memory *memory = work->scratch;
+    Prover *prover = MEMORY_NEW(memory, Prover);
+    TRY_ALLOC(prover);
+    *prover = (Prover){.options = *options,
+                       .arena = arena_make(memory),
+                       .solver = options->solver,
+                       .work = work,
+                       .query = options->command->inner,
+                       .searcher = work->searcher,
+                       .searches = map_make(memory),
+                       .rule_texts = map_make(memory),
+                       .rows = map_make(memory),
+                       .text = buffer_make(memory)};
+    prover->solver.rulebook = (Rulebook){.describe = describe, .context = prover};
+    work->now_ms = memory->env->wall_ms(memory->env);
+    if (work->searcher.run != NULL) work->searcher = (Searcher){.run = search_once, .context = prover};
+    *out = prover;
+    return ENTAIL_OK;
+}
+
+void prover_close(Prover *prover) {
+    if (prover == NULL) return;
+    Work *work = prover->work;
+    work->now_ms = 0;
+    work->searcher = prover->searcher;
+    if (prover->has_evidence) evidence_close(&prover->evidence);
+    map_free(&prover->searches);
+    map_free(&prover->rule_texts);
+    map_free(&prover->rows);
+    buffer_free(&prover->text);
+    arena_free(&prover->arena);
+    MEMORY_DELETE(work->scratch, prover);
+}
+
+Status prover_keep_text(Prover *prover, Bytes *out) {
+    TRY(buffer_status(&prover->text));
+    *out = (Bytes){arena_text(&prover->arena, buffer_bytes(&prover->text)), prover->text.length};
+    buffer_clear(&prover->text);
+    TRY_ALLOC(out->data);
+    return ENTAIL_OK;
+}
+
+Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out) {
+    RuleText *known = map_get(&prover->rule_texts, (Bytes){(const char *)&rule, sizeof(const Statement *)});
+    if (known == NULL) {
+        TRY_ALLOC(known = ARENA_NEW(&prover->arena, RuleText));
+        known->rule = rule;
+        unparse_rule(&prover->text, rule);
+        TRY(prover_keep_text(prover, &known->text));
+        TRY(map_put(&prover->rule_texts, (Bytes){(const char *)&known->rule, sizeof(const Statement *)},
+                    known));
+    }
+    *out = known->text;
+    return ENTAIL_OK;
+}
+
+Status prover_least_row(Prover *prover, const Statement *statement, const Value **out) {
+    Rows rows;
+    Status status = solve(&prover->solver, statement, &rows, prover->options.err);
+    const Value *least = NULL;
+    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++)
+        if (least == NULL || values_compare(rows_at(&rows, i), least, rows.width) < 0)
+            least = rows_at(&rows, i);
+    bool found = status == ENTAIL_OK && rows.count > 0;
+    Value *copy = found ? ARENA_ARRAY(&prover->arena, Value, rows.width) : NULL;
+    if (copy != NULL && rows.width > 0) memcpy(copy, least, rows.width * sizeof(Value));
+    rows_free(&rows);
+    *out = copy;
+    return found && copy == NULL ? ENTAIL_NO_MEMORY : status;
+}
+
+Status prover_too_large(Prover *prover) {
+    return error_set(prover->options.err, ENTAIL_RESOURCE_EXHAUSTED,
+                     "The proofs would pass %d MiB. Ask about fewer rows, with constants or with limit(N)%s.",
+                     PROOF_BYTES_MAX / (1024 * 1024),
+                     prover->options.command->proof == PROOF_WHY_FULL ? ", or leave out 'full'" : "");
+}
+
+/* The clause stands apart, so that its head adds nothing to a relation of that name, which its body may read.
+ */
+static Status query_clause(Prover *prover, const Statement *clause) {
+    Statement *query = ARENA_NEW(&prover->arena, Statement);
+    Literal *atom = ARENA_NEW(&prover->arena, Literal);
+    Term *terms = ARENA_ARRAY(&prover->arena, Term, clause->arity);
+    TRY_ALLOC(query && atom && terms);
+    for (uint32_t i = 0; i < clause->arity; i++) terms[i] = (Term){.kind = TERM_VARIABLE, .variable = i};
+    atom->atom = (Atom){.relation = APART_RELATION, .terms = terms, .term_count = clause->arity};
+    *query = (Statement){.kind = STATEMENT_QUERY,
+                         .place = clause->place,
+                         .body = atom,
+                         .body_count = 1,
+                         .variable_count = clause->arity};
+    prover->apart = clause;
+    prover->query = query;
+    return ENTAIL_OK;
+}
+
+Status prover_answer(Prover *prover, const Statement **query, Rows *rows) {
+    if (prover->query->kind != STATEMENT_QUERY) TRY(query_clause(prover, prover->query));
+    *query = prover->query;
+    return solve(&prover->solver, prover->query, rows, prover->options.err);
+}
+
+typedef LIST(const char *) ColumnNames;
+
+static Status add_name(Arena *arena, const Statement *asked, const Term *term, ColumnNames *names) {
+    if (term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind)) {
+        for (uint32_t i = 0; i < term->operand_count; i++)
+            TRY(add_name(arena, asked, &term->operands[i], names));
+        return ENTAIL_OK;
+    }
+    Buffer text = buffer_make(arena->memory);
+    if (term->kind == TERM_CONSTANT)
+        buffer_printf(&text, "_c%zu", names->count);
+    else if (term->kind == TERM_VARIABLE)
+        buffer_text(&text, asked->variables[term->variable]);
+    else
+        unparse_term(&text, asked, term);
+    const char *name = text.failed ? NULL : arena_text(arena, buffer_bytes(&text));
+    buffer_free(&text);
+    TRY_ALLOC(name && ARENA_PUSH(arena, *names, name));
+    return ENTAIL_OK;
+}
+
+Status prover_name_columns(const Prover *prover, Arena *arena, const char *const **names, size_t *count) {
+    const Statement *asked = prover->options.command->inner;
+    const Atom *first = asked->kind == STATEMENT_QUERY ? &asked->body[0].atom : &asked->head;
+    ColumnNames list = {0};
+    VariableList later = {0};
+    if (asked->kind == STATEMENT_QUERY) TRY(later_columns(arena, asked, &later));
+    for (uint32_t i = 0; i < first->term_count; i++) TRY(add_name(arena, asked, &first->terms[i], &list));
+    for (size_t i = 0; i < later.count; i++)
+        TRY(add_name(arena, asked, &(Term){.kind = TERM_VARIABLE, .variable = later.items[i]}, &list));
+    if (list.count > 0) *names = list.items;
+    *count = list.count;
+    return ENTAIL_OK;
+}
+
+Status prover_why(Prover *prover, const Value *rows, size_t count, size_t width, Buffer *trees) {
+    if (count > 0) TRY(why_gather(prover, rows, count, width));
+    buffer_byte(trees, '[');
+    for (size_t i = 0; i < count; i++) {
+        ProofNode *root = NULL;
+        if (i > 0) buffer_byte(trees, ',');
+        TRY(why_root(prover, rows + i * width, &root));
+        TRY(tree_lay_out(prover, root));
+        TRY(tree_write_json(prover, trees));
+    }
+    buffer_byte(trees, ']');
+    return buffer_status(trees);
+}
+
+static Status explain_missing(Prover *prover, uint32_t arity, ProofNode **out) {
+    const Atom *atom = &prover->query->body[0].atom;
+    Value row[ARITY_MAX];
+    for (uint32_t i = 0; i < atom->term_count; i++)
+        TRY(work_intern(prover->work, atom->terms[i].constant, &row[i]));
+    TRY(node_new(prover, NODE_WHY_NOT, bytes_of(atom->relation), row, atom->term_count, out));
+    ProofNode *root = *out;
+
+    Blocker *miss = ARENA_NEW(&prover->arena, Blocker);
+    TRY_ALLOC(miss);
+    *miss = (Blocker){.kind = BLOCKER_HEAD, .rule_name = atom->relation, .clause_text = bytes_of("")};
+    write_conclusion(&prover->text, root);
+    buffer_text(&prover->text, " is neither stored nor derived");
+    TRY(prover_keep_text(prover, &miss->reason));
+    root->blocker = miss;
+
+    Definition definition = {0};
+    TRY(describe(prover, &prover->arena, atom->relation, arity, &definition));
+    for (size_t i = 0; i < definition.clauses.count; i++) {
+        ProofNode *clause = NULL;
+        TRY(blocker_find(prover, root, definition.clauses.items[i], i, &clause));
+        TRY(node_add_child(prover, root, clause));
+    }
+    return ENTAIL_OK;
+}
+
+Status prover_why_not(Prover *prover, uint32_t arity, Buffer *trees, Buffer *text) {
+    const Value *row = NULL;
+    ProofNode *root = NULL;
+    TRY(prover_least_row(prover, prover->query, &row));
+    if (row != NULL) {
+        TRY(why_gather(prover, row, 1, arity));
+        TRY(why_root(prover, row, &root));
+    } else {
+        TRY(explain_missing(prover, arity, &root));
+    }
+    TRY(tree_lay_out(prover, root));
+    buffer_byte(trees, '[');
+    TRY(tree_write_json(prover, trees));
+    buffer_byte(trees, ']');
+    tree_write_text(prover, text);
+    TRY(buffer_status(text));
+    return buffer_status(trees);
+}

@@ -1,0 +1,155 @@
+/* A prover, from the inside. For this folder only.
+ *
+ * Nodes live in the prover's arena. Those of rows are made once and expanded when a tree first needs them, so
+ * all the trees of a reply share their work. */
+#pragma once
+
+#include "eval/evidence.h"
+#include "proof/proof.h"
+
+/* What a clause is called while it is evaluated apart from its relation. No user can name it. */
+#define APART_RELATION "$apart"
+
+typedef enum { NODE_FACT, NODE_RULE, NODE_NEGATION, NODE_AGGREGATE, NODE_SEARCH, NODE_WHY_NOT } NodeKind;
+
+typedef struct {
+    const char *name;
+    Value value;
+} Binding;
+
+typedef struct {
+    const char *function;
+    Bytes operand;
+    Value result;
+    uint64_t count;
+    const Value *inputs; /* All of them, or the samples. Each has the rows of the body's positive atoms. */
+    size_t input_count, input_width;
+    bool full;
+} Folding;
+
+typedef enum { BLOCKER_ATOM, BLOCKER_COMPARISON, BLOCKER_NEGATION, BLOCKER_HEAD, BLOCKER_SEARCH } BlockerKind;
+
+typedef struct {
+    BlockerKind kind;
+    const char *rule_name;
+    size_t clause_index;
+    Bytes clause_text;
+    uint32_t position; /* In the body; for all kinds but the head. */
+    Bytes text;        /* The atom or the comparison, with its values; or the index's name. */
+    Bytes reason, left, right;
+    uint32_t k;
+} Blocker;
+
+typedef struct ProofNode {
+    NodeKind kind;
+    Bytes relation;
+    const Value *values;
+    uint32_t value_count;
+    Bytes rule; /* Empty if it has none, and then it has no bindings. */
+    LIST(Binding) bindings;
+    LIST(struct ProofNode *) children;
+    union {
+        bool stored;
+        Bytes pattern;
+        const Folding *folding;
+        const Search *search;
+        const Blocker *blocker; /* May be NULL. */
+    };
+
+    bool unexpanded; /* A derived row of `table`, whose kind and children are not yet known. */
+    uint32_t table;
+
+    /* Its place in the tree that was laid out last. Its depth is that of the shortest way to it. */
+    uint64_t tree;
+    size_t id;
+    unsigned depth;
+    const struct ProofNode *parent;
+} ProofNode;
+
+struct Prover {
+    ProofOptions options;
+    Arena arena;
+    Solver solver; /* With a rulebook that also knows `apart`. */
+    Work *work;
+    const Statement *apart; /* The one clause of APART_RELATION. */
+    const Statement *query;
+    Searcher searcher; /* The work's own. */
+    Map searches, rule_texts, rows;
+    Buffer text; /* Scratch for prover_keep_text. */
+
+    Evidence evidence;
+    bool has_evidence;
+    uint64_t tree_count;
+    LIST(ProofNode *) tree; /* The last that was laid out, by id, from its root. */
+};
+
+static inline bool literal_searches(const Literal *literal) {
+    return literal->kind == LITERAL_ATOM && strcmp(literal->atom.relation, SEARCH_PREDICATE) == 0;
+}
+
+static inline int values_compare(const Value *a, const Value *b, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (a[i] != b[i]) return value_compare(a[i], b[i]);
+    return 0;
+}
+
+/* The arguments of a search, as they are written. */
+enum { WRITTEN_INDEX, WRITTEN_QUERY, WRITTEN_K, WRITTEN_ID, WRITTEN_DISTANCE, WRITTEN_EF };
+
+static inline bool node_is_truncated(const ProofNode *node) {
+    return node->depth >= PROOF_DEPTH_MAX && (node->kind == NODE_RULE || node->kind == NODE_AGGREGATE);
+}
+
+/* prover.c */
+
+/* Moves what `text` holds to the arena. */
+MUST_USE Status prover_keep_text(Prover *prover, Bytes *out);
+MUST_USE Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out);
+/* Solves the statement, and copies its least row in value order to the arena; NULL if it has none. */
+MUST_USE Status prover_least_row(Prover *prover, const Statement *statement, const Value **out);
+Status prover_too_large(Prover *prover);
+
+/* node.c */
+
+/* It copies the values. */
+MUST_USE Status node_new(Prover *prover, NodeKind kind, Bytes relation, const Value *values, uint32_t count,
+                         ProofNode **out);
+MUST_USE Status node_add_child(Prover *prover, ProofNode *node, ProofNode *child);
+/* `arguments` are the values of the atom's `count` terms. */
+MUST_USE Status node_of_search(Prover *prover, const Value *arguments, uint32_t count, ProofNode **out);
+/* Fills `prover->tree`, breadth first, expanding what lies above the depth limit. */
+MUST_USE Status tree_lay_out(Prover *prover, ProofNode *root);
+
+/* why.c */
+
+/* Evaluates what these rows of `prover->query` rest on. It is called once. */
+MUST_USE Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width);
+/* For one of those rows. */
+MUST_USE Status why_root(Prover *prover, const Value *row, ProofNode **out);
+MUST_USE Status why_expand(Prover *prover, ProofNode *node);
+
+typedef struct {
+    uint32_t literal;
+    size_t goal;
+} AtomWalk;
+
+/* The goal of the next atom, negation or search that the clause was written with, or NULL. Start `walk`
+ * zeroed. */
+const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *walk);
+/* Adds a child for each atom of the clause as it was written. */
+MUST_USE Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause,
+                                 const Value *variables);
+
+/* inputs.c: expands a row of a table that aggregates, unless it has no inputs. */
+MUST_USE Status inputs_expand(Prover *prover, ProofNode *node);
+
+/* blocker.c: the node that says why the clause does not give `missing`'s row. */
+MUST_USE Status blocker_find(Prover *prover, const ProofNode *missing, const Statement *rule,
+                             size_t clause_index, ProofNode **out);
+
+/* json.c and text.c write the tree that was laid out last. */
+
+MUST_USE Status tree_write_json(Prover *prover, Buffer *out);
+void tree_write_text(const Prover *prover, Buffer *out);
+/* r(1, "a") */
+void write_conclusion(Buffer *out, const ProofNode *node);

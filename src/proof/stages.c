@@ -1,0 +1,154 @@
+#include "proof/stages.h"
+
+typedef struct {
+    Literal literal;
+    uint32_t position;
+    bool is_argument; /* It tests an argument of the atom at `position`. */
+    bool placed;
+} Part;
+
+typedef struct {
+    Arena *arena;
+    Staging *staging;
+    LIST(Part) parts;
+    bool *known;
+} Stager;
+
+bool term_is_known(const Term *term, const bool *known) {
+    if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) return known[term->variable];
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (!term_is_known(&term->operands[i], known)) return false;
+    return true;
+}
+
+Status literal_of_equation(Arena *arena, Term left, Term right, bool binds, Literal *out) {
+    Term *sides = arena_copy(arena, (Term[]){left, right}, 2 * sizeof(Term));
+    TRY_ALLOC(sides);
+    *out = (Literal){.kind = LITERAL_COMPARISON,
+                     .comparison = COMPARE_EQUAL,
+                     .binds = binds ? BINDS_LEFT : BINDS_NEITHER,
+                     .left = &sides[0],
+                     .right = &sides[1]};
+    return ENTAIL_OK;
+}
+
+/* A constant or an expression in an atom means a new variable and a test. With the variable, a solution tells
+ * which row matched: 2 or 2.0. */
+static Status add_parts(Stager *stager, const Literal *literal, uint32_t position) {
+    size_t own = stager->parts.count;
+    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->parts, (Part){*literal, .position = position}));
+    if (literal->kind != LITERAL_ATOM || literal_searches(literal)) return ENTAIL_OK;
+    Term *terms = ARENA_ARRAY(stager->arena, Term, literal->atom.term_count);
+    TRY_ALLOC(terms);
+    stager->parts.items[own].literal.atom.terms = terms;
+    for (uint32_t i = 0; i < literal->atom.term_count; i++) {
+        const Term *written = &literal->atom.terms[i];
+        bool is_variable = written->kind == TERM_VARIABLE || written->kind == TERM_WILDCARD;
+        terms[i] = term_of_variable(is_variable ? written->variable : stager->staging->variable_count++);
+        if (is_variable) continue;
+        Part test = {.position = position, .is_argument = true};
+        TRY(literal_of_equation(stager->arena, terms[i], *written, false, &test.literal));
+        TRY_ALLOC(ARENA_PUSH(stager->arena, stager->parts, test));
+    }
+    return ENTAIL_OK;
+}
+
+static bool is_ready(const Literal *literal, const bool *known) {
+    const Atom *atom = &literal->atom;
+    switch (literal->kind) {
+    case LITERAL_ATOM: return !literal_searches(literal) || term_is_known(&atom->terms[WRITTEN_QUERY], known);
+    case LITERAL_NEGATION:
+        for (uint32_t i = 0; i < atom->term_count; i++)
+            if (atom->terms[i].kind != TERM_WILDCARD && !term_is_known(&atom->terms[i], known)) return false;
+        return true;
+    case LITERAL_COMPARISON:
+        return (literal->binds == BINDS_LEFT || term_is_known(literal->left, known)) &&
+               (literal->binds == BINDS_RIGHT || term_is_known(literal->right, known));
+    default: return term_is_known(literal->left, known);
+    }
+}
+
+static Status learn(Stager *stager, const Term *term) {
+    Staging *staging = stager->staging;
+    if (term_is_known(term, stager->known)) return ENTAIL_OK;
+    Term variable = term_of_variable(term->variable);
+    stager->known[term->variable] = true;
+    TRY_ALLOC(ARENA_PUSH(stager->arena, staging->variables, variable));
+    if (staging->wanted[term->variable] == NULL) return ENTAIL_OK;
+    Literal test;
+    TRY(literal_of_equation(stager->arena, variable, term_of_value(*staging->wanted[term->variable]), false,
+                            &test));
+    TRY_ALLOC(ARENA_PUSH(stager->arena, staging->literals, test));
+    return ENTAIL_OK;
+}
+
+static Status add_literal(Stager *stager, const Literal *literal) {
+    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->staging->literals, *literal));
+    for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
+        TRY(learn(stager, &literal->atom.terms[i]));
+    if (literal->kind != LITERAL_COMPARISON || literal->binds == BINDS_NEITHER) return ENTAIL_OK;
+    return learn(stager, literal->binds == BINDS_LEFT ? literal->left : literal->right);
+}
+
+static Status end_stage(Stager *stager, Stage stage) {
+    stage.literals_end = stager->staging->literals.count;
+    stage.variables_end = stager->staging->variables.count;
+    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->staging->stages, stage));
+    return ENTAIL_OK;
+}
+
+/* An atom takes along the tests of its arguments, but for those that must wait for a later atom. */
+static Status place_part(Stager *stager, Part *part) {
+    const Part *end = stager->parts.items + stager->parts.count;
+    part->placed = true;
+    TRY(add_literal(stager, &part->literal));
+    for (Part *test = part + 1; !part->is_argument && test < end && test->is_argument; test++) {
+        test->placed = is_ready(&test->literal, stager->known);
+        if (test->placed) TRY(add_literal(stager, &test->literal));
+    }
+    return end_stage(stager, (Stage){.position = part->position, .literal = part->literal});
+}
+
+static bool is_computed(const Term *term) {
+    return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE || term->kind == TERM_CALL;
+}
+
+static void want(Staging *staging, const Term *term, const Value *value) {
+    if (term->kind == TERM_VARIABLE && staging->wanted[term->variable] == NULL)
+        staging->wanted[term->variable] = value;
+    for (uint32_t i = 0; term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind) &&
+                         i < term->operand_count;
+         i++)
+        want(staging, &term->operands[i], value + i);
+}
+
+Status stages_make(Arena *arena, const Statement *rule, const Value *row, Staging *out) {
+    *out = (Staging){.rule = rule, .variable_count = rule->variable_count};
+    Stager stager = {.arena = arena, .staging = out};
+    const Atom *head = &rule->head;
+    for (uint32_t i = 0; i < rule->body_count; i++) TRY(add_parts(&stager, &rule->body[i], i));
+    uint32_t first_column = out->variable_count;
+    out->variable_count += head->term_count;
+    TRY_ALLOC(stager.known = ARENA_ARRAY(arena, bool, out->variable_count));
+    TRY_ALLOC(out->wanted = ARENA_ARRAY(arena, const Value *, out->variable_count));
+    for (uint32_t i = 0; i < head->term_count; row += term_columns(&head->terms[i++])) {
+        want(out, &head->terms[i], row);
+        if (is_computed(&head->terms[i])) out->wanted[first_column + i] = row;
+    }
+
+    for (size_t i = 0; i < stager.parts.count;) {
+        Part *part = &stager.parts.items[i++];
+        if (part->placed || !is_ready(&part->literal, stager.known)) continue;
+        TRY(place_part(&stager, part));
+        i = 0;
+    }
+    for (uint32_t i = 0; i < head->term_count; i++) {
+        if (!is_computed(&head->terms[i])) continue;
+        Stage stage = {.in_head = true, .position = i};
+        TRY(literal_of_equation(arena, term_of_variable(first_column + i), head->terms[i], true,
+                                &stage.literal));
+        TRY(add_literal(&stager, &stage.literal));
+        TRY(end_stage(&stager, stage));
+    }
+    return ENTAIL_OK;
+}

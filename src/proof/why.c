@@ -1,0 +1,137 @@
+/* From a row to the rule and the rows that it follows from. */
+#include "eval/expr.h"
+#include "proof/prover.h"
+#include "value/print.h"
+
+static Bytes name_of_table(const Prover *prover, uint32_t index) {
+    const Blueprint *blueprint = prover->evidence.blueprint;
+    const char *name = blueprint_table(blueprint, blueprint_table(blueprint, index)->original)->name;
+    return bytes_of(strcmp(name, APART_RELATION) == 0 ? prover->apart->name : name);
+}
+
+/* The one node of this row, whichever slice of its relation it was met in. */
+static Status node_of_row(Prover *prover, uint32_t index, const Value *row, ProofNode **out) {
+    TRY(evidence_locate(&prover->evidence, row, &index));
+    const TableSpec *table = blueprint_table(prover->evidence.blueprint, index);
+    Word key[ARITY_MAX + 1] = {table->original};
+    for (uint32_t i = 0; i < table->arity; i++) key[i + 1] = row[i];
+    Bytes name = {(const char *)key, (table->arity + 1U) * sizeof(Word)};
+    if ((*out = map_get(&prover->rows, name)) != NULL) return ENTAIL_OK;
+
+    bool stored = table->kind == TABLE_STORED;
+    TRY(node_new(prover, stored ? NODE_FACT : NODE_RULE, name_of_table(prover, index), row, table->arity,
+                 out));
+    (*out)->stored = stored;
+    (*out)->unexpanded = !stored;
+    (*out)->table = index;
+    TRY_ALLOC(name.data = arena_copy(&prover->arena, key, name.length));
+    return map_put(&prover->rows, name, *out);
+}
+
+static Status node_of_atom(Prover *prover, const Goal *goal, const Value *variables, ProofNode **out) {
+    Value row[ARITY_MAX];
+    for (uint32_t i = 0; i < goal->arity; i++) row[i] = variables[goal->arguments[i]];
+    return node_of_row(prover, goal->table, row, out);
+}
+
+static Status node_of_negation(Prover *prover, const Goal *goal, const Value *variables, ProofNode **out) {
+    Value bound[ARITY_MAX];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        if (i > 0) buffer_text(&prover->text, ", ");
+        if (goal->patterns[i].match == MATCH_ANY) {
+            buffer_byte(&prover->text, '_');
+            continue;
+        }
+        TRY(expr_value(prover->work, &goal->patterns[i].expr, variables, &bound[count]));
+        print_literal(&prover->text, value_datum(bound[count++]));
+    }
+    TRY(node_new(prover, NODE_NEGATION, name_of_table(prover, goal->table), bound, count, out));
+    return prover_keep_text(prover, &(*out)->pattern);
+}
+
+static Status node_of_hit(Prover *prover, const Goal *goal, const Value *variables, ProofNode **out) {
+    const Expr *asked = goal->right.operands;
+    const Expr *found = goal->left.operands;
+    const Expr *written[] = {
+        &asked[SEARCH_INDEX], &asked[SEARCH_QUERY], &asked[SEARCH_K], &found[0], &found[1],
+        &asked[SEARCH_EF]};
+    Value arguments[COUNT_OF(written)];
+    for (size_t i = 0; i < COUNT_OF(written); i++)
+        TRY(expr_value(prover->work, written[i], variables, &arguments[i]));
+    return node_of_search(prover, arguments, COUNT_OF(written), out);
+}
+
+const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *walk) {
+    const Statement *rule = clause->rule;
+    while (walk->literal < rule->body_count && rule->body[walk->literal].kind != LITERAL_ATOM &&
+           rule->body[walk->literal].kind != LITERAL_NEGATION)
+        walk->literal++;
+    if (walk->literal == rule->body_count) return NULL;
+    walk->literal++;
+    for (;;) {
+        const Goal *goal = &clause->goals.items[walk->goal++];
+        if (goal->kind == GOAL_SEARCH) return goal;
+        if (goal_reads_table(goal) &&
+            strcmp(blueprint_table(prover->evidence.blueprint, goal->table)->name, CLOCK_RELATION) != 0)
+            return goal;
+    }
+}
+
+Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause, const Value *variables) {
+    AtomWalk walk = {0};
+    for (const Goal *goal; (goal = why_next_atom(prover, clause, &walk)) != NULL;) {
+        ProofNode *child = NULL;
+        if (goal->kind == GOAL_ATOM) TRY(node_of_atom(prover, goal, variables, &child));
+        if (goal->kind == GOAL_NEGATION) TRY(node_of_negation(prover, goal, variables, &child));
+        if (goal->kind == GOAL_SEARCH) TRY(node_of_hit(prover, goal, variables, &child));
+        TRY(node_add_child(prover, node, child));
+    }
+    return ENTAIL_OK;
+}
+
+typedef struct {
+    Prover *prover;
+    ProofNode *node;
+} Expansion;
+
+static Status take_derivation(void *context, const Clause *clause, const Value *variables) {
+    Prover *prover = ((Expansion *)context)->prover;
+    ProofNode *node = ((Expansion *)context)->node;
+    const Statement *rule = clause->rule;
+    TRY(prover_rule_text(prover, rule, &node->rule));
+    for (uint32_t i = 0; i < rule->variable_count; i++)
+        if (rule->variables[i] != NULL)
+            TRY_ALLOC(ARENA_PUSH(&prover->arena, node->bindings,
+                                 (Binding){rule->variables[i], variables[clause->written[i]]}));
+    return why_add_premises(prover, node, clause, variables);
+}
+
+Status why_expand(Prover *prover, ProofNode *node) {
+    Evidence *evidence = &prover->evidence;
+    node->unexpanded = false;
+    TRY(blueprint_table(evidence->blueprint, node->table)->aggregating
+            ? inputs_expand(prover, node)
+            : evidence_derive(evidence, node->table, node->values, take_derivation,
+                              &(Expansion){prover, node}));
+    if (node->rule.length > 0) return ENTAIL_OK;
+    node->kind = NODE_FACT;
+    if (evidence->may_differ) return ENTAIL_OK;
+    return error_set(prover->options.err, ENTAIL_INTERNAL, "A row of '%.*s' has no derivation.",
+                     BYTES_ARG(node->relation));
+}
+
+Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width) {
+    const Literal *first = prover->query->body;
+    if (literal_searches(first)) return ENTAIL_OK;
+    TRY(work_spend(prover->work, count));
+    prover->has_evidence = true;
+    return evidence_open(&prover->evidence, &prover->solver, first->atom.relation, first->atom.term_count,
+                         rows, count, width, prover->options.err);
+}
+
+Status why_root(Prover *prover, const Value *row, ProofNode **out) {
+    const Literal *first = prover->query->body;
+    return literal_searches(first) ? node_of_search(prover, row, first->atom.term_count, out)
+                                   : node_of_row(prover, prover->evidence.root, row, out);
+}
