@@ -13,3 +13,4 @@ add_test(NAME oracle_written COMMAND oracle --histories 0 tests/oracle/histories
          WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 add_test(NAME oracle_random COMMAND oracle --histories ${oracle_slice} --adapters 1)
 add_test(NAME oracle_finds_a_planted_fault COMMAND oracle --self-test)
+add_test(NAME oracle_refuses_forged_proofs COMMAND oracle --forgeries)

@@ -137,6 +137,7 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
     memory_init(&history->memory, env_posix(), 0);
     Model *model = NEW(region, Model, 1);
     model->context = (Context){.region = region, .work_left = work};
+    history->context = &model->context;
     model->world.now_ms = CLOCK_START_MS;
     for (size_t i = 0; i < script->count; i++) {
         Step step = {.text = script->items[i]};
@@ -157,6 +158,7 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
             program_free(step.program);
             break;
         }
+        step.world = region_copy(region, &model->world, sizeof(World), sizeof(World));
         APPEND(region, history->steps, step);
     }
     return history;

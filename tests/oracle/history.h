@@ -34,6 +34,7 @@ typedef struct {
     Program *program;
     Outcome outcome;          /* Of a program. */
     const Expected *expected; /* After the step, for each query of the watches that are open. */
+    const World *world;       /* After the step. */
 } Step;
 
 /* A subscription to one query or a group. It is open after the steps from `opened` up to, but not including,
@@ -52,6 +53,7 @@ static inline bool watch_is_open(const Watch *watch, size_t step) {
 typedef struct {
     Region *region;
     Memory memory;
+    const Context *context; /* It numbers the relations. */
     ARRAY(Step) steps;
     ARRAY(Watch) watches;
     ARRAY(const Body *) queries;

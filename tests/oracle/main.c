@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proofs/forgery.h"
 #include "run.h"
 
 static const char USAGE[] =
@@ -17,7 +18,8 @@ static const char USAGE[] =
     "  --adapter NAME   only this one\n"
     "  --divergences N  stop after so many (1)\n"
     "  --print          print the histories, and replay nothing\n"
-    "  --self-test      pass only if an adapter that drops retractions is caught, and shrunk\n";
+    "  --self-test      pass only if an adapter that drops retractions is caught, and shrunk\n"
+    "  --forgeries      pass only if each of a set of forged proofs is refused\n";
 
 enum { EXIT_USAGE = 2, SHRUNK_STATEMENTS_MAX = 6 };
 
@@ -88,6 +90,7 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         const char *option = argv[i];
         if (strcmp(option, "--help") == 0) return fputs(USAGE, stdout) < 0;
+        if (strcmp(option, "--forgeries") == 0) return forgeries_are_caught() ? 0 : 1;
         if (option[0] != '-')
             add_files(&region, &plan.files, option);
         else if (strcmp(option, "--print") == 0)

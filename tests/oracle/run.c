@@ -126,6 +126,8 @@ static void add_tally(Tally *sum, const Tally *part) {
         sum->seen[i].answers += part->seen[i].answers;
         sum->seen[i].deltas += part->seen[i].deltas;
         sum->seen[i].lags += part->seen[i].lags;
+        sum->seen[i].proof_steps += part->seen[i].proof_steps;
+        sum->seen[i].blockers += part->seen[i].blockers;
         sum->seen[i].time_us += part->seen[i].time_us;
     }
 }
@@ -171,13 +173,14 @@ static bool print_share(const char *what, size_t part, size_t whole, unsigned le
 
 bool run_report(const Findings *findings) {
     const Tally *tally = &findings->tally;
-    printf("\n%-18s %9s %11s %10s %10s %9s\n", "adapter", "histories", "answers", "deltas", "lagged",
-           "seconds");
+    printf("\n%-18s %9s %11s %10s %10s %12s %9s %9s\n", "adapter", "histories", "answers", "deltas", "lagged",
+           "proof steps", "blockers", "seconds");
     for (size_t i = 0; i < CHECKERS; i++) {
         const Seen *seen = &tally->seen[i];
         if (seen->histories > 0)
-            printf("%-18s %9zu %11zu %10zu %10zu %9.1f\n", checker_name(i), seen->histories, seen->answers,
-                   seen->deltas, seen->lags, (double)seen->time_us / 1e6);
+            printf("%-18s %9zu %11zu %10zu %10zu %12zu %9zu %9.1f\n", checker_name(i), seen->histories,
+                   seen->answers, seen->deltas, seen->lags, seen->proof_steps, seen->blockers,
+                   (double)seen->time_us / 1e6);
     }
     printf("\nThe model, in %.1f s: %zu commits, %zu programs that fail, %zu reads that it does not model\n",
            (double)tally->model_us / 1e6, tally->commits, tally->failed_programs, tally->unmodelled_reads);

@@ -90,8 +90,13 @@ static void run_case(const Plan *plan, Progress *progress) {
                               ? transcript_check(history, plan->files.items[index])
                               : adapter_replay(&ADAPTERS[checker], history, case_seed(plan, index));
         Seen *seen = &tally->seen[checker];
-        *seen = (Seen){seen->histories + 1, seen->answers + verdict.answers, seen->deltas + verdict.deltas,
-                       seen->lags + verdict.lags, seen->time_us + now_us() - start};
+        *seen = (Seen){seen->histories + 1,
+                       seen->answers + verdict.answers,
+                       seen->deltas + verdict.deltas,
+                       seen->lags + verdict.lags,
+                       seen->proof_steps + verdict.proof_steps,
+                       seen->blockers + verdict.blockers,
+                       seen->time_us + now_us() - start};
         stop_if_diverged(&verdict, progress);
     }
     progress->checker = CHECKERS;

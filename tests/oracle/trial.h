@@ -17,7 +17,7 @@ typedef struct {
 enum { RECORDED = ADAPTER_COUNT, CHECKERS };
 
 typedef struct {
-    size_t histories, answers, deltas, lags;
+    size_t histories, answers, deltas, lags, proof_steps, blockers;
     int64_t time_us;
 } Seen;
 

@@ -6,6 +6,7 @@
 #include "adapters/database.h"
 #include "adapters/subscriber.h"
 #include "adapters/whatif.h"
+#include "proofs/questions.h"
 
 const Adapter ADAPTERS[ADAPTER_COUNT] = {
     {"warm", .demand = true, .subscribes = true},
@@ -17,6 +18,9 @@ const Adapter ADAPTERS[ADAPTER_COUNT] = {
     {"restart", .demand = true, .subscribes = true, .restarts = true},
     {"forgetful", .demand = true, .subscribes = true, .drops_retractions = true},
 };
+
+/* One commit in so many is followed by proofs, and one in so many ends in one. */
+enum { COMMITS_PER_PROOF = 8, COMMITS_PER_CLOSING_PROOF = 23 };
 
 static const uint64_t BUDGETS[] = {1, 2, 4, 8, 14, 22, 34, 50};
 
@@ -36,9 +40,11 @@ typedef struct {
 } Replay;
 
 /* Differs from step to step and from seed to seed. */
-static bool one_time_in(const Replay *replay, unsigned times) {
-    return ((replay->seed * 1000 + replay->verdict.step) * UINT64_C(0x9E3779B97F4A7C15) >> 40) % times == 0;
+static uint64_t dice_of(const Replay *replay) {
+    return (replay->seed * 1000 + replay->verdict.step) * UINT64_C(0x9E3779B97F4A7C15);
 }
+
+static bool one_time_in(const Replay *replay, unsigned times) { return (dice_of(replay) >> 40) % times == 0; }
 
 static Session *open_session(Replay *replay, const char *graph) {
     Session *session = NULL;
@@ -112,7 +118,11 @@ static void run_program(Replay *replay, const Step *step) {
             send_text(&replay->verdict, replay->writer, step->text);
         return;
     }
-    Request *request = send_program(replay->writer, step->program);
+    bool ends_in_proof = step->outcome.writes && step->outcome.committed && step->outcome.query == NULL &&
+                         replay->verdict.step > 0 && one_time_in(replay, COMMITS_PER_CLOSING_PROOF);
+    Request *request = ends_in_proof
+                           ? questions_close_program(&replay->verdict, replay->writer, dice_of(replay))
+                           : send_program(replay->writer, step->program);
     const Reply *reply = &request->reply;
     reply_check(&replay->verdict, &step->outcome, reply);
     if (reply->status == ENTAIL_OK && reply->has_revision) {
@@ -188,6 +198,9 @@ static void replay_step(Replay *replay) {
             subscriber_open(&replay->subscribers[i], verdict, replay->reader, replay->revision);
         if (open && (may_differ || begins)) ask_watched(replay, watch);
     }
+    /* In the session that has data of its own, which a proof must not see. */
+    if (may_differ && verdict->complaint == NULL && one_time_in(replay, COMMITS_PER_PROOF))
+        questions_ask(verdict, replay->writer, dice_of(replay));
     if (!adapter->subscribes || verdict->complaint != NULL) return;
 
     /* A lagging view is often left behind, so that it has several commits to catch up on. */

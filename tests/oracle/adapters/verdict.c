@@ -1,7 +1,5 @@
 #include "adapters/verdict.h"
 
-#include <jansson.h>
-
 void verdict_complain(Verdict *verdict, const char *complaint) {
     if (verdict->complaint != NULL) return;
     const History *history = verdict->history;
@@ -23,7 +21,7 @@ void verdict_compare(Verdict *verdict, const char *source, const Statement *quer
     verdict_complain(verdict, text.data);
 }
 
-static Cell cell_from_json(Region *region, const json_t *value) {
+Cell cell_from_json(Region *region, const json_t *value) {
     if (json_is_integer(value)) return cell_int(json_integer_value(value));
     if (json_is_real(value)) return cell_float(json_real_value(value));
     if (json_is_boolean(value)) return cell_bool(json_is_true(value));

@@ -1,6 +1,8 @@
 /* How a replay of one history went: the first place where it parted from the model, if there is one. */
 #pragma once
 
+#include <jansson.h>
+
 #include "history.h"
 
 typedef struct {
@@ -8,6 +10,7 @@ typedef struct {
     size_t step;                  /* The one being replayed. */
     const char *complaint;        /* NULL while all agrees. */
     size_t answers, deltas, lags; /* Answers and deltas compared, and commits after which a view lagged. */
+    size_t proof_steps, blockers; /* Checked. */
 } Verdict;
 
 /* Only the first complaint is kept. */
@@ -19,5 +22,6 @@ void verdict_complain(Verdict *verdict, const char *complaint);
 void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const RowSet *expected,
                      const RowSet *actual);
 
+Cell cell_from_json(Region *region, const json_t *value);
 /* A row from its JSON text, of `*arity` cells; NULL if it is not an array of values. */
 const Cell *row_from_json(Region *region, Bytes text, uint32_t *arity);

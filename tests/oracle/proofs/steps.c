@@ -1,0 +1,300 @@
+/* A proof is sound if it has no cycle, its leaves are stored, and each other node follows from its children.
+ */
+#include "adapters/verdict.h"
+#include "model/compute.h"
+#include "proofs/checker.h"
+
+enum { DEPTH_LIMIT = 50, SAMPLES = 10 };
+
+static Solutions solutions_of(Checker *checker, const Clause *clause) {
+    for (size_t i = 0; i < checker->solved.count; i++)
+        if (checker->solved.items[i].clause == clause) return checker->solved.items[i].solutions;
+    Solutions solutions = solutions_in(checker, clause->body, checker->world.rows);
+    APPEND(checker->context.region, checker->solved, (Solved){clause, solutions});
+    return solutions;
+}
+
+static bool shows(Cell cell, Cell seen) { return looks_like(&cell, &seen, 1); }
+
+static bool is_atom(const Literal *literal) {
+    return literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION;
+}
+
+static size_t atom_count(const Statement *rule) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < rule->body_count; i++) count += is_atom(&rule->body[i]);
+    return count;
+}
+
+static bool is_premise(Checker *checker, const Body *body, uint32_t position, const Cell *slots,
+                       const json_t *child, Claim claim) {
+    const Literal *literal = &body->statement->body[position];
+    if (strcmp(checker->context.names[claim.relation], literal->atom.relation) != 0 ||
+        text_is(child, "kind", "negation") != (literal->kind == LITERAL_NEGATION))
+        return false;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < literal->atom.term_count; i++) {
+        const Term *term = &literal->atom.terms[i];
+        if (literal->kind == LITERAL_NEGATION && term->kind == TERM_WILDCARD) continue;
+        Cell value = literal->kind == LITERAL_ATOM ? slots[body->atom_slots[position][i]]
+                                                   : compute(&checker->context, term, slots);
+        if (count == claim.arity || !shows(value, claim.row[count++])) return false;
+    }
+    return count == claim.arity;
+}
+
+/* A node, with the conclusions of its children. */
+typedef struct {
+    const json_t *node;
+    Claim claim;
+    Claim *premises;
+    const Clause *clause;
+} Inference;
+
+/* Whether the children from `first` on are the solution's atoms. */
+static bool has_premises(Checker *checker, const Inference *step, size_t first, const Cell *slots) {
+    const Statement *rule = step->clause->statement;
+    for (uint32_t i = 0; i < rule->body_count; i++) {
+        if (!is_atom(&rule->body[i])) continue;
+        if (!is_premise(checker, step->clause->body, i, slots, child_at(checker, step->node, first),
+                        step->premises[first]))
+            return false;
+        first++;
+    }
+    return true;
+}
+
+/* With `folds`, the scalar aggregates of the head may have any value. */
+static bool gives_head(Checker *checker, const Inference *step, const Cell *slots, bool folds) {
+    const Atom *head = &step->clause->statement->head;
+    const Cell *seen = step->claim.row;
+    for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
+        bool aggregates = term->kind == TERM_AGGREGATE;
+        for (uint32_t i = 0; i < term_columns(term); i++, seen++) {
+            if (aggregates && folds && !aggregate_is_ranking(term->aggregate.kind)) continue;
+            if (!shows(compute(&checker->context, aggregates ? &term->operands[i] : term, slots), *seen))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* With `all`, every named variable must be there. */
+static bool has_bindings(Checker *checker, const Inference *step, const Cell *slots, bool all) {
+    const Statement *rule = step->clause->statement;
+    const json_t *bindings = json_object_get(step->node, "bindings");
+    size_t count = 0;
+    for (uint32_t i = 0; i < rule->variable_count; i++) {
+        const json_t *value =
+            rule->variables[i] != NULL ? json_object_get(bindings, rule->variables[i]) : NULL;
+        if (value == NULL ? all && rule->variables[i] != NULL
+                          : !shows(slots[i], cell_from_json(checker->context.region, value)))
+            return false;
+        count += value != NULL;
+    }
+    return json_is_object(bindings) && count == json_object_size(bindings);
+}
+
+static bool in_one_cycle(const World *world, unsigned a, unsigned b) {
+    return (world->depends[a] & relation_bit(b)) != 0 && (world->depends[b] & relation_bit(a)) != 0;
+}
+
+/* Whether the relation keeps only the best of each group, by a min or a max in its recursion. */
+static bool keeps_best(const World *world, unsigned relation) {
+    for (size_t i = 0; i < world->relations[relation].clause_count; i++) {
+        const Clause *clause = world->relations[relation].clauses[i];
+        if (clause->aggregate != NULL &&
+            (world_beneath(world, clause->body->reads) & relation_bit(relation)) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* Inside such a recursion a beaten row may be a premise. The model has dropped it, but it has a node of its
+ * own. */
+static Solutions solutions_for(Checker *checker, const Inference *step) {
+    const RowSet *sets[RELATIONS_MAX];
+    bool any_beaten = false;
+    memcpy((void *)sets, (const void *)checker->world.rows, sizeof sets);
+    for (size_t i = 0; i < child_count(step->node); i++) {
+        Claim premise = step->premises[i];
+        const RowSet *set = sets[premise.relation];
+        if (!in_one_cycle(&checker->world, premise.relation, step->claim.relation) ||
+            !keeps_best(&checker->world, premise.relation) || set->arity != premise.arity ||
+            set_shows(set, premise))
+            continue;
+        for (uint32_t j = 0; j < premise.arity; j++)
+            if (premise.row[j].type == TYPE_NULL)
+                context_give_up(&checker->context, "a beaten row that JSON cannot show");
+        RowSet *wider = rowset_copy(checker->context.region, set);
+        rowset_add(wider, premise.row);
+        sets[premise.relation] = wider;
+        any_beaten = true;
+    }
+    return any_beaten ? solutions_in(checker, step->clause->body, sets) : solutions_of(checker, step->clause);
+}
+
+static void check_rule(Checker *checker, const Inference *step) {
+    if (!require(checker, child_count(step->node) == atom_count(step->clause->statement), step->node,
+                 "it has not one child for each atom") ||
+        !require(checker,
+                 step->clause->aggregate == NULL || keeps_best(&checker->world, step->claim.relation),
+                 step->node, "its clause aggregates"))
+        return;
+    Solutions solutions = solutions_for(checker, step);
+    bool follows = false;
+    for (size_t i = 0; i < solutions.count && !follows; i++)
+        follows = gives_head(checker, step, solutions.items[i], false) &&
+                  has_premises(checker, step, 0, solutions.items[i]) &&
+                  has_bindings(checker, step, solutions.items[i], true);
+    require(checker, follows, step->node, "it does not follow from its children");
+}
+
+static bool is_input(const Body *body, const Cell *slots, const Cell *seen, size_t count) {
+    size_t at = 0;
+    for (uint32_t i = 0; i < body->statement->body_count; i++)
+        for (uint32_t j = 0; body->atom_slots[i] != NULL && j < body->statement->body[i].atom.term_count; j++)
+            if (at == count || !shows(slots[body->atom_slots[i][j]], seen[at++])) return false;
+    return at == count;
+}
+
+/* Each listed input must be another of the group's solutions. The samples have children too. */
+static void check_inputs(Checker *checker, const Inference *step, Solutions group, const json_t *inputs,
+                         bool are_samples) {
+    bool *used = NEW(checker->context.region, bool, group.count);
+    size_t atoms = atom_count(step->clause->statement);
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const json_t *input = json_array_get(inputs, i);
+        const Cell *seen = cells_of(checker, input);
+        size_t at = 0;
+        while (at < group.count &&
+               (used[at] || !is_input(step->clause->body, group.items[at], seen, json_array_size(input)) ||
+                (are_samples && !has_premises(checker, step, i * atoms, group.items[at]))))
+            at++;
+        if (!require(checker, at < group.count, step->node,
+                     "an input is none of the group's, or lacks its children"))
+            return;
+        used[at] = true;
+    }
+}
+
+static void check_aggregate(Checker *checker, const Inference *step) {
+    const Clause *clause = step->clause;
+    const json_t *node = step->node, *fold = json_object_get(node, "aggregate");
+    if (!require(checker, clause->aggregate != NULL, node, "its clause does not aggregate")) return;
+    RowSet *rows = rowset_new(checker->context.region, clause->statement->arity);
+    clause_derive(&checker->context, clause, checker->world.rows, rows);
+    if (!require(checker, set_shows(rows, step->claim), node, "its clause does not give it")) return;
+
+    Solutions all = solutions_of(checker, clause), group = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (gives_head(checker, step, all.items[i], true))
+            APPEND(checker->context.region, group, all.items[i]);
+    bool may_be_several = false; /* Groups that look alike. */
+    for (uint32_t i = 0; i < step->claim.arity; i++) may_be_several |= step->claim.row[i].type == TYPE_NULL;
+    size_t count = (size_t)json_integer_value(json_object_get(fold, "contributing_count"));
+    size_t sampled = count < SAMPLES ? count : SAMPLES;
+    const json_t *samples = json_object_get(fold, "sample_inputs"),
+                 *inputs = json_object_get(fold, "full_inputs");
+    const Aggregate *aggregate = &clause->aggregate->aggregate;
+    uint32_t column =
+        clause->aggregate_column + (aggregate_is_ranking(aggregate->kind) ? aggregate->score : 0);
+    Cell result = cell_from_json(checker->context.region, json_object_get(fold, "result"));
+    if (!require(checker, count > 0 && (may_be_several ? count <= group.count : count == group.count), node,
+                 "it miscounts its inputs") ||
+        !require(checker,
+                 text_is(fold, "fn", aggregate_name(aggregate->kind)) &&
+                     shows(step->claim.row[column], result),
+                 node, "it misstates its result") ||
+        !require(checker, has_bindings(checker, step, group.items[0], false), node, "it misstates its key") ||
+        !require(checker,
+                 json_array_size(samples) == sampled &&
+                     json_array_size(inputs) == (checker->full ? count : 0) &&
+                     child_count(node) == sampled * atom_count(clause->statement),
+                 node, "it lists too many inputs, or too few"))
+        return;
+    check_inputs(checker, step, group, samples, true);
+    check_inputs(checker, step, group, inputs, false);
+}
+
+static void check_inference(Checker *checker, const json_t *node, Claim claim) {
+    const Relation *relation = &checker->world.relations[claim.relation];
+    Inference step = {node, claim, .premises = NEW(checker->context.region, Claim, child_count(node))};
+    for (size_t i = 0; i < child_count(node); i++)
+        step.premises[i] = claim_of(checker, child_at(checker, node, i));
+    for (size_t i = 0; i < relation->clause_count && step.clause == NULL; i++)
+        if (names_clause(node, relation->clauses[i])) step.clause = relation->clauses[i];
+    if (!require(checker, step.clause != NULL && step.clause->statement->arity == claim.arity, node,
+                 "its rule is none of its relation's"))
+        return;
+    bool is_stored = relation->facts != NULL && rowset_find(relation->facts, claim.row) != NO_ROW;
+    bool is_exact = true;
+    for (uint32_t i = 0; i < claim.arity; i++) is_exact &= claim.row[i].type != TYPE_NULL;
+    require(checker, !is_stored || !is_exact || keeps_best(&checker->world, claim.relation), node,
+            "it is stored, and not shown so");
+    (text_is(node, "kind", "rule") ? check_rule : check_aggregate)(checker, &step);
+}
+
+static void check_node(Checker *checker, const json_t *node, size_t depth) {
+    Claim claim = claim_of(checker, node);
+    checker->judgement.steps++;
+    if (text_is(node, "kind", "rule") || text_is(node, "kind", "aggregate")) {
+        require(checker, depth < DEPTH_LIMIT, node, "it lies too deep");
+        check_inference(checker, node, claim);
+    } else if (text_is(node, "kind", "fact")) {
+        require(checker,
+                text_is(node, "source", "edb") &&
+                    set_shows(checker->world.relations[claim.relation].facts, claim),
+                node, "it is no stored fact");
+    } else if (text_is(node, "kind", "truncated")) {
+        require(checker, depth == DEPTH_LIMIT, node, "it is cut off too early");
+    } else { /* The solution that its parent matches has passed this very negation. */
+        require(checker, text_is(node, "kind", "negation") && depth > 0, node,
+                "its kind has no place in a proof");
+    }
+}
+
+typedef struct {
+    const json_t *node;
+    size_t depth, parents;
+} Reached;
+
+typedef ARRAY(Reached) Queue;
+
+static Reached *find_reached(const Queue *queue, const json_t *node) {
+    for (size_t i = 0; i < queue->count; i++)
+        if (queue->items[i].node == node) return &queue->items[i];
+    return NULL;
+}
+
+/* Nodes are taken off as soon as nothing leads to them. Those of a cycle never are. */
+static bool has_cycle(Checker *checker, const Queue *queue) {
+    ARRAY(const json_t *) free_nodes = {0};
+    if (queue->items[0].parents == 0) APPEND(checker->context.region, free_nodes, queue->items[0].node);
+    for (size_t i = 0; i < free_nodes.count; i++) {
+        for (size_t j = 0; j < child_count(free_nodes.items[i]); j++) {
+            Reached *child = find_reached(queue, child_at(checker, free_nodes.items[i], j));
+            if (--child->parents == 0) APPEND(checker->context.region, free_nodes, child->node);
+        }
+    }
+    return free_nodes.count < queue->count;
+}
+
+void check_proof(Checker *checker, const json_t *root) {
+    Queue queue = {0};
+    APPEND(checker->context.region, queue, (Reached){.node = root});
+    for (size_t i = 0; i < queue.count; i++) {
+        Reached parent = queue.items[i];
+        for (size_t j = 0; j < child_count(parent.node); j++) {
+            const json_t *child = child_at(checker, parent.node, j);
+            if (!require(checker, child != NULL, parent.node, "a child is missing")) return;
+            if (find_reached(&queue, child) == NULL)
+                APPEND(checker->context.region, queue, (Reached){child, parent.depth + 1, 0});
+            find_reached(&queue, child)->parents++;
+        }
+    }
+    require(checker, !has_cycle(checker, &queue), root, "it rests on a cycle");
+    require(checker, queue.count == json_object_size(checker->nodes), root, "some nodes are not under it");
+    for (size_t i = 0; i < queue.count && checker->judgement.fault == NULL; i++)
+        check_node(checker, queue.items[i].node, queue.items[i].depth);
+}
