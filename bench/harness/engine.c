@@ -51,12 +51,25 @@ static void push_number(Numbers *numbers, int64_t number) {
     if (!LIST_PUSH(bench_memory(), *numbers, number)) bench_fail("out of memory");
 }
 
-void engine_run(Engine *engine, const char *text, size_t column, Numbers *out) {
-    Program *program = parse(text);
+static Request *execute(Engine *engine, const Program *program, const char *text) {
     Request *request = new_request(engine);
     request->program = program;
     request_wait(request, request_execute);
     check_reply(&request->reply, text);
+    return request;
+}
+
+void engine_prove(Engine *engine, const char *text, Buffer *trees) {
+    Program *program = parse(text);
+    Request *request = execute(engine, program, text);
+    buffer_append(trees, request->reply.proof_trees.data, request->reply.proof_trees.length);
+    request_free(request);
+    program_free(program);
+}
+
+void engine_run(Engine *engine, const char *text, size_t column, Numbers *out) {
+    Program *program = parse(text);
+    Request *request = execute(engine, program, text);
     if (out != NULL) {
         const Answer *answer = &request->reply.answers[0];
         out->count = 0;

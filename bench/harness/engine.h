@@ -26,6 +26,8 @@ void engine_close(Engine *engine);
 
 /* Runs a program that must succeed. If `out` is not NULL, it is replaced by that column of the answer. */
 void engine_run(Engine *engine, const char *text, size_t column, Numbers *out);
+/* Runs a .why that must succeed, and appends the JSON of its trees. */
+void engine_prove(Engine *engine, const char *text, Buffer *trees);
 /* Makes the engine's one subscription, and returns its first answer; NULL if empty, or else to be released.
  */
 Delta *engine_watch(Engine *engine, const char *query);

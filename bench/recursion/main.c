@@ -7,12 +7,15 @@
 #include "harness/digraph.h"
 #include "harness/engine.h"
 #include "harness/samples.h"
+#include "recursion/why.h"
 
 enum {
     CHANGE_SHARE = 50, /* The median change must cost under 1/50 of the closure. */
     SLICE_SHARE = 200,
     SLICE_NODE = 1,
     SLICE_RUNS = 9,
+    WHY_SHARE = 100,
+    WHY_ROWS = 21,
     CHAIN_RUNS = 3,
     CHAIN_SCALE = 4,
     CHAIN_MOST_GROWTH = 8, /* Halfway, by ratio, between linear (4) and quadratic (16). */
@@ -136,6 +139,18 @@ static bool measure_slice(const Digraph *graph, const Form *form, bool backward,
     return report_share(query, &runs, closure_ms, SLICE_SHARE, false);
 }
 
+/* With no `warm` engine, each row has a fresh database. */
+static Samples time_proofs(Engine *warm, const Digraph *graph, const Form *form) {
+    Samples times = {0};
+    for (uint32_t i = 0; i < WHY_ROWS; i++) {
+        Engine cold;
+        if (warm == NULL) open_closure(&cold, graph, form);
+        samples_add(&times, why_time(warm != NULL ? warm : &cold, graph, why_choose_row(graph, i, WHY_ROWS)));
+        if (warm == NULL) engine_close(&cold);
+    }
+    return times;
+}
+
 static bool measure_closure(Digraph *graph, const Form *form, uint32_t changes) {
     uint64_t size = digraph_closure_size(graph);
     printf("%s closure of %u nodes and %u edges: %" PRIu64 " rows\n", form->name, graph->node_count,
@@ -163,10 +178,14 @@ static bool measure_closure(Digraph *graph, const Form *form, uint32_t changes) 
         samples_add(&deletes, time_change(&engine, graph, edge, &size));
         samples_add(&inserts, time_change(&engine, graph, edge, &size));
     }
+    Samples warm_proofs = time_proofs(&engine, graph, form);
     engine_close(&engine);
+    Samples cold_proofs = time_proofs(NULL, graph, form);
 
     bool met = report_share("delete an edge", &deletes, closure_ms, CHANGE_SHARE, true);
     met &= report_share("insert an edge", &inserts, closure_ms, CHANGE_SHARE, true);
+    met &= report_share(".why, cold", &cold_proofs, closure_ms, WHY_SHARE, true);
+    met &= report_share(".why, warm", &warm_proofs, closure_ms, WHY_SHARE, true);
     met &= measure_slice(graph, form, false, closure_ms);
     return met & measure_slice(graph, form, true, closure_ms);
 }

@@ -7,6 +7,10 @@
 
 /* So many rows are checked by scanning, before an index is thought to pay. */
 enum { RUNS_BEFORE_INDEXES = 4 };
+/* Out of a table's own order the estimate comes from a sample, which may miss a key that less than this part
+ * of the rows share. In a warm table of millions, that is still many, and there may be no index to find them
+ * by. */
+enum { SAMPLE_RESOLUTION = 1024 };
 
 /* What a step needs in order to run. */
 typedef struct {
@@ -47,7 +51,10 @@ static uint64_t input_size(void *context, uint32_t goal) {
 
 static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
     const Witness *witness = context;
-    return table_rows_per_key(witness->inputs[goal], known, witness->evidence->solver->work, rows);
+    Table *table = witness->inputs[goal];
+    TRY(table_rows_per_key(table, known, witness->evidence->solver->work, rows));
+    if (table->arity > 0 && !known[0]) *rows += (double)table->primary.now.count / SAMPLE_RESOLUTION;
+    return ENTAIL_OK;
 }
 
 static bool input_order(void *context, uint32_t goal, size_t nth, Order *order) {
