@@ -92,6 +92,9 @@ else()
   target_include_directories(test_support INTERFACE tests)
 endif()
 
+# Its test builds it, with no sanitizer. Here it is only checked.
+add_library(test_machine OBJECT tests/e2e/machine.c)
+
 # tests/unit/<layer>/<name>.c becomes the test <layer>_<name>, linked to that layer.
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*/*.c)
 foreach(source ${unit_tests})

@@ -59,7 +59,7 @@ oracle-test: configure ## Compare the engine with a naive evaluator over many hi
 crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers (CRASH_STATES, KILLS)
 	$(CTEST) -R '^(crash|log_)'
 	$(OUT)/tests/crash/crash --deep --states $(CRASH_STATES)
-	KILLS=$(KILLS) $(PYTEST) tests/e2e/test_kill.py
+	KILLS=$(KILLS) $(PYTEST) tests/e2e/test_kill.py tests/e2e/test_machine.py
 
 fuzz: ## Fuzz the parsers under ASan and UBSan (FUZZ_SECS, FUZZ_TARGETS)
 	@scripts/install-packages build fuzz

@@ -660,3 +660,14 @@ components:
         ir_build_us: {type: integer, minimum: 0}
         optimize_us: {type: integer, minimum: 0}
         shared_views_us: {type: integer, minimum: 0}
+        rules:
+          type: array
+          items:
+            type: object
+            required: [rule_head, execution_us, is_recursive, workers]
+            properties:
+              rule_head: {type: string}
+              execution_us: {type: integer, minimum: 0}
+              is_recursive: {type: boolean}
+              workers: {type: integer, minimum: 1}
+          minItems: 1

@@ -30,7 +30,7 @@ paths:
       responses:
         '200':
           description: It is.
-          content:
+          content: &health
             application/json:
               schema:
                 type: object
@@ -42,9 +42,12 @@ paths:
                     required: [status, version, uptime_secs]
                     properties:
                       status:
-                        enum: [healthy]
+                        enum: [healthy, degraded]
                       version: {type: string}
                       uptime_secs: {type: integer, minimum: 0}
+        '503':
+          description: It is degraded. The log has waited a second for the disk, or has failed.
+          content: *health
         default: {$ref: '#/components/responses/Failure'}
   /live:
     get:

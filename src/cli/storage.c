@@ -31,7 +31,7 @@ static const StorageCommand BACKUP_COMMANDS[] = {
      "create",
      "backup create",
      "Copies a data directory whose server is stopped. To copy one in use, send .backup to its server.",
-     {"--to", "DIR", "Write the backup here; it must not exist", NULL}},
+     {"--to", "DIR", "Write the backup here; it must be missing or empty", NULL}},
     {TASK_VERIFY,
      "verify",
      "backup verify",
@@ -40,7 +40,7 @@ static const StorageCommand BACKUP_COMMANDS[] = {
     {TASK_RESTORE,
      "restore",
      "backup restore",
-     "Makes a data directory from a backup. The data directory must not exist.",
+     "Makes a data directory from a backup. The data directory must be missing or empty.",
      {"--from", "DIR", "The backup", NULL}},
 };
 

@@ -11,6 +11,6 @@ typedef struct {
 
 /* Reads and replays all of it, and changes nothing. */
 MUST_USE Status db_check(Env *env, const char *data_dir, DbContents *out, Error *err);
-/* Writes what it holds as a new data directory, which must not exist. A backup is a data directory, so this
- * both makes and restores one. */
+/* Writes what it holds as a new data directory, which must be missing or empty. A backup is a data directory,
+ * so this both makes and restores one. */
 MUST_USE Status db_copy(Env *env, const char *from_dir, const char *to_dir, DbContents *out, Error *err);

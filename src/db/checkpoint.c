@@ -187,7 +187,7 @@ Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *hel
     Status status =
         former.state == BACKUP_RUNNING
             ? error_set(err, ENTAIL_CONFLICT, "A backup is already being written to %s", former.folder)
-            : checkpoint_begin_export(&db->memory, report->folder, &image->out, err);
+            : checkpoint_begin_export(&db->memory, report->folder, false, &image->out, err);
     int64_t before_us = db_now_us(db);
     if (status == ENTAIL_OK) status = image_pin(image);
     *held_us = db_now_us(db) - before_us;
@@ -217,7 +217,7 @@ static Status read_and_copy(Env *env, const char *from_dir, const char *to_dir, 
     Status status = db_recover(db, from_dir, false, err);
     if (status == ENTAIL_OK) status = image_pin(&image);
     if (status == ENTAIL_OK && to_dir != NULL)
-        status = checkpoint_begin_export(&db->memory, to_dir, &image.out, err);
+        status = checkpoint_begin_export(&db->memory, to_dir, true, &image.out, err);
     if (status == ENTAIL_OK && to_dir != NULL) status = image_write(&image, err);
     *out = image.contents;
     image_free(&image);

@@ -116,6 +116,7 @@ static Status answer_program(Run *run, Work *work, Error *err) {
     }
     Answer answer = {0};
     TRY(answer_query(run, &scope, query, run->rows, &answer, err));
+    if (sources.count > 0 && answer.row_count > 0) TRY(provenance_find(run, query, work, &answer));
     run->answer = answer;
     reply->session_sources.items = sources.items;
     reply->session_sources.count = sources.count;
@@ -150,6 +151,7 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
     run->request.reply.warnings.count = 0;
     Work work;
     run_work(run, &work);
+    work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
     work_allow(&work, steps);
     Status status = is_program ? answer_program(run, &work, err) : answer_read(run, &work, err);
     work_free(&work);

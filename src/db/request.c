@@ -89,6 +89,8 @@ void run_work(Run *run, Work *work) {
     work->deadline_us = run->request.deadline_us;
     work->max_rounds = run->db->options.max_recursion_rounds;
     work->max_bytes = run->scratch.limit;
+    work->profile = &run->request.reply.profile;
+    if (run->request.times_rules) work->profile->arena = &run->arena;
 }
 
 void run_finish(Run *run) {

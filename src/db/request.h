@@ -6,6 +6,7 @@
 #pragma once
 
 #include "db/db.h"
+#include "eval/profile.h"
 #include "lang/parse.h"
 #include "value/value.h"
 #include "view/mailbox.h"
@@ -30,6 +31,7 @@ typedef struct {
     size_t row_count;
     uint64_t total_count;
     bool truncated;
+    const bool *ephemeral; /* Whether each row needs session data; NULL if that is not known. */
     Delta
         *first; /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if empty. */
 } Answer;
@@ -70,7 +72,7 @@ typedef struct {
     uint64_t revision;
     const char *switched_graph; /* Or NULL. */
     Bytes proof_trees;          /* A JSON array; empty unless a proof was made. */
-    int64_t plan_us;
+    Profile profile;
 
     Subscription *subscription; /* The caller's to end, whether or not it still wants it. */
 } Reply;
@@ -96,6 +98,7 @@ struct Request {
      * arity is then empty, with no error or warning, and rows are sorted, since their stored order tells of
      * other rows. */
     bool restricted;
+    bool times_rules; /* For the reply's profile. */
 
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);

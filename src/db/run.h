@@ -140,6 +140,12 @@ MUST_USE Status proof_answer(Run *run, Work *work, Error *err);
 
 void whatif_answer(Run *run);
 
+/* provenance.c */
+
+/* Fills in `answer->ephemeral` if it can. It fails only with ENTAIL_OVERLOADED, when the work belongs on
+ * another thread, and leaves the work fit for nothing else. */
+MUST_USE Status provenance_find(Run *run, const Statement *query, Work *work, Answer *answer);
+
 /* commands.c */
 
 MUST_USE Status run_command(Run *run, const Statement *command, Error *err);

@@ -90,6 +90,15 @@ static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
     return ENTAIL_OK;
 }
 
+static Status update_and_time(Circuit *circuit, Stratum *stratum, Work *work) {
+    if (work->profile == NULL || work->profile->arena == NULL) return update_stratum(circuit, stratum, work);
+    Env *env = work->scratch->env;
+    int64_t started_us = env->monotonic_us(env);
+    Status status = update_stratum(circuit, stratum, work);
+    profile_note(work->profile, stratum, env->monotonic_us(env) - started_us);
+    return status;
+}
+
 static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
     Status first_failure = ENTAIL_OK;
     for (Stratum *stratum; (stratum = stratum_dequeue(circuit)) != NULL;) {
@@ -97,7 +106,7 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
         const Node *retired = circuit->edit.retired;
         if (advance.budget != 0 && !advance.all_or_none)
             work_allow(work, stratum->unbudgeted ? 0 : advance.budget);
-        Status status = update_stratum(circuit, stratum, work);
+        Status status = update_and_time(circuit, stratum, work);
         if (status == ENTAIL_OK) {
             stratum->last_step = circuit->step;
             for (size_t i = 0; i < stratum->spec.count; i++) enqueue_readers(circuit, stratum->tables[i]);

@@ -8,6 +8,8 @@ enum { STEPS_PER_TABLE = 8 };
 Status solver_with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
                            Error *err) {
     Memory *memory = solver->work->scratch;
+    Profile *profile = solver->work->profile;
+    int64_t started_us = profile != NULL ? memory->env->monotonic_us(memory->env) : 0;
     Blueprint *blueprint = NULL;
     TRY(blueprint_begin(memory, solver->store, statement, false, &blueprint, err));
     Circuit circuit;
@@ -19,6 +21,7 @@ Status solver_with_circuit(const Solver *solver, const Statement *statement, Cir
     Status status = blueprint_finish(blueprint, &options, err);
     if (status == ENTAIL_OK) status = work_spend(solver->work, blueprint->order.count * STEPS_PER_TABLE);
     if (status == ENTAIL_OK) status = circuit_link(&circuit, blueprint, &root);
+    if (profile != NULL) profile->plan_us += memory->env->monotonic_us(memory->env) - started_us;
     if (status == ENTAIL_OK) status = work_explain(use(solver, root, context), err);
     table_release(root);
     circuit_close(&circuit);

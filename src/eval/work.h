@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "builtin/search.h"
+#include "eval/profile.h"
 #include "store/store.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 
     Searcher searcher; /* Without one, a search fails. */
     int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
+    Profile *profile;  /* May be NULL. */
 
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */

@@ -167,7 +167,7 @@ typedef enum {
     COMMAND_PROOF,       /* proof; inner, which for .why may be a clause */
     COMMAND_ONTOLOGY,    /* words */
     COMMAND_USER,        /* words */
-    COMMAND_APIKEY,      /* words */
+    COMMAND_APIKEY,      /* words; body, the patterns after `reads` */
     COMMAND_KG_ACL,      /* words */
     COMMAND_CLIENT,      /* name: load, help, quit and the like */
 } StatementKind;

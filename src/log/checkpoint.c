@@ -60,12 +60,13 @@ static Status start_export(Checkpoint *checkpoint, Error *err) {
     return checkpoint_writer_open(checkpoint->memory, dir, store, EXPORT_SEGMENT, &checkpoint->writer, err);
 }
 
-Status checkpoint_begin_export(Memory *memory, const char *directory, Checkpoint **out, Error *err) {
+Status checkpoint_begin_export(Memory *memory, const char *directory, bool may_be_empty, Checkpoint **out,
+                               Error *err) {
     *out = NULL;
     Checkpoint *checkpoint = MEMORY_NEW(memory, Checkpoint);
     TRY_ALLOC(checkpoint);
     checkpoint->memory = memory;
-    Status status = directory_open_new(memory->env, directory, &checkpoint->export, err);
+    Status status = directory_open_new(memory->env, directory, may_be_empty, &checkpoint->export, err);
     if (status != ENTAIL_OK) {
         checkpoint_free(checkpoint);
         return status;
@@ -113,17 +114,18 @@ Status checkpoint_finish(Checkpoint *checkpoint, Error *err) {
     return status;
 }
 
-static Status delete_export(const Dir *dir, Error *err) {
+static Status delete_export(const Directory *export, Error *err) {
+    const Dir *dir = &export->dir;
     TRY(directory_remove_temporaries(dir, err));
     TRY(dir_remove(dir, CHECKPOINT_NAME, err));
     TRY(dir_remove(dir, segment_name(EXPORT_SEGMENT).text, err));
     TRY(dir_remove(dir, LOCK_NAME, err));
-    return dir_delete(dir, err);
+    return export->made ? dir_delete(dir, err) : ENTAIL_OK;
 }
 
 void checkpoint_abandon(Checkpoint *checkpoint) {
     if (checkpoint == NULL) return;
     Error ignored; /* What is left of an export is whole, or fails to verify. */
-    if (checkpoint->log == NULL) (void)!delete_export(&checkpoint->export.dir, &ignored);
+    if (checkpoint->log == NULL) (void)!delete_export(&checkpoint->export, &ignored);
     checkpoint_free(checkpoint);
 }

@@ -56,9 +56,32 @@ Status directory_open(Env *env, const char *path, Directory *out, Error *err) {
     return lock_to_write(out, err);
 }
 
-Status directory_open_new(Env *env, const char *path, Directory *out, Error *err) {
-    TRY(dir_create(env, path, true, &out->dir, err));
-    Status status = lock_to_write(out, err);
+/* A freshly mounted volume has a lost+found. */
+static void note_content(void *has_content, const char *name) {
+    *(bool *)has_content |= strcmp(name, LOCK_NAME) != 0 && strcmp(name, "lost+found") != 0;
+}
+
+static Status expect_empty(const Dir *dir, Error *err) {
+    bool has_content = false;
+    TRY(dir_list(dir, note_content, &has_content, err));
+    if (!has_content) return ENTAIL_OK;
+    return error_set(err, ENTAIL_CONFLICT, "%s exists already and is not empty", dir->path);
+}
+
+/* It looks before the lock, so as not to write among somebody's files, and again once none can be added. */
+static Status open_empty(Env *env, const char *path, Directory *out, Error *err) {
+    TRY(dir_create(env, path, false, &out->dir, err));
+    TRY(expect_empty(&out->dir, err));
+    TRY(lock_to_write(out, err));
+    return expect_empty(&out->dir, err);
+}
+
+Status directory_open_new(Env *env, const char *path, bool may_be_empty, Directory *out, Error *err) {
+    Status status = dir_create(env, path, true, &out->dir, err);
+    if (status == ENTAIL_CONFLICT && may_be_empty) return open_empty(env, path, out, err);
+    TRY(status);
+    out->made = true;
+    status = lock_to_write(out, err);
     if (status == ENTAIL_OK || status == ENTAIL_CONFLICT) return status;
     Error ignored = {0};
     if (dir_remove(&out->dir, LOCK_NAME, &ignored) == ENTAIL_OK) (void)!dir_delete(&out->dir, &ignored);

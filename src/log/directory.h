@@ -21,12 +21,14 @@ SegmentName segment_name(uint64_t number);
 typedef struct {
     Dir dir;
     File lock;
+    bool made; /* By directory_open_new. */
 } Directory;
 
 /* Makes it if it is missing, and takes the lock. ENTAIL_CONFLICT if somebody holds that. */
 MUST_USE Status directory_open(Env *env, const char *path, Directory *out, Error *err);
-/* The same for one that must not exist. A failure leaves nothing behind. */
-MUST_USE Status directory_open_new(Env *env, const char *path, Directory *out, Error *err);
+/* The same for one that must not exist, or with `may_be_empty` must hold nothing. A failure leaves nothing
+ * in the way of another try. */
+MUST_USE Status directory_open_new(Env *env, const char *path, bool may_be_empty, Directory *out, Error *err);
 /* Keeps writers out and changes nothing. */
 MUST_USE Status directory_open_to_read(Env *env, const char *path, Directory *out, Error *err);
 void directory_close(Directory *directory);

@@ -31,6 +31,7 @@ struct Log {
 
     atomic_uint_least64_t bytes, checkpoint_bytes;
     atomic_bool read_only;
+    _Atomic int64_t writing_since_us; /* 0 between batches. */
 };
 
 /* Seals the current segment, durably, and appends to `next` from then on. The two change places, so the

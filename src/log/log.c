@@ -139,7 +139,10 @@ static void lead_batch(Log *log) {
     } else {
         log->writing = true;
         pthread_mutex_unlock(&log->mutex);
+        Env *env = log->memory->env;
+        atomic_store_explicit(&log->writing_since_us, env->monotonic_us(env), memory_order_relaxed);
         status = write_batch(log, waiters, &err);
+        atomic_store_explicit(&log->writing_since_us, 0, memory_order_relaxed);
         pthread_mutex_lock(&log->mutex);
         log->writing = false;
         log->unsynced = log->segment.synced < log->segment.end;
@@ -210,3 +213,9 @@ uint64_t log_checkpoint_bytes(const Log *log) {
 }
 
 bool log_is_read_only(const Log *log) { return atomic_load(&log->read_only); }
+
+int64_t log_waiting_us(const Log *log) {
+    Env *env = log->memory->env;
+    int64_t since_us = atomic_load_explicit(&log->writing_since_us, memory_order_relaxed);
+    return since_us == 0 ? 0 : env->monotonic_us(env) - since_us;
+}

@@ -40,6 +40,8 @@ MUST_USE Status log_sync(Log *log, Error *err);
 uint64_t log_bytes(const Log *log);
 uint64_t log_checkpoint_bytes(const Log *log);
 bool log_is_read_only(const Log *log);
+/* How long the write or sync that is under way has waited for the disk; 0 if there is none. */
+int64_t log_waiting_us(const Log *log);
 
 /* Draws a line in the log. The checkpoint must hold the effect of every commit that was appended before this
  * returns, and may hold later ones: those are replayed too, so the caller must know to skip them. */
@@ -51,8 +53,9 @@ MUST_USE Status checkpoint_finish(Checkpoint *checkpoint, Error *err);
 void checkpoint_abandon(Checkpoint *checkpoint);
 
 /* A checkpoint that, once finished, makes `directory` a data directory of its own: a backup. The directory
- * must not exist (ENTAIL_CONFLICT). */
-MUST_USE Status checkpoint_begin_export(Memory *memory, const char *directory, Checkpoint **out, Error *err);
+ * must not exist, or with `may_be_empty` must hold nothing (ENTAIL_CONFLICT). */
+MUST_USE Status checkpoint_begin_export(Memory *memory, const char *directory, bool may_be_empty,
+                                        Checkpoint **out, Error *err);
 /* Replays a directory as log_open would and changes no byte of it. Damage, other than a torn tail, is
  * ENTAIL_CORRUPT. */
 MUST_USE Status log_read(Memory *memory, const LogOptions *options, Error *err);

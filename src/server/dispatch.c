@@ -46,7 +46,7 @@ bool job_stop(Job *job) {
 static void record_times(const Job *job, const ReplyParts *parts) {
     Server *server = job->server;
     histogram_add(&server->metrics.parse, job->parse_us);
-    histogram_add(&server->metrics.optimize, parts->reply->plan_us);
+    histogram_add(&server->metrics.optimize, parts->reply->profile.plan_us);
     histogram_add(&server->metrics.execute, parts->run_us);
     histogram_add(&server->metrics.total, job->started_us + parts->run_us - job->arrived_us);
     if (!exceeds((uint64_t)parts->run_us, server->config->slow_query_log_ms * 1000)) return;
@@ -155,6 +155,7 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->precondition = job->frame.precondition;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
+    request->times_rules = job->server->config->timing_mode == TIMING_DETAILED;
     request->graph_changed = graph_changed;
     request->done = request_done;
     request->context = job;

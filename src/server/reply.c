@@ -4,8 +4,7 @@
 
 #include "value/print.h"
 
-/* The engine does not track which rows need session data. */
-static const char UNTRACKED[] = "\"unknown\"";
+static const char PERSISTENT[] = "\"persistent\""; /* The longest provenance. */
 /* What may follow a chunk's last row, besides a provenance for each. */
 enum { CHUNK_TAIL_BYTES = 32 };
 
@@ -48,11 +47,14 @@ static bool close_if_small(Buffer *out) {
 
 static bool has_provenance(const ReplyParts *parts) { return parts->reply->session_sources.count > 0; }
 
-static void write_provenance(Buffer *out, const ReplyParts *parts, size_t count) {
+static void write_provenance(Buffer *out, const ReplyParts *parts, size_t first, size_t count) {
+    const bool *ephemeral = parts->reply->answers->ephemeral;
     if (!has_provenance(parts) || count == 0) return;
     buffer_text(out, ",\"row_provenance\":[");
     for (size_t i = 0; i < count; i++) {
-        buffer_text(out, UNTRACKED);
+        buffer_text(out, ephemeral == NULL      ? "\"unknown\""
+                         : ephemeral[first + i] ? "\"ephemeral\""
+                                                : PERSISTENT);
         buffer_byte(out, i + 1 < count ? ',' : ']');
     }
 }
@@ -60,7 +62,7 @@ static void write_provenance(Buffer *out, const ReplyParts *parts, size_t count)
 /* Writes rows from `*row` on while they fit, and the first in any case. */
 static Status write_chunk_rows(Buffer *out, size_t start, const ReplyParts *parts, const Answer *answer,
                                size_t *row, Error *err) {
-    size_t count = 0, bytes_per_row = has_provenance(parts) ? sizeof UNTRACKED : 0;
+    size_t count = 0, bytes_per_row = has_provenance(parts) ? sizeof PERSISTENT : 0;
     buffer_text(out, ",\"rows\":[");
     for (; *row < row_count(answer) && count < CHUNK_ROWS_MAX; ++*row, count++) {
         size_t before = out->length;
@@ -76,7 +78,7 @@ static Status write_chunk_rows(Buffer *out, size_t start, const ReplyParts *part
         }
     }
     buffer_byte(out, ']');
-    write_provenance(out, parts, count);
+    write_provenance(out, parts, *row - count, count);
     return buffer_status(out);
 }
 
@@ -150,11 +152,26 @@ static void write_metadata(Buffer *out, const Reply *reply) {
     buffer_byte(out, '}');
 }
 
+static void write_rule_times(Buffer *out, const Profile *profile) {
+    if (profile->rules.count == 0) return;
+    buffer_text(out, ",\"rules\":[");
+    for (size_t i = 0; i < profile->rules.count; i++) {
+        const RuleTime *rule = &profile->rules.items[i];
+        encode_item(out, i, "rule_head");
+        print_json_string(out, bytes_of(rule->head));
+        encode_number(out, "execution_us", (uint64_t)rule->us);
+        encode_bool(out, "is_recursive", rule->recursive);
+        buffer_text(out, ",\"workers\":1}");
+    }
+    buffer_byte(out, ']');
+}
+
 static void write_timing(Buffer *out, const ReplyParts *parts) {
     buffer_text(out, ",\"timing_breakdown\":{\"total_us\":");
     buffer_decimal(out, parts->parse_us + parts->run_us);
     encode_number(out, "parse_us", (uint64_t)parts->parse_us);
-    encode_number(out, "optimize_us", (uint64_t)parts->reply->plan_us);
+    encode_number(out, "optimize_us", (uint64_t)parts->reply->profile.plan_us);
+    write_rule_times(out, &parts->reply->profile);
     buffer_text(out, ",\"sip_us\":0,\"magic_sets_us\":0,\"ir_build_us\":0,\"shared_views_us\":0}");
 }
 
@@ -187,7 +204,7 @@ Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
     encode_texts(out, "columns", answer->columns, answer->column_count);
     if (write_all_rows(out, parts, answer)) {
         encode_number(out, "row_count", row_count(answer));
-        write_provenance(out, parts, row_count(answer));
+        write_provenance(out, parts, 0, row_count(answer));
         write_result_fields(out, parts);
         if (close_if_small(out)) return buffer_status(out);
     }

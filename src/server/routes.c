@@ -5,6 +5,8 @@
 #include "access/login.h"
 #include "server/documents.h"
 
+enum { STALLED_LOG_US = 1000000 };
+
 static const char JSON[] = "application/json";
 
 bool origin_is_allowed(const Config *config, Bytes origin) {
@@ -75,11 +77,17 @@ static void respond_with_data(Exchange *exchange, void (*write)(Server *server, 
     respond_with(exchange, 200, JSON, &body);
 }
 
-/* Reads take no lock, so a loop that can say this can also reach the store. */
-static void write_health(Server *server, Buffer *out) {
-    buffer_printf(out,
-                  "{\"status\":\"healthy\",\"version\":\"" ENTAIL_VERSION "\",\"uptime_secs\":%" PRIu64 "}",
-                  server_uptime_secs(server));
+/* Reads take no lock, so a loop that can say this can also answer them. Only the log can fail to answer. */
+static void serve_health(Exchange *exchange) {
+    DbStats db;
+    db_stats(exchange->server->db, &db, NULL, NULL);
+    bool healthy = !db.read_only && db.log_waiting_us < STALLED_LOG_US;
+    Buffer body = buffer_make(&exchange->server->memory);
+    buffer_printf(&body,
+                  "{\"success\":true,\"data\":{\"status\":\"%s\",\"version\":\"" ENTAIL_VERSION
+                  "\",\"uptime_secs\":%" PRIu64 "}}",
+                  healthy ? "healthy" : "degraded", server_uptime_secs(exchange->server));
+    respond_with(exchange, healthy ? 200 : 503, JSON, &body);
 }
 
 static void write_replication(Server *server, Buffer *out) {
@@ -87,7 +95,6 @@ static void write_replication(Server *server, Buffer *out) {
     buffer_text(out, "{\"role\":\"standalone\"}");
 }
 
-static void serve_health(Exchange *exchange) { respond_with_data(exchange, write_health); }
 static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }
 static void serve_replication(Exchange *exchange) { respond_with_data(exchange, write_replication); }
 static void serve_live(Exchange *exchange) { respond(exchange, 200, NULL, bytes_of("")); }

@@ -38,8 +38,9 @@ def test_large_result_comes_in_chunks(client, query, count):
 
 def test_chunks_carry_provenance(client):
     client.execute("digit(-1)")
-    reply = client.execute(WIDE)
-    assert len(reply["row_provenance"]) == DIGITS + 1
+    reply = client.execute(WIDE.replace("(N)", "(N:desc)"))
+    assert reply["row_provenance"] == ["ephemeral" if n < 0 else "persistent" for n, _ in reply["rows"]]
+    assert len(reply["rows"]) == DIGITS + 1
 
 
 def test_large_snapshot_comes_in_chunks(client):

@@ -85,6 +85,19 @@ def test_an_offline_backup_restores_and_never_overwrites(filled, make_server, tm
     assert items(restored.start()) == ROWS
 
 
+def test_a_backup_restores_into_an_empty_volume_and_not_among_other_files(filled, make_server):
+    filled.stop()
+    restored = make_server()
+    (restored.data_dir / "lost+found").mkdir(parents=True)
+    (restored.data_dir / ".notes").write_text("mine")
+    restore = ["backup", "restore", "--from", filled.data_dir, "--data-dir", restored.data_dir]
+    assert "is not empty" in entail(*restore).stderr
+    assert sorted(path.name for path in restored.data_dir.iterdir()) == [".notes", "lost+found"]
+    (restored.data_dir / ".notes").unlink()
+    assert entail(*restore).returncode == 0
+    assert items(restored.start()) == ROWS
+
+
 def test_an_online_backup_holds_its_revision(filled, make_server, tmp_path):
     with filled.connect() as client:
         client.execute(".backup nightly")

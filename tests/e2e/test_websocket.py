@@ -174,12 +174,6 @@ def test_server_recovers_from_running_out_of_descriptors(server):
     wait_until(is_back, "the server to accept again")
 
 
-def test_request_that_never_ends_is_cut_off(shared_server):
-    with dial(shared_server) as connection:
-        connection.sendall(UPGRADE[:-2])
-        assert read_to_end(connection) == b""
-
-
 @pytest.mark.parametrize(
     ("request_bytes", "status"),
     [

@@ -42,6 +42,7 @@ class Wire:
         uri = parse_uri(url)
         self.protocol = ClientProtocol(uri, max_size=None)
         self.pongs: list[bytes] = []
+        self.pings = 0
         self.response: Response | None = None
         self._messages: deque[str] = deque()
         self._fragments = bytearray()
@@ -150,6 +151,8 @@ class Wire:
     def _take_event(self, event: object) -> None:
         if isinstance(event, Response):
             self.response = event
+        elif isinstance(event, Frame) and event.opcode is Opcode.PING:
+            self.pings += 1
         elif isinstance(event, Frame) and event.opcode is Opcode.PONG:
             self.pongs.append(bytes(event.data))
         elif isinstance(event, Frame) and event.opcode in (Opcode.TEXT, Opcode.CONT):

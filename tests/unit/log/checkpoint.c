@@ -134,7 +134,7 @@ TEST(a_fault_in_the_first_open_blocks_no_later_one) { sweep(attempt_first_open);
 
 static Status export(Fixture *fixture) {
     Checkpoint *checkpoint;
-    TRY(checkpoint_begin_export(&fixture->memory, fixture->directory, &checkpoint, &fixture->err));
+    TRY(checkpoint_begin_export(&fixture->memory, fixture->directory, false, &checkpoint, &fixture->err));
     return finish_checkpoint(fixture, checkpoint, "all");
 }
 
@@ -173,11 +173,27 @@ TEST(an_export_is_a_data_directory_and_is_never_overwritten) {
     fixture_finish(&fixture);
 }
 
+TEST(an_abandoned_export_leaves_the_empty_directory_that_it_found) {
+    Fixture fixture;
+    fixture_start(&fixture, sim_new(1));
+    Dir dir;
+    Checkpoint *checkpoint;
+    assert_ok(dir_create(sim_env(fixture.sim), DATA, true, &dir, &fixture.err));
+    dir_close(&dir);
+    assert_ok(checkpoint_begin_export(&fixture.memory, DATA, true, &checkpoint, &fixture.err));
+    checkpoint_abandon(checkpoint);
+    assert_int_equal(export(&fixture), ENTAIL_CONFLICT);
+    assert_ok(checkpoint_begin_export(&fixture.memory, DATA, true, &checkpoint, &fixture.err));
+    assert_ok(finish_checkpoint(&fixture, checkpoint, "all"));
+    assert_reopens_with(&fixture, "[all]");
+    fixture_finish(&fixture);
+}
+
 TEST(an_unfinished_export_does_not_open_as_empty) {
     Fixture fixture;
     fixture_start(&fixture, sim_new(1));
     Checkpoint *checkpoint;
-    assert_ok(checkpoint_begin_export(&fixture.memory, DATA, &checkpoint, &fixture.err));
+    assert_ok(checkpoint_begin_export(&fixture.memory, DATA, false, &checkpoint, &fixture.err));
     sim_fail(fixture.sim, FAULT_STOP, 1);
     checkpoint_abandon(checkpoint);
     cut_power(&fixture, 1);
@@ -195,6 +211,7 @@ int main(void) {
         cmocka_unit_test(a_fault_in_the_first_open_blocks_no_later_one),
         cmocka_unit_test(an_export_is_whole_or_fails_to_verify),
         cmocka_unit_test(an_export_is_a_data_directory_and_is_never_overwritten),
+        cmocka_unit_test(an_abandoned_export_leaves_the_empty_directory_that_it_found),
         cmocka_unit_test(an_unfinished_export_does_not_open_as_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

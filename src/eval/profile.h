@@ -1,0 +1,25 @@
+/* Where the time of a request's evaluations went.
+ *
+ * Threads     One at a time. */
+#pragma once
+
+#include "base/arena.h"
+
+enum { PROFILE_RULES_MAX = 256 }; /* Later ones are not listed. */
+
+typedef struct {
+    const char *head;
+    int64_t us; /* Relations that recurse together each have the time of all. */
+    bool recursive;
+} RuleTime;
+
+typedef struct {
+    int64_t plan_us;
+    Arena *arena; /* For `rules`, which are timed only if it is set. */
+    LIST(RuleTime) rules;
+} Profile;
+
+struct Stratum;
+
+/* Adds the time to each relation that the stratum derives. */
+void profile_note(Profile *profile, const struct Stratum *stratum, int64_t us);

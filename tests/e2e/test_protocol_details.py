@@ -1,0 +1,55 @@
+"""What a result says besides its rows: where they came from, and where the time went."""
+
+from gates import metric
+
+REACH = "+e[(1, 2), (2, 3)]\n+reach(X, Y) <- e(X, Y)\n+reach(X, Z) <- reach(X, Y), e(Y, Z)"
+
+
+def provenance(client, program):
+    reply = client.execute(program)
+    return list(zip(map(tuple, reply["rows"]), reply["row_provenance"], strict=True))
+
+
+def test_row_is_ephemeral_if_it_needs_session_data(client):
+    client.execute(f"{REACH}\n+n(count<Y>) <- reach(1, Y)")
+    assert "row_provenance" not in client.execute("?reach(1, Y)")
+    client.execute("e(3, 4)")
+    client.execute("e(1, 3)")
+    assert provenance(client, "?reach(1, Y:desc), limit(2)") == [
+        ((1, 4), "ephemeral"),
+        ((1, 3), "persistent"),
+    ]
+    assert provenance(client, "?n(N)") == [((3,), "ephemeral")]
+    assert provenance(client, "own(X) <- e(X, 2)\n?own(X)") == [((1,), "ephemeral")]
+    assert provenance(client, "no(1)\n?e(X, 3), !no(X)") == [((2, 3), "persistent")]
+
+
+def test_provenance_that_would_be_far_dearer_than_the_answer_is_unknown(client):
+    client.execute("+count(0)\n+count(N + 1) <- count(N), !stop(N)")
+    assert provenance(client, "stop(1)\n?count(N)") == [((0,), "unknown"), ((1,), "unknown")]
+
+
+def test_detailed_timing_lists_the_rules_that_ran(start_server):
+    server = start_server({"storage.performance.timing_mode": "detailed"})
+    client = server.connect()
+    client.execute(f"{REACH}\n+far(X, count<Y>) <- reach(X, Y)\n+unused(X) <- e(X, _)")
+    for query in ("?far(X, N)", "?far(1, N)"):
+        timing = client.execute(query)["timing_breakdown"]
+        rules = {rule.pop("rule_head"): rule for rule in timing["rules"]}
+        assert len(rules) == len(timing["rules"])
+        assert {head: rule["is_recursive"] for head, rule in rules.items()} == {"reach": True, "far": False}
+        assert all(rule["workers"] == 1 for rule in rules.values())
+        assert 0 < rules["reach"]["execution_us"] < timing["total_us"]
+        assert 0 < timing["optimize_us"] < timing["total_us"]
+    assert metric(server, "query_optimize_seconds_sum") > 0
+    assert "rules" not in client.execute("?e(X, Y)")["timing_breakdown"]
+
+
+def test_detailed_timing_lists_at_most_256_rules(start_server):
+    client = start_server({"storage.performance.timing_mode": "detailed"}).connect()
+    client.execute("+r0(1)\n" + "\n".join(f"+r{i + 1}(X) <- r{i}(X)" for i in range(300)))
+    assert len(client.execute("?r300(X)")["timing_breakdown"]["rules"]) == 256
+
+
+def test_summary_timing_lists_no_rules(client):
+    assert "rules" not in client.execute(f"{REACH}\n?reach(X, Y)")["timing_breakdown"]
