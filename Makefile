@@ -29,7 +29,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .NOTPARALLEL:
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
-	fuzz soak bench-scale bench-sessions bench-socket bench-recursion bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-expiry bench-sessions bench-socket bench-recursion bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail
 	@$(NINJA) entail
@@ -70,6 +70,9 @@ fuzz: ## Fuzz the parsers under ASan and UBSan (FUZZ_SECS, FUZZ_TARGETS)
 
 bench-scale: entail $(VENV) ## Memory, load and restart at 1 M and 10 M facts, and a checkpoint's cost (SCALE_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/scale.py $(SCALE_ARGS)
+
+bench-expiry: entail $(VENV) ## Idle CPU and a delta's lateness with 1 M pending expiries (EXPIRY_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/expiry.py $(EXPIRY_ARGS)
 
 soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk do not grow (SOAK_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/soak.py $(SOAK_ARGS)
