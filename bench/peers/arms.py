@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 
 UPDATE_KINDS = ("insert", "delete", "batch-delete", "batch-insert")
 
@@ -48,7 +49,7 @@ def read_run(output: str) -> Run:
     return run
 
 
-def run_arm(arm: str, command: list[str], core: int) -> Run:
+def run_arm(arm: str, command: list[str | Path], core: int) -> Run:
     try:
         process = subprocess.run(
             command, capture_output=True, text=True, preexec_fn=lambda: os.sched_setaffinity(0, {core})

@@ -1,4 +1,4 @@
-"""Compares Entail with Differential Dataflow, DuckDB and SQLite, on the same inputs and with checked answers."""
+"""Compares Entail with Differential Dataflow, DuckDB and SQLite: the same inputs, and checked answers."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 
+import install
 import report
 from arms import ArmError, Run, compare_answers, run_arm
 from workloads import WORKLOADS, write_input
@@ -43,18 +44,8 @@ def parse_flags() -> argparse.Namespace:
     flag("--workloads", type=names_among(WORKLOADS), default=",".join(WORKLOADS), help="which to run")
     flag("--arms", type=names_among(report.LABELS), default=",".join(report.LABELS), help="which to run")
     flag("--scale", type=number_within(float, 0.001, 10), default=1, help="multiplies the size of the inputs")
-    flag(
-        "--updates",
-        type=number_within(int, 0, 100_000),
-        default=300,
-        help="single inserts, and as many deletes",
-    )
-    flag(
-        "--batches",
-        type=number_within(int, 0, 1000),
-        default=3,
-        help="batches of deletes, and as many of inserts",
-    )
+    flag("--updates", type=number_within(int, 0, 100_000), help="single inserts, and as many deletes")
+    flag("--batches", type=number_within(int, 0, 1000), help="batches of deletes, and as many of inserts")
     flag("--clock", choices=("wall", "cpu"), default="wall", help="for the tables; the JSON has both")
     flag("--core", type=int, choices=cores, default=cores[-1], help="the core to which each arm is held")
     flag("--check-all", action="store_true", help="have DuckDB and SQLite evaluate again after every update")
@@ -64,66 +55,62 @@ def parse_flags() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def programs_of(flags: argparse.Namespace) -> dict[str, list[str]]:
-    """Each arm's command, less the input's directory."""
-    commands = {}
-    for arm in flags.arms:
-        mode = "cold" if arm == "entail-cold" else "maintained"
-        commands[arm] = [str(flags.entail.resolve()), "--mode", mode, "--input"]
-    return commands
+def command_of(arm: str, workload: str, directory: Path, flags: argparse.Namespace) -> list[str | Path]:
+    if arm == "differential":
+        return [install.differential_program(flags.tools.resolve()), workload, directory]
+    if arm in ("duckdb", "sqlite"):
+        python = install.duckdb_python(flags.tools.resolve()) if arm == "duckdb" else sys.executable
+        return [python, HERE / "sql_arm.py", arm, workload, directory, *["--check-all"] * flags.check_all]
+    mode = "cold" if arm == "entail-cold" else "maintained"
+    return [flags.entail.resolve(), "--mode", mode, "--input", directory]
 
 
-def run_workload(
-    name: str, flags: argparse.Namespace, programs: dict[str, list[str]]
-) -> tuple[dict[str, Run], str]:
-    """Returns each arm's run, and a sentence about the workload's size and what was checked."""
+def run_workload(name: str, flags: argparse.Namespace) -> tuple[dict[str, Run], str]:
+    """Returns each arm's run, and a line about the workload's size and what was checked."""
     directory = flags.output / "inputs" / name
-    facts = write_input(name, directory, flags.scale, flags.updates, flags.batches)
-    runs = {arm: run_arm(arm, [*program, str(directory)], flags.core) for arm, program in programs.items()}
+    commands = {arm: command_of(arm, name, directory, flags) for arm in flags.arms}
+    updates = WORKLOADS[name].updates if flags.updates is None else flags.updates
+    batches = WORKLOADS[name].batches if flags.batches is None else flags.batches
+    facts = write_input(name, directory, flags.scale, updates, batches)
+    runs = {arm: run_arm(arm, command, flags.core) for arm, command in commands.items()}
 
-    last = 2 * (flags.updates + flags.batches)
+    last = 2 * (updates + batches)
     every = set(range(last + 1))
-    from_scratch = every if flags.check_all else {0, last}
-    due = {
-        "entail": every,
-        "differential": every,
-        "entail-cold": {0},
-        "duckdb": from_scratch,
-        "sqlite": from_scratch,
-    }
-    agreed = compare_answers(runs, due)
+    due = dict.fromkeys(("duckdb", "sqlite"), every if flags.check_all else {0, last})
+    agreed = compare_answers(runs, due | {"entail": every, "differential": every, "entail-cold": {0}})
     rows = next(iter(runs.values())).answers[0][0]
-    return (
-        runs,
-        f"{facts:,} facts give {rows:,} rows. Two arms or more agreed on {agreed} of {last + 1} answers.",
-    )
+    size = f"{facts:,} facts give {rows:,} rows."
+    return runs, f"{size} Two arms or more agreed on {agreed} of {last + 1} answers."
 
 
 def compare(flags: argparse.Namespace) -> None:
-    programs = programs_of(flags)
     sections: list[str] = []
 
     def show(section: str) -> None:
         sections.append(section)
         print(section, end="\n\n", flush=True)
 
-    show(f"Scale {flags.scale:g}, one core, {'CPU' if flags.clock == 'cpu' else 'wall-clock'} times.")
+    clock = "CPU" if flags.clock == "cpu" else "wall-clock"
+    versions = {arm: version for arm, version in install.versions().items() if arm in flags.arms}
+    peers = "".join(f" {report.LABELS[arm]} {version}." for arm, version in versions.items())
+    show(f"Scale {flags.scale:g}, one core, {clock} times.{peers}")
     raw, figures = {}, {}
     for name in flags.workloads:
         try:
-            runs, summary = run_workload(name, flags, programs)
+            runs, summary = run_workload(name, flags)
         except ArmError as error:
             raise ArmError(f"{name}: {error}") from None
         raw[name] = {arm: asdict(run) for arm, run in runs.items()}
         figures[name] = {arm: report.figures_of(run, flags.clock) for arm, run in runs.items()}
         show(f"### {name}\n\n{summary}\n\n{report.workload_table(figures[name])}")
     if verdicts := report.verdicts(figures):
-        show(
-            f"### Targets, over {len(figures)} of {len(WORKLOADS)} workloads\n\n{report.verdict_table(verdicts)}"
-        )
+        show(f"### Targets, over {len(figures)} of {len(WORKLOADS)} workloads")
+        show(report.verdict_table(verdicts))
 
-    settings = {key: vars(flags)[key] for key in ("scale", "updates", "batches", "clock")}
-    results = settings | {
+    results = {
+        "scale": flags.scale,
+        "clock": flags.clock,
+        "versions": versions,
         "verdicts": [asdict(verdict) for verdict in verdicts],
         "figures": figures,
         "runs": raw,

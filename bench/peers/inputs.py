@@ -95,8 +95,8 @@ def shortest_paths(rng: random.Random, scale: float) -> Database:
 def points_to(rng: random.Random, scale: float) -> Database:
     """A program of modules, each with values of four types: an object, and one to three pointers deep.
 
-    Statements keep to those types and mostly to one module. Each module also takes pointers from a few earlier
-    ones, mostly the first, as programs do from their libraries.
+    Statements keep to those types and mostly to one module. Each module also takes pointers from a few
+    earlier ones, mostly the first, as programs do from their libraries.
     """
     modules, width = scaled(2000, scale, least=3), 20
     name = permutation(rng, modules * 4 * width)

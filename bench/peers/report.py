@@ -46,10 +46,10 @@ def figures_of(run: Run, clock: str) -> Figures:
 
 
 def duration(ns: float) -> str:
-    size, unit = next(
-        pair for pair in ((1e3, "µs"), (1e6, "ms"), (1e9, "s")) if ns < 999.5 * pair[0] or pair[1] == "s"
-    )
-    return f"{ns / size:.3g} {unit}"
+    for size, unit in ((1e3, "µs"), (1e6, "ms")):
+        if ns < 999.5 * size:
+            return f"{ns / size:.3g} {unit}"
+    return f"{ns / 1e9:.3g} s"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:

@@ -22,6 +22,8 @@ class Workload:
     rules: str
     result: str  # A body, of which each solution is a row of the result.
     columns: tuple[str, ...]
+    updates: int = 1000  # Single inserts, and as many deletes.
+    batches: int = 5  # Of deletes, and as many of inserts.
 
 
 WORKLOADS = {
@@ -33,6 +35,8 @@ WORKLOADS = {
 """,
         "reach(X, Y)",
         ("X", "Y"),
+        updates=200,
+        batches=1,
     ),
     "same-generation": Workload(
         inputs.same_generation,
