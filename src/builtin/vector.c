@@ -3,32 +3,8 @@
 #include <math.h>
 
 #include "builtin/family.h"
-
-enum { LANES = 16 };
-
-/* Defines a sum of `term` over the elements x and y of two vectors. Element i goes to lane i % LANES, and the
- * lanes are then added in order. The compiler can keep the lanes in vector registers of any width without
- * changing a bit; and since adding -0.0 changes nothing, up to LANES elements are summed in index order. */
-#define DEFINE_LANE_SUM(name, Type, term)                                                                    \
-    static inline Type name##_term(float x, float y) { return (term); }                                      \
-    static Type name(const float *a, const float *b, size_t count) {                                         \
-        Type lanes[LANES];                                                                                   \
-        for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = -0.0F;                                     \
-        size_t i = 0;                                                                                        \
-        for (; count - i >= LANES; i += LANES)                                                               \
-            for (size_t lane = 0; lane < LANES; lane++)                                                      \
-                lanes[lane] += name##_term(a[i + lane], b[i + lane]);                                        \
-        for (size_t lane = 0; i + lane < count; lane++)                                                      \
-            lanes[lane] += name##_term(a[i + lane], b[i + lane]);                                            \
-        Type sum = -0.0F;                                                                                    \
-        for (size_t lane = 0; lane < LANES; lane++) sum += lanes[lane];                                      \
-        return sum;                                                                                          \
-    }
-
-DEFINE_LANE_SUM(sum_squared_differences, float, (x - y) * (x - y))
-DEFINE_LANE_SUM(sum_products, float, (x * y))
-DEFINE_LANE_SUM(sum_wide_products, double, (double)x *(double)y)
-DEFINE_LANE_SUM(sum_distances, double, (double)fabsf(x - y))
+#include "builtin/kernels.h"
+#include "builtin/metric.h"
 
 double cosine_distance(double ab, double aa, double bb) {
     double similarity = ab / (sqrt(aa) * sqrt(bb));
@@ -36,10 +12,30 @@ double cosine_distance(double ab, double aa, double bb) {
     return similarity < -1 ? 2 : 1 - similarity;
 }
 
-static double cosine(const float *a, const float *b, size_t count) {
-    float aa = sum_products(a, a, count);
-    float bb = sum_products(b, b, count);
-    return aa == 0 || bb == 0 ? 0 : cosine_distance(sum_products(a, b, count), aa, bb);
+static double cosine(const Kernels *kernels, const float *a, const float *b, size_t count) {
+    float aa = kernels->products(a, a, count);
+    float bb = kernels->products(b, b, count);
+    return aa == 0 || bb == 0 ? 0 : cosine_distance(kernels->products(a, b, count), aa, bb);
+}
+
+double metric_distance(Metric metric, const float *a, const float *b, size_t count) {
+    const Kernels *kernels = kernels_widest();
+    switch (metric) {
+    case METRIC_L2: return sqrt((double)kernels->squared_differences(a, b, count));
+    case METRIC_L1: return kernels->wide_distances(a, b, count);
+    case METRIC_DOT: return cosine(kernels, a, b, count) - 1;
+    default: return cosine(kernels, a, b, count);
+    }
+}
+
+const char *metric_objection(Metric metric, const float *items, size_t count) {
+    if (count == 0) return "is empty";
+    float squares = kernels_widest()->products(items, items, count);
+    for (size_t i = 0; !isfinite(squares) && i < count; i++)
+        if (!isfinite(items[i])) return "holds NaN or an infinity";
+    if (metric == METRIC_L2 || metric == METRIC_L1) return NULL;
+    if (squares == 0) return "has norm zero, and so no direction";
+    return isfinite(squares) ? NULL : "has a norm too large for 32 bits";
 }
 
 static Datum measure(Function function, Datum first, Datum second) {
@@ -49,10 +45,10 @@ static Datum measure(Function function, Datum first, Datum second) {
     const float *a = first.vector.items;
     const float *b = second.vector.items;
     switch (function) {
-    case FUNCTION_EUCLIDEAN: return datum_float(sqrt((double)sum_squared_differences(a, b, count)));
-    case FUNCTION_COSINE: return datum_float(cosine(a, b, count));
-    case FUNCTION_DOT: return datum_float(sum_wide_products(a, b, count));
-    default: return datum_float(sum_distances(a, b, count));
+    case FUNCTION_EUCLIDEAN: return datum_float(metric_distance(METRIC_L2, a, b, count));
+    case FUNCTION_COSINE: return datum_float(metric_distance(METRIC_COSINE, a, b, count));
+    case FUNCTION_DOT: return datum_float(kernels_widest()->wide_products(a, b, count));
+    default: return datum_float(metric_distance(METRIC_L1, a, b, count));
     }
 }
 
@@ -62,7 +58,7 @@ static Datum transform(Function function, const Datum *arguments, Buffer *scratc
     float *result = scratch_floats(scratch, count);
     if (result == NULL) return datum_null();
     if (function == FUNCTION_NORMALIZE) {
-        float norm = (float)sqrt((double)sum_products(items, items, count));
+        float norm = (float)sqrt((double)kernels_widest()->products(items, items, count));
         for (size_t i = 0; i < count; i++) result[i] = norm == 0 ? 0 : items[i] / norm;
     } else if (function == FUNCTION_VEC_SCALE) {
         float factor = (float)builtin_number(arguments[1]);

@@ -1,6 +1,7 @@
 /* The checks of db/scope.h. */
 #include <stdio.h>
 
+#include "db/index_entries.h"
 #include "db/scope.h"
 #include "lang/message.h"
 #include "value/print.h"
@@ -18,6 +19,9 @@ Status scope_check_body(const Scope *scope, const Statement *statement, Error *e
     for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
          literal++) {
         const Atom *atom = &literal->atom;
+        VectorIndex index;
+        if (atom_is_search(atom) && statement->head.terms == NULL && statement->refusal == NULL)
+            TRY(index_find(scope->catalog, atom->terms[SEARCH_TERM_INDEX].constant.text, &index, err));
         if (!literal_reads_relation(literal) ||
             scope_check_arity(scope, atom->relation, atom->term_count, err) == ENTAIL_OK)
             continue;

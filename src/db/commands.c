@@ -1,7 +1,7 @@
 /* The dot commands that are no part of a transaction. */
 #include <inttypes.h>
 
-#include "db/run.h"
+#include "db/indexes.h"
 #include "eval/solve.h"
 
 bool command_waits(const Run *run, const Statement *command) {
@@ -165,6 +165,7 @@ static Status describe_graph(Run *run, const Statement *command, Error *err) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW: status = list_settings(run, snapshot->catalog, command->kind); break;
+    case COMMAND_INDEX: status = describe_indexes(run, snapshot, command, err); break;
     default: status = debug_query(run, snapshot, command->inner, err); break;
     }
     snapshot_release(snapshot);
@@ -184,6 +185,7 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW:
+    case COMMAND_INDEX:
     case COMMAND_DEBUG: return describe_graph(run, command, err);
     case COMMAND_SESSION_LIST: return list_session(run);
     case COMMAND_SESSION_CLEAR:
@@ -198,8 +200,6 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_CLIENT:
         return error_set(err, ENTAIL_UNSUPPORTED,
                          "The command .%s belongs to the client; the server does not run it.", command->name);
-    case COMMAND_INDEX:
-        return error_set(err, ENTAIL_UNSUPPORTED, "Vector indexes are not available in this version.");
     case COMMAND_ONTOLOGY:
         return error_set(err, ENTAIL_UNSUPPORTED, "Packs are not available in this version.");
     default: return error_set(err, ENTAIL_UNSUPPORTED, "This command needs a connection to a server.");

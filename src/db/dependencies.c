@@ -32,7 +32,8 @@ static Status descent_add_reads(Descent *descent, const Relation *relation, bool
     for (size_t i = 0; i < relation->clauses.count; i++) {
         const Statement *clause = relation->clauses.items[i]->statement;
         for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++) {
-            if (negated_only ? literal->kind != LITERAL_NEGATION : !literal_reads_relation(literal)) continue;
+            if (literal->kind != LITERAL_NEGATION && (negated_only || literal->kind != LITERAL_ATOM))
+                continue;
             *reads_name |= strcmp(literal->atom.relation, name) == 0;
             TRY(descent_add(descent, literal->atom.relation));
         }
@@ -87,18 +88,19 @@ Status check_negation_guard(Transaction *transaction, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status check_relations(const Group *group, Descent *descent, uint64_t expected, Error *err) {
+/* `*searches` is set if one of their rules asks a vector index. */
+static Status check_relations(const Group *group, Descent *descent, uint64_t expected, bool *searches,
+                              Error *err) {
     while (descent->pending.count > 0) {
         const Relation *relation = descent->pending.items[--descent->pending.count];
         Root root;
-        bool ignored = false;
         if (roots_get(&group->graph->ledger.roots,
                       stored_key(&group->graph->store, relation->name, relation->arity), 0, &root) &&
             root.revision > expected)
             return error_set(err, ENTAIL_PRECONDITION_FAILED,
                              "Precondition failed: relation '%s' changed at revision %" PRIu64,
                              relation->name, root.revision);
-        TRY(descent_add_reads(descent, relation, false, "", &ignored));
+        TRY(descent_add_reads(descent, relation, false, SEARCH_PREDICATE, searches));
     }
     return ENTAIL_OK;
 }
@@ -129,11 +131,12 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
             err, ENTAIL_PRECONDITION_FAILED,
             "Precondition failed: the rules changed, or a relation was dropped, at revision %" PRIu64,
             catalog->rules_revision);
-    if (precondition->relation_count > 0) return check_relations(group, &descent, expected, err);
-    if (group->revision <= expected) return ENTAIL_OK;
+    bool searches = false;
+    TRY(check_relations(group, &descent, expected, &searches, err));
+    if ((precondition->relation_count > 0 && !searches) || group->revision <= expected) return ENTAIL_OK;
     for (size_t i = 0; i < catalog->relations.count; i++)
         TRY(descent_add(&descent, catalog->relations.items[i]->name));
-    TRY(check_relations(group, &descent, expected, err));
+    TRY(check_relations(group, &descent, expected, &searches, err));
     return error_set(err, ENTAIL_PRECONDITION_FAILED,
                      "Precondition failed: the graph changed at revision %" PRIu64, group->revision);
 }

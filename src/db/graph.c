@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "db/indexes.h"
 #include "db/record.h"
 
 static void destroy(Task *task) {
@@ -9,6 +10,7 @@ static void destroy(Task *task) {
     Db *db = graph->db;
     habits_update(&graph->habits, graph->views, (Rulebook){0}, true);
     habits_free(&graph->habits);
+    indexers_close(graph);
     views_close(graph->views);
     ledger_close(&graph->ledger);
     snapshot_release(graph->collected);
@@ -104,6 +106,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     memory_init_child(&graph->memory, &db->memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
+    indexers_init(&graph->indexers);
     expiry_init(graph);
     habits_init(&graph->habits, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
@@ -172,6 +175,7 @@ Status graph_open(Graph *graph) {
         .want_turn = want_turn,
         .owner = graph,
     };
+    TRY(indexes_restore(graph));
     ledger_freeze(&graph->ledger);
     TRY(views_open(&options, &graph->views));
     Snapshot *snapshot = snapshot_new(&graph->store);
@@ -182,6 +186,7 @@ Status graph_open(Graph *graph) {
     graph->replayed_catalog = NULL;
     snapshot_take(snapshot);
     store_publish(snapshot);
+    indexers_follow(graph, snapshot, true);
     return ENTAIL_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "db/catalog.h"
 #include "db/db.h"
 #include "db/habits.h"
+#include "db/indexer.h"
 #include "log/log.h"
 #include "view/views.h"
 
@@ -23,7 +24,7 @@ typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } Collect
 
 /* Counted: by the database while it is listed, and by sessions, requests, subscriptions and work in progress.
  */
-typedef struct {
+typedef struct Graph {
     Db *db;
     uint64_t id;             /* The revision that made it. */
     uint64_t first_revision; /* In this run. */
@@ -34,6 +35,7 @@ typedef struct {
     Memory memory;
     Store store;
     Habits habits;
+    Indexers indexers;
     Expiry expiry;
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
@@ -82,7 +84,7 @@ struct Db {
 
     /* Reads never take a writer's thread, nor a long view a read's. Commands and upkeep may wait for the log.
      */
-    Pool *writers, *readers, *background, *commands, *upkeep;
+    Pool *writers, *readers, *background, *commands, *upkeep, *indexing;
 
     atomic_uint_fast64_t revision, reserved_revision;
     pthread_mutex_t reserve_lock;

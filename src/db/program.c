@@ -1,6 +1,6 @@
 /* Runs a program: as one transaction if it writes, and otherwise statement by statement. Its last query comes
  * after all. */
-#include "db/run.h"
+#include "db/indexes.h"
 
 /* A longer program is not run on the caller's thread. */
 enum { STATEMENTS_IN_PLACE_MAX = 16 };
@@ -133,7 +133,8 @@ static void run_statements(Run *run, bool may_wait) {
         bool lasts = statement_class(statement) != CLASS_LOCAL ||
                      statement->kind == STATEMENT_SESSION_SCHEMA || program->count == 1;
         if (lasts && !is_query(statement) && !run_commit(run)) break;
-        if (statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_CLEAR_PREFIX) {
+        if (statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_CLEAR_PREFIX ||
+            is_index_change(statement)) {
             run_on_writer(run);
             return;
         }
@@ -171,8 +172,12 @@ void program_after_writer(Run *run) {
     if (!run->writes) {
         if (run->status != ENTAIL_OK)
             program_note_failure(run, run->next_statement, run->status, run->failure);
-        run->next_statement++;
-        run_statements(run, false);
+        const Statement *command = &run->request.program->statements[run->next_statement++];
+        if (run->status == ENTAIL_OK && is_index_change(command) && index_verb(command) != INDEX_DROP)
+            indexer_await(run, command->words[1], index_verb(command) == INDEX_REBUILD,
+                          resume_where_it_may_wait);
+        else
+            run_statements(run, false);
     } else if (run->status != ENTAIL_OK) {
         program_note_failure(run, run->failed_index, run->status, with_rollback_note(run));
         program_finish(run);

@@ -1,7 +1,7 @@
 /* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
  * starts again on a thread that may take its time. */
 #include "db/paging.h"
-#include "eval/solve.h"
+#include "db/search.h"
 #include "plan/columns.h"
 #include "store/cursor.h"
 
@@ -63,11 +63,9 @@ Status query_describe(Run *run, const Scope *scope, const Statement *query, Answ
 static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows *rows, Answer *answer,
                            Error *err) {
     TRY(query_describe(run, scope, query, answer, err));
-    Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope),
-                     run->db->options.demand, scope->work};
     rows_free(rows);
     uint64_t spent = scope->work->spent;
-    TRY(solve(&solver, query, rows, err));
+    TRY(graph_solve(run->graph, scope, &run->snapshot->source, scope->work, query, rows, err));
     /* Warmth does not make a long answer shorter, and a session's own data is never warm. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
     spent = scope->work->spent - spent;

@@ -3,6 +3,7 @@
 
 #include "db/overlay.h"
 #include "eval/work.h"
+#include "lang/index.h"
 #include "plan/blueprint.h"
 
 typedef LIST(const char *) Names;
@@ -29,7 +30,8 @@ const char *scope_nearest(const Scope *scope, const char *name);
 /* Every failure of these is ENTAIL_VALIDATION, or out of memory. */
 
 MUST_USE Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, Error *err);
-/* That the body reads each known relation with its arity. */
+/* That the body reads each known relation with its arity. Unless it is a rule's, a search of an index that
+ * does not exist is ENTAIL_NOT_FOUND. */
 MUST_USE Status scope_check_body(const Scope *scope, const Statement *statement, Error *err);
 /* That a schema does not change the arity of a relation that has facts or rules. */
 MUST_USE Status scope_check_schema(const Scope *scope, const Statement *schema, Error *err);
@@ -42,5 +44,6 @@ MUST_USE Status schema_check_value(const Statement *schema, size_t row, uint32_t
                                    Error *err);
 
 static inline bool literal_reads_relation(const Literal *literal) {
-    return literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION;
+    return (literal->kind == LITERAL_ATOM && !atom_is_search(&literal->atom)) ||
+           literal->kind == LITERAL_NEGATION;
 }

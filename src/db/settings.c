@@ -1,6 +1,6 @@
 #include "db/settings.h"
 
-#include "lang/ast.h"
+#include "lang/index.h"
 
 /* One block: this, the numbers, the columns, the name. */
 typedef struct {
@@ -32,7 +32,7 @@ bool setting_is_well_formed(const Setting *setting, uint32_t arity) {
     case SETTING_EXPIRY: return bare && setting->column_count == 1;
     case SETTING_INDEX:
         return name_length > 0 && name_length <= SETTING_NAME_BYTES_MAX && setting->column_count == 1 &&
-               setting->number_count <= SETTING_NUMBERS_MAX;
+               setting->columns[0] > 0 && index_options_are_valid(setting->numbers, setting->number_count);
     case SETTING_STRICT: return bare && arity == 0;
     }
     return false;

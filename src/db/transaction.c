@@ -1,5 +1,6 @@
 #include "db/transaction.h"
 
+#include "db/indexes.h"
 #include "db/record.h"
 #include "db/write_keyed.h"
 
@@ -64,6 +65,7 @@ Status transaction_notice(Transaction *transaction, ChangeKind kind, const char 
 
 Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity, Root *root) {
     Ledger *ledger = transaction->ledger;
+    TRY(indexes_expect_change(transaction, name));
     TRY(ledger_open_table(ledger, stored_key(ledger->store, name, arity), arity, root));
     if (root->revision == REVISION_PENDING) return ENTAIL_OK;
     TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->tables, (TouchedTable){name, *root}));
@@ -85,6 +87,7 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
         return transaction->run->sweep != NULL ? expiry_sweep(transaction)
                                                : write_setting(transaction, statement, err);
     case COMMAND_PROOF: return ENTAIL_OK; /* It is made afterwards. */
+    case COMMAND_INDEX: return write_index(transaction, statement, err);
     case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name);
     default:
         if (statement_class(statement) != CLASS_LOCAL) return write_declaration(transaction, statement, err);
@@ -97,6 +100,7 @@ Status transaction_apply(Transaction *transaction, size_t first, size_t end, Err
     for (transaction->statement = first; transaction->statement < end; transaction->statement++) {
         if ((transaction->statement + 1) % STATEMENTS_BETWEEN_CHECKS == 0) TRY(run_check(run, err));
         TRY(apply_statement(transaction, &run->request.program->statements[transaction->statement], err));
+        TRY(indexes_follow_changes(transaction, err));
     }
     return check_negation_guard(transaction, err);
 }
@@ -151,11 +155,11 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     return ENTAIL_OK;
 }
 
-static Status check_graph_size(const Graph *graph, Error *err) {
+Status check_graph_size(const Graph *graph, size_t extra_bytes, Error *err) {
     size_t limit = graph->db->options.max_graph_bytes;
-    if (limit == 0 || graph->internal ||
-        (size_t)graph->ledger.edit.bytes + interner_bytes(graph->store.interner) <= limit)
-        return ENTAIL_OK;
+    if (limit == 0 || graph->internal) return ENTAIL_OK;
+    size_t bytes = (size_t)graph->ledger.edit.bytes + interner_bytes(graph->store.interner);
+    if (bytes + indexers_bytes(graph, &graph->ledger.roots) + extra_bytes <= limit) return ENTAIL_OK;
     return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
                      "The facts of '%s' would pass max_graph_memory_bytes (%zu). Delete some first.",
                      graph->name, limit);
@@ -197,7 +201,7 @@ static Status write_record(Group *group, Transaction *transaction, uint64_t *rev
     for (size_t i = 0; i < transaction->tables.count; i++)
         TRY(record_table(transaction, &transaction->tables.items[i], *revision, &growth));
     TRY(buffer_status(&graph->records));
-    return growth > 0 ? check_graph_size(graph, err) : ENTAIL_OK;
+    return growth > 0 ? check_graph_size(graph, 0, err) : ENTAIL_OK;
 }
 
 static size_t first_write(const Run *run) {

@@ -40,8 +40,9 @@ typedef struct {
     bool views_have_seen_it;
     int64_t next_expiry_ms; /* Of the rows that it stored. */
     LIST(TouchedTable) tables;
-    Names relations;       /* Those whose entries in the catalog were edited. */
-    LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */
+    LIST(TouchedTable) indexed; /* Those with a vector index that the statement in hand has opened. */
+    Names relations;            /* Those whose entries in the catalog were edited. */
+    LIST(Guarded) guarded;      /* Those that lost their last clause, or were dropped. */
 } Transaction;
 
 /* transaction.c: leaves the outcome in the run. On success the group has moved on, by a record if anything
@@ -60,7 +61,9 @@ MUST_USE Status transaction_unset(Transaction *transaction, const char *owner, S
                                   const char *name);
 MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
                                    const char *subject);
-/* To be closed with ledger_close_table. */
+/* That the graph, with this much more, is within its limit. Not for a fork. */
+MUST_USE Status check_graph_size(const Graph *graph, size_t extra_bytes, Error *err);
+/* To be closed with ledger_close_table. No other table is open. */
 MUST_USE Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity,
                                        Root *root);
 

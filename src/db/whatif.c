@@ -1,6 +1,7 @@
 /* A program that ends in .whatif. It runs on a reader's thread, as a transaction on a fork of a snapshot, and
  * the fork is then thrown away. */
 #include "db/paging.h"
+#include "db/search.h"
 #include "db/transaction.h"
 #include "eval/expr.h"
 #include "plan/ordering.h"
@@ -21,8 +22,7 @@ static Solver solver_for(Trial *trial, Scope *scope, const Source *source) {
 
 /* As a subscriber would have it, in word order. */
 static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
-    Solver solver = solver_for(trial, scope, source);
-    TRY(solve(&solver, trial->query, rows, err));
+    TRY(graph_solve(trial->transaction.graph, scope, source, &trial->work, trial->query, rows, err));
     if (trial->query->paged) TRY(keep_page(trial->transaction.run, trial->query, 0, rows, &trial->work));
     for (size_t i = 0; i < rows->count * rows->width; i++)
         TRY(value_as_sent(&trial->work, rows->words[i], &rows->words[i]));

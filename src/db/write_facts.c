@@ -1,8 +1,8 @@
 /* Inserts, deletes and updates. */
 #include <inttypes.h>
 
+#include "db/search.h"
 #include "db/write_keyed.h"
-#include "eval/solve.h"
 #include "store/cursor.h"
 
 /* Some of the columns of some rows, bound for one relation. */
@@ -156,9 +156,7 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
     Work work;
     run_work(transaction->run, &work);
     Rows rows;
-    Status status =
-        solve(&(Solver){&graph->store, &source, scope_rulebook(&scope), graph->db->options.demand, &work},
-              statement, &rows, err);
+    Status status = graph_solve(graph, &scope, &source, &work, statement, &rows, err);
     if (status == ENTAIL_OK) habits_note(&graph->habits, statement, work.spent);
     if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, err);
     rows_free(&rows);

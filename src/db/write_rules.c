@@ -1,6 +1,7 @@
 /* Schemas, rules and their removal, and dropping a relation. */
 #include <inttypes.h>
 
+#include "db/indexes.h"
 #include "db/orders.h"
 #include "db/transaction.h"
 
@@ -130,6 +131,7 @@ static Status drop_relation(Transaction *transaction, const char *name, Error *e
     TRY(transaction_edit(transaction, name, &relation));
     TRY(ledger_drop_table(transaction->ledger, stored_key(&graph->store, name, relation->arity)));
     TRY(orders_drop(transaction->ledger, name));
+    TRY(indexes_drop_entries(transaction, relation));
     relation_clear_clauses(relation);
     declaration_release(relation->schema);
     relation->schema = NULL;

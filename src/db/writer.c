@@ -190,6 +190,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     fill_snapshot(snapshot, group, source);
     store_publish(snapshot_pin(snapshot));
     if (logs) pthread_rwlock_unlock(&db->gate);
+    indexers_follow(graph, snapshot, snapshot->catalog != turn->before->catalog);
     return snapshot;
 }
 

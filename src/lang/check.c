@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "lang/index.h"
 #include "lang/message.h"
 #include "lang/suggest.h"
 
@@ -207,11 +208,11 @@ static Status check_ranking_is_alone(Checker *checker) {
 
 static Status check_all(Checker *checker) {
     for (uint32_t i = 0; i < checker->statement->body_count; i++) {
-        const Atom *atom = &checker->statement->body[i].atom;
-        if (atom->relation != NULL && strcmp(atom->relation, SEARCH_PREDICATE) == 0)
-            return refuse(checker, ENTAIL_UNSUPPORTED, atom->place,
-                          "%s is not supported: rank by a distance, as in top_k<10, Id, Distance:asc>",
-                          SEARCH_PREDICATE);
+        const Literal *literal = &checker->statement->body[i];
+        Place place;
+        const char *fault =
+            atom_is_search(&literal->atom) ? search_fault(checker->statement, literal, &place) : NULL;
+        if (fault != NULL) return refuse(checker, ENTAIL_VALIDATION, place, "%s %s", SEARCH_PREDICATE, fault);
     }
     TRY(check_ranking_is_alone(checker));
     bind_variables(checker);

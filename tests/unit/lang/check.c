@@ -71,8 +71,6 @@ static void test_unsafe_statements_parse_and_are_refused(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_refusal(cases[i].text, ENTAIL_VALIDATION, cases[i].refusal);
-    expect_refusal("?hnsw_nearest(\"i\", [1.0], 3, Id, D)", ENTAIL_UNSUPPORTED, "hnsw_nearest");
-    expect_refusal("+p(I) <- q(V), hnsw_nearest(\"i\", V, 3, I, D)", ENTAIL_UNSUPPORTED, "hnsw_nearest");
 }
 
 static void test_many_variables_keep_their_identity(void **state) {
