@@ -81,6 +81,7 @@ Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, E
     TRY(assign_keys(blueprint));
     if (mark_warm(blueprint, options)) TRY(find_strata(blueprint));
     if (!options->demand) return ENTAIL_OK;
+    if (blueprint->proves) TRY(make_closures_linear(blueprint));
     TRY(push_demand(blueprint));
     return assign_keys(blueprint);
 }

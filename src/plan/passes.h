@@ -39,5 +39,8 @@ MUST_USE Status assign_keys(Blueprint *blueprint);
 /* Of the query's own clauses, with relations known by name alone. */
 MUST_USE Status shape_key(Blueprint *blueprint, Key *out);
 
+/* linear.c: needs the strata and the keys, and keeps them right. */
+MUST_USE Status make_closures_linear(Blueprint *blueprint);
+
 /* demand.c: needs the strata, and finds them again. */
 MUST_USE Status push_demand(Blueprint *blueprint);

@@ -1,0 +1,52 @@
+/* For a proof, p(X, Z) <- p(X, Y), p(Y, Z) takes its second step by the other clauses alone. That gives the
+ * same rows, and each derivation is still one of the written rule. But one row then demands only what its own
+ * start reaches, where the written form would demand all of the closure and join it with itself. */
+#include "plan/closure.h"
+#include "plan/passes.h"
+
+static ClosureRole role_of(const Clause *clause, uint32_t table) {
+    size_t goal = 0;
+    return closure_role(clause, table, 1, &goal);
+}
+
+static bool is_transitive_closure(const Blueprint *blueprint, uint32_t index) {
+    const TableSpec *table = blueprint_table(blueprint, index);
+    if (!table->recursive || table->keeps_best || blueprint->strata.items[table->stratum].count != 1)
+        return false;
+    for (size_t i = 0; i < table->clauses.count; i++) {
+        ClosureRole role = role_of(&table->clauses.items[i], index);
+        if (role != CLOSURE_BASE && role != CLOSURE_TRANSITIVE) return false;
+    }
+    return true;
+}
+
+static Status make_linear(Blueprint *blueprint, uint32_t index) {
+    TableSpec *table = blueprint_table(blueprint, index);
+    Clauses written = table->clauses;
+    uint32_t steps = 0;
+    Clause one_step;
+    TRY(table_add(blueprint, TABLE_UNION, table->name, table->arity,
+                  key_with(blueprint->store, table->key, CLOSURE_BASE), &steps));
+    TRY(clause_of_table(&blueprint->arena, steps, table->arity, &one_step));
+    table->clauses = (Clauses){0};
+    table->keyed = false; /* Its ranks are not those of the written table, which a view may have. */
+    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, table->clauses, one_step));
+    for (const Clause *clause = written.items; clause < written.items + written.count; clause++) {
+        bool is_base = role_of(clause, index) == CLOSURE_BASE;
+        Goal *goals = clause->goals.items;
+        if (!is_base) goals[goals[0].arguments[0] == clause->head.items[0] ? 1 : 0].table = steps;
+        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint_table(blueprint, is_base ? steps : index)->clauses,
+                             *clause));
+    }
+    return ENTAIL_OK;
+}
+
+Status make_closures_linear(Blueprint *blueprint) {
+    size_t count = blueprint->tables.count;
+    for (size_t i = 0; i < blueprint->order.count; i++)
+        if (is_transitive_closure(blueprint, blueprint->order.items[i]))
+            TRY(make_linear(blueprint, blueprint->order.items[i]));
+    if (blueprint->tables.count == count) return ENTAIL_OK;
+    TRY(find_strata(blueprint));
+    return assign_keys(blueprint);
+}
