@@ -183,6 +183,7 @@ components:
           switched_kg: {type: string}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
+          proof_trees: {$ref: '#/components/schemas/ProofTrees'}
           timing_breakdown: {$ref: '#/components/schemas/Timing'}
           rows: {$ref: '#/components/schemas/Rows'}
           row_count: {type: integer, minimum: 0}
@@ -205,6 +206,7 @@ components:
           switched_kg: {type: string}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
+          proof_trees: {$ref: '#/components/schemas/ProofTrees'}
           timing_breakdown: {$ref: '#/components/schemas/Timing'}
     result_chunk:
       summary: Up to 500 of its rows.
@@ -649,6 +651,97 @@ components:
         warnings:
           type: array
           items: {type: string}
+    ProofTrees:
+      description: For `.why`, one for each row, in order. For `.why_not`, one.
+      type: array
+      items:
+        type: object
+        required: [version, query, revision, roots, nodes]
+        properties:
+          version: {const: 1}
+          query: {type: string}
+          revision: {type: integer, minimum: 0}
+          roots: {type: array, minItems: 1, maxItems: 1, items: {type: string}}
+          nodes:
+            type: object
+            additionalProperties: {$ref: '#/components/schemas/ProofNode'}
+    ProofNode:
+      type: object
+      required: [kind, conclusion]
+      properties:
+        kind: {enum: [fact, rule, negation, aggregate, vector_search, truncated, why_not]}
+        conclusion:
+          type: object
+          required: [pred, args]
+          properties:
+            pred: {type: string}
+            args: {type: array}
+        source: {enum: [edb, derived]}
+        rule_id: {type: string}
+        bindings: {type: object}
+        children: {type: array, minItems: 1, items: {type: string}}
+        negation:
+          type: object
+          required: [pattern]
+          properties:
+            pattern: {type: string}
+        aggregate:
+          type: object
+          required: [fn, value_var, result, contributing_count, sample_inputs]
+          properties:
+            fn: {type: string}
+            value_var: {type: string}
+            result: {}
+            contributing_count: {type: integer, minimum: 1}
+            sample_inputs: {type: array, maxItems: 10, items: {type: array}}
+            full_inputs: {type: array, items: {type: array}}
+        vector_search:
+          type: object
+          required: [index_name, metric, query_vector, result_id, distance, k]
+          properties:
+            index_name: {type: string}
+            metric: {enum: [cosine, l2, dot, l1]}
+            query_vector: {type: array}
+            result_id: {type: integer}
+            distance: {type: [number, 'null']}
+            k: {type: integer, minimum: 1}
+            ef_search: {type: integer, minimum: 1}
+        truncated:
+          type: object
+          required: [depth_limit]
+          properties:
+            depth_limit: {type: integer}
+        why_not:
+          type: object
+          required: [rule_name, clause_index, clause_text, blocker]
+          properties:
+            rule_name: {type: string}
+            clause_index: {type: integer, minimum: 0}
+            clause_text: {type: string}
+            blocker: {$ref: '#/components/schemas/Blocker'}
+    Blocker:
+      type: object
+      required: [type]
+      properties:
+        type:
+          enum: [body_atom_failed, comparison_failed, negation_succeeded, head_unification_failed, hnsw_not_in_topk]
+        predicate_index: {type: integer, minimum: 0}
+        predicate_text: {type: string}
+        reason: {type: string}
+        comparison_text: {type: string}
+        lhs_value: {type: string}
+        rhs_value: {type: string}
+        relation: {type: string}
+        matching_tuple:
+          type: array
+          items:
+            type: object
+            required: [type, value]
+            properties:
+              type: {enum: [Int64, Float64, String, Bool, 'Null', Vector, VectorInt8]}
+              value: {}
+        index_name: {type: string}
+        k: {type: integer, minimum: 1}
     Timing:
       type: object
       required: [total_us, parse_us, sip_us, magic_sets_us, ir_build_us, optimize_us, shared_views_us]

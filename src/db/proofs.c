@@ -1,6 +1,8 @@
 /* .why and .why_not. A proof takes the place of its program's query, and so has a query's snapshot, budget
  * and thread. */
+#include "db/index_entries.h"
 #include "db/paging.h"
+#include "db/search.h"
 #include "proof/proof.h"
 
 static const char *const EXPLANATION_COLUMN[] = {"explanation"};
@@ -59,14 +61,24 @@ static Status answer_why_not(Run *run, const Scope *scope, const Atom *row, Prov
     return status;
 }
 
-static Status prove(Run *run, const Statement *command, Work *work, Error *err) {
-    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
-    TRY(check_question(run, &scope, command, err));
+static const char *metric_of(void *context, Bytes name) {
+    VectorIndex index;
+    Error err = {{0}};
+    Status status = index_find(((const Scope *)context)->catalog, name, &index, &err);
+    ASSERT(status == ENTAIL_OK);
+    return metric_name(index_metric(index.setting));
+}
+
+static Status prove(Run *run, Scope *scope, const Statement *command, Error *err) {
+    Work *work = scope->work;
+    TRY(check_question(run, scope, command, err));
     ProofOptions options = {
-        .solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(&scope),
-                   run->db->options.demand, work},
+        .solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope), run->db->options.demand,
+                   work},
         .command = command,
         .revision = run->snapshot->revision,
+        .metric_of = metric_of,
+        .context = scope,
         .err = err,
     };
     Prover *prover = NULL;
@@ -74,7 +86,7 @@ static Status prove(Run *run, const Statement *command, Work *work, Error *err) 
     Answer answer = {.columns = EXPLANATION_COLUMN}; /* With a count of 0, no columns. */
     Buffer trees = buffer_make(&run->scratch);
     Status status = command->proof == PROOF_WHY_NOT
-                        ? answer_why_not(run, &scope, &command->inner->body->atom, prover, &answer, &trees)
+                        ? answer_why_not(run, scope, &command->inner->body->atom, prover, &answer, &trees)
                         : answer_why(run, prover, work, &answer, &trees);
     prover_close(prover);
     Bytes kept = {status == ENTAIL_OK ? arena_text(&run->arena, buffer_bytes(&trees)) : NULL, trees.length};
@@ -93,7 +105,11 @@ bool run_proves(const Run *run) {
 
 Status proof_answer(Run *run, Work *work, Error *err) {
     const Statement *command = &run->request.program->statements[run->query_index];
-    Status status = prove(run, command, work, err);
+    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Searches searches;
+    searches_begin(&searches, run->graph, &scope, &run->snapshot->source, work, err);
+    Status status = prove(run, &scope, command, err);
+    searches_end(&searches);
     if (status == ENTAIL_OK) return ENTAIL_OK;
     return error_wrap(err, status, command->proof == PROOF_WHY_NOT ? "Why-not error" : "Why error");
 }

@@ -1,5 +1,6 @@
 /* The arguments of .why and .why_not. What they ask stays apart as `inner`, with any refusal, since a proof
  * that cannot be made must not fail the writes before it. */
+#include "lang/index.h"
 #include "lang/parser.h"
 
 /* It becomes the query ?relation(constants). */
@@ -14,7 +15,7 @@ static Status parse_missing_row(Parser *parser, const char *usage, Statement *qu
             return parser_fail(parser, start,
                                "Usage: %s. It asks about one row, so argument %u must be a constant", usage,
                                i + 1);
-    if (strcmp(atom.relation, SEARCH_PREDICATE) == 0)
+    if (atom_is_search(&atom))
         return parser_fail(parser, start, "Usage: %s. Ask about a rule that holds the search", usage);
     if (current(parser) != TOKEN_END) return parser_fail(parser, here(parser), "Usage: %s", usage);
     query->kind = STATEMENT_QUERY;

@@ -134,7 +134,7 @@ static Status add_premise(Inquiry *inquiry, const Literal *literal) {
     Value row[ARITY_MAX];
     ProofNode *premise = NULL;
     for (uint32_t i = 0; i < atom->term_count; i++) TRY(compute(inquiry, atom->terms[i], &row[i]));
-    if (literal_searches(literal)) {
+    if (atom_is_search(&literal->atom)) {
         TRY(node_of_search(prover, row, atom->term_count, &premise));
     } else {
         Root facts;
@@ -195,19 +195,19 @@ static Status block_search(Inquiry *inquiry, uint32_t position) {
     const Term *terms = inquiry->rule->body[position].atom.terms;
     Value hit[2];
     uint32_t count = 0;
-    while (count < COUNT_OF(hit) && term_is_known(&terms[WRITTEN_ID + count], inquiry->known)) {
-        TRY(compute(inquiry, terms[WRITTEN_ID + count], &hit[count]));
+    while (count < COUNT_OF(hit) && term_is_known(&terms[SEARCH_TERM_ID + count], inquiry->known)) {
+        TRY(compute(inquiry, terms[SEARCH_TERM_ID + count], &hit[count]));
         count++;
     }
     Blocker *blocker = NULL;
     TRY(add_blocked(inquiry, BLOCKER_SEARCH, position, hit, count, &blocker));
     blocker->text = inquiry->node->children.items[inquiry->node->children.count - 1]->relation =
-        terms[WRITTEN_INDEX].constant.text;
-    blocker->k = (uint32_t)terms[WRITTEN_K].constant.integer;
+        terms[SEARCH_TERM_INDEX].constant.text;
+    blocker->k = (uint32_t)terms[SEARCH_TERM_K].constant.integer;
     buffer_text(text, "the search finds no row");
-    for (uint32_t i = WRITTEN_ID; i <= WRITTEN_DISTANCE; i++) {
+    for (uint32_t i = SEARCH_TERM_ID; i <= SEARCH_TERM_DISTANCE; i++) {
         if (!term_is_known(&terms[i], inquiry->known)) continue;
-        buffer_text(text, i == WRITTEN_ID ? " with id " : " at distance ");
+        buffer_text(text, i == SEARCH_TERM_ID ? " with id " : " at distance ");
         print_literal(text, value_datum(inquiry->values[terms[i].variable]));
     }
     return prover_keep_text(inquiry->prover, &blocker->reason);
@@ -275,7 +275,7 @@ static Status block_stage(Inquiry *inquiry, const Stage *stage) {
             (uint32_t)(inquiry->staging.wanted[stage->literal.left->variable] - inquiry->node->values),
             value);
     }
-    if (literal_searches(&stage->literal)) return block_search(inquiry, stage->position);
+    if (atom_is_search(&stage->literal.atom)) return block_search(inquiry, stage->position);
     if (stage->literal.kind == LITERAL_ATOM) return block_atom(inquiry, stage->position);
     if (stage->literal.kind == LITERAL_NEGATION) return block_negation(inquiry, stage->position);
     return block_test(inquiry, stage);

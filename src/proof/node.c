@@ -23,11 +23,12 @@ Status node_add_child(Prover *prover, ProofNode *node, ProofNode *child) {
 Status node_of_search(Prover *prover, const Value *arguments, uint32_t count, ProofNode **out) {
     Search *search = ARENA_NEW(&prover->arena, Search);
     TRY_ALLOC(search);
-    *search = (Search){.index = arguments[WRITTEN_INDEX],
-                       .query = arguments[WRITTEN_QUERY],
-                       .k = (uint32_t)value_small_int(arguments[WRITTEN_K]),
-                       .ef = count > WRITTEN_EF ? (uint32_t)value_small_int(arguments[WRITTEN_EF]) : 0};
-    TRY(node_new(prover, NODE_SEARCH, value_datum(search->index).text, arguments + WRITTEN_ID, 2, out));
+    *search =
+        (Search){.index = arguments[SEARCH_TERM_INDEX],
+                 .query = arguments[SEARCH_TERM_QUERY],
+                 .k = (uint32_t)value_small_int(arguments[SEARCH_TERM_K]),
+                 .ef = count > SEARCH_TERM_EF ? (uint32_t)value_small_int(arguments[SEARCH_TERM_EF]) : 0};
+    TRY(node_new(prover, NODE_SEARCH, value_datum(search->index).text, arguments + SEARCH_TERM_ID, 2, out));
     (*out)->search = search;
     return ENTAIL_OK;
 }

@@ -235,7 +235,6 @@ Status prover_why_not(Prover *prover, uint32_t arity, Buffer *trees, Buffer *tex
     buffer_byte(trees, '[');
     TRY(tree_write_json(prover, trees));
     buffer_byte(trees, ']');
-    tree_write_text(prover, text);
-    TRY(buffer_status(text));
+    TRY(tree_write_text(prover, text));
     return buffer_status(trees);
 }

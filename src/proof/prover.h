@@ -5,6 +5,7 @@
 #pragma once
 
 #include "eval/evidence.h"
+#include "lang/index.h"
 #include "proof/proof.h"
 
 /* What a clause is called while it is evaluated apart from its relation. No user can name it. */
@@ -83,18 +84,11 @@ struct Prover {
     LIST(ProofNode *) tree; /* The last that was laid out, by id, from its root. */
 };
 
-static inline bool literal_searches(const Literal *literal) {
-    return literal->kind == LITERAL_ATOM && strcmp(literal->atom.relation, SEARCH_PREDICATE) == 0;
-}
-
 static inline int values_compare(const Value *a, const Value *b, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (a[i] != b[i]) return value_compare(a[i], b[i]);
     return 0;
 }
-
-/* The arguments of a search, as they are written. */
-enum { WRITTEN_INDEX, WRITTEN_QUERY, WRITTEN_K, WRITTEN_ID, WRITTEN_DISTANCE, WRITTEN_EF };
 
 static inline bool node_is_truncated(const ProofNode *node) {
     return node->depth >= PROOF_DEPTH_MAX && (node->kind == NODE_RULE || node->kind == NODE_AGGREGATE);
@@ -150,6 +144,6 @@ MUST_USE Status blocker_find(Prover *prover, const ProofNode *missing, const Sta
 /* json.c and text.c write the tree that was laid out last. */
 
 MUST_USE Status tree_write_json(Prover *prover, Buffer *out);
-void tree_write_text(const Prover *prover, Buffer *out);
+MUST_USE Status tree_write_text(Prover *prover, Buffer *out);
 /* r(1, "a") */
 void write_conclusion(Buffer *out, const ProofNode *node);

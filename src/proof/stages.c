@@ -37,7 +37,7 @@ Status literal_of_equation(Arena *arena, Term left, Term right, bool binds, Lite
 static Status add_parts(Stager *stager, const Literal *literal, uint32_t position) {
     size_t own = stager->parts.count;
     TRY_ALLOC(ARENA_PUSH(stager->arena, stager->parts, (Part){*literal, .position = position}));
-    if (literal->kind != LITERAL_ATOM || literal_searches(literal)) return ENTAIL_OK;
+    if (literal->kind != LITERAL_ATOM || atom_is_search(&literal->atom)) return ENTAIL_OK;
     Term *terms = ARENA_ARRAY(stager->arena, Term, literal->atom.term_count);
     TRY_ALLOC(terms);
     stager->parts.items[own].literal.atom.terms = terms;
@@ -56,7 +56,8 @@ static Status add_parts(Stager *stager, const Literal *literal, uint32_t positio
 static bool is_ready(const Literal *literal, const bool *known) {
     const Atom *atom = &literal->atom;
     switch (literal->kind) {
-    case LITERAL_ATOM: return !literal_searches(literal) || term_is_known(&atom->terms[WRITTEN_QUERY], known);
+    case LITERAL_ATOM:
+        return !atom_is_search(&literal->atom) || term_is_known(&atom->terms[SEARCH_TERM_QUERY], known);
     case LITERAL_NEGATION:
         for (uint32_t i = 0; i < atom->term_count; i++)
             if (atom->terms[i].kind != TERM_WILDCARD && !term_is_known(&atom->terms[i], known)) return false;

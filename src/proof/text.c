@@ -43,14 +43,13 @@ static bool is_first_use(const ProofNode *parent, size_t at) {
 
 /* A shared node is spelled out once, where it is nearest to the root. That also bounds this recursion. */
 static void write_proof(Buffer *out, const ProofNode *node, unsigned depth, bool spelled_out) {
+    if (out->length > PROOF_BYTES_MAX) return;
     buffer_printf(out, "%*s", (int)(2 * depth + 2), "");
-    if (spelled_out || (node->children.count == 0 && out->length <= PROOF_BYTES_MAX)) {
+    if (spelled_out || node->children.count == 0) {
         write_step(out, node);
-    } else if (out->length <= PROOF_BYTES_MAX) {
+    } else {
         write_conclusion(out, node);
         buffer_text(out, ", shown elsewhere");
-    } else {
-        buffer_text(out, "(shown elsewhere)");
     }
     buffer_byte(out, '\n');
     for (size_t i = 0; spelled_out && !node_is_truncated(node) && i < node->children.count; i++)
@@ -80,8 +79,7 @@ static void write_blocker(Buffer *out, const ProofNode *node) {
     if (blocker->reason.length > 0) write_bytes(out, blocker->reason);
 }
 
-void tree_write_text(const Prover *prover, Buffer *out) {
-    const ProofNode *root = prover->tree.items[0];
+static void write_explanation(Buffer *out, const ProofNode *root) {
     write_conclusion(out, root);
     if (root->kind != NODE_WHY_NOT) {
         buffer_text(out, " was derived:\n");
@@ -98,4 +96,9 @@ void tree_write_text(const Prover *prover, Buffer *out) {
                       clause->blocker != NULL ? clause : clause->children.items[clause->children.count - 1]);
         buffer_byte(out, '\n');
     }
+}
+
+Status tree_write_text(Prover *prover, Buffer *out) {
+    write_explanation(out, prover->tree.items[0]);
+    return out->length > PROOF_BYTES_MAX ? prover_too_large(prover) : buffer_status(out);
 }

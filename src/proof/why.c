@@ -123,7 +123,7 @@ Status why_expand(Prover *prover, ProofNode *node) {
 
 Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width) {
     const Literal *first = prover->query->body;
-    if (literal_searches(first)) return ENTAIL_OK;
+    if (atom_is_search(&first->atom)) return ENTAIL_OK;
     TRY(work_spend(prover->work, count));
     prover->has_evidence = true;
     return evidence_open(&prover->evidence, &prover->solver, first->atom.relation, first->atom.term_count,
@@ -132,6 +132,6 @@ Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width)
 
 Status why_root(Prover *prover, const Value *row, ProofNode **out) {
     const Literal *first = prover->query->body;
-    return literal_searches(first) ? node_of_search(prover, row, first->atom.term_count, out)
-                                   : node_of_row(prover, prover->evidence.root, row, out);
+    return atom_is_search(&first->atom) ? node_of_search(prover, row, first->atom.term_count, out)
+                                        : node_of_row(prover, prover->evidence.root, row, out);
 }

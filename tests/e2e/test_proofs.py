@@ -7,6 +7,7 @@ import threading
 import pytest
 from accounts import assert_ended, make_key, make_user
 from gates import ENDLESS, MIB, cancel, execute, facts, load_gates, wait_until_read
+from test_http import document, validate
 
 from kit import ROOT
 from kit.proofs import children, root
@@ -239,3 +240,68 @@ def test_a_viewer_may_ask_why_but_not_write_beside_it(client, connect):
     assert root(tree_of(viewer, ".why b(X) <- a(X)"))["kind"] == "rule"
     assert viewer.fails("+a(2)\n.why ?a(X)")["code"] == "access_denied"
     assert client.messages(".rule") == ["No rules defined."]
+
+
+SEARCH = """+doc(id: int, v: vector)
++doc[(1, [0.0, 0.0]), (2, [3.0, 4.0]), (3, [30.0, 40.0])]
++wish("w", [0.0, 0.0])
++secret(1)
++found(W, Id) <- wish(W, Q), hnsw_nearest("docs", Q, 2, Id, D, 64), !secret(Id)
++hits(count<Id>) <- hnsw_nearest("docs", [0.0, 0.0], 2, Id, D)"""
+
+
+@pytest.fixture
+def searcher(client):
+    client.execute(SEARCH)
+    client.execute(".index create docs on doc(v) metric l2")
+    return client
+
+
+def test_a_search_is_a_leaf(searcher):
+    hit = {"index_name": "docs", "metric": "l2", "query_vector": [0.0, 0.0], "result_id": 2, "distance": 5.0}
+    leaf = {"kind": "vector_search", "conclusion": {"pred": "docs", "args": [2, 5.0]}}
+    tree = tree_of(searcher, '.why ?found("w", Id)')
+    assert children(tree, root(tree))[1] == leaf | {"vector_search": hit | {"k": 2, "ef_search": 64}}
+    alone = tree_of(searcher, '.why ?hnsw_nearest("docs", [0.0, 0.0], 3, Id, D), Id = 2')
+    assert root(alone) == leaf | {"vector_search": hit | {"k": 3}}
+    assert root(tree_of(searcher, ".why ?hits(N)"))["aggregate"]["sample_inputs"] == [[1, 0.0], [2, 5.0]]
+
+
+def test_a_search_blocks_or_is_a_premise(searcher):
+    reply = searcher.execute('.why_not found("w", 3)')
+    reason = "the search finds no row with id 3"
+    assert reply["rows"][-1] == [f"    Blocker: Not in top-2 results of index docs: {reason}"]
+    assert leaves(reply["proof_trees"][0])[-1]["why_not"]["blocker"] == {
+        "type": "hnsw_not_in_topk",
+        "predicate_index": 1,
+        "index_name": "docs",
+        "k": 2,
+        "reason": reason,
+    }
+    kinds = [leaf["kind"] for leaf in leaves(tree_of(searcher, '.why_not found("w", 1)'))]
+    assert kinds == ["fact", "vector_search", "why_not"]
+
+
+def test_a_closing_proof_searches_the_state_before_the_writes(searcher):
+    tree = tree_of(searcher, '-doc(2, [3.0, 4.0])\n.why ?found("w", Id)')
+    assert root(tree)["conclusion"]["args"] == ["w", 2]
+    assert searcher.rows('.why ?found("w", Id)') == [["w", 3]]
+    searcher.execute(".index drop docs")
+    assert searcher.fails('.why ?found("w", Id)')["message"].startswith("Why error: Index error:")
+
+
+def test_the_api_document_describes_each_kind_of_node_and_blocker(shared_server, searcher):
+    load_chain(searcher, 60)
+    searcher.execute("+small(X, 0) <- secret(X), X < 1")
+    for question in ('?found("w", Id)', "full ?hits(N)", "?reach(0, 60)"):
+        searcher.execute(f".why {question}")
+    for row in ('found("w", 1)', 'found("w", 3)', 'found("x", 1)', "small(1, 0)"):
+        searcher.execute(f".why_not {row}")
+    api = document(shared_server, "asyncapi")
+    schemas = api["components"]["schemas"]
+    trees = [tree for frame in searcher.frames for tree in frame.get("proof_trees", [])]
+    validate(trees, schemas["ProofTrees"], api)
+    nodes = [node for tree in trees for node in tree["nodes"].values()]
+    assert {node["kind"] for node in nodes} == set(schemas["ProofNode"]["properties"]["kind"]["enum"])
+    blockers = {node["why_not"]["blocker"]["type"] for node in nodes if "why_not" in node}
+    assert blockers == set(schemas["Blocker"]["properties"]["type"]["enum"])
