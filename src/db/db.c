@@ -75,6 +75,7 @@ static Status open_pools(Db *db) {
     TRY(pool_open(&db->memory, "entail-write", 4 * cores, &db->writers));
     TRY(pool_open_yielding(&db->memory, "entail-read", readers, &db->readers));
     TRY(pool_open_yielding(&db->memory, "entail-view", VIEW_THREADS, &db->background));
+    TRY(pool_open_yielding(&db->memory, "entail-rerun", readers, &db->rerunners));
     TRY(pool_open_yielding(&db->memory, "entail-index", cores, &db->indexing));
     TRY(pool_open(&db->memory, "entail-command", COMMAND_THREADS, &db->commands));
     return pool_open_yielding(&db->memory, "entail-upkeep", UPKEEP_THREADS, &db->upkeep);
@@ -125,7 +126,8 @@ void db_close(Db *db) {
     pthread_mutex_lock(&db->lock);
     while (db->live_graphs > 0) pthread_cond_wait(&db->work_ended, &db->lock);
     pthread_mutex_unlock(&db->lock);
-    Pool *pools[] = {db->indexing, db->commands, db->readers, db->background, db->writers, db->upkeep};
+    Pool *pools[] = {db->indexing,   db->rerunners, db->commands, db->readers,
+                     db->background, db->writers,   db->upkeep};
     for (size_t i = 0; i < COUNT_OF(pools); i++) pool_close(pools[i]);
     log_close(db->log);
     LIST_FREE(&db->memory, db->graphs);

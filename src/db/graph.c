@@ -4,6 +4,7 @@
 
 #include "db/indexes.h"
 #include "db/record.h"
+#include "db/search.h"
 
 static void destroy(Task *task) {
     Graph *graph = CONTAINER_OF(task, Graph, destroy);
@@ -156,6 +157,12 @@ static void hold_owner(void *graph) { graph_hold(graph); }
 static void release_owner(void *graph) { graph_release(graph); }
 static void want_turn(void *graph) { writer_want_turn(graph); }
 
+static Status answer_again(void *graph, const Snapshot *snapshot, const Statement *query, Work *work,
+                           Rows *rows, Error *err) {
+    Scope scope = {.catalog = snapshot->catalog, .work = work};
+    return graph_solve(graph, &scope, &snapshot->source, work, query, rows, err);
+}
+
 Status graph_open(Graph *graph) {
     Db *db = graph->db;
     ViewOptions options = {
@@ -170,6 +177,10 @@ Status graph_open(Graph *graph) {
         .budget = &db->view_budget,
         .timeout_ms = db->options.view_timeout_ms,
         .evaluations = &db->view_evaluations,
+        .rerunners = db->rerunners,
+        .query_memory = &db->query_memory,
+        .max_query_bytes = db->options.max_query_bytes,
+        .answer = answer_again,
         .hold = hold_owner,
         .release = release_owner,
         .want_turn = want_turn,

@@ -84,7 +84,7 @@ struct Db {
 
     /* Reads never take a writer's thread, nor a long view a read's. Commands and upkeep may wait for the log.
      */
-    Pool *writers, *readers, *background, *commands, *upkeep, *indexing;
+    Pool *writers, *readers, *background, *commands, *upkeep, *indexing, *rerunners;
 
     atomic_uint_fast64_t revision, reserved_revision;
     pthread_mutex_t reserve_lock;

@@ -5,7 +5,6 @@
 
 #include "builtin/metric.h"
 #include "lang/suggest.h"
-#include "plan/blueprint.h"
 #include "store/cursor.h"
 #include "value/print.h"
 
@@ -41,12 +40,6 @@ bool relation_is_indexed(const Relation *relation) {
     for (size_t i = 0; relation != NULL && i < relation->settings.count; i++)
         if (relation->settings.items[i]->kind == SETTING_INDEX) return true;
     return false;
-}
-
-Key index_key(const Store *store, Bytes name) {
-    char table[sizeof "$index " + INDEX_NAME_BYTES_MAX];
-    (void)snprintf(table, sizeof table, "$index %.*s", BYTES_ARG(name));
-    return stored_key(store, table, ENTRY_WIDTH);
 }
 
 Tree index_entries(const Store *store, const Tree *roots, const Setting *index) {

@@ -9,9 +9,8 @@
 
 #include "db/catalog.h"
 #include "lang/index.h"
+#include "plan/index_key.h"
 #include "store/ledger.h"
-
-enum { ENTRY_ID, ENTRY_VECTOR, ENTRY_WIDTH };
 
 /* Both are the catalog's. */
 typedef struct {
@@ -32,7 +31,6 @@ MUST_USE Status index_find(const Catalog *catalog, Bytes name, VectorIndex *out,
 /* Accepts NULL. */
 bool relation_is_indexed(const Relation *relation);
 
-Key index_key(const Store *store, Bytes name);
 Tree index_entries(const Store *store, const Tree *roots, const Setting *index);
 /* 0 if there are no entries. */
 size_t entries_dimension(const Tree *entries);

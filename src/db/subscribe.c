@@ -53,8 +53,7 @@ static void write_first_answers(Task *task) {
 static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
     Run *run = CONTAINER_OF(subscriber, Run, subscriber);
     if (status != ENTAIL_OK) {
-        Error err;
-        refuse(run, view_explain(status, &err), &err);
+        refuse(run, status, subscriber->refusal);
         return;
     }
     subscription_link(subscriber->subscription)->owner = graph_hold(run->graph);

@@ -32,8 +32,15 @@ static Status backlog_move(Backlog *to, Backlog *from) {
     return status;
 }
 
-void mailbox_init(Mailbox *mailbox, Tray *trays, size_t count) {
-    *mailbox = (Mailbox){.trays = trays, .count = count};
+void explanation_set(Memory *memory, char **explanation, const char *text) {
+    if (*explanation != NULL) memory_free(memory, *explanation, strlen(*explanation) + 1);
+    size_t bytes = strlen(text) + 1;
+    *explanation = bytes > 1 ? memory_alloc(memory, bytes) : NULL;
+    if (*explanation != NULL) memcpy(*explanation, text, bytes);
+}
+
+void mailbox_init(Mailbox *mailbox, Memory *memory, Tray *trays, size_t count) {
+    *mailbox = (Mailbox){.trays = trays, .count = count, .memory = memory};
     pthread_mutex_init(&mailbox->lock, NULL);
 }
 
@@ -43,6 +50,7 @@ void mailbox_free(Mailbox *mailbox) {
         backlog_clear(&tray->after_error);
         backlog_clear(&tray->held);
     }
+    explanation_set(mailbox->memory, &mailbox->explanation, "");
     pthread_mutex_destroy(&mailbox->lock);
 }
 
@@ -102,9 +110,14 @@ static void pass_error(Mailbox *mailbox) {
 }
 
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error) {
+    mailbox_fail_in_words(mailbox, member, error, "");
+}
+
+void mailbox_fail_in_words(Mailbox *mailbox, size_t member, Status error, const char *explanation) {
     pthread_mutex_lock(&mailbox->lock);
     pass_error(mailbox);
     mailbox->error = error;
+    explanation_set(mailbox->memory, &mailbox->explanation, explanation);
     mailbox->failed_member = member;
     wake_and_unlock(mailbox);
 }
@@ -147,6 +160,8 @@ void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas) {
     } else if (mailbox->reset != ENTAIL_OK || mailbox->error != ENTAIL_OK) {
         push->kind = mailbox->reset != ENTAIL_OK ? PUSH_RESET : PUSH_ERROR;
         push->status = view_explain(push->kind == PUSH_RESET ? mailbox->reset : mailbox->error, &push->error);
+        if (push->kind == PUSH_ERROR && mailbox->explanation != NULL)
+            error_set(&push->error, push->status, "%s", mailbox->explanation);
         push->member = push->kind == PUSH_ERROR ? mailbox->failed_member : SIZE_MAX;
         pass_error(mailbox);
     }

@@ -29,12 +29,14 @@ struct Mailbox {
     Postmark ready, after_error;
     Status error, reset;
     size_t failed_member;
+    Memory *memory;
+    char *explanation; /* Of the error; NULL if its status says all. */
     bool armed, closed;
     void (*wake)(void *context);
     void *wake_context;
 };
 
-void mailbox_init(Mailbox *mailbox, Tray *trays, size_t count);
+void mailbox_init(Mailbox *mailbox, Memory *memory, Tray *trays, size_t count);
 void mailbox_free(Mailbox *mailbox);
 
 /* Adds to what is held for one query. */
@@ -42,4 +44,9 @@ void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta);
 /* Lets the reader have all that is held, which makes every query exact at this revision. */
 void mailbox_release(Mailbox *mailbox, Postmark postmark);
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error);
+void mailbox_fail_in_words(Mailbox *mailbox, size_t member, Status error, const char *explanation);
 void mailbox_reset(Mailbox *mailbox, Status cause);
+
+/* Frees the text that was there, and keeps a copy of this one. Empty, or with no memory for it, that is NULL.
+ */
+void explanation_set(Memory *memory, char **explanation, const char *text);

@@ -1,6 +1,6 @@
 /* From what changed in the views' tables to what each subscriber hears. */
 #include "store/cursor.h"
-#include "view/view.h"
+#include "view/rerun.h"
 
 static void subscription_touch(Views *views, Subscription *subscription) {
     if (subscription->touched || subscription->subscriber != NULL) return;
@@ -216,6 +216,7 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
         deliver(subscription, (Postmark){snapshot->revision, since_us});
         subscription->touched = subscription->has_news = false;
     }
+    reruns_publish(views, since_us);
     Subscription *refused = answer_waiting(views, snapshot);
     bool again = refused != NULL;
     for (View *view = views->changed; view != NULL; view = view->next_changed) {
@@ -239,5 +240,8 @@ void views_shut(Views *views) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
         tell_everyone(view, ENTAIL_NOT_FOUND, false);
+    for (const Rerun *rerun = views->reruns; rerun != NULL; rerun = rerun->next)
+        if (rerun->subscription->subscriber == NULL)
+            mailbox_reset(&rerun->subscription->mailbox, ENTAIL_NOT_FOUND);
     views->shut = true;
 }

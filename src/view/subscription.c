@@ -1,6 +1,7 @@
 /* Subscriptions come, get their first answers, and go. */
+#include "lang/unparse.h"
 #include "store/cursor.h"
-#include "view/view.h"
+#include "view/rerun.h"
 
 /* With no cap to check, counting further would only delay the writer. */
 enum { ROWS_WORTH_COUNTING = 4096 };
@@ -8,8 +9,8 @@ enum { ROWS_WORTH_COUNTING = 4096 };
 static size_t subscription_size(size_t count) {
     return sizeof(Subscription) + count * (sizeof(Watch) + sizeof(Tray));
 }
-static size_t channel_size(const View *view) {
-    return sizeof(Channel) + view->parameter_count * sizeof(Value);
+static size_t channel_size(size_t parameter_count, size_t query_bytes) {
+    return sizeof(Channel) + parameter_count * sizeof(Value) + query_bytes;
 }
 
 static Bytes channel_key(const View *view, const Value *parameters) {
@@ -41,26 +42,46 @@ Status channel_join(Channel *channel, View *view) {
     return status;
 }
 
+static void channel_release(Memory *memory, Channel *channel) {
+    if (channel != NULL && --channel->holders == 0)
+        memory_free(memory, channel, channel_size(channel->parameter_count, channel->query.length));
+}
+
 static void channel_free(Channel *channel) {
     View *view = channel->view;
     channel_leave(channel, view);
     delta_release(channel->last_good);
-    memory_free(view->views->options.memory, channel, channel_size(view));
+    channel_release(view->views->options.memory, channel);
 }
 
-static Status find_or_make_channel(View *view, const Value *parameters, Channel **out) {
-    Bytes key = channel_key(view, parameters);
-    *out = map_get(&view->channels, key);
-    if (*out != NULL) return ENTAIL_OK;
-    Channel *channel = memory_zalloc(view->views->options.memory, channel_size(view));
+static Status make_channel(View *view, Bytes key, Bytes query, Channel **out) {
+    Channel *channel =
+        memory_zalloc(view->views->options.memory, channel_size(view->parameter_count, query.length));
     TRY_ALLOC(channel);
+    channel->holders = 1;
     channel->parameter_count = view->parameter_count;
     memcpy(channel->parameters, key.data, key.length);
+    channel->query =
+        (Bytes){memcpy(channel->parameters + view->parameter_count, query.data, query.length), query.length};
     Status status = channel_join(channel, view);
     if (status == ENTAIL_OK)
         *out = channel;
     else
-        memory_free(view->views->options.memory, channel, channel_size(view));
+        channel_release(view->views->options.memory, channel);
+    return status;
+}
+
+static Status find_or_make_channel(View *view, const Statement *query, const Value *parameters,
+                                   Channel **out) {
+    Bytes key = channel_key(view, parameters);
+    *out = map_get(&view->channels, key);
+    if (*out != NULL) return ENTAIL_OK;
+    if (memchr(query->source.data, '$', query->source.length) == NULL)
+        return make_channel(view, key, query->source, out);
+    Buffer text = buffer_make(view->views->options.memory);
+    unparse_query(&text, query);
+    Status status = text.failed ? ENTAIL_NO_MEMORY : make_channel(view, key, buffer_bytes(&text), out);
+    buffer_free(&text);
     return status;
 }
 
@@ -70,7 +91,7 @@ static Status add_watch(Views *views, Watch *watch, const Statement *query, Rule
     TRY(blueprint_begin(views->options.memory, views->store, query, true, &blueprint, err));
     Status status = view_find_or_make(views, blueprint, query, rulebook, &view, err);
     if (status == ENTAIL_OK)
-        status = find_or_make_channel(view, blueprint->parameters.items, &watch->channel);
+        status = find_or_make_channel(view, query, blueprint->parameters.items, &watch->channel);
     blueprint_release(blueprint);
     if (status != ENTAIL_OK) {
         if (view != NULL) view_free_if_unused(view);
@@ -110,9 +131,37 @@ static void remove_watch(Watch *watch) {
     view_free_if_unused(view);
 }
 
+void watch_move(Watch *from, Watch *to) {
+    to->channel = from->channel;
+    to->next = from->next;
+    to->link = from->link;
+    *to->link = to;
+    if (to->next != NULL) to->next->link = &to->next;
+    from->channel = NULL;
+}
+
+void subscription_leave_views(Subscription *subscription) {
+    for (Watch *watch = subscription->watches; watch < subscription->watches + subscription->count; watch++) {
+        if (watch->channel != NULL) remove_watch(watch);
+        watch->channel = NULL;
+    }
+}
+
+void subscription_withdraw(Views *views, Subscription *subscription) {
+    Subscription **link = &views->waiting;
+    while (*link != subscription) link = &(*link)->next_waiting;
+    *link = subscription->next_waiting;
+    views->counts.waiting--;
+    views_unsubscribe(views, subscription);
+}
+
 void views_unsubscribe(Views *views, Subscription *subscription) {
-    for (size_t i = 0; i < subscription->count; i++)
-        if (subscription->watches[i].channel != NULL) remove_watch(&subscription->watches[i]);
+    if (subscription->rerun != NULL) rerun_end(subscription->rerun);
+    subscription_leave_views(subscription);
+    for (size_t i = 0; i < subscription->count; i++) {
+        channel_release(views->options.memory, subscription->watches[i].first_channel);
+        delta_release(subscription->watches[i].first_answer);
+    }
     if (subscription->subscriber == NULL) views->counts.subscriptions--;
     mailbox_free(&subscription->mailbox);
     memory_free(subscription->memory, subscription, subscription_size(subscription->count));
@@ -126,14 +175,21 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     subscription->subscriber = subscriber;
     subscription->arrival = store_stamp(views->store);
     subscription->count = count;
-    mailbox_init(&subscription->mailbox, (Tray *)(subscription->watches + count), count);
+    mailbox_init(&subscription->mailbox, subscription->memory, (Tray *)(subscription->watches + count),
+                 count);
     subscription->mailbox.wake = subscriber->wake;
     subscription->mailbox.wake_context = subscriber->wake_context;
-    for (size_t i = 0; i < count; i++) {
-        subscription->watches[i].subscription = subscription;
-        Status status = add_watch(views, &subscription->watches[i], subscriber->queries[i], rulebook, err);
-        if (status == ENTAIL_OK) continue;
-        subscriber->failed_query = i;
+    for (size_t i = 0; i < count; i++) subscription->watches[i].subscription = subscription;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < count; i++) {
+        status = add_watch(views, &subscription->watches[i], subscriber->queries[i], rulebook, err);
+        if (status != ENTAIL_OK) subscriber->failed_query = i;
+    }
+    if (status == ENTAIL_UNSUPPORTED) { /* A query searches, and a group moves as one. */
+        subscription_leave_views(subscription);
+        status = rerun_subscribe(views, subscription, rulebook, err);
+    }
+    if (status != ENTAIL_OK) {
         views_unsubscribe(views, subscription);
         return status;
     }
@@ -154,17 +210,27 @@ static uint64_t count_rows(const Channel *channel, uint64_t enough) {
     return count;
 }
 
+static Status judge_rerun(const Rerun *rerun, Subscriber *subscriber, bool *ready) {
+    *ready = rerun->revision != 0;
+    subscriber->revision = rerun->revision;
+    if (rerun->failure != ENTAIL_OK) subscriber->failed_query = rerun->failed_query;
+    for (size_t i = 0; i < rerun->count; i++) subscriber->first_rows += delta_rows(rerun->members[i].answer);
+    return rerun->failure;
+}
+
 /* ENTAIL_OK with `*ready` false: it has to wait on. */
 static Status judge(Views *views, Subscription *subscription, bool *ready) {
     Subscriber *subscriber = subscription->subscriber;
     Env *env = views->options.memory->env;
     size_t cap = views->options.max_rows;
     if (views->shut) return ENTAIL_NOT_FOUND;
+    TRY(subscription->refusal);
     if (subscriber->deadline_us != 0 && env->monotonic_us(env) >= subscriber->deadline_us)
         return ENTAIL_DEADLINE_EXCEEDED;
     if (atomic_load(subscriber->cancelled)) return ENTAIL_CANCELLED;
     *ready = true;
     subscriber->first_rows = 0;
+    if (subscription->rerun != NULL) return judge_rerun(subscription->rerun, subscriber, ready);
     for (size_t i = 0; i < subscription->count; i++) {
         Channel *channel = subscription->watches[i].channel;
         const View *view = channel->view;
@@ -190,8 +256,16 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
 static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot) {
     Subscriber *subscriber = subscription->subscriber;
     for (Watch *watch = subscription->watches; watch < subscription->watches + subscription->count; watch++) {
+        if (subscription->rerun != NULL) {
+            RerunMember *member = &subscription->rerun->members[watch - subscription->watches];
+            watch->first_answer = member->in_order != NULL ? member->in_order : delta_hold(member->answer);
+            member->in_order = NULL;
+            continue;
+        }
         View *view = watch->channel->view;
         watch->first = view->published;
+        watch->first_channel = watch->channel;
+        watch->channel->holders++;
         watch->channel->live_watches++;
         view->live_watches++;
         view->waiting_watches--;
@@ -232,13 +306,19 @@ void refuse_all(Views *views, Subscription *refused) {
         Subscriber *subscriber = subscription->subscriber;
         Status refusal = subscription->refusal;
         refused = subscription->next_waiting;
+        const Rerun *rerun = subscription->rerun;
+        Error err;
+        view_explain(refusal, &err);
+        if (rerun != NULL && rerun->failure == refusal && rerun->explanation != NULL && !views->shut)
+            error_set(&err, refusal, "%s", rerun->explanation);
         views_unsubscribe(views, subscription);
+        subscriber->refusal = &err;
         subscriber->answered(subscriber, refusal, NULL);
     }
 }
 
 static Status draft_page(Draft *draft, const Watch *watch, const Ordering *ordering) {
-    const Channel *channel = watch->channel;
+    const Channel *channel = watch->first_channel;
     size_t length = channel->parameter_count;
     Rows rows = rows_make(draft->text.memory, ordering->width);
     Status status = ENTAIL_OK;
@@ -254,14 +334,17 @@ static Status draft_page(Draft *draft, const Watch *watch, const Ordering *order
     return status;
 }
 
-Status subscription_first_answer(const Subscription *subscription, size_t query, const Ordering *ordering,
+Status subscription_first_answer(Subscription *subscription, size_t query, const Ordering *ordering,
                                  Delta **out) {
-    const Watch *watch = &subscription->watches[query];
+    Watch *watch = &subscription->watches[query];
+    const Channel *channel = watch->first_channel;
+    *out = watch->first_answer;
+    watch->first_answer = NULL;
+    if (channel == NULL) return ENTAIL_OK;
     Draft draft = draft_make(subscription->memory);
     Status status = ordering != NULL ? draft_page(&draft, watch, ordering) : ENTAIL_OK;
     if (ordering == NULL)
-        draft_add_all(&draft, &watch->first, watch->channel->parameters, watch->channel->parameter_count,
-                      true);
+        draft_add_all(&draft, &watch->first, channel->parameters, channel->parameter_count, true);
     if (status == ENTAIL_OK) status = (ordering != NULL ? draft_finish_in_order : draft_finish)(&draft, out);
     draft_free(&draft);
     return status;

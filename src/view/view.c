@@ -140,18 +140,19 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     blueprint_release(blueprint);
 }
 
-/* The request that brought the query is soon gone, and its parameters with it. */
-static Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
-    Buffer text = buffer_make(memory);
-    unparse_query(&text, query);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status =
-            program_parse(memory, buffer_bytes(&text), &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out);
-    buffer_free(&text);
-    if (status != ENTAIL_OK || (*out)->error_count == 0) return status;
+Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err) {
+    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out));
+    if ((*out)->error_count == 0) return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION, "The query cannot be watched with these parameters: %s",
                      (*out)->errors->message);
+}
+
+Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
+    Buffer text = buffer_make(memory);
+    unparse_query(&text, query);
+    Status status = text.failed ? ENTAIL_NO_MEMORY : parse_query_text(memory, buffer_bytes(&text), out, err);
+    buffer_free(&text);
+    return status;
 }
 
 static Status set_up(View *view, Blueprint *blueprint, const Statement *query, Rulebook rulebook,

@@ -9,13 +9,19 @@
 
 typedef struct Channel Channel;
 typedef struct Follower Follower;
+typedef struct Rerun Rerun;
 
 /* One query of a subscription. */
 typedef struct Watch {
     Subscription *subscription;
-    Channel *channel;
-    Tree first; /* The view's rows when the subscription went live. */
+    Channel *channel; /* NULL while the subscription is a rerun. */
     struct Watch *next, **link;
+
+    /* The answer with which the subscription went live, for any thread to write: a view's rows and the
+     * channel that picks among them, which is held; or a rerun's. */
+    Tree first;
+    Channel *first_channel;
+    Delta *first_answer;
 } Watch;
 
 struct Subscription {
@@ -23,6 +29,7 @@ struct Subscription {
     SubscriptionLink owner_link;
     Memory *memory;
     Subscriber *subscriber; /* NULL once it is live. */
+    Rerun *rerun;           /* If it has no views. */
     Stamp arrival;
     uint64_t revision; /* At which its reader can be exact. */
     Status refusal;
@@ -40,6 +47,8 @@ struct Channel {
     uint64_t rows; /* Kept only while a watch is live, and there is a cap. */
     bool over_cap;
     Delta *last_good; /* While it is: the answer that its subscribers hold, as retracted rows. */
+    size_t holders;   /* Its view, and each watch that went live on it. */
+    Bytes query;      /* With these constants, in case its rules come to search. It follows the parameters. */
     uint32_t parameter_count;
     Value parameters[];
 };
@@ -102,17 +111,25 @@ struct Views {
     View *changed;
     Subscription *waiting, *touched;
     Follower *to_start;
+    Rerun *reruns, *due;
+    Map triggers;
     size_t followers, failed_views, views_apart;
     uint64_t last_salt;
     bool relink_wanted, shut;
     ViewStats counts;
 
-    pthread_mutex_t lock; /* For these two. */
+    pthread_mutex_t lock; /* For these three. */
     Follower *returned;
+    struct Flight *landed;
     ViewStats stats;
 };
 
 /* view.c */
+
+/* The request that brought a query is soon gone, and its parameters with it. Free `*out` even after a
+ * failure. */
+MUST_USE Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err);
+MUST_USE Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err);
 
 /* The view of the blueprint's shape, which is made if need be. The blueprint is only begun. */
 MUST_USE Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query,
@@ -159,6 +176,12 @@ void followers_start(Views *views);
 /* Where the channel is in its view's map, and in the table of parameters. */
 MUST_USE Status channel_join(Channel *channel, View *view);
 void channel_leave(const Channel *channel, View *view);
+/* Both are of live subscriptions, and `to` has no channel. */
+void watch_move(Watch *from, Watch *to);
+/* This may free views. */
+void subscription_leave_views(Subscription *subscription);
+/* Frees one that waits, unanswered. */
+void subscription_withdraw(Views *views, Subscription *subscription);
 
 /* Answers the subscriptions that wait, where it can, and gives those that must be refused, linked by
  * `next_waiting`. */

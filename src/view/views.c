@@ -1,5 +1,5 @@
 /* The writer's turn, up to the point where its outcome is published. */
-#include "view/view.h"
+#include "view/rerun.h"
 
 static void table_changed(Table *table) { view_note_change(table->watcher); }
 
@@ -8,7 +8,7 @@ Status views_open(const ViewOptions *options, Views **out) {
     TRY_ALLOC(views);
     Store *store = options->ledger->store;
     *views = (Views){*options, store, .draft = draft_make(options->shared_memory),
-                     .by_shape = map_make(options->memory)};
+                     .by_shape = map_make(options->memory), .triggers = map_make(options->memory)};
     circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
                  &(Source){options->ledger->roots, roots_make()});
     views->circuit.changed = table_changed;
@@ -22,11 +22,12 @@ Status views_open(const ViewOptions *options, Views **out) {
 
 void views_close(Views *views) {
     if (views == NULL) return;
-    ASSERT(views->by_shape.count == 0 && views->followers == 0);
+    ASSERT(views->by_shape.count == 0 && views->followers == 0 && views->reruns == NULL);
     circuit_close(&views->circuit);
     work_free(&views->work);
     draft_free(&views->draft);
     map_free(&views->by_shape);
+    map_free(&views->triggers);
     pthread_mutex_destroy(&views->lock);
     MEMORY_DELETE(views->options.memory, views);
 }
@@ -70,6 +71,7 @@ static void refresh_views(Views *views, Rulebook rulebook, bool rules_changed) {
             view_refresh(view, rulebook, inputs_changed || view->wants_retry);
     }
     views->relink_wanted = false;
+    reruns_adopt(views, rulebook);
 }
 
 /* The writer also advances through states that are never committed, so whatever went wrong here, a follower
@@ -84,6 +86,7 @@ static void set_aside_failures(Views *views, Snapshot *before) {
 }
 
 Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed) {
+    reruns_update(views, before, rulebook, rules_changed);
     if (rules_changed || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, rules_changed);
     advance(views);

@@ -32,6 +32,14 @@ typedef struct {
     TableBudget *budget;
     atomic_uint_fast64_t *evaluations;
 
+    /* For the subscriptions that search, which are evaluated again, within the limits of a query. `answer` is
+     * as solve(), on the pool. */
+    Pool *rerunners;
+    Memory *query_memory;
+    size_t max_query_bytes;
+    Status (*answer)(void *owner, const Snapshot *snapshot, const Statement *query, Work *work, Rows *rows,
+                     Error *err);
+
     /* On any thread. Work in the background holds the owner, and asks for a turn when it is done. */
     void (*hold)(void *owner);
     void (*release)(void *owner);
@@ -93,6 +101,7 @@ struct Subscriber {
     uint64_t revision;
     size_t first_rows; /* At least this many in all, if they are many. */
     size_t failed_query;
+    const Error *refusal; /* While `answered` runs, if it is refused. */
 };
 
 /* After a failure `answered` is not called. */
@@ -100,9 +109,10 @@ MUST_USE Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook r
 /* Frees it. */
 void views_unsubscribe(Views *views, Subscription *subscription);
 
-/* These two on any thread. The rows are in byte order, or else in `ordering`. */
-MUST_USE Status subscription_first_answer(const Subscription *subscription, size_t query,
-                                          const Ordering *ordering, Delta **out);
+/* These two on any thread. Each first answer is given once; its rows are in byte order, or else in
+ * `ordering`. */
+MUST_USE Status subscription_first_answer(Subscription *subscription, size_t query, const Ordering *ordering,
+                                          Delta **out);
 /* Two words that are the owner's to use. */
 typedef struct {
     void *owner;

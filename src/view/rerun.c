@@ -1,0 +1,205 @@
+/* The life of a rerun, and the ways between it and maintained views. */
+#include "view/rerun.h"
+
+static size_t rerun_size(size_t count) {
+    return sizeof(Rerun) + count * (sizeof(RerunMember) + sizeof(Statement *));
+}
+
+/* It has no queries yet. */
+static Status rerun_new(Views *views, Subscription *subscription) {
+    size_t count = subscription->count;
+    Rerun *rerun = memory_zalloc(views->options.memory, rerun_size(count));
+    TRY_ALLOC(rerun);
+    rerun->views = views;
+    rerun->subscription = subscription;
+    rerun->revision = subscription->revision;
+    rerun->count = count;
+    rerun->queries = (const Statement **)(rerun->members + count);
+    rerun->link = &views->reruns;
+    rerun->next = views->reruns;
+    if (rerun->next != NULL) rerun->next->link = &rerun->next;
+    views->reruns = subscription->rerun = rerun;
+    return ENTAIL_OK;
+}
+
+void rerun_free_if_done(Rerun *rerun) {
+    if (rerun->subscription != NULL || rerun->due || rerun->flight_count > 0) return;
+    Memory *memory = rerun->views->options.memory;
+    for (RerunMember *member = rerun->members; member < rerun->members + rerun->count; member++) {
+        program_free(member->query);
+        delta_release(member->answer);
+        delta_release(member->in_order);
+    }
+    explanation_set(memory, &rerun->explanation, "");
+    memory_free(memory, rerun, rerun_size(rerun->count));
+}
+
+static void dismiss_stand_in(Rerun *rerun) {
+    if (rerun->stand_in.subscription == NULL) return;
+    subscription_withdraw(rerun->views, rerun->stand_in.subscription);
+    rerun->stand_in.subscription = NULL;
+}
+
+void rerun_end(Rerun *rerun) {
+    dismiss_stand_in(rerun);
+    rerun_cancel_flights(rerun);
+    rerun_forget_plan(rerun);
+    *rerun->link = rerun->next;
+    if (rerun->next != NULL) rerun->next->link = rerun->link;
+    rerun->subscription->rerun = NULL;
+    rerun->subscription = NULL;
+    rerun_free_if_done(rerun);
+}
+
+void rerun_give_up(Subscription *subscription, Status cause) {
+    if (subscription->rerun != NULL) rerun_end(subscription->rerun);
+    subscription->refusal = cause;
+    if (subscription->subscriber == NULL) mailbox_reset(&subscription->mailbox, cause);
+}
+
+void rerun_note_change(Rerun *rerun) {
+    rerun->pending = true;
+    if (rerun->due) return;
+    rerun->due = true;
+    rerun->next_due = rerun->views->due;
+    rerun->views->due = rerun;
+}
+
+static Status difference(Delta *old, Delta *new, Delta **out) {
+    if (old == NULL) return delta_combine(NULL, new, out);
+    if (new == NULL) return delta_make(old->memory, NULL, 0, old->inserted.rows, old->inserted.count, out);
+    return delta_combine(&(Delta){.retracted = old->inserted, .memory = old->memory}, new, out);
+}
+
+void rerun_hold_answer(Rerun *rerun, size_t member, Delta *answer) {
+    Mailbox *mailbox = &rerun->subscription->mailbox;
+    Delta **held = &rerun->members[member].answer;
+    Delta *change = NULL;
+    Status status = rerun->subscription->subscriber == NULL ? difference(*held, answer, &change) : ENTAIL_OK;
+    if (status != ENTAIL_OK) mailbox_reset(mailbox, status);
+    if (change != NULL) mailbox_hold(mailbox, member, change);
+    delta_release(change);
+    delta_release(*held);
+    *held = delta_hold(answer);
+}
+
+Status rerun_subscribe(Views *views, Subscription *subscription, Rulebook rulebook, Error *err) {
+    TRY(rerun_new(views, subscription));
+    Rerun *rerun = subscription->rerun;
+    for (size_t i = 0; i < rerun->count; i++) {
+        subscription->subscriber->failed_query = i;
+        TRY(parse_query_again(views->options.memory, subscription->subscriber->queries[i],
+                              &rerun->members[i].query, err));
+        rerun->queries[i] = rerun->members[i].query->statements;
+    }
+    subscription->subscriber->failed_query = SIZE_MAX;
+    return rerun_plan(rerun, rulebook, err);
+}
+
+/* The answer that the channel's mailboxes have been told. */
+static Status told_answer(const Channel *channel, Delta **out) {
+    Draft *draft = &channel->view->views->draft;
+    const Delta *last_good = channel->last_good;
+    if (last_good != NULL)
+        return delta_make(last_good->memory, last_good->retracted.rows, last_good->retracted.count, NULL, 0,
+                          out);
+    if (!channel->over_cap)
+        draft_add_all(draft, &channel->view->published, channel->parameters, channel->parameter_count, true);
+    return draft_finish(draft, out);
+}
+
+static Status take_from_views(Views *views, Subscription *subscription, Rulebook rulebook) {
+    Error err = {{0}};
+    TRY(rerun_new(views, subscription));
+    Rerun *rerun = subscription->rerun;
+    for (size_t i = 0; i < rerun->count; i++) {
+        const Channel *channel = subscription->watches[i].channel;
+        TRY(parse_query_text(views->options.memory, channel->query, &rerun->members[i].query, &err));
+        rerun->queries[i] = rerun->members[i].query->statements;
+        if (subscription->subscriber == NULL) TRY(told_answer(channel, &rerun->members[i].answer));
+    }
+    return rerun_plan(rerun, rulebook, &err);
+}
+
+static Subscription *find_orphan(const Views *views) {
+    size_t position = 0;
+    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+        size_t first = 0;
+        if (view->needs_plan && view->failure == ENTAIL_UNSUPPORTED && view->channels.count > 0)
+            return ((const Channel *)map_next(&view->channels, &first))->watches->subscription;
+    }
+    return NULL;
+}
+
+void reruns_adopt(Views *views, Rulebook rulebook) {
+    for (Subscription *orphan; views->failed_views > 0 && (orphan = find_orphan(views)) != NULL;) {
+        Status status = take_from_views(views, orphan, rulebook);
+        subscription_leave_views(orphan);
+        if (status != ENTAIL_OK) rerun_give_up(orphan, status);
+    }
+}
+
+static void hand_over(Rerun *rerun, Subscription *stand_in) {
+    Subscription *subscription = rerun->subscription;
+    Env *env = rerun->views->options.memory->env;
+    for (size_t i = 0; i < rerun->count; i++) {
+        Delta *answer = NULL;
+        Status status = subscription_first_answer(stand_in, i, NULL, &answer);
+        if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
+        rerun_hold_answer(rerun, i, answer);
+        delta_release(answer);
+        watch_move(&stand_in->watches[i], &subscription->watches[i]);
+    }
+    int64_t since_us = rerun->pending_since_us != 0 ? rerun->pending_since_us : env->monotonic_us(env);
+    mailbox_release(&subscription->mailbox, (Postmark){stand_in->revision, since_us});
+    subscription->revision = stand_in->revision;
+    views_unsubscribe(rerun->views, stand_in);
+    rerun_end(rerun);
+}
+
+/* If views cannot answer it, over the cap perhaps, it stays a rerun until the rules next change. */
+static void stand_in_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+    Rerun *rerun = CONTAINER_OF(subscriber, Rerun, stand_in);
+    Subscription *stand_in = subscriber->subscription;
+    (void)snapshot;
+    subscriber->subscription = NULL;
+    if (status == ENTAIL_OK)
+        hand_over(rerun, stand_in);
+    else
+        rerun_note_change(rerun);
+}
+
+static void return_to_views(Rerun *rerun, Rulebook rulebook) {
+    Error err = {{0}};
+    rerun->may_return = false;
+    rerun->stand_in = (Subscriber){.queries = rerun->queries,
+                                   .query_count = rerun->count,
+                                   .cancelled = &rerun->never,
+                                   .answered = stand_in_answered};
+    if (views_subscribe(rerun->views, &rerun->stand_in, rulebook, &err) != ENTAIL_OK) return;
+    rerun->stand_in.subscription = rerun->views->waiting;
+    rerun_cancel_flights(rerun);
+}
+
+static void plan_again(Views *views, Rulebook rulebook) {
+    /* A stand-in's views may be about to search. */
+    for (Rerun *rerun = views->reruns; rerun != NULL; rerun = rerun->next) {
+        if (rerun->stand_in.subscription != NULL) rerun_note_change(rerun);
+        dismiss_stand_in(rerun);
+    }
+    for (Rerun *rerun = views->reruns, *next; rerun != NULL; rerun = next) {
+        Error err = {{0}};
+        next = rerun->next;
+        Status status = rerun_plan(rerun, rulebook, &err);
+        if (status != ENTAIL_OK) rerun_give_up(rerun->subscription, status);
+    }
+}
+
+void reruns_update(Views *views, const Snapshot *before, Rulebook rulebook, bool rules_changed) {
+    if (views->reruns == NULL) return;
+    if (rules_changed) plan_again(views, rulebook);
+    reruns_trigger(views, &before->source.facts, &views->options.ledger->roots);
+    for (Rerun *rerun = views->due; rerun != NULL; rerun = rerun->next_due)
+        if (rerun->may_return && rerun->subscription != NULL && rerun->subscription->subscriber == NULL)
+            return_to_views(rerun, rulebook);
+}
