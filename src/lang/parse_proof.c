@@ -34,5 +34,6 @@ Status parse_proof_command(Parser *parser, const char *start, const char *usage,
     if (!is_clause && current(parser) != TOKEN_QUESTION)
         return parser_fail(parser, start, "Usage: %s", usage);
     TRY(parse_statement(parser, inner));
-    return inner->kind == STATEMENT_TYPE ? parser_fail(parser, start, "Usage: %s", usage) : ENTAIL_OK;
+    if (inner->kind == STATEMENT_QUERY || inner->kind == STATEMENT_SESSION_RULE) return ENTAIL_OK;
+    return parser_fail(parser, start, "Usage: %s", usage);
 }
