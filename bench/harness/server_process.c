@@ -127,6 +127,16 @@ void server_stop(void) {
     remove_directory();
 }
 
+void server_freeze(void) {
+    int status = 0;
+    kill(server.pid, SIGSTOP);
+    if (waitpid(server.pid, &status, WUNTRACED) == server.pid && WIFSTOPPED(status)) return;
+    server.pid = 0;
+    bench_fail("the server is gone");
+}
+
+void server_thaw(void) { kill(server.pid, SIGCONT); }
+
 const char *server_url(void) { return server.url; }
 
 const char *server_directory(void) { return server.directory; }

@@ -10,6 +10,9 @@
 void server_start(const char *const *settings);
 /* Fails the run unless it exits cleanly. */
 void server_stop(void);
+/* Between these, none of its threads runs. */
+void server_freeze(void);
+void server_thaw(void);
 
 const char *server_url(void);
 const char *server_api_key(void);

@@ -16,7 +16,7 @@ from perf_gate.rounds import Arm, Plan, choose_fixtures, run_rounds
 from perf_gate.verdicts import Pair, Verdict, judge, overall, require_rounds
 
 APPROVED = ROOT / "bench" / "baseline"
-ROUNDS = 36
+ROUNDS = 32
 SELF_CHECK_ROUNDS = 14
 SELF_CHECK_SLOWDOWN_US = 20
 

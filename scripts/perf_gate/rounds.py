@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,28 +41,62 @@ def choose_fixtures(driver: Path, names: str | None) -> list[str]:
     return chosen
 
 
-def run_once(plan: Plan, fixture: str, arm: Arm) -> list[int]:
-    flags = {
-        "fixture": fixture,
-        "scale": plan.scale,
-        "server-cores": plan.server_cores,
-        "client-cores": plan.client_cores,
-        "slowdown-us": arm.slowdown_us,
-    }
-    done = subprocess.run(
-        [plan.driver, *(f"--{name}={value}" for name, value in flags.items())],
-        env=os.environ | {"ENTAIL_BINARY": str(arm.server)},
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if done.returncode != 0:
-        raise InvalidError(f"{fixture}, against {arm.label}: {done.stderr.strip() or done.returncode}")
-    return [int(word) for word in done.stdout.split()]
+class Run:
+    """One fixture against one server. It waits before each of its turns, and after the last."""
+
+    def __init__(self, plan: Plan, fixture: str, arm: Arm, cleanup: ExitStack) -> None:
+        flags = {
+            "fixture": fixture,
+            "scale": plan.scale,
+            "server-cores": plan.server_cores,
+            "client-cores": plan.client_cores,
+            "slowdown-us": arm.slowdown_us,
+            "wait": 1,
+        }
+        # Leaving closes its input, upon which it removes its server and ends.
+        self._process = cleanup.enter_context(
+            subprocess.Popen(
+                [plan.driver, *(f"--{name}={value}" for name, value in flags.items())],
+                env=os.environ | {"ENTAIL_BINARY": str(arm.server)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                errors="replace",
+            )
+        )
+        self._name = f"{fixture}, against {arm.label}"
+        self.latencies: list[int] | None = None
+
+    def await_pause(self) -> None:
+        """Returns when the run waits or has ended."""
+        assert self._process.stdout is not None
+        line = self._process.stdout.readline()
+        if line == "waiting\n":
+            return
+        _, complaint = self._process.communicate()
+        if self._process.returncode != 0:
+            raise InvalidError(f"{self._name}: {complaint.strip() or f'status {self._process.returncode}'}")
+        self.latencies = [int(word) for word in line.split()]
+
+    def take_turn(self) -> None:
+        print(file=self._process.stdin, flush=True)
+        self.await_pause()
+
+
+def run_in_turns(plan: Plan, fixture: str, arms: Sequence[Arm]) -> dict[Arm, list[int]]:
+    with ExitStack() as cleanup:
+        runs = {arm: Run(plan, fixture, arm, cleanup) for arm in arms}
+        for run in runs.values():
+            run.await_pause()
+        while unfinished := [run for run in runs.values() if run.latencies is None]:
+            for run in unfinished:
+                run.take_turn()
+    return {arm: run.latencies or [] for arm, run in runs.items()}
 
 
 def run_rounds(plan: Plan, baseline: Arm, candidate: Arm) -> Iterator[Pair]:
-    """A fixture's two runs are back to back, to meet the same machine. They take turns to go first."""
+    """A machine's speed can change within a tenth of a second, so the arms alternate faster than that."""
     # Copies, so that a build during the run changes neither arm.
     with tempfile.TemporaryDirectory(dir=plan.driver.parent, prefix="gate-arms-") as scratch:
         old = replace(baseline, server=Path(shutil.copy(baseline.server, Path(scratch, "old"))))
@@ -71,5 +106,5 @@ def run_rounds(plan: Plan, baseline: Arm, candidate: Arm) -> Iterator[Pair]:
                 print(f"round {number + 1} of {plan.rounds}", end="\r", file=sys.stderr)
             for fixture in plan.fixtures:
                 order = (old, new) if number % 2 == 0 else (new, old)
-                latencies = {arm: run_once(plan, fixture, arm) for arm in order}
+                latencies = run_in_turns(plan, fixture, order)
                 yield Pair(fixture, latencies[old], latencies[new])

@@ -137,10 +137,24 @@ def test_the_server_is_pinned_apart_from_the_client(wrap, tmp_path):
     assert (tmp_path / "cores").read_text().split()[1::2] == [str(last), str(first)]
 
 
-def test_the_planted_slowdown_reaches_every_request(wrap):
+def test_a_run_that_waits_holds_its_server_still(wrap, tmp_path):
+    command = [BINARY.parent / "bench-fixtures", "--fixture=single-delta", "--scale=0.04", "--wait=1"]
+    environment = os.environ | {"ENTAIL_BINARY": str(wrap(f"ln -s /proc/$$/status {tmp_path}/status"))}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pauses = 0
+    with subprocess.Popen(command, env=environment, **pipes) as fixture:
+        while (line := fixture.stdout.readline()) == "waiting\n":
+            assert "T (stopped)" in (tmp_path / "status").read_text()
+            pauses += 1
+            print(file=fixture.stdin, flush=True)
+    assert (fixture.returncode, pauses, len(line.split())) == (0, 12, 20)
+
+
+def test_the_planted_slowdown_reaches_every_request(monkeypatch):
     """A floor, which no slowness of the machine can break."""
-    server = wrap("export ASAN_OPTIONS=verify_asan_link_order=0")
-    outcome = bench("fixtures", "--fixture single-insert --scale 0.01 --slowdown-us 20000", server)
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+    outcome = bench("fixtures", "--fixture single-insert --scale 0.01 --slowdown-us 20000")
+    assert outcome.returncode == 0, outcome.stdout
     assert min(map(int, outcome.stdout.split())) > 20_000_000
 
 

@@ -131,7 +131,11 @@ def test_samples_that_cannot_be_right_are_invalid(baseline, candidate):
 # Stands in for bench-fixtures. A "server" is a file of latencies, which its runs take in turn.
 DRIVER = """#!/bin/sh
 [ "$2" = list ] && exec echo one two
-echo "$1 $(basename "$ENTAIL_BINARY") $3" >> "$0.calls"
+for turn in 1 2; do
+    echo waiting
+    read -r _ || exit 1
+    echo "$1 $(basename "$ENTAIL_BINARY") $3" >> "$0.calls"
+done
 set -- "${5#*=}" $(cat "$ENTAIL_BINARY")
 [ "$2" = wrong ] && { echo "FAILED: a stray delta" >&2; exit 1; }
 echo $(($2 + ${1%.*} * 1000))
@@ -182,10 +186,10 @@ def test_the_verdict_is_the_exit_status(build, latencies, status, last_line):
     assert (outcome.stdout + outcome.stderr).strip().splitlines()[-1].startswith(last_line)
 
 
-def test_arms_run_back_to_back_and_take_turns_to_go_first(build):
+def test_the_arms_alternate_and_each_goes_first_in_half_of_the_rounds(build):
     gate(build, "--baseline entail --server-cores 1")
-    turns = [("one", "old"), ("one", "new"), ("two", "old"), ("two", "new")]
-    turns += [("one", "new"), ("one", "old"), ("two", "new"), ("two", "old")]
+    orders = ["old", "new"] * 2, ["new", "old"] * 2
+    turns = [(fixture, arm) for order in orders for fixture in ("one", "two") for arm in order]
     calls = (build / "bench-fixtures.calls").read_text().splitlines()
     assert calls == [f"--fixture={fixture} {arm} --server-cores=1" for fixture, arm in turns] * 4
 
