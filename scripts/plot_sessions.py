@@ -18,7 +18,7 @@ LEFT, RIGHT, TOP, BOTTOM = 70, 730, 70, 370
 COLOURS = {"none": "#0072b2", "all": "#d55e00"}
 DASHES = {"p99": "none", "p50": "5 4"}
 
-HEADING = re.compile(r"^(\d+) sessions, .*notify=(none|all)$", re.MULTILINE)
+HEADING = re.compile(r"^(\d+) sessions, .*notify=(none|all)\s*$", re.MULTILINE)
 FIGURES = {
     "p50": r"write to delta +p50 ([\d.]+) ms",
     "p99": r"write to delta .* p99 ([\d.]+) ms",
