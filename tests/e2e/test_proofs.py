@@ -1,4 +1,4 @@
-"""What proofs owe to the protocol. tests/transcripts/proofs.iql has their wording, and the oracle their truth."""
+"""What proofs owe to the protocol. Their wording is in a transcript, and the oracle checks their truth."""
 
 import json
 import re

@@ -8,13 +8,12 @@
 /* In rows that the model looks at. */
 enum { WORK_PER_REPLY = 2000000 };
 
-bool require(Checker *checker, bool holds, const json_t *node, const char *fault) {
-    if (holds || checker->judgement.fault != NULL) return holds;
+void note_fault(Checker *checker, const json_t *node, const char *fault) {
+    if (checker->judgement.fault != NULL) return;
     char *text = json_dumps(node, JSON_COMPACT | JSON_ENCODE_ANY);
     checker->judgement.fault =
         region_printf(checker->context.region, "%s: %.2000s", fault, text != NULL ? text : "");
     free(text);
-    return false;
 }
 
 const char *text_at(const json_t *object, const char *key) {

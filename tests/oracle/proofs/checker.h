@@ -29,8 +29,13 @@ typedef struct {
     uint32_t arity;
 } Claim;
 
-/* Notes the first fault, and gives `holds`. */
-bool require(Checker *checker, bool holds, const json_t *node, const char *fault);
+/* Only the first is kept. */
+void note_fault(Checker *checker, const json_t *node, const char *fault);
+
+static inline bool require(Checker *checker, bool holds, const json_t *node, const char *fault) {
+    if (!holds) note_fault(checker, node, fault);
+    return holds;
+}
 
 /* Members that are missing read as empty. */
 const char *text_at(const json_t *object, const char *key);

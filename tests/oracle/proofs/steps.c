@@ -224,9 +224,10 @@ static void check_inference(Checker *checker, const json_t *node, Claim claim) {
         step.premises[i] = claim_of(checker, child_at(checker, node, i));
     for (size_t i = 0; i < relation->clause_count && step.clause == NULL; i++)
         if (names_clause(node, relation->clauses[i])) step.clause = relation->clauses[i];
-    if (!require(checker, step.clause != NULL && step.clause->statement->arity == claim.arity, node,
-                 "its rule is none of its relation's"))
+    if (step.clause == NULL || step.clause->statement->arity != claim.arity) {
+        note_fault(checker, node, "its rule is none of its relation's");
         return;
+    }
     bool is_stored = relation->facts != NULL && rowset_find(relation->facts, claim.row) != NO_ROW;
     bool is_exact = true;
     for (uint32_t i = 0; i < claim.arity; i++) is_exact &= claim.row[i].type != TYPE_NULL;
