@@ -1,11 +1,10 @@
 """What a million pending expiries cost an idle server, how late a delta comes, and what a flood holds up."""
 
 import argparse
-import os
+import ctypes
 import random
 import sys
 import time
-from pathlib import Path
 
 from measures import fresh_server, judge, resident_bytes
 
@@ -15,7 +14,7 @@ from kit.server import Server
 ROWS_PER_WRITE = 10_000
 HOUR_MS = 3_600_000
 IDLE_SECS = 5
-IDLE_LIMIT = 0.005  # Of a core. The kernel counts in steps of 0.002 here.
+IDLE_LIMIT = 0.005  # Of a core.
 PROBES_PER_SEC = 200
 LATENESS_LIMIT_MS = 10
 STALL_LIMIT_MS = 100
@@ -26,8 +25,11 @@ def now_ms() -> float:
 
 
 def cpu_secs(server: Server) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the process's own clock, since /proc counts in steps of 10 ms."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(server.process.pid, ctypes.byref(clock)) != 0:
+        sys.exit("FAILED: the server's CPU clock cannot be read")
+    return time.clock_gettime(clock.value)
 
 
 def idle_share(server: Server) -> float:
@@ -106,7 +108,7 @@ def main() -> int:
         idle = idle_share(server)
         each = (resident_bytes(server) - empty_bytes) / options.pending
         print(f"{options.pending} pending: loaded in {load_secs:.1f} s, {each:.0f} bytes each")
-        holds = judge(f"idle: {idle:.1%} of a core, and {empty:.1%} with none pending", idle < IDLE_LIMIT)
+        holds = judge(f"idle: {idle:.2%} of a core, and {empty:.2%} with none pending", idle < IDLE_LIMIT)
 
         print(f"a plain write, for scale: {summary([time_write(client, n) for n in range(1000)])[1]}")
         p99, text = summary(time_expiries(client, options.pending, options.secs))
