@@ -29,7 +29,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .NOTPARALLEL:
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
-	fuzz soak bench-scale bench-expiry bench-sessions bench-socket bench-recursion bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-expiry bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail
 	@$(NINJA) entail
@@ -88,6 +88,10 @@ bench-socket: test-packages configure ## Queries, inserts and updates beside a p
 bench-recursion: configure ## The cost of changing and asking a large closure (RECURSION_ARGS)
 	@$(NINJA) bench-recursion
 	$(OUT)/bench-recursion $(RECURSION_ARGS)
+
+bench-vectors: test-packages configure ## The nearest-neighbour index beside hnswlib (VECTORS_ARGS)
+	@$(NINJA) bench-vectors
+	$(OUT)/bench-vectors $(VECTORS_ARGS)
 
 bench-interference: configure ## A small view's latency beside the worst neighbours (INTERFERENCE_ARGS)
 	@$(NINJA) bench-interference

@@ -32,5 +32,10 @@ target_compile_definitions(bench-fixtures PRIVATE SLOWDOWN_LIBRARY="$<TARGET_FIL
 add_dependencies(bench-fixtures bench_slowdown)
 benchmark(recursion bench_engine jansson)
 tune(bench-recursion)
+benchmark(vectors bench_harness entail_builtin)
+target_sources(bench-vectors PRIVATE vectors/peer.cpp)
+# hnswlib picks its kernels as it is compiled.
+set_source_files_properties(vectors/peer.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
+tune(bench-vectors)
 benchmark(peers bench_engine)
 tune(bench-peers)

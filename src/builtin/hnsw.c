@@ -25,7 +25,7 @@ Status hnsw_open(Memory *memory, const HnswOptions *options, Hnsw **out) {
                    round_up(options->dimension, LANES),
                    options->metric == METRIC_L1 ? kernels->absolute_gaps : kernels->squared_gaps,
                    .holders = 1,
-                   .editor = {hnsw, STILL_ALIVE - 1},
+                   .editor = {.hnsw = hnsw, .revision = STILL_ALIVE - 1},
                    .by_id = map_make(memory),
                    .slots.top = NO_SLOT};
     hnsw->options.kernels = kernels;

@@ -86,6 +86,14 @@ def test_recursion_agrees_with_a_graph_search():
     assert "Every answer agreed with the search." in outcome.stdout
 
 
+def test_vectors_races_hnswlib_at_equal_recall():
+    outcome = bench("vectors", "--vectors 500 --dimension 16 --rank 8 --queries 20 --enforce 0")
+    assert outcome.returncode == 0, outcome.stdout
+    races = re.findall(r"entail .*recall ([\d.]+).* hnswlib .*recall ([\d.]+)", outcome.stdout)
+    assert [float(ours) >= float(theirs) >= 0.95 for ours, theirs in races] == [True, True]
+    assert len(re.findall(r"^replaced .* recall (0\.9|1\.0)", outcome.stdout, re.MULTILINE)) == 2
+
+
 def test_interference_runs_and_holds_the_server_to_its_memory_limit():
     flags = "--nodes 300 --edges 600 --load-secs 0.5 --max-delta-p99-ms 0 --max-memory-mb 1"
     outcome = bench("interference", flags)
