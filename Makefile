@@ -85,6 +85,10 @@ bench-socket: test-packages configure ## Queries, inserts and updates beside a p
 	@$(NINJA) bench-socket
 	$(OUT)/bench-socket $(SOCKET_ARGS)
 
+bench-peers: test-packages configure ## Compare with Differential Dataflow, DuckDB and SQLite (PEERS_ARGS)
+	@$(NINJA) bench-peers
+	$(PYTHON) bench/peers/compare.py --entail $(OUT)/bench-peers --tools $(BUILD)/peers --output $(BUILD)/peers $(PEERS_ARGS)
+
 bench-recursion: configure ## The cost of changing and asking a large closure (RECURSION_ARGS)
 	@$(NINJA) bench-recursion
 	$(OUT)/bench-recursion $(RECURSION_ARGS)
