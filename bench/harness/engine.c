@@ -14,6 +14,7 @@ void engine_open(Engine *engine) {
     options.data_dir = NULL;
     options.commit_budget = 0;
     options.max_result_rows = 0;
+    options.view_timeout_ms = 0;
     Error err = {0};
     Status status = db_open(&options, &engine->db, &err);
     if (status == ENTAIL_OK) status = session_open(engine->db, NULL, NULL, &engine->session, &err);
