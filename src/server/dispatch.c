@@ -58,15 +58,10 @@ static void record_times(const Job *job, const ReplyParts *parts) {
              BYTES_ARG(text));
 }
 
-/* The engine's own words may name rules and relations, so a restricted key is told only what follows from
- * the status and from the text of its query, which may be NULL. */
+/* A refusal follows from the text of the query, which may be NULL, and so hides nothing. */
 static const char *discreet_message(Status status, const Statement *query) {
-    if (query != NULL && query->refusal != NULL && status == query->refusal_status) return query->refusal;
-    if (status == ENTAIL_RESOURCE_EXHAUSTED)
-        return "The answer is over a limit, such as max_result_rows. Narrow the query.";
-    if (status == ENTAIL_VALIDATION || status == ENTAIL_NOT_FOUND || status == ENTAIL_UNSUPPORTED)
-        return "This cannot be answered. A key that may read the whole graph is told why.";
-    return error_message(NULL, status);
+    bool is_refusal = query != NULL && query->refusal != NULL && status == query->refusal_status;
+    return is_refusal ? query->refusal : message_without_cause(status);
 }
 
 static void hide_causes(const Job *job, Reply *reply) {

@@ -160,3 +160,11 @@ void encode_notice(Buffer *out, Notice notice) {
     encode_text(out, "message", notices[notice].message);
     encode_close(out, start);
 }
+
+const char *message_without_cause(Status status) {
+    if (status == ENTAIL_RESOURCE_EXHAUSTED)
+        return "The answer is over a limit, such as max_result_rows. Narrow the query.";
+    if (status == ENTAIL_VALIDATION || status == ENTAIL_NOT_FOUND || status == ENTAIL_UNSUPPORTED)
+        return "This cannot be answered. A key that may read the whole graph is told why.";
+    return error_message(NULL, status);
+}

@@ -38,6 +38,8 @@ typedef enum {
 } ErrorCode;
 
 ErrorCode code_of_status(Status status);
+/* For a restricted key, in place of the engine's own words, which may name rules, relations and indexes. */
+const char *message_without_cause(Status status);
 const char *code_name(ErrorCode code);
 
 typedef enum {

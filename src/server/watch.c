@@ -171,13 +171,26 @@ void watches_retry_denied(Server *server) {
     }
 }
 
+static bool is_restricted(const Watch *watch) {
+    return credential_is_restricted(watch->connection->principal.credential);
+}
+
 static const char *failure_message(const Watch *watch, Push *push) {
     const PushSource *source = &watch->source;
+    if (is_restricted(watch))
+        error_set(&push->error, push->status, "%s", message_without_cause(push->status));
     if (source->is_group && push->member < source->member_count) {
         Bytes quoted = source->members[push->member].name;
         error_wrap(&push->error, push->status, "Query '%.*s'", (int)quoted.length - 2, quoted.data + 1);
     }
     return error_message(&push->error, push->status);
+}
+
+/* Anybody's commit makes a failed view try again, so a repeated error would tell a restricted key of it. */
+static void write_error(Watch *watch, Push *push, Buffer *out) {
+    if (push->status == watch->last_error && is_restricted(watch)) return;
+    watch->last_error = push->status;
+    push_write_error(out, &watch->source, code_of_status(push->status), failure_message(watch, push));
 }
 
 static void begin_delta(Watch *watch, const Push *push, Buffer *out) {
@@ -186,6 +199,7 @@ static void begin_delta(Watch *watch, const Push *push, Buffer *out) {
     *progress =
         (PushProgress){.deltas = progress->deltas, .seq = progress->seq + 1, .revision = push->revision};
     watch->sending = true;
+    watch->last_error = ENTAIL_OK;
     server->metrics.deltas++;
     if (push->since_us > 0)
         histogram_add(&server->metrics.write_to_delta, server_now_us(server) - push->since_us);
@@ -200,9 +214,7 @@ static void take_push(Watch *watch, Buffer *out) {
     switch (push.kind) {
     case PUSH_NONE: link_remove(&watch->link); break;
     case PUSH_DELTA: begin_delta(watch, &push, out); break;
-    case PUSH_ERROR:
-        push_write_error(out, &watch->source, code_of_status(push.status), failure_message(watch, &push));
-        break;
+    case PUSH_ERROR: write_error(watch, &push, out); break;
     case PUSH_RESET: reset(watch, out, failure_message(watch, &push)); break;
     }
 }

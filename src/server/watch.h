@@ -23,6 +23,7 @@ typedef struct Watch {
     PushSource source;
     PushProgress progress;
     bool registered, sending;
+    Status last_error; /* Pushed since the last delta. */
     Link link; /* In the connection's `ready`, or the server's denied ones. In neither, it waits for `event`.
                 */
     Event event;

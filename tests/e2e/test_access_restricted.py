@@ -136,16 +136,42 @@ def test_errors_name_nothing_else(start_server):
     )
     admin = server.connect()
     admin.execute("+secret(0)\n+secret(N + 1) <- secret(N)\n+mine(N) <- secret(N)\n+many[(1), (2), (3)]")
-    reader = server.connect(api_key=make_key(admin, "on default reads mine(_), many(_)")[1])
-    assert "recursion" in admin.fails("?mine(N)")["message"]
-    for query in ("?mine(N)",):
+    admin.execute("+doc(id: int, v: vector(1))\n+doc(1, [1.0])")
+    admin.execute(".index create secret_index on doc(v)")
+    admin.execute('+near(I) <- hnsw_nearest("secret_index", [1.0], 1, I, _), doc(I, _)')
+    reader = server.connect(api_key=make_key(admin, "on default reads mine(_), many(_), near(_)")[1])
+    assert reader.subscribe("near", "?near(I)")["rows"] == [[1]]
+    admin.subscribe("near", "?near(I)")
+    for change in (".index drop secret_index", "+doc(2, [2.0])", "+doc(3, [3.0])"):
+        admin.execute(change)
+        assert "secret_index" in admin.push("near")["message"]
+    assert reader.push("near")["type"] == "subscription_error"
+    assert "secret_index" in admin.fails("?near(I)")["message"]
+    for query in ("?mine(N)", "?near(I)"):
         for program in (query, f"?many(N)\n{query}", f".subscribe s {query}"):
             assert reader.fails(program)["code"] == admin.fails(program)["code"]
         assert reader.request("read", queries=named_queries({"q": query}))["type"] == "error"
     assert "max_result_rows" in reader.fails(".subscribe s ?many(N)")["message"]
     for program in ("?many(N), M > 1", ".subscribe s ?many(N), M > 1"):
         assert reader.fails(program)["message"] == admin.fails(program)["message"]
+    assert not reader.pushes["near"]
     assert not re.search("secret|recursion", "".join(reader.texts))
+
+
+def test_failed_subscription_does_not_hear_of_other_rows(start_server):
+    server = start_server({"storage.performance.max_result_rows": 2})
+    admin = server.connect()
+    admin.execute('+r[("bob", 1), ("bob", 2)]\n+mine(U, N) <- r(U, N)')
+    bob = server.connect(api_key=make_key(admin, 'on default reads mine("bob", _)')[1])
+    agent, ann = Agent(bob, '?mine("bob", N)'), Agent(admin, '?mine("ann", N)')
+    admin.execute('+r("bob", 3)')
+    assert "max_result_rows" in agent.step()["message"]
+    for number in range(3):
+        admin.execute(f'+r("ann", {number})')
+        ann.step()
+        bob.ping()
+    admin.execute('-r("bob", 1)')
+    assert agent.delta()["retracted"] == [["bob", 1]]
 
 
 @pytest.mark.parametrize(
@@ -252,7 +278,8 @@ def random_atom(rng):
 
 def random_query(rng):
     extras = [random_atom(rng), random_atom(rng), "!" + random_atom(rng), "X < 3", "Z = X * 2", "limit(2)"]
-    return "?" + ", ".join([random_atom(rng), *rng.sample(extras, rng.randrange(3))])
+    first = random_atom(rng).replace("X", rng.choice(["X", "X:asc", "X:desc"]), 1)
+    return "?" + ", ".join([first, *rng.sample(extras, rng.randrange(3))])
 
 
 def without_revisions(value):
@@ -279,7 +306,8 @@ def observe(server, seed, disturbed):
             admin.request("execute", program=change_outside(outside))
         admin.execute(change_inside(rng))
         for agent in agents:
-            agent.converge()
+            for member, query in agent.queries.items():
+                agent.expect(bob.rows(query), member)
         bob.request("execute", program="\n".join(random_query(rng) for _ in range(rng.choice([1, 1, 2]))))
         bob.request("read", queries=named_queries({"a": random_query(rng), "b": random_query(rng)}))
         query = random_query(rng) if step % 3 else {"a": random_query(rng), "b": random_query(rng)}
