@@ -14,6 +14,7 @@ typedef struct {
 
 static void measure(const HnswReader *reader, const float *vector, Neighbours *neighbours) {
     for (size_t i = 0; i < neighbours->count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it loses count in gather_unmet.
         neighbours->vectors[i] = slot_vector(&reader->slots, neighbours->slots[i]);
         __builtin_prefetch(neighbours->vectors[i]);
         __builtin_prefetch(neighbours->vectors[i] + LANES);

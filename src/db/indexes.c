@@ -134,20 +134,23 @@ Status indexes_expect_change(Transaction *transaction, const char *name) {
     for (size_t i = 0; i < transaction->indexed.count; i++)
         if (strcmp(transaction->indexed.items[i].name, name) == 0) return ENTAIL_OK;
     ledger_freeze(transaction->ledger);
-    TouchedTable table = {name,
-                          {.tree = graph_facts(transaction->graph, &transaction->ledger->roots, relation)}};
+    IndexedTable table = {name, graph_facts(transaction->graph, &transaction->ledger->roots, relation),
+                          transaction->ledger->edit.retired};
     TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->indexed, table));
     return ENTAIL_OK;
 }
 
 Status indexes_follow_changes(Transaction *transaction, Error *err) {
     while (transaction->indexed.count > 0) {
-        const TouchedTable *table = &transaction->indexed.items[--transaction->indexed.count];
+        const IndexedTable *table = &transaction->indexed.items[--transaction->indexed.count];
         const Relation *relation = catalog_find(transaction->catalog, table->name);
         for (size_t i = 0; i < relation->settings.count; i++)
             if (relation->settings.items[i]->kind == SETTING_INDEX)
                 TRY(index_follow(transaction->ledger, (VectorIndex){relation, relation->settings.items[i]},
-                                 &table->before.tree, err));
+                                 &table->before, err));
+        /* Each statement has copied its way down the trees, and a program can have very many. */
+        if (transaction->indexed.count == 0 && !transaction->views_have_seen_it)
+            edit_free_retired(&transaction->ledger->edit, table->retired, transaction->savepoint.stamp);
     }
     return ENTAIL_OK;
 }

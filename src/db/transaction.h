@@ -22,6 +22,13 @@ typedef struct {
     Root before;
 } TouchedTable;
 
+/* A relation with a vector index, as it was when the statement in hand first opened it. */
+typedef struct {
+    const char *name;
+    Tree before;
+    const Node *retired; /* The ledger's, by then. */
+} IndexedTable;
+
 typedef struct {
     const char *name;
     size_t statement;
@@ -40,9 +47,9 @@ typedef struct {
     bool views_have_seen_it;
     int64_t next_expiry_ms; /* Of the rows that it stored. */
     LIST(TouchedTable) tables;
-    LIST(TouchedTable) indexed; /* Those with a vector index that the statement in hand has opened. */
-    Names relations;            /* Those whose entries in the catalog were edited. */
-    LIST(Guarded) guarded;      /* Those that lost their last clause, or were dropped. */
+    LIST(IndexedTable) indexed;
+    Names relations;       /* Those whose entries in the catalog were edited. */
+    LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */
 } Transaction;
 
 /* transaction.c: leaves the outcome in the run. On success the group has moved on, by a record if anything

@@ -214,6 +214,16 @@ def test_a_key_replaces_a_vector_and_clearing_empties_the_index(small):
     assert search(small, [0.0, 0.0], 9) == []
 
 
+def test_many_statements_commit_or_roll_back_as_one(small):
+    writes = "".join(
+        f"+doc({key}, [{key}.0, 0.0])\n-doc({key - 2}, [{key - 2}.0, 0.0])\n" for key in range(10, 400)
+    )
+    assert small.request("execute", program=f"{writes}+doc(0, [1.0])")["errors"]
+    assert len(small.rows(f"{writes}.whatif {search_text([0.0, 0.0], 9)}")) == 2
+    assert search(small, [0.0, 0.0], 9) == [1, 2, 3]
+    assert search(small, [0.0, 0.0], 9, writes) == [1, 2, 3, 398, 399]
+
+
 def test_forks_search_their_own_rows(client, connect):
     rng = random.Random(2)
     vectors = load(client, rng)

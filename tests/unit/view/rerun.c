@@ -57,7 +57,10 @@ static Status answer(void *owner, const Snapshot *snapshot, const Statement *que
     Status outcome = rig->gates[snapshot->revision].outcome;
     if (outcome != ENTAIL_OK) return error_set(err, outcome, "failed at %d", (int)snapshot->revision);
     *rows = rows_make(work->scratch, 1);
-    return rows_append(rows, (Word[]){value_of_small_int((int64_t)snapshot->revision)});
+    Word *row = rows_add(rows);
+    TRY_ALLOC(row);
+    *row = value_of_small_int((int64_t)snapshot->revision);
+    return ENTAIL_OK;
 }
 
 static Status describe_nothing(void *context, Arena *arena, const char *name, uint32_t arity,
