@@ -24,6 +24,9 @@ if(ENTAIL_SANITIZE)
     add_compile_options(-fno-sanitize=pointer-overflow)
   endif()
 endif()
+if(ENTAIL_SANITIZE MATCHES "address")
+  add_compile_definitions(ENTAIL_TINY_THRESHOLDS)
+endif()
 include_directories(include src)
 
 # Optimizing across files is slow to link, so only the programs that are measured ask for it. The libraries hold

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -15,7 +16,16 @@
 
 #define UNUSED __attribute__((unused))
 
-static void *posix_allocate(UNUSED Env *env, size_t size) { return malloc(size); }
+/* Large blocks are hash tables and arrays that are filled at once. Huge pages spare them most faults and most
+ * misses in the address cache, both of which are dear in a virtual machine. */
+static void *posix_allocate(UNUSED Env *env, size_t size) {
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    char *block = malloc(size);
+    if (block == NULL || size < (size_t)2 * HUGE_PAGE_BYTES) return block;
+    size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES;
+    (void)madvise(block + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return block;
+}
 
 static void posix_release(UNUSED Env *env, void *block, UNUSED size_t size) { free(block); }
 

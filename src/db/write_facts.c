@@ -1,9 +1,12 @@
 /* Inserts, deletes and updates. */
 #include <inttypes.h>
 
+#include "base/threshold.h"
 #include "db/search.h"
 #include "db/write_keyed.h"
 #include "store/cursor.h"
+
+enum { FEWEST_ROWS_SORTED = THRESHOLD(16, 3) };
 
 /* Some of the columns of some rows, bound for one relation. */
 typedef struct {
@@ -56,6 +59,31 @@ static Status admit_insert(Transaction *transaction, const Slice *slice, Error *
     return ENTAIL_OK;
 }
 
+static Status change_each(Edit *edit, Tree *tree, const Slice *slice, bool insert, uint64_t *changed) {
+    const Word *rows = slice->rows->words + slice->first_column;
+    for (size_t i = 0; i < slice->rows->count; i++) {
+        const Word *row = rows + i * slice->rows->width;
+        bool did = false;
+        tree_look_ahead(tree, rows, slice->rows->width, i, slice->rows->count);
+        TRY(insert ? tree_insert(edit, tree, row, &did) : tree_erase(edit, tree, row, &did));
+        *changed += did;
+    }
+    return ENTAIL_OK;
+}
+
+static Status insert_sorted(Edit *edit, Tree *tree, const Slice *slice, Memory *memory, uint64_t *inserted) {
+    Rows sorted = rows_make(memory, slice->arity);
+    TRY_ALLOC(rows_reserve(&sorted, slice->rows->count));
+    for (size_t i = 0; i < slice->rows->count; i++)
+        words_copy(rows_at(&sorted, sorted.count++), rows_at(slice->rows, i) + slice->first_column,
+                   slice->arity);
+    Status status = rows_sort_distinct(&sorted);
+    if (status == ENTAIL_OK) status = tree_merge(edit, tree, sorted.words, sorted.width, &sorted.count);
+    *inserted += sorted.count;
+    rows_free(&sorted);
+    return status;
+}
+
 static Status change_rows(Transaction *transaction, const Slice *slice, bool insert, Written *written,
                           Error *err) {
     if (slice->rows->count == 0) return ENTAIL_OK;
@@ -71,14 +99,10 @@ static Status change_rows(Transaction *transaction, const Slice *slice, bool ins
     Ledger *ledger = transaction->ledger;
     Root root;
     TRY(transaction_open_table(transaction, slice->name, slice->arity, &root));
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < slice->rows->count; i++) {
-        const Word *row = rows_at(slice->rows, i) + slice->first_column;
-        bool did = false;
-        status = insert ? tree_insert(&ledger->edit, &root.tree, row, &did)
-                        : tree_erase(&ledger->edit, &root.tree, row, &did);
-        *changed += did;
-    }
+    Status status =
+        insert && slice->rows->count >= FEWEST_ROWS_SORTED
+            ? insert_sorted(&ledger->edit, &root.tree, slice, &transaction->run->db->memory, changed)
+            : change_each(&ledger->edit, &root.tree, slice, insert, changed);
     ledger_close_table(ledger, &root);
     return status;
 }

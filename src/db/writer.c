@@ -46,12 +46,25 @@ void writer_want_tick(Graph *graph) {
     unlock_and_schedule(graph);
 }
 
+static bool serve_waiting(Graph *graph);
+
 void writer_enqueue(Graph *graph, Run *run) {
     run->next = NULL;
     pthread_mutex_lock(&graph->lock);
     *(graph->first_queued == NULL ? &graph->first_queued : &graph->last_queued->next) = run;
     graph->last_queued = run;
-    unlock_and_schedule(graph);
+    if (run->waiter == NULL) {
+        unlock_and_schedule(graph);
+        return;
+    }
+    /* Its caller would only sleep, and handing over costs more than a small commit does. */
+    bool idle = schedule(graph);
+    pthread_mutex_unlock(&graph->lock);
+    if (!idle) return;
+    if (serve_waiting(graph))
+        pool_submit(graph->db->writers, &graph->turn);
+    else
+        graph_release(graph);
 }
 
 void writer_end_subscription(Graph *graph, Subscription *subscription) {
@@ -267,24 +280,28 @@ static void serve_turn(Graph *graph, Turn *turn) {
     if (graph->records.capacity > KEPT_RECORD_BYTES) buffer_free(&graph->records);
 }
 
+/* One turn. True if another is wanted, which is then the caller's to see to. */
+static bool serve_waiting(Graph *graph) {
+    Turn turn = {0};
+    for (Subscription *ended = take_waiting(graph, &turn), *next; ended != NULL; ended = next) {
+        next = subscription_link(ended)->next;
+        views_unsubscribe(graph->views, ended);
+        graph_release(graph);
+    }
+    turn.next = snapshot_new(&graph->store);
+    if (turn.next != NULL)
+        serve_turn(graph, &turn);
+    else
+        refuse_turn(graph, &turn);
+    pthread_mutex_lock(&graph->lock);
+    bool again = graph->turn_is_scheduled = graph->turn_is_wanted;
+    pthread_mutex_unlock(&graph->lock);
+    return again;
+}
+
 static void take_turn(Task *task) {
     Graph *graph = CONTAINER_OF(task, Graph, turn);
-    for (;;) {
-        Turn turn = {0};
-        for (Subscription *ended = take_waiting(graph, &turn), *next; ended != NULL; ended = next) {
-            next = subscription_link(ended)->next;
-            views_unsubscribe(graph->views, ended);
-            graph_release(graph);
-        }
-        turn.next = snapshot_new(&graph->store);
-        if (turn.next != NULL)
-            serve_turn(graph, &turn);
-        else
-            refuse_turn(graph, &turn);
-        pthread_mutex_lock(&graph->lock);
-        bool again = graph->turn_is_scheduled = graph->turn_is_wanted;
-        pthread_mutex_unlock(&graph->lock);
-        if (!again) break;
+    while (serve_waiting(graph)) {
         if (pool_waiting(graph->db->writers) == 0) continue;
         pool_submit(graph->db->writers, task); /* Behind the other graphs that wait. */
         return;

@@ -1,5 +1,6 @@
 /* One step of a circuit. Only strata with a changed input are visited, each after all that it reads. */
 #include "eval/methods.h"
+#include "eval/shortcut.h"
 
 /* A large commit may cost views in proportion before that counts as an overrun. */
 enum { STEPS_PER_CHANGED_ROW = 32 };
@@ -76,7 +77,9 @@ static size_t room_in(const TableBudget *budget) {
 
 static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
     for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
-    TRY(stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work));
+    Status status = stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work);
+    shortcuts_end(circuit);
+    TRY(status);
     if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (stratum->prepared) return ENTAIL_OK;

@@ -7,6 +7,7 @@
 
 #include "builtin/exact_sum.h"
 #include "eval/methods.h"
+#include "eval/tally.h"
 
 typedef enum { PART_BAG, PART_TOTALS } Part;
 
@@ -104,6 +105,12 @@ static Status update_bag(Group *group, uint32_t column, const Word *changes, siz
                                                          : ENTAIL_OK;
 }
 
+/* Their mean if `count` is not 0. */
+static Datum sum_of_ints(Wide sum, uint64_t count) {
+    if (count == 0 && sum >= INT64_MIN && sum <= INT64_MAX) return datum_int((int64_t)sum);
+    return datum_float(exact_sum_round(&(ExactSum){.integers = sum}, count == 0 ? 1 : count));
+}
+
 static Datum sum_of(Group *group, uint32_t column, bool mean) {
     Wide totals[TOTALS] = {0};
     Cursor cursor;
@@ -114,8 +121,7 @@ static Datum sum_of(Group *group, uint32_t column, bool mean) {
 
     if (mean && totals[TOTAL_COUNT] == 0) return datum_null();
     Wide integers = totals[TOTAL_INTEGERS];
-    if (!mean && totals[TOTAL_FLOATS] == 0 && integers >= INT64_MIN && integers <= INT64_MAX)
-        return datum_int((int64_t)integers);
+    if (totals[TOTAL_FLOATS] == 0) return sum_of_ints(integers, mean ? (uint64_t)totals[TOTAL_COUNT] : 0);
     bool rises = totals[TOTAL_INFINITIES] != 0;
     bool falls = totals[TOTAL_NEGATIVE_INFINITIES] != 0;
     if (totals[TOTAL_NANS] != 0 || (rises && falls)) return datum_float(NAN);
@@ -181,8 +187,7 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
     for (uint32_t column = 0; column < table->arity; column++) {
         const Output *output = &table->spec->outputs[column];
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
-        bool sums = output->aggregate == AGGREGATE_SUM || output->aggregate == AGGREGATE_AVG;
-        TRY((sums ? update_sum : update_bag)(group, column, changes, count, stride));
+        TRY((output_sums(output) ? update_sum : update_bag)(group, column, changes, count, stride));
     }
     return emit_row(group, solutions + added, 1, out);
 }
@@ -195,6 +200,64 @@ Status aggregate_apply(Table *table, const Rows *changes, Work *work, Batch *out
                words_equal(rows_at(changes, end), rows_at(changes, first), group.width))
             end++;
         TRY(update_group(&group, rows_at(changes, first), end - first, changes->width, out));
+    }
+    return ENTAIL_OK;
+}
+
+static Status add_tally(Group *group, const Word *tally, Batch *out) {
+    const Table *table = group->table;
+    Wide added = (int64_t)tally[group->width];
+    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
+    TRY(emit_row(group, solutions, -1, out));
+    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
+        const Word *words = tally + tally_place(table->spec, column);
+        if (output_sums(output)) {
+            TRY(add_total(group, column, TOTAL_COUNT, added));
+            TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
+        } else {
+            Wide entries = 0;
+            aim(group, column, PART_BAG, words[0]);
+            TRY(add_amount(group, 1, &entries));
+        }
+    }
+    return emit_row(group, solutions + added, 1, out);
+}
+
+/* Where nothing will follow, a tally that is all of its group needs no state. */
+static Status emit_tally(Group *group, const Word *tally, Batch *out) {
+    const Table *table = group->table;
+    Word *row = NULL;
+    TRY(batch_add(out, &row));
+    row[table->arity] = 1;
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        const Word *words = tally + tally_place(table->spec, column);
+        if (!output->aggregated) {
+            row[column] = tally[output->input];
+        } else if (output->aggregate == AGGREGATE_COUNT) {
+            TRY(work_intern(group->work, datum_int((int64_t)tally[group->width]), &row[column]));
+        } else if (!output_sums(output)) {
+            row[column] = words[0];
+        } else {
+            Datum sum =
+                sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? tally[group->width] : 0);
+            TRY(work_intern(group->work, sum, &row[column]));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+Status aggregate_apply_tallies(Table *table, const Rows *tallies, Work *work, Batch *out) {
+    Word key[ARITY_MAX + 2];
+    Group group = {table, work, table->spec->group_width, key};
+    bool stateless = table->circuit->kind == CIRCUIT_ONCE && table->state[0].count == 0;
+    for (size_t i = 0; i < tallies->count; i++) {
+        TRY(work_spend(work, 2));
+        words_copy(key, rows_at(tallies, i), group.width);
+        TRY((stateless ? emit_tally : add_tally)(&group, rows_at(tallies, i), out));
     }
     return ENTAIL_OK;
 }

@@ -1,36 +1,45 @@
 #include "eval/batch.h"
 
-#include "store/cursor.h"
-
 Batch batch_make(Memory *memory, size_t width, bool ranks) {
     return (Batch){.rows = rows_make(memory, width + 1), .ranks = ranks, .limit = BATCH_PIECE_ROWS};
 }
 
-Status batch_settle(Batch *batch) {
-    Rows *rows = &batch->rows;
+void batch_sift_by(Batch *batch, RowsFn *sift, void *context, size_t every) {
+    batch->sift = sift;
+    batch->context = context;
+    batch->limit = every;
+}
+
+void rows_combine(Rows *rows, bool ranks) {
     size_t width = rows->width - 1;
-    TRY(rows_sort(rows, width));
     size_t kept = 0;
     for (size_t i = 0; i < rows->count;) {
         const Word *row = rows_at(rows, i++);
         Word last = row[width];
         for (; i < rows->count && words_equal(rows_at(rows, i), row, width); i++) {
             Word other = rows_at(rows, i)[width];
-            if (!batch->ranks)
+            if (!ranks)
                 last += other;
             else if (other < last)
                 last = other;
         }
-        if (last == 0 && !batch->ranks) continue;
+        if (last == 0 && !ranks) continue;
         Word *settled = rows_at(rows, kept++);
-        words_copy(settled, row, width);
+        if (settled != row) words_copy(settled, row, width);
         settled[width] = last;
     }
     rows->count = kept;
+}
+
+Status batch_settle(Batch *batch) {
+    TRY(rows_sort(&batch->rows, batch->rows.width - 1));
+    rows_combine(&batch->rows, batch->ranks);
     return ENTAIL_OK;
 }
 
 Status batch_flush(Batch *batch) {
+    if (batch->sift != NULL) TRY(batch->sift(batch->context, &batch->rows));
+    if (batch->rows.count == 0) return ENTAIL_OK;
     TRY(batch_settle(batch));
     if (batch->drain != NULL) {
         TRY(batch->drain(batch->context, &batch->rows));

@@ -5,6 +5,7 @@
 #include "store/rows.h"
 
 typedef struct Batch Batch;
+typedef Status RowsFn(void *context, Rows *rows);
 
 /* Rows sorted in pieces of this size stay in the cache, and a cancel never waits long for a sort. */
 enum { BATCH_PIECE_ROWS = 16384 };
@@ -13,17 +14,24 @@ struct Batch {
     Rows rows;
     bool ranks; /* Equal rows keep the least rank, in place of the sum of their weights. */
     size_t limit;
+    /* If set, sees the rows first, as they came, and removes those that it has dealt with. */
+    RowsFn *sift;
     /* If set, takes the rows, settled, whenever there is a piece of them; the batch is emptied afterwards. */
-    Status (*drain)(void *context, Rows *rows);
+    RowsFn *drain;
     void *context;
 };
 
 Batch batch_make(Memory *memory, size_t width, bool ranks);
 static inline void batch_free(Batch *batch) { rows_free(&batch->rows); }
 
-/* Sorts the rows, merges those that are equal, and drops those that weigh nothing. */
+/* It sees them `every` so many, as long as it removes them all. */
+void batch_sift_by(Batch *batch, RowsFn *sift, void *context, size_t every);
+
+/* Merges sorted rows that are equal, and drops those that weigh nothing. */
+void rows_combine(Rows *rows, bool ranks);
+/* Sorts and combines. */
 MUST_USE Status batch_settle(Batch *batch);
-/* Settles, and drains if it can. */
+/* Sifts, settles, and drains if it can. */
 MUST_USE Status batch_flush(Batch *batch);
 /* Room for a row, to be filled before the next call. */
 MUST_USE static inline Status batch_add(Batch *batch, Word **row) {

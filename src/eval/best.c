@@ -1,8 +1,12 @@
-/* Recursive tables with min or max. The state holds each row as (group, value), in value order.
+/* Recursive tables with min or max. Where the value is the last column, the table itself is in the order of
+ * its groups. Otherwise its state holds each row as (group, value), in value order.
  *
  * A row that is beaten keeps its rank and stays as a premise, since the row that beat it may have been
  * derived through it. It is dropped afterwards if nothing needs it. */
+#include "eval/expr.h"
 #include "eval/fixpoint.h"
+
+enum { SHORT_GROUP_ROWS = 4 };
 
 static void group_key(const Table *table, const Word *row, Word *key) {
     uint32_t column = table->spec->best_column;
@@ -11,7 +15,28 @@ static void group_key(const Table *table, const Word *row, Word *key) {
     key[table->arity - 1] = row[column];
 }
 
+/* In a tree whose last key column is the value. Word order is value order among small ints, and among floats.
+ */
+static bool best_in(const Tree *tree, const Word *group, AggregateKind kind, Value *best) {
+    size_t width = tree->layout.key_width - 1U;
+    Cursor cursor;
+    const Word *first = cursor_seek(&cursor, tree, group, width);
+    if (first == NULL || !words_equal(first, group, width)) return false;
+    *best = first[width];
+    size_t seen = 1;
+    for (const Word *row; (row = cursor_next(&cursor)) != NULL && words_equal(row, group, width);) {
+        if (value_beats(kind, row[width], *best)) *best = row[width];
+        if (++seen != SHORT_GROUP_ROWS) continue;
+        Value last = tree_last_with(tree, group, width)[width];
+        if (!value_is_small_int(last) && !(value_is_float(first[width]) && value_is_float(last))) continue;
+        *best = kind == AGGREGATE_MIN ? first[width] : last;
+        break;
+    }
+    return true;
+}
+
 static bool find_best(const Table *table, const Word *row, Value *best) {
+    if (best_is_last(table->spec)) return best_in(&table->primary.now, row, table->spec->best_kind, best);
     Word key[ARITY_MAX];
     group_key(table, row, key);
     *best = extreme_after(&table->state[0], key, table->arity - 1, table->spec->best_kind);
@@ -23,13 +48,8 @@ bool best_is(const Table *table, const Word *row) {
     return find_best(table, row, &best) && best == row[table->spec->best_column];
 }
 
-static bool beats(const Table *table, Value value, Value best) {
-    if (value == VALUE_NULL || best == VALUE_NULL) return value != VALUE_NULL;
-    int order = value_compare(value, best);
-    return table->spec->best_kind == AGGREGATE_MIN ? order < 0 : order > 0;
-}
-
 Status best_track(Table *table, const Word *row, bool present) {
+    if (best_is_last(table->spec)) return ENTAIL_OK;
     Word key[ARITY_MAX];
     bool changed = false;
     group_key(table, row, key);
@@ -53,7 +73,7 @@ Status best_admit(Member *member, Rows *rows) {
         const Word *row = rows_at(rows, i);
         Value best = 0;
         if (find_best(table, row, &best)) {
-            if (!beats(table, row[table->spec->best_column], best)) continue;
+            if (!value_beats(table->spec->best_kind, row[table->spec->best_column], best)) continue;
             TRY(note_beaten(member, row, best));
         }
         TRY(table_insert(table, row));
@@ -97,6 +117,58 @@ Status best_drop_beaten(Member *member) {
         TRY(any_unsupported(member->fixpoint, row[table->arity], &needed));
         TRY(needed ? table_insert(table, row) : best_track(table, row, false));
         if (!needed && !member->fixpoint->from_nothing) TRY(table_note_change(table, row, -1));
+    }
+    return ENTAIL_OK;
+}
+
+bool shows_best(const Stratum *stratum) {
+    const TableSpec *spec = stratum->tables[0]->spec;
+    if (spec->kind != TABLE_AGGREGATE || stratum->rules[0].clause->goals.count != 1) return false;
+    const Goal *goal = stratum->rules[0].clause->goals.items;
+    /* Only the relation that it was split from reads such a table from above. */
+    return goal->kind == GOAL_ATOM && best_is_last(blueprint_table(stratum->blueprint, goal->table));
+}
+
+static Status show_group(const Tree *tree, const Word *group, AggregateKind kind, int64_t sign, Batch *out) {
+    size_t width = tree->layout.key_width - 1U;
+    Value best = 0;
+    Word *row = NULL;
+    if (!best_in(tree, group, kind, &best)) return ENTAIL_OK;
+    TRY(batch_add(out, &row));
+    words_copy(row, group, width);
+    row[width] = best;
+    row[width + 1] = (Word)sign;
+    return ENTAIL_OK;
+}
+
+static Status show_all(const Tree *tree, AggregateKind kind, Work *work, Batch *out) {
+    size_t width = tree->layout.key_width - 1U;
+    Word *shown = NULL;
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, tree); row != NULL; row = cursor_next(&cursor)) {
+        TRY(work_spend(work, 1));
+        if (shown != NULL && words_equal(shown, row, width)) {
+            if (value_beats(kind, row[width], shown[width])) shown[width] = row[width];
+            continue;
+        }
+        TRY(batch_add(out, &shown));
+        words_copy(shown, row, width + 1);
+        shown[width + 1] = 1;
+    }
+    return ENTAIL_OK;
+}
+
+Status best_show(Stratum *stratum, Work *work, Batch *out) {
+    const Table *input = stratum->rules[0].inputs[0];
+    size_t width = input->arity - 1U;
+    AggregateKind kind = stratum->tables[0]->spec->outputs[width].aggregate;
+    if (stratum->fresh) return show_all(&input->primary.now, kind, work, out);
+    for (size_t i = 0; i < input->delta.count; i++) { /* A recursion's changes are in order. */
+        const Word *group = rows_at(&input->delta, i);
+        if (i > 0 && words_equal(group, rows_at(&input->delta, i - 1), width)) continue;
+        TRY(work_spend(work, 2));
+        TRY(show_group(&input->primary.old, group, kind, -1, out));
+        TRY(show_group(&input->primary.now, group, kind, 1, out));
     }
     return ENTAIL_OK;
 }

@@ -17,6 +17,7 @@
 typedef struct Circuit Circuit;
 typedef struct Stratum Stratum;
 typedef struct Rule Rule;
+typedef struct Shortcut Shortcut;
 
 /* The size of all maintained tables, in every graph, as estimated from their rows. */
 typedef struct {
@@ -131,6 +132,8 @@ struct Circuit {
     LIST(Stratum *) queue; /* A heap by sequence, with room for all. */
     Table *touched, *unexported;
     bool export_all;
+    Shortcut *shortcuts;
+    uint64_t strata_run, edits; /* The clocks of hints: for a stratum's inputs, and for its own tables. */
     uint64_t last_sequence, last_visit;
 };
 

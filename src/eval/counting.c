@@ -2,13 +2,25 @@
  *
  * The change to a join is the sum, over its goals, of that goal's change joined with the goals before it in
  * the new state and those after it in the old. So no intermediate result is stored. */
+#include "base/threshold.h"
 #include "eval/methods.h"
+#include "eval/tally.h"
+
+enum {
+    FEWEST_ROWS_TALLIED = THRESHOLD(32, 3),
+    SIFTED_PIECE_ROWS = THRESHOLD(1024, 8),
+    /* Rows may repeat, so a pile is sorted into the table before it outgrows it by much. */
+    PILED_ROWS_FLOOR = THRESHOLD(1 << 20, 40),
+    PILED_ROWS_PER_TABLE_ROW = 3,
+};
 
 typedef struct {
     Table *table;
     Work *work;
     Batch heads; /* From the clauses. */
     Batch rows;  /* From the groups, if the table has any. */
+    Tally tally;
+    Pile pile; /* The heads of a large first evaluation. */
 } Update;
 
 static Status add_derivations(Table *table, const Word *row, bool notes_changes) {
@@ -30,9 +42,13 @@ static Status apply_rows(void *context, Rows *rows) {
     Tree *tree = &table->primary.now;
     bool fresh = table->stratum->fresh;
     TRY(work_spend(update->work, rows->count));
-    if (table->circuit->kind == CIRCUIT_ONCE || (fresh && tree->count == 0))
+    if (table->circuit->kind == CIRCUIT_ONCE)
         return tree_merge(&table->circuit->edit, tree, rows->words, rows->width, &rows->count);
-    for (size_t i = 0; i < rows->count; i++) TRY(add_derivations(table, rows_at(rows, i), !fresh));
+    if (fresh) return tree_merge_counts(&table->circuit->edit, tree, rows->words, rows->count);
+    for (size_t i = 0; i < rows->count; i++) {
+        tree_look_ahead(tree, rows->words, rows->width, i, rows->count);
+        TRY(add_derivations(table, rows_at(rows, i), true));
+    }
     return ENTAIL_OK;
 }
 
@@ -43,6 +59,40 @@ static Status apply_heads(void *context, Rows *heads) {
     case TABLE_RANKING: return ranking_apply(update->table, heads, update->work, &update->rows);
     default: return apply_rows(update, heads);
     }
+}
+
+static Status pace(void *context, size_t rows) {
+    return work_spend_on_moves(((Update *)context)->work, rows);
+}
+
+static Status apply_piece(void *context, Rows *piece) {
+    rows_combine(piece, false);
+    return apply_rows(context, piece);
+}
+
+static Status apply_pile(Update *update) {
+    return pile_drain_sorted(&update->pile, &(Drain){update->table->arity, apply_piece, pace, update});
+}
+
+static Status pile_heads(void *context, Rows *heads) {
+    Update *update = context;
+    if (update->pile.count == 0 && heads->count < SIFTED_PIECE_ROWS) return ENTAIL_OK;
+    TRY(pile_add_all(&update->pile, heads));
+    heads->count = 0;
+    uint64_t most = PILED_ROWS_FLOOR + update->table->primary.now.count * PILED_ROWS_PER_TABLE_ROW;
+    return update->pile.count < most ? ENTAIL_OK : apply_pile(update);
+}
+
+static Status tally_heads(void *context, Rows *heads) {
+    Update *update = context;
+    return heads->count < FEWEST_ROWS_TALLIED && update->tally.groups.count == 0
+               ? ENTAIL_OK
+               : tally_absorb(&update->tally, heads);
+}
+
+static Status apply_tallies(void *context, Rows *piece) {
+    Update *update = context;
+    return aggregate_apply_tallies(update->table, piece, update->work, &update->rows);
 }
 
 static Status derive_changes(Rule *rule, Work *work, Batch *out) {
@@ -58,7 +108,7 @@ static Status derive_changes(Rule *rule, Work *work, Batch *out) {
     return ENTAIL_OK;
 }
 
-static Status derive_all(Rule *rule, Work *work, Batch *out) {
+Status derive_all(Rule *rule, Work *work, Batch *out) {
     Join join;
     TRY(join_begin(&join, rule, PLAN_WHOLE, work, out));
     Status status = join_from(&join, NULL, 1, 0);
@@ -66,13 +116,33 @@ static Status derive_all(Rule *rule, Work *work, Batch *out) {
     return status;
 }
 
-static Status run_update(Update *update, Stratum *stratum) {
+static Status derive_heads(Update *update, Stratum *stratum) {
+    Table *table = update->table;
+    Batch *heads = &update->heads;
+    if (table->spec->kind == TABLE_UNION && stratum->fresh)
+        batch_sift_by(heads, pile_heads, update, SIFTED_PIECE_ROWS);
+    if (table->spec->kind == TABLE_AGGREGATE && tally_suits(table)) {
+        tally_init(&update->tally, table, update->work->scratch);
+        batch_sift_by(heads, tally_heads, update, SIFTED_PIECE_ROWS);
+    }
     /* Changes of both signs must meet before they are applied. A first evaluation has one sign only. */
-    update->heads.drain = stratum->fresh ? apply_heads : NULL;
+    heads->drain = stratum->fresh ? apply_heads : NULL;
     for (size_t i = 0; i < stratum->rule_count; i++)
-        TRY((stratum->fresh ? derive_all : derive_changes)(&stratum->rules[i], update->work, &update->heads));
-    update->heads.drain = apply_heads;
-    TRY(batch_flush(&update->heads));
+        TRY((stratum->fresh ? derive_all : derive_changes)(&stratum->rules[i], update->work, heads));
+    heads->drain = apply_heads;
+    TRY(batch_flush(heads));
+    if (update->pile.count > 0) TRY(apply_pile(update));
+    if (update->tally.groups.count == 0) return ENTAIL_OK;
+    finder_free(&update->tally.finder);
+    return pile_drain_sorted(&update->tally.groups,
+                             &(Drain){table->spec->group_width, apply_tallies, pace, update});
+}
+
+static Status run_update(Update *update, Stratum *stratum) {
+    if (shows_best(stratum))
+        TRY(best_show(stratum, update->work, &update->rows));
+    else
+        TRY(derive_heads(update, stratum));
     update->rows.drain = apply_rows;
     TRY(batch_flush(&update->rows));
     return table_spread_changes(update->table);
@@ -82,10 +152,13 @@ Status update_by_counting(Stratum *stratum, Work *work) {
     Table *table = stratum->tables[0];
     size_t width = table->spec->kind == TABLE_UNION ? table->arity : stratum->rules[0].clause->head.count;
     Update update = {table, work, batch_make(work->scratch, width, false),
-                     batch_make(work->scratch, table->arity, false)};
+                     batch_make(work->scratch, table->arity, false),
+                     .pile = pile_make(work->scratch, width + 1)};
     update.heads.context = update.rows.context = &update;
     Status status = run_update(&update, stratum);
     batch_free(&update.heads);
     batch_free(&update.rows);
+    pile_free(&update.pile);
+    if (update.tally.spec != NULL) tally_free(&update.tally);
     return status;
 }

@@ -56,6 +56,8 @@ static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
         TRY(batch_settle(&member->derived));
         TRY(work_spend(fixpoint->work, member->derived.rows.count));
         for (size_t i = 0; i < member->derived.rows.count; i++) {
+            tree_look_ahead(&member->table->primary.now, member->derived.rows.words, arity + 1U, i,
+                            member->derived.rows.count);
             const Word *derived = rows_at(&member->derived.rows, i);
             const Word *row = tree_find(&member->table->primary.now, derived);
             if (row == NULL || row[arity] <= low || row[arity] > high) continue;

@@ -15,27 +15,33 @@ double number_as_float(Value number) {
     return value_is_float(number) ? value_float(number) : (double)int_of(number);
 }
 
-static Datum int_arithmetic(Arithmetic arithmetic, int64_t a, int64_t b) {
-    int64_t result = 0;
-    bool undefined = false;
+static inline bool int_result(Arithmetic arithmetic, int64_t a, int64_t b, int64_t *result) {
     switch (arithmetic) {
-    case ARITHMETIC_ADD: undefined = __builtin_add_overflow(a, b, &result); break;
-    case ARITHMETIC_SUBTRACT: undefined = __builtin_sub_overflow(a, b, &result); break;
-    case ARITHMETIC_MULTIPLY: undefined = __builtin_mul_overflow(a, b, &result); break;
+    case ARITHMETIC_ADD: return !__builtin_add_overflow(a, b, result);
+    case ARITHMETIC_SUBTRACT: return !__builtin_sub_overflow(a, b, result);
+    case ARITHMETIC_MULTIPLY: return !__builtin_mul_overflow(a, b, result);
     default:
-        undefined = b == 0 || (a == INT64_MIN && b == -1);
-        if (!undefined) result = a % b;
-        break;
+        if (b == 0 || (a == INT64_MIN && b == -1)) return false;
+        *result = a % b;
+        return true;
     }
-    return undefined ? datum_null() : datum_int(result);
 }
 
-static Datum arithmetic_of(Arithmetic arithmetic, Value left, Value right) {
-    if (!value_is_number(left) || !value_is_number(right)) return datum_null();
-    if (value_is_int(left) && value_is_int(right) && arithmetic != ARITHMETIC_DIVIDE)
-        return int_arithmetic(arithmetic, int_of(left), int_of(right));
-    double a = number_as_float(left);
-    double b = number_as_float(right);
+static Datum int_arithmetic(Arithmetic arithmetic, int64_t a, int64_t b) {
+    int64_t result = 0;
+    return int_result(arithmetic, a, b, &result) ? datum_int(result) : datum_null();
+}
+
+static double real_of(Datum number) {
+    return number.type == TYPE_FLOAT ? number.real : (double)number.integer;
+}
+
+static Datum arithmetic_of(Arithmetic arithmetic, Datum left, Datum right) {
+    if (!datum_is_number(left) || !datum_is_number(right)) return datum_null();
+    if (left.type == TYPE_INT && right.type == TYPE_INT && arithmetic != ARITHMETIC_DIVIDE)
+        return int_arithmetic(arithmetic, left.integer, right.integer);
+    double a = real_of(left);
+    double b = real_of(right);
     switch (arithmetic) {
     case ARITHMETIC_ADD: return datum_float(a + b);
     case ARITHMETIC_SUBTRACT: return datum_float(a - b);
@@ -45,9 +51,42 @@ static Datum arithmetic_of(Arithmetic arithmetic, Value left, Value right) {
     }
 }
 
-static Datum negative_of(Value value) {
-    if (value_is_float(value)) return datum_float(-value_float(value));
-    return value_is_int(value) ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, int_of(value)) : datum_null();
+static Datum negative_of(Datum value) {
+    if (value.type == TYPE_FLOAT) return datum_float(-value.real);
+    return value.type == TYPE_INT ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, value.integer) : datum_null();
+}
+
+/* What is only on the way to a result is never interned. */
+static Status compute_number(Work *work, const Expr *expr, const Value *variables, Datum *out) {
+    if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_NEGATE) {
+        Value value = 0;
+        TRY(expr_value(work, expr, variables, &value));
+        *out = value_datum(value);
+        return ENTAIL_OK;
+    }
+    Datum left;
+    Datum right = datum_null();
+    TRY(compute_number(work, &expr->operands[0], variables, &left));
+    if (expr->kind == EXPR_ARITHMETIC) TRY(compute_number(work, &expr->operands[1], variables, &right));
+    *out = expr->kind == EXPR_NEGATE ? negative_of(left) : arithmetic_of(expr->arithmetic, left, right);
+    return ENTAIL_OK;
+}
+
+/* The usual case. False if anything else turns up, with nothing done. */
+static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) {
+    int64_t operands[2];
+    if (expr->kind != EXPR_ARITHMETIC || expr->arithmetic == ARITHMETIC_DIVIDE) return false;
+    for (size_t i = 0; i < COUNT_OF(operands); i++) {
+        const Expr *operand = &expr->operands[i];
+        if (operand->operand_count > 0) {
+            if (!compute_int(operand, variables, &operands[i])) return false;
+            continue;
+        }
+        Value value = operand->kind == EXPR_VARIABLE ? variables[operand->variable] : operand->constant;
+        if (!value_is_small_int(value)) return false;
+        operands[i] = value_small_int(value);
+    }
+    return int_result(expr->arithmetic, operands[0], operands[1], out);
 }
 
 static Status call_with(Work *work, const Expr *expr, const Value *variables, Datum *arguments, Value *out) {
@@ -95,18 +134,22 @@ Status value_as_sent(Work *work, Value value, Value *out) {
 }
 
 Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out) {
-    if (expr->kind == EXPR_CALL) return call(work, expr, variables, out);
-    Value operands[2] = {0};
-    ASSERT(expr->operand_count <= COUNT_OF(operands));
-    for (uint32_t i = 0; i < expr->operand_count; i++)
-        TRY(expr_value(work, &expr->operands[i], variables, &operands[i]));
-    switch (expr->kind) {
-    case EXPR_ARITHMETIC:
-        return work_intern(work, arithmetic_of(expr->arithmetic, operands[0], operands[1]), out);
-    case EXPR_NEGATE: return work_intern(work, negative_of(operands[0]), out);
-    case EXPR_AS_NUMBER: *out = value_of_float(builtin_number(value_datum(operands[0]))); return ENTAIL_OK;
-    default: return value_as_sent(work, operands[0], out);
+    int64_t integer = 0;
+    if (compute_int(expr, variables, &integer) && int_is_small(integer)) {
+        *out = value_of_small_int(integer);
+        return ENTAIL_OK;
     }
+    if (expr->kind == EXPR_CALL) return call(work, expr, variables, out);
+    if (expr->kind == EXPR_ARITHMETIC || expr->kind == EXPR_NEGATE) {
+        Datum number;
+        TRY(compute_number(work, expr, variables, &number));
+        return work_intern(work, number, out);
+    }
+    Value operand = 0;
+    TRY(expr_value(work, expr->operands, variables, &operand));
+    if (expr->kind == EXPR_AS_SENT) return value_as_sent(work, operand, out);
+    *out = value_of_float(builtin_number(value_datum(operand)));
+    return ENTAIL_OK;
 }
 
 /* Neither is NaN. */

@@ -17,6 +17,14 @@ MUST_USE static inline Status expr_value(Work *work, const Expr *expr, const Val
 /* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
 MUST_USE Status value_as_sent(Work *work, Value value, Value *out);
 
+/* For min and max, which pass over null. */
+static inline bool value_beats(AggregateKind kind, Value value, Value best) {
+    if (value == VALUE_NULL || best == VALUE_NULL) return value != VALUE_NULL;
+    int order = value_is_small_int(value) && value_is_small_int(best) ? (value > best) - (value < best)
+                                                                      : value_compare(value, best);
+    return kind == AGGREGATE_MIN ? order < 0 : order > 0;
+}
+
 bool values_match(Match match, Value a, Value b);
 bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
 

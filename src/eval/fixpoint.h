@@ -55,7 +55,6 @@ MUST_USE Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *
 /* Inserts the rows that beat their group's best, and leaves only those in `rows`. */
 MUST_USE Status best_admit(Member *member, Rows *rows);
 bool best_is(const Table *table, const Word *row);
-/* Keeps the groups in step with a row that enters or leaves the table. */
-MUST_USE Status best_track(Table *table, const Word *row, bool present);
+
 /* Drops the beaten rows that no other row needs. */
 MUST_USE Status best_drop_beaten(Member *member);

@@ -4,7 +4,7 @@
 
 static Status run(Join *join, size_t at, uint64_t rank);
 
-static bool apply_moves(const Move *moves, size_t count, const Word *row, Value *variables) {
+static inline bool apply_moves(const Move *moves, size_t count, const Word *row, Value *variables) {
     for (const Move *move = moves; move < moves + count; move++) {
         if (!move->checks)
             variables[move->variable] = row[move->position];
@@ -14,17 +14,20 @@ static bool apply_moves(const Move *moves, size_t count, const Word *row, Value 
     return true;
 }
 
-static Status emit(Join *join, uint64_t rank) {
+static inline Status emit(Join *join, uint64_t rank) {
     if (join->out == NULL) {
         join->found = true;
         join->found_rank = rank + RANK_STEP;
         return ENTAIL_OK;
     }
     const Clause *clause = join->rule->clause;
+    const Value *variables = join->prepared->variables;
+    const Variable *head = clause->head.items;
+    size_t width = clause->head.count;
     Word *row = NULL;
     TRY(batch_add(join->out, &row));
-    for (size_t i = 0; i < clause->head.count; i++) row[i] = join->prepared->variables[clause->head.items[i]];
-    row[clause->head.count] = join->out->ranks ? rank + RANK_STEP : (Word)join->weight;
+    for (size_t i = 0; i < width; i++) row[i] = variables[head[i]];
+    row[width] = join->out->ranks ? rank + RANK_STEP : (Word)join->weight;
     return ENTAIL_OK;
 }
 
@@ -52,23 +55,123 @@ static uint64_t rank_of(const Join *join, const Step *step, const Tree *tree, co
                      table->row)[table->arity];
 }
 
-static Status join_rows(Join *join, size_t at, uint64_t rank) {
+/* Whether the row may be a premise. If so, `*rank` is raised to its own. */
+static inline bool takes_part(Join *join, const Step *step, const Access *access, const Tree *tree,
+                              const Word *row, uint64_t *rank) {
+    if (!access->ranked) return true;
+    uint64_t own = rank_of(join, step, tree, row);
+    if (own >= join->rank_limit) {
+        if (own < join->least_passed_over) join->least_passed_over = own;
+        return false;
+    }
+    if (own > *rank) *rank = own;
+    return true;
+}
+
+static inline Status go_on(Join *join, size_t at, uint64_t rank) {
+    return at == join->prepared->plan.steps.count ? emit(join, rank) : run(join, at, rank);
+}
+
+static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Access *access = &join->prepared->accesses[at];
+    TRY(work_spend(join->work, rows.count));
+    for (const Word *row = rows.first; rows.count > 0; rows.count--, row += tree->layout.width) {
+        uint64_t raised = rank;
+        if (!takes_part(join, step, access, tree, row, &raised) ||
+            !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
+            continue;
+        TRY(go_on(join, at + 1, raised));
+        if (step->first_only || join->found) break;
+    }
+    return ENTAIL_OK;
+}
+
+void join_foresee(const Join *join, const Word *rows, size_t stride, size_t count) {
+    const Prepared *prepared = join->prepared;
+    for (const Access *access = prepared->accesses; access < prepared->accesses + prepared->plan.steps.count;
+         access++)
+        if (access->fed_from != NULL) hint_prefetch(&access->hint, rows, stride, count, access->fed_from);
+}
+
+static Status join_rows(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Access *access = &join->prepared->accesses[at];
     Scan scan;
     scan.tree = tree_for(join, step, access);
     if (scan.tree->root == NULL) return ENTAIL_OK;
+    KeyRun rows;
     TRY(aim(join, step, access, &scan));
-    for (const Word *row = scan_first(&scan); row != NULL; row = scan_next(&scan)) {
+    if (hint_find(&access->hint, &scan, &rows)) return join_run(join, at, scan.tree, rows, rank);
+    const Word *row = scan_first(&scan);
+    if (access->hint.clock != NULL)
+        TRY(hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->work));
+    for (; row != NULL; row = scan_next(&scan)) {
+        uint64_t raised = rank;
         TRY(work_spend(join->work, 1));
-        uint64_t row_rank = access->ranked ? rank_of(join, step, scan.tree, row) : 0;
-        if (row_rank >= join->rank_limit) {
-            if (row_rank < join->least_passed_over) join->least_passed_over = row_rank;
+        if (access->feeds && scan.cursor.positions[0] == 0)
+            join_foresee(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
+        if (!takes_part(join, step, access, scan.tree, row, &raised) ||
+            !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
+            continue;
+        TRY(go_on(join, at + 1, raised));
+        if (step->first_only || join->found) break;
+    }
+    return ENTAIL_OK;
+}
+
+/* One of two lists that are in the order of the same variable, which stands just after their keys. */
+typedef struct {
+    const Step *step;
+    Access *access;
+    Scan scan;
+    size_t column;
+    const Word *row;
+} Side;
+
+static inline bool side_goes_on(const Side *side) {
+    return side->row != NULL && words_equal(side->row, side->access->key, side->column);
+}
+
+static inline void side_skip_to(Side *side, Value value) {
+    side->access->key[side->column] = value;
+    side->row = cursor_skip_to(&side->scan.cursor, side->scan.tree, side->access->key, side->column + 1);
+}
+
+static Status side_open(Join *join, size_t at, size_t column, Side *side) {
+    side->step = &join->prepared->plan.steps.items[at];
+    side->access = &join->prepared->accesses[at];
+    side->column = column;
+    side->scan.tree = tree_for(join, side->step, side->access);
+    TRY(aim(join, side->step, side->access, &side->scan));
+    side->row = cursor_seek(&side->scan.cursor, side->scan.tree, side->access->key, side->step->probe_count);
+    return ENTAIL_OK;
+}
+
+/* Runs a step and the check that it meets as an intersection. */
+static Status join_leaping(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Value *variables = join->prepared->variables;
+    Side rows;
+    Side checks;
+    TRY(side_open(join, at, step->probe_count, &rows));
+    if (!side_goes_on(&rows)) return ENTAIL_OK;
+    variables[step->moves.items[0].variable] = rows.row[rows.column];
+    TRY(side_open(join, at + 1, step[1].probe_count - 1, &checks));
+    while (side_goes_on(&rows) && side_goes_on(&checks) && !join->found) {
+        TRY(work_spend(join->work, 1));
+        Value value = rows.row[rows.column];
+        Value other = checks.row[checks.column];
+        if (value != other) {
+            side_skip_to(value < other ? &rows : &checks, value < other ? other : value);
             continue;
         }
-        if (!apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables)) continue;
-        TRY(run(join, at + 1, row_rank > rank ? row_rank : rank));
-        if (step->first_only || join->found) break;
+        uint64_t raised = rank;
+        if (takes_part(join, rows.step, rows.access, rows.scan.tree, rows.row, &raised) &&
+            apply_moves(step->moves.items, step->moves.count, rows.row, variables) &&
+            takes_part(join, checks.step, checks.access, checks.scan.tree, checks.row, &raised))
+            TRY(go_on(join, at + 2, raised));
+        rows.row = cursor_next(&rows.scan.cursor);
     }
     return ENTAIL_OK;
 }
@@ -76,13 +179,24 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
 /* The first row of the tree that the negated atom matches, or NULL. */
 static Status first_match(Join *join, size_t at, const Tree *tree, const Word **match) {
     const Step *step = &join->prepared->plan.steps.items[at];
-    const Access *access = &join->prepared->accesses[at];
+    Access *access = &join->prepared->accesses[at];
     const Pattern *patterns = step->goal.patterns;
     *match = NULL;
     if (tree->root == NULL) return ENTAIL_OK;
     Scan scan;
     scan.tree = tree;
     TRY(aim(join, step, access, &scan));
+    if (step->decided) {
+        KeyRun rows;
+        if (hint_find(&access->hint, &scan, &rows)) {
+            *match = rows.count > 0 ? rows.first : NULL;
+            return ENTAIL_OK;
+        }
+        *match = scan_first(&scan);
+        return access->hint.clock != NULL
+                   ? hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->work)
+                   : ENTAIL_OK;
+    }
     for (uint32_t i = 0; i < step->goal.arity; i++)
         TRY(expr_value(join->work, &patterns[step->columns[i]].expr, join->prepared->variables,
                        &access->patterns[i]));
@@ -176,7 +290,9 @@ static Status passes(Join *join, size_t at, bool *passed) {
 static Status run(Join *join, size_t at, uint64_t rank) {
     const Plan *plan = &join->prepared->plan;
     for (; at < plan->steps.count; at++) {
-        if (plan->steps.items[at].kind == STEP_JOIN) return join_rows(join, at, rank);
+        if (plan->steps.items[at].kind == STEP_JOIN)
+            return plan->steps.items[at].meets_next ? join_leaping(join, at, rank)
+                                                    : join_rows(join, at, rank);
         if (plan->steps.items[at].kind == STEP_EACH) return join_each(join, at, rank);
         if (plan->steps.items[at].kind == STEP_SEARCH) return join_hits(join, at, rank);
         bool passed = true;
@@ -205,4 +321,9 @@ Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
     return apply_moves(plan->entry.items, plan->entry.count, row, join->prepared->variables)
                ? run(join, 0, rank)
                : ENTAIL_OK;
+}
+
+void join_look_ahead(const Join *join, const Rows *rows, size_t nth) {
+    if (nth % FORESEEN_ROWS == 0 && rows->count - nth >= FORESEEN_ROWS)
+        join_foresee(join, rows_at(rows, nth), rows->width, FORESEEN_ROWS);
 }

@@ -27,12 +27,9 @@ static Status admit_derived(Member *member) {
 static Status derive_base_rows(Fixpoint *fixpoint, Rule *rule) {
     if (rule_recurses(rule)) return ENTAIL_OK;
     Batch *derived = &member_of(fixpoint, rule->head)->derived;
-    Join join;
-    TRY(join_begin(&join, rule, PLAN_WHOLE, fixpoint->work, derived));
     derived->drain = admit;
-    Status status = join_from(&join, NULL, 1, 0);
+    Status status = derive_all(rule, fixpoint->work, derived);
     derived->drain = NULL;
-    rule_drop_plan(rule, PLAN_WHOLE);
     return status;
 }
 
@@ -81,6 +78,7 @@ static Status extend_frontier(Fixpoint *fixpoint, Rule *rule, size_t goal) {
     TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &head->derived));
     for (size_t i = 0; i < frontier->count; i++) {
         const Word *row = rows_at(frontier, i);
+        join_look_ahead(&join, frontier, i);
         /* All that follows from a beaten row is beaten too. */
         if (!input->spec->keeps_best || best_is(input, row)) TRY(join_from(&join, row, 1, row[input->arity]));
         if (head->derived.rows.count >= BATCH_PIECE_ROWS / 2) TRY(admit_derived(head));
@@ -111,6 +109,15 @@ static Status run_rounds(Fixpoint *fixpoint) {
     }
 }
 
+static Status insert_rows(Fixpoint *fixpoint) {
+    Stratum *stratum = fixpoint->stratum;
+    for (size_t i = 0; i < stratum->rule_count; i++)
+        TRY((fixpoint->from_nothing ? derive_base_rows : derive_from_changes)(fixpoint, &stratum->rules[i]));
+    TRY(run_rounds(fixpoint));
+    for (size_t i = 0; i < fixpoint->member_count; i++) TRY(best_drop_beaten(&fixpoint->members[i]));
+    return ENTAIL_OK;
+}
+
 static Status keep_net_change(Table *table, bool from_nothing) {
     if (from_nothing) {
         table->delta.count = 0;
@@ -135,10 +142,8 @@ static Status update(Fixpoint *fixpoint) {
         else
             TRY(derive_removed_again(fixpoint, member));
     }
-    for (size_t i = 0; i < stratum->rule_count; i++)
-        TRY((from_nothing ? derive_base_rows : derive_from_changes)(fixpoint, &stratum->rules[i]));
-    TRY(run_rounds(fixpoint));
-    for (Member *member = fixpoint->members; member < end; member++) TRY(best_drop_beaten(member));
+    TRY(from_nothing && can_be_staged(stratum) ? evaluate_staged(stratum, fixpoint->work)
+                                               : insert_rows(fixpoint));
     for (Member *member = fixpoint->members; member < end && !stratum->fresh; member++)
         TRY(keep_net_change(member->table, from_nothing));
     return ENTAIL_OK;

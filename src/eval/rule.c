@@ -74,12 +74,47 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = rule->inputs[step->goal_index];
     access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->ranked;
-    TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count));
+    if (step->exact && step->probe_count > 0 && step->kind != STEP_FLIPPED)
+        access->hint.clock =
+            rule_recurses_at(rule, step->goal_index) ? &table->circuit->edits : &table->circuit->strata_run;
+    TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count + step->meets_next));
     if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
     if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));
     access->index = table_index(table, step->order);
     if (access->index == NULL) TRY(table_build_index(table, step->order, work, &access->index));
     access->index->users++;
+    return ENTAIL_OK;
+}
+
+static bool find_position(const Move *moves, size_t count, const Expr *value, uint16_t *position) {
+    for (size_t i = 0; i < count; i++) {
+        *position = moves[i].position;
+        if (value->kind == EXPR_VARIABLE && moves[i].variable == value->variable) return true;
+    }
+    return false;
+}
+
+static Status find_fed_steps(Prepared *prepared) {
+    const Plan *plan = &prepared->plan;
+    const Move *moves = plan->entry.items;
+    size_t count = plan->entry.count;
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        const Step *step = &plan->steps.items[i];
+        Access *access = &prepared->accesses[i];
+        if (count == 0 && step->kind == STEP_JOIN && step->probe_count == 0) {
+            access->feeds = step->moves.count > 0;
+            moves = step->moves.items;
+            count = step->moves.count;
+        }
+        if (access->hint.clock == NULL || step->probe_count > ORDER_LEADING_MAX) continue;
+        uint16_t positions[ORDER_LEADING_MAX];
+        size_t found = 0;
+        while (found < step->probe_count &&
+               find_position(moves, count, step->probes[found].value, &positions[found]))
+            found++;
+        if (found == step->probe_count)
+            TRY_ALLOC(access->fed_from = arena_copy(&prepared->arena, positions, found * sizeof *positions));
+    }
     return ENTAIL_OK;
 }
 
@@ -93,7 +128,7 @@ static Status prepare(Rule *rule, int which, Work *work, Prepared *prepared) {
         if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
         TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, work, &prepared->accesses[i]));
-    return ENTAIL_OK;
+    return find_fed_steps(prepared);
 }
 
 static bool is_outgrown(const Rule *rule, const Prepared *prepared) {

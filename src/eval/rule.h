@@ -2,13 +2,17 @@
 #pragma once
 
 #include "eval/batch.h"
-#include "eval/scan.h"
+#include "eval/shortcut.h"
 #include "eval/table.h"
 
 /* What a step needs in order to run. */
 typedef struct {
     Index *index;
     bool ranked; /* It reads the rule's own stratum, whose rows end in ranks. */
+    Hint hint;
+    /* The plan's feed is the row that it starts from or, if there is none, its first whole scan. */
+    bool feeds;
+    uint16_t *fed_from; /* Where in a row of the feed each word of the key is; or NULL. */
     Word *key;
     Ranges *ranges;
     Value *patterns;
@@ -84,3 +88,8 @@ MUST_USE Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch 
 /* From one row: of the plan's goal, with its rank; or a head; or, for PLAN_WHOLE, none. `sign` is -1 if the
  * goal ceased to hold, which for a negation means that the row appeared. */
 MUST_USE Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank);
+/* Fetches, side by side, what the steps will look up for these rows of the plan's feed. */
+enum { FORESEEN_ROWS = 16 };
+void join_foresee(const Join *join, const Word *rows, size_t stride, size_t count);
+/* The same now and then, for a loop that is at the nth of the rows that it starts from. */
+void join_look_ahead(const Join *join, const Rows *rows, size_t nth);

@@ -97,7 +97,7 @@ void table_shape(Table *table) {
     const TableSpec *spec = table->spec;
     bool has_payload = spec->recursive ? table->circuit->ranked : table->circuit->kind != CIRCUIT_ONCE;
     table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
-    if (spec->keeps_best) table->state[0] = ordered_tree(table->arity - 1, 1, 0, 0);
+    if (spec->keeps_best && !best_is_last(spec)) table->state[0] = ordered_tree(table->arity - 1, 1, 0, 0);
     if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, 0);
     if (spec->kind == TABLE_RANKING) {
         size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
@@ -108,6 +108,7 @@ void table_shape(Table *table) {
 }
 
 void table_clear(Table *table) {
+    table->circuit->edits++;
     Edit *edit = &table->circuit->edit;
     for (Index *index = &table->primary; index != NULL; index = index->next)
         if (!index->borrowed) tree_clear(edit, &index->now);
@@ -192,6 +193,7 @@ static void reorder(const Table *table, const Index *index, const Word *row, Wor
 static Status change_index(Table *table, Index *index, const Word *row, bool insert) {
     bool changed = false;
     if (index->borrowed) return ENTAIL_OK;
+    table->circuit->edits++;
     if (index->order != 0) {
         reorder(table, index, row, table->row);
         row = table->row;
@@ -228,6 +230,7 @@ static Status merge_unsorted(Table *table, Tree *tree, Rows *rows) {
 }
 
 Status table_merge(Table *table, Rows *rows, Work *work) {
+    table->circuit->edits++;
     TRY(work_spend(work, rows->count));
     TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
     Status status = ENTAIL_OK;
@@ -277,16 +280,54 @@ void table_drop_index(Table *table, Index *index) {
     memory_free(table->circuit->memory, index, index_size(table));
 }
 
-static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Work *work) {
-    TRY(work_spend(work, from->count));
-    Rows rows = rows_make(work->scratch, to->layout.width);
-    TRY_ALLOC(rows_reserve(&rows, from->count));
+typedef struct {
+    Table *table;
+    Tree *tree;
+    Work *work;
+} Filling;
+
+static Status append_piece(void *context, Rows *piece) {
+    Filling *filling = context;
+    TRY(work_spend(filling->work, piece->count));
+    return tree_merge(&filling->table->circuit->edit, filling->tree, piece->words, piece->width,
+                      &piece->count);
+}
+
+static Status pace_filling(void *context, size_t rows) {
+    return work_spend_on_moves(((Filling *)context)->work, rows);
+}
+
+static Status fill_tree(Table *table, Tree *tree, Pile *rows, Work *work) {
+    return pile_drain_sorted(
+        rows, &(Drain){table->arity, append_piece, pace_filling, &(Filling){table, tree, work}});
+}
+
+static Status pile_reordered(const Table *table, const Index *index, const Tree *from, Pile *rows,
+                             Work *work) {
     Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, from); row != NULL; row = cursor_next(&cursor))
-        reorder(table, index, row, rows_add(&rows));
-    Status status = merge_unsorted(table, to, &rows);
-    rows_free(&rows);
+    for (const Word *row = cursor_first(&cursor, from); row != NULL; row = cursor_next(&cursor)) {
+        Word *reordered = pile_add(rows);
+        TRY_ALLOC(reordered);
+        reorder(table, index, row, reordered);
+        if (cursor.positions[0] == 0) TRY(work_spend_on_moves(work, cursor.nodes[0]->count));
+    }
+    return ENTAIL_OK;
+}
+
+static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Work *work) {
+    TRY(work_check_room(work, from->count));
+    Pile rows = pile_make(work->scratch, to->layout.width);
+    Status status = pile_reordered(table, index, from, &rows, work);
+    if (status == ENTAIL_OK) status = fill_tree(table, to, &rows, work);
+    pile_free(&rows);
     return status;
+}
+
+Status table_fill(Table *table, Pile *rows, Work *work) {
+    TRY(fill_tree(table, &table->primary.now, rows, work));
+    for (Index *index = table->primary.next; index != NULL; index = index->next)
+        TRY(fill_index(table, index, &table->primary.now, &index->now, work));
+    return ENTAIL_OK;
 }
 
 Status table_build_index(Table *table, Order order, Work *work, Index **out) {

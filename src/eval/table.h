@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/circuit.h"
+#include "store/pile.h"
 
 /* table.c */
 
@@ -37,6 +38,8 @@ MUST_USE Status table_find_changes(Table *table);
 MUST_USE Status table_spread_changes(Table *table);
 /* In every index. The rows are sorted and end in a rank; only those that were new are left in `rows`. */
 MUST_USE Status table_merge(Table *table, Rows *rows, Work *work);
+/* For a table that is empty. The rows are distinct, and the pile is left empty. */
+MUST_USE Status table_fill(Table *table, Pile *rows, Work *work);
 MUST_USE Status table_insert(Table *table, const Word *row);
 MUST_USE Status table_erase(Table *table, const Word *row);
 

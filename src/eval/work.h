@@ -45,6 +45,16 @@ MUST_USE static inline Status work_spend(Work *work, uint64_t steps) {
     return work->spent < work->next_poll ? ENTAIL_OK : work_poll(work);
 }
 
+/* Fails at once where so many steps would. */
+MUST_USE static inline Status work_check_room(const Work *work, uint64_t steps) {
+    return work->spent + steps < work->spend_until ? ENTAIL_OK : ENTAIL_OVERLOADED;
+}
+
+/* For rows that are only copied or compared. */
+MUST_USE static inline Status work_spend_on_moves(Work *work, size_t rows) {
+    return work_spend(work, rows / 8);
+}
+
 MUST_USE static inline Status work_intern(Work *work, Datum datum, Value *out) {
     return intern(work->interner, datum, out, &work->interned_bytes);
 }

@@ -61,6 +61,10 @@ typedef struct {
     uint32_t stratum;
 } TableSpec;
 
+static inline bool best_is_last(const TableSpec *table) {
+    return table->keeps_best && table->best_column + 1 == table->arity;
+}
+
 /* What a name stands for. The lists are in the arena that `describe` is given. */
 typedef struct {
     bool has_facts;

@@ -1,7 +1,14 @@
 #include "plan/plan.h"
 
+#include <math.h>
+
+#include "base/threshold.h"
+
 /* Building an index costs about as much as this many scans. */
 enum { SCANS_PER_INDEX = 6 };
+/* A join that gives this many rows for each key is worth an index that lets its check leap. */
+enum { ROWS_WORTH_LEAPING = THRESHOLD(16, 2) };
+enum { COST_WORTH_SEARCHING = THRESHOLD(10000, 1), STARTS_TRIED_MAX = 8 };
 
 typedef struct {
     Arena *arena;
@@ -12,8 +19,11 @@ typedef struct {
     LIST(size_t) equations; /* Those of its goals that may narrow a probe. */
     bool *done;
     bool *known;
-    bool *fixed; /* Known from constants alone, so joined to nothing. */
-    double rows; /* About how many times the next step runs. */
+    bool *fixed;       /* Known from constants alone, so joined to nothing. */
+    double rows;       /* About how many times the next step runs. */
+    double cost;       /* Of the plan so far, in rows read; for one that runs once. */
+    bool builds;       /* It names an order that has no index. */
+    size_t first_atom; /* SIZE_MAX leaves the choice open. */
 
     /* Scratch, for one goal at a time. */
     Probe *probes;
@@ -121,21 +131,26 @@ static Status choose_order(Planner *planner, Step *step, uint32_t wanted) {
         for (uint32_t i = 0; i < best; i++) known[step->columns[i]] = true;
         double scanned = 0;
         TRY(options->rows_per_key(options->context, step->goal_index, known, &scanned));
-        if (planner->rows * scanned <=
-            (double)options->size(options->context, step->goal_index) * SCANS_PER_INDEX)
-            return ENTAIL_OK;
+        double index_cost = (double)options->size(options->context, step->goal_index) * SCANS_PER_INDEX;
+        planner->cost += fmin(planner->rows * scanned, index_cost);
+        if (planner->rows * scanned <= index_cost) return ENTAIL_OK;
+        planner->builds = true;
     }
     step->order = new_order(planner, arity);
     return ENTAIL_OK;
 }
 
-static Status add_reading_step(Planner *planner, StepKind kind, size_t goal, Step **out) {
+/* `order` NULL leaves the choice open. */
+static Status add_reading_step(Planner *planner, StepKind kind, size_t goal, const Order *order, Step **out) {
     TRY(add_step(planner, kind, goal, out));
     Step *step = *out;
     bool joined = false;
     uint32_t wanted = find_probes(planner, &step->goal, &joined);
     TRY_ALLOC(step->columns = ARENA_ARRAY(planner->arena, uint16_t, step->goal.arity));
-    TRY(choose_order(planner, step, wanted));
+    if (order != NULL)
+        step->order = *order;
+    else
+        TRY(choose_order(planner, step, wanted));
     order_expand(step->order, step->goal.arity, step->columns);
     step->probe_count = probed_prefix(planner, step->columns, step->goal.arity);
     TRY_ALLOC(step->probes = ARENA_ARRAY(planner->arena, Probe, step->probe_count));
@@ -144,6 +159,7 @@ static Status add_reading_step(Planner *planner, StepKind kind, size_t goal, Ste
         step->probes[i] = planner->probes[step->columns[i]];
         step->exact &= step->probes[i].match == MATCH_IDENTICAL;
     }
+    step->decided = step->exact && step->probe_count == wanted;
     return ENTAIL_OK;
 }
 
@@ -165,21 +181,77 @@ static Status binds_nothing_used(Planner *planner, const Step *step, bool *unuse
     return ENTAIL_OK;
 }
 
-static Status add_join(Planner *planner, size_t goal, double estimate) {
+static Status add_join(Planner *planner, size_t goal, const Order *order, double estimate) {
     Step *step = NULL;
-    TRY(add_reading_step(planner, STEP_JOIN, goal, &step));
+    TRY(add_reading_step(planner, STEP_JOIN, goal, order, &step));
     for (uint32_t position = 0; position < step->goal.arity; position++) {
         Variable variable = step->goal.arguments[step->columns[position]];
         if (position < step->probe_count && step->probes[position].value == &planner->variables[variable])
             continue;
         TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves, move_to(planner, position, variable)));
     }
+    planner->cost += planner->rows;
     planner->rows *= estimate < 1 ? 1 : estimate;
     /* Within a recursion the first match may not have the rank that a check needs. */
     if (planner->options->counts ||
         planner->options->in_own_stratum(planner->options->context, (uint32_t)goal))
         return ENTAIL_OK;
     return binds_nothing_used(planner, step, &step->first_only);
+}
+
+/* Where the goal has the variable that the step opens first, if all its other columns were known before. */
+static bool meeting_column(const Planner *planner, const Step *step, const Goal *goal, uint32_t *column) {
+    size_t meetings = 0;
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        if (!planner->known[goal->arguments[i]]) return false;
+        for (const Move *move = step->moves.items; move < step->moves.items + step->moves.count; move++) {
+            if (move->checks || move->variable != goal->arguments[i]) continue;
+            if (move != step->moves.items) return false;
+            *column = i;
+            meetings++;
+        }
+    }
+    return meetings == 1;
+}
+
+static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t column, bool may_build,
+                                 Order *order) {
+    const PlanOptions *options = planner->options;
+    uint32_t arity = planner->work.goals.items[goal].arity;
+    uint16_t columns[ORDER_LEADING_MAX];
+    for (size_t nth = 0; options->index(options->context, goal, nth, order); nth++) {
+        order_expand(*order, arity, columns);
+        if (columns[arity - 1] == column) return true;
+    }
+    for (uint32_t i = 0; i + 1 < arity; i++) columns[i] = (uint16_t)(i + (i >= column));
+    *order = order_of(columns, arity - 1);
+    return may_build;
+}
+
+/* Pairs the last join with an atom that only checks its rows, as the third side of a triangle does. Their
+ * cost then follows the shorter of two lists, which is what keeps a cyclic join cheap around hubs. */
+static Status add_meeting(Planner *planner, double estimate) {
+    const PlanOptions *options = planner->options;
+    size_t last = planner->plan->steps.count - 1;
+    const Step *step = &planner->plan->steps.items[last];
+    if (!step->exact || step->moves.count == 0 || step->moves.items[0].position != step->probe_count)
+        return ENTAIL_OK;
+    for (uint32_t i = 0; i < planner->work.goals.count; i++) {
+        const Goal *goal = &planner->work.goals.items[i];
+        uint32_t column = 0;
+        Order order = 0;
+        if (planner->done[i] || goal->kind != GOAL_ATOM || goal->arity > ORDER_LEADING_MAX ||
+            !meeting_column(planner, step, goal, &column))
+            continue;
+        bool pays =
+            !options->once || planner->rows > (double)options->size(options->context, i) * SCANS_PER_INDEX;
+        bool may_build =
+            estimate >= ROWS_WORTH_LEAPING && pays && !options->in_own_stratum(options->context, i);
+        if (!find_order_ending_in(planner, i, column, may_build, &order)) continue;
+        planner->plan->steps.items[last].meets_next = true;
+        return add_join(planner, i, &order, 1);
+    }
+    return ENTAIL_OK;
 }
 
 static bool patterns_are_known(const Planner *planner, const Goal *goal) {
@@ -204,6 +276,21 @@ static Status add_assignment(Planner *planner, StepKind kind, size_t index) {
     return ENTAIL_OK;
 }
 
+/* A value that only the head needs is not computed while an atom is ready that can only narrow the rows. */
+static bool may_wait(const Planner *planner, size_t bind) {
+    const Goal *goals = planner->work.goals.items;
+    if (goals[bind].right.operand_count == 0) return false;
+    bool narrows = false;
+    for (size_t i = 0; i < planner->work.goals.count; i++) {
+        if (planner->done[i] || i == bind) continue;
+        if (goal_uses_variable(&goals[i], goals[bind].left.variable)) return false;
+        bool ready = goals[i].kind == GOAL_ATOM;
+        for (uint32_t j = 0; ready && j < goals[i].arity; j++) ready = planner->known[goals[i].arguments[j]];
+        narrows |= ready;
+    }
+    return narrows;
+}
+
 /* Adds all that cannot multiply the rows, cheapest first. */
 static Status add_ready_goals(Planner *planner) {
     const Goal *goals = planner->work.goals.items;
@@ -215,7 +302,7 @@ static Status add_ready_goals(Planner *planner) {
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
                 TRY(add_test(planner, i));
-            } else if (goals[i].kind == GOAL_BIND) {
+            } else if (goals[i].kind == GOAL_BIND && !may_wait(planner, i)) {
                 TRY(add_assignment(planner, STEP_ASSIGN, i));
                 progress = true;
             }
@@ -226,7 +313,7 @@ static Status add_ready_goals(Planner *planner) {
             continue;
         Step *step = NULL;
         bool changed = planner->options->start == START_GOAL && planner->options->start_goal == i;
-        TRY(add_reading_step(planner, changed ? STEP_FLIPPED : STEP_ABSENT, i, &step));
+        TRY(add_reading_step(planner, changed ? STEP_FLIPPED : STEP_ABSENT, i, NULL, &step));
     }
     return ENTAIL_OK;
 }
@@ -242,6 +329,9 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     for (uint32_t i = 0; i < planner->work.goals.count; i++) {
         const Goal *goal = &planner->work.goals.items[i];
         if (planner->done[i] || goal->kind != GOAL_ATOM) continue;
+        if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
+            i != planner->first_atom)
+            continue;
         bool joined = false;
         double rows = 0.5; /* A check, which can only narrow. */
         if (find_probes(planner, goal, &joined) < goal->arity) {
@@ -339,27 +429,47 @@ static Status planner_start(Planner *planner) {
     return ENTAIL_OK;
 }
 
-Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {
-    Planner planner = {arena, clause, options, out, .rows = 1};
-    TRY(planner_start(&planner));
+static Status add_steps(Planner *planner) {
+    TRY(planner_start(planner));
     for (;;) {
-        TRY(add_ready_goals(&planner));
+        TRY(add_ready_goals(planner));
         size_t atom = 0;
         double estimate = 0;
-        size_t search = ready_goal(&planner, GOAL_SEARCH);
+        size_t search = ready_goal(planner, GOAL_SEARCH);
         if (search != SIZE_MAX) {
-            TRY(add_search(&planner, search));
+            TRY(add_search(planner, search));
             continue;
         }
-        size_t each = ready_goal(&planner, GOAL_EACH);
+        size_t each = ready_goal(planner, GOAL_EACH);
         if (each != SIZE_MAX) {
-            TRY(add_assignment(&planner, STEP_EACH, each));
+            TRY(add_assignment(planner, STEP_EACH, each));
             continue;
         }
-        TRY(choose_atom(&planner, &atom, &estimate));
+        TRY(choose_atom(planner, &atom, &estimate));
         if (atom == SIZE_MAX) break;
-        TRY(add_join(&planner, atom, estimate));
+        TRY(add_join(planner, atom, NULL, estimate));
+        if (estimate >= 2) TRY(add_meeting(planner, estimate));
     }
-    for (size_t i = 0; i < planner.work.goals.count; i++) ASSERT(planner.done[i]);
+    for (size_t i = 0; i < planner->work.goals.count; i++) ASSERT(planner->done[i]);
+    return ENTAIL_OK;
+}
+
+/* Starting from the smallest table is best while every index is there. Otherwise it may be cheaper to start
+ * from the table that would have to be indexed. */
+Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {
+    Planner best = {arena, clause, options, out, .rows = 1, .first_atom = SIZE_MAX};
+    TRY(add_steps(&best));
+    if (!best.builds || best.cost < COST_WORTH_SEARCHING) return ENTAIL_OK;
+    size_t starts = 0;
+    for (size_t atom = 0; atom < clause->goals.count && starts < STARTS_TRIED_MAX; atom++) {
+        if (clause->goals.items[atom].kind != GOAL_ATOM) continue;
+        Plan plan;
+        Planner other = {arena, clause, options, &plan, .rows = 1, .first_atom = atom};
+        TRY(add_steps(&other));
+        starts++;
+        if (other.cost >= best.cost) continue;
+        best.cost = other.cost;
+        *out = plan;
+    }
     return ENTAIL_OK;
 }

@@ -56,6 +56,10 @@ typedef struct {
     bool exact; /* Each probe has one value. */
     LIST(Move) moves;
     bool first_only; /* Which row matches makes no difference. */
+    bool decided;    /* Of a negation: any row that the probes find matches. */
+    /* The next step only checks this one's first open column, as the last of its own order, so the two can
+     * leap over each other. */
+    bool meets_next;
 } Step;
 
 typedef struct {

@@ -34,14 +34,6 @@ static inline __attribute__((always_inline)) size_t search(const Node *node, siz
     return first;
 }
 
-/* A search would otherwise wait for memory once for each of its steps. */
-static inline void prefetch_node(const Node *node) {
-    enum { LINE_BYTES = 64 };
-#pragma GCC unroll 16
-    for (size_t offset = 0; offset < NODE_BYTES; offset += LINE_BYTES)
-        __builtin_prefetch((const char *)node + offset);
-}
-
 static void descend(Cursor *cursor, const Tree *tree, const Word *key, size_t length, bool past) {
     Node *node = tree->root;
     /* Rows that match a shorter prefix may lie on both sides of a separator that matches it. */
@@ -140,4 +132,50 @@ const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length) 
     }
     const Word *row = node_entry(node, position);
     return words_equal(row, prefix, length) ? row : NULL;
+}
+
+void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count) {
+    enum { ABREAST = 8, FEWEST_ROWS_APART = 16 };
+    if (nth % ABREAST != 0 || count - nth < 2 || tree->count <= CACHED_ROWS * 4 ||
+        count * FEWEST_ROWS_APART > tree->count)
+        return;
+    size_t abreast = count - nth < ABREAST ? count - nth : ABREAST;
+    const Node *nodes[ABREAST];
+    for (size_t i = 0; i < abreast; i++) nodes[i] = tree->root;
+    for (size_t level = tree->root->level; level > 0; level--) {
+        for (size_t i = 0; i < abreast; i++) {
+            size_t position =
+                search(nodes[i], 1, tree->layout, keys + (nth + i) * stride, tree->layout.key_width, true);
+            nodes[i] = node_child(nodes[i], position - 1);
+            if (level <= 2 && (i == 0 || nodes[i] != nodes[i - 1])) prefetch_node(nodes[i]);
+        }
+    }
+}
+
+const Word *cursor_skip_to(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length) {
+    enum { NEAR_ROWS = 3 };
+    const Node *node = cursor->nodes[0];
+    const Word *last = node_entry(node, node->count - 1U);
+    size_t column = length - 1;
+    if (last[column] < prefix[column] && words_equal(last, prefix, column))
+        return cursor_seek(cursor, tree, prefix, length);
+    size_t first = cursor->positions[0];
+    const Word *row = node_entry(node, first);
+    for (size_t tries = 0; row[column] < prefix[column] && words_equal(row, prefix, column);
+         row += node->stride, first++) {
+        if (++tries <= NEAR_ROWS) continue;
+        first = search(node, first, tree->layout, prefix, length, false);
+        break;
+    }
+    cursor->positions[0] = (uint16_t)first;
+    return node_entry(node, first);
+}
+
+const Word *leaf_find_run(const Node *leaf, Layout layout, const Word *prefix, size_t length, size_t *count) {
+    if (key_compare(layout, leaf->words, prefix, length) >= 0 ||
+        key_compare(layout, node_entry(leaf, leaf->count - 1U), prefix, length) <= 0)
+        return NULL;
+    const Word *first = node_entry(leaf, search(leaf, 1, layout, prefix, length, false));
+    for (*count = 0; words_equal(first + *count * leaf->stride, prefix, length);) ++*count;
+    return first;
 }

@@ -19,6 +19,9 @@ const Word *cursor_seek_past(Cursor *cursor, const Tree *tree, const Word *prefi
 static inline const Word *cursor_first(Cursor *cursor, const Tree *tree) {
     return cursor_seek(cursor, tree, NULL, 0);
 }
+/* As cursor_seek, from a row that has all of the prefix but its last word. It goes only forward, and is cheap
+ * if it need not go far. For trees in word order. */
+const Word *cursor_skip_to(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
 /* The row that lies about `fraction` / 2^32 of the way through the tree. */
 const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction);
 const Word *cursor_next_leaf(Cursor *cursor);
@@ -28,6 +31,10 @@ static inline const Word *cursor_next(Cursor *cursor) {
     return ++cursor->positions[0] < leaf->count ? node_entry(leaf, cursor->positions[0])
                                                 : cursor_next_leaf(cursor);
 }
+
+/* Where the rows that begin with `prefix` are, perhaps none, if they can be in no other leaf; or else NULL.
+ */
+const Word *leaf_find_run(const Node *leaf, Layout layout, const Word *prefix, size_t length, size_t *count);
 
 /* The first and the last row that begin with `prefix`, or NULL. */
 const Word *tree_first_with(const Tree *tree, const Word *prefix, size_t length);

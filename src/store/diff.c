@@ -31,6 +31,7 @@ static void walk_skip(Walk *walk) {
 
 static void walk_enter(Walk *walk) {
     const Node *child = walk_subtree(walk);
+    prefetch_node(child);
     walk->nodes[--walk->level] = child;
     walk->positions[walk->level] = 0;
 }
@@ -43,6 +44,25 @@ static Status drain(Walk *walk, bool is_before, TreeDiffFn *visit, void *context
     return ENTAIL_OK;
 }
 
+/* Two versions of a leaf are mostly alike. It stops at the last row of either. */
+static void skip_equal_rows(Walk *old, Walk *new) {
+    const Node *a = old->nodes[0];
+    const Node *b = new->nodes[0];
+    size_t a_left = a->count - 1U - old->positions[0];
+    size_t b_left = b->count - 1U - new->positions[0];
+    size_t most = a_left < b_left ? a_left : b_left;
+    const Word *left = walk_row(old);
+    const Word *right = walk_row(new);
+    size_t equal = 0;
+    if (a->stride == b->stride && a->stride > 0) {
+        size_t word = 0;
+        while (word < most * a->stride && left[word] == right[word]) word++;
+        equal = word / a->stride;
+    }
+    old->positions[0] = (uint16_t)(old->positions[0] + equal);
+    new->positions[0] = (uint16_t)(new->positions[0] + equal);
+}
+
 Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffFn *visit, void *context) {
     if (before->root == after->root) return ENTAIL_OK;
     Layout layout = after->root != NULL ? after->layout : before->layout;
@@ -52,6 +72,7 @@ Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffF
     walk_start(&new, after->root);
     while (!walk_ended(&old) && !walk_ended(&new)) {
         if (old.level == 0 && new.level == 0) {
+            skip_equal_rows(&old, &new);
             const Word *a = walk_row(&old);
             const Word *b = walk_row(&new);
             int order = key_compare(layout, a, b, layout.key_width);

@@ -33,6 +33,14 @@ static inline Node *node_child(const Node *node, size_t position) {
 
 static inline void node_free(Memory *memory, Node *node) { memory_free(memory, node, node_size(node)); }
 
+/* A search would otherwise wait for memory once for each of its steps. */
+static inline void prefetch_node(const Node *node) {
+    enum { LINE_BYTES = 64 };
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < NODE_BYTES; offset += LINE_BYTES)
+        __builtin_prefetch((const char *)node + offset);
+}
+
 /* Orders the first `length` words of two keys. */
 static inline int key_compare(Layout layout, const Word *a, const Word *b, size_t length) {
     for (size_t i = 0; i < length; i++) {
@@ -40,8 +48,8 @@ static inline int key_compare(Layout layout, const Word *a, const Word *b, size_
         size_t first_by_value = (size_t)layout.key_width - layout.by_value;
         if (i < first_by_value) return a[i] < b[i] ? -1 : 1;
         size_t nth = i - first_by_value;
-bool descends = nth < DIRECTED_COLUMNS_MAX && (layout.descending >> nth & 1) != 0;
-return descends ? value_compare(b[i], a[i]) : value_compare(a[i], b[i]);
+        bool descends = nth < DIRECTED_COLUMNS_MAX && (layout.descending >> nth & 1) != 0;
+        return descends ? value_compare(b[i], a[i]) : value_compare(a[i], b[i]);
     }
     return 0;
 }

@@ -193,27 +193,58 @@ Status tree_open(Edit *edit, Tree *tree, const Word *key, Word **payload) {
     return ENTAIL_OK;
 }
 
-Status tree_merge(Edit *edit, Tree *tree, Word *rows, size_t stride, size_t *count) {
+/* Fills the last leaf from rows that all lie beyond the tree, and gives how many it took. */
+static size_t append_rows(Tree *tree, Cursor *cursor, const Word *rows, size_t stride, size_t count) {
+    Node *leaf = cursor->nodes[0];
+    size_t room = (size_t)leaf->capacity - leaf->count;
+    size_t taken = count < room ? count : room;
+    if (stride == leaf->stride)
+        memcpy(node_entry(leaf, leaf->count), rows, taken * stride * sizeof(Word));
+    else
+        for (size_t i = 0; i < taken; i++)
+            words_copy(node_entry(leaf, leaf->count + i), rows + i * stride, leaf->stride);
+    cursor->positions[0] = leaf->count = (uint16_t)(leaf->count + taken);
+    tree->count += taken;
+    return taken;
+}
+
+static Status merge_rows(Edit *edit, Tree *tree, Word *rows, size_t stride, size_t *count, bool adds_counts) {
     Cursor cursor;
     cursor.nodes[0] = NULL;
     size_t kept = 0;
-    bool appending = false;
-    for (size_t i = 0; i < *count; i++) {
+    bool beyond = false;
+    for (size_t i = 0; i < *count;) {
         Word *row = rows + i * stride;
-        Node *leaf = cursor.nodes[0];
-        bool inserted = true;
-        if (appending && leaf->count < leaf->capacity) {
-            words_copy(node_entry(leaf, leaf->count++), row, leaf->stride);
-            tree->count++;
-        } else {
-            TRY(insert_row(edit, tree, &cursor, row, true, &inserted));
-            cursor.positions[0] = (uint16_t)(cursor.positions[0] + inserted);
-            appending = inserted && cursor.nodes[0] != NULL && at_right_edge(&cursor);
+        bool inserted = false;
+        if (!beyond) tree_look_ahead(tree, rows, stride, i, *count);
+        TRY(insert_row(edit, tree, &cursor, row, true, &inserted));
+        i++;
+        if (!inserted) {
+            if (!adds_counts) continue;
+            TRY(own_path(edit, tree, &cursor));
+            node_entry(cursor.nodes[0], cursor.positions[0])[stride - 1] += row[stride - 1];
+            continue;
         }
-        if (inserted && kept++ != i) words_copy(rows + (kept - 1) * stride, row, stride);
+        size_t added = 1;
+        cursor.positions[0]++;
+        if (cursor.nodes[0] != NULL && at_right_edge(&cursor)) {
+            beyond = true;
+            added += append_rows(tree, &cursor, row + stride, stride, *count - i);
+            i += added - 1;
+        }
+        if (row != rows + kept * stride) memmove(rows + kept * stride, row, added * stride * sizeof(Word));
+        kept += added;
     }
     *count = kept;
     return ENTAIL_OK;
+}
+
+Status tree_merge(Edit *edit, Tree *tree, Word *rows, size_t stride, size_t *count) {
+    return merge_rows(edit, tree, rows, stride, count, false);
+}
+
+Status tree_merge_counts(Edit *edit, Tree *tree, Word *rows, size_t count) {
+    return merge_rows(edit, tree, rows, tree->layout.width, &count, true);
 }
 
 /* Folds a neighbour into the cursor's node at `level` if both are sparse. The node is this edit's and has

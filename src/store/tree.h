@@ -22,7 +22,13 @@ static inline bool words_equal(const Word *a, const Word *b, size_t length) {
 }
 
 static inline void words_copy(Word *to, const Word *from, size_t length) {
-    for (size_t i = 0; i < length; i++) to[i] = from[i];
+    switch (length) { /* Rows are mostly short, and a loop would be turned into one for long ones. */
+    case 4: to[0] = from[0], to[1] = from[1], to[2] = from[2], to[3] = from[3]; return;
+    case 3: to[0] = from[0], to[1] = from[1], to[2] = from[2]; return;
+    case 2: to[0] = from[0], to[1] = from[1]; return;
+    default:
+        for (size_t i = 0; i < length; i++) to[i] = from[i];
+    }
 }
 
 /* A row is `width` words, of which the first `key_width` order and identify it. Keys compare as words, but
@@ -66,6 +72,11 @@ MUST_USE Status tree_open(Edit *edit, Tree *tree, const Word *key, Word **payloa
 /* Inserts rows that lie `stride` words apart, sorted and distinct. Those that were new move to the front, and
  * `*count` becomes their number. After a failure, some are in. */
 MUST_USE Status tree_merge(Edit *edit, Tree *tree, Word *rows, size_t stride, size_t *count);
+/* The same for rows whose one word of payload is a count. A row that is there has its count raised. */
+MUST_USE Status tree_merge_counts(Edit *edit, Tree *tree, Word *rows, size_t count);
+/* For a loop that looks up `count` keys, `stride` words apart, and is at the nth. Now and then it fetches the
+ * leaves of the next few side by side, which costs about what waiting for one does. */
+void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count);
 void tree_clear(Edit *edit, Tree *tree);
 
 /* To undo all edits stamped after `since`: discard each tree that they changed, go back to the copies from

@@ -1,0 +1,74 @@
+/* Two ways to probe a tree without descending it. For this folder only.
+ *
+ * Probes that come in order mostly stay in the leaf of the one before. For those that do not, and a tree that
+ * holds still, a shortcut is made in the midst of the join, once there have been enough to pay for it: a hash
+ * index that points into the leaves. It lasts until the stratum is done. */
+#pragma once
+
+#include "eval/circuit.h"
+#include "eval/scan.h"
+#include "store/finder.h"
+
+/* The rows that have one key. */
+typedef struct {
+    const Word *first;
+    size_t count;
+} KeyRun;
+
+/* A slot holds a byte of the hash, a byte for the number of rows, and the first one's address. The number is
+ * 0 if they go on in another leaf. */
+enum { SLOT_TAG_SHIFT = 56, SLOT_COUNT_SHIFT = 48 };
+
+struct Shortcut {
+    const Node *root;
+    size_t length;
+    uint64_t seed;
+    unsigned bits;
+    Memory *memory;
+    Shortcut *next;
+    uint64_t slots[];
+};
+
+/* What one step remembers of its probes. It starts zeroed, but for its clock. */
+typedef struct {
+    const uint64_t *clock; /* Moves on whenever the tree may have changed. NULL: the step takes no hints. */
+    uint64_t time, descents;
+    const Node *root, *leaf;
+    const Shortcut *shortcut;
+} Hint;
+
+/* After scan_first. */
+MUST_USE Status hint_note_descent(Hint *hint, Circuit *circuit, const Scan *scan, Work *work);
+/* For the keys that are at these positions in each of the rows, of which there are at most as many as a leaf
+ * has. */
+enum { PREFETCHED_ROWS_MAX = NODE_BYTES / sizeof(Word) };
+void hint_prefetch(const Hint *hint, const Word *rows, size_t stride, size_t count,
+                   const uint16_t *positions);
+/* Frees them all, and outdates every hint. */
+void shortcuts_end(Circuit *circuit);
+
+static inline const Word *slot_first(uint64_t slot) {
+    return (const Word *)(uintptr_t)(slot & VALUE_ADDRESS_MASK);
+}
+static inline uint64_t slot_tag(uint64_t hash) { return hash >> 24 << SLOT_TAG_SHIFT; }
+
+static inline bool shortcut_find(const Shortcut *shortcut, const Word *key, KeyRun *rows) {
+    uint64_t hash = words_hash(key, shortcut->length, shortcut->seed);
+    size_t mask = ((size_t)1 << shortcut->bits) - 1;
+    for (size_t at = hash >> (64 - shortcut->bits);; at = (at + 1) & mask) {
+        uint64_t slot = shortcut->slots[at];
+        if (slot != 0 && ((slot ^ slot_tag(hash)) >> SLOT_TAG_SHIFT != 0 ||
+                          !words_equal(slot_first(slot), key, shortcut->length)))
+            continue;
+        *rows = (KeyRun){slot_first(slot), (uint8_t)(slot >> SLOT_COUNT_SHIFT)};
+        return slot == 0 || rows->count > 0;
+    }
+}
+
+/* For an exact scan that is aimed. False if the tree has to be asked. */
+static inline bool hint_find(const Hint *hint, const Scan *scan, KeyRun *rows) {
+    if (hint->root != scan->tree->root || hint->time != *hint->clock) return false;
+    if (hint->shortcut != NULL) return shortcut_find(hint->shortcut, scan->key, rows);
+    rows->first = leaf_find_run(hint->leaf, scan->tree->layout, scan->key, scan->length, &rows->count);
+    return rows->first != NULL;
+}

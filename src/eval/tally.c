@@ -1,0 +1,95 @@
+#include "eval/tally.h"
+
+#include "builtin/exact_sum.h"
+#include "eval/expr.h"
+
+bool tally_suits(const Table *table) {
+    for (const Output *output = table->spec->outputs; output < table->spec->outputs + table->arity;
+         output++) {
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT || output_sums(output)) continue;
+        if (output->aggregate == AGGREGATE_COUNT_DISTINCT || table->circuit->kind != CIRCUIT_ONCE)
+            return false;
+    }
+    return true;
+}
+
+void tally_init(Tally *tally, const Table *table, Memory *memory) {
+    tally->spec = table->spec;
+    tally->groups = pile_make(memory, tally_place(table->spec, table->arity));
+    tally->finder = finder_make(&tally->groups, table->spec->group_width, table->circuit->store->key_seed);
+}
+
+void tally_free(Tally *tally) {
+    finder_free(&tally->finder);
+    pile_free(&tally->groups);
+}
+
+/* The outputs that have words of their own, in order. */
+typedef struct {
+    const Output *items[ARITY_MAX];
+    size_t count;
+} Columns;
+
+static Status find_group(Tally *tally, const Columns *columns, const Word *change, Word **group) {
+    size_t width = tally->spec->group_width;
+    uint64_t hash = finder_hash(&tally->finder, change);
+    uint64_t *slot = finder_slot(&tally->finder, change, hash);
+    if (*slot != 0) {
+        *group = pile_at(&tally->groups, slot_row(*slot));
+        return ENTAIL_OK;
+    }
+    TRY_ALLOC(*group = pile_add(&tally->groups));
+    finder_set(&tally->finder, slot, hash);
+    words_copy(*group, change, width);
+    memset(*group + width, 0, (tally->groups.width - width) * sizeof(Word));
+    for (size_t i = 0; i < columns->count; i++)
+        if (!output_sums(columns->items[i])) (*group)[width + 1 + i * TALLY_WORDS_PER_COLUMN] = VALUE_NULL;
+    return finder_reserve(&tally->finder, 1);
+}
+
+static void add_value(const Output *output, Value value, int64_t weight, Word *words) {
+    if (output_sums(output)) {
+        Wide sum;
+        memcpy(&sum, words, sizeof sum);
+        sum += (Wide)value_small_int(value) * weight;
+        memcpy(words, &sum, sizeof sum);
+    } else if (value_beats(output->aggregate, value, words[0])) {
+        words[0] = value;
+    }
+}
+
+static bool can_absorb(const Columns *columns, const Word *change) {
+    for (size_t i = 0; i < columns->count; i++)
+        if (!value_is_small_int(change[columns->items[i]->input]) && output_sums(columns->items[i]))
+            return false;
+    return true;
+}
+
+Status tally_absorb(Tally *tally, Rows *changes) {
+    const TableSpec *spec = tally->spec;
+    Columns columns;
+    columns.count = 0;
+    for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++)
+        if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
+            columns.items[columns.count++] = output;
+    TRY(finder_reserve(&tally->finder, 1));
+    size_t width = spec->group_width;
+    size_t left = 0;
+    Word *group = NULL;
+    for (size_t i = 0; i < changes->count; i++) {
+        const Word *change = rows_at(changes, i);
+        if (!can_absorb(&columns, change)) {
+            words_copy(rows_at(changes, left++), change, changes->width);
+            continue;
+        }
+        if (group == NULL || !words_equal(group, change, width))
+            TRY(find_group(tally, &columns, change, &group));
+        Word weight = change[changes->width - 1];
+        group[width] += weight;
+        for (size_t j = 0; j < columns.count; j++)
+            add_value(columns.items[j], change[columns.items[j]->input], (int64_t)weight,
+                      group + width + 1 + j * TALLY_WORDS_PER_COLUMN);
+    }
+    changes->count = left;
+    return ENTAIL_OK;
+}
