@@ -252,6 +252,7 @@ components:
                 truncated: {type: boolean}
           execution_time_ms: {type: integer, minimum: 0}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
+          metadata: {$ref: '#/components/schemas/Metadata'}
     snapshot_start:
       summary: Begins a snapshot of more than 1 MiB.
       payload:
@@ -275,6 +276,7 @@ components:
                 truncated: {type: boolean}
           execution_time_ms: {type: integer, minimum: 0}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
+          metadata: {$ref: '#/components/schemas/Metadata'}
     snapshot_chunk:
       summary: Up to 500 rows of one of its results.
       payload:

@@ -34,7 +34,7 @@ Status builtin_call(Function function, const Datum *arguments, size_t count, Buf
     return buffer_status(scratch);
 }
 
-uint64_t builtin_extra_work(Function function, const Datum *arguments) {
+uint64_t builtin_extra_steps(Function function, const Datum *arguments) {
     if (function != FUNCTION_REGEX_MATCH) return 0;
-    return regex_work(datum_content(arguments[1]), datum_content(arguments[0]).length);
+    return regex_work(datum_content(arguments[1]), datum_content(arguments[0]).length) / CALL_BYTES_PER_STEP;
 }

@@ -13,8 +13,11 @@
 MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
                              Datum *out);
 
-/* What the call may cost beyond one pass over its arguments and its result, as so many bytes more. */
-uint64_t builtin_extra_work(Function function, const Datum *arguments);
+/* A call is a step of work, and one more for each of these that it reads or writes. */
+enum { CALL_BYTES_PER_STEP = 64 };
+
+/* The steps that the call may take besides those. */
+uint64_t builtin_extra_steps(Function function, const Datum *arguments);
 
 /* An argument of the kind `num`: true is 1, and what is not a number is 0. */
 double builtin_number(Datum datum);

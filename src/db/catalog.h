@@ -56,6 +56,10 @@ typedef struct {
     Settings settings;          /* The graph's own. */
 } Catalog;
 
+static inline bool catalog_is_strict(const Catalog *catalog) {
+    return catalog->settings.count > 0 && settings_find(&catalog->settings, SETTING_STRICT, NULL) != NULL;
+}
+
 MUST_USE Catalog *catalog_new(Memory *memory);
 Catalog *catalog_hold(Catalog *catalog);
 /* Accepts NULL. */

@@ -1,6 +1,8 @@
 /* Runs a program: as one transaction if it writes, and otherwise statement by statement. Its last query comes
  * after all. */
+#include "db/floats.h"
 #include "db/indexes.h"
+#include "db/review.h"
 
 /* A longer program is not run on the caller's thread. */
 enum { STATEMENTS_IN_PLACE_MAX = 16 };
@@ -48,6 +50,7 @@ static Status add_session_fact(Run *run, const Scope *scope, Overlay *overlay, c
     for (uint32_t i = 0; schema != NULL && schema->arity == fact->facts.arity && i < schema->arity; i++)
         TRY(schema_check_value(schema, 0, i, fact->facts.values[i], err));
     TRY(run_say(run, "Session fact added for '%s'. (Use +%s(...) to persist)", fact->name, fact->name));
+    TRY_ALLOC(fact = floats_convert_fact(&run->arena, scope->catalog, schema, fact));
     return overlay_add_fact(overlay, fact, err);
 }
 
@@ -58,6 +61,8 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
     Snapshot *pin = store_pin(&run->graph->store); /* The check interns the rules' constants. */
     Status status = scope_check_rule(scope, &run->graph->store, &run->scratch, rule, err);
     snapshot_release(pin);
+    if (status == ENTAIL_OK && run->request.program->count == 1)
+        status = review_statement(run, scope, rule, err);
     if (status != ENTAIL_OK) overlay_remove_rule(overlay, overlay->rules.count - 1);
     return status;
 }
@@ -117,6 +122,19 @@ static void answer_or_finish(Run *run) {
         program_finish(run);
 }
 
+/* A query is not answered by a rule that is refused. */
+static void judge_session_rules(Run *run) {
+    if (run->local.rules.count == 0) return;
+    Error err = {{0}};
+    size_t at_fault = SIZE_MAX;
+    Snapshot *snapshot = store_pin(&run->graph->store);
+    Status status = review_session_rules(run, snapshot->catalog, &at_fault, &err);
+    snapshot_release(snapshot);
+    if (status == ENTAIL_OK) return;
+    run->query_index = SIZE_MAX;
+    program_note_failure(run, at_fault, status, run_message(run, status, &err));
+}
+
 static void run_statements(Run *run, bool may_wait);
 static void resume_where_it_may_wait(Task *task) { run_statements(CONTAINER_OF(task, Run, task), true); }
 
@@ -146,6 +164,7 @@ static void run_statements(Run *run, bool may_wait) {
         if (run->next_statement == run->query_index) run->query_index = SIZE_MAX;
         program_note_failure(run, run->next_statement, status, run_message(run, status, &err));
     }
+    judge_session_rules(run);
     answer_or_finish(run);
 }
 

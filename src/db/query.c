@@ -1,6 +1,7 @@
 /* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
  * starts again on a thread that may take its time. */
 #include "db/paging.h"
+#include "db/review.h"
 #include "db/search.h"
 #include "plan/columns.h"
 #include "store/cursor.h"
@@ -24,36 +25,13 @@ static Status select_page(Run *run, const Statement *query, Rows *rows, Work *wo
     return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
 }
 
-static bool is_first_use(const Statement *query, const Literal *literal) {
-    for (const Literal *earlier = query->body; earlier < literal; earlier++)
-        if (literal_reads_relation(earlier) && strcmp(earlier->atom.relation, literal->atom.relation) == 0)
-            return false;
-    return true;
-}
-
-static Status warn_of_unknown_relations(Run *run, const Scope *scope, const Statement *query) {
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
-        const char *name = literal->atom.relation;
-        uint32_t arity = 0;
-        if (!literal_reads_relation(literal) || scope_arity(scope, name, &arity)) continue;
-        if (catalog_find(scope->catalog, name) != NULL || !is_first_use(query, literal)) continue;
-        const char *nearest = scope_nearest(scope, name);
-        const char *warning =
-            nearest != NULL ? arena_printf(&run->arena, "Unknown relation '%s' is empty. Did you mean '%s'?",
-                                           name, nearest)
-                            : arena_printf(&run->arena, "Unknown relation '%s' is empty.", name);
-        TRY_ALLOC(warning && ARENA_PUSH(&run->arena, run->request.reply.warnings, warning));
-    }
-    return ENTAIL_OK;
-}
-
 Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer, Error *err) {
     if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
     const Atom *first = &query->body[0].atom;
     const Statement *schema = scope_schema(scope, first->relation);
     if (!run->request.restricted) {
         TRY(scope_check_body(scope, query, err));
-        TRY(warn_of_unknown_relations(run, scope, query));
+        TRY(review_statement(run, scope, query, err));
     } else if (schema != NULL && schema->arity != first->term_count) {
         schema = NULL;
     }
@@ -146,7 +124,6 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
         run->row_lists = count;
     }
     if (run->snapshot == NULL) run->snapshot = store_pin(&run->graph->store);
-    run->request.reply.warnings.count = 0;
     Work work;
     run_work(run, &work);
     work.now_ms = run->db->options.env->wall_ms(run->db->options.env);

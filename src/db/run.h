@@ -125,7 +125,7 @@ MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t ind
 void query_answer(Run *run);
 /* Finishes a read or a program, whose query or other `statement` has come to this. */
 void query_conclude(Run *run, size_t statement, Status status, Error *err);
-/* Checks the query, names the answer's columns, and adds warnings to the reply. */
+/* Checks the query, names the answer's columns, and reviews it (db/review.h). */
 MUST_USE Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer,
                                Error *err);
 

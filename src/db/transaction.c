@@ -1,4 +1,5 @@
 #include "db/transaction.h"
+#include "db/review.h"
 
 #include "db/indexes.h"
 #include "db/record.h"
@@ -102,7 +103,8 @@ Status transaction_apply(Transaction *transaction, size_t first, size_t end, Err
         TRY(apply_statement(transaction, &run->request.program->statements[transaction->statement], err));
         TRY(indexes_follow_changes(transaction, err));
     }
-    return check_negation_guard(transaction, err);
+    TRY(check_negation_guard(transaction, err));
+    return review_transaction(transaction, err);
 }
 
 Source transaction_source(Transaction *transaction) {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/threshold.h"
+#include "db/floats.h"
 #include "db/search.h"
 #include "db/write_keyed.h"
 #include "store/cursor.h"
@@ -145,6 +146,7 @@ Status write_facts(Transaction *transaction, const Statement *statement, Error *
     for (size_t i = 0; i < count; i++)
         TRY(intern(transaction->graph->store.interner, facts->values[i], &rows.words[i], NULL));
     bool insert = statement->kind == STATEMENT_INSERT;
+    floats_convert_rows(transaction, statement->name, facts->arity, &rows, 0, insert);
     Written written = {0};
     TRY(change_rows(transaction, &(Slice){statement->name, facts->arity, &rows, 0, true}, insert, &written,
                     err));
@@ -162,8 +164,10 @@ static Status apply_solutions(Transaction *transaction, const Statement *stateme
         for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
              target++) {
             Slice slice = {target->atom.relation, target->atom.term_count, rows, column, false};
-            if (target->inserts == insert) TRY(change_rows(transaction, &slice, insert, &written, err));
             column += slice.arity;
+            if (target->inserts != insert) continue;
+            floats_convert_rows(transaction, slice.name, slice.arity, rows, slice.first_column, insert);
+            TRY(change_rows(transaction, &slice, insert, &written, err));
         }
     }
     return report(transaction, statement, written);

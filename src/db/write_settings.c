@@ -66,8 +66,7 @@ static void describe_expiry(Buffer *out, const Relation *relation) {
 }
 
 static Status say_strict(Run *run, const Catalog *catalog) {
-    return run_say(run, "Strict mode is %s.",
-                   settings_find(&catalog->settings, SETTING_STRICT, NULL) != NULL ? "on" : "off");
+    return run_say(run, "Strict mode is %s.", catalog_is_strict(catalog) ? "on" : "off");
 }
 
 Status list_settings(Run *run, const Catalog *catalog, StatementKind kind) {

@@ -4,9 +4,6 @@
 
 #include "builtin/call.h"
 
-/* A call is a step, and one more for each of these that it reads or writes. */
-enum { BYTES_PER_STEP = 64 };
-
 static int64_t int_of(Value integer) {
     return value_is_small_int(integer) ? value_small_int(integer) : value_datum(integer).integer;
 }
@@ -99,10 +96,10 @@ static Status call_with(Work *work, const Expr *expr, const Value *variables, Da
         bytes += datum_content(arguments[i]).length;
     }
     /* Paid first, so that a dear call never starts on a thread that cannot afford it. */
-    TRY(work_spend(work, builtin_extra_work(expr->function, arguments) / BYTES_PER_STEP));
+    TRY(work_spend(work, builtin_extra_steps(expr->function, arguments)));
     TRY(builtin_call(expr->function, arguments, expr->operand_count, &work->text, &result));
     TRY(work_intern(work, result, out));
-    return work_spend(work, 1 + (bytes + datum_content(result).length) / BYTES_PER_STEP);
+    return work_spend(work, 1 + (bytes + datum_content(result).length) / CALL_BYTES_PER_STEP);
 }
 
 static Status call(Work *work, const Expr *expr, const Value *variables, Value *out) {

@@ -239,6 +239,7 @@ static bool write_snapshot_frame(Buffer *out, const ReplyParts *parts, bool with
     buffer_byte(out, ']');
     write_duration(out, parts);
     write_subscribed(out, parts);
+    if (!parts->restricted) write_metadata(out, reply);
     return true;
 }
 

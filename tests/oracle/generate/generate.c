@@ -202,11 +202,24 @@ static const char *transaction(const Writer *writer) {
     return joined(generator, &lines, "\n");
 }
 
+/* It ends with the mode off, since the model knows what a strict graph stores and not what it refuses. */
+static const char *strict_writes(const Writer *writer) {
+    Generator *generator = writer->generator;
+    const char *first = facts(generator, &generator->subjects[WEIGHTS], chance(generator, 50), 3);
+    const char *second = fill_constants(
+        generator,
+        one_of(
+            generator,
+            "-w(A, B, K), +w(A, B, K) <- w(A, B, K), A = @n|-w(A, B, @c), +w(B, A, @c) <- w(A, B, _), n(A)"));
+    return FORMAT(generator, "+w(a: any, b: any, c: float)\n.strict on\n%s\n%s\n.strict off", first, second);
+}
+
 static const char *commit(const Writer *writer) {
     Generator *generator = writer->generator;
     const char *governed = settings_write(generator);
     if (governed != NULL) return governed;
     unsigned dice = roll(generator, 200);
+    if (dice < 4) return strict_writes(writer);
     if (dice < 126) return plain_write(writer);
     if (dice < 146) return conditional_write(writer);
     if (dice < 182) return transaction(writer);

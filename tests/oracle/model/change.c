@@ -70,16 +70,59 @@ static const RowSet *written_rows(Region *region, const Facts *facts) {
     return rows;
 }
 
+static bool makes_floats(const World *world, unsigned relation, uint32_t arity, uint32_t column) {
+    const Statement *schema = world->relations[relation].schema;
+    return world->strict && schema != NULL && schema->arity == arity &&
+           schema->columns[column].type == COLUMN_FLOAT;
+}
+
+/* The rows that a write means. One to delete that is stored as it is written means itself. */
+static const RowSet *with_floats(Region *region, const World *world, unsigned relation, const RowSet *rows,
+                                 bool inserts) {
+    const RowSet *stored = world->relations[relation].facts;
+    RowSet *meant = rowset_new(region, rows->arity);
+    if (!inserts && stored != NULL && stored->arity == rows->arity) {
+        const RowSet *missing = rowset_without(region, rows, stored);
+        rowset_add_all(meant, rowset_without(region, rows, missing));
+        rows = missing;
+    }
+    Cell *row = NEW(region, Cell, rows->arity);
+    for (size_t i = 0; i < rows->count; i++) {
+        for (uint32_t j = 0; j < rows->arity; j++) {
+            row[j] = rowset_row(rows, i)[j];
+            if (row[j].type == TYPE_INT && makes_floats(world, relation, rows->arity, j))
+                row[j] = cell_float(cell_as_num(row[j]));
+        }
+        rowset_add(meant, row);
+    }
+    return meant;
+}
+
+/* The same for a list to insert, whose order and repeats matter to a key. */
+static Facts list_with_floats(Region *region, const World *world, unsigned relation, Facts facts) {
+    Datum *values = NEW(region, Datum, facts.row_count * facts.arity);
+    for (size_t i = 0; i < facts.row_count * facts.arity; i++) {
+        values[i] = facts.values[i];
+        if (values[i].type == TYPE_INT &&
+            makes_floats(world, relation, facts.arity, (uint32_t)(i % facts.arity)))
+            values[i] = datum_float((double)values[i].integer);
+    }
+    facts.values = values;
+    return facts;
+}
+
 static Status write_facts(Context *context, World *world, const Statement *statement, Effect *effect) {
     bool deletes = statement->kind == STATEMENT_DELETE;
     if (deletes && statement->facts.uneven_row != 0)
         context_give_up(context, "a delete of rows of mixed arity");
     if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
-    const RowSet *rows = written_rows(context->region, &statement->facts);
+    const RowSet *rows = with_floats(context->region, world, relation,
+                                     written_rows(context->region, &statement->facts), !deletes);
+    Facts listed = list_with_floats(context->region, world, relation, statement->facts);
     if (!deletes)
-        return insert_rows(context, world, relation, rows, &statement->facts,
-                           statement->kind == STATEMENT_SESSION_FACT, effect);
+        return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
+                           effect);
     delete_rows(context, world, relation, rows, effect);
     return ENTAIL_OK;
 }
@@ -131,16 +174,17 @@ static Status update(Context *context, World *world, const Statement *statement,
     }
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
-    for (uint32_t i = 0; i < statement->target_count; i++) {
-        const Target *target = &statement->targets[i];
-        if (!target->inserts)
-            delete_rows(context, world, context_relation(context, target->atom.relation), rows[i], effect);
-    }
-    for (uint32_t i = 0; i < statement->target_count; i++) {
-        const Target *target = &statement->targets[i];
-        if (target->inserts)
-            TRY(insert_rows(context, world, context_relation(context, target->atom.relation), rows[i], NULL,
-                            false, effect));
+    for (int inserting = 0; inserting < 2; inserting++) {
+        for (uint32_t i = 0; i < statement->target_count; i++) {
+            const Target *target = &statement->targets[i];
+            if (target->inserts != inserting) continue;
+            unsigned relation = context_relation(context, target->atom.relation);
+            const RowSet *meant = with_floats(context->region, world, relation, rows[i], inserting);
+            if (inserting)
+                TRY(insert_rows(context, world, relation, meant, NULL, false, effect));
+            else
+                delete_rows(context, world, relation, meant, effect);
+        }
     }
     return ENTAIL_OK;
 }
@@ -259,6 +303,7 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     case STATEMENT_SCHEMA: return declare_schema(context, world, statement);
     case STATEMENT_RULE:
     case STATEMENT_SESSION_RULE: return add_clause(context, world, statement);
+    case COMMAND_STRICT: world->strict = !statement->off; return ENTAIL_OK;
     case COMMAND_KEY:
     case COMMAND_EXPIRE: return settings_declare(context, world, statement);
     case COMMAND_RULE_DROP_PREFIX:

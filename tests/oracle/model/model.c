@@ -23,6 +23,7 @@ static Role role_of(const Statement *statement) {
     case STATEMENT_RULE:
     case STATEMENT_SCHEMA:
     case STATEMENT_DROP:
+    case COMMAND_STRICT:
     case COMMAND_KEY:
     case COMMAND_EXPIRE:
     case COMMAND_RULE_DROP:
@@ -144,6 +145,8 @@ static void run_in_order(Model *model, const Program *program, Outcome *outcome)
         Status status = run_statement(model, &program->statements[i], i, &running, outcome);
         if (status != ENTAIL_OK) fail(model, outcome, i, status);
     }
+    if (model->world.strict && outcome->failures.count == 0)
+        context_give_up(&model->context, "what a strict graph refuses");
     if (outcome->writes) {
         if (outcome->failures.count == 0 && running.dropped != 0 &&
             change_is_guarded(&model->world, running.dropped))

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     Relation relations[RELATIONS_MAX];
     int64_t now_ms;
+    bool strict;
     RelationSet depends[RELATIONS_MAX]; /* Directly or not; on itself only if it is recursive. */
 
     /* What has been worked out since the last change beneath it. */

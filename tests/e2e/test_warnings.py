@@ -1,0 +1,170 @@
+"""What is allowed but can hardly be meant: a warning, and in a strict graph an error."""
+
+import pytest
+
+from kit.client import named_queries
+
+SETUP = """
++allow(user: string, resource: int)
++denied(user: string, resource: int)
++price(resource: int, amount: float)
++ticket(id: int, closed: timestamp?)
++allow("ann", 1)
++loose(1)
+"""
+
+MISTAKES = [
+    (
+        "+can(U, R) <- allow(U, R), !denyed(U, R)",
+        "Unknown relation 'denyed' is empty. Did you mean 'denied'?",
+    ),
+    ("can(U) <- allow(U, _), !denyed(U, _)", "Did you mean 'denied'? (line 1, column 25)"),
+    ("can(U) <- alow(U, _)\n?can(U)", "Did you mean 'allow'?"),
+    ("can(U) <- alow(U, _)\n+loose(2)", "Did you mean 'allow'?"),
+    ("-allow(U, R) <- !kep(R)", "Unknown relation 'kep' is empty"),
+    ("insert loose(R) <- prise(R, _)", "Did you mean 'price'?"),
+    ("-lose(X), +loose(X) <- loose(X)", "Did you mean 'loose'?"),
+    ('-alow("ann", 1)', "Did you mean 'allow'?"),
+    ('-allow("ann")', "it has 2 columns, not 1"),
+    (
+        '-allow[("bob", 1), ("ann", "1")]',
+        "Column 'resource' of 'allow' has the type int, and never matches a string",
+    ),
+    ("+h(X) <- later(X)\n+later(1, 2)", "No row of 'later' can match: it has 2 columns, not 1"),
+    ("?alow(U, R)", "Did you mean 'allow'?"),
+    (".subscribe s ?allow(U, R), !denyed(U, R)", "Did you mean 'denied'?"),
+    ("+h(X) <- alow(X, _)\n.whatif ?h(X)", "Did you mean 'allow'?"),
+    ('?allow(U, _), contains(U, "a")', "write contains(...) = true"),
+    ("?allow(U, _), upper(U, Loud)", "write X = upper(...)"),
+    (
+        '?allow(U, _), regex_match(U, "(a") = true',
+        "This pattern is invalid, so regex_match gives null: missing )",
+    ),
+    ("+h(U) <- allow(U, R), !denied(R, U)", "never matches R, which is an int"),
+    ("+h(U) <- allow(U, R), price(_, R)", "Between variables 1 is not 1.0"),
+    ("?allow(_, R), price(_, A), R != A", "The test R != A always holds: it compares an int with a float"),
+    ("?allow(_, R), H = G, G = R / 2, !ticket(H, _)", "never matches H, which is a float"),
+    ("?allow(1, R)", "has the type string, and never matches an int"),
+    ("?allow(null, R)", "never matches null"),
+    ('?ticket(_, C), C < "2024-01-01"', "never holds: it compares an int with a string"),
+    ('?loose(X), starts_with(X, "a") = "true"', "it compares a bool with a string"),
+    ("?loose(X), X / 0 = null", "is_null tests for it"),
+    ("+loose(R) <- allow(_, R)", "'loose' holds stored facts"),
+]
+
+SOUND = [
+    "+h(X) <- later(X)\n+later(1)",
+    "+even(X) <- odd(X)\n+odd(X) <- even(X)",
+    "+h(X) <- nothing(X)\n-h",
+    "h(X) <- g(X)\ng(1)\n?h(X)",
+    "+contains(1, 2)\n?contains(A, B)",
+    "-loose(1)\n+loose(R) <- allow(_, R)",
+    "?price(R, 5), allow(_, R * 1.0), R = 1.0",
+    "?price(R, A), A > R, A = R * 2, F = to_float(R), price(_, F)",
+    "?ticket(I, null), ticket(J, C), C = I, J != null, coalesce(C, 0) < 5",
+    "?loose(X), allow(X, _), loose(Y), allow(_, Y)",
+    '-allow("bob", 7)\n-price(1, 5)\n-ticket(1, null)\n-nothing[]',
+    '+allow(user: string, resource: string)\n-allow("ann", 1)',
+]
+
+
+def warnings(reply):
+    return reply.get("metadata", {}).get("warnings", [])
+
+
+@pytest.mark.parametrize(("program", "finding"), MISTAKES)
+def test_a_mistake_is_a_warning(client, program, finding):
+    client.execute(SETUP)
+    assert finding in warnings(client.execute(program))[0]
+
+
+def test_in_a_strict_graph_a_mistake_is_an_error_and_changes_nothing(client):
+    client.execute(f"{SETUP}.strict on")
+    listings = (".rel", ".rule", ".session", "?allow(U, R)", "?loose(X)")
+    before = [client.rows(listing) for listing in listings]
+    for program, finding in MISTAKES:
+        failure = client.fails(program)
+        assert failure["code"] == "validation", program
+        assert failure["message"].startswith("Refused in a strict graph: "), program
+        assert finding in failure["message"], program
+        assert [client.rows(listing) for listing in listings] == before, program
+
+
+@pytest.mark.parametrize("program", SOUND)
+def test_what_is_sound_passes_in_a_strict_graph(client, program):
+    client.execute(f"{SETUP}.strict on")
+    assert warnings(client.execute(program)) == []
+
+
+def test_a_program_is_judged_by_the_mode_that_it_ends_in(client):
+    failure = client.fails("+a(1)\n+h(X) <- nothing(X)\n.strict on")
+    assert failure["index"] == 1
+    assert client.messages(".strict") == ["Strict mode is off."]
+    client.execute(".strict on")
+    assert len(warnings(client.execute("+h(X) <- nothing(X)\n.strict off"))) == 1
+
+
+def test_a_refused_session_rule_leaves_the_query_unanswered(client):
+    client.execute(".strict on\n+doc(1)")
+    reply = client.request("execute", program="a(X) <- doc(X)\nopen(X) <- a(X), !secrt(X)\n?open(X)")
+    assert (reply["columns"], [error["index"] for error in reply["errors"]]) == (["message"], [1])
+
+
+def test_a_change_under_stored_rules_warns_of_them(client):
+    client.execute('+gone(1)\n+h(X) <- gone(X)\n+g(X) <- typed(X), X = "a"\n+f(X) <- absent(X)')
+    assert warnings(client.execute("+typed(x: int)")) == [
+        "The test X = \"a\" never holds: it compares an int with a string (in the stored rule 'g')"
+    ]
+    assert len(warnings(client.execute(".strict on"))) == 2
+    assert warnings(client.execute(".rel drop gone")) == [
+        "Unknown relation 'gone' is empty (in the stored rule 'h')"
+    ]
+    assert warnings(client.execute("+other(x: int)\n.strict on")) == []
+
+
+def test_warnings_of_writes_and_of_a_long_query_come_together_once_each(client):
+    client.execute(f"+n{list(range(300))}")
+    reply = client.execute("+h(X) <- n(X), !aaa(X), !aaa(X + 1)\n?n(X), n(Y), X + Y < 0, !bbb(X), !aaa(X)")
+    assert warnings(reply) == [
+        "Unknown relation 'aaa' is empty (line 1, column 17)",
+        "Unknown relation 'bbb' is empty.",
+    ]
+    assert len(warnings(client.execute("\n".join(f"+g(X) <- unknown{i}(X)" for i in range(50))))) == 20
+
+
+@pytest.mark.parametrize(("kind", "fields"), [("read", {}), ("subscribe", {"subscription": "s"})])
+def test_a_snapshot_carries_warnings(client, kind, fields):
+    queries = named_queries({"fine": "?doc(X)", "wrong": "?docs(X)"})
+    client.execute("+doc(1)")
+    reply = client.request(kind, queries=queries, **fields)
+    assert warnings(reply) == ["Unknown relation 'docs' is empty. Did you mean 'doc'?"]
+    client.execute(".strict on")
+    reply = client.request(kind, queries=queries, **dict.fromkeys(fields, "t"))
+    assert reply["code"] == "validation"
+    assert "'wrong'" in reply["message"]
+
+
+def test_a_strict_graph_keeps_floats_in_float_columns(server):
+    client = server.connect()
+    client.execute("+p(id: int, amount: float?)\n+p[(1, 1), (2, 2)]\n.strict on")
+    server.restart()
+    client = server.connect()
+
+    def amounts(program):
+        return [repr(amount) for _, amount in client.rows(f"{program}\n?p(I:asc, A)")]
+
+    assert amounts("+p[(3, 3), (3, 3.0), (4, null)]") == ["1", "2", "3.0", "None"]
+    assert amounts("-p[(1, 1), (3, 3), (4, null)]") == ["2"]
+    assert amounts("-p(I, A), +p(I, A) <- p(I, A)") == ["2.0"]
+    assert amounts("p(5, 5)") == ["2.0", "5.0"]
+    assert amounts("-p(2, 2), +p(2, 7) <- p(2, _)") == ["7.0"]
+    assert amounts(".key p(amount)\n+p(8, 7)") == ["7.0"]
+    assert amounts(".strict off\n+p(9, 9)") == ["7.0", "9"]
+
+
+def test_a_restricted_key_learns_nothing_from_strictness(client, connect, graph):
+    client.execute(f"{SETUP}.strict on")
+    [(_, key, _)] = client.rows(f".apikey create {graph} on {graph} reads alow(_, _), allow(_, _)")
+    for query in ("?alow(U, R)", "?allow(1, R)"):
+        reply = connect(api_key=key).execute(query)
+        assert (reply["rows"], warnings(reply)) == ([], [])
