@@ -1,0 +1,35 @@
+"""Feeds installed packages and advisories, one on each line, to the rules in pack.iql."""
+
+from pathlib import Path
+
+from examples.connection import argument_parser, open_graph
+
+HERE = Path(__file__).parent
+
+EVENTS = {
+    "install": "+installed($project, $package, $version)\n+requires($project, $parent, $package)",
+    "remove": "-requires($project, $parent, $package)",
+    "advisory": """
+        insert advisory($id, Modified, $package, $introduced, $fixed, $severity) <-
+            Modified = parse_time($modified)""",
+    "waive": "insert waiver($project, $id, Until) <- Until = time_now() + round($days * 86400000)",
+}
+
+WORST = "?alert(Project, Id, Severity:desc, What, Fix), limit(10)"
+
+
+def main() -> None:
+    parser = argument_parser(__doc__, "advisories")
+    parser.add_argument("events", nargs="?", type=Path, default=HERE / "events.jsonl")
+    options = parser.parse_args()
+    with (
+        options.events.open(encoding="utf-8-sig") as events,
+        open_graph(options, HERE / "pack.iql") as entail,
+    ):
+        entail.run(f".subscribe worst {WORST}")
+        entail.feed(events, EVENTS)
+        entail.show(WORST)
+
+
+if __name__ == "__main__":
+    main()

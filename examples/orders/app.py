@@ -1,0 +1,32 @@
+"""Feeds webhook bodies, one on each line, to the rules in pack.iql."""
+
+from pathlib import Path
+
+from examples.connection import argument_parser, open_graph
+
+HERE = Path(__file__).parent
+
+WEBHOOKS = {
+    "order": """
+        insert order($id, $version, $status, $email, Total, PayBy, $coupon) <-
+            Total = parse_float($total), PayBy = parse_time($pay_by)""",
+    "payment": "+payment($id, $version, $order, $status, $amount)",
+    "shipment": "insert shipped($order, At) <- At = parse_time($at)",
+}
+
+
+def main() -> None:
+    parser = argument_parser(__doc__, "orders")
+    parser.add_argument("events", nargs="?", type=Path, default=HERE / "events.jsonl")
+    options = parser.parse_args()
+    with (
+        options.events.open(encoding="utf-8-sig") as events,
+        open_graph(options, HERE / "pack.iql") as entail,
+    ):
+        entail.run(".subscribe todo ?todo(Order, Action, Why)")
+        entail.feed(events, WEBHOOKS)
+        entail.show("?todo(Order:asc, Action, Why)")
+
+
+if __name__ == "__main__":
+    main()
