@@ -233,6 +233,12 @@ def test_key_survives_restarts_with_any_text_and_ends_with_its_graph(server):
 # Two servers get the same changes inside these patterns, and one gets others too.
 PATTERNS = 'see("bob", _), total("bob", _), note(_, "bob"), tag(_), maybe("bob", _), wide("bob", _)'
 RULES = """
++member(user: string, group: int)
++nested(group: int, within: int)
++granted(group: int, doc: int)
++banned(user: string, doc: int)
++note(doc: any, user: any)
++tag(tag: any)
 +within(U, G) <- member(U, G)
 +within(U, H) <- within(U, G), nested(G, H)
 +see(U, D) <- within(U, G), granted(G, D), !banned(U, D)
