@@ -109,7 +109,9 @@ static Status find_column(const Relation *relation, ColumnName wanted, uint32_t 
 
 /* An edit of the catalog may move the relation, so it is looked up again after each. */
 static const Relation *subject(const Transaction *transaction, const Statement *command) {
-    return catalog_find(transaction->catalog, command->name);
+    const Relation *relation = catalog_find(transaction->catalog, command->name);
+    ASSERT(relation != NULL);
+    return relation;
 }
 
 /* NULL removes the setting of that kind. The orders follow. */
@@ -184,7 +186,7 @@ static Status declare_key(Transaction *transaction, const Statement *command, Er
         return error_set(err, ENTAIL_VALIDATION,
                          "Cannot declare a key for '%s': rules derive it, and a key governs stored rows",
                          command->name);
-    uint32_t columns[ARITY_MAX + 1];
+    uint32_t columns[ARITY_MAX + 1] = {0};
     bool versioned = command->column.name != NULL || command->column.position != 0;
     TRY(find_key_columns(subject(transaction, command), command, command->key_count + versioned, columns,
                          err));
@@ -266,7 +268,7 @@ Status write_setting(Transaction *transaction, const Statement *command, Error *
                          : transaction_set(transaction, NULL, &(Setting){.kind = SETTING_STRICT}));
         return say_strict(transaction->run, transaction->catalog);
     }
-    const Relation *relation = subject(transaction, command);
+    const Relation *relation = catalog_find(transaction->catalog, command->name);
     if (relation == NULL) {
         Error unknown;
         not_found(transaction->catalog, "Relation", command->name, &unknown);
