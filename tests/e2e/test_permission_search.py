@@ -17,7 +17,7 @@ FOLDER = ROOT / "examples/permission-search"
 
 def test_the_demo_prints_what_its_page_shows(server):
     printed = subprocess.run(
-        [sys.executable, FOLDER / "demo.py", server.url],
+        [sys.executable, FOLDER / "search.py", server.url],
         env=os.environ | {"ENTAIL_API_KEY": server.api_key},
         stdout=subprocess.PIPE,
         text=True,
