@@ -89,7 +89,10 @@ static void add_steps(Workload *workload, uint64_t random) {
     add_random_writes(workload, NULL, &random);
     if (pick(&random, 2) == 0) add_step(workload, STEP_COMPACT, NULL, ".compact");
     add_step(workload, STEP_WRITE, NULL, ".kg create other");
-    add_step(workload, STEP_WRITE, "other", "+note(0, \"again\")\n.key note(2)\n.strict on");
+    add_step(
+        workload, STEP_WRITE, "other",
+        "+note(0, \"again\")\n.key note(2)\n.strict on\n"
+        "+edge(a: any, b: any)\n+blocked(a: any)\n+fanout(a: any, b: any)\n+slot(a: any, b: any, c: any)");
     add_step(workload, STEP_WRITE, NULL, ".rel drop note");
     add_step(workload, STEP_WRITE, NULL, ".key slot(id)\n.expire slot off");
     add_step(workload, STEP_COMPACT, NULL, ".compact");
