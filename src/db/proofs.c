@@ -2,6 +2,7 @@
  * and thread. */
 #include "db/index_entries.h"
 #include "db/paging.h"
+#include "db/review.h"
 #include "db/search.h"
 #include "proof/proof.h"
 
@@ -11,7 +12,10 @@ static Status check_question(Run *run, const Scope *scope, const Statement *comm
     const Statement *asked = command->inner;
     uint32_t arity = 0;
     if (asked->refusal != NULL) return error_set(err, asked->refusal_status, "%s", asked->refusal);
-    if (asked->kind != STATEMENT_QUERY) return scope_check_body(scope, asked, err);
+    if (asked->kind != STATEMENT_QUERY) {
+        TRY(scope_check_body(scope, asked, err));
+        return review_statement(run, scope, asked, err);
+    }
     /* To .why_not, another arity is the answer and no error. */
     if (command->proof == PROOF_WHY_NOT && scope_arity(scope, asked->body->atom.relation, &arity))
         return ENTAIL_OK;

@@ -1,4 +1,4 @@
-"""The orders, advisories and drive examples, run as their READMEs say."""
+"""The orders, advisories, drive and refusal examples, run as their READMEs say."""
 
 import json
 import random
@@ -119,3 +119,8 @@ def test_a_page_follows_its_users_files_and_reads_no_others(backend, command, co
     assert next_change() == (salaries, [])
     client.execute(suspend)
     assert next_change() == (["Handbook/welcome.pdf", "Travel/rail.pdf"], [])
+
+
+def test_the_refusal_example_prints_what_its_readme_shows_and_may_run_again(command):
+    for outcome in (run(command("refusal")), run(command("refusal"))):
+        assert (outcome.stdout, outcome.stderr) == (shown_answer("refusal"), "")
