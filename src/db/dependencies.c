@@ -140,3 +140,20 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
     return error_set(err, ENTAIL_PRECONDITION_FAILED,
                      "Precondition failed: the graph changed at revision %" PRIu64, group->revision);
 }
+
+/* An edit copies a relation, so one that both catalogs share is as it was. */
+static void list_unshared(Graph *graph, const Catalog *catalog, const Catalog *other, RuleChanges *changes) {
+    enum { RULE_CHANGES_LISTED_MAX = 64 };
+    for (size_t i = 0; i < catalog->relations.count && !changes->unlisted; i++) {
+        const Relation *relation = catalog->relations.items[i];
+        if (catalog_find(other, relation->name) == relation) continue;
+        changes->unlisted = changes->relations.count == RULE_CHANGES_LISTED_MAX ||
+                            !LIST_PUSH(&graph->memory, changes->relations,
+                                       stored_key(&graph->store, relation->name, relation->arity));
+    }
+}
+
+void list_rule_changes(Graph *graph, const Catalog *before, const Catalog *after, RuleChanges *changes) {
+    list_unshared(graph, before, after, changes);
+    list_unshared(graph, after, before, changes);
+}

@@ -111,6 +111,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     expiry_init(graph);
     habits_init(&graph->habits, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
+    graph->store.sweepers = db->background;
     ledger_init(&graph->ledger, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->memory);
     pthread_mutex_lock(&db->lock);

@@ -36,6 +36,7 @@ static void write_first_answers(Task *task) {
                                                query->paged ? &ordering : NULL, &answer->first);
         answer->total_count = answer->row_count = delta_rows(answer->first);
     }
+    snapshot_release(run->subscriber.reached);
     snapshot_release(run->snapshot);
     run->snapshot = NULL;
     if (status == ENTAIL_OK && !run_commit(run)) status = ENTAIL_CANCELLED;
@@ -58,6 +59,7 @@ static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) 
     }
     subscription_link(subscriber->subscription)->owner = graph_hold(run->graph);
     run->snapshot = snapshot_pin(snapshot);
+    if (subscriber->reached != NULL) snapshot_pin(subscriber->reached);
     run->task.run = write_first_answers;
     if (subscriber->first_rows > FIRST_ROWS_IN_PLACE_MAX)
         pool_submit(run->db->readers, &run->task);

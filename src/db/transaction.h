@@ -93,4 +93,6 @@ MUST_USE Status write_declaration(Transaction *transaction, const Statement *sta
 /* That no rule which remains negates what the transaction has dropped. It sets `statement` to the one at
  * fault. */
 MUST_USE Status check_negation_guard(Transaction *transaction, Error *err);
+/* The list is in the graph's memory. */
+void list_rule_changes(Graph *graph, const Catalog *before, const Catalog *after, RuleChanges *changes);
 MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);

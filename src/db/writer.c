@@ -196,8 +196,12 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     }
     Scope scope = {.catalog = group->catalog};
     habits_update(&graph->habits, graph->views, scope_rulebook(&scope), graph->unlisted);
-    Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), group->rules_changed);
-    *collects = collection_is_due(graph) && views_mark_values(graph->views);
+    RuleChanges changes = {.any = group->rules_changed};
+    if (changes.any) list_rule_changes(graph, turn->before->catalog, group->catalog, &changes);
+    Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), &changes);
+    LIST_FREE(&graph->memory, changes.relations);
+    *collects = collection_is_due(graph);
+    if (*collects) views_mark_values(graph->views);
     store_retire(&graph->store, &graph->ledger.edit);
     Snapshot *snapshot = turn->next;
     fill_snapshot(snapshot, group, source);

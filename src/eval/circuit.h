@@ -188,6 +188,9 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
 
 /* export.c */
 
+/* Marks the constants of its rules and, with `rows`, the values in the tables that it derives. */
+void circuit_mark_values(const Circuit *circuit, bool rows);
+
 /* Brings `warm` up to date, and drops indexes that no plan uses. If memory runs out, `warm` is left empty. */
 void circuit_export(Circuit *circuit);
 /* Whether an entry of `warm` holds a table's rows in its own order, or its groups' state; the rest repeat

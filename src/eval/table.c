@@ -33,7 +33,7 @@ void table_free(Table *table) {
     Memory *memory = table->circuit->memory;
     table_unlist(table);
     while (table->primary.next != NULL) table_drop_index(table, table->primary.next);
-    table_clear(table);
+    table_abandon(table);
     table_charge(table);
     rows_free(&table->delta);
     rows_free(&table->sample);
@@ -113,6 +113,13 @@ void table_clear(Table *table) {
     for (Index *index = &table->primary; index != NULL; index = index->next)
         if (!index->borrowed) tree_clear(edit, &index->now);
     for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(edit, &table->state[i]);
+}
+
+void table_abandon(Table *table) {
+    Circuit *circuit = table->circuit;
+    for (Index *index = &table->primary; index != NULL; index = index->next)
+        if (!index->borrowed) store_abandon(circuit->store, &circuit->edit, &index->now);
+    for (size_t i = 0; i < TABLE_STATES; i++) store_abandon(circuit->store, &circuit->edit, &table->state[i]);
 }
 
 size_t table_bytes(const Table *table) {
@@ -276,7 +283,7 @@ void table_drop_index(Table *table, Index *index) {
     *link = index->next;
     export_remove_index(table, index->order);
     if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
-    if (!index->borrowed) tree_clear(&table->circuit->edit, &index->now);
+    if (!index->borrowed) store_abandon(table->circuit->store, &table->circuit->edit, &index->now);
     memory_free(table->circuit->memory, index, index_size(table));
 }
 

@@ -18,6 +18,8 @@ MUST_USE Status table_borrow_indexes(Table *table, Key key);
 void table_shape(Table *table);
 /* Drops its rows and state; the indexes stay, empty. */
 void table_clear(Table *table);
+/* The same for good, between steps. */
+void table_abandon(Table *table);
 
 /* About how much its own trees take. */
 size_t table_bytes(const Table *table);

@@ -163,7 +163,7 @@ void circuit_forget_failures(Circuit *circuit) {
     for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next) {
         for (size_t i = 0; i < stratum->spec.count; i++) {
             table_unlist(stratum->tables[i]);
-            table_clear(stratum->tables[i]);
+            table_abandon(stratum->tables[i]);
             table_settle(stratum->tables[i]);
         }
     }

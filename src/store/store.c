@@ -1,18 +1,41 @@
 #include "store/store.h"
 
+#include "base/threshold.h"
 #include "store/node.h"
+
+/* With more sweeps behind than that, the garbage comes faster than they free it, and its maker has to help.
+ */
+enum {
+    NODES_FREED_IN_PLACE = THRESHOLD(1024, 64),
+    ROWS_RETIRED_IN_PLACE = 16 * NODES_FREED_IN_PLACE,
+    SWEEPS_MAX = 8
+};
+
+typedef struct {
+    Task task;
+    Store *store;
+    Snapshot *keeper; /* Pinned, or NULL. */
+    Node *retired;
+    Tree abandoned;
+} Sweep;
 
 Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *catalog)) {
     *store = (Store){.release_catalog = release_catalog};
     memory_init_child(&store->nodes, memory, 0);
     memory->env->random(memory->env, &store->key_seed, sizeof store->key_seed);
     pthread_mutex_init(&store->lock, NULL);
+    pthread_cond_init(&store->sweep_ended, NULL);
     for (; store->reserve_count < SNAPSHOTS_IN_RESERVE; store->reserve_count++)
         TRY_ALLOC(store->reserve[store->reserve_count] = MEMORY_NEW(memory, Snapshot));
     return interner_open(memory, &store->interner);
 }
 
 void store_close(Store *store) {
+    pthread_mutex_lock(&store->lock);
+    store->sweepers = NULL;
+    while (store->sweeps > 0) pthread_cond_wait(&store->sweep_ended, &store->lock);
+    pthread_mutex_unlock(&store->lock);
+    pthread_cond_destroy(&store->sweep_ended);
     snapshot_release(store->current);
     ASSERT(store->newest == NULL);
     for (size_t i = 0; i < store->reserve_count; i++) MEMORY_DELETE(store->nodes.parent, store->reserve[i]);
@@ -42,12 +65,56 @@ bool snapshot_is_oldest(Snapshot *snapshot) {
     return oldest;
 }
 
+static void hand_over(Store *store, Snapshot *keeper, Node *retired, size_t in_place);
+
+static void run_sweep(Task *task) {
+    Sweep *sweep = CONTAINER_OF(task, Sweep, task);
+    Store *store = sweep->store;
+    Edit edit = {.memory = &store->nodes};
+    hand_over(store, sweep->keeper, sweep->retired, SIZE_MAX);
+    snapshot_release(sweep->keeper);
+    tree_clear(&edit, &sweep->abandoned);
+    store_retire(store, &edit);
+    MEMORY_DELETE(store->nodes.parent, sweep);
+    pthread_mutex_lock(&store->lock);
+    store->sweeps--;
+    pthread_cond_signal(&store->sweep_ended);
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* False if the caller has to do it. */
+static bool sweep_later(Store *store, Sweep wanted) {
+    Sweep *sweep = MEMORY_NEW(store->nodes.parent, Sweep);
+    pthread_mutex_lock(&store->lock);
+    Pool *pool = sweep != NULL && store->sweeps < SWEEPS_MAX ? store->sweepers : NULL;
+    store->sweeps += pool != NULL;
+    if (pool != NULL && wanted.keeper != NULL) wanted.keeper->pins++;
+    pthread_mutex_unlock(&store->lock);
+    if (pool == NULL) {
+        MEMORY_DELETE(store->nodes.parent, sweep);
+        return false;
+    }
+    *sweep = wanted;
+    sweep->task.run = run_sweep;
+    sweep->store = store;
+    pool_submit(pool, &sweep->task);
+    return true;
+}
+
+void store_abandon(Store *store, Edit *edit, Tree *tree) {
+    if (tree->count > ROWS_RETIRED_IN_PLACE && edit->memory == &store->nodes &&
+        sweep_later(store, (Sweep){.abandoned = *tree}))
+        *tree = (Tree){.layout = tree->layout};
+    tree_clear(edit, tree);
+}
+
 /* Gives `keeper`, which the caller has pinned, the nodes that it may see, and frees the others. The list can
  * be long, so it is walked outside the lock. */
-static void hand_over(Store *store, Snapshot *keeper, Node *retired) {
+static void hand_over(Store *store, Snapshot *keeper, Node *retired, size_t in_place) {
     Node *kept = NULL;
     Node *last_kept = NULL;
     for (Node *node = retired, *next; node != NULL; node = next) {
+        if (in_place-- == 0 && sweep_later(store, (Sweep){.keeper = keeper, .retired = node})) break;
         next = node->next_retired;
         if (keeper == NULL || node->birth > keeper->stamp) {
             node_free(&store->nodes, node);
@@ -87,7 +154,7 @@ void snapshot_release(Snapshot *snapshot) {
         }
         pthread_mutex_unlock(&store->lock);
         if (!ended) return;
-        hand_over(store, older, snapshot->retired);
+        hand_over(store, older, snapshot->retired, NODES_FREED_IN_PLACE);
         if (snapshot->catalog != NULL) store->release_catalog(snapshot->catalog);
         recycle(store, snapshot);
         snapshot = older;
@@ -133,7 +200,7 @@ void store_retire(Store *store, Edit *edit) {
     if (whole) keeper->retired = edit->retired;
     if (keeper != NULL) keeper->pins++;
     pthread_mutex_unlock(&store->lock);
-    if (!whole) hand_over(store, keeper, edit->retired);
+    if (!whole) hand_over(store, keeper, edit->retired, NODES_FREED_IN_PLACE);
     edit->retired = NULL;
     snapshot_release(keeper);
 }

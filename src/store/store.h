@@ -2,13 +2,15 @@
  *
  * A retired node is handed to the newest snapshot, which may see it. When a snapshot ends, each of its nodes
  * passes to the one before it if that was taken after the node's birth, and is freed if not. So a slow reader
- * keeps alive only what it can see, however many commits go by.
+ * keeps alive only what it can see, however many commits go by. A long list of nodes is left to a sweep in
+ * the background, so that no commit waits for it.
  *
  * Threads     Any, but only the graph's writer makes and publishes snapshots. */
 #pragma once
 
 #include <pthread.h>
 
+#include "base/pool.h"
 #include "store/roots.h"
 #include "value/interner.h"
 
@@ -47,6 +49,9 @@ struct Store {
      */
     Snapshot *reserve[SNAPSHOTS_IN_RESERVE];
     size_t reserve_count;
+    Pool *sweepers; /* Its owner may set this before it is shared. NULL: all is freed in place. */
+    size_t sweeps;
+    pthread_cond_t sweep_ended;
 };
 
 /* It starts with no snapshot. Close it even if this fails. */
@@ -73,3 +78,5 @@ void snapshot_take(Snapshot *snapshot);
 void store_publish(Snapshot *snapshot);
 /* Takes the edit's retired nodes. No later snapshot may list them. */
 void store_retire(Store *store, Edit *edit);
+/* As tree_clear, for a tree that no roll-back will want again. A large one is retired in the background. */
+void store_abandon(Store *store, Edit *edit, Tree *tree);

@@ -5,10 +5,12 @@
  *
  * Threads     Its circuit belongs to the background from followers_start until it is in `returned`, and to
  * the writer at all other times. The `view` pointers are always the writer's. */
+#include "base/threshold.h"
 #include "view/view.h"
 
 enum {
     ROUNDS_BEFORE_RETURN = 3,
+    ROWS_WRITTEN_BY_WRITER = THRESHOLD(1000, 3),
     UNSHARED_STEPS = 500000,
     TRIAL_BYTES = 16 << 20,
     TRIAL_BYTES_PER_STORED_BYTE = 32
@@ -17,6 +19,13 @@ enum {
 typedef struct {
     View *view; /* NULL once it has left. */
     Table *table;
+
+    /* While the follower runs: what the view's subscribers have been told, if `pin` is set, which keeps it.
+     */
+    Tree told;
+    Snapshot *pin;
+    size_t parameter_count;
+    Parcels parcels;
 } Charge;
 
 struct Follower {
@@ -35,6 +44,19 @@ struct Follower {
     Follower *next;
 };
 
+static bool owes_marks(const Follower *follower) {
+    return follower->snapshot->stamp < atomic_load(&follower->views->marking_since);
+}
+
+static void write_parcels(Follower *follower) {
+    const ViewOptions *options = &follower->views->options;
+    for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
+         charge++)
+        if (charge->pin != NULL && !follower->cancelled && charge->table->stratum->failure == ENTAIL_OK)
+            parcels_write(&charge->parcels, options->shared_memory, &charge->told,
+                          &charge->table->primary.now, charge->parameter_count, options->max_rows);
+}
+
 static void run_rounds(Task *task) {
     Follower *follower = CONTAINER_OF(task, Follower, task);
     Views *views = follower->views;
@@ -50,16 +72,21 @@ static void run_rounds(Task *task) {
         work.max_rounds = options->max_rounds;
 
         Snapshot *newest = store_pin(views->store);
+        /* The state that it leaves is what subscribers hold, and the next has values from that state's
+         * inputs. */
+        if (owes_marks(follower)) circuit_mark_values(&follower->circuit, true);
         Status status =
             circuit_advance(&follower->circuit, &newest->source, &work,
                             (Advance){.budget = follower->budget, .max_growth = follower->trial_bytes});
         follower->stale = status == ENTAIL_CONFLICT;
+        if (owes_marks(follower)) circuit_mark_values(&follower->circuit, true);
         snapshot_release(follower->stale ? newest : follower->snapshot);
         if (!follower->stale) follower->snapshot = newest;
         store_retire(views->store, &follower->circuit.edit);
         work_free(&work);
         if (status != ENTAIL_OK || work.spent < options->commit_budget / 2) break;
     }
+    write_parcels(follower);
     options->hold(options->owner); /* Once it is listed, the writer may end it, and its hold. */
     pthread_mutex_lock(&views->lock);
     follower->next = views->returned;
@@ -83,9 +110,19 @@ static void follower_init(Follower *follower, Views *views, Snapshot *before) {
     queue_start(follower);
 }
 
+static void drop_parcels(const Follower *follower) {
+    for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
+         charge++) {
+        parcels_free(&charge->parcels, follower->views->options.shared_memory);
+        snapshot_release(charge->pin);
+        charge->pin = NULL;
+    }
+}
+
 static void follower_free(Follower *follower) {
     Views *views = follower->views;
     Memory *memory = views->options.memory;
+    drop_parcels(follower);
     for (size_t i = 0; i < follower->charges.count; i++) table_release(follower->charges.items[i].table);
     for (size_t i = 0; i < follower->loans.count; i++) table_end_loan(follower->loans.items[i]);
     circuit_close(&follower->circuit);
@@ -129,7 +166,7 @@ static Status take_charge(View *view, Snapshot *before, Follower **out) {
         follower_init(follower = *out = spare, views, before);
     else
         MEMORY_DELETE(views->options.memory, spare);
-    TRY_ALLOC(LIST_PUSH(views->options.memory, follower->charges, (Charge){NULL, NULL}));
+    TRY_ALLOC(LIST_PUSH(views->options.memory, follower->charges, (Charge){0}));
     Charge *charge = &follower->charges.items[follower->charges.count - 1];
     TRY(circuit_transfer(&follower->circuit, view->table, views->published_step, &charge->table));
     TRY(borrow_inputs(follower));
@@ -206,7 +243,15 @@ static void offer_reached_state(Follower *follower, const Charge *charge) {
     View *view = charge->view;
     view->reached = charge->table->primary.now;
     view->reached_at = follower->snapshot;
+    view->parcels = &charge->parcels;
     view_note_change(view);
+}
+
+/* To attach now, the writer would have to write large deltas again, or mark large tables. */
+static bool must_stay_behind(const Follower *follower) {
+    size_t rows = 0;
+    for (size_t i = 0; i < follower->charges.count; i++) rows += follower->charges.items[i].parcels.rows;
+    return rows > ROWS_WRITTEN_BY_WRITER || owes_marks(follower);
 }
 
 static void receive(Follower *follower, const Source *source) {
@@ -214,8 +259,11 @@ static void receive(Follower *follower, const Source *source) {
     Status status = ENTAIL_CONFLICT;
     if (settle_charges(follower) && !follower->stale) {
         views->work.interned_bytes = 0;
-        status = circuit_advance(&follower->circuit, source, &views->work,
-                                 (Advance){.budget = views->options.commit_budget, .all_or_none = true});
+        status =
+            must_stay_behind(follower)
+                ? ENTAIL_OVERLOADED
+                : circuit_advance(&follower->circuit, source, &views->work,
+                                  (Advance){.budget = views->options.commit_budget, .all_or_none = true});
     }
     for (const Charge *charge = follower->charges.items;
          charge < follower->charges.items + follower->charges.count; charge++) {
@@ -253,11 +301,24 @@ static void set_budget(Follower *follower) {
             circuit_note_common(follower->charges.items[i].table, nth++, count);
 }
 
+static void note_what_was_told(const Follower *follower) {
+    drop_parcels(follower);
+    for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
+         charge++) {
+        const View *view = charge->view;
+        if (view == NULL || view->live_watches == 0 || view->owns_published) continue;
+        charge->told = view->published;
+        charge->pin = snapshot_pin(view->pin);
+        charge->parameter_count = view->parameter_count;
+    }
+}
+
 void followers_start(Views *views) {
     while (views->to_start != NULL) {
         Follower *follower = views->to_start;
         views->to_start = follower->next;
         set_budget(follower);
+        note_what_was_told(follower);
         pool_submit(views->options.background, &follower->task);
     }
 }

@@ -47,7 +47,8 @@ static Status recover_from_cap(Channel *channel, const Tree *target, Delta **out
     return status;
 }
 
-static void close_channel(Routing *routing) {
+/* `written` is the change, or NULL if that is in the draft. */
+static void close_channel(Routing *routing, Delta *written) {
     Channel *channel = routing->channel;
     if (channel == NULL) return;
     Views *views = routing->view->views;
@@ -58,11 +59,23 @@ static void close_channel(Routing *routing) {
     if (channel->over_cap) draft_free(&views->draft);
     if (channel->over_cap && !was_over)
         status = write_answer(channel, &routing->view->published, false, &channel->last_good);
-    if (!channel->over_cap)
-        status = was_over ? recover_from_cap(channel, routing->target, &delta)
-                          : draft_finish(&views->draft, &delta);
+    if (!channel->over_cap && was_over)
+        status = recover_from_cap(channel, routing->target, &delta);
+    else if (!channel->over_cap && written != NULL)
+        delta = delta_hold(written);
+    else if (!channel->over_cap)
+        status = draft_finish(&views->draft, &delta);
     send_to_channel(channel, status, delta);
     delta_release(delta);
+}
+
+static void open_channel(Routing *routing, const Word *row) {
+    const View *view = routing->view;
+    Channel *channel =
+        map_get(&view->channels, (Bytes){(const char *)row, view->parameter_count * sizeof(Value)});
+    routing->channel = channel != NULL && channel->live_watches > 0 ? channel : NULL;
+    routing->open_row = row;
+    routing->drafted = 0;
 }
 
 static Status route_row(void *context, const Word *before, const Word *after) {
@@ -71,29 +84,35 @@ static Status route_row(void *context, const Word *before, const Word *after) {
     const Word *row = after != NULL ? after : before;
     size_t length = view->parameter_count;
     if (routing->open_row == NULL || !words_equal(row, routing->open_row, length)) {
-        close_channel(routing);
-        Channel *channel = map_get(&view->channels, (Bytes){(const char *)row, length * sizeof(Value)});
-        routing->channel = channel != NULL && channel->live_watches > 0 ? channel : NULL;
-        routing->open_row = row;
-        routing->drafted = 0;
+        close_channel(routing, NULL);
+        open_channel(routing, row);
     }
     Channel *channel = routing->channel;
     if (channel == NULL) return ENTAIL_OK;
     channel->rows += after != NULL ? 1 : UINT64_MAX;
-    /* A change of more than twice the cap cannot end within it. */
-    size_t cap = view->views->options.max_rows;
-    if (!channel->over_cap && (cap == 0 || routing->drafted++ / 2 <= cap))
+    if (!channel->over_cap && !is_past_cap(++routing->drafted, view->views->options.max_rows))
         draft_add(&view->views->draft, row + length, routing->target->layout.key_width - length,
                   after != NULL);
     return ENTAIL_OK;
 }
 
+static void route_parcels(Routing *routing, const Parcels *parcels) {
+    for (const Parcel *parcel = parcels->list.items; parcel < parcels->list.items + parcels->list.count;
+         parcel++) {
+        open_channel(routing, parcel->parameters);
+        if (routing->channel != NULL) routing->channel->rows += parcel->growth;
+        close_channel(routing, parcel->delta);
+    }
+}
+
 static void move_published(View *view, const Tree *target) {
-    if (view->live_watches > 0) {
-        Routing routing = {.view = view, .target = target};
+    Routing routing = {.view = view, .target = target};
+    if (view->reached_at != NULL && view->parcels->whole && view->parcels->from == view->published.root) {
+        route_parcels(&routing, view->parcels);
+    } else if (view->live_watches > 0) {
         Status status = tree_diff(&view->published, target, false, route_row, &routing);
         ASSERT(status == ENTAIL_OK);
-        close_channel(&routing);
+        close_channel(&routing, NULL);
     }
     if (view->owns_published) tree_clear(&view->views->circuit.edit, &view->published);
     view->published = *target;
@@ -147,9 +166,7 @@ static Status draft_if_of_channel(void *context, const Word *before, const Word 
     return ENTAIL_OK;
 }
 
-/* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
- */
-static void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward) {
+void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward) {
     for (size_t i = 0; i < subscription->count; i++) {
         Channel *channel = subscription->watches[i].channel;
         const View *view = channel->view;
@@ -167,23 +184,28 @@ static void hold_change_since(Subscription *subscription, const Snapshot *snapsh
     }
 }
 
-/* Whether each query's answer at that snapshot is known: a follower has just reached it, or it lists the
- * view. */
-static bool is_known_at(const Subscription *subscription, const Snapshot *snapshot) {
-    for (size_t i = 0; i < subscription->count; i++) {
-        const View *view = subscription->watches[i].channel->view;
-        Root then;
-        if (view->state == VIEW_ATTACHED ? !roots_get(&snapshot->source.warm, view->table->key, 0, &then)
-                                         : view->reached_at != snapshot)
-            return false;
-    }
-    return snapshot->revision > subscription->revision;
+bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows) {
+    const View *view = watch->channel->view;
+    Root then = {.tree = view->published};
+    bool known = view->state == VIEW_ATTACHED ? roots_get(&snapshot->source.warm, view->table->key, 0, &then)
+                                              : view->reached_at == snapshot;
+    *rows = then.tree;
+    return known;
+}
+
+Snapshot *reached_by_all(const Subscription *subscription) {
+    Snapshot *reached = NULL;
+    for (size_t i = 0; i < subscription->count && reached == NULL; i++)
+        reached = subscription->watches[i].channel->view->reached_at;
+    Tree rows;
+    for (size_t i = 0; i < subscription->count && reached != NULL; i++)
+        if (!watch_rows_at(&subscription->watches[i], reached, &rows)) reached = NULL;
+    return reached;
 }
 
 /* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
  * one lags, that is the revision which its follower has reached, and the others keep back what came later. */
 static void deliver(Subscription *subscription, Postmark postmark) {
-    const Snapshot *reached = NULL;
     bool attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
         const Channel *channel = subscription->watches[i].channel;
@@ -194,10 +216,11 @@ static void deliver(Subscription *subscription, Postmark postmark) {
             if (subscription->has_news) mailbox_fail(&subscription->mailbox, i, failure);
             return;
         }
-        if (view->reached_at != NULL) reached = view->reached_at;
+
         attached &= view->state == VIEW_ATTACHED;
     }
-    if (!attached && (reached == NULL || !is_known_at(subscription, reached))) return;
+    const Snapshot *reached = attached ? NULL : reached_by_all(subscription);
+    if (!attached && (reached == NULL || reached->revision <= subscription->revision)) return;
     if (!attached) {
         postmark.revision = reached->revision;
         hold_change_since(subscription, reached, true);

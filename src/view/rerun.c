@@ -153,6 +153,7 @@ static void hand_over(Rerun *rerun, Subscription *stand_in) {
     int64_t since_us = rerun->pending_since_us != 0 ? rerun->pending_since_us : env->monotonic_us(env);
     mailbox_release(&subscription->mailbox, (Postmark){stand_in->revision, since_us});
     subscription->revision = stand_in->revision;
+    if (rerun->stand_in.reached != NULL) hold_change_since(subscription, rerun->stand_in.reached, false);
     views_unsubscribe(rerun->views, stand_in);
     rerun_end(rerun);
 }

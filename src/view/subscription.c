@@ -199,11 +199,11 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     return ENTAIL_OK;
 }
 
-static uint64_t count_rows(const Channel *channel, uint64_t enough) {
+static uint64_t count_rows(const Channel *channel, const Tree *tree, uint64_t enough) {
     const View *view = channel->view;
     uint64_t count = 0;
     Cursor cursor;
-    for (const Word *row = cursor_seek(&cursor, &view->published, channel->parameters, view->parameter_count);
+    for (const Word *row = cursor_seek(&cursor, tree, channel->parameters, view->parameter_count);
          row != NULL && count <= enough && words_equal(row, channel->parameters, view->parameter_count);
          row = cursor_next(&cursor))
         count++;
@@ -218,11 +218,25 @@ static Status judge_rerun(const Rerun *rerun, Subscriber *subscriber, bool *read
     return rerun->failure;
 }
 
+/* Its view is exact at the published snapshot, or at the subscriber's `reached`. */
+static Status count_first_rows(const Watch *watch, Subscriber *subscriber, size_t cap) {
+    Channel *channel = watch->channel;
+    uint64_t enough = cap != 0 ? cap : ROWS_WORTH_COUNTING;
+    if (channel->live_watches == 0 || cap == 0)
+        channel->rows = count_rows(channel, &channel->view->published, enough);
+    uint64_t rows = channel->rows;
+    Tree then;
+    if (subscriber->reached != NULL && watch_rows_at(watch, subscriber->reached, &then) &&
+        then.root != channel->view->published.root)
+        rows = count_rows(channel, &then, enough);
+    subscriber->first_rows += rows;
+    return cap != 0 && (rows > cap || channel->rows > cap) ? ENTAIL_RESOURCE_EXHAUSTED : ENTAIL_OK;
+}
+
 /* ENTAIL_OK with `*ready` false: it has to wait on. */
 static Status judge(Views *views, Subscription *subscription, bool *ready) {
     Subscriber *subscriber = subscription->subscriber;
     Env *env = views->options.memory->env;
-    size_t cap = views->options.max_rows;
     if (views->shut) return ENTAIL_NOT_FOUND;
     TRY(subscription->refusal);
     if (subscriber->deadline_us != 0 && env->monotonic_us(env) >= subscriber->deadline_us)
@@ -230,19 +244,16 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
     if (atomic_load(subscriber->cancelled)) return ENTAIL_CANCELLED;
     *ready = true;
     subscriber->first_rows = 0;
+    subscriber->reached = NULL;
     if (subscription->rerun != NULL) return judge_rerun(subscription->rerun, subscriber, ready);
+    Snapshot *reached = reached_by_all(subscription);
+    subscriber->reached = reached != NULL && reached->stamp > subscription->arrival ? reached : NULL;
+    if (subscriber->reached != NULL) subscriber->revision = reached->revision;
     for (size_t i = 0; i < subscription->count; i++) {
-        Channel *channel = subscription->watches[i].channel;
-        const View *view = channel->view;
-        bool reached = view->reached_at != NULL && subscription->count == 1 &&
-                       view->reached_at->stamp > subscription->arrival;
+        const View *view = subscription->watches[i].channel->view;
         Status status = view->state == VIEW_FAILED ? view->failure : ENTAIL_OK;
-        if (view->state == VIEW_ATTACHED || reached) {
-            if (reached) subscriber->revision = view->reached_at->revision;
-            if (channel->live_watches == 0 || cap == 0)
-                channel->rows = count_rows(channel, cap != 0 ? cap : ROWS_WORTH_COUNTING);
-            if (cap != 0 && channel->rows > cap) status = ENTAIL_RESOURCE_EXHAUSTED;
-            subscriber->first_rows += channel->rows;
+        if (view->state == VIEW_ATTACHED || subscriber->reached != NULL) {
+            status = count_first_rows(&subscription->watches[i], subscriber, views->options.max_rows);
         } else {
             *ready = false;
         }
@@ -264,12 +275,14 @@ static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot
         }
         View *view = watch->channel->view;
         watch->first = view->published;
+        if (subscriber->reached != NULL) watch_rows_at(watch, subscriber->reached, &watch->first);
         watch->first_channel = watch->channel;
         watch->channel->holders++;
         watch->channel->live_watches++;
         view->live_watches++;
         view->waiting_watches--;
     }
+    if (subscriber->reached != NULL) hold_change_since(subscription, subscriber->reached, false);
     views->counts.subscriptions++;
     subscription->subscriber = NULL;
     subscription->revision = subscriber->revision;

@@ -279,5 +279,7 @@ Status view_copy_rows(Views *views, const Tree *from, Tree *to) {
     }
     rows_free(&piece);
     if (status != ENTAIL_OK) tree_clear(&views->circuit.edit, to);
+    /* A collection may be waiting only for the pin that kept the original. */
+    tree_mark_values(to, views->store->interner);
     return status;
 }

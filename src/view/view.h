@@ -4,6 +4,7 @@
 #include "eval/circuit.h"
 #include "lang/parse.h"
 #include "view/draft.h"
+#include "view/parcel.h"
 #include "view/posting.h"
 #include "view/views.h"
 
@@ -94,7 +95,8 @@ struct View {
     bool owns_published;
     /* A state that a follower reached, to be published in this turn. */
     Tree reached;
-    const Snapshot *reached_at; /* The follower's; NULL if there is no such state. */
+    Snapshot *reached_at;   /* The follower's; NULL if there is no such state. */
+    const Parcels *parcels; /* With that state; the follower's too. */
 
     bool changed, state_changed;
     View *next_changed;
@@ -115,6 +117,7 @@ struct Views {
     Map triggers;
     size_t followers, failed_views, views_apart;
     uint64_t last_salt;
+    _Atomic Stamp marking_since; /* A follower of an earlier snapshot has yet to mark its values. */
     bool relink_wanted, shut;
     ViewStats counts;
 
@@ -170,6 +173,16 @@ const Tree *follower_facts(const Follower *follower);
 /* Attaches the views of the followers that have come back, or sends those on. The circuit is up to date. */
 void followers_receive(Views *views, Source source);
 void followers_start(Views *views);
+
+/* publish.c: while a turn is published. */
+
+/* The snapshot that a follower has just reached, if all the queries' answers are known there; or NULL. */
+Snapshot *reached_by_all(const Subscription *subscription);
+/* The rows of the watch's view there. False if no follower has just reached it and it does not list them. */
+bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows);
+/* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
+ */
+void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
 
 /* subscription.c */
 

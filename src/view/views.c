@@ -62,12 +62,21 @@ Source views_source(Views *views) {
 
 void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots); }
 
-static void refresh_views(Views *views, Rulebook rulebook, bool rules_changed) {
+static bool is_concerned(const View *view, const RuleChanges *changes) {
+    if (changes == NULL || !changes->any) return false;
+    const Blueprint *blueprint = view->blueprint;
+    for (size_t i = 0; !changes->unlisted && i < blueprint->sources.count; i++)
+        for (size_t j = 0; j < changes->relations.count; j++)
+            if (key_equal(blueprint->sources.items[i], changes->relations.items[j])) return true;
+    return changes->unlisted;
+}
+
+static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *changes) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
         bool inputs_changed = view->state == VIEW_FAILED && (view->needs_plan || view_inputs_changed(view));
         if (inputs_changed) view->retry_is_quiet = false;
-        if (rules_changed || inputs_changed || view->wants_retry)
+        if (inputs_changed || view->wants_retry || is_concerned(view, changes))
             view_refresh(view, rulebook, inputs_changed || view->wants_retry);
     }
     views->relink_wanted = false;
@@ -85,16 +94,16 @@ static void set_aside_failures(Views *views, Snapshot *before) {
     circuit_forget_failures(&views->circuit);
 }
 
-Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed) {
-    reruns_update(views, before, rulebook, rules_changed);
-    if (rules_changed || views->failed_views > 0 || views->relink_wanted)
-        refresh_views(views, rulebook, rules_changed);
+Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const RuleChanges *changes) {
+    reruns_update(views, before, rulebook, changes->any);
+    if (changes->any || views->failed_views > 0 || views->relink_wanted)
+        refresh_views(views, rulebook, changes);
     advance(views);
     if (views->followers > 0) {
         /* Failed strata must be out of the way first: a follower may bring back tables with their keys. */
         if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
         followers_receive(views, export_source(views));
-        if (views->relink_wanted) refresh_views(views, rulebook, false);
+        if (views->relink_wanted) refresh_views(views, rulebook, NULL);
         advance(views);
     }
     if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
@@ -119,26 +128,15 @@ Status views_set_clock(Views *views) {
     return ENTAIL_OK;
 }
 
-static void mark_constants(Interner *interner, const Blueprint *blueprint) {
-    interner_mark(interner, blueprint->constants.items, blueprint->constants.count);
-}
-
-bool views_mark_values(Views *views) {
-    if (views->followers > 0) return false;
+void views_mark_values(Views *views) {
     Interner *interner = views->store->interner;
     interner_begin_epoch(interner);
+    atomic_store(&views->marking_since, store_stamp(views->store));
+    /* What could not be listed for the snapshot is not marked from there. */
+    circuit_mark_values(&views->circuit, views->circuit.export_all);
     size_t position = 0;
-    for (const Table *table; (table = map_next(&views->circuit.tables, &position)) != NULL;) {
-        if (table->stratum != NULL) mark_constants(interner, table->stratum->blueprint);
-        /* What could not be listed for the snapshot is not marked from there. */
-        for (size_t i = 0; views->circuit.export_all && i < TABLE_STATES; i++)
-            tree_mark_values(&table->state[i], interner);
-        if (views->circuit.export_all) tree_mark_values(&table->primary.now, interner);
-    }
-    position = 0;
     for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
         if (view->owns_published) tree_mark_values(&view->published, interner);
-    return true;
 }
 
 ViewStats views_stats(Views *views) {

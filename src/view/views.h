@@ -57,8 +57,14 @@ Source views_source(Views *views);
 /* Brings them to an earlier state of the ledger, before it is rolled back to that. */
 void views_return_to(Views *views, const Tree *roots);
 
+/* The relations that a turn has defined anew, each by its stored key. */
+typedef struct {
+    LIST(Key) relations;
+    bool any, unlisted; /* With the second, it may have been any. */
+} RuleChanges;
+
 /* `before` is the published snapshot. Gives what the next one must hold. */
-Source views_update(Views *views, Snapshot *before, Rulebook rulebook, bool rules_changed);
+Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const RuleChanges *changes);
 /* Sends out deltas and errors, and answers new subscriptions. */
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us);
 /* Ends every subscription with a reset, since the graph is gone. */
@@ -71,9 +77,9 @@ bool view_has_failed(const View *view);
 
 /* Sets the time that views read. A change must go out under a new revision. */
 MUST_USE Status views_set_clock(Views *views);
-/* Begins an epoch of the interner, and marks the values that the next snapshot will not list. False, doing
- * nothing, while a view catches up. */
-bool views_mark_values(Views *views);
+/* Begins an epoch of the interner, and marks the values that the next snapshot will not list. A view that is
+ * catching up marks its own, before it lets go of an earlier snapshot. */
+void views_mark_values(Views *views);
 
 typedef struct {
     size_t views, lagging, subscriptions, waiting, clock_readers;
@@ -93,12 +99,13 @@ struct Subscriber {
     void (*wake)(void *context);
     void *wake_context;
     /* Called once. With ENTAIL_OK the subscription is live at `revision`, and its first answers can be
-     * written while `snapshot` is pinned. Otherwise it is gone, and `failed_query` is the one at fault or
-     * SIZE_MAX. */
+     * written while `snapshot` and `reached` are pinned. Otherwise it is gone, and `failed_query` is the one
+     * at fault or SIZE_MAX. */
     void (*answered)(Subscriber *subscriber, Status status, Snapshot *snapshot);
 
     Subscription *subscription;
     uint64_t revision;
+    Snapshot *reached; /* While `answered` runs: the one at `revision` if a view lags, or NULL. */
     size_t first_rows; /* At least this many in all, if they are many. */
     size_t failed_query;
     const Error *refusal; /* While `answered` runs, if it is refused. */

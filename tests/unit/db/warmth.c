@@ -1,4 +1,7 @@
 /* What is kept, what it costs, and that it is given back. */
+#include <pthread.h>
+#include <stdlib.h>
+
 #include "fixture.h"
 
 static void test_rules_are_warm_only_while_somebody_watches(void **state) {
@@ -62,7 +65,7 @@ static void test_a_dear_query_that_keeps_coming_back_is_warmed_and_then_cools(vo
 
     sim_advance_clock(fixture.sim, INT64_C(600000000));
     assert_int_equal(graph_stats(&fixture).views, 0);
-    assert_true(graph_stats(&fixture).bytes < cold_bytes * 5 / 4);
+    EVENTUALLY(graph_stats(&fixture).bytes < cold_bytes * 5 / 4)
     fixture_close(&fixture);
 }
 
@@ -243,6 +246,115 @@ static void test_an_endless_view_holds_up_none_that_shares_its_rules(void **stat
     fixture_close(&fixture);
 }
 
+typedef struct {
+    Fixture *fixture;
+    atomic_bool stop;
+    atomic_int commits;
+    pthread_t thread;
+} Churn;
+
+/* Each commit brings a long fresh string, and overruns the budget of the view of `wide`. */
+static void *churn(void *argument) {
+    Churn *self = argument;
+    Error err = {{0}};
+    Fixture own = *self->fixture;
+    assert_int_equal(session_open(own.db, NULL, NULL, &own.session, &err), ENTAIL_OK);
+    for (int i = 1; !self->stop; i = ++self->commits + 1)
+        RUN(&own, "-word(\"%04000d\")\n+word(\"%04000d\")\n-n(%d)\n+n(%d)", i - 1, i, i - 1, i);
+    session_close(own.session);
+    return NULL;
+}
+
+static void begin_lagging(Fixture *fixture, Churn *writer, Subscription **wide) {
+    DbOptions options = db_default_options();
+    options.commit_budget = 1;
+    fixture_open(fixture, options);
+    insert_pairs(fixture, "side", 0, 400, 1);
+    RUN(fixture,
+        "+word(\"%04000d\")\n+n(0)\n+long(W, X) <- word(W), side(X, _)\n"
+        "+wide(N, count<X>, max<W>) <- long(W, X), n(N)",
+        0);
+    SUBSCRIBE(fixture, wide, "?wide(N, C, W)");
+    *writer = (Churn){.fixture = fixture};
+    assert_int_equal(pthread_create(&writer->thread, NULL, churn, writer), 0);
+    EVENTUALLY(graph_stats(fixture).lagging_views > 0)
+}
+
+static void end_lagging(Fixture *fixture, Churn *writer, Subscription *wide) {
+    writer->stop = true;
+    pthread_join(writer->thread, NULL);
+    subscription_end(wide);
+    fixture_close(fixture);
+}
+
+/* The number that the delta's first inserted row begins with. */
+static long first_number(const Delta *delta) {
+    assert_non_null(delta);
+    return strtol(delta->inserted.rows[0].data + 1, NULL, 10);
+}
+
+static void test_a_group_begins_and_moves_as_one_beside_a_view_that_never_catches_up(void **state) {
+    (void)state;
+    Fixture fixture;
+    Churn writer;
+    Subscription *wide = NULL;
+    begin_lagging(&fixture, &writer, &wide);
+    Program *program = NULL;
+    assert_int_equal(program_parse(db_memory(fixture.db), bytes_of("?wide(N, C, W)\n?n(N)"), NULL, &program),
+                     ENTAIL_OK);
+    Request *request = request_new(fixture.session);
+    request->queries = (const Statement *[]){&program->statements[0], &program->statements[1]};
+    request->query_count = 2;
+    request->wake = ignore_wake;
+    request_wait(request, request_subscribe);
+    assert_int_equal(request->reply.status, ENTAIL_OK);
+    assert_int_equal(first_number(request->reply.answers[0].first),
+                     first_number(request->reply.answers[1].first));
+    for (int i = 0; i < 5; i++) {
+        Push push;
+        Delta *deltas[2];
+        EVENTUALLY((mailbox_take(subscription_mailbox(request->reply.subscription), &push, deltas),
+                    push.kind != PUSH_NONE))
+        assert_int_equal(push.kind, PUSH_DELTA);
+        assert_int_equal(first_number(deltas[0]), first_number(deltas[1]));
+        delta_release(deltas[0]);
+        delta_release(deltas[1]);
+    }
+    subscription_end(request->reply.subscription);
+    request_free(request);
+    program_free(program);
+    end_lagging(&fixture, &writer, wide);
+}
+
+static void test_strings_are_reclaimed_beside_a_view_that_never_catches_up(void **state) {
+    (void)state;
+    Fixture fixture;
+    Churn writer;
+    Subscription *wide = NULL;
+    begin_lagging(&fixture, &writer, &wide);
+    size_t rows = 1;
+    EVENTUALLY((next_push(wide, &rows), writer.commits > 3000)) /* 12 MB. */
+    EVENTUALLY((next_push(wide, &rows), graph_stats(&fixture).bytes < 4000 * (size_t)writer.commits / 3))
+    assert_int_equal(rows, 1);
+    end_lagging(&fixture, &writer, wide);
+}
+
+static void test_a_rule_change_plans_only_the_views_that_read_it(void **state) {
+    (void)state;
+    enum { SHAPES = 100 };
+    Fixture fixture;
+    Subscription *subscriptions[SHAPES];
+    fixture_open(&fixture, db_default_options());
+    for (int i = 0; i < SHAPES; i++) SUBSCRIBE(&fixture, &subscriptions[i], "?r%d(X)", i);
+    uint64_t allocations = sim_counts(fixture.sim).allocations;
+    RUN(&fixture, "+base(1)\n+r7(X) <- base(X)");
+    size_t rows = 0;
+    EVENTUALLY((next_push(subscriptions[7], &rows), rows == 1))
+    assert_in_range(sim_counts(fixture.sim).allocations - allocations, 1, 2 * SHAPES);
+    for (int i = 0; i < SHAPES; i++) subscription_end(subscriptions[i]);
+    fixture_close(&fixture);
+}
+
 static void test_a_view_of_the_time_moves_with_the_clock(void **state) {
     (void)state;
     Fixture fixture;
@@ -272,6 +384,9 @@ int main(void) {
         cmocka_unit_test(test_an_overrun_behind_a_guard_keeps_the_rows),
         cmocka_unit_test(test_constants_that_begin_to_run_away_fail_alone),
         cmocka_unit_test(test_an_endless_view_holds_up_none_that_shares_its_rules),
+        cmocka_unit_test(test_a_group_begins_and_moves_as_one_beside_a_view_that_never_catches_up),
+        cmocka_unit_test(test_strings_are_reclaimed_beside_a_view_that_never_catches_up),
+        cmocka_unit_test(test_a_rule_change_plans_only_the_views_that_read_it),
         cmocka_unit_test(test_a_view_of_the_time_moves_with_the_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
