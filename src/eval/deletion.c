@@ -6,11 +6,16 @@
  * suspects.
  *
  * Ranks are handed out with gaps. A suspect that follows from a settled row of its own rank moves into the
- * gap, and so stays below nearly all that depend on it. */
+ * gap, and so stays below nearly all that depend on it.
+ *
+ * If the first column is a pivot (see staging.c), a few pivots at a time are mended to the end, while their
+ * rows are in the cache. */
+#include "base/threshold.h"
 #include "eval/fixpoint.h"
 
 /* A suspect costs about as much as deriving this many rows afresh. */
 enum { ROWS_PER_SUSPECT = 4, SUSPECTS_ALWAYS_CHECKED = 64 };
+enum { LOSSES_PER_PART = THRESHOLD(16, 1) };
 
 typedef struct {
     uint64_t rank;
@@ -53,14 +58,17 @@ static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
     Fixpoint *fixpoint = deletion->fixpoint;
     for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
         uint32_t arity = member->table->arity;
+        const Tree *tree = &member->table->primary.now;
+        Cursor cursor;
+        cursor.nodes[0] = NULL;
         TRY(batch_settle(&member->derived));
         TRY(work_spend(fixpoint->work, member->derived.rows.count));
         for (size_t i = 0; i < member->derived.rows.count; i++) {
-            tree_look_ahead(&member->table->primary.now, member->derived.rows.words, arity + 1U, i,
-                            member->derived.rows.count);
+            tree_look_ahead(tree, member->derived.rows.words, arity + 1U, i, member->derived.rows.count);
             const Word *derived = rows_at(&member->derived.rows, i);
-            const Word *row = tree_find(&member->table->primary.now, derived);
-            if (row == NULL || row[arity] <= low || row[arity] > high) continue;
+            if (tree->root == NULL || !cursor_locate(&cursor, tree, derived, true)) continue;
+            const Word *row = node_entry(cursor.nodes[0], cursor.positions[0]);
+            if (row[arity] <= low || row[arity] > high) continue;
             /* A derivation that does not come from smaller ranks is not what holds the row up. */
             if (row[arity] <= derived[arity] - RANK_STEP) continue;
             TRY(push_suspect(deletion, (Suspect){row[arity], member, member->suspects.count}));
@@ -118,10 +126,15 @@ static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
     return ENTAIL_OK;
 }
 
-static Status set_present(Table *table, const Word *row, bool present) {
-    TRY(present ? table_insert(table, row) : table_erase(table, row));
-    TRY(table_note_change(table, row, present ? 1 : -1));
-    return table->spec->keeps_best ? best_track(table, row, present) : ENTAIL_OK;
+/* The rows are sorted, and all change. */
+static Status set_present(Table *table, Rows *rows, bool present, Work *work) {
+    if (rows->count == 0) return ENTAIL_OK;
+    TRY(present ? table_merge(table, rows, work) : table_erase_all(table, rows, work));
+    for (size_t i = 0; i < rows->count; i++) {
+        TRY(table_note_change(table, rows_at(rows, i), present ? 1 : -1));
+        if (table->spec->keeps_best) TRY(best_track(table, rows_at(rows, i), present));
+    }
+    return ENTAIL_OK;
 }
 
 /* The member's frontier holds its suspects of one rank, some of them more than once. Those that fail stay in
@@ -157,8 +170,6 @@ static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
         if (passed_over == rank) TRY(find_derivation(fixpoint, table, row, rank + 1, &derivation));
         if (derivation.rank != 0) {
             row[table->arity] = rank + 1;
-            TRY(set_present(table, row, true));
-            row[table->arity] = rank;
             TRY(rows_append(&member->added, row));
             continue;
         }
@@ -169,6 +180,8 @@ static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
         words_copy(rows_at(&member->frontier, gone++), row, member->frontier.width);
     }
     member->frontier.count = gone;
+    TRY(set_present(table, &member->added, true, fixpoint->work));
+    for (size_t i = 0; i < member->added.count; i++) rows_at(&member->added, i)[table->arity] = rank;
     return ENTAIL_OK;
 }
 
@@ -182,10 +195,9 @@ static Status suspect_dependents(Deletion *deletion, uint64_t rank, bool of_lift
     return suspect_derived(deletion, rank, of_lifted ? rank + 1 : UINT64_MAX);
 }
 
-static Status run_deletion(Deletion *deletion, bool *too_dear) {
+/* Starts from the members' derived rows. */
+static Status settle_suspects(Deletion *deletion, bool *too_dear) {
     Fixpoint *fixpoint = deletion->fixpoint;
-    for (size_t i = 0; i < fixpoint->stratum->rule_count; i++)
-        TRY(derive_from_losses(fixpoint, &fixpoint->stratum->rules[i]));
     TRY(suspect_derived(deletion, 0, UINT64_MAX));
     while (deletion->heap.count > 0) {
         uint64_t rank = deletion->heap.items[0].rank;
@@ -200,14 +212,42 @@ static Status run_deletion(Deletion *deletion, bool *too_dear) {
         /* Not before all are checked: a check must note every premise that may yet be lifted. */
         for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
              member++)
-            for (size_t i = 0; i < member->frontier.count; i++)
-                TRY(set_present(member->table, rows_at(&member->frontier, i), false));
+            TRY(set_present(member->table, &member->frontier, false, fixpoint->work));
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(lift_failed(fixpoint, &fixpoint->members[i], rank));
         TRY(suspect_dependents(deletion, rank, true));
         TRY(suspect_dependents(deletion, rank, false));
     }
     return ENTAIL_OK;
+}
+
+static Status mend_by_pivot(Deletion *deletion, const Rows *losses, bool *too_dear) {
+    Member *member = deletion->fixpoint->members;
+    for (size_t i = 0; i < losses->count && !*too_dear;) {
+        for (size_t end = i + LOSSES_PER_PART;
+             i < losses->count && (i < end || rows_at(losses, i)[0] == rows_at(losses, i - 1)[0]); i++)
+            TRY(rows_append(&member->derived.rows, rows_at(losses, i)));
+        TRY(settle_suspects(deletion, too_dear));
+        if (!*too_dear) TRY(restore_removed(deletion->fixpoint));
+        member->suspects.count = 0;
+    }
+    return ENTAIL_OK;
+}
+
+static Status run_deletion(Deletion *deletion, bool *too_dear) {
+    Fixpoint *fixpoint = deletion->fixpoint;
+    Batch *derived = &fixpoint->members->derived;
+    for (size_t i = 0; i < fixpoint->stratum->rule_count; i++)
+        TRY(derive_from_losses(fixpoint, &fixpoint->stratum->rules[i]));
+    if (derived->rows.count <= LOSSES_PER_PART || fixpoint->members->table->spec->keeps_best ||
+        !can_be_staged(fixpoint->stratum) || find_pivot(fixpoint->stratum) != 0)
+        return settle_suspects(deletion, too_dear);
+    TRY(batch_settle(derived));
+    Rows losses = derived->rows;
+    derived->rows = rows_make(losses.memory, losses.width);
+    Status status = mend_by_pivot(deletion, &losses, too_dear);
+    rows_free(&losses);
+    return status;
 }
 
 Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear) {

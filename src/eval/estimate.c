@@ -3,7 +3,7 @@
 #include "eval/table.h"
 #include "store/cursor.h"
 
-enum { SAMPLE_ROWS_ONCE = 48, SAMPLE_ROWS_MAINTAINED = 512, RUNS_MEASURED = 8, LONGEST_RUN_MEASURED = 32 };
+enum { SMALL_SAMPLE_ROWS = 48, SAMPLE_ROWS = 512, RUNS_MEASURED = 8, LONGEST_RUN_MEASURED = 32 };
 
 /* Spread over the whole tree, with no period that its nodes could share. */
 static uint32_t spread(size_t nth) { return (uint32_t)(nth + 1) * 2654435769U; }
@@ -12,11 +12,11 @@ static bool is_about(uint64_t count, uint64_t former) {
     return count <= former + former / 4 && count >= former - former / 4;
 }
 
-static Status take_sample(Table *table) {
+static Status take_sample(Table *table, size_t wanted) {
     const Tree *tree = &table->primary.now;
-    if (table->sample.count > 0 && is_about(tree->count, table->sampled_count)) return ENTAIL_OK;
-    size_t wanted = table->circuit->kind == CIRCUIT_ONCE ? SAMPLE_ROWS_ONCE : SAMPLE_ROWS_MAINTAINED;
     bool all = tree->count <= wanted;
+    bool enough = table->sample.count >= (all ? table->sampled_count : wanted);
+    if (table->sample.count > 0 && enough && is_about(tree->count, table->sampled_count)) return ENTAIL_OK;
     table->sample.count = 0;
     TRY_ALLOC(rows_reserve(&table->sample, all ? tree->count : wanted));
     Cursor cursor;
@@ -34,8 +34,8 @@ static Status take_sample(Table *table) {
 
 /* From how often two sampled rows agree. The sample's words are compared and never followed, so it may be
  * stale. */
-static Status estimate_from_sample(Table *table, const bool *known, Work *work, double *rows) {
-    TRY(take_sample(table));
+static Status estimate_from_sample(Table *table, const bool *known, size_t wanted, Work *work, double *rows) {
+    TRY(take_sample(table, wanted));
     Rows hashes = rows_make(work->scratch, 2);
     TRY_ALLOC(rows_reserve(&hashes, table->sample.count));
     for (size_t i = 0; i < table->sample.count; i++) {
@@ -90,7 +90,13 @@ static Status estimate(Table *table, const bool *known, Work *work, double *rows
         *rows = run;
         return ENTAIL_OK;
     }
-    TRY(estimate_from_sample(table, known, work, rows));
+    bool hasty = table->circuit->kind == CIRCUIT_ONCE;
+    TRY(estimate_from_sample(table, known, hasty ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, work, rows));
+    /* In a large table, a small sample takes even a key of a thousand rows for unique. */
+    if (hasty && *rows == 1 && run == 0 && tree->count > (uint64_t)SMALL_SAMPLE_ROWS * SAMPLE_ROWS) {
+        TRY(work_spend(work, SAMPLE_ROWS));
+        TRY(estimate_from_sample(table, known, SAMPLE_ROWS, work, rows));
+    }
     if (run > 0 && *rows > run) *rows = run;
     if (run == 0 && prefix == count && *rows < LONGEST_RUN_MEASURED) *rows = LONGEST_RUN_MEASURED;
     return ENTAIL_OK;

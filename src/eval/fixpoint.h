@@ -32,10 +32,13 @@ static inline Member *member_of(const Fixpoint *fixpoint, const Table *table) {
     return &fixpoint->members[table->member];
 }
 
+/* recursion.c: inserts the removed rows that can still be derived, and all that follows from them. */
+MUST_USE Status restore_removed(Fixpoint *fixpoint);
+
 /* deletion.c */
 
-/* Removes the rows that lost their support, and lists them in `removed`. It gives up, with `*too_dear`, once
- * evaluating the stratum again would cost less. */
+/* Removes the rows that lost their support, and lists in `removed` those that it has not tried to restore. It
+ * gives up, with `*too_dear`, once evaluating the stratum again would cost less. */
 MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear);
 
 typedef struct {

@@ -27,6 +27,9 @@ MUST_USE Status best_show(Stratum *stratum, Work *work, Batch *out);
 
 /* staging.c: evaluates a recursive stratum whose tables are empty. */
 bool can_be_staged(const Stratum *stratum);
+/* For one that can: its first column that is a pivot. */
+#define NO_PIVOT UINT32_MAX
+uint32_t find_pivot(const Stratum *stratum);
 MUST_USE Status evaluate_staged(Stratum *stratum, Work *work);
 
 /* recursion.c */

@@ -50,6 +50,7 @@ static Status derive_from_changes(Fixpoint *fixpoint, Rule *rule) {
  * will do. */
 static Status derive_removed_again(Fixpoint *fixpoint, Member *member) {
     Table *table = member->table;
+    TRY(rows_sort(&member->removed, table->arity));
     for (size_t i = 0; i < member->removed.count && !table->spec->keeps_best; i++) {
         Word *row = rows_at(&member->removed, i);
         Derivation derivation;
@@ -109,6 +110,14 @@ static Status run_rounds(Fixpoint *fixpoint) {
     }
 }
 
+Status restore_removed(Fixpoint *fixpoint) {
+    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+        TRY(derive_removed_again(fixpoint, member));
+        member->removed.count = 0;
+    }
+    return run_rounds(fixpoint);
+}
+
 static Status insert_rows(Fixpoint *fixpoint) {
     Stratum *stratum = fixpoint->stratum;
     for (size_t i = 0; i < stratum->rule_count; i++)
@@ -136,7 +145,7 @@ static Status update(Fixpoint *fixpoint) {
     if (!from_nothing) TRY(remove_unsupported(fixpoint, &from_nothing));
     fixpoint->from_nothing = from_nothing;
     for (Member *member = fixpoint->members; member < end; member++) {
-        member->derived.rows.count = member->frontier.count = 0;
+        member->derived.rows.count = member->frontier.count = member->added.count = 0;
         if (from_nothing)
             table_clear(member->table);
         else

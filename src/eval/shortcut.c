@@ -76,7 +76,7 @@ Status hint_note_descent(Hint *hint, Circuit *circuit, const Scan *scan, Work *w
     const Tree *tree = scan->tree;
     if (hint->time != *hint->clock || hint->root != tree->root)
         *hint = (Hint){hint->clock, *hint->clock, .root = tree->root};
-    hint->leaf = scan->cursor.nodes[0];
+    hint->leaves[hint->descents % HINT_LEAVES] = scan->cursor.nodes[0];
     if (++hint->descents != FEWEST_DESCENTS_BEFORE_SHORTCUT + tree->count / ROWS_HASHED_PER_DESCENT ||
         hint->clock != &circuit->strata_run)
         return ENTAIL_OK;

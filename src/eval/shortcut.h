@@ -29,11 +29,14 @@ struct Shortcut {
     uint64_t slots[];
 };
 
+enum { HINT_LEAVES = 4 };
+
 /* What one step remembers of its probes. It starts zeroed, but for its clock. */
 typedef struct {
     const uint64_t *clock; /* Moves on whenever the tree may have changed. NULL: the step takes no hints. */
     uint64_t time, descents;
-    const Node *root, *leaf;
+    const Node *root;
+    const Node *leaves[HINT_LEAVES]; /* Of the last descents. A probe may take turns among a few keys. */
     const Shortcut *shortcut;
 } Hint;
 
@@ -69,6 +72,9 @@ static inline bool shortcut_find(const Shortcut *shortcut, const Word *key, KeyR
 static inline bool hint_find(const Hint *hint, const Scan *scan, KeyRun *rows) {
     if (hint->root != scan->tree->root || hint->time != *hint->clock) return false;
     if (hint->shortcut != NULL) return shortcut_find(hint->shortcut, scan->key, rows);
-    rows->first = leaf_find_run(hint->leaf, scan->tree->layout, scan->key, scan->length, &rows->count);
+    rows->first = NULL;
+    for (size_t i = 0; i < HINT_LEAVES && hint->leaves[i] != NULL && rows->first == NULL; i++)
+        rows->first =
+            leaf_find_run(hint->leaves[i], scan->tree->layout, scan->key, scan->length, &rows->count);
     return rows->first != NULL;
 }

@@ -17,7 +17,7 @@ enum {
     LARGE_PART_ROWS = 1024,
     DERIVED_PIECE_ROWS = THRESHOLD(1024, 4),
     LOOK_AHEAD_ROWS = 16,
-    NO_PIVOT = UINT32_MAX
+
 };
 
 /* Where the best is kept, a piled row has its value last, and ends in its parent's number plus 1 and these.
@@ -244,7 +244,7 @@ static bool passes_column(const Rule *rule, uint32_t column) {
     return true;
 }
 
-static uint32_t find_pivot(const Stratum *stratum) {
+uint32_t find_pivot(const Stratum *stratum) {
     const Table *table = stratum->tables[0];
     for (uint32_t column = 0; stratum->spec.count == 1 && column < table->arity; column++) {
         bool passes = !table->spec->keeps_best || column != table->spec->best_column;

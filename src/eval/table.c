@@ -231,15 +231,9 @@ Status table_erase(Table *table, const Word *row) {
     return ENTAIL_OK;
 }
 
-static Status merge_unsorted(Table *table, Tree *tree, Rows *rows) {
-    TRY(rows_sort(rows, table->arity));
-    return tree_merge(&table->circuit->edit, tree, rows->words, rows->width, &rows->count);
-}
-
-Status table_merge(Table *table, Rows *rows, Work *work) {
-    table->circuit->edits++;
-    TRY(work_spend(work, rows->count));
-    TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
+/* Makes the same change to the other indexes, each in its own order. */
+static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Work *work) {
+    Edit *edit = &table->circuit->edit;
     Status status = ENTAIL_OK;
     for (Index *index = table->primary.next; status == ENTAIL_OK && index != NULL && rows->count > 0;
          index = index->next) {
@@ -247,10 +241,27 @@ Status table_merge(Table *table, Rows *rows, Work *work) {
         TRY_ALLOC(rows_reserve(&reordered, rows->count));
         for (size_t i = 0; i < rows->count; i++)
             reorder(table, index, rows_at(rows, i), rows_add(&reordered));
-        status = merge_unsorted(table, &index->now, &reordered);
+        status = rows_sort(&reordered, table->arity);
+        if (status == ENTAIL_OK)
+            status =
+                insert ? tree_merge(edit, &index->now, reordered.words, reordered.width, &reordered.count)
+                       : tree_erase_all(edit, &index->now, reordered.words, reordered.width, reordered.count);
         rows_free(&reordered);
     }
     return status;
+}
+
+Status table_merge(Table *table, Rows *rows, Work *work) {
+    table->circuit->edits++;
+    TRY(work_spend(work, rows->count));
+    TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
+    return change_other_indexes(table, rows, true, work);
+}
+
+Status table_erase_all(Table *table, const Rows *rows, Work *work) {
+    table->circuit->edits++;
+    TRY(tree_erase_all(&table->circuit->edit, &table->primary.now, rows->words, rows->width, rows->count));
+    return change_other_indexes(table, rows, false, work);
 }
 
 Index *table_index(const Table *table, Order order) {

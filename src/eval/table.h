@@ -40,6 +40,7 @@ MUST_USE Status table_find_changes(Table *table);
 MUST_USE Status table_spread_changes(Table *table);
 /* In every index. The rows are sorted and end in a rank; only those that were new are left in `rows`. */
 MUST_USE Status table_merge(Table *table, Rows *rows, Work *work);
+MUST_USE Status table_erase_all(Table *table, const Rows *rows, Work *work);
 /* For a table that is empty. The rows are distinct, and the pile is left empty. */
 MUST_USE Status table_fill(Table *table, Pile *rows, Work *work);
 MUST_USE Status table_insert(Table *table, const Word *row);

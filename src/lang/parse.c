@@ -72,18 +72,18 @@ static Status parse_program(Parser *parser, Bytes text, Program *program) {
         if (status == ENTAIL_VALIDATION) {
             parser->error.statement = index;
             TRY_ALLOC(ARENA_PUSH(parser->arena, errors, parser->error));
-            parser->pile->length = program->count * sizeof statement;
+            parser->stack->length = program->count * sizeof statement;
             continue;
         }
         TRY(status);
-        TRY(pile_push(parser, &statement, sizeof statement));
+        TRY(stack_push(parser, &statement, sizeof statement));
         program->count++;
     }
     /* A statement that did not parse may be the one that uses it. */
     if (errors.count == 0) TRY(report_unused_parameter(parser, &errors));
     program->errors = errors.items;
     program->error_count = errors.count;
-    program->statements = pile_take(parser, 0);
+    program->statements = stack_take(parser, 0);
     TRY_ALLOC(program->statements);
     return ENTAIL_OK;
 }
@@ -95,12 +95,12 @@ Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Pr
     TRY_ALLOC(program);
     program->arena = arena;
 
-    Pile pile; /* Not zeroed, which would cost as much as parsing a fact. */
-    pile.data = pile.inline_room;
-    pile.length = 0;
-    pile.capacity = sizeof pile.inline_room;
+    Stack stack; /* Not zeroed, which would cost as much as parsing a fact. */
+    stack.data = stack.inline_room;
+    stack.length = 0;
+    stack.capacity = sizeof stack.inline_room;
     Parser parser = {.arena = &program->arena,
-                     .pile = &pile,
+                     .stack = &stack,
                      .arguments_by_name = map_make(memory),
                      .late_variables = map_make(memory)};
     if (options != NULL) parser.options = *options;
@@ -108,7 +108,7 @@ Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Pr
     if (parser.options.max_depth > TERM_DEPTH_MAX) parser.options.max_depth = TERM_DEPTH_MAX;
 
     Status status = parse_program(&parser, text, program);
-    if (pile.data != pile.inline_room) memory_free(memory, pile.data, pile.capacity);
+    if (stack.data != stack.inline_room) memory_free(memory, stack.data, stack.capacity);
     map_free(&parser.arguments_by_name);
     map_free(&parser.late_variables);
     if (status == ENTAIL_OK)

@@ -90,7 +90,7 @@ static Status parse_ranking(Parser *parser, const char *start, Term *out) {
         SortMark mark;
         TRY(parse_variable(parser, &variable));
         TRY(parse_sort_mark(parser, &mark));
-        TRY(pile_push(parser, &variable, sizeof variable));
+        TRY(stack_push(parser, &variable, sizeof variable));
         if (mark != SORT_NONE) {
             marks++;
             ranking->score = out->operand_count;
@@ -108,7 +108,7 @@ static Status parse_aggregated_value(Parser *parser, Term *out) {
     Term operand;
     TRY(parse_expression(parser, &operand));
     out->operand_count = 1;
-    return pile_push(parser, &operand, sizeof operand);
+    return stack_push(parser, &operand, sizeof operand);
 }
 
 Status parse_aggregate(Parser *parser, Term *out) {
@@ -121,11 +121,11 @@ Status parse_aggregate(Parser *parser, Term *out) {
     advance(parser);
     if (!consume(parser, TOKEN_LESS))
         return parser_fail(parser, here(parser), "'<-' is always the arrow: put a space between '<' and '-'");
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     TRY(aggregate_is_ranking(out->aggregate.kind) ? parse_ranking(parser, start, out)
                                                   : parse_aggregated_value(parser, out));
     if (parser->height >= parser->options.max_depth) return fail_too_deep(parser);
-    out->operands = pile_take(parser, mark);
+    out->operands = stack_take(parser, mark);
     TRY_ALLOC(out->operands);
     TRY(parser_expect(parser, TOKEN_GREATER, "'>' to close the aggregate"));
     if (!token_is_arithmetic(current(parser))) return ENTAIL_OK;

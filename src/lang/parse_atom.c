@@ -54,7 +54,7 @@ Status parse_atom(Parser *parser, AtomForm form, Atom *out) {
     if (form == ATOM_HEAD) TRY(refuse_search_as_relation(parser));
     TRY(read_relation_name(parser, &out->relation));
     TRY(parser_expect(parser, TOKEN_OPEN_PAREN, "'(' after the name of the relation"));
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     for (uint32_t columns = 0; !consume(parser, TOKEN_CLOSE_PAREN); out->term_count++) {
         if (columns > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ')'"));
         const char *start = here(parser);
@@ -63,9 +63,9 @@ Status parse_atom(Parser *parser, AtomForm form, Atom *out) {
         columns += term_columns(&term);
         if (columns > ARITY_MAX)
             return parser_fail(parser, start, "A relation may have at most %d columns", ARITY_MAX);
-        TRY(pile_push(parser, &term, sizeof term));
+        TRY(stack_push(parser, &term, sizeof term));
     }
-    out->terms = pile_take(parser, mark);
+    out->terms = stack_take(parser, mark);
     TRY_ALLOC(out->terms);
     return ENTAIL_OK;
 }
@@ -169,14 +169,14 @@ static Status push_literal(Parser *parser, Statement *statement) {
     if (is_query && literal.atom.relation != NULL && strcmp(literal.atom.relation, "limit") == 0)
         return fail_limit(parser, start);
     statement->body_count++;
-    return pile_push(parser, &literal, sizeof literal);
+    return stack_push(parser, &literal, sizeof literal);
 }
 
 Status parse_body(Parser *parser, const Atom *first, Statement *statement) {
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     if (first != NULL) {
         Literal literal = {.kind = LITERAL_ATOM, .place = first->place, .atom = *first};
-        TRY(pile_push(parser, &literal, sizeof literal));
+        TRY(stack_push(parser, &literal, sizeof literal));
         statement->body_count = 1;
     }
     bool is_query = statement->kind == STATEMENT_QUERY;
@@ -186,7 +186,7 @@ Status parse_body(Parser *parser, const Atom *first, Statement *statement) {
         return parser_fail(parser, here(parser),
                            "A query cannot hold '<-': give the rule first, and then ask for its head");
     TRY(parser_expect_end(parser, "',' or the end of the statement"));
-    statement->body = pile_take(parser, mark);
+    statement->body = stack_take(parser, mark);
     TRY_ALLOC(statement->body);
     return ENTAIL_OK;
 }

@@ -166,15 +166,15 @@ static Status parse_element(Parser *parser, float *out) {
 /* vector = "[" [ number { "," number } ] "]" */
 static Status parse_vector(Parser *parser, Datum *out) {
     advance(parser);
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     size_t count = 0;
     for (; !consume(parser, TOKEN_CLOSE_SQUARE); count++) {
         if (count > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ']'"));
         float element = 0;
         TRY(parse_element(parser, &element));
-        TRY(pile_push(parser, &element, sizeof element));
+        TRY(stack_push(parser, &element, sizeof element));
     }
-    *out = datum_vector(pile_take(parser, mark), count);
+    *out = datum_vector(stack_take(parser, mark), count);
     TRY_ALLOC(out->vector.items);
     return ENTAIL_OK;
 }

@@ -17,7 +17,7 @@ static Status fail_pattern(Parser *parser, const char *at) {
 Status parse_patterns(Parser *parser, const char *start, Statement *statement) {
     parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
     parser->refuses_parameters = false;
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     do {
         const char *at = here(parser);
         if (statement->body_count++ == BODY_LITERALS_MAX)
@@ -27,9 +27,9 @@ Status parse_patterns(Parser *parser, const char *start, Statement *statement) {
         Status status = parse_atom(parser, ATOM_HEAD, &literal.atom);
         if (status == ENTAIL_NO_MEMORY) return status;
         if (status != ENTAIL_OK || !is_pattern(&literal.atom)) return fail_pattern(parser, at);
-        TRY(pile_push(parser, &literal, sizeof literal));
+        TRY(stack_push(parser, &literal, sizeof literal));
     } while (consume(parser, TOKEN_COMMA));
     if (current(parser) != TOKEN_END) return fail_pattern(parser, here(parser));
-    TRY_ALLOC(statement->body = pile_take(parser, mark));
+    TRY_ALLOC(statement->body = stack_take(parser, mark));
     return ENTAIL_OK;
 }

@@ -31,16 +31,16 @@ static Status parse_column(Parser *parser, const char *usage, ColumnName *out) {
 /* "(" column { "," column } ")" [ "version" column ] */
 static Status parse_key(Parser *parser, const char *usage, Statement *statement) {
     if (!consume(parser, TOKEN_OPEN_PAREN)) return fail_usage(parser, usage);
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     do {
         if (statement->key_count++ == ARITY_MAX)
             return parser_fail(parser, here(parser), "A key may have at most %d columns", ARITY_MAX);
         ColumnName column;
         TRY(parse_column(parser, usage, &column));
-        TRY(pile_push(parser, &column, sizeof column));
+        TRY(stack_push(parser, &column, sizeof column));
     } while (consume(parser, TOKEN_COMMA));
     if (!consume(parser, TOKEN_CLOSE_PAREN)) return fail_usage(parser, usage);
-    TRY_ALLOC(statement->key = pile_take(parser, mark));
+    TRY_ALLOC(statement->key = stack_take(parser, mark));
     return consume_word(parser, "version") ? parse_column(parser, usage, &statement->column) : ENTAIL_OK;
 }
 

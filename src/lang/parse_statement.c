@@ -25,7 +25,7 @@ static Status push_value(Parser *parser, const Statement *statement) {
     TRY(parse_constant(parser, &value));
     if (token_is_arithmetic(current(parser)) && !parser->lexer.token.starts_line)
         return fail_not_constant(parser, statement);
-    return pile_push(parser, &value, sizeof value);
+    return stack_push(parser, &value, sizeof value);
 }
 
 /* row = "(" constant { "," constant } [ "," ] ")" */
@@ -67,7 +67,7 @@ static Status push_rows(Parser *parser, Statement *statement) {
 
 static Status parse_facts(Parser *parser, Statement *statement) {
     bool is_stored = statement->kind != STATEMENT_SESSION_FACT;
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     if (current(parser) == TOKEN_OPEN_PAREN) {
         statement->facts.row_count = 1;
         TRY(push_row(parser, statement, &statement->facts.arity));
@@ -84,7 +84,7 @@ static Status parse_facts(Parser *parser, Statement *statement) {
         return parser_fail(parser, here(parser),
                            "Give each write its own line, or add '<-' and a body to make an update");
     TRY(parser_expect_end(parser, "the end of the statement"));
-    statement->facts.values = pile_take(parser, mark);
+    statement->facts.values = stack_take(parser, mark);
     TRY_ALLOC(statement->facts.values);
     return ENTAIL_OK;
 }
@@ -115,10 +115,10 @@ static Status parse_without_body(Parser *parser, TokenKind sign, Statement *stat
 
 /* update = target "," target { "," target } "<-" body */
 static Status parse_update(Parser *parser, Target target, Statement *statement) {
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     uint32_t insert_count = 0;
     for (;;) {
-        TRY(pile_push(parser, &target, sizeof target));
+        TRY(stack_push(parser, &target, sizeof target));
         statement->target_count++;
         insert_count += target.inserts;
         if (!consume(parser, TOKEN_COMMA)) break;
@@ -134,7 +134,7 @@ static Status parse_update(Parser *parser, Target target, Statement *statement) 
             parser, arrow,
             "An update needs a '-' target and a '+' target, as in -r(K, Old), +r(K, New) <- ...");
     statement->kind = STATEMENT_UPDATE;
-    statement->targets = pile_take(parser, mark);
+    statement->targets = stack_take(parser, mark);
     TRY_ALLOC(statement->targets);
     return parse_body(parser, NULL, statement);
 }
@@ -145,16 +145,16 @@ static Status parse_conditional_insert(Parser *parser, Statement *statement) {
         return parser_fail(parser, here(parser),
                            "'insert' needs '<-' and a body. To store a plain fact, write +r(1)");
     advance(parser);
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     do {
         Target target = {.inserts = true};
         TRY(parse_atom(parser, ATOM_HEAD, &target.atom));
-        TRY(pile_push(parser, &target, sizeof target));
+        TRY(stack_push(parser, &target, sizeof target));
         statement->target_count++;
     } while (consume(parser, TOKEN_COMMA));
     TRY(parser_expect(parser, TOKEN_ARROW, "',' or '<-'"));
     statement->kind = STATEMENT_UPDATE;
-    TRY_ALLOC(statement->targets = pile_take(parser, mark));
+    TRY_ALLOC(statement->targets = stack_take(parser, mark));
     return parse_body(parser, NULL, statement);
 }
 

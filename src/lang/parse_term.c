@@ -89,8 +89,8 @@ static Status fail_unknown_function(Parser *parser) {
 static Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t tallest) {
     parser->height = tallest + 1;
     if (parser->height > parser->options.max_depth) return fail_too_deep(parser);
-    term->operand_count = (uint32_t)((parser->pile->length - mark) / sizeof(Term));
-    term->operands = pile_take(parser, mark);
+    term->operand_count = (uint32_t)((parser->stack->length - mark) / sizeof(Term));
+    term->operands = stack_take(parser, mark);
     TRY_ALLOC(term->operands);
     return ENTAIL_OK;
 }
@@ -98,7 +98,7 @@ static Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t t
 static Status parse_factor(Parser *parser, Term *out);
 static Status parse_chain(Parser *parser, bool additive, Term *out);
 
-/* Parses one more operand onto the pile. A height is known only on the way up, so the way down is counted
+/* Parses one more operand onto the stack. A height is known only on the way up, so the way down is counted
  * too, which bounds the stack. */
 static Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), uint32_t *tallest) {
     if (++parser->open_terms >= parser->options.max_depth) return fail_too_deep(parser);
@@ -106,7 +106,7 @@ static Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), ui
     TRY(parse(parser, &operand));
     parser->open_terms--;
     if (parser->height > *tallest) *tallest = parser->height;
-    return pile_push(parser, &operand, sizeof operand);
+    return stack_push(parser, &operand, sizeof operand);
 }
 
 /* call = word "(" [ expr { "," expr } ] ")" */
@@ -116,7 +116,7 @@ static Status parse_call(Parser *parser, Term *out) {
     if (!function_find(current_text(parser), &out->function)) return fail_unknown_function(parser);
     advance(parser);
     advance(parser);
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     uint32_t tallest = 0;
     while (!consume(parser, TOKEN_CLOSE_PAREN)) {
         if (tallest > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ')'"));
@@ -156,7 +156,7 @@ static Status parse_factor(Parser *parser, Term *out) {
     if (current(parser) == TOKEN_NAME) return fail_bare_word(parser);
     TRY(parser_expect(parser, TOKEN_MINUS, "a value or a variable"));
     out->kind = TERM_NEGATE;
-    size_t mark = parser->pile->length;
+    size_t mark = parser->stack->length;
     uint32_t tallest = 0;
     TRY(push_operand(parser, parse_factor, &tallest));
     return adopt_operands(parser, out, mark, tallest);
@@ -169,9 +169,9 @@ static Status parse_chain(Parser *parser, bool additive, Term *out) {
     Status (*parse_operand)(Parser *, Term *) = additive ? parse_product : parse_factor;
     TRY(parse_operand(parser, out));
     while (token_is_arithmetic(current(parser)) && (current(parser) <= TOKEN_MINUS) == additive) {
-        size_t mark = parser->pile->length;
+        size_t mark = parser->stack->length;
         uint32_t tallest = parser->height;
-        TRY(pile_push(parser, out, sizeof *out));
+        TRY(stack_push(parser, out, sizeof *out));
         out->kind = TERM_ARITHMETIC;
         out->arithmetic = (Arithmetic)(current(parser) - TOKEN_PLUS);
         advance(parser);

@@ -73,31 +73,32 @@ Status parser_expect_end(Parser *parser, const char *wanted) {
     return current(parser) == TOKEN_END ? ENTAIL_OK : parser_fail_expected(parser, wanted);
 }
 
-char *pile_extend(Parser *parser, size_t size) {
-    Pile *pile = parser->pile;
-    if (size > pile->capacity - pile->length) {
-        size_t capacity = 2 * (pile->length + size);
+char *stack_extend(Parser *parser, size_t size) {
+    Stack *stack = parser->stack;
+    if (size > stack->capacity - stack->length) {
+        size_t capacity = 2 * (stack->length + size);
         char *data = memory_alloc(parser->arena->memory, capacity);
         if (data == NULL) return NULL;
-        memcpy(data, pile->data, pile->length);
-        if (pile->data != pile->inline_room) memory_free(parser->arena->memory, pile->data, pile->capacity);
-        pile->data = data;
-        pile->capacity = capacity;
+        memcpy(data, stack->data, stack->length);
+        if (stack->data != stack->inline_room)
+            memory_free(parser->arena->memory, stack->data, stack->capacity);
+        stack->data = data;
+        stack->capacity = capacity;
     }
-    pile->length += size;
-    return pile->data + pile->length - size;
+    stack->length += size;
+    return stack->data + stack->length - size;
 }
 
-Status pile_push(Parser *parser, const void *item, size_t size) {
-    char *room = pile_extend(parser, size);
+Status stack_push(Parser *parser, const void *item, size_t size) {
+    char *room = stack_extend(parser, size);
     TRY_ALLOC(room);
     memcpy(room, item, size);
     return ENTAIL_OK;
 }
 
-void *pile_take(Parser *parser, size_t mark) {
-    Pile *pile = parser->pile;
-    size_t size = pile->length - mark;
-    pile->length = mark;
-    return arena_copy(parser->arena, pile->data + mark, size);
+void *stack_take(Parser *parser, size_t mark) {
+    Stack *stack = parser->stack;
+    size_t size = stack->length - mark;
+    stack->length = mark;
+    return arena_copy(parser->arena, stack->data + mark, size);
 }

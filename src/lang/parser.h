@@ -19,7 +19,7 @@ typedef struct {
     char *data;
     size_t length, capacity;
     char inline_room[PILE_INLINE_BYTES];
-} Pile;
+} Stack;
 
 typedef struct {
     Bytes name;
@@ -33,7 +33,7 @@ typedef struct {
     Argument *arguments; /* One for each parameter. */
     Map arguments_by_name;
     Cursor cursor;
-    Pile *pile;
+    Stack *stack;
 
     /* Of the current statement. */
     Piece piece;
@@ -75,11 +75,11 @@ Status parser_fail_expected(Parser *parser, const char *wanted);
 MUST_USE Status parser_expect(Parser *parser, TokenKind kind, const char *wanted);
 MUST_USE Status parser_expect_end(Parser *parser, const char *wanted);
 
-/* Room for `size` more bytes on the pile, which then holds them. NULL when memory runs out. */
-MUST_USE char *pile_extend(Parser *parser, size_t size);
-MUST_USE Status pile_push(Parser *parser, const void *item, size_t size);
+/* Room for `size` more bytes on the stack, which then holds them. NULL when memory runs out. */
+MUST_USE char *stack_extend(Parser *parser, size_t size);
+MUST_USE Status stack_push(Parser *parser, const void *item, size_t size);
 /* Moves all that lies above the length `mark` to the arena. NULL when memory runs out. */
-MUST_USE void *pile_take(Parser *parser, size_t mark);
+MUST_USE void *stack_take(Parser *parser, size_t mark);
 
 /* parse_constant.c */
 

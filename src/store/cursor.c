@@ -136,10 +136,16 @@ const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length) 
 
 void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count) {
     enum { ABREAST = 8, FEWEST_ROWS_APART = 16 };
-    if (nth % ABREAST != 0 || count - nth < 2 || tree->count <= CACHED_ROWS * 4 ||
-        count * FEWEST_ROWS_APART > tree->count)
+    if (nth % ABREAST != 0 || tree->layout.key_width == 0 || count - nth < 2 ||
+        tree->count <= CACHED_ROWS * 4 || count * FEWEST_ROWS_APART > tree->count)
         return;
     size_t abreast = count - nth < ABREAST ? count - nth : ABREAST;
+    /* Neighbours share their leaves. */
+    const Word *first = keys + nth * stride;
+    const Word *last = first + (abreast - 1) * stride;
+    size_t column = tree->layout.key_width - 1U;
+    if (words_equal(first, last, column) && last[column] - first[column] < (Word)ABREAST * FEWEST_ROWS_APART)
+        return;
     const Node *nodes[ABREAST];
     for (size_t i = 0; i < abreast; i++) nodes[i] = tree->root;
     for (size_t level = tree->root->level; level > 0; level--) {

@@ -247,13 +247,15 @@ Status tree_merge_counts(Edit *edit, Tree *tree, Word *rows, size_t count) {
     return merge_rows(edit, tree, rows, tree->layout.width, &count, true);
 }
 
+static bool is_sparse(const Node *node) { return node->count * 3U <= node->capacity; }
+
 /* Folds a neighbour into the cursor's node at `level` if both are sparse. The node is this edit's and has
  * room, so nothing is allocated. */
 static void absorb_neighbour(Edit *edit, const Tree *tree, Cursor *cursor, size_t level) {
     Node *node = cursor->nodes[level];
     Node *parent = cursor->nodes[level + 1];
     size_t position = cursor->positions[level + 1];
-    if (node->count * 3U > node->capacity) return;
+    if (!is_sparse(node)) return;
     size_t limit = node->capacity - node->capacity / 8U - node->count;
     bool from_right = position + 1 < parent->count && node_child(parent, position + 1)->count <= limit;
     if (!from_right && (position == 0 || node_child(parent, position - 1)->count > limit)) return;
@@ -274,27 +276,43 @@ static void absorb_neighbour(Edit *edit, const Tree *tree, Cursor *cursor, size_
     node_retire(edit, neighbour);
 }
 
-Status tree_erase(Edit *edit, Tree *tree, const Word *key, bool *erased) {
-    Cursor cursor;
-    *erased = false;
-    if (tree->root == NULL || !cursor_locate(&cursor, tree, key, false)) return ENTAIL_OK;
-    TRY(own_path(edit, tree, &cursor));
-    close_gap(cursor.nodes[0], cursor.positions[0]);
-    for (size_t level = 0; level + 1 < cursor.levels; level++) {
-        if (cursor.nodes[level]->count > 0) {
-            absorb_neighbour(edit, tree, &cursor, level);
+/* Removes the row under the cursor. If the tree's shape may have changed, the cursor is left with no leaf. */
+static Status erase_row(Edit *edit, Tree *tree, Cursor *cursor) {
+    TRY(own_path(edit, tree, cursor));
+    close_gap(cursor->nodes[0], cursor->positions[0]);
+    tree->count--;
+    if (!is_sparse(cursor->nodes[0])) return ENTAIL_OK;
+    for (size_t level = 0; level + 1 < cursor->levels; level++) {
+        if (cursor->nodes[level]->count > 0) {
+            absorb_neighbour(edit, tree, cursor, level);
             continue;
         }
-        node_retire(edit, cursor.nodes[level]);
-        close_gap(cursor.nodes[level + 1], cursor.positions[level + 1]);
+        node_retire(edit, cursor->nodes[level]);
+        close_gap(cursor->nodes[level + 1], cursor->positions[level + 1]);
     }
     while (tree->root != NULL && tree->root->count <= (tree->root->level > 0 ? 1 : 0)) {
         Node *root = tree->root;
         tree->root = root->count == 0 ? NULL : node_child(root, 0);
         node_retire(edit, root);
     }
-    tree->count--;
+    cursor->nodes[0] = NULL;
+    return ENTAIL_OK;
+}
+
+Status tree_erase(Edit *edit, Tree *tree, const Word *key, bool *erased) {
+    Cursor cursor;
+    *erased = false;
+    if (tree->root == NULL || !cursor_locate(&cursor, tree, key, false)) return ENTAIL_OK;
+    TRY(erase_row(edit, tree, &cursor));
     *erased = true;
+    return ENTAIL_OK;
+}
+
+Status tree_erase_all(Edit *edit, Tree *tree, const Word *keys, size_t stride, size_t count) {
+    Cursor cursor;
+    cursor.nodes[0] = NULL;
+    for (size_t i = 0; i < count && tree->root != NULL; i++)
+        if (cursor_locate(&cursor, tree, keys + i * stride, true)) TRY(erase_row(edit, tree, &cursor));
     return ENTAIL_OK;
 }
 

@@ -67,6 +67,8 @@ const Word *tree_find(const Tree *tree, const Word *key);
 /* Leaves a row that has this key as it is. */
 MUST_USE Status tree_insert(Edit *edit, Tree *tree, const Word *row, bool *inserted);
 MUST_USE Status tree_erase(Edit *edit, Tree *tree, const Word *key, bool *erased);
+/* The keys lie `stride` words apart, sorted. After a failure, some are gone. */
+MUST_USE Status tree_erase_all(Edit *edit, Tree *tree, const Word *keys, size_t stride, size_t count);
 /* The payload of the row with this key, for the caller to change. A missing row is made, with zeros. */
 MUST_USE Status tree_open(Edit *edit, Tree *tree, const Word *key, Word **payload);
 /* Inserts rows that lie `stride` words apart, sorted and distinct. Those that were new move to the front, and
