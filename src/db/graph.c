@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "db/indexes.h"
 #include "db/record.h"
 #include "db/search.h"
 
@@ -187,7 +186,6 @@ Status graph_open(Graph *graph) {
         .want_turn = want_turn,
         .owner = graph,
     };
-    TRY(indexes_restore(graph));
     ledger_freeze(&graph->ledger);
     TRY(views_open(&options, &graph->views));
     Snapshot *snapshot = snapshot_new(&graph->store);

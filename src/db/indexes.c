@@ -155,10 +155,12 @@ Status indexes_follow_changes(Transaction *transaction, Error *err) {
     return ENTAIL_OK;
 }
 
-Status indexes_restore(Graph *graph) {
+Status indexes_restore(Graph *graph, Error *err) {
     VectorIndex index;
-    Error err = {{0}};
-    for (IndexPosition at = {0}; index_next(graph->replayed_catalog, &at, &index);)
-        TRY(index_follow(&graph->ledger, index, NULL, &err));
+    for (IndexPosition at = {0}; index_next(graph->replayed_catalog, &at, &index);) {
+        Status status = index_follow(&graph->ledger, index, NULL, err);
+        /* No commit could have left such rows. */
+        TRY(status == ENTAIL_VALIDATION ? ENTAIL_CORRUPT : status);
+    }
     return ENTAIL_OK;
 }

@@ -18,4 +18,4 @@ MUST_USE Status indexes_follow_changes(Transaction *transaction, Error *err);
 MUST_USE Status indexes_drop_entries(Transaction *transaction, const Relation *relation);
 
 /* Makes the entries of all indexes, in a graph that replay has built. */
-MUST_USE Status indexes_restore(Graph *graph);
+MUST_USE Status indexes_restore(Graph *graph, Error *err);

@@ -4,6 +4,7 @@
  * checkpoint names the last graph that had been made, so those are known and skipped. */
 #include "base/map.h"
 #include "db/graph.h"
+#include "db/indexes.h"
 #include "db/record.h"
 
 #define REVISION_LIMIT (UINT64_C(1) << 53)
@@ -201,8 +202,13 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
     map_free(&replay->graphs_by_id);
     buffer_free(&replay->scratch);
     for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++) {
-        if (keep_log) status = expiry_recover(db->graphs.items[i]);
-        if (status == ENTAIL_OK) status = graph_open(db->graphs.items[i]);
+        Graph *graph = db->graphs.items[i];
+        if (keep_log) status = expiry_recover(graph);
+        if (status == ENTAIL_OK) status = indexes_restore(graph, err);
+        if (status == ENTAIL_OK) status = graph_open(graph);
+        if (status == ENTAIL_CORRUPT)
+            error_wrap(err, status, "%s: the graph '%s' is intact but not understood", directory,
+                       graph->name);
     }
     db->reserved_revision = db->revision;
     return status;

@@ -146,13 +146,13 @@ static void forge(Memory *memory, Bytes script, bool in_checkpoint) {
     buffer_free(&forgery.compressed);
 }
 
-/* What opens must also copy, and the copy must hold the same. */
+/* What opens must also copy, and the copy must hold the same. A refusal names the place. */
 static void check_copy(Env *env) {
     DbContents original;
     DbContents copy;
     Error err = {{0}};
     Status status = db_copy(env, "data", "copy", &original, &err);
-    ASSERT(status == ENTAIL_OK || status == ENTAIL_CORRUPT);
+    ASSERT(status == ENTAIL_OK || (status == ENTAIL_CORRUPT && strstr(err.message, "data") != NULL));
     if (status != ENTAIL_OK) return;
     must(db_check(env, "copy", &copy, &err));
     ASSERT(copy.graphs == original.graphs && copy.facts == original.facts);
