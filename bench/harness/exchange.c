@@ -110,10 +110,15 @@ int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer) {
 }
 
 void exchange_expect_delta(Exchange *watcher, const char *inserted, const char *retracted) {
+    exchange_expect_numbered_delta(watcher, watcher->deltas_checked + 1, inserted, retracted);
+}
+
+void exchange_expect_numbered_delta(Exchange *watcher, int64_t seq, const char *inserted, const char *retracted) {
+    watcher->deltas_checked++;
     Bytes delta = buffer_bytes(&watcher->delta);
     expect_field(&watcher->delta, "\"type\":", "\"subscription_delta\"");
     expect_field(&watcher->delta, "\"inserted\":", inserted);
     expect_field(&watcher->delta, "\"retracted\":", retracted);
-    if (frame_number(delta, "\"seq\":") != ++watcher->deltas_checked)
+    if (frame_number(delta, "\"seq\":") != seq)
         bench_fail("a delta out of order: %.*s", BYTES_ARG(excerpt(delta)));
 }

@@ -12,3 +12,4 @@ bool measure_query(const Sizes *sizes);
 bool measure_insert(const Sizes *sizes);
 bool measure_batch(const Sizes *sizes);
 bool measure_growth(const Sizes *sizes);
+bool measure_pages(const Sizes *sizes);
