@@ -20,6 +20,7 @@ BUILD_TYPE := $(if $(SANITIZE),Debug,Release)
 # The system's Python where there is one, since that is the one that the packages serve.
 export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VENV := .venv/installed
+NODE_TOOLS := node_modules/installed
 PYTEST = ENTAIL_BINARY=$(abspath $(OUT))/entail .venv/bin/pytest -q -n $(JOBS) $(PYTEST_ARGS)
 CTEST = ctest --test-dir $(OUT) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
 NINJA = ninja -C $(OUT) -j $(JOBS)
@@ -116,11 +117,12 @@ perf-gate-approve: test-packages configure ## Make HEAD the gate's baseline
 
 lint: lint-quick lint-tidy ## Check format, types and the direction of includes, and run the linters
 
-lint-quick: lint-packages $(VENV)
+lint-quick: lint-packages $(VENV) $(NODE_TOOLS)
 	@clang-format --dry-run --Werror $(C_FILES)
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
+	node_modules/.bin/eslint --max-warnings 0 .
 	.venv/bin/python scripts/check_includes.py
 
 lint-tidy: lint-packages
@@ -134,7 +136,7 @@ format: lint-packages $(VENV) ## Format all C and Python
 	.venv/bin/ruff format .
 
 clean: ## Remove what was built; data stays
-	rm -rf $(BUILD) .venv
+	rm -rf $(BUILD) .venv node_modules
 
 help:
 	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1|/p' Makefile | awk -F'|' '{ printf "make %-20s %s\n", $$1, $$2 }'
@@ -156,4 +158,8 @@ lint-packages:
 $(VENV): requirements-dev.txt | test-packages
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@
+
+$(NODE_TOOLS): package-lock.json | lint-packages
+	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@

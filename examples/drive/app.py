@@ -37,6 +37,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if urlsplit(self.path).path == "/":
             self.answer("text/html; charset=utf-8", (HERE / "index.html").read_bytes())
+        elif self.path == "/page.js":
+            self.answer("text/javascript; charset=utf-8", (HERE / "page.js").read_bytes())
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 

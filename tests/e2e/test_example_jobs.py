@@ -91,7 +91,8 @@ def fetch(url, method="GET"):
 
 
 def test_a_page_follows_its_users_files_and_reads_no_others(backend, command, connect, client):
-    program = re.search(r'const program = "(.*)";', fetch(f"{backend}/?user=bob"))[1]
+    script = re.search(r'src="(.*)"', fetch(f"{backend}/?user=bob"))[1]
+    program = re.search(r'const program = "(.*)";', fetch(backend + script))[1]
     page = connect(api_key=json.loads(fetch(f"{backend}/session?user=bob", "POST"))["key"])
     names = [row[2] for row in page.rows(program, params={"user": "bob"})]
     assert sorted(names) == ["Handbook/welcome.pdf", "Travel/trains.pdf"]
