@@ -23,7 +23,9 @@ static const Step steps[] = {
     {.program = ".kg drop " GRAPH, .may_fail = true}, /* A run that was interrupted leaves it behind. */
     {.program = ".kg create " GRAPH},
     {.remark = "Facts say what needs what, and rules what is down.",
-     .program = "+needs[(\"shop\", \"api\"), (\"api\", \"db\"), (\"api\", \"cache\")]\n"
+     .program = "+failed(service: string)\n"
+                "+fallback(service: string, without: string)\n"
+                "+needs[(\"shop\", \"api\"), (\"api\", \"db\"), (\"api\", \"cache\")]\n"
                 "+down(S) <- failed(S)\n"
                 "+down(S) <- needs(S, T), down(T), !fallback(S, T)"},
     {.remark = "Watch the answer. It starts empty.", .program = ".subscribe outage ?down(Service)"},
@@ -81,6 +83,12 @@ static void show_rows(const char *label, const json_t *rows) {
     }
 }
 
+static void show_warnings(const json_t *reply) {
+    const json_t *warnings = json_object_get(json_object_get(reply, "metadata"), "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        printf("    warning: %s\n", json_string_value(json_array_get(warnings, i)));
+}
+
 static void take_next_step(Player *player) {
     const Step *step = player->step = player->step == NULL ? steps : player->step + 1;
     if (step == steps + COUNT_OF(steps)) {
@@ -110,6 +118,7 @@ static void on_message(void *context, Bytes text) {
             strcmp(type, "error") == 0 ? frame : json_array_get(json_object_get(frame, "errors"), 0);
         if (error != NULL && !player->step->may_fail)
             give_up(player->step->program, text_of(error, "message"));
+        show_warnings(frame);
         player->awaits_reply = false;
     }
     json_decref(frame);

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import secrets
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -35,6 +36,8 @@ class Session:
             self.was_pushed = True
         if frame["type"] in ("error", "auth_error") or frame.get("errors"):
             raise RuntimeError(frame)
+        for warning in frame.get("metadata", {}).get("warnings", []):
+            print(f"warning: {warning}", file=sys.stderr)
         return frame
 
     def run(self, program: str, **params: Any) -> Any:

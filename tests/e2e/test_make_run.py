@@ -46,6 +46,7 @@ def test_it_plays_the_example_keeps_serving_and_stops_cleanly_twice_over(tmp_pat
             url = wait_until(lambda: re.search(r"Still serving on (\S+),", output()), "the example's end")[1]
             assert re.findall(r'(entered|left) +\["(\w+)"\]', output()) == ROWS
             assert "did not finish" not in output()
+            assert "warning: " not in output()
 
             secrets = dict(
                 re.findall(r'(\w+) = "(\w+)"', (tmp_path / "my data/credentials.toml").read_text())
