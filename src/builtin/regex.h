@@ -16,7 +16,10 @@ extern "C" {
 enum {
     REGEX_PATTERN_BYTES_MAX = 4096,
     REGEX_MEMORY_BYTES_MAX = 1 << 20, /* Of one compiled pattern, with the states that matching builds. */
-    REGEX_WORK_MAX = 1 << 27,         /* Bytes of text times instructions of the pattern. */
+    REGEX_WORK_MAX = 1 << 25,         /* Bytes of text times the instructions that can be live at once. */
+    /* RE2 cannot be interrupted, and these are what make it slow to compile. */
+    REGEX_UNICODE_CLASSES_MAX = 16,
+    REGEX_REPEATS_MAX = 4096, /* The sum of the n in each {n}, {n,} and {m,n}. */
     REGEX_CACHED_MAX = 256,
 };
 
@@ -27,6 +30,8 @@ RegexVerdict regex_search(Bytes pattern, Bytes text);
 /* The most that such a search can cost, in the unit of REGEX_WORK_MAX. It compiles nothing: for a pattern
  * that is not in the cache, it is a guess. */
 uint64_t regex_work(Bytes pattern, size_t text_length);
+/* A guess at the cost of compiling alone, in the same unit, whatever the cache holds. */
+uint64_t regex_compiling_work(Bytes pattern);
 /* ENTAIL_VALIDATION, with the fault, for a pattern that no text could be searched with. */
 MUST_USE Status regex_check(Bytes pattern, Error *err);
 

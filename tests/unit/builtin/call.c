@@ -384,12 +384,31 @@ static void test_patterns_outlast_the_cache_and_have_limits(void **state) {
     assert_int_equal(regex_search((Bytes){letters, REGEX_PATTERN_BYTES_MAX + 1}, bytes_of("")),
                      REGEX_REFUSED);
     assert_in_range(regex_work(bytes_of("a{1000}b"), 1000), 1000000, 1100000);
+    assert_int_equal(regex_search(bytes_of("^\\pL+$"), (Bytes){letters, 1 << 16}), REGEX_MATCHES);
+    assert_int_equal(regex_search(bytes_of("a{1000}b"), (Bytes){letters, 1 << 16}), REGEX_REFUSED);
+}
+
+static RegexVerdict search_with_copies(const char *part, int copies) {
+    char pattern[REGEX_PATTERN_BYTES_MAX];
+    size_t length = strlen(part);
+    for (size_t i = 0; i < length * (size_t)copies; i++) pattern[i] = part[i % length];
+    return regex_search((Bytes){pattern, length * (size_t)copies}, bytes_of(""));
+}
+
+static void test_patterns_that_are_slow_to_compile_are_refused(void **state) {
+    (void)state;
+    assert_int_equal(search_with_copies("\\pL", REGEX_UNICODE_CLASSES_MAX), REGEX_MISSES);
+    assert_int_equal(search_with_copies("[^\\PL]", REGEX_UNICODE_CLASSES_MAX + 1), REGEX_REFUSED);
+    assert_int_equal(search_with_copies("a{0,1000}", 4), REGEX_MATCHES);
+    assert_int_equal(search_with_copies("a{0,1000}", 5), REGEX_REFUSED);
+    assert_int_equal(search_with_copies("\\\\p\\{1000}\\x{1000}", 20), REGEX_MISSES);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEXT_TEST(test_every_function_gives_its_documented_values),
         TEXT_TEST(test_no_arguments_make_a_function_fail),
+        TEXT_TEST(test_patterns_that_are_slow_to_compile_are_refused),
         TEXT_TEST(test_vectors_sum_in_index_order_and_then_in_lanes),
         TEXT_TEST(test_times_agree_with_the_c_library_and_read_back),
         TEXT_TEST(test_patterns_outlast_the_cache_and_have_limits),
