@@ -113,7 +113,8 @@ void exchange_expect_delta(Exchange *watcher, const char *inserted, const char *
     exchange_expect_numbered_delta(watcher, watcher->deltas_checked + 1, inserted, retracted);
 }
 
-void exchange_expect_numbered_delta(Exchange *watcher, int64_t seq, const char *inserted, const char *retracted) {
+void exchange_expect_numbered_delta(Exchange *watcher, int64_t seq, const char *inserted,
+                                    const char *retracted) {
     watcher->deltas_checked++;
     Bytes delta = buffer_bytes(&watcher->delta);
     expect_field(&watcher->delta, "\"type\":", "\"subscription_delta\"");

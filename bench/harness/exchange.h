@@ -34,4 +34,5 @@ int64_t exchange_await_delta(Exchange *watcher, const Exchange *writer);
  * comes before this call is a stray. */
 void exchange_expect_delta(Exchange *watcher, const char *inserted, const char *retracted);
 /* For a connection with several subscriptions, each of which numbers its own deltas. */
-void exchange_expect_numbered_delta(Exchange *watcher, int64_t seq, const char *inserted, const char *retracted);
+void exchange_expect_numbered_delta(Exchange *watcher, int64_t seq, const char *inserted,
+                                    const char *retracted);

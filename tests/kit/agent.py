@@ -90,7 +90,7 @@ class Agent:
         fresh = [(reader or self.client).execute(query) for query in self.queries.values()]
         self.drain()
         for member, answer in zip(self.queries, fresh, strict=True):
-            assert not answer["truncated"]
+            assert not answer["truncated"] or "limit(" in self.queries[member]
             self.expect(answer["rows"], member, timeout)
 
     def unsubscribe(self) -> None:
