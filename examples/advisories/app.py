@@ -9,10 +9,8 @@ HERE = Path(__file__).parent
 EVENTS = {
     "install": "+installed($project, $package, $version)\n+requires($project, $parent, $package)",
     "remove": "-requires($project, $parent, $package)",
-    "advisory": """
-        insert advisory($id, Modified, $package, $introduced, $fixed, $severity) <-
-            Modified = parse_time($modified)""",
-    "waive": "insert waiver($project, $id, Until) <- Until = time_now() + round($days * 86400000)",
+    "advisory": "+advisory($id, parse_time($modified), $package, $introduced, $fixed, $severity)",
+    "waive": "+waiver($project, $id, time_now() + round($days * 86400000))",
 }
 
 WORST = "?alert(Project, Id, Severity:desc, What, Fix), limit(10)"

@@ -7,11 +7,9 @@ from examples.connection import argument_parser, open_graph
 HERE = Path(__file__).parent
 
 WEBHOOKS = {
-    "order": """
-        insert order($id, $version, $status, $email, Total, PayBy, $coupon) <-
-            Total = parse_float($total), PayBy = parse_time($pay_by)""",
+    "order": "+order($id, $version, $status, $email, parse_float($total), parse_time($pay_by), $coupon)",
     "payment": "+payment($id, $version, $order, $status, $amount)",
-    "shipment": "insert shipped($order, At) <- At = parse_time($at)",
+    "shipment": "+shipped($order, parse_time($at))",
 }
 
 

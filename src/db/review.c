@@ -42,15 +42,16 @@ Status review_report(const Review *review, Place place, const char *format, ...)
     return ENTAIL_OK;
 }
 
-static Status report_unknown(const Review *review, const char *name, Place place) {
+static Status report_unknown(const Review *review, const char *name, Place place, bool negated) {
     Error start;
     error_set(&start, ENTAIL_VALIDATION, "Unknown relation '%s' is empty", name);
     if (is_needless(review, start.message)) return ENTAIL_OK; /* The search for a near name is dear. */
     Function function;
+    const char *test = negated ? " = false" : " = true";
     if (function_find(bytes_of(name), &function))
         return review_report(review, place, "%s. To call the function of that name, write %s%s(...)%s",
                              start.message, function_gives(function) == TYPES_BOOL ? "" : "X = ", name,
-                             function_gives(function) == TYPES_BOOL ? " = true" : "");
+                             function_gives(function) == TYPES_BOOL ? test : "");
     const char *nearest = scope_nearest(review->scope, name);
     if (nearest != NULL)
         return review_report(review, place, "%s. Did you mean '%s'?", start.message, nearest);
@@ -58,11 +59,13 @@ static Status report_unknown(const Review *review, const char *name, Place place
                          refuses(review) ? ". Declare it with a schema, in this program or before it" : "");
 }
 
-static Status review_relation(const Review *review, const char *name, uint32_t used_arity, Place place) {
+static Status review_relation(const Review *review, const char *name, uint32_t used_arity, Place place,
+                              bool negated) {
     uint32_t arity = 0;
     if (!scope_arity(review->scope, name, &arity))
-        return catalog_find(review->scope->catalog, name) != NULL ? ENTAIL_OK
-                                                                  : report_unknown(review, name, place);
+        return catalog_find(review->scope->catalog, name) != NULL
+                   ? ENTAIL_OK
+                   : report_unknown(review, name, place, negated);
     if (arity == used_arity) return ENTAIL_OK;
     return review_report(review, place, "No row of '%s' can match: it has %u column%s, not %u", name, arity,
                          arity == 1 ? "" : "s", used_arity);
@@ -70,6 +73,11 @@ static Status review_relation(const Review *review, const char *name, uint32_t u
 
 static Status review_pattern(const Review *review, const Term *pattern) {
     if (pattern->kind != TERM_CONSTANT || pattern->constant.type != TYPE_STRING) return ENTAIL_OK;
+    /* This may be the writer. The count ignores the cache, so that a program's verdict is always the same. */
+    if (review->scope->work == NULL) {
+        if (review->run->pattern_work > REGEX_WORK_MAX) return ENTAIL_OK;
+        review->run->pattern_work += regex_compiling_work(pattern->constant.text);
+    }
     Datum arguments[] = {datum_null(), pattern->constant};
     if (review->scope->work != NULL)
         TRY(work_spend(review->scope->work, builtin_extra_steps(FUNCTION_REGEX_MATCH, arguments)));
@@ -96,15 +104,16 @@ static Status review_body(const Review *review) {
         const Literal *literal = &statement->body[i];
         const Atom *atom = &literal->atom;
         if (literal_reads_relation(literal))
-            TRY(review_relation(review, atom->relation, atom->term_count, atom->place));
+            TRY(review_relation(review, atom->relation, atom->term_count, atom->place,
+                                literal->kind == LITERAL_NEGATION));
         TRY(review_calls(review, atom->terms, atom->term_count));
         TRY(review_calls(review, literal->left, literal->left != NULL));
         TRY(review_calls(review, literal->right, literal->right != NULL));
     }
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Atom *atom = &statement->targets[i].atom;
-        if (!statement->targets[i].inserts)
-            TRY(review_relation(review, atom->relation, atom->term_count, atom->place));
+        if (!statement->targets[i].inserts || catalog_find(review->scope->catalog, atom->relation) != NULL)
+            TRY(review_relation(review, atom->relation, atom->term_count, atom->place, false));
         TRY(review_calls(review, atom->terms, atom->term_count));
     }
     TRY(review_calls(review, statement->head.terms, statement->head.term_count));
@@ -158,7 +167,7 @@ static Status review_rule(const Review *review, const Ledger *ledger) {
 static Status review_delete(const Review *review) {
     const Statement *delete = review->statement;
     if (delete->facts.row_count == 0) return ENTAIL_OK;
-    TRY(review_relation(review, delete->name, delete->facts.arity, delete->place));
+    TRY(review_relation(review, delete->name, delete->facts.arity, delete->place, false));
     const Statement *schema = scope_schema(review->scope, delete->name);
     return schema != NULL && schema->arity == delete->facts.arity ? review_deleted_values(review, schema)
                                                                   : ENTAIL_OK;
@@ -204,6 +213,8 @@ Status review_transaction(Transaction *transaction, Error *err) {
     for (size_t i = 0; is_program && i < program->count; i++) {
         Review review = {run, &scope, &program->statements[i], .err = err};
         transaction->statement = i;
+        for (size_t j = 0; j < review.statement->facts.computed.count; j++)
+            TRY(review_calls(&review, &review.statement->facts.computed.items[j].term, 1));
         switch (review.statement->kind) {
         case STATEMENT_RULE: TRY(review_rule(&review, transaction->ledger)); break;
         case STATEMENT_DELETE_IF:

@@ -110,6 +110,20 @@ static Status review_comparison(const Review *review, const Literal *literal, co
     return report_comparison(review, literal, equals ? "never" : "always", left, right, advice_for(clash));
 }
 
+/* A schema does not check derived rows, and checks a target only once the body has a solution. */
+static Status review_result(const Review *review, const Atom *atom, const TypeSet *variables) {
+    const Statement *schema = atom->term_count > 0 ? scope_schema(review->scope, atom->relation) : NULL;
+    if (schema == NULL || schema->arity != atom->term_count) return ENTAIL_OK;
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        const Term *term = &atom->terms[i];
+        if (term->kind == TERM_AGGREGATE) continue;
+        TypeSet types = term_types(term, variables);
+        if (clash_of(types, column_types(&schema->columns[i]), false) != CLASH_NONE)
+            TRY(report_argument(review, term, types, schema, &schema->columns[i], CLASH_TYPES));
+    }
+    return ENTAIL_OK;
+}
+
 Status review_types(const Review *review) {
     const Statement *statement = review->statement;
     const Statement *schemas[BODY_LITERALS_MAX];
@@ -130,15 +144,19 @@ Status review_types(const Review *review) {
         if (literal->kind == LITERAL_COMPARISON && literal->binds == BINDS_NEITHER)
             TRY(review_comparison(review, literal, variables));
     }
-    return ENTAIL_OK;
+    for (uint32_t i = 0; i < statement->target_count; i++)
+        if (statement->targets[i].inserts) TRY(review_result(review, &statement->targets[i].atom, variables));
+    return review_result(review, &statement->head, variables);
 }
 
 Status review_deleted_values(const Review *review, const Statement *schema) {
     const Facts *facts = &review->statement->facts;
-    for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
+    for (size_t i = 0, next = 0; i < facts->row_count * facts->arity; i++) {
         const Column *column = &schema->columns[i % facts->arity];
         TypeSet type = (TypeSet)(1U << facts->values[i].type);
-        if ((column_types(column) & type) == 0 && (column->type != COLUMN_FLOAT || type != TYPES_INT))
+        if (next < facts->computed.count && facts->computed.items[next].index == i)
+            type = term_types(&facts->computed.items[next++].term, NULL);
+        if ((column_types(column) & type) == 0 && (column->type != COLUMN_FLOAT || (type & TYPES_INT) == 0))
             return report_argument(review, &(Term){.place = review->statement->place}, type, schema, column,
                                    CLASH_TYPES);
     }

@@ -51,7 +51,8 @@ struct Run {
     Overlay local;
     size_t next_statement;
     bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
-    size_t query_index; /* SIZE_MAX if it has none. */
+    size_t query_index;    /* SIZE_MAX if it has none. */
+    uint64_t pattern_work; /* What its review has spent on compiling, where no Work counts it. */
     StatementError only_error;
     Program *made_query; /* For a command that stands for one. */
 

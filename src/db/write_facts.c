@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/threshold.h"
+#include "db/computed.h"
 #include "db/floats.h"
 #include "db/search.h"
 #include "db/write_keyed.h"
@@ -145,6 +146,7 @@ Status write_facts(Transaction *transaction, const Statement *statement, Error *
     TRY_ALLOC(rows.words);
     for (size_t i = 0; i < count; i++)
         TRY(intern(transaction->graph->store.interner, facts->values[i], &rows.words[i], NULL));
+    if (facts->computed.count > 0) TRY(compute_values(transaction, facts, rows.words, err));
     bool insert = statement->kind == STATEMENT_INSERT;
     floats_convert_rows(transaction, statement->name, facts->arity, &rows, 0, insert);
     Written written = {0};

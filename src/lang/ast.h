@@ -172,8 +172,15 @@ typedef enum {
     COMMAND_CLIENT,      /* name: load, help, quit and the like */
 } StatementKind;
 
+/* A value of an insert or a delete that is known only when it runs. The term has no variables. */
 typedef struct {
-    Datum *values; /* row_count rows of `arity` values. */
+    size_t index; /* Into Facts.values, which holds null there. */
+    Term term;
+} ComputedValue;
+
+typedef struct {
+    Datum *values;                /* row_count rows of `arity` values. */
+    LIST(ComputedValue) computed; /* By rising index. A session fact has none. */
     size_t row_count;
     uint32_t arity;
     bool listed; /* Written in square brackets. */

@@ -2,14 +2,7 @@
 #include "lang/check.h"
 #include "lang/parser.h"
 
-static Status fail_not_constant(Parser *parser, const Statement *statement) {
-    bool is_variable = current(parser) == TOKEN_VARIABLE || current(parser) == TOKEN_WILDCARD;
-    bool is_call = token_is_word(current(parser)) && peek(parser) == TOKEN_OPEN_PAREN;
-    if (current(parser) == TOKEN_NAME && !is_call) return fail_bare_word(parser);
-    if (is_call || (token_is_arithmetic(current(parser)) && !parser->lexer.token.starts_line))
-        return parser_fail(parser, here(parser),
-                           "A fact holds only constants: compute the value first, or in a rule");
-    if (!is_variable) return parser_fail_expected(parser, "a value");
+static Status fail_variable_in_fact(Parser *parser, const Statement *statement) {
     const char *fix = "Put a string in double quotes, or add '<-' and a body to make a rule";
     if (statement->kind == STATEMENT_DELETE)
         fix = "To delete by pattern, add a body, as in -r(X, 1) <- r(X, 1)";
@@ -19,17 +12,59 @@ static Status fail_not_constant(Parser *parser, const Statement *statement) {
                        BYTES_ARG(excerpt(current_text(parser))), fix);
 }
 
-static Status push_value(Parser *parser, const Statement *statement) {
-    if (!starts_constant(parser)) return fail_not_constant(parser, statement);
+/* Goes back over the tokens of a value that starts at `start`, and refuses what only looks like a sum. */
+static Status check_computed(Parser *parser, const Statement *statement, Lexer start) {
+    const char *first = start.token.text.data;
+    const char *end = first;
+    for (Lexer at = start; at.token.text.data < here(parser); lexer_advance(&at)) {
+        bool is_sign = at.token.kind == TOKEN_PLUS || at.token.kind == TOKEN_MINUS;
+        if (is_sign && at.token.starts_line && end > first)
+            return parser_fail(parser, at.token.text.data,
+                               "Expected ',' or a closing bracket before this line. To go on with a sum, end "
+                               "the line above with its sign");
+        end = text_end(at.token.text);
+        if (at.token.kind != TOKEN_VARIABLE && at.token.kind != TOKEN_WILDCARD) continue;
+        Lexer next = at;
+        lexer_advance(&next);
+        if (next.token.kind == TOKEN_OPEN_PAREN) continue; /* A function's name may have capitals. */
+        parser->lexer = at;
+        return fail_variable_in_fact(parser, statement);
+    }
+    const char *past_digits = first;
+    while (past_digits < end && strchr("0123456789-/", *past_digits) != NULL) past_digits++;
+    if (past_digits == end)
+        return parser_fail(parser, first,
+                           "'%.*s' may be a date or a code: put it in double quotes, or put spaces around "
+                           "its operators to compute it",
+                           BYTES_ARG(excerpt(text_between(first, end))));
+    if (statement->kind != STATEMENT_SESSION_FACT) return ENTAIL_OK;
+    return parser_fail(parser, first,
+                       "A session fact holds only constants: compute the value in a session rule");
+}
+
+/* `mark` is where the statement's values start on the stack. */
+static Status push_value(Parser *parser, Statement *statement, size_t mark) {
+    Lexer start = parser->lexer;
     Datum value;
-    TRY(parse_constant(parser, &value));
-    if (token_is_arithmetic(current(parser)) && !parser->lexer.token.starts_line)
-        return fail_not_constant(parser, statement);
+    if (starts_constant(parser)) {
+        TRY(parse_constant(parser, &value));
+        if (!token_is_arithmetic(current(parser)) || parser->lexer.token.starts_line)
+            return stack_push(parser, &value, sizeof value);
+        parser->lexer = start;
+    } else if (!token_is_word(current(parser)) && current(parser) != TOKEN_WILDCARD &&
+               current(parser) != TOKEN_MINUS && current(parser) != TOKEN_OPEN_PAREN) {
+        return parser_fail_expected(parser, "a value");
+    }
+    ComputedValue computed = {.index = (parser->stack->length - mark) / sizeof value};
+    TRY(parse_expression(parser, &computed.term));
+    TRY(check_computed(parser, statement, start));
+    TRY_ALLOC(ARENA_PUSH(parser->arena, statement->facts.computed, computed));
+    value = datum_null();
     return stack_push(parser, &value, sizeof value);
 }
 
-/* row = "(" constant { "," constant } [ "," ] ")" */
-static Status push_row(Parser *parser, const Statement *statement, uint32_t *arity) {
+/* row = "(" expr { "," expr } [ "," ] ")" */
+static Status push_row(Parser *parser, Statement *statement, size_t mark, uint32_t *arity) {
     advance(parser);
     if (current(parser) == TOKEN_CLOSE_PAREN)
         return parser_fail(parser, here(parser), "A fact needs at least one value");
@@ -37,13 +72,13 @@ static Status push_row(Parser *parser, const Statement *statement, uint32_t *ari
     do {
         if (++*arity > ARITY_MAX)
             return parser_fail(parser, here(parser), "A relation may have at most %d columns", ARITY_MAX);
-        TRY(push_value(parser, statement));
+        TRY(push_value(parser, statement, mark));
     } while (consume(parser, TOKEN_COMMA) && current(parser) != TOKEN_CLOSE_PAREN);
     return parser_expect(parser, TOKEN_CLOSE_PAREN, "',' or ')'");
 }
 
 /* rows = "[" [ item { "," item } [ "," ] ] "]" */
-static Status push_rows(Parser *parser, Statement *statement) {
+static Status push_rows(Parser *parser, Statement *statement, size_t mark) {
     Facts *facts = &statement->facts;
     facts->listed = true;
     advance(parser);
@@ -53,8 +88,8 @@ static Status push_rows(Parser *parser, Statement *statement) {
                                "A statement may list at most %zu rows (max_insert_tuples): split it",
                                parser->options.max_rows);
         uint32_t arity = 1;
-        TRY(current(parser) == TOKEN_OPEN_PAREN ? push_row(parser, statement, &arity)
-                                                : push_value(parser, statement));
+        TRY(current(parser) == TOKEN_OPEN_PAREN ? push_row(parser, statement, mark, &arity)
+                                                : push_value(parser, statement, mark));
         if (facts->row_count++ == 0) facts->arity = arity;
         if (arity != facts->arity && facts->uneven_row == 0) {
             facts->uneven_row = facts->row_count;
@@ -70,12 +105,12 @@ static Status parse_facts(Parser *parser, Statement *statement) {
     size_t mark = parser->stack->length;
     if (current(parser) == TOKEN_OPEN_PAREN) {
         statement->facts.row_count = 1;
-        TRY(push_row(parser, statement, &statement->facts.arity));
+        TRY(push_row(parser, statement, mark, &statement->facts.arity));
     } else if (current(parser) != TOKEN_OPEN_SQUARE) {
         return parser_fail_expected(parser, is_stored ? "'(' or '[' after the name of the relation"
                                                       : "'(' after the name of the relation");
     } else if (is_stored) {
-        TRY(push_rows(parser, statement));
+        TRY(push_rows(parser, statement, mark));
     } else {
         return parser_fail(parser, here(parser),
                            "A session fact is one row. To store a list of rows, start with '+'");

@@ -168,3 +168,28 @@ def test_a_restricted_key_learns_nothing_from_strictness(client, connect, graph)
     for query in ("?alow(U, R)", "?allow(1, R)"):
         reply = connect(api_key=key).execute(query)
         assert (reply["rows"], warnings(reply)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("program", "finding"),
+    [
+        ("+number(S) <- word(S)", "has the type int, and never matches S"),
+        ("insert number(S) <- word(S)", "has the type int, and never matches S"),
+        ("insert number(1, 2) <- word(_)", "it has 1 column, not 2"),
+        ("?word(S), !is_null(S)", "is_null(...) = false"),
+    ],
+)
+def test_heads_targets_and_negated_functions_are_found_with_no_rows(client, program, finding):
+    client.execute(".strict on\n+word(text: string)\n+number(n: int)\n+amount(n: float)")
+    assert finding in client.fails(program)["message"]
+    client.execute("insert amount(N), fresh(S) <- number(N), word(S)\n+number(len(S)) <- word(S)")
+
+
+def test_a_write_compiles_only_so_many_patterns_to_check_them(client):
+    def findings(count):
+        tests = "".join(f'regex_match(S, "{letter * 4000}") = true, ' for letter in "abcde"[:count])
+        reply = client.execute(f'+word("a")\n+hit(S) <- word(S), {tests}regex_match(S, "(") = true')
+        return reply.get("metadata", {}).get("warnings", [])
+
+    assert len(findings(3)) == 1
+    assert findings(5) == []

@@ -62,6 +62,8 @@ static const char *facts(Generator *generator, Subject *subject, bool inserts, s
         bool held = !inserts && subject->facts.count > 0 && chance(generator, 92);
         const char *row = held ? take_any(generator, &subject->facts) : any_row(generator, subject);
         if (inserts) APPEND(generator->region, subject->facts, row);
+        if (subject->facts.count % 8 == 3 && row[1] >= '0' && row[1] <= '9')
+            row = FORMAT(generator, "(abs(-1) * %s", row + 1); /* The same row, computed. */
         APPEND(generator->region, rows, row);
     }
     if (count == 1) return FORMAT(generator, "%c%s%s", inserts ? '+' : '-', subject->name, rows.items[0]);

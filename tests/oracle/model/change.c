@@ -111,15 +111,36 @@ static Facts list_with_floats(Region *region, const World *world, unsigned relat
     return facts;
 }
 
+static Facts with_computed(Context *context, Facts facts) {
+    if (facts.computed.count == 0) return facts;
+    Datum *values = NEW(context->region, Datum, facts.row_count * facts.arity);
+    memcpy(values, facts.values, facts.row_count * facts.arity * sizeof *values);
+    for (size_t i = 0; i < facts.computed.count; i++) {
+        Cell cell = compute(context, &facts.computed.items[i].term, NULL);
+        Datum *value = &values[facts.computed.items[i].index];
+        switch (cell.type) {
+        case TYPE_NULL: break;
+        case TYPE_BOOL: *value = datum_bool(cell.integer != 0); break;
+        case TYPE_INT: *value = datum_int(cell.integer); break;
+        case TYPE_FLOAT: *value = datum_float(cell.real); break;
+        case TYPE_STRING: *value = datum_string(*cell.content); break;
+        default: context_give_up(context, "a fact with a computed vector");
+        }
+    }
+    facts.values = values;
+    return facts;
+}
+
 static Status write_facts(Context *context, World *world, const Statement *statement, Effect *effect) {
     bool deletes = statement->kind == STATEMENT_DELETE;
     if (deletes && statement->facts.uneven_row != 0)
         context_give_up(context, "a delete of rows of mixed arity");
     if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
-    const RowSet *rows = with_floats(context->region, world, relation,
-                                     written_rows(context->region, &statement->facts), !deletes);
-    Facts listed = list_with_floats(context->region, world, relation, statement->facts);
+    Facts facts = with_computed(context, statement->facts);
+    const RowSet *rows =
+        with_floats(context->region, world, relation, written_rows(context->region, &facts), !deletes);
+    Facts listed = list_with_floats(context->region, world, relation, facts);
     if (!deletes)
         return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
                            effect);
