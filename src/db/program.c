@@ -225,6 +225,8 @@ static const char *misplacement(const Run *run, const Statement *statement) {
         return "This command must be the only statement of its program. Send it by itself.";
     if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
         return NULL;
+    if (program_is_whatif(run->request.program))
+        return "This command cannot be tried: only writes that join a transaction may come before .whatif.";
     if (class == CLASS_PROOF) return closing_proof_fault(run->request.program, statement);
     return "This command cannot join a transaction: the program also writes. Send it by itself.";
 }

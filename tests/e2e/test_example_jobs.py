@@ -1,4 +1,4 @@
-"""The orders, advisories, drive and refusal examples, run as their READMEs say."""
+"""The orders, advisories, drive, refusal and maintenance examples, run as their READMEs say."""
 
 import json
 import random
@@ -122,6 +122,7 @@ def test_a_page_follows_its_users_files_and_reads_no_others(backend, command, co
     assert next_change() == (["Handbook/welcome.pdf", "Travel/rail.pdf"], [])
 
 
-def test_the_refusal_example_prints_what_its_readme_shows_and_may_run_again(command):
-    for outcome in (run(command("refusal")), run(command("refusal"))):
-        assert (outcome.stdout, outcome.stderr) == (shown_answer("refusal"), "")
+@pytest.mark.parametrize("name", ["refusal", "maintenance"])
+def test_an_agent_prints_what_its_readme_shows_and_may_run_again(command, name):
+    for outcome in (run(command(name)), run(command(name))):
+        assert (outcome.stdout, outcome.stderr) == (shown_answer(name), "")

@@ -90,6 +90,8 @@ def test_failed_sync_is_an_unknown_outcome_and_then_read_only_until_a_restart(se
     for program in ("+a(2)", ".kg create other", ".user create u p viewer", ".compact"):
         assert client.fails(program)["code"] == "store_read_only"
     assert client.rows("?a(X)") == Agent(client, "?a(X)").rows == [[0]]
+    assert client.rows("+a(2)\n.whatif ?a(X)") == [["+", 2]]
+    assert len(client.execute(".why ?a(X)")["proof_trees"]) == 1
     assert not agent.drain()
     assert (health(server), metric(server, "store_read_only")) == ((503, "degraded"), 1)
     server.restart()

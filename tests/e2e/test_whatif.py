@@ -55,7 +55,10 @@ def test_a_write_that_would_fail_fails_at_its_place(client):
     client.execute(CLOSURE)
     failure = client.fails("+edge(7, 8)\n+edge(1, 2, 3)\n.whatif ?reach(X, Y)")
     assert (failure["index"], failure["code"]) == (1, "validation")
-    assert client.fails(".kg create other\n.whatif ?reach(X, Y)")["code"] == "unsupported"
+    for command in (".kg create other", ".rel drop edge", ".clear prefix e", ".why ?edge(X, Y)"):
+        failure = client.fails(f"{command}\n.whatif ?reach(X, Y)")
+        assert failure["code"] == "unsupported"
+        assert "before .whatif" in failure["message"]
 
 
 def test_it_obeys_its_deadline_and_holds_up_no_writer(client, connect):
