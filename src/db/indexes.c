@@ -43,6 +43,31 @@ Status describe_indexes(Run *run, const Snapshot *snapshot, const Statement *com
                   : ENTAIL_OK;
 }
 
+static Status check_column_types(const Relation *relation, uint32_t column, Error *err) {
+    const Column *columns = relation->schema->statement->columns;
+    if (columns[column].type != COLUMN_VECTOR && columns[column].type != COLUMN_ANY)
+        return error_set(err, ENTAIL_VALIDATION, "Column '%s' of '%s' has the type %s, not vector or any.",
+                         columns[column].name, relation->name, columns[column].type_text);
+    ColumnType id = columns[0].type;
+    if (id == COLUMN_INT || id == COLUMN_TIMESTAMP || id == COLUMN_ANY) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "The first column of '%s' is the id, and must hold ints, not %s.", relation->name,
+                     columns[0].type_text);
+}
+
+Status indexes_check_schema(const Relation *relation, Error *err) {
+    for (size_t i = 0; i < relation->settings.count; i++) {
+        const Setting *index = relation->settings.items[i];
+        Error cause;
+        if (index->kind == SETTING_INDEX &&
+            check_column_types(relation, index->columns[0], &cause) != ENTAIL_OK)
+            return error_set(err, ENTAIL_CONFLICT,
+                             "The schema does not fit the index '%s'. %s Run .index drop %s first.",
+                             index->name, cause.message, index->name);
+    }
+    return ENTAIL_OK;
+}
+
 static Status find_column(const Relation *relation, const IndexDefinition *definition, uint32_t *out,
                           Error *err) {
     if (relation == NULL || relation->schema == NULL)
@@ -59,14 +84,7 @@ static Status find_column(const Relation *relation, const IndexDefinition *defin
     if (*out == 0)
         return error_set(err, ENTAIL_VALIDATION,
                          "The first column of '%s' is the id, and cannot be the vector too.", relation->name);
-    if (columns[*out].type != COLUMN_VECTOR && columns[*out].type != COLUMN_ANY)
-        return error_set(err, ENTAIL_VALIDATION, "Column '%s' of '%s' has the type %s, not vector or any.",
-                         definition->column, relation->name, columns[*out].type_text);
-    ColumnType id = columns[0].type;
-    if (id == COLUMN_INT || id == COLUMN_TIMESTAMP || id == COLUMN_ANY) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "The first column of '%s' is the id, and must hold ints, not %s.", relation->name,
-                     columns[0].type_text);
+    return check_column_types(relation, *out, err);
 }
 
 static Status define_index(Transaction *transaction, const Statement *command, IndexDefinition *definition,

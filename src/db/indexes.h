@@ -14,6 +14,8 @@ MUST_USE Status write_index(Transaction *transaction, const Statement *command, 
 MUST_USE Status indexes_expect_change(Transaction *transaction, const char *relation);
 /* After they have been: checks the new rows, and brings the entries up to date. */
 MUST_USE Status indexes_follow_changes(Transaction *transaction, Error *err);
+/* After its schema has been replaced: the indexed columns must still take ids and vectors. */
+MUST_USE Status indexes_check_schema(const Relation *relation, Error *err);
 /* Before the relation is dropped. */
 MUST_USE Status indexes_drop_entries(Transaction *transaction, const Relation *relation);
 

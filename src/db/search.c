@@ -212,6 +212,8 @@ static Status run_search(void *context, const Search *search, Hit *hits, size_t 
     Datum query = value_datum(search->query);
     *count = 0;
     TRY(open_index(searches, search->index, &open));
+    /* A row with no vector is near nothing, and must not fail the searches of the others. */
+    if (query.type == TYPE_NULL) return ENTAIL_OK;
     TRY(check_query(open, query, searches->err));
     Best best = {open, query.vector.items, hits, 0, search->k};
     Status status = ENTAIL_OK;

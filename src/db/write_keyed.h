@@ -36,6 +36,8 @@ static inline bool value_is_expiry(Value value) { return value_is_int(value) || 
 
 /* .key, .expire and .strict, with arguments. */
 MUST_USE Status write_setting(Transaction *transaction, const Statement *command, Error *err);
+/* After the relation's schema has been replaced: its expiry column, if any, must still take times. */
+MUST_USE Status expiry_check_schema(const Relation *relation, Error *err);
 /* As `.rel` names it. */
 void describe_column(Buffer *out, const Relation *relation, uint32_t column);
 /* As a fact is written, with long values cut. */

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "db/indexes.h"
-#include "db/orders.h"
-#include "db/transaction.h"
+#include "db/write_keyed.h"
 
 static bool is_declared(const Relation *relation, const Declaration *declaration) {
     if (relation == NULL) return false;
@@ -20,7 +19,8 @@ static Status set_schema(Transaction *transaction, const Statement *schema, Decl
     declaration_release(relation->schema);
     relation->schema = declaration_hold(declaration);
     relation->arity = schema->arity;
-    return ENTAIL_OK;
+    TRY(expiry_check_schema(relation, err));
+    return indexes_check_schema(relation, err);
 }
 
 static Status note_rule_change(Transaction *transaction, const char *operation, const char *name) {
@@ -32,12 +32,13 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
                          Error *err) {
     Relation *relation = NULL;
     TRY(scope_check_arity(&(Scope){.catalog = transaction->catalog}, rule->name, rule->arity, err));
-    if (relation_setting(catalog_find(transaction->catalog, rule->name), SETTING_KEY) != NULL)
-        return error_set(
-            err, ENTAIL_VALIDATION,
-            "Rules cannot derive '%s': it has a key, which derived rows would not obey. To store "
-            "the rows once, write insert %s(...) <- ...",
-            rule->name, rule->name);
+    const Relation *head = catalog_find(transaction->catalog, rule->name);
+    bool has_key = relation_setting(head, SETTING_KEY) != NULL;
+    if (has_key || relation_setting(head, SETTING_EXPIRY) != NULL)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Rules cannot derive '%s': it has %s, which derived rows would not obey. To store "
+                         "the rows once, write insert %s(...) <- ...",
+                         rule->name, has_key ? "a key" : "an expiry", rule->name);
     TRY(transaction_edit(transaction, rule->name, &relation));
     TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, relation->clauses, declaration));
     declaration_hold(declaration);

@@ -214,6 +214,15 @@ static Status check_time_type(const Relation *relation, uint32_t column, Error *
                      relation->name, declared->name, declared->type_text);
 }
 
+Status expiry_check_schema(const Relation *relation, Error *err) {
+    const Setting *expiry = relation_setting(relation, SETTING_EXPIRY);
+    Error cause;
+    if (expiry == NULL || check_time_type(relation, expiry->columns[0], &cause) == ENTAIL_OK)
+        return ENTAIL_OK;
+    return error_set(err, ENTAIL_CONFLICT, "%s. Put .expire %s off before this schema.", cause.message,
+                     relation->name);
+}
+
 static Status check_stored_times(const Transaction *transaction, const Relation *relation, uint32_t column,
                                  Error *err) {
     Root stored = stored_rows(transaction, relation);
@@ -231,6 +240,11 @@ static Status check_stored_times(const Transaction *transaction, const Relation 
 
 static Status declare_expiry(Transaction *transaction, const Statement *command, Error *err) {
     const Relation *relation = subject(transaction, command);
+    if (relation->clauses.count > 0)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Cannot declare an expiry for '%s': rules derive it, and only stored rows expire. "
+                         "Declare this for a relation that it reads.",
+                         command->name);
     uint32_t column = 0;
     TRY(find_column(relation, command->column, &column, err));
     TRY(check_time_type(relation, column, err));

@@ -331,3 +331,24 @@ def test_an_index_counts_toward_the_memory_of_its_graph(start_server):
     client.execute(".index drop wide")
     client.execute(f"+doc[{more}]")
     assert client.fails(".index create wide on doc(v) m 256")["code"] == "resource_exhausted"
+
+
+@pytest.mark.parametrize("columns", ["id: float, v: vector", "id: string, v: vector", "id: int, v: string"])
+def test_a_schema_that_would_refuse_every_indexable_row_is_refused(client, columns):
+    client.execute("+doc(id: int, v: vector)")
+    client.execute(CREATE)
+    failure = client.fails(f"+doc({columns})")
+    assert failure["code"] == "conflict"
+    assert ".index drop near" in failure["message"]
+    client.execute("+doc(1, [1.0])\n+doc(number: any, place: vector?)")
+    client.execute(".index drop near")
+    client.execute(f"+doc({columns})")
+
+
+def test_a_row_with_no_vector_finds_nothing_and_spoils_no_other_search(client):
+    client.execute("+doc(id: int, v: vector?)\n+doc[(1, [1.0]), (2, null)]")
+    client.execute(CREATE)
+    client.execute('+like(A, B) <- doc(A, Q), hnsw_nearest("near", Q, 2, B, _)')
+    assert client.rows("?like(A, B)") == [[1, 1]]
+    assert client.rows("+doc(3, null)\n.whatif ?like(A, B)") == []
+    assert "Not in top-2" in client.rows(".why_not like(2, 1)")[-1][0]

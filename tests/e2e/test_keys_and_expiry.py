@@ -70,3 +70,18 @@ def test_only_editors_declare_and_an_insert_needs_a_grant_on_its_targets(server)
         assert writer.fails(program)["code"] == "access_denied"
     assert writer.messages("insert note(T) <- ticket(T)") == ["Conditional insert: 1 fact(s) inserted."]
     assert writer.messages(".key") == ["Keys:", "  order(id) version ver"]
+
+
+def test_a_schema_must_leave_the_expiry_a_column_of_times(client):
+    client.execute("+lease(id: int, until: int)\n.expire lease until")
+    assert client.fails("+lease(id: int, until: float)")["code"] == "conflict"
+    client.execute(f"+lease(1, {FAR})\n+lease(id: int, ends: timestamp?)")
+    client.execute(".expire lease off\n+lease(id: int, until: float)")
+
+
+def test_rules_and_an_expiry_exclude_each_other_in_either_order(client):
+    rule, expiry = "+lease(J, 1) <- job(J)", ".expire lease until"
+    for first, second in ((rule, expiry), (expiry, rule)):
+        failure = client.fails(f"+lease(id: int, until: int)\n{first}\n{second}")
+        assert (failure["index"], failure["code"]) == (2, "validation")
+        assert "derive" in failure["message"]

@@ -216,6 +216,7 @@ static Status declare_schema(Context *context, World *world, const Statement *st
     Relation *held = &world->relations[relation];
     if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
     if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
+    if (held->expiry != 0 && !takes_times(&statement->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
     held->schema = statement;
     world_set_facts(world, relation, held->facts);
     return ENTAIL_OK;
@@ -249,7 +250,7 @@ static Status add_clause(Context *context, World *world, const Statement *rule) 
     unsigned relation = context_relation(context, rule->name);
     const Relation *held = &world->relations[relation];
     const Clause *clause = clause_prepare(context, rule);
-    if (held->key_count > 0 && rule->kind == STATEMENT_RULE) return ENTAIL_VALIDATION;
+    if ((held->key_count > 0 || held->expiry != 0) && rule->kind == STATEMENT_RULE) return ENTAIL_VALIDATION;
     if (!clause->safe || !relation_admits(world, relation, clause)) return ENTAIL_VALIDATION;
     for (size_t i = 0; i < held->clause_count; i++) {
         if (!clause_same(held->clauses[i], clause)) continue;

@@ -132,12 +132,16 @@ static Status declare_key(Context *context, World *world, unsigned relation, con
     return ENTAIL_OK;
 }
 
+bool takes_times(const Column *column) {
+    return column->type == COLUMN_ANY || column->type == COLUMN_INT || column->type == COLUMN_TIMESTAMP;
+}
+
 static Status declare_expiry(Context *context, World *world, unsigned relation, const Statement *command) {
     Relation *held = &world->relations[relation];
     held->expiry = column_of(context, world, relation, command->column);
-    if (held->expiry == 0) return ENTAIL_VALIDATION;
-    ColumnType type = held->schema != NULL ? held->schema->columns[held->expiry - 1].type : COLUMN_ANY;
-    if (type != COLUMN_ANY && type != COLUMN_INT && type != COLUMN_TIMESTAMP) return ENTAIL_VALIDATION;
+    if (held->expiry == 0 || held->clause_count > 0) return ENTAIL_VALIDATION;
+    if (held->schema != NULL && !takes_times(&held->schema->columns[held->expiry - 1]))
+        return ENTAIL_VALIDATION;
     if (!holds_times(held->facts, held->expiry)) return ENTAIL_CONFLICT;
     settings_set_clock(context, world, world->now_ms);
     return ENTAIL_OK;

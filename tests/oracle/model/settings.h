@@ -5,6 +5,8 @@
 
 /* .key or .expire, with arguments. */
 Status settings_declare(Context *context, World *world, const Statement *command);
+/* Whether rows can expire by it. */
+bool takes_times(const Column *column);
 /* Into a relation that has either. `listed` are the same rows as they were written, or NULL for solutions. */
 Status settings_insert(Context *context, World *world, unsigned relation, const RowSet *rows,
                        const Facts *listed, Effect *effect);
