@@ -256,9 +256,9 @@ Status principal_authorize(Principal *principal, const char *graph, const Progra
     const Rights *rights = rights_on(principal, graph);
     for (size_t i = 0; i < program->count; i++) {
         const Statement *statement = &program->statements[i];
-        /* What a .whatif program writes is thrown away. */
-        bool discarded = program_is_whatif(program) && (statement_class(statement) == CLASS_WRITE ||
-                                                        statement->kind == STATEMENT_SESSION_FACT);
+        /* What a .whatif program writes or declares is thrown away. */
+        StatementClass class = statement_class(statement);
+        bool discarded = program_is_whatif(program) && (class == CLASS_WRITE || class == CLASS_LOCAL);
         Need need = discarded ? need_of(&program->statements[program->count - 1]) : need_of(statement);
         /* The cache knows one graph. Start again, so that the whole program meets one view of the rights. */
         if (need.graph != NULL)

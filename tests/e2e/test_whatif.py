@@ -78,4 +78,7 @@ def test_a_viewer_may_try_what_it_may_not_do(server):
     admin.execute(".kg acl grant default vera viewer")
     viewer = server.connect(login=("vera", "a-long-password"))
     assert viewer.rows("-edge(3, 4)\n.whatif ?reach(3, Y)") == [["-", 3, 4]]
+    pack = "type Id: int\n+node(id: Id)\nown(id: int)\nown(1)\n+node(7)\n.key node(id)\n"
+    assert viewer.rows(f"{pack}.whatif ?node(N)") == [["+", 7]]
+    assert viewer.messages(".session") == admin.messages(".session")
     assert viewer.fails("-edge(3, 4)")["code"] == "access_denied"
