@@ -11,11 +11,8 @@ static const struct {
     const char *name;
     bool (*run)(const Sizes *sizes);
 } measures[] = {
-    {"query", measure_query},
-    {"insert", measure_insert},
-    {"batch", measure_batch},
-    {"growth", measure_growth},
-    {"pages", measure_pages},
+    {"query", measure_query},   {"insert", measure_insert}, {"batch", measure_batch},
+    {"growth", measure_growth}, {"pages", measure_pages},
 };
 
 int main(int argc, char **argv) {
