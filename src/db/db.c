@@ -202,6 +202,8 @@ static GraphStats stats_of(Graph *graph) {
     GraphStats stats = {
         graph->name,          .sessions = graph->sessions,    .subscriptions = views.subscriptions,
         .views = views.views, .lagging_views = views.lagging, .bytes = memory_used(&graph->memory)};
+    if (views.lagging > 0)
+        stats.view_lag_ms = (uint64_t)(db_now_us(graph->db) - views.behind_since_us) / 1000;
     Snapshot *snapshot = store_pin(&graph->store);
     const Catalog *catalog = snapshot->catalog;
     for (size_t i = 0; i < catalog->relations.count; i++) {

@@ -91,6 +91,7 @@ typedef struct {
     size_t relations, rules, sessions, subscriptions;
     uint64_t facts;
     size_t views, lagging_views;
+    uint64_t view_lag_ms; /* Of the one that is furthest behind. */
     uint64_t warm_rows;
     size_t bytes;
 } GraphStats;

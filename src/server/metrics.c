@@ -24,6 +24,7 @@ typedef enum {
     SUBSCRIPTIONS,
     VIEWS,
     LAGGING,
+    LAG,
     WARM_ROWS,
     BYTES,
     FIGURE_COUNT
@@ -41,6 +42,8 @@ static const struct {
     [VIEWS] = {"subscription_views", "kg_subscription_views", "Maintained views, which subscriptions share."},
     [LAGGING] = {"lagging_views", "kg_lagging_views",
                  "Maintained views that are catching up in the background."},
+    [LAG] = {NULL, "kg_view_lag_milliseconds",
+             "The age of the state that the view which is furthest behind has published."},
     [WARM_ROWS] = {"view_rows", "kg_view_rows", "Derived rows that are stored for maintained views."},
     [BYTES] = {NULL, "kg_memory_bytes", "Memory that a graph holds."},
 };
@@ -60,6 +63,7 @@ static void visit_graph(void *context, const GraphStats *graph) {
                                            [SUBSCRIPTIONS] = graph->subscriptions,
                                            [VIEWS] = graph->views,
                                            [LAGGING] = graph->lagging_views,
+                                           [LAG] = graph->view_lag_ms,
                                            [WARM_ROWS] = graph->warm_rows,
                                            [BYTES] = graph->bytes};
     survey->graphs++;

@@ -33,6 +33,7 @@ struct Follower {
     Views *views;
     Circuit circuit;
     Snapshot *snapshot; /* The state that it has reached. */
+    int64_t pinned_us;  /* When that was the newest. */
     LIST(Charge) charges;
     LIST(Table *) loans; /* The writer's tables that it follows. */
     size_t trial_bytes;  /* If not 0: past this growth, its views had better slice their rules than keep them
@@ -72,6 +73,7 @@ static void run_rounds(Task *task) {
         work.max_rounds = options->max_rounds;
 
         Snapshot *newest = store_pin(views->store);
+        follower->pinned_us = env->monotonic_us(env);
         /* The state that it leaves is what subscribers hold, and the next has values from that state's
          * inputs. */
         if (owes_marks(follower)) circuit_mark_values(&follower->circuit, true);
@@ -186,7 +188,10 @@ void follower_take(View *view, Snapshot *before) {
     }
     view_enter(view, VIEW_LAGGING);
     view->follower = follower;
-    if (view->pin == NULL) view->pin = snapshot_pin(before);
+    if (view->pin != NULL) return;
+    Env *env = view->views->options.memory->env;
+    view->pin = snapshot_pin(before);
+    view->behind_since_us = env->monotonic_us(env);
 }
 
 const Tree *follower_facts(const Follower *follower) { return &follower->snapshot->source.facts; }
@@ -244,6 +249,7 @@ static void offer_reached_state(Follower *follower, const Charge *charge) {
     view->reached = charge->table->primary.now;
     view->reached_at = follower->snapshot;
     view->parcels = &charge->parcels;
+    view->behind_since_us = follower->pinned_us;
     view_note_change(view);
 }
 

@@ -230,6 +230,14 @@ static void deliver(Subscription *subscription, Postmark postmark) {
     if (!attached) hold_change_since(subscription, reached, false);
 }
 
+static int64_t furthest_behind_since(const Views *views) {
+    int64_t since_us = INT64_MAX;
+    size_t position = 0;
+    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
+        if (view->state == VIEW_LAGGING && view->behind_since_us < since_us) since_us = view->behind_since_us;
+    return since_us;
+}
+
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     views->circuit.edit.stamp = store_stamp(views->store);
     for (View *view = views->changed; view != NULL; view = view->next_changed) publish_view(view, snapshot);
@@ -242,7 +250,9 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     reruns_publish(views, since_us);
     Subscription *refused = answer_waiting(views, snapshot);
     bool again = refused != NULL;
+    bool lag_moved = views->counts.lagging != views->stats.lagging;
     for (View *view = views->changed; view != NULL; view = view->next_changed) {
+        lag_moved |= view->state_changed || view->reached_at != NULL;
         view->changed = view->state_changed = view->failure_is_news = false;
         view->reached_at = NULL;
         again |= view->wants_retry || (view->state == VIEW_FAILED && view_inputs_changed(view));
@@ -253,6 +263,7 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     store_retire(views->store, &views->circuit.edit);
 
     views->counts.views = views->by_shape.count;
+    if (lag_moved && views->counts.lagging > 0) views->counts.behind_since_us = furthest_behind_since(views);
     pthread_mutex_lock(&views->lock);
     views->stats = views->counts;
     pthread_mutex_unlock(&views->lock);

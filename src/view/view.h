@@ -93,6 +93,7 @@ struct View {
     Tree published;
     Snapshot *pin;
     bool owns_published;
+    int64_t behind_since_us; /* While it has that pin. */
     /* A state that a follower reached, to be published in this turn. */
     Tree reached;
     Snapshot *reached_at;   /* The follower's; NULL if there is no such state. */

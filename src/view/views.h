@@ -83,6 +83,7 @@ void views_mark_values(Views *views);
 
 typedef struct {
     size_t views, lagging, subscriptions, waiting, clock_readers;
+    int64_t behind_since_us; /* While any lags: when the one that is furthest behind was last up to date. */
 } ViewStats;
 
 /* As of the last turn. Any thread. */

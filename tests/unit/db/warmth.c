@@ -241,6 +241,9 @@ static void test_an_endless_view_holds_up_none_that_shares_its_rules(void **stat
               "?total(N), side(A, _), side(B, _), side(C, _), side(D, _), A + B + C + D + N < 0");
     RUN(&fixture, "+on(1)");
     EVENTUALLY((next_push(finite, &rows), rows == 1))
+    EVENTUALLY(graph_stats(&fixture).lagging_views == 1)
+    sim_advance_clock(fixture.sim, 7000000);
+    assert_in_range(graph_stats(&fixture).view_lag_ms, 7000, 8000);
     subscription_end(finite);
     subscription_end(endless);
     fixture_close(&fixture);
