@@ -61,13 +61,19 @@ static char *read_file(const char *directory, const char *name) {
     return text;
 }
 
+static long long status_kib(const char *field) {
+    FILE *file = open_file("/proc/self", "status");
+    char line[PATH_BYTES];
+    long long kib = -1;
+    while (kib < 0 && fgets(line, sizeof line, file) != NULL)
+        if (strncmp(line, field, strlen(field)) == 0) kib = strtoll(line + strlen(field), NULL, 10);
+    fclose(file);
+    if (kib < 0) bench_fail("/proc/self/status gives no resident size");
+    return kib;
+}
+
 static void print_memory(const char *moment) {
-    char *status = read_file("/proc/self", "status");
-    const char *resident = strstr(status, "VmRSS:"), *peak = strstr(status, "VmHWM:");
-    if (resident == NULL || peak == NULL) bench_fail("/proc/self/status gives no resident size");
-    printf("memory %s %lld %lld\n", moment, strtoll(resident + strlen("VmRSS:"), NULL, 10),
-           strtoll(peak + strlen("VmHWM:"), NULL, 10));
-    free(status);
+    printf("memory %s %lld %lld\n", moment, status_kib("VmRSS:"), status_kib("VmHWM:"));
 }
 
 /* The view has one row, or none while the result is empty. */

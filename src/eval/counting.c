@@ -134,11 +134,14 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     if (update->pile.count > 0) TRY(apply_pile(update));
     if (update->tally.groups.count == 0) return ENTAIL_OK;
     finder_free(&update->tally.finder);
+    /* With no earlier row to take back, each group's is final. */
+    if (stratum->fresh && update->rows.rows.count == 0) update->rows.drain = apply_rows;
     return pile_drain_sorted(&update->tally.groups,
                              &(Drain){table->spec->group_width, apply_tallies, pace, update});
 }
 
 static Status run_update(Update *update, Stratum *stratum) {
+    if (shows_best(stratum) && stratum->fresh) update->rows.drain = apply_rows;
     if (shows_best(stratum))
         TRY(best_show(stratum, update->work, &update->rows));
     else

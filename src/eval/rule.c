@@ -120,6 +120,8 @@ static Status find_fed_steps(Prepared *prepared) {
 
 static Status prepare(Rule *rule, int which, Work *work, Prepared *prepared) {
     Arena *arena = &prepared->arena;
+    size_t goals = rule->clause->goals.count;
+    TRY(work_spend_on_moves(work, goals * goals)); /* Each step is chosen among all the goals. */
     TRY(rule_plan(rule, which, work, arena, &prepared->plan));
     TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
     TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));

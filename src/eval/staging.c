@@ -264,8 +264,10 @@ static Status evaluate(Staging *staging) {
     }
     for (Stage *stage = staging->stages; stage < staging->stages + staging->stratum->spec.count; stage++) {
         finder_free(&stage->finder);
-        for (size_t i = 0; stage->table->spec->keeps_best && i < stage->rows.count; i++)
+        for (size_t i = 0; stage->table->spec->keeps_best && i < stage->rows.count; i++) {
+            TRY(work_spend(staging->work, 1));
             TRY(best_track(stage->table, pile_at(&stage->rows, i), true));
+        }
         TRY(table_fill(stage->table, &stage->rows, staging->work));
     }
     return ENTAIL_OK;

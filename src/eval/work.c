@@ -21,11 +21,17 @@ static void charge_nodes(Work *work) {
     work->nodes_charged = work->edit->nodes_made;
 }
 
+/* Rows on their way into the trees count as they will there. */
+static int64_t bytes_held(const Work *work) {
+    return work->edit->bytes +
+           (work->edit->memory != work->scratch ? (int64_t)memory_used(work->scratch) : 0);
+}
+
 void work_watch(Work *work, const Edit *edit) {
     charge_nodes(work);
     work->edit = edit;
     if (edit == NULL) return;
-    work->edit_bytes_before = edit->bytes;
+    work->bytes_before = bytes_held(work);
     work->nodes_charged = edit->nodes_made;
 }
 
@@ -48,7 +54,7 @@ Status work_poll(Work *work) {
         return ENTAIL_CANCELLED;
     charge_nodes(work);
     if (work->spent >= work->spend_until) return ENTAIL_OVERLOADED;
-    int64_t grown = work->edit != NULL ? work->edit->bytes - work->edit_bytes_before : 0;
+    int64_t grown = work->edit != NULL ? bytes_held(work) - work->bytes_before : 0;
     if (work->max_bytes != 0 && grown + (int64_t)work->interned_bytes > (int64_t)work->max_bytes)
         return ENTAIL_NO_MEMORY;
     schedule_poll(work);

@@ -15,7 +15,7 @@ typedef struct {
     const atomic_bool *cancelled; /* May be NULL. */
     int64_t deadline_us;          /* 0 is none, as for the next two. */
     uint64_t max_rounds;
-    size_t max_bytes; /* Of what outlives the scratch: interned values, and what `edit` has grown by. */
+    size_t max_bytes; /* Of interned values, and of what `edit` and the scratch have grown by. */
 
     Searcher searcher; /* Without one, a search fails. */
     int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
@@ -25,7 +25,7 @@ typedef struct {
     uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */
     size_t interned_bytes;
     const Edit *edit;
-    int64_t edit_bytes_before;
+    int64_t bytes_before;
     uint64_t nodes_charged;
     Buffer text;
 } Work;

@@ -17,22 +17,6 @@ void goal_each_variable(const Goal *goal, VariableFn *visit, void *context) {
     }
 }
 
-typedef struct {
-    Variable wanted;
-    bool found;
-} Use;
-
-static void note_use(void *context, Variable *variable) {
-    Use *use = context;
-    use->found |= *variable == use->wanted;
-}
-
-bool goal_uses_variable(const Goal *goal, Variable variable) {
-    Use use = {variable, false};
-    goal_each_variable(goal, note_use, &use);
-    return use.found;
-}
-
 static void set_flag(void *flags, Variable *variable) { ((bool *)flags)[*variable] = true; }
 
 void goal_mark_variables(const Goal *goal, bool *flags) { goal_each_variable(goal, set_flag, flags); }

@@ -93,7 +93,7 @@ typedef struct {
 typedef void VariableFn(void *context, Variable *variable);
 void expr_each_variable(const Expr *expr, VariableFn *visit, void *context);
 void goal_each_variable(const Goal *goal, VariableFn *visit, void *context);
-bool goal_uses_variable(const Goal *goal, Variable variable);
+
 /* Sets the flag of each variable that the goal uses. */
 void goal_mark_variables(const Goal *goal, bool *flags);
 /* Whether every variable of the expression has its flag set. */

@@ -20,6 +20,7 @@ typedef struct {
     bool *done;
     bool *known;
     bool *fixed;       /* Known from constants alone, so joined to nothing. */
+    uint32_t *uses;    /* Of each variable, by the goals. */
     double rows;       /* About how many times the next step runs. */
     double cost;       /* Of the plan so far, in rows read; for one that runs once. */
     bool builds;       /* It names an order that has no index. */
@@ -276,24 +277,20 @@ static Status add_assignment(Planner *planner, StepKind kind, size_t index) {
     return ENTAIL_OK;
 }
 
-/* A value that only the head needs is not computed while an atom is ready that can only narrow the rows. */
-static bool may_wait(const Planner *planner, size_t bind) {
-    const Goal *goals = planner->work.goals.items;
-    if (goals[bind].right.operand_count == 0) return false;
-    bool narrows = false;
+static bool an_atom_only_narrows(const Planner *planner) {
     for (size_t i = 0; i < planner->work.goals.count; i++) {
-        if (planner->done[i] || i == bind) continue;
-        if (goal_uses_variable(&goals[i], goals[bind].left.variable)) return false;
-        bool ready = goals[i].kind == GOAL_ATOM;
-        for (uint32_t j = 0; ready && j < goals[i].arity; j++) ready = planner->known[goals[i].arguments[j]];
-        narrows |= ready;
+        const Goal *goal = &planner->work.goals.items[i];
+        bool ready = !planner->done[i] && goal->kind == GOAL_ATOM;
+        for (uint32_t j = 0; ready && j < goal->arity; j++) ready = planner->known[goal->arguments[j]];
+        if (ready) return true;
     }
-    return narrows;
+    return false;
 }
 
 /* Adds all that cannot multiply the rows, cheapest first. */
 static Status add_ready_goals(Planner *planner) {
     const Goal *goals = planner->work.goals.items;
+    bool narrows = an_atom_only_narrows(planner);
     for (bool progress = true; progress;) {
         progress = false;
         for (size_t i = 0; i < planner->work.goals.count; i++) {
@@ -302,7 +299,11 @@ static Status add_ready_goals(Planner *planner) {
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
                 TRY(add_test(planner, i));
-            } else if (goals[i].kind == GOAL_BIND && !may_wait(planner, i)) {
+            } else if (goals[i].kind == GOAL_BIND) {
+                /* A value that only the head needs is not computed while an atom can still narrow the rows.
+                 */
+                if (narrows && goals[i].right.operand_count > 0 && planner->uses[goals[i].left.variable] == 1)
+                    continue;
                 TRY(add_assignment(planner, STEP_ASSIGN, i));
                 progress = true;
             }
@@ -404,6 +405,8 @@ static Status enter_start(Planner *planner) {
     return ENTAIL_OK;
 }
 
+static void count_use(void *uses, Variable *variable) { ((uint32_t *)uses)[*variable]++; }
+
 static Status planner_start(Planner *planner) {
     Arena *arena = planner->arena;
     const Clause *clause = planner->clause;
@@ -421,8 +424,10 @@ static Status planner_start(Planner *planner) {
     TRY_ALLOC(planner->probed = ARENA_ARRAY(arena, bool, widest));
     for (uint32_t i = 0; i < variables; i++) planner->variables[i] = expr_variable((Variable)i);
     TRY(enter_start(planner));
+    TRY_ALLOC(planner->uses = ARENA_ARRAY(arena, uint32_t, variables));
     for (size_t i = 0; i < planner->work.goals.count; i++) {
         const Goal *goal = &planner->work.goals.items[i];
+        goal_each_variable(goal, count_use, planner->uses);
         if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
             TRY_ALLOC(ARENA_PUSH(arena, planner->equations, i));
     }

@@ -17,6 +17,17 @@ static void walk_start(Walk *walk, const Node *root) {
     walk->positions[walk->level] = 0;
 }
 
+/* From the first row at or above the prefix. */
+static void walk_start_at(Walk *walk, const Tree *tree, const Word *prefix, size_t length) {
+    Cursor cursor;
+    walk->level = walk->levels = 0;
+    if (cursor_seek(&cursor, tree, prefix, length) == NULL) return;
+    for (; walk->levels < cursor.levels; walk->levels++) {
+        walk->nodes[walk->levels] = cursor.nodes[walk->levels];
+        walk->positions[walk->levels] = cursor.positions[walk->levels];
+    }
+}
+
 static bool walk_ended(const Walk *walk) { return walk->level == walk->levels; }
 static const Word *walk_row(const Walk *walk) { return node_entry(walk->nodes[0], walk->positions[0]); }
 
@@ -36,10 +47,27 @@ static void walk_enter(Walk *walk) {
     walk->positions[walk->level] = 0;
 }
 
-static Status drain(Walk *walk, bool is_before, TreeDiffFn *visit, void *context) {
+typedef struct {
+    Layout layout;
+    bool payloads;
+    const Word *prefix;
+    size_t length;
+    TreeDiffFn *visit;
+    void *context;
+} Diff;
+
+/* Of a walk that stands on a row. One past the prefix is ended. */
+static bool walk_leaves(Walk *walk, const Diff *diff) {
+    if (!words_equal(walk_row(walk), diff->prefix, diff->length)) walk->level = walk->levels;
+    return walk_ended(walk);
+}
+
+static Status drain(Walk *walk, bool is_before, const Diff *diff) {
     for (; !walk_ended(walk); walk_skip(walk)) {
         while (walk->level > 0) walk_enter(walk);
-        TRY(is_before ? visit(context, walk_row(walk), NULL) : visit(context, NULL, walk_row(walk)));
+        if (walk_leaves(walk, diff)) break;
+        TRY(is_before ? diff->visit(diff->context, walk_row(walk), NULL)
+                      : diff->visit(diff->context, NULL, walk_row(walk)));
     }
     return ENTAIL_OK;
 }
@@ -63,35 +91,54 @@ static void skip_equal_rows(Walk *old, Walk *new) {
     new->positions[0] = (uint16_t)(new->positions[0] + equal);
 }
 
+static Status compare_walks(Walk *old, Walk *new, const Diff *diff) {
+    while (!walk_ended(old) && !walk_ended(new)) {
+        if (old->level == 0 && new->level == 0) {
+            skip_equal_rows(old, new);
+            if (walk_leaves(old, diff) || walk_leaves(new, diff)) break;
+            const Word *a = walk_row(old);
+            const Word *b = walk_row(new);
+            int order = key_compare(diff->layout, a, b, diff->layout.key_width);
+            if (order != 0 || (diff->payloads && !words_equal(a, b, diff->layout.width)))
+                TRY(diff->visit(diff->context, order <= 0 ? a : NULL, order >= 0 ? b : NULL));
+            if (order <= 0) walk_skip(old);
+            if (order >= 0) walk_skip(new);
+        } else if (old->level != new->level) {
+            walk_enter(old->level > new->level ? old : new);
+        } else if (walk_subtree(old) == walk_subtree(new)) {
+            walk_skip(old);
+            walk_skip(new);
+        } else {
+            walk_enter(old);
+            walk_enter(new);
+        }
+    }
+    TRY(drain(old, true, diff));
+    return drain(new, false, diff);
+}
+
+static Layout layout_of(const Tree *before, const Tree *after) {
+    return after->root != NULL ? after->layout : before->layout;
+}
+
 Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffFn *visit, void *context) {
     if (before->root == after->root) return ENTAIL_OK;
-    Layout layout = after->root != NULL ? after->layout : before->layout;
     Walk old;
     Walk new;
     walk_start(&old, before->root);
     walk_start(&new, after->root);
-    while (!walk_ended(&old) && !walk_ended(&new)) {
-        if (old.level == 0 && new.level == 0) {
-            skip_equal_rows(&old, &new);
-            const Word *a = walk_row(&old);
-            const Word *b = walk_row(&new);
-            int order = key_compare(layout, a, b, layout.key_width);
-            if (order != 0 || (payloads && !words_equal(a, b, layout.width)))
-                TRY(visit(context, order <= 0 ? a : NULL, order >= 0 ? b : NULL));
-            if (order <= 0) walk_skip(&old);
-            if (order >= 0) walk_skip(&new);
-        } else if (old.level != new.level) {
-            walk_enter(old.level > new.level ? &old : &new);
-        } else if (walk_subtree(&old) == walk_subtree(&new)) {
-            walk_skip(&old);
-            walk_skip(&new);
-        } else {
-            walk_enter(&old);
-            walk_enter(&new);
-        }
-    }
-    TRY(drain(&old, true, visit, context));
-    return drain(&new, false, visit, context);
+    return compare_walks(&old, &new, &(Diff){layout_of(before, after), payloads, NULL, 0, visit, context});
+}
+
+Status tree_diff_within(const Tree *before, const Tree *after, const Word *prefix, size_t length,
+                        TreeDiffFn *visit, void *context) {
+    if (before->root == after->root) return ENTAIL_OK;
+    Walk old;
+    Walk new;
+    walk_start_at(&old, before, prefix, length);
+    walk_start_at(&new, after, prefix, length);
+    return compare_walks(&old, &new,
+                         &(Diff){layout_of(before, after), false, prefix, length, visit, context});
 }
 
 static void mark_under(const Node *node, size_t width, Interner *interner) {

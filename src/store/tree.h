@@ -94,5 +94,9 @@ typedef Status TreeDiffFn(void *context, const Word *before, const Word *after);
 MUST_USE Status tree_diff(const Tree *before, const Tree *after, bool payloads, TreeDiffFn *visit,
                           void *context);
 
+/* The same for the keys that begin with `prefix`, at the cost of what changed among those. */
+MUST_USE Status tree_diff_within(const Tree *before, const Tree *after, const Word *prefix, size_t length,
+                                 TreeDiffFn *visit, void *context);
+
 /* Marks the values in every key, those that only separate its nodes included. */
 void tree_mark_values(const Tree *tree, Interner *interner);

@@ -53,7 +53,7 @@ static void write_parcels(Follower *follower) {
     const ViewOptions *options = &follower->views->options;
     for (Charge *charge = follower->charges.items; charge < follower->charges.items + follower->charges.count;
          charge++)
-        if (charge->pin != NULL && !follower->cancelled && charge->table->stratum->failure == ENTAIL_OK)
+        if (charge->pin != NULL && charge->table->stratum->failure == ENTAIL_OK)
             parcels_write(&charge->parcels, options->shared_memory, &charge->told,
                           &charge->table->primary.now, charge->parameter_count, options->max_rows);
 }
@@ -314,6 +314,7 @@ static void note_what_was_told(const Follower *follower) {
         const View *view = charge->view;
         if (view == NULL || view->live_watches == 0 || view->owns_published) continue;
         charge->told = view->published;
+        charge->parcels.cancelled = &follower->cancelled;
         charge->pin = snapshot_pin(view->pin);
         charge->parameter_count = view->parameter_count;
     }

@@ -23,6 +23,7 @@ static Status pack_row(void *context, const Word *before, const Word *after) {
     Parcels *parcels = packing->parcels;
     const Word *row = after != NULL ? after : before;
     size_t length = packing->parameter_count;
+    if (atomic_load_explicit(parcels->cancelled, memory_order_relaxed)) return ENTAIL_CANCELLED;
     if (parcels->list.count == 0 ||
         !words_equal(row, parcels->list.items[parcels->list.count - 1].parameters, length)) {
         TRY(close_parcel(packing));

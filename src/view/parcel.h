@@ -19,9 +19,10 @@ typedef struct {
     size_t rows;
     const Node *from; /* The root of the earlier state. */
     bool whole;
+    const atomic_bool *cancelled; /* For the caller to set before they are written. */
 } Parcels;
 
-/* If memory runs out they are left empty, and not `whole`. `max_rows` 0 is no cap. */
+/* If memory runs out, or they are cancelled, they are left empty, and not `whole`. `max_rows` 0 is no cap. */
 void parcels_write(Parcels *parcels, Memory *memory, const Tree *from, const Tree *to, size_t parameter_count,
                    size_t max_rows);
 /* They can be used again. */

@@ -155,14 +155,12 @@ static void publish_view(View *view, Snapshot *snapshot) {
     if (view->state_changed || has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
 
-static Status draft_if_of_channel(void *context, const Word *before, const Word *after) {
+static Status draft_change(void *context, const Word *before, const Word *after) {
     const Channel *channel = context;
     const Word *row = after != NULL ? after : before;
     View *view = channel->view;
     size_t length = channel->parameter_count;
-    if (words_equal(row, channel->parameters, length))
-        draft_add(&view->views->draft, row + length, view->published.layout.key_width - length,
-                  after != NULL);
+    draft_add(&view->views->draft, row + length, view->published.layout.key_width - length, after != NULL);
     return ENTAIL_OK;
 }
 
@@ -174,9 +172,9 @@ void hold_change_since(Subscription *subscription, const Snapshot *snapshot, boo
         if (view->state != VIEW_ATTACHED || !roots_get(&snapshot->source.warm, view->table->key, 0, &then))
             continue;
         Delta *delta = NULL;
-        Status status =
-            tree_diff(backward ? &view->published : &then.tree, backward ? &then.tree : &view->published,
-                      false, draft_if_of_channel, channel);
+        Status status = tree_diff_within(backward ? &view->published : &then.tree,
+                                         backward ? &then.tree : &view->published, channel->parameters,
+                                         channel->parameter_count, draft_change, channel);
         if (status == ENTAIL_OK) status = draft_finish(&view->views->draft, &delta);
         if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
         if (delta != NULL) mailbox_hold(&subscription->mailbox, i, delta);
@@ -203,6 +201,28 @@ Snapshot *reached_by_all(const Subscription *subscription) {
     return reached;
 }
 
+static Status count_change(void *rows, const Word *before, const Word *after) {
+    (void)before;
+    *(uint64_t *)rows += after != NULL ? 1 : UINT64_MAX;
+    return ENTAIL_OK;
+}
+
+static bool was_within_cap(const Subscription *subscription, const Snapshot *snapshot) {
+    for (const Watch *watch = subscription->watches; watch < subscription->watches + subscription->count;
+         watch++) {
+        const Channel *channel = watch->channel;
+        size_t cap = channel->view->views->options.max_rows;
+        uint64_t rows = channel->rows;
+        Tree then;
+        if (cap != 0 && watch_rows_at(watch, snapshot, &then) &&
+            tree_diff_within(&channel->view->published, &then, channel->parameters, channel->parameter_count,
+                             count_change, &rows) == ENTAIL_OK &&
+            rows > cap)
+            return false;
+    }
+    return true;
+}
+
 /* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
  * one lags, that is the revision which its follower has reached, and the others keep back what came later. */
 static void deliver(Subscription *subscription, Postmark postmark) {
@@ -220,7 +240,9 @@ static void deliver(Subscription *subscription, Postmark postmark) {
         attached &= view->state == VIEW_ATTACHED;
     }
     const Snapshot *reached = attached ? NULL : reached_by_all(subscription);
-    if (!attached && (reached == NULL || reached->revision <= subscription->revision)) return;
+    if (!attached && (reached == NULL || reached->revision <= subscription->revision ||
+                      !was_within_cap(subscription, reached)))
+        return;
     if (!attached) {
         postmark.revision = reached->revision;
         hold_change_since(subscription, reached, true);

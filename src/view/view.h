@@ -107,6 +107,7 @@ struct Views {
     ViewOptions options;
     Store *store;
     Circuit circuit;
+    Memory scratch;
     Work work;
     Draft draft;
     Map by_shape;

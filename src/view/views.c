@@ -12,7 +12,8 @@ Status views_open(const ViewOptions *options, Views **out) {
     circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
                  &(Source){options->ledger->roots, roots_make()});
     views->circuit.changed = table_changed;
-    work_init(&views->work, options->memory, store->interner);
+    memory_init_child(&views->scratch, options->memory, 0);
+    work_init(&views->work, &views->scratch, store->interner);
     views->work.max_rounds = options->max_rounds;
     views->circuit.budget = options->budget;
     pthread_mutex_init(&views->lock, NULL);

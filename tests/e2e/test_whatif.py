@@ -82,3 +82,11 @@ def test_a_viewer_may_try_what_it_may_not_do(server):
     assert viewer.rows(f"{pack}.whatif ?node(N)") == [["+", 7]]
     assert viewer.messages(".session") == admin.messages(".session")
     assert viewer.fails("-edge(3, 4)")["code"] == "access_denied"
+
+
+def test_what_others_watch_does_not_show(client, connect):
+    client.execute(
+        '+start[("a", 0), ("b", 0)]\n+up(K, N) <- start(K, N)\n+up(K, M) <- up(K, N), endless(K), M = N + 1'
+    )
+    connect().subscribe("theirs", '?up("b", N)')
+    assert client.rows('+endless("b")\n+start("a", 5)\n.whatif ?up("a", N)') == [["+", "a", 5]]

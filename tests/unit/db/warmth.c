@@ -141,6 +141,19 @@ static void test_a_newcomer_whose_constants_run_away_is_refused_alone(void **sta
     fixture_close(&fixture);
 }
 
+static void test_rows_that_are_not_yet_in_a_tree_count_against_the_budget(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    DbOptions options = db_default_options();
+    options.max_view_bytes = 1000000;
+    options.commit_budget = 0;
+    fixture_open(&fixture, options);
+    RUN(&fixture, "+start(0)\n+up(X) <- start(X)\n+up(Y) <- up(X), Y = X + 1");
+    RUN_AS(&fixture, ENTAIL_NO_MEMORY, &subscription, "?up(X)");
+    fixture_close(&fixture);
+}
+
 static void test_a_state_that_was_never_committed_fails_no_view(void **state) {
     (void)state;
     Fixture fixture;
@@ -382,6 +395,7 @@ int main(void) {
         cmocka_unit_test(test_strings_that_came_and_went_are_reclaimed_and_others_stay),
         cmocka_unit_test(test_a_view_that_grows_past_the_budget_fails_alone_and_recovers),
         cmocka_unit_test(test_a_newcomer_whose_constants_run_away_is_refused_alone),
+        cmocka_unit_test(test_rows_that_are_not_yet_in_a_tree_count_against_the_budget),
         cmocka_unit_test(test_a_state_that_was_never_committed_fails_no_view),
         cmocka_unit_test(test_a_rule_too_large_to_keep_whole_is_sliced),
         cmocka_unit_test(test_an_overrun_behind_a_guard_keeps_the_rows),

@@ -85,6 +85,32 @@ static Status merge_run(Edit *edit, Tree *tree, Model *model, size_t first, Word
     return ENTAIL_OK;
 }
 
+static Status erase_run(Edit *edit, Tree *tree, Model *model, size_t first, size_t step) {
+    static Word rows[200 * (WIDEST + 1)];
+    size_t count = 0;
+    for (size_t n = first; n < KEYS && count < 200; n += step) {
+        make_row(tree, n, 0, rows + count++ * tree->layout.width);
+        model->payloads[n] = 0;
+    }
+    return tree_erase_all(edit, tree, rows, tree->layout.width, count);
+}
+
+static Status flip_presence(void *context, const Word *before, const Word *after) {
+    const Word *row = after != NULL ? after : before;
+    Word *payload = &((Model *)context)->payloads[row[0] * 50 + row[1]];
+    assert_int_equal(*payload != 0, before != NULL);
+    *payload = after != NULL;
+    return ENTAIL_OK;
+}
+
+static void assert_differs_within(const Tree *before, const Tree *after, const Model *then, const Model *now,
+                                  Word prefix) {
+    Model patched = *then;
+    assert_int_equal(tree_diff_within(before, after, &prefix, 1, flip_presence, &patched), ENTAIL_OK);
+    for (size_t n = 0; n < KEYS; n++)
+        assert_int_equal(patched.payloads[n] != 0, (n / 50 == prefix ? now : then)->payloads[n] != 0);
+}
+
 static Status change_at_random(Edit *edit, Tree *tree, Model *model, bool shrinking, uint64_t *seed) {
     size_t n = next_random(seed) % KEYS;
     uint64_t choice = next_random(seed) % 100;
@@ -100,6 +126,8 @@ static Status change_at_random(Edit *edit, Tree *tree, Model *model, bool shrink
         TRY(tree_insert(edit, tree, row, &changed));
         assert_int_equal(changed, model->payloads[n] == 0);
         if (changed) model->payloads[n] = payload;
+    } else if (choice == 61 && payload % 3 == 0) {
+        return erase_run(edit, tree, model, n, 1 + payload % 4);
     } else if (choice == 60) {
         return merge_run(edit, tree, model, n, payload);
     } else {
@@ -150,6 +178,8 @@ static void run_history(uint64_t seed, size_t key_width) {
             tree = tree_before;
             model = patch.model;
         }
+        for (Word prefix = round % 10; prefix < KEYS / 50; prefix += 10)
+            assert_differs_within(&tree_before, &tree, &patch.model, &model, prefix);
         assert_int_equal(tree_diff(&tree_before, &tree, true, patch_model, &patch), ENTAIL_OK);
         assert_memory_equal(&patch.model, &model, sizeof model);
 
