@@ -66,6 +66,7 @@ Status transaction_notice(Transaction *transaction, ChangeKind kind, const char 
 
 Status transaction_open_table(Transaction *transaction, const char *name, uint32_t arity, Root *root) {
     Ledger *ledger = transaction->ledger;
+    rows_free(&transaction->lone_insert);
     TRY(indexes_expect_change(transaction, name));
     TRY(ledger_open_table(ledger, stored_key(ledger->store, name, arity), arity, root));
     if (root->revision == REVISION_PENDING) return ENTAIL_OK;
@@ -141,7 +142,12 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     Root root;
     TRY(ledger_open_table(transaction->ledger, table->before.key, (uint32_t)recorder.arity, &root));
     record_rows_begin(recorder.record, table->name);
-    TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
+    const Rows *inserted = &transaction->lone_insert;
+    if (inserted->count == 0 || table != &transaction->tables.items[transaction->tables.count - 1])
+        TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
+    else
+        for (size_t i = 0; i < inserted->count; i++)
+            TRY(record_change(&recorder, NULL, rows_at(inserted, i)));
     record_rows_end(recorder.record);
     bool changed = recorder.inserted + recorder.deleted > 0;
     root.revision = changed ? revision : table->before.revision;
@@ -245,6 +251,7 @@ void transact(Group *group, Run *run) {
     err.message[0] = '\0';
     run->messages_before = run->messages.count;
     run->status = run_transaction(group, &transaction, &revision, &err);
+    rows_free(&transaction.lone_insert);
     run->logged = run->status == ENTAIL_OK && revision != 0;
     run->failed_index = run->status == ENTAIL_DEADLINE_EXCEEDED || run->status == ENTAIL_CANCELLED
                             ? SIZE_MAX

@@ -47,6 +47,9 @@ typedef struct {
     bool views_have_seen_it;
     int64_t next_expiry_ms; /* Of the rows that it stored. */
     LIST(TouchedTable) tables;
+    /* While the last of them has had one bulk insert and nothing else: the new rows, which spares comparing
+     * its trees. */
+    Rows lone_insert;
     LIST(IndexedTable) indexed;
     Names relations;       /* Those whose entries in the catalog were edited. */
     LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */

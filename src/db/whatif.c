@@ -140,6 +140,7 @@ static void try_on_fork(Task *task) {
     Error err = {{0}};
     Status status = run_trial(&trial, &err);
     work_free(&trial.work);
+    rows_free(&trial.transaction.lone_insert);
     catalog_release(trial.transaction.catalog);
     ledger_end_fork(&fork);
     arena_free(&run->notices.arena);

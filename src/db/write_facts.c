@@ -73,17 +73,14 @@ static Status change_each(Edit *edit, Tree *tree, const Slice *slice, bool inser
     return ENTAIL_OK;
 }
 
-static Status insert_sorted(Edit *edit, Tree *tree, const Slice *slice, Memory *memory, uint64_t *inserted) {
-    Rows sorted = rows_make(memory, slice->arity);
-    TRY_ALLOC(rows_reserve(&sorted, slice->rows->count));
+/* Leaves the rows that were new in `sorted`. */
+static Status insert_sorted(Edit *edit, Tree *tree, const Slice *slice, Rows *sorted) {
+    TRY_ALLOC(rows_reserve(sorted, slice->rows->count));
     for (size_t i = 0; i < slice->rows->count; i++)
-        words_copy(rows_at(&sorted, sorted.count++), rows_at(slice->rows, i) + slice->first_column,
+        words_copy(rows_at(sorted, sorted->count++), rows_at(slice->rows, i) + slice->first_column,
                    slice->arity);
-    Status status = rows_sort_distinct(&sorted);
-    if (status == ENTAIL_OK) status = tree_merge(edit, tree, sorted.words, sorted.width, &sorted.count);
-    *inserted += sorted.count;
-    rows_free(&sorted);
-    return status;
+    TRY(rows_sort_distinct(sorted));
+    return tree_merge(edit, tree, sorted->words, sorted->width, &sorted->count);
 }
 
 static Status change_rows(Transaction *transaction, const Slice *slice, bool insert, Written *written,
@@ -100,11 +97,17 @@ static Status change_rows(Transaction *transaction, const Slice *slice, bool ins
     uint64_t *changed = insert ? &written->inserted : &written->deleted;
     Ledger *ledger = transaction->ledger;
     Root root;
+    size_t touched = transaction->tables.count;
     TRY(transaction_open_table(transaction, slice->name, slice->arity, &root));
-    Status status =
-        insert && slice->rows->count >= FEWEST_ROWS_SORTED
-            ? insert_sorted(&ledger->edit, &root.tree, slice, &transaction->run->db->memory, changed)
-            : change_each(&ledger->edit, &root.tree, slice, insert, changed);
+    Rows sorted = rows_make(&transaction->run->db->memory, slice->arity);
+    Status status = insert && slice->rows->count >= FEWEST_ROWS_SORTED
+                        ? insert_sorted(&ledger->edit, &root.tree, slice, &sorted)
+                        : change_each(&ledger->edit, &root.tree, slice, insert, changed);
+    *changed += sorted.count;
+    if (transaction->tables.count > touched)
+        transaction->lone_insert = sorted;
+    else
+        rows_free(&sorted);
     ledger_close_table(ledger, &root);
     return status;
 }
