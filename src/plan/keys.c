@@ -85,9 +85,8 @@ static Key hash_table(const Blueprint *blueprint, const TableSpec *table, Buffer
     }
     Key parts[] = {table->label, table->source, clauses};
     buffer_append(text, parts, sizeof parts);
-    uint64_t traits[] = {
-        table->kind,       table->arity,       table->group_width, table->ranking.k,
-        table->keeps_best, table->best_column, table->best_kind,   table->descending};
+    uint64_t traits[] = {table->kind,       table->arity,       table->group_width, table->ranking.k,
+                         table->keeps_best, table->best_column, table->best_kind,   table->descending};
     buffer_append(text, traits, sizeof traits);
     for (uint32_t i = 0; table->outputs != NULL && i < table->arity; i++) {
         const Output *output = &table->outputs[i];
@@ -126,10 +125,10 @@ Status assign_keys(Blueprint *blueprint) {
 Status shape_key(Blueprint *blueprint, Key *out) {
     Buffer text = buffer_make(blueprint->arena.memory);
     *out = (Key){0, 0};
-for (size_t i = 0; i < blueprint->tables.count; i++) {
-  const TableSpec *table = blueprint_table(blueprint, i);
-  if (table->clauses.count > 0) *out = key_sum(*out, hash_table(blueprint, table, &text));
-}
+    for (size_t i = 0; i < blueprint->tables.count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, i);
+        if (table->clauses.count > 0) *out = key_sum(*out, hash_table(blueprint, table, &text));
+    }
     Status status = buffer_status(&text);
     buffer_free(&text);
     return status;

@@ -34,7 +34,8 @@ Status ordering_of(Arena *arena, const Statement *query, Ordering *out) {
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++) {
             const Term *term = &literal->atom.terms[i];
             if (term->sort == SORT_NONE) continue;
-            TRY(add_key(arena, out, (SortKey){column_of(query, &later, term->variable), term->sort == SORT_DESCENDING}));
+            TRY(add_key(arena, out,
+                        (SortKey){column_of(query, &later, term->variable), term->sort == SORT_DESCENDING}));
         }
     }
     return ENTAIL_OK;
@@ -45,7 +46,8 @@ int ordering_compare(const void *ordering, const Value *a, const Value *b) {
     for (size_t i = 0; i < self->keys.count; i++) {
         uint32_t column = self->keys.items[i].column;
         if (a[column] == b[column]) continue;
-        return self->keys.items[i].descending ? value_compare(b[column], a[column]) : value_compare(a[column], b[column]);
+        return self->keys.items[i].descending ? value_compare(b[column], a[column])
+                                              : value_compare(a[column], b[column]);
     }
     for (size_t i = 0; i < self->width; i++)
         if (a[i] != b[i]) return value_compare(a[i], b[i]);

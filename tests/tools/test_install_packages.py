@@ -29,13 +29,13 @@ def install(tmp_path):
 
 
 def test_nothing_happens_when_all_is_there(install):
-    outcome = install(present=["clang-format", "clang-tidy"])
+    outcome = install(present=["clang-format", "clang-tidy", "node", "npm"])
     assert (outcome.returncode, outcome.stdout) == (0, "")
 
 
 @pytest.mark.parametrize(("uid", "prefix"), [(0, ""), (1000, "sudo ")])
 def test_only_what_is_missing_is_installed(install, uid, prefix):
-    outcome = install(uid, present=["clang-format"])
+    outcome = install(uid, present=["clang-format", "node", "npm"])
     assert outcome.returncode == 0
     assert outcome.stdout.splitlines()[1:] == [
         f"{prefix}apt-get -qq update",

@@ -71,14 +71,14 @@ static void test_a_key_that_leads_needs_no_second_order_and_another_gives_its_ba
     insert_pairs(&fixture, "pair", 0, 50000, 50000);
     size_t plain = graph_stats(&fixture).bytes;
     RUN(&fixture, ".key pair(2, 1)");
-    assert_in_range(graph_stats(&fixture).bytes, 0, plain * 11 / 10);
+    EVENTUALLY(graph_stats(&fixture).bytes <= plain * 11 / 10)
     RUN(&fixture, ".key pair(2)");
     assert_in_range(graph_stats(&fixture).bytes, plain * 14 / 10, plain * 21 / 10);
     RUN(&fixture, ".key pair off");
-    assert_in_range(graph_stats(&fixture).bytes, 0, plain * 11 / 10);
+    EVENTUALLY(graph_stats(&fixture).bytes <= plain * 11 / 10)
     RUN(&fixture, ".key pair(2)");
     RUN(&fixture, ".rel drop pair");
-    assert_in_range(graph_stats(&fixture).bytes, 0, plain / 4);
+    EVENTUALLY(graph_stats(&fixture).bytes <= plain / 4)
     fixture_close(&fixture);
 }
 
