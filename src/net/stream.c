@@ -2,7 +2,7 @@
  * the wait for the other side to close after that. */
 #include "net/stream.h"
 
-enum { TLS_RECORD_BYTES = 16 * 1024 };
+enum { TLS_RECORD_BYTES = 16 * 1024, FULL_READS_PER_TURN = 4 };
 
 struct Stream {
     uv_tcp_t tcp;
@@ -15,6 +15,7 @@ struct Stream {
     Timeout timeout;
     size_t queued_writes;
     bool connecting, paused, finishing, sent_all, received_all;
+    int full_reads; /* In a row, in this turn of the loop. */
 };
 
 typedef struct {
@@ -144,14 +145,21 @@ static void decrypt(Stream *stream, Bytes encrypted) {
     if (!alive) stream_fail(stream, reason);
 }
 
+
+
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
-    Reactor *reactor = ((Stream *)handle->data)->reactor;
-    *buffer = (uv_buf_t){.base = reactor->input, .len = sizeof reactor->input};
+    Stream *stream = handle->data;
+    /* libuv reads on while it fills the buffer, for megabytes. Lending none ends this socket's turn with
+     * UV_ENOBUFS, and what is left wakes the loop again once the others have had theirs. */
+    size_t length = stream->full_reads < FULL_READS_PER_TURN ? sizeof stream->reactor->input : 0;
+    *buffer = (uv_buf_t){.base = stream->reactor->input, .len = length};
 }
 
 static void was_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *buffer) {
     Stream *stream = socket->data;
+    stream->full_reads = result == REACTOR_READ_BYTES ? stream->full_reads + 1 : 0;
+    if (result == UV_ENOBUFS && buffer->len == 0) return;
     if (result == UV_EOF) {
         stream->received_all = true;
         if (!stream->finishing || stream->sent_all)
