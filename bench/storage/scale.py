@@ -22,11 +22,12 @@ class Figures:
     restart_secs: float
 
 
-def load(client: Client, facts: int) -> float:
-    """The keys come in no order. Only the server's time counts."""
+def load(client: Client, facts: int, ordered: bool) -> float:
+    """Only the server's time counts."""
+    stride = 1 if ordered else 48271
     secs = 0.0
     for first in range(0, facts, ROWS_PER_WRITE):
-        rows = ",".join(f"({n * 48271 % 2147483647},{n})" for n in range(first, first + ROWS_PER_WRITE))
+        rows = ",".join(f"({n * stride % 2147483647},{n})" for n in range(first, first + ROWS_PER_WRITE))
         began = time.monotonic()
         client.execute(f"+pair[{rows}]")
         secs += time.monotonic() - began
@@ -68,10 +69,10 @@ def checkpoint_spares_deltas(server: Server) -> bool:
     )
 
 
-def measure(server: Server, facts: int) -> Figures:
+def measure(server: Server, facts: int, ordered: bool) -> Figures:
     empty = resident_bytes(server)
     client = server.connect(notify="none")
-    load_secs = load(client, facts)
+    load_secs = load(client, facts, ordered)
     client.execute(".compact")
     loaded = resident_bytes(server) - empty
     server.stop()
@@ -91,11 +92,13 @@ def measure(server: Server, facts: int) -> Figures:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--facts", type=int, default=10_000_000, help="the larger size; the other is a tenth")
-    facts = parser.parse_args().facts
+    parser.add_argument("--ordered", action="store_true", help="load rising keys, not scattered ones")
+    args = parser.parse_args()
+    facts = args.facts
     with fresh_server({}) as server:
-        small = measure(server, facts // 10)
+        small = measure(server, facts // 10, args.ordered)
     with fresh_server({}) as server:
-        large = measure(server, facts)
+        large = measure(server, facts, args.ordered)
         holds = checkpoint_spares_deltas(server)
     for name in ("memory", "load_secs", "restart_secs"):
         growth = getattr(large, name) / getattr(small, name)

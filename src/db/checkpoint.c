@@ -1,5 +1,6 @@
 /* Writes every graph out from a snapshot, while commits go on: as a checkpoint, or as a backup. */
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "db/backup.h"
@@ -7,7 +8,8 @@
 #include "db/record.h"
 #include "store/cursor.h"
 
-enum { RECORD_BYTES = 128 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
+enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
+enum { ROWS_BETWEEN_YIELDS = 256, WAIT_PER_WORK_MAX = 4 };
 
 typedef struct {
     Graph *graph;
@@ -23,6 +25,8 @@ typedef struct {
     uint64_t last_graph_id, reserved_revision;
     DbContents contents;
     Buffer record;
+    uint64_t rows;
+    int64_t next_yield_us;
 } Image;
 
 static Image image_make(Db *db) { return (Image){.db = db, .record = buffer_make(&db->memory)}; }
@@ -76,6 +80,16 @@ static Status flush_record(Image *image, Error *err) {
     return ENTAIL_OK;
 }
 
+/* A commit's thread that wakes on this core may otherwise wait out our time slice, whatever our priority.
+ * A long wait is followed by work, so that full cores cannot starve the checkpoint. */
+static void give_way(Image *image) {
+    int64_t before_us = db_now_us(image->db);
+    if (before_us < image->next_yield_us) return;
+    (void)sched_yield();
+    int64_t after_us = db_now_us(image->db);
+    image->next_yield_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
+}
+
 static Status write_relation(Image *image, const Pinned *pinned, const Relation *relation, Error *err) {
     Buffer *record = &image->record;
     record_commit(record, pinned->graph->id, pinned->snapshot->revision);
@@ -86,8 +100,10 @@ static Status write_relation(Image *image, const Pinned *pinned, const Relation 
     for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
         record_commit(record, pinned->graph->id, pinned->snapshot->revision);
         record_rows_begin(record, relation->name);
-        for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor))
+        for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
             record_row(record, row, relation->arity, true);
+            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) give_way(image);
+        }
         record_rows_end(record);
         TRY(flush_record(image, err));
     }

@@ -8,7 +8,8 @@
 #include "log/reader.h"
 
 enum {
-    BLOCK_BYTES = 128 * 1024, /* Part of the format: readers refuse a larger block. */
+    BLOCK_BYTES_MAX = 128 * 1024, /* Part of the format: readers refuse a larger block. */
+    BLOCK_BYTES = 32 * 1024,      /* A commit on the same core may have to wait while one is compressed. */
     COMPRESSION_LEVEL = 1,
     /* A commit's sync can get queued behind all that the checkpoint has left unsynced. */
     SYNC_EVERY_BYTES = 128 * 1024,
@@ -106,7 +107,7 @@ static Status damaged(const Replay *replay, const char *problem, Error *err) {
 }
 
 static Status expand_block(Replay *replay, const Frame *frame, Bytes payload, Error *err) {
-    if (frame->extent > BLOCK_BYTES) return damaged(replay, "a block is too large", err);
+    if (frame->extent > BLOCK_BYTES_MAX) return damaged(replay, "a block is too large", err);
     if (replay->decompressor == NULL) replay->decompressor = ZSTD_createDCtx();
     TRY_ALLOC(replay->decompressor);
     char *room = buffer_reserve(&replay->pending, frame->extent);
