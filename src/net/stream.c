@@ -145,8 +145,6 @@ static void decrypt(Stream *stream, Bytes encrypted) {
     if (!alive) stream_fail(stream, reason);
 }
 
-
-
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
     Stream *stream = handle->data;
