@@ -1,8 +1,16 @@
 import js from "@eslint/js";
 import globals from "globals";
+import typescript from "typescript-eslint";
 
-export default [
-  { ignores: ["build/", ".venv/"] },
+export default typescript.config(
+  { ignores: ["build/", ".venv/", "**/dist/"] },
   js.configs.recommended,
+  { files: ["**/*.ts", "**/*.mts"], extends: [typescript.configs.strict] },
+  {
+    files: ["clients/typescript/src/**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: process.cwd() } },
+  },
   { files: ["examples/drive/*.js"], languageOptions: { globals: globals.browser } },
-];
+  { files: ["*.js", "clients/typescript/**/*.js"], languageOptions: { globals: globals.node } },
+);
