@@ -27,6 +27,10 @@ channels:
         - {$ref: '#/components/messages/subscribe'}
         - {$ref: '#/components/messages/cancel'}
         - {$ref: '#/components/messages/ping'}
+        - {$ref: '#/components/messages/load_begin'}
+        - {$ref: '#/components/messages/load_rows'}
+        - {$ref: '#/components/messages/load_commit'}
+        - {$ref: '#/components/messages/load_abort'}
     subscribe:
       summary: What the server sends.
       message:
@@ -44,6 +48,7 @@ channels:
         - {$ref: '#/components/messages/error'}
         - {$ref: '#/components/messages/cancel_ack'}
         - {$ref: '#/components/messages/pong'}
+        - {$ref: '#/components/messages/load_ack'}
         - {$ref: '#/components/messages/subscription_delta'}
         - {$ref: '#/components/messages/subscription_delta_start'}
         - {$ref: '#/components/messages/subscription_delta_chunk'}
@@ -304,6 +309,7 @@ components:
         required: [type, message, code]
         properties:
           type: {const: error}
+          row: {type: integer, minimum: 1, description: The row of a load that is at fault.}
           id: {$ref: '#/components/schemas/Id'}
           message: {type: string}
           code: {$ref: '#/components/schemas/Code'}
@@ -319,6 +325,62 @@ components:
                 error: {type: string}
             minItems: 1
             maxItems: 100
+    load_begin:
+      summary: Starts to stage rows for one relation.
+      payload:
+        type: object
+        required: [type, relation]
+        properties:
+          type: {const: load_begin}
+          id: {$ref: '#/components/schemas/Id'}
+          relation: {type: string}
+          replace: {type: boolean, description: The relation ends with exactly the staged rows.}
+    load_rows:
+      summary: Stages rows.
+      payload:
+        type: object
+        required: [type, rows]
+        properties:
+          type: {const: load_rows}
+          id: {$ref: '#/components/schemas/Id'}
+          rows:
+            type: array
+            items:
+              type: array
+              items: {$ref: '#/components/schemas/Parameter'}
+    load_commit:
+      summary: Writes the staged rows as one transaction.
+      payload:
+        type: object
+        required: [type]
+        properties:
+          type: {const: load_commit}
+          id: {$ref: '#/components/schemas/Id'}
+          schema: {type: string, description: 'The schema, key and expiry of the relation, declared before the rows.'}
+          dry_run: {type: boolean}
+          timeout_ms: {type: integer, minimum: 0}
+          expect_revision: {$ref: '#/components/schemas/Revision'}
+          expect_relations:
+            type: array
+            items: {type: string, minLength: 1}
+          expect_epoch: {type: string}
+    load_abort:
+      summary: Gives the load up.
+      payload:
+        type: object
+        required: [type]
+        properties:
+          type: {const: load_abort}
+          id: {$ref: '#/components/schemas/Id'}
+    load_ack:
+      summary: Answers load_begin, load_rows and load_abort.
+      payload:
+        type: object
+        required: [type, rows]
+        properties:
+          type: {const: load_ack}
+          id: {$ref: '#/components/schemas/Id'}
+          rows: {type: integer, minimum: 0, description: Staged so far.}
     cancel_ack:
       summary: The reply to cancel.
       payload:

@@ -14,7 +14,7 @@ static bool is_query(const Statement *statement) {
 
 void program_note_failure(Run *run, size_t index, Status status, const char *message) {
     Reply *reply = &run->request.reply;
-    if (run->request.program->count > 1 && index != SIZE_MAX) {
+    if (run->request.program->count > 1 && index != SIZE_MAX && run->request.load == NULL) {
         if (ARENA_PUSH(&run->arena, reply->errors, (StatementError){index, status, message})) {
             /* The error itself is listed, so losing its row loses nothing. */
             (void)ARENA_PUSH(&run->arena, run->messages, bytes_of(message));
@@ -178,7 +178,7 @@ static const char *with_rollback_note(Run *run) {
         if (count++ == 0) first = i;
         last = i;
     }
-    if (run->status == ENTAIL_OUTCOME_UNKNOWN || run->failed_index == SIZE_MAX ||
+    if (run->status == ENTAIL_OUTCOME_UNKNOWN || run->failed_index == SIZE_MAX || run->request.load != NULL ||
         (count == 1 && first == run->failed_index))
         return run->failure;
     const char *noted = arena_printf(

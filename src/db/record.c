@@ -85,7 +85,7 @@ void record_rows_begin(Buffer *out, const char *name) {
     put_text(out, bytes_of(name));
 }
 
-static void put_value(Buffer *out, Datum datum) {
+void record_value(Buffer *out, Datum datum) {
     switch (datum.type) {
     case TYPE_NULL: put_number(out, STORED_NULL); return;
     case TYPE_BOOL: put_number(out, datum.truth ? STORED_TRUE : STORED_FALSE); return;
@@ -106,7 +106,7 @@ static void put_value(Buffer *out, Datum datum) {
 
 void record_row(Buffer *out, const Value *row, size_t arity, bool inserted) {
     put_number(out, inserted ? ROW_INSERTED : ROW_DELETED);
-    for (size_t i = 0; i < arity; i++) put_value(out, value_datum(row[i]));
+    for (size_t i = 0; i < arity; i++) record_value(out, value_datum(row[i]));
 }
 
 void record_rows_end(Buffer *out) { put_number(out, ROWS_END); }

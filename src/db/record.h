@@ -46,6 +46,7 @@ void record_drop_relation(Buffer *out, const char *name);
 void record_rows_begin(Buffer *out, const char *name);
 void record_row(Buffer *out, const Value *row, size_t arity, bool inserted);
 void record_rows_end(Buffer *out);
+void record_value(Buffer *out, Datum datum);
 
 /* Reading past the end, or anything else malformed, sets `failed` and gives zeros from then on. */
 typedef struct {

@@ -12,6 +12,7 @@
 #include "view/mailbox.h"
 
 typedef struct Session Session;
+typedef struct Load Load;
 
 /* `graph` NULL is the default one. `origin` comes back in each Change that the session causes, even after it
  * has closed. It does not wait, unless auto_create_graphs makes the graph. */
@@ -56,11 +57,13 @@ typedef struct {
 
 /* Lasts until the request is freed, and pins a snapshot until then. */
 typedef struct {
-    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these three hold.
+    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these four hold.
      */
     Status status;
     const char *message;
     size_t failed_query; /* Of a read or a subscription; SIZE_MAX if the failure is no one query's. */
+
+    uint64_t failed_row; /* Of an insert or a load, from 1; 0 if the failure is no one row's. */
 
     Answer *answers; /* One for a program; one for each query of a read or a subscription. */
     size_t answer_count;
@@ -92,6 +95,7 @@ struct Request {
     const Program *program;          /* For request_execute. It has no parse errors. */
     const Statement *const *queries; /* For request_read and request_subscribe. */
     size_t query_count;
+    Load *load;          /* For request_load (db/load.h). */
     int64_t deadline_us; /* On the Env's monotonic clock; 0 is none. */
     Precondition precondition;
     /* The caller may know only the rows that its queries match. A relation that is missing or has another

@@ -65,6 +65,7 @@ struct Run {
     size_t messages_before;
     Notices notices;
 
+    Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
     Snapshot *snapshot;
     Rows *rows; /* One for each answer. */
     size_t row_lists;

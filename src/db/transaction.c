@@ -80,7 +80,9 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
         return error_set(err, statement->refusal_status, "%s", statement->refusal);
     switch (statement->kind) {
     case STATEMENT_INSERT:
-    case STATEMENT_DELETE: return write_facts(transaction, statement, err);
+    case STATEMENT_DELETE:
+        return transaction->run->request.load != NULL ? write_load(transaction, err)
+                                                      : write_facts(transaction, statement, err);
     case STATEMENT_DELETE_IF:
     case STATEMENT_UPDATE: return write_solutions(transaction, statement, err);
     case COMMAND_KEY:
@@ -232,7 +234,10 @@ static Status run_transaction(Group *group, Transaction *transaction, uint64_t *
     size_t end = run->writes ? program->count : run->next_statement + 1;
     TRY(transaction_apply(transaction, run->next_statement, end, err));
     transaction->statement = first_write(run);
-    if (has_changed(transaction)) TRY(write_record(group, transaction, revision, err));
+    if (load_is_dry_run(run->request.load))
+        run->notices.list.count = 0;
+    else if (has_changed(transaction))
+        TRY(write_record(group, transaction, revision, err));
     return run_commit(run) ? ENTAIL_OK : ENTAIL_CANCELLED;
 }
 

@@ -84,7 +84,20 @@ static inline void transaction_expect_expiry(Transaction *transaction, int64_t t
 /* expiry.c: the one statement of a sweep. */
 MUST_USE Status expiry_sweep(Transaction *transaction);
 
+typedef struct {
+    uint64_t inserted, deleted;
+} Written;
+
+/* load.c: the last statement of a load. */
+MUST_USE Status write_load(Transaction *transaction, Error *err);
+/* Accepts NULL. */
+bool load_is_dry_run(const Load *load);
+
 /* write_facts.c */
+/* Checks rows that are to be inserted, and gives the relation its arity. */
+MUST_USE Status admit_rows(Transaction *transaction, const char *name, const Rows *rows, Error *err);
+MUST_USE Status write_rows(Transaction *transaction, const char *name, const Rows *rows, bool insert,
+                           Written *written, Error *err);
 MUST_USE Status write_facts(Transaction *transaction, const Statement *statement, Error *err);
 MUST_USE Status write_solutions(Transaction *transaction, const Statement *statement, Error *err);
 MUST_USE Status clear_prefix(Transaction *transaction, const char *prefix);

@@ -19,11 +19,17 @@ typedef struct {
     bool listed;
 } Slice;
 
-static Status check_values(const Statement *schema, const Slice *slice, Error *err) {
-    for (size_t i = 0; schema != NULL && i < slice->rows->count; i++)
-        for (uint32_t j = 0; j < slice->arity; j++)
-            TRY(schema_check_value(schema, slice->rows->count > 1 ? i + 1 : 0, j,
-                                   value_datum(rows_at(slice->rows, i)[slice->first_column + j]), err));
+static Status check_values(Run *run, const Statement *schema, const Slice *slice, Error *err) {
+    bool numbered = slice->rows->count > 1 || run->request.load != NULL;
+    for (size_t i = 0; schema != NULL && i < slice->rows->count; i++) {
+        const Word *row = rows_at(slice->rows, i) + slice->first_column;
+        for (uint32_t j = 0; j < slice->arity; j++) {
+            Status status = schema_check_value(schema, numbered ? i + 1 : 0, j, value_datum(row[j]), err);
+            if (status == ENTAIL_OK) continue;
+            run->request.reply.failed_row = i + 1;
+            return status;
+        }
+    }
     return ENTAIL_OK;
 }
 
@@ -43,7 +49,7 @@ static Status admit_insert(Transaction *transaction, const Slice *slice, Error *
         return scope_check_arity(&scope, slice->name, slice->arity, err);
     const Statement *stored_schema =
         relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
-    TRY(check_values(stored_schema, slice, err));
+    TRY(check_values(transaction->run, stored_schema, slice, err));
     scope.overlay = &transaction->run->local;
     const Statement *own_schema = scope.overlay->schemas.count + scope.overlay->below->schemas.count > 0
                                       ? scope_schema(&scope, slice->name)
@@ -52,7 +58,7 @@ static Status admit_insert(Transaction *transaction, const Slice *slice, Error *
         return error_set(err, ENTAIL_VALIDATION,
                          "Arity mismatch for relation '%s': its session schema has %u columns, not %u",
                          slice->name, own_schema->arity, slice->arity);
-    if (own_schema != stored_schema) TRY(check_values(own_schema, slice, err));
+    if (own_schema != stored_schema) TRY(check_values(transaction->run, own_schema, slice, err));
     if (relation != NULL && relation->has_facts) return ENTAIL_OK;
     Relation *edited = NULL;
     TRY(transaction_edit(transaction, slice->name, &edited));
@@ -112,6 +118,16 @@ static Status change_rows(Transaction *transaction, const Slice *slice, bool ins
     return status;
 }
 
+Status admit_rows(Transaction *transaction, const char *name, const Rows *rows, Error *err) {
+    return admit_insert(transaction, &(Slice){name, (uint32_t)rows->width, rows, 0, true}, err);
+}
+
+Status write_rows(Transaction *transaction, const char *name, const Rows *rows, bool insert, Written *written,
+                  Error *err) {
+    return change_rows(transaction, &(Slice){name, (uint32_t)rows->width, rows, 0, true}, insert, written,
+                       err);
+}
+
 static Status report(Transaction *transaction, const Statement *statement, Written written) {
     Run *run = transaction->run;
     uint64_t inserted = written.inserted;
@@ -153,8 +169,7 @@ Status write_facts(Transaction *transaction, const Statement *statement, Error *
     bool insert = statement->kind == STATEMENT_INSERT;
     floats_convert_rows(transaction, statement->name, facts->arity, &rows, 0, insert);
     Written written = {0};
-    TRY(change_rows(transaction, &(Slice){statement->name, facts->arity, &rows, 0, true}, insert, &written,
-                    err));
+    TRY(write_rows(transaction, statement->name, &rows, insert, &written, err));
     return report(transaction, statement, written);
 }
 

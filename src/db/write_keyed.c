@@ -131,6 +131,7 @@ static Status check_times(Run *run, const Relation *relation, const Setting *exp
     for (size_t i = 0; i < batch.rows->count; i++) {
         Value time = batch_row(batch, i)[expiry->columns[0]];
         if (value_is_expiry(time)) continue;
+        run->request.reply.failed_row = i + 1;
         Buffer text = buffer_make(&run->db->memory);
         buffer_printf(&text, "Insert rejected for '%s': its rows expire by column '", relation->name);
         describe_column(&text, relation, expiry->columns[0]);

@@ -8,10 +8,6 @@
 #include "db/orders.h"
 #include "db/transaction.h"
 
-typedef struct {
-    uint64_t inserted, deleted;
-} Written;
-
 /* Rows for one relation: its columns, from `first_column` on. */
 typedef struct {
     const Rows *rows;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "server/staging.h"
+
 enum { PING_INTERVAL_MS = 30000 };
 
 Connection *connection_after(const Server *server, const Connection *connection) {
@@ -171,6 +173,7 @@ void connection_follow_session(Connection *connection) {
         return;
     }
     connection->graph_dropped = false;
+    staging_end(connection);
     watches_end(connection);
     (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
     if (!connection->closing && follower_change_graph(connection) != ENTAIL_OK)
@@ -191,6 +194,7 @@ Connection *connection_new(Server *server) {
 void connection_discard(Connection *connection) {
     link_remove(&connection->link);
     pipeline_free(&connection->pipeline);
+    staging_end(connection);
     watches_end(connection);
     arena_free(&connection->follower.arena);
     session_close(connection->session);

@@ -23,6 +23,7 @@ struct Connection {
     Session *session; /* NULL until it has logged in. */
     char graph[GRAPH_NAME_BYTES_MAX + 1];
 
+    Load *load; /* Until it is committed or given up. */
     Pipeline pipeline;
     Watches watches;
     Follower follower;

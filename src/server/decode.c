@@ -19,15 +19,21 @@ typedef enum {
     FIELD_API_KEY,
     FIELD_NAME,
     FIELD_QUERY,
+    FIELD_RELATION,
+    FIELD_REPLACE,
+    FIELD_ROWS,
+    FIELD_SCHEMA,
+    FIELD_DRY_RUN,
     FIELD_COUNT,
 } Field;
 
 static const char *const field_names[FIELD_COUNT] = {
-    "type",         "id",      "program",      "params", "timeout_ms", "expect_revision", "expect_relations",
-    "expect_epoch", "queries", "subscription", "target", "username",   "password",        "api_key",
-    "name",         "query"};
-static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate", "execute", "read",
-                                                      "subscribe", "cancel",       "ping"};
+    "type",         "id",      "program",      "params",  "timeout_ms", "expect_revision", "expect_relations",
+    "expect_epoch", "queries", "subscription", "target",  "username",   "password",        "api_key",
+    "name",         "query",   "relation",     "replace", "rows",       "schema",          "dry_run"};
+static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate", "execute",   "read",
+                                                      "subscribe", "cancel",       "ping",      "load_begin",
+                                                      "load_rows", "load_commit",  "load_abort"};
 
 /* The members of one object that the protocol knows, still as text. */
 typedef struct {
@@ -141,6 +147,14 @@ static Status read_count(Fields *fields, Field field, uint64_t *out) {
     return ENTAIL_OK;
 }
 
+static Status read_switch(Fields *fields, Field field, bool *out) {
+    if (!has(fields, field)) return ENTAIL_OK;
+    Bytes value;
+    TRY(take(fields, field, &value));
+    *out = value.data[0] == 't';
+    return json_shape(value) == SHAPE_BOOL ? ENTAIL_OK : refuse(fields, field, "must be true or false");
+}
+
 static Status decode_timeout(Fields *fields, ClientFrame *out) {
     out->has_timeout = has(fields, FIELD_TIMEOUT_MS);
     return out->has_timeout ? read_count(fields, FIELD_TIMEOUT_MS, &out->timeout_ms) : ENTAIL_OK;
@@ -188,6 +202,13 @@ static Status decode_execute(Fields *fields, ClientFrame *out) {
     return parameters_decode(fields->arena, value, out, fields->err);
 }
 
+static Status decode_load_commit(Fields *fields, ClientFrame *out) {
+    TRY(decode_timeout(fields, out));
+    TRY(decode_precondition(fields, out));
+    TRY(read_switch(fields, FIELD_DRY_RUN, &out->dry_run));
+    return has(fields, FIELD_SCHEMA) ? copy_string(fields, FIELD_SCHEMA, &out->schema) : ENTAIL_OK;
+}
+
 static Status decode_query(Fields *outer, Bytes object, ClientFrame *out) {
     Fields fields = {.arena = outer->arena, .err = outer->err};
     NamedQuery query;
@@ -229,12 +250,18 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
         TRY(copy_string(fields, FIELD_SUBSCRIPTION, &out->subscription));
         return decode_queries(fields, out);
     case FRAME_CANCEL: return copy_id(fields, FIELD_TARGET, &out->target);
+    case FRAME_LOAD_BEGIN:
+        TRY(copy_string(fields, FIELD_RELATION, &out->relation));
+        return read_switch(fields, FIELD_REPLACE, &out->replace);
+    case FRAME_LOAD_ROWS: return take(fields, FIELD_ROWS, &out->rows);
+    case FRAME_LOAD_COMMIT: return decode_load_commit(fields, out);
+    case FRAME_LOAD_ABORT:
     case FRAME_PING: return ENTAIL_OK;
     default:
         return error_set(
             fields->err, ENTAIL_INVALID_REQUEST,
             "Invalid message: unknown type '%.*s'; the types are login, authenticate, execute, read, "
-            "subscribe, cancel and ping",
+            "subscribe, cancel, ping, load_begin, load_rows, load_commit and load_abort",
             BYTES_ARG(client_excerpt(type)));
     }
 }

@@ -22,6 +22,10 @@ typedef enum {
     FRAME_SUBSCRIBE,
     FRAME_CANCEL,
     FRAME_PING,
+    FRAME_LOAD_BEGIN,
+    FRAME_LOAD_ROWS,
+    FRAME_LOAD_COMMIT,
+    FRAME_LOAD_ABORT,
     FRAME_UNKNOWN,
 } FrameType;
 
@@ -46,6 +50,10 @@ typedef struct {
 
     LIST(NamedQuery) queries;
     Bytes subscription, target;
+
+    Bytes relation, schema;
+    Bytes rows; /* Borrowed, and still JSON. */
+    bool replace, dry_run;
 } ClientFrame;
 
 /* `out` starts zeroed. On failure it still has the type and the id, if those could be read. */
@@ -53,6 +61,9 @@ MUST_USE Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *ou
 
 /* For client_frame_decode: the value of "params". */
 MUST_USE Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err);
+
+/* One value, written as a parameter's is. The message does not say which value it was. */
+MUST_USE Status value_decode(Arena *arena, Bytes value, Datum *out, Error *err);
 
 /* The start of a client's text, short enough to quote in a message. */
 Bytes client_excerpt(Bytes text);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "server/connection.h"
-#include "server/job.h"
+#include "server/staging.h"
 
 static void fail_with(Job *job, Status status, const Error *err) {
     job_fail(job, code_of_status(status), error_message(err, status));
@@ -31,6 +31,8 @@ static void release_request(Job *job) {
     request_free(job->request);
     program_free(job->program);
     job->program = NULL;
+    load_free(job->load);
+    job->load = NULL;
 }
 
 bool job_stop(Job *job) {
@@ -88,6 +90,7 @@ static void write_failure(Job *job, const Reply *reply) {
         const char *named = arena_printf(&job->arena, "Query '%.*s': %s", BYTES_ARG(name), message);
         if (named != NULL) message = named;
     }
+    if (job->load != NULL) job->failed_row = reply->failed_row;
     job_fail(job, code_of_status(reply->status), message);
 }
 
@@ -98,7 +101,8 @@ static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
         job->reply.memory = &job->answer_memory;
     }
     if (job->watch != NULL) TRY(watch_describe(job->watch, parts->queries, parts->reply));
-    if (job->frame.type == FRAME_EXECUTE) return reply_write_result(&job->reply, parts, err);
+    if (job->frame.type == FRAME_EXECUTE || job->load != NULL)
+        return reply_write_result(&job->reply, parts, err);
     return reply_write_snapshot(&job->reply, parts, err);
 }
 
@@ -144,6 +148,7 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     Request *request = request_new(job->connection->session);
     TRY_ALLOC(request);
     if (start == request_execute) request->program = job->program;
+    request->load = job->load;
     request->queries = job->queries.items;
     request->query_count = job->queries.count;
     request->deadline_us = job->deadline_us;
@@ -228,8 +233,8 @@ static Status start_command(Job *job) {
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
-    bool writes = false;
-    for (size_t i = 0; i < job->program->count; i++)
+    bool writes = job->load != NULL;
+    for (size_t i = 0; !writes && i < job->program->count; i++)
         writes |= statement_class(&job->program->statements[i]) == CLASS_WRITE;
     if (!writes) return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
     Bytes epoch = job->frame.expect_epoch;
@@ -271,6 +276,19 @@ static Status run_queries(Job *job, Error *err) {
     return job->subscribes ? subscribe(job, err) : submit(job, request_read);
 }
 
+static Status run_load(Job *job, bool *answered, Error *err) {
+    TRY(staging_run(job, err));
+    *answered = job->load == NULL;
+    if (*answered) return ENTAIL_OK;
+    TRY(check_precondition(job, err));
+    return submit(job, request_load);
+}
+
+static Status run_frame(Job *job, bool *answered, Error *err) {
+    if (job->frame.type == FRAME_EXECUTE) return run_program(job, answered, err);
+    return frame_is_of_load(job->frame.type) ? run_load(job, answered, err) : run_queries(job, err);
+}
+
 bool job_run(Job *job) {
     Error err = {0};
     bool answered = false;
@@ -278,9 +296,7 @@ bool job_run(Job *job) {
     job->graph = arena_text(&job->arena, bytes_of(job->connection->graph));
     Status status = job->graph == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
     if (job->deadline_us != 0 && job->started_us >= job->deadline_us) status = ENTAIL_DEADLINE_EXCEEDED;
-    if (status == ENTAIL_OK)
-        status =
-            job->frame.type == FRAME_EXECUTE ? run_program(job, &answered, &err) : run_queries(job, &err);
+    if (status == ENTAIL_OK) status = run_frame(job, &answered, &err);
     if (status != ENTAIL_OK) fail_with(job, status, &err);
     return status == ENTAIL_OK && !answered;
 }

@@ -129,11 +129,15 @@ void encode_texts(Buffer *out, const char *key, const char *const *texts, size_t
     buffer_byte(out, ']');
 }
 
-void encode_error(Buffer *out, const char *type, Bytes id, ErrorCode code, const char *message) {
+size_t encode_error_open(Buffer *out, const char *type, Bytes id, ErrorCode code, const char *message) {
     size_t start = encode_open(out, type, "", id);
     encode_text(out, "message", message);
     if (code != CODE_NONE) encode_text(out, "code", code_name(code));
-    encode_close(out, start);
+    return start;
+}
+
+void encode_error(Buffer *out, const char *type, Bytes id, ErrorCode code, const char *message) {
+    encode_close(out, encode_error_open(out, type, id, code, message));
 }
 
 void encode_parse_errors(Buffer *out, Bytes id, const Program *program) {

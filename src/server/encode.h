@@ -74,5 +74,6 @@ void encode_item(Buffer *out, size_t index, const char *first_key);
 
 /* `type` is "error" or "auth_error". CODE_NONE is left out. */
 void encode_error(Buffer *out, const char *type, Bytes id, ErrorCode code, const char *message);
+size_t encode_error_open(Buffer *out, const char *type, Bytes id, ErrorCode code, const char *message);
 void encode_parse_errors(Buffer *out, Bytes id, const Program *program);
 void encode_notice(Buffer *out, Notice notice);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "server/connection.h"
+#include "server/staging.h"
 
 enum { TIMEOUT_MS_MAX = INT32_MAX };
 
@@ -15,6 +16,7 @@ Job *job_new(Connection *connection) {
     job->arena = arena;
     job->connection = connection;
     job->server = server;
+    job->frame.type = FRAME_UNKNOWN;
     job->reply = buffer_make(&server->memory);
     job->arrived_us = server_now_us(server);
     return job;
@@ -24,6 +26,8 @@ void job_free(Job *job) {
     link_remove(&job->link);
     program_free(job->program);
     for (size_t i = 0; i < job->query_programs.count; i++) program_free(job->query_programs.items[i]);
+    load_batch_free(&job->batch);
+    load_free(job->load);
     buffer_free(&job->reply);
     arena_free(&job->arena);
 }
@@ -32,7 +36,9 @@ void job_fail(Job *job, ErrorCode code, const char *message) {
     buffer_free(&job->reply);
     job->reply.memory = &job->server->memory;
     job->error = code;
-    encode_error(&job->reply, "error", job->frame.id, code, message);
+    size_t start = encode_error_open(&job->reply, "error", job->frame.id, code, message);
+    if (job->failed_row != 0) encode_number(&job->reply, "row", job->failed_row);
+    encode_close(&job->reply, start);
 }
 
 static Status parse(Job *job, Bytes text, Program **out) {
@@ -47,7 +53,7 @@ static Status parse(Job *job, Bytes text, Program **out) {
 
 static Status check_size(const Job *job, Error *err) {
     const ClientFrame *frame = &job->frame;
-    size_t bytes = frame->program.length + frame->parameter_bytes;
+    size_t bytes = frame->program.length + frame->parameter_bytes + frame->schema.length;
     for (size_t i = 0; i < frame->queries.count; i++) bytes += frame->queries.items[i].text.length;
     uint64_t limit = job->server->config->max_query_size_bytes;
     if (!exceeds(bytes, limit)) return ENTAIL_OK;
@@ -104,7 +110,8 @@ static Status prepare_queries(Job *job) {
 }
 
 static void set_deadline(Job *job) {
-    uint64_t timeout_ms = job->server->config->query_timeout_ms;
+    /* A load takes as long as it is large. */
+    uint64_t timeout_ms = job->frame.type == FRAME_LOAD_COMMIT ? 0 : job->server->config->query_timeout_ms;
     if (job->frame.has_timeout && !exceeds(job->frame.timeout_ms, timeout_ms))
         timeout_ms = job->frame.timeout_ms;
     else if (timeout_ms == 0)
@@ -115,9 +122,12 @@ static void set_deadline(Job *job) {
 
 static Status prepare_work(Job *job, Error *err) {
     FrameType type = job->frame.type;
-    if (type != FRAME_EXECUTE && type != FRAME_READ && type != FRAME_SUBSCRIBE) return ENTAIL_OK;
+    if (type == FRAME_LOAD_ROWS) return staging_prepare(job, err);
+    if (type != FRAME_EXECUTE && type != FRAME_READ && type != FRAME_SUBSCRIBE && type != FRAME_LOAD_COMMIT)
+        return ENTAIL_OK;
     TRY(check_size(job, err));
     set_deadline(job);
+    if (type == FRAME_LOAD_COMMIT) return ENTAIL_OK;
     int64_t before_us = server_now_us(job->server);
     Status status = type == FRAME_EXECUTE ? prepare_program(job) : prepare_queries(job);
     job->parse_us = server_now_us(job->server) - before_us;

@@ -7,6 +7,7 @@
 
 #include "access/command.h"
 #include "access/login.h"
+#include "db/load.h"
 #include "server/inbox.h"
 #include "server/reply.h"
 #include "server/state.h"
@@ -24,6 +25,7 @@ typedef struct Job {
     bool subscribes;
     bool owns_id; /* Not if it was refused for reusing one. */
     bool over_rate, cancelled;
+    bool passed; /* It is answered, and the connection's load has been told. */
 
     Bytes message; /* While it waits to be prepared on another thread. */
     ClientFrame frame;
@@ -31,6 +33,11 @@ typedef struct Job {
     LIST(Program *) query_programs;
     LIST(const Statement *) queries;
     const char *bad_query; /* Why one of those cannot run. A caller with no access is not told. */
+    LoadBatch batch;
+    const char *bad_row; /* What is wrong with the row after the batch's last, or NULL. */
+    Status bad_row_status;
+    uint64_t failed_row; /* For its error; 0 if that is no one row's. */
+    Load *load;          /* Of a commit. */
     int64_t arrived_us, deadline_us, started_us, parse_us;
 
     const char *graph; /* That it started on. */
@@ -62,7 +69,7 @@ static inline bool job_has_reply(const Job *job) { return job->reply.length > 0 
 /* Makes the reply an error, whatever it was. */
 void job_fail(Job *job, ErrorCode code, const char *message);
 
-/* Authorizes and starts an `execute`, `read` or `subscribe`. Gives false if it is already answered; otherwise
+/* Authorizes and starts any request that needs the session. Gives false if it is already answered; otherwise
  * it ends in job_return. */
 bool job_run(Job *job);
 /* Whether the running job will fail and apply nothing. */

@@ -3,6 +3,8 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "lang/number.h"
+
 enum { ANY_VALUE = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL };
 
 static bool is_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
@@ -96,37 +98,68 @@ static bool is_plain(Bytes text) {
     return true;
 }
 
+/* Gives the length that it wrote, or SIZE_MAX for a fault and for \u, which are left to Jansson. */
+static size_t unescape_simply(Bytes text, char *out) {
+    static const char escapes[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    size_t length = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        if ((unsigned char)byte < ' ' || byte == '"') return SIZE_MAX;
+        if (byte == '\\') {
+            const char *escape = ++i < text.length ? memchr(escapes, text.data[i], sizeof escapes - 1) : NULL;
+            if (escape == NULL) return SIZE_MAX;
+            byte = meanings[escape - escapes];
+        }
+        out[length++] = byte;
+    }
+    return length;
+}
+
 Status json_read_string(Arena *arena, Bytes value, Bytes *out) {
     if (value.length < 2 || value.data[0] != '"' || value.data[value.length - 1] != '"')
         return ENTAIL_INVALID_REQUEST;
     *out = (Bytes){value.data + 1, value.length - 2};
     if (is_plain(*out)) return ENTAIL_OK;
+    char *text = ARENA_ARRAY(arena, char, out->length); /* No escape is shorter than what it stands for. */
+    TRY_ALLOC(text);
+    *out = (Bytes){text, unescape_simply(*out, text)};
+    if (out->length != SIZE_MAX) return ENTAIL_OK;
     json_t *decoded = json_loadb(value.data, value.length, ANY_VALUE, NULL);
-    if (decoded == NULL) return ENTAIL_INVALID_REQUEST;
     out->length = json_string_length(decoded);
-    out->data = arena_copy(arena, json_string_value(decoded), out->length);
+    if (decoded == NULL) return ENTAIL_INVALID_REQUEST;
+    memcpy(text, json_string_value(decoded), out->length);
     json_decref(decoded);
-    return out->data == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    return ENTAIL_OK;
 }
 
+/* Moves past one or more digits. */
+static bool take_digits(Bytes text, size_t *at) {
+    size_t start = *at;
+    while (*at < text.length && text.data[*at] >= '0' && text.data[*at] <= '9') ++*at;
+    return *at > start;
+}
+
+static bool take_one_of(Bytes text, size_t *at, char one, char other) {
+    bool found = *at < text.length && (text.data[*at] == one || text.data[*at] == other);
+    *at += found;
+    return found;
+}
+
+/* Not by Jansson, which takes ten times as long, and a load or a vector is mostly numbers. */
 bool json_read_number(Bytes value, JsonNumber *out) {
     if (json_shape(value) != SHAPE_NUMBER) return false;
-    *out = (JsonNumber){.is_whole_text = true};
-    for (size_t i = 1; i < value.length; i++)
-        out->is_whole_text &= value.data[i] >= '0' && value.data[i] <= '9';
-    double sign = value.data[0] == '-' ? -1 : 1;
-
-    json_t *decoded = out->is_whole_text ? json_loadb(value.data, value.length, JSON_DECODE_ANY, NULL) : NULL;
-    if (decoded != NULL) {
-        out->fits = true;
-        out->integer = json_integer_value(decoded);
-        out->real = copysign((double)out->integer, sign);
-        json_decref(decoded);
-        return true;
+    bool negative = value.data[0] == '-';
+    Bytes text = {value.data + negative, value.length - negative};
+    size_t at = 0;
+    if (!take_digits(text, &at) || (text.data[0] == '0' && at > 1)) return false;
+    *out = (JsonNumber){.is_whole_text = at == text.length};
+    if (take_one_of(text, &at, '.', '.') && !take_digits(text, &at)) return false;
+    if (take_one_of(text, &at, 'e', 'E')) {
+        take_one_of(text, &at, '+', '-');
+        if (!take_digits(text, &at)) return false;
     }
-    json_error_t error;
-    decoded = json_loadb(value.data, value.length, ANY_VALUE, &error);
-    out->real = decoded != NULL ? json_real_value(decoded) : sign * INFINITY;
-    json_decref(decoded);
-    return decoded != NULL || json_error_code(&error) == json_error_numeric_overflow;
+    if (at != text.length) return false;
+    out->fits = out->is_whole_text && read_int(text, negative, &out->integer);
+    out->real = copysign(out->fits ? (double)out->integer : read_float(text), negative ? -1 : 1);
+    return true;
 }

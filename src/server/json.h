@@ -1,4 +1,4 @@
-/* Reads JSON, and is the only file that knows Jansson.
+/* Reads JSON, and is the server's only file that knows Jansson.
  *
  * An object is first cut into the texts of its members, and each is decoded when it is wanted. Decoding it
  * whole would hide what the protocol must see (a repeated key, -0, an integer past 64 bits) or fail without

@@ -9,10 +9,11 @@
 typedef struct {
     Arena *arena;
     Error *err;
-    Bytes name;
+    Bytes name; /* Its `data` is NULL if the value is no parameter's. */
 } Reader;
 
 static Status refuse(const Reader *reader, const char *fault) {
+    if (reader->name.data == NULL) return error_set(reader->err, ENTAIL_INVALID_REQUEST, "%s", fault);
     return error_set(reader->err, ENTAIL_INVALID_REQUEST, "Invalid parameter '%.*s': %s",
                      BYTES_ARG(client_excerpt(reader->name)), fault);
 }
@@ -117,6 +118,10 @@ static Status read_value(const Reader *reader, Bytes value, Datum *out) {
     case SHAPE_NULL: *out = datum_null(); return ENTAIL_OK;
     default: return refuse(reader, "it is not valid JSON");
     }
+}
+
+Status value_decode(Arena *arena, Bytes value, Datum *out, Error *err) {
+    return read_value(&(Reader){.arena = arena, .err = err}, value, out);
 }
 
 static Status add_parameter(Reader *reader, Map *seen, Bytes key, Bytes value, ClientFrame *out) {

@@ -1,7 +1,7 @@
 #include "server/pipeline.h"
 
 #include "server/connection.h"
-#include "server/job.h"
+#include "server/staging.h"
 
 enum {
     LARGE_FRAME_BYTES =
@@ -98,7 +98,10 @@ static void advance(Connection *connection) {
         if (job->state == JOB_WAITING && (job->shared || all_answered) &&
             connection_check_credential(connection))
             start(job);
-        if (job->state == JOB_ANSWERED) continue;
+        if (job->state == JOB_ANSWERED) {
+            staging_pass(job);
+            continue;
+        }
         if (!job->shared) return;
         all_answered = false;
     }

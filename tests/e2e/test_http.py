@@ -87,6 +87,11 @@ def test_asyncapi_describes_every_frame_and_nothing_else(start_server):
     ask({"type": "subscribe", "subscription": "group", "queries": group})
     ask({"type": "ping"})
     ask(cancel("nobody"))
+    for rows in ([[1, {"float": 2}]], [[1], []]):
+        ask({"type": "load_begin", "relation": "loaded", "replace": True})
+        ask({"type": "load_rows", "rows": rows})
+        ask({"type": "load_commit", "dry_run": True})
+    ask({"type": "load_abort"})
     agent = Agent(client, WIDE)
     for change in ("+a(3)", "+digit(-1)", f'-pad("{PAD}")'):
         client.execute(change)

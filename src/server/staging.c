@@ -1,0 +1,100 @@
+#include "server/staging.h"
+
+#include <inttypes.h>
+
+#include "server/connection.h"
+#include "server/json.h"
+
+static Status read_row(Job *job, Arena *arena, Bytes text, Error *err) {
+    Datum values[ARITY_MAX + 1];
+    size_t count = 0;
+    uint64_t limit = job->server->config->max_string_value_bytes;
+    JsonWalk walk = json_walk_array(text);
+    for (Bytes item; count < COUNT_OF(values) && json_next_item(&walk, &item); count++) {
+        Status status = value_decode(arena, item, &values[count], err);
+        if (status == ENTAIL_OK && values[count].type == TYPE_STRING &&
+            exceeds(values[count].text.length, limit))
+            status = error_set(err, ENTAIL_VALIDATION,
+                               "a string of %zu bytes is over max_string_value_bytes (%" PRIu64 ")",
+                               values[count].text.length, limit);
+        if (status != ENTAIL_OK) return error_wrap(err, status, "value %zu", count + 1);
+    }
+    if (walk.malformed) return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
+    return load_batch_add(&job->batch, values, count, err);
+}
+
+Status staging_prepare(Job *job, Error *err) {
+    job->batch = load_batch_make(job->server->db);
+    Arena arena = arena_make(&job->server->memory);
+    Status status = ENTAIL_OK;
+    JsonWalk walk = json_walk_array(job->frame.rows);
+    for (Bytes row; status == ENTAIL_OK && json_next_item(&walk, &row);)
+        status = read_row(job, &arena, row, err);
+    arena_free(&arena);
+    if (walk.malformed)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'rows' must be a list of rows");
+    if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
+    job->bad_row_status = status;
+    TRY_ALLOC(job->bad_row = arena_text(&job->arena, bytes_of(err->message)));
+    return ENTAIL_OK;
+}
+
+void staging_end(Connection *connection) {
+    load_free(connection->load);
+    connection->load = NULL;
+}
+
+static Status add_rows(Job *job, Load *load, Error *err) {
+    Status status = load_add(load, &job->batch, err);
+    if (status == ENTAIL_OK && job->bad_row != NULL)
+        status = error_set(err, job->bad_row_status, "%s", job->bad_row);
+    if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
+    job->failed_row = load_count(load) + 1;
+    return error_wrap(err, status, "Invalid row %" PRIu64, job->failed_row);
+}
+
+static Status authorize(Job *job, Error *err) {
+    Connection *connection = job->connection;
+    return principal_authorize(&connection->principal, job->graph, load_program(connection->load), err);
+}
+
+static Status run_frame(Job *job, Error *err) {
+    Connection *connection = job->connection;
+    const ClientFrame *frame = &job->frame;
+    if (frame->type == FRAME_LOAD_ABORT) {
+        staging_end(connection);
+        return ENTAIL_OK;
+    }
+    if (frame->type == FRAME_LOAD_BEGIN) {
+        if (connection->load != NULL)
+            return error_set(err, ENTAIL_INVALID_REQUEST,
+                             "A load was under way on this connection, and is now given up");
+        TRY(load_begin(job->server->db, frame->relation, frame->replace, &connection->load, err));
+        return authorize(job, err);
+    }
+    if (connection->load == NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST,
+                         "No load is under way: none has begun, or an error or a change of graph ended it");
+    if (frame->type == FRAME_LOAD_ROWS) return add_rows(job, connection->load, err);
+    TRY(load_finish(connection->load, frame->schema, frame->dry_run, err));
+    TRY(authorize(job, err));
+    job->load = connection->load;
+    connection->load = NULL;
+    return ENTAIL_OK;
+}
+
+Status staging_run(Job *job, Error *err) {
+    TRY(run_frame(job, err));
+    if (job->load != NULL) return ENTAIL_OK;
+    size_t start = encode_open(&job->reply, "load_ack", "", job->frame.id);
+    encode_number(&job->reply, "rows", job->connection->load != NULL ? load_count(job->connection->load) : 0);
+    encode_close(&job->reply, start);
+    return ENTAIL_OK;
+}
+
+void staging_pass(Job *job) {
+    if (job->passed) return;
+    job->passed = true;
+    if (job->error != CODE_NONE && (frame_is_of_load(job->frame.type) || job->frame.type == FRAME_UNKNOWN))
+        staging_end(job->connection);
+}

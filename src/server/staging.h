@@ -1,0 +1,21 @@
+/* The frames of a staged load. A connection has at most one, into its current graph.
+ *
+ * Invariants  Any refused frame that may have held rows ends the load, in its turn. So a commit that was sent
+ *             behind it fails, and a load is never written in part.
+ * Threads     The loop's, but for staging_prepare. */
+#pragma once
+
+#include "server/job.h"
+
+static inline bool frame_is_of_load(FrameType type) {
+    return type >= FRAME_LOAD_BEGIN && type <= FRAME_LOAD_ABORT;
+}
+
+/* On any thread: packs the rows of a `load_rows`. A bad row is reported in the job's turn, when its number is
+ * known. */
+MUST_USE Status staging_prepare(Job *job, Error *err);
+/* In the job's turn. It answers all but a commit, which it leaves in `job->load` to be submitted. */
+MUST_USE Status staging_run(Job *job, Error *err);
+/* For each answered job, once all the writes before it are. */
+void staging_pass(Job *job);
+void staging_end(Connection *connection);
