@@ -75,7 +75,7 @@ layer(net entail_base uv wslay http_parser ssl crypto)
 layer(server entail_access entail_net jansson tomlplusplus)
 include(src/server/documents.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(entail ${cli_sources})
   target_link_libraries(entail entail_server)

@@ -61,7 +61,7 @@ static Status start(Access *access, const AccessOptions *options, Error *err) {
     Status status = forget_missing_graphs(access, &arena, err);
     arena_free(&arena);
     TRY(status);
-    return first_start(access, options, err);
+    return options->skip_first_start ? ENTAIL_OK : first_start(access, options, err);
 }
 
 Status access_open(Db *db, const AccessOptions *options, Access **out, Error *err) {

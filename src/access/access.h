@@ -34,6 +34,7 @@ typedef struct {
     /* Gives the top-level text `key` of a TOML file, or leaves `out` empty if there is no such file or key.
      */
     Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
+    bool skip_first_start; /* Makes no user, and so leaves that to the first real start. */
     AccessListener listener;
 } AccessOptions;
 

@@ -99,6 +99,9 @@ static Status parse_new_key(Call *call, NewKey *key) {
 static Status issue_key(Call *call, NewKey *key) {
     static const char *const COLUMNS[] = {"label", "api_key", "expires_at"};
     TRY(parse_new_key(call, key));
+    if (registry_user(call->access, call->command->credential->user) == NULL)
+        return error_set(call->err, ENTAIL_NOT_FOUND,
+                         "A key needs an owner, and the user 'admin' is made at the first `entail serve`.");
     if (named_key(call) != NULL)
         return error_set(call->err, ENTAIL_CONFLICT, "An API key with that label already exists.");
     char *secret = ARENA_ARRAY(&call->command->arena, char, SECRET_DIGITS + 1);

@@ -65,6 +65,7 @@ bool credential_may_see_graph(const Credential *credential, const char *graph) {
 
 static Status make_owner(Credential *credential, const char *graph, Error *err) {
     Access *access = credential->access;
+    if (credential->holds_directory) return ENTAIL_OK;
     User *user = registry_user(access, credential->user);
     if (credential_state(credential) == CREDENTIAL_REVOKED || user->role == GLOBAL_ADMIN) return ENTAIL_OK;
     return change_grant(access, user, graph, (Permit){.role = ROLE_OWNER}, err);

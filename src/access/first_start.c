@@ -135,7 +135,7 @@ static void warn_if_short(Access *access, Secret secret) {
 }
 
 Status first_start(Access *access, const AccessOptions *options, Error *err) {
-    if (access->users.count > 0) {
+    if (registry_user(access, ADMIN_USER) != NULL) {
         warn_if_short(access, options->admin_password);
         warn_if_short(access, options->api_key);
         return ENTAIL_OK;

@@ -36,6 +36,13 @@ LoginResult login_with_key(Access *access, Bytes key) {
                    state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
 }
 
+LoginResult login_as_holder(Access *access) {
+    Credential *credential = credential_new(access, ADMIN_USER);
+    if (credential == NULL) return refusal(LOGIN_BUSY, NULL, error_message(NULL, ENTAIL_NO_MEMORY));
+    credential->holds_directory = true;
+    return (LoginResult){.outcome = LOGIN_OK, .credential = credential};
+}
+
 static int64_t now_us(const Access *access) { return access->env->monotonic_us(access->env); }
 
 static bool refuse_if_too_soon(Login *login, const Attempt *attempt) {

@@ -28,6 +28,9 @@ typedef struct {
 /* It does not wait. Also for each HTTP request that carries a key. */
 LoginResult login_with_key(Access *access, Bytes key);
 
+/* An admin's credential, for the process that has opened the data itself and so needs no secret. */
+LoginResult login_as_holder(Access *access);
+
 /* The caller zeroes it, fills in the first part, and keeps it and its bytes until `done`. */
 typedef struct Login {
     Bytes username, password;

@@ -20,15 +20,16 @@ Rights registry_rights(const Credential *credential, const char *graph) {
     /* The name of a revoked credential's user may be another user's by now. */
     if (atomic_load(&credential->ends_at_ms) == 0) return rights;
     const User *user = registry_user(credential->access, credential->user);
-    if (user == NULL) return rights;
+    if (user == NULL && !credential->holds_directory) return rights;
+    GlobalRole role = credential->holds_directory ? GLOBAL_ADMIN : user->role;
 
-    rights.global = rights.scoped && user->role == GLOBAL_ADMIN ? GLOBAL_EDITOR : user->role;
+    rights.global = rights.scoped && role == GLOBAL_ADMIN ? GLOBAL_EDITOR : role;
     if (credential->patterns != NULL) rights.global = GLOBAL_VIEWER;
     if (graph == NULL || strcmp(graph, INTERNAL_GRAPH) == 0) return rights;
     if (rights.scoped && strcmp(graph, credential->scope_graph) != 0) return rights;
 
-    const Grant *grant = map_get(&user->grants, bytes_of(graph));
-    if (user->role == GLOBAL_ADMIN) {
+    const Grant *grant = role == GLOBAL_ADMIN ? NULL : map_get(&user->grants, bytes_of(graph));
+    if (role == GLOBAL_ADMIN) {
         rights.role = ROLE_OWNER;
     } else if (grant != NULL && grant->in_force) {
         rights.role = grant->permit.role;

@@ -35,6 +35,7 @@ struct Credential {
     _Atomic int64_t ends_at_ms; /* NEVER, a key's expiry, or 0 once revoked. It only falls. */
     Permit scope;               /* ROLE_NONE if there is none. */
     Patterns *patterns;         /* With ROLE_READER, and otherwise NULL. */
+    bool holds_directory;       /* Then it is an admin's, whether or not its user exists yet. */
     char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
     char user[NAME_BYTES_MAX + 1];
 };

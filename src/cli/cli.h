@@ -2,16 +2,18 @@
  */
 #pragma once
 
+#include "base/memory.h"
 #include "base/status.h"
 
-enum { EXIT_USAGE = 2 };
+/* With EXIT_SUCCESS, and EXIT_FAILURE for a request that was refused. docs/cli.md promises these numbers. */
+enum { EXIT_USAGE = 2, EXIT_UNREACHABLE = 3, EXIT_OUTCOME_UNKNOWN = 4, EXIT_INTERRUPTED = 130 };
 
-/* A flag that takes a value, as `--name value` or `--name=value`. */
+/* Given as `--name value` or `--name=value`, or with no value if it is a switch. */
 typedef struct {
-    const char *name;        /* With its dashes. */
-    const char *placeholder; /* For help, like "DIR". */
-    const char *help;
-    const char *value; /* Filled in; NULL if it was not given. */
+    const char *name; /* With its dashes. Several spellings are joined by ", ", as in "-f, --format". */
+    const char *placeholder; /* For help, like "DIR". NULL makes it a switch. */
+    const char *help;        /* One line. */
+    const char *value;       /* Filled in: the last that was given, "" for a switch, or NULL. */
 } Flag;
 
 typedef struct {
@@ -21,13 +23,39 @@ typedef struct {
     int (*run)(int argc, char **argv);
 } Subcommand;
 
-/* Reads a subcommand's arguments, which are all flags. False if it should stop with `*exit_code`, after help
- * or a usage error was printed. */
+typedef struct {
+    const char *operands; /* For help, like "RELATION FILE". NULL if it takes none. */
+    size_t least, most;   /* How many operands it takes. */
+    const char *description;
+    /* Hears each flag as it is read, for those that may be repeated. May be NULL. */
+    void (*saw)(void *context, const Flag *flag);
+    void *context;
+} Usage;
+
+/* Reads a subcommand's flags, and moves its operands to argv[1] on, with a NULL behind the last. "-" is an
+ * operand, as is all behind "--". False if it should stop with `*exit_code`, after help or a usage error was
+ * printed. */
+bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t flag_count, int *exit_code);
+/* The same for a subcommand that has no operands. */
 bool cli_parse_flags(int argc, char **argv, const char *description, Flag *flags, size_t flag_count,
                      int *exit_code);
 
-/* Prints to stderr, with a pointer to the help of `subcommand` (NULL is the program's). Gives EXIT_USAGE. */
+/* These three print a line to stderr, in which nothing can act on a terminal. */
+
+/* Adds a pointer to the help of `subcommand` (NULL is the program's). Gives EXIT_USAGE. */
 int cli_usage_error(const char *subcommand, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Gives cli_exit_code(status). */
+int cli_fail(Status status, const Error *err);
+void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* ENTAIL_UNREACHABLE is EXIT_UNREACHABLE, and so on; the rest are EXIT_FAILURE. */
+int cli_exit_code(Status status);
+/* No connection could be made, or it was lost. It is the command line's own, so the library has no name for
+ * it. */
+#define ENTAIL_UNREACHABLE ((Status)31)
+
+/* An account with no limit, for the life of the process. */
+Memory *cli_memory(void);
 
 int cli_serve(int argc, char **argv);
 int cli_check(int argc, char **argv);

@@ -55,6 +55,8 @@ static void on_ended(WebSocket *socket, const char *reason) {
     finish(CONTAINER_OF(socket, Client, socket), reason);
 }
 
+static const WebSocketHandler SOCKET_HANDLER = {.message = on_message, .fill = on_fill, .ended = on_ended};
+
 static Status check_upgrade(const Client *client, HeadResult result, const HttpHead *head, Bytes body,
                             Error *err) {
     if (result != HEAD_WHOLE) return error_set(err, ENTAIL_IO, "the server did not answer in HTTP");
@@ -72,7 +74,6 @@ static Status check_upgrade(const Client *client, HeadResult result, const HttpH
 }
 
 static void on_response(void *owner, Bytes data) {
-    static const WebSocketHandler handler = {.message = on_message, .fill = on_fill, .ended = on_ended};
     Client *client = owner;
     size_t searched = client->response.length;
     buffer_append(&client->response, data.data, data.length);
@@ -84,7 +85,7 @@ static void on_response(void *owner, Bytes data) {
     Error err = {0};
     Bytes rest = {text.data + head.length, text.length - head.length};
     Status status = check_upgrade(client, result, &head, rest, &err);
-    if (status == ENTAIL_OK) status = websocket_open(&client->socket, client->opening, true, &handler);
+    if (status == ENTAIL_OK) status = websocket_open(&client->socket, client->opening, true, &SOCKET_HANDLER);
     if (status != ENTAIL_OK) {
         stream_finish(client->opening);
         finish(client, error_message(&err, status));
@@ -161,14 +162,33 @@ static Status dial(Client *client, Reactor *reactor, const ClientOptions *option
                           &client->opening, err);
 }
 
-Status client_connect(Reactor *reactor, const ClientOptions *options, Client **out, Error *err) {
-    static const StreamHandler handler = {on_response, on_connected, on_lost};
+static Client *client_new(Reactor *reactor, const ClientOptions *options) {
     Client *client = MEMORY_NEW(reactor->memory, Client);
-    TRY_ALLOC(client);
+    if (client == NULL) return NULL;
     client->memory = reactor->memory;
     client->handler = options->handler;
     client->context = options->context;
     client->request = client->response = client->waiting = buffer_make(reactor->memory);
+    return client;
+}
+
+Status client_adopt(Reactor *reactor, int descriptor, const ClientOptions *options, Client **out) {
+    Stream *stream = stream_adopt(reactor, descriptor);
+    TRY_ALLOC(stream);
+    Client *client = client_new(reactor, options);
+    if (client != NULL && websocket_open(&client->socket, stream, true, &SOCKET_HANDLER) == ENTAIL_OK) {
+        *out = client;
+        return ENTAIL_OK;
+    }
+    if (client != NULL) client_free(client);
+    stream_finish(stream);
+    return ENTAIL_NO_MEMORY;
+}
+
+Status client_connect(Reactor *reactor, const ClientOptions *options, Client **out, Error *err) {
+    static const StreamHandler handler = {on_response, on_connected, on_lost};
+    Client *client = client_new(reactor, options);
+    TRY_ALLOC(client);
     Status status = dial(client, reactor, options, err);
     if (status != ENTAIL_OK) {
         client_free(client);
@@ -183,6 +203,11 @@ void client_send(Client *client, Bytes text) {
     if (client->closing) return;
     frame_masked(&client->waiting, text);
     if (client->opening == NULL) websocket_wake(&client->socket);
+}
+
+bool client_is_sending(const Client *client) {
+    return client->opening != NULL || client->waiting.length > 0 || client->socket.unsent.length > 0 ||
+           client->socket.blocked;
 }
 
 void client_pause(Client *client, bool paused) {

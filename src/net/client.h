@@ -30,9 +30,13 @@ typedef struct {
 /* Fails at once for a malformed URL or an unknown host (looking a name up blocks). Later failures, such as a
  * refused connection or upgrade, come through `closed`. */
 MUST_USE Status client_connect(Reactor *reactor, const ClientOptions *options, Client **out, Error *err);
+/* On one end of a socket pair, which it takes over. There is no upgrade, and `opened` is not called. */
+MUST_USE Status client_adopt(Reactor *reactor, int descriptor, const ClientOptions *options, Client **out);
 /* Copies a text message, which may be given before `opened`. All that is sent in one turn of the loop leaves
  * in one write. */
 void client_send(Client *client, Bytes text);
+/* Whether the kernel has yet to take some of what was sent. */
+bool client_is_sending(const Client *client);
 /* While paused, no message is delivered, and soon the socket is not read. */
 void client_pause(Client *client, bool paused);
 /* Sends what is waiting, then a Close message. Only `closed` is called after this. */

@@ -2,6 +2,8 @@
  * the wait for the other side to close after that. */
 #include "net/stream.h"
 
+#include <unistd.h>
+
 enum { TLS_RECORD_BYTES = 16 * 1024, FULL_READS_PER_TURN = 4 };
 
 struct Stream {
@@ -240,6 +242,19 @@ Stream *stream_accept(Reactor *reactor, uv_stream_t *listener, Tls *tls) {
         return NULL;
     }
     stream->connecting = tls != NULL;
+    start_reading(stream);
+    return stream;
+}
+
+Stream *stream_adopt(Reactor *reactor, int descriptor) {
+    Stream *stream = stream_new(reactor, NULL);
+    if (stream != NULL) uv_tcp_nodelay(&stream->tcp, 0); /* Only TCP has that option. */
+    int result = stream != NULL ? uv_tcp_open(&stream->tcp, descriptor) : UV_ENOMEM;
+    if (result < 0) {
+        close(descriptor);
+        if (stream != NULL) stream_fail(stream, uv_strerror(result));
+        return NULL;
+    }
     start_reading(stream);
     return stream;
 }

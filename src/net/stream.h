@@ -20,6 +20,8 @@ typedef struct {
 MUST_USE Stream *stream_accept(Reactor *reactor, uv_stream_t *listener, Tls *tls);
 MUST_USE Status stream_connect(Reactor *reactor, const struct sockaddr *to, const struct sockaddr *from,
                                Tls *tls, Stream **out, Error *err);
+/* Takes over one end of a socket pair, even when it fails. */
+MUST_USE Stream *stream_adopt(Reactor *reactor, int descriptor);
 void stream_set_owner(Stream *stream, const StreamHandler *handler, void *owner);
 void stream_settle(Stream *stream);
 

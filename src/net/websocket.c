@@ -88,7 +88,15 @@ void frame_masked(Buffer *out, Bytes text) {
     buffer_append(out, mask, sizeof mask);
     char *masked = buffer_reserve(out, text.length);
     if (masked == NULL) return;
-    for (size_t i = 0; i < text.length; i++) masked[i] = (char)(text.data[i] ^ mask[i % MASK_BYTES]);
+    uint32_t word, mask_word;
+    memcpy(&mask_word, mask, sizeof mask_word);
+    size_t i = 0;
+    for (; i + sizeof word <= text.length; i += sizeof word) {
+        memcpy(&word, text.data + i, sizeof word);
+        word ^= mask_word;
+        memcpy(masked + i, &word, sizeof word);
+    }
+    for (; i < text.length; i++) masked[i] = (char)(text.data[i] ^ mask[i % MASK_BYTES]);
     out->length += text.length;
 }
 

@@ -36,7 +36,7 @@ static bool take_value(JsonWalk *walk, Bytes *value) {
             for (at++; at < end && text[at] != '"'; at++) at += text[at] == '\\';
             if (at >= end) return fail(walk);
         } else if (byte == '{' || byte == '[') {
-            if (++depth > JSON_DEPTH_MAX) return fail(walk);
+            if (++depth > JSON_DEPTH_MAX && !walk->any_depth) return fail(walk);
         } else if (byte == '}' || byte == ']') {
             if (depth == 0) break;
             depth--;

@@ -19,6 +19,7 @@ typedef struct {
     size_t position;
     char closer;
     bool started, malformed;
+    bool any_depth; /* May be set at the start, to lift JSON_DEPTH_MAX. */
 } JsonWalk;
 
 /* Over all of `text`, which must be one object, or one array. */

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "server/address_file.h"
 #include "server/connection.h"
+#include "server/lifecycle.h"
 #include "server/routes.h"
 
 enum {
@@ -65,6 +67,14 @@ static void await_the_end(uv_timer_t *timer) {
         uv_stop(&server->loop);
 }
 
+void server_stop(Server *server) {
+    server->stopping_since_us = server_now_us(server);
+    if (!server->is_private) listener_close(&server->listener);
+    notifier_flush(server);
+    connections_shut_down(server);
+    uv_timer_start(&server->tick, await_the_end, 0, STOPPING_TICK_MS);
+}
+
 static void on_signal(uv_signal_t *handle, int number) {
     Server *server = handle->data;
     if (server->stopping_since_us != 0) {
@@ -73,11 +83,7 @@ static void on_signal(uv_signal_t *handle, int number) {
         return;
     }
     LOG_INFO("Shutting down on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
-    server->stopping_since_us = server_now_us(server);
-    listener_close(&server->listener);
-    notifier_flush(server);
-    connections_shut_down(server);
-    uv_timer_start(&server->tick, await_the_end, 0, STOPPING_TICK_MS);
+    server_stop(server);
 }
 
 static void raise_file_limit(const Config *config) {
@@ -101,6 +107,7 @@ static Status open_data(Server *server, Error *err) {
     TRY(db_open(&db_options, &server->db, err));
     AccessOptions access_options;
     config_access_options(server->config, &access_options);
+    access_options.skip_first_start = server->is_private;
     access_options.listener = (AccessListener){.credentials_ended = credentials_ended,
                                                .inform = log_information,
                                                .warn = log_warning,
@@ -129,7 +136,7 @@ static Status open_parts(Server *server, Error *err) {
     return status;
 }
 
-static Status server_open(Server *server, Error *err) {
+Status server_open(Server *server, Error *err) {
     const Config *config = server->config;
     TRY(open_parts(server, err));
     if (config->tls_cert_file != NULL) {
@@ -139,23 +146,25 @@ static Status server_open(Server *server, Error *err) {
     }
     TRY(pool_open(&server->memory, "entail-frames", POOL_THREADS, &server->pool));
     TRY(open_data(server, err));
-    raise_file_limit(config);
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
+    uv_timer_start(&server->tick, tick, TICK_MS, TICK_MS);
+    if (server->is_private) return ENTAIL_OK;
+    raise_file_limit(config);
     server->listener.reactor = server->reactor;
     server->listener.serve = routes_serve;
     TRY(listener_open(&server->listener, config->host, (uint16_t)config->port, err));
     uv_signal_start(&server->signals[0], on_signal, SIGTERM);
     uv_signal_start(&server->signals[1], on_signal, SIGINT);
-    uv_timer_start(&server->tick, tick, TICK_MS, TICK_MS);
     return ENTAIL_OK;
 }
 
 /* The threads end first, since they post to the loop. Signals are caught until the data is closed. */
-static void server_close(Server *server) {
+void server_close(Server *server) {
+    address_file_remove(server->config->data_dir, server->address_file);
     pool_close(server->pool);
     access_close(server->access);
     db_close(server->db);
-    if (server->reactor != NULL) listener_close(&server->listener);
+    if (server->reactor != NULL && !server->is_private) listener_close(&server->listener);
     notifier_close(server);
     reactor_close(server->reactor);
     connections_close(server);
@@ -168,25 +177,33 @@ static void server_close(Server *server) {
     tls_context_free(server->listener.tls);
 }
 
-static void announce(const Server *server) {
+static void announce(Server *server) {
     const char *host = server->config->host;
     bool is_ipv6 = strchr(host, ':') != NULL;
-    printf("Listening on %s://%s%s%s:%u/ws\n", server->listener.tls != NULL ? "wss" : "ws",
-           is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "", server->listener.port);
+    char url[ADDRESS_FILE_BYTES];
+    (void)snprintf(url, sizeof url, "%s://%s%s%s:%u/ws", server->listener.tls != NULL ? "wss" : "ws",
+                   is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "", server->listener.port);
+    server->address_file = address_file_write(server->config->data_dir, url);
+    printf("Listening on %s\n", url);
     (void)fflush(stdout);
 }
 
-int server_run(const Config *config) {
+Status server_init(Server *server, const Config *config, Error *err) {
     (void)signal(SIGPIPE, SIG_IGN);
-    Server server = {.config = config, .env = env_posix()};
-    memory_init(&server.memory, server.env, 0);
-    memory_init_child(&server.answers, &server.memory, config->max_total_query_memory_bytes);
-    int result = uv_loop_init(&server.loop);
-    if (result < 0) {
-        LOG_ERROR("Cannot start: %s", uv_strerror(result));
+    *server = (Server){.config = config, .env = env_posix(), .address_file = -1};
+    memory_init(&server->memory, server->env, 0);
+    memory_init_child(&server->answers, &server->memory, config->max_total_query_memory_bytes);
+    int result = uv_loop_init(&server->loop);
+    return result < 0 ? error_set(err, ENTAIL_IO, "%s", uv_strerror(result)) : ENTAIL_OK;
+}
+
+int server_run(const Config *config) {
+    Server server;
+    Error err = {0};
+    if (server_init(&server, config, &err) != ENTAIL_OK) {
+        LOG_ERROR("Cannot start: %s", err.message);
         return 1;
     }
-    Error err = {0};
     Status status = server_open(&server, &err);
     if (status == ENTAIL_OK) {
         announce(&server);

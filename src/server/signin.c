@@ -99,7 +99,9 @@ void signin_run(Job *job) {
     }
     job->then = credential_checked;
     if (job->frame.type == FRAME_AUTHENTICATE) {
-        login->result = login_with_key(job->server->access, job->frame.api_key);
+        Access *access = job->server->access;
+        login->result =
+            job->server->is_private ? login_as_holder(access) : login_with_key(access, job->frame.api_key);
         job_return(job);
         return;
     }

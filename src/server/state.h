@@ -44,6 +44,9 @@ struct Server {
     TimeoutQueue coalescing;
     Chain denied_watches;
 
+    bool is_private;  /* It listens nowhere, and serves only its own process. */
+    int address_file; /* See server/address_file.h. */
+
     uv_timer_t tick;
     uv_signal_t signals[2];
     Event credentials_ended;

@@ -1,0 +1,379 @@
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/link_state.h"
+#include "lang/parse.h"
+#include "lang/text.h"
+#include "net/websocket.h"
+#include "server/encode.h"
+#include "value/print.h"
+
+enum {
+    TICK_MS = 250,
+    KEEP_ALIVE_MS = 20000,
+    LOGIN_WAIT_MS = 30000,
+    GRACE_MS = 5000, /* Past a request's deadline, for the server to say so. */
+};
+
+/* A signal's handler can reach nothing else. */
+static atomic_int interrupts;
+static _Atomic(uv_async_t *) interrupt_bell;
+
+static void on_interrupt(int number) {
+    (void)number;
+    interrupts++;
+    uv_async_t *bell = interrupt_bell;
+    if (bell != NULL) uv_async_send(bell);
+}
+
+void link_catch_interrupts(CliLink *link) {
+    interrupt_bell = &link->bell;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART}, NULL);
+}
+
+bool link_is_interrupted(void) { return interrupts > 0; }
+
+void link_resume(void) { interrupts = 0; }
+
+static void on_message(void *context, Bytes text) {
+    CliLink *link = context;
+    buffer_append(&link->arrived, &text.length, sizeof text.length);
+    buffer_append(&link->arrived, text.data, text.length);
+}
+
+static void on_closed(void *context, const char *reason) {
+    CliLink *link = context;
+    link->client = NULL;
+    if (reason != NULL && link->farewell.message[0] == '\0')
+        error_set(&link->farewell, ENTAIL_IO, "%s", reason);
+}
+
+ClientOptions link_client_options(CliLink *link) {
+    static const ClientHandler handler = {.message = on_message, .closed = on_closed};
+    return (ClientOptions){.tls = link->tls, .handler = &handler, .context = link};
+}
+
+/* The timer only wakes the loop, so that whoever waits can look at the clock. */
+static void on_tick(uv_timer_t *timer) { (void)timer; }
+
+Status link_start_loop(CliLink *link, Error *err) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    int result = uv_loop_init(&link->loop);
+    if (result < 0) return error_set(err, ENTAIL_IO, "%s", uv_strerror(result));
+    link->request = link->arrived = buffer_make(cli_memory());
+    link->push_head = link->inserted = link->retracted = buffer_make(cli_memory());
+    uv_async_init(&link->loop, &link->bell, NULL);
+    uv_timer_init(&link->loop, &link->timer);
+    uv_timer_start(&link->timer, on_tick, TICK_MS, TICK_MS);
+    return reactor_open(&link->loop, cli_memory(), &link->reactor);
+}
+
+static void cut_off(CliLink *link, const char *reason) {
+    error_set(&link->farewell, ENTAIL_IO, "%s", reason);
+    streams_cut_off(link->reactor);
+    while (link->client != NULL) uv_run(&link->loop, UV_RUN_NOWAIT);
+}
+
+void link_hang_up(CliLink *link) {
+    if (link->client != NULL) {
+        client_close(link->client);
+        uv_run(&link->loop, UV_RUN_NOWAIT);
+        cut_off(link, "");
+    }
+    buffer_clear(&link->arrived);
+    link->arrived_taken = 0;
+    link->sent = link->answered = link->cancelled = link->may_write = 0;
+    link->farewell = (Error){0};
+}
+
+void link_end_loop(CliLink *link) {
+    if (link->timer.loop == NULL) return;
+    link_hang_up(link);
+    interrupt_bell = NULL;
+    reactor_close(link->reactor);
+    uv_close((uv_handle_t *)&link->bell, NULL);
+    uv_close((uv_handle_t *)&link->timer, NULL);
+    uv_run(&link->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&link->loop);
+    Buffer *buffers[] = {&link->request, &link->arrived, &link->push_head, &link->inserted, &link->retracted};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_free(buffers[i]);
+}
+
+const char *link_place(const CliLink *link) { return link->place; }
+
+const char *link_graph(const CliLink *link) { return link->graph; }
+
+bool link_is_connected(const CliLink *link) { return link->client != NULL; }
+
+size_t link_unanswered(const CliLink *link) { return (size_t)(link->sent - link->answered); }
+
+static uint64_t now_ms(void) { return uv_hrtime() / 1000000; }
+
+static Status lost(CliLink *link, Error *err) {
+    const char *reason = link->farewell.message;
+    bool in_doubt = link->may_write > link->answered, logged_in = link->answered > 0;
+    link->answered = link->sent;
+    if (!logged_in) return error_set(err, ENTAIL_UNREACHABLE, "%s", reason);
+    if (!in_doubt) return error_set(err, ENTAIL_UNREACHABLE, "the connection was lost: %s", reason);
+    return error_set(err, ENTAIL_OUTCOME_UNKNOWN,
+                     "the connection was lost, and the last write may or may not have been applied: %s",
+                     reason);
+}
+
+/* Their acknowledgements have no id, and are passed over. */
+static void cancel_unanswered(CliLink *link) {
+    if (link->cancelled < link->answered) link->cancelled = link->answered;
+    while (link->cancelled < link->sent) {
+        char frame[64];
+        (void)snprintf(frame, sizeof frame, "{\"type\":\"cancel\",\"target\":\"%" PRIu64 "\"}",
+                       ++link->cancelled);
+        client_send(link->client, bytes_of(frame));
+    }
+}
+
+/* One turn of the loop, in a wait for the server that began at `since_ms`. */
+static void turn(CliLink *link, uint64_t since_ms) {
+    uint64_t patience_ms = link->timeout_ms != 0 ? link->timeout_ms + GRACE_MS : UINT64_MAX;
+    if (link->answered == 0 && patience_ms > LOGIN_WAIT_MS) patience_ms = LOGIN_WAIT_MS;
+    if (interrupts > 1 || (interrupts > 0 && link->answered == 0)) {
+        cut_off(link, "interrupted");
+    } else if (now_ms() - since_ms > patience_ms) {
+        cut_off(link, "the server did not answer in time");
+    } else {
+        if (interrupts > 0) cancel_unanswered(link);
+        uv_run(&link->loop, UV_RUN_ONCE);
+    }
+}
+
+/* The frame lasts until the loop next runs. */
+static bool take_frame(CliLink *link, Bytes *frame) {
+    if (link->arrived.failed) cut_off(link, error_message(NULL, ENTAIL_NO_MEMORY));
+    if (link->arrived.failed || link->arrived_taken == link->arrived.length) {
+        buffer_clear(&link->arrived);
+        link->arrived_taken = 0;
+        return false;
+    }
+    memcpy(&frame->length, link->arrived.data + link->arrived_taken, sizeof frame->length);
+    frame->data = link->arrived.data + link->arrived_taken + sizeof frame->length;
+    link->arrived_taken += sizeof frame->length + frame->length;
+    return true;
+}
+
+Buffer *link_begin(CliLink *link, const char *type) {
+    Buffer *out = &link->request;
+    buffer_clear(out);
+    buffer_printf(out, "{\"type\":\"%s\",\"id\":\"%" PRIu64 "\"", type, link->sent + 1);
+    if (link->timeout_ms != 0) encode_number(out, "timeout_ms", link->timeout_ms);
+    link->request_may_write = strcmp(type, "execute") == 0 || strcmp(type, "load_commit") == 0;
+    return out;
+}
+
+Status link_send(CliLink *link, Error *err) {
+    buffer_byte(&link->request, '}');
+    TRY(buffer_status(&link->request));
+    if (interrupts > 0) return error_set(err, ENTAIL_CANCELLED, "interrupted");
+    if (link->request.length > WEBSOCKET_MESSAGE_BYTES_MAX)
+        return error_set(err, ENTAIL_VALIDATION, "a request has at most 16 MiB, and this one has %zu bytes",
+                         link->request.length);
+    if (link->client == NULL) return lost(link, err);
+    client_send(link->client, buffer_bytes(&link->request));
+    link->sent++;
+    if (link->request_may_write) link->may_write = link->sent;
+    link->sent_at_ms = now_ms();
+    uv_run(&link->loop, UV_RUN_NOWAIT);
+    while (link->client != NULL && client_is_sending(link->client)) turn(link, link->sent_at_ms);
+    return ENTAIL_OK; /* If the connection has ended, link_receive tells of it, behind what did arrive. */
+}
+
+Status link_send_program(CliLink *link, Bytes program, Bytes params, Error *err) {
+    if (find_invalid_utf8(program) != NULL)
+        return error_set(err, ENTAIL_VALIDATION, "the program is not UTF-8");
+    Buffer *out = link_begin(link, "execute");
+    link->request_may_write = !program_is_only_queries(program);
+    encode_bytes(out, "program", program);
+    if (params.length > 0) buffer_printf(out, ",\"params\":%.*s", BYTES_ARG(params));
+    return link_send(link, err);
+}
+
+Status link_execute(CliLink *link, Bytes program, Bytes params, LinkReply *reply, Error *err) {
+    ASSERT(link_unanswered(link) == 0);
+    reply->head = bytes_of("");
+    TRY(link_send_program(link, program, params, err));
+    return link_receive(link, reply, err);
+}
+
+static Status status_of_code(Bytes failure) {
+    if (field_is(failure, "code", "rate_limited")) return ENTAIL_OVERLOADED;
+    for (Status status = ENTAIL_INVALID_REQUEST; status <= ENTAIL_READ_ONLY; status++)
+        if (field_is(failure, "code", code_name(code_of_status(status)))) return status;
+    return ENTAIL_INTERNAL;
+}
+
+/* Of an `error`, a `notice` or an entry of `errors`. */
+static Status read_failure(Bytes failure, Error *err) {
+    Arena arena = arena_make(cli_memory());
+    JsonWalk details = items_of(field(failure, "validation_errors"));
+    Bytes first;
+    if (json_next_item(&details, &first))
+        error_set(err, ENTAIL_VALIDATION, "%s", field_text(&arena, first, "error"));
+    else
+        error_set(err, ENTAIL_VALIDATION, "%s", field_text(&arena, failure, "message"));
+    arena_free(&arena);
+    return status_of_code(failure);
+}
+
+static bool starts_with(Bytes text, const char *start) {
+    return text.length >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
+}
+
+/* `type` is in its quotes. */
+static bool type_ends_with(Bytes type, const char *end) {
+    size_t length = strlen(end);
+    return type.length > length && memcmp(type.data + type.length - 1 - length, end, length) == 0;
+}
+
+static void keep(Buffer *copy, Bytes text) {
+    buffer_clear(copy);
+    buffer_append(copy, text.data, text.length);
+}
+
+/* Takes a frame that answers no request. Gives whether the push handler was called. */
+static bool take_push(CliLink *link, Bytes frame) {
+    Bytes type = field(frame, "type");
+    if (field_is(frame, "type", "notice")) (void)read_failure(frame, &link->farewell);
+    if (link->push_handler == NULL || !starts_with(type, "\"subscription_")) return false;
+    LinkPush push = {frame, field(frame, "inserted"), field(frame, "retracted")};
+    if (type_ends_with(type, "_start")) {
+        keep(&link->push_head, frame);
+        buffer_clear(&link->inserted);
+        buffer_clear(&link->retracted);
+        return false;
+    }
+    if (type_ends_with(type, "_chunk")) {
+        items_append(&link->inserted, push.inserted);
+        items_append(&link->retracted, push.retracted);
+        return false;
+    }
+    if (type_ends_with(type, "_end")) {
+        link->arrived.failed |= link->push_head.failed || link->inserted.failed || link->retracted.failed;
+        if (link->arrived.failed) return false;
+        push = (LinkPush){buffer_bytes(&link->push_head), buffer_bytes(&link->inserted),
+                          buffer_bytes(&link->retracted)};
+    }
+    link->push_handler(link->push_context, &push);
+    return true;
+}
+
+void link_on_push(CliLink *link, void (*handler)(void *context, const LinkPush *push), void *context) {
+    link->push_handler = handler;
+    link->push_context = context;
+}
+
+/* InputLayer's older versions repeat no id, so a reply is known by its type. */
+static bool is_reply(Bytes type) {
+    static const char *const STARTS[] = {"\"result", "\"snapshot", "\"error\"", "\"auth", "\"load_"};
+    for (size_t i = 0; i < COUNT_OF(STARTS); i++)
+        if (starts_with(type, STARTS[i])) return true;
+    return false;
+}
+
+static Status next_reply_frame(CliLink *link, Bytes *frame, Error *err) {
+    for (uint64_t since_ms = now_ms();;) {
+        if (take_frame(link, frame)) {
+            if (is_reply(field(*frame, "type"))) return ENTAIL_OK;
+            take_push(link, *frame);
+        } else if (link->client != NULL) {
+            turn(link, since_ms);
+        } else {
+            return lost(link, err);
+        }
+    }
+}
+
+static Status take_rows(LinkReply *reply, size_t result, Bytes rows, Error *err) {
+    if (json_shape(rows) != SHAPE_ARRAY) return ENTAIL_OK;
+    if (reply->sink != NULL) return reply->sink(reply, result, rows, err);
+    items_append(&reply->rows_text, rows);
+    return buffer_status(&reply->rows_text);
+}
+
+static Status take_head(CliLink *link, LinkReply *reply, Bytes frame, Error *err) {
+    keep(&reply->head_text, frame);
+    TRY(buffer_status(&reply->head_text));
+    reply->head = buffer_bytes(&reply->head_text);
+    if (field_is(frame, "type", "error") || field_is(frame, "type", "auth_error"))
+        return read_failure(frame, err);
+    Bytes item, graph = field(frame, link->answered == 0 ? "knowledge_graph" : "switched_kg");
+    if (json_shape(graph) == SHAPE_STRING)
+        (void)snprintf(link->graph, sizeof link->graph, "%.*s", (int)graph.length - 2, graph.data + 1);
+    JsonWalk walk = items_of(field(frame, "errors"));
+    if (json_next_item(&walk, &item)) return read_failure(item, err);
+    walk = items_of(field(frame, "results"));
+    for (size_t i = 0; json_next_item(&walk, &item); i++) TRY(take_rows(reply, i, field(item, "rows"), err));
+    return take_rows(reply, 0, field(frame, "rows"), err);
+}
+
+/* Reads to the end of the reply even after a failure, so that the next reply is found. */
+static Status take_chunks(CliLink *link, LinkReply *reply, Status status, Error *err) {
+    for (uint64_t count = 0;; count++) {
+        Bytes frame;
+        TRY(next_reply_frame(link, &frame, err));
+        Bytes type = field(frame, "type");
+        if (field_is(frame, "type", "error")) return take_head(link, reply, frame, err);
+        bool is_end = type_ends_with(type, "_end");
+        if (field_number(frame, is_end ? "chunk_count" : "chunk_index") != count ||
+            !(is_end || type_ends_with(type, "_chunk"))) {
+            cut_off(link, "the chunks of a reply came out of order");
+            link->arrived_taken = link->arrived.length;
+            return lost(link, err);
+        }
+        if (is_end) return status;
+        size_t result = starts_with(type, "\"snapshot") ? (size_t)field_number(frame, "result") : 0;
+        if (status == ENTAIL_OK) status = take_rows(reply, result, field(frame, "rows"), err);
+    }
+}
+
+Status link_receive(CliLink *link, LinkReply *reply, Error *err) {
+    reply->head_text.memory = reply->rows_text.memory = cli_memory();
+    keep(&reply->rows_text, bytes_of("[]"));
+    reply->head = reply->rows = bytes_of("");
+    if (link->client == NULL && link_unanswered(link) == 0) return lost(link, err);
+    ASSERT(link_unanswered(link) > 0);
+    Bytes frame;
+    TRY(next_reply_frame(link, &frame, err));
+    Status status = take_head(link, reply, frame, err);
+    if (type_ends_with(field(frame, "type"), "_start")) status = take_chunks(link, reply, status, err);
+    if (link_unanswered(link) > 0)
+        link->answered++;
+    else
+        reply->head = bytes_of("");
+    reply->rows = buffer_bytes(&reply->rows_text);
+    return status;
+}
+
+void link_reply_free(LinkReply *reply) {
+    if (reply->head_text.memory == NULL) return;
+    buffer_free(&reply->head_text);
+    buffer_free(&reply->rows_text);
+}
+
+Status link_wait(CliLink *link, int descriptor, bool *readable, Error *err) {
+    struct pollfd sources[] = {{descriptor, POLLIN, 0}, {uv_backend_fd(&link->loop), POLLIN, 0}};
+    *readable = false;
+    for (;;) {
+        for (Bytes frame; take_frame(link, &frame);)
+            if (take_push(link, frame)) return ENTAIL_OK;
+        if (interrupts > 0) return error_set(err, ENTAIL_CANCELLED, "interrupted");
+        if (link->client == NULL) return lost(link, err);
+        if ((*readable = sources[0].revents != 0)) return ENTAIL_OK;
+        if (now_ms() - link->sent_at_ms >= KEEP_ALIVE_MS) {
+            client_send(link->client, bytes_of("{\"type\":\"ping\"}"));
+            link->sent_at_ms = now_ms();
+        }
+        /* The descriptor stays out of the loop, which would make it non-blocking for all who share it. */
+        (void)poll(sources, COUNT_OF(sources), uv_backend_timeout(&link->loop));
+        uv_run(&link->loop, UV_RUN_NOWAIT);
+    }
+}

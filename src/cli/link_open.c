@@ -1,0 +1,235 @@
+/* From flags and the environment to a link that has logged in. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/link_state.h"
+#include "lang/text.h"
+#include "net/http.h"
+#include "server/address_file.h"
+#include "server/encode.h"
+
+#define NEARBY_DIRECTORY "./data"
+#define USUAL_URL "http://127.0.0.1:8080" /* For a key with no URL, as InputLayer's client is called. */
+
+enum { KEY_BYTES_MAX = 1024, TIMEOUT_SECONDS_MAX = 1000000000 };
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value != NULL && value[0] != '\0' ? value : NULL;
+}
+
+static Status log_in(CliLink *link, const char *key, bool *refused, Error *err) {
+    LinkReply reply = {0};
+    encode_text(link_begin(link, "authenticate"), "api_key", key);
+    Status status = link_send(link, err);
+    if (status == ENTAIL_OK) status = link_receive(link, &reply, err);
+    *refused = reply.head.length > 0;
+    link_reply_free(&reply);
+    return status;
+}
+
+static Status dial(CliLink *link, const char *url, Error *err) {
+    ClientOptions options = link_client_options(link);
+    options.url = arena_printf(&link->arena, "%s%cnotify=none%s%s", url, strchr(url, '?') != NULL ? '&' : '?',
+                               link->graph[0] != '\0' ? "&kg=" : "", link->graph);
+    TRY_ALLOC(options.url);
+    return client_connect(link->reactor, &options, &link->client, err);
+}
+
+static Status pair_up(CliLink *link, Error *err) {
+    int descriptor = -1;
+    const char *graph = link->graph[0] != '\0' ? link->graph : link->config.default_knowledge_graph;
+    TRY(private_server_connect(link->server, graph, &descriptor, err));
+    ClientOptions options = link_client_options(link);
+    return client_adopt(link->reactor, descriptor, &options, &link->client);
+}
+
+/* `url` is NULL for the server in this process. */
+static Status try_one(CliLink *link, const char *url, bool *refused, Error *err) {
+    link_hang_up(link);
+    Status status = url != NULL ? dial(link, url, err) : pair_up(link, err);
+    if (status == ENTAIL_OK) status = log_in(link, url != NULL ? link->api_key : "local", refused, err);
+    if (status == ENTAIL_OK) return ENTAIL_OK;
+    link_hang_up(link);
+    if (link_is_interrupted()) return error_set(err, ENTAIL_CANCELLED, "interrupted");
+    if (url == NULL) return error_wrap(err, ENTAIL_UNREACHABLE, "cannot open the graph '%s'", link->graph);
+    return error_wrap(err, ENTAIL_UNREACHABLE, "cannot %s to %s", *refused ? "log in" : "connect", url);
+}
+
+Status link_reconnect(CliLink *link, Error *err) {
+    bool refused = false;
+    if (link->server != NULL) return try_one(link, NULL, &refused, err);
+    Error all = {0};
+    for (size_t i = 0; i < link->urls.count; i++) {
+        *err = (Error){0};
+        Status status = try_one(link, link->urls.items[i], &refused, err);
+        if (status == ENTAIL_OK) link->place = link->urls.items[i];
+        if (status != ENTAIL_UNREACHABLE) return status;
+        if (i > 0) error_wrap(err, status, "%s; and", all.message);
+        all = *err;
+        if (refused) break;
+    }
+    return ENTAIL_UNREACHABLE;
+}
+
+/* A directory's own key goes only to the server that has that directory open. */
+static Status take_key_of(CliLink *link, const char *data_dir, Error *err) {
+    char key[KEY_BYTES_MAX + 1];
+    AccessOptions options;
+    config_access_options(&link->config, &options);
+    const char *path = arena_printf(&link->arena, "%s/credentials.toml", data_dir);
+    TRY_ALLOC(path);
+    TRY(options.read_secret(path, "api_key", key, sizeof key, err));
+    if (key[0] != '\0') TRY_ALLOC(link->api_key = arena_text(&link->arena, bytes_of(key)));
+    return ENTAIL_OK;
+}
+
+/* A server that listens on every address is reached on the loopback one. */
+static const char *running_server(CliLink *link, const char *data_dir) {
+    char text[ADDRESS_FILE_BYTES];
+    Url url;
+    if (!address_file_read(data_dir, text) || !url_parse(bytes_of(text), &url)) return NULL;
+    if (!bytes_equal(url.host, bytes_of("0.0.0.0")) && !bytes_equal(url.host, bytes_of("::")))
+        return arena_text(&link->arena, bytes_of(text));
+    return arena_printf(&link->arena, "%.*s://%s:%u/ws", BYTES_ARG(url.scheme),
+                        url.host.data[0] == ':' ? "[::1]" : "127.0.0.1", url.port);
+}
+
+static bool is_same_server(const char *given, const char *running) {
+    Url a, b;
+    if (running == NULL || !url_parse(bytes_of(given), &a) || !url_parse(bytes_of(running), &b)) return false;
+    if (http_equals_ignoring_case(a.host, "localhost")) a.host = bytes_of("127.0.0.1");
+    if (http_equals_ignoring_case(b.host, "localhost")) b.host = bytes_of("127.0.0.1");
+    return a.port == b.port && bytes_equal(a.host, b.host);
+}
+
+static Status add_urls(CliLink *link, const char *list, Error *err) {
+    for (Bytes rest = bytes_of(list), item; http_next_item(&rest, ',', &item);) {
+        bool has_scheme = memmem(item.data, item.length, "://", 3) != NULL;
+        const char *text = arena_printf(&link->arena, "%s%.*s", has_scheme ? "" : "ws://", BYTES_ARG(item));
+        TRY_ALLOC(text != NULL && ARENA_PUSH(&link->arena, link->urls, text));
+        Url url;
+        if (!url_parse(bytes_of(text), &url) ||
+            !(http_equals_ignoring_case(url.scheme, "ws") || http_equals_ignoring_case(url.scheme, "wss") ||
+              http_equals_ignoring_case(url.scheme, "http") ||
+              http_equals_ignoring_case(url.scheme, "https")))
+            return error_set(err, ENTAIL_INVALID_REQUEST, "'%.*s' is not a URL like ws://127.0.0.1:8080/ws",
+                             BYTES_ARG(item));
+    }
+    return link->urls.count > 0 ? ENTAIL_OK : error_set(err, ENTAIL_INVALID_REQUEST, "--url is empty");
+}
+
+static Status reach_urls(CliLink *link, const char *list, const char *data_dir, Error *err) {
+    TRY(add_urls(link, list, err));
+    if (link->api_key == NULL && link->urls.count == 1 &&
+        is_same_server(link->urls.items[0], running_server(link, data_dir)))
+        TRY(take_key_of(link, data_dir, err));
+    if (link->api_key == NULL)
+        return error_set(
+            err, ENTAIL_INVALID_REQUEST,
+            "%s needs an API key: set ENTAIL_API_KEY. A server's first key is in credentials.toml, in "
+            "its data directory",
+            list);
+    if (find_invalid_utf8(bytes_of(link->api_key)) != NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "the API key is not UTF-8");
+    return link_reconnect(link, err);
+}
+
+/* The limits that guard a server from its clients have no use when the client is the only one. */
+static Status open_here(CliLink *link, const char *data_dir, Error *err) {
+    Config *config = &link->config;
+    ConfigSources sources = {.file = "/dev/null",
+                             .environment = (const char *const *)environ,
+                             .machine_bytes = config_machine_bytes()};
+    TRY(config_load(cli_memory(), &sources, config, err));
+    config->data_dir = link->place = data_dir;
+    if (data_dir == NULL && link->graph[0] != '\0') config->default_knowledge_graph = link->graph;
+    config->tls_cert_file = NULL;
+    config->query_timeout_ms = config->max_wait_ms = config->max_result_rows = config->slow_query_log_ms = 0;
+    config->max_query_size_bytes = config->max_insert_tuples = config->ws_max_messages_per_sec = 0;
+    config->ws_idle_timeout_ms = config->ws_send_timeout_ms = config->ws_max_lifetime_secs = 0;
+    config->shutdown_timeout_secs = 0;
+    logging_configure(LEVEL_WARN, LOGGING_TEXT);
+    if (private_server_open(config, &link->server, err) != ENTAIL_OK) return ENTAIL_UNREACHABLE;
+    return link_reconnect(link, err);
+}
+
+static Status reach_directory(CliLink *link, const char *data_dir, Error *err) {
+    const char *url = running_server(link, data_dir);
+    return url != NULL ? reach_urls(link, url, data_dir, err) : open_here(link, data_dir, err);
+}
+
+static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Error *err) {
+    const char *url = flags[LINK_URL].value, *data_dir = flags[LINK_DATA_DIR].value;
+    if (url != NULL && data_dir != NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "give --url or --data-dir, not both");
+    if (data_dir != NULL && data_dir[0] == '\0')
+        return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir is empty");
+    if (data_dir != NULL) return reach_directory(link, data_dir, err);
+    if (url == NULL) url = variable("ENTAIL_URL");
+    if (url == NULL && flags[LINK_API_KEY].value == NULL && fallback == LINK_IN_MEMORY)
+        return open_here(link, NULL, err);
+    if (url == NULL) url = running_server(link, NEARBY_DIRECTORY);
+    if (url == NULL && flags[LINK_API_KEY].value != NULL) url = USUAL_URL;
+    if (url != NULL) return reach_urls(link, url, NEARBY_DIRECTORY, err);
+    return error_set(err, ENTAIL_INVALID_REQUEST,
+                     "no server runs on " NEARBY_DIRECTORY
+                     ", so say where the data is: --url URL (or ENTAIL_URL), "
+                     "or --data-dir DIR");
+}
+
+static Status read_flags(CliLink *link, const Flag *flags, Error *err) {
+    const char *graph = flags[LINK_GRAPH].value, *timeout = flags[LINK_TIMEOUT].value;
+    if (graph != NULL) {
+        size_t length = strlen(graph);
+        if (!is_lower(graph[0]) || word_end(graph, graph + length) != graph + length ||
+            length >= sizeof link->graph)
+            return error_set(err, ENTAIL_INVALID_REQUEST,
+                             "--kg '%s' is not a graph's name, which has lower-case letters, digits and _",
+                             graph);
+        memcpy(link->graph, graph, length + 1);
+    }
+    if (timeout != NULL) {
+        char *end;
+        double seconds = strtod(timeout, &end);
+        if (end == timeout || *end != '\0' || !(seconds >= 0 && seconds <= TIMEOUT_SECONDS_MAX))
+            return error_set(err, ENTAIL_INVALID_REQUEST, "--timeout takes seconds, like 30 or 0.5, not '%s'",
+                             timeout);
+        link->timeout_ms = seconds > 0 && seconds < 0.001 ? 1 : (uint64_t)(seconds * 1000);
+    }
+    link->api_key = flags[LINK_API_KEY].value;
+    if (link->api_key == NULL) link->api_key = variable("ENTAIL_API_KEY");
+    if (link->api_key == NULL) link->api_key = variable("INPUTLAYER_API_KEY");
+    if (flags[LINK_CA_FILE].value != NULL &&
+        tls_client_context(flags[LINK_CA_FILE].value, &link->tls, err) != ENTAIL_OK)
+        return error_wrap(err, ENTAIL_INVALID_REQUEST, "--ca-file");
+    return ENTAIL_OK;
+}
+
+int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {
+    CliLink *link = MEMORY_NEW(cli_memory(), CliLink);
+    if (link == NULL) return cli_fail(ENTAIL_NO_MEMORY, NULL);
+    link->arena = link->config.arena = arena_make(cli_memory());
+    Error err = {0};
+    Status status = read_flags(link, flags, &err);
+    if (status == ENTAIL_OK) status = link_start_loop(link, &err);
+    if (status == ENTAIL_OK) status = reach(link, flags, fallback, &err);
+    if (status == ENTAIL_OK) {
+        *out = link;
+        return EXIT_SUCCESS;
+    }
+    link_close(link);
+    return status == ENTAIL_INVALID_REQUEST ? cli_usage_error(subcommand, "%s", err.message)
+                                            : cli_fail(status, &err);
+}
+
+void link_close(CliLink *link) {
+    if (link == NULL) return;
+    link_end_loop(link);
+    private_server_close(link->server);
+    tls_context_free(link->tls);
+    config_free(&link->config);
+    arena_free(&link->arena);
+    MEMORY_DELETE(cli_memory(), link);
+}

@@ -1,0 +1,44 @@
+/* What link.c, which carries frames, and link_open.c, which finds the other side, share. */
+#pragma once
+
+#include "cli/link.h"
+#include "lang/ast.h"
+#include "net/client.h"
+#include "server/server.h"
+
+struct CliLink {
+    Arena arena;
+    LIST(const char *) urls;
+    const char *api_key, *place;
+    uint64_t timeout_ms; /* 0 leaves it to the server. */
+    TlsContext *tls;
+    Config config;
+    PrivateServer *server; /* Or NULL, if it is another process. */
+    char graph[GRAPH_NAME_BYTES_MAX + 1];
+
+    uv_loop_t loop;
+    uv_async_t bell; /* Rung by SIGINT. */
+    uv_timer_t timer;
+    Reactor *reactor;
+    Client *client; /* NULL once the connection has ended. */
+    Error farewell; /* Why it ended, or is about to. */
+
+    Buffer request;
+    bool request_may_write;
+    Buffer arrived; /* Frames, each behind its length. */
+    size_t arrived_taken;
+    /* Requests are numbered from 1. Each of these is the number of the last such one. */
+    uint64_t sent, answered, cancelled, may_write;
+    uint64_t sent_at_ms;
+
+    void (*push_handler)(void *context, const LinkPush *push);
+    void *push_context;
+    Buffer push_head, inserted, retracted;
+};
+
+MUST_USE Status link_start_loop(CliLink *link, Error *err);
+void link_end_loop(CliLink *link);
+/* For client_connect and client_adopt. */
+ClientOptions link_client_options(CliLink *link);
+/* Ends the connection, if there is one, and forgets all that was under way. */
+void link_hang_up(CliLink *link);

@@ -1,0 +1,145 @@
+#include "cli/table.h"
+
+#include "cli/cli.h"
+#include "cli/fields.h"
+#include "cli/terminal.h"
+
+enum {
+    GUTTER = 3,       /* Between two columns. */
+    NARROWEST = 12,   /* No column is cut below this. */
+    PADDING_MAX = 200 /* One long cell must not pad every other row to its length. */
+};
+
+typedef struct {
+    size_t width;
+    bool has_text; /* Or else it has only numbers and nulls, which are set to the right. */
+} Column;
+
+typedef struct {
+    FILE *out;
+    Column *columns;
+    size_t count;
+    bool cuts;
+    Buffer cell, line;
+    const char *plain, *bold, *faint;
+} Table;
+
+/* It lasts until the next call. */
+static Bytes cell_text(Table *table, Bytes value) {
+    Arena scratch = arena_make(cli_memory());
+    buffer_clear(&table->cell);
+    terminal_escape(&table->cell, value_text(&scratch, value));
+    table->line.failed |= table->cell.failed;
+    arena_free(&scratch);
+    return buffer_bytes(&table->cell);
+}
+
+static void measure(Table *table, size_t index, Bytes value) {
+    size_t width = terminal_width(cell_text(table, value));
+    if (width > table->columns[index].width) table->columns[index].width = width;
+}
+
+static void measure_rows(Table *table, Bytes rows) {
+    JsonWalk walk = items_of(rows);
+    for (Bytes row, value; json_next_item(&walk, &row);) {
+        JsonWalk cells = items_of(row);
+        for (size_t i = 0; i < table->count && json_next_item(&cells, &value); i++) {
+            measure(table, i, value);
+            table->columns[i].has_text |=
+                json_shape(value) != SHAPE_NUMBER && json_shape(value) != SHAPE_NULL;
+        }
+    }
+}
+
+static size_t width_within(const Table *table, size_t cap) {
+    size_t total = 0;
+    for (const Column *column = table->columns; column < table->columns + table->count; column++)
+        total += GUTTER + (column->has_text && column->width > cap ? cap : column->width);
+    return total - 1;
+}
+
+/* Numbers are never cut. */
+static void fit(Table *table, size_t room) {
+    table->cuts = room > 0;
+    size_t cap = table->cuts ? room : PADDING_MAX;
+    while (table->cuts && cap > NARROWEST && width_within(table, cap) > room) cap--;
+    for (Column *column = table->columns; column < table->columns + table->count; column++)
+        if (column->has_text && column->width > cap) column->width = cap;
+}
+
+static void repeat(Buffer *out, const char *text, size_t times) {
+    for (size_t i = 0; i < times; i++) buffer_text(out, text);
+}
+
+static Bytes start_within(Bytes text, size_t room) {
+    size_t length = 0;
+    while (length < text.length) {
+        Glyph glyph = terminal_glyph((Bytes){text.data + length, text.length - length});
+        if (glyph.width > room) break;
+        room -= glyph.width;
+        length += glyph.length;
+    }
+    return (Bytes){text.data, length};
+}
+
+static void write_cell(Table *table, size_t index, Bytes value, const char *style) {
+    const Column *column = &table->columns[index];
+    Buffer *line = &table->line;
+    Bytes text = cell_text(table, value);
+    bool is_cut = table->cuts && terminal_width(text) > column->width;
+    if (is_cut) text = start_within(text, column->width - 1);
+    size_t width = terminal_width(text) + is_cut, padding = column->width > width ? column->width - width : 0;
+    if (index > 0) buffer_printf(line, " %s│%s", table->faint, table->plain);
+    repeat(line, " ", 1 + (column->has_text ? 0 : padding));
+    buffer_printf(line, "%s%.*s%s%s", style, BYTES_ARG(text), is_cut ? "…" : "",
+                  style[0] != '\0' ? table->plain : "");
+    if (column->has_text && index + 1 < table->count) repeat(line, " ", padding);
+}
+
+static Status end_line(Table *table) {
+    buffer_byte(&table->line, '\n');
+    TRY(buffer_status(&table->line));
+    (void)fwrite(table->line.data, 1, table->line.length, table->out);
+    buffer_clear(&table->line);
+    return ENTAIL_OK;
+}
+
+static Status write_table(Table *table, const Bytes *names, Bytes rows) {
+    for (size_t i = 0; i < table->count; i++) measure(table, i, names[i]);
+    measure_rows(table, rows);
+    fit(table, terminal_columns(table->out));
+    for (size_t i = 0; i < table->count; i++) write_cell(table, i, names[i], table->bold);
+    buffer_printf(&table->line, "\n%s", table->faint);
+    for (size_t i = 0; i < table->count; i++) {
+        if (i > 0) buffer_text(&table->line, "┼");
+        repeat(&table->line, "─", table->columns[i].width + 2);
+    }
+    buffer_text(&table->line, table->plain);
+    TRY(end_line(table));
+    JsonWalk walk = items_of(rows);
+    for (Bytes row, value; ferror(table->out) == 0 && json_next_item(&walk, &row);) {
+        JsonWalk cells = items_of(row);
+        for (size_t i = 0; i < table->count && json_next_item(&cells, &value); i++)
+            write_cell(table, i, value, json_shape(value) == SHAPE_NULL ? table->faint : "");
+        TRY(end_line(table));
+    }
+    return ENTAIL_OK;
+}
+
+Status table_print(FILE *out, const Bytes *columns, size_t column_count, Bytes rows) {
+    if (column_count == 0) return ENTAIL_OK;
+    Arena arena = arena_make(cli_memory());
+    Table table = {.out = out,
+                   .columns = ARENA_ARRAY(&arena, Column, column_count),
+                   .count = column_count,
+                   .cell = buffer_make(cli_memory()),
+                   .line = buffer_make(cli_memory()),
+                   .plain = terminal_style(out, STYLE_PLAIN),
+                   .bold = terminal_style(out, STYLE_BOLD),
+                   .faint = terminal_style(out, STYLE_FAINT)};
+    Status status = table.columns != NULL ? write_table(&table, columns, rows) : ENTAIL_NO_MEMORY;
+    buffer_free(&table.cell);
+    buffer_free(&table.line);
+    arena_free(&arena);
+    return status;
+}
