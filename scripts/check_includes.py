@@ -18,6 +18,7 @@ LAYERS = (
     "log",
     "view",
     "db",
+    "api",
     "access",
     "pack",
     "cluster",
@@ -25,7 +26,7 @@ LAYERS = (
     "server",
     "cli",
 )
-LAST_OF_LIBRARY = "db"
+LAST_OF_LIBRARY = "api"
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 NETWORK_HEADER = re.compile(r"uv\.h|http_parser\.h|sys/socket\.h|(wslay|openssl|netinet|curl)/.*")

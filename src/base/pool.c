@@ -1,6 +1,6 @@
 #include "base/pool.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -44,8 +44,19 @@ static void *serve(void *argument) {
     return NULL;
 }
 
+bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument) {
+    static const int its_own[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(its_own); i++) sigdelset(&blocked, its_own[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
 static void start_thread(Pool *pool) {
-    if (pthread_create(&pool->threads[pool->started], NULL, serve, pool) == 0) pool->started++;
+    if (thread_start(&pool->threads[pool->started], serve, pool)) pool->started++;
 }
 
 static Status open_pool(Memory *memory, const char *name, size_t max_threads, bool yielding, Pool **out) {

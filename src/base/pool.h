@@ -4,7 +4,13 @@
  * Threads     Any. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/memory.h"
+
+/* The thread takes no signal but for its own faults and a profiler's, so that a program that embeds the
+ * library gets them where it waits for them. */
+MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 typedef struct Task {
     void (*run)(struct Task *task);

@@ -175,7 +175,7 @@ Status housekeeper_start(Db *db) {
     pthread_cond_init(&db->housekeeper_wanted, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_lock(&db->lock);
-    db->has_housekeeper = pthread_create(&db->housekeeper, NULL, keep_house, db) == 0;
+    db->has_housekeeper = thread_start(&db->housekeeper, keep_house, db);
     pthread_mutex_unlock(&db->lock);
     return db->has_housekeeper ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
