@@ -67,7 +67,10 @@ static Status dispatch(AccessCommand *command) {
         return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: the credential is no longer valid.");
     TRY(authorize_statements(command->credential, command->graph, statement, 1, err));
 
-    Call call = {command, command->credential->access, statement->words + 1, statement->word_count - 1, err};
+    Call call = {command, command->credential->access, .err = err};
+    if (statement->kind == COMMAND_RIGHTS) return rights_list(&call);
+    call.words = statement->words + 1;
+    call.count = statement->word_count - 1;
     for (size_t i = 0; i < COUNT_OF(VERBS); i++)
         if (VERBS[i].kind == statement->kind && word_is(statement->words[0], VERBS[i].verb))
             return VERBS[i].run(&call);

@@ -1,4 +1,4 @@
-/* Runs `.user`, `.apikey` and `.kg acl`, one at a time, on the registry's own thread.
+/* Runs `.user`, `.apikey`, `.kg acl` and `.rights`, one at a time, on the registry's own thread.
  *
  * Threads     Any. */
 #pragma once
@@ -10,7 +10,7 @@
 /* Whether the statement is one of these. The caller sees that it is alone in its program. */
 static inline bool is_access_command(const Statement *statement) {
     return statement->kind == COMMAND_USER || statement->kind == COMMAND_APIKEY ||
-           statement->kind == COMMAND_KG_ACL;
+           statement->kind == COMMAND_KG_ACL || statement->kind == COMMAND_RIGHTS;
 }
 
 /* The caller zeroes it, fills in the first part, and keeps it and what it borrows until `done`. */
@@ -26,7 +26,7 @@ typedef struct AccessCommand {
     Error error;                /* If the status is not ENTAIL_OK. Read it with error_message. */
     const char *const *columns; /* A plain reply has the one column "message". */
     size_t column_count, row_count;
-    const Datum *cells; /* row_count rows of column_count: strings, ints and nulls. */
+    const Datum *cells; /* row_count rows of column_count: strings, ints, bools and nulls. */
 
     Arena arena;
     Task task;

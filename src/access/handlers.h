@@ -31,6 +31,8 @@ Status acl_list(Call *call);
 Status acl_grant(Call *call);
 Status acl_revoke(Call *call);
 
+Status rights_list(Call *call);
+
 /* A handler makes its reply before it commits, so that nothing can fail afterwards. */
 
 /* `text` is in the command's arena, or NULL if memory ran out. */

@@ -26,10 +26,12 @@ static Need need_of(const Statement *statement) {
     case COMMAND_KG:
     case COMMAND_KG_LIST:
     case COMMAND_STATUS:
+    case COMMAND_RIGHTS:
     case COMMAND_UNSUBSCRIBE: return (Need){0};
 
     case STATEMENT_QUERY:
     case STATEMENT_SESSION_RULE:
+    case COMMAND_CATALOG:
     case COMMAND_REL_LIST:
     case COMMAND_REL_SHOW:
     case COMMAND_RULE_LIST:
@@ -85,6 +87,7 @@ static Need need_of(const Statement *statement) {
                       .what = "changing grants"};
     case COMMAND_KG_CREATE: return (Need){.global = GLOBAL_EDITOR, .what = ".kg create"};
 
+    case COMMAND_METRICS: return (Need){.global = GLOBAL_ADMIN, .what = ".metrics"};
     case COMMAND_COMPACT: return (Need){.global = GLOBAL_ADMIN, .what = ".compact"};
     case COMMAND_BACKUP:
     case COMMAND_BACKUP_STATUS: return (Need){.global = GLOBAL_ADMIN, .what = ".backup"};

@@ -73,16 +73,28 @@ void relations_release(Relations *relations) {
         memory_free(relations->memory, relations, relations->size);
 }
 
+static bool allows(const Relations *relations, Bytes name) {
+    return relations == NULL ||
+           bsearch(&name, relations->names, relations->count, sizeof(Bytes), compare_names) != NULL;
+}
+
 bool relations_allow(const Relations *relations, const char *name) {
-    if (relations == NULL) return true;
-    Bytes wanted = bytes_of(name);
-    return bsearch(&wanted, relations->names, relations->count, sizeof(Bytes), compare_names) != NULL;
+    return relations == NULL || allows(relations, bytes_of(name));
 }
 
 void relations_print(const Relations *relations, const char *separator, Buffer *out) {
     for (size_t i = 0; i < relations->count; i++) {
         if (i > 0) buffer_text(out, separator);
         buffer_append(out, relations->names[i].data, relations->names[i].length);
+    }
+}
+
+void rights_print_writable(const Rights *rights, const char *separator, Buffer *out) {
+    const Relations *listed = rights->granted != NULL ? rights->granted : rights->scope;
+    for (size_t i = 0, printed = 0; i < listed->count; i++) {
+        if (!allows(rights->scope, listed->names[i])) continue;
+        if (printed++ > 0) buffer_text(out, separator);
+        buffer_append(out, listed->names[i].data, listed->names[i].length);
     }
 }
 

@@ -50,5 +50,7 @@ typedef struct {
     Relations *granted, *scope;
 } Rights;
 
+/* Appends the names that both lists allow. At least one of them is not NULL. */
+void rights_print_writable(const Rights *rights, const char *separator, Buffer *out);
 /* Lets go of both lists, and leaves no rights. */
 void rights_release(Rights *rights);

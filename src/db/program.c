@@ -9,7 +9,8 @@ enum { STATEMENTS_IN_PLACE_MAX = 16 };
 
 static bool is_query(const Statement *statement) {
     return statement->kind == STATEMENT_QUERY || statement->kind == COMMAND_RULE_SHOW ||
-           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_PROOF;
+           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_PROOF ||
+           statement->kind == COMMAND_CATALOG;
 }
 
 void program_note_failure(Run *run, size_t index, Status status, const char *message) {

@@ -86,6 +86,7 @@ static Status answer_program(Run *run, Work *work, Error *err) {
     Names sources = {0};
     Scope scope = {run->snapshot->catalog, &run->local, work, &sources, &run->arena};
     const Statement *query = &run->request.program->statements[run->query_index];
+    if (query->kind == COMMAND_CATALOG) return inventory_answer(run, work);
     if (query->kind != STATEMENT_QUERY) {
         TRY(make_query(run, &scope, query, err));
         query = &run->made_query->statements[0];

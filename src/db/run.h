@@ -138,6 +138,10 @@ bool run_proves(const Run *run);
 /* On `snapshot`. In a program that writes, the rows stay the messages. */
 MUST_USE Status proof_answer(Run *run, Work *work, Error *err);
 
+/* inventory.c: answers .catalog, on `snapshot`. */
+
+MUST_USE Status inventory_answer(Run *run, Work *work);
+
 /* whatif.c: runs the whole program, and finishes the request. */
 
 void whatif_answer(Run *run);

@@ -196,3 +196,10 @@ void circuit_export(Circuit *circuit);
 /* Whether an entry of `warm` holds a table's rows in its own order, or its groups' state; the rest repeat
  * those. */
 bool slot_is_original(uint64_t slot);
+/* The `owner` of the entries of `warm` that hold a relation's derived rows. Those of its slices have this bit
+ * too. */
+uint64_t warm_owner(const Store *store, const char *name);
+#define WARM_OWNER_SLICE UINT64_C(1)
+
+/* For estimates of size: nodes are about two thirds full. */
+enum { TREE_BYTES_PER_WORD = 12 };

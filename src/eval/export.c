@@ -1,5 +1,7 @@
 /* Lists the trees of the writer's circuit, so that snapshots carry them. A table's slots are the orders of
  * its indexes, and for its state, numbers that are no order. */
+#include <xxhash.h>
+
 #include "eval/table.h"
 
 static uint64_t state_slot(size_t nth) { return (uint64_t)(nth + 1) << 8; }
@@ -42,9 +44,17 @@ void export_remove(Table *table) {
         export_remove_index(table, root.slot);
 }
 
+/* A slice has its relation's name, and then its bound columns in brackets. */
+uint64_t warm_owner(const Store *store, const char *name) {
+    size_t length = strcspn(name, "[");
+    uint64_t owner = XXH3_64bits_withSeed(name, length, store->key_seed) & ~WARM_OWNER_SLICE;
+    return name[length] == '\0' ? owner : owner | WARM_OWNER_SLICE;
+}
+
 static Status put(const Table *table, uint64_t slot, const Tree *tree) {
+    uint64_t owner = table->spec != NULL ? warm_owner(table->circuit->store, table->spec->name) : 0;
     return roots_put(&table->circuit->edit, &table->circuit->warm,
-                     &(Root){.key = table->key, .slot = slot, .tree = *tree});
+                     &(Root){.key = table->key, .slot = slot, .tree = *tree, .owner = owner});
 }
 
 static Status export_table(Table *table) {

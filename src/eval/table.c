@@ -123,15 +123,14 @@ void table_abandon(Table *table) {
 }
 
 size_t table_bytes(const Table *table) {
-    /* Nodes are about two thirds full. The unit keeps most commits away from a counter that all graphs share.
-     */
-    enum { BYTES_PER_WORD = 12, UNIT_BYTES = 1024 };
+    /* The unit keeps most commits away from a counter that all graphs share. */
+    enum { UNIT_BYTES = 1024 };
 
     size_t words = 0;
     for (const Index *index = &table->primary; index != NULL; index = index->next)
         if (!index->borrowed) words += index->now.count * index->now.layout.width;
     for (size_t i = 0; i < TABLE_STATES; i++) words += table->state[i].count * table->state[i].layout.width;
-    return words * BYTES_PER_WORD / UNIT_BYTES * UNIT_BYTES;
+    return words * TREE_BYTES_PER_WORD / UNIT_BYTES * UNIT_BYTES;
 }
 
 void table_charge(Table *table) {

@@ -29,6 +29,8 @@ StatementClass statement_class(const Statement *statement) {
     case COMMAND_SUBSCRIBE:
     case COMMAND_UNSUBSCRIBE:
     case COMMAND_ONTOLOGY:
+    case COMMAND_RIGHTS:
+    case COMMAND_METRICS:
     case COMMAND_USER:
     case COMMAND_APIKEY:
     case COMMAND_KG_ACL: return CLASS_SOLO;

@@ -156,6 +156,9 @@ typedef enum {
     COMMAND_STRICT_SHOW,
     COMMAND_WHATIF, /* inner; always the last statement of its program */
     COMMAND_STATUS,
+    COMMAND_CATALOG,
+    COMMAND_RIGHTS,
+    COMMAND_METRICS,
     COMMAND_COMPACT,
     COMMAND_BACKUP, /* name, or NULL */
     COMMAND_BACKUP_STATUS,

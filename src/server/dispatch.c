@@ -204,6 +204,13 @@ static Status unsubscribe(Job *job, const char *name, Error *err) {
     return write_table(job, (Answer){.columns = columns, .column_count = 1, .row_count = 1}, &cell, err);
 }
 
+static Status report_metrics(Job *job, Error *err) {
+    Answer answer;
+    const Datum *cells = NULL;
+    TRY(metrics_table(job->server, &job->arena, &answer, &cells));
+    return write_table(job, answer, cells, err);
+}
+
 static void command_done(AccessCommand *command) {
     Job *job = command->context;
     Answer answer = {
@@ -258,6 +265,10 @@ static Status run_program(Job *job, bool *answered, Error *err) {
     TRY(check_precondition(job, err));
     if (job->subscribes) return subscribe(job, err);
     if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
+    if (program->count == 1 && program->statements->kind == COMMAND_METRICS) {
+        *answered = true;
+        return report_metrics(job, err);
+    }
     if (program->count != 1 || program->statements->kind != COMMAND_UNSUBSCRIBE)
         return submit(job, request_execute);
     *answered = true;

@@ -1,6 +1,7 @@
 #include "server/metrics.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "server/state.h"
 
@@ -217,4 +218,25 @@ void metrics_write_prometheus(Server *server, Buffer *out) {
     histogram(out, "sync_seconds", &metrics->sync, "Time to append and sync one group of commits.");
     histogram(out, "write_to_delta_seconds", &metrics->write_to_delta,
               "Time from a write's start until its delta is framed.");
+}
+
+Status metrics_table(Server *server, Arena *arena, Answer *answer, const Datum **cells) {
+    static const char *const columns[] = {"metric", "value"};
+    Buffer text = buffer_make(&server->memory);
+    metrics_write_prometheus(server, &text);
+    char *rest = text.failed ? NULL : arena_text(arena, buffer_bytes(&text));
+    buffer_free(&text);
+    TRY_ALLOC(rest);
+    LIST(Datum) found = {0};
+    for (const char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        const char *space = strrchr(line, ' ');
+        if (line[0] == '#' || space == NULL) continue;
+        TRY_ALLOC(ARENA_PUSH(arena, found, datum_string((Bytes){line, (size_t)(space - line)})));
+        Datum value = strchr(space, '.') != NULL ? datum_float(strtod(space, NULL))
+                                                 : datum_int(strtoll(space, NULL, 10));
+        TRY_ALLOC(ARENA_PUSH(arena, found, value));
+    }
+    *answer = (Answer){columns, COUNT_OF(columns), .row_count = found.count / COUNT_OF(columns)};
+    *cells = found.items;
+    return ENTAIL_OK;
 }

@@ -1,8 +1,9 @@
-/* What the server counts, and the two routes that report it.
+/* What the server counts, and the routes and the command that report it.
  *
  * Threads     Histograms, any. The rest, the loop's. */
 #pragma once
 
+#include "db/request.h"
 #include "server/encode.h"
 
 typedef struct Server Server;
@@ -38,3 +39,5 @@ typedef struct {
 /* The `data` of /metrics. */
 void metrics_write_json(Server *server, Buffer *out);
 void metrics_write_prometheus(Server *server, Buffer *out);
+/* The same figures as the table of `.metrics`, in the arena. */
+MUST_USE Status metrics_table(Server *server, Arena *arena, Answer *answer, const Datum **cells);

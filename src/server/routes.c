@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "access/login.h"
+#include "server/console.h"
 #include "server/documents.h"
 
 enum { STALLED_LOG_US = 1000000 };
@@ -191,10 +192,12 @@ static void route(Exchange *exchange) {
     size_t found = 0;
     while (found < COUNT_OF(routes) && !bytes_equal(path, bytes_of(routes[found].path))) found++;
     allow_origin(exchange);
+    bool gets = has_method(exchange, "GET") || has_method(exchange, "HEAD");
     if (found == COUNT_OF(routes)) {
+        if (gets && console_serve(exchange)) return;
         exchange_refuse(exchange, 404,
                         "No such route; /api/openapi.yaml lists them, and clients connect to /ws");
-    } else if (!has_method(exchange, "GET") && !has_method(exchange, "HEAD")) {
+    } else if (!gets) {
         buffer_text(&exchange->headers, "Allow: GET, HEAD, OPTIONS\r\n");
         if (has_method(exchange, "OPTIONS"))
             respond(exchange, 200, NULL, bytes_of(""));

@@ -16,7 +16,10 @@ typedef struct {
     Key key;
     uint64_t slot; /* Tells apart the trees of one table. */
     Tree tree;
-    uint64_t revision; /* Of its last change, where the table's keeper records that. */
+    union {
+        uint64_t revision; /* Among stored trees: that of its last change. */
+        uint64_t owner;    /* Among warm ones: the relation that it is kept for, or 0. */
+    };
 } Root;
 
 Tree roots_make(void);

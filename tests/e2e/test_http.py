@@ -133,7 +133,7 @@ def test_manuals_conversation(server):
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/v1", "/health/x", "/replication/stream", "/sessions/1/ws", "/../etc/passwd"]
+    "path", ["/v1", "/health/x", "/replication/stream", "/sessions/1/ws", "/../etc/passwd"]
 )
 def test_other_paths_are_not_found(shared_server, path):
     response = shared_server.http(path, shared_server.api_key)
