@@ -48,7 +48,7 @@ static inline const Setting *relation_setting(const Relation *relation, SettingK
 void relation_remove_clause(Relation *relation, size_t index);
 void relation_clear_clauses(Relation *relation);
 
-typedef struct {
+typedef struct Catalog {
     atomic_size_t holders;
     Memory *memory;
     uint64_t rules_revision;    /* Of the last change to a rule, or drop of a relation. */

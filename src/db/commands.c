@@ -200,8 +200,6 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_CLIENT:
         return error_set(err, ENTAIL_UNSUPPORTED,
                          "The command .%s belongs to the client; the server does not run it.", command->name);
-    case COMMAND_ONTOLOGY:
-        return error_set(err, ENTAIL_UNSUPPORTED, "Packs are not available in this version.");
     default: return error_set(err, ENTAIL_UNSUPPORTED, "This command needs a connection to a server.");
     }
 }

@@ -113,6 +113,7 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
     TRY(descent_begin(&descent, catalog, &run->arena));
     for (size_t i = 0; i < precondition->relation_count; i++) {
         if (catalog_find(catalog, precondition->relations[i]) == NULL) {
+            if (run->request.composed) continue;
             not_found(catalog, "Relation", precondition->relations[i], err);
             return error_wrap(err, ENTAIL_VALIDATION, "expect_relations");
         }

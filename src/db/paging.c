@@ -29,7 +29,9 @@ static Status keep_first(Rows *rows, const Ordering *ordering, size_t kept, Work
     return status;
 }
 
-size_t reply_row_cap(const Run *run) { return run->graph->internal ? 0 : run->db->options.max_result_rows; }
+size_t reply_row_cap(const Run *run) {
+    return run->graph->internal || run->request.composed ? 0 : run->db->options.max_result_rows;
+}
 
 Status keep_page(Run *run, const Statement *query, size_t cap, Rows *rows, Work *work) {
     size_t total = rows->count;

@@ -180,7 +180,7 @@ static const char *with_rollback_note(Run *run) {
         last = i;
     }
     if (run->status == ENTAIL_OUTCOME_UNKNOWN || run->failed_index == SIZE_MAX || run->request.load != NULL ||
-        (count == 1 && first == run->failed_index))
+        run->request.composed || (count == 1 && first == run->failed_index))
         return run->failure;
     const char *noted = arena_printf(
         &run->arena, "%s%c(rolled back: none of the program's %zu write statements %zu-%zu was applied)",
@@ -226,6 +226,7 @@ static const char *misplacement(const Run *run, const Statement *statement) {
         return "This command must be the only statement of its program. Send it by itself.";
     if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
         return NULL;
+    if (run->request.composed && statement->kind == COMMAND_REL_DROP) return NULL;
     if (program_is_whatif(run->request.program))
         return "This command cannot be tried: only writes that join a transaction may come before .whatif.";
     if (class == CLASS_PROOF) return closing_proof_fault(run->request.program, statement);

@@ -60,6 +60,8 @@ bool request_cancel(Request *request) {
     return true;
 }
 
+const Catalog *request_catalog(Request *request) { return run_of(request)->snapshot->catalog; }
+
 bool run_commit(Run *run) {
     Phase phase = PHASE_OPEN;
     return atomic_compare_exchange_strong(&run->phase, &phase, PHASE_COMMITTED) || phase == PHASE_COMMITTED;

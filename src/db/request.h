@@ -103,6 +103,10 @@ struct Request {
      * other rows. */
     bool restricted;
     bool times_rules; /* For the reply's profile. */
+    /* The statements were put together by the server, and no user wrote them as a program. `.rel drop` may
+     * then join a transaction, a precondition may name relations that do not exist, and no answer is capped.
+     */
+    bool composed;
 
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);
@@ -143,6 +147,9 @@ void request_wait(Request *request, void (*start)(Request *request));
 /* True if the request will fail and apply nothing; false if it is done or has begun to commit. It may be
  * called at any time before request_free. */
 bool request_cancel(Request *request);
+
+/* After a read that succeeded: the catalog (db/catalog.h) of its snapshot. It lasts as long as the reply. */
+const struct Catalog *request_catalog(Request *request);
 
 /* Once this returns, `wake` is not running and is never called again. It does not wait for the writer. */
 void subscription_end(Subscription *subscription);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "pack/toml.h"
 #include "server/config_keys.h"
-#include "server/config_toml.h"
 
 /* Of the memory that the process may use. The rest is for facts and connections. */
 enum { QUERY_MEMORY_PERCENT = 60, VIEW_MEMORY_PERCENT = 25 };
@@ -255,6 +255,12 @@ Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Er
 }
 
 void config_free(Config *config) { arena_free(&config->arena); }
+
+ParseOptions config_parse_options(const Config *config) {
+    return (ParseOptions){.max_depth = (uint32_t)config->max_nesting_depth,
+                          .max_string_bytes = config->max_string_value_bytes,
+                          .max_rows = config->max_insert_tuples};
+}
 
 void config_db_options(const Config *config, DbOptions *options) {
     *options = db_default_options();

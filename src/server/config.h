@@ -9,6 +9,7 @@
 #include "access/access.h"
 #include "base/arena.h"
 #include "db/db.h"
+#include "lang/parse.h"
 #include "server/logging.h"
 
 typedef enum { DURABILITY_IMMEDIATE, DURABILITY_BATCHED, DURABILITY_ASYNC } DurabilityMode;
@@ -55,6 +56,9 @@ typedef struct {
     uint64_t ws_max_messages_per_sec, ws_max_lifetime_secs, ws_max_in_flight_requests, ws_max_subscriptions;
     uint64_t subscription_coalesce_ms, notification_buffer_size;
 
+    /* packs */
+    const char *registry, *registry_token;
+
     /* logging.level, logging.format */
     LogLevel log_level;
     LogFormat log_format;
@@ -88,6 +92,8 @@ uint64_t config_machine_bytes(void);
 /* The least of `bytes` and the limits of the control groups that `membership_file` names under `mount`. */
 uint64_t config_cgroup_bytes(const char *membership_file, const char *mount, uint64_t bytes);
 
+/* The limits on a program's text, with no parameters. */
+ParseOptions config_parse_options(const Config *config);
 /* Both fill in all of `options`, with an empty listener, and borrow the config's texts. */
 void config_db_options(const Config *config, DbOptions *options);
 void config_access_options(const Config *config, AccessOptions *options);

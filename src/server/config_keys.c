@@ -122,6 +122,9 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED(RATE_LIMIT, KEY_NUMBER, notification_buffer_size), "4096", .most = 100000,
      .zero_is_default = true},
 
+    {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
+    {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},
+
     {FIELD("logging.level", KEY_CHOICE, log_level), "info", .choices = LOG_LEVELS},
     {FIELD("logging.format", KEY_CHOICE, log_format), "text", .choices = LOG_FORMATS},
 

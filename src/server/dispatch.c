@@ -36,6 +36,7 @@ static void release_request(Job *job) {
 }
 
 bool job_stop(Job *job) {
+    if (job->pack_command != NULL) return job->cancelled = pack_command_cancel(job->pack_command);
     int holders = 1;
     if (job->cancelled || !atomic_compare_exchange_strong(&job->request_holders, &holders, 2))
         return job->cancelled;
@@ -237,6 +238,31 @@ static Status start_command(Job *job) {
     return ENTAIL_OK;
 }
 
+static void pack_command_done(PackCommand *command) {
+    Job *job = command->context;
+    ReplyParts parts = parts_of(job, &command->change.reply);
+    parts.cells = command->change.cells.items;
+    Status status = command->status;
+    if (status == ENTAIL_OK && reply_write_result(&job->reply, &parts, &command->error) != ENTAIL_OK)
+        status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */
+    if (status != ENTAIL_OK) fail_with(job, status, &command->error);
+    pack_command_free(command);
+    job_return(job);
+}
+
+static Status start_pack_command(Job *job) {
+    PackCommand *command = job->pack_command = ARENA_NEW(&job->arena, PackCommand);
+    TRY_ALLOC(command);
+    command->program = job->program;
+    command->credential = job->connection->principal.credential;
+    command->change.session = job->connection->session;
+    command->change.deadline_us = job->deadline_us;
+    command->done = pack_command_done;
+    command->context = job;
+    pack_command_start(job->server->packs, command);
+    return ENTAIL_OK;
+}
+
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
@@ -265,6 +291,7 @@ static Status run_program(Job *job, bool *answered, Error *err) {
     TRY(check_precondition(job, err));
     if (job->subscribes) return subscribe(job, err);
     if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
+    if (program->count == 1 && program->statements->kind == COMMAND_ONTOLOGY) return start_pack_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_METRICS) {
         *answered = true;
         return report_metrics(job, err);

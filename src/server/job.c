@@ -42,12 +42,9 @@ void job_fail(Job *job, ErrorCode code, const char *message) {
 }
 
 static Status parse(Job *job, Bytes text, Program **out) {
-    const Config *config = job->server->config;
-    ParseOptions options = {.parameters = job->frame.parameters.items,
-                            .parameter_count = job->frame.parameters.count,
-                            .max_depth = (uint32_t)config->max_nesting_depth,
-                            .max_string_bytes = config->max_string_value_bytes,
-                            .max_rows = config->max_insert_tuples};
+    ParseOptions options = config_parse_options(job->server->config);
+    options.parameters = job->frame.parameters.items;
+    options.parameter_count = job->frame.parameters.count;
     return program_parse(&job->server->memory, text, &options, out);
 }
 

@@ -45,6 +45,7 @@ typedef struct Job {
     atomic_int request_holders; /* The engine, and a cancel that is under way. The last frees the request. */
     struct Watch *watch;        /* Of a subscribe, until it is registered. */
     uint64_t generation;
+    PackCommand *pack_command;
     Login *login;
     Session *session; /* Of a login, until the connection has it. */
 

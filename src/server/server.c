@@ -146,6 +146,8 @@ Status server_open(Server *server, Error *err) {
     }
     TRY(pool_open(&server->memory, "entail-frames", POOL_THREADS, &server->pool));
     TRY(open_data(server, err));
+    PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
+    TRY(packs_open(&server->memory, &packs, &server->packs));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
     uv_timer_start(&server->tick, tick, TICK_MS, TICK_MS);
     if (server->is_private) return ENTAIL_OK;
@@ -162,6 +164,7 @@ Status server_open(Server *server, Error *err) {
 void server_close(Server *server) {
     address_file_remove(server->config->data_dir, server->address_file);
     pool_close(server->pool);
+    packs_close(server->packs);
     access_close(server->access);
     db_close(server->db);
     if (server->reactor != NULL && !server->is_private) listener_close(&server->listener);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "net/listener.h"
+#include "pack/command.h"
 #include "server/address.h"
 #include "server/config.h"
 #include "server/inbox.h"
@@ -24,6 +25,7 @@ struct Server {
     Memory answers; /* The part of it that holds answers until they are sent. */
     Db *db;
     Access *access;
+    Packs *packs;
     Pool *pool; /* For large frames, and whatever else would hold up the loop. */
     char epoch[EPOCH_DIGITS + 1];
     uint64_t session_salt[2];

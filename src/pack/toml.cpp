@@ -1,10 +1,11 @@
-#include "server/config_toml.h"
+#include "pack/toml.h"
 
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #define TOML_HEADER_ONLY 0
@@ -31,6 +32,10 @@ Status read_file(const char *path, std::string &text, Error *err) {
         return error_set(err, cause == ENOENT ? ENTAIL_NOT_FOUND : ENTAIL_IO, "%s: %s", path,
                          std::strerror(cause));
     }
+    return ENTAIL_OK;
+}
+
+Status check_form(const char *path, std::string_view text, Error *err) {
     if (text.size() > TOML_FILE_BYTES_MAX)
         return error_set(err, ENTAIL_VALIDATION, "%s: a TOML file has at most %d bytes", path,
                          TOML_FILE_BYTES_MAX);
@@ -40,7 +45,7 @@ Status read_file(const char *path, std::string &text, Error *err) {
 }
 
 /* toml++ bounds the nesting of values, but recurses once for each part of a dotted key. */
-Status check_dots(const char *path, const std::string &text, Error *err) {
+Status check_dots(const char *path, std::string_view text, Error *err) {
     size_t line = 1;
     size_t dots = 0;
     for (const char byte : text) {
@@ -97,15 +102,26 @@ Status visit_table(const Walk &walk, const std::string &prefix, const toml::tabl
 
 } // namespace
 
+Status toml_parse(const char *path, const char *text, size_t length, TomlVisit *visit, void *context,
+                  Error *err) {
+    try {
+        const std::string_view whole(text, length);
+        TRY(check_form(path, whole, err));
+        TRY(check_dots(path, whole, err));
+        return visit_table(Walk{path, visit, context, err}, "", toml::parse(whole));
+    } catch (const toml::parse_error &error) {
+        return error_set(err, ENTAIL_VALIDATION, "%s:%u:%u: %s", path, error.source().begin.line,
+                         error.source().begin.column, error.what());
+    } catch (const std::bad_alloc &) {
+        return ENTAIL_NO_MEMORY;
+    }
+}
+
 Status toml_read(const char *path, TomlVisit *visit, void *context, Error *err) {
     try {
         std::string text;
         TRY(read_file(path, text, err));
-        TRY(check_dots(path, text, err));
-        return visit_table(Walk{path, visit, context, err}, "", toml::parse(text));
-    } catch (const toml::parse_error &error) {
-        return error_set(err, ENTAIL_VALIDATION, "%s:%u:%u: %s", path, error.source().begin.line,
-                         error.source().begin.column, error.what());
+        return toml_parse(path, text.data(), text.size(), visit, context, err);
     } catch (const std::bad_alloc &) {
         return ENTAIL_NO_MEMORY;
     }

@@ -1,4 +1,4 @@
-/* TOML files, read through toml++, as a flat run of dotted keys.
+/* TOML, read through toml++, as a flat run of dotted keys: packs' manifests, and the server's settings.
  *
  * Threads     Any. */
 #pragma once
@@ -34,6 +34,9 @@ typedef Status TomlVisit(void *context, const TomlEntry *entry, Error *err);
 /* Stops at the first failure, and puts the path and the line before its message. A file that does not exist
  * is ENTAIL_NOT_FOUND. */
 MUST_USE Status toml_read(const char *path, TomlVisit *visit, void *context, Error *err);
+/* The same for a file's content. */
+MUST_USE Status toml_parse(const char *path, const char *text, size_t length, TomlVisit *visit, void *context,
+                           Error *err);
 
 #ifdef __cplusplus
 }

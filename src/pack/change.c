@@ -1,0 +1,317 @@
+#include "pack/change.h"
+
+#include "lang/unparse.h"
+#include "pack/record.h"
+
+/* Each lost race means that another command, or a change of rules, has committed. */
+enum { ATTEMPTS_MAX = 200 };
+
+static const char KIND_RULE[] = "rule";
+static const char KIND_RELATION[] = "relation";
+
+/* One try at a change. The maps are sets, of texts that last as long as the record. */
+typedef struct {
+    PackChange *change;
+    const char *name;
+    const Pack *pack; /* NULL for a removal. */
+    Record record;
+    Amendment amendment;
+    const RecordRow *pin;
+    Map own_clauses, others_clauses, others_items;
+    Map rules, relations; /* The items that will be recorded. */
+    RecordRows rows[RECORD_TABLES];
+    Error *err;
+} Attempt;
+
+static Status set_add(Map *set, Bytes text) { return map_put(set, text, set); }
+static bool set_has(const Map *set, Bytes text) { return map_get(set, text) != NULL; }
+
+static bool is_own(const Attempt *attempt, const RecordRow *row) {
+    return bytes_equal(row->cells[0], bytes_of(attempt->name));
+}
+
+static bool is_own_item(const Attempt *attempt, const RecordRow *row, const char *kind) {
+    return is_own(attempt, row) && bytes_equal(row->cells[1], bytes_of(kind));
+}
+
+static bool is_stored(const Relation *relation) {
+    return relation != NULL && (relation->has_facts || relation->schema != NULL);
+}
+
+/* NULL for one that is gone, or that no pack can have made. */
+static const Relation *find_item(const Attempt *attempt, Bytes item) {
+    char name[RELATION_NAME_BYTES_MAX + 1] = "";
+    if (item.length >= sizeof name || memchr(item.data, '\0', item.length) != NULL) return NULL;
+    memcpy(name, item.data, item.length);
+    return record_reserves(name) ? NULL : catalog_find(attempt->record.catalog, name);
+}
+
+/* Adds a row to the reply. `text` is NULL if memory ran out. */
+static Status say(PackChange *change, const char *text) {
+    TRY_ALLOC(text && ARENA_PUSH(&change->arena, change->cells, datum_string(bytes_of(text))));
+    return ENTAIL_OK;
+}
+#define SAY(attempt, ...) say((attempt)->change, arena_printf(&(attempt)->change->arena, __VA_ARGS__))
+
+static const char *graph_of(const Attempt *attempt) { return session_graph(attempt->change->session); }
+
+static Status index_record(Attempt *attempt) {
+    const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
+    const RecordRows *clauses = &attempt->record.rows[RECORD_CLAUSE];
+    attempt->pin = record_pin(&attempt->record, attempt->name);
+    for (size_t i = 0; i < items->count; i++)
+        if (!is_own(attempt, &items->items[i]))
+            TRY(set_add(&attempt->others_items, items->items[i].cells[2]));
+    for (size_t i = 0; i < clauses->count; i++)
+        TRY(set_add(is_own(attempt, &clauses->items[i]) ? &attempt->own_clauses : &attempt->others_clauses,
+                    clauses->items[i].cells[2]));
+    return ENTAIL_OK;
+}
+
+static Status add_command(Attempt *attempt, StatementKind kind, const Relation *relation, size_t position) {
+    return amendment_add(
+        &attempt->amendment,
+        &(Statement){kind, .source = bytes_of(""), .name = relation->name, .position = position}, NULL);
+}
+
+static bool owns_alone(const Attempt *attempt, const Declaration *clause) {
+    return set_has(&attempt->own_clauses, clause->text) && !set_has(&attempt->others_clauses, clause->text);
+}
+
+/* Leaves the clauses that other packs, or people, have added to the rule. */
+static Status remove_own_clauses(Attempt *attempt, const Relation *rule) {
+    size_t owned = 0;
+    for (size_t i = 0; i < rule->clauses.count; i++) owned += owns_alone(attempt, rule->clauses.items[i]);
+    /* A record that was imported may name rules and no clauses. */
+    bool owns_by_name =
+        attempt->own_clauses.count == 0 && !set_has(&attempt->others_items, bytes_of(rule->name));
+    if (owned == rule->clauses.count || owns_by_name) return add_command(attempt, COMMAND_RULE_DROP, rule, 0);
+    for (size_t position = rule->clauses.count; position > 0; position--)
+        if (owns_alone(attempt, rule->clauses.items[position - 1]))
+            TRY(add_command(attempt, COMMAND_RULE_REMOVE, rule, position));
+    return ENTAIL_OK;
+}
+
+static Status add_row(Attempt *attempt, RecordTable table, const char *second, Bytes third) {
+    RecordRow row = {{bytes_of(attempt->name), bytes_of(second), third}};
+    TRY_ALLOC(ARENA_PUSH(&attempt->record.arena, attempt->rows[table], row));
+    return ENTAIL_OK;
+}
+
+static Status add_item(Attempt *attempt, const char *kind, const char *name) {
+    Map *items = kind == KIND_RULE ? &attempt->rules : &attempt->relations;
+    if (set_has(items, bytes_of(name))) return ENTAIL_OK;
+    TRY(set_add(items, bytes_of(name)));
+    return add_row(attempt, RECORD_ITEM, kind, bytes_of(name));
+}
+
+/* The relations stay, so they stay on record, for a removal to find. */
+static Status retire_old_version(Attempt *attempt, size_t *dropped) {
+    const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
+    for (size_t i = 0; i < items->count; i++) {
+        const Relation *item = find_item(attempt, items->items[i].cells[2]);
+        if (is_own_item(attempt, &items->items[i], KIND_RELATION) && is_stored(item))
+            TRY(add_item(attempt, KIND_RELATION, item->name));
+        if (!is_own_item(attempt, &items->items[i], KIND_RULE) || item == NULL || !item->is_rule) continue;
+        TRY(remove_own_clauses(attempt, item));
+        ++*dropped;
+    }
+    return ENTAIL_OK;
+}
+
+static Status record_clause(Attempt *attempt, const Statement *rule) {
+    Arena *arena = &attempt->record.arena;
+    Buffer text = buffer_make(arena->memory);
+    unparse_rule(&text, rule); /* As the catalog has it. */
+    Bytes clause = {text.failed ? NULL : arena_text(arena, buffer_bytes(&text)), text.length};
+    buffer_free(&text);
+    TRY_ALLOC(clause.data);
+    return add_row(attempt, RECORD_CLAUSE, rule->name, clause);
+}
+
+static Status warn_of_adoption(Attempt *attempt, const char *name) {
+    PackChange *change = attempt->change;
+    const char *warning = arena_printf(
+        &change->arena, "'%s' was there before. It is now the pack's, and goes if that is removed.", name);
+    TRY_ALLOC(warning && ARENA_PUSH(&change->arena, change->reply.warnings, warning));
+    return ENTAIL_OK;
+}
+
+static bool was_own_rule(const Attempt *attempt, const Relation *rule) {
+    for (size_t i = 0; i < rule->clauses.count; i++)
+        if (set_has(&attempt->own_clauses, rule->clauses.items[i]->text)) return true;
+    return false;
+}
+
+static Status record_statement(Attempt *attempt, const Statement *statement) {
+    const Relation *before = catalog_find(attempt->record.catalog, statement->name);
+    Bytes name = bytes_of(statement->name);
+    bool is_rule = statement->kind == STATEMENT_RULE;
+    if (is_rule)
+        TRY(record_clause(attempt, statement));
+    else if (statement->kind != STATEMENT_SCHEMA &&
+             (statement->kind != STATEMENT_INSERT || is_stored(before)))
+        return ENTAIL_OK;
+    bool is_listed = set_has(&attempt->rules, name) || set_has(&attempt->relations, name) ||
+                     set_has(&attempt->others_items, name);
+    if (before != NULL && !is_listed && !was_own_rule(attempt, before))
+        TRY(warn_of_adoption(attempt, statement->name));
+    return add_item(attempt, is_rule ? KIND_RULE : KIND_RELATION, statement->name);
+}
+
+static Status add_new_version(Attempt *attempt) {
+    const Pack *pack = attempt->pack;
+    for (size_t i = 0; i < pack->rules.count; i++) {
+        const RuleFile *file = &pack->rules.items[i];
+        for (size_t j = 0; j < file->program->count; j++) {
+            TRY(amendment_add(&attempt->amendment, &file->program->statements[j], file->path));
+            TRY(record_statement(attempt, &file->program->statements[j]));
+        }
+    }
+    TRY(add_row(attempt, RECORD_META, pack->version, bytes_of(pack->digest.text)));
+    TRY(SAY(attempt, "installed %s@%s into %s (%zu statements)", pack->name, pack->version, graph_of(attempt),
+            pack->statement_count));
+    TRY(SAY(attempt, "digest %s", pack->digest.text));
+    return SAY(attempt, "recorded %zu rule(s), %zu relation(s) in pack_item", attempt->rules.count,
+               attempt->relations.count);
+}
+
+/* The same version again replaces its rules too: its files may have changed, and the pin must tell the truth.
+ */
+static Status plan_install(Attempt *attempt) {
+    const RecordRow *pin = attempt->pin;
+    if (pin != NULL && !bytes_equal(pin->cells[1], bytes_of(attempt->pack->version)))
+        return error_set(attempt->err, ENTAIL_CONFLICT,
+                         "Version %.*s is installed in '%s'. To change it to %s, use .ontology upgrade",
+                         BYTES_ARG(pin->cells[1]), graph_of(attempt), attempt->pack->version);
+    size_t dropped = 0;
+    TRY(retire_old_version(attempt, &dropped));
+    return add_new_version(attempt);
+}
+
+static Status check_installed(const Attempt *attempt) {
+    if (attempt->pin != NULL) return ENTAIL_OK;
+    return error_set(attempt->err, ENTAIL_NOT_FOUND, "It is not installed in '%s'. See .ontology list",
+                     graph_of(attempt));
+}
+
+static Status plan_upgrade(Attempt *attempt) {
+    size_t dropped = 0;
+    TRY(check_installed(attempt));
+    TRY(retire_old_version(attempt, &dropped));
+    TRY(SAY(attempt, "upgraded %s in %s (dropped %zu old rule(s), data kept)", attempt->name,
+            graph_of(attempt), dropped));
+    return add_new_version(attempt);
+}
+
+typedef struct {
+    size_t listed, shared;
+} ItemCounts;
+
+static Status drop_items(Attempt *attempt, const char *kind, size_t *dropped, ItemCounts *counts) {
+    const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
+    for (size_t i = 0; i < items->count; i++) {
+        if (!is_own_item(attempt, &items->items[i], kind)) continue;
+        const Relation *item = find_item(attempt, items->items[i].cells[2]);
+        bool is_shared = set_has(&attempt->others_items, items->items[i].cells[2]);
+        counts->listed++;
+        counts->shared += is_shared;
+        if (item == NULL || !(kind == KIND_RULE ? item->is_rule : is_stored(item))) continue;
+        if (is_shared) {
+            if (kind == KIND_RULE) TRY(remove_own_clauses(attempt, item));
+            continue;
+        }
+        TRY(add_command(attempt, kind == KIND_RULE ? COMMAND_RULE_DROP : COMMAND_REL_DROP, item, 0));
+        TRY(SAY(attempt, "  dropped %s %s", kind, item->name));
+        ++*dropped;
+    }
+    return ENTAIL_OK;
+}
+
+static Status plan_removal(Attempt *attempt) {
+    PackChange *change = attempt->change;
+    size_t rules = 0;
+    size_t relations = 0;
+    ItemCounts counts = {0};
+    TRY(check_installed(attempt));
+    TRY(say(change, "")); /* The first row, which needs the counts. */
+    TRY(drop_items(attempt, KIND_RULE, &rules, &counts));
+    TRY(drop_items(attempt, KIND_RELATION, &relations, &counts));
+    if (counts.shared > 0 && counts.shared == counts.listed)
+        return error_set(
+            attempt->err, ENTAIL_CONFLICT,
+            "All of its %zu item(s) are shared with another installed pack, so there is nothing to remove",
+            counts.shared);
+    const char *summary = arena_printf(&change->arena, "removed %s from %s (%zu rule(s), %zu relation(s))",
+                                       attempt->name, graph_of(attempt), rules, relations);
+    TRY_ALLOC(summary);
+    change->cells.items[0] = datum_string(bytes_of(summary));
+    if (counts.shared == 0) return ENTAIL_OK;
+    return SAY(attempt, "  kept %zu item(s) shared with another installed pack", counts.shared);
+}
+
+static Status run_attempt(Attempt *attempt, Status (*plan)(Attempt *attempt)) {
+    PackChange *change = attempt->change;
+    TRY(record_read(&attempt->record, change->arena.memory, change->session, change->deadline_us,
+                    attempt->err));
+    attempt->amendment.record = &attempt->record;
+    TRY(index_record(attempt));
+    TRY(plan(attempt));
+    for (RecordTable table = 0; table < RECORD_TABLES; table++)
+        TRY(amendment_set_rows(&attempt->amendment, table, attempt->name, &attempt->rows[table]));
+    return amendment_commit(&attempt->amendment, change->session, change->deadline_us, &change->arena,
+                            &change->reply, attempt->err);
+}
+
+static void set_columns(PackChange *change, const char *const *columns, size_t count) {
+    change->answer = (Answer){columns, count, .row_count = change->cells.count / count};
+    change->answer.total_count = change->answer.row_count;
+    change->reply.answers = &change->answer;
+    change->reply.answer_count = 1;
+}
+
+static Status apply(PackChange *change, const char *name, const Pack *pack, Status (*plan)(Attempt *attempt),
+                    Error *err) {
+    static const char *const COLUMNS[] = {"message"};
+    size_t callers_warnings = change->reply.warnings.count;
+    for (size_t tries = 0; tries < ATTEMPTS_MAX; tries++) {
+        Attempt attempt = {change, name, pack, .err = err};
+        Map *sets[] = {&attempt.own_clauses, &attempt.others_clauses, &attempt.others_items, &attempt.rules,
+                       &attempt.relations};
+        for (size_t i = 0; i < COUNT_OF(sets); i++) *sets[i] = map_make(change->arena.memory);
+        change->cells.count = 0;
+        change->reply.warnings.count = callers_warnings;
+        *err = (Error){0};
+        Status status = run_attempt(&attempt, plan);
+        for (size_t i = 0; i < COUNT_OF(sets); i++) map_free(sets[i]);
+        record_free(&attempt.record);
+        set_columns(change, COLUMNS, COUNT_OF(COLUMNS));
+        if (status != ENTAIL_PRECONDITION_FAILED) return status;
+    }
+    return error_set(err, ENTAIL_OVERLOADED, "The graph's rules or packs kept changing. Try again later.");
+}
+
+Status pack_install(PackChange *change, const Pack *pack, Error *err) {
+    return apply(change, pack->name, pack, plan_install, err);
+}
+
+Status pack_upgrade(PackChange *change, const Pack *pack, Error *err) {
+    return apply(change, pack->name, pack, plan_upgrade, err);
+}
+
+Status pack_remove(PackChange *change, const char *name, Error *err) {
+    return apply(change, name, NULL, plan_removal, err);
+}
+
+Status pack_list(PackChange *change, Error *err) {
+    static const char *const COLUMNS[RECORD_ARITY] = {"name", "version", "digest"};
+    Record record;
+    Status status = record_read(&record, change->arena.memory, change->session, change->deadline_us, err);
+    const RecordRows *pins = &record.rows[RECORD_META];
+    for (size_t i = 0; status == ENTAIL_OK && i < pins->count * RECORD_ARITY; i++)
+        status =
+            say(change, arena_text(&change->arena, pins->items[i / RECORD_ARITY].cells[i % RECORD_ARITY]));
+    record_free(&record);
+    set_columns(change, COLUMNS, RECORD_ARITY);
+    return status;
+}

@@ -1,0 +1,135 @@
+#include "pack/record.h"
+
+static const char *const TABLE_NAMES[RECORD_TABLES] = {"pack_meta", "pack_item", "pack_clause"};
+static const char STATEMENTS[] = "+pack_meta(name: string, version: string, digest: string)\n"
+                                 "+pack_item(pack: string, kind: string, item: string)\n"
+                                 "+pack_clause(pack: string, rule: string, clause: string)\n"
+                                 "?pack_meta(A, B, C)\n"
+                                 "?pack_item(A, B, C)\n"
+                                 "?pack_clause(A, B, C)\n";
+
+bool record_reserves(const char *relation) {
+    for (size_t i = 0; i < RECORD_TABLES; i++)
+        if (strcmp(relation, TABLE_NAMES[i]) == 0) return true;
+    return strcmp(relation, "il_conversation") == 0; /* It ties a gateway's conversations to their packs. */
+}
+
+static Status failure_of(const Reply *reply, Error *err) {
+    if (reply->status == ENTAIL_OK) return ENTAIL_OK;
+    return error_set(err, reply->status, "%s", reply->message != NULL ? reply->message : "");
+}
+
+static Status take_rows(Record *record, RecordTable table) {
+    const Answer *answer = &record->read->reply.answers[table];
+    for (size_t i = 0; i < answer->row_count; i++) {
+        RecordRow row;
+        size_t strings = 0;
+        for (; strings < RECORD_ARITY && answer_cell(answer, i, strings).type == TYPE_STRING; strings++)
+            row.cells[strings] = answer_cell(answer, i, strings).text;
+        if (strings == RECORD_ARITY) TRY_ALLOC(ARENA_PUSH(&record->arena, record->rows[table], row));
+    }
+    return ENTAIL_OK;
+}
+
+Status record_read(Record *record, Memory *memory, Session *session, int64_t deadline_us, Error *err) {
+    *record = (Record){.arena = arena_make(memory)};
+    TRY(program_parse(memory, bytes_of(STATEMENTS), NULL, &record->statements));
+    ASSERT(record->statements->error_count == 0);
+    const Statement **queries = ARENA_ARRAY(&record->arena, const Statement *, RECORD_TABLES);
+    Request *read = record->read = request_new(session);
+    TRY_ALLOC(queries && read);
+    for (size_t i = 0; i < RECORD_TABLES; i++)
+        queries[i] = &record->statements->statements[RECORD_TABLES + i];
+    read->queries = queries;
+    read->query_count = RECORD_TABLES;
+    read->deadline_us = deadline_us;
+    read->composed = true;
+    read->restricted = true; /* The rows come sorted, and a strict graph that never had a pack has none. */
+    request_wait(read, request_read);
+    TRY(failure_of(&read->reply, err));
+    record->catalog = request_catalog(read);
+    for (RecordTable table = 0; table < RECORD_TABLES; table++) TRY(take_rows(record, table));
+    return ENTAIL_OK;
+}
+
+void record_free(Record *record) {
+    request_free(record->read);
+    program_free(record->statements);
+    arena_free(&record->arena);
+}
+
+const RecordRow *record_pin(const Record *record, const char *name) {
+    const RecordRows *pins = &record->rows[RECORD_META];
+    for (size_t i = 0; i < pins->count; i++)
+        if (bytes_equal(pins->items[i].cells[0], bytes_of(name))) return &pins->items[i];
+    return NULL;
+}
+
+Status amendment_add(Amendment *amendment, const Statement *statement, const char *file) {
+    Arena *arena = &amendment->record->arena;
+    TRY_ALLOC(ARENA_PUSH(arena, amendment->statements, *statement) &&
+              ARENA_PUSH(arena, amendment->files, file));
+    return ENTAIL_OK;
+}
+
+/* Inserts or deletes those of the rows that are the pack's. Their text never passes through the parser. */
+static Status write_rows(Amendment *amendment, StatementKind kind, RecordTable table, const char *name,
+                         const RecordRows *rows) {
+    Facts facts = {.values = ARENA_ARRAY(&amendment->record->arena, Datum, rows->count * RECORD_ARITY),
+                   .arity = RECORD_ARITY,
+                   .listed = true};
+    TRY_ALLOC(facts.values);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (!bytes_equal(rows->items[i].cells[0], bytes_of(name))) continue;
+        for (size_t j = 0; j < RECORD_ARITY; j++)
+            facts.values[facts.row_count * RECORD_ARITY + j] = datum_string(rows->items[i].cells[j]);
+        facts.row_count++;
+    }
+    if (facts.row_count == 0) return ENTAIL_OK;
+    return amendment_add(
+        amendment, &(Statement){kind, .source = bytes_of(""), .name = TABLE_NAMES[table], .facts = facts},
+        NULL);
+}
+
+Status amendment_set_rows(Amendment *amendment, RecordTable table, const char *name, const RecordRows *rows) {
+    const Record *record = amendment->record;
+    TRY(amendment_add(amendment, &record->statements->statements[table], NULL));
+    TRY(write_rows(amendment, STATEMENT_DELETE, table, name, &record->rows[table]));
+    return write_rows(amendment, STATEMENT_INSERT, table, name, rows);
+}
+
+static Status take_outcome(const Amendment *amendment, const Reply *outcome, Arena *arena, Reply *reply,
+                           Error *err) {
+    TRY(failure_of(outcome, err));
+    if (outcome->errors.count > 0) {
+        const StatementError *fault = outcome->errors.items;
+        const char *file = amendment->files.items[fault->index];
+        if (file == NULL) return error_set(err, fault->status, "%s", fault->message);
+        return error_set(err, fault->status, "%s:%u: %s", file,
+                         amendment->statements.items[fault->index].place.line, fault->message);
+    }
+    reply->has_revision = outcome->has_revision;
+    reply->revision = outcome->revision;
+    /* It has committed, so a warning for which there is no memory is lost rather than the reply. */
+    for (size_t i = 0; i < outcome->warnings.count; i++) {
+        const char *warning = arena_text(arena, bytes_of(outcome->warnings.items[i]));
+        if (warning == NULL || !ARENA_PUSH(arena, reply->warnings, warning)) break;
+    }
+    return ENTAIL_OK;
+}
+
+Status amendment_commit(Amendment *amendment, Session *session, int64_t deadline_us, Arena *arena,
+                        Reply *reply, Error *err) {
+    Program program = {.statements = amendment->statements.items, .count = amendment->statements.count};
+    Request *request = request_new(session);
+    TRY_ALLOC(request);
+    request->program = &program;
+    request->composed = true;
+    request->deadline_us = deadline_us;
+    request->precondition =
+        (Precondition){true, amendment->record->read->reply.revision, TABLE_NAMES, RECORD_TABLES};
+    request_wait(request, request_execute);
+    Status status = take_outcome(amendment, &request->reply, arena, reply, err);
+    request_free(request);
+    return status;
+}

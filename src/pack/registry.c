@@ -1,0 +1,225 @@
+#include "pack/registry.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "pack/download.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+static const char *const SHELVES[] = {"ontologies", "."};
+
+static bool has_prefix(const char *text, const char *prefix) {
+    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_index(const PackRegistry *registry) {
+    return has_prefix(registry->location, "http://") || has_prefix(registry->location, "https://");
+}
+
+static const char *folder_of(const PackRegistry *registry) {
+    return registry->location + (has_prefix(registry->location, "file://") ? strlen("file://") : 0);
+}
+
+static Status fetch(const PackRegistry *registry, const char *link, size_t max_bytes, Buffer *out,
+                    Error *err) {
+    return download(&(Download){registry->location, link, registry->token, max_bytes, registry->deadline_us,
+                                registry->cancelled},
+                    out, err);
+}
+
+static Status parse_index(Bytes text, json_t **out, Error *err) {
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (text.length < mark || memcmp(text.data, BYTE_ORDER_MARK, mark) != 0) mark = 0;
+    json_error_t fault;
+    *out = json_loadb(text.data + mark, text.length - mark, 0, &fault);
+    if (*out == NULL)
+        return error_set(err, ENTAIL_IO, "The registry's index is not JSON: %s (line %d)", fault.text,
+                         fault.line);
+    const json_t *format = json_object_get(*out, "apiVersion");
+    if (json_is_number(format) && json_number_value(format) != 1)
+        return error_set(err, ENTAIL_IO, "The registry's index has an apiVersion other than 1");
+    if (!json_is_object(json_object_get(*out, "entries")))
+        return error_set(err, ENTAIL_IO, "The registry's index has no object named \"entries\"");
+    return ENTAIL_OK;
+}
+
+/* Release `*out` in either case. */
+static Status fetch_index(Memory *memory, const PackRegistry *registry, json_t **out, Error *err) {
+    Buffer text = buffer_make(memory);
+    Status status = fetch(registry, NULL, INDEX_BYTES_MAX, &text, err);
+    if (status == ENTAIL_OK) status = parse_index(buffer_bytes(&text), out, err);
+    buffer_free(&text);
+    return status;
+}
+
+/* "" if it is missing, or no string. */
+static const char *text_of(const json_t *value) {
+    return json_is_string(value) ? json_string_value(value) : "";
+}
+static const char *field(const json_t *object, const char *key) {
+    return text_of(json_object_get(object, key));
+}
+
+static Status fetch_archive(const PackRegistry *registry, const char *link, const char *digest, Pack *pack,
+                            Error *err) {
+    Buffer archive = buffer_make(pack->arena.memory);
+    Status status = fetch(registry, link, PACK_ARCHIVE_BYTES_MAX, &archive, err);
+    /* The registry has answered, so no built-in pack may stand in for the one that it lists. */
+    if (status == ENTAIL_IO) status = ENTAIL_VALIDATION;
+    if (status == ENTAIL_OK) {
+        Digest actual = digest_of(buffer_bytes(&archive));
+        status =
+            strcasecmp(actual.text, digest) == 0
+                ? pack_unpack(pack, buffer_bytes(&archive), err)
+                : error_set(err, ENTAIL_VALIDATION, "The archive's digest is %s, but the index says %.100s",
+                            actual.text, digest);
+    }
+    buffer_free(&archive);
+    return status;
+}
+
+static Status fetch_entry(const PackRegistry *registry, const char *name, const json_t *entry, Pack *pack,
+                          Error *err) {
+    const char *version = field(entry, "version");
+    const char *digest = field(entry, "digest");
+    const char *link = text_of(json_array_get(json_object_get(entry, "urls"), 0));
+    if (version[0] == '\0' || digest[0] == '\0' || link[0] == '\0')
+        return error_set(err, ENTAIL_VALIDATION, "Its entry in the index needs a version, urls and a digest");
+    TRY(fetch_archive(registry, link, digest, pack, err));
+    TRY(pack_read_manifest(pack, err));
+    if (strcmp(pack->name, name) == 0 && strcmp(pack->version, version) == 0) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION, "The index lists %s@%.200s, but its archive holds %s@%s", name,
+                     version, pack->name, pack->version);
+}
+
+static Status find_in_index(const PackRegistry *registry, const json_t *index, const char *name,
+                            const char *version, Pack *pack, Error *err) {
+    const json_t *versions = json_object_get(json_object_get(index, "entries"), name);
+    if (json_array_size(versions) == 0)
+        return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        const json_t *entry = json_array_get(versions, i);
+        if (version == NULL || strcmp(field(entry, "version"), version) == 0)
+            return fetch_entry(registry, name, entry, pack, err);
+    }
+    return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such version, and its latest is %.200s",
+                     field(json_array_get(versions, 0), "version"));
+}
+
+static Status check_folder(const PackRegistry *registry, Error *err) {
+    DIR *folder = opendir(folder_of(registry));
+    if (folder == NULL)
+        return error_set(err, ENTAIL_IO, "Cannot read the registry's folder: %s", strerror(errno));
+    closedir(folder);
+    return ENTAIL_OK;
+}
+
+/* ENTAIL_NOT_FOUND, with no message, if there is no such pack. */
+static Status read_from_shelf(const PackRegistry *registry, const char *shelf, const char *name, Pack *pack,
+                              Error *err) {
+    const char *path = arena_printf(&pack->arena, "%s/%s/%s", folder_of(registry), shelf, name);
+    const char *manifest = path != NULL ? arena_printf(&pack->arena, "%s/" PACK_MANIFEST, path) : NULL;
+    TRY_ALLOC(manifest);
+    if (access(manifest, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) return ENTAIL_NOT_FOUND;
+    TRY(pack_read_path(pack, path, err));
+    return pack_read_manifest(pack, err);
+}
+
+static Status check_version(const Pack *pack, const char *version, const char *source, Error *err) {
+    if (version == NULL || strcmp(version, pack->version) == 0) return ENTAIL_OK;
+    return error_set(err, ENTAIL_NOT_FOUND, "The %s version is %s", source, pack->version);
+}
+
+static Status find_in_folder(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
+                             Error *err) {
+    TRY(check_folder(registry, err));
+    for (size_t i = 0; i < COUNT_OF(SHELVES); i++) {
+        Status status = read_from_shelf(registry, SHELVES[i], name, pack, err);
+        if (status == ENTAIL_OK) return check_version(pack, version, "registry's", err);
+        if (status != ENTAIL_NOT_FOUND) return status;
+        pack_free(pack);
+    }
+    return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
+}
+
+Status pack_from_registry(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
+                          Error *err) {
+    if (registry->location == NULL)
+        return error_set(err, ENTAIL_NOT_FOUND, "No registry is set (packs.registry)");
+    if (!is_index(registry)) return find_in_folder(registry, name, version, pack, err);
+    json_t *index = NULL;
+    Status status = fetch_index(pack->arena.memory, registry, &index, err);
+    if (status == ENTAIL_OK) status = find_in_index(registry, index, name, version, pack, err);
+    json_decref(index);
+    return status;
+}
+
+Status pack_from_builtins(const char *name, const char *version, Pack *pack, Error *err) {
+    Status status = pack_read_builtin(pack, name, err);
+    if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "No pack of that name is built in");
+    TRY(status);
+    TRY(pack_read_manifest(pack, err));
+    return check_version(pack, version, "built-in", err);
+}
+
+static Status offer_index(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit, void *context,
+                          Error *err) {
+    json_t *index = NULL;
+    Status status = fetch_index(memory, registry, &index, err);
+    const char *name = NULL;
+    const json_t *versions = NULL;
+    json_t *entries = status == ENTAIL_OK ? json_object_get(index, "entries") : NULL;
+    json_object_foreach(entries, name, versions) {
+        const json_t *latest = json_array_get(versions, 0);
+        if (latest != NULL)
+            visit(context, &(PackOffer){name, field(latest, "version"), field(latest, "title"),
+                                        field(latest, "description"), false});
+    }
+    json_decref(index);
+    return status;
+}
+
+static void offer(const Pack *pack, bool is_builtin, PackOfferVisit *visit, void *context) {
+    visit(context, &(PackOffer){pack->name, pack->version, pack->title, pack->description, is_builtin});
+}
+
+static Status offer_shelf(Memory *memory, const PackRegistry *registry, const char *shelf,
+                          PackOfferVisit *visit, void *context) {
+    Pack pack = pack_make(memory);
+    const char *path = arena_printf(&pack.arena, "%s/%s", folder_of(registry), shelf);
+    TRY_ALLOC(path);
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, alphasort);
+    pack_free(&pack);
+    for (int i = 0; i < count; i++) {
+        Error unsound = {0};
+        if (entries[i]->d_name[0] != '.' &&
+            read_from_shelf(registry, shelf, entries[i]->d_name, &pack, &unsound) == ENTAIL_OK)
+            offer(&pack, false, visit, context);
+        pack_free(&pack);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return ENTAIL_OK;
+}
+
+Status pack_offers(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit, void *context,
+                   Error *err) {
+    for (const char *name = NULL; (name = pack_builtin_after(name)) != NULL;) {
+        Pack pack = pack_make(memory);
+        Status status = pack_from_builtins(name, NULL, &pack, err);
+        if (status == ENTAIL_OK) offer(&pack, true, visit, context);
+        pack_free(&pack);
+        TRY(status);
+    }
+    if (registry->location == NULL) return ENTAIL_OK;
+    if (is_index(registry)) return offer_index(memory, registry, visit, context, err);
+    TRY(check_folder(registry, err));
+    for (size_t i = 0; i < COUNT_OF(SHELVES); i++)
+        TRY(offer_shelf(memory, registry, SHELVES[i], visit, context));
+    return ENTAIL_OK;
+}

@@ -1,0 +1,35 @@
+/* Finds packs by name: in the registry if one is set, and then among those that are built in.
+ *
+ * Threads     Any that may wait for the network. */
+#pragma once
+
+#include "pack/pack.h"
+
+enum { INDEX_BYTES_MAX = 16 << 20 };
+
+typedef struct {
+    const char *location;         /* The URL of an index, or a folder's path or file:// URL. NULL is none. */
+    const char *token;            /* May be NULL. */
+    int64_t deadline_us;          /* On the Env's monotonic clock; 0 is none. */
+    const atomic_bool *cancelled; /* May be NULL. */
+} PackRegistry;
+
+/* Both fill in an empty pack as far as its manifest. `version` NULL is the latest. */
+
+/* From the registry alone. It is ENTAIL_NOT_FOUND if that has no such pack, and ENTAIL_IO if it cannot be
+ * asked. */
+MUST_USE Status pack_from_registry(const PackRegistry *registry, const char *name, const char *version,
+                                   Pack *pack, Error *err);
+MUST_USE Status pack_from_builtins(const char *name, const char *version, Pack *pack, Error *err);
+
+/* A pack's latest version. The texts last for the visit. */
+typedef struct {
+    const char *name, *version, *title, *description;
+    bool is_builtin;
+} PackOffer;
+
+typedef void PackOfferVisit(void *context, const PackOffer *offer);
+
+/* The built-in packs, and then the registry's. A folder that holds no sound manifest is passed over. */
+MUST_USE Status pack_offers(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit,
+                            void *context, Error *err);

@@ -1,0 +1,72 @@
+/* What a pack's rule files may hold. Each is parsed by itself, so that its errors have its own lines. */
+#include "pack/record.h"
+
+/* NULL for what a pack may hold. */
+static const char *forbidden_kind(const Statement *statement) {
+    switch (statement->kind) {
+    case STATEMENT_SCHEMA:
+    case STATEMENT_TYPE:
+    case STATEMENT_RULE:
+    case STATEMENT_INSERT:
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE: return NULL;
+    case STATEMENT_QUERY: return "a query";
+    case STATEMENT_DELETE:
+    case STATEMENT_DELETE_IF: return "a delete";
+    case STATEMENT_UPDATE: return is_conditional_insert(statement) ? "a conditional insert" : "an update";
+    case STATEMENT_DROP: return "a drop";
+    case STATEMENT_SESSION_FACT: return "a session fact (start it with +)";
+    case STATEMENT_SESSION_RULE: return "a session rule (start it with +)";
+    case STATEMENT_SESSION_SCHEMA: return "a session schema (start it with +)";
+    case COMMAND_STRICT: return ".strict, which is a setting of the whole graph";
+    default: return "a command other than .key and .expire";
+    }
+}
+
+/* `declared` has the relations whose schemas came before. */
+static Status check_statement(const Statement *statement, Map *declared, Error *err) {
+    const char *forbidden = forbidden_kind(statement);
+    if (forbidden != NULL) return error_set(err, ENTAIL_VALIDATION, "A pack may not hold %s", forbidden);
+    if (statement->refusal != NULL)
+        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    if (record_reserves(statement->name))
+        return error_set(err, ENTAIL_VALIDATION, "A pack may not define or write '%s', which is reserved",
+                         statement->name);
+    if (statement->kind == STATEMENT_SCHEMA) return map_put(declared, bytes_of(statement->name), declared);
+    bool is_setting = statement->kind == COMMAND_KEY || statement->kind == COMMAND_EXPIRE;
+    if (!is_setting || map_get(declared, bytes_of(statement->name)) != NULL) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_VALIDATION,
+        "A pack sets keys and expiry only on its own relations: declare the schema of '%s' first",
+        statement->name);
+}
+
+static Status check_file(Pack *pack, RuleFile *file, const ParseOptions *options, Map *declared, Error *err) {
+    TRY(program_parse(pack->arena.memory, pack_file(pack, file->path)->content, options, &file->program));
+    const Program *program = file->program;
+    if (program->error_count > 0)
+        return error_set(err, ENTAIL_VALIDATION, "%s:%u: %s", file->path, program->errors->place.line,
+                         program->errors->message);
+    for (size_t i = 0; i < program->count; i++) {
+        Status status = check_statement(&program->statements[i], declared, err);
+        if (status != ENTAIL_OK)
+            return error_wrap(err, status, "%s:%u", file->path, program->statements[i].place.line);
+    }
+    pack->statement_count += program->count;
+    return ENTAIL_OK;
+}
+
+Status pack_check_rules(Pack *pack, const ParseOptions *options, Error *err) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < pack->rules.count; i++)
+        bytes += pack_file(pack, pack->rules.items[i].path)->content.length;
+    if (bytes > PACK_RULE_BYTES_MAX || pack->rules.count > PACK_ENTRIES_MAX)
+        return error_set(err, ENTAIL_VALIDATION, "The pack is too large: its rules pass %d MiB or %d files",
+                         PACK_RULE_BYTES_MAX >> 20, PACK_ENTRIES_MAX);
+    Map declared = map_make(pack->arena.memory);
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < pack->rules.count; i++)
+        status = check_file(pack, &pack->rules.items[i], options, &declared, err);
+    map_free(&declared);
+    return status;
+}
