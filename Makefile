@@ -28,6 +28,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
+.PHONY: typescript typescript-test
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
 	fuzz soak bench-scale bench-expiry bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
@@ -39,13 +40,19 @@ run: configure ## Start the server, play a short example, and keep serving (PORT
 	@$(NINJA) entail quickstart
 	@exec scripts/run-quickstart "$(OUT)" "$(PORT)" "$(DATA_DIR)"
 
-test: c-test python-test ## Run all tests
+test: c-test python-test typescript-test ## Run all tests
 
 c-test: everything ## Run the C tests (CTEST_ARGS)
 	$(CTEST)
 
 python-test: everything $(VENV) ## Run the tests that go through a server process (PYTEST_ARGS)
 	$(PYTEST)
+
+typescript: $(NODE_TOOLS) ## Check the TypeScript client's types, and build it
+	node_modules/.bin/tsc -p clients/typescript
+
+typescript-test: entail typescript ## Run the TypeScript client's tests
+	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec clients/typescript/test/*.test.js
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
 	$(PYTEST) -m reactive
@@ -123,6 +130,7 @@ lint-quick: lint-packages $(VENV) $(NODE_TOOLS)
 	.venv/bin/ruff check .
 	.venv/bin/mypy
 	node_modules/.bin/eslint --max-warnings 0 .
+	node_modules/.bin/prettier --log-level warn --check 'clients/typescript/{src,test,example}/**/*.{ts,js}'
 	.venv/bin/python scripts/check_includes.py
 
 lint-tidy: lint-packages
@@ -160,6 +168,6 @@ $(VENV): requirements-dev.txt | test-packages
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	@touch $@
 
-$(NODE_TOOLS): package-lock.json | lint-packages
+$(NODE_TOOLS): package-lock.json | test-packages
 	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@

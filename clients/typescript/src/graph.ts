@@ -1,0 +1,226 @@
+/** One graph: its reads, writes, subscriptions and explanations. */
+import { type Difference, HeldAnswer } from "./answer.js";
+import { Catalog } from "./catalog.js";
+import type { Columns, NewRow, Row } from "./columns.js";
+import type { Connection, ConnectionHooks } from "./connection.js";
+import { CompileError, ProtocolError } from "./errors.js";
+import type { SnapshotFrame } from "./frames.js";
+import { identifier, Iql, switchesGraph, Writer, writeRaw } from "./iql.js";
+import { Notifications } from "./notifications.js";
+import { readText } from "./platform.js";
+import type { Proof, WhyNot } from "./proof.js";
+import { compileQuery, Pattern, plainParts, type Query, rowShape, type Rule, writeTarget } from "./query.js";
+import { asQuery, type Queryable, type Relation, type RowOf } from "./relation.js";
+import { compileGroup, nameOf, run, type WriteOptions } from "./requests.js";
+import { type Answer, makeAnswer, makeResult, rawResult, type Result, warningsOf, type Written } from "./result.js";
+import { type Hit, type SearchOptions, searchProgram } from "./search.js";
+import type { RequestOptions } from "./settings.js";
+import { GroupSubscription, Subscription } from "./subscription.js";
+import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
+import { type Params, type Value, type VectorInput } from "./values.js";
+import { checkGuards, claim, type Claim, type ClaimOptions, commit, fitsProgram, load, renew, writeTransaction } from "./writes.js";
+
+export interface Session {
+  readonly sessionId: string;
+  /** The user's global role. */
+  readonly role: string;
+  /** The server's version. */
+  readonly version: string;
+  /** New at each start of the server. */
+  readonly epoch: string;
+}
+
+export interface InsertOptions extends WriteOptions {
+  /** The relation ends with exactly these rows, and only the difference is committed. */
+  readonly replace?: boolean;
+}
+
+export interface Snapshot<Queries> {
+  readonly revision: number;
+  readonly results: { readonly [K in keyof Queries]: Answer<RowOf<Queries[K]>> };
+  readonly warnings: readonly string[];
+}
+
+export interface WhatIf<Row = Value[]> extends Difference<Row> {
+  readonly columns: readonly string[];
+  /** The state that was tried. Pass it as `expectRevision` to commit just what you saw. */
+  readonly revision: number;
+  /** Whether the server's cap on rows cut the changes. */
+  readonly truncated: boolean;
+  readonly warnings: readonly string[];
+}
+
+/** A row whose `expires` column may be left to a lease. */
+export type LeaseRow<C, Expires extends string> = NewRow<Omit<C, Expires>> & Partial<NewRow<C>>;
+
+export function sessionOf({ welcome }: Connection): Session | undefined {
+  return welcome && { sessionId: welcome.session_id, role: welcome.role, version: welcome.version, epoch: welcome.stream_epoch };
+}
+
+/** It has a socket of its own, which opens on first use. Calls may overlap, and run in the order in which they are sent. */
+export class Graph extends Catalog {
+  private readonly connectAgain: (hooks: ConnectionHooks) => Connection;
+
+  /** @internal */
+  constructor(connection: Connection, connectAgain: (hooks: ConnectionHooks) => Connection) {
+    super(connection);
+    this.connectAgain = connectAgain;
+  }
+
+  /** That of the latest login, if there has been one. */
+  get session(): Session | undefined {
+    return sessionOf(this.connection);
+  }
+
+  /** Runs raw IQL. The rows are those of its last query, or else its messages. */
+  execute(program: string, params?: Params, options?: WriteOptions): Promise<Result>;
+  execute(program: Iql, options?: WriteOptions): Promise<Result>;
+  async execute(program: string | Iql, second?: Params | WriteOptions, third?: WriteOptions): Promise<Result> {
+    if (program instanceof Iql) {
+      const writer = new Writer();
+      return this.execute(program.write(writer), writer.params, second as WriteOptions);
+    }
+    if (switchesGraph(program)) throw new CompileError("A Graph stays on its graph: for another, call client.graph(name)");
+    return rawResult(await run(this.connection, program, second as Params, third));
+  }
+
+  /** Runs a local file of IQL as one program. A browser passes a `File` or a `Blob`. */
+  async load(file: string | URL | Blob, params?: Params, options?: WriteOptions): Promise<Result> {
+    return this.execute(await readText(file), params, options);
+  }
+
+  async query<Q extends Queryable>(query: Q, options?: RequestOptions): Promise<Result<RowOf<Q>>> {
+    const writer = new Writer();
+    const compiled = compileQuery(asQuery<Queryable>(query), writer);
+    const frame = await run(this.connection, compiled.text, writer.params, options);
+    return makeResult(frame, compiled.shape(frame.columns)) as Result<RowOf<Q>>;
+  }
+
+  /** Answers several queries from one state. */
+  async read<Queries extends Record<string, Queryable>>(queries: Queries, options?: RequestOptions): Promise<Snapshot<Queries>> {
+    const group = compileGroup(queries);
+    const frame = await this.connection.request<SnapshotFrame>(group.request({ type: "read" }), options);
+    const answers = group.members.map((member, index) => {
+      const table = frame.results[index];
+      if (table === undefined) throw new ProtocolError("The server's snapshot lacks an answer");
+      return [table.name, makeAnswer(table, member.shape(table.columns))];
+    });
+    return { revision: frame.revision, results: Object.fromEntries(answers) as never, warnings: warningsOf(frame) };
+  }
+
+  /** The nearest rows first, among all of a relation or those that a pattern and its conditions match. */
+  async search<Q extends Relation | Query<unknown>>(among: Q, vector: VectorInput, options: SearchOptions = {}): Promise<Hit<RowOf<Q>>[]> {
+    const parts = plainParts(asQuery<Query<unknown>>(among), "search");
+    const writer = new Writer();
+    const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer.params, options);
+    const { decode } = rowShape<RowOf<Q>>(parts.atom.schema.columns);
+    return rows.map((values) => ({ row: decode(values), distance: Number(values.at(-1)) }));
+  }
+
+  /** With `orderBy` and `limit`, it follows that window of the answer. */
+  subscribe<Q extends Queryable>(query: Q): Subscription<RowOf<Q>> {
+    return new Subscription(this.connection, query);
+  }
+
+  subscribeGroup<Queries extends Record<string, Queryable>>(queries: Queries): GroupSubscription<Queries> {
+    return new GroupSubscription(this.connection, queries);
+  }
+
+  /** Tells that something was committed, and not what. To follow rows, subscribe. */
+  notifications({ relations }: { readonly relations?: readonly (Relation | string)[] } = {}): Notifications {
+    return new Notifications(this.connectAgain, relations?.map((relation) => identifier(nameOf(relation), "a relation")));
+  }
+
+  /** One transaction, which is safe to repeat. The clauses that are given for a head replace those that it has. */
+  async define(...declarations: (Relation | Rule)[]): Promise<Written> {
+    return this.commit(new Transaction().define(...declarations));
+  }
+
+  /** One transaction, of any size. */
+  insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>, options?: InsertOptions): Promise<Written>;
+  insert(relation: string, rows: RawRows, options?: InsertOptions): Promise<Written>;
+  async insert(relation: Relation | string, given: object, options: InsertOptions = {}): Promise<Written> {
+    const { name, rows } = tabulate(relation, given);
+    const { replace = false } = options;
+    if (!replace && fitsProgram(rows)) return this.commit(new Transaction().insert(name, rows), options);
+    // A load has a socket of its own, so it waits here for the calls that were made before it.
+    await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false }, options);
+    const connection = this.connectAgain({ once: true });
+    try {
+      return await load(connection, name, rows, replace, options);
+    } finally {
+      connection.close();
+    }
+  }
+
+  /** Deletes these rows, or all that a pattern and its conditions match. */
+  delete<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>, options?: WriteOptions): Promise<Written>;
+  delete(relation: string, rows: RawRows, options?: WriteOptions): Promise<Written>;
+  delete(matching: Query<unknown>, options?: WriteOptions): Promise<Written>;
+  async delete(target: Relation | string | Query<unknown>, second?: object, third?: WriteOptions): Promise<Written> {
+    if (typeof target !== "string" && "parts" in target) return this.commit(new Transaction().delete(target), second);
+    const { name, rows } = tabulate(target, second);
+    return this.commit(new Transaction().delete(name, rows), third);
+  }
+
+  /** For each solution of the conditions, deletes and then inserts, in one step that no other write comes between. */
+  async update(update: Update, options?: WriteOptions): Promise<Written> {
+    return this.commit(new Transaction().update(update), options);
+  }
+
+  commit(transaction: Transaction, options: WriteOptions = {}): Promise<Written> {
+    return commit(this.connection, transaction, options);
+  }
+
+  /** Inserts the row unless its key is held. Of racing claims one wins, and all see the same holder. */
+  claim<C extends Columns, Expires extends string>(relation: Relation<C, Expires>, row: NoInfer<LeaseRow<C, Expires>>, options: ClaimOptions = {}): Promise<Claim<Row<C>>> {
+    return claim(this.connection, relation, row, options);
+  }
+
+  /** Makes a lease run `leaseMs` from now. False if that row is no longer there, in which case nothing is written. */
+  renew<C extends Columns, Expires extends string>(relation: Relation<C, Expires>, row: NoInfer<LeaseRow<C, Expires>>, leaseMs: number, options: RequestOptions = {}): Promise<boolean> {
+    return renew(this.connection, relation, row, leaseMs, options);
+  }
+
+  /** Tries the writes without making them, and gives the rows that would enter and leave the query's answer. */
+  async whatIf<Q extends Queryable>(writes: Transaction | Iql | string, query: Q, options: RequestOptions = {}): Promise<WhatIf<RowOf<Q>>> {
+    const transaction = writes instanceof Transaction ? writes : new Transaction().execute(writes);
+    if (transaction.guards.length > 0) await checkGuards(this.connection, transaction.guards, options);
+    const writer = new Writer();
+    const lines = await writeTransaction(this.connection, transaction, writer);
+    const trial = compileQuery(asQuery<Queryable>(query), writer);
+    const frame = await run(this.connection, [...lines, `.whatif ${trial.text}`].join("\n"), writer.params, options);
+    const shape = trial.shape(frame.columns.slice(1));
+    const side = (sign: string): Value[][] => frame.rows.filter(([change]) => change === sign).map((row) => row.slice(1));
+    const sides = { inserted: side("+"), retracted: side("-") };
+    const { revision = 0, truncated } = frame;
+    const rest = { columns: shape.columns, revision, truncated, warnings: warningsOf(frame) };
+    if (shape.project === undefined || frame.rows.length === 0) {
+      return { ...rest, inserted: sides.inserted.map(shape.decode), retracted: sides.retracted.map(shape.decode) } as WhatIf<RowOf<Q>>;
+    }
+    // A projected row may also rest on solutions that do not change, so it takes the answer of that revision to tell.
+    const group = compileGroup({ before: query });
+    const before = await this.connection.request<SnapshotFrame>(group.request({ type: "read" }), options);
+    const answer = new HeldAnswer(trial);
+    answer.replace(frame.columns.slice(1), before.results[0]?.rows ?? []);
+    if (before.revision !== revision) return this.whatIf(transaction, query, options);
+    return { ...rest, ...answer.apply(sides) } as WhatIf<RowOf<Q>>;
+  }
+
+  /** A proof for each row of the query's first pattern, down to stored facts. With `full`, aggregates list all their inputs. */
+  async why(query: Queryable, options: RequestOptions & { readonly full?: boolean } = {}): Promise<readonly Proof[]> {
+    const writer = new Writer();
+    const program = `.why ${options.full ? "full " : ""}${compileQuery(asQuery(query), writer).text}`;
+    return (await run(this.connection, program, writer.params, options)).proof_trees ?? [];
+  }
+
+  /** What keeps each clause from giving a row, which is a pattern with all its values, or text such as `r(1, "a")`. */
+  async whyNot(row: Pattern<unknown> | Iql | string, options?: RequestOptions): Promise<WhyNot> {
+    const writer = new Writer();
+    const text = row instanceof Pattern ? writeTarget(row.parts.atom, writer) : writeRaw(row, writer).trim();
+    const frame = await run(this.connection, `.why_not ${text}`, writer.params, options);
+    const [proof] = frame.proof_trees ?? [];
+    if (proof === undefined) throw new ProtocolError("The server's explanation lacks its tree");
+    return { text: frame.rows.map(([line]) => line as string).join("\n"), proof };
+  }
+}

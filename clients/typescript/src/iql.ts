@@ -1,0 +1,90 @@
+/** Program text with its values kept apart, and the checks on the few things that must be text: names and counts. */
+import { CompileError } from "./errors.js";
+import type { Input, Params } from "./values.js";
+
+/** Gathers the parameters of one program as its text is written. */
+export class Writer {
+  readonly params: Record<string, Input> = {};
+  private count = 0;
+
+  value(value: Input): string {
+    const name = `p${this.count++}`;
+    this.params[name] = value;
+    return `$${name}`;
+  }
+}
+
+/** Raw IQL with parameters. It serves wherever a query, a condition or a statement does. */
+export class Iql {
+  /** @internal */
+  constructor(
+    private readonly parts: readonly string[],
+    private readonly values: readonly Input[],
+  ) {}
+
+  /** @internal */
+  write(writer: Writer): string {
+    return this.values.reduce<string>(
+      (text, value, index) => text + writer.value(value) + (this.parts[index + 1] ?? ""),
+      this.parts[0] ?? "",
+    );
+  }
+}
+
+/** Strings and comments, in which nothing is syntax. */
+export const INERT = /"(?:[^"\\\n]|\\.)*"|\/\/.*|\/\*[^]*?\*\/|^[ \t]*%.*/gm;
+
+/** As a tag, each `${value}` becomes a parameter. As a function, each `$name` is taken from `params`. */
+export function iql(parts: TemplateStringsArray, ...values: Input[]): Iql;
+export function iql(text: string, params?: Params): Iql;
+export function iql(text: string | TemplateStringsArray, ...rest: unknown[]): Iql {
+  if (typeof text !== "string") return new Iql(text.raw, rest as Input[]);
+  const params = (rest[0] ?? {}) as Params;
+  const unused = new Set(Object.keys(params));
+  const parts: string[] = [];
+  const values: Input[] = [];
+  let copied = 0;
+  for (const { 0: token, 1: name, index } of text.matchAll(new RegExp(`${INERT.source}|\\$(\\w+)`, "gm"))) {
+    if (name === undefined) continue;
+    if (!Object.hasOwn(params, name)) throw new CompileError(`The parameter $${name} is used, and not given`);
+    unused.delete(name);
+    parts.push(text.slice(copied, index));
+    values.push(params[name] as Input);
+    copied = index + token.length;
+  }
+  for (const name of unused) throw new CompileError(`The parameter $${name} is given, and not used`);
+  return new Iql([...parts, text.slice(copied)], values);
+}
+
+export function writeRaw(source: string | Iql, writer: Writer): string {
+  return (typeof source === "string" ? iql(source) : source).write(writer);
+}
+
+/** False only if the program surely commits nothing. */
+export function mayWrite(program: string): boolean {
+  const code = program.replace(INERT, " ");
+  if (/^\s*\.whatif\s/im.test(code)) return false;
+  return /^\s*(?:[-+]|insert\s|\.(?!why|debug|status|subscribe|unsubscribe))|\*\//im.test(code);
+}
+
+export function switchesGraph(program: string): boolean {
+  return /^\s*\.kg[ \t]+(?:use|create)\s/im.test(program.replace(INERT, " "));
+}
+
+export function identifier(name: string, what: string): string {
+  if (typeof name === "string" && /^[a-z][A-Za-z0-9_]*$/.test(name)) return name;
+  throw new CompileError(
+    `${JSON.stringify(name)} cannot name ${what}: use a lower-case letter, and then letters, digits or _`,
+  );
+}
+
+/** An argument of a dot command. These have no quoting and take no parameters. The error never shows it. */
+export function word(text: string, what: string): string {
+  if (typeof text === "string" && /^(?!\/[/*])[^\s\p{Cc}\p{Surrogate}]+$/u.test(text)) return text;
+  throw new CompileError(`${what} must be one word, with no space or control character, and not start with // or /*`);
+}
+
+export function wholeNumber(value: number, what: string): number {
+  if (Number.isSafeInteger(value) && value >= 0) return value;
+  throw new CompileError(`${what} must be a whole number that is not negative`);
+}

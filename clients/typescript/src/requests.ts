@@ -1,0 +1,80 @@
+/** The frames that ask for something. */
+import type { Request } from "./call.js";
+import type { Connection } from "./connection.js";
+import { CompileError } from "./errors.js";
+import type { ResultFrame } from "./frames.js";
+import { mayWrite, wholeNumber, Writer } from "./iql.js";
+import { type Compiled, compileQuery } from "./query.js";
+import { asQuery, type Queryable, type Relation } from "./relation.js";
+import type { RequestOptions } from "./settings.js";
+import type { Params } from "./values.js";
+
+export interface WriteOptions extends RequestOptions {
+  /** Commit only if nothing in scope has changed since this revision. */
+  readonly expectRevision?: number;
+  /** The scope, with all that these are derived from; the whole graph unless given. */
+  readonly expectRelations?: readonly (Relation | string)[];
+  /** Fail after a restart too. It is the `epoch` of the session that gave the revision. */
+  readonly expectEpoch?: string;
+}
+
+export function nameOf(relation: Relation | string): string {
+  return typeof relation === "string" ? relation : relation.name;
+}
+
+export function preconditions({ expectRevision, expectRelations, expectEpoch }: WriteOptions): object {
+  return {
+    // NaN would go out as null, which the server takes for no precondition.
+    expect_revision: expectRevision === undefined ? undefined : wholeNumber(expectRevision, "expectRevision"),
+    expect_relations: expectRelations?.map(nameOf),
+    expect_epoch: expectEpoch,
+  };
+}
+
+export function programRequest(program: string, params: Params = {}, options: WriteOptions = {}): Request {
+  if (/\p{Surrogate}/u.test(program)) throw new CompileError("The program holds half of a surrogate pair");
+  const frame = { type: "execute", program, ...preconditions(options) };
+  return { frame, params, reply: "result", writes: mayWrite(program), program };
+}
+
+export function run(connection: Connection, program: string, params?: Params, options?: WriteOptions): Promise<ResultFrame> {
+  return connection.request(programRequest(program, params, options), options);
+}
+
+/** The rows of a listing, each as its text. */
+export async function messages(connection: Connection, command: string): Promise<string[]> {
+  const { rows } = await connection.request<ResultFrame>({ ...programRequest(command), writes: false });
+  return rows.flatMap(([message]) => (message as string).split("\n"));
+}
+
+/** The groups of each line of a listing that has the form. */
+export async function listing(connection: Connection, command: string, form: RegExp): Promise<string[][]> {
+  return (await messages(connection, command)).flatMap((line) => {
+    const match = form.exec(line);
+    return match === null ? [] : [match.slice(1)];
+  });
+}
+
+export interface Group {
+  readonly names: string[];
+  readonly members: Compiled<unknown>[];
+  request(frame: Request["frame"]): Request;
+}
+
+/** Several queries for a `read` or a `subscribe`. */
+export function compileGroup(queries: Readonly<Record<string, Queryable>>): Group {
+  const writer = new Writer();
+  const names = Object.keys(queries);
+  const members = Object.values(queries).map((query) => compileQuery(asQuery(query), writer));
+  return {
+    names,
+    members,
+    request: (frame) => ({
+      frame: { ...frame, queries: members.map(({ text }, index) => ({ name: names[index], query: text })) },
+      params: writer.params,
+      reply: "snapshot",
+      writes: false,
+      program: members.map(({ text }) => text).join("\n"),
+    }),
+  };
+}

@@ -1,0 +1,63 @@
+/** The program of a vector search, which the server filters, ranks and cuts. */
+import { baseOf } from "./columns.js";
+import { CompileError } from "./errors.js";
+import { wholeNumber, type Writer } from "./iql.js";
+import { type QueryParts, writeBody } from "./query.js";
+import type { RequestOptions } from "./settings.js";
+import { Variable } from "./terms.js";
+import { float, type VectorInput } from "./values.js";
+
+export type Metric = "cosine" | "l2" | "l1" | "dot";
+
+export interface SearchOptions extends RequestOptions {
+  /** The most hits; 10 unless given, or all if only `radius` is. */
+  readonly k?: number;
+  /** The greatest distance. */
+  readonly radius?: number;
+  /** Needed if the relation has several vectors. */
+  readonly column?: string;
+  /** `cosine` unless given. */
+  readonly metric?: Metric;
+  /** Search this index, by its own column and metric. Conditions then filter the `k` rows that it gives. */
+  readonly index?: string;
+}
+
+export interface Hit<Row> {
+  readonly row: Row;
+  readonly distance: number;
+}
+
+const DISTANCES = new Map<string, (pair: string) => string>([
+  ["cosine", (pair) => `cosine(${pair})`],
+  ["l2", (pair) => `euclidean(${pair})`],
+  ["l1", (pair) => `manhattan(${pair})`],
+  ["dot", (pair) => `cosine(${pair}) - 1`],
+]);
+
+/** Its rows are the relation's, with the distance last. */
+export function searchProgram({ atom, conditions }: QueryParts, vector: VectorInput, options: SearchOptions, writer: Writer): string {
+  const { radius, index, column, metric = "cosine" } = options;
+  const k = options.k ?? (radius === undefined || index !== undefined ? 10 : undefined);
+  const names = atom.args.map((arg, position) => (arg instanceof Variable ? arg.name : `_c${position}`));
+  const body = [`${atom.schema.name}(${names.join(", ")})`];
+  atom.args.forEach((arg, position) => {
+    if (arg !== undefined && !(arg instanceof Variable)) body.push(`_c${position} = ${arg.write(writer)}`);
+  });
+  body.push(...writeBody(conditions, writer));
+  const query = writer.value(vector);
+  if (index !== undefined) {
+    if (column ?? options.metric) throw new CompileError("An index has its own column and metric");
+    body.unshift(`hnsw_nearest(${writer.value(index)}, ${query}, ${writer.value(k ?? null)}, ${names[0]}, _distance)`);
+  } else {
+    const measure = DISTANCES.get(metric);
+    if (measure === undefined) throw new CompileError("The metric must be cosine, l2, l1 or dot");
+    const positions = atom.schema.columns.flatMap(([name, type], position) =>
+      (column === undefined ? baseOf(type) === "vector" : name === column) ? [position] : [],
+    );
+    if (positions.length !== 1) throw new CompileError(`Name the vector of ${atom.schema.name} to search, with \`column\``);
+    body.push(`_distance = ${measure(`${query}, ${names[positions[0] ?? 0]}`)}`, "_distance != null");
+  }
+  if (radius !== undefined) body.push(`_distance <= ${writer.value(float(radius))}`);
+  const head = `entail_hit(${names.join(", ")}, _distance`;
+  return `${head}) <- ${body.join(", ")}\n?${head}:asc)${k === undefined ? "" : `, limit(${wholeNumber(k, "k")})`}`;
+}

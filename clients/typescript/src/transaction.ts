@@ -1,0 +1,145 @@
+/** Writes that commit together, or not at all. */
+import type { Columns, NewRow } from "./columns.js";
+import { CompileError } from "./errors.js";
+import { identifier, type Iql, type Writer, writeRaw } from "./iql.js";
+import {
+  type Atom, type Condition, type Pattern, plainParts, Query, Rule, type Schema, writeAtom, writeBody, writeTarget,
+} from "./query.js";
+import { Relation } from "./relation.js";
+import { Variable } from "./terms.js";
+import type { Input } from "./values.js";
+
+export type Rows<C> = NewRow<C> | readonly NewRow<C>[];
+/** For a relation that is given by its name. */
+export type RawRows = readonly (readonly Input[])[];
+
+export interface Update {
+  /** Rows to remove. Each pattern is a condition too, and binds its variables. */
+  readonly delete?: readonly Pattern<unknown>[];
+  readonly insert?: readonly Pattern<unknown>[];
+  readonly where?: readonly Condition[];
+}
+
+/** `rules` has the names of the rules that the graph holds at that point of the program. */
+type Step = (writer: Writer, rules: Set<string>) => string[];
+
+const ROWS_IN_A_STATEMENT = 10_000;
+
+/** Each method adds to it and returns it. Statements see those before them. Pass it to `commit` or `whatIf`. */
+export class Transaction {
+  /** @internal */
+  readonly guards: Condition[] = [];
+  /** @internal */
+  definesRules = false;
+  private readonly steps: Step[] = [];
+
+  insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
+  insert(relation: string, rows: RawRows): this;
+  insert(relation: Relation | string, rows: object): this {
+    return this.list("+", relation, rows);
+  }
+
+  /** Deletes these rows, or all that a pattern and its conditions match. */
+  delete<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
+  delete(relation: string, rows: RawRows): this;
+  delete(matching: Query<unknown>): this;
+  delete(target: Relation | string | Query<unknown>, rows?: object): this {
+    if (!(target instanceof Query)) return this.list("-", target, rows);
+    const { atom, conditions } = plainParts(target, "delete");
+    return this.change([atom], [], conditions);
+  }
+
+  /** For each solution of the conditions, deletes and then inserts. With none, it changes nothing. */
+  update({ delete: deletes = [], insert: inserts = [], where = [] }: Update): this {
+    const atoms = (patterns: readonly Pattern<unknown>[]): Atom[] => patterns.map(({ parts }) => parts.atom);
+    if (inserts.length === 0 && deletes.length !== 1) {
+      throw new CompileError("An update needs a row to insert, or else exactly one pattern to delete");
+    }
+    return this.change(atoms(deletes), atoms(inserts), where);
+  }
+
+  /** Declares relations and rules. The clauses that are given for a head replace those that it has. */
+  define(...declarations: (Relation | Rule)[]): this {
+    const clauses = declarations.filter((declaration) => declaration instanceof Rule);
+    const schemas = new Set<Schema>(declarations.map((item) => (item instanceof Rule ? item.head.schema : item.schema)));
+    const heads = new Set(clauses.map(({ head }) => head.schema.name));
+    this.definesRules ||= heads.size > 0;
+    return this.add((writer, rules) => {
+      const drops = [...heads].filter((name) => rules.has(name)).map((name) => `.rule drop ${name}`);
+      heads.forEach((name) => rules.add(name));
+      return [
+        ...drops,
+        ...Array.from(schemas, ({ declaration }) => declaration),
+        ...clauses.map(({ head, body }) => `+${writeTarget(head, writer)} <- ${writeBody(body, writer).join(", ")}`),
+      ];
+    });
+  }
+
+  /** Adds raw statements. */
+  execute(statements: string | Iql): this {
+    return this.add((writer) => [dedent(writeRaw(statements, writer))]);
+  }
+
+  /** The transaction commits only if all these hold together, in the state before it. */
+  when(...conditions: Condition[]): this {
+    this.guards.push(...conditions);
+    return this;
+  }
+
+  /** @internal */
+  write(writer: Writer, rules: Set<string>): string[] {
+    return this.steps.flatMap((step) => step(writer, rules));
+  }
+
+  private add(step: Step): this {
+    this.steps.push(step);
+    return this;
+  }
+
+  private list(sign: string, relation: Relation | string, given: object | undefined): this {
+    const { name, rows } = tabulate(relation, given);
+    return this.add((writer) =>
+      Array.from({ length: Math.ceil(rows.length / ROWS_IN_A_STATEMENT) }, (_, index) => {
+        const slice = rows.slice(index * ROWS_IN_A_STATEMENT, (index + 1) * ROWS_IN_A_STATEMENT);
+        return `${sign}${name}[${slice.map((row) => `(${row.map((value) => writer.value(value)).join(", ")})`).join(", ")}]`;
+      }),
+    );
+  }
+
+  private change(deletes: Atom[], inserts: Atom[], where: readonly Condition[]): this {
+    // A target to delete names a whole row, so each column that was left out gets a variable.
+    const whole = deletes.map(({ schema, args }, target) => ({
+      schema,
+      args: args.map((arg, column) => arg ?? new Variable(`_t${target}c${column}`, "any")),
+    }));
+    return this.add((writer) => {
+      const removed = whole.map((atom) => writeAtom(atom, writer));
+      const added = inserts.map((atom) => writeTarget(atom, writer));
+      const body = [...removed, ...writeBody(where, writer)].join(", ");
+      if (body === "") return added.map((row) => `+${row}`);
+      if (removed.length === 0) return [`insert ${added.join(", ")} <- ${body}`];
+      return [`${[...removed.map((row) => `-${row}`), ...added.map((row) => `+${row}`)].join(", ")} <- ${body}`];
+    });
+  }
+}
+
+export function transaction(): Transaction {
+  return new Transaction();
+}
+
+export function tabulate(relation: Relation | string, given: object | undefined): { name: string; rows: RawRows } {
+  if (relation instanceof Relation) {
+    const rows = (Array.isArray(given) ? given : [given]) as object[];
+    return { name: relation.name, rows: Array.from(rows, (row, index) => relation.values(row, index + 1)) };
+  }
+  if (!Array.isArray(given) || !given.every(Array.isArray)) {
+    throw new CompileError("For a relation that is given by its name, pass a list of rows, each a list of values");
+  }
+  return { name: identifier(relation, "a relation"), rows: given as RawRows };
+}
+
+/** An indented line would go on with the statement before it. */
+function dedent(text: string): string {
+  const margin = (text.match(/^[ \t]*(?=\S)/gm) ?? []).reduce((least, indent) => Math.min(least, indent.length), text.length);
+  return text.replace(new RegExp(`^[ \\t]{0,${margin}}`, "gm"), "");
+}
