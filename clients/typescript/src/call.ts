@@ -68,7 +68,8 @@ export class Call {
       return this.fail(new ProtocolError(fault, this.request.writes));
     }
     const [first, ...others] = (frame as Partial<ResultFrame>).errors ?? [];
-    if (first !== undefined) return this.fail(new StatementFailedError([first, ...others], rawResult(frame as ResultFrame)));
+    if (first !== undefined)
+      return this.fail(new StatementFailedError([first, ...others], rawResult(frame as ResultFrame)));
     this.finish();
     this.resolve(frame);
   }
@@ -104,7 +105,8 @@ export class Call {
     if (this.id === undefined) return this.fail(this.stopError());
     this.host.cancel(this);
     const unknown = "The server did not answer in time, and the write may have been applied";
-    const giveUp = (): void => this.fail(this.request.writes ? queryError("outcome_unknown", unknown) : this.stopError());
+    const giveUp = (): void =>
+      this.fail(this.request.writes ? queryError("outcome_unknown", unknown) : this.stopError());
     this.timers.push(setTimeout(giveUp, GRACE_MS));
   }
 

@@ -44,7 +44,9 @@ export interface Grant {
 
 export function relationsClause(relations: readonly (Relation | string)[] | undefined): string {
   // An empty list leaves the word by itself, which the server refuses. Leaving it out would grant them all.
-  return relations ? ` relations ${relations.map((relation) => identifier(nameOf(relation), "a relation")).join(", ")}` : "";
+  return relations
+    ? ` relations ${relations.map((relation) => identifier(nameOf(relation), "a relation")).join(", ")}`
+    : "";
 }
 
 export class Catalog {
@@ -62,10 +64,17 @@ export class Catalog {
 
   /** The stored relations. */
   async relations(): Promise<RelationInfo[]> {
-    const lines = await listing(this.connection, ".rel", /^ {2}(\w+) \(arity: \d+, columns: \[(.*)\], tuples: (\d+)\)$/);
+    const lines = await listing(
+      this.connection,
+      ".rel",
+      /^ {2}(\w+) \(arity: \d+, columns: \[(.*)\], tuples: (\d+)\)$/,
+    );
     return lines.map(([name = "", columns = "", rows]) => ({
       name,
-      columns: Array.from(columns.matchAll(/(\w+): ((?:[^,([{]|\(.*?\)|\[.*?\]|\{.*?\})+)/g), ([, name = "", type = ""]) => ({ name, type })),
+      columns: Array.from(
+        columns.matchAll(/(\w+): ((?:[^,([{]|\(.*?\)|\[.*?\]|\{.*?\})+)/g),
+        ([, name = "", type = ""]) => ({ name, type }),
+      ),
       rows: Number(rows),
     }));
   }
@@ -82,7 +91,9 @@ export class Catalog {
 
   /** The text of each clause of a rule. */
   async clauses(rule: Relation | string): Promise<string[]> {
-    return (await listing(this.connection, `.rule def ${identifier(nameOf(rule), "a rule")}`, /^ {2}\d+\. (.*)$/s)).flat();
+    return (
+      await listing(this.connection, `.rule def ${identifier(nameOf(rule), "a rule")}`, /^ {2}\d+\. (.*)$/s)
+    ).flat();
   }
 
   async dropRule(rule: Relation | string): Promise<void> {
@@ -90,9 +101,16 @@ export class Catalog {
   }
 
   /** The relation's first column is the id, an int. It returns once the index is built. */
-  async createIndex<C extends Columns>(name: string, relation: Relation<C> | string, column: keyof C & string, options: IndexOptions = {}): Promise<void> {
+  async createIndex<C extends Columns>(
+    name: string,
+    relation: Relation<C> | string,
+    column: keyof C & string,
+    options: IndexOptions = {},
+  ): Promise<void> {
     const { metric, m, efConstruction, efSearch, timeoutMs, signal } = options;
-    const words = [`.index create ${word(name, "An index's name")} on ${identifier(nameOf(relation), "a relation")}(${identifier(column, "a column")})`];
+    const words = [
+      `.index create ${word(name, "An index's name")} on ${identifier(nameOf(relation), "a relation")}(${identifier(column, "a column")})`,
+    ];
     if (metric !== undefined) words.push(`metric ${word(metric, "The metric")}`);
     for (const [option, value] of Object.entries({ m, ef_construction: efConstruction, ef_search: efSearch })) {
       if (value !== undefined) words.push(`${option} ${wholeNumber(value, option)}`);
@@ -101,7 +119,11 @@ export class Catalog {
   }
 
   async indexes(): Promise<IndexInfo[]> {
-    const lines = await listing(this.connection, ".index list", /^Index '(.+)' on (\w+)\.(\w+) \(type: \w+, metric: (\w+), vectors: (\d+)/);
+    const lines = await listing(
+      this.connection,
+      ".index list",
+      /^Index '(.+)' on (\w+)\.(\w+) \(type: \w+, metric: (\w+), vectors: (\d+)/,
+    );
     return lines.map(([name = "", relation = "", column = "", metric, vectors]) => {
       return { name, relation, column, metric: metric as Metric, vectors: Number(vectors) };
     });
@@ -116,8 +138,15 @@ export class Catalog {
   }
 
   /** Replaces the user's grant on this graph. With `relations`, only those may be written. */
-  async grant(user: string, role: GraphRole, { relations }: { readonly relations?: readonly (Relation | string)[] } = {}): Promise<void> {
-    await run(this.connection, `.kg acl grant ${this.name} ${word(user, "A user's name")} ${word(role, "A role")}${relationsClause(relations)}`);
+  async grant(
+    user: string,
+    role: GraphRole,
+    { relations }: { readonly relations?: readonly (Relation | string)[] } = {},
+  ): Promise<void> {
+    await run(
+      this.connection,
+      `.kg acl grant ${this.name} ${word(user, "A user's name")} ${word(role, "A role")}${relationsClause(relations)}`,
+    );
   }
 
   async revoke(user: string): Promise<void> {
@@ -126,6 +155,10 @@ export class Catalog {
 
   async grants(): Promise<Grant[]> {
     const lines = await listing(this.connection, ".kg acl list", /^ {2}(\S+): (\w+)(?: \(relations (.*)\))?$/);
-    return lines.map(([user = "", role, relations]) => ({ user, role: role as GraphRole, relations: relations?.split(", ") }));
+    return lines.map(([user = "", role, relations]) => ({
+      user,
+      role: role as GraphRole,
+      relations: relations?.split(", "),
+    }));
   }
 }

@@ -151,16 +151,29 @@ export class Client {
   }
 
   async keys(): Promise<KeyInfo[]> {
-    return (await this.table(".apikey list")).map(({ label, owner, created_at, expires_at, last_used_at, status, scope }) => {
-      return { label, owner, createdAt: created_at, expiresAt: expires_at, lastUsedAt: last_used_at, status, scope } as KeyInfo;
-    });
+    return (await this.table(".apikey list")).map(
+      ({ label, owner, created_at, expires_at, last_used_at, status, scope }) => {
+        return {
+          label,
+          owner,
+          createdAt: created_at,
+          expiresAt: expires_at,
+          lastUsedAt: last_used_at,
+          status,
+          scope,
+        } as KeyInfo;
+      },
+    );
   }
 
   /** Returns the key, which is never shown again. */
   async createKey(label: string, options: KeyOptions = {}): Promise<string> {
     const writer = new Writer();
     const ttl = options.ttlMs === undefined ? "" : ` ${wholeNumber(options.ttlMs, "ttlMs")}ms`;
-    const [row] = await this.table(`.apikey create ${keyLabel(label)}${ttl}${keyScope(options, writer)}`, writer.params);
+    const [row] = await this.table(
+      `.apikey create ${keyLabel(label)}${ttl}${keyScope(options, writer)}`,
+      writer.params,
+    );
     return row?.api_key as string;
   }
 
@@ -213,7 +226,9 @@ function keyScope({ graph, role, relations, reads }: KeyOptions, writer: Writer)
     return ` role ${word(role, "A role")} on ${identifier(graph, "a graph")}${relationsClause(relations)}`;
   }
   if (graph !== undefined && reads !== undefined && (role ?? relations) === undefined) {
-    const patterns = reads.map((read) => (typeof read === "string" ? writeRaw(read, writer) : writeCondition(read, writer)));
+    const patterns = reads.map((read) =>
+      typeof read === "string" ? writeRaw(read, writer) : writeCondition(read, writer),
+    );
     return ` on ${identifier(graph, "a graph")} reads ${patterns.join(", ")}`;
   }
   throw new CompileError("A key's scope is `graph` with either `role` and perhaps `relations`, or `reads`");

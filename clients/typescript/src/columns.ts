@@ -23,8 +23,16 @@ interface Inputs extends Omit<Outputs, "bigint" | "timestamp" | "any"> {
   any: Input;
 }
 
-export type OutputOf<T> = T extends `${infer Base}?` ? OutputOf<Base> | null : T extends keyof Outputs ? Outputs[T] : number[];
-export type InputOf<T> = T extends `${infer Base}?` ? InputOf<Base> | null : T extends keyof Inputs ? Inputs[T] : VectorInput;
+export type OutputOf<T> = T extends `${infer Base}?`
+  ? OutputOf<Base> | null
+  : T extends keyof Outputs
+    ? Outputs[T]
+    : number[];
+export type InputOf<T> = T extends `${infer Base}?`
+  ? InputOf<Base> | null
+  : T extends keyof Inputs
+    ? Inputs[T]
+    : VectorInput;
 
 /** A row as it is read. */
 export type Row<C> = { -readonly [K in keyof C]: OutputOf<C[K]> };
@@ -64,7 +72,8 @@ export function toColumn(type: ColumnType, value: unknown, place: string): Input
   if ((value === undefined || value === null) && type.endsWith("?")) return null;
   const base = baseOf(type);
   if (!ACCEPTS[base]?.(value)) {
-    const hint = typeof value === "number" && Number.isInteger(value) && /int/.test(base) ? "; past 2^53, pass a bigint" : "";
+    const hint =
+      typeof value === "number" && Number.isInteger(value) && /int/.test(base) ? "; past 2^53, pass a bigint" : "";
     throw new CompileError(`${place} ${value === undefined ? "is missing" : `is not of the type ${type}${hint}`}`);
   }
   if (typeof value !== "number" || base === "any") return value as Input;

@@ -1,7 +1,13 @@
 /** A session on one graph that outlives its sockets: it pipelines calls, routes pushes, and reconnects. */
 import { Call, type CallHost, type Request } from "./call.js";
 import { Joiner } from "./chunks.js";
-import { AuthenticationError, ConnectionFailedError, ConnectionLostError, EntailError, ProtocolError } from "./errors.js";
+import {
+  AuthenticationError,
+  ConnectionFailedError,
+  ConnectionLostError,
+  EntailError,
+  ProtocolError,
+} from "./errors.js";
 import type { Frame, Reply, ResultFrame, WelcomeFrame } from "./frames.js";
 import { Link, type LinkEnd, type LinkOwner } from "./link.js";
 import { socketOpener } from "./platform.js";
@@ -176,7 +182,9 @@ export class Connection implements CallHost, LinkOwner {
     this.opening = work.catch((error: unknown) => {
       this.opening = undefined;
       const failure =
-        error instanceof EntailError ? error : new ConnectionFailedError(String(error), "connection_failed", { cause: error });
+        error instanceof EntailError
+          ? error
+          : new ConnectionFailedError(String(error), "connection_failed", { cause: error });
       this.giveUp(failure);
       throw failure;
     });

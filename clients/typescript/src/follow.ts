@@ -11,12 +11,7 @@ import { warningsOf } from "./result.js";
 import { backOff } from "./settings.js";
 
 export type UnverifiedReason =
-  | "connection_lost"
-  | "seq_gap"
-  | "broken_stream"
-  | "subscription_reset"
-  | "subscription_error"
-  | "slow_consumer";
+  "connection_lost" | "seq_gap" | "broken_stream" | "subscription_reset" | "subscription_error" | "slow_consumer";
 
 export interface ChangeHeader {
   /**
@@ -118,7 +113,8 @@ export async function* follow(
       try {
         reply = await connection.request(subscribe(registration.name), { signal });
       } catch (error) {
-        if (signal.aborted || (connection.closed && (last !== undefined || error instanceof ConnectionLostError))) return;
+        if (signal.aborted || (connection.closed && (last !== undefined || error instanceof ConnectionLostError)))
+          return;
         const lost = error instanceof ConnectionLostError || error instanceof ProtocolError;
         const passing = lost || (last !== undefined && error instanceof QueryError);
         if (!passing || ++failures > backoff.tries) throw error;
@@ -127,7 +123,9 @@ export async function* follow(
       failures = 0;
       const { generation, revision } = registered(reply, answers.length);
       const tables = "results" in reply ? reply.results : [reply];
-      const differences = answers.map((answer, index) => answer.replace(tables[index]?.columns ?? [], tables[index]?.rows ?? []));
+      const differences = answers.map((answer, index) =>
+        answer.replace(tables[index]?.columns ?? [], tables[index]?.rows ?? []),
+      );
       const kind = last === undefined ? "snapshot" : "resync";
       last = { kind, revision, seq: 0, verified: true, reason: undefined, warnings: warningsOf(reply), differences };
       yield last;
@@ -138,7 +136,8 @@ export async function* follow(
         if ("end" in arrival && arrival.end !== undefined) throw arrival.end;
         if ("end" in arrival) return;
         if ("frame" in arrival && arrival.frame.generation !== generation) continue;
-        const next: Step | UnverifiedReason | undefined = "doubt" in arrival ? arrival.doubt : advance(joiner, arrival.frame, last, answers);
+        const next: Step | UnverifiedReason | undefined =
+          "doubt" in arrival ? arrival.doubt : advance(joiner, arrival.frame, last, answers);
         if (next === undefined) continue;
         if (typeof next === "string") {
           registration.release();
@@ -160,12 +159,18 @@ export async function* follow(
 
 function registered(reply: ResultFrame | SnapshotFrame, queries: number): { generation: number; revision: number } {
   const tables = "results" in reply ? reply.results.length : 1;
-  if (reply.subscribed === undefined || tables !== queries) throw new ProtocolError("The server's reply announces no such subscription");
+  if (reply.subscribed === undefined || tables !== queries)
+    throw new ProtocolError("The server's reply announces no such subscription");
   return reply.subscribed;
 }
 
 /** Applies a push to all the answers or to none. It gives the step, a reason for doubt, or nothing while chunks are to come. */
-function advance(joiner: Joiner, part: Frame, last: Step, answers: readonly HeldAnswer<unknown>[]): Step | UnverifiedReason | undefined {
+function advance(
+  joiner: Joiner,
+  part: Frame,
+  last: Step,
+  answers: readonly HeldAnswer<unknown>[],
+): Step | UnverifiedReason | undefined {
   if (part.type === "subscription_reset" || part.type === "subscription_error") return part.type;
   let delta: DeltaFrame | undefined;
   try {
@@ -180,5 +185,13 @@ function advance(joiner: Joiner, part: Frame, last: Step, answers: readonly Held
   const sound = members.length === answers.length && members.every((member, index) => answers[index]?.fits(member));
   if (!sound || !(delta.revision > last.revision)) return "broken_stream";
   const differences = members.flatMap((member, index) => answers[index]?.apply(member) ?? []);
-  return { kind: "delta", revision: delta.revision, seq: delta.seq, verified: true, reason: undefined, warnings: [], differences };
+  return {
+    kind: "delta",
+    revision: delta.revision,
+    seq: delta.seq,
+    verified: true,
+    reason: undefined,
+    warnings: [],
+    differences,
+  };
 }

@@ -18,7 +18,17 @@ import type { RequestOptions } from "./settings.js";
 import { GroupSubscription, Subscription } from "./subscription.js";
 import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
 import { type Params, type Value, type VectorInput } from "./values.js";
-import { checkGuards, claim, type Claim, type ClaimOptions, commit, fitsProgram, load, renew, writeTransaction } from "./writes.js";
+import {
+  checkGuards,
+  claim,
+  type Claim,
+  type ClaimOptions,
+  commit,
+  fitsProgram,
+  load,
+  renew,
+  writeTransaction,
+} from "./writes.js";
 
 export interface Session {
   readonly sessionId: string;
@@ -54,7 +64,14 @@ export interface WhatIf<Row = Value[]> extends Difference<Row> {
 export type LeaseRow<C, Expires extends string> = NewRow<Omit<C, Expires>> & Partial<NewRow<C>>;
 
 export function sessionOf({ welcome }: Connection): Session | undefined {
-  return welcome && { sessionId: welcome.session_id, role: welcome.role, version: welcome.version, epoch: welcome.stream_epoch };
+  return (
+    welcome && {
+      sessionId: welcome.session_id,
+      role: welcome.role,
+      version: welcome.version,
+      epoch: welcome.stream_epoch,
+    }
+  );
 }
 
 /** It has a socket of its own, which opens on first use. Calls may overlap, and run in the order in which they are sent. */
@@ -80,7 +97,8 @@ export class Graph extends Catalog {
       const writer = new Writer();
       return this.execute(program.write(writer), writer.params, second as WriteOptions);
     }
-    if (switchesGraph(program)) throw new CompileError("A Graph stays on its graph: for another, call client.graph(name)");
+    if (switchesGraph(program))
+      throw new CompileError("A Graph stays on its graph: for another, call client.graph(name)");
     return rawResult(await run(this.connection, program, second as Params, third));
   }
 
@@ -97,7 +115,10 @@ export class Graph extends Catalog {
   }
 
   /** Answers several queries from one state. */
-  async read<Queries extends Record<string, Queryable>>(queries: Queries, options?: RequestOptions): Promise<Snapshot<Queries>> {
+  async read<Queries extends Record<string, Queryable>>(
+    queries: Queries,
+    options?: RequestOptions,
+  ): Promise<Snapshot<Queries>> {
     const group = compileGroup(queries);
     const frame = await this.connection.request<SnapshotFrame>(group.request({ type: "read" }), options);
     const answers = group.members.map((member, index) => {
@@ -109,7 +130,11 @@ export class Graph extends Catalog {
   }
 
   /** The nearest rows first, among all of a relation or those that a pattern and its conditions match. */
-  async search<Q extends Relation | Query<unknown>>(among: Q, vector: VectorInput, options: SearchOptions = {}): Promise<Hit<RowOf<Q>>[]> {
+  async search<Q extends Relation | Query<unknown>>(
+    among: Q,
+    vector: VectorInput,
+    options: SearchOptions = {},
+  ): Promise<Hit<RowOf<Q>>[]> {
     const parts = plainParts(asQuery<Query<unknown>>(among), "search");
     const writer = new Writer();
     const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer.params, options);
@@ -128,7 +153,10 @@ export class Graph extends Catalog {
 
   /** Tells that something was committed, and not what. To follow rows, subscribe. */
   notifications({ relations }: { readonly relations?: readonly (Relation | string)[] } = {}): Notifications {
-    return new Notifications(this.connectAgain, relations?.map((relation) => identifier(nameOf(relation), "a relation")));
+    return new Notifications(
+      this.connectAgain,
+      relations?.map((relation) => identifier(nameOf(relation), "a relation")),
+    );
   }
 
   /** One transaction, which is safe to repeat. The clauses that are given for a head replace those that it has. */
@@ -173,17 +201,30 @@ export class Graph extends Catalog {
   }
 
   /** Inserts the row unless its key is held. Of racing claims one wins, and all see the same holder. */
-  claim<C extends Columns, Expires extends string>(relation: Relation<C, Expires>, row: NoInfer<LeaseRow<C, Expires>>, options: ClaimOptions = {}): Promise<Claim<Row<C>>> {
+  claim<C extends Columns, Expires extends string>(
+    relation: Relation<C, Expires>,
+    row: NoInfer<LeaseRow<C, Expires>>,
+    options: ClaimOptions = {},
+  ): Promise<Claim<Row<C>>> {
     return claim(this.connection, relation, row, options);
   }
 
   /** Makes a lease run `leaseMs` from now. False if that row is no longer there, in which case nothing is written. */
-  renew<C extends Columns, Expires extends string>(relation: Relation<C, Expires>, row: NoInfer<LeaseRow<C, Expires>>, leaseMs: number, options: RequestOptions = {}): Promise<boolean> {
+  renew<C extends Columns, Expires extends string>(
+    relation: Relation<C, Expires>,
+    row: NoInfer<LeaseRow<C, Expires>>,
+    leaseMs: number,
+    options: RequestOptions = {},
+  ): Promise<boolean> {
     return renew(this.connection, relation, row, leaseMs, options);
   }
 
   /** Tries the writes without making them, and gives the rows that would enter and leave the query's answer. */
-  async whatIf<Q extends Queryable>(writes: Transaction | Iql | string, query: Q, options: RequestOptions = {}): Promise<WhatIf<RowOf<Q>>> {
+  async whatIf<Q extends Queryable>(
+    writes: Transaction | Iql | string,
+    query: Q,
+    options: RequestOptions = {},
+  ): Promise<WhatIf<RowOf<Q>>> {
     const transaction = writes instanceof Transaction ? writes : new Transaction().execute(writes);
     if (transaction.guards.length > 0) await checkGuards(this.connection, transaction.guards, options);
     const writer = new Writer();
@@ -191,12 +232,17 @@ export class Graph extends Catalog {
     const trial = compileQuery(asQuery<Queryable>(query), writer);
     const frame = await run(this.connection, [...lines, `.whatif ${trial.text}`].join("\n"), writer.params, options);
     const shape = trial.shape(frame.columns.slice(1));
-    const side = (sign: string): Value[][] => frame.rows.filter(([change]) => change === sign).map((row) => row.slice(1));
+    const side = (sign: string): Value[][] =>
+      frame.rows.filter(([change]) => change === sign).map((row) => row.slice(1));
     const sides = { inserted: side("+"), retracted: side("-") };
     const { revision = 0, truncated } = frame;
     const rest = { columns: shape.columns, revision, truncated, warnings: warningsOf(frame) };
     if (shape.project === undefined || frame.rows.length === 0) {
-      return { ...rest, inserted: sides.inserted.map(shape.decode), retracted: sides.retracted.map(shape.decode) } as WhatIf<RowOf<Q>>;
+      return {
+        ...rest,
+        inserted: sides.inserted.map(shape.decode),
+        retracted: sides.retracted.map(shape.decode),
+      } as WhatIf<RowOf<Q>>;
     }
     // A projected row may also rest on solutions that do not change, so it takes the answer of that revision to tell.
     const group = compileGroup({ before: query });

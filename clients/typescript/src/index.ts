@@ -4,9 +4,21 @@ export type { Grant, GraphRole, IndexInfo, IndexOptions, RelationInfo, RuleInfo 
 export { type Client, connect, type KeyInfo, type KeyOptions, type Role, type Status, type User } from "./client.js";
 export type { Columns, ColumnType, NewRow, Row } from "./columns.js";
 export {
-  AuthenticationError, CancelledError, CompileError, ConnectionFailedError, ConnectionLostError, DeadlineExceededError,
-  EntailError, OutcomeUnknownError, PreconditionFailedError, ProtocolError, QueryError, RateLimitedError,
-  type StatementError, StatementFailedError, type ValidationError,
+  AuthenticationError,
+  CancelledError,
+  CompileError,
+  ConnectionFailedError,
+  ConnectionLostError,
+  DeadlineExceededError,
+  EntailError,
+  OutcomeUnknownError,
+  PreconditionFailedError,
+  ProtocolError,
+  QueryError,
+  RateLimitedError,
+  type StatementError,
+  StatementFailedError,
+  type ValidationError,
 } from "./errors.js";
 export type { UnverifiedReason } from "./follow.js";
 export type { Graph, InsertOptions, Session, Snapshot, WhatIf } from "./graph.js";
@@ -21,8 +33,31 @@ export type { Hit, Metric, SearchOptions } from "./search.js";
 export type { Backoff, ConnectionEvent, ConnectOptions, RequestOptions } from "./settings.js";
 export type { Change, GroupChange, GroupSubscription, Subscription } from "./subscription.js";
 export {
-  type Aggregate, avg, call, count, countDistinct, max, min, now, type Order, sum, type Term, type Test, topK, type Variable, variables,
+  type Aggregate,
+  avg,
+  call,
+  count,
+  countDistinct,
+  max,
+  min,
+  now,
+  type Order,
+  sum,
+  type Term,
+  type Test,
+  topK,
+  type Variable,
+  variables,
 } from "./terms.js";
 export { type Transaction, transaction, type Update } from "./transaction.js";
-export { compareValues, Float, float, formatValue, type Input, type Params, type Value, type VectorInput } from "./values.js";
+export {
+  compareValues,
+  Float,
+  float,
+  formatValue,
+  type Input,
+  type Params,
+  type Value,
+  type VectorInput,
+} from "./values.js";
 export type { Claim, ClaimOptions } from "./writes.js";

@@ -24,7 +24,7 @@ function markNumbers(text: string): string {
   const token = /"|-?\d+(\.\d+)?([eE][+-]?\d+)?/g;
   let marked = "";
   let copied = 0;
-  for (let match; (match = token.exec(text)) !== null; ) {
+  for (let match; (match = token.exec(text)) !== null;) {
     const [digits, fraction, exponent] = match;
     if (digits === '"') {
       token.lastIndex = endOfString(text, token.lastIndex);

@@ -41,7 +41,8 @@ export class Notifications extends Stream<Notification> {
     const push = (frame: Frame): void => {
       const notification = readNotification(frame);
       if (notification === undefined) return;
-      if ("seq" in notification) resume = { last_seq: String(notification.seq), epoch: connection.welcome?.stream_epoch ?? "" };
+      if ("seq" in notification)
+        resume = { last_seq: String(notification.seq), epoch: connection.welcome?.stream_epoch ?? "" };
       if (inbox.size >= MOST_WAITING) {
         inbox.clear();
         inbox.put({ type: "gap" });
@@ -60,7 +61,7 @@ export class Notifications extends Stream<Notification> {
     try {
       await connection.open();
       yield { type: "listening" };
-      for (let item; (item = await inbox.take()) !== undefined && !signal.aborted; ) {
+      for (let item; (item = await inbox.take()) !== undefined && !signal.aborted;) {
         if (item instanceof Error) throw item;
         yield item;
       }
@@ -77,7 +78,17 @@ function readNotification(frame: Frame): Notification | undefined {
   if (frame.type === "notice") return { type: "gap" };
   const type = TYPES.find((known) => known === frame.type);
   if (type === undefined) return undefined;
-  const { knowledge_graph: graph, relation, rule_name, entity, operation, count, session_id, timestamp_ms, seq } = frame as NotificationFrame;
+  const {
+    knowledge_graph: graph,
+    relation,
+    rule_name,
+    entity,
+    operation,
+    count,
+    session_id,
+    timestamp_ms,
+    seq,
+  } = frame as NotificationFrame;
   const name = relation ?? rule_name ?? entity ?? graph;
   return { type, graph, name, operation, count, sessionId: session_id, timestampMs: timestamp_ms, seq };
 }

@@ -28,7 +28,9 @@ export function environment(name: string): string | undefined {
 export async function readText(file: string | URL | Blob): Promise<string> {
   const isPath = typeof file === "string" || file instanceof URL;
   if (isPath && !inNode) throw new CompileError("A browser cannot read a path: pass a File or a Blob");
-  const bytes = new Uint8Array(isPath ? await (await import("node:fs/promises")).readFile(file) : await file.arrayBuffer());
+  const bytes = new Uint8Array(
+    isPath ? await (await import("node:fs/promises")).readFile(file) : await file.arrayBuffer(),
+  );
   const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
   const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
   try {

@@ -188,12 +188,16 @@ function isVariable(arg: Argument, name: string): boolean {
 function queryShape({ atom, selection }: QueryParts, columns: readonly string[]): Shape<unknown> {
   if (selection === undefined) {
     const { length } = atom.args;
-    return { ...rowShape(atom.schema.columns), project: columns.length > length ? (row) => row.slice(0, length) : undefined };
+    return {
+      ...rowShape(atom.schema.columns),
+      project: columns.length > length ? (row) => row.slice(0, length) : undefined,
+    };
   }
   const positions = Object.values(selection).map(({ name }) => {
     const own = atom.args.findIndex((arg) => isVariable(arg, name));
     const position = own >= 0 ? own : columns.indexOf(name, atom.args.length);
-    if (position < 0 && columns.length > 0) throw new CompileError(`${name} is selected, and nothing in the query binds it`);
+    if (position < 0 && columns.length > 0)
+      throw new CompileError(`${name} is selected, and nothing in the query binds it`);
     return position;
   });
   const shape = rowShape(Object.entries(selection).map(([field, { type }]) => [field, type]));

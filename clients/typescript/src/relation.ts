@@ -37,7 +37,9 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
     if (entries.length === 0) throw new CompileError(`${name} has no columns`);
     if (version !== undefined && this.key.length === 0) throw new CompileError(`${name} has a version, and no key`);
     this.checkColumns([...this.key, version, expires].filter((column) => column !== undefined));
-    const types = entries.map(([column, type]) => `${identifier(column, "a column")}: ${schemaType(type, `${name}.${column}`)}`);
+    const types = entries.map(
+      ([column, type]) => `${identifier(column, "a column")}: ${schemaType(type, `${name}.${column}`)}`,
+    );
     const lines = [`+${name}(${types.join(", ")})`];
     if (this.key.length > 0) lines.push(`.key ${name}(${this.key.join(", ")})${version ? ` version ${version}` : ""}`);
     if (expires !== undefined) lines.push(`.expire ${name} ${expires}`);
@@ -52,7 +54,8 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
       const value: unknown = values[column];
       if (value instanceof Term || value instanceof Aggregate) return value as Term | Aggregate;
       // Were `undefined` to match anything, a slip would widen a delete.
-      if (value === undefined) throw new CompileError(`${this.name}.${column} is undefined: leave it out, or pass null`);
+      if (value === undefined)
+        throw new CompileError(`${this.name}.${column} is undefined: leave it out, or pass null`);
       return asTerm(toColumn(type, value, `${this.name}.${column}`));
     });
     return new Pattern({ atom: { schema: this.schema, args }, conditions: [] });
@@ -60,10 +63,14 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
 
   /** @internal A row's values, in the order of the columns. */
   values(row: object, number: number): Input[] {
-    if (typeof row !== "object" || row === null) throw new CompileError(`Row ${number} for ${this.name} is not an object`);
+    if (typeof row !== "object" || row === null)
+      throw new CompileError(`Row ${number} for ${this.name} is not an object`);
     this.checkColumns(Object.keys(row));
     return this.schema.columns.map(([column, type]) => {
-      const value = column in Object.prototype && !Object.hasOwn(row, column) ? undefined : (row as Record<string, unknown>)[column];
+      const value =
+        column in Object.prototype && !Object.hasOwn(row, column)
+          ? undefined
+          : (row as Record<string, unknown>)[column];
       return toColumn(type, value, `${this.name}.${column} in row ${number}`);
     });
   }

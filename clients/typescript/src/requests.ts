@@ -37,7 +37,12 @@ export function programRequest(program: string, params: Params = {}, options: Wr
   return { frame, params, reply: "result", writes: mayWrite(program), program };
 }
 
-export function run(connection: Connection, program: string, params?: Params, options?: WriteOptions): Promise<ResultFrame> {
+export function run(
+  connection: Connection,
+  program: string,
+  params?: Params,
+  options?: WriteOptions,
+): Promise<ResultFrame> {
   return connection.request(programRequest(program, params, options), options);
 }
 

@@ -69,7 +69,12 @@ export function warningsOf(frame: Reply): readonly string[] {
 export function makeWritten(frame: ResultFrame): Written {
   const total = (field: "inserted" | "deleted"): number =>
     (frame.statements ?? []).reduce((sum, statement) => sum + statement[field], 0);
-  return { inserted: total("inserted"), deleted: total("deleted"), revision: frame.revision, warnings: warningsOf(frame) };
+  return {
+    inserted: total("inserted"),
+    deleted: total("deleted"),
+    revision: frame.revision,
+    warnings: warningsOf(frame),
+  };
 }
 
 export function makeResult<Row>(frame: ResultFrame, shape: Shape<Row>): Result<Row> {

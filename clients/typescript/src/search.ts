@@ -35,7 +35,12 @@ const DISTANCES = new Map<string, (pair: string) => string>([
 ]);
 
 /** Its rows are the relation's, with the distance last. */
-export function searchProgram({ atom, conditions }: QueryParts, vector: VectorInput, options: SearchOptions, writer: Writer): string {
+export function searchProgram(
+  { atom, conditions }: QueryParts,
+  vector: VectorInput,
+  options: SearchOptions,
+  writer: Writer,
+): string {
   const { radius, index, column, metric = "cosine" } = options;
   const k = options.k ?? (radius === undefined || index !== undefined ? 10 : undefined);
   const names = atom.args.map((arg, position) => (arg instanceof Variable ? arg.name : `_c${position}`));
@@ -54,7 +59,8 @@ export function searchProgram({ atom, conditions }: QueryParts, vector: VectorIn
     const positions = atom.schema.columns.flatMap(([name, type], position) =>
       (column === undefined ? baseOf(type) === "vector" : name === column) ? [position] : [],
     );
-    if (positions.length !== 1) throw new CompileError(`Name the vector of ${atom.schema.name} to search, with \`column\``);
+    if (positions.length !== 1)
+      throw new CompileError(`Name the vector of ${atom.schema.name} to search, with \`column\``);
     body.push(`_distance = ${measure(`${query}, ${names[positions[0] ?? 0]}`)}`, "_distance != null");
   }
   if (radius !== undefined) body.push(`_distance <= ${writer.value(float(radius))}`);

@@ -3,7 +3,16 @@ import type { Columns, NewRow } from "./columns.js";
 import { CompileError } from "./errors.js";
 import { identifier, type Iql, type Writer, writeRaw } from "./iql.js";
 import {
-  type Atom, type Condition, type Pattern, plainParts, Query, Rule, type Schema, writeAtom, writeBody, writeTarget,
+  type Atom,
+  type Condition,
+  type Pattern,
+  plainParts,
+  Query,
+  Rule,
+  type Schema,
+  writeAtom,
+  writeBody,
+  writeTarget,
 } from "./query.js";
 import { Relation } from "./relation.js";
 import { Variable } from "./terms.js";
@@ -61,7 +70,9 @@ export class Transaction {
   /** Declares relations and rules. The clauses that are given for a head replace those that it has. */
   define(...declarations: (Relation | Rule)[]): this {
     const clauses = declarations.filter((declaration) => declaration instanceof Rule);
-    const schemas = new Set<Schema>(declarations.map((item) => (item instanceof Rule ? item.head.schema : item.schema)));
+    const schemas = new Set<Schema>(
+      declarations.map((item) => (item instanceof Rule ? item.head.schema : item.schema)),
+    );
     const heads = new Set(clauses.map(({ head }) => head.schema.name));
     this.definesRules ||= heads.size > 0;
     return this.add((writer, rules) => {
@@ -140,6 +151,9 @@ export function tabulate(relation: Relation | string, given: object | undefined)
 
 /** An indented line would go on with the statement before it. */
 function dedent(text: string): string {
-  const margin = (text.match(/^[ \t]*(?=\S)/gm) ?? []).reduce((least, indent) => Math.min(least, indent.length), text.length);
+  const margin = (text.match(/^[ \t]*(?=\S)/gm) ?? []).reduce(
+    (least, indent) => Math.min(least, indent.length),
+    text.length,
+  );
   return text.replace(new RegExp(`^[ \\t]{0,${margin}}`, "gm"), "");
 }

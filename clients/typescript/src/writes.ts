@@ -15,7 +15,11 @@ import { encodeValue } from "./values.js";
 
 export const NOTHING_WRITTEN: Written = { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
 
-export async function writeTransaction(connection: Connection, transaction: Transaction, writer: Writer): Promise<string[]> {
+export async function writeTransaction(
+  connection: Connection,
+  transaction: Transaction,
+  writer: Writer,
+): Promise<string[]> {
   const rules = transaction.definesRules ? await listing(connection, ".rule list", /^ {2}(\w+) \(/) : [];
   return transaction.write(writer, new Set(rules.flat()));
 }
@@ -24,7 +28,11 @@ export async function writeTransaction(connection: Connection, transaction: Tran
  * A guard is read, and the writes then expect that revision of the relations that it read. Unlike a guard that is
  * kept in relations of its own, that needs no right beyond those of the writes, and leaves nothing in the graph.
  */
-export async function commit(connection: Connection, transaction: Transaction, options: WriteOptions): Promise<Written> {
+export async function commit(
+  connection: Connection,
+  transaction: Transaction,
+  options: WriteOptions,
+): Promise<Written> {
   const writer = new Writer();
   const program = transaction.definesRules
     ? (await writeTransaction(connection, transaction, writer)).join("\n")
@@ -44,7 +52,12 @@ export async function commit(connection: Connection, transaction: Transaction, o
   for (;;) {
     const expectRevision = await checkGuards(connection, guards, remaining());
     try {
-      return await send({ ...remaining(), expectRevision, expectRelations: scope, expectEpoch: connection.welcome?.stream_epoch });
+      return await send({
+        ...remaining(),
+        expectRevision,
+        expectRelations: scope,
+        expectEpoch: connection.welcome?.stream_epoch,
+      });
     } catch (error) {
       if (!(error instanceof PreconditionFailedError)) throw error;
     }
@@ -52,7 +65,11 @@ export async function commit(connection: Connection, transaction: Transaction, o
 }
 
 /** Returns the revision at which they hold. A trial can ask any body, even one with no positive atom, and names its revision. */
-export async function checkGuards(connection: Connection, guards: Condition[], options: RequestOptions): Promise<number | undefined> {
+export async function checkGuards(
+  connection: Connection,
+  guards: Condition[],
+  options: RequestOptions,
+): Promise<number | undefined> {
   const writer = new Writer();
   const body = writeBody(guards, writer).join(", ");
   const trial = `+entail_guard(holds: int)\ninsert entail_guard(1) <- ${body}\n.whatif ?entail_guard(Holds)`;
@@ -95,7 +112,12 @@ export interface ClaimOptions extends RequestOptions {
   readonly leaseMs?: number;
 }
 
-export async function claim<Row>(connection: Connection, relation: Relation, row: object, options: ClaimOptions): Promise<Claim<Row>> {
+export async function claim<Row>(
+  connection: Connection,
+  relation: Relation,
+  row: object,
+  options: ClaimOptions,
+): Promise<Claim<Row>> {
   const { target, sameKey } = leaseAtoms(relation, row, options.leaseMs);
   const writer = new Writer();
   const holder = writeAtom(sameKey, writer);
@@ -104,12 +126,24 @@ export async function claim<Row>(connection: Connection, relation: Relation, row
   const frame = await run(connection, program, writer.params, { timeoutMs: options.timeoutMs, signal: options.signal });
   const [values] = frame.rows;
   const { inserted, revision } = makeWritten(frame);
-  return { won: inserted > 0, holder: values === undefined ? null : rowShape<Row>(relation.schema.columns).decode(values), revision };
+  return {
+    won: inserted > 0,
+    holder: values === undefined ? null : rowShape<Row>(relation.schema.columns).decode(values),
+    revision,
+  };
 }
 
-export async function renew(connection: Connection, relation: Relation, row: object, leaseMs: number, options: RequestOptions): Promise<boolean> {
+export async function renew(
+  connection: Connection,
+  relation: Relation,
+  row: object,
+  leaseMs: number,
+  options: RequestOptions,
+): Promise<boolean> {
   const { target } = leaseAtoms(relation, row, leaseMs);
-  const args = relation.schema.columns.map(([name], index) => (name === relation.expires ? undefined : target.args[index]));
+  const args = relation.schema.columns.map(([name], index) =>
+    name === relation.expires ? undefined : target.args[index],
+  );
   const writer = new Writer();
   const held = writeAtom({ schema: relation.schema, args }, writer);
   // The query tells, and not the count: a renewal in the same millisecond inserts nothing.
@@ -140,17 +174,27 @@ export function fitsProgram(rows: RawRows): boolean {
   return rows.every((row) => {
     for (const value of row) {
       // A character takes at most 6 bytes of JSON, and an element of a vector 25.
-      size += 48 + (typeof value === "string" ? 6 * value.length : 25 * ((value as { length?: number } | null)?.length ?? 0));
+      size +=
+        48 + (typeof value === "string" ? 6 * value.length : 25 * ((value as { length?: number } | null)?.length ?? 0));
     }
     return size <= FRAME_CHARACTERS;
   });
 }
 
 /** Stages the rows, and commits them as one. `connection` must serve nothing else; closing it abandons the load. */
-export async function load(connection: Connection, name: string, rows: RawRows, replace: boolean, options: WriteOptions): Promise<Written> {
+export async function load(
+  connection: Connection,
+  name: string,
+  rows: RawRows,
+  replace: boolean,
+  options: WriteOptions,
+): Promise<Written> {
   const program = `+${name}[...]`;
   const stage = (frame: Request["frame"], encoded?: string): Promise<Frame & { rows: number }> => {
-    const ack = connection.request<Frame & { rows: number }>({ frame, encoded, reply: "load_ack", writes: false, program }, options);
+    const ack = connection.request<Frame & { rows: number }>(
+      { frame, encoded, reply: "load_ack", writes: false, program },
+      options,
+    );
     ack.catch(() => undefined); // Only the first failure is reported, by the `await` that meets it.
     return ack;
   };
