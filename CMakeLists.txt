@@ -86,6 +86,8 @@ if(cli_sources)
   tune(entail)
 endif()
 
+include(packaging/install.cmake)
+
 add_executable(quickstart examples/quickstart/quickstart.c)
 target_link_libraries(quickstart entail_net jansson)
 

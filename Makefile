@@ -3,6 +3,7 @@
 BUILD ?= build
 PORT ?= 8080
 DATA_DIR ?= data
+PREFIX ?= /usr/local
 CRASH_STATES ?= 10000
 KILLS ?= 20
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
@@ -29,6 +30,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: typescript typescript-test
+.PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
 	fuzz soak bench-scale bench-expiry bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
@@ -39,6 +41,20 @@ entail: configure ## Build the server, optimized, as build/entail
 run: configure ## Start the server, play a short example, and keep serving (PORT, DATA_DIR)
 	@$(NINJA) entail quickstart
 	@exec scripts/run-quickstart "$(OUT)" "$(PORT)" "$(DATA_DIR)"
+
+installable: configure ## Build all that is installed: the program, the libraries, the man page and completions
+	@$(NINJA) installable
+
+# CMake fails on a list of installed files that an earlier `sudo make install` left.
+install: installable ## Install the program and the library (PREFIX, DESTDIR)
+	@rm -f $(OUT)/install_manifest.txt
+	cmake --install $(OUT) --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+package: installable ## Make a Debian package, as build/entail_*.deb
+	@scripts/install-packages package
+	@rm -f $(OUT)/install_manifest.txt
+	@packaging/debian/build $(OUT) $(OUT)
 
 test: c-test python-test typescript-test ## Run all tests
 
@@ -138,6 +154,12 @@ lint-tidy: lint-packages
 	@echo clang-tidy
 	@printf '%s\n' $(filter-out %.h,$(C_FILES)) | \
 		xargs -n 4 -P $(JOBS) clang-tidy --quiet --extra-arg=-fno-caret-diagnostics -p $(BUILD)/lint
+
+lint-packaging: ## Lint the Dockerfile, the workflow, the unit and the package's scripts; see docs/install.md
+	hadolint Dockerfile
+	actionlint
+	shellcheck packaging/describe-commands $(addprefix packaging/debian/,build postinst prerm postrm)
+	systemd-analyze security --offline=true --threshold=20 --no-pager packaging/debian/entail.service
 
 format: lint-packages $(VENV) ## Format all C and Python
 	@clang-format -i $(C_FILES)

@@ -3,9 +3,10 @@
  * Growth      A program built against one release runs with every later one. All types are opaque. Later
  *             releases may add functions, options, flags, and members to each enum.
  * Errors      A call that can fail returns a status, and leaves its words for entail_last_error(). A call
- * that fails sets its `out` to NULL. Running out of memory is a status like any other. Ownership   The
- * library copies what it keeps of its arguments. What it hands out is freed only by the function named for
- * that, which accepts NULL. No other pointer may be NULL unless its function says so. All text is UTF-8.
+ *             that fails sets its `out` to NULL. Running out of memory is a status like any other.
+ * Ownership   The library copies what it keeps of its arguments. What it hands out is freed only by the
+ *             function named for that, which accepts NULL. No other pointer may be NULL unless its function
+ *             says so. All text is UTF-8.
  * Threads     A database serves any number of threads. Each other handle is for one thread at a time, and a
  *             subscription counts as part of its session; entail_cancel is the exception. Callbacks of
  *             subscriptions run only on the thread that asks for them. The library's own threads take no
@@ -113,8 +114,8 @@ entail_status entail_bind_vector(entail_session *session, const char *name, cons
 
 /* Runs a program of IQL, and waits until its writes are committed and its last query is answered. If any
  * statement fails, the status is that of the first. A program that writes is one transaction, and a
- * failure other than ENTAIL_UNANSWERED and ENTAIL_OUTCOME_UNKNOWN has applied none of it. `out` may be NULL.
- */
+ * failure other than ENTAIL_UNANSWERED and ENTAIL_OUTCOME_UNKNOWN has applied none of it. `out` may be
+ * NULL. */
 entail_status entail_execute(entail_session *session, const char *program, entail_result **out);
 
 /* A result keeps one version of the graph in memory, so free it soon. What it hands out lasts until then. */
@@ -172,8 +173,8 @@ const int8_t *entail_rows_qvector(const entail_rows *rows, size_t column, size_t
 #define ENTAIL_LOAD_DRY_RUN 2u
 
 /* Begins to stage rows for one relation of the current graph. They are one commit, however many. A session
- * has one load at a time, which lasts until it is committed or aborted. `flags` is 0, or some of the above.
- */
+ * has one load at a time, which lasts until it is committed or aborted. `flags` is 0, or some of the
+ * above. */
 entail_status entail_load_begin(entail_session *session, const char *relation, uint32_t flags);
 /* Each adds a cell to the row, and entail_load_end_row ends it. After a failure, all of these and
  * entail_load_commit fail in the same way, so only the last needs a check. */

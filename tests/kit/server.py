@@ -60,6 +60,7 @@ class Server:
         env: Mapping[str, str | None] | None = None,
         args: Sequence[str] = (),
         tls: ssl.SSLContext | None = None,
+        binary: Path = BINARY,
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
@@ -68,6 +69,7 @@ class Server:
         self.env = dict(env or {})
         self.args = list(args)
         self.tls = tls
+        self.binary = binary
         self.url = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._log_path = directory / "server.log"
@@ -110,7 +112,7 @@ class Server:
         assert self._process is None, "the server is running already"
         with self._log_path.open("wb") as log:
             process = self._process = subprocess.Popen(
-                [str(BINARY), "serve", "--port", "0", "--data-dir", str(self.data_dir), *self.args],
+                [str(self.binary), "serve", "--port", "0", "--data-dir", str(self.data_dir), *self.args],
                 cwd=self.directory,
                 env=self.environment(),
                 stdin=subprocess.DEVNULL,

@@ -1,0 +1,114 @@
+#include "api/rows.h"
+
+#include "api/row_text.h"
+
+static Status prepare(Arena *arena, const Answer *shape, size_t room, entail_rows *out) {
+    out->columns = shape->columns;
+    out->column_count = shape->column_count;
+    if (out->count == 0) return ENTAIL_OK;
+    TRY_ALLOC(out->cells = ARENA_ARRAY(arena, Datum, shape->column_count));
+    TRY_ALLOC(out->room = arena_array(arena, room, 1));
+    return ENTAIL_OK;
+}
+
+Status rows_of_answer(Arena *arena, const Answer *answer, entail_rows *out) {
+    *out = (entail_rows){.count = answer->row_count, .answer = answer};
+    size_t most = 0;
+    for (size_t row = 0; row < answer->row_count; row++) {
+        size_t bytes = 0;
+        for (size_t column = 0; column < answer->column_count; column++) {
+            Datum cell = answer_cell(answer, row, column);
+            if (cell.type == TYPE_STRING) bytes += cell.text.length + 1;
+        }
+        if (bytes > most) most = bytes;
+    }
+    return prepare(arena, answer, most, out);
+}
+
+Status rows_of_texts(Arena *arena, const Answer *shape, const RowTexts *texts, entail_rows *out) {
+    *out = texts != NULL ? (entail_rows){.count = texts->count, .texts = texts->rows} : (entail_rows){0};
+    size_t longest = 0;
+    for (size_t row = 0; row < out->count; row++)
+        if (out->texts[row].length > longest) longest = out->texts[row].length;
+    return prepare(arena, shape, row_text_room(longest), out);
+}
+
+/* The engine's strings have no zero after them, so they are copied. */
+static void take_values(entail_rows *rows, size_t row) {
+    char *room = rows->room;
+    for (size_t column = 0; column < rows->column_count; column++) {
+        Datum *cell = &rows->cells[column];
+        *cell = answer_cell(rows->answer, row, column);
+        if (cell->type != TYPE_STRING) continue;
+        if (cell->text.length > 0) memcpy(room, cell->text.data, cell->text.length);
+        cell->text.data = room;
+        room += cell->text.length;
+        *room++ = '\0';
+    }
+}
+
+bool entail_rows_next(entail_rows *rows) {
+    rows->has_row = rows->taken < rows->count;
+    if (!rows->has_row) return false;
+    size_t row = rows->taken++;
+    if (rows->answer != NULL)
+        take_values(rows, row);
+    else
+        row_text_read(rows->texts[row], rows->cells, rows->column_count, rows->room);
+    return true;
+}
+
+uint64_t entail_rows_count(const entail_rows *rows) { return rows->count; }
+
+size_t entail_rows_column_count(const entail_rows *rows) { return rows->column_count; }
+
+const char *entail_rows_column_name(const entail_rows *rows, size_t column) {
+    return column < rows->column_count ? rows->columns[column] : NULL;
+}
+
+static Datum cell_at(const entail_rows *rows, size_t column) {
+    return rows->has_row && column < rows->column_count ? rows->cells[column] : datum_null();
+}
+
+entail_type entail_rows_type(const entail_rows *rows, size_t column) {
+    static const entail_type types[] = {
+        [TYPE_NULL] = ENTAIL_NULL,      [TYPE_BOOL] = ENTAIL_BOOL,     [TYPE_INT] = ENTAIL_INT,
+        [TYPE_FLOAT] = ENTAIL_FLOAT,    [TYPE_STRING] = ENTAIL_STRING, [TYPE_VECTOR] = ENTAIL_VECTOR,
+        [TYPE_QVECTOR] = ENTAIL_QVECTOR};
+    return types[cell_at(rows, column).type];
+}
+
+bool entail_rows_bool(const entail_rows *rows, size_t column) {
+    Datum cell = cell_at(rows, column);
+    return cell.type == TYPE_BOOL && cell.truth;
+}
+
+int64_t entail_rows_int(const entail_rows *rows, size_t column) {
+    Datum cell = cell_at(rows, column);
+    return cell.type == TYPE_INT ? cell.integer : 0;
+}
+
+double entail_rows_float(const entail_rows *rows, size_t column) {
+    Datum cell = cell_at(rows, column);
+    return cell.type == TYPE_FLOAT ? cell.real : (double)entail_rows_int(rows, column);
+}
+
+static const void *content_at(const entail_rows *rows, size_t column, ValueType type, size_t item_size,
+                              size_t *count) {
+    Datum cell = cell_at(rows, column);
+    Bytes content = cell.type == type ? datum_content(cell) : (Bytes){NULL, 0};
+    if (count != NULL) *count = content.length / item_size;
+    return content.data;
+}
+
+const char *entail_rows_string(const entail_rows *rows, size_t column, size_t *length) {
+    return content_at(rows, column, TYPE_STRING, 1, length);
+}
+
+const float *entail_rows_vector(const entail_rows *rows, size_t column, size_t *count) {
+    return content_at(rows, column, TYPE_VECTOR, sizeof(float), count);
+}
+
+const int8_t *entail_rows_qvector(const entail_rows *rows, size_t column, size_t *count) {
+    return content_at(rows, column, TYPE_QVECTOR, 1, count);
+}

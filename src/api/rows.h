@@ -1,0 +1,22 @@
+/* A cursor over an answer's values or a delta's texts. It takes all the memory that it needs at the start, so
+ * that a step cannot fail.
+ *
+ * Ownership   It borrows the columns and rows, and lives in the arena that it was opened with. */
+#pragma once
+
+#include "db/request.h"
+
+struct entail_rows {
+    const char *const *columns;
+    size_t column_count;
+    size_t count, taken;
+    const Answer *answer; /* NULL if the next is used. */
+    const Bytes *texts;
+    Datum *cells; /* Of the current row. */
+    bool has_row;
+    char *room; /* For its strings and vectors. */
+};
+
+MUST_USE Status rows_of_answer(Arena *arena, const Answer *answer, entail_rows *out);
+/* `texts` may be NULL, for no rows. */
+MUST_USE Status rows_of_texts(Arena *arena, const Answer *shape, const RowTexts *texts, entail_rows *out);
