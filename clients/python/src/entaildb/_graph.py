@@ -1,0 +1,476 @@
+"""A handle on one graph."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from entaildb import _catalog, _load, _recipes
+from entaildb._catalog import Grant, IndexInfo, RelationInfo
+from entaildb._connection import Connection
+from entaildb._notifications import Notifications
+from entaildb._plan import ANSWER, Plan, parts_of, plan
+from entaildb._relation import (
+    Iql,
+    Pattern,
+    Query,
+    QueryLike,
+    R,
+    Relation,
+    T,
+    as_pattern,
+    completed,
+    decode,
+    iql,
+    name_of,
+)
+from entaildb._results import (
+    Claim,
+    Frame,
+    Hit,
+    Proof,
+    Result,
+    Row,
+    Snapshot,
+    WhatIf,
+    WhyNot,
+    Written,
+    raw_result_of,
+    result_of,
+    warnings_of,
+    written_of,
+)
+from entaildb._rules import Definition, Index, Metric, flatten
+from entaildb._socket import Socket
+from entaildb._subscription import GroupSubscription, Subscription
+from entaildb._terms import Call, Condition, as_conditions, write_body
+from entaildb._text import Writer, has_limit, may_write, switches_graph
+from entaildb._transaction import Conditions, Target, Transaction
+from entaildb._values import Duration, encode, identifier, whole, word
+from entaildb.errors import CompileError, PreconditionFailedError, ProtocolError, QueryError
+
+_GUARD_PAUSE_SECS = 0.005
+
+
+class Graph:
+    """Made by `Client.graph`. It has a socket of its own, which any number of tasks may share."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @property
+    def name(self) -> str:
+        return self._connection.graph
+
+    @property
+    def epoch(self) -> str | None:
+        """The run of the server that last answered, for `expect_epoch`."""
+        return self._connection.epoch
+
+    async def execute(
+        self,
+        program: str,
+        params: Mapping[str, object] | None = None,
+        *,
+        timeout: Duration | None = None,
+        expect_revision: int | None = None,
+        expect_relations: Iterable[type[Relation] | str] = (),
+        expect_epoch: str | None = None,
+    ) -> Result[Row]:
+        """Runs raw IQL. `params` has a value for each `$name`."""
+        values = {name: encode(value) for name, value in (params or {}).items()}
+        expected = _expectation(expect_revision, expect_relations, expect_epoch)
+        return raw_result_of(await self._run(program, values, self._connection.deadline(timeout), expected))
+
+    async def load(self, path: str | os.PathLike[str], *, timeout: Duration | None = None) -> Result[Row]:
+        """Runs a local file of IQL as one program."""
+        return await self.execute(await asyncio.to_thread(read_text, Path(path)), timeout=timeout)
+
+    async def query(self, query: QueryLike[T], *, timeout: Duration | None = None) -> Result[T]:
+        writer = Writer()
+        planned = plan(query, writer, one_statement=False)
+        reply = await self._run(planned.text, writer.params, self._connection.deadline(timeout))
+        return result_of(reply, planned.rows(reply["rows"]), planned.names)
+
+    async def read(
+        self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
+    ) -> Snapshot:
+        """Answers several queries at one revision."""
+        plans, named = _plan_each(queries)
+        frame = {"type": "read", "queries": named}
+        reply = await self._connection.request(frame, self._connection.deadline(timeout), writes=False)
+        answers = {answer.get("name"): answer for answer in reply.get("results", ())}
+        if list(answers) != list(plans) or "revision" not in reply:
+            raise ProtocolError("The server's snapshot does not answer the queries that were asked")
+        results = {}
+        for name, planned in plans.items():
+            self._warn_if_cut(planned.text, answers[name])
+            results[name] = result_of(
+                reply | answers[name], planned.rows(answers[name]["rows"]), planned.names
+            )
+        return Snapshot(revision=reply["revision"], results=results, warnings=warnings_of(reply))
+
+    async def search(
+        self,
+        among: Query[R] | type[R],
+        vector: Iterable[float],
+        *,
+        k: int | None = 10,
+        radius: float | None = None,
+        metric: Metric = "cosine",
+        column: str | None = None,
+        index: Index | str | None = None,
+        timeout: Duration | None = None,
+    ) -> list[Hit[R]]:
+        """The nearest rows first. It is exact, unless an `index` is named, which has its own metric."""
+        writer = Writer()
+        planned = _recipes.search_plan(
+            among, vector, writer, k=k, radius=radius, column=column, metric=metric, index=index
+        )
+        reply = await self._run(planned.text, writer.params, self._connection.deadline(timeout))
+        relation: Any = parts_of(among).relation
+        return [Hit(decode(relation, row[:-1]), row[-1]) for row in planned.rows(reply["rows"])]
+
+    def subscribe(self, query: QueryLike[T]) -> Subscription[T]:
+        """With an order and a limit, it follows that window of the answer."""
+        writer = Writer()
+        return Subscription(self._connection, plan(query, writer), writer.params)
+
+    def subscribe_group(self, queries: Mapping[str, QueryLike[Any]]) -> GroupSubscription:
+        return GroupSubscription(self._connection, *_plan_each(queries))
+
+    def notifications(self, *relations: type[Relation] | str) -> Notifications:
+        """For these relations, or for all."""
+        return Notifications(self._connection, [name_of(relation) for relation in relations])
+
+    async def insert(
+        self,
+        target: Relation | Iterable[Relation] | type[Relation] | str,
+        /,
+        rows: Iterable[Any] | None = None,
+        *,
+        replace: bool = False,
+        timeout: Duration | None = None,
+    ) -> Written:
+        """Inserts any number of rows of one relation, in one transaction.
+
+        Give a row or several, or else a relation and its `rows`: dicts, tuples or a DataFrame. With
+        `replace`, the relation ends with just these rows.
+        """
+        relation, given = _relation_and_rows(target, rows, replace)
+        if relation is None:
+            return written_of({})
+        batches = _load.batches(_load.encode_rows(relation, given))
+        ahead = list(itertools.islice(batches, 2))
+        if replace or len(ahead) > 1 or _load.is_data_frame(given):
+            staged = itertools.chain(ahead, batches)
+            return written_of(
+                await _load.load(
+                    self._connection, name_of(relation), staged, replace=replace, timeout=timeout
+                )
+            )
+        few = ahead[0] if ahead else []
+        return await self.commit(Transaction()._values("+", name_of(relation), few), timeout=timeout)
+
+    async def delete(
+        self, rows: Target | Iterable[Relation], *where: Condition | Call, timeout: Duration | None = None
+    ) -> Written:
+        """Deletes these rows, or all that match a pattern and `where`."""
+        return await self.commit(Transaction().delete(rows, *where), timeout=timeout)
+
+    async def update(
+        self,
+        *,
+        insert: Target | Iterable[Target],
+        delete: Target | Iterable[Target] = (),
+        where: Conditions = (),
+        timeout: Duration | None = None,
+    ) -> Written:
+        """For each way in which `delete` and `where` match, deletes those rows and inserts `insert`."""
+        return await self.commit(
+            Transaction().update(insert=insert, delete=delete, where=where), timeout=timeout
+        )
+
+    async def commit(
+        self,
+        transaction: Transaction,
+        *,
+        timeout: Duration | None = None,
+        expect_revision: int | None = None,
+        expect_relations: Iterable[type[Relation] | str] = (),
+        expect_epoch: str | None = None,
+    ) -> Written:
+        """Applies all of it or none. A guard that does not hold raises PreconditionFailedError."""
+        deadline, writer = self._connection.deadline(timeout), Writer()
+        program = await self._write_out(transaction, writer, deadline)
+        expected = _expectation(expect_revision, expect_relations, expect_epoch)
+        if not transaction._guard:
+            return written_of(await self._run(program, writer.params, deadline, expected))
+        # The guard is read at one revision, and the commit expects that nothing under it has changed since.
+        attempt = 0
+        while True:
+            seen = await self._check_guard(transaction._guard, deadline)
+            try:
+                both = _both(expected, seen) if may_write(program) else {}
+                return written_of(await self._run(program, writer.params, deadline, both))
+            except PreconditionFailedError:
+                if expected:
+                    raise
+            await asyncio.sleep(random.uniform(0, _GUARD_PAUSE_SECS * min(attempt, 10)))
+            attempt += 1
+
+    async def claim(
+        self,
+        row: R | Pattern[R],
+        *,
+        when: Conditions = (),
+        lease: Duration | None = None,
+        timeout: Duration | None = None,
+    ) -> Claim[R]:
+        """Inserts the row if `when` holds and no row has its key. Of racing claims, one wins.
+
+        With `lease`, the column that expires is set that far ahead on the server's clock.
+        """
+        writer = Writer()
+        program = _recipes.claim_program(row, as_conditions(when), lease, writer)
+        reply = await self._run(program, writer.params, self._connection.deadline(timeout))
+        written, relation = written_of(reply), as_pattern(row)._relation
+        holder = decode(relation, reply["rows"][0]) if reply["rows"] else None
+        return Claim(
+            won=written.inserted > 0, holder=holder, revision=written.revision, warnings=written.warnings
+        )
+
+    async def renew(self, row: R | Pattern[R], lease: Duration, *, timeout: Duration | None = None) -> bool:
+        """Gives a claimed row a new lease from now. False if it has run out or was deleted."""
+        writer = Writer()
+        program = _recipes.renewal_program(row, lease, writer)
+        return bool((await self._run(program, writer.params, self._connection.deadline(timeout)))["rows"])
+
+    async def what_if(
+        self, transaction: Transaction, query: QueryLike[T], *, timeout: Duration | None = None
+    ) -> WhatIf[T]:
+        """How the answer would change. Nothing is committed."""
+        deadline, writer = self._connection.deadline(timeout), Writer()
+        if transaction._guard:
+            await self._check_guard(transaction._guard, deadline)
+        program = await self._write_out(transaction, writer, deadline)
+        planned, session_rule = _recipes.trial_plan(query, writer)
+        program += f"\n.whatif {planned.text}"
+        if session_rule is None:
+            reply = await self._run(program, writer.params, deadline)
+        else:
+            async with self._connection.own_socket(deadline) as socket:
+                await self._connection.request(session_rule, deadline, writes=False, socket=socket)
+                reply = await self._run(program, writer.params, deadline, socket=socket)
+        inserted, retracted = ([row[1:] for row in reply["rows"] if row[0] == sign] for sign in "+-")
+        return WhatIf(
+            inserted=planned.rows(inserted),
+            retracted=planned.rows(retracted),
+            revision=reply["revision"],
+            truncated=reply["truncated"],
+            warnings=warnings_of(reply),
+        )
+
+    async def why(
+        self, query: QueryLike[Any] | Relation, *, full: bool = False, timeout: Duration | None = None
+    ) -> Sequence[Proof]:
+        """A proof for each row of the answer. With `full`, an aggregate lists all its inputs."""
+        writer = Writer()
+        planned = plan(as_pattern(query) if isinstance(query, Relation) else query, writer)
+        program = f".why {'full ' if full else ''}{planned.text}"
+        return (await self.execute(program, writer.params, timeout=timeout)).proofs
+
+    async def why_not(self, row: Target | Iql[Any] | str, *, timeout: Duration | None = None) -> WhyNot:
+        """What keeps each clause from giving this row."""
+        writer = Writer()
+        fact = (
+            iql(row) if isinstance(row, str) else row if isinstance(row, Iql) else completed(as_pattern(row))
+        )
+        result = await self.execute(f".why_not {fact._write(writer)}", writer.params, timeout=timeout)
+        root = result.proofs[0]
+        holds = root.kind != "why_not"
+        last_nodes = [] if holds else [[clause, *clause.children][-1] for clause in root.children]
+        return WhyNot(
+            holds=holds,
+            text="\n".join(line for (line,) in result),
+            blockers=[node.details["why_not"]["blocker"] for node in last_nodes if "why_not" in node.details],
+            proof=root,
+            warnings=result.warnings,
+        )
+
+    async def define(self, *definitions: Definition | Iterable[Definition]) -> Written:
+        """Declares relations and rules in one transaction, and then makes the indexes that are missing.
+
+        It is safe to repeat. The clauses given for a head replace those that it had.
+        """
+        flat = flatten(definitions)
+        written = await self.commit(
+            Transaction().define([each for each in flat if not isinstance(each, Index)])
+        )
+        for index in (each for each in flat if isinstance(each, Index)):
+            try:
+                await self.create_index(index)
+            except QueryError as error:
+                if error.code != "conflict":
+                    raise
+        return written
+
+    async def relations(self) -> dict[str, RelationInfo]:
+        """The stored relations, by name."""
+        return _catalog.relations_of(
+            *[await self.execute(command) for command in (".rel", ".key", ".expire")]
+        )
+
+    async def rules(self) -> dict[str, list[str]]:
+        """The clauses of each rule, as IQL."""
+        names = _catalog.rule_names(await self.execute(".rule list"))
+        return _catalog.clauses_of(await self.execute("\n".join(f".rule def {name}" for name in names)))
+
+    async def drop_relation(self, relation: type[Relation] | str) -> None:
+        """Deletes its rows, schema, clauses, key, expiry and indexes."""
+        await self.execute(f".rel drop {name_of(relation)}")
+
+    async def drop_rule(self, head: type[Relation] | str) -> None:
+        await self.execute(f"-{name_of(head)}")
+
+    async def create_index(self, index: Index, *, timeout: Duration | None = None) -> None:
+        await self.execute(index._command(), timeout=timeout)
+
+    async def indexes(self) -> dict[str, IndexInfo]:
+        return _catalog.indexes_of(await self.execute(".index list"))
+
+    async def rebuild_index(self, name: str, *, timeout: Duration | None = None) -> None:
+        await self.execute(f".index rebuild {word(name, 'The name of an index')}", timeout=timeout)
+
+    async def drop_index(self, name: str) -> None:
+        await self.execute(f".index drop {word(name, 'The name of an index')}")
+
+    async def grant(
+        self, user: str, role: str, *, relations: Iterable[type[Relation] | str] | None = None
+    ) -> None:
+        """Replaces the user's grant on this graph. `relations` limits what a writer or a decider writes."""
+        user, role = word(user, "A user's name"), identifier(role, "a role")
+        await self.execute(f".kg acl grant {self.name} {user} {role}{relations_clause(relations)}")
+
+    async def revoke(self, user: str) -> None:
+        user = word(user, "A user's name")
+        await self.execute(f".kg acl revoke {self.name} {user}")
+
+    async def grants(self) -> list[Grant]:
+        return _catalog.grants_of(await self.execute(f".kg acl list {self.name}"))
+
+    async def _run(
+        self,
+        program: str,
+        params: Mapping[str, object],
+        deadline: float,
+        expected: Frame | None = None,
+        socket: Socket | None = None,
+    ) -> Frame:
+        if switches_graph(program):
+            raise CompileError(
+                "A handle stays on its graph. Use Client.graph, and not .kg use or .kg create."
+            )
+        frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
+        reply = await self._connection.request(
+            frame | (expected or {}), deadline, writes=may_write(program), socket=socket
+        )
+        if reply["type"] != "result":
+            raise ProtocolError(f"The server answered a program with '{reply['type']}'")
+        self._warn_if_cut(program, reply)
+        return reply
+
+    def _warn_if_cut(self, program: str, answer: Frame) -> None:
+        if answer.get("truncated") and not has_limit(program):
+            counts = f"{len(answer['rows'])} of {answer.get('total_count')} rows"
+            self._connection.warn(f"The answer was cut to {counts} by the server's max_result_rows")
+
+    async def _write_out(self, transaction: Transaction, writer: Writer, deadline: float) -> str:
+        stored = []
+        if transaction._heads:
+            stored = _catalog.rule_names(raw_result_of(await self._run(".rule list", {}, deadline)))
+        return transaction._write(writer, stored)
+
+    async def _check_guard(self, guard: Sequence[Condition], deadline: float) -> Frame:
+        """Gives the precondition under which it still holds. A trial is the one query that names its revision."""
+        writer = Writer()
+        program = f"{ANSWER}(1) <- {write_body(guard, writer)}\n.whatif ?{ANSWER}(_)"
+        reply = await self._run(program, writer.params, deadline)
+        if not reply["rows"]:
+            error = PreconditionFailedError("The transaction's guard does not hold", "precondition_failed")
+            error.program = program
+            raise error
+        scopes = [condition._relations() for condition in guard]
+        relations = () if None in scopes else sorted({name for scope in scopes for name in scope or ()})
+        return _expectation(reply["revision"], relations, self.epoch)
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with its mark, with any ends of lines."""
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CompileError(f"{path}, line {line}: this is not {error.encoding} text") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def relations_clause(relations: Iterable[type[Relation] | str] | None) -> str:
+    if relations is None:
+        return ""
+    names = _names(relations)
+    if not names:
+        raise CompileError("An empty list of relations would allow all of them. Pass None to mean that.")
+    return f" relations {', '.join(names)}"
+
+
+def _names(relations: Iterable[type[Relation] | str]) -> list[str]:
+    return [name_of(relation) for relation in ([relations] if isinstance(relations, str) else relations)]
+
+
+def _expectation(revision: int | None, relations: Iterable[type[Relation] | str], epoch: str | None) -> Frame:
+    fields = {
+        "expect_revision": None if revision is None else whole(revision, "expect_revision"),
+        "expect_relations": _names(relations) or None,
+        "expect_epoch": epoch,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _both(given: Frame, seen: Frame) -> Frame:
+    """One precondition that implies the caller's and the guard's."""
+    if not given:
+        return seen
+    both = seen | given
+    both["expect_revision"] = min(both["expect_revision"], seen["expect_revision"])
+    if "expect_relations" in given and "expect_relations" in seen:
+        both["expect_relations"] = sorted({*given["expect_relations"], *seen["expect_relations"]})
+    else:
+        both.pop("expect_relations", None)
+    return both
+
+
+def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame]]:
+    """These frames take no parameters, so values go as escaped literals."""
+    plans = {name: plan(query, Writer(inline=True)) for name, query in queries.items()}
+    return plans, [{"name": name, "query": planned.text} for name, planned in plans.items()]
+
+
+def _relation_and_rows(
+    target: Relation | Iterable[Relation] | type[Relation] | str, rows: Iterable[Any] | None, replace: bool
+) -> tuple[type[Relation] | str | None, Iterable[Any]]:
+    if isinstance(target, type | str) != (rows is not None):
+        raise CompileError("insert takes rows, or a relation and then its rows")
+    if isinstance(target, type | str):
+        return target, () if rows is None else rows
+    remaining = iter([target] if isinstance(target, Relation) else target)
+    ahead = list(itertools.islice(remaining, 1))
+    if (replace and not ahead) or (ahead and not isinstance(ahead[0], Relation)):
+        raise CompileError("Name the relation first, as in insert(Job, rows)")
+    return type(ahead[0]) if ahead else None, itertools.chain(ahead, remaining)

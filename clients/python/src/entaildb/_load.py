@@ -1,0 +1,112 @@
+"""Rows in the shapes that users have them, and the staged load that takes any number in one transaction."""
+
+import asyncio
+import collections
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pydantic
+
+from entaildb._connection import Connection
+from entaildb._relation import Relation, values_of
+from entaildb._results import Frame
+from entaildb._values import Duration, Value, encode, unbox
+from entaildb.errors import CompileError
+
+BATCH_BYTES = 256 * 1024
+_BATCHES_IN_FLIGHT = 4
+_FRAME_SLICE_ROWS = 10_000
+
+Batch = list[list[Value]]
+
+
+def is_data_frame(rows: object) -> bool:
+    return hasattr(rows, "itertuples") and hasattr(rows, "iloc")
+
+
+def encode_rows(relation: type[Relation] | str, rows: Iterable[Any]) -> Iterator[list[Value]]:
+    if isinstance(rows, Mapping | str | bytes | Relation):
+        raise CompileError("Expected several rows. Put a single one in a list.")
+    if is_data_frame(rows):
+        rows = _frame_rows(rows, by_name=not isinstance(relation, str))
+    for number, row in enumerate(rows, 1):
+        try:
+            yield _encode_row(relation, row)
+        except (CompileError, pydantic.ValidationError) as error:
+            raise CompileError(f"Row {number}: {error}") from error
+
+
+def _frame_rows(frame: Any, *, by_name: bool) -> Iterator[object]:
+    """All that pandas holds for missing becomes None."""
+    for start in range(0, len(frame), _FRAME_SLICE_ROWS):
+        part = frame.iloc[start : start + _FRAME_SLICE_ROWS]
+        for cells, gaps in zip(part.astype(object).to_numpy(), part.isna().to_numpy(), strict=True):
+            row = [None if is_missing else cell for cell, is_missing in zip(cells, gaps, strict=True)]
+            yield dict(zip(frame.columns, row, strict=True)) if by_name else row
+
+
+def _encode_row(relation: type[Relation] | str, row: object) -> list[Value]:
+    row = unbox(row)
+    if isinstance(relation, str):
+        if not isinstance(row, list | tuple):
+            raise CompileError(
+                f"without a Relation class a row is a list or a tuple, not a {type(row).__name__}"
+            )
+        return [encode(cell) for cell in row]
+    if isinstance(row, list | tuple):
+        if len(row) != len(relation.model_fields):
+            raise CompileError(f"it has {len(row)} values for {len(relation.model_fields)} columns")
+        row = dict(zip(relation.model_fields, row, strict=True))
+    if isinstance(row, Mapping):
+        row = relation.model_validate({name: unbox(cell) for name, cell in row.items()})
+    if not isinstance(row, Relation) or row.__schema__ != relation.__schema__:
+        raise CompileError(
+            f"expected a {relation.__name__}, not a {type(row).__name__}. For several, use a Transaction."
+        )
+    return values_of(row)
+
+
+def batches(rows: Iterable[list[Value]]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for row in rows:
+        row_size = sum(map(_size, row))
+        if batch and size + row_size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += row_size
+    if batch:
+        yield batch
+
+
+def _size(value: Value) -> int:
+    """About the most that it takes in a request, with its parameter's name."""
+    if isinstance(value, str):
+        return 32 + len(value) * (1 if value.isascii() else 4)
+    return 32 + (24 * len(value) if isinstance(value, list) else 0)
+
+
+async def load(
+    connection: Connection, relation: str, rows: Iterable[Batch], *, replace: bool, timeout: Duration | None
+) -> Frame:
+    """A socket holds one load, and its close discards it. So each load has a socket of its own."""
+    sent: collections.deque[asyncio.Task[Frame]] = collections.deque()
+
+    def send(frame: Frame, *, writes: bool = False) -> None:
+        deadline = connection.deadline(timeout)
+        request = connection.request(frame, deadline, writes=writes, socket=socket, again=False)
+        sent.append(asyncio.create_task(request))
+
+    try:
+        async with connection.own_socket(connection.deadline(timeout)) as socket:
+            send({"type": "load_begin", "relation": relation, "replace": replace})
+            for batch in rows:
+                send({"type": "load_rows", "rows": batch})
+                await (sent.popleft() if len(sent) > _BATCHES_IN_FLIGHT else asyncio.sleep(0))
+            while sent:
+                await sent.popleft()
+            send({"type": "load_commit"}, writes=True)
+            return await sent.popleft()
+    finally:
+        await asyncio.gather(*sent, return_exceptions=True)

@@ -1,0 +1,124 @@
+"""The programs behind claims, trials and vector searches."""
+
+from dataclasses import replace
+from typing import Any
+
+from entaildb._plan import Plan, is_whole, named_columns, parts_of, plan, plan_with_rule
+from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, R, T, as_pattern, completed
+from entaildb._results import Frame, Row
+from entaildb._rules import Index, Metric
+from entaildb._terms import ANY, Condition, Term, Variable, call, now, write_body
+from entaildb._text import Writer
+from entaildb._values import Duration, encode, milliseconds, whole
+from entaildb.errors import CompileError
+
+_FUNCTIONS = {"cosine": "cosine", "l2": "euclidean", "l1": "manhattan", "dot": "dot"}
+
+
+def claim_program(
+    row: R | Pattern[R], when: tuple[Condition, ...], lease: Duration | None, writer: Writer
+) -> str:
+    """Inserts the row unless its key is held, and then asks who holds it."""
+    pattern = as_pattern(row)
+    schema = pattern._relation.__schema__
+    if not schema.key:
+        raise CompileError(f"A claim takes a key, and '{schema.name}' declares none")
+    key = {column: pattern._atom.terms[schema.position(column)] for column in schema.key}
+    if any(isinstance(term, Term) for term in key.values()):
+        raise CompileError(f"A claim needs a value for each column of the key: {', '.join(schema.key)}")
+    holder = pattern._relation.match(**key)
+    if lease is not None:
+        pattern = _with_expiry(pattern, now() + milliseconds(lease))
+    body = write_body((~holder, *when), writer)
+    return f"insert {completed(pattern)._write(writer)} <- {body}\n?{holder._write(writer)}"
+
+
+def renewal_program(row: R | Pattern[R], lease: Duration, writer: Writer) -> str:
+    """Moves the expiry of the row if it is still there, and then asks whether it is."""
+    held = _with_expiry(as_pattern(row), ANY)
+    old = Pattern(held._relation, named_columns(held._atom).terms)
+    new = _with_expiry(old, now() + milliseconds(lease))
+    return f"-{old._write(writer)}, +{new._write(writer)} <- {old._write(writer)}\n?{held._write(writer)}"
+
+
+def _with_expiry(pattern: Pattern[R], term: Term) -> Pattern[R]:
+    schema = pattern._relation.__schema__
+    if schema.expires is None:
+        raise CompileError(f"A lease takes a column that expires, and '{schema.name}' declares none")
+    terms = list(pattern._atom.terms)
+    terms[schema.position(schema.expires)] = term
+    return Pattern(pattern._relation, tuple(terms))
+
+
+def trial_plan(query: QueryLike[T], writer: Writer) -> tuple[Plan[T], Frame | None]:
+    """The query of a trial, and the request for a session rule if it reads one.
+
+    A selected row leaves only with the last of the rows behind it, and a rule lets the server see to that.
+    It must be sent ahead, since one in the trial's own program would count as one of its changes.
+    """
+    if isinstance(query, Iql | str) or is_whole(query):
+        return plan(query, writer), None
+    ahead = Writer()
+    planned = plan_with_rule(parts_of(query), ahead)
+    if planned.hides_columns:
+        raise CompileError("what_if can sort only by what the query selects")
+    clause, _, question = planned.text.rpartition("\n")
+    return replace(planned, text=question), {"type": "execute", "program": clause, "params": ahead.params}
+
+
+def search_plan(
+    among: Query[Any] | type[Any],
+    vector: object,
+    writer: Writer,
+    *,
+    k: int | None,
+    radius: float | None,
+    column: str | None,
+    metric: Metric,
+    index: Index | str | None,
+) -> Plan[Row]:
+    """Its rows are those of the first pattern, each followed by its distance."""
+    parts, target = parts_of(among), encode(vector)
+    if parts.orders or parts.limit or parts.selected:
+        raise CompileError("A search has its own order, limit and columns, so its query may have none")
+    if not isinstance(target, list):
+        raise CompileError("A search takes a vector")
+    first, distance = named_columns(parts.first), Variable("_distance")
+    conditions = list(parts.conditions)
+    if index is not None:
+        if k is None:
+            raise CompileError("A search through an index needs k")
+        name = index if isinstance(index, str) else index.name
+        row_id = first.terms[0] if isinstance(first.terms[0], Variable) else Variable("_id")
+        conditions.append(Atom("hnsw_nearest", (name, target, k, row_id, distance)))
+        if row_id is not first.terms[0]:
+            conditions.append(row_id == first.terms[0])
+    else:
+        if metric not in _FUNCTIONS:
+            raise CompileError(f"The metrics are {', '.join(_FUNCTIONS)}, not {metric!r}")
+        stored = first.terms[parts.relation.__schema__.position(column or _vector_column(parts.relation))]
+        measure = call(_FUNCTIONS[metric], stored, target)
+        conditions += [
+            call("vec_dim", stored) == len(target),
+            distance == (-measure if metric == "dot" else measure),
+        ]
+    if radius is not None:
+        conditions.append(distance <= radius)
+    cells = [(f"_{position}", term) for position, term in enumerate(first.terms)]
+    ranked = replace(
+        parts,
+        first=first,
+        conditions=tuple(conditions),
+        orders=(distance.asc(),),
+        limit=None if k is None else (whole(k, "k"), 0),
+        selected=(*cells, (distance.name, distance)),
+    )
+    return plan_with_rule(ranked, writer)
+
+
+def _vector_column(relation: type[R]) -> str:
+    schema = relation.__schema__
+    names = [column.name for column in schema.columns if column.type.startswith("vector")]
+    if len(names) != 1:
+        raise CompileError(f"'{schema.name}' has {len(names)} vector columns, so name one with column=")
+    return names[0]

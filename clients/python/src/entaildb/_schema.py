@@ -1,0 +1,107 @@
+"""What a relation's class declares, in the server's terms."""
+
+import enum
+import types
+import typing
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeAlias, Union
+
+from pydantic import AwareDatetime
+from pydantic.fields import FieldInfo
+
+from entaildb._values import identifier, whole
+from entaildb.errors import CompileError
+
+Vector: TypeAlias = list[float]
+
+_SCALARS: dict[type, str] = {
+    bool: "bool",
+    int: "int",
+    float: "float",
+    str: "string",
+    datetime: "timestamp",
+    AwareDatetime: "timestamp",
+}
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Fixes a vector's length, as in `Annotated[Vector, Dimension(384)]`."""
+
+    length: int
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """As IQL writes it, such as `timestamp?` or `vector(3)`."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+    version: str | None = None
+    expires: str | None = None
+
+    def position(self, column: str) -> int:
+        names = [each.name for each in self.columns]
+        if column not in names:
+            raise CompileError(f"'{self.name}' has no column {column!r}. It has {', '.join(names)}.")
+        return names.index(column)
+
+
+def declaration(schema: Schema) -> list[str]:
+    columns = ", ".join(f"{column.name}: {column.type}" for column in schema.columns)
+    statements = [f"+{schema.name}({columns})"]
+    if schema.key:
+        version = f" version {schema.version}" if schema.version else ""
+        statements.append(f".key {schema.name}({', '.join(schema.key)}){version}")
+    if schema.expires:
+        statements.append(f".expire {schema.name} {schema.expires}")
+    return statements
+
+
+def column_of(name: str, field: FieldInfo) -> Column:
+    kind = _type_of(field.annotation, field.metadata)
+    if kind is None:
+        raise CompileError(
+            f"The column {name!r} cannot be a {field.annotation}. "
+            "Use int, float, str, bool, datetime, Vector, Any, an Enum or a Literal, or one of them | None."
+        )
+    return Column(identifier(field.alias or name, "a column"), kind)
+
+
+def _type_of(annotation: Any, metadata: Iterable[object]) -> str | None:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if annotation is Any:
+        return "any"
+    if annotation is None or annotation is types.NoneType:
+        return "null"
+    if origin is Annotated:
+        return _type_of(arguments[0], [*arguments[1:], *metadata])
+    if origin in (Union, types.UnionType):
+        return _union_of(_type_of(argument, metadata) for argument in arguments)
+    if origin is Literal:
+        return _union_of(_type_of(type(argument), ()) for argument in arguments)
+    if origin is list and arguments == (float,):
+        lengths = [each.length for each in metadata if isinstance(each, Dimension)]
+        return f"vector({whole(lengths[0], 'A dimension')})" if lengths else "vector"
+    if isinstance(annotation, enum.EnumMeta):
+        return _union_of(_type_of(type(member.value), ()) for member in annotation.__members__.values())  # type: ignore[var-annotated]
+    return _SCALARS.get(annotation)
+
+
+def _union_of(members: Iterable[str | None]) -> str | None:
+    kinds = set(members)
+    present = {kind.rstrip("?") for kind in kinds if kind and kind != "null"}
+    # A time is stored as an int, so among other types it could not be told from one.
+    if None in kinds or not present or ("timestamp" in present and len(present) > 1):
+        return None
+    if len(present) > 1 or "any" in present:
+        return "any"
+    return present.pop() + ("?" if any(kind == "null" or str(kind).endswith("?") for kind in kinds) else "")

@@ -1,0 +1,111 @@
+"""Writes programs, and reads the little that the client must know of one that a user wrote."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+
+from entaildb._values import Value, encode, literal
+from entaildb.errors import CompileError
+
+_OPAQUE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*|^[ \t]*%[^\n]*', re.MULTILINE)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_PARAMETER = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+_WRITE = re.compile(
+    r"^\s*(?:[+-]|insert\s|\.(?!(?:why|why_not|debug|status|subscribe|unsubscribe)\b"
+    r"|(?:kg|rel|rule|index|key|expire|user|apikey)(?:\s+list)?\s*\Z|rule\s+def\s))",
+    re.MULTILINE | re.IGNORECASE,
+)
+_TRIAL = re.compile(r"^\s*\.whatif\s", re.MULTILINE | re.IGNORECASE)
+_SWITCH = re.compile(r"^\s*\.kg\s+(?:use|create)\b", re.MULTILINE | re.IGNORECASE)
+_SORT_MARK = re.compile(r"(\w+)\s*:\s*(asc|desc)\b", re.IGNORECASE)
+
+
+class Writer:
+    """Gathers the values of one program. With `inline` they become literals, where no parameter may go."""
+
+    def __init__(self, *, inline: bool = False) -> None:
+        self.params: dict[str, Value] = {}
+        self.variables: dict[str, None] = {}  # In the order in which they were first written.
+        self._inline = inline
+
+    def value(self, value: object, name: str | None = None) -> str:
+        if self._inline:
+            return literal(encode(value))
+        number = len(self.params)
+        while name is None or name in self.params:
+            name, number = f"_{number}", number + 1
+        self.params[name] = encode(value)
+        return f"${name}"
+
+    def raw(self, text: str, params: Mapping[str, object]) -> str:
+        """Takes in a user's text, and renames those of its parameters whose names are taken."""
+        text = textwrap.dedent(text).strip()
+        places = list(_PARAMETER.finditer(code_of(text)))
+        if unmatched := {place[1] for place in places} ^ params.keys():
+            name = min(unmatched)
+            fault = "was given but is not used" if name in params else "is used but was not given"
+            raise CompileError(f"Parameter ${name} {fault}")
+        written = {name: self.value(value, name) for name, value in params.items()}
+        parts, end = [], 0
+        for place in places:
+            parts += [text[end : place.start()], written[place[1]]]
+            end = place.end()
+        return "".join(parts) + text[end:]
+
+
+def code_of(program: str) -> str:
+    """The program with spaces for its strings and comments, so that all else keeps its place."""
+    parts, end = [], 0
+    while found := _OPAQUE.search(program, end):
+        parts.append(program[end : found.start()])
+        end = _end_of_comment(program, found.start()) if found[0] == "/*" else found.end()
+        parts.append(re.sub(r"[^\n]", " ", program[found.start() : end]))
+    return "".join(parts) + program[end:]
+
+
+def _end_of_comment(program: str, start: int) -> int:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(program, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if depth == 0:
+            return edge.end()
+    return len(program)
+
+
+def may_write(program: str) -> bool:
+    """In doubt, it may."""
+    code = code_of(program)
+    return bool(_WRITE.search(code)) and not _TRIAL.search(code)
+
+
+def switches_graph(program: str) -> bool:
+    return bool(_SWITCH.search(code_of(program)))
+
+
+def has_limit(program: str) -> bool:
+    return bool(re.search(r"\blimit\s*\(", code_of(program)))
+
+
+def sort_marks(query: str, columns: list[str]) -> list[tuple[int, bool]]:
+    """The position of each marked variable in the answer, and whether it descends.
+
+    The first atom's columns may be named by its schema, so those are found by their place in the text.
+    """
+    code = code_of(query)
+    names = _first_arguments(code)
+    names += columns[len(names) :]
+    marks = _SORT_MARK.findall(code)
+    return [(names.index(name), order.lower() == "desc") for name, order in marks if name in names]
+
+
+def _first_arguments(code: str) -> list[str]:
+    arguments, depth = [""], 0
+    for character in code[code.find("(") + 1 :]:
+        depth += (character in "([") - (character in ")]")
+        if depth < 0:
+            break
+        if character == "," and depth == 0:
+            arguments.append("")
+        else:
+            arguments[-1] += character
+    return [argument.partition(":")[0].strip() for argument in arguments]

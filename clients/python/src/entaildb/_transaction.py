@@ -1,0 +1,129 @@
+"""Writes that commit together, or not at all."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Self, TypeAlias
+
+from entaildb._plan import named_columns
+from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, values_of
+from entaildb._rules import Definition, Index, Rule, flatten
+from entaildb._schema import declaration
+from entaildb._terms import Call, Condition, as_conditions, write_body, write_terms
+from entaildb._text import Writer
+from entaildb._values import Value
+from entaildb.errors import CompileError
+
+Conditions: TypeAlias = Iterable[Condition | Call] | Condition | Call
+Target: TypeAlias = Relation | Pattern[Any]
+
+_STATEMENT_ROWS = 1000
+
+
+class Transaction:
+    """Gathers statements for `Graph.commit` or `Graph.what_if`. Each sees those before it."""
+
+    def __init__(self) -> None:
+        self._statements: list[Callable[[Writer], str]] = []
+        self._guard: tuple[Condition, ...] = ()
+        # For each rule that is defined here, the place of the statement that clears its former clauses.
+        self._heads: dict[str, int] = {}
+
+    def insert(self, rows: Relation | Iterable[Relation]) -> Self:
+        return self._facts("+", rows)
+
+    def delete(self, rows: Target | Iterable[Relation], *where: Condition | Call) -> Self:
+        """Deletes these rows, or all that match a pattern and `where`."""
+        if not isinstance(rows, Pattern):
+            if where:
+                raise CompileError("To delete by a condition, give a pattern such as Job.match(id=job)")
+            return self._facts("-", rows)
+        pattern, body = rows, as_conditions(where)
+        self._statements.append(lambda writer: f"-{pattern._write(writer)} <- {write_body(body, writer)}")
+        return self
+
+    def update(
+        self,
+        *,
+        insert: Target | Iterable[Target],
+        delete: Target | Iterable[Target] = (),
+        where: Conditions = (),
+    ) -> Self:
+        """For each way in which `delete` and `where` match, deletes those rows and inserts `insert`."""
+        added = [completed(as_pattern(target))._atom for target in _targets(insert)]
+        if not added:
+            raise CompileError("An update needs something to insert. Use delete otherwise.")
+        removed = [
+            named_columns(as_pattern(target)._atom, f"_{number}_")
+            for number, target in enumerate(_targets(delete))
+        ]
+        body = (*removed, *as_conditions(where))
+
+        def write(writer: Writer) -> str:
+            if removed:
+                targets = [f"-{atom._write(writer)}" for atom in removed]
+                head = ", ".join(targets + [f"+{atom._write(writer)}" for atom in added])
+            else:
+                head = f"insert {write_body(added, writer)}"
+            return f"{head} <- {write_body(body, writer)}"
+
+        self._statements.append(write)
+        return self
+
+    def define(self, *definitions: Definition | Iterable[Definition]) -> Self:
+        """Declares relations and rules. The clauses given for a head replace those that it had."""
+        flat = flatten(definitions)
+        if any(isinstance(each, Index) for each in flat):
+            raise CompileError("An index cannot be made inside a transaction. Use Graph.define.")
+        rules = [each for each in flat if isinstance(each, Rule)]
+        relations = [each for each in flat if isinstance(each, type)]
+        for each in rules:
+            self._heads.setdefault(each._head._atom.name, len(self._statements))
+        for relation in dict.fromkeys([*relations, *(each._head._relation for each in rules)]):
+            self.execute("\n".join(declaration(relation.__schema__)))
+        self._statements += [each._write for each in rules]
+        return self
+
+    def execute(self, statements: Iql[Any] | str) -> Self:
+        """Adds raw IQL."""
+        self._statements.append((iql(statements) if isinstance(statements, str) else statements)._write)
+        return self
+
+    def when(self, *conditions: Condition | Call) -> Self:
+        """Commits only if these hold together just before it. Their variables are the guard's own."""
+        self._guard += as_conditions(conditions)
+        return self
+
+    def _facts(self, sign: str, rows: Relation | Iterable[Relation]) -> Self:
+        for relation, run in itertools.groupby([rows] if isinstance(rows, Relation) else rows, type):
+            if not issubclass(relation, Relation):
+                raise CompileError(f"Expected rows of a Relation, not a {relation.__name__}")
+            self._values(sign, relation.__schema__.name, [values_of(row) for row in run])
+        return self
+
+    def _values(self, sign: str, relation: str, rows: Sequence[Sequence[Value]]) -> Self:
+        def write(writer: Writer) -> str:
+            tuples = [f"({write_terms(row, writer)})" for row in rows]
+            return "\n".join(
+                f"{sign}{relation}[{', '.join(tuples[start : start + _STATEMENT_ROWS])}]"
+                for start in range(0, len(tuples), _STATEMENT_ROWS)
+            )
+
+        self._statements.append(write)
+        return self
+
+    def _write(self, writer: Writer, stored_rules: Collection[str]) -> str:
+        lines = []
+        for place, statement in enumerate(self._statements):
+            lines += [
+                f".rule clear {head}"
+                for head, at in self._heads.items()
+                if at == place and head in stored_rules
+            ]
+            lines.append(statement(writer))
+        return "\n".join(lines)
+
+
+def _targets(targets: Target | Iterable[Target]) -> list[Target]:
+    return [targets] if isinstance(targets, Relation | Pattern) else list(targets)
