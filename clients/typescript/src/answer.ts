@@ -20,7 +20,11 @@ export class HeldAnswer<Row> {
   private readonly projected: Tally = new Map();
   private sorted: Row[] | undefined;
 
-  constructor(private readonly query: Compiled<Row>) {}
+  /** `name` is that of a member of a group. */
+  constructor(
+    private readonly query: Compiled<Row>,
+    private readonly name?: string,
+  ) {}
 
   get columns(): readonly string[] {
     return this.shape?.columns ?? [];
@@ -32,9 +36,20 @@ export class HeldAnswer<Row> {
     return this.sorted;
   }
 
-  /** False if the delta retracts a row that is not held, which shows that something was lost. */
-  fits({ retracted }: Sides): boolean {
-    return retracted.every((row) => this.served.has(rowKey(row)));
+  /** False if the delta retracts a row that is not held, or inserts one that is, which shows that something was lost. */
+  fits({ name, inserted, retracted }: Sides & { name?: string }): boolean {
+    const counts = new Map<string, number>();
+    const move = (row: Value[], step: number): number => {
+      const key = rowKey(row);
+      const count = (counts.get(key) ?? this.served.get(key)?.count ?? 0) + step;
+      counts.set(key, count);
+      return count;
+    };
+    return (
+      name === this.name &&
+      retracted.every((row) => move(row, -1) >= 0) &&
+      inserted.every((row) => move(row, 1) === 1 || row.flat().includes(null))
+    );
   }
 
   replace(columns: readonly string[], rows: Value[][]): Difference<Row> {

@@ -60,7 +60,7 @@ export class GroupSubscription<Queries extends Record<string, Queryable>> extend
   ) {
     super();
     this.group = compileGroup(queries);
-    this.answers = this.group.members.map((member) => new HeldAnswer(member));
+    this.answers = this.group.members.map((member, index) => new HeldAnswer(member, this.group.names[index]));
   }
 
   /** Each whole answer as of the last change that was taken. */

@@ -14,7 +14,7 @@ export const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 export const API_KEY = "0123456789abcdef".repeat(4);
 export const QUICKLY = { tries: 400, firstMs: 5, longestMs: 50 };
 const BINARY = process.env.ENTAIL_BINARY ?? join(ROOT, "build/entail");
-const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = Number(process.env.TEST_TIMEOUT_MS ?? 120_000);
 
 export function scratchDirectory() {
   const directory = mkdtempSync(join(tmpdir(), "entaildb-"));
