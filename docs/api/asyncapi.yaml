@@ -637,6 +637,9 @@ components:
         properties:
           name: {type: string, minLength: 1}
           query: {type: string, description: 'One query, starting with a question mark.'}
+          params:
+            type: object
+            additionalProperties: {$ref: '#/components/schemas/Parameter'}
       minItems: 1
       maxItems: 1024
     Parameter:

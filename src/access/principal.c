@@ -262,7 +262,8 @@ Status principal_authorize(Principal *principal, const char *graph, const Progra
         /* What a .whatif program writes or declares is thrown away. */
         StatementClass class = statement_class(statement);
         bool discarded = program_is_whatif(program) && (class == CLASS_WRITE || class == CLASS_LOCAL);
-        Need need = discarded ? need_of(&program->statements[program->count - 1]) : need_of(statement);
+        if (discarded) statement = &program->statements[program->count - 1];
+        Need need = need_of(statement);
         /* The cache knows one graph. Start again, so that the whole program meets one view of the rights. */
         if (need.graph != NULL)
             return authorize_statements(principal->credential, graph, program->statements, program->count,

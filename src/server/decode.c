@@ -192,14 +192,18 @@ static Status decode_precondition(Fields *fields, ClientFrame *out) {
                                            : ENTAIL_OK;
 }
 
-static Status decode_execute(Fields *fields, ClientFrame *out) {
-    TRY(borrow_string(fields, FIELD_PROGRAM, &out->program));
-    TRY(decode_timeout(fields, out));
-    TRY(decode_precondition(fields, out));
+static Status decode_parameters(Fields *fields, ClientFrame *out) {
     if (!has(fields, FIELD_PARAMS)) return ENTAIL_OK;
     Bytes value;
     TRY(take(fields, FIELD_PARAMS, &value));
     return parameters_decode(fields->arena, value, out, fields->err);
+}
+
+static Status decode_execute(Fields *fields, ClientFrame *out) {
+    TRY(borrow_string(fields, FIELD_PROGRAM, &out->program));
+    TRY(decode_timeout(fields, out));
+    TRY(decode_precondition(fields, out));
+    return decode_parameters(fields, out);
 }
 
 static Status decode_load_commit(Fields *fields, ClientFrame *out) {
@@ -211,10 +215,12 @@ static Status decode_load_commit(Fields *fields, ClientFrame *out) {
 
 static Status decode_query(Fields *outer, Bytes object, ClientFrame *out) {
     Fields fields = {.arena = outer->arena, .err = outer->err};
-    NamedQuery query;
+    NamedQuery query = {.first_parameter = out->parameters.count};
     TRY(gather(&fields, object, "each of 'queries'"));
     TRY(copy_string(&fields, FIELD_NAME, &query.name));
     TRY(borrow_string(&fields, FIELD_QUERY, &query.text));
+    TRY(decode_parameters(&fields, out));
+    query.parameter_count = out->parameters.count - query.first_parameter;
     TRY(check_unused(&fields));
     if (query.name.length == 0 || query.name.length > QUERY_NAME_BYTES_MAX)
         return refuse(&fields, FIELD_NAME, "of a query must have 1 to 256 bytes");

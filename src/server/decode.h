@@ -31,7 +31,8 @@ typedef enum {
 
 typedef struct {
     Bytes name;
-    Bytes text; /* Borrowed. */
+    Bytes text;                              /* Borrowed. */
+    size_t first_parameter, parameter_count; /* Its own, among the frame's. */
 } NamedQuery;
 
 typedef struct {

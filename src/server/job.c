@@ -41,10 +41,10 @@ void job_fail(Job *job, ErrorCode code, const char *message) {
     encode_close(&job->reply, start);
 }
 
-static Status parse(Job *job, Bytes text, Program **out) {
+static Status parse(Job *job, Bytes text, size_t first_parameter, size_t parameter_count, Program **out) {
     ParseOptions options = config_parse_options(job->server->config);
-    options.parameters = job->frame.parameters.items;
-    options.parameter_count = job->frame.parameters.count;
+    options.parameters = parameter_count > 0 ? &job->frame.parameters.items[first_parameter] : NULL;
+    options.parameter_count = parameter_count;
     return program_parse(&job->server->memory, text, &options, out);
 }
 
@@ -66,7 +66,7 @@ static bool changes_nothing(const Statement *statement) {
 }
 
 static Status prepare_program(Job *job) {
-    TRY(parse(job, job->frame.program, &job->program));
+    TRY(parse(job, job->frame.program, 0, job->frame.parameters.count, &job->program));
     const Program *program = job->program;
     /* Nothing of a program with parse errors runs, so it need not wait for the queries before it. */
     job->shared = program->count > 0 || program->error_count > 0;
@@ -92,7 +92,8 @@ static Status prepare_queries(Job *job) {
     for (size_t i = 0; i < job->frame.queries.count; i++) {
         const NamedQuery *query = &job->frame.queries.items[i];
         TRY_ALLOC(ARENA_PUSH(&job->arena, job->query_programs, NULL));
-        TRY(parse(job, query->text, &job->query_programs.items[i]));
+        TRY(parse(job, query->text, query->first_parameter, query->parameter_count,
+                  &job->query_programs.items[i]));
         const Program *program = job->query_programs.items[i];
         if (program->error_count > 0 || program->count != 1 || program->statements->kind != STATEMENT_QUERY) {
             const char *fault = program->error_count > 0 ? program->errors->message

@@ -162,6 +162,26 @@ def test_parameter_keeps_its_type_and_value(client, given, value):
     assert row_set(with_params(client, f'{{"p": {given}}}')["rows"]) == row_set([[value]])
 
 
+def test_each_query_of_a_read_or_a_group_has_its_own_parameters(client):
+    client.execute('+r[(1, "a"), (2, "b")]')
+    queries = [
+        {"name": "a", "query": "?r(N, $p)", "params": {"p": "a"}},
+        {"name": "none", "query": "?r(3, T)"},
+        {"name": "b", "query": "?r($n, $p)", "params": {"n": 2, "p": "b"}},
+    ]
+    for kind in ("read", "subscribe"):
+        results = client.request(kind, subscription="g", queries=queries)["results"]
+        assert [result["rows"] for result in results] == [[[1, "a"]], [], [[2, "b"]]]
+    client.execute('+r(5, "a")')
+    assert [member["inserted"] for member in client.push("g")["members"]] == [[[5, "a"]], [], []]
+    for fields, code in [
+        ({"query": "?r(N, $p)"}, "validation"),
+        ({"query": "?r(N, T)", "params": {"p": 1}}, "validation"),
+        ({"query": "?r(N, $p)", "params": [1]}, "invalid_request"),
+    ]:
+        assert client.request("read", queries=[queries[0], {"name": "bad", **fields}])["code"] == code
+
+
 def test_malformed_parameter_is_refused_by_name(client):
     values = [
         '{"int": null}',

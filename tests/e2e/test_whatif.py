@@ -84,6 +84,16 @@ def test_a_viewer_may_try_what_it_may_not_do(server):
     assert viewer.fails("-edge(3, 4)")["code"] == "access_denied"
 
 
+def test_a_list_of_writable_relations_does_not_bound_a_trial(server):
+    admin = server.connect()
+    key = admin.rows(".apikey create narrow role decider on default relations mine")[0][1]
+    decider = server.connect(api_key=key)
+    writes = "+other[(1), (2), (3)]\n-other(1)\n-other(X) <- other(X), X = 2\ninsert other(4) <- other(3)"
+    assert decider.rows(f"{writes}\n.whatif ?other(X)") == [["+", 3], ["+", 4]]
+    assert decider.fails(writes)["code"] == "access_denied"
+    assert admin.rows("?other(X)") == []
+
+
 def test_what_others_watch_does_not_show(client, connect):
     client.execute(
         '+start[("a", 0), ("b", 0)]\n+up(K, N) <- start(K, N)\n+up(K, M) <- up(K, N), endless(K), M = N + 1'
