@@ -1,4 +1,10 @@
-"""What InputLayer's own clients rely on. Frame sizes and the login's fields are with their own tests."""
+"""What InputLayer's own clients rely on. Some of it is tested beside its kin:
+
+the login's and a result's fields   test_protocol_frames.py
+the size of frames                  test_protocol_chunks.py
+a notification's fields; resuming   test_protocol_notifications.py
+the phrases of refusals             test_protocol_subscriptions.py
+"""
 
 import pytest
 from gates import SMALL_WINDOW, execute, hold, load_gates, release, resume, stall, types, wait_until_read
@@ -60,6 +66,12 @@ def test_columns_are_named_and_ordered(client):
     assert client.execute("?part(A, B)")["columns"] == ["sku", "n"]
 
 
+def test_health_has_what_is_asked_before_connecting(shared_server, client):
+    health = shared_server.http("/health").json()
+    assert health["success"] is True
+    assert (health["data"]["status"], health["data"]["version"]) == ("healthy", client.hello["version"])
+
+
 def test_graph_is_made_on_first_use_in_each_clients_way(shared_server, client, graph):
     name = graph + "_b"
     for _ in range(7):  # More than would be throttled, were these failed logins.
@@ -82,6 +94,7 @@ def test_row_i_is_the_message_of_statement_i(client):
     program = "+r(a: int)\n+r[(1), (2), (3), (4)]\n+v(X) <- r(X)\n-r(1)\n-r[(2)]\n"
     program += "-r(X) <- r(X), X = 3\n-r(X), +s(X) <- r(X)"
     messages = client.messages(program)
+    assert (len(messages), "'r'" in messages[0], "'v'" in messages[2]) == (7, True, True)
     assert messages[1] == "Inserted 4 fact(s) into 'r'."
     assert messages[3:] == [
         "Deleted 1 facts from 'r'.",
@@ -110,6 +123,33 @@ def test_listings_have_the_text_that_clients_parse(client, graph):
     ]
 
 
+def test_new_key_is_the_second_column_and_keys_are_listed_by_name(shared_server, client, graph):
+    ((_, key, *_),) = client.rows(f".apikey create {graph}")
+    assert shared_server.connect(api_key=key).hello["role"] == "admin"
+    listing = client.execute(".apikey list")
+    keys = [dict(zip(listing["columns"], row, strict=True)) for row in listing["rows"]]
+    assert [(key["owner"], key["status"]) for key in keys if key["label"] == graph] == [("admin", "active")]
+
+
+def test_proof_i_belongs_to_row_i(client):
+    client.execute("+r[(30), (4), (200)]\n+v(X) <- r(X)")
+    reply = client.execute(".why ?v(X)")
+    assert len(reply["rows"]) == 3
+    for row, tree in zip(reply["rows"], reply["proof_trees"], strict=True):
+        root = tree["nodes"][tree["roots"][0]]
+        assert (root["kind"], root["conclusion"]) == ("rule", {"pred": "v", "args": row})
+        assert [tree["nodes"][child]["conclusion"] for child in root["children"]] == [
+            {"pred": "r", "args": row}
+        ]
+
+
+def test_update_with_no_variables_fires_once_and_may_delete_from_nothing(client):
+    client.execute("+open[(1), (2)]")
+    assert client.messages("-il_ghost(0), +a(1) <- open(_)") == ["Update: 0 deleted, 1 inserted."]
+    assert client.messages("-il_ghost(0), +a(2) <- open(3)") == ["Update: 0 deleted, 0 inserted."]
+    assert client.rows("?a(X)") == [[1]]
+
+
 def test_guarded_program_applies_only_if_its_guard_holds(client):
     for _ in range(2):
         client.execute(DECLARATIONS)
@@ -127,6 +167,8 @@ def test_guarded_program_applies_only_if_its_guard_holds(client):
 def test_session_statements_in_a_longer_program_last_for_that_request(client):
     client.execute("+n[(1), (2)]")
     assert client.rows("n(3)\ntotal(sum<X>) <- n(X)\n?total(T)") == [[6]]
+    assert client.rows("either(X) <- n(X), X < 2\neither(X) <- n(X), X > 1\n?either(X)") == [[1], [2]]
+    assert client.rows("probe(7)\n?n(X), probe(K), !n(K), X = 1") == [[1, 7]]
     assert client.messages(".session") == ["No session data defined."]
     assert row_set(client.rows("?n(X)")) == row_set([[1], [2]])
 
