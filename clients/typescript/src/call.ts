@@ -1,5 +1,5 @@
 /** One request, from the call to its outcome: the deadline, cancelling, and the error contract. */
-import { type EntailError, ProtocolError, queryError, StatementFailedError } from "./errors.js";
+import { CompileError, type EntailError, ProtocolError, queryError, StatementFailedError } from "./errors.js";
 import type { ErrorFrame, Frame, ResultFrame } from "./frames.js";
 import { rawResult } from "./result.js";
 import { encodeParams, type Params } from "./values.js";
@@ -22,6 +22,8 @@ export interface CallHost {
   enqueue(call: Call): void;
 }
 
+/** The server closes the socket at a message of over 16 MiB, which would fail the other calls too. */
+const MOST_BYTES = 16 * 2 ** 20 - 1024;
 const GRACE_MS = 2000;
 const RATE_LIMIT_PAUSE_MS = 1000;
 
@@ -48,6 +50,9 @@ export class Call {
     const { frame, params = {}, encoded = "" } = request;
     const values = Object.keys(params).length > 0 ? `,"params":${encodeParams(params)}` : "";
     this.body = JSON.stringify(frame).slice(0, -1) + values + encoded;
+    if (this.body.length > MOST_BYTES / 3 && new TextEncoder().encode(this.body).length > MOST_BYTES) {
+      throw new CompileError("The request is larger than the 16 MiB that a message may have");
+    }
     this.outcome = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
     this.deadline = performance.now() + timeoutMs;
     this.timers.push(setTimeout(() => this.stop("deadline_exceeded"), timeoutMs));

@@ -1,14 +1,17 @@
-/** A graph's relations, rules, indexes and grants. The server lists them as text, whose form does not change. */
+/** A graph's relations, rules, indexes and grants. The server lists most as text, whose form does not change. */
 import type { Columns } from "./columns.js";
 import type { Connection } from "./connection.js";
+import type { ResultFrame } from "./frames.js";
 import { identifier, wholeNumber, word } from "./iql.js";
 import type { Relation } from "./relation.js";
-import { listing, nameOf, run } from "./requests.js";
+import { listing, nameOf, programRequest, run } from "./requests.js";
 import type { Metric } from "./search.js";
 import type { RequestOptions } from "./settings.js";
 
 export interface RelationInfo {
   readonly name: string;
+  readonly arity: number;
+  /** Empty if it has no schema. */
   readonly columns: readonly { readonly name: string; readonly type: string }[];
   readonly rows: number;
 }
@@ -62,21 +65,18 @@ export class Catalog {
     return this.connection.graph;
   }
 
-  /** The stored relations. */
+  /** The stored relations, those that are declared and empty included. */
   async relations(): Promise<RelationInfo[]> {
-    const lines = await listing(
-      this.connection,
-      ".rel",
-      /^ {2}(\w+) \(arity: \d+, columns: \[(.*)\], tuples: (\d+)\)$/,
-    );
-    return lines.map(([name = "", columns = "", rows]) => ({
-      name,
-      columns: Array.from(
-        columns.matchAll(/(\w+): ((?:[^,([{]|\(.*?\)|\[.*?\]|\{.*?\})+)/g),
-        ([, name = "", type = ""]) => ({ name, type }),
-      ),
-      rows: Number(rows),
-    }));
+    const { rows } = await this.connection.request<ResultFrame>({ ...programRequest(".catalog"), writes: false });
+    return (rows as [string, number, string | null, number, string | null][])
+      .filter(([, , , , clauses]) => clauses === null)
+      .map(([name, arity, schema, count]) => {
+        const columns = Array.from((schema ?? "").matchAll(/^(\w+): (.*)$/gm), ([, name = "", type = ""]) => ({
+          name,
+          type,
+        }));
+        return { name, arity, columns, rows: count };
+      });
   }
 
   /** Deletes its rows, schema, clauses, key, expiry and indexes. */

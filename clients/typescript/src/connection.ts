@@ -41,6 +41,7 @@ export class Connection implements CallHost, LinkOwner {
   /** The reply to the latest login. */
   welcome: WelcomeFrame | undefined;
   private link: Link | undefined;
+  private url: string | undefined;
   private candidate: Link | undefined;
   private opening: Promise<void> | undefined;
   private joiner = new Joiner();
@@ -171,11 +172,13 @@ export class Connection implements CallHost, LinkOwner {
 
   /** The server drops a client that sends nothing, and a dead server shows only by its silence. */
   private checkPulse(): void {
-    // A pong waits behind earlier replies, and a call that is still awaited has a deadline of its own.
-    if ([...this.sent.values()].some((call) => !call.settled)) return;
+    // A pong waits behind earlier replies, so there is no telling until one of those is overdue.
+    const busy = this.sent.size > 0;
+    if (busy && ![...this.sent.values()].some((call) => call.settled)) return;
     if (this.traffic.pinged) return this.link?.drop("the server did not answer a ping");
-    if (!this.traffic.sent) this.link?.send('{"type":"ping"}');
-    this.traffic = { sent: false, pinged: !this.traffic.sent };
+    const pinged = busy || !this.traffic.sent;
+    if (pinged) this.link?.send('{"type":"ping"}');
+    this.traffic = { sent: false, pinged };
   }
 
   private attempt(work: Promise<void>): Promise<void> {
@@ -214,12 +217,13 @@ export class Connection implements CallHost, LinkOwner {
 
   private async reopen(cause: LinkEnd): Promise<void> {
     const { backoff, urls } = this.settings;
+    const lost = this.url;
     let last: Error = cause;
     for (let failures = 0; failures < backoff.tries && !this.closed; failures++) {
       // With other nodes to go to, the first round need not wait for this one to come back.
       if (failures > 0 || urls.length === 1) await backOff(backoff, failures, this.closing.signal);
       try {
-        return await this.tryEachUrl();
+        return await this.tryEachUrl(lost);
       } catch (error) {
         if (!(error instanceof ConnectionFailedError)) throw error;
         last = error;
@@ -228,16 +232,18 @@ export class Connection implements CallHost, LinkOwner {
     throw new ConnectionFailedError(`Gave up reconnecting. ${last.message}`, "connection_failed", { cause: last });
   }
 
-  private async tryEachUrl(): Promise<void> {
+  /** A server that was just `lost` is tried last, since it may hang. */
+  private async tryEachUrl(lost?: string): Promise<void> {
     const { urls } = this.settings;
     const openSocket = await socketOpener();
     const faults: string[] = [];
-    for (const base of [...urls]) {
+    for (const base of [...urls].sort((left, right) => Number(left === lost) - Number(right === lost))) {
       if (this.closed) throw closedError();
       const url = new URL(base);
       const query = { kg: this.graph, ...(this.hooks.query?.() ?? { notify: "none" }) };
       for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
       try {
+        this.url = base;
         this.candidate = new Link(openSocket(url.href.replaceAll("%2C", ",")), this.settings, this);
         await this.candidate.ready;
         urls.push(...urls.splice(0, urls.indexOf(base)));

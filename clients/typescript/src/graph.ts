@@ -1,5 +1,4 @@
 /** One graph: its reads, writes, subscriptions and explanations. */
-import { type Difference, HeldAnswer } from "./answer.js";
 import { Catalog } from "./catalog.js";
 import type { Columns, NewRow, Row } from "./columns.js";
 import type { Connection, ConnectionHooks } from "./connection.js";
@@ -17,18 +16,9 @@ import { type Hit, type SearchOptions, searchProgram } from "./search.js";
 import type { RequestOptions } from "./settings.js";
 import { GroupSubscription, Subscription } from "./subscription.js";
 import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
-import { type Params, type Value, type VectorInput } from "./values.js";
-import {
-  checkGuards,
-  claim,
-  type Claim,
-  type ClaimOptions,
-  commit,
-  fitsProgram,
-  load,
-  renew,
-  writeTransaction,
-} from "./writes.js";
+import { type Params, type VectorInput } from "./values.js";
+import { type WhatIf, whatIf } from "./whatif.js";
+import { claim, type Claim, type ClaimOptions, commit, fitsProgram, load, renew } from "./writes.js";
 
 export interface Session {
   readonly sessionId: string;
@@ -48,15 +38,6 @@ export interface InsertOptions extends WriteOptions {
 export interface Snapshot<Queries> {
   readonly revision: number;
   readonly results: { readonly [K in keyof Queries]: Answer<RowOf<Queries[K]>> };
-  readonly warnings: readonly string[];
-}
-
-export interface WhatIf<Row = Value[]> extends Difference<Row> {
-  readonly columns: readonly string[];
-  /** The state that was tried. Pass it as `expectRevision` to commit just what you saw. */
-  readonly revision: number;
-  /** Whether the server's cap on rows cut the changes. */
-  readonly truncated: boolean;
   readonly warnings: readonly string[];
 }
 
@@ -226,31 +207,7 @@ export class Graph extends Catalog {
     options: RequestOptions = {},
   ): Promise<WhatIf<RowOf<Q>>> {
     const transaction = writes instanceof Transaction ? writes : new Transaction().execute(writes);
-    if (transaction.guards.length > 0) await checkGuards(this.connection, transaction.guards, options);
-    const writer = new Writer();
-    const lines = await writeTransaction(this.connection, transaction, writer);
-    const trial = compileQuery(asQuery<Queryable>(query), writer);
-    const frame = await run(this.connection, [...lines, `.whatif ${trial.text}`].join("\n"), writer.params, options);
-    const shape = trial.shape(frame.columns.slice(1));
-    const side = (sign: string): Value[][] =>
-      frame.rows.filter(([change]) => change === sign).map((row) => row.slice(1));
-    const sides = { inserted: side("+"), retracted: side("-") };
-    const { revision = 0, truncated } = frame;
-    const rest = { columns: shape.columns, revision, truncated, warnings: warningsOf(frame) };
-    if (shape.project === undefined || frame.rows.length === 0) {
-      return {
-        ...rest,
-        inserted: sides.inserted.map(shape.decode),
-        retracted: sides.retracted.map(shape.decode),
-      } as WhatIf<RowOf<Q>>;
-    }
-    // A projected row may also rest on solutions that do not change, so it takes the answer of that revision to tell.
-    const group = compileGroup({ before: query });
-    const before = await this.connection.request<SnapshotFrame>(group.request({ type: "read" }), options);
-    const answer = new HeldAnswer(trial);
-    answer.replace(frame.columns.slice(1), before.results[0]?.rows ?? []);
-    if (before.revision !== revision) return this.whatIf(transaction, query, options);
-    return { ...rest, ...answer.apply(sides) } as WhatIf<RowOf<Q>>;
+    return whatIf(this.connection, transaction, asQuery<Queryable>(query), options) as Promise<WhatIf<RowOf<Q>>>;
   }
 
   /** A proof for each row of the query's first pattern, down to stored facts. With `full`, aggregates list all their inputs. */

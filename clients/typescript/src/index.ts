@@ -21,7 +21,7 @@ export {
   type ValidationError,
 } from "./errors.js";
 export type { UnverifiedReason } from "./follow.js";
-export type { Graph, InsertOptions, Session, Snapshot, WhatIf } from "./graph.js";
+export type { Graph, InsertOptions, Session, Snapshot } from "./graph.js";
 export { type Iql, iql } from "./iql.js";
 export type { Notification, Notifications } from "./notifications.js";
 export type { Proof, ProofNode, WhyNot } from "./proof.js";
@@ -60,4 +60,5 @@ export {
   type Value,
   type VectorInput,
 } from "./values.js";
+export type { WhatIf } from "./whatif.js";
 export type { Claim, ClaimOptions } from "./writes.js";

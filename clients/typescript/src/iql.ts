@@ -4,8 +4,12 @@ import type { Input, Params } from "./values.js";
 
 /** Gathers the parameters of one program as its text is written. */
 export class Writer {
-  readonly params: Record<string, Input> = {};
-  private count = 0;
+  private count: number;
+
+  /** It may go on from the parameters of another. */
+  constructor(readonly params: Record<string, Input> = {}) {
+    this.count = Object.keys(params).length;
+  }
 
   value(value: Input): string {
     const name = `p${this.count++}`;

@@ -31,7 +31,7 @@ export class Link {
     private readonly owner: LinkOwner,
   ) {
     this.ready = new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.drop("the login was not answered in time"), settings.timeoutMs);
+      const timer = setTimeout(() => this.drop("the login was not answered in time"), settings.connectTimeoutMs);
       this.login = { resolve, reject, timer };
     });
     socket.onopen = () => socket.send(settings.login);

@@ -102,6 +102,11 @@ export function writeAtom({ schema, args }: Atom, writer: Writer, marks = new Ma
   return `${schema.name}(${terms.join(", ")})`;
 }
 
+/** Gives each column that was left out a variable, so that the atom names a whole row. */
+export function wholeAtom({ schema, args }: Atom, prefix: string): Atom {
+  return { schema, args: args.map((arg, column) => arg ?? new Variable(`${prefix}${column}`, "any")) };
+}
+
 /** A head, or a row to insert. Only an optional column may be left out. */
 export function writeTarget({ schema, args }: Atom, writer: Writer): string {
   const terms: string[] = [];

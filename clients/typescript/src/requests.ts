@@ -1,13 +1,13 @@
 /** The frames that ask for something. */
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
-import { CompileError } from "./errors.js";
+import { CompileError, DeadlineExceededError } from "./errors.js";
 import type { ResultFrame } from "./frames.js";
 import { mayWrite, wholeNumber, Writer } from "./iql.js";
 import { type Compiled, compileQuery } from "./query.js";
 import { asQuery, type Queryable, type Relation } from "./relation.js";
 import type { RequestOptions } from "./settings.js";
-import type { Params } from "./values.js";
+import { encodeParams, type Params } from "./values.js";
 
 export interface WriteOptions extends RequestOptions {
   /** Commit only if nothing in scope has changed since this revision. */
@@ -46,6 +46,16 @@ export function run(
   return connection.request(programRequest(program, params, options), options);
 }
 
+/** Shares one deadline among several requests. */
+export function countdown(connection: Connection, { timeoutMs, signal }: RequestOptions): () => RequestOptions {
+  const deadline = performance.now() + (timeoutMs ?? connection.settings.timeoutMs);
+  return () => {
+    const left = deadline - performance.now();
+    if (left > 0) return { timeoutMs: left, signal };
+    throw new DeadlineExceededError("The request passed its deadline", "deadline_exceeded");
+  };
+}
+
 /** The rows of a listing, each as its text. */
 export async function messages(connection: Connection, command: string): Promise<string[]> {
   const { rows } = await connection.request<ResultFrame>({ ...programRequest(command), writes: false });
@@ -68,15 +78,21 @@ export interface Group {
 
 /** Several queries for a `read` or a `subscribe`. */
 export function compileGroup(queries: Readonly<Record<string, Queryable>>): Group {
-  const writer = new Writer();
-  const names = Object.keys(queries);
-  const members = Object.values(queries).map((query) => compileQuery(asQuery(query), writer));
+  const encoded: string[] = [];
+  const members = Object.entries(queries).map(([name, query]) => {
+    const writer = new Writer();
+    const member = compileQuery(asQuery(query), writer);
+    encoded.push(
+      `${JSON.stringify({ name, query: member.text }).slice(0, -1)},"params":${encodeParams(writer.params)}}`,
+    );
+    return member;
+  });
   return {
-    names,
+    names: Object.keys(queries),
     members,
     request: (frame) => ({
-      frame: { ...frame, queries: members.map(({ text }, index) => ({ name: names[index], query: text })) },
-      params: writer.params,
+      frame,
+      encoded: `,"queries":[${encoded.join(",")}]`,
       reply: "snapshot",
       writes: false,
       program: members.map(({ text }) => text).join("\n"),

@@ -24,8 +24,10 @@ export interface ConnectOptions {
   readonly password?: string;
   /** The graph to log in on, which must exist; `default` unless given. A key for one graph needs it. */
   readonly graph?: string;
-  /** The deadline of a call, and of a login; 30,000 unless given. */
+  /** The deadline of a call; 30,000 unless given. */
   readonly timeoutMs?: number;
+  /** The wait for a server to take the login, before the next URL is tried; 10,000 unless given. */
+  readonly connectTimeoutMs?: number;
   /** The silence after which the server is pinged, and the wait for its answer; 20,000 unless given. */
   readonly keepAliveMs?: number;
   /** By default 10 tries, from 1 s to 30 s apart. */
@@ -47,6 +49,7 @@ export interface Settings {
   readonly urls: string[];
   readonly login: string;
   readonly timeoutMs: number;
+  readonly connectTimeoutMs: number;
   readonly keepAliveMs: number;
   readonly backoff: Backoff;
   warn(warning: string): void;
@@ -64,6 +67,7 @@ export function makeSettings(given: string | readonly string[] | undefined, opti
     urls: urls.map(socketUrl),
     login: loginFrame(options),
     timeoutMs: timerMs(options.timeoutMs ?? 30_000, "timeoutMs"),
+    connectTimeoutMs: timerMs(options.connectTimeoutMs ?? 10_000, "connectTimeoutMs"),
     keepAliveMs: timerMs(options.keepAliveMs ?? 20_000, "keepAliveMs"),
     backoff: { tries, firstMs, longestMs },
     warn: isolated(options.onWarning ?? ((warning) => console.warn(`entaildb: ${warning}`))),

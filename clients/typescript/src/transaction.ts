@@ -10,12 +10,12 @@ import {
   Query,
   Rule,
   type Schema,
+  wholeAtom,
   writeAtom,
   writeBody,
   writeTarget,
 } from "./query.js";
 import { Relation } from "./relation.js";
-import { Variable } from "./terms.js";
 import type { Input } from "./values.js";
 
 export type Rows<C> = NewRow<C> | readonly NewRow<C>[];
@@ -118,11 +118,7 @@ export class Transaction {
   }
 
   private change(deletes: Atom[], inserts: Atom[], where: readonly Condition[]): this {
-    // A target to delete names a whole row, so each column that was left out gets a variable.
-    const whole = deletes.map(({ schema, args }, target) => ({
-      schema,
-      args: args.map((arg, column) => arg ?? new Variable(`_t${target}c${column}`, "any")),
-    }));
+    const whole = deletes.map((atom, target) => wholeAtom(atom, `_t${target}c`));
     return this.add((writer) => {
       const removed = whole.map((atom) => writeAtom(atom, writer));
       const added = inserts.map((atom) => writeTarget(atom, writer));

@@ -1,12 +1,12 @@
 /** How a transaction, a claim and a large insert reach the server. */
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
-import { CompileError, DeadlineExceededError, PreconditionFailedError, ProtocolError } from "./errors.js";
+import { CompileError, PreconditionFailedError, ProtocolError } from "./errors.js";
 import type { Frame, ResultFrame } from "./frames.js";
 import { Iql, wholeNumber, Writer } from "./iql.js";
 import { type Condition, Pattern, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
 import type { Relation } from "./relation.js";
-import { listing, preconditions, run, type WriteOptions } from "./requests.js";
+import { countdown, listing, preconditions, run, type WriteOptions } from "./requests.js";
 import { makeWritten, type Written } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import { now } from "./terms.js";
@@ -87,16 +87,6 @@ function guardScope(guards: Condition[]): string[] | undefined {
     if (name !== undefined) names.add(name);
   }
   return names.size > 0 ? [...names] : undefined;
-}
-
-/** Shares one deadline among several requests. */
-function countdown(connection: Connection, { timeoutMs, signal }: RequestOptions): () => RequestOptions {
-  const deadline = performance.now() + (timeoutMs ?? connection.settings.timeoutMs);
-  return () => {
-    const left = deadline - performance.now();
-    if (left > 0) return { timeoutMs: left, signal };
-    throw new DeadlineExceededError("The request passed its deadline", "deadline_exceeded");
-  };
 }
 
 export interface Claim<Row> {

@@ -16,9 +16,12 @@ export const QUICKLY = { tries: 400, firstMs: 5, longestMs: 50 };
 const BINARY = process.env.ENTAIL_BINARY ?? join(ROOT, "build/entail");
 const TIMEOUT_MS = Number(process.env.TEST_TIMEOUT_MS ?? 120_000);
 
+const leftovers = [];
+process.on("exit", () => leftovers.reverse().forEach((remove) => remove()));
+
 export function scratchDirectory() {
   const directory = mkdtempSync(join(tmpdir(), "entaildb-"));
-  process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
+  leftovers.push(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 
@@ -27,8 +30,8 @@ export class Server {
 
   /** `config` maps dotted keys to values. */
   constructor(config = {}) {
-    process.on("exit", () => this.process?.kill("SIGKILL"));
     this.directory = scratchDirectory();
+    leftovers.push(() => this.process?.kill("SIGKILL"));
     this.env = { ENTAIL_ADMIN_PASSWORD: "test-admin-password", ENTAIL_BOOTSTRAP_API_KEY: API_KEY };
     for (const [key, value] of Object.entries(config)) {
       this.env[`ENTAIL_${key.toUpperCase().replaceAll(".", "__")}`] = String(value);
@@ -50,6 +53,9 @@ export class Server {
       child.on("error", reject).on("exit", () => reject(new Error(`The server did not start:\n${log}`)));
     });
     this.port = Number(new URL(this.url).port);
+    child.on("exit", (status, signal) => {
+      if (!child.killed) throw new Error(`The server died (${signal ?? status}):\n${log.slice(-8000)}`);
+    });
     child.unref();
     return this;
   }
