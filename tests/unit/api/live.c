@@ -241,6 +241,40 @@ static void test_a_bad_load_names_its_row_and_applies_nothing(void **state) {
     embedded_close(it);
 }
 
+typedef struct {
+    entail_db *db;
+    atomic_bool stop;
+} Beside;
+
+/* The load's own strings make a collection due, and the writes beside it start one before they are stored. */
+static void *keep_writing(void *context) {
+    Beside *writer = context;
+    entail_session *session = NULL;
+    bool failed = entail_session_open(writer->db, NULL, &session);
+    while (!failed && !atomic_load(&writer->stop))
+        failed = entail_execute(session, "+beat(1)\n-beat(1)", NULL);
+    return entail_session_close(session) || failed ? writer : NULL;
+}
+
+static void test_a_collection_during_a_load_spares_its_strings(void **state) {
+    (void)state;
+    enum { ROWS = 40000 };
+    Embedded it = embedded_open(NULL, NULL);
+    stage(it.session, 0, 1, ROWS);
+    Beside writer = {.db = it.db};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, keep_writing, &writer), 0);
+    expect_commit(it.session, NULL, ROWS, 0);
+    atomic_store(&writer.stop, true);
+    void *failed = NULL;
+    pthread_join(thread, &failed);
+    assert_null(failed);
+    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL); /* Some rounds of upkeep, for the sweep. */
+    stage(it.session, ENTAIL_LOAD_REPLACE, 1, ROWS);
+    expect_commit(it.session, NULL, 0, 0);
+    embedded_close(it);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_subscription_gets_net_deltas_through_its_descriptor),
@@ -248,6 +282,7 @@ int main(void) {
         cmocka_unit_test(test_a_callback_may_write_and_unsubscribe),
         cmocka_unit_test(test_no_change_of_other_threads_is_missed),
         cmocka_unit_test(test_a_load_is_one_commit_and_a_replacement_only_its_difference),
+        cmocka_unit_test(test_a_collection_during_a_load_spares_its_strings),
         cmocka_unit_test(test_a_bad_load_names_its_row_and_applies_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
