@@ -79,10 +79,12 @@ layer(net entail_base uv wslay http_parser ssl crypto)
 layer(server entail_pack entail_net jansson)
 include(src/server/documents.cmake)
 
+layer(tabular entail_server csv z)
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(entail ${cli_sources})
-  target_link_libraries(entail entail_server)
+  target_link_libraries(entail entail_tabular)
   tune(entail)
 endif()
 

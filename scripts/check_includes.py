@@ -24,6 +24,7 @@ LAYERS = (
     "cluster",
     "net",
     "server",
+    "tabular",
     "cli",
 )
 LAST_OF_LIBRARY = "api"

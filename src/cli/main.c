@@ -6,6 +6,7 @@
 
 static const Subcommand SUBCOMMANDS[] = {
     {"serve", "Run the server", cli_serve},
+    {"import", "Load a CSV, TSV or JSON file into a relation", cli_import},
     {"check", "Verify a data directory", cli_check},
     {"backup", "Create, verify or restore a backup", cli_backup},
 };

@@ -6,6 +6,7 @@
 #include "cli/fields.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "tabular/words.h"
 
 bool row_format_parse(const char *name, RowFormat *out) {
     static const char *const NAMES[] = {"table", "json", "jsonl", "csv", "tsv"};
@@ -19,13 +20,6 @@ bool row_format_parse(const char *name, RowFormat *out) {
 
 static bool is_delimited(const RowWriter *writer) {
     return writer->format == FORMAT_CSV || writer->format == FORMAT_TSV;
-}
-
-/* Spreadsheets skip spaces before they look for a formula. */
-static bool starts_formula(Bytes text) {
-    size_t at = 0;
-    while (at < text.length && text.data[at] == ' ') at++;
-    return at < text.length && text.data[at] != '\0' && strchr("=+-@\t\r\n", text.data[at]) != NULL;
 }
 
 /* Semicolons and tabs are quoted too, since a reader may take them for the separator. */

@@ -1,0 +1,273 @@
+/* `entail import`. The file is read twice: to survey its columns, and then to send its rows as a staged load,
+ * which the server writes as one transaction or not at all. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/files/import_flags.h"
+#include "cli/terminal.h"
+#include "server/encode.h"
+#include "tabular/infer.h"
+
+enum {
+    FRAME_BYTES = 256 * 1024,
+    FRAMES_IN_FLIGHT = 8,
+    ROWS_PER_TICK = 4096,
+    PROGRESS_US = 200000,
+    KEEP_ALIVE_US = 30000000,
+};
+
+typedef struct {
+    ImportRequest request;
+    Arena arena;
+    CliLink *link;
+    LinkReply reply;
+    Destination relation;
+    Sheet sheet;
+    Surveys surveys;
+    Converter converter;
+
+    Buffer *frame; /* The rows that are being gathered, or NULL. */
+    uint64_t rows;
+    bool shows_progress, progress_is_shown;
+    int64_t shown_us, heard_us;
+} Import;
+
+static int64_t now_us(void) {
+    Env *env = cli_memory()->env;
+    return env->monotonic_us(env);
+}
+
+static void clear_progress(Import *import) {
+    if (import->progress_is_shown) (void)fputs("\r\033[K", stderr);
+    import->progress_is_shown = false;
+}
+
+static Status tick(Import *import, const char *doing, Error *err) {
+    if (link_is_interrupted()) return error_set(err, ENTAIL_CANCELLED, "interrupted");
+    if (!import->shows_progress || now_us() - import->shown_us < PROGRESS_US) return ENTAIL_OK;
+    import->shown_us = now_us();
+    import->progress_is_shown = true;
+    (void)fprintf(stderr, "\r%s %3.0f%%  %" PRIu64 " rows\033[K", doing,
+                  source_progress(import->sheet.source) * 100, import->rows);
+    return ENTAIL_OK;
+}
+
+static Status take_relation(Import *import, Bytes row, Error *err) {
+    enum { NAME, ARITY, COLUMNS, WANTED };
+    Bytes cells[WANTED];
+    JsonWalk walk = items_of(row);
+    for (size_t i = 0; i < WANTED; i++)
+        if (!json_next_item(&walk, &cells[i])) return ENTAIL_OK;
+    Destination *relation = &import->relation;
+    if (!bytes_equal(value_text(&import->arena, cells[NAME]), bytes_of(relation->name))) return ENTAIL_OK;
+    JsonNumber arity;
+    if (json_read_number(cells[ARITY], &arity)) relation->arity = (size_t)arity.integer;
+    if (json_shape(cells[COLUMNS]) != SHAPE_STRING) return ENTAIL_OK;
+    char *columns = arena_text(&import->arena, value_text(&import->arena, cells[COLUMNS]));
+    TRY_ALLOC(columns);
+    for (char *at = columns; (at = strchr(at, '\n')) != NULL;) *at = ',';
+    return columns_parse(&import->arena, columns, &relation->columns, &relation->arity, err);
+}
+
+static Status look_up_relation(Import *import, Error *err) {
+    import->relation.name = import->request.relation;
+    Status status = link_execute(import->link, bytes_of(".catalog"), bytes_of(""), &import->reply, err);
+    if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", import->relation.name);
+    JsonWalk walk = items_of(import->reply.rows);
+    for (Bytes row; json_next_item(&walk, &row);) TRY(take_relation(import, row, err));
+    return ENTAIL_OK;
+}
+
+static Status widen_surveys(Import *import, size_t width) {
+    while (import->surveys.count < width) TRY_ALLOC(LIST_PUSH(cli_memory(), import->surveys, (Survey){0}));
+    return ENTAIL_OK;
+}
+
+/* A survey may outlast the server's patience with an idle connection. */
+static Status keep_alive(Import *import, Error *err) {
+    if (now_us() - import->heard_us < KEEP_ALIVE_US) return ENTAIL_OK;
+    import->heard_us = now_us();
+    buffer_text(link_begin(import->link, "load_rows"), ",\"rows\":[]");
+    TRY(link_send(import->link, err));
+    return link_receive(import->link, &import->reply, err);
+}
+
+static Status survey_row(void *context, Record *record, Error *err) {
+    Import *import = context;
+    TRY(widen_surveys(import, record->count));
+    for (size_t i = 0; i < record->count; i++)
+        survey_add(&import->surveys.items[i], record->cells[i], record->line, &import->request.file);
+    if (++import->rows % ROWS_PER_TICK != 0) return ENTAIL_OK;
+    TRY(keep_alive(import, err));
+    return tick(import, "Reading", err);
+}
+
+static Status study_file(Import *import, Error *err) {
+    Sheet *sheet = &import->sheet;
+    TRY(sheet_open(sheet, &import->arena, import->request.path, &import->request.file, err));
+    link_catch_interrupts(import->link); /* Not earlier: a pipe is copied whole when it is opened. */
+    Status status;
+    do {
+        import->rows = import->surveys.count = 0;
+        status = sheet_read(sheet, survey_row, import, err);
+    } while (status != ENTAIL_OK && sheet_try_again(sheet));
+    clear_progress(import);
+    TRY(status);
+    *err = (Error){0};
+    sheet_describe(sheet);
+    TRY(widen_surveys(import, sheet->headings.count));
+    TRY(mapping_make(sheet, &import->surveys, &import->relation, &import->converter, err));
+    return infer_fields(sheet, &import->surveys, &import->converter, err);
+}
+
+static Status await_all_but(Import *import, size_t unanswered, Error *err) {
+    while (link_unanswered(import->link) > unanswered) TRY(link_receive(import->link, &import->reply, err));
+    return ENTAIL_OK;
+}
+
+static Status send_frame(Import *import, Error *err) {
+    if (import->frame == NULL) return ENTAIL_OK;
+    buffer_byte(import->frame, ']');
+    import->frame = NULL;
+    TRY(link_send(import->link, err));
+    TRY(await_all_but(import, FRAMES_IN_FLIGHT, err));
+    return tick(import, "Loading", err);
+}
+
+static Status send_row(void *context, Record *record, Error *err) {
+    Import *import = context;
+    if (import->frame != NULL)
+        buffer_byte(import->frame, ',');
+    else
+        buffer_text(import->frame = link_begin(import->link, "load_rows"), ",\"rows\":[");
+    import->rows++;
+    TRY(convert_row(&import->converter, record, import->frame, err));
+    return import->frame->length >= FRAME_BYTES ? send_frame(import, err) : ENTAIL_OK;
+}
+
+static Status send_rows(Import *import, Error *err) {
+    uint64_t surveyed = import->rows;
+    import->rows = 0;
+    TRY(sheet_read(&import->sheet, send_row, import, err));
+    if (import->rows != surveyed) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
+    TRY(send_frame(import, err));
+    return await_all_but(import, 0, err);
+}
+
+static void write_declarations(const Import *import, Buffer *out) {
+    const char *name = import->relation.name;
+    const Converter *converter = &import->converter;
+    for (size_t i = 0; import->relation.arity == 0 && i < converter->fields.count; i++) {
+        const Column *column = &converter->fields.items[i].column;
+        if (i == 0) buffer_printf(out, "+%s(", name);
+        buffer_printf(out, "%s: %s%s", column->name, column->type_text,
+                      i + 1 < converter->fields.count ? ", " : ")");
+    }
+    if (import->request.key != NULL)
+        buffer_printf(out, "%s.key %s(%s)", out->length > 0 ? "\n" : "", name, import->request.key);
+}
+
+static Status commit(Import *import, Bytes declarations, Error *err) {
+    Buffer *frame = link_begin(import->link, "load_commit");
+    if (declarations.length > 0) encode_bytes(frame, "schema", declarations);
+    if (import->request.dry_run) buffer_text(frame, ",\"dry_run\":true");
+    import->shown_us = 0;
+    if (import->progress_is_shown) TRY(tick(import, "Committing", err));
+    TRY(link_send(import->link, err));
+    return await_all_but(import, 0, err);
+}
+
+typedef struct {
+    uint64_t rows_left, line;
+} LineSearch;
+
+static Status find_line(void *context, Record *record, Error *err) {
+    (void)err;
+    LineSearch *search = context;
+    search->line = record->line;
+    return --search->rows_left == 0 ? ENTAIL_CANCELLED : ENTAIL_OK;
+}
+
+/* The server counts rows, and the user has lines. */
+static Status place_failure(Import *import, Status status, Error *err) {
+    LineSearch search = {field_number(import->reply.head, "row"), 0};
+    Error ignored;
+    if (search.rows_left > 0 && sheet_read(&import->sheet, find_line, &search, &ignored) == ENTAIL_CANCELLED)
+        error_wrap(err, status, "line %" PRIu64, search.line);
+    return error_wrap(err, status, "%s",
+                      strcmp(import->request.path, "-") == 0 ? "standard input" : import->request.path);
+}
+
+static void report(Import *import) {
+    Bytes counts = bytes_of(""), item;
+    for (JsonWalk walk = items_of(field(import->reply.head, "statements")); json_next_item(&walk, &item);)
+        counts = item;
+    for (JsonWalk walk = items_of(field(field(import->reply.head, "metadata"), "warnings"));
+         json_next_item(&walk, &item);)
+        import->request.file.note("warning: %.*s", BYTES_ARG(value_text(&import->arena, item)));
+    if (import->request.quiet) return;
+    printf("%s %" PRIu64 " row(s) into '%s': %" PRIu64 " inserted, %" PRIu64 " deleted.\n",
+           import->request.dry_run ? "Would import" : "Imported", import->rows, import->relation.name,
+           field_number(counts, "inserted"), field_number(counts, "deleted"));
+}
+
+static Status load(Import *import, Buffer *declarations, Error *err) {
+    TRY(study_file(import, err));
+    write_declarations(import, declarations);
+    TRY(buffer_status(declarations));
+    if (import->relation.arity == 0 && !import->request.quiet) {
+        (void)fputs("The schema is ", stderr);
+        terminal_print(stderr, buffer_bytes(declarations));
+        (void)fputc('\n', stderr);
+    }
+    TRY(send_rows(import, err));
+    return commit(import, buffer_bytes(declarations), err);
+}
+
+static Status run_import(Import *import, Error *err) {
+    /* Begun first, so that a bad name or a lack of rights is known before a long file is read. */
+    Buffer *frame = link_begin(import->link, "load_begin");
+    encode_text(frame, "relation", import->request.relation);
+    if (import->request.replace) buffer_text(frame, ",\"replace\":true");
+    TRY(link_send(import->link, err));
+    TRY(await_all_but(import, 0, err));
+    TRY(look_up_relation(import, err));
+
+    import->shown_us = import->heard_us = now_us();
+    Buffer declarations = buffer_make(cli_memory());
+    Status status = load(import, &declarations, err);
+    buffer_free(&declarations);
+    clear_progress(import);
+    if (status != ENTAIL_OK) return place_failure(import, status, err);
+    report(import);
+    return ENTAIL_OK;
+}
+
+static int connect_and_import(Import *import) {
+    const FileOptions *options = import->converter.options = &import->request.file;
+    Error err = {0};
+    if (zone_open(options->time_zone != NULL ? options->time_zone : "UTC", &import->converter.zone, &err) !=
+        ENTAIL_OK)
+        return cli_usage_error("import", "%s", err.message);
+    int exit_code = link_open("import", import->request.link, LINK_NEARBY, &import->link);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    import->shows_progress = terminal_is(stderr) && !import->request.quiet;
+    Status status = run_import(import, &err);
+    if (status == ENTAIL_OK) return EXIT_SUCCESS;
+    exit_code = cli_fail(status, &err);
+    if (status != ENTAIL_OUTCOME_UNKNOWN) cli_note("Nothing was imported.");
+    return exit_code;
+}
+
+int cli_import(int argc, char **argv) {
+    Import import = {.arena = arena_make(cli_memory())};
+    int exit_code;
+    if (import_parse(argc, argv, &import.arena, &import.request, &exit_code))
+        exit_code = connect_and_import(&import);
+    link_close(import.link);
+    link_reply_free(&import.reply);
+    sheet_close(&import.sheet);
+    LIST_FREE(cli_memory(), import.surveys);
+    arena_free(&import.arena);
+    return exit_code;
+}

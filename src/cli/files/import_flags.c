@@ -1,0 +1,174 @@
+#include "cli/files/import_flags.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "tabular/numbers.h"
+
+enum {
+    REPLACE = LINK_FLAG_COUNT,
+    DRY_RUN,
+    QUIET,
+    FORMAT,
+    ENCODING,
+    SEPARATOR,
+    NO_QUOTES,
+    HEADER,
+    NO_HEADER,
+    SKIP,
+    SKIP_LAST,
+    MEMBER,
+    COLUMN,
+    IGNORE,
+    TYPE,
+    CENTS,
+    KEY,
+    NULL_TEXT,
+    DECIMAL,
+    DATE_ORDER,
+    TIME_ZONE,
+    TIME_UNIT,
+    RAW_CELLS,
+    FLAG_COUNT
+};
+
+static const Flag FLAGS[FLAG_COUNT] = {
+    LINK_FLAGS,
+    [REPLACE] = {"--replace", NULL, "Leave just the file's rows, and commit only the difference", NULL},
+    [DRY_RUN] = {"--dry-run", NULL, "Check and count all, and commit nothing", NULL},
+    [QUIET] = {"-q, --quiet", NULL, "Print only errors", NULL},
+    [FORMAT] = {"-f, --format", "FORMAT", "csv, tsv, json or jsonl, if the file's name does not tell", NULL},
+    [ENCODING] = {"--encoding", "NAME", "The file's encoding, such as windows-1251", NULL},
+    [SEPARATOR] = {"--separator", "CHAR", "What stands between cells: one character, or tab", NULL},
+    [NO_QUOTES] = {"--no-quotes", NULL, "Take quotes as plain text", NULL},
+    [HEADER] = {"--header", NULL, "The table's first line names its columns", NULL},
+    [NO_HEADER] = {"--no-header", NULL, "The table's first line is a row", NULL},
+    [SKIP] = {"--skip", "LINES", "The table starts after this many lines", NULL},
+    [SKIP_LAST] = {"--skip-last", "ROWS", "Leave out this many rows at the end, such as totals", NULL},
+    [MEMBER] = {"--member", "NAME", "The rows are in this member of a JSON object", NULL},
+    [COLUMN] = {"--column", "NAME=HEADING", "Fill a column from this heading or position (repeatable)", NULL},
+    [IGNORE] = {"--ignore", "HEADING", "Leave this column out (repeatable)", NULL},
+    [TYPE] = {"--type", "NAME=TYPE", "Give a new column this type, as in zip=string (repeatable)", NULL},
+    [CENTS] = {"--cents", "NAME", "Store this column's 12.50 as the int 1250 (repeatable)", NULL},
+    [KEY] = {"--key", "NAMES", "Declare these columns, with commas between, the relation's key", NULL},
+    [NULL_TEXT] = {"--null", "TEXT", "Take a cell with this text as empty (repeatable)", NULL},
+    [DECIMAL] = {"--decimal", "MARK", "point or comma", NULL},
+    [DATE_ORDER] = {"--date-order", "ORDER", "dmy, mdy or ymd", NULL},
+    [TIME_ZONE] = {"--time-zone", "ZONE", "Of times that name none: +02:00 or Europe/Berlin (UTC)", NULL},
+    [TIME_UNIT] = {"--time-unit", "UNIT", "Of a number in a timestamp column: ms, s, serial or yyyymmdd",
+                   NULL},
+    [RAW_CELLS] = {"--raw-cells", NULL, "Keep the ' that guards a cell such as '=1+1", NULL},
+};
+
+typedef struct {
+    Arena *arena;
+    const Flag *flags;
+    FileOptions *options;
+    const Flag *refused; /* The first whose value will not do. */
+    const char *refused_value;
+} Parse;
+
+static void refuse(Parse *parse, const Flag *flag) {
+    if (parse->refused != NULL) return;
+    parse->refused = flag;
+    parse->refused_value = flag->value;
+}
+
+static void gather(void *context, const Flag *flag) {
+    Parse *parse = context;
+    FileOptions *options = parse->options;
+    Texts *const lists[FLAG_COUNT] = {[COLUMN] = &options->columns,
+                                      [IGNORE] = &options->ignored,
+                                      [TYPE] = &options->types,
+                                      [CENTS] = &options->cents,
+                                      [NULL_TEXT] = &options->nulls};
+    Texts *list = lists[flag - parse->flags];
+    if (list == NULL) return;
+    bool is_pair = list == &options->columns || list == &options->types;
+    if ((is_pair && strchr(flag->value, '=') == NULL) || !ARENA_PUSH(parse->arena, *list, flag->value))
+        refuse(parse, flag);
+}
+
+/* The position of its value among the words, from 1; or 0. */
+static int choice_of(Parse *parse, size_t flag, const char *const *words) {
+    const char *value = parse->flags[flag].value;
+    for (int i = 0; value != NULL && words[i] != NULL; i++)
+        if (strcasecmp(value, words[i]) == 0) return i + 1;
+    if (value != NULL) refuse(parse, &parse->flags[flag]);
+    return 0;
+}
+
+#define CHOICE(parse, flag, ...) choice_of(parse, flag, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool count_of(Parse *parse, size_t flag, uint64_t *out) {
+    const char *value = parse->flags[flag].value;
+    int64_t count = 0;
+    if (value != NULL && (!scan_plain_int(bytes_of(value), &count) || count < 0))
+        refuse(parse, &parse->flags[flag]);
+    *out = (uint64_t)count;
+    return value != NULL;
+}
+
+static char separator_of(Parse *parse) {
+    const char *value = parse->flags[SEPARATOR].value;
+    if (value == NULL) return '\0';
+    if (strcasecmp(value, "tab") == 0 || strcmp(value, "\\t") == 0) return '\t';
+    if (strlen(value) != 1 || strchr("\"\r\n", value[0]) != NULL || (unsigned char)value[0] >= 0x80)
+        refuse(parse, &parse->flags[SEPARATOR]);
+    return value[0];
+}
+
+static void say_nothing(const char *format, ...) { (void)format; }
+
+static void read_options(Parse *parse) {
+    const Flag *flags = parse->flags;
+    FileOptions *options = parse->options;
+    options->format = (FileFormat)CHOICE(parse, FORMAT, "csv", "tsv", "json", "jsonl");
+    options->encoding = flags[ENCODING].value;
+    options->member = flags[MEMBER].value;
+    options->separator = separator_of(parse);
+    options->no_quotes = flags[NO_QUOTES].value != NULL;
+    options->raw_cells = flags[RAW_CELLS].value != NULL;
+    if (flags[HEADER].value != NULL) options->header = HEADER_PRESENT;
+    if (flags[NO_HEADER].value != NULL) options->header = HEADER_ABSENT;
+    options->has_skip = count_of(parse, SKIP, &options->skip_lines);
+    options->has_skip_last = count_of(parse, SKIP_LAST, &options->skip_last_rows);
+    options->decimal = "\0.,.,"[CHOICE(parse, DECIMAL, "point", "comma", ".", ",")];
+    options->date_order = (DateOrder)(1U << CHOICE(parse, DATE_ORDER, "dmy", "mdy", "ymd") >> 1);
+    options->time_unit = (TimeUnit)CHOICE(parse, TIME_UNIT, "ms", "s", "serial", "yyyymmdd");
+    options->time_zone = flags[TIME_ZONE].value;
+    options->note = flags[QUIET].value != NULL ? say_nothing : cli_note;
+}
+
+bool import_parse(int argc, char **argv, Arena *arena, ImportRequest *out, int *exit_code) {
+    Flag flags[FLAG_COUNT];
+    memcpy(flags, FLAGS, sizeof flags);
+    *out = (ImportRequest){0};
+    Parse parse = {arena, flags, &out->file, NULL, NULL};
+    Usage usage = {
+        "RELATION FILE",
+        2,
+        2,
+        "Loads a CSV, TSV, JSON or JSON Lines file, gzipped or not, as one commit. FILE may be -.\n"
+        "A new relation gets a schema that fits the file. What the file leaves open is refused, with\n"
+        "the flag that settles it.",
+        gather,
+        &parse};
+    if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, exit_code)) return false;
+    read_options(&parse);
+    out->relation = argv[1];
+    out->path = argv[2];
+    out->key = flags[KEY].value;
+    out->replace = flags[REPLACE].value != NULL;
+    out->dry_run = flags[DRY_RUN].value != NULL;
+    out->quiet = flags[QUIET].value != NULL;
+    memcpy(out->link, flags, sizeof out->link);
+    if (parse.refused != NULL)
+        *exit_code = cli_usage_error(argv[0], "'%s' will not do for %s %s: %s", parse.refused_value,
+                                     parse.refused->name, parse.refused->placeholder, parse.refused->help);
+    else if (flags[HEADER].value != NULL && flags[NO_HEADER].value != NULL)
+        *exit_code = cli_usage_error(argv[0], "give --header or --no-header, not both");
+    else
+        return true;
+    return false;
+}

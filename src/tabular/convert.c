@@ -1,0 +1,175 @@
+#include "tabular/convert.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "server/json.h"
+#include "tabular/numbers.h"
+#include "tabular/survey.h"
+#include "value/print.h"
+
+enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465 };
+
+/* Each writer gives NULL, or what is wrong with the cell. */
+
+static bool scan(const Field *field, Cell cell, Number *out) {
+    return number_scan(cell.text, cell.kind == CELL_JSON ? '.' : field->decimal, out);
+}
+
+static const char *write_int(const Field *field, Cell cell, Buffer *out) {
+    Number number;
+    int64_t whole;
+    if (!field->in_cents && scan_plain_int(cell.text, &whole)) {
+        buffer_append(out, cell.text.data, cell.text.length);
+        return NULL;
+    }
+    if (!scan(field, cell, &number))
+        return "is not a number. If it stands for a missing value, name it with --null";
+    if (number.is_rounded && cell.kind != CELL_JSON)
+        return "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save "
+               "it again";
+    if (number_to_int(&number, field->in_cents ? 2 : 0, &whole)) {
+        buffer_decimal(out, whole);
+        return NULL;
+    }
+    if (fabs(number_to_float(&number)) * (field->in_cents ? 100 : 1) >= 0x1p63)
+        return "is too large for an int";
+    return field->in_cents
+               ? "is not a whole number of cents"
+               : "is not a whole number. To store an amount as cents, name the column with --cents";
+}
+
+static const char *write_float(const Field *field, Cell cell, Buffer *out) {
+    Number number;
+    int64_t whole;
+    if (!scan(field, cell, &number))
+        return "is not a number. If it stands for a missing value, name it with --null";
+    bool is_int = !number.fractional && number_to_int(&number, 0, &whole);
+    double real = number_to_float(&number);
+    if (isinf(real)) return "is too large for a float";
+    if (is_int && (real >= 0x1p63 || (int64_t)real != whole)) return "would lose digits as a float";
+    /* Bare, the protocol would not know these from ints. */
+    bool needs_tag = fabs(real) >= 0x1p63 || (real == 0 && signbit(real));
+    JsonNumber plain;
+    if (needs_tag) buffer_text(out, "{\"float\":");
+    if (field->decimal == '.' && json_read_number(cell.text, &plain) && !plain.is_whole_text)
+        buffer_append(out, cell.text.data, cell.text.length);
+    else
+        print_json(out, datum_float(real));
+    if (needs_tag) buffer_byte(out, '}');
+    return NULL;
+}
+
+static const char *write_bool(Bytes text, Buffer *out) {
+    static const char *const SHORT[2][5] = {{"0", "f", "n", "off", NULL}, {"1", "t", "y", "on", NULL}};
+    bool is_answer;
+    int truth = is_one_of(text, SHORT[0]) ? 0 : is_one_of(text, SHORT[1]) ? 1 : truth_of(text, &is_answer);
+    if (truth < 0) return "is neither true nor false";
+    print_json(out, datum_bool(truth == 1));
+    return NULL;
+}
+
+static const char *write_local_time(Converter *converter, int64_t local_ms, bool has_time, Buffer *out) {
+    int64_t utc_ms;
+    if (!zone_to_utc(&converter->zone, local_ms, &utc_ms) && has_time)
+        return "is a time that the clocks skipped or showed twice. Write its offset, or give one as "
+               "--time-zone";
+    buffer_decimal(out, utc_ms);
+    return NULL;
+}
+
+static const char *write_date(Converter *converter, const Field *field, const Date *date, Buffer *out) {
+    DateOrder order = date->is_plain ? (DateOrder)date->orders : field->order;
+    if ((date->orders & order) == 0) return "is not a day of the calendar in the order of --date-order";
+    int64_t local_ms = date_local_ms(date, order);
+    if (!date->has_offset) return write_local_time(converter, local_ms, date->has_time, out);
+    buffer_decimal(out, local_ms - date->offset_ms);
+    return NULL;
+}
+
+static const char *write_timestamp(Converter *converter, const Field *field, Cell cell, Buffer *out) {
+    static const char NO_DATE[] = "is not a date or a time in a known form, such as 2024-03-05 14:30";
+    TimeUnit unit = converter->options->time_unit;
+    Date date;
+    Number number;
+    int64_t ms;
+    if (date_scan(cell.text, &date)) return write_date(converter, field, &date, out);
+    if (!scan(field, cell, &number) || number.unit != NULL) return NO_DATE;
+    if (unit == UNIT_YYYYMMDD) {
+        char text[sizeof "2024-03-05"];
+        const char *digits = cell.text.data;
+        if (cell.text.length != sizeof "20240305" - 1) return NO_DATE;
+        (void)snprintf(text, sizeof text, "%.4s-%.2s-%.2s", digits, digits + 4, digits + 6);
+        return date_scan(bytes_of(text), &date) ? write_date(converter, field, &date, out) : NO_DATE;
+    }
+    if (unit == UNIT_SERIAL) {
+        double days = number_to_float(&number);
+        if (days < 0 || days > SERIAL_MAX) return "is not a spreadsheet's number of a day";
+        return write_local_time(converter, llround((days - SERIAL_OF_1970) * DAY_MS), days != floor(days),
+                                out);
+    }
+    for (; unit == UNIT_SECONDS && number.exponent < -3 && number.count > 1; number.exponent++)
+        number.count--;
+    if (!number_to_int(&number, unit == UNIT_SECONDS ? 3 : 0, &ms))
+        return "is not a whole number of milliseconds. If it counts something else, add --time-unit";
+    buffer_decimal(out, ms);
+    return NULL;
+}
+
+static const char *write_vector(const Field *field, Bytes text, Buffer *out) {
+    size_t dimension;
+    if (!vector_scan(text, &dimension)) return "is not a vector, such as [1, 0.5]";
+    if (field->column.dimension != 0 && dimension != field->column.dimension)
+        return "does not have the length of the column's vectors";
+    buffer_append(out, text.data, text.length);
+    return NULL;
+}
+
+/* In a column of mixed JSON values, each keeps its own type. */
+static ColumnType own_type(Cell cell) {
+    size_t dimension;
+    JsonNumber number;
+    if (cell.kind != CELL_JSON) return COLUMN_STRING;
+    if (json_shape(cell.text) == SHAPE_BOOL) return COLUMN_BOOL;
+    if (json_read_number(cell.text, &number))
+        return number.fits ? COLUMN_INT : number.is_whole_text ? COLUMN_STRING : COLUMN_FLOAT;
+    return vector_scan(cell.text, &dimension) ? COLUMN_VECTOR : COLUMN_STRING;
+}
+
+static const char *write_cell(Converter *converter, const Field *field, Cell cell, Buffer *out) {
+    ColumnType type = field->reads != COLUMN_ANY ? field->reads : own_type(cell);
+    bool takes_null = field->column.nullable || field->column.type == COLUMN_ANY;
+    bool is_null = cell_is_null(cell, converter->options);
+    if (type == COLUMN_STRING && (!is_null || (!takes_null && cell.text.length == 0))) {
+        print_json_string(out, cell.text);
+        return NULL;
+    }
+    cell.text = trimmed(cell.text);
+    if (is_null || cell.text.length == 0 || means_missing(cell.text)) {
+        buffer_text(out, "null");
+        return takes_null ? NULL : "is no value, and the column needs one. A type that ends in ? takes null";
+    }
+    switch (type) {
+    case COLUMN_INT: return write_int(field, cell, out);
+    case COLUMN_FLOAT: return write_float(field, cell, out);
+    case COLUMN_BOOL: return write_bool(cell.text, out);
+    case COLUMN_TIMESTAMP: return write_timestamp(converter, field, cell, out);
+    default: return write_vector(field, cell.text, out);
+    }
+}
+
+Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err) {
+    for (size_t i = 0; i < converter->fields.count; i++) {
+        const Field *field = &converter->fields.items[i];
+        Cell cell = record_cell(record, field->cell);
+        buffer_byte(out, i == 0 ? '[' : ',');
+        const char *fault = write_cell(converter, field, cell, out);
+        if (fault != NULL)
+            return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", record->line,
+                             field->label, cell.text.length > 0 ? quote(cell.text).text : "an empty cell",
+                             fault);
+    }
+    buffer_byte(out, ']');
+    return buffer_status(out);
+}

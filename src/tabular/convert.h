@@ -1,0 +1,29 @@
+/* Cells to values of a column's type, written as the protocol takes them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "lang/ast.h"
+#include "tabular/options.h"
+#include "tabular/record.h"
+
+#define NO_CELL SIZE_MAX
+
+/* A column of the relation, and how it is filled. */
+typedef struct {
+    Column column;
+    size_t cell;       /* Its position in a record, or NO_CELL. */
+    const char *label; /* For messages: the column as the file calls it. */
+    ColumnType reads;  /* The column's type; in one of type `any`, what its cells look like. */
+    bool in_cents;
+    char decimal;
+    DateOrder order;
+} Field;
+
+typedef struct {
+    LIST(Field) fields;
+    const FileOptions *options;
+    Zone zone;
+} Converter;
+
+/* Appends a JSON array. */
+MUST_USE Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err);

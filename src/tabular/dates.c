@@ -1,0 +1,235 @@
+#include "tabular/dates.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <time.h>
+
+#include "lang/text.h"
+#include "tabular/words.h"
+
+enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS, FIRST_YEAR_OF_1900S = 69 };
+
+static const char *const MONTHS[] = {"January",  "February", "March",  "April",     "May",
+                                     "June",     "July",     "August", "September", "October",
+                                     "November", "December", NULL};
+static const char *const WEEKDAYS[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                       "Friday", "Saturday", "Sunday",    NULL};
+
+/* Gives how many digits it took. */
+static int take_number(Bytes *text, int most, int *out) {
+    int count = 0;
+    for (*out = 0; count < most && text->length > 0 && is_digit(text->data[0]); count++) {
+        *out = *out * 10 + (text->data[0] - '0');
+        *text = (Bytes){text->data + 1, text->length - 1};
+    }
+    return count;
+}
+
+static bool take_byte(Bytes *text, char byte) {
+    if (text->length == 0 || text->data[0] != byte) return false;
+    *text = (Bytes){text->data + 1, text->length - 1};
+    return true;
+}
+
+static void skip_any(Bytes *text, const char *bytes) {
+    while (text->length > 0 && text->data[0] != 0 && strchr(bytes, text->data[0]) != NULL)
+        *text = (Bytes){text->data + 1, text->length - 1};
+}
+
+/* A name, or at least its first three letters. Gives its position from 1, or 0. */
+static int take_name(Bytes *text, const char *const *names) {
+    size_t length = 0;
+    while (length < text->length && is_lower((char)(text->data[length] | 0x20))) length++;
+    for (int i = 0; length >= 3 && names[i] != NULL; i++) {
+        if ((text->data[0] & ~0x20) != names[i][0] || strncasecmp(text->data, names[i], length) != 0)
+            continue;
+        *text = (Bytes){text->data + length, text->length - length};
+        return i + 1;
+    }
+    return 0;
+}
+
+typedef struct {
+    int year, month, day;
+} Day;
+
+static Day day_in_order(const Date *date, DateOrder order) {
+    const int *parts = date->parts;
+    Day day = order == ORDER_YMD   ? (Day){parts[0], parts[1], parts[2]}
+              : order == ORDER_DMY ? (Day){parts[2], parts[1], parts[0]}
+                                   : (Day){parts[2], parts[0], parts[1]};
+    if (date->short_year) day.year += day.year < FIRST_YEAR_OF_1900S ? 2000 : 1900;
+    return day;
+}
+
+static bool day_exists(Day day) {
+    static const int LENGTHS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    bool leap = day.year % 4 == 0 && (day.year % 100 != 0 || day.year % 400 == 0);
+    return day.month >= 1 && day.month <= 12 && day.day >= 1 &&
+           day.day <= LENGTHS[day.month - 1] + (leap && day.month == 2);
+}
+
+static bool take_year(Bytes *text, Date *out) {
+    int digits = take_number(text, 4, &out->parts[2]);
+    out->short_year = digits == 2;
+    return digits == 2 || digits == 4;
+}
+
+static void skip_ordinal(Bytes *text) {
+    (void)(take_prefix(text, "st") || take_prefix(text, "nd") || take_prefix(text, "rd") ||
+           take_prefix(text, "th"));
+}
+
+/* "Mar 5, 2024", or with the day taken already, "5-Mar-24". */
+static bool take_named_day(Bytes *text, bool has_day, Date *out) {
+    if (has_day) skip_ordinal(text);
+    skip_any(text, " -/.");
+    if ((out->parts[1] = take_name(text, MONTHS)) == 0) return false;
+    skip_any(text, " -/.,");
+    if (!has_day) {
+        if (take_number(text, 2, &out->parts[0]) == 0) return false;
+        skip_ordinal(text);
+        size_t before = text->length;
+        skip_any(text, " -/,");
+        if (text->length == before) return false; /* "Mar 2024" */
+    }
+    out->orders = ORDER_DMY;
+    out->is_plain = true;
+    return take_year(text, out);
+}
+
+static bool take_day(Bytes *text, Date *out) {
+    if (take_name(text, WEEKDAYS) != 0) skip_any(text, ", ");
+    int first = take_number(text, 4, &out->parts[0]);
+    if (first == 3 || text->length < 4) return false;
+    char mark = text->data[0];
+    if (first == 0 || (mark != '-' && mark != '/' && mark != '.') || !is_digit(text->data[1]))
+        return first <= 2 && take_named_day(text, first > 0, out);
+    (void)take_byte(text, mark);
+    int second = take_number(text, 2, &out->parts[1]);
+    if (!take_byte(text, mark)) return false;
+    if (first == 4) {
+        out->orders = ORDER_YMD;
+        out->is_plain = true;
+        int third = take_number(text, 2, &out->parts[2]);
+        return mark == '.' ? second == 2 && third == 2 : third > 0; /* 2024.1.5 is a version. */
+    }
+    if (!take_year(text, out)) return false;
+    out->orders = ORDER_DMY | ORDER_MDY | (out->short_year && first == 2 ? ORDER_YMD : 0);
+    /* Nobody writes the month first with points. */
+    if (mark == '.' && !out->short_year) out->orders = ORDER_DMY;
+    return mark != '.' || !out->short_year || (first == 2 && second == 2); /* So is 1.2.10. */
+}
+
+static bool take_offset(Bytes *text, int64_t *out) {
+    bool named = take_prefix(text, "Z") || take_prefix(text, "UTC") || take_prefix(text, "GMT");
+    bool negative = take_byte(text, '-') || take_prefix(text, "\u2212");
+    *out = 0;
+    if (!negative && !take_byte(text, '+')) return named;
+    int hours, minutes = 0;
+    if (take_number(text, 2, &hours) == 0) return false;
+    (void)take_byte(text, ':');
+    if (take_number(text, 2, &minutes) == 1) return false;
+    *out = (hours * HOUR_MS + minutes * MINUTE_MS) * (negative ? -1 : 1);
+    return hours < 24 && minutes < 60;
+}
+
+static bool take_time(Bytes *text, Date *out) {
+    int hour, minute, second = 0, fraction = 0;
+    if (take_number(text, 2, &hour) == 0 || !take_byte(text, ':') || take_number(text, 2, &minute) != 2)
+        return false;
+    if (take_byte(text, ':')) {
+        if (take_number(text, 2, &second) != 2) return false;
+        if (take_byte(text, '.') || take_byte(text, ',')) {
+            for (int digits = take_number(text, 3, &fraction); digits < 3; digits++) fraction *= 10;
+            skip_any(text, "0123456789");
+        }
+    }
+    (void)(take_byte(text, ' ') || take_prefix(text, "\u202F"));
+    bool afternoon = take_prefix(text, "PM");
+    if (afternoon || take_prefix(text, "AM")) {
+        if (hour < 1 || hour > 12) return false;
+        hour = hour % 12 + (afternoon ? 12 : 0);
+        skip_any(text, " ");
+    }
+    out->has_time = true;
+    out->time_ms = hour * HOUR_MS + minute * MINUTE_MS + second * 1000 + fraction;
+    out->has_offset = text->length > 0;
+    if (out->has_offset && !take_offset(text, &out->offset_ms)) return false;
+    return minute < 60 && second < 60 && out->time_ms <= DAY_MS;
+}
+
+bool date_scan(Bytes text, Date *out) {
+    if (text.length < sizeof "1/1/24" - 1 || text.length > 64) return false;
+    *out = (Date){0};
+    if (!take_day(&text, out)) return false;
+    if (text.length > 0) {
+        size_t before = text.length;
+        skip_any(&text, "Tt, ");
+        if (text.length == before || !take_time(&text, out) || text.length > 0) return false;
+    }
+    for (unsigned order = ORDER_DMY; order <= ORDER_YMD; order *= 2)
+        if ((out->orders & order) != 0 && !day_exists(day_in_order(out, order))) out->orders &= ~order;
+    return out->orders != 0;
+}
+
+int64_t date_local_ms(const Date *date, DateOrder order) {
+    Day day = day_in_order(date, order);
+    /* Counted from March, so that a leap day comes last; and 400 years on, so that no year is negative. */
+    int64_t year = day.year + 400 - (day.month < 3), month = (day.month + 9) % 12;
+    int64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day.day;
+    const int64_t days_at_1970 = 865566;
+    return (days - days_at_1970) * DAY_MS + date->time_ms;
+}
+
+/* The C library takes a name that it does not know for UTC. */
+static bool zone_exists(const char *name) {
+    const char *folder = getenv("TZDIR");
+    char path[PATH_MAX], magic[4] = "";
+    (void)snprintf(path, sizeof path, "%s/%s", folder != NULL ? folder : "/usr/share/zoneinfo", name);
+    FILE *file = name[0] != '/' ? fopen(path, "rbe") : NULL;
+    if (file == NULL) return false;
+    bool found = fread(magic, 1, sizeof magic, file) == sizeof magic && memcmp(magic, "TZif", 4) == 0;
+    (void)fclose(file);
+    return found;
+}
+
+Status zone_open(const char *name, Zone *out, Error *err) {
+    *out = (Zone){.steady_day = INT64_MIN};
+    Bytes text = bytes_of(name);
+    if (take_offset(&text, &out->offset_ms) && text.length == 0) return ENTAIL_OK;
+    if (!zone_exists(name))
+        return error_set(err, ENTAIL_VALIDATION,
+                         "unknown time zone %s. Give UTC, an offset such as +02:00, or a name from the "
+                         "tzdata package such as Europe/Berlin",
+                         quote(bytes_of(name)).text);
+    TRY_ALLOC(setenv("TZ", name, 1) == 0);
+    tzset();
+    out->is_named = true;
+    return ENTAIL_OK;
+}
+
+static int64_t offset_at(int64_t utc_ms) {
+    struct tm local = {0};
+    localtime_r(&(time_t){utc_ms / 1000}, &local);
+    return local.tm_gmtoff * 1000;
+}
+
+bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out) {
+    int64_t day = local_ms / DAY_MS;
+    if (zone->is_named && day != zone->steady_day) {
+        int64_t before = offset_at((day - 2) * DAY_MS), after = offset_at((day + 2) * DAY_MS);
+        if (before != after) {
+            bool fits_before = offset_at(local_ms - before) == before;
+            bool fits_after = offset_at(local_ms - after) == after;
+            *out = local_ms - (fits_after && !fits_before ? after : before);
+            return fits_before != fits_after;
+        }
+        zone->offset_ms = before;
+        zone->steady_day = day;
+    }
+    *out = local_ms - zone->offset_ms;
+    return true;
+}

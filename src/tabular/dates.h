@@ -1,0 +1,35 @@
+/* Dates and times as people write them, and the zones that they are in. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+/* Bits, so that a set of them is a number. */
+typedef enum { ORDER_DMY = 1, ORDER_MDY = 2, ORDER_YMD = 4, ORDERS_ALL = 7 } DateOrder;
+
+typedef struct {
+    int parts[3];    /* As written, but a month's name is its number. */
+    unsigned orders; /* Those in which it is a day of the calendar. */
+    bool is_plain;   /* Its form tells its order: the year comes first in full, or the month has a name. */
+    bool short_year;
+    bool has_time, has_offset;
+    int64_t time_ms, offset_ms;
+} Date;
+
+/* `text` is trimmed. False if it is no date in any order. */
+bool date_scan(Bytes text, Date *out);
+/* Since 1970, as if it were in UTC. `order` is one of the date's. */
+int64_t date_local_ms(const Date *date, DateOrder order);
+
+typedef struct {
+    bool is_named; /* Its rules are then the C library's. */
+    int64_t offset_ms;
+    int64_t steady_day; /* The latest day around which the offset, that above, was seen not to change. */
+} Zone;
+
+/* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ for the whole process, so no other thread may run yet.
+ */
+MUST_USE Status zone_open(const char *name, Zone *out, Error *err);
+/* False if the clocks skipped that time or showed it twice; `*out` is then by the offset before they changed.
+ */
+bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out);

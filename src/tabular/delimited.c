@@ -1,0 +1,149 @@
+#include "tabular/delimited.h"
+
+#include <csv.h>
+#include <inttypes.h>
+
+enum {
+    OPTIONS = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL,
+    NEVER_IN_UTF8 = 0xFF,
+    GROWTH_BYTES = 64 * 1024,
+};
+
+typedef struct {
+    struct csv_parser parser;
+    Dialect dialect;
+    RecordFn *visit;
+    void *context;
+    Error *err;
+    Status status; /* libcsv's callbacks cannot stop it, so after a failure they do nothing. */
+    Buffer text;   /* Of the row's cells, end to end. They point to it once the row is whole. */
+    LIST(Cell) cells;
+    uint64_t line;
+    bool after_cr, ends_in_cr, may_span_lines;
+} Reader;
+
+static void fail(Reader *reader, const char *fault) {
+    reader->status = error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s", reader->line, fault);
+}
+
+static void on_cell(void *text, size_t length, void *context) {
+    Reader *reader = context;
+    if (reader->status != ENTAIL_OK) return;
+    if (reader->cells.count == RECORD_CELLS_MAX) {
+        fail(reader, "a row may have at most 16,384 cells");
+        return;
+    }
+    if (length > 0) buffer_append(&reader->text, text, length);
+    Cell cell = {{"", length}, text == NULL ? CELL_EMPTY : CELL_TEXT};
+    if (reader->text.failed || !LIST_PUSH(reader->text.memory, reader->cells, cell))
+        reader->status = ENTAIL_NO_MEMORY;
+}
+
+/* Gives the number of line breaks in it. */
+static uint64_t settle_line_breaks(char *text, size_t *length, bool to_lf) {
+    uint64_t breaks = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < *length; i++) {
+        bool before_lf = text[i] == '\r' && i + 1 < *length && text[i + 1] == '\n';
+        breaks += text[i] == '\n' || (to_lf && text[i] == '\r' && !before_lf);
+        if (!to_lf || !before_lf) text[kept++] = to_lf && text[i] == '\r' ? '\n' : text[i];
+    }
+    *length = kept;
+    return breaks;
+}
+
+static void on_row(int terminator, void *context) {
+    Reader *reader = context;
+    bool ends_crlf = reader->after_cr && terminator == '\n' && reader->cells.count == 0;
+    reader->after_cr = terminator == '\r';
+    if (reader->status != ENTAIL_OK || ends_crlf) return;
+    if (terminator != -1) reader->ends_in_cr = terminator == '\r';
+
+    Record record = {reader->cells.items, reader->cells.count, reader->line++};
+    for (size_t i = 0, at = 0; i < record.count; i++) {
+        Bytes *text = &record.cells[i].text;
+        if (text->length == 0) continue;
+        char *start = reader->text.data + at;
+        text->data = start;
+        at += text->length;
+        if (reader->may_span_lines)
+            reader->line += settle_line_breaks(start, &text->length, reader->ends_in_cr);
+    }
+    reader->status = reader->visit(reader->context, &record, reader->err);
+    reader->cells.count = reader->text.length = 0;
+}
+
+static Bytes skip_lines(Reader *reader, Bytes text) {
+    for (; text.length > 0 && reader->line < reader->dialect.first_line; text.data++, text.length--) {
+        reader->line += text.data[0] == '\r' || (text.data[0] == '\n' && !reader->after_cr);
+        reader->after_cr = text.data[0] == '\r';
+    }
+    return text;
+}
+
+static void feed(Reader *reader, Bytes text) {
+    struct csv_parser *parser = &reader->parser;
+    text = skip_lines(reader, text);
+    reader->may_span_lines |= memchr(text.data, '"', text.length) != NULL;
+    while (text.length > 0 && reader->status == ENTAIL_OK) {
+        size_t taken = csv_parse(parser, text.data, text.length, on_cell, on_row, reader);
+        if (taken == text.length || reader->status != ENTAIL_OK) break;
+        if (csv_error(parser) != CSV_EPARSE) {
+            reader->status = ENTAIL_NO_MEMORY;
+        } else if (parser->quoted) {
+            /* To read on would swallow the rows up to the next quote. */
+            fail(reader,
+                 "a cell in quotes is not closed, or has a quote in it that is not doubled. If quotes "
+                 "are plain text in this file, add --no-quotes");
+        } else {
+            /* As in `5" nail`, where it can only be text. */
+            csv_set_opts(parser, OPTIONS & ~CSV_STRICT);
+            taken += csv_parse(parser, text.data + taken, 1, on_cell, on_row, reader);
+            csv_set_opts(parser, OPTIONS);
+            text = (Bytes){text.data + taken, text.length - taken};
+        }
+    }
+    if (reader->status == ENTAIL_OK && reader->text.length + csv_get_buffer_size(parser) > RECORD_BYTES_MAX)
+        fail(reader, "a row may have at most 16 MiB. Is a quote left open?");
+}
+
+static void begin(Reader *reader, Memory *memory, Dialect dialect, RecordFn *visit, void *context,
+                  Error *err) {
+    *reader = (Reader){.dialect = dialect, .visit = visit, .context = context, .err = err, .line = 1};
+    reader->text = buffer_make(memory);
+    csv_init(&reader->parser, OPTIONS);
+    csv_set_delim(&reader->parser, (unsigned char)dialect.separator);
+    csv_set_quote(&reader->parser, dialect.quotes ? '"' : NEVER_IN_UTF8);
+    csv_set_blk_size(&reader->parser, GROWTH_BYTES);
+}
+
+static Status finish(Reader *reader, bool whole) {
+    if (whole && reader->status == ENTAIL_OK && csv_fini(&reader->parser, on_cell, on_row, reader) != 0)
+        fail(reader, "a quote is never closed. If quotes are plain text in this file, add --no-quotes");
+    csv_free(&reader->parser);
+    LIST_FREE(reader->text.memory, reader->cells);
+    buffer_free(&reader->text);
+    return reader->status;
+}
+
+Status delimited_read(Memory *memory, Source *source, Dialect dialect, RecordFn *visit, void *context,
+                      Error *err) {
+    TRY(source_rewind(source, err));
+    Reader reader;
+    begin(&reader, memory, dialect, visit, context, err);
+    while (reader.status == ENTAIL_OK) {
+        Bytes text;
+        reader.status = source_read(source, &text, err);
+        if (reader.status != ENTAIL_OK || text.length == 0) break;
+        feed(&reader, text);
+    }
+    return finish(&reader, true);
+}
+
+Status delimited_parse(Memory *memory, Bytes text, bool whole, Dialect dialect, RecordFn *visit,
+                       void *context, Error *err) {
+    Reader reader;
+    begin(&reader, memory, dialect, visit, context, err);
+    feed(&reader, text);
+    return finish(&reader, whole);
+}

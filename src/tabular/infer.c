@@ -1,0 +1,210 @@
+#include "tabular/infer.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const Sheet *sheet;
+    const FileOptions *options;
+    /* What the columns that leave no doubt agree on, or 0. */
+    char decimal;
+    unsigned order;
+    bool told_of_zone;
+    Error *err;
+} Inference;
+
+static Status ask(const Inference *inference, const Field *field, const Sighting *cell,
+                  const char *question) {
+    return error_set(inference->err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", cell->line,
+                     field->label, cell->cell.text, question);
+}
+
+static Status fail_mixed(const Inference *inference, const Field *field, const Sighting *one,
+                         const Sighting *other, const char *what) {
+    const Sighting *first = one->line < other->line ? one : other, *second = first == one ? other : one;
+    return error_set(inference->err, ENTAIL_VALIDATION,
+                     "line %" PRIu64 ", column %s: %s has another %s than %s in line %" PRIu64
+                     ". Correct the file, or keep the column as text with --type %s=string",
+                     second->line, field->label, second->cell.text, what, first->cell.text, first->line,
+                     field->column.name);
+}
+
+static ColumnType likely_type(const Survey *survey) {
+    uint64_t truths = survey->truths[0].count + survey->truths[1].count, all = survey->filled;
+    if (all == 0) return survey->missing.count + survey->empty_strings > 0 ? COLUMN_STRING : COLUMN_ANY;
+    if (survey->numbers.count == all && survey->quoted_numbers == 0)
+        return survey->codes.count > 0 || survey->phones.count == all ? COLUMN_STRING : COLUMN_INT;
+    if (survey->dates.count == all) return COLUMN_TIMESTAMP;
+    /* A column of "NO" alone may be Norway's. */
+    bool has_both = survey->truths[0].count > 0 && survey->truths[1].count > 0;
+    if (truths == all && (has_both || survey->answers.count == 0)) return COLUMN_BOOL;
+    if (survey->vectors.count == all) return COLUMN_VECTOR;
+    return survey->json_values > 0 ? COLUMN_ANY : COLUMN_STRING;
+}
+
+static bool reads_numbers(ColumnType type) {
+    return type == COLUMN_INT || type == COLUMN_FLOAT || type == COLUMN_TIMESTAMP;
+}
+
+/* 0 if its cells fit both, or neither. */
+static char own_decimal(const Survey *survey) {
+    bool point = survey->point.misfits.count == 0, comma = survey->comma.misfits.count == 0;
+    return point == comma ? '\0' : point ? '.' : ',';
+}
+
+static unsigned own_orders(const Survey *survey) {
+    unsigned orders = 0;
+    for (unsigned i = 0; i < COUNT_OF(survey->not_in); i++)
+        orders |= survey->not_in[i].count == 0 ? 1U << i : 0;
+    /* A short year comes first only in what is cut from 2024-03-05. */
+    return orders != ORDER_YMD && !survey->has_dashed_dates ? orders & ~(unsigned)ORDER_YMD : orders;
+}
+
+static bool is_one_order(unsigned orders) { return orders != 0 && (orders & (orders - 1)) == 0; }
+
+static void find_agreement(Inference *inference, const Surveys *surveys) {
+    bool point = false, comma = false;
+    for (const Survey *survey = surveys->items; survey < surveys->items + surveys->count; survey++) {
+        ColumnType type = likely_type(survey);
+        point |= type == COLUMN_INT && own_decimal(survey) == '.';
+        comma |= type == COLUMN_INT && own_decimal(survey) == ',';
+        if (type == COLUMN_TIMESTAMP && is_one_order(own_orders(survey)))
+            inference->order |= own_orders(survey);
+    }
+    inference->decimal = point == comma ? '\0' : point ? '.' : ',';
+}
+
+static Status choose_decimal(const Inference *inference, const Survey *survey, Field *field) {
+    field->decimal = inference->options->decimal != '\0' ? inference->options->decimal : own_decimal(survey);
+    if (field->decimal != '\0') return ENTAIL_OK;
+    if (survey->point.misfits.count > 0)
+        return fail_mixed(inference, field, &survey->point.misfits, &survey->comma.misfits, "decimal mark");
+    field->decimal = inference->decimal != '\0' ? inference->decimal : '.';
+    if (survey->two_ways.count == 0 || inference->decimal != '\0') return ENTAIL_OK;
+    /* Where the comma is the decimal mark, cells are separated by something else. */
+    char separator = inference->sheet->layout.dialect.separator;
+    if (separator != ';' && strchr(survey->two_ways.cell.text, ',') == NULL) return ENTAIL_OK;
+    if (separator != ',')
+        return ask(
+            inference, field, &survey->two_ways,
+            "may have decimals or thousands. Name the decimal mark: --decimal point, or --decimal comma");
+    inference->options->note("Column %s: the comma in %s is taken to mark thousands (--decimal).",
+                             field->label, survey->two_ways.cell.text);
+    return ENTAIL_OK;
+}
+
+static Status check_units(const Inference *inference, const Survey *survey, const Field *field) {
+    if (survey->unit == NULL) return ENTAIL_OK;
+    bool is_percent = survey->unit[0] == '%';
+    const Sighting *odd = survey->other_units.count > 0 ? &survey->other_units
+                          : is_percent                  ? &survey->bare_numbers
+                                                        : NULL;
+    if (odd != NULL && odd->count > 0)
+        return error_set(inference->err, ENTAIL_VALIDATION,
+                         "line %" PRIu64
+                         ", column %s: %s is not in %s, as other cells are. Correct the file, or "
+                         "keep the column as text with --type %s=string",
+                         odd->line, field->label, odd->cell.text, survey->unit, field->column.name);
+    if (is_percent)
+        inference->options->note("Column %s has percentages: 50%% is 0.5.", field->label);
+    else
+        inference->options->note("Column %s has amounts in %s, and that sign is dropped.", field->label,
+                                 survey->unit);
+    return ENTAIL_OK;
+}
+
+static Status choose_order(const Inference *inference, const Survey *survey, Field *field) {
+    unsigned orders =
+        inference->options->date_order != 0 ? inference->options->date_order : own_orders(survey);
+    if (orders == 0)
+        return fail_mixed(inference, field, &survey->not_in[0], &survey->not_in[1], "order of day and month");
+    if (!is_one_order(orders) && is_one_order(inference->order) && (orders & inference->order) != 0)
+        orders = inference->order;
+    field->order = (DateOrder)(orders & -orders);
+    if (is_one_order(orders) || survey->unordered.count == 0) return ENTAIL_OK;
+    return ask(inference, field, &survey->unordered,
+               "can be read as more than one date. Add --date-order dmy, mdy or ymd");
+}
+
+/* As milliseconds, all of these would lie in January 1970. */
+static Status check_time_unit(const Inference *inference, const Survey *survey, const Field *field) {
+    static const struct {
+        int64_t least, greatest;
+        const char *question;
+    } LIKELY[] = {
+        {20000, 80000, "looks like a spreadsheet's number of a day. Add --time-unit serial, or ms"},
+        {19000101, 21001231, "looks like a date with no dashes. Add --time-unit yyyymmdd, or ms"},
+        {100000000, 9999999999, "looks like seconds since 1970. Add --time-unit s, or ms"},
+    };
+    if (inference->options->time_unit != UNIT_UNKNOWN || survey->numbers.count == 0) return ENTAIL_OK;
+    for (size_t i = 0; i < COUNT_OF(LIKELY); i++)
+        if (survey->least >= LIKELY[i].least && survey->greatest <= LIKELY[i].greatest)
+            return ask(inference, field, &survey->numbers, LIKELY[i].question);
+    return ENTAIL_OK;
+}
+
+static void explain_string(const Inference *inference, const Survey *survey, const Field *field) {
+    bool is_code = survey->texts.count == 0 && survey->quoted_numbers == 0 && survey->codes.count > 0;
+    bool is_exception =
+        survey->texts.count > 0 && survey->texts.count * 2 <= survey->filled && survey->quoted_numbers == 0;
+    const Sighting *cause = is_code ? &survey->codes : &survey->texts;
+    if (is_code || is_exception)
+        inference->options->note("Column %s is text, because of %s in line %" PRIu64 " (%s).", field->label,
+                                 cause->cell.text, cause->line, is_code ? "--type" : "--type, --null");
+}
+
+static Status declare(const Inference *inference, const Survey *survey, Field *field) {
+    static const char *const NAMES[] = {
+        [COLUMN_ANY] = "any",       [COLUMN_INT] = "int",   [COLUMN_FLOAT] = "float",
+        [COLUMN_STRING] = "string", [COLUMN_BOOL] = "bool", [COLUMN_TIMESTAMP] = "timestamp",
+        [COLUMN_VECTOR] = "vector"};
+    const Sheet *sheet = inference->sheet;
+    Column *column = &field->column;
+    uint64_t values = survey->filled;
+    if (field->reads == COLUMN_STRING) values += survey->missing.count + survey->empty_strings;
+    uint64_t rows = sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
+    column->type = field->reads;
+    column->nullable = values < rows && column->type != COLUMN_ANY;
+    const char *mark = column->nullable ? "?" : "";
+    if (column->type == COLUMN_VECTOR && survey->dimension != SIZE_MAX && survey->dimension > 0)
+        column->type_text = arena_printf(sheet->arena, "vector(%zu)%s", survey->dimension, mark);
+    else
+        column->type_text = arena_printf(sheet->arena, "%s%s", NAMES[column->type], mark);
+    return column->type_text != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+static Status infer_field(Inference *inference, const Survey *survey, Field *field) {
+    const FileOptions *options = inference->options;
+    bool is_open = field->reads == COLUMN_ANY;
+    if (is_open) field->reads = likely_type(survey);
+    field->decimal = '.';
+    if (reads_numbers(field->reads)) {
+        TRY(choose_decimal(inference, survey, field));
+        TRY(check_units(inference, survey, field));
+    }
+    if (is_open && field->reads == COLUMN_INT &&
+        (field->decimal == '.' ? survey->point : survey->comma).fractional)
+        field->reads = COLUMN_FLOAT;
+    if (field->reads == COLUMN_TIMESTAMP) {
+        TRY(choose_order(inference, survey, field));
+        TRY(check_time_unit(inference, survey, field));
+        if (survey->local_times.count > 0 && options->time_zone == NULL && !inference->told_of_zone) {
+            options->note("Times with no zone are taken as UTC (--time-zone).");
+            inference->told_of_zone = true;
+        }
+    }
+    if (is_open && field->reads == COLUMN_STRING) explain_string(inference, survey, field);
+    if (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && survey->missing.count > 0)
+        options->note("Column %s: %" PRIu64 " cell(s) such as %s in line %" PRIu64 " count as empty.",
+                      field->label, survey->missing.count, survey->missing.cell.text, survey->missing.line);
+    return field->column.type_text == NULL ? declare(inference, survey, field) : ENTAIL_OK;
+}
+
+Status infer_fields(const Sheet *sheet, const Surveys *surveys, Converter *converter, Error *err) {
+    Inference inference = {sheet, sheet->options, .err = err};
+    find_agreement(&inference, surveys);
+    for (size_t i = 0; i < converter->fields.count; i++) {
+        Field *field = &converter->fields.items[i];
+        if (field->cell != NO_CELL) TRY(infer_field(&inference, &surveys->items[field->cell], field));
+    }
+    return ENTAIL_OK;
+}

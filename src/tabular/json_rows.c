@@ -1,0 +1,313 @@
+#include "tabular/json_rows.h"
+
+#include <inttypes.h>
+
+#include "lang/text.h"
+#include "server/json.h"
+#include "tabular/words.h"
+
+enum { END = -1 };
+
+typedef struct {
+    Source *source;
+    Error *err;
+    Status status; /* After a failure, all that is left to read is END. */
+    Bytes piece;
+    uint64_t line, value_line;
+    Buffer value; /* The latest that was kept. */
+
+    JsonRows *rows;
+    RecordFn *visit;
+    void *context;
+    Arena scratch;
+    LIST(Cell) cells;
+    Bytes lists[2]; /* Members that could be the rows. */
+    size_t list_count;
+} Reader;
+
+static Status fail(Reader *reader, uint64_t line, const char *fault) {
+    if (reader->status != ENTAIL_OK) return reader->status;
+    return reader->status = error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s", line, fault);
+}
+
+static int peek(Reader *reader) {
+    if (reader->piece.length == 0 && reader->status == ENTAIL_OK)
+        reader->status = source_read(reader->source, &reader->piece, reader->err);
+    return reader->status == ENTAIL_OK && reader->piece.length > 0 ? (unsigned char)reader->piece.data[0]
+                                                                   : END;
+}
+
+static void advance(Reader *reader) {
+    reader->line += reader->piece.data[0] == '\n';
+    reader->piece = (Bytes){reader->piece.data + 1, reader->piece.length - 1};
+}
+
+static bool is_space(int byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
+
+static int peek_past_spaces(Reader *reader) {
+    while (is_space(peek(reader))) advance(reader);
+    return peek(reader);
+}
+
+static bool take(Reader *reader, char byte) {
+    if (peek_past_spaces(reader) != byte) return false;
+    advance(reader);
+    return true;
+}
+
+static bool ends_bare_value(int byte) {
+    return is_space(byte) || byte == ',' || byte == ':' || byte == ']' || byte == '}';
+}
+
+/* Finds the end by quotes and brackets alone. What is between them is checked when it is read. With `opened`,
+ * the value is an array whose bracket is taken already. */
+static Status take_value(Reader *reader, bool opened, bool keep) {
+    Buffer *value = &reader->value;
+    buffer_clear(value);
+    if (opened) buffer_byte(value, '[');
+    int byte = peek_past_spaces(reader);
+    reader->value_line = reader->line;
+    if (!opened && (byte == END || ends_bare_value(byte)))
+        return fail(reader, reader->line, "this is not valid JSON: a value is missing");
+    size_t depth = opened;
+    bool in_string = false, escaped = false, closed = false;
+    while (!closed && (byte = peek(reader)) != END && (in_string || depth > 0 || !ends_bare_value(byte))) {
+        if (in_string) {
+            if (byte == '\n') return fail(reader, reader->line, "a JSON string is not closed on its line");
+            in_string = escaped || byte != '"';
+            escaped = !escaped && byte == '\\';
+        } else if (byte == ']' || byte == '}') {
+            closed = --depth == 0;
+        } else {
+            in_string = byte == '"';
+            depth += byte == '[' || byte == '{';
+        }
+        if (keep) buffer_byte(value, (char)byte);
+        if (value->length > RECORD_BYTES_MAX)
+            return fail(reader, reader->value_line, "a row may have at most 16 MiB");
+        advance(reader);
+    }
+    if (in_string || depth > 0)
+        return fail(reader, reader->value_line, "this JSON value is never closed. Was the file cut short?");
+    return reader->status != ENTAIL_OK ? reader->status : buffer_status(value);
+}
+
+static uint64_t line_at(const Reader *reader, const char *place) {
+    uint64_t line = reader->value_line;
+    for (const char *at = reader->value.data; at < place; at++) line += *at == '\n';
+    return line;
+}
+
+static Status fail_value(Reader *reader, Bytes value, const char *fault) {
+    return error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s %s", line_at(reader, value.data),
+                     quote(value).text, fault);
+}
+
+static Status read_string(Reader *reader, Bytes value, Bytes *out) {
+    Status status = json_read_string(&reader->scratch, value, out);
+    return status == ENTAIL_INVALID_REQUEST ? fail_value(reader, value, "is not a valid JSON string")
+                                            : status;
+}
+
+/* In place: the text is the reader's own. */
+static Bytes without_spaces(Bytes value) {
+    char *text = (char *)value.data;
+    size_t kept = 0;
+    bool in_string = false, escaped = false;
+    for (size_t i = 0; i < value.length; i++) {
+        char byte = text[i];
+        if (in_string || !is_space(byte)) text[kept++] = byte;
+        if (byte == '"' && !escaped) in_string = !in_string;
+        escaped = !escaped && byte == '\\';
+    }
+    return (Bytes){text, kept};
+}
+
+static Status read_cell(Reader *reader, Bytes value, Cell *out) {
+    JsonShape shape = json_shape(value);
+    JsonNumber number;
+    *out = (Cell){value, CELL_JSON};
+    if (shape == SHAPE_STRING) {
+        out->kind = CELL_STRING;
+        return read_string(reader, value, &out->text);
+    }
+    if (shape == SHAPE_NULL || bytes_equal(value, bytes_of("NaN"))) { /* As Python writes what is missing. */
+        *out = (Cell){{"", 0}, CELL_EMPTY};
+    } else if (shape == SHAPE_NUMBER ? !json_read_number(value, &number)
+                                     : shape != SHAPE_BOOL && !json_is_well_formed(value)) {
+        return fail_value(reader, value, "is not valid JSON");
+    } else if (shape == SHAPE_ARRAY || shape == SHAPE_OBJECT) {
+        const char *copy = arena_text(&reader->scratch, value);
+        TRY_ALLOC(copy);
+        out->text = without_spaces((Bytes){copy, value.length});
+    }
+    return ENTAIL_OK;
+}
+
+/* `guess` is where the key stood if the rows all have one order. */
+static Status find_key(Reader *reader, Bytes key, size_t guess, size_t *out) {
+    JsonRows *rows = reader->rows;
+    *out = guess;
+    if (guess < rows->keys.count && bytes_equal(rows->keys.items[guess], key)) return ENTAIL_OK;
+    size_t *position = map_get(&rows->positions, key);
+    if (position == NULL) {
+        if (rows->keys.count == RECORD_CELLS_MAX)
+            return fail(reader, reader->value_line, "the rows may have at most 16,384 different keys");
+        TRY_ALLOC((position = ARENA_NEW(rows->arena, size_t)) && (key.data = arena_text(rows->arena, key)));
+        *position = rows->keys.count;
+        TRY_ALLOC(ARENA_PUSH(rows->arena, rows->keys, key));
+        TRY(map_put(&rows->positions, key, position));
+    }
+    *out = *position;
+    return ENTAIL_OK;
+}
+
+/* Marks the cells that no member has filled. */
+static const char ABSENT[] = "";
+
+static Status put_cell(Reader *reader, size_t position, Bytes value) {
+    if (position == RECORD_CELLS_MAX)
+        return fail(reader, reader->value_line, "a row may have at most 16,384 cells");
+    while (reader->cells.count <= position)
+        TRY_ALLOC(LIST_PUSH(reader->value.memory, reader->cells, (Cell){{ABSENT, 0}, CELL_EMPTY}));
+    return read_cell(reader, value, &reader->cells.items[position]);
+}
+
+static Status read_members(Reader *reader, JsonWalk *walk) {
+    size_t position = SIZE_MAX;
+    for (Bytes key, name, value; json_next_member(walk, &key, &value);) {
+        TRY(read_string(reader, key, &name));
+        TRY(find_key(reader, name, position + 1, &position));
+        if (position < reader->cells.count && reader->cells.items[position].text.data != ABSENT)
+            return fail_value(reader, key, "is a key twice in one object");
+        TRY(put_cell(reader, position, value));
+    }
+    return ENTAIL_OK;
+}
+
+static Status take_row(Reader *reader, bool opened) {
+    TRY(take_value(reader, opened, true));
+    JsonRows *rows = reader->rows;
+    Bytes text = buffer_bytes(&reader->value);
+    bool is_object = text.data[0] == '{', is_array = text.data[0] == '[';
+    *(is_object ? &rows->has_objects : &rows->has_arrays) = true;
+    if (rows->has_objects && rows->has_arrays)
+        return fail(reader, reader->value_line, "some rows are JSON objects, and some are not");
+    arena_free(&reader->scratch);
+    reader->cells.count = 0;
+    JsonWalk walk = is_object ? json_walk_object(text) : json_walk_array(text);
+    if (is_object)
+        TRY(read_members(reader, &walk));
+    else if (!is_array)
+        TRY(put_cell(reader, 0, text));
+    for (Bytes item; is_array && json_next_item(&walk, &item);)
+        TRY(put_cell(reader, reader->cells.count, item));
+    if ((is_object || is_array) && walk.malformed)
+        return fail(
+            reader, line_at(reader, text.data + walk.position),
+            "this is not valid JSON, or is nested over 64 deep: look at its commas, quotes and brackets");
+    Record record = {reader->cells.items, reader->cells.count, reader->value_line};
+    return reader->visit(reader->context, &record, reader->err);
+}
+
+static Status fail_unfinished(Reader *reader) {
+    return fail(reader, reader->line,
+                peek(reader) == END ? "the JSON is never closed. Was the file cut short?"
+                                    : "this is not valid JSON: a comma or a bracket is missing");
+}
+
+/* The opening bracket is taken. */
+static Status take_list(Reader *reader) {
+    do {
+        if (take(reader, ']')) return ENTAIL_OK;
+        if (peek(reader) == END) break;
+        TRY(take_row(reader, false));
+    } while (take(reader, ','));
+    return take(reader, ']') ? ENTAIL_OK : fail_unfinished(reader);
+}
+
+/* The opening brace is taken. `visit` takes the member's value. */
+static Status take_members(Reader *reader, Status (*visit)(Reader *reader, Bytes name)) {
+    if (take(reader, '}')) return ENTAIL_OK;
+    do {
+        Bytes name;
+        TRY(take_value(reader, false, true));
+        TRY(read_string(reader, buffer_bytes(&reader->value), &name));
+        TRY_ALLOC(name.data = arena_text(reader->rows->arena, name));
+        if (!take(reader, ':')) return fail_unfinished(reader);
+        TRY(visit(reader, name));
+    } while (take(reader, ','));
+    return take(reader, '}') ? ENTAIL_OK : fail_unfinished(reader);
+}
+
+static Status take_named_list(Reader *reader, Bytes name) {
+    if (!bytes_equal(name, reader->rows->member) || !take(reader, '['))
+        return take_value(reader, false, false);
+    reader->list_count++;
+    return take_list(reader);
+}
+
+static Status take_all(Reader *reader) {
+    JsonRows *rows = reader->rows;
+    while (peek_past_spaces(reader) != END) {
+        if (rows->member.data != NULL) {
+            if (!take(reader, '{')) break;
+            TRY(take_members(reader, take_named_list));
+        } else if (!take(reader, '[')) {
+            TRY(take_row(reader, false));
+        } else if (rows->one_per_line && peek_past_spaces(reader) != '{') {
+            TRY(take_row(reader, true));
+        } else {
+            TRY(take_list(reader));
+            if (rows->has_arrays && peek_past_spaces(reader) != END)
+                return fail(reader, reader->line,
+                            "more follows the list of rows. If each line is a row, add --format jsonl");
+        }
+        (void)take(reader, ',');
+    }
+    TRY(reader->status);
+    if (rows->member.data == NULL || (reader->list_count > 0 && peek(reader) == END)) return ENTAIL_OK;
+    return error_set(reader->err, ENTAIL_VALIDATION, "it is not an object with a list called %s",
+                     quote(rows->member).text);
+}
+
+static Status note_list(Reader *reader, Bytes name) {
+    bool opened = take(reader, '[');
+    int first = peek_past_spaces(reader);
+    if (opened && (first == '{' || first == '[') && reader->list_count < COUNT_OF(reader->lists))
+        reader->lists[reader->list_count++] = name;
+    return take_value(reader, opened, false);
+}
+
+static Status find_member(Reader *reader) {
+    if (!take(reader, '{')) return reader->status;
+    TRY(take_members(reader, note_list));
+    if (peek_past_spaces(reader) != END || reader->list_count == 0) return reader->status;
+    reader->rows->member = reader->lists[0];
+    if (reader->list_count == 1) return ENTAIL_OK;
+    return error_set(reader->err, ENTAIL_VALIDATION,
+                     "both %s and %s could be the rows. Name one with --member", quote(reader->lists[0]).text,
+                     quote(reader->lists[1]).text);
+}
+
+static Status run(Reader *reader, Status (*read)(Reader *reader)) {
+    Memory *memory = reader->rows->arena->memory;
+    TRY(source_rewind(reader->source, reader->err));
+    reader->line = 1;
+    reader->value = buffer_make(memory);
+    reader->scratch = arena_make(memory);
+    Status status = read(reader);
+    buffer_free(&reader->value);
+    arena_free(&reader->scratch);
+    LIST_FREE(memory, reader->cells);
+    return status;
+}
+
+Status json_rows_find_member(JsonRows *rows, Source *source, Error *err) {
+    return run(&(Reader){.source = source, .err = err, .rows = rows}, find_member);
+}
+
+Status json_rows_read(JsonRows *rows, Source *source, RecordFn *visit, void *context, Error *err) {
+    return run(&(Reader){.source = source, .err = err, .rows = rows, .visit = visit, .context = context},
+               take_all);
+}

@@ -1,0 +1,182 @@
+#include "tabular/layout.h"
+
+#include <inttypes.h>
+
+#include "tabular/numbers.h"
+#include "tabular/words.h"
+
+enum { SAMPLE_ROWS = 200, TITLE_ROWS_MAX = 30, YEAR_MIN = 1900, YEAR_MAX = 2100 };
+
+typedef struct {
+    uint64_t line;
+    size_t count, extent, filled;
+    size_t values;  /* Cells that are numbers or dates. */
+    size_t periods; /* Of those, the years and dates, which may also head a column. */
+    bool after_gap, is_comment;
+} Shape;
+
+typedef struct {
+    Shape rows[SAMPLE_ROWS]; /* None is empty. */
+    size_t count;
+    bool in_gap;
+} Sample;
+
+static void weigh_cell(Shape *shape, Bytes text) {
+    Number number;
+    Date date;
+    int64_t year;
+    bool is_period =
+        (scan_plain_int(text, &year) && year >= YEAR_MIN && year <= YEAR_MAX) || date_scan(text, &date);
+    shape->filled += text.length > 0;
+    shape->periods += is_period;
+    shape->values += is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
+}
+
+static Status add_row(void *context, Record *record, Error *err) {
+    (void)err;
+    Sample *sample = context;
+    if (sample->count == SAMPLE_ROWS) return ENTAIL_CANCELLED;
+    Shape shape = {record->line, record->count, record_extent(record), .after_gap = sample->in_gap};
+    sample->in_gap = shape.extent == 0;
+    if (sample->in_gap) return ENTAIL_OK;
+    for (size_t i = 0; i < shape.extent; i++) weigh_cell(&shape, trimmed(record->cells[i].text));
+    shape.is_comment = record->cells[0].text.length > 1 && record->cells[0].text.data[0] == '#';
+    sample->rows[sample->count++] = shape;
+    return ENTAIL_OK;
+}
+
+/* A fault only ends the sample. If the dialect is the right one, the first read reports it. */
+static void take_sample(Memory *memory, Bytes start, bool whole, Dialect dialect, Sample *out) {
+    Error ignored;
+    out->count = 0;
+    out->in_gap = false;
+    Status ending = delimited_parse(memory, start, whole, dialect, add_row, out, &ignored);
+    (void)ending;
+}
+
+static size_t size_of(const Shape *row, bool by_extent) { return by_extent ? row->extent : row->count; }
+
+/* The size over 1 that most rows have, the greater of two; or 1. */
+static size_t commonest(const Sample *sample, bool by_extent, size_t *votes) {
+    size_t best = 1;
+    *votes = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t size = size_of(&sample->rows[i], by_extent), alike = 0;
+        for (size_t j = i; size > 1 && j < sample->count; j++)
+            alike += size_of(&sample->rows[j], by_extent) == size;
+        if (alike > *votes || (alike == *votes && size > best)) {
+            best = size;
+            *votes = alike;
+        }
+    }
+    return best;
+}
+
+/* How many rows it cuts alike; 0 if it merely occurs in some cells. */
+static size_t merit_of(const Sample *sample) {
+    size_t votes, first_cut = 0;
+    (void)commonest(sample, false, &votes);
+    while (first_cut < sample->count && sample->rows[first_cut].count == 1) first_cut++;
+    return first_cut == 0 || (votes >= 2 && votes * 2 > sample->count - first_cut) ? votes : 0;
+}
+
+/* A tie goes to the rarer character, since commas also stand in numbers and in text. */
+static char choose_separator(Memory *memory, Bytes start, bool whole, char usual, Dialect dialect) {
+    Sample sample;
+    size_t best_merit = 0;
+    char best = usual;
+    for (const char *candidate = "\t;,|"; *candidate != '\0'; candidate++) {
+        dialect.separator = *candidate;
+        take_sample(memory, start, whole, dialect, &sample);
+        size_t merit = merit_of(&sample);
+        /* A file that is called .tsv and has no tabs may have one column, with commas in it. */
+        if (usual == '\t' && *candidate != '\t' && (best_merit > 0 || merit < sample.count)) continue;
+        if (merit <= best_merit) continue;
+        best_merit = merit;
+        best = *candidate;
+    }
+    return best;
+}
+
+/* Excel's own hint, as in "sep=;". */
+static char declared_separator(Bytes start) {
+    (void)take_prefix(&start, "\"");
+    bool declared = take_prefix(&start, "sep=") && start.length > 1 && (unsigned char)start.data[0] < 0x80 &&
+                    strchr("\"\r\n", start.data[1]) != NULL;
+    return declared ? start.data[0] : '\0';
+}
+
+/* Notes above a table may be as wide as it is. They end at a row of names that stands apart from them, and
+ * has values beneath it. */
+static size_t pass_wide_notes(const Sample *sample, size_t first, size_t width) {
+    for (size_t i = first + 1; i + 1 < sample->count && i < first + TITLE_ROWS_MAX; i++) {
+        const Shape *row = &sample->rows[i];
+        if (!row->after_gap && !row[-1].is_comment) continue;
+        if (row->filled < width || row->values > 0 || row[1].values == 0 || row[1].after_gap) continue;
+        bool table_above = i >= first + 2 && sample->rows[first].values == 0 &&
+                           sample->rows[first].filled >= width && row[-1].extent >= width &&
+                           row[-1].values > 0;
+        return table_above ? first : i;
+    }
+    return first;
+}
+
+static Status find_table(const Sample *sample, Layout *out, const Shape **top, Error *err) {
+    size_t first = 0;
+    while (sample->rows[first].extent < out->width) first++;
+    first = pass_wide_notes(sample, first, out->width);
+    const Shape *row = *top = &sample->rows[first];
+    out->has_title = first > 0;
+    if (first == 0) return ENTAIL_OK;
+    bool values_below = first + 1 < sample->count && row[1].values > 0;
+    bool above_may_be_header = !row->after_gap && !row[-1].is_comment && row[-1].filled > 1 && !values_below;
+    if (row->values == row->periods && !above_may_be_header) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "line %" PRIu64 " has %zu cells, but line %" PRIu64
+                     " has %zu. If what is above line %" PRIu64 " is a title, add --skip %" PRIu64
+                     "; if the cells are cut in the wrong place, add --separator",
+                     row->line, row->extent, row[-1].line, row[-1].extent, row->line, row->line - 1);
+}
+
+static Status judge_header(const Shape *top, Layout *out, Error *err) {
+    out->has_header = top->values == 0;
+    if (top->values == 0 || top->values > top->periods) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "line %" PRIu64
+                     " has a year or a date, so it could be a header or a row. Add --header or "
+                     "--no-header",
+                     top->line);
+}
+
+static bool line_starts_with_quote(Bytes text, uint64_t line) {
+    size_t at = 0;
+    for (; at < text.length && line > 1; at++)
+        line -= text.data[at] == '\r' || (text.data[at] == '\n' && (at == 0 || text.data[at - 1] != '\r'));
+    while (at < text.length && text.data[at] == '\n') at++;
+    return at < text.length && text.data[at] == '"';
+}
+
+Status layout_find(Memory *memory, Bytes start, bool whole, char usual, const FileOptions *options,
+                   Layout *out, Error *err) {
+    *out = (Layout){.dialect = {options->separator, !options->no_quotes, options->skip_lines + 1},
+                    .has_header = options->header != HEADER_ABSENT};
+    Dialect *dialect = &out->dialect;
+    char declared = declared_separator(start);
+    if (declared != '\0' && dialect->first_line == 1) dialect->first_line = 2;
+    if (dialect->separator == '\0') dialect->separator = declared;
+    if (dialect->separator == '\0')
+        dialect->separator = choose_separator(memory, start, whole, usual, *dialect);
+
+    Sample sample;
+    size_t votes;
+    take_sample(memory, start, whole, *dialect, &sample);
+    if (sample.count == 0) return ENTAIL_OK;
+    out->width = merit_of(&sample) > 0 ? commonest(&sample, true, &votes) : 1;
+    out->cell_count = commonest(&sample, false, &votes);
+    const Shape *top = sample.rows;
+    if (!options->has_skip && options->header != HEADER_ABSENT) TRY(find_table(&sample, out, &top, err));
+    dialect->first_line = top->line;
+    if (options->header == HEADER_UNKNOWN) TRY(judge_header(top, out, err));
+    out->quotes_every = out->has_header && line_starts_with_quote(start, top->line);
+    return ENTAIL_OK;
+}

@@ -1,0 +1,34 @@
+/* What the user has said about a file, flag by flag. Zero leaves each to be worked out. docs/files.md has the
+ * flags. */
+#pragma once
+
+#include "base/arena.h"
+#include "tabular/dates.h"
+
+typedef enum { FILE_UNKNOWN, FILE_CSV, FILE_TSV, FILE_JSON, FILE_JSONL } FileFormat;
+typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderChoice;
+typedef enum { UNIT_UNKNOWN, UNIT_MS, UNIT_SECONDS, UNIT_SERIAL, UNIT_YYYYMMDD } TimeUnit;
+
+/* Each is the value of one use of a flag. */
+typedef LIST(const char *) Texts;
+
+typedef struct {
+    FileFormat format;
+    const char *encoding, *member;
+    char separator;
+    bool no_quotes, raw_cells;
+    HeaderChoice header;
+    bool has_skip, has_skip_last;
+    uint64_t skip_lines, skip_last_rows;
+
+    char decimal;
+    DateOrder date_order;
+    TimeUnit time_unit;
+    const char *time_zone;
+    Texts nulls, ignored, cents;
+    Texts columns; /* NAME=HEADING */
+    Texts types;   /* NAME=TYPE */
+
+    /* Hears each choice that was made for the user. */
+    void (*note)(const char *format, ...) PRINTF_LIKE(1, 2);
+} FileOptions;

@@ -1,0 +1,283 @@
+#include "tabular/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utf8proc.h>
+#include <zlib.h>
+
+enum {
+    RAW_BYTES = 256 * 1024,
+    CHARACTER_BYTES_MAX = 4,
+    WESTERN_ACCENTS_MAX = 4, /* In a row. More are the letters of another alphabet. */
+};
+
+#define NO_CONVERTER ((iconv_t)-1)
+#define NAME_THE_ENCODING "Save it as UTF-8, or name its encoding, as in --encoding windows-1251"
+
+struct Source {
+    Memory *memory;
+    gzFile file;
+    off_t start, size;
+    const char *encoding; /* NULL is UTF-8. */
+    iconv_t converter;
+    bool presumed, fell_back;
+    bool saw_multibyte, may_fall_back, at_start, at_end;
+    uint64_t line;
+    size_t raw_used, raw_length;
+    char raw[RAW_BYTES];
+    char text[3 * RAW_BYTES];
+};
+
+static Status fail_system(Error *err, const char *doing) {
+    return error_set(err, ENTAIL_IO, "%s: %s", doing, strerror(errno));
+}
+
+static Status copy_pipe(Source *source, int from, int to, Error *err) {
+    for (ssize_t length; (length = read(from, source->raw, RAW_BYTES)) != 0;) {
+        if (length < 0) return fail_system(err, "cannot read it");
+        for (ssize_t done = 0, written; done < length; done += written)
+            if ((written = write(to, source->raw + done, (size_t)(length - done))) < 0)
+                return fail_system(err, "cannot copy it to a temporary file (TMPDIR)");
+    }
+    return lseek(to, 0, SEEK_SET) == 0 ? ENTAIL_OK : fail_system(err, "cannot read its temporary copy");
+}
+
+static Status spool(Source *source, int *descriptor, Error *err) {
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/entail-XXXXXX", folder != NULL && *folder ? folder : "/tmp");
+    int copy = mkostemp(path, O_CLOEXEC);
+    if (copy < 0) return fail_system(err, "cannot make a temporary file (TMPDIR)");
+    unlink(path);
+    Status status = copy_pipe(source, *descriptor, copy, err);
+    close(*descriptor);
+    *descriptor = copy;
+    return status;
+}
+
+static Status open_file(Source *source, const char *path, Error *err) {
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return fail_system(err, "cannot open it");
+    struct stat about;
+    Status status = ENTAIL_OK;
+    if (fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode)) status = spool(source, &descriptor, err);
+    if (status == ENTAIL_OK && fstat(descriptor, &about) == 0) {
+        source->start = lseek(descriptor, 0, SEEK_CUR);
+        source->size = about.st_size;
+        source->file = gzdopen(descriptor, "rb");
+    }
+    if (source->file == NULL) {
+        close(descriptor);
+        return status != ENTAIL_OK ? status : ENTAIL_NO_MEMORY;
+    }
+    gzbuffer(source->file, RAW_BYTES / 4);
+    return ENTAIL_OK;
+}
+
+static Status fill(Source *source, Error *err) {
+    source->raw_length -= source->raw_used;
+    memmove(source->raw, source->raw + source->raw_used, source->raw_length);
+    source->raw_used = 0;
+    unsigned wanted = (unsigned)(RAW_BYTES - source->raw_length);
+    int length = gzread(source->file, source->raw + source->raw_length, wanted);
+    int fault;
+    gzerror(source->file, &fault);
+    if (fault == Z_ERRNO) return fail_system(err, "cannot read it");
+    if (fault == Z_BUF_ERROR)
+        return error_set(err, ENTAIL_VALIDATION, "the gzip data ends too soon: the file was cut short");
+    if (length < 0) return error_set(err, ENTAIL_VALIDATION, "the gzip data is damaged");
+    source->raw_length += (size_t)length;
+    source->at_end = (unsigned)length < wanted;
+    return ENTAIL_OK;
+}
+
+#define MAGIC(text)                                                                                          \
+    { text, sizeof(text) - 1 }
+
+static bool starts_with(const Source *source, Bytes magic) {
+    return source->raw_length >= magic.length && memcmp(source->raw, magic.data, magic.length) == 0;
+}
+
+static Status refuse_other_formats(const Source *source, Error *err) {
+    static const struct {
+        Bytes magic;
+        const char *advice;
+    } FORMATS[] = {
+        {MAGIC("PK\3\4"), "a workbook (.xlsx, .ods) or a zip archive. Save the sheet as CSV, or unpack it"},
+        {MAGIC("\xD0\xCF\x11\xE0"), "an Excel workbook (.xls). Save the sheet as CSV"},
+        {MAGIC("PAR1\x15"), "a Parquet file. Convert it to CSV or JSON Lines"},
+        {MAGIC("SQLite format 3"), "an SQLite database. Export a table with sqlite3 -csv -header"},
+        {MAGIC("%PDF-"), "a PDF document, not a table"},
+        {MAGIC("<?xml"), "XML. Convert it to CSV or JSON"},
+        {MAGIC("<!DOCTYPE"), "a web page, not a table"},
+        {MAGIC("<!doctype"), "a web page, not a table"},
+        {MAGIC("<html"), "a web page, not a table"},
+        {MAGIC("\x28\xB5\x2F\xFD"), "compressed with zstd. Pipe it in through zstdcat"},
+        {MAGIC("\3757zXZ"), "compressed with xz. Pipe it in through xzcat"},
+        {MAGIC("BZh91AY"), "compressed with bzip2. Pipe it in through bzcat"},
+    };
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (starts_with(source, FORMATS[i].magic))
+            return error_set(err, ENTAIL_VALIDATION, "this is %s", FORMATS[i].advice);
+    if (source->raw_length >= 512 && memcmp(source->raw + 257, "ustar", 5) == 0 && source->raw[99] == 0)
+        return error_set(err, ENTAIL_VALIDATION, "this is a tar archive. Unpack it");
+    return ENTAIL_OK;
+}
+
+/* By a byte-order mark, or by the zeros that UTF-16 has beside ASCII. */
+static const char *marked_encoding(const Source *source) {
+    static const struct {
+        Bytes magic;
+        const char *name;
+    } MARKS[] = {{MAGIC("\xFF\xFE\0\0"), "UTF-32LE"},
+                 {MAGIC("\0\0\xFE\xFF"), "UTF-32BE"},
+                 {MAGIC("\xFF\xFE"), "UTF-16LE"},
+                 {MAGIC("\xFE\xFF"), "UTF-16BE"},
+                 {MAGIC("\xEF\xBB\xBF"), "UTF-8"}};
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++)
+        if (starts_with(source, MARKS[i].magic)) return MARKS[i].name;
+    const char *raw = source->raw;
+    if (source->raw_length < 4) return NULL;
+    if (raw[0] != 0 && raw[1] == 0 && raw[2] != 0 && raw[3] == 0) return "UTF-16LE";
+    return raw[0] == 0 && raw[1] != 0 && raw[2] == 0 && raw[3] != 0 ? "UTF-16BE" : NULL;
+}
+
+static Status start(Source *source, const char *path, const char *encoding, Error *err) {
+    TRY(open_file(source, path, err));
+    TRY(fill(source, err));
+    TRY(refuse_other_formats(source, err));
+    if (encoding == NULL) encoding = marked_encoding(source);
+    source->presumed = encoding == NULL;
+    source->encoding = encoding != NULL && strcasecmp(encoding, "UTF-8") != 0 ? encoding : NULL;
+    return source_rewind(source, err);
+}
+
+Status source_open(Memory *memory, const char *path, const char *encoding, Source **out, Error *err) {
+    Source *source = MEMORY_NEW(memory, Source);
+    TRY_ALLOC(source);
+    source->memory = memory;
+    source->converter = NO_CONVERTER;
+    Status status = start(source, path, encoding, err);
+    if (status == ENTAIL_OK)
+        *out = source;
+    else
+        source_close(source);
+    return status;
+}
+
+void source_close(Source *source) {
+    if (source == NULL) return;
+    if (source->file != NULL) gzclose(source->file);
+    if (source->converter != NO_CONVERTER) iconv_close(source->converter);
+    MEMORY_DELETE(source->memory, source);
+}
+
+Status source_rewind(Source *source, Error *err) {
+    if (gzrewind(source->file) != 0) return fail_system(err, "cannot read it again");
+    source->raw_used = source->raw_length = 0;
+    source->line = 1;
+    source->at_start = true;
+    source->at_end = false;
+    if (source->converter != NO_CONVERTER) iconv_close(source->converter);
+    source->converter = source->encoding != NULL ? iconv_open("UTF-8", source->encoding) : NO_CONVERTER;
+    if (source->encoding != NULL && source->converter == NO_CONVERTER)
+        return error_set(err, ENTAIL_VALIDATION, "unknown encoding '%s': iconv -l lists them",
+                         source->encoding);
+    return ENTAIL_OK;
+}
+
+static uint64_t count_lines(Bytes text) {
+    uint64_t count = 0;
+    const char *end = text.data + text.length;
+    for (const char *at = text.data; (at = memchr(at, '\n', (size_t)(end - at))) != NULL; at++) count++;
+    return count;
+}
+
+/* The length of the character that starts there, or 0 if it is not UTF-8. */
+static size_t character_bytes(const Source *source, size_t at) {
+    utf8proc_int32_t code;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)source->raw + at,
+                                               (utf8proc_ssize_t)(source->raw_length - at), &code);
+    return length > 0 ? (size_t)length : 0;
+}
+
+static Status fail_encoding(const Source *source, Bytes before, const char *fault, Error *err) {
+    return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s. " NAME_THE_ENCODING,
+                     source->line + count_lines(before), fault);
+}
+
+static Status take_utf8(Source *source, Bytes *out, Error *err) {
+    size_t at = 0, end = source->raw_length;
+    while (at < end) {
+        uint64_t word = UINT64_MAX;
+        if (end - at >= sizeof word) memcpy(&word, source->raw + at, sizeof word);
+        size_t length = (word & 0x8080808080808080) == 0 ? sizeof word : character_bytes(source, at);
+        if (length == 0) break;
+        source->saw_multibyte |= (unsigned char)source->raw[at] >= 0x80;
+        at += length;
+    }
+    *out = (Bytes){source->raw, at};
+    source->raw_used = at;
+    if (at == end || (!source->at_end && end - at < CHARACTER_BYTES_MAX)) return ENTAIL_OK;
+    source->may_fall_back = source->presumed && !source->saw_multibyte;
+    return fail_encoding(source, *out, "this line is not UTF-8, as the rest is", err);
+}
+
+/* Nearly any bytes are valid Windows-1252, so a wrong guess has to be told by its looks. */
+static Status check_western(const Source *source, Error *err) {
+    for (size_t at = 0, accents = 0; at < source->raw_length; at++) {
+        unsigned char byte = (unsigned char)source->raw[at];
+        accents = byte >= 0x80 ? accents + 1 : 0;
+        if (accents > WESTERN_ACCENTS_MAX || byte == 0 || (accents > 0 && character_bytes(source, at) > 1))
+            return fail_encoding(source, (Bytes){source->raw, at},
+                                 "the file is not all UTF-8, and does not look like Windows-1252", err);
+    }
+    return ENTAIL_OK;
+}
+
+static Status take_converted(Source *source, Bytes *out, Error *err) {
+    if (source->fell_back) TRY(check_western(source, err));
+    char *from = source->raw, *to = source->text;
+    size_t left = source->raw_length, room = sizeof source->text;
+    bool stopped = iconv(source->converter, &from, &left, &to, &room) == (size_t)-1;
+    bool invalid = stopped && errno != E2BIG && (errno != EINVAL || source->at_end);
+    *out = (Bytes){source->text, (size_t)(to - source->text)};
+    source->raw_used = source->raw_length - left;
+    if (!invalid) return ENTAIL_OK;
+    char fault[128];
+    (void)snprintf(fault, sizeof fault, "this is not text in %s", source->encoding);
+    return fail_encoding(source, *out, fault, err);
+}
+
+Status source_read(Source *source, Bytes *out, Error *err) {
+    TRY(fill(source, err));
+    TRY(source->encoding == NULL ? take_utf8(source, out, err) : take_converted(source, out, err));
+    source->line += count_lines(*out);
+    while (source->at_start && out->length >= 3 && memcmp(out->data, "\xEF\xBB\xBF", 3) == 0)
+        *out = (Bytes){out->data + 3, out->length - 3};
+    source->at_start = false;
+    return ENTAIL_OK;
+}
+
+bool source_fall_back(Source *source) {
+    if (!source->may_fall_back) return false;
+    source->may_fall_back = false;
+    source->fell_back = true;
+    source->encoding = "Windows-1252";
+    return true;
+}
+
+bool source_is_at_end(const Source *source) { return source->at_end; }
+
+double source_progress(const Source *source) {
+    off_t size = source->size - source->start;
+    return size > 0 ? (double)(gzoffset(source->file) - source->start) / (double)size : 1;
+}

@@ -1,0 +1,139 @@
+#include "tabular/survey.h"
+
+#include <math.h>
+
+#include "server/json.h"
+#include "tabular/numbers.h"
+
+enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24 };
+
+static void sight(Sighting *sighting, Bytes text, uint64_t line) {
+    if (sighting->count++ > 0) return;
+    sighting->line = line;
+    sighting->cell = quote(text);
+}
+
+bool cell_is_null(Cell cell, const FileOptions *options) {
+    for (size_t i = 0; i < options->nulls.count; i++)
+        if (bytes_equal(trimmed(cell.text), bytes_of(options->nulls.items[i]))) return true;
+    return cell.kind == CELL_EMPTY;
+}
+
+int truth_of(Bytes text, bool *is_answer) {
+    static const char *const TRUTHS[] = {"true", "wahr", "vrai", "verdadero", NULL};
+    static const char *const FALSEHOODS[] = {"false", "falsch", "faux", "falso", NULL};
+    static const char *const YES[] = {"yes", NULL}, *const NO[] = {"no", NULL};
+    *is_answer = is_one_of(text, YES) || is_one_of(text, NO);
+    if (*is_answer) return is_one_of(text, YES);
+    return is_one_of(text, TRUTHS) ? 1 : is_one_of(text, FALSEHOODS) ? 0 : -1;
+}
+
+bool vector_scan(Bytes text, size_t *dimension) {
+    JsonWalk walk = json_walk_array(text);
+    *dimension = 0;
+    for (Bytes item; json_next_item(&walk, &item); ++*dimension) {
+        JsonNumber number;
+        if (!json_read_number(item, &number) || isinf((float)number.real)) return false;
+        if (number.is_whole_text && fabs(number.real) > FLOAT_EXACT_MAX) return false; /* A list of ids. */
+    }
+    return !walk.malformed;
+}
+
+static void add_magnitude(Survey *survey, int64_t whole, Bytes text, uint64_t line) {
+    if (survey->numbers.count == 0 || whole < survey->least) survey->least = whole;
+    if (survey->numbers.count == 0 || whole > survey->greatest) survey->greatest = whole;
+    sight(&survey->numbers, text, line);
+}
+
+static int64_t whole_part(Number *number) {
+    Number cut = *number;
+    int64_t whole;
+    for (; cut.exponent < 0 && cut.count > 0; cut.exponent++) cut.count--;
+    return cut.count == 0 ? 0 : number_to_int(&cut, 0, &whole) ? whole : INT64_MAX;
+}
+
+static bool add_number(Survey *survey, Bytes text, bool is_json, uint64_t line) {
+    Number with_point, with_comma;
+    bool fits_point = number_scan(text, '.', &with_point);
+    bool fits_comma = !is_json && number_scan(text, ',', &with_comma);
+    if (!fits_point && !fits_comma) return false;
+    Number *number = fits_point ? &with_point : &with_comma;
+    add_magnitude(survey, whole_part(number), text, line);
+    if (is_json) {
+        survey->point.fractional |= number->fractional;
+        survey->comma.fractional |= number->fractional;
+    } else {
+        survey->point.fractional |= fits_point && with_point.fractional;
+        survey->comma.fractional |= fits_comma && with_comma.fractional;
+        if (!fits_point) sight(&survey->point.misfits, text, line);
+        if (!fits_comma) sight(&survey->comma.misfits, text, line);
+        if (fits_point && fits_comma && number->marked) sight(&survey->two_ways, text, line);
+    }
+    if (number->is_code && !(is_json && number->fractional)) sight(&survey->codes, text, line);
+    if (number->like_phone && number->count >= PHONE_DIGITS_MIN) sight(&survey->phones, text, line);
+    if (survey->unit == NULL) survey->unit = number->unit;
+    if (number->unit == NULL) sight(&survey->bare_numbers, text, line);
+    if (number->unit != NULL && number->unit != survey->unit) sight(&survey->other_units, text, line);
+    return true;
+}
+
+static bool add_date(Survey *survey, Bytes text, uint64_t line) {
+    Date date;
+    if (!date_scan(text, &date)) return false;
+    sight(&survey->dates, text, line);
+    if (date.has_time && !date.has_offset) sight(&survey->local_times, text, line);
+    if (date.is_plain) return true;
+    for (unsigned i = 0; i < COUNT_OF(survey->not_in); i++)
+        if ((date.orders & 1U << i) == 0) sight(&survey->not_in[i], text, line);
+    if (date.parts[0] != date.parts[1] || date.short_year) sight(&survey->unordered, text, line);
+    survey->has_dashed_dates |= memchr(text.data, '-', sizeof "24-" - 1) != NULL;
+    return true;
+}
+
+static bool add_truth(Survey *survey, Bytes text, uint64_t line) {
+    bool is_answer;
+    int truth = truth_of(text, &is_answer);
+    if (truth < 0) return false;
+    sight(&survey->truths[truth], text, line);
+    if (is_answer) sight(&survey->answers, text, line);
+    return true;
+}
+
+static bool add_vector(Survey *survey, Bytes text, uint64_t line) {
+    size_t dimension;
+    if (text.data[0] != '[' || !vector_scan(text, &dimension)) return false;
+    survey->dimension = survey->vectors.count == 0 || survey->dimension == dimension ? dimension : SIZE_MAX;
+    sight(&survey->vectors, text, line);
+    return true;
+}
+
+void survey_add(Survey *survey, Cell cell, uint64_t line, const FileOptions *options) {
+    if (cell_is_null(cell, options)) return;
+    Bytes text = trimmed(cell.text);
+    bool is_json = cell.kind == CELL_JSON;
+    int64_t whole;
+    if (cell.kind != CELL_STRING && scan_plain_int(text, &whole)) {
+        add_magnitude(survey, whole, text, line);
+        sight(&survey->bare_numbers, text, line);
+    } else if (text.length == 0) {
+        survey->empty_strings++;
+        return;
+    } else if (!is_json && means_missing(text)) {
+        sight(&survey->missing, text, line);
+        return;
+    } else if (!is_json && survey->texts.count >= TEXTS_THAT_SETTLE) {
+        survey->texts.count++;
+    } else if (cell.kind == CELL_STRING) {
+        /* It is text by its form, but a schema may still ask for a number. */
+        if (add_number(survey, text, false, line))
+            survey->quoted_numbers++;
+        else if (!add_date(survey, text, line))
+            sight(&survey->texts, text, line);
+    } else if (!add_number(survey, text, is_json, line) && !add_date(survey, text, line) &&
+               !add_truth(survey, text, line) && !add_vector(survey, text, line)) {
+        sight(&survey->texts, text, line);
+        is_json = false;
+    }
+    survey->filled++;
+    survey->json_values += is_json;
+}

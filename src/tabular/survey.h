@@ -1,0 +1,54 @@
+/* What the cells of one column of a file could be. A whole file is surveyed before any cell is given a type,
+ * so that its last row counts as much as its first. */
+#pragma once
+
+#include "tabular/options.h"
+#include "tabular/record.h"
+#include "tabular/words.h"
+
+/* How many cells are of some kind, and the first of them. */
+typedef struct {
+    uint64_t count, line;
+    Quoted cell;
+} Sighting;
+
+/* The numbers, if the decimal mark is a certain one. */
+typedef struct {
+    Sighting misfits; /* Numbers only with the other mark. */
+    bool fractional;
+} Reading;
+
+/* Start it zeroed. */
+typedef struct {
+    uint64_t filled; /* All cells but the empty, the missing, and those that --null names. */
+    uint64_t empty_strings;
+    Sighting missing;     /* Such as N/A. */
+    Sighting texts;       /* Nothing else. */
+    uint64_t json_values; /* Numbers, bools and vectors that JSON itself has typed. */
+
+    Sighting numbers, codes, phones;
+    uint64_t quoted_numbers; /* Of those, the ones that the file marks as strings. */
+    Sighting two_ways;       /* Another number with each mark, as 1,234 is. */
+    Reading point, comma;
+    const char *unit;
+    Sighting other_units, bare_numbers;
+    int64_t least, greatest; /* Of the whole parts. */
+
+    Sighting dates, local_times;
+    Sighting unordered;    /* Dates that are different days in different orders. */
+    Sighting not_in[3];    /* Dates that cannot be in the order 1 << i. */
+    bool has_dashed_dates; /* Of those whose order is not plain. */
+
+    Sighting truths[2], answers; /* False and true; and of those, yes and no. */
+    Sighting vectors;
+    size_t dimension; /* SIZE_MAX if they differ. */
+} Survey;
+
+void survey_add(Survey *survey, Cell cell, uint64_t line, const FileOptions *options);
+
+/* Whether --null names it. */
+bool cell_is_null(Cell cell, const FileOptions *options);
+/* 1 for true or yes, 0 for false or no, in a few languages; otherwise -1. */
+int truth_of(Bytes text, bool *is_answer);
+/* Whether it is a JSON array of numbers that 32-bit floats can stand for. */
+bool vector_scan(Bytes text, size_t *dimension);
