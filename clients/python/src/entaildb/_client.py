@@ -16,7 +16,7 @@ from entaildb._results import Result, Row
 from entaildb._settings import Backoff, Event, Settings, login_frame, socket_urls
 from entaildb._text import Writer
 from entaildb._values import Duration, graph_name, identifier, milliseconds, seconds, word
-from entaildb.errors import AuthenticationError, CompileError, ConnectionFailedError, QueryError
+from entaildb.errors import CompileError, ConnectionFailedError
 
 _RECONNECT = Backoff()
 
@@ -72,7 +72,7 @@ class Client:
         if name not in self._graphs:
             self._graphs[name] = Graph(Connection(self._settings, graph_name(name), None))
         if create:
-            self._graphs[name]._connection.create = partial(self._create_if_missing, name)
+            self._graphs[name]._connection.create = partial(self.create_graph, name)
         return self._graphs[name]
 
     async def graphs(self) -> list[str]:
@@ -162,16 +162,6 @@ class Client:
 
     async def _run(self, command: str) -> Result[Row]:
         return await self._home.execute(command)
-
-    async def _create_if_missing(self, name: str) -> None:
-        try:
-            await self.create_graph(name)
-        except AuthenticationError as error:
-            message = f"The graph '{name}' is missing, and cannot be made from '{self._home.name}': {error}"
-            raise AuthenticationError(message, error.code) from None
-        except QueryError as error:
-            if error.code != "conflict":
-                raise
 
 
 def _user(name: str) -> str:

@@ -150,11 +150,21 @@ class Connection:
     async def _log_in(self, url: str) -> Socket:
         try:
             return await Socket.open(url, self.settings)
-        except errors.AuthenticationError as error:
-            # A graph that was dropped under a handle stays dropped.
-            if error.code != "not_found" or self.create is None or self._has_connected:
+        except errors.AuthenticationError as refusal:
+            # Only an admin is told that a graph is missing. One dropped under a handle stays dropped.
+            if (
+                refusal.code not in ("not_found", "access_denied")
+                or self.create is None
+                or self._has_connected
+            ):
                 raise
-        await self.create()
+            try:
+                await self.create()
+            except (errors.AuthenticationError, errors.QueryError) as error:
+                if error.code == "access_denied":
+                    raise refusal from error
+                if error.code != "conflict":
+                    raise
         return await Socket.open(url, self.settings)
 
     def deadline(self, timeout: Duration | None = None) -> float:

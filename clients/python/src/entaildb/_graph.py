@@ -49,7 +49,7 @@ from entaildb._rules import Definition, Index, Metric, flatten
 from entaildb._socket import Socket
 from entaildb._subscription import GroupSubscription, Subscription
 from entaildb._terms import Call, Condition, as_conditions, write_body
-from entaildb._text import Writer, has_limit, may_write, switches_graph
+from entaildb._text import Writer, has_limit, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
 from entaildb._values import Duration, encode, identifier, whole, word
 from entaildb.errors import CompileError, PreconditionFailedError, ProtocolError, QueryError
@@ -397,7 +397,7 @@ class Graph:
         return transaction._write(writer, stored)
 
     async def _check_guard(self, guard: Sequence[Condition], deadline: float) -> Frame:
-        """Gives the precondition under which it still holds. A trial is the one query that names its revision."""
+        """Gives the precondition under which it still holds. It asks by a trial, which names its revision."""
         writer = Writer()
         program = f"{ANSWER}(1) <- {write_body(guard, writer)}\n.whatif ?{ANSWER}(_)"
         reply = await self._run(program, writer.params, deadline)
@@ -408,17 +408,6 @@ class Graph:
         scopes = [condition._relations() for condition in guard]
         relations = () if None in scopes else sorted({name for scope in scopes for name in scope or ()})
         return _expectation(reply["revision"], relations, self.epoch)
-
-
-def read_text(path: Path) -> str:
-    """UTF-8, or UTF-16 with its mark, with any ends of lines."""
-    data = path.read_bytes()
-    try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CompileError(f"{path}, line {line}: this is not {error.encoding} text") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def relations_clause(relations: Iterable[type[Relation] | str] | None) -> str:

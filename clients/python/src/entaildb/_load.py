@@ -10,7 +10,7 @@ import pydantic
 from entaildb._connection import Connection
 from entaildb._relation import Relation, values_of
 from entaildb._results import Frame
-from entaildb._values import Duration, Value, encode, unbox
+from entaildb._values import Duration, Value, encode, tagged, unbox
 from entaildb.errors import CompileError
 
 BATCH_BYTES = 256 * 1024
@@ -102,7 +102,7 @@ async def load(
         async with connection.own_socket(connection.deadline(timeout)) as socket:
             send({"type": "load_begin", "relation": relation, "replace": replace})
             for batch in rows:
-                send({"type": "load_rows", "rows": batch})
+                send({"type": "load_rows", "rows": [list(map(tagged, row)) for row in batch]})
                 await (sent.popleft() if len(sent) > _BATCHES_IN_FLIGHT else asyncio.sleep(0))
             while sent:
                 await sent.popleft()

@@ -19,6 +19,7 @@ from websockets.exceptions import ConnectionClosed
 from entaildb._chunks import Assembler
 from entaildb._results import Frame
 from entaildb._settings import Settings, is_loopback
+from entaildb._values import tagged
 from entaildb.errors import AuthenticationError, CompileError, ConnectionLostError, ProtocolError
 
 # The server reads no further while 16 requests are unanswered. This leaves room for a `cancel`.
@@ -112,6 +113,8 @@ class Socket:
 
     def post(self, frame: Frame) -> None:
         """Sends a frame whose reply nobody waits for."""
+        if "params" in frame:
+            frame = frame | {"params": {name: tagged(value) for name, value in frame["params"].items()}}
         try:
             text = json.dumps(
                 {"id": f"p{next(self._ids)}", **frame}, ensure_ascii=False, separators=(",", ":")
@@ -214,9 +217,10 @@ def _parse(message: str | bytes) -> Frame:
 def _welcome(frame: Frame) -> Frame:
     message = str(frame.get("message", frame["type"]))
     if frame["type"] == "auth_error":
-        # The protocol gives a missing graph no code.
+        # The protocol gives no code to a graph that is missing or closed.
         is_missing = message.startswith("Knowledge graph") and "not found" in message
-        raise AuthenticationError(message, frame.get("code") or ("not_found" if is_missing else None))
+        code = "not_found" if is_missing else "access_denied" if message.startswith("Access denied") else None
+        raise AuthenticationError(message, frame.get("code") or code)
     if frame["type"] != "authenticated":
         raise ProtocolError(f"The login was answered with: {message}")
     return frame

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping
+from pathlib import Path
 
 from entaildb._values import Value, encode, literal
 from entaildb.errors import CompileError
@@ -109,3 +110,14 @@ def _first_arguments(code: str) -> list[str]:
         else:
             arguments[-1] += character
     return [argument.partition(":")[0].strip() for argument in arguments]
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with its mark, with any ends of lines."""
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CompileError(f"{path}, line {line}: this is not {error.encoding} text") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -19,7 +19,7 @@ _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]')
 
 
 def encode(value: object) -> Value:
-    """The value as JSON holds it. Python writes a point or an exponent in each float, so no tag is needed."""
+    """The value as JSON holds it."""
     if isinstance(value, Enum):
         return encode(value.value)
     if value is None or isinstance(value, bool):
@@ -45,6 +45,11 @@ def encode(value: object) -> Value:
     if (plain := unbox(value)) is not value:
         return encode(plain)
     raise CompileError(f"Entail has no type for a value of {type(value).__name__}")
+
+
+def tagged(value: object) -> object:
+    """The server refuses to guess the type of a bare -0.0, or of a whole float that no int could hold."""
+    return {"float": value} if isinstance(value, float) and not 0 < abs(value) < 2.0**63 else value
 
 
 def unbox(value: object) -> object:

@@ -1,0 +1,182 @@
+"""The programs that take a graph from one state to another, in either direction.
+
+The server drops a relation only outside a transaction, and must drop one to change its number of columns. So
+such a relation's rows are first moved to a staging relation, which has the new schema and checks them.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from entaildb._rules import Index
+from entaildb._schema import Column, Schema, declaration
+from entaildb._text import code_of
+from entaildb.migrations._files import Migration, State
+
+# No real value has this type.
+_FENCE_TYPE = "vector(4093)"
+
+
+@dataclass(frozen=True)
+class Change:
+    before: State
+    after: State
+    # For each relation, its new columns as IQL over the old ones, and the word for that in the file.
+    fills: Mapping[str, Mapping[str, str]]
+    fill_word: str
+    program: str
+
+    @classmethod
+    def of(cls, migration: Migration, *, forward: bool) -> "Change":
+        content, tables = migration.content, migration.content.relations
+        if forward:
+            fills = {name: table.fill for name, table in tables.items()}
+            return cls(migration.before, migration.after, fills, "fill", content.forward or "")
+        fills = {name: table.restore for name, table in tables.items()}
+        return cls(migration.after, migration.before, fills, "restore", content.backward or "")
+
+    @property
+    def dropped(self) -> list[str]:
+        return [name for name in self.before.relations if name not in self.after.relations]
+
+    @property
+    def rewritten(self) -> list[str]:
+        """The relations whose rows pass through a new schema."""
+        return [
+            name
+            for name, old in self.before.relations.items()
+            if name in self.after.relations
+            and (old.columns != self.after.relations[name].columns or self.fills.get(name))
+        ]
+
+    @property
+    def reshaped(self) -> list[str]:
+        old, new = self.before.relations, self.after.relations
+        return [name for name in self.rewritten if len(old[name].columns) != len(new[name].columns)]
+
+    @property
+    def old_indexes(self) -> list[Index]:
+        return self._indexes(self.before, self.after)
+
+    @property
+    def new_indexes(self) -> list[Index]:
+        return self._indexes(self.after, self.before)
+
+    def _indexes(self, state: State, other: State) -> list[Index]:
+        return [
+            index
+            for name, index in state.indexes.items()
+            if other.indexes.get(name) != index or index.relation in self.rewritten
+        ]
+
+    def unfilled(self) -> Iterator[tuple[str, str]]:
+        """Each relation and new column for which rows would have no value."""
+        for name in self.rewritten:
+            yield from ((name, column) for column, term in self._terms(name).items() if term is None)
+
+    def losses(self) -> Iterator[tuple[str, str]]:
+        """Each relation that loses something if it has rows, and what."""
+        yield from ((name, f"the rows of '{name}'") for name in self.dropped)
+        for name in self.rewritten:
+            read = set(re.findall(r"\w+", code_of(" ".join(filter(None, self._terms(name).values())))))
+            lost = (column for column in self.before.relations[name].columns if _variable(column) not in read)
+            yield from ((name, f"the column {name}.{column.name}") for column in lost)
+        for name, new in self.after.relations.items():
+            if name in self.before.relations and new.expires not in (
+                None,
+                self.before.relations[name].expires,
+            ):
+                yield name, f"the rows of '{name}' whose {new.expires} has passed"
+
+    def opening(self, live_rules: Collection[str], filled: Collection[str]) -> list[str]:
+        """All that can be done before the reshaped relations are dropped. Those in `filled` have rows."""
+        lines = [f".rule drop {head}" for head in self._heads() if head in live_rules]
+        for name, new in self.after.relations.items():
+            old = self.before.relations.get(name)
+            if old is None:
+                lines += declaration(new)
+            elif name in self.reshaped:
+                lines += self._staged(old, new) if name in filled else []
+                lines += [*_released(old), _emptied(old)]
+            elif name in self.rewritten and name in filled:
+                lines += self._rewritten_in_place(old, new)
+            elif old != new:
+                lines += [*_released(old), *declaration(new)]
+        return lines
+
+    def closing(self, filled: Collection[str]) -> list[str]:
+        """The rest. With nothing reshaped, it joins the opening's transaction."""
+        lines = []
+        for name in self.reshaped:
+            new = self.after.relations[name]
+            lines += declaration(new)
+            if staging(name) in filled:
+                staged = _atom(replace(new, name=staging(name)))
+                lines.append(f"-{staged}, +{_atom(new)} <- {staged}")
+        lines += [f"+{clause}" for head in self._heads() for clause in self.after.rules.get(head, ())]
+        return [*lines, self.program, *(_emptied(self.before.relations[name]) for name in self.dropped)]
+
+    def _rewritten_in_place(self, old: Schema, new: Schema) -> list[str]:
+        """The server checks types against a transaction's last schema, so the old rows get none."""
+        untyped = _atom(replace(old, name=staging(old.name)))
+        columns, *constraints = declaration(new)
+        moved_out = f"-{_atom(old)}, +{untyped} <- {_atom(old)}"
+        moved_back = f"-{untyped}, +{self._head(new.name, new.name)} <- {untyped}"
+        return [*_released(old), moved_out, columns, moved_back, *constraints]
+
+    def _staged(self, old: Schema, new: Schema) -> list[str]:
+        # The key comes last, so that rows which break it are refused and not replaced.
+        columns, *constraints = declaration(replace(new, name=staging(new.name)))
+        return [columns, f"insert {self._head(new.name, staging(new.name))} <- {_atom(old)}", *constraints]
+
+    def _terms(self, name: str) -> dict[str, str | None]:
+        kept = {column.name: _variable(column) for column in self.before.relations[name].columns}
+        terms = kept | dict(self.fills.get(name, {}))
+        return {column.name: terms.get(column.name) for column in self.after.relations[name].columns}
+
+    def _head(self, name: str, target: str) -> str:
+        return f"{target}({', '.join(map(str, self._terms(name).values()))})"
+
+    def _heads(self) -> list[str]:
+        """The rules that are dropped and defined anew: those that change, and all that are derived from them.
+
+        So while a relation is staged, no rule that negates it lets everything through.
+        """
+        old, new = self.before.rules, self.after.rules
+        heads = list({**old, **new})
+        touched = {head for head in heads if old.get(head) != new.get(head)} | set(self.rewritten)
+        while more := {head for head in old if head not in touched and reads(old[head]) & touched}:
+            touched |= more
+        return [head for head in heads if head in touched]
+
+
+def staging(name: str) -> str:
+    return f"entail_staged_{name}"
+
+
+def reads(clauses: list[str]) -> set[str]:
+    """The relations that they name, and their functions."""
+    return set(re.findall(r"(\w+)\s*\(", code_of("\n".join(clauses))))
+
+
+def _variable(column: Column) -> str:
+    return column.name[0].upper() + column.name[1:]
+
+
+def _atom(schema: Schema) -> str:
+    return f"{schema.name}({', '.join(map(_variable, schema.columns))})"
+
+
+def _released(schema: Schema) -> list[str]:
+    commands = ((".key", schema.key), (".expire", schema.expires))
+    return [f"{command} {schema.name} off" for command, is_declared in commands if is_declared]
+
+
+def _emptied(schema: Schema) -> str:
+    return f"-{_atom(schema)} <- {_atom(schema)}"
+
+
+def fence(schema: Schema) -> str:
+    """Makes a relation refuse every insert, since its drop would lose one."""
+    columns = tuple(Column(f"being_migrated_{at}", _FENCE_TYPE) for at in range(len(schema.columns)))
+    return "\n".join([*_released(schema), *declaration(Schema(schema.name, columns))])

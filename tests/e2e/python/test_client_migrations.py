@@ -1,0 +1,310 @@
+"""Migrations: written from definitions, and run forward and back with the rows kept."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+import entaildb as e
+from entaildb import Relation, migrations, rule
+from kit import ROOT
+
+(sku,) = e.variables("sku")
+
+
+class Part(Relation, key="sku"):
+    sku: str
+    count: int
+
+
+class Wider(Relation, name="part", key="sku"):
+    sku: str
+    note: str = 'it\'s "new" $x\n'
+    count: int
+
+
+class Want(Relation):
+    sku: str
+
+
+class Missing(Relation):
+    sku: str
+
+
+class Fine(Relation):
+    sku: str
+
+
+def models(part):
+    return [
+        part,
+        Want,
+        rule(Missing.match(sku=sku), Want.match(sku=sku), ~part.match(sku=sku)),
+        rule(Fine.match(sku=sku), Want.match(sku=sku), ~Missing.match(sku=sku)),
+    ]
+
+
+PARTS = [Part(sku="bolt", count=4), Part(sku="nut", count=4)]
+WIDER = [Wider(sku="bolt", count=4), Wider(sku="nut", count=4)]
+
+
+class Project:
+    def __init__(self, server, db, directory):
+        self.server, self.db, self.directory = server, db, directory
+
+    def generate(self, definitions, *lines, **options):
+        """The `lines` go under the file's first table, or with none at its top."""
+        path = migrations.generate(definitions, self.directory, **options)
+        if lines:
+            top, bracket, rest = path.read_text().partition("]\ncolumns")
+            more = "\n".join(lines)
+            path.write_text(f"{top}]\n{more}\ncolumns{rest}" if bracket else f"{more}\n{top}")
+        return path
+
+    def run(self, action, copies=1, prepare=lambda graph: None, **options):
+        async def one():
+            async with e.Client(
+                self.server.url, api_key=self.server.api_key, on_warning=pytest.fail
+            ) as client:
+                prepare(graph := client.graph(self.db.name))
+                return await action(graph, self.directory, **options)
+
+        async def all_copies():
+            return await asyncio.gather(*(one() for _ in range(copies)))
+
+        return [each for answer in asyncio.run(all_copies()) for each in answer]
+
+    def apply(self, **options):
+        return self.run(migrations.apply, **options)
+
+    def revert(self, to, **options):
+        return self.run(migrations.revert, to=to, **options)
+
+    def states(self):
+        return [each.state for each in self.run(migrations.status)]
+
+    def rows(self, relation):
+        return sorted(self.db.query(relation), key=repr)
+
+    def relations(self):
+        return sorted(name for name in self.db.relations() if not name.startswith("entail_migration"))
+
+
+@pytest.fixture
+def project(shared_server, db, tmp_path):
+    project = Project(shared_server, db, tmp_path / "migrations")
+    db.execute(".strict on")
+    project.generate(models(Part), name="start")
+    assert project.states() == ["pending"]
+    assert project.apply() == ["0001_start"]
+    db.insert(PARTS)
+    db.insert(Want, [["bolt"], ["pin"]])
+    return project
+
+
+def test_nothing_is_written_or_run_twice(project):
+    assert project.generate(models(Part)[::-1]) is None
+    assert (project.apply(), project.states()) == ([], ["applied"])
+    assert project.rows(Fine) == [Fine(sku="bolt")]
+
+
+def test_a_changed_rule_and_its_record_are_one_commit(project):
+    part, want, _, fine = models(Part)
+    project.generate([part, want, rule(Missing.match(sku=sku), Want.match(sku=sku), sku == "bolt"), fine])
+    with project.db.subscribe_group({"fine": Fine, "records": "?entail_migration(N, _, _, _, _)"}) as watch:
+        watch.next()
+        project.apply()
+        change = watch.next()
+    assert (change["fine"].inserted, change["fine"].retracted) == ([Fine(sku="pin")], [Fine(sku="bolt")])
+    assert [row[0] for row in change["records"].inserted] == ["0002_changes"]
+    assert project.revert("1") == ["0002_changes"]
+    assert (project.rows(Fine), project.states()) == ([Fine(sku="bolt")], ["applied", "pending"])
+
+
+def test_a_new_column_keeps_the_rows_and_only_goes_when_that_is_allowed(project):
+    project.generate(models(Wider))
+    project.apply()
+    assert (project.rows(Wider), project.rows(Fine)) == (WIDER, [Fine(sku="bolt")])
+    assert project.db.relations()["part"].key == ("sku",)
+    with pytest.raises(e.MigrationError, match=r"would delete the column part\.note") as refusal:
+        project.revert("0001_start")
+    assert (refusal.value.code, project.rows(Wider)) == ("data_loss", WIDER)
+    project.revert("0001_start", allow_data_loss=True)
+    assert (project.rows(Part), project.relations()) == (PARTS, ["part", "want"])
+    with pytest.raises(e.MigrationError, match="the rows of 'part', the rows of 'want'"):
+        project.revert("0")
+    project.revert("0", allow_data_loss=True)
+    assert (project.relations(), project.db.rules(), project.states()) == ([], {}, ["pending", "pending"])
+
+
+def test_a_column_is_renamed_and_converted_by_a_fill(project):
+    class Renamed(Relation, name="part", key="sku"):
+        dozens: float
+        sku: str
+
+    path = project.generate(models(Renamed))
+    with pytest.raises(e.MigrationError, match=r"Add fill\.dozens"):
+        project.apply(allow_data_loss=True)
+    path.unlink()
+    project.generate(models(Renamed), "fill.dozens = 'Count / 8'", "restore.count = 'round(Dozens * 8)'")
+    project.apply()
+    assert project.rows(Renamed) == [Renamed(dozens=0.5, sku="bolt"), Renamed(dozens=0.5, sku="nut")]
+    project.revert("1")
+    assert project.rows(Part) == PARTS
+
+
+@pytest.mark.parametrize("columns", [Part, Wider])
+def test_rows_that_break_a_new_key_stop_the_migration_whole(project, columns):
+    class ByCount(columns, name="part", key="count"):
+        pass
+
+    project.generate(models(ByCount))
+    with pytest.raises(e.MigrationError, match="0002_changes") as failure:
+        project.apply()
+    assert failure.value.code == "conflict"
+    assert (project.rows(Part), project.states()) == (PARTS, ["applied", "pending"])
+    assert (project.rows(Fine), project.relations()) == ([Fine(sku="bolt")], ["part", "want"])
+
+
+def test_iql_of_your_own_moves_rows_before_their_relation_goes(project):
+    class Item(Relation):
+        sku: str
+
+    path = project.generate([Item, Want])
+    path.write_text(f"forward = 'insert item(S) <- part(S, _)'\n{path.read_text()}")
+    project.apply(allow_data_loss=True)
+    assert (len(project.rows(Item)), project.relations()) == (2, ["item", "want"])
+    with pytest.raises(e.MigrationError, match="needs `backward`"):
+        project.revert("1", allow_data_loss=True)
+    path.write_text(f"backward = 'insert part(S, 4) <- item(S)'\n{path.read_text()}")
+    project.revert("1", allow_data_loss=True)
+    assert (project.rows(Part), project.rows(Fine)) == (PARTS, [Fine(sku="bolt")])
+
+
+def test_an_index_outlives_a_new_column_and_a_failed_one(project):
+    class Doc(Relation):
+        id: int
+        embedding: e.Vector
+
+    class Dated(Doc, name="doc"):
+        at: datetime = datetime(2020, 1, 1, tzinfo=UTC)
+
+    index = e.Index("near", "doc", "embedding", metric="l2")
+    project.generate([*models(Part), Doc, index])
+    project.apply()
+    project.db.insert(Doc(id=1, embedding=[1, 2]))
+    path = project.generate([*models(Part), Dated, index])
+    good = path.read_text()
+    path.write_text(good.replace("1577836800000", '"soon"'))
+    with pytest.raises(e.MigrationError, match="takes timestamp"):
+        project.apply()
+    assert project.db.search(Doc, [1, 1], index=index)[0].distance == 1
+    path.write_text(good)
+    project.apply()
+    assert project.db.search(Dated, [1, 1], index=index)[0].row == Dated(id=1, embedding=[1, 2])
+    project.revert("1", allow_data_loss=True)
+    assert project.db.indexes() == {}
+
+
+def cut_short(project, steps):
+    def fail_later(graph):
+        renew, left = graph.renew, iter(range(steps))
+
+        async def failing(*arguments):
+            if next(left, None) is None:
+                raise e.ConnectionLostError("cut")
+            return await renew(*arguments)
+
+        graph.renew = failing
+
+    project.generate(models(Wider))
+    with pytest.raises(e.ConnectionLostError):
+        project.apply(prepare=fail_later)
+
+
+def test_a_write_in_mid_migration_is_not_dropped(project):
+    cut_short(project, 1)
+    project.db.insert(late := Part(sku="late", count=1))
+    with pytest.raises(e.MigrationError, match="written to in mid-migration"):
+        project.apply(allow_data_loss=True)
+    with pytest.raises(e.QueryError, match="being_migrated"):
+        project.db.insert(Part(sku="later", count=1))
+    assert project.rows(Part) == [late]
+    project.db.delete(Part.match())
+    project.apply()
+    assert project.rows(Wider) == WIDER
+
+
+@pytest.mark.parametrize("steps", range(1, 7))
+def test_a_migration_that_is_cut_short_loses_nothing_and_goes_on(project, steps):
+    cut_short(project, steps)
+    assert project.states() == ["applied", "applying"]
+    with pytest.raises(e.MigrationError, match="cut short"):
+        project.revert("0")
+    assert "missing" not in project.db.rules() or project.rows(Missing) == [Missing(sku="pin")]
+    assert project.apply() == ["0002_changes"]
+    assert (project.rows(Wider), project.relations()) == (WIDER, ["part", "want"])
+
+
+def test_of_racing_migrators_one_runs_each_file(project):
+    project.generate(models(Wider))
+    assert project.apply(copies=4) == ["0002_changes"]
+    assert project.rows(Wider) == WIDER
+
+
+def test_a_rule_that_no_migration_knows_stops_a_reshape(project):
+    project.db.execute("+mine(S) <- part(S, _)")
+    project.generate(models(Wider))
+    with pytest.raises(e.MigrationError, match="the rule 'mine' reads 'part'"):
+        project.apply()
+    assert project.rows(Part) == PARTS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_may_be_saved_on_windows(project, encoding):
+    for path in (project.directory / "0001_start.toml", project.generate(models(Wider))):
+        path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    assert project.apply() == ["0002_changes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("0001_start", "", "edited after it was applied"),
+        ("0001_other", "", "have one number"),
+        ("0003_far", "", "0002 before it is missing"),
+        ("notes", "", "four digits"),
+        ("0002_a", "[rules\n", r"0002_a\.toml: .*line 1"),
+        ("0002_a", "[relations.a]\ncolums = {}", r"relations\.a\.colums"),
+        ("0002_a", "[relations.a]\ncolumns = {b = 'int'}\nkey = ['c']", "no column 'c'"),
+        ("0002_a", "drop_rules = ['none']", "drops 'none'"),
+        ("0002_a", "forward = '+want(1)'", "0002_a: .*takes string"),
+    ],
+)
+def test_a_bad_file_is_named(project, name, text, words):
+    (project.directory / f"{name}.toml").write_text(text)
+    with pytest.raises(e.MigrationError, match=words):
+        project.apply()
+
+
+def test_the_command_line(shared_server, tmp_path, graph):
+    environment = os.environ | {
+        "PYTHONPATH": str(ROOT / "clients/python/src"),
+        "ENTAIL_URL": shared_server.url,
+        "ENTAIL_API_KEY": shared_server.api_key,
+    }
+
+    def run(line):
+        command = [sys.executable, "-m", "entaildb.migrations", *line.split()]
+        outcome = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return outcome.returncode, (outcome.stdout + outcome.stderr).strip()
+
+    (tmp_path / "models.py").write_text("from entaildb import Relation\nclass Job(Relation):\n    id: int\n")
+    assert run("generate --models models.py") == (0, "Wrote migrations/0001_changes.toml")
+    assert run(f"apply --graph {graph}_new") == (0, "Applied 0001_changes")
+    assert run(f"status --graph {graph}_new") == (0, "applied   0001_changes")
+    assert run(f"revert 0 --graph {graph}_new") == (0, "Reverted 0001_changes")
+    assert run(f"revert 7 --graph {graph}")[1].startswith("error: There is no migration '7'")
