@@ -143,7 +143,9 @@ async def play(case):
         ):
             for step in case["steps"]:
                 await player.take(step, client.graph(), tasks)
-        assert player.unexpected.empty()
+    # A case may end while the client is subscribing again.
+    is_resubscribing = case["steps"][-1].get("yields", {}).get("kind") == "unverified"
+    assert player.unexpected.qsize() <= is_resubscribing
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
