@@ -270,6 +270,11 @@ Status write_load(Transaction *transaction, Error *err) {
     Run *run = transaction->run;
     Load *load = run->request.load;
     Written written = {0};
+    /* A collection that began since the rows were interned marks a state without them. `load_pin` has kept it
+     * from sweeping so far. */
+    if (atomic_load(&transaction->graph->collection) != COLLECTION_NONE)
+        interner_mark(transaction->graph->store.interner, load->rows.words,
+                      load->rows.count * load->rows.width);
     TRY(write_loaded(transaction, load, &written, err));
     if (load->dry_run && written.inserted > written.deleted)
         TRY(check_graph_size(transaction->graph, 0, err));

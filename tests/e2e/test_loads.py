@@ -172,3 +172,20 @@ def test_staged_rows_count_toward_the_memory_of_queries(start_server):
     batches = [[[n, "x" * 1000] for n in range(500)]] * 12
     assert load(client, "r", *batches)["code"] == "resource_exhausted"
     assert counts(load(client, "r", batches[0])) == (500, 0)
+
+
+def test_a_loads_values_outlive_a_collection_that_another_commit_begins(server):
+    """The load's new strings make a collection due, and it marks a state that does not have them yet."""
+    client, other = server.connect(notify="none"), server.connect(notify="none")
+    for turn in range(3):
+        client.execute(f".kg create g{turn}")
+        other.execute(f".kg use g{turn}")
+        rows = [[n, f"item number {n}"] for n in range(40_000)]
+        client.request("load_begin", relation="item")
+        client.request("load_rows", rows=rows)
+        client.start("load_commit")
+        for n in range(200):
+            other.execute(f"+tick({n})")
+        assert counts(client.reply()) == (len(rows), 0)
+        assert load(other, "filler", [[f"more filler {n}"] for n in range(40_000)])["type"] == "result"
+        assert sorted(client.rows("?item(N, Name)")) == rows
