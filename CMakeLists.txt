@@ -84,7 +84,7 @@ layer(tabular entail_server csv z)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(entail ${cli_sources})
-  target_link_libraries(entail entail_tabular)
+  target_link_libraries(entail entail_tabular edit)
   tune(entail)
 endif()
 

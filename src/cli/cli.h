@@ -58,6 +58,10 @@ int cli_exit_code(Status status);
 Memory *cli_memory(void);
 
 int cli_serve(int argc, char **argv);
+int cli_shell(int argc, char **argv);
+int cli_run(int argc, char **argv);
+int cli_query(int argc, char **argv);
+int cli_watch(int argc, char **argv);
 int cli_import(int argc, char **argv);
 int cli_check(int argc, char **argv);
 int cli_backup(int argc, char **argv);

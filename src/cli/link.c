@@ -107,6 +107,10 @@ const char *link_graph(const CliLink *link) { return link->graph; }
 
 bool link_is_connected(const CliLink *link) { return link->client != NULL; }
 
+bool link_is_private(const CliLink *link) { return link->server != NULL; }
+
+bool link_was_refused(const CliLink *link) { return link->refused; }
+
 size_t link_unanswered(const CliLink *link) { return (size_t)(link->sent - link->answered); }
 
 static uint64_t now_ms(void) { return uv_hrtime() / 1000000; }

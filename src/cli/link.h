@@ -26,6 +26,8 @@ enum { LINK_URL, LINK_API_KEY, LINK_GRAPH, LINK_DATA_DIR, LINK_CA_FILE, LINK_TIM
                       NULL},                                                                                 \
     [LINK_TIMEOUT] = {"--timeout", "SECONDS", "Stop each request after this long", NULL}
 
+#define LINK_NEARBY_DIRECTORY "./data"
+
 /* Where to go when neither a URL nor a directory is given. */
 typedef enum {
     LINK_NEARBY,    /* To the server that has ./data open; it is a usage error if there is none. */
@@ -44,6 +46,10 @@ const char *link_place(const CliLink *link);
 /* It follows `.kg use`. */
 const char *link_graph(const CliLink *link);
 bool link_is_connected(const CliLink *link);
+/* Whether the server is in this process. */
+bool link_is_private(const CliLink *link);
+/* Whether the last link_reconnect reached a server that refused the login, so that trying again is no use. */
+bool link_was_refused(const CliLink *link);
 
 /* Start it zeroed but for the sink. It can be used for many replies, and then needs link_reply_free. */
 typedef struct LinkReply {

@@ -9,7 +9,6 @@
 #include "server/address_file.h"
 #include "server/encode.h"
 
-#define NEARBY_DIRECTORY "./data"
 #define USUAL_URL "http://127.0.0.1:8080" /* For a key with no URL, as InputLayer's client is called. */
 
 enum { KEY_BYTES_MAX = 1024, TIMEOUT_SECONDS_MAX = 1000000000 };
@@ -19,12 +18,12 @@ static const char *variable(const char *name) {
     return value != NULL && value[0] != '\0' ? value : NULL;
 }
 
-static Status log_in(CliLink *link, const char *key, bool *refused, Error *err) {
+static Status log_in(CliLink *link, const char *key, Error *err) {
     LinkReply reply = {0};
     encode_text(link_begin(link, "authenticate"), "api_key", key);
     Status status = link_send(link, err);
     if (status == ENTAIL_OK) status = link_receive(link, &reply, err);
-    *refused = reply.head.length > 0;
+    link->refused = status != ENTAIL_OK && reply.head.length > 0;
     link_reply_free(&reply);
     return status;
 }
@@ -46,29 +45,29 @@ static Status pair_up(CliLink *link, Error *err) {
 }
 
 /* `url` is NULL for the server in this process. */
-static Status try_one(CliLink *link, const char *url, bool *refused, Error *err) {
+static Status try_one(CliLink *link, const char *url, Error *err) {
     link_hang_up(link);
     Status status = url != NULL ? dial(link, url, err) : pair_up(link, err);
-    if (status == ENTAIL_OK) status = log_in(link, url != NULL ? link->api_key : "local", refused, err);
+    if (status == ENTAIL_OK) status = log_in(link, url != NULL ? link->api_key : "local", err);
     if (status == ENTAIL_OK) return ENTAIL_OK;
     link_hang_up(link);
     if (link_is_interrupted()) return error_set(err, ENTAIL_CANCELLED, "interrupted");
     if (url == NULL) return error_wrap(err, ENTAIL_UNREACHABLE, "cannot open the graph '%s'", link->graph);
-    return error_wrap(err, ENTAIL_UNREACHABLE, "cannot %s to %s", *refused ? "log in" : "connect", url);
+    return error_wrap(err, ENTAIL_UNREACHABLE, "cannot %s to %s", link->refused ? "log in" : "connect", url);
 }
 
 Status link_reconnect(CliLink *link, Error *err) {
-    bool refused = false;
-    if (link->server != NULL) return try_one(link, NULL, &refused, err);
+    link->refused = false;
+    if (link->server != NULL) return try_one(link, NULL, err);
     Error all = {0};
     for (size_t i = 0; i < link->urls.count; i++) {
         *err = (Error){0};
-        Status status = try_one(link, link->urls.items[i], &refused, err);
+        Status status = try_one(link, link->urls.items[i], err);
         if (status == ENTAIL_OK) link->place = link->urls.items[i];
         if (status != ENTAIL_UNREACHABLE) return status;
         if (i > 0) error_wrap(err, status, "%s; and", all.message);
         all = *err;
-        if (refused) break;
+        if (link->refused) break;
     }
     return ENTAIL_UNREACHABLE;
 }
@@ -170,11 +169,11 @@ static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Erro
     if (url == NULL) url = variable("ENTAIL_URL");
     if (url == NULL && flags[LINK_API_KEY].value == NULL && fallback == LINK_IN_MEMORY)
         return open_here(link, NULL, err);
-    if (url == NULL) url = running_server(link, NEARBY_DIRECTORY);
+    if (url == NULL) url = running_server(link, LINK_NEARBY_DIRECTORY);
     if (url == NULL && flags[LINK_API_KEY].value != NULL) url = USUAL_URL;
-    if (url != NULL) return reach_urls(link, url, NEARBY_DIRECTORY, err);
+    if (url != NULL) return reach_urls(link, url, LINK_NEARBY_DIRECTORY, err);
     return error_set(err, ENTAIL_INVALID_REQUEST,
-                     "no server runs on " NEARBY_DIRECTORY
+                     "no server runs on " LINK_NEARBY_DIRECTORY
                      ", so say where the data is: --url URL (or ENTAIL_URL), "
                      "or --data-dir DIR");
 }

@@ -21,6 +21,7 @@ struct CliLink {
     uv_timer_t timer;
     Reactor *reactor;
     Client *client; /* NULL once the connection has ended. */
+    bool refused;
     Error farewell; /* Why it ended, or is about to. */
 
     Buffer request;

@@ -6,6 +6,10 @@
 
 static const Subcommand SUBCOMMANDS[] = {
     {"serve", "Run the server", cli_serve},
+    {"shell", "Type statements at a prompt", cli_shell},
+    {"run", "Run files of statements", cli_run},
+    {"query", "Send one program, and write its answer", cli_query},
+    {"watch", "Write a query's changes as they come", cli_watch},
     {"import", "Load a CSV, TSV or JSON file into a relation", cli_import},
     {"check", "Verify a data directory", cli_check},
     {"backup", "Create, verify or restore a backup", cli_backup},

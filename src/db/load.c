@@ -241,8 +241,6 @@ static Status merge(Transaction *transaction, Load *load, Written *written) {
 
 static Status write_loaded(Transaction *transaction, Load *load, Written *written, Error *err) {
     Run *run = transaction->run;
-    /* A collection that began since they were interned has not seen them. The pin holds up only its sweep. */
-    interner_mark(run->graph->store.interner, load->rows.words, load->rows.count * load->rows.width);
     Status status = load->count > 0 ? admit(transaction, load, err) : ENTAIL_OK;
     if (run->request.reply.failed_row != 0 && load->sorted) { /* Again, for the row's own number. */
         TRY(unpack(load, run, err));

@@ -1,0 +1,95 @@
+#include "cli/shell/delta.h"
+
+#include <inttypes.h>
+
+#include "cli/shell/proof_tree.h"
+#include "cli/terminal.h"
+
+static void write_lines(const Shell *shell, const Watch *watch, Buffer *out, Bytes rows, char sign) {
+    const char *colour = terminal_style(stdout, sign == '+' ? STYLE_GREEN : STYLE_RED);
+    uint64_t count = 0, most = shell->row_limit != 0 ? shell->row_limit : UINT64_MAX;
+    JsonWalk walk = items_of(rows);
+    for (Bytes row; count <= most && json_next_item(&walk, &row); count++) {
+        if (!shell->watch_is_alone) buffer_printf(out, "%s ", watch->name);
+        buffer_printf(out, "%s%c ", colour, sign);
+        if (count < most)
+            print_tuple(out, row);
+        else
+            buffer_printf(out, "and %" PRIu64 " more", (uint64_t)item_count(rows) - most);
+        buffer_printf(out, "%s\n", terminal_style(stdout, STYLE_PLAIN));
+    }
+}
+
+/* A delta that came in chunks may have no array for a side. */
+static void append_array(Buffer *out, Bytes array) {
+    if (array.length == 0) array = bytes_of("[]");
+    buffer_append(out, array.data, array.length);
+}
+
+static void write_object(const Shell *shell, const Watch *watch, Buffer *out, Change change) {
+    Buffer object = buffer_make(cli_memory());
+    buffer_byte(&object, '{');
+    if (!shell->watch_is_alone) buffer_printf(&object, "\"watch\":\"%s\",", watch->name);
+    buffer_printf(&object, "\"revision\":%" PRIu64 ",\"columns\":%.*s,\"retracted\":", change.revision,
+                  BYTES_ARG(watch->columns));
+    append_array(&object, change.retracted);
+    buffer_text(&object, ",\"inserted\":");
+    append_array(&object, change.inserted);
+    buffer_text(&object, "}\n");
+    out->failed |= object.failed;
+    if (terminal_is(stdout))
+        terminal_escape_lines(out, buffer_bytes(&object));
+    else
+        buffer_append(out, object.data, object.length);
+    buffer_free(&object);
+}
+
+/* Closes an array that has been begun with the items of another. */
+static void finish_with(Buffer *out, Bytes array) {
+    if (array.length > 2) buffer_printf(out, ",%.*s", (int)array.length - 2, array.data + 1);
+    buffer_byte(out, ']');
+}
+
+/* The change is a word, since a spreadsheet takes + and - for formulas. */
+static void add_rows(const Shell *shell, const Watch *watch, Buffer *out, Bytes rows, const char *change,
+                     uint64_t revision) {
+    JsonWalk walk = items_of(rows);
+    for (Bytes row; json_next_item(&walk, &row);) {
+        buffer_text(out, out->length > 1 ? ",[" : "[");
+        if (!shell->watch_is_alone) buffer_printf(out, "\"%s\",", watch->name);
+        buffer_printf(out, "\"%s\",%" PRIu64, change, revision);
+        finish_with(out, row);
+    }
+}
+
+static Status write_rows(Shell *shell, const Watch *watch, Change change) {
+    Buffer columns = buffer_make(cli_memory()), rows = buffer_make(cli_memory());
+    buffer_printf(&columns, "[%s\"change\",\"revision\"", shell->watch_is_alone ? "" : "\"watch\",");
+    finish_with(&columns, watch->columns);
+    buffer_byte(&rows, '[');
+    add_rows(shell, watch, &rows, change.retracted, "retract", change.revision);
+    add_rows(shell, watch, &rows, change.inserted, "insert", change.revision);
+    buffer_byte(&rows, ']');
+    Status status = columns.failed || rows.failed
+                        ? report_no_memory()
+                        : answer_write(shell, buffer_bytes(&columns), buffer_bytes(&rows), change.is_first);
+    buffer_free(&columns);
+    buffer_free(&rows);
+    return status;
+}
+
+Status delta_show(Shell *shell, const Watch *watch, Change change) {
+    if (shell->format != FORMAT_TABLE && shell->format != FORMAT_JSON)
+        return write_rows(shell, watch, change);
+    Buffer text = buffer_make(cli_memory());
+    if (shell->format == FORMAT_JSON) {
+        write_object(shell, watch, &text, change);
+    } else {
+        write_lines(shell, watch, &text, change.retracted, '-');
+        write_lines(shell, watch, &text, change.inserted, '+');
+    }
+    bool failed = text.failed;
+    if (!failed) (void)fwrite(buffer_bytes(&text).data, 1, text.length, stdout);
+    buffer_free(&text);
+    return failed ? report_no_memory() : shell_flush(shell);
+}

@@ -1,0 +1,109 @@
+#include "cli/shell/parameters.h"
+
+#include "cli/cli.h"
+#include "cli/fields.h"
+#include "lang/lexer.h"
+#include "lang/split.h"
+#include "lang/text.h"
+#include "server/decode.h"
+#include "value/print.h"
+
+static bool is_typed(Bytes value) {
+    JsonNumber number;
+    switch (json_shape(value)) {
+    case SHAPE_NULL:
+    case SHAPE_BOOL: return true;
+    case SHAPE_NUMBER: return json_read_number(value, &number);
+    case SHAPE_STRING: return text_end(value)[-1] == '"' && json_is_well_formed(value);
+    case SHAPE_ARRAY: {
+        JsonWalk walk = items_of(value);
+        for (Bytes item; json_next_item(&walk, &item);)
+            if (!json_read_number(item, &number)) return false;
+        return !walk.malformed;
+    }
+    default: return false;
+    }
+}
+
+static Status quote(Arena *arena, Bytes *value) {
+    Buffer text = buffer_make(cli_memory());
+    print_json_string(&text, *value);
+    *value = (Bytes){text.failed ? NULL : arena_text(arena, buffer_bytes(&text)), text.length};
+    buffer_free(&text);
+    return value->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err) {
+    Arena *arena = &parameters->arena;
+    Bytes name = {assignment, strcspn(assignment, "=")};
+    if (assignment[name.length] != '=' || !name_is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
+        return error_set(err, ENTAIL_INVALID_REQUEST,
+                         "a parameter is NAME=VALUE, where the name has 1 to %d letters, digits and _, and "
+                         "starts with no digit and no $",
+                         PARAMETER_NAME_BYTES_MAX);
+    for (size_t i = 0; i < parameters->given.count; i++)
+        if (bytes_equal(name, bytes_of(parameters->given.items[i].parameter.name)))
+            return error_set(err, ENTAIL_INVALID_REQUEST, "$%.*s is given twice", BYTES_ARG(name));
+    Given given = {.parameter.name = arena_text(arena, name), .json = bytes_of(assignment + name.length + 1)};
+    TRY_ALLOC(given.parameter.name);
+    if (find_invalid_utf8(given.json) != NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "the value of $%.*s is not UTF-8", BYTES_ARG(name));
+    if (as_text || !is_typed(given.json)) TRY(quote(arena, &given.json));
+    Status status = value_decode(arena, given.json, &given.parameter.value, err);
+    if (status == ENTAIL_NO_MEMORY) return status;
+    if (status != ENTAIL_OK)
+        return error_set(
+            err, ENTAIL_INVALID_REQUEST,
+            "the value of $%.*s is no int or float that can be kept exactly. Write a float with a "
+            "point, or pass text with --param-text",
+            BYTES_ARG(name));
+    TRY_ALLOC(ARENA_PUSH(arena, parameters->given, given));
+    return ENTAIL_OK;
+}
+
+static bool names(Bytes program, Given *given) {
+    Bytes name = bytes_of(given->parameter.name);
+    if (memchr(program.data, '$', program.length) == NULL || find_invalid_utf8(program) != NULL) return false;
+    Splitter splitter = splitter_make(program);
+    for (Piece piece; splitter_next(&splitter, &piece);) {
+        if (takes_free_text(piece.text)) continue;
+        for (Lexer lexer = lexer_make(piece.text); lexer.token.kind != TOKEN_END; lexer_advance(&lexer)) {
+            Bytes text = lexer.token.text;
+            if (lexer.token.kind == TOKEN_PARAMETER &&
+                bytes_equal(name, text_between(text.data + 1, text_end(text))))
+                return given->used = true;
+        }
+    }
+    return false;
+}
+
+void parameters_encode(Parameters *parameters, Bytes program, Buffer *out) {
+    size_t count = 0;
+    for (size_t i = 0; i < parameters->given.count; i++) {
+        Given *given = &parameters->given.items[i];
+        if (names(program, given))
+            buffer_printf(out, "%c\"%s\":%.*s", count++ == 0 ? '{' : ',', given->parameter.name,
+                          BYTES_ARG(given->json));
+    }
+    if (count > 0) buffer_byte(out, '}');
+}
+
+Status parameters_parse(Parameters *parameters, Bytes program, Program **out) {
+    Arena arena = arena_make(cli_memory());
+    LIST(Parameter) named = {0};
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; i < parameters->given.count; i++) {
+        Given *given = &parameters->given.items[i];
+        if (names(program, given) && !ARENA_PUSH(&arena, named, given->parameter)) status = ENTAIL_NO_MEMORY;
+    }
+    ParseOptions options = {named.items, named.count, .max_depth = TERM_DEPTH_MAX};
+    if (status == ENTAIL_OK) status = program_parse(cli_memory(), program, &options, out);
+    arena_free(&arena);
+    return status;
+}
+
+const char *parameters_unused(const Parameters *parameters) {
+    for (size_t i = 0; i < parameters->given.count; i++)
+        if (!parameters->given.items[i].used) return parameters->given.items[i].parameter.name;
+    return NULL;
+}

@@ -1,0 +1,129 @@
+/* One program to the server, and its errors and warnings back. */
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "cli/shell/shell.h"
+#include "cli/shell/watches.h"
+#include "lang/split.h"
+
+static void report_warnings(Arena *arena, const Parcel *parcel, Bytes head) {
+    JsonWalk walk = items_of(field(field(head, "metadata"), "warnings"));
+    for (Bytes warning; json_next_item(&walk, &warning);) {
+        const char *text = arena_text(arena, value_text(arena, warning));
+        if (text != NULL) parcel_report(parcel, 0, SEVERITY_WARNING, text);
+    }
+}
+
+static bool report_each(Arena *arena, const Parcel *parcel, Bytes list, const char *index,
+                        const char *message) {
+    JsonWalk walk = items_of(list);
+    bool any = false;
+    for (Bytes item; json_next_item(&walk, &item); any = true)
+        parcel_report(parcel, field_number(item, index), SEVERITY_ERROR, field_text(arena, item, message));
+    return any;
+}
+
+static void report_failure(Arena *arena, const Parcel *parcel, Bytes head, const char *message) {
+    if (!report_each(arena, parcel, field(head, "validation_errors"), "statement_index", "error") &&
+        !report_each(arena, parcel, field(head, "errors"), "index", "message"))
+        parcel_report(parcel, 0, SEVERITY_ERROR, message);
+    if (field(head, "revision").length > 0 && item_count(field(head, "statements")) > 0)
+        cli_note("The writes were committed.");
+}
+
+Status shell_request(Shell *shell, const Parcel *parcel, LinkReply *reply) {
+    Arena arena = arena_make(cli_memory());
+    Buffer params = buffer_make(cli_memory());
+    Bytes program = buffer_bytes(&parcel->text);
+    parameters_encode(&shell->parameters, program, &params);
+    Error err = {0};
+    reply->head = bytes_of("");
+    Status status = parcel->text.failed || params.failed
+                        ? ENTAIL_NO_MEMORY
+                        : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
+    report_warnings(&arena, parcel, reply->head);
+    if (status != ENTAIL_OK) report_failure(&arena, parcel, reply->head, error_message(&err, status));
+    buffer_free(&params);
+    arena_free(&arena);
+    return status;
+}
+
+/* Most of a large script is plain writes, whose replies are shown with no need to parse them. */
+static bool has_only_facts(Bytes program) {
+    Splitter splitter = splitter_make(program);
+    for (Piece piece; splitter_next(&splitter, &piece);)
+        if (piece.has_arrow || piece.text.data[0] == '?' || piece.text.data[0] == '.') return false;
+    return true;
+}
+
+/* A rule of the session is written to be tried, so the prompt shows what it gives. */
+static Status query_head(Shell *shell, const Statement *rule) {
+    Buffer query = buffer_make(cli_memory());
+    const Term *terms = rule->head.terms;
+    bool named = rule->arity == rule->head.term_count;
+    for (uint32_t i = 0; named && i < rule->arity; i++) {
+        named = terms[i].kind == TERM_VARIABLE;
+        for (uint32_t j = 0; named && j < i; j++) named = terms[j].variable != terms[i].variable;
+    }
+    buffer_printf(&query, "?%s(", rule->name);
+    for (uint32_t i = 0; i < rule->arity; i++) {
+        if (i > 0) buffer_text(&query, ", ");
+        if (named)
+            buffer_text(&query, rule->variables[terms[i].variable]);
+        else
+            buffer_printf(&query, "C%u", i + 1);
+    }
+    buffer_byte(&query, ')');
+    Status status =
+        query.failed ? report_no_memory() : shell_execute_text(shell, buffer_bytes(&query), (Origin){0});
+    buffer_free(&query);
+    return status;
+}
+
+static Status show(Shell *shell, Bytes text, const LinkReply *reply, double elapsed_ms) {
+    if (has_only_facts(text)) return answer_show(shell, NULL, reply, elapsed_ms);
+    Program *program = NULL;
+    if (parameters_parse(&shell->parameters, text, &program) != ENTAIL_OK) return report_no_memory();
+    Status status = answer_show(shell, program, reply, elapsed_ms);
+    if (status == ENTAIL_OK && shell->at_prompt && shell->load_depth == 0 && program->error_count == 0 &&
+        program->count == 1 && program->statements->kind == STATEMENT_SESSION_RULE)
+        status = query_head(shell, program->statements);
+    program_free(program);
+    return status;
+}
+
+Status shell_execute(Shell *shell, const Parcel *parcel) {
+    LinkReply reply = {0};
+    uint64_t start_ns = uv_hrtime();
+    Status status = shell_request(shell, parcel, &reply);
+    if (status == ENTAIL_OK)
+        status = show(shell, buffer_bytes(&parcel->text), &reply, (double)(uv_hrtime() - start_ns) / 1e6);
+    link_reply_free(&reply);
+    watches_catch_up(shell);
+    return status;
+}
+
+Status shell_execute_text(Shell *shell, Bytes program, Origin origin) {
+    Parcel parcel = parcel_make();
+    parcel_add(&parcel, program, origin);
+    Status status = shell_execute(shell, &parcel);
+    parcel_free(&parcel);
+    return status;
+}
+
+/* As `head` does, once it has enough. That needs no message. */
+static bool reader_has_left(void) {
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && (output.revents & POLLERR) != 0;
+}
+
+Status shell_flush(Shell *shell) {
+    if (fflush(stdout) == 0 && ferror(stdout) == 0) return ENTAIL_OK;
+    int cause = errno;
+    if (!shell->quitting && !reader_has_left())
+        report_at((Origin){0}, ENTAIL_IO, "cannot write the output: %s", strerror(cause));
+    shell->quitting = true;
+    return ENTAIL_IO;
+}

@@ -1,0 +1,307 @@
+/* The flags of `entail shell`, `run`, `query` and `watch`, and what each does with them. */
+#include <locale.h>
+#include <stdlib.h>
+
+#include "cli/shell/script.h"
+#include "cli/shell/watches.h"
+#include "cli/terminal.h"
+#include "lang/split.h"
+#include "server/address_file.h"
+
+enum { PROMPT_ROW_LIMIT = 50, WATCH_PATIENCE_SECONDS = 60 };
+
+enum {
+    FLAG_FORMAT = LINK_FLAG_COUNT,
+    FLAG_PARAM,
+    FLAG_PARAM_TEXT,
+    FLAG_RAW_CELLS,
+    FLAG_LIMIT,
+    FLAG_QUIET,
+    FLAG_ENCODING,
+    SHARED_COUNT
+};
+
+#define SHARED_FLAGS                                                                                         \
+    LINK_FLAGS, [FLAG_FORMAT] = {"-f, --format", "table|json|jsonl|csv|tsv", "How rows are written", NULL},  \
+                [FLAG_PARAM] = {"-p, --param", "NAME=VALUE",                                                 \
+                                "Give $NAME a JSON value, or else that text; repeatable", NULL},             \
+                [FLAG_PARAM_TEXT] = {"--param-text", "NAME=TEXT",                                            \
+                                     "Give $NAME a string, whatever it looks like", NULL},                   \
+                [FLAG_RAW_CELLS] = {"--raw-cells", NULL,                                                     \
+                                    "In CSV and TSV, put no ' before text that looks like a formula", NULL}, \
+                [FLAG_LIMIT] = {"--limit", "ROWS", "Show only this many rows of an answer; 0 is all", NULL}, \
+                [FLAG_QUIET] = {"-q, --quiet", NULL, "Leave out confirmations and counts of rows", NULL},    \
+                [FLAG_ENCODING] = {"--encoding", "NAME",                                                     \
+                                   "Of files and standard input, if it is not UTF-8 or marked", NULL}
+
+#define TIMING_FLAG                                                                                          \
+    { "--timing", NULL, "Show how long each request took", NULL }
+
+typedef struct {
+    Shell shell;
+    const char *name;
+    Flag *flags;
+    LIST(const char *) paths; /* Of --script. */
+    Status refusal;
+    Error err;
+} Invocation;
+
+static void saw_flag(void *context, const Flag *flag) {
+    Invocation *call = context;
+    if (call->refusal != ENTAIL_OK) return;
+    if (flag == &call->flags[FLAG_PARAM] || flag == &call->flags[FLAG_PARAM_TEXT])
+        call->refusal = parameters_add(&call->shell.parameters, flag->value, flag != &call->flags[FLAG_PARAM],
+                                       &call->err);
+    else if (strcmp(flag->name, "--script") == 0 && !ARENA_PUSH(&call->shell.arena, call->paths, flag->value))
+        call->refusal = ENTAIL_NO_MEMORY;
+}
+
+static int read_count(const Invocation *call, const Flag *flag, uint64_t *out) {
+    if (flag->value == NULL || parse_count(bytes_of(flag->value), out)) return EXIT_SUCCESS;
+    return cli_usage_error(call->name, "%s takes a whole number, not '%s'", flag->name, flag->value);
+}
+
+static int read_shared_flags(Invocation *call) {
+    Shell *shell = &call->shell;
+    const Flag *flags = call->flags;
+    if (call->refusal != ENTAIL_OK)
+        return cli_usage_error(call->name, "%s", error_message(&call->err, call->refusal));
+    if (flags[FLAG_FORMAT].value != NULL && !row_format_parse(flags[FLAG_FORMAT].value, &shell->format))
+        return cli_usage_error(call->name, "--format is " ROW_FORMATS ", not '%s'", flags[FLAG_FORMAT].value);
+    shell->raw_cells = flags[FLAG_RAW_CELLS].value != NULL;
+    shell->encoding = flags[FLAG_ENCODING].value;
+    shell->quiet = flags[FLAG_QUIET].value != NULL;
+    return read_count(call, &flags[FLAG_LIMIT], &shell->row_limit);
+}
+
+/* `act` gets the operands, and gives the exit code. */
+static int invoke(int argc, char **argv, Usage usage, Flag *flags, size_t flag_count,
+                  int (*act)(Invocation *call, char **operands)) {
+    Arena empty = arena_make(cli_memory());
+    Invocation call = {.shell = {.arena = empty, .parameters.arena = empty, .block = parcel_make()},
+                       .name = argv[0],
+                       .flags = flags};
+    usage.saw = saw_flag;
+    usage.context = &call;
+    int exit_code = EXIT_SUCCESS;
+    if (cli_parse(argc, argv, &usage, flags, flag_count, &exit_code)) {
+        exit_code = read_shared_flags(&call);
+        if (exit_code == EXIT_SUCCESS) exit_code = act(&call, argv + 1);
+    }
+    link_close(call.shell.link);
+    watches_free(&call.shell);
+    parcel_free(&call.shell.block);
+    arena_free(&call.shell.parameters.arena);
+    arena_free(&call.shell.arena);
+    return exit_code;
+}
+
+static int open_link(Invocation *call, LinkDefault fallback) {
+    int exit_code = link_open(call->name, call->flags, fallback, &call->shell.link);
+    if (exit_code == EXIT_SUCCESS) link_catch_interrupts(call->shell.link);
+    return exit_code;
+}
+
+static int refuse_unused_parameter(const Invocation *call) {
+    const char *name = parameters_unused(&call->shell.parameters);
+    return name == NULL ? EXIT_SUCCESS : cli_usage_error(call->name, "$%s is given, but not used", name);
+}
+
+/* ---- shell and run ---- */
+
+enum { FLAG_SCRIPT = SHARED_COUNT, FLAG_REPL, FLAG_KEEP_GOING, FLAG_TRANSACTION, FLAG_SCRIPT_TIMING };
+
+static void say_where(const Shell *shell, bool prompts) {
+    const char *place = link_place(shell->link);
+    char url[ADDRESS_FILE_BYTES];
+    if (prompts) cli_note("Entail " ENTAIL_VERSION ". Type .help for help.");
+    if (place != NULL) {
+        if (prompts) cli_note("Working on %s.", place);
+        return;
+    }
+    cli_note("Working in memory: nothing is kept. Use --data-dir DIR or --url URL to keep it.");
+    if (address_file_read(LINK_NEARBY_DIRECTORY, url))
+        cli_note("A server runs on " LINK_NEARBY_DIRECTORY
+                 ". To reach it: --data-dir " LINK_NEARBY_DIRECTORY);
+}
+
+static Status run_scripts(Shell *shell, const Script *scripts, size_t count) {
+    Status outcome = ENTAIL_OK;
+    for (size_t i = 0; i < count && script_goes_on(shell, outcome); i++) {
+        Status status = script_run(shell, &scripts[i]);
+        if (status != ENTAIL_OK) outcome = status;
+    }
+    if (outcome == ENTAIL_OK && shell->in_block) return shell_commit(shell, (Origin){0});
+    shell_rollback(shell);
+    return outcome;
+}
+
+static int check_scripts(Invocation *call, Script *scripts, bool prompts) {
+    Shell *shell = &call->shell;
+    bool failed = false, may_use_more = prompts || shell->keep_going;
+    for (size_t i = 0; i < call->paths.count; i++) {
+        failed |= script_read(shell, call->paths.items[i], (Origin){0}, &scripts[i]) != ENTAIL_OK ||
+                  script_check(shell, &scripts[i], !shell->keep_going) != ENTAIL_OK;
+        may_use_more |= scripts[i].loads;
+        if (shell->in_block && scripts[i].is_trial && i + 1 < call->paths.count)
+            return cli_usage_error(call->name, "%s ends in .whatif, so with --transaction it must be last",
+                                   scripts[i].name);
+    }
+    if (failed) return EXIT_FAILURE;
+    return may_use_more ? EXIT_SUCCESS : refuse_unused_parameter(call);
+}
+
+static int work_through(Invocation *call, Script *scripts, bool prompts) {
+    Shell *shell = &call->shell;
+    int exit_code = check_scripts(call, scripts, prompts);
+    if (exit_code == EXIT_SUCCESS) exit_code = open_link(call, LINK_IN_MEMORY);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    say_where(shell, prompts);
+    Status status = run_scripts(shell, scripts, call->paths.count);
+    if (!prompts || shell->quitting) return cli_exit_code(status);
+    shell->timing = true;
+    if (call->flags[FLAG_LIMIT].value == NULL) shell->row_limit = PROMPT_ROW_LIMIT;
+    return cli_exit_code(shell_prompt(shell));
+}
+
+static int act_on_scripts(Invocation *call, char **operands) {
+    Shell *shell = &call->shell;
+    const Flag *flags = call->flags;
+    for (; *operands != NULL; operands++)
+        if (!ARENA_PUSH(&shell->arena, call->paths, *operands)) return cli_exit_code(report_no_memory());
+    bool is_typed = terminal_is(stdin), stays = flags[FLAG_REPL].value != NULL;
+    bool prompts = is_typed && (stays || call->paths.count == 0);
+    if (prompts && !stays && strcmp(call->name, "run") == 0)
+        return cli_usage_error(call->name, "run needs a FILE, or statements on standard input");
+    if (!is_typed && (stays || call->paths.count == 0) && !ARENA_PUSH(&shell->arena, call->paths, "-"))
+        return cli_exit_code(report_no_memory());
+    shell->keep_going = flags[FLAG_KEEP_GOING].value != NULL;
+    shell->timing = flags[FLAG_SCRIPT_TIMING].value != NULL;
+    shell->in_block = flags[FLAG_TRANSACTION].value != NULL;
+    /* IQL is UTF-8 in any locale. This is set before there are threads. */
+    if (prompts && setlocale(LC_CTYPE, "C.UTF-8") == NULL) (void)setlocale(LC_CTYPE, "");
+
+    Script *scripts = ARENA_ARRAY(&shell->arena, Script, call->paths.count);
+    if (scripts == NULL) return cli_exit_code(report_no_memory());
+    int exit_code = work_through(call, scripts, prompts);
+    for (size_t i = 0; i < call->paths.count; i++) buffer_free(&scripts[i].text);
+    return exit_code;
+}
+
+static int invoke_with_scripts(int argc, char **argv, const char *description) {
+    Flag flags[] = {
+        SHARED_FLAGS,
+        [FLAG_SCRIPT] = {"--script", "FILE", "Run this file, as if it were an operand", NULL},
+        [FLAG_REPL] = {"--repl", NULL, "Stay at the prompt after the files", NULL},
+        [FLAG_KEEP_GOING] = {"-k, --keep-going", NULL, "Go on after a statement that fails", NULL},
+        [FLAG_TRANSACTION] = {"--transaction", NULL, "Send all the files as one program: all or nothing",
+                              NULL},
+        [FLAG_SCRIPT_TIMING] = TIMING_FLAG,
+    };
+    Usage usage = {.operands = "[FILE...]", .most = SIZE_MAX, .description = description};
+    return invoke(argc, argv, usage, flags, COUNT_OF(flags), act_on_scripts);
+}
+
+int cli_shell(int argc, char **argv) {
+    return invoke_with_scripts(
+        argc, argv,
+        "Gives a prompt for statements, with editing, history and completion. With files, or\n"
+        "off a terminal, it is `entail run`. With no server or directory, it works in memory.");
+}
+
+int cli_run(int argc, char **argv) {
+    return invoke_with_scripts(
+        argc, argv,
+        "Runs files of statements, or standard input, one statement at a time, and stops at the\n"
+        "first that fails. With no server or directory, it works in memory.");
+}
+
+/* ---- query and watch ---- */
+
+/* Reads the operand, or standard input for "-", and opens the link. Free the text whatever happens. */
+static int take_program(Invocation *call, const char *operand, Script *program) {
+    *program = (Script){.text = buffer_make(cli_memory())};
+    if (strcmp(operand, "-") != 0)
+        buffer_text(&program->text, operand);
+    else if (script_read(&call->shell, operand, (Origin){0}, program) != ENTAIL_OK)
+        return EXIT_FAILURE;
+    Buffer params = buffer_make(cli_memory());
+    parameters_encode(&call->shell.parameters, buffer_bytes(&program->text), &params);
+    buffer_free(&params);
+    if (program->text.failed) return cli_exit_code(report_no_memory());
+    int exit_code = refuse_unused_parameter(call);
+    return exit_code == EXIT_SUCCESS ? open_link(call, LINK_NEARBY) : exit_code;
+}
+
+enum { FLAG_QUERY_TIMING = SHARED_COUNT };
+
+static int act_on_query(Invocation *call, char **operands) {
+    Shell *shell = &call->shell;
+    shell->timing = call->flags[FLAG_QUERY_TIMING].value != NULL;
+    shell->messages_are_rows = true;
+    Script program;
+    int exit_code = take_program(call, operands[0] != NULL ? operands[0] : "-", &program);
+    if (exit_code == EXIT_SUCCESS)
+        exit_code = cli_exit_code(shell_execute_text(shell, buffer_bytes(&program.text), (Origin){0}));
+    buffer_free(&program.text);
+    return exit_code;
+}
+
+int cli_query(int argc, char **argv) {
+    Flag flags[] = {SHARED_FLAGS, [FLAG_QUERY_TIMING] = TIMING_FLAG};
+    Usage usage = {.operands = "PROGRAM",
+                   .least = terminal_is(stdin),
+                   .most = 1,
+                   .description =
+                       "Sends one program, which is one transaction, and writes its answer. With - or no\n"
+                       "operand, it is read from standard input."};
+    return invoke(argc, argv, usage, flags, COUNT_OF(flags), act_on_query);
+}
+
+enum { FLAG_COUNT = SHARED_COUNT, FLAG_RETRY };
+
+static Status follow(Shell *shell, Bytes text, uint64_t most, uint64_t patience_seconds) {
+    Splitter splitter = splitter_make(text);
+    Piece first, second;
+    if (splitter_next(&splitter, &first) && !splitter_next(&splitter, &second)) text = first.text;
+    shell->watch_is_alone = true;
+    TRY(watch_start(shell, bytes_of(""), text, (Origin){0}));
+    if (link_is_private(shell->link))
+        cli_note("No server has %s open, so only the passing of time can change this answer.",
+                 link_place(shell->link));
+    return watches_follow(shell, most, patience_seconds * 1000);
+}
+
+static int act_on_watch(Invocation *call, char **operands) {
+    uint64_t most = UINT64_MAX, patience_seconds = WATCH_PATIENCE_SECONDS;
+    if (read_count(call, &call->flags[FLAG_COUNT], &most) != EXIT_SUCCESS ||
+        read_count(call, &call->flags[FLAG_RETRY], &patience_seconds) != EXIT_SUCCESS)
+        return EXIT_USAGE;
+    if (call->shell.row_limit != 0 && call->shell.format != FORMAT_TABLE)
+        return cli_usage_error(call->name,
+                               "--limit is for the table. To watch the first rows, give the query a sort "
+                               "mark and limit(...)");
+    Script query;
+    int exit_code = take_program(call, operands[0], &query);
+    if (exit_code == EXIT_SUCCESS)
+        exit_code = cli_exit_code(follow(&call->shell, buffer_bytes(&query.text), most, patience_seconds));
+    buffer_free(&query.text);
+    return exit_code;
+}
+
+int cli_watch(int argc, char **argv) {
+    Flag flags[] = {
+        SHARED_FLAGS,
+        [FLAG_COUNT] = {"--count", "N", "Stop after this many changes of the answer", NULL},
+        [FLAG_RETRY] = {"--retry", "SECONDS", "Try a lost connection again for this long; 60 if not given",
+                        NULL},
+    };
+    Usage usage = {
+        .operands = "QUERY",
+        .least = 1,
+        .most = 1,
+        .description =
+            "Writes a query's answer, and then the rows that enter and leave it. With -, the query\n"
+            "is read from standard input."};
+    return invoke(argc, argv, usage, flags, COUNT_OF(flags), act_on_watch);
+}
