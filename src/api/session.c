@@ -80,16 +80,16 @@ static bool writes(const Program *program) {
     return false;
 }
 
-Status entail_execute(entail_session *session, const char *text, entail_result **out) {
+Status entail_execute(entail_session *session, const char *program, entail_result **out) {
     if (out != NULL) *out = NULL;
-    Program *program = NULL;
-    TRY(bindings_parse(session, text, &program));
+    Program *parsed = NULL;
+    TRY(bindings_parse(session, program, &parsed));
     Request *request = call_new(session);
     if (request == NULL) {
-        program_free(program);
+        program_free(parsed);
         return api_report(ENTAIL_NO_MEMORY, NULL);
     }
-    request->program = program;
+    request->program = parsed;
     call_run(session, request, request_execute);
-    return result_take(session, (Finished){request, program, NULL, writes(program)}, out);
+    return result_take(session, (Finished){request, parsed, NULL, writes(parsed)}, out);
 }

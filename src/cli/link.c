@@ -322,7 +322,7 @@ static Status take_head(CliLink *link, LinkReply *reply, Bytes frame, Error *err
 /* Reads to the end of the reply even after a failure, so that the next reply is found. */
 static Status take_chunks(CliLink *link, LinkReply *reply, Status status, Error *err) {
     for (uint64_t count = 0;; count++) {
-        Bytes frame;
+        Bytes frame = bytes_of("");
         TRY(next_reply_frame(link, &frame, err));
         Bytes type = field(frame, "type");
         if (field_is(frame, "type", "error")) return take_head(link, reply, frame, err);
@@ -345,7 +345,7 @@ Status link_receive(CliLink *link, LinkReply *reply, Error *err) {
     reply->head = reply->rows = bytes_of("");
     if (link->client == NULL && link_unanswered(link) == 0) return lost(link, err);
     ASSERT(link_unanswered(link) > 0);
-    Bytes frame;
+    Bytes frame = bytes_of("");
     TRY(next_reply_frame(link, &frame, err));
     Status status = take_head(link, reply, frame, err);
     if (type_ends_with(field(frame, "type"), "_start")) status = take_chunks(link, reply, status, err);
@@ -363,6 +363,24 @@ void link_reply_free(LinkReply *reply) {
     buffer_free(&reply->rows_text);
 }
 
+static void pass_over_replies(CliLink *link) {
+    LinkReply reply = {0};
+    for (Error ignored; link_unanswered(link) > 0;) {
+        ignored = (Error){0};
+        if (link_receive(link, &reply, &ignored) == ENTAIL_NO_MEMORY) cut_off(link, "out of memory");
+    }
+    link_reply_free(&reply);
+}
+
+void link_settle(CliLink *link) {
+    pass_over_replies(link);
+    int pending = atomic_exchange(&interrupts, 0);
+    Error ignored = {0};
+    link_begin(link, "load_abort");
+    if (link_send(link, &ignored) == ENTAIL_OK) pass_over_replies(link);
+    interrupts += pending;
+}
+
 Status link_wait(CliLink *link, int descriptor, bool *readable, Error *err) {
     struct pollfd sources[] = {{descriptor, POLLIN, 0}, {uv_backend_fd(&link->loop), POLLIN, 0}};
     *readable = false;
@@ -371,13 +389,14 @@ Status link_wait(CliLink *link, int descriptor, bool *readable, Error *err) {
             if (take_push(link, frame)) return ENTAIL_OK;
         if (interrupts > 0) return error_set(err, ENTAIL_CANCELLED, "interrupted");
         if (link->client == NULL) return lost(link, err);
-        if ((*readable = sources[0].revents != 0)) return ENTAIL_OK;
+        if (*readable) return ENTAIL_OK;
         if (now_ms() - link->sent_at_ms >= KEEP_ALIVE_MS) {
             client_send(link->client, bytes_of("{\"type\":\"ping\"}"));
             link->sent_at_ms = now_ms();
         }
         /* The descriptor stays out of the loop, which would make it non-blocking for all who share it. */
         (void)poll(sources, COUNT_OF(sources), uv_backend_timeout(&link->loop));
+        *readable = sources[0].revents != 0;
         uv_run(&link->loop, UV_RUN_NOWAIT);
     }
 }

@@ -206,7 +206,25 @@ static Status read_flags(CliLink *link, const Flag *flags, Error *err) {
     return ENTAIL_OK;
 }
 
+static CliLink *lent;
+
+void link_lend(CliLink *link) { lent = link; }
+
+static int borrow(const char *subcommand, const Flag *flags, CliLink **out) {
+    for (size_t i = 0; i < LINK_FLAG_COUNT; i++)
+        if (flags[i].value != NULL)
+            return cli_usage_error(subcommand, "%s does not apply inside the shell", flags[i].name);
+    *out = lent;
+    return EXIT_SUCCESS;
+}
+
+void link_take_back(CliLink *link) {
+    lent = NULL;
+    link_settle(link);
+}
+
 int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {
+    if (lent != NULL) return borrow(subcommand, flags, out);
     CliLink *link = MEMORY_NEW(cli_memory(), CliLink);
     if (link == NULL) return cli_fail(ENTAIL_NO_MEMORY, NULL);
     link->arena = link->config.arena = arena_make(cli_memory());
@@ -224,7 +242,7 @@ int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, C
 }
 
 void link_close(CliLink *link) {
-    if (link == NULL) return;
+    if (link == NULL || link == lent) return;
     link_end_loop(link);
     private_server_close(link->server);
     tls_context_free(link->tls);

@@ -43,3 +43,5 @@ void link_end_loop(CliLink *link);
 ClientOptions link_client_options(CliLink *link);
 /* Ends the connection, if there is one, and forgets all that was under way. */
 void link_hang_up(CliLink *link);
+/* Passes over the replies that are due, and gives up the load, if there is one. */
+void link_settle(CliLink *link);

@@ -157,11 +157,13 @@ def test_a_script_is_checked_whole_and_stops_at_its_first_failure(remote, client
         (".begin\n+n(1)\n+n(1, 2)\n.commit", 1),
         (".begin\n+n(1)\n.load missing.iql\n.commit", 1),
         (".begin\n.load trial.iql\n+n(1)\n.commit", 1),
+        (".import n one.csv\n.whatif ?n(X)", 1),
         (".load loop.iql", 1),
     ],
 )
 def test_a_trial_or_a_broken_transaction_commits_nothing(remote, client, tmp_path, flags, script, status):
     (tmp_path / "one.iql").write_text("+n(1)")
+    (tmp_path / "one.csv").write_text("x\n1\n")
     (tmp_path / "trial.iql").write_text("+n(2)\n.whatif ?n(X)")
     (tmp_path / "loop.iql").write_text(".load loop.iql\n" * 5)
     remote("run", *flags, stdin=script, status=status)

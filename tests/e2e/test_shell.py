@@ -98,6 +98,25 @@ def test_completion(open_shell, tmp_path):
     completes("+n(count_d", "+n(count_distinct<")
 
 
+def test_a_newcomer_imports_a_spreadsheet_and_watches_it_change(open_shell, tmp_path):
+    (tmp_path / "my stock.csv").write_text("Item;Count\nbolt;3\nnut;40\n")
+    (tmp_path / "later.csv").write_text("Item,Count\nbolt,3\nnut,4\n")
+    (tmp_path / "bad.csv").write_text("Item,Count\n" + "pin,1\n" * 100_000 + "pin,many\n")
+    shell = open_shell(columns=120)
+    assert "2 inserted" in shell.enter('.import stock "~/my stock.csv"')
+    shell.enter("+low(Item) <- stock(Item, N), N < 5")
+    shell.enter(".watch ?low(Item)")
+    assert "line 100002" in shell.enter(".import stock bad.csv")
+    assert "--kg does not apply" in shell.enter(".import stock later.csv --kg other")
+    assert "name a file" in shell.enter(".import stock -")
+    shell.type(".import stock lat")
+    shell.shows("lat")
+    shell.type("\t")
+    shell.shows("later.csv")
+    shell.type(" --replace\r")
+    shell.shows('1 inserted, 1 deleted.\nlow + ("nut")\ndefault>')
+
+
 def test_history_outlasts_the_shell_and_keeps_no_secret(open_shell, tmp_path):
     first = open_shell()
     for line in ["+a(1,", '"é")', ".user create ann a-long-secret-word viewer", ".limit 7"]:

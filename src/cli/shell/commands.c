@@ -70,15 +70,19 @@ static Bytes without_load_mode(Bytes path) {
     return path;
 }
 
+char *expand_home(Arena *arena, Bytes path) {
+    const char *home = getenv("HOME");
+    if (home != NULL && path.length >= 2 && memcmp(path.data, "~/", 2) == 0)
+        return arena_printf(arena, "%s%.*s", home, (int)path.length - 1, path.data + 1);
+    return arena_text(arena, path);
+}
+
 const char *expand_path(Arena *arena, Bytes path) {
     if (path.length >= 2 && (path.data[0] == '"' || path.data[0] == '\'') &&
         text_end(path)[-1] == path.data[0])
         path = (Bytes){path.data + 1, path.length - 2};
-    const char *home = getenv("HOME");
-    if (home != NULL && path.length >= 2 && memcmp(path.data, "~/", 2) == 0)
-        return arena_printf(arena, "%s%.*s", home, (int)path.length - 1, path.data + 1);
     /* Standard input is the shell's own. */
-    return arena_text(arena, bytes_equal(path, bytes_of("-")) ? bytes_of("./-") : path);
+    return expand_home(arena, bytes_equal(path, bytes_of("-")) ? bytes_of("./-") : path);
 }
 
 static Status run_load(Call call) {
@@ -88,6 +92,8 @@ static Status run_load(Call call) {
     call.shell->block_spoiled |= status != ENTAIL_OK && call.shell->in_block;
     return status;
 }
+
+static Status run_import(Call call) { return shell_import(call.shell, call.arguments, call.origin); }
 
 static Status run_watch(Call call) {
     if (call.arguments.length > 0)
@@ -172,14 +178,23 @@ static const struct {
     const char *name;
     Status (*run)(Call call);
 } COMMANDS[] = {
-    {"help", run_help},       {"?", run_help},
-    {"quit", run_quit},       {"exit", run_quit},
-    {"q", run_quit},          {"load", run_load},
-    {"watch", run_watch},     {"subscribe", run_subscribe},
-    {"unwatch", run_unwatch}, {"unsubscribe", run_unwatch},
-    {"format", run_format},   {"limit", run_limit},
-    {"timing", run_timing},   {"begin", run_begin},
-    {"commit", run_commit},   {"rollback", run_rollback},
+    {"help", run_help},
+    {"?", run_help},
+    {"quit", run_quit},
+    {"exit", run_quit},
+    {"q", run_quit},
+    {"load", run_load},
+    {"import", run_import},
+    {"watch", run_watch},
+    {"subscribe", run_subscribe},
+    {"unwatch", run_unwatch},
+    {"unsubscribe", run_unwatch},
+    {"format", run_format},
+    {"limit", run_limit},
+    {"timing", run_timing},
+    {"begin", run_begin},
+    {"commit", run_commit},
+    {"rollback", run_rollback},
 };
 
 static size_t find_command(Bytes statement) {

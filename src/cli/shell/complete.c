@@ -78,6 +78,8 @@ static bool fits(Bytes typed, Bytes choices) {
 static void add_next_word(Shell *shell, Bytes word, Completions *out) {
     if (starts_with(word, bytes_of("<relation>"))) {
         add_relations(shell, starts_with(word, bytes_of("<relation>(")) ? "(" : " ", out);
+    } else if (bytes_equal(word, bytes_of("<file>"))) {
+        add_files(out->stem, out);
     } else if (bytes_equal(word, bytes_of("<graph>"))) {
         add_listed(shell, ".kg list", "  ", " ", out);
     } else if (bytes_equal(word, bytes_of("<watch>"))) {
@@ -96,9 +98,9 @@ static void add_next_word(Shell *shell, Bytes word, Completions *out) {
 
 static void complete_command(Shell *shell, Bytes line, Completions *out) {
     const char *space = memrchr(line.data, ' ', line.length);
-    out->stem = space != NULL ? text_between(space + 1, text_end(line)) : line;
+    Bytes last = out->stem = space != NULL ? text_between(space + 1, text_end(line)) : line;
     for (const HelpLine *help = HELP_LINES; help->topic != NULL; help++) {
-        Bytes form = bytes_of(help->form), typed = text_between(line.data, out->stem.data);
+        Bytes form = bytes_of(help->form), typed = text_between(line.data, last.data);
         bool matches = form.data[0] == '.';
         while (matches && typed.length > 0) matches = fits(take(&typed, ' '), take(&form, ' '));
         if (matches) add_next_word(shell, take(&form, ' '), out);

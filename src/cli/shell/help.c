@@ -14,6 +14,7 @@ const HelpLine HELP_LINES[] = {
 
     {"shell", ".watch ?<query>", "show its changes as they come"},
     {"shell", ".unwatch <watch>", "stop that watch, or all"},
+    {"shell", ".import <relation> <file>", "load a CSV or JSON file; --help has more"},
     {"shell", ".load <file>", "run a file of statements"},
     {"shell", ".begin", "gather what follows as one transaction"},
     {"shell", ".commit", "send it"},
@@ -103,8 +104,9 @@ static bool is_about(const HelpLine *line, Bytes subject) {
 
 static void print_topics(FILE *out) {
     (void)fputs("\nMore: .help", out);
-    for (const HelpLine *line = HELP_LINES + 1; line->topic != NULL; line++)
-        if (strcmp(line->topic, line[-1].topic) != 0 && !is_about(line, bytes_of("")))
+    const char *last = "";
+    for (const HelpLine *line = HELP_LINES; line->topic != NULL; last = line++->topic)
+        if (strcmp(line->topic, last) != 0 && !is_about(line, bytes_of("")))
             (void)fprintf(out, " %s |", line->topic);
     (void)fputs(" functions\nTab completes, Ctrl-R searches the history, and Ctrl-C cancels.\n", out);
 }

@@ -73,10 +73,16 @@ Bytes command_arguments(Bytes statement);
 /* Sends the block, and ends it. */
 MUST_USE Status shell_commit(Shell *shell, Origin origin);
 void shell_rollback(Shell *shell);
-/* Takes off quotes, and puts the home directory for ~/. NULL when memory runs out. */
+/* Puts the home directory for ~/. NULL when memory runs out. */
+char *expand_home(Arena *arena, Bytes path);
+/* The same for a path that may be in quotes. */
 const char *expand_path(Arena *arena, Bytes path);
 /* False unless it is all digits, and fits. */
 bool parse_count(Bytes text, uint64_t *out);
+
+/* ---- import.c ---- */
+
+MUST_USE Status shell_import(Shell *shell, Bytes arguments, Origin origin);
 
 /* ---- prompt.c ---- */
 
