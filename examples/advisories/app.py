@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from examples.connection import argument_parser, open_graph
+from examples.support import argument_parser, feed, open_graph, show
 
 HERE = Path(__file__).parent
 
@@ -22,11 +22,10 @@ def main() -> None:
     options = parser.parse_args()
     with (
         options.events.open(encoding="utf-8-sig") as events,
-        open_graph(options, HERE / "pack.iql") as entail,
+        open_graph(options, HERE / "pack.iql") as graph,
     ):
-        entail.run(f".subscribe worst {WORST}")
-        entail.feed(events, EVENTS)
-        entail.show(WORST)
+        feed(graph, events, EVENTS, watched=WORST)
+        show(graph, WORST)
 
 
 if __name__ == "__main__":

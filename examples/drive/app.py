@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import secrets
+from datetime import timedelta
 from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,19 +12,23 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from examples.connection import argument_parser, open_graph
+from entaildb import iql
+from examples.support import argument_parser, open_client, open_graph, show
 
 HERE = Path(__file__).parent
 
 
 def sign_in(options: argparse.Namespace, user: str) -> dict[str, str] | None:
     """A real backend takes the user from its own login. This one believes what the page says."""
-    with open_graph(options, HERE / "pack.iql") as entail:
-        if not entail.run("?user($user)", user=user):
+    with open_client(options) as client:
+        if not client.graph(options.graph).query(iql("?user($user)", user=user)):
             return None
-        label = f"page-{secrets.token_hex(8)}"
-        command = f".apikey create {label} 1h on {options.graph} reads visible($user, _, _, _)"
-        [(_, key, _)] = entail.run(command, user=user)
+        key = client.create_key(
+            f"page-{secrets.token_hex(8)}",
+            ttl=timedelta(hours=1),
+            graph=options.graph,
+            reads=[iql("visible($user, _, _, _)", user=user)],
+        )
     return {"url": f"{options.url}?kg={options.graph}", "key": key}
 
 
@@ -61,12 +66,12 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--run", metavar="PROGRAM", help="make one change to the graph, and exit")
     options = parser.parse_args()
-    with open_graph(options, HERE / "pack.iql") as entail:
+    with open_graph(options, HERE / "pack.iql") as graph:
         if options.run is not None:
-            entail.show(options.run)
+            show(graph, options.run)
             return
-        if not entail.run("?user(_)"):
-            entail.run((HERE / "sample.iql").read_text(encoding="utf-8"))
+        if not graph.query("?user(_)"):
+            graph.load(HERE / "sample.iql")
     with HTTPServer(("127.0.0.1", options.port), partial(Handler, options)) as server:
         print(f"Open http://127.0.0.1:{server.server_port}/?user=bob", flush=True)
         with contextlib.suppress(KeyboardInterrupt):

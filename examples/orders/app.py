@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from examples.connection import argument_parser, open_graph
+from examples.support import argument_parser, feed, open_graph, show
 
 HERE = Path(__file__).parent
 
@@ -19,11 +19,10 @@ def main() -> None:
     options = parser.parse_args()
     with (
         options.events.open(encoding="utf-8-sig") as events,
-        open_graph(options, HERE / "pack.iql") as entail,
+        open_graph(options, HERE / "pack.iql") as graph,
     ):
-        entail.run(".subscribe todo ?todo(Order, Action, Why)")
-        entail.feed(events, WEBHOOKS)
-        entail.show("?todo(Order:asc, Action, Why)")
+        feed(graph, events, WEBHOOKS, watched="?todo(Order, Action, Why)")
+        show(graph, "?todo(Order:asc, Action, Why)")
 
 
 if __name__ == "__main__":

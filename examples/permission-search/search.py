@@ -1,13 +1,11 @@
 """Ann keeps a search open while documents and permissions change, and is pushed what enters and leaves it."""
 
 import argparse
-import json
-import os
 import secrets
 from pathlib import Path
-from typing import Any
 
-from websockets.sync.client import ClientConnection, connect
+from entaildb import Row
+from entaildb.blocking import Client
 
 # A real embedding has hundreds of elements. These have three: money, people and machines.
 FACTS = """
@@ -32,45 +30,30 @@ CHANGES = {
 }
 
 
-def show(sign: str, rows: list[Any]) -> None:
+def show(sign: str, rows: list[Row]) -> None:
     for _, _, title, distance in sorted(rows, key=lambda row: row[-1]):
         print(f"  {sign} {title} ({distance:.3f})")
-
-
-def request(socket: ClientConnection, **fields: Any) -> Any:
-    socket.send(json.dumps(fields))
-    reply = json.loads(socket.recv())
-    if reply["type"] in ("error", "auth_error") or reply.get("errors"):
-        raise RuntimeError(reply)
-    return reply
-
-
-def run(socket: ClientConnection, program: str) -> Any:
-    return request(socket, type="execute", program=program)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", nargs="?", default="ws://127.0.0.1:8080/ws")
-    url = f"{parser.parse_args().url}?notify=none"
-    graph = f"permission_search_{secrets.token_hex(4)}"
-    with connect(url) as writer, connect(url) as ann:
-        for socket in (writer, ann):
-            request(socket, type="authenticate", api_key=os.environ["ENTAIL_API_KEY"])
-        run(writer, f".kg create {graph}")
-        run(writer, Path(__file__).with_name("pack.iql").read_text())
-        run(writer, FACTS)
+    name = f"permission_search_{secrets.token_hex(4)}"
+    with Client(parser.parse_args().url) as client:
+        graph = client.graph(name)
+        graph.load(Path(__file__).with_name("pack.iql"))
+        graph.execute(FACTS)
 
         print("Ann asks about money")
-        run(ann, f".kg use {graph}")
-        show("+", run(ann, '.subscribe search ?found("ann", Id, Title, Distance)')["rows"])
-        for story, program in CHANGES.items():
-            print(story)
-            run(writer, program)
-            delta = json.loads(ann.recv())
-            show("-", delta["retracted"])
-            show("+", delta["inserted"])
-        run(writer, f".kg use default\n.kg drop {graph}")
+        with graph.subscribe('?found("ann", Id, Title, Distance)') as search:
+            show("+", search.next().inserted)
+            for story, program in CHANGES.items():
+                print(story)
+                graph.execute(program)
+                change = search.next()
+                show("-", change.retracted)
+                show("+", change.inserted)
+        client.drop_graph(name)
 
 
 if __name__ == "__main__":

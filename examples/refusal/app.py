@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from examples.connection import Connection, Frame, argument_parser, open_graph
+from entaildb import Proof, iql
+from entaildb.blocking import Graph
+from examples.support import argument_parser, open_graph
 
 # The proof is of the state that the condition met, so it cannot disagree with what was written.
 REFUND = """
@@ -13,60 +15,49 @@ insert refunded($order, $who) <- may_refund($who, $order)
 REQUESTS = [("bot", "o-1"), ("bot", "o-1"), ("bot", "o-2"), ("bot", "o-3"), ("lead", "o-4"), ("eve", "o-2")]
 
 
-def root(tree: Frame) -> Frame:
-    return dict(tree["nodes"][tree["roots"][0]])
+def row_text(node: Proof) -> str:
+    return f"{node.relation}({', '.join(map(str, node.values))})"
 
 
-def children(tree: Frame, node: Frame) -> list[Frame]:
-    return [tree["nodes"][name] for name in node.get("children", [])]
-
-
-def row_text(node: Frame) -> str:
-    return f"{node['conclusion']['pred']}({', '.join(map(str, node['conclusion']['args']))})"
-
-
-def grounds(tree: Frame, node: Frame) -> Iterator[str]:
+def grounds(node: Proof) -> Iterator[str]:
     """The leaves of a proof."""
-    if node["kind"] in ("fact", "negation"):
-        yield row_text(node) if node["kind"] == "fact" else f"no {row_text(node)}"
-    for child in children(tree, node):
-        yield from grounds(tree, child)
+    if node.kind in ("fact", "negation"):
+        yield row_text(node) if node.kind == "fact" else f"no {row_text(node)}"
+    for child in node.children:
+        yield from grounds(child)
 
 
-def obstacles(entail: Connection, tree: Frame, order: str) -> Iterator[str]:
+def obstacles(graph: Graph, proof: Proof, order: str) -> Iterator[str]:
     """What blocks each clause. If the order itself cannot be refunded, it asks why that is."""
-    for clause in children(tree, root(tree)):
-        blocked = clause if "why_not" in clause else children(tree, clause)[-1]
-        blocker = blocked["why_not"]["blocker"]
+    for clause in proof.children:
+        blocked = clause if "why_not" in clause.details else clause.children[-1]
+        blocker = blocked.details["why_not"]["blocker"]
         if blocker["type"] == "comparison_failed":
-            known = ", ".join(f"{name} = {value}" for name, value in clause["bindings"].items())
+            known = ", ".join(f"{name} = {value}" for name, value in clause.details["bindings"].items())
             yield f"{blocker['comparison_text']} is false, with {known}"
         elif blocker["type"] == "negation_succeeded":
             yield f"there is {row_text(blocked)}"
-        elif blocked["conclusion"]["pred"] == "refundable":
-            reply = entail.request(
-                type="execute", program=".why_not refundable($order)", params={"order": order}
-            )
-            yield from obstacles(entail, reply["proof_trees"][0], order)
+        elif blocked.relation == "refundable":
+            yield from obstacles(graph, graph.why_not(iql("refundable($order)", order=order)).proof, order)
         else:
             yield f"there is no {row_text(blocked)}"
 
 
-def refund(entail: Connection, who: str, order: str) -> None:
-    reply = entail.request(type="execute", program=REFUND, params={"who": who, "order": order})
-    (tree,) = reply["proof_trees"]
-    if reply["statements"][0]["inserted"]:
-        print(f"{who} refunds {order}, since", *dict.fromkeys(grounds(tree, root(tree))), sep="\n  ")
+def refund(graph: Graph, who: str, order: str) -> None:
+    result = graph.execute(REFUND, {"who": who, "order": order})
+    (proof,) = result.proofs
+    if result.inserted:
+        print(f"{who} refunds {order}, since", *dict.fromkeys(grounds(proof)), sep="\n  ")
     else:
-        print(f"{who} may not refund {order}:", *obstacles(entail, tree, order), sep="\n  ")
+        print(f"{who} may not refund {order}:", *obstacles(graph, proof, order), sep="\n  ")
 
 
 def main() -> None:
     options = argument_parser(__doc__, "refusal").parse_args()
-    with open_graph(options, Path(__file__).parent / "pack.iql") as entail:
-        entail.run("-refunded(O, P) <- refunded(O, P)")  # Those of an earlier run.
+    with open_graph(options, Path(__file__).parent / "pack.iql") as graph:
+        graph.execute("-refunded(O, P) <- refunded(O, P)")  # Those of an earlier run.
         for who, order in REQUESTS:
-            refund(entail, who, order)
+            refund(graph, who, order)
 
 
 if __name__ == "__main__":

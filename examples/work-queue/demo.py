@@ -1,16 +1,12 @@
 """Three workers share a queue. One stalls with a job in hand, and another takes the job over."""
 
 import argparse
-import json
-import os
 import secrets
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from websockets.sync.client import ClientConnection, connect
+from entaildb.blocking import Client, Graph
 
 TASKS = ["resize", "transcode", "index", "notify", "archive", "invoice"]
 
@@ -24,65 +20,34 @@ FINISH = """
 """
 
 
-class Session:
-    def __init__(self, socket: ClientConnection) -> None:
-        self.socket = socket
-        self.was_pushed = False
-        self.request(type="authenticate", api_key=os.environ["ENTAIL_API_KEY"])
-
-    def request(self, **fields: Any) -> Any:
-        self.socket.send(json.dumps({"id": "request", **fields}))
-        while "id" not in (frame := json.loads(self.socket.recv())):
-            self.was_pushed = True
-        if frame["type"] in ("error", "auth_error") or frame.get("errors"):
-            raise RuntimeError(frame)
-        for warning in frame.get("metadata", {}).get("warnings", []):
-            print(f"warning: {warning}", file=sys.stderr)
-        return frame
-
-    def run(self, program: str, **params: Any) -> Any:
-        return self.request(type="execute", program=program, params=params)
-
-    def wait_for_push(self) -> None:
-        if not self.was_pushed:
-            self.socket.recv()
-        self.was_pushed = False
-
-
 class Worker:
-    def __init__(self, session: Session, name: str, lease_ms: int) -> None:
-        self.session, self.name, self.lease_ms = session, name, lease_ms
+    def __init__(self, graph: Graph, name: str, lease_ms: int) -> None:
+        self.graph, self.name, self.lease_ms = graph, name, lease_ms
 
     def say(self, text: str) -> None:
         print(f"{self.name} {text}\n", end="", flush=True)
 
     def claim(self) -> tuple[int, str] | None:
-        reply = self.session.run(CLAIM, me=self.name, lease_ms=self.lease_ms)
-        if not reply["rows"]:
+        row = self.graph.execute(CLAIM, {"me": self.name, "lease_ms": self.lease_ms}).first()
+        if row is None:
             return None
-        job, *_, task = reply["rows"][0]
+        job, *_, task = row
         self.say(f"takes job {job}")
         return job, task
 
     def finish(self, job: int, task: str) -> None:
-        reply = self.session.run(FINISH, me=self.name, job=job, result=task.upper())
-        self.say(f"finishes job {job}" if reply["statements"][0]["inserted"] else f"has lost job {job}")
+        written = self.graph.execute(FINISH, {"me": self.name, "job": job, "result": task.upper()})
+        self.say(f"finishes job {job}" if written.inserted else f"has lost job {job}")
 
     def work(self) -> None:
         """It never polls: an expired lease wakes it as a new job would."""
-        self.session.run(".subscribe ready ?next(Job)")
-        self.session.run(".subscribe unfinished ?unfinished(Job)")
-        while self.session.run("?unfinished(Job), limit(1)")["rows"]:
-            if claimed := self.claim():
-                time.sleep(0.02)
-                self.finish(*claimed)
-            else:
-                self.session.wait_for_push()
-
-
-def run_worker(url: str, name: str, lease_ms: int) -> None:
-    with connect(url) as socket:
-        Worker(Session(socket), name, lease_ms).work()
+        with self.graph.subscribe_group({"ready": "?next(Job)", "unfinished": "?unfinished(Job)"}) as queue:
+            for _ in queue:
+                if not queue.rows["unfinished"]:
+                    return
+                while claimed := self.claim():
+                    time.sleep(0.02)
+                    self.finish(*claimed)
 
 
 def main() -> None:
@@ -90,25 +55,20 @@ def main() -> None:
     parser.add_argument("url", nargs="?", default="ws://127.0.0.1:8080/ws")
     parser.add_argument("--lease-ms", type=int, default=1000)
     options = parser.parse_args()
-    graph = f"work_queue_{secrets.token_hex(4)}"
-    with connect(f"{options.url}?notify=none") as socket:
-        session = Session(socket)
-        session.run(f".kg create {graph}")
-        session.run(Path(__file__).with_name("pack.iql").read_text())
-        for job, task in enumerate(TASKS, 1):
-            session.run("+job($job, $task)", job=job, task=task)
+    with Client(options.url) as client:
+        graph = client.graph(f"work_queue_{secrets.token_hex(4)}")
+        graph.load(Path(__file__).with_name("pack.iql"))
+        graph.insert("job", enumerate(TASKS, 1))
 
-        staller = Worker(session, "ada", options.lease_ms)
+        staller, *others = (Worker(graph, name, options.lease_ms) for name in ("ada", "bo", "cy"))
         stalled = staller.claim()
-        url = f"{options.url}?notify=none&kg={graph}"
         with ThreadPoolExecutor() as pool:
-            for worker in [pool.submit(run_worker, url, name, options.lease_ms) for name in ("bo", "cy")]:
-                worker.result()
+            list(pool.map(Worker.work, others))
         if stalled:
             staller.finish(*stalled)
 
-        print(f"{len(session.run('?done(Job, Worker, Result)')['rows'])} of {len(TASKS)} jobs are done")
-        session.run(f".kg use default\n.kg drop {graph}")
+        print(f"{len(graph.query('?done(Job, Worker, Result)'))} of {len(TASKS)} jobs are done")
+        client.drop_graph(graph.name)
 
 
 if __name__ == "__main__":

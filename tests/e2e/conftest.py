@@ -2,6 +2,7 @@
 configuration, restarts, or counts of the whole server; then use `server` or `start_server`."""
 
 import itertools
+import os
 import uuid
 from contextlib import ExitStack
 from functools import partial
@@ -10,7 +11,12 @@ import pytest
 
 pytest.register_assert_rewrite("kit")
 
-from kit import Server  # noqa: E402
+from kit import ROOT, Server  # noqa: E402
+
+# The examples that tests start import the client from this checkout.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(ROOT / "clients/python/src"), os.environ.get("PYTHONPATH")])
+)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import subprocess
 import sys
 
@@ -26,14 +25,6 @@ def test_the_demo_finishes_each_job_once_and_refuses_the_stalled_worker(server):
     assert lines[0] == "ada takes job 1"
     assert lines[-2:] == ["ada has lost job 1", "6 of 6 jobs are done"]
     assert sorted(re.findall(r"finishes job (\d)", demo.stdout)) == list("123456")
-
-
-def test_the_demo_shows_warnings(server, monkeypatch, capsys):
-    monkeypatch.setenv("ENTAIL_API_KEY", server.api_key)
-    demo = runpy.run_path(str(FOLDER / "demo.py"))
-    with demo["connect"](server.url) as socket:
-        demo["Session"](socket).run("?jbo(J)")
-    assert "warning: Unknown relation 'jbo'" in capsys.readouterr().err
 
 
 def test_a_lease_is_taken_renewed_and_lost_as_the_readme_says(server):

@@ -1,5 +1,6 @@
 """Graphs, users, keys and grants."""
 
+import inspect
 from datetime import timedelta
 
 import pytest
@@ -104,3 +105,14 @@ def test_scoped_and_restricted_keys(shared_server, entail, db, graph):
 def test_a_word_that_would_change_the_command_is_refused(entail, mistake):
     with pytest.raises(e.CompileError):
         mistake(entail)
+
+
+@pytest.mark.parametrize("name", ["Client", "Graph"])
+def test_the_blocking_client_has_all_that_the_async_one_has(name):
+    def signatures(kind):
+        methods = inspect.getmembers(kind, inspect.isfunction)
+        public = [(name, method) for name, method in methods if not name.startswith("_")]
+        return {name: list(inspect.signature(method).parameters) for name, method in public}
+
+    assert signatures(getattr(blocking, name)) == signatures(getattr(e, name))
+    assert inspect.signature(blocking.Client) == inspect.signature(e.Client)

@@ -1,16 +1,12 @@
 """Migrations: written from definitions, and run forward and back with the rows kept."""
 
 import asyncio
-import os
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import pytest
 
 import entaildb as e
 from entaildb import Relation, migrations, rule
-from kit import ROOT
 
 (sku,) = e.variables("sku")
 
@@ -290,21 +286,36 @@ def test_a_bad_file_is_named(project, name, text, words):
         project.apply()
 
 
-def test_the_command_line(shared_server, tmp_path, graph):
-    environment = os.environ | {
-        "PYTHONPATH": str(ROOT / "clients/python/src"),
-        "ENTAIL_URL": shared_server.url,
-        "ENTAIL_API_KEY": shared_server.api_key,
-    }
+def test_a_rule_gains_a_column_with_no_leave_to_lose_data(project):
+    class Counted(Relation, name="fine"):
+        sku: str
+        count: int
 
-    def run(line):
-        command = [sys.executable, "-m", "entaildb.migrations", *line.split()]
-        outcome = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        return outcome.returncode, (outcome.stdout + outcome.stderr).strip()
+    (n,) = e.variables("n")
+    project.generate([*models(Part)[:3], rule(Counted.match(sku=sku, count=n), Part.match(sku=sku, count=n))])
+    project.apply()
+    assert project.rows(Counted) == [Counted(**dict(part)) for part in PARTS]
+    project.revert("1")
+    assert project.rows(Fine) == [Fine(sku="bolt")]
 
-    (tmp_path / "models.py").write_text("from entaildb import Relation\nclass Job(Relation):\n    id: int\n")
-    assert run("generate --models models.py") == (0, "Wrote migrations/0001_changes.toml")
-    assert run(f"apply --graph {graph}_new") == (0, "Applied 0001_changes")
-    assert run(f"status --graph {graph}_new") == (0, "applied   0001_changes")
-    assert run(f"revert 0 --graph {graph}_new") == (0, "Reverted 0001_changes")
-    assert run(f"revert 7 --graph {graph}")[1].startswith("error: There is no migration '7'")
+
+def test_a_new_expiry_needs_leave_to_delete_rows(project):
+    class Expiring(Part, name="part", key="sku", expires="count"):
+        pass
+
+    project.generate(models(Expiring))
+    with pytest.raises(e.MigrationError, match="whose count has passed"):
+        project.apply()
+    project.apply(allow_data_loss=True)
+    project.revert("1")
+    assert (project.rows(Part), project.db.relations()["part"].expires) == ([], None)
+
+
+def test_a_graph_that_was_defined_directly_is_taken_over(shared_server, db, tmp_path):
+    db.define(models(Part))
+    db.insert(PARTS)
+    project = Project(shared_server, db, tmp_path)
+    project.generate(models(Part))
+    project.generate(models(Wider))
+    assert project.apply(to="1") == ["0001_changes"]
+    assert (project.rows(Part), len(db.rules()["fine"])) == (PARTS, 1)

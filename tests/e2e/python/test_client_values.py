@@ -1,15 +1,19 @@
 """Any value comes back as it went in, through every way of writing and of reading."""
 
+import asyncio
 import math
+import os
 import random
 import struct
+import tempfile
+from functools import partial
 from typing import Any
 
 import pandas
 import pytest
 
 import entaildb as e
-from entaildb import Relation, Transaction, iql, rule
+from entaildb import Relation, Transaction, blocking, iql, migrations, rule
 
 
 class Cell(Relation, key="id"):
@@ -81,9 +85,21 @@ def from_frame(db, cells):
     db.insert(Cell, pandas.DataFrame(columns))
 
 
-def through_rules(db, cells):
+def migrate(db, rules):
+    """In a migration's file, each value is a literal."""
+
+    async def apply(directory):
+        async with e.Client(os.environ["ENTAIL_URL"]) as client:
+            await migrations.apply(client.graph(db.name), directory)
+
+    with tempfile.TemporaryDirectory() as directory:
+        migrations.generate(rules, directory)
+        asyncio.run(apply(directory))
+
+
+def through_rules(define, db, cells):
     number, value = e.variables("number value")
-    db.define([rule(Constant.match(id=cell.id, value=cell.value), Cell.match(id=-1)) for cell in cells])
+    define(db, [rule(Constant.match(id=cell.id, value=cell.value), Cell.match(id=-1)) for cell in cells])
     db.insert(Cell(id=-1, value=0))
     db.update(insert=Cell.match(id=number, value=value), where=Constant.match(id=number, value=value))
     db.delete(Cell.match(id=-1))
@@ -100,12 +116,15 @@ WAYS = {
     "iql": each(lambda db, cell: db.commit(Transaction().execute(iql("+cell($id, $value)", **dict(cell))))),
     "update": each(lambda db, cell: db.update(insert=cell)),
     "claim": each(lambda db, cell: db.claim(cell)),
-    "rule": through_rules,
+    "rule": partial(through_rules, blocking.Graph.define),
+    "migration": partial(through_rules, migrate),
 }
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_value_comes_back_as_it_went_in(db, way):
+def test_a_value_comes_back_as_it_went_in(shared_server, db, way, monkeypatch):
+    monkeypatch.setenv("ENTAIL_URL", shared_server.url)
+    monkeypatch.setenv("ENTAIL_API_KEY", shared_server.api_key)
     generator = random.Random(way)
     values = [*EDGES, *(any_value(generator) for _ in range(150))]
     cells = [Cell(id=number, value=value) for number, value in enumerate(values)]
@@ -115,7 +134,6 @@ def test_a_value_comes_back_as_it_went_in(db, way):
         while {row.id for row in watch.rows} != set(range(len(cells))):
             watch.next(30)
         assert by_id(watch.rows) == by_id(db.query(Cell)) == by_id(cells)
-    # A `read` has no parameters, so there each value is a literal.
     found = db.read({str(cell.id): Cell.match(id=cell.id, value=cell.value) for cell in cells})
     assert by_id(row for answer in found.results.values() for row in answer) == by_id(cells)
     assert by_id(db.what_if(Transaction().delete(cells), Cell).retracted) == by_id(cells)

@@ -13,12 +13,10 @@ from entaildb._connection import Connection
 from entaildb._graph import Graph, relations_clause
 from entaildb._relation import Iql, Pattern, Relation
 from entaildb._results import Result, Row
-from entaildb._settings import Backoff, Event, Settings, login_frame, socket_urls
+from entaildb._settings import RECONNECT, Backoff, Event, Settings, login_frame, socket_urls
 from entaildb._text import Writer
 from entaildb._values import Duration, graph_name, identifier, milliseconds, seconds, word
 from entaildb.errors import CompileError, ConnectionFailedError
-
-_RECONNECT = Backoff()
 
 
 class Client:
@@ -37,7 +35,7 @@ class Client:
         password: str | None = None,
         home: str = "default",
         timeout: Duration = 30.0,
-        reconnect: Backoff = _RECONNECT,
+        reconnect: Backoff = RECONNECT,
         tls: ssl.SSLContext | None = None,
         on_warning: Callable[[str], object] | None = None,
         on_event: Callable[[Event], object] | None = None,

@@ -51,7 +51,7 @@ from entaildb._subscription import GroupSubscription, Subscription
 from entaildb._terms import Call, Condition, as_conditions, write_body
 from entaildb._text import Writer, has_limit, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
-from entaildb._values import Duration, encode, identifier, whole, word
+from entaildb._values import Duration, encode, identifier, tagged_each, whole, word
 from entaildb.errors import CompileError, PreconditionFailedError, ProtocolError, QueryError
 
 _GUARD_PAUSE_SECS = 0.005
@@ -446,9 +446,12 @@ def _both(given: Frame, seen: Frame) -> Frame:
 
 
 def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame]]:
-    """These frames take no parameters, so values go as escaped literals."""
-    plans = {name: plan(query, Writer(inline=True)) for name, query in queries.items()}
-    return plans, [{"name": name, "query": planned.text} for name, planned in plans.items()]
+    plans, named = {}, []
+    for name, query in queries.items():
+        writer = Writer()
+        plans[name] = plan(query, writer)
+        named.append({"name": name, "query": plans[name].text, "params": tagged_each(writer.params)})
+    return plans, named
 
 
 def _relation_and_rows(

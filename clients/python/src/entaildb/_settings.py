@@ -32,6 +32,9 @@ class Backoff:
         return self.tries is not None and failures >= self.tries
 
 
+RECONNECT = Backoff()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Event:
     """Session facts and rules end with their socket, so make them again after `reconnected`."""

@@ -19,7 +19,7 @@ from websockets.exceptions import ConnectionClosed
 from entaildb._chunks import Assembler
 from entaildb._results import Frame
 from entaildb._settings import Settings, is_loopback
-from entaildb._values import tagged
+from entaildb._values import tagged_each
 from entaildb.errors import AuthenticationError, CompileError, ConnectionLostError, ProtocolError
 
 # The server reads no further while 16 requests are unanswered. This leaves room for a `cancel`.
@@ -114,7 +114,7 @@ class Socket:
     def post(self, frame: Frame) -> None:
         """Sends a frame whose reply nobody waits for."""
         if "params" in frame:
-            frame = frame | {"params": {name: tagged(value) for name, value in frame["params"].items()}}
+            frame = frame | {"params": tagged_each(frame["params"])}
         try:
             text = json.dumps(
                 {"id": f"p{next(self._ids)}", **frame}, ensure_ascii=False, separators=(",", ":")

@@ -22,7 +22,7 @@ _SORT_MARK = re.compile(r"(\w+)\s*:\s*(asc|desc)\b", re.IGNORECASE)
 
 
 class Writer:
-    """Gathers the values of one program. With `inline` they become literals, where no parameter may go."""
+    """Gathers the values of one program. With `inline` they become literals, for a file."""
 
     def __init__(self, *, inline: bool = False) -> None:
         self.params: dict[str, Value] = {}

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from enum import Enum
 from typing import TypeAlias
@@ -50,6 +51,10 @@ def encode(value: object) -> Value:
 def tagged(value: object) -> object:
     """The server refuses to guess the type of a bare -0.0, or of a whole float that no int could hold."""
     return {"float": value} if isinstance(value, float) and not 0 < abs(value) < 2.0**63 else value
+
+
+def tagged_each(params: Mapping[str, object]) -> dict[str, object]:
+    return {name: tagged(value) for name, value in params.items()}
 
 
 def unbox(value: object) -> object:

@@ -8,12 +8,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import ssl
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import entaildb
 from entaildb._relation import QueryLike, Relation, T
+from entaildb._settings import RECONNECT, Backoff, Event
 from entaildb._stream import Stream
 from entaildb._subscription import Watch
 from entaildb._values import Duration
@@ -96,19 +98,36 @@ def _drained(argument: Any) -> Any:
     return list(argument) if isinstance(argument, Iterator) else argument
 
 
-def _constructor(
-    make: Callable[P, entaildb.Client],
-) -> Callable[Concatenate[_Twin[entaildb.Client], P], None]:
-    def __init__(self: _Twin[entaildb.Client], /, *arguments: P.args, **options: P.kwargs) -> None:
-        _Twin.__init__(self, make(*arguments, **options), _Loop())
-
-    return __init__
-
-
 class Client(_Twin[entaildb.Client]):
     """Takes the arguments of `entaildb.Client`."""
 
-    __init__ = _constructor(entaildb.Client)
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        *,
+        api_key: str | None = None,
+        username: str | None = None,
+        password: str | None = None,
+        home: str = "default",
+        timeout: Duration = 30.0,
+        reconnect: Backoff = RECONNECT,
+        tls: ssl.SSLContext | None = None,
+        on_warning: Callable[[str], object] | None = None,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> None:
+        inner = entaildb.Client(
+            url,
+            api_key=api_key,
+            username=username,
+            password=password,
+            home=home,
+            timeout=timeout,
+            reconnect=reconnect,
+            tls=tls,
+            on_warning=on_warning,
+            on_event=on_event,
+        )
+        super().__init__(inner, _Loop())
 
     def __enter__(self) -> Self:
         return self
