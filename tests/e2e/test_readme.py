@@ -27,8 +27,8 @@ def test_the_python_program_gets_its_delta_each_time(start_server):
     server = start_server(env={"ENTAIL_BOOTSTRAP_API_KEY": None})
     program = block("python").replace("ws://127.0.0.1:8080/ws", server.url)
     for _ in range(2):
-        printed = output_of([sys.executable, "-c", program], cwd=server.directory, env={"no_proxy": "*"})
-        assert printed == "authenticated\n[['bolt', 3]]\n"
+        printed = output_of([sys.executable, "-c", program], cwd=server.directory)
+        assert printed == "[]\n[('bolt', 3)]\n"
 
 
 def test_links_lead_somewhere():
