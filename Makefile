@@ -29,7 +29,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
-.PHONY: typescript typescript-test
+.PHONY: typescript typescript-package typescript-test
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
@@ -65,7 +65,12 @@ python-test: everything $(VENV) ## Run the tests that go through a server proces
 	$(PYTEST)
 
 typescript: $(NODE_TOOLS) ## Check the TypeScript client's types, and build it
+	@rm -rf clients/typescript/dist
 	node_modules/.bin/tsc -p clients/typescript
+
+typescript-package: typescript ## Pack the TypeScript client as build/entaildb-VERSION.tgz
+	@mkdir -p $(BUILD)
+	npm pack --silent --pack-destination $(BUILD) ./clients/typescript
 
 typescript-test: entail typescript ## Run the TypeScript client's tests
 	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec clients/typescript/test/*.test.js

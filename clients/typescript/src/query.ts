@@ -133,7 +133,8 @@ export function writeBody(conditions: readonly Condition[], writer: Writer): str
 }
 
 /** The pattern and conditions of a query that stands for the rows to delete or to search. */
-export function plainParts({ parts }: Query<unknown>, use: string): QueryParts {
+export function plainParts(query: Query<unknown>, use: string): QueryParts {
+  const { parts } = query;
   if (parts.order ?? parts.limit ?? parts.selection) {
     throw new CompileError(`A query to ${use} may have conditions, but no orderBy, limit or select`);
   }
