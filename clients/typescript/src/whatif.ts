@@ -3,6 +3,7 @@ import type { Difference } from "./answer.js";
 import type { Connection } from "./connection.js";
 import { CompileError } from "./errors.js";
 import type { ResultFrame } from "./frames.js";
+import { checkGuards } from "./guards.js";
 import { type Iql, Writer } from "./iql.js";
 import { compileQuery, Query, type QueryParts, wholeAtom, writeAtom, writeBody } from "./query.js";
 import { countdown, run } from "./requests.js";
@@ -10,7 +11,7 @@ import { type Shape, warningsOf } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import type { Transaction } from "./transaction.js";
 import type { Value } from "./values.js";
-import { checkGuards, writeTransaction } from "./writes.js";
+import { writeTransaction } from "./writes.js";
 
 export interface WhatIf<Row = Value[]> extends Difference<Row> {
   readonly columns: readonly string[];

@@ -1,19 +1,18 @@
 /** How a transaction, a claim and a large insert reach the server. */
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
-import { CompileError, PreconditionFailedError, ProtocolError } from "./errors.js";
+import { CompileError, ProtocolError } from "./errors.js";
 import type { Frame, ResultFrame } from "./frames.js";
-import { Iql, wholeNumber, Writer } from "./iql.js";
-import { type Condition, Pattern, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
+import { commitGuarded, send } from "./guards.js";
+import { wholeNumber, Writer } from "./iql.js";
+import { type Condition, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
 import type { Relation } from "./relation.js";
-import { countdown, listing, preconditions, run, type WriteOptions } from "./requests.js";
+import { listing, preconditions, run, type WriteOptions } from "./requests.js";
 import { makeWritten, type Written } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import { now } from "./terms.js";
 import type { RawRows, Transaction } from "./transaction.js";
 import { encodeValue } from "./values.js";
-
-export const NOTHING_WRITTEN: Written = { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
 
 export async function writeTransaction(
   connection: Connection,
@@ -24,69 +23,19 @@ export async function writeTransaction(
   return transaction.write(writer, new Set(rules.flat()));
 }
 
-/**
- * A guard is read, and the writes then expect that revision of the relations that it read. Unlike a guard that is
- * kept in relations of its own, that needs no right beyond those of the writes, and leaves nothing in the graph.
- */
 export async function commit(
   connection: Connection,
   transaction: Transaction,
   options: WriteOptions,
 ): Promise<Written> {
   const writer = new Writer();
-  const program = transaction.definesRules
-    ? (await writeTransaction(connection, transaction, writer)).join("\n")
-    : transaction.write(writer, new Set()).join("\n");
-  const send = async (how: WriteOptions): Promise<Written> =>
-    program === "" ? NOTHING_WRITTEN : makeWritten(await run(connection, program, writer.params, how));
+  // With no `await`, a plain write is sent before any call that is made after it.
+  const lines = transaction.definesRules
+    ? await writeTransaction(connection, transaction, writer)
+    : transaction.write(writer, new Set());
+  const writes = { program: lines.join("\n"), params: writer.params };
   const { guards } = transaction;
-  if (guards.length === 0) return send(options);
-
-  const remaining = countdown(connection, options);
-  const scope = guardScope(guards);
-  if (options.expectRevision !== undefined) {
-    await checkGuards(connection, guards, remaining());
-    const expectRelations = scope && options.expectRelations && [...scope, ...options.expectRelations];
-    return send({ ...options, ...remaining(), expectRelations });
-  }
-  for (;;) {
-    const expectRevision = await checkGuards(connection, guards, remaining());
-    try {
-      return await send({
-        ...remaining(),
-        expectRevision,
-        expectRelations: scope,
-        expectEpoch: connection.welcome?.stream_epoch,
-      });
-    } catch (error) {
-      if (!(error instanceof PreconditionFailedError)) throw error;
-    }
-  }
-}
-
-/** Returns the revision at which they hold. A trial can ask any body, even one with no positive atom, and names its revision. */
-export async function checkGuards(
-  connection: Connection,
-  guards: Condition[],
-  options: RequestOptions,
-): Promise<number | undefined> {
-  const writer = new Writer();
-  const body = writeBody(guards, writer).join(", ");
-  const trial = `+entail_guard(holds: int)\ninsert entail_guard(1) <- ${body}\n.whatif ?entail_guard(Holds)`;
-  const { rows, revision } = await run(connection, trial, writer.params, options);
-  if (rows.length > 0) return revision;
-  throw new PreconditionFailedError(`The guard does not hold: ${body}`, "precondition_failed");
-}
-
-/** The relations that conditions read, or `undefined` if that is not known. */
-function guardScope(guards: Condition[]): string[] | undefined {
-  const names = new Set<string>();
-  for (const guard of guards) {
-    if (guard instanceof Iql) return undefined;
-    const name = guard instanceof Pattern ? guard.parts.atom.schema.name : guard.reads;
-    if (name !== undefined) names.add(name);
-  }
-  return names.size > 0 ? [...names] : undefined;
+  return guards.length === 0 ? send(connection, writes, options) : commitGuarded(connection, guards, writes, options);
 }
 
 export interface Claim<Row> {

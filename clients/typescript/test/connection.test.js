@@ -111,10 +111,10 @@ plainTest("a server that falls silent is left, even while calls keep coming", as
 });
 
 plainTest("a client that only listens is kept alive", async ({ open }) => {
-  const server = await new Server({ "http.ws_idle_timeout_ms": 1500 }).start();
-  const graph = (await open(server.url, { keepAliveMs: 300 })).graph();
+  const server = await new Server({ "http.ws_idle_timeout_ms": 3000 }).start();
+  const graph = (await open(server.url, { keepAliveMs: 1000 })).graph();
   const { sessionId } = graph.session;
-  await sleep(2200);
+  await sleep(3500);
   await graph.insert("a", [[1]]);
   has(graph.session, { sessionId });
 });

@@ -95,6 +95,46 @@ test("of racing guarded writes, as many commit as the guard allows", async ({ gr
   has((await graph.query(Part)).rows[0], { sku: "bolt", count: 0 });
 });
 
+test("a guard gets through a steady stream of writes to its relation", async (tools) => {
+  const { graph, client, server, open, warnings } = tools;
+  await stock(graph);
+  await graph.execute(".strict on");
+  const apiKey = await client.createKey("steady", { graph: graph.name, role: "writer" });
+  const writer = (await open(server.url, { apiKey, graph: graph.name })).graph();
+  const rival = (await open(server.url, { graph: graph.name })).graph();
+  // Each reading of a guard is followed by a rival's write, before the client can act on it.
+  let count = 100;
+  const meddle = (victim, also = () => undefined) => {
+    const { connection } = victim;
+    const request = Object.getPrototypeOf(connection).request.bind(connection);
+    connection.request = async (asked, options) => {
+      const reply = await request(asked, options);
+      if (asked.program.includes(".whatif")) await rival.insert(Part, { sku: "nut", count: count++ });
+      if (asked.program === ".catalog") await also();
+      return reply;
+    };
+  };
+  const order = (firm) =>
+    transaction()
+      .when(Low.match({ sku: "bolt" }))
+      .insert(Supplier, { sku: "bolt", firm });
+  meddle(graph);
+  has(await graph.commit(order("first")), { inserted: 1, deleted: 0 });
+  meddle(writer);
+  has(await writer.commit(order("second")), { inserted: 1, deleted: 0, warnings: [] });
+  meddle(writer, () => rival.delete(Part.match({ sku: "bolt" })));
+  await assert.rejects(writer.commit(order("third")), PreconditionFailedError);
+  assert.deepEqual((await graph.query(Supplier.match({ firm: "third" }))).rows, []);
+  assert.deepEqual((await graph.query("?entail_guard(X, Y)")).rows, []);
+  assert.deepEqual(warnings, []);
+});
+
+test("a guard may deny a relation that does not exist yet", async ({ graph }) => {
+  const once = transaction().when(not(Low.match())).insert(Low, { sku: "first" });
+  has(await graph.commit(once), { inserted: 1 });
+  await assert.rejects(graph.commit(once), PreconditionFailedError);
+});
+
 test("expectRevision looks only at its scope", async ({ graph }) => {
   await stock(graph);
   const { revision: expectRevision } = await graph.read({ Part });
