@@ -3,6 +3,8 @@
 import asyncio
 import random
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -248,3 +250,19 @@ def test_a_graph_that_is_dropped_under_a_subscription_stays_dropped(shared_serve
                 list(seen)
     assert failure.value.code == "not_found"
     assert graph not in entail.graphs()
+
+
+def test_a_program_exits_with_its_loops_still_open(shared_server, post):
+    program = f"""
+from entaildb.blocking import Client
+
+def changes():
+    with Client({shared_server.url!r}, api_key={shared_server.api_key!r}) as client:
+        with client.graph({post.name!r}).subscribe("?seen(X)") as seen:
+            yield from seen
+
+left_open = changes()
+print(next(left_open).kind)
+"""
+    outcome = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
+    assert (outcome.returncode, outcome.stdout, outcome.stderr) == (0, "snapshot\n", "")

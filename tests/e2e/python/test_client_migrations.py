@@ -269,7 +269,8 @@ def test_a_file_may_be_saved_on_windows(project, encoding):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("0001_start", "", "edited after it was applied"),
+        ("0002_a", "", "is empty"),
+        ("0001_start", "forward = ''", "edited after it was applied"),
         ("0001_other", "", "have one number"),
         ("0003_far", "", "0002 before it is missing"),
         ("notes", "", "four digits"),

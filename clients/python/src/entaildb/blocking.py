@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import functools
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
@@ -41,13 +42,18 @@ class _Loop:
     def run(self, call: Callable[[], Coroutine[Any, Any, Out]]) -> Out:
         self._check_thread()
         with self._lock:
-            if self.is_closed:
+            # At exit the thread runs no more.
+            if self.is_closed or sys.is_finalizing():
                 raise ConnectionFailedError("The client is closed")
             future = asyncio.run_coroutine_threadsafe(self._track(call), self._loop)
         try:
             return future.result()
         finally:
             future.cancel()  # After Ctrl-C, this cancels the request on the server.
+
+    def post(self, call: Callable[[], None]) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop is closed.
+            self._loop.call_soon_threadsafe(call)
 
     def close(self, last: Callable[[], Coroutine[Any, Any, None]]) -> None:
         async def finish() -> None:
@@ -57,7 +63,7 @@ class _Loop:
 
         self._check_thread()
         with self._lock:
-            if self.is_closed:
+            if self.is_closed or sys.is_finalizing():
                 return
             self.is_closed = True
         asyncio.run_coroutine_threadsafe(finish(), self._loop).result()
@@ -230,8 +236,8 @@ class _Stream(Generic[Out]):
                     return
                 yield item
         finally:
-            if not self._inner._is_entered:
-                self.close()
+            # The collector may run this on any thread, or at exit, so it must not wait.
+            self._loop.post(self._inner._leave_loop)
 
     def __next__(self) -> Out:
         return self.next()

@@ -86,7 +86,7 @@ def read_migrations(directory: Path) -> list[Migration]:
     if not directory.is_dir():
         raise MigrationError(f"There is no directory {directory}")
     migrations: list[Migration] = []
-    for path in sorted(directory.glob("[!.]*.toml")):
+    for path in sorted(directory.glob("[!.]*.[tT][oO][mM][lL]")):
         named = FILE_NAME.fullmatch(path.stem)
         if named is None:
             raise MigrationError(f"{path}: a migration's name is four digits, _ and a word, as in 0001_start")
@@ -100,6 +100,8 @@ def read_migrations(directory: Path) -> list[Migration]:
         before = migrations[-1].after if migrations else State()
         try:
             content = Content.model_validate(tomllib.loads(read_text(path)))
+            if not content.model_fields_set:
+                raise MigrationError(f"{path} is empty")
             migrations.append(Migration(path.stem, content, before, _after(before, content)))
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
