@@ -271,7 +271,7 @@ def test_a_file_may_be_saved_on_windows(project, encoding):
     [
         ("0002_a", "", "is empty"),
         ("0001_start", "forward = ''", "edited after it was applied"),
-        ("0001_other", "", "have one number"),
+        ("0001_other", "forward = ''", "have one number"),
         ("0003_far", "", "0002 before it is missing"),
         ("notes", "", "four digits"),
         ("0002_a", "[rules\n", r"0002_a\.toml: .*line 1"),
