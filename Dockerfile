@@ -12,7 +12,8 @@ RUN groupadd --gid 10001 entail && \
 # Debian keeps only the latest version of a package, so none is pinned.
 # hadolint ignore=DL3008
 RUN --mount=from=build,source=/src/build,target=/build \
-    apt-get update && apt-get install -y --no-install-recommends ca-certificates /build/entail_*.deb && \
+    apt-get update && apt-get install -y --no-install-recommends /build/entail_*.deb \
+        ca-certificates libarchive13 libcurl4 tzdata && \
     rm -rf /var/lib/apt/lists/*
 USER 10001:10001
 WORKDIR /var/lib/entail

@@ -8,6 +8,7 @@ import select
 import struct
 import subprocess
 import termios
+from contextlib import suppress
 
 import pyte
 
@@ -45,6 +46,7 @@ class Terminal:
         self.stream = pyte.ByteStream(self.screen)
         self.raw = b""
         self.master, slave = pty.openpty()
+        self.modes = termios.tcgetattr(self.master)
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 200, columns, 0, 0))
         self.process = subprocess.Popen(
             ["setsid", "--ctty", BINARY, *arguments],
@@ -55,6 +57,7 @@ class Terminal:
             stderr=slave,
         )
         os.close(slave)
+        os.set_blocking(self.master, False)
 
     @property
     def text(self):
@@ -66,12 +69,20 @@ class Terminal:
                 break
             self.raw += data
             self.stream.feed(data)
-        rows = [self.screen.buffer[y] for y in range(self.screen.cursor.y + 3)]
+        rows = [self.screen.buffer[y] for y in range(min(self.screen.cursor.y + 3, self.screen.lines))]
         lines = ["".join(row[x].data for x in range(self.screen.columns)).rstrip() for row in rows]
         return re.sub(r"\d+\.\d ms", "T", "\n".join(lines).rstrip())
 
     def type(self, keys):
-        os.write(self.master, keys.encode())
+        unsent = keys.encode()
+
+        def send(_):
+            nonlocal unsent
+            with suppress(BlockingIOError):
+                unsent = unsent[os.write(self.master, unsent) :]
+            return not unsent
+
+        self.until(send)
 
     def until(self, probe):
         try:
@@ -95,6 +106,7 @@ class Terminal:
             self.type("\x15\x04")
             self.until(lambda _: self.process.poll() is not None)
             assert self.process.returncode == 0, self.text
+            assert termios.tcgetattr(self.master) == self.modes
         finally:
             self.process.kill()
             self.process.wait()

@@ -59,6 +59,15 @@ def test_a_statement_goes_on_while_it_is_unfinished_or_pasted_with_indents(open_
     assert "error: " in shell.enter("")
 
 
+def test_a_long_line_that_is_pasted_while_a_statement_runs_is_whole(open_shell):
+    shell = open_shell(columns=200)
+    shell.enter(SLOW_RULES)
+    shell.type("?n(A), n(B), n(C), n(D), n(E), n(F), A + B + C + D + E + F < 0\r")
+    shell.until(lambda text: "< 0" in text)
+    shell.type(f'+text("{"x" * 6000}")\r+size(N) <- text(T), N = len(T)\r?size(N)\r')
+    shell.shows(" 6000\n(1 row, T)\ndefault>")
+
+
 def test_an_error_has_a_caret_and_a_session_rule_shows_its_rows(open_shell):
     shell = open_shell()
     shell.enter('+a[("語", 1), ("b", 2)]')

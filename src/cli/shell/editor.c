@@ -256,6 +256,9 @@ Editor *editor_open(EditorHooks hooks) {
     el_set(editor->line, EL_GETCFN, read_character);
     el_set(editor->line, EL_HIST, history, editor->history);
     bind_keys(editor->line);
+    /* Also while a statement runs. The kernel would echo the rest of a paste, and cut its lines at 4,096
+     * bytes. */
+    el_set(editor->line, EL_SETTY, "-x", "-icanon", "-echo", NULL);
     sigaction(SIGCONT, &(struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART}, NULL);
     return editor;
 }
