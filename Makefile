@@ -72,7 +72,7 @@ typescript-package: typescript ## Pack the TypeScript client as build/entaildb-V
 	@mkdir -p $(BUILD)
 	npm pack --silent --pack-destination $(BUILD) ./clients/typescript
 
-typescript-test: entail typescript ## Run the TypeScript client's tests
+typescript-test: test-packages entail typescript ## Run the TypeScript client's tests
 	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec clients/typescript/test/*.test.js
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
@@ -195,6 +195,7 @@ $(VENV): requirements-dev.txt | test-packages
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	@touch $@
 
-$(NODE_TOOLS): package-lock.json | test-packages
+$(NODE_TOOLS): package-lock.json
+	@scripts/install-packages node
 	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@
