@@ -63,5 +63,8 @@ int cli_run(int argc, char **argv);
 int cli_query(int argc, char **argv);
 int cli_watch(int argc, char **argv);
 int cli_import(int argc, char **argv);
+int cli_export(int argc, char **argv);
+int cli_dump(int argc, char **argv);
+int cli_pack(int argc, char **argv);
 int cli_check(int argc, char **argv);
 int cli_backup(int argc, char **argv);

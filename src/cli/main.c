@@ -11,6 +11,9 @@ static const Subcommand SUBCOMMANDS[] = {
     {"query", "Send one program, and write its answer", cli_query},
     {"watch", "Write a query's changes as they come", cli_watch},
     {"import", "Load a CSV, TSV or JSON file into a relation", cli_import},
+    {"export", "Write a query's answer as CSV, TSV or JSON", cli_export},
+    {"dump", "Write a graph as IQL", cli_dump},
+    {"pack", "Search, install, build or test packs of rules", cli_pack},
     {"check", "Verify a data directory", cli_check},
     {"backup", "Create, verify or restore a backup", cli_backup},
 };

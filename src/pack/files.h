@@ -1,4 +1,4 @@
-/* What the loaders of a pack's files share. For this folder only. */
+/* The paths and limits of a pack's files. */
 #pragma once
 
 #include "pack/pack.h"

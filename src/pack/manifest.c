@@ -3,7 +3,7 @@
 #include "pack/toml.h"
 
 Status pack_check_name(const char *name, const char *what, Error *err) {
-    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
+    size_t length = strspn(name, PACK_NAME_CHARACTERS);
     if (length > 0 && length <= PACK_NAME_BYTES_MAX && name[length] == '\0' && name[0] != '.')
         return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION,

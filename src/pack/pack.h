@@ -9,6 +9,7 @@
 #include "lang/parse.h"
 
 #define PACK_MANIFEST "ontology.toml"
+#define PACK_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
 enum {
     PACK_ARCHIVE_BYTES_MAX = 16 << 20,

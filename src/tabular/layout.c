@@ -10,8 +10,9 @@ enum { SAMPLE_ROWS = 200, TITLE_ROWS_MAX = 30, YEAR_MIN = 1900, YEAR_MAX = 2100 
 typedef struct {
     uint64_t line;
     size_t count, extent, filled;
-    size_t values;  /* Cells that are numbers or dates. */
-    size_t periods; /* Of those, the years and dates, which may also head a column. */
+    size_t values;                    /* Cells that are numbers or dates. */
+    size_t periods;                   /* Of those, the years and dates, which may also head a column. */
+    uint64_t value_cells, text_cells; /* A bit for each of the first 64. */
     bool after_gap, is_comment;
 } Shape;
 
@@ -21,7 +22,7 @@ typedef struct {
     bool in_gap;
 } Sample;
 
-static void weigh_cell(Shape *shape, Bytes text) {
+static void weigh_cell(Shape *shape, size_t position, Bytes text) {
     Number number;
     Date date;
     int64_t year;
@@ -29,7 +30,10 @@ static void weigh_cell(Shape *shape, Bytes text) {
         (scan_plain_int(text, &year) && year >= YEAR_MIN && year <= YEAR_MAX) || date_scan(text, &date);
     shape->filled += text.length > 0;
     shape->periods += is_period;
-    shape->values += is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
+    bool is_value = is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
+    shape->values += is_value;
+    if (position < 64 && text.length > 0 && !means_missing(text))
+        *(is_value ? &shape->value_cells : &shape->text_cells) |= UINT64_C(1) << position;
 }
 
 static Status add_row(void *context, Record *record, Error *err) {
@@ -39,7 +43,7 @@ static Status add_row(void *context, Record *record, Error *err) {
     Shape shape = {record->line, record->count, record_extent(record), .after_gap = sample->in_gap};
     sample->in_gap = shape.extent == 0;
     if (sample->in_gap) return ENTAIL_OK;
-    for (size_t i = 0; i < shape.extent; i++) weigh_cell(&shape, trimmed(record->cells[i].text));
+    for (size_t i = 0; i < shape.extent; i++) weigh_cell(&shape, i, trimmed(record->cells[i].text));
     shape.is_comment = record->cells[0].text.length > 1 && record->cells[0].text.data[0] == '#';
     sample->rows[sample->count++] = shape;
     return ENTAIL_OK;
@@ -148,6 +152,22 @@ static Status judge_header(const Shape *top, Layout *out, Error *err) {
                      top->line);
 }
 
+/* A line of units or of further headings has no values, and has text where all other rows have values. */
+static Status check_first_row(const Shape *row, const Shape *end, Error *err) {
+    if (end - row < 3 || row->values > 0) return ENTAIL_OK;
+    uint64_t value_cells = 0, text_cells = 0;
+    for (const Shape *below = row + 1; below < end; below++) {
+        value_cells |= below->value_cells;
+        text_cells |= below->text_cells;
+    }
+    if ((row->text_cells & value_cells & ~text_cells) == 0) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "line %" PRIu64
+                     " has text where the rows below have numbers or dates, as a line of units does. "
+                     "Add --skip-first 1 to leave it out, or --skip-first 0 to keep it",
+                     row->line);
+}
+
 static bool line_starts_with_quote(Bytes text, uint64_t line) {
     size_t at = 0;
     for (; at < text.length && line > 1; at++)
@@ -177,6 +197,8 @@ Status layout_find(Memory *memory, Bytes start, bool whole, char usual, const Fi
     if (!options->has_skip && options->header != HEADER_ABSENT) TRY(find_table(&sample, out, &top, err));
     dialect->first_line = top->line;
     if (options->header == HEADER_UNKNOWN) TRY(judge_header(top, out, err));
+    if (out->has_header && !options->has_skip_first && options->nulls.count == 0)
+        TRY(check_first_row(top + 1, sample.rows + sample.count, err));
     out->quotes_every = out->has_header && line_starts_with_quote(start, top->line);
     return ENTAIL_OK;
 }

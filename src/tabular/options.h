@@ -18,8 +18,8 @@ typedef struct {
     char separator;
     bool no_quotes, raw_cells;
     HeaderChoice header;
-    bool has_skip, has_skip_last;
-    uint64_t skip_lines, skip_last_rows;
+    bool has_skip, has_skip_first, has_skip_last;
+    uint64_t skip_lines, skip_first_rows, skip_last_rows;
 
     char decimal;
     DateOrder date_order;

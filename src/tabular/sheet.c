@@ -13,7 +13,8 @@ static bool take_extension(Bytes *path, const char *extension) {
     return true;
 }
 
-static FileFormat format_of_name(Bytes path) {
+FileFormat format_of_name(const char *name) {
+    Bytes path = bytes_of(name);
     (void)take_extension(&path, ".gz");
     if (take_extension(&path, ".csv")) return FILE_CSV;
     if (take_extension(&path, ".tsv") || take_extension(&path, ".tab")) return FILE_TSV;
@@ -54,6 +55,7 @@ typedef struct {
     RecordFn *visit;
     void *context;
     bool at_top, after_gap;
+    uint64_t rows_met;
     /* If the latest row would be suspect as the last: why, and its line. */
     const char *doubt;
     uint64_t doubt_line;
@@ -108,6 +110,7 @@ static const char *doubt_as_last(const Pass *pass, const Record *record, size_t 
 
 static Status give_row(void *context, Record *record, Error *err) {
     Pass *pass = context;
+    if (pass->rows_met++ < pass->sheet->options->skip_first_rows) return ENTAIL_OK;
     return pass->sheet->row_count++ < pass->sheet->rows_wanted ? pass->visit(pass->context, record, err)
                                                                : ENTAIL_OK;
 }
@@ -186,7 +189,7 @@ static Status prepare(Sheet *sheet, Error *err) {
 Status sheet_open(Sheet *sheet, Arena *arena, const char *path, const FileOptions *options, Error *err) {
     *sheet = (Sheet){arena, options, .json = {.arena = arena, .positions = map_make(arena->memory)},
                      .rows_wanted = UINT64_MAX};
-    sheet->format = options->format != FILE_UNKNOWN ? options->format : format_of_name(bytes_of(path));
+    sheet->format = options->format != FILE_UNKNOWN ? options->format : format_of_name(path);
     TRY(source_open(arena->memory, path, options->encoding, &sheet->source, err));
     Status status = prepare(sheet, err);
     return status != ENTAIL_OK && sheet_try_again(sheet) ? prepare(sheet, err) : status;

@@ -23,6 +23,9 @@ typedef struct {
     uint64_t rows_wanted; /* Those after them are counted, but not visited. */
 } Sheet;
 
+/* By its extension, which .gz may follow. */
+FileFormat format_of_name(const char *name);
+
 /* Call sheet_close in either case. */
 MUST_USE Status sheet_open(Sheet *sheet, Arena *arena, const char *path, const FileOptions *options,
                            Error *err);

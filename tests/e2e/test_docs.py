@@ -15,7 +15,7 @@ EXAMPLE = re.compile(r"^```iql\n(.*?)\n```\n(?:\s*^```output\n(.*?)^```$)?", re.
 
 TEXTS = {
     str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
-    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
+    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("packs/*/README.md")])
 }
 
 

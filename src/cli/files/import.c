@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/files/import_flags.h"
+#include "cli/files/inventory.h"
 #include "cli/terminal.h"
 #include "server/encode.h"
 #include "tabular/infer.h"
@@ -52,30 +53,16 @@ static Status tick(Import *import, const char *doing, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status take_relation(Import *import, Bytes row, Error *err) {
-    enum { NAME, ARITY, COLUMNS, WANTED };
-    Bytes cells[WANTED];
-    JsonWalk walk = items_of(row);
-    for (size_t i = 0; i < WANTED; i++)
-        if (!json_next_item(&walk, &cells[i])) return ENTAIL_OK;
-    Destination *relation = &import->relation;
-    if (!bytes_equal(value_text(&import->arena, cells[NAME]), bytes_of(relation->name))) return ENTAIL_OK;
-    JsonNumber arity;
-    if (json_read_number(cells[ARITY], &arity)) relation->arity = (size_t)arity.integer;
-    if (json_shape(cells[COLUMNS]) != SHAPE_STRING) return ENTAIL_OK;
-    char *columns = arena_text(&import->arena, value_text(&import->arena, cells[COLUMNS]));
-    TRY_ALLOC(columns);
-    for (char *at = columns; (at = strchr(at, '\n')) != NULL;) *at = ',';
-    return columns_parse(&import->arena, columns, &relation->columns, &relation->arity, err);
-}
-
 static Status look_up_relation(Import *import, Error *err) {
-    import->relation.name = import->request.relation;
-    Status status = link_execute(import->link, bytes_of(".catalog"), bytes_of(""), &import->reply, err);
-    if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", import->relation.name);
-    JsonWalk walk = items_of(import->reply.rows);
-    for (Bytes row; json_next_item(&walk, &row);) TRY(take_relation(import, row, err));
-    return ENTAIL_OK;
+    Destination *relation = &import->relation;
+    relation->name = import->request.relation;
+    Inventory inventory;
+    Status status = inventory_read(import->link, &import->arena, &inventory, err);
+    if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", relation->name);
+    const Listed *listed = inventory_find(&inventory, relation->name);
+    if (listed != NULL) relation->arity = listed->arity;
+    if (listed == NULL || listed->columns == NULL) return ENTAIL_OK;
+    return columns_parse(&import->arena, listed->columns, &relation->columns, &relation->arity, err);
 }
 
 static Status widen_surveys(Import *import, size_t width) {

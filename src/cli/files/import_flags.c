@@ -16,6 +16,7 @@ enum {
     HEADER,
     NO_HEADER,
     SKIP,
+    SKIP_FIRST,
     SKIP_LAST,
     MEMBER,
     COLUMN,
@@ -44,6 +45,7 @@ static const Flag FLAGS[FLAG_COUNT] = {
     [HEADER] = {"--header", NULL, "The table's first line names its columns", NULL},
     [NO_HEADER] = {"--no-header", NULL, "The table's first line is a row", NULL},
     [SKIP] = {"--skip", "LINES", "The table starts after this many lines", NULL},
+    [SKIP_FIRST] = {"--skip-first", "ROWS", "Leave out this many rows below the header, such as units", NULL},
     [SKIP_LAST] = {"--skip-last", "ROWS", "Leave out this many rows at the end, such as totals", NULL},
     [MEMBER] = {"--member", "NAME", "The rows are in this member of a JSON object", NULL},
     [COLUMN] = {"--column", "NAME=HEADING", "Fill a column from this heading or position (repeatable)", NULL},
@@ -132,6 +134,7 @@ static void read_options(Parse *parse) {
     if (flags[HEADER].value != NULL) options->header = HEADER_PRESENT;
     if (flags[NO_HEADER].value != NULL) options->header = HEADER_ABSENT;
     options->has_skip = count_of(parse, SKIP, &options->skip_lines);
+    options->has_skip_first = count_of(parse, SKIP_FIRST, &options->skip_first_rows);
     options->has_skip_last = count_of(parse, SKIP_LAST, &options->skip_last_rows);
     options->decimal = "\0.,.,"[CHOICE(parse, DECIMAL, "point", "comma", ".", ",")];
     options->date_order = (DateOrder)(1U << CHOICE(parse, DATE_ORDER, "dmy", "mdy", "ymd") >> 1);

@@ -1,0 +1,137 @@
+/* `entail dump`: a graph as IQL. Facts come before schemas, which a graph's older rows need not fit; indexes
+ * before the rules that search them; and strict mode last, since it would refuse a rule that reads a later
+ * one.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/files/dump_facts.h"
+#include "cli/files/output.h"
+#include "cli/terminal.h"
+#include "lang/parse.h"
+
+/* `statement` is NULL if memory ran out. One that Entail would refuse is kept as a comment. */
+static Status write_statement(Dump *dump, const char *statement) {
+    Program *program = NULL;
+    TRY_ALLOC(statement);
+    TRY(program_parse(cli_memory(), bytes_of(statement), &(ParseOptions){.max_depth = TERM_DEPTH_MAX},
+                      &program));
+    const char *fault = program->error_count > 0 ? program->errors->message
+                        : program->count != 1    ? "It is not one statement"
+                                                 : program->statements->refusal;
+    if (fault != NULL)
+        dump_warn(dump, "this is left out: %s (%.*s)", statement, (int)strcspn(fault, "\n"), fault);
+    program_free(program);
+    if (fault != NULL) return ENTAIL_OK;
+    if (terminal_is(dump->out))
+        terminal_print(dump->out, bytes_of(statement));
+    else
+        (void)fputs(statement, dump->out);
+    (void)fputc('\n', dump->out);
+    return ENTAIL_OK;
+}
+
+#define WRITE(dump, ...) write_statement(dump, arena_printf(&(dump)->arena, __VA_ARGS__))
+
+/* Only a row can give a relation with no schema its number of columns. */
+static Status write_empty_relation(Dump *dump, const Listed *relation) {
+    const char *values = "0";
+    for (size_t i = 1; i < relation->arity; i++)
+        TRY_ALLOC(values = arena_printf(&dump->arena, "%s, 0", values));
+    TRY(WRITE(dump, "+%s(%s)", relation->name, values));
+    return WRITE(dump, "-%s(%s)", relation->name, values);
+}
+
+static Status write_empty_relations(Dump *dump) {
+    for (size_t i = 0; i < dump->inventory.relations.count; i++) {
+        const Listed *relation = &dump->inventory.relations.items[i];
+        if (relation->columns == NULL && relation->arity > 0 &&
+            relation->facts + relation->clauses.count == 0)
+            TRY(write_empty_relation(dump, relation));
+    }
+    return ENTAIL_OK;
+}
+
+static Status write_schemas(Dump *dump) {
+    for (size_t i = 0; i < dump->inventory.relations.count; i++) {
+        const Listed *relation = &dump->inventory.relations.items[i];
+        if (relation->columns != NULL) TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
+    }
+    return ENTAIL_OK;
+}
+
+/* `.key` and `.expire` list each as the command that declares it. */
+static Status write_settings(Dump *dump, const char *command, Error *err) {
+    Texts lines;
+    TRY(command_lines(dump->link, &dump->arena, command, &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        if (lines.items[i][0] == ' ') TRY(WRITE(dump, "%s%s", command, lines.items[i] + 1));
+    return ENTAIL_OK;
+}
+
+static Status write_indexes(Dump *dump, Error *err) {
+    Texts lines;
+    TRY(command_lines(dump->link, &dump->arena, ".index list", &lines, err));
+    for (size_t i = 0; i < lines.count; i++) {
+        char name[257], relation[257], column[257], metric[33];
+        if (sscanf(lines.items[i], "Index '%256[^']' on %256[^.].%256s (type: hnsw, metric: %32[^,]", name,
+                   relation, column, metric) == 4) {
+            TRY(WRITE(dump, ".index create %s on %s(%s) metric %s", name, relation, column, metric));
+            dump_warn(dump, "the index '%s' gets the default m, ef_construction and ef_search.", name);
+        } else if (strncmp(lines.items[i], "No indexes", strlen("No indexes")) != 0) {
+            dump_warn(dump, "this is left out: %s", lines.items[i]);
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
+    const Inventory *inventory = &dump->inventory;
+    TRY(inventory_read(dump->link, &dump->arena, &dump->inventory, err));
+    (void)fputs("// A graph, as `entail dump` wrote it. `entail run` restores it into an empty one.\n",
+                dump->out);
+    TRY(write_empty_relations(dump));
+    TRY(dump_facts(dump, err));
+    TRY(write_schemas(dump));
+    if (inventory->is_from_catalog) {
+        TRY(write_settings(dump, ".key", err));
+        TRY(write_settings(dump, ".expire", err));
+    }
+    TRY(write_indexes(dump, err));
+    for (const Listed *rule = inventory->relations.items;
+         rule < inventory->relations.items + inventory->relations.count; rule++)
+        for (size_t i = 0; i < rule->clauses.count; i++, ++*clauses)
+            TRY(WRITE(dump, "+%s", rule->clauses.items[i]));
+    if (!inventory->is_from_catalog) return ENTAIL_OK;
+    Texts lines;
+    TRY(command_lines(dump->link, &dump->arena, ".strict", &lines, err));
+    bool is_strict = lines.count > 0 && strcmp(lines.items[0], "Strict mode is on.") == 0;
+    return is_strict ? write_statement(dump, ".strict on") : ENTAIL_OK;
+}
+
+int cli_dump(int argc, char **argv) {
+    Flag flags[LINK_FLAG_COUNT] = {LINK_FLAGS};
+    Usage usage = {
+        "[FILE]", 0, 1,
+        .description =
+            "Writes a graph's facts, schemas and rules as IQL that `entail run` restores, to FILE or\n"
+            "standard output, and warns of what it cannot carry. The server may be InputLayer."};
+    int exit_code;
+    if (!cli_parse(argc, argv, &usage, flags, LINK_FLAG_COUNT, &exit_code)) return exit_code;
+    Dump dump = {.arena = arena_make(cli_memory())};
+    if ((exit_code = link_open("dump", flags, LINK_NEARBY, &dump.link)) != EXIT_SUCCESS) return exit_code;
+    link_catch_interrupts(dump.link);
+    Error err = {0};
+    Output output;
+    uint64_t clauses = 0;
+    Status status = output_open(&output, argv[1], true, &err);
+    dump.out = output.file;
+    if (status == ENTAIL_OK) status = write_graph(&dump, &clauses, &err);
+    status = output_close(&output, status, &err);
+    if (status == ENTAIL_OK && output.path[0] != '\0')
+        cli_note("Dumped %" PRIu64 " fact(s) and %" PRIu64 " clause(s) to %s, with %" PRIu64 " warning(s).",
+                 dump.facts, clauses, argv[1], dump.warnings);
+    link_close(dump.link);
+    arena_free(&dump.arena);
+    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+}

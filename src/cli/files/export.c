@@ -1,0 +1,163 @@
+/* `entail export`: a query's whole answer, as a file. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/files/inventory.h"
+#include "cli/files/output.h"
+#include "cli/files/pages.h"
+#include "cli/rows.h"
+#include "cli/shell/parameters.h"
+#include "lang/text.h"
+#include "lang/unparse.h"
+#include "tabular/sheet.h"
+
+enum { FORMAT = LINK_FLAG_COUNT, PARAM, PARAM_TEXT, NO_HEADER, RAW_CELLS, BOM, FLAG_COUNT };
+
+typedef struct {
+    Arena arena;
+    CliLink *link;
+    const Flag *flags;
+    Parameters parameters;
+    Status refusal; /* Of a parameter. */
+    Error err;
+    const char *query;
+    Pages pages;
+    RowWriter writer;
+    bool has_begun;
+} Export;
+
+static Status write_rows(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+    (void)query;
+    Export *export = context;
+    if (!export->has_begun) rows_begin(&export->writer, columns);
+    export->has_begun = true;
+    return rows_write(&export->writer, rows, err);
+}
+
+static Status query_of_relation(Export *export, const char *name, Error *err) {
+    Inventory inventory;
+    TRY(inventory_read(export->link, &export->arena, &inventory, err));
+    const Listed *relation = inventory_find(&inventory, name);
+    if (relation == NULL || relation->arity == 0)
+        return error_set(err, ENTAIL_NOT_FOUND, "there is no relation '%s' in '%s'", name,
+                         link_graph(export->link));
+    TRY_ALLOC(export->query = query_of_all(&export->arena, relation, ""));
+    return ENTAIL_OK;
+}
+
+static Status take_query(Export *export, const char *text, Error *err) {
+    if (is_lower(text[0]) && *word_end(text, strchr(text, '\0')) == '\0')
+        return query_of_relation(export, text, err);
+    TRY_ALLOC(text = arena_printf(&export->arena, "%s%s", is_lower(text[0]) ? "?" : "", text));
+    Program *program = NULL;
+    TRY(parameters_parse(&export->parameters, bytes_of(text), &program));
+    const Statement *query = program->statements;
+    Status status = ENTAIL_OK;
+    if (program->error_count > 0) {
+        status = error_set(err, ENTAIL_VALIDATION, "%s", program->errors->message);
+    } else if (program->count != 1 || query->kind != STATEMENT_QUERY) {
+        status = error_set(err, ENTAIL_VALIDATION,
+                           "give a relation's name, or one query, as in '?stock(Part, N)'");
+    } else {
+        export->pages.has_limit = query->paged;
+        export->pages.limit = query->limit;
+        export->pages.skip = query->skip;
+        /* A `read` takes no parameters, so they become literals. */
+        Buffer plain = buffer_make(cli_memory());
+        unparse_query(&plain, query);
+        if (plain.failed || (export->query = arena_text(&export->arena, buffer_bytes(&plain))) == NULL)
+            status = ENTAIL_NO_MEMORY;
+        buffer_free(&plain);
+    }
+    program_free(program);
+    return status;
+}
+
+static Status write_answer(Export *export, const char *text, Error *err) {
+    Pages *pages = &export->pages;
+    *pages = (Pages){&export->query, 1, .sink = write_rows, .context = export};
+    TRY(take_query(export, text, err));
+    const char *unused = parameters_unused(&export->parameters);
+    if (unused != NULL) return error_set(err, ENTAIL_VALIDATION, "the query has no $%s", unused);
+    Status status = pages_read(export->link, pages, err);
+    if (export->has_begun) status = rows_end(&export->writer, status, err);
+    if (status == ENTAIL_OK && pages->may_be_torn)
+        cli_note(
+            "warning: the answer was read in pages, and a write between two of them may have spoiled it.");
+    return status;
+}
+
+static RowFormat format_of_file(const char *path) {
+    static const RowFormat FORMATS[] = {[FILE_UNKNOWN] = FORMAT_CSV,
+                                        [FILE_CSV] = FORMAT_CSV,
+                                        [FILE_TSV] = FORMAT_TSV,
+                                        [FILE_JSON] = FORMAT_JSON,
+                                        [FILE_JSONL] = FORMAT_JSONL};
+    return FORMATS[path != NULL ? format_of_name(path) : FILE_UNKNOWN];
+}
+
+static int run_export(Export *export, const char *text, const char *path) {
+    const Flag *flags = export->flags;
+    if (export->refusal != ENTAIL_OK)
+        return cli_usage_error("export", "%s", error_message(&export->err, export->refusal));
+    RowWriter *writer = &export->writer;
+    *writer = (RowWriter){.format = format_of_file(path),
+                          .raw_cells = flags[RAW_CELLS].value != NULL,
+                          .no_header = flags[NO_HEADER].value != NULL};
+    const char *format = flags[FORMAT].value;
+    if (format != NULL && (!row_format_parse(format, &writer->format) || writer->format == FORMAT_TABLE))
+        return cli_usage_error("export", "--format is csv, tsv, json or jsonl, not '%s'", format);
+    if (flags[BOM].value != NULL && writer->format != FORMAT_CSV && writer->format != FORMAT_TSV)
+        return cli_usage_error("export", "--bom is for CSV and TSV: JSON may not have one");
+    int exit_code = link_open("export", flags, LINK_NEARBY, &export->link);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    link_catch_interrupts(export->link);
+    Error err = {0};
+    Output output;
+    Status status = output_open(&output, path, true, &err);
+    writer->out = output.file;
+    if (status == ENTAIL_OK && flags[BOM].value != NULL) (void)fputs("\uFEFF", writer->out);
+    if (status == ENTAIL_OK) status = write_answer(export, text, &err);
+    status = output_close(&output, status, &err);
+    if (status != ENTAIL_OK) return cli_fail(status, &err);
+    if (output.path[0] != '\0') cli_note("Exported %" PRIu64 " row(s) to %s.", writer->row_count, path);
+    return EXIT_SUCCESS;
+}
+
+static void take_parameter(void *context, const Flag *flag) {
+    Export *export = context;
+    bool is_text = flag == &export->flags[PARAM_TEXT];
+    if (export->refusal == ENTAIL_OK && (is_text || flag == &export->flags[PARAM]))
+        export->refusal = parameters_add(&export->parameters, flag->value, is_text, &export->err);
+}
+
+int cli_export(int argc, char **argv) {
+    Flag flags[FLAG_COUNT] = {
+        LINK_FLAGS,
+        [FORMAT] = {"-f, --format", "FORMAT", "csv, tsv, json or jsonl (by the file's name, or csv)", NULL},
+        [PARAM] = {"-p, --param", "NAME=VALUE", "Give $NAME a JSON value, or else that text; repeatable",
+                   NULL},
+        [PARAM_TEXT] = {"--param-text", "NAME=TEXT", "Give $NAME a string, whatever it looks like", NULL},
+        [NO_HEADER] = {"--no-header", NULL, "Leave out the line that names the columns", NULL},
+        [RAW_CELLS] = {"--raw-cells", NULL, "Put no ' before text that a spreadsheet would run, such as =1+1",
+                       NULL},
+        [BOM] = {"--bom", NULL, "Start with a byte-order mark, which tells Excel that it is UTF-8", NULL},
+    };
+    Export export = {arena_make(cli_memory()), .flags = flags, .parameters.arena = arena_make(cli_memory())};
+    Usage usage = {
+        "QUERY [FILE]",
+        1,
+        2,
+        .saw = take_parameter,
+        .context = &export,
+        .description =
+            "Writes the whole answer of a query, or all rows of a relation that is named, to FILE or\n"
+            "standard output. A name that ends in .gz is compressed."};
+    int exit_code;
+    if (cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code))
+        exit_code = run_export(&export, argv[1], argv[2]);
+    arena_free(&export.parameters.arena);
+    link_close(export.link);
+    arena_free(&export.arena);
+    return exit_code;
+}

@@ -1,0 +1,156 @@
+#include "cli/files/inventory.h"
+
+#include <stdlib.h>
+
+#include "lang/text.h"
+
+static Status add_lines(Arena *arena, Bytes text, Texts *out) {
+    char *rest = arena_text(arena, text);
+    TRY_ALLOC(rest);
+    for (const char *line; (line = strsep(&rest, "\n")) != NULL;)
+        if (line[0] != '\0') TRY_ALLOC(ARENA_PUSH(arena, *out, line));
+    return ENTAIL_OK;
+}
+
+Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err) {
+    TRY_ALLOC(command);
+    LinkReply reply = {0};
+    Status status = link_execute(link, bytes_of(command), bytes_of(""), &reply, err);
+    *out = (Texts){0};
+    JsonWalk rows = items_of(reply.rows);
+    for (Bytes row, message; status == ENTAIL_OK && json_next_item(&rows, &row);) {
+        JsonWalk cells = items_of(row);
+        if (json_next_item(&cells, &message)) status = add_lines(arena, value_text(arena, message), out);
+    }
+    link_reply_free(&reply);
+    return status;
+}
+
+Listed *inventory_find(const Inventory *inventory, const char *name) {
+    for (size_t i = 0; i < inventory->relations.count; i++)
+        if (strcmp(inventory->relations.items[i].name, name) == 0) return &inventory->relations.items[i];
+    return NULL;
+}
+
+static Status keep_text(Arena *arena, Buffer *text, const char **out) {
+    *out = text->failed ? NULL : arena_text(arena, buffer_bytes(text));
+    buffer_free(text);
+    return *out != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+const char *query_of_all(Arena *arena, const Listed *relation, const char *mark) {
+    Buffer text = buffer_make(arena->memory);
+    buffer_printf(&text, "?%s", relation->name);
+    for (size_t i = 0; i < relation->arity; i++)
+        buffer_printf(&text, "%sC%zu%s", i == 0 ? "(" : ", ", i + 1, mark);
+    buffer_byte(&text, ')');
+    const char *query;
+    return keep_text(arena, &text, &query) == ENTAIL_OK ? query : NULL;
+}
+
+static uint64_t count_in(Bytes value) {
+    JsonNumber number;
+    return json_read_number(value, &number) && number.fits ? (uint64_t)number.integer : 0;
+}
+
+static Status take_catalog_row(Arena *arena, Bytes row, Inventory *out) {
+    enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, WANTED };
+    Bytes cells[WANTED];
+    JsonWalk walk = items_of(row);
+    for (size_t i = 0; i < WANTED; i++)
+        if (!json_next_item(&walk, &cells[i])) return ENTAIL_INTERNAL;
+    Listed relation = {arena_text(arena, value_text(arena, cells[NAME])), count_in(cells[ARITY]),
+                       .facts = count_in(cells[FACTS])};
+    if (json_shape(cells[CLAUSES]) == SHAPE_STRING)
+        TRY(add_lines(arena, value_text(arena, cells[CLAUSES]), &relation.clauses));
+    if (json_shape(cells[COLUMNS]) == SHAPE_STRING) {
+        Texts columns = {0};
+        TRY(add_lines(arena, value_text(arena, cells[COLUMNS]), &columns));
+        Buffer text = buffer_make(arena->memory);
+        for (size_t i = 0; i < columns.count; i++)
+            buffer_printf(&text, "%s%s", i > 0 ? ", " : "", columns.items[i]);
+        TRY(keep_text(arena, &text, &relation.columns));
+    }
+    TRY_ALLOC(relation.name != NULL && ARENA_PUSH(arena, out->relations, relation));
+    return ENTAIL_OK;
+}
+
+static const char *name_at_start(Arena *arena, const char *line) {
+    line += strspn(line, " ");
+    return arena_text(arena, text_between(line, word_end(line, strchr(line, '\0'))));
+}
+
+/* As a relation with no schema is listed. */
+static bool names_no_columns(const char *columns) {
+    for (unsigned long position = 0; strncmp(columns, "col", strlen("col")) == 0; position++) {
+        char *type;
+        if (strtoul(columns + strlen("col"), &type, 10) != position) return false;
+        if (strcmp(type, ": any") == 0) return true;
+        if (strncmp(type, ": any, ", strlen(": any, ")) != 0) return false;
+        columns = type + strlen(": any, ");
+    }
+    return false;
+}
+
+/* "  link (arity: 2, columns: [from: int, to: int], tuples: 2)" */
+static Status take_listed_relation(Arena *arena, const char *line, Inventory *out, Error *err) {
+    static const char ARITY[] = " (arity: ", COLUMNS[] = ", columns: [", TUPLES[] = "], tuples: ";
+    const char *arity = strstr(line, ARITY), *columns = strstr(line, COLUMNS), *tuples = strstr(line, TUPLES);
+    if (arity == NULL || columns == NULL || tuples == NULL || tuples < columns)
+        return error_set(err, ENTAIL_UNSUPPORTED, "cannot read this line of .rel: %s", line);
+    Listed relation = {name_at_start(arena, line), strtoul(arity + strlen(ARITY), NULL, 10),
+                       arena_text(arena, text_between(columns + strlen(COLUMNS), tuples)),
+                       .facts = strtoull(tuples + strlen(TUPLES), NULL, 10)};
+    TRY_ALLOC(relation.name != NULL && relation.columns != NULL);
+    if (relation.arity > ARITY_MAX)
+        return error_set(err, ENTAIL_UNSUPPORTED, "'%s' has over %d columns", relation.name, ARITY_MAX);
+    if (names_no_columns(relation.columns) || relation.columns[0] == '\0') relation.columns = NULL;
+    TRY_ALLOC(ARENA_PUSH(arena, out->relations, relation));
+    return ENTAIL_OK;
+}
+
+static Status take_listed_rule(CliLink *link, Arena *arena, const char *name, Inventory *out, Error *err) {
+    TRY_ALLOC(name);
+    if (inventory_find(out, name) == NULL)
+        TRY_ALLOC(ARENA_PUSH(arena, out->relations, (Listed){.name = name}));
+    Listed *rule = inventory_find(out, name);
+    Texts lines;
+    TRY(command_lines(link, arena, arena_printf(arena, ".rule def %s", name), &lines, err));
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *clause = line + strspn(line, " 0123456789");
+        if (line[0] == ' ' && clause[0] == '.' && clause[1] == ' ')
+            TRY_ALLOC(ARENA_PUSH(arena, rule->clauses, clause + 2));
+        else if (rule->clauses.count > 0) /* A string in the clause holds a line break. */
+            TRY_ALLOC(rule->clauses.items[rule->clauses.count - 1] =
+                          arena_printf(arena, "%s\\n%s", rule->clauses.items[rule->clauses.count - 1], line));
+    }
+    return ENTAIL_OK;
+}
+
+static Status read_listings(CliLink *link, Arena *arena, Inventory *out, Error *err) {
+    Texts lines;
+    TRY(command_lines(link, arena, ".rel", &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        if (lines.items[i][0] == ' ') TRY(take_listed_relation(arena, lines.items[i], out, err));
+    TRY(command_lines(link, arena, ".rule list", &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        if (lines.items[i][0] == ' ')
+            TRY(take_listed_rule(link, arena, name_at_start(arena, lines.items[i]), out, err));
+    return ENTAIL_OK;
+}
+
+Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err) {
+    LinkReply reply = {0};
+    Status status = link_execute(link, bytes_of(".catalog"), bytes_of(""), &reply, err);
+    *out =
+        (Inventory){.is_from_catalog = status == ENTAIL_OK && item_count(field(reply.head, "columns")) > 1};
+    JsonWalk walk = items_of(reply.rows);
+    for (Bytes row; out->is_from_catalog && status == ENTAIL_OK && json_next_item(&walk, &row);)
+        status = take_catalog_row(arena, row, out);
+    link_reply_free(&reply);
+    bool is_unknown = status == ENTAIL_OK || status == ENTAIL_VALIDATION || status == ENTAIL_UNSUPPORTED ||
+                      status == ENTAIL_INTERNAL;
+    if (out->is_from_catalog || !is_unknown) return status;
+    *err = (Error){0};
+    return read_listings(link, arena, out, err);
+}

@@ -1,0 +1,28 @@
+/* The relations and rules of the current graph: from `.catalog`, or from the listings of InputLayer, which
+ * has no such command. All lives in the arena. */
+#pragma once
+
+#include "cli/link.h"
+#include "tabular/options.h"
+
+typedef struct {
+    const char *name;
+    size_t arity;        /* 0 if it is not known. */
+    const char *columns; /* As in a schema, or NULL. */
+    uint64_t facts;
+    Texts clauses; /* With no + in front. */
+} Listed;
+
+typedef struct {
+    LIST(Listed) relations;
+    bool is_from_catalog;
+} Inventory;
+
+MUST_USE Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err);
+/* NULL if there is none. */
+Listed *inventory_find(const Inventory *inventory, const char *name);
+
+/* The lines of a command's messages. */
+MUST_USE Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err);
+/* "?r(C1, C2)", with `mark` behind each variable. NULL when memory runs out. */
+const char *query_of_all(Arena *arena, const Listed *relation, const char *mark);

@@ -1,0 +1,21 @@
+/* Whole answers from a server that cuts each at max_result_rows. An answer that is cut is asked for again, in
+ * pages. */
+#pragma once
+
+#include "cli/link.h"
+
+typedef struct {
+    const char *const *queries;
+    size_t count;
+    bool has_limit; /* The one query has this limit of its own. It is then refused if it is cut. */
+    uint64_t limit, skip;
+    /* Gets all rows of each query in turn, as JSON arrays. `columns` is a JSON array. */
+    Status (*sink)(void *context, size_t query, Bytes columns, Bytes rows, Error *err);
+    void *context;
+    bool may_be_torn; /* Set if the rows took several requests, and may be of different revisions. */
+} Pages;
+
+/* From one revision, if the pages fit in one `read`. */
+MUST_USE Status pages_read(CliLink *link, Pages *pages, Error *err);
+/* With `execute` alone, which every version of InputLayer has. */
+MUST_USE Status pages_execute(CliLink *link, Pages *pages, Error *err);

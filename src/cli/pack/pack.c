@@ -1,0 +1,149 @@
+/* `entail pack`, and those of its verbs that only send an `.ontology` command. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "cli/link.h"
+#include "cli/pack/verbs.h"
+#include "cli/rows.h"
+#include "cli/terminal.h"
+#include "lang/text.h"
+#include "value/print.h"
+
+Status pack_open_path(Pack *pack, const char *path, Error *err) {
+    TRY(pack_read_path(pack, path, err));
+    TRY(pack_read_manifest(pack, err));
+    return pack_check_rules(pack, NULL, err);
+}
+
+bool pack_is_path(const char *argument) {
+    size_t length = strlen(argument), suffix = strlen(".tar.gz");
+    return strchr(argument, '/') != NULL || argument[0] == '.' ||
+           (length > suffix && strcmp(argument + length - suffix, ".tar.gz") == 0);
+}
+
+Status pack_command_text(const char *verb, const char *argument, Buffer *out, Error *err) {
+    buffer_printf(out, ".ontology %s", verb);
+    if (argument == NULL) return buffer_status(out);
+    char path[PATH_MAX];
+    bool is_path = pack_is_path(argument) && strstr(argument, "://") == NULL;
+    /* An absolute path may be one that only the server has. */
+    if (is_path && argument[0] != '/' && (argument = realpath(argument, path)) == NULL)
+        return error_set(err, ENTAIL_NOT_FOUND, "cannot find that pack: %s", strerror(errno));
+    buffer_byte(out, ' ');
+    if (argument[0] != '\0' && argument[strspn(argument, PACK_NAME_CHARACTERS "@")] == '\0')
+        buffer_text(out, argument);
+    else
+        print_literal(out, datum_string(bytes_of(argument)));
+    return buffer_status(out);
+}
+
+static Status print_reply(const LinkReply *reply, Error *err) {
+    Arena arena = arena_make(cli_memory());
+    Bytes item, columns = field(reply->head, "columns");
+    JsonWalk walk = items_of(field(field(reply->head, "metadata"), "warnings"));
+    while (json_next_item(&walk, &item)) cli_note("warning: %.*s", BYTES_ARG(value_text(&arena, item)));
+    for (walk = items_of(reply->rows); item_count(columns) == 1 && json_next_item(&walk, &item);) {
+        terminal_print(stdout, value_text(&arena, (Bytes){item.data + 1, item.length - 2}));
+        (void)putchar('\n');
+    }
+    arena_free(&arena);
+    if (item_count(columns) == 1) return ENTAIL_OK;
+    RowWriter writer = {.out = stdout, .format = FORMAT_TABLE};
+    rows_begin(&writer, columns);
+    return rows_end(&writer, rows_write(&writer, reply->rows, err), err);
+}
+
+static Status enter_graph(CliLink *link, const char *graph, LinkReply *reply, Error *err) {
+    char command[sizeof ".kg create " + PACK_NAME_BYTES_MAX];
+    if (strlen(graph) > PACK_NAME_BYTES_MAX || *word_end(graph, strchr(graph, '\0')) != '\0')
+        return error_set(err, ENTAIL_VALIDATION, "--kg '%s' is not a graph's name", graph);
+    (void)snprintf(command, sizeof command, ".kg create %s", graph);
+    Status status = link_execute(link, bytes_of(command), bytes_of(""), reply, err);
+    if (status != ENTAIL_CONFLICT) return status;
+    (void)snprintf(command, sizeof command, ".kg use %s", graph);
+    return link_execute(link, bytes_of(command), bytes_of(""), reply, err);
+}
+
+static int send_command(int argc, char **argv, const Usage *usage) {
+    enum { CREATE = LINK_FLAG_COUNT, FLAG_COUNT };
+    Flag flags[FLAG_COUNT] = {
+        LINK_FLAGS, [CREATE] = {"--create", NULL, "Make the graph of --kg if there is none", NULL}};
+    const char *verb = argv[0] + strlen("pack ");
+    int exit_code;
+    if (!cli_parse(argc, argv, usage, flags, strcmp(verb, "install") == 0 ? FLAG_COUNT : CREATE, &exit_code))
+        return exit_code;
+    const char *new_graph = flags[CREATE].value != NULL ? flags[LINK_GRAPH].value : NULL;
+    if (flags[CREATE].value != NULL && new_graph == NULL)
+        return cli_usage_error(argv[0], "--create needs --kg NAME");
+    if (new_graph != NULL) flags[LINK_GRAPH].value = NULL;
+    CliLink *link = NULL;
+    if ((exit_code = link_open(argv[0], flags, LINK_NEARBY, &link)) != EXIT_SUCCESS) return exit_code;
+    link_catch_interrupts(link);
+    Error err = {0};
+    LinkReply reply = {0};
+    Buffer command = buffer_make(cli_memory());
+    Status status = pack_command_text(verb, argv[1], &command, &err);
+    if (status == ENTAIL_OK && new_graph != NULL) status = enter_graph(link, new_graph, &reply, &err);
+    if (status == ENTAIL_OK) status = link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, &err);
+    if (status == ENTAIL_OK) status = print_reply(&reply, &err);
+    buffer_free(&command);
+    link_reply_free(&reply);
+    link_close(link);
+    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+}
+
+#define PACK_OPERAND                                                                                         \
+    "PACK is NAME, NAME@VERSION, or the path of a folder or a .tar.gz that the server can read."
+
+static int install(int argc, char **argv) {
+    return send_command(
+        argc, argv,
+        &(Usage){"PACK", 1, 1, .description = "Installs a pack into a graph, as one commit.\n" PACK_OPERAND});
+}
+
+static int upgrade(int argc, char **argv) {
+    return send_command(
+        argc, argv,
+        &(Usage){"PACK", 1, 1,
+                 .description = "Replaces a pack's rules, and keeps its facts.\n" PACK_OPERAND});
+}
+
+static int remove_pack(int argc, char **argv) {
+    return send_command(
+        argc, argv,
+        &(Usage){"NAME", 1, 1, .description = "Removes a pack's rules, and its relations with their facts."});
+}
+
+static int list(int argc, char **argv) {
+    return send_command(argc, argv, &(Usage){.description = "Lists the packs that a graph has."});
+}
+
+static const Subcommand VERBS[] = {
+    {"pack search", "List the packs that can be installed", pack_search_verb},
+    {"pack install", "Install a pack into a graph", install},
+    {"pack upgrade", "Change a pack's version, and keep its facts", upgrade},
+    {"pack remove", "Remove a pack, with its facts", remove_pack},
+    {"pack list", "List a graph's packs", list},
+    {"pack build", "Make a pack's archive, and list it in an index", pack_build_verb},
+    {"pack test", "Check a pack against its golden transcript", pack_test_verb},
+};
+
+int cli_pack(int argc, char **argv) {
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < COUNT_OF(VERBS); i++) {
+        if (strcmp(word, VERBS[i].name + strlen("pack ")) != 0) continue;
+        argv[1] = (char *)VERBS[i].name;
+        return VERBS[i].run(argc - 1, argv + 1);
+    }
+    bool asks = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    if (!asks && argc > 1) return cli_usage_error("pack", "unknown command 'pack %s'", word);
+    FILE *out = asks ? stdout : stderr;
+    (void)fputs(
+        "Usage: entail pack <command> [flags]\n\nA pack is a versioned set of schemas, rules and starting "
+        "facts.\n\nCommands:\n",
+        out);
+    for (size_t i = 0; i < COUNT_OF(VERBS); i++)
+        (void)fprintf(out, "  %-9s%s\n", VERBS[i].name + strlen("pack "), VERBS[i].summary);
+    return asks ? EXIT_SUCCESS : EXIT_USAGE;
+}

@@ -1,0 +1,229 @@
+#include "cli/pack/transcript.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "lang/parse.h"
+#include "lang/text.h"
+#include "plan/ordering.h"
+#include "server/encode.h"
+#include "tabular/words.h"
+
+typedef LIST(Bytes) RowList;
+
+typedef struct {
+    const char *name, *query;
+    RowList rows; /* Sorted. */
+} Watch;
+
+typedef struct {
+    CliLink *link;
+    Arena arena;
+    LinkReply reply;
+    LIST(Watch) watches;
+    Buffer *out;
+} Player;
+
+static int compare_values(Bytes a, Bytes b) {
+    JsonShape shape = json_shape(a);
+    if (shape != json_shape(b)) return shape < json_shape(b) ? -1 : 1;
+    JsonNumber x, y;
+    if (json_read_number(a, &x) && json_read_number(b, &y) && x.real != y.real)
+        return x.real < y.real ? -1 : 1;
+    if (shape == SHAPE_STRING)
+        return bytes_compare((Bytes){a.data, a.length - 1}, (Bytes){b.data, b.length - 1});
+    JsonWalk left = items_of(a), right = items_of(b);
+    for (Bytes one, other; json_next_item(&left, &one) && json_next_item(&right, &other);) {
+        int order = compare_values(one, other);
+        if (order != 0) return order;
+    }
+    return shape == SHAPE_ARRAY && a.length != b.length ? (a.length < b.length ? -1 : 1)
+                                                        : bytes_compare(a, b);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    return compare_values(*(const Bytes *)a, *(const Bytes *)b);
+}
+
+static Status list_rows(Player *player, bool sorted, RowList *out) {
+    Bytes rows = player->reply.rows, row;
+    *out = (RowList){0};
+    TRY_ALLOC(rows.data = arena_text(&player->arena, rows));
+    for (JsonWalk walk = items_of(rows); json_next_item(&walk, &row);)
+        TRY_ALLOC(ARENA_PUSH(&player->arena, *out, row));
+    if (sorted && out->count > 1) qsort(out->items, out->count, sizeof *out->items, compare_rows);
+    return ENTAIL_OK;
+}
+
+static void write_value(Buffer *out, Bytes value) {
+    if (json_shape(value) != SHAPE_ARRAY) {
+        buffer_append(out, value.data, value.length);
+        return;
+    }
+    buffer_byte(out, '[');
+    JsonWalk walk = items_of(value);
+    Bytes item;
+    for (size_t i = 0; json_next_item(&walk, &item); i++) {
+        if (i > 0) buffer_text(out, ", ");
+        write_value(out, item);
+    }
+    buffer_byte(out, ']');
+}
+
+static void write_text(Player *player, const char *before, Bytes value, const char *after) {
+    Bytes text = value_text(&player->arena, value);
+    buffer_text(player->out, before);
+    buffer_append(player->out, text.data, text.length);
+    buffer_text(player->out, after);
+}
+
+static Status write_answer(Player *player, bool is_ordered) {
+    Buffer *out = player->out;
+    Bytes head = player->reply.head, columns = field(head, "columns"), name;
+    bool is_text = bytes_equal(columns, bytes_of("[\"message\"]")) ||
+                   bytes_equal(columns, bytes_of("[\"explanation\"]"));
+    RowList rows;
+    TRY(list_rows(player, !is_text && !is_ordered, &rows));
+    JsonWalk walk = items_of(columns);
+    for (size_t i = 0; !is_text && rows.count > 0 && json_next_item(&walk, &name); i++)
+        write_text(player, i == 0 ? "columns: " : ", ", name, i + 1 == item_count(columns) ? "\n" : "");
+    for (const Bytes *row = rows.items; row < rows.items + rows.count; row++) {
+        if (is_text)
+            write_text(player, "", (Bytes){row->data + 1, row->length - 2}, "");
+        else
+            write_value(out, *row);
+        buffer_byte(out, '\n');
+    }
+    if (is_text) return ENTAIL_OK;
+    if (field_number(head, "total_count") > rows.count)
+        buffer_printf(out, "(%zu of %" PRIu64 " rows)\n", rows.count, field_number(head, "total_count"));
+    else
+        buffer_printf(out, "(%zu row%s)\n", rows.count, rows.count == 1 ? "" : "s");
+    return ENTAIL_OK;
+}
+
+static Status write_reply(Player *player, bool is_ordered) {
+    Bytes head = player->reply.head, item;
+    if (field_is(head, "type", "error")) {
+        write_text(player, "error ", field(head, "code"), ": ");
+        write_text(player, "", field(head, "message"), "\n");
+    } else if (item_count(field(head, "errors")) == 0) {
+        TRY(write_answer(player, is_ordered));
+    }
+    for (JsonWalk walk = items_of(field(head, "validation_errors")); json_next_item(&walk, &item);)
+        write_text(player, "", field(item, "error"), "\n");
+    for (JsonWalk walk = items_of(field(head, "errors")); json_next_item(&walk, &item);) {
+        write_text(player, "error ", field(item, "code"), " in statement ");
+        write_text(player, "", field(item, "index"), ": ");
+        write_text(player, "", field(item, "message"), "\n");
+    }
+    for (JsonWalk walk = items_of(field(field(head, "metadata"), "warnings")); json_next_item(&walk, &item);)
+        write_text(player, "warning: ", item, "\n");
+    return ENTAIL_OK;
+}
+
+static void write_missing(Player *player, const char *name, char sign, const RowList *rows,
+                          const RowList *others) {
+    for (const Bytes *row = rows->items; row < rows->items + rows->count; row++) {
+        if (others->count > 0 &&
+            bsearch(row, others->items, others->count, sizeof *row, compare_rows) != NULL)
+            continue;
+        buffer_printf(player->out, "%s %c ", name, sign);
+        write_value(player->out, *row);
+        buffer_byte(player->out, '\n');
+    }
+}
+
+/* Nothing tells a client that no delta is coming, so the answer is read again. Like a subscription, a `read`
+ * sees no session data. */
+static Status write_changes(Player *player, Watch *watch, Error *err) {
+    Buffer *frame = link_begin(player->link, "read");
+    buffer_text(frame, ",\"queries\":[{\"name\":\"watched\"");
+    encode_text(frame, "query", watch->query);
+    buffer_text(frame, "}]");
+    TRY(link_send(player->link, err));
+    TRY(link_receive(player->link, &player->reply, err));
+    RowList before = watch->rows;
+    TRY(list_rows(player, true, &watch->rows));
+    write_missing(player, watch->name, '-', &before, &watch->rows);
+    write_missing(player, watch->name, '+', &watch->rows, &before);
+    return ENTAIL_OK;
+}
+
+static Status track_watches(Player *player, const Statement *command) {
+    if (field(player->reply.head, "switched_kg").length > 0) player->watches.count = 0;
+    if (command->kind == COMMAND_SUBSCRIBE) {
+        Watch watch = {arena_text(&player->arena, bytes_of(command->name)),
+                       .query = arena_text(&player->arena, command->inner->source)};
+        TRY(list_rows(player, true, &watch.rows));
+        TRY_ALLOC(watch.name != NULL && watch.query != NULL &&
+                  ARENA_PUSH(&player->arena, player->watches, watch));
+    }
+    if (command->kind != COMMAND_UNSUBSCRIBE) return ENTAIL_OK;
+    size_t kept = 0;
+    for (size_t i = 0; i < player->watches.count; i++)
+        if (strcmp(player->watches.items[i].name, command->name) != 0)
+            player->watches.items[kept++] = player->watches.items[i];
+    player->watches.count = kept;
+    return ENTAIL_OK;
+}
+
+static bool gives_order(const Program *program) {
+    const Statement *query = NULL;
+    for (const Statement *at = program->statements; at < program->statements + program->count; at++)
+        if (at->kind == STATEMENT_QUERY || at->inner != NULL) query = at->inner != NULL ? at->inner : at;
+    return query != NULL && (query->paged || query_is_marked(query));
+}
+
+static Status play_program(Player *player, Bytes text, Error *err) {
+    Status outcome = link_execute(player->link, text, bytes_of(""), &player->reply, err);
+    if (player->reply.head.length == 0) return outcome;
+    Program *program = NULL;
+    TRY(program_parse(cli_memory(), text, NULL, &program));
+    bool ran = outcome == ENTAIL_OK && program->error_count == 0 && program->count > 0;
+    Status status = write_reply(player, ran && gives_order(program));
+    if (status == ENTAIL_OK && ran) status = track_watches(player, program->statements);
+    program_free(program);
+    TRY(status);
+    for (size_t i = 0; i < player->watches.count; i++)
+        TRY(write_changes(player, &player->watches.items[i], err));
+    return ENTAIL_OK;
+}
+
+static Bytes take_line(Bytes *text) {
+    const char *end = text_end(*text), *stop = line_end(text->data, end);
+    Bytes line = text_between(text->data, stop);
+    if (stop < end && *stop == '\r') stop++;
+    if (stop < end && *stop == '\n') stop++;
+    *text = text_between(stop, end);
+    return line;
+}
+
+static Status play_blocks(Player *player, Bytes script, Error *err) {
+    Buffer *out = player->out;
+    while (script.length > 0) {
+        Bytes block = {script.data, 0};
+        bool is_comment = true;
+        size_t start = out->length;
+        if (start > 0) buffer_byte(out, '\n');
+        for (Bytes line; trimmed(line = take_line(&script)).length > 0;) {
+            block = text_between(block.data, text_end(line));
+            buffer_printf(out, "> %.*s\n", BYTES_ARG(line));
+            is_comment &= take_prefix(&line, "//");
+        }
+        if (is_comment)
+            out->length = start;
+        else
+            TRY(play_program(player, block, err));
+    }
+    return buffer_status(out);
+}
+
+Status transcript_play(CliLink *link, Bytes script, Buffer *out, Error *err) {
+    Player player = {link, arena_make(cli_memory()), .out = out};
+    (void)take_prefix(&script, "\uFEFF");
+    Status status = play_blocks(&player, script, err);
+    link_reply_free(&player.reply);
+    arena_free(&player.arena);
+    return status;
+}

@@ -1,0 +1,243 @@
+"""`entail import`: files as people save them give the rows of a clean one, or a question."""
+
+import gzip
+import json
+from datetime import datetime
+
+import pytest
+from commandline import Terminal, entail, environment
+
+from kit import Agent, row_set
+
+
+def ms(text):
+    return round(datetime.fromisoformat(text if "+" in text else text + "+00:00").timestamp() * 1000)
+
+
+@pytest.fixture
+def load(shared_server, graph, tmp_path):
+    def run(content, *flags, name="f.csv", relation="r", status=0):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        arguments = ["import", relation, name, "--kg", graph, *flags]
+        return entail(*arguments, cwd=tmp_path, env=environment(shared_server), status=status)
+
+    return run
+
+
+def stored(client):
+    return row_set(client.rows(".rel r"))
+
+
+def schema(client):
+    return {row[0]: row[2] for row in client.rows(".catalog")}["r"].replace("\n", ", ")
+
+
+CLEAN = 'id,name,zip,price,since\n1,"Müller, Zoë",01234,1234.5,2024-03-25\n2,"5"" nail",75001,-0.25,\n'
+SCHEMA = "id: int, name: string, zip: string, price: float, since: timestamp?"
+ROWS = [[1, "Müller, Zoë", "01234", 1234.5, ms("2024-03-25T00:00")], [2, '5" nail', "75001", -0.25, None]]
+OBJECTS = [
+    {"id": 1, "name": "Müller, Zoë", "zip": "01234", "price": 1234.5, "since": "2024-03-25T00:00:00Z"},
+    {"name": '5" nail', "id": 2, "zip": "75001", "price": -0.25},
+]
+LINES = "".join(json.dumps(row) + "\n" for row in OBJECTS)
+GERMAN = 'id;name;zip;price;since\n1;Müller, Zoë;01234;1.234,50 €;25.03.2024\n2;5" nail;75001;-0,25 €;\n'
+TABS = (
+    'id\tname\tzip\tprice\tsince\n1\tMüller, Zoë\t01234\t1234.5\tMar 25, 2024\n2\t5" nail\t75001\t-.25\tN/A\n'
+)
+SAVED = {
+    "clean.csv": CLEAN,
+    "bom.csv": "\ufeff" + CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "no-end.csv": CLEAN.rstrip(),
+    "utf16.txt": TABS.encode("utf-16"),
+    "utf16-unmarked.csv": CLEAN.encode("utf-16-be"),
+    "western.csv": GERMAN.encode("cp1252"),
+    "hint.csv": "sep=;\n" + GERMAN,
+    "title.csv": "Parts,,,,\nAs of,2024-04-01,,,\n,,,,\n" + CLEAN,
+    "comment.csv": "# made by a script, on Monday\n" + CLEAN,
+    "gaps.csv": "\n" + CLEAN.replace("\n", "\n\n,,,,\n"),
+    "margins.csv": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "headings.csv": CLEAN.replace("id,name,zip,price,since", "ID, Name ,ZIP,Price (€),Since"),
+    "joined.csv": CLEAN + CLEAN,
+    "guarded.csv": CLEAN.replace("01234", '="01234"').replace("1234.5", '"1,234.5"'),
+    "tabs.tsv": TABS,
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "list.json": json.dumps(OBJECTS, indent=2),
+    "wrapped.json": json.dumps({"count": 2, "tags": ["a"], "items": OBJECTS}).encode("utf-16"),
+    "lines.jsonl": LINES.replace("\n", "\r\n\n"),
+    "lines.json": LINES,
+    "unnamed": gzip.compress(LINES.encode()),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_gives_the_same_rows_however_it_was_saved(load, client, name):
+    assert f"+r({SCHEMA})" in load(SAVED[name], name=name).stderr
+    assert (schema(client), stored(client)) == (SCHEMA, row_set(ROWS))
+    assert "0 inserted, 0 deleted" in load(SAVED[name], "--replace", name=name).stdout
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "kind", "values"),
+    [
+        (["1", "2.5"], [], "float", [1.0, 2.5]),
+        (["$1,234.00", "($5.10)"], ["--cents", "v"], "int", [123400, -510]),
+        (["19.99", "0.29", ""], ["--cents", "v"], "int?", [1999, 29, None]),
+        (["12.5%", "3%"], [], "float", [0.125, 0.03]),
+        (["9223372036854775807", "-9223372036854775808"], [], "int", [2**63 - 1, -(2**63)]),
+        (["12345678901234567890", "1"], [], "string", ["12345678901234567890", "1"]),
+        (["+4930123456", "+4940123456"], [], "string", ["+4930123456", "+4940123456"]),
+        (["1e300", "-0.0"], [], "float", [1e300, -0.0]),
+        (["1", "2"], ["--type", "v=string"], "string", ["1", "2"]),
+        (["1", "?"], ["--null", "?"], "int?", [1, None]),
+        (["NA", "NO"], [], "string", ["NA", "NO"]),
+        (["TRUE", "no"], [], "bool", [True, False]),
+        (["[1, 0.5]", "[0,2]"], [], "vector(2)", [[1.0, 0.5], [0.0, 2.0]]),
+        (["'=1+1", "'quoted'"], [], "string", ["=1+1", "'quoted'"]),
+        (["'=1+1"], ["--raw-cells"], "string", ["'=1+1"]),
+        (['") <- x\n.kg drop g'], [], "string", ['") <- x\n.kg drop g']),
+        (["1.234"], ["--decimal", "comma"], "int", [1234]),
+        (["1.234", "0,5"], [], "float", [1234.0, 0.5]),
+        (["03/04/2024", "03/25/2024"], [], "timestamp", [ms("2024-03-04T00:00"), ms("2024-03-25T00:00")]),
+        (["03/04/24 1:05 PM"], ["--date-order", "dmy"], "timestamp", [ms("2024-04-03T13:05")]),
+        (["2024-02-29T12:30:00.25+02:00"], [], "timestamp", [ms("2024-02-29T10:30:00.250")]),
+        (["1900-03-01 10:00"], ["--time-zone", "-05:00"], "timestamp", [ms("1900-03-01T15:00")]),
+        (["2024-07-01 12:00"], ["--time-zone", "Europe/Berlin"], "timestamp", [ms("2024-07-01T10:00")]),
+        (["45376.5"], ["--type=v=timestamp", "--time-unit=serial"], "timestamp", [ms("2024-03-25T12:00")]),
+        (["1711324800.5"], ["--type=v=timestamp", "--time-unit=s"], "timestamp", [1711324800500]),
+        (["20240325"], ["--type=v=timestamp", "--time-unit=yyyymmdd"], "timestamp", [1711324800000]),
+    ],
+)
+def test_cells_become_the_values_they_spell(load, client, cells, flags, kind, values):
+    load(
+        "n;v\n" + "".join(f'{i};"{cell.replace(chr(34), chr(34) * 2)}"\n' for i, cell in enumerate(cells)),
+        *flags,
+    )
+    assert schema(client) == f"n: int, v: {kind}"
+    assert stored(client) == row_set([i, value] for i, value in enumerate(values))
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "words"),
+    [
+        ("a;b\nx;1.234\n", [], ['line 2, column "b"', "--decimal"]),
+        ("a;b\nx;1.5\ny;2,5\n", [], ['line 3, column "b"', "decimal mark"]),
+        ("a,b\nx,01/02/2024\n", [], ['line 2, column "b"', "--date-order"]),
+        ("a,b\nx,25/02/2024\ny,02/25/2024\n", [], ['line 3, column "b"', "--type b=string"]),
+        ("a,b\nx,$5\ny,€5\n", [], ['line 3, column "b"', "is not in $"]),
+        ("a,b\nx,1.005\n", ["--cents", "b"], ['line 2, column "b"', "whole number of cents"]),
+        ("a,b\nx,1.23457E+15\n", ["--type", "b=int"], ["line 2", "lost digits"]),
+        ("a,b\nx,0.5\ny,9007199254740993\n", [], ["line 3", "lose digits"]),
+        ("a,b\nx,1711324800\n", ["--type", "b=timestamp"], ["line 2", "--time-unit s"]),
+        ("a,b\nx,2024-10-27 02:30\n", ["--time-zone", "Europe/Berlin"], ["line 2", "showed twice"]),
+        ("region,2023,2024\nx,1,2\n", [], ["line 1", "--header or --no-header"]),
+        ("price\n1,5\n2,5\n", [], ["line 2", "--separator"]),
+        ("a,b\n,kg\nx,1\ny,2\n", [], ["line 2", "--skip-first"]),
+        ("a,b\nx,1\nTotal,1\n", [], ["line 3", "--skip-last"]),
+        ("a,b,c\nx,1,2\ny,1", [], ["line 3", "cut short"]),
+        ('a,b\n"x\ny",1\nz,1\nw,1,2\n', [], ["line 5 has 3 cells"]),
+        ('a,b\nx,"open\ny,2\n', [], ["line 2", "--no-quotes"]),
+        ("a,b\nx,1\ny," + "z" * 70000, [], ["line 3", "max_string_value_bytes"]),
+        ("a,b\nПривет,1\n".encode("cp1251"), [], ["line 2", "--encoding"]),
+        (gzip.compress(CLEAN.encode())[:-9], [], ["cut short"]),
+        (b"PK\3\4....", [], ["Save the sheet as CSV"]),
+        ("", ["--replace"], ["empty"]),
+        (",".join(f"c{i}" for i in range(256)), [], ["1 to 255"]),
+        (CLEAN, ["--ignore", "nope"], ['no column "nope"']),
+        (CLEAN, ["--key", "id)\n-other(1"], ["only the schema"]),
+        ('[{"a":1},\n{"a":2', ["-f", "json"], ["line 2", "cut short"]),
+        ('{"a":1}\n{"a":1 2}\n', ["-f", "jsonl"], ["line 2", "not valid JSON"]),
+        ('[{"a":1,\n"a":2}]', ["-f", "json"], ["line 2", "twice"]),
+        ('[{"a":' + "[" * 9999 + "]" * 9999 + "}]", ["-f", "json"], ["nested over 64"]),
+        ('{"x":[{"a":1}],"y":[{"a":2}]}', ["-f", "json"], ["--member"]),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) and value else "",
+)
+def test_what_is_bad_or_open_is_refused_with_its_place(load, client, content, flags, words):
+    message = load(content, *flags, status=1).stderr
+    assert [word for word in words if word not in message] == [], message
+    assert client.rows(".catalog") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "rows"),
+    [
+        ("1,2\n3,4\n", [], [[1, 2], [3, 4]]),
+        ("region,2023\nx,1\n", ["--header"], [["x", 1]]),
+        ("a,b\nx,y\n", ["--no-header"], [["a", "b"], ["x", "y"]]),
+        ("junk,junk\na,b\n,kg\nx,1\nTotal,1\n", ["--skip=1", "--skip-first=1", "--skip-last=1"], [["x", 1]]),
+        ("a,b\nx,1\nTotal,1\n", ["--skip-last", "0"], [["x", 1], ["Total", 1]]),
+        ("price\n1,5\n", ["--separator", ";"], [[1.5]]),
+        ('a,b\n"x,1\n', ["--no-quotes"], [['"x', 1]]),
+        ('a,b\r\n"x\r\ny",1\r\n', [], [["x\ny", 1]]),
+        ("a,b\nПривет,1\n".encode("cp1251"), ["--encoding", "windows-1251"], [["Привет", 1]]),
+        ("a,b\n1,x\n1,y\n", ["--key", "a"], [[1, "y"]]),
+        ('{"x":[{"a":1}],"y":[{"a":2}]}', ["-f", "json", "--member", "y"], [[2]]),
+        ('[1,"a"]\n[2,"b"]\n', ["-f", "jsonl"], [[1, "a"], [2, "b"]]),
+        (
+            '[{"a":1},{"a":"1"},{"a":{"b": [1]}},{"a":null}]',
+            ["-f", "json"],
+            [[1], ["1"], ['{"b":[1]}'], [None]],
+        ),
+    ],
+)
+def test_a_flag_settles_it(load, client, content, flags, rows):
+    load(content, *flags)
+    assert stored(client) == row_set(rows)
+
+
+def test_a_schema_finds_its_columns_by_name_and_gives_the_types(load, client):
+    client.execute("+r(sku: string, unit_cents: int, note: string?, seen: timestamp?)")
+    text = "Seen,Price,SKU,Colour\n,12.50,42,red\n"
+    assert '--column unit_cents="Price"' in load(text, status=1).stderr
+    flags = ["--column", "unit_cents=Price", "--ignore", "colour"]
+    assert "--cents" in load(text, *flags, status=1).stderr
+    assert "no column 'note'" in load(text, *flags, "--cents", "unit_cents").stderr
+    assert client.rows(".rel r") == [["42", 1250, None, None]]
+    assert 'line 3, column "UnitCents": an empty cell' in load("sku,UnitCents\na,1\nb,\n", status=1).stderr
+
+
+def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connect):
+    count = 60_000
+    text = "n,name\n" + "".join(f"{i},name {i}\n" for i in range(count))
+    client.execute("+r(n: int, name: string)\n+size(count<N>) <- r(N, _)")
+    watcher = connect()
+    watcher.subscribe("size", "?size(N)")
+    assert f"line {count + 2}" in load(text + "x,bad\n", status=1).stderr
+    assert f"Would import {count} row(s)" in load(text, "--dry-run").stdout
+    load(text)
+    assert watcher.push("size")["inserted"] == [[count]]
+    assert "n: float" in load((text + "0.5,é\n").encode("cp1252"), relation="other").stderr
+    assert client.rows("?other(0.5, Name)") == [[0.5, "é"]]
+
+
+def test_replace_pushes_only_the_difference(load, client, connect):
+    load("a,b\nx,1\ny,2\nz,3\n")
+    agent = Agent(watcher := connect(), "?r(A, B)")
+    assert "1 inserted, 2 deleted" in load("a,b\nx,1\ny,5\n", "--replace").stdout
+    delta = watcher.push(agent.name)
+    assert (delta["inserted"], row_set(delta["retracted"])) == ([["y", 5]], row_set([["y", 2], ["z", 3]]))
+    load("[]", "--replace", name="none.json")
+    assert client.rows(".rel r") == []
+
+
+def test_a_pipe_goes_into_a_directory_with_no_server(tmp_path):
+    entail("import", "r", "-", "--data-dir", "d", cwd=tmp_path, stdin=CLEAN)
+    done = entail("export", "r", "--data-dir", "d", "-f", "json", cwd=tmp_path)
+    assert [list(row.values()) for row in json.loads(done.stdout)] == ROWS
+
+
+def test_a_cell_cannot_act_on_the_terminal(tmp_path):
+    (tmp_path / "f.csv").write_text("a\x1b[2J,b\n\x1b[2J,1\n")
+    flags = ["--data-dir", "d", "--type", "1=int"]
+    terminal = Terminal("import", "r", "f.csv", *flags, cwd=tmp_path, env=environment())
+    terminal.shows("Nothing was imported.")
+    assert terminal.process.wait() == 1 and b"\x1b[2J" not in terminal.raw
+
+
+@pytest.mark.parametrize(
+    "flags", [["--decimal", "x"], ["--skip", "-1"], ["--type", "a"], ["--time-zone", "Mars/Olympus"]]
+)
+def test_a_bad_flag_is_a_usage_error(load, flags):
+    assert flags[1] in load(CLEAN, *flags, status=2).stderr
