@@ -80,12 +80,12 @@ GRAPH = r"""
 +alone(X, count<Y>) <- edge(X, Y), !reach(X, X), X != "a\nb"
 +emptied(1, 2)
 -emptied(1, 2)
-.strict on
 """
 
 
 def test_a_dump_restores_the_graph(run, client, shared_server, graph, tmp_path):
     client.execute(GRAPH)
+    client.execute(".strict on")
     client.execute(f"+many[{', '.join(map(str, range(10000)))}]\n+many[-1, -2]")
     assert "with 0 warning(s)" in run("dump", "g.iql").stderr
     copy = shared_server.connect()

@@ -166,7 +166,7 @@ def test_a_folder_with_a_link_and_other_bad_commands_are_refused(client, tmp_pat
         (".ontology install permissions@0", "built-in version is"),
         ('.ontology install "http://127.0.0.1/p.tar.gz"', "only from the server's packs.registry"),
         (".ontology install ..", "does not start with a dot"),
-        (".ontology install permissions\n+r(1)", "alone"),
+        (".ontology install permissions\n+r(1)", "by itself"),
     ]:
         assert words in client.fails(command)["message"], command
     assert client.rows(".catalog") == []
@@ -306,6 +306,7 @@ def test_names_that_are_dropped_and_made_again_survive_a_restart(server, folder,
         for command in commands:
             client.execute(command)
         before = state(client)
+        server.close_clients()
         server.restart(how)
         client = server.connect()
         assert state(client) == before and before[1]["big"] == row_set(rows)
