@@ -26,7 +26,9 @@ def test_subscribers_are_pushed_what_the_transcript_shows(server, name):
 
 
 def test_a_transcript_is_recorded_and_a_changed_rule_fails_it(tmp_path, shared_server):
-    script = '.subscribe s ?big(X)\r\n\r\n// A note.\r\n\r\n+item("c", 10)\r\n\r\n?item(_, N:desc), limit(1)\r\n\r\n+item(1)'
+    script = "\r\n\r\n".join(
+        [".subscribe s ?big(X)", "// A note.", '+item("c", 10)', "?item(_, N:desc), limit(1)", "+item(1)"]
+    )
     pack = write_folder(tmp_path, files_of() | {"shop/fixtures/golden.iql": script})
     where = {"cwd": tmp_path, "env": environment(shared_server)}
     assert "--record" in entail("pack", "test", "./shop", **where, status=1).stderr

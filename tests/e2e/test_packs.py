@@ -260,7 +260,7 @@ def test_an_upgrade_under_a_subscription_is_one_delta(client, connect, folder):
 
 
 def test_a_crash_at_any_point_of_an_upgrade_leaves_the_old_pack_or_the_new(server, folder, tmp_path):
-    """The log is cut at points all over what the upgrade wrote, as a crash while writing it would leave it."""
+    """The log is cut at points all over what the upgrade wrote, as a crash would leave it."""
     client = server.connect()
     client.execute(f".ontology install {folder()}")
     old = state(client)
