@@ -6,6 +6,7 @@ DATA_DIR ?= data
 PREFIX ?= /usr/local
 CRASH_STATES ?= 10000
 KILLS ?= 20
+FAULTS ?= 10
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
 WERROR ?= OFF
 FUZZ_SECS ?= 600
@@ -22,6 +23,7 @@ BUILD_TYPE := $(if $(SANITIZE),Debug,Release)
 export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VENV := .venv/installed
 NODE_TOOLS := node_modules/installed
+export NATS_SERVER ?= $(abspath $(BUILD))/tools/nats-server
 PYTEST = ENTAIL_BINARY=$(abspath $(OUT))/entail .venv/bin/pytest -q -n $(JOBS) $(PYTEST_ARGS)
 CTEST = ctest --test-dir $(OUT) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
 NINJA = ninja -C $(OUT) -j $(JOBS)
@@ -29,6 +31,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
+.PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
 .PHONY: typescript typescript-package typescript-test
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
@@ -61,7 +64,7 @@ test: c-test python-test typescript-test ## Run all tests
 c-test: everything ## Run the C tests (CTEST_ARGS)
 	$(CTEST)
 
-python-test: everything $(VENV) ## Run the tests that go through a server process (PYTEST_ARGS)
+python-test: everything $(VENV) $(NATS_SERVER) ## Run the tests that go through a server process (PYTEST_ARGS)
 	$(PYTEST)
 
 typescript: $(NODE_TOOLS) ## Check the TypeScript client's types, and build it
@@ -77,6 +80,15 @@ typescript-test: test-packages entail typescript ## Run the TypeScript client's 
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
 	$(PYTEST) -m reactive
+
+cluster-demo: entail $(VENV) $(NATS_SERVER) ## Start three NATS servers and three nodes, show a failover, and keep serving
+	@ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests exec .venv/bin/python scripts/cluster_demo.py $(DEMO_ARGS)
+
+cluster-test: entail $(VENV) $(NATS_SERVER) ## Run only the cluster's tests
+	$(PYTEST) tests/e2e/cluster
+
+e2e-cluster: entail $(VENV) $(NATS_SERVER) ## Inject faults into a cluster under load, and check the history (FAULTS, CLUSTER_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m cluster_faults --faults $(FAULTS) $(CLUSTER_ARGS)
 
 record-transcripts: entail $(VENV) ## Write the replies in tests/transcripts again (TRANSCRIPTS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m kit.transcript $(TRANSCRIPTS)
@@ -112,6 +124,10 @@ soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions
 	$(OUT)/bench-sessions $(SESSIONS_ARGS)
+
+bench-cluster: configure $(VENV) $(NATS_SERVER) ## The same through a follower, beside one server (CLUSTER_ARGS)
+	@$(NINJA) bench-sessions
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/cluster/sessions.py $(OUT)/bench-sessions $(CLUSTER_ARGS)
 
 bench-socket: test-packages configure ## Queries, inserts and updates beside a ping, a bare sync and SQLite (SOCKET_ARGS)
 	@$(NINJA) bench-socket
@@ -202,3 +218,6 @@ $(NODE_TOOLS): package-lock.json
 	@scripts/install-packages node
 	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@
+
+$(NATS_SERVER):
+	@scripts/get-nats-server $@

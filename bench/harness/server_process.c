@@ -109,6 +109,9 @@ void server_start(const char *const *settings) {
     unsigned char key[KEY_BYTES];
     env_posix()->random(env_posix(), key, sizeof key);
     for (size_t i = 0; i < sizeof key; i++) snprintf(&server.api_key[2 * i], 3, "%02x", key[i]);
+    const char *known_key =
+        getenv("ENTAIL_BOOTSTRAP_API_KEY"); /* As of a cluster that the server is to join. */
+    if (known_key != NULL) snprintf(server.api_key, sizeof server.api_key, "%s", known_key);
 
     server.pid = fork();
     if (server.pid < 0) bench_fail("starting the server: %s", strerror(errno));

@@ -608,7 +608,7 @@ components:
           type: {const: notice}
           code:
             enum: [notifications_missed, replay_gap, slow_consumer, auth_timeout, idle_timeout, lifetime_exceeded,
-              credential_revoked, credential_expired, server_shutdown]
+              credential_revoked, credential_expired, server_shutdown, out_of_touch]
           message: {type: string}
   schemas:
     Id: {type: string, minLength: 1, maxLength: 64, description: 'Chosen by the client, and repeated in each frame

@@ -130,7 +130,15 @@ paths:
                     required: [role]
                     properties:
                       role:
-                        enum: [standalone]
+                        enum: [standalone, leader, follower]
+                      cluster: {type: string, description: This and the rest are given only in a cluster.}
+                      node: {type: string}
+                      leader: {type: [string, 'null'], description: The node that holds the lease.}
+                      connected: {type: boolean, description: Whether it has a connection to NATS.}
+                      in_touch: {type: boolean, description: Whether it is recent enough to serve.}
+                      position: {type: integer, description: The last message of the log that it has applied.}
+                      lag: {type: integer, description: Messages that the log was last seen to have beyond that.}
+                      silence_ms: {type: integer, description: Time since it was last known to have the whole log.}
         default: {$ref: '#/components/responses/Failure'}
   /api/asyncapi.yaml:
     get:

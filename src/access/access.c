@@ -2,6 +2,7 @@
 
 #include "access/changes.h"
 #include "access/first_start.h"
+#include "access/replica.h"
 #include "access/stored.h"
 
 #define SAVE_USAGE_EVERY_US INT64_C(60000000)
@@ -32,10 +33,53 @@ static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
     return ENTAIL_OK;
 }
 
+static void tidy_up(Task *task) {
+    Access *access = CONTAINER_OF(task, Access, lead_task);
+    Arena arena = arena_make(access->memory);
+    Error err = {0};
+    access->lead_task_is_queued = false;
+    pthread_mutex_lock(&access->change_lock);
+    Status status = forget_missing_graphs(access, &arena, &err);
+    pthread_mutex_unlock(&access->change_lock);
+    arena_free(&arena);
+    if (status != ENTAIL_OK)
+        registry_warn(access, "Grants and keys of dropped graphs are void, but still stored: %s",
+                      error_message(&err, status));
+}
+
+void access_lead(Access *access) {
+    if (!atomic_exchange(&access->lead_task_is_queued, true))
+        pool_submit(access->commands, &access->lead_task);
+}
+
+void access_note_use(Access *access, const char *identity, int64_t used_at_ms) {
+    pthread_mutex_lock(&access->lock);
+    Key *key = map_get(&access->keys_by_hash, bytes_of(identity));
+    if (key != NULL && used_at_ms > key->used_at_ms) key->used_at_ms = used_at_ms;
+    pthread_mutex_unlock(&access->lock);
+}
+
+/* A key is told of again and again, until the leader has saved it. */
+static void report_usage(Access *access) {
+    size_t position = 0;
+    for (const Key *key;
+         access->listener.key_used != NULL && (key = map_next(&access->keys_by_label, &position)) != NULL;) {
+        pthread_mutex_lock(&access->lock);
+        int64_t used_at_ms = key->used_at_ms;
+        pthread_mutex_unlock(&access->lock);
+        if (used_at_ms != key->saved_used_at_ms)
+            access->listener.key_used(access->listener.context, key->hash, used_at_ms);
+    }
+}
+
 static void save_usage(Access *access) {
     Error err = {0};
     pthread_mutex_lock(&access->change_lock);
-    Status status = change_save_usage(access, &err);
+    Status status = ENTAIL_OK;
+    if (db_is_following(access->db))
+        report_usage(access);
+    else
+        status = change_save_usage(access, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK && status != ENTAIL_READ_ONLY)
         registry_warn(access, "Could not save when API keys were last used: %s", error_message(&err, status));
@@ -57,6 +101,7 @@ static Status start(Access *access, const AccessOptions *options, Error *err) {
     TRY(pool_open(access->memory, "entail-login", 1, &access->logins));
     TRY(session_open_internal(access->db, &access->session, err));
     TRY(stored_load(access, err));
+    if (db_is_following(access->db)) return ENTAIL_OK;
     Arena arena = arena_make(access->memory);
     Status status = forget_missing_graphs(access, &arena, err);
     arena_free(&arena);
@@ -79,6 +124,7 @@ Status access_open(Db *db, const AccessOptions *options, Access **out, Error *er
     atomic_init(&access->changes, 1);
     access->throttle = throttle_make(memory);
     access->save_task.run = run_save;
+    access->lead_task.run = tidy_up;
     schedule_save(access);
     /* Nobody holds a credential yet, so nobody is told of those that end now. */
     access->listener = options->listener;

@@ -24,6 +24,11 @@ typedef struct {
     /* For the log. Neither ever holds a secret. */
     void (*inform)(void *context, const char *message);
     void (*warn)(void *context, const char *message);
+    /* These two are for a shared log (access/replica.h). While following, in place of saving when a key was
+     * used. */
+    void (*key_used)(void *context, const char *identity, int64_t used_at_ms);
+    /* A change's outcome is unknown, and only loading the registry anew will show it. */
+    void (*in_doubt)(void *context);
     void *context;
 } AccessListener;
 

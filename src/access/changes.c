@@ -165,6 +165,7 @@ Status change_save_usage(Access *access, Error *err) {
         more = count == COUNT_OF(batch);
 
         Edit edit = edit_begin(access);
+        edit.changes_no_rights = true;
         for (size_t i = 0; i < count; i++) {
             edit_key_used(&edit, ROW_DELETE, batch[i].key, batch[i].key->saved_used_at_ms);
             edit_key_used(&edit, ROW_INSERT, batch[i].key, batch[i].used_at_ms);

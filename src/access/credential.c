@@ -1,6 +1,7 @@
 #include "access/credential.h"
 
 #include "access/changes.h"
+#include "access/replica.h"
 
 Credential *credential_new(Access *access, const char *user) {
     Credential *credential = MEMORY_NEW(access->memory, Credential);
@@ -38,6 +39,21 @@ int64_t credential_expires_at_ms(const Credential *credential) {
 }
 
 const char *credential_user(const Credential *credential) { return credential->user; }
+
+const char *credential_identity(const Credential *credential) { return credential->identity; }
+
+Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
+    pthread_mutex_lock(&access->lock);
+    const Key *key = map_get(&access->keys_by_hash, identity);
+    const User *owner = map_get(&access->users, user);
+    Credential *found = owner != NULL ? owner->password : NULL;
+    if (key != NULL) found = key->credential;
+    bool fits = found != NULL && bytes_equal(bytes_of(found->identity), identity) &&
+                credential_state(found) == CREDENTIAL_ALIVE;
+    found = fits ? credential_retain(found) : NULL;
+    pthread_mutex_unlock(&access->lock);
+    return found;
+}
 
 bool credential_is_restricted(const Credential *credential) { return credential->patterns != NULL; }
 

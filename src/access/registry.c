@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "access/secret.h"
+
 static void begin_write(Access *access) { pthread_mutex_lock(&access->lock); }
 static void end_write(Access *access) { pthread_mutex_unlock(&access->lock); }
 
@@ -59,6 +61,7 @@ User *registry_add_user(Access *access, const char *name, GlobalRole role, const
 }
 
 void registry_set_password(Access *access, User *user, Credential *generation, const char *password_hash) {
+    secret_hash_key(bytes_of(password_hash), generation->identity);
     begin_write(access);
     revoke_credential(user->password);
     credential_release(user->password);
@@ -125,6 +128,7 @@ Key *registry_add_key(Access *access, const Key *key) {
         return NULL;
     }
     *added = *key;
+    COPY_NAME(added->credential->identity, added->hash);
 
     begin_write(access);
     note_expiry(access, added);

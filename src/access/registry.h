@@ -38,6 +38,7 @@ struct Credential {
     bool holds_directory;       /* Then it is an admin's, whether or not its user exists yet. */
     char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
     char user[NAME_BYTES_MAX + 1];
+    char identity[KEY_HASH_DIGITS + 1]; /* The hash of the key, or of the password's hash. */
 };
 
 typedef struct {
@@ -83,7 +84,8 @@ struct Access {
     Throttle throttle;
     _Atomic uint64_t password_failures, key_failures, logins_throttled, logins_busy;
 
-    Task save_task;
+    Task save_task, lead_task;
+    atomic_bool lead_task_is_queued;
     _Atomic int64_t next_save_us; /* NEVER while a save is queued or runs. */
 };
 

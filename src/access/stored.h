@@ -20,6 +20,7 @@ typedef struct {
     Arena arena;
     Buffer text;
     LIST(Parameter) parameters;
+    bool changes_no_rights;
 } Edit;
 
 typedef enum { ROW_INSERT = '+', ROW_DELETE = '-' } RowChange;
@@ -33,5 +34,9 @@ void edit_grant(Edit *edit, RowChange change, const char *graph, const char *use
 /* Waits until the rows are durable, and frees the edit. */
 MUST_USE Status edit_commit(Edit *edit, Error *err);
 
-/* Fills an empty registry. */
+/* Runs a program on the internal graph. Free `*program` and `*request` in either case. */
+MUST_USE Status stored_run(Access *access, Bytes text, const ParseOptions *options, Program **program,
+                           Request **request, Error *err);
+
+/* rows.c: fills an empty registry. */
 MUST_USE Status stored_load(Access *access, Error *err);

@@ -29,8 +29,11 @@ int cli_serve(int argc, char **argv) {
         {"--host", "HOST", "Listen on this address (default 127.0.0.1)", NULL},
         {"--port", "PORT", "Listen on this port; 0 takes a free one (default 8080)", NULL},
         {"--data-dir", "DIR", "Keep data here (default ./data)", NULL},
+        {"--cluster", "URLS", "Join the cluster whose log is in these NATS servers, as nats://host:4222,...",
+         NULL},
     };
-    static const char *const KEYS[COUNT_OF(flags)] = {NULL, "http.host", "http.port", "storage.data_dir"};
+    static const char *const KEYS[COUNT_OF(flags)] = {NULL, "http.host", "http.port", "storage.data_dir",
+                                                      "cluster.url"};
     int exit_code = EXIT_FAILURE;
     if (!cli_parse_flags(
             argc, argv,

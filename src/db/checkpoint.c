@@ -6,6 +6,7 @@
 #include "db/backup.h"
 #include "db/graph.h"
 #include "db/record.h"
+#include "db/replica.h"
 #include "store/cursor.h"
 
 enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
@@ -50,7 +51,7 @@ static Status image_pin(Image *image) {
     for (size_t i = 0; has_room && i < db->graphs.count; i++)
         image->graphs.items[image->graphs.count++] =
             (Pinned){graph_hold(db->graphs.items[i]), store_pin(&db->graphs.items[i]->store)};
-    image->last_graph_id = db->revision;
+    image->last_graph_id = db->last_graph_id;
     pthread_mutex_unlock(&db->lock);
     pthread_rwlock_unlock(&db->gate);
     pthread_mutex_unlock(&db->admin);
@@ -142,6 +143,15 @@ Status checkpoint_now(Db *db, Error *err) {
     if (status == ENTAIL_OK) status = image_write(&image, err);
     image_free(&image);
     pthread_mutex_unlock(&db->checkpoint_lock);
+    return status;
+}
+
+Status db_seed(Db *db, RemoteLog *remote, Error *err) {
+    Image image = image_make(db);
+    Status status = checkpoint_begin_remote(&db->memory, remote, &image.out, err);
+    if (status == ENTAIL_OK) status = image_pin(&image);
+    if (status == ENTAIL_OK) status = image_write(&image, err);
+    image_free(&image);
     return status;
 }
 

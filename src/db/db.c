@@ -96,6 +96,14 @@ static Status ensure_graph(Db *db, const char *name, Error *err) {
 static Status start(Db *db, Error *err) {
     TRY(graph_check_name(db->options.default_graph, err));
     TRY(open_pools(db));
+    if (db->options.remote_log != NULL) {
+        TRY(db_recover(db, "the shared log", true, err));
+        if (db_has_graph(db, INTERNAL_GRAPH) && db_has_graph(db, db->options.default_graph))
+            return housekeeper_start(db);
+        return error_set(err, ENTAIL_VALIDATION,
+                         "the cluster has no graph '%s', which is this node's default_knowledge_graph",
+                         db->options.default_graph);
+    }
     if (db->options.data_dir != NULL) TRY(db_recover(db, db->options.data_dir, true, err));
     TRY(ensure_graph(db, INTERNAL_GRAPH, err));
     TRY(ensure_graph(db, db->options.default_graph, err));
@@ -164,6 +172,10 @@ void db_notify(const Db *db, const Graph *graph, Change change) {
         db->options.listener.changed(db->options.listener.context, &change);
 }
 
+Status db_status_of_bystander(const Db *db) {
+    return db->options.remote_log != NULL ? ENTAIL_OVERLOADED : ENTAIL_READ_ONLY;
+}
+
 Status db_log(Db *db, const Bytes *records, size_t count, Error *err) {
     return db->log == NULL ? ENTAIL_OK
                            : log_commit(db->log, records, count, db->options.sync_each_commit, err);
@@ -180,8 +192,7 @@ static Status reserve_up_to(Db *db, uint64_t revision, Error *err) {
     if (status == ENTAIL_OK && db->log != NULL) status = log_commit(db->log, &bytes, 1, true, err);
     if (status == ENTAIL_OK) db->reserved_revision = revision + REVISIONS_PER_BLOCK;
     buffer_free(&record);
-    return status == ENTAIL_OUTCOME_UNKNOWN ? ENTAIL_READ_ONLY
-                                            : status; /* The caller's own commit was not begun. */
+    return status == ENTAIL_OUTCOME_UNKNOWN ? db_status_of_bystander(db) : status;
 }
 
 Status db_next_revision(Db *db, uint64_t *revision, Error *err) {

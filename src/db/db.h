@@ -12,6 +12,9 @@
 
 typedef struct Db Db;
 
+typedef struct RemoteLog RemoteLog; /* log/remote.h */
+
+/* The first three numbers are stored, and so never change. */
 typedef enum { CHANGE_FACTS, CHANGE_RULE, CHANGE_SCHEMA, CHANGE_GRAPH } ChangeKind;
 
 /* That something was committed. The texts last for the call only. */
@@ -34,12 +37,16 @@ typedef struct {
     /* What an operator must know. */
     void (*warn)(void *context, const char *message);
     void *context;
+    /* While it follows: views of this graph read the clock, and only the leader can commit a tick. It may not
+     * call the database. */
+    void (*tick_wanted)(void *context, const char *graph);
 } DbListener;
 
 /* For a limit, 0 is none. Texts are copied. */
 typedef struct {
     Env *env;
     const char *data_dir;   /* NULL keeps everything in memory. */
+    RemoteLog *remote_log;  /* If not NULL, it is borrowed and used in place of that: see db/replica.h. */
     const char *backup_dir; /* NULL turns .backup off. */
     const char *default_graph;
     bool auto_create_graphs;

@@ -3,6 +3,7 @@
  * A graph has an alarm, which is never later than its next expiry. When it has rung, a sweep joins the
  * writer's queue: an ordinary request, whose one statement deletes what is due and sets the alarm anew. So an
  * expiry is logged, notified and pushed as any delete is, and rows that wait cost nothing. */
+#include "db/replica.h"
 #include "db/write_keyed.h"
 
 enum {
@@ -117,7 +118,9 @@ static void end_sweep(Request *request) {
 void expiry_poll(Graph *graph) {
     Expiry *expiry = &graph->expiry;
     int64_t alarm_ms = atomic_load(&expiry->alarm_ms);
-    if (alarm_ms == EXPIRES_NEVER || graph->unlisted || db_wall_ms(graph->db) < alarm_ms) return;
+    if (alarm_ms == EXPIRES_NEVER || graph->unlisted || db_wall_ms(graph->db) < alarm_ms ||
+        db_is_following(graph->db))
+        return;
     pthread_mutex_lock(&expiry->lock);
     /* With no memory, the housekeeper's next round tries again. */
     Run *run = expiry->queued == NULL ? sweep_new(graph, ROWS_PER_SWEEP) : NULL;

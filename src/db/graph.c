@@ -131,6 +131,7 @@ static void list_graph(Graph *graph) {
     size_t position = position_of(db, graph->name);
     for (size_t i = db->graphs.count++; i > position; i--) db->graphs.items[i] = db->graphs.items[i - 1];
     db->graphs.items[position] = graph;
+    if (graph->id > db->last_graph_id) db->last_graph_id = graph->id;
     pthread_mutex_unlock(&db->lock);
 }
 
@@ -242,19 +243,42 @@ Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *
     return status;
 }
 
+Status graph_follow_creation(Db *db, const char *name, uint64_t id) {
+    Graph *graph = NULL;
+    TRY(graph_new(db, name, id, &graph));
+    Status status = graph_open(graph);
+    if (status != ENTAIL_OK) {
+        graph_release(graph);
+        return status;
+    }
+    list_graph(graph);
+    db_notify(db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "created"});
+    return ENTAIL_OK;
+}
+
+static void mark_dropped(Graph *graph) {
+    atomic_store(&graph->dropped, true);
+    graph_unlist(graph);
+}
+
+static void announce_drop(Graph *graph, void *origin) {
+    writer_want_turn(graph);
+    db_notify(graph->db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "dropped", .origin = origin});
+}
+
 Status graph_drop(Graph *graph, void *origin, Error *err) {
     Db *db = graph->db;
     Buffer record = buffer_make(&db->memory);
     record_drop_graph(&record, graph->id);
     pthread_rwlock_rdlock(&db->gate);
     Status status = log_record(db, &record, err);
-    if (status == ENTAIL_OK) {
-        atomic_store(&graph->dropped, true);
-        graph_unlist(graph);
-    }
+    if (status == ENTAIL_OK) mark_dropped(graph);
     pthread_rwlock_unlock(&db->gate);
-    if (status != ENTAIL_OK) return status;
-    writer_want_turn(graph);
-    db_notify(db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "dropped", .origin = origin});
-    return ENTAIL_OK;
+    if (status == ENTAIL_OK) announce_drop(graph, origin);
+    return status;
+}
+
+void graph_follow_drop(Graph *graph) {
+    mark_dropped(graph);
+    announce_drop(graph, NULL);
 }

@@ -11,6 +11,7 @@
 
 typedef struct Run Run;
 typedef struct Sweep Sweep;
+typedef struct Shipment Shipment;
 
 /* When to look for expired rows. What expires, and when, is in the ledger alone. */
 typedef struct {
@@ -51,6 +52,7 @@ typedef struct Graph {
     bool turn_is_scheduled, turn_is_wanted, tick_is_wanted;
     Run *first_queued, *last_queued;
     Subscription *ended;
+    Shipment *shipment;
 
     _Atomic CollectionState collection;
     Task collect;
@@ -58,6 +60,7 @@ typedef struct Graph {
     bool marked;
 
     int64_t next_tick_us; /* The housekeeper's; 0 while no view reads the clock. */
+    atomic_int_least64_t ticked_us;
     Task destroy;
     char name[GRAPH_NAME_BYTES_MAX + 1];
 } Graph;
@@ -98,6 +101,7 @@ struct Db {
     pthread_cond_t work_ended; /* A graph was freed, or a checkpoint is over. */
     Graphs graphs;             /* By name. */
     size_t live_graphs;
+    uint64_t last_graph_id; /* Of all that were ever listed. */
     BackupReport backup;
 
     pthread_mutex_t checkpoint_lock;
@@ -124,6 +128,8 @@ MUST_USE Status db_new(const DbOptions *options, Db **out);
 void db_warn(const Db *db, const char *format, ...) PRINTF_LIKE(2, 3);
 void db_notify(const Db *db, const Graph *graph, Change change);
 MUST_USE Status db_next_revision(Db *db, uint64_t *revision, Error *err);
+/* For a write that was not begun, or was taken back, after an outcome that is unknown. */
+Status db_status_of_bystander(const Db *db);
 MUST_USE Status db_log(Db *db, const Bytes *records, size_t count, Error *err);
 
 /* graph.c */
@@ -151,10 +157,16 @@ Tree graph_facts(const Graph *graph, const Tree *roots, const Relation *relation
 MUST_USE Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *err);
 MUST_USE Status graph_drop(Graph *graph, void *origin, Error *err);
 
+/* The same for what the leader has logged. */
+MUST_USE Status graph_follow_creation(Db *db, const char *name, uint64_t id);
+void graph_follow_drop(Graph *graph);
+
 /* writer.c: on any thread. */
 
 void writer_init(Graph *graph);
 void writer_enqueue(Graph *graph, Run *run);
+/* One at a time for each graph. With `may_serve`, the caller takes the turn of an idle writer itself. */
+void writer_follow(Shipment *shipment, bool may_serve);
 void writer_want_turn(Graph *graph);
 void writer_want_tick(Graph *graph);
 void writer_end_subscription(Graph *graph, Subscription *subscription);

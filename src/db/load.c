@@ -142,6 +142,39 @@ Status load_finish(Load *load, Bytes declarations, bool dry_run, Error *err) {
     return declarations.length > 0 ? make_program(load, declarations, err) : ENTAIL_OK;
 }
 
+void load_export(const Load *load, Buffer *out) {
+    record_text(out, bytes_of(load->relation));
+    record_number(out, load->replace);
+    record_number(out, load->arity);
+    for (size_t i = 0; i < load->batches.count; i++) {
+        record_number(out, load->batches.items[i].count);
+        record_text(out, buffer_bytes(&load->batches.items[i].packed));
+    }
+}
+
+Status load_import(Db *db, Bytes exported, Load **out, Error *err) {
+    RecordReader reader = {exported, false};
+    Bytes relation = read_text(&reader);
+    TRY(load_begin(db, relation, read_number(&reader) != 0, out, err));
+    uint64_t arity = read_number(&reader);
+    Status status = ENTAIL_OK;
+    while (status == ENTAIL_OK && reader.rest.length > 0 && !reader.failed) {
+        LoadBatch batch = load_batch_make(db);
+        batch.arity = arity;
+        batch.count = read_number(&reader);
+        Bytes packed = read_bytes(&reader);
+        reader.failed |= arity == 0 || arity > ARITY_MAX || batch.count > packed.length;
+        buffer_append(&batch.packed, packed.data, packed.length);
+        status = batch.packed.failed ? ENTAIL_NO_MEMORY : load_add(*out, &batch, err);
+        load_batch_free(&batch);
+    }
+    if (status == ENTAIL_OK && reader.failed) status = error_set(err, ENTAIL_CORRUPT, "a malformed load");
+    if (status == ENTAIL_OK) return ENTAIL_OK;
+    load_free(*out);
+    *out = NULL;
+    return status;
+}
+
 static Status unpack_batch(Rows *rows, const LoadBatch *batch, Interner *interner, Buffer *scratch) {
     RecordReader reader = {buffer_bytes(&batch->packed), false};
     Word *word = rows_at(rows, rows->count);

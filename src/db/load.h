@@ -36,6 +36,10 @@ MUST_USE Status load_finish(Load *load, Bytes declarations, bool dry_run, Error 
 /* What the load amounts to, for a check of rights: its declarations, if it has them yet, and an insert. */
 const Program *load_program(const Load *load);
 
+/* So that it can be written in another process: all but what load_finish takes. */
+void load_export(const Load *load, Buffer *out);
+MUST_USE Status load_import(Db *db, Bytes exported, Load **out, Error *err);
+
 /* Writes `request->load`, as request_execute runs a program. Any failure is the whole request's, with
  * `failed_row` if one row is at fault. The last of the reply's statements has the counts. */
 void request_load(Request *request);

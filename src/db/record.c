@@ -4,112 +4,127 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are stored as they lie in memory");
 
-static void put_number(Buffer *out, uint64_t number) {
+void record_number(Buffer *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7) buffer_byte(out, (char)(number | 0x80));
     buffer_byte(out, (char)number);
 }
 
-static void put_text(Buffer *out, Bytes text) {
-    put_number(out, text.length);
+void record_text(Buffer *out, Bytes text) {
+    record_number(out, text.length);
     buffer_append(out, text.data, text.length);
 }
 
 void record_reserve(Buffer *out, uint64_t last_revision) {
-    put_number(out, RECORD_RESERVE);
-    put_number(out, last_revision);
+    record_number(out, RECORD_RESERVE);
+    record_number(out, last_revision);
 }
 
 void record_checkpoint(Buffer *out, uint64_t last_graph_id) {
-    put_number(out, RECORD_CHECKPOINT);
-    put_number(out, last_graph_id);
+    record_number(out, RECORD_CHECKPOINT);
+    record_number(out, last_graph_id);
 }
 
 void record_graph(Buffer *out, uint64_t id, uint64_t revision, const char *name) {
-    put_number(out, RECORD_GRAPH);
-    put_number(out, id);
-    put_number(out, revision);
-    put_text(out, bytes_of(name));
+    record_number(out, RECORD_GRAPH);
+    record_number(out, id);
+    record_number(out, revision);
+    record_text(out, bytes_of(name));
 }
 
 void record_drop_graph(Buffer *out, uint64_t id) {
-    put_number(out, RECORD_DROP_GRAPH);
-    put_number(out, id);
+    record_number(out, RECORD_DROP_GRAPH);
+    record_number(out, id);
 }
 
 void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision) {
-    put_number(out, RECORD_COMMIT);
-    put_number(out, graph_id);
-    put_number(out, revision);
+    record_number(out, RECORD_COMMIT);
+    record_number(out, graph_id);
+    record_number(out, revision);
 }
 
 static void put_settings(Buffer *out, const Settings *settings) {
-    put_number(out, settings->count);
+    record_number(out, settings->count);
     for (size_t i = 0; i < settings->count; i++) {
         const Setting *setting = settings->items[i];
-        put_number(out, setting->kind);
-        put_text(out, bytes_of(setting->name));
-        put_number(out, setting->column_count);
-        for (uint32_t j = 0; j < setting->column_count; j++) put_number(out, setting->columns[j]);
-        put_number(out, setting->number_count);
-        for (uint32_t j = 0; j < setting->number_count; j++) put_number(out, setting->numbers[j]);
+        record_number(out, setting->kind);
+        record_text(out, bytes_of(setting->name));
+        record_number(out, setting->column_count);
+        for (uint32_t j = 0; j < setting->column_count; j++) record_number(out, setting->columns[j]);
+        record_number(out, setting->number_count);
+        for (uint32_t j = 0; j < setting->number_count; j++) record_number(out, setting->numbers[j]);
     }
 }
 
 void record_graph_settings(Buffer *out, const Catalog *catalog) {
-    put_number(out, ENTRY_GRAPH_SETTINGS);
+    record_number(out, ENTRY_GRAPH_SETTINGS);
     put_settings(out, &catalog->settings);
 }
 
 void record_relation(Buffer *out, const Relation *relation) {
-    put_number(out, ENTRY_RELATION);
-    put_text(out, bytes_of(relation->name));
-    put_number(out, relation->arity);
-    put_number(out,
-               (relation->has_facts ? RELATION_HAS_FACTS : 0U) | (relation->is_rule ? RELATION_IS_RULE : 0U));
-    put_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
-    put_number(out, relation->clauses.count);
-    for (size_t i = 0; i < relation->clauses.count; i++) put_text(out, relation->clauses.items[i]->text);
+    record_number(out, ENTRY_RELATION);
+    record_text(out, bytes_of(relation->name));
+    record_number(out, relation->arity);
+    record_number(out, (relation->has_facts ? RELATION_HAS_FACTS : 0U) |
+                           (relation->is_rule ? RELATION_IS_RULE : 0U));
+    record_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
+    record_number(out, relation->clauses.count);
+    for (size_t i = 0; i < relation->clauses.count; i++) record_text(out, relation->clauses.items[i]->text);
     if (relation->settings.count == 0) return;
-    put_number(out, ENTRY_SETTINGS);
-    put_text(out, bytes_of(relation->name));
+    record_number(out, ENTRY_SETTINGS);
+    record_text(out, bytes_of(relation->name));
     put_settings(out, &relation->settings);
 }
 
 void record_drop_relation(Buffer *out, const char *name) {
-    put_number(out, ENTRY_DROP_RELATION);
-    put_text(out, bytes_of(name));
+    record_number(out, ENTRY_DROP_RELATION);
+    record_text(out, bytes_of(name));
 }
 
 void record_rows_begin(Buffer *out, const char *name) {
-    put_number(out, ENTRY_ROWS);
-    put_text(out, bytes_of(name));
+    record_number(out, ENTRY_ROWS);
+    record_text(out, bytes_of(name));
 }
 
 void record_value(Buffer *out, Datum datum) {
     switch (datum.type) {
-    case TYPE_NULL: put_number(out, STORED_NULL); return;
-    case TYPE_BOOL: put_number(out, datum.truth ? STORED_TRUE : STORED_FALSE); return;
+    case TYPE_NULL: record_number(out, STORED_NULL); return;
+    case TYPE_BOOL: record_number(out, datum.truth ? STORED_TRUE : STORED_FALSE); return;
     case TYPE_INT:
-        put_number(out, STORED_INT);
-        put_number(out, datum.integer < 0 ? ~((uint64_t)datum.integer << 1) : (uint64_t)datum.integer << 1);
+        record_number(out, STORED_INT);
+        record_number(out,
+                      datum.integer < 0 ? ~((uint64_t)datum.integer << 1) : (uint64_t)datum.integer << 1);
         return;
     case TYPE_FLOAT:
-        put_number(out, STORED_FLOAT);
+        record_number(out, STORED_FLOAT);
         buffer_append(out, &datum.real, sizeof datum.real);
         return;
-    case TYPE_STRING: put_number(out, STORED_STRING); break;
-    case TYPE_VECTOR: put_number(out, STORED_VECTOR); break;
-    case TYPE_QVECTOR: put_number(out, STORED_QVECTOR); break;
+    case TYPE_STRING: record_number(out, STORED_STRING); break;
+    case TYPE_VECTOR: record_number(out, STORED_VECTOR); break;
+    case TYPE_QVECTOR: record_number(out, STORED_QVECTOR); break;
     }
-    put_text(out, datum_content(datum));
+    record_text(out, datum_content(datum));
 }
 
 void record_row(Buffer *out, const Value *row, size_t arity, bool inserted) {
-    put_number(out, inserted ? ROW_INSERTED : ROW_DELETED);
+    record_number(out, inserted ? ROW_INSERTED : ROW_DELETED);
     for (size_t i = 0; i < arity; i++) record_value(out, value_datum(row[i]));
 }
 
-void record_rows_end(Buffer *out) { put_number(out, ROWS_END); }
+void record_rows_end(Buffer *out) { record_number(out, ROWS_END); }
+
+void record_notices(Buffer *out, const void *origin, bool rules_changed, const Change *changes,
+                    size_t count) {
+    record_number(out, ENTRY_NOTICES);
+    record_number(out, (uintptr_t)origin);
+    record_number(out, rules_changed);
+    record_number(out, count);
+    for (const Change *change = changes; change < changes + count; change++) {
+        record_number(out, change->kind);
+        record_text(out, bytes_of(change->operation));
+        record_text(out, bytes_of(change->subject));
+        record_number(out, change->count);
+    }
+}
 
 static Bytes take(RecordReader *reader, uint64_t length) {
     reader->failed |= length > reader->rest.length;
@@ -130,8 +145,10 @@ uint64_t read_number(RecordReader *reader) {
     return 0;
 }
 
+Bytes read_bytes(RecordReader *reader) { return take(reader, read_number(reader)); }
+
 Bytes read_text(RecordReader *reader) {
-    Bytes text = take(reader, read_number(reader));
+    Bytes text = read_bytes(reader);
     reader->failed |= find_invalid_utf8(text) != NULL;
     return reader->failed ? bytes_of("") : text;
 }
@@ -173,7 +190,7 @@ Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Setti
 }
 
 static Datum read_vector(RecordReader *reader, Buffer *scratch) {
-    Bytes content = take(reader, read_number(reader));
+    Bytes content = read_bytes(reader);
     reader->failed |= content.length % sizeof(float) != 0;
     scratch->length = 0;
     buffer_append(scratch, content.data, content.length); /* For its alignment. */
@@ -199,8 +216,25 @@ Datum read_value(RecordReader *reader, Buffer *scratch) {
     case STORED_STRING: return datum_string(read_text(reader));
     case STORED_VECTOR: return read_vector(reader, scratch);
     case STORED_QVECTOR:
-        content = take(reader, read_number(reader));
+        content = read_bytes(reader);
         return datum_qvector((const int8_t *)content.data, content.length);
     default: reader->failed = true; return datum_null();
     }
+}
+
+RecordedNotice read_notice(RecordReader *reader) {
+    RecordedNotice notice = {.kind = (ChangeKind)read_at_most(reader, CHANGE_SCHEMA)};
+    notice.operation = read_text(reader);
+    notice.subject = read_text(reader);
+    notice.count = read_number(reader);
+    return notice;
+}
+
+RecordedNotices read_notices(RecordReader *reader) {
+    RecordedNotices notices = {.origin = read_number(reader)};
+    notices.rules_changed = read_at_most(reader, 1) != 0;
+    notices.count = read_number(reader);
+    notices.list = *reader;
+    for (uint64_t i = 0; i < notices.count && !reader->failed; i++) (void)read_notice(reader);
+    return reader->failed ? (RecordedNotices){0} : notices;
 }

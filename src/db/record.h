@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "db/catalog.h"
+#include "db/db.h"
 #include "value/value.h"
 
 typedef enum {
@@ -18,7 +19,8 @@ typedef enum {
     ENTRY_DROP_RELATION = 2,
     ENTRY_ROWS = 3,
     ENTRY_SETTINGS = 4,
-    ENTRY_GRAPH_SETTINGS = 5
+    ENTRY_GRAPH_SETTINGS = 5,
+    ENTRY_NOTICES = 6
 } EntryKind;
 enum { ROWS_END = 0, ROW_INSERTED = 1, ROW_DELETED = 2 };
 enum { RELATION_HAS_FACTS = 1, RELATION_IS_RULE = 2 };
@@ -32,6 +34,9 @@ typedef enum {
     STORED_VECTOR,
     STORED_QVECTOR
 } StoredType;
+
+void record_number(Buffer *out, uint64_t number);
+void record_text(Buffer *out, Bytes text);
 
 void record_reserve(Buffer *out, uint64_t last_revision);
 void record_checkpoint(Buffer *out, uint64_t last_graph_id);
@@ -47,6 +52,8 @@ void record_rows_begin(Buffer *out, const char *name);
 void record_row(Buffer *out, const Value *row, size_t arity, bool inserted);
 void record_rows_end(Buffer *out);
 void record_value(Buffer *out, Datum datum);
+/* Only in a shared log: what followers need, to tell their clients what the leader tells its own. */
+void record_notices(Buffer *out, const void *origin, bool rules_changed, const Change *changes, size_t count);
 
 /* Reading past the end, or anything else malformed, sets `failed` and gives zeros from then on. */
 typedef struct {
@@ -55,6 +62,8 @@ typedef struct {
 } RecordReader;
 
 uint64_t read_number(RecordReader *reader);
+/* Both read what record_text wrote. For the second it must be UTF-8. */
+Bytes read_bytes(RecordReader *reader);
 Bytes read_text(RecordReader *reader);
 /* `name` has room for `max_length` bytes and a zero. */
 void read_name(RecordReader *reader, char *name, size_t max_length);
@@ -62,3 +71,19 @@ void read_name(RecordReader *reader, char *name, size_t max_length);
 MUST_USE Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Settings *settings);
 /* The datum borrows from the record, or from `scratch`, which may run out of memory. */
 Datum read_value(RecordReader *reader, Buffer *scratch);
+
+typedef struct {
+    uint64_t origin, count;
+    bool rules_changed;
+    RecordReader list; /* For read_notice, `count` times. */
+} RecordedNotices;
+
+typedef struct {
+    ChangeKind kind;
+    Bytes operation, subject;
+    uint64_t count;
+} RecordedNotice;
+
+/* Reads the whole entry. */
+RecordedNotices read_notices(RecordReader *reader);
+RecordedNotice read_notice(RecordReader *reader);

@@ -3,6 +3,7 @@
 
 #include "db/indexes.h"
 #include "db/record.h"
+#include "db/replica.h"
 #include "db/write_keyed.h"
 
 enum { STATEMENTS_BETWEEN_CHECKS = 8 };
@@ -210,6 +211,10 @@ static Status write_record(Group *group, Transaction *transaction, uint64_t *rev
     int64_t growth = 0;
     for (size_t i = 0; i < transaction->tables.count; i++)
         TRY(record_table(transaction, &transaction->tables.items[i], *revision, &growth));
+    const Run *run = transaction->run;
+    if (graph->db->options.remote_log != NULL)
+        record_notices(&graph->records, run->session->origin, transaction->rules_changed,
+                       run->notices.list.items, run->notices.list.count);
     TRY(buffer_status(&graph->records));
     return growth > 0 ? check_graph_size(graph, 0, err) : ENTAIL_OK;
 }
@@ -225,6 +230,9 @@ static Status run_transaction(Group *group, Transaction *transaction, uint64_t *
     Run *run = transaction->run;
     const Program *program = run->request.program;
     TRY(run_check_wait(run, err));
+    if (db_is_following(run->db))
+        return error_set(err, ENTAIL_OVERLOADED,
+                         "The cluster's leader is changing, and nothing was applied. Try again.");
     if (run->request.precondition.given) TRY(check_precondition(group, run, err));
     transaction->statement = first_write(run);
     if (run->db->log != NULL && log_is_read_only(run->db->log))

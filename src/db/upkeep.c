@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "db/graph.h"
+#include "db/replica.h"
 #include "eval/circuit.h"
 
 enum {
@@ -66,7 +67,11 @@ static int64_t keep_ticking(Graph *graph, int64_t now_us) {
     if (now_us >= graph->next_tick_us) {
         /* They keep their beat, and those that were missed are not made up for. */
         graph->next_tick_us += ((now_us - graph->next_tick_us) / tick_us + 1) * tick_us;
-        writer_want_tick(graph);
+        const DbListener *listener = &graph->db->options.listener;
+        if (!db_is_following(graph->db))
+            writer_want_tick(graph);
+        else if (listener->tick_wanted != NULL)
+            listener->tick_wanted(listener->context, graph->name);
     }
     return lesser(graph->next_tick_us - now_us, ROUND_US);
 }
@@ -104,7 +109,7 @@ static void write_checkpoint(Task *task) {
 }
 
 static void look_after_log(Db *db, int64_t now_us) {
-    if (db->log == NULL || log_is_read_only(db->log)) return;
+    if (db->log == NULL || log_is_read_only(db->log) || log_is_following(db->log)) return;
     Error err = {{0}};
     Status status = db->options.sync_each_commit ? ENTAIL_OK : log_sync(db->log, &err);
     if (status != ENTAIL_OK) db_warn(db, "Syncing the log failed: %s", error_message(&err, status));

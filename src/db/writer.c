@@ -5,8 +5,8 @@
  * Nothing of a group can be seen, and none of it is answered, before all of it is durable. */
 #include <time.h>
 
+#include "db/follow.h"
 #include "db/record.h"
-#include "db/transaction.h"
 
 /* The first bounds how long the first of a group waits for the last. */
 enum { GROUP_RUNS_MAX = 256, KEPT_RECORD_BYTES = 256 * 1024, RETRY_PAUSE_NS = 10000000 };
@@ -17,6 +17,7 @@ typedef struct {
     Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
     Run *programs, *subscribes;
+    Shipment *shipment;
     bool ticks;
     int64_t since_us, log_us;
 } Turn;
@@ -48,16 +49,8 @@ void writer_want_tick(Graph *graph) {
 
 static bool serve_waiting(Graph *graph);
 
-void writer_enqueue(Graph *graph, Run *run) {
-    run->next = NULL;
-    pthread_mutex_lock(&graph->lock);
-    *(graph->first_queued == NULL ? &graph->first_queued : &graph->last_queued->next) = run;
-    graph->last_queued = run;
-    if (run->waiter == NULL) {
-        unlock_and_schedule(graph);
-        return;
-    }
-    /* Its caller would only sleep, and handing over costs more than a small commit does. */
+/* For a caller that would only sleep: handing over costs more than a small commit does. */
+static void unlock_and_serve(Graph *graph) {
     bool idle = schedule(graph);
     pthread_mutex_unlock(&graph->lock);
     if (!idle) return;
@@ -65,6 +58,21 @@ void writer_enqueue(Graph *graph, Run *run) {
         pool_submit(graph->db->writers, &graph->turn);
     else
         graph_release(graph);
+}
+
+void writer_enqueue(Graph *graph, Run *run) {
+    run->next = NULL;
+    pthread_mutex_lock(&graph->lock);
+    *(graph->first_queued == NULL ? &graph->first_queued : &graph->last_queued->next) = run;
+    graph->last_queued = run;
+    (run->waiter != NULL ? unlock_and_serve : unlock_and_schedule)(graph);
+}
+
+void writer_follow(Shipment *shipment, bool may_serve) {
+    Graph *graph = shipment->graph;
+    pthread_mutex_lock(&graph->lock);
+    graph->shipment = shipment;
+    (may_serve ? unlock_and_serve : unlock_and_schedule)(graph);
 }
 
 void writer_end_subscription(Graph *graph, Subscription *subscription) {
@@ -90,6 +98,8 @@ static Subscription *take_waiting(Graph *graph, Turn *turn) {
     }
     Subscription *ended = graph->ended;
     turn->ticks = graph->tick_is_wanted;
+    turn->shipment = graph->shipment;
+    graph->shipment = NULL;
     graph->ended = NULL;
     graph->tick_is_wanted = false;
     graph->turn_is_wanted = graph->first_queued != NULL;
@@ -137,7 +147,8 @@ static void tick(Group *group) {
     uint64_t revision = 0;
     Error err = {{0}};
     if (!LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1)) return;
-    if (db_next_revision(graph->db, &revision, &err) != ENTAIL_OK) return;
+    if (db_is_following(graph->db) || db_next_revision(graph->db, &revision, &err) != ENTAIL_OK) return;
+    graph->ticked_us = db_now_us(graph->db);
     record_commit(&graph->records, graph->id, revision);
     ledger_freeze(&graph->ledger);
     if (graph->records.failed || views_set_clock(graph->views) != ENTAIL_OK) {
@@ -163,7 +174,8 @@ static void undo_group(Turn *turn, Status status, const Error *err) {
         snapshot_release(run->snapshot);
         run->snapshot = NULL;
         if (run->status != ENTAIL_OK) continue;
-        run->status = status == ENTAIL_OUTCOME_UNKNOWN && !run->logged ? ENTAIL_READ_ONLY : status;
+        run->status =
+            status == ENTAIL_OUTCOME_UNKNOWN && !run->logged ? db_status_of_bystander(run->db) : status;
         run->failure = run_message(run, status, err);
     }
     views_return_to(group->graph->views, &turn->savepoint.roots);
@@ -175,12 +187,21 @@ static void undo_group(Turn *turn, Status status, const Error *err) {
     group->record_ends.count = 0;
 }
 
+/* A write that found nothing to change was judged by this process's state. Only an append shows that no other
+ * process has taken the lead and changed that. */
+static bool must_prove_lead(const Turn *turn) {
+    if (turn->group.graph->db->options.remote_log == NULL) return false;
+    for (const Run *run = turn->programs; run != NULL; run = run->next)
+        if (run->status == ENTAIL_OK) return true;
+    return false;
+}
+
 /* Gives the new snapshot, pinned. */
 static Snapshot *commit_group(Turn *turn, bool *collects) {
     Group *group = &turn->group;
     Graph *graph = group->graph;
     Db *db = graph->db;
-    bool logs = group->record_ends.count > 0;
+    bool logs = group->record_ends.count > 0 || must_prove_lead(turn);
     if (logs) {
         Error err;
         err.message[0] = '\0';
@@ -249,8 +270,25 @@ static void refuse_turn(Graph *graph, const Turn *turn) {
                 run_fail(run, run->status, run->failure);
         }
     }
+    if (turn->shipment != NULL) {
+        turn->shipment->status = ENTAIL_NO_MEMORY;
+        sem_post(&turn->shipment->done);
+    }
     writer_want_turn(graph); /* Views may be waiting to come back. */
     nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
+}
+
+/* The process cannot begin to lead before the shipment is done, so nothing else of this turn is logged. */
+static void follow(Turn *turn) {
+    Shipment *shipment = turn->shipment;
+    shipment->status = shipment_apply(shipment, &turn->group);
+    if (shipment->status != ENTAIL_OK) undo_group(turn, shipment->status, &shipment->error);
+}
+
+static void end_shipment(Shipment *shipment) {
+    for (size_t i = 0; shipment->status == ENTAIL_OK && i < shipment->notices.count; i++)
+        db_notify(shipment->graph->db, shipment->graph, shipment->notices.items[i]);
+    sem_post(&shipment->done);
 }
 
 static void serve_turn(Graph *graph, Turn *turn) {
@@ -263,6 +301,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
     if (graph->dropped) views_shut(graph->views);
     if (turn->ticks && !graph->dropped) tick(group);
     for (Run *run = turn->programs; run != NULL; run = run->next) run_program(turn, run);
+    if (turn->shipment != NULL) follow(turn);
 
     bool collects = false;
     Snapshot *snapshot = commit_group(turn, &collects);
@@ -270,6 +309,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
         next = run->next;
         answer_program(graph, run, snapshot);
     }
+    if (turn->shipment != NULL) end_shipment(turn->shipment);
     views_publish(graph->views, snapshot, turn->since_us);
     if (group->record_ends.count > 0 && db->options.listener.committed != NULL)
         db->options.listener.committed(db->options.listener.context, group->record_ends.count,

@@ -9,8 +9,9 @@ enum { EXPORT_SEGMENT = FIRST_SEGMENT + 1 };
 
 struct Checkpoint {
     Memory *memory;
-    Log *log;         /* NULL for an export, */
-    Directory export; /* which has this instead. */
+    RemoteLog *remote; /* If not NULL, it does all. */
+    Log *log;          /* NULL for an export, */
+    Directory export;  /* which has this instead. */
     CheckpointWriter writer;
 };
 
@@ -35,7 +36,20 @@ static Status draw_line(Checkpoint *checkpoint, Error *err) {
     return status;
 }
 
+Status checkpoint_begin_remote(Memory *memory, RemoteLog *remote, Checkpoint **out, Error *err) {
+    TRY_ALLOC(*out = MEMORY_NEW(memory, Checkpoint));
+    (*out)->memory = memory;
+    (*out)->remote = remote;
+    Status status = remote->checkpoint_begin(remote, err);
+    if (status == ENTAIL_OK) return ENTAIL_OK;
+    checkpoint_free(*out);
+    *out = NULL;
+    return status;
+}
+
 Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err) {
+    if (log->options.remote != NULL)
+        return checkpoint_begin_remote(log->memory, log->options.remote, out, err);
     *out = NULL;
     Checkpoint *checkpoint = MEMORY_NEW(log->memory, Checkpoint);
     TRY_ALLOC(checkpoint);
@@ -80,6 +94,8 @@ Status checkpoint_begin_export(Memory *memory, const char *directory, bool may_b
 }
 
 Status checkpoint_append(Checkpoint *checkpoint, Bytes record, Error *err) {
+    if (checkpoint->remote != NULL)
+        return checkpoint->remote->checkpoint_append(checkpoint->remote, record, err);
     return checkpoint_writer_add(&checkpoint->writer, record, err);
 }
 
@@ -106,8 +122,9 @@ static Status install(Checkpoint *checkpoint, Error *err) {
 }
 
 Status checkpoint_finish(Checkpoint *checkpoint, Error *err) {
-    Status status = install(checkpoint, err);
-    if (status == ENTAIL_OK)
+    RemoteLog *remote = checkpoint->remote;
+    Status status = remote != NULL ? remote->checkpoint_finish(remote, err) : install(checkpoint, err);
+    if (status == ENTAIL_OK || remote != NULL)
         checkpoint_free(checkpoint);
     else
         checkpoint_abandon(checkpoint);
@@ -126,6 +143,9 @@ static Status delete_export(const Directory *export, Error *err) {
 void checkpoint_abandon(Checkpoint *checkpoint) {
     if (checkpoint == NULL) return;
     Error ignored; /* What is left of an export is whole, or fails to verify. */
-    if (checkpoint->log == NULL) (void)!delete_export(&checkpoint->export, &ignored);
+    if (checkpoint->remote != NULL)
+        checkpoint->remote->checkpoint_abandon(checkpoint->remote);
+    else if (checkpoint->log == NULL)
+        (void)!delete_export(&checkpoint->export, &ignored);
     checkpoint_free(checkpoint);
 }

@@ -112,6 +112,7 @@ typedef struct {
 static void note_name(void *context, const char *name) {
     Lister *lister = context;
     if (strcmp(name, CHECKPOINT_NAME) == 0) lister->listing->has_checkpoint = true;
+    if (strcmp(name, CLUSTER_NAME) == 0) lister->listing->is_of_cluster = true;
     uint64_t number = strtoull(name, NULL, 10);
     if (strcmp(name, segment_name(number).text) != 0) return;
     if (!LIST_PUSH(lister->memory, lister->listing->segments, number)) lister->out_of_memory = true;

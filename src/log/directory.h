@@ -6,6 +6,8 @@
 
 #define LOCK_NAME "LOCK"
 #define CHECKPOINT_NAME "checkpoint"
+/* It is there if the directory is a cluster node's. Any checkpoint and log beside it are then out of date. */
+#define CLUSTER_NAME "CLUSTER"
 /* Files get their real names only once they are whole and durable. */
 #define CHECKPOINT_TEMPORARY_NAME "checkpoint.tmp"
 #define SEGMENT_TEMPORARY_NAME "segment.tmp"
@@ -34,7 +36,7 @@ MUST_USE Status directory_open_to_read(Env *env, const char *path, Directory *ou
 void directory_close(Directory *directory);
 
 typedef struct {
-    bool has_checkpoint;
+    bool has_checkpoint, is_of_cluster;
     LIST(uint64_t) segments; /* Rising. The caller frees it, also after a failure. */
 } Listing;
 

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "log/directory.h"
-#include "log/log.h"
+#include "log/remote.h"
 #include "log/segment.h"
 
 struct Log {

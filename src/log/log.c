@@ -1,5 +1,6 @@
 /* Group commit. Callers queue up; one that finds the log idle writes and syncs for all that are queued, with
  * the mutex released, while the next batch gathers. A lone caller is never handed to another thread. */
+#include "base/buffer.h"
 #include "log/internal.h"
 #include "log/recover.h"
 
@@ -17,8 +18,10 @@ typedef struct Waiter {
     Error *err;
 } Waiter;
 
-static Status recover(Log *log, Error *err) {
+static Status recover(Log *log, const char *directory, Error *err) {
     Memory *memory = log->memory;
+    TRY_ALLOC(log->buffer = memory_alloc(memory, BATCH_BUFFER_BYTES));
+    TRY(directory_open(memory->env, directory, &log->directory, err));
     const Dir *dir = &log->directory.dir;
     Replayed replayed;
     Status status = replay_directory(memory, dir, &log->options, &replayed, err);
@@ -52,11 +55,9 @@ Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err
     log->waiters_end = &log->waiters;
     pthread_mutex_init(&log->mutex, NULL);
     pthread_cond_init(&log->batch_done, NULL);
-    log->buffer = memory_alloc(memory, BATCH_BUFFER_BYTES);
-
-    Status status = log->buffer != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
-    if (status == ENTAIL_OK) status = directory_open(memory->env, options->directory, &log->directory, err);
-    if (status == ENTAIL_OK) status = recover(log, err);
+    RemoteLog *remote = options->remote;
+    Status status =
+        remote != NULL ? remote->replay(remote, options, err) : recover(log, options->directory, err);
     if (status == ENTAIL_OK)
         *out = log;
     else
@@ -74,7 +75,7 @@ static Status vouch_for_last_batch(Log *log, Error *err) {
 
 void log_close(Log *log) {
     if (log == NULL) return;
-    if (!log_is_read_only(log)) {
+    if (log->options.remote == NULL && !log_is_read_only(log)) {
         Error err = {0};
         if (segment_sync(&log->segment, &err) != ENTAIL_OK)
             log_warn(&log->options, "the last commits may not be durable: %s", err.message);
@@ -119,6 +120,22 @@ static Status write_batch(Log *log, const Waiter *waiters, Error *err) {
     return ENTAIL_OK;
 }
 
+static Status send_batch(Log *log, const Waiter *waiters, Error *err) {
+    Buffer batch = buffer_make(log->memory);
+    for (const Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+        for (const Bytes *record = waiter->records; record < waiter->records + waiter->count; record++) {
+            char scratch[RECORD_PREFIX_MAX_BYTES];
+            Bytes prefix = record_prefix(record->length, scratch);
+            buffer_append(&batch, prefix.data, prefix.length);
+            buffer_append(&batch, record->data, record->length);
+        }
+    }
+    RemoteLog *remote = log->options.remote;
+    Status status = batch.failed ? ENTAIL_NO_MEMORY : remote->append(remote, buffer_bytes(&batch), err);
+    buffer_free(&batch);
+    return status;
+}
+
 /* With the mutex held. */
 static Status refuse(const Log *log, Error *err) {
     return error_set(err, ENTAIL_READ_ONLY,
@@ -141,13 +158,14 @@ static void lead_batch(Log *log) {
         pthread_mutex_unlock(&log->mutex);
         Env *env = log->memory->env;
         atomic_store_explicit(&log->writing_since_us, env->monotonic_us(env), memory_order_relaxed);
-        status = write_batch(log, waiters, &err);
+        status =
+            log->options.remote != NULL ? send_batch(log, waiters, &err) : write_batch(log, waiters, &err);
         atomic_store_explicit(&log->writing_since_us, 0, memory_order_relaxed);
         pthread_mutex_lock(&log->mutex);
         log->writing = false;
         log->unsynced = log->segment.synced < log->segment.end;
     }
-    if (status == ENTAIL_OUTCOME_UNKNOWN) {
+    if (status == ENTAIL_OUTCOME_UNKNOWN && log->options.remote == NULL) {
         log->failure = err;
         atomic_store(&log->read_only, true);
         error_wrap(&err, status, "The outcome is unknown, and the store is read-only until a restart");
@@ -206,10 +224,20 @@ Status log_sync(Log *log, Error *err) {
     return status == ENTAIL_IO || status == ENTAIL_NO_SPACE ? ENTAIL_OK : status;
 }
 
-uint64_t log_bytes(const Log *log) { return atomic_load_explicit(&log->bytes, memory_order_relaxed); }
+uint64_t log_bytes(const Log *log) {
+    const RemoteLog *remote = log->options.remote;
+    return atomic_load_explicit(remote != NULL ? &remote->bytes : &log->bytes, memory_order_relaxed);
+}
 
 uint64_t log_checkpoint_bytes(const Log *log) {
-    return atomic_load_explicit(&log->checkpoint_bytes, memory_order_relaxed);
+    const RemoteLog *remote = log->options.remote;
+    return atomic_load_explicit(remote != NULL ? &remote->checkpoint_bytes : &log->checkpoint_bytes,
+                                memory_order_relaxed);
+}
+
+bool log_is_following(const Log *log) {
+    RemoteLog *remote = log->options.remote;
+    return remote != NULL && !remote->is_leading(remote);
 }
 
 bool log_is_read_only(const Log *log) { return atomic_load(&log->read_only); }

@@ -10,6 +10,7 @@
 
 typedef struct Log Log;
 typedef struct Checkpoint Checkpoint;
+typedef struct RemoteLog RemoteLog; /* log/remote.h */
 
 typedef struct {
     const char *directory; /* Made, with its parents, if missing. */
@@ -19,6 +20,7 @@ typedef struct {
     /* Hears of what an operator must know, such as damage that was set aside. May be NULL. */
     void (*warn)(void *context, const char *message);
     void *context;
+    RemoteLog *remote; /* If not NULL, it is borrowed and takes the place of the directory. */
 } LogOptions;
 
 /* All that was replayed is durable by the time this returns. */
@@ -30,7 +32,8 @@ void log_close(Log *log);
  * Callers that wait at the same time share one write and one sync. The records of one call are replayed all
  * or none, and replay holds them in memory together.
  *
- * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY.
+ * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY;
+ * a remote log follows instead.
  * Any other failure: none of them will ever be replayed, and a later call may succeed. */
 MUST_USE Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error *err);
 /* Makes all earlier commits durable. Costs nothing if they are. */
@@ -40,6 +43,8 @@ MUST_USE Status log_sync(Log *log, Error *err);
 uint64_t log_bytes(const Log *log);
 uint64_t log_checkpoint_bytes(const Log *log);
 bool log_is_read_only(const Log *log);
+/* Whether it is remote, and another process leads or none does. */
+bool log_is_following(const Log *log);
 /* How long the write or sync that is under way has waited for the disk; 0 if there is none. */
 int64_t log_waiting_us(const Log *log);
 
@@ -56,6 +61,8 @@ void checkpoint_abandon(Checkpoint *checkpoint);
  * must not exist, or with `may_be_empty` must hold nothing (ENTAIL_CONFLICT). */
 MUST_USE Status checkpoint_begin_export(Memory *memory, const char *directory, bool may_be_empty,
                                         Checkpoint **out, Error *err);
+/* A checkpoint for a remote log that no Log has open. */
+MUST_USE Status checkpoint_begin_remote(Memory *memory, RemoteLog *remote, Checkpoint **out, Error *err);
 /* Replays a directory as log_open would and changes no byte of it. Damage, other than a torn tail, is
  * ENTAIL_CORRUPT. */
 MUST_USE Status log_read(Memory *memory, const LogOptions *options, Error *err);

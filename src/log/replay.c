@@ -130,6 +130,12 @@ Status replay_directory(Memory *memory, const Dir *dir, const LogOptions *option
                         Error *err) {
     *out = (Replayed){0};
     TRY(directory_list(memory, dir, &out->listing, err));
+    if (out->listing.is_of_cluster)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "%s is a cluster node's, and the data is in NATS. Start it with --cluster. To run alone, "
+            "take a backup from a node and use that",
+            dir->path);
     if (!out->listing.has_checkpoint) return expect_new(dir, out, err);
     TRY(checkpoint_replay(memory, dir, options, &out->checkpoint, &out->checkpoint_bytes, err));
 

@@ -23,10 +23,11 @@ static Status must_be(const ConfigKey *key, const char *wanted, Error *err) {
     return error_set(err, ENTAIL_VALIDATION, "%s must be %s", key->name, wanted);
 }
 
-/* No secret has a check, so the value may be shown. */
+/* No secret has a check, so the value may be shown; but a URL may hold a password. */
 static Status check_text(const ConfigKey *key, const char *text, Error *err) {
     const char *wanted = key->check != NULL ? key->check(text) : NULL;
     if (wanted == NULL) return ENTAIL_OK;
+    if (strchr(text, '@') != NULL) return must_be(key, wanted, err);
     return error_set(err, ENTAIL_VALIDATION, "%s has '%.100s', and must be %s", key->name, text, wanted);
 }
 
@@ -251,6 +252,9 @@ Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Er
     if ((out->tls_cert_file == NULL) != (out->tls_key_file == NULL))
         return error_set(err, ENTAIL_VALIDATION,
                          "http.tls.cert_file and http.tls.key_file must be set together");
+    if ((out->cluster_cert_file == NULL) != (out->cluster_key_file == NULL))
+        return error_set(err, ENTAIL_VALIDATION,
+                         "cluster.tls.cert_file and cluster.tls.key_file must be set together");
     return ENTAIL_OK;
 }
 

@@ -56,6 +56,11 @@ typedef struct {
     uint64_t ws_max_messages_per_sec, ws_max_lifetime_secs, ws_max_in_flight_requests, ws_max_subscriptions;
     uint64_t subscription_coalesce_ms, notification_buffer_size;
 
+    /* cluster, cluster.tls */
+    const char *cluster_url, *cluster_name, *cluster_credentials_file;
+    const char *cluster_ca_file, *cluster_cert_file, *cluster_key_file;
+    uint64_t cluster_replicas, lease_ms, max_silence_ms, join_timeout_ms;
+
     /* packs */
     const char *registry, *registry_token;
 

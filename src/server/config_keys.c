@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
+#include "cluster/cluster.h"
 #include "lang/ast.h"
 
 #define DIGITS "0123456789"
@@ -41,11 +42,31 @@ static const char *check_network(const char *network) {
     return is_number && strtoul(bits, NULL, 10) <= (is_v6 ? 128U : 32U) ? NULL : WANTED;
 }
 
+static const char *check_cluster_url(const char *urls) {
+    size_t count = 0;
+    bool valid = true;
+    for (const char *url = urls; valid && *url != '\0'; count++) {
+        valid =
+            strncmp(url, "nats://", strlen("nats://")) == 0 || strncmp(url, "tls://", strlen("tls://")) == 0;
+        url += strcspn(url, ", ");
+        url += strspn(url, ", ");
+    }
+    return valid && count <= CLUSTER_URLS_MAX
+               ? NULL
+               : "up to 32 URLs like nats://host:4222 or tls://host:4222, joined by commas";
+}
+
+static const char *check_cluster_name(const char *name) {
+    size_t length = strlen(name);
+    bool valid =
+        length > 0 && length <= CLUSTER_NAME_BYTES_MAX && strspn(name, LOWER_CASE DIGITS "_-") == length;
+    return valid ? NULL : "lower-case letters, digits, _ and -, of at most 48 bytes";
+}
+
 static const char *check_replication_role(const char *role) {
     if (strcmp(role, "standalone") == 0) return NULL;
     return "\"standalone\": Entail does not join InputLayer's replication, and a server that is taken for a "
-           "replica "
-           "must not run alone (see Replication in docs/configuration.md)";
+           "replica must not run alone (see cluster.url, and docs/cluster.md)";
 }
 
 static const char *const DURABILITY_MODES[] = {"immediate", "batched", "async", NULL};
@@ -121,6 +142,17 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED(RATE_LIMIT, KEY_NUMBER, subscription_coalesce_ms), "0", .most = 100},
     {NAMED(RATE_LIMIT, KEY_NUMBER, notification_buffer_size), "4096", .most = 100000,
      .zero_is_default = true},
+
+    {FIELD("cluster.url", KEY_TEXT, cluster_url), .check = check_cluster_url},
+    {FIELD("cluster.name", KEY_TEXT, cluster_name), "main", .check = check_cluster_name},
+    {FIELD("cluster.replicas", KEY_NUMBER, cluster_replicas), "3", .least = 1, .most = 5},
+    {FIELD("cluster.credentials_file", KEY_TEXT, cluster_credentials_file)},
+    {FIELD("cluster.tls.ca_file", KEY_TEXT, cluster_ca_file)},
+    {FIELD("cluster.tls.cert_file", KEY_TEXT, cluster_cert_file)},
+    {FIELD("cluster.tls.key_file", KEY_TEXT, cluster_key_file)},
+    {NAMED("cluster", KEY_NUMBER, lease_ms), "2000", .least = 200, .most = 600000},
+    {NAMED("cluster", KEY_NUMBER, max_silence_ms), "15000", .least = 2000, TIME},
+    {NAMED("cluster", KEY_NUMBER, join_timeout_ms), "60000", TIME},
 
     {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
     {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},

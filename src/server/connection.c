@@ -52,8 +52,12 @@ void connection_write_notice(Connection *connection, Buffer *out, Notice notice)
     encode_notice(out, notice);
 }
 
+static bool is_servers_fault(Notice notice) {
+    return notice == NOTICE_SERVER_SHUTDOWN || notice == NOTICE_OUT_OF_TOUCH;
+}
+
 static void close_when_ready(Connection *connection) {
-    if (connection->last_notice != NOTICE_SERVER_SHUTDOWN || connection->pipeline.running == 0)
+    if (!is_servers_fault(connection->last_notice) || connection->pipeline.running == 0)
         websocket_close(&connection->socket, connection->close_code);
 }
 
@@ -66,7 +70,7 @@ static void stop_work(Connection *connection) {
 
 void connection_close(Connection *connection, Notice notice) {
     if (connection->closing) return;
-    bool is_routine = notice == NOTICE_SERVER_SHUTDOWN || notice == NOTICE_IDLE_TIMEOUT ||
+    bool is_routine = is_servers_fault(notice) || notice == NOTICE_IDLE_TIMEOUT ||
                       notice == NOTICE_LIFETIME_EXCEEDED || connection->graph_dropped;
     connection->close_code = is_routine ? CLOSE_GOING_AWAY : CLOSE_POLICY;
     connection->last_notice = notice;

@@ -1,7 +1,8 @@
 /* One WebSocket at /ws, from its upgrade until its last request has ended.
  *
  * Invariants  Every frame leaves through one function, when the socket has room. It checks the credential
- * first, and then takes replies, deltas and notifications, in that order. Threads     The loop's. */
+ *             first, and then takes replies, deltas and notifications, in that order.
+ * Threads     The loop's. */
 #pragma once
 
 #include "access/principal.h"
@@ -53,7 +54,7 @@ static inline bool connection_may_read(Connection *connection) {
 bool connection_check_credential(Connection *connection);
 void connection_logged_in(Connection *connection);
 /* Stops its queries and subscriptions, sends the replies that are ready and the notice, if any, and closes.
- * At a shutdown, it waits for the replies of writes that have begun. */
+ * At a shutdown, or out of touch with a cluster, it waits for the replies of writes that have begun. */
 void connection_close(Connection *connection, Notice notice);
 void connection_write_notice(Connection *connection, Buffer *out, Notice notice);
 

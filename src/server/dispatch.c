@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "server/connection.h"
+#include "server/forward.h"
 #include "server/staging.h"
 
 static void fail_with(Job *job, Status status, const Error *err) {
@@ -36,6 +37,7 @@ static void release_request(Job *job) {
 }
 
 bool job_stop(Job *job) {
+    if (job->forward != NULL) return job->cancelled = forward_stop(job);
     if (job->pack_command != NULL) return job->cancelled = pack_command_cancel(job->pack_command);
     int holders = 1;
     if (job->cancelled || !atomic_compare_exchange_strong(&job->request_holders, &holders, 2))
@@ -290,6 +292,7 @@ static Status run_program(Job *job, bool *answered, Error *err) {
     }
     TRY(check_precondition(job, err));
     if (job->subscribes) return subscribe(job, err);
+    if (forward_is_needed(job)) return forward_request(job);
     if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_ONTOLOGY) return start_pack_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_METRICS) {
@@ -319,7 +322,7 @@ static Status run_load(Job *job, bool *answered, Error *err) {
     *answered = job->load == NULL;
     if (*answered) return ENTAIL_OK;
     TRY(check_precondition(job, err));
-    return submit(job, request_load);
+    return forward_is_needed(job) ? forward_request(job) : submit(job, request_load);
 }
 
 static Status run_frame(Job *job, bool *answered, Error *err) {
@@ -334,6 +337,9 @@ bool job_run(Job *job) {
     job->graph = arena_text(&job->arena, bytes_of(job->connection->graph));
     Status status = job->graph == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
     if (job->deadline_us != 0 && job->started_us >= job->deadline_us) status = ENTAIL_DEADLINE_EXCEEDED;
+    if (status == ENTAIL_OK && !replica_may_serve(job->server))
+        status =
+            error_set(&err, ENTAIL_OVERLOADED, "This node is out of touch with its cluster. Try another.");
     if (status == ENTAIL_OK) status = run_frame(job, &answered, &err);
     if (status != ENTAIL_OK) fail_with(job, status, &err);
     return status == ENTAIL_OK && !answered;

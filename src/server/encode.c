@@ -64,6 +64,7 @@ static const struct {
     [NOTICE_CREDENTIAL_REVOKED] = {"credential_revoked", "The credential of this connection was revoked"},
     [NOTICE_CREDENTIAL_EXPIRED] = {"credential_expired", "The API key of this connection has expired"},
     [NOTICE_SERVER_SHUTDOWN] = {"server_shutdown", "The server is shutting down"},
+    [NOTICE_OUT_OF_TOUCH] = {"out_of_touch", "This node has lost touch with its cluster; connect to another"},
 };
 
 const char *notice_name(Notice notice) { return notices[notice].name; }

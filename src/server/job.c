@@ -132,6 +132,15 @@ static Status prepare_work(Job *job, Error *err) {
     return status;
 }
 
+static Status keep_for_forwarding(Job *job, Bytes message) {
+    FrameType type = job->frame.type;
+    if (job->server->replica.cluster == NULL || job->is_guest || job->reads_only ||
+        (type != FRAME_EXECUTE && type != FRAME_LOAD_COMMIT))
+        return ENTAIL_OK;
+    job->kept_message = (Bytes){arena_copy(&job->arena, message.data, message.length), message.length};
+    return job->kept_message.data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
 void job_prepare(Job *job, Bytes message) {
     Error err = {0};
     Status status = client_frame_decode(&job->arena, message, &job->frame, &err);
@@ -141,5 +150,6 @@ void job_prepare(Job *job, Bytes message) {
         return;
     }
     if (status == ENTAIL_OK) status = prepare_work(job, &err);
+    if (status == ENTAIL_OK) status = keep_for_forwarding(job, message);
     if (status != ENTAIL_OK) job_fail(job, code_of_status(status), error_message(&err, status));
 }

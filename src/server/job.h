@@ -1,8 +1,9 @@
 /* One request of a connection, from its frame to its reply.
  *
  * Ownership   A job lives in its own arena, and belongs to its connection's pipeline. The connection is not
- * freed while a job runs. Threads     The loop's. While a job is being prepared or runs, another thread may
- * use all but `link`, `state` and `cancelled`, until it calls job_return. */
+ *             freed while a job runs.
+ * Threads     The loop's. While a job is being prepared or runs, another thread may use all but `link`,
+ *             `state` and `cancelled`, until it calls job_return. */
 #pragma once
 
 #include "access/command.h"
@@ -25,9 +26,11 @@ typedef struct Job {
     bool subscribes;
     bool owns_id; /* Not if it was refused for reusing one. */
     bool over_rate, cancelled;
-    bool passed; /* It is answered, and the connection's load has been told. */
+    bool is_guest; /* Another node has forwarded it. */
+    bool passed;   /* It is answered, and the connection's load has been told. */
 
-    Bytes message; /* While it waits to be prepared on another thread. */
+    Bytes message;      /* While it waits to be prepared on another thread. */
+    Bytes kept_message; /* In a cluster, if it may have to be forwarded. */
     ClientFrame frame;
     Program *program;
     LIST(Program *) query_programs;
@@ -46,6 +49,7 @@ typedef struct Job {
     struct Watch *watch;        /* Of a subscribe, until it is registered. */
     uint64_t generation;
     PackCommand *pack_command;
+    struct Forward *forward;
     Login *login;
     Session *session; /* Of a login, until the connection has it. */
 

@@ -201,6 +201,20 @@ static void write_connections(Server *server, Buffer *out) {
                           metrics->http_responses[status]);
 }
 
+static void write_cluster(Server *server, Buffer *out) {
+    if (server->replica.cluster == NULL) return;
+    ClusterState state = cluster_state(server->replica.cluster);
+    gauge(out, "cluster_leader", state.leads, "1 if this node leads its cluster.");
+    gauge(out, "cluster_connected", state.connected, "1 if it has a connection to NATS.");
+    gauge(out, "cluster_in_touch", state.in_touch, "1 if it is recent enough to serve.");
+    gauge(out, "cluster_position", state.position, "The last message of the log that it has applied.");
+    gauge(out, "cluster_lag_messages", state.lag, "Messages that the log was last seen to have beyond that.");
+    gauge(out, "cluster_silence_milliseconds", (uint64_t)state.silence_ms,
+          "Time since it was last known to have the whole log.");
+    counter(out, "cluster_takeovers_total", state.takeovers, "Times that it has begun to lead.");
+    counter(out, "cluster_forwarded_total", state.calls, "Requests that it has passed to the leader.");
+}
+
 void metrics_write_prometheus(Server *server, Buffer *out) {
     const Metrics *metrics = &server->metrics;
     gauge(out, "uptime_seconds", server_uptime_secs(server), "Time since the start.");
@@ -208,6 +222,7 @@ void metrics_write_prometheus(Server *server, Buffer *out) {
     write_database(server, out);
     write_connections(server, out);
     write_refusals(server, out);
+    write_cluster(server, out);
     counter(out, "commits_total", atomic_load(&metrics->commits), "Transactions committed.");
     histogram(out, "query_parse_seconds", &metrics->parse, "Time to parse a request's programs.");
     histogram(out, "query_optimize_seconds", &metrics->optimize, "Time to plan a request.");

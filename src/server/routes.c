@@ -82,7 +82,7 @@ static void respond_with_data(Exchange *exchange, void (*write)(Server *server, 
 static void serve_health(Exchange *exchange) {
     DbStats db;
     db_stats(exchange->server->db, &db, NULL, NULL);
-    bool healthy = !db.read_only && db.log_waiting_us < STALLED_LOG_US;
+    bool healthy = !db.read_only && db.log_waiting_us < STALLED_LOG_US && replica_may_serve(exchange->server);
     Buffer body = buffer_make(&exchange->server->memory);
     buffer_printf(&body,
                   "{\"success\":true,\"data\":{\"status\":\"%s\",\"version\":\"" ENTAIL_VERSION
@@ -91,17 +91,13 @@ static void serve_health(Exchange *exchange) {
     respond_with(exchange, healthy ? 200 : 503, JSON, &body);
 }
 
-static void write_replication(Server *server, Buffer *out) {
-    (void)server;
-    buffer_text(out, "{\"role\":\"standalone\"}");
-}
-
 static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }
-static void serve_replication(Exchange *exchange) { respond_with_data(exchange, write_replication); }
+static void serve_replication(Exchange *exchange) { respond_with_data(exchange, replica_write_status); }
 static void serve_live(Exchange *exchange) { respond(exchange, 200, NULL, bytes_of("")); }
 
 static void serve_ready(Exchange *exchange) {
-    respond(exchange, exchange->server->stopping_since_us == 0 ? 200 : 503, NULL, bytes_of(""));
+    bool ready = exchange->server->stopping_since_us == 0 && replica_may_serve(exchange->server);
+    respond(exchange, ready ? 200 : 503, NULL, bytes_of(""));
 }
 
 static void serve_prometheus(Exchange *exchange) {

@@ -8,6 +8,7 @@
 
 #include "server/address_file.h"
 #include "server/connection.h"
+#include "server/guest.h"
 #include "server/lifecycle.h"
 #include "server/routes.h"
 
@@ -18,14 +19,15 @@ enum {
     SPARE_DESCRIPTORS = 256,
     /* Once no request runs, how long clients have to take their last frames. */
     FAREWELL_MS = 2000,
+    JOIN_AGAIN_MS = 250,
 };
 
-static void log_warning(void *context, const char *message) {
+void server_log_warning(void *context, const char *message) {
     (void)context;
     LOG_WARN("%s", message);
 }
 
-static void log_information(void *context, const char *message) {
+void server_log_information(void *context, const char *message) {
     (void)context;
     LOG_INFO("%s", message);
 }
@@ -49,7 +51,11 @@ static void credentials_ended(void *context) {
         inbox_post(&server->inbox, &server->credentials_ended);
 }
 
-static void tick(uv_timer_t *timer) { access_tick(CONTAINER_OF(timer, Server, tick)->access); }
+static void tick(uv_timer_t *timer) {
+    Server *server = CONTAINER_OF(timer, Server, tick);
+    access_tick(server->access);
+    replica_tick(server);
+}
 
 static bool has_running_requests(const Server *server) {
     for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
@@ -60,10 +66,12 @@ static bool has_running_requests(const Server *server) {
 static void await_the_end(uv_timer_t *timer) {
     Server *server = CONTAINER_OF(timer, Server, tick);
     uint64_t waited_ms = (uint64_t)(server_now_us(server) - server->stopping_since_us) / 1000;
-    bool out_of_time = exceeds(waited_ms, server->config->shutdown_timeout_secs * 1000) ||
-                       (waited_ms > FAREWELL_MS && !has_running_requests(server));
+    bool overdue = exceeds(waited_ms, server->config->shutdown_timeout_secs * 1000);
+    bool out_of_time = overdue || (waited_ms > FAREWELL_MS && !has_running_requests(server));
     if (out_of_time) connections_abort(server);
-    if (chain_is_empty(&server->connections) && (out_of_time || chain_is_empty(&server->reactor->streams)))
+    if (overdue) guests_abort(server);
+    if (replica_drain(server) && chain_is_empty(&server->connections) &&
+        (out_of_time || chain_is_empty(&server->reactor->streams)))
         uv_stop(&server->loop);
 }
 
@@ -77,6 +85,7 @@ void server_stop(Server *server) {
 
 static void on_signal(uv_signal_t *handle, int number) {
     Server *server = handle->data;
+    server->replica.must_rejoin = false;
     if (server->stopping_since_us != 0) {
         LOG_WARN("A second signal: cutting off the connections that remain");
         connections_abort(server);
@@ -103,15 +112,17 @@ static void raise_file_limit(const Config *config) {
 static Status open_data(Server *server, Error *err) {
     DbOptions db_options;
     config_db_options(server->config, &db_options);
-    db_options.listener = (DbListener){notifier_changed, count_commits, log_warning, server};
-    TRY(db_open(&db_options, &server->db, err));
+    db_options.listener =
+        (DbListener){notifier_changed, count_commits, server_log_warning, .context = server};
     AccessOptions access_options;
     config_access_options(server->config, &access_options);
     access_options.skip_first_start = server->is_private;
     access_options.listener = (AccessListener){.credentials_ended = credentials_ended,
-                                               .inform = log_information,
-                                               .warn = log_warning,
+                                               .inform = server_log_information,
+                                               .warn = server_log_warning,
                                                .context = server};
+    TRY(replica_join(server, &db_options, &access_options, err));
+    TRY(db_open(&db_options, &server->db, err));
     return access_open(server->db, &access_options, &server->access, err);
 }
 
@@ -154,7 +165,9 @@ Status server_open(Server *server, Error *err) {
     raise_file_limit(config);
     server->listener.reactor = server->reactor;
     server->listener.serve = routes_serve;
-    TRY(listener_open(&server->listener, config->host, (uint16_t)config->port, err));
+    TRY(listener_open(&server->listener, config->host, server->port, err));
+    server->port = server->listener.port;
+    TRY(replica_start(server, err));
     uv_signal_start(&server->signals[0], on_signal, SIGTERM);
     uv_signal_start(&server->signals[1], on_signal, SIGINT);
     return ENTAIL_OK;
@@ -163,10 +176,12 @@ Status server_open(Server *server, Error *err) {
 /* The threads end first, since they post to the loop. Signals are caught until the data is closed. */
 void server_close(Server *server) {
     address_file_remove(server->config->data_dir, server->address_file);
+    cluster_stop(server->replica.cluster);
     pool_close(server->pool);
     packs_close(server->packs);
     access_close(server->access);
     db_close(server->db);
+    cluster_leave(server->replica.cluster);
     if (server->reactor != NULL && !server->is_private) listener_close(&server->listener);
     notifier_close(server);
     reactor_close(server->reactor);
@@ -193,27 +208,47 @@ static void announce(Server *server) {
 
 Status server_init(Server *server, const Config *config, Error *err) {
     (void)signal(SIGPIPE, SIG_IGN);
-    *server = (Server){.config = config, .env = env_posix(), .address_file = -1};
+    *server =
+        (Server){.config = config, .env = env_posix(), .port = (uint16_t)config->port, .address_file = -1};
     memory_init(&server->memory, server->env, 0);
     memory_init_child(&server->answers, &server->memory, config->max_total_query_memory_bytes);
     int result = uv_loop_init(&server->loop);
     return result < 0 ? error_set(err, ENTAIL_IO, "%s", uv_strerror(result)) : ENTAIL_OK;
 }
 
-int server_run(const Config *config) {
+/* One life of the server. A node of a cluster may have several, which keep the `port` of the first. */
+static Status live(const Config *config, uint16_t *port, bool *again, Error *err) {
     Server server;
-    Error err = {0};
-    if (server_init(&server, config, &err) != ENTAIL_OK) {
-        LOG_ERROR("Cannot start: %s", err.message);
-        return 1;
-    }
-    Status status = server_open(&server, &err);
+    TRY(server_init(&server, config, err));
+    server.port = *port;
+    Status status = server_open(&server, err);
     if (status == ENTAIL_OK) {
         announce(&server);
         uv_run(&server.loop, UV_RUN_DEFAULT);
-    } else {
-        LOG_ERROR("Cannot start: %s", error_message(&err, status));
     }
+    *port = server.port;
+    *again = server.replica.must_rejoin || (status == ENTAIL_OVERLOADED && config->cluster_url != NULL);
     server_close(&server);
-    return status == ENTAIL_OK ? 0 : 1;
+    return status;
+}
+
+int server_run(const Config *config) {
+    Env *env = env_posix();
+    uint16_t port = (uint16_t)config->port;
+    Error told = {0};
+    for (int64_t since_us = env->monotonic_us(env);; uv_sleep(JOIN_AGAIN_MS)) {
+        Error err = {0};
+        bool again = false;
+        Status status = live(config, &port, &again, &err);
+        if (status == ENTAIL_OK && !again) return 0;
+        if (status == ENTAIL_OK) since_us = env->monotonic_us(env);
+        if (!again ||
+            exceeds((uint64_t)(env->monotonic_us(env) - since_us) / 1000, config->join_timeout_ms)) {
+            LOG_ERROR("Cannot start: %s", error_message(&err, status));
+            return 1;
+        }
+        if (status != ENTAIL_OK && strcmp(err.message, told.message) != 0)
+            LOG_WARN("Waiting to join the cluster: %s", err.message);
+        told = err;
+    }
 }

@@ -1,8 +1,9 @@
 /* A login: first the credential, then the right to the graph, then the session. */
 #include <inttypes.h>
 
+#include "db/replica.h"
 #include "server/connection.h"
-#include "server/job.h"
+#include "server/forward.h"
 
 enum { REFUSED_LOGINS_MAX = 3 };
 
@@ -53,6 +54,8 @@ static void welcome(Job *job) {
     encode_close(out, start);
 }
 
+static void enter_graph(Job *job) { job_continue(job, open_session_elsewhere, welcome); }
+
 static void refuse_credential(Job *job, const LoginResult *result) {
     Connection *connection = job->connection;
     char address[ADDRESS_TEXT_BYTES];
@@ -78,8 +81,11 @@ static void credential_checked(Job *job) {
     Status status = principal_use_graph(&connection->principal, connection->graph, &err);
     if (status != ENTAIL_OK) {
         refuse(job, CODE_ACCESS_DENIED, error_message(&err, status), true);
-    } else if (job->server->config->auto_create_knowledge_graphs) {
-        job_continue(job, open_session_elsewhere, welcome); /* Making the graph waits for a commit. */
+    } else if (job->server->config->auto_create_knowledge_graphs) { /* Making the graph waits for a commit. */
+        Db *db = job->server->db;
+        if (!db_is_following(db) || db_has_graph(db, connection->graph) ||
+            forward_graph(job, enter_graph) != ENTAIL_OK)
+            enter_graph(job);
     } else {
         open_session(job);
         welcome(job);
@@ -88,12 +94,16 @@ static void credential_checked(Job *job) {
 
 static void password_checked(Login *login) { job_return(login->context); }
 
-void signin_run(Job *job) {
+static void refuse_for_memory(Job *job) {
+    refuse(job, CODE_NONE, error_message(NULL, ENTAIL_NO_MEMORY), false);
+}
+
+static void check_credential(Job *job) {
     Bytes address = address_key(job->connection->anonymous);
     address.data = arena_copy(&job->arena, address.data, address.length);
     Login *login = job->login = ARENA_NEW(&job->arena, Login);
     if (login == NULL || address.data == NULL) {
-        refuse(job, CODE_NONE, error_message(NULL, ENTAIL_NO_MEMORY), false);
+        job->then = refuse_for_memory;
         job_return(job);
         return;
     }
@@ -111,4 +121,13 @@ void signin_run(Job *job) {
     login->done = password_checked;
     login->context = job;
     login_with_password(job->server->access, login);
+}
+
+static void check_unless_gone(Job *job) {
+    if (!job->connection->closing) check_credential(job);
+}
+
+void signin_run(Job *job) {
+    if (job->server->replica.cluster == NULL || forward_catch_up(job, check_unless_gone) != ENTAIL_OK)
+        check_credential(job);
 }

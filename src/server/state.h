@@ -10,6 +10,7 @@
 #include "server/inbox.h"
 #include "server/metrics.h"
 #include "server/notify.h"
+#include "server/replica.h"
 
 #include "base/pool.h"
 
@@ -26,7 +27,9 @@ struct Server {
     Db *db;
     Access *access;
     Packs *packs;
-    Pool *pool; /* For large frames, and whatever else would hold up the loop. */
+    Replica replica;
+    uint16_t port; /* To listen on. */
+    Pool *pool;    /* For large frames, and whatever else would hold up the loop. */
     char epoch[EPOCH_DIGITS + 1];
     uint64_t session_salt[2];
     int64_t started_us;

@@ -32,7 +32,7 @@ static void hear_warning(void *context, const char *message) {
 static DbOptions on_disk(Heard *heard) {
     DbOptions options = db_default_options();
     options.data_dir = "data";
-    options.listener = (DbListener){hear_change, hear_commits, hear_warning, heard};
+    options.listener = (DbListener){hear_change, hear_commits, hear_warning, .context = heard};
     return options;
 }
 

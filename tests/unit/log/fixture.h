@@ -67,7 +67,7 @@ static inline LogOptions fresh_options(Fixture *fixture) {
     buffer_clear(&fixture->replayed);
     buffer_clear(&fixture->warnings);
     fixture->err = (Error){0};
-    return (LogOptions){fixture->directory, note_record, note_warning, fixture};
+    return (LogOptions){fixture->directory, note_record, note_warning, .context = fixture};
 }
 
 static inline void close_log(Fixture *fixture) {

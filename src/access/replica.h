@@ -1,0 +1,20 @@
+/* The registry of a database that shares its log (db/replica.h).
+ *
+ * Threads     Any. */
+#pragma once
+
+#include "access/credential.h"
+#include "db/replica.h"
+
+/* Applies a commit that the leader made to the internal graph. It waits for any change that is under way.
+ * After a failure the registry is behind for good. */
+MUST_USE Status access_follow(Access *access, const InternalRow *rows, size_t count, Error *err);
+/* This process now leads: starts to tidy up what the former leader left half done. */
+void access_lead(Access *access);
+/* For the leader: what a follower's AccessListener.key_used was told. */
+void access_note_use(Access *access, const char *identity, int64_t used_at_ms);
+
+/* With its user, this names the credential on every node. Nobody can log in with it. */
+const char *credential_identity(const Credential *credential);
+/* The caller's to release; or NULL if it is not alive. */
+Credential *access_find_credential(Access *access, Bytes user, Bytes identity);

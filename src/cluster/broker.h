@@ -1,0 +1,39 @@
+/* The connection to NATS, and the names that a cluster has there.
+ *
+ * Threads     Any, once it is open. */
+#pragma once
+
+#include <nats/nats.h>
+
+#include "cluster/cluster.h"
+
+enum { BROKER_NAME_BYTES = 160, QUICK_MS = 1000, PATIENT_MS = 5000 };
+
+typedef struct {
+    char text[BROKER_NAME_BYTES];
+} BrokerName;
+
+typedef struct {
+    natsConnection *connection;
+    jsCtx *quick, *patient; /* They differ in how long a request waits. */
+    size_t piece_bytes;     /* The most that we put in one message. */
+    BrokerName log_stream, log_subject, bucket, archive_stream;
+} Broker;
+
+/* Call broker_close even if it fails. */
+MUST_USE Status broker_open(Broker *broker, const ClusterOptions *options, Error *err);
+void broker_close(Broker *broker);
+bool broker_is_connected(const Broker *broker);
+
+BrokerName broker_name(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Words the library's failure on this thread. It is ENTAIL_OVERLOADED if trying again may help. */
+Status broker_failure(natsStatus status, jsErrCode code, const char *doing, Error *err);
+
+typedef struct {
+    uint64_t first, last; /* With no messages, `first` is past `last` or both are 0. */
+} Extent;
+
+MUST_USE Status broker_extent(jsCtx *context, const BrokerName *stream, Extent *out, Error *err);
+/* Removes the messages before `sequence`: those of one subject, or with NULL all. */
+MUST_USE Status broker_purge(Broker *broker, const BrokerName *stream, const char *subject, uint64_t sequence,
+                             Error *err);

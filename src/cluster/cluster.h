@@ -1,0 +1,125 @@
+/* One node of a cluster whose log lies in NATS JetStream. docs/cluster.md tells how it works.
+ *
+ *   cluster_join -> db_open with cluster_log -> cluster_start ... cluster_stop -> db_close -> cluster_leave
+ *
+ * Invariants  The lease only picks who tries to lead. Safety rests on the stream: a message is stored only if
+ * it names the one before it, so whoever appends has seen all that is there. Threads     Any, but the four
+ * steps above one at a time. Nothing else waits. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/buffer.h"
+#include "base/pool.h"
+#include "log/remote.h"
+
+enum { CLUSTER_URLS_MAX = 32, CLUSTER_NAME_BYTES_MAX = 48 };
+
+typedef struct Cluster Cluster;
+
+/* A call from another node, from its arrival until cluster_answer. */
+typedef struct ClusterVisit ClusterVisit;
+
+/* Called on the cluster's threads. The first three may come from cluster_join on, the rest only between
+ * cluster_start and cluster_stop. Bytes last for the call. */
+typedef struct {
+    void (*inform)(void *context, const char *message);
+    void (*warn)(void *context, const char *message);
+    /* The cluster is new: write its first checkpoint, from the data directory. */
+    Status (*seed)(void *context, RemoteLog *log, Error *err);
+
+    /* Applies the leader's records. */
+    Status (*follow)(void *context, Bytes records, Error *err);
+    /* Just before the log says that this node leads, and just after. */
+    void (*will_lead)(void *context);
+    void (*leads)(void *context);
+    /* This node can follow no further, and must join anew. Called once. */
+    void (*lost)(void *context, const char *reason);
+    /* On the leader. Neither may wait. */
+    void (*called)(void *context, ClusterVisit *visit, Bytes body);
+    void (*noted)(void *context, Bytes body);
+    void *context;
+} ClusterListener;
+
+/* The texts are borrowed, and NULL where not set. */
+typedef struct {
+    const char *urls; /* Joined by commas. */
+    const char *name;
+    const char *credentials_file, *ca_file, *cert_file, *key_file;
+    const char *data_dir;
+    int replicas;
+    int64_t lease_ms, max_silence_ms;
+    ClusterListener listener;
+} ClusterOptions;
+
+/* Connects, makes the streams if they are missing, and seeds a new cluster. ENTAIL_OVERLOADED, from this or
+ * from the log's replay, means that another try may succeed. */
+MUST_USE Status cluster_join(Memory *memory, const ClusterOptions *options, Cluster **out, Error *err);
+RemoteLog *cluster_log(Cluster *cluster);
+MUST_USE Status cluster_start(Cluster *cluster, Error *err);
+/* Ends following and calls; a leader may still append. No call, wait or visit is open. Accepts NULL. */
+void cluster_stop(Cluster *cluster);
+/* Hands the lease on, and frees the node. Accepts NULL. */
+void cluster_leave(Cluster *cluster);
+
+typedef struct {
+    uint64_t cluster, node; /* Random. A node's is new at each join. */
+    uint64_t leader;        /* The lease's holder, or 0. */
+    bool leads, connected, in_touch;
+    uint64_t position,
+        lag;            /* The last message applied, and how many the stream was last seen to have beyond. */
+    int64_t silence_ms; /* Since it was last known to have all that the stream had. */
+    uint64_t takeovers, calls;
+} ClusterState;
+
+ClusterState cluster_state(Cluster *cluster);
+bool cluster_leads(const Cluster *cluster);
+/* Whether its silence is within max_silence_ms. If not, what it knows may be too old to serve. */
+bool cluster_is_in_touch(const Cluster *cluster);
+
+typedef struct ClusterWait {
+    /* Called once, on any thread, perhaps at once. It must be quick, and may free the wait. */
+    void (*done)(struct ClusterWait *wait, bool reached);
+
+    uint64_t position;
+    int64_t until_us;
+    LIST_ENTRY(ClusterWait) link;
+} ClusterWait;
+
+/* Waits, for a short while at most, until this node has all that was committed before now. */
+void cluster_catch_up(Cluster *cluster, ClusterWait *wait);
+
+/* A question to the leader. The caller zeroes it, fills in the first part, and keeps it until `done`. */
+typedef struct ClusterCall {
+    Bytes body;
+    int64_t deadline_us; /* For finding a leader; 0 is none. */
+    /* Called once, on another thread, when this node has all that the leader had as it answered. It must be
+     * quick. */
+    void (*done)(struct ClusterCall *call);
+
+    /* ENTAIL_OK; ENTAIL_OUTCOME_UNKNOWN if the leader fell silent; any other if no leader got it. */
+    Status status;
+    Buffer answer;  /* The caller frees it. */
+    bool is_behind; /* It is answered, but this node has failed to catch up. */
+
+    Cluster *cluster;
+    enum { CALL_HELD, CALL_SENDING, CALL_SENT, CALL_OVER } state;
+    bool withdrawn;
+    uint64_t id, leader;
+    int64_t since_us, heard_us;
+    Task task;
+    ClusterWait wait;
+    TAILQ_ENTRY(ClusterCall) link;
+} ClusterCall;
+
+void cluster_call(Cluster *cluster, ClusterCall *call);
+/* True if no leader has it or will get it. It then ends with ENTAIL_CANCELLED. Also after `done`. */
+bool cluster_withdraw(ClusterCall *call);
+/* A few bytes for the leader, which may be lost. */
+void cluster_note(Cluster *cluster, Bytes body);
+
+/* Takes over the buffer. If that has failed, the caller will find the leader silent. */
+void cluster_answer(ClusterVisit *visit, Buffer *answer);
+/* Turns further calls away, so that they wait for the next leader. Says whether none is still to be answered.
+ */
+bool cluster_end_visits(Cluster *cluster);

@@ -1,0 +1,111 @@
+/* The key "leader" holds a node's id, or nothing. Its holder writes it again and again, and another node
+ * takes it once it has seen it stand still for a whole lease. Each goes by its own clock, so no two clocks
+ * are compared, and while NATS is away nobody's lease runs out. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cluster/node.h"
+
+#define LEASE_KEY "leader"
+
+enum { LOOKS_PER_LEASE = 8, RENEWALS_PER_LEASE = 4, ID_DIGITS = 16 };
+
+typedef struct {
+    Cluster *cluster;
+    uint64_t revision;
+    int64_t since_us; /* When we first saw that revision; 0 if we have failed to look since. */
+} Lease;
+
+Status lease_open(Cluster *cluster, Error *err) {
+    Broker *broker = &cluster->broker;
+    natsStatus status = js_KeyValue(&cluster->leases, broker->quick, broker->bucket.text);
+    if (status == NATS_NOT_FOUND) {
+        kvConfig config;
+        kvStore *made = NULL;
+        kvConfig_Init(&config);
+        config.Bucket = broker->bucket.text;
+        config.Replicas = cluster->options.replicas;
+        status = js_CreateKeyValue(&made, broker->patient, &config);
+        kvStore_Destroy(made);
+        if (status == NATS_OK) status = js_KeyValue(&cluster->leases, broker->quick, broker->bucket.text);
+    }
+    return status == NATS_OK ? ENTAIL_OK : broker_failure(status, 0, "opening the lease's bucket", err);
+}
+
+static void note_holder(Lease *lease, uint64_t holder, uint64_t revision) {
+    Cluster *cluster = lease->cluster;
+    if (revision != lease->revision || lease->since_us == 0) lease->since_us = cluster_now_us(cluster);
+    lease->revision = revision;
+    cluster->leader = holder;
+    if (holder != cluster->node) role_step_down(cluster, "another has the lease");
+}
+
+/* It succeeds only if the key is as we last saw it. */
+static bool write_holder(Lease *lease, uint64_t holder) {
+    kvStore *store = lease->cluster->leases;
+    BrokerName value = broker_name("%016" PRIx64, holder);
+    int length = holder != 0 ? ID_DIGITS : 0;
+    uint64_t revision = 0;
+    natsStatus status = lease->revision == 0 ? kvStore_Create(&revision, store, LEASE_KEY, value.text, length)
+                                             : kvStore_Update(&revision, store, LEASE_KEY, value.text, length,
+                                                              lease->revision);
+    if (status == NATS_OK && holder != 0) note_holder(lease, holder, revision);
+    return status == NATS_OK;
+}
+
+static bool look(Lease *lease) {
+    kvEntry *entry = NULL;
+    natsStatus status = kvStore_Get(&entry, lease->cluster->leases, LEASE_KEY);
+    if (status == NATS_NOT_FOUND) {
+        note_holder(lease, 0, 0);
+        return true;
+    }
+    /* A replica that lags may answer. */
+    bool is_current = status == NATS_OK && kvEntry_Revision(entry) >= lease->revision;
+    if (is_current) {
+        const char *value = kvEntry_ValueLen(entry) == ID_DIGITS ? kvEntry_ValueString(entry) : "";
+        note_holder(lease, strtoull(value, NULL, 16), kvEntry_Revision(entry));
+    }
+    if (status != NATS_OK) lease->since_us = 0;
+    kvEntry_Destroy(entry);
+    return is_current;
+}
+
+/* A node that cannot follow could not take over either, and must leave the lease to others. */
+static bool is_fit(const Cluster *cluster) {
+    if (!cluster->started) return cluster->founding || lease_is_ours(cluster);
+    return !cluster->is_lost && cluster_is_in_touch(cluster);
+}
+
+static void tend(Lease *lease) {
+    Cluster *cluster = lease->cluster;
+    int64_t lease_us = cluster->options.lease_ms * 1000;
+    if (!broker_is_connected(&cluster->broker)) {
+        lease->since_us = 0;
+        return;
+    }
+    if (lease_is_ours(cluster) && is_fit(cluster) &&
+        (cluster_now_us(cluster) - lease->since_us < lease_us / RENEWALS_PER_LEASE ||
+         write_holder(lease, cluster->node)))
+        return;
+    if (!look(lease) || !is_fit(cluster)) return;
+    if (cluster->leader == 0 || cluster_now_us(cluster) - lease->since_us >= lease_us)
+        (void)write_holder(lease, cluster->node);
+}
+
+void *lease_keep(void *context) {
+    Cluster *cluster = context;
+    Lease lease = {.cluster = cluster};
+    (void)pthread_setname_np(pthread_self(), "entail-lease");
+    while (!cluster->leaving) {
+        tend(&lease);
+        int64_t until_us = cluster_now_us(cluster) + cluster->options.lease_ms * 1000 / LOOKS_PER_LEASE;
+        pthread_mutex_lock(&cluster->lock);
+        for (int64_t left_us; !cluster->leaving && (left_us = until_us - cluster_now_us(cluster)) > 0;)
+            condition_wait(&cluster->changed, &cluster->lock, left_us / 1000 + 1);
+        pthread_mutex_unlock(&cluster->lock);
+    }
+    if (lease_is_ours(cluster) && broker_is_connected(&cluster->broker)) (void)write_holder(&lease, 0);
+    nats_ReleaseThreadMemory();
+    return NULL;
+}

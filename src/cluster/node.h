@@ -1,0 +1,146 @@
+/* A node from the inside. For this folder only. */
+#pragma once
+
+#include "cluster/tail.h"
+#include "log/directory.h"
+
+/* A message of the log. Its id is random, and 0 if it is not known. */
+typedef struct {
+    uint64_t sequence, id;
+} Place;
+
+typedef struct {
+    /* The leader's appends hold `lock`. While it does not lead, all is the follower's thread's. */
+    pthread_mutex_t lock;
+    Place head;  /* The last message read or written. */
+    Place whole; /* The last that ended a batch. */
+    Tail tail;
+    int64_t read_us; /* When the tail was opened, or last gave a message. */
+    Buffer
+        batches; /* Read and not yet applied: `whole_bytes` of whole ones, and then the start of another. */
+    size_t whole_bytes;
+    bool within_batch;
+} Journal;
+
+/* A checkpoint in the object store. */
+typedef struct {
+    uint64_t sequence; /* Of its description; 0 if there is no checkpoint. */
+    uint64_t cluster;
+    uint64_t line; /* It holds the effect of the log up to here. */
+    uint64_t first_chunk, chunks, bytes;
+    char nuid[32], digest[64];
+} Archived;
+
+typedef LIST_HEAD(Waits, ClusterWait) Waits;
+
+typedef struct {
+    pthread_t id;
+    bool runs;
+} Thread;
+
+struct Cluster {
+    RemoteLog log;
+    Memory *memory;
+    ClusterOptions options;
+    uint64_t id, node;
+    Directory directory;
+    Broker broker;
+    Journal journal;
+    struct Upload *upload; /* Of the one checkpoint. */
+    struct Post *post;
+    kvStore *leases;
+    Thread follower, watcher, leaser;
+
+    atomic_bool leading;
+    atomic_bool founding; /* There is no checkpoint yet, and the lease picks who writes it. */
+    atomic_bool started, is_lost;
+    atomic_uint_fast64_t leader, takeovers, calls;
+    atomic_uint_fast64_t line;      /* The sequence of `whole`, once that is applied. */
+    atomic_uint_fast64_t reached;   /* And that of `head`. It only rises, under `lock`. */
+    atomic_uint_fast64_t last_seen; /* The stream's last, when we last asked. */
+    atomic_int_fast64_t touched_us;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* `leading`, `asking`, or one of the next two. */
+    atomic_bool stopping, leaving;
+    Waits waits;  /* For a position. */
+    Waits asking; /* For the stream's last position, which is still to be asked for. */
+};
+
+static inline int64_t cluster_now_us(const Cluster *cluster) {
+    return cluster->memory->env->monotonic_us(cluster->memory->env);
+}
+
+/* cluster.c */
+
+/* Never 0. */
+uint64_t cluster_random(const Cluster *cluster);
+void cluster_inform(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
+void cluster_warn(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
+void cluster_lose(Cluster *cluster, const char *reason);
+void cluster_wake(Cluster *cluster);
+void condition_init(pthread_cond_t *condition);
+void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t most_ms);
+void pause_ms(int64_t duration_ms);
+
+/* marker.c: which cluster a data directory belongs to. */
+
+/* That the directory may serve this cluster, or with id 0 seed a new one; if it may, it is marked. */
+MUST_USE Status marker_claim(Cluster *cluster, uint64_t id, Error *err);
+/* Before it seeds the cluster of this id. */
+MUST_USE Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err);
+
+/* journal.c: the stream of commits. */
+
+typedef Status ApplyFn(void *context, Bytes records, Error *err);
+
+/* Applies what has come, after waiting a little for it. ENTAIL_OVERLOADED may pass; ENTAIL_NOT_FOUND says
+ * that the stream no longer goes on from our place. */
+MUST_USE Status journal_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found_some, Error *err);
+/* Makes the next read go on from the last whole batch. */
+void journal_rewind(Cluster *cluster);
+/* Its lock is held. ENTAIL_CONFLICT if another's message has come first, and otherwise as RemoteLog.append.
+ */
+MUST_USE Status journal_write(Cluster *cluster, Bytes records, Error *err);
+
+/* archive.c: checkpoints. */
+
+MUST_USE Status archive_find(Cluster *cluster, Archived *out, Error *err);
+/* `apply` gets some whole records at a time. */
+MUST_USE Status archive_read(Cluster *cluster, const Archived *archived, ApplyFn *apply, void *context,
+                             Error *err);
+MUST_USE Status archive_describe(Cluster *cluster, const Archived *former, const Archived *next, Error *err);
+BrokerName archive_chunk_subject(const Cluster *cluster, const char *nuid);
+void archive_print_digest(const unsigned char *sha256, Archived *archived);
+
+/* upload.c: fills in the checkpoint's part of the log's interface. */
+
+void upload_init(RemoteLog *log);
+
+/* role.c */
+
+/* Fills in the rest of the log's interface. */
+void role_init(RemoteLog *log);
+void *role_keep(void *cluster);
+void role_step_down(Cluster *cluster, const char *reason);
+
+/* lease.c */
+
+MUST_USE Status lease_open(Cluster *cluster, Error *err);
+void *lease_keep(void *cluster);
+
+static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leader == cluster->node; }
+
+/* watch.c */
+
+void *watch_keep(void *cluster);
+/* After all up to the journal's head has been applied. */
+void watch_advance(Cluster *cluster);
+void watch_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64_t most_ms);
+
+/* post.c */
+
+MUST_USE Status post_open(Cluster *cluster, Error *err);
+void post_close(Cluster *cluster);
+/* It does not wait, and may be a moment old. */
+bool post_is_connected(const Cluster *cluster);

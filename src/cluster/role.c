@@ -1,0 +1,141 @@
+/* Following and leading. A node that holds the lease takes over by appending an empty batch at its own place
+ * in the log. That succeeds only if it has read everything, and makes the former leader's next append fail.
+ */
+#include <inttypes.h>
+
+#include "cluster/node.h"
+#include "log/format.h"
+
+enum { RETRY_MS = 100, JOIN_STALL_US = 10000000 };
+
+static Cluster *cluster_of(RemoteLog *log) { return CONTAINER_OF(log, Cluster, log); }
+
+typedef struct {
+    const LogOptions *options;
+    bool from_checkpoint;
+} Replay;
+
+static Status replay_records(void *context, Bytes records, Error *err) {
+    const Replay *replay = context;
+    for (Bytes record; record_take(&records, &record);)
+        TRY(replay->options->replay(replay->options->context, record, replay->from_checkpoint, err));
+    return records.length == 0 ? ENTAIL_OK
+                               : error_set(err, ENTAIL_CORRUPT, "a batch of the log ends in a record");
+}
+
+/* The log's length is taken after the checkpoint was finished. So all that is in both is replayed here, where
+ * it is known and skipped, and never followed. */
+static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
+    Extent extent;
+    int64_t asked_us = cluster_now_us(cluster);
+    TRY(broker_extent(cluster->broker.quick, &cluster->broker.log_stream, &extent, err));
+    if (extent.last < cluster->journal.head.sequence)
+        return error_set(err, ENTAIL_CORRUPT,
+                         "%s ends at message %" PRIu64 ", before the checkpoint's %" PRIu64
+                         ": NATS has lost data",
+                         cluster->broker.log_stream.text, extent.last, cluster->journal.head.sequence);
+    cluster->last_seen = extent.last;
+    for (int64_t read_us = asked_us; cluster->journal.head.sequence < extent.last;) {
+        bool found_some = false;
+        Status status = journal_read(cluster, replay_records, replay, &found_some, err);
+        TRY(status == ENTAIL_NOT_FOUND ? ENTAIL_OVERLOADED
+                                       : status); /* There is a newer checkpoint by now. */
+        if (found_some) read_us = cluster_now_us(cluster);
+        if (cluster_now_us(cluster) - read_us > JOIN_STALL_US)
+            return error_set(err, ENTAIL_OVERLOADED, "NATS has stopped sending the log");
+    }
+    cluster->touched_us = asked_us;
+    return ENTAIL_OK;
+}
+
+static Status replay(RemoteLog *log, const LogOptions *options, Error *err) {
+    Cluster *cluster = cluster_of(log);
+    Archived archived;
+    TRY(archive_find(cluster, &archived, err));
+    if (archived.cluster != cluster->id) return error_set(err, ENTAIL_OVERLOADED, "the checkpoint has gone");
+    TRY(archive_read(cluster, &archived, replay_records, &(Replay){options, true}, err));
+    log->checkpoint_bytes = archived.bytes;
+    cluster->journal.head = cluster->journal.whole = (Place){archived.line, 0};
+    watch_advance(cluster);
+    return replay_log(cluster, &(Replay){options, false}, err);
+}
+
+static bool is_leading(RemoteLog *log) { return cluster_of(log)->leading; }
+
+void role_step_down(Cluster *cluster, const char *reason) {
+    if (!atomic_exchange(&cluster->leading, false)) return;
+    cluster_warn(cluster, "This node no longer leads the cluster: %s", reason);
+    cluster_wake(cluster);
+}
+
+static Status append(RemoteLog *log, Bytes records, Error *err) {
+    Cluster *cluster = cluster_of(log);
+    pthread_mutex_lock(&cluster->journal.lock);
+    Status status = cluster->leading ? journal_write(cluster, records, err) : ENTAIL_CONFLICT;
+    if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another has written to the log");
+    if (status == ENTAIL_OVERLOADED || status == ENTAIL_OUTCOME_UNKNOWN)
+        role_step_down(cluster, err->message);
+    pthread_mutex_unlock(&cluster->journal.lock);
+    if (status == ENTAIL_CONFLICT)
+        return error_set(err, ENTAIL_OVERLOADED,
+                         "The cluster's leader is changing, and nothing was applied. Try again.");
+    if (status == ENTAIL_OUTCOME_UNKNOWN) return error_wrap(err, status, "The outcome is unknown");
+    return status == ENTAIL_OVERLOADED ? error_wrap(err, status, "Nothing was applied") : status;
+}
+
+void role_init(RemoteLog *log) {
+    log->replay = replay;
+    log->is_leading = is_leading;
+    log->append = append;
+}
+
+static bool take_over(Cluster *cluster) {
+    const ClusterListener *listener = &cluster->options.listener;
+    Error ignored;
+    pthread_mutex_lock(&cluster->journal.lock);
+    bool leads = journal_write(cluster, bytes_of(""), &ignored) == ENTAIL_OK;
+    if (leads) journal_rewind(cluster);
+    pthread_mutex_unlock(&cluster->journal.lock);
+    if (!leads) return false;
+    listener->will_lead(listener->context);
+    cluster->takeovers++;
+    cluster->leading = true;
+    listener->leads(listener->context);
+    cluster_inform(cluster, "This node leads the cluster");
+    return true;
+}
+
+static void lead(Cluster *cluster) {
+    pthread_mutex_lock(&cluster->lock);
+    while (cluster->leading && !cluster->stopping) pthread_cond_wait(&cluster->changed, &cluster->lock);
+    pthread_mutex_unlock(&cluster->lock);
+    /* An append may still be under way. If its outcome stays unknown, reading on will show it. */
+    pthread_mutex_lock(&cluster->journal.lock);
+    if (!cluster->leading) journal_rewind(cluster);
+    pthread_mutex_unlock(&cluster->journal.lock);
+}
+
+/* Whatever the database says, it has applied a part and cannot be given the same records again. */
+static Status follow(void *context, Bytes records, Error *err) {
+    const ClusterListener *listener = &((Cluster *)context)->options.listener;
+    Status status = listener->follow(listener->context, records, err);
+    return status == ENTAIL_OVERLOADED ? ENTAIL_INTERNAL : status;
+}
+
+void *role_keep(void *context) {
+    Cluster *cluster = context;
+    (void)pthread_setname_np(pthread_self(), "entail-follow");
+    while (!cluster->stopping && !cluster->is_lost) {
+        Error err = {{0}};
+        bool found_some = false;
+        Status status = journal_read(cluster, follow, cluster, &found_some, &err);
+        if (status == ENTAIL_OVERLOADED)
+            pause_ms(RETRY_MS);
+        else if (status != ENTAIL_OK)
+            cluster_lose(cluster, error_message(&err, status));
+        else if (!found_some && lease_is_ours(cluster) && take_over(cluster))
+            lead(cluster);
+    }
+    nats_ReleaseThreadMemory();
+    return NULL;
+}

@@ -1,0 +1,39 @@
+/* A database whose log is shared (DbOptions.remote_log). While another process leads, this one refuses writes
+ * with ENTAIL_OVERLOADED, expires nothing, and is given the leader's records.
+ *
+ * Threads     Any that may wait, but one call of db_follow or db_prepare_to_lead at a time. */
+#pragma once
+
+#include "base/buffer.h"
+#include "db/request.h"
+
+/* A row that entered or left the internal graph. It lasts for the call. */
+typedef struct {
+    const char *relation;
+    const Datum *values;
+    size_t arity;
+    bool inserted;
+} InternalRow;
+
+/* Hears of one commit, after all before it can be seen and before any after it can. */
+typedef Status InternalCommitFn(void *context, const InternalRow *rows, size_t count, Error *err);
+
+/* Applies records, as RemoteLog.append took them, and returns once they can be seen. Subscribers and the
+ * listener are told as of any commit. After a failure the database is behind for good, and must be closed. */
+MUST_USE Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, void *context, Error *err);
+/* After the last record of the former leader, and before the log says that this process leads. */
+void db_prepare_to_lead(Db *db);
+bool db_is_following(const Db *db);
+
+/* For the leader: a follower's views of this graph read the clock (DbListener.tick_wanted). It does not wait.
+ */
+void db_tick(Db *db, const char *graph);
+
+/* Writes the whole database as the first checkpoint of a shared log. */
+MUST_USE Status db_seed(Db *db, RemoteLog *remote, Error *err);
+
+/* So that a request can run in another process: the session's graph, schemas, rules and perhaps facts. */
+void session_export(const Session *session, bool with_facts, Buffer *out);
+/* Makes the session like the one that was exported. ENTAIL_NOT_FOUND if that graph has been dropped. No
+ * request of the session runs. */
+MUST_USE Status session_import(Session *session, Bytes exported, Error *err);

@@ -1,0 +1,1 @@
+"""Three Entail nodes on three NATS servers, under load and faults. `make e2e-cluster` runs it."""
