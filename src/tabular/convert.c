@@ -20,10 +20,6 @@ static bool scan(const Field *field, Cell cell, Number *out) {
 static const char *write_int(const Field *field, Cell cell, Buffer *out) {
     Number number;
     int64_t whole;
-    if (!field->in_cents && scan_plain_int(cell.text, &whole)) {
-        buffer_append(out, cell.text.data, cell.text.length);
-        return NULL;
-    }
     if (!scan(field, cell, &number))
         return "is not a number. If it stands for a missing value, name it with --null";
     if (number.is_rounded && cell.kind != CELL_JSON)
@@ -140,7 +136,7 @@ static ColumnType own_type(Cell cell) {
 static const char *write_cell(Converter *converter, const Field *field, Cell cell, Buffer *out) {
     ColumnType type = field->reads != COLUMN_ANY ? field->reads : own_type(cell);
     bool takes_null = field->column.nullable || field->column.type == COLUMN_ANY;
-    bool is_null = cell_is_null(cell, converter->options);
+    bool is_null = cell_is_null(&cell, converter->options);
     if (type == COLUMN_STRING && (!is_null || (!takes_null && cell.text.length == 0))) {
         print_json_string(out, cell.text);
         return NULL;
@@ -159,11 +155,29 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
     }
 }
 
+/* Most cells are their own value's JSON, or need only quotes. */
+static bool write_as_it_is(const Field *field, const Cell *cell, Buffer *out) {
+    int64_t whole;
+    if (cell->kind == CELL_EMPTY) return false;
+    if (field->reads == COLUMN_STRING) {
+        print_json_string(out, cell->text);
+        return true;
+    }
+    bool is_plain = field->reads == COLUMN_INT ? !field->in_cents && scan_plain_int(cell->text, &whole)
+                                               : field->reads == COLUMN_FLOAT && field->decimal == '.' &&
+                                                     scan_plain_decimal(cell->text, &whole);
+    if (is_plain) buffer_append(out, cell->text.data, cell->text.length);
+    return is_plain;
+}
+
 Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err) {
     for (size_t i = 0; i < converter->fields.count; i++) {
         const Field *field = &converter->fields.items[i];
-        Cell cell = record_cell(record, field->cell);
         buffer_byte(out, i == 0 ? '[' : ',');
+        if (field->cell < record->count && converter->options->nulls.count == 0 &&
+            write_as_it_is(field, &record->cells[field->cell], out))
+            continue;
+        Cell cell = record_cell(record, field->cell);
         const char *fault = write_cell(converter, field, cell, out);
         if (fault != NULL)
             return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", record->line,
@@ -172,4 +186,14 @@ Status convert_row(Converter *converter, const Record *record, Buffer *out, Erro
     }
     buffer_byte(out, ']');
     return buffer_status(out);
+}
+
+bool converters_agree(const Converter *a, const Converter *b) {
+    bool agree = a->fields.count == b->fields.count;
+    for (size_t i = 0; agree && i < a->fields.count; i++) {
+        const Field *x = &a->fields.items[i], *y = &b->fields.items[i];
+        agree =
+            x->cell == y->cell && x->reads == y->reads && x->decimal == y->decimal && x->order == y->order;
+    }
+    return agree;
 }

@@ -14,6 +14,7 @@ typedef struct {
     size_t cell;       /* Its position in a record, or NO_CELL. */
     const char *label; /* For messages: the column as the file calls it. */
     ColumnType reads;  /* The column's type; in one of type `any`, what its cells look like. */
+    bool is_inferred;  /* Its type, and whether it takes null, follow from its cells. */
     bool in_cents;
     char decimal;
     DateOrder order;
@@ -27,3 +28,5 @@ typedef struct {
 
 /* Appends a JSON array. */
 MUST_USE Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err);
+/* Whether both give the same values for each row that both accept. */
+bool converters_agree(const Converter *a, const Converter *b);

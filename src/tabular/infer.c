@@ -162,6 +162,7 @@ static Status declare(const Inference *inference, const Survey *survey, Field *f
     uint64_t values = survey->filled;
     if (field->reads == COLUMN_STRING) values += survey->missing.count + survey->empty_strings;
     uint64_t rows = sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
+    field->is_inferred = true;
     column->type = field->reads;
     column->nullable = values < rows && column->type != COLUMN_ANY;
     const char *mark = column->nullable ? "?" : "";

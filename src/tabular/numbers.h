@@ -41,3 +41,13 @@ static inline bool scan_plain_int(Bytes text, int64_t *out) {
     *out = text.data[0] == '-' ? -value : value;
     return true;
 }
+
+/* The next commonest: that, a point, and a number of digits that cannot be a group of thousands. It is valid
+ * JSON, and neither a negative zero nor too large for the protocol. */
+static inline bool scan_plain_decimal(Bytes text, int64_t *whole) {
+    size_t point = text.length;
+    while (point > 0 && text.data[point - 1] >= '0' && text.data[point - 1] <= '9') point--;
+    size_t decimals = text.length - point;
+    return point > 1 && text.data[point - 1] == '.' && decimals > 0 && decimals != 3 && decimals <= 18 &&
+           scan_plain_int((Bytes){text.data, point - 1}, whole);
+}

@@ -158,14 +158,12 @@ Status sheet_read(Sheet *sheet, RecordFn *visit, void *context, Error *err) {
     Pass pass = {sheet, visit, context, .at_top = sheet->layout.has_header};
     sheet->row_count = sheet->repeated_headers = sheet->short_rows = sheet->unguarded_cells = 0;
     sheet->headings.count = 0;
-    if (is_json(sheet))
-        TRY(json_rows_read(&sheet->json, sheet->source, give_row, &pass, err));
-    else
-        TRY(delimited_read(sheet->arena->memory, sheet->source, sheet->layout.dialect, take_line, &pass,
-                           err));
+    Status status = is_json(sheet) ? json_rows_read(&sheet->json, sheet->source, give_row, &pass, err)
+                                   : delimited_read(sheet->arena->memory, sheet->source,
+                                                    sheet->layout.dialect, take_line, &pass, err);
     for (size_t i = 0; i < sheet->json.keys.count; i++)
         TRY_ALLOC(ARENA_PUSH(sheet->arena, sheet->headings, sheet->json.keys.items[i]));
-    if (pass.doubt == NULL || sheet->options->has_skip_last) return ENTAIL_OK;
+    if (status != ENTAIL_OK || pass.doubt == NULL || sheet->options->has_skip_last) return status;
     return error_set(err, ENTAIL_VALIDATION,
                      "line %" PRIu64
                      ", the last row, %s. Add --skip-last 1 to leave it out, or --skip-last 0 to "

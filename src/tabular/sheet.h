@@ -17,7 +17,7 @@ typedef struct {
     JsonRows json;
     bool is_western;
 
-    /* Known after a read. */
+    /* Known after a read, as far as that went. */
     LIST(Bytes) headings; /* None if the file has no header. */
     uint64_t row_count, repeated_headers, short_rows, unguarded_cells;
     uint64_t rows_wanted; /* Those after them are counted, but not visited. */

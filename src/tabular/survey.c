@@ -13,12 +13,6 @@ static void sight(Sighting *sighting, Bytes text, uint64_t line) {
     sighting->cell = quote(text);
 }
 
-bool cell_is_null(Cell cell, const FileOptions *options) {
-    for (size_t i = 0; i < options->nulls.count; i++)
-        if (bytes_equal(trimmed(cell.text), bytes_of(options->nulls.items[i]))) return true;
-    return cell.kind == CELL_EMPTY;
-}
-
 int truth_of(Bytes text, bool *is_answer) {
     static const char *const TRUTHS[] = {"true", "wahr", "vrai", "verdadero", NULL};
     static const char *const FALSEHOODS[] = {"false", "falsch", "faux", "falso", NULL};
@@ -107,14 +101,19 @@ static bool add_vector(Survey *survey, Bytes text, uint64_t line) {
     return true;
 }
 
-void survey_add(Survey *survey, Cell cell, uint64_t line, const FileOptions *options) {
+void survey_add(Survey *survey, const Cell *cell, uint64_t line, const FileOptions *options) {
     if (cell_is_null(cell, options)) return;
-    Bytes text = trimmed(cell.text);
-    bool is_json = cell.kind == CELL_JSON;
+    Bytes text = trimmed(cell->text);
+    bool is_json = cell->kind == CELL_JSON;
     int64_t whole;
-    if (cell.kind != CELL_STRING && scan_plain_int(text, &whole)) {
+    if (cell->kind != CELL_STRING && scan_plain_int(text, &whole)) {
         add_magnitude(survey, whole, text, line);
         sight(&survey->bare_numbers, text, line);
+    } else if (cell->kind == CELL_TEXT && scan_plain_decimal(text, &whole)) {
+        add_magnitude(survey, whole, text, line);
+        sight(&survey->bare_numbers, text, line);
+        sight(&survey->comma.misfits, text, line);
+        survey->point.fractional = true;
     } else if (text.length == 0) {
         survey->empty_strings++;
         return;
@@ -123,7 +122,7 @@ void survey_add(Survey *survey, Cell cell, uint64_t line, const FileOptions *opt
         return;
     } else if (!is_json && survey->texts.count >= TEXTS_THAT_SETTLE) {
         survey->texts.count++;
-    } else if (cell.kind == CELL_STRING) {
+    } else if (cell->kind == CELL_STRING) {
         /* It is text by its form, but a schema may still ask for a number. */
         if (add_number(survey, text, false, line))
             survey->quoted_numbers++;

@@ -44,10 +44,15 @@ typedef struct {
     size_t dimension; /* SIZE_MAX if they differ. */
 } Survey;
 
-void survey_add(Survey *survey, Cell cell, uint64_t line, const FileOptions *options);
+void survey_add(Survey *survey, const Cell *cell, uint64_t line, const FileOptions *options);
 
-/* Whether --null names it. */
-bool cell_is_null(Cell cell, const FileOptions *options);
+/* Whether it is empty, or --null names it. */
+static inline bool cell_is_null(const Cell *cell, const FileOptions *options) {
+    for (size_t i = 0; i < options->nulls.count; i++)
+        if (bytes_equal(trimmed(cell->text), bytes_of(options->nulls.items[i]))) return true;
+    return cell->kind == CELL_EMPTY;
+}
+
 /* 1 for true or yes, 0 for false or no, in a few languages; otherwise -1. */
 int truth_of(Bytes text, bool *is_answer);
 /* Whether it is a JSON array of numbers that 32-bit floats can stand for. */

@@ -212,6 +212,27 @@ def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connec
     assert client.rows("?other(0.5, Name)") == [[0.5, "é"]]
 
 
+@pytest.mark.parametrize(
+    ("early", "late", "first", "last"),
+    [
+        ("1", "007", "1", "007"),
+        ("1", "", 1, None),
+        ("x", "", "x", None),
+        ("", "5", None, 5),
+        ("1.500", "0,5", 1500.0, 0.5),
+        ("01/02/2024", "25/02/2024", ms("2024-02-01T00:00"), ms("2024-02-25T00:00")),
+        ("01/01/2024", "01/25/2024", ms("2024-01-01T00:00"), ms("2024-01-25T00:00")),
+    ],
+)
+def test_a_late_row_overturns_what_the_first_suggested(load, client, early, late, first, last):
+    count = 30_000
+    done = load("n\tv\n" + "".join(f"{i}\t{early}\n" for i in range(count)) + f"{count}\t{late}\n")
+    assert f"{count + 1} inserted" in done.stdout
+    assert row_set(client.rows("?r(0, V)") + client.rows(f"?r({count}, V)")) == row_set(
+        [[0, first], [count, last]]
+    )
+
+
 def test_replace_pushes_only_the_difference(load, client, connect):
     load("a,b\nx,1\ny,2\nz,3\n")
     agent = Agent(watcher := connect(), "?r(A, B)")

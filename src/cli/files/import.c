@@ -1,5 +1,8 @@
-/* `entail import`. The file is read twice: to survey its columns, and then to send its rows as a staged load,
- * which the server writes as one transaction or not at all. */
+/* `entail import`. The rows go to the server as a staged load, which it writes as one transaction or not at
+ * all.
+ *
+ * How a column is read depends on all its cells. The first rows nearly always tell, so a long file is sent by
+ * that guess while it is surveyed. If the survey then disagrees, the load begins again. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -12,6 +15,7 @@
 enum {
     FRAME_BYTES = 256 * 1024,
     FRAMES_IN_FLIGHT = 8,
+    GUESS_ROWS = 10000,
     ROWS_PER_TICK = 4096,
     PROGRESS_US = 200000,
     KEEP_ALIVE_US = 30000000,
@@ -29,6 +33,7 @@ typedef struct {
 
     Buffer *frame; /* The rows that are being gathered, or NULL. */
     uint64_t rows;
+    bool is_guessing; /* All rows so far have been sent, as the first ones suggested. */
     bool shows_progress, progress_is_shown;
     int64_t shown_us, heard_us;
 } Import;
@@ -79,34 +84,6 @@ static Status keep_alive(Import *import, Error *err) {
     return link_receive(import->link, &import->reply, err);
 }
 
-static Status survey_row(void *context, Record *record, Error *err) {
-    Import *import = context;
-    TRY(widen_surveys(import, record->count));
-    for (size_t i = 0; i < record->count; i++)
-        survey_add(&import->surveys.items[i], record->cells[i], record->line, &import->request.file);
-    if (++import->rows % ROWS_PER_TICK != 0) return ENTAIL_OK;
-    TRY(keep_alive(import, err));
-    return tick(import, "Reading", err);
-}
-
-static Status study_file(Import *import, Error *err) {
-    Sheet *sheet = &import->sheet;
-    TRY(sheet_open(sheet, &import->arena, import->request.path, &import->request.file, err));
-    link_catch_interrupts(import->link); /* Not earlier: a pipe is copied whole when it is opened. */
-    Status status;
-    do {
-        import->rows = import->surveys.count = 0;
-        status = sheet_read(sheet, survey_row, import, err);
-    } while (status != ENTAIL_OK && sheet_try_again(sheet));
-    clear_progress(import);
-    TRY(status);
-    *err = (Error){0};
-    sheet_describe(sheet);
-    TRY(widen_surveys(import, sheet->headings.count));
-    TRY(mapping_make(sheet, &import->surveys, &import->relation, &import->converter, err));
-    return infer_fields(sheet, &import->surveys, &import->converter, err);
-}
-
 static Status await_all_but(Import *import, size_t unanswered, Error *err) {
     while (link_unanswered(import->link) > unanswered) TRY(link_receive(import->link, &import->reply, err));
     return ENTAIL_OK;
@@ -134,11 +111,94 @@ static Status send_row(void *context, Record *record, Error *err) {
 
 static Status send_rows(Import *import, Error *err) {
     uint64_t surveyed = import->rows;
-    import->rows = 0;
-    TRY(sheet_read(&import->sheet, send_row, import, err));
+    if (!import->is_guessing) {
+        import->rows = 0;
+        TRY(sheet_read(&import->sheet, send_row, import, err));
+    }
     if (import->rows != surveyed) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
     TRY(send_frame(import, err));
     return await_all_but(import, 0, err);
+}
+
+/* Gives up what was sent before, if anything. */
+static Status begin_load(Import *import, Error *err) {
+    while (link_unanswered(import->link) > 0)
+        if (link_receive(import->link, &import->reply, err) != ENTAIL_OK) *err = (Error){0};
+    import->frame = NULL;
+    (void)link_begin(import->link, "load_abort");
+    TRY(link_send(import->link, err));
+    Buffer *frame = link_begin(import->link, "load_begin");
+    encode_text(frame, "relation", import->request.relation);
+    if (import->request.replace) buffer_text(frame, ",\"replace\":true");
+    TRY(link_send(import->link, err));
+    return await_all_but(import, 0, err);
+}
+
+static Status survey_row(void *context, Record *record, Error *err) {
+    Import *import = context;
+    TRY(widen_surveys(import, record->count));
+    for (size_t i = 0; i < record->count; i++)
+        survey_add(&import->surveys.items[i], &record->cells[i], record->line, &import->request.file);
+    if (import->is_guessing) {
+        if (send_row(import, record, err) == ENTAIL_OK) return ENTAIL_OK;
+        import->is_guessing = false;
+        return begin_load(import, err);
+    }
+    if (++import->rows % ROWS_PER_TICK != 0) return ENTAIL_OK;
+    TRY(keep_alive(import, err));
+    return tick(import, "Reading", err);
+}
+
+static Status survey_first_rows(void *context, Record *record, Error *err) {
+    Import *import = context;
+    return import->rows < GUESS_ROWS ? survey_row(import, record, err) : ENTAIL_CANCELLED;
+}
+
+static Status choose_fields(Import *import, Error *err) {
+    import->converter.fields.items = NULL;
+    import->converter.fields.count = import->converter.fields.capacity = 0;
+    TRY(widen_surveys(import, import->sheet.headings.count));
+    TRY(mapping_make(&import->sheet, &import->surveys, &import->relation, &import->converter, err));
+    return infer_fields(&import->sheet, &import->surveys, &import->converter, err);
+}
+
+/* For a long file. A guess is made in silence, and one that fails only costs time. */
+static bool guess_fields(Import *import) {
+    Error ignored;
+    FileOptions *options = &import->request.file, given = *options;
+    options->note = note_nothing;
+    bool guessed = sheet_read(&import->sheet, survey_first_rows, import, &ignored) == ENTAIL_CANCELLED &&
+                   choose_fields(import, &ignored) == ENTAIL_OK;
+    *options = given;
+    for (size_t i = 0; import->relation.columns == NULL && i < import->converter.fields.count; i++)
+        import->converter.fields.items[i].column.nullable |= import->converter.fields.items[i].is_inferred;
+    return guessed;
+}
+
+static Status survey_file(Import *import, Error *err) {
+    import->is_guessing = guess_fields(import);
+    for (;;) {
+        import->rows = import->surveys.count = 0;
+        Status status = sheet_read(&import->sheet, survey_row, import, err);
+        if (status == ENTAIL_OK || !sheet_try_again(&import->sheet)) return status;
+        *err = (Error){0};
+        import->is_guessing = false;
+        TRY(begin_load(import, err));
+    }
+}
+
+static Status study_file(Import *import, Error *err) {
+    TRY(sheet_open(&import->sheet, &import->arena, import->request.path, &import->request.file, err));
+    link_catch_interrupts(import->link); /* Not earlier: a pipe is copied whole when it is opened. */
+    *err = (Error){0};
+    TRY(survey_file(import, err));
+    clear_progress(import);
+    sheet_describe(&import->sheet);
+    Converter guess = import->converter;
+    TRY(choose_fields(import, err));
+    if (!import->is_guessing || converters_agree(&guess, &import->converter)) return ENTAIL_OK;
+    import->is_guessing = false;
+    return begin_load(import, err);
 }
 
 static void write_declarations(const Import *import, Buffer *out) {
@@ -213,11 +273,7 @@ static Status load(Import *import, Buffer *declarations, Error *err) {
 
 static Status run_import(Import *import, Error *err) {
     /* Begun first, so that a bad name or a lack of rights is known before a long file is read. */
-    Buffer *frame = link_begin(import->link, "load_begin");
-    encode_text(frame, "relation", import->request.relation);
-    if (import->request.replace) buffer_text(frame, ",\"replace\":true");
-    TRY(link_send(import->link, err));
-    TRY(await_all_but(import, 0, err));
+    TRY(begin_load(import, err));
     TRY(look_up_relation(import, err));
 
     import->shown_us = import->heard_us = now_us();

@@ -120,7 +120,7 @@ static char separator_of(Parse *parse) {
     return value[0];
 }
 
-static void say_nothing(const char *format, ...) { (void)format; }
+void note_nothing(const char *format, ...) { (void)format; }
 
 static void read_options(Parse *parse) {
     const Flag *flags = parse->flags;
@@ -140,7 +140,7 @@ static void read_options(Parse *parse) {
     options->date_order = (DateOrder)(1U << CHOICE(parse, DATE_ORDER, "dmy", "mdy", "ymd") >> 1);
     options->time_unit = (TimeUnit)CHOICE(parse, TIME_UNIT, "ms", "s", "serial", "yyyymmdd");
     options->time_zone = flags[TIME_ZONE].value;
-    options->note = flags[QUIET].value != NULL ? say_nothing : cli_note;
+    options->note = flags[QUIET].value != NULL ? note_nothing : cli_note;
 }
 
 bool import_parse(int argc, char **argv, Arena *arena, ImportRequest *out, int *exit_code) {

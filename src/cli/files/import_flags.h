@@ -14,3 +14,5 @@ typedef struct {
 
 /* As cli_parse. The lists of the options live in the arena. */
 bool import_parse(int argc, char **argv, Arena *arena, ImportRequest *out, int *exit_code);
+/* For the options' `note`. */
+void note_nothing(const char *format, ...) PRINTF_LIKE(1, 2);
