@@ -193,6 +193,14 @@ static Status apply_solutions(Transaction *transaction, const Statement *stateme
     return report(transaction, statement, written);
 }
 
+/* It fails the request as a whole, as expect_revision does, so that a client meets both in one form. */
+static Status judge_guard(Transaction *transaction, const Statement *guard, bool holds, Error *err) {
+    if (holds) return run_say(transaction->run, "The guard holds.");
+    transaction->statement = SIZE_MAX;
+    return error_set(err, ENTAIL_PRECONDITION_FAILED, "Precondition failed: nothing matches the guard: %.*s",
+                     BYTES_ARG(guard->source));
+}
+
 Status write_solutions(Transaction *transaction, const Statement *statement, Error *err) {
     Graph *graph = transaction->graph;
     Scope scope = {.catalog = transaction->catalog};
@@ -206,7 +214,9 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Err
     Rows rows;
     Status status = graph_solve(graph, &scope, &source, &work, statement, &rows, err);
     if (status == ENTAIL_OK) habits_note(&graph->habits, statement, work.spent);
-    if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, err);
+    if (status == ENTAIL_OK)
+        status = is_guard(statement) ? judge_guard(transaction, statement, rows.count > 0, err)
+                                     : apply_solutions(transaction, statement, &rows, err);
     rows_free(&rows);
     work_free(&work);
     return status;

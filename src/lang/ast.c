@@ -41,5 +41,9 @@ StatementClass statement_class(const Statement *statement) {
 bool is_conditional_insert(const Statement *statement) {
     for (uint32_t i = 0; i < statement->target_count; i++)
         if (!statement->targets[i].inserts) return false;
-    return statement->kind == STATEMENT_UPDATE;
+    return statement->kind == STATEMENT_UPDATE && statement->target_count > 0;
+}
+
+bool is_guard(const Statement *statement) {
+    return statement->kind == STATEMENT_UPDATE && statement->target_count == 0;
 }

@@ -115,13 +115,13 @@ typedef struct {
 
 /* The comment on each names the fields of Statement that it uses. */
 typedef enum {
-    STATEMENT_INSERT,         /* name, facts */
-    STATEMENT_DELETE,         /* name, facts */
-    STATEMENT_DELETE_IF,      /* name, body; the head is body[0] */
-    STATEMENT_UPDATE,         /* targets, body; a conditional insert is one whose targets all insert */
-    STATEMENT_RULE,           /* name, head, arity, body */
-    STATEMENT_SCHEMA,         /* name, columns, arity */
-    STATEMENT_DROP,           /* name */
+    STATEMENT_INSERT,    /* name, facts */
+    STATEMENT_DELETE,    /* name, facts */
+    STATEMENT_DELETE_IF, /* name, body; the head is body[0] */
+    STATEMENT_UPDATE,    /* targets, body; those of a conditional insert all insert, and a guard has none */
+    STATEMENT_RULE,      /* name, head, arity, body */
+    STATEMENT_SCHEMA,    /* name, columns, arity */
+    STATEMENT_DROP,      /* name */
     STATEMENT_SESSION_FACT,   /* name, facts */
     STATEMENT_SESSION_RULE,   /* as a rule */
     STATEMENT_SESSION_SCHEMA, /* as a schema */
@@ -235,6 +235,7 @@ typedef enum { CLASS_WRITE, CLASS_LOCAL, CLASS_PROOF, CLASS_OUTSIDE, CLASS_SOLO 
 
 StatementClass statement_class(const Statement *statement);
 bool is_conditional_insert(const Statement *statement);
+bool is_guard(const Statement *statement);
 static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }
 
 /* How many columns a term of a head fills. */

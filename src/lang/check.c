@@ -95,6 +95,7 @@ static void bind_variables(Checker *checker) {
 }
 
 static const char *statement_noun(const Statement *statement) {
+    if (is_guard(statement)) return "guard";
     switch (statement->kind) {
     case STATEMENT_QUERY: return "query";
     case STATEMENT_UPDATE: return is_conditional_insert(statement) ? "insert" : "update";

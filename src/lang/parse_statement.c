@@ -193,6 +193,13 @@ static Status parse_conditional_insert(Parser *parser, Statement *statement) {
     return parse_body(parser, NULL, statement);
 }
 
+/* guard = "require" body */
+static Status parse_guard(Parser *parser, Statement *statement) {
+    advance(parser);
+    statement->kind = STATEMENT_UPDATE;
+    return parse_body(parser, NULL, statement);
+}
+
 static Status parse_with_body(Parser *parser, TokenKind sign, Statement *statement) {
     Atom head;
     TRY(parse_atom(parser, ATOM_HEAD, &head));
@@ -229,6 +236,9 @@ Status parse_statement(Parser *parser, Statement *statement) {
         return parse_type_declaration(parser, statement);
     TokenKind sign = current(parser);
     bool inserts = current_is(parser, "insert") && token_is_word(peek(parser));
+    /* Right before a bracket, the word is a relation's name. */
+    bool guards = current_is(parser, "require") &&
+                  (peek(parser) != TOKEN_OPEN_PAREN || here(parser)[strlen("require")] != '(');
     if (sign == TOKEN_PLUS || sign == TOKEN_MINUS || sign == TOKEN_QUESTION)
         advance(parser);
     else if (!token_is_word(sign))
@@ -238,6 +248,8 @@ Status parse_statement(Parser *parser, Statement *statement) {
         TRY(parse_query(parser, statement));
     else if (inserts)
         TRY(parse_conditional_insert(parser, statement));
+    else if (guards)
+        TRY(parse_guard(parser, statement));
     else if (parser->piece.has_arrow)
         TRY(parse_with_body(parser, sign, statement));
     else

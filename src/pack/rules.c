@@ -13,7 +13,9 @@ static const char *forbidden_kind(const Statement *statement) {
     case STATEMENT_QUERY: return "a query";
     case STATEMENT_DELETE:
     case STATEMENT_DELETE_IF: return "a delete";
-    case STATEMENT_UPDATE: return is_conditional_insert(statement) ? "a conditional insert" : "an update";
+    case STATEMENT_UPDATE:
+        if (is_guard(statement)) return "a guard";
+        return is_conditional_insert(statement) ? "a conditional insert" : "an update";
     case STATEMENT_DROP: return "a drop";
     case STATEMENT_SESSION_FACT: return "a session fact (start it with +)";
     case STATEMENT_SESSION_RULE: return "a session rule (start it with +)";

@@ -308,6 +308,7 @@ static Status add_parameters(Lowering *lowering) {
 }
 
 Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) {
+    static const Term SOME_VALUE = {TERM_CONSTANT, .constant = {.type = TYPE_NULL}};
     Lowering lowering = {blueprint, &blueprint->arena, statement, err, .lifting = blueprint->watched};
     uint32_t root = 0;
     Variable *first_arguments = NULL;
@@ -322,6 +323,7 @@ Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) 
     for (uint32_t i = 0; i < statement->target_count; i++)
         for (uint32_t j = 0; j < statement->targets[i].atom.term_count; j++)
             TRY(add_term_to_head(&lowering, &statement->targets[i].atom.terms[j]));
+    if (is_guard(statement)) TRY(add_term_to_head(&lowering, &SOME_VALUE)); /* A table needs a column. */
     if (statement->kind != STATEMENT_UPDATE) {
         ASSERT(first_arguments != NULL);
         for (uint32_t i = 0; i < statement->body[0].atom.term_count; i++)

@@ -73,7 +73,7 @@ export class Pattern<out Row> extends Query<Row> {
 /** Holds when no row matches. */
 export function not(pattern: Pattern<unknown>): Test {
   const { atom } = pattern.parts;
-  return new Test((writer) => `!${writeAtom(atom, writer)}`, atom.schema.name);
+  return new Test((writer) => `!${writeAtom(atom, writer)}`);
 }
 
 /** One clause. */

@@ -16,13 +16,10 @@ export class Test {
 
   /** @internal */
   readonly write: Write;
-  /** @internal The relation that it reads. */
-  readonly reads: string | undefined;
 
   /** @internal */
-  constructor(write: Write, reads?: string) {
+  constructor(write: Write) {
     this.write = write;
-    this.reads = reads;
   }
 }
 

@@ -37,9 +37,8 @@ const ROWS_IN_A_STATEMENT = 10_000;
 /** Each method adds to it and returns it. Statements see those before them. Pass it to `commit` or `whatIf`. */
 export class Transaction {
   /** @internal */
-  readonly guards: Condition[] = [];
-  /** @internal */
   definesRules = false;
+  private readonly guards: Condition[] = [];
   private readonly steps: Step[] = [];
 
   insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
@@ -99,7 +98,8 @@ export class Transaction {
 
   /** @internal */
   write(writer: Writer, rules: Set<string>): string[] {
-    return this.steps.flatMap((step) => step(writer, rules));
+    const guard = this.guards.length > 0 ? [`require ${writeBody(this.guards, writer).join(", ")}`] : [];
+    return [...guard, ...this.steps.flatMap((step) => step(writer, rules))];
   }
 
   private add(step: Step): this {

@@ -3,7 +3,6 @@ import type { Difference } from "./answer.js";
 import type { Connection } from "./connection.js";
 import { CompileError } from "./errors.js";
 import type { ResultFrame } from "./frames.js";
-import { checkGuards } from "./guards.js";
 import { type Iql, Writer } from "./iql.js";
 import { compileQuery, Query, type QueryParts, wholeAtom, writeAtom, writeBody } from "./query.js";
 import { countdown, run } from "./requests.js";
@@ -29,7 +28,6 @@ export async function whatIf(
   options: RequestOptions,
 ): Promise<WhatIf<unknown>> {
   const remaining = countdown(connection, options);
-  if (transaction.guards.length > 0) await checkGuards(connection, transaction.guards, remaining());
   const writer = new Writer();
   const writes = await writeTransaction(connection, transaction, writer);
   const writeParams = { ...writer.params };

@@ -3,7 +3,6 @@ import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
 import { CompileError, ProtocolError } from "./errors.js";
 import type { Frame, ResultFrame } from "./frames.js";
-import { commitGuarded, send } from "./guards.js";
 import { wholeNumber, Writer } from "./iql.js";
 import { type Condition, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
 import type { Relation } from "./relation.js";
@@ -33,9 +32,8 @@ export async function commit(
   const lines = transaction.definesRules
     ? await writeTransaction(connection, transaction, writer)
     : transaction.write(writer, new Set());
-  const writes = { program: lines.join("\n"), params: writer.params };
-  const { guards } = transaction;
-  return guards.length === 0 ? send(connection, writes, options) : commitGuarded(connection, guards, writes, options);
+  if (lines.length === 0) return { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
+  return makeWritten(await run(connection, lines.join("\n"), writer.params, options));
 }
 
 export interface Claim<Row> {

@@ -102,30 +102,21 @@ test("a guard gets through a steady stream of writes to its relation", async (to
   const apiKey = await client.createKey("steady", { graph: graph.name, role: "writer" });
   const writer = (await open(server.url, { apiKey, graph: graph.name })).graph();
   const rival = (await open(server.url, { graph: graph.name })).graph();
-  // Each reading of a guard is followed by a rival's write, before the client can act on it.
-  let count = 100;
-  const meddle = (victim, also = () => undefined) => {
-    const { connection } = victim;
-    const request = Object.getPrototypeOf(connection).request.bind(connection);
-    connection.request = async (asked, options) => {
-      const reply = await request(asked, options);
-      if (asked.program.includes(".whatif")) await rival.insert(Part, { sku: "nut", count: count++ });
-      if (asked.program === ".catalog") await also();
-      return reply;
-    };
-  };
+  let racing = true;
+  const race = (async () => {
+    for (let count = 100; racing; count++) await rival.insert(Part, { sku: "nut", count });
+  })();
   const order = (firm) =>
     transaction()
       .when(Low.match({ sku: "bolt" }))
       .insert(Supplier, { sku: "bolt", firm });
-  meddle(graph);
-  has(await graph.commit(order("first")), { inserted: 1, deleted: 0 });
-  meddle(writer);
-  has(await writer.commit(order("second")), { inserted: 1, deleted: 0, warnings: [] });
-  meddle(writer, () => rival.delete(Part.match({ sku: "bolt" })));
-  await assert.rejects(writer.commit(order("third")), PreconditionFailedError);
-  assert.deepEqual((await graph.query(Supplier.match({ firm: "third" }))).rows, []);
-  assert.deepEqual((await graph.query("?entail_guard(X, Y)")).rows, []);
+  for (let number = 0; number < 10; number++)
+    has(await writer.commit(order(`firm ${number}`)), { inserted: 1, deleted: 0, warnings: [] });
+  racing = false;
+  await race;
+  await rival.delete(Part.match({ sku: "bolt" }));
+  await assert.rejects(writer.commit(order("late")), PreconditionFailedError);
+  assert.deepEqual((await graph.query(Supplier.match({ firm: "late" }))).rows, []);
   assert.deepEqual(warnings, []);
 });
 

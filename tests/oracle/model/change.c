@@ -153,6 +153,7 @@ typedef struct {
     const Body *body;
     RowSet **rows; /* For each target of an update, or for the head of a conditional delete. */
     Cell row[ARITY_MAX];
+    bool any;
 } Collecting;
 
 static void collect_head(void *state, const Cell *slots) {
@@ -165,6 +166,7 @@ static void collect_head(void *state, const Cell *slots) {
 static void collect_targets(void *state, const Cell *slots) {
     Collecting *collecting = state;
     const Statement *update = collecting->body->statement;
+    collecting->any = true;
     for (uint32_t i = 0; i < update->target_count; i++) {
         const Atom *atom = &update->targets[i].atom;
         for (uint32_t j = 0; j < atom->term_count; j++)
@@ -195,6 +197,7 @@ static Status update(Context *context, World *world, const Statement *statement,
     }
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
+    if (statement->target_count == 0 && !collecting.any) return ENTAIL_PRECONDITION_FAILED;
     for (int inserting = 0; inserting < 2; inserting++) {
         for (uint32_t i = 0; i < statement->target_count; i++) {
             const Target *target = &statement->targets[i];

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import itertools
 import os
-import random
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from entaildb import _catalog, _load, _recipes
 from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
 from entaildb._notifications import Notifications
-from entaildb._plan import ANSWER, Plan, parts_of, plan
+from entaildb._plan import Plan, parts_of, plan
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -48,13 +47,11 @@ from entaildb._results import (
 from entaildb._rules import Definition, Index, Metric, flatten
 from entaildb._socket import Socket
 from entaildb._subscription import GroupSubscription, Subscription
-from entaildb._terms import Call, Condition, as_conditions, write_body
+from entaildb._terms import Call, Condition, as_conditions
 from entaildb._text import Writer, has_limit, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
 from entaildb._values import Duration, encode, identifier, tagged_each, whole, word
-from entaildb.errors import CompileError, PreconditionFailedError, ProtocolError, QueryError
-
-_GUARD_PAUSE_SECS = 0.005
+from entaildb.errors import CompileError, ProtocolError, QueryError
 
 
 class Graph:
@@ -209,20 +206,7 @@ class Graph:
         deadline, writer = self._connection.deadline(timeout), Writer()
         program = await self._write_out(transaction, writer, deadline)
         expected = _expectation(expect_revision, expect_relations, expect_epoch)
-        if not transaction._guard:
-            return written_of(await self._run(program, writer.params, deadline, expected))
-        # The guard is read at one revision, and the commit expects that nothing under it has changed since.
-        attempt = 0
-        while True:
-            seen = await self._check_guard(transaction._guard, deadline)
-            try:
-                both = _both(expected, seen) if may_write(program) else {}
-                return written_of(await self._run(program, writer.params, deadline, both))
-            except PreconditionFailedError:
-                if expected:
-                    raise
-            await asyncio.sleep(random.uniform(0, _GUARD_PAUSE_SECS * min(attempt, 10)))
-            attempt += 1
+        return written_of(await self._run(program, writer.params, deadline, expected))
 
     async def claim(
         self,
@@ -256,8 +240,6 @@ class Graph:
     ) -> WhatIf[T]:
         """How the answer would change. Nothing is committed."""
         deadline, writer = self._connection.deadline(timeout), Writer()
-        if transaction._guard:
-            await self._check_guard(transaction._guard, deadline)
         program = await self._write_out(transaction, writer, deadline)
         planned, session_rule = _recipes.trial_plan(query, writer)
         program += f"\n.whatif {planned.text}"
@@ -396,19 +378,6 @@ class Graph:
             stored = _catalog.rule_names(raw_result_of(await self._run(".rule list", {}, deadline)))
         return transaction._write(writer, stored)
 
-    async def _check_guard(self, guard: Sequence[Condition], deadline: float) -> Frame:
-        """Gives the precondition under which it still holds. It asks by a trial, which names its revision."""
-        writer = Writer()
-        program = f"{ANSWER}(1) <- {write_body(guard, writer)}\n.whatif ?{ANSWER}(_)"
-        reply = await self._run(program, writer.params, deadline)
-        if not reply["rows"]:
-            error = PreconditionFailedError("The transaction's guard does not hold", "precondition_failed")
-            error.program = program
-            raise error
-        scopes = [condition._relations() for condition in guard]
-        relations = () if None in scopes else sorted({name for scope in scopes for name in scope or ()})
-        return _expectation(reply["revision"], relations, self.epoch)
-
 
 def relations_clause(relations: Iterable[type[Relation] | str] | None) -> str:
     if relations is None:
@@ -430,19 +399,6 @@ def _expectation(revision: int | None, relations: Iterable[type[Relation] | str]
         "expect_epoch": epoch,
     }
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _both(given: Frame, seen: Frame) -> Frame:
-    """One precondition that implies the caller's and the guard's."""
-    if not given:
-        return seen
-    both = seen | given
-    both["expect_revision"] = min(both["expect_revision"], seen["expect_revision"])
-    if "expect_relations" in given and "expect_relations" in seen:
-        both["expect_relations"] = sorted({*given["expect_relations"], *seen["expect_relations"]})
-    else:
-        both.pop("expect_relations", None)
-    return both
 
 
 def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame]]:

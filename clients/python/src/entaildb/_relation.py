@@ -111,9 +111,6 @@ class Atom(Condition):
     def _write(self, writer: Writer) -> str:
         return f"{'!' if self.negated else ''}{self.name}({write_terms(self.terms, writer)})"
 
-    def _relations(self) -> set[str]:
-        return {self.name}
-
 
 class Query(Generic[T]):
     """A pattern with more conditions, an order, a limit or chosen columns. Each method gives a new query."""
@@ -167,9 +164,6 @@ class Pattern(Query[R], Condition):
     def _write(self, writer: Writer) -> str:
         return self._atom._write(writer)
 
-    def _relations(self) -> set[str]:
-        return self._atom._relations()
-
 
 def as_pattern(target: R | Pattern[R]) -> Pattern[R]:
     if isinstance(target, Pattern):
@@ -202,9 +196,6 @@ class Iql(Condition, Generic[T]):
 
     def _write(self, writer: Writer) -> str:
         return writer.raw(self._text, self._params)
-
-    def _relations(self) -> None:
-        return None
 
 
 def iql(text: str, /, **params: object) -> Iql[Row]:

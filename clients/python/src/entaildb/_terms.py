@@ -17,10 +17,6 @@ class Condition(ABC):
     @abstractmethod
     def _write(self, writer: Writer) -> str: ...
 
-    def _relations(self) -> set[str] | None:
-        """Those that it reads, or None if they are not known."""
-        return set()
-
     def __bool__(self) -> bool:
         raise CompileError("Only the server can test a condition. List conditions in place of 'and'.")
 

@@ -114,7 +114,7 @@ class Transaction:
         return self
 
     def _write(self, writer: Writer, stored_rules: Collection[str]) -> str:
-        lines = []
+        lines = [f"require {write_body(self._guard, writer)}"] if self._guard else []
         for place, statement in enumerate(self._statements):
             lines += [
                 f".rule clear {head}"
