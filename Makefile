@@ -32,6 +32,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
+.PHONY: vc-gate bench-consistency
 .PHONY: typescript typescript-package typescript-test
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
@@ -90,6 +91,9 @@ cluster-test: entail $(VENV) $(NATS_SERVER) ## Run only the cluster's tests
 e2e-cluster: entail $(VENV) $(NATS_SERVER) ## Inject faults into a cluster under load, and check the history (FAULTS, CLUSTER_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m cluster_faults --faults $(FAULTS) $(CLUSTER_ARGS)
 
+vc-gate: entail $(VENV) ## Replay a corpus of conversations through the consistency pack, and score it (VC_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:clients/python/src .venv/bin/python -m vc_gate --output $(OUT)/vc-gate $(VC_ARGS)
+
 record-transcripts: entail $(VENV) ## Write the replies in tests/transcripts again (TRANSCRIPTS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m kit.transcript $(TRANSCRIPTS)
 
@@ -120,6 +124,9 @@ bench-import: test-packages entail $(VENV) ## Import 10 M rows of CSV beside the
 
 soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk do not grow (SOAK_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/soak.py $(SOAK_ARGS)
+
+bench-consistency: entail $(VENV) ## One more claim's cost with the gate's whole corpus loaded, and with a tenth (VC_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:clients/python/src .venv/bin/python -m vc_gate --cost $(VC_ARGS)
 
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions

@@ -18,7 +18,7 @@ def test_a_built_in_pack_gives_its_golden_transcript(tmp_path, name):
     assert "gives its golden transcript" in entail("pack", "test", name, cwd=tmp_path).stdout
 
 
-@pytest.mark.parametrize("name", ["permissions", "work-queue"])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_subscribers_are_pushed_what_the_transcript_shows(server, name):
     server.connect().execute(f".ontology install {name}")
     fixtures = ROOT / "packs" / name / "fixtures"

@@ -45,3 +45,8 @@ def test_the_migrations_page(server, tmp_path):
         failed, said = migrate(revert)
         assert (failed, said.startswith("error: 0002_shown would delete the column part.note")) == (1, True)
         assert migrate(f"{revert} --allow-data-loss") == (0, "Reverted 0002_shown\nReverted 0001_price")
+
+
+def test_the_extraction_page(server):
+    program = "\n".join(blocks("extraction.md", "python"))
+    assert run(server, ROOT, "-c", program) == (0, blocks("extraction.md", "text")[0].strip())

@@ -1,0 +1,1 @@
+"""The gate of the consistency pack: `python -m vc_gate`. packs/consistency/README.md describes it."""
