@@ -4,6 +4,8 @@ BUILD ?= build
 PORT ?= 8080
 DATA_DIR ?= data
 PREFIX ?= /usr/local
+# `make CONSOLE=0` leaves the web console out, and so needs no Node.
+CONSOLE ?= 1
 CRASH_STATES ?= 10000
 KILLS ?= 20
 FAULTS ?= 10
@@ -24,6 +26,9 @@ export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VENV := .venv/installed
 NODE_TOOLS := node_modules/installed
 export NATS_SERVER ?= $(abspath $(BUILD))/tools/nats-server
+CONSOLE_PACKAGES := console/node_modules/installed
+CONSOLE_BUNDLE := console/dist/.built
+WITH_CONSOLE := $(filter-out 0,$(CONSOLE))
 PYTEST = ENTAIL_BINARY=$(abspath $(OUT))/entail .venv/bin/pytest -q -n $(JOBS) $(PYTEST_ARGS)
 CTEST = ctest --test-dir $(OUT) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
 NINJA = ninja -C $(OUT) -j $(JOBS)
@@ -34,17 +39,18 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
 .PHONY: vc-gate bench-consistency
 .PHONY: typescript typescript-package typescript-test
+.PHONY: console console-test
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
 	fuzz soak bench-scale bench-expiry bench-import bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
 
-entail: configure ## Build the server, optimized, as build/entail
+entail: configure ## Build the server, optimized, as build/entail (CONSOLE)
 	@$(NINJA) entail
 
 run: configure ## Start the server, play a short example, and keep serving (PORT, DATA_DIR)
 	@$(NINJA) entail quickstart
-	@exec scripts/run-quickstart "$(OUT)" "$(PORT)" "$(DATA_DIR)"
+	@exec scripts/run-quickstart "$(OUT)" "$(PORT)" "$(DATA_DIR)" "$(CONSOLE)"
 
 installable: configure ## Build all that is installed: the program, the libraries, the man page and completions
 	@$(NINJA) installable
@@ -60,7 +66,7 @@ package: installable ## Make a Debian package, as build/entail_*.deb
 	@rm -f $(OUT)/install_manifest.txt
 	@packaging/debian/build $(OUT) $(OUT)
 
-test: c-test python-test typescript-test ## Run all tests
+test: c-test python-test typescript-test $(if $(WITH_CONSOLE),console-test) ## Run all tests
 
 c-test: everything ## Run the C tests (CTEST_ARGS)
 	$(CTEST)
@@ -78,6 +84,11 @@ typescript-package: typescript ## Pack the TypeScript client as build/entaildb-V
 
 typescript-test: test-packages entail typescript ## Run the TypeScript client's tests
 	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec clients/typescript/test/*.test.js
+
+console: $(CONSOLE_BUNDLE) ## Bundle the web console into console/dist
+
+console-test: test-packages entail typescript ## Run the console's tests in Chromium
+	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec console/test/*.test.js
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas
 	$(PYTEST) -m reactive
@@ -171,13 +182,15 @@ perf-gate-approve: test-packages configure ## Make HEAD the gate's baseline
 
 lint: lint-quick lint-tidy ## Check format, types and the direction of includes, and run the linters
 
-lint-quick: lint-packages $(VENV) $(NODE_TOOLS)
+lint-quick: lint-packages $(VENV) $(NODE_TOOLS) $(CONSOLE_PACKAGES)
 	@clang-format --dry-run --Werror $(C_FILES)
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
 	node_modules/.bin/eslint --max-warnings 0 .
 	node_modules/.bin/prettier --log-level warn --check 'clients/typescript/{src,test,example}/**/*.{ts,js}'
+	node_modules/.bin/tsc -p console
+	node_modules/.bin/prettier --log-level warn --check 'console/**/*.{ts,tsx,js,css}'
 	.venv/bin/python scripts/check_includes.py
 
 lint-tidy: lint-packages
@@ -197,15 +210,15 @@ format: lint-packages $(VENV) ## Format all C and Python
 	.venv/bin/ruff format .
 
 clean: ## Remove what was built; data stays
-	rm -rf $(BUILD) .venv node_modules
+	rm -rf $(BUILD) .venv node_modules console/node_modules console/dist
 
 help:
 	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1|/p' Makefile | awk -F'|' '{ printf "make %-20s %s\n", $$1, $$2 }'
 
-configure:
+configure: $(if $(WITH_CONSOLE),$(CONSOLE_BUNDLE))
 	@scripts/install-packages build
 	@cmake -S . -B $(OUT) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) \
-		-DENTAIL_SANITIZE=$(SANITIZE) -DENTAIL_WERROR=$(WERROR) >/dev/null
+		-DENTAIL_SANITIZE=$(SANITIZE) -DENTAIL_WERROR=$(WERROR) -DENTAIL_CONSOLE=$(if $(WITH_CONSOLE),ON,OFF) >/dev/null
 
 everything: test-packages configure
 	@$(NINJA)
@@ -228,3 +241,14 @@ $(NODE_TOOLS): package-lock.json
 
 $(NATS_SERVER):
 	@scripts/get-nats-server $@
+
+$(CONSOLE_PACKAGES): console/package-lock.json
+	@scripts/install-packages node || { echo "To build with no web console and no Node: make CONSOLE=0" >&2; exit 1; }
+	cd console && npm ci --prefer-offline --no-audit --no-fund --loglevel=error
+	@touch $@
+
+# The folders are listed too, so that a file that is gone counts as a change.
+$(CONSOLE_BUNDLE): $(CONSOLE_PACKAGES) README.md $(addprefix console/,build.js index.html icon.svg) \
+		$(shell find console/src clients/typescript/src docs ! -name '* *' ! -name '.*')
+	node console/build.js
+	@touch $@

@@ -3,7 +3,7 @@
 option(ENTAIL_CONSOLE "Build console/dist into the server" ON)
 set(console_paths "")
 if(ENTAIL_CONSOLE)
-  file(GLOB console_paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/console/dist/*)
+  file(GLOB console_paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/console/dist/[a-z]*)
 endif()
 set(console_data "")
 set(console_list "")

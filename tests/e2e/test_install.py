@@ -39,6 +39,10 @@ def run(*command, env=None, **options):
     return done.stdout
 
 
+def has_console():
+    return "ENTAIL_CONSOLE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+
+
 def sanitizer_flags():
     kinds = re.search(r"^ENTAIL_SANITIZE:STRING=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[
         1
@@ -58,6 +62,7 @@ def serves_and_pushes_a_delta(server):
     writer, agent = server.connect(), Agent(server.connect(), "?stock(Item, N), N < 5")
     writer.execute('+stock[("bolt", 3), ("nut", 9)]')
     assert agent.delta()["inserted"] == [["bolt", 3]]
+    assert ('src="console.js"' in server.http("/").text) == has_console()
     return os.readlink(f"/proc/{server.process.pid}/exe")
 
 
@@ -179,9 +184,13 @@ def test_a_clone_of_a_git_url_installs_a_program_that_outlives_it(tmp_path, make
             "CMAKE_CXX_COMPILER_LAUNCHER": launcher,
             "LDFLAGS": "-fno-lto",
         }
+        if has_console():
+            shutil.copytree(ROOT / "console/node_modules", clone / "console/node_modules", symlinks=True)
+            (clone / "console/node_modules/installed").touch()
     sanitize = [flag.replace("-fsanitize", "SANITIZE") for flag in sanitizer_flags()]
     unoptimized = ["BUILD_TYPE=Debug"] if settings else []
-    run("make", "install", f"PREFIX={prefix}", *sanitize, *unoptimized, cwd=clone, env=settings)
+    console = [] if has_console() else ["CONSOLE=0"]
+    run("make", "install", f"PREFIX={prefix}", *sanitize, *unoptimized, *console, cwd=clone, env=settings)
     shutil.rmtree(clone)
     server = make_server(binary=prefix / "bin/entail")
     assert serves_and_pushes_a_delta(server.start()) == str(prefix / "bin/entail")

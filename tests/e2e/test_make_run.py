@@ -47,6 +47,11 @@ def test_it_plays_the_example_keeps_serving_and_stops_cleanly_twice_over(tmp_pat
             assert re.findall(r'(entered|left) +\["(\w+)"\]', output()) == ROWS
             assert "did not finish" not in output()
             assert "warning: " not in output()
+            wait_until(lambda: "Log in as" in output(), "the last line")
+            assert output().splitlines()[-2:] == [
+                f"Open the console at http://{url.split('/')[2]}/",
+                "Log in as admin, with the admin_password in my data/credentials.toml.",
+            ]
 
             secrets = dict(
                 re.findall(r'(\w+) = "(\w+)"', (tmp_path / "my data/credentials.toml").read_text())

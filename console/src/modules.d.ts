@@ -1,0 +1,10 @@
+// What build.js makes importable.
+declare module "manual" {
+  const pages: Record<string, string>;
+  export default pages;
+}
+
+declare module "*.iql" {
+  const text: string;
+  export default text;
+}
