@@ -1,8 +1,14 @@
 """Most tests use the blocking client, which runs the async one."""
 
+import os
+
 import pytest
 
 from entaildb import blocking
+
+# LangChain, LangGraph and the MCP SDK send traces only where these tell them to.
+for name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_", "OTEL_"))]:
+    del os.environ[name]
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def batches(rows: Iterable[list[Value]]) -> Iterator[Batch]:
     batch: Batch = []
     size = 0
     for row in rows:
-        row_size = sum(map(_size, row))
+        row_size = sum(map(size_of, row))
         if batch and size + row_size > BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -80,7 +80,7 @@ def batches(rows: Iterable[list[Value]]) -> Iterator[Batch]:
         yield batch
 
 
-def _size(value: Value) -> int:
+def size_of(value: Value) -> int:
     """About the most that it takes in a request, with its parameter's name."""
     if isinstance(value, str):
         return 32 + len(value) * (1 if value.isascii() else 4)

@@ -10,6 +10,7 @@ from entaildb.errors import CompileError
 
 _OPAQUE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*|^[ \t]*%[^\n]*', re.MULTILINE)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PARAMETER = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 _WRITE = re.compile(
     r"^\s*(?:[+-]|insert\s|\.(?!(?:why|why_not|debug|status|subscribe|unsubscribe)\b"
@@ -71,6 +72,31 @@ def _end_of_comment(program: str, start: int) -> int:
         if depth == 0:
             return edge.end()
     return len(program)
+
+
+def one_line(statement: str) -> str:
+    """The statement with no comment and no break, for text that is not trusted.
+
+    However the server reads the result, it holds nothing that could start another statement, or end a comment
+    that the text before it left open.
+    """
+    parts, end = [], 0
+    while found := _OPAQUE.search(statement, end):
+        parts.append(_CONTROL.sub(" ", statement[end : found.start()]))
+        end = _end_of_comment(statement, found.start()) if found[0] == "/*" else found.end()
+        is_string = found[0].startswith('"')
+        parts.append(_CONTROL.sub(lambda each: f"\\u{ord(each[0]):04x}", found[0]) if is_string else " ")
+    return ("".join(parts) + _CONTROL.sub(" ", statement[end:])).replace("*/", "*\\u002f").strip()
+
+
+def parameter_names(program: str) -> set[str]:
+    return set(_PARAMETER.findall(code_of(program)))
+
+
+def with_limit(program: str, count: int) -> str:
+    """Limits the query that ends the program, unless it has a limit of its own."""
+    # The last line may end in a comment, and an indented one continues it.
+    return program if has_limit(program) else f"{textwrap.dedent(program).strip()}\n  , limit({count})"
 
 
 def may_write(program: str) -> bool:

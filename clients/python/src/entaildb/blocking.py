@@ -12,6 +12,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import entaildb
@@ -40,16 +41,19 @@ class _Loop:
         self._thread.start()
 
     def run(self, call: Callable[[], Coroutine[Any, Any, Out]]) -> Out:
+        future = self.start(call)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # After Ctrl-C, this cancels the request on the server.
+
+    def start(self, call: Callable[[], Coroutine[Any, Any, Out]]) -> Future[Out]:
         self._check_thread()
         with self._lock:
             # At exit the thread runs no more.
             if self.is_closed or sys.is_finalizing():
                 raise ConnectionFailedError("The client is closed")
-            future = asyncio.run_coroutine_threadsafe(self._track(call), self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # After Ctrl-C, this cancels the request on the server.
+            return asyncio.run_coroutine_threadsafe(self._track(call), self._loop)
 
     def post(self, call: Callable[[], None]) -> None:
         with contextlib.suppress(RuntimeError):  # The loop is closed.

@@ -1,0 +1,169 @@
+"""How a vector store's documents lie in a graph."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.documents import Document
+
+from entaildb._graph import Graph
+from entaildb._load import BATCH_BYTES, size_of
+from entaildb._recipes import search_plan
+from entaildb._relation import Atom, Relation, decode, values_of
+from entaildb._results import Hit
+from entaildb._rules import Metric
+from entaildb._schema import Vector
+from entaildb._terms import Comparison, Condition, Variable, as_conditions
+from entaildb._text import Writer
+from entaildb._transaction import Conditions, Transaction
+from entaildb._values import encode
+from entaildb.errors import CompileError
+
+_IDS_IN_A_REQUEST = 256
+# Longer metadata is kept, but is not what anyone filters by.
+_FIELD_CHARACTERS = 1024
+_COMPARISONS = {"$eq": "=", "$ne": "!=", "$lt": "<", "$lte": "<=", "$gt": ">", "$gte": ">="}
+_ID = Variable("id")
+
+
+class Stored(Relation):
+    id: str
+    text: str
+    metadata: str
+    embedding: Vector
+
+    def document(self) -> Document:
+        return Document(id=self.id, page_content=self.text, metadata=json.loads(self.metadata))
+
+
+class Documents:
+    """`name` holds them, and `name_field` the plain values of their metadata, for filters and rules."""
+
+    def __init__(self, name: str, metric: Metric) -> None:
+        class Row(Stored, name=name, key="id"):
+            pass
+
+        class Field(Relation, name=f"{name}_field"):
+            id: str
+            name: str
+            value: Any
+
+        self._row: type[Stored] = Row
+        self._field, self._metric = Field, metric
+        self.relations: list[type[Relation]] = [Row, Field]
+
+    async def put(self, graph: Graph, documents: Sequence[Document], vectors: Sequence[Vector]) -> None:
+        """A document and its fields are always in one transaction."""
+        latest = {
+            document.id: self._rows_of(document, vector)
+            for document, vector in zip(documents, vectors, strict=True)
+        }
+        for batch in _batches(list(latest.values())):
+            transaction = Transaction().insert(row for row, _ in batch)
+            for row, _ in batch:
+                transaction.delete(self._field.match(id=row.id))
+            await graph.commit(transaction.insert(field for _, fields in batch for field in fields))
+
+    async def delete(self, graph: Graph, ids: Sequence[str]) -> None:
+        for start in range(0, len(ids), _IDS_IN_A_REQUEST):
+            transaction = Transaction()
+            for each in ids[start : start + _IDS_IN_A_REQUEST]:
+                transaction.delete(self._row.match(id=each)).delete(self._field.match(id=each))
+            await graph.commit(transaction)
+
+    async def get(self, graph: Graph, ids: Sequence[str]) -> list[Document]:
+        found: list[Document] = []
+        for start in range(0, len(ids), _IDS_IN_A_REQUEST):
+            some = enumerate(ids[start : start + _IDS_IN_A_REQUEST])
+            snapshot = await graph.read({str(number): self._row.match(id=each) for number, each in some})
+            found += [row.document() for result in snapshot.results.values() for row in result]
+        return found
+
+    async def search(
+        self,
+        graph: Graph,
+        vector: Vector,
+        k: int,
+        *,
+        filter: Mapping[str, Any] | None = None,
+        where: Conditions = (),
+    ) -> list[Hit[Stored]]:
+        writer, clauses = Writer(), []
+        conditions = list(as_conditions(where))
+        for name, operator, operand in _tests(filter or {}):
+            # IQL has no "or", so each test is a rule of this request, with a clause for each choice.
+            head = Atom(f"entail_filter_{len(conditions)}", (_ID,))
+            bodies = self._bodies(name, operator, operand)
+            if not bodies:
+                return []
+            for body in bodies:
+                clauses.append(f"{head._write(writer)} <- {', '.join(each._write(writer) for each in body)}")
+            conditions.append(head)
+        among = self._row.match(id=_ID).where(*conditions)
+        plan = search_plan(
+            among, vector, writer, k=k, radius=None, column=None, metric=self._metric, index=None
+        )
+        result = await graph.execute("\n".join([*clauses, plan.text]), writer.params)
+        rows = plan.rows([list(row) for row in result])
+        return [Hit(decode(self._row, row[:-1]), row[-1]) for row in rows]
+
+    def _bodies(self, name: str, operator: str, operand: Any) -> list[list[Condition]]:
+        if operator == "$in" and isinstance(operand, list | tuple | set):
+            return [body for choice in operand for body in self._bodies(name, "$eq", choice)]
+        if operator not in _COMPARISONS or not _is_field(operand):
+            raise CompileError(
+                f"The filter on {name!r} must be a number, a bool, None or a string of up to "
+                f"{_FIELD_CHARACTERS} characters; or one under {', '.join(_COMPARISONS)}; or a list under $in"
+            )
+        if operator == "$eq":
+            return [[self._field.match(id=_ID, name=name, value=operand)]]
+        value = Variable("value")
+        return [
+            [
+                self._field.match(id=_ID, name=name, value=value),
+                Comparison(value, _COMPARISONS[operator], operand),
+            ]
+        ]
+
+    def _rows_of(self, document: Document, vector: Vector) -> tuple[Stored, list[Relation]]:
+        try:
+            metadata = json.dumps(document.metadata, ensure_ascii=False)
+        except (TypeError, ValueError) as error:
+            raise CompileError(f"The metadata of the document {document.id!r} is not JSON: {error}") from None
+        row = self._row(id=str(document.id), text=document.page_content, metadata=metadata, embedding=vector)
+        return row, [
+            self._field(id=row.id, name=name, value=value)
+            for name, given in json.loads(metadata).items()
+            for value in (given if isinstance(given, list) else [given])
+            if _is_field(value)
+        ]
+
+
+def _is_field(value: object) -> bool:
+    if isinstance(value, list | tuple) or (isinstance(value, str) and len(value) > _FIELD_CHARACTERS):
+        return False
+    with contextlib.suppress(CompileError):
+        encode(value)
+        return True
+    return False
+
+
+def _tests(filter: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+    for name, test in filter.items():
+        for operator, operand in (test if isinstance(test, Mapping) and test else {"$eq": test}).items():
+            yield name, operator, operand
+
+
+def _batches(
+    documents: Sequence[tuple[Stored, list[Relation]]],
+) -> Iterator[Sequence[tuple[Stored, list[Relation]]]]:
+    start, size = 0, 0
+    for end, (row, fields) in enumerate(documents):
+        added = sum(size_of(value) for each in (row, *fields) for value in values_of(each))
+        if end > start and size + added > 2 * BATCH_BYTES:
+            yield documents[start:end]
+            start, size = end, 0
+        size += added
+    if documents:
+        yield documents[start:]
