@@ -96,7 +96,8 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
         TRY(change_apply(context, &model->world, statement, &effect));
         running->dropped |= effect.dropped;
         if (statement->kind == STATEMENT_INSERT || statement->kind == STATEMENT_DELETE ||
-            statement->kind == STATEMENT_DELETE_IF || statement->kind == STATEMENT_UPDATE)
+            statement->kind == STATEMENT_DELETE_IF ||
+            (statement->kind == STATEMENT_UPDATE && statement->target_count > 0))
             APPEND(context->region, outcome->counts, (Counts){index, effect.inserted, effect.deleted});
         return ENTAIL_OK;
     case ROLE_WRITE_ALONE: {
