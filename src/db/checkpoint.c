@@ -100,12 +100,13 @@ static Status write_relation(Image *image, const Pinned *pinned, const Relation 
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
         record_commit(record, pinned->graph->id, pinned->snapshot->revision);
-        record_rows_begin(record, relation->name);
+        RowRecorder recorder;
+        record_rows_begin(&recorder, record, relation->name, relation->arity);
         for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
-            record_row(record, row, relation->arity, true);
+            record_row(&recorder, row, true);
             if (++image->rows % ROWS_BETWEEN_YIELDS == 0) give_way(image);
         }
-        record_rows_end(record);
+        record_rows_end(&recorder);
         TRY(flush_record(image, err));
     }
     return ENTAIL_OK;

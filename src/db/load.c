@@ -116,8 +116,10 @@ Status load_add(Load *load, LoadBatch *batch, Error *err) {
     if (load->count == 0) load->arity = batch->arity;
     TRY(check_arity(batch->arity, load->arity, err));
     uint64_t count = batch->count;
-    LoadBatch *last = load->batches.count > 0 ? &load->batches.items[load->batches.count - 1] : NULL;
-    if (last != NULL && last->packed.length + batch->packed.length <= JOINED_BATCH_BYTES) {
+    size_t held = load->batches.count;
+    if (held > 0 &&
+        load->batches.items[held - 1].packed.length + batch->packed.length <= JOINED_BATCH_BYTES) {
+        LoadBatch *last = &load->batches.items[held - 1];
         buffer_append(&last->packed, batch->packed.data, batch->packed.length);
         if (last->packed.failed) {
             last->packed.failed = false; /* It holds what it held. */
@@ -178,8 +180,14 @@ Status load_import(Db *db, Bytes exported, Load **out, Error *err) {
 static Status unpack_batch(Rows *rows, const LoadBatch *batch, Interner *interner, Buffer *scratch) {
     RecordReader reader = {buffer_bytes(&batch->packed), false};
     Word *word = rows_at(rows, rows->count);
-    for (size_t left = batch->count * rows->width; left > 0; left--)
-        TRY(intern(interner, read_value(&reader, scratch), word++, NULL));
+    for (const Word *end = word + batch->count * rows->width; word < end;) {
+        Datum values[INTERN_ALL_MAX];
+        size_t count = 0;
+        do values[count] = read_value(&reader, scratch); /* A vector takes `scratch`, and so is the last. */
+        while (values[count++].type != TYPE_VECTOR && count < INTERN_ALL_MAX && word + count < end);
+        TRY(intern_all(interner, values, count, word));
+        word += count;
+    }
     rows->count += batch->count;
     return reader.failed ? ENTAIL_VALIDATION : buffer_status(scratch);
 }

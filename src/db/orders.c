@@ -89,6 +89,32 @@ Status orders_erase(Orders *orders, const Word *row, uint64_t *count) {
     return change_all(orders, tree_erase, row, count);
 }
 
+/* Frees the entries. */
+static Status merge_entries(Orders *orders, Tree *tree, Rows *entries) {
+    Status status = rows_sort(entries, entries->width);
+    if (status == ENTAIL_OK)
+        status = tree_merge(&orders->ledger->edit, tree, entries->words, entries->width, &entries->count);
+    rows_free(entries);
+    return status;
+}
+
+static Status add_entries(Orders *orders, Tree *tree, EntryFn *entry_of, const Rows *rows) {
+    Rows entries = rows_make(rows->memory, tree->layout.width);
+    TRY_ALLOC(rows_reserve(&entries, rows->count));
+    for (size_t i = 0; i < rows->count; i++)
+        entries.count += entry_of(orders, rows_at(rows, i), rows_at(&entries, entries.count));
+    return merge_entries(orders, tree, &entries);
+}
+
+Status orders_insert_all(Orders *orders, Rows *rows, uint64_t *count) {
+    TRY(rows_sort_distinct(rows));
+    TRY(tree_merge(&orders->ledger->edit, &orders->stored->tree, rows->words, rows->width, &rows->count));
+    *count += rows->count;
+    if (!orders->key_leads) TRY(add_entries(orders, &orders->by_key.tree, entry_by_key, rows));
+    return orders->expiry != NULL ? add_entries(orders, &orders->by_time.tree, entry_by_time, rows)
+                                  : ENTAIL_OK;
+}
+
 static const Tree *tree_by_key(const Orders *orders) {
     return orders->key_leads ? &orders->stored->tree : &orders->by_key.tree;
 }
@@ -149,11 +175,7 @@ static Status fill(Orders *orders, Tree *tree, EntryFn *entry_of, Memory *scratc
     for (const Word *row = cursor_first(&cursor, &orders->stored->tree); row != NULL;
          row = cursor_next(&cursor))
         entries.count += entry_of(orders, row, rows_at(&entries, entries.count));
-    Status status = rows_sort(&entries, entries.width);
-    if (status == ENTAIL_OK)
-        status = tree_merge(&orders->ledger->edit, tree, entries.words, entries.width, &entries.count);
-    rows_free(&entries);
-    return status;
+    return merge_entries(orders, tree, &entries);
 }
 
 Status orders_build(Ledger *ledger, const Relation *relation, Memory *scratch) {

@@ -37,6 +37,8 @@ void orders_close(Orders *orders);
 /* Neither looks at the key or the clock. `row` is not in a tree. Each counts the row if it made a change. */
 MUST_USE Status orders_insert(Orders *orders, const Word *row, uint64_t *count);
 MUST_USE Status orders_erase(Orders *orders, const Word *row, uint64_t *count);
+/* The same as inserting each, and quicker for many. Leaves those that were new in `rows`. */
+MUST_USE Status orders_insert_all(Orders *orders, Rows *rows, uint64_t *count);
 
 /* The key's values, in the order in which the rows are kept. */
 void orders_key_of(const Orders *orders, const Word *row, Word *key);

@@ -80,11 +80,6 @@ void record_drop_relation(Buffer *out, const char *name) {
     record_text(out, bytes_of(name));
 }
 
-void record_rows_begin(Buffer *out, const char *name) {
-    record_number(out, ENTRY_ROWS);
-    record_text(out, bytes_of(name));
-}
-
 void record_value(Buffer *out, Datum datum) {
     switch (datum.type) {
     case TYPE_NULL: record_number(out, STORED_NULL); return;
@@ -105,12 +100,35 @@ void record_value(Buffer *out, Datum datum) {
     record_text(out, datum_content(datum));
 }
 
-void record_row(Buffer *out, const Value *row, size_t arity, bool inserted) {
-    record_number(out, inserted ? ROW_INSERTED : ROW_DELETED);
-    for (size_t i = 0; i < arity; i++) record_value(out, value_datum(row[i]));
+void record_rows_begin(RowRecorder *recorder, Buffer *out, const char *name, size_t arity) {
+    recorder->out = out;
+    recorder->arity = arity;
+    recorder->inserted = recorder->deleted = 0;
+    record_number(out, ENTRY_ROWS);
+    record_text(out, bytes_of(name));
 }
 
-void record_rows_end(Buffer *out) { record_number(out, ROWS_END); }
+static void put_waiting_row(const RowRecorder *recorder, uint64_t nth) {
+    const Value *row = recorder->waiting[nth % ROWS_WAITING].row;
+    record_number(recorder->out, recorder->waiting[nth % ROWS_WAITING].inserted ? ROW_INSERTED : ROW_DELETED);
+    for (size_t i = 0; i < recorder->arity; i++) record_value(recorder->out, value_datum(row[i]));
+}
+
+void record_row(RowRecorder *recorder, const Value *row, bool inserted) {
+    uint64_t nth = recorder->inserted + recorder->deleted;
+    values_prefetch(row, recorder->arity);
+    if (nth >= ROWS_WAITING) put_waiting_row(recorder, nth - ROWS_WAITING);
+    recorder->waiting[nth % ROWS_WAITING].row = row;
+    recorder->waiting[nth % ROWS_WAITING].inserted = inserted;
+    *(inserted ? &recorder->inserted : &recorder->deleted) += 1;
+}
+
+void record_rows_end(RowRecorder *recorder) {
+    uint64_t count = recorder->inserted + recorder->deleted;
+    for (uint64_t nth = count > ROWS_WAITING ? count - ROWS_WAITING : 0; nth < count; nth++)
+        put_waiting_row(recorder, nth);
+    record_number(recorder->out, ROWS_END);
+}
 
 void record_notices(Buffer *out, const void *origin, bool rules_changed, const Change *changes,
                     size_t count) {

@@ -48,12 +48,26 @@ void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision);
 void record_relation(Buffer *out, const Relation *relation);
 void record_graph_settings(Buffer *out, const Catalog *catalog);
 void record_drop_relation(Buffer *out, const char *name);
-void record_rows_begin(Buffer *out, const char *name);
-void record_row(Buffer *out, const Value *row, size_t arity, bool inserted);
-void record_rows_end(Buffer *out);
 void record_value(Buffer *out, Datum datum);
 /* Only in a shared log: what followers need, to tell their clients what the leader tells its own. */
 void record_notices(Buffer *out, const void *origin, bool rules_changed, const Change *changes, size_t count);
+
+/* An entry of rows. Each is written a few rows late, so that its strings are fetched meanwhile; it must stay
+ * where it is until the entry ends. */
+enum { ROWS_WAITING = 16 };
+typedef struct {
+    Buffer *out;
+    size_t arity;
+    uint64_t inserted, deleted;
+    struct {
+        const Value *row;
+        bool inserted;
+    } waiting[ROWS_WAITING];
+} RowRecorder;
+
+void record_rows_begin(RowRecorder *recorder, Buffer *out, const char *name, size_t arity);
+void record_row(RowRecorder *recorder, const Value *row, bool inserted);
+void record_rows_end(RowRecorder *recorder);
 
 /* Reading past the end, or anything else malformed, sets `failed` and gives zeros from then on. */
 typedef struct {

@@ -122,17 +122,10 @@ Source transaction_source(Transaction *transaction) {
     return views_source(transaction->graph->views);
 }
 
-typedef struct {
-    Buffer *record;
-    size_t arity;
-    uint64_t inserted, deleted;
-} RowRecorder;
-
 static Status record_change(void *context, const Word *before, const Word *after) {
     RowRecorder *recorder = context;
-    record_row(recorder->record, after != NULL ? after : before, recorder->arity, after != NULL);
-    *(after != NULL ? &recorder->inserted : &recorder->deleted) += 1;
-    return buffer_status(recorder->record);
+    record_row(recorder, after != NULL ? after : before, after != NULL);
+    return buffer_status(recorder->out);
 }
 
 /* Adds the table's net change to the record, the notices and `*growth`. */
@@ -140,18 +133,20 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
                            int64_t *growth) {
     Graph *graph = transaction->graph;
     Run *run = transaction->run;
-    RowRecorder recorder = {&graph->records, table->before.tree.layout.width, 0, 0};
+    uint32_t arity = table->before.tree.layout.width;
     size_t start = graph->records.length;
     Root root;
-    TRY(ledger_open_table(transaction->ledger, table->before.key, (uint32_t)recorder.arity, &root));
-    record_rows_begin(recorder.record, table->name);
+    TRY(ledger_open_table(transaction->ledger, table->before.key, arity, &root));
+    RowRecorder recorder;
+    record_rows_begin(&recorder, &graph->records, table->name, arity);
     const Rows *inserted = &transaction->lone_insert;
     if (inserted->count == 0 || table != &transaction->tables.items[transaction->tables.count - 1])
         TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
     else
         for (size_t i = 0; i < inserted->count; i++)
             TRY(record_change(&recorder, NULL, rows_at(inserted, i)));
-    record_rows_end(recorder.record);
+    record_rows_end(&recorder);
+    TRY(buffer_status(&graph->records));
     bool changed = recorder.inserted + recorder.deleted > 0;
     root.revision = changed ? revision : table->before.revision;
     ledger_close_table(transaction->ledger, &root);

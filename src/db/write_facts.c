@@ -8,7 +8,7 @@
 #include "db/write_keyed.h"
 #include "store/cursor.h"
 
-enum { FEWEST_ROWS_SORTED = THRESHOLD(16, 3) };
+enum { FEWEST_ROWS_SORTED = THRESHOLD(16, 3), ROWS_AHEAD = 16 };
 
 /* Some of the columns of some rows, bound for one relation. */
 typedef struct {
@@ -23,6 +23,8 @@ static Status check_values(Run *run, const Statement *schema, const Slice *slice
     bool numbered = slice->rows->count > 1 || run->request.load != NULL;
     for (size_t i = 0; schema != NULL && i < slice->rows->count; i++) {
         const Word *row = rows_at(slice->rows, i) + slice->first_column;
+        if (i + ROWS_AHEAD < slice->rows->count)
+            values_prefetch(row + ROWS_AHEAD * slice->rows->width, slice->arity);
         for (uint32_t j = 0; j < slice->arity; j++) {
             Status status = schema_check_value(schema, numbered ? i + 1 : 0, j, value_datum(row[j]), err);
             if (status == ENTAIL_OK) continue;

@@ -2,8 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/threshold.h"
 #include "store/cursor.h"
 #include "value/print.h"
+
+/* A batch of many rows stores them a chunk at a time. No two have one key, so none can miss another. */
+enum { FEWEST_ROWS_CHUNKED = THRESHOLD(16, 2), CHUNK_WORDS = THRESHOLD(256 * 1024, 8) };
 
 typedef struct {
     Transaction *transaction;
@@ -15,17 +19,29 @@ typedef struct {
     int64_t now_ms;
     uint64_t born_expired;
     Written *written;
+    Rows chunk;
+    bool was_empty;
 } Writing;
 
 static Status writing_begin(Writing *writing, Transaction *transaction, const Relation *relation, Batch batch,
                             Written *written) {
-    *writing = (Writing){transaction, relation, relation_setting(relation, SETTING_VERSION), batch,
-                         .written = written};
+    *writing = (Writing){
+        transaction, relation,           relation_setting(relation, SETTING_VERSION),
+        batch,       .written = written, .chunk = rows_make(&transaction->run->scratch, relation->arity)};
     TRY(transaction_open_table(transaction, relation->name, relation->arity, &writing->stored));
+    writing->was_empty = writing->stored.tree.count == 0;
     return orders_open(&writing->orders, transaction->ledger, relation, &writing->stored);
 }
 
+static Status store_chunk(Writing *writing) {
+    Status status = orders_insert_all(&writing->orders, &writing->chunk, &writing->written->inserted);
+    writing->chunk.count = 0;
+    return status;
+}
+
 static Status writing_end(Writing *writing, Status status) {
+    if (status == ENTAIL_OK && writing->chunk.count > 0) status = store_chunk(writing);
+    rows_free(&writing->chunk);
     orders_close(&writing->orders);
     ledger_close_table(writing->transaction->ledger, &writing->stored);
     return status;
@@ -57,7 +73,10 @@ static Status store_row(Writing *writing, const Word *row) {
         return ENTAIL_OK;
     }
     transaction_expect_expiry(writing->transaction, time_ms);
-    return orders_insert(&writing->orders, row, &writing->written->inserted);
+    if (writing->batch.rows->count < FEWEST_ROWS_CHUNKED)
+        return orders_insert(&writing->orders, row, &writing->written->inserted);
+    TRY(rows_append(&writing->chunk, row));
+    return writing->chunk.count * writing->chunk.width < CHUNK_WORDS ? ENTAIL_OK : store_chunk(writing);
 }
 
 static Status fail_ambiguous(const Writing *writing, const Word *row, const Word *rival, Error *err) {
@@ -75,7 +94,7 @@ static Status fail_ambiguous(const Writing *writing, const Word *row, const Word
 /* `rival`, if not NULL, is another row with as good a claim to the key. */
 static Status replace_row(Writing *writing, const Word *key, const Word *row, const Word *rival, Error *err) {
     Word held[ARITY_MAX];
-    bool taken = orders_find(&writing->orders, key, held);
+    bool taken = !writing->was_empty && orders_find(&writing->orders, key, held);
     if (taken && writing->version != NULL && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
     if (rival != NULL) return fail_ambiguous(writing, row, rival, err);
     if (taken && words_equal(held, row, writing->relation->arity)) return ENTAIL_OK;

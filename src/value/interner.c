@@ -3,10 +3,13 @@
 #include <pthread.h>
 #include <xxhash.h>
 
+#include "base/threshold.h"
 #include "value/interned.h"
 
 /* Shards keep the pause of growing or sweeping one table short. */
 enum { SHARD_BITS = 6, SHARDS = 1 << SHARD_BITS, SWEEP_SLICE_BUCKETS = 1024 };
+/* A smaller table stays in the cache, and few chains are longer. */
+enum { CACHED_BYTES = THRESHOLD(256 * 1024, 0), LINKS_FETCHED = 3 };
 
 typedef struct {
     pthread_mutex_t lock;
@@ -101,9 +104,17 @@ static void mark(Interner *interner, Interned *interned) {
         atomic_store_explicit(&interned->mark, epoch, memory_order_relaxed);
 }
 
+static uint64_t hash_of(const Interner *interner, Bytes content) {
+    return XXH3_64bits_withSeed(content.data, content.length, interner->seed);
+}
+
+static Shard *shard_of(Interner *interner, uint64_t hash) {
+    return &interner->shards[hash >> (64 - SHARD_BITS)];
+}
+
 static Status intern_content(Interner *interner, Value tag, Bytes content, Value *out, size_t *new_bytes) {
-    uint64_t hash = XXH3_64bits_withSeed(content.data, content.length, interner->seed);
-    Shard *shard = &interner->shards[hash >> (64 - SHARD_BITS)];
+    uint64_t hash = hash_of(interner, content);
+    Shard *shard = shard_of(interner, hash);
     pthread_mutex_lock(&shard->lock);
     Interned *interned =
         find_or_add(interner, shard, (uint32_t)(tag >> 48), (uint32_t)hash, content, new_bytes);
@@ -131,6 +142,33 @@ Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
     case TYPE_QVECTOR:
         return intern_content(interner, VALUE_TAG_QVECTOR, datum_content(datum), out, new_bytes);
     }
+    return ENTAIL_OK;
+}
+
+/* Starts to fetch what lies this many links down the hash's chain: at 0, its bucket. */
+static void fetch_link(Interner *interner, uint64_t hash, unsigned depth) {
+    Shard *shard = shard_of(interner, hash);
+    pthread_mutex_lock(&shard->lock);
+    if (shard->capacity > 0) {
+        Interned **bucket = &shard->buckets[hash & (shard->capacity - 1)];
+        const Interned *interned = depth > 0 ? *bucket : NULL;
+        for (; depth > 1 && interned != NULL; depth--)
+            interned = interned->hash != (uint32_t)hash ? interned->next : NULL;
+        __builtin_prefetch((const void *)bucket);
+        if (interned != NULL) value_prefetch(VALUE_TAG_STRING | (uintptr_t)interned);
+    }
+    pthread_mutex_unlock(&shard->lock);
+}
+
+Status intern_all(Interner *interner, const Datum *datums, size_t count, Value *out) {
+    ASSERT(count <= INTERN_ALL_MAX);
+    uint64_t hashes[INTERN_ALL_MAX];
+    size_t strings = 0;
+    for (size_t i = 0; i < count && interner_bytes(interner) > CACHED_BYTES; i++)
+        if (datums[i].type == TYPE_STRING) hashes[strings++] = hash_of(interner, datums[i].text);
+    for (unsigned depth = 0; depth < LINKS_FETCHED; depth++)
+        for (size_t i = 0; i < strings; i++) fetch_link(interner, hashes[i], depth);
+    for (size_t i = 0; i < count; i++) TRY(intern(interner, datums[i], &out[i], NULL));
     return ENTAIL_OK;
 }
 

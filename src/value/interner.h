@@ -18,6 +18,10 @@ void interner_close(Interner *interner);
 /* Adds what it had to allocate to `*new_bytes`, if that is not NULL. */
 MUST_USE Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes);
 
+/* The same for each. Their strings are fetched side by side, which costs about what waiting for one does. */
+enum { INTERN_ALL_MAX = 64 };
+MUST_USE Status intern_all(Interner *interner, const Datum *datums, size_t count, Value *out);
+
 size_t interner_bytes(const Interner *interner);
 /* Whether it has doubled since the last sweep. `floor_bytes` is the least growth that is worth a look at all
  * the stored values. */

@@ -58,6 +58,18 @@ static inline double value_float(Value value) {
     return real;
 }
 
+/* Starts to fetch an interned value's head and the start of its content, which often span two cache lines. */
+static inline void value_prefetch(Value value) {
+    if (!value_is_interned(value)) return;
+    const char *address = (const char *)(uintptr_t)(value & VALUE_ADDRESS_MASK);
+    __builtin_prefetch(address);
+    __builtin_prefetch(address + 47);
+}
+
+static inline void values_prefetch(const Value *values, size_t count) {
+    for (size_t i = 0; i < count; i++) value_prefetch(values[i]);
+}
+
 /* The datum borrows from the interner, and lasts as long as the value does. */
 Datum value_datum(Value value);
 
