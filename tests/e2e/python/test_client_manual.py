@@ -1,9 +1,12 @@
 """The examples of the Python client's manual run as they are shown."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+
+import mcp
 
 from entaildb import blocking
 from kit import ROOT
@@ -50,3 +53,20 @@ def test_the_migrations_page(server, tmp_path):
 def test_the_extraction_page(server):
     program = "\n".join(blocks("extraction.md", "python"))
     assert run(server, ROOT, "-c", program) == (0, blocks("extraction.md", "text")[0].strip())
+
+
+async def test_the_agents_page(server, tmp_path):
+    assert run(server, tmp_path, "-W", "error", "-c", "\n".join(blocks("agents.md", "python"))) == (0, "")
+    shown = json.loads(blocks("agents.md", "json")[0])["mcpServers"]["entail"]
+    assert (shown["command"], list(shown["env"])) == ("entaildb-mcp", ["ENTAIL_URL", "ENTAIL_API_KEY"])
+    with blocking.Client(server.url, api_key=server.api_key) as client:
+        key = client.create_key("model", graph="support", role="viewer")
+    command = mcp.StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "entaildb.mcp", *shown["args"]],
+        env={"ENTAIL_URL": server.url, "ENTAIL_API_KEY": key, "PYTHONPATH": os.environ["PYTHONPATH"]},
+    )
+    async with mcp.Client(command) as session:
+        late = await session.read_resource("entail://support/watch/late")
+        assert json.loads(late.contents[0].text)["rows"] == [["ann"]]
+        assert not (await session.call_tool("describe")).is_error

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import mcp
 import pytest
 
 from kit import ROOT
@@ -65,3 +66,23 @@ def test_the_installed_client_runs_the_example(shared_server, tmp_path, package)
     # On a busy machine a lease may run out, and its ticket is then claimed again.
     claims, stops = (len(re.findall(f"(?:bo|cy|di) {verb}", outcome.stdout)) for verb in ("claims", "stops"))
     assert claims == 3 + stops
+
+
+async def test_the_wheel_has_its_extras_and_serves_mcp(shared_server, tmp_path):
+    built, site = wheel(ROOT, tmp_path), tmp_path / "site"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # With no registry, this passes only if the versions under test are within what the extras ask for.
+    extras = f"{built}[langchain,langgraph,mcp,pandas]"
+    assert run(*PIP, "install", "--no-index", "--dry-run", extras, env=environment).stderr == ""
+    run(*PIP, "install", *OFFLINE, "--target", site, built, env=environment)
+
+    environment |= {
+        "PYTHONPATH": str(site),
+        "ENTAIL_URL": shared_server.url,
+        "ENTAIL_API_KEY": shared_server.api_key,
+    }
+    run(sys.executable, "-c", "import entaildb.langchain, entaildb.langgraph", cwd=tmp_path, env=environment)
+    command = mcp.StdioServerParameters(command=str(site / "bin/entaildb-mcp"), env=environment, cwd=tmp_path)
+    async with mcp.Client(command) as session:
+        assert session.server_info.version in built.name
+        assert (await session.call_tool("describe")).structured_content["graph"] == "default"

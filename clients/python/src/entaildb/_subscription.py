@@ -85,6 +85,7 @@ class _Answer(Generic[T]):
     """One query's rows, as the consumer has seen them."""
 
     plan: Plan[T]
+    columns: Sequence[str] = ()
     marks: list[tuple[int, bool]] = field(default_factory=list)
     # The server's rows. NaN and the infinities all arrive as null, so one may be there several times.
     held: dict[str, tuple[list[Value], int]] = field(default_factory=dict)
@@ -92,6 +93,7 @@ class _Answer(Generic[T]):
     shown: dict[str, tuple[T, int]] = field(default_factory=dict)
 
     def reset(self, part: Frame) -> Difference[T]:
+        self.columns = self.plan.names or part.get("columns", [])
         self.marks = sort_marks(self.plan.text, part.get("columns", []))
         return self.apply(part["rows"], [row for row, count in self.held.values() for _ in range(count)])
 
@@ -280,6 +282,11 @@ class Subscription(Watch[Change[T]]):
     def rows(self) -> list[T]:
         """The whole answer, as of the last change that was taken. It is sorted if the query has an order."""
         return self._answers[""].rows()
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Their names, once the first change was taken."""
+        return self._answers[""].columns
 
     def _request(self) -> Frame:
         program = f".subscribe {self._name} {self._answers[''].plan.text}"

@@ -30,19 +30,21 @@ _OTHER_COMMAND = re.compile(
 )
 
 
-class Tool(pydantic.BaseModel, ABC):
-    """An instance is one call, with its arguments."""
+class Arguments(pydantic.BaseModel):
+    """A subclass is a tool, and an instance is one call of it."""
 
     model_config = pydantic.ConfigDict(extra="forbid")
     tool_name: ClassVar[str]
     writes: ClassVar[bool] = False
 
-    @abstractmethod
-    async def run(self, graph: Graph) -> Answer: ...
-
     @classmethod
     def description(cls) -> str:
         return " ".join((cls.__doc__ or "").split())
+
+
+class Tool(Arguments, ABC):
+    @abstractmethod
+    async def run(self, graph: Graph) -> Answer: ...
 
 
 class Describe(Tool):

@@ -284,6 +284,10 @@ class Subscription(_Watch[entaildb.Change[T]]):
     def rows(self) -> list[T]:
         return self._inner.rows
 
+    @property
+    def columns(self) -> Sequence[str]:
+        return self._inner.columns
+
 
 class GroupSubscription(_Watch[entaildb.GroupChange]):
     _inner: entaildb.GroupSubscription
