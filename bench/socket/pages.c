@@ -4,9 +4,7 @@
 #include <stdlib.h>
 
 #include "harness/exchange.h"
-#include "harness/server_process.h"
-#include "socket/figures.h"
-#include "socket/measures.h"
+#include "socket/scaling.h"
 
 /* The smaller graph has twice a page of rows for each user, so there is always a row to move up. */
 enum { GROWTH = 100, PAGE_ROWS = 5, SMALL_ROWS_EACH = 2 * PAGE_ROWS, PAGES_EACH_CONNECTION = 50 };
@@ -22,8 +20,6 @@ typedef struct {
     Exchange writer;
     Watcher *watchers;
     uint32_t *absent; /* For each user, the time of the row that is deleted for now, or 0. */
-    Series latency;
-    double cpu_us[MAX_ROUNDS]; /* The server's, for each write of a round. */
 } Graph;
 
 static void graph_load(Graph *graph) {
@@ -74,7 +70,8 @@ static void graph_open(Graph *graph, const char *name, uint32_t users, uint32_t 
 }
 
 /* Deletes a row of a random user's page, so that the next one enters, or else puts that row back. */
-static void change_page(Graph *graph) {
+static int64_t change_page(void *context) {
+    Graph *graph = context;
     uint32_t user = random_next(&graph->random) % graph->users;
     bool deletes = graph->absent[user] == 0;
     uint32_t at =
@@ -86,25 +83,13 @@ static void change_page(Graph *graph) {
     snprintf(next, sizeof next, "[[%u,%u]]", user, graph->rows_each - 1 - PAGE_ROWS);
     Watcher *watcher = &graph->watchers[user / PAGES_EACH_CONNECTION];
     exchange_call(&graph->writer, program);
-    series_add(&graph->latency, exchange_await_delta(&watcher->connection, &graph->writer));
+    int64_t latency_ns = exchange_await_delta(&watcher->connection, &graph->writer);
     exchange_expect_numbered_delta(&watcher->connection, ++watcher->deltas[user % PAGES_EACH_CONNECTION],
                                    deletes ? next : written, deletes ? written : next);
+    return latency_ns;
 }
 
-static void graph_run_round(Graph *graph, uint32_t writes, bool counts) {
-    int64_t cpu_us = server_cpu_us();
-    for (uint32_t i = 0; i < writes; i++) change_page(graph);
-    graph->cpu_us[graph->latency.rounds] = (double)(server_cpu_us() - cpu_us) / writes;
-    series_end_round(&graph->latency, counts);
-}
-
-static void graph_finish(Graph *graph) {
-    char label[TEXT_BYTES];
-    snprintf(label, sizeof label, "write to delta, %u rows", graph->users * graph->rows_each);
-    series_finish(&graph->latency, label);
-    double cpu_us = 0;
-    for (uint32_t i = 0; i < graph->latency.rounds; i++) cpu_us += graph->cpu_us[i];
-    printf("  %-36s %.1f us a write\n", "server CPU", cpu_us / graph->latency.rounds);
+static void graph_close(Graph *graph) {
     exchange_close(&graph->writer);
     for (uint32_t user = 0; user < graph->users; user += PAGES_EACH_CONNECTION)
         exchange_close(&graph->watchers[user / PAGES_EACH_CONNECTION].connection);
@@ -115,32 +100,26 @@ static void graph_free(Graph *graph) {
     free(graph->absent);
 }
 
-static bool compare(const Sizes *sizes, const char *manner, const char *setting) {
-    uint32_t users = sizes->rows / (GROWTH * SMALL_ROWS_EACH);
-    printf("A write under %u watched pages with a hundred times the rows, %s\n", users, manner);
-    server_start((const char *const[]){setting, NULL});
+static uint32_t users_of(const Sizes *sizes) { return sizes->rows / (GROWTH * SMALL_ROWS_EACH); }
+
+static bool compare(const Sizes *sizes) {
+    uint32_t users = users_of(sizes), rows = users * SMALL_ROWS_EACH;
     Graph small, large;
     graph_open(&small, "small", users, SMALL_ROWS_EACH);
     graph_open(&large, "large", users, GROWTH * SMALL_ROWS_EACH);
-    for (uint32_t round = 0; round <= sizes->rounds; round++) {
-        graph_run_round(round % 2 == 0 ? &small : &large, sizes->requests, round > 0);
-        graph_run_round(round % 2 == 0 ? &large : &small, sizes->requests, round > 0);
-    }
-    graph_finish(&small);
-    graph_finish(&large);
+    bool holds =
+        scaling_compare(sizes, change_page, (Scaled){&small, rows}, (Scaled){&large, rows * GROWTH}, 2);
+    graph_close(&small);
+    graph_close(&large);
     connections_await_closed();
-    server_stop();
     graph_free(&small);
     graph_free(&large);
-
-    bool holds = judge_rounds("large / small, write to delta", large.latency.medians_ns,
-                              small.latency.medians_ns, sizes->rounds, 2);
-    return judge_rounds("large / small, server CPU", large.cpu_us, small.cpu_us, sizes->rounds, 2) && holds;
+    return holds;
 }
 
-/* A sync costs the same at any size, and so could hide much growth in the rest. */
 bool measure_pages(const Sizes *sizes) {
-    bool holds = compare(sizes, "durable", NULL);
-    return compare(sizes, "not waiting for the sync", "ENTAIL_STORAGE__PERSIST__DURABILITY_MODE=async") &&
-           holds;
+    char title[TEXT_BYTES];
+    snprintf(title, sizeof title, "A write under %u watched pages with a hundred times the rows",
+             users_of(sizes));
+    return scaling_measure(sizes, title, compare);
 }

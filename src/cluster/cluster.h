@@ -2,9 +2,9 @@
  *
  *   cluster_join -> db_open with cluster_log -> cluster_start ... cluster_stop -> db_close -> cluster_leave
  *
- * Invariants  The lease only picks who tries to lead. Safety rests on the stream: a message is stored only if
- * it names the one before it, so whoever appends has seen all that is there. Threads     Any, but the four
- * steps above one at a time. Nothing else waits. */
+ * Invariants  The lease only picks who tries to lead. Safety rests on the stream: a message is stored only
+ *             if it names the one before it, so whoever appends has seen all that is there.
+ * Threads     Any, but the four steps above one at a time. Nothing else waits. */
 #pragma once
 
 #include <sys/queue.h>
@@ -66,8 +66,8 @@ typedef struct {
     uint64_t cluster, node; /* Random. A node's is new at each join. */
     uint64_t leader;        /* The lease's holder, or 0. */
     bool leads, connected, in_touch;
-    uint64_t position,
-        lag;            /* The last message applied, and how many the stream was last seen to have beyond. */
+    uint64_t position;  /* The last message applied. */
+    uint64_t lag;       /* How many more the stream was last seen to have. */
     int64_t silence_ms; /* Since it was last known to have all that the stream had. */
     uint64_t takeovers, calls;
 } ClusterState;

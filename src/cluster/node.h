@@ -16,8 +16,8 @@ typedef struct {
     Place whole; /* The last that ended a batch. */
     Tail tail;
     int64_t read_us; /* When the tail was opened, or last gave a message. */
-    Buffer
-        batches; /* Read and not yet applied: `whole_bytes` of whole ones, and then the start of another. */
+    /* Read and not yet applied: `whole_bytes` of whole ones, and then the start of another. */
+    Buffer batches;
     size_t whole_bytes;
     bool within_batch;
 } Journal;

@@ -93,8 +93,8 @@ struct Db {
     pthread_mutex_t reserve_lock;
 
     /* Locks are taken in this order: `admin`, `gate`, `lock`, a graph's. */
-    pthread_mutex_t
-        admin; /* Makes one thing at a time of creating a graph, dropping one and what follows from that. */
+    /* Makes one thing at a time of creating a graph, dropping one and what follows from that. */
+    pthread_mutex_t admin;
     pthread_rwlock_t gate; /* Shared from logging a commit to publishing it, so that holding it alone shows a
                               whole state. */
     pthread_mutex_t lock;  /* For the rest of this group. */

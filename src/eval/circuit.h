@@ -6,7 +6,8 @@
  * view that is catching up is a circuit that follows the published snapshots on another thread.
  *
  * Ownership   Tables that a circuit does not derive are followed: their trees belong to the source, which
- * must stay readable until the circuit has advanced past it. Threads     One at a time. */
+ *             must stay readable until the circuit has advanced past it.
+ * Threads     One at a time. */
 #pragma once
 
 #include "eval/work.h"
@@ -95,8 +96,8 @@ struct Stratum {
     bool emptied;       /* Another circuit has taken its rows. */
     void *heir;         /* The owner's note of where it went. */
 
-    size_t
-        common_to; /* How many of the roots given to circuit_note_common need it, counting from the first. */
+    /* How many of the roots given to circuit_note_common need it, counting from the first. */
+    size_t common_to;
     bool unbudgeted; /* All of them do. */
 
     uint64_t visit;

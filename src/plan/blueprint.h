@@ -5,7 +5,8 @@
  * what is warm, and tells which tables a change of rules, or a session's own data, leaves alone.
  *
  * Ownership   Counted. It borrows nothing once it is finished, but its constants live in the graph's
- * interner. Threads     One while it is built; any afterwards. */
+ *             interner.
+ * Threads     One while it is built; any afterwards. */
 #pragma once
 
 #include "base/map.h"
@@ -104,8 +105,8 @@ typedef struct {
     LIST(StratumSpec) strata; /* Runs of that order that depend on each other. */
     LIST(Key) sources;        /* The stored relations under the root, warm or not. */
     LIST(Value) constants;
-    LIST(Value)
-    searches; /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
+    /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
+    LIST(Value) searches;
     bool reads_clock;
 
     /* Its owner may set this before it is finished. The root's last atom then holds the rows to be proved,

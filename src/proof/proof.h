@@ -1,7 +1,8 @@
 /* Why a row is in an answer, and why one is not, as the trees of docs/proofs.md.
  *
  * Ownership   A prover borrows all that it is given. Its state of the facts must stay pinned while it is
- * open. Threads     One. */
+ *             open.
+ * Threads     One. */
 #pragma once
 
 #include "eval/solve.h"

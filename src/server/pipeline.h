@@ -1,8 +1,8 @@
 /* The requests of one connection that have not been answered, in the order that they came.
  *
  * Invariants  Replies leave in that order. A job that is not shared starts when all before it have their
- * reply, and none behind it starts until it has its own. No message is taken while the pipeline is full, a
- *             login runs, or a large frame is being prepared on another thread.
+ *             reply, and none behind it starts until it has its own. No message is taken while the pipeline
+ *             is full, a login runs, or a large frame is being prepared on another thread.
  * Threads     The loop's. */
 #pragma once
 

@@ -4,7 +4,7 @@
  * was reached, and the follower goes on.
  *
  * Threads     Its circuit belongs to the background from followers_start until it is in `returned`, and to
- * the writer at all other times. The `view` pointers are always the writer's. */
+ *             the writer at all other times. The `view` pointers are always the writer's. */
 #include "base/threshold.h"
 #include "view/view.h"
 

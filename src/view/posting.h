@@ -13,8 +13,8 @@ typedef struct {
 /* What waits for one query. The reader gets `ready`, then the error if there is one, then `after_error`. */
 typedef struct {
     Backlog ready, after_error;
-    Backlog
-        held; /* The writer's alone: changes that the other queries of the group have not caught up with. */
+    /* The writer's alone: changes that the other queries of the group have not caught up with. */
+    Backlog held;
 } Tray;
 
 typedef struct {
