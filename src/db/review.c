@@ -201,16 +201,39 @@ static Status review_stored_rules(Transaction *transaction, const Scope *scope) 
     return status;
 }
 
-Status review_transaction(Transaction *transaction, Error *err) {
+static bool redefines(const Statement *statement) {
+    return statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_DROP ||
+           statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_RULE_DROP;
+}
+
+static bool is_redefined_after(const Map *last_definitions, const char *name, const Statement *write) {
+    const Statement *definition = map_get(last_definitions, bytes_of(name));
+    return definition != NULL && definition > write;
+}
+
+/* A write has run by the time that a later statement drops or declares one of its relations, as in a
+ * migration. The last state then says nothing of what it met. */
+static bool met_another_state(const Map *last_definitions, const Statement *write) {
+    bool met = write->kind == STATEMENT_DELETE && is_redefined_after(last_definitions, write->name, write);
+    for (uint32_t i = 0; i < write->body_count; i++)
+        met |= literal_reads_relation(&write->body[i]) &&
+               is_redefined_after(last_definitions, write->body[i].atom.relation, write);
+    for (uint32_t i = 0; i < write->target_count; i++)
+        met |= is_redefined_after(last_definitions, write->targets[i].atom.relation, write);
+    return met;
+}
+
+static Status review_program(Transaction *transaction, Map *last_definitions, Error *err) {
     Run *run = transaction->run;
     const Program *program = run->request.program;
     const Reply *reply = &run->request.reply;
     Scope scope = {.catalog = transaction->catalog};
-    bool may_upset_rules = transaction->guarded.count > 0 || transaction->graph_settings_changed;
-    /* Or else it is one command of a program that does not write. */
-    bool is_program = run->writes || program_is_whatif(program);
+    for (size_t i = 1; i < program->count; i++)
+        if (redefines(&program->statements[i]))
+            TRY(map_put(last_definitions, bytes_of(program->statements[i].name),
+                        (void *)&program->statements[i]));
     size_t counted = 0;
-    for (size_t i = 0; is_program && i < program->count; i++) {
+    for (size_t i = 0; i < program->count; i++) {
         Review review = {run, &scope, &program->statements[i], .err = err};
         transaction->statement = i;
         for (size_t j = 0; j < review.statement->facts.computed.count; j++)
@@ -218,15 +241,34 @@ Status review_transaction(Transaction *transaction, Error *err) {
         switch (review.statement->kind) {
         case STATEMENT_RULE: TRY(review_rule(&review, transaction->ledger)); break;
         case STATEMENT_DELETE_IF:
-        case STATEMENT_UPDATE: TRY(review_body(&review)); break;
+        case STATEMENT_UPDATE:
+            if (!met_another_state(last_definitions, review.statement)) TRY(review_body(&review));
+            break;
         case STATEMENT_DELETE:
             while (reply->statements.items[counted].index < i) counted++;
-            if (reply->statements.items[counted].deleted == 0) TRY(review_delete(&review));
+            if (reply->statements.items[counted].deleted == 0 &&
+                !met_another_state(last_definitions, review.statement))
+                TRY(review_delete(&review));
             break;
-        case STATEMENT_SCHEMA: may_upset_rules = true; break;
         default: break;
         }
     }
-    if (is_program) TRY(review_session_rules(run, scope.catalog, &transaction->statement, err));
-    return may_upset_rules ? review_stored_rules(transaction, &scope) : ENTAIL_OK;
+    return review_session_rules(run, scope.catalog, &transaction->statement, err);
+}
+
+Status review_transaction(Transaction *transaction, Error *err) {
+    Run *run = transaction->run;
+    const Program *program = run->request.program;
+    bool may_upset_rules = transaction->guarded.count > 0 || transaction->graph_settings_changed;
+    /* Or else it is one command of a program that does not write. */
+    if (run->writes || program_is_whatif(program)) {
+        Map last_definitions = map_make(&run->scratch);
+        Status status = review_program(transaction, &last_definitions, err);
+        map_free(&last_definitions);
+        TRY(status);
+        for (size_t i = 0; i < program->count; i++)
+            may_upset_rules |= program->statements[i].kind == STATEMENT_SCHEMA;
+    }
+    return may_upset_rules ? review_stored_rules(transaction, &(Scope){.catalog = transaction->catalog})
+                           : ENTAIL_OK;
 }

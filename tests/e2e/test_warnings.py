@@ -193,3 +193,17 @@ def test_a_write_compiles_only_so_many_patterns_to_check_them(client):
 
     assert len(findings(3)) == 1
     assert findings(5) == []
+
+
+def test_a_strict_graph_takes_a_migration_whose_writes_met_the_former_schema(client):
+    client.execute(".strict on\n+item(id: int, size: int)\n+item(1, 5)")
+    client.execute(
+        "insert kept(Id, to_string(Size)) <- item(Id, Size), Size > 3\n"
+        "-item(Id, 5) <- item(Id, 5)\n"
+        "-item(2, 7)\n"
+        "+item(id: int, size: string)\n"
+        "insert item(Id, Size) <- kept(Id, Size)"
+    )
+    assert client.execute("?item(Id, Size)")["rows"] == [[1, "5"]]
+    late = "+item(id: int, size: string)\n-item(Id, 5) <- item(Id, 5)"
+    assert "has the type string" in client.fails(late)["message"]
