@@ -82,7 +82,7 @@ typescript-package: typescript ## Pack the TypeScript client as build/entaildb-V
 	@mkdir -p $(BUILD)
 	npm pack --silent --pack-destination $(BUILD) ./clients/typescript
 
-typescript-test: test-packages entail typescript ## Run the TypeScript client's tests
+typescript-test: test-packages entail typescript $(NATS_SERVER) ## Run the TypeScript client's tests
 	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec clients/typescript/test/*.test.js
 
 console: $(CONSOLE_BUNDLE) ## Bundle the web console into console/dist

@@ -14,6 +14,7 @@ export const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 export const API_KEY = "0123456789abcdef".repeat(4);
 export const QUICKLY = { tries: 400, firstMs: 5, longestMs: 50 };
 const BINARY = process.env.ENTAIL_BINARY ?? join(ROOT, "build/entail");
+const NATS_SERVER = process.env.NATS_SERVER ?? join(ROOT, "build/tools/nats-server");
 const TIMEOUT_MS = Number(process.env.TEST_TIMEOUT_MS ?? 120_000);
 
 const leftovers = [];
@@ -66,6 +67,21 @@ export class Server {
     const [status] = await once(this.process, "exit");
     assert.equal(status, signal === "SIGKILL" ? null : 0);
   }
+}
+
+/** Starts one NATS server with JetStream, and gives its URL. */
+export function startNats() {
+  const child = spawn(NATS_SERVER, ["--addr", "127.0.0.1", "--port", "-1", "-js", "--store_dir", scratchDirectory()]);
+  leftovers.push(() => child.kill("SIGKILL"));
+  let log = "";
+  return new Promise((resolve, reject) => {
+    child.stdout.unref();
+    child.stderr.unref().on("data", (text) => {
+      const ready = /client connections on (\S+)\n.*Server is ready/s.exec((log += text));
+      if (ready) resolve(`nats://${ready[1]}`);
+    });
+    child.on("error", reject).on("exit", () => reject(new Error(`NATS did not start:\n${log}`)));
+  }).finally(() => child.unref());
 }
 
 let shared;

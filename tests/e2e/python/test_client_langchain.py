@@ -219,6 +219,15 @@ def test_a_search_tool_has_typed_arguments(shop):
     assert tool.invoke({"colour": "red"}).startswith("Invalid arguments. colour:")
 
 
+def test_a_column_may_have_the_name_of_an_argument_of_langchain(db):
+    class Host(Relation):
+        config: str
+
+    db.define(Host)
+    db.insert([Host(config="a"), Host(config="b")])
+    assert json.loads(search_tool(db, Host).invoke({"config_is": "b"}))["rows"] == [{"config": "b"}]
+
+
 def test_graph_tools_write_only_if_allowed_and_hand_errors_to_the_model(shop):
     assert "entail_write" not in [tool.name for tool in graph_tools(shop)]
     tools = {tool.name: tool for tool in graph_tools(shop, allow_writes=True, prefix="")}

@@ -23,22 +23,22 @@ SHOP = """
 """
 
 
-def environment(server):
+def environment(server, key=None):
     return {
         "ENTAIL_URL": server.url,
-        "ENTAIL_API_KEY": server.api_key,
+        "ENTAIL_API_KEY": key or server.api_key,
         "PYTHONPATH": os.environ["PYTHONPATH"],
     }
 
 
 @pytest.fixture
 def host(tmp_path):
-    """Starts the MCP server with an admin's key, and connects. It must log nothing."""
+    """Starts the MCP server by default with an admin's key, and connects. It must log nothing."""
 
     @contextlib.asynccontextmanager
-    async def start(server, *flags, **options):
+    async def start(server, *flags, key=None, **options):
         process = mcp.StdioServerParameters(
-            command=sys.executable, args=[*COMMAND, *flags], env=environment(server)
+            command=sys.executable, args=[*COMMAND, *flags], env=environment(server, key)
         )
         with (tmp_path / "stderr").open("w") as log:
             async with mcp.Client(
@@ -71,9 +71,10 @@ async def soon(awaitable):
     return await asyncio.wait_for(awaitable, TIMEOUT_SECS)
 
 
-async def test_the_tools_that_read(host, shared_server, db):
+async def test_the_tools_that_read(host, shared_server, entail, db):
     db.execute(SHOP)
-    async with host(shared_server, "--graph", db.name) as session:
+    key = entail.create_key(db.name, graph=db.name, role="viewer")
+    async with host(shared_server, "--graph", db.name, key=key) as session:
         tools = (await session.list_tools()).tools
         assert " ".join(tool.name for tool in tools) == "describe query why why_not what_if watch unwatch"
         assert all(tool.annotations.read_only_hint for tool in tools)
@@ -150,6 +151,15 @@ async def test_writes_are_transactions_and_administer_nothing(host, shared_serve
     keys = entail.keys()
     assert graph not in [key.label for key in keys]
     assert sorted(entail.graph(name).query("?low(P)")) == [("bolt",), ("nut",)]
+
+
+async def test_a_scoped_key_narrows_what_may_be_written(host, shared_server, entail, db):
+    db.execute(SHOP)
+    key = entail.create_key(db.name, graph=db.name, role="writer", relations=["stock"])
+    async with host(shared_server, "--graph", db.name, "--allow-writes", key=key) as session:
+        assert (await ask(session, "write", changes='+stock("pin", 1)'))["inserted"] == 1
+        for changes in ("+other(1)", "+low(P) <- stock(P, _)"):
+            assert "Permission denied" in await refusal(session, "write", changes=changes)
 
 
 async def test_a_standing_query_announces_changes_and_outages(host, server):

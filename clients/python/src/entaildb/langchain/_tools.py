@@ -20,6 +20,8 @@ from entaildb.errors import CompileError, QueryError
 _RANGE = {"min_{}": ">=", "max_{}": "<="}
 _TESTS = {"int": _RANGE, "float": _RANGE, "timestamp": _RANGE, "string": {"{}_contains": "contains"}}
 _MEANINGS = {"=": "is exactly", ">=": "is at least", "<=": "is at most", "contains": "contains, in any case,"}
+# LangChain passes its own arguments under these names, in place of the model's.
+_TAKEN = ("config", "run_manager", "self")
 
 
 def graph_tools(graph: AnyGraph, *, allow_writes: bool = False, prefix: str = "entail_") -> list[BaseTool]:
@@ -51,7 +53,7 @@ def search_tool(
     columns = dict(zip(relation.model_fields, schema.columns, strict=True))
     shown = [field for field, column in columns.items() if not column.type.startswith("vector")]
     pattern = relation.match(**{field: Variable(field) for field in columns})
-    tests = {field: (field, "=") for field in shown}
+    tests = {f"{field}_is" if field in _TAKEN else field: (field, "=") for field in shown}
     for field in shown:
         for form, test in _TESTS.get(columns[field].type.rstrip("?"), {}).items():
             tests.setdefault(form.format(field), (field, test))
