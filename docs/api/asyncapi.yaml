@@ -617,7 +617,7 @@ components:
       enum: [invalid_request, rate_limited, validation, not_found, conflict, unsupported, access_denied, deadline_exceeded,
         cancelled, precondition_failed, resource_exhausted, overloaded, outcome_unknown, store_read_only, internal]
     Revision: {type: integer, minimum: 0, description: Names one state of a graph. Compare only within one graph
-        and one stream_epoch.}
+        and one stream_epoch or cluster.}
     SubscriptionName: {type: string, pattern: '^[A-Za-z0-9_.:-]{1,128}$'}
     Columns:
       type: array

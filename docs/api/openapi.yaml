@@ -46,7 +46,8 @@ paths:
                       version: {type: string}
                       uptime_secs: {type: integer, minimum: 0}
         '503':
-          description: It is degraded. The log has waited a second for the disk, or has failed.
+          description: It is degraded. The log has waited a second for the disk or has failed, or the node is out of
+            touch with its cluster.
           content: *health
         default: {$ref: '#/components/responses/Failure'}
   /live:
@@ -60,7 +61,7 @@ paths:
       summary: Whether it takes connections.
       responses:
         '200': {description: It does.}
-        '503': {description: It is shutting down.}
+        '503': {description: 'It is shutting down, or is out of touch with its cluster.'}
         default: {$ref: '#/components/responses/Failure'}
   /metrics:
     get:
