@@ -42,3 +42,26 @@ def test_the_manual_names_every_function():
     names = re.findall(r'\[FUNCTION_\w+\] = \{"(\w+)"', source)
     assert names
     assert [name for name in names if f"`{name}(" not in TEXTS["docs/functions.md"]] == []
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+def test_links_lead_somewhere():
+    pages = [*(ROOT / page for page in TEXTS), *ROOT.glob("bench/**/README.md")]
+    pages += ROOT.glob("examples/**/README.md")
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):\s]+)\)", prose_of(page))]
+    assert links
+    assert [(page, link) for page, link in links if not leads_somewhere(page, link)] == []

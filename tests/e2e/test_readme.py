@@ -29,12 +29,3 @@ def test_the_python_program_gets_its_delta_each_time(start_server):
     for _ in range(2):
         printed = output_of([sys.executable, "-c", program], cwd=server.directory)
         assert printed == "[]\n[('bolt', 3)]\n"
-
-
-def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", ROOT / "bench/README.md", *ROOT.glob("examples/*/README.md")]
-    links = [
-        page.parent / link for page in pages for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
-    ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
