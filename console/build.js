@@ -59,7 +59,10 @@ const result = await build({
 
 const files = new Map(result.outputFiles.map((file) => [basename(file.path), Buffer.from(file.contents)]));
 for (const name of ["index.html", "icon.svg"]) files.set(name, readFileSync(join(here, name)));
-for (const name of inDocs(/\.(svg|png)$/)) files.set(name, readFileSync(join(docs, name)));
+for (const page of inDocs(/\.md$/)) {
+  for (const [, name] of readFileSync(join(docs, page), "utf8").matchAll(/^!\[.*?\]\(([\w.-]+)\)/gm))
+    files.set(name, readFileSync(join(docs, name)));
+}
 files.set("licences.txt", Buffer.from(licences(Object.keys(result.metafile.inputs))));
 for (const name of ["console.js", "console.css"]) files.set(`${name}.gz`, gzipSync(files.get(name), { level: 9 }));
 

@@ -4,9 +4,11 @@ import type { JSX } from "preact";
 import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
 
 import { PAGES, type PageEntry } from "./pages/index.js";
+import { Inspector } from "./parts/inspector.js";
 import { holds, rights } from "./state/rights.js";
 import { link, route } from "./state/route.js";
 import { logOut, online, switchGraph } from "./state/session.js";
+import { recall, remember } from "./state/stored.js";
 import { isDark, toggleTheme } from "./state/theme.js";
 import { Button, Notice } from "./ui/controls.js";
 import { attempt } from "./ui/dialog.js";
@@ -65,10 +67,12 @@ function Guarded({ page }: { page: PageEntry }): JSX.Element {
 export function Shell(): JSX.Element {
   const main = useRef<HTMLElement>(null);
   const [menuOpen, setMenuOpen] = useState(false);
+  const [lastPage] = useState(() => recall("page", "examples"));
   const pages = PAGES.filter(({ offered }) => offered?.() ?? true);
-  const page = pages.find(({ path }) => path === route.value[0]) ?? pages[0];
+  const page = pages.find(({ path }) => path === (route.value[0] ?? lastPage)) ?? pages[0];
   const { current, restricted } = rights.value;
   useEffect(() => {
+    remember("page", page?.path);
     document.title = `${page?.title ?? ""} · ${current} · Entail`;
     return () => void (document.title = "Entail");
   }, [page, current]);
@@ -123,6 +127,7 @@ export function Shell(): JSX.Element {
         )}
         {page && <Guarded key={`${page.path} ${current}`} page={page} />}
       </main>
+      <Inspector />
     </div>
   );
 }

@@ -82,6 +82,12 @@ export class Tab {
     await this.page.getByRole("main").and(this.page.locator(".shell > *")).waitFor();
   }
 
+  /** Changes the system's theme, which the console follows. */
+  async useTheme(colorScheme) {
+    await this.page.emulateMedia({ colorScheme });
+    await this.page.locator(`html[data-theme=${colorScheme}]`).waitFor();
+  }
+
   go(path) {
     return this.page.evaluate((hash) => (location.hash = hash), `#/${path}`);
   }

@@ -33,6 +33,8 @@ export function statementsOf(program: string): Statement[] {
   return statements.map((statement) => ({ ...statement, text: program.slice(statement.from, statement.to) }));
 }
 
+export const textOf = (statements: Statement[]): string => statements.map(({ text }) => text).join("\n");
+
 export const isQuery = (statement: Statement): boolean => statement.text.startsWith("?");
 
 /** Whether it is part of a transaction. A guard changes nothing, but needs the right to write. */
@@ -57,22 +59,58 @@ export const lastQuery = (program: string): Statement | undefined => statementsO
 
 export interface Atom {
   relation: string;
+  negated: boolean;
   arguments: Token[][];
 }
 
-/** A query's answer starts with a column for each argument of this atom. */
-export function firstAtom(text: string): Atom | undefined {
-  const [name, open, ...rest] = tokenize(text).filter((token) => token.kind !== "comment" && token.text !== "?");
-  if (!name || open?.text !== "(") return undefined;
-  const atom: Atom = { relation: name.text, arguments: [[]] };
+/** Splits at the commas that stand outside all brackets. */
+function items(tokens: Token[]): Token[][] {
+  const found: Token[][] = [[]];
   let depth = 0;
-  for (const token of rest) {
-    if (depth === 0 && closes(token)) return atom;
+  for (const token of tokens) {
     depth += Number(opens(token)) - Number(closes(token));
-    if (depth === 0 && token.text === ",") atom.arguments.push([]);
-    else atom.arguments.at(-1)?.push(token);
+    if (depth === 0 && token.text === ",") found.push([]);
+    else found.at(-1)?.push(token);
   }
-  return undefined;
+  return found;
+}
+
+/**
+ * The parts of a query that look like atoms, as some calls do too. Its answer starts with a column for each argument
+ * of the first.
+ */
+export function atomsOf(query: string): Atom[] {
+  const tokens = tokenize(query).filter((token) => token.kind !== "comment" && token.text !== "?");
+  return items(tokens).flatMap((part) => {
+    const negated = part[0]?.text === "!";
+    const [name, open, ...rest] = part.slice(Number(negated));
+    let depth = 1;
+    const end = rest.findIndex((token) => (depth += Number(opens(token)) - Number(closes(token))) === 0);
+    const isAtom = name && open?.text === "(" && end > 0 && end === rest.length - 1;
+    return isAtom ? [{ relation: name.text, negated, arguments: items(rest.slice(0, end)) }] : [];
+  });
+}
+
+export const hasLimit = (query: string): boolean =>
+  atomsOf(query).some(({ relation }, i) => i > 0 && relation === "limit");
+
+/** One query, from text that may lack its question mark. */
+export function oneQuery(text: string): string {
+  const [first, ...others] = statementsOf(text);
+  if (!first || others.length > 0 || !/^[?a-z]/.test(first.text))
+    throw new Error('Write one query, such as ?relation(X, "a").');
+  return isQuery(first) ? first.text : `?${first.text}`;
+}
+
+/** The relations whose facts a write changes. Undefined if it changes a rule, a schema or a setting. */
+export function factTargetsOf({ tokens }: Statement): string[] | undefined {
+  if (tokens[0]?.text === "require") return [];
+  const arrow = tokens.findIndex(({ text }) => text === "<-");
+  const targets = items(arrow < 0 ? tokens : tokens.slice(0, arrow));
+  const isRule = arrow >= 0 && targets.every(([sign]) => sign?.text === "+");
+  const defines = targets.some((target) => target.length <= 2 || target.some(({ text }) => text === ":"));
+  if (isRule || defines || tokens[0]?.kind === "command") return undefined;
+  return targets.map((target) => target[target.findIndex(opens) - 1]?.text ?? "");
 }
 
 export interface SortKey {
@@ -83,7 +121,7 @@ export interface SortKey {
 /** The order that a query's marks ask for. Deltas give no positions, so a live answer is sorted here. */
 export function sortKeysOf(query: string, columns: readonly string[]): SortKey[] {
   const tokens = tokenize(query);
-  const atom = firstAtom(query);
+  const [atom] = atomsOf(query);
   return tokens.flatMap((token, i) => {
     const direction = tokens[i + 2]?.text;
     if (tokens[i + 1]?.text !== ":" || (direction !== "asc" && direction !== "desc")) return [];

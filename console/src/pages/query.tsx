@@ -1,56 +1,57 @@
-import { History as HistoryIcon, Play, Square, TableProperties } from "lucide-preact";
+import { FlaskConical, History as HistoryIcon, Pin, Play, Square, TableProperties } from "lucide-preact";
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 
 import { StatementFailedError, type Result } from "../client.js";
 import { Editor } from "../iql/editor.js";
 import { errorFindings, warningFindings } from "../iql/findings.js";
-import { lastQuery, statementsOf } from "../iql/program.js";
+import { hasLimit, isQuery, isWrite, lastQuery, statementsOf, textOf } from "../iql/program.js";
+import type { Row } from "../iql/values.js";
 import { confirmed } from "../parts/confirm.js";
 import { DataPicture } from "../parts/data-picture.js";
 import { Export } from "../parts/export.js";
 import { History } from "../parts/history.js";
 import { Plan } from "../parts/plan.js";
-import { queryOf, relations } from "../state/catalog.js";
+import { ProofTree } from "../parts/proof.js";
+import { Suggestions } from "../parts/suggestions.js";
+import { relations } from "../state/catalog.js";
+import { explainRow } from "../state/explain.js";
+import { pinAndShow } from "../state/live.js";
 import { draft, edit, outcome, run, running, type Run } from "../state/query.js";
 import { mayExplain } from "../state/rights.js";
-import { Button, Code, Empty, Notice, Page, Tabs } from "../ui/controls.js";
+import { openTrial } from "../state/trial.js";
+import { Button, Empty, Notice, Page, Tabs } from "../ui/controls.js";
 import { count, duration, number } from "../ui/format.js";
 import { Problem, Warnings } from "../ui/problem.js";
 import { Table } from "../ui/table.js";
 
 const RUN_KEYS = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘ ↵" : "Ctrl ↵";
-const SUGGESTIONS_MAX = 4;
-const OWN_LIMIT = /\blimit\s*\(/;
+const PROOFS_MAX = 20;
 
 function Invitation(): JSX.Element {
-  const queries = relations.value
-    .filter(({ arity }) => arity > 0)
-    .slice(0, SUGGESTIONS_MAX)
-    .map(queryOf);
   return (
     <Empty icon={TableProperties} title="The answer appears here">
       <p>
-        {queries.length > 0
+        {relations.value.length > 0
           ? "Write a query above, or start from one of these."
           : "Write facts, rules and a query above, and run them."}
       </p>
-      <div class="chips">
-        {queries.map((query) => (
-          <Button onClick={() => (edit(query), void run(query))}>
-            <Code text={query} />
-          </Button>
-        ))}
-      </div>
+      <Suggestions onPick={(query) => (edit(query), void run(query))} />
     </Empty>
   );
 }
 
 function Answer({ program, result, elapsedMs }: Run & { result: Result }): JSX.Element {
-  const { columns, rows, revision, totalCount } = result;
+  const { columns, rows, revision, totalCount, proofs, provenance } = result;
   const query = lastQuery(program)?.text;
   const isText = !query && columns.length === 1 && ["message", "explanation"].includes(columns[0] ?? "");
-  const views = [...(isText ? ["Messages"] : ["Table", "Picture"]), ...(mayExplain() ? ["Plan"] : [])];
+  const views = [
+    ...(proofs.length > 0 ? ["Proof"] : []),
+    ...(isText ? ["Messages"] : ["Table", "Picture"]),
+    ...(mayExplain() ? ["Plan"] : []),
+  ];
+  // Proofs see no session data, so they would contradict an answer that rests on some.
+  const explain = query && mayExplain() && !provenance ? (row: Row) => explainRow(query, columns, row) : undefined;
   const [view, setView] = useState(views[0] ?? "");
   return (
     <>
@@ -63,23 +64,40 @@ function Answer({ program, result, elapsedMs }: Run & { result: Result }): JSX.E
         </span>
         {!isText && (
           <div class="actions">
-            <Export name="answer" columns={columns} rows={rows} />
+            <Export name="answer" columns={columns} rows={() => rows} />
           </div>
         )}
       </header>
       <Warnings warnings={result.warnings} />
-      {totalCount > rows.length && !OWN_LIMIT.test(query ?? "") && (
+      {totalCount > rows.length && !hasLimit(query ?? "") && (
         <Notice tone="warn">
           The server's limit cut this answer, and so its exports, to {number(rows.length)} of {count(totalCount, "row")}
           .
         </Notice>
+      )}
+      {provenance && (
+        <Notice tone="neutral">This answer rests on session facts or rules, which proofs and pins do not see.</Notice>
+      )}
+      {view === "Proof" && (
+        <div class="scroll padded stack">
+          {proofs.slice(0, PROOFS_MAX).map((proof) => (
+            <ProofTree proof={proof} />
+          ))}
+          {proofs.length > PROOFS_MAX && (
+            <p class="muted">
+              These are the first {PROOFS_MAX} of {count(proofs.length, "proof")}.
+            </p>
+          )}
+        </div>
       )}
       {view === "Messages" && (
         <pre class="scroll padded messages" tabIndex={0}>
           {rows.join("\n")}
         </pre>
       )}
-      {view === "Table" && <Table label="Answer" columns={columns} rows={rows} empty="No row matches." />}
+      {view === "Table" && (
+        <Table label="Answer" columns={columns} rows={rows} onPick={explain} empty="No row matches." />
+      )}
       {view === "Picture" && <DataPicture columns={columns} rows={rows} total={totalCount} />}
       {view === "Plan" && <Plan program={program} result={result} elapsedMs={elapsedMs} />}
     </>
@@ -103,6 +121,7 @@ export function Query(): JSX.Element {
   const [showsHistory, setShowsHistory] = useState(false);
   const [program, last, control] = [draft.value, outcome.value, running.value];
   const statements = useMemo(() => statementsOf(program), [program]);
+  const query = statements.findLast(isQuery)?.text;
   const judged = last?.program === program ? last : undefined;
   const findings = useMemo(
     () => [...errorFindings(program, judged?.error), ...warningFindings(judged?.result?.warnings ?? [])],
@@ -148,6 +167,22 @@ export function Query(): JSX.Element {
                   Cancel
                 </Button>
               )}
+              <div class="actions push">
+                {statements.some(isWrite) && mayExplain() && (
+                  <Button
+                    icon={FlaskConical}
+                    hint="See what these writes would change"
+                    onClick={() => openTrial(textOf(statements.filter((statement) => !isQuery(statement))), query)}
+                  >
+                    What if
+                  </Button>
+                )}
+                {query && (
+                  <Button icon={Pin} hint="Follow this query's answer as it changes" onClick={() => pinAndShow(query)}>
+                    Pin
+                  </Button>
+                )}
+              </div>
             </footer>
           </section>
           <section class="card grow tall" aria-label="Outcome" aria-busy={control !== undefined}>

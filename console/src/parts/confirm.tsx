@@ -1,4 +1,4 @@
-import { isDestructive, statementsOf } from "../iql/program.js";
+import { isDestructive, statementsOf, textOf } from "../iql/program.js";
 import { Code } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { shortened } from "../ui/format.js";
@@ -13,7 +13,7 @@ export function confirmed(program: string, goOn: () => void): void {
     body: (
       <>
         <p>What it removes cannot be brought back:</p>
-        <Code block text={shortened(destructive.map(({ text }) => text).join("\n"), 2000)} />
+        <Code block text={shortened(textOf(destructive), 2000)} />
       </>
     ),
     action: "Run it",

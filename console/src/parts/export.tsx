@@ -36,7 +36,7 @@ export function Export({
 }: {
   name: string;
   columns: readonly string[];
-  rows: readonly Row[];
+  rows: () => readonly Row[];
 }): JSX.Element {
   return (
     <>
@@ -44,7 +44,7 @@ export function Export({
         kind="quiet"
         icon={Download}
         label="Export CSV"
-        onClick={() => save(`${name}.csv`, "text/csv", csv(columns, rows))}
+        onClick={() => save(`${name}.csv`, "text/csv", csv(columns, rows()))}
       >
         CSV
       </Button>
@@ -52,7 +52,7 @@ export function Export({
         kind="quiet"
         icon={Download}
         label="Export JSON"
-        onClick={() => save(`${name}.json`, "application/json", json(columns, rows))}
+        onClick={() => save(`${name}.json`, "application/json", json(columns, rows()))}
       >
         JSON
       </Button>

@@ -2,6 +2,7 @@
 import { signal } from "@preact/signals";
 
 import { QueryError, type Graph, type GraphRole, type Role } from "../client.js";
+import { factTargetsOf, type Statement } from "../iql/program.js";
 
 export const GRAPH_ROLES: readonly GraphRole[] = ["viewer", "decider", "writer", "editor", "owner"];
 
@@ -51,8 +52,12 @@ export function holds(role: GraphRole, graph = rights.value.current): boolean {
   return grant !== undefined && GRAPH_ROLES.indexOf(grant.role) >= GRAPH_ROLES.indexOf(role);
 }
 
-export const mayWrite = (relation: string): boolean =>
+const mayWrite = (relation: string): boolean =>
   holds("decider") && (grantOn(rights.value.current)?.writes?.includes(relation) ?? true);
+
+/** Whether the login may run all these writes. */
+export const mayCommit = (writes: Statement[]): boolean =>
+  holds("decider") && writes.every((write) => factTargetsOf(write)?.every(mayWrite) ?? holds("editor"));
 
 export const mayExplain = (): boolean => !rights.value.restricted;
 export const isAdmin = (): boolean => rights.value.globalRole === "admin" && !rights.value.scoped;

@@ -22,7 +22,7 @@ interface Props {
   empty?: ComponentChildren;
 }
 
-const ROW_PX = 30;
+export const ROW_PX = 30;
 const CHARACTER_PX = 7.6;
 const SPARE_ROWS = 10;
 const SAMPLED_ROWS = 200;
