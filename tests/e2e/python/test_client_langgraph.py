@@ -104,6 +104,23 @@ def test_a_tasks_first_write_stays_and_its_last_interrupt(db):
     ]
 
 
+def test_rows_in_the_released_layout_load(db):
+    saver = EntailCheckpointer(db)
+    assert saver.threads() == []
+    head = "msgpack:g6pjaGVja3BvaW50gqJpZKEyrmNoYW5uZWxfdmFsdWVzkaFhqG1ldGFkYXRhgaRzdGVwAaZwYXJl"
+    rows = [
+        ("head", "2", "", 0, 2, None, head),
+        ("head", "2", "", 1, 2, None, "bnShMQ=="),
+        ("value", "2", "a", 0, 1, None, "bytes:aGk="),
+    ]
+    db.insert("langgraph_checkpoint", [("t", "", *row) for row in rows])
+    db.insert("langgraph_write", [("t", "", "2", "task", 0, 0, 1, "", "b", "null:")])
+    saved = saver.get_tuple({"configurable": {"thread_id": "t"}})
+    assert (saved.checkpoint, saved.metadata) == ({"id": "2", "channel_values": {"a": b"hi"}}, {"step": 1})
+    assert saved.parent_config["configurable"]["checkpoint_id"] == "1"
+    assert saved.pending_writes == [("task", "b", None)]
+
+
 def test_a_checkpoint_that_the_server_cuts_short_is_not_loaded(start_server):
     server = start_server({"storage.performance.max_result_rows": 2})
     with blocking.Client(server.url, api_key=server.api_key, on_warning=lambda _: None) as client:
