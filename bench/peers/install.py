@@ -14,11 +14,9 @@ HERE = Path(__file__).resolve().parent
 
 
 def versions() -> dict[str, str]:
-    crates = tomllib.loads((HERE / "differential/Cargo.lock").read_text())["package"]
+    crates = tomllib.loads((HERE / "differential/Cargo.toml").read_text())["dependencies"]
     return {
-        "differential": next(
-            crate["version"] for crate in crates if crate["name"] == "differential-dataflow"
-        ),
+        "differential": crates["differential-dataflow"].removeprefix("="),
         "duckdb": (HERE / "requirements.txt").read_text().strip().removeprefix("duckdb=="),
         "sqlite": sqlite3.sqlite_version,
     }
@@ -53,7 +51,7 @@ def differential_program(tools: Path) -> Path:
     """Builds it unless it is there for just these sources, wherever they were when it was built."""
     crate, target = HERE / "differential", tools / "cargo"
     program, built_from = target / "release/peer-differential", target / "sources"
-    sources = "".join(path.read_text() for path in sorted([*crate.glob("Cargo.*"), *crate.glob("src/*.rs")]))
+    sources = "".join(path.read_text() for path in sorted([crate / "Cargo.toml", *crate.glob("src/*.rs")]))
     if not program.exists() or not built_from.exists() or built_from.read_text() != sources:
         advice = "It needs a current Rust, such as rustup installs. Or leave differential out of --arms."
         search = os.pathsep.join([os.environ.get("PATH", ""), str(Path.home() / ".cargo/bin")])
@@ -65,7 +63,6 @@ def differential_program(tools: Path) -> Path:
             cargo,
             "build",
             "--release",
-            "--locked",
             "--manifest-path",
             manifest,
             "--target-dir",

@@ -30,7 +30,9 @@ enum { LINK_URL, LINK_API_KEY, LINK_GRAPH, LINK_DATA_DIR, LINK_CA_FILE, LINK_TIM
 
 /* Where to go when neither a URL nor a directory is given. */
 typedef enum {
-    LINK_NEARBY,    /* To the server that has ./data open; it is a usage error if there is none. */
+    LINK_NEARBY,  /* To the server that has ./data open; it is a usage error if there is none. */
+    LINK_TO_READ, /* The same; and a directory that is given must be there, since an empty one would mislead.
+                   */
     LINK_IN_MEMORY, /* To an empty database. */
 } LinkDefault;
 

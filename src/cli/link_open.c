@@ -1,4 +1,5 @@
 /* From flags and the environment to a link that has logged in. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -165,6 +166,8 @@ static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Erro
         return error_set(err, ENTAIL_INVALID_REQUEST, "give --url or --data-dir, not both");
     if (data_dir != NULL && data_dir[0] == '\0')
         return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir is empty");
+    if (data_dir != NULL && fallback == LINK_TO_READ && access(data_dir, F_OK) != 0 && errno == ENOENT)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir: there is no directory '%s'", data_dir);
     if (data_dir != NULL) return reach_directory(link, data_dir, err);
     if (url == NULL) url = variable("ENTAIL_URL");
     if (url == NULL && flags[LINK_API_KEY].value == NULL && fallback == LINK_IN_MEMORY)

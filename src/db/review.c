@@ -52,6 +52,10 @@ static Status report_unknown(const Review *review, const char *name, Place place
         return review_report(review, place, "%s. To call the function of that name, write %s%s(...)%s",
                              start.message, function_gives(function) == TYPES_BOOL ? "" : "X = ", name,
                              function_gives(function) == TYPES_BOOL ? test : "");
+    if (strcmp(name, "limit") == 0 && review->statement->kind != STATEMENT_QUERY)
+        return review_report(review, place,
+                             "%s. Only a query has a limit; a rule keeps its best rows with top_k",
+                             start.message);
     const char *nearest = scope_nearest(review->scope, name);
     if (nearest != NULL)
         return review_report(review, place, "%s. Did you mean '%s'?", start.message, nearest);

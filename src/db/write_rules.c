@@ -146,7 +146,8 @@ static Status drop_relation(Transaction *transaction, const char *name, Error *e
 
 static Status no_such_rule(const Statement *statement, const Relation *relation, Error *err) {
     if (statement->kind == STATEMENT_DROP)
-        return error_set(err, ENTAIL_NOT_FOUND, "'%s' not found as rule.", statement->name);
+        return error_set(err, ENTAIL_NOT_FOUND, "'%s' not found as rule.%s", statement->name,
+                         relation != NULL ? " It is a stored relation, which .rel drop removes." : "");
     return error_set(err, ENTAIL_NOT_FOUND, "Rule '%s' not found: %s", statement->name,
                      relation != NULL ? "it is a stored relation, which .rel drop removes."
                                       : ".rule list shows those that exist.");

@@ -131,7 +131,7 @@ static Status take_in_changes(Circuit *circuit, Work *work, Advance *advance) {
     uint64_t changed_rows = 0;
     for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
         Status status = table_find_changes(table);
-        /* All-or-none is the writer's attempt to attach a follower, whose backlog is no commit's to pay for.
+        /* All-or-none is the writer's attempt to attach a chaser, whose backlog is no commit's to pay for.
          */
         if (status == ENTAIL_OK && advance->all_or_none) status = work_spend(work, table->delta.count);
         if (status == ENTAIL_OK) status = table_spread_changes(table);
@@ -161,7 +161,7 @@ static void end_step(Circuit *circuit) {
 }
 
 Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advance advance) {
-    bool borrows = circuit->kind == CIRCUIT_FOLLOWER;
+    bool borrows = circuit->kind == CIRCUIT_CHASER;
     if (borrows && !follow_warm(circuit, source, false)) return ENTAIL_CONFLICT;
     if (borrows) follow_warm(circuit, source, true);
     Status status = roots_diff(&circuit->source.facts, &source->facts, follow_facts, circuit);

@@ -105,11 +105,11 @@ struct Stratum {
 };
 
 typedef enum {
-    CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
-    CIRCUIT_WARM,     /* The writer's. It lists its trees in `warm`, for snapshots. */
-    CIRCUIT_FOLLOWER, /* Maintained, and borrowing what is warm in its source. */
-    CIRCUIT_FORK,     /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
-                         source. */
+    CIRCUIT_ONCE,   /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
+    CIRCUIT_WARM,   /* The writer's. It lists its trees in `warm`, for snapshots. */
+    CIRCUIT_CHASER, /* Maintained, and borrowing what is warm in its source. */
+    CIRCUIT_FORK,   /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
+                       source. */
 } CircuitKind;
 
 struct Circuit {
@@ -161,7 +161,7 @@ void table_end_loan(Table *table);
 
 /* Gives `to` the strata that `root` needs and it lacks, and holds the new root. From the writer's circuit
  * these are the failed ones; they keep their rows unless they were updated after `step`, which is the state
- * that `to` follows. From a follower they are all, rows and indexes, and both circuits must stand at the same
+ * that `to` follows. From a chaser they are all, rows and indexes, and both circuits must stand at the same
  * facts. */
 MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
 /* The heir of any failed stratum under `root`, or NULL. Those that have none get that one, or else `heir`. */

@@ -35,7 +35,7 @@ static bool has_failed(const void *context, const Stratum *stratum) {
 
 static bool must_move(const void *context, const Stratum *stratum) {
     const Circuit *to = context;
-    if (to->kind == CIRCUIT_FOLLOWER && stratum->failure == ENTAIL_OK) return false;
+    if (to->kind == CIRCUIT_CHASER && stratum->failure == ENTAIL_OK) return false;
     return map_get(&to->tables, key_bytes(&stratum->tables[0]->key)) == NULL;
 }
 
@@ -89,7 +89,7 @@ static void take_indexes(Table *to, Table *from) {
 }
 
 static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
-    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_FOLLOWER && donor->last_step > step))
+    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CHASER && donor->last_step > step))
         return false;
     for (const Rule *rule = heir->rules; rule < heir->rules + heir->rule_count; rule++) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {

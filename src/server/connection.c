@@ -64,7 +64,7 @@ static void close_when_ready(Connection *connection) {
 static void stop_work(Connection *connection) {
     connection->closing = true;
     pipeline_stop(connection, false);
-    follower_stop(connection);
+    recipient_stop(connection);
     if (!connection->graph_dropped) watches_end(connection); /* Or else each is owed a reset. */
 }
 
@@ -96,7 +96,7 @@ static bool fill_last_words(Connection *connection, Buffer *out) {
         if (pipeline_write(connection, out)) return true;
         if (connection->socket.close_code == 0) return false; /* A write is still to be answered. */
         watches_write_resets(connection, out);
-        follower_write_notices(connection, out);
+        recipient_write_notices(connection, out);
     }
     if (connection->last_notice != NOTICE_NONE)
         connection_write_notice(connection, out, connection->last_notice);
@@ -108,7 +108,7 @@ static bool fill_last_words(Connection *connection, Buffer *out) {
 static bool fill_owed_pushes(Connection *connection, Buffer *out) {
     connection->pushes_owed = false;
     watches_write(connection, out);
-    if (!pipeline_owes_barrier_reply(&connection->pipeline)) follower_write(connection, out, true);
+    if (!pipeline_owes_barrier_reply(&connection->pipeline)) recipient_write(connection, out, true);
     return out->length > 0;
 }
 
@@ -132,8 +132,9 @@ static bool fill(WebSocket *socket, Buffer *out) {
         return true;
     }
     bool more_deltas = watches_write(connection, out);
-    bool good_moment = replied && (connection->pipeline.count == 0 || connection->follower.rounds_waited > 0);
-    return follower_write(connection, out, good_moment) || more_deltas;
+    bool good_moment =
+        replied && (connection->pipeline.count == 0 || connection->recipient.rounds_waited > 0);
+    return recipient_write(connection, out, good_moment) || more_deltas;
 }
 
 static void on_message(WebSocket *socket, Bytes text) {
@@ -180,7 +181,7 @@ void connection_follow_session(Connection *connection) {
     staging_end(connection);
     watches_end(connection);
     (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
-    if (!connection->closing && follower_change_graph(connection) != ENTAIL_OK)
+    if (!connection->closing && recipient_change_graph(connection) != ENTAIL_OK)
         websocket_abort(&connection->socket, "out of memory");
 }
 
@@ -191,7 +192,7 @@ Connection *connection_new(Server *server) {
     connection->number = ++server->connections_ever;
     pipeline_init(&connection->pipeline);
     watches_init(&connection->watches, &server->memory);
-    connection->follower.arena = arena_make(&server->memory);
+    connection->recipient.arena = arena_make(&server->memory);
     return connection;
 }
 
@@ -200,7 +201,7 @@ void connection_discard(Connection *connection) {
     pipeline_free(&connection->pipeline);
     staging_end(connection);
     watches_end(connection);
-    arena_free(&connection->follower.arena);
+    arena_free(&connection->recipient.arena);
     session_close(connection->session);
     principal_free(&connection->principal);
     MEMORY_DELETE(&connection->server->memory, connection);

@@ -27,7 +27,7 @@ struct Connection {
     Load *load; /* Until it is committed or given up. */
     Pipeline pipeline;
     Watches watches;
-    Follower follower;
+    Recipient recipient;
 
     bool pushes_owed;   /* Replies filled the last batch, so pushes get the next. */
     bool graph_dropped; /* It ends, unless a running request moves it to another graph. */

@@ -18,6 +18,21 @@ Bytes document_openapi(void) { return (Bytes){(const char *)openapi, sizeof open
 
 static void append(const MD_CHAR *text, MD_SIZE length, void *out) { buffer_append(out, text, length); }
 
+/* The manual's other pages are not served, and headings have no anchors, so such links show as plain text. */
+static void copy_without_page_links(Bytes html, Buffer *out) {
+    static const char START[] = "<a href=\"";
+    const char *at = html.data, *end = html.data + html.length;
+    for (const char *link; (link = memmem(at, (size_t)(end - at), START, sizeof START - 1)) != NULL;) {
+        const char *target = link + sizeof START - 1,
+                   *past = (const char *)memchr(target, '>', (size_t)(end - target)) + 1;
+        bool is_page = memmem(target, (size_t)(past - target), "://", 3) == NULL;
+        buffer_append(out, at, (size_t)((is_page ? link : past) - at));
+        if (is_page) buffer_text(out, "<a>");
+        at = past;
+    }
+    buffer_append(out, at, (size_t)(end - at));
+}
+
 void document_write_protocol_page(Buffer *out) {
     buffer_text(
         out,
@@ -30,8 +45,13 @@ void document_write_protocol_page(Buffer *out) {
         "th, td { border: 1px solid #8886; padding: .3rem .6rem; text-align: left; vertical-align: top }\n"
         "pre { background: #8882; padding: .8rem; overflow-x: auto }\n"
         "</style>\n<main>\n");
-    if (md_html((const MD_CHAR *)protocol, sizeof protocol, append, out, MD_FLAG_TABLES | MD_FLAG_NOHTML,
-                0) != 0)
+    Buffer html = buffer_make(out->memory);
+    if (md_html((const MD_CHAR *)protocol, sizeof protocol, append, &html, MD_FLAG_TABLES | MD_FLAG_NOHTML,
+                0) != 0 ||
+        html.failed)
         out->failed = true;
+    else
+        copy_without_page_links(buffer_bytes(&html), out);
+    buffer_free(&html);
     buffer_text(out, "</main>\n</html>\n");
 }

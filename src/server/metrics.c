@@ -31,7 +31,7 @@ typedef enum {
     FIGURE_COUNT
 } Figure;
 
-/* To the peer, whose names these follow, a "view" is a relation that has rules. */
+/* To InputLayer, whose names these follow, a "view" is a relation that has rules. */
 static const struct {
     const char *total, *by_graph, *help;
 } figures[FIGURE_COUNT] = {

@@ -3,7 +3,7 @@
 #include "server/connection.h"
 
 enum {
-    /* A round costs a socket write for each follower, so rounds are rarer among many. */
+    /* A round costs a socket write for each recipient, so rounds are rarer among many. */
     ROUND_MS = 10,
     CROWDED_ROUND_MS = 20,
     CROWD = 64,
@@ -71,65 +71,65 @@ void notifier_changed(void *context, const Change *change) {
 }
 
 static bool is_visible(Connection *connection, const Notification *notification, uint64_t seq) {
-    const Follower *follower = &connection->follower;
+    const Recipient *recipient = &connection->recipient;
     const char *graph = notification->text.data;
     if (notification->text.failed) return false;
     if (notification->kind == CHANGE_GRAPH && principal_is_admin(&connection->principal)) return true;
-    if (seq <= follower->graph_since || strcmp(graph, connection->graph) != 0) return false;
-    bool wanted = follower->names.count == 0 || notification->kind == CHANGE_GRAPH;
-    for (size_t i = 0; !wanted && i < follower->names.count; i++)
-        wanted = strcmp(follower->names.items[i], graph + notification->subject_at) == 0;
+    if (seq <= recipient->graph_since || strcmp(graph, connection->graph) != 0) return false;
+    bool wanted = recipient->names.count == 0 || notification->kind == CHANGE_GRAPH;
+    for (size_t i = 0; !wanted && i < recipient->names.count; i++)
+        wanted = strcmp(recipient->names.items[i], graph + notification->subject_at) == 0;
     return wanted && connection_may_read(connection);
 }
 
 /* All before `seq` that it has not passed was not for it. */
-static void fall_behind(Notifier *notifier, Follower *follower, uint64_t seq) {
-    if (link_is_chained(&follower->behind) || follower->cursor >= seq) return;
-    follower->cursor = seq - 1;
-    chain_append(&notifier->behind, &follower->behind);
-    if (follower->cursor < notifier->floor) notifier->floor = follower->cursor;
+static void fall_behind(Notifier *notifier, Recipient *recipient, uint64_t seq) {
+    if (link_is_chained(&recipient->behind) || recipient->cursor >= seq) return;
+    recipient->cursor = seq - 1;
+    chain_append(&notifier->behind, &recipient->behind);
+    if (recipient->cursor < notifier->floor) notifier->floor = recipient->cursor;
 }
 
-static void catch_up(Follower *follower) {
-    link_remove(&follower->behind);
-    link_remove(&follower->queued);
-    follower->due = false;
-    follower->rounds_waited = 0;
+static void catch_up(Recipient *recipient) {
+    link_remove(&recipient->behind);
+    link_remove(&recipient->queued);
+    recipient->due = false;
+    recipient->rounds_waited = 0;
 }
 
-void follower_write_notices(Connection *connection, Buffer *out) {
-    Follower *follower = &connection->follower;
-    if (follower->owes_gap) connection_write_notice(connection, out, NOTICE_REPLAY_GAP);
-    if (follower->owes_missed) connection_write_notice(connection, out, NOTICE_NOTIFICATIONS_MISSED);
-    follower->owes_gap = follower->owes_missed = false;
+void recipient_write_notices(Connection *connection, Buffer *out) {
+    Recipient *recipient = &connection->recipient;
+    if (recipient->owes_gap) connection_write_notice(connection, out, NOTICE_REPLAY_GAP);
+    if (recipient->owes_missed) connection_write_notice(connection, out, NOTICE_NOTIFICATIONS_MISSED);
+    recipient->owes_gap = recipient->owes_missed = false;
 }
 
-bool follower_write(Connection *connection, Buffer *out, bool now) {
-    Follower *follower = &connection->follower;
+bool recipient_write(Connection *connection, Buffer *out, bool now) {
+    Recipient *recipient = &connection->recipient;
     const Notifier *notifier = &connection->server->notifier;
-    follower_write_notices(connection, out);
-    if (!link_is_chained(&follower->behind) || !(now || follower->due)) return false;
-    for (follower->due = true; follower->cursor < notifier->newest;) {
+    recipient_write_notices(connection, out);
+    if (!link_is_chained(&recipient->behind) || !(now || recipient->due)) return false;
+    for (recipient->due = true; recipient->cursor < notifier->newest;) {
         if (out->length >= WEBSOCKET_BATCH_BYTES) return true;
-        const Notification *next = ring_at(notifier, ++follower->cursor);
-        if (is_visible(connection, next, follower->cursor))
+        const Notification *next = ring_at(notifier, ++recipient->cursor);
+        if (is_visible(connection, next, recipient->cursor))
             buffer_append(out, next->text.data + next->frame_at, next->text.length - next->frame_at);
     }
-    catch_up(follower);
+    catch_up(recipient);
     return false;
 }
 
 static void overtake(Connection *connection, uint64_t seq) {
-    Follower *follower = &connection->follower;
+    Recipient *recipient = &connection->recipient;
     const Notifier *notifier = &connection->server->notifier;
     /* A client that keeps reading must not lose anything to our own batching. */
-    follower->due = true;
+    recipient->due = true;
     websocket_flush(&connection->socket);
-    if (!follower->following || follower->cursor >= seq) return;
-    follower->cursor = seq;
+    if (!recipient->following || recipient->cursor >= seq) return;
+    recipient->cursor = seq;
     if (!is_visible(connection, ring_at(notifier, seq), seq)) return;
-    follower->owes_missed = true;
-    if (++follower->missed > notifier->ring_size) connection_close(connection, NOTICE_SLOW_CONSUMER);
+    recipient->owes_missed = true;
+    if (++recipient->missed > notifier->ring_size) connection_close(connection, NOTICE_SLOW_CONSUMER);
 }
 
 static void evict(Notifier *notifier, uint64_t seq) {
@@ -137,9 +137,9 @@ static void evict(Notifier *notifier, uint64_t seq) {
     notifier->floor = UINT64_MAX;
     for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
         next = chain_next(&notifier->behind, link);
-        Connection *connection = CONTAINER_OF(link, Connection, follower.behind);
-        if (connection->follower.cursor < seq) overtake(connection, seq);
-        if (connection->follower.cursor < notifier->floor) notifier->floor = connection->follower.cursor;
+        Connection *connection = CONTAINER_OF(link, Connection, recipient.behind);
+        if (connection->recipient.cursor < seq) overtake(connection, seq);
+        if (connection->recipient.cursor < notifier->floor) notifier->floor = connection->recipient.cursor;
     }
 }
 
@@ -155,15 +155,15 @@ static void tell_topic(Notifier *notifier, const char *graph, const char *name) 
     Topic *topic = map_get(&notifier->topics, topic_key(key, graph, name));
     if (topic == NULL) return;
     for (Link *link = chain_first(&topic->members); link != NULL; link = chain_next(&topic->members, link))
-        fall_behind(notifier, &CONTAINER_OF(link, Membership, link)->connection->follower, notifier->newest);
+        fall_behind(notifier, &CONTAINER_OF(link, Membership, link)->connection->recipient, notifier->newest);
 }
 
 static void tell_of_graph(Server *server) {
     Notifier *notifier = &server->notifier;
     for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
-        if (connection->follower.following &&
+        if (connection->recipient.following &&
             is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
-            fall_behind(notifier, &connection->follower, notifier->newest);
+            fall_behind(notifier, &connection->recipient, notifier->newest);
     }
 }
 
@@ -201,7 +201,7 @@ static void publish(Server *server, const Arrival *arrival, const char *graph, c
 
     if (arrival->kind == CHANGE_GRAPH) {
         tell_of_graph(server);
-    } else if (notifier->followers > 0) {
+    } else if (notifier->recipients > 0) {
         tell_topic(notifier, graph, "");
         tell_topic(notifier, graph, subject);
     }
@@ -234,8 +234,8 @@ static void begin_round(uv_timer_t *timer) {
     collect(server);
     for (Link *link = chain_first(&notifier->behind); link != NULL;
          link = chain_next(&notifier->behind, link)) {
-        Follower *follower = CONTAINER_OF(link, Follower, behind);
-        if (!link_is_chained(&follower->queued)) chain_append(&notifier->queued, &follower->queued);
+        Recipient *recipient = CONTAINER_OF(link, Recipient, behind);
+        if (!link_is_chained(&recipient->queued)) chain_append(&notifier->queued, &recipient->queued);
     }
     if (!chain_is_empty(&notifier->queued)) reactor_defer(server->reactor, &notifier->visit);
 }
@@ -243,7 +243,7 @@ static void begin_round(uv_timer_t *timer) {
 static void schedule_round(Notifier *notifier) {
     if (!uv_is_active((uv_handle_t *)&notifier->timer))
         uv_timer_start(&notifier->timer, begin_round,
-                       notifier->followers > CROWD ? CROWDED_ROUND_MS : ROUND_MS, 0);
+                       notifier->recipients > CROWD ? CROWDED_ROUND_MS : ROUND_MS, 0);
 }
 
 /* The sessions on a dropped graph do not wait for the round: by then, a new graph may have its name. */
@@ -263,21 +263,21 @@ static void changes_arrived(Event *event) {
 
 /* Some clients lose a reply that reaches them in one read behind a notification. So a connection that is in
  * the midst of requests waits a round, in which its notifications can go behind its next reply. */
-static void visit_followers(Chore *chore) {
+static void visit_recipients(Chore *chore) {
     Server *server = CONTAINER_OF(chore, Server, notifier.visit);
     Notifier *notifier = &server->notifier;
     Link *link;
     for (size_t visits = 0; visits < VISITS_PER_TURN && (link = chain_pop(&notifier->queued)) != NULL;
          visits++) {
-        Connection *connection = CONTAINER_OF(link, Connection, follower.queued);
+        Connection *connection = CONTAINER_OF(link, Connection, recipient.queued);
         const Pipeline *pipeline = &connection->pipeline;
         bool busy = pipeline->count > 0 || uv_now(&server->loop) < pipeline->replied_ms + ROUND_MS / 2;
         unsigned patience = pipeline_is_running_barrier(pipeline) ? ROUNDS_BEHIND_A_WRITE : busy;
-        if (connection->follower.rounds_waited < patience) {
-            connection->follower.rounds_waited++;
+        if (connection->recipient.rounds_waited < patience) {
+            connection->recipient.rounds_waited++;
             schedule_round(notifier);
         } else {
-            connection->follower.due = true;
+            connection->recipient.due = true;
             websocket_flush(&connection->socket);
         }
     }
@@ -289,21 +289,21 @@ void notifier_flush(Server *server) {
     collect(server);
     for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
         next = chain_next(&notifier->behind, link);
-        Connection *connection = CONTAINER_OF(link, Connection, follower.behind);
-        connection->follower.due = true;
+        Connection *connection = CONTAINER_OF(link, Connection, recipient.behind);
+        connection->recipient.due = true;
         websocket_flush(&connection->socket);
     }
 }
 
-static size_t membership_count(const Follower *follower) {
-    return follower->names.count > 0 ? follower->names.count : 1;
+static size_t membership_count(const Recipient *recipient) {
+    return recipient->names.count > 0 ? recipient->names.count : 1;
 }
 
-static void leave_topics(Notifier *notifier, Follower *follower) {
-    for (size_t i = 0; i < membership_count(follower); i++) {
-        Topic *topic = follower->memberships[i].topic;
-        follower->memberships[i].topic = NULL;
-        link_remove(&follower->memberships[i].link);
+static void leave_topics(Notifier *notifier, Recipient *recipient) {
+    for (size_t i = 0; i < membership_count(recipient); i++) {
+        Topic *topic = recipient->memberships[i].topic;
+        recipient->memberships[i].topic = NULL;
+        link_remove(&recipient->memberships[i].link);
         if (topic == NULL || !chain_is_empty(&topic->members)) continue;
         map_remove(&notifier->topics, (Bytes){topic->key, topic->key_length});
         memory_free(notifier->topics.memory, topic, sizeof *topic + topic->key_length);
@@ -323,18 +323,18 @@ static Topic *find_topic(Notifier *notifier, Bytes key) {
     return NULL;
 }
 
-Status follower_change_graph(Connection *connection) {
-    Follower *follower = &connection->follower;
+Status recipient_change_graph(Connection *connection) {
+    Recipient *recipient = &connection->recipient;
     Notifier *notifier = &connection->server->notifier;
-    if (!follower->following) return ENTAIL_OK;
+    if (!recipient->following) return ENTAIL_OK;
     pthread_mutex_lock(&notifier->lock);
-    follower->graph_since = notifier->numbered;
+    recipient->graph_since = notifier->numbered;
     pthread_mutex_unlock(&notifier->lock);
-    leave_topics(notifier, follower);
-    for (size_t i = 0; i < membership_count(follower); i++) {
+    leave_topics(notifier, recipient);
+    for (size_t i = 0; i < membership_count(recipient); i++) {
         char key[TOPIC_BYTES];
-        Membership *membership = &follower->memberships[i];
-        const char *name = follower->names.count > 0 ? follower->names.items[i] : "";
+        Membership *membership = &recipient->memberships[i];
+        const char *name = recipient->names.count > 0 ? recipient->names.items[i] : "";
         TRY_ALLOC(membership->topic = find_topic(notifier, topic_key(key, connection->graph, name)));
         membership->connection = connection;
         chain_append(&membership->topic->members, &membership->link);
@@ -342,43 +342,43 @@ Status follower_change_graph(Connection *connection) {
     return ENTAIL_OK;
 }
 
-Status follower_start(Connection *connection) {
-    Follower *follower = &connection->follower;
+Status recipient_start(Connection *connection) {
+    Recipient *recipient = &connection->recipient;
     Notifier *notifier = &connection->server->notifier;
     if (credential_is_restricted(connection->principal.credential)) {
-        follower->muted = true;
-        follower->resumes = false; /* A replay_gap would tell where the stream stands. */
+        recipient->muted = true;
+        recipient->resumes = false; /* A replay_gap would tell where the stream stands. */
     }
-    if (!follower->muted) {
-        TRY_ALLOC(follower->memberships =
-                      ARENA_ARRAY(&follower->arena, Membership, membership_count(follower)));
-        follower->following = true;
-        notifier->followers++;
-        TRY(follower_change_graph(connection));
+    if (!recipient->muted) {
+        TRY_ALLOC(recipient->memberships =
+                      ARENA_ARRAY(&recipient->arena, Membership, membership_count(recipient)));
+        recipient->following = true;
+        notifier->recipients++;
+        TRY(recipient_change_graph(connection));
     }
     pthread_mutex_lock(&notifier->lock);
-    uint64_t head = follower->muted ? notifier->numbered : follower->graph_since;
+    uint64_t head = recipient->muted ? notifier->numbered : recipient->graph_since;
     pthread_mutex_unlock(&notifier->lock);
 
-    bool replays = follower->resumes && follower->same_epoch && follower->cursor <= head &&
-                   head - follower->cursor <= notifier->ring_size;
-    follower->owes_gap = follower->resumes && !replays;
-    if (!replays) follower->cursor = head;
-    follower->graph_since = follower->cursor;
-    if (follower->following && follower->cursor < notifier->newest) {
-        fall_behind(notifier, follower, follower->cursor + 1);
-        follower->due = true;
+    bool replays = recipient->resumes && recipient->same_epoch && recipient->cursor <= head &&
+                   head - recipient->cursor <= notifier->ring_size;
+    recipient->owes_gap = recipient->resumes && !replays;
+    if (!replays) recipient->cursor = head;
+    recipient->graph_since = recipient->cursor;
+    if (recipient->following && recipient->cursor < notifier->newest) {
+        fall_behind(notifier, recipient, recipient->cursor + 1);
+        recipient->due = true;
     }
     return ENTAIL_OK;
 }
 
-void follower_stop(Connection *connection) {
-    Follower *follower = &connection->follower;
-    if (!follower->following) return;
-    follower->following = false;
-    connection->server->notifier.followers--;
-    leave_topics(&connection->server->notifier, follower);
-    catch_up(follower);
+void recipient_stop(Connection *connection) {
+    Recipient *recipient = &connection->recipient;
+    if (!recipient->following) return;
+    recipient->following = false;
+    connection->server->notifier.recipients--;
+    leave_topics(&connection->server->notifier, recipient);
+    catch_up(recipient);
 }
 
 Status notifier_open(Server *server) {
@@ -387,7 +387,7 @@ Status notifier_open(Server *server) {
     notifier->incoming = notifier->dropped = notifier->spare = buffer_make(&server->memory);
     notifier->topics = map_make(&server->memory);
     notifier->event.run = changes_arrived;
-    notifier->visit.run = visit_followers;
+    notifier->visit.run = visit_recipients;
     uv_timer_init(&server->loop, &notifier->timer);
     chain_init(&notifier->behind);
     chain_init(&notifier->queued);

@@ -1,7 +1,7 @@
 /* The notification stream. Writers hand their changes over under a lock. Every few milliseconds the loop
  * frames them, once, into a ring; a connection holds only a cursor into it.
  *
- * Invariants  A change costs nothing for a connection that does not follow it: followers are found by topic.
+ * Invariants  A change costs nothing for a connection that does not follow it: recipients are found by topic.
  *             The loop takes the changes before it takes the requests that have ended, so a write's reply is
  *             ready before its notifications are.
  * Threads     notifier_changed, any. The rest, the loop's. */
@@ -33,7 +33,7 @@ typedef struct {
     bool due; /* To be sent with no reply to go behind. */
     unsigned rounds_waited;
     Link behind, queued;
-} Follower;
+} Recipient;
 
 typedef struct {
     pthread_mutex_t lock; /* For the next four. */
@@ -49,8 +49,8 @@ typedef struct {
     size_t ring_size;
     uint64_t newest; /* The last `seq` in the ring. */
     Map topics;
-    size_t followers;
-    Chain behind;   /* Followers that may have something to send. */
+    size_t recipients;
+    Chain behind;   /* Recipients that may have something to send. */
     uint64_t floor; /* None of their cursors is lower. */
     Chain queued;   /* Those still to be visited in this round. */
     Chore visit;
@@ -65,9 +65,9 @@ void notifier_changed(void *context, const Change *change);
 void notifier_flush(Server *server);
 
 /* At the login, and then after each change of the connection's graph. */
-MUST_USE Status follower_start(Connection *connection);
-MUST_USE Status follower_change_graph(Connection *connection);
-void follower_stop(Connection *connection);
+MUST_USE Status recipient_start(Connection *connection);
+MUST_USE Status recipient_change_graph(Connection *connection);
+void recipient_stop(Connection *connection);
 /* Appends notifications if they are due, or `now`. Says whether there are more. */
-bool follower_write(Connection *connection, Buffer *out, bool now);
-void follower_write_notices(Connection *connection, Buffer *out);
+bool recipient_write(Connection *connection, Buffer *out, bool now);
+void recipient_write_notices(Connection *connection, Buffer *out);

@@ -34,7 +34,7 @@ static void welcome(Job *job) {
     connection->session = job->session;
     if (job->session == NULL) connection_close(connection, NOTICE_NONE);
     if (connection->closing) return;
-    if (follower_start(connection) != ENTAIL_OK) {
+    if (recipient_start(connection) != ENTAIL_OK) {
         refuse(job, CODE_NONE, error_message(NULL, ENTAIL_NO_MEMORY), true);
         return;
     }

@@ -55,25 +55,25 @@ static void set_graph(Connection *connection, const char *name) {
     if (name[length] != '\0') connection->graph[length - 1] = '?';
 }
 
-static Status read_last_seq(Follower *follower, const char *text, Error *err) {
+static Status read_last_seq(Recipient *recipient, const char *text, Error *err) {
     char *end;
     errno = 0;
-    follower->resumes = true;
-    follower->cursor = strtoull(text, &end, 10);
+    recipient->resumes = true;
+    recipient->cursor = strtoull(text, &end, 10);
     if (text[0] >= '0' && text[0] <= '9' && *end == '\0' && errno == 0) return ENTAIL_OK;
     return error_set(err, ENTAIL_INVALID_REQUEST, "'last_seq' must be an integer of 0 or more");
 }
 
-static Status read_notify(Follower *follower, const char *text, Error *err) {
-    follower->muted = strcmp(text, "none") == 0;
-    for (Bytes rest = bytes_of(text), name; !follower->muted && http_next_item(&rest, ',', &name);) {
+static Status read_notify(Recipient *recipient, const char *text, Error *err) {
+    recipient->muted = strcmp(text, "none") == 0;
+    for (Bytes rest = bytes_of(text), name; !recipient->muted && http_next_item(&rest, ',', &name);) {
         if (!name_is_identifier(name) || name.length > RELATION_NAME_BYTES_MAX ||
-            follower->names.count == NOTIFY_NAMES_MAX)
+            recipient->names.count == NOTIFY_NAMES_MAX)
             return error_set(err, ENTAIL_INVALID_REQUEST,
                              "'notify' must be 'none', or 1 to %d relation names joined by commas",
                              NOTIFY_NAMES_MAX);
-        const char *copy = arena_text(&follower->arena, name);
-        TRY_ALLOC(copy != NULL && ARENA_PUSH(&follower->arena, follower->names, copy));
+        const char *copy = arena_text(&recipient->arena, name);
+        TRY_ALLOC(copy != NULL && ARENA_PUSH(&recipient->arena, recipient->names, copy));
     }
     return ENTAIL_OK;
 }
@@ -85,11 +85,11 @@ static Status read_parameters(Connection *connection, Bytes query, Buffer *text,
     set_graph(connection,
               value != NULL && value[0] != '\0' ? value : server->config->default_knowledge_graph);
     TRY(read_parameter(query, "last_seq", text, &value, err));
-    if (value != NULL) TRY(read_last_seq(&connection->follower, value, err));
+    if (value != NULL) TRY(read_last_seq(&connection->recipient, value, err));
     TRY(read_parameter(query, "epoch", text, &value, err));
-    connection->follower.same_epoch = value != NULL && strcmp(value, server->epoch) == 0;
+    connection->recipient.same_epoch = value != NULL && strcmp(value, server->epoch) == 0;
     TRY(read_parameter(query, "notify", text, &value, err));
-    return value != NULL ? read_notify(&connection->follower, value, err) : ENTAIL_OK;
+    return value != NULL ? read_notify(&connection->recipient, value, err) : ENTAIL_OK;
 }
 
 /* Offers of extensions and subprotocols are declined by saying nothing of them. */

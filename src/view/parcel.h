@@ -1,4 +1,4 @@
-/* The deltas between two states of a view, written ahead by a follower, so that the writer has only to route
+/* The deltas between two states of a view, written ahead by a chaser, so that the writer has only to route
  * them. For this folder only.
  *
  * Threads     One at a time. */

@@ -20,8 +20,8 @@ void view_enter(View *view, ViewState state) {
     if (view->table != NULL) view->table->watcher = NULL;
     table_release(view->table);
     view->table = NULL;
-    if (view->follower != NULL) follower_leave(view->follower, view);
-    view->follower = NULL;
+    if (view->chaser != NULL) chaser_leave(view->chaser, view);
+    view->chaser = NULL;
     view->reached_at = NULL;
     count_state(view, SIZE_MAX);
     view->state = state;
@@ -69,9 +69,9 @@ void view_fail(View *view, Status failure) {
     view->wants_retry = suspects_newcomer;
     view->retry_is_quiet = false;
     view->failure = failure;
-    /* A follower failed on its own snapshot, and the commits since may have mended that. */
-    view->failed_inputs = inputs_of(view, view->follower != NULL ? follower_facts(view->follower)
-                                                                 : &view->views->options.ledger->roots);
+    /* A chaser failed on its own snapshot, and the commits since may have mended that. */
+    view->failed_inputs = inputs_of(view, view->chaser != NULL ? chaser_facts(view->chaser)
+                                                               : &view->views->options.ledger->roots);
     view_enter(view, VIEW_FAILED);
 }
 
@@ -133,7 +133,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     view->wants_retry = view->needs_plan = false;
     if (status == ENTAIL_OK && (force || !same)) status = link_blueprint(view, blueprint);
     if (status != ENTAIL_OK) {
-        view_enter(view, VIEW_FAILED); /* Its follower, if it has one, is not with the writer. */
+        view_enter(view, VIEW_FAILED); /* Its chaser, if it has one, is not with the writer. */
         view_fail(view, status);
         view->needs_plan = true;
     }

@@ -9,7 +9,7 @@
 #include "view/views.h"
 
 typedef struct Channel Channel;
-typedef struct Follower Follower;
+typedef struct Chaser Chaser;
 typedef struct Rerun Rerun;
 
 /* One query of a subscription. */
@@ -56,7 +56,7 @@ struct Channel {
 
 typedef enum {
     VIEW_ATTACHED, /* Its table is in the writer's circuit. */
-    VIEW_LAGGING,  /* A follower has it. */
+    VIEW_LAGGING,  /* A chaser has it. */
     VIEW_FAILED,   /* It has no table until something that it reads changes, or a newcomer asks. */
 } ViewState;
 
@@ -71,14 +71,14 @@ struct View {
     Program *query;       /* One of this shape, to plan again when rules change. */
     Blueprint *blueprint; /* The latest. */
     bool slices_all;
-    bool travels_alone; /* It shares no follower, having held others up. */
+    bool travels_alone; /* It shares no chaser, having held others up. */
     Map channels;
     size_t live_watches, waiting_watches;
     size_t keepers; /* Those who want it warm, and watch nothing. */
 
     ViewState state;
     Table *table;
-    Follower *follower;
+    Chaser *chaser;
     Status failure;    /* Set until the view is next exact. */
     Key failed_inputs; /* What it read when it failed. */
     bool wants_retry;
@@ -94,10 +94,10 @@ struct View {
     Snapshot *pin;
     bool owns_published;
     int64_t behind_since_us; /* While it has that pin. */
-    /* A state that a follower reached, to be published in this turn. */
+    /* A state that a chaser reached, to be published in this turn. */
     Tree reached;
-    Snapshot *reached_at;   /* The follower's; NULL if there is no such state. */
-    const Parcels *parcels; /* With that state; the follower's too. */
+    Snapshot *reached_at;   /* The chaser's; NULL if there is no such state. */
+    const Parcels *parcels; /* With that state; the chaser's too. */
 
     bool changed, state_changed;
     View *next_changed;
@@ -114,17 +114,17 @@ struct Views {
     uint64_t published_step;
     View *changed;
     Subscription *waiting, *touched;
-    Follower *to_start;
+    Chaser *to_start;
     Rerun *reruns, *due;
     Map triggers;
-    size_t followers, failed_views, views_apart;
+    size_t chasers, failed_views, views_apart;
     uint64_t last_salt;
-    _Atomic Stamp marking_since; /* A follower of an earlier snapshot has yet to mark its values. */
+    _Atomic Stamp marking_since; /* A chaser of an earlier snapshot has yet to mark its values. */
     bool relink_wanted, shut;
     ViewStats counts;
 
     pthread_mutex_t lock; /* For these three. */
-    Follower *returned;
+    Chaser *returned;
     struct Flight *landed;
     ViewStats stats;
 };
@@ -145,7 +145,7 @@ MUST_USE Status view_clone(const View *view, View **out);
 void view_free_if_unused(View *view);
 /* Plans it again, and links it if it is not attached or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);
-/* Gives up its table or its follower. */
+/* Gives up its table or its chaser. */
 void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
 /* It is linked afresh later in this turn, and nobody is told. */
@@ -164,23 +164,23 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
  * which are tried apart, and it is true. Either way newcomers get a fresh view. */
 bool view_split(View *view);
 
-/* follower.c */
+/* chaser.c */
 
-/* Hands an attached view whose strata overran or failed to a follower of `before`, which starts once the turn
+/* Hands an attached view whose strata overran or failed to a chaser of `before`, which starts once the turn
  * is published. */
-void follower_take(View *view, Snapshot *before);
-void follower_leave(Follower *follower, const View *view);
+void chaser_take(View *view, Snapshot *before);
+void chaser_leave(Chaser *chaser, const View *view);
 /* As of the state that it has reached. Only while it is with the writer. */
-const Tree *follower_facts(const Follower *follower);
-/* Attaches the views of the followers that have come back, or sends those on. The circuit is up to date. */
-void followers_receive(Views *views, Source source);
-void followers_start(Views *views);
+const Tree *chaser_facts(const Chaser *chaser);
+/* Attaches the views of the chasers that have come back, or sends those on. The circuit is up to date. */
+void chasers_receive(Views *views, Source source);
+void chasers_start(Views *views);
 
 /* publish.c: while a turn is published. */
 
-/* The snapshot that a follower has just reached, if all the queries' answers are known there; or NULL. */
+/* The snapshot that a chaser has just reached, if all the queries' answers are known there; or NULL. */
 Snapshot *reached_by_all(const Subscription *subscription);
-/* The rows of the watch's view there. False if no follower has just reached it and it does not list them. */
+/* The rows of the watch's view there. False if no chaser has just reached it and it does not list them. */
 bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows);
 /* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
  */

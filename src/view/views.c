@@ -23,7 +23,7 @@ Status views_open(const ViewOptions *options, Views **out) {
 
 void views_close(Views *views) {
     if (views == NULL) return;
-    ASSERT(views->by_shape.count == 0 && views->followers == 0 && views->reruns == NULL);
+    ASSERT(views->by_shape.count == 0 && views->chasers == 0 && views->reruns == NULL);
     circuit_close(&views->circuit);
     work_free(&views->work);
     draft_free(&views->draft);
@@ -84,13 +84,13 @@ static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *ch
     reruns_adopt(views, rulebook);
 }
 
-/* The writer also advances through states that are never committed, so whatever went wrong here, a follower
+/* The writer also advances through states that are never committed, so whatever went wrong here, a chaser
  * has the last word. */
 static void set_aside_failures(Views *views, Snapshot *before) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
         if (view->state == VIEW_ATTACHED && view->table->stratum->failure != ENTAIL_OK)
-            follower_take(view, before);
+            chaser_take(view, before);
     }
     circuit_forget_failures(&views->circuit);
 }
@@ -100,10 +100,10 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const Rul
     if (changes->any || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, changes);
     advance(views);
-    if (views->followers > 0) {
-        /* Failed strata must be out of the way first: a follower may bring back tables with their keys. */
+    if (views->chasers > 0) {
+        /* Failed strata must be out of the way first: a chaser may bring back tables with their keys. */
         if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
-        followers_receive(views, export_source(views));
+        chasers_receive(views, export_source(views));
         if (views->relink_wanted) refresh_views(views, rulebook, NULL);
         advance(views);
     }

@@ -130,6 +130,7 @@ def test_manuals_conversation(server):
     page = server.http("/api/ws-docs").text
     assert "<h2>Subscriptions</h2>" in page
     assert ".subscribe &lt;name&gt;" in page
+    assert '.md"' not in page and ".md#" not in page and "<a>guard</a>" in page
 
 
 @pytest.mark.parametrize(

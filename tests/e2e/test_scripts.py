@@ -297,3 +297,20 @@ def test_watch_goes_on_at_another_url_with_only_the_difference(start_server):
         assert json.loads(watch.stdout.readline())["retracted"] == [[3]]
         second.stop()
         assert watch.wait(TIMEOUT_SECS) == 3
+
+
+def test_a_restricted_keys_patterns_take_parameters(remote, graph):
+    made = remote("query", "-p", "who=ann", f".apikey create {graph} on {graph} reads mail($who, _)")
+    assert made.returncode == 0, made.stderr
+
+
+@pytest.mark.parametrize("command", [["query", "?a(X)"], ["watch", "?a(X)"], ["export", "?a(X)"], ["dump"]])
+def test_a_read_makes_no_data_directory(local, tmp_path, command):
+    outcome = local(*command, "--data-dir", "typo")
+    assert (outcome.returncode, "no directory 'typo'" in outcome.stderr) == (2, True)
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("word", ["require", "insert"])
+def test_help_knows_the_statements_that_start_with_a_word(local, word):
+    assert local("run", stdin=f".help {word}").stdout.split()[0] == word

@@ -22,6 +22,7 @@ MISTAKES = [
     ("can(U) <- alow(U, _)\n?can(U)", "Did you mean 'allow'?"),
     ("can(U) <- alow(U, _)\n+loose(2)", "Did you mean 'allow'?"),
     ("-allow(U, R) <- !kep(R)", "Unknown relation 'kep' is empty"),
+    ("+few(U) <- allow(U, _), limit(1)", "a rule keeps its best rows with top_k"),
     ("insert loose(R) <- prise(R, _)", "Did you mean 'price'?"),
     ("-lose(X), +loose(X) <- loose(X)", "Did you mean 'loose'?"),
     ('-alow("ann", 1)', "Did you mean 'allow'?"),

@@ -119,7 +119,7 @@ int cli_dump(int argc, char **argv) {
     int exit_code;
     if (!cli_parse(argc, argv, &usage, flags, LINK_FLAG_COUNT, &exit_code)) return exit_code;
     Dump dump = {.arena = arena_make(cli_memory())};
-    if ((exit_code = link_open("dump", flags, LINK_NEARBY, &dump.link)) != EXIT_SUCCESS) return exit_code;
+    if ((exit_code = link_open("dump", flags, LINK_TO_READ, &dump.link)) != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(dump.link);
     Error err = {0};
     Output output;

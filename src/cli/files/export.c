@@ -109,7 +109,7 @@ static int run_export(Export *export, const char *text, const char *path) {
         return cli_usage_error("export", "--format is csv, tsv, json or jsonl, not '%s'", format);
     if (flags[BOM].value != NULL && writer->format != FORMAT_CSV && writer->format != FORMAT_TSV)
         return cli_usage_error("export", "--bom is for CSV and TSV: JSON may not have one");
-    int exit_code = link_open("export", flags, LINK_NEARBY, &export->link);
+    int exit_code = link_open("export", flags, LINK_TO_READ, &export->link);
     if (exit_code != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(export->link);
     Error err = {0};

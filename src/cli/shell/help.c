@@ -11,6 +11,8 @@ const HelpLine HELP_LINES[] = {
     {"language", "?low(Item)", "ask a query"},
     {"language", "+stock(item: string, count: int)", "declare a schema"},
     {"language", "-stock(I, N) <- low(I)", "delete the facts that match"},
+    {"language", "insert order(I) <- low(I)", "insert the rows that match, once"},
+    {"language", "require stock(\"bolt\", N), N > 0", "commit only if this holds"},
 
     {"shell", ".watch ?<query>", "show its changes as they come"},
     {"shell", ".unwatch <watch>", "stop that watch, or all"},
@@ -98,8 +100,8 @@ static bool is_about(const HelpLine *line, Bytes subject) {
     if (subject.length == 0) return strcmp(line->topic, "language") == 0 || strcmp(line->topic, "shell") == 0;
     if (word_matches(subject, line->topic)) return true;
     if (subject.data[0] == '.') subject = (Bytes){subject.data + 1, subject.length - 1};
-    return line->form[0] == '.' &&
-           bytes_equal(subject, (Bytes){line->form + 1, strcspn(line->form + 1, " ")});
+    const char *word = line->form + (line->form[0] == '.');
+    return bytes_equal(subject, (Bytes){word, strcspn(word, " ")});
 }
 
 static void print_topics(FILE *out) {

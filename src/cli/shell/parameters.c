@@ -66,8 +66,10 @@ static bool names(Bytes program, Given *given) {
     if (memchr(program.data, '$', program.length) == NULL || find_invalid_utf8(program) != NULL) return false;
     Splitter splitter = splitter_make(program);
     for (Piece piece; splitter_next(&splitter, &piece);) {
-        if (takes_free_text(piece.text)) continue;
-        for (Lexer lexer = lexer_make(piece.text); lexer.token.kind != TOKEN_END; lexer_advance(&lexer)) {
+        const char *code = takes_free_text(piece.text) ? patterns_start(piece.text) : piece.text.data;
+        if (code == NULL) continue;
+        for (Lexer lexer = lexer_make(text_between(code, text_end(piece.text)));
+             lexer.token.kind != TOKEN_END; lexer_advance(&lexer)) {
             Bytes text = lexer.token.text;
             if (lexer.token.kind == TOKEN_PARAMETER &&
                 bytes_equal(name, text_between(text.data + 1, text_end(text))))

@@ -230,7 +230,8 @@ static int take_program(Invocation *call, const char *operand, Script *program) 
     buffer_free(&params);
     if (program->text.failed) return cli_exit_code(report_no_memory());
     int exit_code = refuse_unused_parameter(call);
-    return exit_code == EXIT_SUCCESS ? open_link(call, LINK_NEARBY) : exit_code;
+    bool asks = program->text.length > 0 && program->text.data[0] == '?';
+    return exit_code == EXIT_SUCCESS ? open_link(call, asks ? LINK_TO_READ : LINK_NEARBY) : exit_code;
 }
 
 enum { FLAG_QUERY_TIMING = SHARED_COUNT };
