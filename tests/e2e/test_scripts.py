@@ -306,8 +306,7 @@ def test_a_restricted_keys_patterns_take_parameters(remote, graph):
 
 @pytest.mark.parametrize("command", [["query", "?a(X)"], ["watch", "?a(X)"], ["export", "?a(X)"], ["dump"]])
 def test_a_read_makes_no_data_directory(local, tmp_path, command):
-    outcome = local(*command, "--data-dir", "typo")
-    assert (outcome.returncode, "no directory 'typo'" in outcome.stderr) == (2, True)
+    assert "no directory 'typo'" in local(*command, "--data-dir", "typo", status=2).stderr
     assert not (tmp_path / "typo").exists()
 
 
