@@ -37,7 +37,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
-.PHONY: vc-gate bench-consistency
+.PHONY: vc-gate bench-consistency bench-genbi
 .PHONY: typescript typescript-package typescript-test
 .PHONY: console console-test
 .PHONY: install installable package lint-packaging
@@ -138,6 +138,9 @@ soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk
 
 bench-consistency: entail $(VENV) ## One more claim's cost with the gate's whole corpus loaded, and with a tenth (VC_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:clients/python/src .venv/bin/python -m vc_gate --cost $(VC_ARGS)
+
+bench-genbi: entail $(VENV) ## Business questions under change, checked against SQLite (GENBI_ARGS, GENBI_TRUST_DIR)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench .venv/bin/python -m genbi $(GENBI_ARGS)
 
 bench-sessions: configure ## Write-to-delta latency and CPU among many sessions (SESSIONS_ARGS)
 	@$(NINJA) bench-sessions
