@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from entaildb.extraction._templates import Params, Statement
+from kit.client import Client
 from kit.server import Server
 from vc_gate.corpus import Scenario
 from vc_gate.replay import PACK_FOLDER, change, fact_rows, load_corpus, new_graph
@@ -23,6 +24,15 @@ def _with_source(facts: Sequence[dict[str, Any]]) -> dict[str, list[list[Any]]]:
     sources = [[fact["id"], 0, fact["value"]] for fact in facts]
     origins = [[fact["id"], "prompt"] for fact in facts]
     return fact_rows(facts) | {"claim_source": sources, "claim_origin": origins}
+
+
+def load_quoted(client: Client, scenarios: Sequence[Scenario]) -> int:
+    """Loads the scenarios into a new graph, with words behind each claim, and counts the claims."""
+    new_graph(client, PACK_FOLDER)
+    load_corpus(client, scenarios)
+    kept = [fact for each in scenarios for fact in each["facts"] if fact["id"] not in each["retractions"]]
+    change(client, "+", _with_source(kept))
+    return len(kept)
 
 
 def extra_claims(scenarios: Sequence[Scenario]) -> list[dict[str, Any]]:
@@ -59,11 +69,7 @@ class Arm:
         self.samples = Samples()
         self._tasks = Path(f"/proc/{server.process.pid}/task")
         self._client = server.connect(notify="none")
-        new_graph(self._client, PACK_FOLDER)
-        load_corpus(self._client, scenarios)
-        kept = [fact for each in scenarios for fact in each["facts"] if fact["id"] not in each["retractions"]]
-        change(self._client, "+", _with_source(kept))
-        self.claims = len(kept)
+        self.claims = load_quoted(self._client, scenarios)
         self._client.subscribe("watch", WATCHED)
 
     def _cpu_ns(self) -> int:
