@@ -86,8 +86,8 @@ Status change_password(Access *access, User *user, const char *password, Error *
     return ENTAIL_OK;
 }
 
+/* The same role is committed too: in a cluster, only that shows that it is still the same. */
 Status change_role(Access *access, User *user, GlobalRole role, Error *err) {
-    if (role == user->role) return ENTAIL_OK;
     TRY(replace_user(access, user, role, user->password_hash, err));
     registry_set_role(access, user, role);
     return ENTAIL_OK;

@@ -138,7 +138,7 @@ Status key_expire(Call *call) {
         TRY(REPLY_PRINTF(call, "API key '%s' expired.", key->label));
     else
         TRY(REPLY_PRINTF(call, "API key '%s' expires in %s.", key->label, call->words[1]));
-    return ends_sooner ? ENTAIL_OK : change_expire_key(call->access, key, at_ms, call->err);
+    return change_expire_key(call->access, key, ends_sooner ? key->expires_at_ms : at_ms, call->err);
 }
 
 Status key_revoke(Call *call) {

@@ -85,8 +85,6 @@ static natsStatus configure(natsOptions *settings, const ClusterOptions *options
         status = natsOptions_LoadCATrustedCertificates(settings, options->ca_file);
     if (status == NATS_OK && options->cert_file != NULL)
         status = natsOptions_LoadCertificatesChain(settings, options->cert_file, options->key_file);
-    if (status == NATS_OK && options->credentials_file != NULL)
-        status = natsOptions_SetUserCredentialsFromFiles(settings, options->credentials_file, NULL);
     if (status == NATS_OK) status = natsOptions_SetName(settings, "entail");
     /* Or else each message waits a millisecond for others. We gather them ourselves. */
     if (status == NATS_OK) status = natsOptions_SetSendAsap(settings, true);
@@ -115,10 +113,17 @@ static Status connect_to(Broker *broker, const ClusterOptions *options, Error *e
         natsOptions_Destroy(settings);
         return ENTAIL_VALIDATION;
     }
+    Status result = options->credentials_file != NULL
+                        ? login_read(&broker->login, options->credentials_file, settings, err)
+                        : ENTAIL_OK;
+    if (result != ENTAIL_OK) {
+        natsOptions_Destroy(settings);
+        return result;
+    }
     status = natsConnection_Connect(&broker->connection, settings);
     if (status == NATS_OK) status = open_context(broker->connection, QUICK_MS, &broker->quick);
     if (status == NATS_OK) status = open_context(broker->connection, PATIENT_MS, &broker->patient);
-    Status result = status == NATS_OK ? ENTAIL_OK : broker_failure(status, 0, "connecting", err);
+    result = status == NATS_OK ? ENTAIL_OK : broker_failure(status, 0, "connecting", err);
     natsOptions_Destroy(settings);
     return result;
 }
@@ -183,7 +188,10 @@ void broker_close(Broker *broker) {
     jsCtx_Destroy(broker->quick);
     jsCtx_Destroy(broker->patient);
     natsConnection_Destroy(broker->connection);
+    login_free(&broker->login);
 }
+
+bool broker_has_given_up(const Broker *broker) { return natsConnection_IsClosed(broker->connection); }
 
 bool broker_is_connected(const Broker *broker) {
     return natsConnection_Status(broker->connection) == NATS_CONN_STATUS_CONNECTED;

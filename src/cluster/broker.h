@@ -3,9 +3,8 @@
  * Threads     Any, once it is open. */
 #pragma once
 
-#include <nats/nats.h>
-
 #include "cluster/cluster.h"
+#include "cluster/login.h"
 
 enum { BROKER_NAME_BYTES = 160, QUICK_MS = 1000, PATIENT_MS = 5000 };
 
@@ -14,6 +13,7 @@ typedef struct {
 } BrokerName;
 
 typedef struct {
+    Login login;
     natsConnection *connection;
     jsCtx *quick, *patient; /* They differ in how long a request waits. */
     size_t piece_bytes;     /* The most that we put in one message. */
@@ -24,6 +24,8 @@ typedef struct {
 MUST_USE Status broker_open(Broker *broker, const ClusterOptions *options, Error *err);
 void broker_close(Broker *broker);
 bool broker_is_connected(const Broker *broker);
+/* The library stops reconnecting once the servers have refused its login twice. */
+bool broker_has_given_up(const Broker *broker);
 
 BrokerName broker_name(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Words the library's failure on this thread. It is ENTAIL_OVERLOADED if trying again may help. */

@@ -151,6 +151,13 @@ Status cluster_start(Cluster *cluster, Error *err) {
     return start_thread(cluster, &cluster->follower, role_keep);
 }
 
+void cluster_resign(Cluster *cluster) {
+    cluster->has_resigned = true;
+    if (atomic_exchange(&cluster->leading, false))
+        cluster_inform(cluster, "Leaving the lead to another node");
+    cluster_wake(cluster);
+}
+
 void cluster_stop(Cluster *cluster) {
     if (cluster == NULL) return;
     cluster->stopping = true;
@@ -189,7 +196,7 @@ ClusterState cluster_state(Cluster *cluster) {
                           .in_touch = cluster_is_in_touch(cluster),
                           .position = reached,
                           .lag = last_seen > reached ? last_seen - reached : 0,
-                          .silence_ms = (cluster_now_us(cluster) - cluster->touched_us) / 1000,
+                          .silence_ms = watch_silence_us(cluster) / 1000,
                           .takeovers = cluster->takeovers,
                           .calls = cluster->calls};
 }

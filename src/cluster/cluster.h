@@ -57,6 +57,8 @@ typedef struct {
 MUST_USE Status cluster_join(Memory *memory, const ClusterOptions *options, Cluster **out, Error *err);
 RemoteLog *cluster_log(Cluster *cluster);
 MUST_USE Status cluster_start(Cluster *cluster, Error *err);
+/* For a node that stops, and has no write under way: lets another lead without waiting for the rest. */
+void cluster_resign(Cluster *cluster);
 /* Ends following and calls; a leader may still append. No call, wait or visit is open. Accepts NULL. */
 void cluster_stop(Cluster *cluster);
 /* Hands the lease on, and frees the node. Accepts NULL. */

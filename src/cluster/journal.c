@@ -132,9 +132,10 @@ Status journal_write(Cluster *cluster, Bytes records, Error *err) {
         Message message = {flags | (records.length == 0 ? FLAG_LAST : 0), cluster_random(cluster),
                            cluster->journal.head.id, share};
         status = store(cluster, &message, &scratch, err);
+        watch_advance(
+            cluster); /* Each time, or a long upload would put the leader out of touch with itself. */
     }
     buffer_free(&scratch);
-    watch_advance(cluster);
     return status;
 }
 

@@ -13,7 +13,8 @@ enum { LOOKS_PER_LEASE = 8, RENEWALS_PER_LEASE = 4, ID_DIGITS = 16 };
 typedef struct {
     Cluster *cluster;
     uint64_t revision;
-    int64_t since_us; /* When we first saw that revision; 0 if we have failed to look since. */
+    int64_t since_us;  /* When we first saw that revision; 0 if we have failed to look since. */
+    int64_t behind_us; /* Since when each look has shown an earlier one, or 0. */
 } Lease;
 
 Status lease_open(Cluster *cluster, Error *err) {
@@ -35,7 +36,9 @@ Status lease_open(Cluster *cluster, Error *err) {
 static void note_holder(Lease *lease, uint64_t holder, uint64_t revision) {
     Cluster *cluster = lease->cluster;
     if (revision != lease->revision || lease->since_us == 0) lease->since_us = cluster_now_us(cluster);
+    if (revision > lease->revision && lease->revision != 0) cluster->quorum_us = cluster_now_us(cluster);
     lease->revision = revision;
+    lease->behind_us = 0;
     cluster->leader = holder;
     if (holder != cluster->node) role_step_down(cluster, "another has the lease");
 }
@@ -53,6 +56,15 @@ static bool write_holder(Lease *lease, uint64_t holder) {
     return status == NATS_OK;
 }
 
+/* A replica that lags may answer. But if all answers are behind for a whole lease, NATS has lost the later
+ * ones. */
+static bool is_believed(Lease *lease, uint64_t revision) {
+    if (revision >= lease->revision) return true;
+    int64_t now_us = cluster_now_us(lease->cluster);
+    if (lease->behind_us == 0) lease->behind_us = now_us;
+    return now_us - lease->behind_us >= lease->cluster->options.lease_ms * 1000;
+}
+
 static bool look(Lease *lease) {
     kvEntry *entry = NULL;
     natsStatus status = kvStore_Get(&entry, lease->cluster->leases, LEASE_KEY);
@@ -60,8 +72,7 @@ static bool look(Lease *lease) {
         note_holder(lease, 0, 0);
         return true;
     }
-    /* A replica that lags may answer. */
-    bool is_current = status == NATS_OK && kvEntry_Revision(entry) >= lease->revision;
+    bool is_current = status == NATS_OK && is_believed(lease, kvEntry_Revision(entry));
     if (is_current) {
         const char *value = kvEntry_ValueLen(entry) == ID_DIGITS ? kvEntry_ValueString(entry) : "";
         note_holder(lease, strtoull(value, NULL, 16), kvEntry_Revision(entry));
@@ -74,7 +85,13 @@ static bool look(Lease *lease) {
 /* A node that cannot follow could not take over either, and must leave the lease to others. */
 static bool is_fit(const Cluster *cluster) {
     if (!cluster->started) return cluster->founding || lease_is_ours(cluster);
-    return !cluster->is_lost && cluster_is_in_touch(cluster);
+    return !cluster->is_lost && !cluster->has_resigned && watch_is_current(cluster);
+}
+
+/* Each renewal also shows the nodes that NATS has a quorum, which they must learn within max_silence_ms. */
+static int64_t period_us(const Cluster *cluster) {
+    const ClusterOptions *options = &cluster->options;
+    return (options->lease_ms < options->max_silence_ms ? options->lease_ms : options->max_silence_ms) * 1000;
 }
 
 static void tend(Lease *lease) {
@@ -84,8 +101,9 @@ static void tend(Lease *lease) {
         lease->since_us = 0;
         return;
     }
+    if (lease_is_ours(cluster) && cluster->has_resigned && write_holder(lease, 0)) cluster->leader = 0;
     if (lease_is_ours(cluster) && is_fit(cluster) &&
-        (cluster_now_us(cluster) - lease->since_us < lease_us / RENEWALS_PER_LEASE ||
+        (cluster_now_us(cluster) - lease->since_us < period_us(cluster) / RENEWALS_PER_LEASE ||
          write_holder(lease, cluster->node)))
         return;
     if (!look(lease) || !is_fit(cluster)) return;
@@ -99,7 +117,7 @@ void *lease_keep(void *context) {
     (void)pthread_setname_np(pthread_self(), "entail-lease");
     while (!cluster->leaving) {
         tend(&lease);
-        int64_t until_us = cluster_now_us(cluster) + cluster->options.lease_ms * 1000 / LOOKS_PER_LEASE;
+        int64_t until_us = cluster_now_us(cluster) + period_us(cluster) / LOOKS_PER_LEASE;
         pthread_mutex_lock(&cluster->lock);
         for (int64_t left_us; !cluster->leaving && (left_us = until_us - cluster_now_us(cluster)) > 0;)
             condition_wait(&cluster->changed, &cluster->lock, left_us / 1000 + 1);

@@ -53,12 +53,15 @@ struct Cluster {
 
     atomic_bool leading;
     atomic_bool founding; /* There is no checkpoint yet, and the lease picks who writes it. */
-    atomic_bool started, is_lost;
+    atomic_bool started, is_lost, has_resigned;
     atomic_uint_fast64_t leader, takeovers, calls;
     atomic_uint_fast64_t line;      /* The sequence of `whole`, once that is applied. */
     atomic_uint_fast64_t reached;   /* And that of `head`. It only rises, under `lock`. */
     atomic_uint_fast64_t last_seen; /* The stream's last, when we last asked. */
-    atomic_int_fast64_t touched_us;
+    atomic_int_fast64_t touched_us; /* When it last had all that its NATS server knew of. */
+    /* When it last saw the lease move. A server that is cut off from its peers goes on answering for a while.
+     */
+    atomic_int_fast64_t quorum_us;
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* `leading`, `asking`, or one of the next two. */
@@ -134,6 +137,9 @@ static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leade
 /* watch.c */
 
 void *watch_keep(void *cluster);
+/* Whether it keeps up with the log, as far as its NATS server can tell. */
+bool watch_is_current(const Cluster *cluster);
+int64_t watch_silence_us(const Cluster *cluster);
 /* After all up to the journal's head has been applied. */
 void watch_advance(Cluster *cluster);
 void watch_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64_t most_ms);

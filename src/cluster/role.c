@@ -45,6 +45,7 @@ static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
             return error_set(err, ENTAIL_OVERLOADED, "NATS has stopped sending the log");
     }
     cluster->touched_us = asked_us;
+    if (cluster->quorum_us < asked_us) cluster->quorum_us = asked_us;
     return ENTAIL_OK;
 }
 
@@ -133,7 +134,7 @@ void *role_keep(void *context) {
             pause_ms(RETRY_MS);
         else if (status != ENTAIL_OK)
             cluster_lose(cluster, error_message(&err, status));
-        else if (!found_some && lease_is_ours(cluster) && take_over(cluster))
+        else if (!found_some && lease_is_ours(cluster) && !cluster->has_resigned && take_over(cluster))
             lead(cluster);
     }
     nats_ReleaseThreadMemory();

@@ -4,7 +4,16 @@
 
 enum { ASK_EVERY_US = 500000, ROUND_MS = 100, CATCH_UP_MS = 2000, DOUBTS_MAX = 4 };
 
+int64_t watch_silence_us(const Cluster *cluster) {
+    int64_t touched_us = cluster->touched_us, quorum_us = cluster->quorum_us;
+    return cluster_now_us(cluster) - (touched_us < quorum_us ? touched_us : quorum_us);
+}
+
 bool cluster_is_in_touch(const Cluster *cluster) {
+    return watch_silence_us(cluster) < cluster->options.max_silence_ms * 1000;
+}
+
+bool watch_is_current(const Cluster *cluster) {
     return cluster_now_us(cluster) - cluster->touched_us < cluster->options.max_silence_ms * 1000;
 }
 
@@ -96,6 +105,8 @@ static void ask(Watch *watch, Waits *asking) {
     if (is_due) watch->asked_us = now_us;
     bool known = broker_is_connected(broker) &&
                  broker_extent(broker->quick, &broker->log_stream, &extent, &ignored) == ENTAIL_OK;
+    if (!known && broker_has_given_up(broker))
+        cluster_lose(cluster, "NATS has closed the connection, as it does when it refuses the login");
     if (known && is_due) judge(watch, reached_before, extent.last);
     for (ClusterWait *wait = LIST_FIRST(asking), *next; wait != NULL; wait = next) {
         next = LIST_NEXT(wait, link);

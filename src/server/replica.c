@@ -160,6 +160,10 @@ bool replica_drain(Server *server) {
     return server->replica.cluster == NULL || cluster_end_visits(server->replica.cluster);
 }
 
+void replica_resign(Server *server) {
+    if (server->replica.cluster != NULL) cluster_resign(server->replica.cluster);
+}
+
 static void encode_id(Buffer *out, const char *key, uint64_t id) {
     encode_key(out, key);
     if (id != 0)

@@ -26,6 +26,8 @@ MUST_USE Status replica_start(Server *server, Error *err);
 void replica_tick(Server *server);
 /* For a server that stops: takes no more of other nodes' requests, and says whether none still runs. */
 bool replica_drain(Server *server);
+/* After that, once none of its own requests runs either. */
+void replica_resign(Server *server);
 
 bool replica_may_serve(const Server *server);
 /* The `data` of /replication/status. */

@@ -19,6 +19,7 @@ enum {
     SPARE_DESCRIPTORS = 256,
     /* Once no request runs, how long clients have to take their last frames. */
     FAREWELL_MS = 2000,
+    LINGERING_MS = 100, /* After this, slow clients no longer hold up a cluster's next leader. */
     JOIN_AGAIN_MS = 250,
 };
 
@@ -70,9 +71,11 @@ static void await_the_end(uv_timer_t *timer) {
     bool out_of_time = overdue || (waited_ms > FAREWELL_MS && !has_running_requests(server));
     if (out_of_time) connections_abort(server);
     if (overdue) guests_abort(server);
-    if (replica_drain(server) && chain_is_empty(&server->connections) &&
-        (out_of_time || chain_is_empty(&server->reactor->streams)))
+    if (!replica_drain(server)) return;
+    if (chain_is_empty(&server->connections) && (out_of_time || chain_is_empty(&server->reactor->streams)))
         uv_stop(&server->loop);
+    else if (waited_ms > LINGERING_MS && !has_running_requests(server))
+        replica_resign(server);
 }
 
 void server_stop(Server *server) {
@@ -236,12 +239,16 @@ int server_run(const Config *config) {
     Env *env = env_posix();
     uint16_t port = (uint16_t)config->port;
     Error told = {0};
+    bool has_served = false;
     for (int64_t since_us = env->monotonic_us(env);; uv_sleep(JOIN_AGAIN_MS)) {
         Error err = {0};
         bool again = false;
         Status status = live(config, &port, &again, &err);
         if (status == ENTAIL_OK && !again) return 0;
         if (status == ENTAIL_OK) since_us = env->monotonic_us(env);
+        /* A login that worked before may be refused for a moment, as while credentials are changed. */
+        again |= has_served && status == ENTAIL_ACCESS_DENIED;
+        has_served |= status == ENTAIL_OK;
         if (!again ||
             exceeds((uint64_t)(env->monotonic_us(env) - since_us) / 1000, config->join_timeout_ms)) {
             LOG_ERROR("Cannot start: %s", error_message(&err, status));

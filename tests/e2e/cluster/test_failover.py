@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import socket
 import time
 
 import pytest
@@ -167,3 +168,70 @@ def test_a_full_store_refuses_a_commit_whole(make_cluster, start_nats):
     rows = ", ".join(f'({number}, "{number:0100}")' for number in range(5000))
     assert client.fails(f"+text[{rows}]")["code"] == "resource_exhausted"
     assert client.rows("?text(I, T)") == leader.connect().rows("?text(I, T)") == []
+
+
+def test_a_deposed_leader_does_not_confirm_a_role_from_memory(make_cluster):
+    cluster = make_cluster({"cluster.max_silence_ms": 60000}, relay=Relay)
+    old, new = cluster.start(2)
+    stale, current = old.connect(), new.connect()
+    stale.execute(".user create ada ada-password-1 viewer")
+    old.cut_off()
+    cluster.leader([new])
+    current.execute(".user role ada admin")
+    stale.start("execute", program=".user role ada viewer")
+    time.sleep(0.2)
+    old.reconnect()
+    reply = stale.reply()
+    confirmed = reply["type"] == "result" and not reply.get("errors")
+    assert (["ada", "viewer"] in [row[:2] for row in current.rows(".user list")]) == confirmed
+
+
+def test_a_node_whose_lease_stands_still_is_out_of_touch(make_cluster):
+    """That is all that shows of a NATS server which is cut off from its peers."""
+    leader, follower = make_cluster({"cluster.lease_ms": 60000, "cluster.max_silence_ms": 2500}).start(2)
+    client = follower.connect()
+    leader.pause()
+    assert client.notice()["code"] == "out_of_touch"
+    leader.resume()
+    wait_until(follower.is_ready, "the node to be ready")
+
+
+def test_a_follower_takes_over_after_nats_has_lost_the_latest_leases(make_cluster, start_nats, tmp_path):
+    nats = start_nats()
+    cluster = make_cluster(nats=nats)
+    leader, follower = cluster.start(2)
+    store = nats.directory / "jetstream"
+    nats.stop(signal.SIGINT)
+    shutil.copytree(store, tmp_path / "earlier")
+    nats.start()
+    time.sleep(2)  # For some renewals.
+    leader.kill()
+    nats.stop()
+    shutil.rmtree(store)
+    shutil.copytree(tmp_path / "earlier", store)
+    nats.start()
+    cluster.leader([follower])
+    follower.connect().execute("+a(1)")
+
+
+def test_a_leader_stays_in_touch_through_a_long_upload(make_cluster):
+    def trickle(sent):
+        time.sleep(len(sent) / 2e6)
+        return sent
+
+    (node,) = make_cluster({"cluster.max_silence_ms": 2500}, relay=lambda port: Relay(port, trickle)).start(1)
+    client = node.connect()
+    client.request("load_begin", relation="text")
+    for first in range(0, 10000, 500):
+        client.request("load_rows", rows=[[f"{n:01000}"] for n in range(first, first + 500)])
+    assert client.request("load_commit")["statements"][0]["inserted"] == 10000
+    assert "out of touch" not in node.log
+
+
+def test_a_stopping_leader_gives_way_before_its_clients_hang_up(make_cluster):
+    leader, follower = make_cluster({"cluster.lease_ms": 4000}).start(2)
+    with socket.create_connection(("127.0.0.1", leader.port)):
+        leader.connect().execute("+a(1)")
+        leader.stop()
+    assert "Leaving the lead to another node" in leader.log
+    follower.connect().execute("+a(2)")

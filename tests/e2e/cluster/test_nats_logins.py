@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from kit import StartFailedError
+from kit import StartFailedError, wait_until
 
 # The first byte of a key's text says whose it is.
 OPERATOR, ACCOUNT, USER, SEED = 14 << 3, 0, 20 << 3, 18 << 3
@@ -71,6 +71,19 @@ def test_a_token_is_checked(make_cluster, start_nats):
     assert "sesame" not in node.log
 
 
+def test_a_node_comes_back_after_its_login_was_refused_for_a_while(make_cluster, start_nats):
+    nats = start_nats('authorization { token: "sesame" }')
+    node = make_cluster(nats=nats).make_node()
+    node.args = ["--cluster", f"nats://sesame@127.0.0.1:{nats.port}"]
+    node.start().connect().execute("+a(1)")
+    for token, sign in [("other", lambda: "uthorization" in node.log), ("sesame", node.is_ready)]:
+        nats.stop()
+        nats.settings = f'authorization {{ token: "{token}" }}'
+        nats.start()
+        wait_until(sign, "the node to notice")
+    assert node.connect().rows("+a(2)\n?a(X)") == [[1], [2]]
+
+
 def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
     operator, system, account, user, stranger = (
         NatsKey(tmp_path, kind) for kind in (OPERATOR, ACCOUNT, ACCOUNT, USER, USER)
@@ -87,9 +100,12 @@ def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
     file, token = tmp_path / "entail.creds", account.vouch_for(user, "user", **UNLIMITED)
     cluster = make_cluster({"cluster.credentials_file": file}, nats=nats)
     leader = cluster.make_node()
+    assert "cannot open" in refusal(leader)
+    file.write_text(credentials(token, ""))
+    assert "holds no seed" in refusal(leader)
     file.write_text(credentials(token, stranger.seed))
     assert "uthorization" in refusal(leader)
-    file.write_text(credentials(token, user.seed))
+    file.write_text(credentials(token, user.seed), encoding="utf-8-sig", newline="\r\n")
     leader.start()
     assert cluster.start(1)[0].connect().rows("+a(1)\n?a(X)") == [[1]]
     assert user.seed not in leader.log
