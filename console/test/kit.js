@@ -1,6 +1,6 @@
 // Debian's Chromium on the console that a real server serves.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { after, test as nodeTest } from "node:test";
 
@@ -116,6 +116,43 @@ export class Tab {
 
   shows(rows, within) {
     return eventually(() => this.rows(within), rows);
+  }
+
+  async pin(query) {
+    await this.go("live");
+    await this.write("Query to pin", query);
+    await this.button("Pin").click();
+    await this.region(query).waitFor();
+    return this.region(query);
+  }
+
+  row(text) {
+    return this.page.getByRole("row").filter({ hasText: text }).first();
+  }
+
+  /** The steps of the proofs that are drawn, indented by their depth. */
+  steps() {
+    return this.page.locator(".step p").evaluateAll((steps) =>
+      steps.map((step) => {
+        let indent = "";
+        for (
+          let list = step.closest(".proof ul:not(.proof)");
+          list;
+          list = list.parentNode.closest(".proof ul:not(.proof)")
+        )
+          indent += "  ";
+        return indent + step.textContent.trim();
+      }),
+    );
+  }
+
+  async download(button) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), this.button(button).click()]);
+    return readFileSync(await download.path(), "utf8");
+  }
+
+  menu() {
+    return this.page.getByRole("navigation", { name: "Pages" }).getByRole("link").allTextContents();
   }
 
   /** Fills the open dialog's fields, by their names, and says yes. */

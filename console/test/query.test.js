@@ -1,11 +1,113 @@
-import { ADMIN, closeBrowserAtEnd, test } from "./kit.js";
+import assert from "node:assert/strict";
+
+import { ADMIN, closeBrowserAtEnd, eventually, test } from "./kit.js";
 
 closeBrowserAtEnd();
 
-test("a query's answer is a table that sorts", async ({ tab, graph }) => {
+test("the editor completes, colours, marks errors and keeps a history", async ({ tab, page, graph }) => {
+  await graph.execute('+stock(part: string, count: float)\n+stock[("bolt", 10), ("nut", 9), ("cog", 2.5)]');
   await tab.logIn(ADMIN, graph.name);
-  await tab.run('+stock[("bolt", 10), ("nut", 9), ("cog", 2.5)]\n?stock(Part:asc, N)');
+  await tab.go("query");
+  await tab.button("?stock(Part, Count)").waitFor();
+  await page.keyboard.type("?sto");
+  await page.getByRole("option", { name: /^stock/ }).click();
+  await page.keyboard.press("ControlOrMeta+Enter");
+  await tab.button("part").click();
   await tab.shows(["bolt 10", "cog 2.5", "nut 9"]);
-  await tab.button("N").click();
+  await tab.button("count").click();
   await tab.shows(["cog 2.5", "nut 9", "bolt 10"]);
+  await tab.view("Plan");
+  await tab.sees("scan stock");
+
+  await tab.run('?stock("😀", N), N == 4');
+  await eventually(() => page.locator(".cm-lintRange-error").allTextContents(), ["=="]);
+  assert.match(await page.getByRole("alert").textContent(), /not '==' \(line 1, column \d+\)$/);
+
+  await tab.write("Program", 'require stock("nut", 0)\nrequire(1)');
+  await eventually(() => page.locator(".cm-content .iql-keyword").allTextContents(), ["require"]);
+  await tab.button("What if").waitFor();
+
+  await tab.run(`.user create ${graph.name} a-secret viewer`);
+  await tab.sees("created with role");
+  await tab.button("History").click();
+  await eventually(
+    () => tab.region("History").locator("code").allTextContents(),
+    ['?stock("😀", N), N == 4', "?stock(Part, Count)"],
+  );
+  assert.doesNotMatch(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage])), /a-secret|test-admin/);
+});
+
+test("100,000 rows are sorted and reached with few drawn, and a query can be cancelled", async ({
+  tab,
+  page,
+  graph,
+}) => {
+  await graph.insert(
+    "n",
+    Array.from({ length: 100_000 }, (_, i) => [i]),
+  );
+  await tab.logIn(ADMIN, graph.name);
+  await tab.run("?n(X)");
+  await tab.sees("100,000 rows");
+  await tab.button("X").click();
+  await page.getByRole("grid").press("End");
+  await eventually(async () => (await tab.rows()).at(-1), "99999");
+  assert.ok((await tab.rows()).length < 60);
+
+  await tab.run("?n(X), n(Y), n(Z), X + Y + Z < 0");
+  await tab.button("Cancel").click();
+  await tab.sees("Nothing was changed.");
+
+  await tab.go("explore/n");
+  await tab.button("Next page").click();
+  await tab.sees("101–200 of 100,000 rows");
+  assert.equal((await tab.rows())[0], "100");
+  await tab.button("C1").click();
+  await tab.button("C1").click();
+  await eventually(async () => (await tab.rows())[0], "99999");
+
+  await tab.run("-n(X) <- X > 4");
+  await tab.answer("Cancel");
+  assert.equal((await graph.query("?n(7)")).rows.length, 1);
+  await page.getByRole("button", { name: /^Run/ }).click();
+  await tab.answer("Run it");
+  await tab.sees("99995 fact(s) deleted");
+});
+
+test("stored text stays text in tables, pictures, proofs, deltas and exports", async ({ tab, page, graph }) => {
+  const [markup, formula, breakout] = ['<img src=x onerror="window.ran=1">', "=1+1", '"), $x\b\n-note(_, _) //'];
+  await graph.insert("note", [
+    [markup, formula],
+    [breakout, "@SUM(A1)"],
+  ]);
+  await graph.execute("+shown(A, B) <- note(A, B)");
+  await tab.logIn(ADMIN, graph.name);
+  await tab.run("?shown(A:desc, B)");
+  await tab.shows([`${markup} =1+1`, `${breakout.replace("\n", "↵")} @SUM(A1)`]);
+  assert.equal(
+    await tab.download("Export CSV"),
+    `\ufeff"A","B"\r\n"<img src=x onerror=""window.ran=1"">","'=1+1"\r\n"""), $x\b\n-note(_, _) //","'@SUM(A1)"\r\n`,
+  );
+  assert.deepEqual(JSON.parse(await tab.download("Export JSON")).rows, [
+    [markup, formula],
+    [breakout, "@SUM(A1)"],
+  ]);
+
+  for (const [text, other] of [
+    [markup, formula],
+    [breakout, "@SUM(A1)"],
+  ]) {
+    await tab.row(other).click();
+    const values = `${JSON.stringify(text)}, "${other}"`;
+    await eventually(() => tab.steps(), [`shown(${values}) derived`, `  note(${values}) fact`]);
+  }
+  await tab.view("Picture");
+  await eventually(() => page.locator(".dot title").allTextContents(), [markup, formula, breakout, "@SUM(A1)"]);
+  assert.equal(await page.locator("img[src=x]").count(), 0);
+
+  await tab.pin("?note(A, B)");
+  await graph.insert("note", [[markup, "again"]]);
+  await tab.sees(`${JSON.stringify(markup)}, "again"`, tab.region("Deltas"));
+  assert.equal(await page.locator("img[src=x]").count(), 0);
+  assert.equal(await page.evaluate(() => window.ran), undefined);
 });

@@ -10,7 +10,7 @@ const browser = await launch();
 for (const [size, viewport] of Object.entries(SIZES)) {
   const server = await startServer();
   const [client, tab] = await Promise.all([openClient(server), Tab.open(browser, server, { viewport })]);
-  await tour(tab, client, async (scene) => {
+  await tour({ tab, client, server }, async (scene) => {
     for (const theme of ["dark", "light"]) {
       await tab.useTheme(theme);
       const path = join(process.argv[2] ?? ".", `${scene}-${size}-${theme}.png`);

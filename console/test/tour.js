@@ -2,10 +2,9 @@
 import { ADMIN } from "./kit.js";
 
 /** Calls `look` with the name of each scene, once that is drawn. */
-export async function tour(tab, client, look) {
+export async function tour({ tab, client, server }, look) {
   const { page } = tab;
   const graph = client.graph("example_permissions");
-  const row = (text) => page.getByRole("row").filter({ hasText: text }).first();
   const visit = async (path, text) => {
     await tab.go(path);
     await tab.sees(text, page.getByRole("main"));
@@ -28,7 +27,7 @@ export async function tour(tab, client, look) {
   await tab.sees("Equality is written");
   await look("query-error");
   await tab.run('-suspended("ada")\n?belongs(User:asc, Group)');
-  await row("engineering").waitFor();
+  await tab.row("engineering").waitFor();
   await tab.button("History").click();
   await look("query");
   await tab.button("History").click();
@@ -39,12 +38,12 @@ export async function tour(tab, client, look) {
   await visit("live", "Nothing is pinned");
   await look("live-empty");
   await tab.button("?may_read(User, Item)").click();
-  await row("roadmap").waitFor();
+  await tab.row("roadmap").waitFor();
   await graph.execute('+member("dee", "design")');
   await graph.execute('-member("bo", "design")\n+subgroup("contractors", "staff")');
-  await row("cy").waitFor();
+  await tab.row("cy").waitFor();
   await look("live");
-  await row("cy").click();
+  await tab.row("cy").click();
   await tab.sees('member("cy", "contractors")');
   await look("live-proof");
 
@@ -84,9 +83,17 @@ export async function tour(tab, client, look) {
 
   await visit("server", "Commit latency");
   const latency = tab.region("Commit latency").locator("path.trace:not(.lone)");
-  for (let i = 0; (await latency.count()) === 0; i++) await graph.execute(`+visit(${i})`);
+  for (let i = 0; (await latency.count()) === 0; i++) {
+    await graph.execute(`${i % 2 ? "-" : "+"}suspended("dee")`);
+    await page.waitForTimeout(100);
+  }
   await look("server");
 
   await visit("manual/language", "IQL is Datalog");
   await look("manual");
+
+  await visit("live", "Deltas");
+  await server.stop();
+  await tab.sees("These rows are as of");
+  await look("live-stale");
 }

@@ -163,6 +163,16 @@ def test_the_package_serves_as_its_unit_starts_it(tmp_path, make_server):
     assert serves_and_pushes_a_delta(server.start()) == str(root / "usr/bin/entail")
 
 
+def test_only_the_console_needs_node():
+    def steps(*settings):
+        return run("make", "--dry-run", "--always-make", "run", "package", *settings, cwd=ROOT)
+
+    node = re.compile(r"\b(node|npm)\b")
+    assert node.search(steps("CONSOLE=1"))
+    assert not node.search(steps("CONSOLE=0"))
+    assert "-DENTAIL_CONSOLE=OFF" in steps("CONSOLE=0")
+
+
 @pytest.mark.timeout(1800)
 def test_a_clone_of_a_git_url_installs_a_program_that_outlives_it(tmp_path, make_server):
     """With FULL_BUILD=1 the clone compiles all that it needs. Otherwise it only configures and links."""

@@ -1,4 +1,10 @@
-import { acceptCompletion, autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+import {
+  acceptCompletion,
+  autocompletion,
+  closeBrackets,
+  closeBracketsKeymap,
+  insertBracket,
+} from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching } from "@codemirror/language";
 import { setDiagnostics, type Diagnostic } from "@codemirror/lint";
@@ -59,6 +65,19 @@ const colours = ViewPlugin.define(
   },
 );
 
+/** Left to do this itself, Chromium would keep the old text's colour as an inline style, which the policy refuses. */
+const typingOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== "insertText" || data === null || state.selection.main.empty) return false;
+    view.dispatch(
+      insertBracket(state, data) ??
+        state.update(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true }),
+    );
+    return true;
+  },
+});
+
 function diagnostic(doc: Text, { line: number, column, message, severity }: Finding): Diagnostic {
   const line = doc.line(Math.min(Math.max(number, 1), doc.lines));
   const before = [...line.text].slice(0, column - 1).join("").length;
@@ -86,6 +105,7 @@ export function Editor(props: Props): JSX.Element {
         Prec.highest(keymap.of([{ key: "Mod-Enter", run }])),
         history(),
         colours,
+        typingOverSelection,
         bracketMatching(),
         closeBrackets(),
         EditorState.languageData.of(() => [
@@ -100,7 +120,8 @@ export function Editor(props: Props): JSX.Element {
           ...defaultKeymap,
           ...historyKeymap,
         ]),
-        size === "pane" ? lineNumbers() : EditorView.lineWrapping,
+        size === "pane" ? lineNumbers() : [],
+        EditorView.lineWrapping,
         placeholder(props.placeholder ?? ""),
         editorTheme,
         EditorView.contentAttributes.of({ "aria-label": props.label }),

@@ -50,7 +50,7 @@ function QuickWrite(): JSX.Element {
       <Warnings warnings={task.value ?? []} />
       <Ask
         label="Change to commit"
-        placeholder='Make a change: +fact("a") or -fact("a")'
+        placeholder='+fact("a") or -fact("a")'
         value={text}
         onChange={setText}
         action="Commit"

@@ -155,12 +155,11 @@ export function Query(): JSX.Element {
               <Button
                 kind="primary"
                 icon={Play}
-                label="Run"
                 busy={control !== undefined}
                 disabled={statements.length === 0}
                 onClick={start}
               >
-                Run<kbd>{RUN_KEYS}</kbd>
+                Run <kbd>{RUN_KEYS}</kbd>
               </Button>
               {control && (
                 <Button icon={Square} onClick={() => control.abort()}>

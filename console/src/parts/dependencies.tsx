@@ -105,11 +105,8 @@ export function Dependencies({ around }: { around?: string }): JSX.Element {
           const relation = byName.get(name);
           const kind = relation ? (relation.warmth ?? "stored") : "missing";
           return (
-            <a
-              href={link("explore", name)}
-              aria-label={`${name}, ${kind}, ${caption(relation)}`}
-              class={`box ${kind}${name === around ? " current" : ""}`}
-            >
+            <a href={link("explore", name)} class={`box ${kind}${name === around ? " current" : ""}`}>
+              <title>{`${name}: ${kind}, ${caption(relation)}`}</title>
               <rect x={x - width / 2} y={y - height / 2} width={width} height={height} rx={relation?.warmth ? 12 : 4} />
               <text x={x} y={y - 3}>
                 {shortened(name, 32)}

@@ -9,6 +9,7 @@ import { mayExplain } from "../state/rights.js";
 import { FEED_MAX, type FeedEntry, type Watch } from "../state/watch.js";
 import { Empty } from "../ui/controls.js";
 import { clock, count, number, shortened } from "../ui/format.js";
+import { SIGNS } from "../ui/table.js";
 
 function summary({ kind, entered, left }: FeedEntry): string {
   if (kind === "snapshot") return `Began with ${count(entered, "row")}.`;
@@ -39,7 +40,7 @@ function Entry({ watch, entry }: { watch: Watch; entry: FeedEntry }): JSX.Elemen
           onClick={() => explainRow(watch.query, watch.view.peek().columns, row)}
         >
           <span role="img" aria-label={mark}>
-            {mark === "entered" ? "+" : "−"}
+            {SIGNS[mark]}
           </span>{" "}
           {shortened(rowText(row), 200)}
         </button>

@@ -17,7 +17,7 @@ const STATUSES: Record<WatchView["status"], [string, Tone]> = {
 };
 const CAUSES: Partial<Record<UnverifiedReason, string>> = {
   connection_lost: "The connection is lost.",
-  subscription_error: "The server cannot answer this query at present.",
+  subscription_error: "The answer has outgrown a limit, its rules fail, or you may no longer read it.",
   slow_consumer: "Changes came faster than this page could take them.",
 };
 const [ROWS_MIN, ROWS_MAX] = [4, 12];
@@ -34,11 +34,9 @@ export function LiveAnswer({ watch, actions }: { watch: Watch; actions?: Compone
         <h2>
           <Code text={shortened(watch.query, 300)} />
         </h2>
-        <span role="status">
+        <span class="push" role="status">
           <Badge tone={tone}>{word}</Badge>
         </span>
-        <span class="muted push">{answered && `${count(size, "row")} · revision ${number(revision)}`}</span>
-        {actions && <div class="actions">{actions}</div>}
       </header>
       {status === "stale" && (
         <Notice tone="warn">
@@ -50,7 +48,7 @@ export function LiveAnswer({ watch, actions }: { watch: Watch; actions?: Compone
       <Warnings warnings={warnings} />
       {status === "starting" && <Loading />}
       {answered && (
-        <div class="fill" style={{ flex: "none", height }}>
+        <div class="fill" style={{ flex: "1 0 auto", height }}>
           <Table
             label={`Live answer of ${watch.query}`}
             columns={columns}
@@ -61,6 +59,10 @@ export function LiveAnswer({ watch, actions }: { watch: Watch; actions?: Compone
           />
         </div>
       )}
+      <footer class="bar subtle">
+        <span class="muted">{answered && `${count(size, "row")} · revision ${number(revision)}`}</span>
+        <div class="actions push">{actions}</div>
+      </footer>
     </section>
   );
 }

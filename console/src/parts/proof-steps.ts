@@ -46,12 +46,13 @@ function obstacle({ conclusion, why_not, rule_id }: ProofNode, why: Step["furthe
         further: isDerived(conclusion.pred) ? why : undefined,
       };
     case "comparison_failed": {
-      const [left, right] = [field("lhs_value"), field("rhs_value")];
+      const [text, left, right] = [field("comparison_text"), field("lhs_value"), field("rhs_value")];
+      const evident = text.startsWith(`${left} `) && text.endsWith(` ${right}`);
       return {
-        text: field("comparison_text"),
+        text,
         badge: "false",
         tone: "bad",
-        note: left && right && `Its sides are ${left} and ${right}.`,
+        note: evident ? "" : left && right && `Its sides are ${left} and ${right}.`,
       };
     }
     default:

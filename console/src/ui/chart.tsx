@@ -88,6 +88,11 @@ export function Chart({ title, times, series, format, spanMs, binary }: Props): 
                 </g>
               )),
             )}
+            {series.every(({ values }) => runs(values).length === 0) && (
+              <text x={(LEFT + width) / 2} y={y(most / 4) + 4} text-anchor="middle">
+                Nothing to measure yet
+              </text>
+            )}
             {pointedAt !== undefined && <line class="pointer" x1={x(pointedAt)} x2={x(pointedAt)} y1={TOP} y2={y(0)} />}
           </svg>
         )}

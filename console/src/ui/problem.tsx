@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 
 import { CancelledError, EntailError, QueryError, StatementFailedError } from "../client.js";
+import { withoutExcerpt } from "../iql/findings.js";
 import { Notice } from "./controls.js";
 
 const TITLES: Record<string, string> = {
@@ -18,7 +19,7 @@ function linesOf(error: unknown): string[] {
     return error.errors.map(({ index, message }) => `Statement ${index + 1}: ${message}`);
   if (error instanceof QueryError && error.validationErrors.length > 0) {
     return error.validationErrors.map(({ line, column, message }) =>
-      / \(line \d+, column \d+\)$/.test(message) ? message : `${message} (line ${line}, column ${column})`,
+      / \(line \d+, column \d+\)/.test(message) ? message : `${message} (line ${line}, column ${column})`,
     );
   }
   return [error instanceof Error ? error.message : "Something went wrong."];
@@ -32,7 +33,7 @@ export function Problem({ error }: { error: unknown }): JSX.Element | null {
         Nothing was changed.
       </Notice>
     );
-  const lines = linesOf(error);
+  const lines = linesOf(error).map(withoutExcerpt);
   return (
     <Notice tone="bad" title={error instanceof EntailError ? TITLES[error.code] : undefined}>
       {lines.slice(0, LINES_MAX).map((line) => (

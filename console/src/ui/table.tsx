@@ -11,6 +11,8 @@ import { useSize } from "./hooks.js";
 
 export type Mark = "entered" | "left";
 
+export const SIGNS: Record<Mark, string> = { entered: "+", left: "−" };
+
 interface Props {
   label: string;
   columns: readonly string[];
@@ -129,7 +131,7 @@ export function Table({ label, columns, rows, markOf, onPick, paged, empty }: Pr
         onClick={pick}
       >
         <div role="rowheader" aria-label={mark}>
-          {markOf ? mark && (mark === "entered" ? "+" : "−") : number(skipped + index + 1)}
+          {!markOf ? number(skipped + index + 1) : mark ? SIGNS[mark] : <span class="unseen">unchanged</span>}
         </div>
         {row.map((value, column) => (
           <Cell value={value} numeric={layout[column]?.numeric} />
@@ -159,7 +161,9 @@ export function Table({ label, columns, rows, markOf, onPick, paged, empty }: Pr
         onKeyDown={onKeyDown}
       >
         <div role="row" class="grid-row grid-head" aria-rowindex={1}>
-          <div role="columnheader" aria-label={markOf ? "Change" : "Row"} />
+          <div role="columnheader">
+            <span class="unseen">{markOf ? "Change" : "Row"}</span>
+          </div>
           {columns.map(heading)}
         </div>
         <div role="rowgroup" class="grid-body" style={{ height: bodyPx }}>

@@ -1,5 +1,5 @@
 // One example: changes to make, beside the answer that they move.
-import { ArrowLeft, Pin, Play, Undo2 } from "lucide-preact";
+import { Pin, Play, Undo2 } from "lucide-preact";
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 
@@ -7,7 +7,7 @@ import { Dependencies } from "../../parts/dependencies.js";
 import { LiveAnswer } from "../../parts/live-answer.js";
 import { pinAndShow } from "../../state/live.js";
 import { holds } from "../../state/rights.js";
-import { go } from "../../state/route.js";
+import { link } from "../../state/route.js";
 import { current } from "../../state/session.js";
 import { Watch } from "../../state/watch.js";
 import { Button, Code, Page, Tabs } from "../../ui/controls.js";
@@ -63,14 +63,13 @@ export function Guide({ example }: { example: Example }): JSX.Element {
   return (
     <Page
       title={example.title}
-      about={example.about}
-      actions={
-        <Button icon={ArrowLeft} onClick={() => go("examples")}>
-          All examples
-        </Button>
+      about={
+        <>
+          {example.about} <a href={link("examples")}>All examples</a>
+        </>
       }
     >
-      <div class="columns lesson">
+      <div class="columns">
         <section class="card guide" aria-label="Things to try">
           <ol>
             {example.steps.map((step) => (
@@ -84,7 +83,11 @@ export function Guide({ example }: { example: Example }): JSX.Element {
         <div class="stack grow">
           <LiveAnswer
             watch={answer}
-            actions={<Button kind="quiet" icon={Pin} label="Pin" onClick={() => pinAndShow(example.query)} />}
+            actions={
+              <Button kind="quiet" icon={Pin} onClick={() => pinAndShow(example.query)}>
+                Pin
+              </Button>
+            }
           />
         </div>
       </div>

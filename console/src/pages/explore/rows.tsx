@@ -16,6 +16,8 @@ import { Problem } from "../../ui/problem.js";
 import { Table } from "../../ui/table.js";
 
 const PAGE_ROWS = 100;
+/** A page costs a pass over the relation, so only a small one is read again whenever its size changes. */
+const FOLLOWED_FACTS_MAX = 10_000;
 const BY_FIRST_COLUMN: SortKey = { column: 0, descending: false };
 
 function read(relation: Relation, sort: SortKey, most: number, skipped: number, signal: AbortSignal): Promise<Result> {
@@ -33,7 +35,7 @@ export function Rows({ relation }: { relation: Relation }): JSX.Element {
       skipped: wanted,
       ...(await read(relation, sort ?? BY_FIRST_COLUMN, PAGE_ROWS, wanted, signal)),
     }),
-    [sort, wanted, relation.clauses.join()],
+    [sort, wanted, relation.clauses.join(), Math.min(relation.facts, FOLLOWED_FACTS_MAX)],
   );
   const total = page.value?.totalCount;
   useEffect(() => {

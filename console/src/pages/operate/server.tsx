@@ -9,7 +9,7 @@ import { bytes, duration, number, rounded } from "../../ui/format.js";
 import { Problem } from "../../ui/problem.js";
 
 const EVERY_MS = 1000;
-const [SHORTEST_SPAN_MS, LONGEST_SPAN_MS] = [30_000, 300_000];
+const [SHORTEST_SPAN_MS, LONGEST_SPAN_MS] = [10_000, 300_000];
 
 const latency = (name: string): Record<string, Measure> => ({ median: quantile(name, 0.5), p99: quantile(name, 0.99) });
 
