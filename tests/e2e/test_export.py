@@ -96,6 +96,13 @@ def test_a_dump_restores_the_graph(run, client, shared_server, graph, tmp_path):
         assert row_set(copy.rows(command)) == row_set(client.rows(command)), command
 
 
+def test_a_dump_defines_each_rule_before_it_is_read(run, client, tmp_path):
+    for pack in ["consistency", "permissions", "work-queue"]:
+        client.execute(f".ontology install {pack}")
+    run("dump", "g.iql")
+    assert entail("run", "-q", "g.iql", "--data-dir", "copy", cwd=tmp_path).stderr == ""
+
+
 def test_a_dump_warns_of_what_it_cannot_carry(run, client, tmp_path):
     client.execute(
         "insert big(X) <- X = 1e308 * 10.0\n+big(null)\ninsert q(X) <- X = quantize_linear([1, 2])"

@@ -7,6 +7,7 @@
 
 #include "cli/files/dump_facts.h"
 #include "cli/files/output.h"
+#include "cli/files/rule_order.h"
 #include "cli/terminal.h"
 #include "lang/parse.h"
 
@@ -85,6 +86,15 @@ static Status write_indexes(Dump *dump, Error *err) {
     return ENTAIL_OK;
 }
 
+static Status write_rules(Dump *dump, uint64_t *clauses) {
+    RuleOrder rules;
+    TRY(order_rules(&dump->arena, &dump->inventory, &rules));
+    for (size_t i = 0; i < rules.count; i++)
+        for (size_t j = 0; j < rules.items[i]->clauses.count; j++, ++*clauses)
+            TRY(WRITE(dump, "+%s", rules.items[i]->clauses.items[j]));
+    return ENTAIL_OK;
+}
+
 static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     const Inventory *inventory = &dump->inventory;
     TRY(inventory_read(dump->link, &dump->arena, &dump->inventory, err));
@@ -98,10 +108,7 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
         TRY(write_settings(dump, ".expire", err));
     }
     TRY(write_indexes(dump, err));
-    for (const Listed *rule = inventory->relations.items;
-         rule < inventory->relations.items + inventory->relations.count; rule++)
-        for (size_t i = 0; i < rule->clauses.count; i++, ++*clauses)
-            TRY(WRITE(dump, "+%s", rule->clauses.items[i]));
+    TRY(write_rules(dump, clauses));
     if (!inventory->is_from_catalog) return ENTAIL_OK;
     Texts lines;
     TRY(command_lines(dump->link, &dump->arena, ".strict", &lines, err));
