@@ -36,6 +36,8 @@ def test_a_transcript_is_recorded_and_a_changed_rule_fails_it(tmp_path, shared_s
     recorded = (pack / "fixtures" / "golden.iql.out").read_text()
     assert 's + ["c"]\n' in recorded and '["c", 10]\n(1 of 3 rows)\n' in recorded and "\nerror " in recorded
     entail("pack", "test", ".", cwd=pack)
+    (pack / "fixtures" / "golden.iql.out").write_text(recorded.replace("\n", " \t\r"))
+    entail("pack", "test", ".", cwd=pack)
     (pack / "rules" / "main.iql").write_text(RULES.replace("N > 1", "N = 2"))
     message = entail("pack", "test", "./shop", **where, status=1).stderr
     assert "golden.iql.out:8" in message and 'expected: s + ["c"]' in message

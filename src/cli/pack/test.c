@@ -19,11 +19,10 @@ typedef struct {
     Buffer command, transcript;
 } Trial;
 
+/* Without the blanks at its end, which editors add and remove unseen. */
 static Bytes next_line(Bytes *text) {
-    const char *end = text_end(*text), *stop = memchr(text->data, '\n', text->length);
-    Bytes line = text_between(text->data, stop != NULL ? stop : end);
-    *text = text_between(stop != NULL ? stop + 1 : end, end);
-    (void)take_suffix(&line, "\r");
+    Bytes line = transcript_take_line(text);
+    while (take_suffix(&line, " ") || take_suffix(&line, "\t")) continue;
     return line;
 }
 

@@ -190,7 +190,7 @@ static Status play_program(Player *player, Bytes text, Error *err) {
     return ENTAIL_OK;
 }
 
-static Bytes take_line(Bytes *text) {
+Bytes transcript_take_line(Bytes *text) {
     const char *end = text_end(*text), *stop = line_end(text->data, end);
     Bytes line = text_between(text->data, stop);
     if (stop < end && *stop == '\r') stop++;
@@ -206,7 +206,7 @@ static Status play_blocks(Player *player, Bytes script, Error *err) {
         bool is_comment = true;
         size_t start = out->length;
         if (start > 0) buffer_byte(out, '\n');
-        for (Bytes line; trimmed(line = take_line(&script)).length > 0;) {
+        for (Bytes line; trimmed(line = transcript_take_line(&script)).length > 0;) {
             block = text_between(block.data, text_end(line));
             buffer_printf(out, "> %.*s\n", BYTES_ARG(line));
             is_comment &= take_prefix(&line, "//");

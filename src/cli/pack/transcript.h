@@ -5,3 +5,6 @@
 
 /* A program that is refused is part of the transcript. Only a failure of the link is the call's. */
 MUST_USE Status transcript_play(CliLink *link, Bytes script, Buffer *out, Error *err);
+
+/* Moves past the first line, which may end in LF, CRLF or CR, and gives it without that. */
+Bytes transcript_take_line(Bytes *text);
