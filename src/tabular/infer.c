@@ -150,6 +150,31 @@ static void explain_string(const Inference *inference, const Survey *survey, con
     if (is_code || is_exception)
         inference->options->note("Column %s is text, because of %s in line %" PRIu64 " (%s).", field->label,
                                  cause->cell.text, cause->line, is_code ? "--type" : "--type, --null");
+    else if (survey->quoted_numbers > 0 && survey->numbers.count == survey->filled &&
+             survey->codes.count == 0)
+        inference->options->note("Column %s is text, because the file marks its numbers as text (--type).",
+                                 field->label);
+}
+
+/* pandas writes ids so once one is missing, and as floats they would silently join nothing. */
+static void explain_float(const Inference *inference, const Survey *survey, const Field *field) {
+    if (survey->has_fraction || survey->unit != NULL) return;
+    inference->options->note(
+        "Column %s has only whole numbers, but written as floats, which join no int (--type %s=int).",
+        field->label, field->column.name);
+}
+
+static uint64_t rows_taken(const Sheet *sheet) {
+    return sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
+}
+
+/* In CSV an empty cell may well mean "", but JSON can say that itself. */
+static void explain_lost_nulls(const Inference *inference, const Survey *survey, const Field *field) {
+    uint64_t strings = survey->filled + survey->missing.count + survey->empty_strings;
+    if (sheet_is_json(inference->sheet) && !field->column.nullable && strings < rows_taken(inference->sheet))
+        inference->options->note("Column %s: %" PRIu64
+                                 " null or missing value(s) become \"\", since its type has no ?.",
+                                 field->label, rows_taken(inference->sheet) - strings);
 }
 
 static Status declare(const Inference *inference, const Survey *survey, Field *field) {
@@ -161,10 +186,9 @@ static Status declare(const Inference *inference, const Survey *survey, Field *f
     Column *column = &field->column;
     uint64_t values = survey->filled;
     if (field->reads == COLUMN_STRING) values += survey->missing.count + survey->empty_strings;
-    uint64_t rows = sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
     field->is_inferred = true;
     column->type = field->reads;
-    column->nullable = values < rows && column->type != COLUMN_ANY;
+    column->nullable = values < rows_taken(sheet) && column->type != COLUMN_ANY;
     const char *mark = column->nullable ? "?" : "";
     if (column->type == COLUMN_VECTOR && survey->dimension != SIZE_MAX && survey->dimension > 0)
         column->type_text = arena_printf(sheet->arena, "vector(%zu)%s", survey->dimension, mark);
@@ -194,6 +218,9 @@ static Status infer_field(Inference *inference, const Survey *survey, Field *fie
         }
     }
     if (is_open && field->reads == COLUMN_STRING) explain_string(inference, survey, field);
+    if (is_open && field->reads == COLUMN_FLOAT) explain_float(inference, survey, field);
+    if (field->column.type_text != NULL && field->column.type == COLUMN_STRING)
+        explain_lost_nulls(inference, survey, field);
     if (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && survey->missing.count > 0)
         options->note("Column %s: %" PRIu64 " cell(s) such as %s in line %" PRIu64 " count as empty.",
                       field->label, survey->missing.count, survey->missing.cell.text, survey->missing.line);

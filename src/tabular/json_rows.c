@@ -23,6 +23,7 @@ typedef struct {
     LIST(Cell) cells;
     Bytes lists[2]; /* Members that could be the rows. */
     size_t list_count;
+    size_t member_count, object_members, list_members;
 } Reader;
 
 static Status fail(Reader *reader, uint64_t line, const char *fault) {
@@ -179,7 +180,9 @@ static Status read_members(Reader *reader, JsonWalk *walk) {
         TRY(read_string(reader, key, &name));
         TRY(find_key(reader, name, position + 1, &position));
         if (position < reader->cells.count && reader->cells.items[position].text.data != ABSENT)
-            return fail_value(reader, key, "is a key twice in one object");
+            return error_set(reader->err, ENTAIL_VALIDATION,
+                             "line %" PRIu64 ": %s is a key twice in one object", line_at(reader, key.data),
+                             quote(name).text);
         TRY(put_cell(reader, position, value));
     }
     return ENTAIL_OK;
@@ -274,15 +277,30 @@ static Status take_all(Reader *reader) {
 static Status note_list(Reader *reader, Bytes name) {
     bool opened = take(reader, '[');
     int first = peek_past_spaces(reader);
+    reader->member_count++;
+    reader->list_members += opened;
+    reader->object_members += !opened && first == '{';
     if (opened && (first == '{' || first == '[') && reader->list_count < COUNT_OF(reader->lists))
         reader->lists[reader->list_count++] = name;
     return take_value(reader, opened, false);
 }
 
+/* Such an object is a table, and nothing tells whether its members are the rows or the columns. */
+static Status check_lone_row(const Reader *reader) {
+    size_t count = reader->member_count;
+    if (count == 0 || (reader->object_members < count && reader->list_members < count)) return ENTAIL_OK;
+    return error_set(reader->err, ENTAIL_VALIDATION,
+                     "it is one object of %s, which could be rows or columns. Save it as a list of rows, as "
+                     "pandas does with orient=\"records\"; or add %s--format jsonl to take it all as one row",
+                     reader->list_members > 0 ? "lists" : "objects",
+                     reader->list_members > 0 ? "--member to name the list of rows, or " : "");
+}
+
 static Status find_member(Reader *reader) {
     if (!take(reader, '{')) return reader->status;
     TRY(take_members(reader, note_list));
-    if (peek_past_spaces(reader) != END || reader->list_count == 0) return reader->status;
+    if (peek_past_spaces(reader) != END || reader->status != ENTAIL_OK) return reader->status;
+    if (reader->list_count == 0) return check_lone_row(reader);
     reader->rows->member = reader->lists[0];
     if (reader->list_count == 1) return ENTAIL_OK;
     return error_set(reader->err, ENTAIL_VALIDATION,

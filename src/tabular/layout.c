@@ -10,6 +10,7 @@ enum { SAMPLE_ROWS = 200, TITLE_ROWS_MAX = 30, YEAR_MIN = 1900, YEAR_MAX = 2100 
 typedef struct {
     uint64_t line;
     size_t count, extent, filled;
+    size_t missing;                   /* Cells such as N/A, which a row has and a header has not. */
     size_t values;                    /* Cells that are numbers or dates. */
     size_t periods;                   /* Of those, the years and dates, which may also head a column. */
     uint64_t value_cells, text_cells; /* A bit for each of the first 64. */
@@ -29,6 +30,7 @@ static void weigh_cell(Shape *shape, size_t position, Bytes text) {
     bool is_period =
         (scan_plain_int(text, &year) && year >= YEAR_MIN && year <= YEAR_MAX) || date_scan(text, &date);
     shape->filled += text.length > 0;
+    shape->missing += text.length > 0 && means_missing(text);
     shape->periods += is_period;
     bool is_value = is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
     shape->values += is_value;
@@ -116,7 +118,8 @@ static size_t pass_wide_notes(const Sample *sample, size_t first, size_t width) 
     for (size_t i = first + 1; i + 1 < sample->count && i < first + TITLE_ROWS_MAX; i++) {
         const Shape *row = &sample->rows[i];
         if (!row->after_gap && !row[-1].is_comment) continue;
-        if (row->filled < width || row->values > 0 || row[1].values == 0 || row[1].after_gap) continue;
+        if (row->filled - row->missing < width || row->values > 0 || row[1].values == 0 || row[1].after_gap)
+            continue;
         bool table_above = i >= first + 2 && sample->rows[first].values == 0 &&
                            sample->rows[first].filled >= width && row[-1].extent >= width &&
                            row[-1].values > 0;

@@ -22,8 +22,6 @@ FileFormat format_of_name(const char *name) {
     return take_extension(&path, ".json") ? FILE_JSON : FILE_UNKNOWN;
 }
 
-static bool is_json(const Sheet *sheet) { return sheet->format == FILE_JSON || sheet->format == FILE_JSONL; }
-
 static Status look_at_start(Sheet *sheet, Error *err) {
     Bytes start;
     TRY(source_rewind(sheet->source, err));
@@ -35,7 +33,7 @@ static Status look_at_start(Sheet *sheet, Error *err) {
     if (sheet->format == FILE_UNKNOWN)
         sheet->format =
             first < start.length && strchr("[{", start.data[first]) != NULL ? FILE_JSON : FILE_CSV;
-    if (!is_json(sheet))
+    if (!sheet_is_json(sheet))
         return layout_find(sheet->arena->memory, start, whole, sheet->format == FILE_TSV ? '\t' : ',',
                            sheet->options, &sheet->layout, err);
     sheet->json.one_per_line = sheet->format == FILE_JSONL;
@@ -158,9 +156,9 @@ Status sheet_read(Sheet *sheet, RecordFn *visit, void *context, Error *err) {
     Pass pass = {sheet, visit, context, .at_top = sheet->layout.has_header};
     sheet->row_count = sheet->repeated_headers = sheet->short_rows = sheet->unguarded_cells = 0;
     sheet->headings.count = 0;
-    Status status = is_json(sheet) ? json_rows_read(&sheet->json, sheet->source, give_row, &pass, err)
-                                   : delimited_read(sheet->arena->memory, sheet->source,
-                                                    sheet->layout.dialect, take_line, &pass, err);
+    Status status = sheet_is_json(sheet) ? json_rows_read(&sheet->json, sheet->source, give_row, &pass, err)
+                                         : delimited_read(sheet->arena->memory, sheet->source,
+                                                          sheet->layout.dialect, take_line, &pass, err);
     for (size_t i = 0; i < sheet->json.keys.count; i++)
         TRY_ALLOC(ARENA_PUSH(sheet->arena, sheet->headings, sheet->json.keys.items[i]));
     if (status != ENTAIL_OK || pass.doubt == NULL || sheet->options->has_skip_last) return status;
@@ -205,7 +203,7 @@ void sheet_describe(const Sheet *sheet) {
     if (sheet->is_western) options->note("The file is not UTF-8, and is read as Windows-1252 (--encoding).");
     if (sheet->json.member.data != NULL && options->member == NULL)
         options->note("The rows are those of %s (--member).", quote(sheet->json.member).text);
-    if (is_json(sheet)) return;
+    if (sheet_is_json(sheet)) return;
     if (layout->has_title)
         options->note("The table starts at line %" PRIu64 ", and the text above it is left out (--skip).",
                       layout->dialect.first_line);

@@ -23,6 +23,10 @@ typedef struct {
     uint64_t rows_wanted; /* Those after them are counted, but not visited. */
 } Sheet;
 
+static inline bool sheet_is_json(const Sheet *sheet) {
+    return sheet->format == FILE_JSON || sheet->format == FILE_JSONL;
+}
+
 /* By its extension, which .gz may follow. */
 FileFormat format_of_name(const char *name);
 

@@ -46,6 +46,16 @@ static int64_t whole_part(Number *number) {
     return cut.count == 0 ? 0 : number_to_int(&cut, 0, &whole) ? whole : INT64_MAX;
 }
 
+static bool is_whole(const Number *number) {
+    int64_t whole;
+    return number_to_int(number, 0, &whole);
+}
+
+static bool ends_in_zero_fraction(Bytes decimal) {
+    while (take_suffix(&decimal, "0")) continue;
+    return take_suffix(&decimal, ".");
+}
+
 static bool add_number(Survey *survey, Bytes text, bool is_json, uint64_t line) {
     Number with_point, with_comma;
     bool fits_point = number_scan(text, '.', &with_point);
@@ -53,6 +63,8 @@ static bool add_number(Survey *survey, Bytes text, bool is_json, uint64_t line) 
     if (!fits_point && !fits_comma) return false;
     Number *number = fits_point ? &with_point : &with_comma;
     add_magnitude(survey, whole_part(number), text, line);
+    survey->has_fraction = survey->has_fraction || (fits_point && !is_whole(&with_point)) ||
+                           (fits_comma && !is_whole(&with_comma));
     if (is_json) {
         survey->point.fractional |= number->fractional;
         survey->comma.fractional |= number->fractional;
@@ -114,6 +126,7 @@ void survey_add(Survey *survey, const Cell *cell, uint64_t line, const FileOptio
         sight(&survey->bare_numbers, text, line);
         sight(&survey->comma.misfits, text, line);
         survey->point.fractional = true;
+        survey->has_fraction = survey->has_fraction || !ends_in_zero_fraction(text);
     } else if (text.length == 0) {
         survey->empty_strings++;
         return;

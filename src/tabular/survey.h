@@ -30,6 +30,7 @@ typedef struct {
     uint64_t quoted_numbers; /* Of those, the ones that the file marks as strings. */
     Sighting two_ways;       /* Another number with each mark, as 1,234 is. */
     Reading point, comma;
+    bool has_fraction; /* Some number is not whole, unlike 12.0. */
     const char *unit;
     Sighting other_units, bare_numbers;
     int64_t least, greatest; /* Of the whole parts. */

@@ -151,6 +151,8 @@ def test_cells_become_the_values_they_spell(load, client, cells, flags, kind, va
         ('[{"a":1,\n"a":2}]', ["-f", "json"], ["line 2", "twice"]),
         ('[{"a":' + "[" * 9999 + "]" * 9999 + "}]", ["-f", "json"], ["nested over 64"]),
         ('{"x":[{"a":1}],"y":[{"a":2}]}', ["-f", "json"], ["--member"]),
+        ('{"id":{"0":1,"1":2},"name":{"0":"a","1":"b"}}', ["-f", "json"], ["object of objects", "records"]),
+        ('{"id":[1,2],"name":["a","b"]}', ["-f", "json"], ["object of lists", "--format jsonl"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) and value else "",
 )
@@ -174,6 +176,9 @@ def test_what_is_bad_or_open_is_refused_with_its_place(load, client, content, fl
         ("a,b\nПривет,1\n".encode("cp1251"), ["--encoding", "windows-1251"], [["Привет", 1]]),
         ("a,b\n1,x\n1,y\n", ["--key", "a"], [[1, "y"]]),
         ('{"x":[{"a":1}],"y":[{"a":2}]}', ["-f", "json", "--member", "y"], [[2]]),
+        ('{"x":[1,2],"y":[3]}', ["-f", "json", "--member", "x"], [[1], [2]]),
+        ('{"x":{"a":1}}', ["-f", "jsonl"], [['{"a":1}']]),
+        ("a,b\n\nx,N/A\ny,1\n", [], [["x", None], ["y", 1]]),
         ('[1,"a"]\n[2,"b"]\n', ["-f", "jsonl"], [[1, "a"], [2, "b"]]),
         (
             '[{"a":1},{"a":"1"},{"a":{"b": [1]}},{"a":null}]',
@@ -185,6 +190,26 @@ def test_what_is_bad_or_open_is_refused_with_its_place(load, client, content, fl
 def test_a_flag_settles_it(load, client, content, flags, rows):
     load(content, *flags)
     assert stored(client) == row_set(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "note", "without"),
+    [
+        ("f.csv", "id,n\n1.0,a\n20.00,b\n", "(--type id=int)", "id,n\n1.0,a\n20.50,b\n"),
+        ("f.json", '[{"id":1.0}]', "(--type id=int)", '[{"id":1.0},{"id":1e-3}]'),
+        ("f.json", '[{"id":"1"}]', "marks its numbers as text", '[{"id":"1"},{"id":"x"}]'),
+    ],
+)
+def test_a_type_that_may_surprise_is_noted(load, name, content, note, without):
+    assert note in load(content, "--dry-run", name=name).stderr
+    assert note not in load(without, "--dry-run", name=name).stderr
+
+
+def test_a_null_of_json_that_becomes_an_empty_string_is_noted(load, client):
+    client.execute("+r(n: int, text: string)")
+    rows = '[{"n":1,"text":null},{"n":2},{"n":3,"text":""},{"n":4,"text":"NA"}]'
+    assert '2 null or missing value(s) become ""' in load(rows, name="f.json").stderr
+    assert "become" not in load("n,text\n1,\n").stderr
 
 
 def test_a_schema_finds_its_columns_by_name_and_gives_the_types(load, client):
