@@ -15,6 +15,12 @@ const NODES_MAX = 400;
 const LABELLED_EDGES_MAX = 60;
 const RADIUS = 9;
 
+interface Props {
+  columns: readonly string[];
+  rows: readonly Row[];
+  total: number;
+}
+
 interface Node {
   text: string;
   x: number;
@@ -94,15 +100,7 @@ function likelyEnds(sample: Row): [number, number] {
   return names.length >= 2 ? [names[0] ?? 0, names.at(-1) ?? 1] : [0, 1];
 }
 
-export function DataPicture({
-  columns,
-  rows,
-  total,
-}: {
-  columns: readonly string[];
-  rows: readonly Row[];
-  total: number;
-}): JSX.Element {
+export function DataPicture({ columns, rows, total }: Props): JSX.Element {
   if (columns.length < 2)
     return (
       <Empty icon={Waypoints} title="A picture needs two columns">
@@ -113,15 +111,7 @@ export function DataPicture({
   return <Drawing columns={columns} rows={rows} total={total} />;
 }
 
-function Drawing({
-  columns,
-  rows,
-  total,
-}: {
-  columns: readonly string[];
-  rows: readonly Row[];
-  total: number;
-}): JSX.Element {
+function Drawing({ columns, rows, total }: Props): JSX.Element {
   const [[from, to], setEnds] = useState(likelyEnds(rows[0] ?? []));
   const [sought, setSought] = useState("");
   const [picked, setPicked] = useState<Node>();

@@ -7,6 +7,7 @@ import { catalogLoaded, relations, type Relation } from "../../state/catalog.js"
 import { link, route } from "../../state/route.js";
 import { Card, Empty, List, Loading, Page } from "../../ui/controls.js";
 import { bytes, count, number } from "../../ui/format.js";
+import { SideList } from "../../ui/side-list.js";
 import { RelationView, WarmthBadge } from "./relation.js";
 
 const LISTED_MAX = 300;
@@ -31,31 +32,21 @@ function Index({ picked }: { picked?: string }): JSX.Element {
     </>
   );
   return (
-    <div class="card index">
-      <div class="bar">
-        <input
-          type="search"
-          aria-label="Find a relation"
-          placeholder="Find a relation"
-          onInput={(event) => setSought(event.currentTarget.value)}
-        />
-      </div>
-      <nav class="scroll" aria-label="Relations">
-        <a href={link("explore")} aria-current={picked ? undefined : "page"}>
-          <Workflow size={14} />
-          <span>Overview</span>
-        </a>
-        {group(
-          "Facts",
-          found.filter(({ warmth }) => !warmth),
-        )}
-        {group(
-          "Rules",
-          found.filter(({ warmth }) => warmth),
-        )}
-        {found.length === 0 && <p class="muted">No name has that in it.</p>}
-      </nav>
-    </div>
+    <SideList label="Relations" search="Find a relation" onSearch={setSought}>
+      <a href={link("explore")} aria-current={picked ? undefined : "page"}>
+        <Workflow size={14} />
+        <span>Overview</span>
+      </a>
+      {group(
+        "Facts",
+        found.filter(({ warmth }) => !warmth),
+      )}
+      {group(
+        "Rules",
+        found.filter(({ warmth }) => warmth),
+      )}
+      {found.length === 0 && <p class="muted">No name has that in it.</p>}
+    </SideList>
   );
 }
 

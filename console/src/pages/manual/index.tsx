@@ -4,6 +4,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { link, route } from "../../state/route.js";
 import { Page } from "../../ui/controls.js";
+import { SideList } from "../../ui/side-list.js";
 import { Markdown } from "./markdown.js";
 
 const PAGES = Object.entries(manual).map(([name, text]) => ({
@@ -35,25 +36,15 @@ export function Manual(): JSX.Element {
       }
     >
       <div class="columns grow">
-        <div class="card index">
-          <div class="bar">
-            <input
-              type="search"
-              aria-label="Search the manual"
-              placeholder="Search the manual"
-              onInput={(event) => setSought(event.currentTarget.value)}
-            />
-          </div>
-          <nav class="scroll" aria-label="Manual">
-            {found.map(({ name, title, hits }) => (
-              <a key={name} href={link("manual", name)} title={title} aria-current={name === page ? "page" : undefined}>
-                <span>{title}</span>
-                {hits > 0 && <small>{hits}</small>}
-              </a>
-            ))}
-            {found.length === 0 && <p class="muted">No page has that in it.</p>}
-          </nav>
-        </div>
+        <SideList label="Manual" search="Search the manual" onSearch={setSought}>
+          {found.map(({ name, title, hits }) => (
+            <a key={name} href={link("manual", name)} title={title} aria-current={name === page ? "page" : undefined}>
+              <span>{title}</span>
+              {hits > 0 && <small>{hits}</small>}
+            </a>
+          ))}
+          {found.length === 0 && <p class="muted">No page has that in it.</p>}
+        </SideList>
         <div class="card grow">
           <article key={page} ref={article} class="scroll prose" tabIndex={0}>
             <Markdown page={page} />
