@@ -159,12 +159,10 @@ static Status ensure_streams(Broker *broker, const ClusterOptions *options, Erro
     config.Storage = js_FileStorage;
     config.Discard = js_DiscardNew;
     config.Replicas = options->replicas;
-    config.DenyDelete = true;
     TRY(ensure_stream(broker, &config, err));
     config.Name = broker->archive_stream.text;
     config.Subjects = (const char *[]){chunks.text, metas.text};
     config.SubjectsLen = 2;
-    config.DenyDelete = false;
     config.AllowRollup = true;
     config.AllowDirect = true; /* NATS's own tools read objects so. */
     return ensure_stream(broker, &config, err);
@@ -207,16 +205,4 @@ Status broker_extent(jsCtx *context, const BrokerName *stream, Extent *out, Erro
     *out = (Extent){info->State.FirstSeq, info->State.LastSeq};
     jsStreamInfo_Destroy(info);
     return has_leader ? ENTAIL_OK : error_set(err, ENTAIL_OVERLOADED, "NATS: %s has no leader", stream->text);
-}
-
-Status broker_purge(Broker *broker, const BrokerName *stream, const char *subject, uint64_t sequence,
-                    Error *err) {
-    if (sequence <= 1) return ENTAIL_OK; /* The server would take it for "all". */
-    jsOptions settings;
-    jsOptions_Init(&settings);
-    settings.Stream.Purge.Subject = subject;
-    settings.Stream.Purge.Sequence = sequence;
-    jsErrCode code = 0;
-    natsStatus status = js_PurgeStream(broker->patient, stream->text, &settings, &code);
-    return status == NATS_OK ? ENTAIL_OK : broker_failure(status, code, "trimming a stream", err);
 }

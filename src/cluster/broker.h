@@ -36,6 +36,3 @@ typedef struct {
 } Extent;
 
 MUST_USE Status broker_extent(jsCtx *context, const BrokerName *stream, Extent *out, Error *err);
-/* Removes the messages before `sequence`: those of one subject, or with NULL all. */
-MUST_USE Status broker_purge(Broker *broker, const BrokerName *stream, const char *subject, uint64_t sequence,
-                             Error *err);

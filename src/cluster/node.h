@@ -120,6 +120,12 @@ void archive_print_digest(const unsigned char *sha256, Archived *archived);
 
 void upload_init(RemoteLog *log);
 
+/* trim.c */
+
+MUST_USE Status trim_before(Cluster *cluster, const BrokerName *stream, uint64_t sequence, Error *err);
+/* If it can. */
+void trim_subject(Cluster *cluster, const BrokerName *stream, const char *subject);
+
 /* role.c */
 
 /* Fills in the rest of the log's interface. */

@@ -104,19 +104,17 @@ static Status send_the_rest(Cluster *cluster, Error *err) {
 static void trim(Cluster *cluster, const Archived *kept) {
     Broker *broker = &cluster->broker;
     Error err = {{0}};
-    if (broker_purge(broker, &broker->log_stream, NULL, kept->line + 1, &err) != ENTAIL_OK ||
-        broker_purge(broker, &broker->archive_stream, NULL, kept->first_chunk, &err) != ENTAIL_OK)
+    if (trim_before(cluster, &broker->log_stream, kept->line + 1, &err) != ENTAIL_OK ||
+        trim_before(cluster, &broker->archive_stream, kept->first_chunk, &err) != ENTAIL_OK)
         cluster_warn(cluster, "Old data stays in NATS until the next checkpoint: %s", err.message);
 }
 
 /* What this leaves behind goes with a later trim. */
 static void abandon(RemoteLog *log) {
     Cluster *cluster = cluster_of(log);
-    Error ignored;
     if (cluster->upload->next.chunks > 0)
-        (void)!broker_purge(&cluster->broker, &cluster->broker.archive_stream,
-                            archive_chunk_subject(cluster, cluster->upload->next.nuid).text, INT64_MAX,
-                            &ignored);
+        trim_subject(cluster, &cluster->broker.archive_stream,
+                     archive_chunk_subject(cluster, cluster->upload->next.nuid).text);
     end_upload(cluster);
 }
 

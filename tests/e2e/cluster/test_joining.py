@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kit import Server, StartFailedError, wait_until
-from kit.cluster import Node
-from kit.nats import lasting_port
+from kit.cluster import Cluster, Node
+from kit.nats import lasting_port, nats_cluster
 
 
 def refusal(node):
@@ -140,3 +140,21 @@ def test_a_password_and_tls_are_checked(make_cluster, start_nats, tmp_path):
     node.config["cluster.tls.ca_file"] = cert
     node.start().connect().execute("+a(1)")
     assert "sesame" not in node.log
+
+
+def test_a_trimmed_cluster_survives_a_restart_of_all_nats_servers(tmp_path):
+    """With NATS 2.9.10, this fails if the streams are trimmed by purging."""
+    with nats_cluster(tmp_path) as nats, Cluster(tmp_path, nats) as cluster:
+        (node,) = cluster.start(1)
+        writer, admin = node.connect(notify="none"), node.connect(notify="none")
+        with ThreadPoolExecutor() as pool:
+            writing = pool.submit(lambda: [writer.execute(f"+a({number})") for number in range(100)])
+            while not writing.done():
+                admin.execute(".compact")
+        writer.execute("+a(100)")
+        node.kill()
+        for server in nats:
+            server.stop()
+        for server in nats:
+            server.start()
+        assert len(node.start().connect().rows("?a(X)")) == 101
