@@ -18,6 +18,7 @@ typedef struct {
     uint32_t scope, original;
     Columns bound;
     uint32_t copy, demanded;
+    Columns fixed; /* Those that its first reader binds to a rule's constant. */
 } Slice;
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     bool in_whole; /* The clause is a whole table's own, so its stratum is the scope. */
     Clause *clause;
     bool *bound, *taken;
+    bool *fixed;      /* Bound to a rule's constant, such as a status, which most rows may share. */
     bool rooted;      /* All that is bound comes from constants, parameters or demand. */
     LIST(Goal) known; /* The goals that bind it. */
     size_t numbers;
@@ -185,7 +187,7 @@ static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *a
 static Status slice_goal(Flow *flow, Goal *goal) {
     Demand *demand = flow->demand;
     Columns sliceable = sliceable_columns(flow, goal);
-    Slice slice = {flow->scope, goal->table, 0, NO_TABLE, NO_TABLE};
+    Slice slice = {flow->scope, goal->table, 0, NO_TABLE, NO_TABLE, 0};
     Clause asking = {.variable_count = flow->clause->variable_count};
     for (uint32_t i = 0; i < goal->arity; i++) {
         if (!columns_have(sliceable, i)) continue;
@@ -195,6 +197,7 @@ static Status slice_goal(Flow *flow, Goal *goal) {
             TRY(demand_pattern(flow, &goal->patterns[i], &asking, &variable, &given));
         if (!given) continue;
         slice.bound |= (Columns)1 << i;
+        if (goal->kind == GOAL_ATOM && flow->fixed[variable]) slice.fixed |= (Columns)1 << i;
         TRY_ALLOC(ARENA_PUSH(demand->arena, asking.head, variable));
     }
     if (slice.bound != 0) TRY(find_slice(demand, &slice));
@@ -247,17 +250,23 @@ static bool is_open_atom(const Flow *flow, size_t index) {
     return goal->kind == GOAL_ATOM && !flow->taken[index] && !is_own_recursion(flow, goal);
 }
 
-/* The atom with the greatest share of its columns bound. On a tie a derived one goes first, since binding it
- * further through an unrelated atom would multiply what is demanded. */
+/* The atom with the greatest share of its columns bound. One that only fixed columns bind comes last, and on
+ * a tie a derived one goes first, since binding it further through an unrelated atom would multiply what is
+ * demanded. */
 static bool most_bound_atom(const Flow *flow, size_t *chosen) {
     double best = 0;
     for (size_t i = 0; i < flow->clause->goals.count; i++) {
         if (!is_open_atom(flow, i)) continue;
         const Goal *goal = &flow->clause->goals.items[i];
         uint32_t bound = 0;
-        for (uint32_t j = 0; j < goal->arity; j++) bound += flow->bound[goal->arguments[j]];
+        bool is_joined = false;
+        for (uint32_t j = 0; j < goal->arity; j++) {
+            bound += flow->bound[goal->arguments[j]];
+            is_joined |= flow->bound[goal->arguments[j]] && !flow->fixed[goal->arguments[j]];
+        }
         if (bound == 0) continue;
-        double score = (double)bound / goal->arity + (sliceable_columns(flow, goal) != 0 ? 1e-6 : 0);
+        double score =
+            is_joined + (double)bound / goal->arity + (sliceable_columns(flow, goal) != 0 ? 1e-6 : 0);
         if (score <= best) continue;
         best = score;
         *chosen = i;
@@ -288,17 +297,35 @@ static bool narrowing_atom(const Flow *flow, size_t *chosen) {
     return false;
 }
 
-/* `seeded`: the last goal holds the parameters or the demanded values. The clause joins `table`. */
-static Status rewrite_clause(Demand *demand, uint32_t scope, bool in_whole, Clause clause, bool seeded,
+/* A query's constants are what the caller is after, and are not fixed. */
+static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
+    const Demand *demand = flow->demand;
+    size_t first = flow->known.count;
+    TRY(learn_constants(flow));
+    for (size_t i = first; table != demand->blueprint->body_table && i < flow->known.count; i++)
+        goal_mark_variables(&flow->known.items[i], flow->fixed);
+    if (slice == NULL) return ENTAIL_OK;
+    const Goal *guard = &flow->known.items[0];
+    uint32_t argument = guard->arity - (uint32_t)__builtin_popcountll(slice->bound);
+    for (uint32_t column = 0; argument < guard->arity; column++)
+        if (columns_have(slice->bound, column))
+            flow->fixed[guard->arguments[argument++]] |= columns_have(slice->fixed, column);
+    return ENTAIL_OK;
+}
+
+/* `slice` is the one that the clause serves, or NULL in a whole table. `seeded`: the last goal holds the
+ * parameters or the demanded values. The clause joins `table`. */
+static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice, Clause clause, bool seeded,
                              uint32_t table) {
-    Flow flow = {demand, scope, in_whole, &clause, .rooted = true};
+    Flow flow = {demand, scope, slice == NULL, &clause, .rooted = true};
+    TRY_ALLOC(flow.fixed = ARENA_ARRAY(demand->arena, bool, clause.variable_count));
     TRY_ALLOC(flow.bound = ARENA_ARRAY(demand->arena, bool, clause.variable_count));
     TRY_ALLOC(flow.taken = ARENA_ARRAY(demand->arena, bool, clause.goals.count));
     for (size_t i = clause.goals.count; seeded && i-- > 0;) {
         seeded = clause.goals.items[i].kind != GOAL_ATOM;
         if (!seeded) TRY(take_atom(&flow, i));
     }
-    TRY(learn_constants(&flow));
+    TRY(learn_fixed(&flow, slice, table));
     for (size_t chosen = 0;;) {
         if (!most_bound_atom(&flow, &chosen)) {
             if (!narrowing_atom(&flow, &chosen)) break;
@@ -320,7 +347,7 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
     for (size_t i = 0; i < demand->written[index].count; i++) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
-        TRY(rewrite_clause(demand, table->stratum, true, clause,
+        TRY(rewrite_clause(demand, table->stratum, NULL, clause,
                            index == demand->blueprint->body_table &&
                                (demand->blueprint->watched || demand->blueprint->proves),
                            index));
@@ -365,14 +392,14 @@ static Status rewrite_walking_clause(Demand *demand, const Slice *slice, uint32_
     if (role == CLOSURE_BASE) {
         for (uint32_t i = 0; i < clause.head.count; i++)
             if (columns_have(slice->bound, i)) clause.head.items[i] = start++;
-        return rewrite_clause(demand, slice->scope, false, clause, true, slice->copy);
+        return rewrite_clause(demand, slice->scope, slice, clause, true, slice->copy);
     }
     clause.head.count = 0;
     for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(arena, clause.head, (Variable)(start + i)));
     for (uint32_t i = 0; i < written->head.count; i++)
         if (columns_have(slice->bound, i))
             TRY_ALLOC(ARENA_PUSH(arena, clause.head, written->goals.items[call].arguments[i]));
-    return rewrite_clause(demand, slice->scope, false, clause, true, walk);
+    return rewrite_clause(demand, slice->scope, slice, clause, true, walk);
 }
 
 static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
@@ -398,7 +425,7 @@ static Status rewrite_slice(Demand *demand, Slice slice) {
         Clause clause;
         TRY(clause_copy(demand->arena, &written->items[i], &clause));
         TRY(add_guard(demand, &slice, slice.demanded, 0, &clause));
-        TRY(rewrite_clause(demand, slice.scope, false, clause, true, slice.copy));
+        TRY(rewrite_clause(demand, slice.scope, &slice, clause, true, slice.copy));
     }
     return ENTAIL_OK;
 }

@@ -20,6 +20,8 @@ def rows_kept_per_claim(client, scenarios, queries):
         WATCHED,
         {"hard": '?finding_src(K, "hard", C1, M1, S1, C2, M2, S2)'},
         {"bare": "?finding(K, Sev, C1, C2)"},
+        # Here every id is demanded, and must not be paired with all the claims that are "asserted".
+        {"narrowed": "?vc_source(C1, M, S), finding(K, Sev, C1, C2)"},
     ],
 )
 def test_rows_kept_for_each_claim_do_not_grow_with_the_corpus(start_server, queries):
