@@ -182,7 +182,25 @@ Status broker_open(Broker *broker, const ClusterOptions *options, Error *err) {
     return ensure_streams(broker, options, err);
 }
 
+static void free_ended(Broker *broker) {
+    for (; broker->ended_count > 0; broker->ended_count--)
+        natsSubscription_Destroy(broker->ended[broker->ended_count - 1]);
+}
+
+/* The reading thread of libnats 3.4 holds no reference to a subscription while it delivers a message. Once it
+ * has read the answer to a later ping, it is done with any that has ended. */
+void broker_unsubscribe(Broker *broker, natsSubscription *subscription) {
+    if (subscription == NULL) return;
+    (void)natsSubscription_Unsubscribe(subscription);
+    if (broker->ended_count == COUNT_OF(broker->ended)) free_ended(broker); /* Those ended long ago. */
+    broker->ended[broker->ended_count++] = subscription;
+    if (broker_is_connected(broker) && natsConnection_FlushTimeout(broker->connection, QUICK_MS) == NATS_OK)
+        free_ended(broker);
+}
+
 void broker_close(Broker *broker) {
+    natsConnection_Close(broker->connection);
+    free_ended(broker);
     jsCtx_Destroy(broker->quick);
     jsCtx_Destroy(broker->patient);
     natsConnection_Destroy(broker->connection);

@@ -6,7 +6,7 @@
 #include "cluster/cluster.h"
 #include "cluster/login.h"
 
-enum { BROKER_NAME_BYTES = 160, QUICK_MS = 1000, PATIENT_MS = 5000 };
+enum { BROKER_NAME_BYTES = 160, QUICK_MS = 1000, PATIENT_MS = 5000, ENDED_SUBSCRIPTIONS_MAX = 16 };
 
 typedef struct {
     char text[BROKER_NAME_BYTES];
@@ -18,11 +18,15 @@ typedef struct {
     jsCtx *quick, *patient; /* They differ in how long a request waits. */
     size_t piece_bytes;     /* The most that we put in one message. */
     BrokerName log_stream, log_subject, bucket, archive_stream;
+    natsSubscription *ended[ENDED_SUBSCRIPTIONS_MAX]; /* And not yet safe to free. */
+    size_t ended_count;
 } Broker;
 
 /* Call broker_close even if it fails. */
 MUST_USE Status broker_open(Broker *broker, const ClusterOptions *options, Error *err);
 void broker_close(Broker *broker);
+/* In place of natsSubscription_Destroy, by one thread at a time. Accepts NULL. */
+void broker_unsubscribe(Broker *broker, natsSubscription *subscription);
 bool broker_is_connected(const Broker *broker);
 /* The library stops reconnecting once the servers have refused its login twice. */
 bool broker_has_given_up(const Broker *broker);

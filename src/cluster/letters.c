@@ -242,7 +242,7 @@ static Status subscribe(Letters *letters, Error *err) {
         letters->subscription = subscription;
         return ENTAIL_OK;
     }
-    natsSubscription_Destroy(subscription);
+    broker_unsubscribe(&cluster->broker, subscription);
     return broker_failure(status, 0, "listening for other nodes", err);
 }
 
@@ -268,7 +268,7 @@ void letters_close(Letters *letters) {
             natsSubscription_DrainTimeout(letters->subscription, QUICK_MS) != NATS_OK)
             (void)natsSubscription_Unsubscribe(letters->subscription);
         while (sem_wait(&letters->delivery_ended) != 0) continue;
-        natsSubscription_Destroy(letters->subscription);
+        broker_unsubscribe(broker, letters->subscription);
     }
     pthread_mutex_lock(&letters->lock);
     letters->closing = true;

@@ -130,19 +130,19 @@ void trim_subject(Cluster *cluster, const BrokerName *stream, const char *subjec
 
 /* Fills in the rest of the log's interface. */
 void role_init(RemoteLog *log);
-void *role_keep(void *cluster);
+void *role_keep(void *context);
 void role_step_down(Cluster *cluster, const char *reason);
 
 /* lease.c */
 
 MUST_USE Status lease_open(Cluster *cluster, Error *err);
-void *lease_keep(void *cluster);
+void *lease_keep(void *context);
 
 static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leader == cluster->node; }
 
 /* watch.c */
 
-void *watch_keep(void *cluster);
+void *watch_keep(void *context);
 /* Whether it keeps up with the log, as far as its NATS server can tell. */
 bool watch_is_current(const Cluster *cluster);
 int64_t watch_silence_us(const Cluster *cluster);

@@ -11,6 +11,7 @@ Status tail_open(Tail *tail, Broker *broker, const BrokerName *stream, const Bro
     settings.Config.DeliverPolicy = js_DeliverByStartSequence;
     settings.Config.OptStartSeq = from;
     jsErrCode code = 0;
+    tail->broker = broker;
     natsStatus status =
         js_SubscribeSync(&tail->subscription, broker->quick, subject->text, NULL, &settings, &code);
     if (status != NATS_OK) return broker_failure(status, code, "starting to read a stream", err);
@@ -21,7 +22,7 @@ Status tail_open(Tail *tail, Broker *broker, const BrokerName *stream, const Bro
 
 void tail_close(Tail *tail) {
     natsMsg_Destroy(tail->message);
-    natsSubscription_Destroy(tail->subscription);
+    broker_unsubscribe(tail->broker, tail->subscription);
     *tail = (Tail){0};
 }
 

@@ -10,6 +10,7 @@
 typedef struct {
     natsSubscription *subscription; /* NULL while closed. */
     natsMsg *message;
+    Broker *broker;
 } Tail;
 
 MUST_USE Status tail_open(Tail *tail, Broker *broker, const BrokerName *stream, const BrokerName *subject,

@@ -27,7 +27,7 @@ bool db_is_following(const Db *db);
 
 /* For the leader: a follower's views of this graph read the clock (DbListener.tick_wanted). It does not wait.
  */
-void db_tick(Db *db, const char *graph);
+void db_tick(Db *db, const char *name);
 
 /* Writes the whole database as the first checkpoint of a shared log. */
 MUST_USE Status db_seed(Db *db, RemoteLog *remote, Error *err);

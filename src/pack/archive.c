@@ -5,15 +5,15 @@
 #include "pack/files.h"
 #include "pack/library.h"
 
-#define FUNCTIONS(X)                                                                                         \
-    X(read_new)                                                                                              \
-    X(read_support_filter_gzip)                                                                              \
-    X(read_support_format_tar) X(read_open_memory) X(read_next_header) X(read_data) X(write_new)             \
-        X(write_add_filter_gzip) X(write_set_format_gnutar) X(write_set_options)                             \
-            X(write_set_bytes_in_last_block) X(write_open) X(write_header) X(write_data) X(write_close)      \
-                X(free) X(error_string) X(entry_new) X(entry_free) X(entry_pathname) X(entry_hardlink)       \
-                    X(entry_filetype) X(entry_size) X(entry_set_pathname) X(entry_set_mode)                  \
-                        X(entry_set_size)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(read_new) X(read_support_filter_gzip) X(read_support_format_tar) X(read_open_memory) \
+    X(read_next_header) X(read_data) X(write_new) X(write_add_filter_gzip) X(write_set_format_gnutar) \
+    X(write_set_options) X(write_set_bytes_in_last_block) X(write_open) X(write_header) X(write_data) \
+    X(write_close) X(free) X(error_string) X(entry_new) X(entry_free) X(entry_pathname) \
+    X(entry_hardlink) X(entry_filetype) X(entry_size) X(entry_set_pathname) X(entry_set_mode) \
+    X(entry_set_size)
+/* clang-format on */
 #define POINTER(name) __typeof__(archive_##name) *(name);
 #define SYMBOL(name) {"archive_" #name, (void *)&tar.name},
 

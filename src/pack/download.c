@@ -4,11 +4,11 @@
 
 #include "pack/library.h"
 
-#define FUNCTIONS(X)                                                                                         \
-    X(global_init)                                                                                           \
-    X(easy_init)                                                                                             \
-    X(easy_setopt) X(easy_perform) X(easy_cleanup) X(easy_strerror) X(url) X(url_set) X(url_get)             \
-        X(url_cleanup) X(free)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(global_init) X(easy_init) X(easy_setopt) X(easy_perform) X(easy_cleanup) X(easy_strerror) X(url) \
+    X(url_set) X(url_get) X(url_cleanup) X(free)
+/* clang-format on */
 #define POINTER(name) __typeof__(curl_##name) *(name);
 #define SYMBOL(name) {"curl_" #name, (void *)&curl.name},
 

@@ -29,10 +29,10 @@ Status columns_parse(Arena *arena, const char *text, const Column **out, size_t 
     Status status = ENTAIL_OK;
     const Statement *statement = program->statements;
     if (program->error_count > 0 || program->count != 1 || statement->kind != STATEMENT_SCHEMA) {
-        status =
-            error_set(err, ENTAIL_VALIDATION,
-                      "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
-                      quote(bytes_of(text)).text);
+        status = ENTAIL_VALIDATION;
+        error_set(err, status,
+                  "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
+                  quote(bytes_of(text)).text);
     } else {
         *count = statement->arity;
         Column *columns = arena_copy(arena, statement->columns, *count * sizeof *columns);
