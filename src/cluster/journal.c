@@ -218,6 +218,7 @@ Status journal_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found
     if (*found_some) TRY(apply_whole_batches(cluster, apply, context, err));
     int64_t now_us = cluster_now_us(cluster);
     if (*found_some || cluster->last_seen <= journal->head.sequence) journal->read_us = now_us;
+    skips |= journal->tail.is_broken;
     if (skips || now_us - journal->read_us > STALL_US) tail_close(&journal->tail);
     return skips ? error_set(err, ENTAIL_OVERLOADED, "NATS skipped a message of the log") : ENTAIL_OK;
 }

@@ -11,6 +11,8 @@ typedef struct {
     natsSubscription *subscription; /* NULL while closed. */
     natsMsg *message;
     Broker *broker;
+    uint64_t delivered;
+    bool is_broken; /* A message was lost on its way, or the consumer has gone. It gives no more. */
 } Tail;
 
 MUST_USE Status tail_open(Tail *tail, Broker *broker, const BrokerName *stream, const BrokerName *subject,
