@@ -9,7 +9,7 @@
 #include "db/write_keyed.h"
 #include "store/cursor.h"
 
-enum { JOINED_BATCH_BYTES = 64 * 1024 };
+enum { JOINED_BATCH_BYTES = 64 * 1024, RECORD_HEAD_BYTES = 4096 };
 
 struct Load {
     Db *db;
@@ -102,9 +102,14 @@ Status load_begin(Db *db, Bytes relation, bool replace, Load **out, Error *err) 
     return status;
 }
 
+static void free_batches(Load *load) {
+    for (; load->batches.count > 0; load->batches.count--)
+        load_batch_free(&load->batches.items[load->batches.count - 1]);
+}
+
 void load_free(Load *load) {
     if (load == NULL) return;
-    for (size_t i = 0; i < load->batches.count; i++) load_batch_free(&load->batches.items[i]);
+    free_batches(load);
     LIST_FREE(&load->db->query_memory, load->batches);
     rows_free(&load->rows);
     program_free(load->program);
@@ -297,11 +302,12 @@ static Status write_loaded(Transaction *transaction, Load *load, Written *writte
     }
     if (load->replace) TRY(delete_the_rest(transaction, relation, &load->rows, written, err));
     if (load->count == 0) return ENTAIL_OK;
-    if (!has_orders) return merge(transaction, load, written);
-    if (load->sorted) {
+    if (has_orders && load->sorted) {
         TRY(unpack(load, run, err));
         TRY(admit(transaction, load, err));
     }
+    free_batches(load); /* Each copy of the rows goes before the next is made. */
+    if (!has_orders) return merge(transaction, load, written);
     return keyed_insert(transaction, relation, (Batch){&load->rows, 0, true}, written, err);
 }
 
@@ -314,7 +320,13 @@ Status write_load(Transaction *transaction, Error *err) {
     if (atomic_load(&transaction->graph->collection) != COLLECTION_NONE)
         interner_mark(transaction->graph->store.interner, load->rows.words,
                       load->rows.count * load->rows.width);
+    size_t logged_bytes = load->count + RECORD_HEAD_BYTES;
+    for (size_t i = 0; i < load->batches.count; i++) logged_bytes += load->batches.items[i].packed.length;
     TRY(write_loaded(transaction, load, &written, err));
+    rows_free(&load->rows);
+    /* Growing to that size would copy the record many times over. */
+    if (!load->dry_run && written.inserted > load->count / 2)
+        (void)buffer_reserve(&transaction->graph->records, logged_bytes);
     if (load->dry_run && written.inserted > written.deleted)
         TRY(check_graph_size(transaction->graph, 0, err));
     StatementCounts counts = {transaction->statement, load->replace ? "update" : "insert", written.inserted,

@@ -25,6 +25,10 @@ static bool fail(JsonWalk *walk) {
     return false;
 }
 
+/* 2 for a byte that can end a value or nest one, and 1 for one that ends it only outside brackets. */
+static const unsigned char WEIGHTS[256] = {['"'] = 2, ['['] = 2, [']'] = 2,  ['{'] = 2,  ['}'] = 2, [','] = 1,
+                                           [':'] = 1, [' '] = 1, ['\n'] = 1, ['\r'] = 1, ['\t'] = 1};
+
 /* Finds where a value ends by its quotes and brackets alone. */
 static bool take_value(JsonWalk *walk, Bytes *value) {
     skip_spaces(walk);
@@ -32,6 +36,7 @@ static bool take_value(JsonWalk *walk, Bytes *value) {
     size_t start = walk->position, end = walk->text.length, at = start, depth = 0;
     for (; at < end; at++) {
         char byte = text[at];
+        if (WEIGHTS[(unsigned char)byte] <= (depth > 0)) continue;
         if (byte == '"') {
             for (at++; at < end && text[at] != '"'; at++) at += text[at] == '\\';
             if (at >= end) return fail(walk);
@@ -40,7 +45,7 @@ static bool take_value(JsonWalk *walk, Bytes *value) {
         } else if (byte == '}' || byte == ']') {
             if (depth == 0) break;
             depth--;
-        } else if (depth == 0 && (byte == ',' || byte == ':' || is_space(byte))) {
+        } else {
             break;
         }
     }
@@ -58,16 +63,24 @@ static JsonWalk walk_begin(Bytes text, char opener, char closer) {
 JsonWalk json_walk_object(Bytes text) { return walk_begin(text, '{', '}'); }
 JsonWalk json_walk_array(Bytes text) { return walk_begin(text, '[', ']'); }
 
-bool json_next_item(JsonWalk *walk, Bytes *value) {
+static bool reach_item(JsonWalk *walk) {
     if (walk->malformed) return false;
     if (take(walk, walk->closer)) {
         skip_spaces(walk);
-        walk->malformed = walk->position < walk->text.length;
+        walk->malformed = !walk->is_inner && walk->position < walk->text.length;
         return false;
     }
     if (walk->started && !take(walk, ',')) return fail(walk);
-    walk->started = true;
-    return take_value(walk, value);
+    return walk->started = true;
+}
+
+bool json_next_item(JsonWalk *walk, Bytes *value) { return reach_item(walk) && take_value(walk, value); }
+
+bool json_enter_array(JsonWalk *walk, JsonWalk *inner) {
+    if (!reach_item(walk)) return false;
+    *inner = (JsonWalk){walk->text, walk->position, ']', .is_inner = true};
+    inner->malformed = !take(inner, '[');
+    return true;
 }
 
 bool json_next_member(JsonWalk *walk, Bytes *key, Bytes *value) {

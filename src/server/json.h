@@ -18,7 +18,7 @@ typedef struct {
     Bytes text;
     size_t position;
     char closer;
-    bool started, malformed;
+    bool started, malformed, is_inner;
     bool any_depth; /* May be set at the start, to lift JSON_DEPTH_MAX. */
 } JsonWalk;
 
@@ -28,6 +28,11 @@ JsonWalk json_walk_array(Bytes text);
 /* Both are false at the end, and at a fault, which sets `malformed`. The key is a value too. */
 bool json_next_member(JsonWalk *walk, Bytes *key, Bytes *value);
 bool json_next_item(JsonWalk *walk, Bytes *value);
+/* For an item that should be an array, and is then read only once. Walk `inner` to its end, and leave it. */
+bool json_enter_array(JsonWalk *walk, JsonWalk *inner);
+static inline void json_leave_array(JsonWalk *walk, const JsonWalk *inner) {
+    walk->position = inner->position;
+}
 
 typedef enum {
     SHAPE_NULL,

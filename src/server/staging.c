@@ -5,12 +5,11 @@
 #include "server/connection.h"
 #include "server/json.h"
 
-static Status read_row(Job *job, Arena *arena, Bytes text, Error *err) {
+static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
     Datum values[ARITY_MAX + 1];
     size_t count = 0;
     uint64_t limit = job->server->config->max_string_value_bytes;
-    JsonWalk walk = json_walk_array(text);
-    for (Bytes item; count < COUNT_OF(values) && json_next_item(&walk, &item); count++) {
+    for (Bytes item; count < COUNT_OF(values) && json_next_item(row, &item); count++) {
         Status status = value_decode(arena, item, &values[count], err);
         if (status == ENTAIL_OK && values[count].type == TYPE_STRING &&
             exceeds(values[count].text.length, limit))
@@ -19,7 +18,7 @@ static Status read_row(Job *job, Arena *arena, Bytes text, Error *err) {
                                values[count].text.length, limit);
         if (status != ENTAIL_OK) return error_wrap(err, status, "value %zu", count + 1);
     }
-    if (walk.malformed) return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
+    if (row->malformed) return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
     return load_batch_add(&job->batch, values, count, err);
 }
 
@@ -28,8 +27,8 @@ Status staging_prepare(Job *job, Error *err) {
     Arena arena = arena_make(&job->server->memory);
     Status status = ENTAIL_OK;
     JsonWalk walk = json_walk_array(job->frame.rows);
-    for (Bytes row; status == ENTAIL_OK && json_next_item(&walk, &row);)
-        status = read_row(job, &arena, row, err);
+    for (JsonWalk row; status == ENTAIL_OK && json_enter_array(&walk, &row); json_leave_array(&walk, &row))
+        status = read_row(job, &arena, &row, err);
     arena_free(&arena);
     if (walk.malformed)
         return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'rows' must be a list of rows");
