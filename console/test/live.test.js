@@ -109,7 +109,13 @@ test("a what-if changes nothing, and commits only what was seen", async ({ tab, 
   await tab.sees("Committed as revision");
   assert.deepEqual(await failed(), ["api"]);
 
+  await tab.write("Writes to try", '// Pasted\n  -failed("api")\n  +failed("shop")');
+  await tab.write("Query to compare", '?down(S), /* any */ S != "*/ //"');
+  await tab.button("Preview").click();
+  await tab.shows(["left api", "entered shop"]);
+
   await tab.write("Writes to try", '+failed("db") /* swallows the trial');
+  await tab.write("Query to compare", '?down(S), S != "*/ //"');
   await tab.button("Preview").click();
   await tab.sees("That is not valid");
   assert.deepEqual(await failed(), ["api"]);

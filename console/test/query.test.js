@@ -29,6 +29,8 @@ test("the editor completes, colours, marks errors and keeps a history", async ({
 
   await tab.run(`.user create ${graph.name} a-secret viewer`);
   await tab.sees("created with role");
+  await tab.run(".user add bob a-secret viewer");
+  await page.getByRole("alert").waitFor();
   await tab.button("History").click();
   await eventually(
     () => tab.region("History").locator("code").allTextContents(),
@@ -110,4 +112,45 @@ test("stored text stays text in tables, pictures, proofs, deltas and exports", a
   await tab.sees(`${JSON.stringify(markup)}, "again"`, tab.region("Deltas"));
   assert.equal(await page.locator("img[src=x]").count(), 0);
   assert.equal(await page.evaluate(() => window.ran), undefined);
+});
+
+test("whatever removes more than it names asks first", async ({ tab, page, graph }) => {
+  await graph.execute("+n(at: int)\n+n[1, 2]");
+  await tab.logIn(ADMIN, graph.name);
+  for (const program of [
+    "-n(X), +log(1) <- n(X)",
+    "+log(1), -n(X) <- n(X)",
+    ".expire n at",
+    ".rel /* all of it */ drop n",
+    "?n(X)\n/* Start\n   over. */ -n(X) <- n(X)",
+    "-/* the rule */ n",
+  ]) {
+    await tab.run(program);
+    await tab.answer("Cancel");
+    await page.getByRole("dialog").waitFor({ state: "hidden" });
+  }
+  await tab.run(".expire n off\n-n(1)\n-n(X), +n(X + 1) <- n(X)\n?n(X)");
+  await tab.shows(["3"]);
+});
+
+test("a question about a graph that is dropped is not carried to another", async ({ tab, page, client, graph }) => {
+  await tab.logIn(ADMIN, graph.name);
+  await tab.run("-n(X) <- n(X)");
+  await tab.button("Run it").waitFor();
+  await client.dropGraph(graph.name);
+  await tab.sees("You are now on default", page.getByRole("dialog"));
+  assert.equal(await tab.button("Run it").count(), 0);
+});
+
+test("a command's rows are not explained as those of the query before it", async ({ tab, page, graph }) => {
+  await graph.execute("+a(1)\n+b(2)");
+  await tab.logIn(ADMIN, graph.name);
+  for (const [program, row, offers] of [
+    ["?a(X)\n.rel b", "2", 0],
+    [".rel b\n?a(X)", "1", 1],
+  ]) {
+    await tab.run(program);
+    await tab.shows([row]);
+    assert.equal(await page.locator(".grid-why").count(), offers, program);
+  }
 });

@@ -6,28 +6,32 @@ export interface Statement {
   from: number;
   to: number;
   tokens: Token[];
+  /** The least indentation of its lines. */
+  indent: number;
 }
 
 export function statementsOf(program: string): Statement[] {
   const statements: Statement[] = [];
   let depth = 0;
   let margin = Infinity;
+  /** Of the line whose first token is still to come. A block comment joins the lines that it spans. */
+  let indent: number | undefined;
+  let end = 0;
   for (const token of tokenize(program)) {
+    const gap = program.slice(end, token.from);
+    if (end === 0 || gap.includes("\n")) indent = gap.length - gap.lastIndexOf("\n") - 1;
+    end = token.to;
     if (token.kind === "comment") continue;
     const current = statements.at(-1);
-    const previous = current?.tokens.at(-1);
-    let starts = !previous;
-    if (!previous || (depth === 0 && program.slice(previous.to, token.from).includes("\n"))) {
-      const line = program.slice(program.lastIndexOf("\n", token.from) + 1, token.from);
-      const indent = line.length - line.trimStart().length;
-      starts ||= indent <= margin && previous?.text !== "," && previous?.text !== "<-";
-      margin = Math.min(margin, indent);
-    }
-    if (starts || !current) statements.push({ text: "", from: token.from, to: token.to, tokens: [token] });
-    else {
+    const goesOn = depth > 0 || [",", "<-"].includes(current?.tokens.at(-1)?.text ?? "");
+    const lineIndent = indent ?? Infinity;
+    indent = undefined;
+    if (current && (goesOn || lineIndent > margin)) {
       current.tokens.push(token);
       current.to = token.to;
-    }
+      current.indent = Math.min(current.indent, lineIndent);
+    } else statements.push({ text: "", from: token.from, to: token.to, tokens: [token], indent: lineIndent });
+    margin = Math.min(margin, lineIndent);
     depth = Math.max(0, depth + Number(opens(token)) - Number(closes(token)));
   }
   return statements.map((statement) => ({ ...statement, text: program.slice(statement.from, statement.to) }));
@@ -35,27 +39,64 @@ export function statementsOf(program: string): Statement[] {
 
 export const textOf = (statements: Statement[]): string => statements.map(({ text }) => text).join("\n");
 
+/** With one space for each break and comment. */
+const oneLine = (tokens: Token[]): string =>
+  tokens.map(({ text, from }, i) => (i > 0 && tokens[i - 1]?.to !== from ? ` ${text}` : text)).join("");
+
+const isCommand = ({ tokens }: Statement): boolean => tokens[0]?.kind === "command";
+
 export const isQuery = (statement: Statement): boolean => statement.text.startsWith("?");
 
 /** Whether it is part of a transaction. A guard changes nothing, but needs the right to write. */
-export const isWrite = ({ text, tokens: [first] }: Statement): boolean =>
-  (first?.kind === "keyword" && VERBS.includes(first.text)) ||
-  /^([-+]|\.rule\s+(drop|remove|clear)\s|\.(key|expire|strict)\s+\S)/i.test(text);
+export function isWrite(statement: Statement): boolean {
+  if (isCommand(statement))
+    return /^\.(rule (drop|remove|clear)|key|expire|strict) \S/i.test(oneLine(statement.tokens));
+  const [first] = statement.tokens;
+  return /^[-+]/.test(statement.text) || (first?.kind === "keyword" && VERBS.includes(first.text));
+}
+
+const DESTRUCTIVE_COMMANDS = [
+  /^\.(kg|rel|relation|user|index|idx) drop /i,
+  /^\.rule (drop|remove|clear) /i,
+  /^\.(clear|apikey (revoke|expire)|kg acl revoke|ontology remove) /i,
+  // The rows whose time has passed go at once, and with the wrong column that is all of them.
+  /^\.expire \S+ (?!off$)/i,
+];
 
 /** Whether it removes more than facts that it names: all that match, a graph, a relation, a rule, a user or a right. */
-export const isDestructive = (statement: Statement): boolean =>
-  (statement.text.startsWith("-") &&
-    statement.tokens.some(({ kind }) => kind === "variable") &&
-    !statement.tokens.some(({ text }, i) => text === "+" && statement.tokens[i - 1]?.text === ",")) ||
-  /^(-\s*\w+$|\.(kg|rel|relation|user|index|idx)\s+drop\s|\.rule\s+(drop|remove|clear)\s|\.clear\s|\.apikey\s+(revoke|expire)\s|\.kg\s+acl\s+revoke\s|\.ontology\s+remove\s)/i.test(
-    statement.text,
+export function isDestructive(statement: Statement): boolean {
+  const { tokens } = statement;
+  if (isCommand(statement)) return DESTRUCTIVE_COMMANDS.some((command) => command.test(oneLine(tokens)));
+  const arrow = tokens.findIndex(({ text }) => text === "<-");
+  if (arrow < 0) return tokens.length === 2 && tokens[0]?.text === "-";
+  const targets = items(tokens.slice(0, arrow));
+  const refilled = targets.filter(([sign]) => sign?.text === "+").map(([, name]) => name?.text);
+  return targets.some(
+    ([sign, name, ...terms]) =>
+      sign?.text === "-" && !refilled.includes(name?.text) && terms.some(({ kind }) => kind === "variable"),
   );
+}
 
 /** Such a program may hold a password, even with its command misspelt, and so is never stored. */
 export const mayHoldSecret = (program: string): boolean =>
-  /^\s*\.\w+\s+(create|password)\s+\S+\s+\S/im.test(program.replace(/^\s*\.(kg|index|idx)\s.*/gim, ""));
+  /^\s*\.\w+\s+(create|password)\s+\S+\s+\S/im.test(program.replace(/^\s*\.(kg|index|idx)\s.*/gim, "")) ||
+  /\.users?\s+(?!role\s)\S+\s+\S+\s+\S/i.test(program);
 
-export const lastQuery = (program: string): Statement | undefined => statementsOf(program).findLast(isQuery);
+/** The query that a program is answered with. A command after it may answer in its place, so then there is none. */
+export function lastQuery(program: string): Statement | undefined {
+  const last = statementsOf(program).findLast((each) => isQuery(each) || (isCommand(each) && !isWrite(each)));
+  return last && isQuery(last) ? last : undefined;
+}
+
+/**
+ * The program that only tries the writes. Its last line has their margin, and nothing that could close a comment that
+ * they leave open, since they would then be committed.
+ */
+export function trialOf(writes: string, query: string): string {
+  const margin = statementsOf(writes).reduce((least, { indent }) => Math.min(least, indent), writes.length);
+  const line = oneLine(tokenize(oneQuery(query)).filter(({ kind }) => kind !== "comment"));
+  return `${writes}\n${" ".repeat(margin)}.whatif ${line.replaceAll("*/", "*\\u002f")}`;
+}
 
 export interface Atom {
   relation: string;

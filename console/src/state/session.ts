@@ -2,6 +2,7 @@
 import { batch, signal } from "@preact/signals";
 
 import { AuthenticationError, connect, EntailError, type Client, type ConnectionEvent, type Graph } from "../client.js";
+import { ask } from "../ui/dialog.js";
 import { NO_RIGHTS, readRights, rights } from "./rights.js";
 import { recall, remember } from "./stored.js";
 
@@ -53,9 +54,12 @@ function heed(client: Client | undefined, { type, error, graph }: ConnectionEven
   else if (type !== "closed") online.value = type !== "disconnected";
   else if (!isClosedGraph(error)) logOut("The server no longer accepts your key or password.");
   else {
-    open(latest.credential, "default").catch(() => {
-      if (session.peek() === latest) logOut(`The graph ${graph} was dropped, or is now closed to you.`);
-    });
+    const cause = `The graph ${graph} was dropped, or is now closed to you.`;
+    open(latest.credential, "default").then(
+      // This takes the place of any open question, which was about the other graph.
+      () => session.peek() && ask({ title: `You are now on ${current().graph.name}`, body: cause, action: "Close" }),
+      () => session.peek() === latest && logOut(cause),
+    );
   }
 }
 

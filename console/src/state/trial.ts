@@ -2,7 +2,7 @@
 import { effect, signal } from "@preact/signals";
 
 import type { Result } from "../client.js";
-import { oneQuery } from "../iql/program.js";
+import { trialOf } from "../iql/program.js";
 import { tokenize } from "../iql/tokens.js";
 import type { Row } from "../iql/values.js";
 import type { Mark } from "../ui/table.js";
@@ -35,7 +35,7 @@ export function openTrial(writes: string, query = ""): void {
 
 export async function preview(writes: string, query: string, signal: AbortSignal): Promise<Trial> {
   const { work } = current();
-  const result = await work.execute(`${writes}\n.whatif ${oneQuery(query)}`, {}, { signal });
+  const result = await work.execute(trialOf(writes, query), {}, { signal });
   const marks = new Map<Row, Mark>(result.rows.map(([sign, ...row]) => [row, sign === "+" ? "entered" : "left"]));
   return { writes, query, result, marks, epoch: work.session?.epoch };
 }
