@@ -123,6 +123,8 @@ def test_filters_apply_before_the_nearest_are_chosen(db, store):
         ({"tags": "y", "year": {"$ne": 2020}}, "b"),
         ({"by": 'a") \n+b("'}, "b"),
         ({"by": None}, "c"),
+        ({"tags": {"$ne": "x"}}, "b"),
+        ({"year": {"$ne": 2020.0}}, "bc"),
     ]:
         assert ids(store.similarity_search("1 0", k=2, filter=test)) == expected, test
     db.insert("may_read", [("ann", "c"), ("bob", "a")])

@@ -96,6 +96,9 @@ async def test_the_tools_that_read(host, shared_server, entail, db):
         assert "Unknown relation 'n'" in (await ask(session, "query", query="?n(N)"))["warnings"][0]
         assert (await ask(session, "query", query='?low(_), T = "*/ // a"'))["rows"] == [["bolt", "*/ // a"]]
 
+        odd = 'stock("nut", N),\n% Its rest\nR = (N\n  % $by\n)'
+        assert (await ask(session, "query", query=odd, params={"by": 2}))["rows"] == [["nut", 9, 1]]
+
         assert "fact stock['bolt', 4]" in (await ask(session, "why", query="?low(P)"))["proofs"][0]
         missing = await ask(session, "why_not", fact="low($p)", params={"p": "nut"})
         assert (missing["holds"], "N < 5" in missing["explanation"]) == (False, True)

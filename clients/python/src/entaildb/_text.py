@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from entaildb._values import Value, encode, literal
@@ -58,11 +58,22 @@ class Writer:
 def code_of(program: str) -> str:
     """The program with spaces for its strings and comments, so that all else keeps its place."""
     parts, end = [], 0
-    while found := _OPAQUE.search(program, end):
-        parts.append(program[end : found.start()])
-        end = _end_of_comment(program, found.start()) if found[0] == "/*" else found.end()
-        parts.append(re.sub(r"[^\n]", " ", program[found.start() : end]))
+    for start, past in _strings_and_comments(program):
+        parts += [program[end:start], re.sub(r"[^\n]", " ", program[start:past])]
+        end = past
     return "".join(parts) + program[end:]
+
+
+def _strings_and_comments(program: str) -> Iterator[tuple[int, int]]:
+    end, depth = 0, 0
+    while found := _OPAQUE.search(program, end):
+        code = program[end : found.start()]
+        depth = max(0, depth + sum(map(code.count, "([{")) - sum(map(code.count, ")]}")))
+        if depth > 0 and found[0].lstrip().startswith("%"):  # In brackets it is the operator.
+            end = program.index("%", found.start()) + 1
+            continue
+        end = _end_of_comment(program, found.start()) if found[0] == "/*" else found.end()
+        yield found.start(), end
 
 
 def _end_of_comment(program: str, start: int) -> int:
@@ -81,11 +92,10 @@ def one_line(statement: str) -> str:
     that the text before it left open.
     """
     parts, end = [], 0
-    while found := _OPAQUE.search(statement, end):
-        parts.append(_CONTROL.sub(" ", statement[end : found.start()]))
-        end = _end_of_comment(statement, found.start()) if found[0] == "/*" else found.end()
-        is_string = found[0].startswith('"')
-        parts.append(_CONTROL.sub(lambda each: f"\\u{ord(each[0]):04x}", found[0]) if is_string else " ")
+    for start, past in _strings_and_comments(statement):
+        string = _CONTROL.sub(lambda each: f"\\u{ord(each[0]):04x}", statement[start:past])
+        parts += [_CONTROL.sub(" ", statement[end:start]), string if string.startswith('"') else " "]
+        end = past
     return ("".join(parts) + _CONTROL.sub(" ", statement[end:])).replace("*/", "*\\u002f").strip()
 
 

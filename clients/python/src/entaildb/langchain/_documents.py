@@ -116,8 +116,11 @@ class Documents:
                 f"The filter on {name!r} must be a number, a bool, None or a string of up to "
                 f"{_FIELD_CHARACTERS} characters; or one under {', '.join(_COMPARISONS)}; or a list under $in"
             )
+        equal = self._field.match(id=_ID, name=name, value=operand)
         if operator == "$eq":
-            return [[self._field.match(id=_ID, name=name, value=operand)]]
+            return [[equal]]
+        if operator == "$ne":  # A list that holds the value fails, whatever else it holds.
+            return [[self._field.match(id=_ID, name=name), ~equal]]
         value = Variable("value")
         return [
             [
