@@ -148,6 +148,8 @@ def test_metadata_comes_back_whole_and_its_fields_go_with_it(db, store):
         store.add_documents([Document("1 1"), Document("1 1", id="z", metadata={"at": SEEN})])
     with pytest.raises(CompileError, match="list of ids"):
         store.delete()
+    with pytest.raises(CompileError, match="not by a filter"):
+        store.delete(["a"], filter={"new": 2})
     assert ids(store.similarity_search("1 0")) == "a"
 
 

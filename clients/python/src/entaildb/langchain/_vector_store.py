@@ -89,11 +89,11 @@ class EntailVectorStore(VectorStore):
         return [str(each.id) for each in named]
 
     def delete(self, ids: list[str] | None = None, **kwargs: Any) -> bool:
-        self._bridge.run(self._documents.delete, _listed(ids))
+        self._bridge.run(self._documents.delete, _doomed(ids, kwargs))
         return True
 
     async def adelete(self, ids: list[str] | None = None, **kwargs: Any) -> bool:
-        await self._bridge.arun(self._documents.delete, _listed(ids))
+        await self._bridge.arun(self._documents.delete, _doomed(ids, kwargs))
         return True
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
@@ -175,6 +175,12 @@ def _listed(ids: Sequence[str] | None) -> list[str]:
     if ids is None or isinstance(ids, str):
         raise CompileError("Give a list of ids")
     return [str(each) for each in ids]
+
+
+def _doomed(ids: Sequence[str] | None, options: dict[str, Any]) -> list[str]:
+    if options.get("filter") is not None:
+        raise CompileError("Documents are deleted by their ids alone, and not by a filter")
+    return _listed(ids)
 
 
 def _diverse(hits: Sequence[Hit[Stored]], vector: list[float], k: int, lambda_mult: float) -> list[Document]:
