@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "server/address_file.h"
 #include "server/connection.h"
@@ -219,6 +220,17 @@ Status server_init(Server *server, const Config *config, Error *err) {
     return result < 0 ? error_set(err, ENTAIL_IO, "%s", uv_strerror(result)) : ENTAIL_OK;
 }
 
+static void exit_at_once(int number) {
+    (void)number;
+    _exit(0);
+}
+
+/* A node that is joining has no client and nothing to save, and no loop runs to take a signal. */
+static void exit_on_signals(void) {
+    (void)signal(SIGTERM, exit_at_once);
+    (void)signal(SIGINT, exit_at_once);
+}
+
 /* One life of the server. A node of a cluster may have several, which keep the `port` of the first. */
 static Status live(const Config *config, uint16_t *port, bool *again, Error *err) {
     Server server;
@@ -231,6 +243,10 @@ static Status live(const Config *config, uint16_t *port, bool *again, Error *err
     }
     *port = server.port;
     *again = server.replica.must_rejoin || (status == ENTAIL_OVERLOADED && config->cluster_url != NULL);
+    if (server.replica.must_rejoin) {
+        for (size_t i = 0; i < COUNT_OF(server.signals); i++) uv_signal_stop(&server.signals[i]);
+        exit_on_signals();
+    }
     server_close(&server);
     return status;
 }
@@ -240,6 +256,7 @@ int server_run(const Config *config) {
     uint16_t port = (uint16_t)config->port;
     Error told = {0};
     bool has_served = false;
+    if (config->cluster_url != NULL) exit_on_signals();
     for (int64_t since_us = env->monotonic_us(env);; uv_sleep(JOIN_AGAIN_MS)) {
         Error err = {0};
         bool again = false;

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cluster_faults.faults import FAULTS, MAX_SILENCE_MS, Stage
 from cluster_faults.history import History, violations
-from cluster_faults.workload import SCHEMA, Subscriber, Writer, fresh_state
+from cluster_faults.workload import SCHEMA, Subscriber, Writer, fresh_state, once_served
 from kit import wait_until
 from kit.cluster import Cluster
 from kit.nats import nats_cluster, nats_release
@@ -60,8 +60,8 @@ def run(stage: Stage, count: int) -> list[str]:
     inject(stage, count)
     for writer in writers:
         writer.stop()
-    with nodes[0].connect() as admin:
-        admin.execute("+ended(1)")  # No write that is still in doubt can be stored after this one.
+    # No write that is still in doubt can be stored after this one.
+    once_served(stage.cluster.leader(), lambda admin: admin.execute("+ended(1)"))
     fresh = {node.directory.name: fresh_state(node) for node in nodes}
     with contextlib.suppress(TimeoutError):
         wait_until(

@@ -4,10 +4,19 @@ import itertools
 import json
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from cluster_faults.history import History, Outcome, Sighting, State, Write
-from kit import Agent, Client, ConnectionClosedError, Frame, RequestFailedError, Row, UpgradeRefusedError
+from kit import (
+    Agent,
+    Client,
+    ConnectionClosedError,
+    Frame,
+    RequestFailedError,
+    Row,
+    UpgradeRefusedError,
+    wait_until,
+)
 from kit.cluster import Node
 
 SCHEMA = """
@@ -34,9 +43,23 @@ def _state(first: Iterable[Row], last: Iterable[Row], claims: Iterable[Row]) -> 
     )
 
 
+def once_served(node: Node, ask: Callable[[Client], Frame]) -> Frame:
+    """A node that was cut off may be ready for a moment, and then have to join anew."""
+
+    def attempt() -> Frame | None:
+        try:
+            with node.connect(notify="none") as client:
+                return ask(client)
+        except _AWAY:
+            return None
+
+    return wait_until(attempt, f"{node.directory.name} to serve")
+
+
 def fresh_state(node: Node) -> State:
-    with node.connect(notify="none") as client:
-        return _state(*(answer["rows"] for answer in client.read(QUERIES)["results"]))
+    return _state(
+        *(answer["rows"] for answer in once_served(node, lambda client: client.read(QUERIES))["results"])
+    )
 
 
 def _program(token: int, job: int) -> str:

@@ -84,6 +84,17 @@ def test_a_node_comes_back_after_its_login_was_refused_for_a_while(make_cluster,
     assert node.connect().rows("+a(2)\n?a(X)") == [[1], [2]]
 
 
+def test_a_node_that_is_joining_anew_stops_cleanly(make_cluster, start_nats):
+    nats = start_nats()
+    (node,) = make_cluster(nats=nats).start(1)
+    nats.stop()
+    nats.settings = 'authorization { token: "other" }'
+    nats.start()
+    wait_until(lambda: "Waiting to join" in node.log, "the node to join anew")
+    node.stop()
+    assert not node.is_running
+
+
 def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
     operator, system, account, user, stranger = (
         NatsKey(tmp_path, kind) for kind in (OPERATOR, ACCOUNT, ACCOUNT, USER, USER)
