@@ -181,6 +181,8 @@ components:
           columns: {$ref: '#/components/schemas/Columns'}
           total_count: {type: integer, minimum: 0}
           truncated: {type: boolean}
+          capped: {const: true}
+          scope: {type: array, items: {type: string}}
           execution_time_ms: {type: integer, minimum: 0}
           errors: {$ref: '#/components/schemas/StatementErrors'}
           statements: {$ref: '#/components/schemas/StatementCounts'}
@@ -204,6 +206,8 @@ components:
           columns: {$ref: '#/components/schemas/Columns'}
           total_count: {type: integer, minimum: 0}
           truncated: {type: boolean}
+          capped: {const: true}
+          scope: {type: array, items: {type: string}}
           execution_time_ms: {type: integer, minimum: 0}
           errors: {$ref: '#/components/schemas/StatementErrors'}
           statements: {$ref: '#/components/schemas/StatementCounts'}
@@ -255,6 +259,7 @@ components:
                 rows: {$ref: '#/components/schemas/Rows'}
                 total_count: {type: integer, minimum: 0}
                 truncated: {type: boolean}
+                capped: {const: true}
           execution_time_ms: {type: integer, minimum: 0}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
@@ -279,6 +284,7 @@ components:
                 row_count: {type: integer, minimum: 0}
                 total_count: {type: integer, minimum: 0}
                 truncated: {type: boolean}
+                capped: {const: true}
           execution_time_ms: {type: integer, minimum: 0}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}

@@ -35,6 +35,7 @@ static Status answer_why(Run *run, Prover *prover, Work *work, Answer *answer, B
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
+    answer->capped = page_is_capped(query, answer->total_count, rows->count);
     if (rows->count > 0)
         TRY(prover_name_columns(prover, &run->arena, &answer->columns, &answer->column_count));
     return prover_why(prover, rows->words, rows->count, rows->width, trees);

@@ -18,6 +18,7 @@ static Status select_page(Run *run, const Statement *query, Rows *rows, Work *wo
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
+    answer->capped = page_is_capped(query, answer->total_count, rows->count);
     size_t bytes = 0;
     for (size_t i = 0; work->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
         if (value_is_interned(answer->values[i]))

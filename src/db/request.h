@@ -31,7 +31,8 @@ typedef struct {
     const Bytes *messages;
     size_t row_count;
     uint64_t total_count;
-    bool truncated;
+    bool truncated;        /* By the query's own limit, or by max_result_rows. */
+    bool capped;           /* max_result_rows cut rows that the query asked for. */
     const bool *ephemeral; /* Whether each row needs session data; NULL if that is not known. */
     Delta
         *first; /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if empty. */
@@ -71,6 +72,8 @@ typedef struct {
     LIST(StatementCounts) statements;
     LIST(const char *) warnings;
     LIST(const char *) session_sources; /* The relations whose session facts or rules took part. */
+    /* Of a what-if: the relations for its commit's precondition. None: the whole graph. */
+    LIST(const char *) scope;
     bool has_revision;
     uint64_t revision;
     const char *switched_graph; /* Or NULL. */

@@ -63,9 +63,8 @@ static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
 
 static Status find_changes(Trial *trial, Rows *changes, Error *err) {
     Transaction *transaction = &trial->transaction;
-    const Overlay *local = &transaction->run->local;
     bool maintained = false;
-    if (!transaction->rules_changed && local->facts.count + local->rules.count == 0) {
+    if (!transaction->rules_changed) {
         Solver solver = solver_for(trial, &trial->after, transaction->forked_from);
         TRY(preview_change(&solver, &transaction->ledger->roots, trial->query, changes, &maintained, err));
     }
@@ -85,7 +84,7 @@ static Status present(Trial *trial, Rows *changes, Answer *answer) {
     TRY(work_intern(&trial->work, datum_string(bytes_of("-")), &leaves));
     size_t cap = reply_row_cap(run);
     answer->total_count = changes->count;
-    answer->truncated = cap != 0 && changes->count > cap;
+    answer->truncated = answer->capped = cap != 0 && changes->count > cap;
     answer->row_count = answer->truncated ? cap : changes->count;
     for (size_t i = 0; i < answer->row_count; i++) {
         Word *row = rows_at(changes, i);
@@ -104,15 +103,70 @@ static Status present(Trial *trial, Rows *changes, Answer *answer) {
     return ENTAIL_OK;
 }
 
+/* A commit keeps no session data, so a preview that counted it would promise rows that never come. A session
+ * rule with a name of its own only shapes the question, and counts both before and after. */
+static Status check_all_would_be_stored(Transaction *transaction, Error *err) {
+    const Program *program = transaction->run->request.program;
+    for (size_t i = 0; i < program->count; i++) {
+        const Statement *statement = &program->statements[i];
+        bool is_fact = statement->kind == STATEMENT_SESSION_FACT;
+        if (!is_fact && (statement->kind != STATEMENT_SESSION_RULE ||
+                         catalog_find(transaction->catalog, statement->name) == NULL))
+            continue;
+        transaction->statement = i;
+        return error_set(err, ENTAIL_VALIDATION,
+                         "This %s for '%s' has no sign, so a commit would not store it. Write + before it.",
+                         is_fact ? "fact" : "rule", statement->name);
+    }
+    return ENTAIL_OK;
+}
+
+static Status note_name(Map *names, const char *name) { return map_put(names, bytes_of(name), (void *)name); }
+
+/* `*bounded` is cleared by a statement that may rest on more than the relations that it names. */
+static Status note_names(Map *names, const Statement *statement, bool *bounded) {
+    *bounded &= statement->kind != COMMAND_STRICT && statement->kind != COMMAND_RULE_DROP_PREFIX;
+    if (statement->name != NULL) TRY(note_name(names, statement->name));
+    for (uint32_t i = 0; i < statement->target_count; i++)
+        TRY(note_name(names, statement->targets[i].atom.relation));
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        if (literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION)
+            TRY(note_name(names, literal->atom.relation));
+    }
+    return statement->inner != NULL ? note_names(names, statement->inner, bounded) : ENTAIL_OK;
+}
+
+/* A precondition follows the stored rules down from these relations. It takes only those that exist, so with
+ * a new relation, a search or a session rule, the scope stays empty, which means the whole graph. */
+static Status list_scope(Run *run) {
+    const Program *program = run->request.program;
+    Reply *reply = &run->request.reply;
+    Map names = map_make(&run->scratch);
+    bool bounded = run->local.below->rules.count == 0;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < program->count; i++)
+        status = note_names(&names, &program->statements[i], &bounded);
+    size_t position = 0;
+    for (const char *name; status == ENTAIL_OK && bounded && (name = map_next(&names, &position)) != NULL;) {
+        bounded = catalog_find(run->snapshot->catalog, name) != NULL;
+        if (!ARENA_PUSH(&run->arena, reply->scope, name)) status = ENTAIL_NO_MEMORY;
+    }
+    if (!bounded) reply->scope.count = 0;
+    map_free(&names);
+    return status;
+}
+
 static Status run_trial(Trial *trial, Error *err) {
     Transaction *transaction = &trial->transaction;
     Run *run = transaction->run;
     size_t last = run->request.program->count - 1;
     TRY(run_check_wait(run, err));
     TRY(transaction_apply(transaction, 0, last, err));
+    TRY(check_all_would_be_stored(transaction, err));
     transaction->statement = last;
     trial->query = run->request.program->statements[last].inner;
-    trial->before = (Scope){run->snapshot->catalog, run->local.below, .work = &trial->work};
+    trial->before = (Scope){run->snapshot->catalog, &run->local, .work = &trial->work};
     trial->after = (Scope){transaction->catalog, &run->local, .work = &trial->work};
     Answer answer = {0};
     TRY(query_describe(run, &trial->after, trial->query, &answer, err));
@@ -122,7 +176,7 @@ static Status run_trial(Trial *trial, Error *err) {
     TRY(find_changes(trial, run->rows, err));
     TRY(present(trial, run->rows, &answer));
     run->answer = answer;
-    return ENTAIL_OK;
+    return list_scope(run);
 }
 
 static void try_on_fork(Task *task) {
@@ -146,7 +200,7 @@ static void try_on_fork(Task *task) {
     arena_free(&run->notices.arena);
     reply->has_revision = status == ENTAIL_OK;
     reply->revision = run->snapshot->revision;
-    if (status != ENTAIL_OK) run->messages.count = reply->statements.count = 0;
+    if (status != ENTAIL_OK) run->messages.count = reply->statements.count = reply->scope.count = 0;
     query_conclude(run, trial.transaction.statement, status, &err);
 }
 

@@ -105,6 +105,7 @@ static void write_totals(Buffer *out, const Answer *answer) {
     size_t count = row_count(answer);
     encode_number(out, "total_count", answer->total_count > count ? answer->total_count : count);
     encode_bool(out, "truncated", answer->truncated);
+    if (answer->capped) encode_bool(out, "capped", true);
 }
 
 static void write_subscribed(Buffer *out, const ReplyParts *parts) {
@@ -187,6 +188,7 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts) {
     write_duration(out, parts);
     write_outcomes(out, reply);
     if (reply->has_revision && parts->generation == 0) encode_number(out, "revision", reply->revision);
+    if (reply->scope.count > 0) encode_texts(out, "scope", reply->scope.items, reply->scope.count);
     if (reply->switched_graph != NULL) encode_text(out, "switched_kg", reply->switched_graph);
     write_subscribed(out, parts);
     if (parts->restricted) return;

@@ -53,3 +53,21 @@ def test_detailed_timing_lists_at_most_256_rules(start_server):
 
 def test_summary_timing_lists_no_rules(client):
     assert "rules" not in client.execute(f"{REACH}\n?reach(X, Y)")["timing_breakdown"]
+
+
+def test_a_cut_by_the_cap_is_told_from_one_by_the_querys_limit(start_server):
+    client = start_server({"storage.performance.max_result_rows": 2}).connect()
+    client.execute("+n[1, 2, 3, 4, 5]")
+    for program, capped in {
+        "?n(X)": True,
+        "?n(X), limit(3)": True,
+        "?n(X), limit(9, 2)": True,
+        ".why ?n(X), limit(3)": True,
+        "-n(X) <- n(X)\n.whatif ?n(X)": True,
+        "?n(X), X < 3": False,
+        "?n(X), limit(2)": False,
+        "?n(X), limit(9, 3)": False,
+        "?n(X), limit(9, 7)": False,
+        ".why ?n(X), limit(2)": False,
+    }.items():
+        assert client.execute(program).get("capped", False) == capped, program

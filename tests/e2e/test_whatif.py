@@ -31,7 +31,7 @@ def test_it_gives_the_rows_that_would_enter_and_leave(client, connect, watched):
         ("+reach(Y, X) <- edge(X, Y), X = 1\n.whatif ?reach(X, 1)", [["+", 2, 1]]),
         (".rule drop reach\n.whatif ?reach(3, Y)", [["-", 3, 4]]),
         ("+edge(4, 5)\n-edge(X, Y) <- reach(X, 5), X > 2\n.whatif ?edge(X, Y)", [["-", 3, 4]]),
-        ("edge(4, 9)\n.whatif ?reach(3, Y)", [["+", 3, 9]]),
+        ("end(Y) <- reach(_, Y)\n+edge(1, 4)\n+edge(4, 9)\n.whatif ?end(Y)", [["+", 9]]),
         ("+edge(4, 9)\n.whatif ?reach(1, Y:desc), limit(1)", [["+", 1, 9], ["-", 1, 4]]),
         ("+edge(4, 9)\n.whatif ?edge(4, Y), time_now() > 0", [["+", 4, 9]]),
         ("+edge(1, 2)\n.whatif ?reach(X, Y)", []),
@@ -78,7 +78,7 @@ def test_a_viewer_may_try_what_it_may_not_do(server):
     admin.execute(".kg acl grant default vera viewer")
     viewer = server.connect(login=("vera", "a-long-password"))
     assert viewer.rows("-edge(3, 4)\n.whatif ?reach(3, Y)") == [["-", 3, 4]]
-    pack = "type Id: int\n+node(id: Id)\nown(id: int)\nown(1)\n+node(7)\n.key node(id)\n"
+    pack = "type Id: int\n+node(id: Id)\nown(id: int)\n+node(7)\n.key node(id)\n"
     assert viewer.rows(f"{pack}.whatif ?node(N)") == [["+", 7]]
     assert viewer.messages(".session") == admin.messages(".session")
     assert viewer.fails("-edge(3, 4)")["code"] == "access_denied"
@@ -100,3 +100,32 @@ def test_what_others_watch_does_not_show(client, connect):
     )
     connect().subscribe("theirs", '?up("b", N)')
     assert client.rows('+endless("b")\n+start("a", 5)\n.whatif ?up("a", N)') == [["+", "a", 5]]
+
+
+@pytest.mark.parametrize("unsigned", ["edge(4, 9)", "fresh(1)", "reach(Y, X) <- edge(X, Y)"])
+def test_what_a_commit_would_not_store_is_refused(client, unsigned):
+    client.execute(CLOSURE)
+    failure = client.fails(f"+edge(7, 8)\n{unsigned}\n.whatif ?reach(X, Y)")
+    assert (failure["index"], failure["code"]) == (1, "validation")
+    assert "Write + before it" in failure["message"]
+
+
+@pytest.mark.parametrize(
+    ("program", "scope"),
+    [
+        ("+a(1)\n.whatif ?reach (X, Y), !b (X), abs(X) > 0", ["a", "b", "reach"]),
+        ("require !a(1)\n-b(X), +c(X) <- b(X)\n.whatif ?c(X)", ["a", "b", "c"]),
+        ("+fresh(1)\n.whatif ?a(X)", []),
+        ("mine(X) <- b(X)\n+a(1)\n.whatif ?mine(X)", []),
+        (".rule drop prefix rea\n.whatif ?a(X)", []),
+    ],
+)
+def test_it_names_the_scope_of_its_commit(client, program, scope):
+    client.execute(f"{CLOSURE}\n+a(n: int)\n+b(n: int)\n+c(n: int)")
+    assert sorted(client.execute(program).get("scope", [])) == scope
+
+
+def test_a_rule_of_the_session_makes_the_whole_graph_the_scope(client):
+    client.execute(f"{CLOSURE}\n+a(n: int)")
+    client.execute("reach(X, X) <- a(X)")
+    assert "scope" not in client.execute("+edge(7, 8)\n.whatif ?reach(X, Y)")

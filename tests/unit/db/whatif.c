@@ -47,7 +47,7 @@ static void test_each_allocation_may_fail_and_leaves_no_trace(void **state) {
         {"+edge(3, 4)\n-edge(1, Y) <- reach(1, Y)\n.whatif ?reach(X, Y:desc), limit(1)", 2},
         {"+reach(Y, X) <- edge(X, Y)\n.whatif ?reach(3, Y)", 2},
         {"+doc(1, [9.0], null)\n+doc(3, [0.0], null)\n.whatif ?pick(Id)", 2},
-        {".key doc off\n.expire doc id\ndoc(5, [5.0], null)\n.whatif ?pick(Id)", 2},
+        {".key doc off\n.expire doc id\n+doc(5000000000000, [5.0], null)\n.whatif ?pick(Id)", 2},
     };
     Memory memory;
     Fixture fixture;
