@@ -43,6 +43,8 @@ paths:
                     properties:
                       status:
                         enum: [healthy, degraded]
+                      reason:
+                        enum: [disk_full, writes_failing, log_stalled, read_only, out_of_touch]
                       version: {type: string}
                       uptime_secs: {type: integer, minimum: 0}
         '503':

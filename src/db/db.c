@@ -239,6 +239,7 @@ void db_stats(Db *db, DbStats *out, void (*visit)(void *context, const GraphStat
         .session_facts = db->session_facts,
         .session_rules = db->session_rules,
         .read_only = db->log != NULL && log_is_read_only(db->log),
+        .unwritable = db->log != NULL && log_is_unwritable(db->log),
         .log_waiting_us = db->log != NULL ? log_waiting_us(db->log) : 0,
     };
     for (Graph *graph = visit != NULL ? graph_next(db, NULL) : NULL; graph != NULL;

@@ -90,6 +90,7 @@ typedef struct {
     size_t query_bytes;
     size_t sessions, dirty_sessions, session_facts, session_rules;
     bool read_only;
+    bool unwritable;        /* The disk refused the last write. */
     int64_t log_waiting_us; /* For the disk, in the write or sync that is under way. */
 } DbStats;
 

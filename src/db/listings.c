@@ -102,7 +102,8 @@ Status list_status(Run *run) {
     for (Graph *graph = graph_next(db, NULL); graph != NULL; graph = graph_next(db, graph))
         graphs += may_see(run, graph);
     TRY(run_say(run, "Server Status"));
-    TRY(run_say(run, "  Health: %s", db->log != NULL && log_is_read_only(db->log) ? "read-only" : "healthy"));
+    const char *health = db->log != NULL && log_is_unwritable(db->log) ? "degraded" : "healthy";
+    TRY(run_say(run, "  Health: %s", db->log != NULL && log_is_read_only(db->log) ? "read-only" : health));
     TRY(run_say(run, "  Version: %s", ENTAIL_VERSION));
     TRY(run_say(run, "  Uptime: %" PRId64 " seconds", (db_now_us(db) - db->opened_us) / 1000000));
     if (run->request.may_see_graph == NULL)

@@ -110,6 +110,7 @@ static void write_checkpoint(Task *task) {
 
 static void look_after_log(Db *db, int64_t now_us) {
     if (db->log == NULL || log_is_read_only(db->log) || log_is_following(db->log)) return;
+    log_probe(db->log);
     Error err = {{0}};
     Status status = db->options.sync_each_commit ? ENTAIL_OK : log_sync(db->log, &err);
     if (status != ENTAIL_OK) db_warn(db, "Syncing the log failed: %s", error_message(&err, status));

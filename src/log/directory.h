@@ -6,6 +6,7 @@
 
 #define LOCK_NAME "LOCK"
 #define CHECKPOINT_NAME "checkpoint"
+#define LAST_CLOSE_NAME "last-close"
 /* It is there if the directory is a cluster node's. Any checkpoint and log beside it are then out of date. */
 #define CLUSTER_NAME "CLUSTER"
 /* Files get their real names only once they are whole and durable. */

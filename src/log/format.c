@@ -9,7 +9,8 @@
 
 enum { WORD_BYTES = 8, KIND_AT = 16 };
 
-static const char magics[][WORD_BYTES + 1] = {[KIND_SEGMENT] = "ENTAILWL", [KIND_CHECKPOINT] = "ENTAILCP"};
+static const char magics[][WORD_BYTES + 1] = {
+    [KIND_SEGMENT] = "ENTAILWL", [KIND_CHECKPOINT] = "ENTAILCP", [KIND_LAST_CLOSE] = "ENTAILCL"};
 
 static void put_word(char *bytes, size_t index, uint64_t word) {
     word = htole64(word);

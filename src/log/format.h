@@ -21,7 +21,7 @@ enum {
     RECORD_PREFIX_MAX_BYTES = 10,
 };
 
-typedef enum { KIND_SEGMENT, KIND_CHECKPOINT } FileKind;
+typedef enum { KIND_SEGMENT, KIND_CHECKPOINT, KIND_LAST_CLOSE } FileKind;
 
 typedef struct {
     uint64_t store;  /* Random, and the same in all files of one data directory. */
@@ -32,7 +32,7 @@ typedef struct {
 /* No kind is 0, so zeros are never a frame. */
 typedef enum {
     FRAME_COMMIT = 1, /* The records of one commit. */
-    FRAME_CLOSE = 2,  /* The log was closed. Only its extent matters: it vouches for the last batch. */
+    FRAME_CLOSE = 2,  /* Only its extent matters: it vouches for the last batch. */
     FRAME_SEAL = 3,   /* The segment ends here, and the next one exists. */
     FRAME_BLOCK = 4,  /* A compressed piece of a checkpoint's run of records. */
     FRAME_END = 5,    /* The checkpoint ends here. */

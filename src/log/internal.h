@@ -25,12 +25,14 @@ struct Log {
     /* Of the caller that is writing. */
     Segment segment;
     char *buffer;
+    uint64_t refused_bytes; /* The size of the last batch that could not be written. */
 
     /* Of the one checkpoint. */
     uint64_t oldest_segment, newest_segment;
 
     atomic_uint_least64_t bytes, checkpoint_bytes;
     atomic_bool read_only;
+    _Atomic int64_t next_probe_us;    /* 0 unless the disk refused the last write. */
     _Atomic int64_t writing_since_us; /* 0 between batches. */
 };
 

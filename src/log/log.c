@@ -2,14 +2,17 @@
  * the mutex released, while the next batch gathers. A lone caller is never handed to another thread. */
 #include "base/buffer.h"
 #include "log/internal.h"
+#include "log/last_close.h"
 #include "log/recover.h"
+
+enum { PROBE_INTERVAL_US = 1000000, PROBE_BYTES_MAX = 4 << 20 };
 
 /* A call that waits for its turn. It lives on its caller's stack. */
 typedef struct Waiter {
     const Bytes *records;
     size_t count;
     Frame frame;
-    bool sync;
+    bool sync, probe;
     Segment *next_segment;
 
     struct Waiter *next;
@@ -65,7 +68,7 @@ Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err
     return status;
 }
 
-/* Without a frame after it, damage to the last batch would pass for a torn tail. */
+/* Makes the frame of segment_vouch durable. A failure leaves what a crash would. */
 static Status vouch_for_last_batch(Log *log, Error *err) {
     Batch batch = batch_begin(&log->segment, log->buffer, err);
     batch_add_mark(&batch, FRAME_CLOSE);
@@ -76,11 +79,12 @@ static Status vouch_for_last_batch(Log *log, Error *err) {
 void log_close(Log *log) {
     if (log == NULL) return;
     if (log->options.remote == NULL && !log_is_read_only(log)) {
+        Segment *segment = &log->segment;
         Error err = {0};
-        if (segment_sync(&log->segment, &err) != ENTAIL_OK)
+        if (segment_sync(segment, &err) != ENTAIL_OK)
             log_warn(&log->options, "the last commits may not be durable: %s", err.message);
-        else if (!log->segment.vouched)
-            (void)!vouch_for_last_batch(log, &err); /* A failure leaves what a crash would. */
+        else if (segment->vouched || vouch_for_last_batch(log, &err) == ENTAIL_OK)
+            last_close_write(&log->directory.dir, &segment->header, segment->end - FRAME_HEADER_BYTES);
     }
     log_free(log);
 }
@@ -88,27 +92,50 @@ void log_close(Log *log) {
 /* A plain error promises that nothing will be replayed, so the cut must be durable before it is given. */
 static Status cut_back(Log *log, Status status, Error *err) {
     Error cut = {0};
-    if (segment_cut(&log->segment, &cut) == ENTAIL_OK) return status;
+    if (segment_cut(&log->segment, &cut) == ENTAIL_OK) {
+        segment_vouch(&log->segment);
+        return status;
+    }
     Error cause = *err;
     return error_set(err, ENTAIL_OUTCOME_UNKNOWN, "%s, and then %s", cause.message, cut.message);
+}
+
+static void note_writable(Log *log, bool writable) {
+    Env *env = log->memory->env;
+    atomic_store_explicit(&log->next_probe_us, writable ? 0 : env->monotonic_us(env) + PROBE_INTERVAL_US,
+                          memory_order_relaxed);
 }
 
 static Status write_batch(Log *log, const Waiter *waiters, Error *err) {
     Segment *segment = &log->segment;
     Segment *next_segment = NULL;
-    bool sync = false;
+    bool sync = false, probe = false;
+    uint64_t size = 0;
     uint64_t start = segment->end;
     Batch batch = batch_begin(segment, log->buffer, err);
     for (const Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
         if (waiter->count > 0) batch_add_commit(&batch, waiter->frame, waiter->records, waiter->count);
         if (waiter->next_segment != NULL) next_segment = waiter->next_segment;
         sync |= waiter->sync;
+        probe |= waiter->probe;
+        size += FRAME_HEADER_BYTES + waiter->frame.length;
     }
     if (next_segment != NULL) batch_add_mark(&batch, FRAME_SEAL);
 
     Status status = batch_finish(&batch);
-    if (status != ENTAIL_OK) return cut_back(log, status, err);
-    if (sync && segment_sync(segment, err) != ENTAIL_OK) return ENTAIL_OUTCOME_UNKNOWN;
+    if (status != ENTAIL_OK) {
+        log->refused_bytes = size < PROBE_BYTES_MAX ? size : PROBE_BYTES_MAX;
+        note_writable(log, false);
+        return cut_back(log, status, err);
+    }
+    if (segment->end > start)
+        note_writable(log, true);
+    else if (probe)
+        note_writable(log, segment_has_room(segment, log->refused_bytes, log->buffer));
+    if (sync && segment->synced < segment->end) {
+        if (segment_sync(segment, err) != ENTAIL_OK) return ENTAIL_OUTCOME_UNKNOWN;
+        segment_vouch(segment);
+    }
 
     atomic_fetch_add_explicit(&log->bytes, segment->end - start, memory_order_relaxed);
     if (next_segment != NULL) {
@@ -222,6 +249,16 @@ Status log_sync(Log *log, Error *err) {
     Status status = take_turn(log, &waiter);
     /* If it was another's append that failed, cutting that back synced all before it. */
     return status == ENTAIL_IO || status == ENTAIL_NO_SPACE ? ENTAIL_OK : status;
+}
+
+bool log_is_unwritable(const Log *log) { return atomic_load(&log->next_probe_us) != 0; }
+
+void log_probe(Log *log) {
+    Env *env = log->memory->env;
+    int64_t due_us = atomic_load(&log->next_probe_us);
+    if (due_us == 0 || env->monotonic_us(env) < due_us) return;
+    Error ignored;
+    (void)take_turn(log, &(Waiter){.probe = true, .err = &ignored});
 }
 
 uint64_t log_bytes(const Log *log) {

@@ -17,13 +17,15 @@ typedef struct {
     /* Gets the checkpoint's records and then the log's, in order. A failure stops the open, which adds the
      * file and the offset to the message. */
     Status (*replay)(void *context, Bytes record, bool from_checkpoint, Error *err);
-    /* Hears of what an operator must know, such as damage that was set aside. May be NULL. */
+    /* Hears of what an operator must know, such as a torn write that was cut off. May be NULL. */
     void (*warn)(void *context, const char *message);
     void *context;
     RemoteLog *remote; /* If not NULL, it is borrowed and takes the place of the directory. */
+    bool repair;       /* Damaged log, and all that follows it, is set aside in .corrupt files. */
 } LogOptions;
 
-/* All that was replayed is durable by the time this returns. */
+/* All that was replayed is durable by the time this returns. Damage, other than a torn tail, is
+ * ENTAIL_CORRUPT and changes nothing. */
 MUST_USE Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err);
 /* Syncs what is not yet synced. Accepts NULL. */
 void log_close(Log *log);
@@ -43,6 +45,10 @@ MUST_USE Status log_sync(Log *log, Error *err);
 uint64_t log_bytes(const Log *log);
 uint64_t log_checkpoint_bytes(const Log *log);
 bool log_is_read_only(const Log *log);
+/* Whether the disk refused the last write, as a full one does. It does not wait. */
+bool log_is_unwritable(const Log *log);
+/* While it is, finds out at most once a second whether the disk has room again. */
+void log_probe(Log *log);
 /* Whether it is remote, and another process leads or none does. */
 bool log_is_following(const Log *log);
 /* How long the write or sync that is under way has waited for the disk; 0 if there is none. */

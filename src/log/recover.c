@@ -100,12 +100,15 @@ static Status report_tail(const Recovery *recovery, const File *segment) {
         return error_wrap(recovery->err, status,
                           "%s/%s at offset %" PRIu64 ": the log is damaged, and its rest could not be saved",
                           recovery->dir->path, segment->name, last->end);
-    log_warn(recovery->options,
-             "DATA LOSS: %s/%s at offset %" PRIu64 ": the log is damaged, and commits from there on were NOT "
-             "replayed. The rest of that file is saved beside it as %s, and later segments as other .corrupt "
-             "files. Check the disk, and restore a backup if you need those commits.",
-             recovery->dir->path, segment->name, last->end, name);
-    return ENTAIL_OK;
+    log_warn(
+        recovery->options,
+        "DATA LOSS: %s/%s at offset %" PRIu64 ": the log is damaged, and commits from there on are given "
+        "up. The rest of that file is saved beside it as %s, and later segments as other .corrupt files. "
+        "Keys, passwords and grants that those commits took away are valid again: review them before you "
+        "let clients in.",
+        recovery->dir->path, segment->name, last->end, name);
+    TRY(dir_remove(recovery->dir, LAST_CLOSE_NAME, recovery->err));
+    return dir_sync(recovery->dir, recovery->err);
 }
 
 /* After a failed sync the system may serve bytes from its cache that it will never write, and a new sync
@@ -150,13 +153,16 @@ static Status resume(const Recovery *recovery, Segment *out) {
                               recovery->err);
     }
     TRY(rewrite_unproven(recovery, &out->file, last));
-    return segment_cut(out, recovery->err);
+    TRY(segment_cut(out, recovery->err));
+    segment_vouch(out);
+    return ENTAIL_OK;
 }
 
 Status recover_directory(Memory *memory, const Dir *dir, const LogOptions *options, Replayed *replayed,
                          char *buffer, Segment *out, Error *err) {
     const Recovery recovery = {memory, dir, options, replayed, buffer, err};
     *out = (Segment){0};
+    if (!options->repair) TRY(replayed_check(dir, replayed, err));
     TRY(directory_remove_temporaries(dir, err));
     return replayed->is_new ? start_new(&recovery, out) : resume(&recovery, out);
 }

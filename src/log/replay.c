@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "log/checkpoint_file.h"
+#include "log/last_close.h"
 #include "log/reader.h"
 
 void log_warn(const LogOptions *options, const char *format, ...) {
@@ -33,7 +34,8 @@ static Status classify_tail(Reader *reader, SegmentScan *scan, Error *err) {
         Bytes view;
         TRY(reader_view(reader, offset, needed, &view, err));
         for (size_t at = 0; at + needed <= view.length; at++, offset++) {
-            if (view.data[at] != 0) scan->tail = TAIL_TORN;
+            /* A torn FRAME_CLOSE is no unfinished commit. */
+            if (view.data[at] != 0 && offset >= scan->end + FRAME_HEADER_BYTES) scan->tail = TAIL_TORN;
             Frame frame;
             if (needed == FRAME_HEADER_BYTES &&
                 frame_decode(view.data + at, &reader->header, offset, &frame) && frame.extent > scan->end) {
@@ -153,6 +155,9 @@ Status replay_directory(Memory *memory, const Dir *dir, const LogOptions *option
                            last->end - FRAME_HEADER_BYTES, err);
         out->previous = *last;
     }
+    uint64_t closed_at = 0;
+    TRY(last_close_read(dir, &last->header, &closed_at, err));
+    if (last->end < closed_at) last->tail = TAIL_DAMAGED;
     if (number == newest) return ENTAIL_OK;
     /* A segment is made before the one ahead of it is sealed, and used only once that seal is durable. */
     bool unused;
@@ -163,17 +168,22 @@ Status replay_directory(Memory *memory, const Dir *dir, const LogOptions *option
 
 void replayed_free(Memory *memory, Replayed *replayed) { LIST_FREE(memory, replayed->listing.segments); }
 
+Status replayed_check(const Dir *dir, const Replayed *replayed, Error *err) {
+    const SegmentScan *last = &replayed->last;
+    if (last->tail != TAIL_DAMAGED) return ENTAIL_OK;
+    return error_set(err, ENTAIL_CORRUPT,
+                     "%s/%s at offset %" PRIu64 ": the log is damaged, and commits from there on cannot be "
+                     "replayed. Restore a backup, or give those commits up with 'entail check --repair'",
+                     dir->path, segment_name(last->header.number).text, last->end);
+}
+
 static Status judge(const Dir *dir, const LogOptions *options, const Replayed *replayed, Error *err) {
     if (replayed->is_new)
         return error_set(err, ENTAIL_NOT_FOUND, "%s is not a data directory: it has no checkpoint",
                          dir->path);
     const SegmentScan *last = &replayed->last;
     SegmentName name = segment_name(last->header.number);
-    if (last->tail == TAIL_DAMAGED)
-        return error_set(err, ENTAIL_CORRUPT,
-                         "%s/%s at offset %" PRIu64 ": the log is damaged, and commits from there on cannot "
-                         "be replayed",
-                         dir->path, name.text, last->end);
+    TRY(replayed_check(dir, replayed, err));
     if (last->tail == TAIL_TORN)
         log_warn(options,
                  "%s/%s at offset %" PRIu64 ": the log ends in an unfinished write, as after a crash",

@@ -6,9 +6,9 @@
 #include "log/log.h"
 
 typedef enum {
-    TAIL_CLEAN,   /* Nothing but zeros follows the last frame. */
+    TAIL_CLEAN,   /* Only zeros follow the last frame, after at most a torn frame header. */
     TAIL_TORN,    /* What follows was never known to be durable, so no sync of it was acknowledged. */
-    TAIL_DAMAGED, /* What follows was once durable. */
+    TAIL_DAMAGED, /* What follows, or is missing, was once durable. */
     TAIL_SEALED,  /* The log goes on in the next segment. */
 } Tail;
 
@@ -37,5 +37,8 @@ enum { FIRST_SEGMENT = 1 };
 MUST_USE Status replay_directory(Memory *memory, const Dir *dir, const LogOptions *options, Replayed *out,
                                  Error *err);
 void replayed_free(Memory *memory, Replayed *replayed);
+
+/* ENTAIL_CORRUPT, with the place and the remedy, if replay stopped at damage. */
+MUST_USE Status replayed_check(const Dir *dir, const Replayed *replayed, Error *err);
 
 void log_warn(const LogOptions *options, const char *format, ...) PRINTF_LIKE(2, 3);

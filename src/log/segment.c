@@ -32,6 +32,28 @@ Status segment_cut(Segment *segment, Error *err) {
     return ENTAIL_OK;
 }
 
+void segment_vouch(const Segment *segment) {
+    if (segment->vouched || segment->end == FILE_HEADER_BYTES) return;
+    ASSERT(segment->synced == segment->end);
+    char bytes[FRAME_HEADER_BYTES];
+    Frame frame = frame_of_bytes(FRAME_CLOSE, bytes_of(""));
+    frame.extent = segment->synced;
+    frame_encode(&frame, &segment->header, segment->end, bytes);
+    Error ignored;
+    (void)!file_write(&segment->file, segment->end, bytes, sizeof bytes, &ignored);
+}
+
+bool segment_has_room(Segment *segment, uint64_t size, char *buffer) {
+    uint64_t start = segment->filled + FRAME_HEADER_BYTES;
+    Error ignored;
+    bool fits = true;
+    memset(buffer, 0, BATCH_BUFFER_BYTES);
+    for (uint64_t done = 0; fits && done < size; done += BATCH_BUFFER_BYTES)
+        fits = file_write(&segment->file, start + done, buffer, BATCH_BUFFER_BYTES, &ignored) == ENTAIL_OK;
+    (void)!file_truncate(&segment->file, start, &ignored); /* Zeros that stay do no harm. */
+    return fits;
+}
+
 Batch batch_begin(Segment *segment, char *buffer, Error *err) {
     return (Batch){.segment = segment, .buffer = buffer, .offset = segment->end, .err = err};
 }

@@ -1,7 +1,8 @@
 /* Appends to a segment: the part of the log from one checkpoint's line to the next.
  *
- * Invariants  Past `end` the file holds only zeros. They are written ahead because a sync that changes
- *             neither the file's size nor its blocks need not wait for the file system's journal.
+ * Invariants  Past `end` the file holds only zeros, after at most the frame of segment_vouch. The zeros are
+ *             written ahead because a sync that changes neither the file's size nor its blocks need not wait
+ *             for the file system's journal.
  * Threads     One at a time. */
 #pragma once
 
@@ -22,6 +23,11 @@ MUST_USE Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_
 MUST_USE Status segment_sync(Segment *segment, Error *err);
 /* Durably drops all that lies past `end`. */
 MUST_USE Status segment_cut(Segment *segment, Error *err);
+/* After a sync: writes a FRAME_CLOSE at `end`, so that damage to the last batch cannot pass for a torn write.
+ * The frame is not synced, and the next batch overwrites it. A failure leaves what a crash would. */
+void segment_vouch(const Segment *segment);
+/* Whether the disk takes `size` more bytes now. `buffer` is scratch of BATCH_BUFFER_BYTES. */
+bool segment_has_room(Segment *segment, uint64_t size, char *buffer);
 
 /* Frames that go out in one write, or in several if they outgrow the buffer. A failure is sticky, and
  * batch_finish reports it. */

@@ -1,12 +1,13 @@
 #include "server/routes.h"
 
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "access/login.h"
 #include "server/console.h"
 #include "server/documents.h"
 
-enum { STALLED_LOG_US = 1000000 };
+enum { STALLED_LOG_US = 1000000, FULL_DISK_BYTES = 1 << 20 };
 
 static const char JSON[] = "application/json";
 
@@ -78,17 +79,34 @@ static void respond_with_data(Exchange *exchange, void (*write)(Server *server, 
     respond_with(exchange, 200, JSON, &body);
 }
 
-/* Reads take no lock, so a loop that can say this can also answer them. Only the log can fail to answer. */
-static void serve_health(Exchange *exchange) {
+/* Small commits still fit in the space that the log has taken ahead, so no write need have failed yet. */
+static bool disk_is_full(const Server *server) {
+    struct statvfs disk;
+    return server->replica.cluster == NULL && statvfs(server->config->data_dir, &disk) == 0 &&
+           disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < FULL_DISK_BYTES;
+}
+
+/* NULL if the server is healthy. Reads take no lock, so a loop that can say this can also answer them. */
+static const char *degraded_reason(Server *server) {
     DbStats db;
-    db_stats(exchange->server->db, &db, NULL, NULL);
-    bool healthy = !db.read_only && db.log_waiting_us < STALLED_LOG_US && replica_may_serve(exchange->server);
+    db_stats(server->db, &db, NULL, NULL);
+    if (db.read_only) return "read_only";
+    if (disk_is_full(server)) return "disk_full";
+    if (db.unwritable) return "writes_failing";
+    if (db.log_waiting_us >= STALLED_LOG_US) return "log_stalled";
+    return replica_may_serve(server) ? NULL : "out_of_touch";
+}
+
+static void serve_health(Exchange *exchange) {
+    const char *reason = degraded_reason(exchange->server);
     Buffer body = buffer_make(&exchange->server->memory);
-    buffer_printf(&body,
-                  "{\"success\":true,\"data\":{\"status\":\"%s\",\"version\":\"" ENTAIL_VERSION
-                  "\",\"uptime_secs\":%" PRIu64 "}}",
-                  healthy ? "healthy" : "degraded", server_uptime_secs(exchange->server));
-    respond_with(exchange, healthy ? 200 : 503, JSON, &body);
+    buffer_printf(&body, "{\"success\":true,\"data\":{\"status\":\"%s\"",
+                  reason == NULL ? "healthy" : "degraded");
+    if (reason != NULL) encode_text(&body, "reason", reason);
+    encode_text(&body, "version", ENTAIL_VERSION);
+    encode_number(&body, "uptime_secs", server_uptime_secs(exchange->server));
+    buffer_text(&body, "}}");
+    respond_with(exchange, reason == NULL ? 200 : 503, JSON, &body);
 }
 
 static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }

@@ -212,6 +212,8 @@ static void announce(Server *server) {
 
 Status server_init(Server *server, const Config *config, Error *err) {
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ,
+                 SIG_IGN); /* A write past the limit on a file's size then fails, as on a full disk. */
     *server =
         (Server){.config = config, .env = env_posix(), .port = (uint16_t)config->port, .address_file = -1};
     memory_init(&server->memory, server->env, 0);

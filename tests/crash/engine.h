@@ -29,7 +29,7 @@ Memory *suite_memory(void);
 const char *text_of(Buffer *buffer);
 void pause_briefly(void);
 
-/* Closes it first. With `directory` NULL it lives in memory. A warning of data loss fails the suite. */
+/* Closes it first. With `directory` NULL it lives in memory. */
 MUST_USE Status engine_open(Engine *engine, const char *directory, Error *err);
 void engine_close(Engine *engine);
 bool engine_is_read_only(const Engine *engine);

@@ -6,11 +6,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { DISK_SOUND, DISK_STALLED, DISK_FAILING, POLL_NS = 1000000 };
+enum { DISK_SOUND, DISK_STALLED, DISK_FAILING, DISK_FULL, DISK_OVER_QUOTA, POLL_NS = 1000000 };
 
 typedef struct {
     _Atomic int64_t disk, clock_ahead_secs, stalled_syncs;
@@ -34,6 +35,19 @@ int fdatasync(int file) {
     if (controls->disk != DISK_FAILING) return (int)syscall(SYS_fdatasync, file);
     errno = EIO;
     return -1;
+}
+
+ssize_t pwrite(int file, const void *data, size_t size, off_t offset) {
+    if (controls->disk != DISK_OVER_QUOTA) return syscall(SYS_pwrite64, file, data, size, offset);
+    errno = EDQUOT;
+    return -1;
+}
+
+int statvfs(const char *path, struct statvfs *out) {
+    (void)path;
+    *out = (struct statvfs){
+        .f_frsize = 4096, .f_blocks = 1 << 20, .f_bavail = controls->disk == DISK_FULL ? 0 : 1 << 19};
+    return 0;
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now) {

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from kit import wait_until
 
 DISK, CLOCK_AHEAD_SECS, STALLED_SYNCS = range(3)
-SOUND, STALLED, FAILING = range(3)
+SOUND, STALLED, FAILING, FULL, OVER_QUOTA = range(5)
 
 
 class Machine:
@@ -31,6 +31,12 @@ class Machine:
             yield
         finally:
             self._controls[DISK] = SOUND
+
+    def no_free_blocks(self):
+        return self._disk(FULL)
+
+    def over_quota(self):
+        return self._disk(OVER_QUOTA)
 
     def failing_syncs(self):
         return self._disk(FAILING)

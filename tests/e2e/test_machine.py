@@ -1,6 +1,7 @@
 """What clients and operators see when the disk stalls or fails, and when time passes."""
 
 import select
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -52,6 +53,25 @@ def test_nothing_of_a_commit_shows_before_its_sync_and_health_shows_the_stall(se
     assert writer.reply()["errors"] == []
     agent.expect([[0], [1]])
     assert health(server) == (200, "healthy")
+
+
+def test_health_shows_a_full_disk_and_recovers_with_no_write(server, machine):
+    client = server.connect()
+    client.execute("+a(0)")
+    with machine.no_free_blocks():
+        assert health(server) == (503, "degraded")
+        assert server.http("/health").json()["data"]["reason"] == "disk_full"
+    with machine.over_quota():
+        assert client.fails("+a(1)")["code"] == "resource_exhausted"
+        machine.skip(2)
+        assert health(server) == (503, "degraded")
+        assert server.http("/health").json()["data"]["reason"] == "writes_failing"
+        assert "  Health: degraded" in client.messages(".status")
+    machine.skip(2)
+    wait_until(lambda: health(server) == (200, "healthy"), "the server to find room")
+    client.execute("+a(2)")
+    server.restart(signal.SIGKILL)
+    assert server.connect().rows("?a(X)") == [[0], [2]]
 
 
 def test_commit_that_has_begun_outlasts_its_deadline_and_a_cancel(server, machine):

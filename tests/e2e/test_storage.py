@@ -1,5 +1,6 @@
 """`entail check` and `entail backup`, and what a server does with a directory that is locked or damaged."""
 
+import signal
 import subprocess
 
 import pytest
@@ -111,18 +112,42 @@ def test_an_online_backup_holds_its_revision(filled, make_server, tmp_path):
     assert items(restored.start()) == ROWS
 
 
-def test_damage_to_the_log_is_reported_and_set_aside(filled):
-    filled.stop()
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(("marker", "kept"), [(b"ENTAILWL", 1), ("två".encode(), 1), (b"three", 2)])
+def test_damage_to_the_log_stops_the_start_until_it_is_repaired(filled, how, marker, kept):
+    filled.stop(how)
     [segment] = filled.data_dir.glob("*.wal")
-    damage(segment, "två".encode())
+    damage(segment, marker)
+    damaged = segment.read_bytes()
     result = entail("check", "--data-dir", filled.data_dir)
     assert result.returncode == 1
-    assert f"{segment} at offset" in result.stderr
+    with pytest.raises(StartFailedError) as failure:
+        filled.start()
+    for said in (result.stderr, failure.value.log):
+        assert f"{segment} at offset" in said and "entail check --repair" in said
+    assert segment.read_bytes() == damaged
 
-    assert items(filled.start()) == ROWS[:1]
-    assert "DATA LOSS" in filled.log
+    result = entail("check", "--repair", "--data-dir", filled.data_dir)
+    assert result.returncode == 0, result.stderr
+    assert "DATA LOSS" in result.stderr and f"is repaired: 1 graph(s) and {kept} fact(s)" in result.stdout
     [saved] = filled.data_dir.glob("*.corrupt")
-    assert b"three" in saved.read_bytes()
+    assert b"hree" in saved.read_bytes()
+    assert items(filled.start()) == ROWS[:kept]
+
+
+def test_a_log_that_lost_its_end_after_a_shutdown_stops_the_start(filled):
+    filled.stop()
+    [segment] = filled.data_dir.glob("*.wal")
+    segment.write_bytes(segment.read_bytes().partition(b"three")[0])
+    with pytest.raises(StartFailedError, match="entail check --repair"):
+        filled.start()
+
+
+def test_repair_leaves_a_sound_directory_alone(filled):
+    filled.kill()
+    before = contents(filled.data_dir)
+    assert "is intact" in entail("check", "--repair", "--data-dir", filled.data_dir).stdout
+    assert contents(filled.data_dir) == before
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: damage(path, b"ENTAIL")])
@@ -132,6 +157,7 @@ def test_a_bad_checkpoint_stops_the_start_and_the_restore(filled, tmp_path, harm
     with pytest.raises(StartFailedError) as failure:
         filled.start()
     assert str(filled.data_dir / "checkpoint") in failure.value.log
+    assert entail("check", "--repair", "--data-dir", filled.data_dir).returncode == 1
     result = entail("backup", "restore", "--from", filled.data_dir, "--data-dir", tmp_path / "restored")
     assert result.returncode == 1
     assert not (tmp_path / "restored").exists()
@@ -146,6 +172,7 @@ def test_a_bad_checkpoint_stops_the_start_and_the_restore(filled, tmp_path, harm
         (["backup", "restore", "--from="], 2, "needs --from DIR"),
         (["backup", "verify", "--from", "."], 1, "is not a data directory"),
         (["check", "--data-dir", "nowhere"], 1, "nowhere: No such file"),
+        (["check", "--repair", "--data-dir", "nowhere"], 1, "nowhere: No such file"),
     ],
 )
 def test_mistakes_are_named_and_make_nothing(tmp_path, args, status, message):

@@ -165,12 +165,13 @@ static Status note_record(void *history, Bytes record, bool from_checkpoint, Err
     return buffer_status(history);
 }
 
-/* Recovery replays what a check does and takes all that a check passes. After it the directory is sound,
+/* A repair replays what a check does and takes all that a check passes. After it the directory is sound,
  * and a new commit follows those records. */
 static void check_recovery(Memory *memory) {
     Buffer checked = buffer_make(memory), recovered = buffer_make(memory);
     LogOptions checking = {.directory = "data", .replay = note_record, .context = &checked};
-    LogOptions recovering = {.directory = "data", .replay = note_record, .context = &recovered};
+    LogOptions recovering = {
+        .directory = "data", .replay = note_record, .context = &recovered, .repair = true};
     Log *log = NULL;
     Error err = {{0}};
     Status verdict = log_read(memory, &checking, &err);

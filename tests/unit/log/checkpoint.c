@@ -17,7 +17,7 @@ TEST(a_checkpoint_replaces_the_log_before_its_line_only) {
     uint64_t bytes = log_bytes(fixture.log);
     kill_process(&fixture);
     assert_reopens_with(&fixture, "[A]b c ");
-    assert_int_equal(log_bytes(fixture.log), bytes);
+    assert_int_equal(log_bytes(fixture.log), bytes + FRAME_HEADER_BYTES); /* With a FRAME_CLOSE. */
     assert_int_equal(log_checkpoint_bytes(fixture.log), size_of_file(&fixture, "checkpoint"));
     fixture_finish(&fixture);
 }

@@ -29,7 +29,7 @@ TEST(closing_syncs) {
     }
 }
 
-TEST(a_commit_is_one_write_one_sync_and_no_allocation) {
+TEST(a_commit_is_two_writes_one_sync_and_no_allocation) {
     Fixture fixture;
     fixture_open(&fixture, 1);
     assert_ok(commit(&fixture, "first"));
@@ -37,7 +37,7 @@ TEST(a_commit_is_one_write_one_sync_and_no_allocation) {
     for (int i = 0; i < 20; i++) assert_ok(commit(&fixture, "next"));
     assert_ok(log_sync(fixture.log, &fixture.err));
     SimCounts after = sim_counts(fixture.sim);
-    assert_int_equal(after.file_calls - before.file_calls, 40);
+    assert_int_equal(after.file_calls - before.file_calls, 60); /* The second write vouches for the first. */
     assert_int_equal(after.syncs - before.syncs, 20);
     assert_int_equal(after.allocations, before.allocations);
     assert_int_equal(after.disk_bytes, before.disk_bytes); /* It went over zeros. */
@@ -181,7 +181,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_synced_commit_survives_power_loss),
         cmocka_unit_test(closing_syncs),
-        cmocka_unit_test(a_commit_is_one_write_one_sync_and_no_allocation),
+        cmocka_unit_test(a_commit_is_two_writes_one_sync_and_no_allocation),
         cmocka_unit_test(records_of_any_size_survive_short_and_interrupted_calls),
         cmocka_unit_test(a_failed_append_is_never_replayed),
         cmocka_unit_test(an_append_that_cannot_be_cut_back_has_an_unknown_outcome),

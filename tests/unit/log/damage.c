@@ -3,8 +3,8 @@
 
 static const char *const prefixes[] = {"[s]", "[s]a ", "[s]a b ", "[s]a b c ", "[s]a b c d "};
 
-/* Checkpoint s; a and b in segment 2, which is sealed; c and d in segment 3, which is closed. */
-static void start_with_history(Fixture *fixture) {
+/* Checkpoint s; a and b in segment 2, which is sealed; c and d in segment 3. */
+static void run_history(Fixture *fixture) {
     fixture_open(fixture, 7);
     assert_ok(finish_checkpoint(fixture, begin_checkpoint(fixture), "s"));
     assert_ok(commit(fixture, "a"));
@@ -12,6 +12,10 @@ static void start_with_history(Fixture *fixture) {
     checkpoint_abandon(begin_checkpoint(fixture));
     assert_ok(commit(fixture, "c"));
     assert_ok(commit(fixture, "d"));
+}
+
+static void start_with_history(Fixture *fixture) {
+    run_history(fixture);
     close_log(fixture);
 }
 
@@ -24,6 +28,20 @@ static void assert_goes_on_from(Fixture *fixture, const char *replayed) {
     cut_power(fixture, 1);
     assert_reopens_with(fixture, expected);
     assert_int_equal(fixture->warnings.length, 0);
+}
+
+static void assert_does_not_open(Fixture *fixture, const char *message) {
+    uint64_t bytes = sim_counts(fixture->sim).disk_bytes;
+    assert_int_equal(read_log(fixture), ENTAIL_CORRUPT);
+    assert_contains(fixture->err.message, message);
+    assert_int_equal(open_log(fixture), ENTAIL_CORRUPT);
+    assert_contains(fixture->err.message, message);
+    assert_int_equal(sim_counts(fixture->sim).disk_bytes, bytes);
+}
+
+static void assert_repairs_to(Fixture *fixture, const char *replayed) {
+    assert_ok(repair_log(fixture));
+    assert_string_equal(text_of(&fixture->replayed), replayed);
 }
 
 static void assert_set_aside(Fixture *fixture, const char *segment, size_t offset, const char *replayed) {
@@ -39,7 +57,9 @@ static void assert_set_aside(Fixture *fixture, const char *segment, size_t offse
     assert_contains(fixture->err.message, place);
     assert_int_equal(sim_counts(fixture->sim).changes, changes);
 
-    assert_reopens_with(fixture, replayed);
+    assert_does_not_open(fixture, place);
+    assert_contains(fixture->err.message, "entail check --repair");
+    assert_repairs_to(fixture, replayed);
     assert_contains(text_of(&fixture->warnings), "DATA LOSS");
     assert_contains(text_of(&fixture->warnings), place);
     Buffer saved = load_file(fixture, saved_name);
@@ -49,13 +69,11 @@ static void assert_set_aside(Fixture *fixture, const char *segment, size_t offse
     assert_goes_on_from(fixture, replayed);
 }
 
+/* A repair cannot help either. */
 static void assert_refused(Fixture *fixture, const char *message) {
-    uint64_t bytes = sim_counts(fixture->sim).disk_bytes;
-    assert_int_equal(read_log(fixture), ENTAIL_CORRUPT);
+    assert_does_not_open(fixture, message);
+    assert_int_equal(repair_log(fixture), ENTAIL_CORRUPT);
     assert_contains(fixture->err.message, message);
-    assert_int_equal(open_log(fixture), ENTAIL_CORRUPT);
-    assert_contains(fixture->err.message, message);
-    assert_int_equal(sim_counts(fixture->sim).disk_bytes, bytes);
 }
 
 TEST(any_flipped_bit_or_cut_in_a_sealed_segment_is_damage) {
@@ -83,17 +101,52 @@ TEST(any_flipped_bit_in_the_commits_of_a_closed_log_is_damage) {
     }
 }
 
+/* The process is killed after a commit, after a recovery, after a failed write, and after a seal. */
+TEST(any_flipped_bit_in_the_last_commit_before_a_kill_is_damage) {
+    for (size_t i = 4 * frame_at(1); i < 4 * frame_at(2); i++) {
+        Fixture fixture;
+        run_history(&fixture);
+        if (i % 4 == 1) {
+            kill_process(&fixture);
+            cut_file(&fixture, SEGMENT_3, frame_at(2));
+            assert_reopens_with(&fixture, prefixes[4]);
+        } else if (i % 4 == 2) {
+            sim_fail(fixture.sim, FAULT_IO, 1);
+            assert_int_not_equal(commit(&fixture, "e"), ENTAIL_OK);
+            sim_heal(fixture.sim);
+        } else if (i % 4 == 3) {
+            checkpoint_abandon(begin_checkpoint(&fixture));
+        }
+        kill_process(&fixture);
+        flip_bit(&fixture, SEGMENT_3, i / 4);
+        assert_set_aside(&fixture, SEGMENT_3, i / 4, prefixes[3]);
+        fixture_finish(&fixture);
+    }
+}
+
+TEST(a_closed_log_that_has_lost_its_end_is_damage) {
+    for (size_t length = FILE_HEADER_BYTES; length < frame_at(2); length++) {
+        Fixture fixture;
+        start_with_history(&fixture);
+        cut_file(&fixture, SEGMENT_3, length);
+        assert_set_aside(&fixture, SEGMENT_3, length, prefixes[2 + commits_before(length)]);
+        fixture_finish(&fixture);
+    }
+}
+
 TEST(a_tail_cut_at_any_length_is_dropped) {
     for (size_t length = FILE_HEADER_BYTES; length < frame_at(2) + FRAME_HEADER_BYTES; length++) {
         Fixture fixture;
-        start_with_history(&fixture);
+        run_history(&fixture);
+        kill_process(&fixture);
         cut_file(&fixture, SEGMENT_3, length);
         const char *expected = prefixes[2 + commits_before(length)];
         assert_ok(read_log(&fixture));
         assert_int_equal(size_of_file(&fixture, SEGMENT_3), length);
         assert_reopens_with(&fixture, expected);
         assert_null(strstr(text_of(&fixture.warnings), "DATA LOSS"));
-        assert_int_equal(size_of_file(&fixture, SEGMENT_3), frame_at(commits_before(length)));
+        assert_in_range(size_of_file(&fixture, SEGMENT_3) - frame_at(commits_before(length)), 0,
+                        FRAME_HEADER_BYTES);
         assert_goes_on_from(&fixture, expected);
         fixture_finish(&fixture);
     }
@@ -124,7 +177,8 @@ TEST(a_hole_is_damage_only_if_it_had_been_synced) {
         store_file(&fixture, SEGMENT_1, buffer_bytes(&bytes));
         buffer_free(&bytes);
 
-        assert_reopens_with(&fixture, "a ");
+        assert_int_equal(open_log(&fixture), synced ? ENTAIL_CORRUPT : ENTAIL_OK);
+        if (synced) assert_repairs_to(&fixture, "a ");
         assert_contains(text_of(&fixture.warnings), synced ? "DATA LOSS" : "cut off an unfinished write");
         assert_ok(commit(&fixture, "B")); /* It ends just where the stale "c" began. */
         kill_process(&fixture);
@@ -156,7 +210,7 @@ TEST(new_damage_keeps_an_earlier_corrupt_file) {
         assert_ok(commit(&fixture, "a"));
         close_log(&fixture);
         flip_bit(&fixture, SEGMENT_1, frame_at(0));
-        assert_reopens_with(&fixture, "");
+        assert_repairs_to(&fixture, "");
     }
     assert_true(has_file(&fixture, SEGMENT_1 ".from-48.1.corrupt"));
     assert_true(has_file(&fixture, SEGMENT_1 ".from-48.2.corrupt"));
@@ -173,9 +227,9 @@ TEST(a_crash_while_setting_damage_aside_loses_none_of_it) {
         close_log(&fixture);
         flip_bit(&fixture, SEGMENT_2, frame_at(1));
         sim_fail(fixture.sim, FAULT_STOP, 1 + i / 8);
-        fired = open_log(&fixture) != ENTAIL_OK;
+        fired = repair_log(&fixture) != ENTAIL_OK;
         cut_power(&fixture, i);
-        assert_reopens_with(&fixture, prefixes[1]);
+        assert_repairs_to(&fixture, prefixes[1]);
         assert_true(has_file(&fixture, SEGMENT_2 ".from-82.1.corrupt"));
         assert_true(has_file(&fixture, SEGMENT_3 ".from-0.1.corrupt"));
         assert_goes_on_from(&fixture, prefixes[1]);
@@ -263,6 +317,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_flipped_bit_or_cut_in_a_sealed_segment_is_damage),
         cmocka_unit_test(any_flipped_bit_in_the_commits_of_a_closed_log_is_damage),
+        cmocka_unit_test(any_flipped_bit_in_the_last_commit_before_a_kill_is_damage),
+        cmocka_unit_test(a_closed_log_that_has_lost_its_end_is_damage),
         cmocka_unit_test(a_tail_cut_at_any_length_is_dropped),
         cmocka_unit_test(any_flipped_bit_or_cut_in_a_checkpoint_stops_the_open),
         cmocka_unit_test(a_hole_is_damage_only_if_it_had_been_synced),

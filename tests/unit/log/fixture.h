@@ -81,6 +81,13 @@ static inline Status open_log(Fixture *fixture) {
     return log_open(&fixture->memory, &options, &fixture->log, &fixture->err);
 }
 
+static inline Status repair_log(Fixture *fixture) {
+    close_log(fixture);
+    LogOptions options = fresh_options(fixture);
+    options.repair = true;
+    return log_open(&fixture->memory, &options, &fixture->log, &fixture->err);
+}
+
 static inline Status read_log(Fixture *fixture) {
     LogOptions options = fresh_options(fixture);
     return log_read(&fixture->memory, &options, &fixture->err);

@@ -76,7 +76,7 @@ TEST(callers_that_wait_share_a_write_and_a_sync) {
     for (int i = 0; i < WRITERS; i++) assert_int_equal(writers[i].acknowledged, COMMITS);
     SimCounts counts = sim_counts(fixture.sim);
     assert_in_range(counts.syncs, COMMITS, WRITERS * COMMITS - 1);
-    assert_in_range(counts.writes, COMMITS, counts.syncs + 10);
+    assert_in_range(counts.writes, COMMITS, 2 * counts.syncs + 10);
     assert_survivors(&fixture, writers, 1);
     fixture_finish(&fixture);
 }
