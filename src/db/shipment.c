@@ -57,21 +57,18 @@ static Status note_internal_row(Shipment *shipment, const Relation *relation, Re
     return ENTAIL_OK;
 }
 
-static Status change_rows(Shipment *shipment, const Relation *relation, Root *root, RecordReader *reader,
+static Status change_rows(Shipment *shipment, const Relation *relation, Orders *orders, RecordReader *reader,
                           Buffer *scratch) {
     Graph *graph = shipment->graph;
-    Orders orders;
     Value row[ARITY_MAX];
     uint64_t count = 0;
-    TRY(orders_open(&orders, &graph->ledger, relation, root));
     for (uint64_t change; (change = read_number(reader)) != ROWS_END;) {
         bool inserted = change == ROW_INSERTED;
         reader->failed |= change > ROW_DELETED;
         if (graph->internal) TRY(note_internal_row(shipment, relation, *reader, scratch, inserted));
         TRY(entry_read_row(graph, reader, scratch, relation->arity, row));
-        TRY(inserted ? orders_insert(&orders, row, &count) : orders_erase(&orders, row, &count));
+        TRY(inserted ? orders_insert(orders, row, &count) : orders_erase(orders, row, &count));
     }
-    orders_close(&orders);
     return ENTAIL_OK;
 }
 
@@ -98,7 +95,12 @@ static Status follow_rows(Shipment *shipment, const Group *group, const EntryHea
     Tree before = graph_facts(graph, &ledger->roots, relation);
     TRY(ledger_open_table(ledger, stored_key(&graph->store, relation->name, relation->arity), relation->arity,
                           &root));
-    Status status = change_rows(shipment, relation, &root, reader, scratch);
+    Orders orders;
+    Status status = orders_open(&orders, ledger, relation, &root);
+    if (status == ENTAIL_OK) {
+        status = change_rows(shipment, relation, &orders, reader, scratch);
+        orders_close(&orders); /* Also after a failure: a rollback finds new nodes only through the roots. */
+    }
     root.revision = group->revision;
     ledger_close_table(ledger, &root);
     TRY(status);
