@@ -53,6 +53,7 @@ def main() -> int:
         }
         before = {name: cpu_secs(pids) for name, pids in others.items()}
         joined = {"ENTAIL_CLUSTER__URL": leader.args[1], "ENTAIL_BOOTSTRAP_API_KEY": leader.api_key}
+        joined["ENTAIL_CLUSTER__ALLOW_UNSYNCED"] = str(cluster.config["cluster.allow_unsynced"])
         passed &= run([*command, f"--max-delta-p99-ms={options.max_delta_p99_ms}"], joined)
         writes = options.sessions * options.load_secs
         for name, pids in others.items():

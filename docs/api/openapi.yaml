@@ -57,6 +57,7 @@ paths:
       summary: Whether the process runs.
       responses:
         '200': {description: It does.}
+        '503': {description: It is a node of a cluster that is stuck inside its NATS client.}
         default: {$ref: '#/components/responses/Failure'}
   /ready:
     get:

@@ -52,7 +52,8 @@ Status archive_find(Cluster *cluster, Archived *out, Error *err) {
     natsStatus status = js_GetLastMsg(&message, broker->quick, broker->archive_stream.text,
                                       description_subject(cluster).text, NULL, &code);
     if (code == JSNoMessageFoundErr) return ENTAIL_OK;
-    if (status != NATS_OK) return broker_failure(status, code, "looking for the checkpoint", err);
+    if (status != NATS_OK)
+        return broker_failure(&cluster->broker, status, code, "looking for the checkpoint", err);
     json_t *json = json_loadb(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), 0, NULL);
     bool understood = json != NULL && decode(json, out);
     out->sequence = natsMsg_GetSequence(message);
@@ -85,7 +86,12 @@ Status archive_describe(Cluster *cluster, const Archived *former, const Archived
                                    broker_name("%" PRIu64, former->sequence).text);
     if (status == NATS_OK) status = js_PublishMsg(NULL, cluster->broker.patient, message, NULL, &code);
     natsMsg_Destroy(message);
-    return status == NATS_OK ? ENTAIL_OK : broker_failure(status, code, "storing the checkpoint", err);
+    return status == NATS_OK
+               ? ENTAIL_OK
+               : broker_failure(
+                     &cluster->broker, status, code,
+                     broker_name("storing the checkpoint in %s", cluster->broker.archive_stream.text).text,
+                     err);
 }
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "cluster/broker.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     PIECE_BYTES_MAX = 512 * 1024,
@@ -22,10 +21,19 @@ BrokerName broker_name(const char *format, ...) {
     return name;
 }
 
-static Status status_of(natsStatus status, jsErrCode code) {
-    if (code == JSAccountResourcesExceededErr || code == JSInsufficientResourcesErr ||
-        code == JSStorageResourcesExceededErr)
-        return ENTAIL_NO_SPACE;
+/* NATS gives a stream's limits no code of their own, and the library's key-value calls give no code at all.
+ */
+static bool means_full(const char *cause) {
+    static const char *const PHRASES[] = {"maximum bytes exceeded",  "maximum messages exceeded",
+                                          "exceeds maximum allowed", "insufficient resources",
+                                          "insufficient storage",    "resource limits exceeded"};
+    for (size_t i = 0; i < COUNT_OF(PHRASES); i++)
+        if (strstr(cause, PHRASES[i]) != NULL) return true;
+    return false;
+}
+
+static Status status_of(natsStatus status, jsErrCode code, const char *cause) {
+    if (means_full(cause)) return ENTAIL_NO_SPACE;
     if (code == JSNotEnabledForAccountErr || code == JSNotEnabledErr ||
         code == JSStreamReplicasNotSupportedErr)
         return ENTAIL_VALIDATION;
@@ -41,20 +49,46 @@ static Status status_of(natsStatus status, jsErrCode code) {
     }
 }
 
-Status broker_failure(natsStatus status, jsErrCode code, const char *doing, Error *err) {
-    natsStatus last = NATS_OK;
-    const char *detail = nats_GetLastError(&last);
-    const char *words =
-        detail != NULL && last == status ? strstr(detail, "): ") : NULL; /* Past a source file. */
-    /* The library quotes a URL that it cannot read, with any password in it. */
-    words = words != NULL && strchr(words, '@') == NULL ? words + 3 : natsStatus_GetText(status);
+Status broker_error(natsStatus status, jsErrCode code, const char *doing, const char *cause, Error *err) {
     const char *advice = code == JSStreamReplicasNotSupportedErr ? " (set cluster.replicas = 1)"
                          : status == NATS_NO_RESPONDERS          ? " (JetStream is off, or has no leader)"
-                                                                 : "";
-    return error_set(err, status_of(status, code), "NATS: %s: %s%s", doing, words, advice);
+                         : means_full(cause) ? " (the stream or NATS's store is full: raise its limit)"
+                                             : "";
+    return error_set(err, status_of(status, code, cause), "NATS: %s: %s%s", doing, cause, advice);
 }
 
-/* Without a handler the library prints them. What matters shows as a request that fails. */
+Status broker_check_permissions(const Broker *broker, Error *err) {
+    const char *refusal = NULL;
+    if (broker->connection == NULL ||
+        natsConnection_GetLastError(broker->connection, &refusal) != NATS_NOT_PERMITTED)
+        return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_ACCESS_DENIED,
+        "this node's NATS user lacks a permission: %s (docs/cluster.md lists those that it needs)", refusal);
+}
+
+Status broker_blame_permissions(const Broker *broker, Status status, Error *err) {
+    if (status == ENTAIL_OVERLOADED) TRY(broker_check_permissions(broker, err));
+    return status;
+}
+
+Status broker_failure(const Broker *broker, natsStatus status, jsErrCode code, const char *doing,
+                      Error *err) {
+    natsStatus last = NATS_OK;
+    const char *detail = nats_GetLastError(&last);
+    const char *cause =
+        detail != NULL && last == status ? strstr(detail, "): ") : NULL; /* Past a source file. */
+    /* The library quotes a URL that it cannot read, with any password in it. */
+    cause = cause != NULL && strchr(cause, '@') == NULL ? cause + 3 : natsStatus_GetText(status);
+    /* NATS does not answer a request that it forbids. */
+    Error denial;
+    if (status == NATS_TIMEOUT && broker_check_permissions(broker, &denial) != ENTAIL_OK)
+        cause = denial.message;
+    return broker_error(status, code, doing, cause, err);
+}
+
+/* Without a handler the library prints them. What matters shows as a request that fails, or through
+ * broker_check_permissions. */
 static void ignore_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
                          void *context) {
     (void)connection;
@@ -63,29 +97,12 @@ static void ignore_error(natsConnection *connection, natsSubscription *subscript
     (void)context;
 }
 
-static natsStatus set_servers(natsOptions *settings, const ClusterOptions *options) {
-    char *list = strdup(options->urls);
-    if (list == NULL) return NATS_NO_MEMORY;
-    const char *urls[CLUSTER_URLS_MAX];
-    int count = 0;
-    bool secure = options->ca_file != NULL || options->cert_file != NULL;
-    for (char *rest = NULL, *url = strtok_r(list, ", ", &rest); url != NULL && count < CLUSTER_URLS_MAX;
-         url = strtok_r(NULL, ", ", &rest)) {
-        urls[count++] = url;
-        secure |= strncmp(url, "tls://", strlen("tls://")) == 0;
-    }
-    natsStatus status = natsOptions_SetServers(settings, urls, count);
-    free(list);
-    return status == NATS_OK && secure ? natsOptions_SetSecure(settings, true) : status;
-}
-
 static natsStatus configure(natsOptions *settings, const ClusterOptions *options) {
-    natsStatus status = set_servers(settings, options);
+    natsStatus status = natsOptions_SetName(settings, "entail");
     if (status == NATS_OK && options->ca_file != NULL)
         status = natsOptions_LoadCATrustedCertificates(settings, options->ca_file);
     if (status == NATS_OK && options->cert_file != NULL)
         status = natsOptions_LoadCertificatesChain(settings, options->cert_file, options->key_file);
-    if (status == NATS_OK) status = natsOptions_SetName(settings, "entail");
     /* Or else each message waits a millisecond for others. We gather them ourselves. */
     if (status == NATS_OK) status = natsOptions_SetSendAsap(settings, true);
     if (status == NATS_OK) status = natsOptions_SetWriteDeadline(settings, PATIENT_MS);
@@ -104,68 +121,21 @@ static natsStatus open_context(natsConnection *connection, int64_t wait_ms, jsCt
     return natsConnection_JetStream(out, connection, &settings);
 }
 
-static Status connect_to(Broker *broker, const ClusterOptions *options, Error *err) {
-    natsOptions *settings = NULL;
-    natsStatus status = natsOptions_Create(&settings);
-    if (status == NATS_OK) status = configure(settings, options);
+static Status connect_with(Broker *broker, const ClusterOptions *options, natsOptions *settings, Error *err) {
+    natsStatus status = configure(settings, options);
     if (status != NATS_OK) {
-        (void)broker_failure(status, 0, "reading the cluster's settings", err);
-        natsOptions_Destroy(settings);
+        (void)broker_failure(broker, status, 0, "reading the cluster's settings", err);
         return ENTAIL_VALIDATION;
     }
-    Status result = options->credentials_file != NULL
-                        ? login_read(&broker->login, options->credentials_file, settings, err)
-                        : ENTAIL_OK;
-    if (result != ENTAIL_OK) {
-        natsOptions_Destroy(settings);
-        return result;
-    }
+    TRY(login_configure(&broker->login, options, settings, err));
+    TRY(watchdog_start(&broker->watchdog));
     status = natsConnection_Connect(&broker->connection, settings);
+    if (status != NATS_OK && broker->watchdog.shutdowns > 0)
+        return broker_error(NATS_TIMEOUT, 0, "connecting", "the server fell silent during the handshake",
+                            err);
     if (status == NATS_OK) status = open_context(broker->connection, QUICK_MS, &broker->quick);
     if (status == NATS_OK) status = open_context(broker->connection, PATIENT_MS, &broker->patient);
-    result = status == NATS_OK ? ENTAIL_OK : broker_failure(status, 0, "connecting", err);
-    natsOptions_Destroy(settings);
-    return result;
-}
-
-/* One that exists is left as its operator has set it. */
-static Status ensure_stream(Broker *broker, jsStreamConfig *wanted, Error *err) {
-    jsStreamInfo *info = NULL;
-    jsErrCode code = 0;
-    natsStatus status = js_GetStreamInfo(&info, broker->quick, wanted->Name, NULL, &code);
-    if (status == NATS_NOT_FOUND) status = js_AddStream(&info, broker->patient, wanted, NULL, &code);
-    if (status != NATS_OK)
-        return broker_failure(status, code, broker_name("opening %s", wanted->Name).text, err);
-    const jsStreamConfig *found = info->Config;
-    bool keeps_all = found->Retention == js_LimitsPolicy && found->MaxAge == 0 &&
-                     found->MaxMsgsPerSubject <= 0 &&
-                     (found->Discard == js_DiscardNew || (found->MaxMsgs <= 0 && found->MaxBytes <= 0));
-    jsStreamInfo_Destroy(info);
-    if (keeps_all) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "the stream %s may drop messages by itself, and so lose commits. Give it the retention "
-                     "'limits', the discard policy 'new', and no limit on age or messages per subject",
-                     wanted->Name);
-}
-
-static Status ensure_streams(Broker *broker, const ClusterOptions *options, Error *err) {
-    BrokerName chunks = broker_name("$O.%s.C.>", broker->bucket.text);
-    BrokerName metas = broker_name("$O.%s.M.>", broker->bucket.text);
-    jsStreamConfig config;
-    jsStreamConfig_Init(&config);
-    config.Name = broker->log_stream.text;
-    config.Subjects = (const char *[]){broker->log_subject.text};
-    config.SubjectsLen = 1;
-    config.Storage = js_FileStorage;
-    config.Discard = js_DiscardNew;
-    config.Replicas = options->replicas;
-    TRY(ensure_stream(broker, &config, err));
-    config.Name = broker->archive_stream.text;
-    config.Subjects = (const char *[]){chunks.text, metas.text};
-    config.SubjectsLen = 2;
-    config.AllowRollup = true;
-    config.AllowDirect = true; /* NATS's own tools read objects so. */
-    return ensure_stream(broker, &config, err);
+    return status == NATS_OK ? ENTAIL_OK : broker_failure(broker, status, 0, "connecting", err);
 }
 
 Status broker_open(Broker *broker, const ClusterOptions *options, Error *err) {
@@ -173,13 +143,17 @@ Status broker_open(Broker *broker, const ClusterOptions *options, Error *err) {
     broker->log_subject = broker_name("entail.%s.log", options->name);
     broker->bucket = broker_name("entail_%s", options->name);
     broker->archive_stream = broker_name("OBJ_%s", broker->bucket.text);
-    TRY(connect_to(broker, options, err));
+    natsOptions *settings = NULL;
+    TRY_ALLOC(natsOptions_Create(&settings) == NATS_OK);
+    Status status = connect_with(broker, options, settings, err);
+    natsOptions_Destroy(settings);
+    TRY(status);
     int64_t room = natsConnection_GetMaxPayload(broker->connection) - ROOM_FOR_HEADERS;
     if (room < ROOM_FOR_HEADERS)
         return error_set(err, ENTAIL_VALIDATION, "NATS: max_payload must be at least %d",
                          2 * ROOM_FOR_HEADERS);
     broker->piece_bytes = room < PIECE_BYTES_MAX ? (size_t)room : PIECE_BYTES_MAX;
-    return ensure_streams(broker, options, err);
+    return ENTAIL_OK;
 }
 
 static void free_ended(Broker *broker) {
@@ -192,7 +166,11 @@ static void free_ended(Broker *broker) {
 void broker_unsubscribe(Broker *broker, natsSubscription *subscription) {
     if (subscription == NULL) return;
     (void)natsSubscription_Unsubscribe(subscription);
-    if (broker->ended_count == COUNT_OF(broker->ended)) free_ended(broker); /* Those ended long ago. */
+    if (broker->ended_count == COUNT_OF(broker->ended)) { /* The oldest ended long ago. */
+        natsSubscription_Destroy(broker->ended[0]);
+        for (size_t i = 1; i < broker->ended_count; i++) broker->ended[i - 1] = broker->ended[i];
+        broker->ended_count--;
+    }
     broker->ended[broker->ended_count++] = subscription;
     if (broker_is_connected(broker) && natsConnection_FlushTimeout(broker->connection, QUICK_MS) == NATS_OK)
         free_ended(broker);
@@ -204,23 +182,14 @@ void broker_close(Broker *broker) {
     jsCtx_Destroy(broker->quick);
     jsCtx_Destroy(broker->patient);
     natsConnection_Destroy(broker->connection);
+    watchdog_stop(&broker->watchdog);
     login_free(&broker->login);
 }
 
 bool broker_has_given_up(const Broker *broker) { return natsConnection_IsClosed(broker->connection); }
 
-bool broker_is_connected(const Broker *broker) {
-    return natsConnection_Status(broker->connection) == NATS_CONN_STATUS_CONNECTED;
-}
-
-Status broker_extent(jsCtx *context, const BrokerName *stream, Extent *out, Error *err) {
-    jsStreamInfo *info = NULL;
-    jsErrCode code = 0;
-    natsStatus status = js_GetStreamInfo(&info, context, stream->text, NULL, &code);
-    if (status != NATS_OK) return broker_failure(status, code, "asking for a stream's length", err);
-    /* While a stream elects, any replica may answer, from what it happens to have. */
-    bool has_leader = info->Cluster == NULL || info->Cluster->Name == NULL || info->Cluster->Leader != NULL;
-    *out = (Extent){info->State.FirstSeq, info->State.LastSeq};
-    jsStreamInfo_Destroy(info);
-    return has_leader ? ENTAIL_OK : error_set(err, ENTAIL_OVERLOADED, "NATS: %s has no leader", stream->text);
+bool broker_is_connected(Broker *broker) {
+    bool is_connected = natsConnection_Status(broker->connection) == NATS_CONN_STATUS_CONNECTED;
+    if (is_connected) broker->watchdog.rounds_down = 0;
+    return is_connected;
 }

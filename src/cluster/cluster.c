@@ -4,7 +4,7 @@
 
 #include "cluster/node.h"
 
-enum { FOUNDING_POLL_MS = 50, FOUNDING_LEASES_MAX = 3 };
+enum { FOUNDING_POLL_MS = 50, FOUNDING_LEASES_MAX = 3, RESCUE_RETRY_MS = 2000 };
 
 uint64_t cluster_random(const Cluster *cluster) {
     uint64_t number = 0;
@@ -30,10 +30,47 @@ void cluster_warn(const Cluster *cluster, const char *format, ...) {
     cluster->options.listener.warn(cluster->options.listener.context, text.message);
 }
 
-void cluster_lose(Cluster *cluster, const char *reason) {
+void cluster_set_problem(Cluster *cluster, Problem problem, const char *message) {
+    pthread_mutex_lock(&cluster->lock);
+    bool is_new = strcmp(cluster->problems[problem].message, message) != 0;
+    if (is_new) error_set(&cluster->problems[problem], ENTAIL_OK, "%s", message);
+    pthread_mutex_unlock(&cluster->lock);
+    if (is_new && message[0] != '\0') cluster_warn(cluster, "%s", message);
+}
+
+bool cluster_get_problem(Cluster *cluster, Problem problem, Error *out) {
+    pthread_mutex_lock(&cluster->lock);
+    bool exists = cluster->problems[problem].message[0] != '\0';
+    if (exists) *out = cluster->problems[problem];
+    pthread_mutex_unlock(&cluster->lock);
+    return exists;
+}
+
+/* This node's memory may be the last copy, so it does not give up. */
+static void rescue(Cluster *cluster) {
+    const ClusterListener *listener = &cluster->options.listener;
+    char path[PATH_BYTES];
+    marker_rescue_path(cluster, path);
+    for (Error err = {{0}};; pause_ms(RESCUE_RETRY_MS)) {
+        Status status = listener->rescue(listener->context, path, &err);
+        if (status == ENTAIL_OK) return;
+        cluster_warn(cluster, "NATS has lost commits, and this node cannot save its own copy yet: %s",
+                     error_message(&err, status));
+        if (cluster->stopping) return;
+    }
+}
+
+static void lose(Cluster *cluster, const char *reason, bool must_rescue) {
     if (atomic_exchange(&cluster->is_lost, true)) return;
     role_step_down(cluster, reason);
+    if (must_rescue) rescue(cluster);
     cluster->options.listener.lost(cluster->options.listener.context, reason);
+}
+
+void cluster_lose(Cluster *cluster, const char *reason) { lose(cluster, reason, false); }
+
+void cluster_lose_commits(Cluster *cluster, const char *reason) {
+    lose(cluster, reason, !cluster->options.allow_unsynced);
 }
 
 void cluster_wake(Cluster *cluster) {
@@ -79,9 +116,9 @@ static Status lock_directory(Cluster *cluster, Error *err) {
 
 static Status seed(Cluster *cluster, Error *err) {
     const ClusterListener *listener = &cluster->options.listener;
-    Extent extent;
-    TRY(broker_extent(cluster->broker.quick, &cluster->broker.log_stream, &extent, err));
-    if (extent.last != 0)
+    StreamInfo stream;
+    TRY(jetstream_describe(&cluster->broker, &cluster->broker.log_stream, QUICK_MS, &stream, err));
+    if (stream.last != 0)
         return error_set(err, ENTAIL_OVERLOADED, "%s has commits, but the bucket %s has no checkpoint",
                          cluster->broker.log_stream.text, cluster->broker.bucket.text);
     cluster->id = cluster_random(cluster);
@@ -106,6 +143,7 @@ static Status find_or_found(Cluster *cluster, Error *err) {
         cluster->founding = archived.cluster == 0;
         if (!cluster->leaser.runs) TRY(start_thread(cluster, &cluster->leaser, lease_keep));
         if (!cluster->founding) return ENTAIL_OK;
+        TRY(broker_check_permissions(&cluster->broker, err));
         if (may_seed)
             TRY(seed(cluster, err));
         else if (cluster_now_us(cluster) > until_us)
@@ -115,8 +153,9 @@ static Status find_or_found(Cluster *cluster, Error *err) {
 
 static Status join(Cluster *cluster, Error *err) {
     TRY(lock_directory(cluster, err));
+    TRY(marker_check_no_rescue(cluster, err));
     TRY(broker_open(&cluster->broker, &cluster->options, err));
-    TRY(lease_open(cluster, err));
+    TRY(jetstream_open(&cluster->broker, &cluster->options, &cluster->leases, err));
     return find_or_found(cluster, err);
 }
 
@@ -132,7 +171,7 @@ Status cluster_join(Memory *memory, const ClusterOptions *options, Cluster **out
     pthread_mutex_init(&cluster->lock, NULL);
     pthread_mutex_init(&cluster->journal.lock, NULL);
     condition_init(&cluster->changed);
-    Status status = join(cluster, err);
+    Status status = broker_blame_permissions(&cluster->broker, join(cluster, err), err);
     if (status == ENTAIL_OK)
         *out = cluster;
     else

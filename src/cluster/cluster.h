@@ -33,6 +33,8 @@ typedef struct {
     /* Just before the log says that this node leads, and just after. */
     void (*will_lead)(void *context);
     void (*leads)(void *context);
+    /* NATS has lost commits that this node has: write the database to this new directory. */
+    Status (*rescue)(void *context, const char *path, Error *err);
     /* This node can follow no further, and must join anew. Called once. */
     void (*lost)(void *context, const char *reason);
     /* On the leader. Neither may wait. */
@@ -48,6 +50,7 @@ typedef struct {
     const char *credentials_file, *ca_file, *cert_file, *key_file;
     const char *data_dir;
     int replicas;
+    bool allow_unsynced, allow_memory_storage, allow_anonymous;
     int64_t lease_ms, max_silence_ms;
     ClusterListener listener;
 } ClusterOptions;
@@ -78,6 +81,8 @@ ClusterState cluster_state(Cluster *cluster);
 bool cluster_leads(const Cluster *cluster);
 /* Whether its silence is within max_silence_ms. If not, what it knows may be too old to serve. */
 bool cluster_is_in_touch(const Cluster *cluster);
+/* Whether its threads have hung in the NATS library for so long that only a restart is likely to help. */
+bool cluster_is_stuck(const Cluster *cluster);
 
 typedef struct ClusterWait {
     /* Called once, on any thread, perhaps at once. It must be quick, and may free the wait. */
@@ -88,7 +93,7 @@ typedef struct ClusterWait {
     LIST_ENTRY(ClusterWait) link;
 } ClusterWait;
 
-/* Waits, for a short while at most, until this node has all that was committed before now. */
+/* Waits, for a short while at most, until this node is known to have all that was committed before now. */
 void cluster_catch_up(Cluster *cluster, ClusterWait *wait);
 
 /* A question to the leader. The caller zeroes it, fills in the first part, and keeps it until `done`. */
@@ -101,7 +106,7 @@ typedef struct ClusterCall {
 
     /* ENTAIL_OK; ENTAIL_OUTCOME_UNKNOWN if the leader fell silent; any other if no leader got it. */
     Status status;
-    Buffer answer;  /* The caller frees it. */
+    Buffer answer;  /* The caller frees it. With ENTAIL_OVERLOADED, it may say why nobody leads. */
     bool is_behind; /* It is answered, but this node has failed to catch up. */
 
     Cluster *cluster;

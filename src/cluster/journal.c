@@ -63,7 +63,7 @@ static Status look_at(Cluster *cluster, uint64_t sequence, uint64_t id, Error *e
     natsStatus status =
         js_GetMsg(&stored, cluster->broker.quick, cluster->broker.log_stream.text, sequence, NULL, &code);
     if (status != NATS_OK) {
-        (void)broker_failure(status, code, "looking for a commit", err);
+        (void)broker_failure(&cluster->broker, status, code, "looking for a commit", err);
         return ENTAIL_OVERLOADED;
     }
     Message message;
@@ -89,7 +89,9 @@ static Status try_to_store(Cluster *cluster, natsMsg *sent, uint64_t id, uint64_
     }
     if (code == JSStreamWrongLastSequenceErr || (int)code == WRONG_LAST_SEQUENCE_IN_FLIGHT)
         return *doubtful ? look_at(cluster, *sequence, id, err) : ENTAIL_CONFLICT;
-    Status failure = broker_failure(status, code, "storing a commit", err);
+    Status failure =
+        broker_failure(&cluster->broker, status, code,
+                       broker_name("storing a commit in %s", cluster->broker.log_stream.text).text, err);
     if (failure == ENTAIL_NO_SPACE && !*doubtful) return failure;
     *doubtful |= status != NATS_NO_RESPONDERS;
     return ENTAIL_OVERLOADED;
@@ -158,8 +160,9 @@ static Status take(Cluster *cluster, uint64_t sequence, Bytes bytes, Error *err)
     /* NATS has lost messages that we applied, and others have taken their numbers. */
     if (cluster->started && message.previous != 0 && journal->head.id != 0 &&
         message.previous != journal->head.id)
-        return error_set(err, ENTAIL_NOT_FOUND,
-                         "message %" PRIu64 " does not follow the one that this node has", sequence);
+        return error_set(err, ENTAIL_CONFLICT,
+                         "message %" PRIu64 " does not follow the one that this node has: NATS has lost data",
+                         sequence);
     if ((message.flags & FLAG_FIRST) != 0) { /* Any batch that is open was given up. */
         journal->batches.length = journal->whole_bytes;
         journal->within_batch = true;
@@ -177,9 +180,9 @@ static Status take(Cluster *cluster, uint64_t sequence, Bytes bytes, Error *err)
 static Status open_tail(Cluster *cluster, Error *err) {
     Broker *broker = &cluster->broker;
     Journal *journal = &cluster->journal;
-    Extent extent;
-    TRY(broker_extent(broker->quick, &broker->log_stream, &extent, err));
-    if (extent.first > journal->head.sequence + 1)
+    StreamInfo stream;
+    TRY(jetstream_describe(broker, &broker->log_stream, QUICK_MS, &stream, err));
+    if (stream.first > journal->head.sequence + 1)
         return error_set(err, ENTAIL_NOT_FOUND, "the log has been trimmed past this node's place in it");
     Status status = tail_open(&journal->tail, broker, &broker->log_stream, &broker->log_subject,
                               journal->head.sequence + 1, err);
@@ -218,7 +221,9 @@ Status journal_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found
     if (*found_some) TRY(apply_whole_batches(cluster, apply, context, err));
     int64_t now_us = cluster_now_us(cluster);
     if (*found_some || cluster->last_seen <= journal->head.sequence) journal->read_us = now_us;
-    skips |= journal->tail.is_broken;
-    if (skips || now_us - journal->read_us > STALL_US) tail_close(&journal->tail);
-    return skips ? error_set(err, ENTAIL_OVERLOADED, "NATS skipped a message of the log") : ENTAIL_OK;
+    bool is_broken = journal->tail.is_broken;
+    if (skips || is_broken || now_us - journal->read_us > STALL_US) tail_close(&journal->tail);
+    if (skips) return error_set(err, ENTAIL_OVERLOADED, "NATS skipped a message of the log");
+    return is_broken ? error_set(err, ENTAIL_OVERLOADED, "NATS: the delivery of the log broke off")
+                     : ENTAIL_OK;
 }

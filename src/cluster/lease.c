@@ -7,6 +7,7 @@
 #include "cluster/node.h"
 
 #define LEASE_KEY "leader"
+#define PROBE_KEY "probe"
 
 enum { LOOKS_PER_LEASE = 8, RENEWALS_PER_LEASE = 4, ID_DIGITS = 16 };
 
@@ -17,20 +18,20 @@ typedef struct {
     int64_t behind_us; /* Since when each look has shown an earlier one, or 0. */
 } Lease;
 
-Status lease_open(Cluster *cluster, Error *err) {
-    Broker *broker = &cluster->broker;
-    natsStatus status = js_KeyValue(&cluster->leases, broker->quick, broker->bucket.text);
-    if (status == NATS_NOT_FOUND) {
-        kvConfig config;
-        kvStore *made = NULL;
-        kvConfig_Init(&config);
-        config.Bucket = broker->bucket.text;
-        config.Replicas = cluster->options.replicas;
-        status = js_CreateKeyValue(&made, broker->patient, &config);
-        kvStore_Destroy(made);
-        if (status == NATS_OK) status = js_KeyValue(&cluster->leases, broker->quick, broker->bucket.text);
-    }
-    return status == NATS_OK ? ENTAIL_OK : broker_failure(status, 0, "opening the lease's bucket", err);
+/* Whether a write to the bucket shows that this node is not being left behind. A store that is full does so
+ * too, since nobody can commit to it. */
+static bool shows_quorum(Cluster *cluster, natsStatus status) {
+    Error err = {{0}};
+    bool is_full = status != NATS_OK &&
+                   broker_failure(&cluster->broker, status, 0,
+                                  broker_name("writing to the bucket %s", cluster->broker.bucket.text).text,
+                                  &err) == ENTAIL_NO_SPACE;
+    if (is_full || status == NATS_OK) cluster_set_problem(cluster, PROBLEM_LEASE, err.message);
+    return is_full || status == NATS_OK;
+}
+
+bool lease_probe_quorum(Cluster *cluster) {
+    return shows_quorum(cluster, kvStore_Put(NULL, cluster->leases, PROBE_KEY, NULL, 0));
 }
 
 static void note_holder(Lease *lease, uint64_t holder, uint64_t revision) {
@@ -52,6 +53,7 @@ static bool write_holder(Lease *lease, uint64_t holder) {
     natsStatus status = lease->revision == 0 ? kvStore_Create(&revision, store, LEASE_KEY, value.text, length)
                                              : kvStore_Update(&revision, store, LEASE_KEY, value.text, length,
                                                               lease->revision);
+    if (shows_quorum(lease->cluster, status)) lease->cluster->quorum_us = cluster_now_us(lease->cluster);
     if (status == NATS_OK && holder != 0) note_holder(lease, holder, revision);
     return status == NATS_OK;
 }

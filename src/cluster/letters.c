@@ -240,10 +240,14 @@ static Status subscribe(Letters *letters, Error *err) {
     if (status == NATS_OK) status = natsSubscription_SetOnCompleteCB(subscription, end_delivery, letters);
     if (status == NATS_OK) {
         letters->subscription = subscription;
-        return ENTAIL_OK;
+        /* NATS drops what it forbids. An empty message, which nobody reads, shows that now, not in a call. */
+        (void)natsConnection_Publish(cluster->broker.connection,
+                                     subject_of(cluster, cluster->node, "in").text, NULL, 0);
+        (void)natsConnection_FlushTimeout(cluster->broker.connection, QUICK_MS);
+        return broker_check_permissions(&cluster->broker, err);
     }
     broker_unsubscribe(&cluster->broker, subscription);
-    return broker_failure(status, 0, "listening for other nodes", err);
+    return broker_failure(&cluster->broker, status, 0, "listening for other nodes", err);
 }
 
 Status letters_open(Cluster *cluster, LetterHandler handler, Letters **out, Error *err) {

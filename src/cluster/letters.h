@@ -10,7 +10,7 @@
 typedef enum {
     LETTER_CALL = 1,
     LETTER_ANSWER = 2,
-    LETTER_REFUSAL = 3, /* The call was not taken, and may be sent again. */
+    LETTER_REFUSAL = 3, /* The call was not taken, and may be sent again. Its body may say why. */
     LETTER_ALIVE = 4,   /* The call still runs. */
     LETTER_NOTE = 5,
     LETTER_PIECE = 6,

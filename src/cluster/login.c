@@ -1,11 +1,12 @@
 #include "cluster/login.h"
 
-#include <errno.h>
+#include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
-enum { FILE_BYTES_MAX = 1024 * 1024 };
+#include "pack/toml.h"
 
 /* The library frees what these two give. */
 static natsStatus give_token(char **token, char **failure, void *login) {
@@ -21,7 +22,8 @@ static natsStatus sign(char **failure, unsigned char **signature, int *length, c
 }
 
 /* A token is JSON in base64, and a user's seed is marked by its first two letters. */
-static Status find_secrets(Login *login, char *text) {
+static Status find_secrets(void *context, char *text) {
+    Login *login = context;
     static const char SPACES[] = " \t\r\n";
     for (char *rest = NULL, *word = strtok_r(text, SPACES, &rest); word != NULL;
          word = strtok_r(NULL, SPACES, &rest)) {
@@ -31,24 +33,94 @@ static Status find_secrets(Login *login, char *text) {
     return ENTAIL_OK;
 }
 
-Status login_read(Login *login, const char *path, natsOptions *settings, Error *err) {
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return error_set(err, ENTAIL_VALIDATION, "cluster.credentials_file: cannot open %s: %s", path,
-                         strerror(errno));
-    char *text = calloc(FILE_BYTES_MAX + 1, 1);
-    size_t length = text != NULL ? fread(text, 1, FILE_BYTES_MAX, file) : 0;
-    (void)fclose(file);
-    TRY_ALLOC(text);
-    Status status = find_secrets(login, text);
-    explicit_bzero(text, length);
-    free(text);
-    TRY(status);
+/* The library's own reader takes a carriage return for part of the seed, and finds a file missing only as it
+ * connects, where that looks like a passing fault. */
+static Status read_credentials(Login *login, const char *path, natsOptions *settings, Error *err) {
+    Status status = settings_file_read(path, find_secrets, login, err);
+    if (status != ENTAIL_OK) return error_wrap(err, status, "cluster.credentials_file");
     if (login->token == NULL || login->seed == NULL)
         return error_set(err, ENTAIL_VALIDATION, "cluster.credentials_file: %s holds no %s of a NATS user",
                          path, login->token == NULL ? "JWT" : "seed");
     TRY_ALLOC(natsOptions_SetUserCredentialsCallbacks(settings, give_token, login, sign, login) == NATS_OK);
     return ENTAIL_OK;
+}
+
+/* The library neither percent-decodes a login nor escapes it, but pastes it into JSON. So each character that
+ * means something to a URL or to JSON is handed over as a JSON escape. Returns the end of what it wrote. */
+static char *write_userinfo(const char *from, const char *end, char *out) {
+    for (; from < end; from++) {
+        unsigned byte = (unsigned char)*from;
+        bool is_encoded = byte == '%' && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2]);
+        if (is_encoded) {
+            byte = (unsigned)strtoul((char[]){from[1], from[2], '\0'}, NULL, 16);
+            from += 2;
+        }
+        if (byte < 0x80 && (is_encoded || strchr("%\"\\", (int)byte) != NULL))
+            out += sprintf(out, "\\u%04x", byte);
+        else
+            *out++ = (char)byte;
+    }
+    return out;
+}
+
+static bool is_loopback(const char *host, size_t length) {
+    char name[INET6_ADDRSTRLEN];
+    struct in_addr address;
+    (void)snprintf(name, sizeof name, "%.*s", (int)length, host);
+    if (inet_pton(AF_INET, name, &address) == 1) return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+    return strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0;
+}
+
+typedef struct {
+    const char *urls[CLUSTER_URLS_MAX];
+    int count;
+    bool has_tls, has_login, has_remote_host;
+} Servers;
+
+/* Writes the URL, as the library must get it, at `*out`, and moves that on. */
+static Status add_server(Servers *servers, const char *url, char **out, Error *err) {
+    const char *scheme_end = strstr(url, "://"), *at = strrchr(url, '@');
+    ASSERT(scheme_end != NULL && servers->count < CLUSTER_URLS_MAX); /* The settings have been checked. */
+    const char *userinfo = scheme_end + strlen("://"), *host = at != NULL ? at + 1 : userinfo;
+    const char *port = strchr(host + (host[0] == '[' ? strcspn(host, "]") : 0), ':');
+    /* The library would quote it, and it is a password if the host was left out. */
+    if (port != NULL && strspn(port + 1, "0123456789") != strcspn(port + 1, "/"))
+        return error_set(err, ENTAIL_VALIDATION, "cluster.url: the port of URL %d is not a number",
+                         servers->count + 1);
+    servers->has_tls |= strncmp(url, "tls:", strlen("tls:")) == 0;
+    servers->has_login |= at != NULL && at != userinfo;
+    servers->has_remote_host |= !is_loopback(host, port != NULL ? (size_t)(port - host) : strlen(host));
+    servers->urls[servers->count++] = *out;
+    *out = stpcpy(write_userinfo(url, host, *out), host) + 1;
+    return ENTAIL_OK;
+}
+
+static Status set_servers(const ClusterOptions *options, char *list, char *out, natsOptions *settings,
+                          Error *err) {
+    Servers servers = {.has_tls = options->ca_file != NULL || options->cert_file != NULL,
+                       .has_login = options->credentials_file != NULL || options->cert_file != NULL};
+    for (char *rest = NULL, *url = strtok_r(list, ", ", &rest); url != NULL;
+         url = strtok_r(NULL, ", ", &rest))
+        TRY(add_server(&servers, url, &out, err));
+    if (servers.has_remote_host && !servers.has_login && !options->allow_anonymous)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "cluster.url names a NATS server on the network but no login, so whoever can reach that "
+            "server could read and change all data. Give NATS a user, and name it in cluster.url or "
+            "cluster.credentials_file; or accept the risk with cluster.allow_anonymous = true");
+    TRY_ALLOC(natsOptions_SetServers(settings, servers.urls, servers.count) == NATS_OK);
+    TRY_ALLOC(!servers.has_tls || natsOptions_SetSecure(settings, true) == NATS_OK);
+    return ENTAIL_OK;
+}
+
+Status login_configure(Login *login, const ClusterOptions *options, natsOptions *settings, Error *err) {
+    char *list = strdup(options->urls), *escaped = calloc(strlen(options->urls) + 1, sizeof "\\u0000");
+    Status status = list != NULL && escaped != NULL ? set_servers(options, list, escaped, settings, err)
+                                                    : ENTAIL_NO_MEMORY;
+    free(list);
+    free(escaped);
+    if (status != ENTAIL_OK || options->credentials_file == NULL) return status;
+    return read_credentials(login, options->credentials_file, settings, err);
 }
 
 void login_free(Login *login) {

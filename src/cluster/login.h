@@ -1,15 +1,16 @@
-/* A NATS credentials file. The library's own reader takes a carriage return for part of the seed, and finds a
- * file missing only as it connects, where that looks like a passing fault. */
+/* Where a node finds NATS, and how it logs in there: by a URL's password or token, or by a credentials file.
+ * No error of this file quotes a secret. */
 #pragma once
 
 #include <nats/nats.h>
 
-#include "base/status.h"
+#include "cluster/cluster.h"
 
 typedef struct {
     char *token, *seed;
 } Login;
 
 /* The login must outlive each connection that is made with these settings. Free it even if this fails. */
-MUST_USE Status login_read(Login *login, const char *path, natsOptions *settings, Error *err);
+MUST_USE Status login_configure(Login *login, const ClusterOptions *options, natsOptions *settings,
+                                Error *err);
 void login_free(Login *login);

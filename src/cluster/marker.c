@@ -66,3 +66,22 @@ Status marker_claim(Cluster *cluster, uint64_t id, Error *err) {
     TRY(dir_rename(dir, SEEDING_NAME, CLUSTER_NAME, err));
     return dir_sync(dir, err);
 }
+
+void marker_rescue_path(const Cluster *cluster, char path[PATH_BYTES]) {
+    (void)snprintf(path, PATH_BYTES, "%s/rescued", cluster->options.data_dir);
+}
+
+Status marker_check_no_rescue(const Cluster *cluster, Error *err) {
+    char path[PATH_BYTES];
+    Dir rescued = {0};
+    marker_rescue_path(cluster, path);
+    Status status = dir_open(cluster->memory->env, path, &rescued, &(Error){0});
+    dir_close(&rescued);
+    if (status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_CONFLICT,
+        "NATS has lost commits, and this node saved all that it had as the data directory %s. To keep "
+        "them, seed a new cluster from that directory, with another cluster.name. To go on without "
+        "them, move it away",
+        path);
+}

@@ -1,6 +1,7 @@
 /* A node from the inside. For this folder only. */
 #pragma once
 
+#include "cluster/jetstream.h"
 #include "cluster/tail.h"
 #include "log/directory.h"
 
@@ -38,6 +39,9 @@ typedef struct {
     bool runs;
 } Thread;
 
+/* What goes wrong again and again until an operator mends it. */
+typedef enum { PROBLEM_UNSAFE_LOG, PROBLEM_APPEND, PROBLEM_LEASE, PROBLEM_PERMISSION, PROBLEM_COUNT } Problem;
+
 struct Cluster {
     RemoteLog log;
     Memory *memory;
@@ -66,8 +70,9 @@ struct Cluster {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* `leading`, `asking`, or one of the next two. */
     atomic_bool stopping, leaving;
-    Waits waits;  /* For a position. */
-    Waits asking; /* For the stream's last position, which is still to be asked for. */
+    Waits waits;                   /* For a position. */
+    Waits asking;                  /* For the stream's last position, which is still to be asked for. */
+    Error problems[PROBLEM_COUNT]; /* Empty where there is none. */
 };
 
 static inline int64_t cluster_now_us(const Cluster *cluster) {
@@ -80,7 +85,12 @@ static inline int64_t cluster_now_us(const Cluster *cluster) {
 uint64_t cluster_random(const Cluster *cluster);
 void cluster_inform(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
 void cluster_warn(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Remembers the message, and logs it unless it is the same as last time. An empty one ends the problem. */
+void cluster_set_problem(Cluster *cluster, Problem problem, const char *message);
+bool cluster_get_problem(Cluster *cluster, Problem problem, Error *out);
 void cluster_lose(Cluster *cluster, const char *reason);
+/* The same when NATS has lost commits. Unless the options accept that, it first saves what this node has. */
+void cluster_lose_commits(Cluster *cluster, const char *reason);
 void cluster_wake(Cluster *cluster);
 void condition_init(pthread_cond_t *condition);
 void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t most_ms);
@@ -90,6 +100,10 @@ void pause_ms(int64_t duration_ms);
 
 /* That the directory may serve this cluster, or with id 0 seed a new one; if it may, it is marked. */
 MUST_USE Status marker_claim(Cluster *cluster, uint64_t id, Error *err);
+/* Where a node saves its data when NATS has lost commits. */
+void marker_rescue_path(const Cluster *cluster, char path[PATH_BYTES]);
+/* ENTAIL_CONFLICT while such data is there. */
+MUST_USE Status marker_check_no_rescue(const Cluster *cluster, Error *err);
 /* Before it seeds the cluster of this id. */
 MUST_USE Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err);
 
@@ -98,7 +112,8 @@ MUST_USE Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err);
 typedef Status ApplyFn(void *context, Bytes records, Error *err);
 
 /* Applies what has come, after waiting a little for it. ENTAIL_OVERLOADED may pass; ENTAIL_NOT_FOUND says
- * that the stream no longer goes on from our place. */
+ * that the stream was trimmed past our place, and ENTAIL_CONFLICT that it has lost messages that we applied.
+ */
 MUST_USE Status journal_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found_some, Error *err);
 /* Makes the next read go on from the last whole batch. */
 void journal_rewind(Cluster *cluster);
@@ -135,7 +150,8 @@ void role_step_down(Cluster *cluster, const char *reason);
 
 /* lease.c */
 
-MUST_USE Status lease_open(Cluster *cluster, Error *err);
+/* Whether this node's NATS server can reach a majority of its peers, which only a write shows. */
+bool lease_probe_quorum(Cluster *cluster);
 void *lease_keep(void *context);
 
 static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leader == cluster->node; }

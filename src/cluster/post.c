@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "cluster/letters.h"
 
-enum { HOLD_US = 10000000, SIGNS_PER_LEASE = 4, LARGE_SENDERS = 4 };
+enum { HOLD_US = 10000000, SIGNS_PER_LEASE = 4, LARGE_SENDERS = 4, STUCK_AFTER_SILENCES = 4 };
 
 struct ClusterVisit {
     Cluster *cluster;
@@ -20,7 +20,7 @@ typedef TAILQ_HEAD(Calls, ClusterCall) Calls;
 typedef struct Post {
     Letters *letters;
     Pool *large; /* For what goes ahead in pieces. */
-    int64_t ticked_us;
+    atomic_int_fast64_t ticked_us;
     atomic_bool connected; /* At the last tick. Asking the library may wait for a write. */
     pthread_mutex_t note_lock;
 
@@ -170,7 +170,11 @@ static void receive_word(Cluster *cluster, const Letter *letter) {
     pthread_mutex_lock(&post->lock);
     ClusterCall *call = map_get(&post->sent, key_of(&letter->call));
     if (call != NULL) call->heard_us = cluster_now_us(cluster);
-    if (call != NULL && letter->kind == LETTER_REFUSAL) hold(post, call);
+    if (call != NULL) buffer_clear(&call->answer);
+    if (call != NULL && letter->kind == LETTER_REFUSAL) {
+        buffer_append(&call->answer, letter->body.data, letter->body.length);
+        hold(post, call);
+    }
     if (call != NULL && letter->kind == LETTER_ANSWER) end_call(post, call, ENTAIL_OK);
     pthread_mutex_unlock(&post->lock);
     if (call == NULL || letter->kind != LETTER_ANSWER) return;
@@ -195,7 +199,10 @@ static void receive_call(Cluster *cluster, const Letter *letter) {
         cluster->options.listener.called(cluster->options.listener.context, visit, letter->body);
     } else {
         MEMORY_DELETE(cluster->memory, visit);
-        (void)letter_send(post->letters, &(Letter){LETTER_REFUSAL, letter->node, .call = letter->call});
+        Error cause = {{0}};
+        (void)cluster_get_problem(cluster, PROBLEM_APPEND, &cause);
+        (void)letter_send(post->letters, &(Letter){LETTER_REFUSAL, letter->node, .call = letter->call,
+                                                   .body = bytes_of(cause.message)});
     }
 }
 
@@ -245,6 +252,7 @@ void cluster_answer(ClusterVisit *visit, Buffer *answer) {
 
 bool cluster_end_visits(Cluster *cluster) {
     Post *post = cluster->post;
+    cluster->broker.watchdog.is_exiting = true;
     if (post == NULL) return true;
     pthread_mutex_lock(&post->note_lock);
     pthread_mutex_lock(&post->lock);
@@ -261,6 +269,7 @@ Status post_open(Cluster *cluster, Error *err) {
     pthread_mutex_init(&post->lock, NULL);
     pthread_mutex_init(&post->note_lock, NULL);
     TAILQ_INIT(&post->calls);
+    post->ticked_us = cluster_now_us(cluster);
     post->sent = map_make(cluster->memory);
     post->last_id = cluster_random(cluster) >> 1; /* So that the ids of different nodes do not meet. */
     TRY(pool_open(cluster->memory, "entail-parcel", LARGE_SENDERS, &post->large));
@@ -279,3 +288,9 @@ void post_close(Cluster *cluster) {
 }
 
 bool post_is_connected(const Cluster *cluster) { return cluster->post != NULL && cluster->post->connected; }
+
+/* Each tick calls the library, and so waits for whoever holds its lock. */
+bool cluster_is_stuck(const Cluster *cluster) {
+    return (cluster_now_us(cluster) - cluster->post->ticked_us) / 1000 >
+           STUCK_AFTER_SILENCES * cluster->options.max_silence_ms;
+}

@@ -26,16 +26,16 @@ static Status replay_records(void *context, Bytes records, Error *err) {
 /* The log's length is taken after the checkpoint was finished. So all that is in both is replayed here, where
  * it is known and skipped, and never followed. */
 static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
-    Extent extent;
+    StreamInfo stream;
     int64_t asked_us = cluster_now_us(cluster);
-    TRY(broker_extent(cluster->broker.quick, &cluster->broker.log_stream, &extent, err));
-    if (extent.last < cluster->journal.head.sequence)
+    TRY(jetstream_describe(&cluster->broker, &cluster->broker.log_stream, QUICK_MS, &stream, err));
+    if (stream.last < cluster->journal.head.sequence)
         return error_set(err, ENTAIL_CORRUPT,
                          "%s ends at message %" PRIu64 ", before the checkpoint's %" PRIu64
                          ": NATS has lost data",
-                         cluster->broker.log_stream.text, extent.last, cluster->journal.head.sequence);
-    cluster->last_seen = extent.last;
-    for (int64_t read_us = asked_us; cluster->journal.head.sequence < extent.last;) {
+                         cluster->broker.log_stream.text, stream.last, cluster->journal.head.sequence);
+    cluster->last_seen = stream.last;
+    for (int64_t read_us = asked_us; cluster->journal.head.sequence < stream.last;) {
         bool found_some = false;
         Status status = journal_read(cluster, replay_records, replay, &found_some, err);
         TRY(status == ENTAIL_NOT_FOUND ? ENTAIL_OVERLOADED
@@ -49,16 +49,20 @@ static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status replay(RemoteLog *log, const LogOptions *options, Error *err) {
-    Cluster *cluster = cluster_of(log);
+static Status replay_all(Cluster *cluster, const LogOptions *options, Error *err) {
     Archived archived;
     TRY(archive_find(cluster, &archived, err));
     if (archived.cluster != cluster->id) return error_set(err, ENTAIL_OVERLOADED, "the checkpoint has gone");
     TRY(archive_read(cluster, &archived, replay_records, &(Replay){options, true}, err));
-    log->checkpoint_bytes = archived.bytes;
+    cluster->log.checkpoint_bytes = archived.bytes;
     cluster->journal.head = cluster->journal.whole = (Place){archived.line, 0};
     watch_advance(cluster);
     return replay_log(cluster, &(Replay){options, false}, err);
+}
+
+static Status replay(RemoteLog *log, const LogOptions *options, Error *err) {
+    Cluster *cluster = cluster_of(log);
+    return broker_blame_permissions(&cluster->broker, replay_all(cluster, options, err), err);
 }
 
 static bool is_leading(RemoteLog *log) { return cluster_of(log)->leading; }
@@ -71,8 +75,11 @@ void role_step_down(Cluster *cluster, const char *reason) {
 
 static Status append(RemoteLog *log, Bytes records, Error *err) {
     Cluster *cluster = cluster_of(log);
+    if (cluster_get_problem(cluster, PROBLEM_UNSAFE_LOG, err)) return ENTAIL_OVERLOADED;
     pthread_mutex_lock(&cluster->journal.lock);
     Status status = cluster->leading ? journal_write(cluster, records, err) : ENTAIL_CONFLICT;
+    if (status == ENTAIL_OK || status == ENTAIL_NO_SPACE)
+        cluster_set_problem(cluster, PROBLEM_APPEND, status == ENTAIL_OK ? "" : err->message);
     if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another has written to the log");
     if (status == ENTAIL_OVERLOADED || status == ENTAIL_OUTCOME_UNKNOWN)
         role_step_down(cluster, err->message);
@@ -92,12 +99,15 @@ void role_init(RemoteLog *log) {
 
 static bool take_over(Cluster *cluster) {
     const ClusterListener *listener = &cluster->options.listener;
-    Error ignored;
+    Error err = {{0}};
     pthread_mutex_lock(&cluster->journal.lock);
-    bool leads = journal_write(cluster, bytes_of(""), &ignored) == ENTAIL_OK;
-    if (leads) journal_rewind(cluster);
+    Status status = journal_write(cluster, bytes_of(""), &err);
+    if (status == ENTAIL_OK) journal_rewind(cluster);
     pthread_mutex_unlock(&cluster->journal.lock);
-    if (!leads) return false;
+    bool is_problem = status != ENTAIL_OK && status != ENTAIL_CONFLICT;
+    if (is_problem) error_wrap(&err, status, "Cannot take the lead");
+    cluster_set_problem(cluster, PROBLEM_APPEND, is_problem ? err.message : "");
+    if (status != ENTAIL_OK) return false;
     listener->will_lead(listener->context);
     cluster->takeovers++;
     cluster->leading = true;
@@ -120,7 +130,7 @@ static void lead(Cluster *cluster) {
 static Status follow(void *context, Bytes records, Error *err) {
     const ClusterListener *listener = &((Cluster *)context)->options.listener;
     Status status = listener->follow(listener->context, records, err);
-    return status == ENTAIL_OVERLOADED ? ENTAIL_INTERNAL : status;
+    return status == ENTAIL_OVERLOADED || status == ENTAIL_CONFLICT ? ENTAIL_INTERNAL : status;
 }
 
 void *role_keep(void *context) {
@@ -132,6 +142,8 @@ void *role_keep(void *context) {
         Status status = journal_read(cluster, follow, cluster, &found_some, &err);
         if (status == ENTAIL_OVERLOADED)
             pause_ms(RETRY_MS);
+        else if (status == ENTAIL_CONFLICT)
+            cluster_lose_commits(cluster, err.message);
         else if (status != ENTAIL_OK)
             cluster_lose(cluster, error_message(&err, status));
         else if (!found_some && lease_is_ours(cluster) && !cluster->has_resigned && take_over(cluster))

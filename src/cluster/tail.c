@@ -21,7 +21,7 @@ Status tail_open(Tail *tail, Broker *broker, const BrokerName *stream, const Bro
     tail->broker = broker;
     natsStatus status =
         js_SubscribeSync(&tail->subscription, broker->quick, subject->text, NULL, &settings, &code);
-    if (status != NATS_OK) return broker_failure(status, code, "starting to read a stream", err);
+    if (status != NATS_OK) return broker_failure(broker, status, code, "starting to read a stream", err);
     /* The consumer's flow control bounds what waits here. */
     (void)natsSubscription_SetPendingLimits(tail->subscription, -1, -1);
     return ENTAIL_OK;

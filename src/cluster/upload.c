@@ -33,6 +33,11 @@ static Status begin(RemoteLog *log, Error *err) {
     Archived former;
     if (!cluster->leading && !cluster->founding)
         return error_set(err, ENTAIL_OVERLOADED, "Only the cluster's leader writes checkpoints. Try again.");
+    /* The log is trimmed on the strength of a checkpoint, so its stream must still be as safe as at the
+     * start. */
+    StreamInfo stream;
+    TRY(jetstream_describe(&cluster->broker, &cluster->broker.archive_stream, PATIENT_MS, &stream, err));
+    TRY(jetstream_check(&cluster->options, &cluster->broker.archive_stream, &stream, err));
     TRY(archive_find(cluster, &former, err));
     uint64_t line = cluster->line;
     if (former.line > line || (former.sequence != 0 && former.cluster != cluster->id))
@@ -64,7 +69,10 @@ static Status send_chunk(Cluster *cluster, Error *err) {
     natsStatus status =
         js_Publish(&ack, cluster->broker.patient, archive_chunk_subject(cluster, upload->next.nuid).text,
                    upload->room, (int)upload->chunk.pos, NULL, &code);
-    if (status != NATS_OK) return broker_failure(status, code, "storing the checkpoint", err);
+    if (status != NATS_OK)
+        return broker_failure(
+            &cluster->broker, status, code,
+            broker_name("storing the checkpoint in %s", cluster->broker.archive_stream.text).text, err);
     if (upload->next.chunks++ == 0) upload->next.first_chunk = ack->Sequence;
     jsPubAck_Destroy(ack);
     crypto_hash_sha256_update(&upload->hash, (const unsigned char *)upload->room, upload->chunk.pos);

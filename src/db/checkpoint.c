@@ -156,6 +156,15 @@ Status db_seed(Db *db, RemoteLog *remote, Error *err) {
     return status;
 }
 
+Status db_save(Db *db, const char *directory, Error *err) {
+    Image image = image_make(db);
+    Status status = checkpoint_begin_export(&db->memory, directory, false, &image.out, err);
+    if (status == ENTAIL_OK) status = image_pin(&image);
+    if (status == ENTAIL_OK) status = image_write(&image, err);
+    image_free(&image);
+    return status;
+}
+
 static void end_backup(Image *image, Status status, const Error *err) {
     Db *db = image->db;
     image_free(image);

@@ -31,6 +31,8 @@ void db_tick(Db *db, const char *name);
 
 /* Writes the whole database as the first checkpoint of a shared log. */
 MUST_USE Status db_seed(Db *db, RemoteLog *remote, Error *err);
+/* Writes it as a new data directory, as a backup does, and waits until that is durable. */
+MUST_USE Status db_save(Db *db, const char *directory, Error *err);
 
 /* So that a request can run in another process: the session's graph, schemas, rules and perhaps facts. */
 void session_export(const Session *session, bool with_facts, Buffer *out);

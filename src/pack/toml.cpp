@@ -37,7 +37,7 @@ Status read_file(const char *path, std::string &text, Error *err) {
 
 Status check_form(const char *path, std::string_view text, Error *err) {
     if (text.size() > TOML_FILE_BYTES_MAX)
-        return error_set(err, ENTAIL_VALIDATION, "%s: a TOML file has at most %d bytes", path,
+        return error_set(err, ENTAIL_VALIDATION, "%s: the file may have at most %d bytes", path,
                          TOML_FILE_BYTES_MAX);
     if (text.rfind("\xFF\xFE", 0) == 0 || text.rfind("\xFE\xFF", 0) == 0)
         return error_set(err, ENTAIL_VALIDATION, "%s: the file is UTF-16; save it as UTF-8", path);
@@ -122,6 +122,20 @@ Status toml_read(const char *path, TomlVisit *visit, void *context, Error *err) 
         std::string text;
         TRY(read_file(path, text, err));
         return toml_parse(path, text.data(), text.size(), visit, context, err);
+    } catch (const std::bad_alloc &) {
+        return ENTAIL_NO_MEMORY;
+    }
+}
+
+Status settings_file_read(const char *path, Status (*use)(void *context, char *text), void *context,
+                          Error *err) {
+    try {
+        std::string text;
+        Status status = read_file(path, text, err);
+        if (status == ENTAIL_OK) status = check_form(path, text, err);
+        if (status == ENTAIL_OK) status = use(context, text.data());
+        explicit_bzero(text.data(), text.size());
+        return status;
     } catch (const std::bad_alloc &) {
         return ENTAIL_NO_MEMORY;
     }

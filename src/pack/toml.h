@@ -38,6 +38,11 @@ MUST_USE Status toml_read(const char *path, TomlVisit *visit, void *context, Err
 MUST_USE Status toml_parse(const char *path, const char *text, size_t length, TomlVisit *visit, void *context,
                            Error *err);
 
+/* For a settings file in another format: reads it as toml_read does, under the same limit. `text` ends in a
+ * zero, may be changed, and is wiped afterwards. */
+MUST_USE Status settings_file_read(const char *path, Status (*use)(void *context, char *text), void *context,
+                                   Error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -60,6 +60,7 @@ typedef struct {
     const char *cluster_url, *cluster_name, *cluster_credentials_file;
     const char *cluster_ca_file, *cluster_cert_file, *cluster_key_file;
     uint64_t cluster_replicas, lease_ms, max_silence_ms, join_timeout_ms;
+    bool allow_unsynced, allow_memory_storage, allow_anonymous;
 
     /* packs */
     const char *registry, *registry_token;

@@ -153,6 +153,9 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED("cluster", KEY_NUMBER, lease_ms), "2000", .least = 200, .most = 600000},
     {NAMED("cluster", KEY_NUMBER, max_silence_ms), "15000", .least = 2000, TIME},
     {NAMED("cluster", KEY_NUMBER, join_timeout_ms), "60000", TIME},
+    {NAMED("cluster", KEY_BOOL, allow_unsynced), "false"},
+    {NAMED("cluster", KEY_BOOL, allow_memory_storage), "false"},
+    {NAMED("cluster", KEY_BOOL, allow_anonymous), "false"},
 
     {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
     {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},

@@ -10,7 +10,7 @@ typedef struct Forward {
     Job *job;
     Buffer body;
     ClusterCall call;
-    bool may_withdraw;
+    bool may_withdraw, is_current;
     void (*then)(Job *job);
     ClusterWait wait;
 } Forward;
@@ -115,7 +115,11 @@ static void take_outcome(Job *job) {
     Error err = {0};
     if (call->status == ENTAIL_OK && !outcome_decode(buffer_bytes(&call->answer), &outcome))
         call->status = ENTAIL_OUTCOME_UNKNOWN;
-    if (call->status != ENTAIL_OK) {
+    if (call->status == ENTAIL_OVERLOADED && call->answer.length > 0) {
+        error_set(&err, call->status, "The cluster has no leader, and nothing was applied. %.*s",
+                  BYTES_ARG(buffer_bytes(&call->answer)));
+        job_fail(job, code_of_status(call->status), err.message);
+    } else if (call->status != ENTAIL_OK) {
         job_fail(job, code_of_status(call->status), message_of(call->status));
     } else {
         job->error = outcome.error;
@@ -155,12 +159,23 @@ Status forward_graph(Job *job, void (*then)(Job *job)) {
 }
 
 static void caught_up(ClusterWait *wait, bool reached) {
-    (void)reached; /* A node that lags may serve, until it is out of touch. */
-    job_return(CONTAINER_OF(wait, Forward, wait)->job);
+    Forward *forward = CONTAINER_OF(wait, Forward, wait);
+    forward->is_current = reached;
+    job_return(forward->job);
+}
+
+/* Clients give up after an auth_error, but try another node after a close. */
+static void close_unless_current(Job *job) {
+    if (!job->forward->is_current) {
+        LOG_INFO("A login was turned away: this node could not confirm that it is up to date");
+        connection_close(job->connection, NOTICE_OUT_OF_TOUCH);
+    }
+    job->forward->then(job);
 }
 
 Status forward_catch_up(Job *job, void (*then)(Job *job)) {
-    TRY(begin(job, then));
+    TRY(begin(job, close_unless_current));
+    job->forward->then = then;
     job->forward->wait.done = caught_up;
     cluster_catch_up(job->server->replica.cluster, &job->forward->wait);
     return ENTAIL_OK;

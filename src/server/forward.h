@@ -13,7 +13,8 @@ MUST_USE Status forward_request(Job *job);
 /* For a login: has the leader make the connection's graph. `then` follows, whatever came of that. */
 MUST_USE Status forward_graph(Job *job, void (*then)(Job *job));
 /* For a login: waits until this node knows the keys and graphs that the client may have just made through
- * another. */
+ * another, and those that have been revoked. If it cannot confirm that, it closes the connection before
+ * `then`. */
 MUST_USE Status forward_catch_up(Job *job, void (*then)(Job *job));
 
 /* As job_stop. Once the leader has it, it is too late. */

@@ -51,6 +51,10 @@ static Status follow(void *server, Bytes records, Error *err) {
 static void will_lead(void *server) { db_prepare_to_lead(((Server *)server)->db); }
 static void leads(void *server) { access_lead(((Server *)server)->access); }
 
+static Status rescue(void *server, const char *path, Error *err) {
+    return db_save(((Server *)server)->db, path, err);
+}
+
 static void rejoin(Event *event) {
     Server *server = CONTAINER_OF(event, Server, replica.lost);
     if (server->stopping_since_us != 0) return;
@@ -113,9 +117,12 @@ Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error 
         .key_file = config->cluster_key_file,
         .data_dir = config->data_dir,
         .replicas = (int)config->cluster_replicas,
+        .allow_unsynced = config->allow_unsynced,
+        .allow_memory_storage = config->allow_memory_storage,
+        .allow_anonymous = config->allow_anonymous,
         .lease_ms = (int64_t)config->lease_ms,
         .max_silence_ms = (int64_t)config->max_silence_ms,
-        .listener = {server_log_information, server_log_warning, seed, follow, will_lead, leads, lost,
+        .listener = {server_log_information, server_log_warning, seed, follow, will_lead, leads, rescue, lost,
                      guest_arrive, noted, server},
     };
     TRY(cluster_join(&server->memory, &options, &replica->cluster, err));
@@ -140,6 +147,10 @@ Status replica_start(Server *server, Error *err) {
 
 bool replica_may_serve(const Server *server) {
     return server->replica.cluster == NULL || cluster_is_in_touch(server->replica.cluster);
+}
+
+bool replica_is_stuck(const Server *server) {
+    return server->replica.cluster != NULL && cluster_is_stuck(server->replica.cluster);
 }
 
 void replica_tick(Server *server) {

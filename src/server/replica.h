@@ -30,5 +30,6 @@ bool replica_drain(Server *server);
 void replica_resign(Server *server);
 
 bool replica_may_serve(const Server *server);
+bool replica_is_stuck(const Server *server);
 /* The `data` of /replication/status. */
 void replica_write_status(Server *server, Buffer *out);

@@ -111,7 +111,10 @@ static void serve_health(Exchange *exchange) {
 
 static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }
 static void serve_replication(Exchange *exchange) { respond_with_data(exchange, replica_write_status); }
-static void serve_live(Exchange *exchange) { respond(exchange, 200, NULL, bytes_of("")); }
+
+static void serve_live(Exchange *exchange) {
+    respond(exchange, replica_is_stuck(exchange->server) ? 503 : 200, NULL, bytes_of(""));
+}
 
 static void serve_ready(Exchange *exchange) {
     bool ready = exchange->server->stopping_since_us == 0 && replica_may_serve(exchange->server);

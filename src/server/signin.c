@@ -128,6 +128,10 @@ static void check_unless_gone(Job *job) {
 }
 
 void signin_run(Job *job) {
-    if (job->server->replica.cluster == NULL || forward_catch_up(job, check_unless_gone) != ENTAIL_OK)
+    if (job->server->replica.cluster == NULL) {
         check_credential(job);
+    } else if (forward_catch_up(job, check_unless_gone) != ENTAIL_OK) {
+        job->then = refuse_for_memory;
+        job_return(job);
+    }
 }

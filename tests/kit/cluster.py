@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from kit.nats import NatsServer
+from kit.nats import NatsServer, can_sync_each_message
 from kit.relay import Relay
-from kit.server import Server
+from kit.server import Server, StartFailedError
 from kit.waiting import wait_until
 
 
@@ -31,6 +31,14 @@ class Node(Server):
             return self.http("/ready").status == 200
         except OSError:
             return False
+
+    def refusal(self) -> str:
+        """The log of a start that must fail."""
+        try:
+            self.start()
+        except StartFailedError as failure:
+            return failure.log
+        raise AssertionError(f"the node started:\n{self.log}")
 
     def pause(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
@@ -60,7 +68,11 @@ class Cluster:
     ) -> None:
         self.directory = directory
         self.nats = nats
-        self.config = {"cluster.replicas": len(nats), **(config or {})}
+        self.config = {
+            "cluster.replicas": len(nats),
+            "cluster.allow_unsynced": not can_sync_each_message(),
+            **(config or {}),
+        }
         self.nodes: list[Node] = []
         self._relay = relay
         self._cleanup = ExitStack()

@@ -88,6 +88,25 @@ class NatsServer:
             self.process.wait(TIMEOUT_SECS)
         self.process = None
 
+    def api(self, operation: str, request: object = None) -> dict[str, Any]:
+        """Calls JetStream's API, as in api("STREAM.INFO.name"). The call must succeed."""
+        body = b"" if request is None else json.dumps(request).encode()
+        with (
+            socket.create_connection(("127.0.0.1", self.port), TIMEOUT_SECS) as wire,
+            wire.makefile("rb") as lines,
+        ):
+            wire.sendall(
+                b'CONNECT {"verbose":false}\r\nSUB reply 1\r\nPUB $JS.API.%b reply %d\r\n%b\r\n'
+                % (operation.encode(), len(body), body)
+            )
+            head = next(line for line in lines if line.startswith(b"MSG "))
+            reply: dict[str, Any] = json.loads(lines.read(int(head.split()[-1])))
+        assert "error" not in reply, reply
+        return reply
+
+    def change_stream(self, name: str, **settings: object) -> None:
+        self.api(f"STREAM.UPDATE.{name}", self.api(f"STREAM.INFO.{name}")["config"] | settings)
+
     def _monitor(self, path: str) -> Any:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"http://127.0.0.1:{self.monitor_port}{path}", timeout=TIMEOUT_SECS) as reply:

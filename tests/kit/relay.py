@@ -8,13 +8,20 @@ from collections.abc import Callable
 
 class Relay:
     """While `to_server` or `to_client` is cleared, that direction carries nothing and closes nothing, as a
-    lost network does. What was held arrives once it is set again."""
+    lost network does. What was held arrives once it is set again. While `intercept` is set, it is given
+    each new connection, as the client's socket and the server's."""
 
-    def __init__(self, port: int, change: Callable[[bytes], bytes] = lambda sent: sent) -> None:
+    def __init__(
+        self,
+        port: int,
+        change: Callable[[bytes], bytes] = bytes,
+        change_reply: Callable[[bytes], bytes] = bytes,
+    ) -> None:
+        self.intercept: Callable[[socket.socket, socket.socket], None] | None = None
         self.to_server, self.to_client = threading.Event(), threading.Event()
         self.heal()
         self._target = port
-        self._change = change
+        self._change, self._change_reply = change, change_reply
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -44,7 +51,12 @@ class Relay:
             contextlib.suppress(OSError),
             socket.create_connection(("127.0.0.1", self._target)) as server,
         ):
-            back = threading.Thread(target=_carry, args=[server, client, self.to_client, bytes], daemon=True)
+            if intercept := self.intercept:
+                intercept(client, server)
+                return
+            back = threading.Thread(
+                target=_carry, args=[server, client, self.to_client, self._change_reply], daemon=True
+            )
             back.start()
             _carry(client, server, self.to_server, self._change)
             back.join()

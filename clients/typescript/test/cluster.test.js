@@ -10,7 +10,12 @@ async function leads(node) {
 }
 
 plainTest("given a cluster's URLs, the client goes on when its node is killed", async ({ open }) => {
-  const config = { "cluster.url": await startNats(), "cluster.replicas": 1, "cluster.lease_ms": 2000 };
+  const config = {
+    "cluster.url": await startNats(),
+    "cluster.replicas": 1,
+    "cluster.lease_ms": 2000,
+    "cluster.allow_unsynced": true,
+  };
   const [first, second] = [await new Server(config).start(), await new Server(config).start()];
   const shop = (await open([first.url, second.url])).graph("shop");
   await shop.execute("+sold(1)");

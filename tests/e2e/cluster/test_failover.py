@@ -139,37 +139,6 @@ def test_a_node_that_the_log_was_trimmed_past_joins_anew_on_its_port(make_cluste
     assert follower.connect().rows("?missed(X)") == [[0], [1], [2]]
 
 
-def test_nodes_give_up_what_nats_has_lost(make_cluster, start_nats, tmp_path):
-    nats = start_nats()
-    (node,) = make_cluster(nats=nats).start(1)
-    client = node.connect()
-    client.execute("+kept(1)")
-    nats.stop(signal.SIGINT)
-    shutil.copytree(nats.directory / "jetstream", tmp_path / "old")
-    nats.start()
-    for number in range(5):
-        client.execute(f"+lost({number})")
-    nats.stop()
-    shutil.rmtree(nats.directory / "jetstream")
-    shutil.copytree(tmp_path / "old", nats.directory / "jetstream")
-    nats.start()
-    wait_until(lambda: node.log.count("Listening on") == 2, "the node to join anew")
-    assert "NATS has lost data" in node.log
-    client = node.connect()
-    assert (client.rows("?kept(X)"), client.rows("?lost(X)")) == ([[1]], [])
-    client.execute("+kept(2)")
-
-
-def test_a_full_store_refuses_a_commit_whole(make_cluster, start_nats):
-    leader, follower = make_cluster(
-        nats=start_nats("max_payload: 16KB", jetstream="max_file_store: 256KB")
-    ).start(2)
-    client = follower.connect()
-    rows = ", ".join(f'({number}, "{number:0100}")' for number in range(5000))
-    assert client.fails(f"+text[{rows}]")["code"] == "resource_exhausted"
-    assert client.rows("?text(I, T)") == leader.connect().rows("?text(I, T)") == []
-
-
 def test_a_deposed_leader_does_not_confirm_a_role_from_memory(make_cluster):
     cluster = make_cluster({"cluster.max_silence_ms": 60000}, relay=Relay)
     old, new = cluster.start(2)

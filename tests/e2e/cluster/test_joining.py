@@ -3,17 +3,9 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from kit import Server, StartFailedError, wait_until
+from kit import Server, wait_until
 from kit.cluster import Cluster, Node
 from kit.nats import lasting_port, nats_cluster
-
-
-def refusal(node):
-    with pytest.raises(StartFailedError) as failure:
-        node.start()
-    return failure.value.log
 
 
 def test_nodes_that_start_together_make_one_cluster(make_cluster):
@@ -45,7 +37,7 @@ def test_a_directory_seeds_a_cluster_and_a_backup_runs_alone(make_cluster, tmp_p
         client = restored.connect("shop", login=("ada", "ada-password-1"))
         assert sorted(client.rows("+edge(4, 5)\n?hop(X, Z)")) == [[1, 3], [2, 4], [3, 5]]
     first.stop()
-    assert "Start it with --cluster" in refusal(Server(first.directory))
+    assert "Start it with --cluster" in Node(first.directory).refusal()
 
 
 def test_the_log_is_trimmed_and_a_new_node_starts_from_the_checkpoint(make_cluster, shared_nats):
@@ -90,22 +82,22 @@ def test_data_is_never_silently_set_aside(make_cluster):
     latecomer = cluster.make_node()
     with Server(latecomer.directory) as alone:
         alone.connect().execute("+mine(1)")
-    assert "holds data of its own" in refusal(latecomer)
+    assert "holds data of its own" in latecomer.refusal()
     with Server(latecomer.directory) as alone:
         assert alone.connect().rows("?mine(X)") == [[1]]
     member.stop()
     member.config["cluster.name"] += "-typo"
-    assert "but NATS has none" in refusal(member)
+    assert "but NATS has none" in member.refusal()
 
 
 def test_a_wrong_setting_is_named(make_cluster):
     node = make_cluster({"cluster.join_timeout_ms": 300}).make_node()
     node.config["cluster.replicas"] = 3
-    assert "set cluster.replicas = 1" in refusal(node)
+    assert "set cluster.replicas = 1" in node.refusal()
     node.args = ["--cluster", f"nats://127.0.0.1:{lasting_port()}"]
-    assert "NATS: connecting" in refusal(node)
+    assert "NATS: connecting" in node.refusal()
     node.args = ["--cluster", "http://ada:sesame@127.0.0.1"]
-    assert "nats://host:4222" in refusal(node)
+    assert "nats://host:4222" in node.refusal()
     assert "sesame" not in node.log
 
 
@@ -130,13 +122,13 @@ def test_a_password_and_tls_are_checked(make_cluster, start_nats, tmp_path):
     node = make_cluster({**tls, "cluster.join_timeout_ms": 300}, nats=nats).make_node()
 
     node.args = ["--cluster", f"tls://ada:wrong-word@localhost:{nats.port}"]
-    assert "uthorization" in refusal(node)
+    assert "uthorization" in node.refusal()
     assert "wrong-word" not in node.log
     node.args = ["--cluster", f"tls://ada:sesame@127.0.0.1:{nats.port}"]  # Not the certificate's name.
-    assert "SSL" in refusal(node)
+    assert "SSL" in node.refusal()
     node.args = ["--cluster", f"tls://ada:sesame@localhost:{nats.port}"]
     node.config["cluster.tls.ca_file"] = own_cert
-    assert "SSL" in refusal(node)
+    assert "SSL" in node.refusal()
     node.config["cluster.tls.ca_file"] = cert
     node.start().connect().execute("+a(1)")
     assert "sesame" not in node.log

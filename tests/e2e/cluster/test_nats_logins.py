@@ -4,16 +4,20 @@ import base64
 import binascii
 import json
 import os
+import re
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
-from kit import StartFailedError, wait_until
+from kit import wait_until
+from kit.server import ROOT
 
 # The first byte of a key's text says whose it is.
 OPERATOR, ACCOUNT, USER, SEED = 14 << 3, 0, 20 << 3, 18 << 3
 PKCS8_ED25519 = bytes.fromhex("302e020100300506032b657004220420")
 UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
+AWKWARD = 'sesame @:/,%41"\\é'
 
 
 def openssl(*arguments):
@@ -54,21 +58,110 @@ def credentials(token, seed):
     )
 
 
-def refusal(node):
-    with pytest.raises(StartFailedError) as failure:
-        node.start()
-    return failure.value.log
-
-
 def test_a_token_is_checked(make_cluster, start_nats):
     nats = start_nats('authorization { token: "sesame" }')
     node = make_cluster(nats=nats).make_node()
     node.args = ["--cluster", f"nats://wrong-word@127.0.0.1:{nats.port}"]
-    assert "uthorization" in refusal(node)
+    assert "uthorization" in node.refusal()
     assert "wrong-word" not in node.log
     node.args = ["--cluster", f"nats://sesame@127.0.0.1:{nats.port}"]
     node.start().connect().execute("+a(1)")
     assert "sesame" not in node.log
+
+
+@pytest.mark.parametrize(
+    ("secret", "written"),
+    [(AWKWARD, quote(AWKWARD, safe="")), ('sesame"50%\\o@ff', 'sesame"50%\\o@ff')],
+    ids=["encoded", "as it is"],
+)
+@pytest.mark.parametrize("kind", ["password", "token"])
+def test_a_secret_in_a_url_is_percent_decoded(make_cluster, start_nats, kind, secret, written):
+    user, prefix = ('user: "ada:1", ', "ada%3A1:") if kind == "password" else ("", "")
+    nats = start_nats(f"authorization {{ {user}{kind}: '{secret}' }}")
+    node = make_cluster(nats=nats).make_node()
+    node.args = ["--cluster", f"nats://{prefix}{written}@127.0.0.1:{nats.port}"]
+    node.start().connect().execute("+a(1)")
+    assert "sesame" not in node.log
+
+
+@pytest.mark.parametrize(
+    "url", ["nats://localhost:sesame", "nats://ada:sesame@127.0.0.1:x", "nats://ada:sesame,2@127.0.0.1"]
+)
+def test_a_malformed_url_is_not_quoted(make_cluster, url):
+    node = make_cluster().make_node()
+    node.args = ["--cluster", url]
+    assert "cluster.url" in node.refusal()
+    assert "sesame" not in node.log
+
+
+def test_a_nats_on_the_network_needs_a_login(make_cluster, shared_nats):
+    node = make_cluster().make_node()
+    node.args = [
+        "--cluster",
+        f"nats://0.0.0.0:{shared_nats.port}",
+    ]  # It leads to the same server on loopback.
+    assert "cluster.allow_anonymous = true" in node.refusal()
+    node.config["cluster.allow_anonymous"] = True
+    node.start().connect().execute("+a(1)")
+
+
+def user_with(publish, subscribe):
+    permissions = json.dumps({"publish": publish, "subscribe": subscribe})
+    return f"authorization {{ users: [{{ user: ada, password: sesame, permissions: {permissions} }}] }}"
+
+
+def node_of_user(cluster):
+    node = cluster.make_node()
+    node.args = ["--cluster", f"nats://ada:sesame@127.0.0.1:{cluster.nats[0].port}"]
+    return node
+
+
+def test_the_documented_permissions_are_enough(make_cluster, start_nats):
+    manual = (ROOT / "docs" / "cluster.md").read_text()
+    cluster = make_cluster(
+        {"cluster.name": "main"}, nats=start_nats(re.search(r"(?s)```text\n(authorization.*?)```", manual)[1])
+    )
+    nodes = [cluster.make_node() for _ in range(2)]
+    for node in nodes:
+        node.args = ["--cluster", f"nats://entail:change-me@127.0.0.1:{cluster.nats[0].port}"]
+        client = node.start().connect()
+        for number in range(3):
+            client.execute(f"+a({number})")
+            client.execute(".compact")
+    for node in nodes:
+        node.stop()
+    assert "Violation" not in (cluster.nats[0].directory / "nats.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("action", "subject"),
+    [
+        ("publish", "$JS.API.STREAM.INFO."),
+        ("publish", "$JS.API.CONSUMER."),
+        ("publish", "$KV."),
+        ("publish", "$O."),
+        ("publish", "entail.main.node."),
+        ("subscribe", "entail.main.node."),
+        ("subscribe", "_INBOX."),
+    ],
+)
+def test_a_missing_permission_stops_the_start_by_name(make_cluster, start_nats, action, subject):
+    nats = start_nats(user_with(**{"publish": ">", "subscribe": ">", action: {"deny": subject + ">"}}))
+    last_words = node_of_user(make_cluster({"cluster.name": "main"}, nats=nats)).refusal().splitlines()[-1]
+    assert "lacks a permission" in last_words
+    assert f'to "{subject}' in last_words
+
+
+def test_a_permission_that_is_taken_away_is_named(make_cluster, start_nats):
+    nats = start_nats(user_with(">", ">"))
+    node = node_of_user(make_cluster({"cluster.name": "main"}, nats=nats)).start()
+    client = node.connect()
+    client.execute("+a(1)")
+    nats.stop()
+    nats.settings = user_with({"deny": "entail.main.log"}, ">")
+    nats.start()
+    assert 'Publish to "entail.main.log"' in client.fails("+a(2)")["message"]
+    assert "lacks a permission" in node.log
 
 
 def test_a_node_comes_back_after_its_login_was_refused_for_a_while(make_cluster, start_nats):
@@ -111,11 +204,15 @@ def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
     file, token = tmp_path / "entail.creds", account.vouch_for(user, "user", **UNLIMITED)
     cluster = make_cluster({"cluster.credentials_file": file}, nats=nats)
     leader = cluster.make_node()
-    assert "cannot open" in refusal(leader)
+    assert "entail.creds: No such file" in leader.refusal()
+    file.write_text(credentials(token, user.seed) + "\n" * (1 << 20))
+    assert "at most 1048576 bytes" in leader.refusal()
+    file.write_text(credentials(token, user.seed), encoding="utf-16")
+    assert "save it as UTF-8" in leader.refusal()
     file.write_text(credentials(token, ""))
-    assert "holds no seed" in refusal(leader)
+    assert "holds no seed" in leader.refusal()
     file.write_text(credentials(token, stranger.seed))
-    assert "uthorization" in refusal(leader)
+    assert "uthorization" in leader.refusal()
     file.write_text(credentials(token, user.seed), encoding="utf-8-sig", newline="\r\n")
     leader.start()
     assert cluster.start(1)[0].connect().rows("+a(1)\n?a(X)") == [[1]]
@@ -135,7 +232,7 @@ def test_a_node_trusts_its_ca_file_beside_the_systems_authorities(make_cluster, 
     nats = start_nats(f'tls {{ cert_file: "{cert}", key_file: "{key}" }}')
     node = make_cluster({"cluster.join_timeout_ms": 300}, nats=nats).make_node()
     node.args = ["--cluster", f"tls://localhost:{nats.port}"]
-    assert "SSL" in refusal(node)
+    assert "SSL" in node.refusal()
     node.env["SSL_CERT_FILE"] = str(cert)  # OpenSSL takes these for the system's authorities.
     node.start().stop()
     node.config["cluster.tls.ca_file"] = other

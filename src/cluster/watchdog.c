@@ -1,0 +1,71 @@
+#include "cluster/watchdog.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A healthy connection is pinged every second, and the library gives a handshake two. */
+enum { ROUND_MS = 500, SILENCE_MS = 3000 };
+
+/* The library does not reveal its socket. But it sets a linger time of zero, which nothing else here does. */
+static bool is_library_socket(int descriptor) {
+    struct linger linger = {0};
+    return getsockopt(descriptor, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){sizeof linger}) == 0 &&
+           linger.l_onoff != 0 && linger.l_linger == 0;
+}
+
+static bool is_silent(int descriptor) {
+    struct tcp_info info = {0};
+    return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+           info.tcpi_last_data_recv >= SILENCE_MS && info.tcpi_last_ack_recv >= SILENCE_MS;
+}
+
+/* It works on a duplicate, since the number may at any moment be closed and given to a client's socket. */
+static void shut_down_if_stalled(Watchdog *watchdog, int descriptor) {
+    int copy = is_library_socket(descriptor) ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0) return;
+    if (is_library_socket(copy) && (watchdog->is_exiting || is_silent(copy))) {
+        watchdog->shutdowns++;
+        (void)shutdown(copy, SHUT_RDWR);
+    }
+    close(copy);
+}
+
+static void check_sockets(Watchdog *watchdog) {
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (descriptors == NULL) return;
+    for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;)
+        if (entry->d_name[0] != '.') shut_down_if_stalled(watchdog, (int)strtol(entry->d_name, NULL, 10));
+    closedir(descriptors);
+}
+
+static void *run(void *context) {
+    Watchdog *watchdog = context;
+    (void)pthread_setname_np(pthread_self(), "entail-watchdog");
+    for (struct timespec now;;) {
+        clock_gettime(CLOCK_REALTIME, &now);
+        int64_t until_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 + ROUND_MS;
+        if (sem_timedwait(&watchdog->stop, &(struct timespec){until_ms / 1000, until_ms % 1000 * 1000000}) ==
+            0)
+            return NULL;
+        if (++watchdog->rounds_down >= SILENCE_MS / ROUND_MS) check_sockets(watchdog);
+    }
+}
+
+Status watchdog_start(Watchdog *watchdog) {
+    sem_init(&watchdog->stop, 0, 0);
+    TRY_ALLOC(watchdog->runs = thread_start(&watchdog->thread, run, watchdog));
+    return ENTAIL_OK;
+}
+
+void watchdog_stop(Watchdog *watchdog) {
+    if (!watchdog->runs) return;
+    sem_post(&watchdog->stop);
+    pthread_join(watchdog->thread, NULL);
+    sem_destroy(&watchdog->stop);
+}
