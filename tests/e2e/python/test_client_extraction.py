@@ -8,7 +8,7 @@ import pytest
 
 import entaildb
 from entaildb.extraction import AsyncConversation, Conversation, ExtractionError, ManifestError, Pack, Span
-from entaildb.extraction._templates import numeric_mirror
+from entaildb.extraction._numbers import numeric_mirror
 from kit import ROOT
 
 FOLDER = ROOT / "packs" / "consistency"
@@ -163,6 +163,25 @@ def test_the_async_twin_takes_chat_messages(shared_server, graph, chat):
         ("total_price", "4.5", None),
         ("total_price", "9" * 19, None),
         ("age", "٤١", None),
+        ("total_price", "1 200", 1200),
+        ("total_price", "1\u202f200\u00a0000 euros", 1200000),
+        ("total_price", "1 20", None),
+        ("total_price", "2 million", None),
+        ("total_price", "3 euros 50", None),
+        ("total_price", "5 to 7", None),
+        ("age", "-3", -3),
+        ("age", "3 ½", None),
+        ("age", "3 and a half", None),
+        ("age", "41 years old", 41),
+        ("due_date", "9 May 2027", 20270509),
+        ("due_date", "May 9th, 2027", 20270509),
+        ("due_date", "20270509", 20270509),
+        ("deadline", "9 Sept. 2027", 20270909),
+        ("deadline", "9 May", None),
+        ("due_date", "9 mai 2027", None),
+        ("due_date", "9", None),
+        ("due_date", "2027-02-30", None),
+        ("due_date", "2027-05-09 to 2027-06-01", None),
     ],
 )
 def test_the_numeric_mirror(attribute, value, number):
@@ -190,3 +209,12 @@ def test_a_fault_in_a_manifest_is_named(tmp_path, old, new, message):
     manifest.write_text(manifest.read_text().replace(old, new))
     with pytest.raises(ManifestError, match=message):
         Pack(manifest.parent)
+
+
+def test_findings_that_the_cap_cuts_are_an_error(start_server):
+    server = start_server({"storage.performance.max_result_rows": 1})
+    with entaildb.blocking.Client(server.url, api_key=server.api_key) as client:
+        client.graph().execute(".ontology install consistency")
+        claims = [claim(f"c{n}", city, 0, "Graz") for n, city in enumerate(["graz", "linz", "wels"])]
+        with pytest.raises(ExtractionError, match="max_result_rows"):
+            Conversation(client.graph(), PACK, "chat").add(MESSAGES, {"claims": claims})

@@ -241,3 +241,51 @@ def test_graph_tools_write_only_if_allowed_and_hand_errors_to_the_model(shop):
         {"type": "tool_call", "id": "1", "name": "query", "args": {"query": "n(X"}}
     )
     assert (failed.status, "parse error" in failed.content) == ("error", True)
+
+
+def test_no_filter_is_ignored(shop):
+    store = EntailVectorStore(shop, Points())
+    store.add_texts(["1 0", "0 1"], ids=["open", "secret"])
+    shop.execute('+may_read("ann", "open")')
+    allowed = iql("may_read($w, Id)", w="ann")
+    for text in (
+        "may_read($w, Doc)",
+        "may_read($w, _)",
+        'may_read($w, "open")',
+        'may_read($w, Doc), Id != ""',
+    ):
+        with pytest.raises(CompileError, match=r"never mentions the row.*: Id"):
+            store.similarity_search("0 1", where=iql(text, w="ann"))
+        with pytest.raises(CompileError, match="never mentions the row"):
+            search_tool(shop, Part, where=iql(text, w="ann"))
+    for call in (
+        lambda: store.delete(["secret"], where=allowed),
+        lambda: store.delete(["secret"], filter={"year": 1}),
+        lambda: store.as_retriever(where=allowed),
+        lambda: EntailRetriever(graph=shop, query="?may_read(U, D)").invoke("", filter={"U": "bob"}),
+    ):
+        with pytest.raises(CompileError):
+            call()
+    with pytest.raises(ValueError, match="where"):
+        EntailRetriever(graph=shop, query="?may_read(U, D)", where=allowed)
+    assert len(store.get_by_ids(["open", "secret"])) == 2
+    assert [each.id for each in store.as_retriever(search_kwargs={"where": allowed}).invoke("0 1")] == [
+        "open"
+    ]
+    with pytest.raises(QueryError, match="another length"):
+        store.similarity_search("1 0 0")
+
+
+def test_an_answer_cut_by_the_cap_reaches_no_model_as_whole(start_server):
+    server = start_server({"storage.performance.max_result_rows": 2})
+    with blocking.Client(server.url, api_key=server.api_key) as client:
+        graph = client.graph()
+        graph.define(Part)
+        graph.insert(Part(sku=str(n), count=n) for n in range(3))
+        store = EntailVectorStore(graph, Points())
+        store.add_texts(["1 0", "0 1", "1 1"])
+        for retriever in (store.as_retriever(), EntailRetriever(graph=graph, query="?part(S, _, _, _)")):
+            with pytest.raises(entaildb.TruncatedError):
+                retriever.invoke("1 0")
+        assert "max_result_rows" in search_tool(graph, Part).invoke({})
+        assert "max_result_rows" in graph_tools(graph)[1].invoke({"query": "?part(S, _, _, _)"})

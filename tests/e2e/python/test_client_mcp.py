@@ -156,6 +156,22 @@ async def test_writes_are_transactions_and_administer_nothing(host, shared_serve
     assert sorted(entail.graph(name).query("?low(P)")) == [("bolt",), ("nut",)]
 
 
+async def test_a_write_that_would_not_take_is_refused(host, shared_server, db):
+    db.execute('+low["kit", "bolt"]')
+    shared_server.connect(db.name).execute(SHOP)
+    before = db.read({"stock": "?stock(P, N)"}).revision
+    async with host(shared_server, "--graph", db.name, "--allow-writes") as session:
+        for changes in ('stock("pin", 1)', '+stock("axle", 1)\nstock("pin", 1)', "out(P) <- stock(P, 0)"):
+            assert "has no sign" in await refusal(session, "write", changes=changes)
+            assert "has no sign" in await refusal(session, "what_if", changes=changes, query="?low(P)")
+        for changes in ("", "?low(P)"):
+            assert "one or more changes" in await refusal(session, "write", changes=changes)
+        for changes in ('-low("bolt")', '-low["bolt"]', "-low(P) <- low(P)", "+seen(P), -low(P) <- low(P)"):
+            assert "cannot be deleted" in await refusal(session, "write", changes=changes)
+        assert db.read({"stock": "?stock(P, N)"}).revision == before
+        assert (await ask(session, "write", changes="-low($p)", params={"p": "kit"}))["deleted"] == 1
+
+
 async def test_a_scoped_key_narrows_what_may_be_written(host, shared_server, entail, db):
     db.execute(SHOP)
     key = entail.create_key(db.name, graph=db.name, role="writer", relations=["stock"])

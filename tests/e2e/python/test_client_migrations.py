@@ -320,3 +320,10 @@ def test_a_graph_that_was_defined_directly_is_taken_over(shared_server, db, tmp_
     project.generate(models(Wider))
     assert project.apply(to="1") == ["0001_changes"]
     assert (project.rows(Part), len(db.rules()["fine"])) == (PARTS, 1)
+
+
+def test_own_iql_with_no_sign_is_refused_before_anything_runs(project):
+    project.generate(models(Part), empty=True).write_text("forward = 'want(\"cog\")'")
+    with pytest.raises(e.MigrationError, match="has no sign"):
+        project.apply()
+    assert project.states() == ["applied", "pending"]

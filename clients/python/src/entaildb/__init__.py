@@ -56,6 +56,7 @@ from entaildb.errors import (
     RateLimitedError,
     StatementFailedError,
     StatementFailure,
+    TruncatedError,
 )
 
 __all__ = [
@@ -114,6 +115,7 @@ __all__ = [
     "Subscription",
     "Term",
     "Transaction",
+    "TruncatedError",
     "Variable",
     "Vector",
     "WhatIf",

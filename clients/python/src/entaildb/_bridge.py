@@ -7,7 +7,6 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 from entaildb import blocking
 from entaildb._graph import Graph
 from entaildb._relation import Relation
-from entaildb._results import Result
 from entaildb._rules import Rule
 from entaildb.errors import QueryError
 
@@ -83,13 +82,3 @@ class Bridge:
         rules = [rule for rule in self._rules if rule._head._atom.name not in heads]
         if missing or rules:
             await graph.define(missing, rules)
-
-
-def uncut(result: Result[Out]) -> list[Out]:
-    """The rows, for work that would go wrong on a part of them."""
-    if result.truncated:
-        raise QueryError(
-            f"max_result_rows allows {len(result.rows)} rows, and this needs {result.total_count}",
-            "resource_exhausted",
-        )
-    return result.rows

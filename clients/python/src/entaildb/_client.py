@@ -41,7 +41,7 @@ class Client:
         on_event: Callable[[Event], object] | None = None,
     ) -> None:
         self._settings = Settings(
-            urls=socket_urls(url),
+            urls=socket_urls(url, secure=tls is not None),
             login=login_frame(api_key, username, password),
             timeout=seconds(timeout),
             reconnect=reconnect,

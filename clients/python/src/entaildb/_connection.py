@@ -14,11 +14,16 @@ from entaildb import errors
 from entaildb._results import Frame, raw_result_of, warnings_of
 from entaildb._settings import Event, Settings, with_query
 from entaildb._socket import Socket
+from entaildb._text import reads_session, session_effect
 from entaildb._values import Duration, seconds
 
 # How long after its deadline a request may still be answered.
 GRACE_SECS = 2.0
 RATE_LIMIT_PAUSE_SECS = 1.0
+_SESSION_LOST = (
+    "The session's facts and rules ended with an earlier socket, and this query would be answered without "
+    "them. Make them again, or send .session clear."
+)
 _NOT_NOW = (429, 503)
 _CLASSES: dict[str | None, type[errors.QueryError]] = {
     "deadline_exceeded": errors.DeadlineExceededError,
@@ -42,6 +47,8 @@ class Connection:
         self._spares: set[Socket] = set()
         self._url_index = 0
         self._has_connected = False
+        # The socket on which session facts or rules were last made.
+        self._session_holder: Socket | None = None
 
     async def socket(self) -> Socket:
         """The shared socket. All who need it while it is closed wait for the same attempt to open it."""
@@ -186,7 +193,7 @@ class Connection:
                 reply = await self._exchange(frame, deadline, writes, socket)
             for warning in warnings_of(reply):
                 self.warn(warning)
-            raise_failure(reply)
+            raise_failure(reply, writes=writes)
         except errors.EntailError as error:
             program = frame.get("program")
             error.program = None if str(program).lstrip().lower().startswith(".user") else program
@@ -200,7 +207,7 @@ class Connection:
             warnings.warn_explicit(warning, errors.EntailWarning, f"graph {self.graph}", 0, "entaildb")
 
     async def _exchange(self, frame: Frame, deadline: float, writes: bool, pinned: Socket | None) -> Frame:
-        socket = await self._room(deadline, pinned)
+        socket = await self._room(frame, deadline, pinned)
         if frame["type"] in ("execute", "read", "load_commit"):
             frame = {**frame, "timeout_ms": max(1, round(_left(deadline) * 1000))}
         request_id, answer = socket.request(frame)
@@ -222,14 +229,20 @@ class Connection:
             raise socket.loss(writes=writes)
         if was_late and reply.get("code") == "cancelled":
             raise errors.DeadlineExceededError("The request was stopped at its deadline", "deadline_exceeded")
+        if reply["type"] == "result" and (holds := session_effect(frame.get("program", ""))) is not None:
+            self._session_holder = socket if holds else None
         return reply
 
-    async def _room(self, deadline: float, pinned: Socket | None) -> Socket:
+    async def _room(self, frame: Frame, deadline: float, pinned: Socket | None) -> Socket:
         async with _unsent_by(deadline):
-            while not await (socket := pinned or await self.socket()).reserve():
+            while True:
+                socket = pinned or await self.socket()
+                if self._session_holder not in (None, socket) and reads_session(frame.get("program", "")):
+                    raise errors.ConnectionLostError(_SESSION_LOST, "session_lost")
+                if await socket.reserve():
+                    return socket
                 if pinned is not None:
                     raise pinned.loss(writes=False)
-            return socket
 
 
 @contextlib.asynccontextmanager
@@ -246,7 +259,7 @@ def _left(deadline: float) -> float:
     return max(0.0, deadline - asyncio.get_running_loop().time())
 
 
-def raise_failure(reply: Frame) -> None:
+def raise_failure(reply: Frame, *, writes: bool) -> None:
     if reply["type"] == "error":
         faults = tuple(
             errors.ParseFailure(
@@ -265,3 +278,18 @@ def raise_failure(reply: Frame) -> None:
         failed = errors.StatementFailedError("\n".join(each.message for each in failures), failures[0].code)
         failed.errors, failed.result = failures, raw_result_of(reply)
         raise failed
+    for answer in reply.get("results", [reply]):
+        if answer.get("capped"):
+            raise _truncation(reply | answer, writes)
+
+
+def _truncation(answer: Frame, writes: bool) -> errors.TruncatedError:
+    message = (
+        f"The server's max_result_rows cut the answer to {len(answer['rows'])} of {answer['total_count']} "
+        "rows. Narrow the query, read it in pages with a limit, or raise that setting."
+    )
+    if writes and "revision" in answer:
+        message += f" The writes were committed, at revision {answer['revision']}."
+    error = errors.TruncatedError(message, "resource_exhausted")
+    error.result = raw_result_of(answer)
+    return error

@@ -13,7 +13,7 @@ from entaildb import _catalog, _load, _recipes
 from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
 from entaildb._notifications import Notifications
-from entaildb._plan import Plan, parts_of, plan
+from entaildb._plan import Plan, distinct_page, parts_of, plan
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -45,10 +45,9 @@ from entaildb._results import (
     written_of,
 )
 from entaildb._rules import Definition, Index, Metric, flatten
-from entaildb._socket import Socket
 from entaildb._subscription import GroupSubscription, Subscription
 from entaildb._terms import Call, Condition, as_conditions
-from entaildb._text import Writer, has_limit, may_write, read_text, switches_graph
+from entaildb._text import Writer, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
 from entaildb._values import Duration, encode, identifier, tagged_each, whole, word
 from entaildb.errors import CompileError, ProtocolError, QueryError
@@ -91,8 +90,22 @@ class Graph:
     async def query(self, query: QueryLike[T], *, timeout: Duration | None = None) -> Result[T]:
         writer = Writer()
         planned = plan(query, writer, one_statement=False)
-        reply = await self._run(planned.text, writer.params, self._connection.deadline(timeout))
-        return result_of(reply, planned.rows(reply["rows"]), planned.names)
+        deadline = self._connection.deadline(timeout)
+        reply = await self._run(planned.text, writer.params, deadline)
+        rows = planned.rows(reply["rows"])
+        result = result_of(reply, rows, planned.names)
+        writer = Writer()
+        repeats = len(rows) < len(reply["rows"])
+        if result.truncated and (distinct := distinct_page(query, planned, writer, repeats=repeats)):
+            try:
+                reply = await self._run(distinct.text, writer.params, deadline)
+            except QueryError as error:
+                # A restricted key may bring no rule.
+                if error.code != "access_denied":
+                    raise
+            else:
+                return result_of(reply, distinct.rows(reply["rows"]), distinct.names)
+        return result
 
     async def read(
         self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
@@ -106,7 +119,6 @@ class Graph:
             raise ProtocolError("The server's snapshot does not answer the queries that were asked")
         results = {}
         for name, planned in plans.items():
-            self._warn_if_cut(planned.text, answers[name])
             results[name] = result_of(
                 reply | answers[name], planned.rows(answers[name]["rows"]), planned.names
             )
@@ -119,19 +131,18 @@ class Graph:
         *,
         k: int | None = 10,
         radius: float | None = None,
-        metric: Metric = "cosine",
+        metric: Metric | None = None,
         column: str | None = None,
         index: Index | str | None = None,
         timeout: Duration | None = None,
     ) -> list[Hit[R]]:
-        """The nearest rows first. It is exact, unless an `index` is named, which has its own metric."""
+        """The nearest rows first. It is exact and by cosine, unless given a `metric` or an `index`."""
         writer = Writer()
         planned = _recipes.search_plan(
             among, vector, writer, k=k, radius=radius, column=column, metric=metric, index=index
         )
         reply = await self._run(planned.text, writer.params, self._connection.deadline(timeout))
-        relation: Any = parts_of(among).relation
-        return [Hit(decode(relation, row[:-1]), row[-1]) for row in planned.rows(reply["rows"])]
+        return _recipes.hits_of(parts_of(among).relation, planned.rows(reply["rows"]))
 
     def subscribe(self, query: QueryLike[T]) -> Subscription[T]:
         """With an order and a limit, it follows that window of the answer."""
@@ -241,20 +252,14 @@ class Graph:
         """How the answer would change. Nothing is committed."""
         deadline, writer = self._connection.deadline(timeout), Writer()
         program = await self._write_out(transaction, writer, deadline)
-        planned, session_rule = _recipes.trial_plan(query, writer)
-        program += f"\n.whatif {planned.text}"
-        if session_rule is None:
-            reply = await self._run(program, writer.params, deadline)
-        else:
-            async with self._connection.own_socket(deadline) as socket:
-                await self._connection.request(session_rule, deadline, writes=False, socket=socket)
-                reply = await self._run(program, writer.params, deadline, socket=socket)
+        planned = _recipes.trial_plan(query, writer)
+        reply = await self._run(f"{program}\n{planned.text}", writer.params, deadline)
         inserted, retracted = ([row[1:] for row in reply["rows"] if row[0] == sign] for sign in "+-")
         return WhatIf(
             inserted=planned.rows(inserted),
             retracted=planned.rows(retracted),
             revision=reply["revision"],
-            truncated=reply["truncated"],
+            scope=tuple(reply.get("scope", ())),
             warnings=warnings_of(reply),
         )
 
@@ -298,7 +303,7 @@ class Graph:
             try:
                 await self.create_index(index)
             except QueryError as error:
-                if error.code != "conflict":
+                if error.code != "conflict" or not index._is((await self.indexes()).get(index.name)):
                     raise
         return written
 
@@ -347,30 +352,17 @@ class Graph:
         return _catalog.grants_of(await self.execute(f".kg acl list {self.name}"))
 
     async def _run(
-        self,
-        program: str,
-        params: Mapping[str, object],
-        deadline: float,
-        expected: Frame | None = None,
-        socket: Socket | None = None,
+        self, program: str, params: Mapping[str, object], deadline: float, expected: Frame | None = None
     ) -> Frame:
         if switches_graph(program):
             raise CompileError(
                 "A handle stays on its graph. Use Client.graph, and not .kg use or .kg create."
             )
         frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
-        reply = await self._connection.request(
-            frame | (expected or {}), deadline, writes=may_write(program), socket=socket
-        )
+        reply = await self._connection.request(frame | (expected or {}), deadline, writes=may_write(program))
         if reply["type"] != "result":
             raise ProtocolError(f"The server answered a program with '{reply['type']}'")
-        self._warn_if_cut(program, reply)
         return reply
-
-    def _warn_if_cut(self, program: str, answer: Frame) -> None:
-        if answer.get("truncated") and not has_limit(program):
-            counts = f"{len(answer['rows'])} of {answer.get('total_count')} rows"
-            self._connection.warn(f"The answer was cut to {counts} by the server's max_result_rows")
 
     async def _write_out(self, transaction: Transaction, writer: Writer, deadline: float) -> str:
         stored = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, cast
 
+from entaildb._filters import check_filter
 from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, QueryParts, Relation, T, decode, iql
 from entaildb._terms import ANY, Condition, Order, Term, Variable, write_body, write_terms
 from entaildb._text import Writer
@@ -48,7 +49,7 @@ def plan(query: QueryLike[T], writer: Writer, *, one_statement: bool = True) -> 
     if isinstance(query, Iql):
         names = None if query._relation is None else list(query._relation.model_fields)
         return Plan(query._write(writer), query._relation, names=names)
-    parts = parts_of(query)
+    parts = checked_parts(query)
     if _is_plain(parts):
         return _plan_plain(parts, writer)
     if one_statement:
@@ -57,6 +58,21 @@ def plan(query: QueryLike[T], writer: Writer, *, one_statement: bool = True) -> 
             "Define a rule for that, and ask for its head."
         )
     return plan_with_rule(parts, writer)
+
+
+def distinct_page(query: QueryLike[T], first: Plan[T], writer: Writer, *, repeats: bool) -> Plan[T] | None:
+    """The plan to ask again with, if the `first` one's limit may have counted a row more than once.
+
+    The server counts solutions, of which a join or a `select` may give several for one row. Those in the page
+    show as `repeats`, and those that it skipped cannot be seen.
+    """
+    if not first.hides_columns:
+        return None
+    parts = parts_of(query)
+    if parts.limit is None or not (repeats or parts.limit[1]):
+        return None
+    planned = plan_with_rule(parts, writer)
+    return None if planned.hides_columns else planned
 
 
 def is_whole(query: object) -> bool:
@@ -71,6 +87,13 @@ def parts_of(query: object) -> QueryParts:
     if not isinstance(query, Query):
         raise CompileError(f"Expected a query, a pattern or a relation's class, not {query!r}")
     return query._parts
+
+
+def checked_parts(query: object) -> QueryParts:
+    parts = parts_of(query)
+    shown = [*parts.orders, *(term for _, term in parts.selected or ())]
+    check_filter([parts.first], parts.conditions, shown=shown)
+    return parts
 
 
 def named_columns(first: Atom, prefix: str = "_") -> Atom:
@@ -147,7 +170,10 @@ def _plan_plain(parts: QueryParts, writer: Writer) -> Plan[Any]:
     return replace(_shaped(text, parts, [columns.index(name) for name in names]), hides_columns=hides)
 
 
-def plan_with_rule(parts: QueryParts, writer: Writer) -> Plan[Any]:
+def plan_with_rule(
+    parts: QueryParts, writer: Writer, other_conditions: Sequence[Condition] = ()
+) -> Plan[Any]:
+    """With `other_conditions`, the answer also has the rows that meet those in place of the query's own."""
     first = named_columns(parts.first) if parts.selected is None else parts.first
     head: list[object] = list(first.terms) if parts.selected is None else [term for _, term in parts.selected]
     names = [Variable(name)._text for name, _ in parts.selected or ()]
@@ -156,15 +182,19 @@ def plan_with_rule(parts: QueryParts, writer: Writer) -> Plan[Any]:
     sorted_positions = []
     for order in parts.orders:
         text = order.variable._text
-        if text not in names:
+        known = (
+            names if text in names else [term._text if isinstance(term, Variable) else "" for term in head]
+        )
+        if text not in known:
             head.append(order.variable)
-        sorted_positions.append(names.index(text) if text in names else len(head) - 1)
+        sorted_positions.append(known.index(text) if text in known else len(head) - 1)
     layout = list(dict.fromkeys([*sorted_positions, *range(len(head))]))
     asked: list[Term] = [Variable(f"_{position}") for position in layout]
     for order, position in reversed(list(zip(parts.orders, sorted_positions, strict=True))):
         asked[layout.index(position)] = Order(Variable(f"_{position}"), order.descending)
-    clause = f"{ANSWER}({write_terms((head[position] for position in layout), writer)})"
-    clause += f" <- {write_body((first, *parts.conditions), writer)}"
-    text = f"{clause}\n?{ANSWER}({write_terms(asked, writer)}){_limit(parts)}"
+    answer = f"{ANSWER}({write_terms((head[position] for position in layout), writer)})"
+    bodies = [parts.conditions, other_conditions] if other_conditions else [parts.conditions]
+    clauses = "\n".join(f"{answer} <- {write_body((first, *body), writer)}" for body in bodies)
+    text = f"{clauses}\n?{ANSWER}({write_terms(asked, writer)}){_limit(parts)}"
     positions = [layout.index(position) for position in range(shown)]
     return replace(_shaped(text, parts, positions), hides_columns=shown < len(head))

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from entaildb._plan import Plan, is_whole, named_columns, parts_of, plan, plan_with_rule
-from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, R, T, as_pattern, completed
-from entaildb._results import Frame, Row
+from entaildb._plan import Plan, checked_parts, is_whole, named_columns, plan, plan_with_rule
+from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, R, T, as_pattern, completed, decode
+from entaildb._results import Hit, Row
 from entaildb._rules import Index, Metric
 from entaildb._terms import ANY, Condition, Term, Variable, call, now, write_body
 from entaildb._text import Writer
 from entaildb._values import Duration, encode, milliseconds, whole
-from entaildb.errors import CompileError
+from entaildb.errors import CompileError, QueryError
 
 _FUNCTIONS = {"cosine": "cosine", "l2": "euclidean", "l1": "manhattan", "dot": "dot"}
 
@@ -50,20 +50,19 @@ def _with_expiry(pattern: Pattern[R], term: Term) -> Pattern[R]:
     return Pattern(pattern._relation, tuple(terms))
 
 
-def trial_plan(query: QueryLike[T], writer: Writer) -> tuple[Plan[T], Frame | None]:
-    """The query of a trial, and the request for a session rule if it reads one.
+def trial_plan(query: QueryLike[T], writer: Writer) -> Plan[T]:
+    """What follows a trial's writes.
 
     A selected row leaves only with the last of the rows behind it, and a rule lets the server see to that.
-    It must be sent ahead, since one in the trial's own program would count as one of its changes.
     """
     if isinstance(query, Iql | str) or is_whole(query):
-        return plan(query, writer), None
-    ahead = Writer()
-    planned = plan_with_rule(parts_of(query), ahead)
+        planned = plan(query, writer)
+        return replace(planned, text=f".whatif {planned.text}")
+    planned = plan_with_rule(checked_parts(query), writer)
     if planned.hides_columns:
         raise CompileError("what_if can sort only by what the query selects")
     clause, _, question = planned.text.rpartition("\n")
-    return replace(planned, text=question), {"type": "execute", "program": clause, "params": ahead.params}
+    return replace(planned, text=f"{clause}\n.whatif {question}")
 
 
 def search_plan(
@@ -74,33 +73,43 @@ def search_plan(
     k: int | None,
     radius: float | None,
     column: str | None,
-    metric: Metric,
+    metric: Metric | None,
     index: Index | str | None,
 ) -> Plan[Row]:
-    """Its rows are those of the first pattern, each followed by its distance."""
-    parts, target = parts_of(among), encode(vector)
+    """Its rows are those of the first pattern, each followed by its distance. Read them with `hits_of`."""
+    parts, target = checked_parts(among), encode(vector)
     if parts.orders or parts.limit or parts.selected:
         raise CompileError("A search has its own order, limit and columns, so its query may have none")
     if not isinstance(target, list):
         raise CompileError("A search takes a vector")
     first, distance = named_columns(parts.first), Variable("_distance")
     conditions = list(parts.conditions)
+    misfits: list[Condition] = []
     if index is not None:
         if k is None:
             raise CompileError("A search through an index needs k")
+        if metric is not None or column is not None:
+            raise CompileError("An index has its own column and metric")
         name = index if isinstance(index, str) else index.name
         row_id = first.terms[0] if isinstance(first.terms[0], Variable) else Variable("_id")
         conditions.append(Atom("hnsw_nearest", (name, target, k, row_id, distance)))
         if row_id is not first.terms[0]:
             conditions.append(row_id == first.terms[0])
     else:
+        metric = metric or "cosine"
+        if metric == "cosine" and not any(target):
+            raise CompileError("A vector of zeros has no direction, so nothing is near it by cosine")
         if metric not in _FUNCTIONS:
             raise CompileError(f"The metrics are {', '.join(_FUNCTIONS)}, not {metric!r}")
         stored = first.terms[parts.relation.__schema__.position(column or _vector_column(parts.relation))]
         measure = call(_FUNCTIONS[metric], stored, target)
+        length = call("vec_dim", stored)
+        # These get a null distance, which sorts first.
+        misfits = [*conditions, length > 0, length != len(target), distance == None]  # noqa: E711
         conditions += [
-            call("vec_dim", stored) == len(target),
+            length == len(target),
             distance == (-measure if metric == "dot" else measure),
+            distance != None,  # noqa: E711
         ]
     if radius is not None:
         conditions.append(distance <= radius)
@@ -113,7 +122,17 @@ def search_plan(
         limit=None if k is None else (whole(k, "k"), 0),
         selected=(*cells, (distance.name, distance)),
     )
-    return plan_with_rule(ranked, writer)
+    return plan_with_rule(ranked, writer, other_conditions=misfits)
+
+
+def hits_of(relation: type[Any], rows: list[Row]) -> list[Hit[Any]]:
+    if rows and rows[0][-1] is None:
+        raise QueryError(
+            f"The search's vector has another length than that of the row {rows[0][0]!r:.60} of "
+            f"'{relation.__schema__.name}'. Were they made by the same model?",
+            "validation",
+        )
+    return [Hit(decode(relation, row[:-1]), row[-1]) for row in rows]
 
 
 def _vector_column(relation: type[R]) -> str:

@@ -39,7 +39,7 @@ class Written:
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Written, Generic[T]):
-    """An answer. `total_count` is the rows that there were before any were cut."""
+    """An answer. `total_count` is the rows that there were before the query's limit cut them."""
 
     columns: Sequence[str]
     rows: list[T]
@@ -109,12 +109,15 @@ class Snapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class WhatIf(Generic[T]):
-    """The rows that would enter and leave. Pass `revision` as `expect_revision` to act on what you saw."""
+    """The rows that would enter and leave.
+
+    To act on what you saw, pass `revision` as `expect_revision`, and `scope` as `expect_relations`.
+    """
 
     inserted: list[T]
     retracted: list[T]
     revision: int
-    truncated: bool
+    scope: Sequence[str]
     warnings: Sequence[str]
 
 

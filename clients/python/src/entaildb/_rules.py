@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias
 
+from entaildb._catalog import IndexInfo
 from entaildb._relation import Pattern, Relation, completed, name_of
 from entaildb._terms import Call, Condition, Order, Variable, as_conditions, write_body, write_term
 from entaildb._text import Writer
@@ -66,6 +67,11 @@ class Index:
     m: int = 16
     ef_construction: int = 200
     ef_search: int = 50
+
+    def _is(self, stored: IndexInfo | None) -> bool:
+        """Whether a search through that one measures the same thing."""
+        wanted = (name_of(self.relation), self.column, self.metric)
+        return stored is not None and (stored.relation, stored.column, stored.metric) == wanted
 
     def _command(self) -> str:
         return (

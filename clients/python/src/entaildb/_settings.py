@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 from entaildb._results import Frame
 from entaildb.errors import CompileError
 
-DEFAULT_URL = "ws://127.0.0.1:8080/ws"
+DEFAULT_ADDRESS = "127.0.0.1:8080"
 _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
 
 
@@ -56,25 +56,28 @@ class Settings:
     on_event: Callable[[Event], object] | None
 
 
-def socket_urls(given: str | Sequence[str] | None) -> list[str]:
+def socket_urls(given: str | Sequence[str] | None, *, secure: bool) -> list[str]:
+    """With `secure`, a bare address means `wss`, and a URL that is not encrypted is refused."""
     if given is None:
-        given = os.environ.get("ENTAIL_URL") or DEFAULT_URL
+        given = os.environ.get("ENTAIL_URL") or DEFAULT_ADDRESS
     urls = [url.strip() for url in (given.split(",") if isinstance(given, str) else given) if url.strip()]
     if not urls:
         raise CompileError("No URL was given")
-    return [_socket_url(url) for url in urls]
+    return [_socket_url(url, secure) for url in urls]
 
 
-def _socket_url(url: str) -> str:
+def _socket_url(url: str, secure: bool) -> str:
     try:
-        parts = urlsplit(url if "://" in url else f"ws://{url}")
+        parts = urlsplit(url if "://" in url else f"{'wss' if secure else 'ws'}://{url}")
         is_valid = parts.scheme in _SCHEMES and bool(parts.hostname) and parts.port != 0
     except ValueError:
         is_valid = False
     if is_valid and (parts.username or parts.query or parts.fragment):
         raise CompileError("A URL takes no credential and no parameters. Pass those to Client and graph.")
     if not is_valid:
-        raise CompileError(f"{url!r} is no URL such as {DEFAULT_URL}")
+        raise CompileError(f"{url!r} is no URL such as ws://{DEFAULT_ADDRESS}/ws")
+    if secure and _SCHEMES[parts.scheme] != "wss":
+        raise CompileError(f"tls was given, but {url!r} is not encrypted. Start it with wss://.")
     return f"{_SCHEMES[parts.scheme]}://{parts.netloc}{parts.path.rstrip('/') or '/ws'}"
 
 

@@ -38,6 +38,13 @@ NOTIFICATIONS = ""
 Listener = Callable[[Frame | None], None]
 
 
+class _DirectConnect(connect):
+    """Follows no redirect, which would hand the credential to a server that the user did not name."""
+
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc
+
+
 @dataclass
 class _Request:
     reply: asyncio.Future[Frame | None]
@@ -65,7 +72,7 @@ class Socket:
         """Logs in. Nothing more is read until `start`, so that listeners can be added first."""
         tls = settings.tls or True if url.startswith("wss:") else None
         async with asyncio.timeout(OPEN_SECS):
-            wire = await connect(
+            wire = await _DirectConnect(
                 url,
                 ssl=tls,
                 proxy=None if is_loopback(url) else True,

@@ -9,6 +9,7 @@ from entaildb._values import Value, encode, literal
 from entaildb.errors import CompileError
 
 _OPAQUE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*|^[ \t]*%[^\n]*', re.MULTILINE)
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PARAMETER = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
@@ -19,6 +20,8 @@ _WRITE = re.compile(
 )
 _TRIAL = re.compile(r"^\s*\.whatif\s", re.MULTILINE | re.IGNORECASE)
 _SWITCH = re.compile(r"^\s*\.kg\s+(?:use|create)\b", re.MULTILINE | re.IGNORECASE)
+_UNSIGNED = re.compile(r"(?!(?:insert|type)\s+\w|require\b(?!\())[a-z]")
+_SESSION_QUERY = re.compile(r"^\s*(?:\?|\.whatif\s)", re.MULTILINE | re.IGNORECASE)
 _SORT_MARK = re.compile(r"(\w+)\s*:\s*(asc|desc)\b", re.IGNORECASE)
 
 
@@ -68,7 +71,7 @@ def _strings_and_comments(program: str) -> Iterator[tuple[int, int]]:
     end, depth = 0, 0
     while found := _OPAQUE.search(program, end):
         code = program[end : found.start()]
-        depth = max(0, depth + sum(map(code.count, "([{")) - sum(map(code.count, ")]}")))
+        depth = max(0, depth + _opened(code))
         if depth > 0 and found[0].lstrip().startswith("%"):  # In brackets it is the operator.
             end = program.index("%", found.start()) + 1
             continue
@@ -107,6 +110,71 @@ def with_limit(program: str, count: int) -> str:
     """Limits the query that ends the program, unless it has a limit of its own."""
     # The last line may end in a comment, and an indented one continues it.
     return program if has_limit(program) else f"{textwrap.dedent(program).strip()}\n  , limit({count})"
+
+
+def statements_of(program: str) -> list[str]:
+    """Each on one line, with no comments. An indent, an open bracket, a comma or an arrow joins lines."""
+    parts, end = [], 0
+    for start, past in _strings_and_comments(program):
+        # A block comment joins the lines that it spans, and takes no place in an indent.
+        parts += [program[end:start], program[start:past] if program[start] == '"' else "\0"]
+        end = past
+    code = ("".join(parts) + program[end:]).removeprefix("\ufeff")
+    lines = [
+        (len(line) - len(line.lstrip()), text)
+        for line in re.split(r"[\r\n]", code)
+        if (text := line.replace("\0", " ").strip())
+    ]
+    statements: list[list[str]] = []
+    margin, depth = min((indent for indent, _ in lines), default=0), 0
+    for indent, text in lines:
+        if not statements or not (depth or indent > margin or statements[-1][-1].endswith((",", "<-"))):
+            statements.append([])
+        statements[-1].append(text)
+        depth = max(0, depth + _opened(_STRING.sub("", text)))
+    return [" ".join(statement) for statement in statements]
+
+
+def _opened(code: str) -> int:
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+
+
+def split_at_commas(code: str) -> list[str]:
+    """Those that stand outside all brackets."""
+    parts, depth = [""], 0
+    for piece in code.split(","):
+        parts[-1] += piece
+        depth += _opened(piece)
+        if depth > 0:
+            parts[-1] += ","
+        else:
+            parts.append("")
+    return [part.strip() for part in parts if part.strip()]
+
+
+def check_signed(changes: str) -> None:
+    """A transaction would take a fact or a rule with no sign as session data, store nothing, and succeed."""
+    for number, statement in enumerate(statements_of(changes), 1):
+        if _UNSIGNED.match(statement):
+            name = re.split(r"\W", statement)[0]
+            raise CompileError(
+                f"Statement {number}, for '{name}', has no sign, so it would not be stored. "
+                "Write + before it to add it, or - to delete it."
+            )
+
+
+def session_effect(program: str) -> bool | None:
+    """True if it leaves a fact or a rule in its session, and False if it clears them all."""
+    if not re.search(r"^\s*(?:[a-z/]|\.session)", program, re.MULTILINE | re.IGNORECASE):
+        return None
+    statements = statements_of(program)
+    if any(statement.lower().split() == [".session", "clear"] for statement in statements):
+        return False
+    return True if len(statements) == 1 and _UNSIGNED.match(statements[0]) else None
+
+
+def reads_session(program: str) -> bool:
+    return bool(_SESSION_QUERY.search(code_of(program)))
 
 
 def may_write(program: str) -> bool:

@@ -11,10 +11,11 @@ from typing import Annotated, Any, ClassVar, TypeAlias
 import pydantic
 from pydantic import Field
 
+from entaildb._catalog import rule_names
 from entaildb._graph import Graph
 from entaildb._results import Result, Row
-from entaildb._text import code_of, has_limit, one_line
-from entaildb.errors import CompileError
+from entaildb._text import check_signed, code_of, has_limit, one_line, split_at_commas, statements_of
+from entaildb.errors import CompileError, PreconditionFailedError
 
 MAX_ROWS = 1000
 Answer: TypeAlias = dict[str, Any]
@@ -25,6 +26,7 @@ Params = Annotated[
 Limit = Annotated[int, Field(ge=1, le=MAX_ROWS, description="The most rows to give")]
 QueryText = Annotated[str, Field(description='One query, such as ?stock(Part, N), N < 5, !held(Part, "qa")')]
 
+_CHANGE_THE_CAUSE = "Change the facts or the rules behind it, which why shows."
 _OTHER_COMMAND = re.compile(
     r"^\s*(\.(?!(?:rule\s+(?:drop|remove|clear)|key|expire)\b)[a-z]\w*)", re.MULTILINE | re.IGNORECASE
 )
@@ -147,9 +149,17 @@ class Write(Tool):
     )
 
     async def run(self, graph: Graph) -> Answer:
-        # The guard makes it a transaction whatever it holds, in which the server refuses to administer.
-        program = f"{_statements(self.changes)}\nrequire 0 = 0"
-        result = await graph.execute(program, self.params, expect_revision=self.expect_revision)
+        changes = _statements(self.changes)
+        guards = await _guards_of_deletes(graph, changes)
+        # A guard makes it a transaction whatever it holds, in which the server refuses to administer.
+        program = "\n".join([changes, *(guards or ["require 0 = 0"])])
+        try:
+            result = await graph.execute(program, self.params, expect_revision=self.expect_revision)
+        except PreconditionFailedError as error:
+            if not guards:
+                raise
+            message = f"{error}\nA row that a rule derives cannot be deleted. {_CHANGE_THE_CAUSE}"
+            raise PreconditionFailedError(message, error.code) from error
         counts = {"inserted": result.inserted, "deleted": result.deleted, "revision": result.revision}
         return counts | _warnings(result)
 
@@ -192,7 +202,34 @@ def _statements(text: str) -> str:
         raise CompileError(
             f"Only facts, rules, schemas, keys and expiries may change here, so no {command[1]}"
         )
+    check_signed(text)
+    statements = statements_of(text)
+    if not statements or any(statement.startswith("?") for statement in statements):
+        raise CompileError("Give one or more changes, and no query")
     return textwrap.dedent(text.replace("\r\n", "\n"))
+
+
+async def _guards_of_deletes(graph: Graph, changes: str) -> list[str]:
+    """The server deletes only stored facts. These fail the transaction if a rule keeps a deleted row."""
+    deletes = [
+        (statement, target[1])
+        for statement in statements_of(changes)
+        for each in split_at_commas(code_of(statement).partition("<-")[0])
+        if (target := re.match(r"-\s*(\w+)\s*[(\[]", each))
+    ]
+    heads = rule_names(await graph.execute(".rule list")) if deletes else []
+    guards = []
+    for statement, name in deletes:
+        if name not in heads:
+            continue
+        code = code_of(statement)
+        if "<-" in code or not re.match(r"-\s*\w+\s*\(", code):
+            raise CompileError(
+                f"Rules derive '{name}', and a derived row cannot be deleted. {_CHANGE_THE_CAUSE} "
+                "If it also has stored facts, delete those one by one."
+            )
+        guards.append(f"require !{one_line(statement[1:])}")
+    return guards
 
 
 def _warnings(result: Result[Row]) -> Answer:

@@ -6,12 +6,13 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
+from entaildb._filters import check_filter
 from entaildb._plan import named_columns
 from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, values_of
 from entaildb._rules import Definition, Index, Rule, flatten
 from entaildb._schema import declaration
 from entaildb._terms import Call, Condition, as_conditions, write_body, write_terms
-from entaildb._text import Writer
+from entaildb._text import Writer, check_signed
 from entaildb._values import Value
 from entaildb.errors import CompileError
 
@@ -40,6 +41,7 @@ class Transaction:
                 raise CompileError("To delete by a condition, give a pattern such as Job.match(id=job)")
             return self._facts("-", rows)
         pattern, body = rows, as_conditions(where)
+        check_filter([pattern._atom], body)
         self._statements.append(lambda writer: f"-{pattern._write(writer)} <- {write_body(body, writer)}")
         return self
 
@@ -58,7 +60,9 @@ class Transaction:
             named_columns(as_pattern(target)._atom, f"_{number}_")
             for number, target in enumerate(_targets(delete))
         ]
-        body = (*removed, *as_conditions(where))
+        conditions = as_conditions(where)
+        check_filter(removed, conditions, shown=(term for atom in added for term in atom.terms))
+        body = (*removed, *conditions)
 
         def write(writer: Writer) -> str:
             if removed:
@@ -87,7 +91,9 @@ class Transaction:
 
     def execute(self, statements: Iql[Any] | str) -> Self:
         """Adds raw IQL."""
-        self._statements.append((iql(statements) if isinstance(statements, str) else statements)._write)
+        raw = iql(statements) if isinstance(statements, str) else statements
+        check_signed(raw._text)
+        self._statements.append(raw._write)
         return self
 
     def when(self, *conditions: Condition | Call) -> Self:

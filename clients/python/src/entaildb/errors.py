@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class EntailWarning(UserWarning):
-    """A likely mistake that the server found in a program, or an answer that it cut short."""
+    """A likely mistake that the server found in a program."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ class AuthenticationError(EntailError):
 
 
 class ConnectionLostError(EntailError):
-    """The socket closed before the reply came. `code` is that of the server's notice, if it sent one."""
+    """The socket closed before the reply came. `code` is that of the server's notice, if it sent one.
+
+    With the code `session_lost`, it closed earlier, and took session facts or rules that a query may need.
+    """
 
     may_have_committed = False
 
@@ -105,3 +108,9 @@ class OutcomeUnknownError(QueryError):
 
 class RateLimitedError(QueryError):
     """The request was refused twice for the connection's rate."""
+
+
+class TruncatedError(QueryError):
+    """The server's `max_result_rows` cut the answer. A program's writes stand: see `result.revision`."""
+
+    result: Result[Row]

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from entaildb import Graph, Result, blocking
+from entaildb import Graph, Result, TruncatedError, blocking
 from entaildb.extraction import _steps as steps
 from entaildb.extraction._errors import ExtractionError
 from entaildb.extraction._findings import Finding, findings_of, query
@@ -60,13 +60,13 @@ class _Conversation:
             ),
             "?extraction_found(Id)",
         )
-        return {name.removeprefix(self.prefix) for (name,) in _whole(result, "the ids in use")}
+        return {name.removeprefix(self.prefix) for (name,) in result}
 
     def _read_findings(self) -> _Work[list[Finding]]:
         findings: list[Finding] = []
         for watch in self.pack.watches:
             result = yield query(watch, self.prefix)
-            findings += findings_of(watch, self.prefix, _whole(result, f"the findings of {watch.relation}"))
+            findings += findings_of(watch, self.prefix, result)
         return findings
 
     def _findings(self) -> _Work[list[Finding]]:
@@ -95,10 +95,8 @@ class _Conversation:
         return (yield Statement("\n".join(deletes), {"prefix": self.prefix})).deleted
 
 
-def _whole(result: Result[Any], what: str) -> list[Any]:
-    if result.truncated:
-        raise ExtractionError(f"{what} were cut to {len(result.rows)} rows, by the server's max_result_rows")
-    return result.rows
+def _cut_short(error: TruncatedError) -> ExtractionError:
+    return ExtractionError(f"the findings or the ids in use cannot be read whole. {error}")
 
 
 class Conversation(_Conversation):
@@ -126,6 +124,8 @@ class Conversation(_Conversation):
             statement = next(work)
             while True:
                 statement = work.send(self._graph.execute(statement.program, statement.params))
+        except TruncatedError as error:
+            raise _cut_short(error) from error
         except StopIteration as done:
             value: _T = done.value
             return value
@@ -154,6 +154,8 @@ class AsyncConversation(_Conversation):
             statement = next(work)
             while True:
                 statement = work.send(await self._graph.execute(statement.program, statement.params))
+        except TruncatedError as error:
+            raise _cut_short(error) from error
         except StopIteration as done:
             value: _T = done.value
             return value

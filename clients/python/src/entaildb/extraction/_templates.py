@@ -9,29 +9,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from entaildb.extraction._numbers import INT_RANGE, numeric_mirror
+
 Row = Mapping[str, Any]
 Scalar = str | int | float | bool
 
-_INT_RANGE = range(-(2**63), 2**63)
 _FIELD = re.compile(r"\{(\w+)\}")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _TERM = rf"{_STRING}|\{{\w+\}}|[\w.+-]+"
 _ATOM = re.compile(rf"([a-z]\w*)\(\s*((?:{_TERM})(?:\s*,\s*(?:{_TERM}))*)\s*\)", re.ASCII)
 _ONE_OF = re.compile(rf"(\w+)\s+in\s+(\[\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\])")
 _MIRROR = re.compile(r"numeric_mirror\(\s*(\w+)\s*,\s*(\w+)\s*\)")
-_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])(?!\d)", re.ASCII)
-_NUMBER = re.compile(r"(\d{1,19})(?: |\Z)", re.ASCII)
-
-
-def numeric_mirror(attribute: str, value: str) -> int | None:
-    """The int by which a value is ordered, if it has one: `YYYYMMDD` for a date, else its leading digits."""
-    if date := _DATE.match(value):
-        return int("".join(date.groups()))
-    number = _NUMBER.match(value)
-    if number is None or int(number[1]) not in _INT_RANGE:
-        return None
-    dated = attribute.endswith("_date") or attribute in ("check_in", "check_out")
-    return int(f"{value}0101") if dated and len(value) == len(number[1]) == 4 else int(number[1])
 
 
 def _field(row: Row, name: str) -> Any:
@@ -49,7 +37,7 @@ def text_field(row: Row, name: str) -> str:
 
 def _int_field(row: Row, name: str) -> int:
     value = _field(row, name)
-    if type(value) is not int or value not in _INT_RANGE:
+    if type(value) is not int or value not in INT_RANGE:
         raise ValueError(f"the field '{name}' must be an int of 64 bits, not {value!r:.60}")
     return value
 

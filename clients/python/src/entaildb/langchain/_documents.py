@@ -7,10 +7,11 @@ from typing import Any
 
 from langchain_core.documents import Document
 
+from entaildb._filters import check_filter
 from entaildb._graph import Graph
 from entaildb._load import BATCH_BYTES, size_of
-from entaildb._recipes import search_plan
-from entaildb._relation import Atom, Relation, decode, values_of
+from entaildb._recipes import hits_of, search_plan
+from entaildb._relation import Atom, Relation, values_of
 from entaildb._results import Hit
 from entaildb._rules import Metric
 from entaildb._schema import Vector
@@ -91,6 +92,7 @@ class Documents:
     ) -> list[Hit[Stored]]:
         writer, clauses = Writer(), []
         conditions = list(as_conditions(where))
+        check_filter([self._row.match(id=_ID)._atom], conditions, switches=False)
         for name, operator, operand in _tests(filter or {}):
             # IQL has no "or", so each test is a rule of this request, with a clause for each choice.
             head = Atom(f"entail_filter_{len(conditions)}", (_ID,))
@@ -105,8 +107,7 @@ class Documents:
             among, vector, writer, k=k, radius=None, column=None, metric=self._metric, index=None
         )
         result = await graph.execute("\n".join([*clauses, plan.text]), writer.params)
-        rows = plan.rows([list(row) for row in result])
-        return [Hit(decode(self._row, row[:-1]), row[-1]) for row in rows]
+        return hits_of(self._row, plan.rows([list(row) for row in result]))
 
     def _bodies(self, name: str, operator: str, operand: Any) -> list[list[Condition]]:
         if operator == "$in" and isinstance(operand, list | tuple | set):

@@ -6,7 +6,7 @@ from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, Callba
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_core.retrievers import BaseRetriever
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from entaildb._bridge import AnyGraph, Bridge
 from entaildb._graph import Graph
@@ -21,6 +21,8 @@ class EntailRetriever(BaseRetriever):
     The column `content` is a document's text, and the others are its metadata. With no `content`, the text
     lists every column. Vectors are left out. `invoke` takes `k` and more `params` too.
     """
+
+    model_config = ConfigDict(extra="forbid")
 
     graph: AnyGraph
     query: str
@@ -44,6 +46,8 @@ class EntailRetriever(BaseRetriever):
     async def _retrieve(
         self, graph: Graph, question: str, vector: list[float] | None, options: dict[str, Any]
     ) -> list[Document]:
+        if unknown := options.keys() - {"k", "params", "verbose"}:
+            raise CompileError(f"This retriever takes k and params, not {min(unknown)}. Filter in its query.")
         k, params = whole(options.get("k", self.k), "k"), self.params | options.get("params", {})
         if "input" in parameter_names(self.query):
             params["input"] = question

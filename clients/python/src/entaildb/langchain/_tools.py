@@ -8,6 +8,7 @@ import pydantic
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from entaildb._bridge import AnyGraph, Bridge
+from entaildb._filters import check_filter
 from entaildb._graph import Graph
 from entaildb._relation import Relation
 from entaildb._terms import Comparison, Condition, Variable, as_conditions, call
@@ -53,6 +54,7 @@ def search_tool(
     columns = dict(zip(relation.model_fields, schema.columns, strict=True))
     shown = [field for field, column in columns.items() if not column.type.startswith("vector")]
     pattern = relation.match(**{field: Variable(field) for field in columns})
+    check_filter([pattern._atom], fixed, switches=False)
     tests = {f"{field}_is" if field in _TAKEN else field: (field, "=") for field in shown}
     for field in shown:
         for form, test in _TESTS.get(columns[field].type.rstrip("?"), {}).items():

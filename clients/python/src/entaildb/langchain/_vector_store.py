@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
-from langchain_core.vectorstores import VectorStore
+from langchain_core.vectorstores import VectorStore, VectorStoreRetriever
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 
 from entaildb._bridge import AnyGraph, Bridge
@@ -158,6 +158,12 @@ class EntailVectorStore(VectorStore):
         hits = await self._bridge.arun(self._documents.search, embedding, max(k, fetch_k), **kwargs)
         return _diverse(hits, embedding, k, lambda_mult)
 
+    def as_retriever(self, **kwargs: Any) -> VectorStoreRetriever:
+        """LangChain's own would drop an option that it does not know, and so search without the filter."""
+        if unknown := kwargs.keys() - VectorStoreRetriever.model_fields.keys():
+            raise CompileError(f"A retriever takes {min(unknown)!r} inside search_kwargs, and not beside it")
+        return super().as_retriever(**kwargs)
+
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         return _RELEVANCE[self._metric]
 
@@ -178,8 +184,10 @@ def _listed(ids: Sequence[str] | None) -> list[str]:
 
 
 def _doomed(ids: Sequence[str] | None, options: dict[str, Any]) -> list[str]:
-    if options.get("filter") is not None:
-        raise CompileError("Documents are deleted by their ids alone, and not by a filter")
+    if given := [name for name, value in options.items() if value is not None]:
+        raise CompileError(
+            f"Documents are deleted by their ids alone, and not by a filter such as {given[0]}="
+        )
     return _listed(ids)
 
 

@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
-from entaildb._bridge import uncut
 from entaildb._graph import Graph
 from entaildb._relation import Relation
 from entaildb._terms import Term, variables
@@ -95,7 +94,7 @@ async def put_writes(graph: Graph, key: Key, task: str, writes: Sequence[Write])
     """A task's first write at a position stays. At a negative one, such as an interrupt's, its last does."""
     (position,) = variables("position")
     stored = WritePart.match(**key._asdict(), task=task, position=position, part=0).where(position >= 0)
-    taken = {each for (each,) in uncut(await graph.query(stored.select(position)))}
+    taken = {each for (each,) in await graph.query(stored.select(position))}
     rows = [
         {**key._asdict(), "task": task, "position": each.position, "path": each.path, "channel": each.channel}
         | part
@@ -121,7 +120,7 @@ async def find(
     given = {"thread": thread, "namespace": namespace, "id": id, "run": run}
     params: dict[str, object] = {name: value for name, value in given.items() if value is not None}
     thread_term, namespace_term, id_term, run_term = (
-        f"${name}" if name in params else name.title() for name in given
+        f"${name}" if name in params else f"_{name}" for name in given
     )
     clause = (
         f"entail_found({id_term}, {thread_term}, {namespace_term}) <- "
@@ -131,17 +130,16 @@ async def find(
     if before is not None:
         query, params["before"] = f"{query}, Id < $before", before
     result = await graph.execute(f"{clause}\n{query}{'' if limit is None else f', limit({limit:d})'}", params)
-    rows = result.rows if len(result.rows) == limit else uncut(result)
-    return [Key(thread, namespace, id) for id, thread, namespace in rows]
+    return [Key(thread, namespace, id) for id, thread, namespace in result]
 
 
 async def threads(graph: Graph) -> list[str]:
     clause = 'entail_thread(Thread) <- langgraph_checkpoint(Thread, _, "head", _, _, _, _, _, _)'
-    return [thread for (thread,) in uncut(await graph.execute(f"{clause}\n?entail_thread(Thread:asc)"))]
+    return [thread for (thread,) in await graph.execute(f"{clause}\n?entail_thread(Thread:asc)")]
 
 
 async def head_of(graph: Graph, key: Key) -> Serialized | None:
-    rows = uncut(await graph.query(CheckpointPart.match(**key._asdict(), kind="head")))
+    rows = await graph.query(CheckpointPart.match(**key._asdict(), kind="head"))
     return _joined(rows) if rows else None
 
 
@@ -156,13 +154,13 @@ async def load(graph: Graph, key: Key) -> Saved | None:
     if not snapshot["head"].rows:
         return None
     values, writes = defaultdict(list), defaultdict(list)
-    for row in uncut(snapshot["values"]):
+    for row in snapshot["values"]:
         values[row.channel].append(row)
-    for row in sorted(uncut(snapshot["writes"]), key=lambda row: row.part):
+    for row in sorted(snapshot["writes"], key=lambda row: row.part):
         writes[row.task, row.position].append(row)
     return Saved(
         key,
-        _joined(uncut(snapshot["head"])),
+        _joined(snapshot["head"]),
         {channel: _joined(rows) for channel, rows in values.items()},
         sorted(Write(rows[0].path, *place, rows[0].channel, _joined(rows)) for place, rows in writes.items()),
     )

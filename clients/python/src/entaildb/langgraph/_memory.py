@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from entaildb._bridge import AnyGraph, Bridge, uncut
+from entaildb._bridge import AnyGraph, Bridge
 from entaildb._graph import Graph
 from entaildb._relation import Relation
 from entaildb._rules import rule
@@ -202,7 +202,7 @@ async def _store(graph: Graph, thread: str, turns: Sequence[_NewTurn]) -> None:
 async def _recall(graph: Graph, thread: str, topics: list[str] | None, k: int) -> Recall:
     params = {"thread": thread}
     if topics is None:
-        topics = [row.topic for row in uncut(await graph.query(MemoryActiveTopic.match(thread=thread)))]
+        topics = [row.topic for row in await graph.query(MemoryActiveTopic.match(thread=thread))]
         clauses, shared = [], "memory_relevant_turn($thread, Number, Topic)"
     elif not topics:
         return Recall([], [])

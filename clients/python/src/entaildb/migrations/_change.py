@@ -78,7 +78,7 @@ class Change:
         """Each relation that loses something if it has rows, and what."""
         yield from ((name, f"the rows of '{name}'") for name in self.dropped)
         for name in self.rewritten:
-            read = set(re.findall(r"\w+", code_of(" ".join(filter(None, self._terms(name).values())))))
+            read = self._variables_read(name)
             lost = (column for column in self.before.relations[name].columns if _variable(column) not in read)
             yield from ((name, f"the column {name}.{column.name}") for column in lost)
         for name, new in self.after.relations.items():
@@ -117,22 +117,29 @@ class Change:
         return [*lines, self.program, *(_emptied(self.before.relations[name]) for name in self.dropped)]
 
     def _rewritten_in_place(self, old: Schema, new: Schema) -> list[str]:
-        """The server checks types against a transaction's last schema, so the old rows get none."""
-        untyped = _atom(replace(old, name=staging(old.name)))
+        """The server checks types against a transaction's last schema, so the old rows wait as `any`."""
+        holding = Schema(staging(old.name), tuple(Column(column.name, "any") for column in old.columns))
+        untyped = _atom(holding)
         columns, *constraints = declaration(new)
         moved_out = f"-{_atom(old)}, +{untyped} <- {_atom(old)}"
         moved_back = f"-{untyped}, +{self._head(new.name, new.name)} <- {untyped}"
-        return [*_released(old), moved_out, columns, moved_back, *constraints]
+        return [*_released(old), *declaration(holding), moved_out, columns, moved_back, *constraints]
 
     def _staged(self, old: Schema, new: Schema) -> list[str]:
         # The key comes last, so that rows which break it are refused and not replaced.
         columns, *constraints = declaration(replace(new, name=staging(new.name)))
-        return [columns, f"insert {self._head(new.name, staging(new.name))} <- {_atom(old)}", *constraints]
+        read = self._variables_read(new.name)
+        terms = (name if name in read else "_" for name in map(_variable, old.columns))
+        moved = f"insert {self._head(new.name, staging(new.name))} <- {old.name}({', '.join(terms)})"
+        return [columns, moved, *constraints]
 
     def _terms(self, name: str) -> dict[str, str | None]:
         kept = {column.name: _variable(column) for column in self.before.relations[name].columns}
         terms = kept | dict(self.fills.get(name, {}))
         return {column.name: terms.get(column.name) for column in self.after.relations[name].columns}
+
+    def _variables_read(self, name: str) -> set[str]:
+        return set(re.findall(r"\w+", code_of(" ".join(filter(None, self._terms(name).values())))))
 
     def _head(self, name: str, target: str) -> str:
         return f"{target}({', '.join(map(str, self._terms(name).values()))})"

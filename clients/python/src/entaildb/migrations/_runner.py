@@ -14,9 +14,10 @@ from entaildb._graph import Graph
 from entaildb._relation import Relation
 from entaildb._rules import Index
 from entaildb._terms import now
+from entaildb._text import check_signed
 from entaildb._transaction import Transaction
 from entaildb._values import Duration, seconds
-from entaildb.errors import EntailError, MigrationError, QueryError
+from entaildb.errors import CompileError, EntailError, MigrationError, QueryError
 from entaildb.migrations._change import Change, fence, reads, staging
 from entaildb.migrations._files import Migration, read_migrations
 
@@ -170,6 +171,12 @@ class _Run:
         if not is_forward and content.forward and content.forward.strip() and content.backward is None:
             raise MigrationError(f"{migration.name} has `forward`, so to revert it needs `backward`, or ''")
         change = Change.of(migration, forward=is_forward)
+        try:
+            check_signed(change.program)
+        except CompileError as error:
+            raise MigrationError(
+                f"{migration.name}, {'forward' if is_forward else 'backward'}: {error}"
+            ) from None
         record = (await self._graph.query(Record.match(name=migration.name))).first()
         phase = (
             await self._open(migration, change) if record is None or record.phase == "done" else record.phase
@@ -234,7 +241,12 @@ class _Run:
     async def _drop_emptied(self, names: Iterable[str]) -> None:
         for name in names:
             if (relation := (await self._graph.relations()).get(name)) is not None:
-                await self._command(fence(relation))
+                try:
+                    await self._command(fence(relation))
+                except QueryError:
+                    # No row fits the fence, so one that has slipped in gets it refused.
+                    if name not in await self._filled():
+                        raise
             if name in await self._filled():
                 raise MigrationError(
                     f"'{name}' was written to in mid-migration. Save and delete its rows, and run again."
