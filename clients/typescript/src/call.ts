@@ -1,6 +1,13 @@
 /** One request, from the call to its outcome: the deadline, cancelling, and the error contract. */
-import { CompileError, type EntailError, ProtocolError, queryError, StatementFailedError } from "./errors.js";
-import type { ErrorFrame, Frame, ResultFrame } from "./frames.js";
+import {
+  CompileError,
+  type EntailError,
+  ProtocolError,
+  queryError,
+  StatementFailedError,
+  TruncatedError,
+} from "./errors.js";
+import type { ErrorFrame, Frame, ResultFrame, SnapshotFrame } from "./frames.js";
 import { rawResult } from "./result.js";
 import { encodeParams, type Params } from "./values.js";
 
@@ -75,6 +82,9 @@ export class Call {
     const [first, ...others] = (frame as Partial<ResultFrame>).errors ?? [];
     if (first !== undefined)
       return this.fail(new StatementFailedError([first, ...others], rawResult(frame as ResultFrame)));
+    const cut = ((frame as Partial<SnapshotFrame>).results ?? [frame as ResultFrame]).find(({ capped }) => capped);
+    if (cut !== undefined)
+      return this.fail(new TruncatedError(rawResult({ ...(frame as ResultFrame), ...cut }), this.request.writes));
     this.finish();
     this.resolve(frame);
   }

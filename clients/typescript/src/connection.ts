@@ -9,6 +9,7 @@ import {
   ProtocolError,
 } from "./errors.js";
 import type { Frame, Reply, ResultFrame, WelcomeFrame } from "./frames.js";
+import { readsSession, sessionEffect } from "./iql.js";
 import { Link, type LinkEnd, type LinkOwner } from "./link.js";
 import { socketOpener } from "./platform.js";
 import { backOff, type RequestOptions, type Settings, timerMs } from "./settings.js";
@@ -33,6 +34,9 @@ export interface ConnectionHooks {
 
 /** The server reads no more once it holds 16, and one place is kept for a `cancel`. */
 const MOST_IN_FLIGHT = 15;
+const SESSION_LOST =
+  "The session's facts and rules ended with an earlier socket, and this query would be answered without them. " +
+  "Make them again, or send .session clear.";
 /** The key in `listeners` of the one that gets all frames that belong to no request and no subscription. */
 export const NOTIFICATIONS = "";
 
@@ -52,6 +56,8 @@ export class Connection implements CallHost, LinkOwner {
   private keepAlive: ReturnType<typeof setInterval> | undefined;
   private traffic = { sent: false, pinged: false };
   private serial = 0;
+  /** Whether session facts or rules were made, and whether their socket has closed since. */
+  private sessionData: "held" | "lost" | undefined;
 
   constructor(
     readonly settings: Settings,
@@ -98,8 +104,9 @@ export class Connection implements CallHost, LinkOwner {
     if (call.settled) return;
     if (this.closed) return call.fail(closedError());
     this.waiting.add(call);
-    if (this.link === undefined) this.open().catch(() => undefined);
-    else this.flush();
+    if (this.link !== undefined) return this.flush();
+    if (this.welcome !== undefined) this.refuseIfUnqueued(call);
+    this.open().catch(() => undefined);
   }
 
   cancel(call: Call): void {
@@ -130,6 +137,8 @@ export class Connection implements CallHost, LinkOwner {
     if (call === undefined || frame === undefined) return;
     this.sent.delete(part.id);
     for (const warning of (frame as Reply).metadata?.warnings ?? []) this.settings.warn(warning);
+    const effect = frame.type === "result" ? sessionEffect(call.request.program ?? "") : undefined;
+    if (effect !== undefined) this.sessionData = effect === "adds" ? "held" : undefined;
     call.answer(frame);
     const switched = (frame as ResultFrame).switched_kg ?? this.graph;
     if (switched === this.graph) this.flush();
@@ -149,6 +158,8 @@ export class Connection implements CallHost, LinkOwner {
       );
     }
     this.sent.clear();
+    for (const call of this.waiting) this.refuseIfUnqueued(call);
+    this.sessionData &&= "lost";
     if (this.hooks.once) this.close();
     if (this.closed) return;
     this.settings.announce({ type: "disconnected", graph: this.graph, error: cause });
@@ -158,11 +169,27 @@ export class Connection implements CallHost, LinkOwner {
     });
   }
 
+  private refuseIfUnqueued(call: Call): void {
+    if (this.settings.queueWrites || !call.request.writes) return;
+    call.fail(new ConnectionFailedError("The connection is down, so nothing was sent", "connection_failed"));
+  }
+
+  /** A query may follow session facts that are being made again, before their replies have come. */
+  private lacksSession({ request }: Call): boolean {
+    if (this.sessionData !== "lost" || request.frame.type !== "execute" || !readsSession(request.program ?? ""))
+      return false;
+    return ![...this.sent.values()].some((ahead) => sessionEffect(ahead.request.program ?? "") !== undefined);
+  }
+
   private flush(): void {
     for (const call of this.waiting) {
       if (this.link === undefined || this.sent.size >= MOST_IN_FLIGHT) return;
       this.waiting.delete(call);
       if (call.settled) continue;
+      if (this.lacksSession(call)) {
+        call.fail(new ConnectionLostError(SESSION_LOST, "session_lost", false));
+        continue;
+      }
       const id = this.uniqueName("");
       this.sent.set(id, call);
       this.traffic.sent = true;

@@ -47,7 +47,10 @@ export class AuthenticationError extends EntailError {
   override name = "AuthenticationError";
 }
 
-/** The socket closed before the reply came. `code` is that of the server's notice, if it sent one. */
+/**
+ * The socket closed before the reply came. `code` is that of the server's notice, if it sent one. With the code
+ * `session_lost`, it closed earlier, and took session facts or rules that a query may need.
+ */
 export class ConnectionLostError extends EntailError {
   override name = "ConnectionLostError";
   constructor(
@@ -109,6 +112,24 @@ export class OutcomeUnknownError extends QueryError {
 
 export class RateLimitedError extends QueryError {
   override name = "RateLimitedError";
+}
+
+/** The server's `max_result_rows` cut the answer. A program's writes stand: see `result.revision`. */
+export class TruncatedError extends QueryError {
+  override name = "TruncatedError";
+  constructor(
+    /** The rows that came, as the server has them. */
+    readonly result: Result,
+    writes: boolean,
+  ) {
+    const { rows, totalCount, revision } = result;
+    super(
+      `The server's max_result_rows cut the answer to ${rows.length} of ${totalCount} rows. ` +
+        "Narrow the query, read it in pages with a limit, or raise that setting." +
+        (writes && revision !== undefined ? ` The writes were committed, at revision ${revision}.` : ""),
+      "resource_exhausted",
+    );
+  }
 }
 
 const CLASSES = new Map<string, typeof QueryError>([

@@ -29,6 +29,7 @@ export interface Table {
   rows: Value[][];
   total_count: number;
   truncated: boolean;
+  capped?: true;
 }
 
 export interface Reply extends Frame {
@@ -41,6 +42,7 @@ export interface Reply extends Frame {
 export interface ResultFrame extends Reply, Table {
   errors: StatementError[];
   statements?: { index: number; kind: string; inserted: number; deleted: number }[];
+  scope?: string[];
   switched_kg?: string;
   proof_trees?: Proof[];
   row_provenance?: ("persistent" | "ephemeral" | "unknown")[];

@@ -2,7 +2,7 @@
 import { Catalog } from "./catalog.js";
 import type { Columns, NewRow, Row } from "./columns.js";
 import type { Connection, ConnectionHooks } from "./connection.js";
-import { CompileError, ProtocolError } from "./errors.js";
+import { CompileError, ProtocolError, QueryError } from "./errors.js";
 import type { SnapshotFrame } from "./frames.js";
 import { identifier, Iql, switchesGraph, Writer, writeRaw } from "./iql.js";
 import { Notifications } from "./notifications.js";
@@ -10,13 +10,13 @@ import { readText } from "./platform.js";
 import type { Proof, WhyNot } from "./proof.js";
 import { compileQuery, Pattern, plainParts, type Query, rowShape, type Rule, writeTarget } from "./query.js";
 import { asQuery, type Queryable, type Relation, type RowOf } from "./relation.js";
-import { compileGroup, nameOf, run, type WriteOptions } from "./requests.js";
-import { type Answer, makeAnswer, makeResult, rawResult, type Result, warningsOf, type Written } from "./result.js";
+import { answerQuery, compileGroup, nameOf, run, type WriteOptions } from "./requests.js";
+import { type Answer, makeAnswer, rawResult, type Result, warningsOf, type Written } from "./result.js";
 import { type Hit, type SearchOptions, searchProgram } from "./search.js";
 import type { RequestOptions } from "./settings.js";
 import { GroupSubscription, Subscription } from "./subscription.js";
 import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
-import { type Params, type VectorInput } from "./values.js";
+import { formatValue, type Params, type VectorInput } from "./values.js";
 import { type WhatIf, whatIf } from "./whatif.js";
 import { claim, type Claim, type ClaimOptions, commit, fitsProgram, load, renew } from "./writes.js";
 
@@ -88,11 +88,8 @@ export class Graph extends Catalog {
     return this.execute(await readText(file), params, options);
   }
 
-  async query<Q extends Queryable>(query: Q, options?: RequestOptions): Promise<Result<RowOf<Q>>> {
-    const writer = new Writer();
-    const compiled = compileQuery(asQuery<Queryable>(query), writer);
-    const frame = await run(this.connection, compiled.text, writer.params, options);
-    return makeResult(frame, compiled.shape(frame.columns)) as Result<RowOf<Q>>;
+  async query<Q extends Queryable>(query: Q, options: RequestOptions = {}): Promise<Result<RowOf<Q>>> {
+    return answerQuery(this.connection, asQuery<Queryable>(query), options) as Promise<Result<RowOf<Q>>>;
   }
 
   /** Answers several queries from one state. */
@@ -119,6 +116,10 @@ export class Graph extends Catalog {
     const parts = plainParts(asQuery<Query<unknown>>(among), "search");
     const writer = new Writer();
     const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer.params, options);
+    if (rows[0]?.at(-1) === null) {
+      const row = `the row ${formatValue(rows[0][0] ?? null).slice(0, 60)} of ${parts.atom.schema.name}`;
+      throw new QueryError(`The search's vector has another length than that of ${row}`, "validation");
+    }
     const { decode } = rowShape<RowOf<Q>>(parts.atom.schema.columns);
     return rows.map((values) => ({ row: decode(values), distance: Number(values.at(-1)) }));
   }

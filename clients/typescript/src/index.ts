@@ -18,6 +18,7 @@ export {
   RateLimitedError,
   type StatementError,
   StatementFailedError,
+  TruncatedError,
   type ValidationError,
 } from "./errors.js";
 export type { UnverifiedReason } from "./follow.js";

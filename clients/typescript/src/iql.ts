@@ -4,12 +4,8 @@ import type { Input, Params } from "./values.js";
 
 /** Gathers the parameters of one program as its text is written. */
 export class Writer {
-  private count: number;
-
-  /** It may go on from the parameters of another. */
-  constructor(readonly params: Record<string, Input> = {}) {
-    this.count = Object.keys(params).length;
-  }
+  readonly params: Record<string, Input> = {};
+  private count = 0;
 
   value(value: Input): string {
     const name = `p${this.count++}`;
@@ -68,7 +64,60 @@ export function writeRaw(source: string | Iql, writer: Writer): string {
 export function mayWrite(program: string): boolean {
   const code = program.replace(INERT, " ");
   if (/^\s*\.whatif\s/im.test(code)) return false;
+  if (/^\s*\.(?:rights|metrics|catalog|(?:user|apikey|kg|kg acl) list)\s*$/i.test(code)) return false;
   return /^\s*(?:[-+]|insert\s|\.(?!why|debug|status|subscribe|unsubscribe))|\*\//im.test(code);
+}
+
+/** The program with no comments, and with its strings emptied. */
+export function codeOf(program: string): string {
+  return program.replace(INERT, (text) => (text.startsWith('"') ? '""' : "\0"));
+}
+
+export function bracketsOpened(code: string): number {
+  return code.replace(/[^([{]/g, "").length - code.replace(/[^)\]}]/g, "").length;
+}
+
+/** The code of each. An indent, an open bracket, a comma or an arrow joins lines. */
+function statementsOf(program: string): string[] {
+  const lines = codeOf(program)
+    .split(/[\r\n]/)
+    .map((line) => ({ indent: line.length - line.trimStart().length, text: line.replaceAll("\0", " ").trim() }))
+    .filter(({ text }) => text !== "");
+  const margin = lines.reduce((least, { indent }) => Math.min(least, indent), Infinity);
+  const statements: string[][] = [];
+  let depth = 0;
+  for (const { indent, text } of lines) {
+    const current = statements.at(-1);
+    if (current && (depth > 0 || indent > margin || /(?:,|<-)$/.test(current.at(-1) ?? ""))) current.push(text);
+    else statements.push([text]);
+    depth = Math.max(0, depth + bracketsOpened(text));
+  }
+  return statements.map((statement) => statement.join(" "));
+}
+
+const UNSIGNED = /^(?!(?:insert|type)\s+\w|require\b(?!\())[a-z]\w*/;
+
+/** A transaction would take a fact or a rule with no sign as session data, store nothing, and succeed. */
+export function checkSigned(changes: string): void {
+  statementsOf(changes).forEach((statement, index) => {
+    const [name] = UNSIGNED.exec(statement) ?? [];
+    if (name === undefined) return;
+    throw new CompileError(
+      `Statement ${index + 1}, for ${name}, has no sign, so it would not be stored: write + or - before it`,
+    );
+  });
+}
+
+/** What a program that succeeds does to its session's facts and rules. */
+export function sessionEffect(program: string): "adds" | "clears" | undefined {
+  if (!/^\s*(?:[a-z/]|\.session)/im.test(program)) return undefined;
+  const statements = statementsOf(program);
+  if (statements.some((statement) => /^\.session\s+clear$/i.test(statement))) return "clears";
+  return statements.length === 1 && UNSIGNED.test(statements[0] ?? "") ? "adds" : undefined;
+}
+
+export function readsSession(program: string): boolean {
+  return /^\s*(?:\?|\.whatif\s)/im.test(program.replace(INERT, " "));
 }
 
 export function switchesGraph(program: string): boolean {

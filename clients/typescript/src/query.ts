@@ -1,7 +1,8 @@
 /** Patterns, and the queries and rules that are made of them. Each maps to IQL part for part. */
 import { type ColumnType, fromColumn } from "./columns.js";
 import { CompileError } from "./errors.js";
-import { Iql, wholeNumber, Writer, writeRaw } from "./iql.js";
+import { checkFilter, variablesIn } from "./filters.js";
+import { codeOf, Iql, wholeNumber, Writer, writeRaw } from "./iql.js";
 import { rawShape, type Shape } from "./result.js";
 import { Aggregate, marked, type Order, Term, Test, Variable } from "./terms.js";
 import type { Value } from "./values.js";
@@ -28,6 +29,7 @@ export interface QueryParts {
   readonly conditions: readonly Condition[];
   readonly order?: readonly Order[];
   readonly limit?: string;
+  readonly skips?: boolean;
   readonly selection?: Readonly<Record<string, Variable<unknown>>>;
 }
 
@@ -52,9 +54,12 @@ export class Query<out Row> {
     return new Query({ ...this.parts, order: keys.map((key) => (key instanceof Variable ? key.asc() : key)) });
   }
 
-  /** It counts the solutions of the body, so rows that `select` or a join repeats count more than once. */
   limit(count: number, skip = 0): Query<Row> {
-    return new Query({ ...this.parts, limit: `limit(${wholeNumber(count, "limit")}, ${wholeNumber(skip, "skip")})` });
+    return new Query({
+      ...this.parts,
+      limit: `limit(${wholeNumber(count, "limit")}, ${wholeNumber(skip, "skip")})`,
+      skips: skip > 0,
+    });
   }
 
   /** Makes each row of these variables, where it would be a row of the first pattern's relation. */
@@ -132,12 +137,24 @@ export function writeBody(conditions: readonly Condition[], writer: Writer): str
   return conditions.map((condition) => writeCondition(condition, writer));
 }
 
+/** `rows` are the patterns that are matched, and `shown` the other terms of the answer or the write. */
+export function checkWhere(rows: readonly Atom[], conditions: readonly Condition[], shown: readonly Argument[]): void {
+  const writer = new Writer();
+  const write = (terms: readonly Argument[]): string[] => terms.map((term) => term?.write(writer) ?? "_");
+  checkFilter(write(rows.flatMap(({ args }) => args)), write(shown), writeBody(conditions, writer));
+}
+
+function checkQuery({ atom, conditions, order = [], selection = {} }: QueryParts): void {
+  checkWhere([atom], conditions, [...order.map(({ variable }) => variable), ...Object.values(selection)]);
+}
+
 /** The pattern and conditions of a query that stands for the rows to delete or to search. */
 export function plainParts(query: Query<unknown>, use: string): QueryParts {
   const { parts } = query;
   if (parts.order ?? parts.limit ?? parts.selection) {
     throw new CompileError(`A query to ${use} may have conditions, but no orderBy, limit or select`);
   }
+  checkQuery(parts);
   return parts;
 }
 
@@ -154,8 +171,49 @@ export function compileQuery(query: Query<unknown> | Iql | string, writer: Write
     return { text, shape: rawShape };
   }
   const { parts } = query;
+  checkQuery(parts);
   const body = [...writeSorted(parts, writer), ...(parts.limit === undefined ? [] : [parts.limit])];
   return { text: `?${body.join(", ")}`, shape: (columns) => queryShape(parts, columns) };
+}
+
+/**
+ * The query as a rule of one program and a question about its head, so that the server's rows are the caller's, one
+ * for one. It is undefined if the query sorts by a variable that its rows do not show.
+ */
+export function compileDistinct(
+  parts: QueryParts,
+  writer: Writer,
+): (Compiled<unknown> & { readonly rule: string }) | undefined {
+  checkQuery(parts);
+  const { atom, conditions, selection, order = [], limit } = parts;
+  const whole = wholeAtom(atom, "_w");
+  const shown = selection === undefined ? whole.args : Object.values(selection);
+  const sorted = order.map(({ variable }) => shown.findIndex((term) => isVariable(term, variable.name)));
+  if (sorted.includes(-1)) return undefined;
+  // The sorted columns stand first, since the first mark counts most.
+  const layout = [...new Set([...sorted, ...shown.keys()])];
+  const head = layout.map((position) => shown[position]?.write(writer));
+  const body = [writeAtom(whole, writer), ...writeBody(conditions, writer)];
+  const asked = layout.map((position) => {
+    const key = order[sorted.indexOf(position)];
+    return key ? marked({ ...key, variable: new Variable(`_${position}`, "any") }) : `_${position}`;
+  });
+  const shape = rowShape(
+    selection ? Object.entries(selection).map(([field, { type }]) => [field, type]) : atom.schema.columns,
+  );
+  const decode = (row: Value[]): unknown => shape.decode(shown.map((_, at) => row[layout.indexOf(at)] ?? null));
+  return {
+    rule: `entail_answer(${head.join(", ")}) <- ${body.join(", ")}`,
+    text: `?entail_answer(${asked.join(", ")})${limit === undefined ? "" : `, ${limit}`}`,
+    shape: () => ({ ...shape, decode }),
+  };
+}
+
+/** Whether several of the server's rows may stand behind one of the query's. */
+export function mayRepeatRows({ atom, conditions, selection }: QueryParts): boolean {
+  const own = new Set(variablesIn(writeAtom(atom, new Writer())));
+  const others = writeBody(conditions, new Writer()).flatMap((text) => variablesIn(codeOf(text)));
+  return selection !== undefined || others.some((name) => !own.has(name));
 }
 
 /** The mark that is written first counts most, so a variable that comes too early is marked in a copy of its atom. */

@@ -1,11 +1,12 @@
 /** The frames that ask for something. */
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
-import { CompileError, DeadlineExceededError } from "./errors.js";
+import { CompileError, DeadlineExceededError, QueryError } from "./errors.js";
 import type { ResultFrame } from "./frames.js";
-import { mayWrite, wholeNumber, Writer } from "./iql.js";
-import { type Compiled, compileQuery } from "./query.js";
+import { type Iql, mayWrite, wholeNumber, Writer } from "./iql.js";
+import { type Compiled, compileDistinct, compileQuery, mayRepeatRows, Query } from "./query.js";
 import { asQuery, type Queryable, type Relation } from "./relation.js";
+import { makeResult, type Result } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import { encodeParams, type Params } from "./values.js";
 
@@ -44,6 +45,33 @@ export function run(
   options?: WriteOptions,
 ): Promise<ResultFrame> {
   return connection.request(programRequest(program, params, options), options);
+}
+
+/**
+ * A limit counts solutions, of which a join or a `select` may give several for one row. So a page that has such
+ * repeats, or may have skipped some, is asked for again through a rule.
+ */
+export async function answerQuery(
+  connection: Connection,
+  query: Query<unknown> | Iql | string,
+  options: RequestOptions,
+): Promise<Result<unknown>> {
+  const remaining = countdown(connection, options);
+  const [writer, again] = [new Writer(), new Writer()];
+  const compiled = compileQuery(query, writer);
+  const frame = await run(connection, compiled.text, writer.params, options);
+  const result = makeResult(frame, compiled.shape(frame.columns));
+  if (!(query instanceof Query) || !frame.truncated || !mayRepeatRows(query.parts)) return result;
+  const distinct = (query.parts.skips || result.rows.length < frame.rows.length) && compileDistinct(query.parts, again);
+  if (!distinct) return result;
+  try {
+    const page = await run(connection, `${distinct.rule}\n${distinct.text}`, again.params, remaining());
+    return makeResult(page, distinct.shape(page.columns));
+  } catch (error) {
+    // A restricted key may bring no rule.
+    if (error instanceof QueryError && error.code === "access_denied") return result;
+    throw error;
+  }
 }
 
 /** Shares one deadline among several requests. */

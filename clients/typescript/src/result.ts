@@ -13,7 +13,7 @@ export interface StatementCount {
 export interface Answer<Row = Value[]> {
   readonly columns: readonly string[];
   readonly rows: Row[];
-  /** The rows that there were before `limit` or the server's cap cut them. */
+  /** The rows that there were before the query's `limit` cut them. */
   readonly totalCount: number;
   readonly truncated: boolean;
 }
@@ -30,6 +30,8 @@ export interface Written {
 
 export interface Result<Row = Value[]> extends Answer<Row>, Written {
   readonly statements: readonly StatementCount[];
+  /** After a `.whatif`: the `expectRelations` for its commit, or none for the whole graph. */
+  readonly scope: readonly string[] | undefined;
   readonly proofs: readonly Proof[];
   /** If session data took part: whether each of the server's rows would be there without it. */
   readonly provenance: readonly ("persistent" | "ephemeral" | "unknown")[] | undefined;
@@ -83,6 +85,7 @@ export function makeResult<Row>(frame: ResultFrame, shape: Shape<Row>): Result<R
     ...makeAnswer(frame, shape),
     ...makeWritten(frame),
     statements: frame.statements ?? [],
+    scope: frame.scope,
     proofs: frame.proof_trees ?? [],
     provenance: frame.row_provenance,
     executionTimeMs: frame.execution_time_ms,

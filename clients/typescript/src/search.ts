@@ -31,10 +31,10 @@ const DISTANCES = new Map<string, (pair: string) => string>([
   ["cosine", (pair) => `cosine(${pair})`],
   ["l2", (pair) => `euclidean(${pair})`],
   ["l1", (pair) => `manhattan(${pair})`],
-  ["dot", (pair) => `cosine(${pair}) - 1`],
+  ["dot", (pair) => `0 - dot(${pair})`],
 ]);
 
-/** Its rows are the relation's, with the distance last. */
+/** Its rows are the relation's, with the distance last. That is null for a vector of another length, which sorts first. */
 export function searchProgram(
   { atom, conditions }: QueryParts,
   vector: VectorInput,
@@ -50,6 +50,7 @@ export function searchProgram(
   });
   body.push(...writeBody(conditions, writer));
   const query = writer.value(vector);
+  const bodies = [body];
   if (index !== undefined) {
     if (column ?? options.metric) throw new CompileError("An index has its own column and metric");
     body.unshift(`hnsw_nearest(${writer.value(index)}, ${query}, ${writer.value(k ?? null)}, ${names[0]}, _distance)`);
@@ -61,9 +62,15 @@ export function searchProgram(
     );
     if (positions.length !== 1)
       throw new CompileError(`Name the vector of ${atom.schema.name} to search, with \`column\``);
-    body.push(`_distance = ${measure(`${query}, ${names[positions[0] ?? 0]}`)}`, "_distance != null");
+    if (metric === "cosine" && !Array.from(vector).some(Boolean))
+      throw new CompileError("A vector of zeros has no direction, so nothing is near it by cosine");
+    const stored = names[positions[0] ?? 0];
+    const length = `vec_dim(${stored})`;
+    bodies.push([...body, `${length} > 0`, `${length} != ${vector.length}`, "_distance = null"]);
+    body.push(`${length} = ${vector.length}`, `_distance = ${measure(`${query}, ${stored}`)}`, "_distance != null");
   }
   if (radius !== undefined) body.push(`_distance <= ${writer.value(float(radius))}`);
   const head = `entail_hit(${names.join(", ")}, _distance`;
-  return `${head}) <- ${body.join(", ")}\n?${head}:asc)${k === undefined ? "" : `, limit(${wholeNumber(k, "k")})`}`;
+  const clauses = bodies.map((each) => `${head}) <- ${each.join(", ")}`).join("\n");
+  return `${clauses}\n?${head}:asc)${k === undefined ? "" : `, limit(${wholeNumber(k, "k")})`}`;
 }

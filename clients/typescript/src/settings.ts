@@ -32,6 +32,8 @@ export interface ConnectOptions {
   readonly keepAliveMs?: number;
   /** By default 10 tries, from 1 s to 30 s apart. */
   readonly reconnect?: Partial<Backoff>;
+  /** With `false`, a write fails at once while its socket is down, and does not wait for the next. */
+  readonly queueWrites?: boolean;
   /** Gets each of the server's warnings, which otherwise go to `console.warn`. */
   readonly onWarning?: (warning: string) => void;
   readonly onEvent?: (event: ConnectionEvent) => void;
@@ -52,6 +54,7 @@ export interface Settings {
   readonly connectTimeoutMs: number;
   readonly keepAliveMs: number;
   readonly backoff: Backoff;
+  readonly queueWrites: boolean;
   warn(warning: string): void;
   announce(event: ConnectionEvent): void;
 }
@@ -70,6 +73,7 @@ export function makeSettings(given: string | readonly string[] | undefined, opti
     connectTimeoutMs: timerMs(options.connectTimeoutMs ?? 10_000, "connectTimeoutMs"),
     keepAliveMs: timerMs(options.keepAliveMs ?? 20_000, "keepAliveMs"),
     backoff: { tries, firstMs, longestMs },
+    queueWrites: options.queueWrites ?? true,
     warn: isolated(options.onWarning ?? ((warning) => console.warn(`entaildb: ${warning}`))),
     announce: isolated(options.onEvent ?? (() => undefined)),
   };

@@ -79,6 +79,11 @@ export class Term<out T = Value> {
     return this.arithmetic("/", other);
   }
 
+  /** Whole division, as the function `div` does it. */
+  div(other: Operand<number>): Term<T> {
+    return call("div", this, other as Term<unknown> | Input);
+  }
+
   mod(other: Operand<number>): Term<T> {
     return this.arithmetic("%", other);
   }

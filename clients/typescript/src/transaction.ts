@@ -1,9 +1,10 @@
 /** Writes that commit together, or not at all. */
 import type { Columns, NewRow } from "./columns.js";
 import { CompileError } from "./errors.js";
-import { identifier, type Iql, type Writer, writeRaw } from "./iql.js";
+import { checkSigned, identifier, type Iql, Writer, writeRaw } from "./iql.js";
 import {
   type Atom,
+  checkWhere,
   type Condition,
   type Pattern,
   plainParts,
@@ -63,6 +64,8 @@ export class Transaction {
     if (inserts.length === 0 && deletes.length !== 1) {
       throw new CompileError("An update needs a row to insert, or else exactly one pattern to delete");
     }
+    const inserted = atoms(inserts).flatMap(({ args }) => args);
+    checkWhere(atoms(deletes), where, inserted);
     return this.change(atoms(deletes), atoms(inserts), where);
   }
 
@@ -87,6 +90,7 @@ export class Transaction {
 
   /** Adds raw statements. */
   execute(statements: string | Iql): this {
+    checkSigned(writeRaw(statements, new Writer()));
     return this.add((writer) => [dedent(writeRaw(statements, writer))]);
   }
 

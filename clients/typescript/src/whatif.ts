@@ -2,11 +2,10 @@
 import type { Difference } from "./answer.js";
 import type { Connection } from "./connection.js";
 import { CompileError } from "./errors.js";
-import type { ResultFrame } from "./frames.js";
 import { type Iql, Writer } from "./iql.js";
-import { compileQuery, Query, type QueryParts, wholeAtom, writeAtom, writeBody } from "./query.js";
+import { type Compiled, compileDistinct, compileQuery, mayRepeatRows, Query } from "./query.js";
 import { countdown, run } from "./requests.js";
-import { type Shape, warningsOf } from "./result.js";
+import { warningsOf } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import type { Transaction } from "./transaction.js";
 import type { Value } from "./values.js";
@@ -16,8 +15,8 @@ export interface WhatIf<Row = Value[]> extends Difference<Row> {
   readonly columns: readonly string[];
   /** The state that was tried. Pass it as `expectRevision` to commit just what you saw. */
   readonly revision: number;
-  /** Whether the server's cap on rows cut the changes. */
-  readonly truncated: boolean;
+  /** Pass it as `expectRelations`, and changes that cannot alter the effect do not stop the commit. */
+  readonly scope: readonly string[] | undefined;
   readonly warnings: readonly string[];
 }
 
@@ -30,47 +29,24 @@ export async function whatIf(
   const remaining = countdown(connection, options);
   const writer = new Writer();
   const writes = await writeTransaction(connection, transaction, writer);
-  const writeParams = { ...writer.params };
-  const compiled = compileQuery(query, writer);
-  const frame = await run(connection, [...writes, `.whatif ${compiled.text}`].join("\n"), writer.params, remaining());
-  const shape = compiled.shape(frame.columns.slice(1));
-  const warnings = warningsOf(frame);
-  if (shape.project === undefined || !(query instanceof Query)) return { ...changes(frame, shape), warnings };
-  if (query.parts.limit !== undefined) {
-    throw new CompileError("A what-if cannot have a limit beside select or a join: put the join in a rule");
-  }
-  if (frame.rows.length === 0) return { ...changes(frame, shape), warnings };
-  const again = new Writer(writeParams);
-  const program = projectedTrial(query.parts, writes, again);
-  const trial = await run(connection, program, again.params, remaining());
-  return { ...changes({ ...trial, rows: trial.rows.map((row) => row.slice(1)) }, shape), warnings };
-}
-
-function changes(
-  { rows, revision = 0, truncated }: ResultFrame,
-  { columns, decode }: Shape<unknown>,
-): Omit<WhatIf<unknown>, "warnings"> {
+  const { rules, compiled } = compileTrial(query, writer);
+  const program = [...writes, ...rules, `.whatif ${compiled.text}`].join("\n");
+  const frame = await run(connection, program, writer.params, remaining());
+  const { columns, decode } = compiled.shape(frame.columns.slice(1));
   const side = (sign: string): unknown[] =>
-    rows.filter(([change]) => change === sign).map((row) => decode(row.slice(1)));
-  return { columns, inserted: side("+"), retracted: side("-"), revision, truncated };
+    frame.rows.filter(([change]) => change === sign).map((row) => decode(row.slice(1)));
+  const { revision = 0, scope } = frame;
+  return { columns, inserted: side("+"), retracted: side("-"), revision, scope, warnings: warningsOf(frame) };
 }
 
-/**
- * A projected row may also rest on solutions that do not change. So this trial stores the projection before the
- * writes and after them, and keeps the rows that are on one side only, each behind its sign.
- */
-function projectedTrial({ atom, conditions, selection }: QueryParts, writes: string[], writer: Writer): string {
-  const whole = wholeAtom(atom, "_w");
-  const terms = (selection === undefined ? whole.args : Object.values(selection)).map((term) => term?.write(writer));
-  const body = [writeAtom(whole, writer), ...writeBody(conditions, writer)].join(", ");
-  const row = terms.map((_, index) => `C${index}`).join(", ");
-  const types = terms.map((_, index) => `c${index}: any`).join(", ");
-  return [
-    `+entail_seen(side: string, ${types})`,
-    `insert entail_seen("-", ${terms.join(", ")}) <- ${body}`,
-    ...writes,
-    `insert entail_seen("+", ${terms.join(", ")}) <- ${body}`,
-    `-entail_seen(Side, ${row}) <- entail_seen(Side, ${row}), entail_seen(Other, ${row}), Side != Other`,
-    `.whatif ?entail_seen(Side, ${row})`,
-  ].join("\n");
+/** A selected row leaves only with the last of the rows behind it, and a rule lets the server see to that. */
+function compileTrial(
+  query: Query<unknown> | Iql | string,
+  writer: Writer,
+): { rules: string[]; compiled: Compiled<unknown> } {
+  if (!(query instanceof Query) || !mayRepeatRows(query.parts))
+    return { rules: [], compiled: compileQuery(query, writer) };
+  const compiled = compileDistinct(query.parts, writer);
+  if (compiled === undefined) throw new CompileError("A what-if can sort only by what the query selects");
+  return { rules: [compiled.rule], compiled };
 }

@@ -99,7 +99,8 @@ test("what-if gives the rows that would move, and changes nothing", async ({ gra
   has(await graph.whatIf(moves, firms), { inserted: [{ firm: "nova" }], retracted: [{ firm: "zenith" }] });
   const supplied = Part.match({ sku, note: null }).where(Supplier.match({ sku, firm }));
   has(await graph.whatIf(moves, supplied), { inserted: [], retracted: [PARTS[0]], revision: trial.revision });
-  await assert.rejects(graph.whatIf(moves, supplied.orderBy(sku).limit(1)), CompileError);
+  has(await graph.whatIf(moves, supplied.orderBy(sku).limit(1)), { inserted: [PARTS[1]], retracted: [PARTS[0]] });
+  await assert.rejects(graph.whatIf(moves, supplied.orderBy(firm)), CompileError);
   has(await graph.commit(writes, { expectRevision: trial.revision }), { inserted: 2, deleted: 1 });
 });
 
@@ -130,7 +131,8 @@ test("a search is ranked on the server, with an index or without", async ({ grap
   const ids = async (among, options) => (await graph.search(among, [0, 2], options)).map(({ row }) => row.id);
   const best = { row: { id: 2, shelf: "even", at: [0, 1] }, distance: 1 };
   assert.deepEqual(await graph.search(Doc, new Float32Array([0, 2]), { k: 1, metric: "l2" }), [best]);
-  for (const metric of ["cosine", "l1", "dot"]) assert.deepEqual(await ids(Doc, { k: 2, metric }), [2, 1]);
+  for (const metric of ["cosine", "l1"]) assert.deepEqual(await ids(Doc, { k: 2, metric }), [2, 1]);
+  has((await graph.search(Doc, [1, 2], { metric: "dot" }))[0], { distance: -3 });
   assert.deepEqual(await ids(Doc.match({ shelf: "odd" })), [1, 3]);
   assert.deepEqual(await ids(Doc, { radius: 0.5 }), [2, 1]);
 
