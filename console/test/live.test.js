@@ -147,3 +147,82 @@ test("each example loads into a graph of its own, and each of its steps has an e
   await tab.button('Undo: storm("harbour")').click();
   await eventually(async () => (await client.graph("example_delivery").query("?storm(Z)")).rows, []);
 });
+
+test("a what-if sees no session data, and its scope does not hang on how it is spelt", async ({ tab, graph }) => {
+  await graph.execute(OUTAGE);
+  await tab.logIn(ADMIN, graph.name);
+  await tab.run('needs("ghost", "api")');
+  await tab.sees("Session fact");
+  await tab.go("whatif");
+  await tab.write("Query to compare", "?down (S:asc)");
+  for (const unsigned of ['failed("db")', "extra(S) <- failed(S)"]) {
+    await tab.write("Writes to try", `+failed("api")\n${unsigned}`);
+    await tab.button("Preview").click();
+    await tab.sees(`Write + before it: ${unsigned}`);
+  }
+  await tab.write("Writes to try", '+failed("api")');
+  await tab.button("Preview").click();
+  await tab.shows(["entered api", "entered shop"]);
+  await graph.execute('+spared("shop")');
+  await tab.button("Commit").click();
+  await tab.sees("Nothing was committed");
+  assert.deepEqual((await graph.query("?failed(S)")).rows, []);
+});
+
+test(
+  "nothing that is asked for offline runs on the reconnect",
+  async ({ tab, page, server, client, graph }) => {
+    await graph.execute("+n(1)");
+    await client.createGraph("doomed");
+    await client.createUser("vera", "a-long-password", "viewer");
+    await client.createKey("spare");
+    await tab.logIn(ADMIN, graph.name);
+    await tab.go("access");
+    await tab.button("Drop vera").waitFor();
+    await tab.button("Revoke spare").waitFor();
+    await server.stop("SIGKILL");
+    await tab.sees("The console keeps trying");
+    const giveUp = async (button, action, fields) => {
+      await tab.button(button).click();
+      await tab.answer(action, fields);
+      await tab.sees("nothing was sent", page.getByRole("dialog"));
+      await tab.answer("Cancel");
+    };
+    await giveUp("Drop vera", "Drop");
+    await giveUp("Revoke spare", "Revoke");
+    await tab.go("graphs");
+    await giveUp("Drop doomed", "Drop", { name: "doomed" });
+    await tab.run("-n(1)");
+    await tab.sees("nothing was sent");
+
+    await server.start();
+    await page.getByText("The connection is lost").waitFor({ state: "hidden" });
+    await tab.run("?n(X)");
+    await tab.shows(["1"]);
+    assert.ok((await client.graphs()).includes("doomed"));
+    assert.ok((await client.users()).some(({ name }) => name === "vera"));
+    assert.equal((await client.keys()).find(({ label }) => label === "spare").status, "active");
+    // Fonts that were first needed during the outage.
+    tab.faults = tab.faults.filter((fault) => !fault.includes("ERR_CONNECTION_REFUSED"));
+  },
+  {},
+);
+
+test(
+  "a question whose answer has been sent cannot be cancelled",
+  async ({ tab, page, server, client }) => {
+    await client.createGraph("doomed");
+    await tab.logIn(ADMIN);
+    await tab.go("graphs");
+    await tab.button("Drop doomed").click();
+    server.process.kill("SIGSTOP");
+    await tab.answer("Drop", { name: "doomed" });
+    await eventually(() => tab.button("Cancel").isDisabled(), true);
+    for (let presses = 0; presses < 2; presses++) await page.keyboard.press("Escape");
+    await page.getByRole("dialog").waitFor();
+    server.process.kill("SIGCONT");
+    await tab.sees("Dropped doomed");
+    await page.getByRole("dialog").waitFor({ state: "hidden" });
+  },
+  {},
+);

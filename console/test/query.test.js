@@ -154,3 +154,28 @@ test("a command's rows are not explained as those of the query before it", async
     assert.equal(await page.locator(".grid-why").count(), offers, program);
   }
 });
+
+test(
+  "an answer that the server's cap cut says so, and is not exported",
+  async ({ tab, page, graph }) => {
+    await graph.execute("+n[1, 2, 3]");
+    await tab.logIn(ADMIN, graph.name);
+    for (const program of ["?n(X)", "?n(X), limit(100)", ".rel n"]) {
+      await tab.run("?n(X), limit(1)");
+      await tab.shows(["1"]);
+      assert.equal(await page.getByText("not whole").count(), 0);
+      await tab.run(program);
+      await tab.sees("cut the answer to 2 of 3 rows");
+      await tab.shows(["1", "2"]);
+      assert.equal(await tab.button("Export CSV").count(), 0);
+    }
+    await tab.go("explore/n");
+    await tab.sees("cut the answer to 2 of 3 rows");
+    await tab.go("whatif");
+    await tab.write("Writes to try", "-n(X) <- n(X)");
+    await tab.write("Query to compare", "?n(X)");
+    await tab.button("Preview").click();
+    await tab.sees("the first of 3 changes");
+  },
+  { "storage.performance.max_result_rows": 2 },
+);

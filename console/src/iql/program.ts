@@ -55,6 +55,12 @@ export function isWrite(statement: Statement): boolean {
   return /^[-+]/.test(statement.text) || (first?.kind === "keyword" && VERBS.includes(first.text));
 }
 
+/** Refuses a fact or a rule with no sign, which a commit would drop. */
+export function checkStored(changes: string): void {
+  const unsigned = statementsOf(changes).find((each) => /^(?!type\s)[a-z]/.test(each.text) && !isWrite(each));
+  if (unsigned) throw new Error(`This has no sign, so it would not be stored. Write + before it: ${unsigned.text}`);
+}
+
 const DESTRUCTIVE_COMMANDS = [
   /^\.(kg|rel|relation|user|index|idx) drop /i,
   /^\.rule (drop|remove|clear) /i,

@@ -2,7 +2,7 @@ import { Pin, PinOff, Play, Radio, RefreshCw } from "lucide-preact";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
-import { isWrite, statementsOf } from "../iql/program.js";
+import { checkStored, isWrite, statementsOf } from "../iql/program.js";
 import { Ask } from "../parts/ask.js";
 import { confirmed } from "../parts/confirm.js";
 import { Export } from "../parts/export.js";
@@ -40,6 +40,7 @@ function QuickWrite(): JSX.Element {
   const task = useTask<readonly string[]>();
   const commit = async (): Promise<readonly string[]> => {
     if (!statementsOf(text).some(isWrite)) throw new Error("Write a change: + adds a fact, and - removes one.");
+    checkStored(text);
     const { inserted, deleted, revision, warnings } = await current().work.execute(text);
     tell(`Revision ${revision ?? 0}: ${inserted} inserted, ${deleted} deleted`);
     return warnings;

@@ -2,10 +2,10 @@ import { FlaskConical, History as HistoryIcon, Pin, Play, Square, TablePropertie
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 
-import { StatementFailedError, type Result } from "../client.js";
+import { StatementFailedError, TruncatedError, type Result } from "../client.js";
 import { Editor } from "../iql/editor.js";
 import { errorFindings, warningFindings } from "../iql/findings.js";
-import { hasLimit, isQuery, isWrite, lastQuery, statementsOf, textOf } from "../iql/program.js";
+import { isQuery, isWrite, lastQuery, statementsOf, textOf } from "../iql/program.js";
 import type { Row } from "../iql/values.js";
 import { confirmed } from "../parts/confirm.js";
 import { DataPicture } from "../parts/data-picture.js";
@@ -41,7 +41,8 @@ function Invitation(): JSX.Element {
   );
 }
 
-function Answer({ program, result, elapsedMs }: Run & { result: Result }): JSX.Element {
+function Answer({ program, result, elapsedMs, error }: Run & { result: Result }): JSX.Element {
+  const isCut = error instanceof TruncatedError;
   const { columns, rows, revision, totalCount, proofs, provenance } = result;
   const query = lastQuery(program)?.text;
   const isText = !query && columns.length === 1 && ["message", "explanation"].includes(columns[0] ?? "");
@@ -62,19 +63,13 @@ function Answer({ program, result, elapsedMs }: Run & { result: Result }): JSX.E
           {duration(elapsedMs)}
           {revision !== undefined && ` · revision ${number(revision)}`}
         </span>
-        {!isText && (
+        {!isText && !isCut && (
           <div class="actions">
             <Export name="answer" columns={columns} rows={() => rows} />
           </div>
         )}
       </header>
       <Warnings warnings={result.warnings} />
-      {totalCount > rows.length && !hasLimit(query ?? "") && (
-        <Notice tone="warn">
-          The server's limit cut this answer, and so its exports, to {number(rows.length)} of {count(totalCount, "row")}
-          .
-        </Notice>
-      )}
       {provenance && (
         <Notice tone="neutral">This answer rests on session facts or rules, which proofs and pins do not see.</Notice>
       )}
@@ -108,7 +103,7 @@ function Outcome({ last }: { last: Run }): JSX.Element {
   // The statements beside a failed one may have run.
   const partial =
     last.error instanceof StatementFailedError && last.error.result.rows.length > 0 ? last.error.result : undefined;
-  const result = last.result ?? partial;
+  const result = last.result ?? (last.error instanceof TruncatedError ? last.error.result : partial);
   return (
     <>
       <Problem error={last.error} />

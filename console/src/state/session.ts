@@ -1,7 +1,15 @@
 // The login, and its connections to the current graph.
 import { batch, signal } from "@preact/signals";
 
-import { AuthenticationError, connect, EntailError, type Client, type ConnectionEvent, type Graph } from "../client.js";
+import {
+  AuthenticationError,
+  connect,
+  EntailError,
+  type Client,
+  type ConnectionEvent,
+  type ConnectOptions,
+  type Graph,
+} from "../client.js";
 import { ask } from "../ui/dialog.js";
 import { NO_RIGHTS, readRights, rights } from "./rights.js";
 import { recall, remember } from "./stored.js";
@@ -28,6 +36,8 @@ const FAREWELLS: Record<string, string> = {
   credential_expired: "Your key has expired, so the server ended this session.",
 };
 const PULSE_MS = 4000;
+/** The server's own deadline ends a query, and an operator may have raised it. */
+const LONG_WORK = { timeoutMs: 3_600_000 };
 
 /** Counts logins and logouts, so that a slow login cannot undo a later one. */
 let turn = 0;
@@ -63,20 +73,34 @@ function heed(client: Client | undefined, { type, error, graph }: ConnectionEven
   }
 }
 
-async function open(credential: Credential, graph: string): Promise<void> {
-  const own = ++turn;
+function dial(credential: Credential, graph: string, more: ConnectOptions): Promise<Client> {
   // Relative to the page, so that a proxy may serve both under a prefix.
   const url = new URL("ws", location.href).href;
   const reconnect = { tries: Infinity, firstMs: 250, longestMs: 3000 };
-  const options = { ...credential, graph, reconnect, onWarning: () => undefined };
+  // A write that waited for a reconnect would run long after its user had moved on, or had given it up.
+  return connect(url, { ...credential, graph, reconnect, queueWrites: false, onWarning: () => undefined, ...more });
+}
+
+/** For work that must see no session data. */
+export async function withFreshSession<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+  const { credential, graph } = current();
+  const client = await dial(credential, graph.name, LONG_WORK);
+  try {
+    return await work(client.graph());
+  } finally {
+    await client.close();
+  }
+}
+
+async function open(credential: Credential, graph: string): Promise<void> {
+  const own = ++turn;
   const clients: Client[] = [];
   const close = (): void => clients.forEach((client) => void client.close());
   try {
     const onEvent = (event: ConnectionEvent): void => heed(clients[0], event);
-    const client = await connect(url, { ...options, keepAliveMs: PULSE_MS, onEvent });
+    const client = await dial(credential, graph, { keepAliveMs: PULSE_MS, onEvent });
     clients.push(client);
-    // The server's own deadline ends a query, and an operator may have raised it.
-    const worker = await connect(url, { ...options, timeoutMs: 3_600_000 });
+    const worker = await dial(credential, graph, LONG_WORK);
     clients.push(worker);
     const granted = await readRights(client.graph());
     if (own !== turn) return close();

@@ -1,14 +1,13 @@
 // Trying writes on a fork of the graph, and committing them only if what was seen still holds.
 import { effect, signal } from "@preact/signals";
 
-import type { Result } from "../client.js";
-import { trialOf } from "../iql/program.js";
-import { tokenize } from "../iql/tokens.js";
+import { TruncatedError, type Result } from "../client.js";
+import { checkStored, trialOf } from "../iql/program.js";
 import type { Row } from "../iql/values.js";
 import type { Mark } from "../ui/table.js";
-import { refreshCatalog, relations } from "./catalog.js";
+import { refreshCatalog } from "./catalog.js";
 import { go } from "./route.js";
-import { current, session } from "./session.js";
+import { current, session, withFreshSession } from "./session.js";
 
 export interface Trial {
   writes: string;
@@ -33,29 +32,25 @@ export function openTrial(writes: string, query = ""): void {
   go("whatif");
 }
 
+/** On a connection of its own, since the session's facts and rules would colour an effect that others never see. */
 export async function preview(writes: string, query: string, signal: AbortSignal): Promise<Trial> {
-  const { work } = current();
-  const result = await work.execute(trialOf(writes, query), {}, { signal });
-  const marks = new Map<Row, Mark>(result.rows.map(([sign, ...row]) => [row, sign === "+" ? "entered" : "left"]));
-  return { writes, query, result, marks, epoch: work.session?.epoch };
+  checkStored(writes);
+  return withFreshSession(async (graph) => {
+    const result = await graph.execute(trialOf(writes, query), {}, { signal }).catch(cutResult);
+    const marks = new Map<Row, Mark>(result.rows.map(([sign, ...row]) => [row, sign === "+" ? "entered" : "left"]));
+    return { writes, query, result, marks, epoch: graph.session?.epoch };
+  });
 }
 
-/** Changes to relations that neither the writes nor the query rest on do not stop it. */
-export async function commit({ writes, query, result, epoch }: Trial): Promise<Result> {
-  const named = new Set(
-    tokenize(`${writes}\n${query}`).flatMap(({ kind, text }) => (kind === "relation" ? [text] : [])),
-  );
-  const known = relations
-    .peek()
-    .map(({ name }) => name)
-    .filter((name) => named.has(name));
-  // The server takes only relations that exist. With a new one, or a call, the whole graph is the scope.
-  const expectRelations = known.length === named.size ? known : undefined;
-  const done = await current().work.execute(
-    writes,
-    {},
-    { expectRevision: result.revision, expectRelations, expectEpoch: epoch },
-  );
+function cutResult(error: unknown): Result {
+  if (error instanceof TruncatedError) return error.result;
+  throw error;
+}
+
+/** Changes outside the scope that the server named do not stop it. */
+export async function commit({ writes, result, epoch }: Trial): Promise<Result> {
+  const expected = { expectRevision: result.revision, expectRelations: result.scope, expectEpoch: epoch };
+  const done = await current().work.execute(writes, {}, expected);
   void refreshCatalog();
   return done;
 }

@@ -54,25 +54,36 @@ export function fieldsOf(form: HTMLFormElement): (name: string) => string {
 
 function Dialog({ question }: { question: Question }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
-  const task = useTask<unknown>();
+  const task = useTask<true>();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const close = (): void => dialog.current?.close();
+  useLayoutEffect(() => void (task.value && close()), [task.value]);
   const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
     event.preventDefault();
     const field = fieldsOf(event.currentTarget);
     task.run(async () => {
       await question.onSubmit?.(field);
-      close();
+      return true;
     });
   };
+  // What has been sent cannot be taken back, so until its outcome is known neither Cancel nor Escape closes it.
+  const closed = (): void => {
+    if (asked.value?.question !== question) return;
+    if (task.busy) dialog.current?.showModal();
+    else dismiss();
+  };
   return (
-    <dialog ref={dialog} aria-labelledby="dialog-title" onClose={() => asked.value?.question === question && dismiss()}>
+    <dialog ref={dialog} aria-labelledby="dialog-title" onClose={closed}>
       <form onSubmit={submit}>
         <h2 id="dialog-title">{question.title}</h2>
         {question.body}
         <Problem error={task.error} />
         <footer class="actions">
-          {question.onSubmit && <Button onClick={close}>Cancel</Button>}
+          {question.onSubmit && (
+            <Button onClick={close} disabled={task.busy}>
+              Cancel
+            </Button>
+          )}
           <Button type="submit" kind={question.danger ? "danger" : "primary"} busy={task.busy}>
             {question.action}
           </Button>

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 
-import { CancelledError, EntailError, QueryError, StatementFailedError } from "../client.js";
+import { CancelledError, EntailError, QueryError, StatementFailedError, TruncatedError } from "../client.js";
 import { withoutExcerpt } from "../iql/findings.js";
 import { Notice } from "./controls.js";
 
@@ -31,6 +31,12 @@ export function Problem({ error }: { error: unknown }): JSX.Element | null {
     return (
       <Notice tone="neutral" title="Cancelled">
         Nothing was changed.
+      </Notice>
+    );
+  if (error instanceof TruncatedError)
+    return (
+      <Notice tone="warn" title="This answer is not whole">
+        {error.message}
       </Notice>
     );
   const lines = linesOf(error).map(withoutExcerpt);
