@@ -1,6 +1,6 @@
-/* Deals the leader's records out to the graphs' writers. Graphs go on side by side, but all wait for a record
- * that makes or drops a graph or changes somebody's rights. `admin` is held throughout, so a backup sees a
- * state that the leader had. */
+/* Partitions the leader's records into a batch for each graph's writer. Graphs advance in parallel, but all
+ * wait for a record that makes or drops a graph or changes somebody's rights. `admin` is held throughout, so
+ * a backup sees a state that the leader had. */
 #include "db/follow.h"
 
 #include "db/entries.h"
@@ -10,7 +10,7 @@ typedef struct {
     Db *db;
     InternalCommitFn *internal;
     void *context;
-    LIST(Shipment *) shipments;
+    LIST(ReplicationBatch *) batches;
 } Following;
 
 bool db_is_following(const Db *db) { return db->log != NULL && log_is_following(db->log); }
@@ -43,53 +43,53 @@ static Graph *graph_with_id(Db *db, uint64_t id) {
     return graph;
 }
 
-static Status await_shipment(Following *following, Shipment *shipment, Error *err) {
-    while (sem_wait(&shipment->done) != 0) continue;
-    if (shipment->status != ENTAIL_OK)
-        return error_set(err, shipment->status, "following the graph '%s': %s", shipment->graph->name,
-                         error_message(&shipment->error, shipment->status));
-    if (!shipment->graph->internal) return ENTAIL_OK;
-    return following->internal(following->context, shipment->internal_rows.items,
-                               shipment->internal_rows.count, err);
+static Status await_batch(Following *following, ReplicationBatch *batch, Error *err) {
+    while (sem_wait(&batch->done) != 0) continue;
+    if (batch->status != ENTAIL_OK)
+        return error_set(err, batch->status, "following the graph '%s': %s", batch->graph->name,
+                         error_message(&batch->error, batch->status));
+    if (!batch->graph->internal) return ENTAIL_OK;
+    return following->internal(following->context, batch->internal_rows.items, batch->internal_rows.count,
+                               err);
 }
 
-/* Applies all that has been dealt out. */
+/* Applies every batch, and waits for them. */
 static Status settle(Following *following, Error *err) {
-    size_t count = following->shipments.count;
-    for (size_t i = 0; i < count; i++) writer_follow(following->shipments.items[i], i + 1 == count);
+    size_t count = following->batches.count;
+    for (size_t i = 0; i < count; i++) writer_follow(following->batches.items[i], i + 1 == count);
     Status status = ENTAIL_OK;
     for (size_t i = 0; i < count; i++) {
-        Shipment *shipment = following->shipments.items[i];
-        Status own = await_shipment(following, shipment, err);
+        ReplicationBatch *batch = following->batches.items[i];
+        Status own = await_batch(following, batch, err);
         if (own != ENTAIL_OK) status = own;
-        graph_release(shipment->graph);
-        sem_destroy(&shipment->done);
-        arena_free(&shipment->arena);
-        MEMORY_DELETE(&following->db->memory, shipment);
+        graph_release(batch->graph);
+        sem_destroy(&batch->done);
+        arena_free(&batch->arena);
+        MEMORY_DELETE(&following->db->memory, batch);
     }
-    following->shipments.count = 0;
+    following->batches.count = 0;
     return status;
 }
 
-static Shipment *find_shipment(const Following *following, uint64_t graph_id) {
-    for (size_t i = following->shipments.count; i-- > 0;)
-        if (following->shipments.items[i]->graph->id == graph_id) return following->shipments.items[i];
+static ReplicationBatch *find_batch(const Following *following, uint64_t graph_id) {
+    for (size_t i = following->batches.count; i-- > 0;)
+        if (following->batches.items[i]->graph->id == graph_id) return following->batches.items[i];
     return NULL;
 }
 
 /* Takes over the hold on the graph. */
-static Shipment *add_shipment(Following *following, Graph *graph) {
+static ReplicationBatch *add_batch(Following *following, Graph *graph) {
     Memory *memory = &following->db->memory;
-    Shipment *shipment = MEMORY_NEW(memory, Shipment);
-    if (shipment == NULL || !LIST_PUSH(memory, following->shipments, shipment)) {
-        MEMORY_DELETE(memory, shipment);
+    ReplicationBatch *batch = MEMORY_NEW(memory, ReplicationBatch);
+    if (batch == NULL || !LIST_PUSH(memory, following->batches, batch)) {
+        MEMORY_DELETE(memory, batch);
         graph_release(graph);
         return NULL;
     }
-    shipment->graph = graph;
-    shipment->arena = arena_make(memory);
-    sem_init(&shipment->done, 0, 0);
-    return shipment;
+    batch->graph = graph;
+    batch->arena = arena_make(memory);
+    sem_init(&batch->done, 0, 0);
+    return batch;
 }
 
 static Status follow_commit(Following *following, RecordReader *reader, Error *err) {
@@ -97,16 +97,16 @@ static Status follow_commit(Following *following, RecordReader *reader, Error *e
     Bytes commit = reader->rest;
     raise_to(&following->db->revision, read_number(reader));
     reader->rest.length = 0;
-    Shipment *shipment = find_shipment(following, id);
-    if (shipment == NULL) {
+    ReplicationBatch *batch = find_batch(following, id);
+    if (batch == NULL) {
         Graph *graph = graph_with_id(following->db, id);
         if (graph == NULL) return ENTAIL_OK; /* It raced with the drop of its graph. */
         Status status = graph->internal ? settle(following, err) : ENTAIL_OK;
-        TRY_ALLOC(shipment = add_shipment(following, graph));
+        TRY_ALLOC(batch = add_batch(following, graph));
         TRY(status);
     }
-    TRY_ALLOC(ARENA_PUSH(&shipment->arena, shipment->commits, commit));
-    return shipment->graph->internal ? settle(following, err) : ENTAIL_OK;
+    TRY_ALLOC(ARENA_PUSH(&batch->arena, batch->commits, commit));
+    return batch->graph->internal ? settle(following, err) : ENTAIL_OK;
 }
 
 static Status follow_creation(Following *following, RecordReader *reader, Error *err) {
@@ -148,7 +148,7 @@ Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, void *contex
         status = follow_record(&following, record, err);
     Status last = settle(&following, err);
     pthread_mutex_unlock(&db->admin);
-    LIST_FREE(&db->memory, following.shipments);
+    LIST_FREE(&db->memory, following.batches);
     if (status == ENTAIL_OK) status = last;
     return status == ENTAIL_OK && records.length > 0 ? record_not_understood(err, "its length") : status;
 }

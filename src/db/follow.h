@@ -6,7 +6,7 @@
 #include "db/replica.h"
 #include "db/transaction.h"
 
-struct Shipment {
+struct ReplicationBatch {
     Graph *graph;        /* Held. */
     LIST(Bytes) commits; /* Each from its revision on. */
     Arena arena;
@@ -20,4 +20,4 @@ struct Shipment {
 };
 
 /* On the writer: moves the group on by the commits. After a failure the ledger must be rolled back. */
-MUST_USE Status shipment_apply(Shipment *shipment, Group *group);
+MUST_USE Status replication_batch_apply(ReplicationBatch *batch, Group *group);

@@ -11,7 +11,7 @@
 
 typedef struct Run Run;
 typedef struct Sweep Sweep;
-typedef struct Shipment Shipment;
+typedef struct ReplicationBatch ReplicationBatch;
 
 /* When to look for expired rows. What expires, and when, is in the ledger alone. */
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct Graph {
     bool turn_is_scheduled, turn_is_wanted, tick_is_wanted;
     Run *first_queued, *last_queued;
     Subscription *ended;
-    Shipment *shipment;
+    ReplicationBatch *replicated;
 
     _Atomic CollectionState collection;
     Task collect;
@@ -166,7 +166,7 @@ void graph_follow_drop(Graph *graph);
 void writer_init(Graph *graph);
 void writer_enqueue(Graph *graph, Run *run);
 /* One at a time for each graph. With `may_serve`, the caller takes the turn of an idle writer itself. */
-void writer_follow(Shipment *shipment, bool may_serve);
+void writer_follow(ReplicationBatch *batch, bool may_serve);
 void writer_want_turn(Graph *graph);
 void writer_want_tick(Graph *graph);
 void writer_end_subscription(Graph *graph, Subscription *subscription);

@@ -15,17 +15,17 @@ typedef struct {
     bool inserted;
 } InternalRow;
 
-/* Hears of one commit, after all before it can be seen and before any after it can. */
+/* Called for each commit to the internal graph, when all earlier commits are visible and no later one is. */
 typedef Status InternalCommitFn(void *context, const InternalRow *rows, size_t count, Error *err);
 
 /* Applies records, as RemoteLog.append took them, and returns once they can be seen. Subscribers and the
  * listener are told as of any commit. After a failure the database is behind for good, and must be closed. */
 MUST_USE Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, void *context, Error *err);
-/* After the last record of the former leader, and before the log says that this process leads. */
+/* Call it after the former leader's last record, and before the log says that this process leads. */
 void db_prepare_to_lead(Db *db);
 bool db_is_following(const Db *db);
 
-/* For the leader: a follower's views of this graph read the clock (DbListener.tick_wanted). It does not wait.
+/* On the leader: commits a clock tick that a follower asked for (DbListener.tick_wanted). It does not wait.
  */
 void db_tick(Db *db, const char *name);
 
@@ -34,7 +34,7 @@ MUST_USE Status db_seed(Db *db, RemoteLog *remote, Error *err);
 /* Writes it as a new data directory, as a backup does, and waits until that is durable. */
 MUST_USE Status db_save(Db *db, const char *directory, Error *err);
 
-/* So that a request can run in another process: the session's graph, schemas, rules and perhaps facts. */
+/* Encodes the session's graph, schemas, rules and perhaps facts, for a request that is being forwarded. */
 void session_export(const Session *session, bool with_facts, Buffer *out);
 /* Makes the session like the one that was exported. ENTAIL_NOT_FOUND if that graph has been dropped. No
  * request of the session runs. */

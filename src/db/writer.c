@@ -17,7 +17,7 @@ typedef struct {
     Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
     Run *programs, *subscribes;
-    Shipment *shipment;
+    ReplicationBatch *batch;
     bool ticks;
     int64_t since_us, log_us;
 } Turn;
@@ -68,10 +68,11 @@ void writer_enqueue(Graph *graph, Run *run) {
     (run->waiter != NULL ? unlock_and_serve : unlock_and_schedule)(graph);
 }
 
-void writer_follow(Shipment *shipment, bool may_serve) {
-    Graph *graph = shipment->graph;
+void writer_follow(ReplicationBatch *batch, bool may_serve) {
+    Graph *graph = batch->graph;
     pthread_mutex_lock(&graph->lock);
-    graph->shipment = shipment;
+    ASSERT(graph->replicated == NULL);
+    graph->replicated = batch;
     (may_serve ? unlock_and_serve : unlock_and_schedule)(graph);
 }
 
@@ -98,8 +99,8 @@ static Subscription *take_waiting(Graph *graph, Turn *turn) {
     }
     Subscription *ended = graph->ended;
     turn->ticks = graph->tick_is_wanted;
-    turn->shipment = graph->shipment;
-    graph->shipment = NULL;
+    turn->batch = graph->replicated;
+    graph->replicated = NULL;
     graph->ended = NULL;
     graph->tick_is_wanted = false;
     graph->turn_is_wanted = graph->first_queued != NULL;
@@ -270,25 +271,25 @@ static void refuse_turn(Graph *graph, const Turn *turn) {
                 run_fail(run, run->status, run->failure);
         }
     }
-    if (turn->shipment != NULL) {
-        turn->shipment->status = ENTAIL_NO_MEMORY;
-        sem_post(&turn->shipment->done);
+    if (turn->batch != NULL) {
+        turn->batch->status = ENTAIL_NO_MEMORY;
+        sem_post(&turn->batch->done);
     }
     writer_want_turn(graph); /* Views may be waiting to come back. */
     nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
 }
 
-/* The process cannot begin to lead before the shipment is done, so nothing else of this turn is logged. */
+/* The process cannot begin to lead before the batch is done, so nothing else of this turn is logged. */
 static void follow(Turn *turn) {
-    Shipment *shipment = turn->shipment;
-    shipment->status = shipment_apply(shipment, &turn->group);
-    if (shipment->status != ENTAIL_OK) undo_group(turn, shipment->status, &shipment->error);
+    ReplicationBatch *batch = turn->batch;
+    batch->status = replication_batch_apply(batch, &turn->group);
+    if (batch->status != ENTAIL_OK) undo_group(turn, batch->status, &batch->error);
 }
 
-static void end_shipment(Shipment *shipment) {
-    for (size_t i = 0; shipment->status == ENTAIL_OK && i < shipment->notices.count; i++)
-        db_notify(shipment->graph->db, shipment->graph, shipment->notices.items[i]);
-    sem_post(&shipment->done);
+static void end_batch(ReplicationBatch *batch) {
+    for (size_t i = 0; batch->status == ENTAIL_OK && i < batch->notices.count; i++)
+        db_notify(batch->graph->db, batch->graph, batch->notices.items[i]);
+    sem_post(&batch->done);
 }
 
 static void serve_turn(Graph *graph, Turn *turn) {
@@ -301,7 +302,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
     if (graph->dropped) views_shut(graph->views);
     if (turn->ticks && !graph->dropped) tick(group);
     for (Run *run = turn->programs; run != NULL; run = run->next) run_program(turn, run);
-    if (turn->shipment != NULL) follow(turn);
+    if (turn->batch != NULL) follow(turn);
 
     bool collects = false;
     Snapshot *snapshot = commit_group(turn, &collects);
@@ -309,7 +310,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
         next = run->next;
         answer_program(graph, run, snapshot);
     }
-    if (turn->shipment != NULL) end_shipment(turn->shipment);
+    if (turn->batch != NULL) end_batch(turn->batch);
     views_publish(graph->views, snapshot, turn->since_us);
     if (group->record_ends.count > 0 && db->options.listener.committed != NULL)
         db->options.listener.committed(db->options.listener.context, group->record_ends.count,

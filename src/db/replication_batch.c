@@ -1,5 +1,5 @@
-/* Applies another process's commits to a graph that is in use. Beyond what replay does, it keeps up what is
- * not logged: the orders of keys and expiries, the entries of indexes, and when each table last changed. */
+/* Applies the leader's commits to a graph that is in use. Unlike replay, it also maintains what the log
+ * leaves out: the key and expiry indexes, the entries of vector indexes, and the revision of each table. */
 #include "db/entries.h"
 #include "db/follow.h"
 #include "db/index_entries.h"
@@ -46,34 +46,34 @@ static Status follow_catalog(Group *group, const EntryHead *head, RecordReader *
 }
 
 /* The internal graph holds no vectors, so the values need only the record. */
-static Status note_internal_row(Shipment *shipment, const Relation *relation, RecordReader reader,
+static Status note_internal_row(ReplicationBatch *batch, const Relation *relation, RecordReader reader,
                                 Buffer *scratch, bool inserted) {
-    Datum *values = ARENA_ARRAY(&shipment->arena, Datum, relation->arity);
-    const char *name = arena_text(&shipment->arena, bytes_of(relation->name));
+    Datum *values = ARENA_ARRAY(&batch->arena, Datum, relation->arity);
+    const char *name = arena_text(&batch->arena, bytes_of(relation->name));
     TRY_ALLOC(values != NULL && name != NULL);
     for (uint32_t i = 0; i < relation->arity; i++) values[i] = read_value(&reader, scratch);
-    TRY_ALLOC(ARENA_PUSH(&shipment->arena, shipment->internal_rows,
+    TRY_ALLOC(ARENA_PUSH(&batch->arena, batch->internal_rows,
                          (InternalRow){name, values, relation->arity, inserted}));
     return ENTAIL_OK;
 }
 
-static Status change_rows(Shipment *shipment, const Relation *relation, Orders *orders, RecordReader *reader,
-                          Buffer *scratch) {
-    Graph *graph = shipment->graph;
+static Status change_rows(ReplicationBatch *batch, const Relation *relation, Orders *orders,
+                          RecordReader *reader, Buffer *scratch) {
+    Graph *graph = batch->graph;
     Value row[ARITY_MAX];
     uint64_t count = 0;
     for (uint64_t change; (change = read_number(reader)) != ROWS_END;) {
         bool inserted = change == ROW_INSERTED;
         reader->failed |= change > ROW_DELETED;
-        if (graph->internal) TRY(note_internal_row(shipment, relation, *reader, scratch, inserted));
+        if (graph->internal) TRY(note_internal_row(batch, relation, *reader, scratch, inserted));
         TRY(entry_read_row(graph, reader, scratch, relation->arity, row));
         TRY(inserted ? orders_insert(orders, row, &count) : orders_erase(orders, row, &count));
     }
     return ENTAIL_OK;
 }
 
-/* The leader checked each statement, and we see only their sum: a program may have emptied the index and
- * filled it with vectors of another dimension. */
+/* A commit records only the net effect of its statements. They may have emptied the index and filled it with
+ * vectors of another dimension, which looks like a mismatch here. The index is then built again. */
 static Status follow_index(Ledger *ledger, VectorIndex index, const Tree *before, Error *err) {
     ledger_freeze(ledger);
     Savepoint savepoint = ledger_save(ledger);
@@ -84,13 +84,13 @@ static Status follow_index(Ledger *ledger, VectorIndex index, const Tree *before
     return index_follow(ledger, index, NULL, err);
 }
 
-static Status follow_rows(Shipment *shipment, const Group *group, const EntryHead *head, RecordReader *reader,
-                          Buffer *scratch) {
-    Graph *graph = shipment->graph;
+static Status follow_rows(ReplicationBatch *batch, const Group *group, const EntryHead *head,
+                          RecordReader *reader, Buffer *scratch) {
+    Graph *graph = batch->graph;
     Ledger *ledger = &graph->ledger;
     const Relation *relation = NULL;
     Root root;
-    TRY(entry_find_relation(group->catalog, head, &relation, &shipment->error));
+    TRY(entry_find_relation(group->catalog, head, &relation, &batch->error));
     if (relation_is_indexed(relation)) ledger_freeze(ledger);
     Tree before = graph_facts(graph, &ledger->roots, relation);
     TRY(ledger_open_table(ledger, stored_key(&graph->store, relation->name, relation->arity), relation->arity,
@@ -98,7 +98,7 @@ static Status follow_rows(Shipment *shipment, const Group *group, const EntryHea
     Orders orders;
     Status status = orders_open(&orders, ledger, relation, &root);
     if (status == ENTAIL_OK) {
-        status = change_rows(shipment, relation, &orders, reader, scratch);
+        status = change_rows(batch, relation, &orders, reader, scratch);
         orders_close(&orders); /* Also after a failure: a rollback finds new nodes only through the roots. */
     }
     root.revision = group->revision;
@@ -107,12 +107,12 @@ static Status follow_rows(Shipment *shipment, const Group *group, const EntryHea
     for (size_t i = 0; i < relation->settings.count; i++)
         if (relation->settings.items[i]->kind == SETTING_INDEX)
             TRY(follow_index(ledger, (VectorIndex){relation, relation->settings.items[i]}, &before,
-                             &shipment->error));
+                             &batch->error));
     expiry_expect(graph, relation_next_expiry(ledger, relation));
     return ENTAIL_OK;
 }
 
-static Status follow_notices(Shipment *shipment, Group *group, RecordReader *reader) {
+static Status follow_notices(ReplicationBatch *batch, Group *group, RecordReader *reader) {
     RecordedNotices recorded = read_notices(reader);
     if (recorded.rules_changed) {
         TRY(catalog_own(&group->catalog));
@@ -121,19 +121,18 @@ static Status follow_notices(Shipment *shipment, Group *group, RecordReader *rea
     }
     for (uint64_t i = 0; i < recorded.count; i++) {
         RecordedNotice notice = read_notice(&recorded.list);
-        Change change = {notice.kind, .operation = arena_text(&shipment->arena, notice.operation),
-                         .subject = arena_text(&shipment->arena, notice.subject), .count = notice.count,
+        Change change = {notice.kind, .operation = arena_text(&batch->arena, notice.operation),
+                         .subject = arena_text(&batch->arena, notice.subject), .count = notice.count,
                          .origin = (void *)(uintptr_t)recorded.origin};
-        TRY_ALLOC(change.operation && change.subject &&
-                  ARENA_PUSH(&shipment->arena, shipment->notices, change));
+        TRY_ALLOC(change.operation && change.subject && ARENA_PUSH(&batch->arena, batch->notices, change));
     }
     return ENTAIL_OK;
 }
 
-static Status follow_commit(Shipment *shipment, Group *group, RecordReader reader, Buffer *scratch) {
-    Graph *graph = shipment->graph;
+static Status follow_commit(ReplicationBatch *batch, Group *group, RecordReader reader, Buffer *scratch) {
+    Graph *graph = batch->graph;
     uint64_t revision = read_number(&reader);
-    if (revision <= group->revision) return record_not_understood(&shipment->error, "a revision that falls");
+    if (revision <= group->revision) return record_not_understood(&batch->error, "a revision that falls");
     group->revision = revision;
     if (reader.rest.length == 0) { /* A tick. */
         ledger_freeze(&graph->ledger);
@@ -141,20 +140,20 @@ static Status follow_commit(Shipment *shipment, Group *group, RecordReader reade
     }
     for (EntryHead head; entry_next(&reader, &head);) {
         if (head.kind == ENTRY_ROWS)
-            TRY(follow_rows(shipment, group, &head, &reader, scratch));
+            TRY(follow_rows(batch, group, &head, &reader, scratch));
         else if (head.kind == ENTRY_NOTICES)
-            TRY(follow_notices(shipment, group, &reader));
+            TRY(follow_notices(batch, group, &reader));
         else
-            TRY(follow_catalog(group, &head, &reader, &shipment->error));
+            TRY(follow_catalog(group, &head, &reader, &batch->error));
     }
-    return record_check_end(&reader, &shipment->error);
+    return record_check_end(&reader, &batch->error);
 }
 
-Status shipment_apply(Shipment *shipment, Group *group) {
-    Buffer scratch = buffer_make(&shipment->graph->memory);
+Status replication_batch_apply(ReplicationBatch *batch, Group *group) {
+    Buffer scratch = buffer_make(&batch->graph->memory);
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < shipment->commits.count; i++)
-        status = follow_commit(shipment, group, (RecordReader){shipment->commits.items[i], false}, &scratch);
+    for (size_t i = 0; status == ENTAIL_OK && i < batch->commits.count; i++)
+        status = follow_commit(batch, group, (RecordReader){batch->commits.items[i], false}, &scratch);
     buffer_free(&scratch);
     return status;
 }
