@@ -9,7 +9,7 @@
 #include "tabular/survey.h"
 #include "value/print.h"
 
-enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465 };
+enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465, USUAL_FIRST_YEAR = 1969 };
 
 /* Each writer gives NULL, or what is wrong with the cell. */
 
@@ -45,20 +45,19 @@ static const char *write_float(const Field *field, Cell cell, Buffer *out) {
     double real = number_to_float(&number);
     if (isinf(real)) return "is too large for a float";
     if (is_int && (real >= 0x1p63 || (int64_t)real != whole)) return "would lose digits as a float";
-    /* Bare, the protocol would not know these from ints. */
-    bool needs_tag = fabs(real) >= 0x1p63 || (real == 0 && signbit(real));
     JsonNumber plain;
-    if (needs_tag) buffer_text(out, "{\"float\":");
-    if (field->decimal == '.' && json_read_number(cell.text, &plain) && !plain.is_whole_text)
+    if (real != 0 && field->decimal == '.' && json_read_number(cell.text, &plain) && !plain.is_whole_text &&
+        fabs(real) < 0x1p63)
         buffer_append(out, cell.text.data, cell.text.length);
-    else
-        print_json(out, datum_float(real));
-    if (needs_tag) buffer_byte(out, '}');
+    else if (fabs(real) < 0x1p63)
+        print_json(out, datum_float(real + 0.0));
+    else /* Bare, the protocol would not know it from an int. */
+        buffer_printf(out, "{\"float\":%.17g}", real);
     return NULL;
 }
 
 static const char *write_bool(Bytes text, Buffer *out) {
-    static const char *const SHORT[2][5] = {{"0", "f", "n", "off", NULL}, {"1", "t", "y", "on", NULL}};
+    static const char *const SHORT[2][4] = {{"0", "n", "off", NULL}, {"1", "y", "on", NULL}};
     bool is_answer;
     int truth = is_one_of(text, SHORT[0]) ? 0 : is_one_of(text, SHORT[1]) ? 1 : truth_of(text, &is_answer);
     if (truth < 0) return "is neither true nor false";
@@ -77,10 +76,20 @@ static const char *write_local_time(Converter *converter, int64_t local_ms, bool
 
 static const char *write_date(Converter *converter, const Field *field, const Date *date, Buffer *out) {
     DateOrder order = date->is_plain ? (DateOrder)date->orders : field->order;
-    if ((date->orders & order) == 0) return "is not a day of the calendar in the order of --date-order";
-    int64_t local_ms = date_local_ms(date, order);
-    if (!date->has_offset) return write_local_time(converter, local_ms, date->has_time, out);
-    buffer_decimal(out, local_ms - date->offset_ms);
+    int first_year = (int)converter->options->first_year;
+    int64_t local_ms;
+    if (!date_local_ms(date, order, first_year != 0 ? first_year : USUAL_FIRST_YEAR, &local_ms))
+        return "is not a day of the calendar in the order of --date-order";
+    if (date->short_year && first_year == 0 && local_ms > converter->now_ms + DAY_MS)
+        return "has a year of two digits, and would lie in the future. Name the earliest year that such a "
+               "date can have, as in --first-year 1930 or --first-year 2000";
+    int64_t utc_ms = local_ms - date->offset_ms;
+    if (date->zone[0] == '\0' && !date->has_offset)
+        return write_local_time(converter, local_ms, date->has_time, out);
+    if (!date->has_offset && !zone_abbreviated_to_utc(&converter->zone, date->zone, local_ms, &utc_ms))
+        return "ends in an abbreviation that could mean several zones, or none. Name a zone that used it on "
+               "that day, as in --time-zone America/Chicago, or keep the column as text with --type";
+    buffer_decimal(out, utc_ms);
     return NULL;
 }
 
@@ -105,9 +114,9 @@ static const char *write_timestamp(Converter *converter, const Field *field, Cel
         return write_local_time(converter, llround((days - SERIAL_OF_1970) * DAY_MS), days != floor(days),
                                 out);
     }
-    for (; unit == UNIT_SECONDS && number.exponent < -3 && number.count > 1; number.exponent++)
-        number.count--;
-    if (!number_to_int(&number, unit == UNIT_SECONDS ? 3 : 0, &ms))
+    int shift = unit == UNIT_SECONDS ? 3 : unit == UNIT_US ? -3 : unit == UNIT_NS ? -6 : 0;
+    for (; shift != 0 && number.exponent < -shift && number.count > 0; number.exponent++) number.count--;
+    if (!number_to_int(&number, shift, &ms))
         return "is not a whole number of milliseconds. If it counts something else, add --time-unit";
     buffer_decimal(out, ms);
     return NULL;
@@ -115,7 +124,8 @@ static const char *write_timestamp(Converter *converter, const Field *field, Cel
 
 static const char *write_vector(const Field *field, Bytes text, Buffer *out) {
     size_t dimension;
-    if (!vector_scan(text, &dimension)) return "is not a vector, such as [1, 0.5]";
+    bool is_exact;
+    if (!vector_scan(text, &dimension, &is_exact)) return "is not a vector, such as [1, 0.5]";
     if (field->column.dimension != 0 && dimension != field->column.dimension)
         return "does not have the length of the column's vectors";
     buffer_append(out, text.data, text.length);
@@ -125,19 +135,22 @@ static const char *write_vector(const Field *field, Bytes text, Buffer *out) {
 /* In a column of mixed JSON values, each keeps its own type. */
 static ColumnType own_type(Cell cell) {
     size_t dimension;
+    bool is_exact;
     JsonNumber number;
     if (cell.kind != CELL_JSON) return COLUMN_STRING;
     if (json_shape(cell.text) == SHAPE_BOOL) return COLUMN_BOOL;
     if (json_read_number(cell.text, &number))
         return number.fits ? COLUMN_INT : number.is_whole_text ? COLUMN_STRING : COLUMN_FLOAT;
-    return vector_scan(cell.text, &dimension) ? COLUMN_VECTOR : COLUMN_STRING;
+    return vector_scan(cell.text, &dimension, &is_exact) && is_exact ? COLUMN_VECTOR : COLUMN_STRING;
 }
 
 static const char *write_cell(Converter *converter, const Field *field, Cell cell, Buffer *out) {
     ColumnType type = field->reads != COLUMN_ANY ? field->reads : own_type(cell);
     bool takes_null = field->column.nullable || field->column.type == COLUMN_ANY;
     bool is_null = cell_is_null(&cell, converter->options);
-    if (type == COLUMN_STRING && (!is_null || (!takes_null && cell.text.length == 0))) {
+    /* In CSV an empty cell may well mean "", but JSON can say that itself. */
+    if (type == COLUMN_STRING &&
+        (!is_null || (!takes_null && cell.text.length == 0 && !converter->is_json))) {
         print_json_string(out, cell.text);
         return NULL;
     }
@@ -170,22 +183,40 @@ static bool write_as_it_is(const Field *field, const Cell *cell, Buffer *out) {
     return is_plain;
 }
 
+static const char *write_field(Converter *converter, const Field *field, Cell cell, Buffer *out) {
+    if (field->cell == ROW_NUMBER) {
+        buffer_decimal(out, converter->next_number++);
+        return NULL;
+    }
+    if (field->role == ROLE_KEY &&
+        (cell_is_null(&cell, converter->options) || trimmed(cell.text).length == 0 ||
+         (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && means_missing(trimmed(cell.text)))))
+        return "is a blank key, and rows that share one would replace each other. Fill it in, or use another "
+               "key";
+    if (converter->options->nulls.count == 0 && write_as_it_is(field, &cell, out)) return NULL;
+    return write_cell(converter, field, cell, out);
+}
+
 Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err) {
-    for (size_t i = 0; i < converter->fields.count; i++) {
-        const Field *field = &converter->fields.items[i];
-        buffer_byte(out, i == 0 ? '[' : ',');
-        if (field->cell < record->count && converter->options->nulls.count == 0 &&
-            write_as_it_is(field, &record->cells[field->cell], out))
-            continue;
+    Field *first = converter->fields.items, *end = first + converter->fields.count;
+    size_t row_start = out->length;
+    for (Field *field = first; field < end; field++) {
+        buffer_byte(out, field == first ? '[' : ',');
+        size_t start = out->length;
         Cell cell = record_cell(record, field->cell);
-        const char *fault = write_cell(converter, field, cell, out);
+        const char *fault = write_field(converter, field, cell, out);
         if (fault != NULL)
             return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", record->line,
                              field->label, cell.text.length > 0 ? quote(cell.text).text : "an empty cell",
                              fault);
+        field->value.length = out->length - start;
     }
     buffer_byte(out, ']');
-    return buffer_status(out);
+    TRY(buffer_status(out));
+    /* Only now, since the buffer moves as it grows. */
+    for (Field *field = first; field < end; row_start += 1 + field++->value.length)
+        field->value.data = out->data + row_start + 1;
+    return ENTAIL_OK;
 }
 
 bool converters_agree(const Converter *a, const Converter *b) {

@@ -7,23 +7,33 @@
 #include "tabular/record.h"
 
 #define NO_CELL SIZE_MAX
+#define ROW_NUMBER (SIZE_MAX - 1)
+
+/* In the relation's key. */
+typedef enum { ROLE_VALUE, ROLE_VERSION, ROLE_KEY } Role;
 
 /* A column of the relation, and how it is filled. */
 typedef struct {
     Column column;
-    size_t cell;       /* Its position in a record, or NO_CELL. */
+    size_t cell;       /* Its position in a record, or NO_CELL or ROW_NUMBER. */
     const char *label; /* For messages: the column as the file calls it. */
     ColumnType reads;  /* The column's type; in one of type `any`, what its cells look like. */
     bool is_inferred;  /* Its type, and whether it takes null, follow from its cells. */
     bool in_cents;
     char decimal;
     DateOrder order;
+    Role role;
+    bool may_erase;  /* The user lets its absent cells put null in place of stored values. */
+    bool was_absent; /* In some row so far, unless `may_erase`. */
+    Bytes value;     /* Its JSON in the latest row. It lasts until the output changes. */
 } Field;
 
 typedef struct {
     LIST(Field) fields;
     const FileOptions *options;
     Zone zone;
+    bool has_key, is_json;
+    int64_t now_ms, next_number;
 } Converter;
 
 /* Appends a JSON array. */

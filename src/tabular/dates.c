@@ -9,7 +9,7 @@
 #include "lang/text.h"
 #include "tabular/words.h"
 
-enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS, FIRST_YEAR_OF_1900S = 69 };
+enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS, LEAP_CENTURY = 2000 };
 
 static const char *const MONTHS[] = {"January",  "February", "March",  "April",     "May",
                                      "June",     "July",     "August", "September", "October",
@@ -55,12 +55,12 @@ typedef struct {
     int year, month, day;
 } Day;
 
-static Day day_in_order(const Date *date, DateOrder order) {
+static Day day_in_order(const Date *date, DateOrder order, int first_year) {
     const int *parts = date->parts;
     Day day = order == ORDER_YMD   ? (Day){parts[0], parts[1], parts[2]}
               : order == ORDER_DMY ? (Day){parts[2], parts[1], parts[0]}
                                    : (Day){parts[2], parts[0], parts[1]};
-    if (date->short_year) day.year += day.year < FIRST_YEAR_OF_1900S ? 2000 : 1900;
+    if (date->short_year) day.year = first_year + (day.year + 100 - first_year % 100) % 100;
     return day;
 }
 
@@ -136,6 +136,18 @@ static bool take_offset(Bytes *text, int64_t *out) {
     return hours < 24 && minutes < 60;
 }
 
+static bool take_zone(Bytes *text, Date *out) {
+    Bytes rest = *text;
+    out->has_offset = take_offset(&rest, &out->offset_ms) && rest.length == 0;
+    for (size_t i = 0; !out->has_offset && i < text->length; i++) {
+        if (text->length < 3 || text->length >= sizeof out->zone || !is_upper(text->data[i] & ~0x20))
+            return false;
+        out->zone[i] = (char)(text->data[i] & ~0x20);
+    }
+    text->length = 0;
+    return true;
+}
+
 static bool take_time(Bytes *text, Date *out) {
     int hour, minute, second = 0, fraction = 0;
     if (take_number(text, 2, &hour) == 0 || !take_byte(text, ':') || take_number(text, 2, &minute) != 2)
@@ -156,8 +168,7 @@ static bool take_time(Bytes *text, Date *out) {
     }
     out->has_time = true;
     out->time_ms = hour * HOUR_MS + minute * MINUTE_MS + second * 1000 + fraction;
-    out->has_offset = text->length > 0;
-    if (out->has_offset && !take_offset(text, &out->offset_ms)) return false;
+    if (text->length > 0 && !take_zone(text, out)) return false;
     return minute < 60 && second < 60 && out->time_ms <= DAY_MS;
 }
 
@@ -171,17 +182,20 @@ bool date_scan(Bytes text, Date *out) {
         if (text.length == before || !take_time(&text, out) || text.length > 0) return false;
     }
     for (unsigned order = ORDER_DMY; order <= ORDER_YMD; order *= 2)
-        if ((out->orders & order) != 0 && !day_exists(day_in_order(out, order))) out->orders &= ~order;
+        if ((out->orders & order) != 0 && !day_exists(day_in_order(out, order, LEAP_CENTURY)))
+            out->orders &= ~order;
     return out->orders != 0;
 }
 
-int64_t date_local_ms(const Date *date, DateOrder order) {
-    Day day = day_in_order(date, order);
+bool date_local_ms(const Date *date, DateOrder order, int first_year, int64_t *out) {
+    Day day = day_in_order(date, order, first_year);
+    if ((date->orders & order) == 0 || !day_exists(day)) return false;
     /* Counted from March, so that a leap day comes last; and 400 years on, so that no year is negative. */
     int64_t year = day.year + 400 - (day.month < 3), month = (day.month + 9) % 12;
     int64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day.day;
     const int64_t days_at_1970 = 865566;
-    return (days - days_at_1970) * DAY_MS + date->time_ms;
+    *out = (days - days_at_1970) * DAY_MS + date->time_ms;
+    return true;
 }
 
 /* The C library takes a name that it does not know for UTC. */
@@ -232,4 +246,29 @@ bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out) {
     }
     *out = local_ms - zone->offset_ms;
     return true;
+}
+
+bool zone_abbreviated_to_utc(const Zone *zone, const char *abbreviation, int64_t local_ms, int64_t *out) {
+    /* Not BST, CDT, CST, IST or PST, each of which is in use on two continents. */
+    static const struct {
+        const char *name;
+        int minutes;
+    } OFFSETS[] = {{"WET", 0},     {"WEST", 60},  {"CET", 60},   {"CEST", 120}, {"EET", 120},  {"EEST", 180},
+                   {"EST", -300},  {"EDT", -240}, {"MST", -420}, {"MDT", -360}, {"PDT", -420}, {"AKST", -540},
+                   {"AKDT", -480}, {"HST", -600}, {"BRT", -180}, {"SAST", 120}, {"SGT", 480},  {"HKT", 480},
+                   {"JST", 540},   {"AWST", 480}, {"ACST", 570}, {"ACDT", 630}, {"AEST", 600}, {"AEDT", 660},
+                   {"NZST", 720},  {"NZDT", 780}};
+    for (int days = -2; zone->is_named && days <= 2; days += 4) {
+        struct tm local = {0};
+        *out = local_ms - offset_at(local_ms + (int64_t)days * DAY_MS);
+        localtime_r(&(time_t){*out / 1000}, &local);
+        if (*out + local.tm_gmtoff * 1000 == local_ms && local.tm_zone != NULL &&
+            strcmp(local.tm_zone, abbreviation) == 0)
+            return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(OFFSETS); i++) {
+        *out = local_ms - (int64_t)OFFSETS[i].minutes * MINUTE_MS;
+        if (strcmp(OFFSETS[i].name, abbreviation) == 0) return true;
+    }
+    return false;
 }

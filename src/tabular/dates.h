@@ -14,12 +14,14 @@ typedef struct {
     bool short_year;
     bool has_time, has_offset;
     int64_t time_ms, offset_ms;
+    char zone[6]; /* An abbreviation such as CEST, in place of an offset; or "". */
 } Date;
 
 /* `text` is trimmed. False if it is no date in any order. */
 bool date_scan(Bytes text, Date *out);
-/* Since 1970, as if it were in UTC. `order` is one of the date's. */
-int64_t date_local_ms(const Date *date, DateOrder order);
+/* Since 1970, as if it were in UTC. A year of two digits is one of the hundred from `first_year`. False if it
+ * is no day of the calendar in that order. */
+bool date_local_ms(const Date *date, DateOrder order, int first_year, int64_t *out);
 
 typedef struct {
     bool is_named; /* Its rules are then the C library's. */
@@ -33,3 +35,6 @@ MUST_USE Status zone_open(const char *name, Zone *out, Error *err);
 /* False if the clocks skipped that time or showed it twice; `*out` is then by the offset before they changed.
  */
 bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out);
+/* The same for a time with an abbreviation: one that the zone used then, or else one that has a single
+ * meaning in the world. False if it is neither. */
+bool zone_abbreviated_to_utc(const Zone *zone, const char *abbreviation, int64_t local_ms, int64_t *out);

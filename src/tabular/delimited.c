@@ -5,7 +5,10 @@
 
 enum {
     OPTIONS = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL,
-    NEVER_IN_UTF8 = 0xFF,
+    /* UTF-8 has no byte from this one up. libcsv knows no escapes, so it gets such a byte in place of an
+     * escaped character. */
+    FIRST_STAND_IN = 0xF8,
+    NO_QUOTE = 0xFF,
     GROWTH_BYTES = 64 * 1024,
 };
 
@@ -19,7 +22,8 @@ typedef struct {
     Buffer text;   /* Of the row's cells, end to end. They point to it once the row is whole. */
     LIST(Cell) cells;
     uint64_t line;
-    bool after_cr, ends_in_cr, may_span_lines;
+    char escapable[6]; /* FIRST_STAND_IN + i stands for the character at i. */
+    bool after_cr, after_escape, may_span_lines;
 } Reader;
 
 static void fail(Reader *reader, const char *fault) {
@@ -34,22 +38,18 @@ static void on_cell(void *text, size_t length, void *context) {
         return;
     }
     if (length > 0) buffer_append(&reader->text, text, length);
-    Cell cell = {{"", length}, text == NULL ? CELL_EMPTY : CELL_TEXT};
+    Cell cell = {{"", length}, .kind = text == NULL ? CELL_EMPTY : CELL_TEXT};
     if (reader->text.failed || !LIST_PUSH(reader->text.memory, reader->cells, cell))
         reader->status = ENTAIL_NO_MEMORY;
 }
 
-/* Gives the number of line breaks in it. */
-static uint64_t settle_line_breaks(char *text, size_t *length, bool to_lf) {
-    uint64_t breaks = 0;
-    size_t kept = 0;
-    for (size_t i = 0; i < *length; i++) {
-        bool before_lf = text[i] == '\r' && i + 1 < *length && text[i + 1] == '\n';
-        breaks += text[i] == '\n' || (to_lf && text[i] == '\r' && !before_lf);
-        if (!to_lf || !before_lf) text[kept++] = to_lf && text[i] == '\r' ? '\n' : text[i];
+/* Puts back the escaped characters, and counts the line breaks. */
+static void finish_cell(Reader *reader, char *text, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        size_t stand_in = (size_t)(unsigned char)text[i] - FIRST_STAND_IN;
+        if (stand_in < sizeof reader->escapable) text[i] = reader->escapable[stand_in];
+        reader->line += text[i] == '\r' || (text[i] == '\n' && (i == 0 || text[i - 1] != '\r'));
     }
-    *length = kept;
-    return breaks;
 }
 
 static void on_row(int terminator, void *context) {
@@ -57,7 +57,6 @@ static void on_row(int terminator, void *context) {
     bool ends_crlf = reader->after_cr && terminator == '\n' && reader->cells.count == 0;
     reader->after_cr = terminator == '\r';
     if (reader->status != ENTAIL_OK || ends_crlf) return;
-    if (terminator != -1) reader->ends_in_cr = terminator == '\r';
 
     Record record = {reader->cells.items, reader->cells.count, reader->line++};
     for (size_t i = 0, at = 0; i < record.count; i++) {
@@ -66,8 +65,7 @@ static void on_row(int terminator, void *context) {
         char *start = reader->text.data + at;
         text->data = start;
         at += text->length;
-        if (reader->may_span_lines)
-            reader->line += settle_line_breaks(start, &text->length, reader->ends_in_cr);
+        if (reader->may_span_lines) finish_cell(reader, start, text->length);
     }
     reader->status = reader->visit(reader->context, &record, reader->err);
     reader->cells.count = reader->text.length = 0;
@@ -81,9 +79,9 @@ static Bytes skip_lines(Reader *reader, Bytes text) {
     return text;
 }
 
-static void feed(Reader *reader, Bytes text) {
+static void parse(Reader *reader, Bytes text) {
     struct csv_parser *parser = &reader->parser;
-    text = skip_lines(reader, text);
+
     reader->may_span_lines |= memchr(text.data, '"', text.length) != NULL;
     while (text.length > 0 && reader->status == ENTAIL_OK) {
         size_t taken = csv_parse(parser, text.data, text.length, on_cell, on_row, reader);
@@ -93,8 +91,8 @@ static void feed(Reader *reader, Bytes text) {
         } else if (parser->quoted) {
             /* To read on would swallow the rows up to the next quote. */
             fail(reader,
-                 "a cell in quotes is not closed, or has a quote in it that is not doubled. If quotes "
-                 "are plain text in this file, add --no-quotes");
+                 "a cell in quotes is not closed, or has a quote in it that is not doubled. If such a quote "
+                 "is written \\\", add --escape '\\'; if quotes are plain text, add --no-quotes");
         } else {
             /* As in `5" nail`, where it can only be text. */
             csv_set_opts(parser, OPTIONS & ~CSV_STRICT);
@@ -107,19 +105,51 @@ static void feed(Reader *reader, Bytes text) {
         fail(reader, "a row may have at most 16 MiB. Is a quote left open?");
 }
 
+/* An escape before any other character is text, as in \N and C:\temp. */
+static void feed(Reader *reader, Bytes text) {
+    const char *escape = &reader->dialect.escape;
+    text = skip_lines(reader, text);
+    while (text.length > 0) {
+        size_t taken = 0;
+        if (reader->after_escape) {
+            const char *escaped = memchr(reader->escapable, text.data[0], strlen(reader->escapable));
+            taken = escaped != NULL;
+            parse(
+                reader,
+                (Bytes){taken ? &(char){(char)(FIRST_STAND_IN + (escaped - reader->escapable))} : escape, 1});
+            reader->after_escape = false;
+        } else {
+            const char *next = *escape != '\0' ? memchr(text.data, *escape, text.length) : NULL;
+            taken = next != NULL ? (size_t)(next - text.data) : text.length;
+            parse(reader, (Bytes){text.data, taken});
+            reader->after_escape = next != NULL;
+            reader->may_span_lines |= reader->after_escape;
+            taken += reader->after_escape;
+        }
+        text = (Bytes){text.data + taken, text.length - taken};
+    }
+}
+
 static void begin(Reader *reader, Memory *memory, Dialect dialect, RecordFn *visit, void *context,
                   Error *err) {
-    *reader = (Reader){.dialect = dialect, .visit = visit, .context = context, .err = err, .line = 1};
+    *reader = (Reader){.dialect = dialect,
+                       .visit = visit,
+                       .context = context,
+                       .err = err,
+                       .line = 1,
+                       .escapable = {'"', '\r', '\n', dialect.separator, dialect.escape}};
     reader->text = buffer_make(memory);
     csv_init(&reader->parser, OPTIONS);
     csv_set_delim(&reader->parser, (unsigned char)dialect.separator);
-    csv_set_quote(&reader->parser, dialect.quotes ? '"' : NEVER_IN_UTF8);
+    csv_set_quote(&reader->parser, dialect.quotes ? '"' : NO_QUOTE);
     csv_set_blk_size(&reader->parser, GROWTH_BYTES);
 }
 
 static Status finish(Reader *reader, bool whole) {
+    if (reader->after_escape) parse(reader, (Bytes){&reader->dialect.escape, 1});
     if (whole && reader->status == ENTAIL_OK && csv_fini(&reader->parser, on_cell, on_row, reader) != 0)
-        fail(reader, "a quote is never closed. If quotes are plain text in this file, add --no-quotes");
+        fail(reader, "a quote is never closed. If a quote in a cell is written \\\", add --escape '\\'; if "
+                     "quotes are plain text, add --no-quotes");
     csv_free(&reader->parser);
     LIST_FREE(reader->text.memory, reader->cells);
     buffer_free(&reader->text);

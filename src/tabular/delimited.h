@@ -1,7 +1,6 @@
 /* CSV and TSV to records, through libcsv. An empty line is a record with no cells.
  *
- * Spaces around a cell that has no quotes are dropped. In a file whose lines end in CRLF or CR, those within
- * a cell become LF, so that a file gives the same text however it was saved. */
+ * Spaces around a cell that has no quotes are dropped. A line break in quotes is kept as it is. */
 #pragma once
 
 #include "tabular/record.h"
@@ -10,6 +9,7 @@
 typedef struct {
     char separator;
     bool quotes;         /* False: a quote is a character like any other. */
+    char escape;         /* Makes text of the quote, separator, line break or escape that follows it. Or 0. */
     uint64_t first_line; /* Those above it are not parsed. */
 } Dialect;
 

@@ -34,7 +34,7 @@ static ColumnType likely_type(const Survey *survey) {
     if (survey->numbers.count == all && survey->quoted_numbers == 0)
         return survey->codes.count > 0 || survey->phones.count == all ? COLUMN_STRING : COLUMN_INT;
     if (survey->dates.count == all) return COLUMN_TIMESTAMP;
-    /* A column of "NO" alone may be Norway's. */
+    /* A column of "NO" alone may be Norway's, and one of "f" a gender. */
     bool has_both = survey->truths[0].count > 0 && survey->truths[1].count > 0;
     if (truths == all && (has_both || survey->answers.count == 0)) return COLUMN_BOOL;
     if (survey->vectors.count == all) return COLUMN_VECTOR;
@@ -83,13 +83,9 @@ static Status choose_decimal(const Inference *inference, const Survey *survey, F
     /* Where the comma is the decimal mark, cells are separated by something else. */
     char separator = inference->sheet->layout.dialect.separator;
     if (separator != ';' && strchr(survey->two_ways.cell.text, ',') == NULL) return ENTAIL_OK;
-    if (separator != ',')
-        return ask(
-            inference, field, &survey->two_ways,
-            "may have decimals or thousands. Name the decimal mark: --decimal point, or --decimal comma");
-    inference->options->note("Column %s: the comma in %s is taken to mark thousands (--decimal).",
-                             field->label, survey->two_ways.cell.text);
-    return ENTAIL_OK;
+    if (strchr(survey->two_ways.cell.text, '$') != NULL && separator == ',') return ENTAIL_OK;
+    return ask(inference, field, &survey->two_ways,
+               "may have decimals or thousands. Name the decimal mark: --decimal point, or --decimal comma");
 }
 
 static Status check_units(const Inference *inference, const Survey *survey, const Field *field) {
@@ -125,7 +121,8 @@ static Status choose_order(const Inference *inference, const Survey *survey, Fie
                "can be read as more than one date. Add --date-order dmy, mdy or ymd");
 }
 
-/* As milliseconds, all of these would lie in January 1970. */
+/* As milliseconds, these would lie in early 1970 or after the year 5000. The least number does not count,
+ * since 0 often stands for no time. */
 static Status check_time_unit(const Inference *inference, const Survey *survey, const Field *field) {
     static const struct {
         int64_t least, greatest;
@@ -134,10 +131,12 @@ static Status check_time_unit(const Inference *inference, const Survey *survey, 
         {20000, 80000, "looks like a spreadsheet's number of a day. Add --time-unit serial, or ms"},
         {19000101, 21001231, "looks like a date with no dashes. Add --time-unit yyyymmdd, or ms"},
         {100000000, 9999999999, "looks like seconds since 1970. Add --time-unit s, or ms"},
+        {300000000000000, 9000000000000000000,
+         "is among numbers too large for milliseconds. Add --time-unit us, ns or ms"},
     };
     if (inference->options->time_unit != UNIT_UNKNOWN || survey->numbers.count == 0) return ENTAIL_OK;
     for (size_t i = 0; i < COUNT_OF(LIKELY); i++)
-        if (survey->least >= LIKELY[i].least && survey->greatest <= LIKELY[i].greatest)
+        if (survey->greatest >= LIKELY[i].least && survey->greatest <= LIKELY[i].greatest)
             return ask(inference, field, &survey->numbers, LIKELY[i].question);
     return ENTAIL_OK;
 }
@@ -150,31 +149,47 @@ static void explain_string(const Inference *inference, const Survey *survey, con
     if (is_code || is_exception)
         inference->options->note("Column %s is text, because of %s in line %" PRIu64 " (%s).", field->label,
                                  cause->cell.text, cause->line, is_code ? "--type" : "--type, --null");
+    else if (survey->filled > 0 && survey->answers.count == survey->filled)
+        inference->options->note("Column %s is text, because only %s occurs in it (--type %s=bool).",
+                                 field->label, survey->answers.cell.text, field->column.name);
     else if (survey->quoted_numbers > 0 && survey->numbers.count == survey->filled &&
              survey->codes.count == 0)
         inference->options->note("Column %s is text, because the file marks its numbers as text (--type).",
                                  field->label);
 }
 
-/* pandas writes ids so once one is missing, and as floats they would silently join nothing. */
-static void explain_float(const Inference *inference, const Survey *survey, const Field *field) {
-    if (survey->has_fraction || survey->unit != NULL) return;
-    inference->options->note(
-        "Column %s has only whole numbers, but written as floats, which join no int (--type %s=int).",
-        field->label, field->column.name);
+/* For a column whose type the user has not given. */
+static Status check_losses(const Inference *inference, const Survey *survey, const Field *field) {
+    const char *name = field->column.name;
+    if (field->reads == COLUMN_FLOAT && field->decimal == '.' && survey->versions.count > 0 &&
+        survey->unit == NULL)
+        return error_set(inference->err, ENTAIL_VALIDATION,
+                         "line %" PRIu64
+                         ", column %s: %s beside \"%s\" could be a version or a code, whose last 0 a float "
+                         "would drop. Add --type %s=string, or --type %s=float",
+                         survey->versions.line, field->label, survey->versions.cell.text,
+                         survey->other_version, name, name);
+    if (field->reads == COLUMN_FLOAT && survey->shortened.count > 0)
+        return ask(inference, field, &survey->shortened,
+                   "has more digits than a float keeps, or has lost some in a spreadsheet. Give the column a "
+                   "--type: float to accept that, or string");
+    if (survey->errors.count > 0 && survey->numbers.count > 0 &&
+        survey->errors.count + survey->numbers.count == survey->filled)
+        return ask(inference, field, &survey->errors,
+                   "would make text of a column of numbers. Name it with --null, or give the column the "
+                   "--type string");
+    const Sighting *rounded = &survey->rounded_vectors;
+    if (field->reads == COLUMN_VECTOR && rounded->count > 0)
+        return error_set(inference->err, ENTAIL_VALIDATION,
+                         "line %" PRIu64
+                         ", column %s: %s would be rounded to 32 bits as a vector. Add --type %s=vector to "
+                         "accept that, or --type %s=string to keep its digits",
+                         rounded->line, field->label, rounded->cell.text, name, name);
+    return ENTAIL_OK;
 }
 
 static uint64_t rows_taken(const Sheet *sheet) {
     return sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
-}
-
-/* In CSV an empty cell may well mean "", but JSON can say that itself. */
-static void explain_lost_nulls(const Inference *inference, const Survey *survey, const Field *field) {
-    uint64_t strings = survey->filled + survey->missing.count + survey->empty_strings;
-    if (sheet_is_json(inference->sheet) && !field->column.nullable && strings < rows_taken(inference->sheet))
-        inference->options->note("Column %s: %" PRIu64
-                                 " null or missing value(s) become \"\", since its type has no ?.",
-                                 field->label, rows_taken(inference->sheet) - strings);
 }
 
 static Status declare(const Inference *inference, const Survey *survey, Field *field) {
@@ -218,9 +233,7 @@ static Status infer_field(Inference *inference, const Survey *survey, Field *fie
         }
     }
     if (is_open && field->reads == COLUMN_STRING) explain_string(inference, survey, field);
-    if (is_open && field->reads == COLUMN_FLOAT) explain_float(inference, survey, field);
-    if (field->column.type_text != NULL && field->column.type == COLUMN_STRING)
-        explain_lost_nulls(inference, survey, field);
+    if (is_open) TRY(check_losses(inference, survey, field));
     if (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && survey->missing.count > 0)
         options->note("Column %s: %" PRIu64 " cell(s) such as %s in line %" PRIu64 " count as empty.",
                       field->label, survey->missing.count, survey->missing.cell.text, survey->missing.line);
@@ -232,7 +245,8 @@ Status infer_fields(const Sheet *sheet, const Surveys *surveys, Converter *conve
     find_agreement(&inference, surveys);
     for (size_t i = 0; i < converter->fields.count; i++) {
         Field *field = &converter->fields.items[i];
-        if (field->cell != NO_CELL) TRY(infer_field(&inference, &surveys->items[field->cell], field));
+        if (field->cell != NO_CELL && field->cell != ROW_NUMBER)
+            TRY(infer_field(&inference, &surveys->items[field->cell], field));
     }
     return ENTAIL_OK;
 }

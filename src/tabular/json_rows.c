@@ -127,13 +127,13 @@ static Bytes without_spaces(Bytes value) {
 static Status read_cell(Reader *reader, Bytes value, Cell *out) {
     JsonShape shape = json_shape(value);
     JsonNumber number;
-    *out = (Cell){value, CELL_JSON};
+    *out = (Cell){value, .kind = CELL_JSON};
     if (shape == SHAPE_STRING) {
         out->kind = CELL_STRING;
         return read_string(reader, value, &out->text);
     }
     if (shape == SHAPE_NULL || bytes_equal(value, bytes_of("NaN"))) { /* As Python writes what is missing. */
-        *out = (Cell){{"", 0}, CELL_EMPTY};
+        *out = (Cell){{"", 0}, .kind = CELL_EMPTY};
     } else if (shape == SHAPE_NUMBER ? !json_read_number(value, &number)
                                      : shape != SHAPE_BOOL && !json_is_well_formed(value)) {
         return fail_value(reader, value, "is not valid JSON");
@@ -163,14 +163,11 @@ static Status find_key(Reader *reader, Bytes key, size_t guess, size_t *out) {
     return ENTAIL_OK;
 }
 
-/* Marks the cells that no member has filled. */
-static const char ABSENT[] = "";
-
 static Status put_cell(Reader *reader, size_t position, Bytes value) {
     if (position == RECORD_CELLS_MAX)
         return fail(reader, reader->value_line, "a row may have at most 16,384 cells");
     while (reader->cells.count <= position)
-        TRY_ALLOC(LIST_PUSH(reader->value.memory, reader->cells, (Cell){{ABSENT, 0}, CELL_EMPTY}));
+        TRY_ALLOC(LIST_PUSH(reader->value.memory, reader->cells, (Cell){{"", 0}, CELL_EMPTY, true}));
     return read_cell(reader, value, &reader->cells.items[position]);
 }
 
@@ -179,7 +176,7 @@ static Status read_members(Reader *reader, JsonWalk *walk) {
     for (Bytes key, name, value; json_next_member(walk, &key, &value);) {
         TRY(read_string(reader, key, &name));
         TRY(find_key(reader, name, position + 1, &position));
-        if (position < reader->cells.count && reader->cells.items[position].text.data != ABSENT)
+        if (position < reader->cells.count && !reader->cells.items[position].is_absent)
             return error_set(reader->err, ENTAIL_VALIDATION,
                              "line %" PRIu64 ": %s is a key twice in one object", line_at(reader, key.data),
                              quote(name).text);

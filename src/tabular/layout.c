@@ -131,7 +131,15 @@ static size_t pass_wide_notes(const Sample *sample, size_t first, size_t width) 
 static Status find_table(const Sample *sample, Layout *out, const Shape **top, Error *err) {
     size_t first = 0;
     while (sample->rows[first].extent < out->width) first++;
-    first = pass_wide_notes(sample, first, out->width);
+    size_t header = pass_wide_notes(sample, first, out->width);
+    for (; first < header; first++)
+        if (!sample->rows[first].is_comment && sample->rows[first].extent >= out->width)
+            return error_set(err, ENTAIL_VALIDATION,
+                             "line %" PRIu64 " looks like a header, but line %" PRIu64
+                             " above it could be a row. Add --skip %" PRIu64
+                             " to leave out what is above, or --skip 0 to keep it",
+                             sample->rows[header].line, sample->rows[first].line,
+                             sample->rows[header].line - 1);
     const Shape *row = *top = &sample->rows[first];
     out->has_title = first > 0;
     if (first == 0) return ENTAIL_OK;
@@ -163,7 +171,9 @@ static Status check_first_row(const Shape *row, const Shape *end, Error *err) {
         value_cells |= below->value_cells;
         text_cells |= below->text_cells;
     }
-    if ((row->text_cells & value_cells & ~text_cells) == 0) return ENTAIL_OK;
+    if ((row->text_cells & value_cells & ~text_cells) == 0 &&
+        (row->filled > row->missing || value_cells == 0))
+        return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION,
                      "line %" PRIu64
                      " has text where the rows below have numbers or dates, as a line of units does. "
@@ -181,8 +191,9 @@ static bool line_starts_with_quote(Bytes text, uint64_t line) {
 
 Status layout_find(Memory *memory, Bytes start, bool whole, char usual, const FileOptions *options,
                    Layout *out, Error *err) {
-    *out = (Layout){.dialect = {options->separator, !options->no_quotes, options->skip_lines + 1},
-                    .has_header = options->header != HEADER_ABSENT};
+    *out = (Layout){
+        .dialect = {options->separator, !options->no_quotes, options->escape, options->skip_lines + 1},
+        .has_header = options->header != HEADER_ABSENT};
     Dialect *dialect = &out->dialect;
     char declared = declared_separator(start);
     if (declared != '\0' && dialect->first_line == 1) dialect->first_line = 2;
@@ -200,6 +211,9 @@ Status layout_find(Memory *memory, Bytes start, bool whole, char usual, const Fi
     if (!options->has_skip && options->header != HEADER_ABSENT) TRY(find_table(&sample, out, &top, err));
     dialect->first_line = top->line;
     if (options->header == HEADER_UNKNOWN) TRY(judge_header(top, out, err));
+    out->is_all_text = true;
+    for (const Shape *row = top; row < sample.rows + sample.count; row++)
+        out->is_all_text &= row->values == 0;
     if (out->has_header && !options->has_skip_first && options->nulls.count == 0)
         TRY(check_first_row(top + 1, sample.rows + sample.count, err));
     out->quotes_every = out->has_header && line_starts_with_quote(start, top->line);

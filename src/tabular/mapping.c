@@ -1,5 +1,7 @@
 #include "tabular/mapping.h"
 
+#include <inttypes.h>
+
 #include "lang/parse.h"
 #include "tabular/numbers.h"
 
@@ -119,9 +121,42 @@ static Field *field_named(const Mapping *mapping, const char *name) {
     return NULL;
 }
 
+static bool is_number_column(const Mapping *mapping, const char *name) {
+    return mapping->options->number_column != NULL && strcmp(name, mapping->options->number_column) == 0;
+}
+
+static Status add_number_field(Mapping *mapping, Column column) {
+    if (column.type != COLUMN_INT && column.type != COLUMN_ANY)
+        return error_set(mapping->err, ENTAIL_VALIDATION,
+                         "--number-rows: the schema gives '%s' the type %s, not int", column.name,
+                         column.type_text);
+    TRY(add_field(mapping, column, NULL));
+    mapping->out->fields.items[mapping->out->fields.count - 1].cell = ROW_NUMBER;
+    return ENTAIL_OK;
+}
+
+static Status check_number_column(Mapping *mapping) {
+    const Destination *relation = mapping->relation;
+    const char *name = mapping->options->number_column;
+    for (const FileColumn *column = mapping->columns; column < mapping->columns + mapping->count; column++)
+        if (!column->is_ignored && names_match(column->name, name))
+            return error_set(mapping->err, ENTAIL_VALIDATION,
+                             "--number-rows: the file has a column %s already. Choose another name",
+                             column->label);
+    for (size_t i = 0; i < relation->arity; i++)
+        if (relation->columns == NULL || is_number_column(mapping, relation->columns[i].name))
+            return ENTAIL_OK;
+    return relation->arity == 0
+               ? ENTAIL_OK
+               : error_set(
+                     mapping->err, ENTAIL_VALIDATION,
+                     "--number-rows: '%s' has no column '%s'. Import into a new relation, or one that has it",
+                     relation->name, name);
+}
+
 static Status map_by_position(Mapping *mapping) {
     const Destination *relation = mapping->relation;
-    size_t kept = 0;
+    size_t kept = mapping->options->number_column != NULL;
     for (size_t i = 0; i < mapping->count; i++) kept += !mapping->columns[i].is_ignored;
     if (relation->arity != 0 && kept != relation->arity)
         return error_set(mapping->err, ENTAIL_VALIDATION,
@@ -131,14 +166,20 @@ static Status map_by_position(Mapping *mapping) {
         return error_set(mapping->err, ENTAIL_VALIDATION,
                          "the file has %zu columns, and a relation has 1 to %d. --ignore leaves one out",
                          kept, ARITY_MAX);
-    for (FileColumn *from = mapping->columns; from < mapping->columns + mapping->count; from++) {
-        if (from->is_ignored) continue;
-        Column column = {.name = from->name};
+    FileColumn *from = mapping->columns;
+    for (size_t i = 0; i < kept; i++) {
+        Column column = {.name = mapping->options->number_column, .type = COLUMN_INT, .type_text = "int"};
+        if (relation->columns != NULL) column = relation->columns[i];
+        if (relation->columns != NULL ? is_number_column(mapping, column.name)
+                                      : i == 0 && column.name != NULL) {
+            TRY(add_number_field(mapping, column));
+            continue;
+        }
+        while (from->is_ignored) from++;
+        if (relation->columns == NULL) column = (Column){.name = from->name};
         for (unsigned number = 2; field_named(mapping, column.name) != NULL; number++)
             TRY_ALLOC(column.name = arena_printf(mapping->arena, "%s_%u", from->name, number));
-        TRY(add_field(mapping,
-                      relation->columns != NULL ? relation->columns[mapping->out->fields.count] : column,
-                      from));
+        TRY(add_field(mapping, column, from++));
     }
     return ENTAIL_OK;
 }
@@ -190,7 +231,9 @@ static Status map_by_name(Mapping *mapping) {
     for (size_t i = 0; i < relation->arity; i++) {
         FileColumn *from;
         TRY(find_match(mapping, relation->columns[i].name, &from));
-        TRY(add_field(mapping, relation->columns[i], from));
+        TRY(is_number_column(mapping, relation->columns[i].name)
+                ? add_number_field(mapping, relation->columns[i])
+                : add_field(mapping, relation->columns[i], from));
     }
     for (size_t i = 0; i < relation->arity; i++)
         if (mapping->out->fields.items[i].cell == NO_CELL)
@@ -225,6 +268,8 @@ static Status set_type(Mapping *mapping, const char *flag, const char *name, con
     TRY_ALLOC(declaration);
     Status status = columns_parse(mapping->arena, declaration, &parsed, &count, mapping->err);
     if (status != ENTAIL_OK) return error_wrap(mapping->err, status, "%s", flag);
+    if (field->cell == ROW_NUMBER)
+        return error_set(mapping->err, ENTAIL_VALIDATION, "%s: '%s' numbers the rows", flag, name);
     field->reads = parsed->type;
     if (mapping->relation->columns == NULL) field->column = *parsed;
     if (field->column.type == parsed->type || field->column.type == COLUMN_ANY) return ENTAIL_OK;
@@ -249,6 +294,28 @@ static Status set_types(Mapping *mapping) {
     return ENTAIL_OK;
 }
 
+/* By its name, its position, or the name that `.rel` gives it where there is no schema. */
+static Status set_roles(Mapping *mapping, const char *names, Role role) {
+    const Destination *relation = mapping->relation;
+    char *rest = names != NULL ? arena_text(mapping->arena, bytes_of(names)) : NULL;
+    TRY_ALLOC(names == NULL || rest != NULL);
+    for (const char *name; (name = strsep(&rest, ", ")) != NULL;) {
+        if (name[0] == '\0') continue;
+        Bytes text = bytes_of(name);
+        bool is_unnamed = relation->arity > 0 && relation->columns == NULL,
+             from_zero = is_unnamed && take_prefix(&text, "col");
+        Field *field = is_unnamed ? NULL : field_named(mapping, name);
+        int64_t position;
+        if (scan_plain_int(text, &position) && (uint64_t)(position - !from_zero) < mapping->out->fields.count)
+            field = &mapping->out->fields.items[position - !from_zero];
+        if (field == NULL)
+            return error_set(mapping->err, ENTAIL_VALIDATION, "--key: '%s' has no column %s", relation->name,
+                             quote(bytes_of(name)).text);
+        field->role = role;
+    }
+    return ENTAIL_OK;
+}
+
 Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destination *relation, Converter *out,
                     Error *err) {
     const FileOptions *options = sheet->options;
@@ -264,9 +331,26 @@ Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destinatio
     }
     for (size_t i = 0; i < options->columns.count; i++)
         TRY(rename_column(&mapping, options->columns.items[i]));
+    if (options->number_column != NULL) TRY(check_number_column(&mapping));
+    if (relation->arity > 0 && relation->columns == NULL && sheet->layout.is_all_text &&
+        options->header == HEADER_UNKNOWN)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "line %" PRIu64
+            " could be a header or a row, and '%s' has no schema to tell. Add --header or --no-header",
+            sheet->layout.dialect.first_line, relation->name);
     bool has_names = mapping.has_headings || options->columns.count > 0;
     TRY(relation->columns != NULL && has_names ? map_by_name(&mapping) : map_by_position(&mapping));
     for (size_t i = 0; i < out->fields.count; i++)
         out->fields.items[i].reads = out->fields.items[i].column.type;
+    for (size_t i = 0; i < options->erased.count; i++) {
+        Field *field;
+        TRY(find_field(&mapping, "--erase", options->erased.items[i], &field));
+        field->may_erase = true;
+    }
+    out->has_key = relation->key != NULL;
+    out->is_json = sheet_is_json(sheet);
+    TRY(set_roles(&mapping, relation->version, ROLE_VERSION));
+    TRY(set_roles(&mapping, relation->key, ROLE_KEY));
     return set_types(&mapping);
 }

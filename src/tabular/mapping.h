@@ -10,8 +10,10 @@ typedef LIST(Survey) Surveys;
 /* The relation as it is. */
 typedef struct {
     const char *name;
-    size_t arity;          /* 0 if it does not exist. */
-    const Column *columns; /* NULL if it has no schema. */
+    size_t arity;              /* 0 if it does not exist. */
+    const Column *columns;     /* NULL if it has no schema. */
+    const char *key, *version; /* Columns as `.key` names them, with commas between; or NULL. */
+    bool has_rows;
 } Destination;
 
 /* Gives the converter its fields, with no `type_text` where the type is still to be chosen. There is a survey

@@ -7,7 +7,7 @@
 
 typedef enum { FILE_UNKNOWN, FILE_CSV, FILE_TSV, FILE_JSON, FILE_JSONL } FileFormat;
 typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderChoice;
-typedef enum { UNIT_UNKNOWN, UNIT_MS, UNIT_SECONDS, UNIT_SERIAL, UNIT_YYYYMMDD } TimeUnit;
+typedef enum { UNIT_UNKNOWN, UNIT_SECONDS, UNIT_MS, UNIT_US, UNIT_NS, UNIT_SERIAL, UNIT_YYYYMMDD } TimeUnit;
 
 /* Each is the value of one use of a flag. */
 typedef LIST(const char *) Texts;
@@ -15,19 +15,24 @@ typedef LIST(const char *) Texts;
 typedef struct {
     FileFormat format;
     const char *encoding, *member;
-    char separator;
-    bool no_quotes, raw_cells;
+    char separator, escape;
+    bool no_quotes, short_rows, raw_cells;
     HeaderChoice header;
     bool has_skip, has_skip_first, has_skip_last;
     uint64_t skip_lines, skip_first_rows, skip_last_rows;
 
     char decimal;
     DateOrder date_order;
+    uint64_t first_year; /* Of the hundred that a year of two digits is one of. */
     TimeUnit time_unit;
     const char *time_zone;
-    Texts nulls, ignored, cents;
+    Texts nulls, ignored, cents, erased;
     Texts columns; /* NAME=HEADING */
     Texts types;   /* NAME=TYPE */
+
+    bool distinct, repeated_keys, has_first_number;
+    const char *number_column;
+    int64_t first_number;
 
     /* Hears each choice that was made for the user. */
     void (*note)(const char *format, ...) PRINTF_LIKE(1, 2);

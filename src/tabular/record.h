@@ -19,6 +19,7 @@ typedef enum {
 typedef struct {
     Bytes text;
     CellKind kind;
+    bool is_absent; /* The row ends before it, or its object has no such key. It is then empty. */
 } Cell;
 
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
 typedef Status RecordFn(void *context, Record *record, Error *err);
 
 static inline Cell record_cell(const Record *record, size_t index) {
-    return index < record->count ? record->cells[index] : (Cell){{"", 0}, CELL_EMPTY};
+    return index < record->count ? record->cells[index] : (Cell){{"", 0}, CELL_EMPTY, true};
 }
 
 /* How many cells there are up to the last that has text. */

@@ -42,18 +42,13 @@ static Status look_at_start(Sheet *sheet, Error *err) {
     return json_rows_find_member(&sheet->json, sheet->source, err);
 }
 
-bool sheet_try_again(Sheet *sheet) {
-    if (!source_fall_back(sheet->source)) return false;
-    sheet->is_western = true;
-    return true;
-}
-
 typedef struct {
     Sheet *sheet;
     RecordFn *visit;
     void *context;
     bool at_top, after_gap;
     uint64_t rows_met;
+    size_t last_count; /* Of the cells in the latest row. */
     /* If the latest row would be suspect as the last: why, and its line. */
     const char *doubt;
     uint64_t doubt_line;
@@ -82,11 +77,11 @@ static Status keep_headings(Sheet *sheet, const Record *record, size_t extent) {
 static void unguard(Sheet *sheet, Cell *cell) {
     Bytes text = cell->text;
     if (text.data[0] == '\'' && starts_formula(text)) {
-        *cell = (Cell){{text.data + 1, text.length - 1}, CELL_STRING};
+        *cell = (Cell){{text.data + 1, text.length - 1}, .kind = CELL_STRING};
         sheet->unguarded_cells++;
     } else if (text.data[0] == '=' && take_prefix(&text, "=\"") && take_suffix(&text, "\"") &&
                memchr(text.data, '"', text.length) == NULL) {
-        *cell = (Cell){text, CELL_STRING};
+        *cell = (Cell){text, .kind = CELL_STRING};
         sheet->unguarded_cells++;
     }
 }
@@ -141,6 +136,14 @@ static Status take_line(void *context, Record *record, Error *err) {
                          " has %zu cells, but the table has %zu columns; cell %zu is %s. A cell "
                          "that holds the separator needs quotes around it, and a column needs a heading",
                          record->line, extent, width, extent, quote(record->cells[extent - 1].text).text);
+    if (record->count < width && pass->last_count < width && pass->last_count + record->count == width + 1 &&
+        !sheet->options->short_rows && sheet->row_count < sheet->rows_wanted)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "line %" PRIu64
+                         " and the one before it look like one row with a line break in a cell. Put quotes "
+                         "around that cell, or add --short-rows if they are two rows",
+                         record->line);
+    pass->last_count = record->count;
     pass->doubt = doubt_as_last(pass, record, extent);
     pass->doubt_line = record->line;
     pass->after_gap = false;
@@ -177,18 +180,13 @@ static Status count_rows(Sheet *sheet, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status prepare(Sheet *sheet, Error *err) {
-    TRY(look_at_start(sheet, err));
-    return sheet->options->skip_last_rows > 0 ? count_rows(sheet, err) : ENTAIL_OK;
-}
-
 Status sheet_open(Sheet *sheet, Arena *arena, const char *path, const FileOptions *options, Error *err) {
     *sheet = (Sheet){arena, options, .json = {.arena = arena, .positions = map_make(arena->memory)},
                      .rows_wanted = UINT64_MAX};
     sheet->format = options->format != FILE_UNKNOWN ? options->format : format_of_name(path);
     TRY(source_open(arena->memory, path, options->encoding, &sheet->source, err));
-    Status status = prepare(sheet, err);
-    return status != ENTAIL_OK && sheet_try_again(sheet) ? prepare(sheet, err) : status;
+    TRY(look_at_start(sheet, err));
+    return options->skip_last_rows > 0 ? count_rows(sheet, err) : ENTAIL_OK;
 }
 
 void sheet_close(Sheet *sheet) {
@@ -200,7 +198,6 @@ void sheet_close(Sheet *sheet) {
 void sheet_describe(const Sheet *sheet) {
     const FileOptions *options = sheet->options;
     const Layout *layout = &sheet->layout;
-    if (sheet->is_western) options->note("The file is not UTF-8, and is read as Windows-1252 (--encoding).");
     if (sheet->json.member.data != NULL && options->member == NULL)
         options->note("The rows are those of %s (--member).", quote(sheet->json.member).text);
     if (sheet_is_json(sheet)) return;

@@ -15,7 +15,6 @@ typedef struct {
     FileFormat format;
     Layout layout;
     JsonRows json;
-    bool is_western;
 
     /* Known after a read, as far as that went. */
     LIST(Bytes) headings; /* None if the file has no header. */
@@ -36,8 +35,5 @@ MUST_USE Status sheet_open(Sheet *sheet, Arena *arena, const char *path, const F
 void sheet_close(Sheet *sheet);
 
 MUST_USE Status sheet_read(Sheet *sheet, RecordFn *visit, void *context, Error *err);
-/* After a read has failed: true if the file has turned out to be in another encoding, and reading it again
- * from the start may succeed. */
-bool sheet_try_again(Sheet *sheet);
 /* After a read: tells the user how the file was taken. */
 void sheet_describe(const Sheet *sheet);

@@ -7,33 +7,30 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utf8proc.h>
+
 #include <zlib.h>
 
-enum {
-    RAW_BYTES = 256 * 1024,
-    CHARACTER_BYTES_MAX = 4,
-    WESTERN_ACCENTS_MAX = 4, /* In a row. More are the letters of another alphabet. */
-};
+#include "lang/text.h"
+#include "tabular/words.h"
+
+enum { RAW_BYTES = 256 * 1024 };
 
 #define NO_CONVERTER ((iconv_t)-1)
-#define NAME_THE_ENCODING "Save it as UTF-8, or name its encoding, as in --encoding windows-1251"
 
 struct Source {
     Memory *memory;
     gzFile file;
     off_t start, size;
-    const char *encoding; /* NULL is UTF-8. */
+    const char *encoding;
     iconv_t converter;
-    bool presumed, fell_back;
-    bool saw_multibyte, may_fall_back, at_start, at_end;
+    bool at_start, at_end;
     uint64_t line;
     size_t raw_used, raw_length;
     char raw[RAW_BYTES];
-    char text[3 * RAW_BYTES];
+    char text[4 * RAW_BYTES];
 };
 
 static Status fail_system(Error *err, const char *doing) {
@@ -132,8 +129,7 @@ static Status refuse_other_formats(const Source *source, Error *err) {
     return ENTAIL_OK;
 }
 
-/* By a byte-order mark, or by the zeros that UTF-16 has beside ASCII. */
-static const char *marked_encoding(const Source *source) {
+static const char *encoding_of(const Source *source, const char *named) {
     static const struct {
         Bytes magic;
         const char *name;
@@ -144,19 +140,18 @@ static const char *marked_encoding(const Source *source) {
                  {MAGIC("\xEF\xBB\xBF"), "UTF-8"}};
     for (size_t i = 0; i < COUNT_OF(MARKS); i++)
         if (starts_with(source, MARKS[i].magic)) return MARKS[i].name;
-    const char *raw = source->raw;
-    if (source->raw_length < 4) return NULL;
-    if (raw[0] != 0 && raw[1] == 0 && raw[2] != 0 && raw[3] == 0) return "UTF-16LE";
-    return raw[0] == 0 && raw[1] != 0 && raw[2] == 0 && raw[3] != 0 ? "UTF-16BE" : NULL;
+    return named != NULL ? named : "UTF-8";
 }
 
 static Status start(Source *source, const char *path, const char *encoding, Error *err) {
     TRY(open_file(source, path, err));
     TRY(fill(source, err));
     TRY(refuse_other_formats(source, err));
-    if (encoding == NULL) encoding = marked_encoding(source);
-    source->presumed = encoding == NULL;
-    source->encoding = encoding != NULL && strcasecmp(encoding, "UTF-8") != 0 ? encoding : NULL;
+    source->encoding = encoding_of(source, encoding);
+    source->converter = iconv_open("UTF-8", source->encoding);
+    if (source->converter == NO_CONVERTER)
+        return error_set(err, ENTAIL_VALIDATION, "unknown encoding '%s': iconv -l lists them",
+                         source->encoding);
     return source_rewind(source, err);
 }
 
@@ -186,11 +181,7 @@ Status source_rewind(Source *source, Error *err) {
     source->line = 1;
     source->at_start = true;
     source->at_end = false;
-    if (source->converter != NO_CONVERTER) iconv_close(source->converter);
-    source->converter = source->encoding != NULL ? iconv_open("UTF-8", source->encoding) : NO_CONVERTER;
-    if (source->encoding != NULL && source->converter == NO_CONVERTER)
-        return error_set(err, ENTAIL_VALIDATION, "unknown encoding '%s': iconv -l lists them",
-                         source->encoding);
+    (void)iconv(source->converter, NULL, NULL, NULL, NULL);
     return ENTAIL_OK;
 }
 
@@ -201,78 +192,32 @@ static uint64_t count_lines(Bytes text) {
     return count;
 }
 
-/* The length of the character that starts there, or 0 if it is not UTF-8. */
-static size_t character_bytes(const Source *source, size_t at) {
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)source->raw + at,
-                                               (utf8proc_ssize_t)(source->raw_length - at), &code);
-    return length > 0 ? (size_t)length : 0;
-}
-
-static Status fail_encoding(const Source *source, Bytes before, const char *fault, Error *err) {
-    return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s. " NAME_THE_ENCODING,
-                     source->line + count_lines(before), fault);
-}
-
-static Status take_utf8(Source *source, Bytes *out, Error *err) {
-    size_t at = 0, end = source->raw_length;
-    while (at < end) {
-        uint64_t word = UINT64_MAX;
-        if (end - at >= sizeof word) memcpy(&word, source->raw + at, sizeof word);
-        size_t length = (word & 0x8080808080808080) == 0 ? sizeof word : character_bytes(source, at);
-        if (length == 0) break;
-        source->saw_multibyte |= (unsigned char)source->raw[at] >= 0x80;
-        at += length;
-    }
-    *out = (Bytes){source->raw, at};
-    source->raw_used = at;
-    if (at == end || (!source->at_end && end - at < CHARACTER_BYTES_MAX)) return ENTAIL_OK;
-    source->may_fall_back = source->presumed && !source->saw_multibyte;
-    return fail_encoding(source, *out, "this line is not UTF-8, as the rest is", err);
-}
-
-/* Nearly any bytes are valid Windows-1252, so a wrong guess has to be told by its looks. */
-static Status check_western(const Source *source, Error *err) {
-    for (size_t at = 0, accents = 0; at < source->raw_length; at++) {
-        unsigned char byte = (unsigned char)source->raw[at];
-        accents = byte >= 0x80 ? accents + 1 : 0;
-        if (accents > WESTERN_ACCENTS_MAX || byte == 0 || (accents > 0 && character_bytes(source, at) > 1))
-            return fail_encoding(source, (Bytes){source->raw, at},
-                                 "the file is not all UTF-8, and does not look like Windows-1252", err);
-    }
-    return ENTAIL_OK;
-}
-
-static Status take_converted(Source *source, Bytes *out, Error *err) {
-    if (source->fell_back) TRY(check_western(source, err));
+Status source_read(Source *source, Bytes *out, Error *err) {
+    TRY(fill(source, err));
     char *from = source->raw, *to = source->text;
     size_t left = source->raw_length, room = sizeof source->text;
     bool stopped = iconv(source->converter, &from, &left, &to, &room) == (size_t)-1;
     bool invalid = stopped && errno != E2BIG && (errno != EINVAL || source->at_end);
+    /* Some decoders hold a letter back, in case an accent follows it. */
+    if (source->at_end && !stopped) invalid = iconv(source->converter, NULL, NULL, &to, &room) == (size_t)-1;
     *out = (Bytes){source->text, (size_t)(to - source->text)};
     source->raw_used = source->raw_length - left;
-    if (!invalid) return ENTAIL_OK;
-    char fault[128];
-    (void)snprintf(fault, sizeof fault, "this is not text in %s", source->encoding);
-    return fail_encoding(source, *out, fault, err);
-}
-
-Status source_read(Source *source, Bytes *out, Error *err) {
-    TRY(fill(source, err));
-    TRY(source->encoding == NULL ? take_utf8(source, out, err) : take_converted(source, out, err));
-    source->line += count_lines(*out);
-    while (source->at_start && out->length >= 3 && memcmp(out->data, "\xEF\xBB\xBF", 3) == 0)
-        *out = (Bytes){out->data + 3, out->length - 3};
+    const char *past_unicode = find_invalid_utf8(*out); /* The C library lets those through. */
+    if (past_unicode != NULL) *out = text_between(out->data, past_unicode);
+    /* UTF-16 with no mark can be valid UTF-8, but no table or script has a zero byte in its first line. */
+    const char *line_end = source->at_start ? memchr(out->data, '\n', out->length) : out->data;
+    bool has_zero =
+        memchr(out->data, '\0', line_end != NULL ? (size_t)(line_end - out->data) : out->length) != NULL;
+    if (!has_zero) source->line += count_lines(*out);
+    if (invalid || past_unicode != NULL || has_zero)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "line %" PRIu64
+            ": this is not text in %s. Save the file as UTF-8, or name its encoding, as in --encoding %s",
+            source->line, source->encoding, has_zero ? "utf-16le" : "windows-1252");
+    while (source->at_start && take_prefix(out, "\uFEFF")) continue;
     source->at_start = false;
     return ENTAIL_OK;
-}
-
-bool source_fall_back(Source *source) {
-    if (!source->may_fall_back) return false;
-    source->may_fall_back = false;
-    source->fell_back = true;
-    source->encoding = "Windows-1252";
-    return true;
 }
 
 bool source_is_at_end(const Source *source) { return source->at_end; }

@@ -8,7 +8,8 @@
 
 typedef struct Source Source;
 
-/* The path "-" is standard input. With `encoding` NULL, a byte-order mark decides, and otherwise UTF-8. */
+/* The path "-" is standard input. A byte-order mark names the encoding; without one it is `encoding`, and
+ * UTF-8 if that is NULL. */
 MUST_USE Status source_open(Memory *memory, const char *path, const char *encoding, Source **out, Error *err);
 /* Accepts NULL. */
 void source_close(Source *source);
@@ -18,9 +19,6 @@ MUST_USE Status source_rewind(Source *source, Error *err);
  * call. */
 MUST_USE Status source_read(Source *source, Bytes *out, Error *err);
 
-/* After a failure: true if the file was only presumed to be UTF-8 and is not. From the next rewind on it is
- * then read as Windows-1252. */
-bool source_fall_back(Source *source);
 /* Whether the latest piece was the last. */
 bool source_is_at_end(const Source *source);
 /* From 0 to 1. */

@@ -1,11 +1,17 @@
 #include "tabular/survey.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
+#include "lang/text.h"
 #include "server/json.h"
 #include "tabular/numbers.h"
 
-enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24 };
+enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24, FLOAT_DIGITS = 17 };
+
+static const char *const ERRORS[] = {"#DIV/0!", "#VALUE!", "#REF!",    "#NAME?",    "#NUM!", "#NULL!",
+                                     "inf",     "-inf",    "Infinity", "-Infinity", NULL};
 
 static void sight(Sighting *sighting, Bytes text, uint64_t line) {
     if (sighting->count++ > 0) return;
@@ -16,25 +22,27 @@ static void sight(Sighting *sighting, Bytes text, uint64_t line) {
 int truth_of(Bytes text, bool *is_answer) {
     static const char *const TRUTHS[] = {"true", "wahr", "vrai", "verdadero", NULL};
     static const char *const FALSEHOODS[] = {"false", "falsch", "faux", "falso", NULL};
-    static const char *const YES[] = {"yes", NULL}, *const NO[] = {"no", NULL};
+    static const char *const YES[] = {"yes", "t", NULL}, *const NO[] = {"no", "f", NULL};
     *is_answer = is_one_of(text, YES) || is_one_of(text, NO);
     if (*is_answer) return is_one_of(text, YES);
     return is_one_of(text, TRUTHS) ? 1 : is_one_of(text, FALSEHOODS) ? 0 : -1;
 }
 
-bool vector_scan(Bytes text, size_t *dimension) {
+bool vector_scan(Bytes text, size_t *dimension, bool *is_exact) {
+    *is_exact = true;
     JsonWalk walk = json_walk_array(text);
     *dimension = 0;
     for (Bytes item; json_next_item(&walk, &item); ++*dimension) {
         JsonNumber number;
         if (!json_read_number(item, &number) || isinf((float)number.real)) return false;
         if (number.is_whole_text && fabs(number.real) > FLOAT_EXACT_MAX) return false; /* A list of ids. */
+        *is_exact &= (double)(float)number.real == number.real;
     }
     return !walk.malformed;
 }
 
 static void add_magnitude(Survey *survey, int64_t whole, Bytes text, uint64_t line) {
-    if (survey->numbers.count == 0 || whole < survey->least) survey->least = whole;
+
     if (survey->numbers.count == 0 || whole > survey->greatest) survey->greatest = whole;
     sight(&survey->numbers, text, line);
 }
@@ -46,14 +54,28 @@ static int64_t whole_part(Number *number) {
     return cut.count == 0 ? 0 : number_to_int(&cut, 0, &whole) ? whole : INT64_MAX;
 }
 
-static bool is_whole(const Number *number) {
+/* Amounts are written all with the same number of decimals, or all with no zeros at the end. */
+static void add_fraction(Survey *survey, Bytes text, uint64_t line) {
     int64_t whole;
-    return number_to_int(number, 0, &whole);
-}
-
-static bool ends_in_zero_fraction(Bytes decimal) {
-    while (take_suffix(&decimal, "0")) continue;
-    return take_suffix(&decimal, ".");
+    const char *point = memchr(text.data, '.', text.length);
+    if (point == NULL || survey->versions.count > 0 ||
+        !scan_plain_int(text_between(text.data, point), &whole) || whole < 0)
+        return;
+    Fractions *seen = &survey->fractions[(uint64_t)whole % COUNT_OF(survey->fractions)];
+    char digits[sizeof seen->shortest] = "";
+    size_t length = (size_t)(text_end(text) - point) - 1;
+    if (length >= sizeof digits) return;
+    memcpy(digits, point + 1, length);
+    if (strspn(digits, "0123456789") != length) return;
+    if (seen->whole != whole) *seen = (Fractions){.whole = whole};
+    bool is_padded = digits[length - 1] == '0' && length > strlen(seen->padded);
+    if (is_padded) memcpy(seen->padded, digits, sizeof digits);
+    if (seen->shortest[0] == '\0' || length < strlen(seen->shortest))
+        memcpy(seen->shortest, digits, sizeof digits);
+    if (strlen(seen->shortest) >= strlen(seen->padded)) return;
+    (void)snprintf(survey->other_version, sizeof survey->other_version, "%" PRId64 ".%s", whole,
+                   is_padded ? seen->shortest : seen->padded);
+    sight(&survey->versions, text, line);
 }
 
 static bool add_number(Survey *survey, Bytes text, bool is_json, uint64_t line) {
@@ -63,19 +85,22 @@ static bool add_number(Survey *survey, Bytes text, bool is_json, uint64_t line) 
     if (!fits_point && !fits_comma) return false;
     Number *number = fits_point ? &with_point : &with_comma;
     add_magnitude(survey, whole_part(number), text, line);
-    survey->has_fraction = survey->has_fraction || (fits_point && !is_whole(&with_point)) ||
-                           (fits_comma && !is_whole(&with_comma));
     if (is_json) {
         survey->point.fractional |= number->fractional;
         survey->comma.fractional |= number->fractional;
     } else {
         survey->point.fractional |= fits_point && with_point.fractional;
         survey->comma.fractional |= fits_comma && with_comma.fractional;
+        if (fits_point) add_fraction(survey, text, line);
         if (!fits_point) sight(&survey->point.misfits, text, line);
         if (!fits_comma) sight(&survey->comma.misfits, text, line);
         if (fits_point && fits_comma && number->marked) sight(&survey->two_ways, text, line);
     }
     if (number->is_code && !(is_json && number->fractional)) sight(&survey->codes, text, line);
+    bool has_capital_e = memchr(text.data, 'E', text.length) != NULL;
+    if ((number->is_rounded && has_capital_e && !is_json) ||
+        (number->count > FLOAT_DIGITS && number->exponent < 0 && number->exponent > -FLOAT_DIGITS / 2))
+        sight(&survey->shortened, text, line);
     if (number->like_phone && number->count >= PHONE_DIGITS_MIN) sight(&survey->phones, text, line);
     if (survey->unit == NULL) survey->unit = number->unit;
     if (number->unit == NULL) sight(&survey->bare_numbers, text, line);
@@ -87,7 +112,7 @@ static bool add_date(Survey *survey, Bytes text, uint64_t line) {
     Date date;
     if (!date_scan(text, &date)) return false;
     sight(&survey->dates, text, line);
-    if (date.has_time && !date.has_offset) sight(&survey->local_times, text, line);
+    if (date.has_time && !date.has_offset && date.zone[0] == '\0') sight(&survey->local_times, text, line);
     if (date.is_plain) return true;
     for (unsigned i = 0; i < COUNT_OF(survey->not_in); i++)
         if ((date.orders & 1U << i) == 0) sight(&survey->not_in[i], text, line);
@@ -107,7 +132,9 @@ static bool add_truth(Survey *survey, Bytes text, uint64_t line) {
 
 static bool add_vector(Survey *survey, Bytes text, uint64_t line) {
     size_t dimension;
-    if (text.data[0] != '[' || !vector_scan(text, &dimension)) return false;
+    bool is_exact;
+    if (text.data[0] != '[' || !vector_scan(text, &dimension, &is_exact)) return false;
+    if (!is_exact) sight(&survey->rounded_vectors, text, line);
     survey->dimension = survey->vectors.count == 0 || survey->dimension == dimension ? dimension : SIZE_MAX;
     sight(&survey->vectors, text, line);
     return true;
@@ -121,19 +148,19 @@ void survey_add(Survey *survey, const Cell *cell, uint64_t line, const FileOptio
     if (cell->kind != CELL_STRING && scan_plain_int(text, &whole)) {
         add_magnitude(survey, whole, text, line);
         sight(&survey->bare_numbers, text, line);
-    } else if (cell->kind == CELL_TEXT && scan_plain_decimal(text, &whole)) {
+    } else if (cell->kind == CELL_TEXT && text.length <= FLOAT_DIGITS && scan_plain_decimal(text, &whole)) {
         add_magnitude(survey, whole, text, line);
         sight(&survey->bare_numbers, text, line);
         sight(&survey->comma.misfits, text, line);
         survey->point.fractional = true;
-        survey->has_fraction = survey->has_fraction || !ends_in_zero_fraction(text);
+        add_fraction(survey, text, line);
     } else if (text.length == 0) {
         survey->empty_strings++;
         return;
     } else if (!is_json && means_missing(text)) {
         sight(&survey->missing, text, line);
         return;
-    } else if (!is_json && survey->texts.count >= TEXTS_THAT_SETTLE) {
+    } else if (!is_json && survey->texts.count - survey->errors.count >= TEXTS_THAT_SETTLE) {
         survey->texts.count++;
     } else if (cell->kind == CELL_STRING) {
         /* It is text by its form, but a schema may still ask for a number. */
@@ -144,6 +171,7 @@ void survey_add(Survey *survey, const Cell *cell, uint64_t line, const FileOptio
     } else if (!add_number(survey, text, is_json, line) && !add_date(survey, text, line) &&
                !add_truth(survey, text, line) && !add_vector(survey, text, line)) {
         sight(&survey->texts, text, line);
+        if (is_one_of(text, ERRORS)) sight(&survey->errors, text, line);
         is_json = false;
     }
     survey->filled++;

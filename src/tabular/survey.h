@@ -18,6 +18,13 @@ typedef struct {
     bool fractional;
 } Reading;
 
+/* Of the decimals with one whole part: the fraction with the fewest digits, and the longest that ends in 0.
+ */
+typedef struct {
+    int64_t whole;
+    char shortest[8], padded[8];
+} Fractions;
+
 /* Start it zeroed. */
 typedef struct {
     uint64_t filled; /* All cells but the empty, the missing, and those that --null names. */
@@ -27,21 +34,25 @@ typedef struct {
     uint64_t json_values; /* Numbers, bools and vectors that JSON itself has typed. */
 
     Sighting numbers, codes, phones;
+    Sighting errors;    /* Of the texts, what a program writes for a number that it could not work out. */
+    Sighting shortened; /* Numbers that have lost digits, or would as floats. */
     uint64_t quoted_numbers; /* Of those, the ones that the file marks as strings. */
     Sighting two_ways;       /* Another number with each mark, as 1,234 is. */
     Reading point, comma;
-    bool has_fraction; /* Some number is not whole, unlike 12.0. */
+    Fractions fractions[128]; /* A cache, by the whole part. */
+    Sighting versions;        /* Such as 3.10 beside 3.1 or 3.9, which are not what they seem as floats. */
+    char other_version[32];   /* What the first of them stands beside. */
     const char *unit;
     Sighting other_units, bare_numbers;
-    int64_t least, greatest; /* Of the whole parts. */
+    int64_t greatest; /* Of the whole parts. */
 
     Sighting dates, local_times;
     Sighting unordered;    /* Dates that are different days in different orders. */
     Sighting not_in[3];    /* Dates that cannot be in the order 1 << i. */
     bool has_dashed_dates; /* Of those whose order is not plain. */
 
-    Sighting truths[2], answers; /* False and true; and of those, yes and no. */
-    Sighting vectors;
+    Sighting truths[2], answers; /* False and true; and of those, yes, no, t and f. */
+    Sighting vectors, rounded_vectors;
     size_t dimension; /* SIZE_MAX if they differ. */
 } Survey;
 
@@ -54,7 +65,7 @@ static inline bool cell_is_null(const Cell *cell, const FileOptions *options) {
     return cell->kind == CELL_EMPTY;
 }
 
-/* 1 for true or yes, 0 for false or no, in a few languages; otherwise -1. */
+/* 1 for true, yes or t, 0 for false, no or f; otherwise -1. */
 int truth_of(Bytes text, bool *is_answer);
-/* Whether it is a JSON array of numbers that 32-bit floats can stand for. */
-bool vector_scan(Bytes text, size_t *dimension);
+/* Whether it is a JSON array of numbers that could be a vector. `*is_exact` is whether 32 bits hold each. */
+bool vector_scan(Bytes text, size_t *dimension, bool *is_exact);

@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from commandline import Terminal, entail, environment
@@ -11,7 +11,7 @@ from kit import Agent, row_set
 
 
 def ms(text):
-    return round(datetime.fromisoformat(text if "+" in text else text + "+00:00").timestamp() * 1000)
+    return round(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp() * 1000)
 
 
 @pytest.fixture
@@ -51,15 +51,15 @@ SAVED = {
     "cr.csv": CLEAN.replace("\n", "\r"),
     "no-end.csv": CLEAN.rstrip(),
     "utf16.txt": TABS.encode("utf-16"),
-    "utf16-unmarked.csv": CLEAN.encode("utf-16-be"),
-    "western.csv": GERMAN.encode("cp1252"),
+    "utf32.csv": CLEAN.encode("utf-32"),
+    "german.csv": GERMAN,
     "hint.csv": "sep=;\n" + GERMAN,
     "title.csv": "Parts,,,,\nAs of,2024-04-01,,,\n,,,,\n" + CLEAN,
     "comment.csv": "# made by a script, on Monday\n" + CLEAN,
     "gaps.csv": "\n" + CLEAN.replace("\n", "\n\n,,,,\n"),
     "margins.csv": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "headings.csv": CLEAN.replace("id,name,zip,price,since", "ID, Name ,ZIP,Price (€),Since"),
-    "joined.csv": CLEAN + CLEAN,
+    "joined.csv": CLEAN.replace("\n2,", "\nid,name,zip,price,since\n2,"),
     "guarded.csv": CLEAN.replace("01234", '="01234"').replace("1234.5", '"1,234.5"'),
     "tabs.tsv": TABS,
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
@@ -88,7 +88,31 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(load, client, name):
         (["9223372036854775807", "-9223372036854775808"], [], "int", [2**63 - 1, -(2**63)]),
         (["12345678901234567890", "1"], [], "string", ["12345678901234567890", "1"]),
         (["+4930123456", "+4940123456"], [], "string", ["+4930123456", "+4940123456"]),
-        (["1e300", "-0.0"], [], "float", [1e300, -0.0]),
+        (["1e300", "-0.0"], [], "float", [1e300, 0.0]),
+        (["3.1", "3.10"], ["--type", "v=string"], "string", ["3.1", "3.10"]),
+        (["3.1", "3.10"], ["--type", "v=float"], "float", [3.1, 3.1]),
+        (["3.10", "3.25", "12.5"], [], "float", [3.1, 3.25, 12.5]),
+        (["t", "f", ""], [], "bool?", [True, False, None]),
+        (["f", "f"], [], "string", ["f", "f"]),
+        (["[19.99,5]"], ["--type", "v=string"], "string", ["[19.99,5]"]),
+        (["[19.99]"], ["--type", "v=vector"], "vector", [[19.989999771118164]]),
+        (["6/17/47", "5/20/12"], ["--first-year=1930"], "timestamp", [ms("1947-06-17"), ms("2012-05-20")]),
+        (["6/17/99"], ["--first-year=2000"], "timestamp", [ms("2099-06-17")]),
+        (
+            ["2025-10-26 02:30 CEST", "2025-10-26 02:30 CET"],
+            [],
+            "timestamp",
+            [ms("2025-10-26T00:30"), ms("2025-10-26T01:30")],
+        ),
+        (
+            ["2025-11-02 01:30 CDT", "2025-11-02 01:30 CST"],
+            ["--time-zone=America/Chicago"],
+            "timestamp",
+            [ms("2025-11-02T06:30"), ms("2025-11-02T07:30")],
+        ),
+        (["2025-11-02 09:30 CST"], ["--time-zone=Asia/Shanghai"], "timestamp", [ms("2025-11-02T01:30")]),
+        (["2026-03-02 09:15:07.25+00"], [], "timestamp", [ms("2026-03-02T09:15:07.250")]),
+        (["1711324800500999"], ["--type=v=timestamp", "--time-unit=us"], "timestamp", [1711324800500]),
         (["1", "2"], ["--type", "v=string"], "string", ["1", "2"]),
         (["1", "?"], ["--null", "?"], "int?", [1, None]),
         (["NA", "NO"], [], "string", ["NA", "NO"]),
@@ -131,6 +155,39 @@ def test_cells_become_the_values_they_spell(load, client, cells, flags, kind, va
         ("a,b\nx,0.5\ny,9007199254740993\n", [], ["line 3", "lose digits"]),
         ("a,b\nx,1711324800\n", ["--type", "b=timestamp"], ["line 2", "--time-unit s"]),
         ("a,b\nx,2024-10-27 02:30\n", ["--time-zone", "Europe/Berlin"], ["line 2", "showed twice"]),
+        ("a,b\nx,1\ny,2\nx,1\n", [], ["line 4", "as line 2", "--number-rows", "--distinct"]),
+        ("a,b\nx,1.5\nx,15e-1\n", [], ["line 3", "as line 2"]),
+        ("a,b\nx,0.0\nx,-0.0\n", [], ["line 3", "as line 2"]),
+        ('a,b\nx,"[1,2]"\nx,"[1.0, 2]"\n', [], ["line 3", "as line 2"]),
+        ("a,b\nx,1\nx,2\n", ["--ignore", "b"], ["line 3", "as line 2"]),
+        ("a,b\nx,1\nx,2\n", ["--key", "a"], ["line 3", "as line 2", "--repeated-keys"]),
+        ("a,b\nx,1\nx,1\nx,2\n", ["--key", "1", "--distinct"], ["line 4", "as line 2", "same key"]),
+        ("a,b\nx,1\n,2\n", ["--key", "a"], ['line 3, column "a"', "blank key"]),
+        ('a,b\nx,1\n" ",2\n', ["--key", "b,a"], ['line 3, column "a"', "blank key"]),
+        ("a,b\nx,1\ny,N/A\n", ["--key", "b"], ['line 3, column "b"', "blank key"]),
+        ("a,b\nx,1\n", ["--number-rows", "b"], ["has a column", "another name"]),
+        ("a,b\nx,3.1\ny,3.10\n", [], ['line 3, column "b": "3.10" beside "3.1"', "--type b=string"]),
+        ("a,b\nx,3.10\ny,3.11\nz,3.9\n", [], ['"3.9" beside "3.10"']),
+        ("a,b\nx,250.100\ny,250.1\n", [], ['"250.1" beside "250.100"']),
+        ('a,b\nx,"1,234"\n', [], ["line 2", "--decimal"]),
+        ("a,b\nx,6/17/68\n", [], ["line 2", "--first-year"]),
+        ("a,b\nx,17-Jun-68\n", [], ["line 2", "--first-year"]),
+        ("a,b\nx,2/29/00\n", ["--first-year", "1900"], ["line 2", "not a day"]),
+        ("a,b\nx,2025-01-01 10:00 IST\n", ["--time-zone=Europe/Berlin"], ["line 2", "--time-zone"]),
+        ("a,b\nx,0\ny,1711324800\n", ["--type", "b=timestamp"], ["--time-unit s"]),
+        ("a,b\nx,1711324800000000\n", ["--type", "b=timestamp"], ["--time-unit us"]),
+        ('[{"a":[1,2]},\n{"a":[19.99,1]}]', ["-f", "json"], ["line 2", "--type a=vector"]),
+        ('a,b\n1,"the \\"blue\\" one"\n', [], ["line 2", "--escape"]),
+        ("a,b\nx,1\nDvořák,2\n".encode("cp1250"), [], ["line 3", "--encoding"]),
+        (CLEAN.encode("utf-16-be"), [], ["line 1", "--encoding utf-16"]),
+        ("a,b\nx,é".encode()[:-1], [], ["line 2", "not text in UTF-8"]),
+        (b"a,b\nx,\xf4\x90\x80\x80\n", [], ["line 2", "not text in UTF-8"]),
+        ("a,b\n,-\nx,1\ny,2\n", [], ["line 2", "--skip-first"]),
+        ("a,b\nx,y\n\nc,d\nx,1\ny,2\n", [], ["line 4", "--skip 3"]),
+        ("a,b,c\n1,x\ny,3\n2,x,4\n3,y,5\n", [], ["line 3", "--short-rows"]),
+        ("a,b\nx,1\ny,#DIV/0!\n", [], ["line 3", "--null"]),
+        ("a,b\nx,1\ny,1.23457E+15\n", [], ["line 3", "--type"]),
+        ("a,b\nx,12345678901234567.89\n", [], ["line 2", "more digits"]),
         ("region,2023,2024\nx,1,2\n", [], ["line 1", "--header or --no-header"]),
         ("price\n1,5\n2,5\n", [], ["line 2", "--separator"]),
         ("a,b\n,kg\nx,1\ny,2\n", [], ["line 2", "--skip-first"]),
@@ -145,7 +202,7 @@ def test_cells_become_the_values_they_spell(load, client, cells, flags, kind, va
         ("", ["--replace"], ["empty"]),
         (",".join(f"c{i}" for i in range(256)), [], ["1 to 255"]),
         (CLEAN, ["--ignore", "nope"], ['no column "nope"']),
-        (CLEAN, ["--key", "id)\n-other(1"], ["only the schema"]),
+        (CLEAN, ["--key", "id)\n-other(1"], ["--key", "no column"]),
         ('[{"a":1},\n{"a":2', ["-f", "json"], ["line 2", "cut short"]),
         ('{"a":1}\n{"a":1 2}\n', ["-f", "jsonl"], ["line 2", "not valid JSON"]),
         ('[{"a":1,\n"a":2}]', ["-f", "json"], ["line 2", "twice"]),
@@ -170,11 +227,26 @@ def test_what_is_bad_or_open_is_refused_with_its_place(load, client, content, fl
         ("a,b\nx,y\n", ["--no-header"], [["a", "b"], ["x", "y"]]),
         ("junk,junk\na,b\n,kg\nx,1\nTotal,1\n", ["--skip=1", "--skip-first=1", "--skip-last=1"], [["x", 1]]),
         ("a,b\nx,1\nTotal,1\n", ["--skip-last", "0"], [["x", 1], ["Total", 1]]),
+        (
+            "a,b,c\n1,x\n2,y\n3,z,4\n4,z,5\n",
+            ["--short-rows", "--ignore=b"],
+            [[1, None], [2, None], [3, 4], [4, 5]],
+        ),
         ("price\n1,5\n", ["--separator", ";"], [[1.5]]),
         ('a,b\n"x,1\n', ["--no-quotes"], [['"x', 1]]),
-        ('a,b\r\n"x\r\ny",1\r\n', [], [["x\ny", 1]]),
+        ('a,b\r\n"x\r\ny",1\r\n', [], [["x\r\ny", 1]]),
+        ('a,b\r"x\ry\n",1\r', [], [["x\ry\n", 1]]),
+        ("a,b\nx,1\nx,1\n", ["--distinct"], [["x", 1]]),
+        ("a,b\nx,1\nx,1\n", ["--number-rows", "n", "--key", "n"], [[1, "x", 1], [2, "x", 1]]),
+        ("a,b\nx,1\nx,1\n", ["--key", "a", "--distinct"], [["x", 1]]),
+        ("a,b\n1,23\n12,3\n", [], [[1, 23], [12, 3]]),
+        ('a,b\n"\\"x\\\\",y\\,z\nC:\\t,\\', ["--escape", "\\"], [['"x\\', "y,z"], ["C:\\t", "\\"]]),
+        ("a,b\n1,Dvořák".encode("cp1250"), ["--encoding", "windows-1250"], [[1, "Dvořák"]]),
+        (b"a,b\n1,Hanoi", ["--encoding", "windows-1258"], [[1, "Hanoi"]]),
+        ("\ufeffa,b\n1,é", ["--encoding", "windows-1252"], [[1, "é"]]),
+        ('[{"a":[19.99]},{"a":true}]', ["-f", "json"], [["[19.99]"], [True]]),
         ("a,b\nПривет,1\n".encode("cp1251"), ["--encoding", "windows-1251"], [["Привет", 1]]),
-        ("a,b\n1,x\n1,y\n", ["--key", "a"], [[1, "y"]]),
+        ("a,b\n1,x\n1,y\n", ["--key", "a", "--repeated-keys"], [[1, "y"]]),
         ('{"x":[{"a":1}],"y":[{"a":2}]}', ["-f", "json", "--member", "y"], [[2]]),
         ('{"x":[1,2],"y":[3]}', ["-f", "json", "--member", "x"], [[1], [2]]),
         ('{"x":{"a":1}}', ["-f", "jsonl"], [['{"a":1}']]),
@@ -195,8 +267,7 @@ def test_a_flag_settles_it(load, client, content, flags, rows):
 @pytest.mark.parametrize(
     ("name", "content", "note", "without"),
     [
-        ("f.csv", "id,n\n1.0,a\n20.00,b\n", "(--type id=int)", "id,n\n1.0,a\n20.50,b\n"),
-        ("f.json", '[{"id":1.0}]', "(--type id=int)", '[{"id":1.0},{"id":1e-3}]'),
+        ("f.csv", "n,ok\n1,t\n", "(--type ok=bool)", "n,ok\n1,t\n2,f\n"),
         ("f.json", '[{"id":"1"}]', "marks its numbers as text", '[{"id":"1"},{"id":"x"}]'),
     ],
 )
@@ -205,11 +276,65 @@ def test_a_type_that_may_surprise_is_noted(load, name, content, note, without):
     assert note not in load(without, "--dry-run", name=name).stderr
 
 
-def test_a_null_of_json_that_becomes_an_empty_string_is_noted(load, client):
+def test_a_null_of_json_does_not_become_an_empty_string(load, client):
     client.execute("+r(n: int, text: string)")
-    rows = '[{"n":1,"text":null},{"n":2},{"n":3,"text":""},{"n":4,"text":"NA"}]'
-    assert '2 null or missing value(s) become ""' in load(rows, name="f.json").stderr
-    assert "become" not in load("n,text\n1,\n").stderr
+    for row in ['{"n":2,"text":null}', '{"n":2}']:
+        assert "needs one" in load(f'[{{"n":1,"text":""}},{row}]', name="f.json", status=1).stderr
+    load("n,text\n1,\n")
+    assert client.rows(".rel r") == [[1, ""]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("f.csv", "id,name\n1,Ann\n", []),
+        ("f.csv", "id,name\n3,Cy\n", ["--replace"]),
+        ("f.csv", "id,name,blocked\n1,Ann\n2,Bo,true\n", []),
+        ("f.jsonl", '{"blocked":true,"id":2,"name":"Bo"}\n{"id":1,"name":"Ann"}', []),
+        ("long.csv", "id,name\n" + "".join(f"{i},x\n" for i in range(12_000)), []),
+    ],
+    ids=["column", "replace", "short row", "member", "long"],
+)
+def test_a_missing_cell_does_not_erase_a_stored_value(load, client, name, content, flags):
+    client.execute("+r(id: int, name: string, blocked: bool?)\n.key r(id)")
+    client.execute('+r[(1, "a", true), (2, "b", null)]')
+    load("id,name\n2,Bea\n4,Di\n")
+    assert "--erase blocked" in load(content, *flags, name=name, status=1).stderr
+    assert stored(client) == row_set([[1, "a", True], [2, "Bea", None], [4, "Di", None]])
+    load(content, *flags, "--erase", "blocked", name=name)
+    assert client.rows("?r(1, Name, true)") == []
+
+
+def test_a_stored_key_is_checked_like_a_new_one(load, client):
+    client.execute('+r("a", 1, 1)\n.key r(1) version 3')
+    assert "blank key" in load("k,n,v\n,1,1\n", status=1).stderr
+    assert "and version as line 2" in load("k,n,v\nb,1,1\nb,2,1\n", status=1).stderr
+    assert "--key would remove" in load("k,n,v\nb,1,1\n", "--key", "1", status=1).stderr
+    load("k,n,v\na,3,3\na,2,2\n")
+    assert client.rows(".rel r") == [["a", 3, 3]]
+
+
+def test_numbered_rows_of_two_files_do_not_merge(load, client):
+    client.execute("+r(payee: string, row: int, cents: int)")
+    text = "payee,cents\nTram,320\n"
+    load(text, "--number-rows", "row")
+    assert "--number-rows row=2" in load(text, "--number-rows", "row", status=1).stderr
+    load("Tram,320\n", "--number-rows", "row=2")
+    assert stored(client) == row_set([["Tram", 1, 320], ["Tram", 2, 320]])
+    assert "0 inserted, 1 deleted" in load(text, "--number-rows", "row", "--replace").stdout
+
+
+def test_rows_are_compared_and_numbered_through_a_long_file(load, client):
+    text = "n\n" + "".join(f"{i}\n" for i in range(30_000))
+    assert "line 30002 gives the same row as line 9" in load(text + "7\n", status=1).stderr
+    load(text + "x\n", "--number-rows", "row")
+    assert client.rows('?r(Row, "x")') == [[30_001, "x"]]
+
+
+def test_a_first_line_of_text_is_not_dropped_from_a_relation_with_no_schema(load, client):
+    client.execute('+r("ann", "bo")')
+    assert "--no-header" in load("bo,cy\ncy,di\n", status=1).stderr
+    assert "2 inserted" in load("bo,cy\ncy,di\n", "--no-header").stdout
 
 
 def test_a_schema_finds_its_columns_by_name_and_gives_the_types(load, client):
@@ -233,7 +358,7 @@ def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connec
     assert f"Would import {count} row(s)" in load(text, "--dry-run").stdout
     load(text)
     assert watcher.push("size")["inserted"] == [[count]]
-    assert "n: float" in load((text + "0.5,é\n").encode("cp1252"), relation="other").stderr
+    assert "n: float" in load(text + "0.5,é\n", relation="other").stderr
     assert client.rows("?other(0.5, Name)") == [[0.5, "é"]]
 
 

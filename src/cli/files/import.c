@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/files/import_flags.h"
-#include "cli/files/inventory.h"
+#include "cli/files/destination.h"
 #include "cli/terminal.h"
 #include "server/encode.h"
 #include "tabular/infer.h"
@@ -30,6 +29,9 @@ typedef struct {
     Sheet sheet;
     Surveys surveys;
     Converter converter;
+    RowHashes hashes;
+    Repeat repeat; /* What the latest row repeats, if that is why it was refused. */
+    uint64_t repeat_line;
 
     Buffer *frame; /* The rows that are being gathered, or NULL. */
     uint64_t rows;
@@ -56,18 +58,6 @@ static Status tick(Import *import, const char *doing, Error *err) {
     (void)fprintf(stderr, "\r%s %3.0f%%  %" PRIu64 " rows\033[K", doing,
                   source_progress(import->sheet.source) * 100, import->rows);
     return ENTAIL_OK;
-}
-
-static Status look_up_relation(Import *import, Error *err) {
-    Destination *relation = &import->relation;
-    relation->name = import->request.relation;
-    Inventory inventory;
-    Status status = inventory_read(import->link, &import->arena, &inventory, err);
-    if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", relation->name);
-    const Listed *listed = inventory_find(&inventory, relation->name);
-    if (listed != NULL) relation->arity = listed->arity;
-    if (listed == NULL || listed->columns == NULL) return ENTAIL_OK;
-    return columns_parse(&import->arena, listed->columns, &relation->columns, &relation->arity, err);
 }
 
 static Status widen_surveys(Import *import, size_t width) {
@@ -106,14 +96,59 @@ static Status send_row(void *context, Record *record, Error *err) {
         buffer_text(import->frame = link_begin(import->link, "load_rows"), ",\"rows\":[");
     import->rows++;
     TRY(convert_row(&import->converter, record, import->frame, err));
+    TRY(row_hashes_add(&import->hashes, &import->converter, record, &import->repeat));
+    if (import->repeat != REPEAT_NONE) {
+        import->repeat_line = record->line;
+        return ENTAIL_VALIDATION;
+    }
     return import->frame->length >= FRAME_BYTES ? send_frame(import, err) : ENTAIL_OK;
+}
+
+typedef struct {
+    Import *import;
+    uint64_t hash, line;
+    Buffer row;
+} RepeatSearch;
+
+static Status find_repeated(void *context, Record *record, Error *err) {
+    RepeatSearch *search = context;
+    Import *import = search->import;
+    search->line = record->line;
+    buffer_clear(&search->row);
+    TRY(convert_row(&import->converter, record, &search->row, err));
+    return row_hash(&import->hashes, &import->converter, import->repeat) == search->hash ? ENTAIL_CANCELLED
+                                                                                         : ENTAIL_OK;
+}
+
+/* Only hashes were kept, so the earlier line is found by reading again. */
+static Status fail_repeat(Import *import, Error *err) {
+    RepeatSearch search = {import, row_hash(&import->hashes, &import->converter, import->repeat),
+                           .row = buffer_make(cli_memory())};
+    Status status = sheet_read(&import->sheet, find_repeated, &search, err);
+    buffer_free(&search.row);
+    if (status != ENTAIL_CANCELLED && status != ENTAIL_OK) return status;
+    if (import->repeat == REPEAT_ROW)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "line %" PRIu64 " gives the same row as line %" PRIu64
+                         ", and a relation holds equal rows once. Add --number-rows NAME to keep both, or "
+                         "--distinct to keep one",
+                         import->repeat_line, search.line);
+    return error_set(
+        err, ENTAIL_VALIDATION,
+        "line %" PRIu64 " has the same key (%s)%s as line %" PRIu64
+        ", and only one of them would stay. Add --repeated-keys to accept that, or --distinct to accept it "
+        "for equal rows. To keep both, use another key, such as that of --number-rows NAME",
+        import->repeat_line, import->relation.key, import->relation.version != NULL ? " and version" : "",
+        search.line);
 }
 
 static Status send_rows(Import *import, Error *err) {
     uint64_t surveyed = import->rows;
     if (!import->is_guessing) {
         import->rows = 0;
-        TRY(sheet_read(&import->sheet, send_row, import, err));
+        import->repeat = REPEAT_NONE;
+        Status status = sheet_read(&import->sheet, send_row, import, err);
+        TRY(import->repeat != REPEAT_NONE ? fail_repeat(import, err) : status);
     }
     if (import->rows != surveyed) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
     TRY(send_frame(import, err));
@@ -125,6 +160,8 @@ static Status begin_load(Import *import, Error *err) {
     while (link_unanswered(import->link) > 0)
         if (link_receive(import->link, &import->reply, err) != ENTAIL_OK) *err = (Error){0};
     import->frame = NULL;
+    row_hashes_clear(&import->hashes);
+    import->converter.next_number = import->request.file.first_number;
     (void)link_begin(import->link, "load_abort");
     TRY(link_send(import->link, err));
     Buffer *frame = link_begin(import->link, "load_begin");
@@ -175,28 +212,22 @@ static bool guess_fields(Import *import) {
     return guessed;
 }
 
-static Status survey_file(Import *import, Error *err) {
-    import->is_guessing = guess_fields(import);
-    for (;;) {
-        import->rows = import->surveys.count = 0;
-        Status status = sheet_read(&import->sheet, survey_row, import, err);
-        if (status == ENTAIL_OK || !sheet_try_again(&import->sheet)) return status;
-        *err = (Error){0};
-        import->is_guessing = false;
-        TRY(begin_load(import, err));
-    }
-}
-
 static Status study_file(Import *import, Error *err) {
     TRY(sheet_open(&import->sheet, &import->arena, import->request.path, &import->request.file, err));
     link_catch_interrupts(import->link); /* Not earlier: a pipe is copied whole when it is opened. */
-    *err = (Error){0};
-    TRY(survey_file(import, err));
+    import->is_guessing = guess_fields(import);
+    import->rows = import->surveys.count = 0;
+    TRY(sheet_read(&import->sheet, survey_row, import, err));
     clear_progress(import);
     sheet_describe(&import->sheet);
     Converter guess = import->converter;
     TRY(choose_fields(import, err));
-    if (!import->is_guessing || converters_agree(&guess, &import->converter)) return ENTAIL_OK;
+    if (!import->is_guessing) return ENTAIL_OK;
+    if (converters_agree(&guess, &import->converter)) {
+        for (size_t i = 0; i < guess.fields.count; i++)
+            import->converter.fields.items[i].was_absent = guess.fields.items[i].was_absent;
+        return ENTAIL_OK;
+    }
     import->is_guessing = false;
     return begin_load(import, err);
 }
@@ -268,13 +299,15 @@ static Status load(Import *import, Buffer *declarations, Error *err) {
         (void)fputc('\n', stderr);
     }
     TRY(send_rows(import, err));
+    TRY(destination_check(import->link, &import->arena, &import->request, &import->relation,
+                          &import->converter, &import->hashes, err));
     return commit(import, buffer_bytes(declarations), err);
 }
 
 static Status run_import(Import *import, Error *err) {
     /* Begun first, so that a bad name or a lack of rights is known before a long file is read. */
     TRY(begin_load(import, err));
-    TRY(look_up_relation(import, err));
+    TRY(destination_read(import->link, &import->arena, &import->request, &import->relation, err));
 
     import->shown_us = import->heard_us = now_us();
     Buffer declarations = buffer_make(cli_memory());
@@ -292,6 +325,9 @@ static int connect_and_import(Import *import) {
     if (zone_open(options->time_zone != NULL ? options->time_zone : "UTC", &import->converter.zone, &err) !=
         ENTAIL_OK)
         return cli_usage_error("import", "%s", err.message);
+    Env *env = cli_memory()->env;
+    import->converter.now_ms = env->wall_ms(env);
+    env->random(env, &import->hashes.seed, sizeof import->hashes.seed);
     int exit_code = link_open("import", import->request.link, LINK_NEARBY, &import->link);
     if (exit_code != EXIT_SUCCESS) return exit_code;
     import->shows_progress = terminal_is(stderr) && !import->request.quiet;
@@ -303,13 +339,14 @@ static int connect_and_import(Import *import) {
 }
 
 int cli_import(int argc, char **argv) {
-    Import import = {.arena = arena_make(cli_memory())};
+    Import import = {.arena = arena_make(cli_memory()), .hashes.memory = cli_memory()};
     int exit_code;
     if (import_parse(argc, argv, &import.arena, &import.request, &exit_code))
         exit_code = connect_and_import(&import);
     link_close(import.link);
     link_reply_free(&import.reply);
     sheet_close(&import.sheet);
+    row_hashes_clear(&import.hashes);
     LIST_FREE(cli_memory(), import.surveys);
     arena_free(&import.arena);
     return exit_code;

@@ -7,8 +7,7 @@
 enum { LOAD_DEPTH_MAX = 16, FAULTS_SHOWN_MAX = 20 };
 
 static Status read_all(Source *source, Buffer *out, Error *err) {
-    buffer_clear(out);
-    TRY(source_rewind(source, err));
+
     for (Bytes piece;;) {
         TRY(source_read(source, &piece, err));
         if (piece.length == 0) return ENTAIL_OK;
@@ -25,10 +24,6 @@ Status script_read(Shell *shell, const char *path, Origin from, Script *out) {
     Error err = {0};
     Status status = source_open(cli_memory(), path, shell->encoding, &source, &err);
     if (status == ENTAIL_OK) status = read_all(source, &out->text, &err);
-    if (status != ENTAIL_OK && source != NULL && source_fall_back(source)) {
-        status = read_all(source, &out->text, &err);
-        if (status == ENTAIL_OK) cli_note("%s is not UTF-8, so it is read as Windows-1252.", out->name);
-    }
     source_close(source);
     return status == ENTAIL_OK ? status
                                : report_at(from, status, "%s: %s", out->name, error_message(&err, status));

@@ -1,0 +1,118 @@
+#include "cli/files/destination.h"
+
+#include <inttypes.h>
+
+#include "cli/files/inventory.h"
+#include "cli/files/pages.h"
+
+/* `.key` lists each key as "  order(shop, id) version ver". */
+static Status read_key(CliLink *link, Arena *arena, Destination *out, Error *err) {
+    Texts lines;
+    TRY(command_lines(link, arena, ".key", &lines, err));
+    for (size_t i = 0; i < lines.count; i++) {
+        Bytes line = bytes_of(lines.items[i]);
+        if (!take_prefix(&line, "  ") || strncmp(line.data, out->name, strlen(out->name)) != 0 ||
+            !take_prefix(&line, out->name) || !take_prefix(&line, "("))
+            continue;
+        const char *version = strstr(line.data, ") version ");
+        if (version != NULL) out->version = version + strlen(") version ");
+        TRY_ALLOC(out->key = arena_text(arena, (Bytes){line.data, strcspn(line.data, ")")}));
+    }
+    return ENTAIL_OK;
+}
+
+Status destination_read(CliLink *link, Arena *arena, const ImportRequest *request, Destination *out,
+                        Error *err) {
+    *out = (Destination){.name = request->relation};
+    Inventory inventory;
+    Status status = inventory_read(link, arena, &inventory, err);
+    const Listed *listed = status == ENTAIL_OK ? inventory_find(&inventory, out->name) : NULL;
+    if (listed != NULL) status = read_key(link, arena, out, err);
+    if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", out->name);
+    if (request->key != NULL && out->version != NULL)
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "'%s' has the key (%s) with the version %s, which --key would remove. Leave --key out", out->name,
+            out->key, out->version);
+    if (request->key != NULL) out->key = request->key;
+    if (listed == NULL) return ENTAIL_OK;
+    out->arity = listed->arity;
+    out->has_rows = listed->facts > 0;
+    return listed->columns != NULL ? columns_parse(arena, listed->columns, &out->columns, &out->arity, err)
+                                   : ENTAIL_OK;
+}
+
+typedef struct {
+    Converter *converter;
+    const RowHashes *hashes;
+    size_t field;
+    bool replaces;
+} Check;
+
+static Status refuse_erasure(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+    (void)query, (void)columns;
+    Check *check = context;
+    Field *fields = check->converter->fields.items;
+    const char *name = fields[check->field].column.name;
+    Bytes row;
+    for (JsonWalk walk = items_of(rows); json_next_item(&walk, &row);) {
+        JsonWalk cells = items_of(row);
+        for (size_t i = 0; i < check->converter->fields.count; i++)
+            if (!json_next_item(&cells, &fields[i].value)) return ENTAIL_INTERNAL;
+        if (check->replaces || row_hashes_lack(check->hashes, check->converter, check->field))
+            return error_set(
+                err, ENTAIL_VALIDATION,
+                "the file lacks '%s', and would erase the value that is stored in the row %s. Add "
+                "the column to the file, or add --erase %s to store null",
+                name, quote(row).text, name);
+    }
+    return ENTAIL_OK;
+}
+
+static Status refuse_numbering(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+    (void)query, (void)columns;
+    const Check *check = context;
+    Bytes row, cell;
+    JsonWalk walk = items_of(rows);
+    if (!json_next_item(&walk, &row)) return ENTAIL_OK;
+    walk = items_of(row);
+    for (size_t i = 0; i <= check->field; i++)
+        if (!json_next_item(&walk, &cell)) return ENTAIL_INTERNAL;
+    JsonNumber last;
+    const char *name = check->converter->options->number_column;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "the relation has numbered rows already. To add the file's rows after them, give "
+                     "--number-rows %s=%" PRIu64 "; to leave only the file's rows, add --replace",
+                     name, json_read_number(cell, &last) && last.fits ? (uint64_t)last.integer + 1 : 1);
+}
+
+/* The stored rows that have a value in that column, which is sorted downward if `only_first`. */
+static const char *query_of_values(Arena *arena, const Destination *relation, size_t column,
+                                   bool only_first) {
+    const char *query = arena_printf(arena, "?%s", relation->name);
+    for (size_t i = 0; query != NULL && i < relation->arity; i++)
+        query = arena_printf(arena, "%s%sC%zu%s", query, i == 0 ? "(" : ", ", i,
+                             only_first && i == column ? ":desc" : "");
+    return query ? arena_printf(arena, "%s), C%zu != null%s", query, column, only_first ? ", limit(1)" : "")
+                 : NULL;
+}
+
+Status destination_check(CliLink *link, Arena *arena, const ImportRequest *request,
+                         const Destination *relation, Converter *converter, const RowHashes *hashes,
+                         Error *err) {
+    for (size_t i = 0; relation->has_rows && i < converter->fields.count; i++) {
+        const Field *field = &converter->fields.items[i];
+        bool numbers = field->cell == ROW_NUMBER && !request->replace && !request->file.has_first_number;
+        /* A file that replaces all rows may leave out the nulls of a column that it has. */
+        bool erases = field->was_absent && (request->replace ? field->cell == NO_CELL : converter->has_key);
+        if (!numbers && !erases) continue;
+        bool only_first = numbers || request->replace;
+        const char *query = query_of_values(arena, relation, i, only_first);
+        TRY_ALLOC(query);
+        Check check = {converter, hashes, i, request->replace};
+        Pages pages = {
+            &query, 1, only_first, 1, .sink = numbers ? refuse_numbering : refuse_erasure, .context = &check};
+        TRY(pages_read(link, &pages, err));
+    }
+    return ENTAIL_OK;
+}

@@ -1,0 +1,101 @@
+#include "tabular/row_hashes.h"
+
+#include <xxhash.h>
+
+#include "server/json.h"
+#include "tabular/words.h"
+
+enum { FIRST_CAPACITY = 1024 };
+
+/* Floats are hashed by value, since 1.5 and 1.50 are one. All else has a single spelling in JSON. */
+static uint64_t hash_value(uint64_t hash, Bytes json) {
+    JsonNumber number;
+    if (take_prefix(&json, "{\"float\":")) json.length--;
+    if (json.data[0] == '[') {
+        JsonWalk walk = json_walk_array(json);
+        for (Bytes item; json_next_item(&walk, &item) && json_read_number(item, &number);)
+            hash = XXH3_64bits_withSeed(&(float){(float)number.real + 0.0F}, sizeof(float), hash);
+        return XXH3_64bits_withSeed("]", 1, hash);
+    }
+    bool is_float = false;
+    for (size_t i = 0; json.data[0] != '"' && i < json.length; i++)
+        is_float |= json.data[i] == '.' || (json.data[i] | 0x20) == 'e';
+    if (is_float && json_read_number(json, &number))
+        return XXH3_64bits_withSeed(&(double){number.real + 0.0}, sizeof(double), ~hash);
+    return XXH3_64bits_withSeed(json.data, json.length, hash);
+}
+
+/* `purpose` keeps apart the hashes that share the table. It is hashed, not added: XXH3 gives short inputs
+ * related hashes under related seeds. */
+static uint64_t hash_fields(const RowHashes *hashes, size_t purpose, const Converter *converter, Role least) {
+    uint64_t hash = XXH3_64bits_withSeed(&purpose, sizeof purpose, hashes->seed);
+    for (size_t i = 0; i < converter->fields.count; i++)
+        if (converter->fields.items[i].role >= least)
+            hash = hash_value(hash, converter->fields.items[i].value);
+    return hash != 0 ? hash : 1;
+}
+
+uint64_t row_hash(const RowHashes *hashes, const Converter *converter, Repeat repeat) {
+    return hash_fields(hashes, repeat, converter, repeat == REPEAT_KEY ? ROLE_VERSION : ROLE_VALUE);
+}
+
+static uint64_t hash_of_absence(const RowHashes *hashes, const Converter *converter, size_t field) {
+    return hash_fields(hashes, REPEAT_KEY + 1 + field, converter, ROLE_KEY);
+}
+
+static uint64_t *find_slot(const RowHashes *hashes, uint64_t hash) {
+    ASSERT(hash != 0 && hashes->count < hashes->capacity);
+    for (size_t at = hash;; at++) {
+        uint64_t *slot = &hashes->slots[at & (hashes->capacity - 1)];
+        if (*slot == 0 || *slot == hash) return slot;
+    }
+}
+
+void row_hashes_clear(RowHashes *hashes) {
+    memory_free(hashes->memory, hashes->slots, hashes->capacity * sizeof *hashes->slots);
+    *hashes = (RowHashes){hashes->memory, .seed = hashes->seed};
+}
+
+static Status insert(RowHashes *hashes, uint64_t hash, bool *was_there) {
+    if (hashes->count >= hashes->capacity / 4 * 3) {
+        RowHashes grown = *hashes;
+        grown.capacity = hashes->capacity == 0 ? FIRST_CAPACITY : hashes->capacity * 2;
+        TRY_ALLOC(grown.slots = memory_zalloc(hashes->memory, grown.capacity * sizeof *grown.slots));
+        for (size_t i = 0; i < hashes->capacity; i++)
+            if (hashes->slots[i] != 0) *find_slot(&grown, hashes->slots[i]) = hashes->slots[i];
+        row_hashes_clear(hashes);
+        *hashes = grown;
+    }
+    uint64_t *slot = find_slot(hashes, hash);
+    *was_there = *slot != 0;
+    hashes->count += !*was_there;
+    *slot = hash;
+    return ENTAIL_OK;
+}
+
+Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *record, Repeat *repeat) {
+    const FileOptions *options = converter->options;
+    bool is_repeat = false;
+    for (size_t i = 0; i < converter->fields.count; i++) {
+        Field *field = &converter->fields.items[i];
+        if (field->cell == ROW_NUMBER || field->may_erase || !record_cell(record, field->cell).is_absent)
+            continue;
+        field->was_absent = true;
+        if (converter->has_key) TRY(insert(hashes, hash_of_absence(hashes, converter, i), &is_repeat));
+    }
+    *repeat = REPEAT_NONE;
+    if (converter->has_key ? options->repeated_keys : options->distinct || options->number_column != NULL)
+        return ENTAIL_OK;
+    if (options->distinct) {
+        TRY(insert(hashes, row_hash(hashes, converter, REPEAT_ROW), &is_repeat));
+        if (is_repeat) return ENTAIL_OK;
+    }
+    Repeat kind = converter->has_key ? REPEAT_KEY : REPEAT_ROW;
+    TRY(insert(hashes, row_hash(hashes, converter, kind), &is_repeat));
+    if (is_repeat) *repeat = kind;
+    return ENTAIL_OK;
+}
+
+bool row_hashes_lack(const RowHashes *hashes, const Converter *converter, size_t field) {
+    return hashes->count > 0 && *find_slot(hashes, hash_of_absence(hashes, converter, field)) != 0;
+}

@@ -1,0 +1,28 @@
+/* Hashes of the rows that an import has converted. They find the rows that a relation would merge, since it
+ * is a set and may have a key, and they record which keys came with no cell for a column.
+ *
+ * Only 64 bits of a row are kept. A collision can refuse a file, but cannot lose a row: no row is dropped
+ * here. The seed is random, so another run does not collide in the same way. */
+#pragma once
+
+#include "tabular/convert.h"
+
+/* Start it zeroed but for the account and the seed. */
+typedef struct {
+    Memory *memory;
+    uint64_t seed;
+    uint64_t *slots; /* Open addressing; 0 is a free slot. The capacity is a power of two. */
+    size_t count, capacity;
+} RowHashes;
+
+typedef enum { REPEAT_NONE, REPEAT_ROW, REPEAT_KEY } Repeat;
+
+/* Forgets all rows. It can be used again. */
+void row_hashes_clear(RowHashes *hashes);
+/* Adds the row that the converter has just converted. Sets `*repeat` if it repeats an earlier one in a way
+ * that the options do not allow. */
+MUST_USE Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *record, Repeat *repeat);
+/* The hash of the converter's current values: equal for two rows if one is such a repeat of the other. */
+uint64_t row_hash(const RowHashes *hashes, const Converter *converter, Repeat repeat);
+/* Whether a row was added that has the key of the converter's current values, and no cell for that field. */
+bool row_hashes_lack(const RowHashes *hashes, const Converter *converter, size_t field);
