@@ -3,13 +3,15 @@
 import csv
 import gzip
 import json
+import subprocess
 import threading
+from subprocess import PIPE
 
 import pytest
 from commandline import entail, environment
 from websockets.sync.server import serve
 
-from kit import row_set
+from kit import BINARY, TIMEOUT_SECS, row_set
 
 TEXTS = ["plain", "", " padded ", 'a "b", c;\td\ne', "=1+1", "'=x", "+49 30", "-", "@SUM(A1)", "é😀", "007"]
 
@@ -59,10 +61,22 @@ def test_an_answer_past_the_servers_cap_comes_whole(start_server, tmp_path, coun
     where = {"cwd": tmp_path, "env": environment(server)}
     done = entail("export", "?r(N:desc)", "--no-header", **where)
     assert done.stdout.split() == [str(n) for n in reversed(range(count))]
-    assert ("warning" in done.stderr) == (count > 7 * 1024)
+    assert done.stderr == ""
     if count == 100:
         assert "max_result_rows" in entail("export", "?r(N), limit(8)", **where, status=1).stderr
         assert "Dumped 101 fact(s)" in entail("dump", "g.iql", **where).stderr
+
+
+def test_a_write_between_two_pages_fails_the_export(start_server):
+    server = start_server({"storage.performance.max_result_rows": 1})
+    client = server.connect()
+    client.execute(f"+r[{', '.join(f'({n}, {json.dumps(chr(120) * 200)})' for n in range(1100))}]")
+    command = [BINARY, "export", "r"]
+    with subprocess.Popen(command, env=environment(server), stdout=PIPE, stderr=PIPE, text=True) as export:
+        export.stdout.readline()  # The rest is more than a pipe holds, so the export cannot end yet.
+        client.execute('-r(0, X) <- r(0, X)\n+r(2000, "y")')
+        assert "changed between two pages" in export.communicate(timeout=TIMEOUT_SECS)[1]
+    assert export.returncode == 1
 
 
 GRAPH = r"""
@@ -103,13 +117,15 @@ def test_a_dump_defines_each_rule_before_it_is_read(run, client, tmp_path):
     assert entail("run", "-q", "g.iql", "--data-dir", "copy", cwd=tmp_path).stderr == ""
 
 
-def test_a_dump_warns_of_what_it_cannot_carry(run, client, tmp_path):
+def test_a_dump_that_would_lose_data_fails_unless_that_is_allowed(run, client, tmp_path):
     client.execute(
         "insert big(X) <- X = 1e308 * 10.0\n+big(null)\ninsert q(X) <- X = quantize_linear([1, 2])"
     )
     client.execute("+doc(id: int, v: vector)\n+doc(1, [1, 2])")
     client.execute(".index create near on doc(v) metric l2 m 8")
-    done = run("dump")
+    assert "--allow-loss" in run("dump", "g.iql", status=1).stderr
+    assert not (tmp_path / "g.iql").exists()
+    done = run("dump", "--allow-loss")
     for words in ["'big' has 1 value(s) that are NaN or infinite", "'q' has 1 quantized", "index 'near'"]:
         assert words in done.stderr and words in done.stdout
     restored = entail("run", "-", cwd=tmp_path, stdin=done.stdout + ".index list\n")
@@ -156,7 +172,7 @@ def test_a_dump_needs_only_the_commands_of_inputlayer(tmp_path):
     with serve(answer_as_the_peer, "127.0.0.1", 0) as peer:
         threading.Thread(target=peer.serve_forever).start()
         url = f"ws://127.0.0.1:{peer.socket.getsockname()[1]}/ws"
-        done = entail("dump", "--url", url, "--api-key", "k", cwd=tmp_path)
+        done = entail("dump", "--url", url, "--api-key", "k", "--allow-loss", cwd=tmp_path)
     assert "left out: +hop(X, Y) <- edge(X, ???)" in done.stderr
     entail("run", "-", "--data-dir", "d", cwd=tmp_path, stdin=done.stdout)
     assert entail("export", "?hop(X, Y)", "--data-dir", "d", cwd=tmp_path).stdout == "X,Y\n1,3\n2,4\n3,5\n"

@@ -21,7 +21,7 @@ static Status write_statement(Dump *dump, const char *statement) {
                         : program->count != 1    ? "It is not one statement"
                                                  : program->statements->refusal;
     if (fault != NULL)
-        dump_warn(dump, "this is left out: %s (%.*s)", statement, (int)strcspn(fault, "\n"), fault);
+        DUMP_LOSE(dump, "this is left out: %s (%.*s)", statement, (int)strcspn(fault, "\n"), fault);
     program_free(program);
     if (fault != NULL) return ENTAIL_OK;
     if (terminal_is(dump->out))
@@ -80,7 +80,7 @@ static Status write_indexes(Dump *dump, Error *err) {
             TRY(WRITE(dump, ".index create %s on %s(%s) metric %s", name, relation, column, metric));
             dump_warn(dump, "the index '%s' gets the default m, ef_construction and ef_search.", name);
         } else if (strncmp(lines.items[i], "No indexes", strlen("No indexes")) != 0) {
-            dump_warn(dump, "this is left out: %s", lines.items[i]);
+            DUMP_LOSE(dump, "this is left out: %s", lines.items[i]);
         }
     }
     return ENTAIL_OK;
@@ -93,6 +93,29 @@ static Status write_rules(Dump *dump, uint64_t *clauses) {
         for (size_t j = 0; j < rules.items[i]->clauses.count; j++, ++*clauses)
             TRY(WRITE(dump, "+%s", rules.items[i]->clauses.items[j]));
     return ENTAIL_OK;
+}
+
+static bool has_same_definition(const Listed *a, const Listed *b) {
+    bool is_same = a->arity == b->arity && a->clauses.count == b->clauses.count &&
+                   strcmp(a->columns != NULL ? a->columns : "", b->columns != NULL ? b->columns : "") == 0;
+    for (size_t i = 0; is_same && i < a->clauses.count; i++)
+        is_same = strcmp(a->clauses.items[i], b->clauses.items[i]) == 0;
+    return is_same;
+}
+
+/* The definitions and the facts take different requests, and must be of one state. */
+static Status check_unchanged(Dump *dump, Error *err) {
+    Inventory now;
+    TRY(inventory_read(dump->link, &dump->arena, &now, err));
+    bool is_same = now.relations.count == dump->inventory.relations.count;
+    for (size_t i = 0; is_same && i < now.relations.count; i++) {
+        const Listed *before = &dump->inventory.relations.items[i], *after = &now.relations.items[i];
+        is_same = strcmp(before->name, after->name) == 0 && has_same_definition(before, after) &&
+                  (after->clauses.count == 0 || before->facts == after->facts);
+    }
+    return is_same ? ENTAIL_OK
+                   : error_set(err, ENTAIL_CONFLICT,
+                               "a relation or a rule changed during the dump. Run it again");
 }
 
 static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
@@ -109,6 +132,7 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     }
     TRY(write_indexes(dump, err));
     TRY(write_rules(dump, clauses));
+    TRY(check_unchanged(dump, err));
     if (!inventory->is_from_catalog) return ENTAIL_OK;
     Texts lines;
     TRY(command_lines(dump->link, &dump->arena, ".strict", &lines, err));
@@ -117,14 +141,18 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
 }
 
 int cli_dump(int argc, char **argv) {
-    Flag flags[LINK_FLAG_COUNT] = {LINK_FLAGS};
+    enum { ALLOW_LOSS = LINK_FLAG_COUNT, FLAG_COUNT };
+    Flag flags[] = {
+        LINK_FLAGS, [ALLOW_LOSS] = {"--allow-loss", NULL,
+                                    "Succeed even if some rows or rules cannot be written as they are",
+                                    NULL}};
     Usage usage = {
         "[FILE]", 0, 1,
         .description =
             "Writes a graph's facts, schemas and rules as IQL that `entail run` restores, to FILE or\n"
-            "standard output, and warns of what it cannot carry. The server may be InputLayer."};
+            "standard output. It fails if that would lose data. The server may be InputLayer."};
     int exit_code;
-    if (!cli_parse(argc, argv, &usage, flags, LINK_FLAG_COUNT, &exit_code)) return exit_code;
+    if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code)) return exit_code;
     Dump dump = {.arena = arena_make(cli_memory())};
     if ((exit_code = link_open("dump", flags, LINK_TO_READ, &dump.link)) != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(dump.link);
@@ -134,6 +162,10 @@ int cli_dump(int argc, char **argv) {
     Status status = output_open(&output, argv[1], true, &err);
     dump.out = output.file;
     if (status == ENTAIL_OK) status = write_graph(&dump, &clauses, &err);
+    if (status == ENTAIL_OK && dump.losses > 0 && flags[ALLOW_LOSS].value == NULL)
+        status = error_set(&err, ENTAIL_VALIDATION,
+                           "the dump would not restore the graph as it is, as the warnings say. `entail "
+                           "backup` copies all exactly; or add --allow-loss");
     status = output_close(&output, status, &err);
     if (status == ENTAIL_OK && output.path[0] != '\0')
         cli_note("Dumped %" PRIu64 " fact(s) and %" PRIu64 " clause(s) to %s, with %" PRIu64 " warning(s).",

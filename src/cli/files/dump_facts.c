@@ -172,7 +172,7 @@ static Status check_nulls(Dump *dump, const Table *table, size_t column, Error *
     uint64_t real = field_number(reply.head, "total_count");
     link_reply_free(&reply);
     if (status == ENTAIL_OK && real < table->nulls[column])
-        dump_warn(dump,
+        DUMP_LOSE(dump,
                   "column %zu of '%s' has %" PRIu64
                   " value(s) that are NaN or infinite, and are written as null.",
                   column + 1, table->relation->name, table->nulls[column] - real);
@@ -189,13 +189,13 @@ static Status warn_of_losses(Dump *dump, const Table *table, Error *err) {
                       i + 1, name, table->nulls[i]);
     }
     if (table->lost > 0)
-        dump_warn(dump,
+        DUMP_LOSE(dump,
                   "%" PRIu64
                   " row(s) of '%s' are left out: IQL cannot spell a value in them, such as a vector "
                   "with NaN.",
                   table->lost, name);
     if (table->quantized > 0)
-        dump_warn(dump, "'%s' has %" PRIu64 " quantized vector(s), which are written as plain ones.", name,
+        DUMP_LOSE(dump, "'%s' has %" PRIu64 " quantized vector(s), which are written as plain ones.", name,
                   table->quantized);
     if (table->oversized > 0)
         dump_warn(dump,
@@ -203,7 +203,7 @@ static Status warn_of_losses(Dump *dump, const Table *table, Error *err) {
                   "the default.",
                   name);
     if (table->is_mixed && table->rows + table->lost != table->relation->facts)
-        dump_warn(dump,
+        DUMP_LOSE(dump,
                   "'%s' has %" PRIu64
                   " stored row(s) and a rule. They cannot be told from those it derives, so "
                   "all %" PRIu64 " are written as facts.",
@@ -243,8 +243,6 @@ static Status write_tables(Writer *writer, Error *err) {
         dump->facts += writer->tables.items[i].rows;
         TRY(warn_of_losses(dump, &writer->tables.items[i], err));
     }
-    if (pages.may_be_torn && dump->inventory.is_from_catalog)
-        dump_warn(dump, "the facts took several requests, so they may be of different revisions.");
     return ENTAIL_OK;
 }
 

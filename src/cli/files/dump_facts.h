@@ -10,9 +10,11 @@ typedef struct {
     Arena arena;
     Inventory inventory;
     FILE *out;
-    uint64_t facts, warnings;
+    uint64_t facts, warnings, losses;
 } Dump;
 
 /* Says it on standard error, and in a comment of the dump. */
 void dump_warn(Dump *dump, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same for a row or a rule that would not be restored as it is. */
+#define DUMP_LOSE(dump, ...) ((dump)->losses++, dump_warn(dump, __VA_ARGS__))
 MUST_USE Status dump_facts(Dump *dump, Error *err);

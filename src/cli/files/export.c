@@ -81,9 +81,6 @@ static Status write_answer(Export *export, const char *text, Error *err) {
     if (unused != NULL) return error_set(err, ENTAIL_VALIDATION, "the query has no $%s", unused);
     Status status = pages_read(export->link, pages, err);
     if (export->has_begun) status = rows_end(&export->writer, status, err);
-    if (status == ENTAIL_OK && pages->may_be_torn)
-        cli_note(
-            "warning: the answer was read in pages, and a write between two of them may have spoiled it.");
     return status;
 }
 

@@ -12,10 +12,18 @@ static Status add_lines(Arena *arena, Bytes text, Texts *out) {
     return ENTAIL_OK;
 }
 
+/* A listing that the server's cap has cut would lose relations or clauses. */
+static Status execute_whole(CliLink *link, const char *command, LinkReply *reply, Error *err) {
+    TRY(link_execute(link, bytes_of(command), bytes_of(""), reply, err));
+    if (item_count(reply->rows) >= field_number(reply->head, "total_count")) return ENTAIL_OK;
+    return error_set(err, ENTAIL_CONFLICT, "the server cut the answer to %s. Raise its max_result_rows",
+                     command);
+}
+
 Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err) {
     TRY_ALLOC(command);
     LinkReply reply = {0};
-    Status status = link_execute(link, bytes_of(command), bytes_of(""), &reply, err);
+    Status status = execute_whole(link, command, &reply, err);
     *out = (Texts){0};
     JsonWalk rows = items_of(reply.rows);
     for (Bytes row, message; status == ENTAIL_OK && json_next_item(&rows, &row);) {
@@ -141,7 +149,7 @@ static Status read_listings(CliLink *link, Arena *arena, Inventory *out, Error *
 
 Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err) {
     LinkReply reply = {0};
-    Status status = link_execute(link, bytes_of(".catalog"), bytes_of(""), &reply, err);
+    Status status = execute_whole(link, ".catalog", &reply, err);
     *out =
         (Inventory){.is_from_catalog = status == ENTAIL_OK && item_count(field(reply.head, "columns")) > 1};
     JsonWalk walk = items_of(reply.rows);

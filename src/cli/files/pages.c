@@ -22,7 +22,8 @@ typedef struct {
     uint64_t *totals;   /* For each query, its rows as last heard; 0 while they fit one answer. */
     LIST(Part) parts;   /* Of the request under way. */
     LIST(Bytes) results;
-    bool is_judged, is_short;
+    bool by_read, is_judged, is_short, has_revision;
+    uint64_t revision; /* Of the rows that the sink has had. */
 } Fetch;
 
 static uint64_t rows_wanted(const Pages *pages, uint64_t total) {
@@ -102,7 +103,16 @@ static Status read_parts(Fetch *fetch, Error *err) {
     }
     buffer_byte(out, ']');
     TRY(link_send(fetch->link, err));
-    return await_parts(fetch, err);
+    TRY(await_parts(fetch, err));
+    if (fetch->is_short) return ENTAIL_OK;
+    uint64_t revision = field_number(fetch->reply.head, "revision");
+    if (fetch->has_revision && revision != fetch->revision)
+        return error_set(err, ENTAIL_CONFLICT,
+                         "the graph changed between two pages of the answer. Raise the server's "
+                         "max_result_rows, or use --data-dir on a backup");
+    fetch->has_revision = true;
+    fetch->revision = revision;
+    return ENTAIL_OK;
 }
 
 /* With a little room, for an answer that grows meanwhile. */
@@ -129,6 +139,7 @@ static Status execute_part(Fetch *fetch, Part part, Error *err) {
     fetch->parts.count = 0;
     const char *text = part_text(fetch, &part);
     TRY_ALLOC(text != NULL && ARENA_PUSH(&fetch->arena, fetch->parts, part));
+    if (fetch->by_read) return read_parts(fetch, err);
     TRY(link_send_program(fetch->link, bytes_of(text), bytes_of(""), err));
     return await_parts(fetch, err);
 }
@@ -136,16 +147,16 @@ static Status execute_part(Fetch *fetch, Part part, Error *err) {
 static Status execute_query(Fetch *fetch, size_t query, Error *err) {
     if (fetch->totals[query] == 0) TRY(execute_part(fetch, (Part){query, 0, true}, err));
     for (uint64_t skip = 0; skip < fetch->totals[query]; skip += fetch->page_rows) {
-        fetch->pages->may_be_torn = true;
+
         TRY(execute_part(fetch, (Part){query, skip, false}, err));
-        if (rows_wanted(fetch->pages, field_number(fetch->reply.head, "total_count")) != fetch->totals[query])
+        if (!fetch->by_read &&
+            rows_wanted(fetch->pages, field_number(fetch->reply.head, "total_count")) != fetch->totals[query])
             return error_set(err, ENTAIL_CONFLICT, "the answer changed while its pages were read");
     }
     return ENTAIL_OK;
 }
 
 static Status read_all(Fetch *fetch, Error *err) {
-    uint64_t revision = 0;
     for (size_t first = 0, next, attempts = 1; first < fetch->pages->count; attempts++) {
         TRY(plan_parts(fetch, first, &next));
         if (next == first) {
@@ -155,8 +166,6 @@ static Status read_all(Fetch *fetch, Error *err) {
             if (fetch->is_short && attempts < ATTEMPTS_MAX) continue;
             if (fetch->is_short)
                 return error_set(err, ENTAIL_CONFLICT, "the answer grows faster than it is read");
-            fetch->pages->may_be_torn |= first > 0 && revision != field_number(fetch->reply.head, "revision");
-            revision = field_number(fetch->reply.head, "revision");
         }
         first = next;
         attempts = 0;
@@ -165,7 +174,8 @@ static Status read_all(Fetch *fetch, Error *err) {
 }
 
 static Status fetch_all(CliLink *link, Pages *pages, bool by_read, Error *err) {
-    Fetch fetch = {link, pages, arena_make(cli_memory()), .reply = {.sink = take_rows, .context = &fetch}};
+    Fetch fetch = {link, pages, arena_make(cli_memory()), .by_read = by_read,
+                   .reply = {.sink = take_rows, .context = &fetch}};
     Status status =
         (fetch.totals = ARENA_ARRAY(&fetch.arena, uint64_t, pages->count)) ? ENTAIL_OK : ENTAIL_NO_MEMORY;
     if (status == ENTAIL_OK && by_read) status = read_all(&fetch, err);
