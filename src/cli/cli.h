@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/status.h"
 
 /* With EXIT_SUCCESS, and EXIT_FAILURE for a request that was refused. docs/cli.md promises these numbers. */
@@ -31,6 +31,10 @@ typedef struct {
     void (*saw)(void *context, const Flag *flag);
     void *context;
 } Usage;
+
+/* Gives a copy of the arguments, and overwrites the keys, passwords and parameters in the original. NULL when
+ * memory runs out. */
+char **cli_hide_arguments(Arena *arena, int argc, char **argv);
 
 /* Reads a subcommand's flags, and moves its operands to argv[1] on, with a NULL behind the last. "-" is an
  * operand, as is all behind "--". False if it should stop with `*exit_code`, after help or a usage error was

@@ -11,7 +11,16 @@
 
 typedef struct CliLink CliLink;
 
-enum { LINK_URL, LINK_API_KEY, LINK_GRAPH, LINK_DATA_DIR, LINK_CA_FILE, LINK_TIMEOUT, LINK_FLAG_COUNT };
+enum {
+    LINK_URL,
+    LINK_API_KEY,
+    LINK_API_KEY_FILE,
+    LINK_GRAPH,
+    LINK_DATA_DIR,
+    LINK_CA_FILE,
+    LINK_TIMEOUT,
+    LINK_FLAG_COUNT
+};
 
 /* Starts a subcommand's array of flags. Number its own from LINK_FLAG_COUNT. */
 #define LINK_FLAGS                                                                                           \
@@ -19,6 +28,7 @@ enum { LINK_URL, LINK_API_KEY, LINK_GRAPH, LINK_DATA_DIR, LINK_CA_FILE, LINK_TIM
                   "The server, as ws://host:port/ws or http://host:port; several with commas (ENTAIL_URL)",  \
                   NULL},                                                                                     \
     [LINK_API_KEY] = {"--api-key", "KEY", "Log in with this key (better: ENTAIL_API_KEY)", NULL},            \
+    [LINK_API_KEY_FILE] = {"--api-key-file", "FILE", "Log in with the key on this file's first line", NULL}, \
     [LINK_GRAPH] = {"--kg", "NAME", "Start on this knowledge graph", NULL},                                  \
     [LINK_DATA_DIR] = {"--data-dir", "DIR",                                                                  \
                        "Open this data directory, or reach the server that has it open", NULL},              \
@@ -33,7 +43,8 @@ typedef enum {
     LINK_NEARBY,  /* To the server that has ./data open; it is a usage error if there is none. */
     LINK_TO_READ, /* The same; and a directory that is given must be there, since an empty one would mislead.
                    */
-    LINK_IN_MEMORY, /* To an empty database. */
+    LINK_IN_MEMORY_IF_ALONE, /* To an empty database, unless there is a sign that a server was meant. */
+    LINK_IN_MEMORY,          /* To an empty database, whatever the environment says. */
 } LinkDefault;
 
 /* Connects and logs in. Gives EXIT_SUCCESS, or says what is wrong and gives the exit code. */

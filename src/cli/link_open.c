@@ -9,6 +9,7 @@
 #include "net/http.h"
 #include "server/address_file.h"
 #include "server/encode.h"
+#include "tabular/words.h"
 
 #define USUAL_URL "http://127.0.0.1:8080" /* For a key with no URL, as InputLayer's client is called. */
 
@@ -105,17 +106,31 @@ static bool is_same_server(const char *given, const char *running) {
 }
 
 static Status add_urls(CliLink *link, const char *list, Error *err) {
+    if (strchr(list, '@') != NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST,
+                         "a URL may not hold a user or a password. Put an API key in ENTAIL_API_KEY, or in "
+                         "the file of --api-key-file");
     for (Bytes rest = bytes_of(list), item; http_next_item(&rest, ',', &item);) {
         bool has_scheme = memmem(item.data, item.length, "://", 3) != NULL;
-        const char *text = arena_printf(&link->arena, "%s%.*s", has_scheme ? "" : "ws://", BYTES_ARG(item));
+        const char *text = arena_printf(&link->arena, "%s%.*s",
+                                        has_scheme          ? ""
+                                        : link->tls != NULL ? "wss://"
+                                                            : "ws://",
+                                        BYTES_ARG(item));
         TRY_ALLOC(text != NULL && ARENA_PUSH(&link->arena, link->urls, text));
         Url url;
-        if (!url_parse(bytes_of(text), &url) ||
-            !(http_equals_ignoring_case(url.scheme, "ws") || http_equals_ignoring_case(url.scheme, "wss") ||
-              http_equals_ignoring_case(url.scheme, "http") ||
-              http_equals_ignoring_case(url.scheme, "https")))
+        bool is_url = url_parse(bytes_of(text), &url);
+        bool is_plain = is_url && (http_equals_ignoring_case(url.scheme, "ws") ||
+                                   http_equals_ignoring_case(url.scheme, "http"));
+        if (!is_plain && !(is_url && (http_equals_ignoring_case(url.scheme, "wss") ||
+                                      http_equals_ignoring_case(url.scheme, "https"))))
             return error_set(err, ENTAIL_INVALID_REQUEST, "'%.*s' is not a URL like ws://127.0.0.1:8080/ws",
                              BYTES_ARG(item));
+        if (is_plain && link->tls != NULL)
+            return error_set(err, ENTAIL_INVALID_REQUEST,
+                             "--ca-file is given, but '%s' has no TLS, and would get the key in the clear. "
+                             "Use wss:// or https://",
+                             text);
     }
     return link->urls.count > 0 ? ENTAIL_OK : error_set(err, ENTAIL_INVALID_REQUEST, "--url is empty");
 }
@@ -160,8 +175,44 @@ static Status reach_directory(CliLink *link, const char *data_dir, Error *err) {
     return url != NULL ? reach_urls(link, url, data_dir, err) : open_here(link, data_dir, err);
 }
 
+/* Where `entail serve` would keep its data if it were started here. */
+static const char *configured_directory(CliLink *link) {
+    ConfigSources sources = {.environment = (const char *const *)environ};
+    Config config;
+    Error ignored = {0};
+    const char *data_dir = config_load(cli_memory(), &sources, &config, &ignored) == ENTAIL_OK
+                               ? arena_text(&link->arena, bytes_of(config.data_dir))
+                               : NULL;
+    config_free(&config);
+    return data_dir != NULL ? data_dir : LINK_NEARBY_DIRECTORY;
+}
+
+/* Either guess could do harm: writes would be lost in memory, and a scratch script would change real data. A
+ * server that is stopped counts too, since it may be restarting. */
+static Status refuse_memory_beside_server(CliLink *link, Error *err) {
+    const char *const directories[] = {LINK_NEARBY_DIRECTORY, configured_directory(link)};
+    for (size_t i = 0; i < COUNT_OF(directories); i++) {
+        const char *credentials = arena_printf(&link->arena, "%s/credentials.toml", directories[i]);
+        TRY_ALLOC(credentials);
+        if (running_server(link, directories[i]) != NULL || access(credentials, F_OK) == 0)
+            return error_set(err, ENTAIL_INVALID_REQUEST,
+                             "a server keeps its data in %s. Add --data-dir %s to work on that, or --memory "
+                             "to work in memory and keep nothing",
+                             directories[i], directories[i]);
+    }
+    if (link->api_key == NULL) return ENTAIL_OK;
+    return error_set(err, ENTAIL_INVALID_REQUEST,
+                     "an API key is set, but no server is named. Add --url URL (or set ENTAIL_URL), or "
+                     "--memory to work in memory and keep nothing");
+}
+
 static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Error *err) {
     const char *url = flags[LINK_URL].value, *data_dir = flags[LINK_DATA_DIR].value;
+    bool has_key_flag = flags[LINK_API_KEY].value != NULL || flags[LINK_API_KEY_FILE].value != NULL;
+    if (fallback == LINK_IN_MEMORY)
+        return url == NULL && data_dir == NULL ? open_here(link, NULL, err)
+                                               : error_set(err, ENTAIL_INVALID_REQUEST,
+                                                           "give just one of --memory, --url and --data-dir");
     if (url != NULL && data_dir != NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST, "give --url or --data-dir, not both");
     if (data_dir != NULL && data_dir[0] == '\0')
@@ -170,15 +221,32 @@ static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Erro
         return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir: there is no directory '%s'", data_dir);
     if (data_dir != NULL) return reach_directory(link, data_dir, err);
     if (url == NULL) url = variable("ENTAIL_URL");
-    if (url == NULL && flags[LINK_API_KEY].value == NULL && fallback == LINK_IN_MEMORY)
+    if (url == NULL && !has_key_flag && fallback == LINK_IN_MEMORY_IF_ALONE) {
+        TRY(refuse_memory_beside_server(link, err));
         return open_here(link, NULL, err);
+    }
     if (url == NULL) url = running_server(link, LINK_NEARBY_DIRECTORY);
-    if (url == NULL && flags[LINK_API_KEY].value != NULL) url = USUAL_URL;
+    if (url == NULL && has_key_flag) url = USUAL_URL;
     if (url != NULL) return reach_urls(link, url, LINK_NEARBY_DIRECTORY, err);
     return error_set(err, ENTAIL_INVALID_REQUEST,
                      "no server runs on " LINK_NEARBY_DIRECTORY
                      ", so say where the data is: --url URL (or ENTAIL_URL), "
                      "or --data-dir DIR");
+}
+
+static Status read_key_file(CliLink *link, const char *path, Error *err) {
+    char line[KEY_BYTES_MAX + 1] = "";
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "--api-key-file %s: %s", path, strerror(errno));
+    Bytes key =
+        fgets(line, sizeof line, file) != NULL ? trimmed((Bytes){line, strcspn(line, "\r\n")}) : bytes_of("");
+    (void)fclose(file);
+    (void)take_prefix(&key, "\uFEFF");
+    if (key.length == 0)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "--api-key-file %s has no key on its first line", path);
+    TRY_ALLOC(link->api_key = arena_text(&link->arena, key));
+    return ENTAIL_OK;
 }
 
 static Status read_flags(CliLink *link, const Flag *flags, Error *err) {
@@ -201,6 +269,7 @@ static Status read_flags(CliLink *link, const Flag *flags, Error *err) {
         link->timeout_ms = seconds > 0 && seconds < 0.001 ? 1 : (uint64_t)(seconds * 1000);
     }
     link->api_key = flags[LINK_API_KEY].value;
+    if (flags[LINK_API_KEY_FILE].value != NULL) TRY(read_key_file(link, flags[LINK_API_KEY_FILE].value, err));
     if (link->api_key == NULL) link->api_key = variable("ENTAIL_API_KEY");
     if (link->api_key == NULL) link->api_key = variable("INPUTLAYER_API_KEY");
     if (flags[LINK_CA_FILE].value != NULL &&

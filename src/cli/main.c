@@ -28,7 +28,7 @@ static void print_help(FILE *out) {
                 out);
 }
 
-int main(int argc, char **argv) {
+static int run(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;
@@ -47,4 +47,12 @@ int main(int argc, char **argv) {
     if (word[0] == '-')
         return cli_usage_error(NULL, "a command comes before '%s', as in: entail serve", word);
     return cli_usage_error(NULL, "unknown command '%s'", word);
+}
+
+int main(int argc, char **argv) {
+    Arena arena = arena_make(cli_memory());
+    char **arguments = cli_hide_arguments(&arena, argc, argv);
+    int exit_code = arguments != NULL ? run(argc, arguments) : cli_fail(ENTAIL_NO_MEMORY, NULL);
+    arena_free(&arena);
+    return exit_code;
 }

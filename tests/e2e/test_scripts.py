@@ -10,6 +10,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 from commandline import SLOW_QUERY, SLOW_RULES, entail, environment, is_busy
@@ -176,13 +177,18 @@ def test_a_trial_or_a_broken_transaction_commits_nothing(remote, client, tmp_pat
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: gzip.compress(text.encode()),
     ],
 )
 def test_scripts_as_people_save_them(local, tmp_path, save):
     (tmp_path / "a.iql").write_bytes(save('.begin\n+city("Köln")\n.commit\n?city(\n  Name)\n'))
     assert local("run", "a.iql", "-f", "csv").stdout == "Name\nKöln\n"
+
+
+def test_the_encoding_of_a_script_is_not_guessed(local, tmp_path):
+    (tmp_path / "a.iql").write_bytes('+by("Dvořák")\n?by(Name)'.encode("cp1250"))
+    assert "--encoding" in local("run", "a.iql", status=1).stderr
+    assert local("run", "a.iql", "-f", "csv", "--encoding", "windows-1250").stdout == "Name\nDvořák\n"
 
 
 def test_only_rows_go_to_standard_output_in_the_formats_for_programs(local):
@@ -212,7 +218,43 @@ def test_a_directory_keeps_its_data_and_leads_to_its_server(local, make_server):
         == "X\n1\n2\n"
     )
     assert "(2 rows)" in entail("query", "?n(X)", cwd=server.directory).stdout
-    assert "--data-dir ./data" in entail("run", cwd=server.directory).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "shell"])
+def test_memory_is_not_used_by_mistake_beside_a_server(local, make_server, command):
+    server = make_server(env={"ENTAIL_BOOTSTRAP_API_KEY": None})
+    server.start()
+    beside = partial(entail, command, cwd=server.directory, stdin="+n(1)")
+    assert "--data-dir ./data" in beside(status=2).stderr
+    assert "Inserted 1" in beside("--memory").stdout
+    assert "(0 rows)" in entail("query", "?n(X)", cwd=server.directory).stdout
+    elsewhere = environment(ENTAIL_STORAGE__DATA_DIR=server.data_dir)
+    assert f"--data-dir {server.data_dir}" in local(command, env=elsewhere, status=2).stderr
+    assert "--url" in local(command, env=environment(INPUTLAYER_API_KEY="k"), status=2).stderr
+    server.kill()
+    assert "--memory" in beside(status=2).stderr
+
+
+def test_secrets_do_not_show_in_the_process_list(shared_server, graph):
+    key, env = shared_server.api_key, environment()
+    flags = ["--url", f"{shared_server.url}?t=secret", "--kg", graph, "-f", "json", "--api-key", key]
+    flags += ["-p", "a=secret", "--param-text=b=secret"]
+    with running("watch", '?n($a, $b), "x" != ".user secret"', *flags, env=env) as watch:
+        assert json.loads(watch.stdout.readline())["inserted"] == []
+        shown = Path(f"/proc/{watch.pid}/cmdline").read_text()
+    assert graph in shown and key not in shown and "secret" not in shown
+
+
+def test_secrets_can_come_from_files_and_variables(local, shared_server, tmp_path):
+    (tmp_path / "key").write_text(shared_server.api_key + "\r\n")
+    local("query", ".kg", "--url", shared_server.url, "--api-key-file", "key")
+    env, script = environment(WORD="12"), "+w($w)\n?w(W)"
+    assert (
+        local("run", "-f", "jsonl", "--param-env", "w=WORD", env=env, stdin=script).stdout == '{"W":"12"}\n'
+    )
+    url = shared_server.url.replace("://", "://admin:secret@")
+    refusal = local("query", ".kg", "--url", url, status=2).stderr
+    assert "ENTAIL_API_KEY" in refusal and "secret" not in refusal
 
 
 def test_the_first_url_that_answers_is_used_and_the_peer_s_flags_are_taken(local, shared_server, tmp_path):
@@ -231,6 +273,8 @@ def test_tls_is_verified(local, start_server, certificate):  # noqa: F811
     query, trust = partial(local, "query", ".kg", env=environment(server)), certificate["http.tls.cert_file"]
     assert "certificate" in query(status=3).stderr
     query("--ca-file", trust)
+    query("--ca-file", trust, "--url", f"127.0.0.1:{server.port}")
+    assert "no TLS" in query("--ca-file", trust, "--url", f"ws://127.0.0.1:{server.port}", status=2).stderr
     assert (
         "mismatch" in query("--ca-file", trust, "--url", f"https://localhost:{server.port}", status=3).stderr
     )

@@ -110,7 +110,9 @@ def test_completion(open_shell, tmp_path):
 def test_a_newcomer_imports_a_spreadsheet_and_watches_it_change(open_shell, tmp_path):
     (tmp_path / "my stock.csv").write_text("Item;Count\nbolt;3\nnut;40\n")
     (tmp_path / "later.csv").write_text("Item,Count\nbolt,3\nnut,4\n")
-    (tmp_path / "bad.csv").write_text("Item,Count\n" + "pin,1\n" * 100_000 + "pin,many\n")
+    (tmp_path / "bad.csv").write_text(
+        "Item,Count\n" + "".join(f"pin,{n}\n" for n in range(100_000)) + "pin,many\n"
+    )
     shell = open_shell(columns=120)
     assert "2 inserted" in shell.enter('.import stock "~/my stock.csv"')
     shell.enter("+low(Item) <- stock(Item, N), N < 5")
@@ -185,6 +187,18 @@ def test_a_watch_shows_what_changed_while_the_server_was_away(open_shell, server
     shell.process.send_signal(signal.SIGCONT)
     shell.shows("n - (1)\nn + (3)\ndefault>")
     assert "the connection was lost" in shell.text
+
+
+def test_a_statement_is_not_sent_without_the_session_s_facts_that_it_may_need(open_shell, server):
+    server.connect().execute("+n[(1), (2)]")
+    shell = open_shell(server=server)
+    shell.enter("keep(1)")
+    server.args = ["--port", str(server.port)]
+    server.restart()
+    shell.until(lambda text: "lost" in text or "shutting down" in text)
+    assert "was not sent" in shell.enter("?n(X), !keep(X)")
+    shell.enter("keep(1)")
+    assert "(1 row" in shell.enter("?n(X), !keep(X)")
 
 
 @pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])

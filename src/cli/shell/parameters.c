@@ -1,5 +1,7 @@
 #include "cli/shell/parameters.h"
 
+#include <stdlib.h>
+
 #include "cli/cli.h"
 #include "cli/fields.h"
 #include "lang/lexer.h"
@@ -59,6 +61,16 @@ Status parameters_add(Parameters *parameters, const char *assignment, bool as_te
             BYTES_ARG(name));
     TRY_ALLOC(ARENA_PUSH(arena, parameters->given, given));
     return ENTAIL_OK;
+}
+
+Status parameters_add_variable(Parameters *parameters, const char *assignment, Error *err) {
+    const char *equals = strchr(assignment, '='), *value = equals != NULL ? getenv(equals + 1) : NULL;
+    if (value == NULL)
+        return error_set(err, ENTAIL_INVALID_REQUEST,
+                         "--param-env takes NAME=VARIABLE, with a variable that is set");
+    TRY_ALLOC(assignment =
+                  arena_printf(&parameters->arena, "%.*s=%s", (int)(equals - assignment), assignment, value));
+    return parameters_add(parameters, assignment, true, err);
 }
 
 static bool names(Bytes program, Given *given) {

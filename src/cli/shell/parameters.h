@@ -20,6 +20,8 @@ typedef struct {
 /* `assignment` is NAME=VALUE, and is borrowed. Unless `as_text`, a value that is a JSON number, bool, null,
  * string or list of numbers is that. */
 MUST_USE Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err);
+/* `assignment` is NAME=VARIABLE, and the value is the text of that environment variable. */
+MUST_USE Status parameters_add_variable(Parameters *parameters, const char *assignment, Error *err);
 /* Appends a JSON object of those that the program names, or nothing if there are none. */
 void parameters_encode(Parameters *parameters, Bytes program, Buffer *out);
 /* Parses as the server would, with those that the program names. */

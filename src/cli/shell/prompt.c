@@ -14,7 +14,8 @@ typedef struct {
     Shell *shell;
     Editor *editor;
     Script typed;
-    bool is_lost; /* And the user has been told. */
+    bool is_lost;           /* And the user has been told. */
+    bool lost_session_data; /* Since the last statement, which may have counted on them. */
 } Prompt;
 
 static void hide(void *context) { editor_hide(((Prompt *)context)->editor); }
@@ -23,6 +24,8 @@ static Status reconnect(Prompt *prompt, Error *err) {
     Shell *shell = prompt->shell;
     TRY(link_reconnect(shell->link, err));
     prompt->is_lost = false;
+    prompt->lost_session_data |= shell->has_session_data;
+    shell->has_session_data = false;
     hide(prompt);
     cli_note("Connected again, in a new session: facts and rules that were written with no + are gone.");
     shell->watch_failure = watches_resume(shell);
@@ -120,6 +123,12 @@ static Status run_typed(Prompt *prompt) {
     /* If this fails, so does whatever needs the server. */
     if (!link_is_connected(shell->link) && reconnect(prompt, &err) != ENTAIL_OK)
         cli_note("%s", error_message(&err, ENTAIL_UNREACHABLE));
+    if (prompt->lost_session_data) {
+        prompt->lost_session_data = false;
+        return report_at((Origin){0}, ENTAIL_VALIDATION,
+                         "this was not sent, since the session's facts and rules are gone. Enter again those "
+                         "that it needs, and then this");
+    }
     script->is_trial = false;
     TRY(script_check(shell, script, false));
     return script_run(shell, script);

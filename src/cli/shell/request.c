@@ -82,7 +82,17 @@ static Status query_head(Shell *shell, const Statement *rule) {
     return status;
 }
 
+static void note_session_data(Shell *shell, Bytes text) {
+    Program *program = NULL;
+    if (shell->has_session_data || parameters_parse(&shell->parameters, text, &program) != ENTAIL_OK) return;
+    for (size_t i = 0; i < program->count; i++)
+        shell->has_session_data |= program->statements[i].kind == STATEMENT_SESSION_RULE ||
+                                   program->statements[i].kind == STATEMENT_SESSION_FACT;
+    program_free(program);
+}
+
 static Status show(Shell *shell, Bytes text, const LinkReply *reply, double elapsed_ms) {
+    if (shell->at_prompt) note_session_data(shell, text);
     if (has_only_facts(text)) return answer_show(shell, NULL, reply, elapsed_ms);
     Program *program = NULL;
     if (parameters_parse(&shell->parameters, text, &program) != ENTAIL_OK) return report_no_memory();

@@ -23,6 +23,7 @@ typedef struct Shell {
     bool keep_going;
     bool at_prompt;
     bool quitting;
+    bool has_session_data; /* A fact or a rule with no + has been sent on this connection. */
     unsigned load_depth;
     bool load_overflowed; /* It ends all loads, or a file that loads itself twice would take for ever. */
 

@@ -6,7 +6,6 @@
 #include "cli/shell/watches.h"
 #include "cli/terminal.h"
 #include "lang/split.h"
-#include "server/address_file.h"
 
 enum { PROMPT_ROW_LIMIT = 50, WATCH_PATIENCE_SECONDS = 60 };
 
@@ -14,6 +13,7 @@ enum {
     FLAG_FORMAT = LINK_FLAG_COUNT,
     FLAG_PARAM,
     FLAG_PARAM_TEXT,
+    FLAG_PARAM_ENV,
     FLAG_RAW_CELLS,
     FLAG_LIMIT,
     FLAG_QUIET,
@@ -27,6 +27,9 @@ enum {
                                 "Give $NAME a JSON value, or else that text; repeatable", NULL},             \
                 [FLAG_PARAM_TEXT] = {"--param-text", "NAME=TEXT",                                            \
                                      "Give $NAME a string, whatever it looks like", NULL},                   \
+                [FLAG_PARAM_ENV] = {"--param-env", "NAME=VARIABLE",                                          \
+                                    "Give $NAME the text of an environment variable, as for a password",     \
+                                    NULL},                                                                   \
                 [FLAG_RAW_CELLS] = {"--raw-cells", NULL,                                                     \
                                     "In CSV and TSV, put no ' before text that looks like a formula", NULL}, \
                 [FLAG_LIMIT] = {"--limit", "ROWS", "Show only this many rows of an answer; 0 is all", NULL}, \
@@ -52,6 +55,8 @@ static void saw_flag(void *context, const Flag *flag) {
     if (flag == &call->flags[FLAG_PARAM] || flag == &call->flags[FLAG_PARAM_TEXT])
         call->refusal = parameters_add(&call->shell.parameters, flag->value, flag != &call->flags[FLAG_PARAM],
                                        &call->err);
+    else if (flag == &call->flags[FLAG_PARAM_ENV])
+        call->refusal = parameters_add_variable(&call->shell.parameters, flag->value, &call->err);
     else if (strcmp(flag->name, "--script") == 0 && !ARENA_PUSH(&call->shell.arena, call->paths, flag->value))
         call->refusal = ENTAIL_NO_MEMORY;
 }
@@ -109,20 +114,21 @@ static int refuse_unused_parameter(const Invocation *call) {
 
 /* ---- shell and run ---- */
 
-enum { FLAG_SCRIPT = SHARED_COUNT, FLAG_REPL, FLAG_KEEP_GOING, FLAG_TRANSACTION, FLAG_SCRIPT_TIMING };
+enum {
+    FLAG_SCRIPT = SHARED_COUNT,
+    FLAG_MEMORY,
+    FLAG_REPL,
+    FLAG_KEEP_GOING,
+    FLAG_TRANSACTION,
+    FLAG_SCRIPT_TIMING
+};
 
-static void say_where(const Shell *shell, bool prompts) {
-    const char *place = link_place(shell->link);
-    char url[ADDRESS_FILE_BYTES];
+static void say_where(const Invocation *call, bool prompts) {
+    const char *place = link_place(call->shell.link);
     if (prompts) cli_note("Entail " ENTAIL_VERSION ". Type .help for help.");
-    if (place != NULL) {
-        if (prompts) cli_note("Working on %s.", place);
-        return;
-    }
-    cli_note("Working in memory: nothing is kept. Use --data-dir DIR or --url URL to keep it.");
-    if (address_file_read(LINK_NEARBY_DIRECTORY, url))
-        cli_note("A server runs on " LINK_NEARBY_DIRECTORY
-                 ". To reach it: --data-dir " LINK_NEARBY_DIRECTORY);
+    if (prompts && place != NULL) cli_note("Working on %s.", place);
+    if (place == NULL && (prompts || call->flags[FLAG_MEMORY].value == NULL))
+        cli_note("Working in memory: nothing is kept. Use --data-dir DIR or --url URL to keep it.");
 }
 
 static Status run_scripts(Shell *shell, const Script *scripts, size_t count) {
@@ -154,9 +160,11 @@ static int check_scripts(Invocation *call, Script *scripts, bool prompts) {
 static int work_through(Invocation *call, Script *scripts, bool prompts) {
     Shell *shell = &call->shell;
     int exit_code = check_scripts(call, scripts, prompts);
-    if (exit_code == EXIT_SUCCESS) exit_code = open_link(call, LINK_IN_MEMORY);
+    if (exit_code == EXIT_SUCCESS)
+        exit_code = open_link(call, call->flags[FLAG_MEMORY].value != NULL ? LINK_IN_MEMORY
+                                                                           : LINK_IN_MEMORY_IF_ALONE);
     if (exit_code != EXIT_SUCCESS) return exit_code;
-    say_where(shell, prompts);
+    say_where(call, prompts);
     Status status = run_scripts(shell, scripts, call->paths.count);
     if (!prompts || shell->quitting) return cli_exit_code(status);
     shell->timing = true;
@@ -192,6 +200,7 @@ static int invoke_with_scripts(int argc, char **argv, const char *description) {
     Flag flags[] = {
         SHARED_FLAGS,
         [FLAG_SCRIPT] = {"--script", "FILE", "Run this file, as if it were an operand", NULL},
+        [FLAG_MEMORY] = {"--memory", NULL, "Work on an empty database in memory, and keep nothing", NULL},
         [FLAG_REPL] = {"--repl", NULL, "Stay at the prompt after the files", NULL},
         [FLAG_KEEP_GOING] = {"-k, --keep-going", NULL, "Go on after a statement that fails", NULL},
         [FLAG_TRANSACTION] = {"--transaction", NULL, "Send all the files as one program: all or nothing",
@@ -206,14 +215,14 @@ int cli_shell(int argc, char **argv) {
     return invoke_with_scripts(
         argc, argv,
         "Gives a prompt for statements, with editing, history and completion. With files, or\n"
-        "off a terminal, it is `entail run`. With no server or directory, it works in memory.");
+        "off a terminal, it is `entail run`. With no server named or nearby, it works in memory.");
 }
 
 int cli_run(int argc, char **argv) {
     return invoke_with_scripts(
         argc, argv,
         "Runs files of statements, or standard input, one statement at a time, and stops at the\n"
-        "first that fails. With no server or directory, it works in memory.");
+        "first that fails. With no server named or nearby, it works in memory.");
 }
 
 /* ---- query and watch ---- */
