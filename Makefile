@@ -251,7 +251,7 @@ $(CONSOLE_PACKAGES): console/package-lock.json
 	@touch $@
 
 # The folders are listed too, so that a file that is gone counts as a change.
-$(CONSOLE_BUNDLE): $(CONSOLE_PACKAGES) README.md $(addprefix console/,build.js index.html icon.svg) \
+$(CONSOLE_BUNDLE): $(CONSOLE_PACKAGES) README.md $(addprefix console/,build.js manual.js index.html icon.svg) \
 		$(shell find console/src clients/typescript/src docs ! -name '* *' ! -name '.*')
 	node console/build.js
 	@touch $@

@@ -6,29 +6,12 @@ import { gzipSync } from "node:zlib";
 
 import { build } from "esbuild";
 
+import { renderManual } from "./manual.js";
+
 const here = dirname(fileURLToPath(import.meta.url));
 const docs = join(here, "../docs");
 const dist = join(here, "dist");
-const inDocs = (pattern) =>
-  readdirSync(docs)
-    .filter((name) => pattern.test(name))
-    .sort();
-
-/** The module "manual": the text of each page, in the order in which the README lists them. */
-const manual = {
-  name: "manual",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^manual$/ }, ({ path }) => ({ path, namespace: "manual" }));
-    bundler.onLoad({ filter: /./, namespace: "manual" }, () => {
-      const readme = readFileSync(join(here, "../README.md"), "utf8");
-      const listed = [...readme.matchAll(/^\| \[.*?\]\(docs\/([\w-]+\.md)\)/gm)].map((match) => match[1]);
-      const pages = [...new Set([...listed, ...inDocs(/\.md$/)])]
-        .filter((name) => existsSync(join(docs, name)))
-        .map((name) => [basename(name, ".md"), readFileSync(join(docs, name), "utf8")]);
-      return { contents: JSON.stringify(Object.fromEntries(pages)), loader: "json" };
-    });
-  },
-};
+const manual = renderManual(join(here, ".."));
 
 function licences(inputs) {
   const packages = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
@@ -52,19 +35,18 @@ const result = await build({
   loader: { ".woff2": "file", ".iql": "text" },
   assetNames: "[name]",
   legalComments: "none",
-  plugins: [manual],
+  define: { FUNCTION_ARGUMENTS: JSON.stringify(manual.functions) },
   metafile: true,
   write: false,
 }).catch(() => process.exit(1));
 
 const files = new Map(result.outputFiles.map((file) => [basename(file.path), Buffer.from(file.contents)]));
 for (const name of ["index.html", "icon.svg"]) files.set(name, readFileSync(join(here, name)));
-for (const page of inDocs(/\.md$/)) {
-  for (const [, name] of readFileSync(join(docs, page), "utf8").matchAll(/^!\[.*?\]\(([\w.-]+)\)/gm))
-    files.set(name, readFileSync(join(docs, name)));
-}
+files.set("manual.html", Buffer.from(manual.html));
+for (const name of manual.images) files.set(name, readFileSync(join(docs, name)));
 files.set("licences.txt", Buffer.from(licences(Object.keys(result.metafile.inputs))));
-for (const name of ["console.js", "console.css"]) files.set(`${name}.gz`, gzipSync(files.get(name), { level: 9 }));
+for (const name of ["console.js", "console.css", "manual.html"])
+  files.set(`${name}.gz`, gzipSync(files.get(name), { level: 9 }));
 
 // A file that has not changed keeps its time, so the server is not linked again for nothing.
 mkdirSync(dist, { recursive: true });

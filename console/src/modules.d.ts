@@ -1,8 +1,7 @@
-// What build.js makes importable.
-declare module "manual" {
-  const pages: Record<string, string>;
-  export default pages;
-}
+// What build.js provides.
+
+/** Each function of the manual, with its arguments in brackets. */
+declare const FUNCTION_ARGUMENTS: Record<string, string>;
 
 declare module "*.iql" {
   const text: string;

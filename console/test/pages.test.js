@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 
 import axe from "axe-core";
 
-import { closeBrowserAtEnd, test } from "./kit.js";
+import { ADMIN, closeBrowserAtEnd, test } from "./kit.js";
 import { tour } from "./tour.js";
 
 closeBrowserAtEnd();
@@ -30,3 +30,23 @@ test(
   },
   {},
 );
+
+test("the manual is searched, follows its links, and opens its samples", async ({ tab, page }) => {
+  await tab.logIn(ADMIN);
+  await tab.go("manual/whatif");
+  await page.getByRole("link", { name: "expect_revision" }).click();
+  await page.getByRole("heading", { name: "Preconditions" }).waitFor();
+  assert.match(page.url(), /#\/manual\/protocol\/preconditions$/);
+  await tab.sees(".subscribe <name> ?<query>");
+
+  await page.getByLabel("Search the manual").fill("the fork is then thrown away");
+  await page.getByRole("link", { name: /^What-if/ }).click();
+  await page.getByRole("heading", { name: "The reply" }).waitFor();
+  assert.equal(await page.getByRole("link", { name: "Looking before acting" }).count(), 0);
+  await tab.button("Open in the editor").nth(1).click();
+  await tab.sees(".whatif ?down(Service)", page.getByRole("textbox", { name: "Program" }));
+
+  await tab.write("Program", "?n(X), Y = ");
+  await page.keyboard.type("coale");
+  await page.getByRole("option", { name: /^coalesce\(/ }).waitFor();
+});

@@ -3,9 +3,9 @@
  * Threads     Any. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/bytes.h"
 
 Bytes document_asyncapi(void);
 Bytes document_openapi(void);
 /* docs/protocol.md, as one HTML page. */
-void document_write_protocol_page(Buffer *out);
+Bytes document_protocol_page(void);

@@ -135,9 +135,7 @@ static void serve_openapi(Exchange *exchange) {
 }
 
 static void serve_manual(Exchange *exchange) {
-    Buffer body = buffer_make(&exchange->server->memory);
-    document_write_protocol_page(&body);
-    respond_with(exchange, 200, "text/html; charset=utf-8", &body);
+    respond(exchange, 200, "text/html; charset=utf-8", document_protocol_page());
 }
 
 typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_ADMIN } Need;

@@ -4,7 +4,6 @@ import {
   type CompletionContext,
   type CompletionResult,
 } from "@codemirror/autocomplete";
-import manual from "manual";
 
 import { relations, variablesOf } from "../state/catalog.js";
 import { AGGREGATES, KEYWORDS, tokenize, VERBS } from "./tokens.js";
@@ -27,16 +26,9 @@ const COMMANDS: Completion[] = Object.entries({
   ".status": "the server's health",
 }).map(([label, detail]) => ({ label, detail }));
 
-/** The manual names every function, with its arguments. */
-const FUNCTIONS: Completion[] = [
-  ...new Map(
-    [...(manual.functions ?? "").matchAll(/^\|.*?\|/gm)]
-      .flatMap(([cell]) => [...cell.matchAll(/`([a-z]\w*)(\([^`]*\))`/g)])
-      .map(
-        ([, label = "", detail]) => [label, snippetCompletion(`${label}(\${})`, { label, detail, boost: -2 })] as const,
-      ),
-  ).values(),
-];
+const FUNCTIONS: Completion[] = Object.entries(FUNCTION_ARGUMENTS).map(([label, detail]) =>
+  snippetCompletion(`${label}(\${})`, { label, detail, boost: -2 }),
+);
 
 const WORDS: Completion[] = [
   ...[...KEYWORDS, ...VERBS].map((label) => ({ label, boost: -1 })),

@@ -1,25 +1,23 @@
-import manual from "manual";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { link, route } from "../../state/route.js";
-import { Page } from "../../ui/controls.js";
+import { online } from "../../state/session.js";
+import { Loading, Page } from "../../ui/controls.js";
+import { useLoad } from "../../ui/hooks.js";
+import { Problem } from "../../ui/problem.js";
 import { SideList } from "../../ui/side-list.js";
-import { Markdown } from "./markdown.js";
-
-const PAGES = Object.entries(manual).map(([name, text]) => ({
-  name,
-  title: /^# (.*)/.exec(text)?.[1]?.replaceAll("`", "") ?? name,
-  lowered: text.toLowerCase(),
-}));
+import { Article, loadManual } from "./article.js";
 
 export function Manual(): JSX.Element {
   const article = useRef<HTMLElement>(null);
   const [sought, setSought] = useState("");
   const [, asked, anchor] = route.value;
-  const page = (PAGES.find(({ name }) => name === asked) ?? PAGES[0])?.name ?? "";
+  const { value: pages = [], error } = useLoad(loadManual, [online.value]);
+  const page = pages.find(({ name }) => name === asked) ?? pages[0];
   const word = sought.trim().toLowerCase();
-  const found = PAGES.map((entry) => ({ ...entry, hits: word ? entry.lowered.split(word).length - 1 : 0 }))
+  const found = pages
+    .map((entry) => ({ ...entry, hits: word ? entry.lowered.split(word).length - 1 : 0 }))
     .filter(({ hits }) => hits > 0 || !word)
     .sort((a, b) => b.hits - a.hits);
   useLayoutEffect(() => {
@@ -38,16 +36,21 @@ export function Manual(): JSX.Element {
       <div class="columns grow">
         <SideList label="Manual" search="Search the manual" onSearch={setSought}>
           {found.map(({ name, title, hits }) => (
-            <a key={name} href={link("manual", name)} title={title} aria-current={name === page ? "page" : undefined}>
+            <a
+              key={name}
+              href={link("manual", name)}
+              title={title}
+              aria-current={name === page?.name ? "page" : undefined}
+            >
               <span>{title}</span>
               {hits > 0 && <small>{hits}</small>}
             </a>
           ))}
-          {found.length === 0 && <p class="muted">No page has that in it.</p>}
+          {page && found.length === 0 && <p class="muted">No page has that in it.</p>}
         </SideList>
         <div class="card grow">
-          <article key={page} ref={article} class="scroll prose" tabIndex={0}>
-            <Markdown page={page} />
+          <article key={page?.name} ref={article} class="scroll prose" tabIndex={0}>
+            {page ? <Article page={page} /> : error === undefined ? <Loading /> : <Problem error={error} />}
           </article>
         </div>
       </div>
