@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 enum {
-    PIECE_BYTES_MAX = 512 * 1024,
+    BODY_BYTES_MAX = 512 * 1024,
     ROOM_FOR_HEADERS = 4096,
     /* A server that has gone silent is left for another within a few seconds. */
     PING_MS = 1000,
@@ -11,14 +11,14 @@ enum {
     RECONNECT_MS = 100,
 };
 
-BrokerName broker_name(const char *format, ...) {
-    BrokerName name;
+ShortText short_text(const char *format, ...) {
+    ShortText result;
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(name.text, sizeof name.text, format, arguments);
+    int length = vsnprintf(result.text, sizeof result.text, format, arguments);
     va_end(arguments);
-    ASSERT(length > 0 && (size_t)length < sizeof name.text);
-    return name;
+    ASSERT(length > 0 && (size_t)length < sizeof result.text);
+    return result;
 }
 
 /* NATS gives a stream's limits no code of their own, and the library's key-value calls give no code at all.
@@ -76,8 +76,8 @@ Status broker_failure(const Broker *broker, natsStatus status, jsErrCode code, c
                       Error *err) {
     natsStatus last = NATS_OK;
     const char *detail = nats_GetLastError(&last);
-    const char *cause =
-        detail != NULL && last == status ? strstr(detail, "): ") : NULL; /* Past a source file. */
+    const char *cause = detail != NULL && last == status ? strstr(detail, "): ")
+                                                         : NULL; /* Skips the name of a source file. */
     /* The library quotes a URL that it cannot read, with any password in it. */
     cause = cause != NULL && strchr(cause, '@') == NULL ? cause + 3 : natsStatus_GetText(status);
     /* NATS does not answer a request that it forbids. */
@@ -87,8 +87,7 @@ Status broker_failure(const Broker *broker, natsStatus status, jsErrCode code, c
     return broker_error(status, code, doing, cause, err);
 }
 
-/* Without a handler the library prints them. What matters shows as a request that fails, or through
- * broker_check_permissions. */
+/* Without a handler, the library prints its errors. Those that matter are reported elsewhere. */
 static void ignore_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
                          void *context) {
     (void)connection;
@@ -103,9 +102,9 @@ static natsStatus configure(natsOptions *settings, const ClusterOptions *options
         status = natsOptions_LoadCATrustedCertificates(settings, options->ca_file);
     if (status == NATS_OK && options->cert_file != NULL)
         status = natsOptions_LoadCertificatesChain(settings, options->cert_file, options->key_file);
-    /* Or else each message waits a millisecond for others. We gather them ourselves. */
+    /* Otherwise each message waits a millisecond for others, and commits are already grouped. */
     if (status == NATS_OK) status = natsOptions_SetSendAsap(settings, true);
-    if (status == NATS_OK) status = natsOptions_SetWriteDeadline(settings, PATIENT_MS);
+    if (status == NATS_OK) status = natsOptions_SetWriteDeadline(settings, LONG_WAIT_MS);
     if (status == NATS_OK) status = natsOptions_SetPingInterval(settings, PING_MS);
     if (status == NATS_OK) status = natsOptions_SetMaxPingsOut(settings, PINGS_OUT_MAX);
     if (status == NATS_OK) status = natsOptions_SetMaxReconnect(settings, -1);
@@ -127,22 +126,22 @@ static Status connect_with(Broker *broker, const ClusterOptions *options, natsOp
         (void)broker_failure(broker, status, 0, "reading the cluster's settings", err);
         return ENTAIL_VALIDATION;
     }
-    TRY(login_configure(&broker->login, options, settings, err));
-    TRY(watchdog_start(&broker->watchdog));
+    TRY(broker_auth_configure(&broker->auth, options, settings, err));
+    TRY(cluster_thread_start(&broker->watchdog.thread, "entail-watchdog", watchdog_loop, &broker->watchdog));
     status = natsConnection_Connect(&broker->connection, settings);
     if (status != NATS_OK && broker->watchdog.shutdowns > 0)
         return broker_error(NATS_TIMEOUT, 0, "connecting", "the server fell silent during the handshake",
                             err);
-    if (status == NATS_OK) status = open_context(broker->connection, QUICK_MS, &broker->quick);
-    if (status == NATS_OK) status = open_context(broker->connection, PATIENT_MS, &broker->patient);
+    if (status == NATS_OK) status = open_context(broker->connection, SHORT_WAIT_MS, &broker->js_short);
+    if (status == NATS_OK) status = open_context(broker->connection, LONG_WAIT_MS, &broker->js_long);
     return status == NATS_OK ? ENTAIL_OK : broker_failure(broker, status, 0, "connecting", err);
 }
 
 Status broker_open(Broker *broker, const ClusterOptions *options, Error *err) {
-    broker->log_stream = broker_name("ENTAIL_%s", options->name);
-    broker->log_subject = broker_name("entail.%s.log", options->name);
-    broker->bucket = broker_name("entail_%s", options->name);
-    broker->archive_stream = broker_name("OBJ_%s", broker->bucket.text);
+    broker->log_stream = short_text("ENTAIL_%s", options->name);
+    broker->log_subject = short_text("entail.%s.log", options->name);
+    broker->bucket = short_text("entail_%s", options->name);
+    broker->checkpoint_stream = short_text("OBJ_%s", broker->bucket.text);
     natsOptions *settings = NULL;
     TRY_ALLOC(natsOptions_Create(&settings) == NATS_OK);
     Status status = connect_with(broker, options, settings, err);
@@ -152,7 +151,7 @@ Status broker_open(Broker *broker, const ClusterOptions *options, Error *err) {
     if (room < ROOM_FOR_HEADERS)
         return error_set(err, ENTAIL_VALIDATION, "NATS: max_payload must be at least %d",
                          2 * ROOM_FOR_HEADERS);
-    broker->piece_bytes = room < PIECE_BYTES_MAX ? (size_t)room : PIECE_BYTES_MAX;
+    broker->body_bytes_max = room < BODY_BYTES_MAX ? (size_t)room : BODY_BYTES_MAX;
     return ENTAIL_OK;
 }
 
@@ -172,21 +171,20 @@ void broker_unsubscribe(Broker *broker, natsSubscription *subscription) {
         broker->ended_count--;
     }
     broker->ended[broker->ended_count++] = subscription;
-    if (broker_is_connected(broker) && natsConnection_FlushTimeout(broker->connection, QUICK_MS) == NATS_OK)
+    if (broker_is_connected(broker) &&
+        natsConnection_FlushTimeout(broker->connection, SHORT_WAIT_MS) == NATS_OK)
         free_ended(broker);
 }
 
 void broker_close(Broker *broker) {
     natsConnection_Close(broker->connection);
     free_ended(broker);
-    jsCtx_Destroy(broker->quick);
-    jsCtx_Destroy(broker->patient);
+    jsCtx_Destroy(broker->js_short);
+    jsCtx_Destroy(broker->js_long);
     natsConnection_Destroy(broker->connection);
-    watchdog_stop(&broker->watchdog);
-    login_free(&broker->login);
+    cluster_thread_join(&broker->watchdog.thread);
+    broker_auth_free(&broker->auth);
 }
-
-bool broker_has_given_up(const Broker *broker) { return natsConnection_IsClosed(broker->connection); }
 
 bool broker_is_connected(Broker *broker) {
     bool is_connected = natsConnection_Status(broker->connection) == NATS_CONN_STATUS_CONNECTED;

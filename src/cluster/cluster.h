@@ -1,10 +1,10 @@
-/* One node of a cluster whose log lies in NATS JetStream. docs/cluster.md tells how it works.
+/* One node of a cluster whose commit log is a NATS JetStream stream. docs/cluster.md explains the design.
  *
  *   cluster_join -> db_open with cluster_log -> cluster_start ... cluster_stop -> db_close -> cluster_leave
  *
- * Invariants  The lease only picks who tries to lead. Safety rests on the stream: a message is stored only
- *             if it names the one before it, so whoever appends has seen all that is there.
- * Threads     Any, but the four steps above one at a time. Nothing else waits. */
+ * Invariants  The lease only picks who tries to lead. Safety comes from fencing: NATS stores a message only
+ * if it names the one before it, so a node can append only after it has read the whole log. Threads     Any,
+ * but the four steps above run one at a time. No other function blocks. */
 #pragma once
 
 #include <sys/queue.h>
@@ -17,8 +17,8 @@ enum { CLUSTER_URLS_MAX = 32, CLUSTER_NAME_BYTES_MAX = 48 };
 
 typedef struct Cluster Cluster;
 
-/* A call from another node, from its arrival until cluster_answer. */
-typedef struct ClusterVisit ClusterVisit;
+/* An RPC from another node, from its arrival until cluster_reply. */
+typedef struct IncomingCall IncomingCall;
 
 /* Called on the cluster's threads. The first three may come from cluster_join on, the rest only between
  * cluster_start and cluster_stop. Bytes last for the call. */
@@ -35,11 +35,11 @@ typedef struct {
     void (*leads)(void *context);
     /* NATS has lost commits that this node has: write the database to this new directory. */
     Status (*rescue)(void *context, const char *path, Error *err);
-    /* This node can follow no further, and must join anew. Called once. */
-    void (*lost)(void *context, const char *reason);
-    /* On the leader. Neither may wait. */
-    void (*called)(void *context, ClusterVisit *visit, Bytes body);
-    void (*noted)(void *context, Bytes body);
+    /* This node cannot keep following, and must leave and join again. Called once. */
+    void (*rejoin)(void *context, const char *reason);
+    /* On the leader, for an RPC and for a hint. Neither may block. */
+    void (*called)(void *context, IncomingCall *incoming, Bytes body);
+    void (*hinted)(void *context, Bytes body);
     void *context;
 } ClusterListener;
 
@@ -60,11 +60,11 @@ typedef struct {
 MUST_USE Status cluster_join(Memory *memory, const ClusterOptions *options, Cluster **out, Error *err);
 RemoteLog *cluster_log(Cluster *cluster);
 MUST_USE Status cluster_start(Cluster *cluster, Error *err);
-/* For a node that stops, and has no write under way: lets another lead without waiting for the rest. */
+/* For a node that is stopping and has no write under way: gives up the lead early. */
 void cluster_resign(Cluster *cluster);
-/* Ends following and calls; a leader may still append. No call, wait or visit is open. Accepts NULL. */
+/* Stops following and serving RPCs; a leader may still append. No RPC or wait may be open. Accepts NULL. */
 void cluster_stop(Cluster *cluster);
-/* Hands the lease on, and frees the node. Accepts NULL. */
+/* Releases the lease, and frees the node. Accepts NULL. */
 void cluster_leave(Cluster *cluster);
 
 typedef struct {
@@ -73,13 +73,13 @@ typedef struct {
     bool leads, connected, in_touch;
     uint64_t position;  /* The last message applied. */
     uint64_t lag;       /* How many more the stream was last seen to have. */
-    int64_t silence_ms; /* Since it was last known to have all that the stream had. */
+    int64_t silence_ms; /* Since it was last known to be up to date. */
     uint64_t takeovers, calls;
 } ClusterState;
 
 ClusterState cluster_state(Cluster *cluster);
 bool cluster_leads(const Cluster *cluster);
-/* Whether its silence is within max_silence_ms. If not, what it knows may be too old to serve. */
+/* Whether the node was known to be up to date within max_silence_ms. If not, it must not serve. */
 bool cluster_is_in_touch(const Cluster *cluster);
 /* Whether its threads have hung in the NATS library for so long that only a restart is likely to help. */
 bool cluster_is_stuck(const Cluster *cluster);
@@ -96,21 +96,21 @@ typedef struct ClusterWait {
 /* Waits, for a short while at most, until this node is known to have all that was committed before now. */
 void cluster_catch_up(Cluster *cluster, ClusterWait *wait);
 
-/* A question to the leader. The caller zeroes it, fills in the first part, and keeps it until `done`. */
+/* An RPC to the leader. The caller zeroes it, fills in the first part, and keeps it until `done`. */
 typedef struct ClusterCall {
     Bytes body;
     int64_t deadline_us; /* For finding a leader; 0 is none. */
-    /* Called once, on another thread, when this node has all that the leader had as it answered. It must be
-     * quick. */
+    /* Called once, on another thread, and must be quick. After a reply, it is called only when this node has
+     * applied all that the leader had committed by then. */
     void (*done)(struct ClusterCall *call);
 
     /* ENTAIL_OK; ENTAIL_OUTCOME_UNKNOWN if the leader fell silent; any other if no leader got it. */
     Status status;
-    Buffer answer;  /* The caller frees it. With ENTAIL_OVERLOADED, it may say why nobody leads. */
-    bool is_behind; /* It is answered, but this node has failed to catch up. */
+    Buffer reply;   /* The caller frees it. With ENTAIL_OVERLOADED, it may say why nobody leads. */
+    bool is_behind; /* The leader replied, but this node did not catch up in time. */
 
     Cluster *cluster;
-    enum { CALL_HELD, CALL_SENDING, CALL_SENT, CALL_OVER } state;
+    enum { CALL_WAITING, CALL_SENDING, CALL_SENT, CALL_DONE } state;
     bool withdrawn;
     uint64_t id, leader;
     int64_t since_us, heard_us;
@@ -120,13 +120,12 @@ typedef struct ClusterCall {
 } ClusterCall;
 
 void cluster_call(Cluster *cluster, ClusterCall *call);
-/* True if no leader has it or will get it. It then ends with ENTAIL_CANCELLED. Also after `done`. */
+/* True if no leader has got the call or will get it: it ends with ENTAIL_CANCELLED. Safe after `done`. */
 bool cluster_withdraw(ClusterCall *call);
-/* A few bytes for the leader, which may be lost. */
-void cluster_note(Cluster *cluster, Bytes body);
+/* Sends the leader a short message that needs no reply and may be lost. */
+void cluster_send_hint(Cluster *cluster, Bytes body);
 
-/* Takes over the buffer. If that has failed, the caller will find the leader silent. */
-void cluster_answer(ClusterVisit *visit, Buffer *answer);
-/* Turns further calls away, so that they wait for the next leader. Says whether none is still to be answered.
- */
-bool cluster_end_visits(Cluster *cluster);
+/* Takes over the buffer. If that ran out of memory, nothing is sent and the caller times out. */
+void cluster_reply(IncomingCall *incoming, Buffer *reply);
+/* Refuses further RPCs, which then wait for the next leader. True once all have had their reply. */
+bool cluster_drain_calls(Cluster *cluster);

@@ -43,14 +43,14 @@ static Status read_description(const json_t *json, const char *doing, StreamInfo
 
 /* The library's own call leaves out the fields that are newer than it, and does not tell a server's version.
  */
-Status jetstream_describe(Broker *broker, const BrokerName *stream, int64_t timeout_ms, StreamInfo *out,
+Status jetstream_describe(Broker *broker, const ShortText *stream, int64_t timeout_ms, StreamInfo *out,
                           Error *err) {
-    BrokerName doing = broker_name("looking up the stream %s", stream->text);
+    ShortText doing = short_text("looking up the stream %s", stream->text);
     natsMsg *reply = NULL;
     *out = (StreamInfo){0};
     natsStatus sent =
         natsConnection_Request(&reply, broker->connection,
-                               broker_name("$JS.API.STREAM.INFO.%s", stream->text).text, NULL, 0, timeout_ms);
+                               short_text("$JS.API.STREAM.INFO.%s", stream->text).text, NULL, 0, timeout_ms);
     if (sent != NATS_OK) return broker_failure(broker, sent, 0, doing.text, err);
     json_t *json = json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL);
     Status status = read_description(json, doing.text, out, err);
@@ -59,7 +59,7 @@ Status jetstream_describe(Broker *broker, const BrokerName *stream, int64_t time
     return status;
 }
 
-Status jetstream_check(const ClusterOptions *options, const BrokerName *stream, const StreamInfo *info,
+Status jetstream_check(const ClusterOptions *options, const ShortText *stream, const StreamInfo *info,
                        Error *err) {
     if (info->drops_messages)
         return error_set(
@@ -91,44 +91,44 @@ Status jetstream_check(const ClusterOptions *options, const BrokerName *stream, 
                              : "Use NATS 2.10 or later with 'sync_interval: always'");
 }
 
-static Status open_stream(Broker *broker, const ClusterOptions *options, const BrokerName *stream,
+static Status open_stream(Broker *broker, const ClusterOptions *options, const ShortText *stream,
                           jsStreamConfig *config, Error *err) {
     StreamInfo info;
-    Status status = jetstream_describe(broker, stream, QUICK_MS, &info, err);
+    Status status = jetstream_describe(broker, stream, SHORT_WAIT_MS, &info, err);
     if (info.is_missing) {
         jsErrCode code = 0;
         config->Name = stream->text;
-        natsStatus added = js_AddStream(NULL, broker->patient, config, NULL, &code);
+        natsStatus added = js_AddStream(NULL, broker->js_long, config, NULL, &code);
         if (added != NATS_OK)
-            return broker_failure(broker, added, code, broker_name("creating %s", stream->text).text, err);
-        status = jetstream_describe(broker, stream, PATIENT_MS, &info, err);
+            return broker_failure(broker, added, code, short_text("creating %s", stream->text).text, err);
+        status = jetstream_describe(broker, stream, LONG_WAIT_MS, &info, err);
     }
     return status == ENTAIL_OK ? jetstream_check(options, stream, &info, err) : status;
 }
 
 static Status open_bucket(Broker *broker, const ClusterOptions *options, kvStore **out, Error *err) {
-    natsStatus status = js_KeyValue(out, broker->quick, broker->bucket.text);
+    natsStatus status = js_KeyValue(out, broker->js_short, broker->bucket.text);
     if (status == NATS_NOT_FOUND) {
         kvConfig config;
         kvStore *made = NULL;
         kvConfig_Init(&config);
         config.Bucket = broker->bucket.text;
         config.Replicas = options->replicas;
-        status = js_CreateKeyValue(&made, broker->patient, &config);
+        status = js_CreateKeyValue(&made, broker->js_long, &config);
         kvStore_Destroy(made);
-        if (status == NATS_OK) status = js_KeyValue(out, broker->quick, broker->bucket.text);
+        if (status == NATS_OK) status = js_KeyValue(out, broker->js_short, broker->bucket.text);
     }
     if (status != NATS_OK) return broker_failure(broker, status, 0, "opening the lease's bucket", err);
-    BrokerName stream = broker_name("KV_%s", broker->bucket.text);
+    ShortText stream = short_text("KV_%s", broker->bucket.text);
     StreamInfo info;
-    TRY(jetstream_describe(broker, &stream, QUICK_MS, &info, err));
+    TRY(jetstream_describe(broker, &stream, SHORT_WAIT_MS, &info, err));
     info.drops_messages = false; /* Only a key's latest value is needed. */
     return jetstream_check(options, &stream, &info, err);
 }
 
 Status jetstream_open(Broker *broker, const ClusterOptions *options, kvStore **leases, Error *err) {
-    BrokerName chunks = broker_name("$O.%s.C.>", broker->bucket.text);
-    BrokerName metas = broker_name("$O.%s.M.>", broker->bucket.text);
+    ShortText chunks = short_text("$O.%s.C.>", broker->bucket.text);
+    ShortText metas = short_text("$O.%s.M.>", broker->bucket.text);
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
     config.Subjects = (const char *[]){broker->log_subject.text};
@@ -141,6 +141,6 @@ Status jetstream_open(Broker *broker, const ClusterOptions *options, kvStore **l
     config.SubjectsLen = 2;
     config.AllowRollup = true;
     config.AllowDirect = true; /* NATS's own tools read objects so. */
-    TRY(open_stream(broker, options, &broker->archive_stream, &config, err));
+    TRY(open_stream(broker, options, &broker->checkpoint_stream, &config, err));
     return open_bucket(broker, options, leases, err);
 }

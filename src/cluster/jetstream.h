@@ -17,8 +17,8 @@ typedef struct {
 /* Creates the streams and the lease's bucket where they are missing. Those that exist are left as their
  * operator has set them, and must pass jetstream_check. */
 MUST_USE Status jetstream_open(Broker *broker, const ClusterOptions *options, kvStore **leases, Error *err);
-MUST_USE Status jetstream_describe(Broker *broker, const BrokerName *stream, int64_t timeout_ms,
+MUST_USE Status jetstream_describe(Broker *broker, const ShortText *stream, int64_t timeout_ms,
                                    StreamInfo *out, Error *err);
 /* ENTAIL_VALIDATION if the stream may lose messages in a way that the options do not accept. */
-MUST_USE Status jetstream_check(const ClusterOptions *options, const BrokerName *stream,
+MUST_USE Status jetstream_check(const ClusterOptions *options, const ShortText *stream,
                                 const StreamInfo *info, Error *err);

@@ -1,24 +1,24 @@
-/* A node keeps its data in NATS, and in its directory only the cluster's id. That mark stops three mistakes:
- * a node that runs alone on stale files, one whose own data would be ignored, and a cluster that starts
- * afresh because NATS has lost it. */
+/* A node keeps its data in NATS, and only the cluster's id in its directory. That marker prevents three
+ * mistakes: running alone on stale files, joining with data that would be ignored, and silently starting a
+ * new cluster because NATS has lost the old one. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cluster/node.h"
 
-/* It has the id of the cluster that this directory's data is being sent to, and becomes the mark. */
+/* It holds the id of the cluster that this directory is seeding, and is then renamed to be the marker. */
 #define SEEDING_NAME "cluster.seeding"
 
-enum { MARK_BYTES = 17 };
+enum { MARKER_BYTES = 17 };
 
 /* 0 if there is no such file, or it was never finished. */
-static Status read_mark(const Dir *dir, const char *name, uint64_t *out, Error *err) {
+static Status read_marker(const Dir *dir, const char *name, uint64_t *out, Error *err) {
     File file = {0};
-    char text[MARK_BYTES + 1] = {0};
+    char text[MARKER_BYTES + 1] = {0};
     uint64_t size = 0;
     Status status = file_open(dir, name, FILE_READ, 0, &file, err);
     if (status == ENTAIL_OK) status = file_size(&file, &size, err);
-    if (status == ENTAIL_OK && size == MARK_BYTES) status = file_read(&file, 0, text, MARK_BYTES, err);
+    if (status == ENTAIL_OK && size == MARKER_BYTES) status = file_read(&file, 0, text, MARKER_BYTES, err);
     file_close(&file);
     *out = strtoull(text, NULL, 16);
     return status == ENTAIL_NOT_FOUND ? ENTAIL_OK : status;
@@ -29,7 +29,7 @@ Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err) {
     File file = {0};
     Status status = file_open(dir, SEEDING_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &file, err);
     if (status == ENTAIL_OK)
-        status = file_write(&file, 0, broker_name("%016" PRIx64 "\n", id).text, MARK_BYTES, err);
+        status = file_write(&file, 0, short_text("%016" PRIx64 "\n", id).text, MARKER_BYTES, err);
     if (status == ENTAIL_OK) status = file_sync(&file, err);
     file_close(&file);
     return status == ENTAIL_OK ? dir_sync(dir, err) : status;
@@ -50,15 +50,15 @@ static Status check_holds_nothing(Cluster *cluster, Error *err) {
 Status marker_claim(Cluster *cluster, uint64_t id, Error *err) {
     const Dir *dir = &cluster->directory.dir;
     uint64_t marked = 0, seeded = 0;
-    TRY(read_mark(dir, CLUSTER_NAME, &marked, err));
+    TRY(read_marker(dir, CLUSTER_NAME, &marked, err));
     if (marked == id) return ENTAIL_OK;
     if (marked != 0)
         return error_set(err, ENTAIL_CONFLICT,
                          "%s belongs to the cluster %016" PRIx64
                          ", but NATS has %s under the name '%s'. Check "
-                         "cluster.url and cluster.name. To start anew, use a backup or an empty directory",
+                         "cluster.url and cluster.name. To start over, use a backup or an empty directory",
                          dir->path, marked, id == 0 ? "none" : "another", cluster->options.name);
-    TRY(read_mark(dir, SEEDING_NAME, &seeded, err));
+    TRY(read_marker(dir, SEEDING_NAME, &seeded, err));
     if (seeded != id) {
         TRY(check_holds_nothing(cluster, err));
         TRY(marker_begin_seeding(cluster, id, err));

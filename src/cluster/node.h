@@ -1,45 +1,40 @@
-/* A node from the inside. For this folder only. */
+/* The state of a node, and what the files of this folder call in each other. */
 #pragma once
 
+#include "cluster/consumer.h"
 #include "cluster/jetstream.h"
-#include "cluster/tail.h"
 #include "log/directory.h"
 
 /* A message of the log. Its id is random, and 0 if it is not known. */
 typedef struct {
     uint64_t sequence, id;
-} Place;
+} LogPosition;
 
 typedef struct {
-    /* The leader's appends hold `lock`. While it does not lead, all is the follower's thread's. */
+    /* Appends hold `lock`. While the node does not lead, only the role thread uses these fields. */
     pthread_mutex_t lock;
-    Place head;  /* The last message read or written. */
-    Place whole; /* The last that ended a batch. */
-    Tail tail;
-    int64_t read_us; /* When the tail was opened, or last gave a message. */
-    /* Read and not yet applied: `whole_bytes` of whole ones, and then the start of another. */
+    LogPosition head;      /* The last message read or written. */
+    LogPosition batch_end; /* The last that ended a batch. */
+    Consumer consumer;
+    int64_t read_us; /* When the consumer was opened, or last gave a message. */
+    /* Read but not yet applied: `complete_bytes` of complete batches, then the start of another. */
     Buffer batches;
-    size_t whole_bytes;
+    size_t complete_bytes;
     bool within_batch;
-} Journal;
+} CommitLog;
 
 /* A checkpoint in the object store. */
 typedef struct {
     uint64_t sequence; /* Of its description; 0 if there is no checkpoint. */
     uint64_t cluster;
-    uint64_t line; /* It holds the effect of the log up to here. */
+    uint64_t position; /* It includes every message of the log up to this one. */
     uint64_t first_chunk, chunks, bytes;
     char nuid[32], digest[64];
-} Archived;
+} StoredCheckpoint;
 
 typedef LIST_HEAD(Waits, ClusterWait) Waits;
 
-typedef struct {
-    pthread_t id;
-    bool runs;
-} Thread;
-
-/* What goes wrong again and again until an operator mends it. */
+/* Faults that repeat until an operator fixes them. */
 typedef enum { PROBLEM_UNSAFE_LOG, PROBLEM_APPEND, PROBLEM_LEASE, PROBLEM_PERMISSION, PROBLEM_COUNT } Problem;
 
 struct Cluster {
@@ -49,31 +44,31 @@ struct Cluster {
     uint64_t id, node;
     Directory directory;
     Broker broker;
-    Journal journal;
-    struct Upload *upload; /* Of the one checkpoint. */
-    struct Post *post;
+    CommitLog commits;
+    struct Upload *upload; /* The checkpoint that is being written, or NULL. */
+    struct Rpc *rpc;
     kvStore *leases;
-    Thread follower, watcher, leaser;
+    ClusterThread role_thread, monitor_thread, lease_thread;
 
     atomic_bool leading;
-    atomic_bool founding; /* There is no checkpoint yet, and the lease picks who writes it. */
-    atomic_bool started, is_lost, has_resigned;
+    atomic_bool seeding; /* There is no checkpoint yet, and the lease picks who writes it. */
+    atomic_bool started, must_rejoin, has_resigned;
     atomic_uint_fast64_t leader, takeovers, calls;
-    atomic_uint_fast64_t line;      /* The sequence of `whole`, once that is applied. */
-    atomic_uint_fast64_t reached;   /* And that of `head`. It only rises, under `lock`. */
-    atomic_uint_fast64_t last_seen; /* The stream's last, when we last asked. */
-    atomic_int_fast64_t touched_us; /* When it last had all that its NATS server knew of. */
-    /* When it last saw the lease move. A server that is cut off from its peers goes on answering for a while.
-     */
-    atomic_int_fast64_t quorum_us;
+    atomic_uint_fast64_t applied;       /* The last message that was applied. It only rises, under `lock`. */
+    atomic_uint_fast64_t applied_batch; /* The last of those that ended a batch. */
+    atomic_uint_fast64_t last_seen;     /* The stream's last message, as of the latest poll. */
+    atomic_int_fast64_t current_us;     /* When the node last had all that its NATS server had. */
+    atomic_int_fast64_t quorum_us;      /* When the lease last changed, which shows that NATS had a quorum. */
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* `leading`, `asking`, or one of the next two. */
-    atomic_bool stopping, leaving;
-    Waits waits;                   /* For a position. */
-    Waits asking;                  /* For the stream's last position, which is still to be asked for. */
+    pthread_cond_t changed; /* Signals `leading`, `stopping` or `catching_up`. */
+    atomic_bool stopping;
+    Waits waits;                   /* For a known position. */
+    Waits catching_up;             /* For the end of the stream, which the monitor has yet to look up. */
     Error problems[PROBLEM_COUNT]; /* Empty where there is none. */
 };
+
+static inline Cluster *cluster_of(RemoteLog *log) { return CONTAINER_OF(log, Cluster, log); }
 
 static inline int64_t cluster_now_us(const Cluster *cluster) {
     return cluster->memory->env->monotonic_us(cluster->memory->env);
@@ -81,94 +76,90 @@ static inline int64_t cluster_now_us(const Cluster *cluster) {
 
 /* cluster.c */
 
+typedef enum { CLUSTER_INFO, CLUSTER_WARNING } ReportLevel;
+typedef enum { REJOIN_CANNOT_FOLLOW, REJOIN_COMMITS_LOST } RejoinCause;
+
 /* Never 0. */
 uint64_t cluster_random(const Cluster *cluster);
-void cluster_inform(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
-void cluster_warn(const Cluster *cluster, const char *format, ...) PRINTF_LIKE(2, 3);
+void cluster_report(const Cluster *cluster, ReportLevel level, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Remembers the message, and logs it unless it is the same as last time. An empty one ends the problem. */
 void cluster_set_problem(Cluster *cluster, Problem problem, const char *message);
 bool cluster_get_problem(Cluster *cluster, Problem problem, Error *out);
-void cluster_lose(Cluster *cluster, const char *reason);
-/* The same when NATS has lost commits. Unless the options accept that, it first saves what this node has. */
-void cluster_lose_commits(Cluster *cluster, const char *reason);
+/* If NATS has lost commits and the options do not accept that, the node first saves what it has. */
+void cluster_rejoin(Cluster *cluster, RejoinCause cause, const char *reason);
 void cluster_wake(Cluster *cluster);
-void condition_init(pthread_cond_t *condition);
-void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t most_ms);
-void pause_ms(int64_t duration_ms);
 
 /* marker.c: which cluster a data directory belongs to. */
 
-/* That the directory may serve this cluster, or with id 0 seed a new one; if it may, it is marked. */
+/* Checks that the directory may serve this cluster, or with id 0 seed a new one, and records the id. */
 MUST_USE Status marker_claim(Cluster *cluster, uint64_t id, Error *err);
 /* Where a node saves its data when NATS has lost commits. */
 void marker_rescue_path(const Cluster *cluster, char path[PATH_BYTES]);
 /* ENTAIL_CONFLICT while such data is there. */
 MUST_USE Status marker_check_no_rescue(const Cluster *cluster, Error *err);
-/* Before it seeds the cluster of this id. */
+/* Records that the directory is about to seed the cluster with this id. */
 MUST_USE Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err);
 
-/* journal.c: the stream of commits. */
+/* commit_log.c */
 
 typedef Status ApplyFn(void *context, Bytes records, Error *err);
 
-/* Applies what has come, after waiting a little for it. ENTAIL_OVERLOADED may pass; ENTAIL_NOT_FOUND says
- * that the stream was trimmed past our place, and ENTAIL_CONFLICT that it has lost messages that we applied.
- */
-MUST_USE Status journal_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found_some, Error *err);
-/* Makes the next read go on from the last whole batch. */
-void journal_rewind(Cluster *cluster);
-/* Its lock is held. ENTAIL_CONFLICT if another's message has come first, and otherwise as RemoteLog.append.
- */
-MUST_USE Status journal_write(Cluster *cluster, Bytes records, Error *err);
+/* Waits briefly for messages, and applies the batches that they complete. After ENTAIL_OVERLOADED, try again.
+ * ENTAIL_NOT_FOUND: the stream was trimmed past this node. ENTAIL_CONFLICT: it has lost applied messages. */
+MUST_USE Status commit_log_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found_some,
+                                Error *err);
+/* Makes the next read start after the last complete batch. */
+void commit_log_rewind(Cluster *cluster);
+/* The caller holds its lock. ENTAIL_CONFLICT if another node wrote first; otherwise as RemoteLog.append. */
+MUST_USE Status commit_log_write(Cluster *cluster, Bytes records, Error *err);
 
-/* archive.c: checkpoints. */
+/* checkpoint_store.c and checkpoint_upload.c */
 
-MUST_USE Status archive_find(Cluster *cluster, Archived *out, Error *err);
+MUST_USE Status checkpoint_store_find(Cluster *cluster, StoredCheckpoint *out, Error *err);
 /* `apply` gets some whole records at a time. */
-MUST_USE Status archive_read(Cluster *cluster, const Archived *archived, ApplyFn *apply, void *context,
-                             Error *err);
-MUST_USE Status archive_describe(Cluster *cluster, const Archived *former, const Archived *next, Error *err);
-BrokerName archive_chunk_subject(const Cluster *cluster, const char *nuid);
-void archive_print_digest(const unsigned char *sha256, Archived *archived);
-
-/* upload.c: fills in the checkpoint's part of the log's interface. */
-
-void upload_init(RemoteLog *log);
+MUST_USE Status checkpoint_store_read(Cluster *cluster, const StoredCheckpoint *stored, ApplyFn *apply,
+                                      void *context, Error *err);
+MUST_USE Status checkpoint_store_describe(Cluster *cluster, const StoredCheckpoint *former,
+                                          const StoredCheckpoint *next, Error *err);
+ShortText checkpoint_chunk_subject(const Cluster *cluster, const char *nuid);
+void checkpoint_print_digest(const unsigned char *sha256, StoredCheckpoint *stored);
+/* Fills in the log's functions for checkpoints. */
+void checkpoint_upload_init(RemoteLog *log);
 
 /* trim.c */
 
-MUST_USE Status trim_before(Cluster *cluster, const BrokerName *stream, uint64_t sequence, Error *err);
-/* If it can. */
-void trim_subject(Cluster *cluster, const BrokerName *stream, const char *subject);
+/* Removes the messages before a sequence number: all of them, or if possible only those of one subject. */
+Status trim_stream(Cluster *cluster, const ShortText *stream, const char *subject, uint64_t before,
+                   Error *err);
 
 /* role.c */
 
-/* Fills in the rest of the log's interface. */
+/* Fills in the log's other functions. */
 void role_init(RemoteLog *log);
-void *role_keep(void *context);
+void role_loop(void *context);
 void role_step_down(Cluster *cluster, const char *reason);
 
 /* lease.c */
 
 /* Whether this node's NATS server can reach a majority of its peers, which only a write shows. */
 bool lease_probe_quorum(Cluster *cluster);
-void *lease_keep(void *context);
+void lease_loop(void *context);
 
 static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leader == cluster->node; }
 
-/* watch.c */
+/* monitor.c */
 
-void *watch_keep(void *context);
+void monitor_loop(void *context);
 /* Whether it keeps up with the log, as far as its NATS server can tell. */
-bool watch_is_current(const Cluster *cluster);
-int64_t watch_silence_us(const Cluster *cluster);
-/* After all up to the journal's head has been applied. */
-void watch_advance(Cluster *cluster);
-void watch_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64_t most_ms);
+bool monitor_is_current(const Cluster *cluster);
+int64_t monitor_silence_us(const Cluster *cluster);
+/* Call it once everything up to the log's head has been applied. */
+void monitor_advance(Cluster *cluster);
+void monitor_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64_t most_ms);
 
-/* post.c */
+/* rpc.c */
 
-MUST_USE Status post_open(Cluster *cluster, Error *err);
-void post_close(Cluster *cluster);
-/* It does not wait, and may be a moment old. */
-bool post_is_connected(const Cluster *cluster);
+MUST_USE Status rpc_open(Cluster *cluster, Error *err);
+void rpc_close(Cluster *cluster);
+/* It does not block, so its answer may be a moment old. */
+bool rpc_is_connected(const Cluster *cluster);

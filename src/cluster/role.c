@@ -1,14 +1,12 @@
-/* Following and leading. A node that holds the lease takes over by appending an empty batch at its own place
- * in the log. That succeeds only if it has read everything, and makes the former leader's next append fail.
- */
+/* Following and leading. The node that holds the lease takes over by appending an empty batch at its own
+ * position in the log. That succeeds only if it has read everything, and makes the former leader's next
+ * append fail. */
 #include <inttypes.h>
 
 #include "cluster/node.h"
 #include "log/format.h"
 
 enum { RETRY_MS = 100, JOIN_STALL_US = 10000000 };
-
-static Cluster *cluster_of(RemoteLog *log) { return CONTAINER_OF(log, Cluster, log); }
 
 typedef struct {
     const LogOptions *options;
@@ -23,40 +21,39 @@ static Status replay_records(void *context, Bytes records, Error *err) {
                                : error_set(err, ENTAIL_CORRUPT, "a batch of the log ends in a record");
 }
 
-/* The log's length is taken after the checkpoint was finished. So all that is in both is replayed here, where
- * it is known and skipped, and never followed. */
+/* The log's end is looked up after the checkpoint was finished. So any commit that is in both is replayed
+ * here, where duplicates are skipped, and never reaches db_follow. */
 static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
     StreamInfo stream;
     int64_t asked_us = cluster_now_us(cluster);
-    TRY(jetstream_describe(&cluster->broker, &cluster->broker.log_stream, QUICK_MS, &stream, err));
-    if (stream.last < cluster->journal.head.sequence)
+    TRY(jetstream_describe(&cluster->broker, &cluster->broker.log_stream, SHORT_WAIT_MS, &stream, err));
+    if (stream.last < cluster->commits.head.sequence)
         return error_set(err, ENTAIL_CORRUPT,
                          "%s ends at message %" PRIu64 ", before the checkpoint's %" PRIu64
                          ": NATS has lost data",
-                         cluster->broker.log_stream.text, stream.last, cluster->journal.head.sequence);
+                         cluster->broker.log_stream.text, stream.last, cluster->commits.head.sequence);
     cluster->last_seen = stream.last;
-    for (int64_t read_us = asked_us; cluster->journal.head.sequence < stream.last;) {
+    for (int64_t read_us = asked_us; cluster->commits.head.sequence < stream.last;) {
         bool found_some = false;
-        Status status = journal_read(cluster, replay_records, replay, &found_some, err);
-        TRY(status == ENTAIL_NOT_FOUND ? ENTAIL_OVERLOADED
-                                       : status); /* There is a newer checkpoint by now. */
+        Status status = commit_log_read(cluster, replay_records, replay, &found_some, err);
+        TRY(status == ENTAIL_NOT_FOUND ? ENTAIL_OVERLOADED : status); /* A retry finds a newer checkpoint. */
         if (found_some) read_us = cluster_now_us(cluster);
         if (cluster_now_us(cluster) - read_us > JOIN_STALL_US)
             return error_set(err, ENTAIL_OVERLOADED, "NATS has stopped sending the log");
     }
-    cluster->touched_us = asked_us;
+    cluster->current_us = asked_us;
     if (cluster->quorum_us < asked_us) cluster->quorum_us = asked_us;
     return ENTAIL_OK;
 }
 
 static Status replay_all(Cluster *cluster, const LogOptions *options, Error *err) {
-    Archived archived;
-    TRY(archive_find(cluster, &archived, err));
-    if (archived.cluster != cluster->id) return error_set(err, ENTAIL_OVERLOADED, "the checkpoint has gone");
-    TRY(archive_read(cluster, &archived, replay_records, &(Replay){options, true}, err));
-    cluster->log.checkpoint_bytes = archived.bytes;
-    cluster->journal.head = cluster->journal.whole = (Place){archived.line, 0};
-    watch_advance(cluster);
+    StoredCheckpoint stored;
+    TRY(checkpoint_store_find(cluster, &stored, err));
+    if (stored.cluster != cluster->id) return error_set(err, ENTAIL_OVERLOADED, "the checkpoint has gone");
+    TRY(checkpoint_store_read(cluster, &stored, replay_records, &(Replay){options, true}, err));
+    cluster->log.checkpoint_bytes = stored.bytes;
+    cluster->commits.head = cluster->commits.batch_end = (LogPosition){stored.position, 0};
+    monitor_advance(cluster);
     return replay_log(cluster, &(Replay){options, false}, err);
 }
 
@@ -69,21 +66,21 @@ static bool is_leading(RemoteLog *log) { return cluster_of(log)->leading; }
 
 void role_step_down(Cluster *cluster, const char *reason) {
     if (!atomic_exchange(&cluster->leading, false)) return;
-    cluster_warn(cluster, "This node no longer leads the cluster: %s", reason);
+    cluster_report(cluster, CLUSTER_WARNING, "This node no longer leads the cluster: %s", reason);
     cluster_wake(cluster);
 }
 
 static Status append(RemoteLog *log, Bytes records, Error *err) {
     Cluster *cluster = cluster_of(log);
     if (cluster_get_problem(cluster, PROBLEM_UNSAFE_LOG, err)) return ENTAIL_OVERLOADED;
-    pthread_mutex_lock(&cluster->journal.lock);
-    Status status = cluster->leading ? journal_write(cluster, records, err) : ENTAIL_CONFLICT;
+    pthread_mutex_lock(&cluster->commits.lock);
+    Status status = cluster->leading ? commit_log_write(cluster, records, err) : ENTAIL_CONFLICT;
     if (status == ENTAIL_OK || status == ENTAIL_NO_SPACE)
         cluster_set_problem(cluster, PROBLEM_APPEND, status == ENTAIL_OK ? "" : err->message);
-    if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another has written to the log");
+    if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another node has written to the log");
     if (status == ENTAIL_OVERLOADED || status == ENTAIL_OUTCOME_UNKNOWN)
         role_step_down(cluster, err->message);
-    pthread_mutex_unlock(&cluster->journal.lock);
+    pthread_mutex_unlock(&cluster->commits.lock);
     if (status == ENTAIL_CONFLICT)
         return error_set(err, ENTAIL_OVERLOADED,
                          "The cluster's leader is changing, and nothing was applied. Try again.");
@@ -100,10 +97,11 @@ void role_init(RemoteLog *log) {
 static bool take_over(Cluster *cluster) {
     const ClusterListener *listener = &cluster->options.listener;
     Error err = {{0}};
-    pthread_mutex_lock(&cluster->journal.lock);
-    Status status = journal_write(cluster, bytes_of(""), &err);
-    if (status == ENTAIL_OK) journal_rewind(cluster);
-    pthread_mutex_unlock(&cluster->journal.lock);
+    ASSERT(!cluster->leading && cluster->commits.complete_bytes == 0);
+    pthread_mutex_lock(&cluster->commits.lock);
+    Status status = commit_log_write(cluster, bytes_of(""), &err);
+    if (status == ENTAIL_OK) commit_log_rewind(cluster);
+    pthread_mutex_unlock(&cluster->commits.lock);
     bool is_problem = status != ENTAIL_OK && status != ENTAIL_CONFLICT;
     if (is_problem) error_wrap(&err, status, "Cannot take the lead");
     cluster_set_problem(cluster, PROBLEM_APPEND, is_problem ? err.message : "");
@@ -112,7 +110,7 @@ static bool take_over(Cluster *cluster) {
     cluster->takeovers++;
     cluster->leading = true;
     listener->leads(listener->context);
-    cluster_inform(cluster, "This node leads the cluster");
+    cluster_report(cluster, CLUSTER_INFO, "This node leads the cluster");
     return true;
 }
 
@@ -120,35 +118,32 @@ static void lead(Cluster *cluster) {
     pthread_mutex_lock(&cluster->lock);
     while (cluster->leading && !cluster->stopping) pthread_cond_wait(&cluster->changed, &cluster->lock);
     pthread_mutex_unlock(&cluster->lock);
-    /* An append may still be under way. If its outcome stays unknown, reading on will show it. */
-    pthread_mutex_lock(&cluster->journal.lock);
-    if (!cluster->leading) journal_rewind(cluster);
-    pthread_mutex_unlock(&cluster->journal.lock);
+    /* An append may still be under way. If its outcome is unknown, reading the log will reveal it. */
+    pthread_mutex_lock(&cluster->commits.lock);
+    if (!cluster->leading) commit_log_rewind(cluster);
+    pthread_mutex_unlock(&cluster->commits.lock);
 }
 
-/* Whatever the database says, it has applied a part and cannot be given the same records again. */
+/* After any failure the database may have applied some of the records, so they cannot be retried. */
 static Status follow(void *context, Bytes records, Error *err) {
     const ClusterListener *listener = &((Cluster *)context)->options.listener;
+    ASSERT(!((Cluster *)context)->leading);
     Status status = listener->follow(listener->context, records, err);
     return status == ENTAIL_OVERLOADED || status == ENTAIL_CONFLICT ? ENTAIL_INTERNAL : status;
 }
 
-void *role_keep(void *context) {
+void role_loop(void *context) {
     Cluster *cluster = context;
-    (void)pthread_setname_np(pthread_self(), "entail-follow");
-    while (!cluster->stopping && !cluster->is_lost) {
+    while (!cluster->stopping && !cluster->must_rejoin) {
         Error err = {{0}};
         bool found_some = false;
-        Status status = journal_read(cluster, follow, cluster, &found_some, &err);
+        Status status = commit_log_read(cluster, follow, cluster, &found_some, &err);
         if (status == ENTAIL_OVERLOADED)
             pause_ms(RETRY_MS);
-        else if (status == ENTAIL_CONFLICT)
-            cluster_lose_commits(cluster, err.message);
         else if (status != ENTAIL_OK)
-            cluster_lose(cluster, error_message(&err, status));
+            cluster_rejoin(cluster, status == ENTAIL_CONFLICT ? REJOIN_COMMITS_LOST : REJOIN_CANNOT_FOLLOW,
+                           error_message(&err, status));
         else if (!found_some && lease_is_ours(cluster) && !cluster->has_resigned && take_over(cluster))
             lead(cluster);
     }
-    nats_ReleaseThreadMemory();
-    return NULL;
 }

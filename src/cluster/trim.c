@@ -3,45 +3,35 @@
  * checkpoints. So before 2.10, messages are deleted one by one. */
 #include "cluster/node.h"
 
-static Status purge(Broker *broker, const BrokerName *stream, const char *subject, uint64_t before,
-                    Error *err) {
-    jsOptions settings;
-    jsOptions_Init(&settings);
-    settings.Stream.Purge.Subject = subject;
-    settings.Stream.Purge.Sequence = before;
-    jsErrCode code = 0;
-    natsStatus status = js_PurgeStream(broker->patient, stream->text, &settings, &code);
-    return status == NATS_OK ? ENTAIL_OK : broker_failure(broker, status, code, "trimming a stream", err);
-}
-
-static Status delete_each(Cluster *cluster, const BrokerName *stream, uint64_t sequence, uint64_t before,
+static Status delete_each(Cluster *cluster, const ShortText *stream, uint64_t sequence, uint64_t before,
                           Error *err) {
     while (sequence < before && !cluster->stopping) {
         jsErrCode code = 0;
-        natsStatus status = js_DeleteMsg(cluster->broker.patient, stream->text, sequence++, NULL, &code);
+        natsStatus status = js_DeleteMsg(cluster->broker.js_long, stream->text, sequence++, NULL, &code);
         if (status == NATS_OK) continue;
         /* It may be gone already, and then the stream starts later. */
         Status failure = broker_failure(&cluster->broker, status, code, "trimming a stream", err);
         StreamInfo info;
-        TRY(jetstream_describe(&cluster->broker, stream, PATIENT_MS, &info, err));
+        TRY(jetstream_describe(&cluster->broker, stream, LONG_WAIT_MS, &info, err));
         if (info.first < sequence) return failure;
         sequence = info.first;
     }
     return ENTAIL_OK;
 }
 
-Status trim_before(Cluster *cluster, const BrokerName *stream, uint64_t sequence, Error *err) {
-    if (sequence <= 1) return ENTAIL_OK; /* A purge would take it for "all". */
+Status trim_stream(Cluster *cluster, const ShortText *stream, const char *subject, uint64_t before,
+                   Error *err) {
+    if (before <= 1) return ENTAIL_OK; /* A purge would take it for "all". */
     StreamInfo info;
-    TRY(jetstream_describe(&cluster->broker, stream, PATIENT_MS, &info, err));
-    return info.is_before_2_10 ? delete_each(cluster, stream, info.first, sequence, err)
-                               : purge(&cluster->broker, stream, NULL, sequence, err);
-}
-
-void trim_subject(Cluster *cluster, const BrokerName *stream, const char *subject) {
-    Error ignored;
-    StreamInfo info;
-    if (jetstream_describe(&cluster->broker, stream, PATIENT_MS, &info, &ignored) == ENTAIL_OK &&
-        !info.is_before_2_10)
-        (void)purge(&cluster->broker, stream, subject, INT64_MAX, &ignored);
+    TRY(jetstream_describe(&cluster->broker, stream, LONG_WAIT_MS, &info, err));
+    if (info.is_before_2_10)
+        return subject == NULL ? delete_each(cluster, stream, info.first, before, err) : ENTAIL_OK;
+    jsOptions settings;
+    jsOptions_Init(&settings);
+    settings.Stream.Purge.Subject = subject;
+    settings.Stream.Purge.Sequence = before;
+    jsErrCode code = 0;
+    natsStatus status = js_PurgeStream(cluster->broker.js_long, stream->text, &settings, &code);
+    return status == NATS_OK ? ENTAIL_OK
+                             : broker_failure(&cluster->broker, status, code, "trimming a stream", err);
 }

@@ -6,7 +6,6 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A healthy connection is pinged every second, and the library gives a handshake two. */
@@ -44,28 +43,8 @@ static void check_sockets(Watchdog *watchdog) {
     closedir(descriptors);
 }
 
-static void *run(void *context) {
+void watchdog_loop(void *context) {
     Watchdog *watchdog = context;
-    (void)pthread_setname_np(pthread_self(), "entail-watchdog");
-    for (struct timespec now;;) {
-        clock_gettime(CLOCK_REALTIME, &now);
-        int64_t until_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 + ROUND_MS;
-        if (sem_timedwait(&watchdog->stop, &(struct timespec){until_ms / 1000, until_ms % 1000 * 1000000}) ==
-            0)
-            return NULL;
+    while (cluster_thread_sleep(&watchdog->thread, ROUND_MS))
         if (++watchdog->rounds_down >= SILENCE_MS / ROUND_MS) check_sockets(watchdog);
-    }
-}
-
-Status watchdog_start(Watchdog *watchdog) {
-    sem_init(&watchdog->stop, 0, 0);
-    TRY_ALLOC(watchdog->runs = thread_start(&watchdog->thread, run, watchdog));
-    return ENTAIL_OK;
-}
-
-void watchdog_stop(Watchdog *watchdog) {
-    if (!watchdog->runs) return;
-    sem_post(&watchdog->stop);
-    pthread_join(watchdog->thread, NULL);
-    sem_destroy(&watchdog->stop);
 }

@@ -7,8 +7,8 @@
 #include "base/buffer.h"
 #include "server/encode.h"
 
-/* A note is its kind, a text and a number. */
-typedef enum { NOTE_TICK = 1, NOTE_KEY_USED = 2 } NoteKind;
+/* A hint is its kind, a text and a number. */
+typedef enum { HINT_TICK = 1, HINT_KEY_USED = 2 } HintKind;
 
 /* A client's request, on its way to the leader. */
 typedef struct {

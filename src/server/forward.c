@@ -35,7 +35,7 @@ static bool needs_leader(const Server *server, const Statement *statement) {
 
 bool forward_is_needed(const Job *job) {
     const Cluster *cluster = job->server->replica.cluster;
-    if (cluster == NULL || job->is_guest || job->reads_only || cluster_leads(cluster)) return false;
+    if (cluster == NULL || job->is_forwarded || job->reads_only || cluster_leads(cluster)) return false;
     bool needed = job->load != NULL;
     for (size_t i = 0; !needed && i < job->program->count; i++)
         needed = needs_leader(job->server, &job->program->statements[i]);
@@ -55,7 +55,7 @@ static void called_back(ClusterCall *call) {
     job_return(forward->job);
 }
 
-static void pack(Job *job, Buffer *out) {
+static void encode_request(Job *job, Buffer *out) {
     const Connection *connection = job->connection;
     const Credential *credential = connection->principal.credential;
     Buffer session = buffer_make(out->memory), load = buffer_make(out->memory);
@@ -79,10 +79,10 @@ static void pack(Job *job, Buffer *out) {
     buffer_free(&load);
 }
 
-static void pack_and_call(Task *task) {
+static void encode_and_call(Task *task) {
     Job *job = CONTAINER_OF(task, Job, task);
     Forward *forward = job->forward;
-    pack(job, &forward->body);
+    encode_request(job, &forward->body);
     forward->call = (ClusterCall){buffer_bytes(&forward->body), job->deadline_us, .done = called_back};
     if (forward->body.failed) {
         forward->call.status = ENTAIL_NO_MEMORY;
@@ -92,11 +92,11 @@ static void pack_and_call(Task *task) {
     }
 }
 
-static Status begin(Job *job, void (*then)(Job *job)) {
+static Status begin(Job *job, void (*finish)(Job *job), void (*then)(Job *job)) {
+    ASSERT(!job->is_forwarded);
     TRY_ALLOC(job->forward = ARENA_NEW(&job->arena, Forward));
-    job->forward->job = job;
-    job->forward->body = buffer_make(&job->server->memory);
-    job->then = then;
+    *job->forward = (Forward){job, buffer_make(&job->server->memory), .then = then};
+    job->then = finish;
     return ENTAIL_OK;
 }
 
@@ -113,11 +113,11 @@ static void take_outcome(Job *job) {
     ClusterCall *call = &job->forward->call;
     Outcome outcome;
     Error err = {0};
-    if (call->status == ENTAIL_OK && !outcome_decode(buffer_bytes(&call->answer), &outcome))
+    if (call->status == ENTAIL_OK && !outcome_decode(buffer_bytes(&call->reply), &outcome))
         call->status = ENTAIL_OUTCOME_UNKNOWN;
-    if (call->status == ENTAIL_OVERLOADED && call->answer.length > 0) {
+    if (call->status == ENTAIL_OVERLOADED && call->reply.length > 0) {
         error_set(&err, call->status, "The cluster has no leader, and nothing was applied. %.*s",
-                  BYTES_ARG(buffer_bytes(&call->answer)));
+                  BYTES_ARG(buffer_bytes(&call->reply)));
         job_fail(job, code_of_status(call->status), err.message);
     } else if (call->status != ENTAIL_OK) {
         job_fail(job, code_of_status(call->status), message_of(call->status));
@@ -128,33 +128,32 @@ static void take_outcome(Job *job) {
             connection_close(connection, NOTICE_OUT_OF_TOUCH);
         } else if (outcome.session.length > 0 &&
                    session_import(connection->session, outcome.session, &err) != ENTAIL_OK) {
-            connection_close(connection, NOTICE_NONE); /* It would go on in a session that is not its own. */
+            connection_close(connection, NOTICE_NONE); /* Its session would be out of date. */
         }
     }
-    buffer_free(&call->answer);
+    buffer_free(&call->reply);
 }
 
 Status forward_request(Job *job) {
-    TRY(begin(job, take_outcome));
-    job->task.run = pack_and_call;
+    TRY(begin(job, take_outcome, NULL));
+    job->task.run = encode_and_call;
     if (job->load != NULL) { /* It may be very large. */
         pool_submit(job->server->pool, &job->task);
     } else {
-        pack_and_call(&job->task);
+        encode_and_call(&job->task);
         job->forward->may_withdraw = job->forward->call.cluster != NULL;
     }
     return ENTAIL_OK;
 }
 
 static void drop_outcome(Job *job) {
-    buffer_free(&job->forward->call.answer);
+    buffer_free(&job->forward->call.reply);
     job->forward->then(job);
 }
 
 Status forward_graph(Job *job, void (*then)(Job *job)) {
-    TRY(begin(job, drop_outcome));
-    job->forward->then = then;
-    pack_and_call(&job->task);
+    TRY(begin(job, drop_outcome, then));
+    encode_and_call(&job->task);
     return ENTAIL_OK;
 }
 
@@ -170,12 +169,11 @@ static void close_unless_current(Job *job) {
         LOG_INFO("A login was turned away: this node could not confirm that it is up to date");
         connection_close(job->connection, NOTICE_OUT_OF_TOUCH);
     }
-    job->forward->then(job);
+    if (!job->connection->closing) job->forward->then(job);
 }
 
 Status forward_catch_up(Job *job, void (*then)(Job *job)) {
-    TRY(begin(job, close_unless_current));
-    job->forward->then = then;
+    TRY(begin(job, close_unless_current, then));
     job->forward->wait.done = caught_up;
     cluster_catch_up(job->server->replica.cluster, &job->forward->wait);
     return ENTAIL_OK;

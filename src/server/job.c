@@ -134,7 +134,7 @@ static Status prepare_work(Job *job, Error *err) {
 
 static Status keep_for_forwarding(Job *job, Bytes message) {
     FrameType type = job->frame.type;
-    if (job->server->replica.cluster == NULL || job->is_guest || job->reads_only ||
+    if (job->server->replica.cluster == NULL || job->is_forwarded || job->reads_only ||
         (type != FRAME_EXECUTE && type != FRAME_LOAD_COMMIT))
         return ENTAIL_OK;
     job->kept_message = (Bytes){arena_copy(&job->arena, message.data, message.length), message.length};

@@ -26,8 +26,8 @@ typedef struct Job {
     bool subscribes;
     bool owns_id; /* Not if it was refused for reusing one. */
     bool over_rate, cancelled;
-    bool is_guest; /* Another node has forwarded it. */
-    bool passed;   /* It is answered, and the connection's load has been told. */
+    bool is_forwarded; /* Another node has forwarded it. */
+    bool passed;       /* It is answered, and the connection's load has been told. */
 
     Bytes message;      /* While it waits to be prepared on another thread. */
     Bytes kept_message; /* In a cluster, if it may have to be forwarded. */

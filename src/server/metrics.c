@@ -206,13 +206,13 @@ static void write_cluster(Server *server, Buffer *out) {
     ClusterState state = cluster_state(server->replica.cluster);
     gauge(out, "cluster_leader", state.leads, "1 if this node leads its cluster.");
     gauge(out, "cluster_connected", state.connected, "1 if it has a connection to NATS.");
-    gauge(out, "cluster_in_touch", state.in_touch, "1 if it is recent enough to serve.");
+    gauge(out, "cluster_in_touch", state.in_touch, "1 if it was up to date within max_silence_ms.");
     gauge(out, "cluster_position", state.position, "The last message of the log that it has applied.");
-    gauge(out, "cluster_lag_messages", state.lag, "Messages that the log was last seen to have beyond that.");
+    gauge(out, "cluster_lag_messages", state.lag, "Messages of the log that it has yet to apply.");
     gauge(out, "cluster_silence_milliseconds", (uint64_t)state.silence_ms,
-          "Time since it was last known to have the whole log.");
+          "Time since it was last known to be up to date.");
     counter(out, "cluster_takeovers_total", state.takeovers, "Times that it has begun to lead.");
-    counter(out, "cluster_forwarded_total", state.calls, "Requests that it has passed to the leader.");
+    counter(out, "cluster_forwarded_total", state.calls, "Requests that it has forwarded to the leader.");
 }
 
 void metrics_write_prometheus(Server *server, Buffer *out) {

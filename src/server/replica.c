@@ -6,7 +6,7 @@
 #include "db/record.h"
 #include "server/connection.h"
 #include "server/envelope.h"
-#include "server/guest.h"
+#include "server/forward.h"
 #include "server/lifecycle.h"
 
 /* Leaves each node room for 2^36 connections below the next node's numbers. */
@@ -55,40 +55,40 @@ static Status rescue(void *server, const char *path, Error *err) {
     return db_save(((Server *)server)->db, path, err);
 }
 
-static void rejoin(Event *event) {
-    Server *server = CONTAINER_OF(event, Server, replica.lost);
+static void stop_to_rejoin(Event *event) {
+    Server *server = CONTAINER_OF(event, Server, replica.rejoin);
     if (server->stopping_since_us != 0) return;
     server->replica.must_rejoin = true;
     server_stop(server);
 }
 
-static void lost(void *context, const char *reason) {
+static void rejoin(void *context, const char *reason) {
     Server *server = context;
-    if (atomic_exchange(&server->replica.lost_posted, true)) return;
-    LOG_WARN("Joining the cluster anew: %s", reason);
-    inbox_post(&server->inbox, &server->replica.lost);
+    if (atomic_exchange(&server->replica.rejoin_posted, true)) return;
+    LOG_WARN("Rejoining the cluster: %s", reason);
+    inbox_post(&server->inbox, &server->replica.rejoin);
 }
 
-static void doubt_rights(void *server) {
-    lost(server, "the outcome of a change to users or keys is unknown");
+static void rejoin_for_rights(void *server) {
+    rejoin(server, "the outcome of a change to users or keys is unknown");
 }
 
-static void send_note(Server *server, NoteKind kind, const char *subject, int64_t number) {
-    Buffer note = buffer_make(&server->memory);
-    record_number(&note, kind);
-    record_text(&note, bytes_of(subject));
-    record_number(&note, (uint64_t)number);
-    if (!note.failed) cluster_note(server->replica.cluster, buffer_bytes(&note));
-    buffer_free(&note);
+static void send_hint(Server *server, HintKind kind, const char *subject, int64_t number) {
+    Buffer hint = buffer_make(&server->memory);
+    record_number(&hint, kind);
+    record_text(&hint, bytes_of(subject));
+    record_number(&hint, (uint64_t)number);
+    if (!hint.failed) cluster_send_hint(server->replica.cluster, buffer_bytes(&hint));
+    buffer_free(&hint);
 }
 
-static void want_tick(void *server, const char *graph) { send_note(server, NOTE_TICK, graph, 0); }
+static void want_tick(void *server, const char *graph) { send_hint(server, HINT_TICK, graph, 0); }
 
 static void report_use(void *server, const char *identity, int64_t used_at_ms) {
-    send_note(server, NOTE_KEY_USED, identity, used_at_ms);
+    send_hint(server, HINT_KEY_USED, identity, used_at_ms);
 }
 
-static void noted(void *context, Bytes body) {
+static void hinted(void *context, Bytes body) {
     Server *server = context;
     RecordReader reader = {body, false};
     char subject[GRAPH_NAME_BYTES_MAX + 1];
@@ -96,17 +96,17 @@ static void noted(void *context, Bytes body) {
     read_name(&reader, subject, GRAPH_NAME_BYTES_MAX);
     int64_t number = (int64_t)read_number(&reader);
     if (reader.failed) return;
-    if (kind == NOTE_TICK) db_tick(server->db, subject);
-    if (kind == NOTE_KEY_USED) access_note_use(server->access, subject, number);
+    if (kind == HINT_TICK) db_tick(server->db, subject);
+    if (kind == HINT_KEY_USED) access_note_use(server->access, subject, number);
 }
 
 Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error *err) {
     const Config *config = server->config;
     Replica *replica = &server->replica;
     if (config->cluster_url == NULL || server->is_private) return ENTAIL_OK;
-    chain_init(&replica->guests);
+    chain_init(&replica->forwarded);
     replica->rights_changed.run = retry_denied;
-    replica->lost.run = rejoin;
+    replica->rejoin.run = stop_to_rejoin;
     replica->was_in_touch = true;
     ClusterOptions options = {
         .urls = config->cluster_url,
@@ -122,15 +122,15 @@ Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error 
         .allow_anonymous = config->allow_anonymous,
         .lease_ms = (int64_t)config->lease_ms,
         .max_silence_ms = (int64_t)config->max_silence_ms,
-        .listener = {server_log_information, server_log_warning, seed, follow, will_lead, leads, rescue, lost,
-                     guest_arrive, noted, server},
+        .listener = {server_log_information, server_log_warning, seed, follow, will_lead, leads, rescue,
+                     rejoin, forwarded_receive, hinted, server},
     };
     TRY(cluster_join(&server->memory, &options, &replica->cluster, err));
     db->remote_log = cluster_log(replica->cluster);
-    db->sync_each_commit = true; /* What that is worth is NATS's to say. */
+    db->sync_each_commit = true; /* Whether that reaches a disk depends on NATS. */
     db->listener.tick_wanted = want_tick;
     access->listener.key_used = report_use;
-    access->listener.in_doubt = doubt_rights;
+    access->listener.in_doubt = rejoin_for_rights;
 
     /* Every node gives a connection's number the same session id, since notifications name their writer by
      * it. */
@@ -168,7 +168,7 @@ void replica_tick(Server *server) {
 }
 
 bool replica_drain(Server *server) {
-    return server->replica.cluster == NULL || cluster_end_visits(server->replica.cluster);
+    return server->replica.cluster == NULL || cluster_drain_calls(server->replica.cluster);
 }
 
 void replica_resign(Server *server) {

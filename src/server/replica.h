@@ -11,9 +11,9 @@ typedef struct Server Server;
 
 typedef struct {
     Cluster *cluster; /* NULL if the server runs alone. */
-    Chain guests;
-    Event rights_changed, lost;
-    atomic_bool rights_changed_posted, lost_posted;
+    Chain forwarded;  /* Other nodes' requests that are running here. */
+    Event rights_changed, rejoin;
+    atomic_bool rights_changed_posted, rejoin_posted;
     bool was_in_touch;
     bool must_rejoin; /* The server is stopping in order to start again. */
 } Replica;
@@ -24,7 +24,7 @@ MUST_USE Status replica_join(Server *server, DbOptions *db, AccessOptions *acces
 MUST_USE Status replica_start(Server *server, Error *err);
 /* Closes the connections of a node that has lost touch. */
 void replica_tick(Server *server);
-/* For a server that stops: takes no more of other nodes' requests, and says whether none still runs. */
+/* For a server that is stopping: refuses further forwarded requests. True once none is running. */
 bool replica_drain(Server *server);
 /* After that, once none of its own requests runs either. */
 void replica_resign(Server *server);

@@ -9,7 +9,7 @@
 
 #include "server/address_file.h"
 #include "server/connection.h"
-#include "server/guest.h"
+#include "server/forward.h"
 #include "server/lifecycle.h"
 #include "server/routes.h"
 
@@ -71,7 +71,7 @@ static void await_the_end(uv_timer_t *timer) {
     bool overdue = exceeds(waited_ms, server->config->shutdown_timeout_secs * 1000);
     bool out_of_time = overdue || (waited_ms > FAREWELL_MS && !has_running_requests(server));
     if (out_of_time) connections_abort(server);
-    if (overdue) guests_abort(server);
+    if (overdue) forwarded_abort_all(server);
     if (!replica_drain(server)) return;
     if (chain_is_empty(&server->connections) && (out_of_time || chain_is_empty(&server->reactor->streams)))
         uv_stop(&server->loop);

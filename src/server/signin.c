@@ -123,14 +123,10 @@ static void check_credential(Job *job) {
     login_with_password(job->server->access, login);
 }
 
-static void check_unless_gone(Job *job) {
-    if (!job->connection->closing) check_credential(job);
-}
-
 void signin_run(Job *job) {
     if (job->server->replica.cluster == NULL) {
         check_credential(job);
-    } else if (forward_catch_up(job, check_unless_gone) != ENTAIL_OK) {
+    } else if (forward_catch_up(job, check_credential) != ENTAIL_OK) {
         job->then = refuse_for_memory;
         job_return(job);
     }

@@ -44,7 +44,7 @@ def _state(first: Iterable[Row], last: Iterable[Row], claims: Iterable[Row]) -> 
 
 
 def once_served(node: Node, ask: Callable[[Client], Frame]) -> Frame:
-    """A node that was cut off may be ready for a moment, and then have to join anew."""
+    """A node that was cut off may be ready for a moment, and then have to rejoin."""
 
     def attempt() -> Frame | None:
         try:

@@ -20,7 +20,7 @@ class Node(Server):
         return self._process is not None
 
     def status(self) -> dict[str, Any]:
-        """Empty while it does not answer, as when it is joining anew."""
+        """Empty while it does not answer, as when it is rejoining."""
         try:
             return dict(self.http("/replication/status", self.api_key).json()["data"])
         except OSError:

@@ -148,7 +148,7 @@ def test_a_node_gives_up_what_nats_has_lost_if_that_is_accepted(cluster, nats):
     cluster.config["cluster.allow_unsynced"] = True
     (node,) = cluster.start(1)
     lose_commits(nats, node)
-    wait_until(lambda: node.log.count("Listening on") == 2, "the node to join anew")
+    wait_until(lambda: node.log.count("Listening on") == 2, "the node to rejoin")
     assert "NATS has lost data" in node.log
     client = node.connect()
     assert (client.rows("?kept(X)"), client.rows("?lost(X)")) == ([[1]], [])

@@ -123,7 +123,7 @@ def test_a_node_that_is_out_of_touch_stops_serving_until_it_has_caught_up(make_c
     assert follower.connect().rows("?missed(X)") == [[1]]
 
 
-def test_a_node_that_the_log_was_trimmed_past_joins_anew_on_its_port(make_cluster, start_nats):
+def test_a_node_that_the_log_was_trimmed_past_rejoins_on_its_port(make_cluster, start_nats):
     nats = start_nats()
     leader, follower = make_cluster(nats=nats).start(2)
     follower.pause()
@@ -134,7 +134,7 @@ def test_a_node_that_the_log_was_trimmed_past_joins_anew_on_its_port(make_cluste
         client.execute(f"+missed({number})")
         client.execute(".compact")
     follower.resume()
-    wait_until(lambda: follower.log.count("Listening on") == 2, "the node to join anew")
+    wait_until(lambda: follower.log.count("Listening on") == 2, "the node to rejoin")
     assert "trimmed past" in follower.log
     assert follower.connect().rows("?missed(X)") == [[0], [1], [2]]
 

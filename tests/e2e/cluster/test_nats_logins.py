@@ -177,13 +177,13 @@ def test_a_node_comes_back_after_its_login_was_refused_for_a_while(make_cluster,
     assert node.connect().rows("+a(2)\n?a(X)") == [[1], [2]]
 
 
-def test_a_node_that_is_joining_anew_stops_cleanly(make_cluster, start_nats):
+def test_a_node_that_is_rejoining_stops_cleanly(make_cluster, start_nats):
     nats = start_nats()
     (node,) = make_cluster(nats=nats).start(1)
     nats.stop()
     nats.settings = 'authorization { token: "other" }'
     nats.start()
-    wait_until(lambda: "Waiting to join" in node.log, "the node to join anew")
+    wait_until(lambda: "Waiting to join" in node.log, "the node to rejoin")
     node.stop()
     assert not node.is_running
 

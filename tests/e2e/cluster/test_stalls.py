@@ -60,6 +60,8 @@ def test_a_node_stops_while_every_reconnect_stalls(make_cluster, start_nats):
     client = node.connect()
     stall_reconnect(nats, node)
     client.start("execute", program="+a(1)")
+    node.open().start("authenticate", api_key=node.api_key)
+    node.http("/live")  # By its answer, both requests have been read.
     node.stop()
     assert not node.is_running
 

@@ -13,8 +13,8 @@ static const char *const SCHEMA = "+stock(count: int, part: string)\n.key stock(
 
 /* Between them they make every kind of record, and touch everything that a follower maintains by itself. */
 static const char *const PROGRAMS[] = {
-    "+stock[(1, \"bolt\"), (2, \"nut\"), (3, \"washer\")]\n+hold[(\"bolt\", 4102444800000), (\"nut\", "
-    "4102444800001)]",
+    "+stock[(1, \"bolt\"), (2, \"nut\"), (3, \"washer\")]",
+    "+hold[(\"bolt\", 4102444800000), (\"nut\", 4102444800001)]",
     "+stock(4, \"bolt\")\n-stock(2, \"nut\")\n-hold(\"nut\", 4102444800001)",
     "+edge[(1, 2), (2, 3), (3, 4)]",
     "+doc[(1, [1.0, 0.0]), (2, [0.0, 1.0])]",

@@ -1,4 +1,4 @@
-#include "cluster/login.h"
+#include "cluster/broker_auth.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -9,39 +9,39 @@
 #include "pack/toml.h"
 
 /* The library frees what these two give. */
-static natsStatus give_token(char **token, char **failure, void *login) {
+static natsStatus give_token(char **token, char **failure, void *auth) {
     (void)failure;
-    *token = strdup(((const Login *)login)->token);
+    *token = strdup(((const BrokerAuth *)auth)->token);
     return *token != NULL ? NATS_OK : NATS_NO_MEMORY;
 }
 
 static natsStatus sign(char **failure, unsigned char **signature, int *length, const char *nonce,
-                       void *login) {
+                       void *auth) {
     (void)failure;
-    return nats_Sign(((const Login *)login)->seed, nonce, signature, length);
+    return nats_Sign(((const BrokerAuth *)auth)->seed, nonce, signature, length);
 }
 
 /* A token is JSON in base64, and a user's seed is marked by its first two letters. */
 static Status find_secrets(void *context, char *text) {
-    Login *login = context;
+    BrokerAuth *auth = context;
     static const char SPACES[] = " \t\r\n";
     for (char *rest = NULL, *word = strtok_r(text, SPACES, &rest); word != NULL;
          word = strtok_r(NULL, SPACES, &rest)) {
-        if (login->token == NULL && strncmp(word, "eyJ", 3) == 0) TRY_ALLOC(login->token = strdup(word));
-        if (login->seed == NULL && strncmp(word, "SU", 2) == 0) TRY_ALLOC(login->seed = strdup(word));
+        if (auth->token == NULL && strncmp(word, "eyJ", 3) == 0) TRY_ALLOC(auth->token = strdup(word));
+        if (auth->seed == NULL && strncmp(word, "SU", 2) == 0) TRY_ALLOC(auth->seed = strdup(word));
     }
     return ENTAIL_OK;
 }
 
 /* The library's own reader takes a carriage return for part of the seed, and finds a file missing only as it
  * connects, where that looks like a passing fault. */
-static Status read_credentials(Login *login, const char *path, natsOptions *settings, Error *err) {
-    Status status = settings_file_read(path, find_secrets, login, err);
+static Status read_credentials(BrokerAuth *auth, const char *path, natsOptions *settings, Error *err) {
+    Status status = settings_file_read(path, find_secrets, auth, err);
     if (status != ENTAIL_OK) return error_wrap(err, status, "cluster.credentials_file");
-    if (login->token == NULL || login->seed == NULL)
+    if (auth->token == NULL || auth->seed == NULL)
         return error_set(err, ENTAIL_VALIDATION, "cluster.credentials_file: %s holds no %s of a NATS user",
-                         path, login->token == NULL ? "JWT" : "seed");
-    TRY_ALLOC(natsOptions_SetUserCredentialsCallbacks(settings, give_token, login, sign, login) == NATS_OK);
+                         path, auth->token == NULL ? "JWT" : "seed");
+    TRY_ALLOC(natsOptions_SetUserCredentialsCallbacks(settings, give_token, auth, sign, auth) == NATS_OK);
     return ENTAIL_OK;
 }
 
@@ -113,19 +113,20 @@ static Status set_servers(const ClusterOptions *options, char *list, char *out, 
     return ENTAIL_OK;
 }
 
-Status login_configure(Login *login, const ClusterOptions *options, natsOptions *settings, Error *err) {
+Status broker_auth_configure(BrokerAuth *auth, const ClusterOptions *options, natsOptions *settings,
+                             Error *err) {
     char *list = strdup(options->urls), *escaped = calloc(strlen(options->urls) + 1, sizeof "\\u0000");
     Status status = list != NULL && escaped != NULL ? set_servers(options, list, escaped, settings, err)
                                                     : ENTAIL_NO_MEMORY;
     free(list);
     free(escaped);
     if (status != ENTAIL_OK || options->credentials_file == NULL) return status;
-    return read_credentials(login, options->credentials_file, settings, err);
+    return read_credentials(auth, options->credentials_file, settings, err);
 }
 
-void login_free(Login *login) {
-    if (login->seed != NULL) explicit_bzero(login->seed, strlen(login->seed));
-    free(login->seed);
-    free(login->token);
-    *login = (Login){0};
+void broker_auth_free(BrokerAuth *auth) {
+    if (auth->seed != NULL) explicit_bzero(auth->seed, strlen(auth->seed));
+    free(auth->seed);
+    free(auth->token);
+    *auth = (BrokerAuth){0};
 }

@@ -8,9 +8,9 @@
 
 typedef struct {
     char *token, *seed;
-} Login;
+} BrokerAuth;
 
 /* The login must outlive each connection that is made with these settings. Free it even if this fails. */
-MUST_USE Status login_configure(Login *login, const ClusterOptions *options, natsOptions *settings,
-                                Error *err);
-void login_free(Login *login);
+MUST_USE Status broker_auth_configure(BrokerAuth *auth, const ClusterOptions *options, natsOptions *settings,
+                                      Error *err);
+void broker_auth_free(BrokerAuth *auth);

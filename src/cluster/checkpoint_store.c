@@ -1,5 +1,6 @@
-/* Finds, reads and describes the object "checkpoint": records behind their lengths, compressed by zstd. The
- * library has no object store yet, so this and upload.c follow its layout (NATS ADR-20) by hand. */
+/* Finds, reads and describes the object "checkpoint", which holds length-prefixed records, compressed by
+ * zstd. The library has no object store yet, so this and checkpoint_upload.c implement its layout (NATS
+ * ADR-20). */
 #include <inttypes.h>
 #include <jansson.h>
 #include <sodium.h>
@@ -11,45 +12,45 @@
 
 #define OBJECT_NAME "checkpoint"
 #define OBJECT_NAME_IN_BASE64 "Y2hlY2twb2ludA=="
-#define ARCHIVE_VERSION "1"
+#define OBJECT_VERSION "1"
 
-static BrokerName description_subject(const Cluster *cluster) {
-    return broker_name("$O.%s.M." OBJECT_NAME_IN_BASE64, cluster->broker.bucket.text);
+static ShortText description_subject(const Cluster *cluster) {
+    return short_text("$O.%s.M." OBJECT_NAME_IN_BASE64, cluster->broker.bucket.text);
 }
 
-BrokerName archive_chunk_subject(const Cluster *cluster, const char *nuid) {
-    return broker_name("$O.%s.C.%s", cluster->broker.bucket.text, nuid);
+ShortText checkpoint_chunk_subject(const Cluster *cluster, const char *nuid) {
+    return short_text("$O.%s.C.%s", cluster->broker.bucket.text, nuid);
 }
 
-void archive_print_digest(const unsigned char *sha256, Archived *archived) {
-    int length = snprintf(archived->digest, sizeof archived->digest, "SHA-256=");
-    sodium_bin2base64(archived->digest + length, sizeof archived->digest - (size_t)length, sha256,
+void checkpoint_print_digest(const unsigned char *sha256, StoredCheckpoint *stored) {
+    int length = snprintf(stored->digest, sizeof stored->digest, "SHA-256=");
+    sodium_bin2base64(stored->digest + length, sizeof stored->digest - (size_t)length, sha256,
                       crypto_hash_sha256_BYTES, sodium_base64_VARIANT_URLSAFE);
 }
 
-static bool decode(json_t *json, Archived *out) {
-    const char *nuid, *digest, *version, *id, *line, *first_chunk;
+static bool decode(json_t *json, StoredCheckpoint *out) {
+    const char *nuid, *digest, *version, *id, *position, *first_chunk;
     json_int_t chunks, bytes;
     if (json_unpack(json, "{s:s, s:s, s:I, s:I, s:{s:s, s:s, s:s, s:s}}", "nuid", &nuid, "digest", &digest,
                     "chunks", &chunks, "size", &bytes, "metadata", "version", &version, "cluster", &id,
-                    "line", &line, "first_chunk", &first_chunk) != 0)
+                    "line", &position, "first_chunk", &first_chunk) != 0)
         return false;
     out->cluster = strtoull(id, NULL, 16);
-    out->line = strtoull(line, NULL, 10);
+    out->position = strtoull(position, NULL, 10);
     out->first_chunk = strtoull(first_chunk, NULL, 10);
     out->chunks = (uint64_t)chunks;
     out->bytes = (uint64_t)bytes;
-    return strcmp(version, ARCHIVE_VERSION) == 0 && out->cluster != 0 &&
+    return strcmp(version, OBJECT_VERSION) == 0 && out->cluster != 0 &&
            (size_t)snprintf(out->nuid, sizeof out->nuid, "%s", nuid) < sizeof out->nuid &&
            (size_t)snprintf(out->digest, sizeof out->digest, "%s", digest) < sizeof out->digest;
 }
 
-Status archive_find(Cluster *cluster, Archived *out, Error *err) {
+Status checkpoint_store_find(Cluster *cluster, StoredCheckpoint *out, Error *err) {
     Broker *broker = &cluster->broker;
     natsMsg *message = NULL;
     jsErrCode code = 0;
-    *out = (Archived){0};
-    natsStatus status = js_GetLastMsg(&message, broker->quick, broker->archive_stream.text,
+    *out = (StoredCheckpoint){0};
+    natsStatus status = js_GetLastMsg(&message, broker->js_short, broker->checkpoint_stream.text,
                                       description_subject(cluster).text, NULL, &code);
     if (code == JSNoMessageFoundErr) return ENTAIL_OK;
     if (status != NATS_OK)
@@ -68,36 +69,38 @@ Status archive_find(Cluster *cluster, Archived *out, Error *err) {
 }
 
 /* It is stored only if `former` is still the newest, so a deposed leader cannot put an older one back. */
-Status archive_describe(Cluster *cluster, const Archived *former, const Archived *next, Error *err) {
+Status checkpoint_store_describe(Cluster *cluster, const StoredCheckpoint *former,
+                                 const StoredCheckpoint *next, Error *err) {
     char text[1024];
+    ASSERT(next->position >= former->position);
     int length = snprintf(
         text, sizeof text,
         "{\"name\":\"" OBJECT_NAME "\",\"bucket\":\"%s\",\"nuid\":\"%s\",\"size\":%" PRIu64
-        ",\"chunks\":%" PRIu64 ",\"digest\":\"%s\",\"metadata\":{\"version\":\"" ARCHIVE_VERSION
+        ",\"chunks\":%" PRIu64 ",\"digest\":\"%s\",\"metadata\":{\"version\":\"" OBJECT_VERSION
         "\",\"cluster\":\"%016" PRIx64 "\",\"line\":\"%" PRIu64 "\",\"first_chunk\":\"%" PRIu64 "\"}}",
         cluster->broker.bucket.text, next->nuid, next->bytes, next->chunks, next->digest, next->cluster,
-        next->line, next->first_chunk);
+        next->position, next->first_chunk);
     natsMsg *message = NULL;
     jsErrCode code = 0;
     natsStatus status = natsMsg_Create(&message, description_subject(cluster).text, NULL, text, length);
     if (status == NATS_OK) status = natsMsgHeader_Set(message, "Nats-Rollup", "sub");
     if (status == NATS_OK)
         status = natsMsgHeader_Set(message, "Nats-Expected-Last-Subject-Sequence",
-                                   broker_name("%" PRIu64, former->sequence).text);
-    if (status == NATS_OK) status = js_PublishMsg(NULL, cluster->broker.patient, message, NULL, &code);
+                                   short_text("%" PRIu64, former->sequence).text);
+    if (status == NATS_OK) status = js_PublishMsg(NULL, cluster->broker.js_long, message, NULL, &code);
     natsMsg_Destroy(message);
     return status == NATS_OK
                ? ENTAIL_OK
                : broker_failure(
                      &cluster->broker, status, code,
-                     broker_name("storing the checkpoint in %s", cluster->broker.archive_stream.text).text,
+                     short_text("storing the checkpoint in %s", cluster->broker.checkpoint_stream.text).text,
                      err);
 }
 
 typedef struct {
     ApplyFn *apply;
     void *context;
-    Tail tail;
+    Consumer consumer;
     ZSTD_DCtx *decompressor;
     Buffer records;
 } Download;
@@ -129,36 +132,37 @@ static Status take_chunk(Download *download, Bytes chunk, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status read_chunks(Cluster *cluster, const Archived *archived, Download *download, Error *err) {
-    BrokerName subject = archive_chunk_subject(cluster, archived->nuid);
-    TRY(tail_open(&download->tail, &cluster->broker, &cluster->broker.archive_stream, &subject,
-                  archived->first_chunk, err));
+static Status read_chunks(Cluster *cluster, const StoredCheckpoint *stored, Download *download, Error *err) {
+    ShortText subject = checkpoint_chunk_subject(cluster, stored->nuid);
+    TRY(consumer_open(&download->consumer, &cluster->broker, &cluster->broker.checkpoint_stream, &subject,
+                      stored->first_chunk, err));
     crypto_hash_sha256_state hash;
     crypto_hash_sha256_init(&hash);
-    for (uint64_t i = 0; i < archived->chunks; i++) {
+    for (uint64_t i = 0; i < stored->chunks; i++) {
         uint64_t sequence = 0;
         Bytes chunk;
-        if (!tail_next(&download->tail, PATIENT_MS, &sequence, &chunk))
-            return error_set(err, ENTAIL_OVERLOADED, "NATS: piece %" PRIu64 " of the checkpoint did not come",
-                             i + 1);
+        if (!consumer_next(&download->consumer, LONG_WAIT_MS, &sequence, &chunk))
+            return error_set(err, ENTAIL_OVERLOADED,
+                             "NATS: chunk %" PRIu64 " of the checkpoint did not arrive", i + 1);
         crypto_hash_sha256_update(&hash, (const unsigned char *)chunk.data, chunk.length);
         TRY(take_chunk(download, chunk, err));
     }
     unsigned char sha256[crypto_hash_sha256_BYTES];
-    Archived read;
+    StoredCheckpoint read;
     crypto_hash_sha256_final(&hash, sha256);
-    archive_print_digest(sha256, &read);
-    if (strcmp(read.digest, archived->digest) == 0 && download->records.length == 0) return ENTAIL_OK;
+    checkpoint_print_digest(sha256, &read);
+    if (strcmp(read.digest, stored->digest) == 0 && download->records.length == 0) return ENTAIL_OK;
     return error_set(err, ENTAIL_CORRUPT,
                      "the cluster's checkpoint is damaged: it does not match its digest");
 }
 
-Status archive_read(Cluster *cluster, const Archived *archived, ApplyFn *apply, void *context, Error *err) {
+Status checkpoint_store_read(Cluster *cluster, const StoredCheckpoint *stored, ApplyFn *apply, void *context,
+                             Error *err) {
     Download download = {apply, context, .decompressor = ZSTD_createDCtx(),
                          .records = buffer_make(cluster->memory)};
     Status status =
-        download.decompressor != NULL ? read_chunks(cluster, archived, &download, err) : ENTAIL_NO_MEMORY;
-    tail_close(&download.tail);
+        download.decompressor != NULL ? read_chunks(cluster, stored, &download, err) : ENTAIL_NO_MEMORY;
+    consumer_close(&download.consumer);
     ZSTD_freeDCtx(download.decompressor);
     buffer_free(&download.records);
     return status;

@@ -1,6 +1,5 @@
-/* Writes a checkpoint to the object store, and trims behind the one before it. So a node that has begun to
- * join from that one, or that lags by less than a checkpoint's worth of log, still finds all that it needs.
- */
+/* Writes a checkpoint to the object store, then trims what the previous checkpoint makes obsolete. So a node
+ * that is joining from the previous one, or lags by less than one checkpoint, still finds what it needs. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -12,15 +11,13 @@
 enum { CHUNK_BYTES_MAX = 128 * 1024, COMPRESSION_LEVEL = 1 };
 
 typedef struct Upload {
-    Archived former, next;
-    uint64_t log_bytes; /* Before its line. */
+    StoredCheckpoint former, next;
+    uint64_t log_bytes; /* The log's size up to this checkpoint's position. */
     ZSTD_CCtx *compressor;
     crypto_hash_sha256_state hash;
     ZSTD_outBuffer chunk;
     char room[CHUNK_BYTES_MAX];
 } Upload;
-
-static Cluster *cluster_of(RemoteLog *log) { return CONTAINER_OF(log, Cluster, log); }
 
 static void end_upload(Cluster *cluster) {
     ZSTD_freeCCtx(cluster->upload->compressor);
@@ -30,27 +27,27 @@ static void end_upload(Cluster *cluster) {
 
 static Status begin(RemoteLog *log, Error *err) {
     Cluster *cluster = cluster_of(log);
-    Archived former;
-    if (!cluster->leading && !cluster->founding)
+    StoredCheckpoint former;
+    ASSERT(cluster->upload == NULL);
+    if (!cluster->leading && !cluster->seeding)
         return error_set(err, ENTAIL_OVERLOADED, "Only the cluster's leader writes checkpoints. Try again.");
-    /* The log is trimmed on the strength of a checkpoint, so its stream must still be as safe as at the
-     * start. */
+    /* The log will be trimmed up to this checkpoint, so its stream must still be safe. */
     StreamInfo stream;
-    TRY(jetstream_describe(&cluster->broker, &cluster->broker.archive_stream, PATIENT_MS, &stream, err));
-    TRY(jetstream_check(&cluster->options, &cluster->broker.archive_stream, &stream, err));
-    TRY(archive_find(cluster, &former, err));
-    uint64_t line = cluster->line;
-    if (former.line > line || (former.sequence != 0 && former.cluster != cluster->id))
+    TRY(jetstream_describe(&cluster->broker, &cluster->broker.checkpoint_stream, LONG_WAIT_MS, &stream, err));
+    TRY(jetstream_check(&cluster->options, &cluster->broker.checkpoint_stream, &stream, err));
+    TRY(checkpoint_store_find(cluster, &former, err));
+    uint64_t position = cluster->applied_batch;
+    if (former.position > position || (former.sequence != 0 && former.cluster != cluster->id))
         return error_set(err, ENTAIL_OVERLOADED, "Another node has written a newer checkpoint. Try again.");
     Upload *upload = cluster->upload = MEMORY_NEW(cluster->memory, Upload);
     TRY_ALLOC(upload);
     upload->former = former;
-    upload->next = (Archived){.cluster = cluster->id, .line = line};
+    upload->next = (StoredCheckpoint){.cluster = cluster->id, .position = position};
     (void)snprintf(upload->next.nuid, sizeof upload->next.nuid, "%016" PRIx64, cluster_random(cluster));
     upload->log_bytes = log->bytes;
-    size_t piece_bytes = cluster->broker.piece_bytes;
-    upload->chunk =
-        (ZSTD_outBuffer){upload->room, piece_bytes < CHUNK_BYTES_MAX ? piece_bytes : CHUNK_BYTES_MAX, 0};
+    size_t body_bytes_max = cluster->broker.body_bytes_max;
+    upload->chunk = (ZSTD_outBuffer){upload->room,
+                                     body_bytes_max < CHUNK_BYTES_MAX ? body_bytes_max : CHUNK_BYTES_MAX, 0};
     crypto_hash_sha256_init(&upload->hash);
     upload->compressor = ZSTD_createCCtx();
     if (upload->compressor == NULL) {
@@ -61,18 +58,18 @@ static Status begin(RemoteLog *log, Error *err) {
     return ENTAIL_OK;
 }
 
-/* It is not tried again, since it might then be there twice. */
+/* A chunk is not retried, since it might then be stored twice. */
 static Status send_chunk(Cluster *cluster, Error *err) {
     Upload *upload = cluster->upload;
     jsPubAck *ack = NULL;
     jsErrCode code = 0;
     natsStatus status =
-        js_Publish(&ack, cluster->broker.patient, archive_chunk_subject(cluster, upload->next.nuid).text,
+        js_Publish(&ack, cluster->broker.js_long, checkpoint_chunk_subject(cluster, upload->next.nuid).text,
                    upload->room, (int)upload->chunk.pos, NULL, &code);
     if (status != NATS_OK)
         return broker_failure(
             &cluster->broker, status, code,
-            broker_name("storing the checkpoint in %s", cluster->broker.archive_stream.text).text, err);
+            short_text("storing the checkpoint in %s", cluster->broker.checkpoint_stream.text).text, err);
     if (upload->next.chunks++ == 0) upload->next.first_chunk = ack->Sequence;
     jsPubAck_Destroy(ack);
     crypto_hash_sha256_update(&upload->hash, (const unsigned char *)upload->room, upload->chunk.pos);
@@ -105,24 +102,26 @@ static Status send_the_rest(Cluster *cluster, Error *err) {
     TRY(compress(cluster, bytes_of(""), ZSTD_e_end, err));
     if (upload->chunk.pos > 0) TRY(send_chunk(cluster, err));
     crypto_hash_sha256_final(&upload->hash, sha256);
-    archive_print_digest(sha256, &upload->next);
+    checkpoint_print_digest(sha256, &upload->next);
     return ENTAIL_OK;
 }
 
-static void trim(Cluster *cluster, const Archived *kept) {
+static void trim(Cluster *cluster, const StoredCheckpoint *kept) {
     Broker *broker = &cluster->broker;
     Error err = {{0}};
-    if (trim_before(cluster, &broker->log_stream, kept->line + 1, &err) != ENTAIL_OK ||
-        trim_before(cluster, &broker->archive_stream, kept->first_chunk, &err) != ENTAIL_OK)
-        cluster_warn(cluster, "Old data stays in NATS until the next checkpoint: %s", err.message);
+    if (trim_stream(cluster, &broker->log_stream, NULL, kept->position + 1, &err) != ENTAIL_OK ||
+        trim_stream(cluster, &broker->checkpoint_stream, NULL, kept->first_chunk, &err) != ENTAIL_OK)
+        cluster_report(cluster, CLUSTER_WARNING, "Old data stays in NATS until the next checkpoint: %s",
+                       err.message);
 }
 
-/* What this leaves behind goes with a later trim. */
+/* A later trim removes any chunks that this leaves behind. */
 static void abandon(RemoteLog *log) {
     Cluster *cluster = cluster_of(log);
     if (cluster->upload->next.chunks > 0)
-        trim_subject(cluster, &cluster->broker.archive_stream,
-                     archive_chunk_subject(cluster, cluster->upload->next.nuid).text);
+        (void)trim_stream(cluster, &cluster->broker.checkpoint_stream,
+                          checkpoint_chunk_subject(cluster, cluster->upload->next.nuid).text, INT64_MAX,
+                          &(Error){0});
     end_upload(cluster);
 }
 
@@ -135,7 +134,7 @@ static Status finish(RemoteLog *log, Error *err) {
         return status;
     }
     /* From here on the chunks must stay, since a description that timed out may have been stored. */
-    status = archive_describe(cluster, &upload->former, &upload->next, err);
+    status = checkpoint_store_describe(cluster, &upload->former, &upload->next, err);
     if (status == ENTAIL_OK) {
         log->bytes -= upload->log_bytes;
         log->checkpoint_bytes = upload->next.bytes;
@@ -145,7 +144,7 @@ static Status finish(RemoteLog *log, Error *err) {
     return status;
 }
 
-void upload_init(RemoteLog *log) {
+void checkpoint_upload_init(RemoteLog *log) {
     log->checkpoint_begin = begin;
     log->checkpoint_append = append;
     log->checkpoint_finish = finish;
