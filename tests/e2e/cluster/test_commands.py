@@ -96,7 +96,7 @@ def test_a_file_is_imported_and_exported(pair, tmp_path):
     leader = pair[0].connect()
     run("import stock - --dry-run", "part,count\nbolt,1\n")
     assert leader.rows("?stock(P, N)") == []
-    run("import stock - --key part", "part,count\nbolt,1\nnut,2\nbolt,3\n")
+    run("import stock - --key part --repeated-keys", "part,count\nbolt,1\nnut,2\nbolt,3\n")
     assert leader.rows("?stock(P, N)") == [["bolt", 3], ["nut", 2]]
     run("import stock - --replace", "count,part\n4,washer\n")
     assert leader.rows("?stock(P, N)") == [["washer", 4]]
