@@ -15,10 +15,16 @@ static natsStatus give_token(char **token, char **failure, void *auth) {
     return *token != NULL ? NATS_OK : NATS_NO_MEMORY;
 }
 
+/* libnats 3.4 leaves out a signature whose first byte is zero, and NATS then refuses the login. Failing here
+ * makes the node connect again instead, and so get another nonce. */
 static natsStatus sign(char **failure, unsigned char **signature, int *length, const char *nonce,
                        void *auth) {
-    (void)failure;
-    return nats_Sign(((const BrokerAuth *)auth)->seed, nonce, signature, length);
+    natsStatus status = nats_Sign(((const BrokerAuth *)auth)->seed, nonce, signature, length);
+    if (status != NATS_OK || (*signature)[0] != 0) return status;
+    free(*signature);
+    *signature = NULL;
+    *failure = strdup("the client library cannot send this login's signature, so another is needed");
+    return NATS_ERR;
 }
 
 /* A token is JSON in base64, and a user's seed is marked by its first two letters. */

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from kit import wait_until
+from kit.relay import Relay
 from kit.server import ROOT
 
 # The first byte of a key's text says whose it is.
@@ -33,8 +34,8 @@ def unpadded(raw):
 
 
 class NatsKey:
-    def __init__(self, directory, kind):
-        secret = os.urandom(32)
+    def __init__(self, directory, kind, secret=None):
+        secret = secret or os.urandom(32)
         self.file = directory / f"{secret[:4].hex()}.der"
         self.file.write_bytes(PKCS8_ED25519 + secret)
         public = openssl("pkey", "-inform", "DER", "-in", self.file, "-pubout", "-outform", "DER")[-32:]
@@ -188,10 +189,8 @@ def test_a_node_that_is_rejoining_stops_cleanly(make_cluster, start_nats):
     assert not node.is_running
 
 
-def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
-    operator, system, account, user, stranger = (
-        NatsKey(tmp_path, kind) for kind in (OPERATOR, ACCOUNT, ACCOUNT, USER, USER)
-    )
+def start_nats_with_account(start_nats, directory):
+    operator, system, account = (NatsKey(directory, kind) for kind in (OPERATOR, ACCOUNT, ACCOUNT))
     limits = {**UNLIMITED, "conn": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
     accounts = {
         system.public: operator.vouch_for(system, "account"),
@@ -201,6 +200,30 @@ def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
         f"operator: {operator.vouch_for(operator, 'operator')}\nsystem_account: {system.public}\n"
         f"resolver: MEMORY\nresolver_preload: {json.dumps(accounts)}"
     )
+    return nats, account
+
+
+def test_a_signature_that_starts_with_a_zero_does_not_fail_the_start(make_cluster, start_nats, tmp_path):
+    nats, account = start_nats_with_account(start_nats, tmp_path)
+    user, file = NatsKey(tmp_path, USER, bytes(32)), tmp_path / "entail.creds"
+    file.write_text(credentials(account.vouch_for(user, "user", **UNLIMITED), user.seed))
+    unlucky = [b'"nonce":"nonce43"']  # This user's signature of it starts with a zero.
+
+    def change_first_nonce(reply):
+        return re.sub(rb'"nonce":".*?"', lambda usual: unlucky.pop() if unlucky else usual[0], reply)
+
+    cluster = make_cluster(
+        {"cluster.credentials_file": file},
+        nats=nats,
+        relay=lambda port: Relay(port, change_reply=change_first_nonce),
+    )
+    cluster.start(1)[0].connect().execute("+a(1)")
+    assert not unlucky
+
+
+def test_a_credentials_file_is_checked(make_cluster, start_nats, tmp_path):
+    nats, account = start_nats_with_account(start_nats, tmp_path)
+    user, stranger = NatsKey(tmp_path, USER), NatsKey(tmp_path, USER)
     file, token = tmp_path / "entail.creds", account.vouch_for(user, "user", **UNLIMITED)
     cluster = make_cluster({"cluster.credentials_file": file}, nats=nats)
     leader = cluster.make_node()
