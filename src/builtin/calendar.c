@@ -1,5 +1,7 @@
 /* Times as ISO 8601 text, in the Gregorian calendar of the years 0 to 9999. The C library's calendar would
  * consult the machine's time zone files for leap seconds. */
+#include "builtin/calendar.h"
+
 #include "builtin/family.h"
 #include "builtin/reader.h"
 #include "builtin/unicode.h"
@@ -23,6 +25,14 @@ static int64_t days_before_year(int64_t year) {
     return year * 365 + (year + 3) / 4 - (year + 99) / 100 + (year + 399) / 400;
 }
 
+bool calendar_days(int64_t year, int64_t month, int64_t day, int64_t *out) {
+    if (year < 0 || year > YEAR_MAX || month < 1 || month > 12 || day < 1 || day > days_in_month(year, month))
+        return false;
+    *out = days_before_year(year) - days_before_year(1970) + day - 1;
+    while (--month > 0) *out += days_in_month(year, month);
+    return true;
+}
+
 static bool take_field(Bytes *text, size_t width, int64_t least, int64_t most, int64_t *out) {
     return leading_digits(*text) >= width && read_int(take_bytes(text, width), false, out) && *out >= least &&
            *out <= most;
@@ -32,12 +42,8 @@ static bool take_date(Bytes *text, int64_t *days) {
     int64_t year, month, day;
     if (!take_field(text, 4, 0, YEAR_MAX, &year)) return false;
     char separator = take_one_of(text, "-");
-    if (!take_field(text, 2, 1, 12, &month) || take_one_of(text, "-") != separator ||
-        !take_field(text, 2, 1, days_in_month(year, month), &day))
-        return false;
-    *days = days_before_year(year) - days_before_year(1970) + day - 1;
-    while (--month > 0) *days += days_in_month(year, month);
-    return true;
+    return take_field(text, 2, 1, 12, &month) && take_one_of(text, "-") == separator &&
+           take_field(text, 2, 1, 31, &day) && calendar_days(year, month, day, days);
 }
 
 /* Whether another field of a time follows, with or without a colon. */

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "builtin/calendar.h"
 #include "lang/text.h"
 #include "tabular/words.h"
 
@@ -49,26 +50,6 @@ static int take_name(Bytes *text, const char *const *names) {
         return i + 1;
     }
     return 0;
-}
-
-typedef struct {
-    int year, month, day;
-} Day;
-
-static Day day_in_order(const Date *date, DateOrder order, int first_year) {
-    const int *parts = date->parts;
-    Day day = order == ORDER_YMD   ? (Day){parts[0], parts[1], parts[2]}
-              : order == ORDER_DMY ? (Day){parts[2], parts[1], parts[0]}
-                                   : (Day){parts[2], parts[0], parts[1]};
-    if (date->short_year) day.year = first_year + (day.year + 100 - first_year % 100) % 100;
-    return day;
-}
-
-static bool day_exists(Day day) {
-    static const int LENGTHS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leap = day.year % 4 == 0 && (day.year % 100 != 0 || day.year % 400 == 0);
-    return day.month >= 1 && day.month <= 12 && day.day >= 1 &&
-           day.day <= LENGTHS[day.month - 1] + (leap && day.month == 2);
 }
 
 static bool take_year(Bytes *text, Date *out) {
@@ -182,19 +163,17 @@ bool date_scan(Bytes text, Date *out) {
         if (text.length == before || !take_time(&text, out) || text.length > 0) return false;
     }
     for (unsigned order = ORDER_DMY; order <= ORDER_YMD; order *= 2)
-        if ((out->orders & order) != 0 && !day_exists(day_in_order(out, order, LEAP_CENTURY)))
-            out->orders &= ~order;
+        if (!date_local_ms(out, order, LEAP_CENTURY, &(int64_t){0})) out->orders &= ~order;
     return out->orders != 0;
 }
 
 bool date_local_ms(const Date *date, DateOrder order, int first_year, int64_t *out) {
-    Day day = day_in_order(date, order, first_year);
-    if ((date->orders & order) == 0 || !day_exists(day)) return false;
-    /* Counted from March, so that a leap day comes last; and 400 years on, so that no year is negative. */
-    int64_t year = day.year + 400 - (day.month < 3), month = (day.month + 9) % 12;
-    int64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day.day;
-    const int64_t days_at_1970 = 865566;
-    *out = (days - days_at_1970) * DAY_MS + date->time_ms;
+    ASSERT(order == ORDER_DMY || order == ORDER_MDY || order == ORDER_YMD);
+    int year = date->parts[order == ORDER_YMD ? 0 : 2], month = date->parts[order == ORDER_MDY ? 0 : 1];
+    int day = date->parts[order == ORDER_DMY ? 0 : order == ORDER_MDY ? 1 : 2];
+    if (date->short_year) year = first_year + (year + 100 - first_year % 100) % 100;
+    if ((date->orders & order) == 0 || !calendar_days(year, month, day, out)) return false;
+    *out = *out * DAY_MS + date->time_ms;
     return true;
 }
 
