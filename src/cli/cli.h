@@ -8,7 +8,8 @@
 /* With EXIT_SUCCESS, and EXIT_FAILURE for a request that was refused. docs/cli.md promises these numbers. */
 enum { EXIT_USAGE = 2, EXIT_UNREACHABLE = 3, EXIT_OUTCOME_UNKNOWN = 4, EXIT_INTERRUPTED = 130 };
 
-/* Given as `--name value` or `--name=value`, or with no value if it is a switch. */
+/* Given as getopt_long reads it: `--name value`, `--name=value`, `-n value`, `-nvalue`, or switches as in
+ * `-qk`. */
 typedef struct {
     const char *name; /* With its dashes. Several spellings are joined by ", ", as in "-f, --format". */
     const char *placeholder; /* For help, like "DIR". NULL makes it a switch. */

@@ -1,11 +1,21 @@
-#include <ctype.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
+#include "lang/text.h"
 
 static const char HELP_NAME[] = "-h, --help";
+
+/* getopt_long gives an operand as 1, and the flag at index i as FIRST_FLAG + i, or by its letter. */
+enum { OPERAND = 1, FIRST_FLAG = 256, SPELLINGS_MAX = 64, SPELLING_BYTES = 32 };
+
+typedef struct {
+    char letters[2 * SPELLINGS_MAX + 4], names[SPELLINGS_MAX][SPELLING_BYTES];
+    struct option options[SPELLINGS_MAX + 1];
+    int count, flag_of_letter[FIRST_FLAG];
+} Spellings;
 
 static int help_width(const Flag *flag) {
     return (int)(strlen(flag->name) + (flag->placeholder != NULL ? 1 + strlen(flag->placeholder) : 0));
@@ -25,73 +35,88 @@ static void print_help(const char *subcommand, const Usage *usage, const Flag *f
     printf("  %-*s  Show this help\n", widest, HELP_NAME);
 }
 
-static bool is_spelled(const char *spellings, const char *name, size_t length) {
-    for (const char *at = spellings; *at != '\0'; at += strspn(at, ", ")) {
-        size_t spelling_length = strcspn(at, ",");
-        if (spelling_length == length && strncmp(at, name, length) == 0) return true;
-        at += spelling_length;
+static void add_spellings(Spellings *out, const Flag *flag, int code) {
+    for (const char *at = flag->name; *at != '\0'; at += strcspn(at, ","), at += strspn(at, ", ")) {
+        ASSERT(out->count < SPELLINGS_MAX && at[0] == '-' && strcspn(at, ",") < SPELLING_BYTES);
+        if (at[1] == '-') {
+            memcpy(out->names[out->count], at + 2, strcspn(at + 2, ","));
+            out->options[out->count] =
+                (struct option){out->names[out->count], flag->placeholder != NULL, NULL, code};
+            out->count++;
+        } else {
+            out->flag_of_letter[(unsigned char)at[1]] = code;
+            strncat(out->letters, (char[]){at[1], ':', '\0'}, flag->placeholder != NULL ? 2 : 1);
+        }
     }
-    return false;
-}
-
-static Flag *find_flag(Flag *flags, size_t flag_count, const char *name, size_t length) {
-    for (size_t i = 0; i < flag_count; i++)
-        if (is_spelled(flags[i].name, name, length)) return &flags[i];
-    return NULL;
 }
 
 /* A program that deletes starts with a dash too, as in -stock("bolt", 4) or -stock. */
-static bool looks_like_flag(const char *argument, const Usage *usage) {
-    if (argument[0] != '-' || argument[1] == '\0') return false;
-    return usage->most == 0 || argument[1] == '-' ||
-           (isalpha((unsigned char)argument[1]) && (argument[2] == '\0' || argument[2] == '='));
+static bool is_program(const char *argument, const Spellings *spellings) {
+    if (argument[0] != '-' || argument[1] == '-' || argument[1] == '\0') return false;
+    const char *rest = word_end(argument + 1, strchr(argument, '\0'));
+    if (*rest != '\0' && strchr("([\n", rest[strspn(rest, " ")]) != NULL) return true;
+    bool is_one_letter = is_lower((char)(argument[1] | 0x20)) && (argument[2] == '\0' || argument[2] == '=');
+    return !is_one_letter && spellings->flag_of_letter[(unsigned char)argument[1]] == 0;
 }
 
-/* Gives EXIT_SUCCESS, and moves `*at` on if the value is the next argument. */
-static int read_flag(int argc, char **argv, int *at, Flag *flag) {
-    const char *argument = argv[*at];
-    int length = (int)strcspn(argument, "=");
-    if (flag == NULL) return cli_usage_error(argv[0], "unknown flag '%.*s'", length, argument);
-    if (flag->placeholder == NULL) {
-        if (argument[length] == '=') return cli_usage_error(argv[0], "%.*s takes no value", length, argument);
-        flag->value = "";
-    } else if (argument[length] == '=') {
-        flag->value = argument + length + 1;
-    } else if (*at + 1 < argc && strncmp(argv[*at + 1], "--", 2) != 0) {
-        flag->value = argv[++*at];
-    } else {
-        return cli_usage_error(argv[0], "%s needs a value: %s %s", argument, argument, flag->placeholder);
+/* Gives OPERAND or a flag's code, with `optarg`; -1 at the end or at "--"; or 0 after a usage error. */
+static int next_argument(int argc, char **argv, const Spellings *spellings, bool takes_operands) {
+    if (optind >= argc) return -1;
+    const char *argument = argv[optind];
+    if (takes_operands && is_program(argument, spellings)) {
+        optarg = argv[optind++];
+        return OPERAND;
     }
-    return EXIT_SUCCESS;
+    bool is_long = strncmp(argument, "--", 2) == 0;
+    int code = getopt_long(argc, argv, spellings->letters, spellings->options, NULL);
+    if (code == -1 || code == OPERAND) return code;
+    /* getopt_long takes abbreviations, with which --re would mean --replace until another flag is added. */
+    int length = (int)strcspn(argument, "=");
+    bool is_known = !is_long && code != '?';
+    for (int i = 0; is_long && i < spellings->count; i++)
+        is_known |= word_matches((Bytes){argument + 2, (size_t)length - 2}, spellings->names[i]);
+    bool lacks_value = code == ':' || (optarg == argv[optind - 1] && strncmp(optarg, "--", 2) == 0);
+    if (is_known && code != '?' && !lacks_value) {
+        if (!is_long && optarg != NULL && optarg != argv[optind - 1] && optarg[0] == '=')
+            optarg++; /* -f=csv */
+        return is_long ? code : spellings->flag_of_letter[code];
+    }
+    cli_usage_error(argv[0],
+                    !is_known     ? "unknown flag '%.*s'"
+                    : lacks_value ? "%.*s needs a value"
+                                  : "%.*s takes no value",
+                    length, argument);
+    return 0;
 }
 
 bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t flag_count, int *exit_code) {
-    size_t operand_count = 0;
-    bool only_operands = false;
-    int refusal = EXIT_SUCCESS;
-    for (int i = 1; i < argc && refusal == EXIT_SUCCESS; i++) {
-        char *argument = argv[i];
-        if (only_operands || !looks_like_flag(argument, usage)) {
-            if (operand_count == usage->most)
-                refusal = cli_usage_error(argv[0], "unexpected argument '%s'", argument);
-            argv[++operand_count] = argument;
-        } else if (strcmp(argument, "--") == 0) {
-            only_operands = true;
-        } else if (is_spelled(HELP_NAME, argument, strlen(argument))) {
-            print_help(argv[0], usage, flags, flag_count);
-            *exit_code = EXIT_SUCCESS;
-            return false;
-        } else {
-            Flag *flag = find_flag(flags, flag_count, argument, strcspn(argument, "="));
-            refusal = read_flag(argc, argv, &i, flag);
-            if (refusal == EXIT_SUCCESS && usage->saw != NULL) usage->saw(usage->context, flag);
-        }
+    Spellings spellings = {.letters = "-:"}; /* Operands come in order, and getopt_long prints nothing. */
+    int help = FIRST_FLAG + (int)flag_count, code;
+    for (size_t i = 0; i < flag_count; i++) add_spellings(&spellings, &flags[i], FIRST_FLAG + (int)i);
+    add_spellings(&spellings, &(Flag){.name = HELP_NAME}, help);
+    optind = 0; /* With the next call, this resets the parser: the shell's .import parses flags again. */
+    (void)getopt_long(1, argv, spellings.letters, spellings.options, NULL);
+    size_t count = 0;
+    bool wants_help = false;
+    while ((code = next_argument(argc, argv, &spellings, usage->most > 0)) > 0) {
+        if (code == OPERAND) argv[++count] = optarg;
+        wants_help |= code == help;
+        if (code == OPERAND || code == help) continue;
+        flags[code - FIRST_FLAG].value = optarg != NULL ? optarg : "";
+        if (usage->saw != NULL) usage->saw(usage->context, &flags[code - FIRST_FLAG]);
     }
-    if (refusal == EXIT_SUCCESS && operand_count < usage->least)
-        refusal = cli_usage_error(argv[0], "%s needs %s", argv[0], usage->operands);
-    if (refusal != EXIT_SUCCESS) *exit_code = refusal;
-    argv[operand_count + 1] = NULL;
-    return refusal == EXIT_SUCCESS;
+    while (optind < argc) argv[++count] = argv[optind++];
+    argv[count + 1] = NULL;
+    if (code != 0 && !wants_help && count >= usage->least && count <= usage->most) return true;
+    *exit_code = code != 0 && wants_help ? EXIT_SUCCESS : EXIT_USAGE;
+    if (code == 0) return false;
+    if (wants_help)
+        print_help(argv[0], usage, flags, flag_count);
+    else if (count < usage->least)
+        cli_usage_error(argv[0], "%s needs %s", argv[0], usage->operands);
+    else
+        cli_usage_error(argv[0], "unexpected argument '%s'", argv[usage->most + 1]);
+    return false;
 }
 
 bool cli_parse_flags(int argc, char **argv, const char *description, Flag *flags, size_t flag_count,

@@ -113,6 +113,13 @@ def test_a_parameter_is_a_value_and_never_syntax(local, flag, text, value):
         (["run", "-p", "v=1"], "$v is given, but not used"),
         (["run", "-p", "v=99999999999999999999"], "--param-text"),
         (["run", "--format", "xml"], "jsonl"),
+        (["run", "--mem"], "unknown flag '--mem'"),
+        (["run", "-qx"], "unknown flag '-qx'"),
+        (["query", "-hosts"], "unknown flag '-hosts'"),
+        (["run", "--quiet=1"], "--quiet takes no value"),
+        (["run", "-qf"], "needs a value"),
+        (["run", "--kg", "--quiet"], "--kg needs a value"),
+        (["query", "?a(X)", "--", "--quiet"], "unexpected argument '--quiet'"),
         (["run", "--limit", "-1"], "whole number"),
         (["run", "--url", "ftp://127.0.0.1"], "is not a URL"),
         (["run", "--url", "ws://127.0.0.1:1", "--data-dir", "d"], "not both"),
@@ -183,6 +190,21 @@ def test_a_trial_or_a_broken_transaction_commits_nothing(remote, client, tmp_pat
 def test_scripts_as_people_save_them(local, tmp_path, save):
     (tmp_path / "a.iql").write_bytes(save('.begin\n+city("Köln")\n.commit\n?city(\n  Name)\n'))
     assert local("run", "a.iql", "-f", "csv").stdout == "Name\nKöln\n"
+
+
+@pytest.mark.parametrize(
+    "flags", [["-qkfcsv", "-pv=1"], ["-kqf", "csv", "-p=v=1"], ["-q", "-f=csv", "-qp", "v=1"]]
+)
+def test_short_flags_combine(local, flags):
+    done = local("run", "-", "--memory", *flags, stdin="+n($v)\n?n(X)")
+    assert (done.stdout, done.stderr) == ("X\n1\n", "")
+
+
+@pytest.mark.parametrize("program", ["-pair(1, 2)", "-pair (1, 2)", "-pair[(1, 2)]"])
+def test_a_delete_is_not_taken_for_flags(remote, client, program):
+    client.execute("+pair(1, 2)")
+    remote("query", program, "-q")
+    assert client.rows("?pair(A, B)") == []
 
 
 def test_the_encoding_of_a_script_is_not_guessed(local, tmp_path):
