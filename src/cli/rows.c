@@ -97,7 +97,7 @@ void rows_begin(RowWriter *writer, Bytes columns) {
                           .format = writer->format,
                           .raw_cells = writer->raw_cells,
                           .no_header = writer->no_header,
-                          .on_terminal = terminal_is(writer->out),
+
                           .arena = arena_make(cli_memory()),
                           .text = buffer_make(cli_memory())};
     JsonWalk walk = items_of(columns);
@@ -114,11 +114,7 @@ static Status output_status(const RowWriter *writer, Error *err) {
 /* What a terminal gets in place of a control is also its escape in JSON. */
 static Status write_text(RowWriter *writer, Error *err) {
     TRY(buffer_status(&writer->text));
-    Bytes text = buffer_bytes(&writer->text);
-    if (writer->on_terminal)
-        terminal_print(writer->out, text);
-    else
-        (void)fwrite(text.data, 1, text.length, writer->out);
+    terminal_write(writer->out, buffer_bytes(&writer->text));
     buffer_clear(&writer->text);
     return output_status(writer, err);
 }

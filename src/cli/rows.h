@@ -23,7 +23,6 @@ typedef struct {
     bool no_header; /* Of CSV and TSV. */
 
     uint64_t row_count;
-    bool on_terminal;
     Arena arena;
     LIST(Bytes) columns; /* JSON strings, all different. */
     Buffer text;         /* Not written yet. For a table, the rows. */

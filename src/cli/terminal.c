@@ -61,6 +61,13 @@ void terminal_print(FILE *out, Bytes text) {
     buffer_free(&safe);
 }
 
+void terminal_write(FILE *out, Bytes text) {
+    if (terminal_is(out))
+        terminal_print(out, text);
+    else
+        (void)fwrite(text.data, 1, text.length, out);
+}
+
 bool terminal_is(FILE *file) { return isatty(fileno(file)) == 1; }
 
 size_t terminal_columns(FILE *file) {

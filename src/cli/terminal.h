@@ -22,6 +22,8 @@ void terminal_escape(Buffer *out, Bytes text);
 void terminal_escape_lines(Buffer *out, Bytes text);
 /* Prints what terminal_escape_lines gives. */
 void terminal_print(FILE *out, Bytes text);
+/* The same on a terminal. A file or a pipe gets the text as it is. */
+void terminal_write(FILE *out, Bytes text);
 
 bool terminal_is(FILE *file);
 /* 0 if it is no terminal. */

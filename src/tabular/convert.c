@@ -1,6 +1,5 @@
 #include "tabular/convert.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -206,9 +205,8 @@ Status convert_row(Converter *converter, const Record *record, Buffer *out, Erro
         Cell cell = record_cell(record, field->cell);
         const char *fault = write_field(converter, field, cell, out);
         if (fault != NULL)
-            return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", record->line,
-                             field->label, cell.text.length > 0 ? quote(cell.text).text : "an empty cell",
-                             fault);
+            return fail_at_line(err, record->line, ", column %s: %s %s", field->label,
+                                cell.text.length > 0 ? quote(cell.text).text : "an empty cell", fault);
         field->value.length = out->length - start;
     }
     buffer_byte(out, ']');

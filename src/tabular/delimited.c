@@ -1,7 +1,8 @@
 #include "tabular/delimited.h"
 
 #include <csv.h>
-#include <inttypes.h>
+
+#include "tabular/words.h"
 
 enum {
     OPTIONS = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL,
@@ -27,7 +28,7 @@ typedef struct {
 } Reader;
 
 static void fail(Reader *reader, const char *fault) {
-    reader->status = error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s", reader->line, fault);
+    reader->status = fail_at_line(reader->err, reader->line, ": %s", fault);
 }
 
 static void on_cell(void *text, size_t length, void *context) {

@@ -12,20 +12,26 @@ typedef struct {
     Error *err;
 } Inference;
 
-static Status ask(const Inference *inference, const Field *field, const Sighting *cell,
-                  const char *question) {
-    return error_set(inference->err, ENTAIL_VALIDATION, "line %" PRIu64 ", column %s: %s %s", cell->line,
-                     field->label, cell->cell.text, question);
+/* Refuses the file, and shows the first cell of the kind that is in question. */
+PRINTF_LIKE(4, 5)
+static Status
+    ask(const Inference *inference, const Field *field, const Sighting *cells, const char *format, ...) {
+    Error question = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    error_format(&question, format, arguments);
+    va_end(arguments);
+    return fail_at_line(inference->err, cells->line, ", column %s: %s %s", field->label, cells->cell.text,
+                        question.message);
 }
 
 static Status fail_mixed(const Inference *inference, const Field *field, const Sighting *one,
                          const Sighting *other, const char *what) {
     const Sighting *first = one->line < other->line ? one : other, *second = first == one ? other : one;
-    return error_set(inference->err, ENTAIL_VALIDATION,
-                     "line %" PRIu64 ", column %s: %s has another %s than %s in line %" PRIu64
-                     ". Correct the file, or keep the column as text with --type %s=string",
-                     second->line, field->label, second->cell.text, what, first->cell.text, first->line,
-                     field->column.name);
+    return ask(inference, field, second,
+               "has another %s than %s in line %" PRIu64
+               ". Correct the file, or keep the column as text with --type %s=string",
+               what, first->cell.text, first->line, field->column.name);
 }
 
 static ColumnType likely_type(const Survey *survey) {
@@ -95,11 +101,10 @@ static Status check_units(const Inference *inference, const Survey *survey, cons
                           : is_percent                  ? &survey->bare_numbers
                                                         : NULL;
     if (odd != NULL && odd->count > 0)
-        return error_set(inference->err, ENTAIL_VALIDATION,
-                         "line %" PRIu64
-                         ", column %s: %s is not in %s, as other cells are. Correct the file, or "
-                         "keep the column as text with --type %s=string",
-                         odd->line, field->label, odd->cell.text, survey->unit, field->column.name);
+        return ask(inference, field, odd,
+                   "is not in %s, as other cells are. Correct the file, or keep the column as text with "
+                   "--type %s=string",
+                   survey->unit, field->column.name);
     if (is_percent)
         inference->options->note("Column %s has percentages: 50%% is 0.5.", field->label);
     else
@@ -137,7 +142,7 @@ static Status check_time_unit(const Inference *inference, const Survey *survey, 
     if (inference->options->time_unit != UNIT_UNKNOWN || survey->numbers.count == 0) return ENTAIL_OK;
     for (size_t i = 0; i < COUNT_OF(LIKELY); i++)
         if (survey->greatest >= LIKELY[i].least && survey->greatest <= LIKELY[i].greatest)
-            return ask(inference, field, &survey->numbers, LIKELY[i].question);
+            return ask(inference, field, &survey->numbers, "%s", LIKELY[i].question);
     return ENTAIL_OK;
 }
 
@@ -163,12 +168,10 @@ static Status check_losses(const Inference *inference, const Survey *survey, con
     const char *name = field->column.name;
     if (field->reads == COLUMN_FLOAT && field->decimal == '.' && survey->versions.count > 0 &&
         survey->unit == NULL)
-        return error_set(inference->err, ENTAIL_VALIDATION,
-                         "line %" PRIu64
-                         ", column %s: %s beside \"%s\" could be a version or a code, whose last 0 a float "
-                         "would drop. Add --type %s=string, or --type %s=float",
-                         survey->versions.line, field->label, survey->versions.cell.text,
-                         survey->other_version, name, name);
+        return ask(inference, field, &survey->versions,
+                   "beside \"%s\" could be a version or a code, whose last 0 a float would drop. Add --type "
+                   "%s=string, or --type %s=float",
+                   survey->other_version, name, name);
     if (field->reads == COLUMN_FLOAT && survey->shortened.count > 0)
         return ask(inference, field, &survey->shortened,
                    "has more digits than a float keeps, or has lost some in a spreadsheet. Give the column a "
@@ -178,18 +181,12 @@ static Status check_losses(const Inference *inference, const Survey *survey, con
         return ask(inference, field, &survey->errors,
                    "would make text of a column of numbers. Name it with --null, or give the column the "
                    "--type string");
-    const Sighting *rounded = &survey->rounded_vectors;
-    if (field->reads == COLUMN_VECTOR && rounded->count > 0)
-        return error_set(inference->err, ENTAIL_VALIDATION,
-                         "line %" PRIu64
-                         ", column %s: %s would be rounded to 32 bits as a vector. Add --type %s=vector to "
-                         "accept that, or --type %s=string to keep its digits",
-                         rounded->line, field->label, rounded->cell.text, name, name);
+    if (field->reads == COLUMN_VECTOR && survey->rounded_vectors.count > 0)
+        return ask(inference, field, &survey->rounded_vectors,
+                   "would be rounded to 32 bits as a vector. Add --type %s=vector to accept that, or --type "
+                   "%s=string to keep its digits",
+                   name, name);
     return ENTAIL_OK;
-}
-
-static uint64_t rows_taken(const Sheet *sheet) {
-    return sheet->row_count < sheet->rows_wanted ? sheet->row_count : sheet->rows_wanted;
 }
 
 static Status declare(const Inference *inference, const Survey *survey, Field *field) {
@@ -203,7 +200,7 @@ static Status declare(const Inference *inference, const Survey *survey, Field *f
     if (field->reads == COLUMN_STRING) values += survey->missing.count + survey->empty_strings;
     field->is_inferred = true;
     column->type = field->reads;
-    column->nullable = values < rows_taken(sheet) && column->type != COLUMN_ANY;
+    column->nullable = values < sheet->row_count && values < sheet->rows_wanted && column->type != COLUMN_ANY;
     const char *mark = column->nullable ? "?" : "";
     if (column->type == COLUMN_VECTOR && survey->dimension != SIZE_MAX && survey->dimension > 0)
         column->type_text = arena_printf(sheet->arena, "vector(%zu)%s", survey->dimension, mark);

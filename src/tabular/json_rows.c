@@ -1,7 +1,5 @@
 #include "tabular/json_rows.h"
 
-#include <inttypes.h>
-
 #include "lang/text.h"
 #include "server/json.h"
 #include "tabular/words.h"
@@ -28,7 +26,7 @@ typedef struct {
 
 static Status fail(Reader *reader, uint64_t line, const char *fault) {
     if (reader->status != ENTAIL_OK) return reader->status;
-    return reader->status = error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s", line, fault);
+    return reader->status = fail_at_line(reader->err, line, ": %s", fault);
 }
 
 static int peek(Reader *reader) {
@@ -100,8 +98,7 @@ static uint64_t line_at(const Reader *reader, const char *place) {
 }
 
 static Status fail_value(Reader *reader, Bytes value, const char *fault) {
-    return error_set(reader->err, ENTAIL_VALIDATION, "line %" PRIu64 ": %s %s", line_at(reader, value.data),
-                     quote(value).text, fault);
+    return fail_at_line(reader->err, line_at(reader, value.data), ": %s %s", quote(value).text, fault);
 }
 
 static Status read_string(Reader *reader, Bytes value, Bytes *out) {
@@ -177,9 +174,8 @@ static Status read_members(Reader *reader, JsonWalk *walk) {
         TRY(read_string(reader, key, &name));
         TRY(find_key(reader, name, position + 1, &position));
         if (position < reader->cells.count && !reader->cells.items[position].is_absent)
-            return error_set(reader->err, ENTAIL_VALIDATION,
-                             "line %" PRIu64 ": %s is a key twice in one object", line_at(reader, key.data),
-                             quote(name).text);
+            return fail_at_line(reader->err, line_at(reader, key.data), ": %s is a key twice in one object",
+                                quote(name).text);
         TRY(put_cell(reader, position, value));
     }
     return ENTAIL_OK;

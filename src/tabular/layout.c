@@ -1,14 +1,15 @@
 #include "tabular/layout.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "tabular/numbers.h"
 #include "tabular/words.h"
 
-enum { SAMPLE_ROWS = 200, TITLE_ROWS_MAX = 30, YEAR_MIN = 1900, YEAR_MAX = 2100 };
+enum { SAMPLE_ROWS = 200, YEAR_MIN = 1900, YEAR_MAX = 2100 };
 
 typedef struct {
-    uint64_t line;
+    uint64_t line, hash;
     size_t count, extent, filled;
     size_t missing;                   /* Cells such as N/A, which a row has and a header has not. */
     size_t values;                    /* Cells that are numbers or dates. */
@@ -30,6 +31,7 @@ static void weigh_cell(Shape *shape, size_t position, Bytes text) {
     bool is_period =
         (scan_plain_int(text, &year) && year >= YEAR_MIN && year <= YEAR_MAX) || date_scan(text, &date);
     shape->filled += text.length > 0;
+    shape->hash = XXH3_64bits_withSeed(text.data, text.length, shape->hash);
     shape->missing += text.length > 0 && means_missing(text);
     shape->periods += is_period;
     bool is_value = is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
@@ -42,7 +44,7 @@ static Status add_row(void *context, Record *record, Error *err) {
     (void)err;
     Sample *sample = context;
     if (sample->count == SAMPLE_ROWS) return ENTAIL_CANCELLED;
-    Shape shape = {record->line, record->count, record_extent(record), .after_gap = sample->in_gap};
+    Shape shape = {record->line, 0, record->count, record_extent(record), .after_gap = sample->in_gap};
     sample->in_gap = shape.extent == 0;
     if (sample->in_gap) return ENTAIL_OK;
     for (size_t i = 0; i < shape.extent; i++) weigh_cell(&shape, i, trimmed(record->cells[i].text));
@@ -56,8 +58,7 @@ static void take_sample(Memory *memory, Bytes start, bool whole, Dialect dialect
     Error ignored;
     out->count = 0;
     out->in_gap = false;
-    Status ending = delimited_parse(memory, start, whole, dialect, add_row, out, &ignored);
-    (void)ending;
+    (void)!delimited_parse(memory, start, whole, dialect, add_row, out, &ignored);
 }
 
 static size_t size_of(const Shape *row, bool by_extent) { return by_extent ? row->extent : row->count; }
@@ -112,55 +113,47 @@ static char declared_separator(Bytes start) {
     return declared ? start.data[0] : '\0';
 }
 
-/* Notes above a table may be as wide as it is. They end at a row of names that stands apart from them, and
- * has values beneath it. */
-static size_t pass_wide_notes(const Sample *sample, size_t first, size_t width) {
-    for (size_t i = first + 1; i + 1 < sample->count && i < first + TITLE_ROWS_MAX; i++) {
-        const Shape *row = &sample->rows[i];
-        if (!row->after_gap && !row[-1].is_comment) continue;
-        if (row->filled - row->missing < width || row->values > 0 || row[1].values == 0 || row[1].after_gap)
-            continue;
-        bool table_above = i >= first + 2 && sample->rows[first].values == 0 &&
-                           sample->rows[first].filled >= width && row[-1].extent >= width &&
-                           row[-1].values > 0;
-        return table_above ? first : i;
-    }
-    return first;
+/* A row of names that stands apart from the lines above it, and has values beneath it. */
+static bool looks_like_header(const Shape *row, size_t width) {
+    return (row->after_gap || row[-1].is_comment) && row->filled - row->missing >= width &&
+           row->values == 0 && row[1].values > 0 && !row[1].after_gap;
 }
 
 static Status find_table(const Sample *sample, Layout *out, const Shape **top, Error *err) {
     size_t first = 0;
     while (sample->rows[first].extent < out->width) first++;
-    size_t header = pass_wide_notes(sample, first, out->width);
-    for (; first < header; first++)
-        if (!sample->rows[first].is_comment && sample->rows[first].extent >= out->width)
-            return error_set(err, ENTAIL_VALIDATION,
-                             "line %" PRIu64 " looks like a header, but line %" PRIu64
-                             " above it could be a row. Add --skip %" PRIu64
-                             " to leave out what is above, or --skip 0 to keep it",
-                             sample->rows[header].line, sample->rows[first].line,
-                             sample->rows[header].line - 1);
+    /* Comments may be as wide as the table. Other such lines could be notes, rows or another table. */
+    for (size_t i = first + 1; i + 1 < sample->count; i++) {
+        const Shape *header = &sample->rows[i];
+        if (!looks_like_header(header, out->width) || header->hash == sample->rows[first].hash) continue;
+        while (first < i && (sample->rows[first].is_comment || sample->rows[first].extent < out->width))
+            first++;
+        if (first < i)
+            return fail_at_line(err, header->line,
+                                " looks like a header, but line %" PRIu64
+                                " above it could be one too, or a row. Add --skip %" PRIu64
+                                " to leave out what is above, or --skip 0 to keep it",
+                                sample->rows[first].line, header->line - 1);
+    }
     const Shape *row = *top = &sample->rows[first];
     out->has_title = first > 0;
     if (first == 0) return ENTAIL_OK;
     bool values_below = first + 1 < sample->count && row[1].values > 0;
     bool above_may_be_header = !row->after_gap && !row[-1].is_comment && row[-1].filled > 1 && !values_below;
     if (row->values == row->periods && !above_may_be_header) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "line %" PRIu64 " has %zu cells, but line %" PRIu64
-                     " has %zu. If what is above line %" PRIu64 " is a title, add --skip %" PRIu64
-                     "; if the cells are cut in the wrong place, add --separator",
-                     row->line, row->extent, row[-1].line, row[-1].extent, row->line, row->line - 1);
+    return fail_at_line(err, row->line,
+                        " has %zu cells, but line %" PRIu64 " has %zu. If what is above line %" PRIu64
+                        " is a title, add --skip %" PRIu64
+                        "; if the cells are cut in the wrong place, add --separator",
+                        row->extent, row[-1].line, row[-1].extent, row->line, row->line - 1);
 }
 
 static Status judge_header(const Shape *top, Layout *out, Error *err) {
     out->has_header = top->values == 0;
     if (top->values == 0 || top->values > top->periods) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "line %" PRIu64
-                     " has a year or a date, so it could be a header or a row. Add --header or "
-                     "--no-header",
-                     top->line);
+    return fail_at_line(
+        err, top->line,
+        " has a year or a date, so it could be a header or a row. Add --header or --no-header");
 }
 
 /* A line of units or of further headings has no values, and has text where all other rows have values. */
@@ -174,11 +167,9 @@ static Status check_first_row(const Shape *row, const Shape *end, Error *err) {
     if ((row->text_cells & value_cells & ~text_cells) == 0 &&
         (row->filled > row->missing || value_cells == 0))
         return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "line %" PRIu64
-                     " has text where the rows below have numbers or dates, as a line of units does. "
-                     "Add --skip-first 1 to leave it out, or --skip-first 0 to keep it",
-                     row->line);
+    return fail_at_line(err, row->line,
+                        " has text where the rows below have numbers or dates, as a line of units does. Add "
+                        "--skip-first 1 to leave it out, or --skip-first 0 to keep it");
 }
 
 static bool line_starts_with_quote(Bytes text, uint64_t line) {

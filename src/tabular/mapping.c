@@ -1,7 +1,5 @@
 #include "tabular/mapping.h"
 
-#include <inttypes.h>
-
 #include "lang/parse.h"
 #include "tabular/numbers.h"
 
@@ -334,11 +332,10 @@ Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destinatio
     if (options->number_column != NULL) TRY(check_number_column(&mapping));
     if (relation->arity > 0 && relation->columns == NULL && sheet->layout.is_all_text &&
         options->header == HEADER_UNKNOWN)
-        return error_set(
-            err, ENTAIL_VALIDATION,
-            "line %" PRIu64
+        return fail_at_line(
+            err, sheet->layout.dialect.first_line,
             " could be a header or a row, and '%s' has no schema to tell. Add --header or --no-header",
-            sheet->layout.dialect.first_line, relation->name);
+            relation->name);
     bool has_names = mapping.has_headings || options->columns.count > 0;
     TRY(relation->columns != NULL && has_names ? map_by_name(&mapping) : map_by_position(&mapping));
     for (size_t i = 0; i < out->fields.count; i++)

@@ -131,18 +131,15 @@ static Status take_line(void *context, Record *record, Error *err) {
     size_t width = sheet->layout.has_header ? sheet->headings.count : sheet->layout.width;
     if (extent > width && (sheet->layout.has_header || record->count > sheet->layout.cell_count) &&
         sheet->row_count < sheet->rows_wanted)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "line %" PRIu64
-                         " has %zu cells, but the table has %zu columns; cell %zu is %s. A cell "
-                         "that holds the separator needs quotes around it, and a column needs a heading",
-                         record->line, extent, width, extent, quote(record->cells[extent - 1].text).text);
+        return fail_at_line(err, record->line,
+                            " has %zu cells, but the table has %zu columns; cell %zu is %s. A cell that "
+                            "holds the separator needs quotes around it, and a column needs a heading",
+                            extent, width, extent, quote(record->cells[extent - 1].text).text);
     if (record->count < width && pass->last_count < width && pass->last_count + record->count == width + 1 &&
         !sheet->options->short_rows && sheet->row_count < sheet->rows_wanted)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "line %" PRIu64
-                         " and the one before it look like one row with a line break in a cell. Put quotes "
-                         "around that cell, or add --short-rows if they are two rows",
-                         record->line);
+        return fail_at_line(err, record->line,
+                            " and the one before it look like one row with a line break in a cell. Put "
+                            "quotes around that cell, or add --short-rows if they are two rows");
     pass->last_count = record->count;
     pass->doubt = doubt_as_last(pass, record, extent);
     pass->doubt_line = record->line;
@@ -165,11 +162,9 @@ Status sheet_read(Sheet *sheet, RecordFn *visit, void *context, Error *err) {
     for (size_t i = 0; i < sheet->json.keys.count; i++)
         TRY_ALLOC(ARENA_PUSH(sheet->arena, sheet->headings, sheet->json.keys.items[i]));
     if (status != ENTAIL_OK || pass.doubt == NULL || sheet->options->has_skip_last) return status;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "line %" PRIu64
-                     ", the last row, %s. Add --skip-last 1 to leave it out, or --skip-last 0 to "
-                     "keep it",
-                     pass.doubt_line, pass.doubt);
+    return fail_at_line(err, pass.doubt_line,
+                        ", the last row, %s. Add --skip-last 1 to leave it out, or --skip-last 0 to keep it",
+                        pass.doubt);
 }
 
 static Status count_rows(Sheet *sheet, Error *err) {

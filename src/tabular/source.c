@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -210,11 +209,10 @@ Status source_read(Source *source, Bytes *out, Error *err) {
         memchr(out->data, '\0', line_end != NULL ? (size_t)(line_end - out->data) : out->length) != NULL;
     if (!has_zero) source->line += count_lines(*out);
     if (invalid || past_unicode != NULL || has_zero)
-        return error_set(
-            err, ENTAIL_VALIDATION,
-            "line %" PRIu64
+        return fail_at_line(
+            err, source->line,
             ": this is not text in %s. Save the file as UTF-8, or name its encoding, as in --encoding %s",
-            source->line, source->encoding, has_zero ? "utf-16le" : "windows-1252");
+            source->encoding, has_zero ? "utf-16le" : "windows-1252");
     while (source->at_start && take_prefix(out, "\uFEFF")) continue;
     source->at_start = false;
     return ENTAIL_OK;

@@ -1,5 +1,6 @@
 #include "tabular/words.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -73,6 +74,15 @@ Quoted quote(Bytes text) {
     }
     (void)snprintf(out.text + length, sizeof out.text - length, "%s\"", at < text.length ? "..." : "");
     return out;
+}
+
+Status fail_at_line(Error *err, uint64_t line, const char *format, ...) {
+    Error rest = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    error_format(&rest, format, arguments);
+    va_end(arguments);
+    return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 "%s", line, rest.message);
 }
 
 /* The Latin letters that Unicode does not take apart. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/status.h"
 
 /* Without the spaces, tabs and no-break spaces around it. */
 Bytes trimmed(Bytes text);
@@ -21,6 +22,9 @@ typedef struct {
     char text[72];
 } Quoted;
 Quoted quote(Bytes text);
+
+/* Sets the message to "line N" and the rest, and gives ENTAIL_VALIDATION. */
+Status fail_at_line(Error *err, uint64_t line, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* A header as a column's name: "Unit Price (€)" gives "unit_price". Empty if it has no letters or digits, or
  * has letters with no Latin spelling. NULL when memory runs out. */

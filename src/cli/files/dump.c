@@ -24,10 +24,7 @@ static Status write_statement(Dump *dump, const char *statement) {
         DUMP_LOSE(dump, "this is left out: %s (%.*s)", statement, (int)strcspn(fault, "\n"), fault);
     program_free(program);
     if (fault != NULL) return ENTAIL_OK;
-    if (terminal_is(dump->out))
-        terminal_print(dump->out, bytes_of(statement));
-    else
-        (void)fputs(statement, dump->out);
+    terminal_write(dump->out, bytes_of(statement));
     (void)fputc('\n', dump->out);
     return ENTAIL_OK;
 }

@@ -49,11 +49,7 @@ static Status end_statement(Writer *writer) {
     if (writer->open == NULL) return ENTAIL_OK;
     buffer_text(&writer->statement, "]\n");
     TRY(buffer_status(&writer->statement));
-    FILE *out = writer->dump->out;
-    if (terminal_is(out))
-        terminal_print(out, buffer_bytes(&writer->statement));
-    else
-        (void)fwrite(writer->statement.data, 1, writer->statement.length, out);
+    terminal_write(writer->dump->out, buffer_bytes(&writer->statement));
     buffer_clear(&writer->statement);
     writer->open = NULL;
     writer->statement_rows = 0;

@@ -11,15 +11,14 @@
 #include "lang/unparse.h"
 #include "tabular/sheet.h"
 
-enum { FORMAT = LINK_FLAG_COUNT, PARAM, PARAM_TEXT, NO_HEADER, RAW_CELLS, BOM, FLAG_COUNT };
+enum { FORMAT = LINK_FLAG_COUNT, NO_HEADER, RAW_CELLS, BOM };
 
 typedef struct {
     Arena arena;
     CliLink *link;
     const Flag *flags;
     Parameters parameters;
-    Status refusal; /* Of a parameter. */
-    Error err;
+
     const char *query;
     Pages pages;
     RowWriter writer;
@@ -95,8 +94,9 @@ static RowFormat format_of_file(const char *path) {
 
 static int run_export(Export *export, const char *text, const char *path) {
     const Flag *flags = export->flags;
-    if (export->refusal != ENTAIL_OK)
-        return cli_usage_error("export", "%s", error_message(&export->err, export->refusal));
+    if (export->parameters.status != ENTAIL_OK)
+        return cli_usage_error("export", "%s",
+                               error_message(&export->parameters.err, export->parameters.status));
     RowWriter *writer = &export->writer;
     *writer = (RowWriter){.format = format_of_file(path),
                           .raw_cells = flags[RAW_CELLS].value != NULL,
@@ -121,37 +121,28 @@ static int run_export(Export *export, const char *text, const char *path) {
     return EXIT_SUCCESS;
 }
 
-static void take_parameter(void *context, const Flag *flag) {
-    Export *export = context;
-    bool is_text = flag == &export->flags[PARAM_TEXT];
-    if (export->refusal == ENTAIL_OK && (is_text || flag == &export->flags[PARAM]))
-        export->refusal = parameters_add(&export->parameters, flag->value, is_text, &export->err);
-}
-
 int cli_export(int argc, char **argv) {
-    Flag flags[FLAG_COUNT] = {
+    Flag flags[] = {
         LINK_FLAGS,
         [FORMAT] = {"-f, --format", "FORMAT", "csv, tsv, json or jsonl (by the file's name, or csv)", NULL},
-        [PARAM] = {"-p, --param", "NAME=VALUE", "Give $NAME a JSON value, or else that text; repeatable",
-                   NULL},
-        [PARAM_TEXT] = {"--param-text", "NAME=TEXT", "Give $NAME a string, whatever it looks like", NULL},
         [NO_HEADER] = {"--no-header", NULL, "Leave out the line that names the columns", NULL},
         [RAW_CELLS] = {"--raw-cells", NULL, "Put no ' before text that a spreadsheet would run, such as =1+1",
                        NULL},
         [BOM] = {"--bom", NULL, "Start with a byte-order mark, which tells Excel that it is UTF-8", NULL},
+        PARAMETER_FLAGS,
     };
     Export export = {arena_make(cli_memory()), .flags = flags, .parameters.arena = arena_make(cli_memory())};
     Usage usage = {
-        "QUERY [FILE]",
-        1,
-        2,
-        .saw = take_parameter,
-        .context = &export,
+        .operands = "QUERY [FILE]",
+        .least = 1,
+        .most = 2,
+        .saw = parameters_take_flag,
+        .context = &export.parameters,
         .description =
             "Writes the whole answer of a query, or all rows of a relation that is named, to FILE or\n"
             "standard output. A name that ends in .gz is compressed."};
     int exit_code;
-    if (cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code))
+    if (cli_parse(argc, argv, &usage, flags, COUNT_OF(flags), &exit_code))
         exit_code = run_export(&export, argv[1], argv[2]);
     arena_free(&export.parameters.arena);
     link_close(export.link);

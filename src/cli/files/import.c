@@ -106,40 +106,44 @@ static Status send_row(void *context, Record *record, Error *err) {
 
 typedef struct {
     Import *import;
-    uint64_t hash, line;
+    uint64_t rows_left, hash, line;
     Buffer row;
-} RepeatSearch;
+} RowSearch;
 
-static Status find_repeated(void *context, Record *record, Error *err) {
-    RepeatSearch *search = context;
+static Status visit_searched_row(void *context, Record *record, Error *err) {
+    RowSearch *search = context;
     Import *import = search->import;
     search->line = record->line;
+    if (search->rows_left > 0) return --search->rows_left == 0 ? ENTAIL_CANCELLED : ENTAIL_OK;
     buffer_clear(&search->row);
     TRY(convert_row(&import->converter, record, &search->row, err));
     return row_hash(&import->hashes, &import->converter, import->repeat) == search->hash ? ENTAIL_CANCELLED
                                                                                          : ENTAIL_OK;
 }
 
-/* Only hashes were kept, so the earlier line is found by reading again. */
-static Status fail_repeat(Import *import, Error *err) {
-    RepeatSearch search = {import, row_hash(&import->hashes, &import->converter, import->repeat),
-                           .row = buffer_make(cli_memory())};
-    Status status = sheet_read(&import->sheet, find_repeated, &search, err);
+/* Reads the file again for the line of the row with that number, or if that is 0, of the first with that
+ * hash. */
+static uint64_t find_line(Import *import, uint64_t number, uint64_t hash) {
+    RowSearch search = {import, number, hash, .row = buffer_make(cli_memory())};
+    Status status = sheet_read(&import->sheet, visit_searched_row, &search, &(Error){0});
     buffer_free(&search.row);
-    if (status != ENTAIL_CANCELLED && status != ENTAIL_OK) return status;
+    return status == ENTAIL_CANCELLED ? search.line : 0;
+}
+
+static Status fail_repeat(Import *import, Error *err) {
+    uint64_t earlier = find_line(import, 0, row_hash(&import->hashes, &import->converter, import->repeat));
     if (import->repeat == REPEAT_ROW)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "line %" PRIu64 " gives the same row as line %" PRIu64
-                         ", and a relation holds equal rows once. Add --number-rows NAME to keep both, or "
-                         "--distinct to keep one",
-                         import->repeat_line, search.line);
-    return error_set(
-        err, ENTAIL_VALIDATION,
-        "line %" PRIu64 " has the same key (%s)%s as line %" PRIu64
+        return fail_at_line(err, import->repeat_line,
+                            " gives the same row as line %" PRIu64
+                            ", and a relation holds equal rows once. Add --number-rows NAME to keep both, or "
+                            "--distinct to keep one",
+                            earlier);
+    return fail_at_line(
+        err, import->repeat_line,
+        " has the same key (%s)%s as line %" PRIu64
         ", and only one of them would stay. Add --repeated-keys to accept that, or --distinct to accept it "
         "for equal rows. To keep both, use another key, such as that of --number-rows NAME",
-        import->repeat_line, import->relation.key, import->relation.version != NULL ? " and version" : "",
-        search.line);
+        import->relation.key, import->relation.version != NULL ? " and version" : "", earlier);
 }
 
 static Status send_rows(Import *import, Error *err) {
@@ -255,23 +259,10 @@ static Status commit(Import *import, Bytes declarations, Error *err) {
     return await_all_but(import, 0, err);
 }
 
-typedef struct {
-    uint64_t rows_left, line;
-} LineSearch;
-
-static Status find_line(void *context, Record *record, Error *err) {
-    (void)err;
-    LineSearch *search = context;
-    search->line = record->line;
-    return --search->rows_left == 0 ? ENTAIL_CANCELLED : ENTAIL_OK;
-}
-
 /* The server counts rows, and the user has lines. */
 static Status place_failure(Import *import, Status status, Error *err) {
-    LineSearch search = {field_number(import->reply.head, "row"), 0};
-    Error ignored;
-    if (search.rows_left > 0 && sheet_read(&import->sheet, find_line, &search, &ignored) == ENTAIL_CANCELLED)
-        error_wrap(err, status, "line %" PRIu64, search.line);
+    uint64_t row = field_number(import->reply.head, "row"), line = row > 0 ? find_line(import, row, 0) : 0;
+    if (line > 0) error_wrap(err, status, "line %" PRIu64, line);
     return error_wrap(err, status, "%s",
                       strcmp(import->request.path, "-") == 0 ? "standard input" : import->request.path);
 }

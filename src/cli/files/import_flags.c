@@ -6,40 +6,12 @@
 #include "server/decode.h"
 #include "tabular/numbers.h"
 
-enum {
-    REPLACE = LINK_FLAG_COUNT,
-    DRY_RUN,
-    DISTINCT,
-    NUMBER_ROWS,
-    QUIET,
-    FORMAT,
-    ENCODING,
-    SEPARATOR,
-    NO_QUOTES,
-    ESCAPE,
-    HEADER,
-    NO_HEADER,
-    SKIP,
-    SKIP_FIRST,
-    SKIP_LAST,
-    SHORT_ROWS,
-    MEMBER,
-    COLUMN,
-    IGNORE,
-    TYPE,
-    CENTS,
-    KEY,
-    REPEATED_KEYS,
-    ERASE,
-    NULL_TEXT,
-    DECIMAL,
-    DATE_ORDER,
-    FIRST_YEAR,
-    TIME_ZONE,
-    TIME_UNIT,
-    RAW_CELLS,
-    FLAG_COUNT
-};
+/* The flags about the commit, the file's format, its rows, its columns and its cells. */
+enum { REPLACE = LINK_FLAG_COUNT, DRY_RUN, DISTINCT, NUMBER_ROWS, QUIET };
+enum { FORMAT = QUIET + 1, ENCODING, SEPARATOR, NO_QUOTES, ESCAPE };
+enum { HEADER = ESCAPE + 1, NO_HEADER, SKIP, SKIP_FIRST, SKIP_LAST, SHORT_ROWS, MEMBER };
+enum { COLUMN = MEMBER + 1, IGNORE, TYPE, CENTS, KEY, REPEATED_KEYS, ERASE };
+enum { NULL_TEXT = ERASE + 1, DECIMAL, DATE_ORDER, FIRST_YEAR, TIME_ZONE, TIME_UNIT, RAW_CELLS, FLAG_COUNT };
 
 static const Flag FLAGS[FLAG_COUNT] = {
     LINK_FLAGS,
@@ -88,7 +60,7 @@ typedef struct {
     Arena *arena;
     const Flag *flags;
     FileOptions *options;
-    const Flag *refused; /* The first whose value will not do. */
+    const Flag *refused; /* The first whose value is not valid. */
     const char *refused_value;
 } Parse;
 
@@ -134,7 +106,7 @@ static bool count_of(Parse *parse, size_t flag, uint64_t *out) {
 static char character_of(Parse *parse, size_t flag) {
     const char *value = parse->flags[flag].value;
     /* A quote that escapes a quote is how CSV is read anyway. */
-    if (value == NULL || (flag == ESCAPE && strcmp(value, "\"") == 0)) return '\0';
+    if (value == NULL || (flag == (size_t)ESCAPE && strcmp(value, "\"") == 0)) return '\0';
     if (strcasecmp(value, "tab") == 0 || strcmp(value, "\\t") == 0) return '\t';
     if (strlen(value) != 1 || strchr("\"\r\n", value[0]) != NULL || (unsigned char)value[0] >= 0x80)
         refuse(parse, &parse->flags[flag]);
@@ -208,7 +180,7 @@ bool import_parse(int argc, char **argv, Arena *arena, ImportRequest *out, int *
     out->quiet = flags[QUIET].value != NULL;
     memcpy(out->link, flags, sizeof out->link);
     if (parse.refused != NULL)
-        *exit_code = cli_usage_error(argv[0], "'%s' will not do for %s %s: %s", parse.refused_value,
+        *exit_code = cli_usage_error(argv[0], "'%s' is not valid for %s %s: %s", parse.refused_value,
                                      parse.refused->name, parse.refused->placeholder, parse.refused->help);
     else if (flags[HEADER].value != NULL && flags[NO_HEADER].value != NULL)
         *exit_code = cli_usage_error(argv[0], "give --header or --no-header, not both");

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "cli/cli.h"
 #include "cli/fields.h"
 #include "lang/lexer.h"
 #include "lang/split.h"
@@ -35,7 +34,7 @@ static Status quote(Arena *arena, Bytes *value) {
     return value->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
-Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err) {
+static Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err) {
     Arena *arena = &parameters->arena;
     Bytes name = {assignment, strcspn(assignment, "=")};
     if (assignment[name.length] != '=' || !name_is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
@@ -63,7 +62,7 @@ Status parameters_add(Parameters *parameters, const char *assignment, bool as_te
     return ENTAIL_OK;
 }
 
-Status parameters_add_variable(Parameters *parameters, const char *assignment, Error *err) {
+static Status parameters_add_variable(Parameters *parameters, const char *assignment, Error *err) {
     const char *equals = strchr(assignment, '='), *value = equals != NULL ? getenv(equals + 1) : NULL;
     if (value == NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST,
@@ -71,6 +70,16 @@ Status parameters_add_variable(Parameters *parameters, const char *assignment, E
     TRY_ALLOC(assignment =
                   arena_printf(&parameters->arena, "%.*s=%s", (int)(equals - assignment), assignment, value));
     return parameters_add(parameters, assignment, true, err);
+}
+
+void parameters_take_flag(void *context, const Flag *flag) {
+    Parameters *parameters = context;
+    const char *kind = strstr(flag->name, "--param");
+    if (kind == NULL || parameters->status != ENTAIL_OK) return;
+    parameters->status =
+        strcmp(kind, "--param-env") == 0
+            ? parameters_add_variable(parameters, flag->value, &parameters->err)
+            : parameters_add(parameters, flag->value, strcmp(kind, "--param-text") == 0, &parameters->err);
 }
 
 static bool names(Bytes program, Given *given) {

@@ -1,8 +1,9 @@
-/* The values of --param and --param-text. The server wants each parameter of a request used, so a program is
- * sent with just those that it names. */
+/* The values of --param, --param-text and --param-env. The server wants each parameter of a request used, so
+ * a program is sent with just those that it names. */
 #pragma once
 
 #include "base/buffer.h"
+#include "cli/cli.h"
 #include "lang/parse.h"
 
 typedef struct {
@@ -15,13 +16,20 @@ typedef struct {
 typedef struct {
     Arena arena;
     LIST(Given) given;
+    Status status; /* Of the first flag that was refused, which `err` explains. */
+    Error err;
 } Parameters;
 
-/* `assignment` is NAME=VALUE, and is borrowed. Unless `as_text`, a value that is a JSON number, bool, null,
- * string or list of numbers is that. */
-MUST_USE Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err);
-/* `assignment` is NAME=VARIABLE, and the value is the text of that environment variable. */
-MUST_USE Status parameters_add_variable(Parameters *parameters, const char *assignment, Error *err);
+/* For a subcommand's array of flags. */
+#define PARAMETER_FLAGS                                                                                      \
+    {"-p, --param", "NAME=VALUE", "Give $NAME a JSON value, or else that text; repeatable", NULL},           \
+        {"--param-text", "NAME=TEXT", "Give $NAME a string, whatever it looks like", NULL}, {                \
+        "--param-env", "NAME=VARIABLE", "Give $NAME the text of an environment variable", NULL               \
+    }
+
+/* For Usage's `saw`, with the parameters as its context. It ignores all other flags, and borrows the value.
+ */
+void parameters_take_flag(void *context, const Flag *flag);
 /* Appends a JSON object of those that the program names, or nothing if there are none. */
 void parameters_encode(Parameters *parameters, Bytes program, Buffer *out);
 /* Parses as the server would, with those that the program names. */

@@ -9,33 +9,15 @@
 
 enum { PROMPT_ROW_LIMIT = 50, WATCH_PATIENCE_SECONDS = 60 };
 
-enum {
-    FLAG_FORMAT = LINK_FLAG_COUNT,
-    FLAG_PARAM,
-    FLAG_PARAM_TEXT,
-    FLAG_PARAM_ENV,
-    FLAG_RAW_CELLS,
-    FLAG_LIMIT,
-    FLAG_QUIET,
-    FLAG_ENCODING,
-    SHARED_COUNT
-};
+enum { FLAG_FORMAT = LINK_FLAG_COUNT, FLAG_RAW_CELLS, FLAG_LIMIT, FLAG_QUIET, FLAG_ENCODING, SHARED_COUNT };
 
 #define SHARED_FLAGS                                                                                         \
-    LINK_FLAGS, [FLAG_FORMAT] = {"-f, --format", "table|json|jsonl|csv|tsv", "How rows are written", NULL},  \
-                [FLAG_PARAM] = {"-p, --param", "NAME=VALUE",                                                 \
-                                "Give $NAME a JSON value, or else that text; repeatable", NULL},             \
-                [FLAG_PARAM_TEXT] = {"--param-text", "NAME=TEXT",                                            \
-                                     "Give $NAME a string, whatever it looks like", NULL},                   \
-                [FLAG_PARAM_ENV] = {"--param-env", "NAME=VARIABLE",                                          \
-                                    "Give $NAME the text of an environment variable, as for a password",     \
-                                    NULL},                                                                   \
-                [FLAG_RAW_CELLS] = {"--raw-cells", NULL,                                                     \
-                                    "In CSV and TSV, put no ' before text that looks like a formula", NULL}, \
-                [FLAG_LIMIT] = {"--limit", "ROWS", "Show only this many rows of an answer; 0 is all", NULL}, \
-                [FLAG_QUIET] = {"-q, --quiet", NULL, "Leave out confirmations and counts of rows", NULL},    \
-                [FLAG_ENCODING] = {"--encoding", "NAME",                                                     \
-                                   "Of files and standard input, if it is not UTF-8 or marked", NULL}
+    LINK_FLAGS, {"-f, --format", "table|json|jsonl|csv|tsv", "How rows are written", NULL},                  \
+        {"--raw-cells", NULL, "In CSV and TSV, put no ' before text that looks like a formula", NULL},       \
+        {"--limit", "ROWS", "Show only this many rows of an answer; 0 is all", NULL},                        \
+        {"-q, --quiet", NULL, "Leave out confirmations and counts of rows", NULL}, {                         \
+        "--encoding", "NAME", "Of files and standard input, if it is not UTF-8 or marked", NULL              \
+    }
 
 #define TIMING_FLAG                                                                                          \
     { "--timing", NULL, "Show how long each request took", NULL }
@@ -45,20 +27,13 @@ typedef struct {
     const char *name;
     Flag *flags;
     LIST(const char *) paths; /* Of --script. */
-    Status refusal;
-    Error err;
 } Invocation;
 
 static void saw_flag(void *context, const Flag *flag) {
     Invocation *call = context;
-    if (call->refusal != ENTAIL_OK) return;
-    if (flag == &call->flags[FLAG_PARAM] || flag == &call->flags[FLAG_PARAM_TEXT])
-        call->refusal = parameters_add(&call->shell.parameters, flag->value, flag != &call->flags[FLAG_PARAM],
-                                       &call->err);
-    else if (flag == &call->flags[FLAG_PARAM_ENV])
-        call->refusal = parameters_add_variable(&call->shell.parameters, flag->value, &call->err);
-    else if (strcmp(flag->name, "--script") == 0 && !ARENA_PUSH(&call->shell.arena, call->paths, flag->value))
-        call->refusal = ENTAIL_NO_MEMORY;
+    parameters_take_flag(&call->shell.parameters, flag);
+    if (strcmp(flag->name, "--script") == 0 && !ARENA_PUSH(&call->shell.arena, call->paths, flag->value))
+        call->shell.parameters.status = ENTAIL_NO_MEMORY;
 }
 
 static int read_count(const Invocation *call, const Flag *flag, uint64_t *out) {
@@ -69,8 +44,9 @@ static int read_count(const Invocation *call, const Flag *flag, uint64_t *out) {
 static int read_shared_flags(Invocation *call) {
     Shell *shell = &call->shell;
     const Flag *flags = call->flags;
-    if (call->refusal != ENTAIL_OK)
-        return cli_usage_error(call->name, "%s", error_message(&call->err, call->refusal));
+    if (shell->parameters.status != ENTAIL_OK)
+        return cli_usage_error(call->name, "%s",
+                               error_message(&shell->parameters.err, shell->parameters.status));
     if (flags[FLAG_FORMAT].value != NULL && !row_format_parse(flags[FLAG_FORMAT].value, &shell->format))
         return cli_usage_error(call->name, "--format is " ROW_FORMATS ", not '%s'", flags[FLAG_FORMAT].value);
     shell->raw_cells = flags[FLAG_RAW_CELLS].value != NULL;
@@ -206,6 +182,7 @@ static int invoke_with_scripts(int argc, char **argv, const char *description) {
         [FLAG_TRANSACTION] = {"--transaction", NULL, "Send all the files as one program: all or nothing",
                               NULL},
         [FLAG_SCRIPT_TIMING] = TIMING_FLAG,
+        PARAMETER_FLAGS,
     };
     Usage usage = {.operands = "[FILE...]", .most = SIZE_MAX, .description = description};
     return invoke(argc, argv, usage, flags, COUNT_OF(flags), act_on_scripts);
@@ -258,7 +235,7 @@ static int act_on_query(Invocation *call, char **operands) {
 }
 
 int cli_query(int argc, char **argv) {
-    Flag flags[] = {SHARED_FLAGS, [FLAG_QUERY_TIMING] = TIMING_FLAG};
+    Flag flags[] = {SHARED_FLAGS, [FLAG_QUERY_TIMING] = TIMING_FLAG, PARAMETER_FLAGS};
     Usage usage = {.operands = "PROGRAM",
                    .least = terminal_is(stdin),
                    .most = 1,
@@ -305,6 +282,7 @@ int cli_watch(int argc, char **argv) {
         [FLAG_COUNT] = {"--count", "N", "Stop after this many changes of the answer", NULL},
         [FLAG_RETRY] = {"--retry", "SECONDS", "Try a lost connection again for this long; 60 if not given",
                         NULL},
+        PARAMETER_FLAGS,
     };
     Usage usage = {
         .operands = "QUERY",
