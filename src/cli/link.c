@@ -19,17 +19,17 @@ enum {
 
 /* A signal's handler can reach nothing else. */
 static atomic_int interrupts;
-static _Atomic(uv_async_t *) interrupt_bell;
+static _Atomic(uv_async_t *) interrupt_wakeup;
 
 static void on_interrupt(int number) {
     (void)number;
     interrupts++;
-    uv_async_t *bell = interrupt_bell;
-    if (bell != NULL) uv_async_send(bell);
+    uv_async_t *wakeup = interrupt_wakeup;
+    if (wakeup != NULL) uv_async_send(wakeup);
 }
 
 void link_catch_interrupts(CliLink *link) {
-    interrupt_bell = &link->bell;
+    interrupt_wakeup = &link->wakeup;
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART}, NULL);
 }
 
@@ -46,8 +46,8 @@ static void on_message(void *context, Bytes text) {
 static void on_closed(void *context, const char *reason) {
     CliLink *link = context;
     link->client = NULL;
-    if (reason != NULL && link->farewell.message[0] == '\0')
-        error_set(&link->farewell, ENTAIL_IO, "%s", reason);
+    if (reason != NULL && link->close_reason.message[0] == '\0')
+        error_set(&link->close_reason, ENTAIL_IO, "%s", reason);
 }
 
 ClientOptions link_client_options(CliLink *link) {
@@ -64,36 +64,36 @@ Status link_start_loop(CliLink *link, Error *err) {
     if (result < 0) return error_set(err, ENTAIL_IO, "%s", uv_strerror(result));
     link->request = link->arrived = buffer_make(cli_memory());
     link->push_head = link->inserted = link->retracted = buffer_make(cli_memory());
-    uv_async_init(&link->loop, &link->bell, NULL);
+    uv_async_init(&link->loop, &link->wakeup, NULL);
     uv_timer_init(&link->loop, &link->timer);
     uv_timer_start(&link->timer, on_tick, TICK_MS, TICK_MS);
     return reactor_open(&link->loop, cli_memory(), &link->reactor);
 }
 
-static void cut_off(CliLink *link, const char *reason) {
-    error_set(&link->farewell, ENTAIL_IO, "%s", reason);
+static void abort_connection(CliLink *link, const char *reason) {
+    error_set(&link->close_reason, ENTAIL_IO, "%s", reason);
     streams_cut_off(link->reactor);
     while (link->client != NULL) uv_run(&link->loop, UV_RUN_NOWAIT);
 }
 
-void link_hang_up(CliLink *link) {
+void link_disconnect(CliLink *link) {
     if (link->client != NULL) {
         client_close(link->client);
         uv_run(&link->loop, UV_RUN_NOWAIT);
-        cut_off(link, "");
+        abort_connection(link, "");
     }
     buffer_clear(&link->arrived);
     link->arrived_taken = 0;
     link->sent = link->answered = link->cancelled = link->may_write = 0;
-    link->farewell = (Error){0};
+    link->close_reason = (Error){0};
 }
 
 void link_end_loop(CliLink *link) {
     if (link->timer.loop == NULL) return;
-    link_hang_up(link);
-    interrupt_bell = NULL;
+    link_disconnect(link);
+    interrupt_wakeup = NULL;
     reactor_close(link->reactor);
-    uv_close((uv_handle_t *)&link->bell, NULL);
+    uv_close((uv_handle_t *)&link->wakeup, NULL);
     uv_close((uv_handle_t *)&link->timer, NULL);
     uv_run(&link->loop, UV_RUN_DEFAULT);
     uv_loop_close(&link->loop);
@@ -116,7 +116,7 @@ size_t link_unanswered(const CliLink *link) { return (size_t)(link->sent - link-
 static uint64_t now_ms(void) { return uv_hrtime() / 1000000; }
 
 static Status lost(CliLink *link, Error *err) {
-    const char *reason = link->farewell.message;
+    const char *reason = link->close_reason.message;
     bool in_doubt = link->may_write > link->answered, logged_in = link->answered > 0;
     link->answered = link->sent;
     if (!logged_in) return error_set(err, ENTAIL_UNREACHABLE, "%s", reason);
@@ -137,14 +137,14 @@ static void cancel_unanswered(CliLink *link) {
     }
 }
 
-/* One turn of the loop, in a wait for the server that began at `since_ms`. */
+/* Runs the event loop once, in a wait for the server that began at `since_ms`. */
 static void turn(CliLink *link, uint64_t since_ms) {
-    uint64_t patience_ms = link->timeout_ms != 0 ? link->timeout_ms + GRACE_MS : UINT64_MAX;
-    if (link->answered == 0 && patience_ms > LOGIN_WAIT_MS) patience_ms = LOGIN_WAIT_MS;
+    uint64_t wait_limit_ms = link->timeout_ms != 0 ? link->timeout_ms + GRACE_MS : UINT64_MAX;
+    if (link->answered == 0 && wait_limit_ms > LOGIN_WAIT_MS) wait_limit_ms = LOGIN_WAIT_MS;
     if (interrupts > 1 || (interrupts > 0 && link->answered == 0)) {
-        cut_off(link, "interrupted");
-    } else if (now_ms() - since_ms > patience_ms) {
-        cut_off(link, "the server did not answer in time");
+        abort_connection(link, "interrupted");
+    } else if (now_ms() - since_ms > wait_limit_ms) {
+        abort_connection(link, "the server did not answer in time");
     } else {
         if (interrupts > 0) cancel_unanswered(link);
         uv_run(&link->loop, UV_RUN_ONCE);
@@ -153,7 +153,7 @@ static void turn(CliLink *link, uint64_t since_ms) {
 
 /* The frame lasts until the loop next runs. */
 static bool take_frame(CliLink *link, Bytes *frame) {
-    if (link->arrived.failed) cut_off(link, error_message(NULL, ENTAIL_NO_MEMORY));
+    if (link->arrived.failed) abort_connection(link, error_message(NULL, ENTAIL_NO_MEMORY));
     if (link->arrived.failed || link->arrived_taken == link->arrived.length) {
         buffer_clear(&link->arrived);
         link->arrived_taken = 0;
@@ -182,6 +182,7 @@ Status link_send(CliLink *link, Error *err) {
         return error_set(err, ENTAIL_VALIDATION, "a request has at most 16 MiB, and this one has %zu bytes",
                          link->request.length);
     if (link->client == NULL) return lost(link, err);
+    ASSERT(link_unanswered(link) < LINK_PIPELINE_MAX);
     client_send(link->client, buffer_bytes(&link->request));
     link->sent++;
     if (link->request_may_write) link->may_write = link->sent;
@@ -246,7 +247,7 @@ static void keep(Buffer *copy, Bytes text) {
 /* Takes a frame that answers no request. Gives whether the push handler was called. */
 static bool take_push(CliLink *link, Bytes frame) {
     Bytes type = field(frame, "type");
-    if (field_is(frame, "type", "notice")) (void)read_failure(frame, &link->farewell);
+    if (field_is(frame, "type", "notice")) (void)read_failure(frame, &link->close_reason);
     if (link->push_handler == NULL || !starts_with(type, "\"subscription_")) return false;
     LinkPush push = {frame, field(frame, "inserted"), field(frame, "retracted")};
     if (type_ends_with(type, "_start")) {
@@ -329,7 +330,7 @@ static Status take_chunks(CliLink *link, LinkReply *reply, Status status, Error 
         bool is_end = type_ends_with(type, "_end");
         if (field_number(frame, is_end ? "chunk_count" : "chunk_index") != count ||
             !(is_end || type_ends_with(type, "_chunk"))) {
-            cut_off(link, "the chunks of a reply came out of order");
+            abort_connection(link, "the chunks of a reply came out of order");
             link->arrived_taken = link->arrived.length;
             return lost(link, err);
         }
@@ -363,27 +364,28 @@ void link_reply_free(LinkReply *reply) {
     buffer_free(&reply->rows_text);
 }
 
-static void pass_over_replies(CliLink *link) {
+static void discard_replies(CliLink *link) {
     LinkReply reply = {0};
     for (Error ignored; link_unanswered(link) > 0;) {
         ignored = (Error){0};
-        if (link_receive(link, &reply, &ignored) == ENTAIL_NO_MEMORY) cut_off(link, "out of memory");
+        if (link_receive(link, &reply, &ignored) == ENTAIL_NO_MEMORY) abort_connection(link, "out of memory");
     }
     link_reply_free(&reply);
 }
 
-void link_settle(CliLink *link) {
-    pass_over_replies(link);
+void link_drain(CliLink *link) {
+    discard_replies(link);
     int pending = atomic_exchange(&interrupts, 0);
     Error ignored = {0};
     link_begin(link, "load_abort");
-    if (link_send(link, &ignored) == ENTAIL_OK) pass_over_replies(link);
+    if (link_send(link, &ignored) == ENTAIL_OK) discard_replies(link);
     interrupts += pending;
 }
 
 Status link_wait(CliLink *link, int descriptor, bool *readable, Error *err) {
     struct pollfd sources[] = {{descriptor, POLLIN, 0}, {uv_backend_fd(&link->loop), POLLIN, 0}};
     *readable = false;
+    ASSERT(link_unanswered(link) == 0);
     for (;;) {
         for (Bytes frame; take_frame(link, &frame);)
             if (take_push(link, frame)) return ENTAIL_OK;

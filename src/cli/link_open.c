@@ -9,7 +9,7 @@
 #include "net/http.h"
 #include "server/address_file.h"
 #include "server/encode.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 #define USUAL_URL "http://127.0.0.1:8080" /* For a key with no URL, as InputLayer's client is called. */
 
@@ -30,7 +30,7 @@ static Status log_in(CliLink *link, const char *key, Error *err) {
     return status;
 }
 
-static Status dial(CliLink *link, const char *url, Error *err) {
+static Status connect_to_url(CliLink *link, const char *url, Error *err) {
     ClientOptions options = link_client_options(link);
     options.url = arena_printf(&link->arena, "%s%cnotify=none%s%s", url, strchr(url, '?') != NULL ? '&' : '?',
                                link->graph[0] != '\0' ? "&kg=" : "", link->graph);
@@ -38,7 +38,7 @@ static Status dial(CliLink *link, const char *url, Error *err) {
     return client_connect(link->reactor, &options, &link->client, err);
 }
 
-static Status pair_up(CliLink *link, Error *err) {
+static Status connect_in_process(CliLink *link, Error *err) {
     int descriptor = -1;
     const char *graph = link->graph[0] != '\0' ? link->graph : link->config.default_knowledge_graph;
     TRY(private_server_connect(link->server, graph, &descriptor, err));
@@ -48,11 +48,11 @@ static Status pair_up(CliLink *link, Error *err) {
 
 /* `url` is NULL for the server in this process. */
 static Status try_one(CliLink *link, const char *url, Error *err) {
-    link_hang_up(link);
-    Status status = url != NULL ? dial(link, url, err) : pair_up(link, err);
+    link_disconnect(link);
+    Status status = url != NULL ? connect_to_url(link, url, err) : connect_in_process(link, err);
     if (status == ENTAIL_OK) status = log_in(link, url != NULL ? link->api_key : "local", err);
     if (status == ENTAIL_OK) return ENTAIL_OK;
-    link_hang_up(link);
+    link_disconnect(link);
     if (link_is_interrupted()) return error_set(err, ENTAIL_CANCELLED, "interrupted");
     if (url == NULL) return error_wrap(err, ENTAIL_UNREACHABLE, "cannot open the graph '%s'", link->graph);
     return error_wrap(err, ENTAIL_UNREACHABLE, "cannot %s to %s", link->refused ? "log in" : "connect", url);
@@ -291,8 +291,9 @@ static int borrow(const char *subcommand, const Flag *flags, CliLink **out) {
 }
 
 void link_take_back(CliLink *link) {
+    ASSERT(link == lent);
     lent = NULL;
-    link_settle(link);
+    link_drain(link);
 }
 
 int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {

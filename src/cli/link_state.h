@@ -17,12 +17,12 @@ struct CliLink {
     char graph[GRAPH_NAME_BYTES_MAX + 1];
 
     uv_loop_t loop;
-    uv_async_t bell; /* Rung by SIGINT. */
+    uv_async_t wakeup; /* SIGINT wakes the loop through it. */
     uv_timer_t timer;
     Reactor *reactor;
     Client *client; /* NULL once the connection has ended. */
     bool refused;
-    Error farewell; /* Why it ended, or is about to. */
+    Error close_reason; /* Why it ended, or is about to. */
 
     Buffer request;
     bool request_may_write;
@@ -42,6 +42,6 @@ void link_end_loop(CliLink *link);
 /* For client_connect and client_adopt. */
 ClientOptions link_client_options(CliLink *link);
 /* Ends the connection, if there is one, and forgets all that was under way. */
-void link_hang_up(CliLink *link);
+void link_disconnect(CliLink *link);
 /* Passes over the replies that are due, and gives up the load, if there is one. */
-void link_settle(CliLink *link);
+void link_drain(CliLink *link);

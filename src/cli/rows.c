@@ -6,7 +6,7 @@
 #include "cli/fields.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 bool row_format_parse(const char *name, RowFormat *out) {
     static const char *const NAMES[] = {"table", "json", "jsonl", "csv", "tsv"};

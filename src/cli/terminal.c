@@ -12,6 +12,7 @@ static bool reorders_text(int32_t code) {
 }
 
 Glyph terminal_glyph(Bytes text) {
+    ASSERT(text.length > 0);
     int32_t code = (unsigned char)text.data[0];
     if (code < 0x80) return (Glyph){1, 1, code, code < ' ' || code == 0x7F};
     utf8proc_ssize_t length =

@@ -4,13 +4,13 @@
 #include <stdio.h>
 
 #include "server/json.h"
+#include "tabular/column_stats.h"
 #include "tabular/numbers.h"
-#include "tabular/survey.h"
 #include "value/print.h"
 
 enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465, USUAL_FIRST_YEAR = 1969 };
 
-/* Each writer gives NULL, or what is wrong with the cell. */
+/* Each write_ function returns NULL on success, and otherwise says what is wrong with the cell. */
 
 static bool scan(const Field *field, Cell cell, Number *out) {
     return number_scan(cell.text, cell.kind == CELL_JSON ? '.' : field->decimal, out);
@@ -57,8 +57,8 @@ static const char *write_float(const Field *field, Cell cell, Buffer *out) {
 
 static const char *write_bool(Bytes text, Buffer *out) {
     static const char *const SHORT[2][4] = {{"0", "n", "off", NULL}, {"1", "y", "on", NULL}};
-    bool is_answer;
-    int truth = is_one_of(text, SHORT[0]) ? 0 : is_one_of(text, SHORT[1]) ? 1 : truth_of(text, &is_answer);
+    bool is_short;
+    int truth = is_one_of(text, SHORT[0]) ? 0 : is_one_of(text, SHORT[1]) ? 1 : parse_bool(text, &is_short);
     if (truth < 0) return "is neither true nor false";
     print_json(out, datum_bool(truth == 1));
     return NULL;
@@ -167,8 +167,8 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
     }
 }
 
-/* Most cells are their own value's JSON, or need only quotes. */
-static bool write_as_it_is(const Field *field, const Cell *cell, Buffer *out) {
+/* The fast path: most cells are valid JSON already, or need only quotes. */
+static bool write_verbatim(const Field *field, const Cell *cell, Buffer *out) {
     int64_t whole;
     if (cell->kind == CELL_EMPTY) return false;
     if (field->reads == COLUMN_STRING) {
@@ -192,7 +192,7 @@ static const char *write_field(Converter *converter, const Field *field, Cell ce
          (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && means_missing(trimmed(cell.text)))))
         return "is a blank key, and rows that share one would replace each other. Fill it in, or use another "
                "key";
-    if (converter->options->nulls.count == 0 && write_as_it_is(field, &cell, out)) return NULL;
+    if (converter->options->nulls.count == 0 && write_verbatim(field, &cell, out)) return NULL;
     return write_cell(converter, field, cell, out);
 }
 

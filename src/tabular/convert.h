@@ -1,4 +1,4 @@
-/* Cells to values of a column's type, written as the protocol takes them. */
+/* Converts a record's cells to values of their columns' types, and writes them as the JSON of a load. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +9,7 @@
 #define NO_CELL SIZE_MAX
 #define ROW_NUMBER (SIZE_MAX - 1)
 
-/* In the relation's key. */
+/* A column's part in the relation's key. Each role identifies a row more strongly than the one before. */
 typedef enum { ROLE_VALUE, ROLE_VERSION, ROLE_KEY } Role;
 
 /* A column of the relation, and how it is filled. */

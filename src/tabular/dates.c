@@ -8,7 +8,7 @@
 
 #include "builtin/calendar.h"
 #include "lang/text.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS, LEAP_CENTURY = 2000 };
 
@@ -190,7 +190,7 @@ static bool zone_exists(const char *name) {
 }
 
 Status zone_open(const char *name, Zone *out, Error *err) {
-    *out = (Zone){.steady_day = INT64_MIN};
+    *out = (Zone){.cached_day = INT64_MIN};
     Bytes text = bytes_of(name);
     if (take_offset(&text, &out->offset_ms) && text.length == 0) return ENTAIL_OK;
     if (!zone_exists(name))
@@ -212,7 +212,7 @@ static int64_t offset_at(int64_t utc_ms) {
 
 bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out) {
     int64_t day = local_ms / DAY_MS;
-    if (zone->is_named && day != zone->steady_day) {
+    if (zone->is_named && day != zone->cached_day) {
         int64_t before = offset_at((day - 2) * DAY_MS), after = offset_at((day + 2) * DAY_MS);
         if (before != after) {
             bool fits_before = offset_at(local_ms - before) == before;
@@ -221,7 +221,7 @@ bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out) {
             return fits_before != fits_after;
         }
         zone->offset_ms = before;
-        zone->steady_day = day;
+        zone->cached_day = day;
     }
     *out = local_ms - zone->offset_ms;
     return true;

@@ -26,7 +26,7 @@ bool date_local_ms(const Date *date, DateOrder order, int first_year, int64_t *o
 typedef struct {
     bool is_named; /* Its rules are then the C library's. */
     int64_t offset_ms;
-    int64_t steady_day; /* The latest day around which the offset, that above, was seen not to change. */
+    int64_t cached_day; /* The latest day around which the offset, that above, was seen not to change. */
 } Zone;
 
 /* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ for the whole process, so no other thread may run yet.

@@ -2,7 +2,7 @@
 
 #include <csv.h>
 
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum {
     OPTIONS = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL,
@@ -139,6 +139,7 @@ static void begin(Reader *reader, Memory *memory, Dialect dialect, RecordFn *vis
                        .err = err,
                        .line = 1,
                        .escapable = {'"', '\r', '\n', dialect.separator, dialect.escape}};
+    ASSERT(dialect.separator != '\0' && dialect.first_line >= 1);
     reader->text = buffer_make(memory);
     csv_init(&reader->parser, OPTIONS);
     csv_set_delim(&reader->parser, (unsigned char)dialect.separator);

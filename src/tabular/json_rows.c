@@ -2,7 +2,7 @@
 
 #include "lang/text.h"
 #include "server/json.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum { END = -1 };
 

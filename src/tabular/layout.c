@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "tabular/cell_text.h"
 #include "tabular/numbers.h"
-#include "tabular/words.h"
 
 enum { SAMPLE_ROWS = 200, YEAR_MIN = 1900, YEAR_MAX = 2100 };
 
@@ -16,15 +16,15 @@ typedef struct {
     size_t periods;                   /* Of those, the years and dates, which may also head a column. */
     uint64_t value_cells, text_cells; /* A bit for each of the first 64. */
     bool after_gap, is_comment;
-} Shape;
+} RowShape;
 
 typedef struct {
-    Shape rows[SAMPLE_ROWS]; /* None is empty. */
+    RowShape rows[SAMPLE_ROWS]; /* None is empty. */
     size_t count;
     bool in_gap;
 } Sample;
 
-static void weigh_cell(Shape *shape, size_t position, Bytes text) {
+static void classify_cell(RowShape *shape, size_t position, Bytes text) {
     Number number;
     Date date;
     int64_t year;
@@ -44,10 +44,10 @@ static Status add_row(void *context, Record *record, Error *err) {
     (void)err;
     Sample *sample = context;
     if (sample->count == SAMPLE_ROWS) return ENTAIL_CANCELLED;
-    Shape shape = {record->line, 0, record->count, record_extent(record), .after_gap = sample->in_gap};
+    RowShape shape = {record->line, 0, record->count, record_extent(record), .after_gap = sample->in_gap};
     sample->in_gap = shape.extent == 0;
     if (sample->in_gap) return ENTAIL_OK;
-    for (size_t i = 0; i < shape.extent; i++) weigh_cell(&shape, i, trimmed(record->cells[i].text));
+    for (size_t i = 0; i < shape.extent; i++) classify_cell(&shape, i, trimmed(record->cells[i].text));
     shape.is_comment = record->cells[0].text.length > 1 && record->cells[0].text.data[0] == '#';
     sample->rows[sample->count++] = shape;
     return ENTAIL_OK;
@@ -61,10 +61,10 @@ static void take_sample(Memory *memory, Bytes start, bool whole, Dialect dialect
     (void)!delimited_parse(memory, start, whole, dialect, add_row, out, &ignored);
 }
 
-static size_t size_of(const Shape *row, bool by_extent) { return by_extent ? row->extent : row->count; }
+static size_t size_of(const RowShape *row, bool by_extent) { return by_extent ? row->extent : row->count; }
 
-/* The size over 1 that most rows have, the greater of two; or 1. */
-static size_t commonest(const Sample *sample, bool by_extent, size_t *votes) {
+/* The most common row size above 1, or 1 if there is none. A tie goes to the greater size. */
+static size_t most_common_size(const Sample *sample, bool by_extent, size_t *votes) {
     size_t best = 1;
     *votes = 0;
     for (size_t i = 0; i < sample->count; i++) {
@@ -79,10 +79,10 @@ static size_t commonest(const Sample *sample, bool by_extent, size_t *votes) {
     return best;
 }
 
-/* How many rows it cuts alike; 0 if it merely occurs in some cells. */
-static size_t merit_of(const Sample *sample) {
+/* How many rows the separator splits into the same number of cells; 0 if it only occurs within some cells. */
+static size_t separator_score(const Sample *sample) {
     size_t votes, first_cut = 0;
-    (void)commonest(sample, false, &votes);
+    (void)most_common_size(sample, false, &votes);
     while (first_cut < sample->count && sample->rows[first_cut].count == 1) first_cut++;
     return first_cut == 0 || (votes >= 2 && votes * 2 > sample->count - first_cut) ? votes : 0;
 }
@@ -90,16 +90,16 @@ static size_t merit_of(const Sample *sample) {
 /* A tie goes to the rarer character, since commas also stand in numbers and in text. */
 static char choose_separator(Memory *memory, Bytes start, bool whole, char usual, Dialect dialect) {
     Sample sample;
-    size_t best_merit = 0;
+    size_t best_score = 0;
     char best = usual;
     for (const char *candidate = "\t;,|"; *candidate != '\0'; candidate++) {
         dialect.separator = *candidate;
         take_sample(memory, start, whole, dialect, &sample);
-        size_t merit = merit_of(&sample);
+        size_t score = separator_score(&sample);
         /* A file that is called .tsv and has no tabs may have one column, with commas in it. */
-        if (usual == '\t' && *candidate != '\t' && (best_merit > 0 || merit < sample.count)) continue;
-        if (merit <= best_merit) continue;
-        best_merit = merit;
+        if (usual == '\t' && *candidate != '\t' && (best_score > 0 || score < sample.count)) continue;
+        if (score <= best_score) continue;
+        best_score = score;
         best = *candidate;
     }
     return best;
@@ -114,17 +114,17 @@ static char declared_separator(Bytes start) {
 }
 
 /* A row of names that stands apart from the lines above it, and has values beneath it. */
-static bool looks_like_header(const Shape *row, size_t width) {
+static bool looks_like_header(const RowShape *row, size_t width) {
     return (row->after_gap || row[-1].is_comment) && row->filled - row->missing >= width &&
            row->values == 0 && row[1].values > 0 && !row[1].after_gap;
 }
 
-static Status find_table(const Sample *sample, Layout *out, const Shape **top, Error *err) {
+static Status find_table(const Sample *sample, Layout *out, const RowShape **top, Error *err) {
     size_t first = 0;
     while (sample->rows[first].extent < out->width) first++;
     /* Comments may be as wide as the table. Other such lines could be notes, rows or another table. */
     for (size_t i = first + 1; i + 1 < sample->count; i++) {
-        const Shape *header = &sample->rows[i];
+        const RowShape *header = &sample->rows[i];
         if (!looks_like_header(header, out->width) || header->hash == sample->rows[first].hash) continue;
         while (first < i && (sample->rows[first].is_comment || sample->rows[first].extent < out->width))
             first++;
@@ -135,7 +135,7 @@ static Status find_table(const Sample *sample, Layout *out, const Shape **top, E
                                 " to leave out what is above, or --skip 0 to keep it",
                                 sample->rows[first].line, header->line - 1);
     }
-    const Shape *row = *top = &sample->rows[first];
+    const RowShape *row = *top = &sample->rows[first];
     out->has_title = first > 0;
     if (first == 0) return ENTAIL_OK;
     bool values_below = first + 1 < sample->count && row[1].values > 0;
@@ -148,7 +148,7 @@ static Status find_table(const Sample *sample, Layout *out, const Shape **top, E
                         row->extent, row[-1].line, row[-1].extent, row->line, row->line - 1);
 }
 
-static Status judge_header(const Shape *top, Layout *out, Error *err) {
+static Status detect_header(const RowShape *top, Layout *out, Error *err) {
     out->has_header = top->values == 0;
     if (top->values == 0 || top->values > top->periods) return ENTAIL_OK;
     return fail_at_line(
@@ -157,10 +157,10 @@ static Status judge_header(const Shape *top, Layout *out, Error *err) {
 }
 
 /* A line of units or of further headings has no values, and has text where all other rows have values. */
-static Status check_first_row(const Shape *row, const Shape *end, Error *err) {
+static Status check_first_row(const RowShape *row, const RowShape *end, Error *err) {
     if (end - row < 3 || row->values > 0) return ENTAIL_OK;
     uint64_t value_cells = 0, text_cells = 0;
-    for (const Shape *below = row + 1; below < end; below++) {
+    for (const RowShape *below = row + 1; below < end; below++) {
         value_cells |= below->value_cells;
         text_cells |= below->text_cells;
     }
@@ -196,17 +196,17 @@ Status layout_find(Memory *memory, Bytes start, bool whole, char usual, const Fi
     size_t votes;
     take_sample(memory, start, whole, *dialect, &sample);
     if (sample.count == 0) return ENTAIL_OK;
-    out->width = merit_of(&sample) > 0 ? commonest(&sample, true, &votes) : 1;
-    out->cell_count = commonest(&sample, false, &votes);
-    const Shape *top = sample.rows;
+    out->width = separator_score(&sample) > 0 ? most_common_size(&sample, true, &votes) : 1;
+    out->cell_count = most_common_size(&sample, false, &votes);
+    const RowShape *top = sample.rows;
     if (!options->has_skip && options->header != HEADER_ABSENT) TRY(find_table(&sample, out, &top, err));
     dialect->first_line = top->line;
-    if (options->header == HEADER_UNKNOWN) TRY(judge_header(top, out, err));
+    if (options->header == HEADER_UNKNOWN) TRY(detect_header(top, out, err));
     out->is_all_text = true;
-    for (const Shape *row = top; row < sample.rows + sample.count; row++)
+    for (const RowShape *row = top; row < sample.rows + sample.count; row++)
         out->is_all_text &= row->values == 0;
     if (out->has_header && !options->has_skip_first && options->nulls.count == 0)
         TRY(check_first_row(top + 1, sample.rows + sample.count, err));
-    out->quotes_every = out->has_header && line_starts_with_quote(start, top->line);
+    out->quotes_all = out->has_header && line_starts_with_quote(start, top->line);
     return ENTAIL_OK;
 }

@@ -9,7 +9,7 @@ typedef struct {
     bool has_header;
     bool is_all_text;  /* No row has a number or a date, so nothing sets a header apart from them. */
     bool has_title;    /* Text above the table is passed over, and the user has not asked for that. */
-    bool quotes_every; /* Its writer quotes text that needs none, so "" is just an empty cell. */
+    bool quotes_all;   /* Its writer quotes text that needs none, so "" is just an empty cell. */
     size_t cell_count; /* Of most rows. */
     size_t width;      /* The same, without the empty cells at their ends. */
 } Layout;

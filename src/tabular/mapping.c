@@ -47,20 +47,20 @@ Status columns_parse(Arena *arena, const char *text, const Column **out, size_t 
     return status;
 }
 
-static Status list_columns(Mapping *mapping, const Sheet *sheet, const Surveys *surveys) {
+static Status list_columns(Mapping *mapping, const TableFile *table, const FileStats *all_stats) {
     Arena *arena = mapping->arena;
     TRY_ALLOC(mapping->columns = ARENA_ARRAY(arena, FileColumn, mapping->count));
     for (size_t i = 0; i < mapping->count; i++) {
         FileColumn *column = &mapping->columns[i];
-        column->heading = i < sheet->headings.count ? trimmed(sheet->headings.items[i]) : bytes_of("");
+        column->heading = i < table->headings.count ? trimmed(table->headings.items[i]) : bytes_of("");
         TRY_ALLOC(column->name = column_name_of(arena, column->heading));
         if (column->name[0] == '\0') TRY_ALLOC(column->name = arena_printf(arena, "column%zu", i + 1));
         TRY_ALLOC(column->label = column->heading.length > 0
                                       ? arena_printf(arena, "%s", quote(column->heading).text)
                                       : arena_printf(arena, "%zu", i + 1));
         /* The margins of a spreadsheet. Where position counts, only those beyond the relation's columns. */
-        const Survey *survey = &surveys->items[i];
-        column->is_ignored = column->heading.length == 0 && survey->filled + survey->missing.count == 0 &&
+        const ColumnStats *stats = &all_stats->items[i];
+        column->is_ignored = column->heading.length == 0 && stats->filled + stats->missing.count == 0 &&
                              (mapping->has_headings || i >= mapping->relation->arity);
     }
     return ENTAIL_OK;
@@ -182,7 +182,7 @@ static Status map_by_position(Mapping *mapping) {
     return ENTAIL_OK;
 }
 
-/* The closest kind of match wins, and two of that kind are a question. */
+/* --column wins over an exact heading, and that over another spelling. A tie is an error. */
 static Status find_match(Mapping *mapping, const char *name, FileColumn **out) {
     int best = 0;
     FileColumn *rival = *out = NULL;
@@ -314,14 +314,15 @@ static Status set_roles(Mapping *mapping, const char *names, Role role) {
     return ENTAIL_OK;
 }
 
-Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destination *relation, Converter *out,
-                    Error *err) {
-    const FileOptions *options = sheet->options;
+Status mapping_make(const TableFile *table, const FileStats *all_stats, const Destination *relation,
+                    Converter *out, Error *err) {
+    const FileOptions *options = table->options;
+    ASSERT(all_stats->count >= table->headings.count && out->fields.count == 0);
     Mapping mapping = {
-        sheet->arena,         options, relation, NULL, surveys->count, sheet->headings.count > 0,
-        sheet->row_count > 0, out,     err};
+        table->arena,         options, relation, NULL, all_stats->count, table->headings.count > 0,
+        table->row_count > 0, out,     err};
     if (!mapping.has_rows && !mapping.has_headings && relation->arity > 0) return ENTAIL_OK;
-    TRY(list_columns(&mapping, sheet, surveys));
+    TRY(list_columns(&mapping, table, all_stats));
     for (size_t i = 0; i < options->ignored.count; i++) {
         FileColumn *column;
         TRY(find_column(&mapping, "--ignore", options->ignored.items[i], &column));
@@ -330,10 +331,10 @@ Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destinatio
     for (size_t i = 0; i < options->columns.count; i++)
         TRY(rename_column(&mapping, options->columns.items[i]));
     if (options->number_column != NULL) TRY(check_number_column(&mapping));
-    if (relation->arity > 0 && relation->columns == NULL && sheet->layout.is_all_text &&
+    if (relation->arity > 0 && relation->columns == NULL && table->layout.is_all_text &&
         options->header == HEADER_UNKNOWN)
         return fail_at_line(
-            err, sheet->layout.dialect.first_line,
+            err, table->layout.dialect.first_line,
             " could be a header or a row, and '%s' has no schema to tell. Add --header or --no-header",
             relation->name);
     bool has_names = mapping.has_headings || options->columns.count > 0;
@@ -346,7 +347,7 @@ Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destinatio
         field->may_erase = true;
     }
     out->has_key = relation->key != NULL;
-    out->is_json = sheet_is_json(sheet);
+    out->is_json = table_file_is_json(table);
     TRY(set_roles(&mapping, relation->version, ROLE_VERSION));
     TRY(set_roles(&mapping, relation->key, ROLE_KEY));
     return set_types(&mapping);

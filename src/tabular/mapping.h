@@ -1,11 +1,11 @@
 /* Decides which column of a file fills which column of a relation. */
 #pragma once
 
+#include "tabular/column_stats.h"
 #include "tabular/convert.h"
-#include "tabular/sheet.h"
-#include "tabular/survey.h"
+#include "tabular/table_file.h"
 
-typedef LIST(Survey) Surveys;
+typedef LIST(ColumnStats) FileStats;
 
 /* The relation as it is. */
 typedef struct {
@@ -16,9 +16,9 @@ typedef struct {
     bool has_rows;
 } Destination;
 
-/* Gives the converter its fields, with no `type_text` where the type is still to be chosen. There is a survey
- * for each of the sheet's columns. */
-MUST_USE Status mapping_make(const Sheet *sheet, const Surveys *surveys, const Destination *relation,
+/* Gives the converter its fields, with no `type_text` where the type is still to be chosen. There are
+ * statistics for each of the table's columns. */
+MUST_USE Status mapping_make(const TableFile *table, const FileStats *all_stats, const Destination *relation,
                              Converter *out, Error *err);
 /* Parses "name: type, ..." into the arena. */
 MUST_USE Status columns_parse(Arena *arena, const char *text, const Column **out, size_t *count, Error *err);

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/status.h"
 #include "lang/number.h"
 #include "lang/text.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum { EXPONENT_DIGITS_MAX = 4, PHONE_DIGITS_MIN = 7, SHOWN_DIGITS_MAX = 11 };
 
@@ -24,7 +25,7 @@ static void take_currency(Bytes *text, Number *out) {
 }
 
 /* Signs and units stand in either order: -$5, $-5, ($5), $(5), 5- and -5 €. */
-static Bytes take_trimmings(Bytes text, Number *out, bool *plus) {
+static Bytes take_sign_and_unit(Bytes text, Number *out, bool *plus) {
     take_currency(&text, out);
     if (text.length > 2 && text.data[0] == '(' && text.data[text.length - 1] == ')') {
         text = trimmed((Bytes){text.data + 1, text.length - 2});
@@ -86,11 +87,12 @@ static bool take_exponent(Bytes *text, Number *out) {
 }
 
 bool number_scan(Bytes text, char decimal, Number *out) {
+    ASSERT(decimal == '.' || decimal == ',');
     if (text.length == 0 || text.length > NUMBER_DIGITS_MAX || is_lower(text.data[0])) return false;
     memset(out, 0, offsetof(Number, digits));
     bool plus = false;
     if (!is_digit(text.data[text.length - 1]) || !is_digit(text.data[text.data[0] == '-']))
-        text = take_trimmings(text, out, &plus);
+        text = take_sign_and_unit(text, out, &plus);
     else if (text.data[0] == '-')
         (void)take_sign(&text, out, &plus);
 
@@ -127,6 +129,7 @@ bool number_to_int(const Number *number, int shift, int64_t *out) {
 }
 
 double number_to_float(Number *number) {
+    ASSERT(number->count <= NUMBER_DIGITS_MAX); /* So the exponent fits behind the digits. */
     char *at = number->digits + number->count;
     *at++ = 'e';
     *at++ = number->exponent < 0 ? '-' : '+';

@@ -28,7 +28,7 @@ bool number_to_int(const Number *number, int shift, int64_t *out);
 /* The nearest, or an infinity. */
 double number_to_float(Number *number);
 
-/* Quick, for the commonest cell: a sign and up to 18 digits with no zero in front. */
+/* The fast path for the most common cell: a sign and up to 18 digits with no zero in front. */
 static inline bool scan_plain_int(Bytes text, int64_t *out) {
     size_t at = text.length > 0 && text.data[0] == '-';
     if (at == text.length || text.length > 18 || (text.data[at] == '0' && text.length > 1)) return false;
@@ -42,7 +42,7 @@ static inline bool scan_plain_int(Bytes text, int64_t *out) {
     return true;
 }
 
-/* The next commonest: that, a point, and a number of digits that cannot be a group of thousands. It is valid
+/* The same for such an int, a point, and a number of digits that cannot be a group of thousands. It is valid
  * JSON, and neither a negative zero nor too large for the protocol. */
 static inline bool scan_plain_decimal(Bytes text, int64_t *whole) {
     size_t point = text.length;

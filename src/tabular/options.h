@@ -1,5 +1,5 @@
-/* What the user has said about a file, flag by flag. Zero leaves each to be worked out. docs/files.md has the
- * flags. */
+/* The flags that describe a file to import (docs/files.md). A member that is zero was not given, and is then
+ * inferred from the file. */
 #pragma once
 
 #include "base/arena.h"

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "server/json.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum { FIRST_CAPACITY = 1024 };
 
@@ -44,7 +44,7 @@ static uint64_t hash_of_absence(const RowHashes *hashes, const Converter *conver
 }
 
 static uint64_t *find_slot(const RowHashes *hashes, uint64_t hash) {
-    ASSERT(hash != 0 && hashes->count < hashes->capacity);
+    ASSERT(hash != 0 && hashes->count < hashes->capacity && (hashes->capacity & (hashes->capacity - 1)) == 0);
     for (size_t at = hash;; at++) {
         uint64_t *slot = &hashes->slots[at & (hashes->capacity - 1)];
         if (*slot == 0 || *slot == hash) return slot;

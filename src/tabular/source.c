@@ -13,7 +13,7 @@
 #include <zlib.h>
 
 #include "lang/text.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 enum { RAW_BYTES = 256 * 1024 };
 
@@ -46,7 +46,7 @@ static Status copy_pipe(Source *source, int from, int to, Error *err) {
     return lseek(to, 0, SEEK_SET) == 0 ? ENTAIL_OK : fail_system(err, "cannot read its temporary copy");
 }
 
-static Status spool(Source *source, int *descriptor, Error *err) {
+static Status copy_to_temporary(Source *source, int *descriptor, Error *err) {
     const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/entail-XXXXXX", folder != NULL && *folder ? folder : "/tmp");
@@ -64,7 +64,8 @@ static Status open_file(Source *source, const char *path, Error *err) {
     if (descriptor < 0) return fail_system(err, "cannot open it");
     struct stat about;
     Status status = ENTAIL_OK;
-    if (fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode)) status = spool(source, &descriptor, err);
+    if (fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode))
+        status = copy_to_temporary(source, &descriptor, err);
     if (status == ENTAIL_OK && fstat(descriptor, &about) == 0) {
         source->start = lseek(descriptor, 0, SEEK_CUR);
         source->size = about.st_size;

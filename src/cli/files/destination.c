@@ -26,7 +26,7 @@ Status destination_read(CliLink *link, Arena *arena, const ImportRequest *reques
     *out = (Destination){.name = request->relation};
     Inventory inventory;
     Status status = inventory_read(link, arena, &inventory, err);
-    const Listed *listed = status == ENTAIL_OK ? inventory_find(&inventory, out->name) : NULL;
+    const RelationInfo *listed = status == ENTAIL_OK ? inventory_find(&inventory, out->name) : NULL;
     if (listed != NULL) status = read_key(link, arena, out, err);
     if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", out->name);
     if (request->key != NULL && out->version != NULL)

@@ -32,7 +32,7 @@ static Status write_statement(Dump *dump, const char *statement) {
 #define WRITE(dump, ...) write_statement(dump, arena_printf(&(dump)->arena, __VA_ARGS__))
 
 /* Only a row can give a relation with no schema its number of columns. */
-static Status write_empty_relation(Dump *dump, const Listed *relation) {
+static Status write_empty_relation(Dump *dump, const RelationInfo *relation) {
     const char *values = "0";
     for (size_t i = 1; i < relation->arity; i++)
         TRY_ALLOC(values = arena_printf(&dump->arena, "%s, 0", values));
@@ -42,7 +42,7 @@ static Status write_empty_relation(Dump *dump, const Listed *relation) {
 
 static Status write_empty_relations(Dump *dump) {
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
-        const Listed *relation = &dump->inventory.relations.items[i];
+        const RelationInfo *relation = &dump->inventory.relations.items[i];
         if (relation->columns == NULL && relation->arity > 0 &&
             relation->facts + relation->clauses.count == 0)
             TRY(write_empty_relation(dump, relation));
@@ -52,7 +52,7 @@ static Status write_empty_relations(Dump *dump) {
 
 static Status write_schemas(Dump *dump) {
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
-        const Listed *relation = &dump->inventory.relations.items[i];
+        const RelationInfo *relation = &dump->inventory.relations.items[i];
         if (relation->columns != NULL) TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
     }
     return ENTAIL_OK;
@@ -92,7 +92,7 @@ static Status write_rules(Dump *dump, uint64_t *clauses) {
     return ENTAIL_OK;
 }
 
-static bool has_same_definition(const Listed *a, const Listed *b) {
+static bool has_same_definition(const RelationInfo *a, const RelationInfo *b) {
     bool is_same = a->arity == b->arity && a->clauses.count == b->clauses.count &&
                    strcmp(a->columns != NULL ? a->columns : "", b->columns != NULL ? b->columns : "") == 0;
     for (size_t i = 0; is_same && i < a->clauses.count; i++)
@@ -106,7 +106,7 @@ static Status check_unchanged(Dump *dump, Error *err) {
     TRY(inventory_read(dump->link, &dump->arena, &now, err));
     bool is_same = now.relations.count == dump->inventory.relations.count;
     for (size_t i = 0; is_same && i < now.relations.count; i++) {
-        const Listed *before = &dump->inventory.relations.items[i], *after = &now.relations.items[i];
+        const RelationInfo *before = &dump->inventory.relations.items[i], *after = &now.relations.items[i];
         is_same = strcmp(before->name, after->name) == 0 && has_same_definition(before, after) &&
                   (after->clauses.count == 0 || before->facts == after->facts);
     }

@@ -17,7 +17,7 @@ enum {
 
 /* What is known of one relation's rows. */
 typedef struct {
-    const Listed *relation;
+    const RelationInfo *relation;
     Map derived;     /* Rows that the query gives and that are not stored. */
     Buffer hidden;   /* A JSON array of those that are stored, and that the query does not give. */
     bool is_mixed;   /* The two could not be told apart. */
@@ -211,7 +211,7 @@ static Status plan_tables(Writer *writer, Texts *queries, Error *err) {
     Dump *dump = writer->dump;
     bool is_entail = dump->inventory.is_from_catalog;
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
-        const Listed *relation = &dump->inventory.relations.items[i];
+        const RelationInfo *relation = &dump->inventory.relations.items[i];
         if (relation->arity == 0 || (relation->facts == 0 && relation->clauses.count > 0)) continue;
         Table table = {relation, map_make(cli_memory()), buffer_make(cli_memory()),
                        relation->clauses.count > 0,

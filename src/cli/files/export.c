@@ -9,7 +9,7 @@
 #include "cli/shell/parameters.h"
 #include "lang/text.h"
 #include "lang/unparse.h"
-#include "tabular/sheet.h"
+#include "tabular/table_file.h"
 
 enum { FORMAT = LINK_FLAG_COUNT, NO_HEADER, RAW_CELLS, BOM };
 
@@ -36,7 +36,7 @@ static Status write_rows(void *context, size_t query, Bytes columns, Bytes rows,
 static Status query_of_relation(Export *export, const char *name, Error *err) {
     Inventory inventory;
     TRY(inventory_read(export->link, &export->arena, &inventory, err));
-    const Listed *relation = inventory_find(&inventory, name);
+    const RelationInfo *relation = inventory_find(&inventory, name);
     if (relation == NULL || relation->arity == 0)
         return error_set(err, ENTAIL_NOT_FOUND, "there is no relation '%s' in '%s'", name,
                          link_graph(export->link));

@@ -1,8 +1,10 @@
 /* `entail import`. The rows go to the server as a staged load, which it writes as one transaction or not at
  * all.
  *
- * How a column is read depends on all its cells. The first rows nearly always tell, so a long file is sent by
- * that guess while it is surveyed. If the survey then disagrees, the load begins again. */
+ * How a column is read depends on all its cells, which would take two passes over the file. But the first
+ * rows nearly always give the same types as the whole, so a long file is sent speculatively with those types
+ * while its statistics are collected. If the final types differ, the load is aborted and the file is sent
+ * again. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -14,7 +16,7 @@
 enum {
     FRAME_BYTES = 256 * 1024,
     FRAMES_IN_FLIGHT = 8,
-    GUESS_ROWS = 10000,
+    SPECULATION_ROWS = 10000,
     ROWS_PER_TICK = 4096,
     PROGRESS_US = 200000,
     KEEP_ALIVE_US = 30000000,
@@ -26,8 +28,8 @@ typedef struct {
     CliLink *link;
     LinkReply reply;
     Destination relation;
-    Sheet sheet;
-    Surveys surveys;
+    TableFile table;
+    FileStats all_stats;
     Converter converter;
     RowHashes hashes;
     Repeat repeat; /* What the latest row repeats, if that is why it was refused. */
@@ -35,7 +37,7 @@ typedef struct {
 
     Buffer *frame; /* The rows that are being gathered, or NULL. */
     uint64_t rows;
-    bool is_guessing; /* All rows so far have been sent, as the first ones suggested. */
+    bool is_speculative; /* All rows so far have been sent, as the first ones suggested. */
     bool shows_progress, progress_is_shown;
     int64_t shown_us, heard_us;
 } Import;
@@ -56,16 +58,17 @@ static Status tick(Import *import, const char *doing, Error *err) {
     import->shown_us = now_us();
     import->progress_is_shown = true;
     (void)fprintf(stderr, "\r%s %3.0f%%  %" PRIu64 " rows\033[K", doing,
-                  source_progress(import->sheet.source) * 100, import->rows);
+                  source_progress(import->table.source) * 100, import->rows);
     return ENTAIL_OK;
 }
 
-static Status widen_surveys(Import *import, size_t width) {
-    while (import->surveys.count < width) TRY_ALLOC(LIST_PUSH(cli_memory(), import->surveys, (Survey){0}));
+static Status widen_stats(Import *import, size_t width) {
+    while (import->all_stats.count < width)
+        TRY_ALLOC(LIST_PUSH(cli_memory(), import->all_stats, (ColumnStats){0}));
     return ENTAIL_OK;
 }
 
-/* A survey may outlast the server's patience with an idle connection. */
+/* Collecting statistics may take longer than the server keeps an idle connection open. */
 static Status keep_alive(Import *import, Error *err) {
     if (now_us() - import->heard_us < KEEP_ALIVE_US) return ENTAIL_OK;
     import->heard_us = now_us();
@@ -125,7 +128,7 @@ static Status visit_searched_row(void *context, Record *record, Error *err) {
  * hash. */
 static uint64_t find_line(Import *import, uint64_t number, uint64_t hash) {
     RowSearch search = {import, number, hash, .row = buffer_make(cli_memory())};
-    Status status = sheet_read(&import->sheet, visit_searched_row, &search, &(Error){0});
+    Status status = table_file_read(&import->table, visit_searched_row, &search, &(Error){0});
     buffer_free(&search.row);
     return status == ENTAIL_CANCELLED ? search.line : 0;
 }
@@ -147,19 +150,19 @@ static Status fail_repeat(Import *import, Error *err) {
 }
 
 static Status send_rows(Import *import, Error *err) {
-    uint64_t surveyed = import->rows;
-    if (!import->is_guessing) {
+    uint64_t counted = import->rows;
+    if (!import->is_speculative) {
         import->rows = 0;
         import->repeat = REPEAT_NONE;
-        Status status = sheet_read(&import->sheet, send_row, import, err);
+        Status status = table_file_read(&import->table, send_row, import, err);
         TRY(import->repeat != REPEAT_NONE ? fail_repeat(import, err) : status);
     }
-    if (import->rows != surveyed) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
+    if (import->rows != counted) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
     TRY(send_frame(import, err));
     return await_all_but(import, 0, err);
 }
 
-/* Gives up what was sent before, if anything. */
+/* Aborts the load that is under way, if there is one. */
 static Status begin_load(Import *import, Error *err) {
     while (link_unanswered(import->link) > 0)
         if (link_receive(import->link, &import->reply, err) != ENTAIL_OK) *err = (Error){0};
@@ -175,14 +178,14 @@ static Status begin_load(Import *import, Error *err) {
     return await_all_but(import, 0, err);
 }
 
-static Status survey_row(void *context, Record *record, Error *err) {
+static Status collect_row(void *context, Record *record, Error *err) {
     Import *import = context;
-    TRY(widen_surveys(import, record->count));
+    TRY(widen_stats(import, record->count));
     for (size_t i = 0; i < record->count; i++)
-        survey_add(&import->surveys.items[i], &record->cells[i], record->line, &import->request.file);
-    if (import->is_guessing) {
+        column_stats_add(&import->all_stats.items[i], &record->cells[i], record->line, &import->request.file);
+    if (import->is_speculative) {
         if (send_row(import, record, err) == ENTAIL_OK) return ENTAIL_OK;
-        import->is_guessing = false;
+        import->is_speculative = false;
         return begin_load(import, err);
     }
     if (++import->rows % ROWS_PER_TICK != 0) return ENTAIL_OK;
@@ -190,49 +193,51 @@ static Status survey_row(void *context, Record *record, Error *err) {
     return tick(import, "Reading", err);
 }
 
-static Status survey_first_rows(void *context, Record *record, Error *err) {
+static Status collect_first_rows(void *context, Record *record, Error *err) {
     Import *import = context;
-    return import->rows < GUESS_ROWS ? survey_row(import, record, err) : ENTAIL_CANCELLED;
+    return import->rows < SPECULATION_ROWS ? collect_row(import, record, err) : ENTAIL_CANCELLED;
 }
 
 static Status choose_fields(Import *import, Error *err) {
     import->converter.fields.items = NULL;
     import->converter.fields.count = import->converter.fields.capacity = 0;
-    TRY(widen_surveys(import, import->sheet.headings.count));
-    TRY(mapping_make(&import->sheet, &import->surveys, &import->relation, &import->converter, err));
-    return infer_fields(&import->sheet, &import->surveys, &import->converter, err);
+    TRY(widen_stats(import, import->table.headings.count));
+    TRY(mapping_make(&import->table, &import->all_stats, &import->relation, &import->converter, err));
+    return infer_fields(&import->table, &import->all_stats, &import->converter, err);
 }
 
-/* For a long file. A guess is made in silence, and one that fails only costs time. */
-static bool guess_fields(Import *import) {
+/* Infers the fields from the first rows of a long file. It prints no notes, and a failure only costs a second
+ * pass. */
+static bool speculate_fields(Import *import) {
     Error ignored;
     FileOptions *options = &import->request.file, given = *options;
     options->note = note_nothing;
-    bool guessed = sheet_read(&import->sheet, survey_first_rows, import, &ignored) == ENTAIL_CANCELLED &&
-                   choose_fields(import, &ignored) == ENTAIL_OK;
+    bool succeeded =
+        table_file_read(&import->table, collect_first_rows, import, &ignored) == ENTAIL_CANCELLED &&
+        choose_fields(import, &ignored) == ENTAIL_OK;
     *options = given;
     for (size_t i = 0; import->relation.columns == NULL && i < import->converter.fields.count; i++)
         import->converter.fields.items[i].column.nullable |= import->converter.fields.items[i].is_inferred;
-    return guessed;
+    return succeeded;
 }
 
-static Status study_file(Import *import, Error *err) {
-    TRY(sheet_open(&import->sheet, &import->arena, import->request.path, &import->request.file, err));
+static Status analyze_file(Import *import, Error *err) {
+    TRY(table_file_open(&import->table, &import->arena, import->request.path, &import->request.file, err));
     link_catch_interrupts(import->link); /* Not earlier: a pipe is copied whole when it is opened. */
-    import->is_guessing = guess_fields(import);
-    import->rows = import->surveys.count = 0;
-    TRY(sheet_read(&import->sheet, survey_row, import, err));
+    import->is_speculative = speculate_fields(import);
+    import->rows = import->all_stats.count = 0;
+    TRY(table_file_read(&import->table, collect_row, import, err));
     clear_progress(import);
-    sheet_describe(&import->sheet);
-    Converter guess = import->converter;
+    table_file_describe(&import->table);
+    Converter speculated = import->converter;
     TRY(choose_fields(import, err));
-    if (!import->is_guessing) return ENTAIL_OK;
-    if (converters_agree(&guess, &import->converter)) {
-        for (size_t i = 0; i < guess.fields.count; i++)
-            import->converter.fields.items[i].was_absent = guess.fields.items[i].was_absent;
+    if (!import->is_speculative) return ENTAIL_OK;
+    if (converters_agree(&speculated, &import->converter)) {
+        for (size_t i = 0; i < speculated.fields.count; i++)
+            import->converter.fields.items[i].was_absent = speculated.fields.items[i].was_absent;
         return ENTAIL_OK;
     }
-    import->is_guessing = false;
+    import->is_speculative = false;
     return begin_load(import, err);
 }
 
@@ -259,8 +264,8 @@ static Status commit(Import *import, Bytes declarations, Error *err) {
     return await_all_but(import, 0, err);
 }
 
-/* The server counts rows, and the user has lines. */
-static Status place_failure(Import *import, Status status, Error *err) {
+/* The server's error gives a row's number. This adds the file's name and the row's line. */
+static Status locate_failure(Import *import, Status status, Error *err) {
     uint64_t row = field_number(import->reply.head, "row"), line = row > 0 ? find_line(import, row, 0) : 0;
     if (line > 0) error_wrap(err, status, "line %" PRIu64, line);
     return error_wrap(err, status, "%s",
@@ -281,7 +286,7 @@ static void report(Import *import) {
 }
 
 static Status load(Import *import, Buffer *declarations, Error *err) {
-    TRY(study_file(import, err));
+    TRY(analyze_file(import, err));
     write_declarations(import, declarations);
     TRY(buffer_status(declarations));
     if (import->relation.arity == 0 && !import->request.quiet) {
@@ -305,7 +310,7 @@ static Status run_import(Import *import, Error *err) {
     Status status = load(import, &declarations, err);
     buffer_free(&declarations);
     clear_progress(import);
-    if (status != ENTAIL_OK) return place_failure(import, status, err);
+    if (status != ENTAIL_OK) return locate_failure(import, status, err);
     report(import);
     return ENTAIL_OK;
 }
@@ -336,9 +341,9 @@ int cli_import(int argc, char **argv) {
         exit_code = connect_and_import(&import);
     link_close(import.link);
     link_reply_free(&import.reply);
-    sheet_close(&import.sheet);
+    table_file_close(&import.table);
     row_hashes_clear(&import.hashes);
-    LIST_FREE(cli_memory(), import.surveys);
+    LIST_FREE(cli_memory(), import.all_stats);
     arena_free(&import.arena);
     return exit_code;
 }

@@ -34,7 +34,7 @@ Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *ou
     return status;
 }
 
-Listed *inventory_find(const Inventory *inventory, const char *name) {
+RelationInfo *inventory_find(const Inventory *inventory, const char *name) {
     for (size_t i = 0; i < inventory->relations.count; i++)
         if (strcmp(inventory->relations.items[i].name, name) == 0) return &inventory->relations.items[i];
     return NULL;
@@ -46,7 +46,7 @@ static Status keep_text(Arena *arena, Buffer *text, const char **out) {
     return *out != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
-const char *query_of_all(Arena *arena, const Listed *relation, const char *mark) {
+const char *query_of_all(Arena *arena, const RelationInfo *relation, const char *mark) {
     Buffer text = buffer_make(arena->memory);
     buffer_printf(&text, "?%s", relation->name);
     for (size_t i = 0; i < relation->arity; i++)
@@ -67,8 +67,8 @@ static Status take_catalog_row(Arena *arena, Bytes row, Inventory *out) {
     JsonWalk walk = items_of(row);
     for (size_t i = 0; i < WANTED; i++)
         if (!json_next_item(&walk, &cells[i])) return ENTAIL_INTERNAL;
-    Listed relation = {arena_text(arena, value_text(arena, cells[NAME])), count_in(cells[ARITY]),
-                       .facts = count_in(cells[FACTS])};
+    RelationInfo relation = {arena_text(arena, value_text(arena, cells[NAME])), count_in(cells[ARITY]),
+                             .facts = count_in(cells[FACTS])};
     if (json_shape(cells[CLAUSES]) == SHAPE_STRING)
         TRY(add_lines(arena, value_text(arena, cells[CLAUSES]), &relation.clauses));
     if (json_shape(cells[COLUMNS]) == SHAPE_STRING) {
@@ -106,9 +106,9 @@ static Status take_listed_relation(Arena *arena, const char *line, Inventory *ou
     const char *arity = strstr(line, ARITY), *columns = strstr(line, COLUMNS), *tuples = strstr(line, TUPLES);
     if (arity == NULL || columns == NULL || tuples == NULL || tuples < columns)
         return error_set(err, ENTAIL_UNSUPPORTED, "cannot read this line of .rel: %s", line);
-    Listed relation = {name_at_start(arena, line), strtoul(arity + strlen(ARITY), NULL, 10),
-                       arena_text(arena, text_between(columns + strlen(COLUMNS), tuples)),
-                       .facts = strtoull(tuples + strlen(TUPLES), NULL, 10)};
+    RelationInfo relation = {name_at_start(arena, line), strtoul(arity + strlen(ARITY), NULL, 10),
+                             arena_text(arena, text_between(columns + strlen(COLUMNS), tuples)),
+                             .facts = strtoull(tuples + strlen(TUPLES), NULL, 10)};
     TRY_ALLOC(relation.name != NULL && relation.columns != NULL);
     if (relation.arity > ARITY_MAX)
         return error_set(err, ENTAIL_UNSUPPORTED, "'%s' has over %d columns", relation.name, ARITY_MAX);
@@ -120,8 +120,8 @@ static Status take_listed_relation(Arena *arena, const char *line, Inventory *ou
 static Status take_listed_rule(CliLink *link, Arena *arena, const char *name, Inventory *out, Error *err) {
     TRY_ALLOC(name);
     if (inventory_find(out, name) == NULL)
-        TRY_ALLOC(ARENA_PUSH(arena, out->relations, (Listed){.name = name}));
-    Listed *rule = inventory_find(out, name);
+        TRY_ALLOC(ARENA_PUSH(arena, out->relations, (RelationInfo){.name = name}));
+    RelationInfo *rule = inventory_find(out, name);
     Texts lines;
     TRY(command_lines(link, arena, arena_printf(arena, ".rule def %s", name), &lines, err));
     for (size_t i = 0; i < lines.count; i++) {

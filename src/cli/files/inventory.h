@@ -11,18 +11,18 @@ typedef struct {
     const char *columns; /* As in a schema, or NULL. */
     uint64_t facts;
     Texts clauses; /* With no + in front. */
-} Listed;
+} RelationInfo;
 
 typedef struct {
-    LIST(Listed) relations;
+    LIST(RelationInfo) relations;
     bool is_from_catalog;
 } Inventory;
 
 MUST_USE Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err);
 /* NULL if there is none. */
-Listed *inventory_find(const Inventory *inventory, const char *name);
+RelationInfo *inventory_find(const Inventory *inventory, const char *name);
 
 /* The lines of a command's messages. */
 MUST_USE Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err);
 /* "?r(C1, C2)", with `mark` behind each variable. NULL when memory runs out. */
-const char *query_of_all(Arena *arena, const Listed *relation, const char *mark);
+const char *query_of_all(Arena *arena, const RelationInfo *relation, const char *mark);

@@ -8,8 +8,8 @@
 
 typedef struct {
     FILE *file;
-    FILE *beneath; /* The file itself, if `file` compresses. */
-    char path[PATH_MAX], draft[PATH_MAX + 8];
+    FILE *underlying; /* The file itself, if `file` compresses. */
+    char path[PATH_MAX], temporary_path[PATH_MAX + 8];
 } Output;
 
 /* NULL and "-" are standard output. With `gzip`, a path that ends in .gz is compressed. */

@@ -22,7 +22,7 @@ typedef struct {
     uint64_t *totals;   /* For each query, its rows as last heard; 0 while they fit one answer. */
     LIST(Part) parts;   /* Of the request under way. */
     LIST(Bytes) results;
-    bool by_read, is_judged, is_short, has_revision;
+    bool by_read, is_checked, is_short, has_revision;
     uint64_t revision; /* Of the rows that the sink has had. */
 } Fetch;
 
@@ -45,7 +45,7 @@ static const char *part_text(Fetch *fetch, const Part *part) {
 }
 
 /* Notes whether rows lie beyond the last part of a query. */
-static void judge(Fetch *fetch, const Part *part, Bytes result) {
+static void check_truncation(Fetch *fetch, const Part *part, Bytes result) {
     uint64_t wanted = rows_wanted(fetch->pages, field_number(result, "total_count")),
              given = rows_given(result);
     if (!part->is_last || part->skip + given >= wanted) return;
@@ -54,15 +54,15 @@ static void judge(Fetch *fetch, const Part *part, Bytes result) {
     fetch->is_short = true;
 }
 
-static Status judge_reply(Fetch *fetch) {
+static Status check_reply(Fetch *fetch) {
     Bytes head = fetch->reply.head, results = field(head, "results"), result;
-    fetch->is_judged = true;
+    fetch->is_checked = true;
     if (results.length == 0) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, head));
     for (JsonWalk walk = items_of(results); json_next_item(&walk, &result);)
         TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, result));
     if (fetch->results.count != fetch->parts.count) return ENTAIL_INTERNAL;
     for (size_t i = 0; i < fetch->parts.count; i++)
-        judge(fetch, &fetch->parts.items[i], fetch->results.items[i]);
+        check_truncation(fetch, &fetch->parts.items[i], fetch->results.items[i]);
     return ENTAIL_OK;
 }
 
@@ -74,16 +74,16 @@ static Status give(Fetch *fetch, size_t part, Bytes rows, Error *err) {
 
 static Status take_rows(LinkReply *reply, size_t part, Bytes rows, Error *err) {
     Fetch *fetch = reply->context;
-    if (!fetch->is_judged) TRY(judge_reply(fetch));
+    if (!fetch->is_checked) TRY(check_reply(fetch));
     if (part >= fetch->parts.count) return ENTAIL_INTERNAL;
     return fetch->is_short ? ENTAIL_OK : give(fetch, part, rows, err);
 }
 
 static Status await_parts(Fetch *fetch, Error *err) {
-    fetch->is_judged = fetch->is_short = false;
+    fetch->is_checked = fetch->is_short = false;
     fetch->results.count = 0;
     TRY(link_receive(fetch->link, &fetch->reply, err));
-    if (!fetch->is_judged) TRY(judge_reply(fetch));
+    if (!fetch->is_checked) TRY(check_reply(fetch));
     if (!fetch->is_short || (fetch->page_rows > 0 && !fetch->pages->has_limit)) return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION,
                      "the server gives at most %" PRIu64
@@ -174,6 +174,7 @@ static Status read_all(Fetch *fetch, Error *err) {
 }
 
 static Status fetch_all(CliLink *link, Pages *pages, bool by_read, Error *err) {
+    ASSERT(!pages->has_limit || pages->count == 1);
     Fetch fetch = {link, pages, arena_make(cli_memory()), .by_read = by_read,
                    .reply = {.sink = take_rows, .context = &fetch}};
     Status status =

@@ -5,7 +5,7 @@
 
 /* A rule is entered, then all that it reads is, and then it is left. */
 typedef struct {
-    const Listed *rule;
+    const RelationInfo *rule;
     bool is_leaving;
 } Visit;
 
@@ -25,7 +25,7 @@ static Status queue_reads(Walk *walk, const char *clause) {
     for (size_t i = 0; has_room && i < count; i++) {
         const Literal *literal = &program->statements->body[i];
         if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
-        const Listed *read = map_get(&walk->unvisited, bytes_of(literal->atom.relation));
+        const RelationInfo *read = map_get(&walk->unvisited, bytes_of(literal->atom.relation));
         has_room = read == NULL || ARENA_PUSH(walk->arena, walk->pending, (Visit){read, false});
     }
     program_free(program);
@@ -34,7 +34,7 @@ static Status queue_reads(Walk *walk, const char *clause) {
 
 static Status walk_rules(Walk *walk, const Inventory *inventory, RuleOrder *out) {
     for (size_t i = inventory->relations.count; i-- > 0;) {
-        Listed *rule = &inventory->relations.items[i];
+        RelationInfo *rule = &inventory->relations.items[i];
         if (rule->clauses.count == 0) continue;
         TRY(map_put(&walk->unvisited, bytes_of(rule->name), rule));
         TRY_ALLOC(ARENA_PUSH(walk->arena, walk->pending, (Visit){rule, false}));

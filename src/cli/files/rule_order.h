@@ -4,7 +4,7 @@
 
 #include "cli/files/inventory.h"
 
-typedef LIST(const Listed *) RuleOrder;
+typedef LIST(const RelationInfo *) RuleOrder;
 
 /* The list lives in the arena. */
 MUST_USE Status order_rules(Arena *arena, const Inventory *inventory, RuleOrder *out);

@@ -8,7 +8,7 @@
 #include "lang/text.h"
 #include "pack/files.h"
 #include "pack/registry.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 typedef struct {
     const char *argument;

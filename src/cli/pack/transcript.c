@@ -7,7 +7,7 @@
 #include "lang/text.h"
 #include "plan/ordering.h"
 #include "server/encode.h"
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 typedef LIST(Bytes) RowList;
 

@@ -44,7 +44,7 @@ typedef struct {
     Origin origin;
 } Call;
 
-static Status misused(Call call, const char *usage) {
+static Status usage_error(Call call, const char *usage) {
     return report_at(call.origin, ENTAIL_VALIDATION, "Usage: %s", usage);
 }
 
@@ -86,10 +86,10 @@ const char *expand_path(Arena *arena, Bytes path) {
 }
 
 static Status run_load(Call call) {
-    if (call.arguments.length == 0) return misused(call, ".load <file>");
+    if (call.arguments.length == 0) return usage_error(call, ".load <file>");
     const char *path = expand_path(&call.shell->arena, without_load_mode(call.arguments));
     Status status = path != NULL ? script_load(call.shell, path, call.origin) : report_no_memory();
-    call.shell->block_spoiled |= status != ENTAIL_OK && call.shell->in_block;
+    call.shell->block_failed |= status != ENTAIL_OK && call.shell->in_block;
     return status;
 }
 
@@ -125,18 +125,19 @@ static Status run_unwatch(Call call) { return watch_stop(call.shell, call.argume
 static Status run_format(Call call) {
     char name[16];
     (void)snprintf(name, sizeof name, "%.*s", BYTES_ARG(call.arguments));
-    return row_format_parse(name, &call.shell->format) ? ENTAIL_OK : misused(call, ".format " ROW_FORMATS);
+    return row_format_parse(name, &call.shell->format) ? ENTAIL_OK
+                                                       : usage_error(call, ".format " ROW_FORMATS);
 }
 
 static Status run_limit(Call call) {
     return parse_count(call.arguments, &call.shell->row_limit)
                ? ENTAIL_OK
-               : misused(call, ".limit <rows>, where 0 shows all");
+               : usage_error(call, ".limit <rows>, where 0 shows all");
 }
 
 static Status run_timing(Call call) {
     bool on = word_matches(call.arguments, "on");
-    if (!on && !word_matches(call.arguments, "off")) return misused(call, ".timing on | off");
+    if (!on && !word_matches(call.arguments, "off")) return usage_error(call, ".timing on | off");
     call.shell->timing = on;
     return ENTAIL_OK;
 }
@@ -144,18 +145,18 @@ static Status run_timing(Call call) {
 /* The block opens all the same, or with --keep-going its writes would be committed one by one. */
 static Status run_begin(Call call) {
     call.shell->in_block = true;
-    call.shell->block_spoiled = call.arguments.length > 0;
-    return call.shell->block_spoiled ? misused(call, ".begin, alone on its line") : ENTAIL_OK;
+    call.shell->block_failed = call.arguments.length > 0;
+    return call.shell->block_failed ? usage_error(call, ".begin, alone on its line") : ENTAIL_OK;
 }
 
 void shell_rollback(Shell *shell) {
-    parcel_free(&shell->block);
-    shell->in_block = shell->block_spoiled = false;
+    statement_list_free(&shell->block);
+    shell->in_block = shell->block_failed = false;
 }
 
 Status shell_commit(Shell *shell, Origin origin) {
     Status status = ENTAIL_OK;
-    if (shell->block_spoiled)
+    if (shell->block_failed)
         status = report_at(origin, ENTAIL_VALIDATION, "the block had an error, so none of it was sent");
     else if (shell->block.parts.count > 0 || shell->block.text.failed)
         status = shell_execute(shell, &shell->block);
@@ -166,12 +167,12 @@ Status shell_commit(Shell *shell, Origin origin) {
 static Status run_commit(Call call) {
     if (call.arguments.length == 0) return shell_commit(call.shell, call.origin);
     shell_rollback(call.shell);
-    return misused(call, ".commit, alone on its line. The block was given up");
+    return usage_error(call, ".commit, alone on its line. The block was given up");
 }
 
 static Status run_rollback(Call call) {
     shell_rollback(call.shell);
-    return call.arguments.length == 0 ? ENTAIL_OK : misused(call, ".rollback, alone on its line");
+    return call.arguments.length == 0 ? ENTAIL_OK : usage_error(call, ".rollback, alone on its line");
 }
 
 static const struct {
@@ -228,6 +229,6 @@ Status shell_statement(Shell *shell, Bytes statement, Origin origin) {
         TRY(refuse_misspelling(statement, origin));
         return shell_execute_text(shell, statement, origin);
     }
-    parcel_add(&shell->block, statement, origin);
+    statement_list_add(&shell->block, statement, origin);
     return is_command(statement, "whatif") ? shell_commit(shell, origin) : ENTAIL_OK;
 }

@@ -56,7 +56,7 @@ static Status status_of_exit_code(int exit_code) {
 
 Status shell_import(Shell *shell, Bytes arguments, Origin origin) {
     if (shell->in_block) {
-        shell->block_spoiled = true;
+        shell->block_failed = true;
         return report_at(origin, ENTAIL_VALIDATION,
                          ".import is a transaction of its own, and cannot join this one");
     }

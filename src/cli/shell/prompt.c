@@ -152,15 +152,15 @@ Status shell_prompt(Shell *shell) {
     prompt.editor = editor_open((EditorHooks){wait_for_input, complete_line, &prompt});
     if (prompt.editor == NULL) return report_no_memory();
     shell->at_prompt = shell->keep_going = true;
-    shell->make_room = hide;
-    shell->room_context = &prompt;
+    shell->hide_prompt = hide;
+    shell->prompt_context = &prompt;
     while (!shell->quitting) {
         link_resume();
         Status status = take_turn(&prompt);
         prompt.is_lost |= status != ENTAIL_OK && !link_is_connected(shell->link);
     }
     if (shell->in_block) cli_note("What was written since .begin was not sent.");
-    shell->make_room = NULL;
+    shell->hide_prompt = NULL;
     editor_close(prompt.editor);
     buffer_free(&prompt.typed.text);
     return ENTAIL_OK;

@@ -8,43 +8,44 @@
 #include "cli/shell/watches.h"
 #include "lang/split.h"
 
-static void report_warnings(Arena *arena, const Parcel *parcel, Bytes head) {
+static void report_warnings(Arena *arena, const StatementList *statements, Bytes head) {
     JsonWalk walk = items_of(field(field(head, "metadata"), "warnings"));
     for (Bytes warning; json_next_item(&walk, &warning);) {
         const char *text = arena_text(arena, value_text(arena, warning));
-        if (text != NULL) parcel_report(parcel, 0, SEVERITY_WARNING, text);
+        if (text != NULL) statement_list_report(statements, 0, SEVERITY_WARNING, text);
     }
 }
 
-static bool report_each(Arena *arena, const Parcel *parcel, Bytes list, const char *index,
+static bool report_each(Arena *arena, const StatementList *statements, Bytes list, const char *index,
                         const char *message) {
     JsonWalk walk = items_of(list);
     bool any = false;
     for (Bytes item; json_next_item(&walk, &item); any = true)
-        parcel_report(parcel, field_number(item, index), SEVERITY_ERROR, field_text(arena, item, message));
+        statement_list_report(statements, field_number(item, index), SEVERITY_ERROR,
+                              field_text(arena, item, message));
     return any;
 }
 
-static void report_failure(Arena *arena, const Parcel *parcel, Bytes head, const char *message) {
-    if (!report_each(arena, parcel, field(head, "validation_errors"), "statement_index", "error") &&
-        !report_each(arena, parcel, field(head, "errors"), "index", "message"))
-        parcel_report(parcel, 0, SEVERITY_ERROR, message);
+static void report_failure(Arena *arena, const StatementList *statements, Bytes head, const char *message) {
+    if (!report_each(arena, statements, field(head, "validation_errors"), "statement_index", "error") &&
+        !report_each(arena, statements, field(head, "errors"), "index", "message"))
+        statement_list_report(statements, 0, SEVERITY_ERROR, message);
     if (field(head, "revision").length > 0 && item_count(field(head, "statements")) > 0)
         cli_note("The writes were committed.");
 }
 
-Status shell_request(Shell *shell, const Parcel *parcel, LinkReply *reply) {
+Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply) {
     Arena arena = arena_make(cli_memory());
     Buffer params = buffer_make(cli_memory());
-    Bytes program = buffer_bytes(&parcel->text);
+    Bytes program = buffer_bytes(&statements->text);
     parameters_encode(&shell->parameters, program, &params);
     Error err = {0};
     reply->head = bytes_of("");
-    Status status = parcel->text.failed || params.failed
+    Status status = statements->text.failed || params.failed
                         ? ENTAIL_NO_MEMORY
                         : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
-    report_warnings(&arena, parcel, reply->head);
-    if (status != ENTAIL_OK) report_failure(&arena, parcel, reply->head, error_message(&err, status));
+    report_warnings(&arena, statements, reply->head);
+    if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(&err, status));
     buffer_free(&params);
     arena_free(&arena);
     return status;
@@ -104,22 +105,22 @@ static Status show(Shell *shell, Bytes text, const LinkReply *reply, double elap
     return status;
 }
 
-Status shell_execute(Shell *shell, const Parcel *parcel) {
+Status shell_execute(Shell *shell, const StatementList *statements) {
     LinkReply reply = {0};
     uint64_t start_ns = uv_hrtime();
-    Status status = shell_request(shell, parcel, &reply);
+    Status status = shell_request(shell, statements, &reply);
     if (status == ENTAIL_OK)
-        status = show(shell, buffer_bytes(&parcel->text), &reply, (double)(uv_hrtime() - start_ns) / 1e6);
+        status = show(shell, buffer_bytes(&statements->text), &reply, (double)(uv_hrtime() - start_ns) / 1e6);
     link_reply_free(&reply);
     watches_catch_up(shell);
     return status;
 }
 
 Status shell_execute_text(Shell *shell, Bytes program, Origin origin) {
-    Parcel parcel = parcel_make();
-    parcel_add(&parcel, program, origin);
-    Status status = shell_execute(shell, &parcel);
-    parcel_free(&parcel);
+    StatementList statements = statement_list_make();
+    statement_list_add(&statements, program, origin);
+    Status status = shell_execute(shell, &statements);
+    statement_list_free(&statements);
     return status;
 }
 

@@ -7,7 +7,7 @@
 #include "cli/link.h"
 #include "cli/rows.h"
 #include "cli/shell/parameters.h"
-#include "cli/shell/parcel.h"
+#include "cli/shell/statement_list.h"
 
 typedef struct Shell {
     CliLink *link;
@@ -28,24 +28,24 @@ typedef struct Shell {
     bool load_overflowed; /* It ends all loads, or a file that loads itself twice would take for ever. */
 
     /* What has been written since .begin. */
-    Parcel block;
-    bool in_block, block_spoiled;
+    StatementList block;
+    bool in_block, block_failed;
 
     struct Watch *watches;
     bool watch_is_alone; /* So its lines need no name. */
     uint64_t deltas_shown;
     Status watch_failure;
     /* Called before output that nobody is waiting for. May be NULL. */
-    void (*make_room)(void *context);
-    void *room_context;
+    void (*hide_prompt)(void *context);
+    void *prompt_context;
 } Shell;
 
 /* ---- request.c ---- */
 
-/* Sends the parcel with its parameters, and reports the warnings and errors of the reply. */
-MUST_USE Status shell_request(Shell *shell, const Parcel *parcel, LinkReply *reply);
+/* Sends the statements with their parameters, and reports the warnings and errors of the reply. */
+MUST_USE Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply);
 /* That, and shows the answer. */
-MUST_USE Status shell_execute(Shell *shell, const Parcel *parcel);
+MUST_USE Status shell_execute(Shell *shell, const StatementList *statements);
 /* The same for a text that is a whole program. */
 MUST_USE Status shell_execute_text(Shell *shell, Bytes program, Origin origin);
 /* Flushes stdout. If that has failed, the shell quits. */

@@ -7,7 +7,7 @@
 #include "cli/terminal.h"
 #include "lang/split.h"
 
-enum { PROMPT_ROW_LIMIT = 50, WATCH_PATIENCE_SECONDS = 60 };
+enum { PROMPT_ROW_LIMIT = 50, WATCH_RETRY_SECONDS = 60 };
 
 enum { FLAG_FORMAT = LINK_FLAG_COUNT, FLAG_RAW_CELLS, FLAG_LIMIT, FLAG_QUIET, FLAG_ENCODING, SHARED_COUNT };
 
@@ -59,7 +59,7 @@ static int read_shared_flags(Invocation *call) {
 static int invoke(int argc, char **argv, Usage usage, Flag *flags, size_t flag_count,
                   int (*act)(Invocation *call, char **operands)) {
     Arena empty = arena_make(cli_memory());
-    Invocation call = {.shell = {.arena = empty, .parameters.arena = empty, .block = parcel_make()},
+    Invocation call = {.shell = {.arena = empty, .parameters.arena = empty, .block = statement_list_make()},
                        .name = argv[0],
                        .flags = flags};
     usage.saw = saw_flag;
@@ -71,7 +71,7 @@ static int invoke(int argc, char **argv, Usage usage, Flag *flags, size_t flag_c
     }
     link_close(call.shell.link);
     watches_free(&call.shell);
-    parcel_free(&call.shell.block);
+    statement_list_free(&call.shell.block);
     arena_free(&call.shell.parameters.arena);
     arena_free(&call.shell.arena);
     return exit_code;
@@ -247,7 +247,7 @@ int cli_query(int argc, char **argv) {
 
 enum { FLAG_COUNT = SHARED_COUNT, FLAG_RETRY };
 
-static Status follow(Shell *shell, Bytes text, uint64_t most, uint64_t patience_seconds) {
+static Status follow(Shell *shell, Bytes text, uint64_t most, uint64_t retry_seconds) {
     Splitter splitter = splitter_make(text);
     Piece first, second;
     if (splitter_next(&splitter, &first) && !splitter_next(&splitter, &second)) text = first.text;
@@ -256,13 +256,13 @@ static Status follow(Shell *shell, Bytes text, uint64_t most, uint64_t patience_
     if (link_is_private(shell->link))
         cli_note("No server has %s open, so only the passing of time can change this answer.",
                  link_place(shell->link));
-    return watches_follow(shell, most, patience_seconds * 1000);
+    return watches_follow(shell, most, retry_seconds * 1000);
 }
 
 static int act_on_watch(Invocation *call, char **operands) {
-    uint64_t most = UINT64_MAX, patience_seconds = WATCH_PATIENCE_SECONDS;
+    uint64_t most = UINT64_MAX, retry_seconds = WATCH_RETRY_SECONDS;
     if (read_count(call, &call->flags[FLAG_COUNT], &most) != EXIT_SUCCESS ||
-        read_count(call, &call->flags[FLAG_RETRY], &patience_seconds) != EXIT_SUCCESS)
+        read_count(call, &call->flags[FLAG_RETRY], &retry_seconds) != EXIT_SUCCESS)
         return EXIT_USAGE;
     if (call->shell.row_limit != 0 && call->shell.format != FORMAT_TABLE)
         return cli_usage_error(call->name,
@@ -271,7 +271,7 @@ static int act_on_watch(Invocation *call, char **operands) {
     Script query;
     int exit_code = take_program(call, operands[0], &query);
     if (exit_code == EXIT_SUCCESS)
-        exit_code = cli_exit_code(follow(&call->shell, buffer_bytes(&query.text), most, patience_seconds));
+        exit_code = cli_exit_code(follow(&call->shell, buffer_bytes(&query.text), most, retry_seconds));
     buffer_free(&query.text);
     return exit_code;
 }

@@ -28,12 +28,12 @@ void watches_free(Shell *shell) {
     while (shell->watches != NULL) forget(&shell->watches);
 }
 
-static void make_room(const Shell *shell) {
-    if (shell->make_room != NULL) shell->make_room(shell->room_context);
+static void hide_prompt(const Shell *shell) {
+    if (shell->hide_prompt != NULL) shell->hide_prompt(shell->prompt_context);
 }
 
 static Status take_change(Shell *shell, Watch *watch, Change change) {
-    make_room(shell);
+    hide_prompt(shell);
     if (held_rows_apply(&watch->held, change.inserted, change.retracted) != ENTAIL_OK)
         return report_no_memory();
     shell->deltas_shown++;
@@ -48,11 +48,11 @@ static void on_push(void *context, const LinkPush *push) {
     if (watch == NULL || field_number(push->head, "generation") < watch->generation) {
         /* It is from before an .unwatch. */
     } else if (field_is(push->head, "type", "subscription_error")) {
-        make_room(shell);
+        hide_prompt(shell);
         cli_note("The rows of %s are stale until its next change: %s", watch->name,
                  field_text(&arena, push->head, "message"));
     } else if (field_is(push->head, "type", "subscription_reset")) {
-        make_room(shell);
+        hide_prompt(shell);
         status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %s", watch->name,
                            field_text(&arena, push->head, "message"));
     } else {
@@ -71,12 +71,12 @@ static Status subscribe(Shell *shell, Watch *watch, Origin origin, LinkReply *re
     const char *command = arena_printf(&watch->arena, ".subscribe %s", watch->name);
     const char *line = arena_printf(&watch->arena, " %s", watch->query);
     if (command == NULL || line == NULL) return report_no_memory();
-    Parcel parcel = parcel_make();
-    parcel_add(&parcel, bytes_of(command), origin);
+    StatementList statements = statement_list_make();
+    statement_list_add(&statements, bytes_of(command), origin);
     origin.place.column--;
-    parcel_add(&parcel, bytes_of(line), origin);
-    Status status = shell_request(shell, &parcel, reply);
-    parcel_free(&parcel);
+    statement_list_add(&statements, bytes_of(line), origin);
+    Status status = shell_request(shell, &statements, reply);
+    statement_list_free(&statements);
     Bytes subscribed = field(reply->head, "subscribed");
     watch->generation = field_number(subscribed, "generation");
     *revision = field_number(subscribed, "revision");
@@ -234,8 +234,8 @@ Status watches_resume(Shell *shell) {
     return outcome;
 }
 
-static Status reconnect(Shell *shell, uint64_t patience_ms, Error *err) {
-    uint64_t end_ms = uv_hrtime() / 1000000 + patience_ms;
+static Status reconnect(Shell *shell, uint64_t wait_limit_ms, Error *err) {
+    uint64_t end_ms = uv_hrtime() / 1000000 + wait_limit_ms;
     for (uint64_t pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
         Status status = link_reconnect(shell->link, err);
         uint64_t now_ms = uv_hrtime() / 1000000;
@@ -246,14 +246,14 @@ static Status reconnect(Shell *shell, uint64_t patience_ms, Error *err) {
     }
 }
 
-Status watches_follow(Shell *shell, uint64_t most, uint64_t patience_ms) {
+Status watches_follow(Shell *shell, uint64_t most, uint64_t wait_limit_ms) {
     while (shell->watches != NULL && shell->deltas_shown < most) {
         Error err = {0};
         bool readable;
         Status status = link_wait(shell->link, -1, &readable, &err);
-        if (status == ENTAIL_UNREACHABLE && patience_ms > 0) {
+        if (status == ENTAIL_UNREACHABLE && wait_limit_ms > 0) {
             cli_note("The rows are stale, since %s. Connecting again.", err.message);
-            status = reconnect(shell, patience_ms, &err);
+            status = reconnect(shell, wait_limit_ms, &err);
             if (status == ENTAIL_OK) {
                 cli_note("Connected to %s.", link_place(shell->link));
                 shell->watch_failure = watches_resume(shell);

@@ -25,5 +25,5 @@ void watches_catch_up(Shell *shell);
 MUST_USE Status watches_resume(Shell *shell);
 void watches_free(Shell *shell);
 /* Shows changes until the watches end or `most` deltas have been shown. A connection that is lost is tried
- * again for `patience_ms`. */
-MUST_USE Status watches_follow(Shell *shell, uint64_t most, uint64_t patience_ms);
+ * again for `wait_limit_ms`. */
+MUST_USE Status watches_follow(Shell *shell, uint64_t most, uint64_t wait_limit_ms);

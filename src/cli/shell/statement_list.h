@@ -16,25 +16,26 @@ Origin origin_within(Origin origin, Bytes statement, const char *at);
 typedef struct {
     uint32_t line; /* In the program. */
     Origin origin;
-} ParcelPart;
+} ListedStatement;
 
 typedef struct {
     Arena arena;
     Buffer text;
-    LIST(ParcelPart) parts;
+    LIST(ListedStatement) parts;
     uint32_t lines;
-} Parcel;
+} StatementList;
 
-Parcel parcel_make(void);
-/* The parcel is then empty, and can be used again. */
-void parcel_free(Parcel *parcel);
+StatementList statement_list_make(void);
+/* The list is then empty, and can be used again. */
+void statement_list_free(StatementList *statements);
 /* The name of the file is borrowed. Running out of memory shows in `text`. */
-void parcel_add(Parcel *parcel, Bytes statement, Origin origin);
+void statement_list_add(StatementList *statements, Bytes statement, Origin origin);
 
 typedef enum { SEVERITY_ERROR, SEVERITY_WARNING } Severity;
 
 /* Prints a message about the statement at `index` to stderr. */
-void parcel_report(const Parcel *parcel, size_t index, Severity severity, const char *message);
+void statement_list_report(const StatementList *statements, size_t index, Severity severity,
+                           const char *message);
 /* Prints an error to stderr, and gives `status`. */
 Status report_at(Origin origin, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 Status report_no_memory(void);

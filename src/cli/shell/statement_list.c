@@ -1,4 +1,4 @@
-#include "cli/shell/parcel.h"
+#include "cli/shell/statement_list.h"
 
 #include <stdlib.h>
 
@@ -12,24 +12,24 @@ Origin origin_within(Origin origin, Bytes statement, const char *at) {
     return (Origin){origin.file, cursor.place};
 }
 
-Parcel parcel_make(void) {
-    return (Parcel){.arena = arena_make(cli_memory()), .text = buffer_make(cli_memory())};
+StatementList statement_list_make(void) {
+    return (StatementList){.arena = arena_make(cli_memory()), .text = buffer_make(cli_memory())};
 }
 
-void parcel_free(Parcel *parcel) {
-    arena_free(&parcel->arena);
-    buffer_free(&parcel->text);
-    *parcel = parcel_make();
+void statement_list_free(StatementList *statements) {
+    arena_free(&statements->arena);
+    buffer_free(&statements->text);
+    *statements = statement_list_make();
 }
 
-void parcel_add(Parcel *parcel, Bytes statement, Origin origin) {
-    if (parcel->parts.count > 0) buffer_byte(&parcel->text, '\n');
-    buffer_append(&parcel->text, statement.data, statement.length);
-    parcel->text.failed |=
-        !ARENA_PUSH(&parcel->arena, parcel->parts, (ParcelPart){parcel->lines + 1, origin});
+void statement_list_add(StatementList *statements, Bytes statement, Origin origin) {
+    if (statements->parts.count > 0) buffer_byte(&statements->text, '\n');
+    buffer_append(&statements->text, statement.data, statement.length);
+    statements->text.failed |=
+        !ARENA_PUSH(&statements->arena, statements->parts, (ListedStatement){statements->lines + 1, origin});
     Cursor cursor = {statement.data, {1, 1}};
     cursor_advance(&cursor, text_end(statement));
-    parcel->lines += cursor.place.line;
+    statements->lines += cursor.place.line;
 }
 
 static void print_report(Origin origin, Severity severity, Bytes cause, Bytes rest) {
@@ -59,23 +59,24 @@ static bool take_place(Bytes *line, Place *out) {
     return true;
 }
 
-static Origin locate(const Parcel *parcel, Place place) {
-    const ParcelPart *part = parcel->parts.items + parcel->parts.count - 1;
-    while (part > parcel->parts.items && part->line > place.line) part--;
+static Origin locate(const StatementList *statements, Place place) {
+    const ListedStatement *part = statements->parts.items + statements->parts.count - 1;
+    while (part > statements->parts.items && part->line > place.line) part--;
     Origin origin = part->origin;
     origin.place.column = place.line == part->line ? origin.place.column + place.column - 1 : place.column;
     origin.place.line += place.line - part->line;
     return origin;
 }
 
-void parcel_report(const Parcel *parcel, size_t index, Severity severity, const char *message) {
+void statement_list_report(const StatementList *statements, size_t index, Severity severity,
+                           const char *message) {
     Bytes line = {message, strcspn(message, "\n")}, cause = line;
     Origin origin = {0};
     Place place;
-    if (parcel->parts.count > 0) {
+    if (statements->parts.count > 0) {
         origin = take_place(&cause, &place)
-                     ? locate(parcel, place)
-                     : parcel->parts.items[index < parcel->parts.count ? index : 0].origin;
+                     ? locate(statements, place)
+                     : statements->parts.items[index < statements->parts.count ? index : 0].origin;
     }
     print_report(origin, severity, origin.file != NULL ? cause : line, bytes_of(text_end(line)));
 }
@@ -95,8 +96,8 @@ Status report_no_memory(void) {
 }
 
 Status report_syntax(const Program *program, Origin origin) {
-    Parcel parcel = {.parts = {&(ParcelPart){1, origin}, 1, 1}};
+    StatementList statements = {.parts = {&(ListedStatement){1, origin}, 1, 1}};
     for (size_t i = 0; i < program->error_count; i++)
-        parcel_report(&parcel, 0, SEVERITY_ERROR, program->errors[i].message);
+        statement_list_report(&statements, 0, SEVERITY_ERROR, program->errors[i].message);
     return program->error_count == 0 ? ENTAIL_OK : ENTAIL_VALIDATION;
 }

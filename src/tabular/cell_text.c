@@ -1,4 +1,4 @@
-#include "tabular/words.h"
+#include "tabular/cell_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* A file of any format as headings and rows, with all that is not a row left out: titles, empty lines,
- * headers that are repeated. It can be read many times.
+/* Reads a file of any supported format as headings and rows. Titles, empty lines and repeated headers are
+ * left out. The file can be read many times.
  *
  * Ownership   It borrows the options and the arena, which holds the headings.
  * Threads     One at a time. */
@@ -20,20 +20,20 @@ typedef struct {
     LIST(Bytes) headings; /* None if the file has no header. */
     uint64_t row_count, repeated_headers, short_rows, unguarded_cells;
     uint64_t rows_wanted; /* Those after them are counted, but not visited. */
-} Sheet;
+} TableFile;
 
-static inline bool sheet_is_json(const Sheet *sheet) {
-    return sheet->format == FILE_JSON || sheet->format == FILE_JSONL;
+static inline bool table_file_is_json(const TableFile *table) {
+    return table->format == FILE_JSON || table->format == FILE_JSONL;
 }
 
 /* By its extension, which .gz may follow. */
 FileFormat format_of_name(const char *name);
 
 /* Call sheet_close in either case. */
-MUST_USE Status sheet_open(Sheet *sheet, Arena *arena, const char *path, const FileOptions *options,
-                           Error *err);
-void sheet_close(Sheet *sheet);
+MUST_USE Status table_file_open(TableFile *table, Arena *arena, const char *path, const FileOptions *options,
+                                Error *err);
+void table_file_close(TableFile *table);
 
-MUST_USE Status sheet_read(Sheet *sheet, RecordFn *visit, void *context, Error *err);
+MUST_USE Status table_file_read(TableFile *table, RecordFn *visit, void *context, Error *err);
 /* After a read: tells the user how the file was taken. */
-void sheet_describe(const Sheet *sheet);
+void table_file_describe(const TableFile *table);

@@ -1,4 +1,4 @@
-/* Small things to do with the text of cells. */
+/* Helpers for the text of cells: trimming, matching, quoting in messages, and making column names. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,0 +1,217 @@
+#include "tabular/table_file.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "tabular/cell_text.h"
+
+static bool take_extension(Bytes *path, const char *extension) {
+    size_t length = strlen(extension);
+    if (path->length < length || strncasecmp(path->data + path->length - length, extension, length) != 0)
+        return false;
+    path->length -= length;
+    return true;
+}
+
+FileFormat format_of_name(const char *name) {
+    Bytes path = bytes_of(name);
+    (void)take_extension(&path, ".gz");
+    if (take_extension(&path, ".csv")) return FILE_CSV;
+    if (take_extension(&path, ".tsv") || take_extension(&path, ".tab")) return FILE_TSV;
+    if (take_extension(&path, ".jsonl") || take_extension(&path, ".ndjson")) return FILE_JSONL;
+    return take_extension(&path, ".json") ? FILE_JSON : FILE_UNKNOWN;
+}
+
+static Status look_at_start(TableFile *table, Error *err) {
+    Bytes start;
+    TRY(source_rewind(table->source, err));
+    TRY(source_read(table->source, &start, err));
+    size_t first = 0;
+    while (first < start.length && strchr(" \t\r\n", start.data[first]) != NULL) first++;
+    bool whole = source_is_at_end(table->source);
+    if (first == start.length && whole) return error_set(err, ENTAIL_VALIDATION, "the file is empty");
+    if (table->format == FILE_UNKNOWN)
+        table->format =
+            first < start.length && strchr("[{", start.data[first]) != NULL ? FILE_JSON : FILE_CSV;
+    if (!table_file_is_json(table))
+        return layout_find(table->arena->memory, start, whole, table->format == FILE_TSV ? '\t' : ',',
+                           table->options, &table->layout, err);
+    table->json.one_per_line = table->format == FILE_JSONL;
+    if (table->options->member != NULL) table->json.member = bytes_of(table->options->member);
+    if (table->options->member != NULL || table->json.one_per_line) return ENTAIL_OK;
+    return json_rows_find_member(&table->json, table->source, err);
+}
+
+typedef struct {
+    TableFile *table;
+    RecordFn *visit;
+    void *context;
+    bool at_top, after_gap;
+    uint64_t rows_met;
+    size_t last_count; /* Of the cells in the latest row. */
+    /* Why the latest row would be refused if it were the last, or NULL; and its line. */
+    const char *footer_reason;
+    uint64_t footer_line;
+} Pass;
+
+static bool is_header(const TableFile *table, const Record *record, size_t extent) {
+    if (extent != table->headings.count || extent < 2) return false;
+    for (size_t i = 0; i < extent; i++) {
+        Bytes text = record->cells[i].text;
+        if (i == 0 && text.length > 0 && text.data[0] == '\xEF') (void)take_prefix(&text, "\uFEFF");
+        if (!bytes_equal(text, table->headings.items[i])) return false;
+    }
+    return true;
+}
+
+static Status keep_headings(TableFile *table, const Record *record, size_t extent) {
+    for (size_t i = 0; i < extent; i++) {
+        Bytes text = record->cells[i].text;
+        TRY_ALLOC((text.data = arena_text(table->arena, text)) &&
+                  ARENA_PUSH(table->arena, table->headings, text));
+    }
+    return ENTAIL_OK;
+}
+
+/* Undoes what keeps a spreadsheet from running a cell, or from taking it for a number. */
+static void unguard(TableFile *table, Cell *cell) {
+    Bytes text = cell->text;
+    if (text.data[0] == '\'' && starts_formula(text)) {
+        *cell = (Cell){{text.data + 1, text.length - 1}, .kind = CELL_STRING};
+        table->unguarded_cells++;
+    } else if (text.data[0] == '=' && take_prefix(&text, "=\"") && take_suffix(&text, "\"") &&
+               memchr(text.data, '"', text.length) == NULL) {
+        *cell = (Cell){text, .kind = CELL_STRING};
+        table->unguarded_cells++;
+    }
+}
+
+static const char *footer_reason(const Pass *pass, const Record *record, size_t extent) {
+    static const char *const TOTALS[] = {"Total", "Totals", "Total:", "Grand total", "Sum",
+                                         "Summe", "Gesamt", "Totaal", "Totale",      NULL};
+    const TableFile *table = pass->table;
+    if (table->row_count == 0 || table->layout.width < 2) return NULL;
+    const Cell *first = record->cells;
+    while (first->text.length == 0) first++;
+    if (first->text.data[0] > '9' && is_one_of(first->text, TOTALS)) return "looks like a total";
+    if (extent == 1 && pass->after_gap) return "looks like a note below the table";
+    bool is_short = record->count < (table->layout.has_header ? table->headings.count : table->layout.width);
+    return is_short && table->short_rows == 0
+               ? "has fewer cells than the others, as if the file were cut short"
+               : NULL;
+}
+
+static Status give_row(void *context, Record *record, Error *err) {
+    Pass *pass = context;
+    ASSERT(record->count <= RECORD_CELLS_MAX && record->line >= 1);
+    if (pass->rows_met++ < pass->table->options->skip_first_rows) return ENTAIL_OK;
+    return pass->table->row_count++ < pass->table->rows_wanted ? pass->visit(pass->context, record, err)
+                                                               : ENTAIL_OK;
+}
+
+static Status take_line(void *context, Record *record, Error *err) {
+    Pass *pass = context;
+    TableFile *table = pass->table;
+    size_t extent = record_extent(record);
+    bool ends_dos_file = extent == 1 && bytes_equal(record->cells[0].text, (Bytes){"\x1A", 1});
+    bool is_empty_string = record->count == 1 && record->cells[0].kind == CELL_TEXT && extent == 0 &&
+                           table->headings.count == 1 && !table->layout.quotes_all;
+    if (is_empty_string) return give_row(pass, record, err);
+    if (extent == 0 || ends_dos_file) {
+        pass->after_gap = true;
+        return ENTAIL_OK;
+    }
+    if (pass->at_top) {
+        pass->at_top = false;
+        return keep_headings(table, record, extent);
+    }
+    if (is_header(table, record, extent)) {
+        table->repeated_headers++;
+        return ENTAIL_OK;
+    }
+    size_t width = table->layout.has_header ? table->headings.count : table->layout.width;
+    if (extent > width && (table->layout.has_header || record->count > table->layout.cell_count) &&
+        table->row_count < table->rows_wanted)
+        return fail_at_line(err, record->line,
+                            " has %zu cells, but the table has %zu columns; cell %zu is %s. A cell that "
+                            "holds the separator needs quotes around it, and a column needs a heading",
+                            extent, width, extent, quote(record->cells[extent - 1].text).text);
+    if (record->count < width && pass->last_count < width && pass->last_count + record->count == width + 1 &&
+        !table->options->short_rows && table->row_count < table->rows_wanted)
+        return fail_at_line(err, record->line,
+                            " and the one before it look like one row with a line break in a cell. Put "
+                            "quotes around that cell, or add --short-rows if they are two rows");
+    pass->last_count = record->count;
+    pass->footer_reason = footer_reason(pass, record, extent);
+    pass->footer_line = record->line;
+    pass->after_gap = false;
+    table->short_rows += record->count < width;
+    for (Cell *cell = record->cells; cell < record->cells + record->count; cell++) {
+        if (cell->text.length == 0 && table->layout.quotes_all) cell->kind = CELL_EMPTY;
+        if (cell->text.length > 1 && !table->options->raw_cells) unguard(table, cell);
+    }
+    return give_row(pass, record, err);
+}
+
+Status table_file_read(TableFile *table, RecordFn *visit, void *context, Error *err) {
+    Pass pass = {table, visit, context, .at_top = table->layout.has_header};
+    table->row_count = table->repeated_headers = table->short_rows = table->unguarded_cells = 0;
+    table->headings.count = 0;
+    Status status = table_file_is_json(table)
+                        ? json_rows_read(&table->json, table->source, give_row, &pass, err)
+                        : delimited_read(table->arena->memory, table->source, table->layout.dialect,
+                                         take_line, &pass, err);
+    for (size_t i = 0; i < table->json.keys.count; i++)
+        TRY_ALLOC(ARENA_PUSH(table->arena, table->headings, table->json.keys.items[i]));
+    if (status != ENTAIL_OK || pass.footer_reason == NULL || table->options->has_skip_last) return status;
+    return fail_at_line(err, pass.footer_line,
+                        ", the last row, %s. Add --skip-last 1 to leave it out, or --skip-last 0 to keep it",
+                        pass.footer_reason);
+}
+
+static Status count_rows(TableFile *table, Error *err) {
+    table->rows_wanted = 0;
+    TRY(table_file_read(table, NULL, NULL, err));
+    uint64_t skipped = table->options->skip_last_rows;
+    table->rows_wanted = table->row_count > skipped ? table->row_count - skipped : 0;
+    return ENTAIL_OK;
+}
+
+Status table_file_open(TableFile *table, Arena *arena, const char *path, const FileOptions *options,
+                       Error *err) {
+    *table = (TableFile){arena, options, .json = {.arena = arena, .positions = map_make(arena->memory)},
+                         .rows_wanted = UINT64_MAX};
+    table->format = options->format != FILE_UNKNOWN ? options->format : format_of_name(path);
+    TRY(source_open(arena->memory, path, options->encoding, &table->source, err));
+    TRY(look_at_start(table, err));
+    return options->skip_last_rows > 0 ? count_rows(table, err) : ENTAIL_OK;
+}
+
+void table_file_close(TableFile *table) {
+    if (table->arena == NULL) return;
+    source_close(table->source);
+    map_free(&table->json.positions);
+}
+
+void table_file_describe(const TableFile *table) {
+    const FileOptions *options = table->options;
+    const Layout *layout = &table->layout;
+    if (table->json.member.data != NULL && options->member == NULL)
+        options->note("The rows are those of %s (--member).", quote(table->json.member).text);
+    if (table_file_is_json(table)) return;
+    if (layout->has_title)
+        options->note("The table starts at line %" PRIu64 ", and the text above it is left out (--skip).",
+                      layout->dialect.first_line);
+    if (!layout->has_header && options->header == HEADER_UNKNOWN)
+        options->note("Line %" PRIu64 " has numbers, and is taken as a row (--header).",
+                      layout->dialect.first_line);
+    if (table->repeated_headers > 0)
+        options->note("%" PRIu64 " repeat(s) of the header are left out.", table->repeated_headers);
+    if (table->short_rows > 0)
+        options->note("%" PRIu64 " row(s) end early, and their last cells count as empty.",
+                      table->short_rows);
+    if (table->unguarded_cells > 0)
+        options->note("%" PRIu64
+                      " cell(s) lose the ' or =\"...\" that guarded them in a spreadsheet (--raw-cells).",
+                      table->unguarded_cells);
+}
