@@ -55,18 +55,15 @@ static int64_t whole_part(Number *number) {
 }
 
 /* Amounts are written all with the same number of decimals, or all with no zeros at the end. */
-static void add_fraction(ColumnStats *stats, Bytes text, uint64_t line) {
-    int64_t whole;
+static void add_fraction(ColumnStats *stats, Bytes text, int64_t whole, uint64_t line) {
     const char *point = memchr(text.data, '.', text.length);
-    if (point == NULL || stats->versions.count > 0 ||
-        !scan_plain_int(text_between(text.data, point), &whole) || whole < 0)
-        return;
+    if (stats->versions.count > 0 || text.data[0] == '-') return;
     Fractions *seen = &stats->fractions[(uint64_t)whole % COUNT_OF(stats->fractions)];
     char digits[sizeof seen->shortest] = "";
     size_t length = (size_t)(text_end(text) - point) - 1;
     if (length >= sizeof digits) return;
     memcpy(digits, point + 1, length);
-    if (strspn(digits, "0123456789") != length) return;
+
     if (seen->whole != whole) *seen = (Fractions){.whole = whole};
     bool is_padded = digits[length - 1] == '0' && length > strlen(seen->padded);
     if (is_padded) memcpy(seen->padded, digits, sizeof digits);
@@ -91,7 +88,10 @@ static bool add_number(ColumnStats *stats, Bytes text, bool is_json, uint64_t li
     } else {
         stats->point.fractional |= fits_point && with_point.fractional;
         stats->comma.fractional |= fits_comma && with_comma.fractional;
-        if (fits_point) add_fraction(stats, text, line);
+        int64_t whole; /* With three decimals, as in 1.100, it has not taken the fast path. */
+        if (fits_point && with_point.exponent == -3 && text.length > 4 && text_end(text)[-4] == '.' &&
+            scan_plain_int((Bytes){text.data, text.length - 4}, &whole))
+            add_fraction(stats, text, whole, line);
         if (!fits_point) tally_add(&stats->point.rejected, text, line);
         if (!fits_comma) tally_add(&stats->comma.rejected, text, line);
         if (fits_point && fits_comma && number->marked) tally_add(&stats->ambiguous, text, line);
@@ -153,7 +153,7 @@ void column_stats_add(ColumnStats *stats, const Cell *cell, uint64_t line, const
         tally_add(&stats->bare_numbers, text, line);
         tally_add(&stats->comma.rejected, text, line);
         stats->point.fractional = true;
-        add_fraction(stats, text, line);
+        add_fraction(stats, text, whole, line);
     } else if (text.length == 0) {
         stats->empty_strings++;
         return;

@@ -192,7 +192,7 @@ static const char *write_field(Converter *converter, const Field *field, Cell ce
          (field->reads != COLUMN_STRING && field->reads != COLUMN_ANY && means_missing(trimmed(cell.text)))))
         return "is a blank key, and rows that share one would replace each other. Fill it in, or use another "
                "key";
-    if (converter->options->nulls.count == 0 && write_verbatim(field, &cell, out)) return NULL;
+
     return write_cell(converter, field, cell, out);
 }
 
@@ -202,11 +202,15 @@ Status convert_row(Converter *converter, const Record *record, Buffer *out, Erro
     for (Field *field = first; field < end; field++) {
         buffer_byte(out, field == first ? '[' : ',');
         size_t start = out->length;
-        Cell cell = record_cell(record, field->cell);
-        const char *fault = write_field(converter, field, cell, out);
-        if (fault != NULL)
-            return fail_at_line(err, record->line, ", column %s: %s %s", field->label,
-                                cell.text.length > 0 ? quote(cell.text).text : "an empty cell", fault);
+        bool may_be_blank_key = field->role == ROLE_KEY && field->reads == COLUMN_STRING;
+        if (field->cell >= record->count || may_be_blank_key || converter->options->nulls.count > 0 ||
+            !write_verbatim(field, &record->cells[field->cell], out)) {
+            Cell cell = record_cell(record, field->cell);
+            const char *fault = write_field(converter, field, cell, out);
+            if (fault != NULL)
+                return fail_at_line(err, record->line, ", column %s: %s %s", field->label,
+                                    cell.text.length > 0 ? quote(cell.text).text : "an empty cell", fault);
+        }
         field->value.length = out->length - start;
     }
     buffer_byte(out, ']');

@@ -73,7 +73,16 @@ static Status insert(RowHashes *hashes, uint64_t hash, bool *was_there) {
     return ENTAIL_OK;
 }
 
-Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *record, Repeat *repeat) {
+Status row_hashes_flush(RowHashes *hashes) {
+    bool is_repeat = false;
+    if (hashes->pending.kind != REPEAT_NONE) TRY(insert(hashes, hashes->pending.hash, &is_repeat));
+    if (is_repeat) hashes->repeat = hashes->pending;
+    hashes->pending.kind = REPEAT_NONE;
+    return is_repeat ? ENTAIL_VALIDATION : ENTAIL_OK;
+}
+
+Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *record) {
+    TRY(row_hashes_flush(hashes));
     const FileOptions *options = converter->options;
     bool is_repeat = false;
     for (size_t i = 0; i < converter->fields.count; i++) {
@@ -83,7 +92,7 @@ Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *rec
         field->was_absent = true;
         if (converter->has_key) TRY(insert(hashes, hash_of_absence(hashes, converter, i), &is_repeat));
     }
-    *repeat = REPEAT_NONE;
+
     if (converter->has_key ? options->repeated_keys : options->distinct || options->number_column != NULL)
         return ENTAIL_OK;
     if (options->distinct) {
@@ -91,8 +100,9 @@ Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *rec
         if (is_repeat) return ENTAIL_OK;
     }
     Repeat kind = converter->has_key ? REPEAT_KEY : REPEAT_ROW;
-    TRY(insert(hashes, row_hash(hashes, converter, kind), &is_repeat));
-    if (is_repeat) *repeat = kind;
+    hashes->pending = (HashedRow){kind, row_hash(hashes, converter, kind), record->line};
+    if (hashes->capacity > 0)
+        __builtin_prefetch(&hashes->slots[hashes->pending.hash & (hashes->capacity - 1)]);
     return ENTAIL_OK;
 }
 

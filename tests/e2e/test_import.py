@@ -333,6 +333,15 @@ def test_rows_are_compared_and_numbered_through_a_long_file(load, client):
     assert client.rows('?r(Row, "x")') == [[30_001, "x"]]
 
 
+def test_a_repeat_in_the_last_row_of_a_long_file_of_pairs_is_found(load):
+    text = "a,b\n" + "".join(f"{i // 200},{i % 200}\n" for i in range(40_000))
+    assert "40000 inserted" in load(text, "--distinct", "--key", "a,b", "--dry-run").stdout
+    assert (
+        "line 40002 has the same key (a,b) as line 2,"
+        in load(text + "0,0\n", "--key", "a,b", status=1).stderr
+    )
+
+
 def test_a_first_line_of_text_is_not_dropped_from_a_relation_with_no_schema(load, client):
     client.execute('+r("ann", "bo")')
     assert "--no-header" in load("bo,cy\ncy,di\n", status=1).stderr

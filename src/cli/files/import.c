@@ -32,8 +32,6 @@ typedef struct {
     FileStats all_stats;
     Converter converter;
     RowHashes hashes;
-    Repeat repeat; /* What the latest row repeats, if that is why it was refused. */
-    uint64_t repeat_line;
 
     Buffer *frame; /* The rows that are being gathered, or NULL. */
     uint64_t rows;
@@ -99,11 +97,7 @@ static Status send_row(void *context, Record *record, Error *err) {
         buffer_text(import->frame = link_begin(import->link, "load_rows"), ",\"rows\":[");
     import->rows++;
     TRY(convert_row(&import->converter, record, import->frame, err));
-    TRY(row_hashes_add(&import->hashes, &import->converter, record, &import->repeat));
-    if (import->repeat != REPEAT_NONE) {
-        import->repeat_line = record->line;
-        return ENTAIL_VALIDATION;
-    }
+    TRY(row_hashes_add(&import->hashes, &import->converter, record));
     return import->frame->length >= FRAME_BYTES ? send_frame(import, err) : ENTAIL_OK;
 }
 
@@ -120,8 +114,9 @@ static Status visit_searched_row(void *context, Record *record, Error *err) {
     if (search->rows_left > 0) return --search->rows_left == 0 ? ENTAIL_CANCELLED : ENTAIL_OK;
     buffer_clear(&search->row);
     TRY(convert_row(&import->converter, record, &search->row, err));
-    return row_hash(&import->hashes, &import->converter, import->repeat) == search->hash ? ENTAIL_CANCELLED
-                                                                                         : ENTAIL_OK;
+    return row_hash(&import->hashes, &import->converter, import->hashes.repeat.kind) == search->hash
+               ? ENTAIL_CANCELLED
+               : ENTAIL_OK;
 }
 
 /* Reads the file again for the line of the row with that number, or if that is 0, of the first with that
@@ -134,15 +129,16 @@ static uint64_t find_line(Import *import, uint64_t number, uint64_t hash) {
 }
 
 static Status fail_repeat(Import *import, Error *err) {
-    uint64_t earlier = find_line(import, 0, row_hash(&import->hashes, &import->converter, import->repeat));
-    if (import->repeat == REPEAT_ROW)
-        return fail_at_line(err, import->repeat_line,
+    HashedRow repeat = import->hashes.repeat;
+    uint64_t earlier = find_line(import, 0, repeat.hash);
+    if (repeat.kind == REPEAT_ROW)
+        return fail_at_line(err, repeat.line,
                             " gives the same row as line %" PRIu64
                             ", and a relation holds equal rows once. Add --number-rows NAME to keep both, or "
                             "--distinct to keep one",
                             earlier);
     return fail_at_line(
-        err, import->repeat_line,
+        err, repeat.line,
         " has the same key (%s)%s as line %" PRIu64
         ", and only one of them would stay. Add --repeated-keys to accept that, or --distinct to accept it "
         "for equal rows. To keep both, use another key, such as that of --number-rows NAME",
@@ -151,12 +147,11 @@ static Status fail_repeat(Import *import, Error *err) {
 
 static Status send_rows(Import *import, Error *err) {
     uint64_t counted = import->rows;
-    if (!import->is_speculative) {
-        import->rows = 0;
-        import->repeat = REPEAT_NONE;
-        Status status = table_file_read(&import->table, send_row, import, err);
-        TRY(import->repeat != REPEAT_NONE ? fail_repeat(import, err) : status);
-    }
+    if (!import->is_speculative) import->rows = 0;
+    Status status =
+        import->is_speculative ? ENTAIL_OK : table_file_read(&import->table, send_row, import, err);
+    if (status == ENTAIL_OK) status = row_hashes_flush(&import->hashes);
+    TRY(import->hashes.repeat.kind != REPEAT_NONE ? fail_repeat(import, err) : status);
     if (import->rows != counted) return error_set(err, ENTAIL_VALIDATION, "it changed while it was read");
     TRY(send_frame(import, err));
     return await_all_but(import, 0, err);
