@@ -9,8 +9,8 @@
 #include "tabular/cell_text.h"
 
 bool row_format_parse(const char *name, RowFormat *out) {
-    static const char *const NAMES[] = {"table", "json", "jsonl", "csv", "tsv"};
-    for (RowFormat format = FORMAT_TABLE; format <= FORMAT_TSV; format++) {
+    static const char *const NAMES[] = {"table", "csv", "tsv", "json", "jsonl"};
+    for (RowFormat format = FORMAT_TABLE; format <= FORMAT_JSONL; format++) {
         if (strcmp(name, NAMES[format]) != 0) continue;
         *out = format;
         return true;

@@ -6,8 +6,15 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "tabular/options.h"
 
-typedef enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV, FORMAT_TSV } RowFormat;
+typedef enum {
+    FORMAT_TABLE,
+    FORMAT_CSV = FILE_CSV,
+    FORMAT_TSV = FILE_TSV,
+    FORMAT_JSON = FILE_JSON,
+    FORMAT_JSONL = FILE_JSONL
+} RowFormat;
 
 #define ROW_FORMATS "table, json, jsonl, csv or tsv"
 

@@ -20,7 +20,7 @@ bool take_prefix(Bytes *text, const char *prefix) {
 
 bool take_suffix(Bytes *text, const char *suffix) {
     size_t length = strlen(suffix);
-    if (text->length < length || memcmp(text_end(*text) - length, suffix, length) != 0) return false;
+    if (text->length < length || strncasecmp(text_end(*text) - length, suffix, length) != 0) return false;
     text->length -= length;
     return true;
 }

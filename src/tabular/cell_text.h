@@ -6,7 +6,7 @@
 
 /* Without the spaces, tabs and no-break spaces around it. */
 Bytes trimmed(Bytes text);
-/* Each moves past what it finds. The first ignores ASCII case. */
+/* Each removes what it finds, and ignores ASCII case. */
 bool take_prefix(Bytes *text, const char *prefix);
 bool take_suffix(Bytes *text, const char *suffix);
 /* Whether it is one of the words, in any ASCII case. The list ends with NULL. */

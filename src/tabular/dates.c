@@ -28,12 +28,6 @@ static int take_number(Bytes *text, int most, int *out) {
     return count;
 }
 
-static bool take_byte(Bytes *text, char byte) {
-    if (text->length == 0 || text->data[0] != byte) return false;
-    *text = (Bytes){text->data + 1, text->length - 1};
-    return true;
-}
-
 static void skip_any(Bytes *text, const char *bytes) {
     while (text->length > 0 && text->data[0] != 0 && strchr(bytes, text->data[0]) != NULL)
         *text = (Bytes){text->data + 1, text->length - 1};
@@ -85,12 +79,12 @@ static bool take_day(Bytes *text, Date *out) {
     if (take_name(text, WEEKDAYS) != 0) skip_any(text, ", ");
     int first = take_number(text, 4, &out->parts[0]);
     if (first == 3 || text->length < 4) return false;
-    char mark = text->data[0];
+    char mark = text->data[0], mark_text[] = {mark, '\0'};
     if (first == 0 || (mark != '-' && mark != '/' && mark != '.') || !is_digit(text->data[1]))
         return first <= 2 && take_named_day(text, first > 0, out);
-    (void)take_byte(text, mark);
+    (void)take_prefix(text, mark_text);
     int second = take_number(text, 2, &out->parts[1]);
-    if (!take_byte(text, mark)) return false;
+    if (!take_prefix(text, mark_text)) return false;
     if (first == 4) {
         out->orders = ORDER_YMD;
         out->is_plain = true;
@@ -106,12 +100,12 @@ static bool take_day(Bytes *text, Date *out) {
 
 static bool take_offset(Bytes *text, int64_t *out) {
     bool named = take_prefix(text, "Z") || take_prefix(text, "UTC") || take_prefix(text, "GMT");
-    bool negative = take_byte(text, '-') || take_prefix(text, "\u2212");
+    bool negative = take_prefix(text, "-") || take_prefix(text, "\u2212");
     *out = 0;
-    if (!negative && !take_byte(text, '+')) return named;
+    if (!negative && !take_prefix(text, "+")) return named;
     int hours, minutes = 0;
     if (take_number(text, 2, &hours) == 0) return false;
-    (void)take_byte(text, ':');
+    (void)take_prefix(text, ":");
     if (take_number(text, 2, &minutes) == 1) return false;
     *out = (hours * HOUR_MS + minutes * MINUTE_MS) * (negative ? -1 : 1);
     return hours < 24 && minutes < 60;
@@ -131,16 +125,16 @@ static bool take_zone(Bytes *text, Date *out) {
 
 static bool take_time(Bytes *text, Date *out) {
     int hour, minute, second = 0, fraction = 0;
-    if (take_number(text, 2, &hour) == 0 || !take_byte(text, ':') || take_number(text, 2, &minute) != 2)
+    if (take_number(text, 2, &hour) == 0 || !take_prefix(text, ":") || take_number(text, 2, &minute) != 2)
         return false;
-    if (take_byte(text, ':')) {
+    if (take_prefix(text, ":")) {
         if (take_number(text, 2, &second) != 2) return false;
-        if (take_byte(text, '.') || take_byte(text, ',')) {
+        if (take_prefix(text, ".") || take_prefix(text, ",")) {
             for (int digits = take_number(text, 3, &fraction); digits < 3; digits++) fraction *= 10;
             skip_any(text, "0123456789");
         }
     }
-    (void)(take_byte(text, ' ') || take_prefix(text, "\u202F"));
+    (void)(take_prefix(text, " ") || take_prefix(text, "\u202F"));
     bool afternoon = take_prefix(text, "PM");
     if (afternoon || take_prefix(text, "AM")) {
         if (hour < 1 || hour > 12) return false;

@@ -1,25 +1,16 @@
 #include "tabular/table_file.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include "tabular/cell_text.h"
 
-static bool take_extension(Bytes *path, const char *extension) {
-    size_t length = strlen(extension);
-    if (path->length < length || strncasecmp(path->data + path->length - length, extension, length) != 0)
-        return false;
-    path->length -= length;
-    return true;
-}
-
 FileFormat format_of_name(const char *name) {
     Bytes path = bytes_of(name);
-    (void)take_extension(&path, ".gz");
-    if (take_extension(&path, ".csv")) return FILE_CSV;
-    if (take_extension(&path, ".tsv") || take_extension(&path, ".tab")) return FILE_TSV;
-    if (take_extension(&path, ".jsonl") || take_extension(&path, ".ndjson")) return FILE_JSONL;
-    return take_extension(&path, ".json") ? FILE_JSON : FILE_UNKNOWN;
+    (void)take_suffix(&path, ".gz");
+    if (take_suffix(&path, ".csv")) return FILE_CSV;
+    if (take_suffix(&path, ".tsv") || take_suffix(&path, ".tab")) return FILE_TSV;
+    if (take_suffix(&path, ".jsonl") || take_suffix(&path, ".ndjson")) return FILE_JSONL;
+    return take_suffix(&path, ".json") ? FILE_JSON : FILE_UNKNOWN;
 }
 
 static Status look_at_start(TableFile *table, Error *err) {

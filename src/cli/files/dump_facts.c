@@ -230,8 +230,9 @@ static Status write_tables(Writer *writer, Error *err) {
     Dump *dump = writer->dump;
     Texts queries = {0};
     TRY(plan_tables(writer, &queries, err));
-    Pages pages = {queries.items, queries.count, .sink = write_rows, .context = writer};
-    TRY((dump->inventory.is_from_catalog ? pages_read : pages_execute)(dump->link, &pages, err));
+    Pages pages = {queries.items, queries.count, .sink = write_rows, .context = writer,
+                   .by_execute = !dump->inventory.is_from_catalog};
+    TRY(pages_read(dump->link, &pages, err));
     for (size_t i = 0; i < writer->tables.count; i++)
         TRY(write_rows(writer, i, bytes_of(""), buffer_bytes(&writer->tables.items[i].hidden), err));
     TRY(end_statement(writer));

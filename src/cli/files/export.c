@@ -83,22 +83,14 @@ static Status write_answer(Export *export, const char *text, Error *err) {
     return status;
 }
 
-static RowFormat format_of_file(const char *path) {
-    static const RowFormat FORMATS[] = {[FILE_UNKNOWN] = FORMAT_CSV,
-                                        [FILE_CSV] = FORMAT_CSV,
-                                        [FILE_TSV] = FORMAT_TSV,
-                                        [FILE_JSON] = FORMAT_JSON,
-                                        [FILE_JSONL] = FORMAT_JSONL};
-    return FORMATS[path != NULL ? format_of_name(path) : FILE_UNKNOWN];
-}
-
 static int run_export(Export *export, const char *text, const char *path) {
     const Flag *flags = export->flags;
     if (export->parameters.status != ENTAIL_OK)
         return cli_usage_error("export", "%s",
                                error_message(&export->parameters.err, export->parameters.status));
     RowWriter *writer = &export->writer;
-    *writer = (RowWriter){.format = format_of_file(path),
+    FileFormat named = path != NULL ? format_of_name(path) : FILE_UNKNOWN;
+    *writer = (RowWriter){.format = named != FILE_UNKNOWN ? (RowFormat)named : FORMAT_CSV,
                           .raw_cells = flags[RAW_CELLS].value != NULL,
                           .no_header = flags[NO_HEADER].value != NULL};
     const char *format = flags[FORMAT].value;

@@ -22,7 +22,7 @@ typedef struct {
     uint64_t *totals;   /* For each query, its rows as last heard; 0 while they fit one answer. */
     LIST(Part) parts;   /* Of the request under way. */
     LIST(Bytes) results;
-    bool by_read, is_checked, is_short, has_revision;
+    bool is_checked, is_short, has_revision;
     uint64_t revision; /* Of the rows that the sink has had. */
 } Fetch;
 
@@ -125,7 +125,7 @@ static uint64_t page_count(const Fetch *fetch, size_t query) {
 /* Takes as many queries from `first` on as one request has room for. */
 static Status plan_parts(Fetch *fetch, size_t first, size_t *next) {
     fetch->parts.count = 0;
-    for (*next = first; *next < fetch->pages->count; ++*next) {
+    for (*next = first; *next < fetch->pages->count && !fetch->pages->by_execute; ++*next) {
         uint64_t count = page_count(fetch, *next);
         if (count > READ_QUERIES_MAX - fetch->parts.count) break;
         for (uint64_t i = 0; i < count; i++)
@@ -139,7 +139,7 @@ static Status execute_part(Fetch *fetch, Part part, Error *err) {
     fetch->parts.count = 0;
     const char *text = part_text(fetch, &part);
     TRY_ALLOC(text != NULL && ARENA_PUSH(&fetch->arena, fetch->parts, part));
-    if (fetch->by_read) return read_parts(fetch, err);
+    if (!fetch->pages->by_execute) return read_parts(fetch, err);
     TRY(link_send_program(fetch->link, bytes_of(text), bytes_of(""), err));
     return await_parts(fetch, err);
 }
@@ -149,7 +149,7 @@ static Status execute_query(Fetch *fetch, size_t query, Error *err) {
     for (uint64_t skip = 0; skip < fetch->totals[query]; skip += fetch->page_rows) {
 
         TRY(execute_part(fetch, (Part){query, skip, false}, err));
-        if (!fetch->by_read &&
+        if (fetch->pages->by_execute &&
             rows_wanted(fetch->pages, field_number(fetch->reply.head, "total_count")) != fetch->totals[query])
             return error_set(err, ENTAIL_CONFLICT, "the answer changed while its pages were read");
     }
@@ -173,15 +173,12 @@ static Status read_all(Fetch *fetch, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status fetch_all(CliLink *link, Pages *pages, bool by_read, Error *err) {
+Status pages_read(CliLink *link, Pages *pages, Error *err) {
     ASSERT(!pages->has_limit || pages->count == 1);
-    Fetch fetch = {link, pages, arena_make(cli_memory()), .by_read = by_read,
-                   .reply = {.sink = take_rows, .context = &fetch}};
+    Fetch fetch = {link, pages, arena_make(cli_memory()), .reply = {.sink = take_rows, .context = &fetch}};
     Status status =
         (fetch.totals = ARENA_ARRAY(&fetch.arena, uint64_t, pages->count)) ? ENTAIL_OK : ENTAIL_NO_MEMORY;
-    if (status == ENTAIL_OK && by_read) status = read_all(&fetch, err);
-    for (size_t i = 0; status == ENTAIL_OK && !by_read && i < pages->count; i++)
-        status = execute_query(&fetch, i, err);
+    if (status == ENTAIL_OK) status = read_all(&fetch, err);
     if (fetch.page_rows > 0 && (status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_NO_MEMORY))
         error_wrap(err, status,
                    "too many pages; raise the server's max_result_rows, or use --data-dir on a backup");
@@ -189,7 +186,3 @@ static Status fetch_all(CliLink *link, Pages *pages, bool by_read, Error *err) {
     arena_free(&fetch.arena);
     return status;
 }
-
-Status pages_read(CliLink *link, Pages *pages, Error *err) { return fetch_all(link, pages, true, err); }
-
-Status pages_execute(CliLink *link, Pages *pages, Error *err) { return fetch_all(link, pages, false, err); }

@@ -12,10 +12,10 @@ typedef struct {
     /* Gets all rows of each query in turn, as JSON arrays. `columns` is a JSON array. */
     Status (*sink)(void *context, size_t query, Bytes columns, Bytes rows, Error *err);
     void *context;
+    bool by_execute; /* With `execute` alone, which every version of InputLayer has. Revisions are then not
+                        checked. */
 
 } Pages;
 
 /* From one revision. If the pages do not fit in one `read`, a write between two is an ENTAIL_CONFLICT. */
 MUST_USE Status pages_read(CliLink *link, Pages *pages, Error *err);
-/* With `execute` alone, which every version of InputLayer has. */
-MUST_USE Status pages_execute(CliLink *link, Pages *pages, Error *err);
