@@ -1,7 +1,8 @@
 #include "pack/change.h"
 
 #include "lang/unparse.h"
-#include "pack/record.h"
+#include "pack/guard.h"
+#include "pack/seeds.h"
 
 /* Each lost race means that another command, or a change of rules, has committed. */
 enum { ATTEMPTS_MAX = 200 };
@@ -16,9 +17,11 @@ typedef struct {
     const Pack *pack; /* NULL for a removal. */
     Record record;
     Amendment amendment;
+    Seeds seeds;
     const RecordRow *pin;
     Map own_clauses, others_clauses, others_items;
-    Map rules, relations; /* The items that will be recorded. */
+    Map rules, relations;           /* The items that will be recorded. */
+    Map removed_clauses, shrinking; /* The second has the items that stay in part. */
     RecordRows rows[RECORD_TABLES];
     Error *err;
 } Attempt;
@@ -32,10 +35,6 @@ static bool is_own(const Attempt *attempt, const RecordRow *row) {
 
 static bool is_own_item(const Attempt *attempt, const RecordRow *row, const char *kind) {
     return is_own(attempt, row) && bytes_equal(row->cells[1], bytes_of(kind));
-}
-
-static bool is_stored(const Relation *relation) {
-    return relation != NULL && (relation->has_facts || relation->schema != NULL);
 }
 
 /* NULL for one that is gone, or that no pack can have made. */
@@ -78,17 +77,30 @@ static bool owns_alone(const Attempt *attempt, const Declaration *clause) {
     return set_has(&attempt->own_clauses, clause->text) && !set_has(&attempt->others_clauses, clause->text);
 }
 
-/* Leaves the clauses that other packs, or people, have added to the rule. */
-static Status remove_own_clauses(Attempt *attempt, const Relation *rule) {
+static Status drop_rule(Attempt *attempt, const Relation *rule) {
+    for (size_t i = 0; i < rule->clauses.count; i++)
+        TRY(set_add(&attempt->removed_clauses, rule->clauses.items[i]->text));
+    return add_command(attempt, COMMAND_RULE_DROP, rule, 0);
+}
+
+static bool owns_rule(const Attempt *attempt, const Relation *rule) {
     size_t owned = 0;
     for (size_t i = 0; i < rule->clauses.count; i++) owned += owns_alone(attempt, rule->clauses.items[i]);
     /* A record that was imported may name rules and no clauses. */
     bool owns_by_name =
         attempt->own_clauses.count == 0 && !set_has(&attempt->others_items, bytes_of(rule->name));
-    if (owned == rule->clauses.count || owns_by_name) return add_command(attempt, COMMAND_RULE_DROP, rule, 0);
-    for (size_t position = rule->clauses.count; position > 0; position--)
-        if (owns_alone(attempt, rule->clauses.items[position - 1]))
-            TRY(add_command(attempt, COMMAND_RULE_REMOVE, rule, position));
+    return owned == rule->clauses.count || owns_by_name;
+}
+
+/* Leaves the clauses that other packs, or people, have added to the rule. */
+static Status remove_own_clauses(Attempt *attempt, const Relation *rule) {
+    if (owns_rule(attempt, rule)) return drop_rule(attempt, rule);
+    for (size_t position = rule->clauses.count; position > 0; position--) {
+        const Declaration *clause = rule->clauses.items[position - 1];
+        if (!owns_alone(attempt, clause)) continue;
+        TRY(set_add(&attempt->removed_clauses, clause->text));
+        TRY(add_command(attempt, COMMAND_RULE_REMOVE, rule, position));
+    }
     return ENTAIL_OK;
 }
 
@@ -110,7 +122,7 @@ static Status retire_old_version(Attempt *attempt, size_t *dropped) {
     const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
     for (size_t i = 0; i < items->count; i++) {
         const Relation *item = find_item(attempt, items->items[i].cells[2]);
-        if (is_own_item(attempt, &items->items[i], KIND_RELATION) && is_stored(item))
+        if (is_own_item(attempt, &items->items[i], KIND_RELATION) && relation_is_stored(item))
             TRY(add_item(attempt, KIND_RELATION, item->name));
         if (!is_own_item(attempt, &items->items[i], KIND_RULE) || item == NULL || !item->is_rule) continue;
         TRY(remove_own_clauses(attempt, item));
@@ -131,8 +143,8 @@ static Status record_clause(Attempt *attempt, const Statement *rule) {
 
 static Status warn_of_adoption(Attempt *attempt, const char *name) {
     PackChange *change = attempt->change;
-    const char *warning = arena_printf(
-        &change->arena, "'%s' was there before. It is now the pack's, and goes if that is removed.", name);
+    const char *warning =
+        arena_printf(&change->arena, "'%s' was there before. The pack now uses it too.", name);
     TRY_ALLOC(warning && ARENA_PUSH(&change->arena, change->reply.warnings, warning));
     return ENTAIL_OK;
 }
@@ -150,7 +162,7 @@ static Status record_statement(Attempt *attempt, const Statement *statement) {
     if (is_rule)
         TRY(record_clause(attempt, statement));
     else if (statement->kind != STATEMENT_SCHEMA &&
-             (statement->kind != STATEMENT_INSERT || is_stored(before)))
+             (statement->kind != STATEMENT_INSERT || relation_is_stored(before)))
         return ENTAIL_OK;
     bool is_listed = set_has(&attempt->rules, name) || set_has(&attempt->relations, name) ||
                      set_has(&attempt->others_items, name);
@@ -164,10 +176,14 @@ static Status add_new_version(Attempt *attempt) {
     for (size_t i = 0; i < pack->rules.count; i++) {
         const RuleFile *file = &pack->rules.items[i];
         for (size_t j = 0; j < file->program->count; j++) {
-            TRY(amendment_add(&attempt->amendment, &file->program->statements[j], file->path));
-            TRY(record_statement(attempt, &file->program->statements[j]));
+            const Statement *statement = &file->program->statements[j];
+            TRY(statement->kind == STATEMENT_INSERT
+                    ? seeds_insert(&attempt->seeds, pack, statement, file->path, attempt->err)
+                    : amendment_add(&attempt->amendment, statement, file->path));
+            TRY(record_statement(attempt, statement));
         }
     }
+    TRY(seeds_list(&attempt->seeds, &attempt->rows[RECORD_FACT]));
     TRY(add_row(attempt, RECORD_META, pack->version, bytes_of(pack->digest.text)));
     TRY(SAY(attempt, "installed %s@%s into %s (%zu statements)", pack->name, pack->version, graph_of(attempt),
             pack->statement_count));
@@ -208,6 +224,28 @@ typedef struct {
     size_t listed, shared;
 } ItemCounts;
 
+/* Each of these two takes the pack's part of an item away, if the user has a part in it too. */
+static Status spare_rule(Attempt *attempt, const Relation *rule, bool *stays) {
+    *stays = !owns_rule(attempt, rule);
+    if (!*stays) return ENTAIL_OK;
+    TRY(remove_own_clauses(attempt, rule));
+    TRY(set_add(&attempt->shrinking, bytes_of(rule->name)));
+    return SAY(attempt, "  kept rule %s, with the clauses that are not the pack's", rule->name);
+}
+
+static Status spare_relation(Attempt *attempt, const Relation *relation, bool *stays) {
+    Statement delete;
+    size_t rows = 0;
+    TRY(seeds_find(&attempt->seeds, relation, &delete, &rows, attempt->err));
+    *stays = rows > 0;
+    if (!*stays) return amendment_expect(&attempt->amendment, relation->name);
+    if (delete.facts.row_count > 0) {
+        TRY(amendment_add(&attempt->amendment, &delete, NULL));
+        TRY(set_add(&attempt->shrinking, bytes_of(relation->name)));
+    }
+    return SAY(attempt, "  kept relation %s, with %zu row(s) that are not the pack's", relation->name, rows);
+}
+
 static Status drop_items(Attempt *attempt, const char *kind, size_t *dropped, ItemCounts *counts) {
     const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
     for (size_t i = 0; i < items->count; i++) {
@@ -216,12 +254,16 @@ static Status drop_items(Attempt *attempt, const char *kind, size_t *dropped, It
         bool is_shared = set_has(&attempt->others_items, items->items[i].cells[2]);
         counts->listed++;
         counts->shared += is_shared;
-        if (item == NULL || !(kind == KIND_RULE ? item->is_rule : is_stored(item))) continue;
+        if (item == NULL || !(kind == KIND_RULE ? item->is_rule : relation_is_stored(item))) continue;
         if (is_shared) {
             if (kind == KIND_RULE) TRY(remove_own_clauses(attempt, item));
             continue;
         }
-        TRY(add_command(attempt, kind == KIND_RULE ? COMMAND_RULE_DROP : COMMAND_REL_DROP, item, 0));
+        bool stays = false;
+        if (!attempt->change->purge)
+            TRY((kind == KIND_RULE ? spare_rule : spare_relation)(attempt, item, &stays));
+        if (stays) continue;
+        TRY(kind == KIND_RULE ? drop_rule(attempt, item) : add_command(attempt, COMMAND_REL_DROP, item, 0));
         TRY(SAY(attempt, "  dropped %s %s", kind, item->name));
         ++*dropped;
     }
@@ -242,6 +284,8 @@ static Status plan_removal(Attempt *attempt) {
             attempt->err, ENTAIL_CONFLICT,
             "All of its %zu item(s) are shared with another installed pack, so there is nothing to remove",
             counts.shared);
+    TRY(guard_shrinking(attempt->record.catalog, &attempt->shrinking, &attempt->removed_clauses,
+                        attempt->err));
     const char *summary = arena_printf(&change->arena, "removed %s from %s (%zu rule(s), %zu relation(s))",
                                        attempt->name, graph_of(attempt), rules, relations);
     TRY_ALLOC(summary);
@@ -256,6 +300,7 @@ static Status run_attempt(Attempt *attempt, Status (*plan)(Attempt *attempt)) {
                     attempt->err));
     attempt->amendment.record = &attempt->record;
     TRY(index_record(attempt));
+    TRY(seeds_begin(&attempt->seeds, &attempt->amendment, attempt->name));
     TRY(plan(attempt));
     for (RecordTable table = 0; table < RECORD_TABLES; table++)
         TRY(amendment_set_rows(&attempt->amendment, table, attempt->name, &attempt->rows[table]));
@@ -276,14 +321,15 @@ static Status apply(PackChange *change, const char *name, const Pack *pack, Stat
     size_t callers_warnings = change->reply.warnings.count;
     for (size_t tries = 0; tries < ATTEMPTS_MAX; tries++) {
         Attempt attempt = {change, name, pack, .err = err};
-        Map *sets[] = {&attempt.own_clauses, &attempt.others_clauses, &attempt.others_items, &attempt.rules,
-                       &attempt.relations};
+        Map *sets[] = {&attempt.own_clauses, &attempt.others_clauses,  &attempt.others_items, &attempt.rules,
+                       &attempt.relations,   &attempt.removed_clauses, &attempt.shrinking};
         for (size_t i = 0; i < COUNT_OF(sets); i++) *sets[i] = map_make(change->arena.memory);
         change->cells.count = 0;
         change->reply.warnings.count = callers_warnings;
         *err = (Error){0};
         Status status = run_attempt(&attempt, plan);
         for (size_t i = 0; i < COUNT_OF(sets); i++) map_free(sets[i]);
+        seeds_free(&attempt.seeds);
         record_free(&attempt.record);
         set_columns(change, COLUMNS, COUNT_OF(COLUMNS));
         if (status != ENTAIL_PRECONDITION_FAILED) return status;

@@ -77,12 +77,6 @@ static Status settle(PackCommand *command, bool names_path, Error *err) {
     return atomic_exchange(&command->settled, true) ? ENTAIL_CANCELLED : ENTAIL_OK;
 }
 
-static Status warn_of_stand_in(PackChange *change, const Error *cause) {
-    const char *warning = arena_printf(&change->arena, "This is the built-in pack. %s", cause->message);
-    TRY_ALLOC(warning && ARENA_PUSH(&change->arena, change->reply.warnings, warning));
-    return ENTAIL_OK;
-}
-
 /* The registry comes first, so that a pack which a later release builds in never hides one of its own. */
 static Status find_by_name(PackCommand *command, const char *name, const char *version, Pack *pack,
                            Error *err) {
@@ -91,16 +85,16 @@ static Status find_by_name(PackCommand *command, const char *name, const char *v
                              &command->cancelled};
     TRY(pack_check_name(name, "A pack's name", err));
     if (version != NULL) TRY(pack_check_name(version, "A version", err));
-    Status status = pack_from_registry(&registry, name, version, pack, err);
-    bool is_down = status == ENTAIL_IO;
-    if (status != ENTAIL_NOT_FOUND && !is_down) return status;
-    /* Only the registry knows the latest version, and the built-in one might be a step back. */
-    if (is_down && version == NULL && verb_is(command, "upgrade")) return ENTAIL_NOT_FOUND;
+    bool is_unlisted = false;
+    Status status = pack_from_registry(&registry, name, version, pack, &is_unlisted, err);
+    /* A registry that cannot be asked may have a pack of this name, with other rules than the built-in one.
+     */
+    if (!is_unlisted) return status == ENTAIL_IO ? ENTAIL_NOT_FOUND : status;
 
     Error cause = *err;
     pack_free(pack);
     status = pack_from_builtins(name, version, pack, err);
-    if (status == ENTAIL_OK) return is_down ? warn_of_stand_in(&command->change, &cause) : ENTAIL_OK;
+    if (status == ENTAIL_OK) return ENTAIL_OK;
     Error second = *err;
     return error_set(err, status, "%s. %s", cause.message, error_message(&second, status));
 }
@@ -135,6 +129,7 @@ static Status change_pack(PackCommand *command, const char *argument, Error *err
     if (verb_is(command, "remove")) {
         TRY(pack_check_name(argument, "A pack's name", err));
         TRY(settle(command, false, err));
+        command->change.purge = command->program->statements->word_count > 2;
         return pack_remove(&command->change, argument, err);
     }
     Pack pack = pack_make(command->packs->memory);

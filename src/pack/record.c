@@ -1,12 +1,14 @@
 #include "pack/record.h"
 
-static const char *const TABLE_NAMES[RECORD_TABLES] = {"pack_meta", "pack_item", "pack_clause"};
+static const char *const TABLE_NAMES[RECORD_TABLES] = {"pack_meta", "pack_item", "pack_clause", "pack_fact"};
 static const char STATEMENTS[] = "+pack_meta(name: string, version: string, digest: string)\n"
                                  "+pack_item(pack: string, kind: string, item: string)\n"
                                  "+pack_clause(pack: string, rule: string, clause: string)\n"
+                                 "+pack_fact(pack: string, relation: string, fact: string)\n"
                                  "?pack_meta(A, B, C)\n"
                                  "?pack_item(A, B, C)\n"
-                                 "?pack_clause(A, B, C)\n";
+                                 "?pack_clause(A, B, C)\n"
+                                 "?pack_fact(A, B, C)\n";
 
 bool record_reserves(const char *relation) {
     for (size_t i = 0; i < RECORD_TABLES; i++)
@@ -31,8 +33,19 @@ static Status take_rows(Record *record, RecordTable table) {
     return ENTAIL_OK;
 }
 
+static Status run_read(const Record *record, Request *read, const Statement *const *queries, size_t count,
+                       Error *err) {
+    read->queries = queries;
+    read->query_count = count;
+    read->deadline_us = record->deadline_us;
+    read->composed = true;
+    read->restricted = true; /* The rows come sorted, and a strict graph that never had a pack has none. */
+    request_wait(read, request_read);
+    return failure_of(&read->reply, err);
+}
+
 Status record_read(Record *record, Memory *memory, Session *session, int64_t deadline_us, Error *err) {
-    *record = (Record){.arena = arena_make(memory)};
+    *record = (Record){.arena = arena_make(memory), .session = session, .deadline_us = deadline_us};
     TRY(program_parse(memory, bytes_of(STATEMENTS), NULL, &record->statements));
     ASSERT(record->statements->error_count == 0);
     const Statement **queries = ARENA_ARRAY(&record->arena, const Statement *, RECORD_TABLES);
@@ -40,19 +53,43 @@ Status record_read(Record *record, Memory *memory, Session *session, int64_t dea
     TRY_ALLOC(queries && read);
     for (size_t i = 0; i < RECORD_TABLES; i++)
         queries[i] = &record->statements->statements[RECORD_TABLES + i];
-    read->queries = queries;
-    read->query_count = RECORD_TABLES;
-    read->deadline_us = deadline_us;
-    read->composed = true;
-    read->restricted = true; /* The rows come sorted, and a strict graph that never had a pack has none. */
-    request_wait(read, request_read);
-    TRY(failure_of(&read->reply, err));
+    TRY(run_read(record, read, queries, RECORD_TABLES, err));
     record->catalog = request_catalog(read);
     for (RecordTable table = 0; table < RECORD_TABLES; table++) TRY(take_rows(record, table));
     return ENTAIL_OK;
 }
 
+static Status parse_scan(Memory *memory, const Relation *relation, Program **out) {
+    Buffer text = buffer_make(memory);
+    buffer_printf(&text, "?%s(", relation->name);
+    for (uint32_t i = 0; i < relation->arity; i++) buffer_printf(&text, "%sC%u", i > 0 ? ", " : "", i);
+    buffer_byte(&text, ')');
+    Status status = text.failed ? ENTAIL_NO_MEMORY : program_parse(memory, buffer_bytes(&text), NULL, out);
+    buffer_free(&text);
+    return status == ENTAIL_OK && (*out)->error_count > 0 ? ENTAIL_INTERNAL : status;
+}
+
+Status record_read_facts(Record *record, const Relation *relation, Facts *out, Error *err) {
+    TRY_ALLOC(ARENA_PUSH(&record->arena, record->scans, (Scan){0}));
+    Scan *scan = &record->scans.items[record->scans.count - 1];
+    TRY(parse_scan(record->arena.memory, relation, &scan->program));
+    const Statement **query = ARENA_NEW(&record->arena, const Statement *);
+    TRY_ALLOC(query && (scan->read = request_new(record->session)));
+    *query = scan->program->statements;
+    TRY(run_read(record, scan->read, query, 1, err));
+    const Answer *answer = scan->read->reply.answers;
+    *out = (Facts){.row_count = answer->row_count, .arity = relation->arity, .listed = true};
+    TRY_ALLOC(out->values = ARENA_ARRAY(&record->arena, Datum, out->row_count * out->arity));
+    for (size_t i = 0; i < out->row_count * out->arity; i++)
+        out->values[i] = answer_cell(answer, i / out->arity, i % out->arity);
+    return ENTAIL_OK;
+}
+
 void record_free(Record *record) {
+    for (size_t i = 0; i < record->scans.count; i++) {
+        request_free(record->scans.items[i].read);
+        program_free(record->scans.items[i].program);
+    }
     request_free(record->read);
     program_free(record->statements);
     arena_free(&record->arena);
@@ -69,6 +106,11 @@ Status amendment_add(Amendment *amendment, const Statement *statement, const cha
     Arena *arena = &amendment->record->arena;
     TRY_ALLOC(ARENA_PUSH(arena, amendment->statements, *statement) &&
               ARENA_PUSH(arena, amendment->files, file));
+    return ENTAIL_OK;
+}
+
+Status amendment_expect(Amendment *amendment, const char *relation) {
+    TRY_ALLOC(ARENA_PUSH(&amendment->record->arena, amendment->scope, relation));
     return ENTAIL_OK;
 }
 
@@ -93,6 +135,7 @@ static Status write_rows(Amendment *amendment, StatementKind kind, RecordTable t
 
 Status amendment_set_rows(Amendment *amendment, RecordTable table, const char *name, const RecordRows *rows) {
     const Record *record = amendment->record;
+    TRY(amendment_expect(amendment, TABLE_NAMES[table]));
     TRY(amendment_add(amendment, &record->statements->statements[table], NULL));
     TRY(write_rows(amendment, STATEMENT_DELETE, table, name, &record->rows[table]));
     return write_rows(amendment, STATEMENT_INSERT, table, name, rows);
@@ -126,8 +169,8 @@ Status amendment_commit(Amendment *amendment, Session *session, int64_t deadline
     request->program = &program;
     request->composed = true;
     request->deadline_us = deadline_us;
-    request->precondition =
-        (Precondition){true, amendment->record->read->reply.revision, TABLE_NAMES, RECORD_TABLES};
+    request->precondition = (Precondition){true, amendment->record->read->reply.revision,
+                                           amendment->scope.items, amendment->scope.count};
     request_wait(request, request_execute);
     Status status = take_outcome(amendment, &request->reply, arena, reply, err);
     request_free(request);

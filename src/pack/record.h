@@ -15,6 +15,7 @@ typedef enum {
     RECORD_META,   /* pack_meta(name, version, digest) */
     RECORD_ITEM,   /* pack_item(pack, kind, item) */
     RECORD_CLAUSE, /* pack_clause(pack, rule, clause): which clauses of a rule are whose. */
+    RECORD_FACT,   /* pack_fact(pack, relation, fact): which rows of a relation are whose. */
     RECORD_TABLES
 } RecordTable;
 
@@ -27,12 +28,21 @@ typedef struct {
 
 typedef LIST(RecordRow) RecordRows;
 
+/* A query for all rows of a relation, and its answer. */
+typedef struct {
+    Program *program;
+    Request *read;
+} Scan;
+
 typedef struct {
     Arena arena;
+    Session *session;
+    int64_t deadline_us;
     Program *statements; /* For each table its schema, and then for each its query. */
     Request *read;       /* Pins all that the rest points to. */
     const Catalog *catalog;
     RecordRows rows[RECORD_TABLES]; /* Those of three strings, in order. */
+    LIST(Scan) scans;
 } Record;
 
 /* A transaction in the making. It borrows the statements that are added. */
@@ -40,18 +50,27 @@ typedef struct {
     Record *record;
     LIST(Statement) statements;
     LIST(const char *) files; /* For each statement, where in the pack it stands; or NULL. */
+    LIST(const char *) scope; /* The relations that must not have changed since the record was read. */
 } Amendment;
 
 bool record_reserves(const char *relation);
+
+static inline bool relation_is_stored(const Relation *relation) {
+    return relation != NULL && (relation->has_facts || relation->schema != NULL);
+}
 
 /* Call record_free in either case. */
 MUST_USE Status record_read(Record *record, Memory *memory, Session *session, int64_t deadline_us,
                             Error *err);
 void record_free(Record *record);
+/* All rows of a stored relation, from a later snapshot than the record's. They last as long as the record. */
+MUST_USE Status record_read_facts(Record *record, const Relation *relation, Facts *out, Error *err);
 /* NULL if that pack is not installed. */
 const RecordRow *record_pin(const Record *record, const char *name);
 
 MUST_USE Status amendment_add(Amendment *amendment, const Statement *statement, const char *file);
+/* Adds a relation to the scope. */
+MUST_USE Status amendment_expect(Amendment *amendment, const char *relation);
 /* Leaves the pack with just these rows in the table. */
 MUST_USE Status amendment_set_rows(Amendment *amendment, RecordTable table, const char *name,
                                    const RecordRows *rows);

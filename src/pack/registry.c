@@ -68,7 +68,6 @@ static Status fetch_archive(const PackRegistry *registry, const char *link, cons
                             Error *err) {
     Buffer archive = buffer_make(pack->arena.memory);
     Status status = fetch(registry, link, PACK_ARCHIVE_BYTES_MAX, &archive, err);
-    /* The registry has answered, so no built-in pack may stand in for the one that it lists. */
     if (status == ENTAIL_IO) status = ENTAIL_VALIDATION;
     if (status == ENTAIL_OK) {
         Digest actual = digest_of(buffer_bytes(&archive));
@@ -97,10 +96,10 @@ static Status fetch_entry(const PackRegistry *registry, const char *name, const 
 }
 
 static Status find_in_index(const PackRegistry *registry, const json_t *index, const char *name,
-                            const char *version, Pack *pack, Error *err) {
+                            const char *version, Pack *pack, bool *is_unlisted, Error *err) {
     const json_t *versions = json_object_get(json_object_get(index, "entries"), name);
-    if (json_array_size(versions) == 0)
-        return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
+    *is_unlisted = json_array_size(versions) == 0;
+    if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
     for (size_t i = 0; i < json_array_size(versions); i++) {
         const json_t *entry = json_array_get(versions, i);
         if (version == NULL || strcmp(field(entry, "version"), version) == 0)
@@ -135,7 +134,7 @@ static Status check_version(const Pack *pack, const char *version, const char *s
 }
 
 static Status find_in_folder(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
-                             Error *err) {
+                             bool *is_unlisted, Error *err) {
     TRY(check_folder(registry, err));
     for (size_t i = 0; i < COUNT_OF(SHELVES); i++) {
         Status status = read_from_shelf(registry, SHELVES[i], name, pack, err);
@@ -143,17 +142,18 @@ static Status find_in_folder(const PackRegistry *registry, const char *name, con
         if (status != ENTAIL_NOT_FOUND) return status;
         pack_free(pack);
     }
+    *is_unlisted = true;
     return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
 }
 
 Status pack_from_registry(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
-                          Error *err) {
-    if (registry->location == NULL)
-        return error_set(err, ENTAIL_NOT_FOUND, "No registry is set (packs.registry)");
-    if (!is_index(registry)) return find_in_folder(registry, name, version, pack, err);
+                          bool *is_unlisted, Error *err) {
+    *is_unlisted = registry->location == NULL;
+    if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "No registry is set (packs.registry)");
+    if (!is_index(registry)) return find_in_folder(registry, name, version, pack, is_unlisted, err);
     json_t *index = NULL;
     Status status = fetch_index(pack->arena.memory, registry, &index, err);
-    if (status == ENTAIL_OK) status = find_in_index(registry, index, name, version, pack, err);
+    if (status == ENTAIL_OK) status = find_in_index(registry, index, name, version, pack, is_unlisted, err);
     json_decref(index);
     return status;
 }

@@ -16,10 +16,10 @@ typedef struct {
 
 /* Both fill in an empty pack as far as its manifest. `version` NULL is the latest. */
 
-/* From the registry alone. It is ENTAIL_NOT_FOUND if that has no such pack, and ENTAIL_IO if it cannot be
- * asked. */
+/* From the registry alone. It is ENTAIL_IO if that cannot be asked. `*is_unlisted` is set if it is certain
+ * that the registry has no pack of this name, in any version. */
 MUST_USE Status pack_from_registry(const PackRegistry *registry, const char *name, const char *version,
-                                   Pack *pack, Error *err);
+                                   Pack *pack, bool *is_unlisted, Error *err);
 MUST_USE Status pack_from_builtins(const char *name, const char *version, Pack *pack, Error *err);
 
 /* A pack's latest version. The texts last for the visit. */

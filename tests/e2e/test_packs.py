@@ -57,15 +57,62 @@ def test_a_pack_is_installed_upgraded_and_removed(client, graph, folder):
 
     client.execute('+safe(X) <- other(X), !big(X)\n+other("a")')
     before = state(client)
-    assert client.fails(".ontology remove shop")["code"] == "conflict"
+    for command in [".ontology remove shop", ".ontology remove shop purge"]:
+        assert client.fails(command)["code"] == "conflict"
     assert state(client) == before
     client.execute("-safe")
-    assert (
-        client.messages(".ontology remove shop")[0] == f"removed shop from {graph} (2 rule(s), 1 relation(s))"
-    )
+    [summary, *_] = client.messages(".ontology remove shop purge")
+    assert summary == f"removed shop from {graph} (2 rule(s), 1 relation(s))"
     assert {name for name, rows in state(client)[1].items() if rows} == {"other"}
     for command in [".ontology remove shop", f".ontology upgrade {second}"]:
         assert "not installed" in client.fails(command)["message"]
+
+
+def test_a_removal_keeps_the_rows_and_clauses_that_the_user_wrote(client, graph, folder):
+    client.execute('+item("a", 1)')
+    rules = RULES + "+rate(r: float)\n+rate(1)\n+idle(n: int)\n+low(X) <- item(X, 0)\n"
+    client.execute(f".ontology install {folder(rules)}")
+    client.execute('+item("mine", 7)\n+big(X) <- item(X, 1)')
+    assert "Usage" in str(client.fails(".ontology remove shop all"))
+    assert client.messages(".ontology remove shop") == [
+        f"removed shop from {graph} (1 rule(s), 2 relation(s))",
+        "  kept rule big, with the clauses that are not the pack's",
+        "  dropped rule low",
+        "  dropped relation idle",
+        "  kept relation item, with 2 row(s) that are not the pack's",
+        "  dropped relation rate",
+    ]
+    assert sorted(client.rows("?item(X, N)")) == [["a", 1], ["mine", 7]]
+    assert client.rows("?big(X)") == [["a"]]
+    assert client.rows(".ontology list") == client.rows("?pack_fact(P, R, F)") == []
+
+
+def test_a_row_that_is_written_during_a_removal_is_kept(client, connect, folder):
+    writer, pack = connect(), folder()
+    for number in range(10, 60):
+        client.execute(f".ontology install {pack}")
+        client.start("execute", program=".ontology remove shop")
+        writer.execute(f'+item("mine", {number})')
+        assert client.reply()["errors"] == []
+        assert client.rows("?item(X, N)") == [["mine", number]]
+        client.execute(".rel drop item")
+
+
+@pytest.mark.parametrize("first_key", ["", ".key limit_of(name)\n"])
+def test_an_upgrade_undoes_nothing_that_the_user_did(client, folder, first_key):
+    def version(number, key=".key limit_of(name)\n", more=""):
+        rows = f'("plain", {number}), ("edited", {number}), ("deleted", 0){more}'
+        return folder(f"+limit_of(name: string, n: int)\n{key}+limit_of[{rows}]\n", str(number))
+
+    client.execute(f".ontology install {version(1, first_key)}")
+    client.execute('-limit_of[("edited", 1), ("deleted", 0)]\n+limit_of[("edited", 50), ("taken", 60)]')
+    for number in (2, 2, 1):
+        more = ', ("taken", 1 + 1), ("new", 3), ("computed", 2 + 2)'
+        client.execute(f".ontology upgrade {version(number, more=more)}")
+        expected = {"plain": number, "edited": 50, "taken": 60, "new": 3, "computed": 4}
+        assert dict(client.rows("?limit_of(Name, N)")) == expected
+    client.execute(".ontology remove shop")
+    assert dict(client.rows("?limit_of(Name, N)")) == {"edited": 50, "taken": 60, "computed": 4}
 
 
 def test_what_two_packs_share_stays(client, folder):
@@ -115,7 +162,7 @@ REFUSED = {
     },
     **{
         name: (with_rules(f'+{name}("a", "b", "c")'), f"'{name}', which is reserved")
-        for name in ["pack_meta", "pack_item", "pack_clause", "il_conversation"]
+        for name in ["pack_meta", "pack_item", "pack_clause", "pack_fact", "il_conversation"]
     },
     "foreign key": (with_rules(".key other(1)"), "only on its own relations"),
     "syntax": (with_rules("+item("), "rules/main.iql:5"),
@@ -214,7 +261,20 @@ def test_an_index_gives_verified_versions_and_alone_gets_the_token(start_server,
     registry.files["index.json"] = b"<html>"
     assert "not JSON" in client.fails(".ontology upgrade shop")["message"]
     assert state(client) == before
-    assert "built-in pack" in client.execute(".ontology install permissions")["metadata"]["warnings"][0]
+
+
+def test_only_a_registry_that_answers_and_lacks_the_name_leaves_it_to_a_built_in_pack(start_server, registry):
+    client = start_server({"packs.registry": registry.url}).connect()
+    client.execute(".ontology install permissions")
+    [[_, built_in, _]] = client.rows(".ontology list")
+    client.execute(".ontology remove permissions")
+    registry.publish(b"", "7", "permissions", urls=["gone.tar.gz"])
+    for index in (None, b"<html>"):
+        if index:
+            registry.files["index.json"] = index
+        for pack in ("permissions", f"permissions@{built_in}"):
+            client.fails(f".ontology install {pack}")
+    assert client.rows(".ontology list") == []
 
 
 def test_a_folder_serves_as_a_registry(start_server, tmp_path):

@@ -54,6 +54,10 @@ static Status print_reply(const LinkReply *reply, Error *err) {
     return rows_end(&writer, rows_write(&writer, reply->rows, err), err);
 }
 
+static const Flag CREATE = {"--create", NULL, "Make the graph of --kg if there is none", NULL};
+static const Flag PURGE = {"--purge", NULL, "Delete your own rows and clauses in its relations and rules too",
+                           NULL};
+
 static Status enter_graph(CliLink *link, const char *graph, LinkReply *reply, Error *err) {
     char command[sizeof ".kg create " + PACK_NAME_BYTES_MAX];
     if (strlen(graph) > PACK_NAME_BYTES_MAX || *word_end(graph, strchr(graph, '\0')) != '\0')
@@ -65,17 +69,17 @@ static Status enter_graph(CliLink *link, const char *graph, LinkReply *reply, Er
     return link_execute(link, bytes_of(command), bytes_of(""), reply, err);
 }
 
-static int send_command(int argc, char **argv, const Usage *usage) {
-    enum { CREATE = LINK_FLAG_COUNT, FLAG_COUNT };
-    Flag flags[FLAG_COUNT] = {
-        LINK_FLAGS, [CREATE] = {"--create", NULL, "Make the graph of --kg if there is none", NULL}};
+/* `own` is the verb's own switch, or NULL. */
+static int send_command(int argc, char **argv, const Flag *own, const Usage *usage) {
+    enum { OWN = LINK_FLAG_COUNT, FLAG_COUNT };
+    Flag flags[FLAG_COUNT] = {LINK_FLAGS};
+    if (own != NULL) flags[OWN] = *own;
     const char *verb = argv[0] + strlen("pack ");
     int exit_code;
-    if (!cli_parse(argc, argv, usage, flags, strcmp(verb, "install") == 0 ? FLAG_COUNT : CREATE, &exit_code))
-        return exit_code;
-    const char *new_graph = flags[CREATE].value != NULL ? flags[LINK_GRAPH].value : NULL;
-    if (flags[CREATE].value != NULL && new_graph == NULL)
-        return cli_usage_error(argv[0], "--create needs --kg NAME");
+    if (!cli_parse(argc, argv, usage, flags, own != NULL ? FLAG_COUNT : OWN, &exit_code)) return exit_code;
+    bool creates = own == &CREATE && flags[OWN].value != NULL;
+    const char *new_graph = creates ? flags[LINK_GRAPH].value : NULL;
+    if (creates && new_graph == NULL) return cli_usage_error(argv[0], "--create needs --kg NAME");
     if (new_graph != NULL) flags[LINK_GRAPH].value = NULL;
     CliLink *link = NULL;
     if ((exit_code = link_open(argv[0], flags, LINK_NEARBY, &link)) != EXIT_SUCCESS) return exit_code;
@@ -84,6 +88,8 @@ static int send_command(int argc, char **argv, const Usage *usage) {
     LinkReply reply = {0};
     Buffer command = buffer_make(cli_memory());
     Status status = pack_command_text(verb, argv[1], &command, &err);
+    if (own == &PURGE && flags[OWN].value != NULL) buffer_text(&command, " purge");
+    if (status == ENTAIL_OK) status = buffer_status(&command);
     if (status == ENTAIL_OK && new_graph != NULL) status = enter_graph(link, new_graph, &reply, &err);
     if (status == ENTAIL_OK) status = link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, &err);
     if (status == ENTAIL_OK) status = print_reply(&reply, &err);
@@ -98,32 +104,32 @@ static int send_command(int argc, char **argv, const Usage *usage) {
 
 static int install(int argc, char **argv) {
     return send_command(
-        argc, argv,
+        argc, argv, &CREATE,
         &(Usage){"PACK", 1, 1, .description = "Installs a pack into a graph, as one commit.\n" PACK_OPERAND});
 }
 
 static int upgrade(int argc, char **argv) {
     return send_command(
-        argc, argv,
+        argc, argv, NULL,
         &(Usage){"PACK", 1, 1,
                  .description = "Replaces a pack's rules, and keeps its facts.\n" PACK_OPERAND});
 }
 
 static int remove_pack(int argc, char **argv) {
     return send_command(
-        argc, argv,
-        &(Usage){"NAME", 1, 1, .description = "Removes a pack's rules, and its relations with their facts."});
+        argc, argv, &PURGE,
+        &(Usage){"NAME", 1, 1, .description = "Removes a pack's rules and starting facts, and keeps yours."});
 }
 
 static int list(int argc, char **argv) {
-    return send_command(argc, argv, &(Usage){.description = "Lists the packs that a graph has."});
+    return send_command(argc, argv, NULL, &(Usage){.description = "Lists the packs that a graph has."});
 }
 
 static const Subcommand VERBS[] = {
     {"pack search", "List the packs that can be installed", pack_search_verb},
     {"pack install", "Install a pack into a graph", install},
     {"pack upgrade", "Change a pack's version, and keep its facts", upgrade},
-    {"pack remove", "Remove a pack, with its facts", remove_pack},
+    {"pack remove", "Remove a pack, and keep your own rows", remove_pack},
     {"pack list", "List a graph's packs", list},
     {"pack build", "Make a pack's archive, and list it in an index", pack_build_verb},
     {"pack test", "Check a pack against its golden transcript", pack_test_verb},
