@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -7,20 +8,30 @@
 #include "server/config.h"
 #include "server/server.h"
 
-static void log_names(Memory *memory, LogLevel level, const char *heading, const ConfigList *names) {
+static void log_ignored(Memory *memory, const ConfigList *names) {
     if (names->count == 0) return;
     Buffer joined = buffer_make(memory);
     for (size_t i = 0; i < names->count; i++)
         buffer_printf(&joined, "%s%s", i > 0 ? ", " : "", names->items[i]);
-    LOG_AT(level, "%s: %.*s", heading, BYTES_ARG(buffer_bytes(&joined)));
+    LOG_INFO("These settings are accepted and have no effect: %.*s", BYTES_ARG(buffer_bytes(&joined)));
     buffer_free(&joined);
 }
 
 static int serve(Memory *memory, const Config *config) {
     logging_configure(config->log_level, config->log_format);
-    log_names(memory, LEVEL_INFO, "These settings are accepted and have no effect", &config->ignored);
-    log_names(memory, LEVEL_WARN, "These variables name no setting", &config->unknown_variables);
+    log_ignored(memory, &config->ignored);
     return server_run(config);
+}
+
+/* Every user of the machine can read the arguments, and a NATS URL may hold a password or a token. All up to
+ * the last @ goes, since a password may hold any of a URL's delimiters. */
+static void hide_credentials(void *context, const Flag *flag) {
+    char **copy = context;
+    if (strcmp(flag->name, "--cluster") != 0) return;
+    free(*copy);
+    *copy = strdup(flag->value);
+    const char *last = strrchr(flag->value, '@');
+    if (last != NULL) memset((char *)flag->value, 'x', (size_t)(last - flag->value));
 }
 
 int cli_serve(int argc, char **argv) {
@@ -35,12 +46,17 @@ int cli_serve(int argc, char **argv) {
     static const char *const KEYS[COUNT_OF(flags)] = {NULL, "http.host", "http.port", "storage.data_dir",
                                                       "cluster.url"};
     int exit_code = EXIT_FAILURE;
-    if (!cli_parse_flags(
-            argc, argv,
+    static char *cluster_url; /* Lasts as long as the arguments do. */
+    Usage usage = {
+        .description =
             "Runs the server until SIGINT or SIGTERM. Flags win over the environment, and that over\n"
             "files. docs/configuration.md lists every setting.",
-            flags, COUNT_OF(flags), &exit_code))
-        return exit_code;
+        .saw = hide_credentials,
+        .context = (void *)&cluster_url};
+    if (!cli_parse(argc, argv, &usage, flags, COUNT_OF(flags), &exit_code)) return exit_code;
+    Flag *cluster = &flags[COUNT_OF(flags) - 1];
+    if (cluster->value != NULL && cluster_url == NULL) return cli_fail(ENTAIL_NO_MEMORY, &(Error){0});
+    cluster->value = cluster_url;
 
     ConfigFlag given[COUNT_OF(flags)];
     ConfigSources sources = {.file = flags[0].value,

@@ -196,6 +196,21 @@ static Status set_secret(Config *config, Secret *secret, const char *variable, c
     return ENTAIL_OK;
 }
 
+/* A variable with no __ may be a client's, so it is refused only if it is a key with the wrong underscores.
+ * Kubernetes sets ENTAIL_HTTP_PORT to a tcp:// URL if a service is named entail-http. */
+static Status check_stray_variable(const char *variable, const char *name, const char *value, Error *err) {
+    const ConfigKey *like = config_key_spelt_as(name);
+    if (strchr(name, '.') == NULL && (like == NULL || strncmp(value, "tcp://", strlen("tcp://")) == 0))
+        return ENTAIL_OK;
+    if (like == NULL) like = config_key_like(name);
+    if (like == NULL)
+        return error_set(err, ENTAIL_VALIDATION, "%.200s names no setting; docs/configuration.md lists them",
+                         variable);
+    return error_set(err, ENTAIL_VALIDATION,
+                     "%.200s names no setting; did you mean %s, in capitals and with __ for each dot?",
+                     variable, like->name);
+}
+
 static Status read_variable(Config *config, const char *variable, size_t prefix_length, const char *value,
                             Error *err) {
     char *name = arena_text(&config->arena, bytes_of(variable + prefix_length));
@@ -205,18 +220,11 @@ static Status read_variable(Config *config, const char *variable, size_t prefix_
     if (strcmp(name, "BOOTSTRAP_API_KEY") == 0)
         return set_secret(config, &config->bootstrap_api_key, variable, value);
 
-    spell_as_key(name);
-    const ConfigKey *key = config_key_find(name);
-    if (key == NULL) {
-        char *dot = strchr(name, '.');
-        if (dot == NULL) return ENTAIL_OK;
-        *dot = '\0';
-        if (config_is_section(name))
-            TRY_ALLOC(ARENA_PUSH(&config->arena, config->unknown_variables, variable));
-        return ENTAIL_OK;
-    }
     /* Compose files and service units pass a variable that nobody set as an empty one. */
     if (is_blank(value)) return ENTAIL_OK;
+    spell_as_key(name);
+    const ConfigKey *key = config_key_find(name);
+    if (key == NULL) return check_stray_variable(variable, name, value, err);
     Status status = set_key(config, key, value, err);
     return status == ENTAIL_OK ? status : error_wrap(err, status, "%s", variable);
 }

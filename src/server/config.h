@@ -71,7 +71,6 @@ typedef struct {
 
     Secret admin_password, bootstrap_api_key; /* From the environment, or bootstrap_admin_password. */
     ConfigList ignored;                       /* The keys found that are accepted and have no effect. */
-    ConfigList unknown_variables;             /* Those that name a section, but no key in it. */
     Arena arena;
 } Config;
 

@@ -80,6 +80,7 @@ static const char *const LOG_FORMATS[] = {"text", "json", NULL};
 #define FIELD(key, key_type, field) .name = (key), .type = (key_type), .offset = offsetof(Config, field)
 #define NAMED(section, key_type, field) FIELD(section "." #field, key_type, field)
 #define IGNORED(key) .name = (key), .type = KEY_IGNORED
+#define ENGINE "engine"
 #define PERFORMANCE "storage.performance"
 #define ADMISSION PERFORMANCE ".admission"
 #define RATE_LIMIT "http.rate_limit"
@@ -190,6 +191,7 @@ const ConfigKey CONFIG_KEYS[] = {
     {IGNORED(ADMISSION ".background.min_permits")},
     {IGNORED(ADMISSION ".background.max_permits")},
     {IGNORED(ADMISSION ".background.max_queued")},
+    {IGNORED(ENGINE)},
     {IGNORED("optimization.enable_join_planning")},
     {IGNORED("optimization.enable_sip_rewriting")},
     {IGNORED("optimization.enable_subplan_sharing")},
@@ -215,6 +217,7 @@ const ConfigKey CONFIG_KEYS[] = {
 const size_t CONFIG_KEY_COUNT = COUNT_OF(CONFIG_KEYS);
 
 const ConfigKey *config_key_find(const char *name) {
+    if (strncmp(name, ENGINE ".", strlen(ENGINE ".")) == 0) name = ENGINE;
     for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
         if (strcmp(key->name, name) == 0 || (key->alias != NULL && strcmp(key->alias, name) == 0)) return key;
     return NULL;
@@ -225,6 +228,20 @@ bool config_is_section(const char *name) {
     for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
         if (strncmp(key->name, name, length) == 0 && key->name[length] == '.') return true;
     return false;
+}
+
+static bool has_same_letters(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "._");
+        b += strspn(b, "._");
+        if (*a != *b || *a == '\0') return *a == *b;
+    }
+}
+
+const ConfigKey *config_key_spelt_as(const char *name) {
+    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
+        if (key->type != KEY_IGNORED && has_same_letters(key->name, name)) return key;
+    return NULL;
 }
 
 static const char *last_word(const char *name) {

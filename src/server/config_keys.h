@@ -29,9 +29,11 @@ typedef struct {
 extern const ConfigKey CONFIG_KEYS[];
 extern const size_t CONFIG_KEY_COUNT;
 
-/* By name or alias. NULL if there is none. */
+/* By name or alias. All that lies in the section `engine` is one ignored key. NULL if there is none. */
 const ConfigKey *config_key_find(const char *name);
 /* Whether some key's name goes on from `name` with a dot. */
 bool config_is_section(const char *name);
+/* The key that `name` spells if dots and underscores are left out of both. NULL if none. */
+const ConfigKey *config_key_spelt_as(const char *name);
 /* The key whose last word is that of `name`, as when a key is put in the wrong section. NULL if none. */
 const ConfigKey *config_key_like(const char *name);

@@ -2,7 +2,9 @@
 
 import json
 import re
+import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from accounts import try_login
@@ -100,14 +102,50 @@ def test_bad_settings_stop_the_start_by_name(make_server, text, options, message
     assert not server.data_dir.exists()
 
 
+@pytest.mark.parametrize(
+    ("variable", "hint"),
+    [
+        ("ENTAIL_HTTP__TLS__CERTFILE", "http.tls.cert_file"),
+        ("ENTAIL_HTTP__TLS_CERT_FILE", "http.tls.cert_file"),
+        ("ENTAIL_HTTP_TLS_CERT_FILE", "http.tls.cert_file"),
+        ("ENTAIL_HTPP__TLS__CERT_FILE", "http.tls.cert_file"),
+        ("ENTAIL_HTTP__TLS", "docs/configuration.md"),
+        ("INPUTLAYER_HTTP__PROT", "docs/configuration.md"),
+    ],
+)
+def test_variable_that_names_no_setting_stops_the_start(make_server, variable, hint):
+    with pytest.raises(StartFailedError) as failure:
+        make_server(env={variable: "SECRET"}).start()
+    assert failure.value.status == 1
+    assert f"{variable} names no setting" in failure.value.log and hint in failure.value.log
+    assert "SECRET" not in failure.value.log
+
+
+def test_password_of_a_cluster_url_leaves_the_process_list(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as nats:
+        nats.settimeout(TIMEOUT_SECS)
+        address = f"127.0.0.1:{nats.getsockname()[1]}"
+        command = [BINARY, "serve", "--port=0", f"--cluster=nats://ann:SECRET@{address}"]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+            try:
+                peer, _ = nats.accept()
+                with peer:
+                    peer.sendall(b'INFO {"max_payload":1048576}\r\n')
+                    assert b"SECRET" in peer.recv(4096)
+                shown = Path(f"/proc/{process.pid}/cmdline").read_text()
+            finally:
+                process.kill()
+            assert address in shown and "SECRET" not in shown + process.stderr.read().decode()
+
+
 def test_ignored_keys_are_listed_once_and_switch_nothing_off(make_server):
-    server = make_server({"http.prot": 1})
+    server = make_server({"engine.other": 1})
     (server.directory / "config.toml").write_text(
-        "storage.persistence.enable_wal = false\nhttp.auth.enabled = false\nreplication.role = 'standalone'"
+        "storage.persistence.enable_wal = false\nhttp.auth.enabled = false\nreplication.role = 'standalone'\n"
+        "[engine]\nmode = 'any'\nsizes = [1, 2]\n[engine.inner]\non = true"
     )
     [line] = [line for line in server.start().log.splitlines() if "enable_wal" in line]
-    assert "http.auth.enabled" in line
-    assert re.search("WARN.*ENTAIL_HTTP__PROT", server.log)
+    assert "http.auth.enabled" in line and line.count("engine") == 1
     assert server.open().request("execute", program="?a(X)")["type"] == "auth_error"
     server.connect().execute("+a(1)")
     server.kill()

@@ -159,18 +159,16 @@ static void test_lists_in_variables_take_both_spellings(void **state) {
     }
 }
 
-static void test_ignored_keys_and_stray_variables_are_listed(void **state) {
+static void test_ignored_keys_are_listed_and_others_variables_pass(void **state) {
     (void)state;
     write_file("config.toml", "storage.persistence.enable_wal = false\nreplication.role = 'standalone'");
     assert_int_equal(
-        load((ConfigSources){.environment =
-                                 VARIABLES("INPUTLAYER_STORAGE__PERSISTENCE__ENABLE_WAL=false",
-                                           "ENTAIL_HTTP__PROT=1", "ENTAIL_URL=x", "ENTAIL_CLIENT__URL=x")}),
+        load((ConfigSources){.environment = VARIABLES("INPUTLAYER_STORAGE__PERSISTENCE__ENABLE_WAL=false",
+                                                      "ENTAIL_HTTP__PROT=", "ENTAIL_URL=x",
+                                                      "ENTAIL_HTTP_PORT=tcp://a:1")}),
         ENTAIL_OK);
     assert_int_equal(config.ignored.count, 2);
     assert_int_equal(config.durability_mode, DURABILITY_IMMEDIATE);
-    assert_int_equal(config.unknown_variables.count, 1);
-    assert_string_equal(config.unknown_variables.items[0], "ENTAIL_HTTP__PROT");
 }
 
 static void test_engine_gets_its_options(void **state) {
@@ -272,7 +270,7 @@ int main(void) {
         TEST(test_file_as_windows_saves_it_with_aliases),
         TEST(test_errors_name_the_key_and_the_line),
         TEST(test_lists_in_variables_take_both_spellings),
-        TEST(test_ignored_keys_and_stray_variables_are_listed),
+        TEST(test_ignored_keys_are_listed_and_others_variables_pass),
         TEST(test_engine_gets_its_options),
         TEST(test_tightest_control_group_is_the_limit),
         TEST(test_running_out_of_memory_is_an_error),
