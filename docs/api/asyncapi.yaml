@@ -106,6 +106,7 @@ components:
             minItems: 1
             maxItems: 4096
           expect_epoch: {type: string}
+          chunk_proofs: {type: boolean, description: A reply in chunks has its proofs in them too.}
     read:
       summary: Answers queries from one state of the graph.
       payload:
@@ -228,6 +229,7 @@ components:
           chunk_index: {type: integer, minimum: 0}
           rows: {$ref: '#/components/schemas/Rows'}
           row_provenance: {$ref: '#/components/schemas/Provenance'}
+          proof_text: {type: string, description: 'With chunk_proofs, the next piece of the JSON text of proof_trees.'}
     result_end:
       summary: Completes it.
       payload:

@@ -68,7 +68,7 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
   /metrics:
     get:
-      summary: Counts, for an admin.
+      summary: Counts, for an admin or a key for metrics.
       security:
       - key: []
       responses:
@@ -104,7 +104,7 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
   /metrics/prometheus:
     get:
-      summary: All metrics, for an admin.
+      summary: All metrics, for an admin or a key for metrics.
       security:
       - key: []
       responses:

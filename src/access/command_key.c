@@ -12,6 +12,7 @@ static Status no_such_key(Call *call) { return error_set(call->err, ENTAIL_NOT_F
 static Status scope_cell(Call *call, const Credential *credential, Datum *cell) {
     *cell = datum_null();
     if (credential->scope.role == ROLE_NONE) return ENTAIL_OK;
+    if (is_metrics_key(credential)) return reply_text(call, bytes_of("metrics"), cell);
     Buffer text = buffer_make(call->access->memory);
     buffer_printf(&text, "%s on %s", graph_role_name(credential->scope.role), credential->scope_graph);
     print_relations_note(credential->scope.relations, &text);
@@ -47,13 +48,19 @@ Status key_list(Call *call) {
     return ENTAIL_OK;
 }
 
-/* role <role> on <graph> [relations ...], or on <graph> reads, whose patterns the parser has taken. */
+/* for metrics; role <role> on <graph> [relations ...]; or on <graph> reads, whose patterns the parser has
+ * taken. */
 static Status parse_scope(Call *call, const char *const *words, size_t count, NewKey *key) {
     const Statement *statement = call->command->statement;
+    if (count == 2 && word_is(words[0], "for") && word_is(words[1], "metrics")) {
+        key->graph = INTERNAL_GRAPH;
+        key->scope.role = ROLE_VIEWER;
+        return ENTAIL_OK;
+    }
     bool restricted = statement->body_count > 0;
     if (!restricted && (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on")))
         return error_set(call->err, ENTAIL_VALIDATION,
-                         "A scope is written 'role <role> on <graph> [relations a, b]' or "
+                         "A scope is written 'for metrics', 'role <role> on <graph> [relations a, b]' or "
                          "'on <graph> reads <pattern>, ...'.");
     key->graph = words[restricted ? 1 : 3];
     if (strcmp(key->graph, INTERNAL_GRAPH) == 0) return deny_graph(INTERNAL_GRAPH, call->err);
@@ -76,10 +83,11 @@ static Status parse_new_key(Call *call, NewKey *key) {
     const char *const *words = call->words + 1;
     size_t count = call->count - 1;
     const char *ttl = NULL;
-    if (count > 0 && !word_is(words[0], "role") && !word_is(words[0], "on")) {
+    if (count > 0 && !word_is(words[0], "role") && !word_is(words[0], "on") && !word_is(words[0], "for")) {
         ttl = *words++;
         count--;
-    } else if (count > 4 && isdigit((unsigned char)words[count - 1][0])) {
+    } else if ((count > 4 || (count == 3 && word_is(words[0], "for"))) &&
+               isdigit((unsigned char)words[count - 1][0])) {
         ttl = words[--count];
     }
 

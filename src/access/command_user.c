@@ -1,10 +1,15 @@
 #include "access/handlers.h"
 
-enum { PASSWORD_BYTES_MAX = 1024 };
+enum { PASSWORD_CHARACTERS_MIN = 8, PASSWORD_BYTES_MAX = 1024 };
 
 static Status no_such_user(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "User not found."); }
 
 static Status check_password(Call *call, const char *password) {
+    size_t characters = 0;
+    for (const char *at = password; *at != '\0'; at++) characters += ((unsigned char)*at & 0xC0) != 0x80;
+    if (characters < PASSWORD_CHARACTERS_MIN)
+        return error_set(call->err, ENTAIL_VALIDATION, "A password needs at least %d characters.",
+                         PASSWORD_CHARACTERS_MIN);
     if (strlen(password) <= PASSWORD_BYTES_MAX) return ENTAIL_OK;
     return error_set(call->err, ENTAIL_VALIDATION, "A password has at most %d bytes.", PASSWORD_BYTES_MAX);
 }

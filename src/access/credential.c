@@ -75,6 +75,15 @@ bool credential_is_admin(const Credential *credential) {
     return current_roles(credential, NULL).global == GLOBAL_ADMIN;
 }
 
+bool credential_may_read_metrics(const Credential *credential) {
+    if (!is_metrics_key(credential)) return credential_is_admin(credential);
+    pthread_mutex_lock(&credential->access->lock);
+    const User *owner = registry_user(credential->access, credential->user);
+    bool may = owner != NULL && owner->role == GLOBAL_ADMIN;
+    pthread_mutex_unlock(&credential->access->lock);
+    return may;
+}
+
 bool credential_may_see_graph(const Credential *credential, const char *graph) {
     return current_roles(credential, graph).role != ROLE_NONE;
 }

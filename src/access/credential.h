@@ -31,6 +31,8 @@ bool credential_is_restricted(const Credential *credential);
  * viewer. */
 const char *credential_role(const Credential *credential);
 bool credential_is_admin(const Credential *credential);
+/* An admin, or an admin's key for metrics. */
+bool credential_may_read_metrics(const Credential *credential);
 /* For Request.may_see_graph. Always false for the internal graph. */
 bool credential_may_see_graph(const Credential *credential, const char *graph);
 

@@ -89,6 +89,12 @@ struct Access {
     _Atomic int64_t next_save_us; /* NEVER while a save is queued or runs. */
 };
 
+/* A key for metrics is scoped to the internal graph. Nobody has rights there, so it opens no graph, also in a
+ * release that knows no such keys. */
+static inline bool is_metrics_key(const Credential *credential) {
+    return strcmp(credential->scope_graph, INTERNAL_GRAPH) == 0;
+}
+
 static inline int64_t registry_now_ms(const Access *access) { return access->env->wall_ms(access->env); }
 
 /* Copies a name that is known to fit. */

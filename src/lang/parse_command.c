@@ -83,7 +83,7 @@ static const Form FORMS[] = {
     {{"why_not"}, COMMAND_PROOF, 1, ANY, ".why_not <relation>(<values>)"},
     {{"ontology", "install"}, COMMAND_ONTOLOGY, 1, 1, ".ontology install <name>[@<version>], or a path"},
     {{"ontology", "upgrade"}, COMMAND_ONTOLOGY, 1, 1, ".ontology upgrade <name>[@<version>], or a path"},
-    {{"ontology", "remove"}, COMMAND_ONTOLOGY, 1, 1, ".ontology remove <name>"},
+    {{"ontology", "remove"}, COMMAND_ONTOLOGY, 1, 2, ".ontology remove <name> [purge]"},
     {{"ontology", "list"}, COMMAND_ONTOLOGY, 0, 0, ".ontology list"},
     {{"ontology"},
      COMMAND_ONTOLOGY,
@@ -101,7 +101,7 @@ static const Form FORMS[] = {
      COMMAND_APIKEY,
      1,
      ANY,
-     ".apikey create <label> [<ttl>] [role <role> on <graph> [relations <relation>, ...] | "
+     ".apikey create <label> [<ttl>] [for metrics | role <role> on <graph> [relations <relation>, ...] | "
      "on <graph> reads <pattern>, ...]"},
     {{"apikey", "expire"}, COMMAND_APIKEY, 2, 2, ".apikey expire <label> <ttl>"},
     {{"apikey", "revoke"}, COMMAND_APIKEY, 1, 1, ".apikey revoke <label>"},
@@ -131,10 +131,10 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
     return name.length > 0 && !is_digit(name.data[0]);
 }
 
-/* Those of its query. */
+/* Those of its query, or a password. */
 static bool takes_parameters(Bytes command) {
     return word_matches(command, "subscribe") || word_matches(command, "whatif") ||
-           word_matches(command, "why") || word_matches(command, "why_not");
+           word_matches(command, "why") || word_matches(command, "why_not") || word_matches(command, "user");
 }
 
 static Status find_word_end(Parser *parser, bool free_text, const char **at) {
@@ -252,6 +252,34 @@ static Status keep_words(Parser *parser, const Words *words, size_t first, State
     return ENTAIL_OK;
 }
 
+/* Only the password may be a parameter. Any other word that starts with '$' is a password as it stands, so
+ * one that has the form of a parameter is refused: whoever forgot to give it would get that as the password.
+ */
+static Status parse_user_words(Parser *parser, const Words *words, Statement *statement) {
+    enum { PASSWORD_WORD = 3 };
+    TRY(keep_words(parser, words, 1, statement));
+    for (size_t i = 2; i < words->count; i++) {
+        Bytes word = words->items[i];
+        if (i != PASSWORD_WORD || word_matches(words->items[1], "role")) {
+            if (starts_parameter(parser, word, true))
+                return parser_fail(parser, word.data, "In .user, only the password can be a parameter");
+            continue;
+        }
+        if (!starts_parameter(parser, word, false) ||
+            word_end(word.data + 1, text_end(word)) != text_end(word))
+            continue;
+        if (!starts_parameter(parser, word, true))
+            return parser_fail(parser, word.data, "The password names a parameter that was not given");
+        Datum password = datum_null();
+        parser->lexer = lexer_make(word);
+        TRY(parse_constant(parser, &password));
+        if (password.type != TYPE_STRING || memchr(password.text.data, '\0', password.text.length) != NULL)
+            return parser_fail(parser, word.data, "A password is a string without the character U+0000");
+        TRY_ALLOC(statement->words[i - 1] = arena_text(parser->arena, password.text));
+    }
+    return ENTAIL_OK;
+}
+
 static Status keep_name(Parser *parser, Bytes name, Statement *statement) {
     statement->name = arena_text(parser->arena, name);
     TRY_ALLOC(statement->name);
@@ -268,11 +296,14 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
         if (strcmp(form->path[0], "why_not") == 0) statement->proof = PROOF_WHY_NOT;
         return parse_proof_command(parser, arguments[0].data, form->usage, statement);
     case COMMAND_CLIENT: statement->name = form->path[0]; return keep_words(parser, words, 1, statement);
+    case COMMAND_ONTOLOGY:
+        if (words->count > first + 1 && !word_matches(arguments[1], "purge"))
+            return fail_usage(parser, arguments[1].data, form);
+        return keep_words(parser, words, 1, statement);
     case COMMAND_AGENT:
     case COMMAND_INDEX:
-    case COMMAND_ONTOLOGY:
-    case COMMAND_USER:
     case COMMAND_APIKEY: return keep_words(parser, words, 1, statement);
+    case COMMAND_USER: return parse_user_words(parser, words, statement);
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
     case COMMAND_KEY:
     case COMMAND_EXPIRE:

@@ -189,6 +189,17 @@ static bool send_batch(WebSocket *socket) {
 
 static bool is_delivering(const WebSocket *socket) { return !socket->paused && socket->close_code == 0; }
 
+static bool is_over_limit(const WebSocket *socket, uint64_t bytes) {
+    return socket->limit != 0 && bytes > socket->limit;
+}
+
+static void deliver(WebSocket *socket, Bytes text) {
+    if (is_over_limit(socket, text.length))
+        socket->handler->too_large(socket);
+    else
+        socket->handler->message(socket, text);
+}
+
 static void deliver_early(WebSocket *socket) {
     if (socket->early.data == NULL) return;
     while (is_delivering(socket) && socket->early_taken < socket->early.length) {
@@ -196,12 +207,17 @@ static void deliver_early(WebSocket *socket) {
         const char *entry = socket->early.data + socket->early_taken;
         memcpy(&length, entry, sizeof length);
         socket->early_taken += sizeof length + length;
-        socket->handler->message(socket, (Bytes){entry + sizeof length, length});
+        deliver(socket, (Bytes){entry + sizeof length, length});
     }
     if (socket->early_taken < socket->early.length && socket->close_code == 0) return;
     buffer_free(&socket->early);
     socket->early_taken = 0;
-    stream_pause(socket->stream, false);
+}
+
+static void regulate_reading(WebSocket *socket) {
+    bool over = is_over_limit(socket, socket->arriving_bytes);
+    stream_pause(socket->stream, over || socket->early.length >= EARLY_BYTES_MAX);
+    if (over && is_delivering(socket) && socket->early.data == NULL) socket->handler->too_large(socket);
 }
 
 static void take_turn(Chore *chore) {
@@ -209,6 +225,7 @@ static void take_turn(Chore *chore) {
     const char *reason = NULL;
     if (is_open(socket)) {
         deliver_early(socket);
+        regulate_reading(socket);
         chore_cancel(chore); /* Whatever those messages asked for is sent now. */
         bool more = send_batch(socket);
         if (more || socket->close_code == 0) return;
@@ -226,18 +243,20 @@ static void take_turn(Chore *chore) {
 static void on_frame(wslay_event_context_ptr framing, const struct wslay_event_on_frame_recv_start_arg *frame,
                      void *context) {
     (void)framing;
-    ((WebSocket *)context)->got_bare_close =
-        frame->opcode == WSLAY_CONNECTION_CLOSE && frame->payload_length == 0;
+    WebSocket *socket = context;
+    socket->got_bare_close = frame->opcode == WSLAY_CONNECTION_CLOSE && frame->payload_length == 0;
+    if (!wslay_is_ctrl_frame(frame->opcode)) socket->arriving_bytes += frame->payload_length;
 }
 
 static void on_message(wslay_event_context_ptr framing, const struct wslay_event_on_msg_recv_arg *message,
                        void *context) {
     WebSocket *socket = context;
     if (message->opcode == WSLAY_CONNECTION_CLOSE) wslay_event_shutdown_read(framing);
+    if (!wslay_is_ctrl_frame(message->opcode)) socket->arriving_bytes = 0;
     if (message->opcode != WSLAY_TEXT_FRAME || socket->close_code != 0) return;
     Bytes text = {message->msg_length == 0 ? "" : (const char *)message->msg, message->msg_length};
     if (!socket->paused && socket->early.data == NULL) {
-        socket->handler->message(socket, text);
+        deliver(socket, text);
         return;
     }
     size_t before = socket->early.length;
@@ -247,7 +266,6 @@ static void on_message(wslay_event_context_ptr framing, const struct wslay_event
         socket->early.length = before;
         websocket_abort(socket, "out of memory");
     }
-    if (socket->early.length >= EARLY_BYTES_MAX) stream_pause(socket->stream, true);
 }
 
 static ssize_t give_input(wslay_event_context_ptr framing, uint8_t *out, size_t room, int flags,
@@ -281,7 +299,10 @@ void websocket_receive(WebSocket *socket, Bytes data) {
     socket->unread = data;
     if (wslay_event_recv(socket->framing) != 0) wslay_event_shutdown_read(socket->framing);
     send_wslay_frames(socket);
-    if (!is_open(socket)) websocket_wake(socket);
+    if (is_open(socket))
+        regulate_reading(socket);
+    else
+        websocket_wake(socket);
 }
 
 static void on_received(void *owner, Bytes data) { websocket_receive(owner, data); }
@@ -321,7 +342,13 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
 
 void websocket_pause(WebSocket *socket, bool paused) {
     socket->paused = paused;
-    if (!paused && socket->early.data != NULL) websocket_wake(socket);
+    if (!paused && (socket->early.data != NULL || is_over_limit(socket, socket->arriving_bytes)))
+        websocket_wake(socket);
+}
+
+void websocket_limit(WebSocket *socket, size_t bytes) {
+    if (is_over_limit(socket, socket->arriving_bytes)) websocket_wake(socket);
+    socket->limit = bytes;
 }
 
 void websocket_wake(WebSocket *socket) {

@@ -26,6 +26,8 @@ typedef struct {
     void (*blocked)(WebSocket *socket, bool blocked);
     /* `reason` is NULL after websocket_close. */
     void (*ended)(WebSocket *socket, const char *reason);
+    /* The next message is over the limit of websocket_limit. The owner must close. */
+    void (*too_large)(WebSocket *socket);
 } WebSocketHandler;
 
 struct WebSocket {
@@ -37,9 +39,11 @@ struct WebSocket {
     Bytes unread; /* Of the read that is being parsed. */
     Buffer early; /* Messages that came while paused, each behind its length. */
     size_t early_taken;
-    Buffer unsent;        /* Whole frames. */
-    size_t control_bytes; /* Queued since the socket blocked. */
-    uint16_t close_code;  /* Not 0 once the owner has asked to close. */
+    Buffer unsent;           /* Whole frames. */
+    size_t control_bytes;    /* Queued since the socket blocked. */
+    uint64_t arriving_bytes; /* What the frames of an unfinished message have announced. */
+    size_t limit;            /* 0 is none. */
+    uint16_t close_code;     /* Not 0 once the owner has asked to close. */
     bool paused, blocked, got_bare_close;
 };
 
@@ -51,6 +55,9 @@ void websocket_receive(WebSocket *socket, Bytes data);
 /* While paused no message is delivered. Reading stops once some have gathered; until then, pings are answered
  * and a disconnect is seen. */
 void websocket_pause(WebSocket *socket, bool paused);
+/* A lower limit on messages, or with 0 none. Reading stops as soon as a frame begins that passes it. While earlier
+ * messages wait, so does the verdict, since one of them may lift the limit. */
+void websocket_limit(WebSocket *socket, size_t bytes);
 
 /* Has `fill` called soon. */
 void websocket_wake(WebSocket *socket);

@@ -5,7 +5,7 @@
 
 #include "server/staging.h"
 
-enum { PING_INTERVAL_MS = 30000 };
+enum { PING_INTERVAL_MS = 30000, LOGIN_BYTES_MAX = 8 * 1024 };
 
 Connection *connection_after(const Server *server, const Connection *connection) {
     const Chain *all = &server->connections;
@@ -42,6 +42,7 @@ static void stop_anonymity(Connection *connection) {
 }
 
 void connection_logged_in(Connection *connection) {
+    websocket_limit(&connection->socket, 0);
     stop_anonymity(connection);
     timeout_stop(&connection->limits[LIMIT_LOGIN]);
     start_limit(connection, LIMIT_IDLE);
@@ -142,6 +143,13 @@ static void on_message(WebSocket *socket, Bytes text) {
     if (!connection->closing && connection_check_credential(connection)) pipeline_receive(connection, text);
 }
 
+static void on_too_large(WebSocket *socket) {
+    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+    if (connection->closing) return;
+    pipeline_refuse_login(connection, "Authentication required: a frame before the login has at most 8 KiB");
+    connection_close(connection, NOTICE_NONE);
+}
+
 static void on_blocked(WebSocket *socket, bool blocked) {
     Connection *connection = CONTAINER_OF(socket, Connection, socket);
     if (blocked)
@@ -208,13 +216,14 @@ void connection_discard(Connection *connection) {
 }
 
 void connection_start(Connection *connection, Stream *stream, Address *address, Bytes early) {
-    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended};
+    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended, on_too_large};
     Server *server = connection->server;
     if (websocket_open(&connection->socket, stream, false, &handler) != ENTAIL_OK) {
         stream_finish(stream);
         connection_discard(connection);
         return;
     }
+    websocket_limit(&connection->socket, LOGIN_BYTES_MAX);
     chain_append(&server->connections, &connection->link);
     server->connection_count++;
     connection->anonymous = address;

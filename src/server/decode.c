@@ -24,13 +24,15 @@ typedef enum {
     FIELD_ROWS,
     FIELD_SCHEMA,
     FIELD_DRY_RUN,
+    FIELD_CHUNK_PROOFS,
     FIELD_COUNT,
 } Field;
 
 static const char *const field_names[FIELD_COUNT] = {
     "type",         "id",      "program",      "params",  "timeout_ms", "expect_revision", "expect_relations",
     "expect_epoch", "queries", "subscription", "target",  "username",   "password",        "api_key",
-    "name",         "query",   "relation",     "replace", "rows",       "schema",          "dry_run"};
+    "name",         "query",   "relation",     "replace", "rows",       "schema",          "dry_run",
+    "chunk_proofs"};
 static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate", "execute",   "read",
                                                       "subscribe", "cancel",       "ping",      "load_begin",
                                                       "load_rows", "load_commit",  "load_abort"};
@@ -203,6 +205,7 @@ static Status decode_execute(Fields *fields, ClientFrame *out) {
     TRY(borrow_string(fields, FIELD_PROGRAM, &out->program));
     TRY(decode_timeout(fields, out));
     TRY(decode_precondition(fields, out));
+    TRY(read_switch(fields, FIELD_CHUNK_PROOFS, &out->chunk_proofs));
     return decode_parameters(fields, out);
 }
 

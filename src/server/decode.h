@@ -55,6 +55,7 @@ typedef struct {
     Bytes relation, schema;
     Bytes rows; /* Borrowed, and still JSON. */
     bool replace, dry_run;
+    bool chunk_proofs; /* The client can join proofs that come in pieces. */
 } ClientFrame;
 
 /* `out` starts zeroed. On failure it still has the type and the id, if those could be read. */

@@ -1,6 +1,7 @@
 /* A job whose turn has come: the checks that need the session, and the way to the engine and back. */
 #include <inttypes.h>
 
+#include "lang/lexer.h"
 #include "server/connection.h"
 #include "server/forward.h"
 #include "server/staging.h"
@@ -23,6 +24,7 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
                         .parse_us = job->parse_us,
                         .run_us = server_now_us(job->server) - job->started_us,
                         .with_timing = job->server->config->timing_mode != TIMING_OFF,
+                        .chunk_proofs = job->frame.chunk_proofs,
                         .restricted = is_restricted(job)};
 }
 
@@ -47,7 +49,22 @@ bool job_stop(Job *job) {
     return job->cancelled;
 }
 
-/* Only a query's text is logged: other statements may hold secrets. */
+/* The start of a query, with ? for each string and number, and without its comments. */
+static void write_shape(Buffer *out, Bytes query) {
+    enum { SHAPE_BYTES = 200 };
+    const char *previous_end = query.data;
+    for (Lexer lexer = lexer_make(query); lexer.token.kind != TOKEN_END && out->length < SHAPE_BYTES;
+         lexer_advance(&lexer)) {
+        Token token = lexer.token;
+        if (token.text.data != previous_end) buffer_byte(out, ' ');
+        previous_end = token.text.data + token.text.length;
+        bool is_value = token.kind == TOKEN_STRING || token.kind == TOKEN_BAD || token_is_number(token.kind);
+        Bytes shown = is_value ? bytes_of("?") : token.text;
+        buffer_append(out, shown.data, shown.length);
+    }
+}
+
+/* Only a query's shape is logged: values and other statements may hold secrets. */
 static void record_times(const Job *job, const ReplyParts *parts) {
     Server *server = job->server;
     histogram_add(&server->metrics.parse, job->parse_us);
@@ -55,12 +72,16 @@ static void record_times(const Job *job, const ReplyParts *parts) {
     histogram_add(&server->metrics.execute, parts->run_us);
     histogram_add(&server->metrics.total, job->started_us + parts->run_us - job->arrived_us);
     if (!exceeds((uint64_t)parts->run_us, server->config->slow_query_log_ms * 1000)) return;
-    Bytes text = bytes_of("a program that is not only queries");
-    if (job->queries.count > 0 || job->shared)
-        text = client_excerpt(job->queries.count > 0 ? job->queries.items[0]->source
-                                                     : job->program->statements->source);
+    Buffer text = buffer_make(&server->memory);
+    if (job->queries.count > 0)
+        write_shape(&text, job->queries.items[0]->source);
+    else if (job->shared)
+        write_shape(&text, job->program->statements->source);
+    else
+        buffer_text(&text, "a program that is not only queries");
     LOG_WARN("Slow query: %" PRId64 " ms on graph '%s': %.*s", parts->run_us / 1000, job->graph,
-             BYTES_ARG(text));
+             BYTES_ARG(buffer_bytes(&text)));
+    buffer_free(&text);
 }
 
 /* A refusal follows from the text of the query, which may be NULL, and so hides nothing. */

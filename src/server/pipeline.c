@@ -4,8 +4,7 @@
 #include "server/staging.h"
 
 enum {
-    LARGE_FRAME_BYTES =
-        8 * 1024, /* Beyond this, a frame is not parsed on the loop, nor at all before a login. */
+    LARGE_FRAME_BYTES = 8 * 1024, /* Beyond this, a frame is not parsed on the loop. */
     ANONYMOUS_MESSAGES_PER_SEC = 20,
     WINDOW_MS = 1000,
 };
@@ -179,9 +178,7 @@ static void admit(Job *job) {
 
 static void admit_anonymous(Job *job, Bytes message) {
     Error err = {0};
-    Status status = message.length <= LARGE_FRAME_BYTES
-                        ? client_frame_decode(&job->arena, message, &job->frame, &err)
-                        : error_set(&err, ENTAIL_INVALID_REQUEST, "A login has at most 8 KiB");
+    Status status = client_frame_decode(&job->arena, message, &job->frame, &err);
     const char *refusal = NULL;
     if (job->over_rate)
         refusal = "Rate limit exceeded: too many messages before logging in";
@@ -192,6 +189,13 @@ static void admit_anonymous(Job *job, Bytes message) {
     if (refusal != NULL) encode_error(&job->reply, "auth_error", job->frame.id, CODE_NONE, refusal);
     append(job);
     if (job->over_rate) connection_close(job->connection, NOTICE_NONE);
+}
+
+void pipeline_refuse_login(Connection *connection, const char *message) {
+    Job *job = job_new(connection);
+    if (job == NULL) return;
+    encode_error(&job->reply, "auth_error", (Bytes){0}, CODE_NONE, message);
+    append(job);
 }
 
 static void large_frame_prepared(Event *event) {

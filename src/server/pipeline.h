@@ -24,6 +24,8 @@ void pipeline_init(Pipeline *pipeline);
 void pipeline_free(Pipeline *pipeline);
 
 void pipeline_receive(Connection *connection, Bytes message);
+/* Answers a message that was not read with an `auth_error`, if there is the memory. */
+void pipeline_refuse_login(Connection *connection, const char *message);
 /* Cancels the jobs that have not started and those that only read; with `writes_too`, all that can be. */
 void pipeline_stop(Connection *connection, bool writes_too);
 

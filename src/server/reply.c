@@ -7,6 +7,8 @@
 static const char PERSISTENT[] = "\"persistent\""; /* The longest provenance. */
 /* What may follow a chunk's last row, besides a provenance for each. */
 enum { CHUNK_TAIL_BYTES = 32 };
+/* Escaping JSON text at most doubles it. */
+enum { PROOF_PIECE_BYTES = CHUNK_BYTES_MAX / 2 - 1024 };
 
 static size_t row_count(const Answer *answer) {
     return answer->first != NULL ? answer->first->inserted.count : answer->row_count;
@@ -82,6 +84,24 @@ static Status write_chunk_rows(Buffer *out, size_t start, const ReplyParts *part
     return buffer_status(out);
 }
 
+static bool has_proof_chunks(const ReplyParts *parts) {
+    return parts->chunk_proofs && !parts->restricted && parts->reply->proof_trees.length > 0;
+}
+
+/* One tree can be larger than any chunk, so it is the JSON text that is cut, between characters. */
+static void write_proof_chunks(Buffer *out, const ReplyParts *parts, size_t *chunk_count) {
+    for (Bytes rest = parts->reply->proof_trees; rest.length > 0;) {
+        size_t length = rest.length < PROOF_PIECE_BYTES ? rest.length : PROOF_PIECE_BYTES;
+        while (length < rest.length && ((unsigned char)rest.data[length] & 0xC0) == 0x80) length--;
+        size_t start = encode_open(out, "result", "_chunk", parts->id);
+        encode_number(out, "chunk_index", (*chunk_count)++);
+        buffer_text(out, ",\"rows\":[]");
+        encode_bytes(out, "proof_text", (Bytes){rest.data, length});
+        encode_close(out, start);
+        rest = (Bytes){rest.data + length, rest.length - length};
+    }
+}
+
 static Status write_chunks(Buffer *out, const char *type, const ReplyParts *parts, Error *err) {
     const Reply *reply = parts->reply;
     size_t chunk_count = 0;
@@ -94,6 +114,7 @@ static Status write_chunks(Buffer *out, const char *type, const ReplyParts *part
             encode_close(out, start);
         }
     }
+    if (has_proof_chunks(parts)) write_proof_chunks(out, parts, &chunk_count);
     size_t start = encode_open(out, type, "_end", parts->id);
     if (parts->queries == NULL) encode_number(out, "row_count", row_count(reply->answers));
     encode_number(out, "chunk_count", chunk_count);
@@ -182,7 +203,7 @@ static void write_duration(Buffer *out, const ReplyParts *parts) {
 }
 
 /* All of a result that its `_start` frame has too, but for the columns. */
-static void write_result_fields(Buffer *out, const ReplyParts *parts) {
+static void write_result_fields(Buffer *out, const ReplyParts *parts, bool with_proofs) {
     const Reply *reply = parts->reply;
     write_totals(out, reply->answers);
     write_duration(out, parts);
@@ -192,7 +213,7 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts) {
     if (reply->switched_graph != NULL) encode_text(out, "switched_kg", reply->switched_graph);
     write_subscribed(out, parts);
     if (parts->restricted) return;
-    if (reply->proof_trees.length > 0) {
+    if (with_proofs && reply->proof_trees.length > 0) {
         encode_key(out, "proof_trees");
         buffer_append(out, reply->proof_trees.data, reply->proof_trees.length);
     }
@@ -204,16 +225,16 @@ Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
     const Answer *answer = parts->reply->answers;
     encode_open(out, "result", "", parts->id);
     encode_texts(out, "columns", answer->columns, answer->column_count);
-    if (write_all_rows(out, parts, answer)) {
+    if (parts->reply->proof_trees.length < CHUNK_BYTES_MAX && write_all_rows(out, parts, answer)) {
         encode_number(out, "row_count", row_count(answer));
         write_provenance(out, parts, 0, row_count(answer));
-        write_result_fields(out, parts);
+        write_result_fields(out, parts, true);
         if (close_if_small(out)) return buffer_status(out);
     }
     buffer_clear(out);
     encode_open(out, "result", "_start", parts->id);
     encode_texts(out, "columns", answer->columns, answer->column_count);
-    write_result_fields(out, parts);
+    write_result_fields(out, parts, !has_proof_chunks(parts));
     encode_close(out, 0);
     return write_chunks(out, "result", parts, err);
 }

@@ -15,7 +15,7 @@ typedef struct {
     Bytes subscription;        /* With `generation`, if that is not 0. */
     uint64_t generation;
     int64_t parse_us, run_us;
-    bool with_timing;
+    bool with_timing, chunk_proofs;
     bool restricted; /* Says nothing of how long it took, and warns of nothing. */
 } ReplyParts;
 

@@ -138,7 +138,7 @@ static void serve_manual(Exchange *exchange) {
     respond(exchange, 200, "text/html; charset=utf-8", document_protocol_page());
 }
 
-typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_ADMIN } Need;
+typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_METRICS } Need;
 
 static const struct {
     const char *path;
@@ -149,8 +149,8 @@ static const struct {
     {"/health", NEEDS_NOTHING, serve_health},
     {"/live", NEEDS_NOTHING, serve_live},
     {"/ready", NEEDS_NOTHING, serve_ready},
-    {"/metrics", NEEDS_ADMIN, serve_metrics},
-    {"/metrics/prometheus", NEEDS_ADMIN, serve_prometheus},
+    {"/metrics", NEEDS_METRICS, serve_metrics},
+    {"/metrics/prometheus", NEEDS_METRICS, serve_prometheus},
     {"/api/asyncapi.yaml", NEEDS_NOTHING, serve_asyncapi},
     {"/api/openapi.yaml", NEEDS_NOTHING, serve_openapi},
     {"/api/ws-docs", NEEDS_NOTHING, serve_manual},
@@ -174,14 +174,15 @@ static bool is_authorized(Exchange *exchange, Need need) {
         return false;
     }
     bool enough = need == NEEDS_KEY ? !credential_is_restricted(login.credential)
-                                    : credential_is_admin(login.credential);
+                                    : credential_may_read_metrics(login.credential);
     credential_release(login.credential);
     if (enough) return true;
     server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
-    exchange_refuse(exchange, 403,
-                    need == NEEDS_KEY
-                        ? "Permission denied: this key may only query and subscribe"
-                        : "Permission denied: this route needs an admin's key that has no scope");
+    exchange_refuse(
+        exchange, 403,
+        need == NEEDS_KEY
+            ? "Permission denied: this key may only query and subscribe"
+            : "Permission denied: this route needs a key for metrics, or an admin's key that has no scope");
     return false;
 }
 

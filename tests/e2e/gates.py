@@ -88,9 +88,9 @@ def wait_for_metric(server, name, value):
 def new_reader(admin, graph):
     """The name and password of a new user who may read the graph."""
     name = f"u{uuid.uuid4().hex[:10]}"
-    admin.execute(f".user create {name} secret viewer")
+    admin.execute(f".user create {name} a-secret viewer")
     admin.execute(f".kg acl grant {graph} {name} viewer")
-    return name, "secret"
+    return name, "a-secret"
 
 
 def types(client):

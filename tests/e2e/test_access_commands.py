@@ -4,7 +4,7 @@ import re
 import time
 
 import pytest
-from accounts import fresh, listed_keys, make_key, make_user, try_login
+from accounts import fresh, listed_keys, make_key, make_user, try_key, try_login
 
 from kit import ROOT
 
@@ -15,26 +15,61 @@ def now_ms():
 
 def test_user_commands(server):
     admin = server.connect()
-    assert admin.messages(".user create zoe pw Editor") == ["User 'zoe' created with role 'editor'."]
-    assert admin.messages(".USER Create bob pw VIEWER") == ["User 'bob' created with role 'viewer'."]
+    assert admin.messages(".user create zoe password Editor") == ["User 'zoe' created with role 'editor'."]
+    assert admin.messages(".USER Create bob password VIEWER") == ["User 'bob' created with role 'viewer'."]
     listing = admin.execute(".user list")
     assert listing["columns"] == ["username", "role"]
     assert listing["rows"] == [["admin", "admin"], ["bob", "viewer"], ["zoe", "editor"]]
-    assert admin.messages(".user password zoe other") == ["Password updated for 'zoe'."]
+    assert admin.messages(".user password zoe other-one") == ["Password updated for 'zoe'."]
     assert admin.messages(".user role zoe admin") == ["Role updated to 'admin' for 'zoe'."]
     assert admin.messages(".user drop bob") == ["User 'bob' dropped."]
     assert admin.rows(".user list") == [["admin", "admin"], ["zoe", "admin"]]
-    assert server.connect(login=("zoe", "other")).hello["role"] == "admin"
+    assert server.connect(login=("zoe", "other-one")).hello["role"] == "admin"
 
 
 @pytest.mark.parametrize("text", ['a"),+user("x', "$p0", "é\\n//x/*", "%s%n", "(["])
 def test_names_and_passwords_stay_text(client, connect, graph, text):
     name = fresh("u") + text
-    client.execute(f".user create {name} x{text} viewer")
+    client.execute(f".user create {name} longer-x{text} viewer")
     assert [name, "viewer"] in client.rows(".user list")
     client.execute(f".user role {name} admin")
-    assert connect(login=(name, f"x{text}")).hello["knowledge_graph"] == graph
+    assert connect(login=(name, f"longer-x{text}")).hello["knowledge_graph"] == graph
     client.execute(f".user drop {name}")
+
+
+def test_password_may_be_a_parameter_and_needs_eight_characters(client, connect):
+    name = fresh("u")
+    client.execute(f".user create {name} $p admin", params={"p": 'correct "horse" // battery'})
+    connect(login=(name, 'correct "horse" // battery'))
+    for program, params, words in [
+        (f".user password {name} $p", {"p": "é" * 7}, "at least 8 characters"),
+        (f".user password {name} seven77", {}, "at least 8 characters"),
+        (f".user create {name}2 seven77 viewer", {}, "at least 8 characters"),
+        (f".user password {name} $forgotten", {}, "parameter that was not given"),
+        (f".user password {name} $p", {"p": 12345678}, "is a string"),
+        (f".user password {name} $p", {"p": "long enough\0 and more"}, "U+0000"),
+        (".user password $p long-enough", {"p": name}, "only the password"),
+    ]:
+        assert words in str(client.fails(program, params=params)), program
+    client.execute(f".user password {name} $p", params={"p": "$8 chars"})
+    connect(login=(name, "$8 chars"))
+
+
+def test_key_for_metrics_reads_them_and_nothing_else(server):
+    admin = server.connect()
+    owner = make_user(admin, "admin")
+    label, key = make_key(server.connect(login=owner), "30d for metrics")
+    server.restart()
+    admin = server.connect()
+    assert listed_keys(admin)[label]["scope"] == "metrics"
+    assert [server.http(path, key).status for path in ("/metrics", "/metrics/prometheus")] == [200, 200]
+    assert [try_key(server, key, graph)["code"] for graph in ("default", "_internal")] == [
+        "access_denied"
+    ] * 2
+    admin.execute(f".user role {owner[0]} editor")
+    assert server.http("/metrics", key).status == 403
+    admin.execute(f".apikey revoke {label}")
+    assert server.http("/metrics", key).status == 401
 
 
 def test_key_commands(client, connect, graph):
@@ -104,14 +139,14 @@ def test_grant_commands(client, graph):
     assert client.messages(f".kg acl revoke {graph} {bob}") == [f"Revoked access on '{graph}' from '{bob}'."]
     assert client.messages(".kg acl list") == [f"ACL entries for '{graph}':\n  {ann}: writer"]
     client.execute(f".user drop {ann}")
-    client.execute(f".user create {ann} again viewer")
+    client.execute(f".user create {ann} once-again viewer")
     assert client.messages(".kg acl list") == nobody
 
 
 REFUSALS = {
-    "conflict": [".user create {u} pw viewer", ".apikey create {k}"],
+    "conflict": [".user create {u} password viewer", ".apikey create {k}"],
     "not_found": [
-        ".user password nobody pw",
+        ".user password nobody password",
         ".user role nobody viewer",
         ".user drop nobody",
         ".apikey expire nothing 1s",
@@ -123,9 +158,9 @@ REFUSALS = {
         ".kg acl revoke {g} {u}",
     ],
     "validation": [
-        ".user create new pw owner",
-        ".user create new pw",
-        ".user create new\x01 pw viewer",
+        ".user create new password owner",
+        ".user create new password",
+        ".user create new\x01 password viewer",
         ".user role admin viewer",
         ".user drop admin",
         *(
@@ -169,8 +204,8 @@ def test_secrets_reach_no_log_and_no_error(start_server, log_format):
         {"logging.level": "trace", "logging.format": log_format, "storage.performance.slow_query_log_ms": 1}
     )
     admin = server.connect(login=("admin", server.password))
-    admin.execute(".user create ann SECRET1 admin")
-    admin.execute(".user password ann SECRET2")
+    admin.execute(".user create ann SECRET-1 admin")
+    admin.execute(".user password ann SECRET-2")
     admin.execute("+r($p)", params={"p": "SECRET3"})
     _, key = make_key(admin)
     server.connect(api_key=key)

@@ -16,7 +16,7 @@ ENDLESS = "n(0)\nn(Y) <- n(X), Y = X + 1\n?n(X), X < 0"
     [
         (".apikey revoke {label}", {"key"}, "credential_revoked"),
         (".apikey expire {label} 0s", {"key"}, "credential_expired"),
-        (".user password {name} changed", {"password"}, "credential_revoked"),
+        (".user password {name} now-changed", {"password"}, "credential_revoked"),
         (".user drop {name}", {"key", "other key", "password"}, "credential_revoked"),
         (".user role {name} editor", set(), None),
     ],

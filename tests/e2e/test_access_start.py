@@ -144,7 +144,7 @@ def test_every_change_survives_a_restart(server, how):
     _, scoped = make_key(admin, "9d role writer on shop relations b, a")
     dead = [make_key(admin), make_key(admin), make_key(admin, "role viewer on gone")]
     for command in (
-        f".user password {ann} changed",
+        f".user password {ann} now-changed",
         f".user role {ann} editor",
         f".kg acl grant gone {ann} owner",
         f".kg acl grant shop {ann} owner",
@@ -170,7 +170,7 @@ def test_every_change_survives_a_restart(server, how):
     server.restart(signal.SIGTERM if how == "stop" else signal.SIGKILL)
 
     assert state(server.connect()) == before
-    voter = server.connect("shop", login=(ann, "changed"))
+    voter = server.connect("shop", login=(ann, "now-changed"))
     assert voter.hello["role"] == "editor"
     voter.execute("+vote(1)")
     assert "'a'" in denial(voter, "+a(1)")

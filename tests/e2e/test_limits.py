@@ -7,7 +7,7 @@ import resource
 import socket
 
 import pytest
-from accounts import fresh, make_user
+from accounts import fresh, fresh_address, make_user
 
 from kit import ROOT, Agent, ConnectionClosedError, UpgradeRefusedError, wait_until
 
@@ -56,7 +56,7 @@ PROGRAMS = {
     "session schemas": (lambda n: joined("s{}(n: int)", n, "\n"), 1000, "1000 session schemas"),
     "ranking": (lambda n: f"t(top_k<{n}, X:desc>) <- a(X)", 1_000_000, "1000000"),
     "probes": (lambda n: f"?a(X), P = lsh_probes(X, 62, {n})", 39_774, "39774 probes"),
-    "user's name": (lambda n: f".user create {fresh('u').ljust(n, 'u')} pw viewer", 128, "128 bytes"),
+    "user's name": (lambda n: f".user create {fresh('u').ljust(n, 'u')} password viewer", 128, "128 bytes"),
     "key's patterns": (
         lambda n: f".apikey create {fresh('k')} on default reads {joined('r{}(_)', n)}",
         256,
@@ -254,6 +254,37 @@ def test_frame_before_login(shared_server):
     stranger = shared_server.open()
     stranger.send({"type": "login", "username": "admin", "password": "x" * 8192})
     assert "8 KiB" in stranger.reply()["message"]
+
+
+def header(first_byte, length):
+    return bytes([first_byte, 0x80 | 126]) + length.to_bytes(2) + bytes(4)
+
+
+UNFINISHED = {
+    "text": header(0x81, 8193) + b" ",
+    "binary": header(0x82, 8193) + b" ",
+    "fragments": header(0x01, 5000) + b" " * 5000 + b"\x89\x80\0\0\0\0" + header(0x00, 5000) + b" ",
+}
+
+
+@pytest.mark.parametrize("message", UNFINISHED)
+@pytest.mark.parametrize("behind_a_login", [False, True])
+def test_frame_before_login_is_refused_before_it_has_arrived(shared_server, message, behind_a_login):
+    stranger = shared_server.open(source=fresh_address())
+    if behind_a_login:
+        stranger.send({"type": "login", "username": fresh("u"), "password": "wrong"})
+    stranger.wire.socket.sendall(UNFINISHED[message])
+    stranger.wait_closed()
+    assert [reply["type"] for reply in stranger.replies] == ["auth_error"] * (1 + behind_a_login)
+    assert "8 KiB" in stranger.replies[-1]["message"]
+
+
+@pytest.mark.parametrize("size", [9000, 900_000])
+def test_large_frame_may_follow_right_behind_a_login(shared_server, size):
+    client = shared_server.open(source=fresh_address())
+    login = {"type": "login", "username": "admin", "password": shared_server.password}
+    client.send(login, {"type": "execute", "program": ".kg" + " " * size})
+    assert [client.reply()["type"] for _ in range(2)] == ["authenticated", "result"]
 
 
 def test_longest_name_and_password_can_log_in(shared_server, client):

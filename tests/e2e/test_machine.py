@@ -107,7 +107,7 @@ def test_failed_sync_is_an_unknown_outcome_and_then_read_only_until_a_restart(se
     with machine.failing_syncs():
         failure = client.fails("+a(1)\n+b(1)")
     assert (failure["code"], "rolled back" in failure["message"]) == ("outcome_unknown", False)
-    for program in ("+a(2)", ".kg create other", ".user create u p viewer", ".compact"):
+    for program in ("+a(2)", ".kg create other", ".user create u password viewer", ".compact"):
         assert client.fails(program)["code"] == "store_read_only"
     assert client.rows("?a(X)") == Agent(client, "?a(X)").rows == [[0]]
     assert client.rows("+a(2)\n.whatif ?a(X)") == [["+", 2]]
@@ -125,9 +125,9 @@ def test_password_change_of_unknown_outcome_ends_the_users_credentials(server, m
     name, password = make_user(admin, grant="viewer")
     user = server.connect(login=(name, password))
     with machine.failing_syncs():
-        assert admin.fails(f".user password {name} another")["code"] == "outcome_unknown"
+        assert admin.fails(f".user password {name} another-one")["code"] == "outcome_unknown"
     assert_ended(user)
-    assert {try_login(server, name, each)["type"] for each in (password, "another")} == {"auth_error"}
+    assert {try_login(server, name, each)["type"] for each in (password, "another-one")} == {"auth_error"}
 
 
 def test_server_pings_every_thirty_seconds(server, machine):

@@ -149,6 +149,22 @@ def test_trees_of_a_chunked_reply_come_in_its_start_in_the_order_of_the_rows(cli
     assert [frame["type"] for frame in client.frames if "proof_trees" in frame] == ["result_start"]
 
 
+@pytest.mark.parametrize("question", [".why ?m(X)", ".why full ?total(N)", "+done(1)\n.why ?m(X)"])
+def test_large_proofs_come_in_chunks_for_a_client_that_asks(client, question):
+    client.execute(
+        facts("n", range(60)) + "\n+pad($pad)\n+m(X) <- n(X), pad(_)\n+total(count<X>) <- n(X), pad(P)",
+        params={"pad": '"\\é😀\n' * 6000},
+    )
+    whole = client.execute(question)["proof_trees"]
+    assert max(map(len, client.texts)) > MIB
+    seen = len(client.texts)
+    assert "proof_trees" not in client.execute(question, chunk_proofs=True)
+    texts = client.texts[seen:]
+    assert max(len(text.encode() if isinstance(text, str) else text) for text in texts) <= MIB
+    assert json.loads("".join(json.loads(text).get("proof_text", "") for text in texts)) == whole
+    assert len(client.execute(".why ?n(1)", chunk_proofs=True)["proof_trees"]) == 1
+
+
 def test_proofs_that_would_not_fit_a_message_are_refused_and_the_writes_stand(client):
     client.execute(
         facts("n", range(300)) + "\n+pad($pad)\n+m(X) <- n(X), pad(_)", params={"pad": "p" * 60_000}

@@ -69,7 +69,7 @@ def test_one_order_over_all_graphs_and_each_hears_its_own(server):
     there.execute(".kg create other")
     there.execute("+b(1)")
     here.execute("+a(1)")
-    here.execute(".user create someone secret viewer")
+    here.execute(".user create someone a-secret viewer")
     there.execute("+end(1)")
     here.execute("+end(1)")
     assert [(subject(note), note["seq"]) for note in heard(here)] == [("other", 1), ("a", 3)]

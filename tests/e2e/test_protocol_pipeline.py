@@ -179,8 +179,11 @@ def test_servers_deadline_bounds_the_clients(start_server):
     load_gates(server.connect())
     server.config["storage.performance.query_timeout_ms"] = 300
     server.restart()
-    assert server.connect().fails(ENDLESS, timeout_ms=2**64 - 1)["code"] == "deadline_exceeded"
-    assert "Slow query" in server.log
+    query = ENDLESS.replace("digit(B)", 'Card = "SECRET", /* SECRET */ Pin = -4711.5, digit(B)')
+    assert server.connect().fails(query, timeout_ms=2**64 - 1)["code"] == "deadline_exceeded"
+    [line] = [line for line in server.log.splitlines() if "Slow query" in line]
+    assert "?digit(A), Card = ?, Pin = -?, digit(" in line
+    assert "SECRET" not in line and "4711.5" not in line
 
 
 def test_cancelled_write_never_runs(client):

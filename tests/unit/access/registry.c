@@ -201,11 +201,11 @@ static void test_programs_are_authorized_whole(void **state) {
         {"owned", ".kg create _internal", "Access denied"},
     };
     execute(false, ".kg create seen\n.kg create voted\n.kg create owned");
-    COMMAND(".user create ann pw editor");
+    COMMAND(".user create ann password editor");
     COMMAND(".kg acl grant seen ann viewer");
     COMMAND(".kg acl grant voted ann decider relations b, a");
     COMMAND(".kg acl grant owned ann owner");
-    Principal ann = principal_make(log_in("ann", "pw"));
+    Principal ann = principal_make(log_in("ann", "password"));
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         const char *got = verdict(&ann, CASES[i].graph, CASES[i].program);
         if (strncmp(got, CASES[i].want, strlen(CASES[i].want)) != 0)
@@ -286,7 +286,7 @@ static void test_stored_format_is_read_and_written(void **state) {
     cut_power_and_reopen();
     COMMAND(".apikey list");
     assert_non_null(strstr(answer, "|k|ann|5|-1|7|active|decider on default (relations b, c)|"));
-    Principal ann = principal_make(log_in("ann", "pw")),
+    Principal ann = principal_make(log_in("ann", "password")),
               key = principal_make(login_with_key(registry, bytes_of("abc")).credential);
     assert_string_equal(verdict(&ann, "default", "+a(1)"), "allowed");
     assert_string_equal(verdict(&key, "default", "+b(1)"), "allowed");
@@ -323,7 +323,7 @@ static void test_unknown_outcome_fails_closed(void **state) {
         const char *command;
         bool password_lives, may_read, key_lives;
     } CASES[] = {
-        {".user password ann other", false, false, true},
+        {".user password ann other-one", false, false, true},
         {".user role ann editor", false, false, true},
         {".user drop ann", false, false, true},
         {".kg acl revoke default ann", true, false, true},
@@ -332,9 +332,9 @@ static void test_unknown_outcome_fails_closed(void **state) {
         {".apikey expire k 0s", true, true, false},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        COMMAND(".user create ann pw viewer");
+        COMMAND(".user create ann password viewer");
         COMMAND(".kg acl grant default ann viewer");
-        Principal ann = principal_make(log_in("ann", "pw"));
+        Principal ann = principal_make(log_in("ann", "password"));
         Credential *key = new_key(".apikey create k");
         assert_true(principal_may_read(&ann, "default"));
 
@@ -343,7 +343,7 @@ static void test_unknown_outcome_fails_closed(void **state) {
         assert_int_equal(credential_state(ann.credential) == CREDENTIAL_ALIVE, CASES[i].password_lives);
         assert_int_equal(principal_may_read(&ann, "default"), CASES[i].may_read);
         assert_int_equal(credential_state(key) == CREDENTIAL_ALIVE, CASES[i].key_lives);
-        Credential *again = log_in("ann", "pw");
+        Credential *again = log_in("ann", "password");
         assert_int_equal(again != NULL, CASES[i].password_lives);
         credential_release(again);
         credential_release(key);
@@ -371,7 +371,7 @@ static void test_failed_allocation_changes_nothing(void **state) {
                                            ".apikey revoke k",
                                            ".user role ann editor",
                                            ".user drop ann"};
-    COMMAND(".user create ann pw viewer");
+    COMMAND(".user create ann password viewer");
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
         char before[1024], after[1024];
         describe(before, sizeof before);
@@ -407,7 +407,7 @@ static void test_full_queue_refuses_and_abandoned_logins_are_not_hashed(void **s
     sem_init(&gate, 0, 0);
     for (size_t i = 0; i < COUNT_OF(logins); i++) {
         logins[i] = (Login){.username = bytes_of("ann"),
-                            .password = bytes_of("pw"),
+                            .password = bytes_of("password"),
                             .address = bytes_of("here"),
                             .done = i == 0 ? hold_the_login_thread : login_done,
                             .abandoned = true};

@@ -222,7 +222,7 @@ static void test_parameters_are_values_and_never_syntax(void **state) {
         {"h(top_k<$n, X>) <- r($s, X)", "Invalid top_k parameters"},
         {".debug ?r($s, $n)", "A dot command cannot take a parameter"},
         {".kg use $s", "A dot command cannot take a parameter"},
-        {".user password u $s", "A dot command cannot take a parameter"},
+        {".user password $s long-enough", "only the password can be a parameter"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) expect_parse_error(cases[i].text, &options, cases[i].error);
     parameters[1].value = datum_float(__builtin_inf());
