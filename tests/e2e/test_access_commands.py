@@ -5,6 +5,7 @@ import time
 
 import pytest
 from accounts import fresh, listed_keys, make_key, make_user, try_key, try_login
+from commandline import entail, environment
 
 from kit import ROOT
 
@@ -53,6 +54,12 @@ def test_password_may_be_a_parameter_and_needs_eight_characters(client, connect)
         assert words in str(client.fails(program, params=params)), program
     client.execute(f".user password {name} $p", params={"p": "$8 chars"})
     connect(login=(name, "$8 chars"))
+
+
+def test_command_line_gives_a_password_from_a_variable(server, tmp_path):
+    env = environment(server, WORDS="a few plain words")
+    entail("run", "--param-env", "p=WORDS", cwd=tmp_path, env=env, stdin=".user create ann $p admin")
+    server.connect(login=("ann", "a few plain words"))
 
 
 def test_key_for_metrics_reads_them_and_nothing_else(server):

@@ -1,6 +1,7 @@
 /** Joins a start, its chunks and an end into the one frame that they stand for, and checks that nothing is missing. */
 import { ProtocolError } from "./errors.js";
 import type { Frame } from "./frames.js";
+import { parseJson } from "./json.js";
 
 type Fields = Record<string, unknown>;
 
@@ -84,5 +85,15 @@ function join(whole: Fields, chunks: Fields[], layout: Layout): Frame {
     }
   });
   if (chunks.some((chunk) => "row_provenance" in chunk)) whole.row_provenance = gather(chunks, "row_provenance");
+  const proofText = gather(chunks, "proof_text").join("");
+  if (proofText !== "") whole.proof_trees = parseProofs(proofText);
   return checkLists(whole, layout);
+}
+
+function parseProofs(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    check(false, "the proofs are not JSON");
+  }
 }

@@ -134,11 +134,11 @@ export class Client {
   }
 
   async createUser(name: string, password: string, role: Role): Promise<void> {
-    await this.secret(`.user create ${userName(name)}`, `${word(password, "A password")} ${word(role, "A role")}`);
+    await this.secret(`.user create ${userName(name)}`, password, word(role, "A role"));
   }
 
   async setPassword(name: string, password: string): Promise<void> {
-    await this.secret(`.user password ${userName(name)}`, word(password, "A password"));
+    await this.secret(`.user password ${userName(name)}`, password);
   }
 
   async setRole(name: string, role: Role): Promise<void> {
@@ -206,8 +206,8 @@ export class Client {
   }
 
   /** An error shows only `command`. */
-  private secret(command: string, hidden: string): Promise<ResultFrame> {
-    return this.home.request({ ...programRequest(`${command} ${hidden}`), program: command });
+  private secret(command: string, password: string, rest = ""): Promise<ResultFrame> {
+    return this.home.request({ ...programRequest(`${command} $password ${rest}`, { password }), program: command });
   }
 }
 

@@ -48,7 +48,7 @@ test("the catalog lists and drops relations and rules", async ({ graph }) => {
 
 test("a user may do what is granted, guards included", async ({ client, graph, server, open }) => {
   await stock(graph);
-  const password = 'pa"ss//$word%é';
+  const password = '$pa"ss //word%é';
   await client.createUser("ann", "first-password", "editor");
   await client.setPassword("ann", password);
   await client.setRole("ann", "viewer");

@@ -115,6 +115,14 @@ test("why and whyNot explain", async ({ graph }) => {
   assert.ok(Object.values(blocked.nodes).some((node) => node.why_not?.rule_name === "low"));
 });
 
+test("proofs that come in chunks are joined", async ({ graph }) => {
+  const pad = '"é😀'.repeat(8000);
+  await graph.execute(`+n[${[...Array(40).keys()].join(", ")}]\n+pad($pad, 1.0)\n+m(X) <- n(X), pad(_, _)`, { pad });
+  const { proofs } = await graph.execute(".why ?m(X)");
+  assert.equal(proofs.length, 40);
+  assert.ok(proofs.every(({ nodes }) => Object.values(nodes).some((node) => node.conclusion.args[0] === pad)));
+});
+
 test("a search is ranked on the server, with an index or without", async ({ graph }) => {
   const Doc = relation("doc", { id: "int", shelf: "string", at: "vector(2)" });
   await graph.define(Doc);

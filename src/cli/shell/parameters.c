@@ -88,6 +88,7 @@ static bool names(Bytes program, Given *given) {
     Splitter splitter = splitter_make(program);
     for (Piece piece; splitter_next(&splitter, &piece);) {
         const char *code = takes_free_text(piece.text) ? patterns_start(piece.text) : piece.text.data;
+        if (code == NULL && starts_secret_command(piece.text)) code = piece.text.data; /* For a password. */
         if (code == NULL) continue;
         for (Lexer lexer = lexer_make(text_between(code, text_end(piece.text)));
              lexer.token.kind != TOKEN_END; lexer_advance(&lexer)) {

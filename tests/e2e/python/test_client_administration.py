@@ -48,12 +48,12 @@ def test_a_user_writes_what_the_grant_lists(shared_server, entail, db, graph):
     user = f"user-{graph}"
     db.define(Note, Other)
     entail.create_user(user, "first-password")
-    entail.set_password(user, 'pa"ss-$word-é')
+    entail.set_password(user, '$pa"ss word\n.kg é')
     entail.set_role(user, "editor")
     db.grant(user, "writer", relations=[Note])
     assert entail.users()[user] == "editor"
     assert e.Grant(user=user, role="writer", relations=("note",)) in db.grants()
-    with blocking.Client(shared_server.url, username=user, password='pa"ss-$word-é', home=graph) as client:
+    with blocking.Client(shared_server.url, username=user, password='$pa"ss word\n.kg é', home=graph) as client:
         assert client.graphs() == [graph]
         assert client.graph(graph).insert(Note(owner="a", text="b")).inserted == 1
         assert code_of(lambda: client.graph(graph).insert(Other(id=1))) == "access_denied"
@@ -94,7 +94,6 @@ def test_scoped_and_restricted_keys(shared_server, entail, db, graph):
     "mistake",
     [
         lambda entail: entail.create_user("ann admin", "a-long-password"),
-        lambda entail: entail.create_user("ann", "a-long-password\n.kg drop x"),
         lambda entail: entail.create_key("all", graph="default"),
         lambda entail: entail.create_key("all", graph="default", role="writer", relations=[]),
         lambda entail: entail.graph("a&notify=b"),

@@ -132,6 +132,12 @@ def test_what_if_commits_nothing(shop):
     assert len(shop.query(Low)) == 2
 
 
+def test_proofs_that_come_in_chunks_are_joined(db):
+    pad = '"é😀' * 8000
+    db.execute(f"+n{list(range(40))}\n+pad($pad)\n+m(X) <- n(X), pad(_)", {"pad": pad})
+    assert [proof.children[1].values for proof in db.execute(".why ?m(X)").proofs] == [(pad,)] * 40
+
+
 def test_why_and_why_not(shop):
     (proof,) = shop.why(Low(sku="pin", count=1))
     assert (proof.relation, proof.values) == ("low", ("pin", 1))

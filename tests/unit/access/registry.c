@@ -286,7 +286,7 @@ static void test_stored_format_is_read_and_written(void **state) {
     cut_power_and_reopen();
     COMMAND(".apikey list");
     assert_non_null(strstr(answer, "|k|ann|5|-1|7|active|decider on default (relations b, c)|"));
-    Principal ann = principal_make(log_in("ann", "password")),
+    Principal ann = principal_make(log_in("ann", "pw")),
               key = principal_make(login_with_key(registry, bytes_of("abc")).credential);
     assert_string_equal(verdict(&ann, "default", "+a(1)"), "allowed");
     assert_string_equal(verdict(&key, "default", "+b(1)"), "allowed");

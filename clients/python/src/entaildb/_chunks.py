@@ -1,5 +1,7 @@
 """Puts a payload together from its `_start`, `_chunk` and `_end` frames, and checks that it is whole."""
 
+import json
+
 from entaildb._results import Frame
 from entaildb.errors import ProtocolError
 
@@ -25,7 +27,7 @@ class Assembler:
         """Gives the payload once it is complete. A frame that is no part of one is complete as it stands."""
         try:
             return self._take(frame)
-        except (KeyError, TypeError, AttributeError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise ProtocolError(f"The server's '{frame['type']}' frame is malformed: {error!r}") from error
 
     def _take(self, frame: Frame) -> Frame | None:
@@ -54,6 +56,8 @@ class Assembler:
             totals = frame if part is payload else part
             for rows in _SHAPES[kind][2]:
                 _require(len(part[rows]) == totals[_TOTALS[rows]], "the rows do not add up to their count")
+        if "proof_text" in payload:
+            payload["proof_trees"] = json.loads("".join(payload.pop("proof_text")))
         return _checked(payload)
 
     def _add(self, payload: Frame, chunk: Frame) -> None:
@@ -66,6 +70,8 @@ class Assembler:
         self._position = position
         for rows in lists:
             parts[position][rows] += chunk[rows]
+        if "proof_text" in chunk:
+            payload.setdefault("proof_text", []).append(chunk["proof_text"])
         if chunk.get("row_provenance"):
             payload.setdefault("row_provenance", []).extend(chunk["row_provenance"])
 

@@ -108,12 +108,11 @@ class Client:
         return {each["username"]: each["role"] for each in (await self._run(".user list")).to_dicts()}
 
     async def create_user(self, name: str, password: str, role: str = "viewer") -> None:
-        await self._run(
-            f".user create {_user(name)} {word(password, 'A password')} {identifier(role, 'a role')}"
-        )
+        command = f".user create {_user(name)} $password {identifier(role, 'a role')}"
+        await self._home.execute(command, {"password": password})
 
     async def set_password(self, name: str, password: str) -> None:
-        await self._run(f".user password {_user(name)} {word(password, 'A password')}")
+        await self._home.execute(f".user password {_user(name)} $password", {"password": password})
 
     async def set_role(self, name: str, role: str) -> None:
         await self._run(f".user role {_user(name)} {identifier(role, 'a role')}")

@@ -358,7 +358,9 @@ class Graph:
             raise CompileError(
                 "A handle stays on its graph. Use Client.graph, and not .kg use or .kg create."
             )
-        frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
+        frame: Frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
+        if ".why" in program.lower():
+            frame["chunk_proofs"] = True
         reply = await self._connection.request(frame | (expected or {}), deadline, writes=may_write(program))
         if reply["type"] != "result":
             raise ProtocolError(f"The server answered a program with '{reply['type']}'")
