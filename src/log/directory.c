@@ -1,5 +1,6 @@
 #include "log/directory.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,11 @@ static Status lock_to_write(Directory *directory, Error *err) {
     const Dir *dir = &directory->dir;
     TRY(file_open(dir, LOCK_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &directory->lock, err));
     TRY(take_lock(directory, true, err));
+    /* People delete lock files that look stale, so the directory is locked too, where its file system allows.
+     */
+    if (dir->files->lock(dir->files, dir->handle, true) == -EWOULDBLOCK)
+        return error_set(err, ENTAIL_CONFLICT, "the data directory %s is in use by another process",
+                         dir->path);
     char text[PID_TEXT_BYTES];
     size_t length = (size_t)snprintf(text, sizeof text, "%d\n", dir->files->process_id(dir->files));
     Error failure = {0};

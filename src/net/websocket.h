@@ -55,8 +55,8 @@ void websocket_receive(WebSocket *socket, Bytes data);
 /* While paused no message is delivered. Reading stops once some have gathered; until then, pings are answered
  * and a disconnect is seen. */
 void websocket_pause(WebSocket *socket, bool paused);
-/* A lower limit on messages, or with 0 none. Reading stops as soon as a frame begins that passes it. While earlier
- * messages wait, so does the verdict, since one of them may lift the limit. */
+/* A lower limit on messages, or with 0 none. Reading stops as soon as a frame begins that passes it. While
+ * earlier messages wait, so does the verdict, since one of them may lift the limit. */
 void websocket_limit(WebSocket *socket, size_t bytes);
 
 /* Has `fill` called soon. */

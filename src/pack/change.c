@@ -171,12 +171,32 @@ static Status record_statement(Attempt *attempt, const Statement *statement) {
     return add_item(attempt, is_rule ? KIND_RULE : KIND_RELATION, statement->name);
 }
 
+/* An expiry deletes rows, so only the user may put one on rows of their own. */
+static Status check_expiry(Attempt *attempt, const Statement *command) {
+    const Relation *relation = catalog_find(attempt->record.catalog, command->name);
+    if (command->off || !relation_is_stored(relation)) return ENTAIL_OK;
+    const Setting *expiry = relation_setting(relation, SETTING_EXPIRY);
+    if (expiry != NULL &&
+        pack_names_column(attempt->pack, command->name, command->column, expiry->columns[0]))
+        return ENTAIL_OK;
+    Statement unused;
+    size_t rows = 0;
+    TRY(seeds_find(&attempt->seeds, relation, &unused, &rows, attempt->err));
+    if (rows == 0) return amendment_expect(&attempt->amendment, relation->name);
+    return error_set(
+        attempt->err, ENTAIL_CONFLICT,
+        "It would make the rows of '%s' expire, and %zu of them are not the pack's. If that is right, "
+        "run '%.*s' first",
+        relation->name, rows, BYTES_ARG(command->source));
+}
+
 static Status add_new_version(Attempt *attempt) {
     const Pack *pack = attempt->pack;
     for (size_t i = 0; i < pack->rules.count; i++) {
         const RuleFile *file = &pack->rules.items[i];
         for (size_t j = 0; j < file->program->count; j++) {
             const Statement *statement = &file->program->statements[j];
+            if (statement->kind == COMMAND_EXPIRE) TRY(check_expiry(attempt, statement));
             TRY(statement->kind == STATEMENT_INSERT
                     ? seeds_insert(&attempt->seeds, pack, statement, file->path, attempt->err)
                     : amendment_add(&attempt->amendment, statement, file->path));

@@ -68,6 +68,11 @@ MUST_USE Status pack_read_manifest(Pack *pack, Error *err);
 /* After that: parses the rules, and refuses what a pack may not hold. `options` may be NULL. */
 MUST_USE Status pack_check_rules(Pack *pack, const ParseOptions *options, Error *err);
 
+/* After that: its last statement of this kind about the relation, or NULL. */
+const Statement *pack_statement(const Pack *pack, StatementKind kind, const char *relation);
+/* Whether `name` means this column, counted from 0, of a relation as the pack declares it. */
+bool pack_names_column(const Pack *pack, const char *relation, ColumnName name, uint32_t column);
+
 /* Appends a .tar.gz of all but the hidden files. Equal files give equal bytes. */
 MUST_USE Status pack_archive(const Pack *pack, Buffer *out, Error *err);
 

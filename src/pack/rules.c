@@ -72,3 +72,20 @@ Status pack_check_rules(Pack *pack, const ParseOptions *options, Error *err) {
     map_free(&declared);
     return status;
 }
+
+const Statement *pack_statement(const Pack *pack, StatementKind kind, const char *relation) {
+    const Statement *found = NULL;
+    for (size_t i = 0; i < pack->rules.count; i++) {
+        const Program *program = pack->rules.items[i].program;
+        for (size_t j = 0; j < program->count; j++)
+            if (program->statements[j].kind == kind && strcmp(program->statements[j].name, relation) == 0)
+                found = &program->statements[j];
+    }
+    return found;
+}
+
+bool pack_names_column(const Pack *pack, const char *relation, ColumnName name, uint32_t column) {
+    if (name.name == NULL) return name.position == column + 1;
+    const Statement *schema = pack_statement(pack, STATEMENT_SCHEMA, relation);
+    return schema != NULL && column < schema->arity && strcmp(name.name, schema->columns[column].name) == 0;
+}

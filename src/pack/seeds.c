@@ -56,33 +56,17 @@ void seeds_free(Seeds *seeds) {
     map_free(&seeds->others);
 }
 
-/* NULL if the pack has none of that kind for the relation. */
-static const Statement *find_statement(const Pack *pack, StatementKind kind, const char *relation) {
-    const Statement *found = NULL;
-    for (size_t i = 0; i < pack->rules.count; i++) {
-        const Program *program = pack->rules.items[i].program;
-        for (size_t j = 0; j < program->count; j++)
-            if (program->statements[j].kind == kind && strcmp(program->statements[j].name, relation) == 0)
-                found = &program->statements[j];
-    }
-    return found;
-}
-
 /* The key that the pack declares, or else the one that is there. Columns that do not fit are passed over,
  * since the commit refuses them. */
 static void find_key(const Pack *pack, const Relation *relation, SeedTarget *target) {
-    const Statement *key = find_statement(pack, COMMAND_KEY, relation->name);
-    const Statement *schema = find_statement(pack, STATEMENT_SCHEMA, relation->name);
+    const Statement *key = pack_statement(pack, COMMAND_KEY, relation->name);
     const Setting *stored = key == NULL ? relation_setting(relation, SETTING_KEY) : NULL;
     for (uint32_t column = 0; column < target->arity; column++) {
         bool is_of_key = key != NULL ? key->off : stored == NULL;
         for (uint32_t i = 0; stored != NULL && i < stored->column_count; i++)
             is_of_key |= stored->columns[i] == column;
         for (uint32_t i = 0; key != NULL && i < key->key_count; i++)
-            is_of_key |=
-                key->key[i].name == NULL
-                    ? key->key[i].position == column + 1
-                    : column < schema->arity && strcmp(key->key[i].name, schema->columns[column].name) == 0;
+            is_of_key |= pack_names_column(pack, relation->name, key->key[i], column);
         if (is_of_key) target->key[target->key_count++] = column;
     }
 }

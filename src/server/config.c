@@ -196,12 +196,15 @@ static Status set_secret(Config *config, Secret *secret, const char *variable, c
     return ENTAIL_OK;
 }
 
-/* A variable with no __ may be a client's, so it is refused only if it is a key with the wrong underscores.
+/* A variable with no __ may be a client's, so it is refused only if it spells a key that no flag sets.
  * Kubernetes sets ENTAIL_HTTP_PORT to a tcp:// URL if a service is named entail-http. */
-static Status check_stray_variable(const char *variable, const char *name, const char *value, Error *err) {
+static Status check_stray_variable(const ConfigSources *sources, const char *variable, const char *name,
+                                   const char *value, Error *err) {
     const ConfigKey *like = config_key_spelt_as(name);
-    if (strchr(name, '.') == NULL && (like == NULL || strncmp(value, "tcp://", strlen("tcp://")) == 0))
-        return ENTAIL_OK;
+    bool is_harmless = like == NULL || strncmp(value, "tcp://", strlen("tcp://")) == 0;
+    for (size_t i = 0; !is_harmless && i < sources->flag_count; i++)
+        is_harmless = strcmp(sources->flags[i].key, like->name) == 0;
+    if (strchr(name, '.') == NULL && is_harmless) return ENTAIL_OK;
     if (like == NULL) like = config_key_like(name);
     if (like == NULL)
         return error_set(err, ENTAIL_VALIDATION, "%.200s names no setting; docs/configuration.md lists them",
@@ -211,8 +214,8 @@ static Status check_stray_variable(const char *variable, const char *name, const
                      variable, like->name);
 }
 
-static Status read_variable(Config *config, const char *variable, size_t prefix_length, const char *value,
-                            Error *err) {
+static Status read_variable(Config *config, const ConfigSources *sources, const char *variable,
+                            size_t prefix_length, const char *value, Error *err) {
     char *name = arena_text(&config->arena, bytes_of(variable + prefix_length));
     TRY_ALLOC(name);
     if (strcmp(name, "ADMIN_PASSWORD") == 0)
@@ -224,19 +227,19 @@ static Status read_variable(Config *config, const char *variable, size_t prefix_
     if (is_blank(value)) return ENTAIL_OK;
     spell_as_key(name);
     const ConfigKey *key = config_key_find(name);
-    if (key == NULL) return check_stray_variable(variable, name, value, err);
+    if (key == NULL) return check_stray_variable(sources, variable, name, value, err);
     Status status = set_key(config, key, value, err);
     return status == ENTAIL_OK ? status : error_wrap(err, status, "%s", variable);
 }
 
-static Status read_environment(Config *config, const char *const *environment, const char *prefix,
-                               Error *err) {
-    for (; environment != NULL && *environment != NULL; environment++) {
+static Status read_environment(Config *config, const ConfigSources *sources, const char *prefix, Error *err) {
+    for (const char *const *environment = sources->environment; environment != NULL && *environment != NULL;
+         environment++) {
         const char *entry = *environment, *equals = strchr(entry, '=');
         if (equals == NULL || strncmp(entry, prefix, strlen(prefix)) != 0) continue;
         const char *variable = arena_text(&config->arena, (Bytes){entry, (size_t)(equals - entry)});
         TRY_ALLOC(variable);
-        TRY(read_variable(config, variable, strlen(prefix), equals + 1, err));
+        TRY(read_variable(config, sources, variable, strlen(prefix), equals + 1, err));
     }
     return ENTAIL_OK;
 }
@@ -246,7 +249,7 @@ Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Er
     TRY(set_defaults(out, sources->machine_bytes, err));
     TRY(read_files(out, sources->file, err));
     for (size_t i = 0; i < COUNT_OF(VARIABLE_PREFIXES); i++)
-        TRY(read_environment(out, sources->environment, VARIABLE_PREFIXES[i], err));
+        TRY(read_environment(out, sources, VARIABLE_PREFIXES[i], err));
     for (size_t i = 0; i < sources->flag_count; i++) {
         const ConfigFlag *flag = &sources->flags[i];
         const ConfigKey *key = config_key_find(flag->key);

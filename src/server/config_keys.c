@@ -239,8 +239,11 @@ static bool has_same_letters(const char *a, const char *b) {
 }
 
 const ConfigKey *config_key_spelt_as(const char *name) {
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
-        if (key->type != KEY_IGNORED && has_same_letters(key->name, name)) return key;
+    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++) {
+        for (const char *rest = key->name; rest != NULL && key->type != KEY_IGNORED;
+             rest = strchr(rest + 1, '.'))
+            if (strpbrk(name, "._") != NULL && has_same_letters(rest, name)) return key;
+    }
     return NULL;
 }
 

@@ -33,7 +33,8 @@ extern const size_t CONFIG_KEY_COUNT;
 const ConfigKey *config_key_find(const char *name);
 /* Whether some key's name goes on from `name` with a dot. */
 bool config_is_section(const char *name);
-/* The key that `name` spells if dots and underscores are left out of both. NULL if none. */
+/* The key that `name` spells if dots and underscores are left out of both. Leading sections may be left out
+ * too if `name` has several words, as data_dir has. NULL if none. */
 const ConfigKey *config_key_spelt_as(const char *name);
 /* The key whose last word is that of `name`, as when a key is put in the wrong section. NULL if none. */
 const ConfigKey *config_key_like(const char *name);

@@ -43,6 +43,7 @@ typedef struct {
     Error *err;
     Bytes values[FIELD_COUNT];
     bool repeated[FIELD_COUNT], used[FIELD_COUNT];
+    Bytes stray_condition; /* The name of a field that is unknown, and must not be ignored. */
 } Fields;
 
 Bytes client_excerpt(Bytes text) {
@@ -68,6 +69,15 @@ static size_t find_name(const char *const *names, size_t count, Bytes name) {
     return index;
 }
 
+/* Any other unknown field is ignored. A write whose condition was ignored would commit without it. */
+static bool looks_like_condition(Bytes name) {
+    static const char *const STARTS[] = {"expect", "dry"};
+    for (size_t i = 0; i < COUNT_OF(STARTS); i++)
+        if (name.length >= strlen(STARTS[i]) && strncasecmp(name.data, STARTS[i], strlen(STARTS[i])) == 0)
+            return true;
+    return false;
+}
+
 static Status gather(Fields *fields, Bytes object, const char *what) {
     JsonWalk walk = json_walk_object(object);
     for (Bytes key, value, name; json_next_member(&walk, &key, &value);) {
@@ -76,6 +86,8 @@ static Status gather(Fields *fields, Bytes object, const char *what) {
         size_t field = status == ENTAIL_OK ? find_name(field_names, FIELD_COUNT, name) : FIELD_COUNT;
         if (field == FIELD_COUNT) {
             walk.malformed = status != ENTAIL_OK || !json_is_well_formed(value);
+            if (!walk.malformed && looks_like_condition(name) && json_shape(value) != SHAPE_NULL)
+                fields->stray_condition = name;
             continue;
         }
         fields->repeated[field] = fields->values[field].data != NULL;
@@ -183,6 +195,11 @@ static Status decode_relations(Fields *fields, Precondition *out) {
 }
 
 static Status decode_precondition(Fields *fields, ClientFrame *out) {
+    if (fields->stray_condition.length > 0)
+        return error_set(
+            fields->err, ENTAIL_INVALID_REQUEST,
+            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_epoch and dry_run",
+            BYTES_ARG(client_excerpt(fields->stray_condition)));
     if (!has(fields, FIELD_EXPECT_REVISION)) {
         Field stray = has(fields, FIELD_EXPECT_RELATIONS) ? FIELD_EXPECT_RELATIONS : FIELD_EXPECT_EPOCH;
         return has(fields, stray) ? refuse(fields, stray, "needs 'expect_revision'") : ENTAIL_OK;
@@ -202,6 +219,9 @@ static Status decode_parameters(Fields *fields, ClientFrame *out) {
 }
 
 static Status decode_execute(Fields *fields, ClientFrame *out) {
+    bool dry_run = false;
+    TRY(read_switch(fields, FIELD_DRY_RUN, &dry_run));
+    if (dry_run) return refuse(fields, FIELD_DRY_RUN, "is only for a load; end the program with .whatif");
     TRY(borrow_string(fields, FIELD_PROGRAM, &out->program));
     TRY(decode_timeout(fields, out));
     TRY(decode_precondition(fields, out));

@@ -108,6 +108,8 @@ def test_bad_settings_stop_the_start_by_name(make_server, text, options, message
         ("ENTAIL_HTTP__TLS__CERTFILE", "http.tls.cert_file"),
         ("ENTAIL_HTTP__TLS_CERT_FILE", "http.tls.cert_file"),
         ("ENTAIL_HTTP_TLS_CERT_FILE", "http.tls.cert_file"),
+        ("ENTAIL_TLS_CERT_FILE", "http.tls.cert_file"),
+        ("ENTAIL_BACKUP_DIR", "storage.backup_dir"),
         ("ENTAIL_HTPP__TLS__CERT_FILE", "http.tls.cert_file"),
         ("ENTAIL_HTTP__TLS", "docs/configuration.md"),
         ("INPUTLAYER_HTTP__PROT", "docs/configuration.md"),
@@ -139,7 +141,7 @@ def test_password_of_a_cluster_url_leaves_the_process_list(tmp_path):
 
 
 def test_ignored_keys_are_listed_once_and_switch_nothing_off(make_server):
-    server = make_server({"engine.other": 1})
+    server = make_server({"engine.other": 1}, env={"ENTAIL_DATA_DIR": "a flag wins"})
     (server.directory / "config.toml").write_text(
         "storage.persistence.enable_wal = false\nhttp.auth.enabled = false\nreplication.role = 'standalone'\n"
         "[engine]\nmode = 'any'\nsizes = [1, 2]\n[engine.inner]\non = true"

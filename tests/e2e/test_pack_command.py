@@ -70,5 +70,8 @@ def test_what_is_built_can_be_served_searched_and_installed(tmp_path, start_serv
         assert "installed shop@1 into fresh" in pack("install", "shop@1", "--kg", "fresh", "--create")
         assert "upgraded shop" in pack("upgrade", "shop", "--kg", "fresh")
         assert digest in pack("list", "--kg", "fresh")
-        assert "removed shop" in pack("remove", "shop", "--kg", "fresh")
+        for flags, said in (([], "kept relation item"), (["--purge"], "dropped relation item")):
+            pack("install", "shop", "--kg", "fresh")
+            entail("query", '+item("mine", 1)', "--kg", "fresh", cwd=tmp_path, env=env)
+            assert said in pack("remove", "shop", "--kg", "fresh", *flags)
         assert digest in pack("install", "dist/shop-2.tar.gz", "--kg", "fresh", "--create")

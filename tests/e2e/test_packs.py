@@ -115,6 +115,17 @@ def test_an_upgrade_undoes_nothing_that_the_user_did(client, folder, first_key):
     assert dict(client.rows("?limit_of(Name, N)")) == {"edited": 50, "taken": 60, "computed": 4}
 
 
+def test_a_pack_neither_expires_nor_merges_rows_that_the_user_wrote(client, folder):
+    client.execute('+item(name: string, n: int)\n+item[("mine", 5), ("mine", 6)]')
+    before = state(client)
+    expiring = folder("+item(name: string, n: int)\n.expire item n\n")
+    assert "run '.expire item n' first" in client.fails(f".ontology install {expiring}")["message"]
+    client.fails(f".ontology install {folder(RULES + '.key item(name)')}")
+    assert state(client) == before
+    client.execute('.expire item n\n+item("late", 9000000000000)')
+    client.execute(f".ontology install {expiring}")
+
+
 def test_what_two_packs_share_stays(client, folder):
     client.execute(f".ontology install {folder()}")
     client.execute(f".ontology install {folder(RULES, name='twin')}")

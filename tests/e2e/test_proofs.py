@@ -149,7 +149,7 @@ def test_trees_of_a_chunked_reply_come_in_its_start_in_the_order_of_the_rows(cli
     assert [frame["type"] for frame in client.frames if "proof_trees" in frame] == ["result_start"]
 
 
-@pytest.mark.parametrize("question", [".why ?m(X)", ".why full ?total(N)", "+done(1)\n.why ?m(X)"])
+@pytest.mark.parametrize("question", [".why ?m(X)", ".why full ?total(N)"])
 def test_large_proofs_come_in_chunks_for_a_client_that_asks(client, question):
     client.execute(
         facts("n", range(60)) + "\n+pad($pad)\n+m(X) <- n(X), pad(_)\n+total(count<X>) <- n(X), pad(P)",

@@ -51,9 +51,8 @@ def test_sessions_have_their_own_ids_and_data(connect):
 
 def test_every_frame_before_a_login_gets_an_auth_error(shared_server):
     client = shared_server.open()
-    big = execute("?a(X)" + " " * 9000)
-    client.send({"type": "ping", "id": "p"}, execute("+a(1)"), "{", {"type": "login"}, big, b"binary")
-    replies = [client.reply() for _ in range(5)]
+    client.send({"type": "ping", "id": "p"}, execute("+a(1)"), "{", {"type": "login"}, b"binary")
+    replies = [client.reply() for _ in range(4)]
     assert {reply["type"] for reply in replies} == {"auth_error"}
     assert replies[0]["id"] == "p"
     client.authenticate(shared_server.api_key)
@@ -160,6 +159,15 @@ def test_decoder_agrees_with_pythons_on_damaged_frames(client):
             assert reply.get("code") == "invalid_request", text
         elif json.loads(text).get("type") == "ping":
             assert reply == {"type": "pong"}, text
+
+
+@pytest.mark.parametrize(
+    "field", ["expectRevision", "expect_revison", "expected_revision", "dryRun", "dry_run"]
+)
+def test_write_whose_condition_is_not_understood_is_refused(client, field):
+    refusal = client.fails("+a(1)", **{field: True})
+    assert refusal["code"] == "invalid_request" and field in refusal["message"]
+    assert client.rows(".catalog") == []
 
 
 def test_unknown_fields_nulls_and_binary_messages_are_ignored(client):

@@ -67,6 +67,14 @@ def test_a_directory_in_use_is_refused_and_untouched(filled, make_server, tmp_pa
     assert not (tmp_path / "copy").exists()
 
 
+def test_deleting_the_lock_file_lets_no_second_server_in(filled, make_server):
+    (filled.data_dir / "LOCK").unlink()
+    second = make_server()
+    second.data_dir = filled.data_dir
+    with pytest.raises(StartFailedError, match="is in use"):
+        second.start()
+
+
 def test_an_offline_backup_restores_and_never_overwrites(filled, make_server, tmp_path):
     filled.stop()
     backup = tmp_path / "my backups" / "first"

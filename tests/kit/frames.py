@@ -73,7 +73,9 @@ def _join(kind: str, start: Frame, chunks: list[Frame], end: Frame) -> Frame:
         whole["members"] = _join_parts(start["members"], chunks, "member", counts)
     for chunk in chunks:
         size = sum(len(chunk.get(field, [])) for field in ("rows", "inserted", "retracted"))
-        assert size == 0 if "proof_text" in chunk else 1 <= size <= MAX_CHUNK_ROWS, f"a chunk holds {size} rows"
+        assert size == 0 if "proof_text" in chunk else 1 <= size <= MAX_CHUNK_ROWS, (
+            f"a chunk holds {size} rows"
+        )
     return whole
 
 

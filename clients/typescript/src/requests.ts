@@ -34,7 +34,12 @@ export function preconditions({ expectRevision, expectRelations, expectEpoch }: 
 
 export function programRequest(program: string, params: Params = {}, options: WriteOptions = {}): Request {
   if (/\p{Surrogate}/u.test(program)) throw new CompileError("The program holds half of a surrogate pair");
-  const frame = { type: "execute", program, chunk_proofs: /\.why/i.test(program) || undefined, ...preconditions(options) };
+  const frame = {
+    type: "execute",
+    program,
+    chunk_proofs: /\.why/i.test(program) || undefined,
+    ...preconditions(options),
+  };
   return { frame, params, reply: "result", writes: mayWrite(program), program };
 }
 

@@ -75,7 +75,7 @@ test("a user may do what is granted, guards included", async ({ client, graph, s
 
   const taken = await client.createUser("ann", password, "viewer").catch((error) => error);
   has(taken, { code: "conflict", program: ".user create ann" });
-  await assert.rejects(client.createUser("ben", "two words", "viewer"), CompileError);
+  await assert.rejects(client.createUser("two words", password, "viewer"), CompileError);
   await client.dropUser("ann");
   assert.deepEqual(await client.users(), [{ name: "admin", role: "admin" }]);
 });

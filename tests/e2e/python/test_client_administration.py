@@ -53,7 +53,9 @@ def test_a_user_writes_what_the_grant_lists(shared_server, entail, db, graph):
     db.grant(user, "writer", relations=[Note])
     assert entail.users()[user] == "editor"
     assert e.Grant(user=user, role="writer", relations=("note",)) in db.grants()
-    with blocking.Client(shared_server.url, username=user, password='$pa"ss word\n.kg é', home=graph) as client:
+    with blocking.Client(
+        shared_server.url, username=user, password='$pa"ss word\n.kg é', home=graph
+    ) as client:
         assert client.graphs() == [graph]
         assert client.graph(graph).insert(Note(owner="a", text="b")).inserted == 1
         assert code_of(lambda: client.graph(graph).insert(Other(id=1))) == "access_denied"
