@@ -43,6 +43,7 @@ static Need need_of(const Statement *statement) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW:
+    case COMMAND_TYPE_LIST:
     case COMMAND_WHATIF:
     case COMMAND_DEBUG:
     case COMMAND_SUBSCRIBE:
@@ -67,6 +68,7 @@ static Need need_of(const Statement *statement) {
     case COMMAND_RULE_EDIT: return (Need){.role = ROLE_EDITOR, .what = "changing rules"};
     case COMMAND_KEY: return (Need){.role = ROLE_EDITOR, .what = "declaring a key"};
     case COMMAND_EXPIRE: return (Need){.role = ROLE_EDITOR, .what = "declaring an expiry"};
+    case COMMAND_RESTORE: return (Need){.role = ROLE_EDITOR, .what = "restoring a dump"};
     case COMMAND_STRICT: return (Need){.role = ROLE_EDITOR, .what = "setting the strict mode"};
     case COMMAND_REL_DROP:
     case COMMAND_CLEAR_PREFIX: return (Need){.role = ROLE_EDITOR, .what = "dropping or clearing relations"};

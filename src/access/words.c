@@ -3,8 +3,7 @@
 #include <ctype.h>
 
 #include "access/registry.h"
-
-#define DAY_MS INT64_C(86400000)
+#include "lang/number.h"
 
 Status words_check_name(const char *name, const char *what, Error *err) {
     if (strlen(name) > NAME_BYTES_MAX)
@@ -17,24 +16,14 @@ Status words_check_name(const char *name, const char *what, Error *err) {
 }
 
 Status words_ttl(const char *word, int64_t *out_ms, Error *err) {
-    static const struct {
-        const char *name;
-        int64_t ms;
-    } UNITS[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", DAY_MS}};
-    const int64_t longest_ms = TTL_DAYS_MAX * DAY_MS;
-
-    const char *unit = word;
-    int64_t number = 0;
-    for (; isdigit((unsigned char)*unit); unit++)
-        if (number <= longest_ms) number = number * 10 + (*unit - '0');
-    for (size_t i = 0; unit != word && i < COUNT_OF(UNITS); i++) {
-        if (strcmp(unit, UNITS[i].name) != 0) continue;
-        if (number > longest_ms / UNITS[i].ms)
-            return error_set(err, ENTAIL_VALIDATION, "A ttl is at most %d days.", TTL_DAYS_MAX);
-        *out_ms = number * UNITS[i].ms;
-        return ENTAIL_OK;
-    }
-    return error_set(err, ENTAIL_VALIDATION, "A ttl is a whole number and then ms, s, m, h or d, as in 90d.");
+    uint64_t ms = 0;
+    if (!read_duration(bytes_of(word), &ms))
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "A ttl is a whole number and then ms, s, m, h or d, as in 90d. It is at most %d days.",
+            DURATION_DAYS_MAX);
+    *out_ms = (int64_t)ms;
+    return ENTAIL_OK;
 }
 
 static size_t relation_name_length(const char *text) {
@@ -44,9 +33,9 @@ static size_t relation_name_length(const char *text) {
     return length;
 }
 
-typedef LIST(Bytes) Names;
+typedef LIST(Bytes) Pieces;
 
-static Status split_names(Memory *memory, const char *const *words, size_t count, Names *names, Error *err) {
+static Status split_names(Memory *memory, const char *const *words, size_t count, Pieces *names, Error *err) {
     bool wants_name = true, malformed = false;
     for (size_t i = 0; i < count && !malformed; i++) {
         for (const char *at = words[i]; *at != '\0' && !malformed; wants_name = !wants_name) {
@@ -69,7 +58,7 @@ static Status split_names(Memory *memory, const char *const *words, size_t count
 }
 
 Status words_relations(Memory *memory, const char *const *words, size_t count, Relations **out, Error *err) {
-    Names names = {0};
+    Pieces names = {0};
     Status status = split_names(memory, words, count, &names, err);
     if (status == ENTAIL_OK && (*out = relations_new(memory, names.items, names.count)) == NULL)
         status = ENTAIL_NO_MEMORY;

@@ -8,7 +8,7 @@
 
 #include "access/rights.h"
 
-enum { PERMIT_RELATIONS_MAX = 4096, TTL_DAYS_MAX = 365000 };
+enum { PERMIT_RELATIONS_MAX = 4096 };
 
 static inline bool word_is(const char *word, const char *keyword) { return strcasecmp(word, keyword) == 0; }
 

@@ -37,6 +37,8 @@ static inline size_t memory_used(const Memory *memory) {
         size_t count, capacity;                                                                              \
     }
 
+typedef LIST(const char *) Names;
+
 /* Makes room for `wanted` items in the array whose pointer is at `items`, keeping the first `count`. */
 MUST_USE bool memory_grow(Memory *memory, void *items, size_t *capacity, size_t count, size_t wanted,
                           size_t item_size);

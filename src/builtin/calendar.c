@@ -85,6 +85,24 @@ Datum parse_time(Bytes text) {
     return text.length == 0 ? datum_int(days * DAY_MS + ms - offset) : datum_null();
 }
 
+/* With no zeros at their end, so that they compare as text. */
+static Bytes digits_past_millisecond(Bytes time) {
+    while (time.length > 0 && !take_one_of(&time, ".,")) time = (Bytes){time.data + 1, time.length - 1};
+    Bytes digits = take_digits(&time);
+    while (digits.length > 3 && digits.data[digits.length - 1] == '0') digits.length--;
+    return digits.length > 3 ? (Bytes){digits.data + 3, digits.length - 3} : bytes_of("");
+}
+
+bool compare_times(Bytes a, Bytes b, int *order) {
+    Datum first = parse_time(a);
+    Datum second = parse_time(b);
+    if (first.type == TYPE_NULL || second.type == TYPE_NULL) return false;
+    *order = first.integer != second.integer
+                 ? (first.integer < second.integer ? -1 : 1)
+                 : bytes_compare(digits_past_millisecond(a), digits_past_millisecond(b));
+    return true;
+}
+
 Datum format_time(int64_t time, Buffer *scratch) {
     int64_t first = -days_before_year(1970) * DAY_MS;
     if (time < first || time >= first + days_before_year(YEAR_MAX + 1) * DAY_MS) return datum_null();

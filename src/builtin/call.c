@@ -3,18 +3,17 @@
 #include "builtin/family.h"
 #include "builtin/regex.h"
 
-double builtin_number(Datum datum) {
-    switch (datum.type) {
-    case TYPE_INT: return (double)datum.integer;
-    case TYPE_FLOAT: return datum.real;
-    case TYPE_BOOL: return datum.truth ? 1 : 0;
-    default: return 0;
-    }
+double builtin_number(Datum number) {
+    ASSERT(datum_is_number(number));
+    return number.type == TYPE_INT ? (double)number.integer : number.real;
 }
 
 Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out) {
     ASSERT(function != FUNCTION_TIME_NOW && count >= function_least_arguments(function));
     buffer_clear(scratch);
+    *out = datum_null();
+    for (size_t i = 0; i < count; i++)
+        if ((function_takes(function, i) & 1U << arguments[i].type) == 0) return ENTAIL_OK;
     if (function < FUNCTION_LEN)
         *out = call_math(function, arguments);
     else if (function < FUNCTION_STARTS_WITH)

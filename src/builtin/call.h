@@ -5,10 +5,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "builtin/exact_sum.h"
 #include "lang/function.h"
 #include "value/datum.h"
 
-/* Bad input gives null or a documented value; only memory can fail. The result may borrow from the
+/* A call that has no answer gives null; only memory can fail. The result may borrow from the
  * arguments, or from `scratch`, which is cleared first. */
 MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
                              Datum *out);
@@ -19,5 +20,21 @@ enum { CALL_BYTES_PER_STEP = 64 };
 /* The steps that the call may take besides those. */
 uint64_t builtin_extra_steps(Function function, const Datum *arguments);
 
-/* An argument of the kind `num`: true is 1, and what is not a number is 0. */
-double builtin_number(Datum datum);
+/* An int or a float, as a float. */
+double builtin_number(Datum number);
+/* The result of a computation in floats: null in place of NaN. */
+static inline Datum float_result(double real) {
+    return __builtin_isnan(real) ? datum_null() : datum_float(real);
+}
+/* An int, or the nearest float if it does not fit. */
+static inline Datum whole_result(Wide whole) {
+    return whole >= INT64_MIN && whole <= INT64_MAX ? datum_int((int64_t)whole) : datum_float((double)whole);
+}
+
+/* Whether the function gives an int that is near its one argument: floor, ceil, round or to_int. */
+static inline bool function_rounds(Function function) {
+    return function == FUNCTION_FLOOR || function == FUNCTION_CEIL || function == FUNCTION_ROUND ||
+           function == FUNCTION_TO_INT;
+}
+/* What such a function gives for the exact quotient, which a float could not hold. */
+Datum round_quotient(Function function, int64_t dividend, int64_t divisor);

@@ -44,20 +44,20 @@ static Datum round_to_places(double real, uint64_t places, Buffer *scratch) {
         scratch->data[i] = (char)(carries ? '0' : scratch->data[i] + 1);
     }
     double rounded = read_float((Bytes){scratch->data, kept});
-    return datum_float(real < 0 && rounded != 0 ? -rounded : rounded);
+    return datum_float(real < 0 ? -rounded : rounded);
 }
 
 static Datum round_number(const Datum *arguments, size_t count, Buffer *scratch) {
     Datum number = arguments[0];
-    if (count == 2 && (arguments[1].type != TYPE_INT || arguments[1].integer < 0)) return datum_null();
+    if (count == 2 && arguments[1].integer < 0) return datum_null();
     if (number.type == TYPE_INT) return number;
-    if (number.type != TYPE_FLOAT || !isfinite(number.real)) return datum_null();
-    return count == 1 ? datum_int(clamp_to_int(round(number.real)))
+    if (!isfinite(number.real)) return datum_null();
+    return count == 1 ? whole_float_result(round(number.real))
                       : round_to_places(number.real, (uint64_t)arguments[1].integer, scratch);
 }
 
 static Datum to_string(Datum value, Buffer *scratch) {
-    if (value.type == TYPE_NULL || value.type == TYPE_STRING) return value;
+    if (value.type == TYPE_STRING) return value;
     if (value.type == TYPE_FLOAT)
         print_plain_float(scratch, value.real);
     else
@@ -68,19 +68,16 @@ static Datum to_string(Datum value, Buffer *scratch) {
 Datum call_convert(Function function, const Datum *arguments, size_t count, Buffer *scratch) {
     Datum first = arguments[0];
     bool is_text = first.type == TYPE_STRING;
-    Datum if_int = first.type == TYPE_INT ? first : datum_null();
     switch (function) {
     case FUNCTION_IS_NULL: return datum_bool(first.type == TYPE_NULL);
     case FUNCTION_COALESCE:
         for (size_t i = 1; i < count && first.type == TYPE_NULL; i++) first = arguments[i];
         return first;
-    case FUNCTION_PARSE_INT: return is_text ? parse_int(unicode_trim(first.text)) : if_int;
+    case FUNCTION_PARSE_INT: return is_text ? parse_int(unicode_trim(first.text)) : first;
     case FUNCTION_PARSE_FLOAT:
-        if (is_text) return parse_float(unicode_trim(first.text));
-        return datum_is_number(first) ? datum_float(builtin_number(first)) : datum_null();
-    case FUNCTION_PARSE_TIME: return is_text ? parse_time(first.text) : if_int;
-    case FUNCTION_FORMAT_TIME:
-        return first.type == TYPE_INT ? format_time(first.integer, scratch) : datum_null();
+        return is_text ? parse_float(unicode_trim(first.text)) : datum_float(builtin_number(first));
+    case FUNCTION_PARSE_TIME: return is_text ? parse_time(first.text) : first;
+    case FUNCTION_FORMAT_TIME: return format_time(first.integer, scratch);
     case FUNCTION_ROUND: return round_number(arguments, count, scratch);
     default: return to_string(first, scratch);
     }

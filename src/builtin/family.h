@@ -1,9 +1,10 @@
 /* The families of functions behind builtin_call. Not for use outside src/builtin.
  *
- * Each takes only its own range of Function, with the right number of arguments. One that runs out of memory
- * leaves `scratch` failed, and then its result is not read. */
+ * Each takes only its own range of Function, with arguments of the right number and types. One that runs out
+ * of memory leaves `scratch` failed, and then its result is not read. */
 #pragma once
 
+#include "builtin/calendar.h"
 #include "builtin/call.h"
 
 Datum call_math(Function function, const Datum *arguments);
@@ -16,11 +17,9 @@ Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch)
 Datum call_lsh(Function function, const Datum *arguments, Buffer *scratch);
 
 Datum compare_versions(Bytes first, Bytes second);
-Datum parse_time(Bytes text);
-Datum format_time(int64_t time, Buffer *scratch);
 
-/* Cut toward zero and clamped; NaN gives 0. */
-int64_t clamp_to_int(double real);
+/* For a float with no fraction: an int if it fits, null if it is not finite, and else itself. */
+Datum whole_float_result(double whole);
 /* From the three dot products of two vectors, neither of which is zero. */
 double cosine_distance(double ab, double aa, double bb);
 

@@ -15,15 +15,20 @@ static size_t upper_bytes(const Hnsw *hnsw, uint32_t level) {
 }
 static Bytes id_key(const int64_t *id) { return (Bytes){(const char *)id, sizeof *id}; }
 
+/* Among vectors of length 1, the squared gap is twice the cosine distance. */
+static GapsFn *gaps_for(Metric metric, const Kernels *kernels) {
+    if (metric == METRIC_DOT) return kernels->product_gaps;
+    return metric == METRIC_L1 ? kernels->absolute_gaps : kernels->squared_gaps;
+}
+
 Status hnsw_open(Memory *memory, const HnswOptions *options, Hnsw **out) {
     Hnsw *hnsw = MEMORY_NEW(memory, Hnsw);
     TRY_ALLOC(hnsw);
     const Kernels *kernels = options->kernels != NULL ? options->kernels : kernels_widest();
-    /* Among vectors of length 1, the squared gap is twice the cosine distance. */
     *hnsw = (Hnsw){memory,
                    *options,
                    round_up(options->dimension, LANES),
-                   options->metric == METRIC_L1 ? kernels->absolute_gaps : kernels->squared_gaps,
+                   gaps_for(options->metric, kernels),
                    .holders = 1,
                    .editor = {.hnsw = hnsw, .revision = STILL_ALIVE - 1},
                    .by_id = map_make(memory),
@@ -73,7 +78,7 @@ void hnsw_place(const Hnsw *hnsw, const float *vector, float *placed) {
     size_t count = hnsw->options.dimension;
     memcpy(placed, vector, count * sizeof(float));
     memset(placed + count, 0, (hnsw->width - count) * sizeof(float));
-    if (hnsw->options.metric == METRIC_L2 || hnsw->options.metric == METRIC_L1) return;
+    if (hnsw->options.metric != METRIC_COSINE) return;
     double scale = 1 / sqrt(hnsw->options.kernels->wide_products(vector, vector, count));
     for (size_t i = 0; i < count; i++) placed[i] = (float)(placed[i] * scale);
 }

@@ -38,10 +38,11 @@ static float component(uint64_t table, uint64_t hyperplane, uint64_t dimension) 
     return (float)((double)low / UINT32_MAX * 2 - 1);
 }
 
-static int64_t whole(Datum datum) {
-    if (datum.type == TYPE_INT) return datum.integer;
-    double real = builtin_number(datum);
-    return isfinite(real) ? clamp_to_int(real) : 0;
+/* Cut toward zero and clamped. */
+static int64_t whole(Datum number) {
+    if (number.type == TYPE_INT) return number.integer;
+    if (!isfinite(number.real)) return 0;
+    return number.real >= 0x1p63 ? INT64_MAX : (int64_t)fmax(number.real, -0x1p63);
 }
 
 static int64_t bucket_of(Datum vector, uint64_t table, int bits) {
@@ -111,7 +112,7 @@ Datum call_lsh(Function function, const Datum *arguments, Buffer *scratch) {
         for (int bit = 0; bit < bits; bit++) flips[bit] = INT64_C(1) << bit;
         return list_probes(whole(arguments[0]), flips, bits, whole(arguments[2]), scratch);
     }
-    if (arguments[0].type != TYPE_VECTOR || arguments[0].vector.count > DIMENSIONS_MAX) return datum_null();
+    if (arguments[0].vector.count > DIMENSIONS_MAX) return datum_null();
     uint64_t table = (uint64_t)whole(arguments[1]);
     if (function == FUNCTION_LSH_BUCKET) return datum_int(bucket_of(arguments[0], table, bits));
     return list_probes(rank_bits(arguments[0], table, bits, flips), flips, bits, whole(arguments[3]),

@@ -3,15 +3,30 @@
 
 #include "builtin/family.h"
 
-int64_t clamp_to_int(double real) {
-    if (isnan(real)) return 0;
-    if (real >= 0x1p63) return INT64_MAX;
-    return real <= -0x1p63 ? INT64_MIN : (int64_t)real;
+Datum whole_float_result(double whole) {
+    if (whole >= -0x1p63 && whole < 0x1p63) return datum_int((int64_t)whole);
+    return isfinite(whole) ? datum_float(whole) : datum_null();
 }
 
-static Datum int_magnitude(int64_t integer) {
-    if (integer == INT64_MIN) return datum_int(INT64_MAX);
-    return datum_int(integer < 0 ? -integer : integer);
+Datum round_quotient(Function function, int64_t dividend, int64_t divisor) {
+    if (divisor == 0) return datum_null();
+    Wide quotient = (Wide)dividend / divisor;
+    Wide rest = (Wide)dividend % divisor;
+    int sign = (dividend < 0) == (divisor < 0) ? 1 : -1;
+    bool away_from_zero = false;
+    if (function == FUNCTION_FLOOR) away_from_zero = rest != 0 && sign < 0;
+    if (function == FUNCTION_CEIL) away_from_zero = rest != 0 && sign > 0;
+    if (function == FUNCTION_ROUND) away_from_zero = 2 * rest / divisor != 0;
+    return whole_result(away_from_zero ? quotient + sign : quotient);
+}
+
+static Datum divide_whole(Datum a, Datum b) {
+    if (a.type == TYPE_INT && b.type == TYPE_INT)
+        return round_quotient(FUNCTION_TO_INT, a.integer, b.integer);
+    /* Taking off what % gives keeps the two in step where the quotient would round up to a whole number. */
+    double x = builtin_number(a);
+    double y = builtin_number(b);
+    return whole_float_result(round((x - fmod(x, y)) / y));
 }
 
 static Datum extreme(Datum a, Datum b, bool least) {
@@ -21,38 +36,36 @@ static Datum extreme(Datum a, Datum b, bool least) {
     if (!datum_is_number(a) || !datum_is_number(b)) return datum_null();
     double x = builtin_number(a);
     double y = builtin_number(b);
-    if (isnan(x) || isnan(y)) return datum_float(isnan(x) ? y : x);
-    /* fmin may give either zero. */
-    bool less = x < y || (x == y && signbit(x));
-    return datum_float(less == least ? x : y);
-}
-
-static Datum convert_to_int(Datum value) {
-    if (value.type == TYPE_INT) return value;
-    return value.type == TYPE_FLOAT && isfinite(value.real) ? datum_int(clamp_to_int(value.real))
-                                                            : datum_null();
+    if (isnan(x) || isnan(y)) return datum_null();
+    return datum_float((x < y) == least ? x : y);
 }
 
 Datum call_math(Function function, const Datum *arguments) {
     Datum first = arguments[0];
+    if (function >= FUNCTION_MIN_VAL) return extreme(first, arguments[1], function == FUNCTION_MIN_VAL);
     bool is_int = first.type == TYPE_INT;
     double x = builtin_number(first);
     switch (function) {
-    case FUNCTION_ABS: return is_int ? int_magnitude(first.integer) : datum_float(fabs(x));
-    case FUNCTION_ABS_INT64: return is_int ? int_magnitude(first.integer) : datum_null();
-    case FUNCTION_ABS_FLOAT64: return datum_float(fabs(x));
-    case FUNCTION_SQRT: return x < 0 ? datum_null() : datum_float(sqrt(x));
-    case FUNCTION_POW: return datum_float(pow(x, builtin_number(arguments[1])));
-    case FUNCTION_LOG: return x <= 0 ? datum_null() : datum_float(log(x));
-    case FUNCTION_EXP: return datum_float(exp(x));
-    case FUNCTION_SIN: return datum_float(sin(x));
-    case FUNCTION_COS: return datum_float(cos(x));
-    case FUNCTION_TAN: return datum_float(tan(x));
-    case FUNCTION_FLOOR: return is_int ? first : datum_int(clamp_to_int(floor(x)));
-    case FUNCTION_CEIL: return is_int ? first : datum_int(clamp_to_int(ceil(x)));
-    case FUNCTION_SIGN: return datum_int(isnan(x) ? -1 : (x > 0) - (x < 0));
-    case FUNCTION_TO_FLOAT: return datum_is_number(first) ? datum_float(x) : datum_null();
-    case FUNCTION_TO_INT: return convert_to_int(first);
-    default: return extreme(first, arguments[1], function == FUNCTION_MIN_VAL);
+    case FUNCTION_ABS:
+    case FUNCTION_ABS_INT64:
+        return is_int ? whole_result(first.integer < 0 ? -(Wide)first.integer : first.integer)
+                      : float_result(fabs(x));
+    case FUNCTION_ABS_FLOAT64: return float_result(fabs(x));
+    case FUNCTION_SQRT: return float_result(sqrt(x));
+    case FUNCTION_POW:
+        return x == 0 && builtin_number(arguments[1]) < 0
+                   ? datum_null()
+                   : float_result(pow(x, builtin_number(arguments[1])));
+    case FUNCTION_LOG: return x == 0 ? datum_null() : float_result(log(x));
+    case FUNCTION_EXP: return float_result(exp(x));
+    case FUNCTION_SIN: return float_result(sin(x));
+    case FUNCTION_COS: return float_result(cos(x));
+    case FUNCTION_TAN: return float_result(tan(x));
+    case FUNCTION_FLOOR: return is_int ? first : whole_float_result(floor(x));
+    case FUNCTION_CEIL: return is_int ? first : whole_float_result(ceil(x));
+    case FUNCTION_SIGN: return isnan(x) ? datum_null() : datum_int((x > 0) - (x < 0));
+    case FUNCTION_TO_FLOAT: return datum_float(x);
+    case FUNCTION_TO_INT: return is_int ? first : whole_float_result(trunc(x));
+    default: return divide_whole(first, arguments[1]);
     }
 }

@@ -1,4 +1,5 @@
-/* Distances as a search gives them: those of the functions cosine, euclidean and manhattan, to the bit.
+/* Distances as a search gives them: those of the functions cosine, euclidean and manhattan, to the bit, or
+ * the negative of dot.
  *
  * Threads     Any. */
 #pragma once

@@ -54,21 +54,17 @@ static double measure(Function function, const int8_t *a, const int8_t *b, size_
     int64_t aa = dot(a, a, count);
     int64_t bb = dot(b, b, count);
     if (function == FUNCTION_EUCLIDEAN_INT8) return sqrt((double)(aa - 2 * ab + bb));
-    return aa == 0 || bb == 0 ? 1 : cosine_distance((double)ab, (double)aa, (double)bb);
+    return aa == 0 || bb == 0 ? NAN : cosine_distance((double)ab, (double)aa, (double)bb);
 }
 
 Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch) {
     Datum first = arguments[0];
     if (function == FUNCTION_QUANTIZE_LINEAR || function == FUNCTION_QUANTIZE_SYMMETRIC)
-        return first.type == TYPE_VECTOR ? quantize(function, first.vector.items, first.vector.count, scratch)
-                                         : datum_null();
-    if (first.type != TYPE_QVECTOR) return datum_null();
+        return quantize(function, first.vector.items, first.vector.count, scratch);
     if (function == FUNCTION_DEQUANTIZE) return dequantize(first, 1, scratch);
     Datum second = arguments[1];
     if (function == FUNCTION_DEQUANTIZE_SCALED)
         return dequantize(first, (float)builtin_number(second), scratch);
-    if (second.type != TYPE_QVECTOR) return datum_null();
-    if (second.qvector.count != first.qvector.count)
-        return datum_float(function == FUNCTION_DOT_INT8 ? 0 : INFINITY);
-    return datum_float(measure(function, first.qvector.items, second.qvector.items, first.qvector.count));
+    if (second.qvector.count != first.qvector.count) return datum_null();
+    return float_result(measure(function, first.qvector.items, second.qvector.items, first.qvector.count));
 }

@@ -1,21 +1,31 @@
-/* Functions on strings. Lengths and offsets count bytes. */
+/* Functions on strings. Lengths and offsets count characters. */
 #include <math.h>
 
 #include "builtin/family.h"
 #include "builtin/unicode.h"
+#include "lang/text.h"
 #include "value/print.h"
 
 enum { RESULT_BYTES_MAX = 16 << 20, WHOLE_VECTOR_ELEMENTS = 6, CUT_VECTOR_ELEMENTS = 5 };
 
-static Datum substring(Bytes text, Datum start_argument, Datum length_argument) {
-    int64_t from = start_argument.type == TYPE_INT ? start_argument.integer : 0;
-    int64_t length = length_argument.type == TYPE_INT ? length_argument.integer : 0;
-    if (from < 0 || length < 0 || (uint64_t)from > text.length) return datum_string(bytes_of(""));
-    size_t start = (size_t)from;
-    size_t end = (uint64_t)length < text.length - start ? start + (size_t)length : text.length;
-    while (!unicode_is_boundary(text, start)) start++;
-    while (!unicode_is_boundary(text, end)) end--;
-    return datum_string((Bytes){text.data + start, end > start ? end - start : 0});
+/* What is left of the text after this many characters. */
+static Bytes skip_characters(Bytes text, int64_t count) {
+    size_t offset = 0;
+    for (; count > 0 && offset < text.length; count--) do
+            offset++;
+        while (!unicode_is_boundary(text, offset));
+    return (Bytes){text.data + offset, text.length - offset};
+}
+
+static Datum substring(Bytes text, int64_t start, int64_t length) {
+    Bytes rest = skip_characters(text, start < 0 ? INT64_MAX : start);
+    return datum_string((Bytes){rest.data, rest.length - skip_characters(rest, length).length});
+}
+
+static int64_t count_characters(Bytes text) {
+    int64_t count = 0;
+    for (size_t i = 0; i < text.length; i++) count += !is_continuation_byte(text.data[i]);
+    return count;
 }
 
 /* False, with nothing appended, if the result would grow too long. */
@@ -77,7 +87,6 @@ static void print_short_vector(Buffer *out, Datum vector) {
 static bool append_as_text(Buffer *out, Datum value) {
     switch (value.type) {
     case TYPE_STRING: return append_within_limit(out, value.text.data, value.text.length);
-    case TYPE_NULL: buffer_text(out, "NULL"); break;
     case TYPE_FLOAT: print_plain_float(out, value.real); break;
     case TYPE_VECTOR:
     case TYPE_QVECTOR: print_short_vector(out, value); break;
@@ -87,17 +96,15 @@ static bool append_as_text(Buffer *out, Datum value) {
 }
 
 Datum call_string(Function function, const Datum *arguments, size_t count, Buffer *scratch) {
-    if (function != FUNCTION_CONCAT && arguments[0].type != TYPE_STRING) return datum_null();
     bool has_result = true;
     switch (function) {
-    case FUNCTION_LEN: return datum_int((int64_t)arguments[0].text.length);
+    case FUNCTION_LEN: return datum_int(count_characters(arguments[0].text));
     case FUNCTION_TRIM: return datum_string(unicode_trim(arguments[0].text));
-    case FUNCTION_SUBSTR: return substring(arguments[0].text, arguments[1], arguments[2]);
+    case FUNCTION_SUBSTR: return substring(arguments[0].text, arguments[1].integer, arguments[2].integer);
     case FUNCTION_UPPER: unicode_upper(scratch, arguments[0].text); break;
     case FUNCTION_LOWER: unicode_lower(scratch, arguments[0].text); break;
     case FUNCTION_REPLACE:
-        has_result = arguments[1].type == TYPE_STRING && arguments[2].type == TYPE_STRING &&
-                     replace_all(scratch, arguments[0].text, arguments[1].text, arguments[2].text);
+        has_result = replace_all(scratch, arguments[0].text, arguments[1].text, arguments[2].text);
         break;
     default:
         for (size_t i = 0; has_result && i < count; i++) has_result = append_as_text(scratch, arguments[i]);

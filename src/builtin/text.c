@@ -20,7 +20,7 @@ static bool skip_part(Bytes *text, Bytes separator) {
 }
 
 static Datum split_part(Bytes text, Bytes separator, Datum position) {
-    if (position.type != TYPE_INT || position.integer == 0) return datum_null();
+    if (position.integer == 0) return datum_null();
     int64_t wanted = position.integer;
     if (wanted < 0) {
         wanted += 2;
@@ -40,7 +40,7 @@ static Datum match(Bytes text, Bytes pattern, Buffer *scratch) {
 }
 
 Datum call_text(Function function, const Datum *arguments, Buffer *scratch) {
-    if (arguments[0].type != TYPE_STRING || arguments[1].type != TYPE_STRING) return datum_null();
+
     Bytes text = arguments[0].text;
     Bytes other = arguments[1].text;
     switch (function) {

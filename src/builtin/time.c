@@ -24,10 +24,7 @@ static double decay(Function function, int64_t time, int64_t now, int64_t span) 
 
 Datum call_time(Function function, const Datum *arguments) {
     int64_t t[FUNCTION_ARGUMENTS_MAX] = {0};
-    for (uint32_t i = 0; i < function_least_arguments(function); i++) {
-        if (arguments[i].type != TYPE_INT) return datum_null();
-        t[i] = arguments[i].integer;
-    }
+    for (uint32_t i = 0; i < function_least_arguments(function); i++) t[i] = arguments[i].integer;
     switch (function) {
     case FUNCTION_TIME_ADD: return datum_int(clamped_sum(t[0], t[1]));
     case FUNCTION_TIME_DIFF:

@@ -73,3 +73,6 @@ int cli_dump(int argc, char **argv);
 int cli_pack(int argc, char **argv);
 int cli_check(int argc, char **argv);
 int cli_backup(int argc, char **argv);
+
+/* A script that starts so holds what a graph held, and is run with `.restore on`. */
+#define DUMP_HEADING "// A graph, as `entail dump` wrote it."

@@ -1,15 +1,79 @@
 #include "db/catalog.h"
 
+#include "lang/subsume.h"
+#include "lang/types.h"
 #include "lang/unparse.h"
 
 static bool is_declaration(const Program *program) {
     if (program->error_count > 0 || program->count != 1 || program->statements[0].refusal != NULL)
         return false;
     return program->statements[0].kind == STATEMENT_SESSION_RULE ||
-           program->statements[0].kind == STATEMENT_SESSION_SCHEMA;
+           program->statements[0].kind == STATEMENT_SESSION_SCHEMA ||
+           program->statements[0].kind == STATEMENT_TYPE;
 }
 
-Status declaration_parse(Memory *memory, Bytes text, Declaration **out, Error *err) {
+Declaration *declarations_find(const Declarations *declarations, const char *name) {
+    for (size_t i = 0; i < declarations->count; i++)
+        if (strcmp(declarations->items[i]->statement->name, name) == 0) return declarations->items[i];
+    return NULL;
+}
+
+const Declaration *declarations_find_clause(const Declarations *clauses, const Statement *clause,
+                                            uint64_t fingerprint) {
+    for (size_t i = 0; i < clauses->count; i++)
+        if (clauses->items[i]->fingerprint == fingerprint &&
+            clauses_are_equivalent(clauses->items[i]->statement, clause))
+            return clauses->items[i];
+    return NULL;
+}
+
+Status declarations_share(Memory *memory, Declarations *to, const Declarations *from) {
+    TRY_ALLOC(LIST_RESERVE(memory, *to, from->count));
+    for (; to->count < from->count; to->count++)
+        to->items[to->count] = declaration_hold(from->items[to->count]);
+    return ENTAIL_OK;
+}
+
+void declarations_free(Memory *memory, Declarations *declarations) {
+    for (size_t i = 0; i < declarations->count; i++) declaration_release(declarations->items[i]);
+    LIST_FREE(memory, *declarations);
+}
+
+bool schema_names_types(const Statement *schema) {
+    for (uint32_t i = 0; i < schema->arity; i++)
+        if (schema->columns[i].type_name != NULL) return true;
+    return false;
+}
+
+/* A type may stand for another. No chain is longer than the list, since a circle is refused when it is
+ * declared. */
+static void resolve_type(const Catalog *catalog, Column *column) {
+    const char *name = column->type_name;
+    for (size_t i = 0; name != NULL && i < catalog->types.count; i++) {
+        const Declaration *type = declarations_find(&catalog->types, name);
+        if (type == NULL) return;
+        const Column *meaning = type->statement->columns;
+        column->type = meaning->type;
+        column->nullable |= meaning->nullable;
+        column->dimension = meaning->dimension;
+        column->least = meaning->least;
+        column->most = meaning->most;
+        column->not_empty = meaning->not_empty;
+        name = meaning->type_name;
+    }
+}
+
+static Status resolve_schema(Arena *arena, const Catalog *catalog, Statement *schema) {
+    TypeSet *types = ARENA_ARRAY(arena, TypeSet, schema->arity);
+    TRY_ALLOC(schema->types = types);
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        resolve_type(catalog, &schema->columns[i]);
+        types[i] = column_types(&schema->columns[i]);
+    }
+    return ENTAIL_OK;
+}
+
+Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Declaration **out, Error *err) {
     Program *program = NULL;
     TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, &program));
     Declaration *declaration = ARENA_NEW(&program->arena, Declaration);
@@ -17,22 +81,34 @@ Status declaration_parse(Memory *memory, Bytes text, Declaration **out, Error *e
     Status status = declaration == NULL || copy == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
     if (status == ENTAIL_OK && !is_declaration(program))
         status = error_set(err, ENTAIL_CORRUPT, "not a rule or a schema: %.*s", BYTES_ARG(text));
+    Statement *statement = program->statements;
+    if (status == ENTAIL_OK && statement->kind == STATEMENT_SESSION_SCHEMA)
+        status = resolve_schema(&program->arena, catalog, statement);
     if (status != ENTAIL_OK) {
         program_free(program);
         return status;
     }
-    *declaration = (Declaration){1, program, &program->statements[0], {copy, text.length}};
+    *declaration =
+        (Declaration){1,
+                      program,
+                      statement,
+                      {copy, text.length},
+                      statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0};
     *out = declaration;
     return ENTAIL_OK;
 }
 
-Status declaration_of(Memory *memory, const Statement *statement, Declaration **out, Error *err) {
+Status declaration_of(Memory *memory, const Catalog *catalog, const Statement *statement, Declaration **out,
+                      Error *err) {
     Buffer text = buffer_make(memory);
     if (statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_SESSION_SCHEMA)
         unparse_schema(&text, statement);
+    else if (statement->kind == STATEMENT_TYPE)
+        unparse_type(&text, statement);
     else
         unparse_rule(&text, statement);
-    Status status = text.failed ? ENTAIL_NO_MEMORY : declaration_parse(memory, buffer_bytes(&text), out, err);
+    Status status =
+        text.failed ? ENTAIL_NO_MEMORY : declaration_parse(memory, catalog, buffer_bytes(&text), out, err);
     buffer_free(&text);
     return status;
 }
@@ -62,8 +138,7 @@ static size_t relation_size(const char *name) { return sizeof(Relation) + strlen
 
 static void relation_release(Memory *memory, Relation *relation) {
     if (atomic_fetch_sub(&relation->holders, 1) != 1) return;
-    relation_clear_clauses(relation);
-    LIST_FREE(memory, relation->clauses);
+    declarations_free(memory, &relation->clauses);
     declaration_release(relation->schema);
     settings_free(memory, &relation->settings);
     memory_free(memory, relation, relation_size(relation->name));
@@ -76,7 +151,7 @@ static Relation *relation_copy(Memory *memory, const char *name, const Relation 
     copy->holders = 1;
     memcpy(copy->name, name, strlen(name) + 1);
     if (original == NULL) return copy;
-    if (!LIST_RESERVE(memory, copy->clauses, original->clauses.count) ||
+    if (declarations_share(memory, &copy->clauses, &original->clauses) != ENTAIL_OK ||
         settings_share(memory, &copy->settings, &original->settings) != ENTAIL_OK) {
         relation_release(memory, copy);
         return NULL;
@@ -85,14 +160,14 @@ static Relation *relation_copy(Memory *memory, const char *name, const Relation 
     copy->has_facts = original->has_facts;
     copy->is_rule = original->is_rule;
     copy->schema = declaration_hold(original->schema);
-    for (size_t i = 0; i < original->clauses.count; i++)
-        copy->clauses.items[copy->clauses.count++] = declaration_hold(original->clauses.items[i]);
     return copy;
 }
 
 Catalog *catalog_new(Memory *memory) {
     Catalog *catalog = MEMORY_NEW(memory, Catalog);
-    if (catalog != NULL) *catalog = (Catalog){.holders = 1, .memory = memory};
+    if (catalog == NULL) return NULL;
+    *catalog = (Catalog){.holders = 1, .memory = memory, .analysis.arena = arena_make(memory)};
+    pthread_mutex_init(&catalog->analysis.lock, NULL);
     return catalog;
 }
 
@@ -108,6 +183,9 @@ void catalog_release(void *catalog) {
         relation_release(self->memory, self->relations.items[i]);
     LIST_FREE(self->memory, self->relations);
     settings_free(self->memory, &self->settings);
+    declarations_free(self->memory, &self->types);
+    arena_free(&self->analysis.arena);
+    pthread_mutex_destroy(&self->analysis.lock);
     MEMORY_DELETE(self->memory, self);
 }
 
@@ -135,10 +213,15 @@ const Relation *catalog_find(const Catalog *catalog, const char *name) {
 
 Status catalog_own(Catalog **catalog) {
     Catalog *original = *catalog;
-    if (atomic_load(&original->holders) == 1) return ENTAIL_OK;
+    if (atomic_load(&original->holders) == 1) {
+        arena_free(&original->analysis.arena);
+        original->analysis.slots = NULL;
+        return ENTAIL_OK;
+    }
     Catalog *copy = catalog_new(original->memory);
     if (copy == NULL || !LIST_RESERVE(copy->memory, copy->relations, original->relations.count + 1) ||
-        settings_share(copy->memory, &copy->settings, &original->settings) != ENTAIL_OK) {
+        settings_share(copy->memory, &copy->settings, &original->settings) != ENTAIL_OK ||
+        declarations_share(copy->memory, &copy->types, &original->types) != ENTAIL_OK) {
         catalog_release(copy);
         return ENTAIL_NO_MEMORY;
     }

@@ -38,8 +38,10 @@ static void add_to_contents(const Pinned *pinned, DbContents *contents) {
     if (pinned->graph->internal) return;
     contents->graphs++;
     for (size_t i = 0; i < catalog->relations.count; i++)
-        contents->facts +=
-            graph_facts(pinned->graph, &pinned->snapshot->source.facts, catalog->relations.items[i]).count;
+        if (!relation_is_hidden(catalog->relations.items[i]))
+            contents->facts +=
+                graph_facts(pinned->graph, &pinned->snapshot->source.facts, catalog->relations.items[i])
+                    .count;
 }
 
 static Status image_pin(Image *image) {
@@ -122,9 +124,10 @@ static Status image_write(Image *image, Error *err) {
         const Catalog *catalog = pinned->snapshot->catalog;
         record_graph(&image->record, pinned->graph->id, pinned->snapshot->revision, pinned->graph->name);
         TRY(flush_record(image, err));
-        if (catalog->settings.count > 0) {
+        if (catalog->settings.count + catalog->types.count > 0) {
             record_commit(&image->record, pinned->graph->id, pinned->snapshot->revision);
             record_graph_settings(&image->record, catalog);
+            if (catalog->types.count > 0) record_types(&image->record, catalog);
             TRY(flush_record(image, err));
         }
         for (size_t i = 0; i < catalog->relations.count; i++)

@@ -1,9 +1,12 @@
 /* The checks of db/scope.h. */
+#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "db/index_entries.h"
 #include "db/scope.h"
 #include "lang/message.h"
+#include "lang/suggest.h"
 #include "value/print.h"
 
 static const char *plural(uint32_t count) { return count == 1 ? "" : "s"; }
@@ -54,8 +57,33 @@ Status scope_check_schema(const Scope *scope, const Statement *schema, Error *er
     return fixed ? scope_check_arity(scope, schema->name, schema->arity, err) : ENTAIL_OK;
 }
 
-static bool column_takes(const Column *column, Datum value) {
-    if (value.type == TYPE_NULL && column->nullable) return true;
+Status scope_check_type_names(const Scope *scope, const Statement *statement, Error *err) {
+    const Declarations *types = &scope->catalog->types;
+    for (const Column *column = statement->columns; column < statement->columns + statement->arity;
+         column++) {
+        if (column->type_name == NULL || declarations_find(types, column->type_name) != NULL) continue;
+        Suggestion suggestion = {.wanted = column->type_name};
+        for (size_t i = 0; i < types->count; i++)
+            suggestion_offer(&suggestion, types->items[i]->statement->name);
+        if (suggestion.best != NULL)
+            return error_set(err, ENTAIL_VALIDATION, "Unknown type '%s' for '%s'. Did you mean '%s'?",
+                             column->type_name, column->name, suggestion.best);
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Unknown type '%s' for '%s'. Declare it first, as in type %s: int, or write any",
+                         column->type_name, column->name, column->type_name);
+    }
+    return ENTAIL_OK;
+}
+
+static bool meets_refinement(const Column *column, Datum value) {
+    if (column->not_empty) return value.text.length > 0;
+    if (column->least.type == TYPE_NULL) return true;
+    return !(value.type == TYPE_FLOAT && isnan(value.real)) &&
+           datum_compare_numbers(column->least, value) <= 0 &&
+           datum_compare_numbers(value, column->most) <= 0;
+}
+
+static bool has_column_type(const Column *column, Datum value) {
     switch (column->type) {
     case COLUMN_INT:
     case COLUMN_TIMESTAMP: return value.type == TYPE_INT;
@@ -69,15 +97,25 @@ static bool column_takes(const Column *column, Datum value) {
     }
 }
 
+bool column_takes(const Column *column, Datum value) {
+    return (value.type == TYPE_NULL && column->nullable) ||
+           (has_column_type(column, value) && meets_refinement(column, value));
+}
+
 Status schema_check_value(const Statement *schema, size_t row, uint32_t column, Datum value, Error *err) {
     if (schema == NULL || column_takes(&schema->columns[column], value)) return ENTAIL_OK;
     char place[40] = "";
     char length[40] = "";
     if (row != 0) (void)snprintf(place, sizeof place, " in row %zu", row);
     if (value.type == TYPE_VECTOR) (void)snprintf(length, sizeof length, "(%zu)", value.vector.count);
+    if (has_column_type(&schema->columns[column], value)) {
+        if (value.type == TYPE_INT) (void)snprintf(length, sizeof length, " %" PRId64, value.integer);
+        if (value.type == TYPE_FLOAT) (void)snprintf(length, sizeof length, " %.15g", value.real);
+        if (value.type == TYPE_STRING) (void)snprintf(length, sizeof length, " \"\"");
+    }
     return error_set(
         err, ENTAIL_VALIDATION, "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s%s",
-        schema->name, schema->columns[column].name, schema->columns[column].type_text, type_name(value.type),
+        schema->name, schema->columns[column].name, schema->columns[column].full_text, type_name(value.type),
         length, place, value.type == TYPE_NULL ? ". To allow it, end the column's type with '?'" : "");
 }
 
@@ -97,9 +135,8 @@ static bool any_session_clause(const Scope *scope, ClauseTest *test, const State
 }
 
 static const Aggregate *aggregate_of(const Statement *rule) {
-    for (uint32_t i = 0; i < rule->head.term_count; i++)
-        if (rule->head.terms[i].kind == TERM_AGGREGATE) return &rule->head.terms[i].aggregate;
-    return NULL;
+    const Term *term = rule_aggregate(rule);
+    return term != NULL ? &term->aggregate : NULL;
 }
 
 static bool ranks_otherwise(const Statement *clause, const Statement *rule) {
@@ -166,7 +203,9 @@ Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statem
             "must agree on "
             "the kind of ranking, its numbers and its direction; use a relation of its own for this one.",
             rule->name);
-    Rulebook rulebook =
-        may_close_cycle(scope, rule) ? scope_rulebook(scope) : (Rulebook){describe_alone, (void *)rule};
+    Rulebook rulebook = may_close_cycle(scope, rule)
+                            ? scope_rulebook(scope)
+                            : (Rulebook){.describe = describe_alone, .context = (void *)rule};
+    rulebook.column_types = NULL; /* They have no bearing on cycles. */
     return blueprint_check(memory, store, rulebook, rule->name, rule->arity, err);
 }

@@ -118,7 +118,7 @@ static Status change_session(Run *run, const Statement *command, Error *err) {
 static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *query, Error *err) {
     Work work;
     run_work(run, &work);
-    Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .work = &work};
+    Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .work = &work, .arena = &run->arena};
     Solver solver = {&run->graph->store, &snapshot->source, scope_rulebook(&scope), run->db->options.demand,
                      &work};
     Buffer plan = buffer_make(&run->db->memory);
@@ -165,6 +165,7 @@ static Status describe_graph(Run *run, const Statement *command, Error *err) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW: status = list_settings(run, snapshot->catalog, command->kind); break;
+    case COMMAND_TYPE_LIST: status = list_types(run, snapshot->catalog); break;
     case COMMAND_INDEX: status = describe_indexes(run, snapshot, command, err); break;
     default: status = debug_query(run, snapshot, command->inner, err); break;
     }
@@ -185,11 +186,15 @@ Status run_command(Run *run, const Statement *command, Error *err) {
     case COMMAND_KEY_LIST:
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW:
+    case COMMAND_TYPE_LIST:
     case COMMAND_INDEX:
     case COMMAND_DEBUG: return describe_graph(run, command, err);
     case COMMAND_SESSION_LIST: return list_session(run);
     case COMMAND_SESSION_CLEAR:
     case COMMAND_SESSION_DROP: return change_session(run, command, err);
+    case COMMAND_RESTORE:
+        run->session->overlay.restoring = !command->off;
+        return run_say(run, "Restoring is %s.", command->off ? "off" : "on");
     case COMMAND_STATUS: return list_status(run);
     case COMMAND_COMPACT: TRY(run_say(run, "Compaction complete.")); return checkpoint_now(run->db, err);
     case COMMAND_BACKUP: return start_backup(run, command->name, err);

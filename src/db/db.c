@@ -219,6 +219,7 @@ static GraphStats stats_of(Graph *graph) {
     const Catalog *catalog = snapshot->catalog;
     for (size_t i = 0; i < catalog->relations.count; i++) {
         const Relation *relation = catalog->relations.items[i];
+        if (relation_is_hidden(relation)) continue;
         stats.relations += relation->has_facts;
         stats.rules += relation->is_rule;
         stats.facts += graph_facts(graph, &snapshot->source.facts, relation).count;

@@ -136,7 +136,8 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
     TRY(check_relations(group, &descent, expected, &searches, err));
     if ((precondition->relation_count > 0 && !searches) || group->revision <= expected) return ENTAIL_OK;
     for (size_t i = 0; i < catalog->relations.count; i++)
-        TRY(descent_add(&descent, catalog->relations.items[i]->name));
+        if (!relation_is_hidden(catalog->relations.items[i]))
+            TRY(descent_add(&descent, catalog->relations.items[i]->name));
     TRY(check_relations(group, &descent, expected, &searches, err));
     return error_set(err, ENTAIL_PRECONDITION_FAILED,
                      "Precondition failed: the graph changed at revision %" PRIu64, group->revision);
@@ -148,9 +149,9 @@ static void list_unshared(Graph *graph, const Catalog *catalog, const Catalog *o
     for (size_t i = 0; i < catalog->relations.count && !changes->unlisted; i++) {
         const Relation *relation = catalog->relations.items[i];
         if (catalog_find(other, relation->name) == relation) continue;
-        changes->unlisted = changes->relations.count == RULE_CHANGES_LISTED_MAX ||
-                            !LIST_PUSH(&graph->memory, changes->relations,
-                                       stored_key(&graph->store, relation->name, relation->arity));
+        changes->unlisted =
+            changes->relations.count == RULE_CHANGES_LISTED_MAX ||
+            !LIST_PUSH(&graph->memory, changes->relations, name_key(&graph->store, relation->name));
     }
 }
 

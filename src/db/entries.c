@@ -15,8 +15,8 @@ bool entry_next(RecordReader *reader, EntryHead *out) {
     if (reader->rest.length == 0 || reader->failed) return false;
     out->kind = read_number(reader);
     out->name[0] = '\0';
-    if (out->kind != ENTRY_GRAPH_SETTINGS && out->kind != ENTRY_NOTICES)
-        read_name(reader, out->name, RELATION_NAME_BYTES_MAX);
+    if (out->kind != ENTRY_GRAPH_SETTINGS && out->kind != ENTRY_NOTICES && out->kind != ENTRY_TYPES)
+        read_name(reader, out->name, sizeof out->name - 1);
     return !reader->failed;
 }
 
@@ -38,8 +38,7 @@ static Former take_declarations(Relation *relation) {
 
 static void former_free(Memory *memory, Former *former) {
     declaration_release(former->schema);
-    for (size_t i = 0; i < former->clauses.count; i++) declaration_release(former->clauses.items[i]);
-    LIST_FREE(memory, former->clauses);
+    declarations_free(memory, &former->clauses);
     settings_free(memory, &former->settings);
 }
 
@@ -53,12 +52,12 @@ static Declaration *former_clause(Former *former, Bytes text) {
 }
 
 /* `known`, which may be NULL, is taken if it has that text. */
-static Status read_declaration(Graph *graph, Bytes text, Declaration *known, StatementKind kind,
+static Status read_declaration(const Catalog *catalog, Bytes text, Declaration *known, StatementKind kind,
                                const Relation *relation, Declaration **out, Error *err) {
     if (known != NULL && bytes_equal(known->text, text))
         *out = declaration_hold(known);
     else
-        TRY(declaration_parse(&graph->memory, text, out, err));
+        TRY(declaration_parse(catalog->memory, catalog, text, out, err));
     const Statement *statement = (*out)->statement;
     if (statement->kind == kind && statement->arity == relation->arity &&
         strcmp(statement->name, relation->name) == 0)
@@ -89,8 +88,8 @@ static Status read_own_settings(Graph *graph, Relation *relation, const Former *
     return ENTAIL_OK;
 }
 
-static Status read_relation(Graph *graph, Relation *relation, Former *former, RecordReader *reader,
-                            Error *err) {
+static Status read_relation(Graph *graph, const Catalog *catalog, Relation *relation, Former *former,
+                            RecordReader *reader, Error *err) {
     uint64_t arity = read_number(reader);
     uint64_t flags = read_number(reader);
     if (arity > ARITY_MAX || flags > (RELATION_HAS_FACTS | RELATION_IS_RULE) ||
@@ -101,12 +100,14 @@ static Status read_relation(Graph *graph, Relation *relation, Former *former, Re
     relation->is_rule = (flags & RELATION_IS_RULE) != 0;
     Bytes schema = read_text(reader);
     if (schema.length > 0)
-        TRY(read_declaration(graph, schema, former->schema, STATEMENT_SESSION_SCHEMA, relation,
-                             &relation->schema, err));
+        TRY(read_declaration(
+            catalog, schema,
+            former->schema != NULL && !schema_names_types(former->schema->statement) ? former->schema : NULL,
+            STATEMENT_SESSION_SCHEMA, relation, &relation->schema, err));
     for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
         Bytes text = read_text(reader);
         TRY_ALLOC(LIST_RESERVE(&graph->memory, relation->clauses, relation->clauses.count + 1));
-        TRY(read_declaration(graph, text, former_clause(former, text), STATEMENT_SESSION_RULE, relation,
+        TRY(read_declaration(catalog, text, former_clause(former, text), STATEMENT_SESSION_RULE, relation,
                              &relation->clauses.items[relation->clauses.count], err));
         relation->clauses.count++;
     }
@@ -120,12 +121,31 @@ static Status drop_relation(Graph *graph, Catalog *catalog, Relation *relation, 
     return ENTAIL_OK;
 }
 
+static Status read_types(Catalog *catalog, RecordReader *reader, Error *err) {
+    Declarations *types = &catalog->types;
+    declarations_free(catalog->memory, types);
+    for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
+        TRY_ALLOC(LIST_RESERVE(catalog->memory, *types, types->count + 1));
+        Declaration *type = NULL;
+        TRY(declaration_parse(catalog->memory, catalog, read_text(reader), &type, err));
+        bool is_type = type->statement->kind == STATEMENT_TYPE;
+        if (is_type) types->items[types->count++] = declaration_hold(type);
+        declaration_release(type);
+        if (!is_type) return record_not_understood(err, "a type");
+    }
+    return ENTAIL_OK;
+}
+
 Status entry_edit_catalog(Graph *graph, Catalog **catalog, const EntryHead *head, RecordReader *reader,
                           Error *err) {
     if (head->kind == ENTRY_GRAPH_SETTINGS) {
         TRY(catalog_own(catalog));
         settings_free(&graph->memory, &(*catalog)->settings);
         return read_settings(reader, &graph->memory, 0, &(*catalog)->settings);
+    }
+    if (head->kind == ENTRY_TYPES) {
+        TRY(catalog_own(catalog));
+        return read_types(*catalog, reader, err);
     }
     if (head->kind == ENTRY_SETTINGS) return record_not_understood(err, "settings of an unknown relation");
     if (head->kind != ENTRY_RELATION && head->kind != ENTRY_DROP_RELATION)
@@ -134,8 +154,9 @@ Status entry_edit_catalog(Graph *graph, Catalog **catalog, const EntryHead *head
     bool first = false;
     TRY(catalog_edit(catalog, head->name, &relation, &first));
     Former former = take_declarations(relation);
-    Status status = head->kind == ENTRY_RELATION ? read_relation(graph, relation, &former, reader, err)
-                                                 : drop_relation(graph, *catalog, relation, head->name);
+    Status status = head->kind == ENTRY_RELATION
+                        ? read_relation(graph, *catalog, relation, &former, reader, err)
+                        : drop_relation(graph, *catalog, relation, head->name);
     former_free(&graph->memory, &former);
     return status;
 }
@@ -149,6 +170,6 @@ Status entry_find_relation(const Catalog *catalog, const EntryHead *head, const 
 
 Status entry_read_row(Graph *graph, RecordReader *reader, Buffer *scratch, size_t arity, Value *row) {
     for (size_t i = 0; i < arity; i++)
-        TRY(intern(graph->store.interner, read_value(reader, scratch), &row[i], NULL));
+        TRY(intern_verbatim(graph->store.interner, read_value(reader, scratch), &row[i], NULL));
     return buffer_status(scratch);
 }

@@ -9,7 +9,7 @@
 
 typedef struct {
     uint64_t kind;
-    char name[RELATION_NAME_BYTES_MAX + 1]; /* Of its relation, if it has one. */
+    char name[RELATION_NAME_BYTES_MAX + 2]; /* Of its relation, if it has one; perhaps with HIDDEN_MARK. */
 } EntryHead;
 
 /* False at the end of the record, and once the reader has failed. */

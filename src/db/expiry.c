@@ -3,8 +3,12 @@
  * A graph has an alarm, which is never later than its next expiry. When it has rung, a sweep joins the
  * writer's queue: an ordinary request, whose one statement deletes what is due and sets the alarm anew. So an
  * expiry is logged, notified and pushed as any delete is, and rows that wait cost nothing. */
+#include <inttypes.h>
+
+#include "db/floats.h"
 #include "db/replica.h"
 #include "db/write_keyed.h"
+#include "store/cursor.h"
 
 enum {
     /* A few milliseconds of work. When more is due, the writes that wait go between the sweeps. */
@@ -18,6 +22,7 @@ struct Sweep {
     Statement statement;
     Program program;
     uint64_t most_rows;
+    bool converts;
 };
 
 /* From here on a write needs another sweep ahead of it, since this one's reading of the clock may be older.
@@ -47,11 +52,27 @@ static int64_t next_expiry(const Ledger *ledger, const Catalog *catalog) {
     return soonest_ms;
 }
 
+static Status convert_floats(Transaction *transaction) {
+    for (size_t i = 0; i < transaction->catalog->relations.count; i++) {
+        const Relation *relation = transaction->catalog->relations.items[i];
+        uint64_t left = 0;
+        TRY(floats_convert_stored(transaction, relation, false, &left));
+        if (left > 0)
+            db_warn(transaction->graph->db,
+                    "%" PRIu64 " row(s) of '%s' in '%s' keep an int or -0.0 in their key, since another row "
+                    "has the equal float as its key.",
+                    left, relation->name, transaction->graph->name);
+    }
+    return ENTAIL_OK;
+}
+
 /* The relations that have rows due share the sweep evenly, so that a flood in one delays no other. */
 Status expiry_sweep(Transaction *transaction) {
     Sweep *sweep = transaction->run->sweep;
     const Catalog *catalog = transaction->catalog;
     leave_queue(sweep);
+    sweep->converts = atomic_exchange(&transaction->graph->has_unconverted_floats, false);
+    if (sweep->converts) TRY(convert_floats(transaction));
     int64_t now_ms = db_wall_ms(transaction->run->db);
     uint64_t sharers = 0;
     for (size_t i = 0; i < catalog->relations.count; i++)
@@ -70,7 +91,8 @@ static Run *sweep_new(Graph *graph, uint64_t most_rows) {
     *sweep = (Sweep){{.db = db, .graph = graph, .holders = 1},
                      {.kind = COMMAND_EXPIRE, .name = ""},
                      {.statements = &sweep->statement, .count = 1},
-                     most_rows};
+                     most_rows,
+                     false};
     overlay_init(&sweep->session.overlay, &db->memory, NULL);
     Request *request = request_new(&sweep->session);
     if (request == NULL) {
@@ -105,6 +127,7 @@ static void end_sweep(Request *request) {
     Graph *graph = run->graph;
     bool failed = request->reply.status != ENTAIL_OK;
     /* What it deleted is back, and so may be what others of its group deleted. */
+    if (failed && run->sweep->converts) graph->has_unconverted_floats = true;
     if (failed) set_alarm(graph, db_wall_ms(graph->db) + RETRY_MS);
     if (failed && !graph->expiry.failing && !graph->dropped)
         db_warn(graph->db, "Expired rows of '%s' stay until they can be deleted: %s", graph->name,
@@ -143,6 +166,15 @@ Status expiry_recover(Graph *graph) {
         if (relation_has_orders(catalog->relations.items[i]))
             TRY(orders_build(&graph->ledger, catalog->relations.items[i], &graph->memory));
     graph->expiry.alarm_ms = next_expiry(&graph->ledger, catalog);
+    for (size_t i = 0; i < catalog->relations.count && !graph->has_unconverted_floats; i++) {
+        Tree rows = graph_facts(graph, &graph->ledger.roots, catalog->relations.items[i]);
+        Cursor cursor;
+        const Word *row = cursor_first(&cursor, &rows);
+        while (row != NULL && !floats_row_is_unconverted(catalog->relations.items[i], row))
+            row = cursor_next(&cursor);
+        graph->has_unconverted_floats = row != NULL;
+    }
+    if (graph->has_unconverted_floats) graph->expiry.alarm_ms = 0;
     return ENTAIL_OK;
 }
 

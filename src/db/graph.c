@@ -161,6 +161,7 @@ static void want_turn(void *graph) { writer_want_turn(graph); }
 static Status answer_again(void *graph, const Snapshot *snapshot, const Statement *query, Work *work,
                            Rows *rows, Error *err) {
     Scope scope = {.catalog = snapshot->catalog, .work = work};
+    TRY(scope_check_body(&scope, query, err));
     return graph_solve(graph, &scope, &snapshot->source, work, query, rows, err);
 }
 

@@ -38,6 +38,7 @@ typedef struct Graph {
     Habits habits;
     Indexers indexers;
     Expiry expiry;
+    atomic_bool has_unconverted_floats; /* The next sweep converts them (db/floats.h). */
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     Ledger ledger;

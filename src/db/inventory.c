@@ -43,7 +43,7 @@ static void write_columns(const Relation *relation, Buffer *text) {
     for (uint32_t i = 0; relation->schema != NULL && i < relation->arity; i++) {
         const Column *column = &relation->schema->statement->columns[i];
         start_line(text);
-        buffer_printf(text, "%s: %s", column->name, column->type_text);
+        buffer_printf(text, "%s: %s", column->name, column->full_text);
     }
 }
 
@@ -111,8 +111,10 @@ Status inventory_answer(Run *run, Work *work) {
     Value *values = ARENA_ARRAY(&run->arena, Value, (count + 1) * WIDTH);
     TRY_ALLOC(upkeep && values);
     TRY(find_upkeep(run, upkeep));
+    size_t rows = 0;
     for (size_t i = 0; i < count; i++)
-        TRY(fill_row(run, work, catalog->relations.items[i], &upkeep[i], values + i * WIDTH));
-    run->answer = (Answer){COLUMN_NAMES, WIDTH, values, .row_count = count, .total_count = count};
+        if (!relation_is_hidden(catalog->relations.items[i]))
+            TRY(fill_row(run, work, catalog->relations.items[i], &upkeep[i], values + rows++ * WIDTH));
+    run->answer = (Answer){COLUMN_NAMES, WIDTH, values, .row_count = rows, .total_count = rows};
     return ENTAIL_OK;
 }

@@ -6,7 +6,7 @@
 
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err) {
     const char *nearest =
-        catalog_find(catalog, name) == NULL ? scope_nearest(&(Scope){.catalog = catalog}, name) : NULL;
+        catalog_find(catalog, name) == NULL ? scope_nearest(&(Scope){.catalog = catalog}, name, false) : NULL;
     if (nearest == NULL) return error_set(err, ENTAIL_NOT_FOUND, "%s '%s' not found.", what, name);
     return error_set(err, ENTAIL_NOT_FOUND, "%s '%s' not found. Did you mean '%s'?", what, name, nearest);
 }
@@ -47,11 +47,19 @@ Status list_relations(Run *run, const Snapshot *snapshot) {
     const Catalog *catalog = snapshot->catalog;
     size_t listed = 0;
     for (size_t i = 0; i < catalog->relations.count; i++) {
-        if (!catalog->relations.items[i]->has_facts) continue;
+        if (!catalog->relations.items[i]->has_facts || relation_is_hidden(catalog->relations.items[i]))
+            continue;
         if (listed++ == 0) TRY(run_say(run, "Relations:"));
         TRY(list_relation(run, snapshot, catalog->relations.items[i]));
     }
     return listed == 0 ? run_say(run, "No relations in current knowledge graph.") : ENTAIL_OK;
+}
+
+Status list_types(Run *run, const Catalog *catalog) {
+    TRY(run_say(run, "%s", catalog->types.count > 0 ? "Types:" : "No types."));
+    for (size_t i = 0; i < catalog->types.count; i++)
+        TRY(run_say(run, "  %.*s", BYTES_ARG(catalog->types.items[i]->text)));
+    return ENTAIL_OK;
 }
 
 Status list_rules(Run *run, const Catalog *catalog) {

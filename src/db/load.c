@@ -6,6 +6,7 @@
 
 #include "db/floats.h"
 #include "db/record.h"
+#include "db/tombstones.h"
 #include "db/write_keyed.h"
 #include "store/cursor.h"
 
@@ -322,7 +323,10 @@ Status write_load(Transaction *transaction, Error *err) {
                       load->rows.count * load->rows.width);
     size_t logged_bytes = load->count + RECORD_HEAD_BYTES;
     for (size_t i = 0; i < load->batches.count; i++) logged_bytes += load->batches.items[i].packed.length;
+    if (load->replace) TRY(tombstones_forget(transaction, load->relation));
     TRY(write_loaded(transaction, load, &written, err));
+    if (load->replace)
+        TRY(tombstones_forget(transaction, load->relation)); /* Nor do the rows that it deletes leave any. */
     rows_free(&load->rows);
     /* Growing to that size would copy the record many times over. */
     if (!load->dry_run && written.inserted > load->count / 2)

@@ -9,14 +9,13 @@ void overlay_init(Overlay *overlay, Memory *memory, const Overlay *below) {
 
 void overlay_clear(Overlay *overlay) {
     Memory *memory = overlay->arena.memory;
-    for (size_t i = 0; i < overlay->rules.count; i++) declaration_release(overlay->rules.items[i]);
-    for (size_t i = 0; i < overlay->schemas.count; i++) declaration_release(overlay->schemas.items[i]);
-    LIST_FREE(memory, overlay->rules);
-    LIST_FREE(memory, overlay->schemas);
+    declarations_free(memory, &overlay->rules);
+    declarations_free(memory, &overlay->schemas);
     LIST_FREE(memory, overlay->facts);
     map_free(&overlay->facts_by_text);
     map_free(&overlay->fact_by_name);
     arena_free(&overlay->arena);
+    overlay->restoring = false;
 }
 
 static Status copy_content(Arena *arena, Datum *datum) {
@@ -77,7 +76,7 @@ Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err) {
                          "A session may hold %d session rules. Store them with +, or run .session clear.",
                          SESSION_RULES_MAX);
     TRY_ALLOC(LIST_RESERVE(overlay->arena.memory, overlay->rules, overlay->rules.count + 1));
-    TRY(declaration_of(overlay->arena.memory, rule, &overlay->rules.items[overlay->rules.count], err));
+    TRY(declaration_of(overlay->arena.memory, NULL, rule, &overlay->rules.items[overlay->rules.count], err));
     overlay->rules.count++;
     return ENTAIL_OK;
 }

@@ -2,7 +2,7 @@
  * after all. */
 #include "db/floats.h"
 #include "db/indexes.h"
-#include "db/review.h"
+#include "db/review_program.h"
 
 /* A longer program is not run on the caller's thread. */
 enum { STATEMENTS_IN_PLACE_MAX = 16 };
@@ -44,14 +44,15 @@ void program_finish(Run *run) {
     run_finish(run);
 }
 
-static Status add_session_fact(Run *run, const Scope *scope, Overlay *overlay, const Statement *fact,
-                               Error *err) {
+static Status add_session_fact(Run *run, Scope *scope, Overlay *overlay, const Statement *fact, Error *err) {
     TRY(scope_check_arity(scope, fact->name, fact->facts.arity, err));
     const Statement *schema = scope_schema(scope, fact->name);
     for (uint32_t i = 0; schema != NULL && schema->arity == fact->facts.arity && i < schema->arity; i++)
         TRY(schema_check_value(schema, 0, i, fact->facts.values[i], err));
+    if (run->request.program->count == 1 && scope_lacks(scope, fact->name))
+        TRY(review_session_name(run, scope, fact, err));
     TRY(run_say(run, "Session fact added for '%s'. (Use +%s(...) to persist)", fact->name, fact->name));
-    TRY_ALLOC(fact = floats_convert_fact(&run->arena, scope->catalog, schema, fact));
+    TRY_ALLOC(fact = floats_convert_fact(&run->arena, schema, fact));
     return overlay_add_fact(overlay, fact, err);
 }
 
@@ -62,8 +63,9 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
     Snapshot *pin = store_pin(&run->graph->store); /* The check interns the rules' constants. */
     Status status = scope_check_rule(scope, &run->graph->store, &run->scratch, rule, err);
     snapshot_release(pin);
+    if (status == ENTAIL_OK && run->request.program->count == 1) status = review_alone(run, scope, rule, err);
     if (status == ENTAIL_OK && run->request.program->count == 1)
-        status = review_statement(run, scope, rule, err);
+        status = review_session_name(run, scope, rule, err);
     if (status != ENTAIL_OK) overlay_remove_rule(overlay, overlay->rules.count - 1);
     return status;
 }
@@ -72,6 +74,7 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
 static Status add_session_schema(Run *run, const Scope *scope, const Statement *schema, Error *err) {
     Overlay *own = &run->session->overlay;
     Declaration *declaration = NULL;
+    TRY(scope_check_type_names(scope, schema, err));
     TRY(scope_check_schema(scope, schema, err));
     if (own->schemas.count + run->local.schemas.count >= SESSION_RULES_MAX)
         return error_set(err, ENTAIL_VALIDATION,
@@ -80,7 +83,7 @@ static Status add_session_schema(Run *run, const Scope *scope, const Statement *
     TRY(run_say(run, "Schema for '%s' registered with %u columns (session)", schema->name, schema->arity));
     TRY_ALLOC(
         LIST_RESERVE(own->arena.memory, own->schemas, own->schemas.count + run->local.schemas.count + 1));
-    TRY(declaration_of(own->arena.memory, schema, &declaration, err));
+    TRY(declaration_of(own->arena.memory, scope->catalog, schema, &declaration, err));
     Status status = overlay_set_schema(run->writes ? &run->local : own, declaration);
     declaration_release(declaration);
     return status;
@@ -88,13 +91,12 @@ static Status add_session_schema(Run *run, const Scope *scope, const Statement *
 
 Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error *err) {
     const Statement *statement = &run->request.program->statements[index];
-    Scope scope = {.catalog = catalog, .overlay = &run->local};
+    Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
     Overlay *overlay = run->request.program->count == 1 ? &run->session->overlay : &run->local;
     switch (statement->kind) {
     case STATEMENT_SESSION_FACT: return add_session_fact(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_RULE: return add_session_rule(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_SCHEMA: return add_session_schema(run, &scope, statement, err);
-    case STATEMENT_TYPE: return run_say(run, "Type '%s' declared.", statement->name);
     default: return ENTAIL_OK;
     }
 }
@@ -125,11 +127,11 @@ static void answer_or_finish(Run *run) {
 
 /* A query is not answered by a rule that is refused. */
 static void judge_session_rules(Run *run) {
-    if (run->local.rules.count == 0) return;
+    if (run->local.rules.count + run->local.facts.count == 0) return;
     Error err = {{0}};
     size_t at_fault = SIZE_MAX;
     Snapshot *snapshot = store_pin(&run->graph->store);
-    Status status = review_session_rules(run, snapshot->catalog, &at_fault, &err);
+    Status status = review_session_data(run, snapshot->catalog, &at_fault, &err);
     snapshot_release(snapshot);
     if (status == ENTAIL_OK) return;
     run->query_index = SIZE_MAX;

@@ -2,19 +2,19 @@
  * and thread. */
 #include "db/index_entries.h"
 #include "db/paging.h"
-#include "db/review.h"
+#include "db/review_program.h"
 #include "db/search.h"
 #include "proof/proof.h"
 
 static const char *const EXPLANATION_COLUMN[] = {"explanation"};
 
-static Status check_question(Run *run, const Scope *scope, const Statement *command, Error *err) {
+static Status check_question(Run *run, Scope *scope, const Statement *command, Error *err) {
     const Statement *asked = command->inner;
     uint32_t arity = 0;
     if (asked->refusal != NULL) return error_set(err, asked->refusal_status, "%s", asked->refusal);
     if (asked->kind != STATEMENT_QUERY) {
         TRY(scope_check_body(scope, asked, err));
-        return review_statement(run, scope, asked, err);
+        return review_alone(run, scope, asked, err);
     }
     /* To .why_not, another arity is the answer and no error. */
     if (command->proof == PROOF_WHY_NOT && scope_arity(scope, asked->body->atom.relation, &arity))
@@ -55,7 +55,7 @@ static Status list_lines(Arena *arena, Bytes text, Answer *answer) {
     return ENTAIL_OK;
 }
 
-static Status answer_why_not(Run *run, const Scope *scope, const Atom *row, Prover *prover, Answer *answer,
+static Status answer_why_not(Run *run, Scope *scope, const Atom *row, Prover *prover, Answer *answer,
                              Buffer *trees) {
     uint32_t arity = 0;
     if (!scope_arity(scope, row->relation, &arity)) arity = row->term_count;

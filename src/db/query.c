@@ -1,7 +1,7 @@
 /* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
  * starts again on a thread that may take its time. */
 #include "db/paging.h"
-#include "db/review.h"
+#include "db/review_program.h"
 #include "db/search.h"
 #include "plan/columns.h"
 #include "store/cursor.h"
@@ -26,13 +26,13 @@ static Status select_page(Run *run, const Statement *query, Rows *rows, Work *wo
     return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
 }
 
-Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer, Error *err) {
+Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
     if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
     const Atom *first = &query->body[0].atom;
     const Statement *schema = scope_schema(scope, first->relation);
     if (!run->request.restricted) {
         TRY(scope_check_body(scope, query, err));
-        TRY(review_statement(run, scope, query, err));
+        TRY(review_alone(run, scope, query, err));
     } else if (schema != NULL && schema->arity != first->term_count) {
         schema = NULL;
     }
@@ -85,7 +85,7 @@ static Status answer_program(Run *run, Work *work, Error *err) {
     if (run_proves(run)) return proof_answer(run, work, err);
     Reply *reply = &run->request.reply;
     Names sources = {0};
-    Scope scope = {run->snapshot->catalog, &run->local, work, &sources, &run->arena};
+    Scope scope = {run->snapshot->catalog, &run->local, work, &sources, .arena = &run->arena};
     const Statement *query = &run->request.program->statements[run->query_index];
     if (query->kind == COMMAND_CATALOG) return inventory_answer(run, work);
     if (query->kind != STATEMENT_QUERY) {

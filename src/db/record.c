@@ -60,6 +60,16 @@ void record_graph_settings(Buffer *out, const Catalog *catalog) {
     put_settings(out, &catalog->settings);
 }
 
+static void put_declarations(Buffer *out, const Declarations *declarations) {
+    record_number(out, declarations->count);
+    for (size_t i = 0; i < declarations->count; i++) record_text(out, declarations->items[i]->text);
+}
+
+void record_types(Buffer *out, const Catalog *catalog) {
+    record_number(out, ENTRY_TYPES);
+    put_declarations(out, &catalog->types);
+}
+
 void record_relation(Buffer *out, const Relation *relation) {
     record_number(out, ENTRY_RELATION);
     record_text(out, bytes_of(relation->name));
@@ -67,8 +77,7 @@ void record_relation(Buffer *out, const Relation *relation) {
     record_number(out, (relation->has_facts ? RELATION_HAS_FACTS : 0U) |
                            (relation->is_rule ? RELATION_IS_RULE : 0U));
     record_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
-    record_number(out, relation->clauses.count);
-    for (size_t i = 0; i < relation->clauses.count; i++) record_text(out, relation->clauses.items[i]->text);
+    put_declarations(out, &relation->clauses);
     if (relation->settings.count == 0) return;
     record_number(out, ENTRY_SETTINGS);
     record_text(out, bytes_of(relation->name));

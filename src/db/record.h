@@ -20,7 +20,8 @@ typedef enum {
     ENTRY_ROWS = 3,
     ENTRY_SETTINGS = 4,
     ENTRY_GRAPH_SETTINGS = 5,
-    ENTRY_NOTICES = 6
+    ENTRY_NOTICES = 6,
+    ENTRY_TYPES = 7
 } EntryKind;
 enum { ROWS_END = 0, ROW_INSERTED = 1, ROW_DELETED = 2 };
 enum { RELATION_HAS_FACTS = 1, RELATION_IS_RULE = 2 };
@@ -47,6 +48,7 @@ void record_drop_graph(Buffer *out, uint64_t id);
 void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision);
 void record_relation(Buffer *out, const Relation *relation);
 void record_graph_settings(Buffer *out, const Catalog *catalog);
+void record_types(Buffer *out, const Catalog *catalog);
 void record_drop_relation(Buffer *out, const char *name);
 void record_value(Buffer *out, Datum datum);
 /* Only in a shared log: what followers need, to tell their clients what the leader tells its own. */

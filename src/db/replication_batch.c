@@ -1,6 +1,7 @@
 /* Applies the leader's commits to a graph that is in use. Unlike replay, it also maintains what the log
  * leaves out: the key and expiry indexes, the entries of vector indexes, and the revision of each table. */
 #include "db/entries.h"
+#include "db/floats.h"
 #include "db/follow.h"
 #include "db/index_entries.h"
 #include "db/orders.h"
@@ -39,7 +40,7 @@ static Status follow_catalog(Group *group, const EntryHead *head, RecordReader *
     Status status =
         relation != NULL ? settings_share(&graph->memory, &former, &relation->settings) : ENTAIL_OK;
     if (status == ENTAIL_OK) status = entry_edit_catalog(graph, &group->catalog, head, reader, err);
-    if (status == ENTAIL_OK && head->kind != ENTRY_GRAPH_SETTINGS)
+    if (status == ENTAIL_OK && head->name[0] != '\0')
         status = follow_settings(graph, head->name, &former, catalog_find(group->catalog, head->name), err);
     settings_free(&graph->memory, &former);
     return status;
@@ -67,6 +68,10 @@ static Status change_rows(ReplicationBatch *batch, const Relation *relation, Ord
         reader->failed |= change > ROW_DELETED;
         if (graph->internal) TRY(note_internal_row(batch, relation, *reader, scratch, inserted));
         TRY(entry_read_row(graph, reader, scratch, relation->arity, row));
+        if (inserted && floats_row_is_unconverted(relation, row)) { /* The leader is of an older version. */
+            graph->has_unconverted_floats = true;
+            expiry_expect(graph, 0);
+        }
         TRY(inserted ? orders_insert(orders, row, &count) : orders_erase(orders, row, &count));
     }
     return ENTAIL_OK;

@@ -13,6 +13,7 @@ Request *request_new(Session *session) {
     run->session = session;
     run->arena = arena_make(&db->memory);
     run->query_index = run->failed_index = run->request.reply.failed_query = SIZE_MAX;
+    run->findings = (Findings){.arena = &run->arena, .warnings = &run->request.reply.warnings};
     overlay_init(&run->local, &db->memory, &session->overlay);
     return &run->request;
 }

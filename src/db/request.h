@@ -70,7 +70,7 @@ typedef struct {
     size_t answer_count;
     LIST(StatementError) errors;
     LIST(StatementCounts) statements;
-    LIST(const char *) warnings;
+    Names warnings;
     LIST(const char *) session_sources; /* The relations whose session facts or rules took part. */
     /* Of a what-if: the relations for its commit's precondition. None: the whole graph. */
     LIST(const char *) scope;

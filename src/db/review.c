@@ -6,81 +6,137 @@
 #include "builtin/regex.h"
 #include "lang/message.h"
 
-static bool refuses(const Review *review) {
-    return !review->stored && catalog_is_strict(review->scope->catalog);
+static bool may_refuse(const Review *review) {
+    return review->mode == REVIEW_NEW && !review->findings->lenient;
 }
 
-/* Whether a finding that starts so would add nothing. */
-static bool is_needless(const Review *review, const char *start) {
-    const Reply *reply = &review->run->request.reply;
-    if (refuses(review)) return false;
-    for (size_t i = 0; i < reply->warnings.count; i++)
-        if (strncmp(reply->warnings.items[i], start, strlen(start)) == 0) return true;
-    return reply->warnings.count >= WARNINGS_MAX;
+static bool refuses_advice(const Review *review) {
+    return may_refuse(review) && catalog_is_strict(review->scope->catalog);
 }
 
-Status review_report(const Review *review, Place place, const char *format, ...) {
-    Arena *arena = &review->run->arena;
+/* Whether a warning that starts so would add nothing. */
+static bool is_needless(const Findings *findings, const char *start) {
+    const Names *warnings = findings->warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strncmp(warnings->items[i], start, strlen(start)) == 0) return true;
+    return warnings->count >= WARNINGS_MAX;
+}
+
+Status findings_warn(Findings *findings, const char *warning) {
+    if (is_needless(findings, warning)) return ENTAIL_OK;
+    TRY_ALLOC(warning = arena_text(findings->arena, bytes_of(warning)));
+    TRY_ALLOC(ARENA_PUSH(findings->arena, *findings->warnings, warning));
+    return ENTAIL_OK;
+}
+
+static Status report(const Review *review, bool is_fault, Place place, const char *text) {
+    Arena *arena = review->findings->arena;
+    const Statement *statement = review->statement;
+    if (is_fault ? may_refuse(review) : refuses_advice(review)) {
+        if (statement->source.data != NULL) TRY_ALLOC(text = message_at(arena, statement, place, text));
+        return error_set(review->err, ENTAIL_VALIDATION, "%s%s",
+                         is_fault ? "" : "Refused in a strict graph: ", text);
+    }
+    if (is_needless(review->findings, text) || (!is_fault && review->mode == REVIEW_DEPENDENCY))
+        return ENTAIL_OK;
+    if (review->mode != REVIEW_NEW)
+        text = arena_printf(arena, "%s (in the stored rule '%s')", text, statement->name);
+    else if (statement->kind != STATEMENT_QUERY)
+        text = arena_printf(arena, "%s (line %u, column %u)", text, place.line, place.column);
+    else
+        text = arena_printf(arena, "%s%s", text, text[strlen(text) - 1] == '?' ? "" : ".");
+    TRY_ALLOC(text && ARENA_PUSH(arena, *review->findings->warnings, text));
+    return ENTAIL_OK;
+}
+
+Status review_fault(const Review *review, Place place, const char *format, ...) {
     Error finding;
     va_list arguments;
     va_start(arguments, format);
     error_format(&finding, format, arguments);
     va_end(arguments);
-    const char *text = finding.message;
-    if (refuses(review)) {
-        TRY_ALLOC(text = message_at(arena, review->statement, place, text));
-        return error_set(review->err, ENTAIL_VALIDATION, "Refused in a strict graph: %s", text);
-    }
-    if (is_needless(review, text)) return ENTAIL_OK;
-    if (review->stored)
-        text = arena_printf(arena, "%s (in the stored rule '%s')", text, review->statement->name);
-    else if (review->statement->kind != STATEMENT_QUERY)
-        text = arena_printf(arena, "%s (line %u, column %u)", text, place.line, place.column);
-    else
-        text = arena_printf(arena, "%s%s", text, text[strlen(text) - 1] == '?' ? "" : ".");
-    TRY_ALLOC(text && ARENA_PUSH(arena, review->run->request.reply.warnings, text));
-    return ENTAIL_OK;
+    return report(review, true, place, finding.message);
 }
 
-static Status report_unknown(const Review *review, const char *name, Place place, bool negated) {
-    Error start;
-    error_set(&start, ENTAIL_VALIDATION, "Unknown relation '%s' is empty", name);
-    if (is_needless(review, start.message)) return ENTAIL_OK; /* The search for a near name is dear. */
+Status review_advice(const Review *review, Place place, const char *format, ...) {
+    Error finding;
+    va_list arguments;
+    va_start(arguments, format);
+    error_format(&finding, format, arguments);
+    va_end(arguments);
+    return report(review, false, place, finding.message);
+}
+
+/* What an empty relation does in each of these places. */
+typedef enum { USE_READ, USE_NEGATED, USE_DELETED, USE_NEGATED_IN_WRITE } Use;
+
+static Status report_unknown(const Review *review, const char *name, Place place, Use use) {
+    Error text;
+    error_set(&text, ENTAIL_VALIDATION, "Unknown relation '%s' is empty", name);
+    bool may_be_fault = use != USE_READ && may_refuse(review);
+    /* The search for a near name is slow. */
+    if (!may_be_fault && !refuses_advice(review) && is_needless(review->findings, text.message))
+        return ENTAIL_OK;
+    const char *near = may_be_fault ? scope_nearest(review->scope, name, true) : NULL;
+    const char *nearest = near != NULL ? near : scope_nearest(review->scope, name, false);
+    bool is_fault = near != NULL || use == USE_NEGATED_IN_WRITE;
+    bool is_negated = use == USE_NEGATED || use == USE_NEGATED_IN_WRITE;
+    const char *effect = is_fault && is_negated ? ", so its negation would let everything through" : "";
+    const char *remedy =
+        is_fault || refuses_advice(review) ? ". Declare it with a schema, in this program or before it" : "";
+    Error finding;
     Function function;
-    const char *test = negated ? " = false" : " = true";
-    if (function_find(bytes_of(name), &function))
-        return review_report(review, place, "%s. To call the function of that name, write %s%s(...)%s",
-                             start.message, function_gives(function) == TYPES_BOOL ? "" : "X = ", name,
-                             function_gives(function) == TYPES_BOOL ? test : "");
-    if (strcmp(name, "limit") == 0 && review->statement->kind != STATEMENT_QUERY)
-        return review_report(review, place,
-                             "%s. Only a query has a limit; a rule keeps its best rows with top_k",
-                             start.message);
-    const char *nearest = scope_nearest(review->scope, name);
-    if (nearest != NULL)
-        return review_report(review, place, "%s. Did you mean '%s'?", start.message, nearest);
-    return review_report(review, place, "%s%s", start.message,
-                         refuses(review) ? ". Declare it with a schema, in this program or before it" : "");
+    if (near == NULL && function_find(bytes_of(name), &function)) {
+        bool is_test = function_gives(function) == TYPES_BOOL;
+        const char *test = is_negated ? " = false" : " = true";
+        error_set(&finding, ENTAIL_VALIDATION, "%s%s. To call the function of that name, write %s%s(...)%s",
+                  text.message, effect, is_test ? "" : "X = ", name, is_test ? test : "");
+    } else if (strcmp(name, "limit") == 0 && review->statement->kind != STATEMENT_QUERY) {
+        error_set(&finding, ENTAIL_VALIDATION,
+                  "%s. Only a query has a limit; a rule keeps its best rows with top_k", text.message);
+    } else if (nearest != NULL) {
+        error_set(&finding, ENTAIL_VALIDATION, "%s%s. Did you mean '%s'?%s", text.message, effect, nearest,
+                  is_fault ? " If not, declare it with a schema" : "");
+    } else {
+        error_set(&finding, ENTAIL_VALIDATION, "%s%s%s", text.message, effect, remedy);
+    }
+    return report(review, is_fault, place, finding.message);
 }
 
 static Status review_relation(const Review *review, const char *name, uint32_t used_arity, Place place,
-                              bool negated) {
+                              Use use) {
     uint32_t arity = 0;
     if (!scope_arity(review->scope, name, &arity))
-        return catalog_find(review->scope->catalog, name) != NULL
-                   ? ENTAIL_OK
-                   : report_unknown(review, name, place, negated);
+        return review->mode != REVIEW_DEPENDENCY && scope_lacks(review->scope, name)
+                   ? report_unknown(review, name, place, use)
+                   : ENTAIL_OK;
     if (arity == used_arity) return ENTAIL_OK;
-    return review_report(review, place, "No row of '%s' can match: it has %u column%s, not %u", name, arity,
-                         arity == 1 ? "" : "s", used_arity);
+    return review_fault(review, place, "No row of '%s' can match: it has %u column%s, not %u", name, arity,
+                        arity == 1 ? "" : "s", used_arity);
+}
+
+Status review_negation(const Review *review, const Atom *atom) {
+    return review_relation(review, atom->relation, atom->term_count, atom->place, USE_NEGATED);
+}
+
+Status review_write_negations(const Review *review, bool (*is_excused)(const void *context, const char *name),
+                              const void *context) {
+    const Statement *write = review->statement;
+    for (const Literal *literal = write->body; literal < write->body + write->body_count; literal++) {
+        const Atom *atom = &literal->atom;
+        if (literal->kind == LITERAL_NEGATION && scope_lacks(review->scope, atom->relation) &&
+            !is_excused(context, atom->relation))
+            TRY(report_unknown(review, atom->relation, atom->place, USE_NEGATED_IN_WRITE));
+    }
+    return ENTAIL_OK;
 }
 
 static Status review_pattern(const Review *review, const Term *pattern) {
     if (pattern->kind != TERM_CONSTANT || pattern->constant.type != TYPE_STRING) return ENTAIL_OK;
     /* This may be the writer. The count ignores the cache, so that a program's verdict is always the same. */
     if (review->scope->work == NULL) {
-        if (review->run->pattern_work > REGEX_WORK_MAX) return ENTAIL_OK;
-        review->run->pattern_work += regex_compiling_work(pattern->constant.text);
+        if (review->findings->pattern_work > REGEX_WORK_MAX) return ENTAIL_OK;
+        review->findings->pattern_work += regex_compiling_work(pattern->constant.text);
     }
     Datum arguments[] = {datum_null(), pattern->constant};
     if (review->scope->work != NULL)
@@ -88,191 +144,98 @@ static Status review_pattern(const Review *review, const Term *pattern) {
     Error fault;
     Status status = regex_check(pattern->constant.text, &fault);
     if (status != ENTAIL_VALIDATION) return status;
-    return review_report(review, pattern->place, "This pattern is invalid, so regex_match gives null: %s",
-                         fault.message);
+    return review_fault(review, pattern->place, "This pattern is invalid, so regex_match gives null: %s",
+                        fault.message);
+}
+
+/* The length that a schema gives the term, or that it has as a literal; 0 if neither. */
+static size_t known_dimension(const Review *review, const Term *term) {
+    if (term->kind == TERM_CONSTANT)
+        return term->constant.type == TYPE_VECTOR ? term->constant.vector.count : 0;
+    const Statement *statement = review->statement;
+    for (uint32_t i = 0; term->kind == TERM_VARIABLE && i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        const Statement *schema =
+            statement->body[i].kind == LITERAL_ATOM ? scope_schema(review->scope, atom->relation) : NULL;
+        for (uint32_t j = 0; schema != NULL && schema->arity == atom->term_count && j < schema->arity; j++)
+            if (atom->terms[j].kind == TERM_VARIABLE && atom->terms[j].variable == term->variable &&
+                schema->columns[j].dimension != 0)
+                return schema->columns[j].dimension;
+    }
+    return 0;
+}
+
+static Status review_lengths(const Review *review, const Term *call) {
+    if (call->operands[0].kind == TERM_CONSTANT && call->operands[1].kind == TERM_CONSTANT) return ENTAIL_OK;
+    size_t left = known_dimension(review, &call->operands[0]);
+    size_t right = known_dimension(review, &call->operands[1]);
+    if (left == 0 || right == 0 || left == right) return ENTAIL_OK;
+    return review_fault(review, call->place,
+                        "%s always gives null here: one vector has dimension %zu, and the other %zu",
+                        function_name(call->function), left, right);
 }
 
 static Status review_calls(const Review *review, const Term *terms, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        if (terms[i].operand_count == 0) continue;
-        if (terms[i].kind == TERM_CALL && terms[i].function == FUNCTION_REGEX_MATCH)
-            TRY(review_pattern(review, &terms[i].operands[1]));
-        TRY(review_calls(review, terms[i].operands, terms[i].operand_count));
+    for (const Term *term = terms; term < terms + count; term++) {
+        if (term->operand_count == 0) continue;
+        if (term->kind == TERM_CALL && term->function == FUNCTION_REGEX_MATCH)
+            TRY(review_pattern(review, &term->operands[1]));
+        if (term->kind == TERM_CALL && term->operand_count == 2 &&
+            function_takes(term->function, 1) == TYPES_VECTOR)
+            TRY(review_lengths(review, term));
+        TRY(review_calls(review, term->operands, term->operand_count));
     }
     return ENTAIL_OK;
 }
 
-static Status review_body(const Review *review) {
+Status review_computed(const Review *review) {
+    const Facts *facts = &review->statement->facts;
+    for (size_t i = 0; i < facts->computed.count; i++)
+        TRY(review_calls(review, &facts->computed.items[i].term, 1));
+    return ENTAIL_OK;
+}
+
+/* A target that inserts is checked against the rows that it gets: a guard of the peer's clients relies on
+ * that. */
+static Status review_atoms(const Review *review) {
     const Statement *statement = review->statement;
-    for (uint32_t i = 0; i < statement->body_count; i++) {
-        const Literal *literal = &statement->body[i];
+    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
+         literal++) {
         const Atom *atom = &literal->atom;
+        Use use = literal->kind == LITERAL_NEGATION ? USE_NEGATED : USE_READ;
+        if (statement->kind == STATEMENT_DELETE_IF && literal == statement->body) use = USE_DELETED;
         if (literal_reads_relation(literal))
-            TRY(review_relation(review, atom->relation, atom->term_count, atom->place,
-                                literal->kind == LITERAL_NEGATION));
+            TRY(review_relation(review, atom->relation, atom->term_count, atom->place, use));
         TRY(review_calls(review, atom->terms, atom->term_count));
         TRY(review_calls(review, literal->left, literal->left != NULL));
         TRY(review_calls(review, literal->right, literal->right != NULL));
     }
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Atom *atom = &statement->targets[i].atom;
-        if (!statement->targets[i].inserts || catalog_find(review->scope->catalog, atom->relation) != NULL)
-            TRY(review_relation(review, atom->relation, atom->term_count, atom->place, false));
+        if (!statement->targets[i].inserts)
+            TRY(review_relation(review, atom->relation, atom->term_count, atom->place, USE_DELETED));
         TRY(review_calls(review, atom->terms, atom->term_count));
     }
-    TRY(review_calls(review, statement->head.terms, statement->head.term_count));
-    return review_types(review);
+    return review_calls(review, statement->head.terms, statement->head.term_count);
 }
 
-Status review_statement(Run *run, const Scope *scope, const Statement *statement, Error *err) {
-    return review_body(&(Review){run, scope, statement, .err = err});
+Status review_statement(const Review *review) {
+    const Statement *statement = review->statement;
+    TRY(review_variables(review));
+    TRY(review_atoms(review));
+    TRY(review_types(review));
+    if (statement->slashes.line != 0)
+        TRY(review_advice(review, statement->slashes,
+                          "'//' starts a comment, so the rest of this line is ignored. For whole division, "
+                          "write div(A, B)"));
+    return statement->head.terms != NULL ? review_recursion(review) : review_dependencies(review);
 }
 
-static bool has_failed(const Reply *reply, size_t index) {
-    for (size_t i = 0; i < reply->errors.count; i++)
-        if (reply->errors.items[i].index == index) return true;
-    return false;
-}
-
-Status review_session_rules(Run *run, const Catalog *catalog, size_t *at_fault, Error *err) {
-    const Program *program = run->request.program;
-    Scope scope = {.catalog = catalog, .overlay = &run->local};
-    /* Those that are in force are the last ones: a switch of graphs ends all before it. */
-    size_t first = program->count;
-    for (size_t left = run->local.rules.count; left > 0 && first-- > 0;)
-        left -= program->statements[first].kind == STATEMENT_SESSION_RULE &&
-                !has_failed(&run->request.reply, first);
-    for (size_t i = first; i < program->count; i++) {
-        if (program->statements[i].kind != STATEMENT_SESSION_RULE || has_failed(&run->request.reply, i))
-            continue;
-        *at_fault = i;
-        TRY(review_statement(run, &scope, &program->statements[i], err));
-    }
-    return ENTAIL_OK;
-}
-
-static Status review_rule(const Review *review, const Ledger *ledger) {
-    const Statement *rule = review->statement;
-    const Relation *head = catalog_find(review->scope->catalog, rule->name);
-    if (head == NULL || head->clauses.count == 0) return ENTAIL_OK; /* The program has dropped it again. */
-    TRY(review_body(review));
-    Root root;
-    if (!head->has_facts ||
-        !roots_get(&ledger->roots, stored_key(ledger->store, head->name, head->arity), 0, &root) ||
-        root.tree.count == 0)
-        return ENTAIL_OK;
-    return review_report(review, rule->head.place,
-                         "'%s' holds stored facts, and with a rule it takes no more. To add rows once, "
-                         "write 'insert' in place of '+'",
-                         rule->name);
-}
-
-/* Only for one that deleted nothing: rows from before a schema may break it, and must be free to go. */
-static Status review_delete(const Review *review) {
+Status review_idle_delete(const Review *review) {
     const Statement *delete = review->statement;
     if (delete->facts.row_count == 0) return ENTAIL_OK;
-    TRY(review_relation(review, delete->name, delete->facts.arity, delete->place, false));
+    TRY(review_relation(review, delete->name, delete->facts.arity, delete->place, USE_DELETED));
     const Statement *schema = scope_schema(review->scope, delete->name);
     return schema != NULL && schema->arity == delete->facts.arity ? review_deleted_values(review, schema)
                                                                   : ENTAIL_OK;
-}
-
-static bool reads_any(const Statement *clause, const Map *names) {
-    for (uint32_t i = 0; i < clause->body_count; i++)
-        if (literal_reads_relation(&clause->body[i]) &&
-            map_get(names, bytes_of(clause->body[i].atom.relation)) != NULL)
-            return true;
-    return false;
-}
-
-/* Those that read a relation whose entry the transaction has changed; all, if it has made the graph strict.
- */
-static Status review_stored_rules(Transaction *transaction, const Scope *scope) {
-    bool all = transaction->graph_settings_changed && catalog_is_strict(scope->catalog);
-    if (!all && transaction->relations.count == 0) return ENTAIL_OK;
-    Map changed = map_make(&transaction->run->scratch);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < transaction->relations.count; i++)
-        status = map_put(&changed, bytes_of(transaction->relations.items[i]), transaction);
-    for (size_t i = 0; status == ENTAIL_OK && i < scope->catalog->relations.count; i++) {
-        const Declarations *clauses = &scope->catalog->relations.items[i]->clauses;
-        for (size_t j = 0; status == ENTAIL_OK && j < clauses->count; j++)
-            if (all || reads_any(clauses->items[j]->statement, &changed))
-                status = review_body(
-                    &(Review){transaction->run, scope, clauses->items[j]->statement, .stored = true});
-    }
-    map_free(&changed);
-    return status;
-}
-
-static bool redefines(const Statement *statement) {
-    return statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_DROP ||
-           statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_RULE_DROP;
-}
-
-static bool is_redefined_after(const Map *last_definitions, const char *name, const Statement *write) {
-    const Statement *definition = map_get(last_definitions, bytes_of(name));
-    return definition != NULL && definition > write;
-}
-
-/* A write has run by the time that a later statement drops or declares one of its relations, as in a
- * migration. The last state then says nothing of what it met. */
-static bool met_another_state(const Map *last_definitions, const Statement *write) {
-    bool met = write->kind == STATEMENT_DELETE && is_redefined_after(last_definitions, write->name, write);
-    for (uint32_t i = 0; i < write->body_count; i++)
-        met |= literal_reads_relation(&write->body[i]) &&
-               is_redefined_after(last_definitions, write->body[i].atom.relation, write);
-    for (uint32_t i = 0; i < write->target_count; i++)
-        met |= is_redefined_after(last_definitions, write->targets[i].atom.relation, write);
-    return met;
-}
-
-static Status review_program(Transaction *transaction, Map *last_definitions, Error *err) {
-    Run *run = transaction->run;
-    const Program *program = run->request.program;
-    const Reply *reply = &run->request.reply;
-    Scope scope = {.catalog = transaction->catalog};
-    for (size_t i = 1; i < program->count; i++)
-        if (redefines(&program->statements[i]))
-            TRY(map_put(last_definitions, bytes_of(program->statements[i].name),
-                        (void *)&program->statements[i]));
-    size_t counted = 0;
-    for (size_t i = 0; i < program->count; i++) {
-        Review review = {run, &scope, &program->statements[i], .err = err};
-        transaction->statement = i;
-        for (size_t j = 0; j < review.statement->facts.computed.count; j++)
-            TRY(review_calls(&review, &review.statement->facts.computed.items[j].term, 1));
-        switch (review.statement->kind) {
-        case STATEMENT_RULE: TRY(review_rule(&review, transaction->ledger)); break;
-        case STATEMENT_DELETE_IF:
-        case STATEMENT_UPDATE:
-            if (!met_another_state(last_definitions, review.statement)) TRY(review_body(&review));
-            break;
-        case STATEMENT_DELETE:
-            while (reply->statements.items[counted].index < i) counted++;
-            if (reply->statements.items[counted].deleted == 0 &&
-                !met_another_state(last_definitions, review.statement))
-                TRY(review_delete(&review));
-            break;
-        default: break;
-        }
-    }
-    return review_session_rules(run, scope.catalog, &transaction->statement, err);
-}
-
-Status review_transaction(Transaction *transaction, Error *err) {
-    Run *run = transaction->run;
-    const Program *program = run->request.program;
-    bool may_upset_rules = transaction->guarded.count > 0 || transaction->graph_settings_changed;
-    /* Or else it is one command of a program that does not write. */
-    if (run->writes || program_is_whatif(program)) {
-        Map last_definitions = map_make(&run->scratch);
-        Status status = review_program(transaction, &last_definitions, err);
-        map_free(&last_definitions);
-        TRY(status);
-        for (size_t i = 0; i < program->count; i++)
-            may_upset_rules |= program->statements[i].kind == STATEMENT_SCHEMA;
-    }
-    return may_upset_rules ? review_stored_rules(transaction, &(Scope){.catalog = transaction->catalog})
-                           : ENTAIL_OK;
 }

@@ -1,164 +1,272 @@
-/* The part of a review that follows the schemas' types through a body. A column with no schema may hold
- * anything, so it gives no finding. */
+/* Joins and tests whose outcome the types decide. */
+#include "db/analysis.h"
 #include "db/review.h"
 #include "lang/text.h"
 #include "lang/types.h"
 #include "lang/unparse.h"
 
-typedef enum { CLASH_NONE, CLASH_TYPES, CLASH_INT_WITH_FLOAT } Clash;
+typedef struct {
+    const Review *review;
+    const Statement *statement;
+    const TypeSet *atoms[BODY_LITERALS_MAX];
+    TypeSet variables[VARIABLES_MAX];
+} Typing;
 
 static bool is_arithmetic(const Term *term) {
     return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
 }
 
-/* Two columns that share only null are as good as sharing nothing. */
+static bool is_only_null(TypeSet types) { return (types & TYPES_ALL) == TYPES_NULL; }
+
+/* Any two kinds of number may be equal. Two columns that share only null are as good as sharing nothing. */
 static bool may_meet(TypeSet a, TypeSet b) {
-    return (a & b & (a == TYPES_NULL || b == TYPES_NULL ? TYPES_ALL : ~TYPES_NULL)) != 0;
+    if ((a & TYPES_NUMBER) != 0 && (b & TYPES_NUMBER) != 0) return true;
+    return (a & b & (is_only_null(a) || is_only_null(b) ? TYPES_ALL : TYPES_ALL & ~TYPES_NULL)) != 0;
 }
 
-/* Why no two such values are equal. Without `by_identity`, an int may equal a float. */
-static Clash clash_of(TypeSet a, TypeSet b, bool by_identity) {
-    if (may_meet(a, b)) return CLASH_NONE;
-    if ((a & TYPES_NUMBER) == 0 || (b & TYPES_NUMBER) == 0) return CLASH_TYPES;
-    return by_identity ? CLASH_INT_WITH_FLOAT : CLASH_NONE;
-}
-
-static const char *advice_for(Clash clash) {
-    return clash == CLASH_INT_WITH_FLOAT ? ". Between variables 1 is not 1.0, so convert one with to_float"
-                                         : "";
-}
-
-static Status report_argument(const Review *review, const Term *term, TypeSet types, const Statement *schema,
-                              const Column *column, Clash clash) {
-    Buffer text = buffer_make(review->run->arena.memory);
+static Status report_argument(const Review *review, const Atom *atom, uint32_t column, TypeSet holds,
+                              const Term *term, TypeSet types) {
+    const Statement *schema = scope_schema(review->scope, atom->relation);
+    Buffer text = buffer_make(review->findings->arena->memory);
+    if (schema != NULL && schema->arity == atom->term_count && schema->columns[column].type != COLUMN_ANY)
+        buffer_printf(&text, "Column '%.64s' of '%s' has the type %s", schema->columns[column].name,
+                      atom->relation, schema->columns[column].type_text);
+    else
+        buffer_printf(&text, "Column %u of '%s' is %s by its rules", column + 1, atom->relation,
+                      types_name(holds));
+    buffer_text(&text, ", and never matches ");
     if (term->kind == TERM_VARIABLE)
         buffer_printf(&text, "%.64s, which is ", review->statement->variables[term->variable]);
     Status status = buffer_status(&text);
     if (status == ENTAIL_OK)
-        status = review_report(review, term->place,
-                               "Column '%.64s' of '%s' has the type %s, and never matches %.*s%s%s",
-                               column->name, schema->name, column->type_text, BYTES_ARG(buffer_bytes(&text)),
-                               types_name(types), advice_for(clash));
+        status =
+            review_fault(review, term->place, "%.*s%s", BYTES_ARG(buffer_bytes(&text)), types_name(types));
     buffer_free(&text);
     return status;
 }
 
-/* With `binding`, takes the variables of a positive atom and narrows their types. Without, takes the rest. */
-static Status review_atom(const Review *review, const Literal *literal, const Statement *schema, bool binding,
-                          TypeSet *variables) {
-    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++) {
-        const Term *term = &literal->atom.terms[i];
-        bool is_variable = term->kind == TERM_VARIABLE;
-        if (binding != (is_variable && literal->kind == LITERAL_ATOM)) continue;
-        TypeSet types = term_types(term, variables);
-        TypeSet takes = column_types(&schema->columns[i]);
-        Clash clash = clash_of(types, takes, is_variable);
-        if (clash != CLASH_NONE)
-            TRY(report_argument(review, term, types, schema, &schema->columns[i], clash));
-        else if (binding)
-            variables[term->variable] &= takes;
+/* Narrows the variables atom by atom, to find the place where one is left with no type. */
+static Status review_joins(Typing *typing) {
+    const Statement *statement = typing->statement;
+    for (uint32_t i = 0; i < statement->variable_count; i++) typing->variables[i] = TYPES_ALL;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        for (uint32_t j = 0;
+             typing->atoms[i] != NULL && statement->body[i].kind == LITERAL_ATOM && j < atom->term_count;
+             j++) {
+            if (atom->terms[j].kind != TERM_VARIABLE) continue;
+            TypeSet *types = &typing->variables[atom->terms[j].variable];
+            TypeSet holds = typing->atoms[i][j];
+            if (holds != 0 && !may_meet(*types, holds))
+                return report_argument(typing->review, atom, j, holds, &atom->terms[j], *types);
+            if (holds != 0) *types &= holds | ((holds & TYPES_NUMBER) != 0 ? TYPES_NUMBER : 0);
+        }
     }
     return ENTAIL_OK;
 }
 
-/* Bindings chain in any written order. A type only ever narrows, so this ends. */
-static void follow_bindings(const Statement *statement, TypeSet *variables) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (uint32_t i = 0; i < statement->body_count; i++) {
-            const Literal *literal = &statement->body[i];
-            if (literal->binds == BINDS_NEITHER) continue;
-            bool left = literal->binds == BINDS_LEFT;
-            TypeSet *bound = &variables[(left ? literal->left : literal->right)->variable];
-            TypeSet types = *bound & term_types(left ? literal->right : literal->left, variables);
-            changed |= types != *bound;
-            *bound = types;
-        }
+/* All arguments but the variables that an atom binds. A type of 0 belongs to a fault that is reported
+ * elsewhere. */
+static Status review_arguments(const Typing *typing, uint32_t index) {
+    const Literal *literal = &typing->statement->body[index];
+    for (uint32_t i = 0; typing->atoms[index] != NULL && i < literal->atom.term_count; i++) {
+        const Term *term = &literal->atom.terms[i];
+        if (term->kind == TERM_WILDCARD || (term->kind == TERM_VARIABLE && literal->kind == LITERAL_ATOM))
+            continue;
+        TypeSet types = term_types(term, typing->variables);
+        TypeSet holds = typing->atoms[index][i];
+        if (types != 0 && holds != 0 && !may_meet(types, holds))
+            TRY(report_argument(typing->review, &literal->atom, i, holds, term, types));
     }
+    return ENTAIL_OK;
 }
 
-static Status report_comparison(const Review *review, const Literal *literal, const char *outcome,
-                                TypeSet left, TypeSet right, const char *advice) {
-    Buffer text = buffer_make(review->run->arena.memory);
-    unparse_literal(&text, review->statement, literal);
+/* The innermost call that is given an argument which it does not take, and that argument. */
+static const Term *find_misfit(const Typing *typing, const Term *term, uint32_t *argument) {
+    for (uint32_t i = 0; term != NULL && i < term->operand_count; i++) {
+        const Term *inner = find_misfit(typing, &term->operands[i], argument);
+        if (inner != NULL) return inner;
+        *argument = i;
+        if (term->kind == TERM_CALL &&
+            (term_types(&term->operands[i], typing->variables) & function_takes(term->function, i)) == 0)
+            return term;
+    }
+    return NULL;
+}
+
+static Status report_test(const Typing *typing, const Literal *literal, const char *outcome,
+                          const char *advice) {
+    const Review *review = typing->review;
+    Buffer text = buffer_make(review->findings->arena->memory);
+    buffer_text(&text, "The test ");
+    size_t start = text.length;
+    unparse_literal(&text, typing->statement, literal);
+    if (!text.failed) text.length = start + excerpt((Bytes){text.data + start, text.length - start}).length;
+    uint32_t argument = 0;
+    const Term *call = find_misfit(typing, literal->left, &argument);
+    if (call == NULL) call = find_misfit(typing, literal->right, &argument);
+    if (call != NULL)
+        buffer_printf(&text, " %s holds: %s gives null, since its argument %u is %s", outcome,
+                      function_name(call->function), argument + 1,
+                      types_name(term_types(&call->operands[argument], typing->variables)));
+    else
+        buffer_printf(
+            &text, " %s holds: it compares %s with %s%s", outcome,
+            types_name(term_types(literal->left, typing->variables)),
+            types_name(literal->right != NULL ? term_types(literal->right, typing->variables) : TYPES_BOOL),
+            advice);
     Status status = buffer_status(&text);
     if (status == ENTAIL_OK)
-        status = review_report(review, literal->place, "The test %.*s %s holds: it compares %s with %s%s",
-                               BYTES_ARG(excerpt(buffer_bytes(&text))), outcome, types_name(left),
-                               types_name(right), advice);
+        status = review_fault(review, literal->place, "%.*s", BYTES_ARG(buffer_bytes(&text)));
     buffer_free(&text);
     return status;
 }
 
-static Status review_comparison(const Review *review, const Literal *literal, const TypeSet *variables) {
-    TypeSet left = term_types(literal->left, variables);
-    TypeSet right = term_types(literal->right, variables);
-    bool has_null = left == TYPES_NULL || right == TYPES_NULL;
+static Status review_test(const Typing *typing, const Literal *literal) {
+    TypeSet left = term_types(literal->left, typing->variables);
+    if (literal->kind != LITERAL_COMPARISON)
+        return is_only_null(left)
+                   ? report_test(typing, literal, literal->kind == LITERAL_FILTER ? "never" : "always", "")
+                   : ENTAIL_OK;
+    TypeSet right = term_types(literal->right, typing->variables);
+    if (left == 0 || right == 0) return ENTAIL_OK;
     if (literal->comparison != COMPARE_EQUAL && literal->comparison != COMPARE_NOT_EQUAL) {
         bool ordered =
             ((left & TYPES_NUMBER) != 0 && (right & TYPES_NUMBER) != 0) || (left & right & TYPES_STRING) != 0;
-        return ordered ? ENTAIL_OK : report_comparison(review, literal, "never", left, right, "");
+        bool is_time = ((left | right) & TYPES_ALL & ~TYPES_NULL) == (TYPES_INT | TYPES_STRING);
+        return ordered ? ENTAIL_OK
+                       : report_test(typing, literal, "never",
+                                     is_time ? ". Convert the string with parse_int or parse_time" : "");
     }
+    bool has_null = is_only_null(left) || is_only_null(right);
     if (has_null && (is_arithmetic(literal->left) || is_arithmetic(literal->right)))
-        return report_comparison(review, literal, "never", left, right,
-                                 ". Beside arithmetic, null fails both = and !=; is_null tests for it");
-    Clash clash =
-        clash_of(left, right, literal->left->kind == TERM_VARIABLE && literal->right->kind == TERM_VARIABLE);
+        return report_test(typing, literal, "never",
+                           ". Beside arithmetic, null fails both = and !=; is_null tests for it");
     bool equals = literal->comparison == COMPARE_EQUAL;
     /* A needless guard against null does no harm. */
-    if (clash == CLASH_NONE || (has_null && !equals)) return ENTAIL_OK;
-    return report_comparison(review, literal, equals ? "never" : "always", left, right, advice_for(clash));
+    if (may_meet(left, right) || (has_null && !equals)) return ENTAIL_OK;
+    return report_test(typing, literal, equals ? "never" : "always", "");
 }
 
-/* A schema does not check derived rows, and checks a target only once the body has a solution. */
-static Status review_result(const Review *review, const Atom *atom, const TypeSet *variables) {
-    const Statement *schema = atom->term_count > 0 ? scope_schema(review->scope, atom->relation) : NULL;
-    if (schema == NULL || schema->arity != atom->term_count) return ENTAIL_OK;
-    for (uint32_t i = 0; i < schema->arity; i++) {
-        const Term *term = &atom->terms[i];
-        if (term->kind == TERM_AGGREGATE) continue;
-        TypeSet types = term_types(term, variables);
-        if (clash_of(types, column_types(&schema->columns[i]), false) != CLASH_NONE)
-            TRY(report_argument(review, term, types, schema, &schema->columns[i], CLASH_TYPES));
+static bool is_same_argument(const Term *a, const Term *b) {
+    return a->kind == b->kind && (a->kind != TERM_VARIABLE || a->variable == b->variable);
+}
+
+static bool repeats_earlier_atom(const Statement *statement, const Literal *literal) {
+    for (const Literal *other = statement->body; other < literal; other++) {
+        bool same = other->kind == literal->kind && other->atom.term_count == literal->atom.term_count &&
+                    strcmp(other->atom.relation, literal->atom.relation) == 0;
+        for (uint32_t i = 0; same && i < literal->atom.term_count; i++)
+            same = is_same_argument(&other->atom.terms[i], &literal->atom.terms[i]);
+        if (same) return true;
+    }
+    return false;
+}
+
+static bool is_tested_for_null(const Statement *statement, uint32_t variable) {
+    for (const Literal *test = statement->body; test < statement->body + statement->body_count; test++) {
+        const Term *sides[] = {test->left, test->right};
+        for (size_t i = 0; test->kind == LITERAL_COMPARISON && i < COUNT_OF(sides); i++)
+            if (sides[i]->kind == TERM_VARIABLE && sides[i]->variable == variable &&
+                sides[1 - i]->kind == TERM_CONSTANT)
+                return true;
+    }
+    return false;
+}
+
+/* Null is identical to itself, so two rows that each lack a value would be joined by that. `first` has room
+ * for each variable. */
+static Status review_null_joins(const Typing *typing, LiteralKind kind, const Atom **first) {
+    const Statement *statement = typing->statement;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        for (uint32_t j = 0;
+             typing->atoms[i] != NULL && literal->kind == kind && j < literal->atom.term_count; j++) {
+            const Term *term = &literal->atom.terms[j];
+            if (term->kind != TERM_VARIABLE ||
+                (typing->atoms[i][j] & typing->variables[term->variable] & TYPES_NULLABLE) == 0)
+                continue;
+            if (repeats_earlier_atom(statement, literal)) break;
+            const Atom *other = first[term->variable];
+            if (other == NULL && kind == LITERAL_ATOM) first[term->variable] = &literal->atom;
+            if (other == NULL || is_tested_for_null(statement, term->variable)) continue;
+            const char *name = statement->variables[term->variable];
+            return review_fault(typing->review, term->place,
+                                "%.64s joins columns of '%s' and '%s' that may both be null, and null would "
+                                "match null. Add %.64s != null; or, "
+                                "if missing values should match, use two variables and compare them with =",
+                                name, other->relation, literal->atom.relation, name);
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status review_nullable(const Typing *typing) {
+    const Atom *first[VARIABLES_MAX];
+    for (uint32_t i = 0; i < typing->statement->variable_count; i++) first[i] = NULL;
+    TRY(review_null_joins(typing, LITERAL_ATOM, first));
+    return review_null_joins(typing, LITERAL_NEGATION, first);
+}
+
+/* A schema does not check derived rows, so this is where a head that cannot fit it is found. */
+static Status review_head(const Typing *typing) {
+    const Atom *head = &typing->statement->head;
+    const Statement *schema =
+        head->term_count > 0 ? scope_schema(typing->review->scope, head->relation) : NULL;
+    if (schema == NULL || schema->arity != typing->statement->arity) return ENTAIL_OK;
+    Atom columns = {.relation = head->relation, .term_count = schema->arity};
+    uint32_t column = 0;
+    for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
+        bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
+        for (uint32_t i = 0; i < term_columns(term); i++, column++) {
+            const Term *value = ranks ? &term->operands[i] : term;
+            TypeSet types = term_types(value, typing->variables);
+            if (types != 0 && !may_meet(types, schema->types[column]))
+                TRY(report_argument(typing->review, &columns, column, schema->types[column], value, types));
+            if (column_is_refined(&schema->columns[column]))
+                TRY(review_fault(typing->review, value->place,
+                                 "The refinement of column '%.64s' cannot be enforced, since rules derive "
+                                 "'%s'. Take it out of the schema, and test the value in each clause",
+                                 schema->columns[column].name, head->relation));
+        }
     }
     return ENTAIL_OK;
 }
 
 Status review_types(const Review *review) {
     const Statement *statement = review->statement;
-    const Statement *schemas[BODY_LITERALS_MAX];
-    TypeSet variables[VARIABLES_MAX];
-    memset(variables, TYPES_ALL, statement->variable_count);
-    uint32_t count = statement->body_count;
-    for (uint32_t i = 0; i < count; i++) {
-        const Literal *literal = &statement->body[i];
-        const Statement *schema =
-            literal_reads_relation(literal) ? scope_schema(review->scope, literal->atom.relation) : NULL;
-        schemas[i] = schema != NULL && schema->arity == literal->atom.term_count ? schema : NULL;
-        TRY(review_atom(review, literal, schemas[i], true, variables));
+    Typing typing; /* Not zeroed, which would cost more than the review of a small query. */
+    typing.review = review;
+    typing.statement = statement;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        typing.atoms[i] = NULL;
+        if (literal_reads_relation(&statement->body[i]))
+            TRY(analysis_column_types(review->scope, atom->relation, atom->term_count, &typing.atoms[i]));
     }
-    follow_bindings(statement, variables);
-    for (uint32_t i = 0; i < count; i++) {
+    TRY(review_joins(&typing));
+    infer_variables(statement, typing.atoms, typing.variables);
+    for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
-        TRY(review_atom(review, literal, schemas[i], false, variables));
-        if (literal->kind == LITERAL_COMPARISON && literal->binds == BINDS_NEITHER)
-            TRY(review_comparison(review, literal, variables));
+        TRY(review_arguments(&typing, i));
+        if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(review_test(&typing, literal));
     }
-    for (uint32_t i = 0; i < statement->target_count; i++)
-        if (statement->targets[i].inserts) TRY(review_result(review, &statement->targets[i].atom, variables));
-    return review_result(review, &statement->head, variables);
+    TRY(review_nullable(&typing));
+    return review_head(&typing);
 }
 
 Status review_deleted_values(const Review *review, const Statement *schema) {
-    const Facts *facts = &review->statement->facts;
+    const Statement *delete = review->statement;
+    const Facts *facts = &delete->facts;
     for (size_t i = 0, next = 0; i < facts->row_count * facts->arity; i++) {
-        const Column *column = &schema->columns[i % facts->arity];
+        uint32_t column = (uint32_t)(i % facts->arity);
+        TypeSet holds = schema->types[column];
         TypeSet type = (TypeSet)(1U << facts->values[i].type);
         if (next < facts->computed.count && facts->computed.items[next].index == i)
             type = term_types(&facts->computed.items[next++].term, NULL);
-        if ((column_types(column) & type) == 0 && (column->type != COLUMN_FLOAT || (type & TYPES_INT) == 0))
-            return report_argument(review, &(Term){.place = review->statement->place}, type, schema, column,
-                                   CLASH_TYPES);
+        if ((holds & type & TYPES_ALL) == 0 && ((holds & TYPES_FLOAT) == 0 || (type & TYPES_INT) == 0))
+            return report_argument(review, &(Atom){.relation = delete->name, .term_count = facts->arity},
+                                   column, holds, &(Term){.place = delete->place}, type);
     }
     return ENTAIL_OK;
 }

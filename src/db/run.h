@@ -3,7 +3,7 @@
 
 #include "db/graph.h"
 #include "db/request.h"
-#include "db/scope.h"
+#include "db/review.h"
 #include "store/rows.h"
 
 /* Counted: by its owner, and by each of its requests. */
@@ -51,8 +51,8 @@ struct Run {
     Overlay local;
     size_t next_statement;
     bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
-    size_t query_index;    /* SIZE_MAX if it has none. */
-    uint64_t pattern_work; /* What its review has spent on compiling, where no Work counts it. */
+    size_t query_index; /* SIZE_MAX if it has none. */
+    Findings findings;
     StatementError only_error;
     Program *made_query; /* For a command that stands for one. */
 
@@ -128,8 +128,7 @@ void query_answer(Run *run);
 /* Finishes a read or a program, whose query or other `statement` has come to this. */
 void query_conclude(Run *run, size_t statement, Status status, Error *err);
 /* Checks the query, names the answer's columns, and reviews it (db/review.h). */
-MUST_USE Status query_describe(Run *run, const Scope *scope, const Statement *query, Answer *answer,
-                               Error *err);
+MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err);
 
 /* proofs.c */
 
@@ -161,6 +160,7 @@ bool command_waits(const Run *run, const Statement *command);
 
 MUST_USE Status list_graphs(Run *run);
 MUST_USE Status list_relations(Run *run, const Snapshot *snapshot);
+MUST_USE Status list_types(Run *run, const Catalog *catalog);
 MUST_USE Status list_rules(Run *run, const Catalog *catalog);
 MUST_USE Status list_clauses(Run *run, const Catalog *catalog, const char *name, Error *err);
 MUST_USE Status list_session(Run *run);

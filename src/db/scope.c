@@ -1,15 +1,14 @@
 /* Looking names up. */
 #include "db/scope.h"
 
+#include "db/analysis.h"
 #include "lang/suggest.h"
 
 enum { STEPS_PER_CLAUSE = 8 };
 
 static const Statement *find_named(const Declarations *declarations, const char *name) {
-    for (size_t i = 0; i < declarations->count; i++)
-        if (strcmp(declarations->items[i]->statement->name, name) == 0)
-            return declarations->items[i]->statement;
-    return NULL;
+    const Declaration *found = declarations_find(declarations, name);
+    return found != NULL ? found->statement : NULL;
 }
 
 bool scope_arity(const Scope *scope, const char *name, uint32_t *arity) {
@@ -37,16 +36,24 @@ const Statement *scope_schema(const Scope *scope, const char *name) {
     return relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
 }
 
-const char *scope_nearest(const Scope *scope, const char *name) {
-    Suggestion suggestion = {.wanted = name};
+bool scope_lacks(const Scope *scope, const char *name) {
+    uint32_t arity = 0;
+    return catalog_find(scope->catalog, name) == NULL && !scope_arity(scope, name, &arity);
+}
+
+const char *scope_nearest(const Scope *scope, const char *name, bool only_near) {
+    Suggestion suggestion = {.wanted = name, .only_near = only_near};
     for (size_t i = 0; i < scope->catalog->relations.count; i++)
-        suggestion_offer(&suggestion, scope->catalog->relations.items[i]->name);
+        if (!relation_is_hidden(scope->catalog->relations.items[i]))
+            suggestion_offer(&suggestion, scope->catalog->relations.items[i]->name);
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
         size_t position = 0;
         for (const OverlayFact *fact; (fact = map_next(&overlay->fact_by_name, &position)) != NULL;)
             suggestion_offer(&suggestion, fact->statement.name);
         for (size_t i = 0; i < overlay->rules.count; i++)
             suggestion_offer(&suggestion, overlay->rules.items[i]->statement->name);
+        for (size_t i = 0; i < overlay->schemas.count; i++)
+            suggestion_offer(&suggestion, overlay->schemas.items[i]->statement->name);
     }
     return suggestion.best;
 }
@@ -55,12 +62,47 @@ static bool is_of(const Statement *statement, uint32_t its_arity, const char *na
     return its_arity == arity && strcmp(statement->name, name) == 0;
 }
 
-static Status describe_overlay(const Overlay *overlay, Arena *arena, const char *name, uint32_t arity,
-                               Definition *out) {
+/* Two copies of a clause would count each solution twice. */
+static bool repeats_aggregate(const Declaration *clause, const Declarations *earlier) {
+    if (rule_aggregate(clause->statement) == NULL) return false;
+    const Declaration *first = declarations_find_clause(earlier, clause->statement, clause->fingerprint);
+    return first != NULL && first != clause;
+}
+
+static Status add_session_clauses(const Overlay *overlay, const Declarations *stored, Arena *arena,
+                                  const char *name, uint32_t arity, Definition *out) {
     for (size_t i = 0; i < overlay->rules.count; i++) {
-        const Statement *rule = overlay->rules.items[i]->statement;
-        if (is_of(rule, rule->arity, name, arity)) TRY_ALLOC(ARENA_PUSH(arena, out->clauses, rule));
+        const Declaration *clause = overlay->rules.items[i];
+        if (!is_of(clause->statement, clause->statement->arity, name, arity) ||
+            repeats_aggregate(clause, stored))
+            continue;
+        if (repeats_aggregate(clause, &overlay->rules) ||
+            (overlay->below != NULL && repeats_aggregate(clause, &overlay->below->rules)))
+            continue;
+        TRY_ALLOC(ARENA_PUSH(arena, out->clauses, clause->statement));
     }
+    return ENTAIL_OK;
+}
+
+Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_t arity, Definition *out) {
+    const Relation *relation = catalog_find(scope->catalog, name);
+    if (relation_has_arity(relation) && relation->arity != arity) out->other_arity = relation->arity;
+    if (relation != NULL && relation->arity != arity) relation = NULL;
+    const Declarations *stored = relation != NULL ? &relation->clauses : &(Declarations){0};
+    out->has_facts = relation != NULL && relation->has_facts;
+    for (size_t i = 0; i < stored->count; i++)
+        if (!repeats_aggregate(stored->items[i], stored))
+            TRY_ALLOC(ARENA_PUSH(arena, out->clauses, stored->items[i]->statement));
+    out->stored_clauses = out->clauses.count;
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
+        TRY(add_session_clauses(overlay, stored, arena, name, arity, out));
+    const Statement *schema = out->clauses.count > 0 ? scope_schema(scope, name) : NULL;
+    if (schema != NULL && schema->arity == arity) out->schema = schema;
+    return ENTAIL_OK;
+}
+
+static Status add_session_facts(const Overlay *overlay, Arena *arena, const char *name, uint32_t arity,
+                                Definition *out) {
     if (map_get(&overlay->fact_by_name, bytes_of(name)) == NULL) return ENTAIL_OK;
     for (size_t i = 0; i < overlay->facts.count; i++) {
         const Statement *fact = &overlay->facts.items[i]->statement;
@@ -71,16 +113,11 @@ static Status describe_overlay(const Overlay *overlay, Arena *arena, const char 
 
 static Status describe(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out) {
     Scope *scope = context;
-    const Relation *relation = catalog_find(scope->catalog, name);
-    if (relation != NULL && relation->arity == arity) {
-        out->has_facts = relation->has_facts;
-        for (size_t i = 0; i < relation->clauses.count; i++)
-            TRY_ALLOC(ARENA_PUSH(arena, out->clauses, relation->clauses.items[i]->statement));
-    }
-    size_t persistent = out->clauses.count;
+    TRY(scope_clauses(scope, arena, name, arity, out));
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
-        TRY(describe_overlay(overlay, arena, name, arity, out));
-    if (scope->session_sources != NULL && (out->clauses.count > persistent || out->given.count > 0)) {
+        TRY(add_session_facts(overlay, arena, name, arity, out));
+    if (scope->session_sources != NULL &&
+        (out->clauses.count > out->stored_clauses || out->given.count > 0)) {
         const char *copy = arena_text(scope->arena, bytes_of(name));
         TRY_ALLOC(copy && ARENA_PUSH(scope->arena, *scope->session_sources, copy));
     }
@@ -89,4 +126,8 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
                : ENTAIL_OK;
 }
 
-Rulebook scope_rulebook(Scope *scope) { return (Rulebook){describe, scope}; }
+static Status types_of(void *scope, const char *name, uint32_t arity, const TypeSet **out) {
+    return analysis_column_types(scope, name, arity, out);
+}
+
+Rulebook scope_rulebook(Scope *scope) { return (Rulebook){describe, scope, types_of}; }

@@ -195,10 +195,14 @@ static Status check_query(const OpenIndex *open, Datum query, Error *err) {
     if (query.type != TYPE_VECTOR)
         return error_set(err, ENTAIL_VALIDATION, "Index error: the query for '%s' must be a vector, not %s",
                          name, type_name(query.type));
-    if (open->dimension != 0 && query.vector.count != open->dimension)
+    const Declaration *schema = open->index.relation->schema;
+    size_t dimension = open->dimension;
+    if (dimension == 0 && schema != NULL)
+        dimension = schema->statement->columns[open->index.setting->columns[0]].dimension;
+    if (dimension != 0 && query.vector.count != dimension)
         return error_set(err, ENTAIL_VALIDATION,
                          "Index error: '%s' has dimension %zu, but the query has dimension %zu", name,
-                         open->dimension, query.vector.count);
+                         dimension, query.vector.count);
     const char *objection =
         metric_objection(index_metric(open->index.setting), query.vector.items, query.vector.count);
     return objection == NULL

@@ -1,4 +1,5 @@
-/* A session as bytes, in the encoding of records: its graph's name and id, and then three lists. */
+/* A session as bytes, in the encoding of records: its graph's name and id, three lists, and a 1 if it is
+ * restoring. */
 #include "db/record.h"
 #include "db/replica.h"
 #include "db/run.h"
@@ -21,12 +22,14 @@ void session_export(const Session *session, bool with_facts, Buffer *out) {
         record_number(out, fact->facts.arity);
         for (uint32_t j = 0; j < fact->facts.arity; j++) record_value(out, fact->facts.values[j]);
     }
+    if (overlay->restoring) record_number(out, 1);
 }
 
-static Status import_declarations(Memory *memory, RecordReader *reader, Declarations *list, Error *err) {
+static Status import_declarations(Memory *memory, const Catalog *catalog, RecordReader *reader,
+                                  Declarations *list, Error *err) {
     for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
         TRY_ALLOC(LIST_RESERVE(memory, *list, list->count + 1));
-        TRY(declaration_parse(memory, read_text(reader), &list->items[list->count], err));
+        TRY(declaration_parse(memory, catalog, read_text(reader), &list->items[list->count], err));
         list->count++;
     }
     return ENTAIL_OK;
@@ -72,10 +75,14 @@ Status session_import(Session *session, Bytes exported, Error *err) {
     }
     session_switch(session, graph);
     Overlay *overlay = &session->overlay;
-    Status status = import_declarations(overlay->arena.memory, &reader, &overlay->schemas, err);
+    Snapshot *snapshot = store_pin(&graph->store);
+    Status status =
+        import_declarations(overlay->arena.memory, snapshot->catalog, &reader, &overlay->schemas, err);
     if (status == ENTAIL_OK)
-        status = import_declarations(overlay->arena.memory, &reader, &overlay->rules, err);
+        status = import_declarations(overlay->arena.memory, snapshot->catalog, &reader, &overlay->rules, err);
     if (status == ENTAIL_OK) status = import_facts(overlay, &reader, err);
+    snapshot_release(snapshot);
+    overlay->restoring = reader.rest.length > 0 && read_number(&reader) == 1;
     session_recount(session);
     return status == ENTAIL_OK && reader.failed ? error_set(err, ENTAIL_CORRUPT, "a malformed session")
                                                 : status;

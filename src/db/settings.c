@@ -28,7 +28,7 @@ bool setting_is_well_formed(const Setting *setting, uint32_t arity) {
     if (!has_distinct_columns(setting, arity)) return false;
     switch (setting->kind) {
     case SETTING_KEY: return bare && setting->column_count > 0;
-    case SETTING_VERSION:
+    case SETTING_VERSION: return name_length == 0 && setting->column_count == 1 && setting->number_count <= 1;
     case SETTING_EXPIRY: return bare && setting->column_count == 1;
     case SETTING_INDEX:
         return name_length > 0 && name_length <= SETTING_NAME_BYTES_MAX && setting->column_count == 1 &&

@@ -11,7 +11,8 @@
 /* These numbers are stored, and so never change. docs/records.md gives each kind's fields. */
 typedef enum {
     SETTING_KEY = 1,     /* The key's columns. */
-    SETTING_VERSION = 2, /* One column, beside a key. */
+    SETTING_VERSION = 2, /* One column, beside a key; and perhaps a number, the milliseconds for which a
+                            tombstone is kept. */
     SETTING_EXPIRY = 3,  /* One column. */
     SETTING_INDEX = 4,   /* A name, one column, and its options as numbers. */
     SETTING_STRICT = 5,  /* Of a graph. It is there or not. */

@@ -67,7 +67,7 @@ static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) 
         write_first_answers(&run->task);
 }
 
-static Status describe_queries(Run *run, const Scope *scope, Error *err) {
+static Status describe_queries(Run *run, Scope *scope, Error *err) {
     Request *request = &run->request;
     TRY_ALLOC(request->reply.answers = ARENA_ARRAY(&run->arena, Answer, request->query_count));
     request->reply.answer_count = request->query_count;
@@ -85,9 +85,15 @@ static Status describe_queries(Run *run, const Scope *scope, Error *err) {
 
 void subscribe_on_writer(Run *run, const Catalog *catalog) {
     const Request *request = &run->request;
-    run->subscriber =
-        (Subscriber){request->queries, request->query_count,  &run->cancelled, request->deadline_us,
-                     request->wake,    request->wake_context, answered,        .failed_query = SIZE_MAX};
+    run->subscriber = (Subscriber){request->queries,
+                                   request->query_count,
+                                   &run->cancelled,
+                                   request->deadline_us,
+                                   request->wake,
+                                   request->wake_context,
+                                   answered,
+                                   .failed_query = SIZE_MAX,
+                                   .restricted = request->restricted};
     Scope scope = {.catalog = catalog};
     Error err = {{0}};
     Status status = run_check_wait(run, &err);

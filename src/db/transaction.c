@@ -1,9 +1,10 @@
 #include "db/transaction.h"
-#include "db/review.h"
+#include "db/review_program.h"
 
 #include "db/indexes.h"
 #include "db/record.h"
 #include "db/replica.h"
+#include "db/tombstones.h"
 #include "db/write_keyed.h"
 
 enum { STATEMENTS_BETWEEN_CHECKS = 8 };
@@ -18,6 +19,41 @@ Status transaction_edit(Transaction *transaction, const char *name, Relation **o
     TRY_ALLOC(copy);
     TRY(catalog_edit(&transaction->catalog, copy, out, &first));
     if (first) TRY_ALLOC(ARENA_PUSH(arena, transaction->relations, copy));
+    return ENTAIL_OK;
+}
+
+Status transaction_note(Transaction *transaction, const char *name, int kind) {
+    Noted noted = {name, transaction->statement, kind};
+    TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->noted, noted));
+    return ENTAIL_OK;
+}
+
+/* The record starts with the drop, so what the transaction wrote to the table until now is not logged. */
+static void forget_table(Transaction *transaction, const char *name) {
+    size_t kept = 0;
+    rows_free(&transaction->lone_insert);
+    for (size_t i = 0; i < transaction->tables.count; i++)
+        if (strcmp(transaction->tables.items[i].name, name) != 0)
+            transaction->tables.items[kept++] = transaction->tables.items[i];
+    transaction->tables.count = kept;
+}
+
+Status transaction_drop(Transaction *transaction, const char *name) {
+    Arena *arena = &transaction->run->arena;
+    Relation *relation = NULL;
+    TRY_ALLOC((name = arena_text(arena, bytes_of(name))) && ARENA_PUSH(arena, transaction->dropped, name));
+    TRY(transaction_edit(transaction, name, &relation));
+    forget_table(transaction, name);
+    TRY(ledger_drop_table(transaction->ledger,
+                          stored_key(transaction->ledger->store, name, relation->arity)));
+    TRY(orders_drop(transaction->ledger, name));
+    TRY(indexes_drop_entries(transaction, relation));
+    relation_clear_clauses(relation);
+    declaration_release(relation->schema);
+    relation->schema = NULL;
+    settings_free(transaction->catalog->memory, &relation->settings);
+    relation->has_facts = relation->is_rule = false;
+    catalog_tidy(transaction->catalog, name);
     return ENTAIL_OK;
 }
 
@@ -71,6 +107,7 @@ Status transaction_open_table(Transaction *transaction, const char *name, uint32
     TRY(indexes_expect_change(transaction, name));
     TRY(ledger_open_table(ledger, stored_key(ledger->store, name, arity), arity, root));
     if (root->revision == REVISION_PENDING) return ENTAIL_OK;
+    TRY_ALLOC(name = arena_text(&transaction->run->arena, bytes_of(name)));
     TRY_ALLOC(ARENA_PUSH(&transaction->run->arena, transaction->tables, (TouchedTable){name, *root}));
     root->revision = REVISION_PENDING;
     return ENTAIL_OK;
@@ -91,6 +128,8 @@ static Status apply_statement(Transaction *transaction, const Statement *stateme
     case COMMAND_STRICT:
         return transaction->run->sweep != NULL ? expiry_sweep(transaction)
                                                : write_setting(transaction, statement, err);
+    case STATEMENT_SCHEMA:
+    case STATEMENT_TYPE: return write_schema(transaction, statement, err);
     case COMMAND_PROOF: return ENTAIL_OK; /* It is made afterwards. */
     case COMMAND_INDEX: return write_index(transaction, statement, err);
     case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name);
@@ -108,7 +147,9 @@ Status transaction_apply(Transaction *transaction, size_t first, size_t end, Err
         TRY(indexes_follow_changes(transaction, err));
     }
     TRY(check_negation_guard(transaction, err));
-    return review_transaction(transaction, err);
+    TRY(check_retyped_rows(transaction, err));
+    TRY(review_transaction(transaction, err));
+    return tombstones_settle(transaction);
 }
 
 Source transaction_source(Transaction *transaction) {
@@ -155,6 +196,7 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
         return ENTAIL_OK;
     }
     *growth += (int64_t)(recorder.inserted - recorder.deleted);
+    if (name_is_hidden(table->name)) return ENTAIL_OK;
     const char *operation = recorder.deleted == 0 ? "insert" : (recorder.inserted == 0 ? "delete" : "update");
     TRY(transaction_notice(transaction, CHANGE_FACTS, operation, table->name));
     run->notices.list.items[run->notices.list.count - 1].count = recorder.inserted + recorder.deleted;
@@ -179,7 +221,8 @@ static Status stop_at_first(void *context, const Word *before, const Word *after
 }
 
 static bool has_changed(const Transaction *transaction) {
-    bool differs = transaction->relations.count > 0 || transaction->graph_settings_changed;
+    bool differs =
+        transaction->relations.count > 0 || transaction->graph_settings_changed || transaction->types_changed;
     for (size_t i = 0; !differs && i < transaction->tables.count; i++) {
         const Root *before = &transaction->tables.items[i].before;
         Root after = *before;
@@ -196,6 +239,10 @@ static Status write_record(Group *group, Transaction *transaction, uint64_t *rev
     TRY(db_next_revision(graph->db, revision, err));
     record_commit(&graph->records, graph->id, *revision);
     if (transaction->graph_settings_changed) record_graph_settings(&graph->records, transaction->catalog);
+    if (transaction->types_changed) record_types(&graph->records, transaction->catalog);
+    for (size_t i = 0; i < transaction->dropped.count; i++) /* Those that it has made again. */
+        if (catalog_find(transaction->catalog, transaction->dropped.items[i]) != NULL)
+            record_drop_relation(&graph->records, transaction->dropped.items[i]);
     for (size_t i = 0; i < transaction->relations.count; i++) {
         const Relation *relation = catalog_find(transaction->catalog, transaction->relations.items[i]);
         if (relation != NULL)
@@ -252,6 +299,7 @@ void transact(Group *group, Run *run) {
                                catalog_hold(group->catalog),
                                ledger_save(&graph->ledger),
                                .statement = SIZE_MAX,
+                               .before = group->catalog,
                                .next_expiry_ms = EXPIRES_NEVER};
     size_t record_start = graph->records.length;
     uint64_t revision = 0;

@@ -34,6 +34,19 @@ typedef struct {
     size_t statement;
 } Guarded;
 
+/* A relation that the review looks at when the program has ended. */
+typedef struct {
+    const char *name;
+    size_t statement;
+    enum { NOTED_ARITY, NOTED_FIRST_FACT, NOTED_STRICT_INSERT } kind;
+} Noted;
+
+/* The keys of one versioned relation whose tombstones may have to change, each followed by a version. */
+typedef struct {
+    const char *name;
+    LIST(Word) entries;
+} Departures;
+
 typedef struct {
     Run *run;
     Graph *graph;
@@ -43,7 +56,8 @@ typedef struct {
     size_t statement;
     const Source *forked_from; /* For a what-if, whose ledger is a fork; else NULL. */
     bool rules_changed;
-    bool graph_settings_changed;
+    const Catalog *before;
+    bool graph_settings_changed, types_changed;
     bool views_have_seen_it;
     int64_t next_expiry_ms; /* Of the rows that it stored. */
     LIST(TouchedTable) tables;
@@ -53,6 +67,10 @@ typedef struct {
     LIST(IndexedTable) indexed;
     Names relations;       /* Those whose entries in the catalog were edited. */
     LIST(Guarded) guarded; /* Those that lost their last clause, or were dropped. */
+    Names dropped;
+    LIST(Guarded) retyped; /* Those that got a new schema, which their rows must fit in the end. */
+    LIST(Noted) noted;
+    LIST(Departures) departures;
 } Transaction;
 
 /* transaction.c: leaves the outcome in the run. On success the group has moved on, by a record if anything
@@ -64,6 +82,9 @@ MUST_USE Status transaction_apply(Transaction *transaction, size_t first, size_t
 /* The state so far, for a body to be solved on. It lasts until the next call. */
 Source transaction_source(Transaction *transaction);
 MUST_USE Status transaction_edit(Transaction *transaction, const char *name, Relation **out);
+/* Removes the relation, which exists, with its rows and all that is declared of it. */
+MUST_USE Status transaction_drop(Transaction *transaction, const char *name);
+MUST_USE Status transaction_note(Transaction *transaction, const char *name, int kind);
 /* `owner` is a relation that has facts or a schema, or NULL for the graph. What is already so is no change.
  */
 MUST_USE Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting);
@@ -102,7 +123,13 @@ MUST_USE Status write_facts(Transaction *transaction, const Statement *statement
 MUST_USE Status write_solutions(Transaction *transaction, const Statement *statement, Error *err);
 MUST_USE Status clear_prefix(Transaction *transaction, const char *prefix);
 
-/* write_rules.c: schemas, rules and their removal, and dropping a relation. */
+/* write_schemas.c */
+/* A schema or a type. */
+MUST_USE Status write_schema(Transaction *transaction, const Statement *statement, Error *err);
+/* That the rows fit each new schema. It sets `statement` to the one at fault. */
+MUST_USE Status check_retyped_rows(Transaction *transaction, Error *err);
+
+/* write_rules.c: rules and their removal, and dropping a relation. */
 MUST_USE Status write_declaration(Transaction *transaction, const Statement *statement, Error *err);
 
 /* dependencies.c */

@@ -125,7 +125,8 @@ static Status note_name(Map *names, const char *name) { return map_put(names, by
 
 /* `*bounded` is cleared by a statement that may rest on more than the relations that it names. */
 static Status note_names(Map *names, const Statement *statement, bool *bounded) {
-    *bounded &= statement->kind != COMMAND_STRICT && statement->kind != COMMAND_RULE_DROP_PREFIX;
+    *bounded &= statement->kind != COMMAND_STRICT && statement->kind != STATEMENT_TYPE &&
+                statement->kind != COMMAND_RULE_DROP_PREFIX;
     if (statement->name != NULL) TRY(note_name(names, statement->name));
     for (uint32_t i = 0; i < statement->target_count; i++)
         TRY(note_name(names, statement->targets[i].atom.relation));
@@ -166,8 +167,8 @@ static Status run_trial(Trial *trial, Error *err) {
     TRY(check_all_would_be_stored(transaction, err));
     transaction->statement = last;
     trial->query = run->request.program->statements[last].inner;
-    trial->before = (Scope){run->snapshot->catalog, &run->local, .work = &trial->work};
-    trial->after = (Scope){transaction->catalog, &run->local, .work = &trial->work};
+    trial->before = (Scope){run->snapshot->catalog, &run->local, .work = &trial->work, .arena = &run->arena};
+    trial->after = (Scope){transaction->catalog, &run->local, .work = &trial->work, .arena = &run->arena};
     Answer answer = {0};
     TRY(query_describe(run, &trial->after, trial->query, &answer, err));
     TRY_ALLOC(run->rows = ARENA_NEW(&run->arena, Rows));
@@ -188,7 +189,7 @@ static void try_on_fork(Task *task) {
     ledger_fork(&fork, &graph->store, &run->scratch, &run->snapshot->source.facts);
     Trial trial = {.transaction = {run, graph, &fork, catalog_hold(run->snapshot->catalog),
                                    ledger_save(&fork), .statement = SIZE_MAX,
-                                   .forked_from = &run->snapshot->source}};
+                                   .before = run->snapshot->catalog, .forked_from = &run->snapshot->source}};
     run_work(run, &trial.work);
     trial.work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
     Error err = {{0}};

@@ -5,6 +5,7 @@
 #include "db/computed.h"
 #include "db/floats.h"
 #include "db/search.h"
+#include "db/tombstones.h"
 #include "db/write_keyed.h"
 #include "store/cursor.h"
 
@@ -61,7 +62,11 @@ static Status admit_insert(Transaction *transaction, const Slice *slice, Error *
                          "Arity mismatch for relation '%s': its session schema has %u columns, not %u",
                          slice->name, own_schema->arity, slice->arity);
     if (own_schema != stored_schema) TRY(check_values(transaction->run, own_schema, slice, err));
+    if (stored_schema == NULL && catalog_is_strict(transaction->catalog))
+        TRY(transaction_note(transaction, slice->name, NOTED_STRICT_INSERT));
     if (relation != NULL && relation->has_facts) return ENTAIL_OK;
+    if (stored_schema == NULL) TRY(transaction_note(transaction, slice->name, NOTED_ARITY));
+    if (stored_schema == NULL) TRY(transaction_note(transaction, slice->name, NOTED_FIRST_FACT));
     Relation *edited = NULL;
     TRY(transaction_edit(transaction, slice->name, &edited));
     edited->arity = slice->arity;
@@ -242,9 +247,13 @@ Status clear_prefix(Transaction *transaction, const char *prefix) {
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < transaction->catalog->relations.count; i++) {
         const Relation *relation = transaction->catalog->relations.items[i];
-        if (!relation->has_facts || strncmp(relation->name, prefix, strlen(prefix)) != 0) continue;
+        if (!relation->has_facts || relation_is_hidden(relation) ||
+            strncmp(relation->name, prefix, strlen(prefix)) != 0)
+            continue;
         uint64_t count = 0;
         status = clear_relation(transaction, relation, &count);
+        if (status == ENTAIL_OK)
+            status = tombstones_forget(transaction, relation->name); /* Those are listed after it. */
         buffer_printf(&list, "%s%s (%" PRIu64 ")", relations++ > 0 ? ", " : "", relation->name, count);
         facts += count;
     }

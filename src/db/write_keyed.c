@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/threshold.h"
+#include "db/tombstones.h"
 #include "store/cursor.h"
 #include "value/print.h"
 
@@ -17,7 +18,8 @@ typedef struct {
     Root stored;
     Orders orders;
     int64_t now_ms;
-    uint64_t born_expired;
+    uint64_t born_expired, kept_out;
+    Tree tombstones;
     Written *written;
     Rows chunk;
     bool was_empty;
@@ -51,17 +53,22 @@ static const Word *batch_row(Batch batch, size_t index) {
     return rows_at(batch.rows, index) + batch.first_column;
 }
 
-/* Value order, but numbers that are equal are one version, as 2 and 2.0 are. */
 static int compare_versions(const Writing *writing, const Word *row, const Word *other) {
     if (writing->version == NULL) return 0;
-    Value a = row[writing->version->columns[0]];
-    Value b = other[writing->version->columns[0]];
-    if (!value_is_number(a) || !value_is_number(b) || a == VALUE_NAN || b == VALUE_NAN ||
-        (value_is_int(a) && value_is_int(b)))
-        return value_compare(a, b);
-    if (value_is_int(a)) return compare_int_with_float(value_datum(a).integer, value_float(b));
-    if (value_is_int(b)) return -compare_int_with_float(value_datum(b).integer, value_float(a));
-    return (value_float(a) > value_float(b)) - (value_float(a) < value_float(b));
+    return version_compare(row[writing->version->columns[0]], other[writing->version->columns[0]]);
+}
+
+static Status note_version(const Writing *writing, const Word *row) {
+    if (writing->version == NULL) return ENTAIL_OK;
+    Word key[ARITY_MAX];
+    orders_key_of(&writing->orders, row, key);
+    return tombstones_note(writing->transaction, writing->relation, key, row[writing->version->columns[0]]);
+}
+
+static Status delete_row(Writing *writing, const Word *row) {
+    uint64_t before = writing->written->deleted;
+    TRY(orders_erase(&writing->orders, row, &writing->written->deleted));
+    return writing->written->deleted > before ? note_version(writing, row) : ENTAIL_OK;
 }
 
 /* A row whose time has passed is never stored, so that nobody acts on it in the moment before it would go. */
@@ -70,7 +77,7 @@ static Status store_row(Writing *writing, const Word *row) {
     int64_t time_ms = expiry != NULL ? expiry_time(row[expiry->columns[0]]) : EXPIRES_NEVER;
     if (time_ms <= writing->now_ms) {
         writing->born_expired++;
-        return ENTAIL_OK;
+        return note_version(writing, row);
     }
     transaction_expect_expiry(writing->transaction, time_ms);
     if (writing->batch.rows->count < FEWEST_ROWS_CHUNKED)
@@ -96,6 +103,13 @@ static Status replace_row(Writing *writing, const Word *key, const Word *row, co
     Word held[ARITY_MAX];
     bool taken = !writing->was_empty && orders_find(&writing->orders, key, held);
     if (taken && writing->version != NULL && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
+    Value departed = 0;
+    if (!taken && tombstone_find(&writing->tombstones, key, writing->now_ms, &departed)) {
+        bool is_late = version_compare(row[writing->version->columns[0]], departed) <= 0;
+        writing->kept_out += is_late;
+        if (is_late) return ENTAIL_OK;
+        TRY(note_version(writing, row));
+    }
     if (rival != NULL) return fail_ambiguous(writing, row, rival, err);
     if (taken && words_equal(held, row, writing->relation->arity)) return ENTAIL_OK;
     if (taken) TRY(orders_erase(&writing->orders, held, &writing->written->deleted));
@@ -149,27 +163,25 @@ static Status check_times(Run *run, const Relation *relation, const Setting *exp
                           Error *err) {
     for (size_t i = 0; i < batch.rows->count; i++) {
         Value time = batch_row(batch, i)[expiry->columns[0]];
-        if (value_is_expiry(time)) continue;
+        if (value_is_expiry(time) && !expiry_is_in_seconds(time)) continue;
         run->request.reply.failed_row = i + 1;
         Buffer text = buffer_make(&run->db->memory);
         buffer_printf(&text, "Insert rejected for '%s': its rows expire by column '", relation->name);
         describe_column(&text, relation, expiry->columns[0]);
         buffer_printf(&text, "', which takes an int of milliseconds since 1970, but got %s in ",
-                      type_name(value_datum(time).type));
+                      value_is_int(time) ? "what can only be seconds" : type_name(value_datum(time).type));
         describe_row(&text, relation, batch_row(batch, i));
+        if (value_is_int(time)) buffer_text(&text, ". Multiply it by 1000");
         return fail_with_text(err, ENTAIL_VALIDATION, &text);
     }
     return ENTAIL_OK;
 }
 
-/* Most often the time was given in seconds, or as a duration. */
-static Status warn_of_expired(const Writing *writing) {
+static Status warn_of_rows(const Writing *writing, uint64_t count, const char *fate) {
     Run *run = writing->transaction->run;
+    if (count == 0) return ENTAIL_OK;
     const char *warning =
-        arena_printf(&run->arena,
-                     "%" PRIu64 " row(s) for '%s' had already expired, and were not stored. "
-                     "Times are milliseconds since 1970.",
-                     writing->born_expired, writing->relation->name);
+        arena_printf(&run->arena, "%" PRIu64 " row(s) for '%s' %s", count, writing->relation->name, fate);
     TRY_ALLOC(warning && ARENA_PUSH(&run->arena, run->request.reply.warnings, warning));
     return ENTAIL_OK;
 }
@@ -180,10 +192,15 @@ Status keyed_insert(Transaction *transaction, const Relation *relation, Batch ba
     if (expiry != NULL) TRY(check_times(transaction->run, relation, expiry, batch, err));
     Writing writing;
     TRY(writing_begin(&writing, transaction, relation, batch, written));
-    if (expiry != NULL) writing.now_ms = db_wall_ms(transaction->run->db);
+    if (writing.version != NULL) writing.tombstones = tombstones_of(transaction, relation);
+    if (expiry != NULL || writing.tombstones.count > 0) writing.now_ms = db_wall_ms(transaction->run->db);
     TRY(writing_end(&writing,
                     writing.orders.key != NULL ? insert_by_key(&writing, err) : insert_each(&writing)));
-    return writing.born_expired > 0 ? warn_of_expired(&writing) : ENTAIL_OK;
+    TRY(warn_of_rows(
+        &writing, writing.kept_out,
+        "were kept out: a row with that key and the same or a later version was deleted or has expired."));
+    return warn_of_rows(&writing, writing.born_expired,
+                        "had already expired, and were not stored. Times are milliseconds since 1970.");
 }
 
 Status keyed_delete(Transaction *transaction, const Relation *relation, Batch batch, Written *written) {
@@ -191,7 +208,7 @@ Status keyed_delete(Transaction *transaction, const Relation *relation, Batch ba
     TRY(writing_begin(&writing, transaction, relation, batch, written));
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < batch.rows->count; i++)
-        status = orders_erase(&writing.orders, batch_row(batch, i), &written->deleted);
+        status = delete_row(&writing, batch_row(batch, i));
     return writing_end(&writing, status);
 }
 
@@ -203,6 +220,6 @@ Status delete_expired(Transaction *transaction, const Relation *relation, int64_
     Word row[ARITY_MAX];
     Status status = ENTAIL_OK;
     for (; status == ENTAIL_OK && most > 0 && orders_soonest(&writing.orders, row) <= now_ms; most--)
-        status = orders_erase(&writing.orders, row, &written->deleted);
+        status = delete_row(&writing, row);
     return writing_end(&writing, status);
 }

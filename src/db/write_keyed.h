@@ -28,6 +28,11 @@ MUST_USE Status delete_expired(Transaction *transaction, const Relation *relatio
 /* Whether it may stand in an expiry column. Null is for a row that never expires. */
 static inline bool value_is_expiry(Value value) { return value_is_int(value) || value == VALUE_NULL; }
 
+/* As milliseconds these lie from 1970 to 1973, and as seconds from 2001 on. */
+static inline bool expiry_is_in_seconds(Value value) {
+    return value >= value_of_small_int(1000000000) && value <= value_of_small_int(100000000000);
+}
+
 /* write_settings.c */
 
 /* .key, .expire and .strict, with arguments. */

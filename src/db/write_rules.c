@@ -1,27 +1,7 @@
-/* Schemas, rules and their removal, and dropping a relation. */
+/* Rules and their removal, and dropping a relation. */
 #include <inttypes.h>
 
-#include "db/indexes.h"
-#include "db/write_keyed.h"
-
-static bool is_declared(const Relation *relation, const Declaration *declaration) {
-    if (relation == NULL) return false;
-    for (size_t i = 0; i < relation->clauses.count; i++)
-        if (bytes_equal(relation->clauses.items[i]->text, declaration->text)) return true;
-    return relation->schema != NULL && bytes_equal(relation->schema->text, declaration->text);
-}
-
-static Status set_schema(Transaction *transaction, const Statement *schema, Declaration *declaration,
-                         Error *err) {
-    Relation *relation = NULL;
-    TRY(scope_check_schema(&(Scope){.catalog = transaction->catalog}, schema, err));
-    TRY(transaction_edit(transaction, schema->name, &relation));
-    declaration_release(relation->schema);
-    relation->schema = declaration_hold(declaration);
-    relation->arity = schema->arity;
-    TRY(expiry_check_schema(relation, err));
-    return indexes_check_schema(relation, err);
-}
+#include "db/tombstones.h"
 
 static Status note_rule_change(Transaction *transaction, const char *operation, const char *name) {
     transaction->rules_changed = true;
@@ -39,6 +19,7 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
                          "Rules cannot derive '%s': it has %s, which derived rows would not obey. To store "
                          "the rows once, write insert %s(...) <- ...",
                          rule->name, has_key ? "a key" : "an expiry", rule->name);
+    if (!relation_has_arity(head)) TRY(transaction_note(transaction, rule->name, NOTED_ARITY));
     TRY(transaction_edit(transaction, rule->name, &relation));
     TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, relation->clauses, declaration));
     declaration_hold(declaration);
@@ -49,18 +30,16 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
     return note_rule_change(transaction, "registered", rule->name);
 }
 
-static Status declare(Transaction *transaction, const Statement *statement, Error *err) {
-    bool is_rule = statement->kind == STATEMENT_RULE;
+static Status declare(Transaction *transaction, const Statement *rule, Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, rule->name);
     Declaration *declaration = NULL;
-    TRY(declaration_of(&transaction->graph->memory, statement, &declaration, err));
-    Status status = ENTAIL_OK;
-    if (!is_declared(catalog_find(transaction->catalog, statement->name), declaration))
-        status = (is_rule ? add_clause : set_schema)(transaction, statement, declaration, err);
+    TRY(declaration_of(&transaction->graph->memory, NULL, rule, &declaration, err));
+    bool is_stored = relation != NULL &&
+                     declarations_find_clause(&relation->clauses, rule, declaration->fingerprint) != NULL;
+    Status status = is_stored ? ENTAIL_OK : add_clause(transaction, rule, declaration, err);
     declaration_release(declaration);
     TRY(status);
-    if (is_rule) return run_say(transaction->run, "Rule '%s' registered.", statement->name);
-    return run_say(transaction->run, "Schema for '%s' registered with %u columns (persistent)",
-                   statement->name, statement->arity);
+    return run_say(transaction->run, "Rule '%s' registered.", rule->name);
 }
 
 static Status guard(Transaction *transaction, const char *name) {
@@ -124,21 +103,11 @@ static Status remove_one_clause(Transaction *transaction, const Statement *comma
 }
 
 static Status drop_relation(Transaction *transaction, const char *name, Error *err) {
-    Graph *graph = transaction->graph;
-    Relation *relation = NULL;
-    if (catalog_find(transaction->catalog, name) == NULL)
+    if (catalog_find(transaction->catalog, name) == NULL || name_is_hidden(name))
         return not_found(transaction->catalog, "Relation", name, err);
     TRY(guard(transaction, name));
-    TRY(transaction_edit(transaction, name, &relation));
-    TRY(ledger_drop_table(transaction->ledger, stored_key(&graph->store, name, relation->arity)));
-    TRY(orders_drop(transaction->ledger, name));
-    TRY(indexes_drop_entries(transaction, relation));
-    relation_clear_clauses(relation);
-    declaration_release(relation->schema);
-    relation->schema = NULL;
-    settings_free(transaction->catalog->memory, &relation->settings);
-    relation->has_facts = relation->is_rule = false;
-    catalog_tidy(transaction->catalog, name);
+    TRY(tombstones_forget(transaction, name));
+    TRY(transaction_drop(transaction, name));
     transaction->rules_changed = true;
     TRY(transaction_notice(transaction, CHANGE_SCHEMA, "dropped", name));
     return run_say(transaction->run, "Relation '%s' dropped.", name);
@@ -155,8 +124,7 @@ static Status no_such_rule(const Statement *statement, const Relation *relation,
 
 Status write_declaration(Transaction *transaction, const Statement *statement, Error *err) {
     const char *name = statement->name;
-    if (statement->kind == STATEMENT_RULE || statement->kind == STATEMENT_SCHEMA)
-        return declare(transaction, statement, err);
+    if (statement->kind == STATEMENT_RULE) return declare(transaction, statement, err);
     if (statement->kind == COMMAND_RULE_DROP_PREFIX) return drop_by_prefix(transaction, name);
     if (statement->kind == COMMAND_REL_DROP) return drop_relation(transaction, name, err);
     const Relation *relation = catalog_find(transaction->catalog, name);

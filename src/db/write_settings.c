@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "db/tombstones.h"
 #include "db/write_keyed.h"
+#include "lang/number.h"
 #include "lang/suggest.h"
 #include "store/cursor.h"
 #include "value/print.h"
@@ -58,6 +60,9 @@ static void describe_key(Buffer *out, const Relation *relation) {
     }
     buffer_text(out, version != NULL ? ") version " : ")");
     if (version != NULL) describe_column(out, relation, version->columns[0]);
+    if (version == NULL || version->number_count == 0) return;
+    buffer_text(out, " keep ");
+    print_duration(out, version->numbers[0]);
 }
 
 static void describe_expiry(Buffer *out, const Relation *relation) {
@@ -75,7 +80,9 @@ Status list_settings(Run *run, const Catalog *catalog, StatementKind kind) {
     size_t listed = 0;
     for (size_t i = 0; i < catalog->relations.count; i++) {
         const Relation *relation = catalog->relations.items[i];
-        if (relation_setting(relation, keys ? SETTING_KEY : SETTING_EXPIRY) == NULL) continue;
+        if (relation_setting(relation, keys ? SETTING_KEY : SETTING_EXPIRY) == NULL ||
+            relation_is_hidden(relation))
+            continue;
         if (listed++ == 0) TRY(run_say(run, "%s", keys ? "Keys:" : "Expiring relations:"));
         Buffer text = buffer_make(&run->db->memory);
         buffer_text(&text, "  ");
@@ -191,10 +198,18 @@ static Status declare_key(Transaction *transaction, const Statement *command, Er
     TRY(find_key_columns(subject(transaction, command), command, command->key_count + versioned, columns,
                          err));
     Setting key = {SETTING_KEY, .columns = columns, .column_count = command->key_count};
-    Setting version = {SETTING_VERSION, .columns = columns + command->key_count, .column_count = 1};
+    Setting version = {SETTING_VERSION, .columns = columns + command->key_count, .column_count = 1,
+                       .numbers = &command->keep_ms, .number_count = command->has_keep};
+    if (versioned && command->key_count + TOMBSTONE_EXTRA_COLUMNS > ARITY_MAX)
+        return error_set(err, ENTAIL_VALIDATION, "A key with a version may have at most %d columns",
+                         ARITY_MAX - TOMBSTONE_EXTRA_COLUMNS);
+    const Setting *former = relation_setting(subject(transaction, command), SETTING_VERSION);
+    bool version_stays = versioned && former != NULL && former->columns[0] == version.columns[0];
     bool changed = false;
     TRY(apply(transaction, command, SETTING_VERSION, versioned ? &version : NULL, &changed));
     TRY(apply(transaction, command, SETTING_KEY, &key, &changed));
+    if (changed || !version_stays || (command->has_keep && command->keep_ms == 0))
+        TRY(tombstones_forget(transaction, command->name));
     if (changed) TRY(check_key_holds(transaction, subject(transaction, command), err));
     Buffer text = buffer_make(&transaction->run->db->memory);
     buffer_text(&text, "Key declared: ");
@@ -228,13 +243,15 @@ static Status check_stored_times(const Transaction *transaction, const Relation 
     Root stored = stored_rows(transaction, relation);
     Cursor cursor;
     const Word *row = cursor_first(&cursor, &stored.tree);
-    while (row != NULL && value_is_expiry(row[column])) row = cursor_next(&cursor);
+    while (row != NULL && value_is_expiry(row[column]) && !expiry_is_in_seconds(row[column]))
+        row = cursor_next(&cursor);
     if (row == NULL) return ENTAIL_OK;
     Buffer text = buffer_make(&transaction->run->db->memory);
     buffer_printf(&text, "Rows of '%s' cannot expire by column '", relation->name);
     describe_column(&text, relation, column);
     buffer_text(&text, "': it must hold an int of milliseconds since 1970, and does not in ");
     describe_row(&text, relation, row);
+    if (value_is_int(row[column])) buffer_text(&text, ", which has seconds. Multiply such times by 1000");
     return fail_with_text(err, ENTAIL_CONFLICT, &text);
 }
 
@@ -269,6 +286,7 @@ static Status declare_expiry(Transaction *transaction, const Statement *command,
 static Status remove_setting(Transaction *transaction, const Statement *command) {
     bool of_key = command->kind == COMMAND_KEY;
     bool changed = false;
+    if (of_key) TRY(tombstones_forget(transaction, command->name));
     if (of_key) TRY(apply(transaction, command, SETTING_VERSION, NULL, &changed));
     TRY(apply(transaction, command, of_key ? SETTING_KEY : SETTING_EXPIRY, NULL, &changed));
     return run_say(transaction->run, "Relation '%s' %s %s.", command->name,

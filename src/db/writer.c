@@ -218,7 +218,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     }
     Scope scope = {.catalog = group->catalog};
     habits_update(&graph->habits, graph->views, scope_rulebook(&scope), graph->unlisted);
-    RuleChanges changes = {.any = group->rules_changed};
+    RuleChanges changes = {.any = group->catalog != turn->before->catalog};
     if (changes.any) list_rule_changes(graph, turn->before->catalog, group->catalog, &changes);
     Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), &changes);
     LIST_FREE(&graph->memory, changes.relations);

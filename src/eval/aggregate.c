@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "builtin/exact_sum.h"
+#include "eval/expr.h"
 #include "eval/methods.h"
 #include "eval/tally.h"
 
@@ -13,7 +14,9 @@ typedef enum { PART_BAG, PART_TOTALS } Part;
 
 /* The totals of one column. Those of the group as a whole have a tag of their own. */
 enum {
-    TOTAL_COUNT, /* Of numbers, of distinct values, or of the group's solutions. */
+    TOTAL_COUNT,  /* Of numbers, of distinct values, of nulls that a count skips, or of the group's solutions.
+                   */
+    TOTAL_OTHERS, /* Values that are neither numbers nor null. */
     TOTAL_FLOATS,
     TOTAL_INTEGERS,
     TOTAL_NANS,
@@ -89,7 +92,10 @@ static Status update_sum(Group *group, uint32_t column, const Word *changes, siz
     Wide totals[TOTALS] = {0};
     uint32_t input = group->table->spec->outputs[column].input;
     for (const Word *change = changes; change < changes + count * stride; change += stride)
-        if (value_is_number(change[input])) tally_number(change[input], (int64_t)change[stride - 1], totals);
+        if (value_is_number(change[input]))
+            tally_number(change[input], (int64_t)change[stride - 1], totals);
+        else if (change[input] != VALUE_NULL)
+            totals[TOTAL_OTHERS] += (int64_t)change[stride - 1];
     for (int64_t total = 0; total < TOTALS; total++) TRY(add_total(group, column, total, totals[total]));
     return ENTAIL_OK;
 }
@@ -98,11 +104,20 @@ static Status update_bag(Group *group, uint32_t column, const Word *changes, siz
     const Output *output = &group->table->spec->outputs[column];
     Wide distinct = 0;
     for (const Word *change = changes; change < changes + count * stride; change += stride) {
+        if (change[output->input] == VALUE_NULL) continue;
         aim(group, column, PART_BAG, change[output->input]);
         TRY(add_amount(group, (int64_t)change[stride - 1], &distinct));
     }
     return output->aggregate == AGGREGATE_COUNT_DISTINCT ? add_total(group, column, TOTAL_COUNT, distinct)
                                                          : ENTAIL_OK;
+}
+
+static Status count_nulls(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    uint32_t input = group->table->spec->outputs[column].input;
+    Wide nulls = 0;
+    for (const Word *change = changes; change < changes + count * stride; change += stride)
+        if (change[input] == VALUE_NULL) nulls += (int64_t)change[stride - 1];
+    return add_total(group, column, TOTAL_COUNT, nulls);
 }
 
 /* Their mean if `count` is not 0. */
@@ -119,12 +134,12 @@ static Datum sum_of(Group *group, uint32_t column, bool mean) {
          row != NULL && words_equal(row, group->key, group->width + 1); row = cursor_next(&cursor))
         totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
 
-    if (mean && totals[TOTAL_COUNT] == 0) return datum_null();
+    if (totals[TOTAL_COUNT] == 0 && (mean || totals[TOTAL_OTHERS] == 0)) return datum_null();
     Wide integers = totals[TOTAL_INTEGERS];
     if (totals[TOTAL_FLOATS] == 0) return sum_of_ints(integers, mean ? (uint64_t)totals[TOTAL_COUNT] : 0);
     bool rises = totals[TOTAL_INFINITIES] != 0;
     bool falls = totals[TOTAL_NEGATIVE_INFINITIES] != 0;
-    if (totals[TOTAL_NANS] != 0 || (rises && falls)) return datum_float(NAN);
+    if (totals[TOTAL_NANS] != 0 || (rises && falls)) return datum_null();
     if (rises || falls) return datum_float(rises ? INFINITY : -INFINITY);
     ExactSum sum = {.integers = integers};
     memcpy(sum.buckets, totals + TOTAL_FIRST_BUCKET, sizeof sum.buckets);
@@ -146,7 +161,9 @@ Value extreme_after(const Tree *tree, Word *key, size_t length, AggregateKind ki
 static Status result_of(Group *group, uint32_t column, Wide solutions, Value *out) {
     AggregateKind kind = group->table->spec->outputs[column].aggregate;
     switch (kind) {
-    case AGGREGATE_COUNT: return work_intern(group->work, datum_int((int64_t)solutions), out);
+    case AGGREGATE_COUNT:
+        if (group->table->spec->outputs[column].skips_null) solutions -= total_of(group, column, TOTAL_COUNT);
+        return work_intern(group->work, datum_int((int64_t)solutions), out);
     case AGGREGATE_COUNT_DISTINCT:
         return work_intern(group->work, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
     case AGGREGATE_SUM:
@@ -170,6 +187,7 @@ static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
             TRY(result_of(group, column, solutions, &row[column]));
         else
             row[column] = group->key[output->input];
+        if (output->as_float) row[column] = value_as_float(row[column]);
     }
     return ENTAIL_OK;
 }
@@ -186,6 +204,7 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
     TRY(add_total(group, table->arity, TOTAL_COUNT, added));
     for (uint32_t column = 0; column < table->arity; column++) {
         const Output *output = &table->spec->outputs[column];
+        if (output->skips_null) TRY(count_nulls(group, column, changes, count, stride));
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
         TRY((output_sums(output) ? update_sum : update_bag)(group, column, changes, count, stride));
     }
@@ -246,6 +265,7 @@ static Status emit_tally(Group *group, const Word *tally, Batch *out) {
                 sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? tally[group->width] : 0);
             TRY(work_intern(group->work, sum, &row[column]));
         }
+        if (output->as_float) row[column] = value_as_float(row[column]);
     }
     return ENTAIL_OK;
 }

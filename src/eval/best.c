@@ -123,7 +123,9 @@ Status best_drop_beaten(Member *member) {
 
 bool shows_best(const Stratum *stratum) {
     const TableSpec *spec = stratum->tables[0]->spec;
-    if (spec->kind != TABLE_AGGREGATE || stratum->rules[0].clause->goals.count != 1) return false;
+    if (spec->kind != TABLE_AGGREGATE || stratum->rule_count != 1 ||
+        stratum->rules[0].clause->goals.count != 1)
+        return false;
     const Goal *goal = stratum->rules[0].clause->goals.items;
     /* Only the relation that it was split from reads such a table from above. */
     return goal->kind == GOAL_ATOM && best_is_last(blueprint_table(stratum->blueprint, goal->table));

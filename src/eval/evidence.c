@@ -24,6 +24,11 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
     return ENTAIL_OK;
 }
 
+static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
+    const Rulebook *rulebook = &((Gathering *)context)->evidence->solver->rulebook;
+    return rulebook->column_types(rulebook->context, name, arity, out);
+}
+
 static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) {
     for (const Clause *clause = table->clauses.items; clause < table->clauses.items + table->clauses.count;
          clause++) {
@@ -142,11 +147,12 @@ Status evidence_open(Evidence *evidence, const Solver *solver, const char *relat
     TRY(make_root(&evidence->arena, relation, arity, &root));
     TRY(blueprint_begin(memory, solver->store, &root, false, &evidence->blueprint, err));
     evidence->blueprint->proves = true;
-    BlueprintOptions options = {.rulebook = {.describe = describe, .context = &gathering},
-                                .is_warm = is_warm,
-                                .warm_context = &gathering,
-                                .demand = solver->demand,
-                                .now_ms = solver->work->now_ms};
+    BlueprintOptions options = {
+        .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
+        .is_warm = is_warm,
+        .warm_context = &gathering,
+        .demand = solver->demand,
+        .now_ms = solver->work->now_ms};
     Status status = blueprint_finish(evidence->blueprint, &options, err);
     map_free(&gathering.warm);
     TRY(status != ENTAIL_OK ? status : gathering.status);

@@ -24,27 +24,35 @@ static inline bool int_result(Arithmetic arithmetic, int64_t a, int64_t b, int64
     }
 }
 
-static Datum int_arithmetic(Arithmetic arithmetic, int64_t a, int64_t b) {
-    int64_t result = 0;
-    return int_result(arithmetic, a, b, &result) ? datum_int(result) : datum_null();
+static Datum int_quotient(int64_t a, int64_t b) {
+    if (int_is_small(a) && int_is_small(b)) return datum_float((double)a / (double)b);
+    /* Converting the operands first would round twice. */
+    return datum_float(
+        exact_sum_round(&(ExactSum){.integers = b < 0 ? -(Wide)a : a}, b < 0 ? -(uint64_t)b : (uint64_t)b));
 }
 
-static double real_of(Datum number) {
-    return number.type == TYPE_FLOAT ? number.real : (double)number.integer;
+static Datum int_arithmetic(Arithmetic arithmetic, int64_t a, int64_t b) {
+    switch (arithmetic) {
+    case ARITHMETIC_ADD: return whole_result((Wide)a + b);
+    case ARITHMETIC_SUBTRACT: return whole_result((Wide)a - b);
+    case ARITHMETIC_MULTIPLY: return whole_result((Wide)a * b);
+    case ARITHMETIC_DIVIDE: return b == 0 ? datum_null() : int_quotient(a, b);
+    default: return b == 0 ? datum_null() : whole_result((Wide)a % b);
+    }
 }
 
 static Datum arithmetic_of(Arithmetic arithmetic, Datum left, Datum right) {
     if (!datum_is_number(left) || !datum_is_number(right)) return datum_null();
-    if (left.type == TYPE_INT && right.type == TYPE_INT && arithmetic != ARITHMETIC_DIVIDE)
+    if (left.type == TYPE_INT && right.type == TYPE_INT)
         return int_arithmetic(arithmetic, left.integer, right.integer);
-    double a = real_of(left);
-    double b = real_of(right);
+    double a = builtin_number(left);
+    double b = builtin_number(right);
     switch (arithmetic) {
-    case ARITHMETIC_ADD: return datum_float(a + b);
-    case ARITHMETIC_SUBTRACT: return datum_float(a - b);
-    case ARITHMETIC_MULTIPLY: return datum_float(a * b);
-    case ARITHMETIC_DIVIDE: return b == 0 ? datum_null() : datum_float(a / b);
-    default: return b == 0 ? datum_null() : datum_float(fmod(a, b));
+    case ARITHMETIC_ADD: return float_result(a + b);
+    case ARITHMETIC_SUBTRACT: return float_result(a - b);
+    case ARITHMETIC_MULTIPLY: return float_result(a * b);
+    case ARITHMETIC_DIVIDE: return b == 0 ? datum_null() : float_result(a / b);
+    default: return float_result(fmod(a, b));
     }
 }
 
@@ -102,7 +110,26 @@ static Status call_with(Work *work, const Expr *expr, const Value *variables, Da
     return work_spend(work, 1 + (bytes + datum_content(result).length) / CALL_BYTES_PER_STEP);
 }
 
+static bool rounds_quotient(const Expr *call) {
+    return function_rounds(call->function) && call->operand_count == 1 &&
+           call->operands->kind == EXPR_ARITHMETIC && call->operands->arithmetic == ARITHMETIC_DIVIDE;
+}
+
+static Status compute_rounded_quotient(Work *work, const Expr *call, const Value *variables, Value *out) {
+    Datum left;
+    Datum right;
+    Datum result;
+    TRY(compute_number(work, &call->operands->operands[0], variables, &left));
+    TRY(compute_number(work, &call->operands->operands[1], variables, &right));
+    if (left.type == TYPE_INT && right.type == TYPE_INT)
+        return work_intern(work, round_quotient(call->function, left.integer, right.integer), out);
+    Datum quotient = arithmetic_of(ARITHMETIC_DIVIDE, left, right);
+    TRY(builtin_call(call->function, &quotient, 1, &work->text, &result));
+    return work_intern(work, result, out);
+}
+
 static Status call(Work *work, const Expr *expr, const Value *variables, Value *out) {
+    if (rounds_quotient(expr)) return compute_rounded_quotient(work, expr, variables, out);
     Datum few[FUNCTION_ARGUMENTS_MAX];
     if (expr->operand_count <= COUNT_OF(few)) return call_with(work, expr, variables, few, out);
     size_t size = expr->operand_count * sizeof(Datum);
@@ -145,7 +172,7 @@ Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value 
     Value operand = 0;
     TRY(expr_value(work, expr->operands, variables, &operand));
     if (expr->kind == EXPR_AS_SENT) return value_as_sent(work, operand, out);
-    *out = value_of_float(builtin_number(value_datum(operand)));
+    *out = value_as_float(operand);
     return ENTAIL_OK;
 }
 

@@ -30,3 +30,7 @@ bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
 
 /* `number` is an int or a float. */
 double number_as_float(Value number);
+/* What a `float` column makes of a value: an int becomes the nearest float, and all else stays. */
+static inline Value value_as_float(Value value) {
+    return value_is_int(value) ? value_of_float(number_as_float(value)) : value;
+}

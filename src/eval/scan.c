@@ -12,7 +12,7 @@ static void add_range(Ranges *ranges, Word low, Word high) {
 }
 
 static void add_floats(Ranges *ranges, double low, double high) {
-    add_range(ranges, value_of_float(low == 0 ? -0.0 : low), value_of_float(high == 0 ? 0.0 : high));
+    add_range(ranges, value_of_float(low), value_of_float(high == 0 ? 0.0 : high));
 }
 
 static void add_ints(Ranges *ranges, double low, double high) {
@@ -35,7 +35,7 @@ Status equal_numbers(Work *work, Value value, Value *out, size_t *count) {
     else if (real == floor(real) && real >= -0x1p63 && real < 0x1p63)
         TRY(work_intern(work, datum_int((int64_t)real), &out[(*count)++]));
     if (values_match(MATCH_NUMERIC, value, value_of_float(real))) out[(*count)++] = value_of_float(real);
-    if (real == 0) out[(*count)++] = value_of_float(-real);
+
     return ENTAIL_OK;
 }
 

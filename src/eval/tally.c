@@ -28,6 +28,8 @@ void tally_free(Tally *tally) {
 typedef struct {
     const Output *items[ARITY_MAX];
     size_t count;
+    uint32_t counted[ARITY_MAX]; /* The inputs of counts that skip null. */
+    size_t counted_count;
 } Columns;
 
 static Status find_group(Tally *tally, const Columns *columns, const Word *change, Word **group) {
@@ -62,16 +64,20 @@ static bool can_absorb(const Columns *columns, const Word *change) {
     for (size_t i = 0; i < columns->count; i++)
         if (!value_is_small_int(change[columns->items[i]->input]) && output_sums(columns->items[i]))
             return false;
+    for (size_t i = 0; i < columns->counted_count; i++)
+        if (change[columns->counted[i]] == VALUE_NULL) return false;
     return true;
 }
 
 Status tally_absorb(Tally *tally, Rows *changes) {
     const TableSpec *spec = tally->spec;
     Columns columns;
-    columns.count = 0;
-    for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++)
+    columns.count = columns.counted_count = 0;
+    for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++) {
+        if (output->skips_null) columns.counted[columns.counted_count++] = output->input;
         if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
             columns.items[columns.count++] = output;
+    }
     TRY(finder_reserve(&tally->finder, 1));
     size_t width = spec->group_width;
     size_t left = 0;

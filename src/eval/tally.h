@@ -1,6 +1,6 @@
 /* Adds up an aggregate's changes by hashing, so that a large step sorts one row for each group and not one
- * for each solution. It takes counts, sums of small ints and, where no bag has to be kept, min and max; the
- * other rows go the general way. For this folder only. */
+ * for each solution. It takes counts of values that are not null, sums of small ints and, where no bag has to
+ * be kept, min and max; the other rows go the general way. For this folder only. */
 #pragma once
 
 #include "eval/circuit.h"

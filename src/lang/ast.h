@@ -98,9 +98,19 @@ typedef struct {
     const char *name;
     ColumnType type;
     bool nullable;
-    uint32_t dimension;    /* Of a vector; 0 is any. */
-    const char *type_text; /* As listings show it; parses back to the same type. */
+    uint32_t dimension; /* Of a vector; 0 is any. */
+    Datum least, most;  /* The ends of a range, or both null. */
+    bool not_empty;
+    /* A type that the graph declares, or NULL. The fields above are those of `any` until the catalog has
+     * looked it up. */
+    const char *type_name;
+    const char *type_text; /* As `.rel` shows it. Clients split that at commas, so it has no refinements. */
+    const char *full_text; /* Parses back to the same type. */
 } Column;
+
+static inline bool column_is_refined(const Column *column) {
+    return column->not_empty || column->least.type != TYPE_NULL;
+}
 
 typedef struct {
     bool inserts;
@@ -125,7 +135,7 @@ typedef enum {
     STATEMENT_SESSION_FACT,   /* name, facts */
     STATEMENT_SESSION_RULE,   /* as a rule */
     STATEMENT_SESSION_SCHEMA, /* as a schema */
-    STATEMENT_TYPE,           /* name */
+    STATEMENT_TYPE,           /* name; columns, of which it has one */
     STATEMENT_QUERY,          /* body, whose first literal is an atom; paged, limit, skip */
 
     COMMAND_KG,
@@ -148,13 +158,15 @@ typedef enum {
     COMMAND_SESSION_LIST,
     COMMAND_SESSION_CLEAR,
     COMMAND_SESSION_DROP, /* position, or name if that is 0 */
-    COMMAND_KEY,          /* name; off, or key and perhaps column, the version */
+    COMMAND_KEY,          /* name; off, or key and perhaps column, the version, and keep_ms */
     COMMAND_KEY_LIST,
     COMMAND_EXPIRE, /* name; off, or column */
     COMMAND_EXPIRE_LIST,
     COMMAND_STRICT, /* off */
     COMMAND_STRICT_SHOW,
-    COMMAND_WHATIF, /* inner; always the last statement of its program */
+    COMMAND_TYPE_LIST,
+    COMMAND_RESTORE, /* off */
+    COMMAND_WHATIF,  /* inner; always the last statement of its program */
     COMMAND_STATUS,
     COMMAND_CATALOG,
     COMMAND_RIGHTS,
@@ -211,6 +223,8 @@ typedef struct Statement {
     const char **variables; /* Numbered as first written; NULL names a wildcard. */
     uint32_t variable_count;
     Column *columns;
+    const TypeSet *types; /* Of the columns, once the catalog has taken the schema in. */
+    Place slashes; /* Of a comment that reads like a division, as in X // 60; line 0 if there is none. */
 
     bool paged;
     uint64_t limit, skip;
@@ -218,6 +232,8 @@ typedef struct Statement {
     ColumnName *key;
     uint32_t key_count;
     ColumnName column;
+    bool has_keep;
+    uint64_t keep_ms;
     bool off;
     ProofKind proof;
 
@@ -237,6 +253,15 @@ StatementClass statement_class(const Statement *statement);
 bool is_conditional_insert(const Statement *statement);
 bool is_guard(const Statement *statement);
 static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }
+
+/* The last aggregate of a rule's head, or NULL. */
+const Term *rule_aggregate(const Statement *rule);
+/* Whether both rules have aggregates, and the same ones in the same places. */
+bool aggregates_match(const Statement *a, const Statement *b);
+/* Whether they give one row for each group, over the solutions of both. Each ranking stands by itself. */
+static inline bool rules_share_groups(const Statement *a, const Statement *b) {
+    return aggregates_match(a, b) && !aggregate_is_ranking(rule_aggregate(a)->aggregate.kind);
+}
 
 /* How many columns a term of a head fills. */
 static inline uint32_t term_columns(const Term *term) {

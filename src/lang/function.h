@@ -6,8 +6,8 @@
 
 #include "value/datum.h"
 
-/* A bit for each ValueType. */
-typedef uint8_t TypeSet;
+/* A bit for each ValueType. lang/types.h adds flags above those. */
+typedef uint16_t TypeSet;
 
 enum {
     TYPES_NULL = 1 << TYPE_NULL,
@@ -38,6 +38,7 @@ typedef enum {
     FUNCTION_SIGN,
     FUNCTION_TO_FLOAT,
     FUNCTION_TO_INT,
+    FUNCTION_DIV,
     FUNCTION_MIN_VAL,
     FUNCTION_MAX_VAL,
 
@@ -146,8 +147,10 @@ bool aggregate_find(Bytes name, AggregateKind *out);
 const char *function_name(Function function);
 uint32_t function_least_arguments(Function function);
 uint32_t function_most_arguments(Function function);
-/* Besides null, which almost any may give. */
+/* Besides null, which almost any may give, and a float in place of an int that does not fit. */
 TypeSet function_gives(Function function);
+/* A call with an argument of any other type gives null. `argument` counts from 0. */
+TypeSet function_takes(Function function, size_t argument);
 
 const char *aggregate_name(AggregateKind kind);
 const char *comparison_symbol(Comparison comparison);

@@ -51,3 +51,8 @@ static inline bool atom_is_search(const Atom *atom) {
 
 /* What is wrong with a search of this statement's body, and where; or NULL. */
 const char *search_fault(const Statement *statement, const Literal *search, Place *place);
+
+static inline bool literal_reads_relation(const Literal *literal) {
+    return (literal->kind == LITERAL_ATOM && !atom_is_search(&literal->atom)) ||
+           literal->kind == LITERAL_NEGATION;
+}

@@ -160,6 +160,7 @@ static void lex_symbol(Lexer *lexer) {
 }
 
 void lexer_advance(Lexer *lexer) {
+    lexer->past_previous = lexer->at;
     skip_space(lexer);
     char first = ahead(lexer, 0);
     if (lexer->at == lexer->end) {

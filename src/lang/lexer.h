@@ -49,7 +49,8 @@ typedef struct {
 
 typedef struct {
     const char *at, *end;
-    size_t open_brackets; /* Counting the current token. */
+    const char *past_previous; /* The end of the token before the current one. */
+    size_t open_brackets;      /* Counting the current token. */
     Token token;
 } Lexer;
 

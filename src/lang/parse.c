@@ -41,6 +41,7 @@ static Status parse_piece(Parser *parser, Statement *statement) {
     if (parser->late_variables.count > 0) map_free(&parser->late_variables);
     parser->open_terms = parser->open_groups = 0;
     parser->refuses_parameters = false;
+    parser->slashes = (Place){0};
 
     const char *invalid = find_invalid_utf8(text);
     if (invalid != NULL)
@@ -60,6 +61,7 @@ static Status parse_program(Parser *parser, Bytes text, Program *program) {
     /* Sources and plain strings point into this copy. */
     text.data = arena_copy(parser->arena, text.data, text.length);
     TRY_ALLOC(text.data);
+    parser->end = text_end(text);
     TRY(index_parameters(parser));
     Splitter splitter = splitter_make(text);
     parser->cursor = (Cursor){splitter.at, {1, 1}};

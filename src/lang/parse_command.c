@@ -49,9 +49,15 @@ static const Form FORMS[] = {
      1,
      ".session drop <name>, or .session drop <position>, counting from 1"},
     {{"session"}, COMMAND_SESSION_LIST, 0, 0, ".session [clear | drop <name> | drop <position>]"},
-    {{"key"}, COMMAND_KEY, 0, ANY, ".key [<relation>(<column>, ...) [version <column>] | <relation> off]"},
+    {{"key"},
+     COMMAND_KEY,
+     0,
+     ANY,
+     ".key [<relation>(<column>, ...) [version <column> [keep <time>]] | <relation> off]"},
     {{"expire"}, COMMAND_EXPIRE, 0, ANY, ".expire [<relation> <column> | <relation> off]"},
     {{"strict"}, COMMAND_STRICT, 0, 1, ".strict [on | off]"},
+    {{"restore"}, COMMAND_RESTORE, 1, 1, ".restore on | off"},
+    {{"type"}, COMMAND_TYPE_LIST, 0, 0, ".type"},
     {{"whatif"}, COMMAND_WHATIF, 1, ANY, ".whatif ?<query>"},
     {{"status"}, COMMAND_STATUS, 0, 0, ".status"},
     {{"catalog"}, COMMAND_CATALOG, 0, 0, ".catalog"},
@@ -307,6 +313,7 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
     case COMMAND_KEY:
     case COMMAND_EXPIRE:
+    case COMMAND_RESTORE:
     case COMMAND_STRICT:
         if (first < words->count)
             return parse_setting_command(parser, arguments[0].data, form->usage, statement);

@@ -23,6 +23,18 @@ Status parse_number(Parser *parser, Datum *out) {
     return ENTAIL_OK;
 }
 
+/* Whole digits are meant exactly, as an id is, so they are not rounded to a float. */
+static Status parse_exact_number(Parser *parser, Datum *out) {
+    const char *start = here(parser);
+    bool is_whole = (current(parser) == TOKEN_MINUS ? peek(parser) : current(parser)) == TOKEN_INT;
+    TRY(parse_number(parser, out));
+    if (!is_whole || out->type == TYPE_INT) return ENTAIL_OK;
+    return parser_fail(
+        parser, start,
+        "This whole number does not fit the 64 bits of an int. Put it in double quotes to keep its "
+        "digits, or add .0 for the nearest float");
+}
+
 /* The code unit of a \u escape at `at`, or -1 if there is none. */
 static int32_t read_code_unit(const char *at, const char *end) {
     if (end - at < 6 || at[0] != '\\' || at[1] != 'u') return -1;
@@ -200,6 +212,6 @@ Status parse_constant(Parser *parser, Datum *out) {
         *out = current_is(parser, "null") ? datum_null() : datum_bool(current_is(parser, "true"));
         advance(parser);
         return ENTAIL_OK;
-    default: return parse_number(parser, out);
+    default: return parse_exact_number(parser, out);
     }
 }

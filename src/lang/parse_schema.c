@@ -1,6 +1,8 @@
 /* Schemas and types. */
 #include "lang/parser.h"
 #include "lang/suggest.h"
+#include "value/print.h"
+#include "value/value.h"
 
 /* The first name of each type is the one that is shown. */
 static const struct {
@@ -43,7 +45,7 @@ static Status parse_type_name(Parser *parser, Column *out) {
         out->type_text = TYPES[found].name;
     } else {
         if (!is_upper(*here(parser))) return fail_unknown_type(parser);
-        out->type_text = arena_text(parser->arena, current_text(parser));
+        out->type_text = out->type_name = arena_text(parser->arena, current_text(parser));
         TRY_ALLOC(out->type_text);
     }
     advance(parser);
@@ -65,15 +67,56 @@ static Status parse_dimension(Parser *parser, Column *out) {
                   : parser_expect(parser, TOKEN_CLOSE_PAREN, "')'");
 }
 
-/* Refinements are not enforced, so all that is asked of one is that its brackets close. */
-static Status skip_refinement(Parser *parser, uint32_t depth) {
-    size_t outside = parser->lexer.open_brackets - 1;
-    while (parser->lexer.open_brackets > outside && current(parser) != TOKEN_END) {
-        if (depth + parser->lexer.open_brackets - outside > parser->options.max_depth)
-            return fail_too_deep(parser);
+/* range = "range" "(" number "," number ")" */
+static Status parse_range(Parser *parser, Column *out) {
+    const char *start = here(parser);
+    advance(parser);
+    TRY(parser_expect(parser, TOKEN_OPEN_PAREN, "'(', as in range(1, 9)"));
+    TRY(parse_number(parser, &out->least));
+    TRY(parser_expect(parser, TOKEN_COMMA, "',' and the greatest value"));
+    TRY(parse_number(parser, &out->most));
+    TRY(parser_expect(parser, TOKEN_CLOSE_PAREN, "')'"));
+    if (datum_compare_numbers(out->least, out->most) > 0)
+        return parser_fail(parser, start, "This range is empty: write the least value first");
+    return ENTAIL_OK;
+}
+
+/* refinement = "(" ( range | "not_empty" ) ")" */
+static Status parse_refinement(Parser *parser, Column *out) {
+    advance(parser);
+    bool is_number = out->type == COLUMN_INT || out->type == COLUMN_FLOAT || out->type == COLUMN_TIMESTAMP;
+    if (is_number && current_is(parser, "range")) {
+        TRY(parse_range(parser, out));
+    } else if (out->type == COLUMN_STRING && current_is(parser, "not_empty")) {
+        out->not_empty = true;
         advance(parser);
+    } else {
+        return parser_fail(
+            parser, here(parser),
+            "The refinement '%.*s' cannot be enforced on %s. A number takes range(least, most), and a string "
+            "not_empty; check anything else with a guard",
+            BYTES_ARG(excerpt(current_text(parser))), out->type_text);
     }
-    return parser_expect(parser, TOKEN_CLOSE_PAREN, "')'");
+    return parser_expect(parser, TOKEN_CLOSE_PAREN, "')': a type takes one refinement");
+}
+
+static Status write_type_texts(Parser *parser, Column *column) {
+    Buffer text = buffer_make(parser->arena->memory);
+    buffer_text(&text, column->type_text);
+    if (column->not_empty) buffer_text(&text, "(not_empty)");
+    if (column->least.type != TYPE_NULL) {
+        buffer_text(&text, "(range(");
+        print_literal(&text, column->least);
+        buffer_text(&text, ", ");
+        print_literal(&text, column->most);
+        buffer_text(&text, "))");
+    }
+    if (column->nullable) buffer_byte(&text, '?');
+    column->full_text = text.failed ? NULL : arena_text(parser->arena, buffer_bytes(&text));
+    buffer_free(&text);
+    if (column->nullable) column->type_text = arena_printf(parser->arena, "%s?", column->type_text);
+    TRY_ALLOC(column->full_text && column->type_text);
+    return ENTAIL_OK;
 }
 
 /* column = identifier ":" type */
@@ -111,10 +154,9 @@ static Status parse_type(Parser *parser, uint32_t depth, Column *out) {
                       (current(parser) == TOKEN_OPEN_PAREN &&
                        (token_is_number(peek(parser)) || peek(parser) == TOKEN_MINUS));
     if (out->type == COLUMN_VECTOR && has_length) TRY(parse_dimension(parser, out));
-    if (current(parser) == TOKEN_OPEN_PAREN) TRY(skip_refinement(parser, depth));
+    if (current(parser) == TOKEN_OPEN_PAREN) TRY(parse_refinement(parser, out));
     out->nullable = consume(parser, TOKEN_QUESTION);
-    if (out->nullable) TRY_ALLOC(out->type_text = arena_printf(parser->arena, "%s?", out->type_text));
-    return ENTAIL_OK;
+    return write_type_texts(parser, out);
 }
 
 /* "(" column { "," column } ")" */
@@ -144,9 +186,10 @@ Status parse_type_declaration(Parser *parser, Statement *statement) {
     if (!is_upper(*here(parser)))
         return parser_fail(parser, here(parser),
                            "The name of a type starts with a capital, as in type Price: int");
-    Column declared = {0};
-    TRY(parse_column(parser, 1, &declared));
+    TRY_ALLOC(statement->columns = ARENA_NEW(parser->arena, Column));
+    TRY(parse_column(parser, 1, statement->columns));
     statement->kind = STATEMENT_TYPE;
-    statement->name = declared.name;
+    statement->name = statement->columns->name;
+    statement->arity = 1;
     return parser_expect_end(parser, "the end of the statement");
 }

@@ -1,4 +1,5 @@
-/* The commands that set how a relation or a graph behaves: .key, .expire and .strict. */
+/* The commands that set how a relation or a graph behaves: .key, .expire, .strict and .restore. */
+#include "lang/number.h"
 #include "lang/parser.h"
 
 static bool consume_word(Parser *parser, const char *word) {
@@ -28,7 +29,7 @@ static Status parse_column(Parser *parser, const char *usage, ColumnName *out) {
     return ENTAIL_OK;
 }
 
-/* "(" column { "," column } ")" [ "version" column ] */
+/* "(" column { "," column } ")" [ "version" column [ "keep" duration ] ] */
 static Status parse_key(Parser *parser, const char *usage, Statement *statement) {
     if (!consume(parser, TOKEN_OPEN_PAREN)) return fail_usage(parser, usage);
     size_t mark = parser->stack->length;
@@ -41,11 +42,22 @@ static Status parse_key(Parser *parser, const char *usage, Statement *statement)
     } while (consume(parser, TOKEN_COMMA));
     if (!consume(parser, TOKEN_CLOSE_PAREN)) return fail_usage(parser, usage);
     TRY_ALLOC(statement->key = stack_take(parser, mark));
-    return consume_word(parser, "version") ? parse_column(parser, usage, &statement->column) : ENTAIL_OK;
+    if (!consume_word(parser, "version")) return ENTAIL_OK;
+    TRY(parse_column(parser, usage, &statement->column));
+    statement->has_keep = consume_word(parser, "keep");
+    if (!statement->has_keep) return ENTAIL_OK;
+    if (!read_duration(current_text(parser), &statement->keep_ms))
+        return parser_fail(
+            parser, here(parser),
+            "A time to keep is a whole number and a unit, such as 90s, 15m, 12h or 30d, up to %d days",
+            DURATION_DAYS_MAX);
+    advance(parser);
+    return ENTAIL_OK;
 }
 
 static Status parse_arguments(Parser *parser, const char *usage, Statement *statement) {
-    if (statement->kind != COMMAND_STRICT) TRY(parse_relation_name(parser, &statement->name));
+    if (statement->kind == COMMAND_KEY || statement->kind == COMMAND_EXPIRE)
+        TRY(parse_relation_name(parser, &statement->name));
     statement->off = consume_word(parser, "off");
     if (statement->off) return ENTAIL_OK;
     if (statement->kind == COMMAND_KEY) return parse_key(parser, usage, statement);

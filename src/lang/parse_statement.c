@@ -254,6 +254,7 @@ Status parse_statement(Parser *parser, Statement *statement) {
         TRY(parse_with_body(parser, sign, statement));
     else
         return parse_without_body(parser, sign, statement);
+    statement->slashes = parser->slashes;
     statement->variables = parser->variables.items;
     statement->variable_count = (uint32_t)parser->variables.count;
     return check_statement(parser->arena, statement);

@@ -162,6 +162,30 @@ static Status parse_factor(Parser *parser, Term *out) {
     return adopt_operands(parser, out, mark, tallest);
 }
 
+static bool reads_like_divisor(const Parser *parser, Bytes comment) {
+    Lexer words = lexer_make(comment);
+    Token first = words.token;
+    uint32_t variable = 0;
+    lexer_advance(&words);
+    bool is_operand = token_is_number(first.kind) || first.kind == TOKEN_PARAMETER ||
+                      (first.kind == TOKEN_VARIABLE && find_variable(parser, first.text, &variable));
+    if (first.kind == TOKEN_OPEN_PAREN && token_is_number(words.token.kind)) lexer_advance(&words);
+    TokenKind next = words.token.kind;
+    if (first.kind == TOKEN_OPEN_PAREN) return token_is_arithmetic(next);
+    return is_operand &&
+           (next == TOKEN_END || next == TOKEN_COMMA || next == TOKEN_CLOSE_PAREN || token_is_operator(next));
+}
+
+/* Other languages divide with two slashes. Here they start a comment, which hides the rest of the line. */
+static void note_slashes(Parser *parser) {
+    const char *at = parser->lexer.past_previous;
+    while (at < parser->end && is_blank(*at)) at++;
+    if (parser->end - at < 2 || at[0] != '/' || at[1] != '/' || parser->slashes.line != 0) return;
+    Bytes comment = text_between(at + 2, line_end(at, parser->end));
+    if (find_invalid_utf8(comment) == NULL && reads_like_divisor(parser, comment))
+        parser->slashes = parser_place(parser, parser->lexer.past_previous);
+}
+
 static Status parse_product(Parser *parser, Term *out) { return parse_chain(parser, false, out); }
 
 /* expr = term { ( "+" | "-" ) term }, and term = factor { ( "*" | "/" | "%" ) factor } */
@@ -178,6 +202,7 @@ static Status parse_chain(Parser *parser, bool additive, Term *out) {
         TRY(push_operand(parser, parse_operand, &tallest));
         TRY(adopt_operands(parser, out, mark, tallest));
     }
+    if (!additive) note_slashes(parser);
     return ENTAIL_OK;
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     Argument *arguments; /* One for each parameter. */
     Map arguments_by_name;
     Cursor cursor;
+    const char *end; /* Of the program. */
     Stack *stack;
 
     /* Of the current statement. */
@@ -44,6 +45,7 @@ typedef struct {
     uint32_t open_terms, open_groups;
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
     bool refuses_parameters;
+    Place slashes; /* For Statement.slashes. */
     ParseError error;
 } Parser;
 

@@ -32,7 +32,43 @@ static size_t edit_distance(Bytes a, Bytes b) {
     return rows[a.length % 3][b.length];
 }
 
+static bool is_letter(char c) { return is_lower(c) || is_upper(c); }
+
+static bool has_four_letters(const char *name) {
+    size_t letters = 0;
+    for (; *name != '\0' && letters < 4; name++) letters += is_letter(*name);
+    return letters == 4;
+}
+
+/* Parts are set apart by underscores, digits and capitals: XCoord has two, and so has UserID. */
+static bool starts_part(const char *name, size_t at) {
+    if (at == 0 || !is_letter(name[at - 1]) || !is_letter(name[at])) return true;
+    return is_upper(name[at]) && (is_lower(name[at - 1]) || is_lower(name[at + 1]));
+}
+
+static bool is_deliberate(const char *name, size_t at) {
+    return is_digit(name[at]) || (is_letter(name[at]) && starts_part(name, at) && starts_part(name, at + 1));
+}
+
+bool names_are_near(const char *a, const char *b) {
+    size_t at = 0;
+    while (a[at] != '\0' && a[at] == b[at]) at++;
+    if (a[at] == b[at] || !has_four_letters(a) || !has_four_letters(b)) return false;
+    if (is_deliberate(a, at) || is_deliberate(b, at)) return false;
+    if (a[at] != '\0' && strcmp(a + at + 1, b + at) == 0) return true;
+    if (b[at] != '\0' && strcmp(a + at, b + at + 1) == 0) return true;
+    if (a[at] == '\0' || b[at] == '\0') return false;
+    if (strcmp(a + at + 1, b + at + 1) == 0) return true;
+    return a[at] == b[at + 1] && a[at + 1] == b[at] && strcmp(a + at + 2, b + at + 2) == 0;
+}
+
 void suggestion_offer(Suggestion *suggestion, const char *candidate) {
+    if (suggestion->only_near) {
+        if (names_are_near(suggestion->wanted, candidate) &&
+            (suggestion->best == NULL || strcmp(candidate, suggestion->best) < 0))
+            suggestion->best = candidate;
+        return;
+    }
     Bytes wanted = {suggestion->wanted, strnlen(suggestion->wanted, LONGEST + 1)};
     Bytes offered = {candidate, strnlen(candidate, LONGEST + 1)};
     if (wanted.length > LONGEST || offered.length > LONGEST || bytes_equal(wanted, offered)) return;

@@ -1,43 +1,145 @@
 #include "lang/types.h"
 
+enum { FLOATS = TYPES_FLOAT | TYPES_KNOWN_FLOAT, NULLS = TYPES_NULL | TYPES_NULLABLE };
+
 TypeSet column_types(const Column *column) {
     static const TypeSet TAKES[] = {
-        [COLUMN_ANY] = TYPES_ALL,       [COLUMN_INT] = TYPES_INT,   [COLUMN_FLOAT] = TYPES_FLOAT,
+        [COLUMN_ANY] = TYPES_ALL,       [COLUMN_INT] = TYPES_INT,   [COLUMN_FLOAT] = FLOATS,
         [COLUMN_STRING] = TYPES_STRING, [COLUMN_BOOL] = TYPES_BOOL, [COLUMN_TIMESTAMP] = TYPES_INT,
         [COLUMN_VECTOR] = TYPES_VECTOR,
     };
-    return TAKES[column->type] | (column->nullable ? TYPES_NULL : 0);
+    return TAKES[column->type] | (column->nullable ? NULLS : 0);
+}
+
+/* Of a result that is an int if both operands are, and otherwise a float. */
+static TypeSet common_number(TypeSet left, TypeSet right) {
+    if ((left & TYPES_NUMBER) == 0 || (right & TYPES_NUMBER) == 0) return TYPES_NULL;
+    return TYPES_NULL | (left & right & TYPES_INT) | ((left | right) & FLOATS);
 }
 
 static TypeSet arithmetic_types(const Term *term, const TypeSet *variables) {
-    TypeSet left = term_types(&term->operands[0], variables) & TYPES_NUMBER;
-    TypeSet right = term_types(&term->operands[1], variables) & TYPES_NUMBER;
-    if (left == 0 || right == 0) return TYPES_NULL;
-    if (term->arithmetic == ARITHMETIC_DIVIDE) return TYPES_NULL | TYPES_FLOAT;
-    return TYPES_NULL | (left & right & TYPES_INT) | ((left | right) & TYPES_FLOAT);
+    TypeSet types =
+        common_number(term_types(&term->operands[0], variables), term_types(&term->operands[1], variables));
+    return term->arithmetic == ARITHMETIC_DIVIDE && types != TYPES_NULL ? TYPES_NULL | FLOATS : types;
 }
 
 static TypeSet call_types(const Term *call, const TypeSet *variables) {
-    if (call->function == FUNCTION_ROUND && call->operand_count == 1) return TYPES_NULL | TYPES_INT;
-    if (call->function != FUNCTION_COALESCE) return TYPES_NULL | function_gives(call->function);
-    TypeSet types = 0;
-    for (uint32_t i = 0; i < call->operand_count; i++) types |= term_types(&call->operands[i], variables);
-    return types;
+    TypeSet first = 0;
+    TypeSet last = 0;
+    TypeSet any = 0;
+    for (uint32_t i = 0; i < call->operand_count; i++) {
+        any |= last = term_types(&call->operands[i], variables);
+        if (i == 0) first = last;
+        if ((last & function_takes(call->function, i)) == 0) return TYPES_NULL;
+    }
+    TypeSet gives = function_gives(call->function);
+    switch (call->function) {
+    case FUNCTION_COALESCE: return (any & ~NULLS) | (last & NULLS);
+    case FUNCTION_ROUND:
+        return call->operand_count == 1 ? TYPES_NULL | TYPES_INT : common_number(first, first);
+    case FUNCTION_ABS: return common_number(first, first);
+    case FUNCTION_MIN_VAL:
+    case FUNCTION_MAX_VAL: return common_number(first, last) | (first & last & TYPES_STRING);
+    default: return TYPES_NULL | (gives == TYPES_FLOAT ? FLOATS : gives);
+    }
+}
+
+static TypeSet aggregate_types(const Term *term, const TypeSet *variables) {
+    TypeSet input = term_types(term->operands, variables);
+    switch (term->aggregate.kind) {
+    case AGGREGATE_SUM: return common_number(input, input);
+    case AGGREGATE_AVG: return TYPES_NULL | FLOATS;
+    case AGGREGATE_MIN:
+    case AGGREGATE_MAX: return input;
+    default: return TYPES_INT;
+    }
 }
 
 TypeSet term_types(const Term *term, const TypeSet *variables) {
     switch (term->kind) {
-    case TERM_CONSTANT: return (TypeSet)(1U << term->constant.type);
+    case TERM_CONSTANT:
+        return term->constant.type == TYPE_FLOAT ? FLOATS : (TypeSet)(1U << term->constant.type);
     case TERM_VARIABLE: return variables[term->variable];
     case TERM_ARITHMETIC: return arithmetic_types(term, variables);
-    case TERM_NEGATE: return TYPES_NULL | (term_types(term->operands, variables) & TYPES_NUMBER);
+    case TERM_NEGATE: return common_number(TYPES_INT, term_types(term->operands, variables));
     case TERM_CALL: return call_types(term, variables);
+    case TERM_AGGREGATE: return aggregate_types(term, variables);
     default: return TYPES_ALL;
     }
 }
 
+/* Of a variable in two columns. Where an int meets an equal float, the variable has the int. */
+static TypeSet join_types(TypeSet a, TypeSet b) {
+    TypeSet shared = (a & b) | (types_match_by_value(a, b) ? TYPES_INT : 0);
+    return shared | ((shared & TYPES_NULL) != 0 ? (a | b) & TYPES_NULLABLE : 0);
+}
+
+static bool is_constant(const Term *term, ValueType type) {
+    return term->kind == TERM_CONSTANT && term->constant.type == type;
+}
+
+/* The variable that cannot be null if `side` compares so with `other`, or NULL. */
+static const Term *shown_present(const Term *side, Comparison comparison, const Term *other) {
+    if (side->kind == TERM_CALL && side->function == FUNCTION_IS_NULL &&
+        side->operands->kind == TERM_VARIABLE)
+        return is_constant(other, TYPE_BOOL) &&
+                       comparison == (other->constant.truth ? COMPARE_NOT_EQUAL : COMPARE_EQUAL)
+                   ? side->operands
+                   : NULL;
+    if (side->kind != TERM_VARIABLE) return NULL;
+    if (comparison == COMPARE_NOT_EQUAL) return is_constant(other, TYPE_NULL) ? side : NULL;
+    return comparison != COMPARE_EQUAL || (other->kind == TERM_CONSTANT && !is_constant(other, TYPE_NULL))
+               ? side
+               : NULL;
+}
+
+static void apply_null_tests(const Statement *statement, TypeSet *variables) {
+    for (const Literal *test = statement->body; test < statement->body + statement->body_count; test++) {
+        if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER) continue;
+        const Term *present[] = {shown_present(test->left, test->comparison, test->right),
+                                 shown_present(test->right, test->comparison, test->left)};
+        for (size_t i = 0; i < COUNT_OF(present); i++)
+            if (present[i] != NULL) variables[present[i]->variable] &= (TypeSet)~NULLS;
+    }
+}
+
+/* Bindings chain in any written order, but never in a circle, so this ends. */
+static void follow_bindings(const Statement *statement, TypeSet *variables) {
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
+             literal++) {
+            if (literal->binds == BINDS_NEITHER) continue;
+            bool left = literal->binds == BINDS_LEFT;
+            TypeSet *bound = &variables[(left ? literal->left : literal->right)->variable];
+            TypeSet types = term_types(left ? literal->right : literal->left, variables);
+            changed |= types != *bound;
+            *bound = types;
+        }
+    }
+}
+
+void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *variables) {
+    enum { UNSEEN = UINT16_MAX };
+    for (uint32_t i = 0; i < statement->variable_count; i++) variables[i] = UNSEEN;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        for (uint32_t j = 0; statement->body[i].kind == LITERAL_ATOM && j < atom->term_count; j++) {
+            if (atom->terms[j].kind != TERM_VARIABLE) continue;
+            TypeSet *types = &variables[atom->terms[j].variable];
+            TypeSet column = atom_column_types(atoms, i, j);
+            *types = *types == UNSEEN ? column : join_types(*types, column);
+        }
+    }
+    for (uint32_t i = 0; i < statement->variable_count; i++)
+        if (variables[i] == UNSEEN) variables[i] = TYPES_ALL;
+    apply_null_tests(statement, variables);
+    follow_bindings(statement, variables);
+    apply_null_tests(statement, variables);
+}
+
 const char *types_name(TypeSet types) {
-    switch (types & ~TYPES_NULL) {
+    switch (types & TYPES_ALL & ~TYPES_NULL) {
     case 0: return "null";
     case TYPES_BOOL: return "a bool";
     case TYPES_INT: return "an int";

@@ -1,11 +1,35 @@
-/* The types that a term may have, given those of its variables. */
+/* The types that variables and terms may have, given those of the columns that a statement reads. */
 #pragma once
 
 #include "lang/ast.h"
 
-/* A `float` column counts as floats, though outside a strict graph it may hold ints. */
+/* Flags beside the bits of a TypeSet. TYPES_ALL with neither is what nobody knows anything about. */
+enum {
+    /* A schema, a literal or a function says that floats occur. Such values match ints by value. */
+    TYPES_KNOWN_FLOAT = 2 * (TYPES_ALL + 1),
+    /* Declared with '?', or copied from such a column. */
+    TYPES_NULLABLE = 2 * TYPES_KNOWN_FLOAT,
+};
+
+/* For each literal of a body, the types of its relation's columns; NULL if it has none or they are unknown.
+ */
+typedef const TypeSet *const *AtomTypes;
+
+static inline TypeSet atom_column_types(AtomTypes atoms, uint32_t literal, uint32_t column) {
+    return atoms[literal] != NULL ? atoms[literal][column] : TYPES_ALL;
+}
+
+/* Whether an int on one side is to match an equal float on the other. */
+static inline bool types_match_by_value(TypeSet a, TypeSet b) {
+    return ((a & TYPES_KNOWN_FLOAT) != 0 && (b & TYPES_INT) != 0) ||
+           ((b & TYPES_KNOWN_FLOAT) != 0 && (a & TYPES_INT) != 0);
+}
+
 TypeSet column_types(const Column *column);
-/* `variables` has an entry for each of the statement's. */
+/* Fills in an entry for each of the statement's variables. Wider columns never give narrower variables, so a
+ * recursion's types can be found by iterating. */
+void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *variables);
+/* Ints that may overflow into floats count as ints. For a ranking, ask for each of its operands. */
 TypeSet term_types(const Term *term, const TypeSet *variables);
 /* "an int", "a number", "a string", ... Null is named only if there is nothing else. */
 const char *types_name(TypeSet types);

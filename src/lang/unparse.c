@@ -128,6 +128,10 @@ void unparse_schema(Buffer *out, const Statement *schema) {
     buffer_text(out, schema->name);
     for (uint32_t i = 0; i < schema->arity; i++)
         buffer_printf(out, "%s%s: %s", i == 0 ? "(" : ", ", schema->columns[i].name,
-                      schema->columns[i].type_text);
+                      schema->columns[i].full_text);
     buffer_byte(out, ')');
+}
+
+void unparse_type(Buffer *out, const Statement *type) {
+    buffer_printf(out, "type %s: %s", type->name, type->columns->full_text);
 }

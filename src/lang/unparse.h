@@ -8,6 +8,8 @@
 void unparse_rule(Buffer *out, const Statement *rule);
 /* On one line, with no sign: r(a: int, b: string) */
 void unparse_schema(Buffer *out, const Statement *schema);
+/* type Price: int */
+void unparse_type(Buffer *out, const Statement *type);
 /* On one line: ?a(X, N:desc), N > 1, limit(10, 0) */
 void unparse_query(Buffer *out, const Statement *query);
 void unparse_literal(Buffer *out, const Statement *statement, const Literal *literal);

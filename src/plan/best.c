@@ -19,27 +19,37 @@ static TableSpec *aggregate_read_by(const Blueprint *blueprint, const Clause *cl
     return table->aggregating && table->owner != clause->goals.items[0].table ? table : NULL;
 }
 
-static Status inline_best_clauses(Blueprint *blueprint, TableSpec *inner, Error *err) {
-    for (Clause *clause = inner->clauses.items; clause < inner->clauses.items + inner->clauses.count;
-         clause++) {
+static Status inline_clauses_of(Arena *arena, const TableSpec *aggregate, TableSpec *inner) {
+    for (const Clause *body = aggregate->clauses.items;
+         body < aggregate->clauses.items + aggregate->clauses.count; body++) {
+        Clause clause = {.goals = body->goals,
+                         .variable_count = body->variable_count,
+                         .rule = body->rule,
+                         .written = body->written};
+        for (uint32_t i = 0; i < aggregate->arity; i++)
+            TRY_ALLOC(ARENA_PUSH(arena, clause.head, body->head.items[aggregate->outputs[i].input]));
+        TRY_ALLOC(ARENA_PUSH(arena, inner->clauses, clause));
+    }
+    return ENTAIL_OK;
+}
+
+static Status inline_best_clauses(Blueprint *blueprint, const Clauses *clauses, TableSpec *inner,
+                                  Error *err) {
+    for (const Clause *clause = clauses->items; clause < clauses->items + clauses->count; clause++) {
         const TableSpec *table = aggregate_read_by(blueprint, clause);
         uint32_t column = 0;
-        if (table == NULL || !find_best_column(table, &column)) continue;
-        if (column != inner->best_column || table->outputs[column].aggregate != inner->best_kind) {
-            if (!table->recursive) continue;
+        bool picks = table != NULL && find_best_column(table, &column);
+        if (picks && column == inner->best_column && table->outputs[column].aggregate == inner->best_kind) {
+            TRY(inline_clauses_of(&blueprint->arena, table, inner));
+            continue;
+        }
+        if (picks && table->recursive)
             return error_set(
                 err, ENTAIL_VALIDATION,
                 "Conflicting aggregation: the recursive clauses of '%s' must all use the same one of "
                 "min and max, in the same column",
                 inner->name);
-        }
-        const Clause *body = &table->clauses.items[0];
-        *clause = (Clause){.goals = body->goals,
-                           .variable_count = body->variable_count,
-                           .rule = body->rule,
-                           .written = body->written};
-        for (uint32_t i = 0; i < table->arity; i++)
-            TRY_ALLOC(ARENA_PUSH(&blueprint->arena, clause->head, body->head.items[table->outputs[i].input]));
+        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, inner->clauses, *clause));
     }
     return ENTAIL_OK;
 }
@@ -61,12 +71,11 @@ static Status split_relation(Blueprint *blueprint, const TableSpec *aggregate, u
     TRY(table_add(blueprint, TABLE_UNION, outer->name, outer->arity,
                   key_with(blueprint->store, outer->label, column), &index));
     TableSpec *inner = blueprint_table(blueprint, index);
-    inner->clauses = outer->clauses;
     inner->stratum = outer->stratum;
     inner->keeps_best = true;
     inner->best_column = column;
     inner->best_kind = aggregate->outputs[column].aggregate;
-    TRY(inline_best_clauses(blueprint, inner, err));
+    TRY(inline_best_clauses(blueprint, &outer->clauses, inner, err));
     redirect_reads(blueprint, outer->stratum, aggregate->owner, index);
 
     Clause clause;
@@ -83,14 +92,65 @@ static Status split_relation(Blueprint *blueprint, const TableSpec *aggregate, u
     return ENTAIL_OK;
 }
 
-Status keep_best_in_cycles(Blueprint *blueprint, bool *changed, Error *err) {
-    for (size_t i = 0; i < blueprint->order.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+/* Another relation of the cycle would show what it derived from beaten rows. So a copy takes its place there,
+ * and the relation itself moves above the cycle, where it reads only the best. */
+static Status leave_copy_in_cycle(Blueprint *blueprint, uint32_t index) {
+    TableSpec *table = blueprint_table(blueprint, index);
+    uint32_t copy_index = 0;
+    TRY(table_add(blueprint, TABLE_UNION, table->name, table->arity,
+                  key_with(blueprint->store, table->label, UINT64_MAX), &copy_index));
+    TableSpec *copy = blueprint_table(blueprint, copy_index);
+    copy->stratum = table->stratum;
+    for (size_t i = 0; i < table->clauses.count; i++) {
+        Clause clause;
+        TRY(clause_copy(&blueprint->arena, &table->clauses.items[i], &clause));
+        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, copy->clauses, clause));
+    }
+    table->stratum = UINT32_MAX;
+    return ENTAIL_OK;
+}
+
+static bool has_best_clause(const Blueprint *blueprint, const TableSpec *relation) {
+    uint32_t column = 0;
+    for (size_t i = 0; i < relation->clauses.count; i++) {
+        const TableSpec *table = aggregate_read_by(blueprint, &relation->clauses.items[i]);
+        if (table != NULL && table->recursive && find_best_column(table, &column)) return true;
+    }
+    return false;
+}
+
+static Status keep_best_in_stratum(Blueprint *blueprint, const uint32_t *members, uint32_t count,
+                                   bool *changed, Error *err) {
+    bool keeps_best = false;
+    for (uint32_t i = 0; i < count; i++)
+        keeps_best |= has_best_clause(blueprint, blueprint_table(blueprint, members[i]));
+    if (!keeps_best) return ENTAIL_OK;
+    *changed = true;
+    uint32_t stratum = blueprint_table(blueprint, members[0])->stratum;
+    uint32_t copy = (uint32_t)blueprint->tables.count;
+    for (uint32_t i = 0; i < count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, members[i]);
+        if (!table->aggregating && !has_best_clause(blueprint, table))
+            TRY(leave_copy_in_cycle(blueprint, members[i]));
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (blueprint_table(blueprint, members[i])->stratum != stratum)
+            redirect_reads(blueprint, stratum, members[i], copy++);
+    for (uint32_t i = 0; i < count; i++) {
+        const TableSpec *table = blueprint_table(blueprint, members[i]);
         uint32_t column = 0;
         if (!table->recursive || !find_best_column(table, &column)) continue;
         if (blueprint_table(blueprint, table->owner)->aggregating) continue; /* Split already. */
         TRY(split_relation(blueprint, table, column, err));
-        *changed = true;
     }
+    return ENTAIL_OK;
+}
+
+Status keep_best_in_cycles(Blueprint *blueprint, bool *changed, Error *err) {
+    for (const StratumSpec *stratum = blueprint->strata.items;
+         stratum < blueprint->strata.items + blueprint->strata.count; stratum++)
+        if (stratum->count > 1)
+            TRY(keep_best_in_stratum(blueprint, blueprint->order.items + stratum->first, stratum->count,
+                                     changed, err));
     return ENTAIL_OK;
 }

@@ -24,13 +24,19 @@ Status blueprint_begin(Memory *memory, Store *store, const Statement *statement,
                        Blueprint **out, Error *err) {
     Blueprint *blueprint = blueprint_new(memory, store);
     TRY_ALLOC(blueprint);
-    blueprint->watched = watched;
+    blueprint->watched = blueprint->checks_arity = watched;
+    blueprint->statement = statement;
     Status status = lower_root(blueprint, statement, err);
     if (status == ENTAIL_OK)
         *out = blueprint;
     else
         blueprint_release(blueprint);
     return status;
+}
+
+void blueprint_allow_any_arity(Blueprint *blueprint) {
+    blueprint->checks_arity = false;
+    blueprint->shape = key_with(blueprint->store, blueprint->shape, 0);
 }
 
 void blueprint_salt(Blueprint *blueprint, uint64_t salt) {
@@ -75,6 +81,8 @@ static bool mark_warm(Blueprint *blueprint, const BlueprintOptions *options) {
 }
 
 Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err) {
+    TRY(lower_root_with_types(blueprint, &options->rulebook, err));
+    blueprint->statement = NULL;
     TRY(stratify(blueprint, options, err));
     map_free(&blueprint->by_name);
     if (fold_lone_aggregates(blueprint)) TRY(find_strata(blueprint));

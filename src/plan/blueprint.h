@@ -16,15 +16,17 @@
 typedef enum {
     TABLE_STORED,    /* The facts under `source`, and `given`. */
     TABLE_UNION,     /* The heads of its clauses. */
-    TABLE_AGGREGATE, /* One clause, whose head is the group and then the aggregated values. */
-    TABLE_RANKING,   /* One clause, whose head is the group, the score and then all that breaks ties. */
+    TABLE_AGGREGATE, /* The head of each clause is the group and then the aggregated values. */
+    TABLE_RANKING,   /* The head of each clause is the group, the score and then all that breaks ties. */
 } TableKind;
 
 /* A column of an aggregate or a ranking. */
 typedef struct {
     bool aggregated;
     AggregateKind aggregate;
-    uint32_t input; /* Into the clause's head. A count has none. */
+    uint32_t input;  /* Into the head of each clause. A count has one only if it skips null. */
+    bool skips_null; /* Of a count; the other aggregates always do. */
+    bool as_float;   /* The result is for a `float` column. */
 } Output;
 
 typedef LIST(Clause) Clauses;
@@ -69,7 +71,10 @@ static inline bool best_is_last(const TableSpec *table) {
 /* What a name stands for. The lists are in the arena that `describe` is given. */
 typedef struct {
     bool has_facts;
+    uint32_t other_arity;    /* If the name has one that is not the one asked for; else 0. */
+    const Statement *schema; /* Or NULL. */
     LIST(const Statement *) clauses;
+    size_t stored_clauses;         /* The first so many; the others are a session's. */
     LIST(const Statement *) given; /* Statements whose facts count as stored. */
 } Definition;
 
@@ -77,6 +82,8 @@ typedef struct {
     /* Leaves `out` empty if there is no such relation of this arity. */
     Status (*describe)(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out);
     void *context;
+    /* The types of its columns, or NULL if they are unknown. It may itself be NULL, for the same. */
+    Status (*column_types)(void *context, const char *name, uint32_t arity, const TypeSet **out);
 } Rulebook;
 
 typedef struct {
@@ -104,6 +111,7 @@ typedef struct {
     LIST(uint32_t) order;     /* The tables that the root needs, each after those that it reads. */
     LIST(StratumSpec) strata; /* Runs of that order that depend on each other. */
     LIST(Key) sources;        /* The stored relations under the root, warm or not. */
+    LIST(Key) names;          /* If it is watched, the name_key of each of those. */
     LIST(Value) constants;
     /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
     LIST(Value) searches;
@@ -119,12 +127,14 @@ typedef struct {
     bool slices_all; /* Its owner may set this before it is finished: rules that do not recurse are too large
                         to keep whole. */
     bool forks;      /* As may this: what is warm keeps the tables below it, so that it can be maintained. */
+    bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Key shape;
     Key parameters_key;
     uint32_t parameters_table;
     uint32_t body_table; /* The one that joins it: the root, unless that is a page of this one. */
     LIST(Value) parameters;
 
+    const Statement *statement; /* Borrowed until it is finished. */
     Map by_name;
     LIST(uint32_t) unexpanded;
 } Blueprint;
@@ -135,6 +145,9 @@ MUST_USE Status blueprint_begin(Memory *memory, Store *store, const Statement *s
 /* Between the two steps: gives a watched query a table of parameters that no blueprint with another `salt`
  * has. */
 void blueprint_salt(Blueprint *blueprint, uint64_t salt);
+/* Before that: a watched query, which then has a shape of its own, reads a relation of another arity as
+ * empty. */
+void blueprint_allow_any_arity(Blueprint *blueprint);
 /* Adds the rules under it. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
 MUST_USE Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
 /* Only looks for such a cycle, among the rules under a relation. */
@@ -151,5 +164,7 @@ static inline TableSpec *blueprint_table(const Blueprint *blueprint, size_t inde
 
 /* Where a relation's facts are listed. With another arity it is another table, and so an empty one. */
 Key stored_key(const Store *store, const char *name, uint32_t arity);
+/* Stands for a relation of any arity. */
+static inline Key name_key(const Store *store, const char *name) { return stored_key(store, name, 0); }
 /* The stored table whose one row is the time, for watched queries. No user can name it. */
 #define CLOCK_RELATION "$clock"

@@ -16,9 +16,9 @@ typedef enum {
     EXPR_ARITHMETIC,
     EXPR_NEGATE,
     EXPR_CALL,
-    EXPR_AS_NUMBER, /* A ranking's score, as its threshold reads it. */
-    EXPR_AS_SENT,   /* One value for all that look alike on the wire. */
-    EXPR_LIST,      /* A side of a search, which is never computed as a whole. */
+    EXPR_AS_FLOAT, /* An int becomes a float, and all else stays. */
+    EXPR_AS_SENT,  /* One value for all that look alike on the wire. */
+    EXPR_LIST,     /* A side of a search, which is never computed as a whole. */
 } ExprKind;
 
 typedef struct Expr {

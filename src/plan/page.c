@@ -34,7 +34,7 @@ static Status add_first_rows(Blueprint *blueprint, const Ordering *ordering, uin
         if (!is_marked(ordering, column)) *ranked++ = (Variable)(parameters + column);
     TRY_ALLOC(table->outputs = ARENA_ARRAY(arena, Output, arity));
     for (uint32_t i = 0; i < arity; i++)
-        table->outputs[clause.head.items[i]] = (Output){i >= parameters, AGGREGATE_TOP_K, i};
+        table->outputs[clause.head.items[i]] = (Output){i >= parameters, AGGREGATE_TOP_K, .input = i};
     TRY_ALLOC(ARENA_PUSH(arena, table->clauses, clause));
     return ENTAIL_OK;
 }

@@ -11,10 +11,16 @@ MUST_USE Status table_of_relation(Blueprint *blueprint, const char *name, uint32
 /* Gives the queued relations, and all that they read, their clauses. */
 MUST_USE Status expand_relations(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
 
-/* lower.c */
+/* lower_root.c */
 MUST_USE Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err);
-/* Adds a clause to the relation; an aggregating one gets a table of its own, which the relation reads. */
-MUST_USE Status lower_rule(Blueprint *blueprint, const Statement *rule, uint32_t relation, Error *err);
+/* A shape must not depend on the catalog, so the root is first lowered with no types. This lowers it again if
+ * they make a difference. */
+MUST_USE Status lower_root_with_types(Blueprint *blueprint, const Rulebook *rulebook, Error *err);
+
+/* lower_rules.c: gives a relation its clauses. Those with the same aggregates share a table, which it reads.
+ */
+MUST_USE Status lower_rules(Blueprint *blueprint, const Rulebook *rulebook, const Definition *definition,
+                            uint32_t relation, Error *err);
 
 /* page.c: makes the root a page of the body's table. */
 MUST_USE Status lower_page(Blueprint *blueprint, const Statement *query, Error *err);

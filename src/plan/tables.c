@@ -54,15 +54,22 @@ static Status expand_clock(Blueprint *blueprint, TableSpec *table, const Bluepri
     return give_value(blueprint, table, datum_int(options->now_ms));
 }
 
-static Status expand_relation(Blueprint *blueprint, uint32_t index, const BlueprintOptions *options,
-                              Error *err) {
+/* The first `query_tables` are those that the query itself names. */
+static Status expand_relation(Blueprint *blueprint, uint32_t index, size_t query_tables,
+                              const BlueprintOptions *options, Error *err) {
     Arena *arena = &blueprint->arena;
     TableSpec *table = blueprint_table(blueprint, index);
     TRY_ALLOC(ARENA_PUSH(arena, blueprint->sources, table->source));
+    if (blueprint->watched)
+        TRY_ALLOC(ARENA_PUSH(arena, blueprint->names, name_key(blueprint->store, table->name)));
     if (strcmp(table->name, CLOCK_RELATION) == 0) return expand_clock(blueprint, table, options);
 
     Definition definition = {0};
     TRY(options->rulebook.describe(options->rulebook.context, arena, table->name, table->arity, &definition));
+    if (definition.other_arity != 0 && blueprint->checks_arity && index < query_tables)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "Arity mismatch for relation '%s': it now has %u column(s), and the query gives %u",
+                         table->name, definition.other_arity, table->arity);
     if (definition.clauses.count == 0) return give_facts(blueprint, table, &definition);
 
     table->kind = TABLE_UNION;
@@ -75,14 +82,13 @@ static Status expand_relation(Blueprint *blueprint, uint32_t index, const Bluepr
         TRY(clause_of_table(arena, stored, table->arity, &clause));
         TRY_ALLOC(ARENA_PUSH(arena, table->clauses, clause));
     }
-    for (size_t i = 0; i < definition.clauses.count; i++)
-        TRY(lower_rule(blueprint, definition.clauses.items[i], index, err));
-    return ENTAIL_OK;
+    return lower_rules(blueprint, &options->rulebook, &definition, index, err);
 }
 
 Status expand_relations(Blueprint *blueprint, const BlueprintOptions *options, Error *err) {
+    size_t query_tables = blueprint->tables.count;
     while (blueprint->unexpanded.count > 0)
-        TRY(expand_relation(blueprint, blueprint->unexpanded.items[--blueprint->unexpanded.count], options,
-                            err));
+        TRY(expand_relation(blueprint, blueprint->unexpanded.items[--blueprint->unexpanded.count],
+                            query_tables, options, err));
     return ENTAIL_OK;
 }

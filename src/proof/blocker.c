@@ -281,7 +281,8 @@ static Status block_stage(Inquiry *inquiry, const Stage *stage) {
     return block_test(inquiry, stage);
 }
 
-/* The row that the clause, by itself, gives for the missing row's group; or NULL. */
+/* The row that the clause, with those that have its aggregates, gives for the missing row's group; or NULL.
+ */
 static Status aggregate_group(Inquiry *inquiry, const Value **out) {
     Prover *prover = inquiry->prover;
     const Statement *rule = inquiry->rule;

@@ -1,22 +1,30 @@
-/* The inputs of an aggregate's row. An input is a solution of the body, shown as the rows of its positive
- * atoms, one after the other. They come in value order, but those that give a min or a max come first. */
+/* The inputs of an aggregate's row. An input is a solution of one of its clauses, shown as the rows of the
+ * positive atoms, one after the other. They come by clause and then in value order, but those that give a min
+ * or a max come first. */
 #include "lang/unparse.h"
 #include "proof/prover.h"
 
 enum { GATHERED_BETWEEN_SORTS = 256, BYTES_PER_VALUE_LEAST = 2 };
 
+/* A kept row has these, then what is shown, and then the clause's variables. Both are padded to the widest
+ * clause's. */
+enum { MISSES_RESULT, CLAUSE_NUMBER, FIRST_SHOWN };
+
+typedef LIST(Variable) Shown;
+
 typedef struct {
     Prover *prover;
-    const Clause *clause;
-    LIST(Variable) shown;
-    const Variable *extreme; /* The variable that a min or a max is taken of, or NULL. */
+    const TableSpec *table;
+    Shown *shown; /* For each clause. */
+    size_t shown_width;
+    const Output *extreme; /* The min or the max that is explained, or NULL. */
     Folding *folding;
-    Rows kept;    /* Whether it misses the result, the input, and the clause's variables. */
+    Rows kept;
     bool sampled; /* `kept` begins with the best samples so far, in order. */
 } Gatherer;
 
 static int compare_inputs(const void *context, const Word *a, const Word *b) {
-    return values_compare(a, b, 1 + ((const Gatherer *)context)->shown.count);
+    return values_compare(a, b, FIRST_SHOWN + ((const Gatherer *)context)->shown_width);
 }
 
 static Status sort_inputs(Gatherer *gatherer) {
@@ -31,49 +39,46 @@ static Status take_input(void *context, const Clause *clause, const Value *varia
     Gatherer *gatherer = context;
     Folding *folding = gatherer->folding;
     Rows *kept = &gatherer->kept;
+    const Shown *shown = &gatherer->shown[clause - gatherer->table->clauses.items];
     folding->count++;
-    if (folding->full && folding->count * gatherer->shown.count > PROOF_BYTES_MAX / BYTES_PER_VALUE_LEAST)
+    if (folding->full && folding->count * shown->count > PROOF_BYTES_MAX / BYTES_PER_VALUE_LEAST)
         return prover_too_large(gatherer->prover);
     Word *row = rows_add(kept);
     TRY_ALLOC(row);
-    row[0] = value_of_bool(gatherer->extreme != NULL && variables[*gatherer->extreme] != folding->result);
-    for (size_t i = 0; i < gatherer->shown.count; i++) row[1 + i] = variables[gatherer->shown.items[i]];
+    row[MISSES_RESULT] =
+        value_of_bool(gatherer->extreme != NULL &&
+                      variables[clause->head.items[gatherer->extreme->input]] != folding->result);
+    row[CLAUSE_NUMBER] = value_of_small_int(shown - gatherer->shown);
+    for (size_t i = 0; i < gatherer->shown_width; i++)
+        row[FIRST_SHOWN + i] = i < shown->count ? variables[shown->items[i]] : VALUE_NULL;
     if (gatherer->sampled && compare_inputs(gatherer, row, rows_at(kept, PROOF_SAMPLES_MAX - 1)) > 0) {
         kept->count--;
         return ENTAIL_OK;
     }
-    for (uint32_t i = 0; i < clause->variable_count; i++) row[1 + gatherer->shown.count + i] = variables[i];
+    words_copy(row + FIRST_SHOWN + gatherer->shown_width, variables, clause->variable_count);
     return !folding->full && kept->count == GATHERED_BETWEEN_SORTS ? sort_inputs(gatherer) : ENTAIL_OK;
 }
 
-static Status list_shown(Gatherer *gatherer) {
-    Arena *arena = &gatherer->prover->arena;
+static Status list_shown(Prover *prover, const Clause *clause, Shown *shown) {
     AtomWalk walk = {0};
-    for (const Goal *goal; (goal = why_next_atom(gatherer->prover, gatherer->clause, &walk)) != NULL;) {
+    for (const Goal *goal; (goal = why_next_atom(prover, clause, &walk)) != NULL;) {
         for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
-            TRY_ALLOC(ARENA_PUSH(arena, gatherer->shown, goal->arguments[i]));
+            TRY_ALLOC(ARENA_PUSH(&prover->arena, *shown, goal->arguments[i]));
         for (uint32_t i = 0; goal->kind == GOAL_SEARCH && i < goal->left.operand_count; i++)
-            TRY_ALLOC(ARENA_PUSH(arena, gatherer->shown, goal->left.operands[i].variable));
+            TRY_ALLOC(ARENA_PUSH(&prover->arena, *shown, goal->left.operands[i].variable));
     }
     return ENTAIL_OK;
 }
 
-/* Of a head with several aggregates, the first. */
-static Status describe_folding(Gatherer *gatherer, const TableSpec *table, const ProofNode *node) {
-    const Statement *rule = gatherer->clause->rule;
+/* Of a head with several aggregates, the first is explained. */
+static uint32_t explained_column(const Statement *rule) {
     uint32_t column = 0;
     while (rule->head.terms[column].kind != TERM_AGGREGATE) column++;
-    const Term *term = &rule->head.terms[column];
-    AggregateKind kind = term->aggregate.kind;
-    uint32_t operand = aggregate_is_ranking(kind) ? term->aggregate.score : 0;
-    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
-        gatherer->extreme = &gatherer->clause->head.items[table->outputs[column].input];
-    *gatherer->folding = (Folding){.function = aggregate_name(kind),
-                                   .result = node->values[column + operand],
-                                   .input_width = gatherer->shown.count,
-                                   .full = gatherer->prover->options.command->proof == PROOF_WHY_FULL};
-    unparse_term(&gatherer->prover->text, rule, &term->operands[operand]);
-    return prover_keep_text(gatherer->prover, &gatherer->folding->operand);
+    return column;
+}
+
+static uint32_t explained_operand(const Term *term) {
+    return aggregate_is_ranking(term->aggregate.kind) ? term->aggregate.score : 0;
 }
 
 static Status bind_key(Prover *prover, const Statement *rule, ProofNode *node) {
@@ -90,6 +95,15 @@ static Status bind_key(Prover *prover, const Statement *rule, ProofNode *node) {
     return ENTAIL_OK;
 }
 
+/* The node names the clause of its first input. */
+static Status name_clause(Prover *prover, const Statement *rule, Folding *folding, ProofNode *node) {
+    const Term *term = &rule->head.terms[explained_column(rule)];
+    unparse_term(&prover->text, rule, &term->operands[explained_operand(term)]);
+    TRY(prover_keep_text(prover, &folding->operand));
+    TRY(bind_key(prover, rule, node));
+    return prover_rule_text(prover, rule, &node->rule);
+}
+
 static Status gather(Gatherer *gatherer, ProofNode *node) {
     Prover *prover = gatherer->prover;
     Folding *folding = gatherer->folding;
@@ -97,31 +111,48 @@ static Status gather(Gatherer *gatherer, ProofNode *node) {
     TRY(evidence_derive(&prover->evidence, node->table, node->values, take_input, gatherer));
     if (folding->count == 0) return ENTAIL_OK;
     TRY(sort_inputs(gatherer));
-    size_t width = folding->input_width;
-    Value *inputs = ARENA_ARRAY(&prover->arena, Value, kept->count * width);
+    Input *inputs = ARENA_ARRAY(&prover->arena, Input, kept->count);
     TRY_ALLOC(inputs);
     for (size_t i = 0; i < kept->count; i++) {
-        memcpy(inputs + i * width, rows_at(kept, i) + 1, width * sizeof(Value));
+        const Word *row = rows_at(kept, i);
+        int64_t number = value_small_int(row[CLAUSE_NUMBER]);
+        const Clause *clause = &gatherer->table->clauses.items[number];
+        inputs[i].count = gatherer->shown[number].count;
+        TRY_ALLOC(inputs[i].values =
+                      arena_copy(&prover->arena, row + FIRST_SHOWN, inputs[i].count * sizeof(Value)));
+        if (i == 0) TRY(name_clause(prover, clause->rule, folding, node));
         if (i < PROOF_SAMPLES_MAX)
-            TRY(why_add_premises(prover, node, gatherer->clause, rows_at(kept, i) + 1 + width));
+            TRY(why_add_premises(prover, node, clause, row + FIRST_SHOWN + gatherer->shown_width));
     }
     folding->inputs = inputs;
     folding->input_count = kept->count;
     node->kind = NODE_AGGREGATE;
     node->folding = folding;
-    TRY(bind_key(prover, gatherer->clause->rule, node));
-    return prover_rule_text(prover, gatherer->clause->rule, &node->rule);
+    return ENTAIL_OK;
 }
 
 Status inputs_expand(Prover *prover, ProofNode *node) {
     const TableSpec *table = blueprint_table(prover->evidence.blueprint, node->table);
-    Gatherer gatherer = {prover, table->clauses.items, .folding = ARENA_NEW(&prover->arena, Folding)};
-    if (gatherer.clause->rule == NULL) return ENTAIL_OK;
-    TRY_ALLOC(gatherer.folding);
-    TRY(list_shown(&gatherer));
-    TRY(describe_folding(&gatherer, table, node));
-    gatherer.kept =
-        rows_make(prover->work->scratch, 1 + gatherer.shown.count + gatherer.clause->variable_count);
+    const Statement *rule = table->clauses.items[0].rule;
+    if (rule == NULL) return ENTAIL_OK;
+    Gatherer gatherer = {prover, table, ARENA_ARRAY(&prover->arena, Shown, table->clauses.count),
+                         .folding = ARENA_NEW(&prover->arena, Folding)};
+    TRY_ALLOC(gatherer.shown && gatherer.folding);
+    size_t variables = 0;
+    for (size_t i = 0; i < table->clauses.count; i++) {
+        TRY(list_shown(prover, &table->clauses.items[i], &gatherer.shown[i]));
+        if (gatherer.shown[i].count > gatherer.shown_width) gatherer.shown_width = gatherer.shown[i].count;
+        if (table->clauses.items[i].variable_count > variables)
+            variables = table->clauses.items[i].variable_count;
+    }
+    uint32_t column = explained_column(rule);
+    AggregateKind kind = rule->head.terms[column].aggregate.kind;
+    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) gatherer.extreme = &table->outputs[column];
+    *gatherer.folding =
+        (Folding){.function = aggregate_name(kind),
+                  .result = node->values[column + explained_operand(&rule->head.terms[column])],
+                  .full = prover->options.command->proof == PROOF_WHY_FULL};
+    gatherer.kept = rows_make(prover->work->scratch, FIRST_SHOWN + gatherer.shown_width + variables);
     Status status = gather(&gatherer, node);
     rows_free(&gatherer.kept);
     return status;

@@ -40,7 +40,7 @@ static void write_inputs(Buffer *out, const char *key, const Folding *folding, s
     buffer_printf(out, ",\"%s\":[", key);
     for (size_t i = 0; i < count; i++) {
         if (i > 0) buffer_byte(out, ',');
-        write_values(out, folding->inputs + i * folding->input_width, folding->input_width);
+        write_values(out, folding->inputs[i].values, folding->inputs[i].count);
     }
     buffer_byte(out, ']');
 }

@@ -1,6 +1,7 @@
 /* The life of a prover, and the two commands. */
 #include "proof/prover.h"
 
+#include "lang/subsume.h"
 #include "lang/unparse.h"
 #include "plan/columns.h"
 
@@ -20,8 +21,21 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
     const Rulebook *rulebook = &prover->options.solver.rulebook;
     if (strcmp(name, APART_RELATION) != 0)
         return rulebook->describe(rulebook->context, arena, name, arity, out);
+    Definition whole = {0};
+    TRY(rulebook->describe(rulebook->context, arena, prover->apart->name, arity, &whole));
+    out->schema = whole.schema;
     TRY_ALLOC(ARENA_PUSH(arena, out->clauses, prover->apart));
+    for (size_t i = 0; i < whole.clauses.count; i++) {
+        const Statement *other = whole.clauses.items[i];
+        if (rules_share_groups(other, prover->apart) && !clauses_are_equivalent(other, prover->apart))
+            TRY_ALLOC(ARENA_PUSH(arena, out->clauses, other));
+    }
     return ENTAIL_OK;
+}
+
+static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
+    const Rulebook *rulebook = &((const Prover *)context)->options.solver.rulebook;
+    return rulebook->column_types(rulebook->context, name, arity, out);
 }
 
 /* An index is approximate and goes on changing, so two searches of one snapshot need not agree. */
@@ -56,7 +70,8 @@ Status prover_open(const ProofOptions *options, Prover **out) {
                        .rule_texts = map_make(memory),
                        .rows = map_make(memory),
                        .text = buffer_make(memory)};
-    prover->solver.rulebook = (Rulebook){.describe = describe, .context = prover};
+    prover->solver.rulebook =
+        (Rulebook){.describe = describe, .context = prover, .column_types = column_types};
     work->now_ms = memory->env->wall_ms(memory->env);
     if (work->searcher.run != NULL) work->searcher = (Searcher){.run = search_once, .context = prover};
     *out = prover;

@@ -18,13 +18,19 @@ typedef struct {
     Value value;
 } Binding;
 
+/* A solution of an aggregate's body, as the rows of its positive atoms. */
+typedef struct {
+    const Value *values;
+    size_t count;
+} Input;
+
 typedef struct {
     const char *function;
     Bytes operand;
     Value result;
     uint64_t count;
-    const Value *inputs; /* All of them, or the samples. Each has the rows of the body's positive atoms. */
-    size_t input_count, input_width;
+    const Input *inputs; /* All of them, or the samples. */
+    size_t input_count;
     bool full;
 } Folding;
 

@@ -39,6 +39,17 @@ static inline Datum datum_qvector(const int8_t *items, size_t count) {
 }
 static inline bool datum_is_number(Datum datum) { return datum.type == TYPE_INT || datum.type == TYPE_FLOAT; }
 
+static inline bool datum_has_negative_zero(Datum datum) {
+    if (datum.type == TYPE_FLOAT) return datum.real == 0 && __builtin_signbit(datum.real);
+    bool found = false;
+    for (size_t i = 0; datum.type == TYPE_VECTOR && i < datum.vector.count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &datum.vector.items[i], sizeof bits);
+        found |= bits == UINT32_C(0x80000000);
+    }
+    return found;
+}
+
 /* The bytes that the datum borrows; none for null, bools and numbers. */
 static inline Bytes datum_content(Datum datum) {
     switch (datum.type) {

@@ -125,7 +125,7 @@ static Status intern_content(Interner *interner, Value tag, Bytes content, Value
     return ENTAIL_OK;
 }
 
-Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
+Status intern_verbatim(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
     switch (datum.type) {
     case TYPE_NULL: *out = VALUE_NULL; break;
     case TYPE_BOOL: *out = value_of_bool(datum.truth); break;
@@ -143,6 +143,22 @@ Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
         return intern_content(interner, VALUE_TAG_QVECTOR, datum_content(datum), out, new_bytes);
     }
     return ENTAIL_OK;
+}
+
+static Status intern_with_plain_zeros(Interner *interner, Datum vector, Value *out, size_t *new_bytes) {
+    size_t size = datum_content(vector).length;
+    float *items = memory_alloc(interner->memory.parent, size);
+    TRY_ALLOC(items);
+    for (size_t i = 0; i < vector.vector.count; i++) items[i] = vector.vector.items[i] + 0.0F;
+    Status status = intern_verbatim(interner, datum_vector(items, vector.vector.count), out, new_bytes);
+    memory_free(interner->memory.parent, items, size);
+    return status;
+}
+
+Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
+    if (!datum_has_negative_zero(datum)) return intern_verbatim(interner, datum, out, new_bytes);
+    return datum.type == TYPE_FLOAT ? intern_verbatim(interner, datum_float(0), out, new_bytes)
+                                    : intern_with_plain_zeros(interner, datum, out, new_bytes);
 }
 
 /* Starts to fetch what lies this many links down the hash's chain: at 0, its bucket. */

@@ -15,8 +15,11 @@ typedef struct Interner Interner;
 MUST_USE Status interner_open(Memory *memory, Interner **out);
 void interner_close(Interner *interner);
 
-/* Adds what it had to allocate to `*new_bytes`, if that is not NULL. */
+/* There is one zero: -0.0 becomes 0.0, also in a vector. Adds what it had to allocate to `*new_bytes`, if
+ * that is not NULL. */
 MUST_USE Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes);
+/* Keeps -0.0, for replaying a log in which rows differ by that alone. */
+MUST_USE Status intern_verbatim(Interner *interner, Datum datum, Value *out, size_t *new_bytes);
 
 /* The same for each. Their strings are fetched side by side, which costs about what waiting for one does. */
 enum { INTERN_ALL_MAX = 64 };

@@ -27,6 +27,12 @@ int compare_int_with_float(int64_t integer, double real) {
     return integer != whole ? ORDER(integer, whole) : ORDER((double)whole, real);
 }
 
+int datum_compare_numbers(Datum a, Datum b) {
+    if (a.type == TYPE_INT)
+        return b.type == TYPE_INT ? ORDER(a.integer, b.integer) : compare_int_with_float(a.integer, b.real);
+    return b.type == TYPE_INT ? -compare_int_with_float(b.integer, a.real) : ORDER(a.real, b.real);
+}
+
 static int int_before_float(int64_t integer, double real) {
     return __builtin_isnan(real) || compare_int_with_float(integer, real) <= 0 ? -1 : 1;
 }

@@ -73,9 +73,11 @@ static inline void values_prefetch(const Value *values, size_t count) {
 /* The datum borrows from the interner, and lasts as long as the value does. */
 Datum value_datum(Value value);
 
-/* Value order, which is total: null, false, true, numbers (an int before an equal float, -0.0 before 0.0,
+/* Value order, which is total: null, false, true, numbers (an int before an equal float,
  * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
 int value_compare(Value a, Value b);
 
+/* By value, exactly. Neither is NaN. */
+int datum_compare_numbers(Datum a, Datum b);
 /* Exact, where converting either one would round. `real` is not NaN. */
 int compare_int_with_float(int64_t integer, double real);

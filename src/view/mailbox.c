@@ -109,11 +109,7 @@ static void pass_error(Mailbox *mailbox) {
     mailbox->error = ENTAIL_OK;
 }
 
-void mailbox_fail(Mailbox *mailbox, size_t member, Status error) {
-    mailbox_fail_in_words(mailbox, member, error, "");
-}
-
-void mailbox_fail_in_words(Mailbox *mailbox, size_t member, Status error, const char *explanation) {
+void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation) {
     pthread_mutex_lock(&mailbox->lock);
     pass_error(mailbox);
     mailbox->error = error;

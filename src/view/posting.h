@@ -43,8 +43,7 @@ void mailbox_free(Mailbox *mailbox);
 void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta);
 /* Lets the reader have all that is held, which makes every query exact at this revision. */
 void mailbox_release(Mailbox *mailbox, Postmark postmark);
-void mailbox_fail(Mailbox *mailbox, size_t member, Status error);
-void mailbox_fail_in_words(Mailbox *mailbox, size_t member, Status error, const char *explanation);
+void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation);
 void mailbox_reset(Mailbox *mailbox, Status cause);
 
 /* Frees the text that was there, and keeps a copy of this one. Empty, or with no memory for it, that is NULL.

@@ -55,6 +55,7 @@ static bool is_listed(void *source, Key key) {
 static Status plan_as_view(Preview *preview, const Statement *query, bool as_shared, Error *err) {
     const Solver *solver = preview->solver;
     TRY(blueprint_begin(solver->work->scratch, solver->store, query, true, &preview->blueprint, err));
+    preview->blueprint->checks_arity = false; /* The change may be what makes the query fit. */
     Blueprint *blueprint = preview->blueprint;
     Root note = {.revision = view_recipe(0, true)};
     if (as_shared) roots_get(&solver->source->facts, blueprint->shape, 0, &note);

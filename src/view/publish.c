@@ -233,7 +233,9 @@ static void deliver(Subscription *subscription, Postmark postmark) {
         Status failure = view->wants_retry ? ENTAIL_OK : view->failure;
         if (failure == ENTAIL_OK && channel->over_cap) failure = ENTAIL_RESOURCE_EXHAUSTED;
         if (failure != ENTAIL_OK) {
-            if (subscription->has_news) mailbox_fail(&subscription->mailbox, i, failure);
+            bool is_explained = failure == view->failure && view->explanation != NULL;
+            if (subscription->has_news)
+                mailbox_fail(&subscription->mailbox, i, failure, is_explained ? view->explanation : "");
             return;
         }
 

@@ -152,8 +152,7 @@ static void publish(Flight *flight) {
     explanation_set(memory, &rerun->explanation, flight->error.message);
     if (flight->status != ENTAIL_OK) {
         if (subscription->subscriber == NULL)
-            mailbox_fail_in_words(&subscription->mailbox, flight->failed_query, flight->status,
-                                  flight->error.message);
+            mailbox_fail(&subscription->mailbox, flight->failed_query, flight->status, flight->error.message);
         return;
     }
     for (size_t i = 0; i < rerun->count; i++) {

@@ -85,10 +85,12 @@ static Status find_or_make_channel(View *view, const Statement *query, const Val
     return status;
 }
 
-static Status add_watch(Views *views, Watch *watch, const Statement *query, Rulebook rulebook, Error *err) {
+static Status add_watch(Views *views, Watch *watch, const Statement *query, bool restricted,
+                        Rulebook rulebook, Error *err) {
     Blueprint *blueprint = NULL;
     View *view = NULL;
     TRY(blueprint_begin(views->options.memory, views->store, query, true, &blueprint, err));
+    if (restricted) blueprint_allow_any_arity(blueprint);
     Status status = view_find_or_make(views, blueprint, query, rulebook, &view, err);
     if (status == ENTAIL_OK)
         status = find_or_make_channel(view, query, blueprint->parameters.items, &watch->channel);
@@ -182,7 +184,8 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     for (size_t i = 0; i < count; i++) subscription->watches[i].subscription = subscription;
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < count; i++) {
-        status = add_watch(views, &subscription->watches[i], subscriber->queries[i], rulebook, err);
+        status = add_watch(views, &subscription->watches[i], subscriber->queries[i], subscriber->restricted,
+                           rulebook, err);
         if (status != ENTAIL_OK) subscriber->failed_query = i;
     }
     if (status == ENTAIL_UNSUPPORTED) { /* A query searches, and a group moves as one. */

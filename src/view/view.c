@@ -69,6 +69,7 @@ void view_fail(View *view, Status failure) {
     view->wants_retry = suspects_newcomer;
     view->retry_is_quiet = false;
     view->failure = failure;
+    explanation_set(view->views->options.memory, &view->explanation, "");
     /* A chaser failed on its own snapshot, and the commits since may have mended that. */
     view->failed_inputs = inputs_of(view, view->chaser != NULL ? chaser_facts(view->chaser)
                                                                : &view->views->options.ledger->roots);
@@ -124,11 +125,13 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     const Statement *query = &view->query->statements[0];
     Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
     if (status == ENTAIL_OK) {
+        if (!view->checks_arity) blueprint_allow_any_arity(blueprint);
         blueprint_salt(blueprint, view->salt);
         blueprint->slices_all = view->slices_all;
         status = finish_blueprint(views, blueprint, rulebook, &err);
     }
     bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
+    force |= view->needs_plan; /* Its last plan failed, so the one before that is not linked. */
     if (!same) view->retry_is_quiet = false;
     view->wants_retry = view->needs_plan = false;
     if (status == ENTAIL_OK && (force || !same)) status = link_blueprint(view, blueprint);
@@ -136,6 +139,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
         view_enter(view, VIEW_FAILED); /* Its chaser, if it has one, is not with the writer. */
         view_fail(view, status);
         view->needs_plan = true;
+        explanation_set(views->options.memory, &view->explanation, err.message);
     }
     blueprint_release(blueprint);
 }
@@ -175,6 +179,7 @@ Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *qu
                    blueprint->shape,
                    blueprint->parameters_key,
                    views->last_salt,
+                   .checks_arity = blueprint->checks_arity,
                    .parameter_count = (uint32_t)blueprint->parameters.count,
                    .channels = map_make(views->options.memory)};
     Status status = set_up(view, blueprint, query, rulebook, err);
@@ -192,6 +197,7 @@ static Status set_up_clone(View *clone, const View *view) {
     TRY(parse_query_again(views->options.memory, &view->query->statements[0], &clone->query, &err));
     TRY(blueprint_begin(views->options.memory, views->store, &clone->query->statements[0], true, &blueprint,
                         &err));
+    if (!clone->checks_arity) blueprint_allow_any_arity(blueprint);
     blueprint_salt(blueprint, clone->salt);
     clone->shape = clone->parameters_key = blueprint->parameters_key;
     blueprint_release(blueprint);
@@ -206,6 +212,7 @@ Status view_clone(const View *view, View **out) {
     *clone = (View){views,
                     .salt = ++views->last_salt,
                     .apart = true,
+                    .checks_arity = view->checks_arity,
                     .parameter_count = view->parameter_count,
                     .slices_all = view->slices_all,
                     .channels = map_make(views->options.memory),
@@ -237,6 +244,7 @@ void view_free_if_unused(View *view) {
     map_remove(&views->by_shape, key_bytes(&view->shape));
     views->views_apart -= view->apart;
     map_free(&view->channels);
+    explanation_set(views->options.memory, &view->explanation, "");
     use_blueprint(view, NULL);
     program_free(view->query);
     MEMORY_DELETE(views->options.memory, view);

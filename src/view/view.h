@@ -67,6 +67,8 @@ struct View {
     Key parameters_key;
     uint64_t salt;
     bool apart;
+    bool checks_arity;
+    char *explanation; /* Of its failure; NULL if the status says all. */
     uint32_t parameter_count;
     Program *query;       /* One of this shape, to plan again when rules change. */
     Blueprint *blueprint; /* The latest. */

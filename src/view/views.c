@@ -66,9 +66,9 @@ void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots)
 static bool is_concerned(const View *view, const RuleChanges *changes) {
     if (changes == NULL || !changes->any) return false;
     const Blueprint *blueprint = view->blueprint;
-    for (size_t i = 0; !changes->unlisted && i < blueprint->sources.count; i++)
+    for (size_t i = 0; !changes->unlisted && i < blueprint->names.count; i++)
         for (size_t j = 0; j < changes->relations.count; j++)
-            if (key_equal(blueprint->sources.items[i], changes->relations.items[j])) return true;
+            if (key_equal(blueprint->names.items[i], changes->relations.items[j])) return true;
     return changes->unlisted;
 }
 

@@ -57,7 +57,7 @@ Source views_source(Views *views);
 /* Brings them to an earlier state of the ledger, before it is rolled back to that. */
 void views_return_to(Views *views, const Tree *roots);
 
-/* The relations that a turn has defined anew, each by its stored key. */
+/* The relations that a turn has defined anew, each by its name_key. */
 typedef struct {
     LIST(Key) relations;
     bool any, unlisted; /* With the second, it may have been any. */
@@ -109,6 +109,7 @@ struct Subscriber {
     Snapshot *reached; /* While `answered` runs: the one at `revision` if a view lags, or NULL. */
     size_t first_rows; /* At least this many in all, if they are many. */
     size_t failed_query;
+    bool restricted;      /* It must not learn that its query does not fit a relation. */
     const Error *refusal; /* While `answered` runs, if it is refused. */
 };
 

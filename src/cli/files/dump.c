@@ -67,6 +67,15 @@ static Status write_settings(Dump *dump, const char *command, Error *err) {
     return ENTAIL_OK;
 }
 
+static Status write_types(Dump *dump, Error *err) {
+    Texts lines;
+    Status status = command_lines(dump->link, &dump->arena, ".type", &lines, err);
+    if (status == ENTAIL_VALIDATION) return ENTAIL_OK; /* A server of version 0.1 stores none. */
+    for (size_t i = 0; status == ENTAIL_OK && i < lines.count; i++)
+        if (lines.items[i][0] == ' ') status = write_statement(dump, lines.items[i] + 2);
+    return status;
+}
+
 static Status write_indexes(Dump *dump, Error *err) {
     Texts lines;
     TRY(command_lines(dump->link, &dump->arena, ".index list", &lines, err));
@@ -118,10 +127,10 @@ static Status check_unchanged(Dump *dump, Error *err) {
 static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     const Inventory *inventory = &dump->inventory;
     TRY(inventory_read(dump->link, &dump->arena, &dump->inventory, err));
-    (void)fputs("// A graph, as `entail dump` wrote it. `entail run` restores it into an empty one.\n",
-                dump->out);
+    (void)fputs(DUMP_HEADING " `entail run` restores it into an empty one.\n", dump->out);
     TRY(write_empty_relations(dump));
     TRY(dump_facts(dump, err));
+    if (inventory->is_from_catalog) TRY(write_types(dump, err));
     TRY(write_schemas(dump));
     if (inventory->is_from_catalog) {
         TRY(write_settings(dump, ".key", err));

@@ -136,7 +136,7 @@ bool script_goes_on(const Shell *shell, Status status) {
     return status == ENTAIL_OK || (shell->keep_going && link_is_connected(shell->link));
 }
 
-Status script_run(Shell *shell, const Script *script) {
+static Status run_statements(Shell *shell, const Script *script) {
     Walk walk = walk_make(script);
     Origin origin;
     Status outcome = ENTAIL_OK;
@@ -151,6 +151,28 @@ Status script_run(Shell *shell, const Script *script) {
     }
     if (!was_in_block && (script->name != NULL || script->is_trial)) shell_rollback(shell);
     return outcome;
+}
+
+static Status set_restoring(Shell *shell, const Script *script, bool on) {
+    LinkReply reply = {0};
+    Error err = {0};
+    Status status =
+        link_execute(shell->link, bytes_of(on ? ".restore on" : ".restore off"), (Bytes){0}, &reply, &err);
+    link_reply_free(&reply);
+    return status == ENTAIL_OK
+               ? status
+               : report_at((Origin){script->name, {1, 1}}, status, "%s", error_message(&err, status));
+}
+
+Status script_run(Shell *shell, const Script *script) {
+    Bytes start = {splitter_make(buffer_bytes(&script->text)).at, strlen(DUMP_HEADING)};
+    bool is_dump = script->text.length >= start.length + strlen("\xEF\xBB\xBF") &&
+                   bytes_equal(start, bytes_of(DUMP_HEADING));
+    if (!is_dump) return run_statements(shell, script);
+    TRY(set_restoring(shell, script, true));
+    Status status = run_statements(shell, script);
+    Status ended = set_restoring(shell, script, false);
+    return status != ENTAIL_OK ? status : ended;
 }
 
 Status script_load(Shell *shell, const char *path, Origin from) {

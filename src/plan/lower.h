@@ -1,0 +1,47 @@
+/* Builds one clause from a statement's syntax tree. For this folder only. */
+#pragma once
+
+#include "lang/index.h"
+#include "lang/types.h"
+#include "plan/passes.h"
+
+typedef struct {
+    Blueprint *blueprint;
+    Arena *arena;
+    const Statement *statement;
+    Error *err;
+    Clause clause;
+    LIST(Variable) merged_into; /* A forest: variables of one tree are one variable. */
+    LIST(Variable) solution;    /* The body's variables, as first written; only a ranking needs them. */
+    bool lifting;
+    LIST(Variable) parameters;
+    bool has_clock;
+    Variable clock;
+
+    AtomTypes atom_types;
+    TypeSet *variable_types; /* All 0 if no types were asked for. */
+    bool *has_value;
+} Lowering;
+
+/* With a NULL `rulebook`, it uses no types. */
+MUST_USE Status lower_begin(Lowering *lowering, Blueprint *blueprint, const Rulebook *rulebook,
+                            const Statement *statement, Error *err);
+/* `first_arguments` gets the variables of the first literal, if it is an atom. */
+MUST_USE Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments);
+/* Adds the clause to the table. */
+MUST_USE Status lower_finish(Lowering *lowering, TableSpec *table);
+
+MUST_USE Status lower_term(Lowering *lowering, const Term *term, Expr *out);
+/* Makes the expression the one operand of a new one. */
+MUST_USE Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr);
+/* A variable that has the value. */
+MUST_USE Status lower_variable_for(Lowering *lowering, Expr value, Variable *out);
+MUST_USE Status lower_goal(Lowering *lowering, Goal goal);
+MUST_USE Status lower_test(Lowering *lowering, Expr left, Comparison comparison, Match match, Expr right);
+MUST_USE Status lower_add_to_head(Lowering *lowering, Variable variable);
+
+MUST_USE static inline Status lower_add_value_to_head(Lowering *lowering, Expr value) {
+    Variable variable = 0;
+    TRY(lower_variable_for(lowering, value, &variable));
+    return lower_add_to_head(lowering, variable);
+}

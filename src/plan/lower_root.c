@@ -1,0 +1,105 @@
+/* The clause of a query, or of a write's body. */
+#include "plan/columns.h"
+#include "plan/lower.h"
+
+static Status add_column(Lowering *lowering, Variable variable) {
+    if (lowering->lifting && lowering->blueprint->body_table == BLUEPRINT_ROOT) {
+        Expr sent = expr_variable(variable);
+        TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
+        TRY(lower_variable_for(lowering, sent, &variable));
+    }
+    return lower_add_to_head(lowering, variable);
+}
+
+static Status add_parameters(Lowering *lowering) {
+    Blueprint *blueprint = lowering->blueprint;
+    Goal goal = {GOAL_ATOM, .arity = (uint32_t)lowering->parameters.count,
+                 .arguments = lowering->parameters.items};
+    if (blueprint->parameters_table == BLUEPRINT_ROOT)
+        TRY(table_add(blueprint, TABLE_STORED, "$watched", goal.arity, (Key){0, 0},
+                      &blueprint->parameters_table));
+    goal.table = blueprint->parameters_table;
+    for (uint32_t i = 0; i < goal.arity; i++) TRY(lower_add_to_head(lowering, goal.arguments[i]));
+    return lower_goal(lowering, goal);
+}
+
+static Status add_targets(Lowering *lowering) {
+    const Statement *statement = lowering->statement;
+    for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
+         target++) {
+        for (uint32_t i = 0; i < target->atom.term_count; i++) {
+            Expr value = {0};
+            TRY(lower_term(lowering, &target->atom.terms[i], &value));
+            TRY(lower_add_value_to_head(lowering, value));
+        }
+    }
+    /* A table needs a column. */
+    return is_guard(statement) ? lower_add_value_to_head(lowering, expr_constant(VALUE_NULL)) : ENTAIL_OK;
+}
+
+static Status lower_root_clause(Lowering *lowering) {
+    Blueprint *blueprint = lowering->blueprint;
+    const Statement *statement = lowering->statement;
+    Variable *first_arguments = NULL;
+    lowering->lifting = blueprint->watched;
+    TRY(lower_body(lowering, false, &first_arguments));
+    if (blueprint->watched) TRY(add_parameters(lowering));
+    TRY(add_targets(lowering));
+    if (statement->kind != STATEMENT_UPDATE) {
+        ASSERT(first_arguments != NULL);
+        for (uint32_t i = 0; i < statement->body[0].atom.term_count; i++)
+            TRY(add_column(lowering, first_arguments[i]));
+    }
+    if (statement->kind == STATEMENT_QUERY) {
+        VariableList later;
+        TRY(later_columns(&blueprint->arena, statement, &later));
+        for (size_t i = 0; i < later.count; i++) TRY(add_column(lowering, (Variable)later.items[i]));
+    }
+    TableSpec *table = blueprint_table(blueprint, blueprint->body_table);
+    table->arity = (uint32_t)lowering->clause.head.count;
+    return lower_finish(lowering, table);
+}
+
+/* All who share a view are served by the clause of the first, and the types of its constants can decide how
+ * that matches. */
+static Status find_shape(Blueprint *blueprint) {
+    uint64_t ints = 0;
+    uint64_t floats = 0;
+    for (size_t i = 0; i < blueprint->parameters.count; i++) {
+        ints |= (uint64_t)value_is_int(blueprint->parameters.items[i]) << i;
+        floats |= (uint64_t)value_is_float(blueprint->parameters.items[i]) << i;
+    }
+    TRY(shape_key(blueprint, &blueprint->shape));
+    blueprint->shape = key_with(blueprint->store, key_with(blueprint->store, blueprint->shape, ints), floats);
+    return ENTAIL_OK;
+}
+
+Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) {
+    Lowering lowering;
+    bool is_page = blueprint->watched && statement->paged;
+    TRY(table_add(blueprint, TABLE_UNION, "$answer", 0, (Key){0, 0}, &blueprint->body_table));
+    if (is_page) TRY(table_add(blueprint, TABLE_UNION, "$rows", 0, (Key){0, 1}, &blueprint->body_table));
+    TRY(lower_begin(&lowering, blueprint, NULL, statement, err));
+    TRY(lower_root_clause(&lowering));
+    if (is_page) TRY(lower_page(blueprint, statement, err));
+    return blueprint->watched ? find_shape(blueprint) : ENTAIL_OK;
+}
+
+static bool meets_known_floats(const Lowering *lowering) {
+    const Statement *statement = lowering->statement;
+    TypeSet met = 0;
+    for (uint32_t i = 0; i < statement->variable_count; i++) met |= lowering->variable_types[i];
+    for (uint32_t i = 0; i < statement->body_count; i++)
+        for (uint32_t j = 0; j < statement->body[i].atom.term_count; j++)
+            met |= atom_column_types(lowering->atom_types, i, j);
+    return (met & TYPES_KNOWN_FLOAT) != 0;
+}
+
+Status lower_root_with_types(Blueprint *blueprint, const Rulebook *rulebook, Error *err) {
+    Lowering lowering;
+    TRY(lower_begin(&lowering, blueprint, rulebook, blueprint->statement, err));
+    if (!meets_known_floats(&lowering)) return ENTAIL_OK;
+    blueprint_table(blueprint, blueprint->body_table)->clauses.count = 0;
+    blueprint->parameters.count = blueprint->searches.count = 0;
+    return lower_root_clause(&lowering);
+}
