@@ -84,7 +84,7 @@ test("an admin makes and removes graphs, users, grants and keys", async ({ tab, 
 
   await tab.go("access");
   await tab.button("New user").click();
-  await tab.answer("Create", { name: "<b>cy</b>", password: "correct-horse", role: "editor" });
+  await tab.answer("Create", { name: "<b>cy</b>", password: "correct horse", role: "editor" });
   await tab.row("<b>cy</b>editor").waitFor();
   await tab.button("New key").click();
   await tab.answer("Create", { label: "picker", role: "decider", relations: "picked" });

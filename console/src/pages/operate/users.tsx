@@ -17,8 +17,8 @@ const ROLES: Record<Role, string> = {
 };
 
 const Password = (): JSX.Element => (
-  <Field label="Password" hint="It cannot hold a space.">
-    <input name="password" type="password" autocomplete="new-password" required />
+  <Field label="Password" hint="At least 8 characters. Spaces are fine.">
+    <input name="password" type="password" autocomplete="new-password" minLength={8} required />
   </Field>
 );
 
