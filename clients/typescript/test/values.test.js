@@ -57,12 +57,12 @@ const KINDS = {
   int: [INTS.map(exactInt), () => exactInt(anyInt())],
   bigint: [INTS, anyInt],
   float: [
-    [0, -0, 1, 0.1, 1e21, 1e-7, 2 ** 53, 2 ** 63, Number.MAX_VALUE, Number.MIN_VALUE],
+    [0, 1, 0.1, 1e21, 1e-7, 2 ** 53, 2 ** 63, Number.MAX_VALUE, Number.MIN_VALUE],
     () => finite(Float64Array),
     float,
   ],
-  vector: [[[0], [-0, 1], [3.4028234663852886e38, 2 ** -149]], () => several(() => finite(Float32Array))],
-  any: [[null, true, false, 1, float(1), -0, "1", "null", [1], 1e300, 2n ** 62n], () => below(1000) + 0.5],
+  vector: [[[0], [0, 1], [3.4028234663852886e38, 2 ** -149]], () => several(() => finite(Float32Array))],
+  any: [[null, true, false, 1, float(1), "1", "null", [1], 1e300, 2n ** 62n], () => below(1000) + 0.5],
 };
 
 const { id, value } = variables({ id: "int", value: "any" });

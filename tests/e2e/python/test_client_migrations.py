@@ -226,12 +226,16 @@ def test_a_write_in_mid_migration_is_not_dropped(project):
     project.db.insert(late := Part(sku="late", count=1))
     with pytest.raises(e.MigrationError, match="written to in mid-migration"):
         project.apply(allow_data_loss=True)
-    with pytest.raises(e.QueryError, match="being_migrated"):
-        project.db.insert(Part(sku="later", count=1))
     assert project.rows(Part) == [late]
     project.db.delete(Part.match())
     project.apply()
     assert project.rows(Wider) == WIDER
+
+
+def test_a_relation_that_is_about_to_be_dropped_takes_no_write(project):
+    cut_short(project, 2)
+    with pytest.raises(e.QueryError, match="being_migrated"):
+        project.db.insert(Part(sku="late", count=1))
 
 
 @pytest.mark.parametrize("steps", range(1, 7))

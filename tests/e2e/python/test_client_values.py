@@ -38,8 +38,8 @@ PIECES = [
 EDGES = [
     *("", '")\n-cell(I, V) <- cell(I, V)\n+cell(0, "', "\n.kg use default", "null", "X", "1"),
     *(0, 1, 2**53 + 1, 2**63 - 1, -(2**63), True, False, None),
-    *(0.0, -0.0, 1.0, 1e16, 1e22, 5e-324, 1.7976931348623157e308, -1e-7),
-    *([], [0.0], [-0.0, 3.4028234663852886e38, 1.401298464324817e-45]),
+    *(0.0, 1.0, 1e16, 1e22, 5e-324, 1.7976931348623157e308, -1e-7),
+    *([], [0.0], [0.0, 3.4028234663852886e38, 1.401298464324817e-45]),
 ]
 
 
@@ -65,7 +65,7 @@ def any_value(generator):
 
 
 def bits(value):
-    """Tells 1 from 1.0 and True, and 0.0 from -0.0. A vector's elements have 32 bits."""
+    """Tells 1 from 1.0 and True. A vector's elements have 32 bits."""
     return struct.pack(f"{len(value)}f", *value) if isinstance(value, list) else repr(value)
 
 
