@@ -23,6 +23,8 @@ LAYERS = (
     "pack",
     "cluster",
     "net",
+    "protocol",
+    "config",
     "server",
     "tabular",
     "cli",

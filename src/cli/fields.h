@@ -1,8 +1,8 @@
-/* Picks values out of a server's frames, which stay JSON text throughout. See server/json.h. */
+/* Picks values out of a server's frames, which stay JSON text throughout. See protocol/json.h. */
 #pragma once
 
 #include "base/buffer.h"
-#include "server/json.h"
+#include "protocol/json.h"
 
 /* The text of a member's value; empty if there is none, or if `object` is no object. */
 Bytes field(Bytes object, const char *name);

@@ -7,7 +7,7 @@
 #include "lang/parse.h"
 #include "lang/text.h"
 #include "net/websocket.h"
-#include "server/encode.h"
+#include "protocol/encode.h"
 #include "value/print.h"
 
 enum {

@@ -7,8 +7,8 @@
 #include "cli/link_state.h"
 #include "lang/text.h"
 #include "net/http.h"
-#include "server/address_file.h"
-#include "server/encode.h"
+#include "protocol/encode.h"
+#include "server/lifecycle/address_file.h"
 #include "tabular/cell_text.h"
 
 #define USUAL_URL "http://127.0.0.1:8080" /* For a key with no URL, as InputLayer's client is called. */

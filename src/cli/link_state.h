@@ -4,7 +4,7 @@
 #include "cli/link.h"
 #include "lang/ast.h"
 #include "net/client.h"
-#include "server/server.h"
+#include "server/lifecycle/run.h"
 
 struct CliLink {
     Arena arena;

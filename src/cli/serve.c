@@ -5,8 +5,8 @@
 
 #include "base/buffer.h"
 #include "cli/cli.h"
-#include "server/config.h"
-#include "server/server.h"
+#include "config/config.h"
+#include "server/lifecycle/run.h"
 
 static void log_ignored(Memory *memory, const ConfigList *names) {
     if (names->count == 0) return;

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "config/config.h"
 #include "db/backup.h"
 #include "log/log.h"
-#include "server/config.h"
 
 typedef enum { TASK_CHECK, TASK_REPAIR, TASK_CREATE, TASK_VERIFY, TASK_RESTORE } StorageTask;
 

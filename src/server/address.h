@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "config/config.h"
 #include "net/http.h"
 #include "net/reactor.h"
-#include "server/config.h"
 
 enum { IP_BYTES = 16, ADDRESS_TEXT_BYTES = 48 };
 

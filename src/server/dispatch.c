@@ -3,7 +3,7 @@
 
 #include "lang/lexer.h"
 #include "server/connection.h"
-#include "server/forward.h"
+#include "server/replica/forward.h"
 #include "server/staging.h"
 
 static void fail_with(Job *job, Status status, const Error *err) {

@@ -9,8 +9,8 @@
 #include "access/command.h"
 #include "access/login.h"
 #include "db/load.h"
+#include "protocol/reply.h"
 #include "server/inbox.h"
-#include "server/reply.h"
 #include "server/state.h"
 
 typedef enum { JOB_WAITING, JOB_RUNNING, JOB_ANSWERED } JobState;

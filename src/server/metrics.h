@@ -4,7 +4,7 @@
 #pragma once
 
 #include "db/request.h"
-#include "server/encode.h"
+#include "protocol/encode.h"
 
 typedef struct Server Server;
 

@@ -3,7 +3,7 @@
 
 #include "db/replica.h"
 #include "server/connection.h"
-#include "server/forward.h"
+#include "server/replica/forward.h"
 
 enum { REFUSED_LOGINS_MAX = 3 };
 

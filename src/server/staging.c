@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "protocol/json.h"
 #include "server/connection.h"
-#include "server/json.h"
 
 static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
     Datum values[ARITY_MAX + 1];

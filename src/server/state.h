@@ -3,14 +3,14 @@
  * Threads     The loop's, but for what never changes after the start and what has its own lock. */
 #pragma once
 
+#include "config/config.h"
 #include "net/listener.h"
 #include "pack/command.h"
 #include "server/address.h"
-#include "server/config.h"
 #include "server/inbox.h"
 #include "server/metrics.h"
 #include "server/notify.h"
-#include "server/replica.h"
+#include "server/replica/replica.h"
 
 #include "base/pool.h"
 
@@ -50,7 +50,7 @@ struct Server {
     Chain denied_watches;
 
     bool is_private;  /* It listens nowhere, and serves only its own process. */
-    int address_file; /* See server/address_file.h. */
+    int address_file; /* See server/lifecycle/address_file.h. */
 
     uv_timer_t tick;
     uv_signal_t signals[2];

@@ -7,8 +7,8 @@
 
 #include "base/map.h"
 #include "net/reactor.h"
+#include "protocol/push.h"
 #include "server/inbox.h"
-#include "server/push.h"
 
 typedef struct Connection Connection;
 typedef struct Server Server;

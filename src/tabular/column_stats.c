@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "lang/text.h"
-#include "server/json.h"
+#include "protocol/json.h"
 #include "tabular/numbers.h"
 
 enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24, FLOAT_DIGITS = 17 };

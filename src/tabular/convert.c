@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "server/json.h"
+#include "protocol/json.h"
 #include "tabular/column_stats.h"
 #include "tabular/numbers.h"
 #include "value/print.h"

@@ -1,7 +1,7 @@
 #include "tabular/json_rows.h"
 
 #include "lang/text.h"
-#include "server/json.h"
+#include "protocol/json.h"
 #include "tabular/cell_text.h"
 
 enum { END = -1 };

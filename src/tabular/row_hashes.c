@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "server/json.h"
+#include "protocol/json.h"
 #include "tabular/cell_text.h"
 
 enum { FIRST_CAPACITY = 1024 };

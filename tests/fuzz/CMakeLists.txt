@@ -11,7 +11,7 @@ function(fuzz_target name)
 endfunction()
 
 fuzz_target(iql entail_db)
-fuzz_target(frame entail_server)
+fuzz_target(frame entail_protocol)
 fuzz_target(http entail_net)
 add_library(fuzz_stored STATIC stored.c)
 target_link_libraries(fuzz_stored test_support entail_db)

@@ -1,5 +1,5 @@
 /* A client's frame, through to the parse of its program with its parameters. */
-#include "server/decode.h"
+#include "protocol/decode.h"
 #include "target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

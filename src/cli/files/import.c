@@ -10,7 +10,7 @@
 
 #include "cli/files/destination.h"
 #include "cli/terminal.h"
-#include "server/encode.h"
+#include "protocol/encode.h"
 #include "tabular/infer.h"
 
 enum {

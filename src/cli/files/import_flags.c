@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "server/decode.h"
+#include "protocol/decode.h"
 #include "tabular/numbers.h"
 
 /* The flags about the commit, the file's format, its rows, its columns and its cells. */

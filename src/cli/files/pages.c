@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "server/encode.h"
+#include "protocol/encode.h"
 
 enum { READ_QUERIES_MAX = 1024, ATTEMPTS_MAX = 5 };
 

@@ -6,7 +6,7 @@
 #include "lang/parse.h"
 #include "lang/text.h"
 #include "plan/ordering.h"
-#include "server/encode.h"
+#include "protocol/encode.h"
 #include "tabular/cell_text.h"
 
 typedef LIST(Bytes) RowList;

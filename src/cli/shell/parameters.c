@@ -6,7 +6,7 @@
 #include "lang/lexer.h"
 #include "lang/split.h"
 #include "lang/text.h"
-#include "server/decode.h"
+#include "protocol/decode.h"
 #include "value/print.h"
 
 static bool is_typed(Bytes value) {

@@ -1,0 +1,308 @@
+#include "protocol/decode.h"
+
+#include "protocol/json.h"
+
+typedef enum {
+    FIELD_TYPE,
+    FIELD_ID,
+    FIELD_PROGRAM,
+    FIELD_PARAMS,
+    FIELD_TIMEOUT_MS,
+    FIELD_EXPECT_REVISION,
+    FIELD_EXPECT_RELATIONS,
+    FIELD_EXPECT_EPOCH,
+    FIELD_QUERIES,
+    FIELD_SUBSCRIPTION,
+    FIELD_TARGET,
+    FIELD_USERNAME,
+    FIELD_PASSWORD,
+    FIELD_API_KEY,
+    FIELD_NAME,
+    FIELD_QUERY,
+    FIELD_RELATION,
+    FIELD_REPLACE,
+    FIELD_ROWS,
+    FIELD_SCHEMA,
+    FIELD_DRY_RUN,
+    FIELD_CHUNK_PROOFS,
+    FIELD_COUNT,
+} Field;
+
+static const char *const field_names[FIELD_COUNT] = {
+    "type",         "id",      "program",      "params",  "timeout_ms", "expect_revision", "expect_relations",
+    "expect_epoch", "queries", "subscription", "target",  "username",   "password",        "api_key",
+    "name",         "query",   "relation",     "replace", "rows",       "schema",          "dry_run",
+    "chunk_proofs"};
+static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate", "execute",   "read",
+                                                      "subscribe", "cancel",       "ping",      "load_begin",
+                                                      "load_rows", "load_commit",  "load_abort"};
+
+/* The members of one object that the protocol knows, still as text. */
+typedef struct {
+    Arena *arena;
+    Error *err;
+    Bytes values[FIELD_COUNT];
+    bool repeated[FIELD_COUNT], used[FIELD_COUNT];
+    Bytes stray_condition; /* The name of a field that is unknown, and must not be ignored. */
+} Fields;
+
+Bytes client_excerpt(Bytes text) {
+    enum { EXCERPT_BYTES = 80 };
+    if (text.length <= EXCERPT_BYTES) return text;
+    text.length = EXCERPT_BYTES;
+    while (text.length > 0 && ((unsigned char)text.data[text.length] & 0xC0) == 0x80) text.length--;
+    return text;
+}
+
+bool name_is_identifier(Bytes text) {
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == '_';
+        if (!is_letter && (i == 0 || byte < '0' || byte > '9')) return false;
+    }
+    return text.length > 0;
+}
+
+static size_t find_name(const char *const *names, size_t count, Bytes name) {
+    size_t index = 0;
+    while (index < count && !bytes_equal(name, bytes_of(names[index]))) index++;
+    return index;
+}
+
+/* Any other unknown field is ignored. A write whose condition was ignored would commit without it. */
+static bool looks_like_condition(Bytes name) {
+    static const char *const STARTS[] = {"expect", "dry"};
+    for (size_t i = 0; i < COUNT_OF(STARTS); i++)
+        if (name.length >= strlen(STARTS[i]) && strncasecmp(name.data, STARTS[i], strlen(STARTS[i])) == 0)
+            return true;
+    return false;
+}
+
+static Status gather(Fields *fields, Bytes object, const char *what) {
+    JsonWalk walk = json_walk_object(object);
+    for (Bytes key, value, name; json_next_member(&walk, &key, &value);) {
+        Status status = json_read_string(fields->arena, key, &name);
+        if (status == ENTAIL_NO_MEMORY) return status;
+        size_t field = status == ENTAIL_OK ? find_name(field_names, FIELD_COUNT, name) : FIELD_COUNT;
+        if (field == FIELD_COUNT) {
+            walk.malformed = status != ENTAIL_OK || !json_is_well_formed(value);
+            if (!walk.malformed && looks_like_condition(name) && json_shape(value) != SHAPE_NULL)
+                fields->stray_condition = name;
+            continue;
+        }
+        fields->repeated[field] = fields->values[field].data != NULL;
+        fields->values[field] = value;
+    }
+    if (!walk.malformed) return ENTAIL_OK;
+    return error_set(
+        fields->err, ENTAIL_INVALID_REQUEST,
+        "Invalid message: %s must be one JSON object, nested at most %d deep; the fault is near byte %zu",
+        what, JSON_DEPTH_MAX, walk.position);
+}
+
+static Status refuse(Fields *fields, Field field, const char *fault) {
+    return error_set(fields->err, ENTAIL_INVALID_REQUEST, "Invalid message: '%s' %s", field_names[field],
+                     fault);
+}
+
+/* A field that this type of frame has no use for is ignored, as long as it is JSON. */
+static Status check_unused(Fields *fields) {
+    for (Field field = 0; field < FIELD_COUNT; field++)
+        if (fields->values[field].data != NULL && !fields->used[field] &&
+            !json_is_well_formed(fields->values[field]))
+            return refuse(fields, field, "is not valid JSON");
+    return ENTAIL_OK;
+}
+
+/* An optional field that is null is taken as absent. */
+static bool has(const Fields *fields, Field field) {
+    Bytes value = fields->values[field];
+    return value.data != NULL && (fields->repeated[field] || json_shape(value) != SHAPE_NULL);
+}
+
+static Status take(Fields *fields, Field field, Bytes *value) {
+    *value = fields->values[field];
+    fields->used[field] = true;
+    if (value->data == NULL) return refuse(fields, field, "is missing");
+    return fields->repeated[field] ? refuse(fields, field, "is given twice") : ENTAIL_OK;
+}
+
+static Status borrow_string(Fields *fields, Field field, Bytes *out) {
+    Bytes value;
+    TRY(take(fields, field, &value));
+    Status status = json_read_string(fields->arena, value, out);
+    return status == ENTAIL_INVALID_REQUEST ? refuse(fields, field, "must be a valid JSON string") : status;
+}
+
+static Status copy_string(Fields *fields, Field field, Bytes *out) {
+    Bytes text;
+    TRY(borrow_string(fields, field, &text));
+    TRY_ALLOC(text.data = arena_text(fields->arena, text));
+    *out = text;
+    return ENTAIL_OK;
+}
+
+static Status copy_id(Fields *fields, Field field, Bytes *out) {
+    Bytes id;
+    TRY(copy_string(fields, field, &id));
+    if (id.length == 0 || id.length > REQUEST_ID_BYTES_MAX)
+        return refuse(fields, field, "must have 1 to 64 bytes");
+    *out = id;
+    return ENTAIL_OK;
+}
+
+static Status read_count(Fields *fields, Field field, uint64_t *out) {
+    Bytes value;
+    JsonNumber number;
+    TRY(take(fields, field, &value));
+    if (!json_read_number(value, &number) || !number.is_whole_text || number.real < 0 || number.real > 0x1p64)
+        return refuse(fields, field, "must be an integer of 0 or more");
+    *out = number.fits ? (uint64_t)number.integer : INT64_MAX;
+    return ENTAIL_OK;
+}
+
+static Status read_switch(Fields *fields, Field field, bool *out) {
+    if (!has(fields, field)) return ENTAIL_OK;
+    Bytes value;
+    TRY(take(fields, field, &value));
+    *out = value.data[0] == 't';
+    return json_shape(value) == SHAPE_BOOL ? ENTAIL_OK : refuse(fields, field, "must be true or false");
+}
+
+static Status decode_timeout(Fields *fields, ClientFrame *out) {
+    out->has_timeout = has(fields, FIELD_TIMEOUT_MS);
+    return out->has_timeout ? read_count(fields, FIELD_TIMEOUT_MS, &out->timeout_ms) : ENTAIL_OK;
+}
+
+static Status decode_relations(Fields *fields, Precondition *out) {
+    static const char fault[] = "must be a list of 1 to 4096 relation names";
+    LIST(const char *) names = {0};
+    Bytes list;
+    TRY(take(fields, FIELD_EXPECT_RELATIONS, &list));
+    JsonWalk walk = json_walk_array(list);
+    for (Bytes item, name; json_next_item(&walk, &item);) {
+        Status status = json_read_string(fields->arena, item, &name);
+        if (status == ENTAIL_NO_MEMORY) return status;
+        if (status != ENTAIL_OK || name.length == 0 || memchr(name.data, 0, name.length) != NULL ||
+            names.count == EXPECTED_RELATIONS_MAX)
+            return refuse(fields, FIELD_EXPECT_RELATIONS, fault);
+        const char *copy = arena_text(fields->arena, name);
+        TRY_ALLOC(copy != NULL && ARENA_PUSH(fields->arena, names, copy));
+    }
+    out->relations = names.items;
+    out->relation_count = names.count;
+    return walk.malformed || names.count == 0 ? refuse(fields, FIELD_EXPECT_RELATIONS, fault) : ENTAIL_OK;
+}
+
+static Status decode_precondition(Fields *fields, ClientFrame *out) {
+    if (fields->stray_condition.length > 0)
+        return error_set(
+            fields->err, ENTAIL_INVALID_REQUEST,
+            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_epoch and dry_run",
+            BYTES_ARG(client_excerpt(fields->stray_condition)));
+    if (!has(fields, FIELD_EXPECT_REVISION)) {
+        Field stray = has(fields, FIELD_EXPECT_RELATIONS) ? FIELD_EXPECT_RELATIONS : FIELD_EXPECT_EPOCH;
+        return has(fields, stray) ? refuse(fields, stray, "needs 'expect_revision'") : ENTAIL_OK;
+    }
+    out->precondition.given = true;
+    TRY(read_count(fields, FIELD_EXPECT_REVISION, &out->precondition.revision));
+    if (has(fields, FIELD_EXPECT_RELATIONS)) TRY(decode_relations(fields, &out->precondition));
+    return has(fields, FIELD_EXPECT_EPOCH) ? copy_string(fields, FIELD_EXPECT_EPOCH, &out->expect_epoch)
+                                           : ENTAIL_OK;
+}
+
+static Status decode_parameters(Fields *fields, ClientFrame *out) {
+    if (!has(fields, FIELD_PARAMS)) return ENTAIL_OK;
+    Bytes value;
+    TRY(take(fields, FIELD_PARAMS, &value));
+    return parameters_decode(fields->arena, value, out, fields->err);
+}
+
+static Status decode_execute(Fields *fields, ClientFrame *out) {
+    bool dry_run = false;
+    TRY(read_switch(fields, FIELD_DRY_RUN, &dry_run));
+    if (dry_run) return refuse(fields, FIELD_DRY_RUN, "is only for a load; end the program with .whatif");
+    TRY(borrow_string(fields, FIELD_PROGRAM, &out->program));
+    TRY(decode_timeout(fields, out));
+    TRY(decode_precondition(fields, out));
+    TRY(read_switch(fields, FIELD_CHUNK_PROOFS, &out->chunk_proofs));
+    return decode_parameters(fields, out);
+}
+
+static Status decode_load_commit(Fields *fields, ClientFrame *out) {
+    TRY(decode_timeout(fields, out));
+    TRY(decode_precondition(fields, out));
+    TRY(read_switch(fields, FIELD_DRY_RUN, &out->dry_run));
+    return has(fields, FIELD_SCHEMA) ? copy_string(fields, FIELD_SCHEMA, &out->schema) : ENTAIL_OK;
+}
+
+static Status decode_query(Fields *outer, Bytes object, ClientFrame *out) {
+    Fields fields = {.arena = outer->arena, .err = outer->err};
+    NamedQuery query = {.first_parameter = out->parameters.count};
+    TRY(gather(&fields, object, "each of 'queries'"));
+    TRY(copy_string(&fields, FIELD_NAME, &query.name));
+    TRY(borrow_string(&fields, FIELD_QUERY, &query.text));
+    TRY(decode_parameters(&fields, out));
+    query.parameter_count = out->parameters.count - query.first_parameter;
+    TRY(check_unused(&fields));
+    if (query.name.length == 0 || query.name.length > QUERY_NAME_BYTES_MAX)
+        return refuse(&fields, FIELD_NAME, "of a query must have 1 to 256 bytes");
+    for (size_t i = 0; i < out->queries.count; i++)
+        if (bytes_equal(out->queries.items[i].name, query.name))
+            return error_set(outer->err, ENTAIL_INVALID_REQUEST,
+                             "Invalid message: two queries are named '%.*s'", BYTES_ARG(query.name));
+    TRY_ALLOC(ARENA_PUSH(outer->arena, out->queries, query));
+    return ENTAIL_OK;
+}
+
+static Status decode_queries(Fields *fields, ClientFrame *out) {
+    static const char fault[] = "must be a list of 1 to 1024 objects, each with a 'name' and a 'query'";
+    Bytes list;
+    TRY(take(fields, FIELD_QUERIES, &list));
+    JsonWalk walk = json_walk_array(list);
+    for (Bytes item; json_next_item(&walk, &item);) {
+        if (out->queries.count == FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
+        TRY(decode_query(fields, item, out));
+    }
+    return walk.malformed || out->queries.count == 0 ? refuse(fields, FIELD_QUERIES, fault) : ENTAIL_OK;
+}
+
+static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
+    switch (out->type) {
+    case FRAME_LOGIN:
+        TRY(copy_string(fields, FIELD_USERNAME, &out->username));
+        return copy_string(fields, FIELD_PASSWORD, &out->password);
+    case FRAME_AUTHENTICATE: return copy_string(fields, FIELD_API_KEY, &out->api_key);
+    case FRAME_EXECUTE: return decode_execute(fields, out);
+    case FRAME_READ: TRY(decode_timeout(fields, out)); return decode_queries(fields, out);
+    case FRAME_SUBSCRIBE:
+        TRY(copy_string(fields, FIELD_SUBSCRIPTION, &out->subscription));
+        return decode_queries(fields, out);
+    case FRAME_CANCEL: return copy_id(fields, FIELD_TARGET, &out->target);
+    case FRAME_LOAD_BEGIN:
+        TRY(copy_string(fields, FIELD_RELATION, &out->relation));
+        return read_switch(fields, FIELD_REPLACE, &out->replace);
+    case FRAME_LOAD_ROWS: return take(fields, FIELD_ROWS, &out->rows);
+    case FRAME_LOAD_COMMIT: return decode_load_commit(fields, out);
+    case FRAME_LOAD_ABORT:
+    case FRAME_PING: return ENTAIL_OK;
+    default:
+        return error_set(
+            fields->err, ENTAIL_INVALID_REQUEST,
+            "Invalid message: unknown type '%.*s'; the types are login, authenticate, execute, read, "
+            "subscribe, cancel, ping, load_begin, load_rows, load_commit and load_abort",
+            BYTES_ARG(client_excerpt(type)));
+    }
+}
+
+Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err) {
+    Fields fields = {.arena = arena, .err = err};
+    Bytes type;
+    out->type = FRAME_UNKNOWN;
+    TRY(gather(&fields, message, "a frame"));
+    if (has(&fields, FIELD_ID)) TRY(copy_id(&fields, FIELD_ID, &out->id));
+    TRY(borrow_string(&fields, FIELD_TYPE, &type));
+    out->type = (FrameType)find_name(type_names, FRAME_UNKNOWN, type);
+    TRY(decode_body(&fields, type, out));
+    return check_unused(&fields);
+}

@@ -1,0 +1,157 @@
+/* The values of "params". A bare value is refused wherever a client's JSON library may have lost its type or
+ * its digits on the way; the tagged form is exact. Messages name a parameter and never show its value. */
+#include <math.h>
+
+#include "base/map.h"
+#include "protocol/decode.h"
+#include "protocol/json.h"
+
+typedef struct {
+    Arena *arena;
+    Error *err;
+    Bytes name; /* Its `data` is NULL if the value is no parameter's. */
+} Reader;
+
+static Status refuse(const Reader *reader, const char *fault) {
+    if (reader->name.data == NULL) return error_set(reader->err, ENTAIL_INVALID_REQUEST, "%s", fault);
+    return error_set(reader->err, ENTAIL_INVALID_REQUEST, "Invalid parameter '%.*s': %s",
+                     BYTES_ARG(client_excerpt(reader->name)), fault);
+}
+
+static Status read_text(const Reader *reader, Bytes value, Bytes *out) {
+    Status status = json_read_string(reader->arena, value, out);
+    return status == ENTAIL_INVALID_REQUEST ? refuse(reader, "expected a valid JSON string") : status;
+}
+
+static Status read_string(const Reader *reader, Bytes value, Datum *out) {
+    *out = datum_string((Bytes){"", 0});
+    return read_text(reader, value, &out->text);
+}
+
+static Status read_bool(const Reader *reader, Bytes value, Datum *out) {
+    *out = datum_bool(value.data[0] == 't');
+    return json_shape(value) == SHAPE_BOOL ? ENTAIL_OK : refuse(reader, "expected true or false");
+}
+
+static Status read_vector(const Reader *reader, Bytes value, Datum *out) {
+    static const char fault[] = "a vector is a list of numbers, each within the range of a 32-bit float";
+    LIST(float) items = {0};
+    JsonWalk walk = json_walk_array(value);
+    for (Bytes item; json_next_item(&walk, &item);) {
+        JsonNumber number;
+        if (!json_read_number(item, &number) || isinf((float)number.real)) return refuse(reader, fault);
+        TRY_ALLOC(ARENA_PUSH(reader->arena, items, (float)number.real));
+    }
+    *out = datum_vector(items.items, items.count);
+    return walk.malformed ? refuse(reader, fault) : ENTAIL_OK;
+}
+
+static Status read_bare_number(const Reader *reader, Bytes value, Datum *out) {
+    JsonNumber number;
+    if (!json_read_number(value, &number)) return refuse(reader, "it is not a valid JSON number");
+    if (number.real == 0 && signbit(number.real))
+        return refuse(reader, "a bare -0 is ambiguous; send 0 or {\"float\":-0.0}");
+    if (!number.fits && fabs(number.real) >= 0x1p63)
+        return refuse(
+            reader, "a whole number of size 2^63 or more is no int; if it is a float, send {\"float\":...}");
+    *out = number.fits ? datum_int(number.integer) : datum_float(number.real);
+    return ENTAIL_OK;
+}
+
+static Status read_int(const Reader *reader, Bytes value, Datum *out) {
+    JsonNumber number;
+    if (json_shape(value) == SHAPE_STRING) TRY(read_text(reader, value, &value));
+    if (!json_read_number(value, &number) || !number.fits)
+        return refuse(reader, "an int is a whole number within 64 bits, with no point or exponent");
+    *out = datum_int(number.integer);
+    return ENTAIL_OK;
+}
+
+/* Whether the text is a 64-bit integer, signed or not, that its nearest double does not equal. */
+static bool loses_digits(Bytes value, const JsonNumber *number) {
+    if (number->fits) return number->real >= 0x1p63 || (int64_t)number->real != number->integer;
+    if (!number->is_whole_text || number->real < 0) return false;
+    uint64_t exact = 0;
+    for (size_t i = 0; i < value.length; i++)
+        if (__builtin_mul_overflow(exact, 10, &exact) ||
+            __builtin_add_overflow(exact, value.data[i] - '0', &exact))
+            return false;
+    return number->real >= 0x1p64 || (uint64_t)number->real != exact;
+}
+
+static Status read_float(const Reader *reader, Bytes value, Datum *out) {
+    JsonNumber number;
+    if (!json_read_number(value, &number) || isinf(number.real))
+        return refuse(reader, "a float is a finite number");
+    if (loses_digits(value, &number)) return refuse(reader, "no float equals this integer");
+    *out = datum_float(number.real);
+    return ENTAIL_OK;
+}
+
+static Status read_tagged(const Reader *reader, Bytes object, Datum *out) {
+    static const struct {
+        const char *tag;
+        Status (*read)(const Reader *reader, Bytes value, Datum *out);
+    } types[] = {{"int", read_int},
+                 {"float", read_float},
+                 {"string", read_string},
+                 {"bool", read_bool},
+                 {"vector", read_vector}};
+    JsonWalk walk = json_walk_object(object);
+    Bytes tag, value, extra_tag, extra_value;
+    if (json_next_member(&walk, &tag, &value) && !json_next_member(&walk, &extra_tag, &extra_value) &&
+        !walk.malformed) {
+        TRY(read_text(reader, tag, &tag));
+        for (size_t i = 0; i < COUNT_OF(types); i++)
+            if (bytes_equal(tag, bytes_of(types[i].tag))) return types[i].read(reader, value, out);
+    }
+    return refuse(reader, "an object must have exactly one of the keys int, float, string, bool and vector");
+}
+
+static Status read_value(const Reader *reader, Bytes value, Datum *out) {
+    switch (json_shape(value)) {
+    case SHAPE_BOOL: return read_bool(reader, value, out);
+    case SHAPE_NUMBER: return read_bare_number(reader, value, out);
+    case SHAPE_STRING: return read_string(reader, value, out);
+    case SHAPE_ARRAY: return read_vector(reader, value, out);
+    case SHAPE_OBJECT: return read_tagged(reader, value, out);
+    case SHAPE_NULL: *out = datum_null(); return ENTAIL_OK;
+    default: return refuse(reader, "it is not valid JSON");
+    }
+}
+
+Status value_decode(Arena *arena, Bytes value, Datum *out, Error *err) {
+    return read_value(&(Reader){.arena = arena, .err = err}, value, out);
+}
+
+static Status add_parameter(Reader *reader, Map *seen, Bytes key, Bytes value, ClientFrame *out) {
+    Bytes name;
+    reader->name = key;
+    TRY(read_text(reader, key, &name));
+    reader->name = name;
+    if (!name_is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
+        return refuse(reader, "a name has 1 to 64 letters, digits and underscores, and starts with no digit");
+    if (map_get(seen, name) != NULL) return refuse(reader, "it is given twice");
+    TRY(map_put(seen, name, reader));
+
+    Parameter parameter = {.name = arena_text(reader->arena, name)};
+    TRY_ALLOC(parameter.name);
+    TRY(read_value(reader, value, &parameter.value));
+    TRY_ALLOC(ARENA_PUSH(reader->arena, out->parameters, parameter));
+    size_t content = datum_content(parameter.value).length;
+    out->parameter_bytes += name.length + (content > 0 ? content : sizeof(int64_t));
+    return ENTAIL_OK;
+}
+
+Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err) {
+    Reader reader = {.arena = arena, .err = err};
+    Map seen = map_make(arena->memory);
+    JsonWalk walk = json_walk_object(value);
+    Status status = ENTAIL_OK;
+    for (Bytes key, item; status == ENTAIL_OK && json_next_member(&walk, &key, &item);)
+        status = add_parameter(&reader, &seen, key, item, out);
+    map_free(&seen);
+    if (walk.malformed)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'params' must be a JSON object");
+    return status;
+}

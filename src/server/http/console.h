@@ -1,0 +1,18 @@
+/* The web console's files: those that are built in, or those of http.gui.static_dir.
+ *
+ * Threads     The loop's. */
+#pragma once
+
+#include "server/http/routes.h"
+
+/* Answers a GET or a HEAD for a path that is no route. False if it has nothing there, and has not answered.
+ */
+bool console_serve(Exchange *exchange);
+
+typedef struct {
+    const char *name; /* NULL ends the list. */
+    const char *start, *end;
+} ConsoleFile;
+
+/* console.cmake writes this list, which is empty in a build with no console. */
+extern const ConsoleFile console_files[];

@@ -1,0 +1,255 @@
+#include "server/http/routes.h"
+
+#include <inttypes.h>
+#include <sys/statvfs.h>
+
+#include "access/login.h"
+#include "server/http/console.h"
+#include "server/http/documents.h"
+
+enum { STALLED_LOG_US = 1000000, FULL_DISK_BYTES = 1 << 20 };
+
+static const char JSON[] = "application/json";
+
+bool origin_is_allowed(const Config *config, Bytes origin) {
+    for (size_t i = 0; i < config->cors_origins.count; i++)
+        if (http_equals_ignoring_case(origin, config->cors_origins.items[i])) return true;
+    return config->cors_origins.count == 0 && config->cors_allow_all;
+}
+
+static bool has_method(const Exchange *exchange, const char *method) {
+    return exchange->request->result == HEAD_WHOLE && strcmp(exchange->request->head.method, method) == 0;
+}
+
+void exchange_send(Exchange *exchange, int status, Bytes body) {
+    Buffer out = buffer_make(&exchange->server->memory);
+    buffer_printf(&out, "HTTP/1.1 %d %s\r\nX-API-Version: v" ENTAIL_VERSION "\r\n%.*s\r\n", status,
+                  http_status_text(status), BYTES_ARG(buffer_bytes(&exchange->headers)));
+    if (!has_method(exchange, "HEAD")) buffer_append(&out, body.data, body.length);
+    if (out.failed || exchange->headers.failed)
+        stream_fail(exchange->request->stream, "out of memory");
+    else
+        stream_send(exchange->request->stream, buffer_bytes(&out));
+    buffer_free(&out);
+    exchange->server->metrics.http_responses[status]++;
+}
+
+static void respond(Exchange *exchange, int status, const char *content_type, Bytes body) {
+    if (content_type != NULL) buffer_printf(&exchange->headers, "Content-Type: %s\r\n", content_type);
+    buffer_printf(&exchange->headers,
+                  "Content-Length: %zu\r\nConnection: close\r\nCache-Control: "
+                  "no-store\r\nX-Content-Type-Options: nosniff\r\n",
+                  body.length);
+    exchange_send(exchange, status, body);
+    stream_finish(exchange->request->stream);
+}
+
+/* Frees the body. */
+static void respond_with(Exchange *exchange, int status, const char *content_type, Buffer *body) {
+    exchange->headers.failed |= body->failed;
+    respond(exchange, status, content_type, buffer_bytes(body));
+    buffer_free(body);
+}
+
+static const char *error_code(int status) {
+    switch (status) {
+    case 401: return "UNAUTHORIZED";
+    case 403: return "FORBIDDEN";
+    case 404: return "NOT_FOUND";
+    case 429: return "TOO_MANY_REQUESTS";
+    case 503: return "SERVICE_UNAVAILABLE";
+    default: return status < 500 ? "BAD_REQUEST" : "INTERNAL_ERROR";
+    }
+}
+
+void exchange_refuse(Exchange *exchange, int status, const char *message) {
+    Buffer body = buffer_make(&exchange->server->memory);
+    buffer_printf(&body, "{\"success\":false,\"error\":{\"code\":\"%s\"", error_code(status));
+    encode_text(&body, "message", message);
+    buffer_text(&body, "}}");
+    if (status == 429 || status == 503) buffer_text(&exchange->headers, "Retry-After: 1\r\n");
+    respond_with(exchange, status, JSON, &body);
+}
+
+static void respond_with_data(Exchange *exchange, void (*write)(Server *server, Buffer *out)) {
+    Buffer body = buffer_make(&exchange->server->memory);
+    buffer_text(&body, "{\"success\":true,\"data\":");
+    write(exchange->server, &body);
+    buffer_byte(&body, '}');
+    respond_with(exchange, 200, JSON, &body);
+}
+
+/* Small commits still fit in the space that the log has taken ahead, so no write need have failed yet. */
+static bool disk_is_full(const Server *server) {
+    struct statvfs disk;
+    return server->replica.cluster == NULL && statvfs(server->config->data_dir, &disk) == 0 &&
+           disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < FULL_DISK_BYTES;
+}
+
+/* NULL if the server is healthy. Reads take no lock, so a loop that can say this can also answer them. */
+static const char *degraded_reason(Server *server) {
+    DbStats db;
+    db_stats(server->db, &db, NULL, NULL);
+    if (db.read_only) return "read_only";
+    if (disk_is_full(server)) return "disk_full";
+    if (db.unwritable) return "writes_failing";
+    if (db.log_waiting_us >= STALLED_LOG_US) return "log_stalled";
+    return replica_may_serve(server) ? NULL : "out_of_touch";
+}
+
+static void serve_health(Exchange *exchange) {
+    const char *reason = degraded_reason(exchange->server);
+    Buffer body = buffer_make(&exchange->server->memory);
+    buffer_printf(&body, "{\"success\":true,\"data\":{\"status\":\"%s\"",
+                  reason == NULL ? "healthy" : "degraded");
+    if (reason != NULL) encode_text(&body, "reason", reason);
+    encode_text(&body, "version", ENTAIL_VERSION);
+    encode_number(&body, "uptime_secs", server_uptime_secs(exchange->server));
+    buffer_text(&body, "}}");
+    respond_with(exchange, reason == NULL ? 200 : 503, JSON, &body);
+}
+
+static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }
+static void serve_replication(Exchange *exchange) { respond_with_data(exchange, replica_write_status); }
+
+static void serve_live(Exchange *exchange) {
+    respond(exchange, replica_is_stuck(exchange->server) ? 503 : 200, NULL, bytes_of(""));
+}
+
+static void serve_ready(Exchange *exchange) {
+    bool ready = exchange->server->stopping_since_us == 0 && replica_may_serve(exchange->server);
+    respond(exchange, ready ? 200 : 503, NULL, bytes_of(""));
+}
+
+static void serve_prometheus(Exchange *exchange) {
+    Buffer body = buffer_make(&exchange->server->memory);
+    metrics_write_prometheus(exchange->server, &body);
+    respond_with(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
+}
+
+static void serve_asyncapi(Exchange *exchange) {
+    respond(exchange, 200, "text/yaml; charset=utf-8", document_asyncapi());
+}
+static void serve_openapi(Exchange *exchange) {
+    respond(exchange, 200, "text/yaml; charset=utf-8", document_openapi());
+}
+
+static void serve_manual(Exchange *exchange) {
+    respond(exchange, 200, "text/html; charset=utf-8", document_protocol_page());
+}
+
+typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_METRICS } Need;
+
+static const struct {
+    const char *path;
+    Need need;
+    void (*serve)(Exchange *exchange);
+} routes[] = {
+    {"/ws", NEEDS_NOTHING, upgrade_serve},
+    {"/health", NEEDS_NOTHING, serve_health},
+    {"/live", NEEDS_NOTHING, serve_live},
+    {"/ready", NEEDS_NOTHING, serve_ready},
+    {"/metrics", NEEDS_METRICS, serve_metrics},
+    {"/metrics/prometheus", NEEDS_METRICS, serve_prometheus},
+    {"/api/asyncapi.yaml", NEEDS_NOTHING, serve_asyncapi},
+    {"/api/openapi.yaml", NEEDS_NOTHING, serve_openapi},
+    {"/api/ws-docs", NEEDS_NOTHING, serve_manual},
+    {"/replication/status", NEEDS_KEY, serve_replication},
+};
+
+/* If not, it has answered. */
+static bool is_authorized(Exchange *exchange, Need need) {
+    if (need == NEEDS_NOTHING) return true;
+    Server *server = exchange->server;
+    LoginResult login = {.outcome = LOGIN_REFUSED,
+                         .message = "Send an API key as 'Authorization: Bearer <key>'"};
+    Bytes rest = http_header(&exchange->request->head, "Authorization"), scheme, key;
+    if (http_next_item(&rest, ' ', &scheme) && http_equals_ignoring_case(scheme, "Bearer") &&
+        http_next_item(&rest, '\n', &key))
+        login = login_with_key(server->access, key);
+    if (login.outcome != LOGIN_OK) {
+        server->metrics.rejections[REJECTION_HTTP_UNAUTHORIZED]++;
+        buffer_text(&exchange->headers, "WWW-Authenticate: Bearer\r\n");
+        exchange_refuse(exchange, 401, login.message);
+        return false;
+    }
+    bool enough = need == NEEDS_KEY ? !credential_is_restricted(login.credential)
+                                    : credential_may_read_metrics(login.credential);
+    credential_release(login.credential);
+    if (enough) return true;
+    server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
+    exchange_refuse(
+        exchange, 403,
+        need == NEEDS_KEY
+            ? "Permission denied: this key may only query and subscribe"
+            : "Permission denied: this route needs a key for metrics, or an admin's key that has no scope");
+    return false;
+}
+
+/* The parser lets no line break into a header's value, so one may be repeated in the response. */
+static void allow_origin(Exchange *exchange) {
+    const Config *config = exchange->server->config;
+    const HttpHead *head = &exchange->request->head;
+    Bytes origin = http_header(head, "Origin"), asked = http_header(head, "Access-Control-Request-Headers");
+    if (origin.data == NULL || !origin_is_allowed(config, origin)) return;
+    if (config->cors_origins.count == 0) origin = bytes_of("*");
+    buffer_printf(&exchange->headers, "Access-Control-Allow-Origin: %.*s\r\nVary: Origin\r\n",
+                  BYTES_ARG(origin));
+    if (!has_method(exchange, "OPTIONS")) return;
+    if (asked.length == 0) asked = bytes_of("*");
+    buffer_printf(&exchange->headers,
+                  "Access-Control-Allow-Methods: *\r\nAccess-Control-Allow-Headers: %.*s\r\n",
+                  BYTES_ARG(asked));
+}
+
+static void route(Exchange *exchange) {
+    Bytes path = exchange->request->head.path;
+    if (path.length > 4 && memcmp(path.data, "/v1/", 4) == 0) path = (Bytes){path.data + 3, path.length - 3};
+    size_t found = 0;
+    while (found < COUNT_OF(routes) && !bytes_equal(path, bytes_of(routes[found].path))) found++;
+    allow_origin(exchange);
+    bool gets = has_method(exchange, "GET") || has_method(exchange, "HEAD");
+    if (found == COUNT_OF(routes)) {
+        if (gets && console_serve(exchange)) return;
+        exchange_refuse(exchange, 404,
+                        "No such route; /api/openapi.yaml lists them, and clients connect to /ws");
+    } else if (!gets) {
+        buffer_text(&exchange->headers, "Allow: GET, HEAD, OPTIONS\r\n");
+        if (has_method(exchange, "OPTIONS"))
+            respond(exchange, 200, NULL, bytes_of(""));
+        else
+            exchange_refuse(exchange, 405, "This route takes only GET; data goes over /ws");
+    } else if (is_authorized(exchange, routes[found].need)) {
+        routes[found].serve(exchange);
+    }
+}
+
+static void admit(Exchange *exchange) {
+    Server *server = exchange->server;
+    const HttpRequest *request = exchange->request;
+    struct sockaddr_storage peer;
+    if (request->result == HEAD_TOO_LARGE) {
+        exchange_refuse(exchange, 431, "A request has at most 100 headers and 32 KiB before its body");
+    } else if (request->result != HEAD_WHOLE) {
+        exchange_refuse(exchange, 400, "The request is not valid HTTP");
+    } else if (exceeds(server->listener.reading + 1, server->config->max_connections)) {
+        server->metrics.rejections[REJECTION_HTTP_CONNECTION_LIMIT]++;
+        exchange_refuse(exchange, 503, "Too many connections: http.rate_limit.max_connections is reached");
+    } else if (!stream_peer(request->stream, &peer) ||
+               (exchange->address = addresses_visit(&server->addresses, &peer, &request->head)) == NULL) {
+        exchange_refuse(exchange, 503, "The server cannot take this connection now");
+    } else if (exceeds(exchange->address->requests, server->config->per_ip_max_rps)) {
+        server->metrics.rejections[REJECTION_HTTP_RATE_LIMIT]++;
+        exchange_refuse(exchange, 429,
+                        "Too many requests from this address: http.rate_limit.per_ip_max_rps is reached");
+    } else {
+        route(exchange);
+    }
+}
+
+void routes_serve(Listener *listener, const HttpRequest *request) {
+    Server *server = CONTAINER_OF(listener, Server, listener);
+    Exchange exchange = {.server = server, .request = request, .headers = buffer_make(&server->memory)};
+    admit(&exchange);
+    buffer_free(&exchange.headers);
+}

@@ -1,0 +1,182 @@
+#include "server/replica/forward.h"
+
+#include "access/replica.h"
+#include "db/replica.h"
+#include "lang/index.h"
+#include "server/connection.h"
+#include "server/replica/envelope.h"
+
+typedef struct Forward {
+    Job *job;
+    Buffer body;
+    ClusterCall call;
+    bool may_withdraw, is_current;
+    void (*then)(Job *job);
+    ClusterWait wait;
+} Forward;
+
+static bool needs_leader(const Server *server, const Statement *statement) {
+    switch (statement->kind) {
+    case COMMAND_KG_CREATE:
+    case COMMAND_KG_DROP:
+    case COMMAND_KG_ACL:
+    case COMMAND_REL_DROP:
+    case COMMAND_CLEAR_PREFIX:
+    case COMMAND_COMPACT:
+    case COMMAND_ONTOLOGY:
+    case COMMAND_USER:
+    case COMMAND_APIKEY: return true;
+    case COMMAND_INDEX: return statement->refusal == NULL && index_verb(statement) >= INDEX_CREATE;
+    case COMMAND_KG_USE:
+        return server->config->auto_create_knowledge_graphs && !db_has_graph(server->db, statement->name);
+    default: return statement_class(statement) == CLASS_WRITE;
+    }
+}
+
+bool forward_is_needed(const Job *job) {
+    const Cluster *cluster = job->server->replica.cluster;
+    if (cluster == NULL || job->is_forwarded || job->reads_only || cluster_leads(cluster)) return false;
+    bool needed = job->load != NULL;
+    for (size_t i = 0; !needed && i < job->program->count; i++)
+        needed = needs_leader(job->server, &job->program->statements[i]);
+    return needed;
+}
+
+/* Writes neither read session facts nor change the session. */
+static bool uses_session(const Job *job) {
+    for (size_t i = 0; job->program != NULL && i < job->program->count; i++)
+        if (statement_class(&job->program->statements[i]) != CLASS_WRITE) return true;
+    return false;
+}
+
+static void called_back(ClusterCall *call) {
+    Forward *forward = CONTAINER_OF(call, Forward, call);
+    buffer_free(&forward->body);
+    job_return(forward->job);
+}
+
+static void encode_request(Job *job, Buffer *out) {
+    const Connection *connection = job->connection;
+    const Credential *credential = connection->principal.credential;
+    Buffer session = buffer_make(out->memory), load = buffer_make(out->memory);
+    int64_t left_us = job->deadline_us - server_now_us(job->server);
+    Envelope envelope = {.user = bytes_of(credential_user(credential)),
+                         .identity = bytes_of(credential_identity(credential)),
+                         .origin = connection->number,
+                         .wants_session = uses_session(job),
+                         .message = job->kept_message,
+                         .graph = bytes_of(connection->graph)};
+    if (job->deadline_us != 0) envelope.timeout_us = left_us > 0 ? (uint64_t)left_us : 1;
+    if (connection->session != NULL) session_export(connection->session, envelope.wants_session, &session);
+    if (job->load != NULL) load_export(job->load, &load);
+    load_free(job->load);
+    job->load = NULL;
+    envelope.session = buffer_bytes(&session);
+    envelope.load = buffer_bytes(&load);
+    envelope_encode(out, &envelope);
+    out->failed |= session.failed || load.failed;
+    buffer_free(&session);
+    buffer_free(&load);
+}
+
+static void encode_and_call(Task *task) {
+    Job *job = CONTAINER_OF(task, Job, task);
+    Forward *forward = job->forward;
+    encode_request(job, &forward->body);
+    forward->call = (ClusterCall){buffer_bytes(&forward->body), job->deadline_us, .done = called_back};
+    if (forward->body.failed) {
+        forward->call.status = ENTAIL_NO_MEMORY;
+        called_back(&forward->call);
+    } else {
+        cluster_call(job->server->replica.cluster, &forward->call);
+    }
+}
+
+static Status begin(Job *job, void (*finish)(Job *job), void (*then)(Job *job)) {
+    ASSERT(!job->is_forwarded);
+    TRY_ALLOC(job->forward = ARENA_NEW(&job->arena, Forward));
+    *job->forward = (Forward){job, buffer_make(&job->server->memory), .then = then};
+    job->then = finish;
+    return ENTAIL_OK;
+}
+
+static const char *message_of(Status status) {
+    if (status == ENTAIL_OUTCOME_UNKNOWN)
+        return "The outcome is unknown: the cluster's leader fell silent while it had this request.";
+    if (status == ENTAIL_OVERLOADED)
+        return "The cluster has no leader that this node can reach, and nothing was applied. Try again.";
+    return error_message(NULL, status);
+}
+
+static void take_outcome(Job *job) {
+    Connection *connection = job->connection;
+    ClusterCall *call = &job->forward->call;
+    Outcome outcome;
+    Error err = {0};
+    if (call->status == ENTAIL_OK && !outcome_decode(buffer_bytes(&call->reply), &outcome))
+        call->status = ENTAIL_OUTCOME_UNKNOWN;
+    if (call->status == ENTAIL_OVERLOADED && call->reply.length > 0) {
+        error_set(&err, call->status, "The cluster has no leader, and nothing was applied. %.*s",
+                  BYTES_ARG(buffer_bytes(&call->reply)));
+        job_fail(job, code_of_status(call->status), err.message);
+    } else if (call->status != ENTAIL_OK) {
+        job_fail(job, code_of_status(call->status), message_of(call->status));
+    } else {
+        job->error = outcome.error;
+        buffer_append(&job->reply, outcome.frames.data, outcome.frames.length);
+        if (call->is_behind) {
+            connection_close(connection, NOTICE_OUT_OF_TOUCH);
+        } else if (outcome.session.length > 0 &&
+                   session_import(connection->session, outcome.session, &err) != ENTAIL_OK) {
+            connection_close(connection, NOTICE_NONE); /* Its session would be out of date. */
+        }
+    }
+    buffer_free(&call->reply);
+}
+
+Status forward_request(Job *job) {
+    TRY(begin(job, take_outcome, NULL));
+    job->task.run = encode_and_call;
+    if (job->load != NULL) { /* It may be very large. */
+        pool_submit(job->server->pool, &job->task);
+    } else {
+        encode_and_call(&job->task);
+        job->forward->may_withdraw = job->forward->call.cluster != NULL;
+    }
+    return ENTAIL_OK;
+}
+
+static void drop_outcome(Job *job) {
+    buffer_free(&job->forward->call.reply);
+    job->forward->then(job);
+}
+
+Status forward_graph(Job *job, void (*then)(Job *job)) {
+    TRY(begin(job, drop_outcome, then));
+    encode_and_call(&job->task);
+    return ENTAIL_OK;
+}
+
+static void caught_up(ClusterWait *wait, bool reached) {
+    Forward *forward = CONTAINER_OF(wait, Forward, wait);
+    forward->is_current = reached;
+    job_return(forward->job);
+}
+
+/* Clients give up after an auth_error, but try another node after a close. */
+static void close_unless_current(Job *job) {
+    if (!job->forward->is_current) {
+        LOG_INFO("A login was turned away: this node could not confirm that it is up to date");
+        connection_close(job->connection, NOTICE_OUT_OF_TOUCH);
+    }
+    if (!job->connection->closing) job->forward->then(job);
+}
+
+Status forward_catch_up(Job *job, void (*then)(Job *job)) {
+    TRY(begin(job, close_unless_current, then));
+    job->forward->wait.done = caught_up;
+    cluster_catch_up(job->server->replica.cluster, &job->forward->wait);
+    return ENTAIL_OK;
+}
+
+bool forward_stop(Job *job) { return job->forward->may_withdraw && cluster_withdraw(&job->forward->call); }
