@@ -67,8 +67,8 @@ Status review_advice(const Review *review, Place place, const char *format, ...)
     return report(review, false, place, finding.message);
 }
 
-/* What an empty relation does in each of these places. */
-typedef enum { USE_READ, USE_NEGATED, USE_DELETED, USE_NEGATED_IN_WRITE } Use;
+/* What is done with a relation that is unknown. The last is a fault whatever its name is like. */
+typedef enum { USE_READ, USE_NEGATED, USE_DELETED, USE_NEGATED_IN_ERROR } Use;
 
 static Status report_unknown(const Review *review, const char *name, Place place, Use use) {
     Error text;
@@ -79,8 +79,8 @@ static Status report_unknown(const Review *review, const char *name, Place place
         return ENTAIL_OK;
     const char *near = may_be_fault ? scope_nearest(review->scope, name, true) : NULL;
     const char *nearest = near != NULL ? near : scope_nearest(review->scope, name, false);
-    bool is_fault = near != NULL || use == USE_NEGATED_IN_WRITE;
-    bool is_negated = use == USE_NEGATED || use == USE_NEGATED_IN_WRITE;
+    bool is_fault = near != NULL || use == USE_NEGATED_IN_ERROR;
+    bool is_negated = use == USE_NEGATED || use == USE_NEGATED_IN_ERROR;
     const char *effect = is_fault && is_negated ? ", so its negation would let everything through" : "";
     const char *remedy =
         is_fault || refuses_advice(review) ? ". Declare it with a schema, in this program or before it" : "";
@@ -126,7 +126,7 @@ Status review_write_negations(const Review *review, bool (*is_excused)(const voi
         const Atom *atom = &literal->atom;
         if (literal->kind == LITERAL_NEGATION && scope_lacks(review->scope, atom->relation) &&
             !is_excused(context, atom->relation))
-            TRY(report_unknown(review, atom->relation, atom->place, USE_NEGATED_IN_WRITE));
+            TRY(report_unknown(review, atom->relation, atom->place, USE_NEGATED_IN_ERROR));
     }
     return ENTAIL_OK;
 }
@@ -195,6 +195,14 @@ Status review_computed(const Review *review) {
     return ENTAIL_OK;
 }
 
+/* As !starts_with(S, "a") is. Only `contains` is a likely name for a relation, and then not with a string in it. */
+static bool is_meant_as_call(const Atom *atom) {
+    Function function;
+    if (!function_find(bytes_of(atom->relation), &function) || function_gives(function) != TYPES_BOOL || atom->term_count != function_least_arguments(function))
+        return false;
+    return function != FUNCTION_CONTAINS || (atom->terms[1].kind == TERM_CONSTANT && atom->terms[1].constant.type == TYPE_STRING);
+}
+
 /* A target that inserts is checked against the rows that it gets: a guard of the peer's clients relies on
  * that. */
 static Status review_atoms(const Review *review) {
@@ -203,6 +211,7 @@ static Status review_atoms(const Review *review) {
          literal++) {
         const Atom *atom = &literal->atom;
         Use use = literal->kind == LITERAL_NEGATION ? USE_NEGATED : USE_READ;
+        if (use == USE_NEGATED && is_meant_as_call(atom)) use = USE_NEGATED_IN_ERROR;
         if (statement->kind == STATEMENT_DELETE_IF && literal == statement->body) use = USE_DELETED;
         if (literal_reads_relation(literal))
             TRY(review_relation(review, atom->relation, atom->term_count, atom->place, use));
