@@ -6,11 +6,11 @@
 #define LONGEST_DELAY_US (SECOND_US * 15 * 60)
 #define FAMILIAR_US (SECOND_US * 30 * 24 * 3600)
 
-typedef struct ThrottleEntry {
+typedef struct {
     ThrottleId id;
     uint32_t count;
     int64_t touched_us;
-    struct ThrottleEntry *older, *newer;
+    ListLink link;
 } Entry;
 
 static Bytes id_bytes(const ThrottleId *id) { return (Bytes){(const char *)id->bytes, sizeof id->bytes}; }
@@ -26,25 +26,22 @@ Attempt attempt_make(Bytes user, Bytes address) {
     return (Attempt){both[0], both[1], id_of((Bytes){(const char *)both, sizeof both})};
 }
 
-static void unlink_entry(ThrottleTable *table, Entry *entry) {
-    *(entry == table->oldest ? &table->oldest : &entry->older->newer) = entry->newer;
-    *(entry == table->newest ? &table->newest : &entry->newer->older) = entry->older;
-}
+static Entry *oldest(const ThrottleTable *table) { return LIST_FRONT(&table->by_age, Entry, link); }
 
 static void forget(ThrottleTable *table, Entry *entry) {
-    unlink_entry(table, entry);
+    list_remove(&entry->link);
     map_remove(&table->entries, id_bytes(&entry->id));
     MEMORY_DELETE(table->entries.memory, entry);
 }
 
 static Entry *find(ThrottleTable *table, const ThrottleId *id, int64_t now_us) {
-    while (table->oldest != NULL && now_us - table->oldest->touched_us >= table->lapse_us)
-        forget(table, table->oldest);
+    while (oldest(table) != NULL && now_us - oldest(table)->touched_us >= table->lapse_us)
+        forget(table, oldest(table));
     return map_get(&table->entries, id_bytes(id));
 }
 
 static Entry *add(ThrottleTable *table, const ThrottleId *id) {
-    if (table->entries.count == THROTTLE_ENTRIES_MAX) forget(table, table->oldest);
+    if (table->entries.count == THROTTLE_ENTRIES_MAX) forget(table, oldest(table));
     Entry *entry = MEMORY_NEW(table->entries.memory, Entry);
     if (entry == NULL) return NULL;
     entry->id = *id;
@@ -56,16 +53,10 @@ static Entry *add(ThrottleTable *table, const ThrottleId *id) {
 /* With no memory for an entry the event goes uncounted. The hash, which needs 19 MiB, fails first. */
 static void count_event(ThrottleTable *table, const ThrottleId *id, int64_t now_us) {
     Entry *entry = find(table, id, now_us);
-    if (entry != NULL)
-        unlink_entry(table, entry);
-    else if ((entry = add(table, id)) == NULL)
-        return;
+    if (entry == NULL && (entry = add(table, id)) == NULL) return;
     entry->count += entry->count < UINT32_MAX;
     entry->touched_us = now_us;
-    entry->older = table->newest;
-    entry->newer = NULL;
-    *(table->newest != NULL ? &table->newest->newer : &table->oldest) = entry;
-    table->newest = entry;
+    list_append(&table->by_age, &entry->link);
 }
 
 static int64_t wait_us(ThrottleTable *table, const ThrottleId *id, int64_t now_us) {
@@ -85,7 +76,7 @@ Throttle throttle_make(Memory *memory) {
 }
 
 static void free_table(ThrottleTable *table) {
-    while (table->oldest != NULL) forget(table, table->oldest);
+    while (oldest(table) != NULL) forget(table, oldest(table));
     map_free(&table->entries);
 }
 

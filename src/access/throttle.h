@@ -3,6 +3,7 @@
  * Threads     One at a time. */
 #pragma once
 
+#include "base/list.h"
 #include "base/map.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
 /* Entries in the order that they were last touched, so those that lapse are at the front. */
 typedef struct {
     Map entries;
-    struct ThrottleEntry *oldest, *newest;
+    List by_age;
     int64_t lapse_us;
 } ThrottleTable;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pthread.h>
-#include <sys/queue.h>
 
+#include "base/list.h"
 #include "base/map.h"
 #include "db/request.h"
 
@@ -27,8 +27,6 @@ typedef struct {
     Failure failure;
 } Bindings;
 
-TAILQ_HEAD(SubscriptionList, entail_subscription);
-
 struct entail_session {
     entail_db *owner;
     Memory *memory;
@@ -36,7 +34,7 @@ struct entail_session {
     uint32_t timeout_ms;
     Bindings bindings;
     struct OpenLoad *load;
-    struct SubscriptionList subscriptions;
+    List subscriptions;
     size_t callbacks; /* That are running, one inside another. */
 
     pthread_mutex_t cancel_lock; /* For the next three. */
@@ -44,7 +42,7 @@ struct entail_session {
     bool waiting, wait_cancelled; /* In entail_dispatch. */
 
     pthread_mutex_t ready_lock; /* For the next two. Taken with a mailbox locked. */
-    struct SubscriptionList ready;
+    List ready;
     size_t ready_count;
     int ready_fd; /* An eventfd, or -1 until it is wanted. */
 };

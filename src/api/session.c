@@ -16,8 +16,6 @@ Status entail_session_open(entail_db *db, const char *graph, entail_session **ou
     session->memory = memory;
     session->bindings = (Bindings){.arena = arena_make(memory), .by_name = map_make(memory)};
     session->ready_fd = -1;
-    TAILQ_INIT(&session->subscriptions);
-    TAILQ_INIT(&session->ready);
     pthread_mutex_init(&session->cancel_lock, NULL);
     pthread_mutex_init(&session->ready_lock, NULL);
     atomic_fetch_add(&db->handles, 1);

@@ -15,8 +15,8 @@ struct entail_subscription {
     Answer shape;               /* Only its columns. */
     entail_callback *callback;
     void *context;
-    bool in_callback, unwanted, is_ready;
-    TAILQ_ENTRY(entail_subscription) among_all, among_ready;
+    bool in_callback, unwanted;
+    ListLink among_all, among_ready;
 };
 
 struct entail_event {
@@ -43,22 +43,20 @@ static void make_ready(void *context) {
     entail_session *session = subscription->session;
     pthread_mutex_lock(&session->ready_lock);
     if (session->ready_count == 0) subscriptions_wake(session);
-    if (!subscription->is_ready) {
-        TAILQ_INSERT_TAIL(&session->ready, subscription, among_ready);
+    if (!list_is_linked(&subscription->among_ready)) {
+        list_append(&session->ready, &subscription->among_ready);
         session->ready_count++;
     }
-    subscription->is_ready = true;
     pthread_mutex_unlock(&session->ready_lock);
 }
 
 /* Takes that subscription out of the list, or with NULL the first. */
 static entail_subscription *leave_ready(entail_session *session, entail_subscription *subscription) {
     pthread_mutex_lock(&session->ready_lock);
-    if (subscription == NULL) subscription = TAILQ_FIRST(&session->ready);
-    if (subscription != NULL && subscription->is_ready) {
-        TAILQ_REMOVE(&session->ready, subscription, among_ready);
+    if (subscription == NULL) subscription = LIST_FRONT(&session->ready, entail_subscription, among_ready);
+    if (subscription != NULL && list_is_linked(&subscription->among_ready)) {
+        list_remove(&subscription->among_ready);
         session->ready_count--;
-        subscription->is_ready = false;
     }
     pthread_mutex_unlock(&session->ready_lock);
     return subscription;
@@ -84,16 +82,13 @@ void entail_unsubscribe(entail_subscription *subscription) {
     stop(subscription);
     subscription->unwanted = true;
     if (subscription->in_callback) return;
-    TAILQ_REMOVE(&subscription->session->subscriptions, subscription, among_all);
+    list_remove(&subscription->among_all);
     Arena arena = subscription->arena;
     arena_free(&arena);
 }
 
 void subscriptions_close(entail_session *session) {
-    for (entail_subscription *next, *each = TAILQ_FIRST(&session->subscriptions); each != NULL; each = next) {
-        next = TAILQ_NEXT(each, among_all);
-        entail_unsubscribe(each);
-    }
+    LIST_EACH(each, &session->subscriptions, entail_subscription, among_all) entail_unsubscribe(each);
     if (session->ready_fd >= 0) (void)close(session->ready_fd);
 }
 
@@ -193,7 +188,7 @@ static entail_subscription *subscription_new(entail_session *session, entail_cal
     if (subscription == NULL) return NULL;
     *subscription =
         (entail_subscription){.arena = arena, .session = session, .callback = callback, .context = context};
-    TAILQ_INSERT_TAIL(&session->subscriptions, subscription, among_all);
+    list_append(&session->subscriptions, &subscription->among_all);
     return subscription;
 }
 

@@ -11,7 +11,7 @@ struct Pool {
     const char *name;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    Task *first, *last;
+    List tasks;
     size_t waiting, idle, started, max_threads;
     bool closing, yielding;
     pthread_t threads[];
@@ -26,15 +26,14 @@ static void *serve(void *argument) {
         (void)setpriority(PRIO_PROCESS, (id_t)gettid(),
                           YIELDING_NICENESS); /* On Linux, of this thread alone. */
     pthread_mutex_lock(&pool->lock);
-    while (pool->first != NULL || !pool->closing) {
-        Task *task = pool->first;
+    while (pool->waiting > 0 || !pool->closing) {
+        Task *task = LIST_POP(&pool->tasks, Task, link);
         if (task == NULL) {
             pool->idle++;
             pthread_cond_wait(&pool->wake, &pool->lock);
             pool->idle--;
             continue;
         }
-        pool->first = task->next;
         pool->waiting--;
         pthread_mutex_unlock(&pool->lock);
         task->run(task);
@@ -86,10 +85,9 @@ Status pool_open_yielding(Memory *memory, const char *name, size_t max_threads, 
 }
 
 void pool_submit(Pool *pool, Task *task) {
-    task->next = NULL;
+    task->link = (ListLink){0}; /* The submitter sets only `run`. */
     pthread_mutex_lock(&pool->lock);
-    *(pool->first == NULL ? &pool->first : &pool->last->next) = task;
-    pool->last = task;
+    list_append(&pool->tasks, &task->link);
     pool->waiting++;
     if (pool->waiting > pool->idle && pool->started < pool->max_threads && !pool->closing) start_thread(pool);
     pthread_cond_signal(&pool->wake);

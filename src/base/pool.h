@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "base/list.h"
 #include "base/memory.h"
 
 /* The thread takes no signal but for its own faults and a profiler's, so that a program that embeds the
@@ -14,7 +15,7 @@ MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *argument), void
 
 typedef struct Task {
     void (*run)(struct Task *task);
-    struct Task *next;
+    ListLink link;
 } Task;
 
 typedef struct Pool Pool;

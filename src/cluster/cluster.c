@@ -162,7 +162,7 @@ void cluster_stop(Cluster *cluster) {
     cluster_thread_join(&cluster->role_thread);
     cluster_thread_join(&cluster->monitor_thread);
     bool is_drained = cluster_drain_calls(cluster);
-    ASSERT(is_drained && LIST_EMPTY(&cluster->waits) && LIST_EMPTY(&cluster->catching_up));
+    ASSERT(is_drained && list_is_empty(&cluster->waits) && list_is_empty(&cluster->catching_up));
 }
 
 void cluster_leave(Cluster *cluster) {

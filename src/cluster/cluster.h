@@ -7,8 +7,6 @@
  * but the four steps above run one at a time. No other function blocks. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "base/buffer.h"
 #include "base/pool.h"
 #include "log/remote.h"
@@ -90,7 +88,7 @@ typedef struct ClusterWait {
 
     uint64_t position;
     int64_t until_us;
-    LIST_ENTRY(ClusterWait) link;
+    ListLink link;
 } ClusterWait;
 
 /* Waits, for a short while at most, until this node is known to have all that was committed before now. */
@@ -116,7 +114,7 @@ typedef struct ClusterCall {
     int64_t since_us, heard_us;
     Task task;
     ClusterWait wait;
-    TAILQ_ENTRY(ClusterCall) link;
+    ListLink link;
 } ClusterCall;
 
 void cluster_call(Cluster *cluster, ClusterCall *call);

@@ -20,19 +20,13 @@ bool monitor_is_current(const Cluster *cluster) {
 
 /* Ends the waits that are satisfied or overdue. The caller holds the lock, and this releases it. */
 static void unlock_and_end_waits(Cluster *cluster, int64_t now_us) {
-    Waits over = LIST_HEAD_INITIALIZER(over);
+    List over = {0};
     uint64_t applied = cluster->applied;
-    for (ClusterWait *wait = LIST_FIRST(&cluster->waits), *next; wait != NULL; wait = next) {
-        next = LIST_NEXT(wait, link);
-        if (wait->position > applied && now_us < wait->until_us) continue;
-        LIST_REMOVE(wait, link);
-        LIST_INSERT_HEAD(&over, wait, link);
-    }
+    LIST_EACH(wait, &cluster->waits, ClusterWait, link)
+        if (wait->position <= applied || now_us >= wait->until_us) list_append(&over, &wait->link);
     pthread_mutex_unlock(&cluster->lock);
-    for (ClusterWait *wait = LIST_FIRST(&over), *next; wait != NULL; wait = next) {
-        next = LIST_NEXT(wait, link);
+    for (ClusterWait *wait; (wait = LIST_POP(&over, ClusterWait, link)) != NULL;)
         wait->done(wait, wait->position <= applied);
-    }
 }
 
 void monitor_advance(Cluster *cluster) {
@@ -48,7 +42,7 @@ void monitor_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64
     wait->until_us = cluster_now_us(cluster) + most_ms * 1000;
     pthread_mutex_lock(&cluster->lock);
     bool reached = position <= cluster->applied;
-    if (!reached) LIST_INSERT_HEAD(&cluster->waits, wait, link);
+    if (!reached) list_append(&cluster->waits, &wait->link);
     pthread_mutex_unlock(&cluster->lock);
     if (reached) wait->done(wait, true);
 }
@@ -56,7 +50,7 @@ void monitor_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64
 void cluster_catch_up(Cluster *cluster, ClusterWait *wait) {
     wait->until_us = cluster_now_us(cluster) + (int64_t)CATCH_UP_MS * 1000;
     pthread_mutex_lock(&cluster->lock);
-    LIST_INSERT_HEAD(&cluster->catching_up, wait, link);
+    list_append(&cluster->catching_up, &wait->link);
     pthread_cond_broadcast(&cluster->changed);
     pthread_mutex_unlock(&cluster->lock);
 }
@@ -68,7 +62,7 @@ typedef struct {
     int64_t goal_us;
     unsigned short_replies; /* Polls in a row in which the stream ended before our position. */
     int replicas;
-    Waits unanswered; /* Waits to catch up, until a poll shows where the stream ends. */
+    List unanswered; /* Waits to catch up, until a poll shows where the stream ends. */
 } Monitor;
 
 static void check_goal(Monitor *monitor) {
@@ -106,10 +100,9 @@ static void check_stream(Monitor *monitor, uint64_t applied_before, const Stream
 
 static void answer_waits(Monitor *monitor, bool known, uint64_t last) {
     int64_t now_us = cluster_now_us(monitor->cluster);
-    for (ClusterWait *wait = LIST_FIRST(&monitor->unanswered), *next; wait != NULL; wait = next) {
-        next = LIST_NEXT(wait, link);
+    LIST_EACH(wait, &monitor->unanswered, ClusterWait, link) {
         if (!known && now_us < wait->until_us) continue;
-        LIST_REMOVE(wait, link);
+        list_remove(&wait->link);
         if (known)
             monitor_await(monitor->cluster, wait, last, (wait->until_us - now_us) / 1000);
         else
@@ -129,7 +122,7 @@ static void poll_stream(Monitor *monitor) {
     bool is_due = now_us - monitor->polled_us >= POLL_EVERY_US;
     if (is_due) monitor->polled_us = now_us;
     bool connected = broker_is_connected(broker);
-    bool has_quorum = connected && !LIST_EMPTY(&monitor->unanswered) &&
+    bool has_quorum = connected && !list_is_empty(&monitor->unanswered) &&
                       (monitor->replicas == 1 || lease_probe_quorum(cluster));
     bool known = connected && jetstream_describe(broker, &broker->log_stream, SHORT_WAIT_MS, &stream,
                                                  &ignored) == ENTAIL_OK;
@@ -150,15 +143,13 @@ void monitor_loop(void *context) {
     Monitor monitor = {.cluster = cluster};
     while (!cluster->stopping) {
         pthread_mutex_lock(&cluster->lock);
-        if (LIST_EMPTY(&cluster->catching_up) && monitor.polled_us != 0 && !cluster->stopping)
+        if (list_is_empty(&cluster->catching_up) && monitor.polled_us != 0 && !cluster->stopping)
             condition_wait(&cluster->changed, &cluster->lock, ROUND_MS);
-        for (ClusterWait *wait; (wait = LIST_FIRST(&cluster->catching_up)) != NULL;) {
-            LIST_REMOVE(wait, link);
-            LIST_INSERT_HEAD(&monitor.unanswered, wait, link);
-        }
+        list_move(&monitor.unanswered, &cluster->catching_up);
         /* A node that must rejoin applies nothing more. */
         unlock_and_end_waits(cluster, cluster->must_rejoin ? INT64_MAX : cluster_now_us(cluster));
-        if (!LIST_EMPTY(&monitor.unanswered) || cluster_now_us(cluster) - monitor.polled_us >= POLL_EVERY_US)
+        if (!list_is_empty(&monitor.unanswered) ||
+            cluster_now_us(cluster) - monitor.polled_us >= POLL_EVERY_US)
             poll_stream(&monitor);
         check_goal(&monitor);
     }

@@ -32,8 +32,6 @@ typedef struct {
     char nuid[32], digest[64];
 } StoredCheckpoint;
 
-typedef LIST_HEAD(Waits, ClusterWait) Waits;
-
 /* Faults that repeat until an operator fixes them. */
 typedef enum { PROBLEM_UNSAFE_LOG, PROBLEM_APPEND, PROBLEM_LEASE, PROBLEM_PERMISSION, PROBLEM_COUNT } Problem;
 
@@ -63,8 +61,8 @@ struct Cluster {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* Signals `leading`, `stopping` or `catching_up`. */
     atomic_bool stopping;
-    Waits waits;                   /* For a known position. */
-    Waits catching_up;             /* For the end of the stream, which the monitor has yet to look up. */
+    List waits;                    /* For a known position. */
+    List catching_up;              /* For the end of the stream, which the monitor has yet to look up. */
     Error problems[PROBLEM_COUNT]; /* Empty where there is none. */
 };
 

@@ -12,10 +12,8 @@ struct IncomingCall {
     Buffer body;
     int64_t heartbeat_us; /* When the caller was last sent a heartbeat. */
     Task task;
-    LIST_ENTRY(IncomingCall) link;
+    ListLink link;
 };
-
-typedef TAILQ_HEAD(Calls, ClusterCall) Calls;
 
 typedef struct Rpc {
     RpcTransport *transport;
@@ -25,10 +23,10 @@ typedef struct Rpc {
     pthread_mutex_t hint_lock;
 
     pthread_mutex_t lock; /* For the rest, and the calls' own fields. */
-    Calls calls;          /* Outgoing calls that are not done. */
+    List calls;           /* Outgoing calls that are not done. */
     Map sent;             /* Of those, the ones in CALL_SENT, by id. */
     uint64_t last_id;
-    LIST_HEAD(, IncomingCall) incoming_calls;
+    List incoming_calls;
     bool refuses_calls; /* Set under both locks. */
 } Rpc;
 
@@ -44,7 +42,7 @@ static void set_waiting(Rpc *rpc, ClusterCall *call) {
 
 static void end_call(Rpc *rpc, ClusterCall *call, Status status) {
     set_waiting(rpc, call);
-    TAILQ_REMOVE(&rpc->calls, call, link);
+    list_remove(&call->link);
     call->state = CALL_DONE;
     call->status = status;
 }
@@ -110,31 +108,25 @@ static void send_heartbeat(Rpc *rpc, IncomingCall *incoming, int64_t now_us) {
 static void tick(void *context) {
     Cluster *cluster = context;
     Rpc *rpc = cluster->rpc;
-    Calls over = TAILQ_HEAD_INITIALIZER(over);
+    List over = {0};
     int64_t now_us = cluster_now_us(cluster);
     /* If this process was paused, the leader's heartbeats may be waiting unread. */
     bool was_paused = now_us - rpc->ticked_us > cluster->options.lease_ms * 1000 / 2;
     bool connected = broker_is_connected(&cluster->broker);
     rpc->ticked_us = now_us;
     pthread_mutex_lock(&rpc->lock);
-    for (ClusterCall *call = TAILQ_FIRST(&rpc->calls), *next; call != NULL; call = next) {
-        next = TAILQ_NEXT(call, link);
+    LIST_EACH(call, &rpc->calls, ClusterCall, link) {
         if (was_paused) call->heard_us = now_us;
         Status status = check_timeouts(call, now_us);
         if (status == ENTAIL_OK && call->state == CALL_WAITING && connected) try_to_send(rpc, call);
         if (status == ENTAIL_OK) continue;
         end_call(rpc, call, status);
-        TAILQ_INSERT_TAIL(&over, call, link);
+        list_append(&over, &call->link);
     }
-    for (IncomingCall *incoming = LIST_FIRST(&rpc->incoming_calls); incoming != NULL;
-         incoming = LIST_NEXT(incoming, link))
-        send_heartbeat(rpc, incoming, now_us);
+    LIST_EACH(incoming, &rpc->incoming_calls, IncomingCall, link) send_heartbeat(rpc, incoming, now_us);
     rpc->connected = connected;
     pthread_mutex_unlock(&rpc->lock);
-    for (ClusterCall *call = TAILQ_FIRST(&over), *next; call != NULL; call = next) {
-        next = TAILQ_NEXT(call, link);
-        call->done(call);
-    }
+    for (ClusterCall *call; (call = LIST_POP(&over, ClusterCall, link)) != NULL;) call->done(call);
 }
 
 void cluster_call(Cluster *cluster, ClusterCall *call) {
@@ -145,7 +137,7 @@ void cluster_call(Cluster *cluster, ClusterCall *call) {
     call->since_us = cluster_now_us(cluster);
     cluster->calls++;
     pthread_mutex_lock(&rpc->lock);
-    TAILQ_INSERT_TAIL(&rpc->calls, call, link);
+    list_append(&rpc->calls, &call->link);
     if (rpc->connected) try_to_send(rpc, call);
     pthread_mutex_unlock(&rpc->lock);
 }
@@ -199,7 +191,7 @@ static void receive_call(Cluster *cluster, const RpcMessage *message) {
                                    .heartbeat_us = cluster_now_us(cluster)};
     pthread_mutex_lock(&rpc->lock);
     bool taken = incoming != NULL && cluster->leading && !rpc->refuses_calls && cluster_is_in_touch(cluster);
-    if (taken) LIST_INSERT_HEAD(&rpc->incoming_calls, incoming, link);
+    if (taken) list_append(&rpc->incoming_calls, &incoming->link);
     pthread_mutex_unlock(&rpc->lock);
     if (taken) {
         cluster->options.listener.called(cluster->options.listener.context, incoming, message->body);
@@ -238,7 +230,7 @@ static void send_reply(Task *task) {
         (void)rpc_send(rpc->transport, &incoming->reply);
     buffer_free(&incoming->body);
     pthread_mutex_lock(&rpc->lock);
-    LIST_REMOVE(incoming, link);
+    list_remove(&incoming->link);
     pthread_mutex_unlock(&rpc->lock);
     MEMORY_DELETE(memory, incoming);
 }
@@ -263,7 +255,7 @@ bool cluster_drain_calls(Cluster *cluster) {
     pthread_mutex_lock(&rpc->hint_lock);
     pthread_mutex_lock(&rpc->lock);
     rpc->refuses_calls = true;
-    bool none = LIST_EMPTY(&rpc->incoming_calls);
+    bool none = list_is_empty(&rpc->incoming_calls);
     pthread_mutex_unlock(&rpc->lock);
     pthread_mutex_unlock(&rpc->hint_lock);
     return none;
@@ -274,7 +266,6 @@ Status rpc_open(Cluster *cluster, Error *err) {
     TRY_ALLOC(rpc);
     pthread_mutex_init(&rpc->lock, NULL);
     pthread_mutex_init(&rpc->hint_lock, NULL);
-    TAILQ_INIT(&rpc->calls);
     rpc->ticked_us = cluster_now_us(cluster);
     rpc->sent = map_make(cluster->memory);
     rpc->last_id = cluster_random(cluster) >> 1; /* So that different nodes use different ids. */
@@ -285,7 +276,7 @@ Status rpc_open(Cluster *cluster, Error *err) {
 void rpc_close(Cluster *cluster) {
     Rpc *rpc = cluster->rpc;
     if (rpc == NULL) return;
-    ASSERT(TAILQ_EMPTY(&rpc->calls) && LIST_EMPTY(&rpc->incoming_calls));
+    ASSERT(list_is_empty(&rpc->calls) && list_is_empty(&rpc->incoming_calls));
     pool_close(rpc->fragment_senders);
     rpc_transport_close(rpc->transport);
     map_free(&rpc->sent);

@@ -7,8 +7,8 @@
 
 enum { RPC_VERSION = 1, HEADER_BYTES = 34, TICK_MS = 50, REASSEMBLY_TIMEOUT_US = 30000000 };
 
-typedef struct Outgoing {
-    STAILQ_ENTRY(Outgoing) link;
+typedef struct {
+    ListLink link;
     uint64_t node;
     uint64_t
         call; /* For a request, its id, under which NATS reports that nobody is listening. Otherwise 0. */
@@ -16,8 +16,8 @@ typedef struct Outgoing {
 } Outgoing;
 
 /* The fragments of one message that have arrived so far. */
-typedef struct Reassembly {
-    LIST_ENTRY(Reassembly) link;
+typedef struct {
+    ListLink link;
     uint64_t call;
     int64_t updated_us;
     Buffer body;
@@ -32,8 +32,8 @@ struct RpcTransport {
 
     pthread_mutex_t lock;
     pthread_cond_t wanted;
-    STAILQ_HEAD(, Outgoing) queue;
-    LIST_HEAD(, Reassembly) reassemblies;
+    List queue;
+    List reassemblies;
     bool closing;
 };
 
@@ -105,7 +105,7 @@ bool rpc_send(RpcTransport *transport, const RpcMessage *message) {
         return false;
     }
     pthread_mutex_lock(&transport->lock);
-    STAILQ_INSERT_TAIL(&transport->queue, outgoing, link);
+    list_append(&transport->queue, &outgoing->link);
     pthread_cond_signal(&transport->wanted);
     pthread_mutex_unlock(&transport->lock);
     return true;
@@ -132,11 +132,9 @@ static void reassembly_free(Reassembly *reassembly) {
 
 /* The lock is held, or no other thread is left. */
 static void drop_reassemblies(RpcTransport *transport, int64_t before_us) {
-    for (Reassembly *reassembly = LIST_FIRST(&transport->reassemblies), *next; reassembly != NULL;
-         reassembly = next) {
-        next = LIST_NEXT(reassembly, link);
+    LIST_EACH(reassembly, &transport->reassemblies, Reassembly, link) {
         if (reassembly->updated_us >= before_us) continue;
-        LIST_REMOVE(reassembly, link);
+        list_remove(&reassembly->link);
         reassembly_free(reassembly);
     }
 }
@@ -146,15 +144,14 @@ static void send_loop(void *context) {
     Cluster *cluster = transport->cluster;
     int64_t ticked_us = 0;
     pthread_mutex_lock(&transport->lock);
-    while (!transport->closing || !STAILQ_EMPTY(&transport->queue)) {
-        if (STAILQ_EMPTY(&transport->queue)) condition_wait(&transport->wanted, &transport->lock, TICK_MS);
-        Outgoing *outgoing = STAILQ_FIRST(&transport->queue);
-        STAILQ_INIT(&transport->queue);
+    while (!transport->closing || !list_is_empty(&transport->queue)) {
+        if (list_is_empty(&transport->queue)) condition_wait(&transport->wanted, &transport->lock, TICK_MS);
+        List sending = {0};
+        list_move(&sending, &transport->queue);
         int64_t now_us = cluster_now_us(cluster);
         drop_reassemblies(transport, now_us - REASSEMBLY_TIMEOUT_US);
         pthread_mutex_unlock(&transport->lock);
-        for (Outgoing *next; outgoing != NULL; outgoing = next) {
-            next = STAILQ_NEXT(outgoing, link);
+        LIST_EACH(outgoing, &sending, Outgoing, link) {
             publish(cluster, outgoing);
             outgoing_free(outgoing);
         }
@@ -171,10 +168,9 @@ static void send_loop(void *context) {
 static Reassembly *reassemble(RpcTransport *transport, const RpcMessage *message) {
     Reassembly *reassembly = NULL;
     pthread_mutex_lock(&transport->lock);
-    LIST_FOREACH(reassembly, &transport->reassemblies, link) {
-        if (reassembly->call == message->call) break;
-    }
-    if (reassembly != NULL) LIST_REMOVE(reassembly, link);
+    LIST_EACH(each, &transport->reassemblies, Reassembly, link)
+        if (each->call == message->call) reassembly = each;
+    if (reassembly != NULL) list_remove(&reassembly->link);
     pthread_mutex_unlock(&transport->lock);
     if (reassembly == NULL) {
         reassembly = MEMORY_NEW(transport->cluster->memory, Reassembly);
@@ -193,7 +189,7 @@ static void receive_fragment(RpcTransport *transport, const RpcMessage *message,
     Reassembly *reassembly = reassemble(transport, message);
     if (reassembly == NULL) return;
     pthread_mutex_lock(&transport->lock);
-    LIST_INSERT_HEAD(&transport->reassemblies, reassembly, link);
+    list_append(&transport->reassemblies, &reassembly->link);
     pthread_mutex_unlock(&transport->lock);
     (void)natsConnection_Publish(transport->cluster->broker.connection, ack_subject, NULL, 0);
 }
@@ -258,7 +254,6 @@ Status rpc_transport_open(Cluster *cluster, RpcHandler handler, RpcTransport **o
     sem_init(&transport->delivery_ended, 0, 0);
     pthread_mutex_init(&transport->lock, NULL);
     pthread_cond_init(&transport->wanted, NULL);
-    STAILQ_INIT(&transport->queue);
     TRY(cluster_thread_start(&transport->sender, "entail-rpc", send_loop, transport));
     return subscribe(transport, err);
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/list.h"
 #include "log/directory.h"
 #include "log/remote.h"
 #include "log/segment.h"
@@ -17,7 +18,7 @@ struct Log {
     /* Under the mutex. */
     pthread_mutex_t mutex;
     pthread_cond_t batch_done;
-    struct Waiter *waiters, **waiters_end;
+    List waiters;
     bool writing;  /* A caller is writing a batch. */
     bool unsynced; /* A commit has returned that is not durable. */
     Error failure; /* Why the log is read-only. */

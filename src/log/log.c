@@ -8,14 +8,14 @@
 enum { PROBE_INTERVAL_US = 1000000, PROBE_BYTES_MAX = 4 << 20 };
 
 /* A call that waits for its turn. It lives on its caller's stack. */
-typedef struct Waiter {
+typedef struct {
     const Bytes *records;
     size_t count;
     Frame frame;
     bool sync, probe;
     Segment *next_segment;
 
-    struct Waiter *next;
+    ListLink link;
     bool done;
     Status status;
     Error *err;
@@ -55,7 +55,6 @@ Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err
     log->memory = memory;
     log->options = *options;
     log->options.directory = log->directory.dir.path;
-    log->waiters_end = &log->waiters;
     pthread_mutex_init(&log->mutex, NULL);
     pthread_cond_init(&log->batch_done, NULL);
     RemoteLog *remote = options->remote;
@@ -106,14 +105,14 @@ static void note_writable(Log *log, bool writable) {
                           memory_order_relaxed);
 }
 
-static Status write_batch(Log *log, const Waiter *waiters, Error *err) {
+static Status write_batch(Log *log, const List *waiters, Error *err) {
     Segment *segment = &log->segment;
     Segment *next_segment = NULL;
     bool sync = false, probe = false;
     uint64_t size = 0;
     uint64_t start = segment->end;
     Batch batch = batch_begin(segment, log->buffer, err);
-    for (const Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+    LIST_EACH(waiter, waiters, Waiter, link) {
         if (waiter->count > 0) batch_add_commit(&batch, waiter->frame, waiter->records, waiter->count);
         if (waiter->next_segment != NULL) next_segment = waiter->next_segment;
         sync |= waiter->sync;
@@ -147,9 +146,9 @@ static Status write_batch(Log *log, const Waiter *waiters, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status send_batch(Log *log, const Waiter *waiters, Error *err) {
+static Status send_batch(Log *log, const List *waiters, Error *err) {
     Buffer batch = buffer_make(log->memory);
-    for (const Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+    LIST_EACH(waiter, waiters, Waiter, link) {
         for (const Bytes *record = waiter->records; record < waiter->records + waiter->count; record++) {
             char scratch[RECORD_PREFIX_MAX_BYTES];
             Bytes prefix = record_prefix(record->length, scratch);
@@ -172,9 +171,8 @@ static Status refuse(const Log *log, Error *err) {
 
 /* Called and returns with the mutex held. */
 static void lead_batch(Log *log) {
-    Waiter *waiters = log->waiters;
-    log->waiters = NULL;
-    log->waiters_end = &log->waiters;
+    List waiters = {0};
+    list_move(&waiters, &log->waiters);
     Error err;
     err.message[0] = '\0';
     Status status;
@@ -186,7 +184,7 @@ static void lead_batch(Log *log) {
         Env *env = log->memory->env;
         atomic_store_explicit(&log->writing_since_us, env->monotonic_us(env), memory_order_relaxed);
         status =
-            log->options.remote != NULL ? send_batch(log, waiters, &err) : write_batch(log, waiters, &err);
+            log->options.remote != NULL ? send_batch(log, &waiters, &err) : write_batch(log, &waiters, &err);
         atomic_store_explicit(&log->writing_since_us, 0, memory_order_relaxed);
         pthread_mutex_lock(&log->mutex);
         log->writing = false;
@@ -197,7 +195,7 @@ static void lead_batch(Log *log) {
         atomic_store(&log->read_only, true);
         error_wrap(&err, status, "The outcome is unknown, and the store is read-only until a restart");
     }
-    for (Waiter *waiter = waiters; waiter != NULL; waiter = waiter->next) {
+    LIST_EACH(waiter, &waiters, Waiter, link) {
         if (status != ENTAIL_OK) *waiter->err = err;
         waiter->status = status;
         waiter->done = true;
@@ -207,8 +205,7 @@ static void lead_batch(Log *log) {
 
 static Status take_turn(Log *log, Waiter *waiter) {
     pthread_mutex_lock(&log->mutex);
-    *log->waiters_end = waiter;
-    log->waiters_end = &waiter->next;
+    list_append(&log->waiters, &waiter->link);
     while (log->writing && !waiter->done) pthread_cond_wait(&log->batch_done, &log->mutex);
     bool leads = !waiter->done;
     if (leads) lead_batch(log);

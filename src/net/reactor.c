@@ -8,19 +8,15 @@ static void keep_awake(uv_idle_t *idle) { (void)idle; }
 
 static void run_chores(uv_prepare_t *prepare) {
     Reactor *reactor = prepare->data;
-    Chain due;
-    chain_init(&due);
-    chain_move(&due, &reactor->chores);
-    for (Link *link; (link = chain_pop(&due)) != NULL;) {
-        Chore *chore = CONTAINER_OF(link, Chore, link);
-        chore->run(chore);
-    }
-    if (chain_is_empty(&reactor->chores)) uv_idle_stop(&reactor->stay_awake);
+    List due = {0};
+    list_move(&due, &reactor->chores);
+    for (Chore *chore; (chore = LIST_POP(&due, Chore, link)) != NULL;) chore->run(chore);
+    if (list_is_empty(&reactor->chores)) uv_idle_stop(&reactor->stay_awake);
 }
 
 void reactor_defer(Reactor *reactor, Chore *chore) {
-    if (link_is_chained(&chore->link)) return;
-    chain_append(&reactor->chores, &chore->link);
+    if (list_is_linked(&chore->link)) return;
+    list_append(&reactor->chores, &chore->link);
     if (!uv_is_closing((uv_handle_t *)&reactor->stay_awake)) uv_idle_start(&reactor->stay_awake, keep_awake);
 }
 
@@ -31,8 +27,6 @@ Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out) {
     reactor->memory = memory;
     reactor->output = buffer_make(memory);
     reactor->holders = OWN_HANDLES;
-    chain_init(&reactor->chores);
-    chain_init(&reactor->streams);
     uv_prepare_init(loop, &reactor->before_sleep);
     uv_idle_init(loop, &reactor->stay_awake);
     timeout_queue_init(&reactor->patience, loop, PATIENCE_MS, stream_timed_out);
@@ -66,13 +60,12 @@ void reactor_close(Reactor *reactor) {
 static void expire_due(uv_timer_t *timer) {
     TimeoutQueue *queue = CONTAINER_OF(timer, TimeoutQueue, timer);
     uint64_t now_ms = uv_now(timer->loop);
-    for (Link *link; (link = chain_first(&queue->running)) != NULL;) {
-        Timeout *timeout = CONTAINER_OF(link, Timeout, link);
+    for (Timeout *timeout; (timeout = LIST_FRONT(&queue->running, Timeout, link)) != NULL;) {
         if (timeout->due_ms > now_ms) {
             uv_timer_start(timer, expire_due, timeout->due_ms - now_ms, 0);
             return;
         }
-        link_remove(link);
+        timeout_stop(timeout);
         queue->expired(timeout);
     }
 }
@@ -81,7 +74,6 @@ void timeout_queue_init(TimeoutQueue *queue, uv_loop_t *loop, uint64_t length_ms
                         void (*expired)(Timeout *)) {
     uv_timer_init(loop, &queue->timer);
     uv_unref((uv_handle_t *)&queue->timer);
-    chain_init(&queue->running);
     queue->length_ms = length_ms;
     queue->expired = expired;
 }
@@ -91,7 +83,7 @@ void timeout_queue_close(TimeoutQueue *queue) { uv_close((uv_handle_t *)&queue->
 void timeout_start(TimeoutQueue *queue, Timeout *timeout) {
     if (queue->length_ms == 0) return;
     timeout->due_ms = uv_now(queue->timer.loop) + queue->length_ms;
-    chain_append(&queue->running, &timeout->link);
+    list_append(&queue->running, &timeout->link);
     if (!uv_is_active((uv_handle_t *)&queue->timer))
         uv_timer_start(&queue->timer, expire_due, queue->length_ms, 0);
 }

@@ -7,7 +7,7 @@
 #include <uv.h>
 
 #include "base/buffer.h"
-#include "net/chain.h"
+#include "base/list.h"
 
 typedef struct Reactor Reactor;
 
@@ -18,25 +18,25 @@ void reactor_close(Reactor *reactor);
 
 /* Work for the end of this turn of the loop. Start it zeroed but for `run`. */
 typedef struct Chore {
-    Link link;
+    ListLink link;
     void (*run)(struct Chore *chore);
 } Chore;
 
 /* Runs the chore once before the loop sleeps, however often it is asked for. One that is asked for while
  * chores run waits for the next turn, so that no socket can starve the others. */
 void reactor_defer(Reactor *reactor, Chore *chore);
-static inline void chore_cancel(Chore *chore) { link_remove(&chore->link); }
+static inline void chore_cancel(Chore *chore) { list_remove(&chore->link); }
 
 /* A time limit on one thing, such as a socket. Start it zeroed. */
 typedef struct {
-    Link link;
+    ListLink link;
     uint64_t due_ms;
 } Timeout;
 
 /* Timeouts of one length fall due in the order that they began, so a list and one timer serve any number. */
 typedef struct {
     uv_timer_t timer;
-    Chain running;
+    List running;
     uint64_t length_ms;
     void (*expired)(Timeout *timeout);
 } TimeoutQueue;
@@ -47,8 +47,8 @@ void timeout_queue_init(TimeoutQueue *queue, uv_loop_t *loop, uint64_t length_ms
 void timeout_queue_close(TimeoutQueue *queue);
 /* Starts it, or starts it again. */
 void timeout_start(TimeoutQueue *queue, Timeout *timeout);
-static inline void timeout_stop(Timeout *timeout) { link_remove(&timeout->link); }
-static inline bool timeout_is_running(const Timeout *timeout) { return link_is_chained(&timeout->link); }
+static inline void timeout_stop(Timeout *timeout) { list_remove(&timeout->link); }
+static inline bool timeout_is_running(const Timeout *timeout) { return list_is_linked(&timeout->link); }
 
 enum { REACTOR_READ_BYTES = 64 * 1024 };
 
@@ -58,7 +58,7 @@ struct Reactor {
     Memory *memory;
     uv_prepare_t before_sleep;
     uv_idle_t stay_awake;
-    Chain chores, streams;
+    List chores, streams;
     TimeoutQueue patience, lingering; /* Of streams: see stream.c. */
     size_t holders;                   /* Its own handles, and its streams. */
     Buffer output;

@@ -13,7 +13,7 @@ struct Stream {
     const StreamHandler *handler; /* NULL while it has no owner. */
     void *owner;
     const char *failure;
-    Link link;
+    ListLink link;
     Timeout timeout;
     size_t queued_writes;
     bool connecting, paused, finishing, sent_all, received_all;
@@ -41,7 +41,7 @@ void stream_fail(Stream *stream, const char *reason) {
     if (stream->failure != NULL) return;
     stream->failure = reason;
     timeout_stop(&stream->timeout);
-    link_remove(&stream->link);
+    list_remove(&stream->link);
     uv_close((uv_handle_t *)&stream->tcp, handle_closed);
 }
 
@@ -50,8 +50,8 @@ void stream_timed_out(Timeout *timeout) {
 }
 
 void streams_cut_off(Reactor *reactor) {
-    for (Link *link; (link = chain_first(&reactor->streams)) != NULL;)
-        stream_fail(CONTAINER_OF(link, Stream, link), "the connection was cut off");
+    for (Stream *stream; (stream = LIST_FRONT(&reactor->streams, Stream, link)) != NULL;)
+        stream_fail(stream, "the connection was cut off");
 }
 
 bool stream_is_blocked(const Stream *stream) {
@@ -228,7 +228,7 @@ static Stream *stream_new(Reactor *reactor, Tls *tls) {
     stream->reactor = reactor;
     stream->tls = tls;
     reactor->holders++;
-    chain_append(&reactor->streams, &stream->link);
+    list_append(&reactor->streams, &stream->link);
     timeout_start(&reactor->patience, &stream->timeout);
     return stream;
 }

@@ -3,15 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "server/staging.h"
+#include "server/load_frames.h"
 
 enum { PING_INTERVAL_MS = 30000, LOGIN_BYTES_MAX = 8 * 1024 };
-
-Connection *connection_after(const Server *server, const Connection *connection) {
-    const Chain *all = &server->connections;
-    Link *link = connection == NULL ? chain_first(all) : chain_next(all, &connection->link);
-    return link == NULL ? NULL : CONTAINER_OF(link, Connection, link);
-}
 
 /* A notification names its writer after that connection may have gone, so the UUID is a function of the
  * number: one to one, and different in each run. It is no secret. */
@@ -66,7 +60,7 @@ static void stop_work(Connection *connection) {
     connection->closing = true;
     pipeline_stop(connection, false);
     recipient_stop(connection);
-    if (!connection->graph_dropped) watches_end(connection); /* Or else each is owed a reset. */
+    if (!connection->graph_dropped) subscriptions_end(connection); /* Or else each is owed a reset. */
 }
 
 void connection_close(Connection *connection, Notice notice) {
@@ -96,7 +90,7 @@ static bool fill_last_words(Connection *connection, Buffer *out) {
     if (!connection->fenced) {
         if (pipeline_write(connection, out)) return true;
         if (connection->socket.close_code == 0) return false; /* A write is still to be answered. */
-        watches_write_resets(connection, out);
+        subscriptions_write_resets(connection, out);
         recipient_write_notices(connection, out);
     }
     if (connection->last_notice != NOTICE_NONE)
@@ -108,7 +102,7 @@ static bool fill_last_words(Connection *connection, Buffer *out) {
 /* A client that keeps large replies coming must still get its pushes. They go in a write of their own. */
 static bool fill_owed_pushes(Connection *connection, Buffer *out) {
     connection->pushes_owed = false;
-    watches_write(connection, out);
+    subscriptions_write(connection, out);
     if (!pipeline_owes_barrier_reply(&connection->pipeline)) recipient_write(connection, out, true);
     return out->length > 0;
 }
@@ -132,7 +126,7 @@ static bool fill(WebSocket *socket, Buffer *out) {
         connection->pushes_owed = !pipeline_is_within_reply(&connection->pipeline);
         return true;
     }
-    bool more_deltas = watches_write(connection, out);
+    bool more_deltas = subscriptions_write(connection, out);
     bool good_moment =
         replied && (connection->pipeline.count == 0 || connection->recipient.rounds_waited > 0);
     return recipient_write(connection, out, good_moment) || more_deltas;
@@ -186,8 +180,8 @@ void connection_follow_session(Connection *connection) {
         return;
     }
     connection->graph_dropped = false;
-    staging_end(connection);
-    watches_end(connection);
+    connection_abort_load(connection);
+    subscriptions_end(connection);
     (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
     if (!connection->closing && recipient_change_graph(connection) != ENTAIL_OK)
         websocket_abort(&connection->socket, "out of memory");
@@ -198,17 +192,16 @@ Connection *connection_new(Server *server) {
     if (connection == NULL) return NULL;
     connection->server = server;
     connection->number = ++server->connections_ever;
-    pipeline_init(&connection->pipeline);
-    watches_init(&connection->watches, &server->memory);
+    connection->subscriptions.by_name = map_make(&server->memory);
     connection->recipient.arena = arena_make(&server->memory);
     return connection;
 }
 
 void connection_discard(Connection *connection) {
-    link_remove(&connection->link);
+    list_remove(&connection->link);
     pipeline_free(&connection->pipeline);
-    staging_end(connection);
-    watches_end(connection);
+    connection_abort_load(connection);
+    subscriptions_end(connection);
     arena_free(&connection->recipient.arena);
     session_close(connection->session);
     principal_free(&connection->principal);
@@ -224,7 +217,7 @@ void connection_start(Connection *connection, Stream *stream, Address *address, 
         return;
     }
     websocket_limit(&connection->socket, LOGIN_BYTES_MAX);
-    chain_append(&server->connections, &connection->link);
+    list_append(&server->connections, &connection->link);
     server->connection_count++;
     connection->anonymous = address;
     address_add_anonymous(address);
@@ -268,14 +261,13 @@ static void ping_due(Timeout *timeout) {
 void connections_open(Server *server) {
     const Config *config = server->config;
     uv_loop_t *loop = &server->loop;
-    chain_init(&server->connections);
     timeout_queue_init(&server->limits[LIMIT_LOGIN], loop, config->ws_auth_timeout_ms, login_expired);
     timeout_queue_init(&server->limits[LIMIT_IDLE], loop, config->ws_idle_timeout_ms, idle_expired);
     timeout_queue_init(&server->limits[LIMIT_LIFETIME], loop, config->ws_max_lifetime_secs * 1000,
                        lifetime_expired);
     timeout_queue_init(&server->limits[LIMIT_SEND], loop, config->ws_send_timeout_ms, send_expired);
     timeout_queue_init(&server->limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
-    watches_open(server);
+    subscriptions_open(server);
 }
 
 void connections_close(Server *server) {
@@ -284,12 +276,11 @@ void connections_close(Server *server) {
 }
 
 void connections_check_credentials(Server *server) {
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
-        connection_check_credential(connection);
+    EACH_CONNECTION(connection, server) connection_check_credential(connection);
 }
 
 void connections_leave_graph(Server *server, const char *dropped) {
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
+    EACH_CONNECTION(connection, server) {
         if (connection->session == NULL || connection->closing || strcmp(connection->graph, dropped) != 0)
             continue;
         connection->graph_dropped = true;
@@ -298,12 +289,11 @@ void connections_leave_graph(Server *server, const char *dropped) {
 }
 
 void connections_shut_down(Server *server) {
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
-        connection_close(connection, NOTICE_SERVER_SHUTDOWN);
+    EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_SERVER_SHUTDOWN);
 }
 
 void connections_abort(Server *server) {
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
+    EACH_CONNECTION(connection, server) {
         pipeline_stop(connection, true);
         websocket_abort(&connection->socket, "the server stopped");
     }

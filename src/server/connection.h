@@ -9,12 +9,12 @@
 #include "net/websocket.h"
 #include "server/pipeline.h"
 #include "server/state.h"
-#include "server/watch.h"
+#include "server/subscriptions.h"
 
 struct Connection {
     WebSocket socket;
     Server *server;
-    Link link;
+    ListLink link;
     uint64_t number;
     Timeout limits[LIMIT_COUNT];
 
@@ -26,7 +26,7 @@ struct Connection {
 
     Load *load; /* Until it is committed or given up. */
     Pipeline pipeline;
-    Watches watches;
+    SubscriptionSet subscriptions;
     Recipient recipient;
 
     bool pushes_owed;   /* Replies filled the last batch, so pushes get the next. */
@@ -63,8 +63,9 @@ void connection_follow_session(Connection *connection);
 /* Called when a request has ended on another thread. It may free the connection. */
 void connection_settle(Connection *connection);
 
-/* The next of all connections: the first after NULL, and NULL after the last. */
-Connection *connection_after(const Server *server, const Connection *connection);
+/* The body may close `each`. No connection is freed before the loop runs again. */
+#define EACH_CONNECTION(each, server) LIST_EACH(each, &(server)->connections, Connection, link)
+
 void connections_check_credentials(Server *server);
 void connections_leave_graph(Server *server, const char *dropped);
 void connections_shut_down(Server *server);

@@ -3,8 +3,8 @@
 
 #include "lang/lexer.h"
 #include "server/connection.h"
+#include "server/load_frames.h"
 #include "server/replica/forward.h"
-#include "server/staging.h"
 
 static void fail_with(Job *job, Status status, const Error *err) {
     job_fail(job, code_of_status(status), error_message(err, status));
@@ -124,7 +124,8 @@ static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
         memory_init_child(&job->answer_memory, &server->answers, server->config->max_query_memory_bytes);
         job->reply.memory = &job->answer_memory;
     }
-    if (job->watch != NULL) TRY(watch_describe(job->watch, parts->queries, parts->reply));
+    if (job->subscription != NULL)
+        TRY(client_subscription_describe(job->subscription, parts->queries, parts->reply));
     if (job->frame.type == FRAME_EXECUTE || job->load != NULL)
         return reply_write_result(&job->reply, parts, err);
     return reply_write_snapshot(&job->reply, parts, err);
@@ -134,7 +135,7 @@ static void request_done(Request *request) {
     Job *job = request->context;
     const Reply *reply = &request->reply;
     ReplyParts parts = parts_of(job, reply);
-    if (job->watch != NULL) job->watch->subscription = reply->subscription;
+    if (job->subscription != NULL) job->subscription->engine = reply->subscription;
     if (reply->status != ENTAIL_OK && code_of_status(reply->status) == CODE_INTERNAL)
         LOG_ERROR("A request on graph '%s' failed: %s", job->graph,
                   reply->message != NULL ? reply->message : error_message(NULL, reply->status));
@@ -183,29 +184,31 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->graph_changed = graph_changed;
     request->done = request_done;
     request->context = job;
-    request->wake = watch_wake;
-    request->wake_context = job->watch;
+    request->wake = client_subscription_wake;
+    request->wake_context = job->subscription;
     job->request = request;
     atomic_store(&job->request_holders, 1);
     start(request);
     return ENTAIL_OK;
 }
 
-static void register_watch(Job *job) {
+static void register_subscription(Job *job) {
     Status status = ENTAIL_OK;
     if (job->error == CODE_NONE)
-        status = job->connection->closing ? ENTAIL_CANCELLED : watch_register(job->watch);
+        status =
+            job->connection->closing ? ENTAIL_CANCELLED : client_subscription_register(job->subscription);
     if (status != ENTAIL_OK) fail_with(job, status, NULL);
-    if (job->error != CODE_NONE) watch_end(job->watch);
-    job->watch = NULL;
+    if (job->error != CODE_NONE) client_subscription_end(job->subscription);
+    job->subscription = NULL;
 }
 
 static Status subscribe(Job *job, Error *err) {
-    TRY(watch_new(job->connection, job->frame.subscription, job->queries.count, &job->watch, err));
-    job->generation = job->watch->source.generation;
-    job->then = register_watch;
+    TRY(client_subscription_new(job->connection, job->frame.subscription, job->queries.count,
+                                &job->subscription, err));
+    job->generation = job->subscription->source.generation;
+    job->then = register_subscription;
     Status status = submit(job, request_subscribe);
-    if (status != ENTAIL_OK) watch_end(job->watch);
+    if (status != ENTAIL_OK) client_subscription_end(job->subscription);
     return status;
 }
 
@@ -218,12 +221,12 @@ static Status write_table(Job *job, Answer answer, const Datum *cells, Error *er
 
 static Status unsubscribe(Job *job, const char *name, Error *err) {
     static const char *const columns[] = {"message"};
-    Watch *watch = watches_find(&job->connection->watches, bytes_of(name));
-    if (watch == NULL)
+    ClientSubscription *subscription = subscriptions_find(&job->connection->subscriptions, bytes_of(name));
+    if (subscription == NULL)
         return error_set(err, ENTAIL_NOT_FOUND, "Subscription '%s' not found on this connection.", name);
     const char *message = arena_printf(&job->arena, "Unsubscribed '%s'.", name);
     TRY_ALLOC(message);
-    watch_end(watch);
+    client_subscription_end(subscription);
     Datum cell = datum_string(bytes_of(message));
     return write_table(job, (Answer){.columns = columns, .column_count = 1, .row_count = 1}, &cell, err);
 }
@@ -246,7 +249,7 @@ static void command_done(AccessCommand *command) {
     job_return(job);
 }
 
-static void access_changed(Job *job) { watches_retry_denied(job->server); }
+static void access_changed(Job *job) { subscriptions_retry_denied(job->server); }
 
 static Status start_command(Job *job) {
     AccessCommand *command = ARENA_NEW(&job->arena, AccessCommand);
@@ -339,7 +342,7 @@ static Status run_queries(Job *job, Error *err) {
 }
 
 static Status run_load(Job *job, bool *answered, Error *err) {
-    TRY(staging_run(job, err));
+    TRY(load_frame_run(job, err));
     *answered = job->load == NULL;
     if (*answered) return ENTAIL_OK;
     TRY(check_precondition(job, err));

@@ -8,10 +8,10 @@
 #include <pthread.h>
 #include <uv.h>
 
-#include "net/chain.h"
+#include "base/list.h"
 
 typedef struct Event {
-    Link link;
+    ListLink link;
     void (*run)(struct Event *event);
 } Event;
 
@@ -19,7 +19,7 @@ typedef struct {
     uv_async_t bell;
     pthread_t loop_thread;
     pthread_mutex_t lock;
-    Chain events;
+    List events;
 } Inbox;
 
 void inbox_init(Inbox *inbox, uv_loop_t *loop);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "server/connection.h"
-#include "server/staging.h"
+#include "server/load_frames.h"
 
 enum { TIMEOUT_MS_MAX = INT32_MAX };
 
@@ -23,7 +23,7 @@ Job *job_new(Connection *connection) {
 }
 
 void job_free(Job *job) {
-    link_remove(&job->link);
+    list_remove(&job->link);
     program_free(job->program);
     for (size_t i = 0; i < job->query_programs.count; i++) program_free(job->query_programs.items[i]);
     load_batch_free(&job->batch);
@@ -120,7 +120,7 @@ static void set_deadline(Job *job) {
 
 static Status prepare_work(Job *job, Error *err) {
     FrameType type = job->frame.type;
-    if (type == FRAME_LOAD_ROWS) return staging_prepare(job, err);
+    if (type == FRAME_LOAD_ROWS) return load_frame_prepare(job, err);
     if (type != FRAME_EXECUTE && type != FRAME_READ && type != FRAME_SUBSCRIBE && type != FRAME_LOAD_COMMIT)
         return ENTAIL_OK;
     TRY(check_size(job, err));

@@ -16,7 +16,7 @@
 typedef enum { JOB_WAITING, JOB_RUNNING, JOB_ANSWERED } JobState;
 
 typedef struct Job {
-    Link link;
+    ListLink link;
     Connection *connection;
     Server *server;
     Arena arena;
@@ -46,7 +46,7 @@ typedef struct Job {
     const char *graph; /* That it started on. */
     Request *request;
     atomic_int request_holders; /* The engine, and a cancel that is under way. The last frees the request. */
-    struct Watch *watch;        /* Of a subscribe, until it is registered. */
+    struct ClientSubscription *subscription; /* Of a subscribe, until it is registered. */
     uint64_t generation;
     PackCommand *pack_command;
     struct Forward *forward;

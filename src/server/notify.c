@@ -28,13 +28,13 @@ typedef struct Notification {
 
 /* All of a graph, as "graph/", or one name in it, as "graph/name". */
 typedef struct {
-    Chain members;
+    List members;
     size_t key_length;
     char key[];
 } Topic;
 
 typedef struct Membership {
-    Link link;
+    ListLink link;
     Topic *topic;
     Connection *connection;
 } Membership;
@@ -84,15 +84,15 @@ static bool is_visible(Connection *connection, const Notification *notification,
 
 /* All before `seq` that it has not passed was not for it. */
 static void fall_behind(Notifier *notifier, Recipient *recipient, uint64_t seq) {
-    if (link_is_chained(&recipient->behind) || recipient->cursor >= seq) return;
+    if (list_is_linked(&recipient->behind) || recipient->cursor >= seq) return;
     recipient->cursor = seq - 1;
-    chain_append(&notifier->behind, &recipient->behind);
+    list_append(&notifier->behind, &recipient->behind);
     if (recipient->cursor < notifier->floor) notifier->floor = recipient->cursor;
 }
 
 static void catch_up(Recipient *recipient) {
-    link_remove(&recipient->behind);
-    link_remove(&recipient->queued);
+    list_remove(&recipient->behind);
+    list_remove(&recipient->queued);
     recipient->due = false;
     recipient->rounds_waited = 0;
 }
@@ -108,7 +108,7 @@ bool recipient_write(Connection *connection, Buffer *out, bool now) {
     Recipient *recipient = &connection->recipient;
     const Notifier *notifier = &connection->server->notifier;
     recipient_write_notices(connection, out);
-    if (!link_is_chained(&recipient->behind) || !(now || recipient->due)) return false;
+    if (!list_is_linked(&recipient->behind) || !(now || recipient->due)) return false;
     for (recipient->due = true; recipient->cursor < notifier->newest;) {
         if (out->length >= WEBSOCKET_BATCH_BYTES) return true;
         const Notification *next = ring_at(notifier, ++recipient->cursor);
@@ -135,9 +135,7 @@ static void overtake(Connection *connection, uint64_t seq) {
 static void evict(Notifier *notifier, uint64_t seq) {
     if (seq <= notifier->floor) return;
     notifier->floor = UINT64_MAX;
-    for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
-        next = chain_next(&notifier->behind, link);
-        Connection *connection = CONTAINER_OF(link, Connection, recipient.behind);
+    LIST_EACH(connection, &notifier->behind, Connection, recipient.behind) {
         if (connection->recipient.cursor < seq) overtake(connection, seq);
         if (connection->recipient.cursor < notifier->floor) notifier->floor = connection->recipient.cursor;
     }
@@ -154,13 +152,13 @@ static void tell_topic(Notifier *notifier, const char *graph, const char *name) 
     char key[TOPIC_BYTES];
     Topic *topic = map_get(&notifier->topics, topic_key(key, graph, name));
     if (topic == NULL) return;
-    for (Link *link = chain_first(&topic->members); link != NULL; link = chain_next(&topic->members, link))
-        fall_behind(notifier, &CONTAINER_OF(link, Membership, link)->connection->recipient, notifier->newest);
+    LIST_EACH(member, &topic->members, Membership, link)
+        fall_behind(notifier, &member->connection->recipient, notifier->newest);
 }
 
 static void tell_of_graph(Server *server) {
     Notifier *notifier = &server->notifier;
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;) {
+    EACH_CONNECTION(connection, server) {
         if (connection->recipient.following &&
             is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
             fall_behind(notifier, &connection->recipient, notifier->newest);
@@ -232,12 +230,9 @@ static void begin_round(uv_timer_t *timer) {
     Server *server = CONTAINER_OF(timer, Server, notifier.timer);
     Notifier *notifier = &server->notifier;
     collect(server);
-    for (Link *link = chain_first(&notifier->behind); link != NULL;
-         link = chain_next(&notifier->behind, link)) {
-        Recipient *recipient = CONTAINER_OF(link, Recipient, behind);
-        if (!link_is_chained(&recipient->queued)) chain_append(&notifier->queued, &recipient->queued);
-    }
-    if (!chain_is_empty(&notifier->queued)) reactor_defer(server->reactor, &notifier->visit);
+    LIST_EACH(recipient, &notifier->behind, Recipient, behind)
+        if (!list_is_linked(&recipient->queued)) list_append(&notifier->queued, &recipient->queued);
+    if (!list_is_empty(&notifier->queued)) reactor_defer(server->reactor, &notifier->visit);
 }
 
 static void schedule_round(Notifier *notifier) {
@@ -266,10 +261,8 @@ static void changes_arrived(Event *event) {
 static void visit_recipients(Chore *chore) {
     Server *server = CONTAINER_OF(chore, Server, notifier.visit);
     Notifier *notifier = &server->notifier;
-    Link *link;
-    for (size_t visits = 0; visits < VISITS_PER_TURN && (link = chain_pop(&notifier->queued)) != NULL;
-         visits++) {
-        Connection *connection = CONTAINER_OF(link, Connection, recipient.queued);
+    for (size_t visits = 0; visits < VISITS_PER_TURN && !list_is_empty(&notifier->queued); visits++) {
+        Connection *connection = LIST_POP(&notifier->queued, Connection, recipient.queued);
         const Pipeline *pipeline = &connection->pipeline;
         bool busy = pipeline->count > 0 || uv_now(&server->loop) < pipeline->replied_ms + ROUND_MS / 2;
         unsigned patience = pipeline_is_running_barrier(pipeline) ? ROUNDS_BEHIND_A_WRITE : busy;
@@ -281,15 +274,13 @@ static void visit_recipients(Chore *chore) {
             websocket_flush(&connection->socket);
         }
     }
-    if (!chain_is_empty(&notifier->queued)) reactor_defer(server->reactor, chore);
+    if (!list_is_empty(&notifier->queued)) reactor_defer(server->reactor, chore);
 }
 
 void notifier_flush(Server *server) {
     Notifier *notifier = &server->notifier;
     collect(server);
-    for (Link *link = chain_first(&notifier->behind), *next; link != NULL; link = next) {
-        next = chain_next(&notifier->behind, link);
-        Connection *connection = CONTAINER_OF(link, Connection, recipient.behind);
+    LIST_EACH(connection, &notifier->behind, Connection, recipient.behind) {
         connection->recipient.due = true;
         websocket_flush(&connection->socket);
     }
@@ -303,8 +294,8 @@ static void leave_topics(Notifier *notifier, Recipient *recipient) {
     for (size_t i = 0; i < membership_count(recipient); i++) {
         Topic *topic = recipient->memberships[i].topic;
         recipient->memberships[i].topic = NULL;
-        link_remove(&recipient->memberships[i].link);
-        if (topic == NULL || !chain_is_empty(&topic->members)) continue;
+        list_remove(&recipient->memberships[i].link);
+        if (topic == NULL || !list_is_empty(&topic->members)) continue;
         map_remove(&notifier->topics, (Bytes){topic->key, topic->key_length});
         memory_free(notifier->topics.memory, topic, sizeof *topic + topic->key_length);
     }
@@ -313,9 +304,8 @@ static void leave_topics(Notifier *notifier, Recipient *recipient) {
 static Topic *find_topic(Notifier *notifier, Bytes key) {
     Topic *topic = map_get(&notifier->topics, key);
     if (topic != NULL) return topic;
-    topic = memory_alloc(notifier->topics.memory, sizeof *topic + key.length);
+    topic = memory_zalloc(notifier->topics.memory, sizeof *topic + key.length);
     if (topic == NULL) return NULL;
-    chain_init(&topic->members);
     topic->key_length = key.length;
     memcpy(topic->key, key.data, key.length);
     if (map_put(&notifier->topics, (Bytes){topic->key, key.length}, topic) == ENTAIL_OK) return topic;
@@ -337,7 +327,7 @@ Status recipient_change_graph(Connection *connection) {
         const char *name = recipient->names.count > 0 ? recipient->names.items[i] : "";
         TRY_ALLOC(membership->topic = find_topic(notifier, topic_key(key, connection->graph, name)));
         membership->connection = connection;
-        chain_append(&membership->topic->members, &membership->link);
+        list_append(&membership->topic->members, &membership->link);
     }
     return ENTAIL_OK;
 }
@@ -389,8 +379,6 @@ Status notifier_open(Server *server) {
     notifier->event.run = changes_arrived;
     notifier->visit.run = visit_recipients;
     uv_timer_init(&server->loop, &notifier->timer);
-    chain_init(&notifier->behind);
-    chain_init(&notifier->queued);
     size_t size = server->config->notification_buffer_size;
     TRY_ALLOC(notifier->ring = memory_zalloc(&server->memory, size * sizeof(Notification)));
     notifier->ring_size = size;

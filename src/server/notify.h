@@ -32,7 +32,7 @@ typedef struct {
     bool following, owes_gap, owes_missed;
     bool due; /* To be sent with no reply to go behind. */
     unsigned rounds_waited;
-    Link behind, queued;
+    ListLink behind, queued;
 } Recipient;
 
 typedef struct {
@@ -50,9 +50,9 @@ typedef struct {
     uint64_t newest; /* The last `seq` in the ring. */
     Map topics;
     size_t recipients;
-    Chain behind;   /* Recipients that may have something to send. */
+    List behind;    /* Recipients that may have something to send. */
     uint64_t floor; /* None of their cursors is lower. */
-    Chain queued;   /* Those still to be visited in this round. */
+    List queued;    /* Those still to be visited in this round. */
     Chore visit;
 } Notifier;
 

@@ -1,7 +1,7 @@
 #include "server/pipeline.h"
 
 #include "server/connection.h"
-#include "server/staging.h"
+#include "server/load_frames.h"
 
 enum {
     LARGE_FRAME_BYTES = 8 * 1024, /* Beyond this, a frame is not parsed on the loop. */
@@ -9,16 +9,10 @@ enum {
     WINDOW_MS = 1000,
 };
 
-static Job *job_at(Link *link) { return link == NULL ? NULL : CONTAINER_OF(link, Job, link); }
-static Job *first_job(const Pipeline *pipeline) { return job_at(chain_first(&pipeline->jobs)); }
-static Job *next_job(const Pipeline *pipeline, const Job *job) {
-    return job_at(chain_next(&pipeline->jobs, &job->link));
-}
-
-void pipeline_init(Pipeline *pipeline) { chain_init(&pipeline->jobs); }
+static Job *first_job(const Pipeline *pipeline) { return LIST_FRONT(&pipeline->jobs, Job, link); }
 
 void pipeline_free(Pipeline *pipeline) {
-    for (Job *job; (job = first_job(pipeline)) != NULL;) job_free(job);
+    LIST_EACH(job, &pipeline->jobs, Job, link) job_free(job);
 }
 
 static void regulate(Connection *connection) {
@@ -93,12 +87,12 @@ static void start(Job *job) {
 static void advance(Connection *connection) {
     Pipeline *pipeline = &connection->pipeline;
     bool all_answered = true;
-    for (Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job)) {
+    LIST_EACH(job, &pipeline->jobs, Job, link) {
         if (job->state == JOB_WAITING && (job->shared || all_answered) &&
             connection_check_credential(connection))
             start(job);
         if (job->state == JOB_ANSWERED) {
-            staging_pass(job);
+            load_frame_answered(job);
             continue;
         }
         if (!job->shared) return;
@@ -116,7 +110,7 @@ static void cancel_waiting(Job *job) {
 
 void pipeline_stop(Connection *connection, bool writes_too) {
     Pipeline *pipeline = &connection->pipeline;
-    for (Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job)) {
+    LIST_EACH(job, &pipeline->jobs, Job, link) {
         if (job->state == JOB_WAITING) cancel_waiting(job);
         if (job->state != JOB_RUNNING) continue;
         if (job->login != NULL) atomic_store(&job->login->abandoned, true);
@@ -125,9 +119,10 @@ void pipeline_stop(Connection *connection, bool writes_too) {
 }
 
 static Job *find_job(const Pipeline *pipeline, Bytes id) {
-    Job *job = id.length == 0 ? NULL : first_job(pipeline);
-    while (job != NULL && !(job->owns_id && bytes_equal(job->frame.id, id))) job = next_job(pipeline, job);
-    return job;
+    if (id.length == 0) return NULL;
+    LIST_EACH(job, &pipeline->jobs, Job, link)
+        if (job->owns_id && bytes_equal(job->frame.id, id)) return job;
+    return NULL;
 }
 
 static const char *cancel(Job *target) {
@@ -147,7 +142,7 @@ static void answer_cancel(Job *job) {
 
 static void append(Job *job) {
     Connection *connection = job->connection;
-    chain_append(&connection->pipeline.jobs, &job->link);
+    list_append(&connection->pipeline.jobs, &job->link);
     connection->pipeline.count++;
     if (job_has_reply(job))
         mark_answered(job);
@@ -262,18 +257,19 @@ void pipeline_receive(Connection *connection, Bytes message) {
 }
 
 /* The subscription that this job registered, unless it has ended since. */
-static Watch *watch_of(const Job *job) {
+static ClientSubscription *subscription_of(const Job *job) {
     if (!job->subscribes || job->error != CODE_NONE) return NULL;
-    Watch *watch = watches_find(&job->connection->watches, job->frame.subscription);
-    return watch != NULL && watch->source.generation == job->generation ? watch : NULL;
+    ClientSubscription *subscription =
+        subscriptions_find(&job->connection->subscriptions, job->frame.subscription);
+    return subscription != NULL && subscription->source.generation == job->generation ? subscription : NULL;
 }
 
 static void check_snapshot_access(Job *job) {
     Error err = {0};
     Status status = principal_use_graph(&job->connection->principal, job->graph, &err);
     if (status == ENTAIL_OK) return;
-    Watch *watch = watch_of(job);
-    if (watch != NULL) watch_end(watch);
+    ClientSubscription *subscription = subscription_of(job);
+    if (subscription != NULL) client_subscription_end(subscription);
     job_fail(job, code_of_status(status), error_message(&err, status));
 }
 
@@ -302,8 +298,8 @@ bool pipeline_write(Connection *connection, Buffer *out) {
         /* Stopping behind a large reply gives pushes their chance before the next. */
         if (was_large || out->length >= WEBSOCKET_BATCH_BYTES || !write_reply(job, out)) return true;
         was_large = job->reply.length >= WEBSOCKET_BATCH_BYTES;
-        Watch *watch = watch_of(job);
-        if (watch != NULL) watch_announced(watch);
+        ClientSubscription *subscription = subscription_of(job);
+        if (subscription != NULL) client_subscription_announced(subscription);
         connection->server->metrics.errors[job->error]++;
         job_free(job);
         pipeline->count--;
@@ -319,7 +315,7 @@ bool pipeline_is_within_reply(const Pipeline *pipeline) {
 }
 
 static bool has_barrier(const Pipeline *pipeline, JobState latest) {
-    for (const Job *job = first_job(pipeline); job != NULL; job = next_job(pipeline, job))
+    LIST_EACH(job, &pipeline->jobs, Job, link)
         if (job->state != JOB_WAITING && job->state <= latest && job->started_us != 0 && !job->shared)
             return true;
     return false;

@@ -7,19 +7,18 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "net/chain.h"
+#include "base/list.h"
 
 typedef struct Connection Connection;
 
 typedef struct {
-    Chain jobs;
+    List jobs;
     size_t count;
     size_t running; /* Jobs that another thread may be using. */
     bool holding;   /* For a login or a large frame. */
     uint64_t window_started_ms, window_messages, replied_ms;
 } Pipeline;
 
-void pipeline_init(Pipeline *pipeline);
 /* Nothing may be running. */
 void pipeline_free(Pipeline *pipeline);
 

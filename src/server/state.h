@@ -42,12 +42,12 @@ struct Server {
     Addresses addresses;
     Metrics metrics;
 
-    Chain connections;       /* With those whose socket has closed while a request still runs. */
+    List connections;        /* With those whose socket has closed while a request still runs. */
     size_t connection_count; /* Open sockets. */
     uint64_t connections_ever;
     TimeoutQueue limits[LIMIT_COUNT];
     TimeoutQueue coalescing;
-    Chain denied_watches;
+    List denied_subscriptions;
 
     bool is_private;  /* It listens nowhere, and serves only its own process. */
     int address_file; /* See server/lifecycle/address_file.h. */

@@ -60,7 +60,7 @@ static void tick(uv_timer_t *timer) {
 }
 
 static bool has_running_requests(const Server *server) {
-    for (Connection *connection = NULL; (connection = connection_after(server, connection)) != NULL;)
+    EACH_CONNECTION(connection, server)
         if (connection->pipeline.running > 0) return true;
     return false;
 }
@@ -73,7 +73,7 @@ static void await_the_end(uv_timer_t *timer) {
     if (out_of_time) connections_abort(server);
     if (overdue) forwarded_abort_all(server);
     if (!replica_drain(server)) return;
-    if (chain_is_empty(&server->connections) && (out_of_time || chain_is_empty(&server->reactor->streams)))
+    if (list_is_empty(&server->connections) && (out_of_time || list_is_empty(&server->reactor->streams)))
         uv_stop(&server->loop);
     else if (waited_ms > LINGERING_MS && !has_running_requests(server))
         replica_resign(server);

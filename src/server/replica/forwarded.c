@@ -39,7 +39,7 @@ static void finish(Forwarded *forwarded) {
 }
 
 static void leave_loop(Job *job) {
-    link_remove(&job->connection->link);
+    list_remove(&job->connection->link);
     finish(forwarded_of(job));
 }
 
@@ -51,7 +51,7 @@ static void returned(Event *event) {
 
 static void run(Event *event) {
     Job *job = CONTAINER_OF(event, Job, event);
-    chain_append(&job->server->replica.forwarded, &job->connection->link);
+    list_append(&job->server->replica.forwarded, &job->connection->link);
     job->event.run = returned;
     if (!job_run(job)) leave_loop(job);
 }
@@ -121,8 +121,5 @@ void forwarded_receive(void *context, IncomingCall *incoming, Bytes body) {
 }
 
 void forwarded_abort_all(Server *server) {
-    const Chain *forwarded = &server->replica.forwarded;
-    if (server->replica.cluster == NULL) return;
-    for (Link *link = chain_first(forwarded); link != NULL; link = chain_next(forwarded, link))
-        (void)job_stop(CONTAINER_OF(link, Forwarded, connection.link)->job);
+    LIST_EACH(forwarded, &server->replica.forwarded, Forwarded, connection.link) job_stop(forwarded->job);
 }

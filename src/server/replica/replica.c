@@ -33,7 +33,7 @@ static Status seed(void *context, RemoteLog *log, Error *err) {
 static void retry_denied(Event *event) {
     Server *server = CONTAINER_OF(event, Server, replica.rights_changed);
     server->replica.rights_changed_posted = false;
-    watches_retry_denied(server);
+    subscriptions_retry_denied(server);
 }
 
 static Status follow_rights(void *context, const InternalRow *rows, size_t count, Error *err) {
@@ -104,7 +104,6 @@ Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error 
     const Config *config = server->config;
     Replica *replica = &server->replica;
     if (config->cluster_url == NULL || server->is_private) return ENTAIL_OK;
-    chain_init(&replica->forwarded);
     replica->rights_changed.run = retry_denied;
     replica->rejoin.run = stop_to_rejoin;
     replica->was_in_touch = true;
@@ -162,9 +161,8 @@ void replica_tick(Server *server) {
         LOG_WARN(
             "This node has been out of touch with the cluster for cluster.max_silence_ms, and stops serving");
     replica->was_in_touch = in_touch;
-    for (Connection *connection = NULL;
-         !in_touch && (connection = connection_after(server, connection)) != NULL;)
-        connection_close(connection, NOTICE_OUT_OF_TOUCH);
+    if (in_touch) return;
+    EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_OUT_OF_TOUCH);
 }
 
 bool replica_drain(Server *server) {

@@ -11,7 +11,7 @@ typedef struct Server Server;
 
 typedef struct {
     Cluster *cluster; /* NULL if the server runs alone. */
-    Chain forwarded;  /* Other nodes' requests that are running here. */
+    List forwarded;   /* Other nodes' requests that are running here. */
     Event rights_changed, rejoin;
     atomic_bool rights_changed_posted, rejoin_posted;
     bool was_in_touch;

@@ -2,7 +2,7 @@
  *
  * Invariants  Any refused frame that may have held rows ends the load, in its turn. So a commit that was sent
  *             behind it fails, and a load is never written in part.
- * Threads     The loop's, but for staging_prepare. */
+ * Threads     The loop's, but for load_frame_prepare. */
 #pragma once
 
 #include "server/job.h"
@@ -13,9 +13,9 @@ static inline bool frame_is_of_load(FrameType type) {
 
 /* On any thread: packs the rows of a `load_rows`. A bad row is reported in the job's turn, when its number is
  * known. */
-MUST_USE Status staging_prepare(Job *job, Error *err);
+MUST_USE Status load_frame_prepare(Job *job, Error *err);
 /* In the job's turn. It answers all but a commit, which it leaves in `job->load` to be submitted. */
-MUST_USE Status staging_run(Job *job, Error *err);
+MUST_USE Status load_frame_run(Job *job, Error *err);
 /* For each answered job, once all the writes before it are. */
-void staging_pass(Job *job);
-void staging_end(Connection *connection);
+void load_frame_answered(Job *job);
+void connection_abort_load(Connection *connection);

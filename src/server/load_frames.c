@@ -1,4 +1,4 @@
-#include "server/staging.h"
+#include "server/load_frames.h"
 
 #include <inttypes.h>
 
@@ -22,7 +22,7 @@ static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
     return load_batch_add(&job->batch, values, count, err);
 }
 
-Status staging_prepare(Job *job, Error *err) {
+Status load_frame_prepare(Job *job, Error *err) {
     job->batch = load_batch_make(job->server->db);
     Arena arena = arena_make(&job->server->memory);
     Status status = ENTAIL_OK;
@@ -38,7 +38,7 @@ Status staging_prepare(Job *job, Error *err) {
     return ENTAIL_OK;
 }
 
-void staging_end(Connection *connection) {
+void connection_abort_load(Connection *connection) {
     load_free(connection->load);
     connection->load = NULL;
 }
@@ -61,7 +61,7 @@ static Status run_frame(Job *job, Error *err) {
     Connection *connection = job->connection;
     const ClientFrame *frame = &job->frame;
     if (frame->type == FRAME_LOAD_ABORT) {
-        staging_end(connection);
+        connection_abort_load(connection);
         return ENTAIL_OK;
     }
     if (frame->type == FRAME_LOAD_BEGIN) {
@@ -82,7 +82,7 @@ static Status run_frame(Job *job, Error *err) {
     return ENTAIL_OK;
 }
 
-Status staging_run(Job *job, Error *err) {
+Status load_frame_run(Job *job, Error *err) {
     TRY(run_frame(job, err));
     if (job->load != NULL) return ENTAIL_OK;
     size_t start = encode_open(&job->reply, "load_ack", "", job->frame.id);
@@ -91,9 +91,9 @@ Status staging_run(Job *job, Error *err) {
     return ENTAIL_OK;
 }
 
-void staging_pass(Job *job) {
+void load_frame_answered(Job *job) {
     if (job->passed) return;
     job->passed = true;
     if (job->error != CODE_NONE && (frame_is_of_load(job->frame.type) || job->frame.type == FRAME_UNKNOWN))
-        staging_end(job->connection);
+        connection_abort_load(job->connection);
 }

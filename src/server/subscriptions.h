@@ -1,0 +1,65 @@
+/* A connection's subscriptions. Deltas wait in the engine's mailboxes, which combine them, and are taken only
+ * when the socket has room and the connection may read the graph. So one that is slow or denied queues
+ * nothing, and a `seq` is never spent on a delta that is not sent.
+ *
+ * Threads     The loop's, but for client_subscription_describe and client_subscription_wake. */
+#pragma once
+
+#include "base/map.h"
+#include "net/reactor.h"
+#include "protocol/push.h"
+#include "server/inbox.h"
+
+typedef struct Connection Connection;
+typedef struct Server Server;
+
+enum { SUBSCRIPTION_NAME_BYTES_MAX = 128 };
+
+typedef struct ClientSubscription {
+    Arena arena; /* Holds the subscription itself. */
+    Connection *connection;
+    Inbox *inbox;
+    Subscription *engine; /* The same subscription, as the engine knows it. */
+    PushSource source;
+    PushProgress progress;
+    bool registered, sending;
+    Status last_error; /* Pushed since the last delta. */
+    ListLink
+        link; /* In the connection's `ready`, or the server's denied ones. In neither, it waits for `event`.
+               */
+    Event event;
+    Timeout window;
+} ClientSubscription;
+
+typedef struct {
+    Map by_name;
+    List ready; /* Those whose mailbox may have something. */
+    size_t members;
+    uint64_t generations;
+} SubscriptionSet;
+
+void subscriptions_open(Server *server);
+ClientSubscription *subscriptions_find(const SubscriptionSet *subscriptions, Bytes name);
+/* Appends pushes, and says whether there may be more. */
+bool subscriptions_write(Connection *connection, Buffer *out);
+/* Ends them all: without a word, or with a reset that tells of a dropped graph. */
+void subscriptions_end(Connection *connection);
+void subscriptions_write_resets(Connection *connection, Buffer *out);
+/* For when access may have been granted. */
+void subscriptions_retry_denied(Server *server);
+
+/* The life of a subscription, in order. Only one of a connection is between client_subscription_new and
+ * client_subscription_register. */
+
+/* Checks the name and the connection's limit. */
+MUST_USE Status client_subscription_new(Connection *connection, Bytes name, size_t member_count,
+                                        ClientSubscription **out, Error *err);
+MUST_USE Status client_subscription_describe(ClientSubscription *subscription, const NamedQuery *queries,
+                                             const Reply *reply);
+MUST_USE Status client_subscription_register(ClientSubscription *subscription);
+/* Its reply has been sent, so pushes may follow. */
+void client_subscription_announced(ClientSubscription *subscription);
+/* For Request.wake. */
+void client_subscription_wake(void *context);
+/* At any point after client_subscription_new, but not while its request runs. */
+void client_subscription_end(ClientSubscription *subscription);
