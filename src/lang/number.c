@@ -1,58 +1,9 @@
 #include "lang/number.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "lang/text.h"
+#include "value/float_text.h"
 
-enum {
-    DECISIVE_DIGITS = 768, /* Past these, all that can matter to a double is whether any digit is not zero. */
-    EXACT_DIGITS = 15,
-    EXACT_POWER = 22,
-};
-
-static int64_t read_exponent(const char *at, const char *end) {
-    bool negative = *at == '-';
-    int64_t exponent = 0;
-    for (; at < end; at++)
-        if (is_digit(*at) && exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
-    return negative ? -exponent : exponent;
-}
-
-/* strtod gets the digits with no point among them, so that the locale has no say. */
-double read_float(Bytes text) {
-    char digits[DECISIVE_DIGITS + 32];
-    size_t count = 0;
-    int64_t exponent = 0;
-    bool in_fraction = false;
-    const char *at = text.data;
-    for (; at < text_end(text) && *at != 'e' && *at != 'E'; at++) {
-        if (*at == '.') {
-            in_fraction = true;
-            continue;
-        }
-        exponent -= in_fraction;
-        if (count > DECISIVE_DIGITS) {
-            exponent++;
-            if (*at != '0') digits[DECISIVE_DIGITS] = '1';
-        } else if (count > 0 || *at != '0') {
-            digits[count++] = *at;
-        }
-    }
-    if (count == 0) return 0;
-    if (at < text_end(text)) exponent += read_exponent(at + 1, text_end(text));
-
-    if (count <= EXACT_DIGITS && exponent >= -EXACT_POWER && exponent <= EXACT_POWER) {
-        /* Both are exact, so the one operation rounds correctly. */
-        double whole = 0;
-        double scale = 1;
-        for (size_t i = 0; i < count; i++) whole = whole * 10 + (digits[i] - '0');
-        for (int64_t i = llabs(exponent); i > 0; i--) scale *= 10;
-        return exponent < 0 ? whole / scale : whole * scale;
-    }
-    (void)snprintf(digits + count, sizeof digits - count, "e%lld", (long long)exponent);
-    return strtod(digits, NULL);
-}
+double read_float(Bytes text) { return float_parse(text.data, text.length); }
 
 bool read_int(Bytes text, bool negative, int64_t *out) {
     int64_t value = 0;

@@ -1,137 +1,24 @@
 #include "value/print.h"
 
-#include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-/* digits * 10^exponent */
-typedef struct {
-    uint64_t digits;
-    int exponent;
-} Decimal;
-
-/* With no point in the text, the locale has no say. */
-static double decimal_value(Decimal decimal) {
-    char text[48];
-    (void)snprintf(text, sizeof text, "%" PRIu64 "e%d", decimal.digits, decimal.exponent);
-    return strtod(text, NULL);
-}
-
-static Decimal round_to_digits(double magnitude, int count) {
-    char text[48];
-    (void)snprintf(text, sizeof text, "%.*e", count - 1, magnitude);
-    Decimal decimal = {0};
-    const char *at = text;
-    for (; *at != 'e'; at++)
-        if (*at >= '0' && *at <= '9') decimal.digits = decimal.digits * 10 + (uint64_t)(*at - '0');
-    decimal.exponent = (int)strtol(at + 1, NULL, 10) - (count - 1);
-    return decimal;
-}
-
-/* The floats that people write have few places. Both operands of the division are exact, so it rounds just
- * as reading the digits would; and no two decimals of up to 15 digits read as one double. */
-static bool find_short_decimal(double magnitude, Decimal *out) {
-    double scale = 1;
-    for (int places = 0; places <= 9 && magnitude * scale < 1e15; places++) {
-        uint64_t digits = (uint64_t)llround(magnitude * scale);
-        if ((double)digits / scale == magnitude) {
-            *out = (Decimal){digits, -places};
-            return true;
-        }
-        scale *= 10;
-    }
-    return false;
-}
-
-static Decimal shortest_double(double magnitude) {
-    Decimal decimal;
-    if (find_short_decimal(magnitude, &decimal)) return decimal;
-    int exponent;
-    bool is_power_of_two = frexp(magnitude, &exponent) == 0.5;
-    for (int count = magnitude < DBL_MIN ? 1 : DBL_DIG; count < DBL_DECIMAL_DIG; count++) {
-        decimal = round_to_digits(magnitude, count);
-        if (decimal_value(decimal) == magnitude) return decimal;
-        /* The gap above a power of two is twice the gap below, so the farther decimal may read back. */
-        decimal.digits++;
-        if (is_power_of_two && decimal_value(decimal) == magnitude) return decimal;
-    }
-    return round_to_digits(magnitude, DBL_DECIMAL_DIG);
-}
-
-/* The parser reads a vector's element as a double, and then narrows it. */
-static Decimal shortest_element(float magnitude) {
-    for (int count = magnitude < FLT_MIN ? 1 : FLT_DIG; count < FLT_DECIMAL_DIG; count++) {
-        Decimal decimal = round_to_digits(magnitude, count);
-        if ((float)decimal_value(decimal) == magnitude) return decimal;
-    }
-    return round_to_digits(magnitude, FLT_DECIMAL_DIG);
-}
-
-static void print_zeros(Buffer *out, int count) {
-    for (int i = 0; i < count; i++) buffer_byte(out, '0');
-}
-
-typedef enum { FORM_PLAIN, FORM_MARKED_AS_FLOAT } FloatForm;
-
-static void print_decimal(Buffer *out, bool negative, Decimal decimal, FloatForm form) {
-    if (decimal.digits == 0) decimal.exponent = 0;
-    for (; decimal.digits != 0 && decimal.digits % 10 == 0; decimal.exponent++) decimal.digits /= 10;
-    char room[20];
-    char *digits = room + sizeof room;
-    do {
-        *--digits = (char)('0' + decimal.digits % 10);
-        decimal.digits /= 10;
-    } while (decimal.digits != 0);
-    int count = (int)(room + sizeof room - digits);
-    int point = count + decimal.exponent;
-
-    if (negative) buffer_byte(out, '-');
-    if (form == FORM_MARKED_AS_FLOAT && (point > 16 || point < -4)) {
-        buffer_byte(out, digits[0]);
-        if (count > 1) buffer_byte(out, '.');
-        buffer_append(out, digits + 1, (size_t)count - 1);
-        buffer_byte(out, 'e');
-        buffer_decimal(out, point - 1);
-    } else if (point <= 0) {
-        buffer_text(out, "0.");
-        print_zeros(out, -point);
-        buffer_append(out, digits, (size_t)count);
-    } else if (point < count) {
-        buffer_append(out, digits, (size_t)point);
-        buffer_byte(out, '.');
-        buffer_append(out, digits + point, (size_t)(count - point));
-    } else {
-        buffer_append(out, digits, (size_t)count);
-        print_zeros(out, point - count);
-        if (form == FORM_MARKED_AS_FLOAT) buffer_text(out, ".0");
-    }
-}
+#include "value/float_text.h"
 
 static void print_float(Buffer *out, double real, FloatForm form) {
-    if (isnan(real))
-        buffer_text(out, "NaN");
-    else if (isinf(real))
-        buffer_text(out, real < 0 ? "-inf" : "inf");
+    char text[FLOAT_TEXT_BYTES_MAX];
+    if (isfinite(real))
+        buffer_append(out, text, float_format(real, form, text));
     else
-        print_decimal(out, signbit(real) != 0, shortest_double(fabs(real)), form);
+        buffer_text(out, isnan(real) ? "NaN" : real < 0 ? "-inf" : "inf");
 }
 
-void print_plain_float(Buffer *out, double real) { print_float(out, real, FORM_PLAIN); }
+void print_plain_float(Buffer *out, double real) { print_float(out, real, FLOAT_PLAIN); }
 
 static void print_json_float(Buffer *out, double real) {
     if (isfinite(real))
-        print_float(out, real, FORM_MARKED_AS_FLOAT);
+        print_float(out, real, FLOAT_MARKED);
     else
         buffer_text(out, "null");
-}
-
-static void print_literal_element(Buffer *out, float element) {
-    if (isfinite(element))
-        print_decimal(out, signbit(element) != 0, shortest_element(fabsf(element)), FORM_MARKED_AS_FLOAT);
-    else
-        print_float(out, element, FORM_MARKED_AS_FLOAT);
 }
 
 /* IQL has JSON's escapes, but for \b and \f. */
@@ -167,7 +54,7 @@ static void print_elements(Buffer *out, Datum datum, bool as_json) {
         else if (as_json)
             print_json_float(out, datum.vector.items[i]);
         else
-            print_literal_element(out, datum.vector.items[i]);
+            print_float(out, float_widen(datum.vector.items[i]), FLOAT_MARKED);
     }
     buffer_byte(out, ']');
 }
@@ -186,7 +73,7 @@ void print_json(Buffer *out, Datum datum) {
 
 void print_literal(Buffer *out, Datum datum) {
     switch (datum.type) {
-    case TYPE_FLOAT: print_float(out, datum.real, FORM_MARKED_AS_FLOAT); break;
+    case TYPE_FLOAT: print_float(out, datum.real, FLOAT_MARKED); break;
     case TYPE_STRING: print_quoted(out, datum.text, false); break;
     case TYPE_VECTOR: print_elements(out, datum, false); break;
     case TYPE_QVECTOR:
