@@ -13,9 +13,9 @@ test("the editor completes, colours, marks errors and keeps a history", async ({
   await page.getByRole("option", { name: /^stock/ }).click();
   await page.keyboard.press("ControlOrMeta+Enter");
   await tab.button("part").click();
-  await tab.shows(["bolt 10", "cog 2.5", "nut 9"]);
+  await tab.shows(["bolt 10.0", "cog 2.5", "nut 9.0"]);
   await tab.button("count").click();
-  await tab.shows(["cog 2.5", "nut 9", "bolt 10"]);
+  await tab.shows(["cog 2.5", "nut 9.0", "bolt 10.0"]);
   await tab.view("Plan");
   await tab.sees("scan stock");
 

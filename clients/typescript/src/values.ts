@@ -100,7 +100,7 @@ export function compareValues(left: Value, right: Value): number {
   const [a, b] = [left.valueOf(), right.valueOf()];
   if (a < b) return -1;
   if (a > b) return 1;
-  return Number(isInt(right)) - Number(isInt(left)) || Number(Object.is(b, -0)) - Number(Object.is(a, -0));
+  return Number(isInt(right)) - Number(isInt(left));
 }
 
 function kindRank(value: Value): number {

@@ -151,3 +151,15 @@ test("a search is ranked on the server, with an index or without", async ({ grap
   await graph.dropIndex("near");
   assert.deepEqual(await graph.indexes(), []);
 });
+
+test("what the builders write passes the server's checks on nullable columns", async ({ graph, warnings }) => {
+  await stock(graph);
+  const { note } = variables({ note: "string?" });
+  const every = Part.match({ sku, count: n, note });
+  assert.deepEqual(await skus(graph, every.orderBy(note.desc(), sku)), ["washer", "bolt", "nut"]);
+  const halves = every.where(twice.eq(n.div(2)), sku.eq("nut")).select({ twice });
+  assert.deepEqual(await rowsOf(graph, halves), [{ twice: 4 }]);
+  has(await graph.update({ delete: [every], insert: [Part.match({ sku, count: n.plus(1), note })] }), { deleted: 3 });
+  has(await graph.delete(every), { deleted: 3 });
+  assert.deepEqual(warnings, []);
+});

@@ -138,3 +138,9 @@ def test_a_value_comes_back_as_it_went_in(shared_server, db, way, monkeypatch):
     assert by_id(row for answer in found.results.values() for row in answer) == by_id(cells)
     assert by_id(db.what_if(Transaction().delete(cells), Cell).retracted) == by_id(cells)
     assert db.delete(cells).deleted == len(cells)
+
+
+def test_there_is_one_zero(db):
+    db.define(Cell)
+    db.insert([Cell(id=0, value=-0.0), Cell(id=1, value=[-0.0])])
+    assert by_id(db.query(Cell)) == by_id([Cell(id=0, value=0.0), Cell(id=1, value=[0.0])])

@@ -38,7 +38,7 @@ class Plan(Generic[T]):
 
 
 def identity(row: list[Value]) -> str:
-    """Python holds 1, 1.0 and True equal, and 0.0 and -0.0. The server does not."""
+    """Python holds 1, 1.0 and True equal. The server does not."""
     return repr(row)
 
 
