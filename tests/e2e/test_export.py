@@ -98,9 +98,11 @@ GRAPH = r"""
 
 
 def test_a_dump_restores_the_graph(run, client, shared_server, graph, tmp_path):
+    client.execute(".restore on")  # For the row that does not fit its schema.
     client.execute(GRAPH)
-    client.execute(".strict on")
+    client.execute(".restore off")
     client.execute(f"+many[{', '.join(map(str, range(10000)))}]\n+many[-1, -2]")
+    client.execute(".strict on")
     assert "with 0 warning(s)" in run("dump", "g.iql").stderr
     copy = shared_server.connect()
     copy.execute(f".kg create {graph}_copy")

@@ -138,7 +138,7 @@ def test_a_bad_search_names_its_fault(small):
         ("cosine", "cosine(Q, V)"),
         ("l2", "euclidean(Q, V)"),
         ("l1", "manhattan(Q, V)"),
-        ("dot", "cosine(Q, V) - 1"),
+        ("dot", "-dot(Q, V)"),
     ],
 )
 def test_distances_are_those_of_the_functions(client, metric, function):
@@ -342,7 +342,7 @@ def test_a_schema_that_would_refuse_every_indexable_row_is_refused(client, colum
     assert ".index drop near" in failure["message"]
     client.execute("+doc(1, [1.0])\n+doc(number: any, place: vector?)")
     client.execute(".index drop near")
-    client.execute(f"+doc({columns})")
+    client.execute(f"-doc(1, [1.0])\n+doc({columns})")
 
 
 def test_a_row_with_no_vector_finds_nothing_and_spoils_no_other_search(client):

@@ -49,7 +49,7 @@ def test_a_pack_is_installed_upgraded_and_removed(client, graph, folder):
     client.execute(f".ontology install {first}")
     assert state(client) == before
 
-    client.execute('+item("c", 0)\n+big(X) <- item(X, 7)\n+item("mine", 7)')
+    client.execute('+item("c", 0)\n+big("mine") <- item("mine", _)\n+item("mine", 7)')
     second = folder(LOWER_BAR, "2")
     assert ".ontology upgrade" in client.fails(f".ontology install {second}")["message"]
     assert "dropped 1 old rule(s), data kept" in client.messages(f".ontology upgrade {second}")[0]

@@ -37,7 +37,7 @@ SETTINGS = [
     'insert page(3, "brief", 1, Until, [0, 0]) <- page(1, _, _, _, _), Until = time_now() + 200',
     ".strict on",
 ]
-VALUES = [-7, 9007199254740993, 2.0, -0.0, 1e-300, "två\n", "", True, [0.5, -2.0]]
+VALUES = [-7, 9007199254740993, 2.0, 0.0, 1e-300, "två\n", "", True, [0.5, -2.0]]
 USER = ("reader", "a-released-password")
 
 

@@ -1,4 +1,4 @@
-"""What is allowed but can hardly be meant: a warning, and in a strict graph an error."""
+"""What can hardly be meant is refused. What may be gets a warning, and in a strict graph an error."""
 
 import pytest
 
@@ -9,21 +9,35 @@ SETUP = """
 +denied(user: string, resource: int)
 +price(resource: int, amount: float)
 +ticket(id: int, closed: timestamp?)
++loose(value: any)
 +allow("ann", 1)
 +loose(1)
 """
 
-MISTAKES = [
-    (
-        "+can(U, R) <- allow(U, R), !denyed(U, R)",
-        "Unknown relation 'denyed' is empty. Did you mean 'denied'?",
-    ),
-    ("can(U) <- allow(U, _), !denyed(U, _)", "Did you mean 'denied'? (line 1, column 25)"),
+WARNED = [
     ("can(U) <- alow(U, _)\n?can(U)", "Did you mean 'allow'?"),
     ("can(U) <- alow(U, _)\n+loose(2)", "Did you mean 'allow'?"),
-    ("-allow(U, R) <- !kep(R)", "Unknown relation 'kep' is empty"),
     ("+few(U) <- allow(U, _), limit(1)", "a rule keeps its best rows with top_k"),
     ("insert loose(R) <- prise(R, _)", "Did you mean 'price'?"),
+    ("?alow(U, R)", "Did you mean 'allow'?"),
+    ("+h(X) <- alow(X, _)\n.whatif ?h(X)", "Did you mean 'allow'?"),
+    ('?allow(U, _), contains(U, "a")', "write contains(...) = true"),
+    ("?allow(U, _), upper(U, Loud)", "write X = upper(...)"),
+    ("+loose(R) <- allow(_, R)", "'loose' holds stored facts"),
+    ("+can(U) <- allow(U, _), !barred(U)", "Unknown relation 'barred' is empty"),
+    (".subscribe s ?allow(U, _), !barred(U)", "Unknown relation 'barred' is empty"),
+    ("?allow(_, R), Half = R // 2", "div("),
+    ("+half(H) <- allow(_, R), H = (R + 1) //2", "div("),
+]
+
+REFUSED = [
+    (
+        "+can(U, R) <- allow(U, R), !denyed(U, R)",
+        "Unknown relation 'denyed' is empty, so its negation would let everything through. "
+        "Did you mean 'denied'?",
+    ),
+    ("can(U) <- allow(U, _), !denyed(U, _)", "declare it with a schema (line 1, column 25)"),
+    ("-allow(U, R) <- !kep(R)", "Unknown relation 'kep' is empty"),
     ("-lose(X), +loose(X) <- loose(X)", "Did you mean 'loose'?"),
     ('-alow("ann", 1)', "Did you mean 'allow'?"),
     ('-allow("ann")', "it has 2 columns, not 1"),
@@ -31,34 +45,30 @@ MISTAKES = [
         '-allow[("bob", 1), ("ann", "1")]',
         "Column 'resource' of 'allow' has the type int, and never matches a string",
     ),
-    ("+h(X) <- later(X)\n+later(1, 2)", "No row of 'later' can match: it has 2 columns, not 1"),
-    ("?alow(U, R)", "Did you mean 'allow'?"),
+    ("+h(X) <- later(X)\n+later(a: int, b: int)", "No row of 'later' can match: it has 2 columns, not 1"),
     (".subscribe s ?allow(U, R), !denyed(U, R)", "Did you mean 'denied'?"),
-    ("+h(X) <- alow(X, _)\n.whatif ?h(X)", "Did you mean 'allow'?"),
-    ('?allow(U, _), contains(U, "a")', "write contains(...) = true"),
-    ("?allow(U, _), upper(U, Loud)", "write X = upper(...)"),
     (
         '?allow(U, _), regex_match(U, "(a") = true',
         "This pattern is invalid, so regex_match gives null: missing )",
     ),
     ("+h(U) <- allow(U, R), !denied(R, U)", "never matches R, which is an int"),
-    ("+h(U) <- allow(U, R), price(_, R)", "Between variables 1 is not 1.0"),
-    ("?allow(_, R), price(_, A), R != A", "The test R != A always holds: it compares an int with a float"),
-    ("?allow(_, R), H = G, G = R / 2, !ticket(H, _)", "never matches H, which is a float"),
     ("?allow(1, R)", "has the type string, and never matches an int"),
     ("?allow(null, R)", "never matches null"),
     ('?ticket(_, C), C < "2024-01-01"', "never holds: it compares an int with a string"),
     ('?loose(X), starts_with(X, "a") = "true"', "it compares a bool with a string"),
     ("?loose(X), X / 0 = null", "is_null tests for it"),
-    ("+loose(R) <- allow(_, R)", "'loose' holds stored facts"),
 ]
 
 SOUND = [
-    "+h(X) <- later(X)\n+later(1)",
+    "+h(X) <- later(X)\n+later(n: int)\n+later(1)",
+    "+h(U) <- allow(U, R), price(_, R)",
+    "?allow(_, R), price(_, A), R != A",
+    "?allow(_, R), H = G, G = R / 2, !ticket(H, _)",
+    "?allow(_, R), Twice = R * 2 // 2 for each",
     "+even(X) <- odd(X)\n+odd(X) <- even(X)",
     "+h(X) <- nothing(X)\n-h",
     "h(X) <- g(X)\ng(1)\n?h(X)",
-    "+contains(1, 2)\n?contains(A, B)",
+    "+contains(a: int, b: int)\n+contains(1, 2)\n?contains(A, B)",
     "-loose(1)\n+loose(R) <- allow(_, R)",
     "?price(R, 5), allow(_, R * 1.0), R = 1.0",
     "?price(R, A), A > R, A = R * 2, F = to_float(R), price(_, F)",
@@ -73,20 +83,25 @@ def warnings(reply):
     return reply.get("metadata", {}).get("warnings", [])
 
 
-@pytest.mark.parametrize(("program", "finding"), MISTAKES)
+@pytest.mark.parametrize(("program", "finding"), WARNED)
 def test_a_mistake_is_a_warning(client, program, finding):
     client.execute(SETUP)
     assert finding in warnings(client.execute(program))[0]
 
 
-def test_in_a_strict_graph_a_mistake_is_an_error_and_changes_nothing(client):
-    client.execute(f"{SETUP}.strict on")
+@pytest.mark.parametrize(
+    ("mode", "mistakes", "start"),
+    [("on", WARNED, "Refused in a strict graph: "), ("on", REFUSED, ""), ("off", REFUSED, "")],
+    ids=["warned of, but strict", "strict", "not strict"],
+)
+def test_a_refused_mistake_changes_nothing(client, mode, mistakes, start):
+    client.execute(f"{SETUP}.strict {mode}")
     listings = (".rel", ".rule", ".session", "?allow(U, R)", "?loose(X)")
     before = [client.rows(listing) for listing in listings]
-    for program, finding in MISTAKES:
+    for program, finding in mistakes:
         failure = client.fails(program)
         assert failure["code"] == "validation", program
-        assert failure["message"].startswith("Refused in a strict graph: "), program
+        assert failure["message"].startswith(start), program
         assert finding in failure["message"], program
         assert [client.rows(listing) for listing in listings] == before, program
 
@@ -98,7 +113,7 @@ def test_what_is_sound_passes_in_a_strict_graph(client, program):
 
 
 def test_a_program_is_judged_by_the_mode_that_it_ends_in(client):
-    failure = client.fails("+a(1)\n+h(X) <- nothing(X)\n.strict on")
+    failure = client.fails("+a(n: int)\n+h(X) <- nothing(X)\n.strict on")
     assert failure["index"] == 1
     assert client.messages(".strict") == ["Strict mode is off."]
     client.execute(".strict on")
@@ -106,7 +121,7 @@ def test_a_program_is_judged_by_the_mode_that_it_ends_in(client):
 
 
 def test_a_refused_session_rule_leaves_the_query_unanswered(client):
-    client.execute(".strict on\n+doc(1)")
+    client.execute(".strict on\n+doc(id: int)\n+doc(1)")
     reply = client.request("execute", program="a(X) <- doc(X)\nopen(X) <- a(X), !secrt(X)\n?open(X)")
     assert (reply["columns"], [error["index"] for error in reply["errors"]]) == (["message"], [1])
 
@@ -145,22 +160,23 @@ def test_a_snapshot_carries_warnings(client, kind, fields):
     assert "'wrong'" in reply["message"]
 
 
-def test_a_strict_graph_keeps_floats_in_float_columns(server):
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_a_float_column_holds_floats(server, mode):
     client = server.connect()
-    client.execute("+p(id: int, amount: float?)\n+p[(1, 1), (2, 2)]\n.strict on")
+    client.execute(f"+p(id: int, amount: float?)\n+p[(1, 1), (2, 2)]\n.strict {mode}")
     server.restart()
     client = server.connect()
 
     def amounts(program):
         return [repr(amount) for _, amount in client.rows(f"{program}\n?p(I:asc, A)")]
 
-    assert amounts("+p[(3, 3), (3, 3.0), (4, null)]") == ["1", "2", "3.0", "None"]
-    assert amounts("-p[(1, 1), (3, 3), (4, null)]") == ["2"]
+    assert amounts("+p[(3, 3), (3, 3.0), (4, null)]") == ["1.0", "2.0", "3.0", "None"]
+    assert amounts("-p[(1, 1), (3, 3), (4, null)]") == ["2.0"]
     assert amounts("-p(I, A), +p(I, A) <- p(I, A)") == ["2.0"]
     assert amounts("p(5, 5)") == ["2.0", "5.0"]
     assert amounts("-p(2, 2), +p(2, 7) <- p(2, _)") == ["7.0"]
     assert amounts(".key p(amount)\n+p(8, 7)") == ["7.0"]
-    assert amounts(".strict off\n+p(9, 9)") == ["7.0", "9"]
+    assert amounts(".strict off\n+p(9, 9)") == ["7.0", "9.0"]
 
 
 def test_a_restricted_key_learns_nothing_from_strictness(client, connect, graph):
@@ -175,29 +191,37 @@ def test_a_restricted_key_learns_nothing_from_strictness(client, connect, graph)
     ("program", "finding"),
     [
         ("+number(S) <- word(S)", "has the type int, and never matches S"),
-        ("insert number(S) <- word(S)", "has the type int, and never matches S"),
-        ("insert number(1, 2) <- word(_)", "it has 1 column, not 2"),
         ("?word(S), !is_null(S)", "is_null(...) = false"),
     ],
 )
-def test_heads_targets_and_negated_functions_are_found_with_no_rows(client, program, finding):
+def test_heads_and_negated_functions_are_found_with_no_rows(client, program, finding):
     client.execute(".strict on\n+word(text: string)\n+number(n: int)\n+amount(n: float)")
     assert finding in client.fails(program)["message"]
     client.execute("insert amount(N), fresh(S) <- number(N), word(S)\n+number(len(S)) <- word(S)")
 
 
-def test_a_write_compiles_only_so_many_patterns_to_check_them(client):
-    def findings(count):
-        tests = "".join(f'regex_match(S, "{letter * 4000}") = true, ' for letter in "abcde"[:count])
-        reply = client.execute(f'+word("a")\n+hit(S) <- word(S), {tests}regex_match(S, "(") = true')
-        return reply.get("metadata", {}).get("warnings", [])
+@pytest.mark.parametrize(
+    ("program", "finding"),
+    [("insert number(S) <- word(S)", "takes int"), ("insert number(1, 2) <- word(_)", "Arity mismatch")],
+)
+def test_the_targets_of_a_write_are_checked_for_the_rows_that_it_makes(client, program, finding):
+    client.execute(".strict on\n+word(text: string)\n+number(n: int)")
+    assert warnings(client.execute(program)) == []
+    client.execute('+word("a")')
+    assert finding in client.fails(program)["message"]
 
-    assert len(findings(3)) == 1
-    assert findings(5) == []
+
+def test_a_write_compiles_only_so_many_patterns_to_check_them(client):
+    def program(count):
+        tests = "".join(f'regex_match(S, "{letter * 4000}") = true, ' for letter in "abcde"[:count])
+        return f'+word("a")\n+hit(S) <- word(S), {tests}regex_match(S, "(") = true'
+
+    assert "This pattern is invalid" in client.fails(program(3))["message"]
+    assert warnings(client.execute(program(5))) == []
 
 
 def test_a_strict_graph_takes_a_migration_whose_writes_met_the_former_schema(client):
-    client.execute(".strict on\n+item(id: int, size: int)\n+item(1, 5)")
+    client.execute(".strict on\n+item(id: int, size: int)\n+kept(id: int, size: string)\n+item(1, 5)")
     client.execute(
         "insert kept(Id, to_string(Size)) <- item(Id, Size), Size > 3\n"
         "-item(Id, 5) <- item(Id, 5)\n"

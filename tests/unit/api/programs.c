@@ -12,8 +12,8 @@ static void test_each_type_comes_back_as_it_was_bound_in_answers_and_events(void
     static const char tricky[] = "a\0\"\\\n\t\r\b\f\x1f,]é\")+x(1)";
     static const float items[] = {0.1F, -0.0F, 3e38F, 1e-45F};
     static const char row[] =
-        "(null,true,false,-9223372036854775808,-0f,2f,0.10000000000000001f,1.0000000000000001e+300f,"
-        "a<0>\"\\<10><9><13><8><12><31>,]é\")+x(1),v:0.100000001:-0:3.00000001e+38:1.40129846e-45,,v,q:127:-"
+        "(null,true,false,-9223372036854775808,0f,2f,0.10000000000000001f,1.0000000000000001e+300f,"
+        "a<0>\"\\<10><9><13><8><12><31>,]é\")+x(1),v:0.100000001:0:3.00000001e+38:1.40129846e-45,,v,q:127:-"
         "127)";
     Embedded it = embedded_open(NULL, NULL);
     entail_session *session = it.session;

@@ -35,8 +35,7 @@ static void test_a_watched_slice_of_a_closure_holds_only_that_slice(void **state
         Subscription *subscription = NULL;
         fixture_open(&fixture, db_default_options());
         insert_pairs(&fixture, "node", 0, 300, 1);
-        RUN(&fixture,
-            "-none(0), +edge(X, X + 1) <- node(X, _)\n+reach(X, Y) <- edge(X, Y)\n+reach(X, Z) <- %s",
+        RUN(&fixture, "insert edge(X, X + 1) <- node(X, _)\n+reach(X, Y) <- edge(X, Y)\n+reach(X, Z) <- %s",
             steps[i / 2]);
         assert_int_equal(SUBSCRIBE(&fixture, &subscription, "%s", queries[i % 2]), 300);
         assert_in_range(graph_stats(&fixture).warm_rows, 300, 1000); /* The whole has 45,150. */
