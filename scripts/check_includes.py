@@ -1,4 +1,7 @@
-"""Checks that includes point one way: a folder of src/ may include only itself and those before it."""
+"""Checks that includes point one way: a folder of src/ may include only itself and those before it.
+
+A sub-folder is a layer of its own.
+"""
 
 import re
 import sys
@@ -26,8 +29,14 @@ LAYERS = (
     "protocol",
     "config",
     "server",
+    "server/replica",
+    "server/http",
+    "server/lifecycle",
     "tabular",
     "cli",
+    "cli/shell",
+    "cli/files",
+    "cli/pack",
 )
 LAST_OF_LIBRARY = "api"
 
@@ -36,8 +45,8 @@ NETWORK_HEADER = re.compile(r"uv\.h|http_parser\.h|sys/socket\.h|(wslay|openssl|
 
 
 def layer_of(root: Path, path: Path) -> str | None:
-    top, *rest = path.relative_to(root).parts
-    name = rest[0] if top == "src" else top
+    top, *folders = path.relative_to(root).parent.parts or ("",)
+    name = "/".join(folders) if top == "src" else top
     return name if top in ("src", "include") and name in LAYERS else None
 
 

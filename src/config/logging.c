@@ -93,3 +93,13 @@ void logging_write(LogLevel level, const char *format, ...) {
     }
     pthread_mutex_unlock(&output_lock);
 }
+
+void logging_on_warning(void *context, const char *message) {
+    (void)context;
+    LOG_WARN("%s", message);
+}
+
+void logging_on_information(void *context, const char *message) {
+    (void)context;
+    LOG_INFO("%s", message);
+}

@@ -18,6 +18,10 @@ void logging_configure(LogLevel level, LogFormat format);
 bool logging_enabled(LogLevel level);
 void logging_write(LogLevel level, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Callbacks for the listeners of the lower layers. They ignore the context. */
+void logging_on_warning(void *context, const char *message);
+void logging_on_information(void *context, const char *message);
+
 /* The arguments are not evaluated below the configured level. */
 #define LOG_AT(level, ...) (logging_enabled(level) ? logging_write(level, __VA_ARGS__) : (void)0)
 #define LOG_TRACE(...) LOG_AT(LEVEL_TRACE, __VA_ARGS__)

@@ -27,7 +27,7 @@ void encode_session_id(Buffer *out, const Server *server, uint64_t number) {
 }
 
 static void start_limit(Connection *connection, Limit limit) {
-    timeout_start(&connection->server->limits[limit], &connection->limits[limit]);
+    timeout_start(&connection->server->connections.limits[limit], &connection->limits[limit]);
 }
 
 static void stop_anonymity(Connection *connection) {
@@ -158,7 +158,7 @@ static void on_ended(WebSocket *socket, const char *reason) {
               reason != NULL ? reason : "we closed it");
     connection->socket_ended = true;
     connection->graph_dropped = false;
-    connection->server->connection_count--;
+    connection->server->connections.open_sockets--;
     for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_stop(&connection->limits[limit]);
     stop_anonymity(connection);
     stop_work(connection);
@@ -191,7 +191,7 @@ Connection *connection_new(Server *server) {
     Connection *connection = MEMORY_NEW(&server->memory, Connection);
     if (connection == NULL) return NULL;
     connection->server = server;
-    connection->number = ++server->connections_ever;
+    connection->number = ++server->connections.last_number;
     connection->subscriptions.by_name = map_make(&server->memory);
     connection->recipient.arena = arena_make(&server->memory);
     return connection;
@@ -217,8 +217,8 @@ void connection_start(Connection *connection, Stream *stream, Address *address, 
         return;
     }
     websocket_limit(&connection->socket, LOGIN_BYTES_MAX);
-    list_append(&server->connections, &connection->link);
-    server->connection_count++;
+    list_append(&server->connections.all, &connection->link);
+    server->connections.open_sockets++;
     connection->anonymous = address;
     address_add_anonymous(address);
     start_limit(connection, LIMIT_LOGIN);
@@ -261,18 +261,22 @@ static void ping_due(Timeout *timeout) {
 void connections_open(Server *server) {
     const Config *config = server->config;
     uv_loop_t *loop = &server->loop;
-    timeout_queue_init(&server->limits[LIMIT_LOGIN], loop, config->ws_auth_timeout_ms, login_expired);
-    timeout_queue_init(&server->limits[LIMIT_IDLE], loop, config->ws_idle_timeout_ms, idle_expired);
-    timeout_queue_init(&server->limits[LIMIT_LIFETIME], loop, config->ws_max_lifetime_secs * 1000,
+    timeout_queue_init(&server->connections.limits[LIMIT_LOGIN], loop, config->ws_auth_timeout_ms,
+                       login_expired);
+    timeout_queue_init(&server->connections.limits[LIMIT_IDLE], loop, config->ws_idle_timeout_ms,
+                       idle_expired);
+    timeout_queue_init(&server->connections.limits[LIMIT_LIFETIME], loop, config->ws_max_lifetime_secs * 1000,
                        lifetime_expired);
-    timeout_queue_init(&server->limits[LIMIT_SEND], loop, config->ws_send_timeout_ms, send_expired);
-    timeout_queue_init(&server->limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
+    timeout_queue_init(&server->connections.limits[LIMIT_SEND], loop, config->ws_send_timeout_ms,
+                       send_expired);
+    timeout_queue_init(&server->connections.limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
     subscriptions_open(server);
 }
 
 void connections_close(Server *server) {
-    for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_queue_close(&server->limits[limit]);
-    timeout_queue_close(&server->coalescing);
+    for (Limit limit = 0; limit < LIMIT_COUNT; limit++)
+        timeout_queue_close(&server->connections.limits[limit]);
+    timeout_queue_close(&server->subscriptions.coalescing);
 }
 
 void connections_check_credentials(Server *server) {

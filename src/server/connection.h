@@ -8,7 +8,7 @@
 #include "access/principal.h"
 #include "net/websocket.h"
 #include "server/pipeline.h"
-#include "server/state.h"
+#include "server/server.h"
 #include "server/subscriptions.h"
 
 struct Connection {
@@ -64,7 +64,7 @@ void connection_follow_session(Connection *connection);
 void connection_settle(Connection *connection);
 
 /* The body may close `each`. No connection is freed before the loop runs again. */
-#define EACH_CONNECTION(each, server) LIST_EACH(each, &(server)->connections, Connection, link)
+#define EACH_CONNECTION(each, server) LIST_EACH(each, &(server)->connections.all, Connection, link)
 
 void connections_check_credentials(Server *server);
 void connections_leave_graph(Server *server, const char *dropped);

@@ -1,14 +1,16 @@
 /* A job whose turn has come: the checks that need the session, and the way to the engine and back. */
 #include <inttypes.h>
 
+#include "access/command.h"
 #include "lang/lexer.h"
 #include "server/connection.h"
 #include "server/load_frames.h"
-#include "server/replica/forward.h"
 
-static void fail_with(Job *job, Status status, const Error *err) {
-    job_fail(job, code_of_status(status), error_message(err, status));
-}
+/* The operation of a job that the engine runs. */
+typedef struct {
+    Request *request;
+    atomic_int holders; /* The engine, and a cancel that is in progress. The last one frees the request. */
+} EngineCall;
 
 static bool is_restricted(const Job *job) {
     return credential_is_restricted(job->connection->principal.credential);
@@ -21,8 +23,8 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
                         .queries = job->frame.queries.items,
                         .subscription = job->frame.subscription,
                         .generation = job->generation,
-                        .parse_us = job->parse_us,
-                        .run_us = server_now_us(job->server) - job->started_us,
+                        .parse_us = job->times.parse_us,
+                        .run_us = server_now_us(job->server) - job->times.started_us,
                         .with_timing = job->server->config->timing_mode != TIMING_OFF,
                         .chunk_proofs = job->frame.chunk_proofs,
                         .restricted = is_restricted(job)};
@@ -30,23 +32,22 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
 
 /* Frees what pins a snapshot, or may be large, on the thread that finished with it. */
 static void release_request(Job *job) {
-    if (atomic_fetch_sub(&job->request_holders, 1) != 1) return;
-    request_free(job->request);
+    EngineCall *call = job->operation.state;
+    if (atomic_fetch_sub(&call->holders, 1) != 1) return;
+    request_free(call->request);
     program_free(job->program);
     job->program = NULL;
-    load_free(job->load);
-    job->load = NULL;
+    load_free(job->load.committing);
+    job->load.committing = NULL;
 }
 
-bool job_stop(Job *job) {
-    if (job->forward != NULL) return job->cancelled = forward_stop(job);
-    if (job->pack_command != NULL) return job->cancelled = pack_command_cancel(job->pack_command);
+static bool stop_request(Job *job) {
+    EngineCall *call = job->operation.state;
     int holders = 1;
-    if (job->cancelled || !atomic_compare_exchange_strong(&job->request_holders, &holders, 2))
-        return job->cancelled;
-    job->cancelled = request_cancel(job->request);
+    if (!atomic_compare_exchange_strong(&call->holders, &holders, 2)) return false;
+    bool cancelled = request_cancel(call->request);
     release_request(job);
-    return job->cancelled;
+    return cancelled;
 }
 
 /* The start of a query, with ? for each string and number, and without its comments. */
@@ -67,15 +68,15 @@ static void write_shape(Buffer *out, Bytes query) {
 /* Only a query's shape is logged: values and other statements may hold secrets. */
 static void record_times(const Job *job, const ReplyParts *parts) {
     Server *server = job->server;
-    histogram_add(&server->metrics.parse, job->parse_us);
+    histogram_add(&server->metrics.parse, job->times.parse_us);
     histogram_add(&server->metrics.optimize, parts->reply->profile.plan_us);
     histogram_add(&server->metrics.execute, parts->run_us);
-    histogram_add(&server->metrics.total, job->started_us + parts->run_us - job->arrived_us);
+    histogram_add(&server->metrics.total, job->times.started_us + parts->run_us - job->times.arrived_us);
     if (!exceeds((uint64_t)parts->run_us, server->config->slow_query_log_ms * 1000)) return;
     Buffer text = buffer_make(&server->memory);
-    if (job->queries.count > 0)
-        write_shape(&text, job->queries.items[0]->source);
-    else if (job->shared)
+    if (job->queries.statements.count > 0)
+        write_shape(&text, job->queries.statements.items[0]->source);
+    else if (job->concurrent)
         write_shape(&text, job->program->statements->source);
     else
         buffer_text(&text, "a program that is not only queries");
@@ -98,7 +99,8 @@ static void hide_causes(const Job *job, Reply *reply) {
     if (reply->status != ENTAIL_OK) {
         const Statement *query =
             job->program != NULL && job->program->count == 1 ? job->program->statements : NULL;
-        if (reply->failed_query < job->queries.count) query = job->queries.items[reply->failed_query];
+        if (reply->failed_query < job->queries.statements.count)
+            query = job->queries.statements.items[reply->failed_query];
         reply->message = discreet_message(reply->status, query);
     } else if (reply->errors.count > 0 && reply->answers->values == NULL) {
         reply->answers->row_count = reply->answers->total_count = 0; /* Its rows repeat the errors. */
@@ -114,7 +116,7 @@ static void write_failure(Job *job, const Reply *reply) {
         const char *named = arena_printf(&job->arena, "Query '%.*s': %s", BYTES_ARG(name), message);
         if (named != NULL) message = named;
     }
-    if (job->load != NULL) job->failed_row = reply->failed_row;
+    if (job->load.committing != NULL) job->failed_row = reply->failed_row;
     job_fail(job, code_of_status(reply->status), message);
 }
 
@@ -126,7 +128,7 @@ static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
     }
     if (job->subscription != NULL)
         TRY(client_subscription_describe(job->subscription, parts->queries, parts->reply));
-    if (job->frame.type == FRAME_EXECUTE || job->load != NULL)
+    if (job->frame.type == FRAME_EXECUTE || job->load.committing != NULL)
         return reply_write_result(&job->reply, parts, err);
     return reply_write_snapshot(&job->reply, parts, err);
 }
@@ -150,7 +152,7 @@ static void request_done(Request *request) {
                        reply->revision);
             status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */
         }
-        if (status != ENTAIL_OK) fail_with(job, status, &err);
+        if (status != ENTAIL_OK) job_fail_with(job, status, &err);
     }
     record_times(job, &parts);
     release_request(job);
@@ -170,13 +172,15 @@ static void graph_changed(Request *request, const char *graph, bool created) {
 }
 
 static Status submit(Job *job, void (*start)(Request *request)) {
-    Request *request = request_new(job->connection->session);
+    EngineCall *call = job->operation.state = ARENA_NEW(&job->arena, EngineCall);
+    TRY_ALLOC(call);
+    Request *request = call->request = request_new(job->connection->session);
     TRY_ALLOC(request);
     if (start == request_execute) request->program = job->program;
-    request->load = job->load;
-    request->queries = job->queries.items;
-    request->query_count = job->queries.count;
-    request->deadline_us = job->deadline_us;
+    request->load = job->load.committing;
+    request->queries = job->queries.statements.items;
+    request->query_count = job->queries.statements.count;
+    request->deadline_us = job->times.deadline_us;
     request->precondition = job->frame.precondition;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
@@ -186,8 +190,8 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->context = job;
     request->wake = client_subscription_wake;
     request->wake_context = job->subscription;
-    job->request = request;
-    atomic_store(&job->request_holders, 1);
+    atomic_store(&call->holders, 1);
+    job->operation.stop = stop_request;
     start(request);
     return ENTAIL_OK;
 }
@@ -197,16 +201,16 @@ static void register_subscription(Job *job) {
     if (job->error == CODE_NONE)
         status =
             job->connection->closing ? ENTAIL_CANCELLED : client_subscription_register(job->subscription);
-    if (status != ENTAIL_OK) fail_with(job, status, NULL);
+    if (status != ENTAIL_OK) job_fail_with(job, status, NULL);
     if (job->error != CODE_NONE) client_subscription_end(job->subscription);
     job->subscription = NULL;
 }
 
 static Status subscribe(Job *job, Error *err) {
-    TRY(client_subscription_new(job->connection, job->frame.subscription, job->queries.count,
+    TRY(client_subscription_new(job->connection, job->frame.subscription, job->queries.statements.count,
                                 &job->subscription, err));
     job->generation = job->subscription->source.generation;
-    job->then = register_subscription;
+    job->operation.then = register_subscription;
     Status status = submit(job, request_subscribe);
     if (status != ENTAIL_OK) client_subscription_end(job->subscription);
     return status;
@@ -244,7 +248,7 @@ static void command_done(AccessCommand *command) {
         .columns = command->columns, .column_count = command->column_count, .row_count = command->row_count};
     Status status = command->status;
     if (status == ENTAIL_OK) status = write_table(job, answer, command->cells, &command->error);
-    if (status != ENTAIL_OK) fail_with(job, status, &command->error);
+    if (status != ENTAIL_OK) job_fail_with(job, status, &command->error);
     access_command_free(command);
     job_return(job);
 }
@@ -259,7 +263,7 @@ static Status start_command(Job *job) {
     command->graph = job->graph;
     command->done = command_done;
     command->context = job;
-    job->then = access_changed;
+    job->operation.then = access_changed;
     access_command_start(command);
     return ENTAIL_OK;
 }
@@ -271,20 +275,23 @@ static void pack_command_done(PackCommand *command) {
     Status status = command->status;
     if (status == ENTAIL_OK && reply_write_result(&job->reply, &parts, &command->error) != ENTAIL_OK)
         status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */
-    if (status != ENTAIL_OK) fail_with(job, status, &command->error);
+    if (status != ENTAIL_OK) job_fail_with(job, status, &command->error);
     pack_command_free(command);
     job_return(job);
 }
 
+static bool stop_pack_command(Job *job) { return pack_command_cancel(job->operation.state); }
+
 static Status start_pack_command(Job *job) {
-    PackCommand *command = job->pack_command = ARENA_NEW(&job->arena, PackCommand);
+    PackCommand *command = job->operation.state = ARENA_NEW(&job->arena, PackCommand);
     TRY_ALLOC(command);
     command->program = job->program;
     command->credential = job->connection->principal.credential;
     command->change.session = job->connection->session;
-    command->change.deadline_us = job->deadline_us;
+    command->change.deadline_us = job->times.deadline_us;
     command->done = pack_command_done;
     command->context = job;
+    job->operation.stop = stop_pack_command;
     pack_command_start(job->server->packs, command);
     return ENTAIL_OK;
 }
@@ -292,7 +299,7 @@ static Status start_pack_command(Job *job) {
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
-    bool writes = job->load != NULL;
+    bool writes = job->load.committing != NULL;
     for (size_t i = 0; !writes && i < job->program->count; i++)
         writes |= statement_class(&job->program->statements[i]) == CLASS_WRITE;
     if (!writes) return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
@@ -302,6 +309,10 @@ static Status check_precondition(const Job *job, Error *err) {
         err, ENTAIL_PRECONDITION_FAILED,
         "Precondition failed: expect_epoch is '%.*s', but this run of the server has the stream_epoch '%s'",
         BYTES_ARG(client_excerpt(epoch)), job->server->epoch);
+}
+
+static bool must_forward(const Job *job) {
+    return job->server->forwarder != NULL && job->server->forwarder->is_needed(job);
 }
 
 /* The server's own commands are taken only when alone. The engine refuses them in any other program. */
@@ -316,7 +327,7 @@ static Status run_program(Job *job, bool *answered, Error *err) {
     }
     TRY(check_precondition(job, err));
     if (job->subscribes) return subscribe(job, err);
-    if (forward_is_needed(job)) return forward_request(job);
+    if (must_forward(job)) return job->server->forwarder->request(job);
     if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_ONTOLOGY) return start_pack_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_METRICS) {
@@ -331,22 +342,23 @@ static Status run_program(Job *job, bool *answered, Error *err) {
 
 static Status run_queries(Job *job, Error *err) {
     size_t refused = SIZE_MAX;
-    Status status = principal_authorize_queries(&job->connection->principal, job->graph, job->queries.items,
-                                                job->queries.count, &refused, err);
+    Status status =
+        principal_authorize_queries(&job->connection->principal, job->graph, job->queries.statements.items,
+                                    job->queries.statements.count, &refused, err);
     if (refused != SIZE_MAX)
         return error_wrap(err, status, "Query '%.*s'",
                           BYTES_ARG(client_excerpt(job->frame.queries.items[refused].name)));
     TRY(status);
-    if (job->bad_query != NULL) return error_set(err, ENTAIL_VALIDATION, "%s", job->bad_query);
+    if (job->queries.error != NULL) return error_set(err, ENTAIL_VALIDATION, "%s", job->queries.error);
     return job->subscribes ? subscribe(job, err) : submit(job, request_read);
 }
 
 static Status run_load(Job *job, bool *answered, Error *err) {
     TRY(load_frame_run(job, err));
-    *answered = job->load == NULL;
+    *answered = job->load.committing == NULL;
     if (*answered) return ENTAIL_OK;
     TRY(check_precondition(job, err));
-    return forward_is_needed(job) ? forward_request(job) : submit(job, request_load);
+    return must_forward(job) ? job->server->forwarder->request(job) : submit(job, request_load);
 }
 
 static Status run_frame(Job *job, bool *answered, Error *err) {
@@ -357,14 +369,15 @@ static Status run_frame(Job *job, bool *answered, Error *err) {
 bool job_run(Job *job) {
     Error err = {0};
     bool answered = false;
-    job->started_us = server_now_us(job->server);
+    job->times.started_us = server_now_us(job->server);
     job->graph = arena_text(&job->arena, bytes_of(job->connection->graph));
     Status status = job->graph == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
-    if (job->deadline_us != 0 && job->started_us >= job->deadline_us) status = ENTAIL_DEADLINE_EXCEEDED;
-    if (status == ENTAIL_OK && !replica_may_serve(job->server))
+    if (job->times.deadline_us != 0 && job->times.started_us >= job->times.deadline_us)
+        status = ENTAIL_DEADLINE_EXCEEDED;
+    if (status == ENTAIL_OK && !server_may_serve(job->server))
         status =
             error_set(&err, ENTAIL_OVERLOADED, "This node is out of touch with its cluster. Try another.");
     if (status == ENTAIL_OK) status = run_frame(job, &answered, &err);
-    if (status != ENTAIL_OK) fail_with(job, status, &err);
+    if (status != ENTAIL_OK) job_fail_with(job, status, &err);
     return status == ENTAIL_OK && !answered;
 }

@@ -18,16 +18,16 @@ Job *job_new(Connection *connection) {
     job->server = server;
     job->frame.type = FRAME_UNKNOWN;
     job->reply = buffer_make(&server->memory);
-    job->arrived_us = server_now_us(server);
+    job->times.arrived_us = server_now_us(server);
     return job;
 }
 
 void job_free(Job *job) {
     list_remove(&job->link);
     program_free(job->program);
-    for (size_t i = 0; i < job->query_programs.count; i++) program_free(job->query_programs.items[i]);
-    load_batch_free(&job->batch);
-    load_free(job->load);
+    for (size_t i = 0; i < job->queries.programs.count; i++) program_free(job->queries.programs.items[i]);
+    load_batch_free(&job->load.batch);
+    load_free(job->load.committing);
     buffer_free(&job->reply);
     arena_free(&job->arena);
 }
@@ -69,11 +69,11 @@ static Status prepare_program(Job *job) {
     TRY(parse(job, job->frame.program, 0, job->frame.parameters.count, &job->program));
     const Program *program = job->program;
     /* Nothing of a program with parse errors runs, so it need not wait for the queries before it. */
-    job->shared = program->count > 0 || program->error_count > 0;
+    job->concurrent = program->count > 0 || program->error_count > 0;
     job->reads_only = true;
     if (program->error_count > 0) return ENTAIL_OK;
     for (size_t i = 0; i < program->count; i++) {
-        job->shared &= program->statements[i].kind == STATEMENT_QUERY;
+        job->concurrent &= program->statements[i].kind == STATEMENT_QUERY;
         job->reads_only &= changes_nothing(&program->statements[i]);
     }
     job->reads_only |= program_is_whatif(program);
@@ -81,28 +81,28 @@ static Status prepare_program(Job *job) {
     job->subscribes = true;
     job->frame.subscription = bytes_of(program->statements->name);
     TRY_ALLOC(job->frame.subscription.data = arena_text(&job->arena, job->frame.subscription));
-    TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries, program->statements->inner));
+    TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries.statements, program->statements->inner));
     return ENTAIL_OK;
 }
 
 static Status prepare_queries(Job *job) {
     job->subscribes = job->frame.type == FRAME_SUBSCRIBE;
-    job->shared = !job->subscribes;
+    job->concurrent = !job->subscribes;
     job->reads_only = true;
     for (size_t i = 0; i < job->frame.queries.count; i++) {
         const NamedQuery *query = &job->frame.queries.items[i];
-        TRY_ALLOC(ARENA_PUSH(&job->arena, job->query_programs, NULL));
+        TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries.programs, NULL));
         TRY(parse(job, query->text, query->first_parameter, query->parameter_count,
-                  &job->query_programs.items[i]));
-        const Program *program = job->query_programs.items[i];
+                  &job->queries.programs.items[i]));
+        const Program *program = job->queries.programs.items[i];
         if (program->error_count > 0 || program->count != 1 || program->statements->kind != STATEMENT_QUERY) {
             const char *fault = program->error_count > 0 ? program->errors->message
                                                          : "expected a single query, starting with '?'";
-            TRY_ALLOC(job->bad_query =
+            TRY_ALLOC(job->queries.error =
                           arena_printf(&job->arena, "Query '%.*s': %s", BYTES_ARG(query->name), fault));
             return ENTAIL_OK;
         }
-        TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries, program->statements));
+        TRY_ALLOC(ARENA_PUSH(&job->arena, job->queries.statements, program->statements));
     }
     return ENTAIL_OK;
 }
@@ -114,8 +114,8 @@ static void set_deadline(Job *job) {
         timeout_ms = job->frame.timeout_ms;
     else if (timeout_ms == 0)
         return;
-    job->deadline_us =
-        job->arrived_us + (int64_t)(timeout_ms < TIMEOUT_MS_MAX ? timeout_ms : TIMEOUT_MS_MAX) * 1000;
+    job->times.deadline_us =
+        job->times.arrived_us + (int64_t)(timeout_ms < TIMEOUT_MS_MAX ? timeout_ms : TIMEOUT_MS_MAX) * 1000;
 }
 
 static Status prepare_work(Job *job, Error *err) {
@@ -128,17 +128,17 @@ static Status prepare_work(Job *job, Error *err) {
     if (type == FRAME_LOAD_COMMIT) return ENTAIL_OK;
     int64_t before_us = server_now_us(job->server);
     Status status = type == FRAME_EXECUTE ? prepare_program(job) : prepare_queries(job);
-    job->parse_us = server_now_us(job->server) - before_us;
+    job->times.parse_us = server_now_us(job->server) - before_us;
     return status;
 }
 
 static Status keep_for_forwarding(Job *job, Bytes message) {
     FrameType type = job->frame.type;
-    if (job->server->replica.cluster == NULL || job->is_forwarded || job->reads_only ||
+    if (job->server->cluster == NULL || job->is_forwarded || job->reads_only ||
         (type != FRAME_EXECUTE && type != FRAME_LOAD_COMMIT))
         return ENTAIL_OK;
-    job->kept_message = (Bytes){arena_copy(&job->arena, message.data, message.length), message.length};
-    return job->kept_message.data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    job->message = (Bytes){arena_copy(&job->arena, message.data, message.length), message.length};
+    return job->message.data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
 void job_prepare(Job *job, Bytes message) {
@@ -151,5 +151,5 @@ void job_prepare(Job *job, Bytes message) {
     }
     if (status == ENTAIL_OK) status = prepare_work(job, &err);
     if (status == ENTAIL_OK) status = keep_for_forwarding(job, message);
-    if (status != ENTAIL_OK) job_fail(job, code_of_status(status), error_message(&err, status));
+    if (status != ENTAIL_OK) job_fail_with(job, status, &err);
 }

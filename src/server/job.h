@@ -1,89 +1,128 @@
 /* One request of a connection, from its frame to its reply.
  *
  * Ownership   A job lives in its own arena, and belongs to its connection's pipeline. The connection is not
- *             freed while a job runs.
- * Threads     The loop's. While a job is being prepared or runs, another thread may use all but `link`,
- *             `state` and `cancelled`, until it calls job_return. */
+ *             freed while one of its jobs runs.
+ * Threads     The loop's thread. While a job is being prepared or is running, one other thread may use all of
+ *             its fields except `link`, `state` and `cancelled`, until that thread calls job_return. */
 #pragma once
 
-#include "access/command.h"
 #include "access/login.h"
 #include "db/load.h"
 #include "protocol/reply.h"
-#include "server/inbox.h"
-#include "server/state.h"
+#include "server/server.h"
+
+typedef struct Job Job;
+typedef void JobStep(Job *job);
 
 typedef enum { JOB_WAITING, JOB_RUNNING, JOB_ANSWERED } JobState;
 
-typedef struct Job {
+/* The parsed queries of a `read` or a `subscribe`. */
+typedef struct {
+    LIST(Program *) programs;
+    LIST(const Statement *) statements;
+    const char *error; /* Why one of them cannot run. It is reported only after the access check. */
+} JobQueries;
+
+/* The state of a frame that belongs to a load. See server/load_frames.h. */
+typedef struct {
+    LoadBatch batch;
+    const char *bad_row; /* What is wrong with the row that follows the batch, or NULL. */
+    Status bad_row_status;
+    Load *committing; /* The whole load, which a `load_commit` takes over from the connection. */
+    bool checked;     /* load_frame_answered has seen this job. */
+} JobLoad;
+
+typedef struct {
+    Login *attempt;
+    Session *session; /* Until the connection takes it over. */
+} JobLogin;
+
+typedef struct {
+    int64_t arrived_us, started_us, parse_us;
+    int64_t deadline_us; /* 0 means none. */
+} JobTimes;
+
+/* What a running job waits for: the engine, a pack command or the cluster's leader. */
+typedef struct {
+    void *state;            /* In the job's arena. Only the code that started the operation knows its type. */
+    bool (*stop)(Job *job); /* Implements job_stop. NULL if the operation cannot be cancelled. */
+    JobStep *then;          /* What the loop does when the job returns, or NULL. */
+    Task task;              /* Takes the job to the server's pool. */
+    Event event;            /* Takes it back to the loop. */
+    bool starting, returned_at_once;
+} JobOperation;
+
+struct Job {
     ListLink link;
     Connection *connection;
     Server *server;
     Arena arena;
     JobState state;
-    bool shared;     /* It may overlap others that are. */
-    bool reads_only; /* It is stopped when its client leaves. */
+    bool concurrent; /* It may run at the same time as other concurrent jobs. Any other job is a barrier. */
+    bool reads_only; /* It is cancelled when its client disconnects. */
     bool subscribes;
-    bool owns_id; /* Not if it was refused for reusing one. */
+    bool owns_id; /* False if it was refused for reusing another job's id. */
     bool over_rate, cancelled;
-    bool is_forwarded; /* Another node has forwarded it. */
-    bool passed;       /* It is answered, and the connection's load has been told. */
+    bool is_forwarded; /* It came from a follower. */
+    JobTimes times;
 
-    Bytes message;      /* While it waits to be prepared on another thread. */
-    Bytes kept_message; /* In a cluster, if it may have to be forwarded. */
+    Bytes message; /* A copy, kept only to be parsed on another thread or to be forwarded. */
     ClientFrame frame;
     Program *program;
-    LIST(Program *) query_programs;
-    LIST(const Statement *) queries;
-    const char *bad_query; /* Why one of those cannot run. A caller with no access is not told. */
-    LoadBatch batch;
-    const char *bad_row; /* What is wrong with the row after the batch's last, or NULL. */
-    Status bad_row_status;
-    uint64_t failed_row; /* For its error; 0 if that is no one row's. */
-    Load *load;          /* Of a commit. */
-    int64_t arrived_us, deadline_us, started_us, parse_us;
+    JobQueries queries;
+    JobLoad load;
+    JobLogin login;
 
-    const char *graph; /* That it started on. */
-    Request *request;
-    atomic_int request_holders; /* The engine, and a cancel that is under way. The last frees the request. */
-    struct ClientSubscription *subscription; /* Of a subscribe, until it is registered. */
-    uint64_t generation;
-    PackCommand *pack_command;
-    struct Forward *forward;
-    Login *login;
-    Session *session; /* Of a login, until the connection has it. */
+    const char *graph; /* The session's graph when the job started. */
+    JobOperation operation;
+    ClientSubscription *subscription; /* The one that it creates, until that is registered. */
+    uint64_t generation;              /* Of that subscription. */
 
-    Task task;
-    Event event;
-    void (*then)(struct Job *job); /* What the loop does when the job returns. */
-    bool starting, returned_at_once;
-
-    Memory answer_memory; /* Rows share their strings in the engine, so their text can be far larger. */
-    Buffer reply;         /* Whole frames. */
+    Memory answer_memory; /* The engine shares strings between rows, so the rows' text can be far larger. */
+    Buffer reply;         /* Holds whole frames. */
     size_t reply_sent;
     ErrorCode error;
-} Job;
+    uint64_t failed_row; /* The row of a load that caused the error, counted from 1; or 0. */
+};
 
-/* NULL when memory runs out. */
+/* How a node of a cluster gets its leader's help; server/replica/forward.c implements it. A function that
+ * returns ENTAIL_OK has started an operation, which ends in job_return. */
+typedef struct Forwarder {
+    /* Whether only the leader can run this job, which is an authorized program or the commit of a load. */
+    bool (*is_needed)(const Job *job);
+    Status (*request)(Job *job);
+    /* For a login: asks the leader to create the connection's graph. `then` runs whatever the outcome. */
+    Status (*create_graph)(Job *job, JobStep *then);
+    /* For a login: waits until this node has every change to keys and graphs made through other nodes, and
+     * then runs `then`. If that cannot be confirmed, it closes the connection instead. */
+    Status (*catch_up)(Job *job, JobStep *then);
+} Forwarder;
+
+/* Returns NULL when memory runs out. */
 Job *job_new(Connection *connection);
 void job_free(Job *job);
 
-/* Decodes the frame and parses its programs, on any thread. It writes the reply if the frame is refused. */
+/* Decodes the frame and parses its programs, on any thread. If the frame is refused, it writes the reply. */
 void job_prepare(Job *job, Bytes message);
 static inline bool job_has_reply(const Job *job) { return job->reply.length > 0 || job->reply.failed; }
-/* Makes the reply an error, whatever it was. */
+/* Replaces the reply with an error. */
 void job_fail(Job *job, ErrorCode code, const char *message);
+/* The same for a status. `err` may be NULL. */
+static inline void job_fail_with(Job *job, Status status, const Error *err) {
+    job_fail(job, code_of_status(status), error_message(err, status));
+}
 
-/* Authorizes and starts any request that needs the session. Gives false if it is already answered; otherwise
- * it ends in job_return. */
+/* Authorizes and starts a request that needs the session. Returns false if the job has its reply already;
+ * otherwise the job ends in job_return. */
 bool job_run(Job *job);
-/* Whether the running job will fail and apply nothing. */
+/* Starts a `login` or an `authenticate`, which ends in job_return. */
+void job_log_in(Job *job);
+/* Tries to cancel a running job. Returns true if the job will fail and apply nothing. */
 bool job_stop(Job *job);
 
-/* From any thread, once: has the loop call `then`, if set, and go on with the pipeline. */
+/* Hands the job back to the loop, which runs `then` and continues the pipeline. Any thread may call it, once
+ * for each operation. */
 void job_return(Job *job);
-/* From inside `then`: the job goes on running, as `work` on the server's pool, and returns again. */
-void job_continue(Job *job, void (*work)(Task *task), void (*then)(Job *job));
-
-/* Starts a `login` or an `authenticate`, which ends in job_return. */
-void signin_run(Job *job);
+/* Called from inside `then`: keeps the job running, as `work` on the server's pool, until it returns again.
+ */
+void job_continue(Job *job, void (*work)(Task *task), JobStep *then);

@@ -19,11 +19,11 @@ static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
         if (status != ENTAIL_OK) return error_wrap(err, status, "value %zu", count + 1);
     }
     if (row->malformed) return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
-    return load_batch_add(&job->batch, values, count, err);
+    return load_batch_add(&job->load.batch, values, count, err);
 }
 
 Status load_frame_prepare(Job *job, Error *err) {
-    job->batch = load_batch_make(job->server->db);
+    job->load.batch = load_batch_make(job->server->db);
     Arena arena = arena_make(&job->server->memory);
     Status status = ENTAIL_OK;
     JsonWalk walk = json_walk_array(job->frame.rows);
@@ -33,8 +33,8 @@ Status load_frame_prepare(Job *job, Error *err) {
     if (walk.malformed)
         return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'rows' must be a list of rows");
     if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
-    job->bad_row_status = status;
-    TRY_ALLOC(job->bad_row = arena_text(&job->arena, bytes_of(err->message)));
+    job->load.bad_row_status = status;
+    TRY_ALLOC(job->load.bad_row = arena_text(&job->arena, bytes_of(err->message)));
     return ENTAIL_OK;
 }
 
@@ -44,9 +44,9 @@ void connection_abort_load(Connection *connection) {
 }
 
 static Status add_rows(Job *job, Load *load, Error *err) {
-    Status status = load_add(load, &job->batch, err);
-    if (status == ENTAIL_OK && job->bad_row != NULL)
-        status = error_set(err, job->bad_row_status, "%s", job->bad_row);
+    Status status = load_add(load, &job->load.batch, err);
+    if (status == ENTAIL_OK && job->load.bad_row != NULL)
+        status = error_set(err, job->load.bad_row_status, "%s", job->load.bad_row);
     if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
     job->failed_row = load_count(load) + 1;
     return error_wrap(err, status, "Invalid row %" PRIu64, job->failed_row);
@@ -77,14 +77,14 @@ static Status run_frame(Job *job, Error *err) {
     if (frame->type == FRAME_LOAD_ROWS) return add_rows(job, connection->load, err);
     TRY(load_finish(connection->load, frame->schema, frame->dry_run, err));
     TRY(authorize(job, err));
-    job->load = connection->load;
+    job->load.committing = connection->load;
     connection->load = NULL;
     return ENTAIL_OK;
 }
 
 Status load_frame_run(Job *job, Error *err) {
     TRY(run_frame(job, err));
-    if (job->load != NULL) return ENTAIL_OK;
+    if (job->load.committing != NULL) return ENTAIL_OK;
     size_t start = encode_open(&job->reply, "load_ack", "", job->frame.id);
     encode_number(&job->reply, "rows", job->connection->load != NULL ? load_count(job->connection->load) : 0);
     encode_close(&job->reply, start);
@@ -92,8 +92,8 @@ Status load_frame_run(Job *job, Error *err) {
 }
 
 void load_frame_answered(Job *job) {
-    if (job->passed) return;
-    job->passed = true;
+    if (job->load.checked) return;
+    job->load.checked = true;
     if (job->error != CODE_NONE && (frame_is_of_load(job->frame.type) || job->frame.type == FRAME_UNKNOWN))
         connection_abort_load(job->connection);
 }

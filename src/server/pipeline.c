@@ -12,6 +12,7 @@ enum {
 static Job *first_job(const Pipeline *pipeline) { return LIST_FRONT(&pipeline->jobs, Job, link); }
 
 void pipeline_free(Pipeline *pipeline) {
+    ASSERT(pipeline->running == 0);
     LIST_EACH(job, &pipeline->jobs, Job, link) job_free(job);
 }
 
@@ -29,16 +30,17 @@ static void mark_answered(Job *job) {
 
 static void finish(Job *job) {
     Connection *connection = job->connection;
-    void (*then)(Job *) = job->then;
-    job->then = NULL;
+    JobStep *then = job->operation.then;
+    job->operation.then = NULL;
     if (then != NULL) then(job);
-    if (job->then != NULL) return; /* It goes on. */
+    if (job->operation.then != NULL) return; /* It goes on. */
+    ASSERT(job->state == JOB_RUNNING && connection->pipeline.running > 0);
     connection->pipeline.running--;
     mark_answered(job);
     if (job->frame.type == FRAME_LOGIN || job->frame.type == FRAME_AUTHENTICATE) {
         connection->pipeline.holding = false;
         regulate(connection);
-    } else if (!job->shared) {
+    } else if (!job->concurrent) {
         connection_follow_session(connection);
     }
 }
@@ -46,7 +48,7 @@ static void finish(Job *job) {
 static void advance(Connection *connection);
 
 static void job_returned(Event *event) {
-    Job *job = CONTAINER_OF(event, Job, event);
+    Job *job = CONTAINER_OF(event, Job, operation.event);
     Connection *connection = job->connection;
     finish(job);
     advance(connection);
@@ -55,55 +57,61 @@ static void job_returned(Event *event) {
 
 void job_return(Job *job) {
     Inbox *inbox = &job->server->inbox;
-    if (inbox_is_here(inbox) && job->starting)
-        job->returned_at_once = true;
+    if (inbox_is_here(inbox) && job->operation.starting)
+        job->operation.returned_at_once = true;
     else
-        inbox_post(inbox, &job->event);
+        inbox_post(inbox, &job->operation.event);
 }
 
-void job_continue(Job *job, void (*work)(Task *task), void (*then)(Job *job)) {
-    job->task.run = work;
-    job->then = then;
-    pool_submit(job->server->pool, &job->task);
+void job_continue(Job *job, void (*work)(Task *task), JobStep *then) {
+    job->operation.task.run = work;
+    job->operation.then = then;
+    pool_submit(job->server->pool, &job->operation.task);
+}
+
+bool job_stop(Job *job) {
+    if (!job->cancelled && job->operation.stop != NULL) job->cancelled = job->operation.stop(job);
+    return job->cancelled;
 }
 
 static void start(Job *job) {
+    ASSERT(job->state == JOB_WAITING);
     Pipeline *pipeline = &job->connection->pipeline;
     job->state = JOB_RUNNING;
-    job->event.run = job_returned;
-    job->starting = true;
+    job->operation.event.run = job_returned;
+    job->operation.starting = true;
     pipeline->running++;
     if (job->connection->session == NULL) {
         pipeline->holding = true;
-        signin_run(job);
+        job_log_in(job);
     } else if (!job_run(job)) {
-        job->then = NULL;
-        job->returned_at_once = true;
+        job->operation.then = NULL;
+        job->operation.returned_at_once = true;
     }
-    job->starting = false;
-    if (job->returned_at_once) finish(job);
+    job->operation.starting = false;
+    if (job->operation.returned_at_once) finish(job);
 }
 
 static void advance(Connection *connection) {
     Pipeline *pipeline = &connection->pipeline;
     bool all_answered = true;
     LIST_EACH(job, &pipeline->jobs, Job, link) {
-        if (job->state == JOB_WAITING && (job->shared || all_answered) &&
+        if (job->state == JOB_WAITING && (job->concurrent || all_answered) &&
             connection_check_credential(connection))
             start(job);
         if (job->state == JOB_ANSWERED) {
             load_frame_answered(job);
             continue;
         }
-        if (!job->shared) return;
+        if (!job->concurrent) return;
         all_answered = false;
     }
 }
 
 static void cancel_waiting(Job *job) {
-    bool overdue = job->deadline_us != 0 && server_now_us(job->server) >= job->deadline_us;
+    bool overdue = job->times.deadline_us != 0 && server_now_us(job->server) >= job->times.deadline_us;
     Status status = overdue ? ENTAIL_DEADLINE_EXCEEDED : ENTAIL_CANCELLED;
-    job_fail(job, code_of_status(status), error_message(NULL, status));
+    job_fail_with(job, status, NULL);
     job->cancelled = true;
     mark_answered(job);
 }
@@ -113,7 +121,7 @@ void pipeline_stop(Connection *connection, bool writes_too) {
     LIST_EACH(job, &pipeline->jobs, Job, link) {
         if (job->state == JOB_WAITING) cancel_waiting(job);
         if (job->state != JOB_RUNNING) continue;
-        if (job->login != NULL) atomic_store(&job->login->abandoned, true);
+        if (job->login.attempt != NULL) atomic_store(&job->login.attempt->abandoned, true);
         if (job->reads_only || writes_too) job_stop(job);
     }
 }
@@ -194,7 +202,7 @@ void pipeline_refuse_login(Connection *connection, const char *message) {
 }
 
 static void large_frame_prepared(Event *event) {
-    Job *job = CONTAINER_OF(event, Job, event);
+    Job *job = CONTAINER_OF(event, Job, operation.event);
     Connection *connection = job->connection;
     connection->pipeline.running--;
     connection->pipeline.holding = false;
@@ -203,11 +211,13 @@ static void large_frame_prepared(Event *event) {
 }
 
 static void prepare_large_frame(Task *task) {
-    Job *job = CONTAINER_OF(task, Job, task);
-    job_prepare(job, job->message);
-    memory_free(&job->server->memory, (void *)job->message.data, job->message.length);
-    job->event.run = large_frame_prepared;
-    inbox_post(&job->server->inbox, &job->event);
+    Job *job = CONTAINER_OF(task, Job, operation.task);
+    Bytes message = job->message;
+    job->message = (Bytes){0};
+    job_prepare(job, message);
+    memory_free(&job->server->memory, (void *)message.data, message.length);
+    job->operation.event.run = large_frame_prepared;
+    inbox_post(&job->server->inbox, &job->operation.event);
 }
 
 static Status send_to_pool(Job *job, Bytes message) {
@@ -218,8 +228,8 @@ static Status send_to_pool(Job *job, Bytes message) {
     connection->pipeline.running++;
     connection->pipeline.holding = true;
     regulate(connection);
-    job->task.run = prepare_large_frame;
-    pool_submit(job->server->pool, &job->task);
+    job->operation.task.run = prepare_large_frame;
+    pool_submit(job->server->pool, &job->operation.task);
     return ENTAIL_OK;
 }
 
@@ -270,7 +280,7 @@ static void check_snapshot_access(Job *job) {
     if (status == ENTAIL_OK) return;
     ClientSubscription *subscription = subscription_of(job);
     if (subscription != NULL) client_subscription_end(subscription);
-    job_fail(job, code_of_status(status), error_message(&err, status));
+    job_fail_with(job, status, &err);
 }
 
 /* Says whether the reply is now sent whole. */
@@ -316,7 +326,8 @@ bool pipeline_is_within_reply(const Pipeline *pipeline) {
 
 static bool has_barrier(const Pipeline *pipeline, JobState latest) {
     LIST_EACH(job, &pipeline->jobs, Job, link)
-        if (job->state != JOB_WAITING && job->state <= latest && job->started_us != 0 && !job->shared)
+        if (job->state != JOB_WAITING && job->state <= latest && job->times.started_us != 0 &&
+            !job->concurrent)
             return true;
     return false;
 }

@@ -14,7 +14,7 @@ static void window_ended(Timeout *timeout) { make_ready(CONTAINER_OF(timeout, Cl
 
 static void woken(Event *event) {
     ClientSubscription *subscription = CONTAINER_OF(event, ClientSubscription, event);
-    TimeoutQueue *coalescing = &subscription->connection->server->coalescing;
+    TimeoutQueue *coalescing = &subscription->connection->server->subscriptions.coalescing;
     if (coalescing->length_ms > 0)
         timeout_start(coalescing, &subscription->window);
     else
@@ -31,8 +31,8 @@ void client_subscription_announced(ClientSubscription *subscription) {
 }
 
 void subscriptions_open(Server *server) {
-    timeout_queue_init(&server->coalescing, &server->loop, server->config->subscription_coalesce_ms,
-                       window_ended);
+    timeout_queue_init(&server->subscriptions.coalescing, &server->loop,
+                       server->config->subscription_coalesce_ms, window_ended);
 }
 
 ClientSubscription *subscriptions_find(const SubscriptionSet *subscriptions, Bytes name) {
@@ -160,7 +160,7 @@ static void deny(ClientSubscription *subscription, Buffer *out) {
         error_set(&err, status, "Knowledge graph '%s' was dropped.", connection->graph);
     else if (!subscription->sending) {
         push_write_error(out, &subscription->source, CODE_ACCESS_DENIED, error_message(&err, status));
-        list_append(&connection->server->denied_subscriptions, &subscription->link);
+        list_append(&connection->server->subscriptions.denied, &subscription->link);
         return;
     }
     reset(subscription, out,
@@ -168,7 +168,7 @@ static void deny(ClientSubscription *subscription, Buffer *out) {
 }
 
 void subscriptions_retry_denied(Server *server) {
-    LIST_EACH(subscription, &server->denied_subscriptions, ClientSubscription, link)
+    LIST_EACH(subscription, &server->subscriptions.denied, ClientSubscription, link)
         if (connection_may_read(subscription->connection)) make_ready(subscription);
 }
 

@@ -38,6 +38,12 @@ typedef struct {
     uint64_t generations;
 } SubscriptionSet;
 
+/* What the subscriptions of all connections share. */
+typedef struct {
+    TimeoutQueue coalescing;
+    List denied; /* Those whose connection may not read its graph at present. */
+} SubscriptionQueues;
+
 void subscriptions_open(Server *server);
 ClientSubscription *subscriptions_find(const SubscriptionSet *subscriptions, Bytes name);
 /* Appends pushes, and says whether there may be more. */

@@ -5,7 +5,15 @@ import pytest
 
 from kit import ROOT
 
-HEADERS = ["include/entail.h", "src/base/map.h", "src/db/db.h", "src/net/client.h", "tests/support/sim.h"]
+HEADERS = [
+    "include/entail.h",
+    "src/base/map.h",
+    "src/db/db.h",
+    "src/net/client.h",
+    "src/server/job.h",
+    "src/server/http/routes.h",
+    "tests/support/sim.h",
+]
 
 
 def check(root, source, line):
@@ -24,6 +32,8 @@ def check(root, source, line):
         ("src/db/graph.c", '#include "db/db.h"'),
         ("src/base/map.c", '#include "entail.h"'),
         ("src/net/client.c", "#include <uv.h>"),
+        ("src/server/http/routes.c", '#include "server/job.h"'),
+        ("src/server/lifecycle/run.c", '#include "server/http/routes.h"'),
     ],
 )
 def test_includes_of_earlier_layers_pass(tmp_path, source, line):
@@ -39,6 +49,10 @@ def test_includes_of_earlier_layers_pass(tmp_path, source, line):
         ("include/entail.h", '#include "base/map.h"', "include may not include base/map.h"),
         ("src/db/graph.c", '#include "support/sim.h"', "db may not include support/sim.h"),
         ("src/db/graph.c", "#include <uv.h>", "db may not include uv.h"),
+        ("src/protocol/reply.c", '#include "server/job.h"', "protocol may not include server/job.h"),
+        ("src/server/job.c", '#include "http/routes.h"', "server may not include http/routes.h"),
+        ("src/server/replica/forward.c", '#include "server/http/routes.h"', "server/replica may not include"),
+        ("src/server/misc/util.c", "", "src/server/misc/util.c: its folder is not among the layers"),
         ("src/misc/util.c", "", "src/misc/util.c: its folder is not among the layers"),
     ],
 )

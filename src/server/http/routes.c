@@ -6,6 +6,7 @@
 #include "access/login.h"
 #include "server/http/console.h"
 #include "server/http/documents.h"
+#include "server/replica/replica.h"
 
 enum { STALLED_LOG_US = 1000000, FULL_DISK_BYTES = 1 << 20 };
 
@@ -82,8 +83,8 @@ static void respond_with_data(Exchange *exchange, void (*write)(Server *server, 
 /* Small commits still fit in the space that the log has taken ahead, so no write need have failed yet. */
 static bool disk_is_full(const Server *server) {
     struct statvfs disk;
-    return server->replica.cluster == NULL && statvfs(server->config->data_dir, &disk) == 0 &&
-           disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < FULL_DISK_BYTES;
+    return server->cluster == NULL && statvfs(server->config->data_dir, &disk) == 0 && disk.f_blocks > 0 &&
+           disk.f_bavail * disk.f_frsize < FULL_DISK_BYTES;
 }
 
 /* NULL if the server is healthy. Reads take no lock, so a loop that can say this can also answer them. */
@@ -94,7 +95,7 @@ static const char *degraded_reason(Server *server) {
     if (disk_is_full(server)) return "disk_full";
     if (db.unwritable) return "writes_failing";
     if (db.log_waiting_us >= STALLED_LOG_US) return "log_stalled";
-    return replica_may_serve(server) ? NULL : "out_of_touch";
+    return server_may_serve(server) ? NULL : "out_of_touch";
 }
 
 static void serve_health(Exchange *exchange) {
@@ -113,11 +114,12 @@ static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metr
 static void serve_replication(Exchange *exchange) { respond_with_data(exchange, replica_write_status); }
 
 static void serve_live(Exchange *exchange) {
-    respond(exchange, replica_is_stuck(exchange->server) ? 503 : 200, NULL, bytes_of(""));
+    const Cluster *cluster = exchange->server->cluster;
+    respond(exchange, cluster != NULL && cluster_is_stuck(cluster) ? 503 : 200, NULL, bytes_of(""));
 }
 
 static void serve_ready(Exchange *exchange) {
-    bool ready = exchange->server->stopping_since_us == 0 && replica_may_serve(exchange->server);
+    bool ready = exchange->server->stopping_since_us == 0 && server_may_serve(exchange->server);
     respond(exchange, ready ? 200 : 503, NULL, bytes_of(""));
 }
 
@@ -224,7 +226,7 @@ static void route(Exchange *exchange) {
     }
 }
 
-static void admit(Exchange *exchange) {
+static void admit(Exchange *exchange, const Listener *listener) {
     Server *server = exchange->server;
     const HttpRequest *request = exchange->request;
     struct sockaddr_storage peer;
@@ -232,7 +234,7 @@ static void admit(Exchange *exchange) {
         exchange_refuse(exchange, 431, "A request has at most 100 headers and 32 KiB before its body");
     } else if (request->result != HEAD_WHOLE) {
         exchange_refuse(exchange, 400, "The request is not valid HTTP");
-    } else if (exceeds(server->listener.reading + 1, server->config->max_connections)) {
+    } else if (exceeds(listener->reading + 1, server->config->max_connections)) {
         server->metrics.rejections[REJECTION_HTTP_CONNECTION_LIMIT]++;
         exchange_refuse(exchange, 503, "Too many connections: http.rate_limit.max_connections is reached");
     } else if (!stream_peer(request->stream, &peer) ||
@@ -248,8 +250,8 @@ static void admit(Exchange *exchange) {
 }
 
 void routes_serve(Listener *listener, const HttpRequest *request) {
-    Server *server = CONTAINER_OF(listener, Server, listener);
+    Server *server = CONTAINER_OF(listener, HttpServer, listener)->server;
     Exchange exchange = {.server = server, .request = request, .headers = buffer_make(&server->memory)};
-    admit(&exchange);
+    admit(&exchange, listener);
     buffer_free(&exchange.headers);
 }

@@ -3,7 +3,14 @@
  * Threads     The loop's. */
 #pragma once
 
-#include "server/state.h"
+#include "net/listener.h"
+#include "server/server.h"
+
+/* The server's port. */
+typedef struct {
+    Listener listener;
+    Server *server;
+} HttpServer;
 
 /* One request, while it is being answered. */
 typedef struct {
@@ -13,7 +20,7 @@ typedef struct {
     Buffer headers; /* Lines to add to the response. */
 } Exchange;
 
-/* For Listener.serve. */
+/* The `serve` callback of an HttpServer's listener. */
 void routes_serve(Listener *listener, const HttpRequest *request);
 
 /* Answers with a JSON error, and closes. */

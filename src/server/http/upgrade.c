@@ -134,9 +134,9 @@ void upgrade_serve(Exchange *exchange) {
                "Pages of this Origin may not connect; to allow them, list it in http.cors_origins");
     } else if (server->stopping_since_us != 0) {
         exchange_refuse(exchange, 503, "The server is shutting down");
-    } else if (!replica_may_serve(server)) {
+    } else if (!server_may_serve(server)) {
         exchange_refuse(exchange, 503, "This node is out of touch with its cluster; try another");
-    } else if (exceeds(server->connection_count + 1, config->max_ws_connections)) {
+    } else if (exceeds(server->connections.open_sockets + 1, config->max_ws_connections)) {
         reject(exchange, REJECTION_WS_CONNECTION_LIMIT, 503,
                "Too many connections: http.rate_limit.max_ws_connections is reached");
     } else if (exceeds(exchange->address->anonymous + 1, config->ws_max_preauth_per_ip)) {

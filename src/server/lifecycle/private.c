@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "server/connection.h"
-#include "server/lifecycle/lifecycle.h"
+#include "server/lifecycle/instance.h"
 #include "server/lifecycle/run.h"
 
 enum { SOCKET_BUFFER_BYTES = 1024 * 1024 };
 
 /* The caller fills in what an event needs, posts it, and waits for `done`. */
 struct PrivateServer {
-    Server server;
+    Instance instance;
     const Config *config;
     pthread_t thread;
     sem_t done;
@@ -44,25 +44,25 @@ static Status accept_pair(Server *server, int descriptor, const char *graph) {
 
 static void on_connect(Event *event) {
     PrivateServer *self = CONTAINER_OF(event, PrivateServer, connect);
-    self->status = accept_pair(&self->server, self->descriptor, self->graph);
+    self->status = accept_pair(&self->instance.server, self->descriptor, self->graph);
     sem_post(&self->done);
 }
 
-static void on_stop(Event *event) { server_stop(&CONTAINER_OF(event, PrivateServer, stop)->server); }
+static void on_stop(Event *event) { instance_stop(&CONTAINER_OF(event, PrivateServer, stop)->instance); }
 
 static void *serve(void *context) {
     PrivateServer *self = context;
-    Status status = server_init(&self->server, self->config, self->err);
+    Status status = instance_init(&self->instance, self->config, self->err);
     bool initialized = status == ENTAIL_OK;
-    self->server.is_private = true;
-    if (initialized) status = server_open(&self->server, self->err);
+    self->instance.server.is_private = true;
+    if (initialized) status = instance_open(&self->instance, self->err);
     self->status = status;
     sem_post(&self->done);
     if (status == ENTAIL_OK) {
-        uv_run(&self->server.loop, UV_RUN_DEFAULT);
+        uv_run(&self->instance.server.loop, UV_RUN_DEFAULT);
         while (sem_wait(&self->done) != 0) continue; /* Until the caller has left inbox_post. */
     }
-    if (initialized) server_close(&self->server);
+    if (initialized) instance_close(&self->instance);
     return NULL;
 }
 
@@ -114,7 +114,7 @@ Status private_server_connect(PrivateServer *server, const char *graph, int *des
         setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
     server->graph = graph;
     server->descriptor = ends[1];
-    inbox_post(&server->server.inbox, &server->connect);
+    inbox_post(&server->instance.server.inbox, &server->connect);
     Status status = await_status(server);
     if (status == ENTAIL_OK)
         *descriptor = ends[0];
@@ -125,7 +125,7 @@ Status private_server_connect(PrivateServer *server, const char *graph, int *des
 
 void private_server_close(PrivateServer *server) {
     if (server == NULL) return;
-    inbox_post(&server->server.inbox, &server->stop);
+    inbox_post(&server->instance.server.inbox, &server->stop);
     sem_post(&server->done);
     pthread_join(server->thread, NULL);
     release(server);

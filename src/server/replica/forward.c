@@ -1,19 +1,24 @@
-#include "server/replica/forward.h"
-
+/* A follower forwards a request that it cannot run to the leader, with its credential and its session. It
+ * holds back the reply until it has applied all that the leader had committed, so the client reads its own
+ * writes. */
 #include "access/replica.h"
 #include "db/replica.h"
 #include "lang/index.h"
 #include "server/connection.h"
 #include "server/replica/envelope.h"
+#include "server/replica/replica.h"
 
-typedef struct Forward {
+/* The operation of a job that waits for the leader. */
+typedef struct {
     Job *job;
     Buffer body;
     ClusterCall call;
     bool may_withdraw, is_current;
-    void (*then)(Job *job);
+    JobStep *then;
     ClusterWait wait;
 } Forward;
+
+static Forward *forward_of(const Job *job) { return job->operation.state; }
 
 static bool needs_leader(const Server *server, const Statement *statement) {
     switch (statement->kind) {
@@ -33,10 +38,9 @@ static bool needs_leader(const Server *server, const Statement *statement) {
     }
 }
 
-bool forward_is_needed(const Job *job) {
-    const Cluster *cluster = job->server->replica.cluster;
-    if (cluster == NULL || job->is_forwarded || job->reads_only || cluster_leads(cluster)) return false;
-    bool needed = job->load != NULL;
+static bool forward_is_needed(const Job *job) {
+    if (job->is_forwarded || job->reads_only || cluster_leads(job->server->cluster)) return false;
+    bool needed = job->load.committing != NULL;
     for (size_t i = 0; !needed && i < job->program->count; i++)
         needed = needs_leader(job->server, &job->program->statements[i]);
     return needed;
@@ -59,18 +63,18 @@ static void encode_request(Job *job, Buffer *out) {
     const Connection *connection = job->connection;
     const Credential *credential = connection->principal.credential;
     Buffer session = buffer_make(out->memory), load = buffer_make(out->memory);
-    int64_t left_us = job->deadline_us - server_now_us(job->server);
+    int64_t left_us = job->times.deadline_us - server_now_us(job->server);
     Envelope envelope = {.user = bytes_of(credential_user(credential)),
                          .identity = bytes_of(credential_identity(credential)),
                          .origin = connection->number,
                          .wants_session = uses_session(job),
-                         .message = job->kept_message,
+                         .message = job->message,
                          .graph = bytes_of(connection->graph)};
-    if (job->deadline_us != 0) envelope.timeout_us = left_us > 0 ? (uint64_t)left_us : 1;
+    if (job->times.deadline_us != 0) envelope.timeout_us = left_us > 0 ? (uint64_t)left_us : 1;
     if (connection->session != NULL) session_export(connection->session, envelope.wants_session, &session);
-    if (job->load != NULL) load_export(job->load, &load);
-    load_free(job->load);
-    job->load = NULL;
+    if (job->load.committing != NULL) load_export(job->load.committing, &load);
+    load_free(job->load.committing);
+    job->load.committing = NULL;
     envelope.session = buffer_bytes(&session);
     envelope.load = buffer_bytes(&load);
     envelope_encode(out, &envelope);
@@ -80,23 +84,29 @@ static void encode_request(Job *job, Buffer *out) {
 }
 
 static void encode_and_call(Task *task) {
-    Job *job = CONTAINER_OF(task, Job, task);
-    Forward *forward = job->forward;
+    Job *job = CONTAINER_OF(task, Job, operation.task);
+    Forward *forward = forward_of(job);
     encode_request(job, &forward->body);
-    forward->call = (ClusterCall){buffer_bytes(&forward->body), job->deadline_us, .done = called_back};
+    forward->call = (ClusterCall){buffer_bytes(&forward->body), job->times.deadline_us, .done = called_back};
     if (forward->body.failed) {
         forward->call.status = ENTAIL_NO_MEMORY;
         called_back(&forward->call);
     } else {
-        cluster_call(job->server->replica.cluster, &forward->call);
+        cluster_call(job->server->cluster, &forward->call);
     }
 }
 
-static Status begin(Job *job, void (*finish)(Job *job), void (*then)(Job *job)) {
+/* Once the leader has the request, it is too late to cancel it. */
+static bool withdraw(Job *job) {
+    return forward_of(job)->may_withdraw && cluster_withdraw(&forward_of(job)->call);
+}
+
+static Status begin(Job *job, JobStep *finish, JobStep *then) {
     ASSERT(!job->is_forwarded);
-    TRY_ALLOC(job->forward = ARENA_NEW(&job->arena, Forward));
-    *job->forward = (Forward){job, buffer_make(&job->server->memory), .then = then};
-    job->then = finish;
+    TRY_ALLOC(job->operation.state = ARENA_NEW(&job->arena, Forward));
+    *forward_of(job) = (Forward){job, buffer_make(&job->server->memory), .then = then};
+    job->operation.then = finish;
+    job->operation.stop = withdraw;
     return ENTAIL_OK;
 }
 
@@ -110,7 +120,7 @@ static const char *message_of(Status status) {
 
 static void take_outcome(Job *job) {
     Connection *connection = job->connection;
-    ClusterCall *call = &job->forward->call;
+    ClusterCall *call = &forward_of(job)->call;
     Outcome outcome;
     Error err = {0};
     if (call->status == ENTAIL_OK && !outcome_decode(buffer_bytes(&call->reply), &outcome))
@@ -134,26 +144,26 @@ static void take_outcome(Job *job) {
     buffer_free(&call->reply);
 }
 
-Status forward_request(Job *job) {
+static Status forward_request(Job *job) {
     TRY(begin(job, take_outcome, NULL));
-    job->task.run = encode_and_call;
-    if (job->load != NULL) { /* It may be very large. */
-        pool_submit(job->server->pool, &job->task);
+    job->operation.task.run = encode_and_call;
+    if (job->load.committing != NULL) { /* It may be very large. */
+        pool_submit(job->server->pool, &job->operation.task);
     } else {
-        encode_and_call(&job->task);
-        job->forward->may_withdraw = job->forward->call.cluster != NULL;
+        encode_and_call(&job->operation.task);
+        forward_of(job)->may_withdraw = forward_of(job)->call.cluster != NULL;
     }
     return ENTAIL_OK;
 }
 
 static void drop_outcome(Job *job) {
-    buffer_free(&job->forward->call.reply);
-    job->forward->then(job);
+    buffer_free(&forward_of(job)->call.reply);
+    forward_of(job)->then(job);
 }
 
-Status forward_graph(Job *job, void (*then)(Job *job)) {
+static Status forward_graph(Job *job, JobStep *then) {
     TRY(begin(job, drop_outcome, then));
-    encode_and_call(&job->task);
+    encode_and_call(&job->operation.task);
     return ENTAIL_OK;
 }
 
@@ -165,18 +175,18 @@ static void caught_up(ClusterWait *wait, bool reached) {
 
 /* Clients give up after an auth_error, but try another node after a close. */
 static void close_unless_current(Job *job) {
-    if (!job->forward->is_current) {
+    if (!forward_of(job)->is_current) {
         LOG_INFO("A login was turned away: this node could not confirm that it is up to date");
         connection_close(job->connection, NOTICE_OUT_OF_TOUCH);
     }
-    if (!job->connection->closing) job->forward->then(job);
+    if (!job->connection->closing) forward_of(job)->then(job);
 }
 
-Status forward_catch_up(Job *job, void (*then)(Job *job)) {
+static Status forward_catch_up(Job *job, JobStep *then) {
     TRY(begin(job, close_unless_current, then));
-    job->forward->wait.done = caught_up;
-    cluster_catch_up(job->server->replica.cluster, &job->forward->wait);
+    forward_of(job)->wait.done = caught_up;
+    cluster_catch_up(job->server->cluster, &forward_of(job)->wait);
     return ENTAIL_OK;
 }
 
-bool forward_stop(Job *job) { return job->forward->may_withdraw && cluster_withdraw(&job->forward->call); }
+const Forwarder FORWARDER = {forward_is_needed, forward_request, forward_graph, forward_catch_up};

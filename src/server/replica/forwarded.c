@@ -6,7 +6,7 @@
 #include "db/replica.h"
 #include "server/connection.h"
 #include "server/replica/envelope.h"
-#include "server/replica/forward.h"
+#include "server/replica/replica.h"
 
 typedef struct {
     Connection connection;
@@ -44,15 +44,15 @@ static void leave_loop(Job *job) {
 }
 
 static void returned(Event *event) {
-    Job *job = CONTAINER_OF(event, Job, event);
-    if (job->then != NULL) job->then(job);
+    Job *job = CONTAINER_OF(event, Job, operation.event);
+    if (job->operation.then != NULL) job->operation.then(job);
     leave_loop(job);
 }
 
 static void run(Event *event) {
-    Job *job = CONTAINER_OF(event, Job, event);
-    list_append(&job->server->replica.forwarded, &job->connection->link);
-    job->event.run = returned;
+    Job *job = CONTAINER_OF(event, Job, operation.event);
+    list_append(&replica_of(job->server)->forwarded, &job->connection->link);
+    job->operation.event.run = returned;
     if (!job_run(job)) leave_loop(job);
 }
 
@@ -60,7 +60,7 @@ static void *origin_of(const Connection *connection) { return (void *)(uintptr_t
 
 /* This blocks on a commit. The follower checks for itself whether the graph was made. */
 static void make_graph(Task *task) {
-    Job *job = CONTAINER_OF(task, Job, task);
+    Job *job = CONTAINER_OF(task, Job, operation.task);
     Connection *connection = job->connection;
     Error err = {0};
     if (principal_use_graph(&connection->principal, connection->graph, &err) == ENTAIL_OK)
@@ -87,7 +87,8 @@ static Status admit(Forwarded *forwarded, const Envelope *envelope, Error *err) 
         return error_set(err, ENTAIL_INVALID_REQUEST,
                          "The cluster's leader runs only writes for other nodes");
     job->frame.expect_epoch = (Bytes){0}; /* It is the follower's epoch, and was checked there. */
-    job->deadline_us = envelope->timeout_us != 0 ? job->arrived_us + (int64_t)envelope->timeout_us : 0;
+    job->times.deadline_us =
+        envelope->timeout_us != 0 ? job->times.arrived_us + (int64_t)envelope->timeout_us : 0;
     forwarded->wants_session = envelope->wants_session;
     return ENTAIL_OK;
 }
@@ -109,17 +110,17 @@ void forwarded_receive(void *context, IncomingCall *incoming, Bytes body) {
     if (envelope.message.length > 0) job_prepare(job, envelope.message);
     Error err = {0};
     Status status = job_has_reply(job) ? ENTAIL_OK : admit(forwarded, &envelope, &err);
-    if (status != ENTAIL_OK) job_fail(job, code_of_status(status), error_message(&err, status));
+    if (status != ENTAIL_OK) job_fail_with(job, status, &err);
     if (job_has_reply(job)) {
         finish(forwarded);
     } else if (envelope.message.length == 0) {
         job_continue(job, make_graph, NULL);
     } else {
-        job->event.run = run;
-        inbox_post(&server->inbox, &job->event);
+        job->operation.event.run = run;
+        inbox_post(&server->inbox, &job->operation.event);
     }
 }
 
-void forwarded_abort_all(Server *server) {
-    LIST_EACH(forwarded, &server->replica.forwarded, Forwarded, connection.link) job_stop(forwarded->job);
+void forwarded_abort_all(Replica *replica) {
+    LIST_EACH(forwarded, &replica->forwarded, Forwarded, connection.link) job_stop(forwarded->job);
 }

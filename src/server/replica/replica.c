@@ -5,9 +5,7 @@
 #include "access/replica.h"
 #include "db/record.h"
 #include "server/connection.h"
-#include "server/lifecycle/lifecycle.h"
 #include "server/replica/envelope.h"
-#include "server/replica/forward.h"
 
 /* Leaves each node room for 2^36 connections below the next node's numbers. */
 enum { CONNECTION_NUMBER_BITS = 36, NODE_NUMBER_BITS = 26 };
@@ -18,8 +16,8 @@ static Status seed(void *context, RemoteLog *log, Error *err) {
     AccessOptions access_options;
     config_db_options(config, &db_options);
     config_access_options(config, &access_options);
-    db_options.listener.warn = server_log_warning;
-    access_options.listener = (AccessListener){.inform = server_log_information, .warn = server_log_warning};
+    db_options.listener.warn = logging_on_warning;
+    access_options.listener = (AccessListener){.inform = logging_on_information, .warn = logging_on_warning};
     Db *db = NULL;
     Access *access = NULL;
     TRY(db_open(&db_options, &db, err));
@@ -31,16 +29,16 @@ static Status seed(void *context, RemoteLog *log, Error *err) {
 }
 
 static void retry_denied(Event *event) {
-    Server *server = CONTAINER_OF(event, Server, replica.rights_changed);
-    server->replica.rights_changed_posted = false;
-    subscriptions_retry_denied(server);
+    Replica *replica = CONTAINER_OF(event, Replica, rights_changed);
+    replica->rights_changed_posted = false;
+    subscriptions_retry_denied(replica->server);
 }
 
 static Status follow_rights(void *context, const InternalRow *rows, size_t count, Error *err) {
-    Server *server = context;
-    Status status = access_follow(server->access, rows, count, err);
-    if (!atomic_exchange(&server->replica.rights_changed_posted, true))
-        inbox_post(&server->inbox, &server->replica.rights_changed);
+    Replica *replica = replica_of(context);
+    Status status = access_follow(replica->server->access, rows, count, err);
+    if (!atomic_exchange(&replica->rights_changed_posted, true))
+        inbox_post(&replica->server->inbox, &replica->rights_changed);
     return status;
 }
 
@@ -56,17 +54,17 @@ static Status rescue(void *server, const char *path, Error *err) {
 }
 
 static void stop_to_rejoin(Event *event) {
-    Server *server = CONTAINER_OF(event, Server, replica.rejoin);
-    if (server->stopping_since_us != 0) return;
-    server->replica.must_rejoin = true;
-    server_stop(server);
+    Replica *replica = CONTAINER_OF(event, Replica, rejoin);
+    if (replica->server->stopping_since_us != 0) return;
+    replica->must_rejoin = true;
+    replica->stop(replica);
 }
 
 static void rejoin(void *context, const char *reason) {
-    Server *server = context;
-    if (atomic_exchange(&server->replica.rejoin_posted, true)) return;
+    Replica *replica = replica_of(context);
+    if (atomic_exchange(&replica->rejoin_posted, true)) return;
     LOG_WARN("Rejoining the cluster: %s", reason);
-    inbox_post(&server->inbox, &server->replica.rejoin);
+    inbox_post(&replica->server->inbox, &replica->rejoin);
 }
 
 static void rejoin_for_rights(void *server) {
@@ -78,7 +76,7 @@ static void send_hint(Server *server, HintKind kind, const char *subject, int64_
     record_number(&hint, kind);
     record_text(&hint, bytes_of(subject));
     record_number(&hint, (uint64_t)number);
-    if (!hint.failed) cluster_send_hint(server->replica.cluster, buffer_bytes(&hint));
+    if (!hint.failed) cluster_send_hint(server->cluster, buffer_bytes(&hint));
     buffer_free(&hint);
 }
 
@@ -100,10 +98,12 @@ static void hinted(void *context, Bytes body) {
     if (kind == HINT_KEY_USED) access_note_use(server->access, subject, number);
 }
 
-Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error *err) {
+Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Error *err) {
+    Server *server = replica->server;
     const Config *config = server->config;
-    Replica *replica = &server->replica;
     if (config->cluster_url == NULL || server->is_private) return ENTAIL_OK;
+    replica->forwarder = FORWARDER;
+    server->forwarder = &replica->forwarder;
     replica->rights_changed.run = retry_denied;
     replica->rejoin.run = stop_to_rejoin;
     replica->was_in_touch = true;
@@ -121,11 +121,11 @@ Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error 
         .allow_anonymous = config->allow_anonymous,
         .lease_ms = (int64_t)config->lease_ms,
         .max_silence_ms = (int64_t)config->max_silence_ms,
-        .listener = {server_log_information, server_log_warning, seed, follow, will_lead, leads, rescue,
+        .listener = {logging_on_information, logging_on_warning, seed, follow, will_lead, leads, rescue,
                      rejoin, forwarded_receive, hinted, server},
     };
-    TRY(cluster_join(&server->memory, &options, &replica->cluster, err));
-    db->remote_log = cluster_log(replica->cluster);
+    TRY(cluster_join(&server->memory, &options, &server->cluster, err));
+    db->remote_log = cluster_log(server->cluster);
     db->sync_each_commit = true; /* Whether that reaches a disk depends on NATS. */
     db->listener.tick_wanted = want_tick;
     access->listener.key_used = report_use;
@@ -133,29 +133,17 @@ Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error 
 
     /* Every node gives a connection's number the same session id, since notifications name their writer by
      * it. */
-    ClusterState state = cluster_state(replica->cluster);
+    ClusterState state = cluster_state(server->cluster);
     server->session_salt[0] = state.cluster;
     server->session_salt[1] = ~state.cluster;
-    server->connections_ever = (state.node >> (64 - NODE_NUMBER_BITS)) << CONNECTION_NUMBER_BITS;
+    server->connections.last_number = (state.node >> (64 - NODE_NUMBER_BITS)) << CONNECTION_NUMBER_BITS;
     return ENTAIL_OK;
 }
 
-Status replica_start(Server *server, Error *err) {
-    return server->replica.cluster != NULL ? cluster_start(server->replica.cluster, err) : ENTAIL_OK;
-}
-
-bool replica_may_serve(const Server *server) {
-    return server->replica.cluster == NULL || cluster_is_in_touch(server->replica.cluster);
-}
-
-bool replica_is_stuck(const Server *server) {
-    return server->replica.cluster != NULL && cluster_is_stuck(server->replica.cluster);
-}
-
-void replica_tick(Server *server) {
-    Replica *replica = &server->replica;
-    if (replica->cluster == NULL) return;
-    bool in_touch = cluster_is_in_touch(replica->cluster);
+void replica_tick(Replica *replica) {
+    Server *server = replica->server;
+    if (server->cluster == NULL) return;
+    bool in_touch = cluster_is_in_touch(server->cluster);
     if (in_touch && !replica->was_in_touch) LOG_INFO("This node is in touch with the cluster, and serves");
     if (!in_touch && replica->was_in_touch)
         LOG_WARN(
@@ -163,14 +151,6 @@ void replica_tick(Server *server) {
     replica->was_in_touch = in_touch;
     if (in_touch) return;
     EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_OUT_OF_TOUCH);
-}
-
-bool replica_drain(Server *server) {
-    return server->replica.cluster == NULL || cluster_drain_calls(server->replica.cluster);
-}
-
-void replica_resign(Server *server) {
-    if (server->replica.cluster != NULL) cluster_resign(server->replica.cluster);
 }
 
 static void encode_id(Buffer *out, const char *key, uint64_t id) {
@@ -182,11 +162,11 @@ static void encode_id(Buffer *out, const char *key, uint64_t id) {
 }
 
 void replica_write_status(Server *server, Buffer *out) {
-    if (server->replica.cluster == NULL) {
+    if (server->cluster == NULL) {
         buffer_text(out, "{\"role\":\"standalone\"}");
         return;
     }
-    ClusterState state = cluster_state(server->replica.cluster);
+    ClusterState state = cluster_state(server->cluster);
     buffer_printf(out, "{\"role\":\"%s\"", state.leads ? "leader" : "follower");
     encode_text(out, "cluster", server->config->cluster_name);
     encode_id(out, "node", state.node);

@@ -1,35 +1,38 @@
-/* The server as a node of a cluster. With no cluster, all of these do nothing and say that all is well.
+/* The server as a node of a cluster. For a server that runs alone, these functions do nothing.
  *
- * Threads     The loop's, unless noted. */
+ * Threads     The loop's thread, unless noted. */
 #pragma once
 
-#include "access/access.h"
-#include "cluster/cluster.h"
-#include "server/inbox.h"
+#include "server/job.h"
 
-typedef struct Server Server;
+/* The owner zeroes it, and fills in the first two fields. */
+typedef struct Replica {
+    Server *server;
+    void (*stop)(struct Replica *replica); /* Begins a shutdown of the server. */
 
-typedef struct {
-    Cluster *cluster; /* NULL if the server runs alone. */
-    List forwarded;   /* Other nodes' requests that are running here. */
+    Forwarder forwarder;
+    List forwarded; /* The followers' requests that are running here. */
     Event rights_changed, rejoin;
     atomic_bool rights_changed_posted, rejoin_posted;
     bool was_in_touch;
     bool must_rejoin; /* The server is stopping in order to start again. */
 } Replica;
 
-/* Before the database is opened, with the options that it and the registry will have. */
-MUST_USE Status replica_join(Server *server, DbOptions *db, AccessOptions *access, Error *err);
-/* Once all else is open. */
-MUST_USE Status replica_start(Server *server, Error *err);
-/* Closes the connections of a node that has lost touch. */
-void replica_tick(Server *server);
-/* For a server that is stopping: refuses further forwarded requests. True once none is running. */
-bool replica_drain(Server *server);
-/* After that, once none of its own requests runs either. */
-void replica_resign(Server *server);
+static inline Replica *replica_of(const Server *server) {
+    return CONTAINER_OF(server->forwarder, Replica, forwarder);
+}
 
-bool replica_may_serve(const Server *server);
-bool replica_is_stuck(const Server *server);
-/* The `data` of /replication/status. */
+/* Call it before the database and the registry are opened. It adds to their options. */
+MUST_USE Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Error *err);
+/* Closes the connections of a node that has lost touch with its cluster. */
+void replica_tick(Replica *replica);
+/* Writes the `data` of /replication/status. */
 void replica_write_status(Server *server, Buffer *out);
+
+/* The follower's side of forwarding (forward.c). */
+extern const Forwarder FORWARDER;
+
+/* The leader's side (forwarded.c). The cluster calls this on its own thread, with the server as context. */
+void forwarded_receive(void *context, IncomingCall *incoming, Bytes body);
+/* Cancels every forwarded request that can still be cancelled. */
+void forwarded_abort_all(Replica *replica);

@@ -3,7 +3,7 @@
 
 #include "db/replica.h"
 #include "server/connection.h"
-#include "server/replica/forward.h"
+#include "server/job.h"
 
 enum { REFUSED_LOGINS_MAX = 3 };
 
@@ -16,23 +16,23 @@ static void open_session(Job *job) {
     const Connection *connection = job->connection;
     Error err = {0};
     void *origin = (void *)(uintptr_t)connection->number;
-    Status status = session_open(job->server->db, connection->graph, origin, &job->session, &err);
+    Status status = session_open(job->server->db, connection->graph, origin, &job->login.session, &err);
     if (status == ENTAIL_OK) return;
-    job->session = NULL;
+    job->login.session = NULL;
     ErrorCode code = status == ENTAIL_ACCESS_DENIED ? CODE_ACCESS_DENIED : CODE_NONE;
     encode_error(&job->reply, "auth_error", job->frame.id, code, error_message(&err, status));
 }
 
-static void open_session_elsewhere(Task *task) {
-    Job *job = CONTAINER_OF(task, Job, task);
+static void open_session_on_pool(Task *task) {
+    Job *job = CONTAINER_OF(task, Job, operation.task);
     open_session(job);
     job_return(job);
 }
 
-static void welcome(Job *job) {
+static void accept_login(Job *job) {
     Connection *connection = job->connection;
-    connection->session = job->session;
-    if (job->session == NULL) connection_close(connection, NOTICE_NONE);
+    connection->session = job->login.session;
+    if (job->login.session == NULL) connection_close(connection, NOTICE_NONE);
     if (connection->closing) return;
     if (recipient_start(connection) != ENTAIL_OK) {
         refuse(job, CODE_NONE, error_message(NULL, ENTAIL_NO_MEMORY), true);
@@ -54,7 +54,7 @@ static void welcome(Job *job) {
     encode_close(out, start);
 }
 
-static void enter_graph(Job *job) { job_continue(job, open_session_elsewhere, welcome); }
+static void enter_graph(Job *job) { job_continue(job, open_session_on_pool, accept_login); }
 
 static void refuse_credential(Job *job, const LoginResult *result) {
     Connection *connection = job->connection;
@@ -67,7 +67,7 @@ static void refuse_credential(Job *job, const LoginResult *result) {
 
 static void credential_checked(Job *job) {
     Connection *connection = job->connection;
-    const LoginResult *result = &job->login->result;
+    const LoginResult *result = &job->login.attempt->result;
     if (connection->closing) {
         credential_release(result->credential);
         return;
@@ -84,11 +84,11 @@ static void credential_checked(Job *job) {
     } else if (job->server->config->auto_create_knowledge_graphs) { /* Making the graph waits for a commit. */
         Db *db = job->server->db;
         if (!db_is_following(db) || db_has_graph(db, connection->graph) ||
-            forward_graph(job, enter_graph) != ENTAIL_OK)
+            job->server->forwarder->create_graph(job, enter_graph) != ENTAIL_OK)
             enter_graph(job);
     } else {
         open_session(job);
-        welcome(job);
+        accept_login(job);
     }
 }
 
@@ -101,13 +101,13 @@ static void refuse_for_memory(Job *job) {
 static void check_credential(Job *job) {
     Bytes address = address_key(job->connection->anonymous);
     address.data = arena_copy(&job->arena, address.data, address.length);
-    Login *login = job->login = ARENA_NEW(&job->arena, Login);
+    Login *login = job->login.attempt = ARENA_NEW(&job->arena, Login);
     if (login == NULL || address.data == NULL) {
-        job->then = refuse_for_memory;
+        job->operation.then = refuse_for_memory;
         job_return(job);
         return;
     }
-    job->then = credential_checked;
+    job->operation.then = credential_checked;
     if (job->frame.type == FRAME_AUTHENTICATE) {
         Access *access = job->server->access;
         login->result =
@@ -123,11 +123,11 @@ static void check_credential(Job *job) {
     login_with_password(job->server->access, login);
 }
 
-void signin_run(Job *job) {
-    if (job->server->replica.cluster == NULL) {
+void job_log_in(Job *job) {
+    if (job->server->cluster == NULL) {
         check_credential(job);
-    } else if (forward_catch_up(job, check_credential) != ENTAIL_OK) {
-        job->then = refuse_for_memory;
+    } else if (job->server->forwarder->catch_up(job, check_credential) != ENTAIL_OK) {
+        job->operation.then = refuse_for_memory;
         job_return(job);
     }
 }
