@@ -1,5 +1,8 @@
 #include "access/access.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "access/changes.h"
 #include "access/first_start.h"
 #include "access/replica.h"
@@ -7,9 +10,35 @@
 
 #define SAVE_USAGE_EVERY_US INT64_C(60000000)
 
-typedef LIST(const char *) GraphNames;
+void access_report_ended(Access *access) {
+    if (access->listener.credentials_ended != NULL)
+        access->listener.credentials_ended(access->listener.context);
+}
 
-static Status note_if_gone(Access *access, Arena *arena, GraphNames *gone, const char *graph) {
+PRINTF_LIKE(3, 0)
+static void log_message(Access *access, void (*listen)(void *, const char *), const char *format,
+                        va_list arguments) {
+    if (listen == NULL) return;
+    char message[ERROR_MESSAGE_BYTES];
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    listen(access->listener.context, message);
+}
+
+void access_inform(Access *access, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    log_message(access, access->listener.inform, format, arguments);
+    va_end(arguments);
+}
+
+void access_warn(Access *access, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    log_message(access, access->listener.warn, format, arguments);
+    va_end(arguments);
+}
+
+static Status note_if_gone(Access *access, Arena *arena, Names *gone, const char *graph) {
     if (graph[0] == '\0' || db_has_graph(access->db, graph)) return ENTAIL_OK;
     for (size_t i = 0; i < gone->count; i++)
         if (strcmp(gone->items[i], graph) == 0) return ENTAIL_OK;
@@ -20,11 +49,11 @@ static Status note_if_gone(Access *access, Arena *arena, GraphNames *gone, const
 
 /* A crash can fall between the drop of a graph and the commit that takes its grants and keys. */
 static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
-    GraphNames gone = {0};
-    for (const Key *key = registry_keys_of(access, NULL, NULL); key != NULL; key = key->next_found)
-        TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
+    Names gone = {0};
+    const List *keys = registry_keys_of(&access->registry, NULL, NULL);
+    LIST_EACH(key, keys, Key, found) TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
     size_t user_position = 0;
-    for (const User *user; (user = map_next(&access->users, &user_position)) != NULL;) {
+    for (const User *user; (user = map_next(&access->registry.users, &user_position)) != NULL;) {
         size_t position = 0;
         for (const Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
             TRY(note_if_gone(access, arena, &gone, grant->graph));
@@ -33,40 +62,40 @@ static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
     return ENTAIL_OK;
 }
 
-static void tidy_up(Task *task) {
-    Access *access = CONTAINER_OF(task, Access, lead_task);
+static void clean_up(Task *task) {
+    Access *access = CONTAINER_OF(task, Access, tasks.clean_up);
     Arena arena = arena_make(access->memory);
     Error err = {0};
-    access->lead_task_is_queued = false;
+    access->tasks.clean_up_is_queued = false;
     pthread_mutex_lock(&access->change_lock);
     Status status = forget_missing_graphs(access, &arena, &err);
     pthread_mutex_unlock(&access->change_lock);
     arena_free(&arena);
     if (status != ENTAIL_OK)
-        registry_warn(access, "Grants and keys of dropped graphs are void, but still stored: %s",
-                      error_message(&err, status));
+        access_warn(access, "Grants and keys of dropped graphs are void, but still stored: %s",
+                    error_message(&err, status));
 }
 
 void access_lead(Access *access) {
-    if (!atomic_exchange(&access->lead_task_is_queued, true))
-        pool_submit(access->commands, &access->lead_task);
+    if (!atomic_exchange(&access->tasks.clean_up_is_queued, true))
+        pool_submit(access->commands, &access->tasks.clean_up);
 }
 
 void access_note_use(Access *access, const char *identity, int64_t used_at_ms) {
-    pthread_mutex_lock(&access->lock);
-    Key *key = map_get(&access->keys_by_hash, bytes_of(identity));
+    pthread_mutex_lock(&access->registry.lock);
+    Key *key = map_get(&access->registry.keys_by_hash, bytes_of(identity));
     if (key != NULL && used_at_ms > key->used_at_ms) key->used_at_ms = used_at_ms;
-    pthread_mutex_unlock(&access->lock);
+    pthread_mutex_unlock(&access->registry.lock);
 }
 
 /* A key is told of again and again, until the leader has saved it. */
 static void report_usage(Access *access) {
     size_t position = 0;
-    for (const Key *key;
-         access->listener.key_used != NULL && (key = map_next(&access->keys_by_label, &position)) != NULL;) {
-        pthread_mutex_lock(&access->lock);
+    for (const Key *key; access->listener.key_used != NULL &&
+                         (key = map_next(&access->registry.keys_by_label, &position)) != NULL;) {
+        pthread_mutex_lock(&access->registry.lock);
         int64_t used_at_ms = key->used_at_ms;
-        pthread_mutex_unlock(&access->lock);
+        pthread_mutex_unlock(&access->registry.lock);
         if (used_at_ms != key->saved_used_at_ms)
             access->listener.key_used(access->listener.context, key->hash, used_at_ms);
     }
@@ -82,23 +111,23 @@ static void save_usage(Access *access) {
         status = change_save_usage(access, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK && status != ENTAIL_READ_ONLY)
-        registry_warn(access, "Could not save when API keys were last used: %s", error_message(&err, status));
+        access_warn(access, "Could not save when API keys were last used: %s", error_message(&err, status));
 }
 
 static void schedule_save(Access *access) {
-    atomic_store(&access->next_save_us, access->env->monotonic_us(access->env) + SAVE_USAGE_EVERY_US);
+    atomic_store(&access->tasks.next_save_us, access->env->monotonic_us(access->env) + SAVE_USAGE_EVERY_US);
 }
 
 static void run_save(Task *task) {
-    Access *access = CONTAINER_OF(task, Access, save_task);
+    Access *access = CONTAINER_OF(task, Access, tasks.save_usage);
     save_usage(access);
     schedule_save(access);
 }
 
 static Status start(Access *access, const AccessOptions *options, Error *err) {
+    TRY(logins_open(&access->logins, access->memory));
     if (sodium_init() < 0) return error_set(err, ENTAIL_INTERNAL, "libsodium could not start");
     TRY(pool_open(access->memory, "entail-access", 1, &access->commands));
-    TRY(pool_open(access->memory, "entail-login", 1, &access->logins));
     TRY(session_open_internal(access->db, &access->session, err));
     TRY(stored_load(access, err));
     if (db_is_following(access->db)) return ENTAIL_OK;
@@ -117,14 +146,9 @@ Status access_open(Db *db, const AccessOptions *options, Access **out, Error *er
     access->memory = memory;
     access->env = memory->env;
     pthread_mutex_init(&access->change_lock, NULL);
-    pthread_mutex_init(&access->lock, NULL);
-    pthread_mutex_init(&access->throttle_lock, NULL);
-    access->users = access->keys_by_label = access->keys_by_hash = map_make(memory);
-    access->next_expiry_ms = NEVER;
-    atomic_init(&access->changes, 1);
-    access->throttle = throttle_make(memory);
-    access->save_task.run = run_save;
-    access->lead_task.run = tidy_up;
+    registry_init(&access->registry, memory);
+    access->tasks.save_usage.run = run_save;
+    access->tasks.clean_up.run = clean_up;
     schedule_save(access);
     /* Nobody holds a credential yet, so nobody is told of those that end now. */
     access->listener = options->listener;
@@ -142,45 +166,35 @@ Status access_open(Db *db, const AccessOptions *options, Access **out, Error *er
 
 void access_close(Access *access) {
     if (access == NULL) return;
-    pool_close(access->logins);
+    logins_close(&access->logins);
     pool_close(access->commands);
     save_usage(access);
     session_close(access->session);
-    registry_clear(access);
-    throttle_free(&access->throttle);
-    pthread_mutex_destroy(&access->throttle_lock);
-    pthread_mutex_destroy(&access->lock);
+    registry_free(&access->registry);
     pthread_mutex_destroy(&access->change_lock);
     MEMORY_DELETE(access->memory, access);
 }
 
 static bool some_key_expired(Access *access) {
-    int64_t now_ms = registry_now_ms(access);
-    pthread_mutex_lock(&access->lock);
-    bool expired = now_ms >= access->next_expiry_ms;
+    int64_t now_ms = access_now_ms(access);
+    pthread_mutex_lock(&access->registry.lock);
+    bool expired = now_ms >= access->registry.next_expiry_ms;
     if (expired) {
-        access->next_expiry_ms = NEVER;
+        access->registry.next_expiry_ms = NEVER;
         size_t position = 0;
-        for (const Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;) {
-            if (key->expires_at_ms > now_ms && key->expires_at_ms < access->next_expiry_ms)
-                access->next_expiry_ms = key->expires_at_ms;
+        for (const Key *key; (key = map_next(&access->registry.keys_by_label, &position)) != NULL;) {
+            if (key->expires_at_ms > now_ms && key->expires_at_ms < access->registry.next_expiry_ms)
+                access->registry.next_expiry_ms = key->expires_at_ms;
         }
     }
-    pthread_mutex_unlock(&access->lock);
+    pthread_mutex_unlock(&access->registry.lock);
     return expired;
 }
 
 void access_tick(Access *access) {
-    if (some_key_expired(access)) registry_tell_ended(access);
-    int64_t due_us = atomic_load(&access->next_save_us);
+    if (some_key_expired(access)) access_report_ended(access);
+    int64_t due_us = atomic_load(&access->tasks.next_save_us);
     if (access->env->monotonic_us(access->env) >= due_us &&
-        atomic_compare_exchange_strong(&access->next_save_us, &due_us, NEVER))
-        pool_submit(access->commands, &access->save_task);
-}
-
-AccessStats access_stats(Access *access) {
-    return (AccessStats){.password_failures = atomic_load(&access->password_failures),
-                         .key_failures = atomic_load(&access->key_failures),
-                         .logins_throttled = atomic_load(&access->logins_throttled),
-                         .logins_busy = atomic_load(&access->logins_busy)};
+        atomic_compare_exchange_strong(&access->tasks.next_save_us, &due_us, NEVER))
+        pool_submit(access->commands, &access->tasks.save_usage);
 }

@@ -10,7 +10,7 @@ static bool may_be_stored(Status status) { return status == ENTAIL_OK || status 
 
 /* Nobody has the secret yet, so the key can be in the registry before it is committed. */
 static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
-    Key key = {.created_at_ms = registry_now_ms(access), .expires_at_ms = wanted->expires_at_ms};
+    Key key = {.created_at_ms = access_now_ms(access), .expires_at_ms = wanted->expires_at_ms};
     COPY_NAME(key.label, wanted->label);
     secret_hash_key(bytes_of(wanted->secret), key.hash);
     key.credential = credential_new(access, owner);
@@ -24,7 +24,7 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
         credential_release(key.credential);
         return NULL;
     }
-    return registry_add_key(access, &key);
+    return registry_add_key(&access->registry, &key);
 }
 
 static void edit_delete_key(Edit *edit, const Key *key) {
@@ -45,15 +45,15 @@ Status change_create_user(Access *access, const char *name, GlobalRole role, con
                           const NewKey *key, Error *err) {
     char hash[PASSWORD_HASH_BYTES];
     TRY(secret_hash_password(bytes_of(password), hash));
-    User *user = registry_add_user(access, name, role, hash);
+    User *user = registry_add_user(&access->registry, name, role, hash);
     TRY_ALLOC(user);
     Credential *generation = credential_new(access, name);
     Status status = generation != NULL ? commit_new_user(access, user, key, err) : ENTAIL_NO_MEMORY;
     if (status == ENTAIL_OK) {
-        registry_set_password(access, user, generation, hash);
+        registry_set_password(&access->registry, user, generation, hash);
     } else {
         credential_release(generation);
-        registry_remove_user(access, user);
+        registry_remove_user(&access->registry, user);
     }
     return status;
 }
@@ -65,8 +65,8 @@ static Status replace_user(Access *access, User *user, GlobalRole role, const ch
     edit_user(&edit, ROW_INSERT, user->name, role, password_hash);
     Status status = edit_commit(&edit, err);
     if (status == ENTAIL_OUTCOME_UNKNOWN) {
-        registry_void_user(access, user);
-        registry_tell_ended(access);
+        registry_void_user(&access->registry, user);
+        access_report_ended(access);
     }
     return status;
 }
@@ -81,23 +81,23 @@ Status change_password(Access *access, User *user, const char *password, Error *
         credential_release(generation);
         return status;
     }
-    registry_set_password(access, user, generation, hash);
-    registry_tell_ended(access);
+    registry_set_password(&access->registry, user, generation, hash);
+    access_report_ended(access);
     return ENTAIL_OK;
 }
 
 /* The same role is committed too: in a cluster, only that shows that it is still the same. */
 Status change_role(Access *access, User *user, GlobalRole role, Error *err) {
     TRY(replace_user(access, user, role, user->password_hash, err));
-    registry_set_role(access, user, role);
+    registry_set_role(&access->registry, user, role);
     return ENTAIL_OK;
 }
 
 Status change_drop_user(Access *access, User *user, Error *err) {
     Edit edit = edit_begin(access);
     edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
-    for (Key *key = registry_keys_of(access, user->name, NULL); key != NULL; key = key->next_found)
-        edit_delete_key(&edit, key);
+    const List *keys = registry_keys_of(&access->registry, user->name, NULL);
+    LIST_EACH(key, keys, Key, found) edit_delete_key(&edit, key);
     size_t position = 0;
     for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
         edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
@@ -105,10 +105,10 @@ Status change_drop_user(Access *access, User *user, Error *err) {
     Status status = edit_commit(&edit, err);
     if (!may_be_stored(status)) return status;
     if (status == ENTAIL_OK)
-        registry_remove_user(access, user);
+        registry_remove_user(&access->registry, user);
     else
-        registry_void_user(access, user);
-    registry_tell_ended(access);
+        registry_void_user(&access->registry, user);
+    access_report_ended(access);
     return status;
 }
 
@@ -118,7 +118,7 @@ Status change_create_key(Access *access, const char *owner, const NewKey *key, E
     Edit edit = edit_begin(access);
     edit_key(&edit, ROW_INSERT, added, added->expires_at_ms);
     Status status = edit_commit(&edit, err);
-    if (status != ENTAIL_OK) registry_remove_key(access, added);
+    if (status != ENTAIL_OK) registry_remove_key(&access->registry, added);
     return status;
 }
 
@@ -128,8 +128,8 @@ Status change_expire_key(Access *access, Key *key, int64_t at_ms, Error *err) {
     edit_key(&edit, ROW_INSERT, key, at_ms);
     Status status = edit_commit(&edit, err);
     if (!may_be_stored(status)) return status;
-    registry_expire_key(access, key, at_ms);
-    registry_tell_ended(access);
+    registry_expire_key(&access->registry, key, at_ms);
+    access_report_ended(access);
     return status;
 }
 
@@ -139,10 +139,10 @@ Status change_revoke_key(Access *access, Key *key, Error *err) {
     Status status = edit_commit(&edit, err);
     if (!may_be_stored(status)) return status;
     if (status == ENTAIL_OK)
-        registry_remove_key(access, key);
+        registry_remove_key(&access->registry, key);
     else
-        registry_void_key(access, key);
-    registry_tell_ended(access);
+        registry_void_key(&access->registry, key);
+    access_report_ended(access);
     return status;
 }
 
@@ -154,14 +154,14 @@ Status change_save_usage(Access *access, Error *err) {
             int64_t used_at_ms;
         } batch[USAGE_KEYS_PER_COMMIT];
         size_t count = 0;
-        pthread_mutex_lock(&access->lock);
-        for (Key *key;
-             count < COUNT_OF(batch) && (key = map_next(&access->keys_by_label, &position)) != NULL;) {
+        pthread_mutex_lock(&access->registry.lock);
+        for (Key *key; count < COUNT_OF(batch) &&
+                       (key = map_next(&access->registry.keys_by_label, &position)) != NULL;) {
             if (key->used_at_ms == key->saved_used_at_ms) continue;
             batch[count].key = key;
             batch[count++].used_at_ms = key->used_at_ms;
         }
-        pthread_mutex_unlock(&access->lock);
+        pthread_mutex_unlock(&access->registry.lock);
         more = count == COUNT_OF(batch);
 
         Edit edit = edit_begin(access);
@@ -178,7 +178,7 @@ Status change_save_usage(Access *access, Error *err) {
 
 Status change_grant(Access *access, User *user, const char *graph, Permit permit, Error *err) {
     Grant *earlier = map_get(&user->grants, bytes_of(graph));
-    Grant *grant = earlier != NULL ? earlier : registry_add_grant(access, user, graph);
+    Grant *grant = earlier != NULL ? earlier : registry_add_grant(&access->registry, user, graph);
     TRY_ALLOC(grant);
     Edit edit = edit_begin(access);
     if (earlier != NULL) edit_grant(&edit, ROW_DELETE, graph, user->name, earlier->permit);
@@ -186,11 +186,11 @@ Status change_grant(Access *access, User *user, const char *graph, Permit permit
 
     Status status = edit_commit(&edit, err);
     if (status == ENTAIL_OK)
-        registry_set_grant(access, grant, permit);
+        registry_set_grant(&access->registry, grant, permit);
     else if (earlier == NULL)
-        registry_remove_grant(access, user, grant);
+        registry_remove_grant(&access->registry, user, grant);
     else if (status == ENTAIL_OUTCOME_UNKNOWN)
-        registry_void_grant(access, grant);
+        registry_void_grant(&access->registry, grant);
     return status;
 }
 
@@ -198,33 +198,33 @@ Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err)
     Edit edit = edit_begin(access);
     edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
     Status status = edit_commit(&edit, err);
-    if (status == ENTAIL_OK) registry_remove_grant(access, user, grant);
-    if (status == ENTAIL_OUTCOME_UNKNOWN) registry_void_grant(access, grant);
+    if (status == ENTAIL_OK) registry_remove_grant(&access->registry, user, grant);
+    if (status == ENTAIL_OUTCOME_UNKNOWN) registry_void_grant(&access->registry, grant);
     return status;
 }
 
 Status change_forget_graph(Access *access, const char *graph, Error *err) {
     Edit edit = edit_begin(access);
-    Key *keys = registry_keys_of(access, NULL, graph);
-    for (Key *key = keys; key != NULL; key = key->next_found) {
-        registry_void_key(access, key);
+    const List *keys = registry_keys_of(&access->registry, NULL, graph);
+    LIST_EACH(key, keys, Key, found) {
+        registry_void_key(&access->registry, key);
         edit_delete_key(&edit, key);
     }
     size_t position = 0;
-    for (User *user; (user = map_next(&access->users, &position)) != NULL;) {
+    for (User *user; (user = map_next(&access->registry.users, &position)) != NULL;) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant == NULL) continue;
-        registry_void_grant(access, grant);
+        registry_void_grant(&access->registry, grant);
         edit_grant(&edit, ROW_DELETE, graph, user->name, grant->permit);
     }
-    if (keys != NULL) registry_tell_ended(access);
+    if (!list_is_empty(keys)) access_report_ended(access);
     TRY(edit_commit(&edit, err));
 
-    registry_remove_keys_of(access, NULL, graph);
+    registry_remove_keys_of(&access->registry, NULL, graph);
     position = 0;
-    for (User *user; (user = map_next(&access->users, &position)) != NULL;) {
+    for (User *user; (user = map_next(&access->registry.users, &position)) != NULL;) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));
-        if (grant != NULL) registry_remove_grant(access, user, grant);
+        if (grant != NULL) registry_remove_grant(&access->registry, user, grant);
     }
     return ENTAIL_OK;
 }

@@ -4,7 +4,7 @@
  * Threads     The holder of `change_lock`. */
 #pragma once
 
-#include "access/registry.h"
+#include "access/internal.h"
 
 typedef struct {
     const char *label, *secret;

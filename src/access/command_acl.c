@@ -26,7 +26,7 @@ Status acl_list(Call *call) {
     TRY(check_graph(call, graph));
     LIST(Entry) entries = {0};
     size_t position = 0;
-    for (const User *user; (user = map_next(&call->access->users, &position)) != NULL;) {
+    for (const User *user; (user = map_next(&call->access->registry.users, &position)) != NULL;) {
         const Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant != NULL && grant->in_force)
             TRY_ALLOC(ARENA_PUSH(arena, entries, (Entry){user->name, grant->permit}));
@@ -50,7 +50,7 @@ Status acl_list(Call *call) {
 Status acl_grant(Call *call) {
     const char *graph = call->words[0];
     TRY(check_graph(call, graph));
-    User *user = registry_user(call->access, call->words[1]);
+    User *user = registry_user(&call->access->registry, call->words[1]);
     if (user == NULL) return no_such_user(call);
     Permit permit;
     TRY(words_permit(call->access->memory, call->words[2], call->words + 3, call->count - 3, &permit,
@@ -65,7 +65,7 @@ Status acl_grant(Call *call) {
 Status acl_revoke(Call *call) {
     const char *graph = call->words[0];
     TRY(check_graph(call, graph));
-    User *user = registry_user(call->access, call->words[1]);
+    User *user = registry_user(&call->access->registry, call->words[1]);
     if (user == NULL) return no_such_user(call);
     Grant *grant = map_get(&user->grants, bytes_of(graph));
     if (grant == NULL)

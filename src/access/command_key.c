@@ -5,7 +5,9 @@
 
 static Datum time_cell(int64_t at_ms) { return at_ms != 0 ? datum_int(at_ms) : datum_null(); }
 
-static Key *named_key(Call *call) { return map_get(&call->access->keys_by_label, bytes_of(call->words[0])); }
+static Key *named_key(Call *call) {
+    return map_get(&call->access->registry.keys_by_label, bytes_of(call->words[0]));
+}
 
 static Status no_such_key(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "API key not found."); }
 
@@ -28,18 +30,18 @@ Status key_list(Call *call) {
                                           "last_used_at", "status", "scope"};
     Access *access = call->access;
     Datum *cells;
-    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), access->keys_by_label.count, &cells));
+    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), access->registry.keys_by_label.count, &cells));
     size_t position = 0;
     Datum *row = cells;
-    for (const Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;
+    for (const Key *key; (key = map_next(&access->registry.keys_by_label, &position)) != NULL;
          row += COUNT_OF(COLUMNS)) {
         TRY(reply_text(call, bytes_of(key->label), &row[0]));
         TRY(reply_text(call, bytes_of(key->credential->user), &row[1]));
         row[2] = time_cell(key->created_at_ms);
         row[3] = time_cell(key->expires_at_ms);
-        pthread_mutex_lock(&access->lock);
+        pthread_mutex_lock(&access->registry.lock);
         row[4] = time_cell(key->used_at_ms);
-        pthread_mutex_unlock(&access->lock);
+        pthread_mutex_unlock(&access->registry.lock);
         row[5] = datum_string(
             bytes_of(credential_state(key->credential) == CREDENTIAL_ALIVE ? "active" : "expired"));
         TRY(scope_cell(call, key->credential, &row[6]));
@@ -99,7 +101,7 @@ static Status parse_new_key(Call *call, NewKey *key) {
         if (ttl_ms == 0)
             return error_set(call->err, ENTAIL_VALIDATION,
                              "A new key's ttl must be above 0. Leave it out for no expiry.");
-        key->expires_at_ms = registry_now_ms(call->access) + ttl_ms;
+        key->expires_at_ms = access_now_ms(call->access) + ttl_ms;
     }
     return count > 0 ? parse_scope(call, words, count, key) : ENTAIL_OK;
 }
@@ -107,7 +109,7 @@ static Status parse_new_key(Call *call, NewKey *key) {
 static Status issue_key(Call *call, NewKey *key) {
     static const char *const COLUMNS[] = {"label", "api_key", "expires_at"};
     TRY(parse_new_key(call, key));
-    if (registry_user(call->access, call->command->credential->user) == NULL)
+    if (registry_user(&call->access->registry, call->command->credential->user) == NULL)
         return error_set(call->err, ENTAIL_NOT_FOUND,
                          "A key needs an owner, and the user 'admin' is made at the first `entail serve`.");
     if (named_key(call) != NULL)
@@ -137,7 +139,7 @@ Status key_expire(Call *call) {
     if (key == NULL) return no_such_key(call);
     int64_t ttl_ms = 0;
     TRY(words_ttl(call->words[1], &ttl_ms, call->err));
-    int64_t at_ms = registry_now_ms(call->access) + ttl_ms;
+    int64_t at_ms = access_now_ms(call->access) + ttl_ms;
     bool ends_sooner = key->expires_at_ms != 0 && key->expires_at_ms <= at_ms;
     if (ends_sooner && ttl_ms > 0)
         return error_set(call->err, ENTAIL_VALIDATION,

@@ -36,7 +36,7 @@ Status rights_list(Call *call) {
     TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), graphs.names.count + 1, &row));
     call->command->row_count = 0;
     for (size_t i = 0; i < graphs.names.count; i++) {
-        Rights rights = registry_rights(credential, graphs.names.items[i]);
+        Rights rights = registry_rights(&credential->access->registry, credential, graphs.names.items[i]);
         if (rights.role == ROLE_NONE) continue;
         row[0] = datum_string(bytes_of(graphs.names.items[i]));
         row[1] = datum_string(bytes_of(graph_role_name(rights.role)));

@@ -22,10 +22,10 @@ static Status parse_role(Call *call, const char *word, GlobalRole *out) {
 Status user_list(Call *call) {
     static const char *const COLUMNS[] = {"username", "role"};
     Datum *cells;
-    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), call->access->users.count, &cells));
+    TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), call->access->registry.users.count, &cells));
     size_t position = 0;
     Datum *row = cells;
-    for (const User *user; (user = map_next(&call->access->users, &position)) != NULL;
+    for (const User *user; (user = map_next(&call->access->registry.users, &position)) != NULL;
          row += COUNT_OF(COLUMNS)) {
         TRY(reply_text(call, bytes_of(user->name), &row[0]));
         row[1] = datum_string(bytes_of(global_role_name(user->role)));
@@ -40,14 +40,14 @@ Status user_create(Call *call) {
     TRY(words_check_name(name, "A user name", call->err));
     TRY(check_password(call, password));
     TRY(parse_role(call, call->words[2], &role));
-    if (registry_user(call->access, name) != NULL)
+    if (registry_user(&call->access->registry, name) != NULL)
         return error_set(call->err, ENTAIL_CONFLICT, "A user of that name already exists.");
     TRY(REPLY_PRINTF(call, "User '%s' created with role '%s'.", name, global_role_name(role)));
     return change_create_user(call->access, name, role, password, NULL, call->err);
 }
 
 Status user_password(Call *call) {
-    User *user = registry_user(call->access, call->words[0]);
+    User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     TRY(check_password(call, call->words[1]));
     TRY(REPLY_PRINTF(call, "Password updated for '%s'.", user->name));
@@ -55,7 +55,7 @@ Status user_password(Call *call) {
 }
 
 Status user_role(Call *call) {
-    User *user = registry_user(call->access, call->words[0]);
+    User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     GlobalRole role = GLOBAL_VIEWER;
     TRY(parse_role(call, call->words[1], &role));
@@ -66,7 +66,7 @@ Status user_role(Call *call) {
 }
 
 Status user_drop(Call *call) {
-    User *user = registry_user(call->access, call->words[0]);
+    User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     if (strcmp(user->name, ADMIN_USER) == 0)
         return error_set(call->err, ENTAIL_VALIDATION, "The built-in administrator cannot be dropped.");

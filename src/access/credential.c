@@ -30,7 +30,7 @@ CredentialState credential_state(const Credential *credential) {
     int64_t ends_at_ms = atomic_load(&credential->ends_at_ms);
     if (ends_at_ms == NEVER) return CREDENTIAL_ALIVE;
     if (ends_at_ms == 0) return CREDENTIAL_REVOKED;
-    return registry_now_ms(credential->access) < ends_at_ms ? CREDENTIAL_ALIVE : CREDENTIAL_EXPIRED;
+    return access_now_ms(credential->access) < ends_at_ms ? CREDENTIAL_ALIVE : CREDENTIAL_EXPIRED;
 }
 
 int64_t credential_expires_at_ms(const Credential *credential) {
@@ -43,15 +43,15 @@ const char *credential_user(const Credential *credential) { return credential->u
 const char *credential_identity(const Credential *credential) { return credential->identity; }
 
 Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
-    pthread_mutex_lock(&access->lock);
-    const Key *key = map_get(&access->keys_by_hash, identity);
-    const User *owner = map_get(&access->users, user);
+    pthread_mutex_lock(&access->registry.lock);
+    const Key *key = map_get(&access->registry.keys_by_hash, identity);
+    const User *owner = map_get(&access->registry.users, user);
     Credential *found = owner != NULL ? owner->password : NULL;
     if (key != NULL) found = key->credential;
     bool fits = found != NULL && bytes_equal(bytes_of(found->identity), identity) &&
                 credential_state(found) == CREDENTIAL_ALIVE;
     found = fits ? credential_retain(found) : NULL;
-    pthread_mutex_unlock(&access->lock);
+    pthread_mutex_unlock(&access->registry.lock);
     return found;
 }
 
@@ -59,9 +59,9 @@ bool credential_is_restricted(const Credential *credential) { return credential-
 
 /* Without the lists of relations, so there is nothing to release. */
 static Rights current_roles(const Credential *credential, const char *graph) {
-    pthread_mutex_lock(&credential->access->lock);
-    Rights rights = registry_rights(credential, graph);
-    pthread_mutex_unlock(&credential->access->lock);
+    pthread_mutex_lock(&credential->access->registry.lock);
+    Rights rights = registry_rights(&credential->access->registry, credential, graph);
+    pthread_mutex_unlock(&credential->access->registry.lock);
     Rights roles = {.global = rights.global, .role = rights.role, .scoped = rights.scoped};
     rights_release(&rights);
     return roles;
@@ -77,10 +77,10 @@ bool credential_is_admin(const Credential *credential) {
 
 bool credential_may_read_metrics(const Credential *credential) {
     if (!is_metrics_key(credential)) return credential_is_admin(credential);
-    pthread_mutex_lock(&credential->access->lock);
-    const User *owner = registry_user(credential->access, credential->user);
+    pthread_mutex_lock(&credential->access->registry.lock);
+    const User *owner = registry_user(&credential->access->registry, credential->user);
     bool may = owner != NULL && owner->role == GLOBAL_ADMIN;
-    pthread_mutex_unlock(&credential->access->lock);
+    pthread_mutex_unlock(&credential->access->registry.lock);
     return may;
 }
 
@@ -91,7 +91,7 @@ bool credential_may_see_graph(const Credential *credential, const char *graph) {
 static Status make_owner(Credential *credential, const char *graph, Error *err) {
     Access *access = credential->access;
     if (credential->holds_directory) return ENTAIL_OK;
-    User *user = registry_user(access, credential->user);
+    User *user = registry_user(&access->registry, credential->user);
     if (credential_state(credential) == CREDENTIAL_REVOKED || user->role == GLOBAL_ADMIN) return ENTAIL_OK;
     return change_grant(access, user, graph, (Permit){.role = ROLE_OWNER}, err);
 }
@@ -105,6 +105,6 @@ void credential_changed_graph(Credential *credential, const char *graph, bool cr
     if (status == ENTAIL_OK && created) status = make_owner(credential, graph, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK)
-        registry_warn(access, "Graph '%s' was %s, but the change to its grants and keys was not stored: %s",
-                      graph, created ? "created" : "dropped", error_message(&err, status));
+        access_warn(access, "Graph '%s' was %s, but the change to its grants and keys was not stored: %s",
+                    graph, created ? "created" : "dropped", error_message(&err, status));
 }

@@ -117,25 +117,25 @@ static Status make_admin(Access *access, const AccessOptions *options, const cha
     if (key.generated) TRY(write_file(path, &password, &key, err));
 
     if (password.in_file || key.in_file)
-        registry_inform(access, "Created the user 'admin'. Its %s in %s",
-                        !key.in_file        ? "password is"
-                        : !password.in_file ? "API key is"
-                                            : "password and API key are",
-                        path);
+        access_inform(access, "Created the user 'admin'. Its %s in %s",
+                      !key.in_file        ? "password is"
+                      : !password.in_file ? "API key is"
+                                          : "password and API key are",
+                      path);
     else
-        registry_inform(access, "Created the user 'admin', with the password and API key that were given");
+        access_inform(access, "Created the user 'admin', with the password and API key that were given");
     return ENTAIL_OK;
 }
 
 static void warn_if_short(Access *access, Secret secret) {
     if (is_set(secret.value) && is_short(secret.value))
-        registry_warn(
-            access, "%s has fewer than %d characters. It is used only at a first start, which it would stop",
-            secret.source, SECRET_CHARACTERS_MIN);
+        access_warn(access,
+                    "%s has fewer than %d characters. It is used only at a first start, which it would stop",
+                    secret.source, SECRET_CHARACTERS_MIN);
 }
 
 Status first_start(Access *access, const AccessOptions *options, Error *err) {
-    if (registry_user(access, ADMIN_USER) != NULL) {
+    if (registry_user(&access->registry, ADMIN_USER) != NULL) {
         warn_if_short(access, options->admin_password);
         warn_if_short(access, options->api_key);
         return ENTAIL_OK;

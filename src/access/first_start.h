@@ -1,7 +1,7 @@
 /* The user `admin`, its key, and the file that holds those of their secrets that were generated. */
 #pragma once
 
-#include "access/registry.h"
+#include "access/internal.h"
 
 /* Makes them if there is no user yet. As `admin` can never be dropped, that happens once in a directory's
  * life, and its row is the record that the key was issued. */

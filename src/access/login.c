@@ -5,9 +5,27 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "access/internal.h"
 #include "access/secret.h"
 
 enum { USED_AT_STEP_MS = 1000 };
+
+Status logins_open(Logins *logins, Memory *memory) {
+    pthread_mutex_init(&logins->throttle_lock, NULL);
+    logins->throttle = throttle_make(memory);
+    return pool_open(memory, "entail-login", 1, &logins->pool);
+}
+
+void logins_close(Logins *logins) {
+    pool_close(logins->pool);
+    throttle_free(&logins->throttle);
+    pthread_mutex_destroy(&logins->throttle_lock);
+}
+
+AccessStats access_stats(Access *access) {
+    const Logins *logins = &access->logins;
+    return (AccessStats){logins->password_failures, logins->key_failures, logins->throttled, logins->busy};
+}
 
 static LoginResult refusal(LoginOutcome outcome, _Atomic uint64_t *counter, const char *message) {
     LoginResult result = {.outcome = outcome};
@@ -19,20 +37,20 @@ static LoginResult refusal(LoginOutcome outcome, _Atomic uint64_t *counter, cons
 LoginResult login_with_key(Access *access, Bytes key) {
     char hash[KEY_HASH_DIGITS + 1];
     secret_hash_key(key, hash);
-    int64_t now_ms = registry_now_ms(access);
+    int64_t now_ms = access_now_ms(access);
     LoginResult result = {.outcome = LOGIN_OK};
 
-    pthread_mutex_lock(&access->lock);
-    Key *found = map_get(&access->keys_by_hash, bytes_of(hash));
+    pthread_mutex_lock(&access->registry.lock);
+    Key *found = map_get(&access->registry.keys_by_hash, bytes_of(hash));
     CredentialState state = found != NULL ? credential_state(found->credential) : CREDENTIAL_REVOKED;
     if (state == CREDENTIAL_ALIVE) {
         result.credential = credential_retain(found->credential);
         if (now_ms - found->used_at_ms >= USED_AT_STEP_MS) found->used_at_ms = now_ms;
     }
-    pthread_mutex_unlock(&access->lock);
+    pthread_mutex_unlock(&access->registry.lock);
 
     if (state == CREDENTIAL_ALIVE) return result;
-    return refusal(LOGIN_REFUSED, &access->key_failures,
+    return refusal(LOGIN_REFUSED, &access->logins.key_failures,
                    state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
 }
 
@@ -47,15 +65,15 @@ static int64_t now_us(const Access *access) { return access->env->monotonic_us(a
 
 static bool refuse_if_too_soon(Login *login, const Attempt *attempt) {
     Access *access = login->access;
-    pthread_mutex_lock(&access->throttle_lock);
-    int64_t wait_us = throttle_wait_us(&access->throttle, attempt, now_us(access));
-    pthread_mutex_unlock(&access->throttle_lock);
+    pthread_mutex_lock(&access->logins.throttle_lock);
+    int64_t wait_us = throttle_wait_us(&access->logins.throttle, attempt, now_us(access));
+    pthread_mutex_unlock(&access->logins.throttle_lock);
     if (wait_us == 0) return false;
 
     char message[LOGIN_MESSAGE_BYTES];
     (void)snprintf(message, sizeof message, "Too many failed login attempts. Try again in %" PRId64 " s.",
                    (wait_us + 999999) / 1000000);
-    login->result = refusal(LOGIN_THROTTLED, &access->logins_throttled, message);
+    login->result = refusal(LOGIN_THROTTLED, &access->logins.throttled, message);
     return true;
 }
 
@@ -63,13 +81,13 @@ static bool refuse_if_too_soon(Login *login, const Attempt *attempt) {
 static Credential *check_password(Access *access, Bytes username, Bytes password) {
     char hash[PASSWORD_HASH_BYTES];
     Credential *generation = NULL;
-    pthread_mutex_lock(&access->lock);
-    const User *user = map_get(&access->users, username);
+    pthread_mutex_lock(&access->registry.lock);
+    const User *user = map_get(&access->registry.users, username);
     if (user != NULL && user->password != NULL) {
         generation = credential_retain(user->password);
         memcpy(hash, user->password_hash, sizeof hash);
     }
-    pthread_mutex_unlock(&access->lock);
+    pthread_mutex_unlock(&access->registry.lock);
 
     if (generation == NULL) {
         /* The same work as for a known user, so that the time taken tells nothing. */
@@ -86,13 +104,14 @@ static Credential *check_password(Access *access, Bytes username, Bytes password
 static void judge(Login *login, const Attempt *attempt) {
     Access *access = login->access;
     Credential *credential = check_password(access, login->username, login->password);
-    pthread_mutex_lock(&access->throttle_lock);
-    (credential != NULL ? throttle_succeeded : throttle_failed)(&access->throttle, attempt, now_us(access));
-    pthread_mutex_unlock(&access->throttle_lock);
+    pthread_mutex_lock(&access->logins.throttle_lock);
+    (credential != NULL ? throttle_succeeded : throttle_failed)(&access->logins.throttle, attempt,
+                                                                now_us(access));
+    pthread_mutex_unlock(&access->logins.throttle_lock);
     if (credential != NULL)
         login->result = (LoginResult){.outcome = LOGIN_OK, .credential = credential};
     else
-        login->result = refusal(LOGIN_REFUSED, &access->password_failures, "Invalid credentials");
+        login->result = refusal(LOGIN_REFUSED, &access->logins.password_failures, "Invalid credentials");
 }
 
 static void run_login(Task *task) {
@@ -110,12 +129,12 @@ void login_with_password(Access *access, Login *login) {
     Attempt attempt = attempt_make(login->username, login->address);
     if (refuse_if_too_soon(login, &attempt)) {
         login->done(login);
-    } else if (pool_waiting(access->logins) >= LOGIN_QUEUE_MAX) {
-        login->result = refusal(LOGIN_BUSY, &access->logins_busy,
+    } else if (pool_waiting(access->logins.pool) >= LOGIN_QUEUE_MAX) {
+        login->result = refusal(LOGIN_BUSY, &access->logins.busy,
                                 "Too many logins are waiting. Try again soon, or use an API key.");
         login->done(login);
     } else {
         login->task.run = run_login;
-        pool_submit(access->logins, &login->task);
+        pool_submit(access->logins.pool, &login->task);
     }
 }

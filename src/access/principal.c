@@ -1,6 +1,6 @@
 #include "access/principal.h"
 
-#include "access/registry.h"
+#include "access/internal.h"
 #include "access/words.h"
 
 /* What a statement asks of its caller. */
@@ -150,18 +150,20 @@ static Status check_on_graph(const Rights *rights, const char *graph, const Stat
 /* With the registry's lock. */
 static void fill_cache(Principal *principal, const char *graph) {
     rights_release(&principal->rights);
-    principal->rights = registry_rights(principal->credential, graph);
+    principal->rights =
+        registry_rights(&principal->credential->access->registry, principal->credential, graph);
     bool fits = strlen(graph) < sizeof principal->graph;
-    principal->changes = fits ? atomic_load(&principal->credential->access->changes) : 0;
+    principal->changes = fits ? atomic_load(&principal->credential->access->registry.changes) : 0;
     if (fits && graph != principal->graph) COPY_NAME(principal->graph, graph);
 }
 
 static const Rights *rights_on(Principal *principal, const char *graph) {
     Access *access = principal->credential->access;
-    if (principal->changes != atomic_load(&access->changes) || strcmp(graph, principal->graph) != 0) {
-        pthread_mutex_lock(&access->lock);
+    if (principal->changes != atomic_load(&access->registry.changes) ||
+        strcmp(graph, principal->graph) != 0) {
+        pthread_mutex_lock(&access->registry.lock);
         fill_cache(principal, graph);
-        pthread_mutex_unlock(&access->lock);
+        pthread_mutex_unlock(&access->registry.lock);
     }
     return &principal->rights;
 }
@@ -228,7 +230,7 @@ static Status check_at_stops(const Credential *credential, Stops *stops, const S
             TRY(check_on_graph(&stops->items[i].rights, stops->items[i].graph, statement, &need, err));
         return ENTAIL_OK;
     }
-    Rights rights = registry_rights(credential, need.graph);
+    Rights rights = registry_rights(&credential->access->registry, credential, need.graph);
     Status status = check_on_graph(&rights, need.graph, statement, &need, err);
     if (status == ENTAIL_OK && statement->kind == COMMAND_KG_USE)
         status = add_stop(credential->memory, stops, need.graph, &rights);
@@ -239,12 +241,12 @@ static Status check_at_stops(const Credential *credential, Stops *stops, const S
 Status authorize_statements(const Credential *credential, const char *graph, const Statement *statements,
                             size_t count, Error *err) {
     Stops stops = {0};
-    pthread_mutex_lock(&credential->access->lock);
-    Rights start = registry_rights(credential, graph);
+    pthread_mutex_lock(&credential->access->registry.lock);
+    Rights start = registry_rights(&credential->access->registry, credential, graph);
     Status status = add_stop(credential->memory, &stops, graph, &start);
     for (size_t i = 0; i < count && status == ENTAIL_OK; i++)
         status = check_at_stops(credential, &stops, &statements[i], err);
-    pthread_mutex_unlock(&credential->access->lock);
+    pthread_mutex_unlock(&credential->access->registry.lock);
 
     rights_release(&start);
     for (size_t i = 0; i < stops.count; i++) rights_release(&stops.items[i].rights);

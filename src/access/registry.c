@@ -1,27 +1,24 @@
 #include "access/registry.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "access/secret.h"
 
-static void begin_write(Access *access) { pthread_mutex_lock(&access->lock); }
-static void end_write(Access *access) { pthread_mutex_unlock(&access->lock); }
+static void begin_write(Registry *registry) { pthread_mutex_lock(&registry->lock); }
+static void end_write(Registry *registry) { pthread_mutex_unlock(&registry->lock); }
 
-static void end_change_of_rights(Access *access) {
-    atomic_fetch_add(&access->changes, 1);
-    end_write(access);
+static void end_change_of_rights(Registry *registry) {
+    atomic_fetch_add(&registry->changes, 1);
+    end_write(registry);
 }
 
 static void revoke_credential(Credential *credential) {
     if (credential != NULL) atomic_store(&credential->ends_at_ms, 0);
 }
 
-Rights registry_rights(const Credential *credential, const char *graph) {
+Rights registry_rights(const Registry *registry, const Credential *credential, const char *graph) {
     Rights rights = {.scoped = credential->scope.role != ROLE_NONE};
     /* The name of a revoked credential's user may be another user's by now. */
     if (atomic_load(&credential->ends_at_ms) == 0) return rights;
-    const User *user = registry_user(credential->access, credential->user);
+    const User *user = registry_user(registry, credential->user);
     if (user == NULL && !credential->holds_directory) return rights;
     GlobalRole role = credential->holds_directory ? GLOBAL_ADMIN : user->role;
 
@@ -44,213 +41,192 @@ Rights registry_rights(const Credential *credential, const char *graph) {
     return rights;
 }
 
-User *registry_add_user(Access *access, const char *name, GlobalRole role, const char *password_hash) {
-    User *user = MEMORY_NEW(access->memory, User);
+User *registry_add_user(Registry *registry, const char *name, GlobalRole role, const char *password_hash) {
+    User *user = MEMORY_NEW(registry->memory, User);
     if (user == NULL) return NULL;
     user->role = role;
-    user->grants = map_make(access->memory);
+    user->grants = map_make(registry->memory);
     COPY_NAME(user->name, name);
     COPY_NAME(user->password_hash, password_hash);
 
-    begin_write(access);
-    Status status = map_put(&access->users, bytes_of(user->name), user);
-    end_write(access);
+    begin_write(registry);
+    Status status = map_put(&registry->users, bytes_of(user->name), user);
+    end_write(registry);
     if (status == ENTAIL_OK) return user;
-    MEMORY_DELETE(access->memory, user);
+    MEMORY_DELETE(registry->memory, user);
     return NULL;
 }
 
-void registry_set_password(Access *access, User *user, Credential *generation, const char *password_hash) {
+void registry_set_password(Registry *registry, User *user, Credential *generation,
+                           const char *password_hash) {
     secret_hash_key(bytes_of(password_hash), generation->identity);
-    begin_write(access);
+    begin_write(registry);
     revoke_credential(user->password);
     credential_release(user->password);
     user->password = generation;
     COPY_NAME(user->password_hash, password_hash);
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
-void registry_set_role(Access *access, User *user, GlobalRole role) {
-    begin_write(access);
+void registry_set_role(Registry *registry, User *user, GlobalRole role) {
+    begin_write(registry);
     user->role = role;
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
 static bool owns(const User *user, const Key *key) { return strcmp(key->credential->user, user->name) == 0; }
 
-void registry_void_user(Access *access, User *user) {
-    begin_write(access);
+void registry_void_user(Registry *registry, User *user) {
+    begin_write(registry);
     revoke_credential(user->password);
     size_t position = 0;
-    for (Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;)
+    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;)
         if (owns(user, key)) revoke_credential(key->credential);
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
-static void free_grant(Access *access, Grant *grant) {
+static void free_grant(Registry *registry, Grant *grant) {
     relations_release(grant->permit.relations);
-    MEMORY_DELETE(access->memory, grant);
+    MEMORY_DELETE(registry->memory, grant);
 }
 
-static void free_user(Access *access, User *user) {
+static void free_user(Registry *registry, User *user) {
     size_t position = 0;
-    for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;) free_grant(access, grant);
+    for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;) free_grant(registry, grant);
     map_free(&user->grants);
     credential_release(user->password);
-    MEMORY_DELETE(access->memory, user);
+    MEMORY_DELETE(registry->memory, user);
 }
 
-void registry_remove_user(Access *access, User *user) {
-    registry_void_user(access, user);
-    begin_write(access);
-    map_remove(&access->users, bytes_of(user->name));
-    end_change_of_rights(access);
-    registry_remove_keys_of(access, user->name, NULL);
-    free_user(access, user);
+void registry_remove_user(Registry *registry, User *user) {
+    registry_void_user(registry, user);
+    begin_write(registry);
+    map_remove(&registry->users, bytes_of(user->name));
+    end_change_of_rights(registry);
+    registry_remove_keys_of(registry, user->name, NULL);
+    free_user(registry, user);
 }
 
-static void note_expiry(Access *access, Key *key) {
+static void note_expiry(Registry *registry, Key *key) {
     if (key->expires_at_ms == 0) return;
     if (key->expires_at_ms < atomic_load(&key->credential->ends_at_ms))
         atomic_store(&key->credential->ends_at_ms, key->expires_at_ms);
-    if (key->expires_at_ms < access->next_expiry_ms) access->next_expiry_ms = key->expires_at_ms;
+    if (key->expires_at_ms < registry->next_expiry_ms) registry->next_expiry_ms = key->expires_at_ms;
 }
 
-static void free_key(Access *access, Key *key) {
+static void free_key(Registry *registry, Key *key) {
+    list_remove(&key->found);
     credential_release(key->credential);
-    MEMORY_DELETE(access->memory, key);
+    MEMORY_DELETE(registry->memory, key);
 }
 
-Key *registry_add_key(Access *access, const Key *key) {
-    Key *added = MEMORY_NEW(access->memory, Key);
+Key *registry_add_key(Registry *registry, const Key *key) {
+    Key *added = MEMORY_NEW(registry->memory, Key);
     if (added == NULL) {
         credential_release(key->credential);
         return NULL;
     }
+    ASSERT(!list_is_linked(&key->found));
     *added = *key;
     COPY_NAME(added->credential->identity, added->hash);
 
-    begin_write(access);
-    note_expiry(access, added);
-    Status status = map_put(&access->keys_by_label, bytes_of(added->label), added);
-    if (status == ENTAIL_OK) status = map_put(&access->keys_by_hash, bytes_of(added->hash), added);
-    if (status != ENTAIL_OK) map_remove(&access->keys_by_label, bytes_of(added->label));
-    end_write(access);
+    begin_write(registry);
+    note_expiry(registry, added);
+    Status status = map_put(&registry->keys_by_label, bytes_of(added->label), added);
+    if (status == ENTAIL_OK) status = map_put(&registry->keys_by_hash, bytes_of(added->hash), added);
+    if (status != ENTAIL_OK) map_remove(&registry->keys_by_label, bytes_of(added->label));
+    end_write(registry);
     if (status == ENTAIL_OK) return added;
-    free_key(access, added);
+    free_key(registry, added);
     return NULL;
 }
 
-void registry_expire_key(Access *access, Key *key, int64_t at_ms) {
-    begin_write(access);
+void registry_expire_key(Registry *registry, Key *key, int64_t at_ms) {
+    begin_write(registry);
     key->expires_at_ms = at_ms;
-    note_expiry(access, key);
-    end_write(access);
+    note_expiry(registry, key);
+    end_write(registry);
 }
 
-void registry_void_key(Access *access, Key *key) {
-    begin_write(access);
+void registry_void_key(Registry *registry, Key *key) {
+    begin_write(registry);
     revoke_credential(key->credential);
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
-void registry_remove_key(Access *access, Key *key) {
-    begin_write(access);
+void registry_remove_key(Registry *registry, Key *key) {
+    begin_write(registry);
     revoke_credential(key->credential);
-    map_remove(&access->keys_by_label, bytes_of(key->label));
-    map_remove(&access->keys_by_hash, bytes_of(key->hash));
-    end_change_of_rights(access);
-    free_key(access, key);
+    map_remove(&registry->keys_by_label, bytes_of(key->label));
+    map_remove(&registry->keys_by_hash, bytes_of(key->hash));
+    end_change_of_rights(registry);
+    free_key(registry, key);
 }
 
-Key *registry_keys_of(Access *access, const char *owner, const char *graph) {
-    Key *first = NULL;
+const List *registry_keys_of(Registry *registry, const char *owner, const char *graph) {
+    while (list_pop(&registry->found_keys) != NULL) continue;
     size_t position = 0;
-    for (Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;) {
+    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;) {
         if (owner != NULL && strcmp(key->credential->user, owner) != 0) continue;
         if (graph != NULL && strcmp(key->credential->scope_graph, graph) != 0) continue;
-        key->next_found = first;
-        first = key;
+        list_append(&registry->found_keys, &key->found);
     }
-    return first;
+    return &registry->found_keys;
 }
 
-void registry_remove_keys_of(Access *access, const char *owner, const char *graph) {
-    for (Key *key = registry_keys_of(access, owner, graph), *next; key != NULL; key = next) {
-        next = key->next_found;
-        registry_remove_key(access, key);
-    }
+void registry_remove_keys_of(Registry *registry, const char *owner, const char *graph) {
+    const List *keys = registry_keys_of(registry, owner, graph);
+    LIST_EACH(key, keys, Key, found) registry_remove_key(registry, key);
 }
 
-Grant *registry_add_grant(Access *access, User *user, const char *graph) {
-    Grant *grant = MEMORY_NEW(access->memory, Grant);
+Grant *registry_add_grant(Registry *registry, User *user, const char *graph) {
+    Grant *grant = MEMORY_NEW(registry->memory, Grant);
     if (grant == NULL) return NULL;
     COPY_NAME(grant->graph, graph);
 
-    begin_write(access);
+    begin_write(registry);
     Status status = map_put(&user->grants, bytes_of(grant->graph), grant);
-    end_write(access);
+    end_write(registry);
     if (status == ENTAIL_OK) return grant;
-    free_grant(access, grant);
+    free_grant(registry, grant);
     return NULL;
 }
 
-void registry_set_grant(Access *access, Grant *grant, Permit permit) {
-    begin_write(access);
+void registry_set_grant(Registry *registry, Grant *grant, Permit permit) {
+    begin_write(registry);
     relations_retain(permit.relations);
     relations_release(grant->permit.relations);
     grant->permit = permit;
     grant->in_force = true;
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
-void registry_void_grant(Access *access, Grant *grant) {
-    begin_write(access);
+void registry_void_grant(Registry *registry, Grant *grant) {
+    begin_write(registry);
     grant->in_force = false;
-    end_change_of_rights(access);
+    end_change_of_rights(registry);
 }
 
-void registry_remove_grant(Access *access, User *user, Grant *grant) {
-    begin_write(access);
+void registry_remove_grant(Registry *registry, User *user, Grant *grant) {
+    begin_write(registry);
     map_remove(&user->grants, bytes_of(grant->graph));
-    end_change_of_rights(access);
-    free_grant(access, grant);
+    end_change_of_rights(registry);
+    free_grant(registry, grant);
 }
 
-void registry_clear(Access *access) {
+void registry_init(Registry *registry, Memory *memory) {
+    *registry = (Registry){.memory = memory, .next_expiry_ms = NEVER, .changes = 1};
+    registry->users = registry->keys_by_label = registry->keys_by_hash = map_make(memory);
+    pthread_mutex_init(&registry->lock, NULL);
+}
+
+void registry_free(Registry *registry) {
     size_t position = 0;
-    for (Key *key; (key = map_next(&access->keys_by_label, &position)) != NULL;) free_key(access, key);
+    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;) free_key(registry, key);
     position = 0;
-    for (User *user; (user = map_next(&access->users, &position)) != NULL;) free_user(access, user);
-    map_free(&access->keys_by_label);
-    map_free(&access->keys_by_hash);
-    map_free(&access->users);
-}
-
-void registry_tell_ended(Access *access) {
-    if (access->listener.credentials_ended != NULL)
-        access->listener.credentials_ended(access->listener.context);
-}
-
-PRINTF_LIKE(3, 0)
-static void tell(Access *access, void (*listen)(void *, const char *), const char *format,
-                 va_list arguments) {
-    if (listen == NULL) return;
-    char message[ERROR_MESSAGE_BYTES];
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    listen(access->listener.context, message);
-}
-
-void registry_inform(Access *access, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell(access, access->listener.inform, format, arguments);
-    va_end(arguments);
-}
-
-void registry_warn(Access *access, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell(access, access->listener.warn, format, arguments);
-    va_end(arguments);
+    for (User *user; (user = map_next(&registry->users, &position)) != NULL;) free_user(registry, user);
+    map_free(&registry->keys_by_label);
+    map_free(&registry->keys_by_hash);
+    map_free(&registry->users);
+    pthread_mutex_destroy(&registry->lock);
 }

@@ -13,9 +13,8 @@
 #include "access/credential.h"
 #include "access/patterns.h"
 #include "access/rights.h"
-#include "access/throttle.h"
+#include "base/list.h"
 #include "base/map.h"
-#include "base/pool.h"
 #include "db/request.h"
 
 #define ADMIN_USER "admin"
@@ -55,9 +54,9 @@ typedef struct {
     char password_hash[PASSWORD_HASH_BYTES];
 } User;
 
-typedef struct Key {
+typedef struct {
     Credential *credential;
-    struct Key *next_found;               /* For registry_keys_of. */
+    ListLink found;                       /* For registry_keys_of. */
     int64_t created_at_ms, expires_at_ms; /* Here and below, 0 is none. */
     int64_t used_at_ms;                   /* Logins move it, so it is read under `lock` only. */
     int64_t saved_used_at_ms;
@@ -65,37 +64,20 @@ typedef struct Key {
     char hash[KEY_HASH_DIGITS + 1];
 } Key;
 
-struct Access {
-    Db *db;
+typedef struct {
     Memory *memory;
-    Env *env;
-    AccessListener listener;
-
-    pthread_mutex_t change_lock;
-    Session *session; /* Under change_lock. */
-    Pool *commands, *logins;
-
     pthread_mutex_t lock;
     Map users, keys_by_label, keys_by_hash;
-    int64_t next_expiry_ms;   /* No key expires sooner, but for those already told of. */
-    _Atomic uint64_t changes; /* Moves, under `lock`, with every change to anyone's rights. From 1. */
-
-    pthread_mutex_t throttle_lock;
-    Throttle throttle;
-    _Atomic uint64_t password_failures, key_failures, logins_throttled, logins_busy;
-
-    Task save_task, lead_task;
-    atomic_bool lead_task_is_queued;
-    _Atomic int64_t next_save_us; /* NEVER while a save is queued or runs. */
-};
+    List found_keys;          /* The result of registry_keys_of. */
+    int64_t next_expiry_ms;   /* No key expires before this, except those already reported as expired. */
+    _Atomic uint64_t changes; /* Starts at 1, and rises under `lock` with every change to anyone's rights. */
+} Registry;
 
 /* A key for metrics is scoped to the internal graph. Nobody has rights there, so it opens no graph, also in a
  * release that knows no such keys. */
 static inline bool is_metrics_key(const Credential *credential) {
     return strcmp(credential->scope_graph, INTERNAL_GRAPH) == 0;
 }
-
-static inline int64_t registry_now_ms(const Access *access) { return access->env->wall_ms(access->env); }
 
 /* Copies a name that is known to fit. */
 #define COPY_NAME(field, name) copy_name(field, sizeof(field), name)
@@ -105,54 +87,42 @@ static inline void copy_name(char *field, size_t size, const char *name) {
     memcpy(field, name, length + 1);
 }
 
-/* NULL when memory runs out. */
-MUST_USE Credential *credential_new(Access *access, const char *user);
+void registry_init(Registry *registry, Memory *memory);
 
 /* With either lock. The caller releases the rights. `graph` NULL gives only the global ones. */
-Rights registry_rights(const Credential *credential, const char *graph);
-
-/* As principal_authorize, with no cache. It takes `lock`. */
-MUST_USE Status authorize_statements(const Credential *credential, const char *graph,
-                                     const Statement *statements, size_t count, Error *err);
-/* The refusal for a graph that is closed to the caller. */
-Status deny_graph(const char *graph, Error *err);
+Rights registry_rights(const Registry *registry, const Credential *credential, const char *graph);
 
 /* All that follow need `change_lock`, and take `lock` themselves. Those that add give NULL when memory runs
  * out. */
 
-static inline User *registry_user(Access *access, const char *name) {
-    return map_get(&access->users, bytes_of(name));
+static inline User *registry_user(const Registry *registry, const char *name) {
+    return map_get(&registry->users, bytes_of(name));
 }
 /* The user cannot log in until registry_set_password. */
-MUST_USE User *registry_add_user(Access *access, const char *name, GlobalRole role,
+MUST_USE User *registry_add_user(Registry *registry, const char *name, GlobalRole role,
                                  const char *password_hash);
 /* Takes over `generation`, and ends the one before. */
-void registry_set_password(Access *access, User *user, Credential *generation, const char *password_hash);
-void registry_set_role(Access *access, User *user, GlobalRole role);
+void registry_set_password(Registry *registry, User *user, Credential *generation, const char *password_hash);
+void registry_set_role(Registry *registry, User *user, GlobalRole role);
 /* Ends the user's password and keys, and keeps the records. */
-void registry_void_user(Access *access, User *user);
+void registry_void_user(Registry *registry, User *user);
 /* With the user's keys and grants. */
-void registry_remove_user(Access *access, User *user);
+void registry_remove_user(Registry *registry, User *user);
 
 /* Copies `key` and takes over its credential, even on failure. */
-MUST_USE Key *registry_add_key(Access *access, const Key *key);
-void registry_expire_key(Access *access, Key *key, int64_t at_ms);
-void registry_void_key(Access *access, Key *key);
-void registry_remove_key(Access *access, Key *key);
+MUST_USE Key *registry_add_key(Registry *registry, const Key *key);
+void registry_expire_key(Registry *registry, Key *key, int64_t at_ms);
+void registry_void_key(Registry *registry, Key *key);
+void registry_remove_key(Registry *registry, Key *key);
 /* The keys of an owner, or those scoped to a graph (NULL is any), chained until the next such call. */
-Key *registry_keys_of(Access *access, const char *owner, const char *graph);
-void registry_remove_keys_of(Access *access, const char *owner, const char *graph);
+const List *registry_keys_of(Registry *registry, const char *owner, const char *graph);
+void registry_remove_keys_of(Registry *registry, const char *owner, const char *graph);
 
 /* The grant is not in force until registry_set_grant. */
-MUST_USE Grant *registry_add_grant(Access *access, User *user, const char *graph);
-void registry_set_grant(Access *access, Grant *grant, Permit permit);
-void registry_void_grant(Access *access, Grant *grant);
-void registry_remove_grant(Access *access, User *user, Grant *grant);
+MUST_USE Grant *registry_add_grant(Registry *registry, User *user, const char *graph);
+void registry_set_grant(Registry *registry, Grant *grant, Permit permit);
+void registry_void_grant(Registry *registry, Grant *grant);
+void registry_remove_grant(Registry *registry, User *user, Grant *grant);
 
 /* Frees every record, when no other thread is left. */
-void registry_clear(Access *access);
-
-/* For the listener, with `lock` not held. */
-void registry_tell_ended(Access *access);
-void registry_inform(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
-void registry_warn(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
+void registry_free(Registry *registry);

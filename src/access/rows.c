@@ -21,26 +21,26 @@ static Status load_permit(Access *access, const char *role, const char *relation
 }
 
 static Key *find_key(Access *access, const Cell *row) {
-    return map_get(&access->keys_by_label, bytes_of(row[0].text));
+    return map_get(&access->registry.keys_by_label, bytes_of(row[0].text));
 }
 
 static Status load_user(Access *access, const Cell *row) {
     GlobalRole role;
     if (!global_role_parse(row[1].text, &role) || strlen(row[2].text) >= PASSWORD_HASH_BYTES)
         return ENTAIL_CORRUPT;
-    User *user = registry_user(access, row[0].text);
-    if (user == NULL) TRY_ALLOC(user = registry_add_user(access, row[0].text, role, row[2].text));
-    registry_set_role(access, user, role);
+    User *user = registry_user(&access->registry, row[0].text);
+    if (user == NULL) TRY_ALLOC(user = registry_add_user(&access->registry, row[0].text, role, row[2].text));
+    registry_set_role(&access->registry, user, role);
     if (user->password != NULL && strcmp(user->password_hash, row[2].text) == 0) return ENTAIL_OK;
     Credential *generation = credential_new(access, user->name);
     TRY_ALLOC(generation);
-    registry_set_password(access, user, generation, row[2].text);
+    registry_set_password(&access->registry, user, generation, row[2].text);
     return ENTAIL_OK;
 }
 
 static void unload_user(Access *access, const Cell *row) {
-    User *user = registry_user(access, row[0].text);
-    if (user != NULL) registry_remove_user(access, user);
+    User *user = registry_user(&access->registry, row[0].text);
+    if (user != NULL) registry_remove_user(&access->registry, user);
 }
 
 static Status load_scope(Access *access, const Cell *row, Credential *credential) {
@@ -55,11 +55,11 @@ static Status load_scope(Access *access, const Cell *row, Credential *credential
 /* Of a key, only the expiry ever changes. */
 static Status load_key(Access *access, const Cell *row) {
     Key *known = find_key(access, row);
-    if (strlen(row[1].text) != KEY_HASH_DIGITS || registry_user(access, row[2].text) == NULL ||
+    if (strlen(row[1].text) != KEY_HASH_DIGITS || registry_user(&access->registry, row[2].text) == NULL ||
         (known != NULL && strcmp(known->hash, row[1].text) != 0))
         return ENTAIL_CORRUPT;
     if (known != NULL) {
-        registry_expire_key(access, known, row[4].time_ms);
+        registry_expire_key(&access->registry, known, row[4].time_ms);
         return ENTAIL_OK;
     }
     Key key = {.created_at_ms = row[3].time_ms, .expires_at_ms = row[4].time_ms};
@@ -67,14 +67,15 @@ static Status load_key(Access *access, const Cell *row) {
     COPY_NAME(key.hash, row[1].text);
     TRY_ALLOC(key.credential = credential_new(access, row[2].text));
     Status status = load_scope(access, row, key.credential); /* Before anybody can log in with it. */
-    if (status == ENTAIL_OK) return registry_add_key(access, &key) != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    if (status == ENTAIL_OK)
+        return registry_add_key(&access->registry, &key) != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
     credential_release(key.credential);
     return status;
 }
 
 static void unload_key(Access *access, const Cell *row) {
     Key *key = find_key(access, row);
-    if (key != NULL) registry_remove_key(access, key);
+    if (key != NULL) registry_remove_key(&access->registry, key);
 }
 
 static Status load_key_used(Access *access, const Cell *row) {
@@ -86,21 +87,21 @@ static Status load_key_used(Access *access, const Cell *row) {
 }
 
 static Status load_grant(Access *access, const Cell *row) {
-    User *user = registry_user(access, row[1].text);
+    User *user = registry_user(&access->registry, row[1].text);
     if (user == NULL) return ENTAIL_CORRUPT;
     Grant *grant = map_get(&user->grants, bytes_of(row[0].text));
-    if (grant == NULL) TRY_ALLOC(grant = registry_add_grant(access, user, row[0].text));
+    if (grant == NULL) TRY_ALLOC(grant = registry_add_grant(&access->registry, user, row[0].text));
     Permit permit = {0};
     TRY(load_permit(access, row[2].text, row[3].text, &permit));
-    registry_set_grant(access, grant, permit);
+    registry_set_grant(&access->registry, grant, permit);
     relations_release(permit.relations);
     return ENTAIL_OK;
 }
 
 static void unload_grant(Access *access, const Cell *row) {
-    User *user = registry_user(access, row[1].text);
+    User *user = registry_user(&access->registry, row[1].text);
     Grant *grant = user != NULL ? map_get(&user->grants, bytes_of(row[0].text)) : NULL;
-    if (grant != NULL) registry_remove_grant(access, user, grant);
+    if (grant != NULL) registry_remove_grant(&access->registry, user, grant);
 }
 
 typedef struct {
@@ -205,6 +206,6 @@ Status access_follow(Access *access, const InternalRow *rows, size_t count, Erro
     }
     pthread_mutex_unlock(&access->change_lock);
     arena_free(&arena);
-    registry_tell_ended(access);
+    access_report_ended(access);
     return status;
 }

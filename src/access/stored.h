@@ -11,7 +11,7 @@
  * Threads     The holder of `change_lock`. */
 #pragma once
 
-#include "access/registry.h"
+#include "access/internal.h"
 
 /* One commit, built row by row. Values travel as parameters, never as text. Running out of memory is sticky,
  * and edit_commit reports it. */

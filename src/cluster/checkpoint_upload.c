@@ -29,14 +29,14 @@ static Status begin(RemoteLog *log, Error *err) {
     Cluster *cluster = cluster_of(log);
     StoredCheckpoint former;
     ASSERT(cluster->upload == NULL);
-    if (!cluster->leading && !cluster->seeding)
+    if (!cluster->role.leading && !cluster->seeding)
         return error_set(err, ENTAIL_OVERLOADED, "Only the cluster's leader writes checkpoints. Try again.");
     /* The log will be trimmed up to this checkpoint, so its stream must still be safe. */
     StreamInfo stream;
     TRY(jetstream_describe(&cluster->broker, &cluster->broker.checkpoint_stream, LONG_WAIT_MS, &stream, err));
     TRY(jetstream_check(&cluster->options, &cluster->broker.checkpoint_stream, &stream, err));
     TRY(checkpoint_store_find(cluster, &former, err));
-    uint64_t position = cluster->applied_batch;
+    uint64_t position = cluster->progress.applied_batch;
     if (former.position > position || (former.sequence != 0 && former.cluster != cluster->id))
         return error_set(err, ENTAIL_OVERLOADED, "Another node has written a newer checkpoint. Try again.");
     Upload *upload = cluster->upload = MEMORY_NEW(cluster->memory, Upload);

@@ -97,8 +97,8 @@ static Status find_or_seed(Cluster *cluster, Error *err) {
         TRY(marker_claim(cluster, stored.cluster, err));
         cluster->id = stored.cluster;
         cluster->seeding = stored.cluster == 0;
-        if (cluster->lease_thread.name == NULL)
-            TRY(cluster_thread_start(&cluster->lease_thread, "entail-lease", lease_loop, cluster));
+        if (cluster->election.thread.name == NULL)
+            TRY(cluster_thread_start(&cluster->election.thread, "entail-lease", lease_loop, cluster));
         if (!cluster->seeding) return ENTAIL_OK;
         TRY(broker_check_permissions(&cluster->broker, err));
         if (may_seed)
@@ -112,7 +112,7 @@ static Status join(Cluster *cluster, Error *err) {
     TRY(lock_directory(cluster, err));
     TRY(marker_check_no_rescue(cluster, err));
     TRY(broker_open(&cluster->broker, &cluster->options, err));
-    TRY(jetstream_open(&cluster->broker, &cluster->options, &cluster->leases, err));
+    TRY(jetstream_open(&cluster->broker, &cluster->options, &cluster->election.store, err));
     return find_or_seed(cluster, err);
 }
 
@@ -144,13 +144,13 @@ Status cluster_start(Cluster *cluster, Error *err) {
     cluster->started = true;
     cluster_report(cluster, CLUSTER_INFO, "Joined the cluster '%s' as the node %016" PRIx64,
                    cluster->options.name, cluster->node);
-    TRY(cluster_thread_start(&cluster->monitor_thread, "entail-monitor", monitor_loop, cluster));
-    return cluster_thread_start(&cluster->role_thread, "entail-follow", role_loop, cluster);
+    TRY(cluster_thread_start(&cluster->progress.thread, "entail-monitor", monitor_loop, cluster));
+    return cluster_thread_start(&cluster->role.thread, "entail-follow", role_loop, cluster);
 }
 
 void cluster_resign(Cluster *cluster) {
-    cluster->has_resigned = true;
-    if (atomic_exchange(&cluster->leading, false))
+    cluster->role.has_resigned = true;
+    if (atomic_exchange(&cluster->role.leading, false))
         cluster_report(cluster, CLUSTER_INFO, "Leaving the lead to another node");
     cluster_wake(cluster);
 }
@@ -159,20 +159,21 @@ void cluster_stop(Cluster *cluster) {
     if (cluster == NULL) return;
     cluster->stopping = true;
     cluster_wake(cluster);
-    cluster_thread_join(&cluster->role_thread);
-    cluster_thread_join(&cluster->monitor_thread);
+    cluster_thread_join(&cluster->role.thread);
+    cluster_thread_join(&cluster->progress.thread);
     bool is_drained = cluster_drain_calls(cluster);
-    ASSERT(is_drained && list_is_empty(&cluster->waits) && list_is_empty(&cluster->catching_up));
+    ASSERT(is_drained && list_is_empty(&cluster->progress.waits) &&
+           list_is_empty(&cluster->progress.catching_up));
 }
 
 void cluster_leave(Cluster *cluster) {
     if (cluster == NULL) return;
-    ASSERT(cluster->role_thread.name == NULL && cluster->upload == NULL);
+    ASSERT(cluster->role.thread.name == NULL && cluster->upload == NULL);
     rpc_close(cluster);
-    cluster->leading = false;
-    cluster_thread_join(&cluster->lease_thread);
+    cluster->role.leading = false;
+    cluster_thread_join(&cluster->election.thread);
     commit_log_rewind(cluster);
-    kvStore_Destroy(cluster->leases);
+    kvStore_Destroy(cluster->election.store);
     broker_close(&cluster->broker);
     directory_close(&cluster->directory);
     pthread_cond_destroy(&cluster->changed);
@@ -181,19 +182,19 @@ void cluster_leave(Cluster *cluster) {
     MEMORY_DELETE(cluster->memory, cluster);
 }
 
-bool cluster_leads(const Cluster *cluster) { return cluster->leading; }
+bool cluster_leads(const Cluster *cluster) { return cluster->role.leading; }
 
 ClusterState cluster_state(Cluster *cluster) {
-    uint64_t applied = cluster->applied, last_seen = cluster->last_seen;
+    uint64_t applied = cluster->progress.applied, last_seen = cluster->progress.last_seen;
     return (ClusterState){.cluster = cluster->id,
                           .node = cluster->node,
-                          .leader = cluster->leader,
-                          .leads = cluster->leading,
+                          .leader = cluster->election.leader,
+                          .leads = cluster->role.leading,
                           .connected = rpc_is_connected(cluster),
                           .in_touch = cluster_is_in_touch(cluster),
                           .position = applied,
                           .lag = last_seen > applied ? last_seen - applied : 0,
                           .silence_ms = monitor_silence_us(cluster) / 1000,
-                          .takeovers = cluster->takeovers,
+                          .takeovers = cluster->role.takeovers,
                           .calls = cluster->calls};
 }

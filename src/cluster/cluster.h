@@ -1,10 +1,9 @@
 /* One node of a cluster whose commit log is a NATS JetStream stream. docs/cluster.md explains the design.
  *
  *   cluster_join -> db_open with cluster_log -> cluster_start ... cluster_stop -> db_close -> cluster_leave
- *
- * Invariants  The lease only picks who tries to lead. Safety comes from fencing: NATS stores a message only
- * if it names the one before it, so a node can append only after it has read the whole log. Threads     Any,
- * but the four steps above run one at a time. No other function blocks. */
+ * Invariants  The lease only picks who tries to lead. Safety comes from fencing: NATS stores a message
+ *             only if it names the one before it, so a node can append only after it has read them all.
+ * Threads     Any, but the four steps above run one at a time. No other function blocks. */
 #pragma once
 
 #include "base/buffer.h"

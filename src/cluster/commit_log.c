@@ -221,7 +221,7 @@ Status commit_log_read(Cluster *cluster, ApplyFn *apply, void *context, bool *fo
     }
     if (*found_some) TRY(apply_complete_batches(cluster, apply, context, err));
     int64_t now_us = cluster_now_us(cluster);
-    if (*found_some || cluster->last_seen <= commits->head.sequence) commits->read_us = now_us;
+    if (*found_some || cluster->progress.last_seen <= commits->head.sequence) commits->read_us = now_us;
     bool is_broken = commits->consumer.is_broken;
     if (skips || is_broken || now_us - commits->read_us > STALL_US) consumer_close(&commits->consumer);
     if (skips) return error_set(err, ENTAIL_OVERLOADED, "NATS skipped a message of the log");

@@ -31,29 +31,31 @@ static bool shows_quorum(Cluster *cluster, natsStatus status) {
 }
 
 bool lease_probe_quorum(Cluster *cluster) {
-    return shows_quorum(cluster, kvStore_Put(NULL, cluster->leases, PROBE_KEY, NULL, 0));
+    return shows_quorum(cluster, kvStore_Put(NULL, cluster->election.store, PROBE_KEY, NULL, 0));
 }
 
 static void note_holder(Lease *lease, uint64_t holder, uint64_t revision) {
     Cluster *cluster = lease->cluster;
     if (revision != lease->revision || lease->since_us == 0) lease->since_us = cluster_now_us(cluster);
-    if (revision > lease->revision && lease->revision != 0) cluster->quorum_us = cluster_now_us(cluster);
+    if (revision > lease->revision && lease->revision != 0)
+        cluster->election.quorum_us = cluster_now_us(cluster);
     lease->revision = revision;
     lease->behind_us = 0;
-    cluster->leader = holder;
+    cluster->election.leader = holder;
     if (holder != cluster->node) role_step_down(cluster, "another node has the lease");
 }
 
 /* It succeeds only if the key is as we last saw it. */
 static bool write_holder(Lease *lease, uint64_t holder) {
-    kvStore *store = lease->cluster->leases;
+    kvStore *store = lease->cluster->election.store;
     ShortText value = short_text("%016" PRIx64, holder);
     int length = holder != 0 ? ID_DIGITS : 0;
     uint64_t revision = 0;
     natsStatus status = lease->revision == 0 ? kvStore_Create(&revision, store, LEASE_KEY, value.text, length)
                                              : kvStore_Update(&revision, store, LEASE_KEY, value.text, length,
                                                               lease->revision);
-    if (shows_quorum(lease->cluster, status)) lease->cluster->quorum_us = cluster_now_us(lease->cluster);
+    if (shows_quorum(lease->cluster, status))
+        lease->cluster->election.quorum_us = cluster_now_us(lease->cluster);
     if (status == NATS_OK && holder != 0) note_holder(lease, holder, revision);
     return status == NATS_OK;
 }
@@ -69,7 +71,7 @@ static bool is_trusted(Lease *lease, uint64_t revision) {
 
 static bool read_holder(Lease *lease) {
     kvEntry *entry = NULL;
-    natsStatus status = kvStore_Get(&entry, lease->cluster->leases, LEASE_KEY);
+    natsStatus status = kvStore_Get(&entry, lease->cluster->election.store, LEASE_KEY);
     if (status == NATS_NOT_FOUND) {
         note_holder(lease, 0, 0);
         return true;
@@ -87,7 +89,7 @@ static bool read_holder(Lease *lease) {
 /* A node that cannot follow could not take over either, and must leave the lease to others. */
 static bool may_hold_lease(const Cluster *cluster) {
     if (!cluster->started) return cluster->seeding || lease_is_ours(cluster);
-    return !cluster->must_rejoin && !cluster->has_resigned && monitor_is_current(cluster);
+    return !cluster->must_rejoin && !cluster->role.has_resigned && monitor_is_current(cluster);
 }
 
 /* Each renewal also shows the nodes that NATS has a quorum, which they must learn within max_silence_ms. */
@@ -103,13 +105,14 @@ static void lease_step(Lease *lease) {
         lease->since_us = 0;
         return;
     }
-    if (lease_is_ours(cluster) && cluster->has_resigned && write_holder(lease, 0)) cluster->leader = 0;
+    if (lease_is_ours(cluster) && cluster->role.has_resigned && write_holder(lease, 0))
+        cluster->election.leader = 0;
     if (lease_is_ours(cluster) && may_hold_lease(cluster) &&
         (cluster_now_us(cluster) - lease->since_us < period_us(cluster) / RENEWALS_PER_LEASE ||
          write_holder(lease, cluster->node)))
         return;
     if (!read_holder(lease) || !may_hold_lease(cluster)) return;
-    if (cluster->leader == 0 || cluster_now_us(cluster) - lease->since_us >= lease_us)
+    if (cluster->election.leader == 0 || cluster_now_us(cluster) - lease->since_us >= lease_us)
         (void)write_holder(lease, cluster->node);
 }
 
@@ -118,6 +121,6 @@ void lease_loop(void *context) {
     Lease lease = {.cluster = cluster};
     do {
         lease_step(&lease);
-    } while (cluster_thread_sleep(&cluster->lease_thread, period_us(cluster) / 1000 / READS_PER_LEASE));
+    } while (cluster_thread_sleep(&cluster->election.thread, period_us(cluster) / 1000 / READS_PER_LEASE));
     if (lease_is_ours(cluster) && broker_is_connected(&cluster->broker)) (void)write_holder(&lease, 0);
 }

@@ -6,7 +6,7 @@
 enum { POLL_EVERY_US = 500000, ROUND_MS = 100, CATCH_UP_MS = 5000, SHORT_REPLIES_MAX = 4 };
 
 int64_t monitor_silence_us(const Cluster *cluster) {
-    int64_t current_us = cluster->current_us, quorum_us = cluster->quorum_us;
+    int64_t current_us = cluster->progress.current_us, quorum_us = cluster->election.quorum_us;
     return cluster_now_us(cluster) - (current_us < quorum_us ? current_us : quorum_us);
 }
 
@@ -15,14 +15,14 @@ bool cluster_is_in_touch(const Cluster *cluster) {
 }
 
 bool monitor_is_current(const Cluster *cluster) {
-    return cluster_now_us(cluster) - cluster->current_us < cluster->options.max_silence_ms * 1000;
+    return cluster_now_us(cluster) - cluster->progress.current_us < cluster->options.max_silence_ms * 1000;
 }
 
 /* Ends the waits that are satisfied or overdue. The caller holds the lock, and this releases it. */
 static void unlock_and_end_waits(Cluster *cluster, int64_t now_us) {
     List over = {0};
-    uint64_t applied = cluster->applied;
-    LIST_EACH(wait, &cluster->waits, ClusterWait, link)
+    uint64_t applied = cluster->progress.applied;
+    LIST_EACH(wait, &cluster->progress.waits, ClusterWait, link)
         if (wait->position <= applied || now_us >= wait->until_us) list_append(&over, &wait->link);
     pthread_mutex_unlock(&cluster->lock);
     for (ClusterWait *wait; (wait = LIST_POP(&over, ClusterWait, link)) != NULL;)
@@ -32,8 +32,9 @@ static void unlock_and_end_waits(Cluster *cluster, int64_t now_us) {
 void monitor_advance(Cluster *cluster) {
     ASSERT(cluster->commits.batch_end.sequence <= cluster->commits.head.sequence);
     pthread_mutex_lock(&cluster->lock);
-    cluster->applied_batch = cluster->commits.batch_end.sequence;
-    if (cluster->commits.head.sequence > cluster->applied) cluster->applied = cluster->commits.head.sequence;
+    cluster->progress.applied_batch = cluster->commits.batch_end.sequence;
+    if (cluster->commits.head.sequence > cluster->progress.applied)
+        cluster->progress.applied = cluster->commits.head.sequence;
     unlock_and_end_waits(cluster, 0);
 }
 
@@ -41,8 +42,8 @@ void monitor_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64
     wait->position = position;
     wait->until_us = cluster_now_us(cluster) + most_ms * 1000;
     pthread_mutex_lock(&cluster->lock);
-    bool reached = position <= cluster->applied;
-    if (!reached) list_append(&cluster->waits, &wait->link);
+    bool reached = position <= cluster->progress.applied;
+    if (!reached) list_append(&cluster->progress.waits, &wait->link);
     pthread_mutex_unlock(&cluster->lock);
     if (reached) wait->done(wait, true);
 }
@@ -50,7 +51,7 @@ void monitor_await(Cluster *cluster, ClusterWait *wait, uint64_t position, int64
 void cluster_catch_up(Cluster *cluster, ClusterWait *wait) {
     wait->until_us = cluster_now_us(cluster) + (int64_t)CATCH_UP_MS * 1000;
     pthread_mutex_lock(&cluster->lock);
-    list_append(&cluster->catching_up, &wait->link);
+    list_append(&cluster->progress.catching_up, &wait->link);
     pthread_cond_broadcast(&cluster->changed);
     pthread_mutex_unlock(&cluster->lock);
 }
@@ -66,15 +67,15 @@ typedef struct {
 } Monitor;
 
 static void check_goal(Monitor *monitor) {
-    if (monitor->goal_us == 0 || monitor->cluster->applied < monitor->goal) return;
-    monitor->cluster->current_us = monitor->goal_us;
+    if (monitor->goal_us == 0 || monitor->cluster->progress.applied < monitor->goal) return;
+    monitor->cluster->progress.current_us = monitor->goal_us;
     monitor->goal_us = 0;
 }
 
 static void check_stream(Monitor *monitor, uint64_t applied_before, const StreamInfo *stream) {
     Cluster *cluster = monitor->cluster;
     uint64_t last = stream->last;
-    cluster->last_seen = last;
+    cluster->progress.last_seen = last;
     /* A stream's new leader may answer before it has applied all, so one such answer proves nothing. */
     monitor->short_replies = stream->is_missing || last < applied_before ? monitor->short_replies + 1 : 0;
     if (monitor->short_replies > SHORT_REPLIES_MAX)
@@ -91,8 +92,8 @@ static void check_stream(Monitor *monitor, uint64_t applied_before, const Stream
         monitor->goal_us = monitor->polled_us;
     }
     /* An idle leader has no append to tell it that it was deposed. */
-    if (cluster->leading && pthread_mutex_trylock(&cluster->commits.lock) == 0) {
-        if (cluster->leading && last > cluster->applied)
+    if (cluster->role.leading && pthread_mutex_trylock(&cluster->commits.lock) == 0) {
+        if (cluster->role.leading && last > cluster->progress.applied)
             role_step_down(cluster, "another node has written to the log");
         pthread_mutex_unlock(&cluster->commits.lock);
     }
@@ -117,7 +118,7 @@ static void poll_stream(Monitor *monitor) {
     Broker *broker = &cluster->broker;
     StreamInfo stream = {0};
     Error ignored, denial = {{0}};
-    uint64_t applied_before = cluster->applied;
+    uint64_t applied_before = cluster->progress.applied;
     int64_t now_us = cluster_now_us(cluster);
     bool is_due = now_us - monitor->polled_us >= POLL_EVERY_US;
     if (is_due) monitor->polled_us = now_us;
@@ -143,9 +144,9 @@ void monitor_loop(void *context) {
     Monitor monitor = {.cluster = cluster};
     while (!cluster->stopping) {
         pthread_mutex_lock(&cluster->lock);
-        if (list_is_empty(&cluster->catching_up) && monitor.polled_us != 0 && !cluster->stopping)
+        if (list_is_empty(&cluster->progress.catching_up) && monitor.polled_us != 0 && !cluster->stopping)
             condition_wait(&cluster->changed, &cluster->lock, ROUND_MS);
-        list_move(&monitor.unanswered, &cluster->catching_up);
+        list_move(&monitor.unanswered, &cluster->progress.catching_up);
         /* A node that must rejoin applies nothing more. */
         unlock_and_end_waits(cluster, cluster->must_rejoin ? INT64_MAX : cluster_now_us(cluster));
         if (!list_is_empty(&monitor.unanswered) ||

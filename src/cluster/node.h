@@ -35,6 +35,34 @@ typedef struct {
 /* Faults that repeat until an operator fixes them. */
 typedef enum { PROBLEM_UNSAFE_LOG, PROBLEM_APPEND, PROBLEM_LEASE, PROBLEM_PERMISSION, PROBLEM_COUNT } Problem;
 
+/* How far this node has got in the log, and who is waiting for it to get further (monitor.c). */
+typedef struct {
+    ClusterThread thread;
+    atomic_uint_fast64_t
+        applied; /* The last message that was applied. It only rises, under the node's lock. */
+    atomic_uint_fast64_t applied_batch; /* The last of those that ended a batch. */
+    atomic_uint_fast64_t last_seen;     /* The stream's last message, as of the latest poll. */
+    atomic_int_fast64_t current_us;     /* When the node last had all that its NATS server had. */
+    /* The node's lock protects both lists. */
+    List waits;       /* For a known position. */
+    List catching_up; /* For the end of the stream, which the monitor has yet to look up. */
+} Progress;
+
+/* What this node knows of the lease (lease.c). */
+typedef struct {
+    ClusterThread thread;
+    kvStore *store;
+    atomic_uint_fast64_t leader;   /* The lease's holder, or 0. */
+    atomic_int_fast64_t quorum_us; /* When the lease last changed, which shows that NATS had a quorum. */
+} Election;
+
+/* Whether this node follows or leads (role.c). */
+typedef struct {
+    ClusterThread thread;
+    atomic_bool leading, has_resigned;
+    atomic_uint_fast64_t takeovers;
+} NodeRole;
+
 struct Cluster {
     RemoteLog log;
     Memory *memory;
@@ -42,27 +70,20 @@ struct Cluster {
     uint64_t id, node;
     Directory directory;
     Broker broker;
+
     CommitLog commits;
+    Progress progress;
+    Election election;
+    NodeRole role;
     struct Upload *upload; /* The checkpoint that is being written, or NULL. */
     struct Rpc *rpc;
-    kvStore *leases;
-    ClusterThread role_thread, monitor_thread, lease_thread;
+    atomic_uint_fast64_t calls; /* How many RPCs it has made. */
 
-    atomic_bool leading;
     atomic_bool seeding; /* There is no checkpoint yet, and the lease picks who writes it. */
-    atomic_bool started, must_rejoin, has_resigned;
-    atomic_uint_fast64_t leader, takeovers, calls;
-    atomic_uint_fast64_t applied;       /* The last message that was applied. It only rises, under `lock`. */
-    atomic_uint_fast64_t applied_batch; /* The last of those that ended a batch. */
-    atomic_uint_fast64_t last_seen;     /* The stream's last message, as of the latest poll. */
-    atomic_int_fast64_t current_us;     /* When the node last had all that its NATS server had. */
-    atomic_int_fast64_t quorum_us;      /* When the lease last changed, which shows that NATS had a quorum. */
+    atomic_bool started, must_rejoin, stopping;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* Signals `leading`, `stopping` or `catching_up`. */
-    atomic_bool stopping;
-    List waits;                    /* For a known position. */
-    List catching_up;              /* For the end of the stream, which the monitor has yet to look up. */
+    pthread_cond_t changed;        /* Signals `role.leading`, `stopping` or `progress.catching_up`. */
     Error problems[PROBLEM_COUNT]; /* Empty where there is none. */
 };
 
@@ -143,7 +164,7 @@ void role_step_down(Cluster *cluster, const char *reason);
 bool lease_probe_quorum(Cluster *cluster);
 void lease_loop(void *context);
 
-static inline bool lease_is_ours(const Cluster *cluster) { return cluster->leader == cluster->node; }
+static inline bool lease_is_ours(const Cluster *cluster) { return cluster->election.leader == cluster->node; }
 
 /* monitor.c */
 

@@ -32,7 +32,7 @@ static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
                          "%s ends at message %" PRIu64 ", before the checkpoint's %" PRIu64
                          ": NATS has lost data",
                          cluster->broker.log_stream.text, stream.last, cluster->commits.head.sequence);
-    cluster->last_seen = stream.last;
+    cluster->progress.last_seen = stream.last;
     for (int64_t read_us = asked_us; cluster->commits.head.sequence < stream.last;) {
         bool found_some = false;
         Status status = commit_log_read(cluster, replay_records, replay, &found_some, err);
@@ -41,8 +41,8 @@ static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
         if (cluster_now_us(cluster) - read_us > JOIN_STALL_US)
             return error_set(err, ENTAIL_OVERLOADED, "NATS has stopped sending the log");
     }
-    cluster->current_us = asked_us;
-    if (cluster->quorum_us < asked_us) cluster->quorum_us = asked_us;
+    cluster->progress.current_us = asked_us;
+    if (cluster->election.quorum_us < asked_us) cluster->election.quorum_us = asked_us;
     return ENTAIL_OK;
 }
 
@@ -62,10 +62,10 @@ static Status replay(RemoteLog *log, const LogOptions *options, Error *err) {
     return broker_blame_permissions(&cluster->broker, replay_all(cluster, options, err), err);
 }
 
-static bool is_leading(RemoteLog *log) { return cluster_of(log)->leading; }
+static bool is_leading(RemoteLog *log) { return cluster_of(log)->role.leading; }
 
 void role_step_down(Cluster *cluster, const char *reason) {
-    if (!atomic_exchange(&cluster->leading, false)) return;
+    if (!atomic_exchange(&cluster->role.leading, false)) return;
     cluster_report(cluster, CLUSTER_WARNING, "This node no longer leads the cluster: %s", reason);
     cluster_wake(cluster);
 }
@@ -74,7 +74,7 @@ static Status append(RemoteLog *log, Bytes records, Error *err) {
     Cluster *cluster = cluster_of(log);
     if (cluster_get_problem(cluster, PROBLEM_UNSAFE_LOG, err)) return ENTAIL_OVERLOADED;
     pthread_mutex_lock(&cluster->commits.lock);
-    Status status = cluster->leading ? commit_log_write(cluster, records, err) : ENTAIL_CONFLICT;
+    Status status = cluster->role.leading ? commit_log_write(cluster, records, err) : ENTAIL_CONFLICT;
     if (status == ENTAIL_OK || status == ENTAIL_NO_SPACE)
         cluster_set_problem(cluster, PROBLEM_APPEND, status == ENTAIL_OK ? "" : err->message);
     if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another node has written to the log");
@@ -97,7 +97,7 @@ void role_init(RemoteLog *log) {
 static bool take_over(Cluster *cluster) {
     const ClusterListener *listener = &cluster->options.listener;
     Error err = {{0}};
-    ASSERT(!cluster->leading && cluster->commits.complete_bytes == 0);
+    ASSERT(!cluster->role.leading && cluster->commits.complete_bytes == 0);
     pthread_mutex_lock(&cluster->commits.lock);
     Status status = commit_log_write(cluster, bytes_of(""), &err);
     if (status == ENTAIL_OK) commit_log_rewind(cluster);
@@ -107,8 +107,8 @@ static bool take_over(Cluster *cluster) {
     cluster_set_problem(cluster, PROBLEM_APPEND, is_problem ? err.message : "");
     if (status != ENTAIL_OK) return false;
     listener->will_lead(listener->context);
-    cluster->takeovers++;
-    cluster->leading = true;
+    cluster->role.takeovers++;
+    cluster->role.leading = true;
     listener->leads(listener->context);
     cluster_report(cluster, CLUSTER_INFO, "This node leads the cluster");
     return true;
@@ -116,18 +116,18 @@ static bool take_over(Cluster *cluster) {
 
 static void lead(Cluster *cluster) {
     pthread_mutex_lock(&cluster->lock);
-    while (cluster->leading && !cluster->stopping) pthread_cond_wait(&cluster->changed, &cluster->lock);
+    while (cluster->role.leading && !cluster->stopping) pthread_cond_wait(&cluster->changed, &cluster->lock);
     pthread_mutex_unlock(&cluster->lock);
     /* An append may still be under way. If its outcome is unknown, reading the log will reveal it. */
     pthread_mutex_lock(&cluster->commits.lock);
-    if (!cluster->leading) commit_log_rewind(cluster);
+    if (!cluster->role.leading) commit_log_rewind(cluster);
     pthread_mutex_unlock(&cluster->commits.lock);
 }
 
 /* After any failure the database may have applied some of the records, so they cannot be retried. */
 static Status follow(void *context, Bytes records, Error *err) {
     const ClusterListener *listener = &((Cluster *)context)->options.listener;
-    ASSERT(!((Cluster *)context)->leading);
+    ASSERT(!((Cluster *)context)->role.leading);
     Status status = listener->follow(listener->context, records, err);
     return status == ENTAIL_OVERLOADED || status == ENTAIL_CONFLICT ? ENTAIL_INTERNAL : status;
 }
@@ -143,7 +143,7 @@ void role_loop(void *context) {
         else if (status != ENTAIL_OK)
             cluster_rejoin(cluster, status == ENTAIL_CONFLICT ? REJOIN_COMMITS_LOST : REJOIN_CANNOT_FOLLOW,
                            error_message(&err, status));
-        else if (!found_some && lease_is_ours(cluster) && !cluster->has_resigned && take_over(cluster))
+        else if (!found_some && lease_is_ours(cluster) && !cluster->role.has_resigned && take_over(cluster))
             lead(cluster);
     }
 }

@@ -73,7 +73,7 @@ static void send_large_call(Task *task) {
 
 static void try_to_send(Rpc *rpc, ClusterCall *call) {
     ASSERT(call->state == CALL_WAITING); /* Or it could run twice. */
-    call->leader = call->cluster->leader;
+    call->leader = call->cluster->election.leader;
     if (call->leader == 0) return;
     call->id = ++rpc->last_id; /* So that no response to an earlier attempt is taken for this one. */
     if (rpc_needs_fragments(rpc->transport, call->body)) {
@@ -152,7 +152,7 @@ bool cluster_withdraw(ClusterCall *call) {
 }
 
 void cluster_send_hint(Cluster *cluster, Bytes body) {
-    uint64_t leader = cluster->leader;
+    uint64_t leader = cluster->election.leader;
     if (cluster->started && leader != 0 && cluster->rpc->connected)
         (void)rpc_send(cluster->rpc->transport, &(RpcMessage){RPC_HINT, leader, .body = body});
 }
@@ -190,7 +190,8 @@ static void receive_call(Cluster *cluster, const RpcMessage *message) {
                                    {RPC_REPLY, message->node, .call = message->call},
                                    .heartbeat_us = cluster_now_us(cluster)};
     pthread_mutex_lock(&rpc->lock);
-    bool taken = incoming != NULL && cluster->leading && !rpc->refuses_calls && cluster_is_in_touch(cluster);
+    bool taken =
+        incoming != NULL && cluster->role.leading && !rpc->refuses_calls && cluster_is_in_touch(cluster);
     if (taken) list_append(&rpc->incoming_calls, &incoming->link);
     pthread_mutex_unlock(&rpc->lock);
     if (taken) {
@@ -208,7 +209,7 @@ static void receive_call(Cluster *cluster, const RpcMessage *message) {
 static void receive_hint(Cluster *cluster, const RpcMessage *message) {
     Rpc *rpc = cluster->rpc;
     pthread_mutex_lock(&rpc->hint_lock);
-    if (cluster->leading && !rpc->refuses_calls)
+    if (cluster->role.leading && !rpc->refuses_calls)
         cluster->options.listener.hinted(cluster->options.listener.context, message->body);
     pthread_mutex_unlock(&rpc->hint_lock);
 }
@@ -240,7 +241,7 @@ void cluster_reply(IncomingCall *incoming, Buffer *reply) {
     incoming->body = *reply;
     *reply = buffer_make(reply->memory);
     incoming->reply.body = buffer_bytes(&incoming->body);
-    incoming->reply.position = incoming->cluster->applied_batch;
+    incoming->reply.position = incoming->cluster->progress.applied_batch;
     incoming->task.run = send_reply;
     if (rpc_needs_fragments(rpc->transport, incoming->reply.body))
         pool_submit(rpc->fragment_senders, &incoming->task);

@@ -1,0 +1,57 @@
+/* The parts behind access/access.h, and what the files of this folder call in each other. */
+#pragma once
+
+#include "access/registry.h"
+#include "access/throttle.h"
+#include "base/pool.h"
+
+/* The state of logins. Only login.c uses its fields. */
+typedef struct {
+    Pool *pool; /* One thread, which hashes passwords. */
+    pthread_mutex_t throttle_lock;
+    Throttle throttle;
+    _Atomic uint64_t password_failures, key_failures, throttled, busy;
+} Logins;
+
+/* Background tasks, which run on `commands`. Only access.c uses these fields. */
+typedef struct {
+    Task save_usage, clean_up;
+    atomic_bool clean_up_is_queued;
+    _Atomic int64_t next_save_us; /* NEVER while a save is queued or running. */
+} AccessTasks;
+
+struct Access {
+    Db *db;
+    Memory *memory;
+    Env *env;
+    AccessListener listener;
+
+    pthread_mutex_t change_lock; /* Serializes changes. See access/registry.h. */
+    Session *session;            /* On the internal graph. Protected by `change_lock`. */
+    Pool *commands;
+
+    Registry registry;
+    Logins logins;
+    AccessTasks tasks;
+};
+
+static inline int64_t access_now_ms(const Access *access) { return access->env->wall_ms(access->env); }
+
+/* These call the listener. Do not hold the registry's lock. */
+void access_report_ended(Access *access);
+void access_inform(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
+void access_warn(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Call logins_close even if this fails. */
+MUST_USE Status logins_open(Logins *logins, Memory *memory);
+/* Waits for the logins that have started. */
+void logins_close(Logins *logins);
+
+/* Returns NULL when memory runs out. */
+MUST_USE Credential *credential_new(Access *access, const char *user);
+
+/* Like principal_authorize, but without the cache. It takes the registry's lock. */
+MUST_USE Status authorize_statements(const Credential *credential, const char *graph,
+                                     const Statement *statements, size_t count, Error *err);
+/* Sets the error for a graph that the caller may not use. */
+Status deny_graph(const char *graph, Error *err);
