@@ -24,10 +24,10 @@ if(ENTAIL_SANITIZE)
     add_compile_options(-fno-sanitize=pointer-overflow)
   endif()
 endif()
-if(ENTAIL_SANITIZE MATCHES "address")
-  add_compile_definitions(ENTAIL_TINY_THRESHOLDS)
-endif()
-include_directories(include src)
+# The option is in a header, so that changing it recompiles only the files that include base/threshold.h.
+option(ENTAIL_TINY_THRESHOLDS "Use the methods for large data at tiny sizes, for tests" OFF)
+file(CONFIGURE OUTPUT generated/threshold_option.h CONTENT "#cmakedefine ENTAIL_TINY_THRESHOLDS\n")
+include_directories(include src ${PROJECT_BINARY_DIR}/generated)
 
 # Optimizing across files is slow to link, so only the programs that are measured ask for it. The libraries hold
 # plain code too, and the tests link that.

@@ -17,6 +17,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # `make test SANITIZE=address,undefined`, or `=thread`, builds and runs in a directory of its own.
 SANITIZE ?=
+# 1 switches to the methods for large data at tiny sizes, so that small tests cover them. See src/base/threshold.h.
+TINY_THRESHOLDS ?= $(if $(findstring address,$(SANITIZE)),1,0)
 comma := ,
 OUT := $(BUILD)$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 BUILD_TYPE := $(if $(SANITIZE),Debug,Release)
@@ -120,7 +122,8 @@ crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and chec
 fuzz: ## Fuzz the parsers under ASan and UBSan (FUZZ_SECS, FUZZ_TARGETS)
 	@scripts/install-packages build fuzz
 	@CC=$${CC:-clang} CXX=$${CXX:-clang++} cmake -S . -B $(BUILD)/fuzz -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
-		-DCMAKE_C_FLAGS=-O1 -DENTAIL_SANITIZE=address,undefined,fuzzer-no-link -DENTAIL_WERROR=OFF >/dev/null
+		-DCMAKE_C_FLAGS=-O1 -DENTAIL_SANITIZE=address,undefined,fuzzer-no-link \
+		-DENTAIL_TINY_THRESHOLDS=ON -DENTAIL_WERROR=OFF >/dev/null
 	@ninja -C $(BUILD)/fuzz -j $(JOBS) $(addprefix fuzz-,$(FUZZ_TARGETS))
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECS) $(FUZZ_TARGETS)
 
@@ -221,7 +224,8 @@ help:
 configure: $(if $(WITH_CONSOLE),$(CONSOLE_BUNDLE))
 	@scripts/install-packages build
 	@cmake -S . -B $(OUT) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) \
-		-DENTAIL_SANITIZE=$(SANITIZE) -DENTAIL_WERROR=$(WERROR) -DENTAIL_CONSOLE=$(if $(WITH_CONSOLE),ON,OFF) >/dev/null
+		-DENTAIL_SANITIZE=$(SANITIZE) -DENTAIL_TINY_THRESHOLDS=$(TINY_THRESHOLDS) -DENTAIL_WERROR=$(WERROR) \
+		-DENTAIL_CONSOLE=$(if $(WITH_CONSOLE),ON,OFF) >/dev/null
 
 everything: test-packages configure
 	@$(NINJA)

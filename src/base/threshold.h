@@ -1,6 +1,9 @@
-/* A size at which one method gives way to another that has the same result. Builds under AddressSanitizer
- * take the second, tiny size, so that their small tests go through the methods for large data too. */
+/* A size at which one method gives way to another that has the same result. The build option
+ * ENTAIL_TINY_THRESHOLDS selects the second, tiny size, so that small tests cover the methods for large data.
+ */
 #pragma once
+
+#include "threshold_option.h"
 
 #ifdef ENTAIL_TINY_THRESHOLDS
 #define THRESHOLD(usual, tiny) (tiny)

@@ -31,7 +31,7 @@ exec cp "$BUILT/$object" "$object"
 
 
 def run(*command, env=None, **options):
-    ours = {"MAKEFLAGS", "MAKELEVEL", "BUILD", "SANITIZE", "WERROR", "DESTDIR", "PREFIX"}
+    ours = {"MAKEFLAGS", "MAKELEVEL", "BUILD", "SANITIZE", "TINY_THRESHOLDS", "WERROR", "DESTDIR", "PREFIX"}
     variables = {name: value for name, value in os.environ.items() if name not in ours}
     variables |= {name: str(value) for name, value in (env or {}).items()}
     done = subprocess.run(command, env=variables, capture_output=True, text=True, **options)
