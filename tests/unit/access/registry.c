@@ -220,11 +220,11 @@ static void test_unchanged_rights_are_checked_without_the_lock(void **state) {
     assert_true(principal_may_read(&key, "default"));
 
     /* A check that took the lock would hang here. */
-    pthread_mutex_lock(&registry->lock);
+    pthread_mutex_lock(&registry->registry.lock);
     bool allowed = credential_state(key.credential) == CREDENTIAL_ALIVE &&
                    principal_may_read(&key, "default") && !principal_is_admin(&key) &&
                    strcmp(verdict(&key, "default", "+a(1)\n?b(X)"), "allowed") == 0;
-    pthread_mutex_unlock(&registry->lock);
+    pthread_mutex_unlock(&registry->registry.lock);
     assert_true(allowed);
 
     COMMAND(".apikey revoke k");
