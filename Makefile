@@ -12,7 +12,7 @@ FAULTS ?= 10
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
 WERROR ?= OFF
 FUZZ_SECS ?= 600
-FUZZ_TARGETS ?= iql frame http log checkpoint
+FUZZ_TARGETS ?= iql frame json http log checkpoint
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # `make test SANITIZE=address,undefined`, or `=thread`, builds and runs in a directory of its own.

@@ -22,6 +22,7 @@ LAYERS = (
     "view",
     "db",
     "api",
+    "text",
     "access",
     "pack",
     "cluster",

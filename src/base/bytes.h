@@ -22,3 +22,13 @@ static inline int bytes_compare(Bytes a, Bytes b) {
 }
 
 static inline bool bytes_equal(Bytes a, Bytes b) { return a.length == b.length && bytes_compare(a, b) == 0; }
+
+static inline bool bytes_start_with(Bytes text, const char *start) {
+    return text.length >= strlen(start) && bytes_equal((Bytes){text.data, strlen(start)}, bytes_of(start));
+}
+
+static inline bool bytes_end_with(Bytes text, const char *end) {
+    size_t length = strlen(end);
+    return text.length >= length &&
+           bytes_equal((Bytes){text.data + text.length - length, length}, bytes_of(end));
+}

@@ -19,17 +19,23 @@ static void refund(Memory *memory, const Memory *stop, size_t size) {
         atomic_fetch_sub_explicit(&memory->used, size, memory_order_relaxed);
 }
 
-void *memory_alloc(Memory *memory, size_t size) {
-    if (size > SIZE_MAX / 4) return NULL;
-    Env *env = memory->env;
+bool memory_charge(Memory *memory, size_t size) {
+    if (size > SIZE_MAX / 4) return false;
     for (Memory *account = memory; account != NULL; account = account->parent) {
         size_t used = atomic_fetch_add_explicit(&account->used, size, memory_order_relaxed) + size;
         if (account->limit != 0 && used > account->limit) {
             refund(memory, account->parent, size);
-            return NULL;
+            return false;
         }
     }
-    void *block = env->allocate(env, size == 0 ? 1 : size);
+    return true;
+}
+
+void memory_refund(Memory *memory, size_t size) { refund(memory, NULL, size); }
+
+void *memory_alloc(Memory *memory, size_t size) {
+    if (!memory_charge(memory, size)) return NULL;
+    void *block = memory->env->allocate(memory->env, size == 0 ? 1 : size);
     if (block == NULL) refund(memory, NULL, size);
     return block;
 }

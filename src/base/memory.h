@@ -22,6 +22,9 @@ MUST_USE void *memory_alloc(Memory *memory, size_t size);
 MUST_USE void *memory_zalloc(Memory *memory, size_t size);
 /* `size` is the one that was asked for. Accepts NULL. */
 void memory_free(Memory *memory, void *block, size_t size);
+/* Counts what a library allocates by itself, until the refund. False past a limit. */
+MUST_USE bool memory_charge(Memory *memory, size_t size);
+void memory_refund(Memory *memory, size_t size);
 
 static inline size_t memory_used(const Memory *memory) {
     return atomic_load_explicit(&memory->used, memory_order_relaxed);

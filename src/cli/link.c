@@ -64,6 +64,7 @@ Status link_start_loop(CliLink *link, Error *err) {
     if (result < 0) return error_set(err, ENTAIL_IO, "%s", uv_strerror(result));
     link->request = link->arrived = buffer_make(cli_memory());
     link->push_head = link->inserted = link->retracted = buffer_make(cli_memory());
+    link->frame = json_document_make(cli_memory());
     uv_async_init(&link->loop, &link->wakeup, NULL);
     uv_timer_init(&link->loop, &link->timer);
     uv_timer_start(&link->timer, on_tick, TICK_MS, TICK_MS);
@@ -97,6 +98,7 @@ void link_end_loop(CliLink *link) {
     uv_close((uv_handle_t *)&link->timer, NULL);
     uv_run(&link->loop, UV_RUN_DEFAULT);
     uv_loop_close(&link->loop);
+    json_document_free(&link->frame);
     Buffer *buffers[] = {&link->request, &link->arrived, &link->push_head, &link->inserted, &link->retracted};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_free(buffers[i]);
 }
@@ -151,18 +153,23 @@ static void turn(CliLink *link, uint64_t since_ms) {
     }
 }
 
-/* The frame lasts until the loop next runs. */
-static bool take_frame(CliLink *link, Bytes *frame) {
-    if (link->arrived.failed) abort_connection(link, error_message(NULL, ENTAIL_NO_MEMORY));
-    if (link->arrived.failed || link->arrived_taken == link->arrived.length) {
-        buffer_clear(&link->arrived);
-        link->arrived_taken = 0;
-        return false;
+/* False if there is none. The frame lasts until the loop next runs, or another is taken. */
+static bool take_frame(CliLink *link, const Json **frame) {
+    Status status = buffer_status(&link->arrived);
+    if (status == ENTAIL_OK && link->arrived_taken < link->arrived.length) {
+        Bytes text = {link->arrived.data + link->arrived_taken + sizeof text.length, 0};
+        memcpy(&text.length, link->arrived.data + link->arrived_taken, sizeof text.length);
+        link->arrived_taken += sizeof text.length + text.length;
+        status = json_parse(&link->frame, text, JSON_TRUSTED_DEPTH_MAX);
+        *frame = link->frame.root;
+        if (status == ENTAIL_OK) return true;
     }
-    memcpy(&frame->length, link->arrived.data + link->arrived_taken, sizeof frame->length);
-    frame->data = link->arrived.data + link->arrived_taken + sizeof frame->length;
-    link->arrived_taken += sizeof frame->length + frame->length;
-    return true;
+    if (status != ENTAIL_OK)
+        abort_connection(link, status == ENTAIL_NO_MEMORY ? error_message(NULL, status)
+                                                          : "the server sent a frame that is not JSON");
+    buffer_clear(&link->arrived);
+    link->arrived_taken = 0;
+    return false;
 }
 
 Buffer *link_begin(CliLink *link, const char *type) {
@@ -204,68 +211,68 @@ Status link_send_program(CliLink *link, Bytes program, Bytes params, Error *err)
 
 Status link_execute(CliLink *link, Bytes program, Bytes params, LinkReply *reply, Error *err) {
     ASSERT(link_unanswered(link) == 0);
-    reply->head = bytes_of("");
+    reply->head = reply->rows = &JSON_ABSENT;
     TRY(link_send_program(link, program, params, err));
     return link_receive(link, reply, err);
 }
 
-static Status status_of_code(Bytes failure) {
-    if (field_is(failure, "code", "rate_limited")) return ENTAIL_OVERLOADED;
+static Status status_of_code(const Json *failure) {
+    if (json_is(json_get(failure, "code"), "rate_limited")) return ENTAIL_OVERLOADED;
     for (Status status = ENTAIL_INVALID_REQUEST; status <= ENTAIL_READ_ONLY; status++)
-        if (field_is(failure, "code", code_name(code_of_status(status)))) return status;
+        if (json_is(json_get(failure, "code"), code_name(code_of_status(status)))) return status;
     return ENTAIL_INTERNAL;
 }
 
 /* Of an `error`, a `notice` or an entry of `errors`. */
-static Status read_failure(Bytes failure, Error *err) {
-    Arena arena = arena_make(cli_memory());
-    JsonWalk details = items_of(field(failure, "validation_errors"));
-    Bytes first;
-    if (json_next_item(&details, &first))
-        error_set(err, ENTAIL_VALIDATION, "%s", field_text(&arena, first, "error"));
-    else
-        error_set(err, ENTAIL_VALIDATION, "%s", field_text(&arena, failure, "message"));
-    arena_free(&arena);
+static Status read_failure(const Json *failure, Error *err) {
+    const Json *details = json_get(failure, "validation_errors");
+    const Json *message =
+        details->count > 0 ? json_get(json_at(details, 0), "error") : json_get(failure, "message");
+    error_set(err, ENTAIL_VALIDATION, "%.*s", BYTES_ARG(json_display(message)));
     return status_of_code(failure);
 }
 
-static bool starts_with(Bytes text, const char *start) {
-    return text.length >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
-}
-
-/* `type` is in its quotes. */
-static bool type_ends_with(Bytes type, const char *end) {
-    size_t length = strlen(end);
-    return type.length > length && memcmp(type.data + type.length - 1 - length, end, length) == 0;
-}
+static Bytes type_of(const Json *frame) { return json_display(json_get(frame, "type")); }
 
 static void keep(Buffer *copy, Bytes text) {
     buffer_clear(copy);
     buffer_append(copy, text.data, text.length);
 }
 
+static Status hand_over_chunks(CliLink *link) {
+    const Buffer *texts[] = {&link->push_head, &link->inserted, &link->retracted};
+    JsonDocument parts[COUNT_OF(texts)];
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        parts[i] = json_document_make(cli_memory());
+        if (status == ENTAIL_OK) status = json_parse_buffer(&parts[i], texts[i]);
+    }
+    if (status == ENTAIL_OK)
+        link->push_handler(link->push_context, &(LinkPush){parts[0].root, parts[1].root, parts[2].root});
+    for (size_t i = 0; i < COUNT_OF(texts); i++) json_document_free(&parts[i]);
+    return status;
+}
+
 /* Takes a frame that answers no request. Gives whether the push handler was called. */
-static bool take_push(CliLink *link, Bytes frame) {
-    Bytes type = field(frame, "type");
-    if (field_is(frame, "type", "notice")) (void)read_failure(frame, &link->close_reason);
-    if (link->push_handler == NULL || !starts_with(type, "\"subscription_")) return false;
-    LinkPush push = {frame, field(frame, "inserted"), field(frame, "retracted")};
-    if (type_ends_with(type, "_start")) {
-        keep(&link->push_head, frame);
-        buffer_clear(&link->inserted);
-        buffer_clear(&link->retracted);
+static bool take_push(CliLink *link, const Json *frame) {
+    Bytes type = type_of(frame);
+    if (json_is(json_get(frame, "type"), "notice")) (void)read_failure(frame, &link->close_reason);
+    if (link->push_handler == NULL || !bytes_start_with(type, "subscription_")) return false;
+    LinkPush push = {frame, json_get(frame, "inserted"), json_get(frame, "retracted")};
+    if (bytes_end_with(type, "_start")) {
+        keep(&link->push_head, frame->text);
+        keep(&link->inserted, bytes_of("[]"));
+        keep(&link->retracted, bytes_of("[]"));
         return false;
     }
-    if (type_ends_with(type, "_chunk")) {
-        items_append(&link->inserted, push.inserted);
-        items_append(&link->retracted, push.retracted);
+    if (bytes_end_with(type, "_chunk")) {
+        json_append_items(&link->inserted, push.inserted);
+        json_append_items(&link->retracted, push.retracted);
         return false;
     }
-    if (type_ends_with(type, "_end")) {
-        link->arrived.failed |= link->push_head.failed || link->inserted.failed || link->retracted.failed;
-        if (link->arrived.failed) return false;
-        push = (LinkPush){buffer_bytes(&link->push_head), buffer_bytes(&link->inserted),
-                          buffer_bytes(&link->retracted)};
+    if (bytes_end_with(type, "_end")) {
+        link->arrived.failed |= hand_over_chunks(link) != ENTAIL_OK;
+        return !link->arrived.failed;
     }
     link->push_handler(link->push_context, &push);
     return true;
@@ -278,16 +285,15 @@ void link_on_push(CliLink *link, void (*handler)(void *context, const LinkPush *
 
 /* InputLayer's older versions repeat no id, so a reply is known by its type. */
 static bool is_reply(Bytes type) {
-    static const char *const STARTS[] = {"\"result", "\"snapshot", "\"error\"", "\"auth", "\"load_"};
-    for (size_t i = 0; i < COUNT_OF(STARTS); i++)
-        if (starts_with(type, STARTS[i])) return true;
-    return false;
+    return bytes_start_with(type, "result") || bytes_start_with(type, "snapshot") ||
+           bytes_start_with(type, "auth") || bytes_start_with(type, "load_") ||
+           bytes_equal(type, bytes_of("error"));
 }
 
-static Status next_reply_frame(CliLink *link, Bytes *frame, Error *err) {
+static Status next_reply_frame(CliLink *link, const Json **frame, Error *err) {
     for (uint64_t since_ms = now_ms();;) {
         if (take_frame(link, frame)) {
-            if (is_reply(field(*frame, "type"))) return ENTAIL_OK;
+            if (is_reply(type_of(*frame))) return ENTAIL_OK;
             take_push(link, *frame);
         } else if (link->client != NULL) {
             turn(link, since_ms);
@@ -297,71 +303,83 @@ static Status next_reply_frame(CliLink *link, Bytes *frame, Error *err) {
     }
 }
 
-static Status take_rows(LinkReply *reply, size_t result, Bytes rows, Error *err) {
-    if (json_shape(rows) != SHAPE_ARRAY) return ENTAIL_OK;
+static Status take_rows(LinkReply *reply, size_t result, const Json *rows, Error *err) {
+    if (json_shape(rows->text) != SHAPE_ARRAY) return ENTAIL_OK;
     if (reply->sink != NULL) return reply->sink(reply, result, rows, err);
-    items_append(&reply->rows_text, rows);
+    json_append_items(&reply->rows_text, rows);
     return buffer_status(&reply->rows_text);
 }
 
-static Status take_head(CliLink *link, LinkReply *reply, Bytes frame, Error *err) {
-    keep(&reply->head_text, frame);
-    TRY(buffer_status(&reply->head_text));
-    reply->head = buffer_bytes(&reply->head_text);
-    if (field_is(frame, "type", "error") || field_is(frame, "type", "auth_error"))
+static Status take_head(CliLink *link, LinkReply *reply, const Json *frame, Error *err) {
+    keep(&reply->head_text, frame->text);
+    Status status = json_parse_buffer(&reply->head_document, &reply->head_text);
+    reply->head = reply->head_document.root;
+    TRY(status);
+    if (json_is(json_get(frame, "type"), "error") || json_is(json_get(frame, "type"), "auth_error"))
         return read_failure(frame, err);
-    Bytes item, graph = field(frame, link->answered == 0 ? "knowledge_graph" : "switched_kg");
-    if (json_shape(graph) == SHAPE_STRING)
-        (void)snprintf(link->graph, sizeof link->graph, "%.*s", (int)graph.length - 2, graph.data + 1);
-    JsonWalk walk = items_of(field(frame, "errors"));
-    if (json_next_item(&walk, &item)) return read_failure(item, err);
-    walk = items_of(field(frame, "results"));
-    for (size_t i = 0; json_next_item(&walk, &item); i++) TRY(take_rows(reply, i, field(item, "rows"), err));
-    return take_rows(reply, 0, field(frame, "rows"), err);
+    Bytes graph;
+    if (json_read_string(json_get(frame, link->answered == 0 ? "knowledge_graph" : "switched_kg"), &graph))
+        (void)snprintf(link->graph, sizeof link->graph, "%.*s", BYTES_ARG(graph));
+    JSON_EACH(failure, json_get(frame, "errors")) return read_failure(failure, err);
+    size_t position = 0;
+    JSON_EACH(result, json_get(frame, "results"))
+        TRY(take_rows(reply, position++, json_get(result, "rows"), err));
+    return take_rows(reply, 0, json_get(frame, "rows"), err);
 }
 
 /* Reads to the end of the reply even after a failure, so that the next reply is found. */
 static Status take_chunks(CliLink *link, LinkReply *reply, Status status, Error *err) {
     for (uint64_t count = 0;; count++) {
-        Bytes frame = bytes_of("");
+        const Json *frame = &JSON_ABSENT;
         TRY(next_reply_frame(link, &frame, err));
-        Bytes type = field(frame, "type");
-        if (field_is(frame, "type", "error")) return take_head(link, reply, frame, err);
-        bool is_end = type_ends_with(type, "_end");
-        if (field_number(frame, is_end ? "chunk_count" : "chunk_index") != count ||
-            !(is_end || type_ends_with(type, "_chunk"))) {
+        Bytes type = type_of(frame);
+        if (json_is(json_get(frame, "type"), "error")) return take_head(link, reply, frame, err);
+        bool is_end = bytes_end_with(type, "_end");
+        if (json_unsigned(json_get(frame, is_end ? "chunk_count" : "chunk_index")) != count ||
+            !(is_end || bytes_end_with(type, "_chunk"))) {
             abort_connection(link, "the chunks of a reply came out of order");
             link->arrived_taken = link->arrived.length;
             return lost(link, err);
         }
         if (is_end) return status;
-        size_t result = starts_with(type, "\"snapshot") ? (size_t)field_number(frame, "result") : 0;
-        if (status == ENTAIL_OK) status = take_rows(reply, result, field(frame, "rows"), err);
+        size_t result =
+            bytes_start_with(type, "snapshot") ? (size_t)json_unsigned(json_get(frame, "result")) : 0;
+        if (status == ENTAIL_OK) status = take_rows(reply, result, json_get(frame, "rows"), err);
     }
 }
 
 Status link_receive(CliLink *link, LinkReply *reply, Error *err) {
-    reply->head_text.memory = reply->rows_text.memory = cli_memory();
+    if (reply->head_text.memory == NULL) {
+        reply->head_text = reply->rows_text = buffer_make(cli_memory());
+        reply->head_document = reply->rows_document = json_document_make(cli_memory());
+    }
     keep(&reply->rows_text, bytes_of("[]"));
-    reply->head = reply->rows = bytes_of("");
+    reply->head = reply->rows = &JSON_ABSENT;
     if (link->client == NULL && link_unanswered(link) == 0) return lost(link, err);
     ASSERT(link_unanswered(link) > 0);
-    Bytes frame = bytes_of("");
+    const Json *frame = &JSON_ABSENT;
     TRY(next_reply_frame(link, &frame, err));
     Status status = take_head(link, reply, frame, err);
-    if (type_ends_with(field(frame, "type"), "_start")) status = take_chunks(link, reply, status, err);
+    if (bytes_end_with(type_of(frame), "_start")) status = take_chunks(link, reply, status, err);
     if (link_unanswered(link) > 0)
         link->answered++;
     else
-        reply->head = bytes_of("");
-    reply->rows = buffer_bytes(&reply->rows_text);
-    return status;
+        reply->head = &JSON_ABSENT;
+    Status parsed = json_parse_buffer(&reply->rows_document, &reply->rows_text);
+    reply->rows = reply->rows_document.root;
+    return status != ENTAIL_OK ? status : parsed;
 }
 
 void link_reply_free(LinkReply *reply) {
     if (reply->head_text.memory == NULL) return;
     buffer_free(&reply->head_text);
     buffer_free(&reply->rows_text);
+    json_document_free(&reply->head_document);
+    json_document_free(&reply->rows_document);
+}
+
+const Json *link_reply_warnings(const LinkReply *reply) {
+    return json_get(json_get(reply->head, "metadata"), "warnings");
 }
 
 static void discard_replies(CliLink *link) {
@@ -387,7 +405,7 @@ Status link_wait(CliLink *link, int descriptor, bool *readable, Error *err) {
     *readable = false;
     ASSERT(link_unanswered(link) == 0);
     for (;;) {
-        for (Bytes frame; take_frame(link, &frame);)
+        for (const Json *frame; take_frame(link, &frame);)
             if (take_push(link, frame)) return ENTAIL_OK;
         if (interrupts > 0) return error_set(err, ENTAIL_CANCELLED, "interrupted");
         if (link->client == NULL) return lost(link, err);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "cli/fields.h"
+#include "text/json.h"
 
 typedef struct CliLink CliLink;
 
@@ -72,19 +72,23 @@ bool link_was_refused(const CliLink *link);
 
 /* Start it zeroed but for the sink. It can be used for many replies, and then needs link_reply_free. */
 typedef struct LinkReply {
-    /* The frame, or its `_start` frame, for field(). It is the `error` frame after a refusal, and empty
-     * after a failure of the link. */
-    Bytes head;
-    Bytes rows; /* A JSON array of all rows, unless there is a sink. */
+    /* The frame, or its `_start` frame. It is the `error` frame after a refusal, and JSON_ABSENT after a
+     * failure of the link. Both it and `rows` are set by link_receive and link_execute, whatever their
+     * status. */
+    const Json *head;
+    const Json *rows; /* An array of all rows, unless there is a sink. */
     /* Gets the rows as they arrive, as JSON arrays, with `head` filled in. `result` is the position of a
      * query in a `read`, and otherwise 0. Chunks come before the reply is known to be whole, so heed the
      * status of link_receive. After a failure it is not called again, and that is the status. */
-    Status (*sink)(struct LinkReply *reply, size_t result, Bytes rows, Error *err);
+    Status (*sink)(struct LinkReply *reply, size_t result, const Json *rows, Error *err);
     void *context;
     Buffer head_text, rows_text;
+    JsonDocument head_document, rows_document;
 } LinkReply;
 
 void link_reply_free(LinkReply *reply);
+/* An array of strings. */
+const Json *link_reply_warnings(const LinkReply *reply);
 
 /* Keep no more than this many unanswered: the server reads 16, and a cancel needs one. */
 enum { LINK_PIPELINE_MAX = 15 };
@@ -104,7 +108,7 @@ MUST_USE Status link_execute(CliLink *link, Bytes program, Bytes params, LinkRep
 
 /* A delta with its chunks put together, a `subscription_error` or a `subscription_reset`. */
 typedef struct {
-    Bytes head, inserted, retracted;
+    const Json *head, *inserted, *retracted;
 } LinkPush;
 
 /* The handler is called from link_receive and link_wait. Without one, pushes are dropped. */

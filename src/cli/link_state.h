@@ -28,13 +28,14 @@ struct CliLink {
     bool request_may_write;
     Buffer arrived; /* Frames, each behind its length. */
     size_t arrived_taken;
+    JsonDocument frame; /* The latest that was taken. */
     /* Requests are numbered from 1. Each of these is the number of the last such one. */
     uint64_t sent, answered, cancelled, may_write;
     uint64_t sent_at_ms;
 
     void (*push_handler)(void *context, const LinkPush *push);
     void *push_context;
-    Buffer push_head, inserted, retracted;
+    Buffer push_head, inserted, retracted; /* Of a delta that comes in chunks. */
 };
 
 MUST_USE Status link_start_loop(CliLink *link, Error *err);

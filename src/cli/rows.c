@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/map.h"
 #include "cli/cli.h"
-#include "cli/fields.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "tabular/cell_text.h"
@@ -32,14 +32,14 @@ static bool needs_quotes(Bytes text) {
 }
 
 /* Null is an empty cell, and the empty string a quoted one. */
-static void write_cell(RowWriter *writer, Arena *scratch, Bytes value) {
+static void write_cell(RowWriter *writer, const Json *value) {
     Buffer *out = &writer->text;
-    char first = value.data[0];
+    char first = value->text.data[0];
     if (first != '"' && first != '[') {
-        if (first != 'n') buffer_append(out, value.data, value.length);
+        if (first != 'n') buffer_append(out, value->text.data, value->text.length);
         return;
     }
-    Bytes text = value_text(scratch, value);
+    Bytes text = json_display(value);
     bool quoted = needs_quotes(text);
     if (quoted) buffer_byte(out, '"');
     if (!writer->raw_cells && starts_formula(text)) buffer_byte(out, '\'');
@@ -53,57 +53,54 @@ static void write_cell(RowWriter *writer, Arena *scratch, Bytes value) {
     if (quoted) buffer_byte(out, '"');
 }
 
-static void write_line(RowWriter *writer, Arena *scratch, Bytes row) {
-    JsonWalk walk = items_of(row);
-    Bytes value;
-    for (size_t i = 0; json_next_item(&walk, &value); i++) {
-        if (i > 0) buffer_byte(&writer->text, writer->format == FORMAT_CSV ? ',' : '\t');
-        write_cell(writer, scratch, value);
+static void write_line(RowWriter *writer, const Json *row) {
+    JSON_EACH(value, row) {
+        if (value > row + 1) buffer_byte(&writer->text, writer->format == FORMAT_CSV ? ',' : '\t');
+        write_cell(writer, value);
     }
     buffer_byte(&writer->text, '\n');
 }
 
-static void write_object(RowWriter *writer, Bytes row) {
+static void write_object(RowWriter *writer, const Json *row) {
     Buffer *out = &writer->text;
     if (writer->format == FORMAT_JSON) buffer_text(out, writer->row_count == 0 ? "[" : ",\n ");
     buffer_byte(out, '{');
-    JsonWalk walk = items_of(row);
-    Bytes value;
-    for (size_t i = 0; i < writer->columns.count && json_next_item(&walk, &value); i++) {
-        if (i > 0) buffer_byte(out, ',');
-        buffer_append(out, writer->columns.items[i].data, writer->columns.items[i].length);
+    const Json *value = row + 1;
+    JSON_EACH(name, writer->columns.root) {
+        if (value == json_next(row)) break;
+        if (value > row + 1) buffer_byte(out, ',');
+        buffer_append(out, name->text.data, name->text.length);
         buffer_byte(out, ':');
-        buffer_append(out, value.data, value.length);
+        buffer_append(out, value->text.data, value->text.length);
+        value = json_next(value);
     }
     buffer_text(out, writer->format == FORMAT_JSON ? "}" : "}\n");
 }
 
-static bool has_column(const RowWriter *writer, const char *name) {
-    for (size_t i = 0; i < writer->columns.count; i++)
-        if (bytes_equal(writer->columns.items[i], bytes_of(name))) return true;
-    return false;
-}
-
 /* An object cannot have a key twice, so a name that is taken gets a number. */
-static bool add_column(RowWriter *writer, Bytes name) {
-    const char *unique = arena_text(&writer->arena, name);
-    for (unsigned number = 2; unique != NULL && has_column(writer, unique); number++)
-        unique = arena_printf(&writer->arena, "%.*s_%u\"", (int)name.length - 1, name.data, number);
-    return unique != NULL && ARENA_PUSH(&writer->arena, writer->columns, bytes_of(unique));
+static void write_names(Buffer *out, const Json *columns) {
+    Arena arena = arena_make(cli_memory());
+    Map taken = map_make(cli_memory());
+    buffer_byte(out, '[');
+    JSON_EACH(name, columns) {
+        const char *unique = arena_text(&arena, name->text);
+        for (unsigned number = 2; unique != NULL && map_get(&taken, bytes_of(unique)) != NULL; number++)
+            unique = arena_printf(&arena, "%.*s_%u\"", (int)name->text.length - 1, name->text.data, number);
+        out->failed |= unique == NULL || map_put(&taken, bytes_of(unique), out) != ENTAIL_OK;
+        if (!out->failed) buffer_printf(out, "%s%s", name > columns + 1 ? "," : "", unique);
+    }
+    buffer_byte(out, ']');
+    map_free(&taken);
+    arena_free(&arena);
 }
 
-void rows_begin(RowWriter *writer, Bytes columns) {
-    *writer = (RowWriter){.out = writer->out,
-                          .format = writer->format,
-                          .raw_cells = writer->raw_cells,
-                          .no_header = writer->no_header,
-
-                          .arena = arena_make(cli_memory()),
-                          .text = buffer_make(cli_memory())};
-    JsonWalk walk = items_of(columns);
-    for (Bytes name; json_next_item(&walk, &name);) writer->text.failed |= !add_column(writer, name);
-    if (is_delimited(writer) && !writer->no_header && writer->columns.count > 0)
-        write_line(writer, &writer->arena, columns);
+void rows_begin(RowWriter *writer, const Json *columns) {
+    writer->row_count = 0;
+    writer->names = writer->text = buffer_make(cli_memory());
+    writer->columns = json_document_make(cli_memory());
+    write_names(&writer->names, columns);
+    writer->text.failed = json_parse_buffer(&writer->columns, &writer->names) != ENTAIL_OK;
+    if (is_delimited(writer) && !writer->no_header && columns->count > 0) write_line(writer, columns);
 }
 
 static Status output_status(const RowWriter *writer, Error *err) {
@@ -119,29 +116,30 @@ static Status write_text(RowWriter *writer, Error *err) {
     return output_status(writer, err);
 }
 
-Status rows_write(RowWriter *writer, Bytes rows, Error *err) {
+Status rows_write(RowWriter *writer, const Json *rows, Error *err) {
     if (writer->format == FORMAT_TABLE) {
-        writer->row_count += item_count(rows);
-        items_append(&writer->text, rows);
+        writer->row_count += rows->count;
+        json_append_items(&writer->text, rows);
         return buffer_status(&writer->text);
     }
-    Arena scratch = arena_make(cli_memory());
-    JsonWalk walk = items_of(rows);
-    for (Bytes row; json_next_item(&walk, &row); writer->row_count++) {
+    JSON_EACH(row, rows) {
         if (is_delimited(writer))
-            write_line(writer, &scratch, row);
+            write_line(writer, row);
         else
             write_object(writer, row);
+        writer->row_count++;
     }
-    arena_free(&scratch);
     return write_text(writer, err);
 }
 
 static Status finish(RowWriter *writer, Error *err) {
     TRY(buffer_status(&writer->text));
     if (writer->format == FORMAT_TABLE) {
-        TRY(table_print(writer->out, writer->columns.items, writer->columns.count,
-                        buffer_bytes(&writer->text)));
+        JsonDocument rows = json_document_make(cli_memory());
+        Status status = writer->text.length > 0 ? json_parse_buffer(&rows, &writer->text) : ENTAIL_OK;
+        if (status == ENTAIL_OK) status = table_print(writer->out, writer->columns.root, rows.root);
+        json_document_free(&rows);
+        TRY(status);
     } else {
         if (writer->format == FORMAT_JSON)
             buffer_text(&writer->text, writer->row_count == 0 ? "[]\n" : "]\n");
@@ -154,6 +152,24 @@ static Status finish(RowWriter *writer, Error *err) {
 Status rows_end(RowWriter *writer, Status status, Error *err) {
     if (status == ENTAIL_OK) status = finish(writer, err);
     buffer_free(&writer->text);
-    arena_free(&writer->arena);
+    buffer_free(&writer->names);
+    json_document_free(&writer->columns);
     return status;
+}
+
+Status rows_print(RowWriter *writer, Bytes columns, Bytes rows, Error *err) {
+    JsonDocument document = json_document_make(cli_memory());
+    Status status = columns.length > 0 ? json_parse(&document, columns, JSON_TRUSTED_DEPTH_MAX) : ENTAIL_OK;
+    rows_begin(writer, document.root);
+    if (status == ENTAIL_OK) status = json_parse(&document, rows, JSON_TRUSTED_DEPTH_MAX);
+    if (status == ENTAIL_OK) status = rows_write(writer, document.root, err);
+    json_document_free(&document);
+    return rows_end(writer, status, err);
+}
+
+void rows_print_lines(FILE *out, const Json *rows) {
+    JSON_EACH(row, rows) {
+        terminal_print(out, json_display(json_at(row, 0)));
+        (void)fputc('\n', out);
+    }
 }

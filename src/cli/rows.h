@@ -4,9 +4,8 @@
 
 #include <stdio.h>
 
-#include "base/arena.h"
-#include "base/buffer.h"
 #include "tabular/options.h"
+#include "text/json.h"
 
 typedef enum {
     FORMAT_TABLE,
@@ -30,15 +29,20 @@ typedef struct {
     bool no_header; /* Of CSV and TSV. */
 
     uint64_t row_count;
-    Arena arena;
-    LIST(Bytes) columns; /* JSON strings, all different. */
-    Buffer text;         /* Not written yet. For a table, the rows. */
+
+    Buffer names;         /* A JSON array of the columns' names, all different. */
+    JsonDocument columns; /* Of `names`. */
+    Buffer text;          /* Not written yet. For a table, the rows. */
 } RowWriter;
 
 /* `columns` is a JSON array of names. Call rows_end whatever happens after this. */
-void rows_begin(RowWriter *writer, Bytes columns);
+void rows_begin(RowWriter *writer, const Json *columns);
 /* Writes a JSON array of rows. ENTAIL_IO if the output fails. */
-MUST_USE Status rows_write(RowWriter *writer, Bytes rows, Error *err);
+MUST_USE Status rows_write(RowWriter *writer, const Json *rows, Error *err);
 /* Flushes, and frees. `status` is the outcome so far, and is passed on if it is a failure: the output is then
  * left unfinished, so that it cannot be taken for a whole answer. */
 MUST_USE Status rows_end(RowWriter *writer, Status status, Error *err);
+/* All three steps, for an answer whose columns and rows are JSON text. */
+MUST_USE Status rows_print(RowWriter *writer, Bytes columns, Bytes rows, Error *err);
+/* The first cell of each row as a line of text, for an answer that is messages. */
+void rows_print_lines(FILE *out, const Json *rows);

@@ -1,7 +1,6 @@
 #include "cli/table.h"
 
 #include "cli/cli.h"
-#include "cli/fields.h"
 #include "cli/terminal.h"
 
 enum {
@@ -25,29 +24,23 @@ typedef struct {
 } Table;
 
 /* It lasts until the next call. */
-static Bytes cell_text(Table *table, Bytes value) {
-    Arena scratch = arena_make(cli_memory());
+static Bytes cell_text(Table *table, const Json *value) {
+
     buffer_clear(&table->cell);
-    terminal_escape(&table->cell, value_text(&scratch, value));
+    terminal_escape(&table->cell, json_display(value));
     table->line.failed |= table->cell.failed;
-    arena_free(&scratch);
+
     return buffer_bytes(&table->cell);
 }
 
-static void measure(Table *table, size_t index, Bytes value) {
-    size_t width = terminal_width(cell_text(table, value));
-    if (width > table->columns[index].width) table->columns[index].width = width;
-}
-
-static void measure_rows(Table *table, Bytes rows) {
-    JsonWalk walk = items_of(rows);
-    for (Bytes row, value; json_next_item(&walk, &row);) {
-        JsonWalk cells = items_of(row);
-        for (size_t i = 0; i < table->count && json_next_item(&cells, &value); i++) {
-            measure(table, i, value);
-            table->columns[i].has_text |=
-                json_shape(value) != SHAPE_NUMBER && json_shape(value) != SHAPE_NULL;
-        }
+static void measure(Table *table, const Json *row, bool is_header) {
+    Column *column = table->columns;
+    JSON_EACH(value, row) {
+        if (column == table->columns + table->count) break;
+        size_t width = terminal_width(cell_text(table, value));
+        JsonShape shape = json_shape(value->text);
+        if (width > column->width) column->width = width;
+        column++->has_text |= !is_header && shape != SHAPE_NUMBER && shape != SHAPE_NULL;
     }
 }
 
@@ -82,7 +75,7 @@ static Bytes start_within(Bytes text, size_t room) {
     return (Bytes){text.data, length};
 }
 
-static void write_cell(Table *table, size_t index, Bytes value, const char *style) {
+static void write_cell(Table *table, size_t index, const Json *value, const char *style) {
     const Column *column = &table->columns[index];
     Buffer *line = &table->line;
     Bytes text = cell_text(table, value);
@@ -104,11 +97,18 @@ static Status end_line(Table *table) {
     return ENTAIL_OK;
 }
 
-static Status write_table(Table *table, const Bytes *names, Bytes rows) {
-    for (size_t i = 0; i < table->count; i++) measure(table, i, names[i]);
-    measure_rows(table, rows);
+static void write_row(Table *table, const Json *row, const char *style) {
+    size_t index = 0;
+    JSON_EACH(value, row)
+        if (index < table->count)
+            write_cell(table, index++, value, json_shape(value->text) == SHAPE_NULL ? table->faint : style);
+}
+
+static Status write_table(Table *table, const Json *names, const Json *rows) {
+    measure(table, names, true);
+    JSON_EACH(row, rows) measure(table, row, false);
     fit(table, terminal_columns(table->out));
-    for (size_t i = 0; i < table->count; i++) write_cell(table, i, names[i], table->bold);
+    write_row(table, names, table->bold);
     buffer_printf(&table->line, "\n%s", table->faint);
     for (size_t i = 0; i < table->count; i++) {
         if (i > 0) buffer_text(&table->line, "┼");
@@ -116,22 +116,20 @@ static Status write_table(Table *table, const Bytes *names, Bytes rows) {
     }
     buffer_text(&table->line, table->plain);
     TRY(end_line(table));
-    JsonWalk walk = items_of(rows);
-    for (Bytes row, value; ferror(table->out) == 0 && json_next_item(&walk, &row);) {
-        JsonWalk cells = items_of(row);
-        for (size_t i = 0; i < table->count && json_next_item(&cells, &value); i++)
-            write_cell(table, i, value, json_shape(value) == SHAPE_NULL ? table->faint : "");
+    JSON_EACH(row, rows) {
+        if (ferror(table->out) != 0) break;
+        write_row(table, row, "");
         TRY(end_line(table));
     }
     return ENTAIL_OK;
 }
 
-Status table_print(FILE *out, const Bytes *columns, size_t column_count, Bytes rows) {
-    if (column_count == 0) return ENTAIL_OK;
+Status table_print(FILE *out, const Json *columns, const Json *rows) {
+    if (columns->count == 0) return ENTAIL_OK;
     Arena arena = arena_make(cli_memory());
     Table table = {.out = out,
-                   .columns = ARENA_ARRAY(&arena, Column, column_count),
-                   .count = column_count,
+                   .columns = ARENA_ARRAY(&arena, Column, columns->count),
+                   .count = columns->count,
                    .cell = buffer_make(cli_memory()),
                    .line = buffer_make(cli_memory()),
                    .plain = terminal_style(out, STYLE_PLAIN),

@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/bytes.h"
-#include "base/status.h"
+#include "text/json.h"
 
-/* `columns` are JSON strings, and `rows` is a JSON array of arrays. */
-MUST_USE Status table_print(FILE *out, const Bytes *columns, size_t column_count, Bytes rows);
+/* `columns` is an array of strings, and `rows` an array of arrays. */
+MUST_USE Status table_print(FILE *out, const Json *columns, const Json *rows);

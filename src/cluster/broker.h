@@ -3,6 +3,7 @@
  * Threads     Any, once it is open. */
 #pragma once
 
+#include "base/memory.h"
 #include "cluster/broker_auth.h"
 #include "cluster/watchdog.h"
 
@@ -13,6 +14,7 @@ typedef struct {
 } ShortText;
 
 typedef struct {
+    Memory *memory; /* Set it before broker_open. */
     BrokerAuth auth;
     Watchdog watchdog;
     natsConnection *connection;

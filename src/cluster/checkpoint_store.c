@@ -2,13 +2,14 @@
  * zstd. The library has no object store yet, so this and checkpoint_upload.c implement its layout (NATS
  * ADR-20). */
 #include <inttypes.h>
-#include <jansson.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <zstd.h>
 
 #include "cluster/node.h"
 #include "log/format.h"
+#include "text/json.h"
 
 #define OBJECT_NAME "checkpoint"
 #define OBJECT_NAME_IN_BASE64 "Y2hlY2twb2ludA=="
@@ -28,21 +29,29 @@ void checkpoint_print_digest(const unsigned char *sha256, StoredCheckpoint *stor
                       crypto_hash_sha256_BYTES, sodium_base64_VARIANT_URLSAFE);
 }
 
-static bool decode(json_t *json, StoredCheckpoint *out) {
-    const char *nuid, *digest, *version, *id, *position, *first_chunk;
-    json_int_t chunks, bytes;
-    if (json_unpack(json, "{s:s, s:s, s:I, s:I, s:{s:s, s:s, s:s, s:s}}", "nuid", &nuid, "digest", &digest,
-                    "chunks", &chunks, "size", &bytes, "metadata", "version", &version, "cluster", &id,
-                    "line", &position, "first_chunk", &first_chunk) != 0)
-        return false;
-    out->cluster = strtoull(id, NULL, 16);
-    out->position = strtoull(position, NULL, 10);
-    out->first_chunk = strtoull(first_chunk, NULL, 10);
-    out->chunks = (uint64_t)chunks;
-    out->bytes = (uint64_t)bytes;
-    return strcmp(version, OBJECT_VERSION) == 0 && out->cluster != 0 &&
-           (size_t)snprintf(out->nuid, sizeof out->nuid, "%s", nuid) < sizeof out->nuid &&
-           (size_t)snprintf(out->digest, sizeof out->digest, "%s", digest) < sizeof out->digest;
+static bool copy_text(const Json *value, char *out, size_t size) {
+    Bytes text;
+    return json_read_string(value, &text) && (size_t)snprintf(out, size, "%.*s", BYTES_ARG(text)) < size;
+}
+
+/* An object's metadata can hold only strings. */
+static bool read_digits(const Json *value, int base, uint64_t *out) {
+    char digits[32];
+    if (!copy_text(value, digits, sizeof digits)) return false;
+    *out = strtoull(digits, NULL, base);
+    return true;
+}
+
+static bool decode(const Json *json, StoredCheckpoint *out) {
+    const Json *metadata = json_get(json, "metadata");
+    out->chunks = json_unsigned(json_get(json, "chunks"));
+    out->bytes = json_unsigned(json_get(json, "size"));
+    return out->chunks > 0 && out->bytes > 0 && json_is(json_get(metadata, "version"), OBJECT_VERSION) &&
+           read_digits(json_get(metadata, "cluster"), 16, &out->cluster) && out->cluster != 0 &&
+           read_digits(json_get(metadata, "line"), 10, &out->position) &&
+           read_digits(json_get(metadata, "first_chunk"), 10, &out->first_chunk) &&
+           copy_text(json_get(json, "nuid"), out->nuid, sizeof out->nuid) &&
+           copy_text(json_get(json, "digest"), out->digest, sizeof out->digest);
 }
 
 Status checkpoint_store_find(Cluster *cluster, StoredCheckpoint *out, Error *err) {
@@ -55,12 +64,15 @@ Status checkpoint_store_find(Cluster *cluster, StoredCheckpoint *out, Error *err
     if (code == JSNoMessageFoundErr) return ENTAIL_OK;
     if (status != NATS_OK)
         return broker_failure(&cluster->broker, status, code, "looking for the checkpoint", err);
-    json_t *json = json_loadb(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), 0, NULL);
-    bool understood = json != NULL && decode(json, out);
+    JsonDocument json = json_document_make(cluster->memory);
+    Status parsed =
+        json_parse(&json, (Bytes){natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)},
+                   JSON_TRUSTED_DEPTH_MAX);
+    bool understood = decode(json.root, out);
     out->sequence = natsMsg_GetSequence(message);
-    json_decref(json);
+    json_document_free(&json);
     natsMsg_Destroy(message);
-    if (understood) return ENTAIL_OK;
+    if (understood || parsed == ENTAIL_NO_MEMORY) return parsed;
     return error_set(err, ENTAIL_CORRUPT,
                      "the object '" OBJECT_NAME
                      "' in the bucket %s is not understood; a later version may have "

@@ -111,6 +111,7 @@ static Status find_or_seed(Cluster *cluster, Error *err) {
 static Status join(Cluster *cluster, Error *err) {
     TRY(lock_directory(cluster, err));
     TRY(marker_check_no_rescue(cluster, err));
+    cluster->broker.memory = cluster->memory;
     TRY(broker_open(&cluster->broker, &cluster->options, err));
     TRY(jetstream_open(&cluster->broker, &cluster->options, &cluster->election.store, err));
     return find_or_seed(cluster, err);

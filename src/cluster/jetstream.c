@@ -1,42 +1,41 @@
 #include "cluster/jetstream.h"
 
-#include <jansson.h>
+#include "text/json.h"
 
-static json_int_t number_of(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+/* A limit of -1, which is none, reads as 0. */
+static uint64_t number_of(const Json *object, const char *key) {
+    return json_unsigned(json_get(object, key));
 }
 
-static const char *text_of(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text != NULL ? text : "";
+static bool says(const Json *object, const char *key, const char *text) {
+    return bytes_equal(json_display(json_get(object, key)), bytes_of(text));
 }
 
-static bool says(const json_t *object, const char *key, const char *text) {
-    return strcmp(text_of(object, key), text) == 0;
-}
-
-static Status read_description(const json_t *json, const char *doing, StreamInfo *out, Error *err) {
-    const json_t *failure = json_object_get(json, "error"), *config = json_object_get(json, "config");
-    const json_t *state = json_object_get(json, "state"), *group = json_object_get(json, "cluster");
+static Status read_description(const Json *json, const char *doing, StreamInfo *out, Error *err) {
+    const Json *failure = json_get(json, "error"), *config = json_get(json, "config");
+    const Json *state = json_get(json, "state"), *group = json_get(json, "cluster");
     jsErrCode code = (jsErrCode)number_of(failure, "err_code");
     out->is_missing = code == JSStreamNotFoundErr;
-    if (failure != NULL) return broker_error(NATS_ERR, code, doing, text_of(failure, "description"), err);
-    if (config == NULL || state == NULL)
+    if (failure != &JSON_ABSENT)
+        return broker_error(
+            NATS_ERR, code, doing,
+            short_text("%.*s", BYTES_ARG(json_display(json_get(failure, "description")))).text, err);
+    if (config == &JSON_ABSENT || state == &JSON_ABSENT)
         return broker_error(NATS_ERR, 0, doing, "the reply is not understood", err);
     /* While a stream elects, any replica may answer, from what it happens to have. */
     if (!says(group, "name", "") && says(group, "leader", ""))
         return broker_error(NATS_ERR, 0, doing, "it has no leader", err);
     bool is_limited = number_of(config, "max_msgs") > 0 || number_of(config, "max_bytes") > 0;
     *out = (StreamInfo){
-        .first = (uint64_t)number_of(state, "first_seq"),
-        .last = (uint64_t)number_of(state, "last_seq"),
+        .first = number_of(state, "first_seq"),
+        .last = number_of(state, "last_seq"),
         .replicas = (int)number_of(config, "num_replicas"),
         .drops_messages = !says(config, "retention", "limits") || number_of(config, "max_age") != 0 ||
                           number_of(config, "max_msgs_per_subject") > 0 ||
                           (is_limited && !says(config, "discard", "new")),
         .is_in_memory = says(config, "storage", "memory"),
         .persists_later = says(config, "persist_mode", "async"),
-        .is_before_2_10 = json_object_get(json, "ts") == NULL,
+        .is_before_2_10 = json_get(json, "ts") == &JSON_ABSENT,
     };
     return ENTAIL_OK;
 }
@@ -52,9 +51,11 @@ Status jetstream_describe(Broker *broker, const ShortText *stream, int64_t timeo
         natsConnection_Request(&reply, broker->connection,
                                short_text("$JS.API.STREAM.INFO.%s", stream->text).text, NULL, 0, timeout_ms);
     if (sent != NATS_OK) return broker_failure(broker, sent, 0, doing.text, err);
-    json_t *json = json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL);
-    Status status = read_description(json, doing.text, out, err);
-    json_decref(json);
+    JsonDocument json = json_document_make(broker->memory);
+    Status status = json_parse(&json, (Bytes){natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply)},
+                               JSON_TRUSTED_DEPTH_MAX);
+    if (status != ENTAIL_NO_MEMORY) status = read_description(json.root, doing.text, out, err);
+    json_document_free(&json);
     natsMsg_Destroy(reply);
     return status;
 }

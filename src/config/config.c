@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "config/config_keys.h"
-#include "pack/toml.h"
+#include "text/toml.h"
 
 /* Of the memory that the process may use. The rest is for facts and connections. */
 enum { QUERY_MEMORY_PERCENT = 60, VIEW_MEMORY_PERCENT = 25 };

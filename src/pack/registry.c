@@ -2,10 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "lang/text.h"
 #include "pack/download.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -31,37 +31,43 @@ static Status fetch(const PackRegistry *registry, const char *link, size_t max_b
                     out, err);
 }
 
-static Status parse_index(Bytes text, json_t **out, Error *err) {
+Status pack_index_parse(JsonDocument *index, Bytes text, Error *err) {
     size_t mark = strlen(BYTE_ORDER_MARK);
-    if (text.length < mark || memcmp(text.data, BYTE_ORDER_MARK, mark) != 0) mark = 0;
-    json_error_t fault;
-    *out = json_loadb(text.data + mark, text.length - mark, 0, &fault);
-    if (*out == NULL)
-        return error_set(err, ENTAIL_IO, "The registry's index is not JSON: %s (line %d)", fault.text,
-                         fault.line);
-    const json_t *format = json_object_get(*out, "apiVersion");
-    if (json_is_number(format) && json_number_value(format) != 1)
+    if (text.length >= mark && memcmp(text.data, BYTE_ORDER_MARK, mark) == 0)
+        text = (Bytes){text.data + mark, text.length - mark};
+    Status status = json_parse(index, text, JSON_TRUSTED_DEPTH_MAX);
+    if (status == ENTAIL_NO_MEMORY) return status;
+    const Json *invalid = json_find_invalid(index->root);
+    if (status != ENTAIL_OK || invalid != NULL) {
+        Cursor cursor = {text.data, {1, 1}};
+        cursor_advance(&cursor, status == ENTAIL_OK ? invalid->text.data : text.data + index->fault_offset);
+        return error_set(err, ENTAIL_IO,
+                         "The registry's index is not JSON: the fault is near column %u (line %u)",
+                         cursor.place.column, cursor.place.line);
+    }
+    JsonNumber format;
+    if (json_read_number(json_get(index->root, "apiVersion")->text, &format) && format.real != 1)
         return error_set(err, ENTAIL_IO, "The registry's index has an apiVersion other than 1");
-    if (!json_is_object(json_object_get(*out, "entries")))
+    if (json_shape(json_get(index->root, "entries")->text) != SHAPE_OBJECT)
         return error_set(err, ENTAIL_IO, "The registry's index has no object named \"entries\"");
     return ENTAIL_OK;
 }
 
-/* Release `*out` in either case. */
-static Status fetch_index(Memory *memory, const PackRegistry *registry, json_t **out, Error *err) {
-    Buffer text = buffer_make(memory);
-    Status status = fetch(registry, NULL, INDEX_BYTES_MAX, &text, err);
-    if (status == ENTAIL_OK) status = parse_index(buffer_bytes(&text), out, err);
-    buffer_free(&text);
-    return status;
+typedef struct {
+    Buffer text;
+    JsonDocument document;
+} Index;
+
+/* Call index_free in either case. */
+static Status fetch_index(Memory *memory, const PackRegistry *registry, Index *out, Error *err) {
+    *out = (Index){buffer_make(memory), json_document_make(memory)};
+    TRY(fetch(registry, NULL, INDEX_BYTES_MAX, &out->text, err));
+    return pack_index_parse(&out->document, buffer_bytes(&out->text), err);
 }
 
-/* "" if it is missing, or no string. */
-static const char *text_of(const json_t *value) {
-    return json_is_string(value) ? json_string_value(value) : "";
-}
-static const char *field(const json_t *object, const char *key) {
-    return text_of(json_object_get(object, key));
+static void index_free(Index *index) {
+    json_document_free(&index->document);
+    buffer_free(&index->text);
 }
 
 static Status fetch_archive(const PackRegistry *registry, const char *link, const char *digest, Pack *pack,
@@ -81,11 +87,11 @@ static Status fetch_archive(const PackRegistry *registry, const char *link, cons
     return status;
 }
 
-static Status fetch_entry(const PackRegistry *registry, const char *name, const json_t *entry, Pack *pack,
+static Status fetch_entry(const PackRegistry *registry, const char *name, const Json *entry, Pack *pack,
                           Error *err) {
-    const char *version = field(entry, "version");
-    const char *digest = field(entry, "digest");
-    const char *link = text_of(json_array_get(json_object_get(entry, "urls"), 0));
+    const char *version = json_c_string(&pack->arena, json_get(entry, "version"));
+    const char *digest = json_c_string(&pack->arena, json_get(entry, "digest"));
+    const char *link = json_c_string(&pack->arena, json_at(json_get(entry, "urls"), 0));
     if (version[0] == '\0' || digest[0] == '\0' || link[0] == '\0')
         return error_set(err, ENTAIL_VALIDATION, "Its entry in the index needs a version, urls and a digest");
     TRY(fetch_archive(registry, link, digest, pack, err));
@@ -95,18 +101,16 @@ static Status fetch_entry(const PackRegistry *registry, const char *name, const 
                      version, pack->name, pack->version);
 }
 
-static Status find_in_index(const PackRegistry *registry, const json_t *index, const char *name,
+static Status find_in_index(const PackRegistry *registry, const Json *index, const char *name,
                             const char *version, Pack *pack, bool *is_unlisted, Error *err) {
-    const json_t *versions = json_object_get(json_object_get(index, "entries"), name);
-    *is_unlisted = json_array_size(versions) == 0;
+    const Json *versions = json_get(json_get(index, "entries"), name);
+    *is_unlisted = versions->count == 0;
     if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
-    for (size_t i = 0; i < json_array_size(versions); i++) {
-        const json_t *entry = json_array_get(versions, i);
-        if (version == NULL || strcmp(field(entry, "version"), version) == 0)
+    JSON_EACH(entry, versions)
+        if (version == NULL || json_is(json_get(entry, "version"), version))
             return fetch_entry(registry, name, entry, pack, err);
-    }
     return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such version, and its latest is %.200s",
-                     field(json_array_get(versions, 0), "version"));
+                     json_c_string(&pack->arena, json_get(json_at(versions, 0), "version")));
 }
 
 static Status check_folder(const PackRegistry *registry, Error *err) {
@@ -151,10 +155,11 @@ Status pack_from_registry(const PackRegistry *registry, const char *name, const 
     *is_unlisted = registry->location == NULL;
     if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "No registry is set (packs.registry)");
     if (!is_index(registry)) return find_in_folder(registry, name, version, pack, is_unlisted, err);
-    json_t *index = NULL;
+    Index index;
     Status status = fetch_index(pack->arena.memory, registry, &index, err);
-    if (status == ENTAIL_OK) status = find_in_index(registry, index, name, version, pack, is_unlisted, err);
-    json_decref(index);
+    if (status == ENTAIL_OK)
+        status = find_in_index(registry, index.document.root, name, version, pack, is_unlisted, err);
+    index_free(&index);
     return status;
 }
 
@@ -168,18 +173,19 @@ Status pack_from_builtins(const char *name, const char *version, Pack *pack, Err
 
 static Status offer_index(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit, void *context,
                           Error *err) {
-    json_t *index = NULL;
+    Index index;
     Status status = fetch_index(memory, registry, &index, err);
-    const char *name = NULL;
-    const json_t *versions = NULL;
-    json_t *entries = status == ENTAIL_OK ? json_object_get(index, "entries") : NULL;
-    json_object_foreach(entries, name, versions) {
-        const json_t *latest = json_array_get(versions, 0);
-        if (latest != NULL)
-            visit(context, &(PackOffer){name, field(latest, "version"), field(latest, "title"),
-                                        field(latest, "description"), false});
+    Arena arena = arena_make(memory);
+    JSON_EACH_KEY(name, status == ENTAIL_OK ? json_get(index.document.root, "entries") : &JSON_ABSENT) {
+        const Json *latest = json_at(json_next(name), 0);
+        if (latest != &JSON_ABSENT)
+            visit(context, &(PackOffer){json_c_string(&arena, name),
+                                        json_c_string(&arena, json_get(latest, "version")),
+                                        json_c_string(&arena, json_get(latest, "title")),
+                                        json_c_string(&arena, json_get(latest, "description")), false});
     }
-    json_decref(index);
+    arena_free(&arena);
+    index_free(&index);
     return status;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "pack/pack.h"
+#include "text/json.h"
 
 enum { INDEX_BYTES_MAX = 16 << 20 };
 
@@ -13,6 +14,9 @@ typedef struct {
     int64_t deadline_us;          /* On the Env's monotonic clock; 0 is none. */
     const atomic_bool *cancelled; /* May be NULL. */
 } PackRegistry;
+
+/* Checks that the text is an index of packs, in a format that this version knows. Fails with ENTAIL_IO. */
+MUST_USE Status pack_index_parse(JsonDocument *index, Bytes text, Error *err);
 
 /* Both fill in an empty pack as far as its manifest. `version` NULL is the latest. */
 

@@ -1,7 +1,5 @@
 #include "protocol/decode.h"
 
-#include "protocol/json.h"
-
 typedef enum {
     FIELD_TYPE,
     FIELD_ID,
@@ -37,11 +35,11 @@ static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate
                                                       "subscribe", "cancel",       "ping",      "load_begin",
                                                       "load_rows", "load_commit",  "load_abort"};
 
-/* The members of one object that the protocol knows, still as text. */
+/* The members of one object that the protocol knows. NULL for those that it lacks. */
 typedef struct {
     Arena *arena;
     Error *err;
-    Bytes values[FIELD_COUNT];
+    const Json *values[FIELD_COUNT];
     bool repeated[FIELD_COUNT], used[FIELD_COUNT];
     Bytes stray_condition; /* The name of a field that is unknown, and must not be ignored. */
 } Fields;
@@ -78,26 +76,30 @@ static bool looks_like_condition(Bytes name) {
     return false;
 }
 
-static Status gather(Fields *fields, Bytes object, const char *what) {
-    JsonWalk walk = json_walk_object(object);
-    for (Bytes key, value, name; json_next_member(&walk, &key, &value);) {
-        Status status = json_read_string(fields->arena, key, &name);
-        if (status == ENTAIL_NO_MEMORY) return status;
-        size_t field = status == ENTAIL_OK ? find_name(field_names, FIELD_COUNT, name) : FIELD_COUNT;
-        if (field == FIELD_COUNT) {
-            walk.malformed = status != ENTAIL_OK || !json_is_well_formed(value);
-            if (!walk.malformed && looks_like_condition(name) && json_shape(value) != SHAPE_NULL)
-                fields->stray_condition = name;
-            continue;
-        }
-        fields->repeated[field] = fields->values[field].data != NULL;
-        fields->values[field] = value;
-    }
-    if (!walk.malformed) return ENTAIL_OK;
+static Status refuse_json(Error *err, const char *what, size_t offset) {
     return error_set(
-        fields->err, ENTAIL_INVALID_REQUEST,
+        err, ENTAIL_INVALID_REQUEST,
         "Invalid message: %s must be one JSON object, nested at most %d deep; the fault is near byte %zu",
-        what, JSON_DEPTH_MAX, walk.position);
+        what, JSON_DEPTH_MAX, offset);
+}
+
+static Status gather(Fields *fields, const Json *object, const char *what) {
+    if (json_shape(object->text) != SHAPE_OBJECT) return refuse_json(fields->err, what, 0);
+    JSON_EACH_KEY(key, object) {
+        const Json *value = json_next(key);
+        Bytes name;
+        bool is_named = json_read_string(key, &name);
+        size_t field = is_named ? find_name(field_names, FIELD_COUNT, name) : FIELD_COUNT;
+        if (field < FIELD_COUNT) {
+            fields->repeated[field] = fields->values[field] != NULL;
+            fields->values[field] = value;
+        } else if (!is_named || json_find_invalid(value) != NULL) {
+            return refuse_json(fields->err, what, (size_t)(value->text.data - object->text.data));
+        } else if (looks_like_condition(name) && json_shape(value->text) != SHAPE_NULL) {
+            fields->stray_condition = name;
+        }
+    }
+    return ENTAIL_OK;
 }
 
 static Status refuse(Fields *fields, Field field, const char *fault) {
@@ -108,29 +110,29 @@ static Status refuse(Fields *fields, Field field, const char *fault) {
 /* A field that this type of frame has no use for is ignored, as long as it is JSON. */
 static Status check_unused(Fields *fields) {
     for (Field field = 0; field < FIELD_COUNT; field++)
-        if (fields->values[field].data != NULL && !fields->used[field] &&
-            !json_is_well_formed(fields->values[field]))
+        if (fields->values[field] != NULL && !fields->used[field] &&
+            json_find_invalid(fields->values[field]) != NULL)
             return refuse(fields, field, "is not valid JSON");
     return ENTAIL_OK;
 }
 
 /* An optional field that is null is taken as absent. */
 static bool has(const Fields *fields, Field field) {
-    Bytes value = fields->values[field];
-    return value.data != NULL && (fields->repeated[field] || json_shape(value) != SHAPE_NULL);
+    const Json *value = fields->values[field];
+    return value != NULL && (fields->repeated[field] || json_shape(value->text) != SHAPE_NULL);
 }
 
-static Status take(Fields *fields, Field field, Bytes *value) {
+static Status take(Fields *fields, Field field, const Json **value) {
     *value = fields->values[field];
     fields->used[field] = true;
-    if (value->data == NULL) return refuse(fields, field, "is missing");
+    if (*value == NULL) return refuse(fields, field, "is missing");
     return fields->repeated[field] ? refuse(fields, field, "is given twice") : ENTAIL_OK;
 }
 
 static Status borrow_string(Fields *fields, Field field, Bytes *out) {
-    Bytes value;
+    const Json *value;
     TRY(take(fields, field, &value));
-    Status status = json_read_string(fields->arena, value, out);
+    Status status = json_keep_string(fields->arena, value, out);
     return status == ENTAIL_INVALID_REQUEST ? refuse(fields, field, "must be a valid JSON string") : status;
 }
 
@@ -152,10 +154,11 @@ static Status copy_id(Fields *fields, Field field, Bytes *out) {
 }
 
 static Status read_count(Fields *fields, Field field, uint64_t *out) {
-    Bytes value;
+    const Json *value;
     JsonNumber number;
     TRY(take(fields, field, &value));
-    if (!json_read_number(value, &number) || !number.is_whole_text || number.real < 0 || number.real > 0x1p64)
+    if (!json_read_number(value->text, &number) || !number.is_whole_text || number.real < 0 ||
+        number.real > 0x1p64)
         return refuse(fields, field, "must be an integer of 0 or more");
     *out = number.fits ? (uint64_t)number.integer : INT64_MAX;
     return ENTAIL_OK;
@@ -163,10 +166,10 @@ static Status read_count(Fields *fields, Field field, uint64_t *out) {
 
 static Status read_switch(Fields *fields, Field field, bool *out) {
     if (!has(fields, field)) return ENTAIL_OK;
-    Bytes value;
+    const Json *value;
     TRY(take(fields, field, &value));
-    *out = value.data[0] == 't';
-    return json_shape(value) == SHAPE_BOOL ? ENTAIL_OK : refuse(fields, field, "must be true or false");
+    *out = value->text.data[0] == 't';
+    return json_shape(value->text) == SHAPE_BOOL ? ENTAIL_OK : refuse(fields, field, "must be true or false");
 }
 
 static Status decode_timeout(Fields *fields, ClientFrame *out) {
@@ -177,21 +180,20 @@ static Status decode_timeout(Fields *fields, ClientFrame *out) {
 static Status decode_relations(Fields *fields, Precondition *out) {
     static const char fault[] = "must be a list of 1 to 4096 relation names";
     LIST(const char *) names = {0};
-    Bytes list;
+    const Json *list;
     TRY(take(fields, FIELD_EXPECT_RELATIONS, &list));
-    JsonWalk walk = json_walk_array(list);
-    for (Bytes item, name; json_next_item(&walk, &item);) {
-        Status status = json_read_string(fields->arena, item, &name);
-        if (status == ENTAIL_NO_MEMORY) return status;
-        if (status != ENTAIL_OK || name.length == 0 || memchr(name.data, 0, name.length) != NULL ||
-            names.count == EXPECTED_RELATIONS_MAX)
+    if (list->count == 0 || list->count > EXPECTED_RELATIONS_MAX)
+        return refuse(fields, FIELD_EXPECT_RELATIONS, fault);
+    JSON_EACH(item, list) {
+        Bytes name;
+        if (!json_read_string(item, &name) || name.length == 0 || memchr(name.data, 0, name.length) != NULL)
             return refuse(fields, FIELD_EXPECT_RELATIONS, fault);
         const char *copy = arena_text(fields->arena, name);
         TRY_ALLOC(copy != NULL && ARENA_PUSH(fields->arena, names, copy));
     }
     out->relations = names.items;
     out->relation_count = names.count;
-    return walk.malformed || names.count == 0 ? refuse(fields, FIELD_EXPECT_RELATIONS, fault) : ENTAIL_OK;
+    return ENTAIL_OK;
 }
 
 static Status decode_precondition(Fields *fields, ClientFrame *out) {
@@ -213,7 +215,7 @@ static Status decode_precondition(Fields *fields, ClientFrame *out) {
 
 static Status decode_parameters(Fields *fields, ClientFrame *out) {
     if (!has(fields, FIELD_PARAMS)) return ENTAIL_OK;
-    Bytes value;
+    const Json *value;
     TRY(take(fields, FIELD_PARAMS, &value));
     return parameters_decode(fields->arena, value, out, fields->err);
 }
@@ -236,7 +238,7 @@ static Status decode_load_commit(Fields *fields, ClientFrame *out) {
     return has(fields, FIELD_SCHEMA) ? copy_string(fields, FIELD_SCHEMA, &out->schema) : ENTAIL_OK;
 }
 
-static Status decode_query(Fields *outer, Bytes object, ClientFrame *out) {
+static Status decode_query(Fields *outer, const Json *object, ClientFrame *out) {
     Fields fields = {.arena = outer->arena, .err = outer->err};
     NamedQuery query = {.first_parameter = out->parameters.count};
     TRY(gather(&fields, object, "each of 'queries'"));
@@ -257,14 +259,11 @@ static Status decode_query(Fields *outer, Bytes object, ClientFrame *out) {
 
 static Status decode_queries(Fields *fields, ClientFrame *out) {
     static const char fault[] = "must be a list of 1 to 1024 objects, each with a 'name' and a 'query'";
-    Bytes list;
+    const Json *list;
     TRY(take(fields, FIELD_QUERIES, &list));
-    JsonWalk walk = json_walk_array(list);
-    for (Bytes item; json_next_item(&walk, &item);) {
-        if (out->queries.count == FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
-        TRY(decode_query(fields, item, out));
-    }
-    return walk.malformed || out->queries.count == 0 ? refuse(fields, FIELD_QUERIES, fault) : ENTAIL_OK;
+    if (list->count == 0 || list->count > FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
+    JSON_EACH(item, list) TRY(decode_query(fields, item, out));
+    return ENTAIL_OK;
 }
 
 static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
@@ -295,11 +294,14 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
     }
 }
 
-Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err) {
+Status client_frame_decode(Arena *arena, JsonDocument *document, Bytes message, ClientFrame *out,
+                           Error *err) {
     Fields fields = {.arena = arena, .err = err};
     Bytes type;
     out->type = FRAME_UNKNOWN;
-    TRY(gather(&fields, message, "a frame"));
+    Status status = json_parse(document, message, JSON_DEPTH_MAX);
+    TRY(status == ENTAIL_INVALID_REQUEST ? refuse_json(err, "a frame", document->fault_offset) : status);
+    TRY(gather(&fields, document->root, "a frame"));
     if (has(&fields, FIELD_ID)) TRY(copy_id(&fields, FIELD_ID, &out->id));
     TRY(borrow_string(&fields, FIELD_TYPE, &type));
     out->type = (FrameType)find_name(type_names, FRAME_UNKNOWN, type);

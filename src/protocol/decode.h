@@ -5,6 +5,7 @@
 #pragma once
 
 #include "db/request.h"
+#include "text/json.h"
 
 enum {
     REQUEST_ID_BYTES_MAX = 64,
@@ -53,19 +54,21 @@ typedef struct {
     Bytes subscription, target;
 
     Bytes relation, schema;
-    Bytes rows; /* Borrowed, and still JSON. */
+    const Json *rows; /* It lasts as long as the document that the frame was parsed into. */
     bool replace, dry_run;
     bool chunk_proofs; /* The client can join proofs that come in pieces. */
 } ClientFrame;
 
-/* `out` starts zeroed. On failure it still has the type and the id, if those could be read. */
-MUST_USE Status client_frame_decode(Arena *arena, Bytes message, ClientFrame *out, Error *err);
+/* Parses the message into `document`, which the caller frees. `out` starts zeroed. On failure it still has
+ * the type and the id, if those could be read. */
+MUST_USE Status client_frame_decode(Arena *arena, JsonDocument *document, Bytes message, ClientFrame *out,
+                                    Error *err);
 
 /* For client_frame_decode: the value of "params". */
-MUST_USE Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err);
+MUST_USE Status parameters_decode(Arena *arena, const Json *value, ClientFrame *out, Error *err);
 
 /* One value, written as a parameter's is. The message does not say which value it was. */
-MUST_USE Status value_decode(Arena *arena, Bytes value, Datum *out, Error *err);
+MUST_USE Status value_decode(Arena *arena, const Json *value, Datum *out, Error *err);
 
 /* The start of a client's text, short enough to quote in a message. */
 Bytes client_excerpt(Bytes text);

@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "protocol/decode.h"
-#include "protocol/json.h"
 
 typedef struct {
     Arena *arena;
@@ -18,37 +17,38 @@ static Status refuse(const Reader *reader, const char *fault) {
                      BYTES_ARG(client_excerpt(reader->name)), fault);
 }
 
-static Status read_text(const Reader *reader, Bytes value, Bytes *out) {
-    Status status = json_read_string(reader->arena, value, out);
+static Status read_text(const Reader *reader, const Json *value, Bytes *out) {
+    Status status = json_keep_string(reader->arena, value, out);
     return status == ENTAIL_INVALID_REQUEST ? refuse(reader, "expected a valid JSON string") : status;
 }
 
-static Status read_string(const Reader *reader, Bytes value, Datum *out) {
+static Status read_string(const Reader *reader, const Json *value, Datum *out) {
     *out = datum_string((Bytes){"", 0});
     return read_text(reader, value, &out->text);
 }
 
-static Status read_bool(const Reader *reader, Bytes value, Datum *out) {
-    *out = datum_bool(value.data[0] == 't');
-    return json_shape(value) == SHAPE_BOOL ? ENTAIL_OK : refuse(reader, "expected true or false");
+static Status read_bool(const Reader *reader, const Json *value, Datum *out) {
+    *out = datum_bool(value->text.data[0] == 't');
+    return json_shape(value->text) == SHAPE_BOOL ? ENTAIL_OK : refuse(reader, "expected true or false");
 }
 
-static Status read_vector(const Reader *reader, Bytes value, Datum *out) {
+static Status read_vector(const Reader *reader, const Json *value, Datum *out) {
     static const char fault[] = "a vector is a list of numbers, each within the range of a 32-bit float";
-    LIST(float) items = {0};
-    JsonWalk walk = json_walk_array(value);
-    for (Bytes item; json_next_item(&walk, &item);) {
+    if (json_shape(value->text) != SHAPE_ARRAY) return refuse(reader, fault);
+    float *items = ARENA_ARRAY(reader->arena, float, value->count);
+    TRY_ALLOC(items);
+    *out = datum_vector(items, value->count);
+    JSON_EACH(item, value) {
         JsonNumber number;
-        if (!json_read_number(item, &number) || isinf((float)number.real)) return refuse(reader, fault);
-        TRY_ALLOC(ARENA_PUSH(reader->arena, items, (float)number.real));
+        if (!json_read_number(item->text, &number) || isinf((float)number.real)) return refuse(reader, fault);
+        *items++ = (float)number.real;
     }
-    *out = datum_vector(items.items, items.count);
-    return walk.malformed ? refuse(reader, fault) : ENTAIL_OK;
+    return ENTAIL_OK;
 }
 
-static Status read_bare_number(const Reader *reader, Bytes value, Datum *out) {
+static Status read_bare_number(const Reader *reader, const Json *value, Datum *out) {
     JsonNumber number;
-    if (!json_read_number(value, &number)) return refuse(reader, "it is not a valid JSON number");
+    if (!json_read_number(value->text, &number)) return refuse(reader, "it is not a valid JSON number");
     if (number.real == 0 && signbit(number.real))
         return refuse(reader, "a bare -0 is ambiguous; send 0 or {\"float\":-0.0}");
     if (!number.fits && fabs(number.real) >= 0x1p63)
@@ -58,10 +58,9 @@ static Status read_bare_number(const Reader *reader, Bytes value, Datum *out) {
     return ENTAIL_OK;
 }
 
-static Status read_int(const Reader *reader, Bytes value, Datum *out) {
+static Status read_int(const Reader *reader, const Json *value, Datum *out) {
     JsonNumber number;
-    if (json_shape(value) == SHAPE_STRING) TRY(read_text(reader, value, &value));
-    if (!json_read_number(value, &number) || !number.fits)
+    if (!json_read_number(json_display(value), &number) || !number.fits)
         return refuse(reader, "an int is a whole number within 64 bits, with no point or exponent");
     *out = datum_int(number.integer);
     return ENTAIL_OK;
@@ -79,37 +78,34 @@ static bool loses_digits(Bytes value, const JsonNumber *number) {
     return number->real >= 0x1p64 || (uint64_t)number->real != exact;
 }
 
-static Status read_float(const Reader *reader, Bytes value, Datum *out) {
+static Status read_float(const Reader *reader, const Json *value, Datum *out) {
     JsonNumber number;
-    if (!json_read_number(value, &number) || isinf(number.real))
+    if (!json_read_number(value->text, &number) || isinf(number.real))
         return refuse(reader, "a float is a finite number");
-    if (loses_digits(value, &number)) return refuse(reader, "no float equals this integer");
+    if (loses_digits(value->text, &number)) return refuse(reader, "no float equals this integer");
     *out = datum_float(number.real);
     return ENTAIL_OK;
 }
 
-static Status read_tagged(const Reader *reader, Bytes object, Datum *out) {
+static Status read_tagged(const Reader *reader, const Json *object, Datum *out) {
     static const struct {
         const char *tag;
-        Status (*read)(const Reader *reader, Bytes value, Datum *out);
+        Status (*read)(const Reader *reader, const Json *value, Datum *out);
     } types[] = {{"int", read_int},
                  {"float", read_float},
                  {"string", read_string},
                  {"bool", read_bool},
                  {"vector", read_vector}};
-    JsonWalk walk = json_walk_object(object);
-    Bytes tag, value, extra_tag, extra_value;
-    if (json_next_member(&walk, &tag, &value) && !json_next_member(&walk, &extra_tag, &extra_value) &&
-        !walk.malformed) {
-        TRY(read_text(reader, tag, &tag));
+    JSON_EACH_KEY(tag, object) {
+        if (json_next(json_next(tag)) != json_next(object)) break;
         for (size_t i = 0; i < COUNT_OF(types); i++)
-            if (bytes_equal(tag, bytes_of(types[i].tag))) return types[i].read(reader, value, out);
+            if (json_is(tag, types[i].tag)) return types[i].read(reader, json_next(tag), out);
     }
     return refuse(reader, "an object must have exactly one of the keys int, float, string, bool and vector");
 }
 
-static Status read_value(const Reader *reader, Bytes value, Datum *out) {
-    switch (json_shape(value)) {
+static Status read_value(const Reader *reader, const Json *value, Datum *out) {
+    switch (json_shape(value->text)) {
     case SHAPE_BOOL: return read_bool(reader, value, out);
     case SHAPE_NUMBER: return read_bare_number(reader, value, out);
     case SHAPE_STRING: return read_string(reader, value, out);
@@ -120,13 +116,13 @@ static Status read_value(const Reader *reader, Bytes value, Datum *out) {
     }
 }
 
-Status value_decode(Arena *arena, Bytes value, Datum *out, Error *err) {
+Status value_decode(Arena *arena, const Json *value, Datum *out, Error *err) {
     return read_value(&(Reader){.arena = arena, .err = err}, value, out);
 }
 
-static Status add_parameter(Reader *reader, Map *seen, Bytes key, Bytes value, ClientFrame *out) {
+static Status add_parameter(Reader *reader, Map *seen, const Json *key, ClientFrame *out) {
     Bytes name;
-    reader->name = key;
+    reader->name = key->text;
     TRY(read_text(reader, key, &name));
     reader->name = name;
     if (!name_is_identifier(name) || name.length > PARAMETER_NAME_BYTES_MAX)
@@ -136,22 +132,21 @@ static Status add_parameter(Reader *reader, Map *seen, Bytes key, Bytes value, C
 
     Parameter parameter = {.name = arena_text(reader->arena, name)};
     TRY_ALLOC(parameter.name);
-    TRY(read_value(reader, value, &parameter.value));
+    TRY(read_value(reader, json_next(key), &parameter.value));
     TRY_ALLOC(ARENA_PUSH(reader->arena, out->parameters, parameter));
     size_t content = datum_content(parameter.value).length;
     out->parameter_bytes += name.length + (content > 0 ? content : sizeof(int64_t));
     return ENTAIL_OK;
 }
 
-Status parameters_decode(Arena *arena, Bytes value, ClientFrame *out, Error *err) {
+Status parameters_decode(Arena *arena, const Json *value, ClientFrame *out, Error *err) {
+    if (json_shape(value->text) != SHAPE_OBJECT)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'params' must be a JSON object");
     Reader reader = {.arena = arena, .err = err};
     Map seen = map_make(arena->memory);
-    JsonWalk walk = json_walk_object(value);
     Status status = ENTAIL_OK;
-    for (Bytes key, item; status == ENTAIL_OK && json_next_member(&walk, &key, &item);)
-        status = add_parameter(&reader, &seen, key, item, out);
+    JSON_EACH_KEY(key, value)
+        if (status == ENTAIL_OK) status = add_parameter(&reader, &seen, key, out);
     map_free(&seen);
-    if (walk.malformed)
-        return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'params' must be a JSON object");
     return status;
 }

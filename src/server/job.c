@@ -143,13 +143,15 @@ static Status keep_for_forwarding(Job *job, Bytes message) {
 
 void job_prepare(Job *job, Bytes message) {
     Error err = {0};
-    Status status = client_frame_decode(&job->arena, message, &job->frame, &err);
+    JsonDocument document = json_document_make(job->arena.memory);
+    Status status = client_frame_decode(&job->arena, &document, message, &job->frame, &err);
+    if (status == ENTAIL_OK && !job->over_rate) status = prepare_work(job, &err);
+    json_document_free(&document);
     if (job->over_rate) {
         job_fail(job, CODE_RATE_LIMITED,
                  "Rate limit exceeded: more than ws_max_messages_per_sec messages in one second");
         return;
     }
-    if (status == ENTAIL_OK) status = prepare_work(job, &err);
     if (status == ENTAIL_OK) status = keep_for_forwarding(job, message);
     if (status != ENTAIL_OK) job_fail_with(job, status, &err);
 }

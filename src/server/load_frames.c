@@ -2,14 +2,16 @@
 
 #include <inttypes.h>
 
-#include "protocol/json.h"
 #include "server/connection.h"
 
-static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
+static Status read_row(Job *job, Arena *arena, const Json *row, Error *err) {
+    if (json_shape(row->text) != SHAPE_ARRAY)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
     Datum values[ARITY_MAX + 1];
     size_t count = 0;
     uint64_t limit = job->server->config->max_string_value_bytes;
-    for (Bytes item; count < COUNT_OF(values) && json_next_item(row, &item); count++) {
+    JSON_EACH(item, row) {
+        if (count == COUNT_OF(values)) break;
         Status status = value_decode(arena, item, &values[count], err);
         if (status == ENTAIL_OK && values[count].type == TYPE_STRING &&
             exceeds(values[count].text.length, limit))
@@ -17,8 +19,8 @@ static Status read_row(Job *job, Arena *arena, JsonWalk *row, Error *err) {
                                "a string of %zu bytes is over max_string_value_bytes (%" PRIu64 ")",
                                values[count].text.length, limit);
         if (status != ENTAIL_OK) return error_wrap(err, status, "value %zu", count + 1);
+        count++;
     }
-    if (row->malformed) return error_set(err, ENTAIL_INVALID_REQUEST, "a row must be a JSON array");
     return load_batch_add(&job->load.batch, values, count, err);
 }
 
@@ -26,11 +28,10 @@ Status load_frame_prepare(Job *job, Error *err) {
     job->load.batch = load_batch_make(job->server->db);
     Arena arena = arena_make(&job->server->memory);
     Status status = ENTAIL_OK;
-    JsonWalk walk = json_walk_array(job->frame.rows);
-    for (JsonWalk row; status == ENTAIL_OK && json_enter_array(&walk, &row); json_leave_array(&walk, &row))
-        status = read_row(job, &arena, &row, err);
+    JSON_EACH(row, job->frame.rows)
+        if (status == ENTAIL_OK) status = read_row(job, &arena, row, err);
     arena_free(&arena);
-    if (walk.malformed)
+    if (json_shape(job->frame.rows->text) != SHAPE_ARRAY)
         return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'rows' must be a list of rows");
     if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
     job->load.bad_row_status = status;

@@ -181,7 +181,9 @@ static void admit(Job *job) {
 
 static void admit_anonymous(Job *job, Bytes message) {
     Error err = {0};
-    Status status = client_frame_decode(&job->arena, message, &job->frame, &err);
+    JsonDocument document = json_document_make(job->arena.memory);
+    Status status = client_frame_decode(&job->arena, &document, message, &job->frame, &err);
+    json_document_free(&document);
     const char *refusal = NULL;
     if (job->over_rate)
         refusal = "Rate limit exceeded: too many messages before logging in";

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "lang/text.h"
-#include "protocol/json.h"
 #include "tabular/numbers.h"
 
 enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24, FLOAT_DIGITS = 17 };
@@ -28,17 +27,27 @@ int parse_bool(Bytes text, bool *is_short) {
     return is_one_of(text, TRUTHS) ? 1 : is_one_of(text, FALSEHOODS) ? 0 : -1;
 }
 
+bool vector_next(Bytes *rest, JsonNumber *out) {
+    const char *end = rest->length > 1 ? memchr(rest->data + 1, ',', rest->length - 1) : NULL;
+    if (end == NULL) end = text_end(*rest) - 1;
+    if (end == rest->data || !json_read_number(json_trimmed(text_between(rest->data + 1, end)), out))
+        return false;
+    *rest = text_between(end, text_end(*rest));
+    return true;
+}
+
 bool vector_scan(Bytes text, size_t *dimension, bool *is_exact) {
     *is_exact = true;
-    JsonWalk walk = json_walk_array(text);
     *dimension = 0;
-    for (Bytes item; json_next_item(&walk, &item); ++*dimension) {
-        JsonNumber number;
-        if (!json_read_number(item, &number) || isinf((float)number.real)) return false;
+    text = json_trimmed(text);
+    if (text.length < 2 || text.data[0] != '[' || text_end(text)[-1] != ']') return false;
+    for (JsonNumber number; vector_next(&text, &number); ++*dimension) {
+        if (isinf((float)number.real)) return false;
         if (number.is_whole_text && fabs(number.real) > FLOAT_EXACT_MAX) return false; /* A list of ids. */
         *is_exact &= (double)(float)number.real == number.real;
     }
-    return !walk.malformed;
+    return *dimension > 0 ? text.length == 1
+                          : json_trimmed((Bytes){text.data + 1, text.length - 2}).length == 0;
 }
 
 static void add_magnitude(ColumnStats *stats, int64_t whole, Bytes text, uint64_t line) {

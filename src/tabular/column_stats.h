@@ -6,6 +6,7 @@
 #include "tabular/cell_text.h"
 #include "tabular/options.h"
 #include "tabular/record.h"
+#include "text/json.h"
 
 /* The number of cells of one kind, with the first of them as an example for messages. */
 typedef struct {
@@ -70,3 +71,5 @@ static inline bool cell_is_null(const Cell *cell, const FileOptions *options) {
 int parse_bool(Bytes text, bool *is_short);
 /* Whether it is a JSON array of numbers that could be a vector. `*is_exact` is whether 32 bits hold each. */
 bool vector_scan(Bytes text, size_t *dimension, bool *is_exact);
+/* Takes "[1" or ", 2" off the front of a vector's text. After the last number, "]" is left. */
+bool vector_next(Bytes *rest, JsonNumber *out);

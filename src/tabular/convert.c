@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "protocol/json.h"
 #include "tabular/column_stats.h"
 #include "tabular/numbers.h"
+#include "text/json.h"
 #include "value/print.h"
 
 enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465, USUAL_FIRST_YEAR = 1969 };

@@ -1,8 +1,8 @@
 #include "tabular/json_rows.h"
 
 #include "lang/text.h"
-#include "protocol/json.h"
 #include "tabular/cell_text.h"
+#include "text/json.h"
 
 enum { END = -1 };
 
@@ -17,6 +17,7 @@ typedef struct {
     JsonRows *rows;
     RecordFn *visit;
     void *context;
+    JsonDocument document; /* Of `value`. */
     Arena scratch;
     LIST(Cell) cells;
     Bytes lists[2]; /* Members that could be the rows. */
@@ -58,8 +59,8 @@ static bool ends_bare_value(int byte) {
     return is_space(byte) || byte == ',' || byte == ':' || byte == ']' || byte == '}';
 }
 
-/* Finds the end by quotes and brackets alone. What is between them is checked when it is read. With `opened`,
- * the value is an array whose bracket is taken already. */
+/* Cuts the next value out of the stream, by quotes and brackets alone, since the parser needs it whole. With
+ * `opened`, the value is an array whose bracket is taken already. */
 static Status take_value(Reader *reader, bool opened, bool keep) {
     Buffer *value = &reader->value;
     buffer_clear(value);
@@ -101,43 +102,36 @@ static Status fail_value(Reader *reader, Bytes value, const char *fault) {
     return fail_at_line(reader->err, line_at(reader, value.data), ": %s %s", quote(value).text, fault);
 }
 
-static Status read_string(Reader *reader, Bytes value, Bytes *out) {
-    Status status = json_read_string(&reader->scratch, value, out);
-    return status == ENTAIL_INVALID_REQUEST ? fail_value(reader, value, "is not a valid JSON string")
-                                            : status;
+static Status parse_value(Reader *reader) {
+    Status status = json_parse(&reader->document, buffer_bytes(&reader->value), JSON_DEPTH_MAX);
+    if (status != ENTAIL_INVALID_REQUEST) return status;
+    return fail(reader, line_at(reader, reader->value.data + reader->document.fault_offset),
+                "this is not valid JSON, or is nested over 64 deep: look at its commas, quotes and brackets");
 }
 
-/* In place: the text is the reader's own. */
-static Bytes without_spaces(Bytes value) {
-    char *text = (char *)value.data;
-    size_t kept = 0;
-    bool in_string = false, escaped = false;
-    for (size_t i = 0; i < value.length; i++) {
-        char byte = text[i];
-        if (in_string || !is_space(byte)) text[kept++] = byte;
-        if (byte == '"' && !escaped) in_string = !in_string;
-        escaped = !escaped && byte == '\\';
-    }
-    return (Bytes){text, kept};
+static Status read_string(Reader *reader, const Json *value, Bytes *out) {
+    return json_read_string(value, out) ? ENTAIL_OK
+                                        : fail_value(reader, value->text, "is not a valid JSON string");
 }
 
-static Status read_cell(Reader *reader, Bytes value, Cell *out) {
-    JsonShape shape = json_shape(value);
+static Status read_cell(Reader *reader, const Json *value, Cell *out) {
+    JsonShape shape = json_shape(value->text);
     JsonNumber number;
-    *out = (Cell){value, .kind = CELL_JSON};
-    if (shape == SHAPE_STRING) {
-        out->kind = CELL_STRING;
-        return read_string(reader, value, &out->text);
-    }
-    if (shape == SHAPE_NULL || bytes_equal(value, bytes_of("NaN"))) { /* As Python writes what is missing. */
+    *out = (Cell){value->text, .kind = shape == SHAPE_STRING ? CELL_STRING : CELL_JSON};
+    if (shape == SHAPE_STRING) return read_string(reader, value, &out->text);
+    if (shape == SHAPE_NULL ||
+        bytes_equal(value->text, bytes_of("NaN"))) { /* As Python writes what is missing. */
         *out = (Cell){{"", 0}, .kind = CELL_EMPTY};
-    } else if (shape == SHAPE_NUMBER ? !json_read_number(value, &number)
-                                     : shape != SHAPE_BOOL && !json_is_well_formed(value)) {
-        return fail_value(reader, value, "is not valid JSON");
+    } else if (shape == SHAPE_NUMBER ? !json_read_number(value->text, &number)
+                                     : json_find_invalid(value) != NULL) {
+        return fail_value(reader, value->text, "is not valid JSON");
     } else if (shape == SHAPE_ARRAY || shape == SHAPE_OBJECT) {
-        const char *copy = arena_text(&reader->scratch, value);
-        TRY_ALLOC(copy);
-        out->text = without_spaces((Bytes){copy, value.length});
+        Buffer compact = buffer_make(reader->scratch.memory);
+        json_print(&compact, value, ",");
+        out->text = (Bytes){compact.failed ? NULL : arena_text(&reader->scratch, buffer_bytes(&compact)),
+                            compact.length};
+        buffer_free(&compact);
+        TRY_ALLOC(out->text.data);
     }
     return ENTAIL_OK;
 }
@@ -160,7 +154,7 @@ static Status find_key(Reader *reader, Bytes key, size_t guess, size_t *out) {
     return ENTAIL_OK;
 }
 
-static Status put_cell(Reader *reader, size_t position, Bytes value) {
+static Status put_cell(Reader *reader, size_t position, const Json *value) {
     if (position == RECORD_CELLS_MAX)
         return fail(reader, reader->value_line, "a row may have at most 16,384 cells");
     while (reader->cells.count <= position)
@@ -168,15 +162,16 @@ static Status put_cell(Reader *reader, size_t position, Bytes value) {
     return read_cell(reader, value, &reader->cells.items[position]);
 }
 
-static Status read_members(Reader *reader, JsonWalk *walk) {
+static Status read_members(Reader *reader, const Json *row) {
     size_t position = SIZE_MAX;
-    for (Bytes key, name, value; json_next_member(walk, &key, &value);) {
+    JSON_EACH_KEY(key, row) {
+        Bytes name;
         TRY(read_string(reader, key, &name));
         TRY(find_key(reader, name, position + 1, &position));
         if (position < reader->cells.count && !reader->cells.items[position].is_absent)
-            return fail_at_line(reader->err, line_at(reader, key.data), ": %s is a key twice in one object",
-                                quote(name).text);
-        TRY(put_cell(reader, position, value));
+            return fail_at_line(reader->err, line_at(reader, key->text.data),
+                                ": %s is a key twice in one object", quote(name).text);
+        TRY(put_cell(reader, position, json_next(key)));
     }
     return ENTAIL_OK;
 }
@@ -184,24 +179,16 @@ static Status read_members(Reader *reader, JsonWalk *walk) {
 static Status take_row(Reader *reader, bool opened) {
     TRY(take_value(reader, opened, true));
     JsonRows *rows = reader->rows;
-    Bytes text = buffer_bytes(&reader->value);
-    bool is_object = text.data[0] == '{', is_array = text.data[0] == '[';
+    bool is_object = reader->value.data[0] == '{', is_array = reader->value.data[0] == '[';
     *(is_object ? &rows->has_objects : &rows->has_arrays) = true;
     if (rows->has_objects && rows->has_arrays)
         return fail(reader, reader->value_line, "some rows are JSON objects, and some are not");
     arena_free(&reader->scratch);
     reader->cells.count = 0;
-    JsonWalk walk = is_object ? json_walk_object(text) : json_walk_array(text);
-    if (is_object)
-        TRY(read_members(reader, &walk));
-    else if (!is_array)
-        TRY(put_cell(reader, 0, text));
-    for (Bytes item; is_array && json_next_item(&walk, &item);)
-        TRY(put_cell(reader, reader->cells.count, item));
-    if ((is_object || is_array) && walk.malformed)
-        return fail(
-            reader, line_at(reader, text.data + walk.position),
-            "this is not valid JSON, or is nested over 64 deep: look at its commas, quotes and brackets");
+    TRY(parse_value(reader));
+    const Json *row = reader->document.root;
+    if (!is_array) TRY(is_object ? read_members(reader, row) : put_cell(reader, 0, row));
+    JSON_EACH(item, row) TRY(put_cell(reader, reader->cells.count, item));
     Record record = {reader->cells.items, reader->cells.count, reader->value_line};
     return reader->visit(reader->context, &record, reader->err);
 }
@@ -228,7 +215,8 @@ static Status take_members(Reader *reader, Status (*visit)(Reader *reader, Bytes
     do {
         Bytes name;
         TRY(take_value(reader, false, true));
-        TRY(read_string(reader, buffer_bytes(&reader->value), &name));
+        TRY(parse_value(reader));
+        TRY(read_string(reader, reader->document.root, &name));
         TRY_ALLOC(name.data = arena_text(reader->rows->arena, name));
         if (!take(reader, ':')) return fail_unfinished(reader);
         TRY(visit(reader, name));
@@ -307,9 +295,11 @@ static Status run(Reader *reader, Status (*read)(Reader *reader)) {
     reader->line = 1;
     reader->value = buffer_make(memory);
     reader->scratch = arena_make(memory);
+    reader->document = json_document_make(memory);
     Status status = read(reader);
     buffer_free(&reader->value);
     arena_free(&reader->scratch);
+    json_document_free(&reader->document);
     LIST_FREE(memory, reader->cells);
     return status;
 }

@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "protocol/json.h"
 #include "tabular/cell_text.h"
+#include "tabular/column_stats.h"
 
 enum { FIRST_CAPACITY = 1024 };
 
@@ -12,8 +12,7 @@ static uint64_t hash_value(uint64_t hash, Bytes json) {
     JsonNumber number;
     if (take_prefix(&json, "{\"float\":")) json.length--;
     if (json.data[0] == '[') {
-        JsonWalk walk = json_walk_array(json);
-        for (Bytes item; json_next_item(&walk, &item) && json_read_number(item, &number);)
+        for (json = json_trimmed(json); vector_next(&json, &number);)
             hash = XXH3_64bits_withSeed(&(float){(float)number.real + 0.0F}, sizeof(float), hash);
         return XXH3_64bits_withSeed("]", 1, hash);
     }

@@ -225,3 +225,13 @@ double source_progress(const Source *source) {
     off_t size = source->size - source->start;
     return size > 0 ? (double)(gzoffset(source->file) - source->start) / (double)size : 1;
 }
+
+Status source_read_file(const char *path, const char *encoding, Buffer *out, Error *err) {
+    Source *source = NULL;
+    Status status = source_open(out->memory, path, encoding, &source, err);
+    for (Bytes piece;
+         status == ENTAIL_OK && (status = source_read(source, &piece, err)) == ENTAIL_OK && piece.length > 0;)
+        buffer_append(out, piece.data, piece.length);
+    source_close(source);
+    return status == ENTAIL_OK ? buffer_status(out) : status;
+}

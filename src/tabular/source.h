@@ -19,6 +19,9 @@ MUST_USE Status source_rewind(Source *source, Error *err);
  * call. */
 MUST_USE Status source_read(Source *source, Bytes *out, Error *err);
 
+/* Opens a file as source_open does, and appends all of its text. */
+MUST_USE Status source_read_file(const char *path, const char *encoding, Buffer *out, Error *err);
+
 /* Whether the latest piece was the last. */
 bool source_is_at_end(const Source *source);
 /* From 0 to 1. */

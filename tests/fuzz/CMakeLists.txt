@@ -12,6 +12,7 @@ endfunction()
 
 fuzz_target(iql entail_db)
 fuzz_target(frame entail_protocol)
+fuzz_target(json entail_text jansson)
 fuzz_target(http entail_net)
 add_library(fuzz_stored STATIC stored.c)
 target_link_libraries(fuzz_stored test_support entail_db)

@@ -8,7 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Arena arena = arena_make(&memory);
     ClientFrame frame = {0};
     Error err = {{0}};
-    Status status = client_frame_decode(&arena, (Bytes){(const char *)data, size}, &frame, &err);
+    JsonDocument document = json_document_make(&memory);
+    Status status = client_frame_decode(&arena, &document, (Bytes){(const char *)data, size}, &frame, &err);
+    json_document_free(&document);
     ASSERT(status == ENTAIL_OK || err.message[0] != '\0');
     ASSERT(frame.id.length <= REQUEST_ID_BYTES_MAX);
     if (status == ENTAIL_OK && frame.type == FRAME_EXECUTE) {

@@ -49,35 +49,31 @@ typedef struct {
     bool replaces;
 } Check;
 
-static Status refuse_erasure(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+static Status refuse_erasure(void *context, size_t query, const Json *columns, const Json *rows, Error *err) {
     (void)query, (void)columns;
     Check *check = context;
     Field *fields = check->converter->fields.items;
     const char *name = fields[check->field].column.name;
-    Bytes row;
-    for (JsonWalk walk = items_of(rows); json_next_item(&walk, &row);) {
-        JsonWalk cells = items_of(row);
-        for (size_t i = 0; i < check->converter->fields.count; i++)
-            if (!json_next_item(&cells, &fields[i].value)) return ENTAIL_INTERNAL;
+    JSON_EACH(row, rows) {
+        if (row->count != check->converter->fields.count) return ENTAIL_INTERNAL;
+        Field *field = fields;
+        JSON_EACH(cell, row) field++->value = cell->text;
         if (check->replaces || row_hashes_lack(check->hashes, check->converter, check->field))
             return error_set(
                 err, ENTAIL_VALIDATION,
                 "the file lacks '%s', and would erase the value that is stored in the row %s. Add "
                 "the column to the file, or add --erase %s to store null",
-                name, quote(row).text, name);
+                name, quote(row->text).text, name);
     }
     return ENTAIL_OK;
 }
 
-static Status refuse_numbering(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+static Status refuse_numbering(void *context, size_t query, const Json *columns, const Json *rows,
+                               Error *err) {
     (void)query, (void)columns;
     const Check *check = context;
-    Bytes row, cell;
-    JsonWalk walk = items_of(rows);
-    if (!json_next_item(&walk, &row)) return ENTAIL_OK;
-    walk = items_of(row);
-    for (size_t i = 0; i <= check->field; i++)
-        if (!json_next_item(&walk, &cell)) return ENTAIL_INTERNAL;
+    if (rows->count == 0) return ENTAIL_OK;
+    Bytes cell = json_at(json_at(rows, 0), check->field)->text;
     JsonNumber last;
     const char *name = check->converter->options->number_column;
     return error_set(err, ENTAIL_VALIDATION,

@@ -57,46 +57,45 @@ static Status end_statement(Writer *writer) {
 }
 
 /* On the wire, only the elements of a quantized vector have no point. */
-static bool write_vector(Table *table, Bytes value, Buffer *out) {
-    JsonWalk walk = items_of(value);
+static bool write_vector(Table *table, const Json *value, Buffer *out) {
     JsonNumber number = {0};
-    for (Bytes item; json_next_item(&walk, &item);)
-        if (!json_read_number(item, &number)) return false;
+    JSON_EACH(item, value)
+        if (!json_read_number(item->text, &number)) return false;
     table->quantized += number.is_whole_text;
-    buffer_append(out, value.data, value.length);
+    buffer_append(out, value->text.data, value->text.length);
     return true;
 }
 
 /* False if IQL cannot spell it. */
-static bool write_value(Table *table, Arena *scratch, Bytes value, Buffer *out) {
+static bool write_value(Table *table, const Json *value, Buffer *out) {
     Bytes text;
-    switch (json_shape(value)) {
+    switch (json_shape(value->text)) {
     case SHAPE_STRING:
-        if (json_read_string(scratch, value, &text) != ENTAIL_OK) return false;
+        if (!json_read_string(value, &text)) return false;
         table->oversized += text.length > STRING_BYTES_MAX;
         print_literal(out, datum_string(text));
         return true;
     case SHAPE_ARRAY: return write_vector(table, value, out);
     case SHAPE_OBJECT:
     case SHAPE_NONE: return false;
-    default: buffer_append(out, value.data, value.length); return true;
+    default: buffer_append(out, value->text.data, value->text.length); return true;
     }
 }
 
-static Status write_row(Writer *writer, Table *table, Arena *scratch, Bytes row) {
+static Status write_row(Writer *writer, Table *table, const Json *row) {
     Buffer *text = &writer->row;
     buffer_clear(text);
-    JsonWalk walk = items_of(row);
     bool is_spelled = true;
-    Bytes value;
-    for (size_t i = 0; i < table->relation->arity && json_next_item(&walk, &value); i++) {
+    size_t i = 0;
+    JSON_EACH(value, row) {
+        if (i == table->relation->arity) break;
         buffer_text(text, i == 0 ? "(" : ", ");
-        table->nulls[i] += value.data[0] == 'n';
-        is_spelled &= write_value(table, scratch, value, text);
+        table->nulls[i++] += value->text.data[0] == 'n';
+        is_spelled &= write_value(table, value, text);
     }
     buffer_byte(text, ')');
     TRY(buffer_status(text));
-    if (table->derived.count > 0 && map_get(&table->derived, row) != NULL) return ENTAIL_OK;
+    if (table->derived.count > 0 && map_get(&table->derived, row->text) != NULL) return ENTAIL_OK;
     table->lost += !is_spelled;
     if (!is_spelled) return ENTAIL_OK;
     table->oversized += text->length + RELATION_NAME_BYTES_MAX > PROGRAM_BYTES_MAX;
@@ -112,26 +111,29 @@ static Status write_row(Writer *writer, Table *table, Arena *scratch, Bytes row)
     return ENTAIL_OK;
 }
 
-static Status write_rows(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+static Status write_rows(void *context, size_t query, const Json *columns, const Json *rows, Error *err) {
     (void)columns, (void)err;
     Writer *writer = context;
-    Arena scratch = arena_make(cli_memory());
-    Status status = ENTAIL_OK;
-    JsonWalk walk = items_of(rows);
-    for (Bytes row; status == ENTAIL_OK && json_next_item(&walk, &row);)
-        status = write_row(writer, &writer->tables.items[query], &scratch, row);
-    arena_free(&scratch);
+    JSON_EACH(row, rows) TRY(write_row(writer, &writer->tables.items[query], row));
+    return ENTAIL_OK;
+}
+
+static Status write_hidden(Writer *writer, size_t table, Error *err) {
+    const Buffer *text = &writer->tables.items[table].hidden;
+    JsonDocument rows = json_document_make(cli_memory());
+    Status status = text->length > 0 ? json_parse_buffer(&rows, text) : ENTAIL_OK;
+    if (status == ENTAIL_OK) status = write_rows(writer, table, &JSON_ABSENT, rows.root, err);
+    json_document_free(&rows);
     return status;
 }
 
-static Status take_trial(Dump *dump, Table *table, Bytes rows) {
-    JsonWalk walk = items_of(rows);
-    for (Bytes change; json_next_item(&walk, &change);) {
+static Status take_trial(Dump *dump, Table *table, const Json *rows) {
+    JSON_EACH(change, rows) {
         size_t mark = strlen("[\"+\",");
         const char *row =
-            arena_printf(&dump->arena, "[%.*s", (int)(change.length - mark), change.data + mark);
+            arena_printf(&dump->arena, "[%.*s", (int)(change->text.length - mark), change->text.data + mark);
         TRY_ALLOC(row);
-        if (change.data[2] == '-')
+        if (change->text.data[2] == '-')
             TRY(map_put(&table->derived, bytes_of(row), table));
         else
             buffer_printf(&table->hidden, "%c%s", table->hidden.length == 0 ? '[' : ',', row);
@@ -149,7 +151,8 @@ static Status find_derived(Dump *dump, Table *table, const char *query, Error *e
     TRY_ALLOC(trial);
     LinkReply reply = {0};
     Status status = link_execute(dump->link, bytes_of(trial), bytes_of(""), &reply, err);
-    table->is_mixed = status != ENTAIL_OK || item_count(reply.rows) < field_number(reply.head, "total_count");
+    table->is_mixed =
+        status != ENTAIL_OK || reply.rows->count < json_unsigned(json_get(reply.head, "total_count"));
     if (!table->is_mixed)
         status = take_trial(dump, table, reply.rows);
     else if (link_is_connected(dump->link) && status != ENTAIL_CANCELLED)
@@ -165,7 +168,7 @@ static Status check_nulls(Dump *dump, const Table *table, size_t column, Error *
     TRY_ALLOC(query);
     LinkReply reply = {0};
     Status status = link_execute(dump->link, bytes_of(query), bytes_of(""), &reply, err);
-    uint64_t real = field_number(reply.head, "total_count");
+    uint64_t real = json_unsigned(json_get(reply.head, "total_count"));
     link_reply_free(&reply);
     if (status == ENTAIL_OK && real < table->nulls[column])
         DUMP_LOSE(dump,
@@ -233,8 +236,7 @@ static Status write_tables(Writer *writer, Error *err) {
     Pages pages = {queries.items, queries.count, .sink = write_rows, .context = writer,
                    .by_execute = !dump->inventory.is_from_catalog};
     TRY(pages_read(dump->link, &pages, err));
-    for (size_t i = 0; i < writer->tables.count; i++)
-        TRY(write_rows(writer, i, bytes_of(""), buffer_bytes(&writer->tables.items[i].hidden), err));
+    for (size_t i = 0; i < writer->tables.count; i++) TRY(write_hidden(writer, i, err));
     TRY(end_statement(writer));
     for (size_t i = 0; i < writer->tables.count; i++) {
         dump->facts += writer->tables.items[i].rows;

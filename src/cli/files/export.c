@@ -25,7 +25,7 @@ typedef struct {
     bool has_begun;
 } Export;
 
-static Status write_rows(void *context, size_t query, Bytes columns, Bytes rows, Error *err) {
+static Status write_rows(void *context, size_t query, const Json *columns, const Json *rows, Error *err) {
     (void)query;
     Export *export = context;
     if (!export->has_begun) rows_begin(&export->writer, columns);

@@ -261,23 +261,22 @@ static Status commit(Import *import, Bytes declarations, Error *err) {
 
 /* The server's error gives a row's number. This adds the file's name and the row's line. */
 static Status locate_failure(Import *import, Status status, Error *err) {
-    uint64_t row = field_number(import->reply.head, "row"), line = row > 0 ? find_line(import, row, 0) : 0;
+    uint64_t row = json_unsigned(json_get(import->reply.head, "row")),
+             line = row > 0 ? find_line(import, row, 0) : 0;
     if (line > 0) error_wrap(err, status, "line %" PRIu64, line);
     return error_wrap(err, status, "%s",
                       strcmp(import->request.path, "-") == 0 ? "standard input" : import->request.path);
 }
 
 static void report(Import *import) {
-    Bytes counts = bytes_of(""), item;
-    for (JsonWalk walk = items_of(field(import->reply.head, "statements")); json_next_item(&walk, &item);)
-        counts = item;
-    for (JsonWalk walk = items_of(field(field(import->reply.head, "metadata"), "warnings"));
-         json_next_item(&walk, &item);)
-        import->request.file.note("warning: %.*s", BYTES_ARG(value_text(&import->arena, item)));
+    const Json *statements = json_get(import->reply.head, "statements");
+    const Json *counts = json_at(statements, statements->count - 1);
+    JSON_EACH(item, link_reply_warnings(&import->reply))
+        import->request.file.note("warning: %.*s", BYTES_ARG(json_display(item)));
     if (import->request.quiet) return;
     printf("%s %" PRIu64 " row(s) into '%s': %" PRIu64 " inserted, %" PRIu64 " deleted.\n",
            import->request.dry_run ? "Would import" : "Imported", import->rows, import->relation.name,
-           field_number(counts, "inserted"), field_number(counts, "deleted"));
+           json_unsigned(json_get(counts, "inserted")), json_unsigned(json_get(counts, "deleted")));
 }
 
 static Status load(Import *import, Buffer *declarations, Error *err) {
@@ -330,7 +329,8 @@ static int connect_and_import(Import *import) {
 }
 
 int cli_import(int argc, char **argv) {
-    Import import = {.arena = arena_make(cli_memory()), .hashes.memory = cli_memory()};
+    Import import = {
+        .arena = arena_make(cli_memory()), .reply.head = &JSON_ABSENT, .hashes.memory = cli_memory()};
     int exit_code;
     if (import_parse(argc, argv, &import.arena, &import.request, &exit_code))
         exit_code = connect_and_import(&import);

@@ -15,7 +15,7 @@ static Status add_lines(Arena *arena, Bytes text, Texts *out) {
 /* A listing that the server's cap has cut would lose relations or clauses. */
 static Status execute_whole(CliLink *link, const char *command, LinkReply *reply, Error *err) {
     TRY(link_execute(link, bytes_of(command), bytes_of(""), reply, err));
-    if (item_count(reply->rows) >= field_number(reply->head, "total_count")) return ENTAIL_OK;
+    if (reply->rows->count >= json_unsigned(json_get(reply->head, "total_count"))) return ENTAIL_OK;
     return error_set(err, ENTAIL_CONFLICT, "the server cut the answer to %s. Raise its max_result_rows",
                      command);
 }
@@ -25,11 +25,8 @@ Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *ou
     LinkReply reply = {0};
     Status status = execute_whole(link, command, &reply, err);
     *out = (Texts){0};
-    JsonWalk rows = items_of(reply.rows);
-    for (Bytes row, message; status == ENTAIL_OK && json_next_item(&rows, &row);) {
-        JsonWalk cells = items_of(row);
-        if (json_next_item(&cells, &message)) status = add_lines(arena, value_text(arena, message), out);
-    }
+    JSON_EACH(row, reply.rows)
+        if (status == ENTAIL_OK) status = add_lines(arena, json_display(json_at(row, 0)), out);
     link_reply_free(&reply);
     return status;
 }
@@ -56,24 +53,16 @@ const char *query_of_all(Arena *arena, const RelationInfo *relation, const char 
     return keep_text(arena, &text, &query) == ENTAIL_OK ? query : NULL;
 }
 
-static uint64_t count_in(Bytes value) {
-    JsonNumber number;
-    return json_read_number(value, &number) && number.fits ? (uint64_t)number.integer : 0;
-}
-
-static Status take_catalog_row(Arena *arena, Bytes row, Inventory *out) {
-    enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, WANTED };
-    Bytes cells[WANTED];
-    JsonWalk walk = items_of(row);
-    for (size_t i = 0; i < WANTED; i++)
-        if (!json_next_item(&walk, &cells[i])) return ENTAIL_INTERNAL;
-    RelationInfo relation = {arena_text(arena, value_text(arena, cells[NAME])), count_in(cells[ARITY]),
-                             .facts = count_in(cells[FACTS])};
-    if (json_shape(cells[CLAUSES]) == SHAPE_STRING)
-        TRY(add_lines(arena, value_text(arena, cells[CLAUSES]), &relation.clauses));
-    if (json_shape(cells[COLUMNS]) == SHAPE_STRING) {
+static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
+    enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES };
+    if (row->count <= CLAUSES) return ENTAIL_INTERNAL;
+    RelationInfo relation = {arena_text(arena, json_display(json_at(row, NAME))),
+                             json_unsigned(json_at(row, ARITY)), .facts = json_unsigned(json_at(row, FACTS))};
+    Bytes lines;
+    if (json_read_string(json_at(row, CLAUSES), &lines)) TRY(add_lines(arena, lines, &relation.clauses));
+    if (json_read_string(json_at(row, COLUMNS), &lines)) {
         Texts columns = {0};
-        TRY(add_lines(arena, value_text(arena, cells[COLUMNS]), &columns));
+        TRY(add_lines(arena, lines, &columns));
         Buffer text = buffer_make(arena->memory);
         for (size_t i = 0; i < columns.count; i++)
             buffer_printf(&text, "%s%s", i > 0 ? ", " : "", columns.items[i]);
@@ -150,11 +139,9 @@ static Status read_listings(CliLink *link, Arena *arena, Inventory *out, Error *
 Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err) {
     LinkReply reply = {0};
     Status status = execute_whole(link, ".catalog", &reply, err);
-    *out =
-        (Inventory){.is_from_catalog = status == ENTAIL_OK && item_count(field(reply.head, "columns")) > 1};
-    JsonWalk walk = items_of(reply.rows);
-    for (Bytes row; out->is_from_catalog && status == ENTAIL_OK && json_next_item(&walk, &row);)
-        status = take_catalog_row(arena, row, out);
+    *out = (Inventory){.is_from_catalog = status == ENTAIL_OK && json_get(reply.head, "columns")->count > 1};
+    JSON_EACH(row, reply.rows)
+        if (out->is_from_catalog && status == ENTAIL_OK) status = take_catalog_row(arena, row, out);
     link_reply_free(&reply);
     bool is_unknown = status == ENTAIL_OK || status == ENTAIL_VALIDATION || status == ENTAIL_UNSUPPORTED ||
                       status == ENTAIL_INTERNAL;

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t page_rows; /* The server's cap, once an answer has shown it. */
     uint64_t *totals;   /* For each query, its rows as last heard; 0 while they fit one answer. */
     LIST(Part) parts;   /* Of the request under way. */
-    LIST(Bytes) results;
+    LIST(const Json *) results;
     bool is_checked, is_short, has_revision;
     uint64_t revision; /* Of the rows that the sink has had. */
 } Fetch;
@@ -32,9 +32,9 @@ static uint64_t rows_wanted(const Pages *pages, uint64_t total) {
     return total < pages->limit ? total : pages->limit;
 }
 
-static uint64_t rows_given(Bytes result) {
-    Bytes rows = field(result, "rows");
-    return rows.length > sizeof "[]" ? item_count(rows) : field_number(result, "row_count");
+static uint64_t rows_given(const Json *result) {
+    uint64_t count = json_get(result, "rows")->count;
+    return count > 0 ? count : json_unsigned(json_get(result, "row_count"));
 }
 
 static const char *part_text(Fetch *fetch, const Part *part) {
@@ -45,8 +45,8 @@ static const char *part_text(Fetch *fetch, const Part *part) {
 }
 
 /* Notes whether rows lie beyond the last part of a query. */
-static void check_truncation(Fetch *fetch, const Part *part, Bytes result) {
-    uint64_t wanted = rows_wanted(fetch->pages, field_number(result, "total_count")),
+static void check_truncation(Fetch *fetch, const Part *part, const Json *result) {
+    uint64_t wanted = rows_wanted(fetch->pages, json_unsigned(json_get(result, "total_count"))),
              given = rows_given(result);
     if (!part->is_last || part->skip + given >= wanted) return;
     if (fetch->totals[part->query] == 0) fetch->page_rows = given;
@@ -55,24 +55,23 @@ static void check_truncation(Fetch *fetch, const Part *part, Bytes result) {
 }
 
 static Status check_reply(Fetch *fetch) {
-    Bytes head = fetch->reply.head, results = field(head, "results"), result;
+    const Json *head = fetch->reply.head, *results = json_get(head, "results");
     fetch->is_checked = true;
-    if (results.length == 0) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, head));
-    for (JsonWalk walk = items_of(results); json_next_item(&walk, &result);)
-        TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, result));
+    if (results == &JSON_ABSENT) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, head));
+    JSON_EACH(result, results) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, result));
     if (fetch->results.count != fetch->parts.count) return ENTAIL_INTERNAL;
     for (size_t i = 0; i < fetch->parts.count; i++)
         check_truncation(fetch, &fetch->parts.items[i], fetch->results.items[i]);
     return ENTAIL_OK;
 }
 
-static Status give(Fetch *fetch, size_t part, Bytes rows, Error *err) {
+static Status give(Fetch *fetch, size_t part, const Json *rows, Error *err) {
     Pages *pages = fetch->pages;
     return pages->sink(pages->context, fetch->parts.items[part].query,
-                       field(fetch->results.items[part], "columns"), rows, err);
+                       json_get(fetch->results.items[part], "columns"), rows, err);
 }
 
-static Status take_rows(LinkReply *reply, size_t part, Bytes rows, Error *err) {
+static Status take_rows(LinkReply *reply, size_t part, const Json *rows, Error *err) {
     Fetch *fetch = reply->context;
     if (!fetch->is_checked) TRY(check_reply(fetch));
     if (part >= fetch->parts.count) return ENTAIL_INTERNAL;
@@ -105,7 +104,7 @@ static Status read_parts(Fetch *fetch, Error *err) {
     TRY(link_send(fetch->link, err));
     TRY(await_parts(fetch, err));
     if (fetch->is_short) return ENTAIL_OK;
-    uint64_t revision = field_number(fetch->reply.head, "revision");
+    uint64_t revision = json_unsigned(json_get(fetch->reply.head, "revision"));
     if (fetch->has_revision && revision != fetch->revision)
         return error_set(err, ENTAIL_CONFLICT,
                          "the graph changed between two pages of the answer. Raise the server's "
@@ -150,7 +149,8 @@ static Status execute_query(Fetch *fetch, size_t query, Error *err) {
 
         TRY(execute_part(fetch, (Part){query, skip, false}, err));
         if (fetch->pages->by_execute &&
-            rows_wanted(fetch->pages, field_number(fetch->reply.head, "total_count")) != fetch->totals[query])
+            rows_wanted(fetch->pages, json_unsigned(json_get(fetch->reply.head, "total_count"))) !=
+                fetch->totals[query])
             return error_set(err, ENTAIL_CONFLICT, "the answer changed while its pages were read");
     }
     return ENTAIL_OK;

@@ -10,7 +10,7 @@ typedef struct {
     bool has_limit; /* The one query has this limit of its own. It is then refused if it is cut. */
     uint64_t limit, skip;
     /* Gets all rows of each query in turn, as JSON arrays. `columns` is a JSON array. */
-    Status (*sink)(void *context, size_t query, Bytes columns, Bytes rows, Error *err);
+    Status (*sink)(void *context, size_t query, const Json *columns, const Json *rows, Error *err);
     void *context;
     bool by_execute; /* With `execute` alone, which every version of InputLayer has. Revisions are then not
                         checked. */

@@ -1,57 +1,91 @@
 /* `entail pack build`: an archive and an index beside it, which together are a registry to put on the web. */
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/files/output.h"
 #include "cli/pack/verbs.h"
+#include "lang/text.h"
+#include "pack/registry.h"
+#include "protocol/encode.h"
+#include "tabular/source.h"
+#include "value/print.h"
 
 typedef struct {
     Pack pack;
-    Buffer archive;
-    json_t *index;
+    Buffer archive, old_text, new_text;
+    JsonDocument index;
 } Build;
 
 static Status read_index(Build *build, const char *path, Error *err) {
-    json_error_t fault = {0};
-    bool exists = access(path, F_OK) == 0;
-    build->index =
-        exists ? json_load_file(path, 0, &fault) : json_pack("{s:i,s:{}}", "apiVersion", 1, "entries");
-    if (json_is_object(json_object_get(build->index, "entries"))) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION, "%s is not an index of packs: %s", path,
-                     build->index == NULL ? fault.text : "it has no object named \"entries\"");
+    Status status = ENTAIL_OK;
+    if (access(path, F_OK) == 0)
+        status = source_read_file(path, NULL, &build->old_text, err);
+    else
+        buffer_text(&build->old_text, "{\"apiVersion\":1,\"entries\":{}}");
+    if (status == ENTAIL_OK) status = pack_index_parse(&build->index, buffer_bytes(&build->old_text), err);
+    return status == ENTAIL_OK ? status
+                               : error_wrap(err, ENTAIL_VALIDATION, "%s is not an index of packs", path);
 }
 
-static bool has_text(const json_t *object, const char *key, const char *text) {
-    const char *value = json_string_value(json_object_get(object, key));
-    return value != NULL && strcmp(value, text) == 0;
+static void write_entry(Buffer *out, const Pack *pack, const char *file, const char *digest) {
+    buffer_text(out, "{\"version\":");
+    print_json_string(out, bytes_of(pack->version));
+    encode_text(out, "title", pack->title);
+    encode_text(out, "description", pack->description);
+    encode_text(out, "engine", pack->engine);
+    buffer_text(out, ",\"urls\":[");
+    print_json_string(out, bytes_of(file));
+    buffer_printf(out, "],\"digest\":\"%s\"}", digest);
 }
 
-/* A new version comes first, which makes it the latest. One that is built again keeps its place. */
+/* Rewrites the pack's list of versions, and keeps the rest of the index. A new version comes first, which
+ * makes it the latest. One that is built again keeps its place. */
 static Status list_in_index(Build *build, const char *file, const char *digest, bool replace, Error *err) {
     const Pack *pack = &build->pack;
-    json_t *entries = json_object_get(build->index, "entries");
-    if (!json_is_array(json_object_get(entries, pack->name)))
-        TRY_ALLOC(json_object_set_new(entries, pack->name, json_array()) == 0);
-    json_t *versions = json_object_get(entries, pack->name);
-    size_t place = 0;
-    while (place < json_array_size(versions) &&
-           !has_text(json_array_get(versions, place), "version", pack->version))
-        place++;
-    const json_t *old = json_array_get(versions, place);
-    if (old != NULL && !has_text(old, "digest", digest) && !replace)
+    const Json *root = build->index.root, *entries = json_get(root, "entries");
+    const Json *versions = json_get(entries, pack->name), *old = NULL;
+    JSON_EACH(entry, versions)
+        if (old == NULL && json_is(json_get(entry, "version"), pack->version)) old = entry;
+    if (old != NULL && !json_is(json_get(old, "digest"), digest) && !replace)
         return error_set(
             err, ENTAIL_CONFLICT,
             "the index has %s@%s with other files. Give the pack a new version, or add --replace", pack->name,
             pack->version);
-    json_t *entry =
-        json_pack("{s:s,s:s,s:s,s:s,s:[s],s:s}", "version", pack->version, "title", pack->title,
-                  "description", pack->description, "engine", pack->engine, "urls", file, "digest", digest);
-    TRY_ALLOC((old != NULL ? json_array_set_new(versions, place, entry)
-                           : json_array_insert_new(versions, 0, entry)) == 0);
-    return ENTAIL_OK;
+    Buffer *out = &build->new_text;
+    Bytes cut = versions != &JSON_ABSENT ? versions->text : (Bytes){text_end(entries->text) - 1, 0};
+    buffer_append(out, root->text.data, (size_t)(cut.data - root->text.data));
+    if (cut.length == 0) buffer_printf(out, "%s\"%s\":", entries->span > 1 ? "," : "", pack->name);
+    buffer_byte(out, '[');
+    if (old == NULL) write_entry(out, pack, file, digest);
+    JSON_EACH(entry, versions) {
+        if (old == NULL || entry > versions + 1) buffer_byte(out, ',');
+        if (entry == old)
+            write_entry(out, pack, file, digest);
+        else
+            buffer_append(out, entry->text.data, entry->text.length);
+    }
+    buffer_printf(out, "]%.*s", BYTES_ARG(text_between(text_end(cut), text_end(root->text))));
+    TRY(buffer_status(out));
+    return pack_index_parse(&build->index, buffer_bytes(out), err);
+}
+
+static void write_indented(FILE *out, const Json *value, int indent) {
+    JsonShape shape = json_shape(value->text);
+    if (value->span == 1 || shape == SHAPE_STRING) {
+        (void)fprintf(out, "%.*s", BYTES_ARG(value->text));
+        return;
+    }
+    for (const Json *inner = value + 1; inner < json_next(value); inner = json_next(inner)) {
+        (void)fprintf(out, "%c\n%*s", inner == value + 1 ? value->text.data[0] : ',', indent + 2, "");
+        if (shape == SHAPE_OBJECT) {
+            (void)fprintf(out, "%.*s: ", BYTES_ARG(inner->text));
+            inner = json_next(inner);
+        }
+        write_indented(out, inner, indent + 2);
+    }
+    (void)fprintf(out, "\n%*s%c", indent, "", text_end(value->text)[-1]);
 }
 
 static Status write_files(const Build *build, const char *archive_path, const char *index_path, Error *err) {
@@ -60,10 +94,9 @@ static Status write_files(const Build *build, const char *archive_path, const ch
     (void)fwrite(build->archive.data, 1, build->archive.length, output.file);
     TRY(output_close(&output, ENTAIL_OK, err));
     TRY(output_open(&output, index_path, false, err));
-    bool written =
-        json_dumpf(build->index, output.file, JSON_INDENT(2)) == 0 && fputc('\n', output.file) != EOF;
-    return output_close(&output,
-                        written ? ENTAIL_OK : error_set(err, ENTAIL_IO, "cannot write %s", index_path), err);
+    write_indented(output.file, build->index.root, 0);
+    (void)fputc('\n', output.file);
+    return output_close(&output, ENTAIL_OK, err);
 }
 
 static Status build_pack(Build *build, const char *source, const char *folder, bool replace, Error *err) {
@@ -106,10 +139,14 @@ int pack_build_verb(int argc, char **argv) {
     int exit_code;
     if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code)) return exit_code;
     Error err = {0};
-    Build build = {pack_make(cli_memory()), buffer_make(cli_memory()), NULL};
+    Memory *memory = cli_memory();
+    Build build = {pack_make(memory), buffer_make(memory), buffer_make(memory), buffer_make(memory),
+                   json_document_make(memory)};
     Status status = build_pack(&build, argv[1], flags[OUTPUT].value != NULL ? flags[OUTPUT].value : "dist",
                                flags[REPLACE].value != NULL, &err);
-    json_decref(build.index);
+    json_document_free(&build.index);
+    buffer_free(&build.old_text);
+    buffer_free(&build.new_text);
     buffer_free(&build.archive);
     pack_free(&build.pack);
     return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);

@@ -39,16 +39,13 @@ Status pack_command_text(const char *verb, const char *argument, Buffer *out, Er
 }
 
 static Status print_reply(const LinkReply *reply, Error *err) {
-    Arena arena = arena_make(cli_memory());
-    Bytes item, columns = field(reply->head, "columns");
-    JsonWalk walk = items_of(field(field(reply->head, "metadata"), "warnings"));
-    while (json_next_item(&walk, &item)) cli_note("warning: %.*s", BYTES_ARG(value_text(&arena, item)));
-    for (walk = items_of(reply->rows); item_count(columns) == 1 && json_next_item(&walk, &item);) {
-        terminal_print(stdout, value_text(&arena, (Bytes){item.data + 1, item.length - 2}));
-        (void)putchar('\n');
+    const Json *columns = json_get(reply->head, "columns");
+    JSON_EACH(warning, link_reply_warnings(reply))
+        cli_note("warning: %.*s", BYTES_ARG(json_display(warning)));
+    if (columns->count == 1) {
+        rows_print_lines(stdout, reply->rows);
+        return ENTAIL_OK;
     }
-    arena_free(&arena);
-    if (item_count(columns) == 1) return ENTAIL_OK;
     RowWriter writer = {.out = stdout, .format = FORMAT_TABLE};
     rows_begin(&writer, columns);
     return rows_end(&writer, rows_write(&writer, reply->rows, err), err);

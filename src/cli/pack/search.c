@@ -67,10 +67,9 @@ int pack_search_verb(int argc, char **argv) {
     Status status = pack_offers(cli_memory(), &registry, add_offer, &search, &err);
     buffer_byte(&search.rows, ']');
     if (status == ENTAIL_OK) status = buffer_status(&search.rows);
-    if (status == ENTAIL_OK) {
-        rows_begin(&writer, bytes_of("[\"name\",\"version\",\"source\",\"description\"]"));
-        status = rows_end(&writer, rows_write(&writer, buffer_bytes(&search.rows), &err), &err);
-    }
+    if (status == ENTAIL_OK)
+        status = rows_print(&writer, bytes_of("[\"name\",\"version\",\"source\",\"description\"]"),
+                            buffer_bytes(&search.rows), &err);
     buffer_free(&search.rows);
     return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
 }

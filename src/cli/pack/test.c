@@ -72,10 +72,8 @@ static Status run_trial(Trial *trial, Error *err) {
     TRY(find_fixture(pack, pack->golden, "", &script, err));
     TRY(pack_command_text("install", trial->argument, &trial->command, err));
     TRY(link_execute(trial->link, buffer_bytes(&trial->command), bytes_of(""), &trial->reply, err));
-    Bytes warning;
-    for (JsonWalk walk = items_of(field(field(trial->reply.head, "metadata"), "warnings"));
-         json_next_item(&walk, &warning);)
-        cli_note("warning: %.*s", BYTES_ARG(value_text(&pack->arena, warning)));
+    JSON_EACH(warning, link_reply_warnings(&trial->reply))
+        cli_note("warning: %.*s", BYTES_ARG(json_display(warning)));
     TRY(transcript_play(trial->link, script->content, &trial->transcript, err));
     if (trial->transcript.length == 0)
         return error_set(err, ENTAIL_VALIDATION, "%s has no program", pack->golden);

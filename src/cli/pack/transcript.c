@@ -9,7 +9,7 @@
 #include "protocol/encode.h"
 #include "tabular/cell_text.h"
 
-typedef LIST(Bytes) RowList;
+typedef LIST(const Json *) RowList;
 
 typedef struct {
     const char *name, *query;
@@ -24,54 +24,40 @@ typedef struct {
     Buffer *out;
 } Player;
 
-static int compare_values(Bytes a, Bytes b) {
-    JsonShape shape = json_shape(a);
-    if (shape != json_shape(b)) return shape < json_shape(b) ? -1 : 1;
+static int compare_values(const Json *a, const Json *b) {
+    Bytes left = a->text, right = b->text;
+    JsonShape shape = json_shape(left);
+    if (shape != json_shape(right)) return shape < json_shape(right) ? -1 : 1;
     JsonNumber x, y;
-    if (json_read_number(a, &x) && json_read_number(b, &y) && x.real != y.real)
+    if (json_read_number(left, &x) && json_read_number(right, &y) && x.real != y.real)
         return x.real < y.real ? -1 : 1;
     if (shape == SHAPE_STRING)
-        return bytes_compare((Bytes){a.data, a.length - 1}, (Bytes){b.data, b.length - 1});
-    JsonWalk left = items_of(a), right = items_of(b);
-    for (Bytes one, other; json_next_item(&left, &one) && json_next_item(&right, &other);) {
-        int order = compare_values(one, other);
+        return bytes_compare((Bytes){left.data, left.length - 1}, (Bytes){right.data, right.length - 1});
+    const Json *other = b + 1;
+    JSON_EACH(one, a) {
+        int order = other < json_next(b) ? compare_values(one, other) : 1;
         if (order != 0) return order;
+        other = json_next(other);
     }
-    return shape == SHAPE_ARRAY && a.length != b.length ? (a.length < b.length ? -1 : 1)
-                                                        : bytes_compare(a, b);
+    return shape == SHAPE_ARRAY ? -(a->count < b->count) : bytes_compare(left, right);
 }
 
 static int compare_rows(const void *a, const void *b) {
-    return compare_values(*(const Bytes *)a, *(const Bytes *)b);
+    return compare_values(*(const Json *const *)a, *(const Json *const *)b);
 }
 
+/* The rows live in the arena, so they outlast the reply. */
 static Status list_rows(Player *player, bool sorted, RowList *out) {
-    Bytes rows = player->reply.rows, row;
+    const Json *rows = json_keep(&player->arena, player->reply.rows);
+    TRY_ALLOC(rows);
     *out = (RowList){0};
-    TRY_ALLOC(rows.data = arena_text(&player->arena, rows));
-    for (JsonWalk walk = items_of(rows); json_next_item(&walk, &row);)
-        TRY_ALLOC(ARENA_PUSH(&player->arena, *out, row));
-    if (sorted && out->count > 1) qsort(out->items, out->count, sizeof *out->items, compare_rows);
+    JSON_EACH(row, rows) TRY_ALLOC(ARENA_PUSH(&player->arena, *out, row));
+    if (sorted && out->count > 1) qsort((void *)out->items, out->count, sizeof(const Json *), compare_rows);
     return ENTAIL_OK;
 }
 
-static void write_value(Buffer *out, Bytes value) {
-    if (json_shape(value) != SHAPE_ARRAY) {
-        buffer_append(out, value.data, value.length);
-        return;
-    }
-    buffer_byte(out, '[');
-    JsonWalk walk = items_of(value);
-    Bytes item;
-    for (size_t i = 0; json_next_item(&walk, &item); i++) {
-        if (i > 0) buffer_text(out, ", ");
-        write_value(out, item);
-    }
-    buffer_byte(out, ']');
-}
-
-static void write_text(Player *player, const char *before, Bytes value, const char *after) {
-    Bytes text = value_text(&player->arena, value);
+static void write_text(Player *player, const char *before, const Json *value, const char *after) {
+    Bytes text = json_display(value);
     buffer_text(player->out, before);
     buffer_append(player->out, text.data, text.length);
     buffer_text(player->out, after);
@@ -79,57 +65,57 @@ static void write_text(Player *player, const char *before, Bytes value, const ch
 
 static Status write_answer(Player *player, bool is_ordered) {
     Buffer *out = player->out;
-    Bytes head = player->reply.head, columns = field(head, "columns"), name;
-    bool is_text = bytes_equal(columns, bytes_of("[\"message\"]")) ||
-                   bytes_equal(columns, bytes_of("[\"explanation\"]"));
+    const Json *head = player->reply.head, *columns = json_get(head, "columns");
+    bool is_text = bytes_equal(columns->text, bytes_of("[\"message\"]")) ||
+                   bytes_equal(columns->text, bytes_of("[\"explanation\"]"));
     RowList rows;
     TRY(list_rows(player, !is_text && !is_ordered, &rows));
-    JsonWalk walk = items_of(columns);
-    for (size_t i = 0; !is_text && rows.count > 0 && json_next_item(&walk, &name); i++)
-        write_text(player, i == 0 ? "columns: " : ", ", name, i + 1 == item_count(columns) ? "\n" : "");
-    for (const Bytes *row = rows.items; row < rows.items + rows.count; row++) {
+    JSON_EACH(name, is_text || rows.count == 0 ? &JSON_ABSENT : columns)
+        write_text(player, name == columns + 1 ? "columns: " : ", ", name,
+                   json_next(name) == json_next(columns) ? "\n" : "");
+    for (const Json **row = rows.items; row < rows.items + rows.count; row++) {
         if (is_text)
-            write_text(player, "", (Bytes){row->data + 1, row->length - 2}, "");
+            write_text(player, "", json_at(*row, 0), "");
         else
-            write_value(out, *row);
+            json_print(out, *row, ", ");
         buffer_byte(out, '\n');
     }
     if (is_text) return ENTAIL_OK;
-    if (field_number(head, "total_count") > rows.count)
-        buffer_printf(out, "(%zu of %" PRIu64 " rows)\n", rows.count, field_number(head, "total_count"));
+    if (json_unsigned(json_get(head, "total_count")) > rows.count)
+        buffer_printf(out, "(%zu of %" PRIu64 " rows)\n", rows.count,
+                      json_unsigned(json_get(head, "total_count")));
     else
         buffer_printf(out, "(%zu row%s)\n", rows.count, rows.count == 1 ? "" : "s");
     return ENTAIL_OK;
 }
 
 static Status write_reply(Player *player, bool is_ordered) {
-    Bytes head = player->reply.head, item;
-    if (field_is(head, "type", "error")) {
-        write_text(player, "error ", field(head, "code"), ": ");
-        write_text(player, "", field(head, "message"), "\n");
-    } else if (item_count(field(head, "errors")) == 0) {
+    const Json *head = player->reply.head;
+    if (json_is(json_get(head, "type"), "error")) {
+        write_text(player, "error ", json_get(head, "code"), ": ");
+        write_text(player, "", json_get(head, "message"), "\n");
+    } else if (json_get(head, "errors")->count == 0) {
         TRY(write_answer(player, is_ordered));
     }
-    for (JsonWalk walk = items_of(field(head, "validation_errors")); json_next_item(&walk, &item);)
-        write_text(player, "", field(item, "error"), "\n");
-    for (JsonWalk walk = items_of(field(head, "errors")); json_next_item(&walk, &item);) {
-        write_text(player, "error ", field(item, "code"), " in statement ");
-        write_text(player, "", field(item, "index"), ": ");
-        write_text(player, "", field(item, "message"), "\n");
+    JSON_EACH(item, json_get(head, "validation_errors"))
+        write_text(player, "", json_get(item, "error"), "\n");
+    JSON_EACH(item, json_get(head, "errors")) {
+        write_text(player, "error ", json_get(item, "code"), " in statement ");
+        write_text(player, "", json_get(item, "index"), ": ");
+        write_text(player, "", json_get(item, "message"), "\n");
     }
-    for (JsonWalk walk = items_of(field(field(head, "metadata"), "warnings")); json_next_item(&walk, &item);)
-        write_text(player, "warning: ", item, "\n");
+    JSON_EACH(item, link_reply_warnings(&player->reply)) write_text(player, "warning: ", item, "\n");
     return ENTAIL_OK;
 }
 
 static void write_missing(Player *player, const char *name, char sign, const RowList *rows,
                           const RowList *others) {
-    for (const Bytes *row = rows->items; row < rows->items + rows->count; row++) {
-        if (others->count > 0 &&
-            bsearch(row, others->items, others->count, sizeof *row, compare_rows) != NULL)
+    for (const Json **row = rows->items; row < rows->items + rows->count; row++) {
+        if (others->count > 0 && bsearch((const void *)row, (const void *)others->items, others->count,
+                                         sizeof(const Json *), compare_rows) != NULL)
             continue;
         buffer_printf(player->out, "%s %c ", name, sign);
-        write_value(player->out, *row);
+        json_print(player->out, *row, ", ");
         buffer_byte(player->out, '\n');
     }
 }
@@ -151,7 +137,7 @@ static Status write_changes(Player *player, Watch *watch, Error *err) {
 }
 
 static Status track_watches(Player *player, const Statement *command) {
-    if (field(player->reply.head, "switched_kg").length > 0) player->watches.count = 0;
+    if (json_get(player->reply.head, "switched_kg") != &JSON_ABSENT) player->watches.count = 0;
     if (command->kind == COMMAND_SUBSCRIBE) {
         Watch watch = {arena_text(&player->arena, bytes_of(command->name)),
                        .query = arena_text(&player->arena, command->inner->source)};
@@ -177,7 +163,7 @@ static bool gives_order(const Program *program) {
 
 static Status play_program(Player *player, Bytes text, Error *err) {
     Status outcome = link_execute(player->link, text, bytes_of(""), &player->reply, err);
-    if (player->reply.head.length == 0) return outcome;
+    if (player->reply.head == &JSON_ABSENT) return outcome;
     Program *program = NULL;
     TRY(program_parse(cli_memory(), text, NULL, &program));
     bool ran = outcome == ENTAIL_OK && program->error_count == 0 && program->count > 0;

@@ -4,15 +4,13 @@
 #include "cli/shell/proof_tree.h"
 #include "cli/shell/shell.h"
 #include "cli/terminal.h"
-#include "lang/text.h"
 #include "value/print.h"
 
 Status answer_write(Shell *shell, Bytes columns, Bytes rows, bool with_header) {
     RowWriter writer = {
         .out = stdout, .format = shell->format, .raw_cells = shell->raw_cells, .no_header = !with_header};
     Error err = {0};
-    rows_begin(&writer, columns);
-    Status status = rows_end(&writer, rows_write(&writer, rows, &err), &err);
+    Status status = rows_print(&writer, columns, rows, &err);
     TRY(shell_flush(shell));
     return status == ENTAIL_OK ? status : report_at((Origin){0}, status, "%s", error_message(&err, status));
 }
@@ -29,11 +27,11 @@ static const Statement *last_query(const Program *program) {
 }
 
 /* A query may have a column of these names too. */
-static bool is_prose(const Program *program, Bytes columns) {
+static bool is_prose(const Program *program, const Json *columns) {
     const Statement *query = last_query(program);
     return (query == NULL || query->kind != STATEMENT_QUERY) &&
-           (bytes_equal(columns, bytes_of("[\"message\"]")) ||
-            bytes_equal(columns, bytes_of("[\"explanation\"]")) || item_count(columns) == 0);
+           (bytes_equal(columns->text, bytes_of("[\"message\"]")) ||
+            bytes_equal(columns->text, bytes_of("[\"explanation\"]")) || columns->count == 0);
 }
 
 /* Whether somebody asked for the messages, which otherwise only confirm. */
@@ -47,80 +45,57 @@ static bool asks(const Program *program) {
     return false;
 }
 
-static void print_lines(FILE *out, Bytes rows) {
-    Arena arena = arena_make(cli_memory());
-    JsonWalk walk = items_of(rows);
-    for (Bytes row, line; json_next_item(&walk, &row);) {
-        JsonWalk cells = items_of(row);
-        if (json_next_item(&cells, &line)) terminal_print(out, value_text(&arena, line));
-        (void)fputc('\n', out);
-    }
-    arena_free(&arena);
-}
-
-static void copy_first(Buffer *out, Bytes array, uint64_t count) {
-    JsonWalk walk = items_of(array);
-    const char *end = array.data + 1;
-    for (Bytes item; count > 0 && json_next_item(&walk, &item); count--) end = text_end(item);
-    buffer_append(out, array.data, (size_t)(end - array.data));
-    buffer_byte(out, ']');
-}
-
 /* Leaves the array open, behind a comma if it needs one. */
-static void reopen(Buffer *out, Bytes array) {
-    buffer_append(out, array.data, array.length - 1);
-    if (item_count(array) > 0) buffer_byte(out, ',');
+static void reopen(Buffer *out, const Json *array) {
+    buffer_append(out, array->text.data, array->text.length - 1);
+    if (array->count > 0) buffer_byte(out, ',');
 }
 
-/* Each row gets a last column with the tree at its position, or null. */
-static Status write_with_proofs(Shell *shell, Bytes columns, Bytes rows, Bytes trees) {
+/* Writes as many rows as the limit allows. If there are trees, each row gets a last column with the tree at
+ * its position, or null. */
+static Status write_rows(Shell *shell, const Json *columns, const Json *rows, const Json *trees) {
+    bool has_proofs = shell->format != FORMAT_TABLE && trees->count > 0;
     Buffer names = buffer_make(cli_memory()), joined = buffer_make(cli_memory());
-    reopen(&names, columns);
-    buffer_text(&names, "\"proof\"]");
+    if (has_proofs) {
+        reopen(&names, columns);
+        buffer_text(&names, "\"proof\"]");
+    }
     buffer_byte(&joined, '[');
-    JsonWalk row_walk = items_of(rows), tree_walk = items_of(trees);
-    for (Bytes row, tree; json_next_item(&row_walk, &row);) {
+    uint64_t left = shell->row_limit != 0 ? shell->row_limit : UINT64_MAX;
+    const Json *tree = trees + 1;
+    JSON_EACH(row, rows) {
+        if (left-- == 0) break;
         if (joined.length > 1) buffer_byte(&joined, ',');
+        if (!has_proofs) {
+            buffer_append(&joined, row->text.data, row->text.length);
+            continue;
+        }
         reopen(&joined, row);
-        if (!json_next_item(&tree_walk, &tree))
+        if (tree == json_next(trees))
             buffer_text(&joined, "null");
         else if (shell->format == FORMAT_JSON || shell->format == FORMAT_JSONL)
-            buffer_append(&joined, tree.data, tree.length);
+            buffer_append(&joined, tree->text.data, tree->text.length);
         else
-            print_json_string(&joined, tree);
+            print_json_string(&joined, tree->text);
+        if (tree < json_next(trees)) tree = json_next(tree);
         buffer_byte(&joined, ']');
     }
     buffer_byte(&joined, ']');
     Status status = names.failed || joined.failed
                         ? report_no_memory()
-                        : answer_write(shell, buffer_bytes(&names), buffer_bytes(&joined), true);
+                        : answer_write(shell, has_proofs ? buffer_bytes(&names) : columns->text,
+                                       buffer_bytes(&joined), true);
     buffer_free(&names);
     buffer_free(&joined);
     return status;
 }
 
-static Status write_rows(Shell *shell, Bytes columns, Bytes rows, uint64_t count, Bytes trees) {
-    Buffer first = buffer_make(cli_memory());
-    if (shell->row_limit != 0 && count > shell->row_limit) {
-        copy_first(&first, rows, shell->row_limit);
-        rows = buffer_bytes(&first);
-    }
-    Status status = ENTAIL_OK;
-    if (first.failed)
-        status = report_no_memory();
-    else if (shell->format != FORMAT_TABLE && item_count(trees) > 0)
-        status = write_with_proofs(shell, columns, rows, trees);
-    else
-        status = answer_write(shell, columns, rows, true);
-    buffer_free(&first);
-    return status;
-}
-
-static Status print_trees(const Shell *shell, Bytes trees) {
-    JsonWalk walk = items_of(trees);
+static Status print_trees(const Shell *shell, const Json *trees) {
     uint64_t left = shell->row_limit != 0 ? shell->row_limit : UINT64_MAX;
-    for (Bytes tree; left > 0 && !link_is_interrupted() && json_next_item(&walk, &tree); left--)
+    JSON_EACH(tree, trees) {
+        if (left-- == 0 || link_is_interrupted()) break;
         if (proof_tree_print(stdout, tree) != ENTAIL_OK) return report_no_memory();
+    }
     return ENTAIL_OK;
 }
 
@@ -139,10 +114,10 @@ static void print_footer(const Shell *shell, bool has_rows, uint64_t count, doub
 }
 
 /* `truncated` is also set by a query's own limit, which is no fault. */
-static Status check_whole(const Shell *shell, const Program *program, Bytes head, uint64_t count) {
-    if (!bytes_equal(field(head, "truncated"), bytes_of("true"))) return ENTAIL_OK;
+static Status check_whole(const Shell *shell, const Program *program, const Json *head, uint64_t count) {
+    if (!bytes_equal(json_get(head, "truncated")->text, bytes_of("true"))) return ENTAIL_OK;
     if (shell->row_limit != 0 && shell->row_limit <= count && !shell->at_prompt) return ENTAIL_OK;
-    uint64_t total = field_number(head, "total_count");
+    uint64_t total = json_unsigned(json_get(head, "total_count"));
     const Statement *query = last_query(program);
     if (query == NULL && program != NULL && program->error_count == 0 && program->count > 0)
         query = program->statements[program->count - 1].inner;
@@ -156,27 +131,27 @@ static Status check_whole(const Shell *shell, const Program *program, Bytes head
 }
 
 Status answer_show_rows(Shell *shell, const LinkReply *reply, double elapsed_ms) {
-    uint64_t count = item_count(reply->rows);
-    TRY(write_rows(shell, field(reply->head, "columns"), reply->rows, count, bytes_of("")));
+    uint64_t count = reply->rows->count;
+    TRY(write_rows(shell, json_get(reply->head, "columns"), reply->rows, &JSON_ABSENT));
     print_footer(shell, true, count, elapsed_ms);
     return shell_flush(shell);
 }
 
 Status answer_show(Shell *shell, const Program *program, const LinkReply *reply, double elapsed_ms) {
-    Bytes columns = field(reply->head, "columns"), trees = field(reply->head, "proof_trees");
-    uint64_t count = item_count(reply->rows);
+    const Json *columns = json_get(reply->head, "columns"), *trees = json_get(reply->head, "proof_trees");
+    uint64_t count = reply->rows->count;
     bool is_table = shell->format == FORMAT_TABLE, prose = is_prose(program, columns);
-    bool has_rows = !prose || item_count(columns) == 0;
+    bool has_rows = !prose || columns->count == 0;
     if (prose && shell->quiet && !asks(program)) {
         has_rows = false;
-    } else if (!has_rows && (is_table || !(shell->messages_are_rows || item_count(trees) > 0))) {
-        print_lines(is_table ? stdout : stderr, reply->rows);
+    } else if (!has_rows && (is_table || !(shell->messages_are_rows || trees->count > 0))) {
+        rows_print_lines(is_table ? stdout : stderr, reply->rows);
     } else {
         has_rows = true;
-        TRY(write_rows(shell, columns, reply->rows, count, trees));
+        TRY(write_rows(shell, columns, reply->rows, trees));
     }
     /* The lines of a .why_not tell all that its tree does. */
-    if (is_table && !(prose && bytes_equal(columns, bytes_of("[\"explanation\"]"))))
+    if (is_table && !(prose && bytes_equal(columns->text, bytes_of("[\"explanation\"]"))))
         TRY(print_trees(shell, trees));
     print_footer(shell, has_rows, count, elapsed_ms);
     TRY(shell_flush(shell));

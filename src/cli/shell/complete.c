@@ -24,10 +24,8 @@ static bool add_listed(Shell *shell, const char *command, const char *indent, co
     Error ignored = {0};
     bool answered = link_is_connected(shell->link) &&
                     link_execute(shell->link, bytes_of(command), bytes_of(""), &reply, &ignored) == ENTAIL_OK;
-    JsonWalk walk = items_of(answered ? reply.rows : bytes_of(""));
-    for (Bytes row, cell; json_next_item(&walk, &row);) {
-        JsonWalk cells = items_of(row);
-        Bytes text = json_next_item(&cells, &cell) ? value_text(&out->arena, cell) : bytes_of("");
+    JSON_EACH(row, answered ? reply.rows : &JSON_ABSENT) {
+        Bytes text = json_display(json_at(row, 0));
         if (!starts_with(text, bytes_of(indent))) continue;
         const char *start = text.data + strlen(indent);
         add(out, text_between(start, word_end(start, text_end(text))), follower);

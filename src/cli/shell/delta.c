@@ -5,37 +5,31 @@
 #include "cli/shell/proof_tree.h"
 #include "cli/terminal.h"
 
-static void write_lines(const Shell *shell, const Watch *watch, Buffer *out, Bytes rows, char sign) {
+static void write_lines(const Shell *shell, const Watch *watch, Buffer *out, const Json *rows, char sign) {
     const char *colour = terminal_style(stdout, sign == '+' ? STYLE_GREEN : STYLE_RED);
     uint64_t count = 0, most = shell->row_limit != 0 ? shell->row_limit : UINT64_MAX;
-    JsonWalk walk = items_of(rows);
-    for (Bytes row; count <= most && json_next_item(&walk, &row); count++) {
+    JSON_EACH(row, rows) {
+        if (count > most) break;
         if (!shell->watch_is_alone) buffer_printf(out, "%s ", watch->name);
         buffer_printf(out, "%s%c ", colour, sign);
-        if (count < most)
+        if (count++ < most)
             print_tuple(out, row);
         else
-            buffer_printf(out, "and %" PRIu64 " more", (uint64_t)item_count(rows) - most);
+            buffer_printf(out, "and %" PRIu64 " more", rows->count - most);
         buffer_printf(out, "%s\n", terminal_style(stdout, STYLE_PLAIN));
     }
 }
 
-/* A delta that came in chunks may have no array for a side. */
-static void append_array(Buffer *out, Bytes array) {
-    if (array.length == 0) array = bytes_of("[]");
-    buffer_append(out, array.data, array.length);
-}
+static Bytes array_text(const Json *array) { return array->count > 0 ? array->text : bytes_of("[]"); }
 
 static void write_object(const Shell *shell, const Watch *watch, Buffer *out, Change change) {
     Buffer object = buffer_make(cli_memory());
     buffer_byte(&object, '{');
     if (!shell->watch_is_alone) buffer_printf(&object, "\"watch\":\"%s\",", watch->name);
-    buffer_printf(&object, "\"revision\":%" PRIu64 ",\"columns\":%.*s,\"retracted\":", change.revision,
-                  BYTES_ARG(watch->columns));
-    append_array(&object, change.retracted);
-    buffer_text(&object, ",\"inserted\":");
-    append_array(&object, change.inserted);
-    buffer_text(&object, "}\n");
+    buffer_printf(&object,
+                  "\"revision\":%" PRIu64 ",\"columns\":%.*s,\"retracted\":%.*s,\"inserted\":%.*s}\n",
+                  change.revision, BYTES_ARG(watch->columns), BYTES_ARG(array_text(change.retracted)),
+                  BYTES_ARG(array_text(change.inserted)));
     out->failed |= object.failed;
     if (terminal_is(stdout))
         terminal_escape_lines(out, buffer_bytes(&object));
@@ -51,14 +45,13 @@ static void finish_with(Buffer *out, Bytes array) {
 }
 
 /* The change is a word, since a spreadsheet takes + and - for formulas. */
-static void add_rows(const Shell *shell, const Watch *watch, Buffer *out, Bytes rows, const char *change,
-                     uint64_t revision) {
-    JsonWalk walk = items_of(rows);
-    for (Bytes row; json_next_item(&walk, &row);) {
+static void add_rows(const Shell *shell, const Watch *watch, Buffer *out, const Json *rows,
+                     const char *change, uint64_t revision) {
+    JSON_EACH(row, rows) {
         buffer_text(out, out->length > 1 ? ",[" : "[");
         if (!shell->watch_is_alone) buffer_printf(out, "\"%s\",", watch->name);
         buffer_printf(out, "\"%s\",%" PRIu64, change, revision);
-        finish_with(out, row);
+        finish_with(out, row->text);
     }
 }
 

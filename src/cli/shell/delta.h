@@ -5,7 +5,7 @@
 
 typedef struct {
     uint64_t revision;
-    Bytes inserted, retracted; /* JSON arrays of rows. */
+    const Json *inserted, *retracted; /* Arrays of rows. */
     bool is_first;
 } Change;
 

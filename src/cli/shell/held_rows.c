@@ -1,7 +1,5 @@
 #include "cli/shell/held_rows.h"
 
-#include "cli/fields.h"
-
 typedef struct {
     size_t count, matched, length;
     char text[];
@@ -23,39 +21,34 @@ static Status add(Map *held, Bytes text) {
     return status;
 }
 
-Status held_rows_apply(Map *held, Bytes inserted, Bytes retracted) {
-    Bytes text;
-    for (JsonWalk walk = items_of(retracted); json_next_item(&walk, &text);) {
-        HeldRow *row = map_get(held, text);
-        if (row != NULL && --row->count == 0) row_free(held, map_remove(held, text));
+Status held_rows_apply(Map *held, const Json *inserted, const Json *retracted) {
+    JSON_EACH(given, retracted) {
+        HeldRow *row = map_get(held, given->text);
+        if (row != NULL && --row->count == 0) row_free(held, map_remove(held, given->text));
     }
-    for (JsonWalk walk = items_of(inserted); json_next_item(&walk, &text);) TRY(add(held, text));
+    JSON_EACH(given, inserted) TRY(add(held, given->text));
     return ENTAIL_OK;
 }
 
 static void append(Buffer *array, Bytes row) {
-    if (array->length > 1) buffer_byte(array, ',');
+    if (!array->failed && array->data[array->length - 1] != '[') buffer_byte(array, ',');
     buffer_append(array, row.data, row.length);
 }
 
-Status held_rows_compare(Map *held, Bytes rows, Buffer *inserted, Buffer *retracted) {
-    buffer_byte(inserted, '[');
-    buffer_byte(retracted, '[');
-    JsonWalk walk = items_of(rows);
-    for (Bytes text; json_next_item(&walk, &text);) {
-        HeldRow *row = map_get(held, text);
+void held_rows_compare(Map *held, const Json *rows, Buffer *out) {
+    buffer_text(out, "[[");
+    JSON_EACH(given, rows) {
+        HeldRow *row = map_get(held, given->text);
         if (row != NULL && row->matched < row->count)
             row->matched++;
         else
-            append(inserted, text);
+            append(out, given->text);
     }
+    buffer_text(out, "],[");
     size_t position = 0;
     for (HeldRow *row; (row = map_next(held, &position)) != NULL; row->matched = 0)
-        for (; row->matched < row->count; row->matched++) append(retracted, (Bytes){row->text, row->length});
-    buffer_byte(inserted, ']');
-    buffer_byte(retracted, ']');
-    TRY(buffer_status(inserted));
-    return buffer_status(retracted);
+        for (; row->matched < row->count; row->matched++) append(out, (Bytes){row->text, row->length});
+    buffer_text(out, "]]");
 }
 
 void held_rows_free(Map *held) {

@@ -2,28 +2,20 @@
 
 #include <stdlib.h>
 
-#include "cli/fields.h"
 #include "lang/lexer.h"
 #include "lang/split.h"
 #include "lang/text.h"
 #include "protocol/decode.h"
 #include "value/print.h"
 
-static bool is_typed(Bytes value) {
+static bool is_typed(const Json *value) {
     JsonNumber number;
-    switch (json_shape(value)) {
-    case SHAPE_NULL:
-    case SHAPE_BOOL: return true;
-    case SHAPE_NUMBER: return json_read_number(value, &number);
-    case SHAPE_STRING: return text_end(value)[-1] == '"' && json_is_well_formed(value);
-    case SHAPE_ARRAY: {
-        JsonWalk walk = items_of(value);
-        for (Bytes item; json_next_item(&walk, &item);)
-            if (!json_read_number(item, &number)) return false;
-        return !walk.malformed;
-    }
-    default: return false;
-    }
+    Bytes content;
+    JsonShape shape = json_shape(value->text);
+    JSON_EACH(item, value)
+        if (!json_read_number(item->text, &number)) return false;
+    return shape == SHAPE_NULL || shape == SHAPE_BOOL || shape == SHAPE_ARRAY ||
+           json_read_string(value, &content) || json_read_number(value->text, &number);
 }
 
 static Status quote(Arena *arena, Bytes *value) {
@@ -32,6 +24,24 @@ static Status quote(Arena *arena, Bytes *value) {
     *value = (Bytes){text.failed ? NULL : arena_text(arena, buffer_bytes(&text)), text.length};
     buffer_free(&text);
     return value->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+/* What is not a JSON scalar or vector is text, and is put in quotes. */
+static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
+    JsonDocument document = json_document_make(arena->memory);
+    Status status = json_parse(&document, given->json, JSON_DEPTH_MAX);
+    Bytes text = document.root->text;
+    /* With spaces around it, only a vector is still a value. */
+    bool is_whole =
+        text.data == given->json.data && (text.length == given->json.length || text.data[0] == '[');
+    if (status != ENTAIL_NO_MEMORY && (as_text || !is_whole || !is_typed(document.root))) {
+        given->parameter.value = datum_string(given->json);
+        status = quote(arena, &given->json);
+    } else if (status == ENTAIL_OK) {
+        status = value_decode(arena, document.root, &given->parameter.value, err);
+    }
+    json_document_free(&document);
+    return status;
 }
 
 static Status parameters_add(Parameters *parameters, const char *assignment, bool as_text, Error *err) {
@@ -49,8 +59,8 @@ static Status parameters_add(Parameters *parameters, const char *assignment, boo
     TRY_ALLOC(given.parameter.name);
     if (find_invalid_utf8(given.json) != NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST, "the value of $%.*s is not UTF-8", BYTES_ARG(name));
-    if (as_text || !is_typed(given.json)) TRY(quote(arena, &given.json));
-    Status status = value_decode(arena, given.json, &given.parameter.value, err);
+    TRY_ALLOC(given.json.data = arena_text(arena, given.json));
+    Status status = read_value(arena, &given, as_text, err);
     if (status == ENTAIL_NO_MEMORY) return status;
     if (status != ENTAIL_OK)
         return error_set(

@@ -4,13 +4,12 @@
 
 #include "base/map.h"
 #include "cli/cli.h"
-#include "cli/fields.h"
 #include "cli/terminal.h"
 
 enum { DEPTH_MAX = 200 }; /* Well past the server's own limit. */
 
 typedef struct {
-    Bytes json;
+    const Json *json;
     bool drawn;
 } Node;
 
@@ -21,62 +20,60 @@ typedef struct {
     Buffer line, indent;
 } Drawing;
 
-void print_tuple(Buffer *out, Bytes row) {
+void print_tuple(Buffer *out, const Json *row) {
     buffer_byte(out, '(');
-    JsonWalk walk = items_of(row);
-    Bytes value;
-    for (size_t i = 0; json_next_item(&walk, &value); i++) {
-        if (i > 0) buffer_text(out, ", ");
-        terminal_escape(out, value);
+    JSON_EACH(value, row) {
+        if (value > row + 1) buffer_text(out, ", ");
+        terminal_escape(out, value->text);
     }
     buffer_byte(out, ')');
 }
 
-static void put(Drawing *drawing, const char *before, Bytes object, const char *name) {
+static void put(Drawing *drawing, const char *before, const Json *object, const char *name) {
     buffer_text(&drawing->line, before);
-    terminal_escape(&drawing->line, value_text(&drawing->arena, field(object, name)));
+    terminal_escape(&drawing->line, json_display(json_get(object, name)));
 }
 
-static void write_conclusion(Drawing *drawing, Bytes node) {
-    Bytes conclusion = field(node, "conclusion");
-    bool is_negation = field_is(node, "kind", "negation");
+static void write_conclusion(Drawing *drawing, const Json *node) {
+    const Json *conclusion = json_get(node, "conclusion");
+    bool is_negation = json_is(json_get(node, "kind"), "negation");
     put(drawing, is_negation ? "!" : "", conclusion, "pred");
     if (is_negation) {
-        put(drawing, "(", field(node, "negation"), "pattern");
+        put(drawing, "(", json_get(node, "negation"), "pattern");
         buffer_byte(&drawing->line, ')');
     } else {
-        print_tuple(&drawing->line, field(conclusion, "args"));
+        print_tuple(&drawing->line, json_get(conclusion, "args"));
     }
 }
 
-static void write_reason(Drawing *drawing, Bytes node) {
+static void write_reason(Drawing *drawing, const Json *node) {
     Buffer *line = &drawing->line;
-    if (field_is(node, "kind", "fact")) {
-        buffer_text(line, field_is(node, "source", "edb") ? "stored" : "derived");
-    } else if (field_is(node, "kind", "negation")) {
+    if (json_is(json_get(node, "kind"), "fact")) {
+        buffer_text(line, json_is(json_get(node, "source"), "edb") ? "stored" : "derived");
+    } else if (json_is(json_get(node, "kind"), "negation")) {
         buffer_text(line, "no such row");
-    } else if (field_is(node, "kind", "truncated")) {
+    } else if (json_is(json_get(node, "kind"), "truncated")) {
         buffer_text(line, "derived; ask about this row to go on");
-    } else if (field_is(node, "kind", "vector_search")) {
-        put(drawing, "among the ", field(node, "vector_search"), "k");
-        put(drawing, " nearest by ", field(node, "vector_search"), "metric");
+    } else if (json_is(json_get(node, "kind"), "vector_search")) {
+        put(drawing, "among the ", json_get(node, "vector_search"), "k");
+        put(drawing, " nearest by ", json_get(node, "vector_search"), "metric");
     } else {
         put(drawing, "by ", node, "rule_id");
-        Bytes aggregate = field(node, "aggregate");
-        if (aggregate.length == 0) return;
-        uint64_t inputs = field_number(aggregate, "contributing_count");
-        size_t samples = item_count(field(aggregate, "sample_inputs"));
+        const Json *aggregate = json_get(node, "aggregate");
+        if (aggregate == &JSON_ABSENT) return;
+        uint64_t inputs = json_unsigned(json_get(aggregate, "contributing_count"));
+        size_t samples = json_get(aggregate, "sample_inputs")->count;
         buffer_printf(line, ", over %" PRIu64 " input%s", inputs, inputs == 1 ? "" : "s");
         if (samples < inputs) buffer_printf(line, ", of which %zu follow", samples);
     }
 }
 
-static void write_other_inputs(Drawing *drawing, Bytes aggregate) {
-    JsonWalk walk = items_of(field(aggregate, "full_inputs"));
-    size_t samples = item_count(field(aggregate, "sample_inputs"));
-    Bytes input;
-    for (size_t i = 0; json_next_item(&walk, &input); i++) {
-        if (i < samples) continue;
+static void write_other_inputs(Drawing *drawing, const Json *aggregate) {
+
+    size_t samples = json_get(aggregate, "sample_inputs")->count;
+    size_t position = 0;
+    JSON_EACH(input, json_get(aggregate, "full_inputs")) {
+        if (position++ < samples) continue;
         buffer_printf(&drawing->line, "%.*s   also ", BYTES_ARG(buffer_bytes(&drawing->indent)));
         print_tuple(&drawing->line, input);
         buffer_byte(&drawing->line, '\n');
@@ -86,8 +83,8 @@ static void write_other_inputs(Drawing *drawing, Bytes aggregate) {
 /* A node with several parents is unfolded once, or the drawing could grow exponentially. */
 static void draw(Drawing *drawing, Bytes id, unsigned depth) {
     Node *node = map_get(&drawing->nodes, id);
-    Bytes json = node != NULL ? node->json : bytes_of(""), children = field(json, "children"), child;
-    size_t left = item_count(children);
+    const Json *json = node != NULL ? node->json : &JSON_ABSENT, *children = json_get(json, "children");
+    size_t left = children->count;
     bool again = node != NULL && node->drawn && left > 0;
     if (node != NULL) node->drawn = true;
     write_conclusion(drawing, json);
@@ -99,27 +96,26 @@ static void draw(Drawing *drawing, Bytes id, unsigned depth) {
     buffer_printf(&drawing->line, "%s\n", terminal_style(drawing->out, STYLE_PLAIN));
     if (again || depth == DEPTH_MAX) return;
     size_t indent = drawing->indent.length;
-    for (JsonWalk walk = items_of(children); json_next_item(&walk, &child); drawing->indent.length = indent) {
+    JSON_EACH(child, children) {
         bool is_last = --left == 0;
         buffer_printf(&drawing->line, "%.*s%s", BYTES_ARG(buffer_bytes(&drawing->indent)),
                       is_last ? "└─ " : "├─ ");
         buffer_text(&drawing->indent, is_last ? "   " : "│  ");
-        draw(drawing, child, depth + 1);
+        draw(drawing, child->text, depth + 1);
+        drawing->indent.length = indent;
     }
-    write_other_inputs(drawing, field(json, "aggregate"));
+    write_other_inputs(drawing, json_get(json, "aggregate"));
 }
 
-static Status draw_tree(Drawing *drawing, Bytes tree) {
-    JsonWalk walk = json_walk_object(field(tree, "nodes"));
-    for (Bytes id, json; json_next_member(&walk, &id, &json);) {
-        Node *node = arena_copy(&drawing->arena, &(Node){.json = json}, sizeof *node);
+static Status draw_tree(Drawing *drawing, const Json *tree) {
+    JSON_EACH_KEY(id, json_get(tree, "nodes")) {
+        Node *node = arena_copy(&drawing->arena, &(Node){.json = json_next(id)}, sizeof *node);
         TRY_ALLOC(node);
-        TRY(map_put(&drawing->nodes, id, node));
+        TRY(map_put(&drawing->nodes, id->text, node));
     }
-    walk = items_of(field(tree, "roots"));
-    for (Bytes id; json_next_item(&walk, &id);) {
-        const Node *root = map_get(&drawing->nodes, id);
-        if (root != NULL && !field_is(root->json, "kind", "why_not")) draw(drawing, id, 0);
+    JSON_EACH(id, json_get(tree, "roots")) {
+        const Node *root = map_get(&drawing->nodes, id->text);
+        if (root != NULL && !json_is(json_get(root->json, "kind"), "why_not")) draw(drawing, id->text, 0);
     }
     TRY(buffer_status(&drawing->indent));
     TRY(buffer_status(&drawing->line));
@@ -127,7 +123,7 @@ static Status draw_tree(Drawing *drawing, Bytes tree) {
     return ENTAIL_OK;
 }
 
-Status proof_tree_print(FILE *out, Bytes tree) {
+Status proof_tree_print(FILE *out, const Json *tree) {
     Memory *memory = cli_memory();
     Drawing drawing = {out, arena_make(memory), map_make(memory), buffer_make(memory), buffer_make(memory)};
     Status status = draw_tree(&drawing, tree);

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "text/json.h"
 
 /* Prints nothing for a tree of why a row is missing. */
-MUST_USE Status proof_tree_print(FILE *out, Bytes tree);
+MUST_USE Status proof_tree_print(FILE *out, const Json *tree);
 
 /* Appends a JSON array as ("bolt", 3), safe for a terminal. */
-void print_tuple(Buffer *out, Bytes row);
+void print_tuple(Buffer *out, const Json *row);

@@ -8,29 +8,25 @@
 #include "cli/shell/watches.h"
 #include "lang/split.h"
 
-static void report_warnings(Arena *arena, const StatementList *statements, Bytes head) {
-    JsonWalk walk = items_of(field(field(head, "metadata"), "warnings"));
-    for (Bytes warning; json_next_item(&walk, &warning);) {
-        const char *text = arena_text(arena, value_text(arena, warning));
-        if (text != NULL) statement_list_report(statements, 0, SEVERITY_WARNING, text);
-    }
+static void report_warnings(Arena *arena, const StatementList *statements, const LinkReply *reply) {
+    JSON_EACH(warning, link_reply_warnings(reply))
+        statement_list_report(statements, 0, SEVERITY_WARNING, json_c_string(arena, warning));
 }
 
-static bool report_each(Arena *arena, const StatementList *statements, Bytes list, const char *index,
+static bool report_each(Arena *arena, const StatementList *statements, const Json *list, const char *index,
                         const char *message) {
-    JsonWalk walk = items_of(list);
-    bool any = false;
-    for (Bytes item; json_next_item(&walk, &item); any = true)
-        statement_list_report(statements, field_number(item, index), SEVERITY_ERROR,
-                              field_text(arena, item, message));
-    return any;
+    JSON_EACH(item, list)
+        statement_list_report(statements, json_unsigned(json_get(item, index)), SEVERITY_ERROR,
+                              json_c_string(arena, json_get(item, message)));
+    return list->count > 0;
 }
 
-static void report_failure(Arena *arena, const StatementList *statements, Bytes head, const char *message) {
-    if (!report_each(arena, statements, field(head, "validation_errors"), "statement_index", "error") &&
-        !report_each(arena, statements, field(head, "errors"), "index", "message"))
+static void report_failure(Arena *arena, const StatementList *statements, const Json *head,
+                           const char *message) {
+    if (!report_each(arena, statements, json_get(head, "validation_errors"), "statement_index", "error") &&
+        !report_each(arena, statements, json_get(head, "errors"), "index", "message"))
         statement_list_report(statements, 0, SEVERITY_ERROR, message);
-    if (field(head, "revision").length > 0 && item_count(field(head, "statements")) > 0)
+    if (json_get(head, "revision") != &JSON_ABSENT && json_get(head, "statements")->count > 0)
         cli_note("The writes were committed.");
 }
 
@@ -40,11 +36,11 @@ Status shell_request(Shell *shell, const StatementList *statements, LinkReply *r
     Bytes program = buffer_bytes(&statements->text);
     parameters_encode(&shell->parameters, program, &params);
     Error err = {0};
-    reply->head = bytes_of("");
+    reply->head = &JSON_ABSENT;
     Status status = statements->text.failed || params.failed
                         ? ENTAIL_NO_MEMORY
                         : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
-    report_warnings(&arena, statements, reply->head);
+    report_warnings(&arena, statements, reply);
     if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(&err, status));
     buffer_free(&params);
     arena_free(&arena);

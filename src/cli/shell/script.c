@@ -6,25 +6,13 @@
 
 enum { LOAD_DEPTH_MAX = 16, FAULTS_SHOWN_MAX = 20 };
 
-static Status read_all(Source *source, Buffer *out, Error *err) {
-
-    for (Bytes piece;;) {
-        TRY(source_read(source, &piece, err));
-        if (piece.length == 0) return ENTAIL_OK;
-        buffer_append(out, piece.data, piece.length);
-        TRY(buffer_status(out));
-    }
-}
-
 Status script_read(Shell *shell, const char *path, Origin from, Script *out) {
     *out = (Script){.name = strcmp(path, "-") == 0 ? "<stdin>" : arena_text(&shell->arena, bytes_of(path)),
                     .text = buffer_make(cli_memory())};
     if (out->name == NULL) return report_no_memory();
-    Source *source = NULL;
+
     Error err = {0};
-    Status status = source_open(cli_memory(), path, shell->encoding, &source, &err);
-    if (status == ENTAIL_OK) status = read_all(source, &out->text, &err);
-    source_close(source);
+    Status status = source_read_file(path, shell->encoding, &out->text, &err);
     return status == ENTAIL_OK ? status
                                : report_at(from, status, "%s: %s", out->name, error_message(&err, status));
 }

@@ -43,20 +43,21 @@ static Status take_change(Shell *shell, Watch *watch, Change change) {
 static void on_push(void *context, const LinkPush *push) {
     Shell *shell = context;
     Arena arena = arena_make(cli_memory());
-    Watch **link = find(shell, value_text(&arena, field(push->head, "subscription"))), *watch = *link;
+    Watch **link = find(shell, json_display(json_get(push->head, "subscription"))), *watch = *link;
     Status status = ENTAIL_OK;
-    if (watch == NULL || field_number(push->head, "generation") < watch->generation) {
+    if (watch == NULL || json_unsigned(json_get(push->head, "generation")) < watch->generation) {
         /* It is from before an .unwatch. */
-    } else if (field_is(push->head, "type", "subscription_error")) {
+    } else if (json_is(json_get(push->head, "type"), "subscription_error")) {
         hide_prompt(shell);
         cli_note("The rows of %s are stale until its next change: %s", watch->name,
-                 field_text(&arena, push->head, "message"));
-    } else if (field_is(push->head, "type", "subscription_reset")) {
+                 json_c_string(&arena, json_get(push->head, "message")));
+    } else if (json_is(json_get(push->head, "type"), "subscription_reset")) {
         hide_prompt(shell);
         status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %s", watch->name,
-                           field_text(&arena, push->head, "message"));
+                           json_c_string(&arena, json_get(push->head, "message")));
     } else {
-        Change change = {field_number(push->head, "revision"), push->inserted, push->retracted, false};
+        Change change = {json_unsigned(json_get(push->head, "revision")), push->inserted, push->retracted,
+                         false};
         status = take_change(shell, watch, change);
     }
     if (status != ENTAIL_OK) {
@@ -77,9 +78,9 @@ static Status subscribe(Shell *shell, Watch *watch, Origin origin, LinkReply *re
     statement_list_add(&statements, bytes_of(line), origin);
     Status status = shell_request(shell, &statements, reply);
     statement_list_free(&statements);
-    Bytes subscribed = field(reply->head, "subscribed");
-    watch->generation = field_number(subscribed, "generation");
-    *revision = field_number(subscribed, "revision");
+    const Json *subscribed = json_get(reply->head, "subscribed");
+    watch->generation = json_unsigned(json_get(subscribed, "generation"));
+    *revision = json_unsigned(json_get(subscribed, "revision"));
     return status;
 }
 
@@ -112,12 +113,12 @@ static Watch *watch_new(Shell *shell, Bytes name, Bytes query) {
 
 static Status show_first(Shell *shell, Watch *watch, const LinkReply *reply, uint64_t revision,
                          double elapsed_ms) {
-    Bytes columns = field(reply->head, "columns");
+    Bytes columns = json_get(reply->head, "columns")->text;
     watch->columns = (Bytes){arena_text(&watch->arena, columns), columns.length};
-    if (watch->columns.data == NULL || held_rows_apply(&watch->held, reply->rows, bytes_of("")) != ENTAIL_OK)
+    if (watch->columns.data == NULL || held_rows_apply(&watch->held, reply->rows, &JSON_ABSENT) != ENTAIL_OK)
         return report_no_memory();
     if (shell->format == FORMAT_TABLE) return answer_show_rows(shell, reply, elapsed_ms);
-    return delta_show(shell, watch, (Change){revision, reply->rows, bytes_of("[]"), true});
+    return delta_show(shell, watch, (Change){revision, reply->rows, &JSON_ABSENT, true});
 }
 
 /* Keeps the errors of a malformed query clear of the command that it is wrapped in. */
@@ -200,17 +201,16 @@ void watches_catch_up(Shell *shell) {
 
 static Status resume(Shell *shell, Watch *watch) {
     LinkReply reply = {0};
-    Buffer inserted = buffer_make(cli_memory()), retracted = buffer_make(cli_memory());
+    Buffer text = buffer_make(cli_memory());
+    JsonDocument delta = json_document_make(cli_memory());
     uint64_t revision = 0;
     Status status = subscribe(shell, watch, (Origin){0}, &reply, &revision);
-    if (status == ENTAIL_OK &&
-        held_rows_compare(&watch->held, reply.rows, &inserted, &retracted) != ENTAIL_OK)
-        status = report_no_memory();
-    if (status == ENTAIL_OK && inserted.length + retracted.length > 2 * strlen("[]"))
-        status = take_change(shell, watch,
-                             (Change){revision, buffer_bytes(&inserted), buffer_bytes(&retracted), false});
-    buffer_free(&inserted);
-    buffer_free(&retracted);
+    if (status == ENTAIL_OK) held_rows_compare(&watch->held, reply.rows, &text);
+    if (status == ENTAIL_OK && json_parse_buffer(&delta, &text) != ENTAIL_OK) status = report_no_memory();
+    Change change = {revision, json_at(delta.root, 0), json_at(delta.root, 1), false};
+    if (change.inserted->count + change.retracted->count > 0) status = take_change(shell, watch, change);
+    json_document_free(&delta);
+    buffer_free(&text);
     link_reply_free(&reply);
     return status;
 }

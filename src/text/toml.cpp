@@ -1,4 +1,4 @@
-#include "pack/toml.h"
+#include "text/toml.h"
 
 #include <cerrno>
 #include <cstdio>
