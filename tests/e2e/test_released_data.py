@@ -1,7 +1,8 @@
 """Data that a release stored opens whole in every later one.
 
 Each folder of tests/released_data was written by the release that starts its name, and is never changed.
-All but the first also hold keys, an expiry, a vector index and strict mode. To add this build's:
+All but the first also hold keys, an expiry, a vector index and strict mode. The one with mistakes is
+tested in test_released_mistakes.py. To add this build's:
 `PYTHONPATH=tests .venv/bin/python tests/e2e/test_released_data.py VERSION`.
 """
 
@@ -15,6 +16,7 @@ import pytest
 from kit import ROOT, Server, row_set, wait_until
 
 RELEASED = ROOT / "tests" / "released_data"
+SAMPLES = sorted(path.name for path in RELEASED.glob("*") if "mistakes" not in path.name)
 # Each graph gets these. One is then in the checkpoint, and the other in the log alone.
 PROGRAMS = [
     "+road(from: string, to: string, km: int)",
@@ -79,7 +81,7 @@ def check_settings(client):
     assert sorted(row[-2:] for row in client.rows(nearest)) == [[1, 1.0], [4, 2.0]]
 
 
-@pytest.mark.parametrize("release", sorted(path.name for path in RELEASED.glob("*")))
+@pytest.mark.parametrize("release", SAMPLES)
 def test_released_data_opens_whole(make_server, release):
     server = make_server()
     shutil.copytree(RELEASED / release, server.data_dir)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kit import ROOT
 from kit.client import named_queries
 
 SETUP = """
@@ -232,3 +233,16 @@ def test_a_strict_graph_takes_a_migration_whose_writes_met_the_former_schema(cli
     assert client.execute("?item(Id, Size)")["rows"] == [[1, "5"]]
     late = "+item(id: int, size: string)\n-item(Id, 5) <- item(Id, 5)"
     assert "has the type string" in client.fails(late)["message"]
+
+
+SHIPPED = [*ROOT.glob("examples/*/pack.iql"), *ROOT.glob("console/src/pages/examples/*.iql")]
+
+
+@pytest.mark.parametrize(
+    "path", sorted([*SHIPPED, *ROOT.glob("packs/*")]), ids=lambda path: str(path.relative_to(ROOT))
+)
+def test_the_examples_and_packs_give_no_warning(client, path):
+    program = f".ontology install {path}" if path.is_dir() else path.read_text(encoding="utf-8")
+    assert warnings(client.execute(program)) == []
+    assert client.rows(".catalog")
+    assert warnings(client.execute(".strict off")) + warnings(client.execute(".strict on")) == []

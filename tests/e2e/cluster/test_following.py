@@ -157,3 +157,21 @@ def test_a_graph_is_made_on_first_use_and_dropped_on_every_node(make_cluster):
     assert "by_command" in json.dumps(admin.rows(".kg list"))
     admin.execute(".kg drop by_login")
     assert watcher.step()["type"] == "subscription_reset"
+
+
+def test_types_and_tombstones_bind_on_a_follower_and_once_it_leads(make_cluster):
+    cluster = make_cluster()
+    leader, follower = cluster.start(2)
+    client = follower.connect()
+    client.execute("type Id: int(range(1, 9))\n+seat(id: Id, ver: int)\n.key seat(id) version ver")
+    client.execute("+seat[(1, 5), (2, 5)]\n-seat(1, 5)")
+    leader.connect().execute(".compact")
+    client.execute("-seat(2, 5)")
+    assert client.rows("+seat[(1, 4), (2, 5), (3, 1)]\n.whatif ?seat(Id, Ver)") == [["+", 3, 1]]
+    assert [row[0] for row in client.rows(".catalog")] == ["seat"]
+    assert {told.get("relation", "seat") for told in client.notifications} == {"seat"}
+
+    leader.stop()
+    client = cluster.leader([follower]).connect()
+    assert client.rows("+seat[(1, 4), (2, 5), (3, 1)]\n?seat(Id, Ver)") == [[3, 1]]
+    assert "takes Id" in client.fails("+seat(10, 1)")["message"]

@@ -42,18 +42,6 @@ static void open_at_zero(Fixture *fixture, DbOptions options) {
     RUN(fixture, "+lease(job: int, until: timestamp)\n.expire lease until");
 }
 
-/* After a power loss, so that only what was logged and synced is there. */
-static void restart_at(Fixture *fixture, DbOptions options, int64_t time_ms) {
-    Error err = {{0}};
-    Sim *survivor = sim_after_power_loss(fixture->sim, 1);
-    fixture_close(fixture);
-    fixture->sim = survivor;
-    sim_set_wall_clock(survivor, time_ms);
-    options.env = sim_env(survivor);
-    assert_int_equal(db_open(&options, &fixture->db, &err), ENTAIL_OK);
-    assert_int_equal(session_open(fixture->db, NULL, NULL, &fixture->session, &err), ENTAIL_OK);
-}
-
 /* Gives the revision of a delta that was waiting, or 0, and adds its rows to `*rows`. */
 static uint64_t take_delta(Subscription *subscription, size_t *rows) {
     Push push;
@@ -223,6 +211,26 @@ static void test_each_tick_is_a_logged_commit_and_none_comes_unwatched(void **st
     fixture_close(&fixture);
 }
 
+static void test_a_tombstone_binds_for_thirty_days_and_then_takes_no_room(void **state) {
+    (void)state;
+    enum { SEATS = 20000 };
+    Heard heard = {0};
+    Fixture fixture;
+    open_at_zero(&fixture, on_disk(&heard));
+    RUN(&fixture, "+seat(id: int, ver: int)\n.key seat(id) version ver");
+    insert_pairs(&fixture, "seat", 0, SEATS, 1);
+    RUN(&fixture, "-seat(Id, Ver) <- seat(Id, Ver)");
+
+    restart_at(&fixture, on_disk(&heard), (30 * 24 - 1) * HOUR);
+    assert_int_equal(RUN(&fixture, "+seat(1, 0)\n?seat(Id, Ver)"), 0);
+    size_t bytes = graph_stats(&fixture).bytes;
+    sim_set_wall_clock(fixture.sim, (30 * 24 + 1) * HOUR);
+    assert_int_equal(RUN(&fixture, "+seat(1, 0)\n?seat(Id, Ver)"), 1);
+    EVENTUALLY(graph_stats(&fixture).bytes < bytes / 2);
+    assert_int_equal(heard.deleted, SEATS); /* Nobody hears of the tombstones' end. */
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_conclusions_follow_with_no_write_to_prompt_them),
@@ -232,6 +240,7 @@ int main(void) {
         cmocka_unit_test(test_a_flood_goes_in_small_commits_and_delays_no_other_relation),
         cmocka_unit_test(test_closing_or_dropping_in_a_flood_leaks_nothing),
         cmocka_unit_test(test_a_sweep_that_cannot_be_logged_is_tried_again),
+        cmocka_unit_test(test_a_tombstone_binds_for_thirty_days_and_then_takes_no_room),
         cmocka_unit_test(test_each_tick_is_a_logged_commit_and_none_comes_unwatched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

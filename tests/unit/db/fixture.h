@@ -32,6 +32,18 @@ static inline void fixture_close(Fixture *fixture) {
     sim_free(fixture->sim);
 }
 
+/* After a power loss, so that only what was logged and synced is there. */
+static inline void restart_at(Fixture *fixture, DbOptions options, int64_t time_ms) {
+    Error err = {{0}};
+    Sim *survivor = sim_after_power_loss(fixture->sim, 1);
+    fixture_close(fixture);
+    fixture->sim = survivor;
+    sim_set_wall_clock(survivor, time_ms);
+    options.env = sim_env(survivor);
+    assert_int_equal(db_open(&options, &fixture->db, &err), ENTAIL_OK);
+    assert_int_equal(session_open(fixture->db, NULL, NULL, &fixture->session, &err), ENTAIL_OK);
+}
+
 static inline void ignore_wake(void *context) { (void)context; }
 
 /* Runs the text as a program, or with `subscription` subscribes to it. Gives the number of rows. */
