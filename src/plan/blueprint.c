@@ -81,7 +81,8 @@ static bool mark_warm(Blueprint *blueprint, const BlueprintOptions *options) {
 }
 
 Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err) {
-    TRY(lower_root_with_types(blueprint, &options->rulebook, err));
+    /* The rows to be proved are the relation's own, so they match as they are and never by value. */
+    if (!blueprint->proves) TRY(lower_root_with_types(blueprint, &options->rulebook, err));
     blueprint->statement = NULL;
     TRY(stratify(blueprint, options, err));
     map_free(&blueprint->by_name);
