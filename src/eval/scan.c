@@ -58,7 +58,8 @@ static Status add_solutions(Work *work, const Probe *probe, Value target, Value 
     }
     double center = number_as_float(solution);
     add_floats(out, center - slack, center + slack);
-    if (value_is_int(solution))
+    /* Near the ends of the ints, other sums overflow into a float that is close to the target. */
+    if (value_is_int(solution) && fabs(number_as_float(target)) < 0x1p63)
         add_range(out, solution, solution);
     else
         add_ints(out, center - slack, center + slack);
