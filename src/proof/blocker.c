@@ -2,6 +2,7 @@
  * stops that one. Each question goes to the engine, so what is reported holds of derived relations as of
  * stored ones. */
 #include "eval/expr.h"
+#include "lang/types.h"
 #include "lang/unparse.h"
 #include "proof/stages.h"
 #include "value/print.h"
@@ -16,6 +17,8 @@ typedef struct {
     Value *values;
     bool *known;
     LIST(Literal) pins; /* Equations that bind those. */
+    const TypeSet **atom_types;
+    TypeSet *variable_types;
 } Inquiry;
 
 /* The least values that the terms have in a solution of the literals, or NULL. */
@@ -128,12 +131,89 @@ static Status pin_variables(Inquiry *inquiry) {
     return ENTAIL_OK;
 }
 
-static Status add_premise(Inquiry *inquiry, const Literal *literal) {
+static Status infer_types(Inquiry *inquiry) {
+    const Statement *rule = inquiry->rule;
+    const Rulebook *rulebook = &inquiry->prover->solver.rulebook;
+    inquiry->atom_types = ARENA_ARRAY(&inquiry->prover->arena, const TypeSet *, rule->body_count);
+    inquiry->variable_types = ARENA_ARRAY(&inquiry->prover->arena, TypeSet, rule->variable_count);
+    TRY_ALLOC(inquiry->atom_types && inquiry->variable_types);
+    for (uint32_t i = 0; i < rule->body_count; i++) {
+        const Atom *atom = &rule->body[i].atom;
+        if (literal_reads_relation(&rule->body[i]))
+            TRY(rulebook->column_types(rulebook->context, atom->relation, atom->term_count,
+                                       &inquiry->atom_types[i]));
+    }
+    infer_variables(rule, inquiry->atom_types, inquiry->variable_types);
+    return ENTAIL_OK;
+}
+
+static bool matches_by_value(const Inquiry *inquiry, uint32_t position, uint32_t column) {
+    const Term *term = &inquiry->rule->body[position].atom.terms[column];
+    return term->kind == TERM_VARIABLE &&
+           types_match_by_value(inquiry->variable_types[term->variable],
+                                atom_column_types(inquiry->atom_types, position, column));
+}
+
+/* A wildcard of a positive atom has a value, and one of a negation has none. */
+static bool is_pinned(const Inquiry *inquiry, const Term *term) {
+    return (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) && inquiry->known[term->variable];
+}
+
+typedef struct {
+    const Inquiry *inquiry;
+    uint32_t position;
+    const Atom *atom;
+} Sought;
+
+/* A row in which a variable has its very value is the better, above all where the types ask for that. */
+static uint32_t count_strays(const void *context, const Value *row) {
+    const Sought *sought = context;
+    uint32_t strays = 0;
+    for (uint32_t i = 0; i < sought->atom->term_count; i++) {
+        const Term *term = &sought->atom->terms[i];
+        if (is_pinned(sought->inquiry, term) && row[i] != sought->inquiry->values[term->variable])
+            strays += matches_by_value(sought->inquiry, sought->position, i) ? 1 : ARITY_MAX + 1;
+    }
+    return strays;
+}
+
+/* The row that the atom at `position` matches, or NULL. It may hold 2.0 where a variable is 2, so each
+ * variable is asked for as a constant, which matches both. */
+static Status find_match(Inquiry *inquiry, uint32_t position, const Atom *atom, const Value **out) {
+    size_t count = inquiry->pins.count + 1;
+    Literal *body = ARENA_ARRAY(&inquiry->prover->arena, Literal, count);
+    Term *terms = ARENA_ARRAY(&inquiry->prover->arena, Term, atom->term_count);
+    TRY_ALLOC(body && terms);
+    for (uint32_t i = 0; i < atom->term_count; i++) {
+        const Term *term = &atom->terms[i];
+        terms[i] = is_pinned(inquiry, term) ? term_of_value(inquiry->values[term->variable]) : *term;
+    }
+    body[0] = (Literal){.kind = LITERAL_ATOM, .atom = *atom};
+    body[0].atom.terms = terms;
+    for (size_t i = 1; i < count; i++) body[i] = inquiry->pins.items[i - 1];
+    Statement query = {.kind = STATEMENT_DELETE_IF, /* Whose columns are those of its first atom alone. */
+                       .place = inquiry->rule->place,
+                       .body = body,
+                       .body_count = (uint32_t)count,
+                       .variable_count = inquiry->rule->variable_count};
+    return prover_cheapest_row(inquiry->prover, &query, count_strays, &(Sought){inquiry, position, atom},
+                               out);
+}
+
+static Status add_premise(Inquiry *inquiry, const Stage *stage) {
     Prover *prover = inquiry->prover;
+    const Literal *literal = &stage->literal;
     const Atom *atom = &literal->atom;
     Value row[ARITY_MAX];
     ProofNode *premise = NULL;
-    for (uint32_t i = 0; i < atom->term_count; i++) TRY(compute(inquiry, atom->terms[i], &row[i]));
+    const Value *match = NULL;
+    bool may_differ = false;
+    for (uint32_t i = 0; i < atom->term_count; i++) {
+        TRY(compute(inquiry, atom->terms[i], &row[i]));
+        may_differ |= (atom_column_types(inquiry->atom_types, stage->position, i) & TYPES_KNOWN_FLOAT) != 0;
+    }
+    if (may_differ) TRY(find_match(inquiry, stage->position, atom, &match));
+    if (match != NULL) words_copy(row, match, atom->term_count);
     if (atom_is_search(&literal->atom)) {
         TRY(node_of_search(prover, row, atom->term_count, &premise));
     } else {
@@ -213,26 +293,14 @@ static Status block_search(Inquiry *inquiry, uint32_t position) {
     return prover_keep_text(inquiry->prover, &blocker->reason);
 }
 
-/* The least row that the negated atom matches is the least answer to that atom as a query. */
 static Status block_negation(Inquiry *inquiry, uint32_t position) {
-    Prover *prover = inquiry->prover;
-    size_t count = inquiry->pins.count + 1;
-    Literal *body = ARENA_ARRAY(&prover->arena, Literal, count);
-    TRY_ALLOC(body);
-    body[0] = (Literal){.kind = LITERAL_ATOM, .atom = inquiry->rule->body[position].atom};
-    for (size_t i = 1; i < count; i++) body[i] = inquiry->pins.items[i - 1];
-    Statement query = {.kind = STATEMENT_DELETE_IF, /* Whose columns are those of its first atom alone. */
-                       .place = inquiry->rule->place,
-                       .body = body,
-                       .body_count = (uint32_t)count,
-                       .variable_count = inquiry->rule->variable_count};
+    const Atom *atom = &inquiry->rule->body[position].atom;
     const Value *row = NULL;
     Blocker *blocker = NULL;
-    TRY(prover_least_row(prover, &query, &row));
-    if (row != NULL)
-        return add_blocked(inquiry, BLOCKER_NEGATION, position, row, body[0].atom.term_count, &blocker);
+    TRY(find_match(inquiry, position, atom, &row));
+    if (row != NULL) return add_blocked(inquiry, BLOCKER_NEGATION, position, row, atom->term_count, &blocker);
     /* Only rows that the language leaves open can differ from one evaluation to the next. */
-    buffer_printf(&prover->text, "the rows of %s depend on the order of evaluation", body[0].atom.relation);
+    buffer_printf(&inquiry->prover->text, "the rows of %s depend on the order of evaluation", atom->relation);
     return block_head(inquiry);
 }
 
@@ -340,11 +408,12 @@ Status blocker_find(Prover *prover, const ProofNode *missing, const Statement *r
     size_t passed = 0;
     TRY_ALLOC(inquiry.values = ARENA_ARRAY(&prover->arena, Value, staging->variable_count));
     TRY_ALLOC(inquiry.known = ARENA_ARRAY(&prover->arena, bool, staging->variable_count));
+    TRY(infer_types(&inquiry));
     TRY(find_furthest(&inquiry, &passed));
     TRY(pin_variables(&inquiry));
     for (size_t i = 0; i < passed; i++)
         if (staging->stages.items[i].literal.kind == LITERAL_ATOM)
-            TRY(add_premise(&inquiry, &staging->stages.items[i].literal));
+            TRY(add_premise(&inquiry, &staging->stages.items[i]));
     return passed < staging->stages.count ? block_stage(&inquiry, &staging->stages.items[passed])
                                           : block_aggregate(&inquiry);
 }

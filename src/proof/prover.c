@@ -114,19 +114,30 @@ Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out) {
     return ENTAIL_OK;
 }
 
-Status prover_least_row(Prover *prover, const Statement *statement, const Value **out) {
+Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *cost, const void *context,
+                           const Value **out) {
     Rows rows;
     Status status = solve(&prover->solver, statement, &rows, prover->options.err);
     const Value *least = NULL;
-    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++)
-        if (least == NULL || values_compare(rows_at(&rows, i), least, rows.width) < 0)
-            least = rows_at(&rows, i);
-    bool found = status == ENTAIL_OK && rows.count > 0;
+    uint32_t lowest = UINT32_MAX;
+    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++) {
+        const Value *row = rows_at(&rows, i);
+        uint32_t price = cost != NULL ? cost(context, row) : 0;
+        if (least != NULL && (price != lowest ? price > lowest : values_compare(row, least, rows.width) >= 0))
+            continue;
+        least = row;
+        lowest = price;
+    }
+    bool found = least != NULL;
     Value *copy = found ? ARENA_ARRAY(&prover->arena, Value, rows.width) : NULL;
     if (copy != NULL && rows.width > 0) memcpy(copy, least, rows.width * sizeof(Value));
     rows_free(&rows);
     *out = copy;
     return found && copy == NULL ? ENTAIL_NO_MEMORY : status;
+}
+
+Status prover_least_row(Prover *prover, const Statement *statement, const Value **out) {
+    return prover_cheapest_row(prover, statement, NULL, NULL, out);
 }
 
 Status prover_too_large(Prover *prover) {

@@ -107,6 +107,10 @@ MUST_USE Status prover_keep_text(Prover *prover, Bytes *out);
 MUST_USE Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out);
 /* Solves the statement, and copies its least row in value order to the arena; NULL if it has none. */
 MUST_USE Status prover_least_row(Prover *prover, const Statement *statement, const Value **out);
+/* The least of those that cost least. */
+typedef uint32_t RowCost(const void *context, const Value *row);
+MUST_USE Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *cost,
+                                    const void *context, const Value **out);
 Status prover_too_large(Prover *prover);
 
 /* node.c */
