@@ -23,10 +23,16 @@ void rank_candidates(const Hnsw *hnsw, Slot from, Candidate *candidates, size_t 
     }
 }
 
+/* The gap between the entry and a copy of it. */
+static float own_gap(const Hnsw *hnsw, Slot slot) {
+    return hnsw->options.metric == METRIC_DOT ? slot_gap(hnsw, slot, slot) : 0;
+}
+
 bool is_shadowed(const Hnsw *hnsw, Candidate candidate, const Candidate *others, size_t count) {
+    float own = own_gap(hnsw, candidate.slot);
     for (size_t i = 0; i < count; i++) {
         float gap = slot_gap(hnsw, candidate.slot, others[i].slot);
-        if (gap < candidate.gap || (gap == 0 && candidate.gap != 0)) return true;
+        if (gap < candidate.gap || (gap == own && candidate.gap != own)) return true;
     }
     return false;
 }
@@ -36,8 +42,9 @@ bool is_shadowed(const Hnsw *hnsw, Candidate candidate, const Candidate *others,
 static size_t choose(const Hnsw *hnsw, Candidate *candidates, size_t count, size_t most) {
     size_t chosen = 0;
     for (size_t i = 0; i < count && chosen < most; i++)
-        if (candidates[i].gap == 0 ? chosen < most / 2
-                                   : !is_shadowed(hnsw, candidates[i], candidates, chosen))
+        if (candidates[i].gap == own_gap(hnsw, candidates[i].slot)
+                ? chosen < most / 2
+                : !is_shadowed(hnsw, candidates[i], candidates, chosen))
             candidates[chosen++] = candidates[i];
     return chosen;
 }

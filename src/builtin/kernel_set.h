@@ -57,7 +57,7 @@ typedef float Quad __attribute__((vector_size(16)));
 #define ONE_WIDE_MAGNITUDE(x, y) ((double)__builtin_fabsf((x) - (y)))
 
 /* The vectors lie anywhere in memory, so each is fetched while one before it is measured. */
-#define DEFINE_GAPS(name, term, offset)                                                                      \
+#define DEFINE_GAPS(name, term)                                                                              \
     KERNEL_TARGET static void OWN(name)(const float *from, const float *const *others, size_t count,         \
                                         size_t width, float *gaps) {                                         \
         for (size_t n = 0; n < count; n++) {                                                                 \
@@ -71,7 +71,7 @@ typedef float Quad __attribute__((vector_size(16)));
             Quad quads[4];                                                                                   \
             memcpy(quads, sums, sizeof quads);                                                               \
             Quad sum = (quads[0] + quads[2]) + (quads[1] + quads[3]);                                        \
-            gaps[n] = (offset) + ((sum[0] + sum[2]) + (sum[1] + sum[3]));                                    \
+            gaps[n] = (sum[0] + sum[2]) + (sum[1] + sum[3]);                                                 \
         }                                                                                                    \
     }
 #endif
@@ -86,9 +86,9 @@ DEFINE_SUM(squared_differences, float, OWN(Floats), OWN(Floats), SQUARED_DIFFERE
 DEFINE_SUM(products, float, OWN(Floats), OWN(Floats), PRODUCT, PRODUCT)
 DEFINE_SUM(wide_products, double, OWN(Doubles), OWN(Half), WIDE_PRODUCT, ONE_WIDE_PRODUCT)
 DEFINE_SUM(wide_distances, double, OWN(Doubles), OWN(Half), WIDE_MAGNITUDE, ONE_WIDE_MAGNITUDE)
-DEFINE_GAPS(squared_gaps, SQUARED_DIFFERENCE, 0.0F)
-DEFINE_GAPS(absolute_gaps, MAGNITUDE, 0.0F)
-DEFINE_GAPS(product_gaps, NEGATED_PRODUCT, 1.0F)
+DEFINE_GAPS(squared_gaps, SQUARED_DIFFERENCE)
+DEFINE_GAPS(absolute_gaps, MAGNITUDE)
+DEFINE_GAPS(product_gaps, NEGATED_PRODUCT)
 
 static const Kernels KERNEL_SET = {
     KERNEL_TEXT(KERNEL_SET), OWN(squared_differences), OWN(products),      OWN(wide_products),

@@ -23,7 +23,7 @@ typedef struct {
 
     /* For finding the way in an index. Lanes are added in pairs, which is quicker and rounds otherwise. */
     GapsFn *squared_gaps, *absolute_gaps;
-    GapsFn *product_gaps; /* 1 less the dot product. */
+    GapsFn *product_gaps; /* The negative of the dot product. */
 } Kernels;
 
 /* Those that this CPU can run, from the portable to the widest. Gives their number. */

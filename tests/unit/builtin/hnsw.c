@@ -1,5 +1,6 @@
 #include "builtin/hnsw.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #include "builtin/metric.h"
@@ -81,6 +82,59 @@ static void test_each_metric_finds_the_nearest(void **state) {
         hnsw_release(hnsw);
         expect_range(reader, metric, 0, 600);
         hnsw_reader_close(reader);
+    }
+}
+
+enum { WIDE = 32, WIDE_COUNT = 2000, WIDE_QUERIES = 50 };
+
+/* Each has a length from `least` to `least * spread`, evenly on a logarithmic scale. */
+static void draw_vectors(float (*vectors)[WIDE], size_t count, float least, float spread, uint64_t *seed) {
+    for (size_t i = 0; i < count; i++) {
+        float length = least * powf(spread, (float)random_below(seed, 1001) / 1000);
+        for (size_t j = 0; j < WIDE; j++)
+            vectors[i][j] = length * ((float)random_below(seed, 2001) / 1000 - 1);
+    }
+}
+
+static double product(const float *a, const float *b) {
+    double sum = 0;
+    for (size_t i = 0; i < WIDE; i++) sum += (double)a[i] * b[i];
+    return sum;
+}
+
+static void test_dot_finds_the_greatest_products_among_vectors_of_any_length(void **state) {
+    (void)state;
+    static const struct {
+        float least, spread;
+        size_t copies; /* Of one vector, which come first. */
+    } cases[] = {{1, 1, 0}, {0.5F, 4, 0}, {0.01F, 1e4F, 0}, {1e-6F, 10, 0}, {1e6F, 10, 0}, {1, 1, 300}};
+    static float vectors[WIDE_COUNT + WIDE_QUERIES][WIDE];
+    uint64_t seed = 11;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        draw_vectors(vectors, COUNT_OF(vectors), cases[i].least, cases[i].spread, &seed);
+        for (size_t id = 1; id < cases[i].copies; id++) memcpy(vectors[id], vectors[0], sizeof vectors[0]);
+        memset(vectors[WIDE_COUNT / 2], 0, sizeof vectors[0]);
+        Hnsw *hnsw = NULL;
+        assert_int_equal(hnsw_open(&test_memory, &(HnswOptions){METRIC_DOT, WIDE, 16, 100, NULL}, &hnsw),
+                         ENTAIL_OK);
+        for (int64_t id = 0; id < WIDE_COUNT; id++)
+            assert_int_equal(hnsw_insert(hnsw, id, vectors[id], 1), ENTAIL_OK);
+        HnswReader *reader = reader_at(hnsw, 1);
+        size_t hits = 0;
+        for (size_t query = WIDE_COUNT; query < COUNT_OF(vectors); query++) {
+            int64_t ids[K];
+            assert_int_equal(search(reader, vectors[query], 64, ids), K);
+            for (size_t j = 0; j < K; j++) {
+                double found = product(vectors[query], vectors[ids[j]]);
+                size_t greater = 0;
+                for (size_t id = 0; id < WIDE_COUNT; id++)
+                    greater += product(vectors[query], vectors[id]) > found;
+                hits += greater < K;
+            }
+        }
+        hnsw_reader_close(reader);
+        hnsw_release(hnsw);
+        assert_in_range(hits, WIDE_QUERIES * K * 95 / 100, WIDE_QUERIES * K);
     }
 }
 
@@ -244,6 +298,7 @@ static void test_readers_see_their_revision_beside_the_editor(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEXT_TEST(test_each_metric_finds_the_nearest),
+        TEXT_TEST(test_dot_finds_the_greatest_products_among_vectors_of_any_length),
         TEXT_TEST(test_a_reader_keeps_its_revision_and_then_the_slots_are_used_again),
         TEXT_TEST(test_it_can_lose_all_or_nearly_all_and_go_on),
         TEXT_TEST(test_copies_of_one_vector_do_not_trap_a_search),

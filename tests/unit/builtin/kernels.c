@@ -39,16 +39,28 @@ static void check_sums(const Kernels *kernels, const float *a, const float *b, s
     expect_bits(kernels, kernels->wide_distances(a, b, count), wide[1][LANES]);
 }
 
+static float sum_in_pairs(float *lanes) {
+    for (size_t half = LANES / 2; half > 0; half /= 2)
+        for (size_t lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+    return lanes[0];
+}
+
 static void check_gaps(const Kernels *kernels, bool squared, const float *a, const float *b, size_t width) {
     float lanes[LANES] = {0};
     for (size_t i = 0; i < width; i++)
         lanes[i % LANES] += squared ? (a[i] - b[i]) * (a[i] - b[i]) : fabsf(a[i] - b[i]);
-    for (size_t half = LANES / 2; half > 0; half /= 2)
-        for (size_t lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
     float gaps[2];
     (squared ? kernels->squared_gaps : kernels->absolute_gaps)(a, (const float *[]){a, b}, 2, width, gaps);
     expect_bits(kernels, gaps[0], 0);
-    expect_bits(kernels, gaps[1], lanes[0]);
+    expect_bits(kernels, gaps[1], sum_in_pairs(lanes));
+}
+
+static void check_product_gap(const Kernels *kernels, const float *a, const float *b, size_t width) {
+    float lanes[LANES] = {0};
+    for (size_t i = 0; i < width; i++) lanes[i % LANES] -= a[i] * b[i];
+    float gap;
+    kernels->product_gaps(a, &b, 1, width, &gap);
+    expect_bits(kernels, gap, sum_in_pairs(lanes));
 }
 
 static void test_every_form_gives_the_bits_of_a_plain_loop(void **state) {
@@ -70,6 +82,7 @@ static void test_every_form_gives_the_bits_of_a_plain_loop(void **state) {
         for (size_t i = 0; i < set_count; i++) {
             check_sums(sets[i], a + 1, b, count);
             check_gaps(sets[i], round % 2 == 0, a + 1, b, count / LANES * LANES);
+            check_product_gap(sets[i], a + 1, b, count / LANES * LANES);
         }
     }
 }
