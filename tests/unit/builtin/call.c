@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "builtin/calendar.h"
 #include "builtin/regex.h"
 #include "support/failing_memory.h"
 #include "support/parse_fixture.h"
@@ -13,65 +14,88 @@ static const struct {
     const char *call, *result;
 } CASES[] = {
     {"abs(-3)", "3"},
-    {"abs(-9223372036854775808)", "9223372036854775807"},
+    {"abs(-9223372036854775808)", "9.223372036854776e18"},
     {"abs(-2.5)", "2.5"},
-    {"abs(\"a\")", "0.0"},
+    {"abs(\"a\")", "null"},
+    {"abs(null)", "null"},
     {"abs_int64(-3)", "3"},
     {"abs_int64(1.0)", "null"},
     {"abs_float64(-3)", "3.0"},
     {"sqrt(9)", "3.0"},
     {"sqrt(-1)", "null"},
-    {"sqrt(true)", "1.0"},
+    {"sqrt(true)", "null"},
     {"pow(0, 0)", "1.0"},
-    {"pow(-1, 0.5)", "NaN"},
+    {"pow(-1, 0.5)", "null"},
+    {"pow(0, -1)", "null"},
+    {"pow(2, null)", "null"},
     {"log(1)", "0.0"},
     {"log(0)", "null"},
+    {"log(-1)", "null"},
+    {"exp(null)", "null"},
+    {"sin(exp(1000))", "null"},
     {"exp(1000)", "inf"},
     {"sin(0.5)", "0.479425538604203"},
     {"cos(0)", "1.0"},
     {"tan(0.5)", "0.5463024898437905"},
     {"floor(-2.5)", "-3"},
     {"floor(9007199254740993)", "9007199254740993"},
-    {"floor(pow(-1, 0.5))", "0"},
+    {"floor(null)", "null"},
+    {"floor(\"19.90\")", "null"},
+    {"floor(exp(1000))", "null"},
     {"ceil(2.1)", "3"},
-    {"ceil(1e300)", "9223372036854775807"},
+    {"ceil(1e300)", "1e300"},
+    {"ceil(-9223372036854775808.0)", "-9223372036854775808"},
     {"sign(-0.0)", "0"},
     {"sign(-7)", "-1"},
     {"sign(0.1)", "1"},
-    {"sign(pow(-1, 0.5))", "-1"},
+    {"sign(null)", "null"},
     {"to_float(2)", "2.0"},
     {"to_float(\"2\")", "null"},
     {"to_int(-2.7)", "-2"},
-    {"to_int(-1e300)", "-9223372036854775808"},
+    {"to_int(-1e300)", "-1e300"},
     {"to_int(exp(1000))", "null"},
     {"to_int(true)", "null"},
+    {"div(7, 2)", "3"},
+    {"div(-7, 2)", "-3"},
+    {"div(7, -2)", "-3"},
+    {"div(1767225599999999999, 1000000)", "1767225599999"},
+    {"div(-9223372036854775808, -1)", "9.223372036854776e18"},
+    {"div(-7.5, 2)", "-3"},
+    {"div(1, 0.1)", "9"},
+    {"div(1, 0)", "null"},
+    {"div(1.0, 0)", "null"},
+    {"div(true, 1)", "null"},
     {"min_val(1, 2)", "1"},
     {"min_val(1, 2.5)", "1.0"},
-    {"min_val(0.0, -0.0)", "-0.0"},
+    {"min_val(0.0, -0.0)", "0.0"},
     {"max_val(-0.0, 0.0)", "0.0"},
     {"max_val(\"a\", \"B\")", "\"a\""},
-    {"max_val(pow(-1, 0.5), 2)", "2.0"},
+    {"max_val(null, 2)", "null"},
     {"max_val(1, \"a\")", "null"},
-    {"len(\"é\")", "2"},
+    {"len(\"é\")", "1"},
+    {"len(\"Åsa日😀\")", "5"},
     {"len(1)", "null"},
     {"upper(\"straße ﬁ ŉ ᾀ\")", "\"STRASSE FI ʼN ἈΙ\""},
     {"lower(\"ΟΔΟΣ Σ ΑΣ.Α İ\")", "\"οδος σ ασ.α i̇\""},
     {"trim(\"\\u00a0\\t a b\\u2028\\u3000\")", "\"a b\""},
     {"trim(\"  \")", "\"\""},
-    {"len(trim(\"\\u200b\\u001f\"))", "4"},
+    {"len(trim(\"\\u200b\\u001f\"))", "2"},
     {"substr(\"hello\", 1, 3)", "\"ell\""},
     {"substr(\"hello\", 3, 9223372036854775807)", "\"lo\""},
     {"substr(\"hello\", 6, 1)", "\"\""},
     {"substr(\"hello\", -1, 2)", "\"\""},
-    {"substr(\"hello\", 2.0, 2)", "\"he\""},
-    {"substr(\"éaé\", 1, 3)", "\"a\""},
+    {"substr(\"hello\", 2.0, 2)", "null"},
+    {"substr(\"hello\", 1, -1)", "\"\""},
+    {"substr(null, 0, 1)", "null"},
+    {"substr(\"éaé\", 1, 3)", "\"aé\""},
+    {"substr(\"Åsa\", 0, 1)", "\"Å\""},
     {"substr(\"日\", 1, 1)", "\"\""},
     {"replace(\"aaa\", \"aa\", \"b\")", "\"ba\""},
     {"replace(\"aé\", \"\", \"-\")", "\"-a-é-\""},
     {"replace(\"\", \"\", \"-\")", "\"-\""},
     {"replace(\"a\", \"a\", 1)", "null"},
     {"concat(1, 2.0, 1e-7)", "\"120.0000001\""},
-    {"concat(true, sqrt(-1), \"\")", "\"trueNULL\""},
+    {"concat(\"Dear \", null)", "null"},
     {"concat([1, -2.5, 0.99999, 0.00004, 1e20, 6], \"\", \"\")",
      "\"[1.0000, -2.5000, 1.0000, 0.0000, 100000002004087734272.0000, 6.0000]\""},
     {"concat(quantize_symmetric([127, 2, 3, 4, 5, 6, 7]), \"\", \"\")",
@@ -97,16 +121,18 @@ static const struct {
     {"time_decay_linear(0, 5, 20)", "0.75"},
     {"time_decay_linear(0, 50, 20)", "0.0"},
     {"euclidean([0.1], [0.9])", "0.799999953806399"},
-    {"euclidean([], [])", "-0.0"},
-    {"euclidean([1], [1, 2])", "inf"},
+    {"euclidean([], [])", "0.0"},
+    {"euclidean([1], [1, 2])", "null"},
     {"euclidean([1], 1)", "null"},
     {"cosine([1, 0], [-1, 0])", "2.0"},
-    {"cosine([0, 0], [1, 2])", "0.0"},
+    {"cosine([0, 0], [1, 2])", "null"},
+    {"cosine([1], [1, 2])", "null"},
+    {"manhattan([1], [1, 2])", "null"},
     {"dot([0.1], [0.1])", "0.010000000298023226"},
-    {"dot([1], [1, 2])", "0.0"},
-    {"dot([], [])", "-0.0"},
+    {"dot([1], [1, 2])", "null"},
+    {"dot([], [])", "0.0"},
     {"manhattan([1, 2], [4, -2])", "7.0"},
-    {"manhattan([], [])", "-0.0"},
+    {"manhattan([], [])", "0.0"},
     {"normalize([3, 4])", "[0.6, 0.8]"},
     {"normalize([0, 0])", "[0.0, 0.0]"},
     {"vec_dim([1, 2])", "2"},
@@ -114,6 +140,7 @@ static const struct {
     {"vec_add([1, 2], [3, 4])", "[4.0, 6.0]"},
     {"vec_add([1], [3, 4])", "null"},
     {"vec_scale([1, 2], 0.5)", "[0.5, 1.0]"},
+    {"vec_scale([1, 2], null)", "null"},
     {"quantize_linear([1.0, 0.5, -0.5, -1.0])", "[127, 63, -64, -128]i8"},
     {"quantize_linear([2, 2])", "[0, 0]i8"},
     {"quantize_linear([])", "[]i8"},
@@ -124,12 +151,12 @@ static const struct {
     {"dequantize([1])", "null"},
     {"dequantize_scaled(quantize_symmetric([1]), 0.5)", "[63.5]"},
     {"euclidean_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "360.62445840513925"},
-    {"cosine_int8(quantize_symmetric([0]), quantize_symmetric([1]))", "1.0"},
+    {"cosine_int8(quantize_symmetric([0]), quantize_symmetric([1]))", "null"},
     {"cosine_int8(quantize_symmetric([-1]), quantize_symmetric([1]))", "2.0"},
     {"dot_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "-32512.0"},
-    {"dot_int8(quantize_linear([0, 1]), quantize_linear([1]))", "0.0"},
+    {"dot_int8(quantize_linear([0, 1]), quantize_linear([1]))", "null"},
     {"manhattan_int8(quantize_linear([0, 1]), quantize_linear([1, 0]))", "510.0"},
-    {"manhattan_int8(quantize_linear([0, 1]), quantize_linear([1]))", "inf"},
+    {"manhattan_int8(quantize_linear([0, 1]), quantize_linear([1]))", "null"},
     {"lsh_bucket([1, 0, 0, 0], 0, 4)", "8"},
     {"lsh_bucket([-1, 0, 0, 0], 0.9, 4.9)", "7"},
     {"lsh_bucket([1, 2, 3], 4, 42)", "1611170160950"},
@@ -177,7 +204,7 @@ static const struct {
     {"coalesce(null, null, 0, 1)", "0"},
     {"coalesce(null)", "null"},
     {"concat(1)", "\"1\""},
-    {"concat(\"a\", null, 2.0, true)", "\"aNULL2true\""},
+    {"concat(\"a\", 2.0, true)", "\"a2true\""},
     {"parse_int(\" -42\\n\")", "-42"},
     {"parse_int(\"-9223372036854775808\")", "-9223372036854775808"},
     {"parse_int(\"9223372036854775808\")", "null"},
@@ -214,6 +241,7 @@ static const struct {
     {"round(-99.995, 2)", "-100.0"},
     {"round(9.5, 0)", "10.0"},
     {"round(-0.001, 2)", "0.0"},
+    {"round(1e300)", "1e300"},
     {"round(0.1, 9223372036854775807)", "0.1"},
     {"round(1e300, 2)", "1e300"},
     {"round(7, 2)", "7"},
@@ -259,6 +287,7 @@ static void expect_result_or_no_memory(const Term *call, const char *text, const
         Status status = evaluate(call, &buffers, &result);
         assert_int_equal(status, failing.fired ? ENTAIL_NO_MEMORY : ENTAIL_OK);
         if (status == ENTAIL_OK) {
+            if (result.type == TYPE_FLOAT) result.real += 0.0; /* Storing it would drop the sign of zero. */
             print_literal(&test_text, result);
             const char *got = take_text();
             if (strcmp(got, wanted) != 0) fail_msg("%s gave %s, not %s", text, got, wanted);
@@ -298,7 +327,7 @@ static void test_no_arguments_make_a_function_fail(void **state) {
                             datum_int(INT64_MIN),
                             datum_int(INT64_MAX),
                             datum_int(2),
-                            datum_float(NAN),
+                            datum_float(INFINITY),
                             datum_float(-1e300),
                             datum_string(bytes_of("")),
                             datum_string(bytes_of("éΣ")),
@@ -312,7 +341,10 @@ static void test_no_arguments_make_a_function_fail(void **state) {
             for (size_t i = 0; i < COUNT_OF(arguments); i++)
                 arguments[i] = values[random_below(&seed, COUNT_OF(values))];
             Datum result = call(function, arguments);
-            assert_true(result.type == TYPE_NULL || (function_gives(function) >> result.type & 1));
+            bool overflowed = result.type == TYPE_FLOAT && fabs(result.real) >= 0x1p63;
+            assert_true(result.type == TYPE_NULL || (function_gives(function) >> result.type & 1) ||
+                        (overflowed && function_gives(function) == TYPES_INT));
+            assert_false(result.type == TYPE_FLOAT && isnan(result.real));
         }
     }
 }
@@ -368,6 +400,55 @@ static void test_times_agree_with_the_c_library_and_read_back(void **state) {
     }
 }
 
+static void test_a_quotient_of_ints_is_rounded_exactly(void **state) {
+    (void)state;
+    static const Function functions[] = {FUNCTION_FLOOR, FUNCTION_CEIL, FUNCTION_ROUND, FUNCTION_TO_INT};
+    static const struct {
+        int64_t dividend, divisor;
+        const char *results;
+    } cases[] = {
+        {6, 2, "3 3 3 3 "},
+        {7, 2, "3 4 4 3 "},
+        {-7, 2, "-4 -3 -4 -3 "},
+        {4, -3, "-2 -1 -1 -1 "},
+        {-5, -3, "1 2 2 1 "},
+        {0, -3, "0 0 0 0 "},
+        {1, 0, "null null null null "},
+        {1767225599999999999, 1000000, "1767225599999 1767225600000 1767225600000 1767225599999 "},
+        {INT64_MAX, INT64_MIN, "-1 0 -1 0 "},
+        {INT64_MAX / 2, INT64_MAX, "0 1 0 0 "},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (size_t j = 0; j < COUNT_OF(functions); j++) {
+            print_literal(&test_text, round_quotient(functions[j], cases[i].dividend, cases[i].divisor));
+            buffer_byte(&test_text, ' ');
+        }
+        assert_string_equal(take_text(), cases[i].results);
+    }
+}
+
+static void test_two_times_compare_as_times(void **state) {
+    (void)state;
+    /* '?' where one of the two is no time. */
+    static const struct {
+        const char *a, *b;
+        char order;
+    } cases[] = {
+        {"2026-05-04T10:00:07Z", "2026-05-04T10:00:07.250Z", '<'},
+        {"2026-05-04T11:00:00+02:00", "2026-05-04T10:00:00Z", '<'},
+        {"2026-05-04T12:00:00+02:00", "2026-05-04 10:00:00", '='},
+        {"2026-05-04T10:00:07.2501Z", "2026-05-04T10:00:07.25Z", '>'},
+        {"2026-05-04T10:00:07.250100Z", "2026-05-04T10:00:07.2501Z", '='},
+        {"2026-05-04", "2026-05-03T23:59:59.9999Z", '>'},
+        {"2026-05-04", "v2", '?'},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int order = 0;
+        bool are_times = compare_times(bytes_of(cases[i].a), bytes_of(cases[i].b), &order);
+        assert_int_equal(are_times ? "<=>"[1 + (order > 0) - (order < 0)] : '?', cases[i].order);
+    }
+}
+
 static void test_patterns_outlast_the_cache_and_have_limits(void **state) {
     (void)state;
     for (int i = 0; i < 2 * (REGEX_CACHED_MAX + 9); i++) {
@@ -411,6 +492,8 @@ int main(void) {
         TEXT_TEST(test_patterns_that_are_slow_to_compile_are_refused),
         TEXT_TEST(test_vectors_sum_in_index_order_and_then_in_lanes),
         TEXT_TEST(test_times_agree_with_the_c_library_and_read_back),
+        TEXT_TEST(test_a_quotient_of_ints_is_rounded_exactly),
+        TEXT_TEST(test_two_times_compare_as_times),
         TEXT_TEST(test_patterns_outlast_the_cache_and_have_limits),
         TEXT_TEST(test_results_and_dimensions_have_limits),
     };

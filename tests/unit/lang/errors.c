@@ -58,6 +58,8 @@ static void test_syntax_errors_name_the_cause_and_the_fix(void **state) {
         {"+r(\"a)", "not closed on its line"},
         {"+r(1) /* /* */", "never closed"},
         {".kg /*", "never closed"},
+        {"+r(9223372036854775808)", "does not fit the 64 bits of an int"},
+        {"?r(X), X > -9223372036854775809", "add .0 for the nearest float"},
         {"+r(1e309)", "too large"},
         {"+r([1e39])", "too large for a vector"},
         {"+r([\"a\"])", "Expected a number"},
@@ -89,6 +91,13 @@ static void test_syntax_errors_name_the_cause_and_the_fix(void **state) {
         {".key r", "Usage: .key"},
         {".key r()", "Usage: .key"},
         {".key r(a) version", "Usage: .key"},
+        {".key r(a) keep 10s", "Usage: .key"},
+        {".key r(a) version b keep", "a whole number and a unit"},
+        {".key r(a) version b keep 10", "a whole number and a unit"},
+        {".key r(a) version b keep 1.5h", "a whole number and a unit"},
+        {".key r(a) version b keep -1s", "a whole number and a unit"},
+        {".key r(a) version b keep 2w", "a whole number and a unit"},
+        {".key r(a) version b keep 9223372036854775807d", "a whole number and a unit"},
         {".key r(0)", "from 1 to 255"},
         {".expire r a b", "Usage: .expire"},
         {".strict yes", "Usage: .strict"},
@@ -101,6 +110,12 @@ static void test_syntax_errors_name_the_cause_and_the_fix(void **state) {
         {"+r(a: strng)", "Did you mean 'string'?"},
         {"+r(a: int, a: int)", "already a column named 'a'"},
         {"+r(a: vector(0))", "length of a vector"},
+        {"+r(a: int(range(4, 1)))", "This range is empty"},
+        {"+r(a: int(range(1)))", "',' and the greatest value"},
+        {"+r(a: int(not_empty))", "'not_empty' cannot be enforced on int"},
+        {"+r(a: string(range(1, 4)))", "'range' cannot be enforced on string"},
+        {"+r(a: string(pattern(\"^a\")))", "'pattern' cannot be enforced"},
+        {"+r(a: int(range(1, 4), range(2, 3)))", "takes one refinement"},
         {"type price: int", "starts with a capital"},
         {".rulez", "Unknown meta command: .rulez. Did you mean .rule?"},
         {".kg create", "Usage: .kg create <graph>"},
@@ -186,7 +201,6 @@ static void test_limits_hold_exactly_and_spare_the_stack(void **state) {
         {"h(sum<", "X + ", "X", "", ">) <- r(X)", 1022, "nested"},
         {"+r(a: ", "list[", "int", "]", ")", 1023, "nested"},
         {"type T: ", "{a: ", "int", "}", "", 1023, "nested"},
-        {"+r(a: int", "(", "", ")", ")", 1023, "nested"},
         {"+r(", "1, ", "1", "", ")", ARITY_MAX - 1, "at most 255 columns"},
         {"?r(", "_, ", "_", "", ")", ARITY_MAX - 1, "at most 255 columns"},
         {"?r(X)", ", r(X)", "", "", "", BODY_LITERALS_MAX - 1, "at most 256 parts"},
@@ -257,6 +271,27 @@ static void test_only_near_names_are_suggested(void **state) {
     }
 }
 
+static void test_near_names_are_one_slip_apart(void **state) {
+    (void)state;
+    static const struct {
+        const char *a, *b;
+        bool near;
+    } cases[] = {
+        {"banned", "baned", true},   {"Team", "Taem", true},      {"order", "orders", true},
+        {"grant", "grunt", true},    {"user", "suer", true},      {"user_id", "userid", true},
+        {"UserId", "UserID", true},  {"edge", "hedge", true},     {"banned", "banned", false},
+        {"banned", "bane", false},   {"Team", "Tmae", false},     {"Doc", "Dco", false},
+        {"Node", "Nod", false},      {"a_b_c", "a_b_d", false},   {"path1", "path2", false},
+        {"path", "path2", false},    {"tier12", "tier21", false}, {"set_a", "set_b", false},
+        {"NodeA", "NodeB", false},   {"Node", "NodeB", false},    {"XCoord", "YCoord", false},
+        {"a_side", "b_side", false}, {"", "name", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (names_are_near(cases[i].a, cases[i].b) != cases[i].near ||
+            names_are_near(cases[i].b, cases[i].a) != cases[i].near)
+            fail_msg("%s and %s", cases[i].a, cases[i].b);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEXT_TEST(test_syntax_errors_name_the_cause_and_the_fix),
@@ -266,6 +301,7 @@ int main(void) {
         TEXT_TEST(test_limits_hold_exactly_and_spare_the_stack),
         TEXT_TEST(test_damaged_programs_get_errors_in_valid_utf8),
         TEXT_TEST(test_only_near_names_are_suggested),
+        TEXT_TEST(test_near_names_are_one_slip_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

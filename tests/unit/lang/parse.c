@@ -1,3 +1,4 @@
+#include "lang/number.h"
 #include "lang/unparse.h"
 #include "support/failing_memory.h"
 #include "support/parse_fixture.h"
@@ -50,7 +51,7 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
         {"type(1)", STATEMENT_SESSION_FACT, CLASS_LOCAL, "type"},
         {"true(X) <- max_val(X)", STATEMENT_SESSION_RULE, CLASS_LOCAL, "true"},
         {"r(a: int)", STATEMENT_SESSION_SCHEMA, CLASS_LOCAL, "r"},
-        {"type User: { id: int, tags: list[Tag] }", STATEMENT_TYPE, CLASS_LOCAL, "User"},
+        {"type User: { id: int, tags: list[Tag] }", STATEMENT_TYPE, CLASS_WRITE, "User"},
         {"?limit(X)", STATEMENT_QUERY, CLASS_LOCAL, NULL},
         {".kg", COMMAND_KG, CLASS_OUTSIDE, NULL},
         {".KG List", COMMAND_KG_LIST, CLASS_OUTSIDE, NULL},
@@ -82,6 +83,7 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
         {".expire", COMMAND_EXPIRE_LIST, CLASS_OUTSIDE, NULL},
         {".strict on", COMMAND_STRICT, CLASS_WRITE, NULL},
         {".strict", COMMAND_STRICT_SHOW, CLASS_OUTSIDE, NULL},
+        {".type", COMMAND_TYPE_LIST, CLASS_OUTSIDE, NULL},
         {".whatif ?r(X), s(X, Y:desc)", COMMAND_WHATIF, CLASS_OUTSIDE, NULL},
         {".status", COMMAND_STATUS, CLASS_OUTSIDE, NULL},
         {".compact", COMMAND_COMPACT, CLASS_OUTSIDE, NULL},
@@ -131,7 +133,7 @@ static void test_facts_hold_exact_values(void **state) {
         {"+r(1,)", "1;"},
         {"+r[1, (2), [3], ]", "1;2;[3.0];"},
         {"+r[(true, \"a\"), (false, [])]", "true \"a\";false [];"},
-        {"+r(-9223372036854775808, 9223372036854775808, - 7, -0, 007)",
+        {"+r(-9223372036854775808, 9223372036854775808.0, - 7, -0, 007)",
          "-9223372036854775808 9.223372036854776e18 -7 0 7;"},
         {"+r(3E+2, 1.0e-308, -0.0, 1e-999, 0e99999999999999999999)", "300.0 1e-308 -0.0 0.0 0.0;"},
         {"+r(9007199254740993.0, 9007199254740993.01)", "9007199254740992.0 9007199254740994.0;"},
@@ -194,6 +196,64 @@ static void test_statements_carry_their_details(void **state) {
     assert_true(at->inner->kind == STATEMENT_QUERY && at->refusal_status == ENTAIL_VALIDATION);
     expect_mention("", at->refusal, "(line 8, column 15)");
     program_free(program);
+}
+
+static void test_a_time_to_keep_is_read_and_printed(void **state) {
+    (void)state;
+    static const struct {
+        const char *written, *printed;
+        uint64_t ms;
+    } cases[] = {
+        {"0s", "0d", 0},        {"250ms", "250ms", 250},  {"90s", "90s", 90000},
+        {"120s", "2m", 120000}, {"12h", "12h", 43200000}, {"30d", "30d", 2592000000},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        buffer_printf(&test_text, ".key r(k) version v keep %s\n.key r(k) version v", cases[i].written);
+        Program *program = parse_well(take_text(), NULL);
+        assert_true(program->statements[0].has_keep && !program->statements[1].has_keep);
+        assert_int_equal(program->statements[0].keep_ms, cases[i].ms);
+        print_duration(&test_text, cases[i].ms);
+        assert_string_equal(take_text(), cases[i].printed);
+        program_free(program);
+    }
+}
+
+static void test_columns_carry_their_refinements(void **state) {
+    (void)state;
+    Program *program = parse_well("+r(a: int(range(-1, 4.5))?, b: string(not_empty), c: Price)", NULL);
+    const Column *columns = program->statements->columns;
+    assert_true(columns[0].nullable && columns[0].least.integer == -1 && columns[0].most.real == 4.5);
+    assert_string_equal(columns[0].type_text, "int?");
+    assert_true(columns[1].not_empty && column_is_refined(&columns[1]) && !column_is_refined(&columns[2]));
+    assert_string_equal(columns[2].type_name, "Price");
+    program_free(program);
+}
+
+static void test_a_comment_that_reads_like_a_division_is_noted(void **state) {
+    (void)state;
+    static const struct {
+        const char *text;
+        uint32_t column; /* Just past the operand; 0 for a plain comment. */
+    } cases[] = {
+        {"?r(S), M = S // 60", 13},
+        {"?r(S), M = S//60, M > 1", 13},
+        {"?r(S, N), M = S // N", 16},
+        {"?r(S), M = (S + 1) // 60 + 1", 19},
+        {"?r(S), M = S // (60 * 60)", 13},
+        {"+h(M) <- r(S), M = S // 0.5", 21},
+        {"?r(S), M = S // 60 seconds each", 0},
+        {"?r(S), M = S // Minutes", 0},
+        {"?r(S), M = S // (see above)", 0},
+        {"?r(S) // 60", 0},
+        {"?r(S), M = S\n// 60", 0},
+        {"?r(S), M = \"S // 60\"", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Program *program = parse_well(cases[i].text, NULL);
+        if (program->statements->slashes.column != cases[i].column)
+            fail_msg("%s: column %u", cases[i].text, program->statements->slashes.column);
+        program_free(program);
+    }
 }
 
 static void test_parameters_are_values_and_never_syntax(void **state) {
@@ -279,6 +339,9 @@ int main(void) {
         TEXT_TEST(test_facts_hold_exact_values),
         TEXT_TEST(test_a_far_digit_still_rounds),
         TEXT_TEST(test_statements_carry_their_details),
+        TEXT_TEST(test_a_time_to_keep_is_read_and_printed),
+        TEXT_TEST(test_columns_carry_their_refinements),
+        TEXT_TEST(test_a_comment_that_reads_like_a_division_is_noted),
         TEXT_TEST(test_parameters_are_values_and_never_syntax),
         TEXT_TEST(test_queries_are_told_by_their_text),
         TEXT_TEST(test_each_allocation_may_fail),

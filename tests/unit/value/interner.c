@@ -27,7 +27,6 @@ static void test_values_keep_their_identity_and_their_order(void **state) {
         datum_float(-1.5),
         datum_int(-1),
         datum_int(0),
-        datum_float(-0.0),
         datum_float(0.0),
         datum_float(5e-324),
         datum_int(1),
@@ -69,6 +68,46 @@ static void test_values_keep_their_identity_and_their_order(void **state) {
     interner_close(interner);
 }
 
+static void test_there_is_one_zero_but_for_an_old_log(void **state) {
+    (void)state;
+    const Datum zeros[][2] = {
+        {datum_float(0.0), datum_float(-0.0)},
+        {datum_vector((float[]){-1, 0.0F}, 2), datum_vector((float[]){-1, -0.0F}, 2)},
+    };
+    Memory memory;
+    Interner *interner = NULL;
+    memory_init(&memory, env_posix(), 0);
+    assert_int_equal(interner_open(&memory, &interner), ENTAIL_OK);
+    for (size_t i = 0; i < COUNT_OF(zeros); i++) {
+        Value value = value_of(interner, zeros[i][1]);
+        assert_int_equal(value, value_of(interner, zeros[i][0]));
+        assert_false(datum_has_negative_zero(value_datum(value)));
+        assert_int_equal(intern_verbatim(interner, zeros[i][1], &value, NULL), ENTAIL_OK);
+        assert_true(datum_has_negative_zero(value_datum(value)));
+    }
+    interner_close(interner);
+    assert_int_equal(memory_used(&memory), 0);
+}
+
+static void test_numbers_compare_by_their_exact_values(void **state) {
+    (void)state;
+    const struct {
+        Datum a, b;
+        int order;
+    } cases[] = {
+        {datum_int(2), datum_float(2), 0},
+        {datum_float(-0.0), datum_float(0), 0},
+        {datum_int(-1), datum_float(-1.5), 1},
+        {datum_int((INT64_C(1) << 53) + 1), datum_float(0x1p53), 1},
+        {datum_int(INT64_MAX), datum_float(0x1p63), -1},
+        {datum_int(INT64_MIN), datum_int(INT64_MAX), -1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(datum_compare_numbers(cases[i].a, cases[i].b), cases[i].order);
+        assert_int_equal(datum_compare_numbers(cases[i].b, cases[i].a), -cases[i].order);
+    }
+}
+
 static void test_a_sweep_keeps_what_was_marked_or_looked_up(void **state) {
     (void)state;
     Memory memory;
@@ -96,6 +135,8 @@ static void test_a_sweep_keeps_what_was_marked_or_looked_up(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_values_keep_their_identity_and_their_order),
+        cmocka_unit_test(test_there_is_one_zero_but_for_an_old_log),
+        cmocka_unit_test(test_numbers_compare_by_their_exact_values),
         cmocka_unit_test(test_a_sweep_keeps_what_was_marked_or_looked_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
