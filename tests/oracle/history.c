@@ -22,7 +22,7 @@ static void open_watch(History *history, Model *model, const Program *program) {
         const Body *query = body_prepare(&model->context, program->statements[i].inner);
         APPEND(history->region, history->queries, query);
         watch.refused |= (query->statement->paged && !query_has_marks(query->statement)) ||
-                         !body_is_accepted(&model->context, &model->world, query);
+                         !query_is_accepted(&model->context, &model->world, query->statement);
     }
     if (watch.refused) watch.ended = now;
     APPEND(history->region, history->watches, watch);
@@ -46,7 +46,7 @@ static bool expect_watch(History *history, Model *model, const Watch *watch, Exp
             continue;
         }
         model->context.unmodelled = NULL;
-        const RowSet *rows = query_rows(&model->context, &model->world, query);
+        const RowSet *rows = query_rows(&model->context, &model->world, query->statement);
         if (rows == NULL || model->context.unmodelled != NULL) return false;
         expected[i] = (Expected){rows, rowset_on_wire(history->region, rows)};
         const char *first = query->statement->body[0].atom.relation;

@@ -19,6 +19,11 @@ const char *one_of(Generator *generator, const char *choices) {
     return region_text(generator->region, choices, strcspn(choices, "|"));
 }
 
+/* Their order as times is not their order as text. */
+static const char TIMES[] =
+    "\"2026-05-04T10:00:07Z\"|\"2026-05-04T10:00:07.250Z\"|\"2026-05-04T11:00:06+01:00\"|"
+    "\"2026-05-04T10:00:07.2501Z\"|\"2026-05-04T05:00:07-05:00\"|\"2026-05-04\"";
+
 /* Values that are easily taken for one another, or that go wrong together, stand in one entry. */
 static const char *const KINDRED[] = {
     "1|2|3|null",
@@ -36,8 +41,14 @@ static const char *const KINDRED[] = {
     "9007199254740992|9007199254740993|9007199254740992.0",
     "9223372036854775807|-9223372036854775808|9223372036854775808.0",
     "1e308|-1e308|1.7e308|5e-324|1e16",
-    "[1.0, 2.0]|[0.1]|[]",
+    "[1.0, 2.0]|[0.1]|[]|[0.0]|[-0.0]",
+    "\"Åsa\"|\"å\"|\"s\"",
+    TIMES,
 };
+
+static const char NUMBERS[] =
+    "0|1|2|3|4|1|2|0.0|-0.0|1.0|2.0|0.5|1.5|-3|-7|9007199254740993|9007199254740992.0|"
+    "9223372036854775807";
 
 static void add_distinct(Generator *generator, Script *domain, const char *value) {
     for (size_t i = 0; i < domain->count; i++)
@@ -52,7 +63,9 @@ static Script choose_domain(Generator *generator, size_t size, bool mixed) {
             add_distinct(generator, &domain, region_printf(generator->region, "%u", roll(generator, size)));
             continue;
         }
-        const char *kindred = KINDRED[roll(generator, chance(generator, 40) ? 4 : COUNT_OF(KINDRED))];
+        const char *kindred = generator->is_numeric
+                                  ? NUMBERS
+                                  : KINDRED[roll(generator, chance(generator, 40) ? 4 : COUNT_OF(KINDRED))];
         for (int i = 0; i < 3 && domain.count < size; i++)
             add_distinct(generator, &domain, one_of(generator, kindred));
     }
@@ -60,14 +73,17 @@ static Script choose_domain(Generator *generator, size_t size, bool mixed) {
 }
 
 void choose_domains(Generator *generator) {
+    generator->is_numeric = chance(generator, 30);
     size_t size = 3 + roll(generator, chance(generator, 10) ? 6 : 3);
     generator->nodes = choose_domain(generator, size, chance(generator, 55));
     size = 4 + roll(generator, 4);
     generator->values = choose_domain(generator, size, chance(generator, 85));
+    if (chance(generator, 30)) add_distinct(generator, &generator->values, "null");
 }
 
 static const char *constant(Generator *generator, char kind) {
     if (kind == 'c') return one_of(generator, "0|1|1|2|2|3|5|2.0|0.5|0.0");
+    if (kind == 't') return one_of(generator, TIMES);
     if (kind == 'i') return one_of(generator, "0|1|2|3");
     const Script *domain = kind == 'n' ? &generator->nodes : &generator->values;
     return domain->items[roll(generator, domain->count)];

@@ -28,6 +28,8 @@ const char *draft_expression(Draft *draft) {
         "sign(x)|len(x)|sqrt(x)|max_val(x, 1)|min_val(x, 2.5)|time_add(x, 1)|"
         "is_null(x)|coalesce(x, y)|coalesce(x / y, null, x % 2, y, 0)|round(x / 2)|contains(x, "
         "y)|starts_with(x, \"a\")|"
+        "floor(x / y)|ceil(x / y)|to_int(x / -2)|round(x / y)|div(x, y)|div(x, 2)|x * 4611686018427387904|"
+        "x / 1|x / 2|x + 0.5|pow(x, y)|substr(x, 1, 1)|substr(x, 0, y)|"
         "ends_with(x, y)|to_string(round(x))|concat(is_null(x), 1, floor(y), \"-\", sign(x))";
     const char *x = draft_variable(draft, 'v');
     const char *y = draft_variable(draft, 'v');

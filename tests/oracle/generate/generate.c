@@ -119,13 +119,17 @@ static const char *bad_write(Generator *generator) {
         "+strict(\"text\")|+strict[(1), (2.0)]|+e(@n)|+e[(@n, @n), (@n)]|+p0(@n, @n, @n, @n)|-ghost|.rule "
         "remove p0 9|"
         "-ghost(0), +strict(A / 2) <- n(A)|+q(A, B) <- n(A)|+q(A) <- n(A), !e(A, B)|+q(A) <- n(A), !q(A)|"
-        "+q(A, count<B>) <- q(A, B)|+q(A) <- e(A)|-n(A) <- e(A)|+p1(A, A, A, A) <- n(A), e(A)|+e(a: int)");
+        "+q(A, count<B>) <- q(A, B)|+q(A) <- e(A)|-n(A) <- e(A)|+p1(A, A, A, A) <- n(A), e(A)|+e(a: int)|"
+        "-n(A) <- !ghost(A)|+q(A) <- n(A), !strct(A)|-strct(1)|-strict(\"text\")|-e(@n)|+strict(7)|+chian(1, "
+        "2)|"
+        "+q(Node) <- n(Node), e(Nod, _)|+q(A) <- strict(A), A = \"text\"|+q(a: Unknown)|+v(b: any, a: any)");
     return fill_constants(generator, statement);
 }
 
 static const char *rule_change(Generator *generator) {
     Subject *subject = any_derived(generator);
     unsigned dice = roll(generator, 100);
+    if (dice < 8) return restate_clause(generator, subject);
     if (dice < 30) return FORMAT(generator, "+%s", write_clause(generator, subject, chance(generator, 60)));
     if (dice < 45) return FORMAT(generator, ".rule remove %s %u", subject->name, 1 + roll(generator, 2));
     Script lines = {0};
@@ -204,16 +208,17 @@ static const char *transaction(const Writer *writer) {
     return joined(generator, &lines, "\n");
 }
 
-/* It ends with the mode off, since the model knows what a strict graph stores and not what it refuses. */
-static const char *strict_writes(const Writer *writer) {
+/* Sometimes with a write after it, which may be what makes the rows fit. */
+static const char *schema_change(const Writer *writer) {
     Generator *generator = writer->generator;
-    const char *first = facts(generator, &generator->subjects[WEIGHTS], chance(generator, 50), 3);
-    const char *second = fill_constants(
-        generator,
-        one_of(
-            generator,
-            "-w(A, B, K), +w(A, B, K) <- w(A, B, K), A = @n|-w(A, B, @c), +w(B, A, @c) <- w(A, B, _), n(A)"));
-    return FORMAT(generator, "+w(a: any, b: any, c: float)\n.strict on\n%s\n%s\n.strict off", first, second);
+    const Subject *subject = chance(generator, 50) ? any_stored(writer) : any_derived(generator);
+    if (subject->columns[0] == '\0') subject = &generator->subjects[WEIGHTS];
+    const char *schema = draft_schema(generator, subject);
+    if (chance(generator, 65)) return schema;
+    if (subject == &generator->subjects[VALUES])
+        return FORMAT(generator, "%s\n-v(A, B) <- v(A, B), is_null(to_float(B))", schema);
+    return FORMAT(generator, "%s\n%s", schema,
+                  chance(generator, 50) ? plain_write(writer) : conditional_write(writer));
 }
 
 static const char *commit(const Writer *writer) {
@@ -221,15 +226,15 @@ static const char *commit(const Writer *writer) {
     const char *governed = settings_write(generator);
     if (governed != NULL) return governed;
     unsigned dice = roll(generator, 200);
-    if (dice < 4) return strict_writes(writer);
+    if (dice < 7) return schema_change(writer);
     if (dice < 126) return plain_write(writer);
     if (dice < 146) return conditional_write(writer);
     if (dice < 182) return transaction(writer);
     if (dice < 196) return rule_change(generator);
     if (dice < 198) return bad_write(generator);
     return one_of(generator, ".clear prefix f|.clear prefix e|.clear prefix p|.rel drop f|.rel drop p1|"
-                             "+v(key: any, value: float)|+v(key: any, value: float?)|+v(key: any, value: "
-                             "any)|+f(from: int, to: any)");
+                             ".clear prefix v|.clear prefix lease|.rel drop v|+f(from: int, to: any)|"
+                             "+q(A) <- n(A), !later(A)|+later(1, 2)|+later(1)");
 }
 
 static const char *watched_query(Writer *writer, const Subject *subject) {
@@ -285,7 +290,7 @@ static void set_up(Writer *writer) {
     Script first = settings_set_up(generator);
     for (size_t i = 0; i < first.count; i++) add_step(writer, first.items[i]);
     Script stored = {0};
-    APPEND(generator->region, stored, "+strict(count: int)");
+    APPEND(generator->region, stored, "type Small: int(range(0, 5))\n+strict(count: Small)");
     for (unsigned i = 0; i < generator->subject_count; i++) {
         Subject *subject = &generator->subjects[i];
         if (subject->family != FAMILY_STORED && (subject->columns[0] == '\0' || chance(generator, 80)))
@@ -294,6 +299,11 @@ static void set_up(Writer *writer) {
         APPEND(generator->region, stored, facts(generator, subject, true, count));
     }
     add_step(writer, joined(generator, &stored, "\n"));
+    /* Each by itself, since the rows will not fit some. */
+    unsigned typed = generator->is_numeric ? 50 : chance(generator, 40) ? 25 : 0;
+    for (unsigned i = 0; i < generator->subject_count; i++)
+        if (generator->subjects[i].columns[0] != '\0' && chance(generator, typed))
+            add_step(writer, draft_schema(generator, &generator->subjects[i]));
     /* Sometimes before the rules that it reads. */
     if (chance(generator, 20)) subscribe(writer, any_derived(generator));
     bool backwards = chance(generator, 30);

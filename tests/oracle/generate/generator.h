@@ -20,7 +20,11 @@ typedef enum {
     FAMILY_SHORTEST,
     FAMILY_WIDEST,
     FAMILY_LABEL,
+    FAMILY_RELAYED, /* A min whose recursion passes through the plain relation after it. */
+    FAMILY_RELAY,
 } Family;
+
+enum { COLUMNS_MAX = 3 };
 
 typedef struct {
     const char *name;
@@ -32,7 +36,9 @@ typedef struct {
     unsigned partner;  /* The relation through which it recurses: itself, unless the recursion is mutual. */
     const char *aggregate; /* What all clauses agree on: "min" or "max", or a ranking up to its variables. */
     const char *direction;
-    Script facts; /* Rows that are likely to be stored. */
+    const char *folds[COLUMNS_MAX]; /* The aggregate that most clauses have in each column. */
+    const char *last_clause;        /* Signed, or NULL. */
+    Script facts;                   /* Rows that are likely to be stored. */
 } Subject;
 
 enum { EDGES, OTHER_EDGES, MARKS, VALUES, WEIGHTS, STORED_COUNT, SUBJECTS_MAX = 12 };
@@ -44,6 +50,7 @@ typedef struct {
     Subject subjects[SUBJECTS_MAX];
     unsigned subject_count;
     bool has_keys, has_leases;
+    bool is_numeric; /* All nodes and values are numbers or null, so that float columns take them. */
     int64_t now_ms;
 } Generator;
 
@@ -54,8 +61,8 @@ bool chance(Generator *generator, unsigned percent);
 const char *one_of(Generator *generator, const char *choices);
 
 void choose_domains(Generator *generator);
-/* A text in which each @ and column letter has become a constant of that kind. Filling one text twice gives
- * two statements of one shape. */
+/* A text in which each @ and column letter has become a constant of that kind; @t is an ISO 8601 time.
+ * Filling one text twice gives two statements of one shape. */
 const char *fill_constants(Generator *generator, const char *text);
 
 /* The literals of a body so far, and its variables, which are A, B, ... */
@@ -87,8 +94,13 @@ Script settings_set_up(Generator *generator);
 const char *settings_write(Generator *generator);
 const char *settings_pass_time(Generator *generator);
 
+/* A schema for the relation, often with a float column. It is likely to fit the rows. */
+const char *draft_schema(Generator *generator, const Subject *subject);
+
 void choose_relations(Generator *generator);
 /* Without a sign. `recursive` counts only for a family that recurses. */
 const char *write_clause(Generator *generator, const Subject *subject, bool recursive);
+/* The relation's last clause again: the same under other names, or with one more condition. */
+const char *restate_clause(Generator *generator, const Subject *subject);
 /* All the clauses of a new definition, signed, one on each line. */
 Script write_definition(Generator *generator, Subject *subject);

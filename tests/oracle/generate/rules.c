@@ -1,4 +1,6 @@
 /* The relations of a history, and clauses for each family of them. */
+#include <ctype.h>
+
 #include "generate/generator.h"
 
 /* In a pattern, $ is the relation, & its partner, ~XY an edge from X to Y in a relation below it, and ^ its
@@ -7,7 +9,7 @@ static const struct {
     unsigned weight;
     const char *columns, *base, *step;
 } FAMILIES[] = {
-    [FAMILY_PLAIN] = {26, "n|nn|nn|nv|nv|nnv|nnn|v|", NULL, NULL},
+    [FAMILY_PLAIN] = {23, "n|nn|nn|nv|nv|nnv|nnn|v|", NULL, NULL},
     [FAMILY_CLOSURE] = {20, "nn", "$(A, B) <- ~AB",
                         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(A, C), $(C, B)|"
                         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(B, A)|"
@@ -28,13 +30,27 @@ static const struct {
          "$(A, B, min<M>) <- $(A, C, K), w(C, B, L), M = K + L|"
          "$(A, B, min<M>) <- w(A, C, K), $(C, B, L), M = K + L|"
          "$(A, B, min<K + L>) <- $(A, C, K), $(C, B, L)|"
-         "$(A, B, min<M>) <- $(A, C, K), ~CB, M = K + 1, M < 4"},
+         "$(A, B, min<M>) <- $(A, C, K), ~CB, M = K + 1, M < 4|"
+         "$(A, B, min<K / 1 + L>) <- $(A, C, K), w(C, B, L)"},
     [FAMILY_WIDEST] = {2, "nni", "$(A, B, to_int(K)) <- w(A, B, K)|$(A, B, 1) <- ~AB",
                        "$(A, B, max<M>) <- $(A, C, K), w(C, B, L), M = min_val(K, to_int(L))|"
                        "$(A, B, max<M>) <- $(A, C, K), ~CB, M = min_val(K + 1, 4)"},
     [FAMILY_LABEL] = {3, "nv", "$(A, A) <- ~AB|$(A, K) <- v(A, K)|$(A, ^<K>) <- v(A, K)",
                       "$(B, ^<K>) <- $(A, K), ~AB|$(A, ^<K>) <- ~AB, $(B, K)"},
+    [FAMILY_RELAYED] = {3, "nnc", "$(A, B, K) <- w(A, B, K)|$(A, B, min<K>) <- w(A, B, K)|$(A, A, 0) <- n(A)",
+                        "$(A, B, min<K>) <- &(A, B, K)|$(A, B, min<K + L>) <- &(A, C, K), w(C, B, L)"},
+    [FAMILY_RELAY] =
+        {0, "nnc", "$(A, B, K) <- w(A, B, K)|$(A, B, 2) <- ~AB",
+         "$(A, B, M) <- &(A, C, K), w(C, B, L), M = K + L|$(A, B, K + 1) <- &(A, C, K), ~CB, K < 4|"
+         "$(A, B, K) <- &(B, A, K)|$(A, B, 3) <- &(A, B, K), K <= 2"},
 };
+
+/* Each is refused while it closes a recursion with a min, which is the only way that it can close one. */
+static const char UNSOUND_STEPS[] =
+    "$(A, B, min<M>) <- $(A, C, K), ~CB, M = K + 1, M > 2|$(A, B, min<M>) <- $(A, C, K), ~CB, M = 9 - K|"
+    "$(A, B, min<K>) <- $(A, C, K), w(C, B, K)|$(A, K, min<L>) <- $(A, B, K), w(A, B, L)|"
+    "$(A, B, min<K>) <- $(B, A, K), !n(K)|$(A, B, min<K>) <- $(B, A, K), K != 2|$(A, B, min<1>) <- $(B, A, "
+    "2)";
 
 static Family choose_family(Generator *generator) {
     unsigned dice = roll(generator, 100);
@@ -64,8 +80,10 @@ void choose_relations(Generator *generator) {
     for (unsigned wanted = STORED_COUNT + 2 + roll(generator, 3); generator->subject_count < wanted;) {
         Family family = choose_family(generator);
         unsigned index = generator->subject_count;
-        add_subject(generator, family, index, family == FAMILY_MUTUAL ? index + 1 : index);
+        add_subject(generator, family, index,
+                    family == FAMILY_MUTUAL || family == FAMILY_RELAYED ? index + 1 : index);
         if (family == FAMILY_MUTUAL) add_subject(generator, family, index, index);
+        if (family == FAMILY_RELAYED) add_subject(generator, FAMILY_RELAY, index, index);
     }
 }
 
@@ -112,6 +130,8 @@ static const char *free_step(Generator *generator, const Subject *subject) {
     return region_printf(generator->region, "%s <- %s", head, draft_text(&draft, true));
 }
 
+static const char FOLDS[] = "count|count_distinct|sum|sum|avg|min|max";
+
 static const char *aggregate_head(Draft *draft, const Subject *subject) {
     Generator *generator = draft->generator;
     Text text = text_make(generator->region);
@@ -123,7 +143,9 @@ static const char *aggregate_head(Draft *draft, const Subject *subject) {
         else if (chance(generator, 6))
             text_add(&text, "count<_>");
         else
-            text_add(&text, "%s<%s%s>", one_of(generator, "count|count_distinct|sum|sum|avg|min|max"),
+            text_add(&text, "%s<%s%s>",
+                     chance(generator, 85) ? subject->folds[kind - subject->columns]
+                                           : one_of(generator, FOLDS),
                      strchr("-@", term[0]) != NULL ? " " : "", term);
     }
     return region_printf(generator->region, "%s(%s)", subject->name, text.data);
@@ -164,12 +186,42 @@ const char *write_clause(Generator *generator, const Subject *subject, bool recu
     const char *clause;
     if (FAMILIES[family].base == NULL)
         clause = free_clause(generator, subject);
+    else if ((family == FAMILY_SHORTEST || family == FAMILY_RELAYED) && recursive && chance(generator, 10))
+        clause = from_pattern(generator, subject, UNSOUND_STEPS);
     else if (may_vary && chance(generator, 15))
         clause = recursive ? free_step(generator, subject) : free_clause(generator, subject);
     else
         clause = recursive ? patterned_step(generator, subject)
                            : from_pattern(generator, subject, FAMILIES[family].base);
     return fill_constants(generator, clause);
+}
+
+const char *restate_clause(Generator *generator, const Subject *subject) {
+    const char *clause = subject->last_clause;
+    if (chance(generator, 50))
+        return region_printf(
+            generator->region, "%s, %s", clause,
+            fill_constants(generator, one_of(generator, "n(A)|A != @n|!n(A)|A < 2|e(A, _)")));
+    Text text = text_make(generator->region);
+    for (const char *at = clause; *at != '\0'; at++)
+        text_add(&text, "%c%s", *at, isupper(*at) && !isalnum(at[-1]) ? "1" : "");
+    return text.data;
+}
+
+const char *draft_schema(Generator *generator, const Subject *subject) {
+    Text text = text_make(generator->region);
+    text_add(&text, "+%s(", subject->name);
+    for (int i = 0; subject->columns[i] != '\0'; i++) {
+        char kind = subject->columns[i];
+        const char *types = kind == 'c'              ? "float|float|float|float?|any"
+                            : kind == 'i'            ? "int|float|any"
+                            : !generator->is_numeric ? "any|any|any|any|any|any|any|any?|any?|float?"
+                            : kind == 'v'            ? "float?|float?|float?|float|int?|any"
+                                                     : "float|float?|int|any|any|any";
+        text_add(&text, "%s%c: %s", i > 0 ? ", " : "", 'a' + i, one_of(generator, types));
+    }
+    text_add(&text, ")");
+    return text.data;
 }
 
 Script write_definition(Generator *generator, Subject *subject) {
@@ -179,13 +231,16 @@ Script write_definition(Generator *generator, Subject *subject) {
                               : "top_k<1, |top_k<2, |top_k<2, |top_k<3, |top_k<0, |top_k_threshold<2, 1, "
                                 "|top_k_threshold<3, 0.5, |within_radius<2, ");
     subject->direction = one_of(generator, ":asc|:desc");
+    for (size_t i = 0; i < COLUMNS_MAX; i++) subject->folds[i] = one_of(generator, FOLDS);
     bool recurses = FAMILIES[subject->family].step != NULL;
-    unsigned count = (recurses ? 2 : 1) + chance(generator, 25), base = roll(generator, count);
+    unsigned count = (recurses ? 2 : 1) + chance(generator, subject->family == FAMILY_AGGREGATE ? 55 : 25),
+             base = roll(generator, count);
     Script clauses = {0};
     for (unsigned i = 0; i < count; i++) {
         const char *clause =
             region_printf(generator->region, "+%s", write_clause(generator, subject, i != base));
         APPEND(generator->region, clauses, clause);
+        subject->last_clause = clause;
     }
     return clauses;
 }

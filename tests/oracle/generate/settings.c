@@ -8,9 +8,12 @@
 /* Never on the edges, which would then make few cycles. */
 static const char *const KEYS = ".key f(2)|.key f(1)|.key f(2, 1)|.key f(2) version 1|.key v(1)|"
                                 ".key v(1) version 2|.key v(1) version 2|.key v(2)|.key w(1, 2) version 3|"
-                                ".key w(2) version 3|.key w(3, 1)|.key w(2, 1)";
+                                ".key w(2) version 3|.key w(3, 1)|.key w(2, 1)|"
+                                ".key v(1) version 2 keep 5ms|.key w(1, 2) version 3 keep 0s";
 static const char *const LEASE_KEYS = ".key lease(job)|.key lease(holder)|.key lease(job) version until|"
-                                      ".key lease(until, job)|.key lease off";
+                                      ".key lease(until, job)|.key lease off|"
+                                      ".key lease(job) version holder|.key lease(job) version holder keep "
+                                      "6ms|.key lease(job) version until keep 3ms";
 
 Script settings_set_up(Generator *generator) {
     Script steps = {0};
@@ -37,8 +40,8 @@ Script settings_set_up(Generator *generator) {
 
 static const char *any_time(Generator *generator) {
     if (chance(generator, 6))
-        return one_of(generator,
-                      "null|0|-9223372036854775808|9223372036854775807|2251799813685246|2e12|\"soon\"");
+        return one_of(generator, "null|0|-9223372036854775808|9223372036854775807|2251799813685246|2e12|"
+                                 "999999999|1000000000|100000000000|100000000001|\"soon\"");
     return FORMAT(generator, "%" PRId64, generator->now_ms - 1 + roll(generator, 10));
 }
 
@@ -65,6 +68,8 @@ static const char *key_write(Generator *generator) {
     return one_of(generator, "+v[(@n, @v), (@n, @v), (@n, @v), (@n, @v), (@n, @v)]|"
                              "+w[(@n, @n, @c), (@n, @n, @c), (@n, @n, @c), (@n, @n, @c)]|"
                              "insert v(A, K) <- w(A, _, K)|insert f(A, B), v(B, @v) <- e(A, B), A = @n|"
+                             "+v(@n, @t)|+v[(@n, @t), (@n, @t), (@n, @t)]|-v(A, B) <- v(A, B), A = @n|"
+                             "-w(A, B, K) <- w(A, B, K), B = @n|"
                              "insert w(A, B, @c) <- e(A, B)|insert v(@n, B) <- v(_, B)");
 }
 

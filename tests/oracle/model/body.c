@@ -15,16 +15,12 @@ typedef struct Move {
     unsigned relation;
     const uint32_t *slots;
     bool *fills; /* For each argument of a scan: whether its slot gets its value here. */
-    uint32_t slot;
+    uint32_t slot, column;
     const Term *term;
     bool placed;
 } Move;
 
 typedef ARRAY(Move) Moves;
-
-static bool is_variable(const Term *term) {
-    return term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD;
-}
 
 static bool has_value(const Term *term, const bool *bound) {
     if (is_variable(term)) return bound[term->variable];
@@ -35,13 +31,26 @@ static bool has_value(const Term *term, const bool *bound) {
 
 bool body_binds(const Body *body, const Term *term) { return has_value(term, body->bound); }
 
-/* One move for each literal, and one for each argument of a positive atom that is no variable. */
+/* Where an int may meet an equal float, the variable has its value from the columns that are not known to
+ * hold floats. If all are, it has it from the first that may hold ints. */
+static bool gives_value(const Body *body, uint32_t position, uint32_t column, bool *given) {
+    const Term *term = &body->statement->body[position].atom.terms[column];
+    if (term->kind != TERM_VARIABLE) return term->kind == TERM_WILDCARD;
+    Types here = typing_column(&body->typing, position, column), all = body->typing.variables[term->variable];
+    if (!(here & SAID_FLOAT) || !(all & MAY_INT)) return true;
+    bool gives = (all & SAID_FLOAT) && (here & MAY_INT) && !given[term->variable];
+    given[term->variable] |= gives;
+    return gives;
+}
+
+/* One move for each literal, and one for each argument of a positive atom that is matched by value. */
 static Moves list_moves(Context *context, Body *body) {
     Moves moves = {0};
+    bool *given = NEW(context->region, bool, body->statement->variable_count);
     for (uint32_t i = 0; i < body->statement->body_count; i++) {
         const Literal *literal = &body->statement->body[i];
         Move move = {.kind = MOVE_TEST, .literal = literal};
-        if (literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION) {
+        if (is_relational(literal)) {
             move.relation = context_relation(context, literal->atom.relation);
             body->reads |= relation_bit(move.relation);
             if (literal->kind == LITERAL_NEGATION) body->negates |= relation_bit(move.relation);
@@ -50,10 +59,15 @@ static Moves list_moves(Context *context, Body *body) {
             uint32_t *slots = NEW(context->region, uint32_t, literal->atom.term_count);
             for (uint32_t j = 0; j < literal->atom.term_count; j++) {
                 const Term *term = &literal->atom.terms[j];
-                slots[j] = is_variable(term) ? term->variable : body->slot_count++;
-                if (!is_variable(term))
+                bool gives = gives_value(body, i, j, given);
+                slots[j] = gives ? term->variable : body->slot_count++;
+                if (!gives)
                     APPEND(context->region, moves,
-                           (Move){.kind = MOVE_ARGUMENT, .slot = slots[j], .term = term});
+                           (Move){.kind = MOVE_ARGUMENT,
+                                  .literal = literal,
+                                  .column = j,
+                                  .slot = slots[j],
+                                  .term = term});
             }
             move.kind = MOVE_SCAN;
             move.slots = body->atom_slots[i] = slots;
@@ -148,10 +162,11 @@ static bool place_next(Region *region, Body *body, Moves *moves) {
     return true;
 }
 
-const Body *body_prepare(Context *context, const Statement *statement) {
+const Body *body_typed(Context *context, const Statement *statement, const Types **atoms) {
     Region *region = context->region;
     Body *body = NEW(region, Body, 1);
     body->statement = statement;
+    body->typing = typing_of(region, statement, atoms);
     body->slot_count = statement->variable_count;
     body->atom_slots = NEW(region, uint32_t *, statement->body_count);
     Moves moves = list_moves(context, body);
@@ -171,6 +186,10 @@ const Body *body_prepare(Context *context, const Statement *statement) {
     return body;
 }
 
+const Body *body_prepare(Context *context, const Statement *statement) {
+    return body_typed(context, statement, NEW(context->region, const Types *, statement->body_count));
+}
+
 typedef struct {
     Context *context;
     const Body *body;
@@ -180,15 +199,35 @@ typedef struct {
     void *state;
 } Search;
 
-/* The mode of an `=` between a variable and this term. With two terms, the later mode counts. */
-static EqualityMode mode_of(const Term *term) {
+/* The mode of an `=` between this term and a variable that has those types. */
+static EqualityMode mode_of(const Body *body, const Term *term, Types other) {
     if (term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE) return WITH_ARITHMETIC;
-    return is_variable(term) ? BETWEEN_VARIABLES : WITH_LITERAL;
+    return is_variable(term) && !meet_by_value(body->typing.variables[term->variable], other)
+               ? BETWEEN_VARIABLES
+               : WITH_LITERAL;
 }
 
-static bool argument_matches(const Search *search, Cell cell, const Term *term) {
-    if (term->kind == TERM_WILDCARD) return true;
-    return cell_test(cell, COMPARE_EQUAL, compute(search->context, term, search->slots), mode_of(term));
+EqualityMode body_argument_mode(const Body *body, const Literal *literal, uint32_t column) {
+    const Term *term = &literal->atom.terms[column];
+    size_t position = (size_t)(literal - body->statement->body);
+    if (literal->kind == LITERAL_NEGATION || !is_variable(term))
+        return mode_of(body, term, typing_column(&body->typing, position, column));
+    return body->atom_slots[position][column] == term->variable ? BETWEEN_VARIABLES : WITH_LITERAL;
+}
+
+/* Of the modes of its two sides, the later counts. */
+EqualityMode body_test_mode(const Body *body, const Literal *comparison) {
+    const Term *left = comparison->left, *right = comparison->right;
+    EqualityMode a = mode_of(body, left, is_variable(right) ? body->typing.variables[right->variable] : 0);
+    EqualityMode b = mode_of(body, right, 0);
+    return a > b ? a : b;
+}
+
+static bool argument_matches(const Search *search, Cell cell, const Literal *literal, uint32_t column) {
+    const Term *term = &literal->atom.terms[column];
+    return term->kind == TERM_WILDCARD ||
+           cell_test(cell, COMPARE_EQUAL, compute(search->context, term, search->slots),
+                     body_argument_mode(search->body, literal, column));
 }
 
 static size_t rows_to_read(const Search *search, const Move *move) {
@@ -202,7 +241,7 @@ static bool any_row_matches(const Search *search, const Move *move) {
     for (size_t i = 0, count = rows_to_read(search, move); i < count; i++) {
         const Cell *row = rowset_row(search->sets[move->relation], i);
         uint32_t column = 0;
-        while (column < atom->term_count && argument_matches(search, row[column], &atom->terms[column]))
+        while (column < atom->term_count && argument_matches(search, row[column], move->literal, column))
             column++;
         if (column == atom->term_count) return true;
     }
@@ -215,10 +254,8 @@ static bool test_holds(const Search *search, const Move *move) {
     Cell left = compute(search->context, literal->left, search->slots);
     if (literal->kind != LITERAL_COMPARISON)
         return cell_identical(left, cell_bool(true)) == (literal->kind == LITERAL_FILTER);
-    EqualityMode mode = mode_of(literal->left);
-    if (mode_of(literal->right) > mode) mode = mode_of(literal->right);
     return cell_test(left, literal->comparison, compute(search->context, literal->right, search->slots),
-                     mode);
+                     body_test_mode(search->body, literal));
 }
 
 static bool take_row(const Move *move, const Cell *row, Cell *slots) {
@@ -244,7 +281,8 @@ static void solve_from(const Search *search, size_t at) {
                 solve_from(search, at + 1);
         break;
     case MOVE_ARGUMENT:
-        if (argument_matches(search, search->slots[move->slot], move->term)) solve_from(search, at + 1);
+        if (argument_matches(search, search->slots[move->slot], move->literal, move->column))
+            solve_from(search, at + 1);
         break;
     case MOVE_BIND:
         search->slots[move->slot] = compute(search->context, move->term, search->slots);

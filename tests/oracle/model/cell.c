@@ -27,7 +27,20 @@ static const Bytes *keep(Bytes content) {
     return &kept->content;
 }
 
-Cell cell_float(double real) { return (Cell){.type = TYPE_FLOAT, .real = isnan(real) ? NAN : real}; }
+Cell cell_float(double real) {
+    return isnan(real) ? cell_null() : (Cell){.type = TYPE_FLOAT, .real = real == 0 ? 0.0 : real};
+}
+
+static Cell vector_of(Datum datum) {
+    Region region = {0};
+    float *items = NEW(&region, float, datum.vector.count);
+    for (size_t i = 0; i < datum.vector.count; i++)
+        items[i] = datum.vector.items[i] == 0 ? 0.0F : datum.vector.items[i];
+    Cell cell = {.type = TYPE_VECTOR,
+                 .content = keep(datum_content(datum_vector(items, datum.vector.count)))};
+    region_free(&region);
+    return cell;
+}
 
 Cell cell_of(Datum datum) {
     switch (datum.type) {
@@ -35,13 +48,19 @@ Cell cell_of(Datum datum) {
     case TYPE_BOOL: return cell_bool(datum.truth);
     case TYPE_INT: return cell_int(datum.integer);
     case TYPE_FLOAT: return cell_float(datum.real);
+    case TYPE_VECTOR: return vector_of(datum);
     default: return (Cell){.type = datum.type, .content = keep(datum_content(datum))};
     }
 }
 
 double cell_as_num(Cell cell) {
     if (cell.type == TYPE_FLOAT) return cell.real;
-    return cell.type == TYPE_INT || cell.type == TYPE_BOOL ? (double)cell.integer : 0.0;
+    return cell.type == TYPE_INT ? (double)cell.integer : 0.0;
+}
+
+Cell cell_in_column(const Statement *schema, uint32_t column, Cell cell) {
+    bool converts = cell.type == TYPE_INT && schema != NULL && schema->columns[column].type == COLUMN_FLOAT;
+    return converts ? cell_float((double)cell.integer) : cell;
 }
 
 static long double exactly(Cell number) {
@@ -52,10 +71,7 @@ static int order_of(long double a, long double b) { return (a > b) - (a < b); }
 
 static int order_numbers(Cell a, Cell b) {
     long double x = exactly(a), y = exactly(b);
-    if (isnan(x) || isnan(y)) return (isnan(x) != 0) - (isnan(y) != 0);
-    if (x != y) return order_of(x, y);
-    if (a.type != b.type) return a.type == TYPE_INT ? -1 : 1;
-    return (signbit(y) != 0) - (signbit(x) != 0);
+    return x != y ? order_of(x, y) : order_of(a.type == TYPE_FLOAT, b.type == TYPE_FLOAT);
 }
 
 static size_t element_count(Cell vector) {

@@ -1,7 +1,7 @@
 /* The model's values: identity, order and the tests of language.md, section 4.
  *
  * Invariants  Two cells are identical exactly when their bytes are: strings and vectors are kept once each,
- *             for the life of the process, and there is one NaN.
+ *             for the life of the process, and there is one zero and no NaN.
  * Threads     One. */
 #pragma once
 
@@ -20,13 +20,16 @@ typedef struct {
 static inline Cell cell_null(void) { return (Cell){.type = TYPE_NULL}; }
 static inline Cell cell_bool(bool truth) { return (Cell){.type = TYPE_BOOL, .integer = truth}; }
 static inline Cell cell_int(int64_t integer) { return (Cell){.type = TYPE_INT, .integer = integer}; }
+/* Null in place of NaN. */
 Cell cell_float(double real);
 Cell cell_of(Datum datum);
 
 static inline bool cell_is_number(Cell cell) { return cell.type == TYPE_INT || cell.type == TYPE_FLOAT; }
 static inline bool cell_identical(Cell a, Cell b) { return a.type == b.type && a.integer == b.integer; }
-/* The argument kind `num`: true is 1, and what is no number is 0. */
+/* 0 for what is no number. */
 double cell_as_num(Cell cell);
+/* As that column of the schema stores it. `schema` may be NULL. */
+Cell cell_in_column(const Statement *schema, uint32_t column, Cell cell);
 /* Value order. */
 int cell_order(Cell a, Cell b);
 
@@ -35,6 +38,6 @@ typedef enum { BETWEEN_VARIABLES, WITH_LITERAL, WITH_ARITHMETIC } EqualityMode;
 
 bool cell_test(Cell a, Comparison comparison, Cell b, EqualityMode mode);
 
-/* As a client sees it, where NaN and the infinities are null. */
+/* As a client sees it, where the infinities are null. */
 Cell cell_on_wire(Cell cell);
 void cell_print(Text *out, Cell cell);

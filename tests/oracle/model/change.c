@@ -1,30 +1,11 @@
 #include "model/change.h"
 
 #include "model/compute.h"
+#include "model/cover.h"
 #include "model/query.h"
+#include "model/schema.h"
 #include "model/settings.h"
-
-static bool column_takes(const Column *column, Cell cell) {
-    if (cell.type == TYPE_NULL && column->nullable) return true;
-    switch (column->type) {
-    case COLUMN_INT:
-    case COLUMN_TIMESTAMP: return cell.type == TYPE_INT;
-    case COLUMN_FLOAT: return cell_is_number(cell);
-    case COLUMN_STRING: return cell.type == TYPE_STRING;
-    case COLUMN_BOOL: return cell.type == TYPE_BOOL;
-    case COLUMN_VECTOR:
-        return cell.type == TYPE_VECTOR &&
-               (column->dimension == 0 || cell.content->length == column->dimension * sizeof(float));
-    default: return true;
-    }
-}
-
-static bool schema_takes(const Statement *schema, const RowSet *rows) {
-    for (size_t i = 0; schema != NULL && i < rows->count; i++)
-        for (uint32_t column = 0; column < rows->arity; column++)
-            if (!column_takes(&schema->columns[column], rowset_row(rows, i)[column])) return false;
-    return true;
-}
+#include "model/versions.h"
 
 static uint64_t add_facts(Context *context, World *world, unsigned relation, const RowSet *rows) {
     const RowSet *before = world->relations[relation].facts;
@@ -56,6 +37,8 @@ static void delete_rows(Context *context, World *world, unsigned relation, const
     if (before == NULL || before->arity != rows->arity) return;
     const RowSet *after = rowset_without(context->region, before, rows);
     effect->deleted += before->count - after->count;
+    versions_depart(context->region, &world->relations[relation],
+                    rowset_without(context->region, before, after));
     world_set_facts(world, relation, after);
 }
 
@@ -70,45 +53,15 @@ static const RowSet *written_rows(Region *region, const Facts *facts) {
     return rows;
 }
 
-static bool makes_floats(const World *world, unsigned relation, uint32_t arity, uint32_t column) {
-    const Statement *schema = world->relations[relation].schema;
-    return world->strict && schema != NULL && schema->arity == arity &&
-           schema->columns[column].type == COLUMN_FLOAT;
-}
-
 /* The rows that a write means. One to delete that is stored as it is written means itself. */
 static const RowSet *with_floats(Region *region, const World *world, unsigned relation, const RowSet *rows,
                                  bool inserts) {
-    const RowSet *stored = world->relations[relation].facts;
-    RowSet *meant = rowset_new(region, rows->arity);
-    if (!inserts && stored != NULL && stored->arity == rows->arity) {
-        const RowSet *missing = rowset_without(region, rows, stored);
-        rowset_add_all(meant, rowset_without(region, rows, missing));
-        rows = missing;
-    }
-    Cell *row = NEW(region, Cell, rows->arity);
-    for (size_t i = 0; i < rows->count; i++) {
-        for (uint32_t j = 0; j < rows->arity; j++) {
-            row[j] = rowset_row(rows, i)[j];
-            if (row[j].type == TYPE_INT && makes_floats(world, relation, rows->arity, j))
-                row[j] = cell_float(cell_as_num(row[j]));
-        }
-        rowset_add(meant, row);
-    }
+    const Relation *held = &world->relations[relation];
+    bool may_be_stored = !inserts && held->facts != NULL && held->facts->arity == rows->arity;
+    const RowSet *missing = may_be_stored ? rowset_without(region, rows, held->facts) : rows;
+    RowSet *meant = rowset_without(region, rows, missing);
+    rowset_add_all(meant, schema_convert(region, held->schema, missing));
     return meant;
-}
-
-/* The same for a list to insert, whose order and repeats matter to a key. */
-static Facts list_with_floats(Region *region, const World *world, unsigned relation, Facts facts) {
-    Datum *values = NEW(region, Datum, facts.row_count * facts.arity);
-    for (size_t i = 0; i < facts.row_count * facts.arity; i++) {
-        values[i] = facts.values[i];
-        if (values[i].type == TYPE_INT &&
-            makes_floats(world, relation, facts.arity, (uint32_t)(i % facts.arity)))
-            values[i] = datum_float((double)values[i].integer);
-    }
-    facts.values = values;
-    return facts;
 }
 
 static Facts with_computed(Context *context, Facts facts) {
@@ -140,7 +93,7 @@ static Status write_facts(Context *context, World *world, const Statement *state
     Facts facts = with_computed(context, statement->facts);
     const RowSet *rows =
         with_floats(context->region, world, relation, written_rows(context->region, &facts), !deletes);
-    Facts listed = list_with_floats(context->region, world, relation, facts);
+    Facts listed = schema_convert_list(context->region, world->relations[relation].schema, facts);
     if (!deletes)
         return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
                            effect);
@@ -177,7 +130,8 @@ static void collect_targets(void *state, const Cell *slots) {
 
 static Status delete_if(Context *context, World *world, const Statement *statement, Effect *effect) {
     RowSet *rows = rowset_new(context->region, statement->body[0].atom.term_count);
-    Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = &rows};
+    Collecting collecting = {
+        .context = context, .body = world_body(context, world, statement), .rows = &rows};
     if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_head, &collecting);
@@ -187,7 +141,7 @@ static Status delete_if(Context *context, World *world, const Statement *stateme
 
 static Status update(Context *context, World *world, const Statement *statement, Effect *effect) {
     RowSet **rows = NEW(context->region, RowSet *, statement->target_count);
-    Collecting collecting = {.context = context, .body = body_prepare(context, statement), .rows = rows};
+    Collecting collecting = {.context = context, .body = world_body(context, world, statement), .rows = rows};
     if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Atom *atom = &statement->targets[i].atom;
@@ -210,18 +164,6 @@ static Status update(Context *context, World *world, const Statement *statement,
                 delete_rows(context, world, relation, meant, effect);
         }
     }
-    return ENTAIL_OK;
-}
-
-static Status declare_schema(Context *context, World *world, const Statement *statement) {
-    if (statement->refusal != NULL) return ENTAIL_VALIDATION;
-    unsigned relation = context_relation(context, statement->name);
-    Relation *held = &world->relations[relation];
-    if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
-    if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
-    if (held->expiry != 0 && !takes_times(&statement->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
-    held->schema = statement;
-    world_set_facts(world, relation, held->facts);
     return ENTAIL_OK;
 }
 
@@ -252,15 +194,11 @@ static bool relation_admits(const World *world, unsigned relation, const Clause 
 static Status add_clause(Context *context, World *world, const Statement *rule) {
     unsigned relation = context_relation(context, rule->name);
     const Relation *held = &world->relations[relation];
-    const Clause *clause = clause_prepare(context, rule);
+    const Clause *clause = clause_of(context, body_prepare(context, rule), NULL);
     if ((held->key_count > 0 || held->expiry != 0) && rule->kind == STATEMENT_RULE) return ENTAIL_VALIDATION;
     if (!clause->safe || !relation_admits(world, relation, clause)) return ENTAIL_VALIDATION;
-    for (size_t i = 0; i < held->clause_count; i++) {
-        if (!clause_same(held->clauses[i], clause)) continue;
-        if (!body_is_accepted(context, world, clause->body))
-            context_give_up(context, "a clause given again that would now be refused");
-        return ENTAIL_OK;
-    }
+    for (size_t i = 0; rule->kind == STATEMENT_RULE && i < held->clause_count; i++)
+        if (rules_are_same(context->region, held->clauses[i]->statement, rule)) return ENTAIL_OK;
     bool was_stratified = world_is_stratified(world, relation);
     append_clause(context, world, relation, clause);
     if (!was_stratified)
@@ -297,7 +235,7 @@ static Status drop(Context *context, World *world, const Statement *statement, E
     if (statement->kind == STATEMENT_DROP && held->cleared)
         context_give_up(context, "-name of a cleared rule");
     if (statement->kind == COMMAND_REL_DROP) {
-        if (world_arity(world, relation) == NO_ARITY && !held->cleared) return ENTAIL_NOT_FOUND;
+        if (!world_knows(world, relation)) return ENTAIL_NOT_FOUND;
         *held = (Relation){0};
     } else if (held->clause_count == 0 && !held->cleared) {
         return ENTAIL_NOT_FOUND;
@@ -313,6 +251,7 @@ static void clear_by_prefix(Context *context, World *world, const Statement *sta
         if (strncmp(context->names[relation], statement->name, strlen(statement->name)) != 0) continue;
         if (statement->kind == COMMAND_CLEAR_PREFIX && held->facts != NULL)
             delete_rows(context, world, relation, held->facts, effect);
+        if (statement->kind == COMMAND_CLEAR_PREFIX) versions_forget(&world->relations[relation]);
         if (statement->kind == COMMAND_RULE_DROP_PREFIX && (held->clause_count > 0 || held->cleared))
             drop_clauses(world, relation, effect);
     }
@@ -325,10 +264,13 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     case STATEMENT_SESSION_FACT: return write_facts(context, world, statement, effect);
     case STATEMENT_DELETE_IF: return delete_if(context, world, statement, effect);
     case STATEMENT_UPDATE: return update(context, world, statement, effect);
-    case STATEMENT_SCHEMA: return declare_schema(context, world, statement);
+    case STATEMENT_TYPE:
+    case STATEMENT_SCHEMA: return schema_declare(context, world, statement);
     case STATEMENT_RULE:
     case STATEMENT_SESSION_RULE: return add_clause(context, world, statement);
-    case COMMAND_STRICT: world->strict = !statement->off; return ENTAIL_OK;
+    case COMMAND_STRICT:
+        if (!statement->off) context_give_up(context, "a strict graph");
+        return ENTAIL_OK;
     case COMMAND_KEY:
     case COMMAND_EXPIRE: return settings_declare(context, world, statement);
     case COMMAND_RULE_DROP_PREFIX:
@@ -340,12 +282,14 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
 void change_overlay(Context *context, World *world, const Statement *statement) {
     unsigned relation = context_relation(context, statement->name);
     if (statement->kind == STATEMENT_SESSION_FACT) {
-        if (world_allows_arity(world, relation, statement->facts.arity)) {
-            add_facts(context, world, relation, written_rows(context->region, &statement->facts));
+        const RowSet *rows = written_rows(context->region, &statement->facts);
+        if (world_allows_arity(world, relation, rows->arity) &&
+            schema_takes(world->relations[relation].schema, rows)) {
+            add_facts(context, world, relation, rows);
             return;
         }
     } else {
-        const Clause *clause = clause_prepare(context, statement);
+        const Clause *clause = clause_of(context, body_prepare(context, statement), NULL);
         if (relation_admits(world, relation, clause)) {
             append_clause(context, world, relation, clause);
             return;

@@ -10,10 +10,12 @@ static bool counts_wildcard(const Term *term) {
            term->operands[0].kind == TERM_WILDCARD;
 }
 
-const Clause *clause_prepare(Context *context, const Statement *rule) {
+const Clause *clause_of(Context *context, const Body *body, const Statement *schema) {
+    const Statement *rule = body->statement;
     Clause *clause = NEW(context->region, Clause, 1);
     clause->statement = rule;
-    clause->body = body_prepare(context, rule);
+    clause->body = body;
+    clause->schema = schema;
     clause->safe = clause->body->safe;
     bool ranks = false;
     for (uint32_t i = 0; i < rule->head.term_count; i++) {
@@ -29,27 +31,12 @@ const Clause *clause_prepare(Context *context, const Statement *rule) {
     return clause;
 }
 
-static size_t skip_space(Bytes text, size_t at) {
-    while (at < text.length && strchr(" \t\r\n", text.data[at]) != NULL) at++;
-    return at;
-}
+typedef struct {
+    const Statement *rule;
+    const Cell *slots;
+} Solution;
 
-bool clause_same(const Clause *a, const Clause *b) {
-    Bytes x = a->statement->source, y = b->statement->source;
-    bool quoted = false, escaped = false;
-    for (size_t i = 0, j = 0;; i++, j++) {
-        if (!quoted) {
-            i = skip_space(x, i);
-            j = skip_space(y, j);
-        }
-        if (i == x.length || j == y.length) return i == x.length && j == y.length;
-        if (x.data[i] != y.data[j]) return false;
-        if (x.data[i] == '"' && !escaped) quoted = !quoted;
-        escaped = x.data[i] == '\\' && !escaped;
-    }
-}
-
-typedef ARRAY(const Cell *) Solutions;
+typedef ARRAY(Solution) Solutions;
 
 typedef struct {
     Context *context;
@@ -64,16 +51,17 @@ static void take_solution(void *state, const Cell *slots) {
     Deriving *deriving = state;
     Region *region = deriving->context->region;
     const Atom *head = &deriving->clause->statement->head;
-    for (uint32_t i = 0; i < head->term_count; i++) {
+    for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
         const Term *term = &head->terms[i];
-        deriving->row[i] =
-            term->kind == TERM_AGGREGATE ? cell_null() : compute(deriving->context, term, slots);
+        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : compute(deriving->context, term, slots);
+        deriving->row[i] = cell_in_column(deriving->clause->schema, column, value);
     }
     size_t group = rowset_add(deriving->keys, deriving->row);
     if (deriving->clause->aggregate == NULL) return;
     if (group == deriving->groups.count) APPEND(region, deriving->groups, (Solutions){0});
     size_t size = deriving->clause->body->slot_count * sizeof(Cell);
-    APPEND(region, deriving->groups.items[group], region_copy(region, slots, size, size));
+    APPEND(region, deriving->groups.items[group],
+           (Solution){deriving->clause->statement, region_copy(region, slots, size, size)});
 }
 
 static void fold_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
@@ -84,9 +72,14 @@ static void fold_group(Deriving *deriving, const Cell *key, Solutions group, Row
         const Term *term = &head->terms[column];
         deriving->row[column] = key[column];
         if (term->kind != TERM_AGGREGATE) continue;
-        for (size_t i = 0; i < group.count; i++)
-            values[i] = compute(deriving->context, &term->operands[0], group.items[i]);
-        deriving->row[column] = fold(region, term->aggregate.kind, values, group.count);
+        for (size_t i = 0; i < group.count; i++) {
+            const Term *own = &group.items[i].rule->head.terms[column];
+            values[i] = counts_wildcard(own)
+                            ? cell_bool(true)
+                            : compute(deriving->context, own->operands, group.items[i].slots);
+        }
+        deriving->row[column] = cell_in_column(deriving->clause->schema, column,
+                                               fold(region, term->aggregate.kind, values, group.count));
     }
     rowset_add(out, deriving->row);
 }
@@ -105,12 +98,18 @@ static int order_by_variables(const Term *term, Pair pair) {
     return order;
 }
 
+/* One of the variables that a ranking lists, as its column stores it. */
+static Cell listed(const Clause *clause, const Cell *slots, uint32_t operand) {
+    return cell_in_column(clause->schema, clause->aggregate_column + operand,
+                          slots[clause->aggregate->operands[operand].variable]);
+}
+
 /* By score, and then by the variables of the body as they appear. */
 static int order_ranked(const void *first, const void *second, void *state) {
     const Clause *clause = ((const Deriving *)state)->clause;
-    Pair pair = {*(const Cell *const *)first, *(const Cell *const *)second};
+    Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots};
     const Aggregate *ranking = &clause->aggregate->aggregate;
-    int order = order_by_variables(&clause->aggregate->operands[ranking->score], pair);
+    int order = cell_order(listed(clause, pair.a, ranking->score), listed(clause, pair.b, ranking->score));
     if (ranking->descending) order = -order;
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
@@ -125,41 +124,43 @@ static int order_ranked(const void *first, const void *second, void *state) {
     return order;
 }
 
-static bool within_bound(const Aggregate *ranking, double score) {
-    if (ranking->kind == AGGREGATE_TOP_K) return true;
+static bool within_bound(const Aggregate *ranking, Cell score) {
+    if (ranking->kind == AGGREGATE_TOP_K) return score.type != TYPE_NULL;
     bool at_least = ranking->kind == AGGREGATE_TOP_K_THRESHOLD && ranking->descending;
-    return at_least ? score >= ranking->bound : score <= ranking->bound;
+    return cell_test(score, at_least ? COMPARE_GREATER_EQUAL : COMPARE_LESS_EQUAL, cell_float(ranking->bound),
+                     WITH_LITERAL);
 }
 
 static void rank_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
     const Clause *clause = deriving->clause;
     const Term *term = clause->aggregate;
-    qsort_r((void *)group.items, group.count, sizeof(const Cell *), order_ranked, deriving);
+    qsort_r(group.items, group.count, sizeof(Solution), order_ranked, deriving);
     size_t places = term->aggregate.kind == AGGREGATE_WITHIN_RADIUS ? group.count : term->aggregate.k;
     for (size_t i = 0; i < group.count && places > 0; i++) {
-        const Cell *slots = group.items[i];
-        if (!within_bound(&term->aggregate,
-                          cell_as_num(slots[term->operands[term->aggregate.score].variable])))
-            continue;
+        const Cell *slots = group.items[i].slots;
+        if (!within_bound(&term->aggregate, slots[term->operands[term->aggregate.score].variable])) continue;
         places--;
         Cell *next = deriving->row;
         for (uint32_t column = 0; column < clause->statement->head.term_count; column++) {
             if (column != clause->aggregate_column)
                 *next++ = key[column];
             else
-                for (uint32_t j = 0; j < term->operand_count; j++)
-                    *next++ = slots[term->operands[j].variable];
+                for (uint32_t j = 0; j < term->operand_count; j++) *next++ = listed(clause, slots, j);
         }
         rowset_add(out, deriving->row);
     }
 }
 
-void clause_derive(Context *context, const Clause *clause, const RowSet *const *sets, RowSet *out) {
+void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowSet *out) {
+    const Clause *clause = peers.items[0];
     const Statement *rule = clause->statement;
     Deriving deriving = {
         .context = context, .clause = clause, .row = NEW(context->region, Cell, rule->arity)};
     deriving.keys = clause->aggregate == NULL ? out : rowset_new(context->region, rule->head.term_count);
-    body_solve(context, clause->body, sets, take_solution, &deriving);
+    for (size_t i = 0; i < peers.count; i++) {
+        deriving.clause = peers.items[i];
+        body_solve(context, deriving.clause->body, sets, take_solution, &deriving);
+    }
     if (clause->aggregate == NULL) return;
     for (size_t i = 0; i < deriving.groups.count; i++) {
         if (aggregate_is_ranking(clause->aggregate->aggregate.kind))

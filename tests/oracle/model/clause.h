@@ -6,14 +6,18 @@
 typedef struct {
     const Statement *statement;
     const Body *body;
+    const Statement *schema; /* Of its relation, or NULL. */
     bool safe;
     uint32_t aggregate_count;
     const Term *aggregate;     /* The first, or NULL. */
     uint32_t aggregate_column; /* Where it stands. */
 } Clause;
 
-const Clause *clause_prepare(Context *context, const Statement *rule);
-/* Whether the two are written alike, but for white space. */
-bool clause_same(const Clause *a, const Clause *b);
-/* Adds the rows that the clause derives from `sets` (see body_solve) to `out`. */
-void clause_derive(Context *context, const Clause *clause, const RowSet *const *sets, RowSet *out);
+/* Of a rule's body. */
+const Clause *clause_of(Context *context, const Body *body, const Statement *schema);
+
+/* Clauses with the same scalar aggregates in the same places; or any other clause, by itself. */
+typedef ARRAY(const Clause *) Peers;
+
+/* Adds the rows that the clauses derive from `sets` (see body_solve) to `out`. */
+void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowSet *out);

@@ -6,12 +6,25 @@ __extension__ typedef __int128 Int128;
 
 enum { ARGUMENTS_MAX = 16 };
 
-static Cell int_or_null(Int128 exact) {
-    return exact < INT64_MIN || exact > INT64_MAX ? cell_null() : cell_int((int64_t)exact);
+static Cell whole(Int128 exact) {
+    return exact < INT64_MIN || exact > INT64_MAX ? cell_float((double)exact) : cell_int((int64_t)exact);
 }
 
-static Cell clamped(long double whole) {
-    return cell_int(whole <= INT64_MIN ? INT64_MIN : whole >= INT64_MAX ? INT64_MAX : (int64_t)whole);
+static Int128 magnitude(Int128 integer) { return integer < 0 ? -integer : integer; }
+
+/* Rounded once: the division keeps 62 bits or more, and a last one that stands for all that was cut off. */
+static Cell quotient_of_ints(Int128 i, Int128 j) {
+    if (j == 0) return cell_null();
+    if (i == 0) return cell_float(0);
+    Int128 scaled = magnitude(i);
+    int shift = 0;
+    for (; scaled >> 125 == 0; shift++) scaled <<= 1;
+    double size = ldexp((double)(scaled / magnitude(j) | (scaled % j != 0)), -shift);
+    return cell_float((i < 0) == (j < 0) ? size : -size);
+}
+
+static Cell clamped(long double time) {
+    return cell_int(time <= INT64_MIN ? INT64_MIN : time >= INT64_MAX ? INT64_MAX : (int64_t)time);
 }
 
 static Cell arithmetic(Arithmetic operation, Cell a, Cell b) {
@@ -20,36 +33,97 @@ static Cell arithmetic(Arithmetic operation, Cell a, Cell b) {
     Int128 i = a.integer, j = b.integer;
     double x = cell_as_num(a), y = cell_as_num(b);
     switch (operation) {
-    case ARITHMETIC_ADD: return ints ? int_or_null(i + j) : cell_float(x + y);
-    case ARITHMETIC_SUBTRACT: return ints ? int_or_null(i - j) : cell_float(x - y);
-    case ARITHMETIC_MULTIPLY: return ints ? int_or_null(i * j) : cell_float(x * y);
-    case ARITHMETIC_DIVIDE: return y == 0 ? cell_null() : cell_float(x / y);
+    case ARITHMETIC_ADD: return ints ? whole(i + j) : cell_float(x + y);
+    case ARITHMETIC_SUBTRACT: return ints ? whole(i - j) : cell_float(x - y);
+    case ARITHMETIC_MULTIPLY: return ints ? whole(i * j) : cell_float(x * y);
+    case ARITHMETIC_DIVIDE: return ints ? quotient_of_ints(i, j) : y == 0 ? cell_null() : cell_float(x / y);
     default:
         if (!ints) return y == 0 ? cell_null() : cell_float(fmod(x, y));
-        return j == 0 || (i == INT64_MIN && j == -1) ? cell_null() : int_or_null(i % j);
+        return j == 0 ? cell_null() : whole(i % j);
     }
 }
 
 static Cell negated(Cell a) {
-    if (a.type == TYPE_INT) return int_or_null(-(Int128)a.integer);
+    if (a.type == TYPE_INT) return whole(-(Int128)a.integer);
     return a.type == TYPE_FLOAT ? cell_float(-a.real) : cell_null();
 }
 
-static Cell rounded(Cell a, double (*direction)(double)) {
+static Cell rounded(Function function, Cell a) {
     if (a.type == TYPE_INT) return a;
-    return isnan(cell_as_num(a)) ? cell_int(0) : clamped(direction(cell_as_num(a)));
+    if (a.type != TYPE_FLOAT || isinf(a.real)) return cell_null();
+    double near = (function == FUNCTION_FLOOR   ? floor
+                   : function == FUNCTION_CEIL  ? ceil
+                   : function == FUNCTION_ROUND ? round
+                                                : trunc)(a.real);
+    return fabs(near) > 0x1p64 ? cell_float(near) : whole((Int128)near);
 }
 
-static Cell extreme(Context *context, Cell a, Cell b, bool least) {
+static Cell rounded_quotient(Function function, Cell a, Cell b) {
+    if (a.type != TYPE_INT || b.type != TYPE_INT || b.integer == 0)
+        return rounded(function, arithmetic(ARITHMETIC_DIVIDE, a, b));
+    bool negative = (a.integer < 0) != (b.integer < 0);
+    Int128 i = magnitude(a.integer), j = magnitude(b.integer);
+    Int128 size = function == FUNCTION_ROUND                                ? (2 * i + j) / (2 * j)
+                  : function == (negative ? FUNCTION_FLOOR : FUNCTION_CEIL) ? (i + j - 1) / j
+                                                                            : i / j;
+    return whole(negative ? -size : size);
+}
+
+/* What is left when the remainder is taken off, so that it agrees with %. */
+static Cell whole_division(Cell a, Cell b) {
+    if (a.type == TYPE_INT && b.type == TYPE_INT) return rounded_quotient(FUNCTION_TO_INT, a, b);
+    Cell multiple = arithmetic(ARITHMETIC_SUBTRACT, a, arithmetic(ARITHMETIC_REMAINDER, a, b));
+    return rounded_quotient(FUNCTION_ROUND, multiple, b);
+}
+
+static Cell extreme(Cell a, Cell b, bool least) {
     bool alike = a.type == b.type && (a.type == TYPE_INT || a.type == TYPE_STRING);
     if (alike) return (cell_order(a, b) < 0) == least ? a : b;
     if (!cell_is_number(a) || !cell_is_number(b)) return cell_null();
+    return cell_float((least ? fmin : fmax)(cell_as_num(a), cell_as_num(b)));
+}
+
+static Cell of_number(Function function, Cell a) {
+    double x = cell_as_num(a);
+    if (!cell_is_number(a)) return cell_null();
+    switch (function) {
+    case FUNCTION_ABS: return x < 0 ? negated(a) : a;
+    case FUNCTION_SQRT: return cell_float(sqrt(x));
+    case FUNCTION_SIGN: return cell_int(x > 0 ? 1 : x == 0 ? 0 : -1);
+    default: return cell_float(x);
+    }
+}
+
+static Cell power(Cell a, Cell b) {
     double x = cell_as_num(a), y = cell_as_num(b);
-    if (x == y && !signbit(x) != !signbit(y)) context_give_up(context, "min_val or max_val of 0.0 and -0.0");
-    return cell_float(least ? fmin(x, y) : fmax(x, y));
+    return cell_is_number(a) && cell_is_number(b) && (x != 0 || y >= 0) ? cell_float(pow(x, y)) : cell_null();
+}
+
+static bool starts_character(char byte) { return ((unsigned char)byte & 0xC0) != 0x80; }
+
+static Cell length_of(Cell text) {
+    if (text.type != TYPE_STRING) return cell_null();
+    int64_t count = 0;
+    for (size_t i = 0; i < text.content->length; i++) count += starts_character(text.content->data[i]);
+    return cell_int(count);
+}
+
+static Cell substring(Context *context, Cell text, Cell start, Cell length) {
+    if (text.type != TYPE_STRING || start.type != TYPE_INT || length.type != TYPE_INT) return cell_null();
+    char *part = NEW(context->region, char, text.content->length);
+    size_t size = 0;
+    int64_t character = -1;
+    for (size_t i = 0; start.integer >= 0 && i < text.content->length; i++) {
+        character += starts_character(text.content->data[i]);
+        if (character >= start.integer && character - start.integer < length.integer)
+            part[size++] = text.content->data[i];
+    }
+    return cell_of(datum_string((Bytes){part, size}));
 }
 
 static Cell concatenated(Context *context, const Cell *parts, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (parts[i].type == TYPE_NULL) return cell_null();
     Text text = text_make(context->region);
     for (uint32_t i = 0; i < count; i++) {
         if (parts[i].type == TYPE_INT || parts[i].type == TYPE_BOOL)
@@ -69,13 +143,13 @@ static Cell first_known(const Cell *choices, uint32_t count) {
     return cell_null();
 }
 
-static Cell holds_text(Function function, Cell whole, Cell part) {
-    if (whole.type != TYPE_STRING || part.type != TYPE_STRING) return cell_null();
+static Cell holds_text(Function function, Cell text, Cell part) {
+    if (text.type != TYPE_STRING || part.type != TYPE_STRING) return cell_null();
     size_t length = part.content->length;
-    for (size_t at = 0; at + length <= whole.content->length; at++) {
+    for (size_t at = 0; at + length <= text.content->length; at++) {
         bool placed = function == FUNCTION_CONTAINS ||
-                      at == (function == FUNCTION_STARTS_WITH ? 0 : whole.content->length - length);
-        if (placed && bytes_equal((Bytes){whole.content->data + at, length}, *part.content))
+                      at == (function == FUNCTION_STARTS_WITH ? 0 : text.content->length - length);
+        if (placed && bytes_equal((Bytes){text.content->data + at, length}, *part.content))
             return cell_bool(true);
     }
     return cell_bool(false);
@@ -97,6 +171,16 @@ static Cell time_call(Function function, const Cell *arguments, uint32_t count) 
     }
 }
 
+/* `value` is that of its first argument. */
+static Cell rounded_term(Context *context, const Term *term, Cell value, const Cell *slots) {
+    const Term *argument = term->operands;
+    if (term->operand_count > 1) context_give_up(context, "rounding to places");
+    if (argument->kind != TERM_ARITHMETIC || argument->arithmetic != ARITHMETIC_DIVIDE)
+        return rounded(term->function, value);
+    return rounded_quotient(term->function, compute(context, &argument->operands[0], slots),
+                            compute(context, &argument->operands[1], slots));
+}
+
 static Cell call(Context *context, const Term *term, const Cell *slots) {
     Cell arguments[ARGUMENTS_MAX] = {{0}};
     if (term->operand_count > ARGUMENTS_MAX) {
@@ -106,31 +190,28 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     for (uint32_t i = 0; i < term->operand_count; i++)
         arguments[i] = compute(context, &term->operands[i], slots);
     Cell a = arguments[0];
-    double x = cell_as_num(a);
     switch (term->function) {
     case FUNCTION_ABS:
-        return a.type == TYPE_INT ? clamped(fabsl((long double)a.integer)) : cell_float(fabs(x));
-    case FUNCTION_SQRT: return x < 0 ? cell_null() : cell_float(sqrt(x));
-    case FUNCTION_POW: return cell_float(pow(x, cell_as_num(arguments[1])));
-    case FUNCTION_FLOOR: return rounded(a, floor);
-    case FUNCTION_CEIL: return rounded(a, ceil);
-    case FUNCTION_SIGN: return cell_int(x > 0 ? 1 : x == 0 ? 0 : -1);
-    case FUNCTION_TO_FLOAT: return cell_is_number(a) ? cell_float(x) : cell_null();
-    case FUNCTION_TO_INT: return cell_is_number(a) && isfinite(x) ? rounded(a, trunc) : cell_null();
-    case FUNCTION_MIN_VAL: return extreme(context, a, arguments[1], true);
-    case FUNCTION_MAX_VAL: return extreme(context, a, arguments[1], false);
-    case FUNCTION_LEN: return a.type == TYPE_STRING ? cell_int((int64_t)a.content->length) : cell_null();
+    case FUNCTION_SQRT:
+    case FUNCTION_SIGN:
+    case FUNCTION_TO_FLOAT: return of_number(term->function, a);
+    case FUNCTION_POW: return power(a, arguments[1]);
+    case FUNCTION_FLOOR:
+    case FUNCTION_CEIL:
+    case FUNCTION_TO_INT:
+    case FUNCTION_ROUND: return rounded_term(context, term, a, slots);
+    case FUNCTION_DIV: return whole_division(a, arguments[1]);
+    case FUNCTION_MIN_VAL: return extreme(a, arguments[1], true);
+    case FUNCTION_MAX_VAL: return extreme(a, arguments[1], false);
+    case FUNCTION_LEN: return length_of(a);
+    case FUNCTION_SUBSTR: return substring(context, a, arguments[1], arguments[2]);
     case FUNCTION_CONCAT: return concatenated(context, arguments, term->operand_count);
     case FUNCTION_IS_NULL: return cell_bool(a.type == TYPE_NULL);
     case FUNCTION_COALESCE: return first_known(arguments, term->operand_count);
     case FUNCTION_STARTS_WITH:
     case FUNCTION_ENDS_WITH:
     case FUNCTION_CONTAINS: return holds_text(term->function, a, arguments[1]);
-    case FUNCTION_TO_STRING:
-        return a.type == TYPE_NULL || a.type == TYPE_STRING ? a : concatenated(context, arguments, 1);
-    case FUNCTION_ROUND:
-        if (term->operand_count > 1) context_give_up(context, "rounding to places");
-        return cell_is_number(a) && isfinite(x) ? rounded(a, round) : cell_null();
+    case FUNCTION_TO_STRING: return a.type == TYPE_STRING ? a : concatenated(context, arguments, 1);
     case FUNCTION_TIME_ADD:
     case FUNCTION_TIME_SUB:
     case FUNCTION_TIME_DIFF:

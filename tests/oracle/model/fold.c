@@ -89,6 +89,12 @@ bool fold_prefers(AggregateKind kind, Cell a, Cell b) {
 }
 
 Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count) {
+    Cell *present = NEW(region, Cell, count);
+    size_t all = count;
+    for (size_t i = count = 0; i < all; i++)
+        if (values[i].type != TYPE_NULL) present[count++] = values[i];
+    values = present;
+    if (count == 0 && kind != AGGREGATE_COUNT && kind != AGGREGATE_COUNT_DISTINCT) return cell_null();
     if (kind == AGGREGATE_COUNT) return cell_int((int64_t)count);
     if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG) return sum_or_mean(kind, values, count);
     if (kind == AGGREGATE_COUNT_DISTINCT) {

@@ -3,7 +3,7 @@
 
 #include "model/cell.h"
 
-/* `count` is at least 1. */
+/* Nulls are skipped. */
 Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count);
 /* Whether min or max would take `a` in place of `b`. */
 bool fold_prefers(AggregateKind kind, Cell a, Cell b);

@@ -2,6 +2,9 @@
 
 #include "model/change.h"
 #include "model/query.h"
+#include "model/review.h"
+#include "model/schema.h"
+#include "model/versions.h"
 
 typedef enum {
     ROLE_WRITE,
@@ -9,7 +12,6 @@ typedef enum {
     ROLE_SESSION_DATA,
     ROLE_SESSION_COMMAND,
     ROLE_QUERY,
-    ROLE_NOTHING,
     ROLE_LISTING, /* Changes no answer, and has a reply that the model does not predict. */
     ROLE_UNKNOWN,
 } Role;
@@ -22,6 +24,7 @@ static Role role_of(const Statement *statement) {
     case STATEMENT_UPDATE:
     case STATEMENT_RULE:
     case STATEMENT_SCHEMA:
+    case STATEMENT_TYPE:
     case STATEMENT_DROP:
     case COMMAND_STRICT:
     case COMMAND_KEY:
@@ -37,7 +40,6 @@ static Role role_of(const Statement *statement) {
     case COMMAND_SESSION_CLEAR:
     case COMMAND_SESSION_DROP: return ROLE_SESSION_COMMAND;
     case STATEMENT_QUERY: return ROLE_QUERY;
-    case STATEMENT_TYPE: return ROLE_NOTHING;
     case COMMAND_KG:
     case COMMAND_KG_LIST:
     case COMMAND_REL_LIST:
@@ -85,7 +87,17 @@ typedef struct {
     Statements session; /* The model's, and then those that last for this program only. */
     RelationSet dropped;
     size_t query;
+    bool is_alone; /* The program has one statement. */
 } Running;
+
+/* A fact keeps the values that its schema gave it then. */
+static const Statement *as_held(Context *context, const World *world, const Statement *data) {
+    if (data->kind != STATEMENT_SESSION_FACT) return data;
+    Statement *copy = region_copy(context->region, data, sizeof *data, sizeof *data);
+    const Statement *schema = world->relations[context_relation(context, data->name)].schema;
+    copy->facts = schema_convert_list(context->region, schema, data->facts);
+    return copy;
+}
 
 static Status run_statement(Model *model, const Statement *statement, size_t index, Running *running,
                             Outcome *outcome) {
@@ -111,12 +123,14 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
     case ROLE_SESSION_DATA: {
         World view = session_view(model, &running->session);
         TRY(change_apply(context, &view, statement, &effect));
-        APPEND(context->region, running->session, statement);
+        if (running->is_alone &&
+            session_data_is_refused(context, &model->world, &view, &model->session, statement))
+            return ENTAIL_VALIDATION;
+        APPEND(context->region, running->session, as_held(context, &view, statement));
         return ENTAIL_OK;
     }
     case ROLE_QUERY:
-        if (outcome->query != NULL &&
-            !body_is_accepted(context, &model->world, body_prepare(context, outcome->query)))
+        if (outcome->query != NULL && !query_is_accepted(context, &model->world, outcome->query))
             context_give_up(context, "a bad query that is not the program's last");
         outcome->query = statement;
         running->query = index;
@@ -127,9 +141,8 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
 
 static void answer(Model *model, const Running *running, Outcome *outcome) {
     if (model->context.unmodelled != NULL) return;
-    const Body *query = body_prepare(&model->context, outcome->query);
     World view = session_view(model, &running->session);
-    outcome->rows = query_rows(&model->context, &view, query);
+    outcome->rows = query_rows(&model->context, &view, outcome->query);
     if (outcome->committed && model->context.unmodelled != NULL) {
         model->context.unmodelled = NULL;
         outcome->query_unmodelled = true;
@@ -139,22 +152,57 @@ static void answer(Model *model, const Running *running, Outcome *outcome) {
     }
 }
 
+static bool has_failed(const Outcome *outcome, size_t statement) {
+    for (size_t i = 0; i < outcome->failures.count; i++)
+        if (outcome->failures.items[i].statement == statement) return true;
+    return false;
+}
+
+/* Of a program that does not write. Its query is not answered by data that is refused. */
+static void review_session_data(Model *model, const Program *program, const Running *running,
+                                Outcome *outcome) {
+    if (running->is_alone || running->session.count == model->session.count) return;
+    World view = session_view(model, &running->session);
+    for (size_t i = 0; i < program->count; i++) {
+        const Statement *statement = &program->statements[i];
+        if (!is_session_data(statement) || has_failed(outcome, i) ||
+            !session_data_is_refused(&model->context, &model->world, &view, &model->session, statement))
+            continue;
+        if (outcome->failures.count > 0) context_give_up(&model->context, "the order of several failures");
+        fail(model, outcome, i, ENTAIL_VALIDATION);
+        outcome->query = NULL;
+        return;
+    }
+}
+
+static void end_transaction(Model *model, const Program *program, World *states, const Running *running,
+                            Outcome *outcome) {
+    if (running->dropped != 0 && change_is_guarded(&model->world, running->dropped)) {
+        fail(model, outcome, ANY_STATEMENT, ENTAIL_CONFLICT);
+        return;
+    }
+    versions_settle(&model->context, &model->world);
+    states[program->count] = model->world;
+    World view =
+        running->session.count > model->session.count ? session_view(model, &running->session) : model->world;
+    Failure failure = review_writes(&model->context, program, states, &view, &model->session);
+    if (failure.status != ENTAIL_OK) fail(model, outcome, failure.statement, failure.status);
+}
+
 static void run_in_order(Model *model, const Program *program, Outcome *outcome) {
-    World before = model->world;
-    Running running = {.session = model->session};
+    World *states = NEW(model->context.region, World, program->count + 1);
+    Running running = {.session = model->session, .is_alone = program->count == 1};
     for (size_t i = 0; i < program->count && !(outcome->writes && outcome->failures.count > 0); i++) {
+        states[i] = model->world;
         Status status = run_statement(model, &program->statements[i], i, &running, outcome);
         if (status != ENTAIL_OK) fail(model, outcome, i, status);
     }
-    if (model->world.strict && outcome->failures.count == 0)
-        context_give_up(&model->context, "what a strict graph refuses");
+    if (!outcome->writes) review_session_data(model, program, &running, outcome);
     if (outcome->writes) {
-        if (outcome->failures.count == 0 && running.dropped != 0 &&
-            change_is_guarded(&model->world, running.dropped))
-            fail(model, outcome, ANY_STATEMENT, ENTAIL_CONFLICT);
+        if (outcome->failures.count == 0) end_transaction(model, program, states, &running, outcome);
         outcome->committed = outcome->failures.count == 0;
         if (!outcome->committed) {
-            model->world = before;
+            model->world = states[0];
             outcome->counts.count = 0;
             return;
         }
@@ -169,8 +217,8 @@ static void classify(Model *model, const Program *program, Outcome *outcome) {
     for (size_t i = 0; i < program->count; i++) {
         Role role = role_of(&program->statements[i]);
         outcome->writes |= role == ROLE_WRITE;
-        outcome->reads &= role == ROLE_QUERY || role == ROLE_NOTHING || role == ROLE_LISTING ||
-                          (role == ROLE_SESSION_DATA && program->count > 1);
+        outcome->reads &=
+            role == ROLE_QUERY || role == ROLE_LISTING || (role == ROLE_SESSION_DATA && program->count > 1);
     }
     for (size_t i = 0; i < program->count && outcome->failures.count == 0; i++) {
         const Statement *statement = &program->statements[i];

@@ -15,6 +15,10 @@ typedef struct {
     Statements session;
 } Model;
 
+static inline bool is_session_data(const Statement *statement) {
+    return statement->kind == STATEMENT_SESSION_FACT || statement->kind == STATEMENT_SESSION_RULE;
+}
+
 #define ANY_STATEMENT SIZE_MAX
 
 typedef struct {

@@ -2,16 +2,26 @@
 
 #include <stdlib.h>
 
+#include "model/slips.h"
+
 bool body_is_accepted(Context *context, const World *world, const Body *body) {
     for (uint32_t i = 0; i < body->statement->body_count; i++) {
         const Literal *literal = &body->statement->body[i];
-        if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
+        if (!is_relational(literal)) continue;
         if (strcmp(literal->atom.relation, "hnsw_nearest") == 0) context_give_up(context, "hnsw_nearest");
         if (!world_allows_arity(world, context_relation(context, literal->atom.relation),
                                 literal->atom.term_count))
             return false;
     }
     return body->safe;
+}
+
+static bool is_answerable(Context *context, const World *world, const Body *query) {
+    return body_is_accepted(context, world, query) && !has_slip(context, world, query);
+}
+
+bool query_is_accepted(Context *context, World *world, const Statement *query) {
+    return is_answerable(context, world, world_body(context, world, query));
 }
 
 typedef struct {
@@ -25,6 +35,9 @@ typedef struct {
 static void add_variables(Answering *answering, const Term *term) {
     for (uint32_t i = 0; i < term->operand_count; i++) add_variables(answering, &term->operands[i]);
     if (term->kind != TERM_VARIABLE) return;
+    const Atom *first = &answering->query->body[0].atom;
+    for (uint32_t i = 0; i < first->term_count; i++)
+        if (first->terms[i].kind == TERM_VARIABLE && first->terms[i].variable == term->variable) return;
     for (size_t i = 0; i < answering->columns.count; i++)
         if (answering->columns.items[i] == term->variable) return;
     APPEND(answering->context->region, answering->columns, term->variable);
@@ -130,9 +143,9 @@ static const RowSet *sorted_page(Answering *answering) {
     return page;
 }
 
-const RowSet *query_rows(Context *context, World *world, const Body *query) {
-    if (!body_is_accepted(context, world, query) || !world_evaluate(context, world, query->reads))
-        return NULL;
+const RowSet *query_rows(Context *context, World *world, const Statement *statement) {
+    const Body *query = world_body(context, world, statement);
+    if (!is_answerable(context, world, query) || !world_evaluate(context, world, query->reads)) return NULL;
     Answering answering = {.context = context, .query = query->statement};
     choose_columns(&answering, query);
     answering.row = NEW(context->region, Cell, answering.columns.count);

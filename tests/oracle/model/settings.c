@@ -1,77 +1,77 @@
 #include "model/settings.h"
 
-#include <math.h>
+#include "model/versions.h"
 
-static bool same_key(const Relation *relation, const Cell *a, const Cell *b) {
-    for (uint32_t i = 0; i < relation->key_count; i++)
-        if (!cell_identical(a[relation->key[i] - 1], b[relation->key[i] - 1])) return false;
-    return relation->key_count > 0;
-}
-
-static long double exactly(Cell number) {
-    return number.type == TYPE_INT ? (long double)number.integer : number.real;
-}
-
-static bool is_newer(const Relation *relation, const Cell *row, const Cell *other) {
-    if (relation->version == 0) return false;
-    Cell a = row[relation->version - 1], b = other[relation->version - 1];
-    bool numbers = cell_is_number(a) && cell_is_number(b) && !isnan(exactly(a)) && !isnan(exactly(b));
-    return numbers ? exactly(a) > exactly(b) : cell_order(a, b) > 0;
+/* From 10^9 to 10^11, an int can only be meant as seconds. */
+static bool is_time(Cell cell) {
+    return cell.type == TYPE_NULL ||
+           (cell.type == TYPE_INT && (cell.integer < 1000000000 || cell.integer > 100000000000));
 }
 
 static bool holds_times(const RowSet *rows, uint32_t column) {
     for (size_t i = 0; column != 0 && rows != NULL && i < rows->count; i++)
-        if (rowset_row(rows, i)[column - 1].type != TYPE_INT &&
-            rowset_row(rows, i)[column - 1].type != TYPE_NULL)
-            return false;
+        if (!is_time(rowset_row(rows, i)[column - 1])) return false;
     return true;
 }
 
-static const RowSet *unexpired(Region *region, const RowSet *rows, uint32_t column, int64_t now_ms) {
-    if (column == 0 || rows == NULL) return rows;
-    RowSet *kept = rowset_new(region, rows->arity);
+/* The others depart. */
+static const RowSet *unexpired(Region *region, Relation *relation, const RowSet *rows, int64_t now_ms) {
+    if (relation->expiry == 0 || rows == NULL) return rows;
+    RowSet *due = rowset_new(region, rows->arity);
     for (size_t i = 0; i < rows->count; i++) {
-        Cell time = rowset_row(rows, i)[column - 1];
-        if (time.type != TYPE_INT || time.integer > now_ms) rowset_add(kept, rowset_row(rows, i));
+        Cell time = rowset_row(rows, i)[relation->expiry - 1];
+        if (time.type == TYPE_INT && time.integer <= now_ms) rowset_add(due, rowset_row(rows, i));
     }
-    return kept->count < rows->count ? kept : rows;
+    versions_depart(region, relation, due);
+    return due->count > 0 ? rowset_without(region, rows, due) : rows;
+}
+
+static void delete_expired(Context *context, World *world, unsigned relation) {
+    Relation *held = &world->relations[relation];
+    const RowSet *kept = unexpired(context->region, held, held->facts, world->now_ms);
+    if (kept != held->facts) world_set_facts(world, relation, kept);
 }
 
 void settings_set_clock(Context *context, World *world, int64_t now_ms) {
     world->now_ms = now_ms;
-    for (unsigned i = 0; i < context->name_count; i++) {
-        const Relation *held = &world->relations[i];
-        const RowSet *kept = unexpired(context->region, held->facts, held->expiry, now_ms);
-        if (kept != held->facts) world_set_facts(world, i, kept);
-    }
+    for (unsigned i = 0; i < context->name_count; i++) delete_expired(context, world, i);
+    versions_settle(context, world);
 }
 
-static bool is_accepted(const Relation *relation, const RowSet *facts, const Cell *row) {
+typedef struct {
+    Context *context;
+    const Relation *relation;
+    int64_t now_ms;
+} Inserting;
+
+static bool is_accepted(const Inserting *inserting, const RowSet *facts, const Cell *row) {
+    const Relation *relation = inserting->relation;
     for (size_t i = 0; relation->version != 0 && i < facts->count; i++)
-        if (same_key(relation, rowset_row(facts, i), row) && !is_newer(relation, row, rowset_row(facts, i)))
-            return false;
-    return true;
+        if (same_key(relation, rowset_row(facts, i), row))
+            return is_newer(inserting->context, relation, row, rowset_row(facts, i));
+    return !is_late(inserting->context, relation, row, inserting->now_ms);
 }
 
-static const RowSet *with_row(Region *region, const Relation *relation, const RowSet *facts,
-                              const Cell *row) {
-    if (!is_accepted(relation, facts, row)) return facts;
-    RowSet *after = rowset_new(region, facts->arity);
+static const RowSet *with_row(const Inserting *inserting, const RowSet *facts, const Cell *row) {
+    if (!is_accepted(inserting, facts, row)) return facts;
+    RowSet *after = rowset_new(inserting->context->region, facts->arity);
     for (size_t i = 0; i < facts->count; i++)
-        if (!same_key(relation, rowset_row(facts, i), row)) rowset_add(after, rowset_row(facts, i));
+        if (!same_key(inserting->relation, rowset_row(facts, i), row))
+            rowset_add(after, rowset_row(facts, i));
     rowset_add(after, row);
     return after;
 }
 
 /* Whether the outcome would depend on the order in which the solutions were taken. */
-static bool is_ambiguous(const Relation *relation, const RowSet *facts, const RowSet *rows) {
+static bool is_ambiguous(const Inserting *inserting, const RowSet *facts, const RowSet *rows) {
+    const Relation *relation = inserting->relation;
     for (size_t i = 0; i < rows->count; i++) {
         const Cell *row = rowset_row(rows, i);
-        bool beaten = !is_accepted(relation, facts, row), tied = false;
+        bool beaten = !is_accepted(inserting, facts, row), tied = false;
         for (size_t j = 0; j < rows->count; j++) {
             if (j == i || !same_key(relation, row, rowset_row(rows, j))) continue;
-            beaten |= is_newer(relation, rowset_row(rows, j), row);
-            tied |= !is_newer(relation, row, rowset_row(rows, j));
+            beaten |= is_newer(inserting->context, relation, rowset_row(rows, j), row);
+            tied |= !is_newer(inserting->context, relation, row, rowset_row(rows, j));
         }
         if (tied && !beaten) return true;
     }
@@ -81,18 +81,19 @@ static bool is_ambiguous(const Relation *relation, const RowSet *facts, const Ro
 Status settings_insert(Context *context, World *world, unsigned relation, const RowSet *rows,
                        const Facts *listed, Effect *effect) {
     Region *region = context->region;
-    const Relation *held = &world->relations[relation];
+    Relation *held = &world->relations[relation];
+    Inserting inserting = {context, held, world->now_ms};
     const RowSet *before = held->facts != NULL ? held->facts : rowset_new(region, rows->arity);
     if (!holds_times(rows, held->expiry)) return ENTAIL_VALIDATION;
-    if (listed == NULL && is_ambiguous(held, before, rows)) return ENTAIL_CONFLICT;
+    if (listed == NULL && is_ambiguous(&inserting, before, rows)) return ENTAIL_CONFLICT;
     const RowSet *after = before;
     Cell *row = NEW(region, Cell, rows->arity);
     for (size_t i = 0; i < (listed != NULL ? listed->row_count : rows->count); i++) {
         for (uint32_t j = 0; j < rows->arity; j++)
             row[j] = listed != NULL ? cell_of(listed->values[i * rows->arity + j]) : rowset_row(rows, i)[j];
-        after = with_row(region, held, after, row);
+        after = with_row(&inserting, after, row);
     }
-    after = unexpired(region, after, held->expiry, world->now_ms);
+    after = unexpired(region, held, after, world->now_ms);
     effect->inserted += rowset_without(region, after, before)->count;
     effect->deleted += rowset_without(region, before, after)->count;
     world_set_facts(world, relation, after);
@@ -122,6 +123,10 @@ static Status declare_key(Context *context, World *world, unsigned relation, con
             if (columns[j] == columns[i]) return ENTAIL_VALIDATION;
     }
     if (held->clause_count > 0) return ENTAIL_VALIDATION;
+    held->keep_ms = command->has_keep ? (int64_t)command->keep_ms : DEFAULT_KEEP_MS;
+    if (held->key_count != command->key_count || held->keep_ms == 0 ||
+        memcmp(held->key, columns, (command->key_count + 1) * sizeof *columns) != 0)
+        versions_forget(held);
     held->key = columns;
     held->key_count = command->key_count;
     held->version = columns[command->key_count];
@@ -143,7 +148,7 @@ static Status declare_expiry(Context *context, World *world, unsigned relation, 
     if (held->schema != NULL && !takes_times(&held->schema->columns[held->expiry - 1]))
         return ENTAIL_VALIDATION;
     if (!holds_times(held->facts, held->expiry)) return ENTAIL_CONFLICT;
-    settings_set_clock(context, world, world->now_ms);
+    delete_expired(context, world, relation);
     return ENTAIL_OK;
 }
 
@@ -151,8 +156,9 @@ Status settings_declare(Context *context, World *world, const Statement *command
     unsigned relation = context_relation(context, command->name);
     Relation *held = &world->relations[relation];
     bool of_key = command->kind == COMMAND_KEY;
-    if (world_arity(world, relation) == NO_ARITY && !held->cleared) return ENTAIL_NOT_FOUND;
+    if (!world_knows(world, relation)) return ENTAIL_NOT_FOUND;
     if (command->off) {
+        if (of_key) versions_forget(held);
         if (of_key)
             held->key_count = held->version = 0;
         else

@@ -1,5 +1,6 @@
 #include "model/world.h"
 
+#include "model/cover.h"
 #include "model/fold.h"
 
 int world_arity(const World *world, unsigned relation) {
@@ -19,18 +20,18 @@ RelationSet world_beneath(const World *world, RelationSet relations) {
     return all;
 }
 
-static void forget_above(World *world, unsigned relation) {
+static void forget_above(World *world, unsigned relation, bool types_too) {
     RelationSet stale = relation_bit(relation);
     for (unsigned i = 0; i < RELATIONS_MAX; i++)
         if (world->depends[i] & relation_bit(relation)) stale |= relation_bit(i);
     world->evaluated &= ~stale;
-    world->unspecified &= ~stale;
+    if (types_too) world->inferred &= ~stale;
     world->changed |= stale;
 }
 
 void world_set_facts(World *world, unsigned relation, const RowSet *facts) {
+    forget_above(world, relation, world->relations[relation].facts == NULL);
     world->relations[relation].facts = facts;
-    forget_above(world, relation);
 }
 
 void world_rules_changed(World *world, unsigned relation) {
@@ -47,11 +48,10 @@ void world_rules_changed(World *world, unsigned relation) {
             world->depends[i] = wider;
         }
     }
-    forget_above(world, relation);
+    forget_above(world, relation, true);
 }
 
-/* Empty if the relation is not recursive. */
-static RelationSet cycle_of(const World *world, unsigned relation) {
+RelationSet world_cycle(const World *world, unsigned relation) {
     RelationSet cycle = 0;
     for (RelationSet rest = world->depends[relation]; rest != 0;) {
         unsigned other = relation_take(&rest);
@@ -64,18 +64,33 @@ static bool aggregates_over(const Clause *clause, RelationSet cycle) {
     return clause->aggregate != NULL && (clause->body->reads & cycle) != 0;
 }
 
-/* The first clause that aggregates over the cycle, which decides what the relation keeps; or NULL. */
-static const Clause *keeper_of(const Relation *relation, RelationSet cycle) {
-    for (size_t i = 0; i < relation->clause_count; i++)
-        if (aggregates_over(relation->clauses[i], cycle)) return relation->clauses[i];
+const Clause *world_keeper(const World *world, unsigned relation) {
+    const Relation *held = &world->relations[relation];
+    for (size_t i = 0; i < held->clause_count; i++)
+        if (aggregates_over(held->clauses[i], world_cycle(world, relation))) return held->clauses[i];
     return NULL;
 }
 
+/* A session may repeat a clause, whose solutions still count once. */
+Peers relation_peers(Region *region, const Relation *relation, const Clause *clause) {
+    Peers peers = {0};
+    bool shares = clause->aggregate != NULL && !aggregate_is_ranking(clause->aggregate->aggregate.kind);
+    for (size_t i = 0; i < relation->clause_count; i++) {
+        const Statement *other = relation->clauses[i]->statement;
+        bool is_peer = shares ? heads_aggregate_alike(clause->statement, other) : other == clause->statement;
+        for (size_t j = 0; is_peer && clause->aggregate != NULL && j < i; j++)
+            is_peer = !rules_are_same(region, relation->clauses[j]->statement, other);
+        if (is_peer) APPEND(region, peers, relation->clauses[i]);
+    }
+    return peers;
+}
+
 bool world_is_stratified(const World *world, unsigned relation) {
-    RelationSet cycle = cycle_of(world, relation);
+    RelationSet cycle = world_cycle(world, relation);
     for (RelationSet rest = cycle; rest != 0;) {
-        const Relation *member = &world->relations[relation_take(&rest)];
-        const Clause *keeper = keeper_of(member, cycle);
+        unsigned number = relation_take(&rest);
+        const Relation *member = &world->relations[number];
+        const Clause *keeper = world_keeper(world, number);
         for (size_t i = 0; i < member->clause_count; i++) {
             const Clause *clause = member->clauses[i];
             if (clause->body->negates & cycle) return false;
@@ -112,47 +127,60 @@ static RowSet *derive_once(Context *context, const World *world, unsigned relati
     const Relation *held = &world->relations[relation];
     RowSet *rows = rowset_new(context->region, (uint32_t)world_arity(world, relation));
     if (held->facts != NULL) rowset_add_all(rows, held->facts);
-    for (size_t i = 0; i < held->clause_count; i++)
-        clause_derive(context, held->clauses[i], world->rows, rows);
+    for (size_t i = 0; i < held->clause_count; i++) {
+        Peers peers = relation_peers(context->region, held, held->clauses[i]);
+        if (peers.count > 0 && peers.items[0] == held->clauses[i])
+            peers_derive(context, peers, world->rows, rows);
+    }
     return rows;
 }
 
-/* Applies every clause of the cycle again and again, until nothing is added and nothing improves. */
-static void reach_fixpoint(Context *context, World *world, RelationSet cycle) {
-    RelationSet plain = 0;
-    for (RelationSet rest = cycle; rest != 0;)
+/* Applies the clauses of these relations again and again, until nothing is added and nothing improves. */
+static void reach_fixpoint(Context *context, World *world, RelationSet relations) {
+    for (RelationSet rest = relations; rest != 0;)
         world->rows[relation_take(&rest)] = rowset_new(context->region, 0);
-    bool moved = true, monotone = true;
-    while (moved && context_spend(context, 100)) {
+    for (bool moved = true; moved && context_spend(context, 100);) {
         moved = false;
-        monotone = true;
-        for (RelationSet rest = cycle; rest != 0;) {
+        for (RelationSet rest = relations; rest != 0;) {
             unsigned relation = relation_take(&rest);
-            const Clause *keeper = keeper_of(&world->relations[relation], cycle);
+            const Clause *keeper = world_keeper(world, relation);
             const RowSet *before = world->rows[relation];
             RowSet *rows = derive_once(context, world, relation);
-            if (keeper != NULL) monotone &= rowset_equal(best_rows(context->region, rows, keeper), before);
             rowset_add_all(rows, before);
-            if (keeper != NULL)
-                rows = best_rows(context->region, rows, keeper);
-            else
-                plain |= relation_bit(relation);
+            if (keeper != NULL) rows = best_rows(context->region, rows, keeper);
             moved |= !rowset_equal(rows, before);
             world->rows[relation] = rows;
             context_spend(context, 10 * rows->count);
         }
     }
-    /* A best row that the final rows no longer give came from a beaten one. */
-    if (!monotone)
-        context_give_up(context, "a min or max in recursion where a better input gives a worse output");
-    if (plain != cycle) world->unspecified |= plain;
+}
+
+/* Once the best rows are known, the other relations start again from those alone. */
+static void evaluate_cycle(Context *context, World *world, RelationSet cycle) {
+    RelationSet keepers = 0;
+    for (RelationSet rest = cycle; rest != 0;) {
+        unsigned relation = relation_take(&rest);
+        if (world_keeper(world, relation) != NULL) keepers |= relation_bit(relation);
+    }
+    reach_fixpoint(context, world, cycle);
+    if (keepers != 0) reach_fixpoint(context, world, cycle & ~keepers);
+    while (keepers != 0) {
+        unsigned relation = relation_take(&keepers);
+        const RowSet *again =
+            best_rows(context->region, derive_once(context, world, relation), world_keeper(world, relation));
+        /* A best row that the final rows no longer give came from a beaten one. */
+        if (!rowset_equal(again, world->rows[relation]))
+            context_give_up(context, "a min or max in recursion where a better input gives a worse output");
+    }
 }
 
 bool world_evaluate(Context *context, World *world, RelationSet wanted) {
+    world_infer(context, world, wanted);
     for (RelationSet rest = wanted; rest != 0;) {
         unsigned relation = relation_take(&rest);
         if (world->evaluated & relation_bit(relation)) continue;
-        RelationSet cycle = cycle_of(world, relation), stratum = cycle | relation_bit(relation), inputs = 0;
+        RelationSet cycle = world_cycle(world, relation), stratum = cycle | relation_bit(relation),
+                    inputs = 0;
         for (RelationSet members = stratum; members != 0;) {
             const Relation *member = &world->relations[relation_take(&members)];
             for (size_t i = 0; i < member->clause_count; i++) inputs |= member->clauses[i]->body->reads;
@@ -160,14 +188,12 @@ bool world_evaluate(Context *context, World *world, RelationSet wanted) {
         if (!world_is_stratified(world, relation) || !world_evaluate(context, world, inputs & ~stratum))
             return false;
         if (cycle != 0)
-            reach_fixpoint(context, world, cycle);
+            evaluate_cycle(context, world, cycle);
         else if (world->relations[relation].clause_count > 0)
             world->rows[relation] = derive_once(context, world, relation);
         else
             world->rows[relation] = world->relations[relation].facts;
         if (context->unmodelled == NULL) world->evaluated |= stratum;
     }
-    if (wanted & world->unspecified)
-        context_give_up(context, "a plain relation in a cycle with a min or max");
     return true;
 }

@@ -17,20 +17,11 @@ typedef struct {
     size_t premise_count;
 } Attempt;
 
-static bool is_variable(const Term *term) {
-    return term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD;
-}
-
 static bool is_known(const Term *term, const bool *known) {
     if (is_variable(term)) return known[term->variable];
     for (uint32_t i = 0; i < term->operand_count; i++)
         if (!is_known(&term->operands[i], known)) return false;
     return true;
-}
-
-static EqualityMode mode_for(const Term *term) {
-    if (is_variable(term)) return BETWEEN_VARIABLES;
-    return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE ? WITH_ARITHMETIC : WITH_LITERAL;
 }
 
 static bool is_asked(Cell value, Cell asked) { return cell_test(value, COMPARE_EQUAL, asked, WITH_LITERAL); }
@@ -41,7 +32,8 @@ static Cell value_of(const Attempt *attempt, const Term *term) {
 
 /* Whether the row fits the atom, for some values of the variables that are not known. Arguments that are
  * computed count only if `computed`. */
-static bool fits(const Attempt *attempt, const Atom *atom, const Cell *row, bool computed) {
+static bool fits(const Attempt *attempt, const Literal *literal, const Cell *row, bool computed) {
+    const Atom *atom = &literal->atom;
     Region *region = attempt->checker->context.region;
     size_t count = attempt->rule->variable_count;
     Attempt trial = *attempt;
@@ -56,7 +48,8 @@ static bool fits(const Attempt *attempt, const Atom *atom, const Cell *row, bool
     for (uint32_t i = 0; i < atom->term_count; i++) {
         const Term *term = &atom->terms[i];
         if (is_known(term, trial.known) && (computed || term->operand_count == 0) &&
-            !cell_test(row[i], COMPARE_EQUAL, value_of(&trial, term), mode_for(term)))
+            !cell_test(row[i], COMPARE_EQUAL, value_of(&trial, term),
+                       body_argument_mode(attempt->clause->body, literal, i)))
             return false;
     }
     return true;
@@ -78,7 +71,7 @@ static uint32_t nth_atom(const Statement *rule, size_t nth) {
     return position;
 }
 
-/* Those that are shown as null may be NaN or an infinity, so nothing can be computed from them. */
+/* Those that are shown as null may be an infinity, so nothing can be computed from them. */
 static bool take_bindings(Attempt *attempt) {
     Region *region = attempt->checker->context.region;
     const Statement *rule = attempt->rule;
@@ -126,7 +119,8 @@ static void check_premises(const Attempt *attempt) {
         bool stored = set_shows(checker->world.relations[claim.relation].facts, claim);
         require(checker,
                 strcmp(atom->relation, checker->context.names[claim.relation]) == 0 &&
-                    set_shows(rows_for(attempt, atom), claim) && fits(attempt, atom, claim.row, false),
+                    set_shows(rows_for(attempt, atom), claim) &&
+                    fits(attempt, &attempt->rule->body[position], claim.row, false),
                 premise, "the premise does not hold");
         require(checker, text_is(premise, "source", stored ? "edb" : "derived"), premise,
                 "its source is wrong");
@@ -137,7 +131,7 @@ static bool atom_fails(const Attempt *attempt, const Literal *literal) {
     if (literal->kind != LITERAL_ATOM) return false;
     const RowSet *rows = rows_for(attempt, &literal->atom);
     for (size_t i = 0; i < rows->count; i++)
-        if (fits(attempt, &literal->atom, rowset_row(rows, i), true)) return false;
+        if (fits(attempt, literal, rowset_row(rows, i), true)) return false;
     return true;
 }
 
@@ -156,7 +150,7 @@ static bool negation_fails(const Attempt *attempt, const Literal *literal, const
     const RowSet *rows = rows_for(attempt, atom);
     for (size_t i = 0; i < rows->count; i++)
         if (looks_like(rowset_row(rows, i), seen, rows->arity) &&
-            fits(attempt, atom, rowset_row(rows, i), true))
+            fits(attempt, literal, rowset_row(rows, i), true))
             return true;
     return false;
 }
@@ -173,7 +167,7 @@ static bool spells(const Attempt *attempt, const char *text, Cell value) {
 static bool argument_fails(const Attempt *attempt, uint32_t position) {
     for (size_t i = 0; i < attempt->premise_count; i++)
         if (nth_atom(attempt->rule, i) == position)
-            return !fits(attempt, &attempt->rule->body[position].atom,
+            return !fits(attempt, &attempt->rule->body[position],
                          claim_of(attempt->checker, child_at(attempt->checker, attempt->node, i)).row, true);
     return false;
 }
@@ -188,8 +182,7 @@ static bool test_fails(const Attempt *attempt, uint32_t position, const json_t *
         return cell_identical(left, cell_bool(true)) != (literal->kind == LITERAL_FILTER);
     if (!is_known(literal->right, attempt->known)) return false;
     Cell right = value_of(attempt, literal->right);
-    EqualityMode mode = mode_for(literal->left) > mode_for(literal->right) ? mode_for(literal->left)
-                                                                           : mode_for(literal->right);
+    EqualityMode mode = body_test_mode(attempt->clause->body, literal);
     /* An equation that computes a column gives it just that value, with no tolerance. */
     if (literal->binds != BINDS_NEITHER) mode = WITH_LITERAL;
     return spells(attempt, text_at(blocker, "rhs_value"), right) &&
@@ -204,7 +197,7 @@ static bool is_furthest(const Attempt *attempt, uint32_t position) {
         return true;
     Statement *start = region_copy(checker->context.region, attempt->rule, sizeof *start, sizeof *start);
     start->body_count = position + 1;
-    const Body *body = body_prepare(&checker->context, start);
+    const Body *body = world_body(&checker->context, &checker->world, start);
     Solutions solutions = body->safe ? solutions_in(checker, body, checker->world.rows) : (Solutions){0};
     for (size_t i = 0; i < solutions.count; i++)
         if (aims_at_row(attempt, solutions.items[i], body->bound)) return false;
@@ -243,12 +236,12 @@ static bool body_holds(const Attempt *attempt) {
     return false;
 }
 
-/* Whether the clause gives a row that is the missing one in all but its aggregates, and has `text` in
- * `column`. */
+/* Whether the clause, with its peers, gives a row that is the missing one in all but its aggregates, and has
+ * `text` in `column`. */
 static bool folds_to(const Attempt *attempt, uint32_t column, const char *text) {
     Checker *checker = attempt->checker;
     RowSet *rows = rowset_new(checker->context.region, attempt->rule->arity);
-    clause_derive(&checker->context, attempt->clause, checker->world.rows, rows);
+    peers_derive(&checker->context, peers_of(checker, attempt->clause), checker->world.rows, rows);
     for (size_t i = 0; i < rows->count; i++) {
         const Cell *row = rowset_row(rows, i);
         bool same =
@@ -261,20 +254,12 @@ static bool folds_to(const Attempt *attempt, uint32_t column, const char *text) 
     return false;
 }
 
-static const Term *term_at_column(const Atom *head, uint32_t column) {
-    const Term *term = head->terms;
-    while (column >= term_columns(term)) column -= term_columns(term++);
-    return term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind)
-               ? &term->operands[column]
-               : term;
-}
-
 static bool column_differs(const Attempt *attempt, uint32_t column, const char *text) {
-    const Term *term = term_at_column(&attempt->rule->head, column);
+    const Term *term = head_column(attempt->rule, column);
     const Cell *asked = attempt->missing.row;
     if (term->kind == TERM_AGGREGATE) return folds_to(attempt, column, text);
     for (uint32_t i = 0; term->kind == TERM_VARIABLE && i < column; i++) {
-        const Term *earlier = term_at_column(&attempt->rule->head, i);
+        const Term *earlier = head_column(attempt->rule, i);
         if (earlier->kind == TERM_VARIABLE && earlier->variable == term->variable)
             return spells(attempt, text, asked[i]) && !is_asked(asked[i], asked[column]);
     }

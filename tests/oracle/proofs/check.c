@@ -63,6 +63,11 @@ bool names_clause(const json_t *node, const Clause *clause) {
     return same;
 }
 
+Peers peers_of(Checker *checker, const Clause *clause) {
+    unsigned relation = context_relation(&checker->context, clause->statement->name);
+    return relation_peers(checker->context.region, &checker->world.relations[relation], clause);
+}
+
 typedef struct {
     Region *region;
     size_t size;

@@ -1,4 +1,4 @@
-/* What the parts of the checker share. JSON has one null for null, NaN and the infinities, so values are
+/* What the parts of the checker share. JSON has one null for null and the infinities, so values are
  * compared as they look on the wire. */
 #pragma once
 
@@ -54,6 +54,7 @@ bool looks_like(const Cell *row, const Cell *seen, size_t count);
 bool set_shows(const RowSet *set, Claim claim);
 /* Whether the node's `rule_id` is this clause. */
 bool names_clause(const json_t *node, const Clause *clause);
+Peers peers_of(Checker *checker, const Clause *clause);
 Solutions solutions_in(Checker *checker, const Body *body, const RowSet *const *sets);
 
 /* steps.c */

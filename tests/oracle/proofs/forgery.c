@@ -75,7 +75,7 @@ static bool is_caught(History *history, Session *session, const Forgery *forgery
     Context context = *history->context;
     World world = *history->steps.items[0].world;
     const Statement *command = program->statements;
-    const RowSet *rows = query_rows(&context, &world, body_prepare(&context, command->inner));
+    const RowSet *rows = query_rows(&context, &world, command->inner);
 
     const char *forged = request->reply.proof_trees.data;
     for (size_t i = 0; i < COUNT_OF(forgery->edits) && forgery->edits[i] != NULL; i += 2)

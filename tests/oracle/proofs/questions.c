@@ -88,7 +88,7 @@ static const RowSet *expected_rows(Asker *asker, const Statement *query) {
     Statement *sorted = region_copy(asker->region, query, sizeof *query, sizeof *query);
     sorted->limit = query->paged ? query->limit : UINT64_MAX;
     sorted->paged = true;
-    return query_rows(&asker->context, &asker->world, body_prepare(&asker->context, sorted));
+    return query_rows(&asker->context, &asker->world, sorted);
 }
 
 static void judge(Asker *asker, const Statement *command, const Reply *reply, bool has_rows) {

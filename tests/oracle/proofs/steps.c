@@ -16,13 +16,9 @@ static Solutions solutions_of(Checker *checker, const Clause *clause) {
 
 static bool shows(Cell cell, Cell seen) { return looks_like(&cell, &seen, 1); }
 
-static bool is_atom(const Literal *literal) {
-    return literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION;
-}
-
 static size_t atom_count(const Statement *rule) {
     size_t count = 0;
-    for (uint32_t i = 0; i < rule->body_count; i++) count += is_atom(&rule->body[i]);
+    for (uint32_t i = 0; i < rule->body_count; i++) count += is_relational(&rule->body[i]);
     return count;
 }
 
@@ -55,7 +51,7 @@ typedef struct {
 static bool has_premises(Checker *checker, const Inference *step, size_t first, const Cell *slots) {
     const Statement *rule = step->clause->statement;
     for (uint32_t i = 0; i < rule->body_count; i++) {
-        if (!is_atom(&rule->body[i])) continue;
+        if (!is_relational(&rule->body[i])) continue;
         if (!is_premise(checker, step->clause->body, i, slots, child_at(checker, step->node, first),
                         step->premises[first]))
             return false;
@@ -72,7 +68,9 @@ static bool gives_head(Checker *checker, const Inference *step, const Cell *slot
         bool aggregates = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++, seen++) {
             if (aggregates && folds && !aggregate_is_ranking(term->aggregate.kind)) continue;
-            if (!shows(compute(&checker->context, aggregates ? &term->operands[i] : term, slots), *seen))
+            Cell value = compute(&checker->context, aggregates ? &term->operands[i] : term, slots);
+            if (!shows(cell_in_column(step->clause->schema, (uint32_t)(seen - step->claim.row), value),
+                       *seen))
                 return false;
         }
     }
@@ -95,23 +93,20 @@ static bool has_bindings(Checker *checker, const Inference *step, const Cell *sl
     return json_is_object(bindings) && count == json_object_size(bindings);
 }
 
-static bool in_one_cycle(const World *world, unsigned a, unsigned b) {
-    return (world->depends[a] & relation_bit(b)) != 0 && (world->depends[b] & relation_bit(a)) != 0;
-}
-
 /* Whether the relation keeps only the best of each group, by a min or a max in its recursion. */
 static bool keeps_best(const World *world, unsigned relation) {
-    for (size_t i = 0; i < world->relations[relation].clause_count; i++) {
-        const Clause *clause = world->relations[relation].clauses[i];
-        if (clause->aggregate != NULL &&
-            (world_beneath(world, clause->body->reads) & relation_bit(relation)) != 0)
-            return true;
-    }
+    return world_keeper(world, relation) != NULL;
+}
+
+static bool in_cycle_with_best(const World *world, unsigned premise, unsigned relation) {
+    RelationSet cycle = world_cycle(world, relation);
+    for (RelationSet rest = cycle & relation_bit(premise) ? cycle : 0; rest != 0;)
+        if (keeps_best(world, relation_take(&rest))) return true;
     return false;
 }
 
-/* Inside such a recursion a beaten row may be a premise. The model has dropped it, but it has a node of its
- * own. */
+/* Inside such a recursion a beaten row, or one that follows from it, may be a premise. The model has dropped
+ * it, but it has a node of its own. */
 static Solutions solutions_for(Checker *checker, const Inference *step) {
     const RowSet *sets[RELATIONS_MAX];
     bool any_beaten = false;
@@ -119,9 +114,8 @@ static Solutions solutions_for(Checker *checker, const Inference *step) {
     for (size_t i = 0; i < child_count(step->node); i++) {
         Claim premise = step->premises[i];
         const RowSet *set = sets[premise.relation];
-        if (!in_one_cycle(&checker->world, premise.relation, step->claim.relation) ||
-            !keeps_best(&checker->world, premise.relation) || set->arity != premise.arity ||
-            set_shows(set, premise))
+        if (!in_cycle_with_best(&checker->world, premise.relation, step->claim.relation) ||
+            set->arity != premise.arity || set_shows(set, premise))
             continue;
         for (uint32_t j = 0; j < premise.arity; j++)
             if (premise.row[j].type == TYPE_NULL)
@@ -158,24 +152,65 @@ static bool is_input(const Body *body, const Cell *slots, const Cell *seen, size
     return at == count;
 }
 
-/* Each listed input must be another of the group's solutions. The samples have children too. */
-static void check_inputs(Checker *checker, const Inference *step, Solutions group, const json_t *inputs,
+typedef struct {
+    const Clause *clause;
+    const Cell *slots;
+} Member;
+
+typedef ARRAY(Member) Group;
+
+/* The solutions, of the clause and its peers, that have the conclusion's key. They come by clause. */
+static Group group_of(Checker *checker, Inference step, Peers peers) {
+    Group group = {0};
+    for (size_t i = 0; i < peers.count; i++) {
+        step.clause = peers.items[i];
+        Solutions all = solutions_of(checker, step.clause);
+        for (size_t j = 0; j < all.count; j++)
+            if (gives_head(checker, &step, all.items[j], true))
+                APPEND(checker->context.region, group, (Member){step.clause, all.items[j]});
+    }
+    return group;
+}
+
+/* Each listed input must be another of the group's solutions, and the first one of the node's own clause. The
+ * samples have children too. */
+static void check_inputs(Checker *checker, const Inference *step, Group group, const json_t *inputs,
                          bool are_samples) {
     bool *used = NEW(checker->context.region, bool, group.count);
-    size_t atoms = atom_count(step->clause->statement);
+    size_t children = 0;
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
         const Cell *seen = cells_of(checker, input);
+        Inference own = *step;
         size_t at = 0;
-        while (at < group.count &&
-               (used[at] || !is_input(step->clause->body, group.items[at], seen, json_array_size(input)) ||
-                (are_samples && !has_premises(checker, step, i * atoms, group.items[at]))))
-            at++;
+        for (; at < group.count; at++) {
+            const Cell *slots = group.items[at].slots;
+            own.clause = group.items[at].clause;
+            if (used[at] || (i == 0 && own.clause != step->clause) ||
+                !is_input(own.clause->body, slots, seen, json_array_size(input)))
+                continue;
+            if (!are_samples || (children + atom_count(own.clause->statement) <= child_count(step->node) &&
+                                 has_premises(checker, &own, children, slots)))
+                break;
+        }
         if (!require(checker, at < group.count, step->node,
                      "an input is none of the group's, or lacks its children"))
             return;
         used[at] = true;
+        children += atom_count(own.clause->statement);
     }
+    require(checker, !are_samples || children == child_count(step->node), step->node,
+            "it has children of no input");
+}
+
+/* The key's variables have the values that the row has for them. */
+static bool states_key(Checker *checker, const Inference *step) {
+    const Statement *rule = step->clause->statement;
+    Cell *slots = NEW(checker->context.region, Cell, rule->variable_count);
+    for (uint32_t column = rule->arity; column-- > 0;)
+        if (head_column(rule, column)->kind == TERM_VARIABLE)
+            slots[head_column(rule, column)->variable] = step->claim.row[column];
+    return has_bindings(checker, step, slots, false);
 }
 
 static void check_aggregate(Checker *checker, const Inference *step) {
@@ -183,13 +218,11 @@ static void check_aggregate(Checker *checker, const Inference *step) {
     const json_t *node = step->node, *fold = json_object_get(node, "aggregate");
     if (!require(checker, clause->aggregate != NULL, node, "its clause does not aggregate")) return;
     RowSet *rows = rowset_new(checker->context.region, clause->statement->arity);
-    clause_derive(&checker->context, clause, checker->world.rows, rows);
+    Peers peers = peers_of(checker, clause);
+    peers_derive(&checker->context, peers, checker->world.rows, rows);
     if (!require(checker, set_shows(rows, step->claim), node, "its clause does not give it")) return;
 
-    Solutions all = solutions_of(checker, clause), group = {0};
-    for (size_t i = 0; i < all.count; i++)
-        if (gives_head(checker, step, all.items[i], true))
-            APPEND(checker->context.region, group, all.items[i]);
+    Group group = group_of(checker, *step, peers);
     bool may_be_several = false; /* Groups that look alike. */
     for (uint32_t i = 0; i < step->claim.arity; i++) may_be_several |= step->claim.row[i].type == TYPE_NULL;
     size_t count = (size_t)json_integer_value(json_object_get(fold, "contributing_count"));
@@ -206,11 +239,10 @@ static void check_aggregate(Checker *checker, const Inference *step) {
                  text_is(fold, "fn", aggregate_name(aggregate->kind)) &&
                      shows(step->claim.row[column], result),
                  node, "it misstates its result") ||
-        !require(checker, has_bindings(checker, step, group.items[0], false), node, "it misstates its key") ||
+        !require(checker, states_key(checker, step), node, "it misstates its key") ||
         !require(checker,
                  json_array_size(samples) == sampled &&
-                     json_array_size(inputs) == (checker->full ? count : 0) &&
-                     child_count(node) == sampled * atom_count(clause->statement),
+                     json_array_size(inputs) == (checker->full ? count : 0),
                  node, "it lists too many inputs, or too few"))
         return;
     check_inputs(checker, step, group, samples, true);

@@ -1,0 +1,110 @@
+/* The types of a world's relations, which flow from schemas and literals through the rules. */
+#include "model/world.h"
+
+static const Types **atoms_in(Context *context, const World *world, const Statement *statement) {
+    const Types **atoms = NEW(context->region, const Types *, statement->body_count);
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        if (!is_relational(literal)) continue;
+        unsigned relation = context_relation(context, literal->atom.relation);
+        if (world_arity(world, relation) == (int)literal->atom.term_count) atoms[i] = world->types[relation];
+    }
+    return atoms;
+}
+
+static const Types *declared_types(Region *region, const Statement *schema) {
+    if (schema == NULL) return NULL;
+    Types *types = NEW(region, Types, schema->arity);
+    for (uint32_t i = 0; i < schema->arity; i++) types[i] = types_of_column(&schema->columns[i]);
+    return types;
+}
+
+/* A schema is believed where the rules allow more than it does, but one kind of number may be the other. */
+static Types as_declared(Types derived, const Column *column) {
+    Types declared = types_of_column(column);
+    if (column->type == COLUMN_FLOAT && (derived & MAY_NUMBER))
+        derived = (derived & ~(Types)MAY_INT) | FLOATS;
+    Types believed = declared | NULLS | (declared & MAY_NUMBER ? MAY_INT | FLOATS : 0);
+    return (derived & believed) | (column->nullable ? NULLS : 0);
+}
+
+/* Whether it reads a relation of its own cycle that nothing has been seen to give a row. */
+static bool waits_for_cycle(Context *context, const World *world, const Statement *rule, RelationSet cycle) {
+    for (uint32_t i = 0; i < rule->body_count; i++) {
+        if (rule->body[i].kind != LITERAL_ATOM) continue;
+        unsigned read = context_relation(context, rule->body[i].atom.relation);
+        if ((cycle & relation_bit(read)) && world->types[read] == NULL) return true;
+    }
+    return false;
+}
+
+/* NULL if no clause can give a row yet. */
+static const Types *derived_types(Context *context, const World *world, unsigned relation) {
+    const Relation *held = &world->relations[relation];
+    uint32_t arity = (uint32_t)world_arity(world, relation);
+    Types *types = NEW(context->region, Types, arity);
+    bool any = held->facts != NULL;
+    for (uint32_t j = 0; any && j < arity; j++)
+        types[j] = held->schema != NULL ? types_of_column(&held->schema->columns[j]) : MAY_ANY;
+    for (size_t i = 0; i < held->clause_count; i++) {
+        const Statement *rule = held->clauses[i]->statement;
+        if (waits_for_cycle(context, world, rule, world_cycle(world, relation))) continue;
+        Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule));
+        for (uint32_t j = 0; j < arity; j++)
+            types[j] |= types_of_term(head_column(rule, j), typing.variables);
+        any = true;
+    }
+    for (uint32_t j = 0; held->schema != NULL && j < arity; j++)
+        types[j] = as_declared(types[j], &held->schema->columns[j]);
+    return any ? types : NULL;
+}
+
+static void infer_stratum(Context *context, World *world, RelationSet stratum) {
+    for (RelationSet rest = stratum; rest != 0;) world->types[relation_take(&rest)] = NULL;
+    for (bool grew = true; grew && context_spend(context, 100);) {
+        grew = false;
+        for (RelationSet rest = stratum; rest != 0;) {
+            unsigned relation = relation_take(&rest);
+            if (world->relations[relation].clause_count == 0) continue;
+            const Types *before = world->types[relation], *after = derived_types(context, world, relation);
+            size_t size = (size_t)world_arity(world, relation) * sizeof(Types);
+            grew |= after != NULL && (before == NULL || memcmp(before, after, size) != 0);
+            world->types[relation] = after;
+        }
+    }
+    for (RelationSet rest = stratum; rest != 0;) {
+        unsigned relation = relation_take(&rest);
+        if (world->types[relation] == NULL)
+            world->types[relation] = declared_types(context->region, world->relations[relation].schema);
+    }
+}
+
+static void prepare_clauses(Context *context, World *world, Relation *held) {
+    const Clause **clauses = NEW(context->region, const Clause *, held->clause_count);
+    for (size_t i = 0; i < held->clause_count; i++) {
+        const Statement *rule = held->clauses[i]->statement;
+        clauses[i] =
+            clause_of(context, body_typed(context, rule, atoms_in(context, world, rule)), held->schema);
+    }
+    held->clauses = clauses;
+}
+
+void world_infer(Context *context, World *world, RelationSet wanted) {
+    while ((wanted &= ~world->inferred) != 0) {
+        unsigned relation = relation_take(&wanted);
+        RelationSet stratum = world_cycle(world, relation) | relation_bit(relation);
+        world_infer(context, world, world->depends[relation] & ~stratum);
+        infer_stratum(context, world, stratum);
+        for (RelationSet rest = stratum; rest != 0;)
+            prepare_clauses(context, world, &world->relations[relation_take(&rest)]);
+        if (context->unmodelled == NULL) world->inferred |= stratum;
+    }
+}
+
+const Body *world_body(Context *context, World *world, const Statement *statement) {
+    for (uint32_t i = 0; i < statement->body_count; i++)
+        if (is_relational(&statement->body[i]))
+            world_infer(context, world,
+                        relation_bit(context_relation(context, statement->body[i].atom.relation)));
+    return body_typed(context, statement, atoms_in(context, world, statement));
+}

@@ -1,0 +1,104 @@
+/* Joins, tests and heads whose outcome the types decide. No type at all, 0, says nothing. */
+#include "model/slips.h"
+
+static bool is_only_null(Types types) { return (types & MAY_ANY) == MAY_NULL; }
+
+static Types with_equal_numbers(Types types) { return types & MAY_NUMBER ? types | MAY_NUMBER : types; }
+
+/* Null counts as common ground only for a side that has nothing else. */
+static bool are_apart(Types a, Types b) {
+    Types common = with_equal_numbers(a) & b & MAY_ANY;
+    return common == 0 || (common == MAY_NULL && !is_only_null(a) && !is_only_null(b));
+}
+
+static bool never_match(Types a, Types b) { return a != 0 && b != 0 && are_apart(a, b); }
+
+static bool has_idle_argument(Region *region, const Body *body) {
+    const Statement *statement = body->statement;
+    Types *left = NEW(region, Types, statement->variable_count);
+    for (uint32_t i = 0; i < statement->variable_count; i++) left[i] = MAY_ANY;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        for (uint32_t j = 0; body->typing.atoms[i] != NULL && j < literal->atom.term_count; j++) {
+            const Term *term = &literal->atom.terms[j];
+            Types column = body->typing.atoms[i][j];
+            if (term->kind == TERM_WILDCARD || column == 0) continue;
+            bool joins = term->kind == TERM_VARIABLE && literal->kind == LITERAL_ATOM;
+            if (joins ? are_apart(left[term->variable], column)
+                      : never_match(types_of_term(term, body->typing.variables), column))
+                return true;
+            if (joins) left[term->variable] &= with_equal_numbers(column);
+        }
+    }
+    return false;
+}
+
+static bool is_idle_test(const Body *body, const Literal *test) {
+    Types left = types_of_term(test->left, body->typing.variables);
+    if (test->kind != LITERAL_COMPARISON) return is_only_null(left);
+    Types right = types_of_term(test->right, body->typing.variables);
+    if (left == 0 || right == 0) return false;
+    if (test->comparison != COMPARE_EQUAL && test->comparison != COMPARE_NOT_EQUAL)
+        return (with_equal_numbers(left) & right & (MAY_NUMBER | MAY_STRING)) == 0;
+    if (!is_only_null(left) && !is_only_null(right)) return are_apart(left, right);
+    return body_test_mode(body, test) == WITH_ARITHMETIC ||
+           (test->comparison == COMPARE_EQUAL && are_apart(left, right));
+}
+
+static bool is_the_variable(const Term *term, uint32_t variable) {
+    return term->kind == TERM_VARIABLE && term->variable == variable;
+}
+
+static bool is_repeated(const Statement *statement, const Literal *literal) {
+    for (const Literal *earlier = statement->body; earlier < literal; earlier++) {
+        bool same =
+            earlier->kind == literal->kind && strcmp(earlier->atom.relation, literal->atom.relation) == 0;
+        for (uint32_t i = 0; same && i < literal->atom.term_count; i++) {
+            const Term *term = &literal->atom.terms[i];
+            same = term->kind == TERM_VARIABLE ? is_the_variable(&earlier->atom.terms[i], term->variable)
+                                               : earlier->atom.terms[i].kind == term->kind;
+        }
+        if (same) return true;
+    }
+    return false;
+}
+
+static bool joins_nulls(const Body *body, uint32_t variable) {
+    const Statement *statement = body->statement;
+    unsigned positive = 0, all = 0;
+    if (!(body->typing.variables[variable] & SAID_NULLABLE)) return false;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        if (literal->kind == LITERAL_COMPARISON &&
+            ((is_the_variable(literal->left, variable) && literal->right->kind == TERM_CONSTANT) ||
+             (is_the_variable(literal->right, variable) && literal->left->kind == TERM_CONSTANT)))
+            return false;
+        for (uint32_t j = 0; j < literal->atom.term_count; j++) {
+            if (!is_the_variable(&literal->atom.terms[j], variable) ||
+                !(typing_column(&body->typing, i, j) & SAID_NULLABLE) || is_repeated(statement, literal))
+                continue;
+            positive += literal->kind == LITERAL_ATOM;
+            all++;
+        }
+    }
+    return positive > 0 && all > 1;
+}
+
+bool has_misfit(Context *context, const World *world, const Body *body) {
+    const Statement *statement = body->statement;
+    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
+         literal++)
+        if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(body, literal))
+            return true;
+    for (uint32_t i = 0; i < statement->variable_count; i++)
+        if (joins_nulls(body, i)) return true;
+    const Statement *schema = statement->head.relation != NULL
+                                  ? world->relations[context_relation(context, statement->name)].schema
+                                  : NULL;
+    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
+        if (column_is_refined(&schema->columns[i]) ||
+            never_match(types_of_term(head_column(statement, i), body->typing.variables),
+                        types_of_column(&schema->columns[i])))
+            return true;
+    return has_idle_argument(context->region, body);
+}

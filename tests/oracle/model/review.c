@@ -1,0 +1,200 @@
+#include "model/review.h"
+
+#include "model/cover.h"
+#include "model/schema.h"
+#include "model/slips.h"
+
+typedef struct {
+    Context *context;
+    const Program *program;
+    const World *states;
+    World *last;
+} Review;
+
+static const Relation *relation_in(const Review *review, size_t state, const char *name) {
+    return &review->states[state].relations[context_relation(review->context, name)];
+}
+
+static bool holds_rule(Region *region, const Relation *relation, const Statement *rule) {
+    for (size_t i = 0; i < relation->clause_count; i++)
+        if (rules_are_same(region, relation->clauses[i]->statement, rule)) return true;
+    return false;
+}
+
+/* More solutions change a sum, a count, a mean or a ranking, even if another clause has them too. */
+static bool adds_nothing(Region *region, const Statement *older, const Statement *rule) {
+    for (const Term *term = rule->head.terms; term < rule->head.terms + rule->head.term_count; term++) {
+        if (term->kind != TERM_AGGREGATE) continue;
+        AggregateKind kind = term->aggregate.kind;
+        if (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX && kind != AGGREGATE_COUNT_DISTINCT &&
+            kind != AGGREGATE_WITHIN_RADIUS)
+            return false;
+    }
+    return rule_is_tightened(region, older, rule);
+}
+
+static bool rule_is_refused(const Review *review, const Statement *rule) {
+    Context *context = review->context;
+    const Relation *before = relation_in(review, 0, rule->name);
+    const Relation *after = relation_in(review, review->program->count, rule->name);
+    if (!holds_rule(context->region, after, rule) || holds_rule(context->region, before, rule)) return false;
+    for (size_t i = 0; i < before->clause_count; i++) {
+        const Statement *older = before->clauses[i]->statement;
+        for (size_t j = 0; j < after->clause_count; j++)
+            if (after->clauses[j]->statement == older && adds_nothing(context->region, older, rule))
+                return true;
+    }
+    return has_slip(context, review->last, world_body(context, review->last, rule));
+}
+
+/* The last state then says nothing of what the statement met. */
+static bool is_redefined_after(const Review *review, size_t index, const char *name) {
+    for (size_t i = index + 1; i < review->program->count; i++) {
+        const Statement *later = &review->program->statements[i];
+        if ((later->kind == STATEMENT_SCHEMA || later->kind == STATEMENT_DROP ||
+             later->kind == COMMAND_RULE_DROP) &&
+            strcmp(later->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool write_is_refused(const Review *review, size_t index) {
+    Context *context = review->context;
+    const Statement *write = &review->program->statements[index];
+    bool met_another_state = false;
+    for (const Literal *literal = write->body; literal < write->body + write->body_count; literal++) {
+        if (!is_relational(literal)) continue;
+        if (is_redefined_after(review, index, literal->atom.relation))
+            met_another_state = true;
+        else if (literal->kind == LITERAL_NEGATION &&
+                 !world_knows(review->last, context_relation(context, literal->atom.relation)))
+            return true;
+    }
+    for (uint32_t i = 0; i < write->target_count; i++)
+        met_another_state |= is_redefined_after(review, index, write->targets[i].atom.relation);
+    return met_another_state ? has_stray_variable(context->region, write)
+                             : has_slip(context, review->last, world_body(context, review->last, write));
+}
+
+/* One that removed nothing, and never could. */
+static bool delete_is_refused(const Review *review, size_t index) {
+    const Statement *delete = &review->program->statements[index];
+    const Facts *facts = &delete->facts;
+    const RowSet *before = relation_in(review, index, delete->name)->facts;
+    bool removed =
+        before != NULL && relation_in(review, index + 1, delete->name)->facts->count < before->count;
+    if (removed || facts->row_count == 0 || is_redefined_after(review, index, delete->name)) return false;
+    if (misses_relation(review->context, review->last, delete->name, facts->arity)) return true;
+    const Statement *schema = relation_in(review, review->program->count, delete->name)->schema;
+    for (size_t i = 0; schema != NULL && i < facts->row_count * facts->arity; i++) {
+        Types written = 1U << facts->values[i].type,
+              held = types_of_column(&schema->columns[i % facts->arity]);
+        for (size_t j = 0; j < facts->computed.count; j++)
+            if (facts->computed.items[j].index == i)
+                written = types_of_term(&facts->computed.items[j].term, NULL);
+        if (!(written & MAY_ANY & (held & MAY_FLOAT ? held | MAY_INT : held))) return true;
+    }
+    return false;
+}
+
+static bool refines_derived_rows(const Relation *relation) {
+    for (uint32_t i = 0;
+         relation->clause_count > 0 && relation->schema != NULL && i < relation->schema->arity; i++)
+        if (column_is_refined(&relation->schema->columns[i])) return true;
+    return false;
+}
+
+static bool statement_is_refused(const Review *review, size_t index) {
+    const Statement *statement = &review->program->statements[index];
+    switch (statement->kind) {
+    case STATEMENT_RULE: return rule_is_refused(review, statement);
+    case STATEMENT_SCHEMA:
+        return refines_derived_rows(relation_in(review, review->program->count, statement->name));
+    case STATEMENT_DELETE: return delete_is_refused(review, index);
+    case STATEMENT_DELETE_IF:
+    case STATEMENT_UPDATE: return write_is_refused(review, index);
+    default: return false;
+    }
+}
+
+static bool is_read_with_other_arity(const World *world, const char *name, int arity) {
+    for (const Relation *reader = world->relations; reader < world->relations + RELATIONS_MAX; reader++)
+        for (size_t i = 0; i < reader->clause_count; i++) {
+            const Statement *rule = reader->clauses[i]->statement;
+            for (const Literal *literal = rule->body; literal < rule->body + rule->body_count; literal++)
+                if (is_relational(literal) && strcmp(literal->atom.relation, name) == 0 &&
+                    (int)literal->atom.term_count != arity)
+                    return true;
+        }
+    return false;
+}
+
+/* No rule reads the relation, but one reads a near name. */
+static bool misses_its_readers(const Context *context, const World *world, unsigned relation) {
+    RelationSet read = 0;
+    for (unsigned i = 0; i < RELATIONS_MAX; i++) read |= world->depends[i];
+    if ((read & relation_bit(relation)) || world->relations[relation].schema != NULL) return false;
+    while (read != 0)
+        if (is_near(context->names[relation], context->names[relation_take(&read)])) return true;
+    return false;
+}
+
+static bool starts_a_stray_relation(const Review *review, size_t index) {
+    const World *before = &review->states[index], *after = before + 1;
+    for (unsigned i = 0; i < review->context->name_count; i++) {
+        int arity = world_arity(review->last, i);
+        if (arity == NO_ARITY) continue;
+        if (world_arity(after, i) != NO_ARITY && world_arity(after, i) != world_arity(before, i) &&
+            arity != world_arity(review->states, i) &&
+            is_read_with_other_arity(review->last, review->context->names[i], arity))
+            return true;
+        if (before->relations[i].facts == NULL && after->relations[i].facts != NULL &&
+            misses_its_readers(review->context, review->last, i))
+            return true;
+    }
+    return false;
+}
+
+bool session_data_is_refused(Context *context, const World *stored, World *view, const Statements *session,
+                             const Statement *statement) {
+    unsigned relation = context_relation(context, statement->name);
+    if (!world_knows(stored, relation) &&
+        (is_read_with_other_arity(stored, statement->name, world_arity(view, relation)) ||
+         (statement->kind == STATEMENT_SESSION_FACT && misses_its_readers(context, view, relation))))
+        return true;
+    if (statement->kind == STATEMENT_SESSION_FACT) return false;
+    const Relation *held = &stored->relations[relation];
+    for (size_t i = 0; i < held->clause_count; i++)
+        if (adds_nothing(context->region, held->clauses[i]->statement, statement)) return true;
+    for (size_t i = 0; i < session->count; i++)
+        if (session->items[i]->kind == STATEMENT_SESSION_RULE &&
+            adds_nothing(context->region, session->items[i], statement))
+            return true;
+    return has_slip(context, view, world_body(context, view, statement));
+}
+
+static bool leaves_unfit_rows(const Review *review, size_t index) {
+    const Statement *schema = &review->program->statements[index];
+    if (schema->kind != STATEMENT_SCHEMA) return false;
+    const Relation *last = relation_in(review, review->program->count, schema->name);
+    return relation_in(review, index, schema->name)->schema !=
+               relation_in(review, index + 1, schema->name)->schema &&
+           !schema_takes(last->schema, last->facts);
+}
+
+Failure review_writes(Context *context, const Program *program, World *states, World *view,
+                      const Statements *session) {
+    Review review = {context, program, states, &states[program->count]};
+    for (size_t i = 0; i < program->count; i++)
+        if (leaves_unfit_rows(&review, i)) return (Failure){i, ENTAIL_CONFLICT};
+    for (size_t i = 0; i < program->count; i++)
+        if (statement_is_refused(&review, i)) return (Failure){i, ENTAIL_VALIDATION};
+    for (size_t i = 0; i < program->count; i++)
+        if (is_session_data(&program->statements[i]) &&
+            session_data_is_refused(context, review.last, view, session, &program->statements[i]))
+            return (Failure){i, ENTAIL_VALIDATION};
+    for (size_t i = 0; i < program->count; i++)
+        if (starts_a_stray_relation(&review, i)) return (Failure){i, ENTAIL_VALIDATION};
+    return (Failure){ANY_STATEMENT, ENTAIL_OK};
+}

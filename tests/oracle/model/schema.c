@@ -1,0 +1,122 @@
+#include "model/schema.h"
+
+#include "model/settings.h"
+#include "model/versions.h"
+
+static bool column_takes(const Column *column, Cell cell) {
+    if (!(types_of_column(column) & 1U << cell.type)) return false;
+    if (cell.type == TYPE_NULL) return true;
+    if (column->not_empty) return cell.content->length > 0;
+    if (column->dimension != 0) return cell.content->length == column->dimension * sizeof(float);
+    return column->least.type == TYPE_NULL ||
+           (cell_test(cell_of(column->least), COMPARE_LESS_EQUAL, cell, WITH_LITERAL) &&
+            cell_test(cell, COMPARE_LESS_EQUAL, cell_of(column->most), WITH_LITERAL));
+}
+
+bool schema_takes(const Statement *schema, const RowSet *rows) {
+    for (size_t i = 0; schema != NULL && rows != NULL && i < rows->count; i++)
+        for (uint32_t column = 0; column < rows->arity; column++)
+            if (!column_takes(&schema->columns[column], rowset_row(rows, i)[column])) return false;
+    return true;
+}
+
+const RowSet *schema_convert(Region *region, const Statement *schema, const RowSet *rows) {
+    if (schema == NULL || schema->arity != rows->arity) return rows;
+    RowSet *converted = rowset_new(region, rows->arity);
+    Cell *row = NEW(region, Cell, rows->arity);
+    for (size_t i = 0; i < rows->count; i++) {
+        for (uint32_t j = 0; j < rows->arity; j++) row[j] = cell_in_column(schema, j, rowset_row(rows, i)[j]);
+        rowset_add(converted, row);
+    }
+    return converted;
+}
+
+Facts schema_convert_list(Region *region, const Statement *schema, Facts facts) {
+    if (schema == NULL || schema->arity != facts.arity) return facts;
+    Datum *values = NEW(region, Datum, facts.row_count * facts.arity);
+    for (size_t i = 0; i < facts.row_count * facts.arity; i++) {
+        Cell cell = cell_in_column(schema, (uint32_t)(i % facts.arity), cell_of(facts.values[i]));
+        values[i] = cell.type == TYPE_FLOAT ? datum_float(cell.real) : facts.values[i];
+    }
+    facts.values = values;
+    return facts;
+}
+
+/* A row stays as it is if converting it would round a value, or give it another row's key. */
+static const RowSet *converted_facts(Region *region, const Relation *held) {
+    RowSet *after = rowset_new(region, held->facts->arity);
+    Cell *row = NEW(region, Cell, after->arity);
+    for (size_t i = 0; i < held->facts->count; i++) {
+        const Cell *stored = rowset_row(held->facts, i);
+        bool harmless = true;
+        for (uint32_t j = 0; j < after->arity; j++) {
+            row[j] = cell_in_column(held->schema, j, stored[j]);
+            harmless &= cell_test(row[j], COMPARE_EQUAL, stored[j], WITH_LITERAL);
+        }
+        for (size_t j = 0; j < after->count + held->facts->count; j++) {
+            const Cell *other =
+                j < after->count ? rowset_row(after, j) : rowset_row(held->facts, j - after->count);
+            harmless &= other == stored || !same_key(held, row, other) ||
+                        memcmp(row, other, after->arity * sizeof *row) == 0;
+        }
+        rowset_add(after, harmless ? row : stored);
+    }
+    return after;
+}
+
+static bool moves_a_name(const Statement *former, const Statement *schema) {
+    for (uint32_t i = 0; i < schema->arity; i++)
+        for (uint32_t j = 0; j < former->arity; j++)
+            if (i != j && strcmp(schema->columns[i].name, former->columns[j].name) == 0) return true;
+    return false;
+}
+
+static const Statement *type_named(const World *world, const char *name) {
+    const DeclaredType *type = world->declared_types;
+    while (type != NULL && strcmp(type->statement->name, name) != 0) type = type->earlier;
+    return type != NULL ? type->statement : NULL;
+}
+
+/* With each named type spelt out; NULL if one is unknown. */
+static const Statement *resolved(Region *region, const World *world, const Statement *statement) {
+    Statement *copy = region_copy(region, statement, sizeof *copy, sizeof *copy);
+    copy->columns = NEW(region, Column, copy->arity);
+    for (uint32_t i = 0; i < copy->arity; i++) {
+        const Column *written = &statement->columns[i];
+        const Statement *type = written->type_name != NULL ? type_named(world, written->type_name) : NULL;
+        if (written->type_name != NULL && type == NULL) return NULL;
+        copy->columns[i] = type != NULL ? type->columns[0] : *written;
+        copy->columns[i].name = written->name;
+        copy->columns[i].nullable |= written->nullable;
+    }
+    return copy;
+}
+
+static Status declare_type(Context *context, World *world, const Statement *statement) {
+    const Statement *former = type_named(world, statement->name);
+    if (former != NULL && !bytes_equal(former->source, statement->source))
+        context_give_up(context, "a type that changes its meaning");
+    DeclaredType *type = NEW(context->region, DeclaredType, 1);
+    *type = (DeclaredType){statement, world->declared_types};
+    world->declared_types = type;
+    return ENTAIL_OK;
+}
+
+Status schema_declare(Context *context, World *world, const Statement *statement) {
+    if (statement->refusal != NULL || (statement = resolved(context->region, world, statement)) == NULL)
+        return ENTAIL_VALIDATION;
+    if (statement->kind == STATEMENT_TYPE) return declare_type(context, world, statement);
+    unsigned relation = context_relation(context, statement->name);
+    Relation *held = &world->relations[relation];
+    const Statement *former = held->schema;
+    if (former != NULL && bytes_equal(former->source, statement->source)) return ENTAIL_OK;
+    if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
+    if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
+    if (former != NULL && held->facts != NULL && held->facts->count > 0 && moves_a_name(former, statement))
+        return ENTAIL_CONFLICT;
+    if (held->expiry != 0 && !takes_times(&statement->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
+    held->schema = statement;
+    if (held->facts != NULL) held->facts = converted_facts(context->region, held);
+    world_rules_changed(world, relation);
+    return ENTAIL_OK;
+}

@@ -1,0 +1,95 @@
+#include "model/versions.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <time.h>
+
+bool same_key(const Relation *relation, const Cell *a, const Cell *b) {
+    for (uint32_t i = 0; i < relation->key_count; i++)
+        if (!cell_identical(a[relation->key[i] - 1], b[relation->key[i] - 1])) return false;
+    return relation->key_count > 0;
+}
+
+typedef struct {
+    int64_t seconds;
+    double fraction;
+} Instant;
+
+/* It reads a date, alone or with a time to the second and perhaps a fraction and a zone. */
+static bool read_instant(Context *context, Cell cell, Instant *out) {
+    if (cell.type != TYPE_STRING || strspn(cell.content->data, "0123456789") < 4) return false;
+    struct tm fields = {0};
+    const char *rest = strptime(cell.content->data, "%Y-%m-%d", &fields);
+    if (rest != NULL && (*rest == 'T' || *rest == ' ')) rest = strptime(rest + 1, "%H:%M:%S", &fields);
+    *out = (Instant){0};
+    if (rest != NULL && *rest == '.' && isdigit(rest[1])) {
+        char *end = NULL;
+        out->fraction = strtod(rest, &end);
+        rest = end;
+    }
+    if (rest != NULL && *rest != '\0') rest = strptime(rest, "%z", &fields);
+    if (rest == NULL || *rest != '\0')
+        context_give_up(context, "a version that may be a time in a rare form");
+    int64_t offset = fields.tm_gmtoff;
+    out->seconds = timegm(&fields) - offset;
+    return true;
+}
+
+bool is_newer(Context *context, const Relation *relation, const Cell *row, const Cell *other) {
+    if (relation->version == 0) return false;
+    Cell a = row[relation->version - 1], b = other[relation->version - 1];
+    if (cell_is_number(a) && cell_is_number(b)) return cell_test(a, COMPARE_GREATER, b, WITH_LITERAL);
+    Instant x, y;
+    if (read_instant(context, a, &x) && read_instant(context, b, &y))
+        return x.seconds != y.seconds ? x.seconds > y.seconds : x.fraction > y.fraction;
+    return cell_order(a, b) > 0;
+}
+
+bool is_late(Context *context, const Relation *relation, const Cell *row, int64_t now_ms) {
+    for (const Tombstone *tombstone = relation->tombstones; tombstone != NULL; tombstone = tombstone->earlier)
+        if (tombstone->until_ms > now_ms && same_key(relation, row, tombstone->row) &&
+            !is_newer(context, relation, row, tombstone->row))
+            return true;
+    return false;
+}
+
+void versions_depart(Region *region, Relation *relation, const RowSet *rows) {
+    if (relation->version == 0 || rows->count == 0) return;
+    RowSet *all = rowset_copy(region, rows);
+    if (relation->departed != NULL) rowset_add_all(all, relation->departed);
+    relation->departed = all;
+}
+
+void versions_forget(Relation *relation) {
+    relation->departed = NULL;
+    relation->tombstones = NULL;
+}
+
+static bool is_alive(const Relation *relation, const Cell *row) {
+    for (size_t i = 0; relation->facts != NULL && i < relation->facts->count; i++)
+        if (same_key(relation, row, rowset_row(relation->facts, i))) return true;
+    return false;
+}
+
+static void add_tombstone(Region *region, Relation *relation, const Cell *row, int64_t until_ms) {
+    Tombstone *tombstone = NEW(region, Tombstone, 1);
+    *tombstone = (Tombstone){row, until_ms, relation->tombstones};
+    relation->tombstones = tombstone;
+}
+
+void versions_settle(Context *context, World *world) {
+    for (Relation *held = world->relations; held < world->relations + context->name_count; held++) {
+        const Tombstone *former = held->tombstones;
+        const RowSet *departed = held->departed;
+        versions_forget(held);
+        for (; former != NULL; former = former->earlier) {
+            bool stays = !is_alive(held, former->row);
+            for (size_t i = 0; departed != NULL && i < departed->count; i++)
+                stays &= !same_key(held, rowset_row(departed, i), former->row);
+            if (stays) add_tombstone(context->region, held, former->row, former->until_ms);
+        }
+        for (size_t i = 0; departed != NULL && i < departed->count; i++)
+            if (!is_alive(held, rowset_row(departed, i)))
+                add_tombstone(context->region, held, rowset_row(departed, i), world->now_ms + held->keep_ms);
+    }
+}

@@ -1,0 +1,18 @@
+/* The order of versions, and the tombstones that rows of a versioned key leave behind. */
+#pragma once
+
+#include "model/world.h"
+
+#define DEFAULT_KEEP_MS (INT64_C(30) * 86400000)
+
+bool same_key(const Relation *relation, const Cell *a, const Cell *b);
+/* False if the relation has no version. */
+bool is_newer(Context *context, const Relation *relation, const Cell *row, const Cell *other);
+/* Whether a tombstone from an earlier transaction keeps the row out. */
+bool is_late(Context *context, const Relation *relation, const Cell *row, int64_t now_ms);
+
+/* The rows have been deleted, or have expired. */
+void versions_depart(Region *region, Relation *relation, const RowSet *rows);
+void versions_forget(Relation *relation);
+/* Call it when a transaction ends. */
+void versions_settle(Context *context, World *world);
