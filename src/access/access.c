@@ -48,7 +48,7 @@ static Status note_if_gone(Access *access, Arena *arena, Names *gone, const char
 }
 
 /* A crash can fall between the drop of a graph and the commit that takes its grants and keys. */
-static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
+static Status drop_rights_of_missing_graphs(Access *access, Arena *arena, Error *err) {
     Names gone = {0};
     const List *keys = registry_keys_of(&access->registry, NULL, NULL);
     LIST_EACH(key, keys, Key, found) TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
@@ -58,7 +58,7 @@ static Status forget_missing_graphs(Access *access, Arena *arena, Error *err) {
         for (const Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
             TRY(note_if_gone(access, arena, &gone, grant->graph));
     }
-    for (size_t i = 0; i < gone.count; i++) TRY(change_forget_graph(access, gone.items[i], err));
+    for (size_t i = 0; i < gone.count; i++) TRY(change_drop_graph_rights(access, gone.items[i], err));
     return ENTAIL_OK;
 }
 
@@ -68,7 +68,7 @@ static void clean_up(Task *task) {
     Error err = {0};
     access->tasks.clean_up_is_queued = false;
     pthread_mutex_lock(&access->change_lock);
-    Status status = forget_missing_graphs(access, &arena, &err);
+    Status status = drop_rights_of_missing_graphs(access, &arena, &err);
     pthread_mutex_unlock(&access->change_lock);
     arena_free(&arena);
     if (status != ENTAIL_OK)
@@ -132,7 +132,7 @@ static Status start(Access *access, const AccessOptions *options, Error *err) {
     TRY(stored_load(access, err));
     if (db_is_following(access->db)) return ENTAIL_OK;
     Arena arena = arena_make(access->memory);
-    Status status = forget_missing_graphs(access, &arena, err);
+    Status status = drop_rights_of_missing_graphs(access, &arena, err);
     arena_free(&arena);
     TRY(status);
     return options->skip_first_start ? ENTAIL_OK : first_start(access, options, err);

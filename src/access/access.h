@@ -18,16 +18,17 @@ typedef struct {
 
 /* Called on any thread. Each may be NULL, and must be quick. */
 typedef struct {
-    /* Some credential has died: close each connection whose credential_state is not CREDENTIAL_ALIVE. A
-     * revocation is told before its command is done, and an expiry by the next access_tick. */
+    /* A credential was revoked or has expired: close each connection whose credential_state is not
+     * CREDENTIAL_ALIVE. A revocation is reported before its command is done, and an expiry by the next
+     * access_tick. */
     void (*credentials_ended)(void *context);
     /* For the log. Neither ever holds a secret. */
     void (*inform)(void *context, const char *message);
     void (*warn)(void *context, const char *message);
-    /* These two are for a shared log (access/replica.h). While following, in place of saving when a key was
-     * used. */
+    /* These two are for a shared log (access/replica.h). A follower reports a key's use with the first,
+     * instead of saving it. */
     void (*key_used)(void *context, const char *identity, int64_t used_at_ms);
-    /* A change's outcome is unknown, and only loading the registry anew will show it. */
+    /* A change's outcome is unknown, and only reloading the registry will reveal it. */
     void (*in_doubt)(void *context);
     void *context;
 } AccessListener;
@@ -36,22 +37,22 @@ typedef struct {
     Secret admin_password, api_key;
     const char *data_dir;
     const char *credentials_file; /* NULL is credentials.toml in data_dir. */
-    /* Gives the top-level text `key` of a TOML file, or leaves `out` empty if there is no such file or key.
+    /* Returns the top-level text `key` of a TOML file, or leaves `out` empty if there is no such file or key.
      */
     Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
     bool skip_first_start; /* Makes no user, and so leaves that to the first real start. */
     AccessListener listener;
 } AccessOptions;
 
-/* Loads the registry, forgets the grants and keys of graphs that are gone, and at a first start makes the
- * user `admin` and its key. It waits for commits. */
+/* Loads the registry, drops the grants and keys of graphs that no longer exist, and at a first start makes
+ * the user `admin` and its key. It waits for commits. */
 MUST_USE Status access_open(Db *db, const AccessOptions *options, Access **out, Error *err);
 /* Finishes the logins and commands that have started, and saves when keys were last used. Every credential
  * must have been released, or be released by their callbacks. Accepts NULL. */
 void access_close(Access *access);
 
-/* Call it at least once a second. It tells of keys that have expired, and once a minute starts to save when
- * keys were last used. It does not wait. */
+/* CommandCall it at least once a second. It reports keys that have expired, and once a minute starts to save
+ * when keys were last used. It does not block. */
 void access_tick(Access *access);
 
 /* Since the start, for metrics. */

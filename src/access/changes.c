@@ -17,7 +17,7 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
     if (key.credential == NULL) return NULL;
     if (wanted->graph != NULL) {
         COPY_NAME(key.credential->scope_graph, wanted->graph);
-        key.credential->scope = (Permit){wanted->scope.role, relations_retain(wanted->scope.relations)};
+        key.credential->scope = (Permission){wanted->scope.role, relations_retain(wanted->scope.relations)};
     }
     if (wanted->patterns != NULL &&
         patterns_of_command(access->memory, wanted->patterns, &key.credential->patterns) != ENTAIL_OK) {
@@ -27,7 +27,7 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
     return registry_add_key(&access->registry, &key);
 }
 
-static void edit_delete_key(Edit *edit, const Key *key) {
+static void edit_delete_key(RowEdits *edit, const Key *key) {
     edit_key(edit, ROW_DELETE, key, key->expires_at_ms);
     edit_key_used(edit, ROW_DELETE, key, key->saved_used_at_ms);
 }
@@ -35,7 +35,7 @@ static void edit_delete_key(Edit *edit, const Key *key) {
 static Status commit_new_user(Access *access, const User *user, const NewKey *wanted, Error *err) {
     Key *key = NULL;
     if (wanted != NULL) TRY_ALLOC(key = add_key(access, user->name, wanted));
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_user(&edit, ROW_INSERT, user->name, user->role, user->password_hash);
     if (key != NULL) edit_key(&edit, ROW_INSERT, key, key->expires_at_ms);
     return edit_commit(&edit, err);
@@ -60,12 +60,12 @@ Status change_create_user(Access *access, const char *name, GlobalRole role, con
 
 static Status replace_user(Access *access, User *user, GlobalRole role, const char *password_hash,
                            Error *err) {
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
     edit_user(&edit, ROW_INSERT, user->name, role, password_hash);
     Status status = edit_commit(&edit, err);
     if (status == ENTAIL_OUTCOME_UNKNOWN) {
-        registry_void_user(&access->registry, user);
+        registry_disable_user(&access->registry, user);
         access_report_ended(access);
     }
     return status;
@@ -94,20 +94,20 @@ Status change_role(Access *access, User *user, GlobalRole role, Error *err) {
 }
 
 Status change_drop_user(Access *access, User *user, Error *err) {
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
     const List *keys = registry_keys_of(&access->registry, user->name, NULL);
     LIST_EACH(key, keys, Key, found) edit_delete_key(&edit, key);
     size_t position = 0;
     for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
-        edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
+        edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permission);
 
     Status status = edit_commit(&edit, err);
     if (!may_be_stored(status)) return status;
     if (status == ENTAIL_OK)
         registry_remove_user(&access->registry, user);
     else
-        registry_void_user(&access->registry, user);
+        registry_disable_user(&access->registry, user);
     access_report_ended(access);
     return status;
 }
@@ -115,7 +115,7 @@ Status change_drop_user(Access *access, User *user, Error *err) {
 Status change_create_key(Access *access, const char *owner, const NewKey *key, Error *err) {
     Key *added = add_key(access, owner, key);
     TRY_ALLOC(added);
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_key(&edit, ROW_INSERT, added, added->expires_at_ms);
     Status status = edit_commit(&edit, err);
     if (status != ENTAIL_OK) registry_remove_key(&access->registry, added);
@@ -123,7 +123,7 @@ Status change_create_key(Access *access, const char *owner, const NewKey *key, E
 }
 
 Status change_expire_key(Access *access, Key *key, int64_t at_ms, Error *err) {
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_key(&edit, ROW_DELETE, key, key->expires_at_ms);
     edit_key(&edit, ROW_INSERT, key, at_ms);
     Status status = edit_commit(&edit, err);
@@ -134,14 +134,14 @@ Status change_expire_key(Access *access, Key *key, int64_t at_ms, Error *err) {
 }
 
 Status change_revoke_key(Access *access, Key *key, Error *err) {
-    Edit edit = edit_begin(access);
+    RowEdits edit = edit_begin(access);
     edit_delete_key(&edit, key);
     Status status = edit_commit(&edit, err);
     if (!may_be_stored(status)) return status;
     if (status == ENTAIL_OK)
         registry_remove_key(&access->registry, key);
     else
-        registry_void_key(&access->registry, key);
+        registry_disable_key(&access->registry, key);
     access_report_ended(access);
     return status;
 }
@@ -164,7 +164,7 @@ Status change_save_usage(Access *access, Error *err) {
         pthread_mutex_unlock(&access->registry.lock);
         more = count == COUNT_OF(batch);
 
-        Edit edit = edit_begin(access);
+        RowEdits edit = edit_begin(access);
         edit.changes_no_rights = true;
         for (size_t i = 0; i < count; i++) {
             edit_key_used(&edit, ROW_DELETE, batch[i].key, batch[i].key->saved_used_at_ms);
@@ -176,46 +176,46 @@ Status change_save_usage(Access *access, Error *err) {
     return ENTAIL_OK;
 }
 
-Status change_grant(Access *access, User *user, const char *graph, Permit permit, Error *err) {
+Status change_grant(Access *access, User *user, const char *graph, Permission permission, Error *err) {
     Grant *earlier = map_get(&user->grants, bytes_of(graph));
     Grant *grant = earlier != NULL ? earlier : registry_add_grant(&access->registry, user, graph);
     TRY_ALLOC(grant);
-    Edit edit = edit_begin(access);
-    if (earlier != NULL) edit_grant(&edit, ROW_DELETE, graph, user->name, earlier->permit);
-    edit_grant(&edit, ROW_INSERT, graph, user->name, permit);
+    RowEdits edit = edit_begin(access);
+    if (earlier != NULL) edit_grant(&edit, ROW_DELETE, graph, user->name, earlier->permission);
+    edit_grant(&edit, ROW_INSERT, graph, user->name, permission);
 
     Status status = edit_commit(&edit, err);
     if (status == ENTAIL_OK)
-        registry_set_grant(&access->registry, grant, permit);
+        registry_set_grant(&access->registry, grant, permission);
     else if (earlier == NULL)
         registry_remove_grant(&access->registry, user, grant);
     else if (status == ENTAIL_OUTCOME_UNKNOWN)
-        registry_void_grant(&access->registry, grant);
+        registry_disable_grant(&access->registry, grant);
     return status;
 }
 
 Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err) {
-    Edit edit = edit_begin(access);
-    edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permit);
+    RowEdits edit = edit_begin(access);
+    edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permission);
     Status status = edit_commit(&edit, err);
     if (status == ENTAIL_OK) registry_remove_grant(&access->registry, user, grant);
-    if (status == ENTAIL_OUTCOME_UNKNOWN) registry_void_grant(&access->registry, grant);
+    if (status == ENTAIL_OUTCOME_UNKNOWN) registry_disable_grant(&access->registry, grant);
     return status;
 }
 
-Status change_forget_graph(Access *access, const char *graph, Error *err) {
-    Edit edit = edit_begin(access);
+Status change_drop_graph_rights(Access *access, const char *graph, Error *err) {
+    RowEdits edit = edit_begin(access);
     const List *keys = registry_keys_of(&access->registry, NULL, graph);
     LIST_EACH(key, keys, Key, found) {
-        registry_void_key(&access->registry, key);
+        registry_disable_key(&access->registry, key);
         edit_delete_key(&edit, key);
     }
     size_t position = 0;
     for (User *user; (user = map_next(&access->registry.users, &position)) != NULL;) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant == NULL) continue;
-        registry_void_grant(&access->registry, grant);
-        edit_grant(&edit, ROW_DELETE, graph, user->name, grant->permit);
+        registry_disable_grant(&access->registry, grant);
+        edit_grant(&edit, ROW_DELETE, graph, user->name, grant->permission);
     }
     if (!list_is_empty(keys)) access_report_ended(access);
     TRY(edit_commit(&edit, err));

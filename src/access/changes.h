@@ -1,5 +1,6 @@
-/* Each change to the registry: one commit, and then the same in memory. If the commit's outcome is unknown,
- * whatever it would have taken away stays away until a restart shows what was stored.
+/* The changes to the registry. Each commits to the internal graph, and then updates the records in memory. If
+ * a commit's outcome is unknown, the rights that it would have removed stay removed until a restart shows
+ * what was stored.
  *
  * Threads     The holder of `change_lock`. */
 #pragma once
@@ -8,9 +9,9 @@
 
 typedef struct {
     const char *label, *secret;
-    int64_t expires_at_ms; /* 0 is never. */
-    const char *graph;     /* Of its scope, or NULL. */
-    Permit scope;
+    int64_t expires_at_ms; /* 0 means never. */
+    const char *graph;     /* The graph that it is limited to, or NULL. */
+    Permission scope;
     const Statement *patterns; /* For a reader, the command that lists them. */
 } NewKey;
 
@@ -27,7 +28,8 @@ MUST_USE Status change_revoke_key(Access *access, Key *key, Error *err);
 /* Stores when keys were last used, in as many commits as that takes. */
 MUST_USE Status change_save_usage(Access *access, Error *err);
 
-MUST_USE Status change_grant(Access *access, User *user, const char *graph, Permit permit, Error *err);
+MUST_USE Status change_grant(Access *access, User *user, const char *graph, Permission permission,
+                             Error *err);
 MUST_USE Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err);
-/* Takes away a graph's grants and scoped keys. They lose their force even if the commit fails. */
-MUST_USE Status change_forget_graph(Access *access, const char *graph, Error *err);
+/* Removes a graph's grants and scoped keys. They are disabled even if the commit fails. */
+MUST_USE Status change_drop_graph_rights(Access *access, const char *graph, Error *err);

@@ -4,7 +4,7 @@
 
 #include "access/handlers.h"
 
-Status reply_table(Call *call, const char *const *columns, size_t column_count, size_t row_count,
+Status reply_table(CommandCall *call, const char *const *columns, size_t column_count, size_t row_count,
                    Datum **cells) {
     AccessCommand *command = call->command;
     TRY_ALLOC(*cells = ARENA_ARRAY(&command->arena, Datum, row_count * column_count));
@@ -15,14 +15,14 @@ Status reply_table(Call *call, const char *const *columns, size_t column_count, 
     return ENTAIL_OK;
 }
 
-Status reply_text(Call *call, Bytes text, Datum *cell) {
+Status reply_text(CommandCall *call, Bytes text, Datum *cell) {
     const char *copy = arena_text(&call->command->arena, text);
     TRY_ALLOC(copy);
     *cell = datum_string((Bytes){copy, text.length});
     return ENTAIL_OK;
 }
 
-Status reply_message(Call *call, const char *text) {
+Status reply_message(CommandCall *call, const char *text) {
     static const char *const COLUMNS[] = {"message"};
     TRY_ALLOC(text);
     Datum *cell;
@@ -35,7 +35,7 @@ static int compare_first_cells(const void *a, const void *b) {
     return bytes_compare(((const Datum *)a)->text, ((const Datum *)b)->text);
 }
 
-void reply_sort(Call *call, Datum *cells) {
+void reply_sort(CommandCall *call, Datum *cells) {
     qsort(cells, call->command->row_count, call->command->column_count * sizeof(Datum), compare_first_cells);
 }
 
@@ -46,11 +46,11 @@ void print_relations_note(const Relations *relations, Buffer *out) {
     buffer_byte(out, ')');
 }
 
-/* The parser has seen to it that the verb is one of these, and has a fitting number of words. */
+/* The parser guarantees that the verb is one of these, with the right number of words. */
 static const struct {
     StatementKind kind;
     const char *verb;
-    Status (*run)(Call *call);
+    Status (*run)(CommandCall *call);
 } VERBS[] = {
     {COMMAND_USER, "list", user_list},         {COMMAND_USER, "create", user_create},
     {COMMAND_USER, "password", user_password}, {COMMAND_USER, "role", user_role},
@@ -67,7 +67,7 @@ static Status dispatch(AccessCommand *command) {
         return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: the credential is no longer valid.");
     TRY(authorize_statements(command->credential, command->graph, statement, 1, err));
 
-    Call call = {command, command->credential->access, .err = err};
+    CommandCall call = {command, command->credential->access, .err = err};
     if (statement->kind == COMMAND_RIGHTS) return rights_list(&call);
     call.words = statement->words + 1;
     call.count = statement->word_count - 1;

@@ -32,7 +32,7 @@ typedef struct AccessCommand {
     Task task;
 } AccessCommand;
 
-/* It does not wait, and cannot be cancelled. */
+/* It does not block, and cannot be cancelled. */
 void access_command_start(AccessCommand *command);
 /* Frees the reply, and not the struct. Accepts a command that is zeroed. */
 void access_command_free(AccessCommand *command);

@@ -2,25 +2,25 @@
 
 #include "access/handlers.h"
 
-static Status check_graph(Call *call, const char *graph) {
+static Status check_graph(CommandCall *call, const char *graph) {
     if (db_has_graph(call->access->db, graph)) return ENTAIL_OK;
     return error_set(call->err, ENTAIL_NOT_FOUND, "Knowledge graph '%s' not found.", graph);
 }
 
-static Status no_such_user(Call *call) {
+static Status no_such_user(CommandCall *call) {
     return error_set(call->err, ENTAIL_NOT_FOUND, "User '%s' not found.", call->words[1]);
 }
 
 typedef struct {
     const char *user;
-    Permit permit;
+    Permission permission;
 } Entry;
 
 static int compare_entries(const void *a, const void *b) {
     return strcmp(((const Entry *)a)->user, ((const Entry *)b)->user);
 }
 
-Status acl_list(Call *call) {
+Status acl_list(CommandCall *call) {
     Arena *arena = &call->command->arena;
     const char *graph = call->count > 0 ? call->words[0] : call->command->graph;
     TRY(check_graph(call, graph));
@@ -29,7 +29,7 @@ Status acl_list(Call *call) {
     for (const User *user; (user = map_next(&call->access->registry.users, &position)) != NULL;) {
         const Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant != NULL && grant->in_force)
-            TRY_ALLOC(ARENA_PUSH(arena, entries, (Entry){user->name, grant->permit}));
+            TRY_ALLOC(ARENA_PUSH(arena, entries, (Entry){user->name, grant->permission}));
     }
     if (entries.count == 0)
         return REPLY_PRINTF(call, "No ACL entries for '%s'. Admins have implicit owner access.", graph);
@@ -39,30 +39,30 @@ Status acl_list(Call *call) {
     buffer_printf(&text, "ACL entries for '%s':", graph);
     for (size_t i = 0; i < entries.count; i++) {
         buffer_printf(&text, "\n  %s: %s", entries.items[i].user,
-                      graph_role_name(entries.items[i].permit.role));
-        print_relations_note(entries.items[i].permit.relations, &text);
+                      graph_role_name(entries.items[i].permission.role));
+        print_relations_note(entries.items[i].permission.relations, &text);
     }
     Status status = reply_message(call, text.failed ? NULL : arena_text(arena, buffer_bytes(&text)));
     buffer_free(&text);
     return status;
 }
 
-Status acl_grant(Call *call) {
+Status acl_grant(CommandCall *call) {
     const char *graph = call->words[0];
     TRY(check_graph(call, graph));
     User *user = registry_user(&call->access->registry, call->words[1]);
     if (user == NULL) return no_such_user(call);
-    Permit permit;
-    TRY(words_permit(call->access->memory, call->words[2], call->words + 3, call->count - 3, &permit,
-                     call->err));
-    Status status = REPLY_PRINTF(call, "Granted '%s' access on '%s' to '%s'.", graph_role_name(permit.role),
-                                 graph, user->name);
-    if (status == ENTAIL_OK) status = change_grant(call->access, user, graph, permit, call->err);
-    relations_release(permit.relations);
+    Permission permission;
+    TRY(words_permission(call->access->memory, call->words[2], call->words + 3, call->count - 3, &permission,
+                         call->err));
+    Status status = REPLY_PRINTF(call, "Granted '%s' access on '%s' to '%s'.",
+                                 graph_role_name(permission.role), graph, user->name);
+    if (status == ENTAIL_OK) status = change_grant(call->access, user, graph, permission, call->err);
+    relations_release(permission.relations);
     return status;
 }
 
-Status acl_revoke(Call *call) {
+Status acl_revoke(CommandCall *call) {
     const char *graph = call->words[0];
     TRY(check_graph(call, graph));
     User *user = registry_user(&call->access->registry, call->words[1]);

@@ -5,13 +5,15 @@
 
 static Datum time_cell(int64_t at_ms) { return at_ms != 0 ? datum_int(at_ms) : datum_null(); }
 
-static Key *named_key(Call *call) {
+static Key *named_key(CommandCall *call) {
     return map_get(&call->access->registry.keys_by_label, bytes_of(call->words[0]));
 }
 
-static Status no_such_key(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "API key not found."); }
+static Status no_such_key(CommandCall *call) {
+    return error_set(call->err, ENTAIL_NOT_FOUND, "API key not found.");
+}
 
-static Status scope_cell(Call *call, const Credential *credential, Datum *cell) {
+static Status scope_cell(CommandCall *call, const Credential *credential, Datum *cell) {
     *cell = datum_null();
     if (credential->scope.role == ROLE_NONE) return ENTAIL_OK;
     if (is_metrics_key(credential)) return reply_text(call, bytes_of("metrics"), cell);
@@ -25,7 +27,7 @@ static Status scope_cell(Call *call, const Credential *credential, Datum *cell) 
     return status;
 }
 
-Status key_list(Call *call) {
+Status key_list(CommandCall *call) {
     static const char *const COLUMNS[] = {"label",        "owner",  "created_at", "expires_at",
                                           "last_used_at", "status", "scope"};
     Access *access = call->access;
@@ -52,7 +54,7 @@ Status key_list(Call *call) {
 
 /* for metrics; role <role> on <graph> [relations ...]; or on <graph> reads, whose patterns the parser has
  * taken. */
-static Status parse_scope(Call *call, const char *const *words, size_t count, NewKey *key) {
+static Status parse_scope(CommandCall *call, const char *const *words, size_t count, NewKey *key) {
     const Statement *statement = call->command->statement;
     if (count == 2 && word_is(words[0], "for") && word_is(words[1], "metrics")) {
         key->graph = INTERNAL_GRAPH;
@@ -70,7 +72,7 @@ static Status parse_scope(Call *call, const char *const *words, size_t count, Ne
         key->scope.role = ROLE_READER;
         key->patterns = statement;
     } else {
-        TRY(words_permit(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
+        TRY(words_permission(call->access->memory, words[1], words + 4, count - 4, &key->scope, call->err));
     }
     if (key->scope.role == ROLE_OWNER)
         return error_set(call->err, ENTAIL_VALIDATION,
@@ -81,7 +83,7 @@ static Status parse_scope(Call *call, const char *const *words, size_t count, Ne
 }
 
 /* The ttl stands before the scope or after it. No name of a graph or a relation starts with a digit. */
-static Status parse_new_key(Call *call, NewKey *key) {
+static Status parse_new_key(CommandCall *call, NewKey *key) {
     const char *const *words = call->words + 1;
     size_t count = call->count - 1;
     const char *ttl = NULL;
@@ -106,7 +108,7 @@ static Status parse_new_key(Call *call, NewKey *key) {
     return count > 0 ? parse_scope(call, words, count, key) : ENTAIL_OK;
 }
 
-static Status issue_key(Call *call, NewKey *key) {
+static Status issue_key(CommandCall *call, NewKey *key) {
     static const char *const COLUMNS[] = {"label", "api_key", "expires_at"};
     TRY(parse_new_key(call, key));
     if (registry_user(&call->access->registry, call->command->credential->user) == NULL)
@@ -127,14 +129,14 @@ static Status issue_key(Call *call, NewKey *key) {
     return change_create_key(call->access, call->command->credential->user, key, call->err);
 }
 
-Status key_create(Call *call) {
+Status key_create(CommandCall *call) {
     NewKey key = {0};
     Status status = issue_key(call, &key);
     relations_release(key.scope.relations);
     return status;
 }
 
-Status key_expire(Call *call) {
+Status key_expire(CommandCall *call) {
     Key *key = named_key(call);
     if (key == NULL) return no_such_key(call);
     int64_t ttl_ms = 0;
@@ -151,7 +153,7 @@ Status key_expire(Call *call) {
     return change_expire_key(call->access, key, ends_sooner ? key->expires_at_ms : at_ms, call->err);
 }
 
-Status key_revoke(Call *call) {
+Status key_revoke(CommandCall *call) {
     Key *key = named_key(call);
     if (key == NULL) return no_such_key(call);
     TRY(REPLY_PRINTF(call, "API key '%s' revoked.", key->label));

@@ -13,7 +13,7 @@ static void note_graph(void *context, const GraphStats *graph) {
     graphs->failed |= name == NULL || !ARENA_PUSH(graphs->arena, graphs->names, name);
 }
 
-static Status writable_cell(Call *call, const Rights *rights, Datum *cell) {
+static Status writable_cell(CommandCall *call, const Rights *rights, Datum *cell) {
     *cell = datum_null();
     if (rights->role >= ROLE_DECIDER && rights->granted == NULL && rights->scope == NULL) return ENTAIL_OK;
     Buffer text = buffer_make(call->access->memory);
@@ -25,7 +25,7 @@ static Status writable_cell(Call *call, const Rights *rights, Datum *cell) {
     return status;
 }
 
-Status rights_list(Call *call) {
+Status rights_list(CommandCall *call) {
     static const char *const COLUMNS[] = {"graph", "role", "writes", "user", "global_role", "scoped"};
     const Credential *credential = call->command->credential;
     Graphs graphs = {.arena = &call->command->arena};

@@ -2,9 +2,11 @@
 
 enum { PASSWORD_CHARACTERS_MIN = 8, PASSWORD_BYTES_MAX = 1024 };
 
-static Status no_such_user(Call *call) { return error_set(call->err, ENTAIL_NOT_FOUND, "User not found."); }
+static Status no_such_user(CommandCall *call) {
+    return error_set(call->err, ENTAIL_NOT_FOUND, "User not found.");
+}
 
-static Status check_password(Call *call, const char *password) {
+static Status check_password(CommandCall *call, const char *password) {
     size_t characters = 0;
     for (const char *at = password; *at != '\0'; at++) characters += ((unsigned char)*at & 0xC0) != 0x80;
     if (characters < PASSWORD_CHARACTERS_MIN)
@@ -14,12 +16,12 @@ static Status check_password(Call *call, const char *password) {
     return error_set(call->err, ENTAIL_VALIDATION, "A password has at most %d bytes.", PASSWORD_BYTES_MAX);
 }
 
-static Status parse_role(Call *call, const char *word, GlobalRole *out) {
+static Status parse_role(CommandCall *call, const char *word, GlobalRole *out) {
     if (global_role_parse(word, out)) return ENTAIL_OK;
     return error_set(call->err, ENTAIL_VALIDATION, "A user's role is admin, editor or viewer.");
 }
 
-Status user_list(Call *call) {
+Status user_list(CommandCall *call) {
     static const char *const COLUMNS[] = {"username", "role"};
     Datum *cells;
     TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), call->access->registry.users.count, &cells));
@@ -34,7 +36,7 @@ Status user_list(Call *call) {
     return ENTAIL_OK;
 }
 
-Status user_create(Call *call) {
+Status user_create(CommandCall *call) {
     const char *name = call->words[0], *password = call->words[1];
     GlobalRole role = GLOBAL_VIEWER;
     TRY(words_check_name(name, "A user name", call->err));
@@ -46,7 +48,7 @@ Status user_create(Call *call) {
     return change_create_user(call->access, name, role, password, NULL, call->err);
 }
 
-Status user_password(Call *call) {
+Status user_password(CommandCall *call) {
     User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     TRY(check_password(call, call->words[1]));
@@ -54,7 +56,7 @@ Status user_password(Call *call) {
     return change_password(call->access, user, call->words[1], call->err);
 }
 
-Status user_role(Call *call) {
+Status user_role(CommandCall *call) {
     User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     GlobalRole role = GLOBAL_VIEWER;
@@ -65,7 +67,7 @@ Status user_role(Call *call) {
     return change_role(call->access, user, role, call->err);
 }
 
-Status user_drop(Call *call) {
+Status user_drop(CommandCall *call) {
     User *user = registry_user(&call->access->registry, call->words[0]);
     if (user == NULL) return no_such_user(call);
     if (strcmp(user->name, ADMIN_USER) == 0)

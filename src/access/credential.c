@@ -15,7 +15,8 @@ Credential *credential_new(Access *access, const char *user) {
 }
 
 Credential *credential_retain(Credential *credential) {
-    atomic_fetch_add_explicit(&credential->holders, 1, memory_order_relaxed);
+    size_t holders = atomic_fetch_add_explicit(&credential->holders, 1, memory_order_relaxed);
+    ASSERT(holders > 0);
     return credential;
 }
 
@@ -90,10 +91,10 @@ bool credential_may_see_graph(const Credential *credential, const char *graph) {
 
 static Status make_owner(Credential *credential, const char *graph, Error *err) {
     Access *access = credential->access;
-    if (credential->holds_directory) return ENTAIL_OK;
+    if (credential->is_local_admin) return ENTAIL_OK;
     User *user = registry_user(&access->registry, credential->user);
     if (credential_state(credential) == CREDENTIAL_REVOKED || user->role == GLOBAL_ADMIN) return ENTAIL_OK;
-    return change_grant(access, user, graph, (Permit){.role = ROLE_OWNER}, err);
+    return change_grant(access, user, graph, (Permission){.role = ROLE_OWNER}, err);
 }
 
 void credential_changed_graph(Credential *credential, const char *graph, bool created) {
@@ -101,7 +102,7 @@ void credential_changed_graph(Credential *credential, const char *graph, bool cr
     Error err = {0};
     pthread_mutex_lock(&access->change_lock);
     /* A new graph too, in case a failed commit left something of an earlier one of that name. */
-    Status status = change_forget_graph(access, graph, &err);
+    Status status = change_drop_graph_rights(access, graph, &err);
     if (status == ENTAIL_OK && created) status = make_owner(credential, graph, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK)

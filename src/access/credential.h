@@ -1,6 +1,6 @@
 /* What a login proves: one key, or one generation of one user's password.
  *
- * Ownership   Counted. All connections that logged in with it share one.
+ * Ownership   Reference-counted. All connections that logged in with it share one.
  * Threads     Any. */
 #pragma once
 
@@ -10,14 +10,14 @@ typedef struct Credential Credential;
 
 typedef enum { CREDENTIAL_ALIVE, CREDENTIAL_REVOKED, CREDENTIAL_EXPIRED } CredentialState;
 
-/* Gives its argument. */
+/* Returns its argument. */
 Credential *credential_retain(Credential *credential);
 /* Accepts NULL. */
 void credential_release(Credential *credential);
 
-/* The fence: one atomic load, and a look at the clock only for a key that expires. */
+/* Checked before every frame. It costs one atomic load, plus reading the clock for a key that expires. */
 CredentialState credential_state(const Credential *credential);
-/* In Unix ms; 0 if it never expires. `.apikey expire` can bring it nearer. */
+/* In Unix ms; 0 if it never expires. `.apikey expire` can make it earlier. */
 int64_t credential_expires_at_ms(const Credential *credential);
 
 /* The user, or the key's owner. It lasts as long as the credential. */

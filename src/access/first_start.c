@@ -60,7 +60,7 @@ static void print_choice(FILE *file, const Choice *choice) {
     (void)fputs("\"\n", file);
 }
 
-/* These give 0 or an errno. */
+/* These return 0 or an errno. */
 
 static int fill_file(int descriptor, const Choice *password, const Choice *key) {
     FILE *file = fdopen(descriptor, "w");
@@ -109,7 +109,8 @@ static Status make_admin(Access *access, const AccessOptions *options, const cha
     TRY(choose(access, options, options->api_key, path, &key, err));
 
     /* The password goes to the file before the commit, so that no crash can lock everyone out, and a file
-     * that cannot be written stops the start while nothing is stored. The key goes there only once it is. */
+     * that cannot be written stops the start while nothing is stored. The key is written there only after the
+     * commit. */
     if (password.generated || key.generated)
         TRY(write_file(path, &password, key.generated ? NULL : &key, err));
     NewKey bootstrap = {.label = "bootstrap", .secret = key.value};

@@ -3,6 +3,6 @@
 
 #include "access/internal.h"
 
-/* Makes them if there is no user yet. As `admin` can never be dropped, that happens once in a directory's
- * life, and its row is the record that the key was issued. */
+/* Makes them if there is no user yet. As `admin` can never be dropped, that happens only once for a data
+ * directory, and its row is the record that the key was issued. */
 MUST_USE Status first_start(Access *access, const AccessOptions *options, Error *err);

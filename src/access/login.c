@@ -1,5 +1,6 @@
-/* Passwords are hashed on one thread, in the order that they came. So each try is judged with the outcome of
- * all those before it: guesses in parallel gain nothing, and correct logins in parallel only wait. */
+/* Passwords are hashed on one thread, in the order that they came. So the throttle knows the outcome of all
+ * earlier attempts when it checks the next: guesses in parallel gain nothing, and correct logins in parallel
+ * only wait. */
 #include "access/login.h"
 
 #include <inttypes.h>
@@ -54,16 +55,16 @@ LoginResult login_with_key(Access *access, Bytes key) {
                    state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
 }
 
-LoginResult login_as_holder(Access *access) {
+LoginResult login_as_local_admin(Access *access) {
     Credential *credential = credential_new(access, ADMIN_USER);
     if (credential == NULL) return refusal(LOGIN_BUSY, NULL, error_message(NULL, ENTAIL_NO_MEMORY));
-    credential->holds_directory = true;
+    credential->is_local_admin = true;
     return (LoginResult){.outcome = LOGIN_OK, .credential = credential};
 }
 
 static int64_t now_us(const Access *access) { return access->env->monotonic_us(access->env); }
 
-static bool refuse_if_too_soon(Login *login, const Attempt *attempt) {
+static bool refuse_if_throttled(Login *login, const Attempt *attempt) {
     Access *access = login->access;
     pthread_mutex_lock(&access->logins.throttle_lock);
     int64_t wait_us = throttle_wait_us(&access->logins.throttle, attempt, now_us(access));
@@ -101,7 +102,7 @@ static Credential *check_password(Access *access, Bytes username, Bytes password
     return NULL;
 }
 
-static void judge(Login *login, const Attempt *attempt) {
+static void verify(Login *login, const Attempt *attempt) {
     Access *access = login->access;
     Credential *credential = check_password(access, login->username, login->password);
     pthread_mutex_lock(&access->logins.throttle_lock);
@@ -119,15 +120,15 @@ static void run_login(Task *task) {
     Attempt attempt = attempt_make(login->username, login->address);
     if (atomic_load(&login->abandoned))
         login->result = refusal(LOGIN_BUSY, NULL, "The login was abandoned.");
-    else if (!refuse_if_too_soon(login, &attempt))
-        judge(login, &attempt);
+    else if (!refuse_if_throttled(login, &attempt))
+        verify(login, &attempt);
     login->done(login);
 }
 
 void login_with_password(Access *access, Login *login) {
     login->access = access;
     Attempt attempt = attempt_make(login->username, login->address);
-    if (refuse_if_too_soon(login, &attempt)) {
+    if (refuse_if_throttled(login, &attempt)) {
         login->done(login);
     } else if (pool_waiting(access->logins.pool) >= LOGIN_QUEUE_MAX) {
         login->result = refusal(LOGIN_BUSY, &access->logins.busy,

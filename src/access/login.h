@@ -15,7 +15,7 @@ enum {
 typedef enum {
     LOGIN_OK,
     LOGIN_REFUSED,   /* A wrong, unknown or expired credential. */
-    LOGIN_THROTTLED, /* Too soon after failures; the password was not looked at. */
+    LOGIN_THROTTLED, /* Too soon after earlier failures; the password was not checked. */
     LOGIN_BUSY,      /* The queue is full, or memory is short. */
 } LoginOutcome;
 
@@ -25,11 +25,11 @@ typedef struct {
     char message[LOGIN_MESSAGE_BYTES]; /* For the client, unless LOGIN_OK. */
 } LoginResult;
 
-/* It does not wait. Also for each HTTP request that carries a key. */
+/* It does not block. It is also called for each HTTP request that carries a key. */
 LoginResult login_with_key(Access *access, Bytes key);
 
 /* An admin's credential, for the process that has opened the data itself and so needs no secret. */
-LoginResult login_as_holder(Access *access);
+LoginResult login_as_local_admin(Access *access);
 
 /* The caller zeroes it, fills in the first part, and keeps it and its bytes until `done`. */
 typedef struct Login {
@@ -38,7 +38,8 @@ typedef struct Login {
     /* Called once, on any thread, perhaps before login_with_password returns. It may free the login. */
     void (*done)(struct Login *login);
     void *context;
-    /* May be set at any time, when the client has gone. It spares the hash; `done` is still called. */
+    /* May be set at any time, when the client has gone. The password is then not hashed; `done` is still
+     * called. */
     atomic_bool abandoned;
 
     LoginResult result;

@@ -1,4 +1,4 @@
-/* The rows that a restricted key may read. A query is judged by its text alone, so a refusal says nothing of
+/* The rows that a restricted key may read. A query is checked by its text alone, so a refusal says nothing of
  * what the graph holds.
  *
  * Threads     Any: patterns never change. */
@@ -17,6 +17,6 @@ void patterns_free(Patterns *patterns);
 /* As in: visible("bob", _, _), folder(_, _) */
 const char *patterns_text(const Patterns *patterns);
 
-/* Both give ENTAIL_OK or ENTAIL_ACCESS_DENIED. */
+/* Both return ENTAIL_OK or ENTAIL_ACCESS_DENIED. */
 MUST_USE Status patterns_check_query(const Patterns *patterns, const Statement *query, Error *err);
 MUST_USE Status patterns_check_program(const Patterns *patterns, const Program *program, Error *err);

@@ -1,6 +1,6 @@
-/* A credential, with its rights on one graph cached. The cache holds until the registry's count of changes
- * moves or another graph is asked about, so the usual check is an atomic load and a comparison of names.
- * No check here looks at whether the credential is alive: that is credential_state.
+/* A credential, with its rights on one graph cached. The cache is valid until the registry's change counter
+ * rises or another graph is checked, so the usual check is an atomic load and a comparison of names. No check
+ * here looks at whether the credential is alive: that is credential_state.
  *
  * Threads     One at a time. To check on another thread, make another principal of the same credential. */
 #pragma once
@@ -16,7 +16,7 @@ typedef struct {
     char graph[GRAPH_NAME_BYTES_MAX + 1];
 } Principal;
 
-/* Takes over one count of the credential. */
+/* Takes over one reference to the credential. */
 static inline Principal principal_make(Credential *credential) {
     return (Principal){.credential = credential};
 }
@@ -34,8 +34,8 @@ MUST_USE Status principal_authorize_queries(Principal *principal, const char *gr
                                             const Statement *const *queries, size_t count, size_t *refused,
                                             Error *err);
 
-/* Checks every statement of a program that starts on `graph`. Call it before reporting parse errors: a
- * program that has them passes only if the caller may use the graph. It gives ENTAIL_OK,
+/* Checks every statement of a program that starts on `graph`. CommandCall it before reporting parse errors: a
+ * program that has them passes only if the caller may use the graph. It returns ENTAIL_OK,
  * ENTAIL_ACCESS_DENIED or ENTAIL_NO_MEMORY. */
 MUST_USE Status principal_authorize(Principal *principal, const char *graph, const Program *program,
                                     Error *err);

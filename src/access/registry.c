@@ -19,8 +19,8 @@ Rights registry_rights(const Registry *registry, const Credential *credential, c
     /* The name of a revoked credential's user may be another user's by now. */
     if (atomic_load(&credential->ends_at_ms) == 0) return rights;
     const User *user = registry_user(registry, credential->user);
-    if (user == NULL && !credential->holds_directory) return rights;
-    GlobalRole role = credential->holds_directory ? GLOBAL_ADMIN : user->role;
+    if (user == NULL && !credential->is_local_admin) return rights;
+    GlobalRole role = credential->is_local_admin ? GLOBAL_ADMIN : user->role;
 
     rights.global = rights.scoped && role == GLOBAL_ADMIN ? GLOBAL_EDITOR : role;
     if (credential->patterns != NULL) rights.global = GLOBAL_VIEWER;
@@ -31,8 +31,8 @@ Rights registry_rights(const Registry *registry, const Credential *credential, c
     if (role == GLOBAL_ADMIN) {
         rights.role = ROLE_OWNER;
     } else if (grant != NULL && grant->in_force) {
-        rights.role = grant->permit.role;
-        rights.granted = relations_retain(grant->permit.relations);
+        rights.role = grant->permission.role;
+        rights.granted = relations_retain(grant->permission.relations);
     }
     if (rights.scoped) {
         if (credential->scope.role < rights.role) rights.role = credential->scope.role;
@@ -59,6 +59,7 @@ User *registry_add_user(Registry *registry, const char *name, GlobalRole role, c
 
 void registry_set_password(Registry *registry, User *user, Credential *generation,
                            const char *password_hash) {
+    ASSERT(generation != user->password && strcmp(generation->user, user->name) == 0);
     secret_hash_key(bytes_of(password_hash), generation->identity);
     begin_write(registry);
     revoke_credential(user->password);
@@ -76,7 +77,7 @@ void registry_set_role(Registry *registry, User *user, GlobalRole role) {
 
 static bool owns(const User *user, const Key *key) { return strcmp(key->credential->user, user->name) == 0; }
 
-void registry_void_user(Registry *registry, User *user) {
+void registry_disable_user(Registry *registry, User *user) {
     begin_write(registry);
     revoke_credential(user->password);
     size_t position = 0;
@@ -86,7 +87,7 @@ void registry_void_user(Registry *registry, User *user) {
 }
 
 static void free_grant(Registry *registry, Grant *grant) {
-    relations_release(grant->permit.relations);
+    relations_release(grant->permission.relations);
     MEMORY_DELETE(registry->memory, grant);
 }
 
@@ -99,7 +100,7 @@ static void free_user(Registry *registry, User *user) {
 }
 
 void registry_remove_user(Registry *registry, User *user) {
-    registry_void_user(registry, user);
+    registry_disable_user(registry, user);
     begin_write(registry);
     map_remove(&registry->users, bytes_of(user->name));
     end_change_of_rights(registry);
@@ -148,7 +149,7 @@ void registry_expire_key(Registry *registry, Key *key, int64_t at_ms) {
     end_write(registry);
 }
 
-void registry_void_key(Registry *registry, Key *key) {
+void registry_disable_key(Registry *registry, Key *key) {
     begin_write(registry);
     revoke_credential(key->credential);
     end_change_of_rights(registry);
@@ -192,16 +193,16 @@ Grant *registry_add_grant(Registry *registry, User *user, const char *graph) {
     return NULL;
 }
 
-void registry_set_grant(Registry *registry, Grant *grant, Permit permit) {
+void registry_set_grant(Registry *registry, Grant *grant, Permission permission) {
     begin_write(registry);
-    relations_retain(permit.relations);
-    relations_release(grant->permit.relations);
-    grant->permit = permit;
+    relations_retain(permission.relations);
+    relations_release(grant->permission.relations);
+    grant->permission = permission;
     grant->in_force = true;
     end_change_of_rights(registry);
 }
 
-void registry_void_grant(Registry *registry, Grant *grant) {
+void registry_disable_grant(Registry *registry, Grant *grant) {
     begin_write(registry);
     grant->in_force = false;
     end_change_of_rights(registry);

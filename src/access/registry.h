@@ -2,8 +2,8 @@
  *
  * Invariants  Each record is one row of the internal graph (access/stored.h), to the byte, so a row can be
  *             deleted by value. A new record is added, with no effect, before its commit, so that nothing can
- *             fail afterwards. Where a commit leaves doubt, the record stays and is made void.
- * Threads     A change holds `change_lock` from its first look to its end, commit included, and also takes
+ *             fail afterwards. If a commit's outcome is unknown, the record stays but is disabled.
+ * Threads     A change holds `change_lock` from its first read until after its commit, and also takes
  *             `lock` around each write to the records. So either lock is enough to read them. */
 #pragma once
 
@@ -32,16 +32,16 @@ struct Credential {
     Memory *memory;
     atomic_size_t holders;
     _Atomic int64_t ends_at_ms; /* NEVER, a key's expiry, or 0 once revoked. It only falls. */
-    Permit scope;               /* ROLE_NONE if there is none. */
+    Permission scope;           /* ROLE_NONE if there is none. */
     Patterns *patterns;         /* With ROLE_READER, and otherwise NULL. */
-    bool holds_directory;       /* Then it is an admin's, whether or not its user exists yet. */
+    bool is_local_admin;        /* It has an admin's rights, even if no user exists yet. */
     char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
     char user[NAME_BYTES_MAX + 1];
     char identity[KEY_HASH_DIGITS + 1]; /* The hash of the key, or of the password's hash. */
 };
 
 typedef struct {
-    Permit permit;
+    Permission permission;
     bool in_force;
     char graph[GRAPH_NAME_BYTES_MAX + 1];
 } Grant;
@@ -57,8 +57,8 @@ typedef struct {
 typedef struct {
     Credential *credential;
     ListLink found;                       /* For registry_keys_of. */
-    int64_t created_at_ms, expires_at_ms; /* Here and below, 0 is none. */
-    int64_t used_at_ms;                   /* Logins move it, so it is read under `lock` only. */
+    int64_t created_at_ms, expires_at_ms; /* Here and below, 0 means none. */
+    int64_t used_at_ms;                   /* Logins update it, so it is read under `lock` only. */
     int64_t saved_used_at_ms;
     char label[NAME_BYTES_MAX + 1];
     char hash[KEY_HASH_DIGITS + 1];
@@ -101,27 +101,28 @@ static inline User *registry_user(const Registry *registry, const char *name) {
 /* The user cannot log in until registry_set_password. */
 MUST_USE User *registry_add_user(Registry *registry, const char *name, GlobalRole role,
                                  const char *password_hash);
-/* Takes over `generation`, and ends the one before. */
+/* Takes over `generation`, and revokes the previous one. */
 void registry_set_password(Registry *registry, User *user, Credential *generation, const char *password_hash);
 void registry_set_role(Registry *registry, User *user, GlobalRole role);
-/* Ends the user's password and keys, and keeps the records. */
-void registry_void_user(Registry *registry, User *user);
-/* With the user's keys and grants. */
+/* Revokes the user's password and keys, but keeps their records. */
+void registry_disable_user(Registry *registry, User *user);
+/* Also removes the user's keys and grants. */
 void registry_remove_user(Registry *registry, User *user);
 
 /* Copies `key` and takes over its credential, even on failure. */
 MUST_USE Key *registry_add_key(Registry *registry, const Key *key);
 void registry_expire_key(Registry *registry, Key *key, int64_t at_ms);
-void registry_void_key(Registry *registry, Key *key);
+void registry_disable_key(Registry *registry, Key *key);
 void registry_remove_key(Registry *registry, Key *key);
-/* The keys of an owner, or those scoped to a graph (NULL is any), chained until the next such call. */
+/* The keys of an owner, or those scoped to a graph (NULL is any), linked by `found`. The list is valid until
+ * the next call. */
 const List *registry_keys_of(Registry *registry, const char *owner, const char *graph);
 void registry_remove_keys_of(Registry *registry, const char *owner, const char *graph);
 
 /* The grant is not in force until registry_set_grant. */
 MUST_USE Grant *registry_add_grant(Registry *registry, User *user, const char *graph);
-void registry_set_grant(Registry *registry, Grant *grant, Permit permit);
-void registry_void_grant(Registry *registry, Grant *grant);
+void registry_set_grant(Registry *registry, Grant *grant, Permission permission);
+void registry_disable_grant(Registry *registry, Grant *grant);
 void registry_remove_grant(Registry *registry, User *user, Grant *grant);
 
 /* Frees every record, when no other thread is left. */

@@ -7,11 +7,11 @@
 #include "db/replica.h"
 
 /* Applies a commit that the leader made to the internal graph. It waits for any change that is under way.
- * After a failure the registry is behind for good. */
+ * After a failure the registry stays out of date until it is reloaded. */
 MUST_USE Status access_follow(Access *access, const InternalRow *rows, size_t count, Error *err);
-/* This process now leads: starts to tidy up what the former leader left half done. */
+/* Call it when this process becomes the leader. It starts to finish what the former leader left half done. */
 void access_lead(Access *access);
-/* For the leader: what a follower's AccessListener.key_used was told. */
+/* On the leader: records a use that a follower reported through AccessListener.key_used. */
 void access_note_use(Access *access, const char *identity, int64_t used_at_ms);
 
 /* With its user, this names the credential on every node. Nobody can log in with it. */

@@ -1,12 +1,12 @@
-/* Roles, and what they come to on one graph.
+/* Roles, and the rights that result from them on one graph.
  *
- * Threads     Any: a list of relations never changes, and is counted. */
+ * Threads     Any: a list of relations never changes, and is reference-counted. */
 #pragma once
 
 #include "base/buffer.h"
 
-/* Both rise: each role may do all that those before it may. A reader is a restricted key, and no grant or
- * command can name that role. */
+/* Both are ordered: each role may do all that those before it may. A reader is a restricted key, and no grant
+ * or command can name that role. */
 typedef enum { GLOBAL_VIEWER, GLOBAL_EDITOR, GLOBAL_ADMIN } GlobalRole;
 typedef enum {
     ROLE_NONE,
@@ -40,7 +40,7 @@ void relations_print(const Relations *relations, const char *separator, Buffer *
 typedef struct {
     GraphRole role;
     Relations *relations;
-} Permit;
+} Permission;
 
 /* What a credential may do. A write must be on both lists. */
 typedef struct {
@@ -52,5 +52,5 @@ typedef struct {
 
 /* Appends the names that both lists allow. At least one of them is not NULL. */
 void rights_print_writable(const Rights *rights, const char *separator, Buffer *out);
-/* Lets go of both lists, and leaves no rights. */
+/* Releases both lists, and leaves no rights. */
 void rights_release(Rights *rights);

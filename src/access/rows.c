@@ -12,7 +12,7 @@ typedef union {
 
 enum { COLUMNS_MAX = 8 };
 
-static Status load_permit(Access *access, const char *role, const char *relations, Permit *out) {
+static Status load_permission(Access *access, const char *role, const char *relations, Permission *out) {
     if (!graph_role_parse(role, &out->role)) return ENTAIL_CORRUPT;
     if (relations[0] == '\0') return ENTAIL_OK;
     Error unused = {0};
@@ -47,7 +47,7 @@ static Status load_scope(Access *access, const Cell *row, Credential *credential
     COPY_NAME(credential->scope_graph, row[5].text);
     if (row[5].text[0] == '\0') return ENTAIL_OK;
     if (strcmp(row[6].text, graph_role_name(ROLE_READER)) != 0)
-        return load_permit(access, row[6].text, row[7].text, &credential->scope);
+        return load_permission(access, row[6].text, row[7].text, &credential->scope);
     credential->scope.role = ROLE_READER;
     return patterns_parse(access->memory, row[7].text, &credential->patterns);
 }
@@ -91,10 +91,10 @@ static Status load_grant(Access *access, const Cell *row) {
     if (user == NULL) return ENTAIL_CORRUPT;
     Grant *grant = map_get(&user->grants, bytes_of(row[0].text));
     if (grant == NULL) TRY_ALLOC(grant = registry_add_grant(&access->registry, user, row[0].text));
-    Permit permit = {0};
-    TRY(load_permit(access, row[2].text, row[3].text, &permit));
-    registry_set_grant(&access->registry, grant, permit);
-    relations_release(permit.relations);
+    Permission permission = {0};
+    TRY(load_permission(access, row[2].text, row[3].text, &permission));
+    registry_set_grant(&access->registry, grant, permission);
+    relations_release(permission.relations);
     return ENTAIL_OK;
 }
 

@@ -19,13 +19,14 @@ Status stored_run(Access *access, Bytes text, const ParseOptions *options, Progr
     return error_set(err, status, "%s", message != NULL ? message : error_message(NULL, status));
 }
 
-Edit edit_begin(Access *access) {
-    return (Edit){.access = access, .arena = arena_make(access->memory), .text = buffer_make(access->memory)};
+RowEdits edit_begin(Access *access) {
+    return (RowEdits){
+        .access = access, .arena = arena_make(access->memory), .text = buffer_make(access->memory)};
 }
 
 static Datum text_value(const char *text) { return datum_string(bytes_of(text)); }
 
-static Datum relations_value(Edit *edit, const Relations *relations) {
+static Datum relations_value(RowEdits *edit, const Relations *relations) {
     if (relations == NULL) return text_value("");
     Buffer joined = buffer_make(edit->access->memory);
     relations_print(relations, ",", &joined);
@@ -35,7 +36,8 @@ static Datum relations_value(Edit *edit, const Relations *relations) {
     return text_value(copy != NULL ? copy : "");
 }
 
-static void edit_row(Edit *edit, RowChange change, const char *relation, const Datum *values, size_t count) {
+static void edit_row(RowEdits *edit, RowChange change, const char *relation, const Datum *values,
+                     size_t count) {
     buffer_printf(&edit->text, "%c%s(", (char)change, relation);
     for (size_t i = 0; i < count; i++) {
         const char *name = arena_printf(&edit->arena, "p%zu", edit->parameters.count);
@@ -47,14 +49,15 @@ static void edit_row(Edit *edit, RowChange change, const char *relation, const D
     }
 }
 
-void edit_user(Edit *edit, RowChange change, const char *name, GlobalRole role, const char *password_hash) {
+void edit_user(RowEdits *edit, RowChange change, const char *name, GlobalRole role,
+               const char *password_hash) {
     Datum row[] = {text_value(name), text_value(global_role_name(role)), text_value(password_hash)};
     edit_row(edit, change, "user", row, COUNT_OF(row));
 }
 
-void edit_key(Edit *edit, RowChange change, const Key *key, int64_t expires_at_ms) {
+void edit_key(RowEdits *edit, RowChange change, const Key *key, int64_t expires_at_ms) {
     const Credential *credential = key->credential;
-    Permit scope = credential->scope;
+    Permission scope = credential->scope;
     Datum row[] = {text_value(key->label),
                    text_value(key->hash),
                    text_value(credential->user),
@@ -67,18 +70,19 @@ void edit_key(Edit *edit, RowChange change, const Key *key, int64_t expires_at_m
     edit_row(edit, change, "api_key", row, COUNT_OF(row));
 }
 
-void edit_key_used(Edit *edit, RowChange change, const Key *key, int64_t used_at_ms) {
+void edit_key_used(RowEdits *edit, RowChange change, const Key *key, int64_t used_at_ms) {
     Datum row[] = {text_value(key->label), datum_int(used_at_ms)};
     if (used_at_ms != 0) edit_row(edit, change, "api_key_used", row, COUNT_OF(row));
 }
 
-void edit_grant(Edit *edit, RowChange change, const char *graph, const char *user, Permit permit) {
-    Datum row[] = {text_value(graph), text_value(user), text_value(graph_role_name(permit.role)),
-                   relations_value(edit, permit.relations)};
+void edit_grant(RowEdits *edit, RowChange change, const char *graph, const char *user,
+                Permission permission) {
+    Datum row[] = {text_value(graph), text_value(user), text_value(graph_role_name(permission.role)),
+                   relations_value(edit, permission.relations)};
     edit_row(edit, change, "grant", row, COUNT_OF(row));
 }
 
-Status edit_commit(Edit *edit, Error *err) {
+Status edit_commit(RowEdits *edit, Error *err) {
     Program *program = NULL;
     Request *request = NULL;
     ParseOptions options = {.parameters = edit->parameters.items, .parameter_count = edit->parameters.count};

@@ -21,18 +21,19 @@ typedef struct {
     Buffer text;
     LIST(Parameter) parameters;
     bool changes_no_rights;
-} Edit;
+} RowEdits;
 
 typedef enum { ROW_INSERT = '+', ROW_DELETE = '-' } RowChange;
 
-Edit edit_begin(Access *access);
-void edit_user(Edit *edit, RowChange change, const char *name, GlobalRole role, const char *password_hash);
-void edit_key(Edit *edit, RowChange change, const Key *key, int64_t expires_at_ms);
+RowEdits edit_begin(Access *access);
+void edit_user(RowEdits *edit, RowChange change, const char *name, GlobalRole role,
+               const char *password_hash);
+void edit_key(RowEdits *edit, RowChange change, const Key *key, int64_t expires_at_ms);
 /* Does nothing for a time of 0. */
-void edit_key_used(Edit *edit, RowChange change, const Key *key, int64_t used_at_ms);
-void edit_grant(Edit *edit, RowChange change, const char *graph, const char *user, Permit permit);
+void edit_key_used(RowEdits *edit, RowChange change, const Key *key, int64_t used_at_ms);
+void edit_grant(RowEdits *edit, RowChange change, const char *graph, const char *user, Permission permission);
 /* Waits until the rows are durable, and frees the edit. */
-MUST_USE Status edit_commit(Edit *edit, Error *err);
+MUST_USE Status edit_commit(RowEdits *edit, Error *err);
 
 /* Runs a program on the internal graph. Free `*program` and `*request` in either case. */
 MUST_USE Status stored_run(Access *access, Bytes text, const ParseOptions *options, Program **program,

@@ -4,7 +4,7 @@
 
 #define SECOND_US INT64_C(1000000)
 #define LONGEST_DELAY_US (SECOND_US * 15 * 60)
-#define FAMILIAR_US (SECOND_US * 30 * 24 * 3600)
+#define KNOWN_PAIR_US (SECOND_US * 30 * 24 * 3600)
 
 typedef struct {
     ThrottleId id;
@@ -35,7 +35,7 @@ static void forget(ThrottleTable *table, Entry *entry) {
 }
 
 static Entry *find(ThrottleTable *table, const ThrottleId *id, int64_t now_us) {
-    while (oldest(table) != NULL && now_us - oldest(table)->touched_us >= table->lapse_us)
+    while (oldest(table) != NULL && now_us - oldest(table)->touched_us >= table->lifetime_us)
         forget(table, oldest(table));
     return map_get(&table->entries, id_bytes(id));
 }
@@ -71,8 +71,8 @@ static int64_t wait_us(ThrottleTable *table, const ThrottleId *id, int64_t now_u
 }
 
 Throttle throttle_make(Memory *memory) {
-    ThrottleTable failures = {.entries = map_make(memory), .lapse_us = LONGEST_DELAY_US};
-    return (Throttle){failures, failures, {.entries = map_make(memory), .lapse_us = FAMILIAR_US}};
+    ThrottleTable failures = {.entries = map_make(memory), .lifetime_us = LONGEST_DELAY_US};
+    return (Throttle){failures, failures, {.entries = map_make(memory), .lifetime_us = KNOWN_PAIR_US}};
 }
 
 static void free_table(ThrottleTable *table) {
@@ -83,12 +83,12 @@ static void free_table(ThrottleTable *table) {
 void throttle_free(Throttle *throttle) {
     free_table(&throttle->by_address);
     free_table(&throttle->by_user);
-    free_table(&throttle->familiar);
+    free_table(&throttle->known_pairs);
 }
 
 int64_t throttle_wait_us(Throttle *throttle, const Attempt *attempt, int64_t now_us) {
     int64_t for_address = wait_us(&throttle->by_address, &attempt->address, now_us);
-    if (find(&throttle->familiar, &attempt->pair, now_us) != NULL) return for_address;
+    if (find(&throttle->known_pairs, &attempt->pair, now_us) != NULL) return for_address;
     int64_t for_user = wait_us(&throttle->by_user, &attempt->user, now_us);
     return for_address > for_user ? for_address : for_user;
 }
@@ -101,5 +101,5 @@ void throttle_failed(Throttle *throttle, const Attempt *attempt, int64_t now_us)
 void throttle_succeeded(Throttle *throttle, const Attempt *attempt, int64_t now_us) {
     Entry *failures = find(&throttle->by_user, &attempt->user, now_us);
     if (failures != NULL) forget(&throttle->by_user, failures);
-    count_event(&throttle->familiar, &attempt->pair, now_us);
+    count_event(&throttle->known_pairs, &attempt->pair, now_us);
 }

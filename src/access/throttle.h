@@ -11,16 +11,16 @@ enum {
     THROTTLE_ENTRIES_MAX = 100000, /* In each table. Past it, the entry that was touched longest ago goes. */
 };
 
-/* Entries in the order that they were last touched, so those that lapse are at the front. */
+/* Entries in the order that they were last touched, so the next to expire is at the front. */
 typedef struct {
     Map entries;
     List by_age;
-    int64_t lapse_us;
+    int64_t lifetime_us;
 } ThrottleTable;
 
 typedef struct {
     ThrottleTable by_address, by_user;
-    ThrottleTable familiar; /* The pairs of a user and an address that have logged in. */
+    ThrottleTable known_pairs; /* The pairs of a user and an address that have logged in. */
 } Throttle;
 
 /* Hashed, so that a long name costs no more to remember than a short one. */

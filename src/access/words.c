@@ -44,9 +44,9 @@ static Status split_names(Memory *memory, const char *const *words, size_t count
             if (length > RELATION_NAME_BYTES_MAX)
                 return error_set(err, ENTAIL_VALIDATION, "A relation's name has at most %d bytes.",
                                  RELATION_NAME_BYTES_MAX);
-            if (wants_name && names->count == PERMIT_RELATIONS_MAX)
+            if (wants_name && names->count == PERMISSION_RELATIONS_MAX)
                 return error_set(err, ENTAIL_VALIDATION, "A list has at most %d relations.",
-                                 PERMIT_RELATIONS_MAX);
+                                 PERMISSION_RELATIONS_MAX);
             if (wants_name) TRY_ALLOC(LIST_PUSH(memory, *names, (Bytes){at, length}));
             at += length;
         }
@@ -66,9 +66,9 @@ Status words_relations(Memory *memory, const char *const *words, size_t count, R
     return status;
 }
 
-Status words_permit(Memory *memory, const char *role, const char *const *words, size_t count, Permit *out,
-                    Error *err) {
-    *out = (Permit){0};
+Status words_permission(Memory *memory, const char *role, const char *const *words, size_t count,
+                        Permission *out, Error *err) {
+    *out = (Permission){0};
     if (!graph_role_parse(role, &out->role))
         return error_set(err, ENTAIL_VALIDATION,
                          "A role on a graph is viewer, decider, writer, editor or owner.");

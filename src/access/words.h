@@ -8,7 +8,7 @@
 
 #include "access/rights.h"
 
-enum { PERMIT_RELATIONS_MAX = 4096 };
+enum { PERMISSION_RELATIONS_MAX = 4096 };
 
 static inline bool word_is(const char *word, const char *keyword) { return strcasecmp(word, keyword) == 0; }
 
@@ -16,9 +16,9 @@ static inline bool word_is(const char *word, const char *keyword) { return strca
 MUST_USE Status words_check_name(const char *name, const char *what, Error *err);
 /* A whole number, then ms, s, m, h or d. */
 MUST_USE Status words_ttl(const char *word, int64_t *out_ms, Error *err);
-/* Relation names parted by commas, with or without space around them. */
+/* Relation names separated by commas, with or without space around them. */
 MUST_USE Status words_relations(Memory *memory, const char *const *words, size_t count, Relations **out,
                                 Error *err);
 /* A role on a graph, and the words after it: none, or `relations` and a list. */
-MUST_USE Status words_permit(Memory *memory, const char *role, const char *const *words, size_t count,
-                             Permit *out, Error *err);
+MUST_USE Status words_permission(Memory *memory, const char *role, const char *const *words, size_t count,
+                                 Permission *out, Error *err);

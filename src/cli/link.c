@@ -73,7 +73,7 @@ Status link_start_loop(CliLink *link, Error *err) {
 
 static void abort_connection(CliLink *link, const char *reason) {
     error_set(&link->close_reason, ENTAIL_IO, "%s", reason);
-    streams_cut_off(link->reactor);
+    streams_abort(link->reactor);
     while (link->client != NULL) uv_run(&link->loop, UV_RUN_NOWAIT);
 }
 

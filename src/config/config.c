@@ -7,12 +7,12 @@
 #include "config/config_keys.h"
 #include "text/toml.h"
 
-/* Of the memory that the process may use. The rest is for facts and connections. */
+/* Shares of the memory that the process may use. The rest is for facts and connections. */
 enum { QUERY_MEMORY_PERCENT = 60, VIEW_MEMORY_PERCENT = 25 };
 
 #define SPACE " \t\r\n"
 
-/* In rising order of force. */
+/* Each overrides those before it. */
 static const char *const VARIABLE_PREFIXES[] = {"INPUTLAYER_", "ENTAIL_"};
 
 static void *field_of(Config *config, const ConfigKey *key) { return (char *)config + key->offset; }

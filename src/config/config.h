@@ -1,7 +1,7 @@
-/* The server's settings, from defaults, files, the environment and flags, in rising order of force.
+/* The server's settings, from defaults, files, the environment and flags, each overriding those before it.
  * docs/configuration.md describes each key. A field has the last word of its key's name, unless noted.
  *
- * Invariants  For a limit or a timeout, 0 is none. Where a key's 0 means its default, the field holds that
+ * Invariants  For a limit or a timeout, 0 means none. Where a key's 0 means its default, the field holds that
  *             default. Every number is within its key's range, and a text that is not set is NULL.
  * Threads     Any, once loaded. */
 #pragma once

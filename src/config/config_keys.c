@@ -164,7 +164,7 @@ const ConfigKey CONFIG_KEYS[] = {
     {FIELD("logging.level", KEY_CHOICE, log_level), "info", .choices = LOG_LEVELS},
     {FIELD("logging.format", KEY_CHOICE, log_format), "text", .choices = LOG_FORMATS},
 
-    /* These tune InputLayer's insides. Its files must start Entail as they are. */
+    /* These tune InputLayer's internals. Entail must start with its configuration files unchanged. */
     {IGNORED("storage.max_loaded_knowledge_graphs")},
     {IGNORED("storage.unload_idle_after_secs")},
     {IGNORED("storage.persistence.format")},

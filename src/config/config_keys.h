@@ -21,7 +21,8 @@ typedef struct {
     uint64_t least, most; /* A `most` of 0 is INT64_MAX. */
     bool zero_is_default;
     const char *const *choices; /* Ended by NULL. */
-    /* For a text, each item of a list, or an ignored key: NULL if the value will do, or else what it must be.
+    /* For a text, each item of a list, or an ignored key: returns NULL if the value is valid, or else a
+     * description of valid values.
      */
     const char *(*check)(const char *value);
 } ConfigKey;
@@ -29,9 +30,9 @@ typedef struct {
 extern const ConfigKey CONFIG_KEYS[];
 extern const size_t CONFIG_KEY_COUNT;
 
-/* By name or alias. All that lies in the section `engine` is one ignored key. NULL if there is none. */
+/* By name or alias. Everything in the section `engine` is one ignored key. NULL if there is none. */
 const ConfigKey *config_key_find(const char *name);
-/* Whether some key's name goes on from `name` with a dot. */
+/* Whether some key's name starts with `name` and a dot. */
 bool config_is_section(const char *name);
 /* The key that `name` spells if dots and underscores are left out of both. Leading sections may be left out
  * too if `name` has several words, as data_dir has. NULL if none. */

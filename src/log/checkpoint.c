@@ -1,5 +1,5 @@
-/* The life of a checkpoint: draw the line, write the file, drop the log behind it. Commits feel only the
- * line, which is one more frame in one of their batches. */
+/* A checkpoint starts a new segment, writes its file, and then deletes the earlier segments. Only the first
+ * step affects commits, by adding one frame to one of their batches. */
 #include "log/checkpoint_file.h"
 #include "log/internal.h"
 #include "log/replay.h"
@@ -9,9 +9,9 @@ enum { EXPORT_SEGMENT = FIRST_SEGMENT + 1 };
 
 struct Checkpoint {
     Memory *memory;
-    RemoteLog *remote; /* If not NULL, it does all. */
-    Log *log;          /* NULL for an export, */
-    Directory export;  /* which has this instead. */
+    RemoteLog *remote; /* If not NULL, it does all the work. */
+    Log *log;          /* NULL for an export. */
+    Directory export;  /* Used only by an export. */
     CheckpointWriter writer;
 };
 
@@ -21,7 +21,7 @@ static void checkpoint_free(Checkpoint *checkpoint) {
     MEMORY_DELETE(checkpoint->memory, checkpoint);
 }
 
-static Status draw_line(Checkpoint *checkpoint, Error *err) {
+static Status start_new_segment(Checkpoint *checkpoint, Error *err) {
     Log *log = checkpoint->log;
     const Dir *dir = &log->directory.dir;
     uint64_t number = log->newest_segment + 1;
@@ -55,7 +55,7 @@ Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err) {
     TRY_ALLOC(checkpoint);
     checkpoint->memory = log->memory;
     checkpoint->log = log;
-    Status status = draw_line(checkpoint, err);
+    Status status = start_new_segment(checkpoint, err);
     if (status == ENTAIL_OK)
         *out = checkpoint;
     else
@@ -113,7 +113,8 @@ static void drop_segments_before(Log *log, uint64_t line) {
 static Status install(Checkpoint *checkpoint, Error *err) {
     Log *log = checkpoint->log;
     if (log == NULL) return checkpoint_writer_install(&checkpoint->writer, err);
-    /* It may hold commits from after its line. They must not outlive earlier ones that only the log has. */
+    /* The checkpoint may hold commits from after its position. A crash must not keep those while losing
+     * earlier ones that only the log has. */
     TRY(log_sync(log, err));
     TRY(checkpoint_writer_install(&checkpoint->writer, err));
     atomic_store_explicit(&log->checkpoint_bytes, checkpoint->writer.size, memory_order_relaxed);

@@ -95,7 +95,7 @@ void checkpoint_writer_close(CheckpointWriter *writer) {
 
 typedef struct {
     const LogOptions *options;
-    Reader reader;
+    FrameReader reader;
     ZSTD_DCtx *decompressor;
     Buffer pending;  /* Expanded, and not yet replayed. */
     uint64_t offset; /* Of the frame being read. */

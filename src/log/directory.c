@@ -51,7 +51,7 @@ static Status lock_to_write(Directory *directory, Error *err) {
     Error failure = {0};
     Status status = file_write(&directory->lock, 0, text, length, &failure);
     if (status == ENTAIL_OK) status = file_truncate(&directory->lock, length, &failure);
-    /* The pid is a courtesy, and a full disk must not keep anybody from reading their data. */
+    /* The pid is only informative, and a full disk must not keep anybody from reading their data. */
     if (status == ENTAIL_OK || status == ENTAIL_NO_SPACE) return ENTAIL_OK;
     *err = failure;
     return status;
@@ -74,7 +74,8 @@ static Status expect_empty(const Dir *dir, Error *err) {
     return error_set(err, ENTAIL_CONFLICT, "%s exists already and is not empty", dir->path);
 }
 
-/* It looks before the lock, so as not to write among somebody's files, and again once none can be added. */
+/* It checks before taking the lock, so as not to write among somebody's files, and again afterwards, when
+ * none can be added. */
 static Status open_empty(Env *env, const char *path, Directory *out, Error *err) {
     TRY(dir_create(env, path, false, &out->dir, err));
     TRY(expect_empty(&out->dir, err));
@@ -99,7 +100,7 @@ Status directory_open_to_read(Env *env, const char *path, Directory *out, Error 
     Error failure = {0};
     Status status = file_open(&out->dir, LOCK_NAME, FILE_READ, 0, &out->lock, &failure);
     if (status == ENTAIL_OK) return take_lock(out, false, err);
-    if (status == ENTAIL_NOT_FOUND) return ENTAIL_OK; /* A copy that no writer has had. */
+    if (status == ENTAIL_NOT_FOUND) return ENTAIL_OK; /* It is a copy that no writer has ever opened. */
     *err = failure;
     return status;
 }
@@ -118,7 +119,7 @@ typedef struct {
 static void note_name(void *context, const char *name) {
     Lister *lister = context;
     if (strcmp(name, CHECKPOINT_NAME) == 0) lister->listing->has_checkpoint = true;
-    if (strcmp(name, CLUSTER_NAME) == 0) lister->listing->is_of_cluster = true;
+    if (strcmp(name, CLUSTER_NAME) == 0) lister->listing->belongs_to_cluster = true;
     uint64_t number = strtoull(name, NULL, 10);
     if (strcmp(name, segment_name(number).text) != 0) return;
     if (!LIST_PUSH(lister->memory, lister->listing->segments, number)) lister->out_of_memory = true;

@@ -27,18 +27,18 @@ typedef struct {
     bool made; /* By directory_open_new. */
 } Directory;
 
-/* Makes it if it is missing, and takes the lock. ENTAIL_CONFLICT if somebody holds that. */
+/* Creates the directory if it is missing, and takes its lock. ENTAIL_CONFLICT if another holds the lock. */
 MUST_USE Status directory_open(Env *env, const char *path, Directory *out, Error *err);
 /* The same for one that must not exist, or with `may_be_empty` must hold nothing. A failure leaves nothing
- * in the way of another try. */
+ * behind that would block a retry. */
 MUST_USE Status directory_open_new(Env *env, const char *path, bool may_be_empty, Directory *out, Error *err);
 /* Keeps writers out and changes nothing. */
 MUST_USE Status directory_open_to_read(Env *env, const char *path, Directory *out, Error *err);
 void directory_close(Directory *directory);
 
 typedef struct {
-    bool has_checkpoint, is_of_cluster;
-    LIST(uint64_t) segments; /* Rising. The caller frees it, also after a failure. */
+    bool has_checkpoint, belongs_to_cluster;
+    LIST(uint64_t) segments; /* In ascending order. The caller frees it, also after a failure. */
 } Listing;
 
 MUST_USE Status directory_list(Memory *memory, const Dir *dir, Listing *out, Error *err);

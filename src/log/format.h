@@ -7,8 +7,8 @@
  *   record   length:varint, then its bytes
  *
  * `digest` covers the payload. A frame's checksum covers its other fields, its offset and the file's number,
- * and is seeded with the file's salt. So a length is checked before it is used, and no frame passes at
- * another place, in another file, or inside a payload that a client chose. */
+ * and is seeded with the file's salt. So a length is checked before it is used, and no frame is valid at
+ * another offset, in another file, or inside a payload that a client chose. */
 #pragma once
 
 #include "base/bytes.h"
@@ -32,7 +32,7 @@ typedef struct {
 /* No kind is 0, so zeros are never a frame. */
 typedef enum {
     FRAME_COMMIT = 1, /* The records of one commit. */
-    FRAME_CLOSE = 2,  /* Only its extent matters: it vouches for the last batch. */
+    FRAME_CLOSE = 2,  /* Its extent records that the last batch is durable. */
     FRAME_SEAL = 3,   /* The segment ends here, and the next one exists. */
     FRAME_BLOCK = 4,  /* A compressed piece of a checkpoint's run of records. */
     FRAME_END = 5,    /* The checkpoint ends here. */
@@ -59,7 +59,7 @@ Frame frame_of_bytes(FrameKind kind, Bytes payload);
 Frame frame_of_records(const Bytes *records, size_t count);
 void frame_encode(const Frame *frame, const FileHeader *header, uint64_t offset,
                   char out[FRAME_HEADER_BYTES]);
-/* False unless these bytes were written as a frame at this offset of this file. */
+/* Returns false unless these bytes were written as a frame at this offset of this file. */
 bool frame_decode(const char bytes[FRAME_HEADER_BYTES], const FileHeader *header, uint64_t offset,
                   Frame *out);
 

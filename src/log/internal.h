@@ -23,12 +23,12 @@ struct Log {
     bool unsynced; /* A commit has returned that is not durable. */
     Error failure; /* Why the log is read-only. */
 
-    /* Of the caller that is writing. */
+    /* Used only by the caller that is writing a batch. */
     Segment segment;
     char *buffer;
     uint64_t refused_bytes; /* The size of the last batch that could not be written. */
 
-    /* Of the one checkpoint. */
+    /* Used only by the checkpoint in progress. */
     uint64_t oldest_segment, newest_segment;
 
     atomic_uint_least64_t bytes, checkpoint_bytes;
@@ -37,8 +37,8 @@ struct Log {
     _Atomic int64_t writing_since_us; /* 0 between batches. */
 };
 
-/* Seals the current segment, durably, and appends to `next` from then on. The two change places, so the
+/* Seals the current segment, durably, and appends to `next` from then on. The two are swapped, so the
  * caller closes whichever `next` holds afterwards. Fails as log_commit does. */
 MUST_USE Status log_switch_segment(Log *log, Segment *next, Error *err);
-/* ENTAIL_READ_ONLY, with the reason, if the log is. */
+/* Returns ENTAIL_READ_ONLY, with the reason, if the log is read-only. */
 MUST_USE Status log_check_writable(Log *log, Error *err);

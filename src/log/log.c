@@ -40,6 +40,7 @@ static Status recover(Log *log, const char *directory, Error *err) {
 }
 
 static void log_free(Log *log) {
+    ASSERT(!log->writing && list_is_empty(&log->waiters));
     file_close(&log->segment.file);
     directory_close(&log->directory);
     pthread_cond_destroy(&log->batch_done);
@@ -67,9 +68,9 @@ Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err
     return status;
 }
 
-/* Makes the frame of segment_vouch durable. A failure leaves what a crash would. */
-static Status vouch_for_last_batch(Log *log, Error *err) {
-    Batch batch = batch_begin(&log->segment, log->buffer, err);
+/* Makes the frame of segment_mark_synced durable. A failure is no worse than a crash. */
+static Status mark_last_batch_durable(Log *log, Error *err) {
+    SegmentBatch batch = batch_begin(&log->segment, log->buffer, err);
     batch_add_mark(&batch, FRAME_CLOSE);
     TRY(batch_finish(&batch));
     return segment_cut(&log->segment, err);
@@ -82,17 +83,18 @@ void log_close(Log *log) {
         Error err = {0};
         if (segment_sync(segment, &err) != ENTAIL_OK)
             log_warn(&log->options, "the last commits may not be durable: %s", err.message);
-        else if (segment->vouched || vouch_for_last_batch(log, &err) == ENTAIL_OK)
+        else if (segment->ends_in_close || mark_last_batch_durable(log, &err) == ENTAIL_OK)
             last_close_write(&log->directory.dir, &segment->header, segment->end - FRAME_HEADER_BYTES);
     }
     log_free(log);
 }
 
-/* A plain error promises that nothing will be replayed, so the cut must be durable before it is given. */
-static Status cut_back(Log *log, Status status, Error *err) {
+/* A plain error promises that nothing will be replayed, so the truncation must be durable before the error is
+ * returned. */
+static Status truncate_failed_batch(Log *log, Status status, Error *err) {
     Error cut = {0};
     if (segment_cut(&log->segment, &cut) == ENTAIL_OK) {
-        segment_vouch(&log->segment);
+        segment_mark_synced(&log->segment);
         return status;
     }
     Error cause = *err;
@@ -111,7 +113,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
     bool sync = false, probe = false;
     uint64_t size = 0;
     uint64_t start = segment->end;
-    Batch batch = batch_begin(segment, log->buffer, err);
+    SegmentBatch batch = batch_begin(segment, log->buffer, err);
     LIST_EACH(waiter, waiters, Waiter, link) {
         if (waiter->count > 0) batch_add_commit(&batch, waiter->frame, waiter->records, waiter->count);
         if (waiter->next_segment != NULL) next_segment = waiter->next_segment;
@@ -125,7 +127,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
     if (status != ENTAIL_OK) {
         log->refused_bytes = size < PROBE_BYTES_MAX ? size : PROBE_BYTES_MAX;
         note_writable(log, false);
-        return cut_back(log, status, err);
+        return truncate_failed_batch(log, status, err);
     }
     if (segment->end > start)
         note_writable(log, true);
@@ -133,7 +135,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
         note_writable(log, segment_has_room(segment, log->refused_bytes, log->buffer));
     if (sync && segment->synced < segment->end) {
         if (segment_sync(segment, err) != ENTAIL_OK) return ENTAIL_OUTCOME_UNKNOWN;
-        segment_vouch(segment);
+        segment_mark_synced(segment);
     }
 
     atomic_fetch_add_explicit(&log->bytes, segment->end - start, memory_order_relaxed);
@@ -171,6 +173,7 @@ static Status refuse(const Log *log, Error *err) {
 
 /* Called and returns with the mutex held. */
 static void lead_batch(Log *log) {
+    ASSERT(!log->writing);
     List waiters = {0};
     list_move(&waiters, &log->waiters);
     Error err;
@@ -203,7 +206,7 @@ static void lead_batch(Log *log) {
     pthread_cond_broadcast(&log->batch_done);
 }
 
-static Status take_turn(Log *log, Waiter *waiter) {
+static Status join_batch(Log *log, Waiter *waiter) {
     pthread_mutex_lock(&log->mutex);
     list_append(&log->waiters, &waiter->link);
     while (log->writing && !waiter->done) pthread_cond_wait(&log->batch_done, &log->mutex);
@@ -221,12 +224,12 @@ Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error
                      .frame = frame_of_records(records, count),
                      .sync = sync,
                      .err = err};
-    return take_turn(log, &waiter);
+    return join_batch(log, &waiter);
 }
 
 Status log_switch_segment(Log *log, Segment *next, Error *err) {
     Waiter waiter = {.next_segment = next, .sync = true, .err = err};
-    return take_turn(log, &waiter);
+    return join_batch(log, &waiter);
 }
 
 Status log_check_writable(Log *log, Error *err) {
@@ -243,8 +246,8 @@ Status log_sync(Log *log, Error *err) {
     pthread_mutex_unlock(&log->mutex);
     if (!unsynced) return log_check_writable(log, err);
     Waiter waiter = {.sync = true, .err = err};
-    Status status = take_turn(log, &waiter);
-    /* If it was another's append that failed, cutting that back synced all before it. */
+    Status status = join_batch(log, &waiter);
+    /* If another caller's append failed, truncating it also synced everything before it. */
     return status == ENTAIL_IO || status == ENTAIL_NO_SPACE ? ENTAIL_OK : status;
 }
 
@@ -255,7 +258,7 @@ void log_probe(Log *log) {
     int64_t due_us = atomic_load(&log->next_probe_us);
     if (due_us == 0 || env->monotonic_us(env) < due_us) return;
     Error ignored;
-    (void)take_turn(log, &(Waiter){.probe = true, .err = &ignored});
+    (void)join_batch(log, &(Waiter){.probe = true, .err = &ignored});
 }
 
 uint64_t log_bytes(const Log *log) {

@@ -17,11 +17,11 @@ typedef struct {
     /* Gets the checkpoint's records and then the log's, in order. A failure stops the open, which adds the
      * file and the offset to the message. */
     Status (*replay)(void *context, Bytes record, bool from_checkpoint, Error *err);
-    /* Hears of what an operator must know, such as a torn write that was cut off. May be NULL. */
+    /* Receives warnings for the operator, such as a torn write that was truncated. May be NULL. */
     void (*warn)(void *context, const char *message);
     void *context;
     RemoteLog *remote; /* If not NULL, it is borrowed and takes the place of the directory. */
-    bool repair;       /* Damaged log, and all that follows it, is set aside in .corrupt files. */
+    bool repair;       /* Moves the log, from the first damage on, into .corrupt files. */
 } LogOptions;
 
 /* All that was replayed is durable by the time this returns. Damage, other than a torn tail, is
@@ -34,31 +34,33 @@ void log_close(Log *log);
  * Callers that wait at the same time share one write and one sync. The records of one call are replayed all
  * or none, and replay holds them in memory together.
  *
- * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY;
- * a remote log follows instead.
+ * ENTAIL_OUTCOME_UNKNOWN: they may or may not be replayed, and every later call gives ENTAIL_READ_ONLY.
+ * (With a remote log, this process becomes a follower instead.)
  * Any other failure: none of them will ever be replayed, and a later call may succeed. */
 MUST_USE Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error *err);
 /* Makes all earlier commits durable. Costs nothing if they are. */
 MUST_USE Status log_sync(Log *log, Error *err);
 
-/* Bytes of records since the last checkpoint began, and the size of that checkpoint. Neither waits. */
+/* Bytes of records since the last checkpoint began, and the size of that checkpoint. Neither blocks. */
 uint64_t log_bytes(const Log *log);
 uint64_t log_checkpoint_bytes(const Log *log);
 bool log_is_read_only(const Log *log);
-/* Whether the disk refused the last write, as a full one does. It does not wait. */
+/* Whether the disk refused the last write, as a full one does. It does not block. */
 bool log_is_unwritable(const Log *log);
-/* While it is, finds out at most once a second whether the disk has room again. */
+/* While the log is unwritable, checks at most once a second whether the disk has room again. */
 void log_probe(Log *log);
-/* Whether it is remote, and another process leads or none does. */
+/* Whether the log is remote and this process is not its leader. */
 bool log_is_following(const Log *log);
 /* How long the write or sync that is under way has waited for the disk; 0 if there is none. */
 int64_t log_waiting_us(const Log *log);
 
-/* Draws a line in the log. The checkpoint must hold the effect of every commit that was appended before this
- * returns, and may hold later ones: those are replayed too, so the caller must know to skip them. */
+/* Fixes the log position from which replay will continue after this checkpoint. The checkpoint must hold the
+ * effect of every commit appended before this returns. It may also hold later commits; those are replayed
+ * too, so the caller must recognize and skip them. */
 MUST_USE Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err);
 MUST_USE Status checkpoint_append(Checkpoint *checkpoint, Bytes record, Error *err);
-/* Makes it durable and drops the log before its line. Frees it, also on failure, which loses nothing. */
+/* Makes the checkpoint durable, deletes the log before its position, and frees it. A failure loses nothing.
+ */
 MUST_USE Status checkpoint_finish(Checkpoint *checkpoint, Error *err);
 /* Accepts NULL. */
 void checkpoint_abandon(Checkpoint *checkpoint);

@@ -2,19 +2,20 @@
 
 enum { READ_AHEAD_BYTES = 256 * 1024 };
 
-Status reader_open(Memory *memory, const Dir *dir, const char *name, FileKind kind, Reader *out, Error *err) {
-    *out = (Reader){.window = buffer_make(memory)};
+Status reader_open(Memory *memory, const Dir *dir, const char *name, FileKind kind, FrameReader *out,
+                   Error *err) {
+    *out = (FrameReader){.window = buffer_make(memory)};
     TRY(file_open(dir, name, FILE_READ, 0, &out->file, err));
     TRY(file_size(&out->file, &out->size, err));
     return file_header_read(&out->file, out->size, kind, &out->header, &out->header_intact, err);
 }
 
-void reader_close(Reader *reader) {
+void reader_close(FrameReader *reader) {
     file_close(&reader->file);
     buffer_free(&reader->window);
 }
 
-static Status move_window(Reader *reader, uint64_t offset, size_t size, Error *err) {
+static Status move_window(FrameReader *reader, uint64_t offset, size_t size, Error *err) {
     if (size < READ_AHEAD_BYTES) size = READ_AHEAD_BYTES;
     if (size > reader->size - offset) size = reader->size - offset;
     /* Freed first, so that a huge frame takes its own size and no more. */
@@ -28,7 +29,7 @@ static Status move_window(Reader *reader, uint64_t offset, size_t size, Error *e
     return ENTAIL_OK;
 }
 
-Status reader_view(Reader *reader, uint64_t offset, size_t size, Bytes *out, Error *err) {
+Status reader_view(FrameReader *reader, uint64_t offset, size_t size, Bytes *out, Error *err) {
     ASSERT(offset + size <= reader->size);
     if (offset < reader->window_offset || offset + size > reader->window_offset + reader->window.length)
         TRY(move_window(reader, offset, size, err));
@@ -37,7 +38,7 @@ Status reader_view(Reader *reader, uint64_t offset, size_t size, Bytes *out, Err
     return ENTAIL_OK;
 }
 
-Status reader_frame(Reader *reader, uint64_t offset, Frame *out, Bytes *payload, Error *err) {
+Status reader_frame(FrameReader *reader, uint64_t offset, Frame *out, Bytes *payload, Error *err) {
     *out = (Frame){0};
     uint64_t start = offset + FRAME_HEADER_BYTES;
     if (start > reader->size) return ENTAIL_OK;

@@ -112,9 +112,9 @@ static Status report_tail(const Recovery *recovery, const File *segment) {
 }
 
 /* After a failed sync the system may serve bytes from its cache that it will never write, and a new sync
- * would pass over them. So whatever no frame proves durable is written again. */
-static Status rewrite_unproven(const Recovery *recovery, const File *file, const SegmentScan *scan) {
-    return copy_range(recovery, file, scan->proven, scan->end, file, scan->proven);
+ * would pass over them. So all bytes that no frame records as durable are written again. */
+static Status rewrite_unconfirmed(const Recovery *recovery, const File *file, const SegmentScan *scan) {
+    return copy_range(recovery, file, scan->known_durable, scan->end, file, scan->known_durable);
 }
 
 static Status open_segment(const Recovery *recovery, const SegmentScan *scan, File *out) {
@@ -122,12 +122,12 @@ static Status open_segment(const Recovery *recovery, const SegmentScan *scan, Fi
                      recovery->err);
 }
 
-static Status secure_seal(const Recovery *recovery) {
+static Status sync_seal(const Recovery *recovery) {
     const SegmentScan *previous = &recovery->replayed->previous;
     if (previous->tail != TAIL_SEALED) return ENTAIL_OK;
     File file;
     TRY(open_segment(recovery, previous, &file));
-    Status status = rewrite_unproven(recovery, &file, previous);
+    Status status = rewrite_unconfirmed(recovery, &file, previous);
     if (status == ENTAIL_OK) status = file_sync(&file, recovery->err);
     file_close(&file);
     return status;
@@ -141,9 +141,9 @@ static Status resume(const Recovery *recovery, Segment *out) {
     TRY(dir_sync(dir, recovery->err));
     for (size_t i = 0; replayed->listing.segments.items[i] < replayed->checkpoint.number; i++)
         TRY(dir_remove(dir, segment_name(replayed->listing.segments.items[i]).text, recovery->err));
-    TRY(secure_seal(recovery));
+    TRY(sync_seal(recovery));
 
-    *out = (Segment){.header = last->header, .end = last->end, .vouched = last->vouched};
+    *out = (Segment){.header = last->header, .end = last->end, .ends_in_close = last->ends_in_close};
     TRY(open_segment(recovery, last, &out->file));
     TRY(report_tail(recovery, &out->file));
     TRY(drop_later_segments(recovery));
@@ -152,9 +152,9 @@ static Status resume(const Recovery *recovery, Segment *out) {
         return segment_create(recovery->memory->env, dir, last->header.store, last->header.number, out,
                               recovery->err);
     }
-    TRY(rewrite_unproven(recovery, &out->file, last));
+    TRY(rewrite_unconfirmed(recovery, &out->file, last));
     TRY(segment_cut(out, recovery->err));
-    segment_vouch(out);
+    segment_mark_synced(out);
     return ENTAIL_OK;
 }
 

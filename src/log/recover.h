@@ -1,4 +1,4 @@
-/* Makes a directory that was replayed fit to append to. A crash or a failure at any step leaves one that
+/* Prepares a replayed directory for new commits. A crash or a failure at any step leaves one that
  * replays to the same records. */
 #pragma once
 

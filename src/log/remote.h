@@ -1,5 +1,5 @@
-/* A log that lies elsewhere and that several processes share, of which one at a time may append. With one of
- * these in its options, a Log keeps its group commit and touches no file.
+/* A log that is stored elsewhere and shared by several processes, of which only one at a time may append.
+ * With one of these in its options, a Log keeps its group commit and touches no file.
  *
  * Threads     Any, but one append at a time, and one checkpoint. */
 #pragma once
@@ -7,13 +7,13 @@
 #include "log/log.h"
 
 struct RemoteLog {
-    /* Gives the newest checkpoint's records and then those after its line, as log_open does. */
+    /* Returns the newest checkpoint's records and then the log's from its position on, as log_open does. */
     Status (*replay)(RemoteLog *remote, const LogOptions *options, Error *err);
     /* Whether this process believes that it may append. Only an append finds out. */
     bool (*is_leading)(RemoteLog *remote);
-    /* Stores the records, each behind its record_prefix, all or none. There may be none. ENTAIL_OK also
-     * proves that nobody else has appended since this process began to lead. ENTAIL_OUTCOME_UNKNOWN ends the
-     * lead; after any other failure the records are not stored. */
+    /* Stores the records, each preceded by its record_prefix, all or none. There may be none. ENTAIL_OK also
+     * proves that nobody else has appended since this process began to lead. After ENTAIL_OUTCOME_UNKNOWN it
+     * is no longer the leader; after any other failure the records are not stored. */
     Status (*append)(RemoteLog *remote, Bytes records, Error *err);
 
     /* As in log/log.h. After a successful begin comes either finish or abandon. */

@@ -26,7 +26,7 @@ static Status replay_commit(const LogOptions *options, Bytes payload, Error *err
 
 /* An unsynced batch can reach the disk in any order, so an intact frame after the bad one shows nothing by
  * itself. One that was written after the bad one had been synced shows damage. */
-static Status classify_tail(Reader *reader, SegmentScan *scan, Error *err) {
+static Status classify_tail(FrameReader *reader, SegmentScan *scan, Error *err) {
     scan->tail = TAIL_CLEAN;
     for (uint64_t offset = scan->end; offset < reader->size;) {
         uint64_t left = reader->size - offset;
@@ -47,7 +47,7 @@ static Status classify_tail(Reader *reader, SegmentScan *scan, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status replay_frames(Reader *reader, const LogOptions *options, SegmentScan *scan, Error *err) {
+static Status replay_frames(FrameReader *reader, const LogOptions *options, SegmentScan *scan, Error *err) {
     scan->size = reader->size;
     if (!reader->header_intact) {
         scan->tail = TAIL_DAMAGED;
@@ -58,7 +58,7 @@ static Status replay_frames(Reader *reader, const LogOptions *options, SegmentSc
     if (reader->header.number != scan->header.number)
         return corrupt_at(err, &reader->file, 0, "it was written under another name");
     scan->header = reader->header;
-    scan->proven = scan->end = FILE_HEADER_BYTES;
+    scan->known_durable = scan->end = FILE_HEADER_BYTES;
     while (scan->tail != TAIL_SEALED) {
         Frame frame;
         Bytes payload;
@@ -69,8 +69,8 @@ static Status replay_frames(Reader *reader, const LogOptions *options, SegmentSc
         Status status = frame.kind == FRAME_COMMIT ? replay_commit(options, payload, err) : ENTAIL_OK;
         if (status != ENTAIL_OK) return error_at(err, status, &reader->file, scan->end);
         if (frame.kind == FRAME_SEAL) scan->tail = TAIL_SEALED;
-        scan->vouched = frame.kind == FRAME_CLOSE;
-        scan->proven = frame.extent;
+        scan->ends_in_close = frame.kind == FRAME_CLOSE;
+        scan->known_durable = frame.extent;
         scan->end += FRAME_HEADER_BYTES + frame.length;
     }
     return ENTAIL_OK;
@@ -78,7 +78,7 @@ static Status replay_frames(Reader *reader, const LogOptions *options, SegmentSc
 
 static Status replay_segment(Memory *memory, const Dir *dir, const LogOptions *options, SegmentScan *scan,
                              Error *err) {
-    Reader reader;
+    FrameReader reader;
     Status status =
         reader_open(memory, dir, segment_name(scan->header.number).text, KIND_SEGMENT, &reader, err);
     if (status == ENTAIL_OK) status = replay_frames(&reader, options, scan, err);
@@ -116,7 +116,7 @@ static Status expect_new(const Dir *dir, Replayed *out, Error *err) {
     return missing(dir, CHECKPOINT_NAME, segment_name(listing->segments.items[0]).text, 0, err);
 }
 
-/* Segments before the checkpoint's line may have been removed in any order. */
+/* Segments before the checkpoint's position may have been removed in any order. */
 static Status find_newest(const Dir *dir, const Listing *listing, uint64_t first, uint64_t *out, Error *err) {
     uint64_t next = first;
     for (size_t i = 0; i < listing->segments.count; i++) {
@@ -132,7 +132,7 @@ Status replay_directory(Memory *memory, const Dir *dir, const LogOptions *option
                         Error *err) {
     *out = (Replayed){0};
     TRY(directory_list(memory, dir, &out->listing, err));
-    if (out->listing.is_of_cluster)
+    if (out->listing.belongs_to_cluster)
         return error_set(
             err, ENTAIL_VALIDATION,
             "%s is a cluster node's, and the data is in NATS. Start it with --cluster. To run alone, "
@@ -177,7 +177,8 @@ Status replayed_check(const Dir *dir, const Replayed *replayed, Error *err) {
                      dir->path, segment_name(last->header.number).text, last->end);
 }
 
-static Status judge(const Dir *dir, const LogOptions *options, const Replayed *replayed, Error *err) {
+static Status check_replayed(const Dir *dir, const LogOptions *options, const Replayed *replayed,
+                             Error *err) {
     if (replayed->is_new)
         return error_set(err, ENTAIL_NOT_FOUND, "%s is not a data directory: it has no checkpoint",
                          dir->path);
@@ -196,7 +197,7 @@ Status log_read(Memory *memory, const LogOptions *options, Error *err) {
     Replayed replayed = {0};
     Status status = directory_open_to_read(memory->env, options->directory, &directory, err);
     if (status == ENTAIL_OK) status = replay_directory(memory, &directory.dir, options, &replayed, err);
-    if (status == ENTAIL_OK) status = judge(&directory.dir, options, &replayed, err);
+    if (status == ENTAIL_OK) status = check_replayed(&directory.dir, options, &replayed, err);
     replayed_free(memory, &replayed);
     directory_close(&directory);
     return status;

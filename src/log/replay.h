@@ -6,8 +6,9 @@
 #include "log/log.h"
 
 typedef enum {
-    TAIL_CLEAN,   /* Only zeros follow the last frame, after at most a torn frame header. */
-    TAIL_TORN,    /* What follows was never known to be durable, so no sync of it was acknowledged. */
+    TAIL_CLEAN, /* Only zeros follow the last frame, after at most a torn frame header. */
+    TAIL_TORN,  /* What follows was never known to be durable, so no commit in it was acknowledged as synced.
+                 */
     TAIL_DAMAGED, /* What follows, or is missing, was once durable. */
     TAIL_SEALED,  /* The log goes on in the next segment. */
 } Tail;
@@ -15,10 +16,10 @@ typedef enum {
 /* How far one segment was replayed. */
 typedef struct {
     FileHeader header;
-    uint64_t proven; /* A frame says that this much was durable. */
-    uint64_t end;    /* Past the last frame that was replayed; 0 if the header is damaged. */
+    uint64_t known_durable; /* Some frame records that this many bytes were durable. */
+    uint64_t end;           /* Past the last frame that was replayed; 0 if the header is damaged. */
     uint64_t size;
-    bool vouched; /* The last frame is a FRAME_CLOSE. */
+    bool ends_in_close; /* The last frame is a FRAME_CLOSE. */
     Tail tail;
 } SegmentScan;
 

@@ -32,8 +32,8 @@ Status segment_cut(Segment *segment, Error *err) {
     return ENTAIL_OK;
 }
 
-void segment_vouch(const Segment *segment) {
-    if (segment->vouched || segment->end == FILE_HEADER_BYTES) return;
+void segment_mark_synced(const Segment *segment) {
+    if (segment->ends_in_close || segment->end == FILE_HEADER_BYTES) return;
     ASSERT(segment->synced == segment->end);
     char bytes[FRAME_HEADER_BYTES];
     Frame frame = frame_of_bytes(FRAME_CLOSE, bytes_of(""));
@@ -54,11 +54,12 @@ bool segment_has_room(Segment *segment, uint64_t size, char *buffer) {
     return fits;
 }
 
-Batch batch_begin(Segment *segment, char *buffer, Error *err) {
-    return (Batch){.segment = segment, .buffer = buffer, .offset = segment->end, .err = err};
+SegmentBatch batch_begin(Segment *segment, char *buffer, Error *err) {
+    ASSERT(segment->synced <= segment->end && segment->end <= segment->filled);
+    return (SegmentBatch){.segment = segment, .buffer = buffer, .offset = segment->end, .err = err};
 }
 
-static void flush(Batch *batch) {
+static void flush(SegmentBatch *batch) {
     if (batch->status == ENTAIL_OK)
         batch->status =
             file_write(&batch->segment->file, batch->offset, batch->buffer, batch->buffered, batch->err);
@@ -66,7 +67,7 @@ static void flush(Batch *batch) {
     batch->buffered = 0;
 }
 
-static void add_bytes(Batch *batch, Bytes bytes) {
+static void add_bytes(SegmentBatch *batch, Bytes bytes) {
     while (bytes.length > 0 && batch->status == ENTAIL_OK) {
         if (batch->buffered == BATCH_BUFFER_BYTES) flush(batch);
         size_t room = BATCH_BUFFER_BYTES - batch->buffered;
@@ -77,15 +78,16 @@ static void add_bytes(Batch *batch, Bytes bytes) {
     }
 }
 
-static void add_frame_header(Batch *batch, Frame frame) {
+static void add_frame_header(SegmentBatch *batch, Frame frame) {
     char bytes[FRAME_HEADER_BYTES];
+    ASSERT(frame.kind != 0); /* Or zeros could be read as a frame. */
     frame.extent = batch->segment->synced;
     frame_encode(&frame, &batch->segment->header, batch->offset + batch->buffered, bytes);
     add_bytes(batch, (Bytes){bytes, sizeof bytes});
     batch->last_kind = frame.kind;
 }
 
-void batch_add_commit(Batch *batch, Frame frame, const Bytes *records, size_t count) {
+void batch_add_commit(SegmentBatch *batch, Frame frame, const Bytes *records, size_t count) {
     add_frame_header(batch, frame);
     for (size_t i = 0; i < count; i++) {
         char scratch[RECORD_PREFIX_MAX_BYTES];
@@ -94,7 +96,7 @@ void batch_add_commit(Batch *batch, Frame frame, const Bytes *records, size_t co
     }
 }
 
-void batch_add_mark(Batch *batch, FrameKind kind) {
+void batch_add_mark(SegmentBatch *batch, FrameKind kind) {
     add_frame_header(batch, frame_of_bytes(kind, bytes_of("")));
 }
 
@@ -110,12 +112,12 @@ static void fill_ahead(Segment *segment, char *buffer) {
     segment->filled = segment->end + (filled ? step : 0);
 }
 
-Status batch_finish(Batch *batch) {
+Status batch_finish(SegmentBatch *batch) {
     Segment *segment = batch->segment;
     flush(batch);
     if (batch->status != ENTAIL_OK || batch->offset == segment->end) return batch->status;
     segment->end = batch->offset;
-    segment->vouched = batch->last_kind == FRAME_CLOSE;
+    segment->ends_in_close = batch->last_kind == FRAME_CLOSE;
     if (segment->end <= segment->filled) return ENTAIL_OK;
     segment->filled = segment->end;
     if (batch->last_kind == FRAME_COMMIT) fill_ahead(segment, batch->buffer);

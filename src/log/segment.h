@@ -1,8 +1,8 @@
-/* Appends to a segment: the part of the log from one checkpoint's line to the next.
+/* Appends to a segment: the part of the log from the start of one checkpoint to the start of the next.
  *
- * Invariants  Past `end` the file holds only zeros, after at most the frame of segment_vouch. The zeros are
- *             written ahead because a sync that changes neither the file's size nor its blocks need not wait
- *             for the file system's journal.
+ * Invariants  Past `end` the file holds only zeros, after at most the frame of segment_mark_synced. The zeros
+ *             are written ahead because a sync that changes neither the file's size nor its blocks need not
+ *             wait for the file system's journal.
  * Threads     One at a time. */
 #pragma once
 
@@ -13,19 +13,20 @@ enum { BATCH_BUFFER_BYTES = 256 * 1024 };
 typedef struct {
     File file;
     FileHeader header;
-    uint64_t synced, end, filled; /* Offsets, none greater than the next. */
-    bool vouched;                 /* No commit lies after the last FRAME_CLOSE. */
+    uint64_t synced, end, filled; /* File offsets: synced <= end <= filled. */
+    bool ends_in_close;           /* No commit follows the last FRAME_CLOSE. */
 } Segment;
 
-/* Durably makes an empty one, in place of any other with that number. On failure it is not open. */
+/* Durably creates an empty segment, replacing any with that number. On failure it is left closed. */
 MUST_USE Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_t number, Segment *out,
                                Error *err);
 MUST_USE Status segment_sync(Segment *segment, Error *err);
-/* Durably drops all that lies past `end`. */
+/* Durably truncates the file at `end`. */
 MUST_USE Status segment_cut(Segment *segment, Error *err);
-/* After a sync: writes a FRAME_CLOSE at `end`, so that damage to the last batch cannot pass for a torn write.
- * The frame is not synced, and the next batch overwrites it. A failure leaves what a crash would. */
-void segment_vouch(const Segment *segment);
+/* Call it after a sync. It writes a FRAME_CLOSE at `end`, so that later damage to the last batch is not
+ * mistaken for a torn write. The frame is not synced, and the next batch overwrites it. A failure is no worse
+ * than a crash. */
+void segment_mark_synced(const Segment *segment);
 /* Whether the disk takes `size` more bytes now. `buffer` is scratch of BATCH_BUFFER_BYTES. */
 bool segment_has_room(Segment *segment, uint64_t size, char *buffer);
 
@@ -39,12 +40,12 @@ typedef struct {
     unsigned last_kind;
     Status status;
     Error *err;
-} Batch;
+} SegmentBatch;
 
-Batch batch_begin(Segment *segment, char *buffer, Error *err);
+SegmentBatch batch_begin(Segment *segment, char *buffer, Error *err);
 /* `frame` is frame_of_records of these records. */
-void batch_add_commit(Batch *batch, Frame frame, const Bytes *records, size_t count);
+void batch_add_commit(SegmentBatch *batch, Frame frame, const Bytes *records, size_t count);
 /* A frame with no payload. */
-void batch_add_mark(Batch *batch, FrameKind kind);
-/* Moves the segment's end, and does not sync. After a failure the segment must be cut. */
-MUST_USE Status batch_finish(Batch *batch);
+void batch_add_mark(SegmentBatch *batch, FrameKind kind);
+/* Moves the segment's end, and does not sync. After a failure the caller must call segment_cut. */
+MUST_USE Status batch_finish(SegmentBatch *batch);

@@ -1,8 +1,8 @@
 /* The client side of a WebSocket, on a libuv loop. Ignore SIGPIPE before using it.
  *
  * Ownership   A client frees itself after `closed`, which is called exactly once if client_connect succeeded.
- * Threads     The loop's. No handler is called from inside one of these functions, and a handler may call any
- *             of them. */
+ * Threads     The loop's thread. No handler is called from inside one of these functions, and a handler may
+ *             call any of them. */
 #pragma once
 
 #include "net/reactor.h"
@@ -32,8 +32,8 @@ typedef struct {
 MUST_USE Status client_connect(Reactor *reactor, const ClientOptions *options, Client **out, Error *err);
 /* On one end of a socket pair, which it takes over. There is no upgrade, and `opened` is not called. */
 MUST_USE Status client_adopt(Reactor *reactor, int descriptor, const ClientOptions *options, Client **out);
-/* Copies a text message, which may be given before `opened`. All that is sent in one turn of the loop leaves
- * in one write. */
+/* Copies a text message, which may be given before `opened`. All messages of one iteration of the loop are
+ * sent in one write. */
 void client_send(Client *client, Bytes text);
 /* Whether the kernel has yet to take some of what was sent. */
 bool client_is_sending(const Client *client);

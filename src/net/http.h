@@ -1,4 +1,4 @@
-/* The head of an HTTP/1.1 message, URLs, and the WebSocket handshake. It takes bytes and gives bytes.
+/* The head of an HTTP/1.1 message, URLs, and the WebSocket handshake. It does no I/O.
  *
  * Threads     Any. */
 #pragma once
@@ -30,7 +30,7 @@ HeadResult http_parse_response(Bytes text, size_t searched, HttpHead *out);
 /* The first header of that name, in any case. Its `data` is NULL if there is none. */
 Bytes http_header(const HttpHead *head, const char *name);
 bool http_equals_ignoring_case(Bytes text, const char *expected);
-/* Takes what stands before the next `separator` off `*rest`, without spaces around it. False at the end. */
+/* Removes the next item from `*rest`, up to `separator`, and trims its spaces. Returns false at the end. */
 bool http_next_item(Bytes *rest, char separator, Bytes *item);
 const char *http_status_text(int status);
 
@@ -51,5 +51,5 @@ enum { WEBSOCKET_KEY_BYTES = 24, WEBSOCKET_ACCEPT_BYTES = 28 };
 bool http_is_websocket_upgrade(const HttpHead *head);
 /* Each `out` ends in a zero. */
 MUST_USE bool websocket_new_key(char out[WEBSOCKET_KEY_BYTES + 1]);
-/* False if the key is malformed. */
+/* Returns false if the key is malformed. */
 MUST_USE bool websocket_accept_key(Bytes key, char out[WEBSOCKET_ACCEPT_BYTES + 1]);

@@ -2,61 +2,62 @@
 
 #include <stdio.h>
 
-/* Left to itself, the kernel keeps megabytes for each peer that does not read. */
+/* By default the kernel keeps megabytes for each peer that does not read. */
 enum { SEND_BUFFER_BYTES = 64 * 1024, BACKLOG = 4096 };
 
 typedef struct {
     Listener *listener;
     Stream *stream;
     Buffer text;
-} Visitor;
+} PendingRequest;
 
-static void visitor_free(Visitor *visitor) {
-    buffer_free(&visitor->text);
-    MEMORY_DELETE(visitor->listener->reactor->memory, visitor);
+static void pending_free(PendingRequest *pending) {
+    buffer_free(&pending->text);
+    MEMORY_DELETE(pending->listener->reactor->memory, pending);
 }
 
-static void visitor_lost(void *owner, const char *reason) {
+static void on_lost(void *owner, const char *reason) {
     (void)reason;
-    Visitor *visitor = owner;
-    visitor->listener->reading--;
-    visitor_free(visitor);
+    PendingRequest *pending = owner;
+    pending->listener->reading--;
+    pending_free(pending);
 }
 
-static void visitor_received(void *owner, Bytes data) {
-    Visitor *visitor = owner;
-    size_t searched = visitor->text.length;
-    buffer_append(&visitor->text, data.data, data.length);
-    if (visitor->text.failed) {
-        stream_fail(visitor->stream, "out of memory");
+static void on_received(void *owner, Bytes data) {
+    PendingRequest *pending = owner;
+    size_t searched = pending->text.length;
+    buffer_append(&pending->text, data.data, data.length);
+    if (pending->text.failed) {
+        stream_fail(pending->stream, "out of memory");
         return;
     }
-    Bytes text = buffer_bytes(&visitor->text);
-    HttpRequest request = {.stream = visitor->stream};
+    Bytes text = buffer_bytes(&pending->text);
+    HttpRequest request = {.stream = pending->stream};
     request.result = http_parse_request(text, searched, &request.head);
     if (request.result == HEAD_PARTIAL) return;
     request.rest = (Bytes){text.data + request.head.length, text.length - request.head.length};
-    visitor->listener->reading--;
-    visitor->listener->serve(visitor->listener, &request);
-    visitor_free(visitor);
+    pending->listener->reading--;
+    pending->listener->serve(pending->listener, &request);
+    pending_free(pending);
 }
 
-static void accept_visitor(uv_stream_t *socket, int result) {
-    static const StreamHandler handler = {.received = visitor_received, .lost = visitor_lost};
+static void on_connection(uv_stream_t *socket, int result) {
+    static const StreamHandler handler = {.received = on_received, .lost = on_lost};
     Listener *listener = socket->data;
-    if (result < 0) return; /* Out of descriptors, libuv has already turned the waiting connections away. */
+    if (result < 0) return; /* When descriptors run out, libuv has already closed the waiting connections. */
     Tls *tls = listener->tls == NULL ? NULL : tls_new(listener->tls, NULL);
     Stream *stream = stream_accept(listener->reactor, socket, tls);
     if (stream == NULL) return;
     Memory *memory = listener->reactor->memory;
-    Visitor *visitor = listener->tls != NULL && tls == NULL ? NULL : MEMORY_NEW(memory, Visitor);
-    if (visitor == NULL) {
+    PendingRequest *pending =
+        listener->tls != NULL && tls == NULL ? NULL : MEMORY_NEW(memory, PendingRequest);
+    if (pending == NULL) {
         stream_fail(stream, "out of memory");
         return;
     }
-    *visitor = (Visitor){listener, stream, buffer_make(memory)};
+    *pending = (PendingRequest){listener, stream, buffer_make(memory)};
     listener->reading++;
-    stream_set_owner(stream, &handler, visitor);
+    stream_set_owner(stream, &handler, pending);
 }
 
 Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage *out, Error *err) {
@@ -88,8 +89,9 @@ Status listener_open(Listener *listener, const char *host, uint16_t port, Error 
     int length = sizeof address, send_bytes = SEND_BUFFER_BYTES;
     int result = uv_tcp_bind(&listener->tcp, &address.any, 0);
     if (result == 0)
-        result = uv_send_buffer_size((uv_handle_t *)&listener->tcp, &send_bytes); /* Inherited. */
-    if (result == 0) result = uv_listen((uv_stream_t *)&listener->tcp, BACKLOG, accept_visitor);
+        result = uv_send_buffer_size((uv_handle_t *)&listener->tcp,
+                                     &send_bytes); /* Accepted sockets inherit it. */
+    if (result == 0) result = uv_listen((uv_stream_t *)&listener->tcp, BACKLOG, on_connection);
     if (result == 0) result = uv_tcp_getsockname(&listener->tcp, &address.any, &length);
     if (result < 0)
         return error_set(err, ENTAIL_IO, "cannot listen on %s port %u: %s", host, port, uv_strerror(result));

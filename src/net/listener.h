@@ -1,7 +1,7 @@
 /* Accepts connections, and reads one HTTP request from each.
  *
  * Ownership   The owner embeds the listener, which must last until the reactor's sockets have closed.
- * Threads     The loop's. */
+ * Threads     The loop's thread. */
 #pragma once
 
 #include "net/http.h"
@@ -9,12 +9,12 @@
 
 typedef struct Listener Listener;
 
-/* It lasts for the call, and the callee takes over the stream. */
+/* The request is valid only during `serve`, which takes over the stream. */
 typedef struct {
     Stream *stream;
-    HeadResult result; /* Never HEAD_PARTIAL. The rest holds for HEAD_WHOLE only. */
+    HeadResult result; /* Never HEAD_PARTIAL. The next two are valid only with HEAD_WHOLE. */
     HttpHead head;
-    Bytes rest; /* What arrived behind the head. */
+    Bytes rest; /* The bytes that followed the head. */
 } HttpRequest;
 
 struct Listener {
@@ -22,7 +22,7 @@ struct Listener {
     Reactor *reactor;
     TlsContext *tls; /* Or NULL. */
     void (*serve)(Listener *listener, const HttpRequest *request);
-    size_t reading; /* Connections whose request is not whole yet. */
+    size_t reading; /* Connections whose request is not complete yet. */
     uint16_t port;
 };
 

@@ -2,22 +2,22 @@
 
 #include "net/stream.h"
 
-enum { PATIENCE_MS = 10000, LINGER_MS = 1000, OWN_HANDLES = 4 };
+enum { DEADLINE_MS = 10000, LINGER_MS = 1000, OWN_HANDLES = 4 };
 
-static void keep_awake(uv_idle_t *idle) { (void)idle; }
+static void do_nothing(uv_idle_t *idle) { (void)idle; }
 
-static void run_chores(uv_prepare_t *prepare) {
+static void run_deferred(uv_prepare_t *prepare) {
     Reactor *reactor = prepare->data;
     List due = {0};
-    list_move(&due, &reactor->chores);
-    for (Chore *chore; (chore = LIST_POP(&due, Chore, link)) != NULL;) chore->run(chore);
-    if (list_is_empty(&reactor->chores)) uv_idle_stop(&reactor->stay_awake);
+    list_move(&due, &reactor->deferred);
+    for (DeferredCall *call; (call = LIST_POP(&due, DeferredCall, link)) != NULL;) call->run(call);
+    if (list_is_empty(&reactor->deferred)) uv_idle_stop(&reactor->idle);
 }
 
-void reactor_defer(Reactor *reactor, Chore *chore) {
-    if (list_is_linked(&chore->link)) return;
-    list_append(&reactor->chores, &chore->link);
-    if (!uv_is_closing((uv_handle_t *)&reactor->stay_awake)) uv_idle_start(&reactor->stay_awake, keep_awake);
+void reactor_defer(Reactor *reactor, DeferredCall *call) {
+    if (list_is_linked(&call->link)) return;
+    list_append(&reactor->deferred, &call->link);
+    if (!uv_is_closing((uv_handle_t *)&reactor->idle)) uv_idle_start(&reactor->idle, do_nothing);
 }
 
 Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out) {
@@ -28,18 +28,19 @@ Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out) {
     reactor->output = buffer_make(memory);
     reactor->holders = OWN_HANDLES;
     uv_prepare_init(loop, &reactor->before_sleep);
-    uv_idle_init(loop, &reactor->stay_awake);
-    timeout_queue_init(&reactor->patience, loop, PATIENCE_MS, stream_timed_out);
+    uv_idle_init(loop, &reactor->idle);
+    timeout_queue_init(&reactor->deadlines, loop, DEADLINE_MS, stream_timed_out);
     timeout_queue_init(&reactor->lingering, loop, LINGER_MS, stream_timed_out);
-    reactor->before_sleep.data = reactor->stay_awake.data = reactor;
-    reactor->patience.timer.data = reactor->lingering.timer.data = reactor;
-    uv_prepare_start(&reactor->before_sleep, run_chores);
+    reactor->before_sleep.data = reactor->idle.data = reactor;
+    reactor->deadlines.timer.data = reactor->lingering.timer.data = reactor;
+    uv_prepare_start(&reactor->before_sleep, run_deferred);
     uv_unref((uv_handle_t *)&reactor->before_sleep);
     *out = reactor;
     return ENTAIL_OK;
 }
 
 void reactor_release(Reactor *reactor) {
+    ASSERT(reactor->holders > 0);
     if (--reactor->holders > 0) return;
     buffer_free(&reactor->output);
     MEMORY_DELETE(reactor->memory, reactor);
@@ -49,10 +50,10 @@ static void handle_closed(uv_handle_t *handle) { reactor_release(handle->data); 
 
 void reactor_close(Reactor *reactor) {
     if (reactor == NULL) return;
-    streams_cut_off(reactor);
+    streams_abort(reactor);
     uv_close((uv_handle_t *)&reactor->before_sleep, handle_closed);
-    uv_close((uv_handle_t *)&reactor->stay_awake, handle_closed);
-    uv_close((uv_handle_t *)&reactor->patience.timer, handle_closed);
+    uv_close((uv_handle_t *)&reactor->idle, handle_closed);
+    uv_close((uv_handle_t *)&reactor->deadlines.timer, handle_closed);
     uv_close((uv_handle_t *)&reactor->lingering.timer, handle_closed);
 }
 

@@ -1,7 +1,7 @@
-/* What all the sockets of one libuv loop share: one buffer to read into, one to write from, and the list of
- * those that have something to do before the loop sleeps. So an idle socket keeps no buffer.
+/* The state that all sockets of one libuv loop share: a read buffer, a write buffer, and the calls to make
+ * before the loop next sleeps. Because the buffers are shared, an idle socket needs none.
  *
- * Threads     The loop's. */
+ * Threads     The loop's thread. */
 #pragma once
 
 #include <uv.h>
@@ -13,19 +13,19 @@ typedef struct Reactor Reactor;
 
 /* The reactor alone does not keep the loop running. `memory` must outlive it. */
 MUST_USE Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out);
-/* Cuts off the sockets that remain. Run the loop once more afterwards, which frees it. Accepts NULL. */
+/* Aborts the remaining sockets. Run the loop once more afterwards to free the reactor. Accepts NULL. */
 void reactor_close(Reactor *reactor);
 
-/* Work for the end of this turn of the loop. Start it zeroed but for `run`. */
-typedef struct Chore {
+/* A call to make at the end of the loop's current iteration. Zero it, and set `run`. */
+typedef struct DeferredCall {
     ListLink link;
-    void (*run)(struct Chore *chore);
-} Chore;
+    void (*run)(struct DeferredCall *call);
+} DeferredCall;
 
-/* Runs the chore once before the loop sleeps, however often it is asked for. One that is asked for while
- * chores run waits for the next turn, so that no socket can starve the others. */
-void reactor_defer(Reactor *reactor, Chore *chore);
-static inline void chore_cancel(Chore *chore) { list_remove(&chore->link); }
+/* Makes the call once before the loop sleeps, however often it is requested. A call requested from inside
+ * another waits for the next iteration, so that no socket can starve the others. */
+void reactor_defer(Reactor *reactor, DeferredCall *call);
+static inline void deferred_cancel(DeferredCall *call) { list_remove(&call->link); }
 
 /* A time limit on one thing, such as a socket. Start it zeroed. */
 typedef struct {
@@ -33,7 +33,8 @@ typedef struct {
     uint64_t due_ms;
 } Timeout;
 
-/* Timeouts of one length fall due in the order that they began, so a list and one timer serve any number. */
+/* Timeouts of equal length expire in the order that they started, so one list and one timer serve them all.
+ */
 typedef struct {
     uv_timer_t timer;
     List running;
@@ -45,7 +46,7 @@ typedef struct {
 void timeout_queue_init(TimeoutQueue *queue, uv_loop_t *loop, uint64_t length_ms, void (*expired)(Timeout *));
 /* The queue's memory must last until the loop has run again. */
 void timeout_queue_close(TimeoutQueue *queue);
-/* Starts it, or starts it again. */
+/* Starts or restarts the timeout. */
 void timeout_start(TimeoutQueue *queue, Timeout *timeout);
 static inline void timeout_stop(Timeout *timeout) { list_remove(&timeout->link); }
 static inline bool timeout_is_running(const Timeout *timeout) { return list_is_linked(&timeout->link); }
@@ -57,14 +58,14 @@ struct Reactor {
     uv_loop_t *loop;
     Memory *memory;
     uv_prepare_t before_sleep;
-    uv_idle_t stay_awake;
-    List chores, streams;
-    TimeoutQueue patience, lingering; /* Of streams: see stream.c. */
-    size_t holders;                   /* Its own handles, and its streams. */
+    uv_idle_t idle;
+    List deferred, streams;
+    TimeoutQueue deadlines, lingering; /* Time limits of streams; see stream.c. */
+    size_t holders;                    /* Counts its own handles and its streams. */
     Buffer output;
     char input[REACTOR_READ_BYTES];
     char decrypted[REACTOR_READ_BYTES];
 };
 
-/* Frees the reactor with its last holder. */
+/* Drops one holder. The last one frees the reactor. */
 void reactor_release(Reactor *reactor);

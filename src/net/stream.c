@@ -1,4 +1,4 @@
-/* The reactor's `patience` bounds a stream's opening, and the sending of its last bytes. `lingering` bounds
+/* The reactor's `deadlines` limit the time to open a stream, and to send its last bytes. `lingering` limits
  * the wait for the other side to close after that. */
 #include "net/stream.h"
 
@@ -17,7 +17,7 @@ struct Stream {
     Timeout timeout;
     size_t queued_writes;
     bool connecting, paused, finishing, sent_all, received_all;
-    int full_reads; /* In a row, in this turn of the loop. */
+    int full_reads; /* Consecutive ones, in this iteration of the loop. */
 };
 
 typedef struct {
@@ -49,7 +49,7 @@ void stream_timed_out(Timeout *timeout) {
     stream_fail(CONTAINER_OF(timeout, Stream, timeout), "the other side did not answer in time");
 }
 
-void streams_cut_off(Reactor *reactor) {
+void streams_abort(Reactor *reactor) {
     for (Stream *stream; (stream = LIST_FRONT(&reactor->streams, Stream, link)) != NULL;)
         stream_fail(stream, "the connection was cut off");
 }
@@ -58,7 +58,7 @@ bool stream_is_blocked(const Stream *stream) {
     return stream->queued_writes > 0 || stream->failure != NULL || stream->connecting;
 }
 
-static void announce_room(Stream *stream) {
+static void report_writable(Stream *stream) {
     if (!stream_is_blocked(stream) && stream->handler != NULL && stream->handler->writable != NULL)
         stream->handler->writable(stream->owner);
 }
@@ -69,7 +69,7 @@ static void written(uv_write_t *request, int result) {
     memory_free(stream->reactor->memory, write, sizeof *write + write->length);
     stream->queued_writes--;
     if (result < 0) stream_fail(stream, uv_strerror(result));
-    announce_room(stream);
+    report_writable(stream);
 }
 
 static size_t write_now(Stream *stream, Bytes data) {
@@ -139,7 +139,7 @@ static void decrypt(Stream *stream, Bytes encrypted) {
         write_tls_output(stream);
         if (stream->connecting && tls_is_established(stream->tls)) {
             stream->connecting = false;
-            announce_room(stream);
+            report_writable(stream);
         }
         if (length > 0 && stream->handler != NULL)
             stream->handler->received(stream->owner, (Bytes){reactor->decrypted, length});
@@ -147,11 +147,12 @@ static void decrypt(Stream *stream, Bytes encrypted) {
     if (!alive) stream_fail(stream, reason);
 }
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
+static void provide_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
     Stream *stream = handle->data;
-    /* libuv reads on while it fills the buffer, for megabytes. Lending none ends this socket's turn with
-     * UV_ENOBUFS, and what is left wakes the loop again once the others have had theirs. */
+    /* libuv keeps reading for megabytes while its reads fill the buffer. Giving it no buffer ends this
+     * socket's turn with UV_ENOBUFS. The unread data wakes the loop again after the other sockets have been
+     * served. */
     size_t length = stream->full_reads < FULL_READS_PER_TURN ? sizeof stream->reactor->input : 0;
     *buffer = (uv_buf_t){.base = stream->reactor->input, .len = length};
 }
@@ -176,7 +177,7 @@ static void was_read(uv_stream_t *socket, ssize_t result, const uv_buf_t *buffer
 }
 
 static void start_reading(Stream *stream) {
-    int result = uv_read_start(socket_of(stream), lend_buffer, was_read);
+    int result = uv_read_start(socket_of(stream), provide_buffer, was_read);
     if (result < 0) stream_fail(stream, uv_strerror(result));
 }
 
@@ -205,11 +206,11 @@ void stream_finish(Stream *stream) {
     stream_pause(stream, false);
     if (stream->connecting) stream_fail(stream, "finished");
     if (stream->tls != NULL && stream->failure == NULL) {
-        tls_say_goodbye(stream->tls);
+        tls_shutdown(stream->tls);
         write_tls_output(stream);
     }
     if (stream->failure != NULL) return;
-    timeout_start(&stream->reactor->patience, &stream->timeout);
+    timeout_start(&stream->reactor->deadlines, &stream->timeout);
     uv_shutdown_t *request = MEMORY_NEW(stream->reactor->memory, uv_shutdown_t);
     if (request != NULL && uv_shutdown(request, socket_of(stream), was_shut_down) == 0) return;
     MEMORY_DELETE(stream->reactor->memory, request);
@@ -229,7 +230,7 @@ static Stream *stream_new(Reactor *reactor, Tls *tls) {
     stream->tls = tls;
     reactor->holders++;
     list_append(&reactor->streams, &stream->link);
-    timeout_start(&reactor->patience, &stream->timeout);
+    timeout_start(&reactor->deadlines, &stream->timeout);
     return stream;
 }
 
@@ -266,11 +267,11 @@ static void connected(uv_connect_t *request, int result) {
     if (stream->failure != NULL) return;
     start_reading(stream);
     if (stream->tls != NULL) {
-        decrypt(stream, (Bytes){"", 0}); /* A client speaks first. */
+        decrypt(stream, (Bytes){"", 0}); /* The client sends the first message of the handshake. */
         return;
     }
     stream->connecting = false;
-    announce_room(stream);
+    report_writable(stream);
 }
 
 Status stream_connect(Reactor *reactor, const struct sockaddr *to, const struct sockaddr *from, Tls *tls,
@@ -296,7 +297,7 @@ void stream_set_owner(Stream *stream, const StreamHandler *handler, void *owner)
     stream->owner = owner;
 }
 
-void stream_settle(Stream *stream) { timeout_stop(&stream->timeout); }
+void stream_established(Stream *stream) { timeout_stop(&stream->timeout); }
 
 Reactor *stream_reactor(const Stream *stream) { return stream->reactor; }
 

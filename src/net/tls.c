@@ -17,7 +17,7 @@ static SSL_CTX *context_new(const SSL_METHOD *method) {
     SSL_CTX *context = SSL_CTX_new(method);
     if (context == NULL) return NULL;
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    /* Left to itself OpenSSL may pick P-384, whose handshake costs ten times as much. */
+    /* By default OpenSSL may pick P-384, whose handshake costs ten times as much. */
     SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384");
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
@@ -120,13 +120,14 @@ bool tls_read(Tls *tls, char *out, size_t room, size_t *length, const char **rea
 bool tls_is_established(const Tls *tls) { return SSL_is_init_finished(tls); }
 
 bool tls_write(Tls *tls, Bytes plain) {
+    ASSERT(tls_is_established(tls));
     size_t written;
     if (SSL_write_ex(tls, plain.data, plain.length, &written) == 1) return true;
     ERR_clear_error();
     return false;
 }
 
-void tls_say_goodbye(Tls *tls) {
+void tls_shutdown(Tls *tls) {
     if (tls_is_established(tls)) SSL_shutdown(tls);
     ERR_clear_error();
 }

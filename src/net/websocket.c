@@ -32,7 +32,7 @@ static size_t write_header(uint8_t header[LARGEST_HEADER_BYTES], size_t length) 
     return 2 + count;
 }
 
-/* Of a frame that we wrote, with its header. */
+/* The size of a frame that we wrote, including its header. */
 static size_t frame_size(const char *frame) {
     const uint8_t *header = (const uint8_t *)frame;
     size_t length = header[1] & (MASKED - 1), count = 0;
@@ -109,7 +109,7 @@ size_t frames_take(Buffer *out, Bytes frames) {
 }
 
 static void end(WebSocket *socket, const char *reason) {
-    chore_cancel(&socket->chore);
+    deferred_cancel(&socket->flush);
     wslay_event_context_free(socket->framing);
     buffer_free(&socket->early);
     buffer_free(&socket->unsent);
@@ -162,7 +162,7 @@ static bool is_open(WebSocket *socket) {
     return socket->stream != NULL && wslay_event_get_read_enabled(socket->framing);
 }
 
-/* Gives whether the owner has more to send. */
+/* Returns whether the owner has more to send. */
 static bool send_batch(WebSocket *socket) {
     if (stream_is_blocked(socket->stream)) return true;
     Buffer *out = &socket->reactor->output;
@@ -220,13 +220,13 @@ static void regulate_reading(WebSocket *socket) {
     if (over && is_delivering(socket) && socket->early.data == NULL) socket->handler->too_large(socket);
 }
 
-static void take_turn(Chore *chore) {
-    WebSocket *socket = CONTAINER_OF(chore, WebSocket, chore);
+static void take_turn(DeferredCall *call) {
+    WebSocket *socket = CONTAINER_OF(call, WebSocket, flush);
     const char *reason = NULL;
     if (is_open(socket)) {
         deliver_early(socket);
         regulate_reading(socket);
-        chore_cancel(chore); /* Whatever those messages asked for is sent now. */
+        deferred_cancel(call); /* Whatever those messages asked for is sent now. */
         bool more = send_batch(socket);
         if (more || socket->close_code == 0) return;
         wslay_event_queue_close(socket->framing, socket->close_code, NULL, 0);
@@ -327,7 +327,7 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
     Reactor *reactor = stream_reactor(stream);
     *socket = (WebSocket){.reactor = reactor,
                           .handler = handler,
-                          .chore = {.run = take_turn},
+                          .flush = {.run = take_turn},
                           .early = buffer_make(reactor->memory),
                           .unsent = buffer_make(reactor->memory)};
     int result = is_client ? wslay_event_context_client_init(&socket->framing, &callbacks, socket)
@@ -336,7 +336,7 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
     wslay_event_config_set_max_recv_msg_length(socket->framing, WEBSOCKET_MESSAGE_BYTES_MAX);
     socket->stream = stream;
     stream_set_owner(stream, &stream_handler, socket);
-    stream_settle(stream);
+    stream_established(stream);
     return ENTAIL_OK;
 }
 
@@ -352,7 +352,7 @@ void websocket_limit(WebSocket *socket, size_t bytes) {
 }
 
 void websocket_wake(WebSocket *socket) {
-    if (socket->stream != NULL) reactor_defer(socket->reactor, &socket->chore);
+    if (socket->stream != NULL) reactor_defer(socket->reactor, &socket->flush);
 }
 
 void websocket_flush(WebSocket *socket) {
@@ -365,6 +365,7 @@ void websocket_ping(WebSocket *socket) {
 }
 
 void websocket_close(WebSocket *socket, uint16_t code) {
+    ASSERT(code != 0);
     if (socket->close_code == 0) socket->close_code = code;
     websocket_wake(socket);
 }

@@ -1,8 +1,9 @@
-/* A WebSocket after its handshake, on either side. Output is pulled: the owner says that it has something,
- * and is asked for frames when the socket has room, once in a turn of the loop. Nothing queues without bound.
+/* A WebSocket after its handshake, on either side. Output is pulled: the owner calls websocket_wake, and is
+ * asked for frames when the socket has room, at most once in each iteration of the loop. So no queue grows
+ * without bound.
  *
  * Ownership   The owner embeds it, and may free it in or after `ended`, which is called exactly once.
- * Threads     The loop's. Only websocket_flush calls a handler from inside. */
+ * Threads     The loop's thread. Only websocket_flush and websocket_receive call a handler directly. */
 #pragma once
 
 #include "net/stream.h"
@@ -19,8 +20,8 @@ typedef struct WebSocket WebSocket;
 typedef struct {
     /* A text message of valid UTF-8, which lasts for the call. */
     void (*message)(WebSocket *socket, Bytes text);
-    /* Appends whole frames, and says whether it has more. `out` may come with frames of an earlier call that
-     * the socket has not begun to take; the owner may drop those. */
+    /* Appends whole frames, and returns whether it has more. `out` may come with frames of an earlier call
+     * that the socket has not begun to take; the owner may drop those. */
     bool (*fill)(WebSocket *socket, Buffer *out);
     /* The socket has stopped, or has resumed, taking what it is given. May be NULL. */
     void (*blocked)(WebSocket *socket, bool blocked);
@@ -35,14 +36,14 @@ struct WebSocket {
     Reactor *reactor;
     const WebSocketHandler *handler;
     struct wslay_event_context *framing;
-    Chore chore;
-    Bytes unread; /* Of the read that is being parsed. */
-    Buffer early; /* Messages that came while paused, each behind its length. */
+    DeferredCall flush;
+    Bytes unread; /* The rest of the input that is being parsed. */
+    Buffer early; /* Messages received while paused, each prefixed by its length. */
     size_t early_taken;
     Buffer unsent;           /* Whole frames. */
     size_t control_bytes;    /* Queued since the socket blocked. */
     uint64_t arriving_bytes; /* What the frames of an unfinished message have announced. */
-    size_t limit;            /* 0 is none. */
+    size_t limit;            /* 0 means none. */
     uint16_t close_code;     /* Not 0 once the owner has asked to close. */
     bool paused, blocked, got_bare_close;
 };
@@ -52,22 +53,23 @@ MUST_USE Status websocket_open(WebSocket *socket, Stream *stream, bool is_client
                                const WebSocketHandler *handler);
 /* For bytes that arrived with the handshake. It calls `message`. */
 void websocket_receive(WebSocket *socket, Bytes data);
-/* While paused no message is delivered. Reading stops once some have gathered; until then, pings are answered
+/* While paused no message is delivered. Reading stops once some are queued; until then, pings are answered
  * and a disconnect is seen. */
 void websocket_pause(WebSocket *socket, bool paused);
-/* A lower limit on messages, or with 0 none. Reading stops as soon as a frame begins that passes it. While
- * earlier messages wait, so does the verdict, since one of them may lift the limit. */
+/* Sets a lower limit on the size of messages; 0 removes it. Reading stops as soon as a frame begins that
+ * exceeds it. `too_large` is called only after the earlier messages are delivered, since one of them may lift
+ * the limit. */
 void websocket_limit(WebSocket *socket, size_t bytes);
 
-/* Has `fill` called soon. */
+/* Schedules a call of `fill`. */
 void websocket_wake(WebSocket *socket);
-/* Has it called now, if the socket has room. Not from inside any socket's `fill`. */
+/* Calls `fill` now, if the socket has room. Do not call this from inside any socket's `fill`. */
 void websocket_flush(WebSocket *socket);
 /* For a server only. */
 void websocket_ping(WebSocket *socket);
 /* Delivers no more messages, calls `fill` until it has no more, and sends a Close message. */
 void websocket_close(WebSocket *socket, uint16_t code);
-/* Ends it without a word. `reason` is a constant. */
+/* Closes the socket without sending a Close message. `reason` is a constant. */
 void websocket_abort(WebSocket *socket, const char *reason);
 
 /* A server's text frame is written in place, between these two. Any thread may use them. */
@@ -77,5 +79,6 @@ void frame_end(Buffer *out, size_t start);
 size_t frame_text_length(const Buffer *out, size_t start);
 /* Appends a client's frame. */
 void frame_masked(Buffer *out, Bytes text);
-/* Moves whole frames from the front of `frames` to `out`, until that holds a batch. Says how many bytes. */
+/* Moves whole frames from the front of `frames` to `out`, until `out` holds a batch. Returns the bytes moved.
+ */
 size_t frames_take(Buffer *out, Bytes frames);

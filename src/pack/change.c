@@ -10,13 +10,13 @@ enum { ATTEMPTS_MAX = 200 };
 static const char KIND_RULE[] = "rule";
 static const char KIND_RELATION[] = "relation";
 
-/* One try at a change. The maps are sets, of texts that last as long as the record. */
+/* One attempt at a change. The maps are sets, of texts that last as long as the record. */
 typedef struct {
     PackChange *change;
     const char *name;
     const Pack *pack; /* NULL for a removal. */
     Record record;
-    Amendment amendment;
+    PackTransaction transaction;
     Seeds seeds;
     const RecordRow *pin;
     Map own_clauses, others_clauses, others_items;
@@ -68,8 +68,8 @@ static Status index_record(Attempt *attempt) {
 }
 
 static Status add_command(Attempt *attempt, StatementKind kind, const Relation *relation, size_t position) {
-    return amendment_add(
-        &attempt->amendment,
+    return pack_transaction_add(
+        &attempt->transaction,
         &(Statement){kind, .source = bytes_of(""), .name = relation->name, .position = position}, NULL);
 }
 
@@ -182,7 +182,7 @@ static Status check_expiry(Attempt *attempt, const Statement *command) {
     Statement unused;
     size_t rows = 0;
     TRY(seeds_find(&attempt->seeds, relation, &unused, &rows, attempt->err));
-    if (rows == 0) return amendment_expect(&attempt->amendment, relation->name);
+    if (rows == 0) return pack_transaction_expect(&attempt->transaction, relation->name);
     return error_set(
         attempt->err, ENTAIL_CONFLICT,
         "It would make the rows of '%s' expire, and %zu of them are not the pack's. If that is right, "
@@ -199,7 +199,7 @@ static Status add_new_version(Attempt *attempt) {
             if (statement->kind == COMMAND_EXPIRE) TRY(check_expiry(attempt, statement));
             TRY(statement->kind == STATEMENT_INSERT
                     ? seeds_insert(&attempt->seeds, pack, statement, file->path, attempt->err)
-                    : amendment_add(&attempt->amendment, statement, file->path));
+                    : pack_transaction_add(&attempt->transaction, statement, file->path));
             TRY(record_statement(attempt, statement));
         }
     }
@@ -245,7 +245,7 @@ typedef struct {
 } ItemCounts;
 
 /* Each of these two takes the pack's part of an item away, if the user has a part in it too. */
-static Status spare_rule(Attempt *attempt, const Relation *rule, bool *stays) {
+static Status keep_users_clauses(Attempt *attempt, const Relation *rule, bool *stays) {
     *stays = !owns_rule(attempt, rule);
     if (!*stays) return ENTAIL_OK;
     TRY(remove_own_clauses(attempt, rule));
@@ -253,14 +253,14 @@ static Status spare_rule(Attempt *attempt, const Relation *rule, bool *stays) {
     return SAY(attempt, "  kept rule %s, with the clauses that are not the pack's", rule->name);
 }
 
-static Status spare_relation(Attempt *attempt, const Relation *relation, bool *stays) {
+static Status keep_users_rows(Attempt *attempt, const Relation *relation, bool *stays) {
     Statement delete;
     size_t rows = 0;
     TRY(seeds_find(&attempt->seeds, relation, &delete, &rows, attempt->err));
     *stays = rows > 0;
-    if (!*stays) return amendment_expect(&attempt->amendment, relation->name);
+    if (!*stays) return pack_transaction_expect(&attempt->transaction, relation->name);
     if (delete.facts.row_count > 0) {
-        TRY(amendment_add(&attempt->amendment, &delete, NULL));
+        TRY(pack_transaction_add(&attempt->transaction, &delete, NULL));
         TRY(set_add(&attempt->shrinking, bytes_of(relation->name)));
     }
     return SAY(attempt, "  kept relation %s, with %zu row(s) that are not the pack's", relation->name, rows);
@@ -281,7 +281,7 @@ static Status drop_items(Attempt *attempt, const char *kind, size_t *dropped, It
         }
         bool stays = false;
         if (!attempt->change->purge)
-            TRY((kind == KIND_RULE ? spare_rule : spare_relation)(attempt, item, &stays));
+            TRY((kind == KIND_RULE ? keep_users_clauses : keep_users_rows)(attempt, item, &stays));
         if (stays) continue;
         TRY(kind == KIND_RULE ? drop_rule(attempt, item) : add_command(attempt, COMMAND_REL_DROP, item, 0));
         TRY(SAY(attempt, "  dropped %s %s", kind, item->name));
@@ -318,14 +318,14 @@ static Status run_attempt(Attempt *attempt, Status (*plan)(Attempt *attempt)) {
     PackChange *change = attempt->change;
     TRY(record_read(&attempt->record, change->arena.memory, change->session, change->deadline_us,
                     attempt->err));
-    attempt->amendment.record = &attempt->record;
+    attempt->transaction.record = &attempt->record;
     TRY(index_record(attempt));
-    TRY(seeds_begin(&attempt->seeds, &attempt->amendment, attempt->name));
+    TRY(seeds_begin(&attempt->seeds, &attempt->transaction, attempt->name));
     TRY(plan(attempt));
     for (RecordTable table = 0; table < RECORD_TABLES; table++)
-        TRY(amendment_set_rows(&attempt->amendment, table, attempt->name, &attempt->rows[table]));
-    return amendment_commit(&attempt->amendment, change->session, change->deadline_us, &change->arena,
-                            &change->reply, attempt->err);
+        TRY(pack_transaction_set_rows(&attempt->transaction, table, attempt->name, &attempt->rows[table]));
+    return pack_transaction_commit(&attempt->transaction, change->session, change->deadline_us,
+                                   &change->arena, &change->reply, attempt->err);
 }
 
 static void set_columns(PackChange *change, const char *const *columns, size_t count) {

@@ -9,7 +9,7 @@
 
 typedef struct {
     Session *session;
-    int64_t deadline_us; /* On the Env's monotonic clock; 0 is none. */
+    int64_t deadline_us; /* On the Env's monotonic clock; 0 means none. */
     bool purge;          /* A removal takes the user's rows and clauses too. */
 
     /* The caller makes and frees the arena, and zeroes the rest. It holds the reply. */

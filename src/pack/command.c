@@ -29,7 +29,7 @@ void packs_close(Packs *packs) {
     MEMORY_DELETE(packs->memory, packs);
 }
 
-/* The parser has seen to it that the verb is one of the four, with a fitting number of words. */
+/* The parser guarantees that the verb is one of the four, with the right number of words. */
 static bool verb_is(const PackCommand *command, const char *verb) {
     return word_is(command->program->statements->words[0], verb);
 }

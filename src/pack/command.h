@@ -37,9 +37,9 @@ typedef struct PackCommand {
     atomic_bool cancelled; /* That it was the cancel. */
 } PackCommand;
 
-/* It does not wait. */
+/* It does not block. */
 void pack_command_start(Packs *packs, PackCommand *command);
-/* True if the command will fail and apply nothing. From one thread, also after `done`. */
+/* Returns true if the command will fail and apply nothing. From one thread, also after `done`. */
 bool pack_command_cancel(PackCommand *command);
 /* Frees the reply, and not the struct. */
 void pack_command_free(PackCommand *command);

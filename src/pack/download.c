@@ -27,7 +27,7 @@ typedef struct {
     char cause[CURL_ERROR_SIZE];
 } Transfer;
 
-/* NULL when memory runs out. */
+/* Returns NULL when memory runs out. */
 static const char *url_part(Arena *arena, CURLU *url, CURLUPart part) {
     char *text = NULL;
     if (curl.url_get(url, part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0) ==

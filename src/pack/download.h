@@ -13,7 +13,7 @@ typedef struct {
     const char *link;  /* What to fetch, absolute or relative to `base`. NULL is `base` itself. */
     const char *token; /* Sent only to the scheme, host and port of `base`. May be NULL. */
     size_t max_bytes;
-    int64_t deadline_us;          /* On the Env's monotonic clock; 0 is none. */
+    int64_t deadline_us;          /* On the Env's monotonic clock; 0 means none. */
     const atomic_bool *cancelled; /* May be NULL. */
 } Download;
 

@@ -3,7 +3,7 @@
 
 #include "pack/pack.h"
 
-/* Gives the path without its empty and "." parts, or refuses one that leaves the pack. */
+/* Returns the path without its empty and "." parts, or refuses one that leaves the pack. */
 MUST_USE Status files_clean_path(Arena *arena, const char *path, char **out, Error *err);
 /* Counts a file of this size, or a folder, against the limits. Call it before reading the content. */
 MUST_USE Status files_admit(Pack *pack, const char *path, uint64_t size, Error *err);

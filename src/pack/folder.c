@@ -55,7 +55,7 @@ static Status read_entry(Pack *pack, int folder, const char *prefix, const char 
 }
 
 /* A pack may be a Git repository of its own, whose history is no part of it. */
-static bool is_passed_over(const char *name) {
+static bool is_skipped(const char *name) {
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, ".git") == 0;
 }
 
@@ -75,7 +75,7 @@ static Status read_folder(Pack *pack, int folder, const char *prefix, Error *err
             if (errno != 0) status = fail_to_read(prefix, err);
             break;
         }
-        if (!is_passed_over(entry->d_name)) status = read_entry(pack, folder, prefix, entry->d_name, err);
+        if (!is_skipped(entry->d_name)) status = read_entry(pack, folder, prefix, entry->d_name, err);
     }
     closedir(listing);
     return status;

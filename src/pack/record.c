@@ -102,22 +102,22 @@ const RecordRow *record_pin(const Record *record, const char *name) {
     return NULL;
 }
 
-Status amendment_add(Amendment *amendment, const Statement *statement, const char *file) {
-    Arena *arena = &amendment->record->arena;
-    TRY_ALLOC(ARENA_PUSH(arena, amendment->statements, *statement) &&
-              ARENA_PUSH(arena, amendment->files, file));
+Status pack_transaction_add(PackTransaction *transaction, const Statement *statement, const char *file) {
+    Arena *arena = &transaction->record->arena;
+    TRY_ALLOC(ARENA_PUSH(arena, transaction->statements, *statement) &&
+              ARENA_PUSH(arena, transaction->files, file));
     return ENTAIL_OK;
 }
 
-Status amendment_expect(Amendment *amendment, const char *relation) {
-    TRY_ALLOC(ARENA_PUSH(&amendment->record->arena, amendment->scope, relation));
+Status pack_transaction_expect(PackTransaction *transaction, const char *relation) {
+    TRY_ALLOC(ARENA_PUSH(&transaction->record->arena, transaction->scope, relation));
     return ENTAIL_OK;
 }
 
 /* Inserts or deletes those of the rows that are the pack's. Their text never passes through the parser. */
-static Status write_rows(Amendment *amendment, StatementKind kind, RecordTable table, const char *name,
-                         const RecordRows *rows) {
-    Facts facts = {.values = ARENA_ARRAY(&amendment->record->arena, Datum, rows->count * RECORD_ARITY),
+static Status write_rows(PackTransaction *transaction, StatementKind kind, RecordTable table,
+                         const char *name, const RecordRows *rows) {
+    Facts facts = {.values = ARENA_ARRAY(&transaction->record->arena, Datum, rows->count * RECORD_ARITY),
                    .arity = RECORD_ARITY,
                    .listed = true};
     TRY_ALLOC(facts.values);
@@ -128,28 +128,29 @@ static Status write_rows(Amendment *amendment, StatementKind kind, RecordTable t
         facts.row_count++;
     }
     if (facts.row_count == 0) return ENTAIL_OK;
-    return amendment_add(
-        amendment, &(Statement){kind, .source = bytes_of(""), .name = TABLE_NAMES[table], .facts = facts},
+    return pack_transaction_add(
+        transaction, &(Statement){kind, .source = bytes_of(""), .name = TABLE_NAMES[table], .facts = facts},
         NULL);
 }
 
-Status amendment_set_rows(Amendment *amendment, RecordTable table, const char *name, const RecordRows *rows) {
-    const Record *record = amendment->record;
-    TRY(amendment_expect(amendment, TABLE_NAMES[table]));
-    TRY(amendment_add(amendment, &record->statements->statements[table], NULL));
-    TRY(write_rows(amendment, STATEMENT_DELETE, table, name, &record->rows[table]));
-    return write_rows(amendment, STATEMENT_INSERT, table, name, rows);
+Status pack_transaction_set_rows(PackTransaction *transaction, RecordTable table, const char *name,
+                                 const RecordRows *rows) {
+    const Record *record = transaction->record;
+    TRY(pack_transaction_expect(transaction, TABLE_NAMES[table]));
+    TRY(pack_transaction_add(transaction, &record->statements->statements[table], NULL));
+    TRY(write_rows(transaction, STATEMENT_DELETE, table, name, &record->rows[table]));
+    return write_rows(transaction, STATEMENT_INSERT, table, name, rows);
 }
 
-static Status take_outcome(const Amendment *amendment, const Reply *outcome, Arena *arena, Reply *reply,
-                           Error *err) {
+static Status take_outcome(const PackTransaction *transaction, const Reply *outcome, Arena *arena,
+                           Reply *reply, Error *err) {
     TRY(failure_of(outcome, err));
     if (outcome->errors.count > 0) {
         const StatementError *fault = outcome->errors.items;
-        const char *file = amendment->files.items[fault->index];
+        const char *file = transaction->files.items[fault->index];
         if (file == NULL) return error_set(err, fault->status, "%s", fault->message);
         return error_set(err, fault->status, "%s:%u: %s", file,
-                         amendment->statements.items[fault->index].place.line, fault->message);
+                         transaction->statements.items[fault->index].place.line, fault->message);
     }
     reply->has_revision = outcome->has_revision;
     reply->revision = outcome->revision;
@@ -161,18 +162,18 @@ static Status take_outcome(const Amendment *amendment, const Reply *outcome, Are
     return ENTAIL_OK;
 }
 
-Status amendment_commit(Amendment *amendment, Session *session, int64_t deadline_us, Arena *arena,
-                        Reply *reply, Error *err) {
-    Program program = {.statements = amendment->statements.items, .count = amendment->statements.count};
+Status pack_transaction_commit(PackTransaction *transaction, Session *session, int64_t deadline_us,
+                               Arena *arena, Reply *reply, Error *err) {
+    Program program = {.statements = transaction->statements.items, .count = transaction->statements.count};
     Request *request = request_new(session);
     TRY_ALLOC(request);
     request->program = &program;
     request->composed = true;
     request->deadline_us = deadline_us;
-    request->precondition = (Precondition){true, amendment->record->read->reply.revision,
-                                           amendment->scope.items, amendment->scope.count};
+    request->precondition = (Precondition){true, transaction->record->read->reply.revision,
+                                           transaction->scope.items, transaction->scope.count};
     request_wait(request, request_execute);
-    Status status = take_outcome(amendment, &request->reply, arena, reply, err);
+    Status status = take_outcome(transaction, &request->reply, arena, reply, err);
     request_free(request);
     return status;
 }

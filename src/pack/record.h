@@ -45,13 +45,13 @@ typedef struct {
     LIST(Scan) scans;
 } Record;
 
-/* A transaction in the making. It borrows the statements that are added. */
+/* A transaction that is being built. It borrows the statements that are added. */
 typedef struct {
     Record *record;
     LIST(Statement) statements;
     LIST(const char *) files; /* For each statement, where in the pack it stands; or NULL. */
     LIST(const char *) scope; /* The relations that must not have changed since the record was read. */
-} Amendment;
+} PackTransaction;
 
 bool record_reserves(const char *relation);
 
@@ -68,12 +68,13 @@ MUST_USE Status record_read_facts(Record *record, const Relation *relation, Fact
 /* NULL if that pack is not installed. */
 const RecordRow *record_pin(const Record *record, const char *name);
 
-MUST_USE Status amendment_add(Amendment *amendment, const Statement *statement, const char *file);
+MUST_USE Status pack_transaction_add(PackTransaction *transaction, const Statement *statement,
+                                     const char *file);
 /* Adds a relation to the scope. */
-MUST_USE Status amendment_expect(Amendment *amendment, const char *relation);
+MUST_USE Status pack_transaction_expect(PackTransaction *transaction, const char *relation);
 /* Leaves the pack with just these rows in the table. */
-MUST_USE Status amendment_set_rows(Amendment *amendment, RecordTable table, const char *name,
-                                   const RecordRows *rows);
-/* Gives the revision and the warnings to `reply`, in `arena`. ENTAIL_PRECONDITION_FAILED is a lost race. */
-MUST_USE Status amendment_commit(Amendment *amendment, Session *session, int64_t deadline_us, Arena *arena,
-                                 Reply *reply, Error *err);
+MUST_USE Status pack_transaction_set_rows(PackTransaction *transaction, RecordTable table, const char *name,
+                                          const RecordRows *rows);
+/* Returns the revision and the warnings to `reply`, in `arena`. ENTAIL_PRECONDITION_FAILED is a lost race. */
+MUST_USE Status pack_transaction_commit(PackTransaction *transaction, Session *session, int64_t deadline_us,
+                                        Arena *arena, Reply *reply, Error *err);

@@ -12,7 +12,7 @@ typedef struct {
     Map rows; /* From the text of a key to that of its row, as Bytes. */
 } SeedTarget;
 
-static Arena *arena_of(const Seeds *seeds) { return &seeds->amendment->record->arena; }
+static Arena *arena_of(const Seeds *seeds) { return &seeds->transaction->record->arena; }
 
 /* A float column stores 1 as 1.0, and the seed must still be known. */
 static Datum whole_as_int(Datum value) {
@@ -35,10 +35,10 @@ static Status fact_text(Seeds *seeds, const char *relation, const Datum *row, co
     return out->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
-Status seeds_begin(Seeds *seeds, Amendment *amendment, const char *name) {
-    Memory *memory = amendment->record->arena.memory;
-    *seeds = (Seeds){amendment, name, map_make(memory), map_make(memory), map_make(memory)};
-    RecordRows *facts = &amendment->record->rows[RECORD_FACT];
+Status seeds_begin(Seeds *seeds, PackTransaction *transaction, const char *name) {
+    Memory *memory = transaction->record->arena.memory;
+    *seeds = (Seeds){transaction, name, map_make(memory), map_make(memory), map_make(memory)};
+    RecordRows *facts = &transaction->record->rows[RECORD_FACT];
     for (size_t i = 0; i < facts->count; i++) {
         RecordRow *row = &facts->items[i];
         TRY(map_put(bytes_equal(row->cells[0], bytes_of(name)) ? &seeds->own : &seeds->others, row->cells[2],
@@ -56,7 +56,7 @@ void seeds_free(Seeds *seeds) {
     map_free(&seeds->others);
 }
 
-/* The key that the pack declares, or else the one that is there. Columns that do not fit are passed over,
+/* The key that the pack declares, or else the one that is there. Columns that do not fit are skipped,
  * since the commit refuses them. */
 static void find_key(const Pack *pack, const Relation *relation, SeedTarget *target) {
     const Statement *key = pack_statement(pack, COMMAND_KEY, relation->name);
@@ -73,7 +73,7 @@ static void find_key(const Pack *pack, const Relation *relation, SeedTarget *tar
 
 static Status index_rows(Seeds *seeds, const Relation *relation, SeedTarget *target, Error *err) {
     Facts stored;
-    TRY(record_read_facts(seeds->amendment->record, relation, &stored, err));
+    TRY(record_read_facts(seeds->transaction->record, relation, &stored, err));
     for (size_t i = 0; i < stored.row_count; i++) {
         const Datum *row = stored.values + i * stored.arity;
         Bytes key, *whole = ARENA_NEW(arena_of(seeds), Bytes);
@@ -92,13 +92,13 @@ static Status find_target(Seeds *seeds, const Pack *pack, const char *name, Seed
     TRY_ALLOC(target);
     target->rows = map_make(arena->memory);
     TRY(map_put(&seeds->targets, bytes_of(name), target));
-    const Relation *relation = catalog_find(seeds->amendment->record->catalog, name);
+    const Relation *relation = catalog_find(seeds->transaction->record->catalog, name);
     target->exists = relation_is_stored(relation);
-    if (!target->exists) return amendment_expect(seeds->amendment, name);
+    if (!target->exists) return pack_transaction_expect(seeds->transaction, name);
     target->arity = relation->arity;
     TRY_ALLOC(target->key = ARENA_ARRAY(arena, uint32_t, target->arity));
     find_key(pack, relation, target);
-    if (target->key_count < target->arity) TRY(amendment_expect(seeds->amendment, name));
+    if (target->key_count < target->arity) TRY(pack_transaction_expect(seeds->transaction, name));
     return index_rows(seeds, relation, target, err);
 }
 
@@ -133,7 +133,8 @@ static Status admit(Seeds *seeds, const SeedTarget *target, const Statement *ins
 
 Status seeds_insert(Seeds *seeds, const Pack *pack, const Statement *insert, const char *file, Error *err) {
     const Facts *all = &insert->facts;
-    if (all->uneven_row != 0 || all->row_count == 0) return amendment_add(seeds->amendment, insert, file);
+    if (all->uneven_row != 0 || all->row_count == 0)
+        return pack_transaction_add(seeds->transaction, insert, file);
     SeedTarget *target = NULL;
     TRY(find_target(seeds, pack, insert->name, &target, err));
     Statement kept = *insert;
@@ -154,7 +155,7 @@ Status seeds_insert(Seeds *seeds, const Pack *pack, const Statement *insert, con
             TRY_ALLOC(ARENA_PUSH(arena_of(seeds), facts->computed, computed));
         }
     }
-    return facts->row_count > 0 ? amendment_add(seeds->amendment, &kept, file) : ENTAIL_OK;
+    return facts->row_count > 0 ? pack_transaction_add(seeds->transaction, &kept, file) : ENTAIL_OK;
 }
 
 Status seeds_list(Seeds *seeds, RecordRows *out) {
@@ -166,7 +167,7 @@ Status seeds_list(Seeds *seeds, RecordRows *out) {
 
 Status seeds_find(Seeds *seeds, const Relation *relation, Statement *delete, size_t *other_rows, Error *err) {
     Facts facts;
-    TRY(record_read_facts(seeds->amendment->record, relation, &facts, err));
+    TRY(record_read_facts(seeds->transaction->record, relation, &facts, err));
     size_t count = 0;
     for (size_t i = 0; seeds->own.count > 0 && i < facts.row_count; i++) {
         const Datum *row = facts.values + i * facts.arity;

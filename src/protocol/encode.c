@@ -67,7 +67,10 @@ static const struct {
     [NOTICE_OUT_OF_TOUCH] = {"out_of_touch", "This node has lost touch with its cluster; connect to another"},
 };
 
-const char *notice_name(Notice notice) { return notices[notice].name; }
+const char *notice_name(Notice notice) {
+    ASSERT(notice < NOTICE_COUNT);
+    return notices[notice].name;
+}
 
 size_t encode_open(Buffer *out, const char *type, const char *suffix, Bytes id) {
     size_t start = frame_begin(out);

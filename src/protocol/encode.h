@@ -38,7 +38,8 @@ typedef enum {
 } ErrorCode;
 
 ErrorCode code_of_status(Status status);
-/* For a restricted key, in place of the engine's own words, which may name rules, relations and indexes. */
+/* The message for a restricted key. It replaces the engine's own, which may name rules, relations and
+ * indexes. */
 const char *message_without_cause(Status status);
 const char *code_name(ErrorCode code);
 

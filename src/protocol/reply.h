@@ -16,9 +16,9 @@ typedef struct {
     uint64_t generation;
     int64_t parse_us, run_us;
     bool with_timing, chunk_proofs;
-    bool restricted; /* Says nothing of how long it took, and warns of nothing. */
+    bool restricted; /* Leaves out timings and warnings. */
 } ReplyParts;
 
-/* Both start from an empty buffer, whose contents are void if they fail. */
+/* Both start from an empty buffer, which must be discarded if they fail. */
 MUST_USE Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err);
 MUST_USE Status reply_write_snapshot(Buffer *out, const ReplyParts *parts, Error *err);

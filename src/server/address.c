@@ -96,7 +96,8 @@ static void window_ended(Timeout *timeout) {
     forget_if_unused(address);
 }
 
-Address *addresses_visit(Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head) {
+Address *addresses_count_request(Addresses *addresses, const struct sockaddr_storage *peer,
+                                 const HttpHead *head) {
     Address wanted = {.key = client_ip(addresses, peer, head), .addresses = addresses};
     if (!is_ipv4(&wanted.key)) memset(wanted.key.bytes + NETWORK_BYTES, 0, IP_BYTES - NETWORK_BYTES);
     Address *address = map_get(&addresses->known, address_key(&wanted));
@@ -119,6 +120,7 @@ void address_add_anonymous(Address *address) {
 }
 
 void address_remove_anonymous(Address *address) {
+    ASSERT(address->anonymous > 0);
     address->anonymous--;
     address->addresses->anonymous--;
     forget_if_unused(address);

@@ -1,6 +1,6 @@
 /* Who a request comes from, behind any trusted proxies, and the limits that go by address.
  *
- * Threads     The loop's. */
+ * Threads     The loop's thread. */
 #pragma once
 
 #include "base/map.h"
@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct Addresses Addresses;
 
-/* One IPv4 address, or one IPv6 /64. It lasts for this turn of the loop, and while it has anonymous sockets.
+/* One IPv4 address, or one IPv6 /64. A pointer to it is valid for this iteration of the loop, and for as long
+ * as it has sockets that have not logged in.
  */
 typedef struct {
     Ip key;
@@ -44,7 +45,8 @@ MUST_USE Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *me
 void addresses_close(Addresses *addresses);
 
 /* Counts one request. NULL when memory runs out. */
-Address *addresses_visit(Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head);
+Address *addresses_count_request(Addresses *addresses, const struct sockaddr_storage *peer,
+                                 const HttpHead *head);
 
 void address_add_anonymous(Address *address);
 /* The address may be gone after this. */

@@ -30,14 +30,15 @@ static void start_limit(Connection *connection, Limit limit) {
     timeout_start(&connection->server->connections.limits[limit], &connection->limits[limit]);
 }
 
-static void stop_anonymity(Connection *connection) {
+static void release_address(Connection *connection) {
     if (connection->anonymous != NULL) address_remove_anonymous(connection->anonymous);
     connection->anonymous = NULL;
 }
 
 void connection_logged_in(Connection *connection) {
+    ASSERT(connection->session != NULL && connection->anonymous != NULL);
     websocket_limit(&connection->socket, 0);
-    stop_anonymity(connection);
+    release_address(connection);
     timeout_stop(&connection->limits[LIMIT_LOGIN]);
     start_limit(connection, LIMIT_IDLE);
 }
@@ -47,12 +48,12 @@ void connection_write_notice(Connection *connection, Buffer *out, Notice notice)
     encode_notice(out, notice);
 }
 
-static bool is_servers_fault(Notice notice) {
+static bool is_caused_by_server(Notice notice) {
     return notice == NOTICE_SERVER_SHUTDOWN || notice == NOTICE_OUT_OF_TOUCH;
 }
 
 static void close_when_ready(Connection *connection) {
-    if (!is_servers_fault(connection->last_notice) || connection->pipeline.running == 0)
+    if (!is_caused_by_server(connection->last_notice) || connection->pipeline.running == 0)
         websocket_close(&connection->socket, connection->close_code);
 }
 
@@ -60,12 +61,12 @@ static void stop_work(Connection *connection) {
     connection->closing = true;
     pipeline_stop(connection, false);
     recipient_stop(connection);
-    if (!connection->graph_dropped) subscriptions_end(connection); /* Or else each is owed a reset. */
+    if (!connection->graph_dropped) subscriptions_end(connection); /* Otherwise each must get a reset. */
 }
 
 void connection_close(Connection *connection, Notice notice) {
     if (connection->closing) return;
-    bool is_routine = is_servers_fault(notice) || notice == NOTICE_IDLE_TIMEOUT ||
+    bool is_routine = is_caused_by_server(notice) || notice == NOTICE_IDLE_TIMEOUT ||
                       notice == NOTICE_LIFETIME_EXCEEDED || connection->graph_dropped;
     connection->close_code = is_routine ? CLOSE_GOING_AWAY : CLOSE_POLICY;
     connection->last_notice = notice;
@@ -86,8 +87,8 @@ bool connection_check_credential(Connection *connection) {
     return notice == NOTICE_NONE;
 }
 
-static bool fill_last_words(Connection *connection, Buffer *out) {
-    if (!connection->fenced) {
+static bool fill_final_frames(Connection *connection, Buffer *out) {
+    if (!connection->credential_ended) {
         if (pipeline_write(connection, out)) return true;
         if (connection->socket.close_code == 0) return false; /* A write is still to be answered. */
         subscriptions_write_resets(connection, out);
@@ -109,14 +110,15 @@ static bool fill_owed_pushes(Connection *connection, Buffer *out) {
 
 static bool fill(WebSocket *socket, Buffer *out) {
     Connection *connection = CONTAINER_OF(socket, Connection, socket);
-    if (!connection->fenced && !connection_check_credential(connection)) {
-        connection->fenced = true;
+    if (!connection->credential_ended && !connection_check_credential(connection)) {
+        connection->credential_ended = true;
         connection->last_notice = credential_notice(connection);
         websocket_close(socket, CLOSE_POLICY);
         out->length = 0;
     }
-    if (out->length > 0) return true; /* They may end in a notification, which no reply may follow. */
-    if (connection->closing) return fill_last_words(connection, out);
+    if (out->length > 0)
+        return true; /* Unsent frames may end in a notification, and no reply may follow that in one write. */
+    if (connection->closing) return fill_final_frames(connection, out);
     if (connection->pushes_owed && fill_owed_pushes(connection, out)) return true;
 
     bool more_replies = pipeline_write(connection, out);
@@ -160,12 +162,12 @@ static void on_ended(WebSocket *socket, const char *reason) {
     connection->graph_dropped = false;
     connection->server->connections.open_sockets--;
     for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_stop(&connection->limits[limit]);
-    stop_anonymity(connection);
+    release_address(connection);
     stop_work(connection);
-    connection_settle(connection);
+    connection_finish_if_idle(connection);
 }
 
-void connection_settle(Connection *connection) {
+void connection_finish_if_idle(Connection *connection) {
     if (connection->socket_ended) {
         if (connection->pipeline.running == 0) connection_discard(connection);
     } else if (connection->closing) {

@@ -1,4 +1,4 @@
-/* A job whose turn has come: the checks that need the session, and the way to the engine and back. */
+/* Running a job: the checks that need the session, the call of the engine, and the encoding of its reply. */
 #include <inttypes.h>
 
 #include "access/command.h"
@@ -85,23 +85,23 @@ static void record_times(const Job *job, const ReplyParts *parts) {
     buffer_free(&text);
 }
 
-/* A refusal follows from the text of the query, which may be NULL, and so hides nothing. */
-static const char *discreet_message(Status status, const Statement *query) {
+/* A refusal depends only on the query's text, so it reveals no data and is kept. `query` may be NULL. */
+static const char *restricted_message(Status status, const Statement *query) {
     bool is_refusal = query != NULL && query->refusal != NULL && status == query->refusal_status;
     return is_refusal ? query->refusal : message_without_cause(status);
 }
 
-static void hide_causes(const Job *job, Reply *reply) {
+static void redact_errors(const Job *job, Reply *reply) {
     for (size_t i = 0; i < reply->errors.count; i++) {
         StatementError *error = &reply->errors.items[i];
-        error->message = discreet_message(error->status, &job->program->statements[error->index]);
+        error->message = restricted_message(error->status, &job->program->statements[error->index]);
     }
     if (reply->status != ENTAIL_OK) {
         const Statement *query =
             job->program != NULL && job->program->count == 1 ? job->program->statements : NULL;
         if (reply->failed_query < job->queries.statements.count)
             query = job->queries.statements.items[reply->failed_query];
-        reply->message = discreet_message(reply->status, query);
+        reply->message = restricted_message(reply->status, query);
     } else if (reply->errors.count > 0 && reply->answers->values == NULL) {
         reply->answers->row_count = reply->answers->total_count = 0; /* Its rows repeat the errors. */
     }
@@ -141,7 +141,7 @@ static void request_done(Request *request) {
     if (reply->status != ENTAIL_OK && code_of_status(reply->status) == CODE_INTERNAL)
         LOG_ERROR("A request on graph '%s' failed: %s", job->graph,
                   reply->message != NULL ? reply->message : error_message(NULL, reply->status));
-    if (parts.restricted) hide_causes(job, &request->reply);
+    if (parts.restricted) redact_errors(job, &request->reply);
     if (reply->status != ENTAIL_OK) {
         write_failure(job, reply);
     } else {

@@ -1,6 +1,7 @@
 #include "server/inbox.h"
 
 void inbox_run(Inbox *inbox) {
+    ASSERT(inbox_is_here(inbox));
     List events = {0};
     pthread_mutex_lock(&inbox->lock);
     list_move(&events, &inbox->events);
@@ -8,16 +9,16 @@ void inbox_run(Inbox *inbox) {
     for (Event *event; (event = LIST_POP(&events, Event, link)) != NULL;) event->run(event);
 }
 
-static void ring(uv_async_t *bell) { inbox_run(CONTAINER_OF(bell, Inbox, bell)); }
+static void on_wakeup(uv_async_t *wakeup) { inbox_run(CONTAINER_OF(wakeup, Inbox, wakeup)); }
 
 void inbox_init(Inbox *inbox, uv_loop_t *loop) {
-    uv_async_init(loop, &inbox->bell, ring);
+    uv_async_init(loop, &inbox->wakeup, on_wakeup);
     inbox->loop_thread = pthread_self();
     pthread_mutex_init(&inbox->lock, NULL);
 }
 
 void inbox_close(Inbox *inbox) {
-    uv_close((uv_handle_t *)&inbox->bell, NULL);
+    uv_close((uv_handle_t *)&inbox->wakeup, NULL);
     pthread_mutex_destroy(&inbox->lock);
 }
 
@@ -26,7 +27,7 @@ void inbox_post(Inbox *inbox, Event *event) {
     bool was_empty = list_is_empty(&inbox->events);
     list_append(&inbox->events, &event->link);
     pthread_mutex_unlock(&inbox->lock);
-    if (was_empty) uv_async_send(&inbox->bell);
+    if (was_empty) uv_async_send(&inbox->wakeup);
 }
 
 void inbox_withdraw(Inbox *inbox, Event *event) {

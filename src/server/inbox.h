@@ -1,8 +1,8 @@
-/* The one queue by which other threads reach the I/O loop. Events run in the order posted, and a burst of
- * them wakes the loop once.
+/* The queue through which other threads run code on the I/O loop. Events run in the order posted, and a burst
+ * of them wakes the loop once.
  *
  * Ownership   An event is embedded in its poster's data, and is not posted again before it has begun to run.
- * Threads     inbox_post and inbox_is_here, any. The rest, the loop's. */
+ * Threads     Any thread may call inbox_post and inbox_is_here. Only the loop's may call the rest. */
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +16,7 @@ typedef struct Event {
 } Event;
 
 typedef struct {
-    uv_async_t bell;
+    uv_async_t wakeup;
     pthread_t loop_thread;
     pthread_mutex_t lock;
     List events;
@@ -27,9 +27,9 @@ void inbox_init(Inbox *inbox, uv_loop_t *loop);
 void inbox_close(Inbox *inbox);
 
 void inbox_post(Inbox *inbox, Event *event);
-/* Takes the event back, if it waits. */
+/* Removes the event, if it is still queued. */
 void inbox_withdraw(Inbox *inbox, Event *event);
-/* Runs what has been posted so far. Not from inside an event. */
+/* Runs what has been posted so far. Do not call it from inside an event. */
 void inbox_run(Inbox *inbox);
 
 /* Whether the caller is the loop's thread. */

@@ -1,4 +1,4 @@
-/* A job before its turn: what can be known of it without the session. */
+/* Creating a job, and preparing it: the decoding, parsing and checks that do not need the session. */
 #include "server/job.h"
 
 #include <inttypes.h>
@@ -23,6 +23,7 @@ Job *job_new(Connection *connection) {
 }
 
 void job_free(Job *job) {
+    ASSERT(job->state != JOB_RUNNING);
     list_remove(&job->link);
     program_free(job->program);
     for (size_t i = 0; i < job->queries.programs.count; i++) program_free(job->queries.programs.items[i]);

@@ -61,7 +61,7 @@ struct Job {
     bool concurrent; /* It may run at the same time as other concurrent jobs. Any other job is a barrier. */
     bool reads_only; /* It is cancelled when its client disconnects. */
     bool subscribes;
-    bool owns_id; /* False if it was refused for reusing another job's id. */
+    bool owns_id; /* Returns false if it was refused for reusing another job's id. */
     bool over_rate, cancelled;
     bool is_forwarded; /* It came from a follower. */
     JobTimes times;

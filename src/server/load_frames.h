@@ -1,8 +1,8 @@
-/* The frames of a staged load. A connection has at most one, into its current graph.
+/* The frames of a load. A connection has at most one, into its current graph.
  *
- * Invariants  Any refused frame that may have held rows ends the load, in its turn. So a commit that was sent
- *             behind it fails, and a load is never written in part.
- * Threads     The loop's, but for load_frame_prepare. */
+ * Invariants  Any refused frame that may have held rows aborts the load, in pipeline order. So a commit sent
+ *             after it fails, and a load is never written in part.
+ * Threads     The loop's thread, except for load_frame_prepare. */
 #pragma once
 
 #include "server/job.h"

@@ -110,8 +110,8 @@ static void check_credential(Job *job) {
     job->operation.then = credential_checked;
     if (job->frame.type == FRAME_AUTHENTICATE) {
         Access *access = job->server->access;
-        login->result =
-            job->server->is_private ? login_as_holder(access) : login_with_key(access, job->frame.api_key);
+        login->result = job->server->is_private ? login_as_local_admin(access)
+                                                : login_with_key(access, job->frame.api_key);
         job_return(job);
         return;
     }

@@ -1,6 +1,6 @@
 /* What the server counts, and the routes and the command that report it.
  *
- * Threads     Histograms, any. The rest, the loop's. */
+ * Threads     Any thread may add to a histogram or to `commits`. The rest belongs to the loop's thread. */
 #pragma once
 
 #include "db/request.h"
@@ -28,7 +28,7 @@ typedef enum {
 } Rejection;
 
 typedef struct {
-    Histogram parse, optimize, execute, total; /* Of requests. */
+    Histogram parse, optimize, execute, total; /* The phases of requests. */
     Histogram commit, sync, write_to_delta;
     atomic_uint_fast64_t commits;
     uint64_t errors[CODE_COUNT], notices[NOTICE_COUNT], rejections[REJECTION_COUNT];

@@ -5,10 +5,10 @@
 enum {
     /* A round costs a socket write for each recipient, so rounds are rarer among many. */
     ROUND_MS = 10,
-    CROWDED_ROUND_MS = 20,
-    CROWD = 64,
-    ROUNDS_BEHIND_A_WRITE =
-        5,                /* Which may have caused the notification, as `.kg create` does before it ends. */
+    SLOW_ROUND_MS = 20,
+    MANY_RECIPIENTS = 64,
+    /* The write may have caused the notification, as `.kg create` does before it ends. */
+    ROUNDS_AFTER_A_WRITE = 5,
     VISITS_PER_TURN = 16, /* Between which the loop serves replies and deltas. */
     TOPIC_BYTES = GRAPH_NAME_BYTES_MAX + RELATION_NAME_BYTES_MAX + 2,
 };
@@ -18,7 +18,7 @@ typedef struct {
     ChangeKind kind;
     uint64_t count, origin;
     int64_t wall_ms;
-} Arrival;
+} ChangeHeader;
 
 typedef struct Notification {
     ChangeKind kind;
@@ -40,6 +40,8 @@ typedef struct Membership {
 } Membership;
 
 static Notification *ring_at(const Notifier *notifier, uint64_t seq) {
+    ASSERT(seq <= notifier->newest + 1 &&
+           seq + notifier->ring_size > notifier->newest); /* Not overwritten. */
     return &notifier->ring[seq % notifier->ring_size];
 }
 
@@ -48,19 +50,19 @@ static void append_text(Buffer *out, const char *text) { buffer_append(out, text
 void notifier_changed(void *context, const Change *change) {
     Server *server = context;
     Notifier *notifier = &server->notifier;
-    Arrival arrival = {change->kind, change->count, (uintptr_t)change->origin,
-                       server->env->wall_ms(server->env)};
+    ChangeHeader header = {change->kind, change->count, (uintptr_t)change->origin,
+                           server->env->wall_ms(server->env)};
     pthread_mutex_lock(&notifier->lock);
     Buffer *incoming = &notifier->incoming;
     size_t before = incoming->length;
-    buffer_append(incoming, &arrival, sizeof arrival);
+    buffer_append(incoming, &header, sizeof header);
     append_text(incoming, change->graph);
     append_text(incoming, change->subject != NULL ? change->subject : "");
     append_text(incoming, change->operation);
     bool lost = incoming->failed;
     if (lost) incoming->length = before;
     incoming->failed = false;
-    notifier->numbered += !lost;
+    notifier->last_assigned += !lost;
     bool drops = change->kind == CHANGE_GRAPH && strcmp(change->operation, "dropped") == 0;
     if (drops) append_text(&notifier->dropped, change->graph);
     bool post = (before == 0 || drops) && !notifier->posted;
@@ -82,16 +84,16 @@ static bool is_visible(Connection *connection, const Notification *notification,
     return wanted && connection_may_read(connection);
 }
 
-/* All before `seq` that it has not passed was not for it. */
-static void fall_behind(Notifier *notifier, Recipient *recipient, uint64_t seq) {
-    if (list_is_linked(&recipient->behind) || recipient->cursor >= seq) return;
+/* The notifications between its cursor and `seq` were not for this recipient. */
+static void mark_pending(Notifier *notifier, Recipient *recipient, uint64_t seq) {
+    if (list_is_linked(&recipient->pending) || recipient->cursor >= seq) return;
     recipient->cursor = seq - 1;
-    list_append(&notifier->behind, &recipient->behind);
+    list_append(&notifier->pending, &recipient->pending);
     if (recipient->cursor < notifier->floor) notifier->floor = recipient->cursor;
 }
 
-static void catch_up(Recipient *recipient) {
-    list_remove(&recipient->behind);
+static void clear_pending(Recipient *recipient) {
+    list_remove(&recipient->pending);
     list_remove(&recipient->queued);
     recipient->due = false;
     recipient->rounds_waited = 0;
@@ -108,18 +110,18 @@ bool recipient_write(Connection *connection, Buffer *out, bool now) {
     Recipient *recipient = &connection->recipient;
     const Notifier *notifier = &connection->server->notifier;
     recipient_write_notices(connection, out);
-    if (!list_is_linked(&recipient->behind) || !(now || recipient->due)) return false;
+    if (!list_is_linked(&recipient->pending) || !(now || recipient->due)) return false;
     for (recipient->due = true; recipient->cursor < notifier->newest;) {
         if (out->length >= WEBSOCKET_BATCH_BYTES) return true;
         const Notification *next = ring_at(notifier, ++recipient->cursor);
         if (is_visible(connection, next, recipient->cursor))
             buffer_append(out, next->text.data + next->frame_at, next->text.length - next->frame_at);
     }
-    catch_up(recipient);
+    clear_pending(recipient);
     return false;
 }
 
-static void overtake(Connection *connection, uint64_t seq) {
+static void evict_for(Connection *connection, uint64_t seq) {
     Recipient *recipient = &connection->recipient;
     const Notifier *notifier = &connection->server->notifier;
     /* A client that keeps reading must not lose anything to our own batching. */
@@ -135,8 +137,8 @@ static void overtake(Connection *connection, uint64_t seq) {
 static void evict(Notifier *notifier, uint64_t seq) {
     if (seq <= notifier->floor) return;
     notifier->floor = UINT64_MAX;
-    LIST_EACH(connection, &notifier->behind, Connection, recipient.behind) {
-        if (connection->recipient.cursor < seq) overtake(connection, seq);
+    LIST_EACH(connection, &notifier->pending, Connection, recipient.pending) {
+        if (connection->recipient.cursor < seq) evict_for(connection, seq);
         if (connection->recipient.cursor < notifier->floor) notifier->floor = connection->recipient.cursor;
     }
 }
@@ -148,24 +150,24 @@ static Bytes topic_key(char key[TOPIC_BYTES], const char *graph, const char *nam
     return (Bytes){key, (size_t)(end - key)};
 }
 
-static void tell_topic(Notifier *notifier, const char *graph, const char *name) {
+static void notify_topic(Notifier *notifier, const char *graph, const char *name) {
     char key[TOPIC_BYTES];
     Topic *topic = map_get(&notifier->topics, topic_key(key, graph, name));
     if (topic == NULL) return;
     LIST_EACH(member, &topic->members, Membership, link)
-        fall_behind(notifier, &member->connection->recipient, notifier->newest);
+        mark_pending(notifier, &member->connection->recipient, notifier->newest);
 }
 
-static void tell_of_graph(Server *server) {
+static void notify_graph_change(Server *server) {
     Notifier *notifier = &server->notifier;
     EACH_CONNECTION(connection, server) {
         if (connection->recipient.following &&
             is_visible(connection, ring_at(notifier, notifier->newest), notifier->newest))
-            fall_behind(notifier, &connection->recipient, notifier->newest);
+            mark_pending(notifier, &connection->recipient, notifier->newest);
     }
 }
 
-static void publish(Server *server, const Arrival *arrival, const char *graph, const char *subject,
+static void publish(Server *server, const ChangeHeader *change, const char *graph, const char *subject,
                     const char *operation) {
     static const struct {
         const char *type, *subject_key;
@@ -179,58 +181,57 @@ static void publish(Server *server, const Arrival *arrival, const char *graph, c
 
     Notification *notification = ring_at(notifier, seq);
     Buffer *out = &notification->text;
-    notification->kind = arrival->kind;
+    notification->kind = change->kind;
     out->memory = &server->memory;
     buffer_clear(out);
     append_text(out, graph);
     notification->subject_at = out->length;
     append_text(out, subject);
-    notification->frame_at = encode_open(out, forms[arrival->kind].type, "", (Bytes){0});
+    notification->frame_at = encode_open(out, forms[change->kind].type, "", (Bytes){0});
     encode_text(out, "knowledge_graph", graph);
-    if (arrival->kind != CHANGE_GRAPH) encode_text(out, forms[arrival->kind].subject_key, subject);
+    if (change->kind != CHANGE_GRAPH) encode_text(out, forms[change->kind].subject_key, subject);
     encode_text(out, "operation", operation);
-    if (arrival->kind == CHANGE_FACTS) encode_number(out, "count", arrival->count);
-    if (arrival->kind == CHANGE_FACTS && arrival->origin != 0)
-        encode_session_id(out, server, arrival->origin);
-    encode_number(out, "timestamp_ms", (uint64_t)arrival->wall_ms);
+    if (change->kind == CHANGE_FACTS) encode_number(out, "count", change->count);
+    if (change->kind == CHANGE_FACTS && change->origin != 0) encode_session_id(out, server, change->origin);
+    encode_number(out, "timestamp_ms", (uint64_t)change->wall_ms);
     encode_number(out, "seq", seq);
     encode_close(out, notification->frame_at);
     notifier->newest = seq;
 
-    if (arrival->kind == CHANGE_GRAPH) {
-        tell_of_graph(server);
+    if (change->kind == CHANGE_GRAPH) {
+        notify_graph_change(server);
     } else if (notifier->recipients > 0) {
-        tell_topic(notifier, graph, "");
-        tell_topic(notifier, graph, subject);
+        notify_topic(notifier, graph, "");
+        notify_topic(notifier, graph, subject);
     }
 }
 
 static void collect(Server *server) {
     Notifier *notifier = &server->notifier;
     pthread_mutex_lock(&notifier->lock);
-    Buffer arrivals = notifier->incoming;
+    Buffer changes = notifier->incoming;
     notifier->incoming = notifier->spare;
     pthread_mutex_unlock(&notifier->lock);
     inbox_run(&server->inbox);
 
-    for (size_t at = 0; at < arrivals.length;) {
-        Arrival arrival;
-        memcpy(&arrival, arrivals.data + at, sizeof arrival);
-        const char *graph = arrivals.data + at + sizeof arrival;
+    for (size_t at = 0; at < changes.length;) {
+        ChangeHeader change;
+        memcpy(&change, changes.data + at, sizeof change);
+        const char *graph = changes.data + at + sizeof change;
         const char *subject = graph + strlen(graph) + 1;
         const char *operation = subject + strlen(subject) + 1;
-        at = (size_t)(operation + strlen(operation) + 1 - arrivals.data);
-        publish(server, &arrival, graph, subject, operation);
+        at = (size_t)(operation + strlen(operation) + 1 - changes.data);
+        publish(server, &change, graph, subject, operation);
     }
-    buffer_clear(&arrivals);
-    notifier->spare = arrivals;
+    buffer_clear(&changes);
+    notifier->spare = changes;
 }
 
 static void begin_round(uv_timer_t *timer) {
     Server *server = CONTAINER_OF(timer, Server, notifier.timer);
     Notifier *notifier = &server->notifier;
     collect(server);
-    LIST_EACH(recipient, &notifier->behind, Recipient, behind)
+    LIST_EACH(recipient, &notifier->pending, Recipient, pending)
         if (!list_is_linked(&recipient->queued)) list_append(&notifier->queued, &recipient->queued);
     if (!list_is_empty(&notifier->queued)) reactor_defer(server->reactor, &notifier->visit);
 }
@@ -238,7 +239,7 @@ static void begin_round(uv_timer_t *timer) {
 static void schedule_round(Notifier *notifier) {
     if (!uv_is_active((uv_handle_t *)&notifier->timer))
         uv_timer_start(&notifier->timer, begin_round,
-                       notifier->recipients > CROWD ? CROWDED_ROUND_MS : ROUND_MS, 0);
+                       notifier->recipients > MANY_RECIPIENTS ? SLOW_ROUND_MS : ROUND_MS, 0);
 }
 
 /* The sessions on a dropped graph do not wait for the round: by then, a new graph may have its name. */
@@ -256,17 +257,17 @@ static void changes_arrived(Event *event) {
     schedule_round(notifier);
 }
 
-/* Some clients lose a reply that reaches them in one read behind a notification. So a connection that is in
- * the midst of requests waits a round, in which its notifications can go behind its next reply. */
-static void visit_recipients(Chore *chore) {
-    Server *server = CONTAINER_OF(chore, Server, notifier.visit);
+/* Some clients lose a reply that reaches them in the same read as an earlier notification. So a connection
+ * with requests in progress waits for a round, during which its notifications can follow its next reply. */
+static void visit_recipients(DeferredCall *call) {
+    Server *server = CONTAINER_OF(call, Server, notifier.visit);
     Notifier *notifier = &server->notifier;
     for (size_t visits = 0; visits < VISITS_PER_TURN && !list_is_empty(&notifier->queued); visits++) {
         Connection *connection = LIST_POP(&notifier->queued, Connection, recipient.queued);
         const Pipeline *pipeline = &connection->pipeline;
         bool busy = pipeline->count > 0 || uv_now(&server->loop) < pipeline->replied_ms + ROUND_MS / 2;
-        unsigned patience = pipeline_is_running_barrier(pipeline) ? ROUNDS_BEHIND_A_WRITE : busy;
-        if (connection->recipient.rounds_waited < patience) {
+        unsigned rounds_to_wait = pipeline_is_running_barrier(pipeline) ? ROUNDS_AFTER_A_WRITE : busy;
+        if (connection->recipient.rounds_waited < rounds_to_wait) {
             connection->recipient.rounds_waited++;
             schedule_round(notifier);
         } else {
@@ -274,13 +275,13 @@ static void visit_recipients(Chore *chore) {
             websocket_flush(&connection->socket);
         }
     }
-    if (!list_is_empty(&notifier->queued)) reactor_defer(server->reactor, chore);
+    if (!list_is_empty(&notifier->queued)) reactor_defer(server->reactor, call);
 }
 
 void notifier_flush(Server *server) {
     Notifier *notifier = &server->notifier;
     collect(server);
-    LIST_EACH(connection, &notifier->behind, Connection, recipient.behind) {
+    LIST_EACH(connection, &notifier->pending, Connection, recipient.pending) {
         connection->recipient.due = true;
         websocket_flush(&connection->socket);
     }
@@ -318,7 +319,7 @@ Status recipient_change_graph(Connection *connection) {
     Notifier *notifier = &connection->server->notifier;
     if (!recipient->following) return ENTAIL_OK;
     pthread_mutex_lock(&notifier->lock);
-    recipient->graph_since = notifier->numbered;
+    recipient->graph_since = notifier->last_assigned;
     pthread_mutex_unlock(&notifier->lock);
     leave_topics(notifier, recipient);
     for (size_t i = 0; i < membership_count(recipient); i++) {
@@ -335,6 +336,7 @@ Status recipient_change_graph(Connection *connection) {
 Status recipient_start(Connection *connection) {
     Recipient *recipient = &connection->recipient;
     Notifier *notifier = &connection->server->notifier;
+    ASSERT(!recipient->following);
     if (credential_is_restricted(connection->principal.credential)) {
         recipient->muted = true;
         recipient->resumes = false; /* A replay_gap would tell where the stream stands. */
@@ -347,7 +349,7 @@ Status recipient_start(Connection *connection) {
         TRY(recipient_change_graph(connection));
     }
     pthread_mutex_lock(&notifier->lock);
-    uint64_t head = recipient->muted ? notifier->numbered : recipient->graph_since;
+    uint64_t head = recipient->muted ? notifier->last_assigned : recipient->graph_since;
     pthread_mutex_unlock(&notifier->lock);
 
     bool replays = recipient->resumes && recipient->same_epoch && recipient->cursor <= head &&
@@ -356,7 +358,7 @@ Status recipient_start(Connection *connection) {
     if (!replays) recipient->cursor = head;
     recipient->graph_since = recipient->cursor;
     if (recipient->following && recipient->cursor < notifier->newest) {
-        fall_behind(notifier, recipient, recipient->cursor + 1);
+        mark_pending(notifier, recipient, recipient->cursor + 1);
         recipient->due = true;
     }
     return ENTAIL_OK;
@@ -368,7 +370,7 @@ void recipient_stop(Connection *connection) {
     recipient->following = false;
     connection->server->notifier.recipients--;
     leave_topics(&connection->server->notifier, recipient);
-    catch_up(recipient);
+    clear_pending(recipient);
 }
 
 Status notifier_open(Server *server) {
@@ -388,7 +390,7 @@ Status notifier_open(Server *server) {
 void notifier_close(Server *server) {
     Notifier *notifier = &server->notifier;
     uv_close((uv_handle_t *)&notifier->timer, NULL);
-    chore_cancel(&notifier->visit);
+    deferred_cancel(&notifier->visit);
     for (size_t i = 0; i < notifier->ring_size; i++) buffer_free(&notifier->ring[i].text);
     memory_free(&server->memory, notifier->ring, notifier->ring_size * sizeof(Notification));
     buffer_free(&notifier->incoming);

@@ -1,10 +1,10 @@
-/* The notification stream. Writers hand their changes over under a lock. Every few milliseconds the loop
- * frames them, once, into a ring; a connection holds only a cursor into it.
+/* The notification stream. Writers queue their changes under a lock. Every few milliseconds, in a "round",
+ * the loop encodes each change once into a ring buffer. A connection holds only a cursor into that.
  *
  * Invariants  A change costs nothing for a connection that does not follow it: recipients are found by topic.
  *             The loop takes the changes before it takes the requests that have ended, so a write's reply is
  *             ready before its notifications are.
- * Threads     notifier_changed, any. The rest, the loop's. */
+ * Threads     Any thread may call notifier_changed. Only the loop's may call the rest. */
 #pragma once
 
 #include "base/arena.h"
@@ -22,24 +22,24 @@ enum { NOTIFY_NAMES_MAX = 256 };
 typedef struct {
     Arena arena;
     bool muted;
-    LIST(const char *) names; /* None: all of them. */
+    LIST(const char *) names; /* The relations that it follows. Empty means all. */
     bool resumes, same_epoch;
-    uint64_t cursor; /* All up to this `seq` is sent, or not for it. */
+    uint64_t cursor; /* Everything up to this `seq` was sent, or is not for this connection. */
 
     struct Membership *memberships;
-    uint64_t graph_since; /* The `seq` when it came to its graph. */
+    uint64_t graph_since; /* The `seq` at which the connection entered its graph. */
     uint64_t missed;
     bool following, owes_gap, owes_missed;
-    bool due; /* To be sent with no reply to go behind. */
+    bool due; /* Send its notifications now, without waiting to attach them to a reply. */
     unsigned rounds_waited;
-    ListLink behind, queued;
+    ListLink pending, queued;
 } Recipient;
 
 typedef struct {
     pthread_mutex_t lock; /* For the next four. */
     Buffer incoming;
-    uint64_t numbered; /* The last `seq` given out. */
-    Buffer dropped;    /* Names of graphs, each ended by a zero. */
+    uint64_t last_assigned; /* The last `seq` that was assigned. */
+    Buffer dropped;         /* Names of graphs, each ended by a zero. */
     bool posted;
     Event event;
 
@@ -50,10 +50,10 @@ typedef struct {
     uint64_t newest; /* The last `seq` in the ring. */
     Map topics;
     size_t recipients;
-    List behind;    /* Recipients that may have something to send. */
+    List pending;   /* Recipients that may have something to send. */
     uint64_t floor; /* None of their cursors is lower. */
     List queued;    /* Those still to be visited in this round. */
-    Chore visit;
+    DeferredCall visit;
 } Notifier;
 
 /* Call notifier_close even if it fails. */
@@ -68,6 +68,6 @@ void notifier_flush(Server *server);
 MUST_USE Status recipient_start(Connection *connection);
 MUST_USE Status recipient_change_graph(Connection *connection);
 void recipient_stop(Connection *connection);
-/* Appends notifications if they are due, or `now`. Says whether there are more. */
+/* Appends notifications if they are due, or `now`. Returns whether there are more. */
 bool recipient_write(Connection *connection, Buffer *out, bool now);
 void recipient_write_notices(Connection *connection, Buffer *out);

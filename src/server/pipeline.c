@@ -16,10 +16,10 @@ void pipeline_free(Pipeline *pipeline) {
     LIST_EACH(job, &pipeline->jobs, Job, link) job_free(job);
 }
 
-static void regulate(Connection *connection) {
+static void update_flow_control(Connection *connection) {
     const Pipeline *pipeline = &connection->pipeline;
     websocket_pause(&connection->socket,
-                    pipeline->holding ||
+                    pipeline->input_paused ||
                         pipeline->count >= connection->server->config->ws_max_in_flight_requests);
 }
 
@@ -33,13 +33,13 @@ static void finish(Job *job) {
     JobStep *then = job->operation.then;
     job->operation.then = NULL;
     if (then != NULL) then(job);
-    if (job->operation.then != NULL) return; /* It goes on. */
+    if (job->operation.then != NULL) return; /* `then` has started another operation. */
     ASSERT(job->state == JOB_RUNNING && connection->pipeline.running > 0);
     connection->pipeline.running--;
     mark_answered(job);
     if (job->frame.type == FRAME_LOGIN || job->frame.type == FRAME_AUTHENTICATE) {
-        connection->pipeline.holding = false;
-        regulate(connection);
+        connection->pipeline.input_paused = false;
+        update_flow_control(connection);
     } else if (!job->concurrent) {
         connection_follow_session(connection);
     }
@@ -52,7 +52,7 @@ static void job_returned(Event *event) {
     Connection *connection = job->connection;
     finish(job);
     advance(connection);
-    connection_settle(connection);
+    connection_finish_if_idle(connection);
 }
 
 void job_return(Job *job) {
@@ -64,6 +64,7 @@ void job_return(Job *job) {
 }
 
 void job_continue(Job *job, void (*work)(Task *task), JobStep *then) {
+    ASSERT(job->operation.then == NULL);
     job->operation.task.run = work;
     job->operation.then = then;
     pool_submit(job->server->pool, &job->operation.task);
@@ -82,7 +83,7 @@ static void start(Job *job) {
     job->operation.starting = true;
     pipeline->running++;
     if (job->connection->session == NULL) {
-        pipeline->holding = true;
+        pipeline->input_paused = true;
         job_log_in(job);
     } else if (!job_run(job)) {
         job->operation.then = NULL;
@@ -157,10 +158,11 @@ static void append(Job *job) {
     else if (connection->closing)
         cancel_waiting(job);
     advance(connection);
-    regulate(connection);
+    update_flow_control(connection);
 }
 
-/* Takes a prepared job of a connection that has logged in, and answers it if it needs no turn. */
+/* Takes a prepared job of a connection that has logged in, and answers it at once if it need not wait for
+ * earlier jobs. */
 static void admit(Job *job) {
     job->owns_id = find_job(&job->connection->pipeline, job->frame.id) == NULL;
     if (!job_has_reply(job)) {
@@ -207,9 +209,9 @@ static void large_frame_prepared(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     Connection *connection = job->connection;
     connection->pipeline.running--;
-    connection->pipeline.holding = false;
+    connection->pipeline.input_paused = false;
     admit(job);
-    connection_settle(connection);
+    connection_finish_if_idle(connection);
 }
 
 static void prepare_large_frame(Task *task) {
@@ -228,8 +230,8 @@ static Status send_to_pool(Job *job, Bytes message) {
     TRY_ALLOC(copy);
     job->message = (Bytes){memcpy(copy, message.data, message.length), message.length};
     connection->pipeline.running++;
-    connection->pipeline.holding = true;
-    regulate(connection);
+    connection->pipeline.input_paused = true;
+    update_flow_control(connection);
     job->operation.task.run = prepare_large_frame;
     pool_submit(job->server->pool, &job->operation.task);
     return ENTAIL_OK;
@@ -285,10 +287,10 @@ static void check_snapshot_access(Job *job) {
     job_fail_with(job, status, &err);
 }
 
-/* Says whether the reply is now sent whole. */
+/* Returns whether the reply is now sent whole. */
 static bool write_reply(Job *job, Buffer *out) {
     if (job->subscribes && job->error == CODE_NONE) {
-        /* An error voids the chunks before it. */
+        /* An error tells the client to discard the chunks before it. */
         check_snapshot_access(job);
         if (job->error != CODE_NONE) job->reply_sent = 0;
     }
@@ -307,7 +309,7 @@ bool pipeline_write(Connection *connection, Buffer *out) {
     Pipeline *pipeline = &connection->pipeline;
     bool was_large = false;
     for (Job *job; (job = first_job(pipeline)) != NULL && job->state == JOB_ANSWERED;) {
-        /* Stopping behind a large reply gives pushes their chance before the next. */
+        /* Stop after a large reply, so that pushes can be sent before the next one. */
         if (was_large || out->length >= WEBSOCKET_BATCH_BYTES || !write_reply(job, out)) return true;
         was_large = job->reply.length >= WEBSOCKET_BATCH_BYTES;
         ClientSubscription *subscription = subscription_of(job);
@@ -316,7 +318,7 @@ bool pipeline_write(Connection *connection, Buffer *out) {
         job_free(job);
         pipeline->count--;
         pipeline->replied_ms = uv_now(&connection->server->loop);
-        regulate(connection);
+        update_flow_control(connection);
     }
     return false;
 }

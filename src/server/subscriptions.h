@@ -1,8 +1,8 @@
 /* A connection's subscriptions. Deltas wait in the engine's mailboxes, which combine them, and are taken only
- * when the socket has room and the connection may read the graph. So one that is slow or denied queues
- * nothing, and a `seq` is never spent on a delta that is not sent.
+ * when the socket has room and the connection may read the graph. So a connection that is slow or denied
+ * access queues nothing here, and no `seq` is used for a delta that is not sent.
  *
- * Threads     The loop's, but for client_subscription_describe and client_subscription_wake. */
+ * Threads     The loop's thread, except for client_subscription_describe and client_subscription_wake. */
 #pragma once
 
 #include "base/map.h"
@@ -46,9 +46,9 @@ typedef struct {
 
 void subscriptions_open(Server *server);
 ClientSubscription *subscriptions_find(const SubscriptionSet *subscriptions, Bytes name);
-/* Appends pushes, and says whether there may be more. */
+/* Appends pushes, and returns whether there may be more. */
 bool subscriptions_write(Connection *connection, Buffer *out);
-/* Ends them all: without a word, or with a reset that tells of a dropped graph. */
+/* Ends them all: silently, or with a reset that reports a dropped graph. */
 void subscriptions_end(Connection *connection);
 void subscriptions_write_resets(Connection *connection, Buffer *out);
 /* For when access may have been granted. */

@@ -1,6 +1,6 @@
 /* The web console's files: those that are built in, or those of http.gui.static_dir.
  *
- * Threads     The loop's. */
+ * Threads     The loop's thread. */
 #pragma once
 
 #include "server/http/routes.h"

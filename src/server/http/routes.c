@@ -238,7 +238,8 @@ static void admit(Exchange *exchange, const Listener *listener) {
         server->metrics.rejections[REJECTION_HTTP_CONNECTION_LIMIT]++;
         exchange_refuse(exchange, 503, "Too many connections: http.rate_limit.max_connections is reached");
     } else if (!stream_peer(request->stream, &peer) ||
-               (exchange->address = addresses_visit(&server->addresses, &peer, &request->head)) == NULL) {
+               (exchange->address = addresses_count_request(&server->addresses, &peer, &request->head)) ==
+                   NULL) {
         exchange_refuse(exchange, 503, "The server cannot take this connection now");
     } else if (exceeds(exchange->address->requests, server->config->per_ip_max_rps)) {
         server->metrics.rejections[REJECTION_HTTP_RATE_LIMIT]++;

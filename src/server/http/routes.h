@@ -1,6 +1,6 @@
 /* The HTTP routes. Each connection carries one request.
  *
- * Threads     The loop's. */
+ * Threads     The loop's thread. */
 #pragma once
 
 #include "net/listener.h"

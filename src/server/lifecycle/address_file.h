@@ -9,9 +9,10 @@
 
 enum { ADDRESS_FILE_BYTES = 320 };
 
-/* Gives the descriptor that holds the lock, or -1. The file is a courtesy, so a failure is no error. */
+/* Returns the descriptor that holds the lock, or -1. The server works without the file, so a failure is not
+ * an error. */
 int address_file_write(const char *data_dir, const char *url);
 /* Accepts -1. */
 void address_file_remove(const char *data_dir, int descriptor);
-/* False unless a running server wrote it. */
+/* Returns false unless a running server wrote it. */
 bool address_file_read(const char *data_dir, char url[ADDRESS_FILE_BYTES]);

@@ -146,7 +146,7 @@ Status instance_open(Instance *instance, Error *err) {
     return ENTAIL_OK;
 }
 
-/* The threads end first, since they post to the loop. Signals are caught until the data is closed. */
+/* The other threads end first, since they post to the loop. Signals are caught until the data is closed. */
 void instance_close(Instance *instance) {
     Server *server = &instance->server;
     cluster_stop(server->cluster);

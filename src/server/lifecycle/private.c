@@ -30,7 +30,7 @@ static Status accept_pair(Server *server, int descriptor, const char *graph) {
     struct sockaddr_storage nowhere = {.ss_family = AF_INET};
     Stream *stream = stream_adopt(server->reactor, descriptor);
     TRY_ALLOC(stream);
-    Address *address = addresses_visit(&server->addresses, &nowhere, &no_headers);
+    Address *address = addresses_count_request(&server->addresses, &nowhere, &no_headers);
     Connection *connection = address != NULL ? connection_new(server) : NULL;
     if (connection == NULL) {
         stream_finish(stream);

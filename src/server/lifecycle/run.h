@@ -14,7 +14,7 @@ typedef struct PrivateServer PrivateServer;
 /* `config` must outlive it; a NULL data_dir keeps all in memory. ENTAIL_CONFLICT if the directory is in use.
  */
 MUST_USE Status private_server_open(const Config *config, PrivateServer **out, Error *err);
-/* Gives a socket that is past the WebSocket upgrade, on that graph and with no notifications. */
+/* Returns a socket that is past the WebSocket upgrade, on that graph and with no notifications. */
 MUST_USE Status private_server_connect(PrivateServer *server, const char *graph, int *descriptor, Error *err);
 /* Waits for writes that have begun, and closes the data. Accepts NULL. */
 void private_server_close(PrivateServer *server);

@@ -14,7 +14,7 @@ typedef enum { HINT_TICK = 1, HINT_KEY_USED = 2 } HintKind;
 typedef struct {
     Bytes user, identity; /* Of its credential. */
     uint64_t origin;      /* Its connection's number. */
-    uint64_t timeout_us;  /* 0 is none. */
+    uint64_t timeout_us;  /* 0 means none. */
     bool wants_session;   /* It may change the session, which then comes back. */
     Bytes message;        /* The client's frame. If empty, the leader only makes sure that `graph` exists. */
     Bytes graph, session, load;

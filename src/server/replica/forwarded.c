@@ -38,7 +38,7 @@ static void finish(Forwarded *forwarded) {
     cluster_reply(incoming, &reply); /* Last, since the server may close once it is answered. */
 }
 
-static void leave_loop(Job *job) {
+static void finish_on_loop(Job *job) {
     list_remove(&job->connection->link);
     finish(forwarded_of(job));
 }
@@ -46,14 +46,14 @@ static void leave_loop(Job *job) {
 static void returned(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     if (job->operation.then != NULL) job->operation.then(job);
-    leave_loop(job);
+    finish_on_loop(job);
 }
 
 static void run(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     list_append(&replica_of(job->server)->forwarded, &job->connection->link);
     job->operation.event.run = returned;
-    if (!job_run(job)) leave_loop(job);
+    if (!job_run(job)) finish_on_loop(job);
 }
 
 static void *origin_of(const Connection *connection) { return (void *)(uintptr_t)connection->number; }

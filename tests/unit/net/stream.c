@@ -62,7 +62,7 @@ static void test_a_flood_is_read_in_turns_and_whole(void **state) {
                      ENTAIL_OK);
     stream_set_owner(stream, &handler, &tally);
     int sender = accept(listener, NULL, NULL);
-    stream_settle(stream);
+    stream_established(stream);
 
     for (size_t sent = 0; !tally.lost;) {
         sent += send_what_fits(sender, FLOOD_BYTES - sent);
