@@ -51,7 +51,7 @@ MUST_USE Status access_open(Db *db, const AccessOptions *options, Access **out, 
  * must have been released, or be released by their callbacks. Accepts NULL. */
 void access_close(Access *access);
 
-/* CommandCall it at least once a second. It reports keys that have expired, and once a minute starts to save
+/* Call it at least once a second. It reports keys that have expired, and once a minute starts to save
  * when keys were last used. It does not block. */
 void access_tick(Access *access);
 

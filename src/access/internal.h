@@ -42,7 +42,7 @@ void access_report_ended(Access *access);
 void access_inform(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
 void access_warn(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* CommandCall logins_close even if this fails. */
+/* Call logins_close even if this fails. */
 MUST_USE Status logins_open(Logins *logins, Memory *memory);
 /* Waits for the logins that have started. */
 void logins_close(Logins *logins);

@@ -34,7 +34,7 @@ MUST_USE Status principal_authorize_queries(Principal *principal, const char *gr
                                             const Statement *const *queries, size_t count, size_t *refused,
                                             Error *err);
 
-/* Checks every statement of a program that starts on `graph`. CommandCall it before reporting parse errors: a
+/* Checks every statement of a program that starts on `graph`. Call it before reporting parse errors: a
  * program that has them passes only if the caller may use the graph. It returns ENTAIL_OK,
  * ENTAIL_ACCESS_DENIED or ENTAIL_NO_MEMORY. */
 MUST_USE Status principal_authorize(Principal *principal, const char *graph, const Program *program,

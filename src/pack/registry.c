@@ -10,7 +10,7 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-static const char *const SHELVES[] = {"ontologies", "."};
+static const char *const PACK_FOLDERS[] = {"ontologies", "."};
 
 static bool has_prefix(const char *text, const char *prefix) {
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
@@ -122,9 +122,9 @@ static Status check_folder(const PackRegistry *registry, Error *err) {
 }
 
 /* ENTAIL_NOT_FOUND, with no message, if there is no such pack. */
-static Status read_from_shelf(const PackRegistry *registry, const char *shelf, const char *name, Pack *pack,
-                              Error *err) {
-    const char *path = arena_printf(&pack->arena, "%s/%s/%s", folder_of(registry), shelf, name);
+static Status read_from_subfolder(const PackRegistry *registry, const char *folder, const char *name,
+                                  Pack *pack, Error *err) {
+    const char *path = arena_printf(&pack->arena, "%s/%s/%s", folder_of(registry), folder, name);
     const char *manifest = path != NULL ? arena_printf(&pack->arena, "%s/" PACK_MANIFEST, path) : NULL;
     TRY_ALLOC(manifest);
     if (access(manifest, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) return ENTAIL_NOT_FOUND;
@@ -140,8 +140,8 @@ static Status check_version(const Pack *pack, const char *version, const char *s
 static Status find_in_folder(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
                              bool *is_unlisted, Error *err) {
     TRY(check_folder(registry, err));
-    for (size_t i = 0; i < COUNT_OF(SHELVES); i++) {
-        Status status = read_from_shelf(registry, SHELVES[i], name, pack, err);
+    for (size_t i = 0; i < COUNT_OF(PACK_FOLDERS); i++) {
+        Status status = read_from_subfolder(registry, PACK_FOLDERS[i], name, pack, err);
         if (status == ENTAIL_OK) return check_version(pack, version, "registry's", err);
         if (status != ENTAIL_NOT_FOUND) return status;
         pack_free(pack);
@@ -193,10 +193,10 @@ static void offer(const Pack *pack, bool is_builtin, PackOfferVisit *visit, void
     visit(context, &(PackOffer){pack->name, pack->version, pack->title, pack->description, is_builtin});
 }
 
-static Status offer_shelf(Memory *memory, const PackRegistry *registry, const char *shelf,
-                          PackOfferVisit *visit, void *context) {
+static Status offer_subfolder(Memory *memory, const PackRegistry *registry, const char *folder,
+                              PackOfferVisit *visit, void *context) {
     Pack pack = pack_make(memory);
-    const char *path = arena_printf(&pack.arena, "%s/%s", folder_of(registry), shelf);
+    const char *path = arena_printf(&pack.arena, "%s/%s", folder_of(registry), folder);
     TRY_ALLOC(path);
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, NULL, alphasort);
@@ -204,7 +204,7 @@ static Status offer_shelf(Memory *memory, const PackRegistry *registry, const ch
     for (int i = 0; i < count; i++) {
         Error unsound = {0};
         if (entries[i]->d_name[0] != '.' &&
-            read_from_shelf(registry, shelf, entries[i]->d_name, &pack, &unsound) == ENTAIL_OK)
+            read_from_subfolder(registry, folder, entries[i]->d_name, &pack, &unsound) == ENTAIL_OK)
             offer(&pack, false, visit, context);
         pack_free(&pack);
         free(entries[i]);
@@ -225,7 +225,7 @@ Status pack_offers(Memory *memory, const PackRegistry *registry, PackOfferVisit 
     if (registry->location == NULL) return ENTAIL_OK;
     if (is_index(registry)) return offer_index(memory, registry, visit, context, err);
     TRY(check_folder(registry, err));
-    for (size_t i = 0; i < COUNT_OF(SHELVES); i++)
-        TRY(offer_shelf(memory, registry, SHELVES[i], visit, context));
+    for (size_t i = 0; i < COUNT_OF(PACK_FOLDERS); i++)
+        TRY(offer_subfolder(memory, registry, PACK_FOLDERS[i], visit, context));
     return ENTAIL_OK;
 }
