@@ -198,7 +198,7 @@ static void lead_batch(Log *log) {
         atomic_store(&log->read_only, true);
         error_wrap(&err, status, "The outcome is unknown, and the store is read-only until a restart");
     }
-    LIST_EACH(waiter, &waiters, Waiter, link) {
+    for (Waiter *waiter; (waiter = LIST_POP(&waiters, Waiter, link)) != NULL;) {
         if (status != ENTAIL_OK) *waiter->err = err;
         waiter->status = status;
         waiter->done = true;
@@ -258,7 +258,8 @@ void log_probe(Log *log) {
     int64_t due_us = atomic_load(&log->next_probe_us);
     if (due_us == 0 || env->monotonic_us(env) < due_us) return;
     Error ignored;
-    (void)join_batch(log, &(Waiter){.probe = true, .err = &ignored});
+    Waiter waiter = {.probe = true, .err = &ignored};
+    (void)join_batch(log, &waiter);
 }
 
 uint64_t log_bytes(const Log *log) {
