@@ -89,6 +89,8 @@ REFUSED = [
     ('+mail(to: string(pattern("@")))', "pattern"),
     ("+tag(text: string(range(1, 2)))", "range"),
     ("+mark(n: int(range(6, 1)))", "range"),
+    ("+marks(all: list[int(range(1, 6))])", "inside a list or a record"),
+    ("type Pupil: {name: string(not_empty)}", "inside a list or a record"),
     ("+mark(n: int(range(1, 6))) | +mark(F) <- room(_, F)", "cannot be enforced"),
     ("+mark(F) <- room(_, F) | +mark(n: int(range(1, 6)))", "cannot be enforced"),
     ("+bill(total: Money)", "Money"),
@@ -112,6 +114,7 @@ REFUSED = [
     (COST + "K = D * -2", "gets worse"),
     (GAIN + "K = D + C, K < 100", "can fail for a better value"),
     (GAIN + "K = -D", "gets worse"),
+    (GAIN + "K = 100 / D", "gets worse"),
     (COST + "K = D + C | +cost(B, 1) <- cost(A, 5), link(A, B, _)", "can fail for a better value"),
     # Seconds for milliseconds
     ("+lease(until: timestamp) ; .expire lease until | +lease(1000000000)", "milliseconds"),
