@@ -155,9 +155,10 @@ static Status parse_type(Parser *parser, uint32_t depth, Column *out) {
                        (token_is_number(peek(parser)) || peek(parser) == TOKEN_MINUS));
     if (out->type == COLUMN_VECTOR && has_length) TRY(parse_dimension(parser, out));
     if (current(parser) == TOKEN_OPEN_PAREN && depth > 1)
-        return parser_fail(parser, here(parser),
-                           "A refinement cannot be enforced inside a list or a record, which takes any value. "
-                           "Give that value a column of its own");
+        return parser_fail(
+            parser, here(parser),
+            "A refinement cannot be enforced inside a list or a record, which takes any value. "
+            "Give that value a column of its own");
     if (current(parser) == TOKEN_OPEN_PAREN) TRY(parse_refinement(parser, out));
     out->nullable = consume(parser, TOKEN_QUESTION);
     return write_type_texts(parser, out);
