@@ -30,8 +30,7 @@ static Datum relations_value(RowEdits *edit, const Relations *relations) {
     if (relations == NULL) return text_value("");
     Buffer joined = buffer_make(edit->access->memory);
     relations_print(relations, ",", &joined);
-    const char *copy = joined.failed ? NULL : arena_text(&edit->arena, buffer_bytes(&joined));
-    buffer_free(&joined);
+    const char *copy = buffer_move(&joined, &edit->arena).data;
     if (copy == NULL) edit->text.failed = true;
     return text_value(copy != NULL ? copy : "");
 }

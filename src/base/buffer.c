@@ -59,3 +59,9 @@ void buffer_decimal(Buffer *buffer, int64_t number) {
     if (number < 0) digits[--start] = '-';
     buffer_append(buffer, digits + start, sizeof digits - start);
 }
+
+Bytes buffer_move(Buffer *buffer, Arena *arena) {
+    Bytes copy = {buffer->failed ? NULL : arena_text(arena, buffer_bytes(buffer)), buffer->length};
+    buffer_free(buffer);
+    return copy;
+}

@@ -1,8 +1,7 @@
 /* A growing run of bytes. Running out of memory is sticky: append freely, and check once at the end. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/memory.h"
+#include "base/arena.h"
 
 typedef struct {
     Memory *memory;
@@ -14,6 +13,10 @@ typedef struct {
 static inline Buffer buffer_make(Memory *memory) { return (Buffer){.memory = memory}; }
 /* The buffer can be used again. */
 void buffer_free(Buffer *buffer);
+
+/* Moves the text into the arena, where it ends in a zero, and frees the buffer. It has no `data` if memory
+ * has run out, now or before. */
+MUST_USE Bytes buffer_move(Buffer *buffer, Arena *arena);
 
 /* Room for `size` more bytes, at the end; the caller adds what it used to `length`. NULL once failed. */
 char *buffer_reserve(Buffer *buffer, size_t size);

@@ -24,20 +24,14 @@ void error_format(Error *err, const char *format, va_list arguments) {
 }
 
 Status error_set(Error *err, Status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(err, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(err, format);
     return status;
 }
 
 Status error_wrap(Error *err, Status status, const char *format, ...) {
     Error context;
     Error cause = *err;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&context, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&context, format);
     return error_set(err, status, "%s: %s", context.message, error_message(&cause, status));
 }
 

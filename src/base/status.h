@@ -41,6 +41,14 @@ typedef struct {
 /* Returns `status`. A message that is too long is cut between UTF-8 characters. */
 Status error_set(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format(Error *err, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+/* In a function whose last named parameter is `format`: sets the message from that and the arguments. */
+#define ERROR_FORMAT(err, format)                                                                            \
+    do {                                                                                                     \
+        va_list arguments;                                                                                   \
+        va_start(arguments, format);                                                                         \
+        error_format(err, format, arguments);                                                                \
+        va_end(arguments);                                                                                   \
+    } while (0)
 /* Puts "context: " in front of the message. Returns `status`. */
 Status error_wrap(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The message, or the usual words for `status` if there is none. `err` may be NULL. */

@@ -20,19 +20,13 @@ static void say(const char *prefix, const char *message) {
 
 void cli_note(const char *format, ...) {
     Error text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     say("", text.message);
 }
 
 int cli_usage_error(const char *subcommand, const char *format, ...) {
     Error text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     say("entail: ", text.message);
     cli_note("Try 'entail %s%s--help'.", subcommand != NULL ? subcommand : "", subcommand != NULL ? " " : "");
     return EXIT_USAGE;

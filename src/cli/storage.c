@@ -46,11 +46,6 @@ static const StorageCommand BACKUP_COMMANDS[] = {
      {"--from", "DIR", "The backup", NULL}},
 };
 
-static int report_failure(Status status, const Error *err) {
-    (void)fprintf(stderr, "entail: %s\n", error_message(err, status));
-    return EXIT_FAILURE;
-}
-
 static Status skip_record(void *context, Bytes record, bool from_checkpoint, Error *err) {
     (void)context, (void)record, (void)from_checkpoint, (void)err;
     return ENTAIL_OK;
@@ -80,7 +75,7 @@ static int perform(StorageTask task, const char *data_dir, const char *backup) {
                                : db_check(env_posix(), from, &contents, &err);
     bool repairs = task == TASK_REPAIR && status == ENTAIL_CORRUPT;
     if (repairs) status = repair(data_dir, &contents, &err);
-    if (status != ENTAIL_OK) return report_failure(status, &err);
+    if (status != ENTAIL_OK) return cli_fail(status, &err);
     if (to != NULL)
         printf("Copied %s to %s", from, to);
     else
@@ -109,7 +104,7 @@ static int perform_configured(const StorageCommand *command, StorageTask task, c
     else if (status == ENTAIL_INVALID_REQUEST)
         exit_code = cli_usage_error(command->name, "%s", error_message(&err, status));
     else
-        exit_code = report_failure(status, &err);
+        exit_code = cli_fail(status, &err);
     config_free(&config);
     return exit_code;
 }

@@ -14,10 +14,7 @@ uint64_t cluster_random(const Cluster *cluster) {
 void cluster_report(const Cluster *cluster, ReportLevel level, const char *format, ...) {
     const ClusterListener *listener = &cluster->options.listener;
     Error text;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     (level == CLUSTER_WARNING ? listener->warn : listener->inform)(listener->context, text.message);
 }
 

@@ -66,7 +66,6 @@ const char *message_at(Arena *arena, const Statement *statement, Place place, co
     Buffer text = buffer_make(arena->memory);
     buffer_printf(&text, "%s (line %u, column %u)", cause, place.line, place.column);
     unparse_caret(&text, statement, place);
-    const char *message = text.failed ? NULL : arena_text(arena, buffer_bytes(&text));
-    buffer_free(&text);
+    const char *message = buffer_move(&text, arena).data;
     return message;
 }

@@ -112,8 +112,7 @@ static Status write_type_texts(Parser *parser, Column *column) {
         buffer_text(&text, "))");
     }
     if (column->nullable) buffer_byte(&text, '?');
-    column->full_text = text.failed ? NULL : arena_text(parser->arena, buffer_bytes(&text));
-    buffer_free(&text);
+    column->full_text = buffer_move(&text, parser->arena).data;
     if (column->nullable) column->type_text = arena_printf(parser->arena, "%s?", column->type_text);
     TRY_ALLOC(column->full_text && column->type_text);
     return ENTAIL_OK;

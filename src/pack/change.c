@@ -135,8 +135,7 @@ static Status record_clause(Attempt *attempt, const Statement *rule) {
     Arena *arena = &attempt->record.arena;
     Buffer text = buffer_make(arena->memory);
     unparse_rule(&text, rule); /* As the catalog has it. */
-    Bytes clause = {text.failed ? NULL : arena_text(arena, buffer_bytes(&text)), text.length};
-    buffer_free(&text);
+    Bytes clause = buffer_move(&text, arena);
     TRY_ALLOC(clause.data);
     return add_row(attempt, RECORD_CLAUSE, rule->name, clause);
 }

@@ -8,8 +8,6 @@
 #include "lang/text.h"
 #include "pack/download.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 static const char *const PACK_FOLDERS[] = {"ontologies", "."};
 
 static bool has_prefix(const char *text, const char *prefix) {
@@ -31,25 +29,22 @@ static Status fetch(const PackRegistry *registry, const char *link, size_t max_b
                     out, err);
 }
 
-Status pack_index_parse(JsonDocument *index, Bytes text, Error *err) {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (text.length >= mark && memcmp(text.data, BYTE_ORDER_MARK, mark) == 0)
-        text = (Bytes){text.data + mark, text.length - mark};
+Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error *err) {
+    if (bytes_start_with(text, "\uFEFF")) text = text_between(text.data + strlen("\uFEFF"), text_end(text));
     Status status = json_parse(index, text, JSON_TRUSTED_DEPTH_MAX);
     if (status == ENTAIL_NO_MEMORY) return status;
     const Json *invalid = json_find_invalid(index->root);
     if (status != ENTAIL_OK || invalid != NULL) {
         Cursor cursor = {text.data, {1, 1}};
         cursor_advance(&cursor, status == ENTAIL_OK ? invalid->text.data : text.data + index->fault_offset);
-        return error_set(err, ENTAIL_IO,
-                         "The registry's index is not JSON: the fault is near column %u (line %u)",
-                         cursor.place.column, cursor.place.line);
+        return error_set(err, ENTAIL_IO, "%s is not JSON: the fault is near line %u, column %u", name,
+                         cursor.place.line, cursor.place.column);
     }
     JsonNumber format;
     if (json_read_number(json_get(index->root, "apiVersion")->text, &format) && format.real != 1)
-        return error_set(err, ENTAIL_IO, "The registry's index has an apiVersion other than 1");
+        return error_set(err, ENTAIL_IO, "%s has an apiVersion other than 1", name);
     if (json_shape(json_get(index->root, "entries")->text) != SHAPE_OBJECT)
-        return error_set(err, ENTAIL_IO, "The registry's index has no object named \"entries\"");
+        return error_set(err, ENTAIL_IO, "%s has no object named \"entries\"", name);
     return ENTAIL_OK;
 }
 
@@ -62,7 +57,7 @@ typedef struct {
 static Status fetch_index(Memory *memory, const PackRegistry *registry, Index *out, Error *err) {
     *out = (Index){buffer_make(memory), json_document_make(memory)};
     TRY(fetch(registry, NULL, INDEX_BYTES_MAX, &out->text, err));
-    return pack_index_parse(&out->document, buffer_bytes(&out->text), err);
+    return pack_index_parse(&out->document, "The registry's index", buffer_bytes(&out->text), err);
 }
 
 static void index_free(Index *index) {

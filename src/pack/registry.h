@@ -15,8 +15,9 @@ typedef struct {
     const atomic_bool *cancelled; /* May be NULL. */
 } PackRegistry;
 
-/* Checks that the text is an index of packs, in a format that this version knows. Fails with ENTAIL_IO. */
-MUST_USE Status pack_index_parse(JsonDocument *index, Bytes text, Error *err);
+/* Checks that the text is an index of packs, in a format that this version knows. Fails with ENTAIL_IO, and
+ * a message about `name`. */
+MUST_USE Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error *err);
 
 /* Both fill in an empty pack as far as its manifest. `version` NULL is the latest. */
 

@@ -30,8 +30,7 @@ static Status fact_text(Seeds *seeds, const char *relation, const Datum *row, co
         print_literal(&text, whole_as_int(row[columns != NULL ? columns[i] : i]));
     }
     buffer_byte(&text, ')');
-    *out = (Bytes){text.failed ? NULL : arena_text(arena_of(seeds), buffer_bytes(&text)), text.length};
-    buffer_free(&text);
+    *out = buffer_move(&text, arena_of(seeds));
     return out->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 

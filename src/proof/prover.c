@@ -187,8 +187,7 @@ static Status add_name(Arena *arena, const Statement *asked, const Term *term, C
         buffer_text(&text, asked->variables[term->variable]);
     else
         unparse_term(&text, asked, term);
-    const char *name = text.failed ? NULL : arena_text(arena, buffer_bytes(&text));
-    buffer_free(&text);
+    const char *name = buffer_move(&text, arena).data;
     TRY_ALLOC(name && ARENA_PUSH(arena, *names, name));
     return ENTAIL_OK;
 }

@@ -123,9 +123,9 @@ static bool has(const Fields *fields, Field field) {
 }
 
 static Status take(Fields *fields, Field field, const Json **value) {
-    *value = fields->values[field];
+    *value = fields->values[field] != NULL ? fields->values[field] : &JSON_ABSENT;
     fields->used[field] = true;
-    if (*value == NULL) return refuse(fields, field, "is missing");
+    if (*value == &JSON_ABSENT) return refuse(fields, field, "is missing");
     return fields->repeated[field] ? refuse(fields, field, "is given twice") : ENTAIL_OK;
 }
 

@@ -78,10 +78,7 @@ Quoted quote(Bytes text) {
 
 Status fail_at_line(Error *err, uint64_t line, const char *format, ...) {
     Error rest = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&rest, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&rest, format);
     return error_set(err, ENTAIL_VALIDATION, "line %" PRIu64 "%s", line, rest.message);
 }
 

@@ -17,10 +17,7 @@ PRINTF_LIKE(4, 5)
 static Status refuse_column(const Inference *inference, const Field *field, const Tally *cells,
                             const char *format, ...) {
     Error question = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&question, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&question, format);
     return fail_at_line(inference->err, cells->line, ", column %s: %s %s", field->label, cells->cell.text,
                         question.message);
 }

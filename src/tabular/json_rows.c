@@ -42,10 +42,8 @@ static void advance(Reader *reader) {
     reader->piece = (Bytes){reader->piece.data + 1, reader->piece.length - 1};
 }
 
-static bool is_space(int byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
-
 static int peek_past_spaces(Reader *reader) {
-    while (is_space(peek(reader))) advance(reader);
+    while (json_is_space(peek(reader))) advance(reader);
     return peek(reader);
 }
 
@@ -56,7 +54,7 @@ static bool take(Reader *reader, char byte) {
 }
 
 static bool ends_bare_value(int byte) {
-    return is_space(byte) || byte == ',' || byte == ':' || byte == ']' || byte == '}';
+    return json_is_space(byte) || byte == ',' || byte == ':' || byte == ']' || byte == '}';
 }
 
 /* Cuts the next value out of the stream, by quotes and brackets alone, since the parser needs it whole. With
@@ -128,9 +126,7 @@ static Status read_cell(Reader *reader, const Json *value, Cell *out) {
     } else if (shape == SHAPE_ARRAY || shape == SHAPE_OBJECT) {
         Buffer compact = buffer_make(reader->scratch.memory);
         json_print(&compact, value, ",");
-        out->text = (Bytes){compact.failed ? NULL : arena_text(&reader->scratch, buffer_bytes(&compact)),
-                            compact.length};
-        buffer_free(&compact);
+        out->text = buffer_move(&compact, &reader->scratch);
         TRY_ALLOC(out->text.data);
     }
     return ENTAIL_OK;

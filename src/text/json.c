@@ -19,15 +19,13 @@ typedef struct {
     size_t offset; /* Just past the last token. */
 } Builder;
 
-static bool is_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
-
 static size_t skip_spaces(Bytes text, size_t offset) {
-    while (offset < text.length && is_space(text.data[offset])) offset++;
+    while (offset < text.length && json_is_space(text.data[offset])) offset++;
     return offset;
 }
 
 Bytes json_trimmed(Bytes text) {
-    while (text.length > 0 && is_space(text_end(text)[-1])) text.length--;
+    while (text.length > 0 && json_is_space(text_end(text)[-1])) text.length--;
     return text_between(text.data + skip_spaces(text, 0), text_end(text));
 }
 
@@ -103,6 +101,7 @@ static Status build(Builder *builder) {
 }
 
 Status json_parse(JsonDocument *document, Bytes text, unsigned depth_max) {
+    ASSERT(depth_max <= JSON_TRUSTED_DEPTH_MAX); /* The parser recurses. */
     Builder builder = {document, text, 1, .depth_max = depth_max};
     document->values.count = 0;
     arena_free(&document->strings);

@@ -106,6 +106,9 @@ typedef struct {
     bool fits;          /* That, and within 64 signed bits. */
 } JsonNumber;
 
+static inline bool json_is_space(int byte) {
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
 /* Without the white space that JSON allows around it. */
 Bytes json_trimmed(Bytes text);
 /* False unless all of `text` is a JSON number. */

@@ -35,10 +35,7 @@ typedef struct {
 
 void dump_warn(Dump *dump, const char *format, ...) {
     Error text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     for (char *at = text.message; (at = strpbrk(at, "\r\n")) != NULL;) *at = ' ';
     cli_note("warning: %s", text.message);
     (void)fprintf(dump->out, "// warning: %s\n", text.message);

@@ -64,9 +64,7 @@ static Status take_query(Export *export, const char *text, Error *err) {
         /* A `read` takes no parameters, so they become literals. */
         Buffer plain = buffer_make(cli_memory());
         unparse_query(&plain, query);
-        if (plain.failed || (export->query = arena_text(&export->arena, buffer_bytes(&plain))) == NULL)
-            status = ENTAIL_NO_MEMORY;
-        buffer_free(&plain);
+        if ((export->query = buffer_move(&plain, &export->arena).data) == NULL) status = ENTAIL_NO_MEMORY;
     }
     program_free(program);
     return status;

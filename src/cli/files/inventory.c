@@ -37,20 +37,13 @@ RelationInfo *inventory_find(const Inventory *inventory, const char *name) {
     return NULL;
 }
 
-static Status keep_text(Arena *arena, Buffer *text, const char **out) {
-    *out = text->failed ? NULL : arena_text(arena, buffer_bytes(text));
-    buffer_free(text);
-    return *out != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
-}
-
 const char *query_of_all(Arena *arena, const RelationInfo *relation, const char *mark) {
     Buffer text = buffer_make(arena->memory);
     buffer_printf(&text, "?%s", relation->name);
     for (size_t i = 0; i < relation->arity; i++)
         buffer_printf(&text, "%sC%zu%s", i == 0 ? "(" : ", ", i + 1, mark);
     buffer_byte(&text, ')');
-    const char *query;
-    return keep_text(arena, &text, &query) == ENTAIL_OK ? query : NULL;
+    return buffer_move(&text, arena).data;
 }
 
 static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
@@ -66,7 +59,7 @@ static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
         Buffer text = buffer_make(arena->memory);
         for (size_t i = 0; i < columns.count; i++)
             buffer_printf(&text, "%s%s", i > 0 ? ", " : "", columns.items[i]);
-        TRY(keep_text(arena, &text, &relation.columns));
+        TRY_ALLOC(relation.columns = buffer_move(&text, arena).data);
     }
     TRY_ALLOC(relation.name != NULL && ARENA_PUSH(arena, out->relations, relation));
     return ENTAIL_OK;

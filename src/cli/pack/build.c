@@ -19,14 +19,12 @@ typedef struct {
 } Build;
 
 static Status read_index(Build *build, const char *path, Error *err) {
-    Status status = ENTAIL_OK;
-    if (access(path, F_OK) == 0)
-        status = source_read_file(path, NULL, &build->old_text, err);
-    else
-        buffer_text(&build->old_text, "{\"apiVersion\":1,\"entries\":{}}");
-    if (status == ENTAIL_OK) status = pack_index_parse(&build->index, buffer_bytes(&build->old_text), err);
-    return status == ENTAIL_OK ? status
-                               : error_wrap(err, ENTAIL_VALIDATION, "%s is not an index of packs", path);
+    Buffer *text = &build->old_text;
+    if (access(path, F_OK) != 0)
+        buffer_text(text, "{\"apiVersion\":1,\"entries\":{}}");
+    else if (source_read_file(path, NULL, text, err) != ENTAIL_OK)
+        return error_wrap(err, ENTAIL_IO, "%s", path);
+    return pack_index_parse(&build->index, path, buffer_bytes(text), err);
 }
 
 static void write_entry(Buffer *out, const Pack *pack, const char *file, const char *digest) {
@@ -67,8 +65,7 @@ static Status list_in_index(Build *build, const char *file, const char *digest, 
             buffer_append(out, entry->text.data, entry->text.length);
     }
     buffer_printf(out, "]%.*s", BYTES_ARG(text_between(text_end(cut), text_end(root->text))));
-    TRY(buffer_status(out));
-    return pack_index_parse(&build->index, buffer_bytes(out), err);
+    return json_parse_buffer(&build->index, out);
 }
 
 static void write_indented(FILE *out, const Json *value, int indent) {

@@ -63,16 +63,14 @@ static Status run_quit(Call call) {
 static Bytes without_load_mode(Bytes path) {
     static const char *const MODES[] = {" --replace", " --merge", " -r", " -m", " replace", " merge"};
     for (size_t i = 0; i < COUNT_OF(MODES); i++) {
-        size_t length = strlen(MODES[i]);
-        if (path.length > length && memcmp(text_end(path) - length, MODES[i], length) == 0)
-            return trim((Bytes){path.data, path.length - length});
+        if (bytes_end_with(path, MODES[i])) return trim((Bytes){path.data, path.length - strlen(MODES[i])});
     }
     return path;
 }
 
 char *expand_home(Arena *arena, Bytes path) {
     const char *home = getenv("HOME");
-    if (home != NULL && path.length >= 2 && memcmp(path.data, "~/", 2) == 0)
+    if (home != NULL && bytes_start_with(path, "~/"))
         return arena_printf(arena, "%s%.*s", home, (int)path.length - 1, path.data + 1);
     return arena_text(arena, path);
 }

@@ -7,12 +7,10 @@
 #include "cli/shell/watches.h"
 #include "lang/text.h"
 
-static bool starts_with(Bytes text, Bytes start) {
-    return text.length >= start.length && memcmp(text.data, start.data, start.length) == 0;
-}
-
 static void add(Completions *out, Bytes word, const char *follower) {
-    if (word.length == 0 || !starts_with(word, out->stem)) return;
+    if (word.length == 0 || word.length < out->stem.length ||
+        memcmp(word.data, out->stem.data, out->stem.length) != 0)
+        return;
     const char *text = arena_printf(&out->arena, "%.*s%s", BYTES_ARG(word), follower);
     if (text == NULL || !ARENA_PUSH(&out->arena, out->words, text)) out->words.count = 0;
 }
@@ -26,7 +24,7 @@ static bool add_listed(Shell *shell, const char *command, const char *indent, co
                     link_execute(shell->link, bytes_of(command), bytes_of(""), &reply, &ignored) == ENTAIL_OK;
     JSON_EACH(row, answered ? reply.rows : &JSON_ABSENT) {
         Bytes text = json_display(json_at(row, 0));
-        if (!starts_with(text, bytes_of(indent))) continue;
+        if (!bytes_start_with(text, indent)) continue;
         const char *start = text.data + strlen(indent);
         add(out, text_between(start, word_end(start, text_end(text))), follower);
     }
@@ -74,8 +72,8 @@ static bool fits(Bytes typed, Bytes choices) {
 }
 
 static void add_next_word(Shell *shell, Bytes word, Completions *out) {
-    if (starts_with(word, bytes_of("<relation>"))) {
-        add_relations(shell, starts_with(word, bytes_of("<relation>(")) ? "(" : " ", out);
+    if (bytes_start_with(word, "<relation>")) {
+        add_relations(shell, bytes_start_with(word, "<relation>(") ? "(" : " ", out);
     } else if (bytes_equal(word, bytes_of("<file>"))) {
         add_files(out->stem, out);
     } else if (bytes_equal(word, bytes_of("<graph>"))) {

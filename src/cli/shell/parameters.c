@@ -18,14 +18,6 @@ static bool is_typed(const Json *value) {
            json_read_string(value, &content) || json_read_number(value->text, &number);
 }
 
-static Status quote(Arena *arena, Bytes *value) {
-    Buffer text = buffer_make(cli_memory());
-    print_json_string(&text, *value);
-    *value = (Bytes){text.failed ? NULL : arena_text(arena, buffer_bytes(&text)), text.length};
-    buffer_free(&text);
-    return value->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
-}
-
 /* What is not a JSON scalar or vector is text, and is put in quotes. */
 static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
     JsonDocument document = json_document_make(arena->memory);
@@ -36,7 +28,10 @@ static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
         text.data == given->json.data && (text.length == given->json.length || text.data[0] == '[');
     if (status != ENTAIL_NO_MEMORY && (as_text || !is_whole || !is_typed(document.root))) {
         given->parameter.value = datum_string(given->json);
-        status = quote(arena, &given->json);
+        Buffer quoted = buffer_make(arena->memory);
+        print_json_string(&quoted, given->json);
+        given->json = buffer_move(&quoted, arena);
+        status = given->json.data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
     } else if (status == ENTAIL_OK) {
         status = value_decode(arena, document.root, &given->parameter.value, err);
     }

@@ -83,10 +83,7 @@ void statement_list_report(const StatementList *statements, size_t index, Severi
 
 Status report_at(Origin origin, Status status, const char *format, ...) {
     Error text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     print_report(origin, SEVERITY_ERROR, bytes_of(text.message), bytes_of(""));
     return status;
 }
