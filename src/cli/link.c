@@ -239,6 +239,14 @@ static void keep(Buffer *copy, Bytes text) {
     buffer_append(copy, text.data, text.length);
 }
 
+/* Adds the items of `array` to the array that is in `out`. */
+static void append_items(Buffer *out, const Json *array) {
+    if (out->failed || out->length == 0 || array->count == 0) return;
+    out->length--;
+    if (out->length > 1) buffer_byte(out, ',');
+    buffer_append(out, array->text.data + 1, array->text.length - 1);
+}
+
 static Status hand_over_chunks(CliLink *link) {
     const Buffer *texts[] = {&link->push_head, &link->inserted, &link->retracted};
     JsonDocument parts[COUNT_OF(texts)];
@@ -266,8 +274,8 @@ static bool take_push(CliLink *link, const Json *frame) {
         return false;
     }
     if (bytes_end_with(type, "_chunk")) {
-        json_append_items(&link->inserted, push.inserted);
-        json_append_items(&link->retracted, push.retracted);
+        append_items(&link->inserted, push.inserted);
+        append_items(&link->retracted, push.retracted);
         return false;
     }
     if (bytes_end_with(type, "_end")) {
@@ -306,7 +314,7 @@ static Status next_reply_frame(CliLink *link, const Json **frame, Error *err) {
 static Status take_rows(LinkReply *reply, size_t result, const Json *rows, Error *err) {
     if (json_shape(rows->text) != SHAPE_ARRAY) return ENTAIL_OK;
     if (reply->sink != NULL) return reply->sink(reply, result, rows, err);
-    json_append_items(&reply->rows_text, rows);
+    append_items(&reply->rows_text, rows);
     return buffer_status(&reply->rows_text);
 }
 

@@ -117,11 +117,7 @@ static Status write_text(RowWriter *writer, Error *err) {
 }
 
 Status rows_write(RowWriter *writer, const Json *rows, Error *err) {
-    if (writer->format == FORMAT_TABLE) {
-        writer->row_count += rows->count;
-        json_append_items(&writer->text, rows);
-        return buffer_status(&writer->text);
-    }
+    ASSERT(writer->format != FORMAT_TABLE);
     JSON_EACH(row, rows) {
         if (is_delimited(writer))
             write_line(writer, row);
@@ -133,18 +129,8 @@ Status rows_write(RowWriter *writer, const Json *rows, Error *err) {
 }
 
 static Status finish(RowWriter *writer, Error *err) {
-    TRY(buffer_status(&writer->text));
-    if (writer->format == FORMAT_TABLE) {
-        JsonDocument rows = json_document_make(cli_memory());
-        Status status = writer->text.length > 0 ? json_parse_buffer(&rows, &writer->text) : ENTAIL_OK;
-        if (status == ENTAIL_OK) status = table_print(writer->out, writer->columns.root, rows.root);
-        json_document_free(&rows);
-        TRY(status);
-    } else {
-        if (writer->format == FORMAT_JSON)
-            buffer_text(&writer->text, writer->row_count == 0 ? "[]\n" : "]\n");
-        TRY(write_text(writer, err));
-    }
+    if (writer->format == FORMAT_JSON) buffer_text(&writer->text, writer->row_count == 0 ? "[]\n" : "]\n");
+    TRY(write_text(writer, err));
     (void)fflush(writer->out);
     return output_status(writer, err);
 }
@@ -157,13 +143,10 @@ Status rows_end(RowWriter *writer, Status status, Error *err) {
     return status;
 }
 
-Status rows_print(RowWriter *writer, Bytes columns, Bytes rows, Error *err) {
-    JsonDocument document = json_document_make(cli_memory());
-    Status status = columns.length > 0 ? json_parse(&document, columns, JSON_TRUSTED_DEPTH_MAX) : ENTAIL_OK;
-    rows_begin(writer, document.root);
-    if (status == ENTAIL_OK) status = json_parse(&document, rows, JSON_TRUSTED_DEPTH_MAX);
-    if (status == ENTAIL_OK) status = rows_write(writer, document.root, err);
-    json_document_free(&document);
+Status rows_print(RowWriter *writer, const Json *columns, const Json *rows, Error *err) {
+    rows_begin(writer, columns);
+    Status status = writer->format == FORMAT_TABLE ? table_print(writer->out, writer->columns.root, rows)
+                                                   : rows_write(writer, rows, err);
     return rows_end(writer, status, err);
 }
 

@@ -32,17 +32,17 @@ typedef struct {
 
     Buffer names;         /* A JSON array of the columns' names, all different. */
     JsonDocument columns; /* Of `names`. */
-    Buffer text;          /* Not written yet. For a table, the rows. */
+    Buffer text;          /* Not written yet. */
 } RowWriter;
 
 /* `columns` is a JSON array of names. Call rows_end whatever happens after this. */
 void rows_begin(RowWriter *writer, const Json *columns);
-/* Writes a JSON array of rows. ENTAIL_IO if the output fails. */
+/* Writes an array of rows, in any format but the table. ENTAIL_IO if the output fails. */
 MUST_USE Status rows_write(RowWriter *writer, const Json *rows, Error *err);
 /* Flushes, and frees. `status` is the outcome so far, and is passed on if it is a failure: the output is then
  * left unfinished, so that it cannot be taken for a whole answer. */
 MUST_USE Status rows_end(RowWriter *writer, Status status, Error *err);
-/* All three steps, for an answer whose columns and rows are JSON text. */
-MUST_USE Status rows_print(RowWriter *writer, Bytes columns, Bytes rows, Error *err);
+/* All three steps, for a whole answer in any format. */
+MUST_USE Status rows_print(RowWriter *writer, const Json *columns, const Json *rows, Error *err);
 /* The first cell of each row as a line of text, for an answer that is messages. */
 void rows_print_lines(FILE *out, const Json *rows);

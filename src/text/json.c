@@ -257,11 +257,3 @@ void json_print(Buffer *out, const Json *value, const char *comma) {
     }
     buffer_byte(out, text_end(value->text)[-1]);
 }
-
-void json_append_items(Buffer *out, const Json *array) {
-    if (out->length == 0) buffer_text(out, "[]");
-    if (out->failed || array->count == 0) return;
-    out->length--;
-    if (out->length > 1) buffer_byte(out, ',');
-    buffer_append(out, array->text.data + 1, array->text.length - 1);
-}

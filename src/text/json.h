@@ -120,5 +120,3 @@ MUST_USE bool json_read_number(Bytes text, JsonNumber *out);
 const Json *json_keep(Arena *arena, const Json *value);
 /* Appends the value with `comma` between items, and no other white space. */
 void json_print(Buffer *out, const Json *value, const char *comma);
-/* Adds the items of `array` to the array that is in `out`, or makes it that if `out` is empty. */
-void json_append_items(Buffer *out, const Json *array);

@@ -47,8 +47,7 @@ static Status print_reply(const LinkReply *reply, Error *err) {
         return ENTAIL_OK;
     }
     RowWriter writer = {.out = stdout, .format = FORMAT_TABLE};
-    rows_begin(&writer, columns);
-    return rows_end(&writer, rows_write(&writer, reply->rows, err), err);
+    return rows_print(&writer, columns, reply->rows, err);
 }
 
 static const Flag CREATE = {"--create", NULL, "Make the graph of --kg if there is none", NULL};

@@ -8,7 +8,8 @@
 
 typedef struct {
     char **words; /* Ends with NULL. */
-    Buffer rows;
+    Buffer rows;  /* A JSON array of the columns' names and the rows. */
+    size_t count;
 } Search;
 
 static void add_offer(void *context, const PackOffer *offer) {
@@ -19,7 +20,7 @@ static void add_offer(void *context, const PackOffer *offer) {
             return;
     const char *cells[] = {offer->name, offer->version, offer->is_builtin ? "built in" : "registry",
                            offer->description[0] != '\0' ? offer->description : offer->title};
-    if (search->rows.length > 1) buffer_byte(&search->rows, ',');
+    if (search->count++ > 0) buffer_byte(&search->rows, ',');
     for (size_t i = 0; i < COUNT_OF(cells); i++) {
         buffer_byte(&search->rows, i == 0 ? '[' : ',');
         print_json_string(&search->rows, bytes_of(cells[i]));
@@ -62,14 +63,15 @@ int pack_search_verb(int argc, char **argv) {
         registry.location = flags[REGISTRY].value;
     }
     Error err = {0};
-    Search search = {argv + 1, buffer_make(cli_memory())};
-    buffer_byte(&search.rows, '[');
+    Search search = {argv + 1, buffer_make(cli_memory()), 0};
+    buffer_text(&search.rows, "[[\"name\",\"version\",\"source\",\"description\"],[");
     Status status = pack_offers(cli_memory(), &registry, add_offer, &search, &err);
-    buffer_byte(&search.rows, ']');
-    if (status == ENTAIL_OK) status = buffer_status(&search.rows);
+    buffer_text(&search.rows, "]]");
+    JsonDocument answer = json_document_make(cli_memory());
+    if (status == ENTAIL_OK) status = json_parse_buffer(&answer, &search.rows);
     if (status == ENTAIL_OK)
-        status = rows_print(&writer, bytes_of("[\"name\",\"version\",\"source\",\"description\"]"),
-                            buffer_bytes(&search.rows), &err);
+        status = rows_print(&writer, json_at(answer.root, 0), json_at(answer.root, 1), &err);
+    json_document_free(&answer);
     buffer_free(&search.rows);
     return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
 }

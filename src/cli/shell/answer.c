@@ -6,13 +6,23 @@
 #include "cli/terminal.h"
 #include "value/print.h"
 
-Status answer_write(Shell *shell, Bytes columns, Bytes rows, bool with_header) {
+static Status write_answer(Shell *shell, const Json *columns, const Json *rows, bool with_header) {
     RowWriter writer = {
         .out = stdout, .format = shell->format, .raw_cells = shell->raw_cells, .no_header = !with_header};
     Error err = {0};
     Status status = rows_print(&writer, columns, rows, &err);
     TRY(shell_flush(shell));
     return status == ENTAIL_OK ? status : report_at((Origin){0}, status, "%s", error_message(&err, status));
+}
+
+Status answer_write(Shell *shell, Buffer *text, bool with_header) {
+    JsonDocument answer = json_document_make(cli_memory());
+    Status status = json_parse_buffer(&answer, text) == ENTAIL_OK
+                        ? write_answer(shell, json_at(answer.root, 0), json_at(answer.root, 1), with_header)
+                        : report_no_memory();
+    json_document_free(&answer);
+    buffer_free(text);
+    return status;
 }
 
 static const Statement *last_query(const Program *program) {
@@ -45,49 +55,39 @@ static bool asks(const Program *program) {
     return false;
 }
 
-/* Leaves the array open, behind a comma if it needs one. */
-static void reopen(Buffer *out, const Json *array) {
-    buffer_append(out, array->text.data, array->text.length - 1);
-    if (array->count > 0) buffer_byte(out, ',');
+/* Appends the array with one more item, unless that is empty. */
+static void append_with(Buffer *out, const Json *array, Bytes item, bool as_string) {
+    if (array->count > 0) buffer_append(out, array->text.data, array->text.length - 1);
+    if (array->count == 0 || item.length > 0) buffer_byte(out, array->count > 0 ? ',' : '[');
+    if (as_string)
+        print_json_string(out, item);
+    else
+        buffer_append(out, item.data, item.length);
+    buffer_byte(out, ']');
 }
 
 /* Writes as many rows as the limit allows. If there are trees, each row gets a last column with the tree at
  * its position, or null. */
 static Status write_rows(Shell *shell, const Json *columns, const Json *rows, const Json *trees) {
     bool has_proofs = shell->format != FORMAT_TABLE && trees->count > 0;
-    Buffer names = buffer_make(cli_memory()), joined = buffer_make(cli_memory());
-    if (has_proofs) {
-        reopen(&names, columns);
-        buffer_text(&names, "\"proof\"]");
-    }
-    buffer_byte(&joined, '[');
+    bool nests = shell->format == FORMAT_JSON || shell->format == FORMAT_JSONL;
     uint64_t left = shell->row_limit != 0 ? shell->row_limit : UINT64_MAX;
+    if (!has_proofs && rows->count <= left) return write_answer(shell, columns, rows, true);
+    Buffer text = buffer_make(cli_memory());
+    buffer_byte(&text, '[');
+    append_with(&text, columns, bytes_of(has_proofs ? "\"proof\"" : ""), false);
+    buffer_text(&text, ",[");
     const Json *tree = trees + 1;
     JSON_EACH(row, rows) {
         if (left-- == 0) break;
-        if (joined.length > 1) buffer_byte(&joined, ',');
-        if (!has_proofs) {
-            buffer_append(&joined, row->text.data, row->text.length);
-            continue;
-        }
-        reopen(&joined, row);
-        if (tree == json_next(trees))
-            buffer_text(&joined, "null");
-        else if (shell->format == FORMAT_JSON || shell->format == FORMAT_JSONL)
-            buffer_append(&joined, tree->text.data, tree->text.length);
-        else
-            print_json_string(&joined, tree->text);
-        if (tree < json_next(trees)) tree = json_next(tree);
-        buffer_byte(&joined, ']');
+        if (row > rows + 1) buffer_byte(&text, ',');
+        bool has_tree = has_proofs && tree < json_next(trees);
+        append_with(&text, row, has_tree ? tree->text : bytes_of(has_proofs ? "null" : ""),
+                    has_tree && !nests);
+        if (has_tree) tree = json_next(tree);
     }
-    buffer_byte(&joined, ']');
-    Status status = names.failed || joined.failed
-                        ? report_no_memory()
-                        : answer_write(shell, has_proofs ? buffer_bytes(&names) : columns->text,
-                                       buffer_bytes(&joined), true);
-    buffer_free(&names);
-    buffer_free(&joined);
-    return status;
+    buffer_text(&text, "]]");
+    return answer_write(shell, &text, true);
 }
 
 static Status print_trees(const Shell *shell, const Json *trees) {

@@ -48,7 +48,7 @@ static void finish_with(Buffer *out, Bytes array) {
 static void add_rows(const Shell *shell, const Watch *watch, Buffer *out, const Json *rows,
                      const char *change, uint64_t revision) {
     JSON_EACH(row, rows) {
-        buffer_text(out, out->length > 1 ? ",[" : "[");
+        buffer_text(out, !out->failed && out->data[out->length - 1] == ']' ? ",[" : "[");
         if (!shell->watch_is_alone) buffer_printf(out, "\"%s\",", watch->name);
         buffer_printf(out, "\"%s\",%" PRIu64, change, revision);
         finish_with(out, row->text);
@@ -56,19 +56,14 @@ static void add_rows(const Shell *shell, const Watch *watch, Buffer *out, const 
 }
 
 static Status write_rows(Shell *shell, const Watch *watch, Change change) {
-    Buffer columns = buffer_make(cli_memory()), rows = buffer_make(cli_memory());
-    buffer_printf(&columns, "[%s\"change\",\"revision\"", shell->watch_is_alone ? "" : "\"watch\",");
-    finish_with(&columns, watch->columns);
-    buffer_byte(&rows, '[');
-    add_rows(shell, watch, &rows, change.retracted, "retract", change.revision);
-    add_rows(shell, watch, &rows, change.inserted, "insert", change.revision);
-    buffer_byte(&rows, ']');
-    Status status = columns.failed || rows.failed
-                        ? report_no_memory()
-                        : answer_write(shell, buffer_bytes(&columns), buffer_bytes(&rows), change.is_first);
-    buffer_free(&columns);
-    buffer_free(&rows);
-    return status;
+    Buffer text = buffer_make(cli_memory());
+    buffer_printf(&text, "[[%s\"change\",\"revision\"", shell->watch_is_alone ? "" : "\"watch\",");
+    finish_with(&text, watch->columns);
+    buffer_text(&text, ",[");
+    add_rows(shell, watch, &text, change.retracted, "retract", change.revision);
+    add_rows(shell, watch, &text, change.inserted, "insert", change.revision);
+    buffer_text(&text, "]]");
+    return answer_write(shell, &text, change.is_first);
 }
 
 Status delta_show(Shell *shell, const Watch *watch, Change change) {

@@ -57,8 +57,9 @@ MUST_USE Status shell_flush(Shell *shell);
 MUST_USE Status answer_show(Shell *shell, const Program *program, const LinkReply *reply, double elapsed_ms);
 /* The same for a reply that is known to be a query's whole answer. */
 MUST_USE Status answer_show_rows(Shell *shell, const LinkReply *reply, double elapsed_ms);
-/* Writes rows in the shell's format. */
-MUST_USE Status answer_write(Shell *shell, Bytes columns, Bytes rows, bool with_header);
+/* Writes rows in the shell's format. `text` is a JSON array of two: the columns' names and the rows. It is
+ * freed. */
+MUST_USE Status answer_write(Shell *shell, Buffer *text, bool with_header);
 
 /* ---- commands.c ---- */
 
