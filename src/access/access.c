@@ -1,7 +1,6 @@
 #include "access/access.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "access/changes.h"
 #include "access/first_start.h"
@@ -15,27 +14,13 @@ void access_report_ended(Access *access) {
         access->listener.credentials_ended(access->listener.context);
 }
 
-PRINTF_LIKE(3, 0)
-static void log_message(Access *access, void (*listen)(void *, const char *), const char *format,
-                        va_list arguments) {
-    if (listen == NULL) return;
-    char message[ERROR_MESSAGE_BYTES];
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    listen(access->listener.context, message);
-}
-
-void access_inform(Access *access, const char *format, ...) {
+void access_log(const Access *access, AccessLogFn *log, const char *format, ...) {
+    Error text;
     va_list arguments;
     va_start(arguments, format);
-    log_message(access, access->listener.inform, format, arguments);
+    error_format(&text, format, arguments);
     va_end(arguments);
-}
-
-void access_warn(Access *access, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    log_message(access, access->listener.warn, format, arguments);
-    va_end(arguments);
+    if (log != NULL) log(access->listener.context, text.message);
 }
 
 static Status note_if_gone(Access *access, Arena *arena, Names *gone, const char *graph) {
@@ -52,11 +37,8 @@ static Status drop_rights_of_missing_graphs(Access *access, Arena *arena, Error 
     Names gone = {0};
     const List *keys = registry_keys_of(&access->registry, NULL, NULL);
     LIST_EACH(key, keys, Key, found) TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
-    size_t user_position = 0;
-    for (const User *user; (user = map_next(&access->registry.users, &user_position)) != NULL;) {
-        size_t position = 0;
-        for (const Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
-            TRY(note_if_gone(access, arena, &gone, grant->graph));
+    MAP_EACH(user, &access->registry.users, const User) {
+        MAP_EACH(grant, &user->grants, const Grant) TRY(note_if_gone(access, arena, &gone, grant->graph));
     }
     for (size_t i = 0; i < gone.count; i++) TRY(change_drop_graph_rights(access, gone.items[i], err));
     return ENTAIL_OK;
@@ -72,8 +54,9 @@ static void clean_up(Task *task) {
     pthread_mutex_unlock(&access->change_lock);
     arena_free(&arena);
     if (status != ENTAIL_OK)
-        access_warn(access, "Grants and keys of dropped graphs are void, but still stored: %s",
-                    error_message(&err, status));
+        access_log(access, access->listener.warn,
+                   "Grants and keys of dropped graphs are void, but still stored: %s",
+                   error_message(&err, status));
 }
 
 void access_lead(Access *access) {
@@ -111,7 +94,8 @@ static void save_usage(Access *access) {
         status = change_save_usage(access, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK && status != ENTAIL_READ_ONLY)
-        access_warn(access, "Could not save when API keys were last used: %s", error_message(&err, status));
+        access_log(access, access->listener.warn, "Could not save when API keys were last used: %s",
+                   error_message(&err, status));
 }
 
 static void schedule_save(Access *access) {
@@ -181,8 +165,7 @@ static bool some_key_expired(Access *access) {
     bool expired = now_ms >= access->registry.next_expiry_ms;
     if (expired) {
         access->registry.next_expiry_ms = NEVER;
-        size_t position = 0;
-        for (const Key *key; (key = map_next(&access->registry.keys_by_label, &position)) != NULL;) {
+        MAP_EACH(key, &access->registry.keys_by_label, const Key) {
             if (key->expires_at_ms > now_ms && key->expires_at_ms < access->registry.next_expiry_ms)
                 access->registry.next_expiry_ms = key->expires_at_ms;
         }

@@ -98,8 +98,7 @@ Status change_drop_user(Access *access, User *user, Error *err) {
     edit_user(&edit, ROW_DELETE, user->name, user->role, user->password_hash);
     const List *keys = registry_keys_of(&access->registry, user->name, NULL);
     LIST_EACH(key, keys, Key, found) edit_delete_key(&edit, key);
-    size_t position = 0;
-    for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;)
+    MAP_EACH(grant, &user->grants, Grant)
         edit_grant(&edit, ROW_DELETE, grant->graph, user->name, grant->permission);
 
     Status status = edit_commit(&edit, err);
@@ -210,8 +209,7 @@ Status change_drop_graph_rights(Access *access, const char *graph, Error *err) {
         registry_disable_key(&access->registry, key);
         edit_delete_key(&edit, key);
     }
-    size_t position = 0;
-    for (User *user; (user = map_next(&access->registry.users, &position)) != NULL;) {
+    MAP_EACH(user, &access->registry.users, User) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant == NULL) continue;
         registry_disable_grant(&access->registry, grant);
@@ -221,8 +219,7 @@ Status change_drop_graph_rights(Access *access, const char *graph, Error *err) {
     TRY(edit_commit(&edit, err));
 
     registry_remove_keys_of(&access->registry, NULL, graph);
-    position = 0;
-    for (User *user; (user = map_next(&access->registry.users, &position)) != NULL;) {
+    MAP_EACH(user, &access->registry.users, User) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant != NULL) registry_remove_grant(&access->registry, user, grant);
     }

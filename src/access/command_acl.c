@@ -25,8 +25,7 @@ Status acl_list(CommandCall *call) {
     const char *graph = call->count > 0 ? call->words[0] : call->command->graph;
     TRY(check_graph(call, graph));
     LIST(Entry) entries = {0};
-    size_t position = 0;
-    for (const User *user; (user = map_next(&call->access->registry.users, &position)) != NULL;) {
+    MAP_EACH(user, &call->access->registry.users, const User) {
         const Grant *grant = map_get(&user->grants, bytes_of(graph));
         if (grant != NULL && grant->in_force)
             TRY_ALLOC(ARENA_PUSH(arena, entries, (Entry){user->name, grant->permission}));

@@ -106,6 +106,7 @@ void credential_changed_graph(Credential *credential, const char *graph, bool cr
     if (status == ENTAIL_OK && created) status = make_owner(credential, graph, &err);
     pthread_mutex_unlock(&access->change_lock);
     if (status != ENTAIL_OK)
-        access_warn(access, "Graph '%s' was %s, but the change to its grants and keys was not stored: %s",
-                    graph, created ? "created" : "dropped", error_message(&err, status));
+        access_log(access, access->listener.warn,
+                   "Graph '%s' was %s, but the change to its grants and keys was not stored: %s", graph,
+                   created ? "created" : "dropped", error_message(&err, status));
 }

@@ -118,21 +118,22 @@ static Status make_admin(Access *access, const AccessOptions *options, const cha
     if (key.generated) TRY(write_file(path, &password, &key, err));
 
     if (password.in_file || key.in_file)
-        access_inform(access, "Created the user 'admin'. Its %s in %s",
-                      !key.in_file        ? "password is"
-                      : !password.in_file ? "API key is"
-                                          : "password and API key are",
-                      path);
+        access_log(access, access->listener.inform, "Created the user 'admin'. Its %s in %s",
+                   !key.in_file        ? "password is"
+                   : !password.in_file ? "API key is"
+                                       : "password and API key are",
+                   path);
     else
-        access_inform(access, "Created the user 'admin', with the password and API key that were given");
+        access_log(access, access->listener.inform,
+                   "Created the user 'admin', with the password and API key that were given");
     return ENTAIL_OK;
 }
 
 static void warn_if_short(Access *access, Secret secret) {
     if (is_set(secret.value) && is_short(secret.value))
-        access_warn(access,
-                    "%s has fewer than %d characters. It is used only at a first start, which it would stop",
-                    secret.source, SECRET_CHARACTERS_MIN);
+        access_log(access, access->listener.warn,
+                   "%s has fewer than %d characters. It is used only at a first start, which it would stop",
+                   secret.source, SECRET_CHARACTERS_MIN);
 }
 
 Status first_start(Access *access, const AccessOptions *options, Error *err) {

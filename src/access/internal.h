@@ -39,8 +39,8 @@ static inline int64_t access_now_ms(const Access *access) { return access->env->
 
 /* These call the listener. Do not hold the registry's lock. */
 void access_report_ended(Access *access);
-void access_inform(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
-void access_warn(Access *access, const char *format, ...) PRINTF_LIKE(2, 3);
+typedef void AccessLogFn(void *context, const char *message);
+void access_log(const Access *access, AccessLogFn *log, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Call logins_close even if this fails. */
 MUST_USE Status logins_open(Logins *logins, Memory *memory);

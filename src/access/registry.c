@@ -80,8 +80,7 @@ static bool owns(const User *user, const Key *key) { return strcmp(key->credenti
 void registry_disable_user(Registry *registry, User *user) {
     begin_write(registry);
     revoke_credential(user->password);
-    size_t position = 0;
-    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;)
+    MAP_EACH(key, &registry->keys_by_label, Key)
         if (owns(user, key)) revoke_credential(key->credential);
     end_change_of_rights(registry);
 }
@@ -92,8 +91,7 @@ static void free_grant(Registry *registry, Grant *grant) {
 }
 
 static void free_user(Registry *registry, User *user) {
-    size_t position = 0;
-    for (Grant *grant; (grant = map_next(&user->grants, &position)) != NULL;) free_grant(registry, grant);
+    MAP_EACH(grant, &user->grants, Grant) free_grant(registry, grant);
     map_free(&user->grants);
     credential_release(user->password);
     MEMORY_DELETE(registry->memory, user);
@@ -166,8 +164,7 @@ void registry_remove_key(Registry *registry, Key *key) {
 
 const List *registry_keys_of(Registry *registry, const char *owner, const char *graph) {
     while (list_pop(&registry->found_keys) != NULL) continue;
-    size_t position = 0;
-    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;) {
+    MAP_EACH(key, &registry->keys_by_label, Key) {
         if (owner != NULL && strcmp(key->credential->user, owner) != 0) continue;
         if (graph != NULL && strcmp(key->credential->scope_graph, graph) != 0) continue;
         list_append(&registry->found_keys, &key->found);
@@ -222,10 +219,8 @@ void registry_init(Registry *registry, Memory *memory) {
 }
 
 void registry_free(Registry *registry) {
-    size_t position = 0;
-    for (Key *key; (key = map_next(&registry->keys_by_label, &position)) != NULL;) free_key(registry, key);
-    position = 0;
-    for (User *user; (user = map_next(&registry->users, &position)) != NULL;) free_user(registry, user);
+    MAP_EACH(key, &registry->keys_by_label, Key) free_key(registry, key);
+    MAP_EACH(user, &registry->users, User) free_user(registry, user);
     map_free(&registry->keys_by_label);
     map_free(&registry->keys_by_hash);
     map_free(&registry->users);

@@ -24,3 +24,10 @@ MUST_USE Status map_put(Map *map, Bytes key, void *value);
 void *map_remove(Map *map, Bytes key);
 /* The next value, or NULL at the end. Start `*position` at 0, and do not change the map meanwhile. */
 void *map_next(const Map *map, size_t *position);
+
+/* A loop over map_next, which declares `each`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared here.
+#define MAP_EACH(each, map, Type)                                                                            \
+    for (size_t each##_at = 0, each##_once = 1; each##_once; each##_once = 0)                                \
+        for (Type * each; (each = map_next(map, &each##_at)) != NULL;)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -22,9 +22,8 @@ static size_t pool_size(size_t max_threads) { return sizeof(Pool) + max_threads 
 static void *serve(void *argument) {
     Pool *pool = argument;
     (void)pthread_setname_np(pthread_self(), pool->name);
-    if (pool->yielding)
-        (void)setpriority(PRIO_PROCESS, (id_t)gettid(),
-                          YIELDING_NICENESS); /* On Linux, of this thread alone. */
+    /* On Linux this applies to the calling thread alone. */
+    if (pool->yielding) (void)setpriority(PRIO_PROCESS, (id_t)gettid(), YIELDING_NICENESS);
     pthread_mutex_lock(&pool->lock);
     while (pool->waiting > 0 || !pool->closing) {
         Task *task = LIST_POP(&pool->tasks, Task, link);

@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "server/lifecycle/run.h"
 
-static void log_ignored(Memory *memory, const ConfigList *names) {
+static void log_ignored(Memory *memory, const Names *names) {
     if (names->count == 0) return;
     Buffer joined = buffer_make(memory);
     for (size_t i = 0; i < names->count; i++)

@@ -46,9 +46,8 @@ typedef struct {
     const char *name;
     const char *credentials_file, *ca_file, *cert_file, *key_file;
     const char *data_dir;
-    int replicas;
     bool allow_unsynced, allow_memory_storage, allow_anonymous;
-    int64_t lease_ms, max_silence_ms;
+    int64_t replicas, lease_ms, max_silence_ms;
     ClusterListener listener;
 } ClusterOptions;
 

@@ -78,7 +78,7 @@ Status jetstream_check(const ClusterOptions *options, const ShortText *stream, c
             err, ENTAIL_VALIDATION,
             "the stream %s has %d of the %d replicas that cluster.replicas asks for. Give it more, or "
             "accept the risk with cluster.replicas = %d",
-            stream->text, info->replicas, options->replicas, info->replicas);
+            stream->text, info->replicas, (int)options->replicas, info->replicas);
     if (info->is_in_memory || options->allow_unsynced || !(info->is_before_2_10 || info->persists_later))
         return ENTAIL_OK;
     return error_set(
@@ -114,7 +114,7 @@ static Status open_bucket(Broker *broker, const ClusterOptions *options, kvStore
         kvStore *made = NULL;
         kvConfig_Init(&config);
         config.Bucket = broker->bucket.text;
-        config.Replicas = options->replicas;
+        config.Replicas = (int)options->replicas;
         status = js_CreateKeyValue(&made, broker->js_long, &config);
         kvStore_Destroy(made);
         if (status == NATS_OK) status = js_KeyValue(out, broker->js_short, broker->bucket.text);
@@ -136,7 +136,7 @@ Status jetstream_open(Broker *broker, const ClusterOptions *options, kvStore **l
     config.SubjectsLen = 1;
     config.Storage = js_FileStorage;
     config.Discard = js_DiscardNew;
-    config.Replicas = options->replicas;
+    config.Replicas = (int)options->replicas;
     TRY(open_stream(broker, options, &broker->log_stream, &config, err));
     config.Subjects = (const char *[]){chunks.text, metas.text};
     config.SubjectsLen = 2;

@@ -10,8 +10,7 @@ enum { RPC_VERSION = 1, HEADER_BYTES = 34, TICK_MS = 50, REASSEMBLY_TIMEOUT_US =
 typedef struct {
     ListLink link;
     uint64_t node;
-    uint64_t
-        call; /* For a request, its id, under which NATS reports that nobody is listening. Otherwise 0. */
+    uint64_t call; /* A request's id, under which NATS reports that nobody is listening; otherwise 0. */
     Buffer bytes;
 } Outgoing;
 

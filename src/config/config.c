@@ -84,7 +84,7 @@ static Status set_text(Config *config, const ConfigKey *key, const char *text, E
 }
 
 static Status add_item(Config *config, const ConfigKey *key, Bytes item, Error *err) {
-    ConfigList *list = field_of(config, key);
+    Names *list = field_of(config, key);
     const char *copy = arena_text(&config->arena, item);
     TRY_ALLOC(copy != NULL && ARENA_PUSH(&config->arena, *list, copy));
     return check_text(key, copy, err);
@@ -93,7 +93,7 @@ static Status add_item(Config *config, const ConfigKey *key, Bytes item, Error *
 /* Takes both a,b and ["a", "b"]. No item of any list can hold a comma, a quote or a space. */
 static Status set_list_from_text(Config *config, const ConfigKey *key, const char *text, Error *err) {
     static const char BETWEEN[] = ",\"'" SPACE;
-    *(ConfigList *)field_of(config, key) = (ConfigList){0};
+    *(Names *)field_of(config, key) = (Names){0};
     text += strspn(text, SPACE);
     const char *end = text + strlen(text);
     while (end > text && isspace((unsigned char)end[-1])) end--;
@@ -160,7 +160,7 @@ static Status visit_entry(void *context, const TomlEntry *entry, Error *err) {
     if (key->type != KEY_LIST) return set_key(config, key, entry->text != NULL ? entry->text : "", err);
 
     if (entry->kind != TOML_LIST) return must_be(key, "a list of texts, like [\"a\", \"b\"]", err);
-    *(ConfigList *)field_of(config, key) = (ConfigList){0};
+    *(Names *)field_of(config, key) = (Names){0};
     for (size_t i = 0; i < entry->item_count; i++) TRY(add_item(config, key, bytes_of(entry->items[i]), err));
     return ENTAIL_OK;
 }
@@ -263,7 +263,7 @@ Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Er
     if ((out->tls_cert_file == NULL) != (out->tls_key_file == NULL))
         return error_set(err, ENTAIL_VALIDATION,
                          "http.tls.cert_file and http.tls.key_file must be set together");
-    if ((out->cluster_cert_file == NULL) != (out->cluster_key_file == NULL))
+    if ((out->cluster.cert_file == NULL) != (out->cluster.key_file == NULL))
         return error_set(err, ENTAIL_VALIDATION,
                          "cluster.tls.cert_file and cluster.tls.key_file must be set together");
     return ENTAIL_OK;

@@ -8,14 +8,13 @@
 
 #include "access/access.h"
 #include "base/arena.h"
+#include "cluster/cluster.h"
 #include "config/logging.h"
 #include "db/db.h"
 #include "lang/parse.h"
 
 typedef enum { DURABILITY_IMMEDIATE, DURABILITY_BATCHED, DURABILITY_ASYNC } DurabilityMode;
 typedef enum { TIMING_OFF, TIMING_SUMMARY, TIMING_DETAILED } TimingMode;
-
-typedef LIST(const char *) ConfigList;
 
 typedef struct {
     /* storage, storage.persist */
@@ -42,9 +41,9 @@ typedef struct {
     /* http, http.gui, http.tls, http.auth */
     const char *host;
     uint64_t port;
-    ConfigList cors_origins;
+    Names cors_origins;
     bool cors_allow_all;
-    ConfigList trusted_proxies; /* Each is an IPv4 or IPv6 address, perhaps with a /length that fits it. */
+    Names trusted_proxies; /* Each is an IPv4 or IPv6 address, perhaps with a /length that fits it. */
     uint64_t ws_auth_timeout_ms, ws_idle_timeout_ms, ws_send_timeout_ms, shutdown_timeout_secs;
     bool gui_enabled;
     const char *gui_static_dir;
@@ -57,10 +56,8 @@ typedef struct {
     uint64_t subscription_coalesce_ms, notification_buffer_size;
 
     /* cluster, cluster.tls */
-    const char *cluster_url, *cluster_name, *cluster_credentials_file;
-    const char *cluster_ca_file, *cluster_cert_file, *cluster_key_file;
-    uint64_t cluster_replicas, lease_ms, max_silence_ms, join_timeout_ms;
-    bool allow_unsynced, allow_memory_storage, allow_anonymous;
+    ClusterOptions cluster; /* Without its data directory and its listener. */
+    uint64_t join_timeout_ms;
 
     /* packs */
     const char *registry, *registry_token;
@@ -70,7 +67,7 @@ typedef struct {
     LogFormat log_format;
 
     Secret admin_password, bootstrap_api_key; /* From the environment, or bootstrap_admin_password. */
-    ConfigList ignored;                       /* The keys found that are accepted and have no effect. */
+    Names ignored;                            /* The keys found that are accepted and have no effect. */
     Arena arena;
 } Config;
 

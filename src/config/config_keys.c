@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-#include "cluster/cluster.h"
 #include "lang/ast.h"
 
 #define DIGITS "0123456789"
@@ -144,19 +143,19 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED(RATE_LIMIT, KEY_NUMBER, notification_buffer_size), "4096", .most = 100000,
      .zero_is_default = true},
 
-    {FIELD("cluster.url", KEY_TEXT, cluster_url), .check = check_cluster_url},
-    {FIELD("cluster.name", KEY_TEXT, cluster_name), "main", .check = check_cluster_name},
-    {FIELD("cluster.replicas", KEY_NUMBER, cluster_replicas), "3", .least = 1, .most = 5},
-    {FIELD("cluster.credentials_file", KEY_TEXT, cluster_credentials_file)},
-    {FIELD("cluster.tls.ca_file", KEY_TEXT, cluster_ca_file)},
-    {FIELD("cluster.tls.cert_file", KEY_TEXT, cluster_cert_file)},
-    {FIELD("cluster.tls.key_file", KEY_TEXT, cluster_key_file)},
-    {NAMED("cluster", KEY_NUMBER, lease_ms), "2000", .least = 200, .most = 600000},
-    {NAMED("cluster", KEY_NUMBER, max_silence_ms), "15000", .least = 2000, TIME},
-    {NAMED("cluster", KEY_NUMBER, join_timeout_ms), "60000", TIME},
-    {NAMED("cluster", KEY_BOOL, allow_unsynced), "false"},
-    {NAMED("cluster", KEY_BOOL, allow_memory_storage), "false"},
-    {NAMED("cluster", KEY_BOOL, allow_anonymous), "false"},
+    {FIELD("cluster.url", KEY_TEXT, cluster.urls), .check = check_cluster_url},
+    {FIELD("cluster.name", KEY_TEXT, cluster.name), "main", .check = check_cluster_name},
+    {FIELD("cluster.replicas", KEY_NUMBER, cluster.replicas), "3", .least = 1, .most = 5},
+    {FIELD("cluster.credentials_file", KEY_TEXT, cluster.credentials_file)},
+    {FIELD("cluster.tls.ca_file", KEY_TEXT, cluster.ca_file)},
+    {FIELD("cluster.tls.cert_file", KEY_TEXT, cluster.cert_file)},
+    {FIELD("cluster.tls.key_file", KEY_TEXT, cluster.key_file)},
+    {FIELD("cluster.lease_ms", KEY_NUMBER, cluster.lease_ms), "2000", .least = 200, .most = 600000},
+    {FIELD("cluster.max_silence_ms", KEY_NUMBER, cluster.max_silence_ms), "15000", .least = 2000, TIME},
+    {FIELD("cluster.join_timeout_ms", KEY_NUMBER, join_timeout_ms), "60000", TIME},
+    {FIELD("cluster.allow_unsynced", KEY_BOOL, cluster.allow_unsynced), "false"},
+    {FIELD("cluster.allow_memory_storage", KEY_BOOL, cluster.allow_memory_storage), "false"},
+    {FIELD("cluster.allow_anonymous", KEY_BOOL, cluster.allow_anonymous), "false"},
 
     {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
     {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},

@@ -4,11 +4,11 @@
 #include "config/config.h"
 
 typedef enum {
-    KEY_NUMBER, /* A uint64_t. */
+    KEY_NUMBER, /* A uint64_t or an int64_t. */
     KEY_BOOL,
     KEY_TEXT,
     KEY_CHOICE, /* An enum, numbered as `choices`. */
-    KEY_LIST,   /* A ConfigList. */
+    KEY_LIST,   /* A list of texts, as Names. */
     KEY_IGNORED,
 } KeyType;
 

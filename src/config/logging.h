@@ -24,7 +24,6 @@ void logging_on_information(void *context, const char *message);
 
 /* The arguments are not evaluated below the configured level. */
 #define LOG_AT(level, ...) (logging_enabled(level) ? logging_write(level, __VA_ARGS__) : (void)0)
-#define LOG_TRACE(...) LOG_AT(LEVEL_TRACE, __VA_ARGS__)
 #define LOG_DEBUG(...) LOG_AT(LEVEL_DEBUG, __VA_ARGS__)
 #define LOG_INFO(...) LOG_AT(LEVEL_INFO, __VA_ARGS__)
 #define LOG_WARN(...) LOG_AT(LEVEL_WARN, __VA_ARGS__)

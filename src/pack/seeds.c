@@ -47,9 +47,7 @@ Status seeds_begin(Seeds *seeds, PackTransaction *transaction, const char *name)
 }
 
 void seeds_free(Seeds *seeds) {
-    size_t position = 0;
-    for (SeedTarget *target; (target = map_next(&seeds->targets, &position)) != NULL;)
-        map_free(&target->rows);
+    MAP_EACH(target, &seeds->targets, SeedTarget) map_free(&target->rows);
     map_free(&seeds->targets);
     map_free(&seeds->own);
     map_free(&seeds->others);
@@ -158,9 +156,7 @@ Status seeds_insert(Seeds *seeds, const Pack *pack, const Statement *insert, con
 }
 
 Status seeds_list(Seeds *seeds, RecordRows *out) {
-    size_t position = 0;
-    for (const RecordRow *row; (row = map_next(&seeds->own, &position)) != NULL;)
-        TRY_ALLOC(ARENA_PUSH(arena_of(seeds), *out, *row));
+    MAP_EACH(row, &seeds->own, const RecordRow) TRY_ALLOC(ARENA_PUSH(arena_of(seeds), *out, *row));
     return ENTAIL_OK;
 }
 

@@ -25,13 +25,16 @@ static bool hop_parse(Bytes text, Ip *out) {
     return end != NULL && ip_parse((Bytes){start, (size_t)(end - start)}, out);
 }
 
-static bool block_parse(const char *text, IpBlock *out) {
+/* The configuration has checked the text. */
+static IpBlock block_parse(const char *text) {
+    IpBlock block = {.bits = IP_BITS};
     const char *slash = strchrnul(text, '/');
-    if (!ip_parse((Bytes){text, (size_t)(slash - text)}, &out->ip)) return false;
-    unsigned long most = strchr(text, ':') != NULL ? IP_BITS : IPV4_BITS;
-    unsigned long bits = *slash == '/' ? strtoul(slash + 1, NULL, 10) : most;
-    out->bits = (unsigned)(IP_BITS - most + bits);
-    return bits <= most;
+    bool parsed = ip_parse((Bytes){text, (size_t)(slash - text)}, &block.ip);
+    ASSERT(parsed);
+    if (*slash == '/')
+        block.bits =
+            (unsigned)strtoul(slash + 1, NULL, 10) + (strchr(text, ':') != NULL ? 0 : IP_BITS - IPV4_BITS);
+    return block;
 }
 
 static bool block_holds(const IpBlock *block, const Ip *ip) {
@@ -132,26 +135,18 @@ void address_print(const Address *address, char out[ADDRESS_TEXT_BYTES]) {
               ADDRESS_TEXT_BYTES);
 }
 
-Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *memory, const ConfigList *proxies,
-                      Error *err) {
+Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *memory, const Names *proxies) {
     addresses->known = map_make(memory);
     timeout_queue_init(&addresses->windows, loop, WINDOW_MS, window_ended);
-    for (size_t i = 0; i < proxies->count; i++) {
-        IpBlock block;
-        if (!block_parse(proxies->items[i], &block))
-            return error_set(err, ENTAIL_VALIDATION, "http.trusted_proxies: '%s' is no address or CIDR block",
-                             proxies->items[i]);
-        TRY_ALLOC(LIST_PUSH(memory, addresses->proxies, block));
-    }
+    for (size_t i = 0; i < proxies->count; i++)
+        TRY_ALLOC(LIST_PUSH(memory, addresses->proxies, block_parse(proxies->items[i])));
     return ENTAIL_OK;
 }
 
 void addresses_close(Addresses *addresses) {
     Memory *memory = addresses->known.memory;
     timeout_queue_close(&addresses->windows);
-    size_t position = 0;
-    for (Address *address; (address = map_next(&addresses->known, &position)) != NULL;)
-        MEMORY_DELETE(memory, address);
+    MAP_EACH(address, &addresses->known, Address) MEMORY_DELETE(memory, address);
     map_free(&addresses->known);
     LIST_FREE(memory, addresses->proxies);
 }

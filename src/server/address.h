@@ -40,8 +40,7 @@ struct Addresses {
 };
 
 /* Call addresses_close even if it fails. */
-MUST_USE Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *memory,
-                               const ConfigList *proxies, Error *err);
+MUST_USE Status addresses_open(Addresses *addresses, uv_loop_t *loop, Memory *memory, const Names *proxies);
 void addresses_close(Addresses *addresses);
 
 /* Counts one request. NULL when memory runs out. */

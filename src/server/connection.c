@@ -281,10 +281,6 @@ void connections_close(Server *server) {
     timeout_queue_close(&server->subscriptions.coalescing);
 }
 
-void connections_check_credentials(Server *server) {
-    EACH_CONNECTION(connection, server) connection_check_credential(connection);
-}
-
 void connections_leave_graph(Server *server, const char *dropped) {
     EACH_CONNECTION(connection, server) {
         if (connection->session == NULL || connection->closing || strcmp(connection->graph, dropped) != 0)
@@ -292,10 +288,6 @@ void connections_leave_graph(Server *server, const char *dropped) {
         connection->graph_dropped = true;
         if (!pipeline_is_running_barrier(&connection->pipeline)) connection_close(connection, NOTICE_NONE);
     }
-}
-
-void connections_shut_down(Server *server) {
-    EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_SERVER_SHUTDOWN);
 }
 
 void connections_abort(Server *server) {

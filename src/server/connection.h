@@ -68,9 +68,7 @@ void connection_finish_if_idle(Connection *connection);
 /* The body may close `each`. No connection is freed before the loop runs again. */
 #define EACH_CONNECTION(each, server) LIST_EACH(each, &(server)->connections.all, Connection, link)
 
-void connections_check_credentials(Server *server);
 void connections_leave_graph(Server *server, const char *dropped);
-void connections_shut_down(Server *server);
 /* Aborts every socket, and cancels all that can be cancelled. */
 void connections_abort(Server *server);
 

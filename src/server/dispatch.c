@@ -126,8 +126,9 @@ static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
         memory_init_child(&job->answer_memory, &server->answers, server->config->max_query_memory_bytes);
         job->reply.memory = &job->answer_memory;
     }
-    if (job->subscription != NULL)
-        TRY(client_subscription_describe(job->subscription, parts->queries, parts->reply));
+    ClientSubscription *created = job->subscription;
+    if (created != NULL)
+        TRY(push_source_describe(&created->source, &created->arena, parts->queries, parts->reply));
     if (job->frame.type == FRAME_EXECUTE || job->load.committing != NULL)
         return reply_write_result(&job->reply, parts, err);
     return reply_write_snapshot(&job->reply, parts, err);

@@ -85,11 +85,6 @@ Status client_subscription_new(Connection *connection, Bytes name, size_t member
     return ENTAIL_OK;
 }
 
-Status client_subscription_describe(ClientSubscription *subscription, const NamedQuery *queries,
-                                    const Reply *reply) {
-    return push_source_describe(&subscription->source, &subscription->arena, queries, reply);
-}
-
 Status client_subscription_register(ClientSubscription *subscription) {
     SubscriptionSet *subscriptions = &subscription->connection->subscriptions;
     TRY(map_put(&subscriptions->by_name, subscription->source.name, subscription));
@@ -126,9 +121,7 @@ void client_subscription_end(ClientSubscription *subscription) {
 void subscriptions_end(Connection *connection) {
     SubscriptionSet *subscriptions = &connection->subscriptions;
     Memory *memory = subscriptions->by_name.memory;
-    size_t position = 0;
-    for (ClientSubscription *subscription;
-         (subscription = map_next(&subscriptions->by_name, &position)) != NULL;)
+    MAP_EACH(subscription, &subscriptions->by_name, ClientSubscription)
         client_subscription_free(subscription);
     map_free(&subscriptions->by_name);
     subscriptions->by_name = map_make(memory);
@@ -138,9 +131,7 @@ void subscriptions_end(Connection *connection) {
 void subscriptions_write_resets(Connection *connection, Buffer *out) {
     Error err;
     error_set(&err, ENTAIL_NOT_FOUND, "Knowledge graph '%s' was dropped.", connection->graph);
-    size_t position = 0;
-    for (ClientSubscription *subscription;
-         (subscription = map_next(&connection->subscriptions.by_name, &position)) != NULL;)
+    MAP_EACH(subscription, &connection->subscriptions.by_name, ClientSubscription)
         push_write_reset(out, &subscription->source, err.message);
     subscriptions_end(connection);
 }
@@ -155,7 +146,7 @@ static void deny(ClientSubscription *subscription, Buffer *out) {
     Error err = {0};
     Status status = principal_use_graph(&connection->principal, connection->graph, &err);
     if (status == ENTAIL_OK) return;
-    /* Grants go with their graph, and the news of that may be a moment behind. */
+    /* Grants are dropped with their graph, possibly before this connection learns of the drop. */
     if (!db_has_graph(connection->server->db, connection->graph))
         error_set(&err, status, "Knowledge graph '%s' was dropped.", connection->graph);
     else if (!subscription->sending) {
@@ -163,8 +154,7 @@ static void deny(ClientSubscription *subscription, Buffer *out) {
         list_append(&connection->server->subscriptions.denied, &subscription->link);
         return;
     }
-    reset(subscription, out,
-          error_message(&err, status)); /* Nothing else voids a delta that is sent in part. */
+    reset(subscription, out, error_message(&err, status)); /* Only a reset cancels a partly sent delta. */
 }
 
 void subscriptions_retry_denied(Server *server) {
@@ -233,9 +223,7 @@ bool subscriptions_write(Connection *connection, Buffer *out) {
         } else {
             if (push_write_next(out, &subscription->source, &subscription->progress))
                 drop_deltas(subscription);
-            list_append(
-                ready,
-                &subscription->link); /* In turn, so that a large delta does not hold up a small one. */
+            list_append(ready, &subscription->link); /* So that a large delta does not delay small ones. */
         }
     }
     return false;

@@ -2,7 +2,8 @@
  * when the socket has room and the connection may read the graph. So a connection that is slow or denied
  * access queues nothing here, and no `seq` is used for a delta that is not sent.
  *
- * Threads     The loop's thread, except for client_subscription_describe and client_subscription_wake. */
+ * Threads     The loop's thread, except for client_subscription_wake. While the request that creates a
+ *             subscription runs, its thread fills in `engine` and `source`. */
 #pragma once
 
 #include "base/map.h"
@@ -24,9 +25,7 @@ typedef struct ClientSubscription {
     PushProgress progress;
     bool registered, sending;
     Status last_error; /* Pushed since the last delta. */
-    ListLink
-        link; /* In the connection's `ready`, or the server's denied ones. In neither, it waits for `event`.
-               */
+    ListLink link;     /* In a `ready` or the `denied` list. In neither, it waits for `event`. */
     Event event;
     Timeout window;
 } ClientSubscription;
@@ -60,8 +59,7 @@ void subscriptions_retry_denied(Server *server);
 /* Checks the name and the connection's limit. */
 MUST_USE Status client_subscription_new(Connection *connection, Bytes name, size_t member_count,
                                         ClientSubscription **out, Error *err);
-MUST_USE Status client_subscription_describe(ClientSubscription *subscription, const NamedQuery *queries,
-                                             const Reply *reply);
+
 MUST_USE Status client_subscription_register(ClientSubscription *subscription);
 /* Its reply has been sent, so pushes may follow. */
 void client_subscription_announced(ClientSubscription *subscription);

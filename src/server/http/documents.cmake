@@ -1,4 +1,4 @@
-# Builds the API's descriptions into the server: each file becomes a list of its bytes, for documents.c.
+# Builds the API's descriptions into the server: each file becomes a list of its bytes, for routes.c.
 set(documents ${PROJECT_BINARY_DIR}/documents)
 
 # The protocol's page is there without the console too, so it is rendered by a tool that needs no Node.

@@ -5,7 +5,6 @@
 
 #include "access/login.h"
 #include "server/http/console.h"
-#include "server/http/documents.h"
 #include "server/replica/replica.h"
 
 enum { STALLED_LOG_US = 1000000, FULL_DISK_BYTES = 1 << 20 };
@@ -129,15 +128,26 @@ static void serve_prometheus(Exchange *exchange) {
     respond_with(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
 }
 
+/* The build turns each of these files of docs/ into a list of its bytes. */
 static void serve_asyncapi(Exchange *exchange) {
-    respond(exchange, 200, "text/yaml; charset=utf-8", document_asyncapi());
+    static const unsigned char text[] = {
+#include "asyncapi.yaml.inc"
+    };
+    respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
+
 static void serve_openapi(Exchange *exchange) {
-    respond(exchange, 200, "text/yaml; charset=utf-8", document_openapi());
+    static const unsigned char text[] = {
+#include "openapi.yaml.inc"
+    };
+    respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
 
 static void serve_manual(Exchange *exchange) {
-    respond(exchange, 200, "text/html; charset=utf-8", document_protocol_page());
+    static const unsigned char text[] = {
+#include "protocol.html.inc"
+    };
+    respond(exchange, 200, "text/html; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
 
 typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_METRICS } Need;

@@ -26,7 +26,7 @@ static void count_commits(void *context, size_t commits, int64_t total_us, int64
 static void check_credentials(Event *event) {
     Instance *instance = CONTAINER_OF(event, Instance, credentials_ended);
     atomic_store(&instance->credentials_ended_posted, false);
-    connections_check_credentials(&instance->server);
+    EACH_CONNECTION(connection, &instance->server) connection_check_credential(connection);
 }
 
 static void credentials_ended(void *server) {
@@ -68,7 +68,7 @@ void instance_stop(Instance *instance) {
     server->stopping_since_us = server_now_us(server);
     if (!server->is_private) listener_close(&instance->http.listener);
     notifier_flush(server);
-    connections_shut_down(server);
+    EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_SERVER_SHUTDOWN);
     uv_timer_start(&instance->tick, poll_shutdown, 0, STOPPING_TICK_MS);
 }
 
@@ -91,7 +91,7 @@ static Status open_data(Instance *instance, Error *err) {
 }
 
 /* Initializes the parts that instance_close always closes, even if a later step fails. */
-static Status open_parts(Instance *instance, Error *err) {
+static Status open_parts(Instance *instance) {
     Server *server = &instance->server;
     uint64_t epoch;
     server->env->random(server->env, &epoch, sizeof epoch);
@@ -107,8 +107,7 @@ static Status open_parts(Instance *instance, Error *err) {
         instance->signals[i].data = instance;
     }
     Status status = notifier_open(server);
-    TRY(addresses_open(&server->addresses, &server->loop, &server->memory, &server->config->trusted_proxies,
-                       err));
+    TRY(addresses_open(&server->addresses, &server->loop, &server->memory, &server->config->trusted_proxies));
     return status;
 }
 
@@ -131,7 +130,7 @@ Status instance_init(Instance *instance, const Config *config, Error *err) {
 Status instance_open(Instance *instance, Error *err) {
     Server *server = &instance->server;
     const Config *config = server->config;
-    TRY(open_parts(instance, err));
+    TRY(open_parts(instance));
     if (config->tls_cert_file != NULL) {
         Status status = tls_server_context(config->tls_cert_file, config->tls_key_file,
                                            &instance->http.listener.tls, err);

@@ -1,7 +1,6 @@
 /* The server on a thread of its own, reached through socket pairs. */
 #include <errno.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -71,16 +70,6 @@ static Status await_status(PrivateServer *self) {
     return self->status;
 }
 
-/* The server's threads inherit a mask that leaves every signal to the caller's thread. */
-static int start_thread(PrivateServer *self) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&self->thread, NULL, serve, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return cause;
-}
-
 static void release(PrivateServer *self) {
     sem_destroy(&self->done);
     MEMORY_DELETE(self->config->arena.memory, self);
@@ -94,14 +83,13 @@ Status private_server_open(const Config *config, PrivateServer **out, Error *err
     self->connect.run = on_connect;
     self->stop.run = on_stop;
     sem_init(&self->done, 0, 0);
-    int cause = start_thread(self);
-    Status status = cause == 0 ? await_status(self)
-                               : error_set(err, ENTAIL_IO, "cannot start a thread: %s", strerror(cause));
+    bool started = thread_start(&self->thread, serve, self);
+    Status status = started ? await_status(self) : error_set(err, ENTAIL_IO, "cannot start a thread");
     if (status == ENTAIL_OK) {
         *out = self;
         return ENTAIL_OK;
     }
-    if (cause == 0) pthread_join(self->thread, NULL);
+    if (started) pthread_join(self->thread, NULL);
     release(self);
     return status;
 }

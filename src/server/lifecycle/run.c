@@ -87,7 +87,7 @@ static Status run_once(const Config *config, uint16_t *port, bool *again, Error 
     Status status = instance_open(&instance, err);
     if (status == ENTAIL_OK) status = start_listening(&instance, port, err);
     if (status == ENTAIL_OK) serve(&instance);
-    *again = instance.replica.must_rejoin || (status == ENTAIL_OVERLOADED && config->cluster_url != NULL);
+    *again = instance.replica.must_rejoin || (status == ENTAIL_OVERLOADED && config->cluster.urls != NULL);
     if (instance.replica.must_rejoin) {
         for (size_t i = 0; i < COUNT_OF(instance.signals); i++) uv_signal_stop(&instance.signals[i]);
         exit_on_signals();
@@ -101,7 +101,7 @@ int server_run(const Config *config) {
     uint16_t port = (uint16_t)config->port;
     Error last_logged = {0};
     bool has_served = false;
-    if (config->cluster_url != NULL) exit_on_signals();
+    if (config->cluster.urls != NULL) exit_on_signals();
     for (int64_t since_us = env->monotonic_us(env);; uv_sleep(JOIN_AGAIN_MS)) {
         Error err = {0};
         bool again = false;

@@ -101,29 +101,25 @@ static void hinted(void *context, Bytes body) {
 Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Error *err) {
     Server *server = replica->server;
     const Config *config = server->config;
-    if (config->cluster_url == NULL || server->is_private) return ENTAIL_OK;
+    if (config->cluster.urls == NULL || server->is_private) return ENTAIL_OK;
     replica->forwarder = FORWARDER;
     server->forwarder = &replica->forwarder;
     replica->rights_changed.run = retry_denied;
     replica->rejoin.run = stop_to_rejoin;
     replica->was_in_touch = true;
-    ClusterOptions options = {
-        .urls = config->cluster_url,
-        .name = config->cluster_name,
-        .credentials_file = config->cluster_credentials_file,
-        .ca_file = config->cluster_ca_file,
-        .cert_file = config->cluster_cert_file,
-        .key_file = config->cluster_key_file,
-        .data_dir = config->data_dir,
-        .replicas = (int)config->cluster_replicas,
-        .allow_unsynced = config->allow_unsynced,
-        .allow_memory_storage = config->allow_memory_storage,
-        .allow_anonymous = config->allow_anonymous,
-        .lease_ms = (int64_t)config->lease_ms,
-        .max_silence_ms = (int64_t)config->max_silence_ms,
-        .listener = {logging_on_information, logging_on_warning, seed, follow, will_lead, leads, rescue,
-                     rejoin, forwarded_receive, hinted, server},
-    };
+    ClusterOptions options = config->cluster;
+    options.data_dir = config->data_dir;
+    options.listener = (ClusterListener){logging_on_information,
+                                         logging_on_warning,
+                                         seed,
+                                         follow,
+                                         will_lead,
+                                         leads,
+                                         rescue,
+                                         rejoin,
+                                         forwarded_receive,
+                                         hinted,
+                                         server};
     TRY(cluster_join(&server->memory, &options, &server->cluster, err));
     db->remote_log = cluster_log(server->cluster);
     db->sync_each_commit = true; /* Whether that reaches a disk depends on NATS. */
@@ -168,7 +164,7 @@ void replica_write_status(Server *server, Buffer *out) {
     }
     ClusterState state = cluster_state(server->cluster);
     buffer_printf(out, "{\"role\":\"%s\"", state.leads ? "leader" : "follower");
-    encode_text(out, "cluster", server->config->cluster_name);
+    encode_text(out, "cluster", server->config->cluster.name);
     encode_id(out, "node", state.node);
     encode_id(out, "leader", state.leader);
     encode_bool(out, "connected", state.connected);
