@@ -138,6 +138,22 @@ void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *varia
     apply_null_tests(statement, variables);
 }
 
+bool column_gives_value(const Statement *statement, AtomTypes atoms, const TypeSet *variables,
+                        uint32_t literal, uint32_t column) {
+    uint32_t variable = statement->body[literal].atom.terms[column].variable;
+    if ((atom_column_types(atoms, literal, column) & TYPES_KNOWN_FLOAT) == 0 ||
+        (variables[variable] & TYPES_INT) == 0)
+        return true;
+    for (uint32_t i = 0; (variables[variable] & TYPES_KNOWN_FLOAT) != 0 && i <= literal; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        for (uint32_t j = 0; statement->body[i].kind == LITERAL_ATOM && j < atom->term_count; j++)
+            if (atom->terms[j].kind == TERM_VARIABLE && atom->terms[j].variable == variable &&
+                (atom_column_types(atoms, i, j) & TYPES_INT) != 0)
+                return i == literal && j == column;
+    }
+    return false;
+}
+
 const char *types_name(TypeSet types) {
     switch (types & TYPES_ALL & ~TYPES_NULL) {
     case 0: return "null";

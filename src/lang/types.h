@@ -29,6 +29,11 @@ TypeSet column_types(const Column *column);
 /* Fills in an entry for each of the statement's variables. Wider columns never give narrower variables, so a
  * recursion's types can be found by iterating. */
 void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *variables);
+/* Whether a variable has its value from this column of a positive atom, or is identical to it; if not, the
+ * two match by value. Where an int meets an equal float, the variable has the int. Of columns that are known
+ * to hold both, the first gives it. */
+bool column_gives_value(const Statement *statement, AtomTypes atoms, const TypeSet *variables,
+                        uint32_t literal, uint32_t column);
 /* Ints that may overflow into floats count as ints. For a ranking, ask for each of its operands. */
 TypeSet term_types(const Term *term, const TypeSet *variables);
 /* "an int", "a number", "a string", ... Null is named only if there is nothing else. */

@@ -86,6 +86,10 @@ typedef struct {
     Status (*column_types)(void *context, const char *name, uint32_t arity, const TypeSet **out);
 } Rulebook;
 
+/* Fills in the types of each atom's columns, which start as NULL, and of each variable. */
+MUST_USE Status rulebook_infer(const Rulebook *rulebook, const Statement *statement, const TypeSet **atoms,
+                               TypeSet *variables);
+
 typedef struct {
     Rulebook rulebook;
     bool (*is_warm)(void *context, Key key); /* May be NULL. */

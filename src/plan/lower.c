@@ -130,20 +130,13 @@ static Status note_solution(Lowering *lowering, const Term *term) {
     return ENTAIL_OK;
 }
 
-/* Whether this column gives the variable its value, or is identical to the one that does. Where an int meets
- * an equal float, the variable has the int. Of columns that are known to hold both, the first gives it. */
-static bool gives_value(Lowering *lowering, uint32_t variable, TypeSet column) {
-    TypeSet types = lowering->variable_types[variable];
-    if ((column & TYPES_KNOWN_FLOAT) == 0 || (types & TYPES_INT) == 0) return true;
-    if ((types & TYPES_KNOWN_FLOAT) == 0 || (column & TYPES_INT) == 0 || lowering->has_value[variable])
-        return false;
-    return lowering->has_value[variable] = true;
-}
-
-static Status lower_argument(Lowering *lowering, const Term *term, TypeSet column, Variable *out) {
+static Status lower_argument(Lowering *lowering, uint32_t literal, uint32_t column, Variable *out) {
+    const Term *term = &lowering->statement->body[literal].atom.terms[column];
     Match match = match_for(term);
     Expr value = {0};
-    if (term->kind == TERM_VARIABLE && !gives_value(lowering, term->variable, column)) match = MATCH_NUMERIC;
+    if (term->kind == TERM_VARIABLE && !column_gives_value(lowering->statement, lowering->atom_types,
+                                                           lowering->variable_types, literal, column))
+        match = MATCH_NUMERIC;
     TRY(lower_term(lowering, term, &value));
     if (match == MATCH_IDENTICAL) return lower_variable_for(lowering, value, out);
     TRY(new_variable(lowering, out));
@@ -186,8 +179,7 @@ static Status lower_atom(Lowering *lowering, uint32_t literal, Variable **argume
     TRY(table_of_relation(lowering->blueprint, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(*arguments = goal.arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++)
-        TRY(lower_argument(lowering, &atom->terms[i], atom_column_types(lowering->atom_types, literal, i),
-                           &goal.arguments[i]));
+        TRY(lower_argument(lowering, literal, i, &goal.arguments[i]));
     return lower_goal(lowering, goal);
 }
 
@@ -244,26 +236,28 @@ static Status note_literal(Lowering *lowering, const Literal *literal, const Var
     return ENTAIL_OK;
 }
 
-Status lower_begin(Lowering *lowering, Blueprint *blueprint, const Rulebook *rulebook,
-                   const Statement *statement, Error *err) {
-    Arena *arena = &blueprint->arena;
-    const TypeSet **atoms = ARENA_ARRAY(arena, const TypeSet *, statement->body_count);
-    *lowering = (Lowering){blueprint,
-                           arena,
-                           statement,
-                           err,
-                           .atom_types = atoms,
-                           .variable_types = ARENA_ARRAY(arena, TypeSet, statement->variable_count),
-                           .has_value = ARENA_ARRAY(arena, bool, statement->variable_count)};
-    TRY_ALLOC(atoms && lowering->variable_types && lowering->has_value);
-    if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
+Status rulebook_infer(const Rulebook *rulebook, const Statement *statement, const TypeSet **atoms,
+                      TypeSet *variables) {
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Atom *atom = &statement->body[i].atom;
         if (literal_reads_relation(&statement->body[i]))
             TRY(rulebook->column_types(rulebook->context, atom->relation, atom->term_count, &atoms[i]));
     }
-    infer_variables(statement, atoms, lowering->variable_types);
+    infer_variables(statement, atoms, variables);
     return ENTAIL_OK;
+}
+
+Status lower_begin(Lowering *lowering, Blueprint *blueprint, const Rulebook *rulebook,
+                   const Statement *statement, Error *err) {
+    Arena *arena = &blueprint->arena;
+    const TypeSet **atoms = ARENA_ARRAY(arena, const TypeSet *, statement->body_count);
+    *lowering = (Lowering){
+        blueprint,           arena,
+        statement,           err,
+        .atom_types = atoms, .variable_types = ARENA_ARRAY(arena, TypeSet, statement->variable_count)};
+    TRY_ALLOC(atoms && lowering->variable_types);
+    if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
+    return rulebook_infer(rulebook, statement, atoms, lowering->variable_types);
 }
 
 Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {

@@ -20,7 +20,6 @@ typedef struct {
 
     AtomTypes atom_types;
     TypeSet *variable_types; /* All 0 if no types were asked for. */
-    bool *has_value;
 } Lowering;
 
 /* With a NULL `rulebook`, it uses no types. */

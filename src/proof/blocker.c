@@ -2,7 +2,6 @@
  * stops that one. Each question goes to the engine, so what is reported holds of derived relations as of
  * stored ones. */
 #include "eval/expr.h"
-#include "lang/types.h"
 #include "lang/unparse.h"
 #include "proof/stages.h"
 #include "value/print.h"
@@ -17,8 +16,6 @@ typedef struct {
     Value *values;
     bool *known;
     LIST(Literal) pins; /* Equations that bind those. */
-    const TypeSet **atom_types;
-    TypeSet *variable_types;
 } Inquiry;
 
 /* The least values that the terms have in a solution of the literals, or NULL. */
@@ -131,27 +128,15 @@ static Status pin_variables(Inquiry *inquiry) {
     return ENTAIL_OK;
 }
 
-static Status infer_types(Inquiry *inquiry) {
-    const Statement *rule = inquiry->rule;
-    const Rulebook *rulebook = &inquiry->prover->solver.rulebook;
-    inquiry->atom_types = ARENA_ARRAY(&inquiry->prover->arena, const TypeSet *, rule->body_count);
-    inquiry->variable_types = ARENA_ARRAY(&inquiry->prover->arena, TypeSet, rule->variable_count);
-    TRY_ALLOC(inquiry->atom_types && inquiry->variable_types);
-    for (uint32_t i = 0; i < rule->body_count; i++) {
-        const Atom *atom = &rule->body[i].atom;
-        if (literal_reads_relation(&rule->body[i]))
-            TRY(rulebook->column_types(rulebook->context, atom->relation, atom->term_count,
-                                       &inquiry->atom_types[i]));
-    }
-    infer_variables(rule, inquiry->atom_types, inquiry->variable_types);
-    return ENTAIL_OK;
-}
-
-static bool matches_by_value(const Inquiry *inquiry, uint32_t position, uint32_t column) {
-    const Term *term = &inquiry->rule->body[position].atom.terms[column];
-    return term->kind == TERM_VARIABLE &&
-           types_match_by_value(inquiry->variable_types[term->variable],
-                                atom_column_types(inquiry->atom_types, position, column));
+static bool matches_by_value(const Staging *staging, uint32_t position, uint32_t column) {
+    const Literal *literal = &staging->rule->body[position];
+    const Term *term = &literal->atom.terms[column];
+    if (term->kind != TERM_VARIABLE) return false;
+    return literal->kind == LITERAL_ATOM
+               ? !column_gives_value(staging->rule, staging->atom_types, staging->variable_types, position,
+                                     column)
+               : types_match_by_value(staging->variable_types[term->variable],
+                                      atom_column_types(staging->atom_types, position, column));
 }
 
 /* A wildcard of a positive atom has a value, and one of a negation has none. */
@@ -172,7 +157,7 @@ static uint32_t count_strays(const void *context, const Value *row) {
     for (uint32_t i = 0; i < sought->atom->term_count; i++) {
         const Term *term = &sought->atom->terms[i];
         if (is_pinned(sought->inquiry, term) && row[i] != sought->inquiry->values[term->variable])
-            strays += matches_by_value(sought->inquiry, sought->position, i) ? 1 : ARITY_MAX + 1;
+            strays += matches_by_value(&sought->inquiry->staging, sought->position, i) ? 1 : ARITY_MAX + 1;
     }
     return strays;
 }
@@ -210,7 +195,8 @@ static Status add_premise(Inquiry *inquiry, const Stage *stage) {
     bool may_differ = false;
     for (uint32_t i = 0; i < atom->term_count; i++) {
         TRY(compute(inquiry, atom->terms[i], &row[i]));
-        may_differ |= (atom_column_types(inquiry->atom_types, stage->position, i) & TYPES_KNOWN_FLOAT) != 0;
+        may_differ |=
+            (atom_column_types(inquiry->staging.atom_types, stage->position, i) & TYPES_KNOWN_FLOAT) != 0;
     }
     if (may_differ) TRY(find_match(inquiry, stage->position, atom, &match));
     if (match != NULL) words_copy(row, match, atom->term_count);
@@ -401,14 +387,13 @@ Status blocker_find(Prover *prover, const ProofNode *missing, const Statement *r
         return block_head(&inquiry);
     }
     const Staging *staging = &inquiry.staging;
-    TRY(stages_make(&prover->arena, rule, inquiry.node->values, &inquiry.staging));
+    TRY(stages_make(&prover->arena, &prover->solver.rulebook, rule, inquiry.node->values, &inquiry.staging));
     TRY(check_head(&inquiry));
     if (inquiry.node->blocker != NULL) return ENTAIL_OK;
 
     size_t passed = 0;
     TRY_ALLOC(inquiry.values = ARENA_ARRAY(&prover->arena, Value, staging->variable_count));
     TRY_ALLOC(inquiry.known = ARENA_ARRAY(&prover->arena, bool, staging->variable_count));
-    TRY(infer_types(&inquiry));
     TRY(find_furthest(&inquiry, &passed));
     TRY(pin_variables(&inquiry));
     for (size_t i = 0; i < passed; i++)

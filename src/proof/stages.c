@@ -12,6 +12,8 @@ typedef struct {
     Staging *staging;
     LIST(Part) parts;
     bool *known;
+    /* Known for good: a float that a later atom may turn into an equal int is not yet fit to be tested. */
+    bool *settled;
 } Stager;
 
 bool term_is_known(const Term *term, const bool *known) {
@@ -69,8 +71,10 @@ static bool is_ready(const Literal *literal, const bool *known) {
     }
 }
 
-static Status learn(Stager *stager, const Term *term) {
+static Status learn(Stager *stager, const Term *term, bool settles) {
     Staging *staging = stager->staging;
+    if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD)
+        stager->settled[term->variable] |= settles;
     if (term_is_known(term, stager->known)) return ENTAIL_OK;
     Term variable = term_of_variable(term->variable);
     stager->known[term->variable] = true;
@@ -83,12 +87,17 @@ static Status learn(Stager *stager, const Term *term) {
     return ENTAIL_OK;
 }
 
-static Status add_literal(Stager *stager, const Literal *literal) {
+static bool gives_value(const Staging *staging, uint32_t position, uint32_t column) {
+    return staging->rule->body[position].atom.terms[column].kind != TERM_VARIABLE ||
+           column_gives_value(staging->rule, staging->atom_types, staging->variable_types, position, column);
+}
+
+static Status add_literal(Stager *stager, const Literal *literal, uint32_t position) {
     TRY_ALLOC(ARENA_PUSH(stager->arena, stager->staging->literals, *literal));
     for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
-        TRY(learn(stager, &literal->atom.terms[i]));
+        TRY(learn(stager, &literal->atom.terms[i], gives_value(stager->staging, position, i)));
     if (literal->kind != LITERAL_COMPARISON || literal->binds == BINDS_NEITHER) return ENTAIL_OK;
-    return learn(stager, literal->binds == BINDS_LEFT ? literal->left : literal->right);
+    return learn(stager, literal->binds == BINDS_LEFT ? literal->left : literal->right, true);
 }
 
 static Status end_stage(Stager *stager, Stage stage) {
@@ -102,10 +111,10 @@ static Status end_stage(Stager *stager, Stage stage) {
 static Status place_part(Stager *stager, Part *part) {
     const Part *end = stager->parts.items + stager->parts.count;
     part->placed = true;
-    TRY(add_literal(stager, &part->literal));
+    TRY(add_literal(stager, &part->literal, part->position));
     for (Part *test = part + 1; !part->is_argument && test < end && test->is_argument; test++) {
-        test->placed = is_ready(&test->literal, stager->known);
-        if (test->placed) TRY(add_literal(stager, &test->literal));
+        test->placed = is_ready(&test->literal, stager->settled);
+        if (test->placed) TRY(add_literal(stager, &test->literal, test->position));
     }
     return end_stage(stager, (Stage){.position = part->position, .literal = part->literal});
 }
@@ -123,7 +132,8 @@ static void want(Staging *staging, const Term *term, const Value *value) {
         want(staging, &term->operands[i], value + i);
 }
 
-Status stages_make(Arena *arena, const Statement *rule, const Value *row, Staging *out) {
+Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule, const Value *row,
+                   Staging *out) {
     *out = (Staging){.rule = rule, .variable_count = rule->variable_count};
     Stager stager = {.arena = arena, .staging = out};
     const Atom *head = &rule->head;
@@ -131,6 +141,10 @@ Status stages_make(Arena *arena, const Statement *rule, const Value *row, Stagin
     uint32_t first_column = out->variable_count;
     out->variable_count += head->term_count;
     TRY_ALLOC(stager.known = ARENA_ARRAY(arena, bool, out->variable_count));
+    TRY_ALLOC(stager.settled = ARENA_ARRAY(arena, bool, out->variable_count));
+    TRY_ALLOC(out->atom_types = ARENA_ARRAY(arena, const TypeSet *, rule->body_count));
+    TRY_ALLOC(out->variable_types = ARENA_ARRAY(arena, TypeSet, rule->variable_count));
+    TRY(rulebook_infer(rulebook, rule, out->atom_types, out->variable_types));
     TRY_ALLOC(out->wanted = ARENA_ARRAY(arena, const Value *, out->variable_count));
     for (uint32_t i = 0; i < head->term_count; row += term_columns(&head->terms[i++])) {
         want(out, &head->terms[i], row);
@@ -139,7 +153,7 @@ Status stages_make(Arena *arena, const Statement *rule, const Value *row, Stagin
 
     for (size_t i = 0; i < stager.parts.count;) {
         Part *part = &stager.parts.items[i++];
-        if (part->placed || !is_ready(&part->literal, stager.known)) continue;
+        if (part->placed || !is_ready(&part->literal, stager.settled)) continue;
         TRY(place_part(&stager, part));
         i = 0;
     }
@@ -148,7 +162,7 @@ Status stages_make(Arena *arena, const Statement *rule, const Value *row, Stagin
         Stage stage = {.in_head = true, .position = i};
         TRY(literal_of_equation(arena, term_of_variable(first_column + i), head->terms[i], true,
                                 &stage.literal));
-        TRY(add_literal(&stager, &stage.literal));
+        TRY(add_literal(&stager, &stage.literal, i));
         TRY(end_stage(&stager, stage));
     }
     return ENTAIL_OK;

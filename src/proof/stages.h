@@ -5,6 +5,8 @@
  * end of any stage are a safe body, so the engine can tell how far the clause gets. */
 #pragma once
 
+#include "lang/types.h"
+#include "plan/blueprint.h"
 #include "proof/prover.h"
 
 typedef struct {
@@ -21,10 +23,13 @@ typedef struct {
     LIST(Stage) stages;
     LIST(Literal) literals;
     LIST(Term) variables; /* In the order that the stages bind them. */
+    const TypeSet **atom_types;
+    TypeSet *variable_types;
 } Staging;
 
 /* The row has the rule's arity. Its values match as the constants of a query do. */
-MUST_USE Status stages_make(Arena *arena, const Statement *rule, const Value *row, Staging *out);
+MUST_USE Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule, const Value *row,
+                            Staging *out);
 
 static inline Term term_of_variable(uint32_t variable) {
     return (Term){.kind = TERM_VARIABLE, .variable = variable};
