@@ -13,7 +13,13 @@ static const char SETUP[] = "+edge[(1, 2), (2, 3), (3, 4), (1, 5), (7, 7)]\n"
                             "+reach(X, Z) <- reach(X, Y), edge(Y, Z)\n"
                             "+open(X, Y * 10) <- edge(X, Y), !shut(Y, _), Y < 5\n"
                             "+total(X, sum<Y>) <- edge(X, Y)\n"
-                            "+far(X) <- edge(X, Y), edge(Y, Z), Z > 9";
+                            "+far(X) <- edge(X, Y), edge(Y, Z), Z > 9\n"
+                            "+both(X, sum<Y>) <- edge(X, Y)\n"
+                            "+both(X, sum<N>) <- shut(X, _), edge(_, X), N = 10\n"
+                            "+rate(of: float)\n"
+                            "+rate[(3), (7)]\n"
+                            "+idle(X) <- rate(X), !shut(X, _)\n"
+                            "+rated(Y) <- rate(X), !shut(X, _), edge(X, Y), Y > 5";
 
 enum { EDITS_MAX = 3 };
 
@@ -43,6 +49,11 @@ static const Forgery FORGERIES[] = {
     {".why full ?total(1, N)",
      {"\"full_inputs\":[[1,2],[1,5]]", "\"full_inputs\":[[1,2],[1,2]]"},
      "none of the group's"},
+    {".why ?both(3, N)", {"[3,\"x\",2,3]", "[3,\"x\",1,3]"}, "none of the group's"},
+    {".why ?both(3, N)", {"\"contributing_count\":2", "\"contributing_count\":1"}, "miscounts"},
+    {".why ?idle(X)", {"\"rate\",\"args\":[7.0]", "\"rate\",\"args\":[7]"}, "does not follow"},
+    {".why_not idle(3)", {"\"value\":3", "\"value\":3.0"}, "not true"},
+    {".why_not rated(4)", {"\"rate\",\"args\":[3.0]", "\"rate\",\"args\":[3]"}, "does not hold"},
     {".why_not reach(1, 3)", {"\"kind\":\"rule\"", "\"kind\":\"why_not\""}, "disagrees"},
     {".why_not reach(2, 1)", {"\"reach\",\"args\":[2,3]", "\"reach\",\"args\":[2,5]"}, "does not hold"},
     {".why_not reach(2, 1)", {"\"derived\"", "\"edb\""}, "source"},
