@@ -1,22 +1,28 @@
 /* The types of a world's relations, which flow from schemas and literals through the rules. */
 #include "model/world.h"
 
-static const Types **atoms_in(Context *context, const World *world, const Statement *statement) {
-    const Types **atoms = NEW(context->region, const Types *, statement->body_count);
-    for (uint32_t i = 0; i < statement->body_count; i++) {
-        const Literal *literal = &statement->body[i];
-        if (!is_relational(literal)) continue;
-        unsigned relation = context_relation(context, literal->atom.relation);
-        if (world_arity(world, relation) == (int)literal->atom.term_count) atoms[i] = world->types[relation];
-    }
-    return atoms;
-}
-
 static const Types *declared_types(Region *region, const Statement *schema) {
     if (schema == NULL) return NULL;
     Types *types = NEW(region, Types, schema->arity);
     for (uint32_t i = 0; i < schema->arity; i++) types[i] = types_of_column(&schema->columns[i]);
     return types;
+}
+
+/* A recursion that can give no row passes no types on to other rules. A body still goes by its schema. */
+static const Types **atoms_in(Context *context, const World *world, const Statement *statement,
+                              bool passes_on) {
+    const Types **atoms = NEW(context->region, const Types *, statement->body_count);
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        if (!is_relational(literal)) continue;
+        unsigned relation = context_relation(context, literal->atom.relation);
+        const Relation *held = &world->relations[relation];
+        if (world_arity(world, relation) != (int)literal->atom.term_count) continue;
+        atoms[i] = world->types[relation];
+        if (atoms[i] == NULL && !(passes_on && held->clause_count > 0))
+            atoms[i] = declared_types(context->region, held->schema);
+    }
+    return atoms;
 }
 
 /* A schema is believed where the rules allow more than it does, but one kind of number may be the other. */
@@ -49,7 +55,7 @@ static const Types *derived_types(Context *context, const World *world, unsigned
     for (size_t i = 0; i < held->clause_count; i++) {
         const Statement *rule = held->clauses[i]->statement;
         if (waits_for_cycle(context, world, rule, world_cycle(world, relation))) continue;
-        Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule));
+        Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule, true));
         for (uint32_t j = 0; j < arity; j++)
             types[j] |= types_of_term(head_column(rule, j), typing.variables);
         any = true;
@@ -72,19 +78,14 @@ static void infer_stratum(Context *context, World *world, RelationSet stratum) {
             world->types[relation] = after;
         }
     }
-    for (RelationSet rest = stratum; rest != 0;) {
-        unsigned relation = relation_take(&rest);
-        if (world->types[relation] == NULL)
-            world->types[relation] = declared_types(context->region, world->relations[relation].schema);
-    }
 }
 
 static void prepare_clauses(Context *context, World *world, Relation *held) {
     const Clause **clauses = NEW(context->region, const Clause *, held->clause_count);
     for (size_t i = 0; i < held->clause_count; i++) {
         const Statement *rule = held->clauses[i]->statement;
-        clauses[i] =
-            clause_of(context, body_typed(context, rule, atoms_in(context, world, rule)), held->schema);
+        clauses[i] = clause_of(context, body_typed(context, rule, atoms_in(context, world, rule, false)),
+                               held->schema);
     }
     held->clauses = clauses;
 }
@@ -106,5 +107,5 @@ const Body *world_body(Context *context, World *world, const Statement *statemen
         if (is_relational(&statement->body[i]))
             world_infer(context, world,
                         relation_bit(context_relation(context, statement->body[i].atom.relation)));
-    return body_typed(context, statement, atoms_in(context, world, statement));
+    return body_typed(context, statement, atoms_in(context, world, statement, false));
 }

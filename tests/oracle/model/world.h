@@ -37,7 +37,7 @@ typedef struct {
 
     /* What has been worked out since the last change beneath it. */
     const RowSet *rows[RELATIONS_MAX];
-    const Types *types[RELATIONS_MAX]; /* Of the columns; NULL if nothing is known. */
+    const Types *types[RELATIONS_MAX]; /* Of the columns, as rules give them; or NULL. */
     RelationSet evaluated;
     RelationSet inferred; /* These have their types, and clauses that are prepared for solving. */
     RelationSet changed;  /* May have other rows than when the caller last cleared this. */
