@@ -119,6 +119,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${test} test_support entail_${CMAKE_MATCH_1} cmocka)
   add_test(NAME ${test} COMMAND ${test} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 endforeach()
+target_link_libraries(config_logging jansson)
 
 foreach(part bench tests/oracle tests/crash tests/fuzz)
   if(EXISTS ${CMAKE_SOURCE_DIR}/${part}/CMakeLists.txt)
