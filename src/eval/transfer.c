@@ -2,6 +2,7 @@
  * fail and harms nothing, and then takes over their trees, which cannot. Plans stay behind. */
 #include <stdlib.h>
 
+#include "eval/methods.h"
 #include "eval/rule.h"
 
 typedef bool Wanted(const void *context, const Stratum *stratum);
@@ -88,6 +89,35 @@ static void take_indexes(Table *to, Table *from) {
     }
 }
 
+static bool passes_beaten_rows(const void *context, const Stratum *stratum) {
+    (void)context;
+    return !shows_best(stratum);
+}
+
+/* Which beaten rows a min or a max still holds depends on its history. So two circuits may differ in those,
+ * and in all that follows from them, though they stand at the same facts. */
+static bool may_differ_by_history(const Table *table) {
+    for (const Stratum *stratum = strata_under(table, passes_beaten_rows, NULL); stratum != NULL;
+         stratum = stratum->next)
+        for (size_t i = 0; i < stratum->spec.count; i++)
+            if (stratum->tables[i]->spec->keeps_best) return true;
+    return false;
+}
+
+/* Whether the donor read a table of its own where the heir would read another, with perhaps other rows. */
+static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
+    for (const Rule *rule = donor->rules; rule < donor->rules + donor->rule_count; rule++) {
+        for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
+            const Table *input = rule->inputs[goal];
+            if (input == NULL || input->stratum == NULL || input->stratum == donor || input->stratum->emptied)
+                continue;
+            const Table *other = map_get(&to->tables, key_bytes(&input->key));
+            if (other != NULL && other->stratum != NULL && may_differ_by_history(other)) return true;
+        }
+    }
+    return false;
+}
+
 static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
     if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CHASER && donor->last_step > step))
         return false;
@@ -97,7 +127,7 @@ static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *d
             if (below != NULL && below != heir && below->fresh) return false;
         }
     }
-    return true;
+    return shows_best(heir) || !inputs_may_differ(to, donor);
 }
 
 static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
