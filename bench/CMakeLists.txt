@@ -9,7 +9,7 @@ target_compile_definitions(bench_sockets PRIVATE BUILD_DIR="${CMAKE_BINARY_DIR}"
 target_link_libraries(bench_sockets PUBLIC bench_harness entail_net jansson)
 
 add_library(bench_engine STATIC harness/engine.c)
-target_link_libraries(bench_engine PUBLIC bench_harness entail_db)
+target_link_libraries(bench_engine PUBLIC bench_harness entail_request)
 
 function(benchmark name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
@@ -32,7 +32,7 @@ target_compile_definitions(bench-fixtures PRIVATE SLOWDOWN_LIBRARY="$<TARGET_FIL
 add_dependencies(bench-fixtures bench_slowdown)
 benchmark(recursion bench_engine jansson)
 tune(bench-recursion)
-benchmark(vectors bench_harness entail_builtin)
+benchmark(vectors bench_harness entail_search)
 target_sources(bench-vectors PRIVATE vectors/peer.cpp)
 # hnswlib picks its kernels as it is compiled.
 set_source_files_properties(vectors/peer.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")

@@ -33,7 +33,7 @@ add_custom_command(OUTPUT ${library_object} DEPENDS ${library_layers} VERBATIM
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -fno-lto -Wl,--force-group-allocation -o ${library_object}.all
     -Wl,--whole-archive ${api_archive} -Wl,--no-whole-archive ${archives}
   # C++'s "unique" symbols can be made local only once they are weak.
-  COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_ZZ* --weaken-symbol=_ZGV* --remove-section=.gnu.lto_*
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* --remove-section=.gnu.lto_*
     --remove-section=.gnu.debuglto_* ${library_object}.all
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=entail_* ${library_object}.all ${library_object}
   COMMAND ${CMAKE_COMMAND} -E rm ${library_object}.all)

@@ -5,8 +5,8 @@
 
 #include <semaphore.h>
 
-#include "db/request.h"
 #include "harness/bench.h"
+#include "request/request.h"
 
 typedef struct {
     Db *db;

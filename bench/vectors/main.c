@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "builtin/hnsw.h"
 #include "builtin/metric.h"
 #include "harness/bench.h"
+#include "search/hnsw.h"
 #include "vectors/peer.h"
 
 enum {

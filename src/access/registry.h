@@ -15,7 +15,7 @@
 #include "access/rights.h"
 #include "base/list.h"
 #include "base/map.h"
-#include "db/request.h"
+#include "request/request.h"
 
 #define ADMIN_USER "admin"
 #define NEVER INT64_MAX

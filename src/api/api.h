@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "base/map.h"
-#include "db/request.h"
+#include "request/request.h"
 
 struct entail_db {
     Db *db;

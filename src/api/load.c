@@ -1,5 +1,5 @@
 /* Bulk insert: a caller's cells, one by one, into a staged load. */
-#include "db/load.h"
+#include "request/load.h"
 
 #include <inttypes.h>
 
@@ -32,7 +32,9 @@ Status entail_load_begin(entail_session *session, const char *relation, uint32_t
     open->contents = arena_make(session->memory);
     open->dry_run = (flags & ENTAIL_LOAD_DRY_RUN) != 0;
     Error err = {{0}};
-    Status status = load_begin(db, bytes_of(relation), (flags & ENTAIL_LOAD_REPLACE) != 0, &open->load, &err);
+    Status status =
+        load_begin(db, bytes_of(relation), (flags & ENTAIL_LOAD_REPLACE) != 0 ? LOAD_REPLACE : LOAD_INSERT,
+                   &open->load, &err);
     if (status != ENTAIL_OK) entail_load_abort(session);
     return api_report(status, &err);
 }

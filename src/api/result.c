@@ -1,7 +1,7 @@
 /* The outcome of a program or a load. */
 #include "api/api.h"
 #include "api/rows.h"
-#include "db/load.h"
+#include "request/load.h"
 
 struct entail_result {
     Arena arena; /* Holds the result itself. */

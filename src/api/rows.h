@@ -4,7 +4,7 @@
  * Ownership   It borrows the columns and rows, and lives in the arena that it was opened with. */
 #pragma once
 
-#include "db/request.h"
+#include "request/request.h"
 
 struct entail_rows {
     const char *const *columns;

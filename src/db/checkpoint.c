@@ -5,8 +5,8 @@
 
 #include "db/backup.h"
 #include "db/graph.h"
-#include "db/record.h"
 #include "db/replica.h"
+#include "record/record.h"
 #include "store/cursor.h"
 
 enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
@@ -39,9 +39,9 @@ static void add_to_contents(const Pinned *pinned, DbContents *contents) {
     contents->graphs++;
     for (size_t i = 0; i < catalog->relations.count; i++)
         if (!relation_is_hidden(catalog->relations.items[i]))
-            contents->facts +=
-                graph_facts(pinned->graph, &pinned->snapshot->source.facts, catalog->relations.items[i])
-                    .count;
+            contents->facts += stored_rows(&pinned->graph->store, &pinned->snapshot->source.facts,
+                                           catalog->relations.items[i])
+                                   .count;
 }
 
 static Status image_pin(Image *image) {
@@ -93,12 +93,28 @@ static void give_way(Image *image) {
     image->next_yield_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
 }
 
+static Status write_chosen_rows(Image *image, const Pinned *pinned, const Relation *relation,
+                                const Tree *rows, Error *err) {
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, rows); row != NULL;) {
+        Value id = row[0];
+        size_t count = 0;
+        for (; row != NULL && row[0] == id; row = cursor_next(&cursor)) count++;
+        if (count == 1) continue;
+        record_commit(&image->record, pinned->graph->id, pinned->snapshot->revision);
+        record_chosen_rows_of(&image->record, &pinned->graph->store, &pinned->snapshot->source.facts,
+                              relation, rows, id);
+        TRY(flush_record(image, err));
+    }
+    return ENTAIL_OK;
+}
+
 static Status write_relation(Image *image, const Pinned *pinned, const Relation *relation, Error *err) {
     Buffer *record = &image->record;
     record_commit(record, pinned->graph->id, pinned->snapshot->revision);
     record_relation(record, relation);
     TRY(flush_record(image, err));
-    Tree tree = graph_facts(pinned->graph, &pinned->snapshot->source.facts, relation);
+    Tree tree = stored_rows(&pinned->graph->store, &pinned->snapshot->source.facts, relation);
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
         record_commit(record, pinned->graph->id, pinned->snapshot->revision);
@@ -111,7 +127,7 @@ static Status write_relation(Image *image, const Pinned *pinned, const Relation 
         record_rows_end(&recorder);
         TRY(flush_record(image, err));
     }
-    return ENTAIL_OK;
+    return relation_is_indexed(relation) ? write_chosen_rows(image, pinned, relation, &tree, err) : ENTAIL_OK;
 }
 
 static Status image_write(Image *image, Error *err) {

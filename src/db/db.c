@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "db/graph.h"
-#include "db/record.h"
+#include "record/record.h"
 
 /* A crash, or any restart, skips what is left of a block. */
 enum { REVISIONS_PER_BLOCK = 65536, FEWEST_READERS = 4, COMMAND_THREADS = 4, UPKEEP_THREADS = 4 };
@@ -222,7 +222,7 @@ static GraphStats stats_of(Graph *graph) {
         if (relation_is_hidden(relation)) continue;
         stats.relations += relation->has_facts;
         stats.rules += relation->is_rule;
-        stats.facts += graph_facts(graph, &snapshot->source.facts, relation).count;
+        stats.facts += stored_rows(&graph->store, &snapshot->source.facts, relation).count;
     }
     roots_each(&snapshot->source.warm, count_warm_rows, &stats.warm_rows);
     snapshot_release(snapshot);

@@ -1,10 +1,10 @@
 /* A database: the graphs of one data directory, and the threads that serve them. Work on it goes through
- * sessions and requests (db/request.h).
+ * sessions and requests (request/request.h).
  *
  * Threads     Any. */
 #pragma once
 
-#include "base/memory.h"
+#include "record/change.h"
 
 /* Holds users, keys and grants. It always exists, is never listed or notified, and only
  * session_open_internal reaches it. */
@@ -13,19 +13,6 @@
 typedef struct Db Db;
 
 typedef struct RemoteLog RemoteLog; /* log/remote.h */
-
-/* The first three numbers are stored, and so never change. */
-typedef enum { CHANGE_FACTS, CHANGE_RULE, CHANGE_SCHEMA, CHANGE_GRAPH } ChangeKind;
-
-/* That something was committed. The texts last for the call only. */
-typedef struct {
-    ChangeKind kind;
-    const char *graph;
-    const char *operation; /* As in the protocol's notifications: "insert", "registered", "dropped", ... */
-    const char *subject;   /* The relation or rule; NULL for a graph. */
-    uint64_t count;        /* Facts added plus removed. */
-    void *origin;          /* What the writing session was opened with. */
-} Change;
 
 /* Called on the database's threads, several at once. Each may be NULL, and must be quick. */
 typedef struct {

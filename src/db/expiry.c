@@ -1,14 +1,12 @@
 /* Deletes rows when their time comes.
  *
  * A graph has an alarm, which is never later than its next expiry. When it has rung, a sweep joins the
- * writer's queue: an ordinary request, whose one statement deletes what is due and sets the alarm anew. So an
- * expiry is logged, notified and pushed as any delete is, and rows that wait cost nothing. */
+ * writer's queue: a transaction that deletes what is due and sets the alarm anew. So an expiry is logged,
+ * notified and pushed as any delete is, and rows that wait cost nothing. */
 #include <inttypes.h>
+#include <semaphore.h>
 
-#include "db/floats.h"
-#include "db/replica.h"
-#include "db/write_keyed.h"
-#include "store/cursor.h"
+#include "db/graph.h"
 
 enum {
     /* A few milliseconds of work. When more is due, the writes that wait go between the sweeps. */
@@ -17,20 +15,21 @@ enum {
     RETRY_MS = 250,
 };
 
-struct Sweep {
-    Session session; /* Not counted among users' sessions. It holds the graph. */
-    Statement statement;
-    Program program;
+typedef struct {
+    WriteOp op;
+    Graph *graph;
     uint64_t most_rows;
+    Arena arena;
     bool converts;
-};
+    sem_t finished; /* At the start only. */
+} Sweep;
 
 /* From here on a write needs another sweep ahead of it, since this one's reading of the clock may be older.
  */
 static void leave_queue(Sweep *sweep) {
-    Expiry *expiry = &sweep->session.graph->expiry;
+    Expiry *expiry = &sweep->graph->expiry;
     pthread_mutex_lock(&expiry->lock);
-    if (expiry->queued == sweep) expiry->queued = NULL;
+    if (expiry->queued == &sweep->op) expiry->queued = NULL;
     pthread_mutex_unlock(&expiry->lock);
 }
 
@@ -43,6 +42,13 @@ void expiry_expect(Graph *graph, int64_t time_ms) {
     if (time_ms < atomic_load(&graph->expiry.alarm_ms)) set_alarm(graph, time_ms);
 }
 
+void expiry_expect_applied(Graph *graph, Applier *applier) {
+    if (applier->has_unconverted_floats) graph->expiry.has_unconverted_floats = true;
+    expiry_expect(graph, applier->has_unconverted_floats ? 0 : applier->next_expiry_ms);
+    applier->has_unconverted_floats = false;
+    applier->next_expiry_ms = EXPIRES_NEVER;
+}
+
 static int64_t next_expiry(const Ledger *ledger, const Catalog *catalog) {
     int64_t soonest_ms = EXPIRES_NEVER;
     for (size_t i = 0; i < catalog->relations.count; i++) {
@@ -52,89 +58,70 @@ static int64_t next_expiry(const Ledger *ledger, const Catalog *catalog) {
     return soonest_ms;
 }
 
-static Status convert_floats(Transaction *transaction) {
+static Status convert_floats(const Graph *graph, Transaction *transaction, Error *err) {
     for (size_t i = 0; i < transaction->catalog->relations.count; i++) {
         const Relation *relation = transaction->catalog->relations.items[i];
         uint64_t left = 0;
-        TRY(floats_convert_stored(transaction, relation, false, &left));
+        if (relation->has_facts) TRY(transaction_convert_floats(transaction, relation, false, &left, err));
         if (left > 0)
-            db_warn(transaction->graph->db,
+            db_warn(graph->db,
                     "%" PRIu64 " row(s) of '%s' in '%s' keep an int or -0.0 in their key, since another row "
-                    "has the equal float as its key.",
-                    left, relation->name, transaction->graph->name);
+                               "has the equal float as its key.",
+                    left, relation->name, graph->name);
     }
     return ENTAIL_OK;
 }
 
-/* The relations that have rows due share the sweep evenly, so that a flood in one delays no other. */
-Status expiry_sweep(Transaction *transaction) {
-    Sweep *sweep = transaction->run->sweep;
-    const Catalog *catalog = transaction->catalog;
+static Status sweep_rows(Sweep *sweep, Group *group, Transaction *transaction, Error *err) {
+    Graph *graph = sweep->graph;
+    sweep->converts = atomic_exchange(&graph->expiry.has_unconverted_floats, false);
+    if (sweep->converts) TRY(convert_floats(graph, transaction, err));
+    TRY(transaction_expire(transaction, sweep->most_rows, err));
+    TRY(transaction_finish(transaction, err));
+    set_alarm(graph, next_expiry(transaction->ledger, transaction->catalog));
+    return group_record(group, &sweep->op, transaction, NULL, err);
+}
+
+/* It has no limits, since rows must expire when users' requests have taken all that they may. */
+static Status apply_sweep(WriteOp *op, Group *group, Error *err) {
+    Sweep *sweep = CONTAINER_OF(op, Sweep, op);
+    Graph *graph = sweep->graph;
     leave_queue(sweep);
-    sweep->converts = atomic_exchange(&transaction->graph->has_unconverted_floats, false);
-    if (sweep->converts) TRY(convert_floats(transaction));
-    int64_t now_ms = db_wall_ms(transaction->run->db);
-    uint64_t sharers = 0;
-    for (size_t i = 0; i < catalog->relations.count; i++)
-        sharers += relation_next_expiry(transaction->ledger, catalog->relations.items[i]) <= now_ms;
-    for (size_t i = 0; sharers > 0 && i < catalog->relations.count; i++)
-        TRY(delete_expired(transaction, catalog->relations.items[i], now_ms, sweep->most_rows / sharers + 1,
-                           &(Written){0}));
-    set_alarm(transaction->graph, next_expiry(transaction->ledger, catalog));
-    return ENTAIL_OK;
+    if (graph->dropped) return ENTAIL_NOT_FOUND;
+    TRY(group_check_leads(group, err));
+    TRY(group_check_log(group, err));
+    Names warnings = {0};
+    WriteCaller caller = {.findings = &(Findings){.arena = &sweep->arena, .warnings = &warnings}};
+    work_init(&caller.work, &graph->db->memory, graph->store.interner);
+    Transaction transaction;
+    group_begin(group, &transaction, &caller);
+    return group_end(group, op, &transaction, sweep_rows(sweep, group, &transaction, err));
 }
 
-static Run *sweep_new(Graph *graph, uint64_t most_rows) {
-    Db *db = graph->db;
-    Sweep *sweep = MEMORY_NEW(&db->memory, Sweep);
-    if (sweep == NULL) return NULL;
-    *sweep = (Sweep){{.db = db, .graph = graph, .holders = 1},
-                     {.kind = COMMAND_EXPIRE, .name = ""},
-                     {.statements = &sweep->statement, .count = 1},
-                     most_rows,
-                     false};
-    overlay_init(&sweep->session.overlay, &db->memory, NULL);
-    Request *request = request_new(&sweep->session);
-    if (request == NULL) {
-        MEMORY_DELETE(&db->memory, sweep);
-        return NULL;
-    }
-    graph_hold(graph);
-    request->program = &sweep->program;
-    run_of(request)->sweep = sweep;
-    return run_of(request);
+static void sweep_init(Sweep *sweep, Graph *graph, uint64_t most_rows,
+                       void (*done)(WriteOp *op, Snapshot *snapshot)) {
+    *sweep = (Sweep){.op = {.apply = apply_sweep, .done = done, .arena = &sweep->arena},
+                     .graph = graph,
+                     .most_rows = most_rows,
+                     .arena = arena_make(&graph->db->memory)};
 }
 
-/* `done` is called on the writer, never from here. */
-static void sweep_start(Request *request) {
-    Run *run = run_of(request);
-    run_begin(run);
-    run->writes = true;
-    run_on_writer(run);
-}
-
-static void sweep_free(Run *run) {
-    Sweep *sweep = run->sweep;
-    Graph *graph = sweep->session.graph;
-    request_free(&run->request);
-    MEMORY_DELETE(&graph->db->memory, sweep);
-    graph_release(graph);
-}
-
-/* On the writer, which holds the graph. */
-static void end_sweep(Request *request) {
-    Run *run = run_of(request);
-    Graph *graph = run->graph;
-    bool failed = request->reply.status != ENTAIL_OK;
+/* The writer holds the graph. */
+static void end_sweep(WriteOp *op, Snapshot *snapshot) {
+    (void)snapshot;
+    Sweep *sweep = CONTAINER_OF(op, Sweep, op);
+    Graph *graph = sweep->graph;
+    bool failed = op->status != ENTAIL_OK;
     /* What it deleted is back, and so may be what others of its group deleted. */
-    if (failed && run->sweep->converts) graph->has_unconverted_floats = true;
+    if (failed && sweep->converts) graph->expiry.has_unconverted_floats = true;
     if (failed) set_alarm(graph, db_wall_ms(graph->db) + RETRY_MS);
     if (failed && !graph->expiry.failing && !graph->dropped)
         db_warn(graph->db, "Expired rows of '%s' stay until they can be deleted: %s", graph->name,
-                request->reply.message);
+                op->failure);
     graph->expiry.failing = failed;
-    leave_queue(run->sweep);
-    sweep_free(run);
+    leave_queue(sweep);
+    arena_free(&sweep->arena);
+    MEMORY_DELETE(&graph->db->memory, sweep);
     expiry_poll(graph);
 }
 
@@ -146,11 +133,11 @@ void expiry_poll(Graph *graph) {
         return;
     pthread_mutex_lock(&expiry->lock);
     /* With no memory, the housekeeper's next round tries again. */
-    Run *run = expiry->queued == NULL ? sweep_new(graph, ROWS_PER_SWEEP) : NULL;
-    if (run != NULL) {
-        expiry->queued = run->sweep;
-        run->request.done = end_sweep;
-        sweep_start(&run->request);
+    Sweep *sweep = expiry->queued == NULL ? MEMORY_NEW(&graph->db->memory, Sweep) : NULL;
+    if (sweep != NULL) {
+        sweep_init(sweep, graph, ROWS_PER_SWEEP, end_sweep);
+        expiry->queued = &sweep->op;
+        writer_enqueue(graph, &sweep->op, false);
     }
     pthread_mutex_unlock(&expiry->lock);
 }
@@ -160,36 +147,25 @@ void expiry_init(Graph *graph) {
     graph->expiry.alarm_ms = EXPIRES_NEVER;
 }
 
-Status expiry_recover(Graph *graph) {
-    const Catalog *catalog = graph->replayed_catalog;
-    for (size_t i = 0; i < catalog->relations.count; i++)
-        if (relation_has_orders(catalog->relations.items[i]))
-            TRY(orders_build(&graph->ledger, catalog->relations.items[i], &graph->memory));
-    graph->expiry.alarm_ms = next_expiry(&graph->ledger, catalog);
-    for (size_t i = 0; i < catalog->relations.count && !graph->has_unconverted_floats; i++) {
-        Tree rows = graph_facts(graph, &graph->ledger.roots, catalog->relations.items[i]);
-        Cursor cursor;
-        const Word *row = cursor_first(&cursor, &rows);
-        while (row != NULL && !floats_row_is_unconverted(catalog->relations.items[i], row))
-            row = cursor_next(&cursor);
-        graph->has_unconverted_floats = row != NULL;
-    }
-    if (graph->has_unconverted_floats) graph->expiry.alarm_ms = 0;
-    return ENTAIL_OK;
+static void wake_starter(WriteOp *op, Snapshot *snapshot) {
+    (void)snapshot;
+    sem_post(&CONTAINER_OF(op, Sweep, op)->finished);
 }
 
 Status expiry_catch_up(Graph *graph, Error *err) {
     int64_t now_ms = db_wall_ms(graph->db);
     Status status = ENTAIL_OK;
     while (status == ENTAIL_OK && atomic_load(&graph->expiry.alarm_ms) <= now_ms) {
-        Run *run = sweep_new(graph, ROWS_PER_SWEEP_AT_START);
-        TRY_ALLOC(run);
-        request_wait(&run->request, sweep_start);
-        status = run->request.reply.status;
+        Sweep sweep;
+        sweep_init(&sweep, graph, ROWS_PER_SWEEP_AT_START, wake_starter);
+        sem_init(&sweep.finished, 0, 0);
+        writer_enqueue(graph, &sweep.op, true);
+        while (sem_wait(&sweep.finished) != 0) continue;
+        sem_destroy(&sweep.finished);
+        status = sweep.op.status;
         if (status != ENTAIL_OK)
-            error_set(err, status, "deleting the expired rows of '%s': %s", graph->name,
-                      run->request.reply.message);
-        sweep_free(run);
+            error_set(err, status, "deleting the expired rows of '%s': %s", graph->name, sweep.op.failure);
+        arena_free(&sweep.arena);
         /* The clock may have been set back meanwhile. */
         int64_t later_ms = db_wall_ms(graph->db);
         if (later_ms < now_ms) now_ms = later_ms;

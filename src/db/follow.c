@@ -3,8 +3,8 @@
  * a backup sees a state that the leader had. */
 #include "db/follow.h"
 
-#include "db/entries.h"
 #include "log/format.h"
+#include "record/apply.h"
 
 typedef struct {
     Db *db;
@@ -45,9 +45,9 @@ static Graph *graph_with_id(Db *db, uint64_t id) {
 
 static Status await_batch(Following *following, ReplicationBatch *batch, Error *err) {
     while (sem_wait(&batch->done) != 0) continue;
-    if (batch->status != ENTAIL_OK)
-        return error_set(err, batch->status, "following the graph '%s': %s", batch->graph->name,
-                         error_message(&batch->error, batch->status));
+    if (batch->op.status != ENTAIL_OK)
+        return error_set(err, batch->op.status, "following the graph '%s': %s", batch->graph->name,
+                         batch->op.failure);
     if (!batch->graph->internal) return ENTAIL_OK;
     return following->internal(following->context, batch->internal_rows.items, batch->internal_rows.count,
                                err);
@@ -56,7 +56,7 @@ static Status await_batch(Following *following, ReplicationBatch *batch, Error *
 /* Applies every batch, and waits for them. */
 static Status settle(Following *following, Error *err) {
     size_t count = following->batches.count;
-    for (size_t i = 0; i < count; i++) writer_follow(following->batches.items[i], i + 1 == count);
+    for (size_t i = 0; i < count; i++) replication_batch_start(following->batches.items[i], i + 1 == count);
     Status status = ENTAIL_OK;
     for (size_t i = 0; i < count; i++) {
         ReplicationBatch *batch = following->batches.items[i];

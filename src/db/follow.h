@@ -3,21 +3,19 @@
 
 #include <semaphore.h>
 
-#include "db/replica.h"
-#include "db/transaction.h"
+#include "db/graph.h"
 
-struct ReplicationBatch {
+typedef struct {
+    WriteOp op;
     Graph *graph;        /* Held. */
     LIST(Bytes) commits; /* Each from its revision on. */
     Arena arena;
 
     /* The writer's, until it posts `done`. */
-    LIST(Change) notices;
+    Changes changes;
     LIST(InternalRow) internal_rows;
-    Status status;
-    Error error;
     sem_t done;
-};
+} ReplicationBatch;
 
-/* On the writer: moves the group on by the commits. After a failure the ledger must be rolled back. */
-MUST_USE Status replication_batch_apply(ReplicationBatch *batch, Group *group);
+/* Queues it. `may_serve` is as for writer_enqueue. */
+void replication_batch_start(ReplicationBatch *batch, bool may_serve);

@@ -2,22 +2,22 @@
 
 #include <stdio.h>
 
-#include "db/record.h"
-#include "db/search.h"
+#include "record/record.h"
+#include "search/search.h"
 
 static void destroy(Task *task) {
     Graph *graph = CONTAINER_OF(task, Graph, destroy);
     Db *db = graph->db;
-    habits_update(&graph->habits, graph->views, (Rulebook){0}, true);
-    habits_free(&graph->habits);
-    indexers_close(graph);
+    hot_queries_update(&graph->hot_queries, graph->views, (Rulebook){0}, true);
+    hot_queries_free(&graph->hot_queries);
+    indexers_close(&graph->indexers);
     views_close(graph->views);
     ledger_close(&graph->ledger);
     snapshot_release(graph->collected);
     catalog_release(graph->replayed_catalog);
     buffer_free(&graph->records);
     store_close(&graph->store);
-    pthread_mutex_destroy(&graph->lock);
+    pthread_mutex_destroy(&graph->writer.lock);
     pthread_mutex_destroy(&graph->expiry.lock);
     MEMORY_DELETE(&db->memory, graph);
     pthread_mutex_lock(&db->lock);
@@ -85,11 +85,14 @@ Status graph_check_name(const char *name, Error *err) {
                      GRAPH_NAME_BYTES_MAX, name);
 }
 
-Tree graph_facts(const Graph *graph, const Tree *roots, const Relation *relation) {
-    Root root;
-    return roots_get(roots, stored_key(&graph->store, relation->name, relation->arity), 0, &root)
-               ? root.tree
-               : tree_make(relation->arity, 0);
+static void hold_owner(void *graph) { graph_hold(graph); }
+
+static void release_owner(void *graph) { graph_release(graph); }
+
+static void warn_of_index(void *owner, const char *index) {
+    Graph *graph = owner;
+    db_warn(graph->db, "There is no memory for the index '%s' of '%s', so searches scan it for now.", index,
+            graph->name);
 }
 
 /* Also makes room to list it. */
@@ -106,9 +109,11 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     memory_init_child(&graph->memory, &db->memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
+    graph->indexers = (Indexers){&graph->store, &graph->memory, db->indexing,  &graph->unlisted,
+                                 hold_owner,    release_owner,  warn_of_index, .owner = graph};
     indexers_init(&graph->indexers);
     expiry_init(graph);
-    habits_init(&graph->habits, &graph->memory);
+    hot_queries_init(&graph->hot_queries, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     graph->store.sweepers = db->background;
     ledger_init(&graph->ledger, &graph->store);
@@ -143,7 +148,7 @@ void graph_unlist(Graph *graph) {
         db->graphs.items[position] = db->graphs.items[position + 1];
     pthread_mutex_unlock(&db->lock);
     graph->unlisted = true;
-    if (graph->habits.count > 0)
+    if (graph->hot_queries.count > 0)
         writer_want_turn(graph); /* One that is being warmed in the background holds the graph. */
     graph_release(graph);
 }
@@ -154,15 +159,15 @@ Status graph_add(Db *db, const char *name, uint64_t id, Graph **out) {
     return ENTAIL_OK;
 }
 
-static void hold_owner(void *graph) { graph_hold(graph); }
-static void release_owner(void *graph) { graph_release(graph); }
 static void want_turn(void *graph) { writer_want_turn(graph); }
 
-static Status answer_again(void *graph, const Snapshot *snapshot, const Statement *query, Work *work,
+static Status answer_again(void *context, const Snapshot *snapshot, const Statement *query, Work *work,
                            Rows *rows, Error *err) {
+    Graph *graph = context;
     Scope scope = {.catalog = snapshot->catalog, .work = work};
     TRY(scope_check_body(&scope, query, err));
-    return graph_solve(graph, &scope, &snapshot->source, work, query, rows, err);
+    return solve_with_indexes(&graph->indexers, graph->db->options.demand, &scope, &snapshot->source, work,
+                              query, rows, err);
 }
 
 Status graph_open(Graph *graph) {
@@ -198,7 +203,7 @@ Status graph_open(Graph *graph) {
     graph->replayed_catalog = NULL;
     snapshot_take(snapshot);
     store_publish(snapshot);
-    indexers_follow(graph, snapshot, true);
+    indexers_follow(&graph->indexers, snapshot, true);
     return ENTAIL_OK;
 }
 

@@ -1,24 +1,24 @@
-/* The database and its graphs, from the inside. For this folder only. */
+/* The database and its graphs, from the inside. For this folder and src/request. */
 #pragma once
 
 #include "base/buffer.h"
-#include "db/catalog.h"
+#include "catalog/catalog.h"
 #include "db/db.h"
-#include "db/habits.h"
-#include "db/indexer.h"
+#include "db/hot_queries.h"
+#include "db/replica.h"
+#include "db/writer.h"
 #include "log/log.h"
+#include "record/apply.h"
+#include "search/indexer.h"
 #include "view/views.h"
-
-typedef struct Run Run;
-typedef struct Sweep Sweep;
-typedef struct ReplicationBatch ReplicationBatch;
 
 /* When to look for expired rows. What expires, and when, is in the ledger alone. */
 typedef struct {
     atomic_int_least64_t alarm_ms; /* Set by the writer. */
     bool failing;                  /* The writer's. */
     pthread_mutex_t lock;          /* For the next. It is taken after the database's, before the graph's. */
-    Sweep *queued;
+    WriteOp *queued;
+    atomic_bool has_unconverted_floats; /* The next sweep converts them. */
 } Expiry;
 
 typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
@@ -35,10 +35,9 @@ typedef struct Graph {
     atomic_size_t holders, sessions;
     Memory memory;
     Store store;
-    Habits habits;
+    HotQueries hot_queries;
     Indexers indexers;
     Expiry expiry;
-    atomic_bool has_unconverted_floats; /* The next sweep converts them (db/floats.h). */
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     Ledger ledger;
@@ -47,13 +46,7 @@ typedef struct Graph {
     Catalog *replayed_catalog;
     uint64_t replayed_revision;
 
-    /* The writer is a queue, served by one of the pool's threads at a time. */
-    pthread_mutex_t lock;
-    Task turn;
-    bool turn_is_scheduled, turn_is_wanted, tick_is_wanted;
-    Run *first_queued, *last_queued;
-    Subscription *ended;
-    ReplicationBatch *replicated;
+    Writer writer;
 
     _Atomic CollectionState collection;
     Task collect;
@@ -151,8 +144,6 @@ Graph *graph_find(Db *db, const char *name);
 Graph *graph_next(Db *db, Graph *former);
 /* That a user may give a graph this name. */
 MUST_USE Status graph_check_name(const char *name, Error *err);
-/* The relation's stored rows, among these roots. */
-Tree graph_facts(const Graph *graph, const Tree *roots, const Relation *relation);
 
 /* These wait for the log, and their caller holds `admin`. */
 MUST_USE Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *err);
@@ -161,16 +152,6 @@ MUST_USE Status graph_drop(Graph *graph, void *origin, Error *err);
 /* The same for what the leader has logged. */
 MUST_USE Status graph_follow_creation(Db *db, const char *name, uint64_t id);
 void graph_follow_drop(Graph *graph);
-
-/* writer.c: on any thread. */
-
-void writer_init(Graph *graph);
-void writer_enqueue(Graph *graph, Run *run);
-/* One at a time for each graph. With `may_serve`, the caller takes the turn of an idle writer itself. */
-void writer_follow(ReplicationBatch *batch, bool may_serve);
-void writer_want_turn(Graph *graph);
-void writer_want_tick(Graph *graph);
-void writer_end_subscription(Graph *graph, Subscription *subscription);
 
 /* upkeep.c */
 
@@ -185,12 +166,12 @@ void collection_start(Graph *graph, Snapshot *snapshot);
 /* expiry.c */
 
 void expiry_init(Graph *graph);
-/* Before the graph is opened: builds what its keys and expiries need from the replayed rows. */
-MUST_USE Status expiry_recover(Graph *graph);
 /* Before anybody else uses the graph: waits until all that has expired is deleted. */
 MUST_USE Status expiry_catch_up(Graph *graph, Error *err);
 /* On the writer: a row may expire at this time. */
 void expiry_expect(Graph *graph, int64_t time_ms);
+/* The same for all that an applier has met, which it then forgets. */
+void expiry_expect_applied(Graph *graph, Applier *applier);
 /* On any thread: if the alarm has rung, makes sure that a sweep is queued. */
 void expiry_poll(Graph *graph);
 

@@ -3,8 +3,7 @@
  * A checkpoint may hold commits that the log after it holds too. Each graph there names its revision, and the
  * checkpoint names the last graph that had been made, so those are known and skipped. */
 #include "base/map.h"
-#include "db/entries.h"
-#include "db/indexes.h"
+#include "db/graph.h"
 
 #define REVISION_LIMIT (UINT64_C(1) << 53)
 
@@ -12,7 +11,8 @@ typedef struct {
     Db *db;
     Map graphs_by_id;
     uint64_t last_checkpointed_id;
-    Buffer scratch;
+    Applier applier;
+    Graph *graph; /* The one that the applier was last given. */
 } Replay;
 
 static Bytes id_key(const uint64_t *id) { return (Bytes){(const char *)id, sizeof *id}; }
@@ -24,28 +24,14 @@ static uint64_t read_revision(Replay *replay, RecordReader *reader) {
     return revision;
 }
 
-static Status replay_rows_into(Replay *replay, Graph *graph, Tree *tree, RecordReader *reader) {
-    Value row[ARITY_MAX];
-    for (uint64_t change; (change = read_number(reader)) != ROWS_END;) {
-        reader->failed |= change > ROW_DELETED;
-        TRY(entry_read_row(graph, reader, &replay->scratch, tree->layout.width, row));
-        bool changed = false;
-        TRY(change == ROW_INSERTED ? tree_insert(&graph->ledger.edit, tree, row, &changed)
-                                   : tree_erase(&graph->ledger.edit, tree, row, &changed));
-    }
+/* Before another graph's commit, and before this one is dropped or opened. */
+static Status leave_graph(Replay *replay, Error *err) {
+    Graph *graph = replay->graph;
+    if (graph == NULL) return ENTAIL_OK;
+    replay->graph = NULL;
+    TRY(applier_flush(&replay->applier, err));
+    expiry_expect_applied(graph, &replay->applier);
     return ENTAIL_OK;
-}
-
-static Status replay_rows(Replay *replay, Graph *graph, const EntryHead *head, RecordReader *reader,
-                          Error *err) {
-    const Relation *relation = NULL;
-    Root root;
-    TRY(entry_find_relation(graph->replayed_catalog, head, &relation, err));
-    TRY(ledger_open_table(&graph->ledger, stored_key(&graph->store, head->name, relation->arity),
-                          relation->arity, &root));
-    Status status = replay_rows_into(replay, graph, &root.tree, reader);
-    ledger_close_table(&graph->ledger, &root);
-    return status;
 }
 
 static Status replay_commit(Replay *replay, RecordReader *reader, bool from_checkpoint, Error *err) {
@@ -57,16 +43,12 @@ static Status replay_commit(Replay *replay, RecordReader *reader, bool from_chec
         reader->rest.length = 0;
         return ENTAIL_OK;
     }
-    graph->replayed_revision = revision;
-    for (EntryHead head; entry_next(reader, &head);) {
-        if (head.kind == ENTRY_ROWS)
-            TRY(replay_rows(replay, graph, &head, reader, err));
-        else if (head.kind == ENTRY_NOTICES)
-            (void)read_notices(reader);
-        else
-            TRY(entry_edit_catalog(graph, &graph->replayed_catalog, &head, reader, err));
-    }
-    return ENTAIL_OK;
+    if (graph != replay->graph) TRY(leave_graph(replay, err));
+    replay->graph = graph;
+    replay->applier.ledger = &graph->ledger;
+    replay->applier.catalog = &graph->replayed_catalog;
+    replay->applier.revision = graph->replayed_revision = revision;
+    return applier_apply(&replay->applier, reader, err);
 }
 
 static Status replay_graph(Replay *replay, RecordReader *reader, bool from_checkpoint, Error *err) {
@@ -94,6 +76,7 @@ static Status replay_record(void *context, Bytes record, bool from_checkpoint, E
     case RECORD_GRAPH: TRY(replay_graph(replay, &reader, from_checkpoint, err)); break;
     case RECORD_COMMIT: TRY(replay_commit(replay, &reader, from_checkpoint, err)); break;
     case RECORD_DROP_GRAPH:
+        TRY(leave_graph(replay, err));
         id = read_number(&reader);
         dropped = map_remove(&replay->graphs_by_id, id_key(&id));
         if (dropped != NULL) graph_unlist(dropped);
@@ -111,7 +94,7 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
     /* The log goes on warning through this context. */
     Replay *replay = ARENA_NEW(&db->texts, Replay);
     TRY_ALLOC(replay);
-    *replay = (Replay){db, map_make(&db->memory), 0, buffer_make(&db->memory)};
+    *replay = (Replay){db, map_make(&db->memory), 0, applier_make(&db->memory), NULL};
     LogOptions options = {.directory = directory,
                           .replay = replay_record,
                           .warn = pass_on_warning,
@@ -120,16 +103,10 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
     Status status =
         keep_log ? log_open(&db->memory, &options, &db->log, err) : log_read(&db->memory, &options, err);
     map_free(&replay->graphs_by_id);
-    buffer_free(&replay->scratch);
-    for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++) {
-        Graph *graph = db->graphs.items[i];
-        if (keep_log) status = expiry_recover(graph);
-        if (status == ENTAIL_OK) status = indexes_restore(graph, err);
-        if (status == ENTAIL_OK) status = graph_open(graph);
-        if (status == ENTAIL_CORRUPT)
-            error_wrap(err, status, "%s: the graph '%s' is intact but not understood", directory,
-                       graph->name);
-    }
+    if (status == ENTAIL_OK) status = leave_graph(replay, err);
+    applier_free(&replay->applier);
+    for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++)
+        status = graph_open(db->graphs.items[i]);
     db->reserved_revision = db->revision;
     if (replay->last_checkpointed_id > db->last_graph_id) db->last_graph_id = replay->last_checkpointed_id;
     return status;

@@ -4,8 +4,8 @@
  * Threads     Any that may wait, but one call of db_follow or db_prepare_to_lead at a time. */
 #pragma once
 
-#include "base/buffer.h"
-#include "db/request.h"
+#include "db/db.h"
+#include "value/datum.h"
 
 /* A row that entered or left the internal graph. It lasts for the call. */
 typedef struct {
@@ -33,9 +33,3 @@ void db_tick(Db *db, const char *name);
 MUST_USE Status db_seed(Db *db, RemoteLog *remote, Error *err);
 /* Writes it as a new data directory, as a backup does, and waits until that is durable. */
 MUST_USE Status db_save(Db *db, const char *directory, Error *err);
-
-/* Encodes the session's graph, schemas, rules and perhaps facts, for a request that is being forwarded. */
-void session_export(const Session *session, bool with_facts, Buffer *out);
-/* Makes the session like the one that was exported. ENTAIL_NOT_FOUND if that graph has been dropped. No
- * request of the session runs. */
-MUST_USE Status session_import(Session *session, Bytes exported, Error *err);

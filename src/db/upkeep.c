@@ -91,7 +91,7 @@ static void look_after(Graph *graph, int64_t now_us) {
     else if (graph->next_tick_us == 0)
         graph->next_tick_us = now_us + tick_us;
     if (atomic_load(&graph->collection) == COLLECTION_WAITING) submit_collection(graph);
-    if (stats.waiting > 0 || collection_is_due(graph) || habits_are_due(&graph->habits))
+    if (stats.waiting > 0 || collection_is_due(graph) || hot_queries_are_due(&graph->hot_queries))
         writer_want_turn(graph); /* Those that wait have deadlines. */
 }
 

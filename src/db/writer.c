@@ -1,112 +1,90 @@
-/* A graph's one writer. In each turn it takes all that waits as one group:
- *
- *   apply each program -> append and sync, once -> update the views -> publish -> replies and deltas
- *
- * Nothing of a group can be seen, and none of it is answered, before all of it is durable. */
+#include "db/writer.h"
+
 #include <time.h>
 
-#include "db/follow.h"
-#include "db/record.h"
+#include "db/graph.h"
+#include "record/record.h"
 
 /* The first bounds how long the first of a group waits for the last. */
-enum { GROUP_RUNS_MAX = 256, KEPT_RECORD_BYTES = 256 * 1024, RETRY_PAUSE_NS = 10000000 };
+enum {
+    GROUP_OPS_MAX = 256,
+    KEPT_RECORD_BYTES = 256 * 1024,
+    RETRY_PAUSE_NS = 10000000,
+    RULE_CHANGES_LISTED_MAX = 64
+};
 
 typedef struct {
     Group group;
+    List after_log;
     Snapshot *before;
     Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
-    Run *programs, *subscribes;
-    ReplicationBatch *batch;
-    bool ticks;
     int64_t since_us, log_us;
 } Turn;
 
-/* The lock is held. True if the caller must submit the turn. */
-static bool schedule(Graph *graph) {
-    graph->turn_is_wanted = true;
-    if (graph->turn_is_scheduled) return false;
-    graph_hold(graph)->turn_is_scheduled = true;
-    return true;
-}
-
-static void unlock_and_schedule(Graph *graph) {
-    bool submit = schedule(graph);
-    pthread_mutex_unlock(&graph->lock);
-    if (submit) pool_submit(graph->db->writers, &graph->turn);
-}
-
-void writer_want_turn(Graph *graph) {
-    pthread_mutex_lock(&graph->lock);
-    unlock_and_schedule(graph);
-}
-
-void writer_want_tick(Graph *graph) {
-    pthread_mutex_lock(&graph->lock);
-    graph->tick_is_wanted = true;
-    unlock_and_schedule(graph);
-}
-
 static bool serve_waiting(Graph *graph);
 
-/* For a caller that would only sleep: handing over costs more than a small commit does. */
-static void unlock_and_serve(Graph *graph) {
-    bool idle = schedule(graph);
-    pthread_mutex_unlock(&graph->lock);
-    if (!idle) return;
-    if (serve_waiting(graph))
-        pool_submit(graph->db->writers, &graph->turn);
+/* The lock is held. With `may_serve`, the caller would only sleep, and handing over costs more than a small
+ * commit does. */
+static void unlock_and_schedule(Graph *graph, bool may_serve) {
+    Writer *writer = &graph->writer;
+    bool is_idle = !writer->turn_is_scheduled;
+    writer->turn_is_wanted = writer->turn_is_scheduled = true;
+    if (is_idle) graph_hold(graph);
+    pthread_mutex_unlock(&writer->lock);
+    if (!is_idle) return;
+    if (!may_serve || serve_waiting(graph))
+        pool_submit(graph->db->writers, &writer->turn);
     else
         graph_release(graph);
 }
 
-void writer_enqueue(Graph *graph, Run *run) {
-    run->next = NULL;
-    pthread_mutex_lock(&graph->lock);
-    *(graph->first_queued == NULL ? &graph->first_queued : &graph->last_queued->next) = run;
-    graph->last_queued = run;
-    (run->waiter != NULL ? unlock_and_serve : unlock_and_schedule)(graph);
+void writer_want_turn(Graph *graph) {
+    pthread_mutex_lock(&graph->writer.lock);
+    unlock_and_schedule(graph, false);
 }
 
-void writer_follow(ReplicationBatch *batch, bool may_serve) {
-    Graph *graph = batch->graph;
-    pthread_mutex_lock(&graph->lock);
-    ASSERT(graph->replicated == NULL);
-    graph->replicated = batch;
-    (may_serve ? unlock_and_serve : unlock_and_schedule)(graph);
+void writer_want_tick(Graph *graph) {
+    pthread_mutex_lock(&graph->writer.lock);
+    graph->writer.tick_is_wanted = true;
+    unlock_and_schedule(graph, false);
+}
+
+void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve) {
+    ASSERT(!list_is_linked(&op->link) && op->snapshot == NULL);
+    op->queued_us = db_now_us(graph->db);
+    op->logged = false;
+    pthread_mutex_lock(&graph->writer.lock);
+    list_append(&graph->writer.queue, &op->link);
+    unlock_and_schedule(graph, may_serve);
 }
 
 void writer_end_subscription(Graph *graph, Subscription *subscription) {
-    pthread_mutex_lock(&graph->lock);
-    subscription_link(subscription)->next = graph->ended;
-    graph->ended = subscription;
-    unlock_and_schedule(graph);
+    pthread_mutex_lock(&graph->writer.lock);
+    subscription_link(subscription)->next = graph->writer.ended;
+    graph->writer.ended = subscription;
+    unlock_and_schedule(graph, false);
 }
 
 /* Gives the subscriptions that have ended. */
 static Subscription *take_waiting(Graph *graph, Turn *turn) {
-    Run **programs_end = &turn->programs;
-    Run **subscribes_end = &turn->subscribes;
-    size_t taken = 0;
-    pthread_mutex_lock(&graph->lock);
-    for (; graph->first_queued != NULL && taken < GROUP_RUNS_MAX; taken++) {
-        Run *run = graph->first_queued;
-        graph->first_queued = run->next;
-        run->next = NULL;
-        Run ***end = run->request.program != NULL ? &programs_end : &subscribes_end;
-        **end = run;
-        *end = &run->next;
+    Writer *writer = &graph->writer;
+    size_t counted = 0;
+    pthread_mutex_lock(&writer->lock);
+    if (writer->tick_is_wanted) list_append(&turn->group.ops, &writer->tick.link);
+    for (size_t taken = 0; taken < GROUP_OPS_MAX && !list_is_empty(&writer->queue); taken++) {
+        WriteOp *op = LIST_FRONT(&writer->queue, WriteOp, link);
+        list_append(op->after_log ? &turn->after_log : &turn->group.ops, &op->link);
+        if (turn->since_us == 0 && !op->after_log) turn->since_us = op->queued_us;
+        counted += op->is_counted;
     }
-    Subscription *ended = graph->ended;
-    turn->ticks = graph->tick_is_wanted;
-    turn->batch = graph->replicated;
-    graph->replicated = NULL;
-    graph->ended = NULL;
-    graph->tick_is_wanted = false;
-    graph->turn_is_wanted = graph->first_queued != NULL;
-    pthread_mutex_unlock(&graph->lock);
-    atomic_fetch_sub(&graph->db->queued_writes, taken);
-    turn->since_us = turn->programs != NULL ? turn->programs->queued_us : db_now_us(graph->db);
+    Subscription *ended = writer->ended;
+    writer->ended = NULL;
+    writer->tick_is_wanted = false;
+    writer->turn_is_wanted = !list_is_empty(&writer->queue);
+    pthread_mutex_unlock(&writer->lock);
+    atomic_fetch_sub(&graph->db->queued_writes, counted);
+    if (turn->since_us == 0) turn->since_us = db_now_us(graph->db);
     return ended;
 }
 
@@ -117,52 +95,56 @@ static void fill_snapshot(Snapshot *snapshot, const Group *group, Source source)
     snapshot_take(snapshot);
 }
 
-static void run_program(Turn *turn, Run *run) {
-    Group *group = &turn->group;
-    /* Its query must see its own commit and no later one. For the last of a group, that is the group's
-     * snapshot. A proof sees the state just before. */
-    Snapshot *own = NULL;
-    bool proves = run_proves(run);
-    if (run->writes && run->query_index != SIZE_MAX && (run->next != NULL || proves) &&
-        (own = snapshot_new(&group->graph->store)) == NULL) {
-        run->status = ENTAIL_NO_MEMORY;
-        run->failure = error_message(NULL, run->status);
-        return;
-    }
-    if (own != NULL && proves) fill_snapshot(own, group, views_source(group->graph->views));
-    transact(group, run);
-    run->revision = group->revision;
-    if (own != NULL && run->status == ENTAIL_OK && !proves)
-        fill_snapshot(own, group, views_source(group->graph->views));
-    if (own != NULL && run->status == ENTAIL_OK)
-        run->snapshot = own;
-    else
-        snapshot_release(own);
+void group_snapshot(Group *group, Snapshot *snapshot) {
+    fill_snapshot(snapshot, group, views_source(group->graph->views));
 }
 
 /* A tick is a commit of nothing, so that the deltas that it causes have a revision. If it fails, the next one
  * catches up. */
-static void tick(Group *group) {
+static Status apply_tick(WriteOp *op, Group *group, Error *err) {
     Graph *graph = group->graph;
-    size_t start = graph->records.length;
-    uint64_t revision = 0;
-    Error err = {{0}};
-    if (!LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1)) return;
-    if (db_is_following(graph->db) || db_next_revision(graph->db, &revision, &err) != ENTAIL_OK) return;
+    if (graph->dropped) return ENTAIL_OK;
+    TRY_ALLOC(LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1));
+    TRY(group_check_leads(group, err));
+    TRY(db_next_revision(graph->db, &op->revision, err));
     graph->ticked_us = db_now_us(graph->db);
-    record_commit(&graph->records, graph->id, revision);
+    record_commit(&graph->records, graph->id, op->revision);
+    TRY(buffer_status(&graph->records));
     ledger_freeze(&graph->ledger);
-    if (graph->records.failed || views_set_clock(graph->views) != ENTAIL_OK) {
-        graph->records.length = start;
-        graph->records.failed = false;
-        return;
-    }
-    group->revision = revision;
+    TRY(views_set_clock(graph->views));
+    group->revision = op->revision;
     group->record_ends.items[group->record_ends.count++] = graph->records.length;
+    return ENTAIL_OK;
+}
+
+static void fail_op(WriteOp *op, Status status, const Error *err) {
+    const char *message =
+        op->arena != NULL ? arena_text(op->arena, bytes_of(error_message(err, status))) : NULL;
+    op->status = status;
+    op->failure = message != NULL ? message : error_message(NULL, status);
+    snapshot_release(op->snapshot);
+    op->snapshot = NULL;
+}
+
+static void apply_op(Group *group, WriteOp *op) {
+    Buffer *records = &group->graph->records;
+    size_t record_start = records->length;
+    size_t changes_start = group->changes.count;
+    Error err;
+    err.message[0] = '\0';
+    op->status = op->apply(op, group, &err);
+    if (op->status != ENTAIL_OK) {
+        fail_op(op, op->status, &err);
+        records->length = record_start;
+        records->failed = false;
+        group->changes.count = changes_start;
+    }
+    op->revision = group->revision;
+    op->changes_end = group->changes.count;
 }
 
 static Status log_group(const Group *group, Error *err) {
-    Bytes records[GROUP_RUNS_MAX + 1];
+    Bytes records[GROUP_OPS_MAX + 1];
     size_t start = 0;
     for (size_t i = 0; i < group->record_ends.count; start = group->record_ends.items[i++])
         records[i] = (Bytes){group->graph->records.data + start, group->record_ends.items[i] - start};
@@ -171,30 +153,53 @@ static Status log_group(const Group *group, Error *err) {
 
 static void undo_group(Turn *turn, Status status, const Error *err) {
     Group *group = &turn->group;
-    for (Run *run = turn->programs; run != NULL; run = run->next) {
-        snapshot_release(run->snapshot);
-        run->snapshot = NULL;
-        if (run->status != ENTAIL_OK) continue;
-        run->status =
-            status == ENTAIL_OUTCOME_UNKNOWN && !run->logged ? db_status_of_bystander(run->db) : status;
-        run->failure = run_message(run, status, err);
+    LIST_EACH(op, &group->ops, WriteOp, link) {
+        op->changes_end = 0;
+        if (op->status != ENTAIL_OK) continue;
+        fail_op(op, status, err);
+        if (status == ENTAIL_OUTCOME_UNKNOWN && !op->logged)
+            op->status = db_status_of_bystander(group->graph->db);
     }
     views_return_to(group->graph->views, &turn->savepoint.roots);
     ledger_roll_back(&group->graph->ledger, turn->savepoint);
     catalog_release(group->catalog);
     group->catalog = catalog_hold(turn->before->catalog);
     group->revision = turn->before->revision;
-    group->rules_changed = false;
     group->record_ends.count = 0;
 }
 
-/* A write that found nothing to change was judged by this process's state. Only an append shows that no other
- * process has taken the lead and changed that. */
-static bool must_prove_lead(const Turn *turn) {
-    if (turn->group.graph->db->options.remote_log == NULL) return false;
-    for (const Run *run = turn->programs; run != NULL; run = run->next)
-        if (run->status == ENTAIL_OK) return true;
-    return false;
+static void apply_after_log(Turn *turn) {
+    for (WriteOp *op; (op = LIST_POP(&turn->after_log, WriteOp, link)) != NULL;) {
+        Error err = {{0}};
+        Status status = op->apply(op, &turn->group, &err);
+        if (status == ENTAIL_OK) continue;
+        fail_op(op, status, &err);
+        op->done(op, NULL);
+    }
+}
+
+/* An edit copies a relation, so one that both catalogs share is as it was. */
+static void list_unshared(Graph *graph, const Catalog *catalog, const Catalog *other, RuleChanges *changes) {
+    for (size_t i = 0; i < catalog->relations.count && !changes->unlisted; i++) {
+        const Relation *relation = catalog->relations.items[i];
+        if (catalog_find(other, relation->name) == relation) continue;
+        changes->unlisted =
+            changes->relations.count == RULE_CHANGES_LISTED_MAX ||
+            !LIST_PUSH(&graph->memory, changes->relations, name_key(&graph->store, relation->name));
+    }
+}
+
+static Source update_views(Turn *turn) {
+    Group *group = &turn->group;
+    Graph *graph = group->graph;
+    Scope scope = {.catalog = group->catalog};
+    hot_queries_update(&graph->hot_queries, graph->views, scope_rulebook(&scope), graph->unlisted);
+    RuleChanges changes = {.any = group->catalog != turn->before->catalog};
+    if (changes.any) list_unshared(graph, turn->before->catalog, group->catalog, &changes);
+    if (changes.any) list_unshared(graph, group->catalog, turn->before->catalog, &changes);
+    Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), &changes);
+    LIST_FREE(&graph->memory, changes.relations);
+    return source;
 }
 
 /* Gives the new snapshot, pinned. */
@@ -202,7 +207,9 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     Group *group = &turn->group;
     Graph *graph = group->graph;
     Db *db = graph->db;
-    bool logs = group->record_ends.count > 0 || must_prove_lead(turn);
+    /* A transaction that found nothing to change was judged by this process's state. Only an append shows
+     * that no other process has taken the lead and changed that. */
+    bool logs = group->record_ends.count > 0 || (group->has_transactions && db->options.remote_log != NULL);
     if (logs) {
         Error err;
         err.message[0] = '\0';
@@ -212,16 +219,8 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
         turn->log_us += db_now_us(db);
         if (status != ENTAIL_OK) undo_group(turn, status, &err);
     }
-    for (Run *run = turn->subscribes, *next; run != NULL; run = next) {
-        next = run->next;
-        subscribe_on_writer(run, group->catalog);
-    }
-    Scope scope = {.catalog = group->catalog};
-    habits_update(&graph->habits, graph->views, scope_rulebook(&scope), graph->unlisted);
-    RuleChanges changes = {.any = group->catalog != turn->before->catalog};
-    if (changes.any) list_rule_changes(graph, turn->before->catalog, group->catalog, &changes);
-    Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), &changes);
-    LIST_FREE(&graph->memory, changes.relations);
+    apply_after_log(turn);
+    Source source = update_views(turn);
     *collects = collection_is_due(graph);
     if (*collects) views_mark_values(graph->views);
     store_retire(&graph->store, &graph->ledger.edit);
@@ -229,88 +228,46 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     fill_snapshot(snapshot, group, source);
     store_publish(snapshot_pin(snapshot));
     if (logs) pthread_rwlock_unlock(&db->gate);
-    indexers_follow(graph, snapshot, snapshot->catalog != turn->before->catalog);
+    indexers_follow(&graph->indexers, snapshot, snapshot->catalog != turn->before->catalog);
     return snapshot;
 }
 
-/* A reply may end its request, so the notices are taken out of it first. */
-static void answer_program(Graph *graph, Run *run, Snapshot *snapshot) {
-    Reply *reply = &run->request.reply;
-    void *origin = run->session->origin;
-    Notices notices = run->notices;
-    run->notices = notices_make(graph);
-    if (run->status == ENTAIL_OK) {
-        reply->has_revision = true;
-        reply->revision = run->revision;
-        if (run->writes && run->query_index != SIZE_MAX && run->snapshot == NULL)
-            run->snapshot = snapshot_pin(snapshot);
-    } else {
-        run->messages.count = run->messages_before;
-        reply->statements.count = notices.list.count = 0;
+static void finish_ops(Group *group, Snapshot *snapshot) {
+    size_t told = 0;
+    for (WriteOp *op; (op = LIST_POP(&group->ops, WriteOp, link)) != NULL;) {
+        size_t end = op->changes_end;
+        if (op->done != NULL) op->done(op, snapshot);
+        for (; told < end; told++) db_notify(group->graph->db, group->graph, group->changes.items[told]);
     }
-    program_after_writer(run);
-    for (size_t i = 0; i < notices.list.count; i++) {
-        notices.list.items[i].origin = origin;
-        db_notify(graph->db, graph, notices.list.items[i]);
-    }
-    arena_free(&notices.arena);
 }
 
 /* Memory is gone, and readers pin every snapshot of the reserve. */
-static void refuse_turn(Graph *graph, const Turn *turn) {
-    Run *lists[] = {turn->programs, turn->subscribes};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (Run *run = lists[i], *next; run != NULL; run = next) {
-            next = run->next;
-            run->status = ENTAIL_NO_MEMORY;
-            run->failure = error_message(NULL, run->status);
-            run->messages_before = run->messages.count;
-            if (run->request.program != NULL)
-                answer_program(graph, run, NULL);
-            else
-                run_fail(run, run->status, run->failure);
-        }
+static void refuse_turn(Graph *graph, Turn *turn) {
+    list_move(&turn->group.ops, &turn->after_log);
+    LIST_EACH(op, &turn->group.ops, WriteOp, link) {
+        fail_op(op, ENTAIL_NO_MEMORY, NULL);
+        op->changes_end = 0;
     }
-    if (turn->batch != NULL) {
-        turn->batch->status = ENTAIL_NO_MEMORY;
-        sem_post(&turn->batch->done);
-    }
+    finish_ops(&turn->group, NULL);
     writer_want_turn(graph); /* Views may be waiting to come back. */
     nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
-}
-
-/* The process cannot begin to lead before the batch is done, so nothing else of this turn is logged. */
-static void follow(Turn *turn) {
-    ReplicationBatch *batch = turn->batch;
-    batch->status = replication_batch_apply(batch, &turn->group);
-    if (batch->status != ENTAIL_OK) undo_group(turn, batch->status, &batch->error);
-}
-
-static void end_batch(ReplicationBatch *batch) {
-    for (size_t i = 0; batch->status == ENTAIL_OK && i < batch->notices.count; i++)
-        db_notify(batch->graph->db, batch->graph, batch->notices.items[i]);
-    sem_post(&batch->done);
 }
 
 static void serve_turn(Graph *graph, Turn *turn) {
     Db *db = graph->db;
     Group *group = &turn->group;
+    ASSERT(graph->records.length == 0);
     turn->before = store_pin(&graph->store);
     turn->savepoint = ledger_save(&graph->ledger);
-    *group = (Group){
-        .graph = graph, .catalog = catalog_hold(turn->before->catalog), .revision = turn->before->revision};
+    group->catalog = catalog_hold(turn->before->catalog);
+    group->revision = turn->before->revision;
     if (graph->dropped) views_shut(graph->views);
-    if (turn->ticks && !graph->dropped) tick(group);
-    for (Run *run = turn->programs; run != NULL; run = run->next) run_program(turn, run);
-    if (turn->batch != NULL) follow(turn);
+    LIST_EACH(op, &group->ops, WriteOp, link) apply_op(group, op);
 
     bool collects = false;
     Snapshot *snapshot = commit_group(turn, &collects);
-    for (Run *run = turn->programs, *next; run != NULL; run = next) {
-        next = run->next;
-        answer_program(graph, run, snapshot);
-    }
-    if (turn->batch != NULL) end_batch(turn->batch);
+    ASSERT(snapshot->revision >= turn->before->revision);
+    finish_ops(group, snapshot);
     views_publish(graph->views, snapshot, turn->since_us);
     if (group->record_ends.count > 0 && db->options.listener.committed != NULL)
         db->options.listener.committed(db->options.listener.context, group->record_ends.count,
@@ -321,13 +278,14 @@ static void serve_turn(Graph *graph, Turn *turn) {
     snapshot_release(snapshot);
     catalog_release(group->catalog);
     LIST_FREE(&graph->memory, group->record_ends);
+    arena_free(&group->arena);
     buffer_clear(&graph->records);
     if (graph->records.capacity > KEPT_RECORD_BYTES) buffer_free(&graph->records);
 }
 
 /* One turn. True if another is wanted, which is then the caller's to see to. */
 static bool serve_waiting(Graph *graph) {
-    Turn turn = {0};
+    Turn turn = {.group = {.graph = graph, .arena = arena_make(&graph->db->memory)}};
     for (Subscription *ended = take_waiting(graph, &turn), *next; ended != NULL; ended = next) {
         next = subscription_link(ended)->next;
         views_unsubscribe(graph->views, ended);
@@ -338,14 +296,14 @@ static bool serve_waiting(Graph *graph) {
         serve_turn(graph, &turn);
     else
         refuse_turn(graph, &turn);
-    pthread_mutex_lock(&graph->lock);
-    bool again = graph->turn_is_scheduled = graph->turn_is_wanted;
-    pthread_mutex_unlock(&graph->lock);
+    pthread_mutex_lock(&graph->writer.lock);
+    bool again = graph->writer.turn_is_scheduled = graph->writer.turn_is_wanted;
+    pthread_mutex_unlock(&graph->writer.lock);
     return again;
 }
 
 static void take_turn(Task *task) {
-    Graph *graph = CONTAINER_OF(task, Graph, turn);
+    Graph *graph = CONTAINER_OF(task, Graph, writer.turn);
     while (serve_waiting(graph)) {
         if (pool_waiting(graph->db->writers) == 0) continue;
         pool_submit(graph->db->writers, task); /* Behind the other graphs that wait. */
@@ -355,6 +313,7 @@ static void take_turn(Task *task) {
 }
 
 void writer_init(Graph *graph) {
-    pthread_mutex_init(&graph->lock, NULL);
-    graph->turn.run = take_turn;
+    pthread_mutex_init(&graph->writer.lock, NULL);
+    graph->writer.turn.run = take_turn;
+    graph->writer.tick.apply = apply_tick;
 }

@@ -50,3 +50,6 @@ static inline bool program_is_whatif(const Program *program) {
 /* Whether the text holds at least one statement and nothing but queries, well formed or not. It does not
  * parse them, and allocates nothing. */
 bool program_is_only_queries(Bytes text);
+
+/* Whether a filter or the search has this name, so that no relation may. It must not be empty. */
+bool name_is_built_in(Bytes name);

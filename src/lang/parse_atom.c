@@ -9,6 +9,10 @@ static bool names_filter(Bytes name) {
     return false;
 }
 
+bool name_is_built_in(Bytes name) {
+    return names_filter(name) || bytes_equal(name, bytes_of(SEARCH_PREDICATE));
+}
+
 static Status read_relation_name(Parser *parser, const char **out) {
     Bytes name = current_text(parser);
     if (current(parser) == TOKEN_VARIABLE)

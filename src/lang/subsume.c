@@ -45,7 +45,7 @@ uint64_t clause_fingerprint(const Statement *clause) {
     return sum;
 }
 
-static bool is_same_constant(Datum a, Datum b) {
+bool is_same_constant(Datum a, Datum b) {
     if (a.type != b.type) return false;
     if (datum_is_number(a)) return datum_compare_numbers(a, b) == 0;
     return a.type == TYPE_BOOL ? a.truth == b.truth : bytes_equal(datum_content(a), datum_content(b));

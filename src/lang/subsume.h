@@ -8,6 +8,7 @@
 
 #include "lang/ast.h"
 
+bool is_same_constant(Datum a, Datum b);
 /* Equal for equivalent clauses, and seldom for others. */
 uint64_t clause_fingerprint(const Statement *clause);
 /* Whether they are one clause, written in two ways. */

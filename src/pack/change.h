@@ -4,8 +4,8 @@
  * Threads     Any that may wait for requests, while the session runs nothing else. */
 #pragma once
 
-#include "db/request.h"
 #include "pack/pack.h"
+#include "request/request.h"
 
 typedef struct {
     Session *session;

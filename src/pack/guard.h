@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "db/catalog.h"
+#include "catalog/catalog.h"
 
 /* ENTAIL_CONFLICT if a clause that stays negates one of the names in `shrinking`, or something derived from
  * one. Both maps are sets, and the first is added to. */

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "base/map.h"
-#include "db/catalog.h"
-#include "db/request.h"
+#include "catalog/catalog.h"
 #include "pack/pack.h"
+#include "request/request.h"
 
 typedef enum {
     RECORD_META,   /* pack_meta(name, version, digest) */

@@ -4,7 +4,7 @@
  * Threads     Any. */
 #pragma once
 
-#include "db/request.h"
+#include "request/request.h"
 #include "text/json.h"
 
 enum {

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "access/login.h"
-#include "db/load.h"
 #include "protocol/reply.h"
+#include "request/load.h"
 #include "server/server.h"
 
 typedef struct Job Job;

@@ -49,13 +49,21 @@ static Status add_rows(Job *job, Load *load, Error *err) {
     if (status == ENTAIL_OK && job->load.bad_row != NULL)
         status = error_set(err, job->load.bad_row_status, "%s", job->load.bad_row);
     if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
-    job->failed_row = load_count(load) + 1;
+    job->failed_row = load->count + 1;
     return error_wrap(err, status, "Invalid row %" PRIu64, job->failed_row);
 }
 
+/* A part needs the rights that an insert or a delete of its relation does. */
 static Status authorize(Job *job, Error *err) {
-    Connection *connection = job->connection;
-    return principal_authorize(&connection->principal, job->graph, load_program(connection->load), err);
+    Principal *principal = &job->connection->principal;
+    const Load *load = job->connection->load;
+    if (load->declarations != NULL) TRY(principal_authorize(principal, job->graph, load->declarations, err));
+    for (const LoadPart *part = load->parts.items; part < load->parts.items + load->parts.count; part++) {
+        Statement write = {part->mode == LOAD_DELETE ? STATEMENT_DELETE : STATEMENT_INSERT,
+                           .name = part->relation};
+        TRY(principal_authorize(principal, job->graph, &(Program){.statements = &write, .count = 1}, err));
+    }
+    return ENTAIL_OK;
 }
 
 static Status run_frame(Job *job, Error *err) {
@@ -69,7 +77,8 @@ static Status run_frame(Job *job, Error *err) {
         if (connection->load != NULL)
             return error_set(err, ENTAIL_INVALID_REQUEST,
                              "A load was under way on this connection, and is now given up");
-        TRY(load_begin(job->server->db, frame->relation, frame->replace, &connection->load, err));
+        TRY(load_begin(job->server->db, frame->relation, frame->replace ? LOAD_REPLACE : LOAD_INSERT,
+                       &connection->load, err));
         return authorize(job, err);
     }
     if (connection->load == NULL)
@@ -87,7 +96,7 @@ Status load_frame_run(Job *job, Error *err) {
     TRY(run_frame(job, err));
     if (job->load.committing != NULL) return ENTAIL_OK;
     size_t start = encode_open(&job->reply, "load_ack", "", job->frame.id);
-    encode_number(&job->reply, "rows", job->connection->load != NULL ? load_count(job->connection->load) : 0);
+    encode_number(&job->reply, "rows", job->connection->load != NULL ? job->connection->load->count : 0);
     encode_close(&job->reply, start);
     return ENTAIL_OK;
 }

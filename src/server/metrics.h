@@ -3,8 +3,8 @@
  * Threads     Any thread may add to a histogram or to `commits`. The rest belongs to the loop's thread. */
 #pragma once
 
-#include "db/request.h"
 #include "protocol/encode.h"
+#include "request/request.h"
 
 typedef struct Server Server;
 

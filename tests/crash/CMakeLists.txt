@@ -1,6 +1,6 @@
 file(GLOB crash_sources CONFIGURE_DEPENDS *.c)
 add_executable(crash ${crash_sources})
-target_link_libraries(crash test_support entail_db)
+target_link_libraries(crash test_support entail_request)
 
 add_test(NAME crash_power COMMAND crash --only power --rounds 2)
 add_test(NAME crash_io COMMAND crash --only io --rounds 2)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "db/request.h"
+#include "request/request.h"
 #include "suite.h"
 
 #define DATA_DIR "/srv/data"

@@ -72,6 +72,8 @@ REFUSED = [
     ("?staff(N, U), file(F, U)", "U != null"),
     ("+h(N) <- staff(N, U), !file(_, U)", "U != null"),
     ("+h(A, B) <- staff(A, U), staff(B, U)", "U != null"),
+    ('+h(U) <- staff("ann", U), staff("guest", U)', "U != null"),
+    ("+h(N, F) <- staff(N, U), file(F, U), U != 0", "U != null"),
     ("+unit(N, U) <- staff(N, U) | +h(N, F) <- unit(N, U), file(F, U)", "U != null"),
     ("-file(F, U) <- file(F, U), staff(_, U)", "U != null"),
     ("type Unit: int? ; +desk(id: int, unit: Unit) | ?desk(D, U), file(F, U)", "U != null"),
@@ -93,6 +95,7 @@ REFUSED = [
     ("type Pupil: {name: string(not_empty)}", "inside a list or a record"),
     ("+mark(n: int(range(1, 6))) | +mark(F) <- room(_, F)", "cannot be enforced"),
     ("+mark(F) <- room(_, F) | +mark(n: int(range(1, 6)))", "cannot be enforced"),
+    ("type Mark: int ; +mark(n: Mark) ; +mark(F) <- room(_, F) | type Mark: int(range(1, 6))", "enforced"),
     ("+bill(total: Money)", "Money"),
     ("+bill(total: flaot)", "flaot"),
     ("type Total: Money", "Money"),
@@ -249,9 +252,11 @@ def test_each_reply_that_depends_on_an_unknown_negation_warns_until_it_is_known(
         "?paid(N)",
         "mine(N) <- paid(N)\n?mine(N)",
         '.why ?paid("ann")',
+        '.why_not paid("bo")',
         '+staff("bo", 1)\n.whatif ?paid(N)',
         ".subscribe s ?paid(N)",
         "insert payslip(N) <- paid(N)",
+        'require paid("ann")\n+log(1)',
     ]
 
     def warned():
@@ -262,3 +267,17 @@ def test_each_reply_that_depends_on_an_unknown_negation_warns_until_it_is_known(
     assert warned() == programs
     client.execute("+retired(name: string)")
     assert warned() == []
+
+
+def test_a_schema_may_not_make_a_stored_rule_join_missing_values(client):
+    rule = "+reads(U, D) <- user(U, T), doc(D, T)"
+    schemas = "+user(name: string, team: int?)\n+doc(id: int, team: int?)"
+    client.execute(rule)
+    assert "the stored rule 'reads' must change too" in client.fails(schemas)["message"]
+    client.execute(f"{schemas}\n.rule clear reads\n{rule}, T != null")
+
+
+def test_rows_may_be_repaired_after_their_new_schema(client):
+    client.execute('+member(name: string, unit: int?)\n+member("guest", null)')
+    client.execute("+member(name: string, unit: int)\n-member(N, null), +member(N, 0) <- member(N, null)")
+    assert client.rows("?member(N, U)") == [["guest", 0]]

@@ -156,5 +156,19 @@ def test_the_conversion_is_logged_and_happens_once(upgraded, compacts):
         assert mentions(upgraded.data_dir) == before
 
 
+def test_its_dump_restores(upgraded, tmp_path):
+    where = {"cwd": tmp_path, "env": environment(upgraded)}
+    entail("dump", "g.iql", **where)
+    copy = upgraded.connect()
+    copy.execute(".kg create copy")
+    entail("run", "g.iql", "--kg", "copy", **where)
+    check_whole(copy)
+
+
+def test_the_releases_own_dump_restores(server, tmp_path):
+    entail("run", DUMP, cwd=tmp_path, env=environment(server))
+    check_whole(server.connect())
+
+
 if __name__ == "__main__":
     write_sample()

@@ -120,6 +120,11 @@ def test_a_replacing_load_forgets_them_and_leaves_none(buried):
     assert admits(buried, 1, key=3)
 
 
+def test_they_follow_a_key_column_that_becomes_float(buried):
+    buried.execute("+seat(who: string, ver: int, id: float, until: timestamp?)")
+    assert [admits(buried, version) for version in (5, 6)] == [False, True]
+
+
 def test_keep_sets_their_time(client):
     client.execute(f"{DECLARE} keep 0s\n{BURY}")
     assert admits(client, 1)

@@ -1,5 +1,5 @@
 /* Programs, parted by blank lines, run in one session on a fresh graph, subscriptions included. */
-#include "db/request.h"
+#include "request/request.h"
 #include "target.h"
 
 #define GRAPH "trial"

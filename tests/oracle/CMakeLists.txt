@@ -1,7 +1,7 @@
 file(GLOB_RECURSE oracle_sources CONFIGURE_DEPENDS *.c)
 add_executable(oracle ${oracle_sources})
 target_include_directories(oracle PRIVATE .)
-target_link_libraries(oracle test_support entail_db jansson)
+target_link_libraries(oracle test_support entail_request jansson)
 if(ENTAIL_SANITIZE)
   set(oracle_slice 70)
 else()

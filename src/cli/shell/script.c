@@ -124,13 +124,28 @@ bool script_goes_on(const Shell *shell, Status status) {
     return status == ENTAIL_OK || (shell->keep_going && link_is_connected(shell->link));
 }
 
-static Status run_statements(Shell *shell, const Script *script) {
+/* A dump's schemas go in one program with the keys that follow them, so that a float column keeps the ints
+ * that its key tells apart. Facts come in square brackets, and rules after the keys. */
+static void join_keys(Walk *walk, Bytes *statement, bool *is_pending) {
+    const char *name_end = word_end(statement->data + 1, text_end(*statement));
+    if (statement->data[0] != '+' || name_end == text_end(*statement) || *name_end != '(') return;
+    *is_pending = false;
+    Walk ahead = *walk;
+    for (Bytes next; walk_next(&ahead, &next, &(Origin){0});) {
+        if (!is_command(next, "key")) continue;
+        *statement = text_between(statement->data, text_end(next));
+        *walk = ahead;
+    }
+}
+
+static Status run_statements(Shell *shell, const Script *script, bool has_keys_to_join) {
     Walk walk = walk_make(script);
     Origin origin;
     Status outcome = ENTAIL_OK;
     bool was_in_block = shell->in_block;
     shell->in_block |= script->is_trial;
     for (Bytes statement; walk_next(&walk, &statement, &origin);) {
+        if (has_keys_to_join) join_keys(&walk, &statement, &has_keys_to_join);
         Status status = link_is_interrupted() ? report_at(origin, ENTAIL_CANCELLED, "interrupted before this")
                                               : shell_statement(shell, statement, origin);
         bool goes_on = script_goes_on(shell, status);
@@ -156,9 +171,9 @@ Status script_run(Shell *shell, const Script *script) {
     Bytes start = {splitter_make(buffer_bytes(&script->text)).at, strlen(DUMP_HEADING)};
     bool is_dump = script->text.length >= start.length + strlen("\xEF\xBB\xBF") &&
                    bytes_equal(start, bytes_of(DUMP_HEADING));
-    if (!is_dump) return run_statements(shell, script);
+    if (!is_dump) return run_statements(shell, script, false);
     TRY(set_restoring(shell, script, true));
-    Status status = run_statements(shell, script);
+    Status status = run_statements(shell, script, true);
     Status ended = set_restoring(shell, script, false);
     return status != ENTAIL_OK ? status : ended;
 }

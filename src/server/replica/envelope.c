@@ -1,6 +1,6 @@
 #include "server/replica/envelope.h"
 
-#include "db/record.h"
+#include "record/record.h"
 
 void envelope_encode(Buffer *out, const Envelope *envelope) {
     record_text(out, envelope->user);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "access/replica.h"
-#include "db/record.h"
+#include "record/record.h"
 #include "server/connection.h"
 #include "server/replica/envelope.h"
 

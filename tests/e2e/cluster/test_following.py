@@ -169,6 +169,7 @@ def test_types_and_tombstones_bind_on_a_follower_and_once_it_leads(make_cluster)
     client.execute("-seat(2, 5)")
     assert client.rows("+seat[(1, 4), (2, 5), (3, 1)]\n.whatif ?seat(Id, Ver)") == [["+", 3, 1]]
     assert [row[0] for row in client.rows(".catalog")] == ["seat"]
+    client.receive_until(lambda: len(client.notifications) >= 2)
     assert {told.get("relation", "seat") for told in client.notifications} == {"seat"}
 
     leader.stop()

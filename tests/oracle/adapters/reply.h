@@ -2,7 +2,7 @@
 #pragma once
 
 #include "adapters/verdict.h"
-#include "db/request.h"
+#include "request/request.h"
 
 /* Both wait, and give a request for the caller to free. */
 Request *send_program(Session *session, const Program *program);

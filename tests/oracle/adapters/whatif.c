@@ -4,9 +4,7 @@ static bool only_writes(const Step *step) {
     if (step->kind != STEP_PROGRAM || step->outcome.unmodelled != NULL || !step->outcome.committed)
         return false;
     for (size_t i = 0; i < step->program->count; i++)
-        if (statement_class(&step->program->statements[i]) != CLASS_WRITE ||
-            step->program->statements[i].kind == STATEMENT_SCHEMA)
-            return false;
+        if (statement_class(&step->program->statements[i]) != CLASS_WRITE) return false;
     return true;
 }
 

@@ -1,0 +1,277 @@
+#include "catalog/catalog.h"
+
+#include "lang/subsume.h"
+#include "lang/types.h"
+#include "lang/unparse.h"
+
+static bool is_declaration(const Program *program) {
+    if (program->error_count > 0 || program->count != 1 || program->statements[0].refusal != NULL)
+        return false;
+    return program->statements[0].kind == STATEMENT_SESSION_RULE ||
+           program->statements[0].kind == STATEMENT_SESSION_SCHEMA ||
+           program->statements[0].kind == STATEMENT_TYPE;
+}
+
+Declaration *declarations_find(const Declarations *declarations, const char *name) {
+    for (size_t i = 0; i < declarations->count; i++)
+        if (strcmp(declarations->items[i]->statement->name, name) == 0) return declarations->items[i];
+    return NULL;
+}
+
+const Declaration *declarations_find_clause(const Declarations *clauses, const Statement *clause,
+                                            uint64_t fingerprint) {
+    for (size_t i = 0; i < clauses->count; i++)
+        if (clauses->items[i]->fingerprint == fingerprint &&
+            clauses_are_equivalent(clauses->items[i]->statement, clause))
+            return clauses->items[i];
+    return NULL;
+}
+
+Status declarations_share(Memory *memory, Declarations *to, const Declarations *from) {
+    TRY_ALLOC(LIST_RESERVE(memory, *to, from->count));
+    for (; to->count < from->count; to->count++)
+        to->items[to->count] = declaration_hold(from->items[to->count]);
+    return ENTAIL_OK;
+}
+
+void declarations_free(Memory *memory, Declarations *declarations) {
+    for (size_t i = 0; i < declarations->count; i++) declaration_release(declarations->items[i]);
+    LIST_FREE(memory, *declarations);
+}
+
+bool schema_names_types(const Statement *schema) {
+    for (uint32_t i = 0; i < schema->arity; i++)
+        if (schema->columns[i].type_name != NULL) return true;
+    return false;
+}
+
+/* A type may stand for another. No chain is longer than the list, since a circle is refused when it is
+ * declared. */
+static void resolve_type(const Catalog *catalog, Column *column) {
+    const char *name = column->type_name;
+    for (size_t i = 0; name != NULL && i < catalog->types.count; i++) {
+        const Declaration *type = declarations_find(&catalog->types, name);
+        if (type == NULL) return;
+        const Column *meaning = type->statement->columns;
+        column->type = meaning->type;
+        column->nullable |= meaning->nullable;
+        column->dimension = meaning->dimension;
+        column->least = meaning->least;
+        column->most = meaning->most;
+        column->not_empty = meaning->not_empty;
+        name = meaning->type_name;
+    }
+}
+
+static Status resolve_schema(Arena *arena, const Catalog *catalog, Statement *schema) {
+    TypeSet *types = ARENA_ARRAY(arena, TypeSet, schema->arity);
+    TRY_ALLOC(schema->types = types);
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        resolve_type(catalog, &schema->columns[i]);
+        types[i] = column_types(&schema->columns[i]);
+    }
+    return ENTAIL_OK;
+}
+
+Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Declaration **out, Error *err) {
+    Program *program = NULL;
+    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, &program));
+    Declaration *declaration = ARENA_NEW(&program->arena, Declaration);
+    const char *copy = arena_text(&program->arena, text);
+    Status status = declaration == NULL || copy == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    if (status == ENTAIL_OK && !is_declaration(program))
+        status = error_set(err, ENTAIL_CORRUPT, "not a rule or a schema: %.*s", BYTES_ARG(text));
+    Statement *statement = program->statements;
+    if (status == ENTAIL_OK && statement->kind == STATEMENT_SESSION_SCHEMA)
+        status = resolve_schema(&program->arena, catalog, statement);
+    if (status != ENTAIL_OK) {
+        program_free(program);
+        return status;
+    }
+    *declaration =
+        (Declaration){1,
+                      program,
+                      statement,
+                      {copy, text.length},
+                      statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0};
+    *out = declaration;
+    return ENTAIL_OK;
+}
+
+Status declaration_of(Memory *memory, const Catalog *catalog, const Statement *statement, Declaration **out,
+                      Error *err) {
+    Buffer text = buffer_make(memory);
+    if (statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_SESSION_SCHEMA)
+        unparse_schema(&text, statement);
+    else if (statement->kind == STATEMENT_TYPE)
+        unparse_type(&text, statement);
+    else
+        unparse_rule(&text, statement);
+    Status status =
+        text.failed ? ENTAIL_NO_MEMORY : declaration_parse(memory, catalog, buffer_bytes(&text), out, err);
+    buffer_free(&text);
+    return status;
+}
+
+Declaration *declaration_hold(Declaration *declaration) {
+    if (declaration != NULL) atomic_fetch_add(&declaration->holders, 1);
+    return declaration;
+}
+
+void declaration_release(Declaration *declaration) {
+    if (declaration != NULL && atomic_fetch_sub(&declaration->holders, 1) == 1)
+        program_free(declaration->program);
+}
+
+void relation_remove_clause(Relation *relation, size_t index) {
+    declaration_release(relation->clauses.items[index]);
+    for (relation->clauses.count--; index < relation->clauses.count; index++)
+        relation->clauses.items[index] = relation->clauses.items[index + 1];
+}
+
+void relation_clear_clauses(Relation *relation) {
+    while (relation->clauses.count > 0)
+        declaration_release(relation->clauses.items[--relation->clauses.count]);
+}
+
+static size_t relation_size(const char *name) { return sizeof(Relation) + strlen(name) + 1; }
+
+static void relation_release(Memory *memory, Relation *relation) {
+    if (atomic_fetch_sub(&relation->holders, 1) != 1) return;
+    declarations_free(memory, &relation->clauses);
+    declaration_release(relation->schema);
+    settings_free(memory, &relation->settings);
+    memory_free(memory, relation, relation_size(relation->name));
+}
+
+/* `original` may be NULL. */
+static Relation *relation_copy(Memory *memory, const char *name, const Relation *original) {
+    Relation *copy = memory_zalloc(memory, relation_size(name));
+    if (copy == NULL) return NULL;
+    copy->holders = 1;
+    memcpy(copy->name, name, strlen(name) + 1);
+    if (original == NULL) return copy;
+    if (declarations_share(memory, &copy->clauses, &original->clauses) != ENTAIL_OK ||
+        settings_share(memory, &copy->settings, &original->settings) != ENTAIL_OK) {
+        relation_release(memory, copy);
+        return NULL;
+    }
+    copy->arity = original->arity;
+    copy->has_facts = original->has_facts;
+    copy->is_rule = original->is_rule;
+    copy->schema = declaration_hold(original->schema);
+    return copy;
+}
+
+Catalog *catalog_new(Memory *memory) {
+    Catalog *catalog = MEMORY_NEW(memory, Catalog);
+    if (catalog == NULL) return NULL;
+    *catalog = (Catalog){.holders = 1, .memory = memory, .analysis.arena = arena_make(memory)};
+    pthread_mutex_init(&catalog->analysis.lock, NULL);
+    return catalog;
+}
+
+Catalog *catalog_hold(Catalog *catalog) {
+    atomic_fetch_add(&catalog->holders, 1);
+    return catalog;
+}
+
+void catalog_release(void *catalog) {
+    Catalog *self = catalog;
+    if (self == NULL || atomic_fetch_sub(&self->holders, 1) != 1) return;
+    for (size_t i = 0; i < self->relations.count; i++)
+        relation_release(self->memory, self->relations.items[i]);
+    LIST_FREE(self->memory, self->relations);
+    settings_free(self->memory, &self->settings);
+    declarations_free(self->memory, &self->types);
+    arena_free(&self->analysis.arena);
+    pthread_mutex_destroy(&self->analysis.lock);
+    MEMORY_DELETE(self->memory, self);
+}
+
+size_t catalog_position(const Catalog *catalog, const char *name, bool *found) {
+    size_t low = 0;
+    *found = false;
+    for (size_t high = catalog->relations.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = strcmp(catalog->relations.items[middle]->name, name);
+        *found = order == 0;
+        if (*found) return middle;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const Relation *catalog_find(const Catalog *catalog, const char *name) {
+    bool found = false;
+    size_t position = catalog_position(catalog, name, &found);
+    return found ? catalog->relations.items[position] : NULL;
+}
+
+Status catalog_own(Catalog **catalog) {
+    Catalog *original = *catalog;
+    if (atomic_load(&original->holders) == 1) {
+        arena_free(&original->analysis.arena);
+        original->analysis.slots = NULL;
+        return ENTAIL_OK;
+    }
+    Catalog *copy = catalog_new(original->memory);
+    if (copy == NULL || !LIST_RESERVE(copy->memory, copy->relations, original->relations.count + 1) ||
+        settings_share(copy->memory, &copy->settings, &original->settings) != ENTAIL_OK ||
+        declarations_share(copy->memory, &copy->types, &original->types) != ENTAIL_OK) {
+        catalog_release(copy);
+        return ENTAIL_NO_MEMORY;
+    }
+    ASSERT(copy->relations.items != NULL);
+    copy->rules_revision = original->rules_revision;
+    for (size_t i = 0; i < original->relations.count; i++) {
+        atomic_fetch_add(&original->relations.items[i]->holders, 1);
+        copy->relations.items[copy->relations.count++] = original->relations.items[i];
+    }
+    catalog_release(original);
+    *catalog = copy;
+    return ENTAIL_OK;
+}
+
+Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first) {
+    TRY(catalog_own(catalog));
+    Catalog *own = *catalog;
+    TRY_ALLOC(LIST_RESERVE(own->memory, own->relations, own->relations.count + 1));
+    bool found = false;
+    size_t position = catalog_position(own, name, &found);
+    Relation **slot = &own->relations.items[position];
+    *first = !found || atomic_load(&(*slot)->holders) > 1;
+    if (*first) {
+        Relation *copy = relation_copy(own->memory, name, found ? *slot : NULL);
+        TRY_ALLOC(copy);
+        if (found)
+            relation_release(own->memory, *slot);
+        else
+            memmove((void *)(slot + 1), (void *)slot,
+                    (own->relations.count++ - position) * sizeof(Relation *));
+        *slot = copy;
+    }
+    *out = *slot;
+    return ENTAIL_OK;
+}
+
+void catalog_tidy(Catalog *catalog, const char *name) {
+    bool found = false;
+    size_t position = catalog_position(catalog, name, &found);
+    Relation **slot = &catalog->relations.items[position];
+    if (!found || relation_has_arity(*slot) || (*slot)->is_rule) return;
+    relation_release(catalog->memory, *slot);
+    memmove((void *)slot, (void *)(slot + 1), (--catalog->relations.count - position) * sizeof(Relation *));
+}
+
+void catalog_remove(Catalog *catalog, Relation *relation) {
+    ASSERT(atomic_load(&catalog->holders) == 1 && atomic_load(&relation->holders) == 1);
+    relation_clear_clauses(relation);
+    declaration_release(relation->schema);
+    relation->schema = NULL;
+    relation->has_facts = relation->is_rule = false;
+    catalog_tidy(catalog, relation->name);
+}

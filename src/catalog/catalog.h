@@ -1,0 +1,129 @@
+/* What a graph knows of its relations, besides their rows.
+ *
+ * Ownership   All three types are counted and shared between versions. An edit copies what anyone else holds.
+ * Threads     Any may read and count; only the holder of the one count may edit. */
+#pragma once
+
+#include <pthread.h>
+
+#include "catalog/settings.h"
+#include "lang/parse.h"
+
+typedef struct Catalog Catalog;
+
+/* A clause, a schema or a type that has outlived its program. Its text is what is listed, compared and
+ * stored. */
+typedef struct {
+    atomic_size_t holders;
+    Program *program;
+    const Statement *statement;
+    Bytes text;
+    uint64_t fingerprint; /* Of a clause (lang/subsume.h). */
+} Declaration;
+
+/* For both, a schema's named types are looked up in `catalog`, and one that is not there takes anything. It
+ * may be NULL for a clause. */
+MUST_USE Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Declaration **out,
+                                  Error *err);
+MUST_USE Status declaration_of(Memory *memory, const Catalog *catalog, const Statement *statement,
+                               Declaration **out, Error *err);
+Declaration *declaration_hold(Declaration *declaration);
+/* Accepts NULL. */
+void declaration_release(Declaration *declaration);
+
+typedef LIST(Declaration *) Declarations;
+
+/* The one that declares this name, or NULL. */
+Declaration *declarations_find(const Declarations *declarations, const char *name);
+/* The clause among them that is this one, however it is written; or NULL. */
+const Declaration *declarations_find_clause(const Declarations *clauses, const Statement *clause,
+                                            uint64_t fingerprint);
+/* `to` is empty. */
+MUST_USE Status declarations_share(Memory *memory, Declarations *to, const Declarations *from);
+void declarations_free(Memory *memory, Declarations *declarations);
+
+bool schema_names_types(const Statement *schema);
+
+typedef struct {
+    atomic_size_t holders;
+    uint32_t arity;
+    bool has_facts; /* Or has had. */
+    bool is_rule;   /* It has clauses, or they were cleared and the name kept. */
+    Declaration *schema;
+    Declarations clauses;
+    Settings settings; /* Only with facts or a schema, and they fix the arity. */
+    char name[];
+} Relation;
+
+static inline bool relation_has_arity(const Relation *relation) {
+    return relation != NULL &&
+           (relation->has_facts || relation->schema != NULL || relation->clauses.count > 0);
+}
+
+static inline bool relation_has_float_column(const Relation *relation, uint32_t column) {
+    return relation->schema != NULL && relation->schema->statement->columns[column].type == COLUMN_FLOAT;
+}
+
+/* Ends the names of the relations that the engine keeps for itself. No statement can name them, and no
+ * listing shows them. */
+#define HIDDEN_MARK '$'
+
+static inline bool name_is_hidden(const char *name) { return strchr(name, HIDDEN_MARK) != NULL; }
+static inline bool relation_is_hidden(const Relation *relation) { return name_is_hidden(relation->name); }
+
+/* Accepts NULL. For the kinds that have no name. */
+static inline const Setting *relation_setting(const Relation *relation, SettingKind kind) {
+    return relation != NULL && relation->settings.count > 0 ? settings_find(&relation->settings, kind, NULL)
+                                                            : NULL;
+}
+
+static inline bool relation_has_key_or_expiry(const Relation *relation) {
+    return relation_setting(relation, SETTING_KEY) != NULL ||
+           relation_setting(relation, SETTING_EXPIRY) != NULL;
+}
+
+void relation_remove_clause(Relation *relation, size_t index);
+void relation_clear_clauses(Relation *relation);
+
+/* What catalog/analysis.h has found out about some rules. */
+typedef struct {
+    pthread_mutex_t lock;
+    Arena arena;
+    struct RuleInfo **slots; /* NULL until it is first used. */
+} AnalysisCache;
+
+enum { TYPES_MAX = 4096 };
+
+struct Catalog {
+    atomic_size_t holders;
+    Memory *memory;
+    uint64_t rules_revision;    /* Of the last change to a rule, or drop of a relation. */
+    LIST(Relation *) relations; /* By name. */
+    Settings settings;          /* The graph's own. */
+    Declarations types;
+    AnalysisCache analysis; /* Any holder may add to it, under its lock. An edit empties it. */
+};
+
+static inline bool catalog_is_strict(const Catalog *catalog) {
+    return catalog->settings.count > 0 && settings_find(&catalog->settings, SETTING_STRICT, NULL) != NULL;
+}
+
+MUST_USE Catalog *catalog_new(Memory *memory);
+Catalog *catalog_hold(Catalog *catalog);
+/* Accepts NULL. */
+void catalog_release(void *catalog);
+
+/* Where the name is, or would be. */
+size_t catalog_position(const Catalog *catalog, const char *name, bool *found);
+const Relation *catalog_find(const Catalog *catalog, const char *name);
+
+/* Makes `*catalog` the caller's alone, to change. It may be replaced by a copy. */
+MUST_USE Status catalog_own(Catalog **catalog);
+/* Gives the relation, which is added if need be, for the caller to change. `*catalog` may be replaced by a
+ * copy.
+ * `*first` tells whether the relation had to be copied or added. */
+MUST_USE Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first);
+/* After catalog_edit: removes the relation if it has no facts, schema or rule. */
+void catalog_tidy(Catalog *catalog, const char *name);
+/* After catalog_edit: removes it in any case. */
+void catalog_remove(Catalog *catalog, Relation *relation);

@@ -1,0 +1,287 @@
+/* Joins and tests whose outcome the types decide. */
+#include "catalog/analysis.h"
+#include "catalog/lint.h"
+#include "lang/subsume.h"
+#include "lang/text.h"
+#include "lang/types.h"
+#include "lang/unparse.h"
+
+typedef struct {
+    const Lint *lint;
+    const Statement *statement;
+    const TypeSet *atoms[BODY_LITERALS_MAX];
+    TypeSet variables[VARIABLES_MAX];
+} Typing;
+
+static bool is_arithmetic(const Term *term) {
+    return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
+}
+
+static bool is_only_null(TypeSet types) { return (types & TYPES_ALL) == TYPES_NULL; }
+
+/* Any two kinds of number may be equal. Two columns that share only null are as good as sharing nothing. */
+static bool may_meet(TypeSet a, TypeSet b) {
+    if ((a & TYPES_NUMBER) != 0 && (b & TYPES_NUMBER) != 0) return true;
+    return (a & b & (is_only_null(a) || is_only_null(b) ? TYPES_ALL : TYPES_ALL & ~TYPES_NULL)) != 0;
+}
+
+static Status report_argument(const Lint *lint, const Atom *atom, uint32_t column, TypeSet holds,
+                              const Term *term, TypeSet types) {
+    const Statement *schema = scope_schema(lint->scope, atom->relation);
+    Buffer text = buffer_make(lint->findings->arena->memory);
+    if (schema != NULL && schema->arity == atom->term_count && schema->columns[column].type != COLUMN_ANY)
+        buffer_printf(&text, "Column '%.64s' of '%s' has the type %s", schema->columns[column].name,
+                      atom->relation, schema->columns[column].type_text);
+    else
+        buffer_printf(&text, "Column %u of '%s' is %s by its rules", column + 1, atom->relation,
+                      types_name(holds));
+    buffer_text(&text, ", and never matches ");
+    if (term->kind == TERM_VARIABLE)
+        buffer_printf(&text, "%.64s, which is ", lint->statement->variables[term->variable]);
+    Status status = buffer_status(&text);
+    if (status == ENTAIL_OK)
+        status = lint_fault(lint, term->place, "%.*s%s", BYTES_ARG(buffer_bytes(&text)), types_name(types));
+    buffer_free(&text);
+    return status;
+}
+
+/* Narrows the variables atom by atom, to find the place where one is left with no type. */
+static Status lint_joins(Typing *typing) {
+    const Statement *statement = typing->statement;
+    for (uint32_t i = 0; i < statement->variable_count; i++) typing->variables[i] = TYPES_ALL;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        for (uint32_t j = 0;
+             typing->atoms[i] != NULL && statement->body[i].kind == LITERAL_ATOM && j < atom->term_count;
+             j++) {
+            if (atom->terms[j].kind != TERM_VARIABLE) continue;
+            TypeSet *types = &typing->variables[atom->terms[j].variable];
+            TypeSet holds = typing->atoms[i][j];
+            if (holds != 0 && !may_meet(*types, holds))
+                return report_argument(typing->lint, atom, j, holds, &atom->terms[j], *types);
+            if (holds != 0) *types &= holds | ((holds & TYPES_NUMBER) != 0 ? TYPES_NUMBER : 0);
+        }
+    }
+    return ENTAIL_OK;
+}
+
+/* All arguments but the variables that an atom binds. A type of 0 belongs to a fault that is reported
+ * elsewhere. */
+static Status lint_arguments(const Typing *typing, uint32_t index) {
+    const Literal *literal = &typing->statement->body[index];
+    for (uint32_t i = 0; typing->atoms[index] != NULL && i < literal->atom.term_count; i++) {
+        const Term *term = &literal->atom.terms[i];
+        if (term->kind == TERM_WILDCARD || (term->kind == TERM_VARIABLE && literal->kind == LITERAL_ATOM))
+            continue;
+        TypeSet types = term_types(term, typing->variables);
+        TypeSet holds = typing->atoms[index][i];
+        if (types != 0 && holds != 0 && !may_meet(types, holds))
+            TRY(report_argument(typing->lint, &literal->atom, i, holds, term, types));
+    }
+    return ENTAIL_OK;
+}
+
+/* The innermost call that is given an argument which it does not take, and that argument. */
+static const Term *find_misfit(const Typing *typing, const Term *term, uint32_t *argument) {
+    for (uint32_t i = 0; term != NULL && i < term->operand_count; i++) {
+        const Term *inner = find_misfit(typing, &term->operands[i], argument);
+        if (inner != NULL) return inner;
+        *argument = i;
+        if (term->kind == TERM_CALL &&
+            (term_types(&term->operands[i], typing->variables) & function_takes(term->function, i)) == 0)
+            return term;
+    }
+    return NULL;
+}
+
+static Status report_test(const Typing *typing, const Literal *literal, const char *outcome,
+                          const char *advice) {
+    const Lint *lint = typing->lint;
+    Buffer text = buffer_make(lint->findings->arena->memory);
+    buffer_text(&text, "The test ");
+    size_t start = text.length;
+    unparse_literal(&text, typing->statement, literal);
+    if (!text.failed) text.length = start + excerpt((Bytes){text.data + start, text.length - start}).length;
+    uint32_t argument = 0;
+    const Term *call = find_misfit(typing, literal->left, &argument);
+    if (call == NULL) call = find_misfit(typing, literal->right, &argument);
+    if (call != NULL)
+        buffer_printf(&text, " %s holds: %s gives null, since its argument %u is %s", outcome,
+                      function_name(call->function), argument + 1,
+                      types_name(term_types(&call->operands[argument], typing->variables)));
+    else
+        buffer_printf(
+            &text, " %s holds: it compares %s with %s%s", outcome,
+            types_name(term_types(literal->left, typing->variables)),
+            types_name(literal->right != NULL ? term_types(literal->right, typing->variables) : TYPES_BOOL),
+            advice);
+    Status status = buffer_status(&text);
+    if (status == ENTAIL_OK)
+        status = lint_fault(lint, literal->place, "%.*s", BYTES_ARG(buffer_bytes(&text)));
+    buffer_free(&text);
+    return status;
+}
+
+static Status lint_test(const Typing *typing, const Literal *literal) {
+    TypeSet left = term_types(literal->left, typing->variables);
+    if (literal->kind != LITERAL_COMPARISON)
+        return is_only_null(left)
+                   ? report_test(typing, literal, literal->kind == LITERAL_FILTER ? "never" : "always", "")
+                   : ENTAIL_OK;
+    TypeSet right = term_types(literal->right, typing->variables);
+    if (left == 0 || right == 0) return ENTAIL_OK;
+    if (literal->comparison != COMPARE_EQUAL && literal->comparison != COMPARE_NOT_EQUAL) {
+        bool ordered =
+            ((left & TYPES_NUMBER) != 0 && (right & TYPES_NUMBER) != 0) || (left & right & TYPES_STRING) != 0;
+        bool is_time = ((left | right) & TYPES_ALL & ~TYPES_NULL) == (TYPES_INT | TYPES_STRING);
+        return ordered ? ENTAIL_OK
+                       : report_test(typing, literal, "never",
+                                     is_time ? ". Convert the string with parse_int or parse_time" : "");
+    }
+    bool has_null = is_only_null(left) || is_only_null(right);
+    if (has_null && (is_arithmetic(literal->left) || is_arithmetic(literal->right)))
+        return report_test(typing, literal, "never",
+                           ". Beside arithmetic, null fails both = and !=; is_null tests for it");
+    bool equals = literal->comparison == COMPARE_EQUAL;
+    /* A needless guard against null does no harm. */
+    if (may_meet(left, right) || (has_null && !equals)) return ENTAIL_OK;
+    return report_test(typing, literal, equals ? "never" : "always", "");
+}
+
+static bool is_same_argument(const Term *a, const Term *b) {
+    if (a->kind != b->kind) return false;
+    if (a->kind == TERM_CONSTANT) return is_same_constant(a->constant, b->constant);
+    return a->kind == TERM_WILDCARD || (a->kind == TERM_VARIABLE && a->variable == b->variable);
+}
+
+static bool repeats_earlier_atom(const Statement *statement, const Literal *literal) {
+    for (const Literal *other = statement->body; other < literal; other++) {
+        bool same = other->kind == literal->kind && other->atom.term_count == literal->atom.term_count &&
+                    strcmp(other->atom.relation, literal->atom.relation) == 0;
+        for (uint32_t i = 0; same && i < literal->atom.term_count; i++)
+            same = is_same_argument(&other->atom.terms[i], &literal->atom.terms[i]);
+        if (same) return true;
+    }
+    return false;
+}
+
+static bool is_tested_for_null(const Statement *statement, uint32_t variable) {
+    for (const Literal *test = statement->body; test < statement->body + statement->body_count; test++) {
+        const Term *sides[] = {test->left, test->right};
+        for (size_t i = 0; test->kind == LITERAL_COMPARISON && i < COUNT_OF(sides); i++)
+            if (sides[i]->kind == TERM_VARIABLE && sides[i]->variable == variable &&
+                sides[1 - i]->kind == TERM_CONSTANT &&
+                (test->comparison != COMPARE_NOT_EQUAL || sides[1 - i]->constant.type == TYPE_NULL))
+                return true;
+    }
+    return false;
+}
+
+/* Null is identical to itself, so two rows that each lack a value would be joined by that. `first` has room
+ * for each variable. */
+static Status lint_null_joins(const Typing *typing, LiteralKind kind, const Atom **first) {
+    const Statement *statement = typing->statement;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        for (uint32_t j = 0;
+             typing->atoms[i] != NULL && literal->kind == kind && j < literal->atom.term_count; j++) {
+            const Term *term = &literal->atom.terms[j];
+            if (term->kind != TERM_VARIABLE ||
+                (typing->atoms[i][j] & typing->variables[term->variable] & TYPES_NULLABLE) == 0)
+                continue;
+            if (repeats_earlier_atom(statement, literal)) break;
+            const Atom *other = first[term->variable];
+            if (other == NULL && kind == LITERAL_ATOM) first[term->variable] = &literal->atom;
+            if (other == NULL || is_tested_for_null(statement, term->variable)) continue;
+            const char *name = statement->variables[term->variable];
+            return lint_fault(typing->lint, term->place,
+                              "%.64s joins columns of '%s' and '%s' that may both be null, and null would "
+                              "match null. Add %.64s != null; or, "
+                              "if missing values should match, use two variables and compare them with =",
+                              name, other->relation, literal->atom.relation, name);
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status lint_nullable(const Typing *typing) {
+    const Atom *first[VARIABLES_MAX];
+    for (uint32_t i = 0; i < typing->statement->variable_count; i++) first[i] = NULL;
+    TRY(lint_null_joins(typing, LITERAL_ATOM, first));
+    return lint_null_joins(typing, LITERAL_NEGATION, first);
+}
+
+/* A schema does not check derived rows, so this is where a head that cannot fit it is found. */
+static Status lint_head(const Typing *typing) {
+    const Atom *head = &typing->statement->head;
+    const Statement *schema = head->term_count > 0 ? scope_schema(typing->lint->scope, head->relation) : NULL;
+    if (schema == NULL || schema->arity != typing->statement->arity) return ENTAIL_OK;
+    Atom columns = {.relation = head->relation, .term_count = schema->arity};
+    uint32_t column = 0;
+    for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
+        bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
+        for (uint32_t i = 0; i < term_columns(term); i++, column++) {
+            const Term *value = ranks ? &term->operands[i] : term;
+            TypeSet types = term_types(value, typing->variables);
+            if (types != 0 && !may_meet(types, schema->types[column]))
+                TRY(report_argument(typing->lint, &columns, column, schema->types[column], value, types));
+            if (column_is_refined(&schema->columns[column]))
+                TRY(lint_fault(typing->lint, value->place,
+                               "The refinement of column '%.64s' cannot be enforced, since rules derive "
+                               "'%s'. Take it out of the schema, and test the value in each clause",
+                               schema->columns[column].name, head->relation));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status type_atoms(Typing *typing, const Lint *lint) {
+    const Statement *statement = lint->statement;
+    typing->lint = lint;
+    typing->statement = statement;
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        typing->atoms[i] = NULL;
+        if (literal_reads_relation(&statement->body[i]))
+            TRY(analysis_column_types(lint->scope, atom->relation, atom->term_count, &typing->atoms[i]));
+    }
+    return ENTAIL_OK;
+}
+
+Status lint_missing_values(const Lint *lint) {
+    Typing typing;
+    TRY(type_atoms(&typing, lint));
+    infer_variables(lint->statement, typing.atoms, typing.variables);
+    return lint_nullable(&typing);
+}
+
+Status lint_types(const Lint *lint) {
+    const Statement *statement = lint->statement;
+    Typing typing; /* Not zeroed, which would cost more than the lint of a small query. */
+    TRY(type_atoms(&typing, lint));
+    TRY(lint_joins(&typing));
+    infer_variables(statement, typing.atoms, typing.variables);
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        TRY(lint_arguments(&typing, i));
+        if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(lint_test(&typing, literal));
+    }
+    TRY(lint_nullable(&typing));
+    return lint_head(&typing);
+}
+
+Status lint_deleted_values(const Lint *lint, const Statement *schema) {
+    const Statement *delete = lint->statement;
+    const Facts *facts = &delete->facts;
+    for (size_t i = 0, next = 0; i < facts->row_count * facts->arity; i++) {
+        uint32_t column = (uint32_t)(i % facts->arity);
+        TypeSet holds = schema->types[column];
+        TypeSet type = (TypeSet)(1U << facts->values[i].type);
+        if (next < facts->computed.count && facts->computed.items[next].index == i)
+            type = term_types(&facts->computed.items[next++].term, NULL);
+        if ((holds & type & TYPES_ALL) == 0 && ((holds & TYPES_FLOAT) == 0 || (type & TYPES_INT) == 0))
+            return report_argument(lint, &(Atom){.relation = delete->name, .term_count = facts->arity},
+                                   column, holds, &(Term){.place = delete->place}, type);
+    }
+    return ENTAIL_OK;
+}

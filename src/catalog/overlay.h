@@ -1,0 +1,41 @@
+/* Facts, rules and schemas that one session, or one program, lays over its graph. It holds statements and
+ * pins nothing.
+ *
+ * Threads     Any number that read, or one that changes it. */
+#pragma once
+
+#include "base/map.h"
+#include "catalog/catalog.h"
+
+enum { SESSION_FACTS_MAX = 100000, SESSION_RULES_MAX = 1000 };
+
+typedef struct {
+    Statement statement; /* Only its name and facts. */
+    Bytes text;          /* As `.session` lists it. */
+} OverlayFact;
+
+typedef struct Overlay {
+    const struct Overlay *below; /* The session's, under a program's; or NULL. */
+    Arena arena;
+    LIST(OverlayFact *) facts;
+    Map facts_by_text;
+    Map fact_by_name;
+    Declarations rules, schemas;
+    bool restoring; /* What the session stores was stored before, so what would be refused only warns. */
+} Overlay;
+
+/* Accepts NULL. */
+static inline bool overlay_has_schemas(const Overlay *overlay) {
+    return overlay != NULL && (overlay->schemas.count > 0 || overlay_has_schemas(overlay->below));
+}
+
+void overlay_init(Overlay *overlay, Memory *memory, const Overlay *below);
+/* It can be used again. */
+void overlay_clear(Overlay *overlay);
+
+/* These check nothing but the limits. A fact that is there already adds nothing, and a schema replaces its
+ * name's. */
+MUST_USE Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err);
+MUST_USE Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err);
+MUST_USE Status overlay_set_schema(Overlay *overlay, Declaration *schema);
+void overlay_remove_rule(Overlay *overlay, size_t index);

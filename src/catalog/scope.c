@@ -1,0 +1,140 @@
+/* Looking names up. */
+#include "catalog/scope.h"
+
+#include "catalog/analysis.h"
+#include "lang/suggest.h"
+
+enum { STEPS_PER_CLAUSE = 8 };
+
+static const Statement *find_named(const Declarations *declarations, const char *name) {
+    const Declaration *found = declarations_find(declarations, name);
+    return found != NULL ? found->statement : NULL;
+}
+
+bool scope_arity(const Scope *scope, const char *name, uint32_t *arity) {
+    const Relation *relation = catalog_find(scope->catalog, name);
+    if (relation != NULL) *arity = relation->arity;
+    if (relation_has_arity(relation)) return true;
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
+        const OverlayFact *fact = map_get(&overlay->fact_by_name, bytes_of(name));
+        const Statement *declared = find_named(&overlay->rules, name);
+        if (declared == NULL) declared = find_named(&overlay->schemas, name);
+        if (fact == NULL && declared == NULL) continue;
+        *arity = fact != NULL ? fact->statement.facts.arity : declared->arity;
+        return true;
+    }
+    return false;
+}
+
+const Statement *scope_schema(const Scope *scope, const char *name) {
+    const Relation *relation = catalog_find(scope->catalog, name);
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
+        const Statement *schema = find_named(&overlay->schemas, name);
+        if (schema != NULL && (!relation_has_arity(relation) || relation->arity == schema->arity))
+            return schema;
+    }
+    return relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
+}
+
+bool scope_lacks(const Scope *scope, const char *name) {
+    uint32_t arity = 0;
+    return catalog_find(scope->catalog, name) == NULL && !scope_arity(scope, name, &arity);
+}
+
+const char *scope_nearest(const Scope *scope, const char *name, bool only_near) {
+    Suggestion suggestion = {.wanted = name, .only_near = only_near};
+    for (size_t i = 0; i < scope->catalog->relations.count; i++)
+        if (!relation_is_hidden(scope->catalog->relations.items[i]))
+            suggestion_offer(&suggestion, scope->catalog->relations.items[i]->name);
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
+        size_t position = 0;
+        for (const OverlayFact *fact; (fact = map_next(&overlay->fact_by_name, &position)) != NULL;)
+            suggestion_offer(&suggestion, fact->statement.name);
+        for (size_t i = 0; i < overlay->rules.count; i++)
+            suggestion_offer(&suggestion, overlay->rules.items[i]->statement->name);
+        for (size_t i = 0; i < overlay->schemas.count; i++)
+            suggestion_offer(&suggestion, overlay->schemas.items[i]->statement->name);
+    }
+    return suggestion.best;
+}
+
+static bool is_of(const Statement *statement, uint32_t its_arity, const char *name, uint32_t arity) {
+    return its_arity == arity && strcmp(statement->name, name) == 0;
+}
+
+/* Two copies of a clause would count each solution twice. */
+static bool repeats_aggregate(const Declaration *clause, const Declarations *earlier) {
+    if (rule_aggregate(clause->statement) == NULL) return false;
+    const Declaration *first = declarations_find_clause(earlier, clause->statement, clause->fingerprint);
+    return first != NULL && first != clause;
+}
+
+static Status add_session_clauses(const Overlay *overlay, const Declarations *stored, Arena *arena,
+                                  const char *name, uint32_t arity, Definition *out) {
+    for (size_t i = 0; i < overlay->rules.count; i++) {
+        const Declaration *clause = overlay->rules.items[i];
+        if (!is_of(clause->statement, clause->statement->arity, name, arity) ||
+            repeats_aggregate(clause, stored))
+            continue;
+        if (repeats_aggregate(clause, &overlay->rules) ||
+            (overlay->below != NULL && repeats_aggregate(clause, &overlay->below->rules)))
+            continue;
+        TRY_ALLOC(ARENA_PUSH(arena, out->clauses, clause->statement));
+    }
+    return ENTAIL_OK;
+}
+
+Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_t arity, Definition *out) {
+    const Relation *relation = catalog_find(scope->catalog, name);
+    if (relation_has_arity(relation) && relation->arity != arity) out->other_arity = relation->arity;
+    if (relation != NULL && relation->arity != arity) relation = NULL;
+    const Declarations *stored = relation != NULL ? &relation->clauses : &(Declarations){0};
+    out->has_facts = relation != NULL && relation->has_facts;
+    for (size_t i = 0; i < stored->count; i++)
+        if (!repeats_aggregate(stored->items[i], stored))
+            TRY_ALLOC(ARENA_PUSH(arena, out->clauses, stored->items[i]->statement));
+    out->stored_clauses = out->clauses.count;
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
+        TRY(add_session_clauses(overlay, stored, arena, name, arity, out));
+    const Statement *schema = out->clauses.count > 0 ? scope_schema(scope, name) : NULL;
+    if (schema != NULL && schema->arity == arity) out->schema = schema;
+    return ENTAIL_OK;
+}
+
+static Status add_session_facts(const Overlay *overlay, Arena *arena, const char *name, uint32_t arity,
+                                Definition *out) {
+    if (map_get(&overlay->fact_by_name, bytes_of(name)) == NULL) return ENTAIL_OK;
+    for (size_t i = 0; i < overlay->facts.count; i++) {
+        const Statement *fact = &overlay->facts.items[i]->statement;
+        if (is_of(fact, fact->facts.arity, name, arity)) TRY_ALLOC(ARENA_PUSH(arena, out->given, fact));
+    }
+    return ENTAIL_OK;
+}
+
+static Status describe(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out) {
+    Scope *scope = context;
+    TRY(scope_clauses(scope, arena, name, arity, out));
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
+        TRY(add_session_facts(overlay, arena, name, arity, out));
+    if (scope->session_sources != NULL &&
+        (out->clauses.count > out->stored_clauses || out->given.count > 0)) {
+        const char *copy = arena_text(scope->arena, bytes_of(name));
+        TRY_ALLOC(copy && ARENA_PUSH(scope->arena, *scope->session_sources, copy));
+    }
+    return scope->work != NULL
+               ? work_spend(scope->work, out->clauses.count * STEPS_PER_CLAUSE + out->given.count)
+               : ENTAIL_OK;
+}
+
+static Status types_of(void *scope, const char *name, uint32_t arity, const TypeSet **out) {
+    return analysis_column_types(scope, name, arity, out);
+}
+
+Rulebook scope_rulebook(Scope *scope) { return (Rulebook){describe, scope, types_of}; }
+
+Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err) {
+    const char *nearest =
+        catalog_find(catalog, name) == NULL ? scope_nearest(&(Scope){.catalog = catalog}, name, false) : NULL;
+    if (nearest == NULL) return error_set(err, ENTAIL_NOT_FOUND, "%s '%s' not found.", what, name);
+    return error_set(err, ENTAIL_NOT_FOUND, "%s '%s' not found. Did you mean '%s'?", what, name, nearest);
+}

@@ -1,0 +1,55 @@
+/* The relations that a statement can see, and the checks that need to know them. */
+#pragma once
+
+#include "catalog/overlay.h"
+#include "eval/work.h"
+#include "lang/index.h"
+#include "plan/blueprint.h"
+
+typedef struct {
+    const Catalog *catalog;
+    const Overlay *overlay; /* NULL: persistent data only. */
+
+    /* For the rulebook; each may be NULL. */
+    Work *work;
+    Names *session_sources;         /* Gets the relations whose session data is read. */
+    Arena *arena;                   /* For that list and the next. It is needed with an overlay. */
+    struct RuleInfo **own_analysis; /* Where the overlay changes what catalog/analysis.h finds. */
+} Scope;
+
+Rulebook scope_rulebook(Scope *scope);
+
+/* False if nothing has fixed it. */
+bool scope_arity(const Scope *scope, const char *name, uint32_t *arity);
+/* The session's, or else the persistent one; or NULL. */
+const Statement *scope_schema(const Scope *scope, const char *name);
+/* The known name that is most like this one, or NULL. `only_near` is as for a Suggestion. */
+const char *scope_nearest(const Scope *scope, const char *name, bool only_near);
+/* Whether the scope gives it no facts, schema or rule. */
+bool scope_lacks(const Scope *scope, const char *name);
+/* The stored clauses and then the session's, in `out->clauses`. One that only repeats another's aggregate is
+ * left out. */
+MUST_USE Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_t arity,
+                              Definition *out);
+
+/* "<what> '<name>' not found.", with the nearest name if there is one. */
+Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err);
+
+/* Every failure of these is ENTAIL_VALIDATION, or out of memory. */
+
+MUST_USE Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, Error *err);
+/* That the body reads each known relation with its arity. Unless it is a rule's, a search of an index that
+ * does not exist is ENTAIL_NOT_FOUND. */
+MUST_USE Status scope_check_body(const Scope *scope, const Statement *statement, Error *err);
+/* That each type which a schema or a type names is declared. */
+MUST_USE Status scope_check_type_names(const Scope *scope, const Statement *statement, Error *err);
+/* That a schema does not change the arity of a relation that has facts or rules. */
+MUST_USE Status scope_check_schema(const Scope *scope, const Statement *schema, Error *err);
+/* For a rule that has just been added to the scope: its ranking, and that it closes no forbidden
+ * cycle. */
+MUST_USE Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statement *rule,
+                                 Error *err);
+bool column_takes(const Column *column, Datum value);
+/* `schema` may be NULL. `row` counts from 1, and is 0 for the only one. */
+MUST_USE Status schema_check_value(const Statement *schema, size_t row, uint32_t column, Datum value,
+                                   Error *err);

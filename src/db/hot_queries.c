@@ -1,0 +1,144 @@
+#include "db/hot_queries.h"
+
+#include "lang/unparse.h"
+
+enum { EXPENSIVE_STEPS = 2000, EXPENSIVE_USES_TO_WARM = 3, IDLE_US = 120000000 };
+
+static int64_t now_us(const HotQueries *cache) {
+    return cache->memory->env->monotonic_us(cache->memory->env);
+}
+
+void hot_queries_init(HotQueries *cache, Memory *memory) {
+    cache->memory = memory;
+    pthread_mutex_init(&cache->lock, NULL);
+}
+
+void hot_queries_free(HotQueries *cache) {
+    for (size_t i = 0; i < HOT_QUERIES_MAX; i++) program_free(cache->slots[i].query);
+    pthread_mutex_destroy(&cache->lock);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t part) { return (hash ^ part) * 0x100000001B3U; }
+
+static uint64_t mix_term(uint64_t hash, const Term *term) {
+    if (term == NULL) return hash;
+    hash = mix(hash, term->kind == TERM_VARIABLE ? (uint64_t)term->variable << 8 : term->kind);
+    for (uint32_t i = 0; i < term->operand_count; i++) hash = mix_term(hash, &term->operands[i]);
+    return hash;
+}
+
+/* Two bodies that collide only share a slot. */
+static uint64_t form_of(const Statement *statement) {
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
+         literal++) {
+        hash = mix_term(mix_term(mix(hash, literal->kind), literal->left), literal->right);
+        for (const char *name = literal->atom.relation; name != NULL && *name != '\0'; name++)
+            hash = mix(hash, (unsigned char)*name);
+        for (uint32_t i = 0; i < literal->atom.term_count; i++)
+            hash = mix_term(hash, &literal->atom.terms[i]);
+    }
+    return hash | 1;
+}
+
+static HotQuery *find(HotQueries *cache, uint64_t form) {
+    for (size_t i = 0; i < HOT_QUERIES_MAX; i++)
+        if (atomic_load_explicit(&cache->slots[i].form, memory_order_relaxed) == form)
+            return &cache->slots[i];
+    return NULL;
+}
+
+/* The body as a query, or NULL. */
+static Program *query_of(Memory *memory, const Statement *statement) {
+    const Literal *end = statement->body + statement->body_count;
+    const Literal *first = statement->body;
+    while (first < end && first->kind != LITERAL_ATOM) first++;
+    if (first == end) return NULL;
+    Buffer text = buffer_make(memory);
+    buffer_byte(&text, '?');
+    unparse_literal(&text, statement, first);
+    for (const Literal *literal = statement->body; literal < end; literal++) {
+        if (literal == first) continue;
+        buffer_text(&text, ", ");
+        unparse_literal(&text, statement, literal);
+    }
+    Program *query = NULL;
+    if (!text.failed && program_parse(memory, buffer_bytes(&text), NULL, &query) == ENTAIL_OK &&
+        (query->error_count > 0 || query->statements[0].refusal != NULL)) {
+        program_free(query);
+        query = NULL;
+    }
+    buffer_free(&text);
+    return query;
+}
+
+/* A free slot, or else that of the stalest body that has not become a habit. The lock is held. */
+static HotQuery *take_slot(HotQueries *cache, uint64_t form) {
+    HotQuery *hot = find(cache, 0);
+    bool full = hot == NULL;
+    cache->count += !full;
+    for (HotQuery *other = cache->slots; full && other < cache->slots + HOT_QUERIES_MAX; other++)
+        if (other->expensive_uses < EXPENSIVE_USES_TO_WARM &&
+            (hot == NULL || other->last_used_us < hot->last_used_us))
+            hot = other;
+    if (hot == NULL) return NULL;
+    hot->form = form;
+    hot->expensive_uses = 0;
+    return hot;
+}
+
+void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t steps) {
+    ASSERT(cache != NULL);
+    if (steps < EXPENSIVE_STEPS && atomic_load_explicit(&cache->count, memory_order_relaxed) == 0) return;
+    uint64_t form = form_of(statement);
+    HotQuery *hot = find(cache, form);
+    if (hot != NULL) atomic_store_explicit(&hot->last_used_us, now_us(cache), memory_order_relaxed);
+    if (steps < EXPENSIVE_STEPS) return;
+    pthread_mutex_lock(&cache->lock);
+    hot = find(cache, form);
+    if (hot == NULL) hot = take_slot(cache, form);
+    if (hot != NULL) hot->last_used_us = now_us(cache);
+    if (hot != NULL && hot->expensive_uses < EXPENSIVE_USES_TO_WARM &&
+        ++hot->expensive_uses == EXPENSIVE_USES_TO_WARM) {
+        hot->query = query_of(cache->memory, statement);
+        cache->has_news = true;
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static bool is_idle(const HotQuery *hot, int64_t now) {
+    return hot->form != 0 && now - hot->last_used_us > IDLE_US;
+}
+
+bool hot_queries_are_due(HotQueries *cache) {
+    if (cache->count == 0) return false;
+    int64_t now = now_us(cache);
+    bool due = cache->has_news;
+    for (size_t i = 0; i < HOT_QUERIES_MAX && !due; i++) due = is_idle(&cache->slots[i], now);
+    return due;
+}
+
+void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool give_up) {
+    if (cache->count == 0) return;
+    int64_t now = now_us(cache);
+    cache->has_news = false;
+    for (HotQuery *hot = cache->slots; hot < cache->slots + HOT_QUERIES_MAX; hot++) {
+        if (hot->form == 0) continue;
+        pthread_mutex_lock(&cache->lock);
+        Program *query = hot->query;
+        hot->query = NULL;
+        bool ends = give_up || is_idle(hot, now);
+        if (ends) {
+            hot->form = 0;
+            cache->count--;
+        }
+        pthread_mutex_unlock(&cache->lock);
+        if (query != NULL && !ends) hot->view = views_keep_warm(views, &query->statements[0], rulebook);
+        program_free(query);
+        /* One that could not be kept stays in its slot, and so is not tried again while it is in use. */
+        if (hot->view != NULL && (ends || view_has_failed(hot->view))) {
+            views_let_cool(hot->view);
+            hot->view = NULL;
+        }
+    }
+}

@@ -1,0 +1,42 @@
+/* Bodies that keep coming back, and cost much each time.
+ *
+ * A query or a guard is solved cold, and may scan for want of an index. After a few such times, its shape is
+ * watched on nobody's behalf. That warms the rules under it and builds the indexes that its constants need,
+ * off the writer if they are large. It is given up once the shape has gone unused for a while, so rules that
+ * nobody reads go back to costing nothing.
+ *
+ * Threads     hot_queries_note and hot_queries_are_due on any; the rest on the graph's writer. */
+#pragma once
+
+#include <pthread.h>
+
+#include "lang/parse.h"
+#include "view/views.h"
+
+enum { HOT_QUERIES_MAX = 64 };
+
+typedef struct {
+    atomic_uint_fast64_t form; /* A hash of the body but for its constants; 0 if the slot is free. */
+    _Atomic int64_t last_used_us;
+    unsigned expensive_uses;
+    Program *query; /* Waiting for the writer. */
+    View *view;     /* The writer's. */
+} HotQuery;
+
+typedef struct {
+    Memory *memory;
+    pthread_mutex_t lock;
+    atomic_size_t count;
+    atomic_bool has_news;
+    HotQuery slots[HOT_QUERIES_MAX];
+} HotQueries;
+
+void hot_queries_init(HotQueries *hot_queries, Memory *memory);
+/* After hot_queries_update with `give_up`. */
+void hot_queries_free(HotQueries *hot_queries);
+
+/* A body over persistent data was solved in this many steps. It cannot fail: a habit is only a saving. */
+void hot_queries_note(HotQueries *hot_queries, const Statement *statement, uint64_t steps);
+/* Whether hot_queries_update has something to do. */
+bool hot_queries_are_due(HotQueries *hot_queries);
+void hot_queries_update(HotQueries *hot_queries, Views *views, Rulebook rulebook, bool give_up);

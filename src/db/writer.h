@@ -1,0 +1,89 @@
+/* A graph's one writer: a queue of write operations, served by one thread at a time. In each turn it takes
+ * all that waits as one group:
+ *
+ *   apply each operation -> append and sync, once -> update the views -> publish -> finish each, and send
+ * deltas
+ *
+ * Programs, loads, expiry, ticks of the clock and a leader's commits are all such operations.
+ *
+ * Invariants  Nothing of a group can be seen, and none of its operations is finished, before all of it is
+ * durable. Threads     The writer_ functions on any; the group_ functions in an operation's `apply`. */
+#pragma once
+
+#include "base/list.h"
+#include "txn/transaction.h"
+#include "view/views.h"
+
+typedef struct Graph Graph;
+typedef struct WriteOp WriteOp;
+
+/* The state that a turn has reached, none of it durable yet. */
+typedef struct {
+    Graph *graph;
+    Catalog *catalog;
+    uint64_t revision;
+    List ops;
+    bool has_transactions;
+    LIST(size_t) record_ends; /* In the graph's buffer. */
+    Arena arena;
+    Changes changes;
+} Group;
+
+struct WriteOp {
+    /* Its owner fills in these. */
+
+    /* After a failure, the group is as it was. */
+    Status (*apply)(WriteOp *op, Group *group, Error *err);
+    /* `snapshot` is the one that was published, or NULL if there is none. It may free the operation. */
+    void (*done)(WriteOp *op, Snapshot *snapshot);
+    Arena *arena; /* For `failure`. If NULL, that is the status's usual words. */
+    /* It only adds to the views. So it is applied once the group is durable, and `done` is called only if
+     * that fails. */
+    bool after_log;
+    bool is_counted; /* Among the database's queued_writes. */
+    int64_t queued_us;
+
+    /* The outcome, which the failure of the group's append changes. */
+    Status status;
+    const char *failure;
+    bool logged;
+    uint64_t revision;  /* That of the group, once it was applied. */
+    Snapshot *snapshot; /* `apply` may leave one here, which is released if the append fails. */
+
+    size_t changes_end; /* Among the group's. */
+    ListLink link;
+};
+
+typedef struct {
+    pthread_mutex_t lock; /* For all of this. */
+    Task turn;
+    bool turn_is_scheduled, turn_is_wanted;
+    List queue;
+    Subscription *ended;
+    WriteOp tick;
+    bool tick_is_wanted;
+} Writer;
+
+void writer_init(Graph *graph);
+/* With `may_serve`, a caller that would only wait takes the turn of an idle writer itself. */
+void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve);
+void writer_want_turn(Graph *graph);
+void writer_want_tick(Graph *graph);
+void writer_end_subscription(Graph *graph, Subscription *subscription);
+
+/* The graph as a transaction on `ledger` and `catalog` sees it, with no derived tables and no limit. */
+WriteTarget graph_as_target(Graph *graph, Ledger *ledger, Catalog *catalog);
+
+/* Each refuses a write that this process may not make now. */
+MUST_USE Status group_check_leads(const Group *group, Error *err);
+MUST_USE Status group_check_log(const Group *group, Error *err);
+
+/* Begins a transaction on the group's state. group_end must follow. */
+void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller);
+/* After transaction_finish: writes its record, if it changed anything. `origin` comes back in each Change. */
+MUST_USE Status group_record(Group *group, WriteOp *op, Transaction *transaction, void *origin, Error *err);
+/* With ENTAIL_OK and a record, the group moves on by the transaction. Otherwise it is rolled back. Returns
+ * `status`. */
+Status group_end(Group *group, WriteOp *op, Transaction *transaction, Status status);
+/* Fills in and takes a snapshot of the state so far. */
+void group_snapshot(Group *group, Snapshot *snapshot);

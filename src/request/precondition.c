@@ -1,0 +1,60 @@
+/* expect_revision: that nothing which a write rests on has changed since the client read it. */
+#include <inttypes.h>
+
+#include "catalog/dependencies.h"
+#include "request/run.h"
+
+/* `*searches` is set if one of their rules asks a vector index. */
+static Status check_relations(const Group *group, Descent *descent, uint64_t expected, bool *searches,
+                              Error *err) {
+    while (descent->pending.count > 0) {
+        const Relation *relation = descent->pending.items[--descent->pending.count];
+        Root root;
+        if (roots_get(&group->graph->ledger.roots,
+                      stored_key(&group->graph->store, relation->name, relation->arity), 0, &root) &&
+            root.revision > expected)
+            return error_set(err, ENTAIL_PRECONDITION_FAILED,
+                             "Precondition failed: relation '%s' changed at revision %" PRIu64,
+                             relation->name, root.revision);
+        TRY(descent_add_reads(descent, relation, false, SEARCH_PREDICATE, searches));
+    }
+    return ENTAIL_OK;
+}
+
+Status check_precondition(const Group *group, Run *run, Error *err) {
+    const Precondition *precondition = &run->request.precondition;
+    const Catalog *catalog = group->catalog;
+    uint64_t expected = precondition->revision;
+    Descent descent;
+    TRY(descent_begin(&descent, catalog, &run->arena));
+    for (size_t i = 0; i < precondition->relation_count; i++) {
+        if (catalog_find(catalog, precondition->relations[i]) == NULL) {
+            if (run->request.composed) continue;
+            not_found(catalog, "Relation", precondition->relations[i], err);
+            return error_wrap(err, ENTAIL_VALIDATION, "expect_relations");
+        }
+        TRY(descent_add(&descent, precondition->relations[i]));
+    }
+    if (expected > run->db->revision)
+        return error_set(err, ENTAIL_PRECONDITION_FAILED,
+                         "Precondition failed: revision %" PRIu64 " has not been issued", expected);
+    if (expected < group->graph->first_revision)
+        return error_set(err, ENTAIL_PRECONDITION_FAILED,
+                         "Precondition failed: revision %" PRIu64
+                         " is older than this graph's first since the start, %" PRIu64,
+                         expected, group->graph->first_revision);
+    if (catalog->rules_revision > expected)
+        return error_set(
+            err, ENTAIL_PRECONDITION_FAILED,
+            "Precondition failed: the rules changed, or a relation was dropped, at revision %" PRIu64,
+            catalog->rules_revision);
+    bool searches = false;
+    TRY(check_relations(group, &descent, expected, &searches, err));
+    if ((precondition->relation_count > 0 && !searches) || group->revision <= expected) return ENTAIL_OK;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        if (!relation_is_hidden(catalog->relations.items[i]))
+            TRY(descent_add(&descent, catalog->relations.items[i]->name));
+    TRY(check_relations(group, &descent, expected, &searches, err));
+    return error_set(err, ENTAIL_PRECONDITION_FAILED,
+                     "Precondition failed: the graph changed at revision %" PRIu64, group->revision);
+}

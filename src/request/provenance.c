@@ -1,0 +1,46 @@
+/* Which rows of an answer need the session's data: those that the same query lacks without it. */
+#include "eval/solve.h"
+#include "request/run.h"
+
+/* Without a session's facts a query can be far dearer, or endless. Its provenance is then left unknown. */
+enum { STEPS_PER_ANSWER_STEP = 4, LEAST_STEPS = 1000 };
+
+static bool holds(const Rows *sorted, const Word *row) {
+    size_t low = 0, high = sorted->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2, column = 0;
+        const Word *probe = rows_at(sorted, middle);
+        while (column < sorted->width && probe[column] == row[column]) column++;
+        if (column == sorted->width) return true;
+        if (probe[column] < row[column])
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+static Status mark_rows(Run *run, const Statement *query, Work *work, Answer *answer) {
+    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(&scope),
+                     run->db->options.demand, work};
+    bool *ephemeral = ARENA_ARRAY(&run->arena, bool, answer->row_count);
+    TRY_ALLOC(ephemeral);
+    Rows persistent;
+    Error ignored = {{0}};
+    Status status = solve(&solver, query, &persistent, &ignored);
+    if (status == ENTAIL_OK) status = rows_sort(&persistent, persistent.width);
+    for (size_t i = 0; status == ENTAIL_OK && i < answer->row_count; i++)
+        ephemeral[i] = !holds(&persistent, answer->values + i * answer->column_count);
+    if (status == ENTAIL_OK) answer->ephemeral = ephemeral;
+    rows_free(&persistent);
+    return status;
+}
+
+Status provenance_find(Run *run, const Statement *query, Work *work, Answer *answer) {
+    uint64_t allowed = LEAST_STEPS + work->spent * STEPS_PER_ANSWER_STEP, left = work_left(work);
+    bool is_in_a_hurry = left != 0 && left < allowed;
+    if (!is_in_a_hurry) work_allow(work, allowed);
+    Status status = mark_rows(run, query, work, answer);
+    return is_in_a_hurry && status == ENTAIL_OVERLOADED ? status : ENTAIL_OK;
+}

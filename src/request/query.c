@@ -1,0 +1,188 @@
+/* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
+ * starts again on a thread that may take its time. */
+#include "plan/columns.h"
+#include "request/paging.h"
+#include "search/search.h"
+#include "store/cursor.h"
+
+enum {
+    STEPS_IN_PLACE = 4000,
+    TEXT_BYTES_PER_STEP = 64, /* The caller goes on to serialize the rows. */
+    STEPS_PER_ANSWER_ROW = 8,
+};
+
+static Status select_page(Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
+    answer->total_count = rows->count;
+    TRY(keep_page(run, query, reply_row_cap(run), rows, work));
+    answer->values = rows->words;
+    answer->row_count = rows->count;
+    answer->truncated = rows->count < answer->total_count;
+    answer->capped = page_is_capped(query, answer->total_count, rows->count);
+    size_t bytes = 0;
+    for (size_t i = 0; work->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
+        if (value_is_interned(answer->values[i]))
+            bytes += datum_content(value_datum(answer->values[i])).length;
+    return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
+}
+
+Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
+    if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
+    const Atom *first = &query->body[0].atom;
+    const Statement *schema = scope_schema(scope, first->relation);
+    if (!run->request.restricted) {
+        TRY(scope_check_body(scope, query, err));
+        TRY(lint_alone(run, scope, query, err));
+    } else if (schema != NULL && schema->arity != first->term_count) {
+        schema = NULL;
+    }
+    return column_names(&run->arena, query, schema, &answer->columns, &answer->column_count);
+}
+
+static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows *rows, Answer *answer,
+                           Error *err) {
+    TRY(query_describe(run, scope, query, answer, err));
+    rows_free(rows);
+    uint64_t spent = scope->work->spent;
+    TRY(solve_with_indexes(&run->graph->indexers, run->graph->db->options.demand, scope,
+                           &run->snapshot->source, scope->work, query, rows, err));
+    /* Warmth does not make a long answer shorter, and a session's own data is never warm. */
+    uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
+    spent = scope->work->spent - spent;
+    if (scope->session_sources == NULL || scope->session_sources->count == 0)
+        hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
+    return select_page(run, query, rows, scope->work, answer);
+}
+
+/* `.rel r` and `.rule r` stand for a query of all of the relation. */
+static Status make_query(Run *run, const Scope *scope, const Statement *command, Error *err) {
+    uint32_t arity = 0;
+    if (!scope_arity(scope, command->name, &arity)) {
+        if (command->kind == COMMAND_REL_SHOW)
+            return not_found(scope->catalog, "Relation", command->name, err);
+        arity = 2;
+    }
+    Buffer text = buffer_make(&run->db->memory);
+    buffer_printf(&text, "?%s(", command->name);
+    for (uint32_t i = 0; i < arity; i++) {
+        buffer_printf(&text, "%s%c", i > 0 ? ", " : "",
+                      (int)((command->kind == COMMAND_RULE_SHOW && arity == 2 ? 'X' : 'A') + i % 26));
+        if (i >= 26) buffer_decimal(&text, i / 26);
+    }
+    buffer_byte(&text, ')');
+    program_free(run->made_query);
+    run->made_query = NULL;
+    Status status = text.failed
+                        ? ENTAIL_NO_MEMORY
+                        : program_parse(&run->db->memory, buffer_bytes(&text), NULL, &run->made_query);
+    buffer_free(&text);
+    if (status == ENTAIL_OK &&
+        (run->made_query->error_count > 0 || run->made_query->statements[0].body_count != 1))
+        return not_found(scope->catalog, "Rule", command->name, err);
+    return status;
+}
+
+static Status answer_program(Run *run, Work *work, Error *err) {
+    if (run_proves(run)) return proof_answer(run, work, err);
+    Reply *reply = &run->request.reply;
+    Names sources = {0};
+    Scope scope = {run->snapshot->catalog, &run->local, work, &sources, .arena = &run->arena};
+    const Statement *query = &run->request.program->statements[run->query_index];
+    if (query->kind == COMMAND_CATALOG) return inventory_answer(run, work);
+    if (query->kind != STATEMENT_QUERY) {
+        TRY(make_query(run, &scope, query, err));
+        query = &run->made_query->statements[0];
+    }
+    Answer answer = {0};
+    TRY(answer_query(run, &scope, query, run->rows, &answer, err));
+    if (sources.count > 0 && answer.row_count > 0) TRY(provenance_find(run, query, work, &answer));
+    run->answer = answer;
+    reply->session_sources.items = sources.items;
+    reply->session_sources.count = sources.count;
+    return ENTAIL_OK;
+}
+
+static Status answer_read(Run *run, Work *work, Error *err) {
+    Request *request = &run->request;
+    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Answer *answers = ARENA_ARRAY(&run->arena, Answer, request->query_count);
+    TRY_ALLOC(answers);
+    for (size_t i = 0; i < request->query_count; i++) {
+        request->reply.failed_query = i;
+        TRY(answer_query(run, &scope, request->queries[i], &run->rows[i], &answers[i], err));
+    }
+    request->reply.failed_query = SIZE_MAX;
+    request->reply.answers = answers;
+    request->reply.answer_count = request->query_count;
+    request->reply.has_revision = true;
+    request->reply.revision = run->snapshot->revision;
+    return ENTAIL_OK;
+}
+
+static Status attempt(Run *run, uint64_t steps, Error *err) {
+    bool is_program = run->request.program != NULL;
+    if (run->rows == NULL) {
+        size_t count = is_program ? 1 : run->request.query_count;
+        TRY_ALLOC(run->rows = ARENA_ARRAY(&run->arena, Rows, count));
+        run->row_lists = count;
+    }
+    if (run->snapshot == NULL) run->snapshot = store_pin(&run->graph->store);
+    Work work;
+    run_work(run, &work);
+    work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
+    work_allow(&work, steps);
+    Status status = is_program ? answer_program(run, &work, err) : answer_read(run, &work, err);
+    work_free(&work);
+    return status;
+}
+
+void query_conclude(Run *run, size_t statement, Status status, Error *err) {
+    if (status == ENTAIL_NO_MEMORY)
+        error_set(err, status,
+                  "Out of memory: the query needs more than max_query_memory_bytes, or than "
+                  "max_total_query_memory_bytes has left");
+    if (run->request.program == NULL) {
+        if (status == ENTAIL_OK)
+            run_finish(run);
+        else
+            run_fail(run, status, run_message(run, status, err));
+        return;
+    }
+    /* Being stopped is the request's fate and no one statement's, unless some of it stands. */
+    bool stopped =
+        status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED || status == ENTAIL_OVERLOADED;
+    if (status != ENTAIL_OK)
+        program_note_failure(run, stopped && run->phase != PHASE_COMMITTED ? SIZE_MAX : statement, status,
+                             run_message(run, status, err));
+    program_finish(run);
+}
+
+static void answer_at_leisure(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    Error err = {{0}};
+    Status status = run_check_wait(run, &err);
+    query_conclude(run, run->query_index, status == ENTAIL_OK ? attempt(run, 0, &err) : status, &err);
+}
+
+void query_answer(Run *run) {
+    Error err;
+    err.message[0] = '\0';
+    bool follows_writes = run->snapshot != NULL;
+    Status status = run_check(run, &err);
+    if (status == ENTAIL_OK) status = attempt(run, STEPS_IN_PLACE, &err);
+    if (status == ENTAIL_OVERLOADED) {
+        if (!follows_writes) { /* It pins nothing while it waits. */
+            snapshot_release(run->snapshot);
+            run->snapshot = NULL;
+        }
+        if (run_on_reader(run, answer_at_leisure)) return;
+        error_set(&err, status, TOO_MANY_QUERIES);
+    }
+    query_conclude(run, run->query_index, status, &err);
+}
+
+void request_read(Request *request) {
+    Run *run = run_of(request);
+    request->program = NULL;
+    run_begin(run);
+    query_answer(run);
+}

@@ -1,0 +1,190 @@
+/* The life of a request, whatever it asks. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "request/run.h"
+
+Request *request_new(Session *session) {
+    Db *db = session->db;
+    Run *run = MEMORY_NEW(&db->memory, Run);
+    if (run == NULL) return NULL;
+    atomic_fetch_add_explicit(&session->holders, 1, memory_order_relaxed);
+    run->db = db;
+    run->session = session;
+    run->arena = arena_make(&db->memory);
+    run->query_index = run->failed_index = run->request.reply.failed_query = SIZE_MAX;
+    run->findings = (Findings){.arena = &run->arena, .warnings = &run->request.reply.warnings};
+    overlay_init(&run->local, &db->memory, &session->overlay);
+    return &run->request;
+}
+
+/* Revoking a key must work when users' requests have taken all that they may. */
+static bool is_unlimited(const Run *run) { return run->graph->internal; }
+
+void run_begin(Run *run) {
+    Db *db = run->db;
+    run->graph = graph_hold(run->session->graph);
+    run->findings.lenient = run->session->overlay.restoring;
+    if (is_unlimited(run)) {
+        memory_init_child(&run->scratch, &db->memory, 0);
+        return;
+    }
+    memory_init_child(&run->scratch, &db->query_memory, db->options.max_query_bytes);
+    atomic_fetch_add_explicit(&db->queries, 1, memory_order_relaxed);
+}
+
+void request_free(Request *request) {
+    if (request == NULL) return;
+    Run *run = run_of(request);
+    for (size_t i = 0; i < request->reply.answer_count; i++) delta_release(request->reply.answers[i].first);
+    for (size_t i = 0; i < run->row_lists; i++) rows_free(&run->rows[i]);
+    snapshot_release(run->snapshot);
+    snapshot_release(run->load_pin);
+    program_free(run->made_query);
+    overlay_clear(&run->local);
+    arena_free(&run->arena);
+    Session *session = run->session;
+    Graph *graph = run->graph;
+    MEMORY_DELETE(&run->db->memory, run);
+    graph_release(graph);
+    session_release(session);
+}
+
+bool request_cancel(Request *request) {
+    Run *run = run_of(request);
+    Phase phase = PHASE_OPEN;
+    if (!atomic_compare_exchange_strong(&run->phase, &phase, PHASE_CANCELLED))
+        return phase == PHASE_CANCELLED;
+    atomic_store(&run->cancelled, true);
+    Graph *graph = atomic_load(&run->subscribing_to);
+    if (graph != NULL) writer_want_turn(graph);
+    return true;
+}
+
+const Catalog *request_catalog(Request *request) { return run_of(request)->snapshot->catalog; }
+
+bool run_commit(Run *run) {
+    Phase phase = PHASE_OPEN;
+    return atomic_compare_exchange_strong(&run->phase, &phase, PHASE_COMMITTED) || phase == PHASE_COMMITTED;
+}
+
+Status run_check(const Run *run, Error *err) {
+    if (run->request.deadline_us != 0 && db_now_us(run->db) >= run->request.deadline_us)
+        return ENTAIL_DEADLINE_EXCEEDED;
+    if (atomic_load(&run->cancelled)) return ENTAIL_CANCELLED;
+    if (!atomic_load(&run->graph->dropped)) return ENTAIL_OK;
+    return error_set(err, ENTAIL_NOT_FOUND, "Knowledge graph '%s' not found: it has been dropped.",
+                     run->graph->name);
+}
+
+Status run_check_wait(const Run *run, Error *err) {
+    int64_t limit_ms = is_unlimited(run) ? 0 : run->db->options.max_wait_ms;
+    int64_t give_up_us = run->op.queued_us + limit_ms * 1000;
+    /* If its deadline has passed too, the one that came first is the cause. */
+    bool applies = limit_ms != 0 && (run->request.deadline_us == 0 || give_up_us < run->request.deadline_us);
+    if (!applies || db_now_us(run->db) <= give_up_us) return run_check(run, err);
+    return error_set(err, ENTAIL_OVERLOADED,
+                     "The request waited for a thread for longer than max_wait_ms. Try again later.");
+}
+
+void run_work(Run *run, Work *work) {
+    work_init(work, &run->scratch, run->graph->store.interner);
+    work->cancelled = &run->cancelled;
+    work->deadline_us = run->request.deadline_us;
+    work->max_rounds = run->db->options.max_recursion_rounds;
+    work->max_bytes = run->scratch.limit;
+    work->profile = &run->request.reply.profile;
+    if (run->request.times_rules) work->profile->arena = &run->arena;
+}
+
+void run_finish(Run *run) {
+    Reply *reply = &run->request.reply;
+    if (!run_commit(run) && reply->status != ENTAIL_DEADLINE_EXCEEDED) {
+        reply->status = ENTAIL_CANCELLED;
+        reply->message = error_message(NULL, ENTAIL_CANCELLED);
+    }
+    run->request.done(&run->request);
+}
+
+void run_fail(Run *run, Status status, const char *message) {
+    run->request.reply.status = status;
+    run->request.reply.message = message;
+    run_finish(run);
+}
+
+void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
+                   void (*done)(WriteOp *op, Snapshot *snapshot)) {
+    Db *db = run->db;
+    size_t limit = db->options.max_queued_writes;
+    if (atomic_fetch_add(&db->queued_writes, 1) >= limit && limit != 0 && !is_unlimited(run)) {
+        atomic_fetch_sub(&db->queued_writes, 1);
+        run_fail(run, ENTAIL_OVERLOADED, "Too many writes are waiting (write.max_queued). Try again later.");
+        return;
+    }
+    expiry_poll(run->graph); /* So that it does not meet rows that have expired. */
+    run->op =
+        (WriteOp){apply, done, &run->arena, .after_log = run->subscribing_to != NULL, .is_counted = true};
+    run->failed_index = SIZE_MAX;
+    run->messages_before = run->messages.count;
+    writer_enqueue(run->graph, &run->op, run->waiter != NULL);
+}
+
+bool run_on_reader(Run *run, void (*work)(Task *task)) {
+    Db *db = run->db;
+    size_t limit = db->options.max_queued_reads;
+    if (limit != 0 && !run->graph->internal && pool_waiting(db->readers) >= limit) return false;
+    run->op.queued_us = db_now_us(db);
+    run->task.run = work;
+    pool_submit(db->readers, &run->task);
+    return true;
+}
+
+const char *run_message(Run *run, Status status, const Error *err) {
+    const char *message = arena_text(&run->arena, bytes_of(error_message(err, status)));
+    return message != NULL ? message : error_message(NULL, status);
+}
+
+Status run_say_text(Run *run, Buffer *text) {
+    Bytes copy = {text->failed ? NULL : arena_text(&run->arena, buffer_bytes(text)), text->length};
+    buffer_free(text);
+    TRY_ALLOC(copy.data && ARENA_PUSH(&run->arena, run->messages, copy));
+    return ENTAIL_OK;
+}
+
+Status run_say(Run *run, const char *format, ...) {
+    Error text; /* For its size, and its care with UTF-8. */
+    va_list arguments;
+    va_start(arguments, format);
+    error_format(&text, format, arguments);
+    va_end(arguments);
+    const char *copy = arena_text(&run->arena, bytes_of(text.message));
+    TRY_ALLOC(copy && ARENA_PUSH(&run->arena, run->messages, bytes_of(copy)));
+    return ENTAIL_OK;
+}
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool done;
+} Waiter;
+
+static void wake_waiter(Request *request) {
+    Waiter *waiter = run_of(request)->waiter;
+    pthread_mutex_lock(&waiter->lock);
+    waiter->done = true;
+    pthread_cond_signal(&waiter->changed);
+    pthread_mutex_unlock(&waiter->lock);
+}
+
+void request_wait(Request *request, void (*start)(Request *request)) {
+    Waiter waiter = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, false};
+    run_of(request)->waiter = &waiter;
+    request->done = wake_waiter;
+    start(request);
+    pthread_mutex_lock(&waiter.lock);
+    while (!waiter.done) pthread_cond_wait(&waiter.changed, &waiter.lock);
+    pthread_mutex_unlock(&waiter.lock);
+    run_of(request)->waiter = NULL;
+    pthread_cond_destroy(&waiter.changed);
+    pthread_mutex_destroy(&waiter.lock);
+}

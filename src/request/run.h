@@ -1,0 +1,187 @@
+/* A request, from the inside. For this folder only. */
+#pragma once
+
+#include "catalog/lint.h"
+#include "db/graph.h"
+#include "request/request.h"
+#include "store/rows.h"
+
+/* Counted: by its owner, and by each of its requests. */
+struct Session {
+    Db *db;
+    Graph *graph;
+    void *origin;
+    atomic_size_t holders;
+    Overlay overlay;
+    size_t counted_facts, counted_rules; /* Its share of the database's totals. */
+};
+
+/* Only an open request can be cancelled, and only one of cancelling and committing wins. */
+typedef enum { PHASE_OPEN, PHASE_CANCELLED, PHASE_COMMITTED } Phase;
+
+typedef struct Run Run;
+
+struct Run {
+    Request request;
+    Db *db;
+    Session *session;
+    Graph *graph; /* Held. It follows the session's. */
+    _Atomic Phase phase;
+    atomic_bool cancelled;
+    _Atomic(Graph *) subscribing_to;
+    Arena arena;    /* For the reply. */
+    Memory scratch; /* For evaluation, within the limits of a query. */
+    Task task;
+    WriteOp op; /* Its `queued_us` serves the readers' queue too. */
+    IndexWaiter index_waiter;
+    void *waiter;
+
+    /* A program. */
+    LIST(Bytes) messages;
+    Answer answer;
+    Overlay local;
+    size_t next_statement;
+    bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
+    size_t query_index; /* SIZE_MAX if it has none. */
+    Findings findings;
+    StatementError only_error;
+    Program *made_query; /* For a command that stands for one. */
+
+    size_t failed_index; /* Of a transaction; SIZE_MAX for the request as a whole. */
+    size_t messages_before;
+
+    Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
+    Snapshot *snapshot;
+    Rows *rows; /* One for each answer. */
+    size_t row_lists;
+    Subscriber subscriber;
+};
+
+static inline Run *run_of(Request *request) { return CONTAINER_OF(request, Run, request); }
+
+/* session.c */
+
+void session_release(Session *session);
+/* After its overlay has changed. */
+void session_recount(Session *session);
+/* Takes over a hold on the graph. */
+void session_switch(Session *session, Graph *graph);
+/* The graph that a session may use under this name, held. With `may_create` it may wait for the log. */
+MUST_USE Status session_find_graph(Db *db, const char *name, void *origin, bool may_create, Graph **out,
+                                   Error *err);
+
+/* request.c */
+
+void run_begin(Run *run);
+/* False if it was cancelled first. */
+bool run_commit(Run *run);
+/* Whether it is past its deadline, or cancelled, or its graph is gone. */
+MUST_USE Status run_check(const Run *run, Error *err);
+/* That, and whether it has waited in a queue for too long. */
+MUST_USE Status run_check_wait(const Run *run, Error *err);
+void run_work(Run *run, Work *work);
+/* Each calls `done`. */
+void run_finish(Run *run);
+void run_fail(Run *run, Status status, const char *message);
+/* Queues it for the graph's writer, or fails it if too many wait. */
+void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
+                   void (*done)(WriteOp *op, Snapshot *snapshot));
+/* Queues it for a thread that may take its time. False if too many wait. */
+MUST_USE bool run_on_reader(Run *run, void (*work)(Task *task));
+#define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
+/* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */
+const char *run_message(Run *run, Status status, const Error *err);
+/* Each adds a row to the messages. The first is for short ones; the second frees `text`. */
+MUST_USE Status run_say(Run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+MUST_USE Status run_say_text(Run *run, Buffer *text);
+
+/* write.c */
+
+/* The run as the caller of a transaction. */
+WriteCaller run_as_caller(Run *run);
+/* Executes these statements of its program, says what each did, and finishes the transaction. */
+MUST_USE Status run_writes(Run *run, Transaction *transaction, size_t first, size_t end, Error *err);
+/* For an operation's `apply`: runs `steps` as one transaction of the group, and with `keep` commits it. */
+MUST_USE Status run_transaction(Run *run, Group *group,
+                                Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
+                                Error *err);
+/* For its `done`: puts the outcome into the reply. */
+void run_take_outcome(Run *run);
+/* Queues the program's writes, or the one command at `next_statement`; program_after_writer follows. */
+void program_write(Run *run);
+
+/* messages.c: says what a write did. */
+MUST_USE Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect);
+
+/* precondition.c */
+MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);
+
+/* lint.c */
+
+/* A query, or a session's rule that is a program by itself. */
+MUST_USE Status lint_alone(Run *run, Scope *scope, const Statement *statement, Error *err);
+/* A session's fact or rule that may have just made its name known. */
+MUST_USE Status lint_session_name(Run *run, Scope *scope, const Statement *statement, Error *err);
+/* The session rules and facts of a program of several statements, once all of those have run. `*at_fault`
+ * gets the index of one that fails. */
+MUST_USE Status lint_session_data(Run *run, const Catalog *catalog, size_t *at_fault, Error *err);
+
+/* program.c */
+
+void program_after_writer(Run *run);
+/* Notes a statement's failure, in the form that suits the program's length. */
+void program_note_failure(Run *run, size_t index, Status status, const char *message);
+void program_finish(Run *run);
+/* A session fact, rule, schema, type or query. It changes only the program's overlay, unless it is the whole
+ * program. */
+MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error *err);
+
+/* query.c */
+
+/* Answers a read, or a program's last query, on `snapshot`, which is the newest if NULL. Then it finishes the
+ * request. */
+void query_answer(Run *run);
+/* Finishes a read or a program, whose query or other `statement` has come to this. */
+void query_conclude(Run *run, size_t statement, Status status, Error *err);
+/* Checks the query, names the answer's columns, and lints it (catalog/lint.h). */
+MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err);
+
+/* proofs.c */
+
+/* Whether the program's query is a proof. */
+bool run_proves(const Run *run);
+/* On `snapshot`. In a program that writes, the rows stay the messages. */
+MUST_USE Status proof_answer(Run *run, Work *work, Error *err);
+
+/* inventory.c: answers .catalog, on `snapshot`. */
+
+MUST_USE Status inventory_answer(Run *run, Work *work);
+
+/* whatif.c: runs the whole program, and finishes the request. */
+
+void whatif_answer(Run *run);
+
+/* provenance.c */
+
+/* Fills in `answer->ephemeral` if it can. It fails only with ENTAIL_OVERLOADED, when the work belongs on
+ * another thread, and leaves the work fit for nothing else. */
+MUST_USE Status provenance_find(Run *run, const Statement *query, Work *work, Answer *answer);
+
+/* commands.c */
+
+MUST_USE Status run_command(Run *run, const Statement *command, Error *err);
+bool command_waits(const Run *run, const Statement *command);
+
+/* listings.c: commands that only describe. */
+
+MUST_USE Status list_graphs(Run *run);
+MUST_USE Status list_relations(Run *run, const Snapshot *snapshot);
+MUST_USE Status list_types(Run *run, const Catalog *catalog);
+MUST_USE Status list_rules(Run *run, const Catalog *catalog);
+MUST_USE Status list_clauses(Run *run, const Catalog *catalog, const char *name, Error *err);
+MUST_USE Status list_session(Run *run);
+MUST_USE Status list_status(Run *run);
+MUST_USE Status list_backup(Run *run);
+/* .key, .expire and .strict, with no arguments. */
+MUST_USE Status list_settings(Run *run, const Catalog *catalog, StatementKind kind);
+MUST_USE Status describe_indexes(Run *run, const Snapshot *snapshot, const Statement *command, Error *err);

@@ -1,0 +1,102 @@
+/* A request's writes, as one transaction of its graph's writer. */
+#include "request/run.h"
+
+enum { STATEMENTS_BETWEEN_CHECKS = 8 };
+
+WriteCaller run_as_caller(Run *run) {
+    WriteCaller caller = {
+        .findings = &run->findings, .session = &run->local, .composed = run->request.composed};
+    run_work(run, &caller.work);
+    return caller;
+}
+
+static Status run_statement(Run *run, Transaction *transaction, size_t index, Error *err) {
+    const Statement *statement = &run->request.program->statements[index];
+    StatementClass class = statement_class(statement);
+    transaction->index = index;
+    if ((index + 1) % STATEMENTS_BETWEEN_CHECKS == 0 || statement->body_count > 0) TRY(run_check(run, err));
+    if (statement->refusal != NULL)
+        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    if (class == CLASS_PROOF) return ENTAIL_OK; /* It is made afterwards. */
+    if (class == CLASS_LOCAL) return run_local_statement(run, transaction->catalog, index, err);
+    Effect effect;
+    TRY(transaction_execute(transaction, statement, index, &effect, err));
+    return say_effect(run, statement, index, &effect);
+}
+
+Status run_writes(Run *run, Transaction *transaction, size_t first, size_t end, Error *err) {
+    for (size_t i = first; i < end; i++) TRY(run_statement(run, transaction, i, err));
+    TRY(transaction_finish(transaction, err));
+    return run->writes ? lint_session_data(run, transaction->catalog, &transaction->index, err) : ENTAIL_OK;
+}
+
+/* The statement that is blamed when the commit as a whole fails. */
+static size_t first_write(const Run *run) {
+    const Program *program = run->request.program;
+    size_t index = run->next_statement;
+    while (program != NULL && run->writes && statement_class(&program->statements[index]) != CLASS_WRITE)
+        index++;
+    return index;
+}
+
+Status run_transaction(Run *run, Group *group,
+                       Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
+                       Error *err) {
+    TRY(run_check_wait(run, err));
+    TRY(group_check_leads(group, err));
+    if (run->request.precondition.given) TRY(check_precondition(group, run, err));
+    run->failed_index = first_write(run);
+    TRY(group_check_log(group, err));
+    WriteCaller caller = run_as_caller(run);
+    Transaction transaction;
+    group_begin(group, &transaction, &caller);
+    Status status = steps(run, &transaction, err);
+    if (status != ENTAIL_OK) run->failed_index = transaction.index;
+    run->request.reply.failed_row = transaction.failed_row;
+    if (status == ENTAIL_OK && keep)
+        status = group_record(group, &run->op, &transaction, run->session->origin, err);
+    if (status == ENTAIL_OK && !run_commit(run)) status = ENTAIL_CANCELLED;
+    if (status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED) run->failed_index = SIZE_MAX;
+    return group_end(group, &run->op, &transaction, status);
+}
+
+void run_take_outcome(Run *run) {
+    Reply *reply = &run->request.reply;
+    if (run->op.status == ENTAIL_OK) {
+        reply->has_revision = true;
+        reply->revision = run->op.revision;
+    } else {
+        run->messages.count = run->messages_before;
+        reply->statements.count = 0;
+    }
+}
+
+static Status write_program(Run *run, Transaction *transaction, Error *err) {
+    return run_writes(run, transaction, run->next_statement,
+                      run->writes ? run->request.program->count : run->next_statement + 1, err);
+}
+
+static bool has_query(const Run *run) { return run->writes && run->query_index != SIZE_MAX; }
+
+/* Its query must see its own commit and no later one. For the last of a group, that is the group's snapshot.
+ * A proof sees the state just before. */
+static Status apply_program(WriteOp *op, Group *group, Error *err) {
+    Run *run = CONTAINER_OF(op, Run, op);
+    bool proves = run_proves(run);
+    if (has_query(run) && (proves || LIST_AFTER(&group->ops, op, WriteOp, link) != NULL))
+        TRY_ALLOC(op->snapshot = snapshot_new(&group->graph->store));
+    if (op->snapshot != NULL && proves) group_snapshot(group, op->snapshot);
+    TRY(run_transaction(run, group, write_program, true, err));
+    if (op->snapshot != NULL && !proves) group_snapshot(group, op->snapshot);
+    return ENTAIL_OK;
+}
+
+static void end_program(WriteOp *op, Snapshot *snapshot) {
+    Run *run = CONTAINER_OF(op, Run, op);
+    run_take_outcome(run);
+    if (op->status == ENTAIL_OK && has_query(run))
+        run->snapshot = op->snapshot != NULL ? op->snapshot : snapshot_pin(snapshot);
+    program_after_writer(run);
+}
+
+void program_write(Run *run) { run_on_writer(run, apply_program, end_program); }

@@ -1,0 +1,163 @@
+#include "txn/tombstones.h"
+
+#include <stdio.h>
+
+#include "builtin/calendar.h"
+#include "eval/expr.h"
+#include "store/cursor.h"
+#include "txn/writes.h"
+
+typedef struct {
+    char text[RELATION_NAME_BYTES_MAX + 2];
+} HiddenName;
+
+static HiddenName hidden_name(const char *name) {
+    HiddenName hidden;
+    (void)snprintf(hidden.text, sizeof hidden.text, "%s%c", name, HIDDEN_MARK);
+    return hidden;
+}
+
+int version_compare(Value a, Value b) {
+    Datum left = value_datum(a);
+    Datum right = value_datum(b);
+    int order = 0;
+    if (datum_is_number(left) && datum_is_number(right) && a != VALUE_NAN && b != VALUE_NAN)
+        return datum_compare_numbers(left, right);
+    if (left.type == TYPE_STRING && right.type == TYPE_STRING && compare_times(left.text, right.text, &order))
+        return order;
+    return value_compare(a, b);
+}
+
+Tree tombstones_of(const Transaction *transaction, const Relation *relation) {
+    const Relation *hidden = catalog_find(transaction->catalog, hidden_name(relation->name).text);
+    return hidden != NULL ? transaction_rows(transaction, hidden) : (Tree){0};
+}
+
+bool tombstone_find(const Tree *tombstones, const Word *key, int64_t now_ms, Value *version) {
+    if (tombstones->count == 0) return false;
+    size_t key_width = tombstones->layout.width - TOMBSTONE_EXTRA_COLUMNS;
+    const Word *found = tree_first_with(tombstones, key, key_width);
+    if (found != NULL) *version = found[key_width];
+    return found != NULL && expiry_time(found[key_width + 1]) > now_ms;
+}
+
+static Departures *departures_of(const Transaction *transaction, const char *name) {
+    for (size_t i = transaction->departures.count; i-- > 0;)
+        if (strcmp(transaction->departures.items[i].name, name) == 0)
+            return &transaction->departures.items[i];
+    return NULL;
+}
+
+static uint64_t keep_ms(const Relation *relation) {
+    const Setting *version = relation_setting(relation, SETTING_VERSION);
+    return version->number_count > 0 ? version->numbers[0] : TOMBSTONE_KEEP_MS;
+}
+
+Status tombstones_note(Transaction *transaction, const Relation *relation, const Word *key, Value version) {
+    Arena *arena = transaction->arena;
+    uint32_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
+    if (key_width + TOMBSTONE_EXTRA_COLUMNS > ARITY_MAX)
+        return ENTAIL_OK; /* No such key can be declared any more. */
+    if (departures_of(transaction, relation->name) == NULL) {
+        Departures first = {.name = arena_text(arena, bytes_of(relation->name))};
+        TRY_ALLOC(first.name && ARENA_PUSH(arena, transaction->departures, first));
+    }
+    Departures *departures = departures_of(transaction, relation->name);
+    for (uint32_t i = 0; i <= key_width; i++)
+        TRY_ALLOC(ARENA_PUSH(arena, departures->entries, i < key_width ? key[i] : version));
+    return ENTAIL_OK;
+}
+
+Status tombstones_convert_floats(Transaction *transaction, const Relation *relation) {
+    Tree tombstones = tombstones_of(transaction, relation);
+    const Setting *key = relation_setting(relation, SETTING_KEY);
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, &tombstones); row != NULL; row = cursor_next(&cursor)) {
+        Word converted[ARITY_MAX];
+        for (uint32_t i = 0; i < key->column_count; i++) {
+            uint32_t position = 0; /* A key's values are in the order of their columns. */
+            for (uint32_t j = 0; j < key->column_count; j++) position += key->columns[j] < key->columns[i];
+            converted[position] = relation_has_float_column(relation, key->columns[i])
+                                      ? value_as_float(row[position])
+                                      : row[position];
+        }
+        if (!words_equal(converted, row, key->column_count))
+            TRY(tombstones_note(transaction, relation, converted, row[key->column_count]));
+    }
+    return ENTAIL_OK;
+}
+
+Status tombstones_forget(Transaction *transaction, const char *name) {
+    HiddenName hidden = hidden_name(name);
+    Departures *departures = departures_of(transaction, name);
+    if (departures != NULL) departures->entries.count = 0;
+    return catalog_find(transaction->catalog, hidden.text) != NULL
+               ? transaction_drop(transaction, hidden.text)
+               : ENTAIL_OK;
+}
+
+static Status declare_hidden(Transaction *transaction, const char *name, uint32_t key_width, Error *err) {
+    uint32_t columns[ARITY_MAX];
+    Relation *hidden = NULL;
+    TRY(transaction_edit(transaction, name, &hidden));
+    hidden->arity = key_width + TOMBSTONE_EXTRA_COLUMNS;
+    hidden->has_facts = true;
+    for (uint32_t i = 0; i < hidden->arity; i++) columns[i] = i;
+    bool changed = false;
+    TRY(transaction_set(transaction, name,
+                        &(Setting){SETTING_KEY, .columns = columns, .column_count = key_width}, false,
+                        &changed, err));
+    return transaction_set(transaction, name,
+                           &(Setting){SETTING_EXPIRY, .columns = &columns[key_width + 1], .column_count = 1},
+                           false, &changed, err);
+}
+
+/* `entry` is a key and a version. */
+static Status settle_key(StoredRelation *tombstones, const StoredRelation *rows, const Word *entry,
+                         int64_t now_ms, uint64_t keep) {
+    size_t key_width = tombstones->key->column_count;
+    Word row[ARITY_MAX];
+    Word former[ARITY_MAX];
+    bool is_alive = stored_find(rows, entry, row);
+    if (stored_find(tombstones, entry, former)) {
+        bool outranks = version_compare(former[key_width], entry[key_width]) >= 0 &&
+                        expiry_time(former[key_width + 1]) > now_ms;
+        if (!is_alive && outranks) return ENTAIL_OK;
+        TRY(stored_apply_row(tombstones, former, false, &(uint64_t){0}));
+    }
+    if (is_alive || keep == 0) return ENTAIL_OK;
+    words_copy(row, entry, key_width + 1);
+    row[key_width + 1] = value_of_small_int(now_ms + (int64_t)keep);
+    return stored_apply_row(tombstones, row, true, &(uint64_t){0});
+}
+
+static Status settle_relation(Transaction *transaction, const Departures *departures, Error *err) {
+    HiddenName name = hidden_name(departures->name);
+    uint32_t key_width =
+        relation_setting(catalog_find(transaction->catalog, departures->name), SETTING_KEY)->column_count;
+    if (catalog_find(transaction->catalog, name.text) == NULL)
+        TRY(declare_hidden(transaction, name.text, key_width, err));
+    const Relation *relation = catalog_find(transaction->catalog, departures->name);
+    const Relation *hidden = catalog_find(transaction->catalog, name.text);
+    int64_t now_ms = transaction_now_ms(transaction);
+
+    StoredRelation rows;
+    StoredRelation tombstones;
+    TRY(stored_open(&rows, transaction->ledger, relation,
+                    err)); /* Only read, so it need not be closed after a failure. */
+    TRY(transaction_open(transaction, hidden, &tombstones, err));
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < departures->entries.count; i += key_width + 1)
+        status = settle_key(&tombstones, &rows, departures->entries.items + i, now_ms, keep_ms(relation));
+    stored_close(&tombstones);
+    stored_close(&rows);
+    transaction_expect_expiry(transaction, relation_next_expiry(transaction->ledger, hidden));
+    return status;
+}
+
+Status tombstones_settle(Transaction *transaction, Error *err) {
+    for (size_t i = 0; i < transaction->departures.count; i++)
+        if (transaction->departures.items[i].entries.count > 0)
+            TRY(settle_relation(transaction, &transaction->departures.items[i], err));
+    return ENTAIL_OK;
+}

@@ -1,0 +1,34 @@
+/* A versioned row that is deleted, or expires, leaves its key and version behind for a time, so that a late
+ * or repeated event cannot bring it back. For this folder only.
+ *
+ * A relation's tombstones are the rows of a hidden one, with a key and an expiry of its own: the key's
+ * values, the version, and the time until which it is kept. So they are logged, replicated and removed as any
+ * rows are. They change only when a transaction ends, and so bind only later ones.
+ *
+ * Threads     The transaction's. */
+#pragma once
+
+#include "txn/transaction.h"
+
+#define TOMBSTONE_KEEP_MS (UINT64_C(30) * 24 * 60 * 60 * 1000)
+
+enum { TOMBSTONE_EXTRA_COLUMNS = 2 };
+
+/* Numbers compare by value, two ISO 8601 times as times, and all else in value order. */
+int version_compare(Value a, Value b);
+
+/* As they were when the transaction began, or since they were forgotten. */
+Tree tombstones_of(const Transaction *transaction, const Relation *relation);
+/* `key` is as stored_key_of gives it. False if it has no tombstone in force. */
+bool tombstone_find(const Tree *tombstones, const Word *key, int64_t now_ms, Value *version);
+
+/* A row with this key and version has left the relation, or has come back to it. */
+MUST_USE Status tombstones_note(Transaction *transaction, const Relation *relation, const Word *key,
+                                Value version);
+/* Notes each key again whose int stands in what is now a float column. */
+MUST_USE Status tombstones_convert_floats(Transaction *transaction, const Relation *relation);
+/* Those that are stored, and those that are noted. */
+MUST_USE Status tombstones_forget(Transaction *transaction, const char *name);
+/* When the last statement has run: gives each noted key a tombstone if it has no row, and takes it away if it
+ * has. */
+MUST_USE Status tombstones_settle(Transaction *transaction, Error *err);

@@ -1,0 +1,211 @@
+#include "txn/transaction.h"
+
+#include "catalog/dependencies.h"
+#include "txn/tombstones.h"
+#include "txn/writes.h"
+
+/* Marks a table's entry as changed by the transaction in hand. */
+#define REVISION_PENDING UINT64_MAX
+
+void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller) {
+    *transaction = (Transaction){target,
+                                 *caller,
+                                 caller->findings->arena,
+                                 target.ledger,
+                                 catalog_hold(target.catalog),
+                                 ledger_save(target.ledger),
+                                 .index = SIZE_MAX,
+                                 .next_expiry_ms = EXPIRES_NEVER};
+}
+
+Catalog *transaction_end(Transaction *transaction, bool keep) {
+    rows_free(&transaction->lone_insert);
+    if (keep) return transaction->catalog;
+    ledger_roll_back(transaction->ledger, transaction->savepoint);
+    catalog_release(transaction->catalog);
+    return NULL;
+}
+
+Status transaction_edit(Transaction *transaction, const char *name, Relation **out) {
+    Arena *arena = transaction->arena;
+    bool first = false;
+    const char *copy = arena_text(arena, bytes_of(name));
+    TRY_ALLOC(copy);
+    TRY(catalog_edit(&transaction->catalog, copy, out, &first));
+    if (first) TRY_ALLOC(ARENA_PUSH(arena, transaction->relations, copy));
+    return ENTAIL_OK;
+}
+
+Status transaction_check_later(Transaction *transaction, int kind, const char *name) {
+    if (name != NULL) TRY_ALLOC(name = arena_text(transaction->arena, bytes_of(name)));
+    TRY_ALLOC(ARENA_PUSH(transaction->arena, transaction->checks,
+                         (LateCheck){kind, name, transaction->statement, transaction->index}));
+    return ENTAIL_OK;
+}
+
+Status transaction_describe(Transaction *transaction, Effect *effect, Buffer *text) {
+    effect->description = text->failed ? NULL : arena_text(transaction->arena, buffer_bytes(text));
+    buffer_free(text);
+    return effect->description != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+}
+
+/* The record starts with the drop, so what the transaction wrote to the table until now is not logged. */
+static void forget_table(Transaction *transaction, const char *name) {
+    size_t kept = 0;
+    rows_free(&transaction->lone_insert);
+    for (size_t i = 0; i < transaction->tables.count; i++)
+        if (strcmp(transaction->tables.items[i].name, name) != 0)
+            transaction->tables.items[kept++] = transaction->tables.items[i];
+    transaction->tables.count = kept;
+}
+
+Status transaction_drop(Transaction *transaction, const char *name) {
+    Relation *relation = NULL;
+    TRY_ALLOC((name = arena_text(transaction->arena, bytes_of(name))) &&
+              ARENA_PUSH(transaction->arena, transaction->dropped, name));
+    TRY(transaction_edit(transaction, name, &relation));
+    forget_table(transaction, name);
+    TRY(stored_drop(transaction->ledger, relation));
+    catalog_remove(transaction->catalog, relation);
+    return ENTAIL_OK;
+}
+
+static Status put_setting(Memory *memory, Settings *settings, const Setting *setting, bool off) {
+    if (!off) return settings_put(memory, settings, setting);
+    settings_remove(settings, setting->kind, setting->name);
+    return ENTAIL_OK;
+}
+
+Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting, bool off,
+                       bool *changed, Error *err) {
+    Memory *memory = transaction->catalog->memory;
+    const Relation *relation = owner != NULL ? catalog_find(transaction->catalog, owner) : NULL;
+    const Setting *former =
+        settings_find(relation != NULL ? &relation->settings : &transaction->catalog->settings, setting->kind,
+                      setting->name);
+    *changed = !setting_equal(former, off ? NULL : setting);
+    if (!*changed) return ENTAIL_OK;
+    /* Replay would refuse it. */
+    ASSERT(owner == NULL || (relation != NULL && (relation->has_facts || relation->schema != NULL)));
+    ASSERT(off || setting_is_well_formed(setting, relation != NULL ? relation->arity : 0));
+    if (owner == NULL) {
+        TRY(catalog_own(&transaction->catalog));
+        transaction->graph_settings_changed = true;
+        return put_setting(memory, &transaction->catalog->settings, setting, off);
+    }
+    Relation *edited = NULL;
+    Settings before = {0};
+    TRY(transaction_edit(transaction, owner, &edited));
+    TRY(settings_share(memory, &before, &edited->settings));
+    Status status = put_setting(memory, &edited->settings, setting, off);
+    if (status == ENTAIL_OK)
+        status = stored_follow_settings(transaction->ledger, edited, &before,
+                                        transaction_scratch(transaction), err);
+    settings_free(memory, &before);
+    return status;
+}
+
+Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
+                          const char *subject) {
+    Change change = {
+        .kind = kind, .operation = operation, .subject = arena_text(transaction->arena, bytes_of(subject))};
+    TRY_ALLOC(change.subject && ARENA_PUSH(transaction->arena, transaction->changes, change));
+    return ENTAIL_OK;
+}
+
+Status transaction_open(Transaction *transaction, const Relation *relation, StoredRelation *stored,
+                        Error *err) {
+    rows_free(&transaction->lone_insert);
+    TRY(stored_open(stored, transaction->ledger, relation, err));
+    if (stored->rows.revision != REVISION_PENDING) {
+        TouchedTable table = {.name = arena_text(transaction->arena, bytes_of(relation->name)),
+                              .before = stored->rows};
+        TRY_ALLOC(table.name && ARENA_PUSH(transaction->arena, transaction->tables, table));
+        stored->rows.revision = REVISION_PENDING;
+    }
+    stored->arena = transaction->arena;
+    for (size_t i = 0; stored->has_vectors && i < transaction->tables.count; i++)
+        if (key_equal(transaction->tables.items[i].before.key, stored->rows.key))
+            stored->shared_ids = &transaction->tables.items[i].shared_ids;
+    return ENTAIL_OK;
+}
+
+static Status execute(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+    case STATEMENT_DELETE: return write_facts(transaction, statement, effect, err);
+    case STATEMENT_DELETE_IF:
+    case STATEMENT_UPDATE: return write_solutions(transaction, statement, effect, err);
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE:
+    case COMMAND_STRICT: return write_setting(transaction, statement, effect, err);
+    case STATEMENT_SCHEMA:
+    case STATEMENT_TYPE: return write_schema(transaction, statement, err);
+    case COMMAND_INDEX: return write_index(transaction, statement, effect, err);
+    case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name, effect, err);
+    default: return write_rules(transaction, statement, effect, err);
+    }
+}
+
+Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index, Effect *effect,
+                           Error *err) {
+    *effect = (Effect){0};
+    transaction->index = index;
+    if (statement->refusal != NULL)
+        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    transaction->statement = statement;
+    TRY(execute(transaction, statement, effect, err));
+    bool is_plain =
+        statement->kind == STATEMENT_INSERT || (statement->kind == STATEMENT_DELETE && effect->deleted > 0);
+    if (is_plain)
+        TRY(lint_computed(&(Lint){transaction->caller.findings, &(Scope){.catalog = transaction->catalog},
+                                  statement, LINT_NEW, err}));
+    if (!is_plain) TRY(transaction_check_later(transaction, CHECK_STATEMENT, NULL));
+    transaction->statement = NULL;
+    return ENTAIL_OK;
+}
+
+static Status check_relations(Transaction *transaction, Error *err) {
+    Descent descent = {0};
+    Work work = transaction->caller.work;
+    for (const LateCheck *check = transaction->checks.items;
+         check < transaction->checks.items + transaction->checks.count; check++) {
+        if (check->kind > CHECK_ROWS_FIT) continue;
+        const Relation *relation = catalog_find(transaction->catalog, check->name);
+        transaction->index = check->index;
+        TRY(work_poll(&work));
+        if (check->kind == CHECK_ROWS_FIT) TRY(check_rows_fit(transaction, check->name, err));
+        if (check->kind == CHECK_ROWS_FIT || (relation != NULL && relation->clauses.count > 0)) continue;
+        if (descent.seen == NULL) TRY(descent_begin(&descent, transaction->catalog, transaction->arena));
+        TRY(check_not_negated(&descent, check->name, err));
+    }
+    return ENTAIL_OK;
+}
+
+Status transaction_finish(Transaction *transaction, Error *err) {
+    if (transaction->checks.count > 0) {
+        TRY(check_relations(transaction, err));
+        TRY(lint_transaction(transaction, err));
+    }
+    return tombstones_settle(transaction, err);
+}
+
+Source transaction_source(Transaction *transaction) {
+    transaction->used_source = true;
+    ledger_freeze(transaction->ledger);
+    const WriteTarget *target = &transaction->target;
+    return target->source != NULL ? target->source(target->context)
+                                  : (Source){transaction->ledger->roots, roots_make()};
+}
+
+Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err) {
+    const WriteTarget *target = &transaction->target;
+    const Ledger *ledger = transaction->ledger;
+    if (target->max_bytes == 0) return ENTAIL_OK;
+    size_t bytes = (size_t)ledger->edit.bytes + interner_bytes(ledger->store->interner);
+    if (bytes + indexers_bytes(target->indexers, &ledger->roots) + extra_bytes <= target->max_bytes)
+        return ENTAIL_OK;
+    return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
+                     "The facts of '%s' would pass max_graph_memory_bytes (%zu). Delete some first.",
+                     target->name, target->max_bytes);
+}

@@ -1,0 +1,153 @@
+/* A transaction: writes that commit together or not at all. It knows nothing of requests, sessions or
+ * threads.
+ *
+ * Its statements edit a graph's working roots and a copy of its catalog. What is logged is the difference
+ * between the state before and the state after, so changes that cancel leave no trace.
+ *
+ *   transaction_begin -> transaction_execute ... -> transaction_finish -> transaction_record ->
+ * transaction_end
+ *
+ * Invariants  After any failure, only transaction_end may follow, and it must roll back.
+ * Threads     One: the graph's writer or, on a fork, any. */
+#pragma once
+
+#include "catalog/lint.h"
+#include "record/change.h"
+#include "relation/stored.h"
+#include "search/indexer.h"
+
+/* The graph that is written. */
+typedef struct {
+    Ledger *ledger;
+    Catalog *catalog;
+    Indexers *indexers;
+    const char *name;
+    size_t max_bytes; /* Of its facts and indexes; 0 is none. */
+    bool demand;
+    /* The roots as they stand, with the derived tables that are up to date for them. If NULL, there are none.
+     */
+    Source (*source)(void *context);
+    /* If not NULL, it is told what each body took to solve. */
+    void (*solved)(void *context, const Statement *statement, uint64_t steps);
+    void *context;
+} WriteTarget;
+
+/* Who writes. */
+typedef struct {
+    Work work;              /* Unused. Each evaluation starts from a copy. */
+    Findings *findings;     /* Gets the warnings. Its arena holds all that the transaction hands out. */
+    const Overlay *session; /* Its schemas check inserts too. It may be NULL. */
+    bool composed;          /* No user wrote the statements, so their names are no slips. */
+} WriteCaller;
+
+typedef struct {
+    const char *name;
+    uint64_t rows;
+} Affected;
+
+/* What one statement did. */
+typedef struct {
+    uint64_t inserted, deleted;
+    bool removed;            /* It took away a setting that was there, or the last clause of a rule. */
+    const char *description; /* Of a key, an expiry or an index that it declared. */
+    LIST(Affected) affected; /* The relations that a prefix matched. */
+} Effect;
+
+typedef struct {
+    const char *name;
+    Root before;
+    Values shared_ids;
+} TouchedTable;
+
+/* Something that is checked once the last statement has run. */
+typedef struct {
+    enum {
+        CHECK_NOT_NEGATED,   /* The relation was dropped, or lost its last clause. */
+        CHECK_ROWS_FIT,      /* It got a new schema. */
+        CHECK_STATEMENT,     /* The statement is to be linted. */
+        CHECK_ARITY,         /* It may have just got its number of columns. */
+        CHECK_FIRST_FACT,    /* It got its first fact, and has no schema. */
+        CHECK_STRICT_INSERT, /* It took rows in a strict graph, and has no schema. */
+    } kind;
+    const char *name;
+    const Statement *statement; /* NULL for loaded rows. */
+    size_t index;
+} LateCheck;
+
+/* The keys of one versioned relation whose tombstones may have to change, each followed by a version. */
+typedef struct {
+    const char *name;
+    Values entries;
+} Departures;
+
+typedef struct {
+    WriteTarget target; /* Its catalog is the one from before. */
+    WriteCaller caller;
+    Arena *arena;
+    Ledger *ledger;
+    Catalog *catalog;
+    Savepoint savepoint;
+    const Statement *statement; /* The one in hand, or NULL. */
+
+    /* The result. */
+    size_t index; /* The caller's number for the statement in hand, or at fault; SIZE_MAX if the fault is of
+                     none. */
+    uint64_t failed_row; /* From 1; 0 if the fault is in no one row. */
+    Changes changes;
+    bool rules_changed; /* Or a schema, a key or an expiry: what a write does may differ. */
+    bool used_source;
+    int64_t next_expiry_ms; /* Of the rows that it stored. */
+
+    /* What is to be logged. */
+    bool graph_settings_changed, types_changed;
+    Names relations, dropped; /* Those whose entries in the catalog were edited, and removed. */
+    LIST(TouchedTable) tables;
+    /* While the last of them has had one insert and nothing else: the new rows, which spares comparing its
+     * trees. */
+    Rows lone_insert;
+
+    LIST(LateCheck) checks;
+    LIST(Departures) departures;
+} Transaction;
+
+void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller);
+/* A statement of CLASS_WRITE, or .rel drop, .clear prefix, or an .index command that changes something. It
+ * borrows the statement until it ends. */
+MUST_USE Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index,
+                                    Effect *effect, Error *err);
+/* Makes the checks that judge all statements by the state that they end in. */
+MUST_USE Status transaction_finish(Transaction *transaction, Error *err);
+bool transaction_has_changes(const Transaction *transaction);
+/* Appends the entries of its commit record, and completes `changes`. It fails if the graph has outgrown its
+ * limit. */
+MUST_USE Status transaction_record(Transaction *transaction, uint64_t revision, Buffer *out, Error *err);
+/* With `keep`, gives the new catalog, held. Without, rolls the roots back and gives NULL. */
+Catalog *transaction_end(Transaction *transaction, bool keep);
+
+/* Rows in place of a statement, as a load has them. Each of these may reorder `rows` and change its values.
+ */
+
+/* Converts and checks rows that are to be inserted, and gives the relation its arity. */
+MUST_USE Status transaction_admit(Transaction *transaction, const char *name, Rows *rows, Error *err);
+/* The rows have been admitted. `listed`: their order is the one in which they were written, so under a key
+ * the last wins. It may take them over, and leave `rows` empty. */
+MUST_USE Status transaction_insert(Transaction *transaction, const char *name, Rows *rows, bool listed,
+                                   Effect *effect, Error *err);
+/* It refuses rows that could be in no such relation, as a plain delete does. */
+MUST_USE Status transaction_delete_loaded(Transaction *transaction, const char *name, Rows *rows,
+                                          Effect *effect, Error *err);
+/* Deletes all rows but `kept`, which are sorted, and forgets the relation's tombstones. */
+MUST_USE Status transaction_delete_others(Transaction *transaction, const char *name, const Rows *kept,
+                                          Effect *effect, Error *err);
+
+/* Deletes about `most` of the rows whose time has come. The relations that have some share that evenly. */
+MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Error *err);
+/* Rewrites the relation's rows for which row_is_unconverted holds. It adds to `*left` those that would take
+ * another row's key and, with `exactly`, those with an int that no float equals. */
+MUST_USE Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
+                                           uint64_t *left, Error *err);
+
+/* That the graph, with this much more, is within its limit. */
+MUST_USE Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err);
+/* The state so far, for a body to be solved on. It lasts until the next call. */
+Source transaction_source(Transaction *transaction);

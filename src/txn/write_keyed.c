@@ -1,0 +1,233 @@
+/* Writes to relations that have a key or an expiry. */
+#include <inttypes.h>
+
+#include "base/threshold.h"
+#include "store/cursor.h"
+#include "txn/tombstones.h"
+#include "txn/writes.h"
+#include "value/print.h"
+
+/* A batch of many rows stores them a chunk at a time. No two have one key, so none can miss another. */
+enum { CHUNK_WORDS = THRESHOLD(256 * 1024, 8) };
+
+typedef struct {
+    Transaction *transaction;
+    const Relation *relation;
+    const Setting *version;
+    const Rows *rows;
+    bool listed; /* The rows have the order in which they were written. Solutions have none. */
+    StoredRelation stored;
+    int64_t now_ms;
+    uint64_t born_expired, kept_out;
+    Tree tombstones;
+    Effect *effect;
+    Rows chunk;
+    bool was_empty;
+} Writing;
+
+static Status writing_begin(Writing *writing, Transaction *transaction, const Relation *relation,
+                            Effect *effect, Error *err) {
+    *writing = (Writing){transaction, relation, relation_setting(relation, SETTING_VERSION), .effect = effect,
+                         .chunk = rows_make(transaction_scratch(transaction), relation->arity)};
+    TRY(transaction_open(transaction, relation, &writing->stored, err));
+    writing->was_empty = writing->stored.rows.tree.count == 0;
+    return ENTAIL_OK;
+}
+
+static Status store_chunk(Writing *writing) {
+    Status status = stored_apply(&writing->stored, &writing->chunk, true, &writing->effect->inserted);
+    writing->chunk.count = 0;
+    return status;
+}
+
+static Status writing_end(Writing *writing, Status status) {
+    if (status == ENTAIL_OK && writing->chunk.count > 0) status = store_chunk(writing);
+    rows_free(&writing->chunk);
+    stored_close(&writing->stored);
+    return status;
+}
+
+static int compare_versions(const Writing *writing, const Word *row, const Word *other) {
+    if (writing->version == NULL) return 0;
+    return version_compare(row[writing->version->columns[0]], other[writing->version->columns[0]]);
+}
+
+static Status note_version(const Writing *writing, const Word *row) {
+    if (writing->version == NULL) return ENTAIL_OK;
+    Word key[ARITY_MAX];
+    stored_key_of(&writing->stored, row, key);
+    return tombstones_note(writing->transaction, writing->relation, key, row[writing->version->columns[0]]);
+}
+
+static Status delete_row(Writing *writing, const Word *row) {
+    uint64_t before = writing->effect->deleted;
+    TRY(stored_apply_row(&writing->stored, row, false, &writing->effect->deleted));
+    return writing->effect->deleted > before ? note_version(writing, row) : ENTAIL_OK;
+}
+
+/* A row whose time has passed is never stored, so that nobody acts on it in the moment before it would go. */
+static Status store_row(Writing *writing, const Word *row) {
+    const Setting *expiry = writing->stored.expiry;
+    int64_t time_ms = expiry != NULL ? expiry_time(row[expiry->columns[0]]) : EXPIRES_NEVER;
+    if (time_ms <= writing->now_ms) {
+        writing->born_expired++;
+        return note_version(writing, row);
+    }
+    transaction_expect_expiry(writing->transaction, time_ms);
+    if (writing->rows->count == 1)
+        return stored_apply_row(&writing->stored, row, true, &writing->effect->inserted);
+    TRY(rows_append(&writing->chunk, row));
+    return writing->chunk.count * writing->chunk.width < CHUNK_WORDS ? ENTAIL_OK : store_chunk(writing);
+}
+
+static Status fail_ambiguous(const Writing *writing, const Word *row, const Word *rival, Error *err) {
+    Buffer text = buffer_make(transaction_memory(writing->transaction));
+    buffer_printf(&text, "Insert rejected for '%s': the body gives two rows with one key%s, ",
+                  writing->relation->name, writing->version != NULL ? " and version" : "");
+    bool row_is_first = compare_rows(writing->relation, row, rival) < 0;
+    describe_row(&text, writing->relation, row_is_first ? row : rival);
+    buffer_text(&text, " and ");
+    describe_row(&text, writing->relation, row_is_first ? rival : row);
+    buffer_text(&text, ". Make the body choose one, with a rule that uses min or max, say.");
+    return fail_with_text(err, ENTAIL_CONFLICT, &text);
+}
+
+/* `rival`, if not NULL, is another row with as good a claim to the key. */
+static Status replace_row(Writing *writing, const Word *key, const Word *row, const Word *rival, Error *err) {
+    Word held[ARITY_MAX];
+    bool taken = !writing->was_empty && stored_find(&writing->stored, key, held);
+    if (taken && writing->version != NULL && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
+    Value departed = 0;
+    if (!taken && tombstone_find(&writing->tombstones, key, writing->now_ms, &departed)) {
+        bool is_late = version_compare(row[writing->version->columns[0]], departed) <= 0;
+        writing->kept_out += is_late;
+        if (is_late) return ENTAIL_OK;
+        TRY(note_version(writing, row));
+    }
+    if (rival != NULL) return fail_ambiguous(writing, row, rival, err);
+    if (taken && words_equal(held, row, writing->relation->arity)) return ENTAIL_OK;
+    if (taken) TRY(stored_apply_row(&writing->stored, held, false, &writing->effect->deleted));
+    return store_row(writing, row);
+}
+
+/* `claims` are sorted, and each is a key and then the number of its row in the batch. Of those with the key
+ * at `*next`, the row goes in that would be left if they were written one by one. */
+static Status settle_key(Writing *writing, const Rows *claims, size_t *next, Error *err) {
+    size_t key_width = claims->width - 1;
+    const Word *key = rows_at(claims, *next);
+    const Word *best = rows_at(writing->rows, key[key_width]);
+    const Word *rival = NULL;
+    while (++*next < claims->count && words_equal(rows_at(claims, *next), key, key_width)) {
+        const Word *row = rows_at(writing->rows, rows_at(claims, *next)[key_width]);
+        int order = compare_versions(writing, row, best);
+        if (order > 0 || (writing->version == NULL && writing->listed)) {
+            best = row;
+            rival = NULL;
+        } else if (order == 0 && !writing->listed && !words_equal(row, best, writing->relation->arity)) {
+            rival = row;
+        }
+    }
+    return replace_row(writing, key, best, rival, err);
+}
+
+static Status insert_by_key(Writing *writing, Error *err) {
+    size_t key_width = writing->stored.key->column_count;
+    Rows claims = rows_make(transaction_scratch(writing->transaction), key_width + 1);
+    TRY_ALLOC(rows_reserve(&claims, writing->rows->count));
+    for (; claims.count < writing->rows->count; claims.count++) {
+        Word *claim = rows_at(&claims, claims.count);
+        stored_key_of(&writing->stored, rows_at(writing->rows, claims.count), claim);
+        claim[key_width] = claims.count;
+    }
+    Status status = rows_sort(&claims, claims.width);
+    for (size_t next = 0; status == ENTAIL_OK && next < claims.count;)
+        status = settle_key(writing, &claims, &next, err);
+    rows_free(&claims);
+    return status;
+}
+
+static Status insert_each(Writing *writing) {
+    for (size_t i = 0; i < writing->rows->count; i++) TRY(store_row(writing, rows_at(writing->rows, i)));
+    return ENTAIL_OK;
+}
+
+static Status check_times(Transaction *transaction, const Relation *relation, const Setting *expiry,
+                          const Rows *rows, Error *err) {
+    for (size_t i = 0; i < rows->count; i++) {
+        Value time = rows_at(rows, i)[expiry->columns[0]];
+        if (value_is_expiry(time)) continue;
+        transaction->failed_row = i + 1;
+        Buffer text = buffer_make(transaction_memory(transaction));
+        buffer_printf(&text, "Insert rejected for '%s': its rows expire by column '", relation->name);
+        describe_column(&text, relation, expiry->columns[0]);
+        buffer_printf(&text, "', which takes an int of milliseconds since 1970, but got %s in ",
+                      value_is_int(time) ? "what can only be seconds" : type_name(value_datum(time).type));
+        describe_row(&text, relation, rows_at(rows, i));
+        if (value_is_int(time)) buffer_text(&text, ". Multiply it by 1000");
+        return fail_with_text(err, ENTAIL_VALIDATION, &text);
+    }
+    return ENTAIL_OK;
+}
+
+static Status warn_of_rows(const Writing *writing, uint64_t count, const char *fate) {
+    Findings *findings = writing->transaction->caller.findings;
+    if (count == 0) return ENTAIL_OK;
+    const char *warning =
+        arena_printf(findings->arena, "%" PRIu64 " row(s) for '%s' %s", count, writing->relation->name, fate);
+    TRY_ALLOC(warning && ARENA_PUSH(findings->arena, *findings->warnings, warning));
+    return ENTAIL_OK;
+}
+
+Status keyed_insert(Transaction *transaction, const Relation *relation, const Rows *rows, bool listed,
+                    Effect *effect, Error *err) {
+    const Setting *expiry = relation_setting(relation, SETTING_EXPIRY);
+    if (expiry != NULL) TRY(check_times(transaction, relation, expiry, rows, err));
+    Writing writing;
+    TRY(writing_begin(&writing, transaction, relation, effect, err));
+    writing.rows = rows;
+    writing.listed = listed;
+    if (writing.version != NULL) writing.tombstones = tombstones_of(transaction, relation);
+    if (expiry != NULL || writing.tombstones.count > 0) writing.now_ms = transaction_now_ms(transaction);
+    TRY(writing_end(&writing,
+                    writing.stored.key != NULL ? insert_by_key(&writing, err) : insert_each(&writing)));
+    TRY(warn_of_rows(
+        &writing, writing.kept_out,
+        "were kept out: a row with that key and the same or a later version was deleted or has expired."));
+    return warn_of_rows(&writing, writing.born_expired,
+                        "had already expired, and were not stored. Times are milliseconds since 1970.");
+}
+
+Status keyed_delete(Transaction *transaction, const Relation *relation, const Rows *rows, Effect *effect,
+                    Error *err) {
+    Writing writing;
+    TRY(writing_begin(&writing, transaction, relation, effect, err));
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < rows->count; i++)
+        status = delete_row(&writing, rows_at(rows, i));
+    return writing_end(&writing, status);
+}
+
+Status delete_expired(Transaction *transaction, const Relation *relation, int64_t now_ms, uint64_t most,
+                      Effect *effect, Error *err) {
+    if (relation_next_expiry(transaction->ledger, relation) > now_ms) return ENTAIL_OK;
+    Writing writing;
+    TRY(writing_begin(&writing, transaction, relation, effect, err));
+    Word row[ARITY_MAX];
+    Status status = ENTAIL_OK;
+    for (; status == ENTAIL_OK && most > 0 && stored_soonest(&writing.stored, row) <= now_ms; most--)
+        status = delete_row(&writing, row);
+    return writing_end(&writing, status);
+}
+
+/* A flood in one relation thus delays no other. */
+Status transaction_expire(Transaction *transaction, uint64_t most, Error *err) {
+    const Catalog *catalog = transaction->catalog;
+    int64_t now_ms = transaction_now_ms(transaction);
+    uint64_t sharers = 0;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        sharers += relation_next_expiry(transaction->ledger, catalog->relations.items[i]) <= now_ms;
+    for (size_t i = 0; sharers > 0 && i < catalog->relations.count; i++)
+        TRY(delete_expired(transaction, catalog->relations.items[i], now_ms, most / sharers + 1, &(Effect){0},
+                           err));
+    return ENTAIL_OK;
+}

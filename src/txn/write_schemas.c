@@ -1,0 +1,149 @@
+/* Schemas and types. */
+#include "store/cursor.h"
+#include "txn/writes.h"
+
+static bool is_restoring(const Transaction *transaction) { return transaction->caller.findings->lenient; }
+
+/* Rows go by position, so a name that moves would come to stand over another column's values. */
+static Status check_names_stay(const Transaction *transaction, const Relation *relation,
+                               const Statement *schema, Error *err) {
+    if (relation == NULL || relation->schema == NULL || transaction_rows(transaction, relation).count == 0)
+        return ENTAIL_OK;
+    const Column *former = relation->schema->statement->columns;
+    for (uint32_t i = 0; i < schema->arity; i++)
+        for (uint32_t j = 0; j < relation->arity; j++)
+            if (i != j && strcmp(schema->columns[i].name, former[j].name) == 0)
+                return error_set(
+                    err, ENTAIL_CONFLICT,
+                    "The new schema of '%s' moves the name '%s' from column %u to column %u, but the stored "
+                    "values would stay "
+                    "where they are. Keep the order, or copy the rows into a new relation with insert",
+                    schema->name, former[j].name, j + 1, i + 1);
+    return ENTAIL_OK;
+}
+
+static Status set_schema(Transaction *transaction, Declaration *declaration, Error *err) {
+    const Statement *schema = declaration->statement;
+    Relation *relation = NULL;
+    TRY(transaction_check_later(transaction, CHECK_ROWS_FIT, schema->name));
+    TRY(transaction_check_later(transaction, CHECK_ARITY, schema->name));
+    transaction->rules_changed = true;
+    TRY(transaction_edit(transaction, schema->name, &relation));
+    declaration_release(relation->schema);
+    relation->schema = declaration_hold(declaration);
+    relation->arity = schema->arity;
+    TRY(expiry_check_schema(relation, err));
+    TRY(indexes_check_schema(relation, err));
+    return is_restoring(transaction)
+               ? ENTAIL_OK
+               : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
+}
+
+static Status check_schema(const Transaction *transaction, const Statement *schema, Error *err) {
+    Scope scope = {.catalog = transaction->catalog};
+    if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
+    TRY(scope_check_schema(&scope, schema, err));
+    return check_names_stay(transaction, catalog_find(transaction->catalog, schema->name), schema, err);
+}
+
+static Status declare_schema(Transaction *transaction, const Statement *schema, Declaration *declaration,
+                             Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, schema->name);
+    if (relation != NULL && relation->schema != NULL &&
+        bytes_equal(relation->schema->text, declaration->text))
+        return ENTAIL_OK;
+    TRY(check_schema(transaction, schema, err));
+    return set_schema(transaction, declaration, err);
+}
+
+/* Whether the column's type is `name`, or stands for it. */
+static bool leads_to_type(const Catalog *catalog, const Column *column, const char *name) {
+    while (column->type_name != NULL && strcmp(column->type_name, name) != 0) {
+        const Declaration *type = declarations_find(&catalog->types, column->type_name);
+        if (type == NULL) return false;
+        column = type->statement->columns;
+    }
+    return column->type_name != NULL;
+}
+
+/* A schema holds what its types meant when it was read, so it is read again. */
+static Status follow_type(Transaction *transaction, const Relation *relation, const char *type, Error *err) {
+    bool uses_type = false;
+    for (uint32_t i = 0; relation->schema != NULL && i < relation->arity; i++)
+        uses_type |= leads_to_type(transaction->catalog, &relation->schema->statement->columns[i], type);
+    if (!uses_type) return ENTAIL_OK;
+    Declaration *again = NULL;
+    TRY(declaration_parse(transaction->catalog->memory, transaction->catalog, relation->schema->text, &again,
+                          err));
+    Status status = set_schema(transaction, again, err);
+    declaration_release(again);
+    return status;
+}
+
+static Status set_type(Transaction *transaction, Declaration *declaration, Error *err) {
+    const Statement *type = declaration->statement;
+    if (leads_to_type(transaction->catalog, type->columns, type->name))
+        return error_set(err, ENTAIL_VALIDATION, "The type '%s' cannot stand for itself", type->name);
+    if (!is_restoring(transaction))
+        TRY(scope_check_type_names(&(Scope){.catalog = transaction->catalog}, type, err));
+    TRY(catalog_own(&transaction->catalog));
+    Declarations *types = &transaction->catalog->types;
+    size_t position = 0;
+    while (position < types->count && strcmp(types->items[position]->statement->name, type->name) != 0)
+        position++;
+    if (position == TYPES_MAX)
+        return error_set(err, ENTAIL_VALIDATION, "A graph may have at most %d types", TYPES_MAX);
+    if (position == types->count) TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, *types, NULL));
+    declaration_release(types->items[position]);
+    types->items[position] = declaration_hold(declaration);
+    transaction->types_changed = true;
+    for (size_t i = 0; i < transaction->catalog->relations.count; i++)
+        TRY(follow_type(transaction, transaction->catalog->relations.items[i], type->name, err));
+    return ENTAIL_OK;
+}
+
+static Status declare_type(Transaction *transaction, const Statement *type, Declaration *declaration,
+                           Error *err) {
+    const Declaration *former = declarations_find(&transaction->catalog->types, type->name);
+    return former != NULL && bytes_equal(former->text, declaration->text)
+               ? ENTAIL_OK
+               : set_type(transaction, declaration, err);
+}
+
+Status write_schema(Transaction *transaction, const Statement *statement, Error *err) {
+    Declaration *declaration = NULL;
+    TRY(declaration_of(transaction->catalog->memory, transaction->catalog, statement, &declaration, err));
+    Status status = (statement->kind == STATEMENT_TYPE ? declare_type : declare_schema)(
+        transaction, statement, declaration, err);
+    declaration_release(declaration);
+    return status;
+}
+
+static Status refuse_row(const Transaction *transaction, const Relation *relation, const Word *row,
+                         const Column *column, Error *err) {
+    Buffer text = buffer_make(transaction_memory(transaction));
+    buffer_printf(
+        &text, "The rows of '%s' do not fit its new schema: column '%s' takes %s, which it does not hold in ",
+        relation->name, column->name, column->full_text);
+    describe_row(&text, relation, row);
+    buffer_text(&text, ". Update or delete such rows, before the schema or in its program");
+    return fail_with_text(err, ENTAIL_CONFLICT, &text);
+}
+
+/* An int that is left in a float column is one that could not be converted without loss. */
+Status check_rows_fit(Transaction *transaction, const char *name, Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, name);
+    if (relation == NULL || relation->schema == NULL) return ENTAIL_OK;
+    /* A dump's key follows its schema, and decides which ints must stay. */
+    if (is_restoring(transaction))
+        return transaction_convert_floats(transaction, relation, false, &(uint64_t){0}, err);
+    const Column *columns = relation->schema->statement->columns;
+    Tree rows = transaction_rows(transaction, relation);
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, &rows); row != NULL; row = cursor_next(&cursor))
+        for (uint32_t i = 0; i < relation->arity; i++)
+            if (!column_takes(&columns[i], value_datum(row[i])) ||
+                (columns[i].type == COLUMN_FLOAT && value_is_int(row[i])))
+                return refuse_row(transaction, relation, row, &columns[i], err);
+    return ENTAIL_OK;
+}

@@ -1,0 +1,90 @@
+/* What the statements of a transaction share. For this folder only. */
+#pragma once
+
+#include "relation/describe.h"
+#include "txn/transaction.h"
+
+static inline Memory *transaction_memory(const Transaction *transaction) {
+    return transaction->arena->memory;
+}
+/* Within the caller's limit. */
+static inline Memory *transaction_scratch(const Transaction *transaction) {
+    return transaction->caller.work.scratch;
+}
+
+static inline int64_t transaction_now_ms(const Transaction *transaction) {
+    Env *env = transaction_memory(transaction)->env;
+    return env->wall_ms(env);
+}
+
+static inline Tree transaction_rows(const Transaction *transaction, const Relation *relation) {
+    return stored_rows(transaction->ledger->store, &transaction->ledger->roots, relation);
+}
+
+static inline void transaction_expect_expiry(Transaction *transaction, int64_t time_ms) {
+    if (time_ms < transaction->next_expiry_ms) transaction->next_expiry_ms = time_ms;
+}
+
+/* transaction.c. An edit of the catalog may move a relation, so look it up again after each. */
+
+MUST_USE Status transaction_edit(Transaction *transaction, const char *name, Relation **out);
+/* Removes the relation, which exists, with its rows and all that is declared of it. */
+MUST_USE Status transaction_drop(Transaction *transaction, const char *name);
+/* Puts the setting in place of the one of its kind and name, or with `off` only removes that, and makes the
+ * indexes follow. `owner` is a relation that has facts or a schema, or NULL for the graph. */
+MUST_USE Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting, bool off,
+                                bool *changed, Error *err);
+/* To be closed with stored_close. No other relation is open for change. */
+MUST_USE Status transaction_open(Transaction *transaction, const Relation *relation, StoredRelation *stored,
+                                 Error *err);
+MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, const char *operation,
+                                   const char *subject);
+/* `kind` is that of a LateCheck. */
+MUST_USE Status transaction_check_later(Transaction *transaction, int kind, const char *name);
+/* Moves the text to the effect's description. */
+MUST_USE Status transaction_describe(Transaction *transaction, Effect *effect, Buffer *text);
+
+/* One for each kind of statement. */
+
+MUST_USE Status write_facts(Transaction *transaction, const Statement *statement, Effect *effect, Error *err);
+MUST_USE Status write_solutions(Transaction *transaction, const Statement *statement, Effect *effect,
+                                Error *err);
+MUST_USE Status clear_prefix(Transaction *transaction, const char *prefix, Effect *effect, Error *err);
+/* A schema or a type. */
+MUST_USE Status write_schema(Transaction *transaction, const Statement *statement, Error *err);
+/* Rules and their removal, and dropping a relation. */
+MUST_USE Status write_rules(Transaction *transaction, const Statement *statement, Effect *effect, Error *err);
+/* .key, .expire and .strict. */
+MUST_USE Status write_setting(Transaction *transaction, const Statement *command, Effect *effect, Error *err);
+MUST_USE Status write_index(Transaction *transaction, const Statement *command, Effect *effect, Error *err);
+
+/* write_keyed.c: for a relation with a key or an expiry. */
+
+MUST_USE Status keyed_insert(Transaction *transaction, const Relation *relation, const Rows *rows,
+                             bool listed, Effect *effect, Error *err);
+MUST_USE Status keyed_delete(Transaction *transaction, const Relation *relation, const Rows *rows,
+                             Effect *effect, Error *err);
+/* Deletes up to `most` rows whose time is at or before `now_ms`, soonest first. */
+MUST_USE Status delete_expired(Transaction *transaction, const Relation *relation, int64_t now_ms,
+                               uint64_t most, Effect *effect, Error *err);
+
+/* Whether it may stand in an expiry column. Null is for a row that never expires. Times from 10^9 to 10^11
+ * lie from 1970 to 1973 as milliseconds, and so can only be seconds. */
+static inline bool value_is_expiry(Value value) {
+    return value == VALUE_NULL || (value_is_int(value) && (value < value_of_small_int(1000000000) ||
+                                                           value > value_of_small_int(100000000000)));
+}
+
+/* After a relation's schema has been replaced, its expiry column must still take times, and its indexed
+ * columns ids and vectors. */
+MUST_USE Status expiry_check_schema(const Relation *relation, Error *err);
+MUST_USE Status indexes_check_schema(const Relation *relation, Error *err);
+MUST_USE Status check_rows_fit(Transaction *transaction, const char *name, Error *err);
+
+/* floats.c: converts the ints that are bound for float columns. A row to delete stays as it is if it is
+ * stored so. */
+void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts);
+/* computed.c: fills in the values that are known only now. */
+MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, Word *values, Error *err);
+/* lint_program.c: the checks from CHECK_STATEMENT on. */
+MUST_USE Status lint_transaction(Transaction *transaction, Error *err);
