@@ -91,8 +91,8 @@ static Status add_clause_types(Analysis *analysis, RuleInfo *info, const Stateme
 
 static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) {
     const Definition *definition = &info->definition;
-    if (analysis->scope->work != NULL)
-        TRY(work_spend(analysis->scope->work, definition->clauses.count * STEPS_PER_CLAUSE));
+    if (analysis->scope->exec != NULL)
+        TRY(exec_spend(analysis->scope->exec, definition->clauses.count * STEPS_PER_CLAUSE));
     bool has_facts = definition->has_facts || has_session_facts(analysis->scope, info->name);
     for (uint32_t i = 0; has_facts && i < info->arity; i++)
         TRY(widen(analysis, info, i, definition->schema != NULL ? definition->schema->types[i] : TYPES_ALL,
@@ -205,7 +205,7 @@ Status analysis_find(Scope *scope, const char *name, uint32_t arity, RuleInfo **
         return find_in(scope, scope->arena, &scope->own_analysis, slot, name, arity, out);
     AnalysisCache *cache = (AnalysisCache *)&scope->catalog->analysis;
     pthread_mutex_lock(&cache->lock);
-    Status status = find_in(&(Scope){.catalog = scope->catalog, .work = scope->work}, &cache->arena,
+    Status status = find_in(&(Scope){.catalog = scope->catalog, .exec = scope->exec}, &cache->arena,
                             &cache->slots, slot, name, arity, out);
     pthread_mutex_unlock(&cache->lock);
     return status;

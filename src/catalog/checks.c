@@ -206,5 +206,5 @@ Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statem
                             ? scope_rulebook(scope)
                             : (Rulebook){.describe = describe_alone, .context = (void *)rule};
     rulebook.column_types = NULL; /* They have no bearing on cycles. */
-    return blueprint_check(memory, store, rulebook, rule->name, rule->arity, err);
+    return logical_plan_check(memory, store, rulebook, rule->name, rule->arity, err);
 }

@@ -129,13 +129,13 @@ Status lint_write_negations(const Lint *lint, bool (*is_excused)(const void *con
 static Status lint_pattern(const Lint *lint, const Term *pattern) {
     if (pattern->kind != TERM_CONSTANT || pattern->constant.type != TYPE_STRING) return ENTAIL_OK;
     /* This may be the writer. The count ignores the cache, so that a program's verdict is always the same. */
-    if (lint->scope->work == NULL) {
+    if (lint->scope->exec == NULL) {
         if (lint->findings->pattern_work > REGEX_WORK_MAX) return ENTAIL_OK;
         lint->findings->pattern_work += regex_compiling_work(pattern->constant.text);
     }
     Datum arguments[] = {datum_null(), pattern->constant};
-    if (lint->scope->work != NULL)
-        TRY(work_spend(lint->scope->work, builtin_extra_steps(FUNCTION_REGEX_MATCH, arguments)));
+    if (lint->scope->exec != NULL)
+        TRY(exec_spend(lint->scope->exec, builtin_extra_steps(FUNCTION_REGEX_MATCH, arguments)));
     Error fault;
     Status status = regex_check(pattern->constant.text, &fault);
     if (status != ENTAIL_VALIDATION) return status;

@@ -16,7 +16,7 @@ typedef struct {
     Arena *arena;
     Names *warnings;
     bool lenient;          /* Nothing is refused, since a dump is being restored. */
-    uint64_t pattern_work; /* Spent on compiling, where no Work counts it. */
+    uint64_t pattern_work; /* Spent on compiling, where no Execution counts it. */
 } Findings;
 
 typedef enum {

@@ -20,7 +20,7 @@ static Status find_faults(Walk *walk, const RuleInfo *info, Findings *findings) 
     const Definition *definition = &info->definition;
     for (size_t i = 0; i < definition->clauses.count; i++) {
         Lint lint = {findings, &walk->stored, definition->clauses.items[i], LINT_DEPENDENCY, walk->lint->err};
-        if (walk->stored.work != NULL) TRY(work_spend(walk->stored.work, STEPS_PER_CLAUSE));
+        if (walk->stored.exec != NULL) TRY(exec_spend(walk->stored.exec, STEPS_PER_CLAUSE));
         TRY(lint_statement(&lint));
         for (size_t j = 0; j < i && definition->clauses.count <= CLAUSES_COMPARED_MAX; j++)
             TRY(lint_subsumed(&lint, definition->clauses.items[j]));
@@ -115,7 +115,7 @@ static Status descend(Walk *walk) {
 Status lint_dependencies(const Lint *lint) {
     Memory *memory = lint->findings->arena->memory;
     Walk walk = {.lint = lint,
-                 .stored = {.catalog = lint->scope->catalog, .work = lint->scope->work},
+                 .stored = {.catalog = lint->scope->catalog, .exec = lint->scope->exec},
                  .seen = map_make(memory)};
     Status status = descend(&walk);
     map_free(&walk.seen);

@@ -121,8 +121,8 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
         const char *copy = arena_text(scope->arena, bytes_of(name));
         TRY_ALLOC(copy && ARENA_PUSH(scope->arena, *scope->session_sources, copy));
     }
-    return scope->work != NULL
-               ? work_spend(scope->work, out->clauses.count * STEPS_PER_CLAUSE + out->given.count)
+    return scope->exec != NULL
+               ? exec_spend(scope->exec, out->clauses.count * STEPS_PER_CLAUSE + out->given.count)
                : ENTAIL_OK;
 }
 

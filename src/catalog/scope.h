@@ -2,16 +2,16 @@
 #pragma once
 
 #include "catalog/overlay.h"
-#include "eval/work.h"
+#include "eval/execution.h"
 #include "lang/index.h"
-#include "plan/blueprint.h"
+#include "plan/logical_plan.h"
 
 typedef struct {
     const Catalog *catalog;
     const Overlay *overlay; /* NULL: persistent data only. */
 
     /* For the rulebook; each may be NULL. */
-    Work *work;
+    Execution *exec;
     Names *session_sources;         /* Gets the relations whose session data is read. */
     Arena *arena;                   /* For that list and the next. It is needed with an overlay. */
     struct RuleInfo **own_analysis; /* Where the overlay changes what catalog/analysis.h finds. */

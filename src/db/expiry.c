@@ -49,10 +49,10 @@ void expiry_expect_applied(Graph *graph, Applier *applier) {
     applier->next_expiry_ms = EXPIRES_NEVER;
 }
 
-static int64_t next_expiry(const Ledger *ledger, const Catalog *catalog) {
+static int64_t next_expiry(const WorkingRoots *working, const Catalog *catalog) {
     int64_t soonest_ms = EXPIRES_NEVER;
     for (size_t i = 0; i < catalog->relations.count; i++) {
-        int64_t time_ms = relation_next_expiry(ledger, catalog->relations.items[i]);
+        int64_t time_ms = relation_next_expiry(working, catalog->relations.items[i]);
         if (time_ms < soonest_ms) soonest_ms = time_ms;
     }
     return soonest_ms;
@@ -66,7 +66,7 @@ static Status convert_floats(const Graph *graph, Transaction *transaction, Error
         if (left > 0)
             db_warn(graph->db,
                     "%" PRIu64 " row(s) of '%s' in '%s' keep an int or -0.0 in their key, since another row "
-                               "has the equal float as its key.",
+                    "has the equal float as its key.",
                     left, relation->name, graph->name);
     }
     return ENTAIL_OK;
@@ -78,7 +78,7 @@ static Status sweep_rows(Sweep *sweep, Group *group, Transaction *transaction, E
     if (sweep->converts) TRY(convert_floats(graph, transaction, err));
     TRY(transaction_expire(transaction, sweep->most_rows, err));
     TRY(transaction_finish(transaction, err));
-    set_alarm(graph, next_expiry(transaction->ledger, transaction->catalog));
+    set_alarm(graph, next_expiry(transaction->working, transaction->catalog));
     return group_record(group, &sweep->op, transaction, NULL, err);
 }
 
@@ -92,7 +92,7 @@ static Status apply_sweep(WriteOp *op, Group *group, Error *err) {
     TRY(group_check_log(group, err));
     Names warnings = {0};
     WriteCaller caller = {.findings = &(Findings){.arena = &sweep->arena, .warnings = &warnings}};
-    work_init(&caller.work, &graph->db->memory, graph->store.interner);
+    exec_init(&caller.exec, &graph->db->memory, graph->store.interner);
     Transaction transaction;
     group_begin(group, &transaction, &caller);
     return group_end(group, op, &transaction, sweep_rows(sweep, group, &transaction, err));

@@ -12,7 +12,7 @@ static void destroy(Task *task) {
     hot_queries_free(&graph->hot_queries);
     indexers_close(&graph->indexers);
     views_close(graph->views);
-    ledger_close(&graph->ledger);
+    working_close(&graph->working);
     snapshot_release(graph->collected);
     catalog_release(graph->replayed_catalog);
     buffer_free(&graph->records);
@@ -116,7 +116,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     hot_queries_init(&graph->hot_queries, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     graph->store.sweepers = db->background;
-    ledger_init(&graph->ledger, &graph->store);
+    working_init(&graph->working, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->memory);
     pthread_mutex_lock(&db->lock);
     db->live_graphs++;
@@ -161,19 +161,19 @@ Status graph_add(Db *db, const char *name, uint64_t id, Graph **out) {
 
 static void want_turn(void *graph) { writer_want_turn(graph); }
 
-static Status answer_again(void *context, const Snapshot *snapshot, const Statement *query, Work *work,
+static Status answer_again(void *context, const Snapshot *snapshot, const Statement *query, Execution *exec,
                            Rows *rows, Error *err) {
     Graph *graph = context;
-    Scope scope = {.catalog = snapshot->catalog, .work = work};
+    Scope scope = {.catalog = snapshot->catalog, .exec = exec};
     TRY(scope_check_body(&scope, query, err));
-    return solve_with_indexes(&graph->indexers, graph->db->options.demand, &scope, &snapshot->source, work,
+    return solve_with_indexes(&graph->indexers, graph->db->options.demand, &scope, &snapshot->source, exec,
                               query, rows, err);
 }
 
 Status graph_open(Graph *graph) {
     Db *db = graph->db;
     ViewOptions options = {
-        .ledger = &graph->ledger,
+        .working = &graph->working,
         .memory = &graph->memory,
         .shared_memory = &db->memory,
         .background = db->background,
@@ -193,11 +193,11 @@ Status graph_open(Graph *graph) {
         .want_turn = want_turn,
         .owner = graph,
     };
-    ledger_freeze(&graph->ledger);
+    working_freeze(&graph->working);
     TRY(views_open(&options, &graph->views));
     Snapshot *snapshot = snapshot_new(&graph->store);
     TRY_ALLOC(snapshot);
-    snapshot->source = (Source){graph->ledger.roots, roots_make()};
+    snapshot->source = (Source){graph->working.roots, roots_make()};
     snapshot->revision = graph->first_revision = graph->replayed_revision;
     snapshot->catalog = graph->replayed_catalog;
     graph->replayed_catalog = NULL;

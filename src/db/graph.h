@@ -12,7 +12,7 @@
 #include "search/indexer.h"
 #include "view/views.h"
 
-/* When to look for expired rows. What expires, and when, is in the ledger alone. */
+/* When to look for expired rows. What expires, and when, is in the working roots alone. */
 typedef struct {
     atomic_int_least64_t alarm_ms; /* Set by the writer. */
     bool failing;                  /* The writer's. */
@@ -40,7 +40,7 @@ typedef struct Graph {
     Expiry expiry;
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
-    Ledger ledger;
+    WorkingRoots working;
     Views *views;
     Buffer records;
     Catalog *replayed_catalog;

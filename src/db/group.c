@@ -8,8 +8,9 @@ static void note_solved(void *graph, const Statement *statement, uint64_t steps)
     hot_queries_note(&((Graph *)graph)->hot_queries, statement, steps);
 }
 
-WriteTarget graph_as_target(Graph *graph, Ledger *ledger, Catalog *catalog) {
-    return (WriteTarget){ledger, catalog, &graph->indexers, graph->name, .demand = graph->db->options.demand};
+WriteTarget graph_as_target(Graph *graph, WorkingRoots *working, Catalog *catalog) {
+    return (WriteTarget){working, catalog, &graph->indexers, graph->name,
+                         .demand = graph->db->options.demand};
 }
 
 Status group_check_leads(const Group *group, Error *err) {
@@ -28,7 +29,7 @@ Status group_check_log(const Group *group, Error *err) {
 
 void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller) {
     Graph *graph = group->graph;
-    WriteTarget target = graph_as_target(graph, &graph->ledger, group->catalog);
+    WriteTarget target = graph_as_target(graph, &graph->working, group->catalog);
     target.max_bytes = graph->internal ? 0 : graph->db->options.max_graph_bytes;
     target.source = warm_source;
     target.solved = note_solved;

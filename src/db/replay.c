@@ -45,7 +45,7 @@ static Status replay_commit(Replay *replay, RecordReader *reader, bool from_chec
     }
     if (graph != replay->graph) TRY(leave_graph(replay, err));
     replay->graph = graph;
-    replay->applier.ledger = &graph->ledger;
+    replay->applier.working = &graph->working;
     replay->applier.catalog = &graph->replayed_catalog;
     replay->applier.revision = graph->replayed_revision = revision;
     return applier_apply(&replay->applier, reader, err);

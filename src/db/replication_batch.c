@@ -47,7 +47,7 @@ static Status apply_commit(Applying *applying, RecordReader reader, Error *err) 
     if (revision <= group->revision) return record_not_understood(err, "a revision that falls");
     applying->applier.revision = group->revision = revision;
     if (reader.rest.length == 0) { /* A tick. */
-        ledger_freeze(&group->graph->ledger);
+        working_freeze(&group->graph->working);
         return views_set_clock(group->graph->views);
     }
     TRY(applier_apply(&applying->applier, &reader, err));
@@ -58,12 +58,12 @@ static Status apply_batch(WriteOp *op, Group *group, Error *err) {
     ReplicationBatch *batch = CONTAINER_OF(op, ReplicationBatch, op);
     Graph *graph = group->graph;
     Applying applying = {batch, group, applier_make(&graph->memory)};
-    applying.applier.ledger = &graph->ledger;
+    applying.applier.working = &graph->working;
     applying.applier.catalog = &group->catalog;
     applying.applier.on_row = graph->internal ? note_internal_row : NULL;
     applying.applier.on_notices = note_notices;
     applying.applier.context = &applying;
-    Savepoint savepoint = ledger_save(&graph->ledger);
+    Savepoint savepoint = working_save(&graph->working);
     Catalog *catalog = catalog_hold(group->catalog);
     uint64_t revision = group->revision;
     Status status = ENTAIL_OK;
@@ -76,7 +76,7 @@ static Status apply_batch(WriteOp *op, Group *group, Error *err) {
         expiry_expect_applied(graph, &applying.applier);
         return ENTAIL_OK;
     }
-    ledger_roll_back(&graph->ledger, savepoint);
+    working_roll_back(&graph->working, savepoint);
     group->catalog = catalog;
     group->revision = revision;
     return status;

@@ -110,7 +110,7 @@ static Status apply_tick(WriteOp *op, Group *group, Error *err) {
     graph->ticked_us = db_now_us(graph->db);
     record_commit(&graph->records, graph->id, op->revision);
     TRY(buffer_status(&graph->records));
-    ledger_freeze(&graph->ledger);
+    working_freeze(&graph->working);
     TRY(views_set_clock(graph->views));
     group->revision = op->revision;
     group->record_ends.items[group->record_ends.count++] = graph->records.length;
@@ -161,7 +161,7 @@ static void undo_group(Turn *turn, Status status, const Error *err) {
             op->status = db_status_of_bystander(group->graph->db);
     }
     views_return_to(group->graph->views, &turn->savepoint.roots);
-    ledger_roll_back(&group->graph->ledger, turn->savepoint);
+    working_roll_back(&group->graph->working, turn->savepoint);
     catalog_release(group->catalog);
     group->catalog = catalog_hold(turn->before->catalog);
     group->revision = turn->before->revision;
@@ -223,7 +223,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     Source source = update_views(turn);
     *collects = collection_is_due(graph);
     if (*collects) views_mark_values(graph->views);
-    store_retire(&graph->store, &graph->ledger.edit);
+    store_retire(&graph->store, &graph->working.edit);
     Snapshot *snapshot = turn->next;
     fill_snapshot(snapshot, group, source);
     store_publish(snapshot_pin(snapshot));
@@ -258,7 +258,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
     Group *group = &turn->group;
     ASSERT(graph->records.length == 0);
     turn->before = store_pin(&graph->store);
-    turn->savepoint = ledger_save(&graph->ledger);
+    turn->savepoint = working_save(&graph->working);
     group->catalog = catalog_hold(turn->before->catalog);
     group->revision = turn->before->revision;
     if (graph->dropped) views_shut(graph->views);

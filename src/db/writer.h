@@ -71,8 +71,8 @@ void writer_want_turn(Graph *graph);
 void writer_want_tick(Graph *graph);
 void writer_end_subscription(Graph *graph, Subscription *subscription);
 
-/* The graph as a transaction on `ledger` and `catalog` sees it, with no derived tables and no limit. */
-WriteTarget graph_as_target(Graph *graph, Ledger *ledger, Catalog *catalog);
+/* The graph as a transaction on `working` and `catalog` sees it, with no derived tables and no limit. */
+WriteTarget graph_as_target(Graph *graph, WorkingRoots *working, Catalog *catalog);
 
 /* Each refuses a write that this process may not make now. */
 MUST_USE Status group_check_leads(const Group *group, Error *err);

@@ -1,6 +1,6 @@
 /* One step of a circuit. Only strata with a changed input are visited, each after all that it reads. */
 #include "eval/methods.h"
-#include "eval/shortcut.h"
+#include "eval/probe_index.h"
 
 /* A large commit may cost views in proportion before that counts as an overrun. */
 enum { STEPS_PER_CHANGED_ROW = 32 };
@@ -75,41 +75,41 @@ static size_t room_in(const TableBudget *budget) {
     return used + least < budget->limit ? budget->limit - used : least;
 }
 
-static Status update_stratum(Circuit *circuit, Stratum *stratum, Work *work) {
+static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec) {
     for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
-    Status status = stratum->recursive ? update_recursion(stratum, work) : update_by_counting(stratum, work);
-    shortcuts_end(circuit);
+    Status status = stratum->recursive ? update_recursion(stratum, exec) : update_by_counting(stratum, exec);
+    probe_indexes_end(circuit);
     TRY(status);
     if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (stratum->prepared) return ENTAIL_OK;
     /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
      * its indexes along, and must not be sent away again for planning. */
-    uint64_t left = work_left(work);
-    if (!stratum->fresh) work_allow(work, 0);
-    for (size_t i = 0; i < stratum->rule_count; i++) TRY(rule_prepare_all(&stratum->rules[i], work));
-    if (!stratum->fresh) work_allow(work, left);
+    uint64_t left = exec_left(exec);
+    if (!stratum->fresh) exec_allow(exec, 0);
+    for (size_t i = 0; i < stratum->rule_count; i++) TRY(rule_prepare_all(&stratum->rules[i], exec));
+    if (!stratum->fresh) exec_allow(exec, left);
     stratum->prepared = true;
     return ENTAIL_OK;
 }
 
-static Status update_and_time(Circuit *circuit, Stratum *stratum, Work *work) {
-    if (work->profile == NULL || work->profile->arena == NULL) return update_stratum(circuit, stratum, work);
-    Env *env = work->scratch->env;
+static Status update_and_time(Circuit *circuit, Stratum *stratum, Execution *exec) {
+    if (exec->profile == NULL || exec->profile->arena == NULL) return update_stratum(circuit, stratum, exec);
+    Env *env = exec->scratch->env;
     int64_t started_us = env->monotonic_us(env);
-    Status status = update_stratum(circuit, stratum, work);
-    profile_note(work->profile, stratum, env->monotonic_us(env) - started_us);
+    Status status = update_stratum(circuit, stratum, exec);
+    profile_note(exec->profile, stratum, env->monotonic_us(env) - started_us);
     return status;
 }
 
-static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
+static Status run_strata(Circuit *circuit, Execution *exec, Advance advance) {
     Status first_failure = ENTAIL_OK;
     for (Stratum *stratum; (stratum = stratum_dequeue(circuit)) != NULL;) {
         if (stratum->failure != ENTAIL_OK) continue;
         const Node *retired = circuit->edit.retired;
         if (advance.budget != 0 && !advance.all_or_none)
-            work_allow(work, stratum->unbudgeted ? 0 : advance.budget);
-        Status status = update_and_time(circuit, stratum, work);
+            exec_allow(exec, stratum->unbudgeted ? 0 : advance.budget);
+        Status status = update_and_time(circuit, stratum, exec);
         if (status == ENTAIL_OK) {
             stratum->last_step = circuit->step;
             for (size_t i = 0; i < stratum->spec.count; i++) enqueue_readers(circuit, stratum->tables[i]);
@@ -118,7 +118,7 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
         if (advance.all_or_none) return status;
         if (first_failure == ENTAIL_OK) first_failure = status;
         for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
-        work->interned_bytes = 0; /* It is garbage now, and not the next stratum's to pay for. */
+        exec->interned_bytes = 0; /* It is garbage now, and not the next stratum's to pay for. */
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         stratum_fail(circuit, stratum, status);
         if (circuit_is_scratch(circuit)) break;
@@ -126,14 +126,15 @@ static Status run_strata(Circuit *circuit, Work *work, Advance advance) {
     return first_failure;
 }
 
-static Status take_in_changes(Circuit *circuit, Work *work, Advance *advance) {
+static Status take_in_changes(Circuit *circuit, Execution *exec, Advance *advance) {
     Status first_failure = ENTAIL_OK;
     uint64_t changed_rows = 0;
     for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
         Status status = table_find_changes(table);
-        /* All-or-none is the writer's attempt to attach a chaser, whose backlog is no commit's to pay for.
+        /* All-or-none is the writer's attempt to attach a catch-up task, whose backlog is no commit's to pay
+         * for.
          */
-        if (status == ENTAIL_OK && advance->all_or_none) status = work_spend(work, table->delta.count);
+        if (status == ENTAIL_OK && advance->all_or_none) status = exec_spend(exec, table->delta.count);
         if (status == ENTAIL_OK) status = table_spread_changes(table);
         changed_rows += table->delta.count;
         enqueue_readers(circuit, table);
@@ -160,8 +161,8 @@ static void end_step(Circuit *circuit) {
     }
 }
 
-Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advance advance) {
-    bool borrows = circuit->kind == CIRCUIT_CHASER;
+Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance) {
+    bool borrows = circuit->kind == CIRCUIT_CATCH_UP;
     if (borrows && !follow_warm(circuit, source, false)) return ENTAIL_CONFLICT;
     if (borrows) follow_warm(circuit, source, true);
     Status status = roots_diff(&circuit->source.facts, &source->facts, follow_facts, circuit);
@@ -173,14 +174,14 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
 
     circuit->step++;
     const Node *retired = circuit->edit.retired;
-    work_watch(work, &circuit->edit);
-    if (circuit->budget != NULL) work->max_bytes = room_in(circuit->budget);
-    if (advance.max_growth != 0 && (work->max_bytes == 0 || advance.max_growth < work->max_bytes))
-        work->max_bytes = advance.max_growth;
-    if (advance.all_or_none) work_allow(work, advance.budget);
-    status = take_in_changes(circuit, work, &advance);
+    exec_count_nodes(exec, &circuit->edit);
+    if (circuit->budget != NULL) exec->max_bytes = room_in(circuit->budget);
+    if (advance.max_growth != 0 && (exec->max_bytes == 0 || advance.max_growth < exec->max_bytes))
+        exec->max_bytes = advance.max_growth;
+    if (advance.all_or_none) exec_allow(exec, advance.budget);
+    status = take_in_changes(circuit, exec, &advance);
     if (status == ENTAIL_OK || !advance.all_or_none) {
-        Status later = run_strata(circuit, work, advance);
+        Status later = run_strata(circuit, exec, advance);
         if (status == ENTAIL_OK) status = later;
     }
     if (status != ENTAIL_OK && advance.all_or_none) {
@@ -191,6 +192,6 @@ Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advan
         circuit->source = former;
     }
     end_step(circuit);
-    work_watch(work, NULL);
+    exec_count_nodes(exec, NULL);
     return status;
 }

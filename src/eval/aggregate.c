@@ -28,7 +28,7 @@ enum {
 
 typedef struct {
     Table *table;
-    Work *work;
+    Execution *exec;
     size_t width; /* Of the group's key, which `key` begins with. */
     Word *key;
 } Group;
@@ -163,11 +163,11 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
     switch (kind) {
     case AGGREGATE_COUNT:
         if (group->table->spec->outputs[column].skips_null) solutions -= total_of(group, column, TOTAL_COUNT);
-        return work_intern(group->work, datum_int((int64_t)solutions), out);
+        return exec_intern(group->exec, datum_int((int64_t)solutions), out);
     case AGGREGATE_COUNT_DISTINCT:
-        return work_intern(group->work, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
+        return exec_intern(group->exec, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
     case AGGREGATE_SUM:
-    case AGGREGATE_AVG: return work_intern(group->work, sum_of(group, column, kind == AGGREGATE_AVG), out);
+    case AGGREGATE_AVG: return exec_intern(group->exec, sum_of(group, column, kind == AGGREGATE_AVG), out);
     default:
         aim(group, column, PART_BAG, 0);
         *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
@@ -194,7 +194,7 @@ static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
 
 static Status update_group(Group *group, const Word *changes, size_t count, size_t stride, Batch *out) {
     const Table *table = group->table;
-    TRY(work_spend(group->work, count + 2));
+    TRY(exec_spend(group->exec, count + 2));
     words_copy(group->key, changes, group->width);
     Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
     TRY(emit_row(group, solutions, -1, out));
@@ -211,9 +211,9 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
     return emit_row(group, solutions + added, 1, out);
 }
 
-Status aggregate_apply(Table *table, const Rows *changes, Work *work, Batch *out) {
+Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch *out) {
     Word key[ARITY_MAX + 2];
-    Group group = {table, work, table->spec->group_width, key};
+    Group group = {table, exec, table->spec->group_width, key};
     for (size_t first = 0, end = 0; first < changes->count; first = end) {
         while (end < changes->count &&
                words_equal(rows_at(changes, end), rows_at(changes, first), group.width))
@@ -257,25 +257,25 @@ static Status emit_tally(Group *group, const Word *tally, Batch *out) {
         if (!output->aggregated) {
             row[column] = tally[output->input];
         } else if (output->aggregate == AGGREGATE_COUNT) {
-            TRY(work_intern(group->work, datum_int((int64_t)tally[group->width]), &row[column]));
+            TRY(exec_intern(group->exec, datum_int((int64_t)tally[group->width]), &row[column]));
         } else if (!output_sums(output)) {
             row[column] = words[0];
         } else {
             Datum sum =
                 sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? tally[group->width] : 0);
-            TRY(work_intern(group->work, sum, &row[column]));
+            TRY(exec_intern(group->exec, sum, &row[column]));
         }
         if (output->as_float) row[column] = value_as_float(row[column]);
     }
     return ENTAIL_OK;
 }
 
-Status aggregate_apply_tallies(Table *table, const Rows *tallies, Work *work, Batch *out) {
+Status aggregate_apply_tallies(Table *table, const Rows *tallies, Execution *exec, Batch *out) {
     Word key[ARITY_MAX + 2];
-    Group group = {table, work, table->spec->group_width, key};
+    Group group = {table, exec, table->spec->group_width, key};
     bool stateless = table->circuit->kind == CIRCUIT_ONCE && table->state[0].count == 0;
     for (size_t i = 0; i < tallies->count; i++) {
-        TRY(work_spend(work, 2));
+        TRY(exec_spend(exec, 2));
         words_copy(key, rows_at(tallies, i), group.width);
         TRY((stateless ? emit_tally : add_tally)(&group, rows_at(tallies, i), out));
     }

@@ -68,7 +68,7 @@ static Status note_beaten(Member *member, const Word *row, Value best) {
 Status best_admit(Member *member, Rows *rows) {
     Table *table = member->table;
     size_t kept = 0;
-    TRY(work_spend(member->fixpoint->work, 2 * rows->count));
+    TRY(exec_spend(member->fixpoint->exec, 2 * rows->count));
     for (size_t i = 0; i < rows->count; i++) {
         const Word *row = rows_at(rows, i);
         Value best = 0;
@@ -128,7 +128,7 @@ bool shows_best(const Stratum *stratum) {
         return false;
     const Goal *goal = stratum->rules[0].clause->goals.items;
     /* Only the relation that it was split from reads such a table from above. */
-    return goal->kind == GOAL_ATOM && best_is_last(blueprint_table(stratum->blueprint, goal->table));
+    return goal->kind == GOAL_ATOM && best_is_last(logical_table(stratum->logical, goal->table));
 }
 
 static Status show_group(const Tree *tree, const Word *group, AggregateKind kind, int64_t sign, Batch *out) {
@@ -143,12 +143,12 @@ static Status show_group(const Tree *tree, const Word *group, AggregateKind kind
     return ENTAIL_OK;
 }
 
-static Status show_all(const Tree *tree, AggregateKind kind, Work *work, Batch *out) {
+static Status show_all(const Tree *tree, AggregateKind kind, Execution *exec, Batch *out) {
     size_t width = tree->layout.key_width - 1U;
     Word *shown = NULL;
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, tree); row != NULL; row = cursor_next(&cursor)) {
-        TRY(work_spend(work, 1));
+        TRY(exec_spend(exec, 1));
         if (shown != NULL && words_equal(shown, row, width)) {
             if (value_beats(kind, row[width], shown[width])) shown[width] = row[width];
             continue;
@@ -160,15 +160,15 @@ static Status show_all(const Tree *tree, AggregateKind kind, Work *work, Batch *
     return ENTAIL_OK;
 }
 
-Status best_show(Stratum *stratum, Work *work, Batch *out) {
+Status best_show(Stratum *stratum, Execution *exec, Batch *out) {
     const Table *input = stratum->rules[0].inputs[0];
     size_t width = input->arity - 1U;
     AggregateKind kind = stratum->tables[0]->spec->outputs[width].aggregate;
-    if (stratum->fresh) return show_all(&input->primary.now, kind, work, out);
+    if (stratum->fresh) return show_all(&input->primary.now, kind, exec, out);
     for (size_t i = 0; i < input->delta.count; i++) { /* A recursion's changes are in order. */
         const Word *group = rows_at(&input->delta, i);
         if (i > 0 && words_equal(group, rows_at(&input->delta, i - 1), width)) continue;
-        TRY(work_spend(work, 2));
+        TRY(exec_spend(exec, 2));
         TRY(show_group(&input->primary.old, group, kind, -1, out));
         TRY(show_group(&input->primary.now, group, kind, 1, out));
     }

@@ -43,7 +43,7 @@ void stratum_enqueue(Circuit *circuit, Stratum *stratum) {
 
 static void free_stratum(Circuit *circuit, Stratum *stratum) {
     circuit->stratum_count--;
-    blueprint_release(stratum->blueprint);
+    logical_plan_release(stratum->logical);
     arena_free(&stratum->arena);
 }
 
@@ -160,8 +160,8 @@ static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const C
     for (size_t goal = 0; goal < clause->goals.count; goal++) {
         if (!goal_reads_table(&clause->goals.items[goal])) continue;
         Table *input = NULL;
-        TRY(table_find_or_follow(
-            circuit, blueprint_table(stratum->blueprint, clause->goals.items[goal].table), &input));
+        TRY(table_find_or_follow(circuit, logical_table(stratum->logical, clause->goals.items[goal].table),
+                                 &input));
         if (input->stratum != stratum && !LIST_PUSH(circuit->memory, input->readers, stratum)) {
             if (input->stratum == NULL) reconsider(input, NULL);
             return ENTAIL_NO_MEMORY;
@@ -172,11 +172,11 @@ static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const C
 }
 
 static Status link_members(Circuit *circuit, Stratum *stratum) {
-    const Blueprint *blueprint = stratum->blueprint;
+    const LogicalPlan *logical = stratum->logical;
     size_t clauses = 0;
     TRY_ALLOC(LIST_RESERVE(circuit->memory, circuit->queue, circuit->stratum_count));
     for (uint32_t i = 0; i < stratum->spec.count; i++) {
-        const TableSpec *spec = blueprint_table(blueprint, blueprint->order.items[stratum->spec.first + i]);
+        const TableSpec *spec = logical_table(logical, logical->order.items[stratum->spec.first + i]);
         TRY(table_new(circuit, spec->key, spec->arity, &stratum->tables[i]));
         Table *table = stratum->tables[i];
         table->stratum = stratum;
@@ -195,7 +195,7 @@ static Status link_members(Circuit *circuit, Stratum *stratum) {
     return ENTAIL_OK;
 }
 
-Status stratum_link(Circuit *circuit, Blueprint *blueprint, StratumSpec spec, Stratum **out) {
+Status stratum_link(Circuit *circuit, LogicalPlan *logical, StratumSpec spec, Stratum **out) {
     Arena arena = arena_make(circuit->memory);
     Stratum *stratum = ARENA_NEW(&arena, Stratum);
     Table **tables = ARENA_ARRAY(&arena, Table *, spec.count);
@@ -203,8 +203,8 @@ Status stratum_link(Circuit *circuit, Blueprint *blueprint, StratumSpec spec, St
         arena_free(&arena);
         return ENTAIL_NO_MEMORY;
     }
-    *stratum = (Stratum){
-        blueprint_hold(blueprint), spec, arena, tables, .sequence = ++circuit->last_sequence, .fresh = true};
+    *stratum = (Stratum){logical_plan_hold(logical),           spec,         arena, tables,
+                         .sequence = ++circuit->last_sequence, .fresh = true};
     circuit->stratum_count++;
     Status status = link_members(circuit, stratum);
     if (status == ENTAIL_OK && circuit->kind == CIRCUIT_FORK) status = stratum_import(stratum);
@@ -225,19 +225,17 @@ Status stratum_link(Circuit *circuit, Blueprint *blueprint, StratumSpec spec, St
     return ENTAIL_OK;
 }
 
-Status circuit_link(Circuit *circuit, Blueprint *blueprint, Table **root) {
+Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root) {
     LIST(Stratum *) linked = {0};
-    TRY_ALLOC(LIST_RESERVE(circuit->memory, linked, blueprint->strata.count));
+    TRY_ALLOC(LIST_RESERVE(circuit->memory, linked, logical->strata.count));
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < blueprint->strata.count; i++) {
-        const TableSpec *first =
-            blueprint_table(blueprint, blueprint->order.items[blueprint->strata.items[i].first]);
+    for (size_t i = 0; status == ENTAIL_OK && i < logical->strata.count; i++) {
+        const TableSpec *first = logical_table(logical, logical->order.items[logical->strata.items[i].first]);
         if (first->kind == TABLE_STORED || first->warm || circuit_has(circuit, first->key)) continue;
-        status = stratum_link(circuit, blueprint, blueprint->strata.items[i], &linked.items[linked.count]);
+        status = stratum_link(circuit, logical, logical->strata.items[i], &linked.items[linked.count]);
         linked.count += status == ENTAIL_OK;
     }
-    if (status == ENTAIL_OK)
-        status = table_find_or_follow(circuit, blueprint_table(blueprint, BLUEPRINT_ROOT), root);
+    if (status == ENTAIL_OK) status = table_find_or_follow(circuit, logical_table(logical, ROOT_TABLE), root);
     if (status == ENTAIL_OK) (*root)->holds++;
     while (linked.count > 0) table_release(linked.items[--linked.count]->tables[0]);
     LIST_FREE(circuit->memory, linked);

@@ -1,24 +1,24 @@
 /* Tables, and the strata that derive some of them from others, kept exact for one state of a graph's facts.
  *
- * There is one way to run rules. A circuit is given blueprints, and is then advanced to a state: strata that
- * are new are evaluated, and the others are updated from what changed below them. A query is a circuit that
- * is advanced once. A graph's warm rules are a circuit that its writer advances with each group of commits. A
- * view that is catching up is a circuit that follows the published snapshots on another thread.
+ * There is one way to run rules. A circuit is given logical plans, and is then advanced to a state: strata
+ * that are new are evaluated, and the others are updated from what changed below them. A query is a circuit
+ * that is advanced once. A graph's warm rules are a circuit that its writer advances with each group of
+ * commits. A view that is catching up is a circuit that follows the published snapshots on another thread.
  *
  * Ownership   Tables that a circuit does not derive are followed: their trees belong to the source, which
  *             must stay readable until the circuit has advanced past it.
  * Threads     One at a time. */
 #pragma once
 
-#include "eval/work.h"
-#include "plan/blueprint.h"
+#include "eval/execution.h"
+#include "plan/logical_plan.h"
 #include "plan/plan.h"
 #include "store/rows.h"
 
 typedef struct Circuit Circuit;
 typedef struct Stratum Stratum;
 typedef struct Rule Rule;
-typedef struct Shortcut Shortcut;
+typedef struct ProbeIndex ProbeIndex;
 
 /* The size of all maintained tables, in every graph, as estimated from their rows. */
 typedef struct {
@@ -77,7 +77,7 @@ typedef struct Table {
 } Table;
 
 struct Stratum {
-    Blueprint *blueprint;
+    LogicalPlan *logical;
     StratumSpec spec;
     Arena arena;
     Table **tables;
@@ -105,11 +105,11 @@ struct Stratum {
 };
 
 typedef enum {
-    CIRCUIT_ONCE,   /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
-    CIRCUIT_WARM,   /* The writer's. It lists its trees in `warm`, for snapshots. */
-    CIRCUIT_CHASER, /* Maintained, and borrowing what is warm in its source. */
-    CIRCUIT_FORK,   /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
-                       source. */
+    CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
+    CIRCUIT_WARM,     /* The writer's. It lists its trees in `warm`, for snapshots. */
+    CIRCUIT_CATCH_UP, /* Maintained, and borrowing what is warm in its source. */
+    CIRCUIT_FORK,     /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
+                         source. */
 } CircuitKind;
 
 struct Circuit {
@@ -133,7 +133,7 @@ struct Circuit {
     LIST(Stratum *) queue; /* A heap by sequence, with room for all. */
     Table *touched, *unexported;
     bool export_all;
-    Shortcut *shortcuts;
+    ProbeIndex *probe_indexes;
     uint64_t strata_run, edits; /* The clocks of hints: for a stratum's inputs, and for its own tables. */
     uint64_t last_sequence, last_visit;
 };
@@ -147,11 +147,11 @@ static inline bool circuit_is_scratch(const Circuit *circuit) {
 void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source);
 /* All holds have been released. */
 void circuit_close(Circuit *circuit);
-/* For BlueprintOptions.is_warm. */
+/* For Logical planOptions.is_warm. */
 bool circuit_has(void *circuit, Key key);
 
-/* Adds what the circuit lacks of the blueprint, for the next advance to evaluate, and holds its root. */
-MUST_USE Status circuit_link(Circuit *circuit, Blueprint *blueprint, Table **root);
+/* Adds what the circuit lacks of the logical plan, for the next advance to evaluate, and holds its root. */
+MUST_USE Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root);
 /* What nothing needs any more is dropped. Accepts NULL. */
 void table_release(Table *table);
 void table_lend(Table *table);
@@ -161,8 +161,8 @@ void table_end_loan(Table *table);
 
 /* Gives `to` the strata that `root` needs and it lacks, and holds the new root. From the writer's circuit
  * these are the failed ones; they keep their rows unless they were updated after `step`, which is the state
- * that `to` follows. From a chaser they are all, rows and indexes, and both circuits must stand at the same
- * facts. */
+ * that `to` follows. From a catch-up task they are all, rows and indexes, and both circuits must stand at the
+ * same facts. */
 MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
 /* The heir of any failed stratum under `root`, or NULL. Those that have none get that one, or else `heir`. */
 void *circuit_share_heir(Table *root, void *heir);
@@ -185,7 +185,7 @@ typedef struct {
 
 /* Gives the first failure; ENTAIL_OVERLOADED is an overrun. ENTAIL_CONFLICT: the source no longer has
  * something that this circuit borrows, and nothing was done. */
-Status circuit_advance(Circuit *circuit, const Source *source, Work *work, Advance advance);
+Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance);
 
 /* export.c */
 

@@ -30,7 +30,7 @@ typedef struct {
 } Deletion;
 
 static Status push_suspect(Deletion *deletion, Suspect suspect) {
-    TRY_ALLOC(LIST_RESERVE(deletion->fixpoint->work->scratch, deletion->heap, deletion->heap.count + 1));
+    TRY_ALLOC(LIST_RESERVE(deletion->fixpoint->exec->scratch, deletion->heap, deletion->heap.count + 1));
     Suspect *heap = deletion->heap.items;
     size_t at = deletion->heap.count++;
     for (; at > 0 && heap[(at - 1) / 2].rank > suspect.rank; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
@@ -62,7 +62,7 @@ static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
         Cursor cursor;
         cursor.nodes[0] = NULL;
         TRY(batch_settle(&member->derived));
-        TRY(work_spend(fixpoint->work, member->derived.rows.count));
+        TRY(exec_spend(fixpoint->exec, member->derived.rows.count));
         for (size_t i = 0; i < member->derived.rows.count; i++) {
             tree_look_ahead(tree, member->derived.rows.words, arity + 1U, i, member->derived.rows.count);
             const Word *derived = rows_at(&member->derived.rows, i);
@@ -86,7 +86,7 @@ Status find_derivation(Fixpoint *fixpoint, Table *table, const Word *row, uint64
     for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count && out->rank == 0; rule++) {
         if (rule->head != table) continue;
         Join join;
-        TRY(join_begin(&join, rule, PLAN_CHECK, fixpoint->work, NULL));
+        TRY(join_begin(&join, rule, PLAN_CHECK, fixpoint->exec, NULL));
         join.rank_limit = rank_limit;
         TRY(join_from(&join, row, 1, 0));
         if (join.found) out->rank = join.found_rank;
@@ -102,7 +102,7 @@ Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *rows, siz
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
             if (rule->inputs[goal] != table) continue;
             Join join;
-            TRY(join_begin(&join, rule, (int)goal, fixpoint->work,
+            TRY(join_begin(&join, rule, (int)goal, fixpoint->exec,
                            &member_of(fixpoint, rule->head)->derived));
             if (in_old_state) join.first_old_goal = 0;
             for (const Word *row = rows; row < rows + count * (table->arity + 1U); row += table->arity + 1U)
@@ -117,7 +117,7 @@ static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
         if (!rule_input_changed(rule, goal)) continue;
         const Rows *changes = &rule->inputs[goal]->delta;
         Join join;
-        TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &member_of(fixpoint, rule->head)->derived));
+        TRY(join_begin(&join, rule, (int)goal, fixpoint->exec, &member_of(fixpoint, rule->head)->derived));
         join.first_old_goal = 0;
         for (size_t i = 0; i < changes->count; i++)
             if (goal_sign(rule, goal, rows_at(changes, i)) < 0)
@@ -127,9 +127,9 @@ static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
 }
 
 /* The rows are sorted, and all change. */
-static Status set_present(Table *table, Rows *rows, bool present, Work *work) {
+static Status set_present(Table *table, Rows *rows, bool present, Execution *exec) {
     if (rows->count == 0) return ENTAIL_OK;
-    TRY(present ? table_merge(table, rows, work) : table_erase_all(table, rows, work));
+    TRY(present ? table_merge(table, rows, exec) : table_erase_all(table, rows, exec));
     for (size_t i = 0; i < rows->count; i++) {
         TRY(table_note_change(table, rows_at(rows, i), present ? 1 : -1));
         if (table->spec->keeps_best) TRY(best_track(table, rows_at(rows, i), present));
@@ -180,7 +180,7 @@ static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
         words_copy(rows_at(&member->frontier, gone++), row, member->frontier.width);
     }
     member->frontier.count = gone;
-    TRY(set_present(table, &member->added, true, fixpoint->work));
+    TRY(set_present(table, &member->added, true, fixpoint->exec));
     for (size_t i = 0; i < member->added.count; i++) rows_at(&member->added, i)[table->arity] = rank;
     return ENTAIL_OK;
 }
@@ -196,14 +196,14 @@ static Status suspect_dependents(Deletion *deletion, uint64_t rank, bool of_lift
 }
 
 /* Starts from the members' derived rows. */
-static Status settle_suspects(Deletion *deletion, bool *too_dear) {
+static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
     Fixpoint *fixpoint = deletion->fixpoint;
     TRY(suspect_derived(deletion, 0, UINT64_MAX));
     while (deletion->heap.count > 0) {
         uint64_t rank = deletion->heap.items[0].rank;
         while (deletion->heap.count > 0 && deletion->heap.items[0].rank == rank) {
-            *too_dear = deletion->checks_left-- == 0;
-            if (*too_dear) return ENTAIL_OK;
+            *too_expensive = deletion->checks_left-- == 0;
+            if (*too_expensive) return ENTAIL_OK;
             Suspect suspect = pop_suspect(deletion);
             TRY(rows_append(&suspect.member->frontier, rows_at(&suspect.member->suspects, suspect.row)));
         }
@@ -212,7 +212,7 @@ static Status settle_suspects(Deletion *deletion, bool *too_dear) {
         /* Not before all are checked: a check must note every premise that may yet be lifted. */
         for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
              member++)
-            TRY(set_present(member->table, &member->frontier, false, fixpoint->work));
+            TRY(set_present(member->table, &member->frontier, false, fixpoint->exec));
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(lift_failed(fixpoint, &fixpoint->members[i], rank));
         TRY(suspect_dependents(deletion, rank, true));
@@ -221,36 +221,36 @@ static Status settle_suspects(Deletion *deletion, bool *too_dear) {
     return ENTAIL_OK;
 }
 
-static Status mend_by_pivot(Deletion *deletion, const Rows *losses, bool *too_dear) {
+static Status mend_by_pivot(Deletion *deletion, const Rows *losses, bool *too_expensive) {
     Member *member = deletion->fixpoint->members;
-    for (size_t i = 0; i < losses->count && !*too_dear;) {
+    for (size_t i = 0; i < losses->count && !*too_expensive;) {
         for (size_t end = i + LOSSES_PER_PART;
              i < losses->count && (i < end || rows_at(losses, i)[0] == rows_at(losses, i - 1)[0]); i++)
             TRY(rows_append(&member->derived.rows, rows_at(losses, i)));
-        TRY(settle_suspects(deletion, too_dear));
-        if (!*too_dear) TRY(restore_removed(deletion->fixpoint));
+        TRY(settle_suspects(deletion, too_expensive));
+        if (!*too_expensive) TRY(restore_removed(deletion->fixpoint));
         member->suspects.count = 0;
     }
     return ENTAIL_OK;
 }
 
-static Status run_deletion(Deletion *deletion, bool *too_dear) {
+static Status run_deletion(Deletion *deletion, bool *too_expensive) {
     Fixpoint *fixpoint = deletion->fixpoint;
     Batch *derived = &fixpoint->members->derived;
     for (size_t i = 0; i < fixpoint->stratum->rule_count; i++)
         TRY(derive_from_losses(fixpoint, &fixpoint->stratum->rules[i]));
     if (derived->rows.count <= LOSSES_PER_PART || fixpoint->members->table->spec->keeps_best ||
         !can_be_staged(fixpoint->stratum) || find_pivot(fixpoint->stratum) != 0)
-        return settle_suspects(deletion, too_dear);
+        return settle_suspects(deletion, too_expensive);
     TRY(batch_settle(derived));
     Rows losses = derived->rows;
     derived->rows = rows_make(losses.memory, losses.width);
-    Status status = mend_by_pivot(deletion, &losses, too_dear);
+    Status status = mend_by_pivot(deletion, &losses, too_expensive);
     rows_free(&losses);
     return status;
 }
 
-Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear) {
+Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {
     /* Evaluating again reads the inputs too, however few rows come of them. */
     uint64_t rows = 0;
     for (size_t i = 0; i < fixpoint->member_count; i++) rows += fixpoint->members[i].table->primary.now.count;
@@ -261,7 +261,7 @@ Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear) {
                 rows += rule->inputs[goal]->primary.now.count;
     Deletion deletion = {.fixpoint = fixpoint,
                          .checks_left = rows / ROWS_PER_SUSPECT + SUSPECTS_ALWAYS_CHECKED};
-    Status status = run_deletion(&deletion, too_dear);
-    LIST_FREE(fixpoint->work->scratch, deletion.heap);
+    Status status = run_deletion(&deletion, too_expensive);
+    LIST_FREE(fixpoint->exec->scratch, deletion.heap);
     return status;
 }

@@ -34,9 +34,10 @@ static Status take_sample(Table *table, size_t wanted) {
 
 /* From how often two sampled rows agree. The sample's words are compared and never followed, so it may be
  * stale. */
-static Status estimate_from_sample(Table *table, const bool *known, size_t wanted, Work *work, double *rows) {
+static Status estimate_from_sample(Table *table, const bool *known, size_t wanted, Execution *exec,
+                                   double *rows) {
     TRY(take_sample(table, wanted));
-    Rows hashes = rows_make(work->scratch, 2);
+    Rows hashes = rows_make(exec->scratch, 2);
     TRY_ALLOC(rows_reserve(&hashes, table->sample.count));
     for (size_t i = 0; i < table->sample.count; i++) {
         Word *hash = rows_add(&hashes);
@@ -78,43 +79,43 @@ static double measure_runs(const Tree *tree, size_t length) {
     return 1 + 2.0 * (double)followers / RUNS_MEASURED;
 }
 
-static Status estimate(Table *table, const bool *known, Work *work, double *rows) {
+static Status estimate(Table *table, const bool *known, Execution *exec, double *rows) {
     const Tree *tree = &table->primary.now;
     size_t prefix = 0;
     size_t count = 0;
     while (prefix < table->arity && known[prefix]) prefix++;
     for (uint32_t i = 0; i < table->arity; i++) count += known[i];
-    TRY(work_spend(work, RUNS_MEASURED + table->sample.count / 4));
+    TRY(exec_spend(exec, RUNS_MEASURED + table->sample.count / 4));
     double run = prefix > 0 ? measure_runs(tree, prefix) : 0;
     if (run > 0 && (prefix == count || run < 2)) {
         *rows = run;
         return ENTAIL_OK;
     }
     bool hasty = table->circuit->kind == CIRCUIT_ONCE;
-    TRY(estimate_from_sample(table, known, hasty ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, work, rows));
+    TRY(estimate_from_sample(table, known, hasty ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, exec, rows));
     /* In a large table, a small sample takes even a key of a thousand rows for unique. */
     if (hasty && *rows == 1 && run == 0 && tree->count > (uint64_t)SMALL_SAMPLE_ROWS * SAMPLE_ROWS) {
-        TRY(work_spend(work, SAMPLE_ROWS));
-        TRY(estimate_from_sample(table, known, SAMPLE_ROWS, work, rows));
+        TRY(exec_spend(exec, SAMPLE_ROWS));
+        TRY(estimate_from_sample(table, known, SAMPLE_ROWS, exec, rows));
     }
     if (run > 0 && *rows > run) *rows = run;
     if (run == 0 && prefix == count && *rows < LONGEST_RUN_MEASURED) *rows = LONGEST_RUN_MEASURED;
     return ENTAIL_OK;
 }
 
-Status table_rows_per_key(Table *table, const bool *known, Work *work, double *rows) {
+Status table_rows_per_key(Table *table, const bool *known, Execution *exec, double *rows) {
     uint64_t count = table->primary.now.count;
     uint64_t columns = 0; /* Columns past the 64th share bits, which can only spoil an estimate. */
     for (uint32_t i = 0; i < table->arity; i++) columns |= (uint64_t)known[i] << i % 64;
     *rows = (double)count;
-    TRY(work_spend(work, 1));
+    TRY(exec_spend(exec, 1));
     if (columns == 0 || count < 2) return ENTAIL_OK;
     for (const Estimate *kept = table->estimates; kept < table->estimates + TABLE_ESTIMATES; kept++) {
         if (kept->columns != columns || !is_about(count, kept->count)) continue;
         *rows = kept->rows;
         return ENTAIL_OK;
     }
-    TRY(estimate(table, known, work, rows));
+    TRY(estimate(table, known, exec, rows));
     memmove(table->estimates + 1, table->estimates, (TABLE_ESTIMATES - 1) * sizeof(Estimate));
     table->estimates[0] = (Estimate){columns, count, *rows};
     return ENTAIL_OK;

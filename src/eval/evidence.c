@@ -35,7 +35,7 @@ static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) 
         for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count;
              goal++) {
             if (!goal_reads_table(goal)) continue;
-            const TableSpec *input = blueprint_table(gathering->evidence->blueprint, goal->table);
+            const TableSpec *input = logical_table(gathering->evidence->logical, goal->table);
             if (input->kind != TABLE_STORED && input->stratum != table->stratum &&
                 map_get(&gathering->warm, key_bytes(&input->key)) == NULL)
                 return false;
@@ -48,19 +48,19 @@ static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) 
  * table counts as warm only if all under it is. */
 static Status find_warm(Gathering *gathering) {
     Evidence *evidence = gathering->evidence;
-    const Blueprint *blueprint = evidence->blueprint;
-    TRY_ALLOC(gathering->strata = ARENA_ARRAY(&evidence->arena, uint32_t, blueprint->tables.count));
-    for (uint32_t stratum = 0; stratum < blueprint->strata.count; stratum++) {
-        const uint32_t *members = blueprint->order.items + blueprint->strata.items[stratum].first;
-        uint32_t count = blueprint->strata.items[stratum].count;
+    const LogicalPlan *logical = evidence->logical;
+    TRY_ALLOC(gathering->strata = ARENA_ARRAY(&evidence->arena, uint32_t, logical->tables.count));
+    for (uint32_t stratum = 0; stratum < logical->strata.count; stratum++) {
+        const uint32_t *members = logical->order.items + logical->strata.items[stratum].first;
+        uint32_t count = logical->strata.items[stratum].count;
         bool warm = true;
         for (uint32_t i = 0; i < count; i++) {
-            const TableSpec *table = blueprint_table(blueprint, members[i]);
+            const TableSpec *table = logical_table(logical, members[i]);
             gathering->strata[members[i]] = stratum;
             warm = warm && circuit_has(&evidence->circuit, table->key) && inputs_are_warm(gathering, table);
         }
         for (uint32_t i = 0; warm && i < count; i++) {
-            TableSpec *table = blueprint_table(blueprint, members[i]);
+            TableSpec *table = logical_table(logical, members[i]);
             TRY(map_put(&gathering->warm, key_bytes(&table->key), table));
         }
     }
@@ -86,21 +86,21 @@ static Status make_root(Arena *arena, const char *relation, uint32_t arity, Stat
 }
 
 static Status list_exhibits(Evidence *evidence, const uint32_t *written_strata) {
-    const Blueprint *blueprint = evidence->blueprint;
-    Exhibit *exhibits = ARENA_ARRAY(&evidence->arena, Exhibit, blueprint->tables.count);
-    uint32_t *rings = ARENA_ARRAY(&evidence->arena, uint32_t, blueprint->tables.count); /* From 1. */
+    const LogicalPlan *logical = evidence->logical;
+    Exhibit *exhibits = ARENA_ARRAY(&evidence->arena, Exhibit, logical->tables.count);
+    uint32_t *rings = ARENA_ARRAY(&evidence->arena, uint32_t, logical->tables.count); /* From 1. */
     TRY_ALLOC(exhibits && rings);
-    for (uint32_t i = 0; i < blueprint->tables.count; i++) {
-        const TableSpec *spec = blueprint_table(blueprint, i);
+    for (uint32_t i = 0; i < logical->tables.count; i++) {
+        const TableSpec *spec = logical_table(logical, i);
         /* A warm table is never sliced, so its stratum is only ever compared with those of its inputs. */
         exhibits[i].stratum =
-            spec->warm ? (uint32_t)blueprint->strata.count + written_strata[i] : spec->stratum;
+            spec->warm ? (uint32_t)logical->strata.count + written_strata[i] : spec->stratum;
         exhibits[i].next_copy = i;
         evidence->may_differ |= spec->keeps_best;
     }
-    for (size_t i = 0; i < blueprint->order.count; i++) {
-        uint32_t index = blueprint->order.items[i];
-        uint32_t *ring = &rings[blueprint_table(blueprint, index)->original];
+    for (size_t i = 0; i < logical->order.count; i++) {
+        uint32_t index = logical->order.items[i];
+        uint32_t *ring = &rings[logical_table(logical, index)->original];
         if (*ring != 0) {
             exhibits[index].next_copy = exhibits[*ring - 1].next_copy;
             exhibits[*ring - 1].next_copy = index;
@@ -108,31 +108,30 @@ static Status list_exhibits(Evidence *evidence, const uint32_t *written_strata) 
         *ring = index + 1;
     }
     evidence->exhibits = exhibits;
-    evidence->root = blueprint_table(blueprint, BLUEPRINT_ROOT)->clauses.items[0].goals.items[0].table;
+    evidence->root = logical_table(logical, ROOT_TABLE)->clauses.items[0].goals.items[0].table;
     return ENTAIL_OK;
 }
 
 /* Every stratum is held, even one that only a table which the source has warm would read. */
 static Status evaluate(Evidence *evidence) {
-    Blueprint *blueprint = evidence->blueprint;
-    TRY(work_spend(evidence->solver->work, blueprint->order.count * STEPS_PER_TABLE));
-    for (size_t i = 0; i < blueprint->strata.count; i++) {
-        uint32_t index = blueprint->order.items[blueprint->strata.items[i].first];
-        const TableSpec *first = blueprint_table(blueprint, index);
-        if (index == BLUEPRINT_ROOT || first->kind == TABLE_STORED ||
-            circuit_has(&evidence->circuit, first->key))
+    LogicalPlan *logical = evidence->logical;
+    TRY(exec_spend(evidence->solver->exec, logical->order.count * STEPS_PER_TABLE));
+    for (size_t i = 0; i < logical->strata.count; i++) {
+        uint32_t index = logical->order.items[logical->strata.items[i].first];
+        const TableSpec *first = logical_table(logical, index);
+        if (index == ROOT_TABLE || first->kind == TABLE_STORED || circuit_has(&evidence->circuit, first->key))
             continue;
         Stratum *stratum = NULL;
-        TRY(stratum_link(&evidence->circuit, blueprint, blueprint->strata.items[i], &stratum));
+        TRY(stratum_link(&evidence->circuit, logical, logical->strata.items[i], &stratum));
         evidence->exhibits[index].table = stratum->tables[0];
     }
-    return circuit_advance(&evidence->circuit, evidence->solver->source, evidence->solver->work,
+    return circuit_advance(&evidence->circuit, evidence->solver->source, evidence->solver->exec,
                            (Advance){0});
 }
 
 Status evidence_open(Evidence *evidence, const Solver *solver, const char *relation, uint32_t arity,
                      const Value *rows, size_t count, size_t stride, Error *err) {
-    Memory *memory = solver->work->scratch;
+    Memory *memory = solver->exec->scratch;
     *evidence = (Evidence){.solver = solver, .arena = arena_make(memory)};
     circuit_init(&evidence->circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
     evidence->circuit.ranked = true;
@@ -145,33 +144,33 @@ Status evidence_open(Evidence *evidence, const Solver *solver, const char *relat
 
     Statement root;
     TRY(make_root(&evidence->arena, relation, arity, &root));
-    TRY(blueprint_begin(memory, solver->store, &root, false, &evidence->blueprint, err));
-    evidence->blueprint->proves = true;
-    BlueprintOptions options = {
+    TRY(logical_plan_begin(memory, solver->store, &root, false, &evidence->logical, err));
+    evidence->logical->proves = true;
+    LogicalOptions options = {
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
         .is_warm = is_warm,
         .warm_context = &gathering,
         .demand = solver->demand,
-        .now_ms = solver->work->now_ms};
-    Status status = blueprint_finish(evidence->blueprint, &options, err);
+        .now_ms = solver->exec->now_ms};
+    Status status = logical_plan_finish(evidence->logical, &options, err);
     map_free(&gathering.warm);
     TRY(status != ENTAIL_OK ? status : gathering.status);
     TRY(list_exhibits(evidence, gathering.strata));
-    return work_explain(evaluate(evidence), err);
+    return exec_explain(evaluate(evidence), err);
 }
 
 void evidence_close(Evidence *evidence) {
-    for (size_t i = 0; evidence->exhibits != NULL && i < evidence->blueprint->tables.count; i++)
+    for (size_t i = 0; evidence->exhibits != NULL && i < evidence->logical->tables.count; i++)
         table_release(evidence->exhibits[i].table);
     circuit_close(&evidence->circuit);
-    blueprint_release(evidence->blueprint);
+    logical_plan_release(evidence->logical);
     arena_free(&evidence->arena);
 }
 
 Status evidence_table(Evidence *evidence, uint32_t index, Table **out) {
     Exhibit *exhibit = &evidence->exhibits[index];
     if (exhibit->table == NULL) {
-        TRY(table_find_or_follow(&evidence->circuit, blueprint_table(evidence->blueprint, index),
+        TRY(table_find_or_follow(&evidence->circuit, logical_table(evidence->logical, index),
                                  &exhibit->table));
         exhibit->table->holds++;
     }
@@ -183,7 +182,7 @@ static Status find_row(Evidence *evidence, uint32_t index, const Value *row, con
     Table *table = NULL;
     TRY(evidence_table(evidence, index, &table));
     *found = tree_find(&table->primary.now, row);
-    return work_spend(evidence->solver->work, 1);
+    return exec_spend(evidence->solver->exec, 1);
 }
 
 /* Several slices of a relation may hold one row, and one of them may derive it through another. Always taking
@@ -191,7 +190,7 @@ static Status find_row(Evidence *evidence, uint32_t index, const Value *row, con
 static Status find_earliest(Evidence *evidence, const Value *row, uint32_t *index) {
     const Exhibit *exhibits = evidence->exhibits;
     uint32_t start = *index;
-    uint32_t arity = blueprint_table(evidence->blueprint, start)->arity;
+    uint32_t arity = logical_table(evidence->logical, start)->arity;
     if (exhibits[start].next_copy == start) return ENTAIL_OK;
     const Word *best = NULL;
     TRY(find_row(evidence, start, row, &best));
@@ -212,7 +211,7 @@ static Status find_earliest(Evidence *evidence, const Value *row, uint32_t *inde
 Status evidence_locate(Evidence *evidence, const Value *row, uint32_t *index) {
     for (const Word *found = row; found != NULL;) {
         TRY(find_earliest(evidence, row, index));
-        const Clauses *clauses = &blueprint_table(evidence->blueprint, *index)->clauses;
+        const Clauses *clauses = &logical_table(evidence->logical, *index)->clauses;
         found = NULL;
         for (size_t i = 0; found == NULL && i < clauses->count; i++) {
             if (clauses->items[i].rule != NULL) continue;

@@ -4,7 +4,7 @@
  * written clauses. Either way each derived row has a derivation from earlier rows: of a lower stratum, or of
  * its own with a smaller rank. So the first such derivation will do, and none is ever taken back.
  *
- * Tables go by their index in the blueprint.
+ * Tables go by their index in the logical plan.
  *
  * Ownership   It borrows the solver, and the statements of its rulebook.
  * Threads     One. */
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const Solver *solver;
     Arena arena;
-    Blueprint *blueprint;
+    LogicalPlan *logical;
     Circuit circuit;
     Exhibit *exhibits;
     uint32_t root; /* It has the rows that were asked for. */

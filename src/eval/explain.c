@@ -13,7 +13,7 @@ static const char *method_of(const TableSpec *spec) {
 }
 
 static const char *name_of_input(const Rule *rule, size_t goal) {
-    return blueprint_table(rule->head->stratum->blueprint, rule->clause->goals.items[goal].table)->name;
+    return logical_table(rule->head->stratum->logical, rule->clause->goals.items[goal].table)->name;
 }
 
 static void write_access(const Rule *rule, const Step *step, Buffer *out) {
@@ -31,10 +31,10 @@ static void write_access(const Rule *rule, const Step *step, Buffer *out) {
     buffer_byte(out, '\n');
 }
 
-static Status write_plan(Rule *rule, int which, Work *work, Buffer *out) {
-    Arena arena = arena_make(work->scratch);
+static Status write_plan(Rule *rule, int which, Execution *exec, Buffer *out) {
+    Arena arena = arena_make(exec->scratch);
     Plan plan;
-    Status status = rule_plan(rule, which, work, &arena, &plan);
+    Status status = rule_plan(rule, which, exec, &arena, &plan);
     if (which >= 0)
         buffer_printf(out, "      start from the new rows of %s\n", name_of_input(rule, (size_t)which));
     for (size_t i = 0; status == ENTAIL_OK && i < plan.steps.count; i++) {
@@ -46,7 +46,7 @@ static Status write_plan(Rule *rule, int which, Work *work, Buffer *out) {
     return status;
 }
 
-static Status write_table(const Table *table, Work *work, Buffer *out) {
+static Status write_table(const Table *table, Execution *exec, Buffer *out) {
     const Stratum *stratum = table->stratum;
     buffer_printf(out, "  %s, maintained by %s\n",
                   table->spec->name[0] == '$' ? "the answer" : table->spec->name, method_of(table->spec));
@@ -54,9 +54,9 @@ static Status write_table(const Table *table, Work *work, Buffer *out) {
     for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++) {
         if (rule->head != table) continue;
         buffer_printf(out, "    clause %zu\n", ++number);
-        if (!rule_recurses(rule)) TRY(write_plan(rule, PLAN_WHOLE, work, out));
+        if (!rule_recurses(rule)) TRY(write_plan(rule, PLAN_WHOLE, exec, out));
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
-            if (rule_recurses_at(rule, goal)) TRY(write_plan(rule, (int)goal, work, out));
+            if (rule_recurses_at(rule, goal)) TRY(write_plan(rule, (int)goal, exec, out));
     }
     return ENTAIL_OK;
 }
@@ -67,7 +67,7 @@ static Status write_strata(const Solver *solver, Table *root, void *context) {
     for (const Stratum *stratum; (stratum = stratum_dequeue(root->circuit)) != NULL;) {
         buffer_printf(out, "stratum %zu%s\n", ++number, stratum->recursive ? " (recursive)" : "");
         for (size_t i = 0; i < stratum->spec.count; i++)
-            TRY(write_table(stratum->tables[i], solver->work, out));
+            TRY(write_table(stratum->tables[i], solver->exec, out));
     }
     if (out->length > 0) out->length--;
     return buffer_status(out);

@@ -112,8 +112,8 @@ void circuit_mark_values(const Circuit *circuit, bool rows) {
     size_t position = 0;
     for (const Table *table; (table = map_next(&circuit->tables, &position)) != NULL;) {
         if (table->stratum == NULL) continue;
-        const Blueprint *blueprint = table->stratum->blueprint;
-        interner_mark(interner, blueprint->constants.items, blueprint->constants.count);
+        const LogicalPlan *logical = table->stratum->logical;
+        interner_mark(interner, logical->constants.items, logical->constants.count);
         for (size_t i = 0; rows && i < TABLE_STATES; i++) tree_mark_values(&table->state[i], interner);
         if (rows) tree_mark_values(&table->primary.now, interner);
     }

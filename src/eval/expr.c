@@ -62,17 +62,17 @@ static Datum negative_of(Datum value) {
 }
 
 /* What is only on the way to a result is never interned. */
-static Status compute_number(Work *work, const Expr *expr, const Value *variables, Datum *out) {
+static Status compute_number(Execution *exec, const Expr *expr, const Value *variables, Datum *out) {
     if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_NEGATE) {
         Value value = 0;
-        TRY(expr_value(work, expr, variables, &value));
+        TRY(expr_value(exec, expr, variables, &value));
         *out = value_datum(value);
         return ENTAIL_OK;
     }
     Datum left;
     Datum right = datum_null();
-    TRY(compute_number(work, &expr->operands[0], variables, &left));
-    if (expr->kind == EXPR_ARITHMETIC) TRY(compute_number(work, &expr->operands[1], variables, &right));
+    TRY(compute_number(exec, &expr->operands[0], variables, &left));
+    if (expr->kind == EXPR_ARITHMETIC) TRY(compute_number(exec, &expr->operands[1], variables, &right));
     *out = expr->kind == EXPR_NEGATE ? negative_of(left) : arithmetic_of(expr->arithmetic, left, right);
     return ENTAIL_OK;
 }
@@ -94,20 +94,21 @@ static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) 
     return int_result(expr->arithmetic, operands[0], operands[1], out);
 }
 
-static Status call_with(Work *work, const Expr *expr, const Value *variables, Datum *arguments, Value *out) {
+static Status call_with(Execution *exec, const Expr *expr, const Value *variables, Datum *arguments,
+                        Value *out) {
     Datum result;
     size_t bytes = 0;
     for (uint32_t i = 0; i < expr->operand_count; i++) {
         Value operand = 0;
-        TRY(expr_value(work, &expr->operands[i], variables, &operand));
+        TRY(expr_value(exec, &expr->operands[i], variables, &operand));
         arguments[i] = value_datum(operand);
         bytes += datum_content(arguments[i]).length;
     }
-    /* Paid first, so that a dear call never starts on a thread that cannot afford it. */
-    TRY(work_spend(work, builtin_extra_steps(expr->function, arguments)));
-    TRY(builtin_call(expr->function, arguments, expr->operand_count, &work->text, &result));
-    TRY(work_intern(work, result, out));
-    return work_spend(work, 1 + (bytes + datum_content(result).length) / CALL_BYTES_PER_STEP);
+    /* Paid first, so that a expensive call never starts on a thread that cannot afford it. */
+    TRY(exec_spend(exec, builtin_extra_steps(expr->function, arguments)));
+    TRY(builtin_call(expr->function, arguments, expr->operand_count, &exec->text, &result));
+    TRY(exec_intern(exec, result, out));
+    return exec_spend(exec, 1 + (bytes + datum_content(result).length) / CALL_BYTES_PER_STEP);
 }
 
 static bool rounds_quotient(const Expr *call) {
@@ -115,63 +116,64 @@ static bool rounds_quotient(const Expr *call) {
            call->operands->kind == EXPR_ARITHMETIC && call->operands->arithmetic == ARITHMETIC_DIVIDE;
 }
 
-static Status compute_rounded_quotient(Work *work, const Expr *call, const Value *variables, Value *out) {
+static Status compute_rounded_quotient(Execution *exec, const Expr *call, const Value *variables,
+                                       Value *out) {
     Datum left;
     Datum right;
     Datum result;
-    TRY(compute_number(work, &call->operands->operands[0], variables, &left));
-    TRY(compute_number(work, &call->operands->operands[1], variables, &right));
+    TRY(compute_number(exec, &call->operands->operands[0], variables, &left));
+    TRY(compute_number(exec, &call->operands->operands[1], variables, &right));
     if (left.type == TYPE_INT && right.type == TYPE_INT)
-        return work_intern(work, round_quotient(call->function, left.integer, right.integer), out);
+        return exec_intern(exec, round_quotient(call->function, left.integer, right.integer), out);
     Datum quotient = arithmetic_of(ARITHMETIC_DIVIDE, left, right);
-    TRY(builtin_call(call->function, &quotient, 1, &work->text, &result));
-    return work_intern(work, result, out);
+    TRY(builtin_call(call->function, &quotient, 1, &exec->text, &result));
+    return exec_intern(exec, result, out);
 }
 
-static Status call(Work *work, const Expr *expr, const Value *variables, Value *out) {
-    if (rounds_quotient(expr)) return compute_rounded_quotient(work, expr, variables, out);
+static Status call(Execution *exec, const Expr *expr, const Value *variables, Value *out) {
+    if (rounds_quotient(expr)) return compute_rounded_quotient(exec, expr, variables, out);
     Datum few[FUNCTION_ARGUMENTS_MAX];
-    if (expr->operand_count <= COUNT_OF(few)) return call_with(work, expr, variables, few, out);
+    if (expr->operand_count <= COUNT_OF(few)) return call_with(exec, expr, variables, few, out);
     size_t size = expr->operand_count * sizeof(Datum);
-    Datum *many = memory_alloc(work->scratch, size);
+    Datum *many = memory_alloc(exec->scratch, size);
     TRY_ALLOC(many);
-    Status status = call_with(work, expr, variables, many, out);
-    memory_free(work->scratch, many, size);
-    return status == ENTAIL_OK ? work_spend(work, expr->operand_count) : status;
+    Status status = call_with(exec, expr, variables, many, out);
+    memory_free(exec->scratch, many, size);
+    return status == ENTAIL_OK ? exec_spend(exec, expr->operand_count) : status;
 }
 
-Status value_as_sent(Work *work, Value value, Value *out) {
+Status value_as_sent(Execution *exec, Value value, Value *out) {
     *out = value_is_float(value) && !isfinite(value_float(value)) ? VALUE_NULL : value;
     if (value < VALUE_TAG_VECTOR) return ENTAIL_OK;
     Datum datum = value_datum(value);
     if (datum.type == TYPE_QVECTOR)
-        return datum.qvector.count == 0 ? work_intern(work, datum_vector(NULL, 0), out) : ENTAIL_OK;
+        return datum.qvector.count == 0 ? exec_intern(exec, datum_vector(NULL, 0), out) : ENTAIL_OK;
     size_t finite = 0;
     while (finite < datum.vector.count && isfinite(datum.vector.items[finite])) finite++;
     if (finite == datum.vector.count) return ENTAIL_OK;
-    buffer_clear(&work->text);
-    float *items = (void *)buffer_reserve(&work->text, datum.vector.count * sizeof(float));
+    buffer_clear(&exec->text);
+    float *items = (void *)buffer_reserve(&exec->text, datum.vector.count * sizeof(float));
     TRY_ALLOC(items);
     for (size_t i = 0; i < datum.vector.count; i++)
         items[i] = isfinite(datum.vector.items[i]) ? datum.vector.items[i] : NAN;
-    return work_intern(work, datum_vector(items, datum.vector.count), out);
+    return exec_intern(exec, datum_vector(items, datum.vector.count), out);
 }
 
-Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out) {
+Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, Value *out) {
     int64_t integer = 0;
     if (compute_int(expr, variables, &integer) && int_is_small(integer)) {
         *out = value_of_small_int(integer);
         return ENTAIL_OK;
     }
-    if (expr->kind == EXPR_CALL) return call(work, expr, variables, out);
+    if (expr->kind == EXPR_CALL) return call(exec, expr, variables, out);
     if (expr->kind == EXPR_ARITHMETIC || expr->kind == EXPR_NEGATE) {
         Datum number;
-        TRY(compute_number(work, expr, variables, &number));
-        return work_intern(work, number, out);
+        TRY(compute_number(exec, expr, variables, &number));
+        return exec_intern(exec, number, out);
     }
     Value operand = 0;
-    TRY(expr_value(work, expr->operands, variables, &operand));
-    if (expr->kind == EXPR_AS_SENT) return value_as_sent(work, operand, out);
+    TRY(expr_value(exec, expr->operands, variables, &operand));
+    if (expr->kind == EXPR_AS_SENT) return value_as_sent(exec, operand, out);
     *out = value_as_float(operand);
     return ENTAIL_OK;
 }

@@ -1,21 +1,22 @@
 /* Arithmetic, calls and comparisons. A computation that has no answer gives null; only running out fails. */
 #pragma once
 
-#include "eval/work.h"
+#include "eval/execution.h"
 #include "plan/clause.h"
 
 #define CLOSE_TOLERANCE 1e-10
 
-MUST_USE Status expr_compute(Work *work, const Expr *expr, const Value *variables, Value *out);
+MUST_USE Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, Value *out);
 
-MUST_USE static inline Status expr_value(Work *work, const Expr *expr, const Value *variables, Value *out) {
-    if (expr->operand_count > 0) return expr_compute(work, expr, variables, out);
+MUST_USE static inline Status expr_value(Execution *exec, const Expr *expr, const Value *variables,
+                                         Value *out) {
+    if (expr->operand_count > 0) return expr_compute(exec, expr, variables, out);
     *out = expr->kind == EXPR_VARIABLE ? variables[expr->variable] : expr->constant;
     return ENTAIL_OK;
 }
 
 /* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
-MUST_USE Status value_as_sent(Work *work, Value value, Value *out);
+MUST_USE Status value_as_sent(Execution *exec, Value value, Value *out);
 
 /* For min and max, which pass over null. */
 static inline bool value_beats(AggregateKind kind, Value value, Value best) {

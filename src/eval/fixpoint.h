@@ -22,7 +22,7 @@ typedef struct {
 
 struct Fixpoint {
     Stratum *stratum;
-    Work *work;
+    Execution *exec;
     Member *members;
     size_t member_count;
     bool from_nothing; /* Otherwise each row that enters or leaves is noted in its table's delta. */
@@ -38,8 +38,8 @@ MUST_USE Status restore_removed(Fixpoint *fixpoint);
 /* deletion.c */
 
 /* Removes the rows that lost their support, and lists in `removed` those that it has not tried to restore. It
- * gives up, with `*too_dear`, once evaluating the stratum again would cost less. */
-MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_dear);
+ * gives up, with `*too_expensive`, once evaluating the stratum again would cost less. */
+MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive);
 
 typedef struct {
     uint64_t rank;              /* 0 if none was found. */

@@ -41,9 +41,9 @@ static inline Status aim(Join *join, const Step *step, const Access *access, Sca
     scan->key = access->key;
     scan->length = step->probe_count;
     for (size_t i = 0; i < step->probe_count; i++)
-        TRY(step->exact ? expr_value(join->work, step->probes[i].value, variables, &access->key[i])
-                        : probe_ranges(join->work, &step->probes[i], variables, &access->ranges[i]));
-    return work_spend(join->work, 1);
+        TRY(step->exact ? expr_value(join->exec, step->probes[i].value, variables, &access->key[i])
+                        : probe_ranges(join->exec, &step->probes[i], variables, &access->ranges[i]));
+    return exec_spend(join->exec, 1);
 }
 
 /* An index that was built for a reader in another circuit has no ranks. */
@@ -75,7 +75,7 @@ static inline Status go_on(Join *join, size_t at, uint64_t rank) {
 static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Access *access = &join->prepared->accesses[at];
-    TRY(work_spend(join->work, rows.count));
+    TRY(exec_spend(join->exec, rows.count));
     for (const Word *row = rows.first; rows.count > 0; rows.count--, row += tree->layout.width) {
         uint64_t raised = rank;
         if (!takes_part(join, step, access, tree, row, &raised) ||
@@ -105,10 +105,10 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     if (hint_find(&access->hint, &scan, &rows)) return join_run(join, at, scan.tree, rows, rank);
     const Word *row = scan_first(&scan);
     if (access->hint.clock != NULL)
-        TRY(hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->work));
+        TRY(hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->exec));
     for (; row != NULL; row = scan_next(&scan)) {
         uint64_t raised = rank;
-        TRY(work_spend(join->work, 1));
+        TRY(exec_spend(join->exec, 1));
         if (access->feeds && scan.cursor.positions[0] == 0)
             join_foresee(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
         if (!takes_part(join, step, access, scan.tree, row, &raised) ||
@@ -159,7 +159,7 @@ static Status join_leaping(Join *join, size_t at, uint64_t rank) {
     variables[step->moves.items[0].variable] = rows.row[rows.column];
     TRY(side_open(join, at + 1, step[1].probe_count - 1, &checks));
     while (side_goes_on(&rows) && side_goes_on(&checks) && !join->found) {
-        TRY(work_spend(join->work, 1));
+        TRY(exec_spend(join->exec, 1));
         Value value = rows.row[rows.column];
         Value other = checks.row[checks.column];
         if (value != other) {
@@ -194,11 +194,11 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
         }
         *match = scan_first(&scan);
         return access->hint.clock != NULL
-                   ? hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->work)
+                   ? hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->exec)
                    : ENTAIL_OK;
     }
     for (uint32_t i = 0; i < step->goal.arity; i++)
-        TRY(expr_value(join->work, &patterns[step->columns[i]].expr, join->prepared->variables,
+        TRY(expr_value(join->exec, &patterns[step->columns[i]].expr, join->prepared->variables,
                        &access->patterns[i]));
     for (*match = scan_first(&scan); *match != NULL; *match = scan_next(&scan)) {
         uint32_t i = 0;
@@ -206,7 +206,7 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
                values_match(patterns[step->columns[i]].match, (*match)[i], access->patterns[i]))
             i++;
         if (i == step->goal.arity) break;
-        TRY(work_spend(join->work, 1));
+        TRY(exec_spend(join->exec, 1));
     }
     return ENTAIL_OK;
 }
@@ -233,8 +233,8 @@ static Status join_each(Join *join, size_t at, uint64_t rank) {
     Value value = 0;
     Value equal[3];
     size_t count = 0;
-    TRY(expr_value(join->work, &goal->right, join->prepared->variables, &value));
-    TRY(equal_numbers(join->work, value, equal, &count));
+    TRY(expr_value(join->exec, &goal->right, join->prepared->variables, &value));
+    TRY(equal_numbers(join->exec, value, equal, &count));
     for (size_t i = 0; i < count && !join->found; i++) {
         join->prepared->variables[goal->left.variable] = equal[i];
         TRY(run(join, at + 1, rank));
@@ -246,17 +246,17 @@ static Status join_hits(Join *join, size_t at, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
     const Expr *operands = step->goal.right.operands;
-    const Searcher *searcher = &join->work->searcher;
+    const Searcher *searcher = &join->exec->searcher;
     if (searcher->run == NULL) return ENTAIL_UNSUPPORTED;
     Search search = {operands[SEARCH_INDEX].constant, 0,
                      (uint32_t)value_small_int(operands[SEARCH_K].constant),
                      (uint32_t)value_small_int(operands[SEARCH_EF].constant)};
-    TRY(expr_value(join->work, &operands[SEARCH_QUERY], join->prepared->variables, &search.query));
+    TRY(expr_value(join->exec, &operands[SEARCH_QUERY], join->prepared->variables, &search.query));
     if (search.query == VALUE_NULL || search.query != access->searched_for)
         TRY(searcher->run(searcher->context, &search, access->hits, &access->hit_count));
     access->searched_for = search.query;
     for (const Hit *hit = access->hits; hit < access->hits + access->hit_count && !join->found; hit++) {
-        TRY(work_spend(join->work, 1));
+        TRY(exec_spend(join->exec, 1));
         if (apply_moves(step->moves.items, step->moves.count, (Word[]){hit->id, hit->distance},
                         join->prepared->variables))
             TRY(run(join, at + 1, rank));
@@ -276,12 +276,12 @@ static Status passes(Join *join, size_t at, bool *passed) {
     }
     Value left = 0;
     Value right = 0;
-    TRY(expr_value(join->work, &step->goal.right, variables, &right));
+    TRY(expr_value(join->exec, &step->goal.right, variables, &right));
     if (step->kind == STEP_ASSIGN) {
         variables[step->goal.left.variable] = right;
         return ENTAIL_OK;
     }
-    TRY(expr_value(join->work, &step->goal.left, variables, &left));
+    TRY(expr_value(join->exec, &step->goal.left, variables, &left));
     *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
     return ENTAIL_OK;
 }
@@ -302,14 +302,14 @@ static Status run(Join *join, size_t at, uint64_t rank) {
     return emit(join, rank);
 }
 
-Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch *out) {
+Status join_begin(Join *join, Rule *rule, int which, Execution *exec, Batch *out) {
     *join = (Join){.rule = rule,
-                   .work = work,
+                   .exec = exec,
                    .first_old_goal = SIZE_MAX,
                    .rank_limit = UINT64_MAX,
                    .least_passed_over = UINT64_MAX,
                    .out = out};
-    return rule_prepare(rule, which, work, &join->prepared);
+    return rule_prepare(rule, which, exec, &join->prepared);
 }
 
 Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
@@ -317,7 +317,7 @@ Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
     join->start = row;
     join->weight = sign;
     join->found = false;
-    TRY(work_spend(join->work, 1));
+    TRY(exec_spend(join->exec, 1));
     return apply_moves(plan->entry.items, plan->entry.count, row, join->prepared->variables)
                ? run(join, 0, rank)
                : ENTAIL_OK;

@@ -65,18 +65,18 @@ static Status remove_solution(Ranking *ranking, const Word *solution) {
     return next != NULL ? move_across(ranking, next, REST, KEPT) : count_kept(ranking, solution, -1);
 }
 
-Status ranking_apply(Table *table, const Rows *changes, Work *work, Batch *out) {
+Status ranking_apply(Table *table, const Rows *changes, Execution *exec, Batch *out) {
     if (table->spec->ranking.k == 0 || changes->count == 0) return ENTAIL_OK;
     size_t size = changes->width * sizeof(Word);
-    Ranking ranking = {table, &table->circuit->edit, out, memory_alloc(work->scratch, size)};
+    Ranking ranking = {table, &table->circuit->edit, out, memory_alloc(exec->scratch, size)};
     TRY_ALLOC(ranking.moving);
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < changes->count; i++) {
         const Word *change = rows_at(changes, i);
         status = (int64_t)change[changes->width - 1] > 0 ? add_solution(&ranking, change)
                                                          : remove_solution(&ranking, change);
-        if (status == ENTAIL_OK) status = work_spend(work, 3);
+        if (status == ENTAIL_OK) status = exec_spend(exec, 3);
     }
-    memory_free(work->scratch, ranking.moving, size);
+    memory_free(exec->scratch, ranking.moving, size);
     return status;
 }

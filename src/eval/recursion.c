@@ -4,7 +4,7 @@
 static Status admit(void *context, Rows *rows) {
     Member *member = context;
     TRY(member->table->spec->keeps_best ? best_admit(member, rows)
-                                        : table_merge(member->table, rows, member->fixpoint->work));
+                                        : table_merge(member->table, rows, member->fixpoint->exec));
     TRY_ALLOC(rows_reserve(&member->added, member->added.count + rows->count));
     if (rows->count > 0)
         memcpy(rows_at(&member->added, member->added.count), rows->words,
@@ -28,7 +28,7 @@ static Status derive_base_rows(Fixpoint *fixpoint, Rule *rule) {
     if (rule_recurses(rule)) return ENTAIL_OK;
     Batch *derived = &member_of(fixpoint, rule->head)->derived;
     derived->drain = admit;
-    Status status = derive_all(rule, fixpoint->work, derived);
+    Status status = derive_all(rule, fixpoint->exec, derived);
     derived->drain = NULL;
     return status;
 }
@@ -38,7 +38,7 @@ static Status derive_from_changes(Fixpoint *fixpoint, Rule *rule) {
         if (!rule_input_changed(rule, goal)) continue;
         const Rows *changes = &rule->inputs[goal]->delta;
         Join join;
-        TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &member_of(fixpoint, rule->head)->derived));
+        TRY(join_begin(&join, rule, (int)goal, fixpoint->exec, &member_of(fixpoint, rule->head)->derived));
         for (size_t i = 0; i < changes->count; i++)
             if (goal_sign(rule, goal, rows_at(changes, i)) > 0)
                 TRY(join_from(&join, rows_at(changes, i), 1, 0));
@@ -63,7 +63,7 @@ static Status derive_removed_again(Fixpoint *fixpoint, Member *member) {
         Rule *rule = &fixpoint->stratum->rules[i];
         if (rule->head != table) continue;
         Join join;
-        TRY(join_begin(&join, rule, PLAN_REGROUP, fixpoint->work, &member->derived));
+        TRY(join_begin(&join, rule, PLAN_REGROUP, fixpoint->exec, &member->derived));
         for (size_t j = 0; j < member->removed.count; j++)
             TRY(join_from(&join, rows_at(&member->removed, j), 1, 0));
     }
@@ -76,7 +76,7 @@ static Status extend_frontier(Fixpoint *fixpoint, Rule *rule, size_t goal) {
     if (frontier->count == 0) return ENTAIL_OK;
     Member *head = member_of(fixpoint, rule->head);
     Join join;
-    TRY(join_begin(&join, rule, (int)goal, fixpoint->work, &head->derived));
+    TRY(join_begin(&join, rule, (int)goal, fixpoint->exec, &head->derived));
     for (size_t i = 0; i < frontier->count; i++) {
         const Word *row = rows_at(frontier, i);
         join_look_ahead(&join, frontier, i);
@@ -89,7 +89,7 @@ static Status extend_frontier(Fixpoint *fixpoint, Rule *rule, size_t goal) {
 
 static Status run_rounds(Fixpoint *fixpoint) {
     const Stratum *stratum = fixpoint->stratum;
-    Work *work = fixpoint->work;
+    Execution *exec = fixpoint->exec;
     for (uint64_t round = 0;; round++) {
         size_t added = 0;
         for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
@@ -102,8 +102,8 @@ static Status run_rounds(Fixpoint *fixpoint) {
             added += member->frontier.count;
         }
         if (added == 0) return ENTAIL_OK;
-        if (work->max_rounds != 0 && round >= work->max_rounds) return ENTAIL_VALIDATION;
-        TRY(work_spend(work, stratum->rule_count));
+        if (exec->max_rounds != 0 && round >= exec->max_rounds) return ENTAIL_VALIDATION;
+        TRY(exec_spend(exec, stratum->rule_count));
         for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule_recurses_at(rule, goal)) TRY(extend_frontier(fixpoint, rule, goal));
@@ -151,23 +151,23 @@ static Status update(Fixpoint *fixpoint) {
         else
             TRY(derive_removed_again(fixpoint, member));
     }
-    TRY(from_nothing && can_be_staged(stratum) ? evaluate_staged(stratum, fixpoint->work)
+    TRY(from_nothing && can_be_staged(stratum) ? evaluate_staged(stratum, fixpoint->exec)
                                                : insert_rows(fixpoint));
     for (Member *member = fixpoint->members; member < end && !stratum->fresh; member++)
         TRY(keep_net_change(member->table, from_nothing));
     return ENTAIL_OK;
 }
 
-Status update_recursion(Stratum *stratum, Work *work) {
+Status update_recursion(Stratum *stratum, Execution *exec) {
     size_t size = stratum->spec.count * sizeof(Member);
-    Fixpoint fixpoint = {stratum, work, memory_alloc(work->scratch, size),
+    Fixpoint fixpoint = {stratum, exec, memory_alloc(exec->scratch, size),
                          .member_count = stratum->spec.count};
     TRY_ALLOC(fixpoint.members);
     for (size_t i = 0; i < fixpoint.member_count; i++) {
         Table *table = stratum->tables[i];
-        Rows none = rows_make(work->scratch, table->arity + 1U);
+        Rows none = rows_make(exec->scratch, table->arity + 1U);
         fixpoint.members[i] = (Member){
-            &fixpoint, table, batch_make(work->scratch, table->arity, true), none, none, none, none, none};
+            &fixpoint, table, batch_make(exec->scratch, table->arity, true), none, none, none, none, none};
         fixpoint.members[i].derived.context = &fixpoint.members[i];
     }
     Status status = update(&fixpoint);
@@ -176,6 +176,6 @@ Status update_recursion(Stratum *stratum, Work *work) {
                          &member->suspects,     &member->removed,  &member->beaten};
         for (size_t i = 0; i < COUNT_OF(owned); i++) rows_free(owned[i]);
     }
-    memory_free(work->scratch, fixpoint.members, size);
+    memory_free(exec->scratch, fixpoint.members, size);
     return status;
 }

@@ -5,7 +5,7 @@ enum { GROWTH_SLACK_ROWS = 3 };
 
 typedef struct {
     const Rule *rule;
-    Work *work;
+    Execution *exec;
 } Inputs;
 
 static uint64_t input_size(void *context, uint32_t goal) {
@@ -14,7 +14,7 @@ static uint64_t input_size(void *context, uint32_t goal) {
 
 static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
     const Inputs *inputs = context;
-    return table_rows_per_key(inputs->rule->inputs[goal], known, inputs->work, rows);
+    return table_rows_per_key(inputs->rule->inputs[goal], known, inputs->exec, rows);
 }
 
 static bool input_index(void *context, uint32_t goal, size_t nth, Order *order) {
@@ -34,9 +34,9 @@ bool rule_recurses(const Rule *rule) {
     return false;
 }
 
-Status rule_plan(Rule *rule, int which, Work *work, Arena *arena, Plan *out) {
+Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out) {
     const Table *head = rule->head;
-    Inputs inputs = {rule, work};
+    Inputs inputs = {rule, exec};
     PlanOptions options = {
         .start = which == PLAN_WHOLE ? START_EMPTY : START_HEAD,
         .free_column = which == PLAN_REGROUP ? head->spec->best_column : UINT32_MAX,
@@ -65,7 +65,7 @@ static void prepared_free(const Rule *rule, Prepared *prepared) {
     arena_free(&prepared->arena);
 }
 
-static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *work, Access *access) {
+static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Execution *exec, Access *access) {
     if (step->kind == STEP_SEARCH) {
         access->searched_for = VALUE_NULL;
         TRY_ALLOC(access->hits = ARENA_ARRAY(
@@ -81,7 +81,7 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Work *
     if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
     if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));
     access->index = table_index(table, step->order);
-    if (access->index == NULL) TRY(table_build_index(table, step->order, work, &access->index));
+    if (access->index == NULL) TRY(table_build_index(table, step->order, exec, &access->index));
     access->index->users++;
     return ENTAIL_OK;
 }
@@ -118,18 +118,18 @@ static Status find_fed_steps(Prepared *prepared) {
     return ENTAIL_OK;
 }
 
-static Status prepare(Rule *rule, int which, Work *work, Prepared *prepared) {
+static Status prepare(Rule *rule, int which, Execution *exec, Prepared *prepared) {
     Arena *arena = &prepared->arena;
     size_t goals = rule->clause->goals.count;
-    TRY(work_spend_on_moves(work, goals * goals)); /* Each step is chosen among all the goals. */
-    TRY(rule_plan(rule, which, work, arena, &prepared->plan));
+    TRY(exec_spend_on_moves(exec, goals * goals)); /* Each step is chosen among all the goals. */
+    TRY(rule_plan(rule, which, exec, arena, &prepared->plan));
     TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
     TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
-        TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, work, &prepared->accesses[i]));
+        TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, exec, &prepared->accesses[i]));
     return find_fed_steps(prepared);
 }
 
@@ -146,14 +146,14 @@ static bool is_outgrown(const Rule *rule, const Prepared *prepared) {
     return doubled && joins > 1;
 }
 
-Status rule_prepare(Rule *rule, int which, Work *work, Prepared **out) {
+Status rule_prepare(Rule *rule, int which, Execution *exec, Prepared **out) {
     Prepared **slot = &rule->plans[which + OTHER_PLANS];
     if (*slot == NULL || is_outgrown(rule, *slot)) {
         Arena arena = arena_make(rule->head->circuit->memory);
         Prepared *prepared = ARENA_NEW(&arena, Prepared);
         TRY_ALLOC(prepared);
         prepared->arena = arena;
-        Status status = prepare(rule, which, work, prepared);
+        Status status = prepare(rule, which, exec, prepared);
         if (status != ENTAIL_OK) {
             prepared_free(rule, prepared);
             return status;
@@ -165,12 +165,12 @@ Status rule_prepare(Rule *rule, int which, Work *work, Prepared **out) {
     return ENTAIL_OK;
 }
 
-Status rule_prepare_all(Rule *rule, Work *work) {
+Status rule_prepare_all(Rule *rule, Execution *exec) {
     Prepared *prepared = NULL;
     for (size_t i = 0; i < rule->clause->goals.count; i++)
-        if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, work, &prepared));
-    if (rule->head->stratum->recursive) TRY(rule_prepare(rule, PLAN_CHECK, work, &prepared));
-    return rule->head->spec->keeps_best ? rule_prepare(rule, PLAN_REGROUP, work, &prepared) : ENTAIL_OK;
+        if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, exec, &prepared));
+    if (rule->head->stratum->recursive) TRY(rule_prepare(rule, PLAN_CHECK, exec, &prepared));
+    return rule->head->spec->keeps_best ? rule_prepare(rule, PLAN_REGROUP, exec, &prepared) : ENTAIL_OK;
 }
 
 void rule_drop_plan(Rule *rule, int which) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "eval/batch.h"
-#include "eval/shortcut.h"
+#include "eval/probe_index.h"
 #include "eval/table.h"
 
 /* What a step needs in order to run. */
@@ -43,13 +43,13 @@ struct Rule {
 /* rule.c */
 
 /* Plans, or plans again if an input has doubled. It may build an index, so no join may be running. */
-MUST_USE Status rule_prepare(Rule *rule, int which, Work *work, Prepared **out);
+MUST_USE Status rule_prepare(Rule *rule, int which, Execution *exec, Prepared **out);
 /* All that maintenance will need. */
-MUST_USE Status rule_prepare_all(Rule *rule, Work *work);
+MUST_USE Status rule_prepare_all(Rule *rule, Execution *exec);
 void rule_drop_plan(Rule *rule, int which);
 void rule_drop_plans(Rule *rule);
 /* The plan that `which` would get now, without building its indexes. */
-MUST_USE Status rule_plan(Rule *rule, int which, Work *work, Arena *arena, Plan *out);
+MUST_USE Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out);
 
 static inline bool rule_recurses_at(const Rule *rule, size_t goal) {
     return rule->inputs[goal] != NULL && rule->inputs[goal]->stratum == rule->head->stratum;
@@ -70,7 +70,7 @@ enum { RANK_STEP = 256 };
 typedef struct {
     const Rule *rule;
     Prepared *prepared;
-    Work *work;
+    Execution *exec;
     /* Goals before this one read the new state, and the others the old. */
     size_t first_old_goal;
     uint64_t rank_limit; /* Rows of the own stratum count only below it. */
@@ -84,7 +84,7 @@ typedef struct {
 } Join;
 
 /* It reads the new state, of any rank, until the caller says otherwise. */
-MUST_USE Status join_begin(Join *join, Rule *rule, int which, Work *work, Batch *out);
+MUST_USE Status join_begin(Join *join, Rule *rule, int which, Execution *exec, Batch *out);
 /* From one row: of the plan's goal, with its rank; or a head; or, for PLAN_WHOLE, none. `sign` is -1 if the
  * goal ceased to hold, which for a negation means that the row appeared. */
 MUST_USE Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank);

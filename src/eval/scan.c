@@ -25,7 +25,7 @@ static void add_ints(Ranges *ranges, double low, double high) {
         add_range(ranges, VALUE_TAG_LARGE_INT, VALUE_TAG_LARGE_INT | VALUE_ADDRESS_MASK);
 }
 
-Status equal_numbers(Work *work, Value value, Value *out, size_t *count) {
+Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count) {
     *count = 0;
     if (!value_is_number(value)) out[(*count)++] = value;
     if (!value_is_number(value) || value == VALUE_NAN) return ENTAIL_OK;
@@ -33,14 +33,14 @@ Status equal_numbers(Work *work, Value value, Value *out, size_t *count) {
     if (value_is_int(value))
         out[(*count)++] = value;
     else if (real == floor(real) && real >= -0x1p63 && real < 0x1p63)
-        TRY(work_intern(work, datum_int((int64_t)real), &out[(*count)++]));
+        TRY(exec_intern(exec, datum_int((int64_t)real), &out[(*count)++]));
     if (values_match(MATCH_NUMERIC, value, value_of_float(real))) out[(*count)++] = value_of_float(real);
 
     return ENTAIL_OK;
 }
 
 /* The values that, combined with `offset` as the probe says, come within the tolerance of `target`. */
-static Status add_solutions(Work *work, const Probe *probe, Value target, Value offset, Ranges *out) {
+static Status add_solutions(Execution *exec, const Probe *probe, Value target, Value offset, Ranges *out) {
     Expr operands[2] = {expr_constant(target), expr_constant(offset)};
     if (probe->offset_role == OFFSET_MINUEND) {
         operands[0].constant = offset;
@@ -49,7 +49,7 @@ static Status add_solutions(Work *work, const Probe *probe, Value target, Value 
     Expr inverse = {.kind = EXPR_ARITHMETIC, .operand_count = 2, .operands = operands};
     inverse.arithmetic = probe->offset_role == OFFSET_SUBTRACTED ? ARITHMETIC_ADD : ARITHMETIC_SUBTRACT;
     Value solution = 0;
-    TRY(expr_compute(work, &inverse, NULL, &solution));
+    TRY(expr_compute(exec, &inverse, NULL, &solution));
     double slack =
         2 * CLOSE_TOLERANCE + (fabs(number_as_float(target)) + fabs(number_as_float(offset))) * 0x1p-50;
     if (!value_is_number(solution) || !isfinite(slack)) {
@@ -66,21 +66,21 @@ static Status add_solutions(Work *work, const Probe *probe, Value target, Value 
     return ENTAIL_OK;
 }
 
-Status probe_ranges(Work *work, const Probe *probe, const Value *variables, Ranges *out) {
+Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out) {
     Value value = 0;
     Value offset = value_of_small_int(0);
     out->count = 0;
-    TRY(expr_value(work, probe->value, variables, &value));
+    TRY(expr_value(exec, probe->value, variables, &value));
     if (probe->offset != NULL) {
-        TRY(expr_value(work, probe->offset, variables, &offset));
+        TRY(expr_value(exec, probe->offset, variables, &offset));
         if (value == VALUE_NULL) add_range(out, 0, UINT64_MAX); /* Any value may have failed to add up. */
         if (!value_is_number(value) || !value_is_number(offset)) return ENTAIL_OK;
     }
     if (probe->match == MATCH_CLOSE && value_is_number(value))
-        return add_solutions(work, probe, value, offset, out);
+        return add_solutions(exec, probe, value, offset, out);
     Value equal[3] = {value};
     size_t count = 1;
-    if (probe->match == MATCH_NUMERIC) TRY(equal_numbers(work, value, equal, &count));
+    if (probe->match == MATCH_NUMERIC) TRY(equal_numbers(exec, value, equal, &count));
     for (size_t i = 0; i < count; i++) add_range(out, equal[i], equal[i]);
     return ENTAIL_OK;
 }

@@ -3,7 +3,7 @@
  * present to the next. */
 #pragma once
 
-#include "eval/work.h"
+#include "eval/execution.h"
 #include "plan/plan.h"
 #include "store/cursor.h"
 
@@ -16,10 +16,10 @@ typedef struct {
 } Ranges;
 
 /* Holds at least every value that the probe takes. */
-MUST_USE Status probe_ranges(Work *work, const Probe *probe, const Value *variables, Ranges *out);
+MUST_USE Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out);
 /* The values that are equal to `value` as numbers, or `value` alone if it is none. Gives how many, at most 3.
  */
-MUST_USE Status equal_numbers(Work *work, Value value, Value *out, size_t *count);
+MUST_USE Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count);
 
 typedef struct {
     Cursor cursor;

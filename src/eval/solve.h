@@ -8,7 +8,7 @@ typedef struct {
     const Source *source;
     Rulebook rulebook;
     bool demand;
-    Work *work;
+    Execution *exec;
 } Solver;
 
 /* Fills `out`, which is made here in the work's scratch, with the distinct rows of the statement's root
@@ -19,7 +19,7 @@ MUST_USE Status solve(const Solver *solver, const Statement *statement, Rows *ou
  */
 MUST_USE Status explain(const Solver *solver, const Statement *query, Buffer *out, Error *err);
 
-/* For this folder: links the statement's blueprint into a new circuit, calls `use`, and takes it all down
+/* For this folder: links the statement's logical plan into a new circuit, calls `use`, and takes it all down
  * again. */
 typedef Status CircuitFn(const Solver *solver, Table *root, void *context);
 MUST_USE Status solver_with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use,

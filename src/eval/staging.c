@@ -1,8 +1,8 @@
 /* The first evaluation of a linear recursion, in which no clause reads the stratum twice.
  *
  * Its joins start from the newest rows and probe only lower strata. So the rows need not be in trees until
- * the end: they pile up in the order found, a hash index drops repeats, and each round's frontier is a
- * stretch of the pile. The trees are then filled in order, which also leaves their nodes full.
+ * the end: they row buffer up in the order found, a hash index drops repeats, and each round's frontier is a
+ * stretch of the row buffer. The trees are then filled in order, which also leaves their nodes full.
  *
  * Often one column, the pivot, passes through every recursive clause unchanged, as X does in
  * reach(X, Z) <- reach(X, Y), edge(Y, Z). Rows with different pivots then never meet, so a few pivots at a
@@ -10,7 +10,7 @@
 #include "base/threshold.h"
 #include "eval/expr.h"
 #include "eval/methods.h"
-#include "store/finder.h"
+#include "store/hash_index.h"
 
 enum {
     SEEDS_PER_PART = THRESHOLD(16, 3),
@@ -20,7 +20,8 @@ enum {
 
 };
 
-/* Where the best is kept, a piled row has its value last, and ends in its parent's number plus 1 and these.
+/* Where the best is kept, a buffered row has its value last, and ends in its parent's number plus 1 and
+ * these.
  */
 #define BEATEN (UINT64_C(1) << 63)
 #define NEEDED (UINT64_C(1) << 62)
@@ -28,19 +29,19 @@ enum {
 
 typedef struct {
     Table *table;
-    Work *work;
-    Pile rows;
-    Finder finder;
+    Execution *exec;
+    RowBuffer rows;
+    HashIndex hash_index;
     Batch derived;
     size_t part_start, frontier_start, frontier_end;
 } Stage;
 
 typedef struct {
     Stratum *stratum;
-    Work *work;
+    Execution *exec;
     Stage *stages;
     Rows part; /* Seeds, with the pivot swapped to the front. */
-    Pile seeds;
+    RowBuffer seeds;
     uint32_t pivot;
     size_t seeds_per_part; /* At least; fewer after a part that grew large. */
 } Staging;
@@ -61,14 +62,14 @@ static Status admit_best(Stage *stage, const Word *row, uint64_t *slot, uint64_t
     uint32_t arity = stage->table->arity;
     Word *place = NULL;
     if (*slot != 0) {
-        Word *best = pile_at(&stage->rows, slot_row(*slot));
+        Word *best = row_buffer_at(&stage->rows, slot_row(*slot));
         if (!value_beats(stage->table->spec->best_kind, row[arity - 1], best[arity - 1])) return ENTAIL_OK;
         best[arity] |= BEATEN;
         if (slot_row(*slot) >= stage->frontier_end) place = best; /* Nothing has followed from it yet. */
     }
     if (place == NULL) {
-        TRY_ALLOC(place = pile_add(&stage->rows));
-        finder_set(&stage->finder, slot, hash);
+        TRY_ALLOC(place = row_buffer_add(&stage->rows));
+        hash_index_set(&stage->hash_index, slot, hash);
     }
     words_copy(place, row, arity);
     place[arity] = row[arity] - RANK_STEP;
@@ -78,27 +79,27 @@ static Status admit_best(Stage *stage, const Word *row, uint64_t *slot, uint64_t
 static Status admit(void *context, Rows *derived) {
     Stage *stage = context;
     bool keeps_best = stage->table->spec->keeps_best;
-    TRY(work_spend(stage->work, derived->count));
-    TRY(finder_reserve(&stage->finder, derived->count));
+    TRY(exec_spend(stage->exec, derived->count));
+    TRY(hash_index_reserve(&stage->hash_index, derived->count));
     uint64_t hashes[LOOK_AHEAD_ROWS];
     for (size_t ahead = 0; ahead < derived->count + LOOK_AHEAD_ROWS; ahead++) {
         uint64_t *hash = &hashes[ahead % LOOK_AHEAD_ROWS];
         if (ahead >= LOOK_AHEAD_ROWS) {
             const Word *row = rows_at(derived, ahead - LOOK_AHEAD_ROWS);
-            uint64_t *slot = finder_slot(&stage->finder, row, *hash);
+            uint64_t *slot = hash_index_slot(&stage->hash_index, row, *hash);
             if (keeps_best) {
                 TRY(admit_best(stage, row, slot, *hash));
             } else if (*slot == 0) {
-                Word *added = pile_add(&stage->rows);
+                Word *added = row_buffer_add(&stage->rows);
                 TRY_ALLOC(added);
                 words_copy(added, row, stage->rows.width);
-                finder_set(&stage->finder, slot, *hash);
+                hash_index_set(&stage->hash_index, slot, *hash);
             }
         }
         if (ahead >= derived->count) continue;
         if (keeps_best) swap_best(stage->table, rows_at(derived, ahead));
-        *hash = finder_hash(&stage->finder, rows_at(derived, ahead));
-        finder_prefetch(&stage->finder, *hash);
+        *hash = hash_index_hash(&stage->hash_index, rows_at(derived, ahead));
+        hash_index_prefetch(&stage->hash_index, *hash);
     }
     derived->count = 0;
     return ENTAIL_OK;
@@ -109,11 +110,11 @@ static Status extend_frontier(Staging *staging, Rule *rule, size_t goal) {
     const Stage *from = &staging->stages[input->member];
     if (from->frontier_start == from->frontier_end) return ENTAIL_OK;
     Join join;
-    TRY(join_begin(&join, rule, (int)goal, staging->work, &staging->stages[rule->head->member].derived));
+    TRY(join_begin(&join, rule, (int)goal, staging->exec, &staging->stages[rule->head->member].derived));
     bool foresees = (size_t)1 << from->rows.shift >= FORESEEN_ROWS &&
                     (!input->spec->keeps_best || best_is_last(input->spec));
     for (size_t i = from->frontier_start; i < from->frontier_end; i++) {
-        const Word *row = pile_at(&from->rows, i);
+        const Word *row = row_buffer_at(&from->rows, i);
         if (foresees && i % FORESEEN_ROWS == 0 && from->frontier_end - i >= FORESEEN_ROWS)
             join_foresee(&join, row, from->rows.width, FORESEEN_ROWS);
         if (!input->spec->keeps_best) {
@@ -131,7 +132,7 @@ static Status extend_frontier(Staging *staging, Rule *rule, size_t goal) {
 
 static Status run_rounds(Staging *staging) {
     const Stratum *stratum = staging->stratum;
-    Work *work = staging->work;
+    Execution *exec = staging->exec;
     for (uint64_t round = 0;; round++) {
         bool grew = false;
         for (Stage *stage = staging->stages; stage < staging->stages + stratum->spec.count; stage++) {
@@ -141,8 +142,8 @@ static Status run_rounds(Staging *staging) {
             grew |= stage->frontier_start < stage->frontier_end;
         }
         if (!grew) return ENTAIL_OK;
-        if (work->max_rounds != 0 && round >= work->max_rounds) return ENTAIL_VALIDATION;
-        TRY(work_spend(work, stratum->rule_count));
+        if (exec->max_rounds != 0 && round >= exec->max_rounds) return ENTAIL_VALIDATION;
+        TRY(exec_spend(exec, stratum->rule_count));
         for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule_recurses_at(rule, goal)) TRY(extend_frontier(staging, rule, goal));
@@ -152,24 +153,26 @@ static Status run_rounds(Staging *staging) {
 /* Keeps the best rows and, if ranks count, the beaten ones that they follow from. A parent lies before its
  * children. Each that stays then ends in its rank. */
 static void drop_beaten(Stage *stage) {
-    Pile *rows = &stage->rows;
+    RowBuffer *rows = &stage->rows;
     uint32_t arity = stage->table->arity;
     for (size_t i = rows->count; i-- > stage->part_start;) {
-        Word *mark = &pile_at(rows, i)[arity];
+        Word *mark = &row_buffer_at(rows, i)[arity];
         if ((*mark & BEATEN) == 0) *mark |= NEEDED;
         if (stage->table->circuit->ranked && (*mark & NEEDED) != 0 && (*mark & PARENT_MASK) != 0)
-            pile_at(rows, (*mark & PARENT_MASK) - 1)[arity] |= NEEDED;
+            row_buffer_at(rows, (*mark & PARENT_MASK) - 1)[arity] |= NEEDED;
     }
     for (size_t i = stage->part_start; i < rows->count; i++) {
-        Word *mark = &pile_at(rows, i)[arity];
+        Word *mark = &row_buffer_at(rows, i)[arity];
         Word parent = *mark & PARENT_MASK;
-        *mark = (*mark & NEEDED) == 0 ? 0 : RANK_STEP + (parent == 0 ? 0 : pile_at(rows, parent - 1)[arity]);
+        *mark = (*mark & NEEDED) == 0
+                    ? 0
+                    : RANK_STEP + (parent == 0 ? 0 : row_buffer_at(rows, parent - 1)[arity]);
     }
     size_t kept = stage->part_start;
     for (size_t i = stage->part_start; i < rows->count; i++) {
-        if (pile_at(rows, i)[arity] == 0) continue;
-        words_copy(pile_at(rows, kept), pile_at(rows, i), rows->width);
-        swap_best(stage->table, pile_at(rows, kept++));
+        if (row_buffer_at(rows, i)[arity] == 0) continue;
+        words_copy(row_buffer_at(rows, kept), row_buffer_at(rows, i), rows->width);
+        swap_best(stage->table, row_buffer_at(rows, kept++));
     }
     rows->count = kept;
 }
@@ -188,15 +191,15 @@ static Status run_seeded_part(Staging *staging) {
         swap_words(rows_at(&staging->part, i), 0, staging->pivot);
     TRY(admit(stage, &staging->part));
     TRY(run_part(staging));
-    staging->seeds_per_part = stage->finder.count < LARGE_PART_ROWS ? SEEDS_PER_PART : 1;
-    finder_clear(&stage->finder);
+    staging->seeds_per_part = stage->hash_index.count < LARGE_PART_ROWS ? SEEDS_PER_PART : 1;
+    hash_index_clear(&stage->hash_index);
     return ENTAIL_OK;
 }
 
-static Status pile_seeds(void *context, Rows *derived) {
+static Status buffer_seeds(void *context, Rows *derived) {
     Staging *staging = context;
     for (size_t i = 0; i < derived->count; i++) swap_words(rows_at(derived, i), 0, staging->pivot);
-    TRY(pile_add_all(&staging->seeds, derived));
+    TRY(row_buffer_add_all(&staging->seeds, derived));
     derived->count = 0;
     return ENTAIL_OK;
 }
@@ -214,26 +217,26 @@ static Status take_seeds(void *context, Rows *piece) {
 }
 
 static Status pace_seeds(void *context, size_t rows) {
-    return work_spend_on_moves(((Staging *)context)->work, rows);
+    return exec_spend_on_moves(((Staging *)context)->exec, rows);
 }
 
 static Status derive_seeds(Staging *staging, Batch *all) {
     for (Rule *rule = staging->stratum->rules; rule < staging->stratum->rules + staging->stratum->rule_count;
          rule++)
         if (!rule_recurses(rule))
-            TRY(derive_all(rule, staging->work,
+            TRY(derive_all(rule, staging->exec,
                            all != NULL ? all : &staging->stages[rule->head->member].derived));
     return ENTAIL_OK;
 }
 
 static Status run_by_pivot(Staging *staging) {
-    Batch seeds = batch_make(staging->work->scratch, staging->stages->table->arity, true);
-    batch_sift_by(&seeds, pile_seeds, staging, DERIVED_PIECE_ROWS);
+    Batch seeds = batch_make(staging->exec->scratch, staging->stages->table->arity, true);
+    batch_sift_by(&seeds, buffer_seeds, staging, DERIVED_PIECE_ROWS);
     Status status = derive_seeds(staging, &seeds);
-    if (status == ENTAIL_OK) status = pile_seeds(staging, &seeds.rows);
+    if (status == ENTAIL_OK) status = buffer_seeds(staging, &seeds.rows);
     batch_free(&seeds);
     TRY(status);
-    TRY(pile_drain_sorted(&staging->seeds, &(Drain){1, take_seeds, pace_seeds, staging}));
+    TRY(row_buffer_drain_sorted(&staging->seeds, &(Drain){1, take_seeds, pace_seeds, staging}));
     return run_seeded_part(staging);
 }
 
@@ -263,12 +266,12 @@ static Status evaluate(Staging *staging) {
         TRY(run_part(staging));
     }
     for (Stage *stage = staging->stages; stage < staging->stages + staging->stratum->spec.count; stage++) {
-        finder_free(&stage->finder);
+        hash_index_free(&stage->hash_index);
         for (size_t i = 0; stage->table->spec->keeps_best && i < stage->rows.count; i++) {
-            TRY(work_spend(staging->work, 1));
-            TRY(best_track(stage->table, pile_at(&stage->rows, i), true));
+            TRY(exec_spend(staging->exec, 1));
+            TRY(best_track(stage->table, row_buffer_at(&stage->rows, i), true));
         }
-        TRY(table_fill(stage->table, &stage->rows, staging->work));
+        TRY(table_fill(stage->table, &stage->rows, staging->exec));
     }
     return ENTAIL_OK;
 }
@@ -282,15 +285,15 @@ bool can_be_staged(const Stratum *stratum) {
     return true;
 }
 
-Status evaluate_staged(Stratum *stratum, Work *work) {
-    Memory *memory = work->scratch;
+Status evaluate_staged(Stratum *stratum, Execution *exec) {
+    Memory *memory = exec->scratch;
     size_t size = stratum->spec.count * sizeof(Stage);
     size_t seed_width = stratum->tables[0]->arity + 1U;
     Staging staging = {stratum,
-                       work,
+                       exec,
                        memory_alloc(memory, size),
                        rows_make(memory, seed_width),
-                       pile_make(memory, seed_width),
+                       row_buffer_make(memory, seed_width),
                        find_pivot(stratum),
                        1};
     TRY_ALLOC(staging.stages);
@@ -298,20 +301,20 @@ Status evaluate_staged(Stratum *stratum, Work *work) {
         Table *table = stratum->tables[i];
         Stage *stage = &staging.stages[i];
         bool keeps_best = table->spec->keeps_best;
-        *stage =
-            (Stage){table, work, pile_make(memory, table->arity + (keeps_best || table->circuit->ranked)),
-                    finder_make(&stage->rows, table->arity - keeps_best, table->circuit->store->key_seed),
-                    .derived = batch_make(memory, table->arity, true)};
+        *stage = (Stage){
+            table, exec, row_buffer_make(memory, table->arity + (keeps_best || table->circuit->ranked)),
+            hash_index_make(&stage->rows, table->arity - keeps_best, table->circuit->store->key_seed),
+            .derived = batch_make(memory, table->arity, true)};
         batch_sift_by(&stage->derived, admit, stage, DERIVED_PIECE_ROWS);
     }
     Status status = evaluate(&staging);
     for (Stage *stage = staging.stages; stage < staging.stages + stratum->spec.count; stage++) {
-        finder_free(&stage->finder);
-        pile_free(&stage->rows);
+        hash_index_free(&stage->hash_index);
+        row_buffer_free(&stage->rows);
         batch_free(&stage->derived);
     }
     rows_free(&staging.part);
-    pile_free(&staging.seeds);
+    row_buffer_free(&staging.seeds);
     memory_free(memory, staging.stages, size);
     return status;
 }

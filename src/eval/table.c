@@ -231,12 +231,12 @@ Status table_erase(Table *table, const Word *row) {
 }
 
 /* Makes the same change to the other indexes, each in its own order. */
-static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Work *work) {
+static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Execution *exec) {
     Edit *edit = &table->circuit->edit;
     Status status = ENTAIL_OK;
     for (Index *index = table->primary.next; status == ENTAIL_OK && index != NULL && rows->count > 0;
          index = index->next) {
-        Rows reordered = rows_make(work->scratch, index->now.layout.width);
+        Rows reordered = rows_make(exec->scratch, index->now.layout.width);
         TRY_ALLOC(rows_reserve(&reordered, rows->count));
         for (size_t i = 0; i < rows->count; i++)
             reorder(table, index, rows_at(rows, i), rows_add(&reordered));
@@ -250,17 +250,17 @@ static Status change_other_indexes(Table *table, const Rows *rows, bool insert, 
     return status;
 }
 
-Status table_merge(Table *table, Rows *rows, Work *work) {
+Status table_merge(Table *table, Rows *rows, Execution *exec) {
     table->circuit->edits++;
-    TRY(work_spend(work, rows->count));
+    TRY(exec_spend(exec, rows->count));
     TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
-    return change_other_indexes(table, rows, true, work);
+    return change_other_indexes(table, rows, true, exec);
 }
 
-Status table_erase_all(Table *table, const Rows *rows, Work *work) {
+Status table_erase_all(Table *table, const Rows *rows, Execution *exec) {
     table->circuit->edits++;
     TRY(tree_erase_all(&table->circuit->edit, &table->primary.now, rows->words, rows->width, rows->count));
-    return change_other_indexes(table, rows, false, work);
+    return change_other_indexes(table, rows, false, exec);
 }
 
 Index *table_index(const Table *table, Order order) {
@@ -300,62 +300,62 @@ void table_drop_index(Table *table, Index *index) {
 typedef struct {
     Table *table;
     Tree *tree;
-    Work *work;
+    Execution *exec;
 } Filling;
 
 static Status append_piece(void *context, Rows *piece) {
     Filling *filling = context;
-    TRY(work_spend(filling->work, piece->count));
+    TRY(exec_spend(filling->exec, piece->count));
     return tree_merge(&filling->table->circuit->edit, filling->tree, piece->words, piece->width,
                       &piece->count);
 }
 
 static Status pace_filling(void *context, size_t rows) {
-    return work_spend_on_moves(((Filling *)context)->work, rows);
+    return exec_spend_on_moves(((Filling *)context)->exec, rows);
 }
 
-static Status fill_tree(Table *table, Tree *tree, Pile *rows, Work *work) {
-    return pile_drain_sorted(
-        rows, &(Drain){table->arity, append_piece, pace_filling, &(Filling){table, tree, work}});
+static Status fill_tree(Table *table, Tree *tree, RowBuffer *rows, Execution *exec) {
+    return row_buffer_drain_sorted(
+        rows, &(Drain){table->arity, append_piece, pace_filling, &(Filling){table, tree, exec}});
 }
 
-static Status pile_reordered(const Table *table, const Index *index, const Tree *from, Pile *rows,
-                             Work *work) {
+static Status buffer_reordered(const Table *table, const Index *index, const Tree *from, RowBuffer *rows,
+                               Execution *exec) {
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, from); row != NULL; row = cursor_next(&cursor)) {
-        Word *reordered = pile_add(rows);
+        Word *reordered = row_buffer_add(rows);
         TRY_ALLOC(reordered);
         reorder(table, index, row, reordered);
-        if (cursor.positions[0] == 0) TRY(work_spend_on_moves(work, cursor.nodes[0]->count));
+        if (cursor.positions[0] == 0) TRY(exec_spend_on_moves(exec, cursor.nodes[0]->count));
     }
     return ENTAIL_OK;
 }
 
-static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Work *work) {
-    TRY(work_check_room(work, from->count));
-    Pile rows = pile_make(work->scratch, to->layout.width);
-    Status status = pile_reordered(table, index, from, &rows, work);
-    if (status == ENTAIL_OK) status = fill_tree(table, to, &rows, work);
-    pile_free(&rows);
+static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Execution *exec) {
+    TRY(exec_check_room(exec, from->count));
+    RowBuffer rows = row_buffer_make(exec->scratch, to->layout.width);
+    Status status = buffer_reordered(table, index, from, &rows, exec);
+    if (status == ENTAIL_OK) status = fill_tree(table, to, &rows, exec);
+    row_buffer_free(&rows);
     return status;
 }
 
-Status table_fill(Table *table, Pile *rows, Work *work) {
-    TRY(fill_tree(table, &table->primary.now, rows, work));
+Status table_fill(Table *table, RowBuffer *rows, Execution *exec) {
+    TRY(fill_tree(table, &table->primary.now, rows, exec));
     for (Index *index = table->primary.next; index != NULL; index = index->next)
-        TRY(fill_index(table, index, &table->primary.now, &index->now, work));
+        TRY(fill_index(table, index, &table->primary.now, &index->now, exec));
     return ENTAIL_OK;
 }
 
-Status table_build_index(Table *table, Order order, Work *work, Index **out) {
+Status table_build_index(Table *table, Order order, Execution *exec, Index **out) {
     Index *index = NULL;
     TRY(table_add_index(table, order, &index));
-    Status status = fill_index(table, index, &table->primary.now, &index->now, work);
+    Status status = fill_index(table, index, &table->primary.now, &index->now, exec);
     index->old_is_apart = table->touched;
     if (!table->touched)
         index->old = index->now;
     else if (status == ENTAIL_OK)
-        status = fill_index(table, index, &table->primary.old, &index->old, work);
+        status = fill_index(table, index, &table->primary.old, &index->old, exec);
     if (status == ENTAIL_OK)
         *out = index;
     else

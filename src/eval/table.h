@@ -2,7 +2,7 @@
 #pragma once
 
 #include "eval/circuit.h"
-#include "store/pile.h"
+#include "store/row_buffer.h"
 
 /* table.c */
 
@@ -39,24 +39,24 @@ MUST_USE Status table_find_changes(Table *table);
 /* Applies `delta` to the indexes that the table owns, other than its first. */
 MUST_USE Status table_spread_changes(Table *table);
 /* In every index. The rows are sorted and end in a rank; only those that were new are left in `rows`. */
-MUST_USE Status table_merge(Table *table, Rows *rows, Work *work);
-MUST_USE Status table_erase_all(Table *table, const Rows *rows, Work *work);
-/* For a table that is empty. The rows are distinct, and the pile is left empty. */
-MUST_USE Status table_fill(Table *table, Pile *rows, Work *work);
+MUST_USE Status table_merge(Table *table, Rows *rows, Execution *exec);
+MUST_USE Status table_erase_all(Table *table, const Rows *rows, Execution *exec);
+/* For a table that is empty. The rows are distinct, and the row buffer is left empty. */
+MUST_USE Status table_fill(Table *table, RowBuffer *rows, Execution *exec);
 MUST_USE Status table_insert(Table *table, const Word *row);
 MUST_USE Status table_erase(Table *table, const Word *row);
 
 Index *table_index(const Table *table, Order order);
 /* An index with empty trees. */
 MUST_USE Status table_add_index(Table *table, Order order, Index **out);
-MUST_USE Status table_build_index(Table *table, Order order, Work *work, Index **out);
+MUST_USE Status table_build_index(Table *table, Order order, Execution *exec, Index **out);
 void table_drop_index(Table *table, Index *index);
 
 /* estimate.c */
 
 /* About how many rows agree with a typical row on the known columns. It reads no index but the first, so that
  * making one never changes a plan. */
-MUST_USE Status table_rows_per_key(Table *table, const bool *known, Work *work, double *rows);
+MUST_USE Status table_rows_per_key(Table *table, const bool *known, Execution *exec, double *rows);
 
 /* export.c */
 
@@ -70,7 +70,7 @@ static inline bool slot_is_state(uint64_t slot) { return slot != 0 && (slot & 0x
 /* circuit.c */
 
 /* Makes the stratum, and takes one hold on its first table. */
-MUST_USE Status stratum_link(Circuit *circuit, Blueprint *blueprint, StratumSpec spec, Stratum **out);
+MUST_USE Status stratum_link(Circuit *circuit, LogicalPlan *logical, StratumSpec spec, Stratum **out);
 void stratum_enqueue(Circuit *circuit, Stratum *stratum);
 /* The queued stratum of the lowest sequence, or NULL. */
 Stratum *stratum_dequeue(Circuit *circuit);

@@ -15,13 +15,14 @@ bool tally_suits(const Table *table) {
 
 void tally_init(Tally *tally, const Table *table, Memory *memory) {
     tally->spec = table->spec;
-    tally->groups = pile_make(memory, tally_place(table->spec, table->arity));
-    tally->finder = finder_make(&tally->groups, table->spec->group_width, table->circuit->store->key_seed);
+    tally->groups = row_buffer_make(memory, tally_place(table->spec, table->arity));
+    tally->hash_index =
+        hash_index_make(&tally->groups, table->spec->group_width, table->circuit->store->key_seed);
 }
 
 void tally_free(Tally *tally) {
-    finder_free(&tally->finder);
-    pile_free(&tally->groups);
+    hash_index_free(&tally->hash_index);
+    row_buffer_free(&tally->groups);
 }
 
 /* The outputs that have words of their own, in order. */
@@ -34,19 +35,19 @@ typedef struct {
 
 static Status find_group(Tally *tally, const Columns *columns, const Word *change, Word **group) {
     size_t width = tally->spec->group_width;
-    uint64_t hash = finder_hash(&tally->finder, change);
-    uint64_t *slot = finder_slot(&tally->finder, change, hash);
+    uint64_t hash = hash_index_hash(&tally->hash_index, change);
+    uint64_t *slot = hash_index_slot(&tally->hash_index, change, hash);
     if (*slot != 0) {
-        *group = pile_at(&tally->groups, slot_row(*slot));
+        *group = row_buffer_at(&tally->groups, slot_row(*slot));
         return ENTAIL_OK;
     }
-    TRY_ALLOC(*group = pile_add(&tally->groups));
-    finder_set(&tally->finder, slot, hash);
+    TRY_ALLOC(*group = row_buffer_add(&tally->groups));
+    hash_index_set(&tally->hash_index, slot, hash);
     words_copy(*group, change, width);
     memset(*group + width, 0, (tally->groups.width - width) * sizeof(Word));
     for (size_t i = 0; i < columns->count; i++)
         if (!output_sums(columns->items[i])) (*group)[width + 1 + i * TALLY_WORDS_PER_COLUMN] = VALUE_NULL;
-    return finder_reserve(&tally->finder, 1);
+    return hash_index_reserve(&tally->hash_index, 1);
 }
 
 static void add_value(const Output *output, Value value, int64_t weight, Word *words) {
@@ -78,7 +79,7 @@ Status tally_absorb(Tally *tally, Rows *changes) {
         if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
             columns.items[columns.count++] = output;
     }
-    TRY(finder_reserve(&tally->finder, 1));
+    TRY(hash_index_reserve(&tally->hash_index, 1));
     size_t width = spec->group_width;
     size_t left = 0;
     Word *group = NULL;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "eval/circuit.h"
-#include "store/finder.h"
+#include "store/hash_index.h"
 
 /* A tally's row is the group, its number of solutions, and then for each output column two words: a 128-bit
  * sum, or the best value so far and nothing. */
@@ -12,8 +12,8 @@ enum { TALLY_WORDS_PER_COLUMN = 2 };
 
 typedef struct {
     const TableSpec *spec;
-    Pile groups;
-    Finder finder;
+    RowBuffer groups;
+    HashIndex hash_index;
 } Tally;
 
 bool tally_suits(const Table *table);

@@ -36,7 +36,7 @@ static bool has_failed(const void *context, const Stratum *stratum) {
 
 static bool must_move(const void *context, const Stratum *stratum) {
     const Circuit *to = context;
-    if (to->kind == CIRCUIT_CHASER && stratum->failure == ENTAIL_OK) return false;
+    if (to->kind == CIRCUIT_CATCH_UP && stratum->failure == ENTAIL_OK) return false;
     return map_get(&to->tables, key_bytes(&stratum->tables[0]->key)) == NULL;
 }
 
@@ -119,7 +119,7 @@ static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
 }
 
 static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
-    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CHASER && donor->last_step > step))
+    if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CATCH_UP && donor->last_step > step))
         return false;
     for (const Rule *rule = heir->rules; rule < heir->rules + heir->rule_count; rule++) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
@@ -169,7 +169,7 @@ Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_roo
         if (!LIST_PUSH(to->memory, pairs, (Pair){donor, NULL})) status = ENTAIL_NO_MEMORY;
     if (pairs.count > 1) qsort(pairs.items, pairs.count, sizeof(Pair), by_sequence);
     for (Pair *pair = pairs.items; status == ENTAIL_OK && pair < pairs.items + pairs.count; pair++)
-        status = stratum_link(to, pair->donor->blueprint, pair->donor->spec, &pair->heir);
+        status = stratum_link(to, pair->donor->logical, pair->donor->spec, &pair->heir);
     if (status == ENTAIL_OK) {
         *new_root = map_get(&to->tables, key_bytes(&root->key));
         (*new_root)->holds++;

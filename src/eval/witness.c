@@ -38,7 +38,7 @@ typedef struct Witness {
 typedef struct {
     const Witness *witness;
     const Clause *written;
-    Work *work;
+    Execution *exec;
     uint64_t rank_limit;
     bool wants_all, done;
     SolutionFn *visit;
@@ -52,7 +52,7 @@ static uint64_t input_size(void *context, uint32_t goal) {
 static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
     const Witness *witness = context;
     Table *table = witness->inputs[goal];
-    TRY(table_rows_per_key(table, known, witness->evidence->solver->work, rows));
+    TRY(table_rows_per_key(table, known, witness->evidence->solver->exec, rows));
     if (table->arity > 0 && !known[0]) *rows += (double)table->primary.now.count / SAMPLE_RESOLUTION;
     return ENTAIL_OK;
 }
@@ -80,7 +80,7 @@ static Status prepare_reading(Witness *witness, const Step *step, Reading *readi
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = witness->inputs[step->goal_index];
     Index *index = table_index(table, step->order);
-    if (index == NULL) TRY(table_build_index(table, step->order, witness->evidence->solver->work, &index));
+    if (index == NULL) TRY(table_build_index(table, step->order, witness->evidence->solver->exec, &index));
     *reading = (Reading){table,
                          index,
                          input_recurses(witness, step->goal_index),
@@ -97,7 +97,7 @@ static Status plan_witness(Witness *witness) {
     PlanOptions options = {
         .start = START_HEAD,
         .free_column = UINT32_MAX,
-        .counts = blueprint_table(witness->evidence->blueprint, witness->head)->aggregating,
+        .counts = logical_table(witness->evidence->logical, witness->head)->aggregating,
         .once = witness->runs == 0,
         .size = input_size,
         .rows_per_key = input_rows_per_key,
@@ -115,7 +115,7 @@ static Status plan_witness(Witness *witness) {
 
 static Status make_witness(Evidence *evidence, uint32_t head, const Clause *clause, Witness **out) {
     Arena *arena = &evidence->arena;
-    const TableSpec *spec = blueprint_table(evidence->blueprint, head);
+    const TableSpec *spec = logical_table(evidence->logical, head);
     Witness *witness = ARENA_NEW(arena, Witness);
     TRY_ALLOC(witness);
     *witness = (Witness){.evidence = evidence,
@@ -153,9 +153,9 @@ static Status begin_scan(Walk *walk, const Step *step, const Reading *reading, S
                    .key = reading->key,
                    .length = step->probe_count};
     for (size_t i = 0; i < step->probe_count; i++)
-        TRY(probe_ranges(walk->work, &step->probes[i], walk->witness->variables, &reading->ranges[i]));
+        TRY(probe_ranges(walk->exec, &step->probes[i], walk->witness->variables, &reading->ranges[i]));
     *row = scan->tree->root != NULL ? scan_first(scan) : NULL;
-    return work_spend(walk->work, 1);
+    return exec_spend(walk->exec, 1);
 }
 
 /* Only a table's first index is sure to have ranks. */
@@ -172,7 +172,7 @@ static Status walk_rows(Walk *walk, size_t at) {
     const Word *row = NULL;
     TRY(begin_scan(walk, step, reading, &scan, &row));
     for (; row != NULL && !walk->done; row = scan_next(&scan)) {
-        TRY(work_spend(walk->work, 1));
+        TRY(exec_spend(walk->exec, 1));
         if (!takes_row(step->moves.items, step->moves.count, row, walk->witness->variables)) continue;
         if (reading->ranked && rank_of(step, reading, row) >= walk->rank_limit) continue;
         TRY(walk_from(walk, at + 1));
@@ -184,16 +184,16 @@ static Status walk_rows(Walk *walk, size_t at) {
 static Status walk_hits(Walk *walk, size_t at) {
     const Step *step = &walk->witness->plan.steps.items[at];
     const Expr *operands = step->goal.right.operands;
-    const Searcher *searcher = &walk->work->searcher;
+    const Searcher *searcher = &walk->exec->searcher;
     Hit *hits = walk->witness->readings[at].hits;
     size_t count = 0;
     if (searcher->run == NULL) return ENTAIL_UNSUPPORTED;
     Search search = {.index = operands[SEARCH_INDEX].constant,
                      .k = (uint32_t)value_small_int(operands[SEARCH_K].constant),
                      .ef = (uint32_t)value_small_int(operands[SEARCH_EF].constant)};
-    TRY(expr_value(walk->work, &operands[SEARCH_QUERY], walk->witness->variables, &search.query));
+    TRY(expr_value(walk->exec, &operands[SEARCH_QUERY], walk->witness->variables, &search.query));
     TRY(searcher->run(searcher->context, &search, hits, &count));
-    TRY(work_spend(walk->work, count));
+    TRY(exec_spend(walk->exec, count));
     for (size_t i = 0; i < count && !walk->done; i++)
         if (takes_row(step->moves.items, step->moves.count, (Word[]){hits[i].id, hits[i].distance},
                       walk->witness->variables))
@@ -206,7 +206,7 @@ static Status test_absence(Walk *walk, size_t at, bool *absent) {
     const Reading *reading = &walk->witness->readings[at];
     const Pattern *patterns = step->goal.patterns;
     for (uint32_t i = 0; i < step->goal.arity; i++)
-        TRY(expr_value(walk->work, &patterns[i].expr, walk->witness->variables, &reading->values[i]));
+        TRY(expr_value(walk->exec, &patterns[i].expr, walk->witness->variables, &reading->values[i]));
     Scan scan;
     const Word *row = NULL;
     TRY(begin_scan(walk, step, reading, &scan, &row));
@@ -215,7 +215,7 @@ static Status test_absence(Walk *walk, size_t at, bool *absent) {
         for (uint32_t i = 0; !*absent && i < step->goal.arity; i++)
             *absent =
                 !values_match(patterns[step->columns[i]].match, row[i], reading->values[step->columns[i]]);
-        TRY(work_spend(walk->work, 1));
+        TRY(exec_spend(walk->exec, 1));
     }
     return ENTAIL_OK;
 }
@@ -225,12 +225,12 @@ static Status test_step(Walk *walk, size_t at, bool *passed) {
     Value *variables = walk->witness->variables;
     if (step->kind == STEP_ABSENT) return test_absence(walk, at, passed);
     if (step->kind == STEP_ASSIGN)
-        return expr_value(walk->work, &step->goal.right, variables, &variables[step->goal.left.variable]);
+        return expr_value(walk->exec, &step->goal.right, variables, &variables[step->goal.left.variable]);
     ASSERT(step->kind == STEP_TEST); /* The other kinds are for changes and for demand. */
     Value left = 0;
     Value right = 0;
-    TRY(expr_value(walk->work, &step->goal.left, variables, &left));
-    TRY(expr_value(walk->work, &step->goal.right, variables, &right));
+    TRY(expr_value(walk->exec, &step->goal.left, variables, &left));
+    TRY(expr_value(walk->exec, &step->goal.right, variables, &right));
     *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
     return ENTAIL_OK;
 }
@@ -261,7 +261,7 @@ static Status walk_clause(Walk *walk, Witness *witness, const Value *row) {
 
 Status evidence_derive(Evidence *evidence, uint32_t index, const Value *row, SolutionFn *visit,
                        void *context) {
-    const TableSpec *spec = blueprint_table(evidence->blueprint, index);
+    const TableSpec *spec = logical_table(evidence->logical, index);
     Exhibit *exhibit = &evidence->exhibits[index];
     Table *table = NULL;
     TRY(evidence_table(evidence, index, &table));
@@ -271,7 +271,7 @@ Status evidence_derive(Evidence *evidence, uint32_t index, const Value *row, Sol
         TRY_ALLOC(exhibit->witnesses = ARENA_ARRAY(&evidence->arena, Witness *, spec->clauses.count));
 
     /* Where the payload is a count, no input is ranked. */
-    Walk walk = {.work = evidence->solver->work,
+    Walk walk = {.exec = evidence->solver->exec,
                  .rank_limit = table->primary.now.layout.width > table->arity ? held[table->arity] : 0,
                  .wants_all = spec->aggregating,
                  .visit = visit,

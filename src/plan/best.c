@@ -13,9 +13,9 @@ static bool find_best_column(const TableSpec *table, uint32_t *column) {
 }
 
 /* Where the clause only reads an aggregating clause's table, that table. */
-static TableSpec *aggregate_read_by(const Blueprint *blueprint, const Clause *clause) {
+static TableSpec *aggregate_read_by(const LogicalPlan *logical, const Clause *clause) {
     if (clause->goals.count != 1 || clause->goals.items[0].kind != GOAL_ATOM) return NULL;
-    TableSpec *table = blueprint_table(blueprint, clause->goals.items[0].table);
+    TableSpec *table = logical_table(logical, clause->goals.items[0].table);
     return table->aggregating && table->owner != clause->goals.items[0].table ? table : NULL;
 }
 
@@ -33,14 +33,14 @@ static Status inline_clauses_of(Arena *arena, const TableSpec *aggregate, TableS
     return ENTAIL_OK;
 }
 
-static Status inline_best_clauses(Blueprint *blueprint, const Clauses *clauses, TableSpec *inner,
+static Status inline_best_clauses(LogicalPlan *logical, const Clauses *clauses, TableSpec *inner,
                                   Error *err) {
     for (const Clause *clause = clauses->items; clause < clauses->items + clauses->count; clause++) {
-        const TableSpec *table = aggregate_read_by(blueprint, clause);
+        const TableSpec *table = aggregate_read_by(logical, clause);
         uint32_t column = 0;
         bool picks = table != NULL && find_best_column(table, &column);
         if (picks && column == inner->best_column && table->outputs[column].aggregate == inner->best_kind) {
-            TRY(inline_clauses_of(&blueprint->arena, table, inner));
+            TRY(inline_clauses_of(&logical->arena, table, inner));
             continue;
         }
         if (picks && table->recursive)
@@ -49,14 +49,14 @@ static Status inline_best_clauses(Blueprint *blueprint, const Clauses *clauses, 
                 "Conflicting aggregation: the recursive clauses of '%s' must all use the same one of "
                 "min and max, in the same column",
                 inner->name);
-        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, inner->clauses, *clause));
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, inner->clauses, *clause));
     }
     return ENTAIL_OK;
 }
 
-static void redirect_reads(Blueprint *blueprint, uint32_t stratum, uint32_t from, uint32_t to) {
-    for (size_t i = 0; i < blueprint->tables.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, i);
+static void redirect_reads(LogicalPlan *logical, uint32_t stratum, uint32_t from, uint32_t to) {
+    for (size_t i = 0; i < logical->tables.count; i++) {
+        const TableSpec *table = logical_table(logical, i);
         for (size_t j = 0; table->stratum == stratum && j < table->clauses.count; j++) {
             const Clause *clause = &table->clauses.items[j];
             for (Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
@@ -65,21 +65,21 @@ static void redirect_reads(Blueprint *blueprint, uint32_t stratum, uint32_t from
     }
 }
 
-static Status split_relation(Blueprint *blueprint, const TableSpec *aggregate, uint32_t column, Error *err) {
-    TableSpec *outer = blueprint_table(blueprint, aggregate->owner);
+static Status split_relation(LogicalPlan *logical, const TableSpec *aggregate, uint32_t column, Error *err) {
+    TableSpec *outer = logical_table(logical, aggregate->owner);
     uint32_t index = 0;
-    TRY(table_add(blueprint, TABLE_UNION, outer->name, outer->arity,
-                  key_with(blueprint->store, outer->label, column), &index));
-    TableSpec *inner = blueprint_table(blueprint, index);
+    TRY(table_add(logical, TABLE_UNION, outer->name, outer->arity,
+                  key_with(logical->store, outer->label, column), &index));
+    TableSpec *inner = logical_table(logical, index);
     inner->stratum = outer->stratum;
     inner->keeps_best = true;
     inner->best_column = column;
     inner->best_kind = aggregate->outputs[column].aggregate;
-    TRY(inline_best_clauses(blueprint, &outer->clauses, inner, err));
-    redirect_reads(blueprint, outer->stratum, aggregate->owner, index);
+    TRY(inline_best_clauses(logical, &outer->clauses, inner, err));
+    redirect_reads(logical, outer->stratum, aggregate->owner, index);
 
     Clause clause;
-    TRY(clause_of_table(&blueprint->arena, index, outer->arity, &clause));
+    TRY(clause_of_table(&logical->arena, index, outer->arity, &clause));
     for (uint32_t i = 0; i < outer->arity; i++) clause.head.items[aggregate->outputs[i].input] = (Variable)i;
     outer->kind = TABLE_AGGREGATE;
     outer->aggregating = true;
@@ -88,69 +88,69 @@ static Status split_relation(Blueprint *blueprint, const TableSpec *aggregate, u
     outer->outputs = aggregate->outputs;
     outer->group_width = aggregate->group_width;
     outer->clauses = (Clauses){0};
-    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, outer->clauses, clause));
+    TRY_ALLOC(ARENA_PUSH(&logical->arena, outer->clauses, clause));
     return ENTAIL_OK;
 }
 
 /* Another relation of the cycle would show what it derived from beaten rows. So a copy takes its place there,
  * and the relation itself moves above the cycle, where it reads only the best. */
-static Status leave_copy_in_cycle(Blueprint *blueprint, uint32_t index) {
-    TableSpec *table = blueprint_table(blueprint, index);
+static Status leave_copy_in_cycle(LogicalPlan *logical, uint32_t index) {
+    TableSpec *table = logical_table(logical, index);
     uint32_t copy_index = 0;
-    TRY(table_add(blueprint, TABLE_UNION, table->name, table->arity,
-                  key_with(blueprint->store, table->label, UINT64_MAX), &copy_index));
-    TableSpec *copy = blueprint_table(blueprint, copy_index);
+    TRY(table_add(logical, TABLE_UNION, table->name, table->arity,
+                  key_with(logical->store, table->label, UINT64_MAX), &copy_index));
+    TableSpec *copy = logical_table(logical, copy_index);
     copy->stratum = table->stratum;
     for (size_t i = 0; i < table->clauses.count; i++) {
         Clause clause;
-        TRY(clause_copy(&blueprint->arena, &table->clauses.items[i], &clause));
-        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, copy->clauses, clause));
+        TRY(clause_copy(&logical->arena, &table->clauses.items[i], &clause));
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, copy->clauses, clause));
     }
     table->stratum = UINT32_MAX;
     return ENTAIL_OK;
 }
 
-static bool has_best_clause(const Blueprint *blueprint, const TableSpec *relation) {
+static bool has_best_clause(const LogicalPlan *logical, const TableSpec *relation) {
     uint32_t column = 0;
     for (size_t i = 0; i < relation->clauses.count; i++) {
-        const TableSpec *table = aggregate_read_by(blueprint, &relation->clauses.items[i]);
+        const TableSpec *table = aggregate_read_by(logical, &relation->clauses.items[i]);
         if (table != NULL && table->recursive && find_best_column(table, &column)) return true;
     }
     return false;
 }
 
-static Status keep_best_in_stratum(Blueprint *blueprint, const uint32_t *members, uint32_t count,
+static Status keep_best_in_stratum(LogicalPlan *logical, const uint32_t *members, uint32_t count,
                                    bool *changed, Error *err) {
     bool keeps_best = false;
     for (uint32_t i = 0; i < count; i++)
-        keeps_best |= has_best_clause(blueprint, blueprint_table(blueprint, members[i]));
+        keeps_best |= has_best_clause(logical, logical_table(logical, members[i]));
     if (!keeps_best) return ENTAIL_OK;
     *changed = true;
-    uint32_t stratum = blueprint_table(blueprint, members[0])->stratum;
-    uint32_t copy = (uint32_t)blueprint->tables.count;
+    uint32_t stratum = logical_table(logical, members[0])->stratum;
+    uint32_t copy = (uint32_t)logical->tables.count;
     for (uint32_t i = 0; i < count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, members[i]);
-        if (!table->aggregating && !has_best_clause(blueprint, table))
-            TRY(leave_copy_in_cycle(blueprint, members[i]));
+        const TableSpec *table = logical_table(logical, members[i]);
+        if (!table->aggregating && !has_best_clause(logical, table))
+            TRY(leave_copy_in_cycle(logical, members[i]));
     }
     for (uint32_t i = 0; i < count; i++)
-        if (blueprint_table(blueprint, members[i])->stratum != stratum)
-            redirect_reads(blueprint, stratum, members[i], copy++);
+        if (logical_table(logical, members[i])->stratum != stratum)
+            redirect_reads(logical, stratum, members[i], copy++);
     for (uint32_t i = 0; i < count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, members[i]);
+        const TableSpec *table = logical_table(logical, members[i]);
         uint32_t column = 0;
         if (!table->recursive || !find_best_column(table, &column)) continue;
-        if (blueprint_table(blueprint, table->owner)->aggregating) continue; /* Split already. */
-        TRY(split_relation(blueprint, table, column, err));
+        if (logical_table(logical, table->owner)->aggregating) continue; /* Split already. */
+        TRY(split_relation(logical, table, column, err));
     }
     return ENTAIL_OK;
 }
 
-Status keep_best_in_cycles(Blueprint *blueprint, bool *changed, Error *err) {
-    for (const StratumSpec *stratum = blueprint->strata.items;
-         stratum < blueprint->strata.items + blueprint->strata.count; stratum++)
+Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err) {
+    for (const StratumSpec *stratum = logical->strata.items;
+         stratum < logical->strata.items + logical->strata.count; stratum++)
         if (stratum->count > 1)
-            TRY(keep_best_in_stratum(blueprint, blueprint->order.items + stratum->first, stratum->count,
-                                     changed, err));
+            TRY(keep_best_in_stratum(logical, logical->order.items + stratum->first, stratum->count, changed,
+                                     err));
     return ENTAIL_OK;
 }

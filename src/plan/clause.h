@@ -66,7 +66,7 @@ enum { SEARCH_INDEX, SEARCH_QUERY, SEARCH_K, SEARCH_EF, SEARCH_OPERANDS };
 
 typedef struct {
     GoalKind kind;
-    uint32_t table; /* Into Blueprint.tables. */
+    uint32_t table; /* Into Logical plan.tables. */
     uint32_t arity;
     Variable *arguments;
     Pattern *patterns;
@@ -84,7 +84,7 @@ typedef struct {
     LIST(Variable) head;
     uint32_t variable_count;
 
-    /* Only in a proof's blueprint, and NULL for a clause that just passes on the rows of another table. */
+    /* Only in a proof's logical plan, and NULL for a clause that just passes on the rows of another table. */
     const Statement *rule;
     const Variable *written; /* What each of the rule's variables became. */
 } Clause;

@@ -56,11 +56,10 @@ ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, si
     return CLOSURE_STEP;
 }
 
-bool closure_can_be_walked(const Blueprint *blueprint, uint32_t table, const Clauses *clauses,
+bool closure_can_be_walked(const LogicalPlan *logical, uint32_t table, const Clauses *clauses,
                            Columns bound) {
-    const TableSpec *spec = blueprint_table(blueprint, table);
-    if (!spec->recursive || spec->keeps_best || blueprint->strata.items[spec->stratum].count != 1)
-        return false;
+    const TableSpec *spec = logical_table(logical, table);
+    if (!spec->recursive || spec->keeps_best || logical->strata.items[spec->stratum].count != 1) return false;
     /* With nothing free, plain demand shares its work between the demanded values, and a walk would not. */
     if ((uint32_t)__builtin_popcountll(bound) == spec->arity) return false;
     for (size_t i = 0; i < clauses->count; i++) {

@@ -6,7 +6,7 @@
  * those. */
 #pragma once
 
-#include "plan/blueprint.h"
+#include "plan/logical_plan.h"
 
 /* A set of columns among the first 64. */
 typedef uint64_t Columns;
@@ -23,4 +23,4 @@ typedef enum {
 } ClosureRole;
 
 ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal);
-bool closure_can_be_walked(const Blueprint *blueprint, uint32_t table, const Clauses *clauses, Columns bound);
+bool closure_can_be_walked(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound);

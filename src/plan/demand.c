@@ -22,7 +22,7 @@ typedef struct {
 } Slice;
 
 typedef struct {
-    Blueprint *blueprint;
+    LogicalPlan *logical;
     Arena *arena;
     bool through_strata;
     size_t original_count;
@@ -52,23 +52,21 @@ static Status need_whole(Demand *demand, uint32_t index) {
     return ENTAIL_OK;
 }
 
-static bool keeps_rules_whole(const Blueprint *blueprint) {
-    return blueprint->watched && !blueprint->slices_all;
-}
+static bool keeps_rules_whole(const LogicalPlan *logical) { return logical->watched && !logical->slices_all; }
 
 static bool is_own_recursion(const Flow *flow, const Goal *goal) {
-    return flow->in_whole && blueprint_table(flow->demand->blueprint, goal->table)->stratum == flow->scope;
+    return flow->in_whole && logical_table(flow->demand->logical, goal->table)->stratum == flow->scope;
 }
 
 /* The columns by which this goal's table could be sliced. */
 static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     const Demand *demand = flow->demand;
-    const TableSpec *table = blueprint_table(demand->blueprint, goal->table);
+    const TableSpec *table = logical_table(demand->logical, goal->table);
     if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm || table->whole)
         return 0;
     if (is_own_recursion(flow, goal)) return 0;
     /* Views share what does not recurse, and keep it whole. */
-    if (!table->above_recursion && (keeps_rules_whole(demand->blueprint) || !flow->rooted)) return 0;
+    if (!table->above_recursion && (keeps_rules_whole(demand->logical) || !flow->rooted)) return 0;
     if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
     if (goal->kind == GOAL_NEGATION && !flow->rooted) return 0;
     Columns columns = 0;
@@ -87,11 +85,11 @@ static const char *slice_name(Arena *arena, const char *role, const TableSpec *t
 
 static Status add_part(Demand *demand, const Slice *slice, const char *role, uint32_t arity,
                        uint32_t *index) {
-    Blueprint *blueprint = demand->blueprint;
-    const TableSpec *original = blueprint_table(blueprint, slice->original);
+    LogicalPlan *logical = demand->logical;
+    const TableSpec *original = logical_table(logical, slice->original);
     Key label =
-        key_with(blueprint->store, key_with(blueprint->store, original->key, slice->bound), (uint8_t)role[0]);
-    return table_add(blueprint, TABLE_UNION, slice_name(demand->arena, role, original, slice->bound), arity,
+        key_with(logical->store, key_with(logical->store, original->key, slice->bound), (uint8_t)role[0]);
+    return table_add(logical, TABLE_UNION, slice_name(demand->arena, role, original, slice->bound), arity,
                      label, index);
 }
 
@@ -106,10 +104,10 @@ static Status find_slice(Demand *demand, Slice *slice) {
         return ENTAIL_OK;
     }
     if (demand->slices.count == SLICES_MAX) return ENTAIL_OK;
-    const TableSpec *original = blueprint_table(demand->blueprint, slice->original);
+    const TableSpec *original = logical_table(demand->logical, slice->original);
     TRY(add_part(demand, slice, " demand", (uint32_t)__builtin_popcountll(slice->bound), &slice->demanded));
     TRY(add_part(demand, slice, "", original->arity, &slice->copy));
-    TableSpec *copy = blueprint_table(demand->blueprint, slice->copy);
+    TableSpec *copy = logical_table(demand->logical, slice->copy);
     TableSpec named = *copy;
     *copy = *original;
     copy->name = named.name;
@@ -205,8 +203,7 @@ static Status slice_goal(Flow *flow, Goal *goal) {
     goal->table = slice.copy;
     TRY(add_known_goals(flow, &asking));
     if (!only_restates(&asking, slice.demanded))
-        TRY_ALLOC(
-            ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, slice.demanded)->clauses, asking));
+        TRY_ALLOC(ARENA_PUSH(demand->arena, logical_table(demand->logical, slice.demanded)->clauses, asking));
     return ENTAIL_OK;
 }
 
@@ -284,13 +281,13 @@ static bool share_variable(const Goal *a, const Goal *b) {
 /* With nothing bound, a relation that does not recurse can still narrow one that does: start(X), reach(X, Y).
  */
 static bool narrowing_atom(const Flow *flow, size_t *chosen) {
-    const Blueprint *blueprint = flow->demand->blueprint;
+    const LogicalPlan *logical = flow->demand->logical;
     const Goal *goals = flow->clause->goals.items;
     for (size_t i = 0; i < flow->clause->goals.count; i++) {
-        if (!is_open_atom(flow, i) || !blueprint_table(blueprint, goals[i].table)->above_recursion) continue;
+        if (!is_open_atom(flow, i) || !logical_table(logical, goals[i].table)->above_recursion) continue;
         for (*chosen = 0; *chosen < flow->clause->goals.count; ++*chosen)
             if (is_open_atom(flow, *chosen) &&
-                !blueprint_table(blueprint, goals[*chosen].table)->above_recursion &&
+                !logical_table(logical, goals[*chosen].table)->above_recursion &&
                 share_variable(&goals[i], &goals[*chosen]))
                 return true;
     }
@@ -302,7 +299,7 @@ static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
     const Demand *demand = flow->demand;
     size_t first = flow->known.count;
     TRY(learn_constants(flow));
-    for (size_t i = first; table != demand->blueprint->body_table && i < flow->known.count; i++)
+    for (size_t i = first; table != demand->logical->body_table && i < flow->known.count; i++)
         goal_mark_variables(&flow->known.items[i], flow->fixed);
     if (slice == NULL) return ENTAIL_OK;
     const Goal *guard = &flow->known.items[0];
@@ -336,20 +333,20 @@ static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice,
     for (size_t i = 0; i < clause.goals.count; i++)
         if (goal_reads_table(&clause.goals.items[i]) && !flow.taken[i])
             TRY(slice_goal(&flow, &clause.goals.items[i]));
-    TRY_ALLOC(ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, table)->clauses, clause));
+    TRY_ALLOC(ARENA_PUSH(demand->arena, logical_table(demand->logical, table)->clauses, clause));
     return ENTAIL_OK;
 }
 
 static Status rewrite_whole(Demand *demand, uint32_t index) {
-    TableSpec *table = blueprint_table(demand->blueprint, index);
+    TableSpec *table = logical_table(demand->logical, index);
     if (table->warm) return ENTAIL_OK;
     table->clauses = (Clauses){0};
     for (size_t i = 0; i < demand->written[index].count; i++) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
         TRY(rewrite_clause(demand, table->stratum, NULL, clause,
-                           index == demand->blueprint->body_table &&
-                               (demand->blueprint->watched || demand->blueprint->proves),
+                           index == demand->logical->body_table &&
+                               (demand->logical->watched || demand->logical->proves),
                            index));
     }
     return ENTAIL_OK;
@@ -357,10 +354,10 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
 
 /* Adds the goal table(S1, ..., Sn, H1, ..., Hk): `fresh` new variables, then the head's bound columns. */
 static Status add_guard(Demand *demand, const Slice *slice, uint32_t table, uint32_t fresh, Clause *clause) {
-    const TableSpec *original = blueprint_table(demand->blueprint, slice->original);
+    const TableSpec *original = logical_table(demand->logical, slice->original);
     Goal guard = {.kind = GOAL_ATOM, .table = table};
     TRY_ALLOC(guard.arguments =
-                  ARENA_ARRAY(demand->arena, Variable, blueprint_table(demand->blueprint, table)->arity));
+                  ARENA_ARRAY(demand->arena, Variable, logical_table(demand->logical, table)->arity));
     while (guard.arity < fresh) guard.arguments[guard.arity++] = (Variable)clause->variable_count++;
     for (uint32_t i = 0; i < original->arity; i++)
         if (columns_have(slice->bound, i))
@@ -382,7 +379,7 @@ static Status rewrite_walking_clause(Demand *demand, const Slice *slice, uint32_
         TRY(clause_of_table(arena, slice->copy, 2, &clause));
         if (!columns_have(slice->bound, 0))
             memcpy(clause.head.items, (Variable[]){1, 0}, 2 * sizeof(Variable));
-        TRY_ALLOC(ARENA_PUSH(arena, blueprint_table(demand->blueprint, walk)->clauses, clause));
+        TRY_ALLOC(ARENA_PUSH(arena, logical_table(demand->logical, walk)->clauses, clause));
         return ENTAIL_OK;
     }
     TRY(clause_copy(arena, written, &clause));
@@ -409,7 +406,7 @@ static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
     TRY(add_part(demand, slice, "~walk", 2 * width, &walk));
     TRY(clause_of_table(demand->arena, slice->demanded, width, &start));
     for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)i));
-    TRY_ALLOC(ARENA_PUSH(demand->arena, blueprint_table(demand->blueprint, walk)->clauses, start));
+    TRY_ALLOC(ARENA_PUSH(demand->arena, logical_table(demand->logical, walk)->clauses, start));
     const Clauses *written = &demand->written[slice->original];
     for (size_t i = 0; i < written->count; i++)
         TRY(rewrite_walking_clause(demand, slice, walk, &written->items[i]));
@@ -418,8 +415,8 @@ static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
 
 static Status rewrite_slice(Demand *demand, Slice slice) {
     const Clauses *written = &demand->written[slice.original];
-    if (!demand->blueprint->proves &&
-        closure_can_be_walked(demand->blueprint, slice.original, written, slice.bound))
+    if (!demand->logical->proves &&
+        closure_can_be_walked(demand->logical, slice.original, written, slice.bound))
         return rewrite_as_walk(demand, &slice);
     for (size_t i = 0; i < written->count; i++) {
         Clause clause;
@@ -433,38 +430,36 @@ static Status rewrite_slice(Demand *demand, Slice slice) {
 static Status rewrite_all(Demand *demand) {
     TRY_ALLOC(demand->needed_whole = ARENA_ARRAY(demand->arena, bool, demand->original_count));
     demand->slices.count = 0;
-    TRY(need_whole(demand, BLUEPRINT_ROOT));
+    TRY(need_whole(demand, ROOT_TABLE));
     for (size_t sliced = 0; demand->wholes.count > 0 || sliced < demand->slices.count;) {
         if (demand->wholes.count > 0)
             TRY(rewrite_whole(demand, demand->wholes.items[--demand->wholes.count]));
         else
             TRY(rewrite_slice(demand, demand->slices.items[sliced++]));
     }
-    return find_strata(demand->blueprint);
+    return find_strata(demand->logical);
 }
 
-Status push_demand(Blueprint *blueprint) {
+Status push_demand(LogicalPlan *logical) {
     bool worthwhile = false;
-    for (size_t i = 0; i + 1 < blueprint->order.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+    for (size_t i = 0; i + 1 < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
         worthwhile |=
-            keeps_rules_whole(blueprint) ? table->recursive : table->kind != TABLE_STORED && !table->warm;
+            keeps_rules_whole(logical) ? table->recursive : table->kind != TABLE_STORED && !table->warm;
     }
     if (!worthwhile) return ENTAIL_OK;
 
-    Demand demand = {blueprint, &blueprint->arena, true, .original_count = blueprint->tables.count};
+    Demand demand = {logical, &logical->arena, true, .original_count = logical->tables.count};
     TRY_ALLOC(demand.written = ARENA_ARRAY(demand.arena, Clauses, demand.original_count));
-    for (size_t i = 0; i < demand.original_count; i++)
-        demand.written[i] = blueprint_table(blueprint, i)->clauses;
+    for (size_t i = 0; i < demand.original_count; i++) demand.written[i] = logical_table(logical, i)->clauses;
     TRY(rewrite_all(&demand));
     Error ignored = {{0}};
-    Status status = check_strata(blueprint, &ignored);
+    Status status = check_strata(logical, &ignored);
     if (status != ENTAIL_VALIDATION) return status;
 
-    blueprint->tables.count = demand.original_count;
-    for (size_t i = 0; i < demand.original_count; i++)
-        blueprint_table(blueprint, i)->clauses = demand.written[i];
-    TRY(find_strata(blueprint));
+    logical->tables.count = demand.original_count;
+    for (size_t i = 0; i < demand.original_count; i++) logical_table(logical, i)->clauses = demand.written[i];
+    TRY(find_strata(logical));
     demand.through_strata = false;
     return rewrite_all(&demand);
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lang/index.h"
-#include "plan/blueprint.h"
+#include "plan/logical_plan.h"
 
 enum { ENTRY_ID, ENTRY_VECTOR, ENTRY_WIDTH };
 

@@ -50,7 +50,7 @@ static void put_expr(Buffer *text, const Expr *expr) {
     for (uint32_t i = 0; i < expr->operand_count; i++) put_expr(text, &expr->operands[i]);
 }
 
-static void put_goal(Buffer *text, const Blueprint *blueprint, const Goal *goal) {
+static void put_goal(Buffer *text, const LogicalPlan *logical, const Goal *goal) {
     put(text, (uint64_t)goal->kind << 48 | (uint64_t)goal->comparison << 40 | (uint64_t)goal->match << 32 |
                   goal->arity);
     if (!goal_reads_table(goal)) {
@@ -58,7 +58,7 @@ static void put_goal(Buffer *text, const Blueprint *blueprint, const Goal *goal)
         put_expr(text, &goal->right);
         return;
     }
-    const TableSpec *table = blueprint_table(blueprint, goal->table);
+    const TableSpec *table = logical_table(logical, goal->table);
     buffer_append(text, table->keyed ? &table->key : &table->label, sizeof(Key));
     if (goal->kind == GOAL_ATOM) buffer_append(text, goal->arguments, goal->arity * sizeof(Variable));
     for (uint32_t i = 0; goal->kind == GOAL_NEGATION && i < goal->arity; i++) {
@@ -67,21 +67,21 @@ static void put_goal(Buffer *text, const Blueprint *blueprint, const Goal *goal)
     }
 }
 
-static Key finish(const Blueprint *blueprint, Buffer *text) {
-    Key key = hash_bytes(blueprint->store->key_seed, text->data, text->length);
+static Key finish(const LogicalPlan *logical, Buffer *text) {
+    Key key = hash_bytes(logical->store->key_seed, text->data, text->length);
     text->length = 0;
     return key;
 }
 
 /* Tables that have no key yet, which are those of the same stratum, are known by their labels. */
-static Key hash_table(const Blueprint *blueprint, const TableSpec *table, Buffer *text) {
+static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer *text) {
     Key clauses = {0, 0};
     for (size_t i = 0; i < table->clauses.count; i++) {
         const Clause *clause = &table->clauses.items[i];
         put(text, clause->head.count);
         buffer_append(text, clause->head.items, clause->head.count * sizeof(Variable));
-        for (size_t j = 0; j < clause->goals.count; j++) put_goal(text, blueprint, &clause->goals.items[j]);
-        clauses = key_sum(clauses, finish(blueprint, text));
+        for (size_t j = 0; j < clause->goals.count; j++) put_goal(text, logical, &clause->goals.items[j]);
+        clauses = key_sum(clauses, finish(logical, text));
     }
     Key parts[] = {table->label, table->source, clauses};
     buffer_append(text, parts, sizeof parts);
@@ -94,15 +94,15 @@ static Key hash_table(const Blueprint *blueprint, const TableSpec *table, Buffer
                       (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
     }
     for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);
-    return finish(blueprint, text);
+    return finish(logical, text);
 }
 
-Status assign_keys(Blueprint *blueprint) {
-    Buffer text = buffer_make(blueprint->arena.memory);
-    for (const StratumSpec *stratum = blueprint->strata.items;
-         stratum < blueprint->strata.items + blueprint->strata.count; stratum++) {
-        const uint32_t *members = blueprint->order.items + stratum->first;
-        TableSpec *first = blueprint_table(blueprint, members[0]);
+Status assign_keys(LogicalPlan *logical) {
+    Buffer text = buffer_make(logical->arena.memory);
+    for (const StratumSpec *stratum = logical->strata.items;
+         stratum < logical->strata.items + logical->strata.count; stratum++) {
+        const uint32_t *members = logical->order.items + stratum->first;
+        TableSpec *first = logical_table(logical, members[0]);
         if (first->kind == TABLE_STORED && first->given.count == 0) {
             first->key = first->source;
             first->keyed = true;
@@ -110,11 +110,11 @@ Status assign_keys(Blueprint *blueprint) {
         if (first->keyed) continue;
         Key whole = {0, 0};
         for (uint32_t i = 0; i < stratum->count; i++)
-            whole = key_sum(whole, hash_table(blueprint, blueprint_table(blueprint, members[i]), &text));
+            whole = key_sum(whole, hash_table(logical, logical_table(logical, members[i]), &text));
         for (uint32_t i = 0; i < stratum->count; i++) {
-            TableSpec *table = blueprint_table(blueprint, members[i]);
+            TableSpec *table = logical_table(logical, members[i]);
             Key parts[] = {whole, table->label};
-            table->key = hash_bytes(blueprint->store->key_seed, parts, sizeof parts);
+            table->key = hash_bytes(logical->store->key_seed, parts, sizeof parts);
             table->keyed = true;
         }
     }
@@ -123,12 +123,12 @@ Status assign_keys(Blueprint *blueprint) {
     return status;
 }
 
-Status shape_key(Blueprint *blueprint, Key *out) {
-    Buffer text = buffer_make(blueprint->arena.memory);
+Status shape_key(LogicalPlan *logical, Key *out) {
+    Buffer text = buffer_make(logical->arena.memory);
     *out = (Key){0, 0};
-    for (size_t i = 0; i < blueprint->tables.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, i);
-        if (table->clauses.count > 0) *out = key_sum(*out, hash_table(blueprint, table, &text));
+    for (size_t i = 0; i < logical->tables.count; i++) {
+        const TableSpec *table = logical_table(logical, i);
+        if (table->clauses.count > 0) *out = key_sum(*out, hash_table(logical, table, &text));
     }
     Status status = buffer_status(&text);
     buffer_free(&text);

@@ -9,9 +9,9 @@ static ClosureRole role_of(const Clause *clause, uint32_t table) {
     return closure_role(clause, table, 1, &goal);
 }
 
-static bool is_transitive_closure(const Blueprint *blueprint, uint32_t index) {
-    const TableSpec *table = blueprint_table(blueprint, index);
-    if (!table->recursive || table->keeps_best || blueprint->strata.items[table->stratum].count != 1)
+static bool is_transitive_closure(const LogicalPlan *logical, uint32_t index) {
+    const TableSpec *table = logical_table(logical, index);
+    if (!table->recursive || table->keeps_best || logical->strata.items[table->stratum].count != 1)
         return false;
     for (size_t i = 0; i < table->clauses.count; i++) {
         ClosureRole role = role_of(&table->clauses.items[i], index);
@@ -20,33 +20,33 @@ static bool is_transitive_closure(const Blueprint *blueprint, uint32_t index) {
     return true;
 }
 
-static Status make_linear(Blueprint *blueprint, uint32_t index) {
-    TableSpec *table = blueprint_table(blueprint, index);
+static Status make_linear(LogicalPlan *logical, uint32_t index) {
+    TableSpec *table = logical_table(logical, index);
     Clauses written = table->clauses;
     uint32_t steps = 0;
     Clause one_step;
-    TRY(table_add(blueprint, TABLE_UNION, table->name, table->arity,
-                  key_with(blueprint->store, table->key, CLOSURE_BASE), &steps));
-    TRY(clause_of_table(&blueprint->arena, steps, table->arity, &one_step));
+    TRY(table_add(logical, TABLE_UNION, table->name, table->arity,
+                  key_with(logical->store, table->key, CLOSURE_BASE), &steps));
+    TRY(clause_of_table(&logical->arena, steps, table->arity, &one_step));
     table->clauses = (Clauses){0};
     table->keyed = false; /* Its ranks are not those of the written table, which a view may have. */
-    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, table->clauses, one_step));
+    TRY_ALLOC(ARENA_PUSH(&logical->arena, table->clauses, one_step));
     for (const Clause *clause = written.items; clause < written.items + written.count; clause++) {
         bool is_base = role_of(clause, index) == CLOSURE_BASE;
         Goal *goals = clause->goals.items;
         if (!is_base) goals[goals[0].arguments[0] == clause->head.items[0] ? 1 : 0].table = steps;
-        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint_table(blueprint, is_base ? steps : index)->clauses,
-                             *clause));
+        TRY_ALLOC(
+            ARENA_PUSH(&logical->arena, logical_table(logical, is_base ? steps : index)->clauses, *clause));
     }
     return ENTAIL_OK;
 }
 
-Status make_closures_linear(Blueprint *blueprint) {
-    size_t count = blueprint->tables.count;
-    for (size_t i = 0; i < blueprint->order.count; i++)
-        if (is_transitive_closure(blueprint, blueprint->order.items[i]))
-            TRY(make_linear(blueprint, blueprint->order.items[i]));
-    if (blueprint->tables.count == count) return ENTAIL_OK;
-    TRY(find_strata(blueprint));
-    return assign_keys(blueprint);
+Status make_closures_linear(LogicalPlan *logical) {
+    size_t count = logical->tables.count;
+    for (size_t i = 0; i < logical->order.count; i++)
+        if (is_transitive_closure(logical, logical->order.items[i]))
+            TRY(make_linear(logical, logical->order.items[i]));
+    if (logical->tables.count == count) return ENTAIL_OK;
+    TRY(find_strata(logical));
+    return assign_keys(logical);
 }

@@ -63,18 +63,18 @@ Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr) {
 }
 
 static Status lower_constant(Lowering *lowering, Datum datum, Expr *out) {
-    Blueprint *blueprint = lowering->blueprint;
+    LogicalPlan *logical = lowering->logical;
     Value value = 0;
-    TRY(intern(blueprint->store->interner, datum, &value, NULL));
+    TRY(intern(logical->store->interner, datum, &value, NULL));
     if (!lowering->lifting || lowering->parameters.count == PARAMETERS_MAX) {
         *out = expr_constant(value);
-        if (value_is_interned(value)) TRY_ALLOC(ARENA_PUSH(lowering->arena, blueprint->constants, value));
+        if (value_is_interned(value)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, value));
         return ENTAIL_OK;
     }
     Variable parameter = 0;
     TRY(new_variable(lowering, &parameter));
     TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->parameters, parameter));
-    TRY_ALLOC(ARENA_PUSH(lowering->arena, blueprint->parameters, value));
+    TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
     *out = expr_variable(parameter);
     return ENTAIL_OK;
 }
@@ -85,7 +85,7 @@ static Status lower_clock(Lowering *lowering, Expr *out) {
         Goal goal = {GOAL_ATOM, .arity = 1};
         lowering->has_clock = true;
         TRY(new_variable(lowering, &lowering->clock));
-        TRY(table_of_relation(lowering->blueprint, CLOCK_RELATION, 1, &goal.table));
+        TRY(table_of_relation(lowering->logical, CLOCK_RELATION, 1, &goal.table));
         TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, &lowering->clock, sizeof(Variable)));
         TRY(lower_goal(lowering, goal));
     }
@@ -168,7 +168,7 @@ static Status lower_search(Lowering *lowering, const Atom *atom, Variable **argu
                  .right = {EXPR_LIST, .operand_count = COUNT_OF(asked)}};
     TRY_ALLOC(goal.left.operands = arena_copy(lowering->arena, found, sizeof found));
     TRY_ALLOC(goal.right.operands = arena_copy(lowering->arena, asked, sizeof asked));
-    TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->blueprint->searches, terms[INDEX].constant));
+    TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->logical->searches, terms[INDEX].constant));
     return lower_goal(lowering, goal);
 }
 
@@ -176,7 +176,7 @@ static Status lower_atom(Lowering *lowering, uint32_t literal, Variable **argume
     const Atom *atom = &lowering->statement->body[literal].atom;
     if (strcmp(atom->relation, SEARCH_PREDICATE) == 0) return lower_search(lowering, atom, arguments);
     Goal goal = {GOAL_ATOM, .arity = atom->term_count};
-    TRY(table_of_relation(lowering->blueprint, atom->relation, atom->term_count, &goal.table));
+    TRY(table_of_relation(lowering->logical, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(*arguments = goal.arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++)
         TRY(lower_argument(lowering, literal, i, &goal.arguments[i]));
@@ -186,7 +186,7 @@ static Status lower_atom(Lowering *lowering, uint32_t literal, Variable **argume
 static Status lower_negation(Lowering *lowering, uint32_t literal) {
     const Atom *atom = &lowering->statement->body[literal].atom;
     Goal goal = {GOAL_NEGATION, .arity = atom->term_count};
-    TRY(table_of_relation(lowering->blueprint, atom->relation, atom->term_count, &goal.table));
+    TRY(table_of_relation(lowering->logical, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(goal.patterns = ARENA_ARRAY(lowering->arena, Pattern, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++) {
         if (atom->terms[i].kind == TERM_WILDCARD) continue;
@@ -247,14 +247,16 @@ Status rulebook_infer(const Rulebook *rulebook, const Statement *statement, cons
     return ENTAIL_OK;
 }
 
-Status lower_begin(Lowering *lowering, Blueprint *blueprint, const Rulebook *rulebook,
+Status lower_begin(Lowering *lowering, LogicalPlan *logical, const Rulebook *rulebook,
                    const Statement *statement, Error *err) {
-    Arena *arena = &blueprint->arena;
+    Arena *arena = &logical->arena;
     const TypeSet **atoms = ARENA_ARRAY(arena, const TypeSet *, statement->body_count);
-    *lowering = (Lowering){
-        blueprint,           arena,
-        statement,           err,
-        .atom_types = atoms, .variable_types = ARENA_ARRAY(arena, TypeSet, statement->variable_count)};
+    *lowering = (Lowering){logical,
+                           arena,
+                           statement,
+                           err,
+                           .atom_types = atoms,
+                           .variable_types = ARENA_ARRAY(arena, TypeSet, statement->variable_count)};
     TRY_ALLOC(atoms && lowering->variable_types);
     if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
     return rulebook_infer(rulebook, statement, atoms, lowering->variable_types);
@@ -293,7 +295,7 @@ Status lower_finish(Lowering *lowering, TableSpec *table) {
         goal_each_variable(&clause->goals.items[i], rename_to_merged, lowering);
     for (size_t i = 0; i < clause->head.count; i++) rename_to_merged(lowering, &clause->head.items[i]);
     clause->variable_count = (uint32_t)lowering->merged_into.count;
-    if (lowering->blueprint->proves) {
+    if (lowering->logical->proves) {
         for (size_t i = 0; i < clause->variable_count; i++)
             rename_to_merged(lowering, &lowering->merged_into.items[i]);
         clause->rule = lowering->statement;

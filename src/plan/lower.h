@@ -6,7 +6,7 @@
 #include "plan/passes.h"
 
 typedef struct {
-    Blueprint *blueprint;
+    LogicalPlan *logical;
     Arena *arena;
     const Statement *statement;
     Error *err;
@@ -23,7 +23,7 @@ typedef struct {
 } Lowering;
 
 /* With a NULL `rulebook`, it uses no types. */
-MUST_USE Status lower_begin(Lowering *lowering, Blueprint *blueprint, const Rulebook *rulebook,
+MUST_USE Status lower_begin(Lowering *lowering, LogicalPlan *logical, const Rulebook *rulebook,
                             const Statement *statement, Error *err);
 /* `first_arguments` gets the variables of the first literal, if it is an atom. */
 MUST_USE Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments);

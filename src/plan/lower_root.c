@@ -3,7 +3,7 @@
 #include "plan/lower.h"
 
 static Status add_column(Lowering *lowering, Variable variable) {
-    if (lowering->lifting && lowering->blueprint->body_table == BLUEPRINT_ROOT) {
+    if (lowering->lifting && lowering->logical->body_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
         TRY(lower_variable_for(lowering, sent, &variable));
@@ -12,13 +12,13 @@ static Status add_column(Lowering *lowering, Variable variable) {
 }
 
 static Status add_parameters(Lowering *lowering) {
-    Blueprint *blueprint = lowering->blueprint;
+    LogicalPlan *logical = lowering->logical;
     Goal goal = {GOAL_ATOM, .arity = (uint32_t)lowering->parameters.count,
                  .arguments = lowering->parameters.items};
-    if (blueprint->parameters_table == BLUEPRINT_ROOT)
-        TRY(table_add(blueprint, TABLE_STORED, "$watched", goal.arity, (Key){0, 0},
-                      &blueprint->parameters_table));
-    goal.table = blueprint->parameters_table;
+    if (logical->parameters_table == ROOT_TABLE)
+        TRY(table_add(logical, TABLE_STORED, "$watched", goal.arity, (Key){0, 0},
+                      &logical->parameters_table));
+    goal.table = logical->parameters_table;
     for (uint32_t i = 0; i < goal.arity; i++) TRY(lower_add_to_head(lowering, goal.arguments[i]));
     return lower_goal(lowering, goal);
 }
@@ -38,12 +38,12 @@ static Status add_targets(Lowering *lowering) {
 }
 
 static Status lower_root_clause(Lowering *lowering) {
-    Blueprint *blueprint = lowering->blueprint;
+    LogicalPlan *logical = lowering->logical;
     const Statement *statement = lowering->statement;
     Variable *first_arguments = NULL;
-    lowering->lifting = blueprint->watched;
+    lowering->lifting = logical->watched;
     TRY(lower_body(lowering, false, &first_arguments));
-    if (blueprint->watched) TRY(add_parameters(lowering));
+    if (logical->watched) TRY(add_parameters(lowering));
     TRY(add_targets(lowering));
     if (statement->kind != STATEMENT_UPDATE) {
         ASSERT(first_arguments != NULL);
@@ -52,37 +52,37 @@ static Status lower_root_clause(Lowering *lowering) {
     }
     if (statement->kind == STATEMENT_QUERY) {
         VariableList later;
-        TRY(later_columns(&blueprint->arena, statement, &later));
+        TRY(later_columns(&logical->arena, statement, &later));
         for (size_t i = 0; i < later.count; i++) TRY(add_column(lowering, (Variable)later.items[i]));
     }
-    TableSpec *table = blueprint_table(blueprint, blueprint->body_table);
+    TableSpec *table = logical_table(logical, logical->body_table);
     table->arity = (uint32_t)lowering->clause.head.count;
     return lower_finish(lowering, table);
 }
 
 /* All who share a view are served by the clause of the first, and the types of its constants can decide how
  * that matches. */
-static Status find_shape(Blueprint *blueprint) {
+static Status find_shape(LogicalPlan *logical) {
     uint64_t ints = 0;
     uint64_t floats = 0;
-    for (size_t i = 0; i < blueprint->parameters.count; i++) {
-        ints |= (uint64_t)value_is_int(blueprint->parameters.items[i]) << i;
-        floats |= (uint64_t)value_is_float(blueprint->parameters.items[i]) << i;
+    for (size_t i = 0; i < logical->parameters.count; i++) {
+        ints |= (uint64_t)value_is_int(logical->parameters.items[i]) << i;
+        floats |= (uint64_t)value_is_float(logical->parameters.items[i]) << i;
     }
-    TRY(shape_key(blueprint, &blueprint->shape));
-    blueprint->shape = key_with(blueprint->store, key_with(blueprint->store, blueprint->shape, ints), floats);
+    TRY(shape_key(logical, &logical->shape));
+    logical->shape = key_with(logical->store, key_with(logical->store, logical->shape, ints), floats);
     return ENTAIL_OK;
 }
 
-Status lower_root(Blueprint *blueprint, const Statement *statement, Error *err) {
+Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err) {
     Lowering lowering;
-    bool is_page = blueprint->watched && statement->paged;
-    TRY(table_add(blueprint, TABLE_UNION, "$answer", 0, (Key){0, 0}, &blueprint->body_table));
-    if (is_page) TRY(table_add(blueprint, TABLE_UNION, "$rows", 0, (Key){0, 1}, &blueprint->body_table));
-    TRY(lower_begin(&lowering, blueprint, NULL, statement, err));
+    bool is_page = logical->watched && statement->paged;
+    TRY(table_add(logical, TABLE_UNION, "$answer", 0, (Key){0, 0}, &logical->body_table));
+    if (is_page) TRY(table_add(logical, TABLE_UNION, "$rows", 0, (Key){0, 1}, &logical->body_table));
+    TRY(lower_begin(&lowering, logical, NULL, statement, err));
     TRY(lower_root_clause(&lowering));
-    if (is_page) TRY(lower_page(blueprint, statement, err));
-    return blueprint->watched ? find_shape(blueprint) : ENTAIL_OK;
+    if (is_page) TRY(lower_page(logical, statement, err));
+    return logical->watched ? find_shape(logical) : ENTAIL_OK;
 }
 
 static bool meets_known_floats(const Lowering *lowering) {
@@ -95,11 +95,11 @@ static bool meets_known_floats(const Lowering *lowering) {
     return (met & TYPES_KNOWN_FLOAT) != 0;
 }
 
-Status lower_root_with_types(Blueprint *blueprint, const Rulebook *rulebook, Error *err) {
+Status lower_root_with_types(LogicalPlan *logical, const Rulebook *rulebook, Error *err) {
     Lowering lowering;
-    TRY(lower_begin(&lowering, blueprint, rulebook, blueprint->statement, err));
+    TRY(lower_begin(&lowering, logical, rulebook, logical->statement, err));
     if (!meets_known_floats(&lowering)) return ENTAIL_OK;
-    blueprint_table(blueprint, blueprint->body_table)->clauses.count = 0;
-    blueprint->parameters.count = blueprint->searches.count = 0;
+    logical_table(logical, logical->body_table)->clauses.count = 0;
+    logical->parameters.count = logical->searches.count = 0;
     return lower_root_clause(&lowering);
 }

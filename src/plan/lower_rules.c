@@ -116,11 +116,11 @@ static Status lower_plain_head(Head *head, const Atom *atom) {
     return ENTAIL_OK;
 }
 
-static Status lower_rule(Blueprint *blueprint, const Rulebook *rulebook, const Statement *rule, Head head,
+static Status lower_rule(LogicalPlan *logical, const Rulebook *rulebook, const Statement *rule, Head head,
                          Error *err) {
     const Term *aggregate = rule_aggregate(rule);
     Variable *first_arguments = NULL;
-    TRY(lower_begin(&head.lowering, blueprint, rulebook, rule, err));
+    TRY(lower_begin(&head.lowering, logical, rulebook, rule, err));
     TRY(lower_body(&head.lowering, aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind),
                    &first_arguments));
     bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
@@ -128,40 +128,40 @@ static Status lower_rule(Blueprint *blueprint, const Rulebook *rulebook, const S
     return lower_finish(&head.lowering, head.table);
 }
 
-static Status add_aggregating_table(Blueprint *blueprint, uint32_t relation, TableSpec **out) {
-    TableSpec *owner = blueprint_table(blueprint, relation);
+static Status add_aggregating_table(LogicalPlan *logical, uint32_t relation, TableSpec **out) {
+    TableSpec *owner = logical_table(logical, relation);
     uint32_t index = 0;
     Clause reader;
-    TRY(table_add(blueprint, TABLE_UNION, owner->name, owner->arity,
-                  key_with(blueprint->store, owner->source, TABLE_AGGREGATE), &index));
-    TRY(clause_of_table(&blueprint->arena, index, owner->arity, &reader));
-    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, owner->clauses, reader));
-    *out = blueprint_table(blueprint, index);
+    TRY(table_add(logical, TABLE_UNION, owner->name, owner->arity,
+                  key_with(logical->store, owner->source, TABLE_AGGREGATE), &index));
+    TRY(clause_of_table(&logical->arena, index, owner->arity, &reader));
+    TRY_ALLOC(ARENA_PUSH(&logical->arena, owner->clauses, reader));
+    *out = logical_table(logical, index);
     (*out)->aggregating = true;
     (*out)->owner = relation;
     return ENTAIL_OK;
 }
 
-Status lower_rules(Blueprint *blueprint, const Rulebook *rulebook, const Definition *definition,
+Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
                    uint32_t relation, Error *err) {
     const Statement *const *rules = definition->clauses.items;
     size_t count = definition->clauses.count;
-    bool *lowered = ARENA_ARRAY(&blueprint->arena, bool, count);
+    bool *lowered = ARENA_ARRAY(&logical->arena, bool, count);
     TRY_ALLOC(lowered);
     for (size_t first = 0; first < count; first++) {
         if (lowered[first]) continue;
-        Head head = {.schema = definition->schema, .table = blueprint_table(blueprint, relation)};
+        Head head = {.schema = definition->schema, .table = logical_table(logical, relation)};
         if (rule_aggregate(rules[first]) == NULL) {
-            TRY(lower_rule(blueprint, rulebook, rules[first], head, err));
+            TRY(lower_rule(logical, rulebook, rules[first], head, err));
             continue;
         }
-        TRY(add_aggregating_table(blueprint, relation, &head.table));
+        TRY(add_aggregating_table(logical, relation, &head.table));
         for (size_t i = first + 1; i < count; i++)
             head.is_shared |= rules_share_groups(rules[first], rules[i]);
         for (size_t i = first; i < count; i++) {
             if (i > first && !rules_share_groups(rules[first], rules[i])) continue;
             lowered[i] = true;
-            TRY(lower_rule(blueprint, rulebook, rules[i], head, err));
+            TRY(lower_rule(logical, rulebook, rules[i], head, err));
         }
     }
     return ENTAIL_OK;

@@ -14,15 +14,15 @@ static bool is_marked(const Ordering *ordering, uint32_t column) {
     return false;
 }
 
-static Status add_first_rows(Blueprint *blueprint, const Ordering *ordering, uint64_t count, uint64_t label,
+static Status add_first_rows(LogicalPlan *logical, const Ordering *ordering, uint64_t count, uint64_t label,
                              uint32_t *index) {
-    Arena *arena = &blueprint->arena;
-    uint32_t arity = blueprint_table(blueprint, blueprint->body_table)->arity;
-    uint32_t parameters = (uint32_t)blueprint->parameters.count;
+    Arena *arena = &logical->arena;
+    uint32_t arity = logical_table(logical, logical->body_table)->arity;
+    uint32_t parameters = (uint32_t)logical->parameters.count;
     Clause clause;
-    TRY(table_add(blueprint, TABLE_RANKING, "$page", arity, (Key){0, label}, index));
-    TRY(clause_of_table(arena, blueprint->body_table, arity, &clause));
-    TableSpec *table = blueprint_table(blueprint, *index);
+    TRY(table_add(logical, TABLE_RANKING, "$page", arity, (Key){0, label}, index));
+    TRY(clause_of_table(arena, logical->body_table, arity, &clause));
+    TableSpec *table = logical_table(logical, *index);
     table->group_width = parameters;
     table->ranking = (Aggregate){AGGREGATE_TOP_K, .k = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX};
     Variable *ranked = clause.head.items + parameters;
@@ -60,8 +60,8 @@ static Status send_columns(Arena *arena, size_t first, Clause *answer) {
     return ENTAIL_OK;
 }
 
-Status lower_page(Blueprint *blueprint, const Statement *query, Error *err) {
-    Arena *arena = &blueprint->arena;
+Status lower_page(LogicalPlan *logical, const Statement *query, Error *err) {
+    Arena *arena = &logical->arena;
     Ordering ordering;
     TRY(ordering_of(arena, query, &ordering));
     if (ordering.keys.count > DIRECTED_COLUMNS_MAX)
@@ -70,15 +70,15 @@ Status lower_page(Blueprint *blueprint, const Statement *query, Error *err) {
     uint64_t end = query->limit < UINT64_MAX - query->skip ? query->skip + query->limit : UINT64_MAX;
     uint32_t first = 0;
     Clause answer;
-    TableSpec *root = blueprint_table(blueprint, BLUEPRINT_ROOT);
-    root->arity = blueprint_table(blueprint, blueprint->body_table)->arity;
-    TRY(add_first_rows(blueprint, &ordering, end, LABEL_PAGE, &first));
+    TableSpec *root = logical_table(logical, ROOT_TABLE);
+    root->arity = logical_table(logical, logical->body_table)->arity;
+    TRY(add_first_rows(logical, &ordering, end, LABEL_PAGE, &first));
     TRY(clause_of_table(arena, first, root->arity, &answer));
     if (query->skip > 0) {
-        TRY(add_first_rows(blueprint, &ordering, query->skip, LABEL_SKIPPED, &first));
+        TRY(add_first_rows(logical, &ordering, query->skip, LABEL_SKIPPED, &first));
         TRY(leave_out(arena, first, &answer));
     }
-    TRY(send_columns(arena, blueprint->parameters.count, &answer));
+    TRY(send_columns(arena, logical->parameters.count, &answer));
     TRY_ALLOC(ARENA_PUSH(arena, root->clauses, answer));
     return ENTAIL_OK;
 }

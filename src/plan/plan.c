@@ -15,7 +15,7 @@ typedef struct {
     const Clause *clause;
     const PlanOptions *options;
     Plan *plan;
-    Clause work;            /* The goals, and the tests that tie a changed negated row to its patterns. */
+    Clause exec;            /* The goals, and the tests that tie a changed negated row to its patterns. */
     LIST(size_t) equations; /* Those of its goals that may narrow a probe. */
     bool *done;
     bool *known;
@@ -34,7 +34,7 @@ typedef struct {
 
 static Status add_step(Planner *planner, StepKind kind, size_t goal, Step **out) {
     planner->done[goal] = true;
-    Step step = {.kind = kind, .goal = planner->work.goals.items[goal], .goal_index = (uint32_t)goal};
+    Step step = {.kind = kind, .goal = planner->exec.goals.items[goal], .goal_index = (uint32_t)goal};
     TRY_ALLOC(ARENA_PUSH(planner->arena, planner->plan->steps, step));
     *out = &planner->plan->steps.items[planner->plan->steps.count - 1];
     return ENTAIL_OK;
@@ -66,7 +66,7 @@ static bool probe_for_variable(const Planner *planner, Variable variable, Probe 
     *probe = (Probe){.match = MATCH_IDENTICAL, .value = &planner->variables[variable]};
     if (planner->known[variable]) return true;
     for (size_t i = 0; i < planner->equations.count; i++) {
-        const Goal *goal = &planner->work.goals.items[planner->equations.items[i]];
+        const Goal *goal = &planner->exec.goals.items[planner->equations.items[i]];
         if (planner->done[planner->equations.items[i]]) continue;
         Match match = goal->kind == GOAL_TEST ? goal->match : MATCH_NUMERIC;
         if (solve(planner, &goal->left, &goal->right, match, variable, probe) ||
@@ -173,8 +173,8 @@ static Move move_to(Planner *planner, uint32_t position, Variable variable) {
 static Status binds_nothing_used(Planner *planner, const Step *step, bool *unused) {
     bool *used = ARENA_ARRAY(planner->arena, bool, planner->plan->variable_count);
     TRY_ALLOC(used);
-    for (size_t i = 0; i < planner->work.goals.count; i++)
-        if (!planner->done[i]) goal_mark_variables(&planner->work.goals.items[i], used);
+    for (size_t i = 0; i < planner->exec.goals.count; i++)
+        if (!planner->done[i]) goal_mark_variables(&planner->exec.goals.items[i], used);
     for (size_t i = 0; i < planner->clause->head.count; i++) used[planner->clause->head.items[i]] = true;
     *unused = true;
     for (size_t i = 0; i < step->moves.count; i++)
@@ -218,7 +218,7 @@ static bool meeting_column(const Planner *planner, const Step *step, const Goal 
 static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t column, bool may_build,
                                  Order *order) {
     const PlanOptions *options = planner->options;
-    uint32_t arity = planner->work.goals.items[goal].arity;
+    uint32_t arity = planner->exec.goals.items[goal].arity;
     uint16_t columns[ORDER_LEADING_MAX];
     for (size_t nth = 0; options->index(options->context, goal, nth, order); nth++) {
         order_expand(*order, arity, columns);
@@ -237,8 +237,8 @@ static Status add_meeting(Planner *planner, double estimate) {
     const Step *step = &planner->plan->steps.items[last];
     if (!step->exact || step->moves.count == 0 || step->moves.items[0].position != step->probe_count)
         return ENTAIL_OK;
-    for (uint32_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
+    for (uint32_t i = 0; i < planner->exec.goals.count; i++) {
+        const Goal *goal = &planner->exec.goals.items[i];
         uint32_t column = 0;
         Order order = 0;
         if (planner->done[i] || goal->kind != GOAL_ATOM || goal->arity > ORDER_LEADING_MAX ||
@@ -278,8 +278,8 @@ static Status add_assignment(Planner *planner, StepKind kind, size_t index) {
 }
 
 static bool an_atom_only_narrows(const Planner *planner) {
-    for (size_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
+    for (size_t i = 0; i < planner->exec.goals.count; i++) {
+        const Goal *goal = &planner->exec.goals.items[i];
         bool ready = !planner->done[i] && goal->kind == GOAL_ATOM;
         for (uint32_t j = 0; ready && j < goal->arity; j++) ready = planner->known[goal->arguments[j]];
         if (ready) return true;
@@ -289,11 +289,11 @@ static bool an_atom_only_narrows(const Planner *planner) {
 
 /* Adds all that cannot multiply the rows, cheapest first. */
 static Status add_ready_goals(Planner *planner) {
-    const Goal *goals = planner->work.goals.items;
+    const Goal *goals = planner->exec.goals.items;
     bool narrows = an_atom_only_narrows(planner);
     for (bool progress = true; progress;) {
         progress = false;
-        for (size_t i = 0; i < planner->work.goals.count; i++) {
+        for (size_t i = 0; i < planner->exec.goals.count; i++) {
             if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
                 !expr_is_known(&goals[i].right, planner->known))
                 continue;
@@ -309,7 +309,7 @@ static Status add_ready_goals(Planner *planner) {
             }
         }
     }
-    for (size_t i = 0; i < planner->work.goals.count; i++) {
+    for (size_t i = 0; i < planner->exec.goals.count; i++) {
         if (planner->done[i] || goals[i].kind != GOAL_NEGATION || !patterns_are_known(planner, &goals[i]))
             continue;
         Step *step = NULL;
@@ -323,12 +323,12 @@ static Status add_ready_goals(Planner *planner) {
 static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     const PlanOptions *options = planner->options;
     size_t open = 0;
-    for (size_t i = 0; i < planner->work.goals.count; i++)
-        open += !planner->done[i] && goal_reads_table(&planner->work.goals.items[i]);
+    for (size_t i = 0; i < planner->exec.goals.count; i++)
+        open += !planner->done[i] && goal_reads_table(&planner->exec.goals.items[i]);
     *chosen = SIZE_MAX;
     bool best_joined = false;
-    for (uint32_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
+    for (uint32_t i = 0; i < planner->exec.goals.count; i++) {
+        const Goal *goal = &planner->exec.goals.items[i];
         if (planner->done[i] || goal->kind != GOAL_ATOM) continue;
         if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
             i != planner->first_atom)
@@ -352,8 +352,8 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
 }
 
 static size_t ready_goal(const Planner *planner, GoalKind kind) {
-    for (size_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
+    for (size_t i = 0; i < planner->exec.goals.count; i++) {
+        const Goal *goal = &planner->exec.goals.items[i];
         if (!planner->done[i] && goal->kind == kind && expr_is_known(&goal->right, planner->known)) return i;
     }
     return SIZE_MAX;
@@ -387,7 +387,7 @@ static Status enter_negation(Planner *planner, const Goal *goal) {
         Variable held = (Variable)(planner->clause->variable_count + i);
         TRY(enter(planner, i, held));
         Goal test = {GOAL_TEST, .match = pattern->match, .left = expr_variable(held), .right = pattern->expr};
-        TRY_ALLOC(ARENA_PUSH(planner->arena, planner->work.goals, test));
+        TRY_ALLOC(ARENA_PUSH(planner->arena, planner->exec.goals, test));
     }
     return ENTAIL_OK;
 }
@@ -415,7 +415,7 @@ static Status planner_start(Planner *planner) {
         if (clause->goals.items[i].arity > widest) widest = clause->goals.items[i].arity;
     uint32_t variables = clause->variable_count + widest;
     *planner->plan = (Plan){.variable_count = variables};
-    TRY(clause_copy(arena, clause, &planner->work));
+    TRY(clause_copy(arena, clause, &planner->exec));
     TRY_ALLOC(planner->done = ARENA_ARRAY(arena, bool, clause->goals.count + widest));
     TRY_ALLOC(planner->known = ARENA_ARRAY(arena, bool, variables));
     TRY_ALLOC(planner->fixed = ARENA_ARRAY(arena, bool, variables));
@@ -425,8 +425,8 @@ static Status planner_start(Planner *planner) {
     for (uint32_t i = 0; i < variables; i++) planner->variables[i] = expr_variable((Variable)i);
     TRY(enter_start(planner));
     TRY_ALLOC(planner->uses = ARENA_ARRAY(arena, uint32_t, variables));
-    for (size_t i = 0; i < planner->work.goals.count; i++) {
-        const Goal *goal = &planner->work.goals.items[i];
+    for (size_t i = 0; i < planner->exec.goals.count; i++) {
+        const Goal *goal = &planner->exec.goals.items[i];
         goal_each_variable(goal, count_use, planner->uses);
         if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
             TRY_ALLOC(ARENA_PUSH(arena, planner->equations, i));
@@ -455,7 +455,7 @@ static Status add_steps(Planner *planner) {
         TRY(add_join(planner, atom, NULL, estimate));
         if (estimate >= 2) TRY(add_meeting(planner, estimate));
     }
-    for (size_t i = 0; i < planner->work.goals.count; i++) ASSERT(planner->done[i]);
+    for (size_t i = 0; i < planner->exec.goals.count; i++) ASSERT(planner->done[i]);
     return ENTAIL_OK;
 }
 

@@ -24,48 +24,47 @@ static const Goal *next_read(const TableSpec *table, Visit *visit) {
     return NULL;
 }
 
-static Status place_stratum(Blueprint *blueprint, const Visit *visits, uint32_t *top, uint32_t last) {
-    StratumSpec stratum = {(uint32_t)blueprint->order.count, 0};
+static Status place_stratum(LogicalPlan *logical, const Visit *visits, uint32_t *top, uint32_t last) {
+    StratumSpec stratum = {(uint32_t)logical->order.count, 0};
     for (bool done = false; !done; *top = visits[*top].below) {
-        blueprint_table(blueprint, *top)->stratum = (uint32_t)blueprint->strata.count;
-        TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->order, *top));
+        logical_table(logical, *top)->stratum = (uint32_t)logical->strata.count;
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, logical->order, *top));
         stratum.count++;
         done = *top == last;
     }
-    bool above_parameters = blueprint->watched && last == blueprint->parameters_table;
+    bool above_parameters = logical->watched && last == logical->parameters_table;
     for (uint32_t i = 0; i < stratum.count; i++) {
-        TableSpec *table = blueprint_table(blueprint, blueprint->order.items[stratum.first + i]);
+        TableSpec *table = logical_table(logical, logical->order.items[stratum.first + i]);
         table->recursive = table->above_recursion = false;
         Visit reads = {0};
         for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads)) {
-            const TableSpec *input = blueprint_table(blueprint, goal->table);
+            const TableSpec *input = logical_table(logical, goal->table);
             table->recursive |= input->stratum == table->stratum;
             table->above_recursion |= table->recursive || input->above_recursion;
             above_parameters |= input->stratum != table->stratum && input->above_parameters;
         }
     }
     for (uint32_t i = 0; i < stratum.count; i++)
-        blueprint_table(blueprint, blueprint->order.items[stratum.first + i])->above_parameters =
-            above_parameters;
-    TRY_ALLOC(ARENA_PUSH(&blueprint->arena, blueprint->strata, stratum));
+        logical_table(logical, logical->order.items[stratum.first + i])->above_parameters = above_parameters;
+    TRY_ALLOC(ARENA_PUSH(&logical->arena, logical->strata, stratum));
     return ENTAIL_OK;
 }
 
-Status find_strata(Blueprint *blueprint) {
-    Visit *visits = ARENA_ARRAY(&blueprint->arena, Visit, blueprint->tables.count);
+Status find_strata(LogicalPlan *logical) {
+    Visit *visits = ARENA_ARRAY(&logical->arena, Visit, logical->tables.count);
     TRY_ALLOC(visits);
-    blueprint->order.count = blueprint->strata.count = 0;
-    for (size_t i = 0; i < blueprint->tables.count; i++) blueprint_table(blueprint, i)->stratum = UNPLACED;
+    logical->order.count = logical->strata.count = 0;
+    for (size_t i = 0; i < logical->tables.count; i++) logical_table(logical, i)->stratum = UNPLACED;
 
     uint32_t discovered = 1;
-    uint32_t top = BLUEPRINT_ROOT;
-    visits[BLUEPRINT_ROOT] = (Visit){1, 1, UNPLACED, UNPLACED, 0, 0};
-    for (uint32_t at = BLUEPRINT_ROOT; at != UNPLACED;) {
+    uint32_t top = ROOT_TABLE;
+    visits[ROOT_TABLE] = (Visit){1, 1, UNPLACED, UNPLACED, 0, 0};
+    for (uint32_t at = ROOT_TABLE; at != UNPLACED;) {
         Visit *visit = &visits[at];
-        const Goal *goal = next_read(blueprint_table(blueprint, at), visit);
+        const Goal *goal = next_read(logical_table(logical, at), visit);
         if (goal == NULL) {
             if (visit->lowest == visit->number)
-                TRY(place_stratum(blueprint, visits, &top, at));
+                TRY(place_stratum(logical, visits, &top, at));
             else if (visit->lowest < visits[visit->caller].lowest)
                 visits[visit->caller].lowest = visit->lowest;
             at = visit->caller;
@@ -73,7 +72,7 @@ Status find_strata(Blueprint *blueprint) {
             discovered++;
             visits[goal->table] = (Visit){discovered, discovered, at, top, 0, 0};
             at = top = goal->table;
-        } else if (blueprint_table(blueprint, goal->table)->stratum == UNPLACED &&
+        } else if (logical_table(logical, goal->table)->stratum == UNPLACED &&
                    visits[goal->table].number < visit->lowest) {
             visit->lowest = visits[goal->table].number;
         }
@@ -82,15 +81,15 @@ Status find_strata(Blueprint *blueprint) {
 }
 
 /* Writes a shortest chain of reads from `from` to `to`, which are of one stratum. */
-static Status describe_path(Blueprint *blueprint, uint32_t from, uint32_t to, Buffer *text) {
-    uint32_t *queue = ARENA_ARRAY(&blueprint->arena, uint32_t, blueprint->tables.count);
-    uint32_t *reached_from = ARENA_ARRAY(&blueprint->arena, uint32_t, blueprint->tables.count);
+static Status describe_path(LogicalPlan *logical, uint32_t from, uint32_t to, Buffer *text) {
+    uint32_t *queue = ARENA_ARRAY(&logical->arena, uint32_t, logical->tables.count);
+    uint32_t *reached_from = ARENA_ARRAY(&logical->arena, uint32_t, logical->tables.count);
     TRY_ALLOC(queue && reached_from);
     size_t count = 0;
     queue[count++] = from;
     for (size_t i = 0; i < count; i++) {
         Visit reads = {0};
-        const TableSpec *table = blueprint_table(blueprint, queue[i]);
+        const TableSpec *table = logical_table(logical, queue[i]);
         for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads)) {
             if (goal->table == from || reached_from[goal->table] != 0) continue;
             reached_from[goal->table] = queue[i] + 1;
@@ -99,18 +98,18 @@ static Status describe_path(Blueprint *blueprint, uint32_t from, uint32_t to, Bu
     }
     count = 0;
     for (uint32_t at = to; at != from; at = reached_from[at] - 1) queue[count++] = at;
-    buffer_text(text, blueprint_table(blueprint, from)->name);
+    buffer_text(text, logical_table(logical, from)->name);
     while (count-- > 0) {
-        const TableSpec *table = blueprint_table(blueprint, queue[count]);
+        const TableSpec *table = logical_table(logical, queue[count]);
         if (!table->aggregating) buffer_printf(text, " -> %s", table->name);
     }
     return buffer_status(text);
 }
 
-static Status refuse_cycle(Blueprint *blueprint, uint32_t index, const Goal *goal, Error *err) {
-    const char *name = blueprint_table(blueprint, index)->name;
-    Buffer path = buffer_make(blueprint->arena.memory);
-    Status status = describe_path(blueprint, goal->table, index, &path);
+static Status refuse_cycle(LogicalPlan *logical, uint32_t index, const Goal *goal, Error *err) {
+    const char *name = logical_table(logical, index)->name;
+    Buffer path = buffer_make(logical->arena.memory);
+    Status status = describe_path(logical, goal->table, index, &path);
     if (status == ENTAIL_OK && goal->kind == GOAL_NEGATION)
         status =
             error_set(err, ENTAIL_VALIDATION,
@@ -136,9 +135,9 @@ static bool searches_for_variable(const TableSpec *table) {
     return false;
 }
 
-Status check_searches(const Blueprint *blueprint, Error *err) {
-    for (size_t i = 0; blueprint->searches.count > 0 && i < blueprint->order.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+Status check_searches(const LogicalPlan *logical, Error *err) {
+    for (size_t i = 0; logical->searches.count > 0 && i < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
         if (table->recursive && searches_for_variable(table))
             return error_set(
                 err, ENTAIL_VALIDATION,
@@ -149,15 +148,15 @@ Status check_searches(const Blueprint *blueprint, Error *err) {
     return ENTAIL_OK;
 }
 
-Status check_strata(Blueprint *blueprint, Error *err) {
-    for (size_t i = 0; i < blueprint->order.count; i++) {
-        const TableSpec *table = blueprint_table(blueprint, blueprint->order.items[i]);
+Status check_strata(LogicalPlan *logical, Error *err) {
+    for (size_t i = 0; i < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
         if (!table->recursive) continue;
         Visit reads = {0};
         for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads))
-            if (blueprint_table(blueprint, goal->table)->stratum == table->stratum &&
+            if (logical_table(logical, goal->table)->stratum == table->stratum &&
                 (table->aggregating || goal->kind == GOAL_NEGATION))
-                return refuse_cycle(blueprint, blueprint->order.items[i], goal, err);
+                return refuse_cycle(logical, logical->order.items[i], goal, err);
     }
     return ENTAIL_OK;
 }

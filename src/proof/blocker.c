@@ -34,7 +34,7 @@ static Status ask(Inquiry *inquiry, Literal *literals, size_t count, Term *terms
 
 /* All the term's variables are known. */
 static Status compute(Inquiry *inquiry, Term term, Value *out) {
-    if (term.kind == TERM_CONSTANT) return work_intern(inquiry->prover->work, term.constant, out);
+    if (term.kind == TERM_CONSTANT) return exec_intern(inquiry->prover->exec, term.constant, out);
     if (term.kind == TERM_VARIABLE || term.kind == TERM_WILDCARD) {
         *out = inquiry->values[term.variable];
         return ENTAIL_OK;

@@ -28,7 +28,7 @@ static int compare_inputs(const void *context, const Word *a, const Word *b) {
 }
 
 static Status sort_inputs(Gatherer *gatherer) {
-    TRY(work_spend(gatherer->prover->work, gatherer->kept.count));
+    TRY(exec_spend(gatherer->prover->exec, gatherer->kept.count));
     TRY(rows_sort_by(&gatherer->kept, compare_inputs, gatherer));
     gatherer->sampled = !gatherer->folding->full && gatherer->kept.count >= PROOF_SAMPLES_MAX;
     if (gatherer->sampled) gatherer->kept.count = PROOF_SAMPLES_MAX;
@@ -132,7 +132,7 @@ static Status gather(Gatherer *gatherer, ProofNode *node) {
 }
 
 Status inputs_expand(Prover *prover, ProofNode *node) {
-    const TableSpec *table = blueprint_table(prover->evidence.blueprint, node->table);
+    const TableSpec *table = logical_table(prover->evidence.logical, node->table);
     const Statement *rule = table->clauses.items[0].rule;
     if (rule == NULL) return ENTAIL_OK;
     Gatherer gatherer = {prover, table, ARENA_ARRAY(&prover->arena, Shown, table->clauses.count),
@@ -152,7 +152,7 @@ Status inputs_expand(Prover *prover, ProofNode *node) {
         (Folding){.function = aggregate_name(kind),
                   .result = node->values[column + explained_operand(&rule->head.terms[column])],
                   .full = prover->options.command->proof == PROOF_WHY_FULL};
-    gatherer.kept = rows_make(prover->work->scratch, FIRST_SHOWN + gatherer.shown_width + variables);
+    gatherer.kept = rows_make(prover->exec->scratch, FIRST_SHOWN + gatherer.shown_width + variables);
     Status status = gather(&gatherer, node);
     rows_free(&gatherer.kept);
     return status;

@@ -191,7 +191,7 @@ Status tree_write_json(Prover *prover, Buffer *out) {
         write_node(prover, out, prover->tree.items[i]);
         if (out->length > PROOF_BYTES_MAX) return prover_too_large(prover);
         TRY(buffer_status(out));
-        TRY(work_spend(prover->work, (out->length - charged) / BYTES_PER_STEP));
+        TRY(exec_spend(prover->exec, (out->length - charged) / BYTES_PER_STEP));
         charged = out->length;
     }
     buffer_text(out, "}}");

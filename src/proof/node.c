@@ -12,7 +12,7 @@ Status node_new(Prover *prover, NodeKind kind, Bytes relation, const Value *valu
     for (uint32_t i = 0; i < count; i++) copy[i] = values[i];
     *node = (ProofNode){.kind = kind, .relation = relation, .values = copy, .value_count = count};
     *out = node;
-    return work_spend(prover->work, STEPS_PER_NODE);
+    return exec_spend(prover->exec, STEPS_PER_NODE);
 }
 
 Status node_add_child(Prover *prover, ProofNode *node, ProofNode *child) {

@@ -56,40 +56,40 @@ static Status search_once(void *context, const Search *search, Hit *hits, size_t
 }
 
 Status prover_open(const ProofOptions *options, Prover **out) {
-    Work *work = options->solver.work;
-    Memory *memory = work->scratch;
+    Execution *exec = options->solver.exec;
+    Memory *memory = exec->scratch;
     Prover *prover = MEMORY_NEW(memory, Prover);
     TRY_ALLOC(prover);
     *prover = (Prover){.options = *options,
                        .arena = arena_make(memory),
                        .solver = options->solver,
-                       .work = work,
+                       .exec = exec,
                        .query = options->command->inner,
-                       .searcher = work->searcher,
+                       .searcher = exec->searcher,
                        .searches = map_make(memory),
                        .rule_texts = map_make(memory),
                        .rows = map_make(memory),
                        .text = buffer_make(memory)};
     prover->solver.rulebook =
         (Rulebook){.describe = describe, .context = prover, .column_types = column_types};
-    work->now_ms = memory->env->wall_ms(memory->env);
-    if (work->searcher.run != NULL) work->searcher = (Searcher){.run = search_once, .context = prover};
+    exec->now_ms = memory->env->wall_ms(memory->env);
+    if (exec->searcher.run != NULL) exec->searcher = (Searcher){.run = search_once, .context = prover};
     *out = prover;
     return ENTAIL_OK;
 }
 
 void prover_close(Prover *prover) {
     if (prover == NULL) return;
-    Work *work = prover->work;
-    work->now_ms = 0;
-    work->searcher = prover->searcher;
+    Execution *exec = prover->exec;
+    exec->now_ms = 0;
+    exec->searcher = prover->searcher;
     if (prover->has_evidence) evidence_close(&prover->evidence);
     map_free(&prover->searches);
     map_free(&prover->rule_texts);
     map_free(&prover->rows);
     buffer_free(&prover->text);
     arena_free(&prover->arena);
-    MEMORY_DELETE(work->scratch, prover);
+    MEMORY_DELETE(exec->scratch, prover);
 }
 
 Status prover_keep_text(Prover *prover, Bytes *out) {
@@ -224,7 +224,7 @@ static Status explain_missing(Prover *prover, uint32_t arity, ProofNode **out) {
     const Atom *atom = &prover->query->body[0].atom;
     Value row[ARITY_MAX];
     for (uint32_t i = 0; i < atom->term_count; i++)
-        TRY(work_intern(prover->work, atom->terms[i].constant, &row[i]));
+        TRY(exec_intern(prover->exec, atom->terms[i].constant, &row[i]));
     TRY(node_new(prover, NODE_WHY_NOT, bytes_of(atom->relation), row, atom->term_count, out));
     ProofNode *root = *out;
 

@@ -77,7 +77,7 @@ struct Prover {
     ProofOptions options;
     Arena arena;
     Solver solver; /* With a rulebook that also knows `apart`. */
-    Work *work;
+    Execution *exec;
     const Statement *apart; /* The one clause of APART_RELATION. */
     const Statement *query;
     Searcher searcher; /* The work's own. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lang/types.h"
-#include "plan/blueprint.h"
+#include "plan/logical_plan.h"
 #include "proof/prover.h"
 
 typedef struct {

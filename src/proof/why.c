@@ -4,15 +4,15 @@
 #include "value/print.h"
 
 static Bytes name_of_table(const Prover *prover, uint32_t index) {
-    const Blueprint *blueprint = prover->evidence.blueprint;
-    const char *name = blueprint_table(blueprint, blueprint_table(blueprint, index)->original)->name;
+    const LogicalPlan *logical = prover->evidence.logical;
+    const char *name = logical_table(logical, logical_table(logical, index)->original)->name;
     return bytes_of(strcmp(name, APART_RELATION) == 0 ? prover->apart->name : name);
 }
 
 /* The one node of this row, whichever slice of its relation it was met in. */
 static Status node_of_row(Prover *prover, uint32_t index, const Value *row, ProofNode **out) {
     TRY(evidence_locate(&prover->evidence, row, &index));
-    const TableSpec *table = blueprint_table(prover->evidence.blueprint, index);
+    const TableSpec *table = logical_table(prover->evidence.logical, index);
     Word key[ARITY_MAX + 1] = {table->original};
     for (uint32_t i = 0; i < table->arity; i++) key[i + 1] = row[i];
     Bytes name = {(const char *)key, (table->arity + 1U) * sizeof(Word)};
@@ -43,7 +43,7 @@ static Status node_of_negation(Prover *prover, const Goal *goal, const Value *va
             buffer_byte(&prover->text, '_');
             continue;
         }
-        TRY(expr_value(prover->work, &goal->patterns[i].expr, variables, &bound[count]));
+        TRY(expr_value(prover->exec, &goal->patterns[i].expr, variables, &bound[count]));
         print_literal(&prover->text, value_datum(bound[count++]));
     }
     TRY(node_new(prover, NODE_NEGATION, name_of_table(prover, goal->table), bound, count, out));
@@ -58,7 +58,7 @@ static Status node_of_hit(Prover *prover, const Goal *goal, const Value *variabl
         &asked[SEARCH_EF]};
     Value arguments[COUNT_OF(written)];
     for (size_t i = 0; i < COUNT_OF(written); i++)
-        TRY(expr_value(prover->work, written[i], variables, &arguments[i]));
+        TRY(expr_value(prover->exec, written[i], variables, &arguments[i]));
     return node_of_search(prover, arguments, COUNT_OF(written), out);
 }
 
@@ -73,7 +73,7 @@ const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *
         const Goal *goal = &clause->goals.items[walk->goal++];
         if (goal->kind == GOAL_SEARCH) return goal;
         if (goal_reads_table(goal) &&
-            strcmp(blueprint_table(prover->evidence.blueprint, goal->table)->name, CLOCK_RELATION) != 0)
+            strcmp(logical_table(prover->evidence.logical, goal->table)->name, CLOCK_RELATION) != 0)
             return goal;
     }
 }
@@ -110,7 +110,7 @@ static Status take_derivation(void *context, const Clause *clause, const Value *
 Status why_expand(Prover *prover, ProofNode *node) {
     Evidence *evidence = &prover->evidence;
     node->unexpanded = false;
-    TRY(blueprint_table(evidence->blueprint, node->table)->aggregating
+    TRY(logical_table(evidence->logical, node->table)->aggregating
             ? inputs_expand(prover, node)
             : evidence_derive(evidence, node->table, node->values, take_derivation,
                               &(Expansion){prover, node}));
@@ -124,7 +124,7 @@ Status why_expand(Prover *prover, ProofNode *node) {
 Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width) {
     const Literal *first = prover->query->body;
     if (atom_is_search(&first->atom)) return ENTAIL_OK;
-    TRY(work_spend(prover->work, count));
+    TRY(exec_spend(prover->exec, count));
     prover->has_evidence = true;
     return evidence_open(&prover->evidence, &prover->solver, first->atom.relation, first->atom.term_count,
                          rows, count, width, prover->options.err);

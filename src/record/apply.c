@@ -147,19 +147,19 @@ static bool has_float_columns(const Relation *relation) {
 }
 
 static void expect_expiry(Applier *applier, const Relation *relation) {
-    int64_t time_ms = relation_next_expiry(applier->ledger, relation);
+    int64_t time_ms = relation_next_expiry(applier->working, relation);
     if (time_ms < applier->next_expiry_ms) applier->next_expiry_ms = time_ms;
 }
 
 static Status replace_relation(Applier *applier, Relation *relation, Former *former, RecordReader *reader,
                                Error *err) {
-    Ledger *ledger = applier->ledger;
+    WorkingRoots *working = applier->working;
     TRY(read_relation(*applier->catalog, relation, former, reader, err));
     if (reader->failed) return ENTAIL_OK;
-    TRY(stored_follow_settings(ledger, relation, &former->settings, applier->memory, err));
+    TRY(stored_follow_settings(working, relation, &former->settings, applier->memory, err));
     expect_expiry(applier, relation);
     applier->has_unconverted_floats |= relation->schema != former->schema && has_float_columns(relation) &&
-                                       stored_rows(ledger->store, &ledger->roots, relation).count > 0;
+                                       stored_rows(working->store, &working->roots, relation).count > 0;
     return ENTAIL_OK;
 }
 
@@ -168,7 +168,7 @@ static Status apply_relation(Applier *applier, const EntryHead *head, RecordRead
     bool first = false;
     TRY(catalog_edit(applier->catalog, head->name, &relation, &first));
     if (head->kind == ENTRY_DROP_RELATION) {
-        TRY(stored_drop(applier->ledger, relation));
+        TRY(stored_drop(applier->working, relation));
         catalog_remove(*applier->catalog, relation);
         return ENTAIL_OK;
     }
@@ -180,7 +180,7 @@ static Status apply_relation(Applier *applier, const EntryHead *head, RecordRead
 
 static Status read_row(Applier *applier, RecordReader *reader, size_t arity, Value *row) {
     for (size_t i = 0; i < arity; i++)
-        TRY(intern_verbatim(applier->ledger->store->interner, read_value(reader, &applier->scratch), &row[i],
+        TRY(intern_verbatim(applier->working->store->interner, read_value(reader, &applier->scratch), &row[i],
                             NULL));
     return buffer_status(&applier->scratch);
 }
@@ -220,7 +220,7 @@ static Status apply_rows(Applier *applier, const EntryHead *head, RecordReader *
     }
     Value row[ARITY_MAX];
     StoredRelation stored;
-    TRY(stored_open(&stored, applier->ledger, relation, err));
+    TRY(stored_open(&stored, applier->working, relation, err));
     stored.rows.revision = applier->revision;
     Status status = head->kind == ENTRY_ROWS ? read_rows(applier, &stored, reader)
                                              : read_row(applier, reader, relation->arity, row);
@@ -277,7 +277,7 @@ Status applier_flush(Applier *applier, Error *err) {
     applier->relation = NULL;
     if (relation == NULL) return ENTAIL_OK;
     StoredRelation stored;
-    TRY(stored_open(&stored, applier->ledger, relation, err));
+    TRY(stored_open(&stored, applier->working, relation, err));
     Status status = stored_apply(&stored, &applier->inserts, true, &(uint64_t){0});
     stored_close(&stored);
     applier->inserts.count = 0;

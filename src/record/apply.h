@@ -2,7 +2,7 @@
  * for a follower. What an entry leaves unchanged in a relation keeps its address, as it did where the commit
  * was made.
  *
- * Invariants  Inserts may wait in the applier. Flush it before anything reads the rows, and before `ledger`
+ * Invariants  Inserts may wait in the applier. Flush it before anything reads the rows, and before `working`
  * is changed. Threads     The one that edits the roots. */
 #pragma once
 
@@ -13,7 +13,7 @@ typedef struct {
     Memory *memory;
 
     /* The caller sets these. The last three may be NULL. */
-    Ledger *ledger;
+    WorkingRoots *working;
     Catalog **catalog;
     uint64_t revision; /* Of the commit. */
     Status (*on_row)(void *context, const Relation *relation, const Value *row, bool inserted);

@@ -1,7 +1,7 @@
 #include "relation/stored.h"
 
 #include "base/threshold.h"
-#include "plan/blueprint.h"
+#include "plan/logical_plan.h"
 #include "relation/vector_entries.h"
 #include "store/cursor.h"
 
@@ -10,8 +10,8 @@ enum { FEWEST_ROWS_MERGED = THRESHOLD(16, 3) };
 /* They stand in place of an arity in a table's key, so no rule can name these tables. */
 enum { BY_KEY = 0x7FFF0001, BY_TIME = 0x7FFF0002 };
 
-static Key table_key(const Ledger *ledger, const char *name, uint32_t kind) {
-    return stored_key(ledger->store, name, kind);
+static Key table_key(const WorkingRoots *working, const char *name, uint32_t kind) {
+    return stored_key(working->store, name, kind);
 }
 
 /* The key's columns keep their stored order, so that `r(b, a)` leads as well as `r(a, b)` does. */
@@ -34,9 +34,9 @@ Tree stored_rows(const Store *store, const Tree *roots, const Relation *relation
                : tree_make(relation->arity, 0);
 }
 
-Status stored_open(StoredRelation *stored, Ledger *ledger, const Relation *relation, Error *err) {
+Status stored_open(StoredRelation *stored, WorkingRoots *working, const Relation *relation, Error *err) {
     ASSERT(relation_has_arity(relation));
-    *stored = (StoredRelation){ledger,
+    *stored = (StoredRelation){working,
                                relation,
                                err,
                                relation_setting(relation, SETTING_KEY),
@@ -45,21 +45,21 @@ Status stored_open(StoredRelation *stored, Ledger *ledger, const Relation *relat
                                .key_leads = true,
                                .has_vectors = relation_is_indexed(relation),
                                .last_inserted_id = VALUE_NULL};
-    TRY(ledger_open_table(ledger, table_key(ledger, relation->name, relation->arity), stored->arity,
-                          &stored->rows));
+    TRY(working_open_table(working, table_key(working, relation->name, relation->arity), stored->arity,
+                           &stored->rows));
     if (stored->key != NULL) put_key_first(stored);
     if (!stored->key_leads)
-        TRY(ledger_open_table(ledger, table_key(ledger, relation->name, BY_KEY), stored->arity,
-                              &stored->by_key));
+        TRY(working_open_table(working, table_key(working, relation->name, BY_KEY), stored->arity,
+                               &stored->by_key));
     if (stored->expiry == NULL) return ENTAIL_OK;
-    return ledger_open_table(ledger, table_key(ledger, relation->name, BY_TIME), stored->arity + 1,
-                             &stored->by_time);
+    return working_open_table(working, table_key(working, relation->name, BY_TIME), stored->arity + 1,
+                              &stored->by_time);
 }
 
 void stored_close(StoredRelation *stored) {
-    ledger_close_table(stored->ledger, &stored->rows);
-    if (!stored->key_leads) ledger_close_table(stored->ledger, &stored->by_key);
-    if (stored->expiry != NULL) ledger_close_table(stored->ledger, &stored->by_time);
+    working_close_table(stored->working, &stored->rows);
+    if (!stored->key_leads) working_close_table(stored->working, &stored->by_key);
+    if (stored->expiry != NULL) working_close_table(stored->working, &stored->by_time);
 }
 
 int64_t expiry_time(Value value) {
@@ -93,7 +93,7 @@ static Status follow_vectors(StoredRelation *stored, const Setting *only, const 
     stored->last_inserted_id = inserted ? row[0] : VALUE_NULL;
     for (size_t i = 0; i < settings->count; i++)
         if (settings->items[i]->kind == SETTING_INDEX && (only == NULL || only == settings->items[i]))
-            TRY(index_change_entry(stored->ledger, (VectorIndex){stored->relation, settings->items[i]},
+            TRY(index_change_entry(stored->working, (VectorIndex){stored->relation, settings->items[i]},
                                    &change, stored->err));
     if (change.shares_id && stored->shared_ids != NULL)
         TRY_ALLOC(ARENA_PUSH(stored->arena, *stored->shared_ids, row[0]));
@@ -103,7 +103,7 @@ static Status follow_vectors(StoredRelation *stored, const Setting *only, const 
 Status stored_apply_row(StoredRelation *stored, const Word *row, bool insert, uint64_t *count) {
     Status (*change)(Edit * edit, Tree * tree, const Word *row, bool *changed) =
         insert ? tree_insert : tree_erase;
-    Edit *edit = &stored->ledger->edit;
+    Edit *edit = &stored->working->edit;
     Word entry[ARITY_MAX + 1];
     bool changed = false;
     TRY(change(edit, &stored->rows.tree, row, &changed));
@@ -123,7 +123,7 @@ Status stored_choose_row(StoredRelation *stored, const Word *row) {
 static Status merge_entries(StoredRelation *stored, Tree *tree, Rows *entries) {
     Status status = rows_sort(entries, entries->width);
     if (status == ENTAIL_OK)
-        status = tree_merge(&stored->ledger->edit, tree, entries->words, entries->width, &entries->count);
+        status = tree_merge(&stored->working->edit, tree, entries->words, entries->width, &entries->count);
     rows_free(entries);
     return status;
 }
@@ -138,7 +138,7 @@ static Status add_entries(StoredRelation *stored, Tree *tree, EntryFn *entry_of,
 
 static Status merge_rows(StoredRelation *stored, Rows *rows) {
     TRY(rows_sort_distinct(rows));
-    TRY(tree_merge(&stored->ledger->edit, &stored->rows.tree, rows->words, rows->width, &rows->count));
+    TRY(tree_merge(&stored->working->edit, &stored->rows.tree, rows->words, rows->width, &rows->count));
     if (!stored->key_leads) TRY(add_entries(stored, &stored->by_key.tree, entry_by_key, rows));
     if (stored->expiry != NULL) TRY(add_entries(stored, &stored->by_time.tree, entry_by_time, rows));
     for (size_t i = 0; stored->has_vectors && i < rows->count; i++)
@@ -167,33 +167,33 @@ Status stored_apply(StoredRelation *stored, Rows *rows, bool insert, uint64_t *c
     return ENTAIL_OK;
 }
 
-static Status drop_vector_entries(Ledger *ledger, const Settings *settings, const Settings *kept) {
+static Status drop_vector_entries(WorkingRoots *working, const Settings *settings, const Settings *kept) {
     for (size_t i = 0; i < settings->count; i++) {
         const Setting *index = settings->items[i];
         if (index->kind == SETTING_INDEX && settings_find(kept, SETTING_INDEX, index->name) != index)
-            TRY(ledger_drop_table(ledger, index_key(ledger->store, bytes_of(index->name))));
+            TRY(working_drop_table(working, index_key(working->store, bytes_of(index->name))));
     }
     return ENTAIL_OK;
 }
 
 /* Even an empty index has a table, so that a search which failed for want of it is tried again. */
-static Status add_vector_entries(Ledger *ledger, const Setting *index) {
+static Status add_vector_entries(WorkingRoots *working, const Setting *index) {
     Root root;
-    TRY(ledger_open_table(ledger, index_key(ledger->store, bytes_of(index->name)), ENTRY_WIDTH, &root));
-    tree_clear(&ledger->edit, &root.tree);
+    TRY(working_open_table(working, index_key(working->store, bytes_of(index->name)), ENTRY_WIDTH, &root));
+    tree_clear(&working->edit, &root.tree);
     root.revision = 1;
-    ledger_close_table(ledger, &root);
+    working_close_table(working, &root);
     return ENTAIL_OK;
 }
 
 Status stored_clear(StoredRelation *stored) {
     const Settings *settings = &stored->relation->settings;
-    tree_clear(&stored->ledger->edit, &stored->rows.tree);
-    if (!stored->key_leads) tree_clear(&stored->ledger->edit, &stored->by_key.tree);
-    if (stored->expiry != NULL) tree_clear(&stored->ledger->edit, &stored->by_time.tree);
+    tree_clear(&stored->working->edit, &stored->rows.tree);
+    if (!stored->key_leads) tree_clear(&stored->working->edit, &stored->by_key.tree);
+    if (stored->expiry != NULL) tree_clear(&stored->working->edit, &stored->by_time.tree);
     for (size_t i = 0; i < settings->count; i++)
         if (settings->items[i]->kind == SETTING_INDEX)
-            TRY(add_vector_entries(stored->ledger, settings->items[i]));
+            TRY(add_vector_entries(stored->working, settings->items[i]));
     return ENTAIL_OK;
 }
 
@@ -240,11 +240,11 @@ int64_t stored_soonest(const StoredRelation *stored, Word *row) {
     return value_small_int(entry[0]);
 }
 
-int64_t relation_next_expiry(const Ledger *ledger, const Relation *relation) {
+int64_t relation_next_expiry(const WorkingRoots *working, const Relation *relation) {
     Root root;
     Cursor cursor;
     if (relation_setting(relation, SETTING_EXPIRY) == NULL ||
-        !roots_get(&ledger->roots, table_key(ledger, relation->name, BY_TIME), 0, &root))
+        !roots_get(&working->roots, table_key(working, relation->name, BY_TIME), 0, &root))
         return EXPIRES_NEVER;
     const Word *entry = cursor_first(&cursor, &root.tree);
     return entry != NULL ? value_small_int(entry[0]) : EXPIRES_NEVER;
@@ -260,7 +260,7 @@ static Status fill(StoredRelation *stored, Tree *tree, EntryFn *entry_of, Memory
 }
 
 static Status fill_vector_entries(StoredRelation *stored, const Setting *index) {
-    TRY(add_vector_entries(stored->ledger, index));
+    TRY(add_vector_entries(stored->working, index));
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, &stored->rows.tree); row != NULL; row = cursor_next(&cursor))
         TRY(follow_vectors(stored, index, row, true));
@@ -268,19 +268,19 @@ static Status fill_vector_entries(StoredRelation *stored, const Setting *index) 
     return ENTAIL_OK;
 }
 
-Status stored_follow_settings(Ledger *ledger, const Relation *relation, const Settings *former,
+Status stored_follow_settings(WorkingRoots *working, const Relation *relation, const Settings *former,
                               Memory *scratch, Error *err) {
     const Settings *now = &relation->settings;
     if (former->count + now->count == 0) return ENTAIL_OK;
     bool key_changed = settings_find(former, SETTING_KEY, NULL) != relation_setting(relation, SETTING_KEY);
     bool expiry_changed =
         settings_find(former, SETTING_EXPIRY, NULL) != relation_setting(relation, SETTING_EXPIRY);
-    if (key_changed) TRY(ledger_drop_table(ledger, table_key(ledger, relation->name, BY_KEY)));
-    if (expiry_changed) TRY(ledger_drop_table(ledger, table_key(ledger, relation->name, BY_TIME)));
-    TRY(drop_vector_entries(ledger, former, now));
+    if (key_changed) TRY(working_drop_table(working, table_key(working, relation->name, BY_KEY)));
+    if (expiry_changed) TRY(working_drop_table(working, table_key(working, relation->name, BY_TIME)));
+    TRY(drop_vector_entries(working, former, now));
     if (now->count == 0) return ENTAIL_OK;
     StoredRelation stored;
-    TRY(stored_open(&stored, ledger, relation, err));
+    TRY(stored_open(&stored, working, relation, err));
     Status status = key_changed && !stored.key_leads
                         ? fill(&stored, &stored.by_key.tree, entry_by_key, scratch)
                         : ENTAIL_OK;
@@ -294,11 +294,11 @@ Status stored_follow_settings(Ledger *ledger, const Relation *relation, const Se
     return status;
 }
 
-Status stored_drop(Ledger *ledger, const Relation *relation) {
-    TRY(ledger_drop_table(ledger, table_key(ledger, relation->name, relation->arity)));
-    TRY(ledger_drop_table(ledger, table_key(ledger, relation->name, BY_KEY)));
-    TRY(ledger_drop_table(ledger, table_key(ledger, relation->name, BY_TIME)));
-    return drop_vector_entries(ledger, &relation->settings, &(Settings){0});
+Status stored_drop(WorkingRoots *working, const Relation *relation) {
+    TRY(working_drop_table(working, table_key(working, relation->name, relation->arity)));
+    TRY(working_drop_table(working, table_key(working, relation->name, BY_KEY)));
+    TRY(working_drop_table(working, table_key(working, relation->name, BY_TIME)));
+    return drop_vector_entries(working, &relation->settings, &(Settings){0});
 }
 
 bool row_is_unconverted(const Relation *relation, const Word *row) {

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "catalog/catalog.h"
-#include "store/ledger.h"
 #include "store/rows.h"
+#include "store/working_roots.h"
 
 #define EXPIRES_NEVER INT64_MAX
 
@@ -18,7 +18,7 @@ typedef LIST(Value) Values;
 
 /* One relation, open for change. */
 typedef struct {
-    Ledger *ledger;
+    WorkingRoots *working;
     const Relation *relation;
     Error *err;                  /* For a row that a vector index cannot take. */
     const Setting *key, *expiry; /* Either may be NULL. */
@@ -38,7 +38,8 @@ typedef struct {
 Tree stored_rows(const Store *store, const Tree *roots, const Relation *relation);
 
 /* After a success it must be closed, whatever else fails. */
-MUST_USE Status stored_open(StoredRelation *stored, Ledger *ledger, const Relation *relation, Error *err);
+MUST_USE Status stored_open(StoredRelation *stored, WorkingRoots *working, const Relation *relation,
+                            Error *err);
 void stored_close(StoredRelation *stored);
 
 /* Inserts or deletes the rows, and adds those that made a change to `*count`. It looks at neither the key nor
@@ -63,14 +64,14 @@ int64_t expiry_time(Value value);
 /* The time of the row that expires first. It is copied out, unless that is EXPIRES_NEVER. */
 int64_t stored_soonest(const StoredRelation *stored, Word *row);
 /* The same time, for a relation that is not open. */
-int64_t relation_next_expiry(const Ledger *ledger, const Relation *relation);
+int64_t relation_next_expiry(const WorkingRoots *working, const Relation *relation);
 
 /* After the relation's settings have changed from `former`: drops and builds indexes to match. `scratch` is
  * for sorting. */
-MUST_USE Status stored_follow_settings(Ledger *ledger, const Relation *relation, const Settings *former,
-                                       Memory *scratch, Error *err);
+MUST_USE Status stored_follow_settings(WorkingRoots *working, const Relation *relation,
+                                       const Settings *former, Memory *scratch, Error *err);
 /* Removes the rows and all indexes. The relation still has its settings. */
-MUST_USE Status stored_drop(Ledger *ledger, const Relation *relation);
+MUST_USE Status stored_drop(WorkingRoots *working, const Relation *relation);
 
 /* Whether a row has an int in a float column, as it may from before its schema; or -0.0, which version 0.1
  * stored. */

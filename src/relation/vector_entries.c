@@ -91,12 +91,12 @@ static Status change_entries(Edit *edit, Tree *entries, VectorIndex index, Entry
     return vector != VALUE_NULL ? tree_insert(edit, entries, (Word[]){id, vector}, &changed) : ENTAIL_OK;
 }
 
-Status index_change_entry(Ledger *ledger, VectorIndex index, EntryChange *change, Error *err) {
+Status index_change_entry(WorkingRoots *working, VectorIndex index, EntryChange *change, Error *err) {
     if (change->row[index.setting->columns[0]] == VALUE_NULL) return ENTAIL_OK;
     Root root;
-    TRY(ledger_open_table(ledger, index_key(ledger->store, bytes_of(index.setting->name)), ENTRY_WIDTH,
-                          &root));
-    Status status = change_entries(&ledger->edit, &root.tree, index, change, err);
-    ledger_close_table(ledger, &root);
+    TRY(working_open_table(working, index_key(working->store, bytes_of(index.setting->name)), ENTRY_WIDTH,
+                           &root));
+    Status status = change_entries(&working->edit, &root.tree, index, change, err);
+    working_close_table(working, &root);
     return status;
 }

@@ -10,7 +10,7 @@
 
 #include "catalog/vector_index.h"
 #include "plan/index_key.h"
-#include "store/ledger.h"
+#include "store/working_roots.h"
 
 Tree index_entries(const Store *store, const Tree *roots, const Setting *index);
 /* 0 if there are no entries. */
@@ -34,4 +34,4 @@ typedef struct {
     bool shares_id;   /* Set if another row has a vector for the id. */
 } EntryChange;
 
-MUST_USE Status index_change_entry(Ledger *ledger, VectorIndex index, EntryChange *change, Error *err);
+MUST_USE Status index_change_entry(WorkingRoots *working, VectorIndex index, EntryChange *change, Error *err);

@@ -116,18 +116,18 @@ static Status change_session(Run *run, const Statement *command, Error *err) {
 }
 
 static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *query, Error *err) {
-    Work work;
-    run_work(run, &work);
-    Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .work = &work, .arena = &run->arena};
+    Execution exec;
+    run_execution(run, &exec);
+    Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .exec = &exec, .arena = &run->arena};
     Solver solver = {&run->graph->store, &snapshot->source, scope_rulebook(&scope), run->db->options.demand,
-                     &work};
+                     &exec};
     Buffer plan = buffer_make(&run->db->memory);
     Status status = scope_check_body(&scope, query, err);
     if (status == ENTAIL_OK) status = explain(&solver, query, &plan, err);
     if (status == ENTAIL_OK) status = run_say(run, "Query Plan:");
     if (status == ENTAIL_OK) status = run_say_text(run, &plan);
     buffer_free(&plan);
-    work_free(&work);
+    exec_free(&exec);
     if (status != ENTAIL_OK) return error_wrap(err, status, "Debug error");
     TRY(run_say(run, "%s", ""));
     TRY(run_say(run, "Optimization passes:"));

@@ -72,13 +72,13 @@ static Status put(Run *run, Datum datum, Value *cell) {
     return intern(run->graph->store.interner, datum, cell, NULL);
 }
 
-static Status put_lines(Run *run, Work *work, const Relation *relation,
+static Status put_lines(Run *run, Execution *exec, const Relation *relation,
                         void (*write)(const Relation *relation, Buffer *text), Value *cell) {
     enum { BYTES_PER_STEP = 16 };
     Buffer text = buffer_make(&run->scratch);
     write(relation, &text);
     Status status = buffer_status(&text);
-    if (status == ENTAIL_OK) status = work_spend(work, 1 + text.length / BYTES_PER_STEP);
+    if (status == ENTAIL_OK) status = exec_spend(exec, 1 + text.length / BYTES_PER_STEP);
     if (status == ENTAIL_OK)
         status = put(run, text.length > 0 ? datum_string(buffer_bytes(&text)) : datum_null(), cell);
     buffer_free(&text);
@@ -89,24 +89,25 @@ static Datum count_if(bool applies, uint64_t count) {
     return applies ? datum_int((int64_t)count) : datum_null();
 }
 
-static Status fill_row(Run *run, Work *work, const Relation *relation, const Upkeep *upkeep, Value *row) {
+static Status fill_row(Run *run, Execution *exec, const Relation *relation, const Upkeep *upkeep,
+                       Value *row) {
     const char *warmth = upkeep->whole ? "warm" : upkeep->sliced ? "partial" : "cold";
     uint64_t facts = stored_rows(&run->graph->store, &run->snapshot->source.facts, relation).count;
     TRY(put(run, datum_string(bytes_of(relation->name)), &row[NAME]));
     TRY(put(run, count_if(relation_has_arity(relation), relation->arity), &row[ARITY]));
-    TRY(put_lines(run, work, relation, write_columns, &row[COLUMNS]));
+    TRY(put_lines(run, exec, relation, write_columns, &row[COLUMNS]));
     TRY(put(run, count_if(true, facts), &row[FACTS]));
-    TRY(put_lines(run, work, relation, write_clauses, &row[CLAUSES]));
-    TRY(put_lines(run, work, relation, write_reads, &row[READS]));
+    TRY(put_lines(run, exec, relation, write_clauses, &row[CLAUSES]));
+    TRY(put_lines(run, exec, relation, write_reads, &row[READS]));
     TRY(put(run, relation->is_rule ? datum_string(bytes_of(warmth)) : datum_null(), &row[WARMTH]));
     TRY(put(run, count_if(relation->is_rule, upkeep->rows), &row[WARM_ROWS]));
     return put(run, count_if(relation->is_rule, upkeep->words * TREE_BYTES_PER_WORD), &row[WARM_BYTES]);
 }
 
-Status inventory_answer(Run *run, Work *work) {
+Status inventory_answer(Run *run, Execution *exec) {
     const Catalog *catalog = run->snapshot->catalog;
     size_t count = catalog->relations.count;
-    TRY(work_spend(work, count + run->snapshot->source.warm.count));
+    TRY(exec_spend(exec, count + run->snapshot->source.warm.count));
     Upkeep *upkeep = ARENA_ARRAY(&run->arena, Upkeep, count + 1);
     Value *values = ARENA_ARRAY(&run->arena, Value, (count + 1) * WIDTH);
     TRY_ALLOC(upkeep && values);
@@ -114,7 +115,7 @@ Status inventory_answer(Run *run, Work *work) {
     size_t rows = 0;
     for (size_t i = 0; i < count; i++)
         if (!relation_is_hidden(catalog->relations.items[i]))
-            TRY(fill_row(run, work, catalog->relations.items[i], &upkeep[i], values + rows++ * WIDTH));
+            TRY(fill_row(run, exec, catalog->relations.items[i], &upkeep[i], values + rows++ * WIDTH));
     run->answer = (Answer){COLUMN_NAMES, WIDTH, values, .row_count = rows, .total_count = rows};
     return ENTAIL_OK;
 }

@@ -10,7 +10,7 @@ static Status check_relations(const Group *group, Descent *descent, uint64_t exp
     while (descent->pending.count > 0) {
         const Relation *relation = descent->pending.items[--descent->pending.count];
         Root root;
-        if (roots_get(&group->graph->ledger.roots,
+        if (roots_get(&group->graph->working.roots,
                       stored_key(&group->graph->store, relation->name, relation->arity), 0, &root) &&
             root.revision > expected)
             return error_set(err, ENTAIL_PRECONDITION_FAILED,

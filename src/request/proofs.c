@@ -21,7 +21,7 @@ static Status check_question(Run *run, Scope *scope, const Statement *command, E
     return query_describe(run, scope, asked, &(Answer){0}, err);
 }
 
-static Status answer_why(Run *run, Prover *prover, Work *work, Answer *answer, Buffer *trees) {
+static Status answer_why(Run *run, Prover *prover, Execution *exec, Answer *answer, Buffer *trees) {
     const Statement *query = NULL;
     Rows *rows = run->rows;
     rows_free(rows);
@@ -30,7 +30,7 @@ static Status answer_why(Run *run, Prover *prover, Work *work, Answer *answer, B
     sorted.limit = query->paged ? query->limit : UINT64_MAX;
     sorted.paged = true;
     answer->total_count = rows->count;
-    TRY(keep_page(run, &sorted, reply_row_cap(run), rows, work));
+    TRY(keep_page(run, &sorted, reply_row_cap(run), rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
@@ -74,11 +74,11 @@ static const char *metric_of(void *context, Bytes name) {
 }
 
 static Status prove(Run *run, Scope *scope, const Statement *command, Error *err) {
-    Work *work = scope->work;
+    Execution *exec = scope->exec;
     TRY(check_question(run, scope, command, err));
     ProofOptions options = {
         .solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope), run->db->options.demand,
-                   work},
+                   exec},
         .command = command,
         .revision = run->snapshot->revision,
         .metric_of = metric_of,
@@ -91,7 +91,7 @@ static Status prove(Run *run, Scope *scope, const Statement *command, Error *err
     Buffer trees = buffer_make(&run->scratch);
     Status status = command->proof == PROOF_WHY_NOT
                         ? answer_why_not(run, scope, &command->inner->body->atom, prover, &answer, &trees)
-                        : answer_why(run, prover, work, &answer, &trees);
+                        : answer_why(run, prover, exec, &answer, &trees);
     prover_close(prover);
     Bytes kept = {status == ENTAIL_OK ? arena_text(&run->arena, buffer_bytes(&trees)) : NULL, trees.length};
     buffer_free(&trees);
@@ -107,11 +107,11 @@ bool run_proves(const Run *run) {
            run->request.program->statements[run->query_index].kind == COMMAND_PROOF;
 }
 
-Status proof_answer(Run *run, Work *work, Error *err) {
+Status proof_answer(Run *run, Execution *exec, Error *err) {
     const Statement *command = &run->request.program->statements[run->query_index];
-    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
     Searches searches;
-    searches_begin(&searches, &run->graph->indexers, &scope, &run->snapshot->source, work, err);
+    searches_begin(&searches, &run->graph->indexers, &scope, &run->snapshot->source, exec, err);
     Status status = prove(run, &scope, command, err);
     searches_end(&searches);
     if (status == ENTAIL_OK) return ENTAIL_OK;

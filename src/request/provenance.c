@@ -2,7 +2,8 @@
 #include "eval/solve.h"
 #include "request/run.h"
 
-/* Without a session's facts a query can be far dearer, or endless. Its provenance is then left unknown. */
+/* Without a session's facts a query can be far more expensive, or endless. Its provenance is then left
+ * unknown. */
 enum { STEPS_PER_ANSWER_STEP = 4, LEAST_STEPS = 1000 };
 
 static bool holds(const Rows *sorted, const Word *row) {
@@ -20,10 +21,10 @@ static bool holds(const Rows *sorted, const Word *row) {
     return false;
 }
 
-static Status mark_rows(Run *run, const Statement *query, Work *work, Answer *answer) {
-    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answer *answer) {
+    Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
     Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(&scope),
-                     run->db->options.demand, work};
+                     run->db->options.demand, exec};
     bool *ephemeral = ARENA_ARRAY(&run->arena, bool, answer->row_count);
     TRY_ALLOC(ephemeral);
     Rows persistent;
@@ -37,10 +38,10 @@ static Status mark_rows(Run *run, const Statement *query, Work *work, Answer *an
     return status;
 }
 
-Status provenance_find(Run *run, const Statement *query, Work *work, Answer *answer) {
-    uint64_t allowed = LEAST_STEPS + work->spent * STEPS_PER_ANSWER_STEP, left = work_left(work);
+Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer *answer) {
+    uint64_t allowed = LEAST_STEPS + exec->spent * STEPS_PER_ANSWER_STEP, left = exec_left(exec);
     bool is_in_a_hurry = left != 0 && left < allowed;
-    if (!is_in_a_hurry) work_allow(work, allowed);
-    Status status = mark_rows(run, query, work, answer);
+    if (!is_in_a_hurry) exec_allow(exec, allowed);
+    Status status = mark_rows(run, query, exec, answer);
     return is_in_a_hurry && status == ENTAIL_OVERLOADED ? status : ENTAIL_OK;
 }

@@ -11,18 +11,18 @@ enum {
     STEPS_PER_ANSWER_ROW = 8,
 };
 
-static Status select_page(Run *run, const Statement *query, Rows *rows, Work *work, Answer *answer) {
+static Status select_page(Run *run, const Statement *query, Rows *rows, Execution *exec, Answer *answer) {
     answer->total_count = rows->count;
-    TRY(keep_page(run, query, reply_row_cap(run), rows, work));
+    TRY(keep_page(run, query, reply_row_cap(run), rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
     answer->capped = page_is_capped(query, answer->total_count, rows->count);
     size_t bytes = 0;
-    for (size_t i = 0; work->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
+    for (size_t i = 0; exec->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
         if (value_is_interned(answer->values[i]))
             bytes += datum_content(value_datum(answer->values[i])).length;
-    return work_spend(work, bytes / TEXT_BYTES_PER_STEP);
+    return exec_spend(exec, bytes / TEXT_BYTES_PER_STEP);
 }
 
 Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
@@ -42,15 +42,15 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
                            Error *err) {
     TRY(query_describe(run, scope, query, answer, err));
     rows_free(rows);
-    uint64_t spent = scope->work->spent;
+    uint64_t spent = scope->exec->spent;
     TRY(solve_with_indexes(&run->graph->indexers, run->graph->db->options.demand, scope,
-                           &run->snapshot->source, scope->work, query, rows, err));
+                           &run->snapshot->source, scope->exec, query, rows, err));
     /* Warmth does not make a long answer shorter, and a session's own data is never warm. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
-    spent = scope->work->spent - spent;
+    spent = scope->exec->spent - spent;
     if (scope->session_sources == NULL || scope->session_sources->count == 0)
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
-    return select_page(run, query, rows, scope->work, answer);
+    return select_page(run, query, rows, scope->exec, answer);
 }
 
 /* `.rel r` and `.rule r` stand for a query of all of the relation. */
@@ -81,29 +81,29 @@ static Status make_query(Run *run, const Scope *scope, const Statement *command,
     return status;
 }
 
-static Status answer_program(Run *run, Work *work, Error *err) {
-    if (run_proves(run)) return proof_answer(run, work, err);
+static Status answer_program(Run *run, Execution *exec, Error *err) {
+    if (run_proves(run)) return proof_answer(run, exec, err);
     Reply *reply = &run->request.reply;
     Names sources = {0};
-    Scope scope = {run->snapshot->catalog, &run->local, work, &sources, .arena = &run->arena};
+    Scope scope = {run->snapshot->catalog, &run->local, exec, &sources, .arena = &run->arena};
     const Statement *query = &run->request.program->statements[run->query_index];
-    if (query->kind == COMMAND_CATALOG) return inventory_answer(run, work);
+    if (query->kind == COMMAND_CATALOG) return inventory_answer(run, exec);
     if (query->kind != STATEMENT_QUERY) {
         TRY(make_query(run, &scope, query, err));
         query = &run->made_query->statements[0];
     }
     Answer answer = {0};
     TRY(answer_query(run, &scope, query, run->rows, &answer, err));
-    if (sources.count > 0 && answer.row_count > 0) TRY(provenance_find(run, query, work, &answer));
+    if (sources.count > 0 && answer.row_count > 0) TRY(provenance_find(run, query, exec, &answer));
     run->answer = answer;
     reply->session_sources.items = sources.items;
     reply->session_sources.count = sources.count;
     return ENTAIL_OK;
 }
 
-static Status answer_read(Run *run, Work *work, Error *err) {
+static Status answer_read(Run *run, Execution *exec, Error *err) {
     Request *request = &run->request;
-    Scope scope = {.catalog = run->snapshot->catalog, .work = work};
+    Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
     Answer *answers = ARENA_ARRAY(&run->arena, Answer, request->query_count);
     TRY_ALLOC(answers);
     for (size_t i = 0; i < request->query_count; i++) {
@@ -126,12 +126,12 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
         run->row_lists = count;
     }
     if (run->snapshot == NULL) run->snapshot = store_pin(&run->graph->store);
-    Work work;
-    run_work(run, &work);
-    work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
-    work_allow(&work, steps);
-    Status status = is_program ? answer_program(run, &work, err) : answer_read(run, &work, err);
-    work_free(&work);
+    Execution exec;
+    run_execution(run, &exec);
+    exec.now_ms = run->db->options.env->wall_ms(run->db->options.env);
+    exec_allow(&exec, steps);
+    Status status = is_program ? answer_program(run, &exec, err) : answer_read(run, &exec, err);
+    exec_free(&exec);
     return status;
 }
 

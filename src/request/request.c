@@ -87,14 +87,14 @@ Status run_check_wait(const Run *run, Error *err) {
                      "The request waited for a thread for longer than max_wait_ms. Try again later.");
 }
 
-void run_work(Run *run, Work *work) {
-    work_init(work, &run->scratch, run->graph->store.interner);
-    work->cancelled = &run->cancelled;
-    work->deadline_us = run->request.deadline_us;
-    work->max_rounds = run->db->options.max_recursion_rounds;
-    work->max_bytes = run->scratch.limit;
-    work->profile = &run->request.reply.profile;
-    if (run->request.times_rules) work->profile->arena = &run->arena;
+void run_execution(Run *run, Execution *exec) {
+    exec_init(exec, &run->scratch, run->graph->store.interner);
+    exec->cancelled = &run->cancelled;
+    exec->deadline_us = run->request.deadline_us;
+    exec->max_rounds = run->db->options.max_recursion_rounds;
+    exec->max_bytes = run->scratch.limit;
+    exec->profile = &run->request.reply.profile;
+    if (run->request.times_rules) exec->profile->arena = &run->arena;
 }
 
 void run_finish(Run *run) {
@@ -129,12 +129,12 @@ void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *e
     writer_enqueue(run->graph, &run->op, run->waiter != NULL);
 }
 
-bool run_on_reader(Run *run, void (*work)(Task *task)) {
+bool run_on_reader(Run *run, void (*exec)(Task *task)) {
     Db *db = run->db;
     size_t limit = db->options.max_queued_reads;
     if (limit != 0 && !run->graph->internal && pool_waiting(db->readers) >= limit) return false;
     run->op.queued_us = db_now_us(db);
-    run->task.run = work;
+    run->task.run = exec;
     pool_submit(db->readers, &run->task);
     return true;
 }

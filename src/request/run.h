@@ -79,7 +79,7 @@ bool run_commit(Run *run);
 MUST_USE Status run_check(const Run *run, Error *err);
 /* That, and whether it has waited in a queue for too long. */
 MUST_USE Status run_check_wait(const Run *run, Error *err);
-void run_work(Run *run, Work *work);
+void run_execution(Run *run, Execution *exec);
 /* Each calls `done`. */
 void run_finish(Run *run);
 void run_fail(Run *run, Status status, const char *message);
@@ -87,7 +87,7 @@ void run_fail(Run *run, Status status, const char *message);
 void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
                    void (*done)(WriteOp *op, Snapshot *snapshot));
 /* Queues it for a thread that may take its time. False if too many wait. */
-MUST_USE bool run_on_reader(Run *run, void (*work)(Task *task));
+MUST_USE bool run_on_reader(Run *run, void (*exec)(Task *task));
 #define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
 /* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */
 const char *run_message(Run *run, Status status, const Error *err);
@@ -151,11 +151,11 @@ MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, A
 /* Whether the program's query is a proof. */
 bool run_proves(const Run *run);
 /* On `snapshot`. In a program that writes, the rows stay the messages. */
-MUST_USE Status proof_answer(Run *run, Work *work, Error *err);
+MUST_USE Status proof_answer(Run *run, Execution *exec, Error *err);
 
 /* inventory.c: answers .catalog, on `snapshot`. */
 
-MUST_USE Status inventory_answer(Run *run, Work *work);
+MUST_USE Status inventory_answer(Run *run, Execution *exec);
 
 /* whatif.c: runs the whole program, and finishes the request. */
 
@@ -165,7 +165,7 @@ void whatif_answer(Run *run);
 
 /* Fills in `answer->ephemeral` if it can. It fails only with ENTAIL_OVERLOADED, when the work belongs on
  * another thread, and leaves the work fit for nothing else. */
-MUST_USE Status provenance_find(Run *run, const Statement *query, Work *work, Answer *answer);
+MUST_USE Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer *answer);
 
 /* commands.c */
 

@@ -13,21 +13,21 @@ typedef struct {
     Transaction transaction;
     const Statement *query;
     Scope before, after;
-    Work work;
+    Execution exec;
 } Trial;
 
 static Solver solver_for(Trial *trial, Scope *scope, const Source *source) {
     Graph *graph = trial->run->graph;
-    return (Solver){&graph->store, source, scope_rulebook(scope), graph->db->options.demand, &trial->work};
+    return (Solver){&graph->store, source, scope_rulebook(scope), graph->db->options.demand, &trial->exec};
 }
 
 /* As a subscriber would have it, in word order. */
 static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
     TRY(solve_with_indexes(&trial->run->graph->indexers, trial->run->graph->db->options.demand, scope, source,
-                           &trial->work, trial->query, rows, err));
-    if (trial->query->paged) TRY(keep_page(trial->run, trial->query, 0, rows, &trial->work));
+                           &trial->exec, trial->query, rows, err));
+    if (trial->query->paged) TRY(keep_page(trial->run, trial->query, 0, rows, &trial->exec));
     for (size_t i = 0; i < rows->count * rows->width; i++)
-        TRY(value_as_sent(&trial->work, rows->words[i], &rows->words[i]));
+        TRY(value_as_sent(&trial->exec, rows->words[i], &rows->words[i]));
     return rows_sort_distinct(rows);
 }
 
@@ -52,7 +52,7 @@ static Status subtract(const Rows *before, const Rows *after, Rows *changes) {
 }
 
 static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
-    Rows before = rows_make(trial->work.scratch, 0);
+    Rows before = rows_make(trial->exec.scratch, 0);
     Rows after = before;
     Source changed = transaction_source(&trial->transaction);
     Status status = answer_in(trial, &trial->before, &trial->run->snapshot->source, &before, err);
@@ -68,7 +68,7 @@ static Status find_changes(Trial *trial, Rows *changes, Error *err) {
     bool maintained = false;
     if (!transaction->rules_changed) {
         Solver solver = solver_for(trial, &trial->after, &trial->run->snapshot->source);
-        TRY(preview_change(&solver, &transaction->ledger->roots, trial->query, changes, &maintained, err));
+        TRY(preview_change(&solver, &transaction->working->roots, trial->query, changes, &maintained, err));
     }
     return maintained ? ENTAIL_OK : answer_twice(trial, changes, err);
 }
@@ -80,10 +80,10 @@ static Status present(Trial *trial, Rows *changes, Answer *answer) {
     Value enters = 0;
     Value leaves = 0;
     TRY(ordering_of(&run->arena, trial->query, &ordering));
-    TRY(work_spend(&trial->work, changes->count));
+    TRY(exec_spend(&trial->exec, changes->count));
     TRY(rows_sort_by(changes, ordering_compare, &ordering));
-    TRY(work_intern(&trial->work, datum_string(bytes_of("+")), &enters));
-    TRY(work_intern(&trial->work, datum_string(bytes_of("-")), &leaves));
+    TRY(exec_intern(&trial->exec, datum_string(bytes_of("+")), &enters));
+    TRY(exec_intern(&trial->exec, datum_string(bytes_of("-")), &leaves));
     size_t cap = reply_row_cap(run);
     answer->total_count = changes->count;
     answer->truncated = answer->capped = cap != 0 && changes->count > cap;
@@ -170,8 +170,8 @@ static Status run_trial(Trial *trial, Error *err) {
     TRY(check_all_would_be_stored(trial, err));
     transaction->index = last;
     trial->query = run->request.program->statements[last].inner;
-    trial->before = (Scope){run->snapshot->catalog, &run->local, .work = &trial->work, .arena = &run->arena};
-    trial->after = (Scope){transaction->catalog, &run->local, .work = &trial->work, .arena = &run->arena};
+    trial->before = (Scope){run->snapshot->catalog, &run->local, .exec = &trial->exec, .arena = &run->arena};
+    trial->after = (Scope){transaction->catalog, &run->local, .exec = &trial->exec, .arena = &run->arena};
     Answer answer = {0};
     TRY(query_describe(run, &trial->after, trial->query, &answer, err));
     TRY_ALLOC(run->rows = ARENA_NEW(&run->arena, Rows));
@@ -187,7 +187,7 @@ static Status run_trial(Trial *trial, Error *err) {
 static Source source_of_fork(void *context) {
     const Trial *trial = context;
     const Source *base = &trial->run->snapshot->source;
-    Tree roots = trial->transaction.ledger->roots;
+    Tree roots = trial->transaction.working->roots;
     return roots.root == base->facts.root ? *base : (Source){roots, roots_make()};
 }
 
@@ -195,22 +195,22 @@ static void try_on_fork(Task *task) {
     Run *run = CONTAINER_OF(task, Run, task);
     Reply *reply = &run->request.reply;
     Graph *graph = run->graph;
-    Ledger fork;
+    WorkingRoots fork;
     run->snapshot = store_pin(&graph->store);
-    ledger_fork(&fork, &graph->store, &run->scratch, &run->snapshot->source.facts);
+    working_fork(&fork, &graph->store, &run->scratch, &run->snapshot->source.facts);
     Trial trial = {.run = run};
     WriteCaller caller = run_as_caller(run);
     WriteTarget target = graph_as_target(graph, &fork, run->snapshot->catalog);
     target.source = source_of_fork;
     target.context = &trial;
     transaction_begin(&trial.transaction, target, &caller);
-    run_work(run, &trial.work);
-    trial.work.now_ms = run->db->options.env->wall_ms(run->db->options.env);
+    run_execution(run, &trial.exec);
+    trial.exec.now_ms = run->db->options.env->wall_ms(run->db->options.env);
     Error err = {{0}};
     Status status = run_trial(&trial, &err);
-    work_free(&trial.work);
+    exec_free(&trial.exec);
     catalog_release(transaction_end(&trial.transaction, true));
-    ledger_end_fork(&fork);
+    working_end_fork(&fork);
     reply->has_revision = status == ENTAIL_OK;
     reply->revision = run->snapshot->revision;
     if (status != ENTAIL_OK) run->messages.count = reply->statements.count = reply->scope.count = 0;

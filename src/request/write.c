@@ -6,7 +6,7 @@ enum { STATEMENTS_BETWEEN_CHECKS = 8 };
 WriteCaller run_as_caller(Run *run) {
     WriteCaller caller = {
         .findings = &run->findings, .session = &run->local, .composed = run->request.composed};
-    run_work(run, &caller.work);
+    run_execution(run, &caller.exec);
     return caller;
 }
 

@@ -24,19 +24,19 @@ struct OpenIndex {
 };
 
 static Status add_session_fact(OpenIndex *open, const Datum *values) {
-    Work *work = open->searches->work;
+    Execution *exec = open->searches->exec;
     Datum vector = values[open->index.setting->columns[0]];
     if (vector.type == TYPE_NULL) return ENTAIL_OK;
     TRY(index_check_entry(open->index, values[0], vector, &open->dimension, open->searches->err));
     Word entry[ENTRY_WIDTH];
     bool changed = false;
-    TRY(work_intern(work, values[0], &entry[ENTRY_ID]));
-    TRY(work_intern(work, vector, &entry[ENTRY_VECTOR]));
+    TRY(exec_intern(exec, values[0], &entry[ENTRY_ID]));
+    TRY(exec_intern(exec, vector, &entry[ENTRY_VECTOR]));
     const Word *old = tree_first_with(&open->entries, entry, 1);
     if (old != NULL)
         TRY(tree_erase(&open->edit, &open->entries, (Word[]){old[ENTRY_ID], old[ENTRY_VECTOR]}, &changed));
     TRY(tree_insert(&open->edit, &open->entries, entry, &changed));
-    return work_spend(work, STEPS_PER_SESSION_FACT);
+    return exec_spend(exec, STEPS_PER_SESSION_FACT);
 }
 
 static Status note_session_source(const Scope *scope, const char *relation) {
@@ -71,7 +71,7 @@ static Status note_difference(void *context, const Word *theirs, const Word *our
         words_copy(row, ours, ENTRY_WIDTH);
     else
         *row = (Word)entry_id(theirs);
-    return work_spend(open->searches->work, 1);
+    return exec_spend(open->searches->exec, 1);
 }
 
 static Status open_graph(OpenIndex *open) {
@@ -93,7 +93,7 @@ static Status open_graph(OpenIndex *open) {
 static Status open_index(Searches *searches, Value name, OpenIndex **out) {
     for (*out = searches->open; *out != NULL; *out = (*out)->next)
         if ((*out)->name == name) return ENTAIL_OK;
-    Memory *memory = searches->work->scratch;
+    Memory *memory = searches->exec->scratch;
     Store *store = searches->indexers->store;
     VectorIndex index;
     TRY(index_find(searches->scope->catalog, value_datum(name).text, &index, searches->err));
@@ -130,7 +130,7 @@ static bool is_hidden(void *context, int64_t id) {
 
 static Status spend_on_distances(void *context, size_t distances) {
     const OpenIndex *open = context;
-    return work_spend(open->searches->work, distances * (1 + open->dimension / ELEMENTS_PER_STEP));
+    return exec_spend(open->searches->exec, distances * (1 + open->dimension / ELEMENTS_PER_STEP));
 }
 
 /* The best so far, in order of distance and then of id. */
@@ -156,7 +156,7 @@ static Status consider(Best *best, const Word *entry) {
         size_t from = at;
         for (; at > 0 && is_nearer(hit, best->hits[at - 1]); at--) best->hits[at] = best->hits[at - 1];
         best->hits[at] = hit;
-        TRY(work_spend(open->searches->work, (from - at) / ELEMENTS_PER_STEP));
+        TRY(exec_spend(open->searches->exec, (from - at) / ELEMENTS_PER_STEP));
     }
     return spend_on_distances(open, 1);
 }
@@ -181,7 +181,7 @@ static Status ask_graph(Best *best, size_t ef, int64_t *ids) {
     if (count < best->k && count < open->shown) return scan(best);
     for (size_t i = 0; i < count; i++) {
         Value id = 0;
-        TRY(work_intern(open->searches->work, datum_int(ids[i]), &id));
+        TRY(exec_intern(open->searches->exec, datum_int(ids[i]), &id));
         const Word *entry = tree_first_with(&open->entries, &id, 1);
         ASSERT(entry != NULL);
         TRY(consider(best, entry));
@@ -224,20 +224,20 @@ static Status run_search(void *context, const Search *search, Hit *hits, size_t 
     if (open->reader == NULL) {
         status = scan(&best);
     } else {
-        int64_t *ids = memory_alloc(searches->work->scratch, search->k * sizeof *ids);
+        int64_t *ids = memory_alloc(searches->exec->scratch, search->k * sizeof *ids);
         TRY_ALLOC(ids);
         status = ask_graph(&best,
                            search->ef != 0 ? search->ef : open->index.setting->numbers[INDEX_EF_SEARCH], ids);
-        memory_free(searches->work->scratch, ids, search->k * sizeof *ids);
+        memory_free(searches->exec->scratch, ids, search->k * sizeof *ids);
     }
     *count = best.count;
     return status;
 }
 
 void searches_begin(Searches *searches, Indexers *indexers, const Scope *scope, const Source *source,
-                    Work *work, Error *err) {
-    *searches = (Searches){indexers, scope, source, work, err, NULL};
-    work->searcher = (Searcher){run_search, searches};
+                    Execution *exec, Error *err) {
+    *searches = (Searches){indexers, scope, source, exec, err, NULL};
+    exec->searcher = (Searcher){run_search, searches};
 }
 
 void searches_end(Searches *searches) {
@@ -248,17 +248,17 @@ void searches_end(Searches *searches) {
         rows_free(&open->extra);
         tree_discard(&open->edit, &open->entries, open->edit.floor);
         edit_free_retired(&open->edit, NULL, open->edit.floor);
-        MEMORY_DELETE(searches->work->scratch, open);
+        MEMORY_DELETE(searches->exec->scratch, open);
     }
     searches->open = NULL;
-    searches->work->searcher = (Searcher){0};
+    searches->exec->searcher = (Searcher){0};
 }
 
-Status solve_with_indexes(Indexers *indexers, bool demand, Scope *scope, const Source *source, Work *work,
-                          const Statement *statement, Rows *out, Error *err) {
+Status solve_with_indexes(Indexers *indexers, bool demand, Scope *scope, const Source *source,
+                          Execution *exec, const Statement *statement, Rows *out, Error *err) {
     Searches searches;
-    searches_begin(&searches, indexers, scope, source, work, err);
-    Solver solver = {indexers->store, source, scope_rulebook(scope), demand, work};
+    searches_begin(&searches, indexers, scope, source, exec, err);
+    Solver solver = {indexers->store, source, scope_rulebook(scope), demand, exec};
     Status status = solve(&solver, statement, out, err);
     searches_end(&searches);
     return status;

@@ -18,16 +18,16 @@ typedef struct {
     Indexers *indexers;
     const Scope *scope;
     const Source *source;
-    Work *work;
+    Execution *exec;
     Error *err;
     OpenIndex *open;
 } Searches;
 
 /* From the one call to the other, the work can search. */
 void searches_begin(Searches *searches, Indexers *indexers, const Scope *scope, const Source *source,
-                    Work *work, Error *err);
+                    Execution *exec, Error *err);
 void searches_end(Searches *searches);
 
 /* solve(), between those two calls. */
 MUST_USE Status solve_with_indexes(Indexers *indexers, bool demand, Scope *scope, const Source *source,
-                                   Work *work, const Statement *statement, Rows *out, Error *err);
+                                   Execution *exec, const Statement *statement, Rows *out, Error *err);

@@ -27,7 +27,7 @@ static Status convert_row(StoredRelation *stored, const Relation *relation, cons
     for (uint32_t i = 0; i < relation->arity; i++) {
         Value value = relation_has_float_column(relation, i) ? value_as_float(row[i]) : row[i];
         may_convert &= !exactly || value == row[i] || values_match(MATCH_NUMERIC, value, row[i]);
-        TRY(intern(stored->ledger->store->interner, value_datum(value), &converted[i], NULL));
+        TRY(intern(stored->working->store->interner, value_datum(value), &converted[i], NULL));
     }
     if (stored->key != NULL) stored_key_of(stored, converted, key);
     if (stored->key != NULL && stored_find(stored, key, holder))

@@ -17,7 +17,7 @@ bool transaction_has_changes(const Transaction *transaction) {
     for (size_t i = 0; !differs && i < transaction->tables.count; i++) {
         const Root *before = &transaction->tables.items[i].before;
         Root after = *before;
-        roots_get(&transaction->ledger->roots, before->key, 0, &after);
+        roots_get(&transaction->working->roots, before->key, 0, &after);
         differs = after.tree.count != before->tree.count ||
                   tree_diff(&before->tree, &after.tree, false, stop_at_first, NULL) != ENTAIL_OK;
     }
@@ -32,13 +32,13 @@ static Status record_change(void *context, const Word *before, const Word *after
 
 static void record_chosen_rows(const Transaction *transaction, const TouchedTable *table, const Tree *rows,
                                Buffer *out) {
-    const Ledger *ledger = transaction->ledger;
+    const WorkingRoots *working = transaction->working;
     const Relation *relation =
         table->shared_ids.count > 0 ? catalog_find(transaction->catalog, table->name) : NULL;
     for (size_t i = 0; i < table->shared_ids.count; i++) {
         Value id = table->shared_ids.items[i];
         if (i == 0 || id != table->shared_ids.items[i - 1])
-            record_chosen_rows_of(out, ledger->store, &ledger->roots, relation, rows, id);
+            record_chosen_rows_of(out, working->store, &working->roots, relation, rows, id);
     }
 }
 
@@ -48,7 +48,7 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     uint32_t arity = table->before.tree.layout.width;
     size_t start = out->length;
     Root root;
-    TRY(ledger_open_table(transaction->ledger, table->before.key, arity, &root));
+    TRY(working_open_table(transaction->working, table->before.key, arity, &root));
     RowRecorder recorder;
     record_rows_begin(&recorder, out, table->name, arity);
     const Rows *inserted = &transaction->lone_insert;
@@ -61,7 +61,7 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     TRY(buffer_status(out));
     uint64_t changed = recorder.inserted + recorder.deleted;
     root.revision = changed > 0 ? revision : table->before.revision;
-    ledger_close_table(transaction->ledger, &root);
+    working_close_table(transaction->working, &root);
     if (changed == 0) out->length = start;
     record_chosen_rows(transaction, table, &root.tree, out);
     *growth += (int64_t)(recorder.inserted - recorder.deleted);

@@ -143,7 +143,7 @@ static Status settle_relation(Transaction *transaction, const Departures *depart
 
     StoredRelation rows;
     StoredRelation tombstones;
-    TRY(stored_open(&rows, transaction->ledger, relation,
+    TRY(stored_open(&rows, transaction->working, relation,
                     err)); /* Only read, so it need not be closed after a failure. */
     TRY(transaction_open(transaction, hidden, &tombstones, err));
     Status status = ENTAIL_OK;
@@ -151,7 +151,7 @@ static Status settle_relation(Transaction *transaction, const Departures *depart
         status = settle_key(&tombstones, &rows, departures->entries.items + i, now_ms, keep_ms(relation));
     stored_close(&tombstones);
     stored_close(&rows);
-    transaction_expect_expiry(transaction, relation_next_expiry(transaction->ledger, hidden));
+    transaction_expect_expiry(transaction, relation_next_expiry(transaction->working, hidden));
     return status;
 }
 

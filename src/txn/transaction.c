@@ -11,9 +11,9 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
     *transaction = (Transaction){target,
                                  *caller,
                                  caller->findings->arena,
-                                 target.ledger,
+                                 target.working,
                                  catalog_hold(target.catalog),
-                                 ledger_save(target.ledger),
+                                 working_save(target.working),
                                  .index = SIZE_MAX,
                                  .next_expiry_ms = EXPIRES_NEVER};
 }
@@ -21,7 +21,7 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
 Catalog *transaction_end(Transaction *transaction, bool keep) {
     rows_free(&transaction->lone_insert);
     if (keep) return transaction->catalog;
-    ledger_roll_back(transaction->ledger, transaction->savepoint);
+    working_roll_back(transaction->working, transaction->savepoint);
     catalog_release(transaction->catalog);
     return NULL;
 }
@@ -65,7 +65,7 @@ Status transaction_drop(Transaction *transaction, const char *name) {
               ARENA_PUSH(transaction->arena, transaction->dropped, name));
     TRY(transaction_edit(transaction, name, &relation));
     forget_table(transaction, name);
-    TRY(stored_drop(transaction->ledger, relation));
+    TRY(stored_drop(transaction->working, relation));
     catalog_remove(transaction->catalog, relation);
     return ENTAIL_OK;
 }
@@ -99,7 +99,7 @@ Status transaction_set(Transaction *transaction, const char *owner, const Settin
     TRY(settings_share(memory, &before, &edited->settings));
     Status status = put_setting(memory, &edited->settings, setting, off);
     if (status == ENTAIL_OK)
-        status = stored_follow_settings(transaction->ledger, edited, &before,
+        status = stored_follow_settings(transaction->working, edited, &before,
                                         transaction_scratch(transaction), err);
     settings_free(memory, &before);
     return status;
@@ -116,7 +116,7 @@ Status transaction_notice(Transaction *transaction, ChangeKind kind, const char 
 Status transaction_open(Transaction *transaction, const Relation *relation, StoredRelation *stored,
                         Error *err) {
     rows_free(&transaction->lone_insert);
-    TRY(stored_open(stored, transaction->ledger, relation, err));
+    TRY(stored_open(stored, transaction->working, relation, err));
     if (stored->rows.revision != REVISION_PENDING) {
         TouchedTable table = {.name = arena_text(transaction->arena, bytes_of(relation->name)),
                               .before = stored->rows};
@@ -167,13 +167,13 @@ Status transaction_execute(Transaction *transaction, const Statement *statement,
 
 static Status check_relations(Transaction *transaction, Error *err) {
     Descent descent = {0};
-    Work work = transaction->caller.work;
+    Execution exec = transaction->caller.exec;
     for (const LateCheck *check = transaction->checks.items;
          check < transaction->checks.items + transaction->checks.count; check++) {
         if (check->kind > CHECK_ROWS_FIT) continue;
         const Relation *relation = catalog_find(transaction->catalog, check->name);
         transaction->index = check->index;
-        TRY(work_poll(&work));
+        TRY(exec_poll(&exec));
         if (check->kind == CHECK_ROWS_FIT) TRY(check_rows_fit(transaction, check->name, err));
         if (check->kind == CHECK_ROWS_FIT || (relation != NULL && relation->clauses.count > 0)) continue;
         if (descent.seen == NULL) TRY(descent_begin(&descent, transaction->catalog, transaction->arena));
@@ -192,18 +192,18 @@ Status transaction_finish(Transaction *transaction, Error *err) {
 
 Source transaction_source(Transaction *transaction) {
     transaction->used_source = true;
-    ledger_freeze(transaction->ledger);
+    working_freeze(transaction->working);
     const WriteTarget *target = &transaction->target;
     return target->source != NULL ? target->source(target->context)
-                                  : (Source){transaction->ledger->roots, roots_make()};
+                                  : (Source){transaction->working->roots, roots_make()};
 }
 
 Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err) {
     const WriteTarget *target = &transaction->target;
-    const Ledger *ledger = transaction->ledger;
+    const WorkingRoots *working = transaction->working;
     if (target->max_bytes == 0) return ENTAIL_OK;
-    size_t bytes = (size_t)ledger->edit.bytes + interner_bytes(ledger->store->interner);
-    if (bytes + indexers_bytes(target->indexers, &ledger->roots) + extra_bytes <= target->max_bytes)
+    size_t bytes = (size_t)working->edit.bytes + interner_bytes(working->store->interner);
+    if (bytes + indexers_bytes(target->indexers, &working->roots) + extra_bytes <= target->max_bytes)
         return ENTAIL_OK;
     return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
                      "The facts of '%s' would pass max_graph_memory_bytes (%zu). Delete some first.",

@@ -18,7 +18,7 @@
 
 /* The graph that is written. */
 typedef struct {
-    Ledger *ledger;
+    WorkingRoots *working;
     Catalog *catalog;
     Indexers *indexers;
     const char *name;
@@ -34,7 +34,7 @@ typedef struct {
 
 /* Who writes. */
 typedef struct {
-    Work work;              /* Unused. Each evaluation starts from a copy. */
+    Execution exec;         /* Unused. Each evaluation starts from a copy. */
     Findings *findings;     /* Gets the warnings. Its arena holds all that the transaction hands out. */
     const Overlay *session; /* Its schemas check inserts too. It may be NULL. */
     bool composed;          /* No user wrote the statements, so their names are no slips. */
@@ -84,7 +84,7 @@ typedef struct {
     WriteTarget target; /* Its catalog is the one from before. */
     WriteCaller caller;
     Arena *arena;
-    Ledger *ledger;
+    WorkingRoots *working;
     Catalog *catalog;
     Savepoint savepoint;
     const Statement *statement; /* The one in hand, or NULL. */

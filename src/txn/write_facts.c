@@ -153,7 +153,7 @@ static Status write_rows(Transaction *transaction, const char *name, Rows *rows,
 static Status intern_facts(Transaction *transaction, const Facts *facts, Rows *rows, Error *err) {
     TRY_ALLOC(rows_reserve(rows, facts->row_count));
     for (size_t i = 0; i < facts->row_count * facts->arity; i++)
-        TRY(intern(transaction->ledger->store->interner, facts->values[i], &rows->words[i], NULL));
+        TRY(intern(transaction->working->store->interner, facts->values[i], &rows->words[i], NULL));
     rows->count = facts->row_count;
     return facts->computed.count > 0 ? compute_values(transaction, facts, rows->words, err) : ENTAIL_OK;
 }
@@ -212,16 +212,16 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Eff
     Scope scope = {.catalog = transaction->catalog};
     TRY(scope_check_body(&scope, statement, err));
     Source source = transaction_source(transaction);
-    edit_free_retired(&transaction->ledger->edit, transaction->savepoint.retired,
+    edit_free_retired(&transaction->working->edit, transaction->savepoint.retired,
                       transaction->savepoint.stamp);
-    Work work = transaction->caller.work;
+    Execution exec = transaction->caller.exec;
     Rows rows;
     Status status =
-        solve_with_indexes(target->indexers, target->demand, &scope, &source, &work, statement, &rows, err);
-    if (status == ENTAIL_OK && target->solved != NULL) target->solved(target->context, statement, work.spent);
+        solve_with_indexes(target->indexers, target->demand, &scope, &source, &exec, statement, &rows, err);
+    if (status == ENTAIL_OK && target->solved != NULL) target->solved(target->context, statement, exec.spent);
     if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, effect, err);
     rows_free(&rows);
-    work_free(&work);
+    exec_free(&exec);
     return status;
 }
 

@@ -68,7 +68,7 @@ static Status create_index(Transaction *transaction, const Statement *command, E
     if (status != ENTAIL_OK) return error_wrap(err, status, "Index error");
     Setting index = {SETTING_INDEX, definition.name, &column, 1, definition.options, INDEX_OPTIONS};
     TRY(transaction_set(transaction, definition.relation, &index, false, &(bool){false}, err));
-    Tree entries = index_entries(transaction->ledger->store, &transaction->ledger->roots, &index);
+    Tree entries = index_entries(transaction->working->store, &transaction->working->roots, &index);
     status = transaction_check_size(transaction, index_graph_bytes(&index, &entries), err);
     if (status != ENTAIL_OK) return error_wrap(err, status, "Index error");
     TRY_ALLOC(effect->description =

@@ -209,7 +209,7 @@ Status keyed_delete(Transaction *transaction, const Relation *relation, const Ro
 
 Status delete_expired(Transaction *transaction, const Relation *relation, int64_t now_ms, uint64_t most,
                       Effect *effect, Error *err) {
-    if (relation_next_expiry(transaction->ledger, relation) > now_ms) return ENTAIL_OK;
+    if (relation_next_expiry(transaction->working, relation) > now_ms) return ENTAIL_OK;
     Writing writing;
     TRY(writing_begin(&writing, transaction, relation, effect, err));
     Word row[ARITY_MAX];
@@ -225,7 +225,7 @@ Status transaction_expire(Transaction *transaction, uint64_t most, Error *err) {
     int64_t now_ms = transaction_now_ms(transaction);
     uint64_t sharers = 0;
     for (size_t i = 0; i < catalog->relations.count; i++)
-        sharers += relation_next_expiry(transaction->ledger, catalog->relations.items[i]) <= now_ms;
+        sharers += relation_next_expiry(transaction->working, catalog->relations.items[i]) <= now_ms;
     for (size_t i = 0; sharers > 0 && i < catalog->relations.count; i++)
         TRY(delete_expired(transaction, catalog->relations.items[i], now_ms, most / sharers + 1, &(Effect){0},
                            err));

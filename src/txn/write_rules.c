@@ -28,7 +28,7 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
     relation->is_rule = true;
     if (!transaction->caller.findings->lenient)
         TRY(scope_check_body(&(Scope){.catalog = transaction->catalog}, rule, err));
-    TRY(scope_check_rule(&(Scope){.catalog = transaction->catalog}, transaction->ledger->store,
+    TRY(scope_check_rule(&(Scope){.catalog = transaction->catalog}, transaction->working->store,
                          transaction_scratch(transaction), rule, err));
     return note_rule_change(transaction, "registered", rule->name);
 }

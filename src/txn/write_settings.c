@@ -56,7 +56,7 @@ static int compare_by_key(const void *relation, const Word *a, const Word *b) {
 static Status check_for_clashes(Transaction *transaction, const Relation *relation, Rows *shown, Error *err) {
     TRY_ALLOC(rows_reserve(shown, SHOWN_ROWS_MAX));
     StoredRelation stored;
-    TRY(stored_open(&stored, transaction->ledger, relation, err));
+    TRY(stored_open(&stored, transaction->working, relation, err));
     uint64_t shared = stored_find_clashes(&stored, shown, SHOWN_ROWS_MAX);
     stored_close(&stored);
     if (shared == 0) return ENTAIL_OK;
@@ -178,7 +178,7 @@ static Status declare_expiry(Transaction *transaction, const Statement *command,
     if (changed) {
         TRY(check_stored_times(transaction, relation, column, err));
         TRY(delete_expired(transaction, relation, transaction_now_ms(transaction), UINT64_MAX, effect, err));
-        transaction_expect_expiry(transaction, relation_next_expiry(transaction->ledger, relation));
+        transaction_expect_expiry(transaction, relation_next_expiry(transaction->working, relation));
     }
     Buffer text = buffer_make(transaction_memory(transaction));
     describe_expiry(&text, relation);

@@ -9,7 +9,7 @@ static inline Memory *transaction_memory(const Transaction *transaction) {
 }
 /* Within the caller's limit. */
 static inline Memory *transaction_scratch(const Transaction *transaction) {
-    return transaction->caller.work.scratch;
+    return transaction->caller.exec.scratch;
 }
 
 static inline int64_t transaction_now_ms(const Transaction *transaction) {
@@ -18,7 +18,7 @@ static inline int64_t transaction_now_ms(const Transaction *transaction) {
 }
 
 static inline Tree transaction_rows(const Transaction *transaction, const Relation *relation) {
-    return stored_rows(transaction->ledger->store, &transaction->ledger->roots, relation);
+    return stored_rows(transaction->working->store, &transaction->working->roots, relation);
 }
 
 static inline void transaction_expect_expiry(Transaction *transaction, int64_t time_ms) {

@@ -1,4 +1,4 @@
-#include "eval/work.h"
+#include "eval/execution.h"
 #include "view/posting.h"
 
 static void backlog_clear(Backlog *backlog) {
@@ -143,7 +143,7 @@ Status view_explain(Status status, Error *err) {
             "Out of memory: the rules under this query need more than max_view_memory_bytes has left");
     if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
     err->message[0] = '\0';
-    if (work_explain(status, err) != ENTAIL_VALIDATION)
+    if (exec_explain(status, err) != ENTAIL_VALIDATION)
         error_set(err, status, "%s", error_message(NULL, status));
     return status;
 }

@@ -1,5 +1,5 @@
-/* The deltas between two states of a view, written ahead by a chaser, so that the writer has only to route
- * them. For this folder only.
+/* The deltas between two states of a view, written ahead by a catch-up task, so that the writer has only to
+ * route them. For this folder only.
  *
  * Threads     One at a time. */
 #pragma once

@@ -14,5 +14,6 @@
 MUST_USE Status preview_change(const Solver *solver, const Tree *after, const Statement *query, Rows *out,
                                bool *maintainable, Error *err);
 
-/* For this folder: a view notes in the ledger, under its shape, what a preview needs to find its tables. */
+/* For this folder: a view notes in the working roots, under its shape, what a preview needs to find its
+ * tables. */
 static inline uint64_t view_recipe(uint64_t salt, bool slices_all) { return salt << 1 | slices_all; }

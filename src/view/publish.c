@@ -224,7 +224,8 @@ static bool was_within_cap(const Subscription *subscription, const Snapshot *sna
 }
 
 /* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
- * one lags, that is the revision which its chaser has reached, and the others keep back what came later. */
+ * one lags, that is the revision which its catch-up task has reached, and the others keep back what came
+ * later. */
 static void deliver(Subscription *subscription, Postmark postmark) {
     bool attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
@@ -283,7 +284,7 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     }
     views->changed = NULL;
     refuse_all(views, refused);
-    chasers_start(views);
+    catch_ups_start(views);
     store_retire(views->store, &views->circuit.edit);
 
     views->counts.views = views->by_shape.count;

@@ -199,7 +199,7 @@ static void plan_again(Views *views, Rulebook rulebook) {
 void reruns_update(Views *views, const Snapshot *before, Rulebook rulebook, bool rules_changed) {
     if (views->reruns == NULL) return;
     if (rules_changed) plan_again(views, rulebook);
-    reruns_trigger(views, &before->source.facts, &views->options.ledger->roots);
+    reruns_trigger(views, &before->source.facts, &views->options.working->roots);
     for (Rerun *rerun = views->due; rerun != NULL; rerun = rerun->next_due)
         if (rerun->may_return && rerun->subscription != NULL && rerun->subscription->subscriber == NULL)
             return_to_views(rerun, rulebook);

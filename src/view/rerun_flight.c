@@ -52,13 +52,13 @@ static Status cut_page(const Statement *query, Rows *rows) {
     return ENTAIL_OK;
 }
 
-static Status answer_member(Flight *flight, size_t member, Snapshot *snapshot, Work *work, Rows *rows) {
+static Status answer_member(Flight *flight, size_t member, Snapshot *snapshot, Execution *exec, Rows *rows) {
     const ViewOptions *options = &flight->rerun->views->options;
     const Statement *query = flight->rerun->queries[member];
-    TRY(options->answer(options->owner, snapshot, query, work, rows, &flight->error));
+    TRY(options->answer(options->owner, snapshot, query, exec, rows, &flight->error));
     if (query->paged) TRY(cut_page(query, rows));
     for (size_t i = 0; i < rows->count * rows->width; i++)
-        TRY(value_as_sent(work, rows->words[i], &rows->words[i]));
+        TRY(value_as_sent(exec, rows->words[i], &rows->words[i]));
     TRY(rows_sort_distinct(rows));
     if (options->max_rows != 0 && rows->count > options->max_rows) return ENTAIL_RESOURCE_EXHAUSTED;
     TRY(write_rows(options->shared_memory, rows, false, &flight->members[member].answer));
@@ -72,21 +72,21 @@ static void evaluate(Flight *flight) {
     const ViewOptions *options = &views->options;
     Env *env = options->memory->env;
     Memory scratch;
-    Work work;
+    Execution exec;
     memory_init_child(&scratch, options->query_memory, options->max_query_bytes);
-    work_init(&work, &scratch, views->store->interner);
-    work.cancelled = &flight->cancelled;
-    work.deadline_us = options->timeout_ms == 0 ? 0 : env->monotonic_us(env) + options->timeout_ms * 1000;
-    work.max_rounds = options->max_rounds;
-    work.max_bytes = options->max_query_bytes;
-    work.now_ms = env->wall_ms(env);
+    exec_init(&exec, &scratch, views->store->interner);
+    exec.cancelled = &flight->cancelled;
+    exec.deadline_us = options->timeout_ms == 0 ? 0 : env->monotonic_us(env) + options->timeout_ms * 1000;
+    exec.max_rounds = options->max_rounds;
+    exec.max_bytes = options->max_query_bytes;
+    exec.now_ms = env->wall_ms(env);
     atomic_fetch_add(options->evaluations, 1);
     Snapshot *snapshot = store_pin(views->store);
     flight->revision = snapshot->revision;
     for (size_t i = 0; flight->status == ENTAIL_OK && i < flight->rerun->count; i++) {
         Rows rows = rows_make(&scratch, 0);
         flight->failed_query = i;
-        flight->status = answer_member(flight, i, snapshot, &work, &rows);
+        flight->status = answer_member(flight, i, snapshot, &exec, &rows);
         rows_free(&rows);
     }
     if (flight->status == ENTAIL_NO_MEMORY)
@@ -94,7 +94,7 @@ static void evaluate(Flight *flight) {
                   "Out of memory: the query needs more than max_query_memory_bytes, or than "
                   "max_total_query_memory_bytes has left");
     snapshot_release(snapshot);
-    work_free(&work);
+    exec_free(&exec);
 }
 
 static void fly(Task *task) {

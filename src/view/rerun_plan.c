@@ -47,19 +47,18 @@ void rerun_forget_plan(Rerun *rerun) {
     rerun->searches = rerun->reads_clock = false;
 }
 
-static Status take_in(Rerun *rerun, RerunMember *member, const Blueprint *blueprint) {
+static Status take_in(Rerun *rerun, RerunMember *member, const LogicalPlan *logical) {
     Views *views = rerun->views;
-    for (size_t i = 0; i < blueprint->sources.count; i++)
-        TRY(add_trigger(rerun, blueprint->sources.items[i]));
-    for (size_t i = 0; i < blueprint->searches.count; i++)
-        TRY(add_trigger(rerun, index_key(views->store, value_datum(blueprint->searches.items[i]).text)));
-    rerun->searches |= blueprint->searches.count > 0;
-    if (blueprint->reads_clock && !rerun->reads_clock) {
+    for (size_t i = 0; i < logical->sources.count; i++) TRY(add_trigger(rerun, logical->sources.items[i]));
+    for (size_t i = 0; i < logical->searches.count; i++)
+        TRY(add_trigger(rerun, index_key(views->store, value_datum(logical->searches.items[i]).text)));
+    rerun->searches |= logical->searches.count > 0;
+    if (logical->reads_clock && !rerun->reads_clock) {
         if (views->counts.clock_readers == 0) TRY(views_set_clock(views));
         views->counts.clock_readers++;
         rerun->reads_clock = true;
     }
-    Key plan = blueprint_table(blueprint, BLUEPRINT_ROOT)->key;
+    Key plan = logical_table(logical, ROOT_TABLE)->key;
     if (!key_equal(plan, member->plan)) rerun_note_change(rerun);
     member->plan = plan;
     return ENTAIL_OK;
@@ -69,11 +68,11 @@ Status rerun_plan(Rerun *rerun, Rulebook rulebook, Error *err) {
     Views *views = rerun->views;
     rerun_forget_plan(rerun);
     for (size_t i = 0; i < rerun->count; i++) {
-        Blueprint *blueprint = NULL;
-        TRY(blueprint_begin(views->options.memory, views->store, rerun->queries[i], true, &blueprint, err));
-        Status status = blueprint_finish(blueprint, &(BlueprintOptions){.rulebook = rulebook}, err);
-        if (status == ENTAIL_OK) status = take_in(rerun, &rerun->members[i], blueprint);
-        blueprint_release(blueprint);
+        LogicalPlan *logical = NULL;
+        TRY(logical_plan_begin(views->options.memory, views->store, rerun->queries[i], true, &logical, err));
+        Status status = logical_plan_finish(logical, &(LogicalOptions){.rulebook = rulebook}, err);
+        if (status == ENTAIL_OK) status = take_in(rerun, &rerun->members[i], logical);
+        logical_plan_release(logical);
         TRY(status);
     }
     rerun->may_return = !rerun->searches;

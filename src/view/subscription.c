@@ -21,8 +21,8 @@ Mailbox *subscription_mailbox(Subscription *subscription) { return &subscription
 SubscriptionLink *subscription_link(Subscription *subscription) { return &subscription->owner_link; }
 
 static Status change_parameters(const Channel *channel, const View *view, bool insert) {
-    return ledger_change(view->views->options.ledger, view->parameters_key, view->parameter_count,
-                         channel->parameters, insert);
+    return working_change(view->views->options.working, view->parameters_key, view->parameter_count,
+                          channel->parameters, insert);
 }
 
 void channel_leave(const Channel *channel, View *view) {
@@ -87,14 +87,14 @@ static Status find_or_make_channel(View *view, const Statement *query, const Val
 
 static Status add_watch(Views *views, Watch *watch, const Statement *query, bool restricted,
                         Rulebook rulebook, Error *err) {
-    Blueprint *blueprint = NULL;
+    LogicalPlan *logical = NULL;
     View *view = NULL;
-    TRY(blueprint_begin(views->options.memory, views->store, query, true, &blueprint, err));
-    if (restricted) blueprint_allow_any_arity(blueprint);
-    Status status = view_find_or_make(views, blueprint, query, rulebook, &view, err);
+    TRY(logical_plan_begin(views->options.memory, views->store, query, true, &logical, err));
+    if (restricted) logical_plan_allow_any_arity(logical);
+    Status status = view_find_or_make(views, logical, query, rulebook, &view, err);
     if (status == ENTAIL_OK)
-        status = find_or_make_channel(view, query, blueprint->parameters.items, &watch->channel);
-    blueprint_release(blueprint);
+        status = find_or_make_channel(view, query, logical->parameters.items, &watch->channel);
+    logical_plan_release(logical);
     if (status != ENTAIL_OK) {
         if (view != NULL) view_free_if_unused(view);
         return status;

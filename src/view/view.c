@@ -20,8 +20,8 @@ void view_enter(View *view, ViewState state) {
     if (view->table != NULL) view->table->watcher = NULL;
     table_release(view->table);
     view->table = NULL;
-    if (view->chaser != NULL) chaser_leave(view->chaser, view);
-    view->chaser = NULL;
+    if (view->catch_up != NULL) catch_up_leave(view->catch_up, view);
+    view->catch_up = NULL;
     view->reached_at = NULL;
     count_state(view, SIZE_MAX);
     view->state = state;
@@ -44,9 +44,9 @@ void view_start_over(View *view) {
 /* Changes with any relation under the view. */
 static Key inputs_of(const View *view, const Tree *roots) {
     Key sum = {0, 0};
-    for (size_t i = 0; i < view->blueprint->sources.count; i++) {
+    for (size_t i = 0; i < view->logical->sources.count; i++) {
         Root root;
-        if (!roots_get(roots, view->blueprint->sources.items[i], 0, &root)) continue;
+        if (!roots_get(roots, view->logical->sources.items[i], 0, &root)) continue;
         sum.high += root.revision;
         sum.low += root.tree.count;
     }
@@ -54,7 +54,7 @@ static Key inputs_of(const View *view, const Tree *roots) {
 }
 
 bool view_inputs_changed(const View *view) {
-    return !key_equal(inputs_of(view, &view->views->options.ledger->roots), view->failed_inputs);
+    return !key_equal(inputs_of(view, &view->views->options.working->roots), view->failed_inputs);
 }
 
 bool view_suspects_newcomer(const View *view) {
@@ -70,78 +70,78 @@ void view_fail(View *view, Status failure) {
     view->retry_is_quiet = false;
     view->failure = failure;
     explanation_set(view->views->options.memory, &view->explanation, "");
-    /* A chaser failed on its own snapshot, and the commits since may have mended that. */
-    view->failed_inputs = inputs_of(view, view->chaser != NULL ? chaser_facts(view->chaser)
-                                                               : &view->views->options.ledger->roots);
+    /* A catch-up task failed on its own snapshot, and the commits since may have mended that. */
+    view->failed_inputs = inputs_of(view, view->catch_up != NULL ? catch_up_facts(view->catch_up)
+                                                                 : &view->views->options.working->roots);
     view_enter(view, VIEW_FAILED);
 }
 
-static void use_blueprint(View *view, Blueprint *blueprint) {
+static void use_logical_plan(View *view, LogicalPlan *logical) {
     Views *views = view->views;
-    if (view->blueprint != NULL) views->counts.clock_readers -= view->blueprint->reads_clock;
-    blueprint_release(view->blueprint);
-    view->blueprint = blueprint;
-    if (blueprint != NULL) views->counts.clock_readers += blueprint->reads_clock;
+    if (view->logical != NULL) views->counts.clock_readers -= view->logical->reads_clock;
+    logical_plan_release(view->logical);
+    view->logical = logical;
+    if (logical != NULL) views->counts.clock_readers += logical->reads_clock;
 }
 
-static Status finish_blueprint(Views *views, Blueprint *blueprint, Rulebook rulebook, Error *err) {
-    BlueprintOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
-    TRY(blueprint_finish(blueprint, &options, err));
-    if (blueprint->searches.count > 0) return ENTAIL_UNSUPPORTED;
-    return blueprint->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
+static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook rulebook, Error *err) {
+    LogicalOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
+    TRY(logical_plan_finish(logical, &options, err));
+    if (logical->searches.count > 0) return ENTAIL_UNSUPPORTED;
+    return logical->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
 }
 
 static Status note_recipe(const View *view) {
-    Ledger *ledger = view->views->options.ledger;
+    WorkingRoots *working = view->views->options.working;
     Root root;
-    TRY(ledger_open_table(ledger, view->shape, 0, &root));
+    TRY(working_open_table(working, view->shape, 0, &root));
     root.revision = view_recipe(view->salt, view->slices_all);
-    ledger_close_table(ledger, &root);
+    working_close_table(working, &root);
     return ENTAIL_OK;
 }
 
 void view_drop_recipe(const View *view) {
     /* If this fails, previews of this shape only find nothing warm under that salt. */
-    Status dropped = view->apart ? ENTAIL_OK : ledger_drop_table(view->views->options.ledger, view->shape);
+    Status dropped = view->apart ? ENTAIL_OK : working_drop_table(view->views->options.working, view->shape);
     (void)dropped;
 }
 
-static Status link_blueprint(View *view, Blueprint *blueprint) {
+static Status link_logical_plan(View *view, LogicalPlan *logical) {
     Table *table = NULL;
     if (!view->apart) TRY(note_recipe(view));
-    TRY(circuit_link(&view->views->circuit, blueprint, &table));
+    TRY(circuit_link(&view->views->circuit, logical, &table));
     atomic_fetch_add(view->views->options.evaluations, 1);
-    use_blueprint(view, blueprint_hold(blueprint));
+    use_logical_plan(view, logical_plan_hold(logical));
     view_attach(view, table);
     return ENTAIL_OK;
 }
 
-static Key root_key(const Blueprint *blueprint) { return blueprint_table(blueprint, BLUEPRINT_ROOT)->key; }
+static Key root_key(const LogicalPlan *logical) { return logical_table(logical, ROOT_TABLE)->key; }
 
 void view_refresh(View *view, Rulebook rulebook, bool force) {
     Views *views = view->views;
-    Blueprint *blueprint = NULL;
+    LogicalPlan *logical = NULL;
     Error err = {{0}};
     const Statement *query = &view->query->statements[0];
-    Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
+    Status status = logical_plan_begin(views->options.memory, views->store, query, true, &logical, &err);
     if (status == ENTAIL_OK) {
-        if (!view->checks_arity) blueprint_allow_any_arity(blueprint);
-        blueprint_salt(blueprint, view->salt);
-        blueprint->slices_all = view->slices_all;
-        status = finish_blueprint(views, blueprint, rulebook, &err);
+        if (!view->checks_arity) logical_plan_allow_any_arity(logical);
+        logical_plan_salt(logical, view->salt);
+        logical->slices_all = view->slices_all;
+        status = finish_logical_plan(views, logical, rulebook, &err);
     }
-    bool same = status == ENTAIL_OK && key_equal(root_key(blueprint), root_key(view->blueprint));
+    bool same = status == ENTAIL_OK && key_equal(root_key(logical), root_key(view->logical));
     force |= view->needs_plan; /* Its last plan failed, so the one before that is not linked. */
     if (!same) view->retry_is_quiet = false;
     view->wants_retry = view->needs_plan = false;
-    if (status == ENTAIL_OK && (force || !same)) status = link_blueprint(view, blueprint);
+    if (status == ENTAIL_OK && (force || !same)) status = link_logical_plan(view, logical);
     if (status != ENTAIL_OK) {
-        view_enter(view, VIEW_FAILED); /* Its chaser, if it has one, is not with the writer. */
+        view_enter(view, VIEW_FAILED); /* Its catch-up task, if it has one, is not with the writer. */
         view_fail(view, status);
         view->needs_plan = true;
         explanation_set(views->options.memory, &view->explanation, err.message);
     }
-    blueprint_release(blueprint);
+    logical_plan_release(logical);
 }
 
 Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err) {
@@ -159,30 +159,30 @@ Status parse_query_again(Memory *memory, const Statement *query, Program **out, 
     return status;
 }
 
-static Status set_up(View *view, Blueprint *blueprint, const Statement *query, Rulebook rulebook,
+static Status set_up(View *view, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
                      Error *err) {
     Views *views = view->views;
     TRY(parse_query_again(views->options.memory, query, &view->query, err));
-    TRY(finish_blueprint(views, blueprint, rulebook, err));
+    TRY(finish_logical_plan(views, logical, rulebook, err));
     TRY(map_put(&views->by_shape, key_bytes(&view->shape), view));
-    return link_blueprint(view, blueprint);
+    return link_logical_plan(view, logical);
 }
 
-Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query, Rulebook rulebook,
+Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
                          View **out, Error *err) {
-    *out = map_get(&views->by_shape, key_bytes(&blueprint->shape));
+    *out = map_get(&views->by_shape, key_bytes(&logical->shape));
     if (*out != NULL) return ENTAIL_OK;
     View *view = MEMORY_NEW(views->options.memory, View);
     TRY_ALLOC(view);
-    blueprint_salt(blueprint, ++views->last_salt);
+    logical_plan_salt(logical, ++views->last_salt);
     *view = (View){views,
-                   blueprint->shape,
-                   blueprint->parameters_key,
+                   logical->shape,
+                   logical->parameters_key,
                    views->last_salt,
-                   .checks_arity = blueprint->checks_arity,
-                   .parameter_count = (uint32_t)blueprint->parameters.count,
+                   .checks_arity = logical->checks_arity,
+                   .parameter_count = (uint32_t)logical->parameters.count,
                    .channels = map_make(views->options.memory)};
-    Status status = set_up(view, blueprint, query, rulebook, err);
+    Status status = set_up(view, logical, query, rulebook, err);
     if (status == ENTAIL_OK)
         *out = view;
     else
@@ -192,15 +192,15 @@ Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *qu
 
 static Status set_up_clone(View *clone, const View *view) {
     Views *views = view->views;
-    Blueprint *blueprint = NULL;
+    LogicalPlan *logical = NULL;
     Error err = {{0}};
     TRY(parse_query_again(views->options.memory, &view->query->statements[0], &clone->query, &err));
-    TRY(blueprint_begin(views->options.memory, views->store, &clone->query->statements[0], true, &blueprint,
-                        &err));
-    if (!clone->checks_arity) blueprint_allow_any_arity(blueprint);
-    blueprint_salt(blueprint, clone->salt);
-    clone->shape = clone->parameters_key = blueprint->parameters_key;
-    blueprint_release(blueprint);
+    TRY(logical_plan_begin(views->options.memory, views->store, &clone->query->statements[0], true, &logical,
+                           &err));
+    if (!clone->checks_arity) logical_plan_allow_any_arity(logical);
+    logical_plan_salt(logical, clone->salt);
+    clone->shape = clone->parameters_key = logical->parameters_key;
+    logical_plan_release(logical);
     TRY(view_copy_rows(views, &view->published, &clone->published));
     return map_put(&views->by_shape, key_bytes(&clone->shape), clone);
 }
@@ -218,7 +218,7 @@ Status view_clone(const View *view, View **out) {
                     .channels = map_make(views->options.memory),
                     .owns_published = true};
     views->views_apart++;
-    use_blueprint(clone, blueprint_hold(view->blueprint));
+    use_logical_plan(clone, logical_plan_hold(view->logical));
     view_start_over(clone);
     Status status = set_up_clone(clone, view);
     if (status == ENTAIL_OK)
@@ -238,27 +238,27 @@ void view_free_if_unused(View *view) {
     if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
     snapshot_release(view->pin);
     /* If this fails, an empty table stays listed until the graph closes. */
-    Status dropped = ledger_drop_table(views->options.ledger, view->parameters_key);
+    Status dropped = working_drop_table(views->options.working, view->parameters_key);
     (void)dropped;
     view_drop_recipe(view);
     map_remove(&views->by_shape, key_bytes(&view->shape));
     views->views_apart -= view->apart;
     map_free(&view->channels);
     explanation_set(views->options.memory, &view->explanation, "");
-    use_blueprint(view, NULL);
+    use_logical_plan(view, NULL);
     program_free(view->query);
     MEMORY_DELETE(views->options.memory, view);
 }
 
 View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook) {
-    Blueprint *blueprint = NULL;
+    LogicalPlan *logical = NULL;
     View *view = NULL;
     Error err = {{0}};
-    Status status = blueprint_begin(views->options.memory, views->store, query, true, &blueprint, &err);
-    if (status == ENTAIL_OK) status = view_find_or_make(views, blueprint, query, rulebook, &view, &err);
-    blueprint_release(blueprint);
+    Status status = logical_plan_begin(views->options.memory, views->store, query, true, &logical, &err);
+    if (status == ENTAIL_OK) status = view_find_or_make(views, logical, query, rulebook, &view, &err);
+    logical_plan_release(logical);
     if (status != ENTAIL_OK) return NULL;
-    if (view->blueprint->reads_clock) { /* A query reads its own time, so nothing of this would serve it. */
+    if (view->logical->reads_clock) { /* A query reads its own time, so nothing of this would serve it. */
         view_free_if_unused(view);
         return NULL;
     }

@@ -9,7 +9,7 @@
 #include "view/views.h"
 
 typedef struct Channel Channel;
-typedef struct Chaser Chaser;
+typedef struct CatchUp CatchUp;
 typedef struct Rerun Rerun;
 
 /* One query of a subscription. */
@@ -56,7 +56,7 @@ struct Channel {
 
 typedef enum {
     VIEW_ATTACHED, /* Its table is in the writer's circuit. */
-    VIEW_LAGGING,  /* A chaser has it. */
+    VIEW_LAGGING,  /* A catch-up task has it. */
     VIEW_FAILED,   /* It has no table until something that it reads changes, or a newcomer asks. */
 } ViewState;
 
@@ -71,16 +71,16 @@ struct View {
     char *explanation; /* Of its failure; NULL if the status says all. */
     uint32_t parameter_count;
     Program *query;       /* One of this shape, to plan again when rules change. */
-    Blueprint *blueprint; /* The latest. */
+    LogicalPlan *logical; /* The latest. */
     bool slices_all;
-    bool travels_alone; /* It shares no chaser, having held others up. */
+    bool travels_alone; /* It shares no catch-up task, having held others up. */
     Map channels;
     size_t live_watches, waiting_watches;
     size_t keepers; /* Those who want it warm, and watch nothing. */
 
     ViewState state;
     Table *table;
-    Chaser *chaser;
+    CatchUp *catch_up;
     Status failure;    /* Set until the view is next exact. */
     Key failed_inputs; /* What it read when it failed. */
     bool wants_retry;
@@ -96,10 +96,10 @@ struct View {
     Snapshot *pin;
     bool owns_published;
     int64_t behind_since_us; /* While it has that pin. */
-    /* A state that a chaser reached, to be published in this turn. */
+    /* A state that a catch-up task reached, to be published in this turn. */
     Tree reached;
-    Snapshot *reached_at;   /* The chaser's; NULL if there is no such state. */
-    const Parcels *parcels; /* With that state; the chaser's too. */
+    Snapshot *reached_at;   /* The catch-up task's; NULL if there is no such state. */
+    const Parcels *parcels; /* With that state; the catch-up task's too. */
 
     bool changed, state_changed;
     View *next_changed;
@@ -110,23 +110,23 @@ struct Views {
     Store *store;
     Circuit circuit;
     Memory scratch;
-    Work work;
+    Execution exec;
     Draft draft;
     Map by_shape;
     uint64_t published_step;
     View *changed;
     Subscription *waiting, *touched;
-    Chaser *to_start;
+    CatchUp *to_start;
     Rerun *reruns, *due;
     Map triggers;
-    size_t chasers, failed_views, views_apart;
+    size_t catch_ups, failed_views, views_apart;
     uint64_t last_salt;
-    _Atomic Stamp marking_since; /* A chaser of an earlier snapshot has yet to mark its values. */
+    _Atomic Stamp marking_since; /* A catch-up task of an earlier snapshot has yet to mark its values. */
     bool relink_wanted, shut;
     ViewStats counts;
 
     pthread_mutex_t lock; /* For these three. */
-    Chaser *returned;
+    CatchUp *returned;
     struct Flight *landed;
     ViewStats stats;
 };
@@ -138,8 +138,8 @@ struct Views {
 MUST_USE Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err);
 MUST_USE Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err);
 
-/* The view of the blueprint's shape, which is made if need be. The blueprint is only begun. */
-MUST_USE Status view_find_or_make(Views *views, Blueprint *blueprint, const Statement *query,
+/* The view of the logical plan's shape, which is made if need be. The logical plan is only begun. */
+MUST_USE Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,
                                   Rulebook rulebook, View **out, Error *err);
 /* A view like this one, with no channels and no table yet, that has published the same. */
 MUST_USE Status view_clone(const View *view, View **out);
@@ -147,7 +147,7 @@ MUST_USE Status view_clone(const View *view, View **out);
 void view_free_if_unused(View *view);
 /* Plans it again, and links it if it is not attached or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);
-/* Gives up its table or its chaser. */
+/* Gives up its table or its catch-up task. */
 void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
 /* It is linked afresh later in this turn, and nobody is told. */
@@ -162,27 +162,30 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
 
 /* split.c */
 
-/* For a view that failed through its constants. If it has several channels, they are dealt out to new views,
- * which are tried apart, and it is true. Either way newcomers get a fresh view. */
+/* For a view that failed through its constants. If it has several channels, they are partitioned to new
+ * views, which are tried apart, and it is true. Either way newcomers get a fresh view. */
 bool view_split(View *view);
 
-/* chaser.c */
+/* catch-up task.c */
 
-/* Hands an attached view whose strata overran or failed to a chaser of `before`, which starts once the turn
- * is published. */
-void chaser_take(View *view, Snapshot *before);
-void chaser_leave(Chaser *chaser, const View *view);
+/* Hands an attached view whose strata overran or failed to a catch-up task of `before`, which starts once the
+ * turn is published. */
+void catch_up_take(View *view, Snapshot *before);
+void catch_up_leave(CatchUp *catch_up, const View *view);
 /* As of the state that it has reached. Only while it is with the writer. */
-const Tree *chaser_facts(const Chaser *chaser);
-/* Attaches the views of the chasers that have come back, or sends those on. The circuit is up to date. */
-void chasers_receive(Views *views, Source source);
-void chasers_start(Views *views);
+const Tree *catch_up_facts(const CatchUp *catch_up);
+/* Attaches the views of the catch-up tasks that have come back, or sends those on. The circuit is up to date.
+ */
+void catch_ups_receive(Views *views, Source source);
+void catch_ups_start(Views *views);
 
 /* publish.c: while a turn is published. */
 
-/* The snapshot that a chaser has just reached, if all the queries' answers are known there; or NULL. */
+/* The snapshot that a catch-up task has just reached, if all the queries' answers are known there; or NULL.
+ */
 Snapshot *reached_by_all(const Subscription *subscription);
-/* The rows of the watch's view there. False if no chaser has just reached it and it does not list them. */
+/* The rows of the watch's view there. False if no catch-up task has just reached it and it does not list
+ * them. */
 bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows);
 /* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
  */

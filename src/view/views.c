@@ -6,15 +6,15 @@ static void table_changed(Table *table) { view_note_change(table->watcher); }
 Status views_open(const ViewOptions *options, Views **out) {
     Views *views = MEMORY_NEW(options->memory, Views);
     TRY_ALLOC(views);
-    Store *store = options->ledger->store;
+    Store *store = options->working->store;
     *views = (Views){*options, store, .draft = draft_make(options->shared_memory),
                      .by_shape = map_make(options->memory), .triggers = map_make(options->memory)};
     circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
-                 &(Source){options->ledger->roots, roots_make()});
+                 &(Source){options->working->roots, roots_make()});
     views->circuit.changed = table_changed;
     memory_init_child(&views->scratch, options->memory, 0);
-    work_init(&views->work, &views->scratch, store->interner);
-    views->work.max_rounds = options->max_rounds;
+    exec_init(&views->exec, &views->scratch, store->interner);
+    views->exec.max_rounds = options->max_rounds;
     views->circuit.budget = options->budget;
     pthread_mutex_init(&views->lock, NULL);
     *out = views;
@@ -23,9 +23,9 @@ Status views_open(const ViewOptions *options, Views **out) {
 
 void views_close(Views *views) {
     if (views == NULL) return;
-    ASSERT(views->by_shape.count == 0 && views->chasers == 0 && views->reruns == NULL);
+    ASSERT(views->by_shape.count == 0 && views->catch_ups == 0 && views->reruns == NULL);
     circuit_close(&views->circuit);
-    work_free(&views->work);
+    exec_free(&views->exec);
     draft_free(&views->draft);
     map_free(&views->by_shape);
     map_free(&views->triggers);
@@ -35,12 +35,12 @@ void views_close(Views *views) {
 
 static void advance_to(Views *views, const Tree *roots) {
     Env *env = views->options.memory->env;
-    Work *work = &views->work;
-    work->interned_bytes = 0;
+    Execution *exec = &views->exec;
+    exec->interned_bytes = 0;
     /* With no budget, only the clock can stop a rule that never ends. */
     bool timed = views->options.commit_budget == 0 && views->options.timeout_ms != 0;
-    work->deadline_us = timed ? env->monotonic_us(env) + views->options.timeout_ms * 1000 : 0;
-    circuit_advance(&views->circuit, &(Source){*roots, roots_make()}, work,
+    exec->deadline_us = timed ? env->monotonic_us(env) + views->options.timeout_ms * 1000 : 0;
+    circuit_advance(&views->circuit, &(Source){*roots, roots_make()}, exec,
                     (Advance){.budget = views->options.commit_budget});
 }
 
@@ -52,8 +52,8 @@ static Source export_source(Views *views) {
 }
 
 static void advance(Views *views) {
-    ledger_freeze(views->options.ledger);
-    advance_to(views, &views->options.ledger->roots);
+    working_freeze(views->options.working);
+    advance_to(views, &views->options.working->roots);
 }
 
 Source views_source(Views *views) {
@@ -65,10 +65,10 @@ void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots)
 
 static bool is_concerned(const View *view, const RuleChanges *changes) {
     if (changes == NULL || !changes->any) return false;
-    const Blueprint *blueprint = view->blueprint;
-    for (size_t i = 0; !changes->unlisted && i < blueprint->names.count; i++)
+    const LogicalPlan *logical = view->logical;
+    for (size_t i = 0; !changes->unlisted && i < logical->names.count; i++)
         for (size_t j = 0; j < changes->relations.count; j++)
-            if (key_equal(blueprint->names.items[i], changes->relations.items[j])) return true;
+            if (key_equal(logical->names.items[i], changes->relations.items[j])) return true;
     return changes->unlisted;
 }
 
@@ -84,13 +84,13 @@ static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *ch
     reruns_adopt(views, rulebook);
 }
 
-/* The writer also advances through states that are never committed, so whatever went wrong here, a chaser
- * has the last word. */
+/* The writer also advances through states that are never committed, so whatever went wrong here, a catch-up
+ * task has the last word. */
 static void set_aside_failures(Views *views, Snapshot *before) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
         if (view->state == VIEW_ATTACHED && view->table->stratum->failure != ENTAIL_OK)
-            chaser_take(view, before);
+            catch_up_take(view, before);
     }
     circuit_forget_failures(&views->circuit);
 }
@@ -100,10 +100,11 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const Rul
     if (changes->any || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, changes);
     advance(views);
-    if (views->chasers > 0) {
-        /* Failed strata must be out of the way first: a chaser may bring back tables with their keys. */
+    if (views->catch_ups > 0) {
+        /* Failed strata must be out of the way first: a catch-up task may bring back tables with their keys.
+         */
         if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
-        chasers_receive(views, export_source(views));
+        catch_ups_receive(views, export_source(views));
         if (views->relink_wanted) refresh_views(views, rulebook, NULL);
         advance(views);
     }
@@ -113,19 +114,19 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const Rul
 }
 
 Status views_set_clock(Views *views) {
-    Ledger *ledger = views->options.ledger;
+    WorkingRoots *working = views->options.working;
     Env *env = views->options.memory->env;
     Root root;
     Value now = 0;
     bool inserted = false;
     TRY(intern(views->store->interner, datum_int(env->wall_ms(env)), &now, NULL));
-    TRY(ledger_open_table(ledger, stored_key(views->store, CLOCK_RELATION, 1), 1, &root));
+    TRY(working_open_table(working, stored_key(views->store, CLOCK_RELATION, 1), 1, &root));
     Tree fresh = tree_make(1, 0);
-    TRY(tree_insert(&ledger->edit, &fresh, &now, &inserted));
-    tree_clear(&ledger->edit, &root.tree);
+    TRY(tree_insert(&working->edit, &fresh, &now, &inserted));
+    tree_clear(&working->edit, &root.tree);
     root.tree = fresh;
     root.revision++;
-    ledger_close_table(ledger, &root);
+    working_close_table(working, &root);
     return ENTAIL_OK;
 }
 

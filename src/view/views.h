@@ -4,9 +4,9 @@
  * in its first columns, so a change to it is routed by a hash of those, and subscribers whom it does not
  * concern cost nothing.
  *
- * In each of its turns the writer edits the ledger, adds and removes subscriptions, calls views_update,
- * publishes a snapshot and calls views_publish. It keeps the snapshot before that one pinned meanwhile. None
- * of the turn's steps can fail: a view that runs out of something tells its own subscribers.
+ * In each of its turns the writer edits the working roots, adds and removes subscriptions, calls
+ * views_update, publishes a snapshot and calls views_publish. It keeps the snapshot before that one pinned
+ * meanwhile. None of the turn's steps can fail: a view that runs out of something tells its own subscribers.
  *
  * Threads     The graph's writer, unless a function says otherwise. */
 #pragma once
@@ -14,14 +14,14 @@
 #include "base/pool.h"
 #include "eval/circuit.h"
 #include "plan/ordering.h"
-#include "store/ledger.h"
+#include "store/working_roots.h"
 #include "view/mailbox.h"
 
 typedef struct Views Views;
 typedef struct View View;
 
 typedef struct {
-    Ledger *ledger;
+    WorkingRoots *working;
     Memory *memory;        /* The graph's. */
     Memory *shared_memory; /* For deltas, which may outlive the graph. */
     Pool *background;
@@ -37,8 +37,8 @@ typedef struct {
     Pool *rerunners;
     Memory *query_memory;
     size_t max_query_bytes;
-    Status (*answer)(void *owner, const Snapshot *snapshot, const Statement *query, Work *work, Rows *rows,
-                     Error *err);
+    Status (*answer)(void *owner, const Snapshot *snapshot, const Statement *query, Execution *exec,
+                     Rows *rows, Error *err);
 
     /* On any thread. Work in the background holds the owner, and asks for a turn when it is done. */
     void (*hold)(void *owner);
@@ -51,10 +51,10 @@ MUST_USE Status views_open(const ViewOptions *options, Views **out);
 /* No subscriptions are left, and nothing runs in the background. Accepts NULL. */
 void views_close(Views *views);
 
-/* Brings the warm rules up to date with the ledger as it stands, and gives both. The trees last until the
- * next call. */
+/* Brings the warm rules up to date with the working roots as it stands, and gives both. The trees last until
+ * the next call. */
 Source views_source(Views *views);
-/* Brings them to an earlier state of the ledger, before it is rolled back to that. */
+/* Brings them to an earlier state of the working roots, before it is rolled back to that. */
 void views_return_to(Views *views, const Tree *roots);
 
 /* The relations that a turn has defined anew, each by its name_key. */

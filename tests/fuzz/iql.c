@@ -71,7 +71,7 @@ static void drop_graph(Db *db) {
 }
 
 /* Starting a database's threads costs more than most inputs do, so it is kept unless an input may have left
- * something in it. With the small budget, views are handed to chasers. */
+ * something in it. With the small budget, views are handed to catch-up tasks. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Db *databases[2];
     Db **db = &databases[size % 2];

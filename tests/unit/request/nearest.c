@@ -30,7 +30,7 @@ static void add_documents(Fixture *fixture, int first, int end) {
 
 static uint64_t steps_so_far(Fixture *fixture) {
     assert_int_equal(graph_stats(fixture).lagging_views, 0);
-    return fixture->session->graph->views->work.spent;
+    return fixture->session->graph->views->exec.spent;
 }
 
 /* Everybody asks and may read everything, through a chain of folders. Only some watch. */

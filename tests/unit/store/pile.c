@@ -1,11 +1,11 @@
-/* Sorting a pile, and finding its rows by hash. */
+/* Sorting a row buffer, and finding its rows by hash. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 
 #include <cmocka.h>
 
-#include "store/finder.h"
+#include "store/hash_index.h"
 
 enum { ROWS = 60000, WIDTH = 3, KEY_WIDTH = 2 };
 
@@ -15,21 +15,21 @@ static Word next_random(Word *state) {
 }
 
 /* The third word numbers the rows. */
-static Pile make_rows(Memory *memory, Word first_mask, Word second_mask) {
-    Pile pile = pile_make(memory, WIDTH);
+static RowBuffer make_rows(Memory *memory, Word first_mask, Word second_mask) {
+    RowBuffer buffer = row_buffer_make(memory, WIDTH);
     Word state = 7;
     for (Word i = 0; i < ROWS; i++) {
-        Word *row = pile_add(&pile);
+        Word *row = row_buffer_add(&buffer);
         assert_non_null(row);
         row[0] = next_random(&state) & first_mask;
         row[1] = next_random(&state) & second_mask;
         row[2] = i;
     }
-    return pile;
+    return buffer;
 }
 
 typedef struct {
-    const Pile *original;
+    const RowBuffer *original;
     Word last[KEY_WIDTH];
     bool seen[ROWS];
     size_t count, paces_left;
@@ -40,7 +40,7 @@ static Status take(void *context, Rows *piece) {
     for (size_t i = 0; i < piece->count; i++, check->count++) {
         const Word *row = rows_at(piece, i);
         assert_true(row[0] > check->last[0] || (row[0] == check->last[0] && row[1] >= check->last[1]));
-        assert_memory_equal(row, pile_at(check->original, row[2]), WIDTH * sizeof(Word));
+        assert_memory_equal(row, row_buffer_at(check->original, row[2]), WIDTH * sizeof(Word));
         assert_false(check->seen[row[2]]);
         check->seen[row[2]] = true;
         words_copy(check->last, row, KEY_WIDTH);
@@ -61,12 +61,13 @@ static void test_every_row_comes_once_and_in_order(void **state) {
     Memory memory;
     memory_init(&memory, env_posix(), 0);
     for (size_t i = 0; i < COUNT_OF(masks); i++) {
-        Pile original = make_rows(&memory, masks[i][0], masks[i][1]);
-        Pile pile = make_rows(&memory, masks[i][0], masks[i][1]);
+        RowBuffer original = make_rows(&memory, masks[i][0], masks[i][1]);
+        RowBuffer buffer = make_rows(&memory, masks[i][0], masks[i][1]);
         check = (Check){&original, .paces_left = SIZE_MAX};
-        assert_int_equal(pile_drain_sorted(&pile, &(Drain){KEY_WIDTH, take, pace, &check}), ENTAIL_OK);
+        assert_int_equal(row_buffer_drain_sorted(&buffer, &(Drain){KEY_WIDTH, take, pace, &check}),
+                         ENTAIL_OK);
         assert_int_equal(check.count, ROWS);
-        pile_free(&original);
+        row_buffer_free(&original);
         assert_int_equal(memory_used(&memory), 0);
     }
 }
@@ -76,9 +77,10 @@ static void test_a_sort_that_is_stopped_frees_all(void **state) {
     static Check check;
     Memory memory;
     memory_init(&memory, env_posix(), 0);
-    Pile pile = make_rows(&memory, UINT64_MAX, 0);
-    check = (Check){.paces_left = pile.chunks.count * 3 / 2};
-    assert_int_equal(pile_drain_sorted(&pile, &(Drain){KEY_WIDTH, take, pace, &check}), ENTAIL_CANCELLED);
+    RowBuffer buffer = make_rows(&memory, UINT64_MAX, 0);
+    check = (Check){.paces_left = buffer.chunks.count * 3 / 2};
+    assert_int_equal(row_buffer_drain_sorted(&buffer, &(Drain){KEY_WIDTH, take, pace, &check}),
+                     ENTAIL_CANCELLED);
     assert_int_equal(memory_used(&memory), 0);
 }
 
@@ -86,22 +88,22 @@ static void test_a_finder_knows_each_key_as_it_grows(void **state) {
     (void)state;
     Memory memory;
     memory_init(&memory, env_posix(), 0);
-    Pile pile = pile_make(&memory, 1);
-    Finder finder = finder_make(&pile, 1, 12345);
+    RowBuffer buffer = row_buffer_make(&memory, 1);
+    HashIndex hash_index = hash_index_make(&buffer, 1, 12345);
     for (Word i = 0; i < ROWS; i++) {
         Word key = i % (ROWS / 2) << 20;
-        uint64_t hash = finder_hash(&finder, &key);
-        assert_int_equal(finder_reserve(&finder, 1), ENTAIL_OK);
-        uint64_t *slot = finder_slot(&finder, &key, hash);
+        uint64_t hash = hash_index_hash(&hash_index, &key);
+        assert_int_equal(hash_index_reserve(&hash_index, 1), ENTAIL_OK);
+        uint64_t *slot = hash_index_slot(&hash_index, &key, hash);
         assert_int_equal(*slot == 0, i < ROWS / 2);
         if (*slot == 0) {
-            *pile_add(&pile) = key;
-            finder_set(&finder, slot, hash);
+            *row_buffer_add(&buffer) = key;
+            hash_index_set(&hash_index, slot, hash);
         }
         assert_int_equal(slot_row(*slot), i % (ROWS / 2));
     }
-    finder_free(&finder);
-    pile_free(&pile);
+    hash_index_free(&hash_index);
+    row_buffer_free(&buffer);
     assert_int_equal(memory_used(&memory), 0);
 }
 

@@ -12,7 +12,7 @@ enum { REVISIONS_MAX = 32, FIRST_REVISION = 1, US_PER_REVISION = 1000 };
 
 typedef struct {
     Store store;
-    Ledger ledger;
+    WorkingRoots working;
     TableBudget budget;
     atomic_uint_fast64_t evaluations;
     Pool *pool;
@@ -48,15 +48,15 @@ static void hold(void *owner) { WITH_LOCK((Rig *)owner, ((Rig *)owner)->holds++)
 static void release(void *owner) { WITH_LOCK((Rig *)owner, ((Rig *)owner)->holds--); }
 static void ignore(void *context) { (void)context; }
 
-static Status answer(void *owner, const Snapshot *snapshot, const Statement *query, Work *work, Rows *rows,
-                     Error *err) {
+static Status answer(void *owner, const Snapshot *snapshot, const Statement *query, Execution *exec,
+                     Rows *rows, Error *err) {
     Rig *rig = owner;
     (void)query;
     WITH_LOCK(rig, rig->gates[snapshot->revision].entered = true);
     AWAIT(rig, rig->gates[snapshot->revision].open);
     Status outcome = rig->gates[snapshot->revision].outcome;
     if (outcome != ENTAIL_OK) return error_set(err, outcome, "failed at %d", (int)snapshot->revision);
-    *rows = rows_make(work->scratch, 1);
+    *rows = rows_make(exec->scratch, 1);
     Word *row = rows_add(rows);
     TRY_ALLOC(row);
     *row = value_of_small_int((int64_t)snapshot->revision);
@@ -76,7 +76,7 @@ static Snapshot *publish(Rig *rig, Source source) {
     snapshot->source = source;
     snapshot->revision = rig->revision;
     snapshot_take(snapshot);
-    ledger_freeze(&rig->ledger);
+    working_freeze(&rig->working);
     store_publish(snapshot);
     return snapshot;
 }
@@ -84,14 +84,14 @@ static Snapshot *publish(Rig *rig, Source source) {
 static void turn(Rig *rig) {
     Snapshot *before = store_pin(&rig->store);
     Source source = views_update(rig->views, before, NO_RULES, &(RuleChanges){0});
-    store_retire(&rig->store, &rig->ledger.edit);
+    store_retire(&rig->store, &rig->working.edit);
     views_publish(rig->views, publish(rig, source), (int64_t)rig->revision * US_PER_REVISION);
     snapshot_release(before);
 }
 
 static void commit_to(Rig *rig, Key table) {
     Word row[] = {value_of_small_int((int64_t)++rig->revision), VALUE_NULL};
-    assert_int_equal(ledger_change(&rig->ledger, table, COUNT_OF(row), row, true), ENTAIL_OK);
+    assert_int_equal(working_change(&rig->working, table, COUNT_OF(row), row, true), ENTAIL_OK);
     turn(rig);
 }
 
@@ -168,8 +168,8 @@ static void rig_open(Rig *rig, size_t threads) {
         .revision = FIRST_REVISION, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     assert_int_equal(store_open(&rig->store, &test_memory, NULL), ENTAIL_OK);
     assert_int_equal(pool_open(&test_memory, "rerun", threads, &rig->pool), ENTAIL_OK);
-    ledger_init(&rig->ledger, &rig->store);
-    ViewOptions options = {.ledger = &rig->ledger,
+    working_init(&rig->working, &rig->store);
+    ViewOptions options = {.working = &rig->working,
                            .memory = &test_memory,
                            .shared_memory = &test_memory,
                            .budget = &rig->budget,
@@ -182,7 +182,7 @@ static void rig_open(Rig *rig, size_t threads) {
                            .want_turn = ignore,
                            .owner = rig};
     assert_int_equal(views_open(&options, &rig->views), ENTAIL_OK);
-    publish(rig, (Source){rig->ledger.roots, roots_make()});
+    publish(rig, (Source){rig->working.roots, roots_make()});
     Bytes text = bytes_of("?asks(_, Q), hnsw_nearest(\"near\", Q, 1, Id, D)");
     assert_int_equal(program_parse(&test_memory, text, NULL, &rig->query), ENTAIL_OK);
     rig->statement = rig->query->statements;
@@ -208,7 +208,7 @@ static void rig_close(Rig *rig) {
     pool_close(rig->pool);
     turn(rig);
     views_close(rig->views);
-    ledger_close(&rig->ledger);
+    working_close(&rig->working);
     store_close(&rig->store);
     program_free(rig->query);
 }

@@ -28,36 +28,36 @@ typedef struct {
     int64_t bytes_before;
     uint64_t nodes_charged;
     Buffer text;
-} Work;
+} Execution;
 
-void work_init(Work *work, Memory *scratch, Interner *interner);
-void work_free(Work *work);
+void exec_init(Execution *exec, Memory *scratch, Interner *interner);
+void exec_free(Execution *exec);
 /* Allows this many more steps; 0 is any number. */
-void work_allow(Work *work, uint64_t steps);
-/* What work_allow would have to be given to leave the budget as it is. */
-uint64_t work_left(const Work *work);
+void exec_allow(Execution *exec, uint64_t steps);
+/* What exec_allow would have to be given to leave the budget as it is. */
+uint64_t exec_left(const Execution *exec);
 /* Counts the nodes that the edit makes from now on, until it is called with NULL. */
-void work_watch(Work *work, const Edit *edit);
-MUST_USE Status work_poll(Work *work);
+void exec_count_nodes(Execution *exec, const Edit *edit);
+MUST_USE Status exec_poll(Execution *exec);
 
-MUST_USE static inline Status work_spend(Work *work, uint64_t steps) {
-    work->spent += steps;
-    return work->spent < work->next_poll ? ENTAIL_OK : work_poll(work);
+MUST_USE static inline Status exec_spend(Execution *exec, uint64_t steps) {
+    exec->spent += steps;
+    return exec->spent < exec->next_poll ? ENTAIL_OK : exec_poll(exec);
 }
 
 /* Fails at once where so many steps would. */
-MUST_USE static inline Status work_check_room(const Work *work, uint64_t steps) {
-    return work->spent + steps < work->spend_until ? ENTAIL_OK : ENTAIL_OVERLOADED;
+MUST_USE static inline Status exec_check_room(const Execution *exec, uint64_t steps) {
+    return exec->spent + steps < exec->spend_until ? ENTAIL_OK : ENTAIL_OVERLOADED;
 }
 
 /* For rows that are only copied or compared. */
-MUST_USE static inline Status work_spend_on_moves(Work *work, size_t rows) {
-    return work_spend(work, rows / 8);
+MUST_USE static inline Status exec_spend_on_moves(Execution *exec, size_t rows) {
+    return exec_spend(exec, rows / 8);
 }
 
-MUST_USE static inline Status work_intern(Work *work, Datum datum, Value *out) {
-    return intern(work->interner, datum, out, &work->interned_bytes);
+MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *out) {
+    return intern(exec->interner, datum, out, &exec->interned_bytes);
 }
 
 /* For a status that an evaluation gave. Only a search leaves a message of its own. */
-Status work_explain(Status status, Error *err);
+Status exec_explain(Status status, Error *err);

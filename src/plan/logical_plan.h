@@ -96,15 +96,15 @@ typedef struct {
     void *warm_context;
     bool demand;
     int64_t now_ms; /* What time_now() gives, unless the query is watched. */
-} BlueprintOptions;
+} LogicalOptions;
 
 typedef struct {
-    uint32_t first, count; /* Into Blueprint.order. */
+    uint32_t first, count; /* Into Logical plan.order. */
 } StratumSpec;
 
 /* The first table. Its columns are those of a query, a conditional delete's head, or all of an update's
  * targets; for a watched query, the parameters come before them. */
-enum { BLUEPRINT_ROOT = 0 };
+enum { ROOT_TABLE = 0 };
 
 typedef struct {
     Arena arena;
@@ -141,29 +141,29 @@ typedef struct {
     const Statement *statement; /* Borrowed until it is finished. */
     Map by_name;
     LIST(uint32_t) unexpanded;
-} Blueprint;
+} LogicalPlan;
 
 /* Takes in the statement alone, which is enough to know its shape. */
-MUST_USE Status blueprint_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
-                                Blueprint **out, Error *err);
-/* Between the two steps: gives a watched query a table of parameters that no blueprint with another `salt`
+MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
+                                   LogicalPlan **out, Error *err);
+/* Between the two steps: gives a watched query a table of parameters that no logical plan with another `salt`
  * has. */
-void blueprint_salt(Blueprint *blueprint, uint64_t salt);
+void logical_plan_salt(LogicalPlan *logical, uint64_t salt);
 /* Before that: a watched query, which then has a shape of its own, reads a relation of another arity as
  * empty. */
-void blueprint_allow_any_arity(Blueprint *blueprint);
+void logical_plan_allow_any_arity(LogicalPlan *logical);
 /* Adds the rules under it. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
-MUST_USE Status blueprint_finish(Blueprint *blueprint, const BlueprintOptions *options, Error *err);
+MUST_USE Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err);
 /* Only looks for such a cycle, among the rules under a relation. */
-MUST_USE Status blueprint_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
-                                uint32_t arity, Error *err);
+MUST_USE Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
+                                   uint32_t arity, Error *err);
 
-Blueprint *blueprint_hold(Blueprint *blueprint);
+LogicalPlan *logical_plan_hold(LogicalPlan *logical);
 /* Accepts NULL. */
-void blueprint_release(Blueprint *blueprint);
+void logical_plan_release(LogicalPlan *logical);
 
-static inline TableSpec *blueprint_table(const Blueprint *blueprint, size_t index) {
-    return blueprint->tables.items[index];
+static inline TableSpec *logical_table(const LogicalPlan *logical, size_t index) {
+    return logical->tables.items[index];
 }
 
 /* Where a relation's facts are listed. With another arity it is another table, and so an empty one. */

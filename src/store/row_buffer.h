@@ -9,27 +9,27 @@ typedef struct {
     size_t width, count;
     unsigned shift; /* A chunk has 2^shift rows. */
     LIST(Word *) chunks;
-} Pile;
+} RowBuffer;
 
-Pile pile_make(Memory *memory, size_t width);
+RowBuffer row_buffer_make(Memory *memory, size_t width);
 /* It can be used again. */
-void pile_free(Pile *pile);
+void row_buffer_free(RowBuffer *buffer);
 
-static inline Word *pile_at(const Pile *pile, size_t index) {
-    return pile->chunks.items[index >> pile->shift] +
-           (index & (((size_t)1 << pile->shift) - 1)) * pile->width;
+static inline Word *row_buffer_at(const RowBuffer *buffer, size_t index) {
+    return buffer->chunks.items[index >> buffer->shift] +
+           (index & (((size_t)1 << buffer->shift) - 1)) * buffer->width;
 }
 
-MUST_USE bool pile_add_chunk(Pile *pile);
+MUST_USE bool row_buffer_add_chunk(RowBuffer *buffer);
 
 /* A new last row for the caller to fill, or NULL when memory runs out. */
-static inline Word *pile_add(Pile *pile) {
-    if (pile->count >> pile->shift == pile->chunks.count && !pile_add_chunk(pile)) return NULL;
-    return pile_at(pile, pile->count++);
+static inline Word *row_buffer_add(RowBuffer *buffer) {
+    if (buffer->count >> buffer->shift == buffer->chunks.count && !row_buffer_add_chunk(buffer)) return NULL;
+    return row_buffer_at(buffer, buffer->count++);
 }
 
 /* Adds the first `width` words of each row. */
-MUST_USE Status pile_add_all(Pile *pile, const Rows *rows);
+MUST_USE Status row_buffer_add_all(RowBuffer *buffer, const Rows *rows);
 
 typedef struct {
     size_t key_width;
@@ -41,5 +41,5 @@ typedef struct {
     void *context;
 } Drain;
 
-/* Leaves the pile empty, also after a failure. */
-MUST_USE Status pile_drain_sorted(Pile *pile, const Drain *drain);
+/* Leaves the row buffer empty, also after a failure. */
+MUST_USE Status row_buffer_drain_sorted(RowBuffer *buffer, const Drain *drain);

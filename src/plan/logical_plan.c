@@ -1,0 +1,107 @@
+/* Runs the passes in order. */
+#include "plan/passes.h"
+
+static LogicalPlan *logical_plan_new(Memory *memory, Store *store) {
+    Arena arena = arena_make(memory);
+    LogicalPlan *logical = ARENA_NEW(&arena, LogicalPlan);
+    if (logical != NULL)
+        *logical = (LogicalPlan){.arena = arena, .holders = 1, .store = store, .by_name = map_make(memory)};
+    return logical;
+}
+
+LogicalPlan *logical_plan_hold(LogicalPlan *logical) {
+    atomic_fetch_add(&logical->holders, 1);
+    return logical;
+}
+
+void logical_plan_release(LogicalPlan *logical) {
+    if (logical == NULL || atomic_fetch_sub(&logical->holders, 1) != 1) return;
+    map_free(&logical->by_name);
+    arena_free(&logical->arena);
+}
+
+Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
+                          LogicalPlan **out, Error *err) {
+    LogicalPlan *logical = logical_plan_new(memory, store);
+    TRY_ALLOC(logical);
+    logical->watched = logical->checks_arity = watched;
+    logical->statement = statement;
+    Status status = lower_root(logical, statement, err);
+    if (status == ENTAIL_OK)
+        *out = logical;
+    else
+        logical_plan_release(logical);
+    return status;
+}
+
+void logical_plan_allow_any_arity(LogicalPlan *logical) {
+    logical->checks_arity = false;
+    logical->shape = key_with(logical->store, logical->shape, 0);
+}
+
+void logical_plan_salt(LogicalPlan *logical, uint64_t salt) {
+    TableSpec *parameters = logical_table(logical, logical->parameters_table);
+    parameters->label = parameters->source = logical->parameters_key =
+        key_with(logical->store, logical->shape, salt);
+}
+
+static Status stratify(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
+    bool changed = false;
+    TRY(expand_relations(logical, options, err));
+    TRY(find_strata(logical));
+    TRY(keep_best_in_cycles(logical, &changed, err));
+    if (changed) TRY(find_strata(logical));
+    TRY(check_searches(logical, err));
+    return check_strata(logical, err);
+}
+
+/* A relation whose one clause aggregates need not be a second copy of that clause's table. */
+static bool fold_lone_aggregates(LogicalPlan *logical) {
+    bool changed = false;
+    for (size_t i = 0; i < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
+        TableSpec *owner = logical_table(logical, table->owner);
+        if (!table->aggregating || owner->aggregating || owner->clauses.count != 1) continue;
+        *owner = *table;
+        changed = true;
+    }
+    return changed;
+}
+
+static bool mark_warm(LogicalPlan *logical, const LogicalOptions *options) {
+    bool any = false;
+    for (size_t i = 0; options->is_warm != NULL && i < logical->order.count; i++) {
+        TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->kind == TABLE_STORED || table->warm) continue;
+        *(logical->forks ? &table->whole : &table->warm) =
+            options->is_warm(options->warm_context, table->key);
+        any |= table->warm;
+    }
+    return any;
+}
+
+Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
+    /* The rows to be proved are the relation's own, so they match as they are and never by value. */
+    if (!logical->proves) TRY(lower_root_with_types(logical, &options->rulebook, err));
+    logical->statement = NULL;
+    TRY(stratify(logical, options, err));
+    map_free(&logical->by_name);
+    if (fold_lone_aggregates(logical)) TRY(find_strata(logical));
+    TRY(assign_keys(logical));
+    if (mark_warm(logical, options)) TRY(find_strata(logical));
+    if (!options->demand) return ENTAIL_OK;
+    if (logical->proves) TRY(make_closures_linear(logical));
+    TRY(push_demand(logical));
+    return assign_keys(logical);
+}
+
+Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name, uint32_t arity,
+                          Error *err) {
+    LogicalPlan *logical = logical_plan_new(memory, store);
+    TRY_ALLOC(logical);
+    uint32_t root = 0;
+    Status status = table_of_relation(logical, name, arity, &root);
+    if (status == ENTAIL_OK) status = stratify(logical, &(LogicalOptions){.rulebook = rulebook}, err);
+    logical_plan_release(logical);
+    return status;
+}
