@@ -52,7 +52,7 @@ static Status convert_listed(Transaction *transaction, const Relation *relation,
 
 Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
                                   uint64_t *left, Error *err) {
-    TRY(tombstones_convert_floats(transaction, relation));
+    TRY(tombstones_convert_floats(transaction, relation, err));
     Tree stored = transaction_rows(transaction, relation);
     Rows rows = rows_make(transaction_memory(transaction), relation->arity);
     Status status = ENTAIL_OK;

@@ -68,25 +68,6 @@ Status tombstones_note(Transaction *transaction, const Relation *relation, const
     return ENTAIL_OK;
 }
 
-Status tombstones_convert_floats(Transaction *transaction, const Relation *relation) {
-    Tree tombstones = tombstones_of(transaction, relation);
-    const Setting *key = relation_setting(relation, SETTING_KEY);
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &tombstones); row != NULL; row = cursor_next(&cursor)) {
-        Word converted[ARITY_MAX];
-        for (uint32_t i = 0; i < key->column_count; i++) {
-            uint32_t position = 0; /* A key's values are in the order of their columns. */
-            for (uint32_t j = 0; j < key->column_count; j++) position += key->columns[j] < key->columns[i];
-            converted[position] = relation_has_float_column(relation, key->columns[i])
-                                      ? value_as_float(row[position])
-                                      : row[position];
-        }
-        if (!words_equal(converted, row, key->column_count))
-            TRY(tombstones_note(transaction, relation, converted, row[key->column_count]));
-    }
-    return ENTAIL_OK;
-}
-
 Status tombstones_forget(Transaction *transaction, const char *name) {
     HiddenName hidden = hidden_name(name);
     Departures *departures = departures_of(transaction, name);
@@ -113,21 +94,20 @@ static Status declare_hidden(Transaction *transaction, const char *name, uint32_
 }
 
 /* `entry` is a key and a version. */
-static Status settle_key(StoredRelation *tombstones, const StoredRelation *rows, const Word *entry,
-                         int64_t now_ms, uint64_t keep) {
+static Status settle_key(StoredRelation *tombstones, const Word *entry, bool is_alive, int64_t now_ms,
+                         int64_t until_ms) {
     size_t key_width = tombstones->key->column_count;
     Word row[ARITY_MAX];
     Word former[ARITY_MAX];
-    bool is_alive = stored_find(rows, entry, row);
     if (stored_find(tombstones, entry, former)) {
         bool outranks = version_compare(former[key_width], entry[key_width]) >= 0 &&
                         expiry_time(former[key_width + 1]) > now_ms;
         if (!is_alive && outranks) return ENTAIL_OK;
         TRY(stored_apply_row(tombstones, former, false, &(uint64_t){0}));
     }
-    if (is_alive || keep == 0) return ENTAIL_OK;
+    if (is_alive || until_ms <= now_ms) return ENTAIL_OK;
     words_copy(row, entry, key_width + 1);
-    row[key_width + 1] = value_of_small_int(now_ms + (int64_t)keep);
+    row[key_width + 1] = value_of_small_int(until_ms);
     return stored_apply_row(tombstones, row, true, &(uint64_t){0});
 }
 
@@ -147,8 +127,12 @@ static Status settle_relation(Transaction *transaction, const Departures *depart
                     err)); /* Only read, so it need not be closed after a failure. */
     TRY(transaction_open(transaction, hidden, &tombstones, err));
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < departures->entries.count; i += key_width + 1)
-        status = settle_key(&tombstones, &rows, departures->entries.items + i, now_ms, keep_ms(relation));
+    for (size_t i = 0; status == ENTAIL_OK && i < departures->entries.count; i += key_width + 1) {
+        const Word *entry = departures->entries.items + i;
+        Word row[ARITY_MAX];
+        status = settle_key(&tombstones, entry, stored_find(&rows, entry, row), now_ms,
+                            now_ms + (int64_t)keep_ms(relation));
+    }
     stored_close(&tombstones);
     stored_close(&rows);
     transaction_expect_expiry(transaction, relation_next_expiry(transaction->working, hidden));
@@ -160,4 +144,62 @@ Status tombstones_settle(Transaction *transaction, Error *err) {
         if (transaction->departures.items[i].entries.count > 0)
             TRY(settle_relation(transaction, &transaction->departures.items[i], err));
     return ENTAIL_OK;
+}
+
+/* Whether that changes the key, whose values are in the order of their columns. */
+static bool convert_key(const Relation *relation, Word *values) {
+    const Setting *key = relation_setting(relation, SETTING_KEY);
+    bool changed = false;
+    for (uint32_t i = 0; i < key->column_count; i++) {
+        if (!relation_has_float_column(relation, key->columns[i])) continue;
+        uint32_t position = 0;
+        for (uint32_t j = 0; j < key->column_count; j++) position += key->columns[j] < key->columns[i];
+        changed |= values[position] != value_as_float(values[position]);
+        values[position] = value_as_float(values[position]);
+    }
+    return changed;
+}
+
+/* The copies bind at once, as their originals did. Each is noted too, since a row may have its key. */
+static Status store_copies(Transaction *transaction, const Relation *relation, const Rows *copies,
+                           Error *err) {
+    const Relation *hidden = catalog_find(transaction->catalog, hidden_name(relation->name).text);
+    int64_t now_ms = transaction_now_ms(transaction);
+    StoredRelation tombstones;
+    TRY(transaction_open(transaction, hidden, &tombstones, err));
+    size_t key_width = tombstones.key->column_count;
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; status == ENTAIL_OK && i < copies->count; i++) {
+        const Word *copy = rows_at(copies, i);
+        int64_t until_ms = expiry_time(copy[key_width + 1]);
+        if (until_ms <= now_ms) continue;
+        status = settle_key(&tombstones, copy, false, now_ms, until_ms);
+        if (status == ENTAIL_OK) status = tombstones_note(transaction, relation, copy, copy[key_width]);
+    }
+    stored_close(&tombstones);
+    return status;
+}
+
+Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err) {
+    if (relation_setting(relation, SETTING_VERSION) == NULL) return ENTAIL_OK;
+    size_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
+    Word copy[ARITY_MAX];
+    const Departures *departures = departures_of(transaction, relation->name);
+    for (size_t i = 0, end = departures != NULL ? departures->entries.count : 0; i < end;
+         i += key_width + 1) {
+        words_copy(copy, departures->entries.items + i, key_width + 1);
+        if (convert_key(relation, copy)) TRY(tombstones_note(transaction, relation, copy, copy[key_width]));
+    }
+    Tree tombstones = tombstones_of(transaction, relation);
+    Rows copies = rows_make(transaction_memory(transaction), tombstones.layout.width);
+    Status status = ENTAIL_OK;
+    Cursor cursor;
+    for (const Word *row = cursor_first(&cursor, &tombstones); status == ENTAIL_OK && row != NULL;
+         row = cursor_next(&cursor)) {
+        words_copy(copy, row, tombstones.layout.width);
+        if (convert_key(relation, copy)) status = rows_append(&copies, copy);
+    }
+    if (status == ENTAIL_OK && copies.count > 0) status = store_copies(transaction, relation, &copies, err);
+    rows_free(&copies);
+    return status;
 }

@@ -3,7 +3,7 @@
  *
  * A relation's tombstones are the rows of a hidden one, with a key and an expiry of its own: the key's
  * values, the version, and the time until which it is kept. So they are logged, replicated and removed as any
- * rows are. They change only when a transaction ends, and so bind only later ones.
+ * rows are. They are made only when a transaction ends, and so bind only later ones.
  *
  * Threads     The transaction's. */
 #pragma once
@@ -25,8 +25,9 @@ bool tombstone_find(const Tree *tombstones, const Word *key, int64_t now_ms, Val
 /* A row with this key and version has left the relation, or has come back to it. */
 MUST_USE Status tombstones_note(Transaction *transaction, const Relation *relation, const Word *key,
                                 Value version);
-/* Notes each key again whose int stands in what is now a float column. */
-MUST_USE Status tombstones_convert_floats(Transaction *transaction, const Relation *relation);
+/* Copies each tombstone, stored or noted, whose key has an int in what is now a float column, under the
+ * converted key. */
+MUST_USE Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err);
 /* Those that are stored, and those that are noted. */
 MUST_USE Status tombstones_forget(Transaction *transaction, const char *name);
 /* When the last statement has run: gives each noted key a tombstone if it has no row, and takes it away if it
