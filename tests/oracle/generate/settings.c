@@ -22,7 +22,7 @@ Script settings_set_up(Generator *generator) {
     generator->now_ms = CLOCK_START_MS;
     if (generator->has_keys) {
         APPEND(generator->region, steps,
-               "+f(a: any, b: any)\n+v(a: any, b: any)\n+w(a: any, b: any, c: any)");
+               "type Node: any\n+f(a: any, b: any)\n+v(a: any, b: any)\n+w(a: any, b: any, c: any)");
         for (int i = 0; i < 3; i++) APPEND(generator->region, steps, one_of(generator, KEYS));
     }
     if (!generator->has_leases) return steps;
@@ -62,7 +62,12 @@ static const char *lease_write(Generator *generator) {
 static const char *key_write(Generator *generator) {
     unsigned dice = roll(generator, 100);
     if (dice < 35) return one_of(generator, KEYS);
-    if (dice < 50)
+    if (dice < 42)
+        return one_of(generator, "+v(a: Node, b: any)|+v(a: float, b: any)|+w(a: Node, b: Node, c: any)|"
+                                 "-v(A, B) <- v(A, B)\n+v(a: float, b: any)\n+v(@n, @v)|"
+                                 "+w(a: float, b: float, c: any)\n+w(@n, @n, @c)|+p0(a: Node, b: any)|"
+                                 "type Node: float|type Node: int?|type Node: any|type Node: Small");
+    if (dice < 54)
         return one_of(generator, ".key f off|.key v off|.key w off|.key p0(1)|.key ghost(1)|.key v(3)|"
                                  ".key w(1) version 1|.key f(b)|+f(A, B) <- e(A, B)");
     return one_of(generator, "+v[(@n, @v), (@n, @v), (@n, @v), (@n, @v), (@n, @v)]|"

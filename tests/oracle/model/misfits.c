@@ -49,18 +49,34 @@ static bool is_the_variable(const Term *term, uint32_t variable) {
     return term->kind == TERM_VARIABLE && term->variable == variable;
 }
 
+static bool is_same_argument(const Term *a, const Term *b) {
+    switch (a->kind) {
+    case TERM_VARIABLE: return is_the_variable(b, a->variable);
+    case TERM_CONSTANT:
+        return b->kind == TERM_CONSTANT && cell_identical(cell_of(a->constant), cell_of(b->constant));
+    default: return a->kind == TERM_WILDCARD && b->kind == TERM_WILDCARD;
+    }
+}
+
 static bool is_repeated(const Statement *statement, const Literal *literal) {
     for (const Literal *earlier = statement->body; earlier < literal; earlier++) {
         bool same =
             earlier->kind == literal->kind && strcmp(earlier->atom.relation, literal->atom.relation) == 0;
-        for (uint32_t i = 0; same && i < literal->atom.term_count; i++) {
-            const Term *term = &literal->atom.terms[i];
-            same = term->kind == TERM_VARIABLE ? is_the_variable(&earlier->atom.terms[i], term->variable)
-                                               : earlier->atom.terms[i].kind == term->kind;
-        }
+        for (uint32_t i = 0; same && i < literal->atom.term_count; i++)
+            same = is_same_argument(&literal->atom.terms[i], &earlier->atom.terms[i]);
         if (same) return true;
     }
     return false;
+}
+
+/* Null passes `X != 0`, so that says nothing of it. */
+static bool decides_null(const Literal *test, uint32_t variable) {
+    if (test->kind != LITERAL_COMPARISON) return false;
+    const Term *other = is_the_variable(test->left, variable)    ? test->right
+                        : is_the_variable(test->right, variable) ? test->left
+                                                                 : NULL;
+    return other != NULL && other->kind == TERM_CONSTANT &&
+           (test->comparison != COMPARE_NOT_EQUAL || other->constant.type == TYPE_NULL);
 }
 
 static bool joins_nulls(const Body *body, uint32_t variable) {
@@ -69,10 +85,7 @@ static bool joins_nulls(const Body *body, uint32_t variable) {
     if (!(body->typing.variables[variable] & SAID_NULLABLE)) return false;
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
-        if (literal->kind == LITERAL_COMPARISON &&
-            ((is_the_variable(literal->left, variable) && literal->right->kind == TERM_CONSTANT) ||
-             (is_the_variable(literal->right, variable) && literal->left->kind == TERM_CONSTANT)))
-            return false;
+        if (decides_null(literal, variable)) return false;
         for (uint32_t j = 0; j < literal->atom.term_count; j++) {
             if (!is_the_variable(&literal->atom.terms[j], variable) ||
                 !(typing_column(&body->typing, i, j) & SAID_NULLABLE) || is_repeated(statement, literal))
@@ -84,14 +97,19 @@ static bool joins_nulls(const Body *body, uint32_t variable) {
     return positive > 0 && all > 1;
 }
 
+bool has_null_join(const Body *body) {
+    for (uint32_t i = 0; i < body->statement->variable_count; i++)
+        if (joins_nulls(body, i)) return true;
+    return false;
+}
+
 bool has_misfit(Context *context, const World *world, const Body *body) {
     const Statement *statement = body->statement;
     for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
          literal++)
         if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(body, literal))
             return true;
-    for (uint32_t i = 0; i < statement->variable_count; i++)
-        if (joins_nulls(body, i)) return true;
+    if (has_null_join(body)) return true;
     const Statement *schema = statement->head.relation != NULL
                                   ? world->relations[context_relation(context, statement->name)].schema
                                   : NULL;

@@ -7,7 +7,7 @@
 typedef struct {
     Context *context;
     const Program *program;
-    const World *states;
+    World *states;
     World *last;
 } Review;
 
@@ -47,7 +47,6 @@ static bool rule_is_refused(const Review *review, const Statement *rule) {
     return has_slip(context, review->last, world_body(context, review->last, rule));
 }
 
-/* The last state then says nothing of what the statement met. */
 static bool is_redefined_after(const Review *review, size_t index, const char *name) {
     for (size_t i = index + 1; i < review->program->count; i++) {
         const Statement *later = &review->program->statements[i];
@@ -59,20 +58,27 @@ static bool is_redefined_after(const Review *review, size_t index, const char *n
     return false;
 }
 
+/* The last state then says nothing of what the statement met. */
+static bool is_migrated(const Review *review, size_t index, const char *name) {
+    const Relation *first = relation_in(review, 0, name);
+    return is_redefined_after(review, index, name) ||
+           (first->facts != NULL &&
+            first->schema != relation_in(review, review->program->count, name)->schema);
+}
+
 static bool write_is_refused(const Review *review, size_t index) {
     Context *context = review->context;
     const Statement *write = &review->program->statements[index];
     bool met_another_state = false;
     for (const Literal *literal = write->body; literal < write->body + write->body_count; literal++) {
         if (!is_relational(literal)) continue;
-        if (is_redefined_after(review, index, literal->atom.relation))
-            met_another_state = true;
-        else if (literal->kind == LITERAL_NEGATION &&
-                 !world_knows(review->last, context_relation(context, literal->atom.relation)))
+        met_another_state |= is_migrated(review, index, literal->atom.relation);
+        if (literal->kind == LITERAL_NEGATION && !is_redefined_after(review, index, literal->atom.relation) &&
+            !world_knows(review->last, context_relation(context, literal->atom.relation)))
             return true;
     }
     for (uint32_t i = 0; i < write->target_count; i++)
-        met_another_state |= is_redefined_after(review, index, write->targets[i].atom.relation);
+        met_another_state |= is_migrated(review, index, write->targets[i].atom.relation);
     return met_another_state ? has_stray_variable(context->region, write)
                              : has_slip(context, review->last, world_body(context, review->last, write));
 }
@@ -84,7 +90,7 @@ static bool delete_is_refused(const Review *review, size_t index) {
     const RowSet *before = relation_in(review, index, delete->name)->facts;
     bool removed =
         before != NULL && relation_in(review, index + 1, delete->name)->facts->count < before->count;
-    if (removed || facts->row_count == 0 || is_redefined_after(review, index, delete->name)) return false;
+    if (removed || facts->row_count == 0 || is_migrated(review, index, delete->name)) return false;
     if (misses_relation(review->context, review->last, delete->name, facts->arity)) return true;
     const Statement *schema = relation_in(review, review->program->count, delete->name)->schema;
     for (size_t i = 0; schema != NULL && i < facts->row_count * facts->arity; i++) {
@@ -98,10 +104,42 @@ static bool delete_is_refused(const Review *review, size_t index) {
     return false;
 }
 
+/* Whether the statement, a schema or a type, gives some relation a new schema, and `test` holds of it in the
+ * end. */
+static bool leaves_schema(const Review *review, size_t index, bool (*test)(const Relation *relation)) {
+    StatementKind kind = review->program->statements[index].kind;
+    for (unsigned i = 0; (kind == STATEMENT_SCHEMA || kind == STATEMENT_TYPE) && i < RELATIONS_MAX; i++)
+        if (review->states[index].relations[i].schema != review->states[index + 1].relations[i].schema &&
+            test(&review->last->relations[i]))
+            return true;
+    return false;
+}
+
+static bool has_unfit_rows(const Relation *relation) {
+    return !schema_takes(relation->schema, relation->facts);
+}
+
 static bool refines_derived_rows(const Relation *relation) {
-    for (uint32_t i = 0;
-         relation->clause_count > 0 && relation->schema != NULL && i < relation->schema->arity; i++)
+    for (uint32_t i = 0; relation->clause_count > 0 && i < relation->schema->arity; i++)
         if (column_is_refined(&relation->schema->columns[i])) return true;
+    return false;
+}
+
+static bool has_nullable_column(const Relation *relation) {
+    for (uint32_t i = 0; i < relation->schema->arity; i++)
+        if (relation->schema->columns[i].nullable) return true;
+    return false;
+}
+
+static bool has_new_null_join(const Review *review) {
+    for (const Relation *held = review->last->relations; held < review->last->relations + RELATIONS_MAX;
+         held++)
+        for (size_t i = 0; i < held->clause_count; i++) {
+            const Statement *rule = held->clauses[i]->statement;
+            if (has_null_join(world_body(review->context, review->last, rule)) &&
+                !has_null_join(world_body(review->context, review->states, rule)))
+                return true;
+        }
     return false;
 }
 
@@ -109,8 +147,8 @@ static bool statement_is_refused(const Review *review, size_t index) {
     const Statement *statement = &review->program->statements[index];
     switch (statement->kind) {
     case STATEMENT_RULE: return rule_is_refused(review, statement);
-    case STATEMENT_SCHEMA:
-        return refines_derived_rows(relation_in(review, review->program->count, statement->name));
+    case STATEMENT_TYPE:
+    case STATEMENT_SCHEMA: return leaves_schema(review, index, refines_derived_rows);
     case STATEMENT_DELETE: return delete_is_refused(review, index);
     case STATEMENT_DELETE_IF:
     case STATEMENT_UPDATE: return write_is_refused(review, index);
@@ -174,22 +212,16 @@ bool session_data_is_refused(Context *context, const World *stored, World *view,
     return has_slip(context, view, world_body(context, view, statement));
 }
 
-static bool leaves_unfit_rows(const Review *review, size_t index) {
-    const Statement *schema = &review->program->statements[index];
-    if (schema->kind != STATEMENT_SCHEMA) return false;
-    const Relation *last = relation_in(review, review->program->count, schema->name);
-    return relation_in(review, index, schema->name)->schema !=
-               relation_in(review, index + 1, schema->name)->schema &&
-           !schema_takes(last->schema, last->facts);
-}
-
 Failure review_writes(Context *context, const Program *program, World *states, World *view,
                       const Statements *session) {
     Review review = {context, program, states, &states[program->count]};
     for (size_t i = 0; i < program->count; i++)
-        if (leaves_unfit_rows(&review, i)) return (Failure){i, ENTAIL_CONFLICT};
+        if (leaves_schema(&review, i, has_unfit_rows)) return (Failure){i, ENTAIL_CONFLICT};
     for (size_t i = 0; i < program->count; i++)
         if (statement_is_refused(&review, i)) return (Failure){i, ENTAIL_VALIDATION};
+    for (size_t i = program->count; i-- > 0;)
+        if (leaves_schema(&review, i, has_nullable_column) && has_new_null_join(&review))
+            return (Failure){i, ENTAIL_VALIDATION};
     for (size_t i = 0; i < program->count; i++)
         if (is_session_data(&program->statements[i]) &&
             session_data_is_refused(context, review.last, view, session, &program->statements[i]))

@@ -77,34 +77,57 @@ static const Statement *type_named(const World *world, const char *name) {
     return type != NULL ? type->statement : NULL;
 }
 
-/* With each named type spelt out; NULL if one is unknown. */
-static const Statement *resolved(Region *region, const World *world, const Statement *statement) {
-    Statement *copy = region_copy(region, statement, sizeof *copy, sizeof *copy);
-    copy->columns = NEW(region, Column, copy->arity);
-    for (uint32_t i = 0; i < copy->arity; i++) {
-        const Column *written = &statement->columns[i];
-        const Statement *type = written->type_name != NULL ? type_named(world, written->type_name) : NULL;
-        if (written->type_name != NULL && type == NULL) return NULL;
-        copy->columns[i] = type != NULL ? type->columns[0] : *written;
-        copy->columns[i].name = written->name;
-        copy->columns[i].nullable |= written->nullable;
-    }
-    return copy;
+/* Whether the column's type is `name`, or is defined through it. */
+static bool rests_on(const World *world, const Column *column, const char *name) {
+    return column->type_name != NULL &&
+           (strcmp(column->type_name, name) == 0 ||
+            rests_on(world, type_named(world, column->type_name)->columns, name));
+}
+
+static Column spelt_out(const World *world, const Column *written) {
+    if (written->type_name == NULL) return *written;
+    Column column = spelt_out(world, type_named(world, written->type_name)->columns);
+    column.name = written->name;
+    column.nullable |= written->nullable;
+    return column;
+}
+
+static Status set_schema(Context *context, World *world, unsigned relation, const Statement *written) {
+    Relation *held = &world->relations[relation];
+    Statement *schema = region_copy(context->region, written, sizeof *schema, sizeof *schema);
+    schema->columns = NEW(context->region, Column, schema->arity);
+    for (uint32_t i = 0; i < schema->arity; i++) schema->columns[i] = spelt_out(world, &written->columns[i]);
+    if (held->expiry != 0 && !takes_times(&schema->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
+    held->schema = schema;
+    held->written_schema = written;
+    if (held->facts != NULL) held->facts = converted_facts(context->region, held);
+    versions_follow_schema(context, held, world->now_ms);
+    world_rules_changed(world, relation);
+    return ENTAIL_OK;
 }
 
 static Status declare_type(Context *context, World *world, const Statement *statement) {
     const Statement *former = type_named(world, statement->name);
-    if (former != NULL && !bytes_equal(former->source, statement->source))
-        context_give_up(context, "a type that changes its meaning");
+    if (former != NULL && bytes_equal(former->source, statement->source)) return ENTAIL_OK;
+    if (rests_on(world, statement->columns, statement->name)) return ENTAIL_VALIDATION;
     DeclaredType *type = NEW(context->region, DeclaredType, 1);
     *type = (DeclaredType){statement, world->declared_types};
     world->declared_types = type;
+    for (unsigned relation = 0; relation < context->name_count; relation++) {
+        const Statement *written = world->relations[relation].written_schema;
+        bool uses_it = false;
+        for (uint32_t i = 0; written != NULL && i < written->arity; i++)
+            uses_it |= rests_on(world, &written->columns[i], statement->name);
+        if (uses_it) TRY(set_schema(context, world, relation, written));
+    }
     return ENTAIL_OK;
 }
 
 Status schema_declare(Context *context, World *world, const Statement *statement) {
-    if (statement->refusal != NULL || (statement = resolved(context->region, world, statement)) == NULL)
-        return ENTAIL_VALIDATION;
+    if (statement->refusal != NULL) return ENTAIL_VALIDATION;
+    for (const Column *column = statement->columns; column < statement->columns + statement->arity; column++)
+        if (column->type_name != NULL && type_named(world, column->type_name) == NULL)
+            return ENTAIL_VALIDATION;
     if (statement->kind == STATEMENT_TYPE) return declare_type(context, world, statement);
     unsigned relation = context_relation(context, statement->name);
     Relation *held = &world->relations[relation];
@@ -114,9 +137,5 @@ Status schema_declare(Context *context, World *world, const Statement *statement
     if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
     if (former != NULL && held->facts != NULL && held->facts->count > 0 && moves_a_name(former, statement))
         return ENTAIL_CONFLICT;
-    if (held->expiry != 0 && !takes_times(&statement->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
-    held->schema = statement;
-    if (held->facts != NULL) held->facts = converted_facts(context->region, held);
-    world_rules_changed(world, relation);
-    return ENTAIL_OK;
+    return set_schema(context, world, relation, statement);
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "model/schema.h"
+
 bool same_key(const Relation *relation, const Cell *a, const Cell *b) {
     for (uint32_t i = 0; i < relation->key_count; i++)
         if (!cell_identical(a[relation->key[i] - 1], b[relation->key[i] - 1])) return false;
@@ -77,19 +79,38 @@ static void add_tombstone(Region *region, Relation *relation, const Cell *row, i
     relation->tombstones = tombstone;
 }
 
+/* A key has one tombstone, that of its greatest version. */
+static void bury(Context *context, Relation *relation, const Cell *row, int64_t now_ms, int64_t until_ms) {
+    if (until_ms <= now_ms || is_late(context, relation, row, now_ms)) return;
+    const Tombstone *former = relation->tombstones;
+    for (relation->tombstones = NULL; former != NULL; former = former->earlier)
+        if (!same_key(relation, row, former->row))
+            add_tombstone(context->region, relation, former->row, former->until_ms);
+    add_tombstone(context->region, relation, row, until_ms);
+}
+
+void versions_follow_schema(Context *context, Relation *relation, int64_t now_ms) {
+    uint32_t arity = relation->schema->arity;
+    for (const Tombstone *former = relation->tombstones; former != NULL; former = former->earlier) {
+        Cell *row = NEW(context->region, Cell, arity);
+        for (uint32_t i = 0; i < arity; i++) row[i] = cell_in_column(relation->schema, i, former->row[i]);
+        if (!same_key(relation, row, former->row)) bury(context, relation, row, now_ms, former->until_ms);
+    }
+    if (relation->departed != NULL)
+        versions_depart(context->region, relation,
+                        schema_convert(context->region, relation->schema, relation->departed));
+}
+
 void versions_settle(Context *context, World *world) {
     for (Relation *held = world->relations; held < world->relations + context->name_count; held++) {
         const Tombstone *former = held->tombstones;
         const RowSet *departed = held->departed;
         versions_forget(held);
-        for (; former != NULL; former = former->earlier) {
-            bool stays = !is_alive(held, former->row);
-            for (size_t i = 0; departed != NULL && i < departed->count; i++)
-                stays &= !same_key(held, rowset_row(departed, i), former->row);
-            if (stays) add_tombstone(context->region, held, former->row, former->until_ms);
-        }
+        for (; former != NULL; former = former->earlier)
+            if (!is_alive(held, former->row))
+                add_tombstone(context->region, held, former->row, former->until_ms);
         for (size_t i = 0; departed != NULL && i < departed->count; i++)
             if (!is_alive(held, rowset_row(departed, i)))
-                add_tombstone(context->region, held, rowset_row(departed, i), world->now_ms + held->keep_ms);
+                bury(context, held, rowset_row(departed, i), world->now_ms, world->now_ms + held->keep_ms);
     }
 }

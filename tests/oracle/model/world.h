@@ -17,8 +17,9 @@ typedef struct DeclaredType {
 } DeclaredType;
 
 typedef struct {
-    const RowSet *facts; /* NULL until it has had one. */
-    const Statement *schema;
+    const RowSet *facts;     /* NULL until it has had one. */
+    const Statement *schema; /* With its named types spelt out. */
+    const Statement *written_schema;
     const Clause **clauses;
     size_t clause_count;
     bool cleared;        /* A rule's name, kept with no clauses. */
