@@ -224,8 +224,7 @@ entail_status entail_dispatch_fd(entail_session *session, int *out);
 entail_event_kind entail_event_get_kind(const entail_event *event);
 /* Of a snapshot or a delta: the answer is now exact at this revision. Otherwise 0. */
 uint64_t entail_event_revision(const entail_event *event);
-/* Never NULL. As on the server's wire, a float that is not finite is null here (in a vector, NaN), and an
- * empty qvector is a vector. */
+/* Never NULL. The values are those that a query gives, NaN and the infinities included. */
 entail_rows *entail_event_inserted(entail_event *event);
 entail_rows *entail_event_retracted(entail_event *event);
 /* The cause of an error or a reset. Otherwise ENTAIL_OK and "". */

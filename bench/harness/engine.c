@@ -10,6 +10,7 @@ enum { DELTA_PATIENCE_SECS = 60 };
 void engine_open(Engine *engine) {
     *engine = (Engine){0};
     DbOptions options = db_default_options();
+    options.encoding = JSON_ROWS;
     options.env = env_posix();
     options.data_dir = NULL;
     options.commit_budget = 0;
@@ -122,7 +123,7 @@ Delta *engine_take(Engine *engine, bool is_due) {
     }
 }
 
-void numbers_of_rows(const RowTexts *rows, Numbers *out) {
+void numbers_of_rows(const EncodedRows *rows, Numbers *out) {
     out->count = 0;
     for (size_t i = 0; i < rows->count; i++) {
         const char *digits = rows->rows[i].data + rows->rows[i].length - 1; /* At the closing bracket. */

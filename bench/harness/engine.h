@@ -35,5 +35,5 @@ Delta *engine_watch(Engine *engine, const char *query);
 Delta *engine_take(Engine *engine, bool is_due);
 
 /* Replaces `out` by the last number of each row. */
-void numbers_of_rows(const RowTexts *rows, Numbers *out);
+void numbers_of_rows(const EncodedRows *rows, Numbers *out);
 void numbers_free(Numbers *numbers);

@@ -52,7 +52,7 @@ static void expect_size(const Numbers *got, uint64_t size, const char *what) {
                    got->count > 0 ? got->items[0] : 0, size);
 }
 
-static void expect_size_row(const RowTexts *rows, uint64_t size, const char *what) {
+static void expect_size_row(const EncodedRows *rows, uint64_t size, const char *what) {
     Numbers got = {0};
     numbers_of_rows(rows, &got);
     expect_size(&got, size, what);

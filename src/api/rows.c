@@ -1,36 +1,57 @@
 #include "api/rows.h"
 
-#include "api/row_text.h"
+#include "record/record.h"
 
-static Status prepare(Arena *arena, const Answer *shape, size_t room, entail_rows *out) {
+static Datum source_cell(const entail_rows *rows, size_t row, size_t column) {
+    return rows->answer != NULL ? answer_cell(rows->answer, row, column)
+                                : rows->decoded[row * rows->column_count + column];
+}
+
+static Status prepare(Arena *arena, const Answer *shape, entail_rows *out) {
     out->columns = shape->columns;
     out->column_count = shape->column_count;
     if (out->count == 0) return ENTAIL_OK;
+    size_t most = 0;
+    for (size_t row = 0; row < out->count; row++) {
+        size_t bytes = 0;
+        for (size_t column = 0; column < out->column_count; column++) {
+            Datum cell = source_cell(out, row, column);
+            if (cell.type == TYPE_STRING) bytes += cell.text.length + 1;
+        }
+        if (bytes > most) most = bytes;
+    }
     TRY_ALLOC(out->cells = ARENA_ARRAY(arena, Datum, shape->column_count));
-    TRY_ALLOC(out->room = arena_array(arena, room, 1));
+    TRY_ALLOC(out->room = arena_array(arena, most, 1));
     return ENTAIL_OK;
 }
 
 Status rows_of_answer(Arena *arena, const Answer *answer, entail_rows *out) {
     *out = (entail_rows){.count = answer->row_count, .answer = answer};
-    size_t most = 0;
-    for (size_t row = 0; row < answer->row_count; row++) {
-        size_t bytes = 0;
-        for (size_t column = 0; column < answer->column_count; column++) {
-            Datum cell = answer_cell(answer, row, column);
-            if (cell.type == TYPE_STRING) bytes += cell.text.length + 1;
-        }
-        if (bytes > most) most = bytes;
-    }
-    return prepare(arena, answer, most, out);
+    return prepare(arena, answer, out);
 }
 
-Status rows_of_texts(Arena *arena, const Answer *shape, const RowTexts *texts, entail_rows *out) {
-    *out = texts != NULL ? (entail_rows){.count = texts->count, .texts = texts->rows} : (entail_rows){0};
-    size_t longest = 0;
-    for (size_t row = 0; row < out->count; row++)
-        if (out->texts[row].length > longest) longest = out->texts[row].length;
-    return prepare(arena, shape, row_text_room(longest), out);
+static Status decode(Arena *arena, const EncodedRows *encoded, Buffer *scratch, Datum *cell) {
+    for (size_t row = 0; row < encoded->count; row++) {
+        for (RecordReader reader = {encoded->rows[row], false}; reader.rest.length > 0; cell++) {
+            *cell = read_value(&reader, scratch);
+            TRY(buffer_status(scratch));
+            if (cell->type == TYPE_VECTOR)
+                TRY_ALLOC(cell->vector.items = arena_copy(arena, scratch->data, scratch->length));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+Status rows_of_delta(Arena *arena, const Answer *shape, const EncodedRows *encoded, entail_rows *out) {
+    *out = (entail_rows){0};
+    if (encoded == NULL || encoded->count == 0) return prepare(arena, shape, out);
+    Datum *cells = ARENA_ARRAY(arena, Datum, encoded->count * shape->column_count);
+    TRY_ALLOC(cells);
+    Buffer scratch = buffer_make(arena->memory);
+    Status status = decode(arena, encoded, &scratch, cells);
+    buffer_free(&scratch);
+    *out = (entail_rows){.count = encoded->count, .decoded = cells};
+    return status == ENTAIL_OK ? prepare(arena, shape, out) : status;
 }
 
 /* The engine's strings have no zero after them, so they are copied. */
@@ -38,7 +59,7 @@ static void take_values(entail_rows *rows, size_t row) {
     char *room = rows->room;
     for (size_t column = 0; column < rows->column_count; column++) {
         Datum *cell = &rows->cells[column];
-        *cell = answer_cell(rows->answer, row, column);
+        *cell = source_cell(rows, row, column);
         if (cell->type != TYPE_STRING) continue;
         if (cell->text.length > 0) memcpy(room, cell->text.data, cell->text.length);
         cell->text.data = room;
@@ -49,13 +70,8 @@ static void take_values(entail_rows *rows, size_t row) {
 
 bool entail_rows_next(entail_rows *rows) {
     rows->has_row = rows->taken < rows->count;
-    if (!rows->has_row) return false;
-    size_t row = rows->taken++;
-    if (rows->answer != NULL)
-        take_values(rows, row);
-    else
-        row_text_read(rows->texts[row], rows->cells, rows->column_count, rows->room);
-    return true;
+    if (rows->has_row) take_values(rows, rows->taken++);
+    return rows->has_row;
 }
 
 uint64_t entail_rows_count(const entail_rows *rows) { return rows->count; }

@@ -1,4 +1,4 @@
-/* A cursor over an answer's values or a delta's texts. It takes all the memory that it needs at the start, so
+/* A cursor over the rows of an answer or a delta. It takes all the memory that it needs at the start, so
  * that a step cannot fail.
  *
  * Ownership   It borrows the columns and rows, and lives in the arena that it was opened with. */
@@ -11,12 +11,13 @@ struct entail_rows {
     size_t column_count;
     size_t count, taken;
     const Answer *answer; /* NULL if the next is used. */
-    const Bytes *texts;
-    Datum *cells; /* Of the current row. */
+    const Datum *decoded; /* All cells of a delta. */
+    Datum *cells;         /* Of the current row. */
     bool has_row;
-    char *room; /* For its strings and vectors. */
+    char *room; /* For its strings. */
 };
 
 MUST_USE Status rows_of_answer(Arena *arena, const Answer *answer, entail_rows *out);
-/* `texts` may be NULL, for no rows. */
-MUST_USE Status rows_of_texts(Arena *arena, const Answer *shape, const RowTexts *texts, entail_rows *out);
+/* `encoded` may be NULL, for no rows. */
+MUST_USE Status rows_of_delta(Arena *arena, const Answer *shape, const EncodedRows *encoded,
+                              entail_rows *out);

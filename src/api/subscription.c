@@ -93,8 +93,8 @@ void subscriptions_close(entail_session *session) {
 }
 
 static Status read_delta(Arena *arena, const Answer *shape, const Delta *delta, entail_event *event) {
-    TRY(rows_of_texts(arena, shape, delta != NULL ? &delta->inserted : NULL, &event->inserted));
-    return rows_of_texts(arena, shape, delta != NULL ? &delta->retracted : NULL, &event->retracted);
+    TRY(rows_of_delta(arena, shape, delta != NULL ? &delta->inserted : NULL, &event->inserted));
+    return rows_of_delta(arena, shape, delta != NULL ? &delta->retracted : NULL, &event->retracted);
 }
 
 /* The subscription may be gone afterwards. */

@@ -279,6 +279,7 @@ ParseOptions config_parse_options(const Config *config) {
 
 void config_db_options(const Config *config, DbOptions *options) {
     *options = db_default_options();
+    options->encoding = JSON_ROWS;
     options->env = config->arena.memory->env;
     options->data_dir = config->data_dir;
     options->backup_dir = config->backup_dir;

@@ -14,6 +14,7 @@ enum { VIEW_THREADS = 64 };
 
 DbOptions db_default_options(void) {
     return (DbOptions){
+        .encoding = {record_values},
         .env = env_posix(),
         .default_graph = "default",
         .max_graphs = 1000,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/change.h"
+#include "value/print.h"
 
 /* Holds users, keys and grants. It always exists, is never listed or notified, and only
  * session_open_internal reaches it. */
@@ -56,6 +57,7 @@ typedef struct {
     uint64_t commit_budget;
     bool demand; /* Off, bound arguments are not pushed into rules. Answers are the same. */
 
+    RowEncoding encoding; /* Of deltas. By default it is that of the log, which read_value reads. */
     DbListener listener;
 } DbOptions;
 

@@ -1,6 +1,6 @@
 /* Deletes rows when their time comes.
  *
- * A graph has an alarm, which is never later than its next expiry. When it has rung, a sweep joins the
+ * A graph has an alarm, which is never later than its next expiry. When it has rung, a pass joins the
  * writer's queue: a transaction that deletes what is due and sets the alarm anew. So an expiry is logged,
  * notified and pushed as any delete is, and rows that wait cost nothing. */
 #include <inttypes.h>
@@ -9,9 +9,9 @@
 #include "db/graph.h"
 
 enum {
-    /* A few milliseconds of work. When more is due, the writes that wait go between the sweeps. */
-    ROWS_PER_SWEEP = 2048,
-    ROWS_PER_SWEEP_AT_START = 128 * 1024,
+    /* A few milliseconds of work. When more is due, the writes that wait go between the passs. */
+    ROWS_PER_PASS = 2048,
+    ROWS_PER_PASS_AT_START = 128 * 1024,
     RETRY_MS = 250,
 };
 
@@ -22,14 +22,14 @@ typedef struct {
     Arena arena;
     bool converts;
     sem_t finished; /* At the start only. */
-} Sweep;
+} ExpiryPass;
 
-/* From here on a write needs another sweep ahead of it, since this one's reading of the clock may be older.
+/* From here on a write needs another pass ahead of it, since this one's reading of the clock may be older.
  */
-static void leave_queue(Sweep *sweep) {
-    Expiry *expiry = &sweep->graph->expiry;
+static void leave_queue(ExpiryPass *pass) {
+    Expiry *expiry = &pass->graph->expiry;
     pthread_mutex_lock(&expiry->lock);
-    if (expiry->queued == &sweep->op) expiry->queued = NULL;
+    if (expiry->queued == &pass->op) expiry->queued = NULL;
     pthread_mutex_unlock(&expiry->lock);
 }
 
@@ -72,56 +72,56 @@ static Status convert_floats(const Graph *graph, Transaction *transaction, Error
     return ENTAIL_OK;
 }
 
-static Status sweep_rows(Sweep *sweep, Group *group, Transaction *transaction, Error *err) {
-    Graph *graph = sweep->graph;
-    sweep->converts = atomic_exchange(&graph->expiry.has_unconverted_floats, false);
-    if (sweep->converts) TRY(convert_floats(graph, transaction, err));
-    TRY(transaction_expire(transaction, sweep->most_rows, err));
+static Status pass_rows(ExpiryPass *pass, Group *group, Transaction *transaction, Error *err) {
+    Graph *graph = pass->graph;
+    pass->converts = atomic_exchange(&graph->expiry.has_unconverted_floats, false);
+    if (pass->converts) TRY(convert_floats(graph, transaction, err));
+    TRY(transaction_expire(transaction, pass->most_rows, err));
     TRY(transaction_finish(transaction, err));
     set_alarm(graph, next_expiry(transaction->working, transaction->catalog));
-    return group_record(group, &sweep->op, transaction, NULL, err);
+    return group_record(group, &pass->op, transaction, NULL, err);
 }
 
 /* It has no limits, since rows must expire when users' requests have taken all that they may. */
-static Status apply_sweep(WriteOp *op, Group *group, Error *err) {
-    Sweep *sweep = CONTAINER_OF(op, Sweep, op);
-    Graph *graph = sweep->graph;
-    leave_queue(sweep);
+static Status apply_pass(WriteOp *op, Group *group, Error *err) {
+    ExpiryPass *pass = CONTAINER_OF(op, ExpiryPass, op);
+    Graph *graph = pass->graph;
+    leave_queue(pass);
     if (graph->dropped) return ENTAIL_NOT_FOUND;
     TRY(group_check_leads(group, err));
     TRY(group_check_log(group, err));
     Names warnings = {0};
-    WriteCaller caller = {.findings = &(Findings){.arena = &sweep->arena, .warnings = &warnings}};
+    WriteCaller caller = {.findings = &(Findings){.arena = &pass->arena, .warnings = &warnings}};
     exec_init(&caller.exec, &graph->db->memory, graph->store.interner);
     Transaction transaction;
     group_begin(group, &transaction, &caller);
-    return group_end(group, op, &transaction, sweep_rows(sweep, group, &transaction, err));
+    return group_end(group, op, &transaction, pass_rows(pass, group, &transaction, err));
 }
 
-static void sweep_init(Sweep *sweep, Graph *graph, uint64_t most_rows,
-                       void (*done)(WriteOp *op, Snapshot *snapshot)) {
-    *sweep = (Sweep){.op = {.apply = apply_sweep, .done = done, .arena = &sweep->arena},
-                     .graph = graph,
-                     .most_rows = most_rows,
-                     .arena = arena_make(&graph->db->memory)};
+static void pass_init(ExpiryPass *pass, Graph *graph, uint64_t most_rows,
+                      void (*done)(WriteOp *op, Snapshot *snapshot)) {
+    *pass = (ExpiryPass){.op = {.apply = apply_pass, .done = done, .arena = &pass->arena},
+                         .graph = graph,
+                         .most_rows = most_rows,
+                         .arena = arena_make(&graph->db->memory)};
 }
 
 /* The writer holds the graph. */
-static void end_sweep(WriteOp *op, Snapshot *snapshot) {
+static void end_pass(WriteOp *op, Snapshot *snapshot) {
     (void)snapshot;
-    Sweep *sweep = CONTAINER_OF(op, Sweep, op);
-    Graph *graph = sweep->graph;
+    ExpiryPass *pass = CONTAINER_OF(op, ExpiryPass, op);
+    Graph *graph = pass->graph;
     bool failed = op->status != ENTAIL_OK;
     /* What it deleted is back, and so may be what others of its group deleted. */
-    if (failed && sweep->converts) graph->expiry.has_unconverted_floats = true;
+    if (failed && pass->converts) graph->expiry.has_unconverted_floats = true;
     if (failed) set_alarm(graph, db_wall_ms(graph->db) + RETRY_MS);
     if (failed && !graph->expiry.failing && !graph->dropped)
         db_warn(graph->db, "Expired rows of '%s' stay until they can be deleted: %s", graph->name,
                 op->failure);
     graph->expiry.failing = failed;
-    leave_queue(sweep);
-    arena_free(&sweep->arena);
-    MEMORY_DELETE(&graph->db->memory, sweep);
+    leave_queue(pass);
+    arena_free(&pass->arena);
+    MEMORY_DELETE(&graph->db->memory, pass);
     expiry_poll(graph);
 }
 
@@ -133,11 +133,11 @@ void expiry_poll(Graph *graph) {
         return;
     pthread_mutex_lock(&expiry->lock);
     /* With no memory, the housekeeper's next round tries again. */
-    Sweep *sweep = expiry->queued == NULL ? MEMORY_NEW(&graph->db->memory, Sweep) : NULL;
-    if (sweep != NULL) {
-        sweep_init(sweep, graph, ROWS_PER_SWEEP, end_sweep);
-        expiry->queued = &sweep->op;
-        writer_enqueue(graph, &sweep->op, false);
+    ExpiryPass *pass = expiry->queued == NULL ? MEMORY_NEW(&graph->db->memory, ExpiryPass) : NULL;
+    if (pass != NULL) {
+        pass_init(pass, graph, ROWS_PER_PASS, end_pass);
+        expiry->queued = &pass->op;
+        writer_enqueue(graph, &pass->op, false);
     }
     pthread_mutex_unlock(&expiry->lock);
 }
@@ -149,23 +149,23 @@ void expiry_init(Graph *graph) {
 
 static void wake_starter(WriteOp *op, Snapshot *snapshot) {
     (void)snapshot;
-    sem_post(&CONTAINER_OF(op, Sweep, op)->finished);
+    sem_post(&CONTAINER_OF(op, ExpiryPass, op)->finished);
 }
 
 Status expiry_catch_up(Graph *graph, Error *err) {
     int64_t now_ms = db_wall_ms(graph->db);
     Status status = ENTAIL_OK;
     while (status == ENTAIL_OK && atomic_load(&graph->expiry.alarm_ms) <= now_ms) {
-        Sweep sweep;
-        sweep_init(&sweep, graph, ROWS_PER_SWEEP_AT_START, wake_starter);
-        sem_init(&sweep.finished, 0, 0);
-        writer_enqueue(graph, &sweep.op, true);
-        while (sem_wait(&sweep.finished) != 0) continue;
-        sem_destroy(&sweep.finished);
-        status = sweep.op.status;
+        ExpiryPass pass;
+        pass_init(&pass, graph, ROWS_PER_PASS_AT_START, wake_starter);
+        sem_init(&pass.finished, 0, 0);
+        writer_enqueue(graph, &pass.op, true);
+        while (sem_wait(&pass.finished) != 0) continue;
+        sem_destroy(&pass.finished);
+        status = pass.op.status;
         if (status != ENTAIL_OK)
-            error_set(err, status, "deleting the expired rows of '%s': %s", graph->name, sweep.op.failure);
-        arena_free(&sweep.arena);
+            error_set(err, status, "deleting the expired rows of '%s': %s", graph->name, pass.op.failure);
+        arena_free(&pass.arena);
         /* The clock may have been set back meanwhile. */
         int64_t later_ms = db_wall_ms(graph->db);
         if (later_ms < now_ms) now_ms = later_ms;

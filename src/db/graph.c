@@ -177,6 +177,7 @@ Status graph_open(Graph *graph) {
         .memory = &graph->memory,
         .shared_memory = &db->memory,
         .background = db->background,
+        .encoding = db->options.encoding,
         .demand = db->options.demand,
         .commit_budget = db->options.commit_budget,
         .max_rounds = db->options.max_recursion_rounds,

@@ -18,7 +18,7 @@ typedef struct {
     bool failing;                  /* The writer's. */
     pthread_mutex_t lock;          /* For the next. It is taken after the database's, before the graph's. */
     WriteOp *queued;
-    atomic_bool has_unconverted_floats; /* The next sweep converts them. */
+    atomic_bool has_unconverted_floats; /* The next pass converts them. */
 } Expiry;
 
 typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
@@ -172,7 +172,7 @@ MUST_USE Status expiry_catch_up(Graph *graph, Error *err);
 void expiry_expect(Graph *graph, int64_t time_ms);
 /* The same for all that an applier has met, which it then forgets. */
 void expiry_expect_applied(Graph *graph, Applier *applier);
-/* On any thread: if the alarm has rung, makes sure that a sweep is queued. */
+/* On any thread: if the alarm has rung, makes sure that a pass is queued. */
 void expiry_poll(Graph *graph);
 
 /* checkpoint.c */

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     Group group;
-    List after_log;
+    List after_log, ended;
     Snapshot *before;
     Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
@@ -61,13 +61,11 @@ void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve) {
 
 void writer_end_subscription(Graph *graph, Subscription *subscription) {
     pthread_mutex_lock(&graph->writer.lock);
-    subscription_link(subscription)->next = graph->writer.ended;
-    graph->writer.ended = subscription;
+    list_append(&graph->writer.ended, &subscription_link(subscription)->link);
     unlock_and_schedule(graph, false);
 }
 
-/* Gives the subscriptions that have ended. */
-static Subscription *take_waiting(Graph *graph, Turn *turn) {
+static void take_waiting(Graph *graph, Turn *turn) {
     Writer *writer = &graph->writer;
     size_t counted = 0;
     pthread_mutex_lock(&writer->lock);
@@ -78,14 +76,12 @@ static Subscription *take_waiting(Graph *graph, Turn *turn) {
         if (turn->since_us == 0 && !op->after_log) turn->since_us = op->queued_us;
         counted += op->is_counted;
     }
-    Subscription *ended = writer->ended;
-    writer->ended = NULL;
+    list_move(&turn->ended, &writer->ended);
     writer->tick_is_wanted = false;
     writer->turn_is_wanted = !list_is_empty(&writer->queue);
     pthread_mutex_unlock(&writer->lock);
     atomic_fetch_sub(&graph->db->queued_writes, counted);
     if (turn->since_us == 0) turn->since_us = db_now_us(graph->db);
-    return ended;
 }
 
 static void fill_snapshot(Snapshot *snapshot, const Group *group, Source source) {
@@ -286,9 +282,9 @@ static void serve_turn(Graph *graph, Turn *turn) {
 /* One turn. True if another is wanted, which is then the caller's to see to. */
 static bool serve_waiting(Graph *graph) {
     Turn turn = {.group = {.graph = graph, .arena = arena_make(&graph->db->memory)}};
-    for (Subscription *ended = take_waiting(graph, &turn), *next; ended != NULL; ended = next) {
-        next = subscription_link(ended)->next;
-        views_unsubscribe(graph->views, ended);
+    take_waiting(graph, &turn);
+    for (SubscriptionLink *ended; (ended = LIST_POP(&turn.ended, SubscriptionLink, link)) != NULL;) {
+        views_unsubscribe(graph->views, ended->subscription);
         graph_release(graph);
     }
     turn.next = snapshot_new(&graph->store);

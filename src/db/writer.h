@@ -59,7 +59,7 @@ typedef struct {
     Task turn;
     bool turn_is_scheduled, turn_is_wanted;
     List queue;
-    Subscription *ended;
+    List ended; /* Subscriptions that are to be freed. */
     WriteOp tick;
     bool tick_is_wanted;
 } Writer;

@@ -163,7 +163,7 @@ static void end_step(Circuit *circuit) {
 
 Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance) {
     bool borrows = circuit->kind == CIRCUIT_CATCH_UP;
-    if (borrows && !follow_warm(circuit, source, false)) return ENTAIL_CONFLICT;
+    if (borrows && !follow_warm(circuit, source, false)) return STATUS_INPUT_GONE;
     if (borrows) follow_warm(circuit, source, true);
     Status status = roots_diff(&circuit->source.facts, &source->facts, follow_facts, circuit);
     ASSERT(status == ENTAIL_OK);

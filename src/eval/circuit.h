@@ -183,7 +183,7 @@ typedef struct {
     size_t max_growth; /* In bytes, if that is less than the budget has room for; 0 is no less. */
 } Advance;
 
-/* Gives the first failure; ENTAIL_OVERLOADED is an overrun. ENTAIL_CONFLICT: the source no longer has
+/* Gives the first failure; STATUS_OVER_BUDGET is an overrun. STATUS_INPUT_GONE: the source no longer has
  * something that this circuit borrows, and nothing was done. */
 Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance);
 

@@ -144,7 +144,7 @@ Status evidence_open(Evidence *evidence, const Solver *solver, const char *relat
 
     Statement root;
     TRY(make_root(&evidence->arena, relation, arity, &root));
-    TRY(logical_plan_begin(memory, solver->store, &root, false, &evidence->logical, err));
+    TRY(logical_plan_begin(memory, solver->store, &root, PLAN_ONCE, &evidence->logical, err));
     evidence->logical->proves = true;
     LogicalOptions options = {
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},

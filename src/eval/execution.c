@@ -53,7 +53,7 @@ Status exec_poll(Execution *exec) {
     if (exec->cancelled != NULL && atomic_load_explicit(exec->cancelled, memory_order_relaxed))
         return ENTAIL_CANCELLED;
     charge_nodes(exec);
-    if (exec->spent >= exec->spend_until) return ENTAIL_OVERLOADED;
+    if (exec->spent >= exec->spend_until) return STATUS_OVER_BUDGET;
     int64_t grown = exec->edit != NULL ? bytes_held(exec) - exec->bytes_before : 0;
     if (exec->max_bytes != 0 && grown + (int64_t)exec->interned_bytes > (int64_t)exec->max_bytes)
         return ENTAIL_NO_MEMORY;

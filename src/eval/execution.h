@@ -22,7 +22,7 @@ typedef struct {
     Profile *profile;  /* May be NULL. */
 
     uint64_t spent, next_poll;
-    uint64_t spend_until; /* Past it, ENTAIL_OVERLOADED: the work belongs on another thread. */
+    uint64_t spend_until; /* Past it, STATUS_OVER_BUDGET: the work belongs on another thread. */
     size_t interned_bytes;
     const Edit *edit;
     int64_t bytes_before;
@@ -47,7 +47,7 @@ MUST_USE static inline Status exec_spend(Execution *exec, uint64_t steps) {
 
 /* Fails at once where so many steps would. */
 MUST_USE static inline Status exec_check_room(const Execution *exec, uint64_t steps) {
-    return exec->spent + steps < exec->spend_until ? ENTAIL_OK : ENTAIL_OVERLOADED;
+    return exec->spent + steps < exec->spend_until ? ENTAIL_OK : STATUS_OVER_BUDGET;
 }
 
 /* For rows that are only copied or compared. */

@@ -20,11 +20,12 @@ void logical_plan_release(LogicalPlan *logical) {
     arena_free(&logical->arena);
 }
 
-Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
+Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
                           LogicalPlan **out, Error *err) {
     LogicalPlan *logical = logical_plan_new(memory, store);
     TRY_ALLOC(logical);
-    logical->watched = logical->checks_arity = watched;
+    logical->watched = logical->checks_arity = use != PLAN_ONCE;
+    logical->as_json = use == PLAN_WATCHED_AS_JSON;
     logical->statement = statement;
     Status status = lower_root(logical, statement, err);
     if (status == ENTAIL_OK)

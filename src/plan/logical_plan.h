@@ -127,7 +127,7 @@ typedef struct {
 
     /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored
      * table `parameters_key`, which has a row for each set of constants that somebody watches. */
-    bool watched;
+    bool watched, as_json;
     bool slices_all; /* Its owner may set this before it is finished: rules that do not recurse are too large
                         to keep whole. */
     bool forks;      /* As may this: what is warm keeps the tables below it, so that it can be maintained. */
@@ -143,8 +143,12 @@ typedef struct {
     LIST(uint32_t) unexpanded;
 } LogicalPlan;
 
+/* A watched query has parameters in place of its constants. For the last, values that look alike in JSON are
+ * made one. */
+typedef enum { PLAN_ONCE, PLAN_WATCHED, PLAN_WATCHED_AS_JSON } PlanUse;
+
 /* Takes in the statement alone, which is enough to know its shape. */
-MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, bool watched,
+MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
                                    LogicalPlan **out, Error *err);
 /* Between the two steps: gives a watched query a table of parameters that no logical plan with another `salt`
  * has. */

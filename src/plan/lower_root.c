@@ -3,7 +3,7 @@
 #include "plan/lower.h"
 
 static Status add_column(Lowering *lowering, Variable variable) {
-    if (lowering->lifting && lowering->logical->body_table == ROOT_TABLE) {
+    if (lowering->logical->as_json && lowering->lifting && lowering->logical->body_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
         TRY(lower_variable_for(lowering, sent, &variable));

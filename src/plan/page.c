@@ -78,7 +78,7 @@ Status lower_page(LogicalPlan *logical, const Statement *query, Error *err) {
         TRY(add_first_rows(logical, &ordering, query->skip, LABEL_SKIPPED, &first));
         TRY(leave_out(arena, first, &answer));
     }
-    TRY(send_columns(arena, logical->parameters.count, &answer));
+    if (logical->as_json) TRY(send_columns(arena, logical->parameters.count, &answer));
     TRY_ALLOC(ARENA_PUSH(arena, root->clauses, answer));
     return ENTAIL_OK;
 }

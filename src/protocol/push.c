@@ -36,7 +36,7 @@ static const Delta *delta_of(const PushProgress *progress, size_t member) {
 
 static size_t rows_in(const Delta *delta) { return delta->inserted.count + delta->retracted.count; }
 
-static bool rows_fit(const RowTexts *rows) {
+static bool rows_fit(const EncodedRows *rows) {
     for (size_t i = 0; rows->bytes > ROW_BYTES_MAX && i < rows->count; i++)
         if (rows->rows[i].length > ROW_BYTES_MAX) return false;
     return true;
@@ -64,7 +64,7 @@ static size_t open_delta(Buffer *out, const PushSource *source, const PushProgre
     return start;
 }
 
-static void write_rows(Buffer *out, const char *key, const RowTexts *rows, size_t from, size_t to) {
+static void write_rows(Buffer *out, const char *key, const EncodedRows *rows, size_t from, size_t to) {
     encode_key(out, key);
     buffer_byte(out, '[');
     for (size_t i = from; i < to; i++) {

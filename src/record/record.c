@@ -110,6 +110,10 @@ void record_value(Buffer *out, Datum datum) {
     record_text(out, datum_content(datum));
 }
 
+void record_values(Buffer *out, const Value *row, size_t width) {
+    for (size_t i = 0; i < width; i++) record_value(out, value_datum(row[i]));
+}
+
 void record_chosen_rows_of(Buffer *out, const Store *store, const Tree *roots, const Relation *relation,
                            const Tree *rows, Value id) {
     for (size_t i = 0; i < relation->settings.count; i++) {
@@ -119,7 +123,7 @@ void record_chosen_rows_of(Buffer *out, const Store *store, const Tree *roots, c
         if (row == NULL) continue;
         record_number(out, ENTRY_CHOSEN_ROW);
         record_text(out, bytes_of(relation->name));
-        for (uint32_t j = 0; j < relation->arity; j++) record_value(out, value_datum(row[j]));
+        record_values(out, row, relation->arity);
     }
 }
 

@@ -56,6 +56,7 @@ void record_drop_relation(Buffer *out, const char *name);
 void record_chosen_rows_of(Buffer *out, const Store *store, const Tree *roots, const Relation *relation,
                            const Tree *rows, Value id);
 void record_value(Buffer *out, Datum datum);
+void record_values(Buffer *out, const Value *row, size_t width);
 /* Only in a shared log: what followers need, to tell their clients what the leader tells its own. */
 void record_notices(Buffer *out, const void *origin, bool rules_changed, const Change *changes, size_t count);
 

@@ -181,7 +181,7 @@ static Status add_vector_entries(WorkingRoots *working, const Setting *index) {
     Root root;
     TRY(working_open_table(working, index_key(working->store, bytes_of(index->name)), ENTRY_WIDTH, &root));
     tree_clear(&working->edit, &root.tree);
-    root.revision = 1;
+    root.generation = 1;
     working_close_table(working, &root);
     return ENTAIL_OK;
 }

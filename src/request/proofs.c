@@ -1,8 +1,9 @@
 /* .why and .why_not. A proof takes the place of its program's query, and so has a query's snapshot, budget
  * and thread. */
+#include "eval/page.h"
 #include "proof/proof.h"
 #include "relation/vector_entries.h"
-#include "request/paging.h"
+#include "request/run.h"
 #include "search/search.h"
 
 static const char *const EXPLANATION_COLUMN[] = {"explanation"};
@@ -30,7 +31,7 @@ static Status answer_why(Run *run, Prover *prover, Execution *exec, Answer *answ
     sorted.limit = query->paged ? query->limit : UINT64_MAX;
     sorted.paged = true;
     answer->total_count = rows->count;
-    TRY(keep_page(run, &sorted, reply_row_cap(run), rows, exec));
+    TRY(page_cut(&sorted, reply_row_cap(run), true, rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;

@@ -43,5 +43,5 @@ Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer
     bool is_in_a_hurry = left != 0 && left < allowed;
     if (!is_in_a_hurry) exec_allow(exec, allowed);
     Status status = mark_rows(run, query, exec, answer);
-    return is_in_a_hurry && status == ENTAIL_OVERLOADED ? status : ENTAIL_OK;
+    return is_in_a_hurry && status == STATUS_OVER_BUDGET ? status : ENTAIL_OK;
 }

@@ -1,7 +1,8 @@
 /* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
  * starts again on a thread that may take its time. */
+#include "eval/page.h"
 #include "plan/columns.h"
-#include "request/paging.h"
+#include "request/run.h"
 #include "search/search.h"
 #include "store/cursor.h"
 
@@ -13,7 +14,7 @@ enum {
 
 static Status select_page(Run *run, const Statement *query, Rows *rows, Execution *exec, Answer *answer) {
     answer->total_count = rows->count;
-    TRY(keep_page(run, query, reply_row_cap(run), rows, exec));
+    TRY(page_cut(query, reply_row_cap(run), run->request.restricted, rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
@@ -169,13 +170,13 @@ void query_answer(Run *run) {
     bool follows_writes = run->snapshot != NULL;
     Status status = run_check(run, &err);
     if (status == ENTAIL_OK) status = attempt(run, STEPS_IN_PLACE, &err);
-    if (status == ENTAIL_OVERLOADED) {
+    if (status == STATUS_OVER_BUDGET) {
         if (!follows_writes) { /* It pins nothing while it waits. */
             snapshot_release(run->snapshot);
             run->snapshot = NULL;
         }
         if (run_on_reader(run, answer_at_leisure)) return;
-        error_set(&err, status, TOO_MANY_QUERIES);
+        status = error_set(&err, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);
     }
     query_conclude(run, run->query_index, status, &err);
 }

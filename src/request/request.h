@@ -41,8 +41,8 @@ typedef struct {
     bool truncated;        /* By the query's own limit, or by max_result_rows. */
     bool capped;           /* max_result_rows cut rows that the query asked for. */
     const bool *ephemeral; /* Whether each row needs session data; NULL if that is not known. */
-    Delta
-        *first; /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if empty. */
+    /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if it is empty. */
+    Delta *first;
 } Answer;
 
 /* A cell of an answer that is not a subscription's. */

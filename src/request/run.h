@@ -59,6 +59,11 @@ struct Run {
 
 static inline Run *run_of(Request *request) { return CONTAINER_OF(request, Run, request); }
 
+/* The most rows that a reply may have; 0 is any number. */
+static inline size_t reply_row_cap(const Run *run) {
+    return run->graph->internal || run->request.composed ? 0 : run->db->options.max_result_rows;
+}
+
 /* session.c */
 
 void session_release(Session *session);
@@ -163,7 +168,7 @@ void whatif_answer(Run *run);
 
 /* provenance.c */
 
-/* Fills in `answer->ephemeral` if it can. It fails only with ENTAIL_OVERLOADED, when the work belongs on
+/* Fills in `answer->ephemeral` if it can. It fails only with STATUS_OVER_BUDGET, when the work belongs on
  * another thread, and leaves the work fit for nothing else. */
 MUST_USE Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer *answer);
 

@@ -1,4 +1,5 @@
 /* The request that opens a subscription. */
+#include "plan/ordering.h"
 #include "request/run.h"
 
 /* More are written off the writer. */
@@ -21,11 +22,8 @@ static void write_first_answers(Task *task) {
     for (size_t i = 0; status == ENTAIL_OK && i < reply->answer_count; i++) {
         Answer *answer = &reply->answers[i];
         const Statement *query = run->request.queries[i];
-        Ordering ordering;
-        if (query->paged) status = ordering_of(&run->arena, query, &ordering);
-        if (status == ENTAIL_OK)
-            status = subscription_first_answer(run->subscriber.subscription, i,
-                                               query->paged ? &ordering : NULL, &answer->first);
+        status = subscription_first_answer(run->subscriber.subscription, i, query->paged ? query : NULL,
+                                           &answer->first);
         answer->total_count = answer->row_count = delta_rows(answer->first);
     }
     snapshot_release(run->subscriber.reached);

@@ -1,8 +1,8 @@
 /* A program that ends in .whatif. It runs on a reader's thread, as a transaction on a fork of a snapshot, and
  * the fork is then thrown away. */
-#include "eval/expr.h"
+
+#include "eval/page.h"
 #include "plan/ordering.h"
-#include "request/paging.h"
 #include "request/run.h"
 #include "search/search.h"
 #include "store/cursor.h"
@@ -25,10 +25,7 @@ static Solver solver_for(Trial *trial, Scope *scope, const Source *source) {
 static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
     TRY(solve_with_indexes(&trial->run->graph->indexers, trial->run->graph->db->options.demand, scope, source,
                            &trial->exec, trial->query, rows, err));
-    if (trial->query->paged) TRY(keep_page(trial->run, trial->query, 0, rows, &trial->exec));
-    for (size_t i = 0; i < rows->count * rows->width; i++)
-        TRY(value_as_sent(&trial->exec, rows->words[i], &rows->words[i]));
-    return rows_sort_distinct(rows);
+    return page_as_watched(trial->query, trial->run->db->options.encoding.is_json, rows, &trial->exec);
 }
 
 static Status subtract(const Rows *before, const Rows *after, Rows *changes) {
@@ -68,7 +65,8 @@ static Status find_changes(Trial *trial, Rows *changes, Error *err) {
     bool maintained = false;
     if (!transaction->rules_changed) {
         Solver solver = solver_for(trial, &trial->after, &trial->run->snapshot->source);
-        TRY(preview_change(&solver, &transaction->working->roots, trial->query, changes, &maintained, err));
+        TRY(preview_change(&solver, &transaction->working->roots, trial->query,
+                           trial->run->db->options.encoding.is_json, changes, &maintained, err));
     }
     return maintained ? ENTAIL_OK : answer_twice(trial, changes, err);
 }

@@ -17,8 +17,10 @@ typedef struct {
     uint64_t slot; /* Tells apart the trees of one table. */
     Tree tree;
     union {
-        uint64_t revision; /* Among stored trees: that of its last change. */
-        uint64_t owner;    /* Among warm ones: the relation that it is kept for, or 0. */
+        uint64_t revision;   /* Of a stored relation: that of its last change. */
+        uint64_t generation; /* Of the clock or a vector index: it only has to differ after a change. */
+        uint64_t recipe;     /* Of a view's shape: see view_recipe. */
+        uint64_t owner;      /* Of a warm table: the relation that it is kept for, or 0. */
     };
 } Root;
 

@@ -92,3 +92,12 @@ const char *type_name(ValueType type) {
     };
     return names[type];
 }
+
+void print_json_row(Buffer *out, const Value *row, size_t width) {
+    buffer_byte(out, '[');
+    for (size_t i = 0; i < width; i++) {
+        if (i > 0) buffer_byte(out, ',');
+        print_json(out, value_datum(row[i]));
+    }
+    buffer_byte(out, ']');
+}

@@ -26,8 +26,8 @@ typedef struct {
     Tree told;
     Snapshot *pin;
     size_t parameter_count;
-    Parcels parcels;
-} Charge;
+    PreparedDeltas prepared;
+} LaggingView;
 
 struct CatchUp {
     Task task;
@@ -35,7 +35,7 @@ struct CatchUp {
     Circuit circuit;
     Snapshot *snapshot; /* The state that it has reached. */
     int64_t pinned_us;  /* When that was the newest. */
-    LIST(Charge) charges;
+    LIST(LaggingView) carried;
     LIST(Table *) loans; /* The writer's tables that it follows. */
     size_t trial_bytes;  /* If not 0: past this growth, its views had better slice their rules than keep them
                             whole. */
@@ -43,20 +43,20 @@ struct CatchUp {
                         for long. */
     atomic_bool cancelled;
     bool stale; /* Something that it borrows has gone from the snapshots. */
-    CatchUp *next;
+    ListLink link;
 };
 
 static bool owes_marks(const CatchUp *catch_up) {
     return catch_up->snapshot->stamp < atomic_load(&catch_up->views->marking_since);
 }
 
-static void write_parcels(CatchUp *catch_up) {
+static void write_prepared(CatchUp *catch_up) {
     const ViewOptions *options = &catch_up->views->options;
-    for (Charge *charge = catch_up->charges.items; charge < catch_up->charges.items + catch_up->charges.count;
-         charge++)
-        if (charge->pin != NULL && charge->table->stratum->failure == ENTAIL_OK)
-            parcels_write(&charge->parcels, options->shared_memory, &charge->told,
-                          &charge->table->primary.now, charge->parameter_count, options->max_rows);
+    for (LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++)
+        if (lagging->pin != NULL && lagging->table->stratum->failure == ENTAIL_OK)
+            prepared_write(&lagging->prepared, options, &lagging->told, &lagging->table->primary.now,
+                           lagging->parameter_count);
 }
 
 static void run_rounds(Task *task) {
@@ -81,7 +81,7 @@ static void run_rounds(Task *task) {
         Status status =
             circuit_advance(&catch_up->circuit, &newest->source, &exec,
                             (Advance){.budget = catch_up->budget, .max_growth = catch_up->trial_bytes});
-        catch_up->stale = status == ENTAIL_CONFLICT;
+        catch_up->stale = status == STATUS_INPUT_GONE;
         if (owes_marks(catch_up)) circuit_mark_values(&catch_up->circuit, true);
         snapshot_release(catch_up->stale ? newest : catch_up->snapshot);
         if (!catch_up->stale) catch_up->snapshot = newest;
@@ -89,19 +89,8 @@ static void run_rounds(Task *task) {
         exec_free(&exec);
         if (status != ENTAIL_OK || exec.spent < options->commit_budget / 2) break;
     }
-    write_parcels(catch_up);
-    options->hold(options->owner); /* Once it is listed, the writer may end it, and its hold. */
-    pthread_mutex_lock(&views->lock);
-    catch_up->next = views->returned;
-    views->returned = catch_up;
-    pthread_mutex_unlock(&views->lock);
-    options->want_turn(options->owner);
-    options->release(options->owner);
-}
-
-static void queue_start(CatchUp *catch_up) {
-    catch_up->next = catch_up->views->to_start;
-    catch_up->views->to_start = catch_up;
+    write_prepared(catch_up);
+    views_hand_in(views, &views->returned, &catch_up->link);
 }
 
 static void catch_up_init(CatchUp *catch_up, Views *views, Snapshot *before) {
@@ -110,27 +99,27 @@ static void catch_up_init(CatchUp *catch_up, Views *views, Snapshot *before) {
     catch_up->circuit.budget = views->options.budget;
     views->options.hold(views->options.owner);
     views->catch_ups++;
-    queue_start(catch_up);
+    list_append(&views->to_start, &catch_up->link);
 }
 
-static void drop_parcels(const CatchUp *catch_up) {
-    for (Charge *charge = catch_up->charges.items; charge < catch_up->charges.items + catch_up->charges.count;
-         charge++) {
-        parcels_free(&charge->parcels, catch_up->views->options.shared_memory);
-        snapshot_release(charge->pin);
-        charge->pin = NULL;
+static void drop_prepared(const CatchUp *catch_up) {
+    for (LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+        prepared_free(&lagging->prepared, catch_up->views->options.shared_memory);
+        snapshot_release(lagging->pin);
+        lagging->pin = NULL;
     }
 }
 
 static void catch_up_free(CatchUp *catch_up) {
     Views *views = catch_up->views;
     Memory *memory = views->options.memory;
-    drop_parcels(catch_up);
-    for (size_t i = 0; i < catch_up->charges.count; i++) table_release(catch_up->charges.items[i].table);
+    drop_prepared(catch_up);
+    for (size_t i = 0; i < catch_up->carried.count; i++) table_release(catch_up->carried.items[i].table);
     for (size_t i = 0; i < catch_up->loans.count; i++) table_end_loan(catch_up->loans.items[i]);
     circuit_close(&catch_up->circuit);
     snapshot_release(catch_up->snapshot);
-    LIST_FREE(memory, catch_up->charges);
+    LIST_FREE(memory, catch_up->carried);
     LIST_FREE(memory, catch_up->loans);
     MEMORY_DELETE(memory, catch_up);
     views->catch_ups--;
@@ -160,20 +149,20 @@ static bool could_slice_more(const View *view) {
     return false;
 }
 
-static Status take_charge(View *view, Snapshot *before, CatchUp **out) {
+static Status take_view(View *view, Snapshot *before, CatchUp **out) {
     Views *views = view->views;
     CatchUp *spare = MEMORY_NEW(views->options.memory, CatchUp);
     TRY_ALLOC(spare);
-    CatchUp *catch_up = *out = view->travels_alone ? NULL : circuit_share_heir(view->table, spare);
+    CatchUp *catch_up = *out = view->runs_alone ? NULL : circuit_share_heir(view->table, spare);
     if (catch_up == NULL)
         catch_up_init(catch_up = *out = spare, views, before);
     else
         MEMORY_DELETE(views->options.memory, spare);
-    TRY_ALLOC(LIST_PUSH(views->options.memory, catch_up->charges, (Charge){0}));
-    Charge *charge = &catch_up->charges.items[catch_up->charges.count - 1];
-    TRY(circuit_transfer(&catch_up->circuit, view->table, views->published_step, &charge->table));
+    TRY_ALLOC(LIST_PUSH(views->options.memory, catch_up->carried, (LaggingView){0}));
+    LaggingView *lagging = &catch_up->carried.items[catch_up->carried.count - 1];
+    TRY(circuit_transfer(&catch_up->circuit, view->table, views->published_step, &lagging->table));
     TRY(borrow_inputs(catch_up));
-    charge->view = view;
+    lagging->view = view;
     if (could_slice_more(view))
         catch_up->trial_bytes =
             TRIAL_BYTES + TRIAL_BYTES_PER_STORED_BYTE * (size_t)views->options.working->edit.bytes;
@@ -182,7 +171,7 @@ static Status take_charge(View *view, Snapshot *before, CatchUp **out) {
 
 void catch_up_take(View *view, Snapshot *before) {
     CatchUp *catch_up = NULL;
-    Status status = take_charge(view, before, &catch_up);
+    Status status = take_view(view, before, &catch_up);
     if (status != ENTAIL_OK) {
         view_fail(view, status);
         return;
@@ -199,57 +188,57 @@ const Tree *catch_up_facts(const CatchUp *catch_up) { return &catch_up->snapshot
 
 void catch_up_leave(CatchUp *catch_up, const View *view) {
     bool wanted = false;
-    for (Charge *charge = catch_up->charges.items; charge < catch_up->charges.items + catch_up->charges.count;
-         charge++) {
-        if (charge->view == view) charge->view = NULL;
-        wanted |= charge->view != NULL;
+    for (LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+        if (lagging->view == view) lagging->view = NULL;
+        wanted |= lagging->view != NULL;
     }
     if (!wanted) atomic_store(&catch_up->cancelled, true);
 }
 
-static void fail_charge(const CatchUp *catch_up, const Charge *charge) {
-    View *view = charge->view;
-    Status failure = charge->table->stratum->failure;
-    if (failure == ENTAIL_OVERLOADED) {
-        view->travels_alone = true;
+static void fail_view(const CatchUp *catch_up, const LaggingView *lagging) {
+    View *view = lagging->view;
+    Status failure = lagging->table->stratum->failure;
+    if (failure == STATUS_OVER_BUDGET) {
+        view->runs_alone = true;
         view_start_over(view);
     } else if (failure == ENTAIL_NO_MEMORY && catch_up->trial_bytes != 0) {
         view->slices_all = true;
         view_start_over(view);
-    } else if (view_suspects_newcomer(view) || !circuit_failure_origin(charge->table)->above_parameters ||
+    } else if (view_suspects_newcomer(view) || !circuit_failure_origin(lagging->table)->above_parameters ||
                !view_split(view)) {
         view_fail(view, failure);
     }
 }
 
 /* Drops the tables of views that have left or failed, and says whether any is left. */
-static bool settle_charges(CatchUp *catch_up) {
+static bool drop_failed_views(CatchUp *catch_up) {
     bool any = false;
-    for (Charge *charge = catch_up->charges.items; charge < catch_up->charges.items + catch_up->charges.count;
-         charge++) {
-        if (charge->view != NULL && charge->table->stratum->failure != ENTAIL_OK)
-            fail_charge(catch_up, charge);
-        any |= charge->view != NULL;
-        if (charge->view != NULL) continue;
-        table_release(charge->table);
-        charge->table = NULL;
+    for (LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+        if (lagging->view != NULL && lagging->table->stratum->failure != ENTAIL_OK)
+            fail_view(catch_up, lagging);
+        any |= lagging->view != NULL;
+        if (lagging->view != NULL) continue;
+        table_release(lagging->table);
+        lagging->table = NULL;
     }
     return any;
 }
 
-static void attach_charge(CatchUp *catch_up, const Charge *charge) {
+static void attach_view(CatchUp *catch_up, const LaggingView *lagging) {
     Table *table = NULL;
-    if (circuit_transfer(&catch_up->views->circuit, charge->table, 0, &table) == ENTAIL_OK)
-        view_attach(charge->view, table);
+    if (circuit_transfer(&catch_up->views->circuit, lagging->table, 0, &table) == ENTAIL_OK)
+        view_attach(lagging->view, table);
     else
-        view_start_over(charge->view);
+        view_start_over(lagging->view);
 }
 
-static void offer_reached_state(CatchUp *catch_up, const Charge *charge) {
-    View *view = charge->view;
-    view->reached = charge->table->primary.now;
+static void offer_reached_state(CatchUp *catch_up, const LaggingView *lagging) {
+    View *view = lagging->view;
+    view->reached = lagging->table->primary.now;
     view->reached_at = catch_up->snapshot;
-    view->parcels = &charge->parcels;
+    view->prepared = &lagging->prepared;
     view->behind_since_us = catch_up->pinned_us;
     view_note_change(view);
 }
@@ -257,74 +246,68 @@ static void offer_reached_state(CatchUp *catch_up, const Charge *charge) {
 /* To attach now, the writer would have to write large deltas again, or mark large tables. */
 static bool must_stay_behind(const CatchUp *catch_up) {
     size_t rows = 0;
-    for (size_t i = 0; i < catch_up->charges.count; i++) rows += catch_up->charges.items[i].parcels.rows;
+    for (size_t i = 0; i < catch_up->carried.count; i++) rows += catch_up->carried.items[i].prepared.rows;
     return rows > ROWS_WRITTEN_BY_WRITER || owes_marks(catch_up);
 }
 
 static void receive(CatchUp *catch_up, const Source *source) {
     Views *views = catch_up->views;
-    Status status = ENTAIL_CONFLICT;
-    if (settle_charges(catch_up) && !catch_up->stale) {
+    Status status = STATUS_INPUT_GONE;
+    if (drop_failed_views(catch_up) && !catch_up->stale) {
         views->exec.interned_bytes = 0;
         status =
             must_stay_behind(catch_up)
-                ? ENTAIL_OVERLOADED
+                ? STATUS_OVER_BUDGET
                 : circuit_advance(&catch_up->circuit, source, &views->exec,
                                   (Advance){.budget = views->options.commit_budget, .all_or_none = true});
     }
-    for (const Charge *charge = catch_up->charges.items;
-         charge < catch_up->charges.items + catch_up->charges.count; charge++) {
-        if (charge->view == NULL) continue;
+    for (const LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+        if (lagging->view == NULL) continue;
         if (status == ENTAIL_OK)
-            attach_charge(catch_up, charge);
-        else if (status == ENTAIL_CONFLICT)
-            view_start_over(charge->view);
+            attach_view(catch_up, lagging);
+        else if (status == STATUS_INPUT_GONE)
+            view_start_over(lagging->view);
         else
-            offer_reached_state(catch_up, charge);
+            offer_reached_state(catch_up, lagging);
     }
-    if (status == ENTAIL_OK || status == ENTAIL_CONFLICT)
+    if (status == ENTAIL_OK || status == STATUS_INPUT_GONE)
         catch_up_free(catch_up);
     else
-        queue_start(catch_up);
+        list_append(&views->to_start, &catch_up->link);
 }
 
 void catch_ups_receive(Views *views, Source source) {
-    pthread_mutex_lock(&views->lock);
-    CatchUp *returned = views->returned;
-    views->returned = NULL;
-    pthread_mutex_unlock(&views->lock);
-    for (CatchUp *catch_up = returned, *next; catch_up != NULL; catch_up = next) {
-        next = catch_up->next;
+    List returned = {0};
+    views_collect(views, &views->returned, &returned);
+    for (CatchUp *catch_up; (catch_up = LIST_POP(&returned, CatchUp, link)) != NULL;)
         receive(catch_up, &source);
-    }
 }
 
 static void set_budget(CatchUp *catch_up) {
     size_t count = 0;
-    for (size_t i = 0; i < catch_up->charges.count; i++) count += catch_up->charges.items[i].table != NULL;
+    for (size_t i = 0; i < catch_up->carried.count; i++) count += catch_up->carried.items[i].table != NULL;
     catch_up->budget = count > 1 ? UNSHARED_STEPS : 0;
-    for (size_t i = 0, nth = 0; count > 1 && i < catch_up->charges.count; i++)
-        if (catch_up->charges.items[i].table != NULL)
-            circuit_note_common(catch_up->charges.items[i].table, nth++, count);
+    for (size_t i = 0, nth = 0; count > 1 && i < catch_up->carried.count; i++)
+        if (catch_up->carried.items[i].table != NULL)
+            circuit_note_common(catch_up->carried.items[i].table, nth++, count);
 }
 
 static void note_what_was_told(const CatchUp *catch_up) {
-    drop_parcels(catch_up);
-    for (Charge *charge = catch_up->charges.items; charge < catch_up->charges.items + catch_up->charges.count;
-         charge++) {
-        const View *view = charge->view;
-        if (view == NULL || view->live_watches == 0 || view->owns_published) continue;
-        charge->told = view->published;
-        charge->parcels.cancelled = &catch_up->cancelled;
-        charge->pin = snapshot_pin(view->pin);
-        charge->parameter_count = view->parameter_count;
+    drop_prepared(catch_up);
+    for (LaggingView *lagging = catch_up->carried.items;
+         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+        const View *view = lagging->view;
+        if (view == NULL || view->live_members == 0 || view->owns_published) continue;
+        lagging->told = view->published;
+        lagging->prepared.cancelled = &catch_up->cancelled;
+        lagging->pin = snapshot_pin(view->pin);
+        lagging->parameter_count = view->parameter_count;
     }
 }
 
 void catch_ups_start(Views *views) {
-    while (views->to_start != NULL) {
-        CatchUp *catch_up = views->to_start;
-        views->to_start = catch_up->next;
+    for (CatchUp *catch_up; (catch_up = LIST_POP(&views->to_start, CatchUp, link)) != NULL;) {
         set_budget(catch_up);
         note_what_was_told(catch_up);
         pool_submit(views->options.background, &catch_up->task);

@@ -16,8 +16,8 @@ static size_t total_bytes(const Bytes *rows, size_t count) {
     return bytes;
 }
 
-static RowTexts copy_rows(const Bytes *rows, size_t count, Bytes *copies, char *text) {
-    RowTexts texts = {copies, count, 0};
+static EncodedRows copy_rows(const Bytes *rows, size_t count, Bytes *copies, char *text) {
+    EncodedRows texts = {copies, count, 0};
     for (size_t i = 0; i < count; i++) {
         copies[i] = (Bytes){memcpy(text + texts.bytes, rows[i].data, rows[i].length), rows[i].length};
         texts.bytes += rows[i].length;
@@ -46,7 +46,7 @@ Status delta_make(Memory *memory, const Bytes *inserted, size_t inserted_count, 
 
 /* Gives the rows of a list that another lacks. */
 typedef struct {
-    const RowTexts *rows, *undone;
+    const EncodedRows *rows, *undone;
     size_t at, undone_at;
 } Survivors;
 

@@ -1,22 +1,21 @@
-/* The rows that entered and left an answer, as they look on the wire. A delta is written once and shared by
- * all who watch the same query.
+/* The rows that entered and left an answer. Each row is encoded once, in the RowEncoding that the database's
+ * owner chose, by the thread that found the change. All who subscribe to the same query share the result.
  *
- * Ownership   Counted. It holds text only, so it pins nothing.
+ * Ownership   Counted. It holds copies of its values, so it pins nothing.
  * Threads     Any; it never changes. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/memory.h"
+#include "value/print.h"
 
-/* Each row is a compact JSON array, and they are in byte order. */
+/* In byte order. */
 typedef struct {
     const Bytes *rows;
     size_t count;
     size_t bytes; /* Of all rows together. */
-} RowTexts;
+} EncodedRows;
 
 typedef struct {
-    RowTexts inserted, retracted;
+    EncodedRows inserted, retracted;
     Memory *memory;
     size_t size;
     atomic_size_t holders;

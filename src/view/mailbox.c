@@ -1,5 +1,5 @@
 #include "eval/execution.h"
-#include "view/posting.h"
+#include "view/mailbox_writer.h"
 
 static void backlog_clear(Backlog *backlog) {
     delta_release(backlog->earlier);
@@ -39,16 +39,16 @@ void explanation_set(Memory *memory, char **explanation, const char *text) {
     if (*explanation != NULL) memcpy(*explanation, text, bytes);
 }
 
-void mailbox_init(Mailbox *mailbox, Memory *memory, Tray *trays, size_t count) {
-    *mailbox = (Mailbox){.trays = trays, .count = count, .memory = memory};
+void mailbox_init(Mailbox *mailbox, Memory *memory, MemberQueue *queues, size_t count) {
+    *mailbox = (Mailbox){.queues = queues, .count = count, .memory = memory};
     pthread_mutex_init(&mailbox->lock, NULL);
 }
 
 void mailbox_free(Mailbox *mailbox) {
-    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++) {
-        backlog_clear(&tray->ready);
-        backlog_clear(&tray->after_error);
-        backlog_clear(&tray->held);
+    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++) {
+        backlog_clear(&queue->ready);
+        backlog_clear(&queue->after_error);
+        backlog_clear(&queue->held);
     }
     explanation_set(mailbox->memory, &mailbox->explanation, "");
     pthread_mutex_destroy(&mailbox->lock);
@@ -78,34 +78,34 @@ void mailbox_reset(Mailbox *mailbox, Status cause) {
 }
 
 void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta) {
-    Status status = backlog_add(&mailbox->trays[member].held, delta);
+    Status status = backlog_add(&mailbox->queues[member].held, delta);
     if (status != ENTAIL_OK) mailbox_reset(mailbox, status);
 }
 
-static void add_postmark(Postmark *to, Postmark later) {
+static void add_time(DeltaTime *to, DeltaTime later) {
     if (later.since_us == 0) return;
     to->revision = later.revision;
     if (to->since_us == 0) to->since_us = later.since_us;
 }
 
-void mailbox_release(Mailbox *mailbox, Postmark postmark) {
+void mailbox_release(Mailbox *mailbox, DeltaTime time) {
     bool any = false;
-    for (const Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
-        any |= tray->held.earlier != NULL || tray->held.later != NULL;
+    for (const MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+        any |= queue->held.earlier != NULL || queue->held.later != NULL;
     if (!any) return;
     pthread_mutex_lock(&mailbox->lock);
     bool behind_error = mailbox->error != ENTAIL_OK;
-    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
-        note_outcome(mailbox, backlog_move(behind_error ? &tray->after_error : &tray->ready, &tray->held));
-    add_postmark(behind_error ? &mailbox->after_error : &mailbox->ready, postmark);
+    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+        note_outcome(mailbox, backlog_move(behind_error ? &queue->after_error : &queue->ready, &queue->held));
+    add_time(behind_error ? &mailbox->after_error : &mailbox->ready, time);
     wake_and_unlock(mailbox);
 }
 
 static void pass_error(Mailbox *mailbox) {
-    for (Tray *tray = mailbox->trays; tray < mailbox->trays + mailbox->count; tray++)
-        note_outcome(mailbox, backlog_move(&tray->ready, &tray->after_error));
-    add_postmark(&mailbox->ready, mailbox->after_error);
-    mailbox->after_error = (Postmark){0};
+    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+        note_outcome(mailbox, backlog_move(&queue->ready, &queue->after_error));
+    add_time(&mailbox->ready, mailbox->after_error);
+    mailbox->after_error = (DeltaTime){0};
     mailbox->error = ENTAIL_OK;
 }
 
@@ -121,14 +121,14 @@ void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *exp
 static bool take_ready(Mailbox *mailbox, Push *push, Delta **deltas) {
     bool any = false;
     for (size_t i = 0; i < mailbox->count; i++) {
-        Backlog *ready = &mailbox->trays[i].ready;
+        Backlog *ready = &mailbox->queues[i].ready;
         note_outcome(mailbox, delta_combine(ready->earlier, ready->later, &deltas[i]));
         backlog_clear(ready);
         any |= deltas[i] != NULL;
     }
     push->revision = mailbox->ready.revision;
     push->since_us = mailbox->ready.since_us;
-    mailbox->ready = (Postmark){0};
+    mailbox->ready = (DeltaTime){0};
     for (size_t i = 0; mailbox->reset != ENTAIL_OK && i < mailbox->count; i++) delta_release(deltas[i]);
     return any && mailbox->reset == ENTAIL_OK;
 }

@@ -52,15 +52,16 @@ static bool is_listed(void *source, Key key) {
     return roots_get(&((const Source *)source)->warm, key, 0, &root);
 }
 
-static Status plan_as_view(Preview *preview, const Statement *query, bool as_shared, Error *err) {
+static Status plan_as_view(Preview *preview, const Statement *query, PlanUse use, bool as_shared,
+                           Error *err) {
     const Solver *solver = preview->solver;
-    TRY(logical_plan_begin(solver->exec->scratch, solver->store, query, true, &preview->logical, err));
+    TRY(logical_plan_begin(solver->exec->scratch, solver->store, query, use, &preview->logical, err));
     preview->logical->checks_arity = false; /* The change may be what makes the query fit. */
     LogicalPlan *logical = preview->logical;
-    Root note = {.revision = view_recipe(0, true)};
+    Root note = {.recipe = view_recipe(0, true)};
     if (as_shared) roots_get(&solver->source->facts, logical->shape, 0, &note);
-    logical_plan_salt(logical, note.revision >> 1);
-    logical->slices_all = (note.revision & 1) != 0;
+    logical_plan_salt(logical, note.recipe >> 1);
+    logical->slices_all = (note.recipe & 1) != 0;
     logical->forks = true;
     LogicalOptions options = {solver->rulebook, is_listed, (void *)solver->source, solver->demand, 0};
     return logical_plan_finish(logical, &options, err);
@@ -95,21 +96,23 @@ static Status run_on_fork(Preview *preview, const Tree *after) {
     return status;
 }
 
-/* Sharing must not show. So a view with others' constants gets one bounded try, and only if it is warm. */
+/* Other subscribers' constants must not make a preview fail or take long. So a view that has some gets one
+ * bounded try, and only if it is warm. */
 static Status run_beside_others(Preview *preview, const Tree *after) {
     Execution *exec = preview->solver->exec;
-    if (!logical_table(preview->logical, ROOT_TABLE)->whole) return ENTAIL_OVERLOADED;
+    if (!logical_table(preview->logical, ROOT_TABLE)->whole) return STATUS_OVER_BUDGET;
     exec_allow(exec, STEPS_BESIDE_OTHERS);
     Status status = run_on_fork(preview, after);
     exec_allow(exec, 0);
     return status;
 }
 
-Status preview_change(const Solver *solver, const Tree *after, const Statement *query, Rows *out,
-                      bool *maintainable, Error *err) {
+Status preview_change(const Solver *solver, const Tree *after, const Statement *query, bool as_json,
+                      Rows *out, bool *maintainable, Error *err) {
+    PlanUse use = as_json ? PLAN_WATCHED_AS_JSON : PLAN_WATCHED;
     Preview preview = {solver, .out = out};
     *out = rows_make(solver->exec->scratch, 0);
-    Status status = plan_as_view(&preview, query, true, err);
+    Status status = plan_as_view(&preview, query, use, true, err);
     *maintainable = status == ENTAIL_OK && can_be_maintained(preview.logical);
     bool shared = *maintainable && others_watch(&preview);
     if (*maintainable) status = shared ? run_beside_others(&preview, after) : run_on_fork(&preview, after);
@@ -118,7 +121,7 @@ Status preview_change(const Solver *solver, const Tree *after, const Statement *
         rows_free(out);
         preview = (Preview){solver, .out = out};
         solver->exec->interned_bytes = 0;
-        status = plan_as_view(&preview, query, false, err);
+        status = plan_as_view(&preview, query, use, false, err);
         if (status == ENTAIL_OK) status = run_on_fork(&preview, after);
     }
     logical_plan_release(preview.logical);

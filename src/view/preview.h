@@ -8,11 +8,11 @@
 
 #include "eval/solve.h"
 
-/* The solver's source is the state before, and `after` shares its nodes. Makes `out` in the work's scratch:
- * the query's columns, then 1 or -1. `*maintainable` is false, and nothing is done, if the query reads the
- * time, a vector index or a session's facts. */
-MUST_USE Status preview_change(const Solver *solver, const Tree *after, const Statement *query, Rows *out,
-                               bool *maintainable, Error *err);
+/* The solver's source is the state before, and `after` shares its nodes. Makes `out` in the execution's
+ * scratch: the query's columns, then 1 or -1. `*maintainable` is false, and nothing is done, if the query
+ * reads the time, a vector index or a session's facts. */
+MUST_USE Status preview_change(const Solver *solver, const Tree *after, const Statement *query, bool as_json,
+                               Rows *out, bool *maintainable, Error *err);
 
 /* For this folder: a view notes in the working roots, under its shape, what a preview needs to find its
  * tables. */

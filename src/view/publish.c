@@ -3,10 +3,8 @@
 #include "view/rerun.h"
 
 static void subscription_touch(Views *views, Subscription *subscription) {
-    if (subscription->touched || subscription->subscriber != NULL) return;
-    subscription->touched = true;
-    subscription->next_touched = views->touched;
-    views->touched = subscription;
+    if (subscription->subscriber == NULL && !list_is_linked(&subscription->among_touched))
+        list_append(&views->touched, &subscription->among_touched);
 }
 
 /* Rows come in the order of their parameters, so one channel is open at a time. */
@@ -15,25 +13,25 @@ typedef struct {
     const Tree *target;
     const Word *open_row; /* NULL before the first. */
     Channel *channel;     /* NULL if nobody who is live watches the open row's parameters. */
-    size_t drafted;
+    size_t changed_rows;
 } Routing;
 
 static void send_to_channel(Channel *channel, Status status, Delta *delta) {
-    for (Watch *watch = channel->watches; watch != NULL; watch = watch->next) {
-        Subscription *subscription = watch->subscription;
+    LIST_EACH(member, &channel->members, Member, link) {
+        Subscription *subscription = member->subscription;
         if (subscription->subscriber != NULL) continue;
         if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
         if (delta != NULL)
-            mailbox_hold(&subscription->mailbox, (size_t)(watch - subscription->watches), delta);
+            mailbox_hold(&subscription->mailbox, (size_t)(member - subscription->members), delta);
         subscription->has_news = true;
         subscription_touch(channel->view->views, subscription);
     }
 }
 
 static Status write_answer(const Channel *channel, const Tree *tree, bool inserted, Delta **out) {
-    Draft *draft = &channel->view->views->draft;
-    draft_add_all(draft, tree, channel->parameters, channel->view->parameter_count, inserted);
-    return draft_finish(draft, out);
+    DeltaBuilder *builder = &channel->view->views->builder;
+    builder_add_all(builder, tree, channel->parameters, channel->view->parameter_count, inserted);
+    return builder_finish(builder, out);
 }
 
 /* The delta from the last answer that was within the cap to this one, which is too. */
@@ -47,7 +45,7 @@ static Status recover_from_cap(Channel *channel, const Tree *target, Delta **out
     return status;
 }
 
-/* `written` is the change, or NULL if that is in the draft. */
+/* `written` is the change, or NULL if that is in the builder. */
 static void close_channel(Routing *routing, Delta *written) {
     Channel *channel = routing->channel;
     if (channel == NULL) return;
@@ -56,7 +54,7 @@ static void close_channel(Routing *routing, Delta *written) {
     channel->over_cap = views->options.max_rows != 0 && channel->rows > views->options.max_rows;
     Delta *delta = NULL;
     Status status = ENTAIL_OK;
-    if (channel->over_cap) draft_free(&views->draft);
+    if (channel->over_cap) builder_free(&views->builder);
     if (channel->over_cap && !was_over)
         status = write_answer(channel, &routing->view->published, false, &channel->last_good);
     if (!channel->over_cap && was_over)
@@ -64,7 +62,7 @@ static void close_channel(Routing *routing, Delta *written) {
     else if (!channel->over_cap && written != NULL)
         delta = delta_hold(written);
     else if (!channel->over_cap)
-        status = draft_finish(&views->draft, &delta);
+        status = builder_finish(&views->builder, &delta);
     send_to_channel(channel, status, delta);
     delta_release(delta);
 }
@@ -73,9 +71,9 @@ static void open_channel(Routing *routing, const Word *row) {
     const View *view = routing->view;
     Channel *channel =
         map_get(&view->channels, (Bytes){(const char *)row, view->parameter_count * sizeof(Value)});
-    routing->channel = channel != NULL && channel->live_watches > 0 ? channel : NULL;
+    routing->channel = channel != NULL && channel->live_members > 0 ? channel : NULL;
     routing->open_row = row;
-    routing->drafted = 0;
+    routing->changed_rows = 0;
 }
 
 static Status route_row(void *context, const Word *before, const Word *after) {
@@ -90,26 +88,26 @@ static Status route_row(void *context, const Word *before, const Word *after) {
     Channel *channel = routing->channel;
     if (channel == NULL) return ENTAIL_OK;
     channel->rows += after != NULL ? 1 : UINT64_MAX;
-    if (!channel->over_cap && !is_past_cap(++routing->drafted, view->views->options.max_rows))
-        draft_add(&view->views->draft, row + length, routing->target->layout.key_width - length,
-                  after != NULL);
+    if (!channel->over_cap && !is_past_cap(++routing->changed_rows, view->views->options.max_rows))
+        builder_add(&view->views->builder, row + length, routing->target->layout.key_width - length,
+                    after != NULL);
     return ENTAIL_OK;
 }
 
-static void route_parcels(Routing *routing, const Parcels *parcels) {
-    for (const Parcel *parcel = parcels->list.items; parcel < parcels->list.items + parcels->list.count;
-         parcel++) {
-        open_channel(routing, parcel->parameters);
-        if (routing->channel != NULL) routing->channel->rows += parcel->growth;
-        close_channel(routing, parcel->delta);
+static void route_prepared(Routing *routing, const PreparedDeltas *prepared) {
+    for (const PreparedDelta *each = prepared->list.items; each < prepared->list.items + prepared->list.count;
+         each++) {
+        open_channel(routing, each->parameters);
+        if (routing->channel != NULL) routing->channel->rows += each->growth;
+        close_channel(routing, each->delta);
     }
 }
 
 static void move_published(View *view, const Tree *target) {
     Routing routing = {.view = view, .target = target};
-    if (view->reached_at != NULL && view->parcels->whole && view->parcels->from == view->published.root) {
-        route_parcels(&routing, view->parcels);
-    } else if (view->live_watches > 0) {
+    if (view->reached_at != NULL && view->prepared->whole && view->prepared->from == view->published.root) {
+        route_prepared(&routing, view->prepared);
+    } else if (view->live_members > 0) {
         Status status = tree_diff(&view->published, target, false, route_row, &routing);
         ASSERT(status == ENTAIL_OK);
         close_channel(&routing, NULL);
@@ -122,18 +120,18 @@ static void move_published(View *view, const Tree *target) {
 static void tell_everyone(View *view, Status reset, bool news) {
     size_t position = 0;
     for (const Channel *channel; (channel = map_next(&view->channels, &position)) != NULL;) {
-        for (const Watch *watch = channel->watches; watch != NULL; watch = watch->next) {
-            if (watch->subscription->subscriber != NULL) continue;
-            if (reset != ENTAIL_OK) mailbox_reset(&watch->subscription->mailbox, reset);
-            watch->subscription->has_news |= news;
-            subscription_touch(view->views, watch->subscription);
+        LIST_EACH(member, &channel->members, Member, link) {
+            if (member->subscription->subscriber != NULL) continue;
+            if (reset != ENTAIL_OK) mailbox_reset(&member->subscription->mailbox, reset);
+            member->subscription->has_news |= news;
+            subscription_touch(view->views, member->subscription);
         }
     }
 }
 
 static void keep_published(View *view) {
     Tree copy = {0};
-    Status status = view->live_watches > 0 ? view_copy_rows(view->views, &view->published, &copy) : ENTAIL_OK;
+    Status status = view->live_members > 0 ? view_copy_rows(view->views, &view->published, &copy) : ENTAIL_OK;
     if (status != ENTAIL_OK) tell_everyone(view, status, false);
     view->published = copy;
     view->owns_published = true;
@@ -155,18 +153,19 @@ static void publish_view(View *view, Snapshot *snapshot) {
     if (view->state_changed || has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
 
-static Status draft_change(void *context, const Word *before, const Word *after) {
+static Status add_change(void *context, const Word *before, const Word *after) {
     const Channel *channel = context;
     const Word *row = after != NULL ? after : before;
     View *view = channel->view;
     size_t length = channel->parameter_count;
-    draft_add(&view->views->draft, row + length, view->published.layout.key_width - length, after != NULL);
+    builder_add(&view->views->builder, row + length, view->published.layout.key_width - length,
+                after != NULL);
     return ENTAIL_OK;
 }
 
 void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward) {
     for (size_t i = 0; i < subscription->count; i++) {
-        Channel *channel = subscription->watches[i].channel;
+        Channel *channel = subscription->members[i].channel;
         const View *view = channel->view;
         Root then;
         if (view->state != VIEW_ATTACHED || !roots_get(&snapshot->source.warm, view->table->key, 0, &then))
@@ -174,16 +173,16 @@ void hold_change_since(Subscription *subscription, const Snapshot *snapshot, boo
         Delta *delta = NULL;
         Status status = tree_diff_within(backward ? &view->published : &then.tree,
                                          backward ? &then.tree : &view->published, channel->parameters,
-                                         channel->parameter_count, draft_change, channel);
-        if (status == ENTAIL_OK) status = draft_finish(&view->views->draft, &delta);
+                                         channel->parameter_count, add_change, channel);
+        if (status == ENTAIL_OK) status = builder_finish(&view->views->builder, &delta);
         if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
         if (delta != NULL) mailbox_hold(&subscription->mailbox, i, delta);
         delta_release(delta);
     }
 }
 
-bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows) {
-    const View *view = watch->channel->view;
+bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows) {
+    const View *view = member->channel->view;
     Root then = {.tree = view->published};
     bool known = view->state == VIEW_ATTACHED ? roots_get(&snapshot->source.warm, view->table->key, 0, &then)
                                               : view->reached_at == snapshot;
@@ -194,10 +193,10 @@ bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows) {
 Snapshot *reached_by_all(const Subscription *subscription) {
     Snapshot *reached = NULL;
     for (size_t i = 0; i < subscription->count && reached == NULL; i++)
-        reached = subscription->watches[i].channel->view->reached_at;
+        reached = subscription->members[i].channel->view->reached_at;
     Tree rows;
     for (size_t i = 0; i < subscription->count && reached != NULL; i++)
-        if (!watch_rows_at(&subscription->watches[i], reached, &rows)) reached = NULL;
+        if (!member_rows_at(&subscription->members[i], reached, &rows)) reached = NULL;
     return reached;
 }
 
@@ -208,13 +207,13 @@ static Status count_change(void *rows, const Word *before, const Word *after) {
 }
 
 static bool was_within_cap(const Subscription *subscription, const Snapshot *snapshot) {
-    for (const Watch *watch = subscription->watches; watch < subscription->watches + subscription->count;
-         watch++) {
-        const Channel *channel = watch->channel;
+    for (const Member *member = subscription->members; member < subscription->members + subscription->count;
+         member++) {
+        const Channel *channel = member->channel;
         size_t cap = channel->view->views->options.max_rows;
         uint64_t rows = channel->rows;
         Tree then;
-        if (cap != 0 && watch_rows_at(watch, snapshot, &then) &&
+        if (cap != 0 && member_rows_at(member, snapshot, &then) &&
             tree_diff_within(&channel->view->published, &then, channel->parameters, channel->parameter_count,
                              count_change, &rows) == ENTAIL_OK &&
             rows > cap)
@@ -226,10 +225,10 @@ static bool was_within_cap(const Subscription *subscription, const Snapshot *sna
 /* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
  * one lags, that is the revision which its catch-up task has reached, and the others keep back what came
  * later. */
-static void deliver(Subscription *subscription, Postmark postmark) {
+static void deliver(Subscription *subscription, DeltaTime time) {
     bool attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
-        const Channel *channel = subscription->watches[i].channel;
+        const Channel *channel = subscription->members[i].channel;
         const View *view = channel->view;
         Status failure = view->wants_retry ? ENTAIL_OK : view->failure;
         if (failure == ENTAIL_OK && channel->over_cap) failure = ENTAIL_RESOURCE_EXHAUSTED;
@@ -247,11 +246,11 @@ static void deliver(Subscription *subscription, Postmark postmark) {
                       !was_within_cap(subscription, reached)))
         return;
     if (!attached) {
-        postmark.revision = reached->revision;
+        time.revision = reached->revision;
         hold_change_since(subscription, reached, true);
     }
-    mailbox_release(&subscription->mailbox, postmark);
-    subscription->revision = postmark.revision;
+    mailbox_release(&subscription->mailbox, time);
+    subscription->revision = time.revision;
     if (!attached) hold_change_since(subscription, reached, false);
 }
 
@@ -265,25 +264,24 @@ static int64_t furthest_behind_since(const Views *views) {
 
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     views->circuit.edit.stamp = store_stamp(views->store);
-    for (View *view = views->changed; view != NULL; view = view->next_changed) publish_view(view, snapshot);
-    while (views->touched != NULL) {
-        Subscription *subscription = views->touched;
-        views->touched = subscription->next_touched;
-        deliver(subscription, (Postmark){snapshot->revision, since_us});
-        subscription->touched = subscription->has_news = false;
+    LIST_EACH(view, &views->changed, View, among_changed) publish_view(view, snapshot);
+    for (Subscription *subscription;
+         (subscription = LIST_POP(&views->touched, Subscription, among_touched)) != NULL;) {
+        deliver(subscription, (DeltaTime){snapshot->revision, since_us});
+        subscription->has_news = false;
     }
     reruns_publish(views, since_us);
-    Subscription *refused = answer_waiting(views, snapshot);
-    bool again = refused != NULL;
+    List refused = {0};
+    answer_waiting(views, snapshot, &refused);
+    bool again = !list_is_empty(&refused);
     bool lag_moved = views->counts.lagging != views->stats.lagging;
-    for (View *view = views->changed; view != NULL; view = view->next_changed) {
+    for (View *view; (view = LIST_POP(&views->changed, View, among_changed)) != NULL;) {
         lag_moved |= view->state_changed || view->reached_at != NULL;
-        view->changed = view->state_changed = view->failure_is_news = false;
+        view->state_changed = view->failure_is_news = false;
         view->reached_at = NULL;
         again |= view->wants_retry || (view->state == VIEW_FAILED && view_inputs_changed(view));
     }
-    views->changed = NULL;
-    refuse_all(views, refused);
+    refuse_all(views, &refused);
     catch_ups_start(views);
     store_retire(views->store, &views->circuit.edit);
 
@@ -299,7 +297,7 @@ void views_shut(Views *views) {
     size_t position = 0;
     for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
         tell_everyone(view, ENTAIL_NOT_FOUND, false);
-    for (const Rerun *rerun = views->reruns; rerun != NULL; rerun = rerun->next)
+    LIST_EACH(rerun, &views->reruns, Rerun, link)
         if (rerun->subscription->subscriber == NULL)
             mailbox_reset(&rerun->subscription->mailbox, ENTAIL_NOT_FOUND);
     views->shut = true;

@@ -15,15 +15,13 @@ static Status rerun_new(Views *views, Subscription *subscription) {
     rerun->revision = subscription->revision;
     rerun->count = count;
     rerun->queries = (const Statement **)(rerun->members + count);
-    rerun->link = &views->reruns;
-    rerun->next = views->reruns;
-    if (rerun->next != NULL) rerun->next->link = &rerun->next;
-    views->reruns = subscription->rerun = rerun;
+    list_append(&views->reruns, &rerun->link);
+    subscription->rerun = rerun;
     return ENTAIL_OK;
 }
 
 void rerun_free_if_done(Rerun *rerun) {
-    if (rerun->subscription != NULL || rerun->due || rerun->flight_count > 0) return;
+    if (rerun->subscription != NULL || list_is_linked(&rerun->among_due) || rerun->task_count > 0) return;
     Memory *memory = rerun->views->options.memory;
     for (RerunMember *member = rerun->members; member < rerun->members + rerun->count; member++) {
         program_free(member->query);
@@ -34,18 +32,17 @@ void rerun_free_if_done(Rerun *rerun) {
     memory_free(memory, rerun, rerun_size(rerun->count));
 }
 
-static void dismiss_stand_in(Rerun *rerun) {
-    if (rerun->stand_in.subscription == NULL) return;
-    subscription_withdraw(rerun->views, rerun->stand_in.subscription);
-    rerun->stand_in.subscription = NULL;
+static void dismiss_successor(Rerun *rerun) {
+    if (rerun->successor.subscription == NULL) return;
+    views_unsubscribe(rerun->views, rerun->successor.subscription);
+    rerun->successor.subscription = NULL;
 }
 
 void rerun_end(Rerun *rerun) {
-    dismiss_stand_in(rerun);
-    rerun_cancel_flights(rerun);
+    dismiss_successor(rerun);
+    rerun_cancel_tasks(rerun);
     rerun_forget_plan(rerun);
-    *rerun->link = rerun->next;
-    if (rerun->next != NULL) rerun->next->link = rerun->link;
+    list_remove(&rerun->link);
     rerun->subscription->rerun = NULL;
     rerun->subscription = NULL;
     rerun_free_if_done(rerun);
@@ -59,10 +56,7 @@ void rerun_give_up(Subscription *subscription, Status cause) {
 
 void rerun_note_change(Rerun *rerun) {
     rerun->pending = true;
-    if (rerun->due) return;
-    rerun->due = true;
-    rerun->next_due = rerun->views->due;
-    rerun->views->due = rerun;
+    if (!list_is_linked(&rerun->among_due)) list_append(&rerun->views->due, &rerun->among_due);
 }
 
 static Status difference(Delta *old, Delta *new, Delta **out) {
@@ -98,14 +92,15 @@ Status rerun_subscribe(Views *views, Subscription *subscription, Rulebook rulebo
 
 /* The answer that the channel's mailboxes have been told. */
 static Status told_answer(const Channel *channel, Delta **out) {
-    Draft *draft = &channel->view->views->draft;
+    DeltaBuilder *builder = &channel->view->views->builder;
     const Delta *last_good = channel->last_good;
     if (last_good != NULL)
         return delta_make(last_good->memory, last_good->retracted.rows, last_good->retracted.count, NULL, 0,
                           out);
     if (!channel->over_cap)
-        draft_add_all(draft, &channel->view->published, channel->parameters, channel->parameter_count, true);
-    return draft_finish(draft, out);
+        builder_add_all(builder, &channel->view->published, channel->parameters, channel->parameter_count,
+                        true);
+    return builder_finish(builder, out);
 }
 
 static Status take_from_views(Views *views, Subscription *subscription, Rulebook rulebook) {
@@ -113,7 +108,7 @@ static Status take_from_views(Views *views, Subscription *subscription, Rulebook
     TRY(rerun_new(views, subscription));
     Rerun *rerun = subscription->rerun;
     for (size_t i = 0; i < rerun->count; i++) {
-        const Channel *channel = subscription->watches[i].channel;
+        const Channel *channel = subscription->members[i].channel;
         TRY(parse_query_text(views->options.memory, channel->query, &rerun->members[i].query, &err));
         rerun->queries[i] = rerun->members[i].query->statements;
         if (subscription->subscriber == NULL) TRY(told_answer(channel, &rerun->members[i].answer));
@@ -124,9 +119,10 @@ static Status take_from_views(Views *views, Subscription *subscription, Rulebook
 static Subscription *find_orphan(const Views *views) {
     size_t position = 0;
     for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
-        size_t first = 0;
-        if (view->needs_plan && view->failure == ENTAIL_UNSUPPORTED && view->channels.count > 0)
-            return ((const Channel *)map_next(&view->channels, &first))->watches->subscription;
+        const Channel *channel = view->needs_plan && view->failure == STATUS_NEEDS_SEARCH
+                                     ? map_next(&view->channels, &(size_t){0})
+                                     : NULL;
+        if (channel != NULL) return LIST_FRONT(&channel->members, Member, link)->subscription;
     }
     return NULL;
 }
@@ -139,33 +135,33 @@ void reruns_adopt(Views *views, Rulebook rulebook) {
     }
 }
 
-static void hand_over(Rerun *rerun, Subscription *stand_in) {
+static void hand_over(Rerun *rerun, Subscription *successor) {
     Subscription *subscription = rerun->subscription;
     Env *env = rerun->views->options.memory->env;
     for (size_t i = 0; i < rerun->count; i++) {
         Delta *answer = NULL;
-        Status status = subscription_first_answer(stand_in, i, NULL, &answer);
+        Status status = subscription_first_answer(successor, i, NULL, &answer);
         if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
         rerun_hold_answer(rerun, i, answer);
         delta_release(answer);
-        watch_move(&stand_in->watches[i], &subscription->watches[i]);
+        member_move(&successor->members[i], &subscription->members[i]);
     }
     int64_t since_us = rerun->pending_since_us != 0 ? rerun->pending_since_us : env->monotonic_us(env);
-    mailbox_release(&subscription->mailbox, (Postmark){stand_in->revision, since_us});
-    subscription->revision = stand_in->revision;
-    if (rerun->stand_in.reached != NULL) hold_change_since(subscription, rerun->stand_in.reached, false);
-    views_unsubscribe(rerun->views, stand_in);
+    mailbox_release(&subscription->mailbox, (DeltaTime){successor->revision, since_us});
+    subscription->revision = successor->revision;
+    if (rerun->successor.reached != NULL) hold_change_since(subscription, rerun->successor.reached, false);
+    views_unsubscribe(rerun->views, successor);
     rerun_end(rerun);
 }
 
 /* If views cannot answer it, over the cap perhaps, it stays a rerun until the rules next change. */
-static void stand_in_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
-    Rerun *rerun = CONTAINER_OF(subscriber, Rerun, stand_in);
-    Subscription *stand_in = subscriber->subscription;
+static void successor_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+    Rerun *rerun = CONTAINER_OF(subscriber, Rerun, successor);
+    Subscription *successor = subscriber->subscription;
     (void)snapshot;
     subscriber->subscription = NULL;
     if (status == ENTAIL_OK)
-        hand_over(rerun, stand_in);
+        hand_over(rerun, successor);
     else
         rerun_note_change(rerun);
 }
@@ -173,34 +169,33 @@ static void stand_in_answered(Subscriber *subscriber, Status status, Snapshot *s
 static void return_to_views(Rerun *rerun, Rulebook rulebook) {
     Error err = {{0}};
     rerun->may_return = false;
-    rerun->stand_in = (Subscriber){.queries = rerun->queries,
-                                   .query_count = rerun->count,
-                                   .cancelled = &rerun->never,
-                                   .answered = stand_in_answered};
-    if (views_subscribe(rerun->views, &rerun->stand_in, rulebook, &err) != ENTAIL_OK) return;
-    rerun->stand_in.subscription = rerun->views->waiting;
-    rerun_cancel_flights(rerun);
+    rerun->successor = (Subscriber){.queries = rerun->queries,
+                                    .query_count = rerun->count,
+                                    .cancelled = &rerun->never,
+                                    .answered = successor_answered};
+    if (views_subscribe(rerun->views, &rerun->successor, rulebook, &err) == ENTAIL_OK)
+        rerun_cancel_tasks(rerun);
 }
 
 static void plan_again(Views *views, Rulebook rulebook) {
-    /* A stand-in's views may be about to search. */
-    for (Rerun *rerun = views->reruns; rerun != NULL; rerun = rerun->next) {
-        if (rerun->stand_in.subscription != NULL) rerun_note_change(rerun);
-        dismiss_stand_in(rerun);
+    /* A successor's views may be about to search. */
+    LIST_EACH(rerun, &views->reruns, Rerun, link) {
+        if (rerun->successor.subscription != NULL) rerun_note_change(rerun);
+        dismiss_successor(rerun);
     }
-    for (Rerun *rerun = views->reruns, *next; rerun != NULL; rerun = next) {
+    LIST_EACH(rerun, &views->reruns, Rerun, link) {
         Error err = {{0}};
-        next = rerun->next;
+
         Status status = rerun_plan(rerun, rulebook, &err);
         if (status != ENTAIL_OK) rerun_give_up(rerun->subscription, status);
     }
 }
 
 void reruns_update(Views *views, const Snapshot *before, Rulebook rulebook, bool rules_changed) {
-    if (views->reruns == NULL) return;
+    if (list_is_empty(&views->reruns)) return;
     if (rules_changed) plan_again(views, rulebook);
     reruns_trigger(views, &before->source.facts, &views->options.working->roots);
-    for (Rerun *rerun = views->due; rerun != NULL; rerun = rerun->next_due)
+    LIST_EACH(rerun, &views->due, Rerun, among_due)
         if (rerun->may_return && rerun->subscription != NULL && rerun->subscription->subscriber == NULL)
             return_to_views(rerun, rulebook);
 }

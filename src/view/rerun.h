@@ -5,14 +5,14 @@
  * one snapshot, and compared with what its mailbox has been told. A change of rules can move a subscription
  * from its views to a rerun, and back; its reader sees only deltas.
  *
- * Threads     The graph's writer, but for the flights. */
+ * Threads     The graph's writer, but for the tasks. */
 #pragma once
 
 #include "view/view.h"
 
-enum { FLIGHTS_MAX = 3 };
+enum { RERUN_TASKS_MAX = 3 };
 
-typedef struct Flight Flight;
+typedef struct RerunTask RerunTask;
 typedef struct Trigger Trigger;
 
 typedef struct {
@@ -22,30 +22,30 @@ typedef struct {
     Delta *in_order; /* For a page, and only until the subscription is live: the same in the query's order. */
 } RerunMember;
 
-/* It is freed once it has ended, is not due, and has no flight. */
+/* It is freed once it has ended, is not due, and has no task. */
 struct Rerun {
     Views *views;
     Subscription *subscription; /* NULL once it has ended. */
-    Rerun *next, **link;        /* Among all that have not. */
+    ListLink link;              /* Among all that have not. */
 
     LIST(Trigger *) triggers;
     bool searches, reads_clock;
 
-    /* Changes that no flight has seen, or will. */
-    bool pending, due;
+    /* Changes that no task has seen, or will. */
+    bool pending;
     int64_t pending_since_us;
-    Rerun *next_due;
-    Flight *flights[FLIGHTS_MAX]; /* In the order of their launch. */
-    size_t flight_count;
+    ListLink among_due;
+    RerunTask *tasks[RERUN_TASKS_MAX]; /* In the order of their launch. */
+    size_t task_count;
 
     uint64_t revision; /* Of the last outcome that was published; 0 before the first. */
     Status failure;    /* That outcome's, as are the next two. */
     size_t failed_query;
     char *explanation; /* Or NULL. */
 
-    /* When it no longer searches, a stand-in subscribes to views and hands its watches over. */
+    /* When it no longer searches, a successor subscribes to views and hands its members over. */
     bool may_return;
-    Subscriber stand_in;
+    Subscriber successor;
     atomic_bool never;
 
     size_t count;
@@ -78,8 +78,8 @@ void rerun_forget_plan(Rerun *rerun);
 /* Notes a change in each rerun that reads a table which differs. */
 void reruns_trigger(Views *views, const Tree *before, const Tree *after);
 
-/* rerun_flight.c */
+/* rerun_task.c */
 
 /* Publishes the outcomes that have come back, and launches what is due. The turn's snapshot is published. */
 void reruns_publish(Views *views, int64_t since_us);
-void rerun_cancel_flights(Rerun *rerun);
+void rerun_cancel_tasks(Rerun *rerun);

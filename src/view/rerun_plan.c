@@ -69,7 +69,7 @@ Status rerun_plan(Rerun *rerun, Rulebook rulebook, Error *err) {
     rerun_forget_plan(rerun);
     for (size_t i = 0; i < rerun->count; i++) {
         LogicalPlan *logical = NULL;
-        TRY(logical_plan_begin(views->options.memory, views->store, rerun->queries[i], true, &logical, err));
+        TRY(views_begin_plan(views, rerun->queries[i], &logical, err));
         Status status = logical_plan_finish(logical, &(LogicalOptions){.rulebook = rulebook}, err);
         if (status == ENTAIL_OK) status = take_in(rerun, &rerun->members[i], logical);
         logical_plan_release(logical);
@@ -79,7 +79,7 @@ Status rerun_plan(Rerun *rerun, Rulebook rulebook, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status pull_trigger(void *context, const Root *before, const Root *after) {
+static Status note_readers(void *context, const Root *before, const Root *after) {
     const Views *views = context;
     (void)before;
     const Trigger *trigger = map_get(&views->triggers, key_bytes(&after->key));
@@ -89,6 +89,6 @@ static Status pull_trigger(void *context, const Root *before, const Root *after)
 }
 
 void reruns_trigger(Views *views, const Tree *before, const Tree *after) {
-    Status status = roots_diff(before, after, pull_trigger, views);
+    Status status = roots_diff(before, after, note_readers, views);
     ASSERT(status == ENTAIL_OK);
 }

@@ -8,10 +8,10 @@ enum { PARTS = 8, VIEWS_APART_MAX = 256 };
 static Status move_channel(Channel *channel, View *from, View *to) {
     TRY(channel_join(channel, to));
     channel_leave(channel, from);
-    for (const Watch *watch = channel->watches; watch != NULL; watch = watch->next) {
-        bool waits = watch->subscription->subscriber != NULL;
-        *(waits ? &from->waiting_watches : &from->live_watches) -= 1;
-        *(waits ? &to->waiting_watches : &to->live_watches) += 1;
+    LIST_EACH(member, &channel->members, Member, link) {
+        bool waits = member->subscription->subscriber != NULL;
+        *(waits ? &from->waiting_members : &from->live_members) -= 1;
+        *(waits ? &to->waiting_members : &to->live_members) += 1;
     }
     return ENTAIL_OK;
 }

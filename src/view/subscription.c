@@ -1,4 +1,5 @@
 /* Subscriptions come, get their first answers, and go. */
+#include "eval/page.h"
 #include "lang/unparse.h"
 #include "store/cursor.h"
 #include "view/rerun.h"
@@ -7,7 +8,7 @@
 enum { ROWS_WORTH_COUNTING = 4096 };
 
 static size_t subscription_size(size_t count) {
-    return sizeof(Subscription) + count * (sizeof(Watch) + sizeof(Tray));
+    return sizeof(Subscription) + count * (sizeof(Member) + sizeof(MemberQueue));
 }
 static size_t channel_size(size_t parameter_count, size_t query_bytes) {
     return sizeof(Channel) + parameter_count * sizeof(Value) + query_bytes;
@@ -85,84 +86,74 @@ static Status find_or_make_channel(View *view, const Statement *query, const Val
     return status;
 }
 
-static Status add_watch(Views *views, Watch *watch, const Statement *query, bool restricted,
-                        Rulebook rulebook, Error *err) {
+static Status add_member(Views *views, Member *member, const Statement *query, bool restricted,
+                         Rulebook rulebook, Error *err) {
     LogicalPlan *logical = NULL;
     View *view = NULL;
-    TRY(logical_plan_begin(views->options.memory, views->store, query, true, &logical, err));
+    TRY(views_begin_plan(views, query, &logical, err));
     if (restricted) logical_plan_allow_any_arity(logical);
     Status status = view_find_or_make(views, logical, query, rulebook, &view, err);
     if (status == ENTAIL_OK)
-        status = find_or_make_channel(view, query, logical->parameters.items, &watch->channel);
+        status = find_or_make_channel(view, query, logical->parameters.items, &member->channel);
     logical_plan_release(logical);
     if (status != ENTAIL_OK) {
         if (view != NULL) view_free_if_unused(view);
         return status;
     }
-    watch->link = &watch->channel->watches;
-    watch->next = *watch->link;
-    if (watch->next != NULL) watch->next->link = &watch->next;
-    *watch->link = watch;
-    view->waiting_watches++;
+    list_append(&member->channel->members, &member->link);
+    view->waiting_members++;
     if (view->state == VIEW_FAILED && !view->wants_retry) view->wants_retry = view->retry_is_quiet = true;
     return ENTAIL_OK;
 }
 
-static void remove_watch(Watch *watch) {
-    Channel *channel = watch->channel;
+static void remove_member(Member *member) {
+    Channel *channel = member->channel;
     View *view = channel->view;
-    *watch->link = watch->next;
-    if (watch->next != NULL) watch->next->link = watch->link;
-    if (watch->subscription->subscriber != NULL) {
-        view->waiting_watches--;
+    list_remove(&member->link);
+    if (member->subscription->subscriber != NULL) {
+        view->waiting_members--;
     } else {
-        view->live_watches--;
-        channel->live_watches--;
+        view->live_members--;
+        channel->live_members--;
     }
-    if (channel->live_watches == 0) {
+    if (channel->live_members == 0) {
         delta_release(channel->last_good);
         channel->last_good = NULL;
         channel->over_cap = false;
     }
-    if (channel->watches == NULL) {
+    if (list_is_empty(&channel->members)) {
         /* The constants of a newcomer who gave up may be what keeps the view from ever catching up. */
-        if (watch->subscription->subscriber != NULL && view->state == VIEW_LAGGING)
+        if (member->subscription->subscriber != NULL && view->state == VIEW_LAGGING)
             view->wants_retry = view->views->relink_wanted = true;
         channel_free(channel);
     }
     view_free_if_unused(view);
 }
 
-void watch_move(Watch *from, Watch *to) {
+void member_move(Member *from, Member *to) {
     to->channel = from->channel;
-    to->next = from->next;
-    to->link = from->link;
-    *to->link = to;
-    if (to->next != NULL) to->next->link = &to->next;
+    list_append(&to->channel->members, &to->link);
+    list_remove(&from->link);
     from->channel = NULL;
 }
 
 void subscription_leave_views(Subscription *subscription) {
-    for (Watch *watch = subscription->watches; watch < subscription->watches + subscription->count; watch++) {
-        if (watch->channel != NULL) remove_watch(watch);
-        watch->channel = NULL;
+    for (Member *member = subscription->members; member < subscription->members + subscription->count;
+         member++) {
+        if (member->channel != NULL) remove_member(member);
+        member->channel = NULL;
     }
 }
 
-void subscription_withdraw(Views *views, Subscription *subscription) {
-    Subscription **link = &views->waiting;
-    while (*link != subscription) link = &(*link)->next_waiting;
-    *link = subscription->next_waiting;
-    views->counts.waiting--;
-    views_unsubscribe(views, subscription);
-}
-
 void views_unsubscribe(Views *views, Subscription *subscription) {
+    ASSERT(!list_is_linked(&subscription->among_touched));
+    views->counts.waiting -= list_is_linked(&subscription->among_waiting);
+    list_remove(&subscription->among_waiting);
     if (subscription->rerun != NULL) rerun_end(subscription->rerun);
     subscription_leave_views(subscription);
     for (size_t i = 0; i < subscription->count; i++) {
-        channel_release(views->options.memory, subscription->watches[i].first_channel);
-        delta_release(subscription->watches[i].first_answer);
+        channel_release(views->options.memory, subscription->members[i].first_channel);
+        delta_release(subscription->members[i].first_answer);
     }
     if (subscription->subscriber == NULL) views->counts.subscriptions--;
     mailbox_free(&subscription->mailbox);
@@ -174,21 +165,23 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     Subscription *subscription = memory_zalloc(views->options.shared_memory, subscription_size(count));
     TRY_ALLOC(subscription);
     subscription->memory = views->options.shared_memory;
+    subscription->encoding = views->options.encoding;
+    subscription->owner_link.subscription = subscription;
     subscription->subscriber = subscriber;
     subscription->arrival = store_stamp(views->store);
     subscription->count = count;
-    mailbox_init(&subscription->mailbox, subscription->memory, (Tray *)(subscription->watches + count),
+    mailbox_init(&subscription->mailbox, subscription->memory, (MemberQueue *)(subscription->members + count),
                  count);
     subscription->mailbox.wake = subscriber->wake;
     subscription->mailbox.wake_context = subscriber->wake_context;
-    for (size_t i = 0; i < count; i++) subscription->watches[i].subscription = subscription;
+    for (size_t i = 0; i < count; i++) subscription->members[i].subscription = subscription;
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < count; i++) {
-        status = add_watch(views, &subscription->watches[i], subscriber->queries[i], subscriber->restricted,
-                           rulebook, err);
+        status = add_member(views, &subscription->members[i], subscriber->queries[i], subscriber->restricted,
+                            rulebook, err);
         if (status != ENTAIL_OK) subscriber->failed_query = i;
     }
-    if (status == ENTAIL_UNSUPPORTED) { /* A query searches, and a group moves as one. */
+    if (status == STATUS_NEEDS_SEARCH) { /* A query searches, and a group moves as one. */
         subscription_leave_views(subscription);
         status = rerun_subscribe(views, subscription, rulebook, err);
     }
@@ -196,8 +189,8 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
         views_unsubscribe(views, subscription);
         return status;
     }
-    subscription->next_waiting = views->waiting;
-    views->waiting = subscription;
+    subscriber->subscription = subscription;
+    list_append(&views->waiting, &subscription->among_waiting);
     views->counts.waiting++;
     return ENTAIL_OK;
 }
@@ -213,7 +206,7 @@ static uint64_t count_rows(const Channel *channel, const Tree *tree, uint64_t en
     return count;
 }
 
-static Status judge_rerun(const Rerun *rerun, Subscriber *subscriber, bool *ready) {
+static Status check_rerun_ready(const Rerun *rerun, Subscriber *subscriber, bool *ready) {
     *ready = rerun->revision != 0;
     subscriber->revision = rerun->revision;
     if (rerun->failure != ENTAIL_OK) subscriber->failed_query = rerun->failed_query;
@@ -222,14 +215,14 @@ static Status judge_rerun(const Rerun *rerun, Subscriber *subscriber, bool *read
 }
 
 /* Its view is exact at the published snapshot, or at the subscriber's `reached`. */
-static Status count_first_rows(const Watch *watch, Subscriber *subscriber, size_t cap) {
-    Channel *channel = watch->channel;
+static Status count_first_rows(const Member *member, Subscriber *subscriber, size_t cap) {
+    Channel *channel = member->channel;
     uint64_t enough = cap != 0 ? cap : ROWS_WORTH_COUNTING;
-    if (channel->live_watches == 0 || cap == 0)
+    if (channel->live_members == 0 || cap == 0)
         channel->rows = count_rows(channel, &channel->view->published, enough);
     uint64_t rows = channel->rows;
     Tree then;
-    if (subscriber->reached != NULL && watch_rows_at(watch, subscriber->reached, &then) &&
+    if (subscriber->reached != NULL && member_rows_at(member, subscriber->reached, &then) &&
         then.root != channel->view->published.root)
         rows = count_rows(channel, &then, enough);
     subscriber->first_rows += rows;
@@ -237,7 +230,7 @@ static Status count_first_rows(const Watch *watch, Subscriber *subscriber, size_
 }
 
 /* ENTAIL_OK with `*ready` false: it has to wait on. */
-static Status judge(Views *views, Subscription *subscription, bool *ready) {
+static Status check_ready(Views *views, Subscription *subscription, bool *ready) {
     Subscriber *subscriber = subscription->subscriber;
     Env *env = views->options.memory->env;
     if (views->shut) return ENTAIL_NOT_FOUND;
@@ -248,15 +241,15 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
     *ready = true;
     subscriber->first_rows = 0;
     subscriber->reached = NULL;
-    if (subscription->rerun != NULL) return judge_rerun(subscription->rerun, subscriber, ready);
+    if (subscription->rerun != NULL) return check_rerun_ready(subscription->rerun, subscriber, ready);
     Snapshot *reached = reached_by_all(subscription);
     subscriber->reached = reached != NULL && reached->stamp > subscription->arrival ? reached : NULL;
     if (subscriber->reached != NULL) subscriber->revision = reached->revision;
     for (size_t i = 0; i < subscription->count; i++) {
-        const View *view = subscription->watches[i].channel->view;
+        const View *view = subscription->members[i].channel->view;
         Status status = view->state == VIEW_FAILED ? view->failure : ENTAIL_OK;
         if (view->state == VIEW_ATTACHED || subscriber->reached != NULL) {
-            status = count_first_rows(&subscription->watches[i], subscriber, views->options.max_rows);
+            status = count_first_rows(&subscription->members[i], subscriber, views->options.max_rows);
         } else {
             *ready = false;
         }
@@ -269,59 +262,50 @@ static Status judge(Views *views, Subscription *subscription, bool *ready) {
 
 static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot) {
     Subscriber *subscriber = subscription->subscriber;
-    for (Watch *watch = subscription->watches; watch < subscription->watches + subscription->count; watch++) {
+    for (Member *member = subscription->members; member < subscription->members + subscription->count;
+         member++) {
         if (subscription->rerun != NULL) {
-            RerunMember *member = &subscription->rerun->members[watch - subscription->watches];
-            watch->first_answer = member->in_order != NULL ? member->in_order : delta_hold(member->answer);
-            member->in_order = NULL;
+            RerunMember *rerun = &subscription->rerun->members[member - subscription->members];
+            member->first_answer = rerun->in_order != NULL ? rerun->in_order : delta_hold(rerun->answer);
+            rerun->in_order = NULL;
             continue;
         }
-        View *view = watch->channel->view;
-        watch->first = view->published;
-        if (subscriber->reached != NULL) watch_rows_at(watch, subscriber->reached, &watch->first);
-        watch->first_channel = watch->channel;
-        watch->channel->holders++;
-        watch->channel->live_watches++;
-        view->live_watches++;
-        view->waiting_watches--;
+        View *view = member->channel->view;
+        member->first = view->published;
+        if (subscriber->reached != NULL) member_rows_at(member, subscriber->reached, &member->first);
+        member->first_channel = member->channel;
+        member->channel->holders++;
+        member->channel->live_members++;
+        view->live_members++;
+        view->waiting_members--;
     }
     if (subscriber->reached != NULL) hold_change_since(subscription, subscriber->reached, false);
+    list_remove(&subscription->among_waiting);
+    views->counts.waiting--;
     views->counts.subscriptions++;
     subscription->subscriber = NULL;
     subscription->revision = subscriber->revision;
-    subscriber->subscription = subscription;
     subscriber->answered(subscriber, ENTAIL_OK, snapshot);
 }
 
-Subscription *answer_waiting(Views *views, Snapshot *snapshot) {
-    Subscription *refused = NULL;
-    for (Subscription **link = &views->waiting; *link != NULL;) {
-        Subscription *subscription = *link;
+void answer_waiting(Views *views, Snapshot *snapshot, List *refused) {
+    LIST_EACH(subscription, &views->waiting, Subscription, among_waiting) {
         bool ready = false;
         subscription->subscriber->revision = snapshot->revision;
-        subscription->refusal = judge(views, subscription, &ready);
-        if (subscription->refusal == ENTAIL_OK && !ready) {
-            link = &subscription->next_waiting;
-            continue;
-        }
-        *link = subscription->next_waiting;
-        views->counts.waiting--;
-        if (subscription->refusal == ENTAIL_OK) {
+        subscription->refusal = check_ready(views, subscription, &ready);
+        if (subscription->refusal != ENTAIL_OK)
+            list_append(refused, &subscription->among_waiting);
+        else if (ready)
             go_live(views, subscription, snapshot);
-        } else {
-            subscription->next_waiting = refused;
-            refused = subscription;
-        }
     }
-    return refused;
 }
 
-void refuse_all(Views *views, Subscription *refused) {
-    while (refused != NULL) {
-        Subscription *subscription = refused;
+void refuse_all(Views *views, List *refused) {
+    for (Subscription *subscription;
+         (subscription = LIST_FRONT(refused, Subscription, among_waiting)) != NULL;) {
         Subscriber *subscriber = subscription->subscriber;
         Status refusal = subscription->refusal;
-        refused = subscription->next_waiting;
+
         const Rerun *rerun = subscription->rerun;
         Error err;
         view_explain(refusal, &err);
@@ -333,35 +317,35 @@ void refuse_all(Views *views, Subscription *refused) {
     }
 }
 
-static Status draft_page(Draft *draft, const Watch *watch, const Ordering *ordering) {
-    const Channel *channel = watch->first_channel;
+static Status write_page(const Subscription *subscription, const Member *member, const Statement *query,
+                         Delta **out) {
+    const Channel *channel = member->first_channel;
     size_t length = channel->parameter_count;
-    Rows rows = rows_make(draft->text.memory, ordering->width);
+    Rows rows = rows_make(subscription->memory, member->first.layout.key_width - length);
     Status status = ENTAIL_OK;
     Cursor cursor;
-    for (const Word *row = cursor_seek(&cursor, &watch->first, channel->parameters, length);
+    for (const Word *row = cursor_seek(&cursor, &member->first, channel->parameters, length);
          status == ENTAIL_OK && row != NULL && words_equal(row, channel->parameters, length);
          row = cursor_next(&cursor))
         status = rows_append(&rows, row + length);
-    if (status == ENTAIL_OK) status = rows_sort_by(&rows, ordering_compare, ordering);
-    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++)
-        draft_add(draft, rows_at(&rows, i), rows.width, true);
+    if (status == ENTAIL_OK) status = page_sort(query, rows.count, &rows, NULL);
+    if (status == ENTAIL_OK)
+        status = delta_of_rows(subscription->memory, subscription->encoding, &rows, true, out);
     rows_free(&rows);
     return status;
 }
 
-Status subscription_first_answer(Subscription *subscription, size_t query, const Ordering *ordering,
+Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,
                                  Delta **out) {
-    Watch *watch = &subscription->watches[query];
-    const Channel *channel = watch->first_channel;
-    *out = watch->first_answer;
-    watch->first_answer = NULL;
+    Member *member = &subscription->members[query];
+    const Channel *channel = member->first_channel;
+    *out = member->first_answer;
+    member->first_answer = NULL;
     if (channel == NULL) return ENTAIL_OK;
-    Draft draft = draft_make(subscription->memory);
-    Status status = ordering != NULL ? draft_page(&draft, watch, ordering) : ENTAIL_OK;
-    if (ordering == NULL)
-        draft_add_all(&draft, &watch->first, channel->parameters, channel->parameter_count, true);
-    if (status == ENTAIL_OK) status = (ordering != NULL ? draft_finish_in_order : draft_finish)(&draft, out);
-    draft_free(&draft);
+    if (page != NULL) return write_page(subscription, member, page, out);
+    DeltaBuilder builder = builder_make(subscription->memory, subscription->encoding);
+    builder_add_all(&builder, &member->first, channel->parameters, channel->parameter_count, true);
+    Status status = builder_finish(&builder, out);
+    builder_free(&builder);
     return status;
 }

@@ -5,10 +5,7 @@
 #include "view/preview.h"
 
 void view_note_change(View *view) {
-    if (view->changed) return;
-    view->changed = true;
-    view->next_changed = view->views->changed;
-    view->views->changed = view;
+    if (!list_is_linked(&view->among_changed)) list_append(&view->views->changed, &view->among_changed);
 }
 
 static void count_state(View *view, size_t change) {
@@ -58,7 +55,7 @@ bool view_inputs_changed(const View *view) {
 }
 
 bool view_suspects_newcomer(const View *view) {
-    return view->failure == ENTAIL_OK && view->waiting_watches > 0 && view->live_watches > 0;
+    return view->failure == ENTAIL_OK && view->waiting_members > 0 && view->live_members > 0;
 }
 
 void view_fail(View *view, Status failure) {
@@ -87,7 +84,7 @@ static void use_logical_plan(View *view, LogicalPlan *logical) {
 static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook rulebook, Error *err) {
     LogicalOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
     TRY(logical_plan_finish(logical, &options, err));
-    if (logical->searches.count > 0) return ENTAIL_UNSUPPORTED;
+    if (logical->searches.count > 0) return STATUS_NEEDS_SEARCH;
     return logical->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
 }
 
@@ -95,7 +92,7 @@ static Status note_recipe(const View *view) {
     WorkingRoots *working = view->views->options.working;
     Root root;
     TRY(working_open_table(working, view->shape, 0, &root));
-    root.revision = view_recipe(view->salt, view->slices_all);
+    root.recipe = view_recipe(view->salt, view->slices_all);
     working_close_table(working, &root);
     return ENTAIL_OK;
 }
@@ -123,7 +120,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     LogicalPlan *logical = NULL;
     Error err = {{0}};
     const Statement *query = &view->query->statements[0];
-    Status status = logical_plan_begin(views->options.memory, views->store, query, true, &logical, &err);
+    Status status = views_begin_plan(views, query, &logical, &err);
     if (status == ENTAIL_OK) {
         if (!view->checks_arity) logical_plan_allow_any_arity(logical);
         logical_plan_salt(logical, view->salt);
@@ -195,8 +192,7 @@ static Status set_up_clone(View *clone, const View *view) {
     LogicalPlan *logical = NULL;
     Error err = {{0}};
     TRY(parse_query_again(views->options.memory, &view->query->statements[0], &clone->query, &err));
-    TRY(logical_plan_begin(views->options.memory, views->store, &clone->query->statements[0], true, &logical,
-                           &err));
+    TRY(views_begin_plan(views, &clone->query->statements[0], &logical, &err));
     if (!clone->checks_arity) logical_plan_allow_any_arity(logical);
     logical_plan_salt(logical, clone->salt);
     clone->shape = clone->parameters_key = logical->parameters_key;
@@ -232,9 +228,7 @@ void view_free_if_unused(View *view) {
     if (view->channels.count > 0 || view->keepers > 0) return;
     Views *views = view->views;
     view_enter(view, VIEW_ATTACHED);
-    View **link = &views->changed;
-    while (*link != view) link = &(*link)->next_changed;
-    *link = view->next_changed;
+    list_remove(&view->among_changed);
     if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
     snapshot_release(view->pin);
     /* If this fails, an empty table stays listed until the graph closes. */
@@ -254,7 +248,7 @@ View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook) {
     LogicalPlan *logical = NULL;
     View *view = NULL;
     Error err = {{0}};
-    Status status = logical_plan_begin(views->options.memory, views->store, query, true, &logical, &err);
+    Status status = views_begin_plan(views, query, &logical, &err);
     if (status == ENTAIL_OK) status = view_find_or_make(views, logical, query, rulebook, &view, &err);
     logical_plan_release(logical);
     if (status != ENTAIL_OK) return NULL;

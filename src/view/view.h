@@ -3,9 +3,9 @@
 
 #include "eval/circuit.h"
 #include "lang/parse.h"
-#include "view/draft.h"
-#include "view/parcel.h"
-#include "view/posting.h"
+#include "view/delta_builder.h"
+#include "view/mailbox_writer.h"
+#include "view/prepared.h"
 #include "view/views.h"
 
 typedef struct Channel Channel;
@@ -13,42 +13,43 @@ typedef struct CatchUp CatchUp;
 typedef struct Rerun Rerun;
 
 /* One query of a subscription. */
-typedef struct Watch {
+typedef struct {
     Subscription *subscription;
     Channel *channel; /* NULL while the subscription is a rerun. */
-    struct Watch *next, **link;
+    ListLink link;    /* Among its channel's. */
 
     /* The answer with which the subscription went live, for any thread to write: a view's rows and the
      * channel that picks among them, which is held; or a rerun's. */
     Tree first;
     Channel *first_channel;
     Delta *first_answer;
-} Watch;
+} Member;
 
 struct Subscription {
     Mailbox mailbox;
     SubscriptionLink owner_link;
     Memory *memory;
+    RowEncoding encoding;
     Subscriber *subscriber; /* NULL once it is live. */
     Rerun *rerun;           /* If it has no views. */
     Stamp arrival;
     uint64_t revision; /* At which its reader can be exact. */
     Status refusal;
-    bool touched, has_news;
-    Subscription *next_touched, *next_waiting;
+    bool has_news;
+    ListLink among_touched, among_waiting;
     size_t count;
-    Watch watches[];
+    Member members[];
 };
 
 /* One set of constants, and all who watch it. */
 struct Channel {
     View *view;
-    Watch *watches;
-    size_t live_watches;
-    uint64_t rows; /* Kept only while a watch is live, and there is a cap. */
+    List members;
+    size_t live_members;
+    uint64_t rows; /* Kept only while a member is live, and there is a cap. */
     bool over_cap;
     Delta *last_good; /* While it is: the answer that its subscribers hold, as retracted rows. */
-    size_t holders;   /* Its view, and each watch that went live on it. */
+    size_t holders;   /* Its view, and each member that went live on it. */
     Bytes query;      /* With these constants, in case its rules come to search. It follows the parameters. */
     uint32_t parameter_count;
     Value parameters[];
@@ -73,9 +74,9 @@ struct View {
     Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
     bool slices_all;
-    bool travels_alone; /* It shares no catch-up task, having held others up. */
+    bool runs_alone; /* It shares no catch-up task, having held others up. */
     Map channels;
-    size_t live_watches, waiting_watches;
+    size_t live_members, waiting_members;
     size_t keepers; /* Those who want it warm, and watch nothing. */
 
     ViewState state;
@@ -98,11 +99,11 @@ struct View {
     int64_t behind_since_us; /* While it has that pin. */
     /* A state that a catch-up task reached, to be published in this turn. */
     Tree reached;
-    Snapshot *reached_at;   /* The catch-up task's; NULL if there is no such state. */
-    const Parcels *parcels; /* With that state; the catch-up task's too. */
+    Snapshot *reached_at;           /* The catch-up task's; NULL if there is no such state. */
+    const PreparedDeltas *prepared; /* With that state; the catch-up task's too. */
 
-    bool changed, state_changed;
-    View *next_changed;
+    bool state_changed;
+    ListLink among_changed;
 };
 
 struct Views {
@@ -111,13 +112,13 @@ struct Views {
     Circuit circuit;
     Memory scratch;
     Execution exec;
-    Draft draft;
+    DeltaBuilder builder;
     Map by_shape;
     uint64_t published_step;
-    View *changed;
-    Subscription *waiting, *touched;
-    CatchUp *to_start;
-    Rerun *reruns, *due;
+    List changed;          /* Views. */
+    List waiting, touched; /* Subscriptions. */
+    List to_start;         /* Catch-up tasks. */
+    List reruns, due;
     Map triggers;
     size_t catch_ups, failed_views, views_apart;
     uint64_t last_salt;
@@ -125,11 +126,23 @@ struct Views {
     bool relink_wanted, shut;
     ViewStats counts;
 
-    pthread_mutex_t lock; /* For these three. */
-    CatchUp *returned;
-    struct Flight *landed;
+    pthread_mutex_t lock;    /* For these three. */
+    List returned, finished; /* Catch-up tasks, and evaluations of reruns. */
     ViewStats stats;
 };
+
+static inline Status views_begin_plan(Views *views, const Statement *query, LogicalPlan **out, Error *err) {
+    PlanUse use = views->options.encoding.is_json ? PLAN_WATCHED_AS_JSON : PLAN_WATCHED;
+    return logical_plan_begin(views->options.memory, views->store, query, use, out, err);
+}
+
+/* views.c */
+
+/* On any thread: puts finished background work in `list`, which is one of those under the lock, and asks for
+ * a turn. */
+void views_hand_in(Views *views, List *list, ListLink *link);
+/* Moves all of such a list to `out`. */
+void views_collect(Views *views, List *list, List *out);
 
 /* view.c */
 
@@ -166,7 +179,7 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
  * views, which are tried apart, and it is true. Either way newcomers get a fresh view. */
 bool view_split(View *view);
 
-/* catch-up task.c */
+/* catch_up.c */
 
 /* Hands an attached view whose strata overran or failed to a catch-up task of `before`, which starts once the
  * turn is published. */
@@ -184,9 +197,9 @@ void catch_ups_start(Views *views);
 /* The snapshot that a catch-up task has just reached, if all the queries' answers are known there; or NULL.
  */
 Snapshot *reached_by_all(const Subscription *subscription);
-/* The rows of the watch's view there. False if no catch-up task has just reached it and it does not list
+/* The rows of the member's view there. False if no catch-up task has just reached it and it does not list
  * them. */
-bool watch_rows_at(const Watch *watch, const Snapshot *snapshot, Tree *rows);
+bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
 /* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
  */
 void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
@@ -197,14 +210,11 @@ void hold_change_since(Subscription *subscription, const Snapshot *snapshot, boo
 MUST_USE Status channel_join(Channel *channel, View *view);
 void channel_leave(const Channel *channel, View *view);
 /* Both are of live subscriptions, and `to` has no channel. */
-void watch_move(Watch *from, Watch *to);
+void member_move(Member *from, Member *to);
 /* This may free views. */
 void subscription_leave_views(Subscription *subscription);
-/* Frees one that waits, unanswered. */
-void subscription_withdraw(Views *views, Subscription *subscription);
 
-/* Answers the subscriptions that wait, where it can, and gives those that must be refused, linked by
- * `next_waiting`. */
-Subscription *answer_waiting(Views *views, Snapshot *snapshot);
+/* Answers the subscriptions that wait, where it can, and moves those that must be refused to `refused`. */
+void answer_waiting(Views *views, Snapshot *snapshot, List *refused);
 /* This may free views. */
-void refuse_all(Views *views, Subscription *refused);
+void refuse_all(Views *views, List *refused);

@@ -7,7 +7,7 @@ Status views_open(const ViewOptions *options, Views **out) {
     Views *views = MEMORY_NEW(options->memory, Views);
     TRY_ALLOC(views);
     Store *store = options->working->store;
-    *views = (Views){*options, store, .draft = draft_make(options->shared_memory),
+    *views = (Views){*options, store, .builder = builder_make(options->shared_memory, options->encoding),
                      .by_shape = map_make(options->memory), .triggers = map_make(options->memory)};
     circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
                  &(Source){options->working->roots, roots_make()});
@@ -23,10 +23,10 @@ Status views_open(const ViewOptions *options, Views **out) {
 
 void views_close(Views *views) {
     if (views == NULL) return;
-    ASSERT(views->by_shape.count == 0 && views->catch_ups == 0 && views->reruns == NULL);
+    ASSERT(views->by_shape.count == 0 && views->catch_ups == 0 && list_is_empty(&views->reruns));
     circuit_close(&views->circuit);
     exec_free(&views->exec);
-    draft_free(&views->draft);
+    builder_free(&views->builder);
     map_free(&views->by_shape);
     map_free(&views->triggers);
     pthread_mutex_destroy(&views->lock);
@@ -125,7 +125,7 @@ Status views_set_clock(Views *views) {
     TRY(tree_insert(&working->edit, &fresh, &now, &inserted));
     tree_clear(&working->edit, &root.tree);
     root.tree = fresh;
-    root.revision++;
+    root.generation++;
     working_close_table(working, &root);
     return ENTAIL_OK;
 }
@@ -139,6 +139,23 @@ void views_mark_values(Views *views) {
     size_t position = 0;
     for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
         if (view->owns_published) tree_mark_values(&view->published, interner);
+}
+
+void views_hand_in(Views *views, List *list, ListLink *link) {
+    const ViewOptions *options = &views->options;
+    options->hold(
+        options->owner); /* Once it is listed, the writer may end the work, and the hold that it had. */
+    pthread_mutex_lock(&views->lock);
+    list_append(list, link);
+    pthread_mutex_unlock(&views->lock);
+    options->want_turn(options->owner);
+    options->release(options->owner);
+}
+
+void views_collect(Views *views, List *list, List *out) {
+    pthread_mutex_lock(&views->lock);
+    list_move(out, list);
+    pthread_mutex_unlock(&views->lock);
 }
 
 ViewStats views_stats(Views *views) {

@@ -13,7 +13,7 @@
 
 #include "base/pool.h"
 #include "eval/circuit.h"
-#include "plan/ordering.h"
+
 #include "store/working_roots.h"
 #include "view/mailbox.h"
 
@@ -25,6 +25,7 @@ typedef struct {
     Memory *memory;        /* The graph's. */
     Memory *shared_memory; /* For deltas, which may outlive the graph. */
     Pool *background;
+    RowEncoding encoding;
     bool demand;
     uint64_t commit_budget, max_rounds; /* For these, 0 is none. */
     size_t max_rows;
@@ -51,7 +52,7 @@ MUST_USE Status views_open(const ViewOptions *options, Views **out);
 /* No subscriptions are left, and nothing runs in the background. Accepts NULL. */
 void views_close(Views *views);
 
-/* Brings the warm rules up to date with the working roots as it stands, and gives both. The trees last until
+/* Brings the warm rules up to date with the working roots as they stand, and gives both. The trees last until
  * the next call. */
 Source views_source(Views *views);
 /* Brings them to an earlier state of the working roots, before it is rolled back to that. */
@@ -118,13 +119,14 @@ MUST_USE Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook r
 /* Frees it. */
 void views_unsubscribe(Views *views, Subscription *subscription);
 
-/* These two on any thread. Each first answer is given once; its rows are in byte order, or else in
- * `ordering`. */
-MUST_USE Status subscription_first_answer(Subscription *subscription, size_t query, const Ordering *ordering,
+/* These two on any thread. Each first answer is given once. Its rows are in byte order or, if `page` is not
+ * NULL, in the order of that query. */
+MUST_USE Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,
                                           Delta **out);
-/* Two words that are the owner's to use. */
+/* The first two are for the subscription's owner to use. */
 typedef struct {
     void *owner;
-    Subscription *next;
+    ListLink link;
+    Subscription *subscription;
 } SubscriptionLink;
 SubscriptionLink *subscription_link(Subscription *subscription);

@@ -28,6 +28,7 @@ void pause_briefly(void) { usleep(100); }
 Status engine_open(Engine *engine, const char *directory, Error *err) {
     engine_close(engine);
     DbOptions options = db_default_options();
+    options.encoding = JSON_ROWS;
     options.env = sim_env(engine->sim);
     options.data_dir = directory;
     options.backup_dir = BACKUP_DIR;

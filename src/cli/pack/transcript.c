@@ -14,13 +14,13 @@ typedef LIST(const Json *) RowList;
 typedef struct {
     const char *name, *query;
     RowList rows; /* Sorted. */
-} Watch;
+} WatchedQuery;
 
 typedef struct {
     CliLink *link;
     Arena arena;
     LinkReply reply;
-    LIST(Watch) watches;
+    LIST(WatchedQuery) watches;
     Buffer *out;
 } Player;
 
@@ -122,7 +122,7 @@ static void write_missing(Player *player, const char *name, char sign, const Row
 
 /* Nothing tells a client that no delta is coming, so the answer is read again. Like a subscription, a `read`
  * sees no session data. */
-static Status write_changes(Player *player, Watch *watch, Error *err) {
+static Status write_changes(Player *player, WatchedQuery *watch, Error *err) {
     Buffer *frame = link_begin(player->link, "read");
     buffer_text(frame, ",\"queries\":[{\"name\":\"watched\"");
     encode_text(frame, "query", watch->query);
@@ -139,8 +139,8 @@ static Status write_changes(Player *player, Watch *watch, Error *err) {
 static Status track_watches(Player *player, const Statement *command) {
     if (json_get(player->reply.head, "switched_kg") != &JSON_ABSENT) player->watches.count = 0;
     if (command->kind == COMMAND_SUBSCRIBE) {
-        Watch watch = {arena_text(&player->arena, bytes_of(command->name)),
-                       .query = arena_text(&player->arena, command->inner->source)};
+        WatchedQuery watch = {arena_text(&player->arena, bytes_of(command->name)),
+                              .query = arena_text(&player->arena, command->inner->source)};
         TRY(list_rows(player, true, &watch.rows));
         TRY_ALLOC(watch.name != NULL && watch.query != NULL &&
                   ARENA_PUSH(&player->arena, player->watches, watch));

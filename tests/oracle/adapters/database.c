@@ -11,6 +11,7 @@ static int64_t read_clock(Env *env) {
 
 static bool start(Database *database, Verdict *verdict) {
     DbOptions options = db_default_options();
+    options.encoding = JSON_ROWS;
     database->real_machine = *env_posix();
     options.env = database->sim != NULL ? sim_env(database->sim) : &database->real_machine;
     options.env->wall_ms = read_clock;

@@ -6,7 +6,7 @@ static const Statement *query_of(const Subscriber *subscriber, const Verdict *ve
     return verdict->history->queries.items[subscriber->watch->first + member]->statement;
 }
 
-static const RowSet *rows_from_texts(Verdict *verdict, const RowTexts *texts, uint32_t arity,
+static const RowSet *rows_from_texts(Verdict *verdict, const EncodedRows *texts, uint32_t arity,
                                      bool in_byte_order) {
     RowSet *rows = rowset_new(verdict->history->region, arity);
     for (size_t i = 0; i < texts->count; i++) {

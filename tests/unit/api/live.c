@@ -43,6 +43,28 @@ static void test_a_subscription_gets_net_deltas_through_its_descriptor(void **st
     embedded_close(it);
 }
 
+static void test_a_subscriber_gets_the_values_that_json_cannot_hold(void **state) {
+    (void)state;
+    Embedded it = embedded_open(NULL, NULL);
+    Text events = {{0}};
+    SUCCEEDS(entail_execute(it.session,
+                            "+v(X) <- given(X)\n+v(Y) <- n(X), Y = X * 1e308 * 10.0\n+given(null)", NULL));
+    SUCCEEDS(entail_subscribe(it.session, "?v(X)", record_event, &events, NULL));
+    assert_string_equal(events.text, "[snapshot+(null)]");
+    SUCCEEDS(entail_execute(it.session, "+n(1.0)", NULL));
+    expect_event(it.session, &events, "[delta+(inff)]");
+    SUCCEEDS(entail_execute(it.session, "+v(V) <- n(X), V = vec_scale([1e38, 0.0], X * 1e38)", NULL));
+    expect_event(it.session, &events, "[delta+(v:inf:0)]");
+    SUCCEEDS(
+        entail_execute(it.session, "+v(V) <- n(X), V = vec_scale(vec_scale([1e38], 1e38), X - X)", NULL));
+    events.text[0] = '\0';
+    SUCCEEDS(entail_dispatch(it.session, PATIENCE_MS));
+    assert_non_null(strstr(events.text, "nan")); /* Its sign depends on the processor. */
+    SUCCEEDS(entail_execute(it.session, "-given(null)", NULL));
+    expect_event(it.session, &events, "[delta-(null)]");
+    embedded_close(it);
+}
+
 static void test_errors_pass_and_a_reset_is_the_last_event(void **state) {
     (void)state;
     entail_options *options = NULL;
@@ -278,6 +300,7 @@ static void test_a_collection_during_a_load_spares_its_strings(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_subscription_gets_net_deltas_through_its_descriptor),
+        cmocka_unit_test(test_a_subscriber_gets_the_values_that_json_cannot_hold),
         cmocka_unit_test(test_errors_pass_and_a_reset_is_the_last_event),
         cmocka_unit_test(test_a_callback_may_write_and_unsubscribe),
         cmocka_unit_test(test_no_change_of_other_threads_is_missed),

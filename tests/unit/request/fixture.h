@@ -22,6 +22,7 @@ static inline void fixture_open(Fixture *fixture, DbOptions options) {
     Error err = {{0}};
     fixture->sim = sim_new(1);
     options.env = sim_env(fixture->sim);
+    options.encoding = JSON_ROWS;
     assert_int_equal(db_open(&options, &fixture->db, &err), ENTAIL_OK);
     assert_int_equal(session_open(fixture->db, NULL, NULL, &fixture->session, &err), ENTAIL_OK);
 }

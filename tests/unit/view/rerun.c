@@ -123,7 +123,7 @@ static void land(Rig *rig, uint64_t revision, Status outcome) {
     turn(rig);
 }
 
-static void expect_row(const RowTexts *texts, int64_t revision) {
+static void expect_row(const EncodedRows *texts, int64_t revision) {
     char row[32];
     (void)snprintf(row, sizeof row, "[%d]", (int)revision);
     assert_int_equal(texts->count, 1);
@@ -170,6 +170,7 @@ static void rig_open(Rig *rig, size_t threads) {
     assert_int_equal(pool_open(&test_memory, "rerun", threads, &rig->pool), ENTAIL_OK);
     working_init(&rig->working, &rig->store);
     ViewOptions options = {.working = &rig->working,
+                           .encoding = JSON_ROWS,
                            .memory = &test_memory,
                            .shared_memory = &test_memory,
                            .budget = &rig->budget,

@@ -15,18 +15,18 @@ typedef struct {
     Backlog ready, after_error;
     /* The writer's alone: changes that the other queries of the group have not caught up with. */
     Backlog held;
-} Tray;
+} MemberQueue;
 
 typedef struct {
     uint64_t revision;
     int64_t since_us; /* 0 while nothing waits. */
-} Postmark;
+} DeltaTime;
 
 struct Mailbox {
     pthread_mutex_t lock;
-    Tray *trays;
+    MemberQueue *queues;
     size_t count;
-    Postmark ready, after_error;
+    DeltaTime ready, after_error;
     Status error, reset;
     size_t failed_member;
     Memory *memory;
@@ -36,13 +36,13 @@ struct Mailbox {
     void *wake_context;
 };
 
-void mailbox_init(Mailbox *mailbox, Memory *memory, Tray *trays, size_t count);
+void mailbox_init(Mailbox *mailbox, Memory *memory, MemberQueue *queues, size_t count);
 void mailbox_free(Mailbox *mailbox);
 
 /* Adds to what is held for one query. */
 void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta);
 /* Lets the reader have all that is held, which makes every query exact at this revision. */
-void mailbox_release(Mailbox *mailbox, Postmark postmark);
+void mailbox_release(Mailbox *mailbox, DeltaTime time);
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation);
 void mailbox_reset(Mailbox *mailbox, Status cause);
 
