@@ -1,9 +1,9 @@
-/* Bodies that keep coming back, and cost much each time.
+/* The hot-query cache: queries that come often and are expensive each time.
  *
- * A query or a guard is solved cold, and may scan for want of an index. After a few such times, its shape is
- * watched on nobody's behalf. That warms the rules under it and builds the indexes that its constants need,
- * off the writer if they are large. It is given up once the shape has gone unused for a while, so rules that
- * nobody reads go back to costing nothing.
+ * A query or a guard evaluates cold rules, and may scan for want of an index. After a shape has been
+ * expensive three times, its rules are maintained as if it had a subscriber. That also builds the indexes
+ * that its constants need, in the background if they are large. It ends once the shape has gone unused for a
+ * while, so rules that nobody reads go back to costing nothing.
  *
  * Threads     hot_queries_note and hot_queries_are_due on any; the rest on the graph's writer. */
 #pragma once

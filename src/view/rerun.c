@@ -32,14 +32,14 @@ void rerun_free_if_done(Rerun *rerun) {
     memory_free(memory, rerun, rerun_size(rerun->count));
 }
 
-static void dismiss_successor(Rerun *rerun) {
-    if (rerun->successor.subscription == NULL) return;
-    views_unsubscribe(rerun->views, rerun->successor.subscription);
-    rerun->successor.subscription = NULL;
+static void dismiss_replacement(Rerun *rerun) {
+    if (rerun->replacement.subscription == NULL) return;
+    views_unsubscribe(rerun->views, rerun->replacement.subscription);
+    rerun->replacement.subscription = NULL;
 }
 
 void rerun_end(Rerun *rerun) {
-    dismiss_successor(rerun);
+    dismiss_replacement(rerun);
     rerun_cancel_tasks(rerun);
     rerun_forget_plan(rerun);
     list_remove(&rerun->link);
@@ -135,33 +135,34 @@ void reruns_adopt(Views *views, Rulebook rulebook) {
     }
 }
 
-static void hand_over(Rerun *rerun, Subscription *successor) {
+static void hand_over(Rerun *rerun, Subscription *replacement) {
     Subscription *subscription = rerun->subscription;
     Env *env = rerun->views->options.memory->env;
     for (size_t i = 0; i < rerun->count; i++) {
         Delta *answer = NULL;
-        Status status = subscription_first_answer(successor, i, NULL, &answer);
+        Status status = subscription_first_answer(replacement, i, NULL, &answer);
         if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
         rerun_hold_answer(rerun, i, answer);
         delta_release(answer);
-        member_move(&successor->members[i], &subscription->members[i]);
+        member_move(&replacement->members[i], &subscription->members[i]);
     }
     int64_t since_us = rerun->pending_since_us != 0 ? rerun->pending_since_us : env->monotonic_us(env);
-    mailbox_release(&subscription->mailbox, (DeltaTime){successor->revision, since_us});
-    subscription->revision = successor->revision;
-    if (rerun->successor.reached != NULL) hold_change_since(subscription, rerun->successor.reached, false);
-    views_unsubscribe(rerun->views, successor);
+    mailbox_release(&subscription->mailbox, (DeltaTime){replacement->revision, since_us});
+    subscription->revision = replacement->revision;
+    if (rerun->replacement.reached != NULL)
+        hold_change_since(subscription, rerun->replacement.reached, false);
+    views_unsubscribe(rerun->views, replacement);
     rerun_end(rerun);
 }
 
 /* If views cannot answer it, over the cap perhaps, it stays a rerun until the rules next change. */
-static void successor_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
-    Rerun *rerun = CONTAINER_OF(subscriber, Rerun, successor);
-    Subscription *successor = subscriber->subscription;
+static void replacement_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+    Rerun *rerun = CONTAINER_OF(subscriber, Rerun, replacement);
+    Subscription *replacement = subscriber->subscription;
     (void)snapshot;
     subscriber->subscription = NULL;
     if (status == ENTAIL_OK)
-        hand_over(rerun, successor);
+        hand_over(rerun, replacement);
     else
         rerun_note_change(rerun);
 }
@@ -169,19 +170,19 @@ static void successor_answered(Subscriber *subscriber, Status status, Snapshot *
 static void return_to_views(Rerun *rerun, Rulebook rulebook) {
     Error err = {{0}};
     rerun->may_return = false;
-    rerun->successor = (Subscriber){.queries = rerun->queries,
-                                    .query_count = rerun->count,
-                                    .cancelled = &rerun->never,
-                                    .answered = successor_answered};
-    if (views_subscribe(rerun->views, &rerun->successor, rulebook, &err) == ENTAIL_OK)
+    rerun->replacement = (Subscriber){.queries = rerun->queries,
+                                      .query_count = rerun->count,
+                                      .cancelled = &rerun->never,
+                                      .answered = replacement_answered};
+    if (views_subscribe(rerun->views, &rerun->replacement, rulebook, &err) == ENTAIL_OK)
         rerun_cancel_tasks(rerun);
 }
 
 static void plan_again(Views *views, Rulebook rulebook) {
-    /* A successor's views may be about to search. */
+    /* A replacement's views may be about to search. */
     LIST_EACH(rerun, &views->reruns, Rerun, link) {
-        if (rerun->successor.subscription != NULL) rerun_note_change(rerun);
-        dismiss_successor(rerun);
+        if (rerun->replacement.subscription != NULL) rerun_note_change(rerun);
+        dismiss_replacement(rerun);
     }
     LIST_EACH(rerun, &views->reruns, Rerun, link) {
         Error err = {{0}};

@@ -43,9 +43,9 @@ struct Rerun {
     size_t failed_query;
     char *explanation; /* Or NULL. */
 
-    /* When it no longer searches, a successor subscribes to views and hands its members over. */
+    /* When it no longer searches, a replacement subscribes to views and hands its members over. */
     bool may_return;
-    Subscriber successor;
+    Subscriber replacement;
     atomic_bool never;
 
     size_t count;

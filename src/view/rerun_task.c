@@ -157,7 +157,7 @@ void reruns_publish(Views *views, int64_t since_us) {
     for (RerunTask *run; (run = LIST_POP(&finished, RerunTask, link)) != NULL;) finish_task(run);
     for (Rerun *rerun; (rerun = LIST_FRONT(&views->due, Rerun, among_due)) != NULL;) {
         if (rerun->pending_since_us == 0) rerun->pending_since_us = since_us;
-        if (rerun->subscription != NULL && rerun->successor.subscription == NULL) launch(rerun);
+        if (rerun->subscription != NULL && rerun->replacement.subscription == NULL) launch(rerun);
         list_remove(&rerun->among_due);
         rerun_free_if_done(rerun);
     }
