@@ -11,92 +11,29 @@ typedef struct {
     const char *what;  /* For the refusal. */
 } Need;
 
-static bool first_word_is(const Statement *statement, const char *keyword) {
-    return statement->word_count > 0 && word_is(statement->words[0], keyword);
-}
-
 static bool only_lists(const Statement *statement) {
-    return statement->word_count == 0 || first_word_is(statement, "list");
+    return statement->word_count == 0 || word_is(statement->words[0], "list");
 }
 
-/* There is no default, so the compiler names any kind of statement that is new. */
+/* The table gives the strictest need of each kind. Some commands name a graph, or have a form that needs
+ * less. */
 static Need need_of(const Statement *statement) {
-    const Need reading = {.role = ROLE_VIEWER, .what = "reading"};
-    switch (statement->kind) {
-    case COMMAND_KG:
-    case COMMAND_KG_LIST:
-    case COMMAND_STATUS:
-    case COMMAND_RIGHTS:
-    case COMMAND_UNSUBSCRIBE: return (Need){0};
-
-    case STATEMENT_QUERY:
-    case STATEMENT_SESSION_RULE:
-    case COMMAND_CATALOG:
-    case COMMAND_REL_LIST:
-    case COMMAND_REL_SHOW:
-    case COMMAND_RULE_LIST:
-    case COMMAND_RULE_SHOW:
-    case COMMAND_RULE_DEF:
-    case COMMAND_SESSION_LIST:
-    case COMMAND_SESSION_CLEAR:
-    case COMMAND_SESSION_DROP:
-    case COMMAND_KEY_LIST:
-    case COMMAND_EXPIRE_LIST:
-    case COMMAND_STRICT_SHOW:
-    case COMMAND_TYPE_LIST:
-    case COMMAND_WHATIF:
-    case COMMAND_DEBUG:
-    case COMMAND_SUBSCRIBE:
-    case COMMAND_AGENT:
-    case COMMAND_PROOF: return reading;
-
-    case STATEMENT_SESSION_FACT: return (Need){.role = ROLE_DECIDER, .what = "a session fact"};
-    case STATEMENT_INSERT:
-    case STATEMENT_DELETE:
-    case STATEMENT_DELETE_IF:
-    case STATEMENT_UPDATE: return (Need){.role = ROLE_DECIDER, .what = "writing facts"};
-
-    case STATEMENT_SCHEMA:
-    case STATEMENT_SESSION_SCHEMA:
-    case STATEMENT_TYPE: return (Need){.role = ROLE_EDITOR, .what = "declaring a schema or a type"};
-    case STATEMENT_RULE:
-    case STATEMENT_DROP:
-    case COMMAND_RULE_DROP:
-    case COMMAND_RULE_DROP_PREFIX:
-    case COMMAND_RULE_REMOVE:
-    case COMMAND_RULE_CLEAR:
-    case COMMAND_RULE_EDIT: return (Need){.role = ROLE_EDITOR, .what = "changing rules"};
-    case COMMAND_KEY: return (Need){.role = ROLE_EDITOR, .what = "declaring a key"};
-    case COMMAND_EXPIRE: return (Need){.role = ROLE_EDITOR, .what = "declaring an expiry"};
-    case COMMAND_RESTORE: return (Need){.role = ROLE_EDITOR, .what = "restoring a dump"};
-    case COMMAND_STRICT: return (Need){.role = ROLE_EDITOR, .what = "setting the strict mode"};
-    case COMMAND_REL_DROP:
-    case COMMAND_CLEAR_PREFIX: return (Need){.role = ROLE_EDITOR, .what = "dropping or clearing relations"};
-    case COMMAND_INDEX:
-        if (only_lists(statement) || first_word_is(statement, "stats")) return reading;
-        return (Need){.role = ROLE_EDITOR, .what = "changing indexes"};
-    case COMMAND_ONTOLOGY:
-        if (only_lists(statement)) return reading;
-        return (Need){.global = GLOBAL_EDITOR, .role = ROLE_EDITOR, .what = "changing packs"};
-    case COMMAND_CLIENT:
-        return word_is(statement->name, "load") ? (Need){.role = ROLE_EDITOR, .what = ".load"} : (Need){0};
-
-    case COMMAND_KG_USE: return (Need){.role = ROLE_VIEWER, .graph = statement->name, .what = ".kg use"};
-    case COMMAND_KG_DROP: return (Need){.role = ROLE_OWNER, .graph = statement->name, .what = ".kg drop"};
-    case COMMAND_KG_ACL:
-        return (Need){.role = only_lists(statement) ? ROLE_VIEWER : ROLE_OWNER,
-                      .graph = statement->word_count > 1 ? statement->words[1] : NULL,
-                      .what = "changing grants"};
-    case COMMAND_KG_CREATE: return (Need){.global = GLOBAL_EDITOR, .what = ".kg create"};
-
-    case COMMAND_METRICS: return (Need){.global = GLOBAL_ADMIN, .what = ".metrics"};
-    case COMMAND_COMPACT: return (Need){.global = GLOBAL_ADMIN, .what = ".compact"};
-    case COMMAND_BACKUP:
-    case COMMAND_BACKUP_STATUS: return (Need){.global = GLOBAL_ADMIN, .what = ".backup"};
-    case COMMAND_USER: return (Need){.global = GLOBAL_ADMIN, .what = ".user"};
-    case COMMAND_APIKEY: return (Need){.global = GLOBAL_ADMIN, .what = ".apikey"};
-    }
-    return (Need){.global = GLOBAL_ADMIN, .what = "this statement"};
+    static const Need BY_AUDIENCE[] = {
+        [FOR_ADMIN] = {.global = GLOBAL_ADMIN}, [FOR_GLOBAL_EDITOR] = {.global = GLOBAL_EDITOR},
+        [FOR_ANYONE] = {.role = ROLE_NONE},     [FOR_VIEWER] = {.role = ROLE_VIEWER},
+        [FOR_DECIDER] = {.role = ROLE_DECIDER}, [FOR_EDITOR] = {.role = ROLE_EDITOR},
+        [FOR_OWNER] = {.role = ROLE_OWNER}};
+    StatementKind kind = statement->kind;
+    Need need = BY_AUDIENCE[STATEMENT_TRAITS[kind].audience];
+    need.what = STATEMENT_TRAITS[kind].action;
+    ASSERT(need.what != NULL);
+    if (kind == COMMAND_KG_USE || kind == COMMAND_KG_DROP) need.graph = statement->name;
+    if (kind == COMMAND_KG_ACL && statement->word_count > 1) need.graph = statement->words[1];
+    if (kind == COMMAND_ONTOLOGY && !only_lists(statement)) need.global = GLOBAL_EDITOR;
+    if ((kind == COMMAND_KG_ACL || kind == COMMAND_ONTOLOGY) && only_lists(statement))
+        need.role = ROLE_VIEWER;
+    if (kind == COMMAND_CLIENT && !word_is(statement->name, "load")) need.role = ROLE_NONE;
+    return need;
 }
 
 Status deny_graph(const char *graph, Error *err) {

@@ -72,12 +72,6 @@ bool entail_cancel(entail_session *session) {
     return stopped;
 }
 
-static bool writes(const Program *program) {
-    for (size_t i = 0; i < program->count; i++)
-        if (statement_class(&program->statements[i]) == CLASS_WRITE) return !program_is_whatif(program);
-    return false;
-}
-
 Status entail_execute(entail_session *session, const char *program, entail_result **out) {
     if (out != NULL) *out = NULL;
     Program *parsed = NULL;
@@ -89,5 +83,7 @@ Status entail_execute(entail_session *session, const char *program, entail_resul
     }
     request->program = parsed;
     call_run(session, request, request_execute);
-    return result_take(session, (Finished){request, parsed, NULL, writes(parsed)}, out);
+    return result_take(
+        session, (Finished){request, parsed, NULL, program_has_writes(parsed) && !program_is_whatif(parsed)},
+        out);
 }

@@ -2,7 +2,6 @@
 
 #include "lang/subsume.h"
 #include "lang/types.h"
-#include "lang/unparse.h"
 
 static bool is_declaration(const Program *program) {
     if (program->error_count > 0 || program->count != 1 || program->statements[0].refusal != NULL)
@@ -73,14 +72,12 @@ static Status resolve_schema(Arena *arena, const Catalog *catalog, Statement *sc
     return ENTAIL_OK;
 }
 
-Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Declaration **out, Error *err) {
-    Program *program = NULL;
-    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, &program));
+/* Takes over the program, and frees it on failure. */
+static Status declaration_adopt(Program *program, const Catalog *catalog, Declaration **out, Error *err) {
     Declaration *declaration = ARENA_NEW(&program->arena, Declaration);
-    const char *copy = arena_text(&program->arena, text);
-    Status status = declaration == NULL || copy == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    Status status = declaration == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
     if (status == ENTAIL_OK && !is_declaration(program))
-        status = error_set(err, ENTAIL_CORRUPT, "not a rule or a schema: %.*s", BYTES_ARG(text));
+        status = error_set(err, ENTAIL_CORRUPT, "not a rule or a schema: %.*s", BYTES_ARG(program->text));
     Statement *statement = program->statements;
     if (status == ENTAIL_OK && statement->kind == STATEMENT_SESSION_SCHEMA)
         status = resolve_schema(&program->arena, catalog, statement);
@@ -88,29 +85,23 @@ Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Dec
         program_free(program);
         return status;
     }
-    *declaration =
-        (Declaration){1,
-                      program,
-                      statement,
-                      {copy, text.length},
-                      statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0};
+    uint64_t fingerprint = statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0;
+    *declaration = (Declaration){1, program, statement, program->text, fingerprint};
     *out = declaration;
     return ENTAIL_OK;
 }
 
+Status declaration_parse(Memory *memory, const Catalog *catalog, Bytes text, Declaration **out, Error *err) {
+    Program *program = NULL;
+    TRY(program_reparse(memory, text, &program));
+    return declaration_adopt(program, catalog, out, err);
+}
+
 Status declaration_of(Memory *memory, const Catalog *catalog, const Statement *statement, Declaration **out,
                       Error *err) {
-    Buffer text = buffer_make(memory);
-    if (statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_SESSION_SCHEMA)
-        unparse_schema(&text, statement);
-    else if (statement->kind == STATEMENT_TYPE)
-        unparse_type(&text, statement);
-    else
-        unparse_rule(&text, statement);
-    Status status =
-        text.failed ? ENTAIL_NO_MEMORY : declaration_parse(memory, catalog, buffer_bytes(&text), out, err);
-    buffer_free(&text);
-    return status;
+    Program *program = NULL;
+    TRY(statement_copy(memory, statement, &program));
+    return declaration_adopt(program, catalog, out, err);
 }
 
 Declaration *declaration_hold(Declaration *declaration) {

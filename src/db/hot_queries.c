@@ -1,7 +1,5 @@
 #include "db/hot_queries.h"
 
-#include "lang/unparse.h"
-
 enum { EXPENSIVE_STEPS = 2000, EXPENSIVE_USES_TO_WARM = 3, IDLE_US = 120000000 };
 
 static int64_t now_us(const HotQueries *cache) {
@@ -48,28 +46,15 @@ static HotQuery *find(HotQueries *cache, uint64_t form) {
     return NULL;
 }
 
-/* The body as a query, or NULL. */
+/* A copy of the body as a query without a limit, or NULL if it makes no valid query. */
 static Program *query_of(Memory *memory, const Statement *statement) {
-    const Literal *end = statement->body + statement->body_count;
-    const Literal *first = statement->body;
-    while (first < end && first->kind != LITERAL_ATOM) first++;
-    if (first == end) return NULL;
-    Buffer text = buffer_make(memory);
-    buffer_byte(&text, '?');
-    unparse_literal(&text, statement, first);
-    for (const Literal *literal = statement->body; literal < end; literal++) {
-        if (literal == first) continue;
-        buffer_text(&text, ", ");
-        unparse_literal(&text, statement, literal);
-    }
+    Statement body = {STATEMENT_QUERY, .body = statement->body, .body_count = statement->body_count,
+                      .variables = statement->variables};
     Program *query = NULL;
-    if (!text.failed && program_parse(memory, buffer_bytes(&text), NULL, &query) == ENTAIL_OK &&
-        (query->error_count > 0 || query->statements[0].refusal != NULL)) {
-        program_free(query);
-        query = NULL;
-    }
-    buffer_free(&text);
-    return query;
+    if (statement_copy(memory, &body, &query) != ENTAIL_OK) return NULL;
+    if (query->error_count == 0 && query->count == 1 && query->statements[0].refusal == NULL) return query;
+    program_free(query);
+    return NULL;
 }
 
 /* A free slot, or else that of the stalest body that has not become a habit. The lock is held. */

@@ -123,7 +123,7 @@ typedef struct {
     uint32_t position; /* From 1. */
 } ColumnName;
 
-/* The comment on each names the fields of Statement that it uses. */
+/* The comment on each names the fields of Statement that it uses. Each has a row in lang/traits.c. */
 typedef enum {
     STATEMENT_INSERT,    /* name, facts */
     STATEMENT_DELETE,    /* name, facts */
@@ -178,13 +178,15 @@ typedef enum {
     COMMAND_SUBSCRIBE,   /* name, inner */
     COMMAND_UNSUBSCRIBE, /* name */
     COMMAND_AGENT,       /* words */
-    COMMAND_INDEX,       /* words */
+    COMMAND_INDEX,       /* words; create, rebuild or drop */
+    COMMAND_INDEX_SHOW,  /* words; list or stats */
     COMMAND_PROOF,       /* proof; inner, which for .why may be a clause */
     COMMAND_ONTOLOGY,    /* words */
     COMMAND_USER,        /* words */
     COMMAND_APIKEY,      /* words; body, the patterns after `reads` */
     COMMAND_KG_ACL,      /* words */
     COMMAND_CLIENT,      /* name: load, help, quit and the like */
+    STATEMENT_KIND_COUNT
 } StatementKind;
 
 /* A value of an insert or a delete that is known only when it runs. The term has no variables. */
@@ -247,9 +249,8 @@ typedef struct Statement {
     Status refusal_status;
 } Statement;
 
-typedef enum { CLASS_WRITE, CLASS_LOCAL, CLASS_PROOF, CLASS_OUTSIDE, CLASS_SOLO } StatementClass;
-
-StatementClass statement_class(const Statement *statement);
+/* Returns the statement's refusal as an error, or ENTAIL_OK if it has none. */
+MUST_USE Status statement_refusal(const Statement *statement, Error *err);
 bool is_conditional_insert(const Statement *statement);
 bool is_guard(const Statement *statement);
 static inline bool aggregate_is_ranking(AggregateKind kind) { return kind >= AGGREGATE_TOP_K; }

@@ -28,7 +28,7 @@ bool index_options_are_valid(const uint64_t *options, size_t count);
 
 typedef enum { INDEX_LIST, INDEX_STATS, INDEX_CREATE, INDEX_REBUILD, INDEX_DROP } IndexVerb;
 
-/* Of a COMMAND_INDEX. With all but the first, `words[1]` names the index. */
+/* For an .index command. With any verb but INDEX_LIST, `words[1]` names the index. */
 IndexVerb index_verb(const Statement *command);
 /* Reads the words of `.index create`. The names are in the arena. */
 MUST_USE Status index_definition_read(Arena *arena, const Statement *command, IndexDefinition *out,

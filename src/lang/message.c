@@ -2,8 +2,8 @@
 
 #include <utf8proc.h>
 
+#include "base/buffer.h"
 #include "lang/text.h"
-#include "lang/unparse.h"
 
 /* Of a long line, this many characters are shown, and at most this many of them before the caret. */
 enum { WINDOW = 100, WINDOW_BEFORE_CARET = 60 };
@@ -41,7 +41,9 @@ static int print_character(Buffer *out, Bytes bytes) {
     return 1;
 }
 
-void unparse_caret(Buffer *out, const Statement *statement, Place place) {
+/* Appends the line that holds `place`, with a caret under it. A long line is cut to a window, and a line that
+ * may hold a password is left out. */
+static void print_caret(Buffer *out, const Statement *statement, Place place) {
     if (statement->source.length == 0) return;
     Bytes line = find_line(statement, place.line);
     if (starts_secret_command(statement->source) || holds_secret(line)) return;
@@ -65,7 +67,6 @@ void unparse_caret(Buffer *out, const Statement *statement, Place place) {
 const char *message_at(Arena *arena, const Statement *statement, Place place, const char *cause) {
     Buffer text = buffer_make(arena->memory);
     buffer_printf(&text, "%s (line %u, column %u)", cause, place.line, place.column);
-    unparse_caret(&text, statement, place);
-    const char *message = buffer_move(&text, arena).data;
-    return message;
+    print_caret(&text, statement, place);
+    return buffer_move(&text, arena).data;
 }

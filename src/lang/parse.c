@@ -1,6 +1,7 @@
 #include "lang/parse.h"
 
 #include "lang/parser.h"
+#include "lang/unparse.h"
 
 enum { DEFAULT_DEPTH = 128 };
 
@@ -58,9 +59,8 @@ static Status check_is_last(Parser *parser, Splitter rest) {
 }
 
 static Status parse_program(Parser *parser, Bytes text, Program *program) {
-    /* Sources and plain strings point into this copy. */
-    text.data = arena_copy(parser->arena, text.data, text.length);
-    TRY_ALLOC(text.data);
+    TRY_ALLOC(text.data = arena_text(parser->arena, text));
+    program->text = text;
     parser->end = text_end(text);
     TRY(index_parameters(parser));
     Splitter splitter = splitter_make(text);
@@ -120,8 +120,26 @@ Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Pr
     return status;
 }
 
+Status program_reparse(Memory *memory, Bytes text, Program **out) {
+    return program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out);
+}
+
+Status statement_copy(Memory *memory, const Statement *statement, Program **out) {
+    Buffer text = buffer_make(memory);
+    unparse_statement(&text, statement);
+    Status status = text.failed ? ENTAIL_NO_MEMORY : program_reparse(memory, buffer_bytes(&text), out);
+    buffer_free(&text);
+    return status;
+}
+
 void program_free(Program *program) {
     if (program != NULL) arena_free(&program->arena);
+}
+
+bool program_has_writes(const Program *program) {
+    for (size_t i = 0; i < program->count; i++)
+        if (statement_class(&program->statements[i]) == CLASS_WRITE) return true;
+    return false;
 }
 
 bool program_is_only_queries(Bytes text) {

@@ -4,9 +4,9 @@
  * Threads     Any. */
 #pragma once
 
-#include "lang/ast.h"
+#include "lang/traits.h"
 
-/* The greatest `max_depth`. Text that was accepted once is parsed again with it. */
+/* The greatest `max_depth`. */
 enum { TERM_DEPTH_MAX = 1024 };
 
 typedef struct {
@@ -32,6 +32,7 @@ typedef struct {
 
 typedef struct {
     Arena arena;
+    Bytes text; /* Sources and plain strings point into it. */
     Statement *statements;
     size_t count;
     ParseError *errors; /* At most one for each statement. With any, the statements are not to be used. */
@@ -40,7 +41,16 @@ typedef struct {
 
 /* Gives a program, perhaps one with errors, or ENTAIL_NO_MEMORY. `options` may be NULL. */
 MUST_USE Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Program **out);
+/* Parses text that was accepted before, such as a stored rule, so no configured limit applies. */
+MUST_USE Status program_reparse(Memory *memory, Bytes text, Program **out);
+/* The one way to keep a rule, schema, type or query after its program is freed. The copy is parsed from the
+ * canonical text (lang/unparse.h), so it equals what replay builds, places included. It may have errors: a
+ * parameter can have a value that no literal can spell. */
+MUST_USE Status statement_copy(Memory *memory, const Statement *statement, Program **out);
 void program_free(Program *program);
+
+/* Whether it has a statement of CLASS_WRITE. */
+bool program_has_writes(const Program *program);
 
 /* Whether it ends in .whatif, so that none of its writes is kept. */
 static inline bool program_is_whatif(const Program *program) {

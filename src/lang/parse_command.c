@@ -70,17 +70,17 @@ static const Form FORMS[] = {
     {{"subscribe"}, COMMAND_SUBSCRIBE, 2, ANY, ".subscribe <name> ?<query>"},
     {{"unsubscribe"}, COMMAND_UNSUBSCRIBE, 1, 1, ".unsubscribe <name>"},
     {{"agent"}, COMMAND_AGENT, 0, ANY, ".agent"},
-    {{"index", "list"}, COMMAND_INDEX, 0, 0, ".index list"},
+    {{"index", "list"}, COMMAND_INDEX_SHOW, 0, 0, ".index list"},
     {{"index", "create"},
      COMMAND_INDEX,
      3,
      ANY,
      ".index create <name> on <relation>(<column>) [<option> <value>]..."},
-    {{"index", "stats"}, COMMAND_INDEX, 1, 1, ".index stats <name>"},
+    {{"index", "stats"}, COMMAND_INDEX_SHOW, 1, 1, ".index stats <name>"},
     {{"index", "rebuild"}, COMMAND_INDEX, 1, 1, ".index rebuild <name>"},
     {{"index", "drop"}, COMMAND_INDEX, 1, 1, ".index drop <name>"},
     {{"index"},
-     COMMAND_INDEX,
+     COMMAND_INDEX_SHOW,
      0,
      0,
      ".index [list | create ... | stats <name> | rebuild <name> | drop <name>]"},
@@ -308,6 +308,7 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
         return keep_words(parser, words, 1, statement);
     case COMMAND_AGENT:
     case COMMAND_INDEX:
+    case COMMAND_INDEX_SHOW:
     case COMMAND_APIKEY: return keep_words(parser, words, 1, statement);
     case COMMAND_USER: return parse_user_words(parser, words, statement);
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);

@@ -116,10 +116,14 @@ void unparse_rule(Buffer *out, const Statement *rule) {
     }
 }
 
+/* A query starts with a positive atom. The body of a write need not, so its first one is moved to the front.
+ */
 void unparse_query(Buffer *out, const Statement *query) {
+    uint32_t first = 0;
+    while (first + 1 < query->body_count && query->body[first].kind != LITERAL_ATOM) first++;
     for (uint32_t i = 0; i < query->body_count; i++) {
         buffer_text(out, i == 0 ? "?" : ", ");
-        unparse_literal(out, query, &query->body[i]);
+        unparse_literal(out, query, &query->body[i == 0 ? first : i - (i <= first)]);
     }
     if (query->paged) buffer_printf(out, ", limit(%" PRIu64 ", %" PRIu64 ")", query->limit, query->skip);
 }
@@ -132,6 +136,13 @@ void unparse_schema(Buffer *out, const Statement *schema) {
     buffer_byte(out, ')');
 }
 
-void unparse_type(Buffer *out, const Statement *type) {
-    buffer_printf(out, "type %s: %s", type->name, type->columns->full_text);
+void unparse_statement(Buffer *out, const Statement *statement) {
+    if (statement->kind == STATEMENT_TYPE)
+        buffer_printf(out, "type %s: %s", statement->name, statement->columns->full_text);
+    else if (statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_SESSION_SCHEMA)
+        unparse_schema(out, statement);
+    else if (statement->kind == STATEMENT_RULE || statement->kind == STATEMENT_SESSION_RULE)
+        unparse_rule(out, statement);
+    else
+        unparse_query(out, statement);
 }

@@ -3,34 +3,18 @@
 
 /* NULL for what a pack may hold. */
 static const char *forbidden_kind(const Statement *statement) {
-    switch (statement->kind) {
-    case STATEMENT_SCHEMA:
-    case STATEMENT_TYPE:
-    case STATEMENT_RULE:
-    case STATEMENT_INSERT:
-    case COMMAND_KEY:
-    case COMMAND_EXPIRE: return NULL;
-    case STATEMENT_QUERY: return "a query";
-    case STATEMENT_DELETE:
-    case STATEMENT_DELETE_IF: return "a delete";
-    case STATEMENT_UPDATE:
-        if (is_guard(statement)) return "a guard";
-        return is_conditional_insert(statement) ? "a conditional insert" : "an update";
-    case STATEMENT_DROP: return "a drop";
-    case STATEMENT_SESSION_FACT: return "a session fact (start it with +)";
-    case STATEMENT_SESSION_RULE: return "a session rule (start it with +)";
-    case STATEMENT_SESSION_SCHEMA: return "a session schema (start it with +)";
-    case COMMAND_STRICT: return ".strict, which is a setting of the whole graph";
-    default: return "a command other than .key and .expire";
-    }
+    if (statement_has(statement, IN_PACKS)) return NULL;
+    if (is_guard(statement)) return "a guard";
+    if (is_conditional_insert(statement)) return "a conditional insert";
+    const char *noun = STATEMENT_TRAITS[statement->kind].noun;
+    return noun != NULL ? noun : "a command other than .key and .expire";
 }
 
 /* `declared` has the relations whose schemas came before. */
 static Status check_statement(const Statement *statement, Map *declared, Error *err) {
     const char *forbidden = forbidden_kind(statement);
     if (forbidden != NULL) return error_set(err, ENTAIL_VALIDATION, "A pack may not hold %s", forbidden);
-    if (statement->refusal != NULL)
-        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    TRY(statement_refusal(statement, err));
     if (record_reserves(statement->name))
         return error_set(err, ENTAIL_VALIDATION, "A pack may not define or write '%s', which is reserved",
                          statement->name);

@@ -4,18 +4,6 @@
 #include "eval/solve.h"
 #include "request/run.h"
 
-bool command_waits(const Run *run, const Statement *command) {
-    switch (command->kind) {
-    case COMMAND_KG_USE: return run->db->options.auto_create_graphs;
-    case COMMAND_KG_CREATE:
-    case COMMAND_KG_DROP:
-    case COMMAND_COMPACT:
-    case COMMAND_BACKUP:
-    case COMMAND_DEBUG: return true;
-    default: return false;
-    }
-}
-
 /* The reply is made ready first, since neither a switch nor a creation can be taken back. */
 static Status announce_switch(Run *run, const char *name, const char **copy) {
     TRY_ALLOC(*copy = arena_text(&run->arena, bytes_of(name)));
@@ -166,7 +154,7 @@ static Status describe_graph(Run *run, const Statement *command, Error *err) {
     case COMMAND_EXPIRE_LIST:
     case COMMAND_STRICT_SHOW: status = list_settings(run, snapshot->catalog, command->kind); break;
     case COMMAND_TYPE_LIST: status = list_types(run, snapshot->catalog); break;
-    case COMMAND_INDEX: status = describe_indexes(run, snapshot, command, err); break;
+    case COMMAND_INDEX_SHOW: status = describe_indexes(run, snapshot, command, err); break;
     default: status = debug_query(run, snapshot, command->inner, err); break;
     }
     snapshot_release(snapshot);
@@ -174,21 +162,13 @@ static Status describe_graph(Run *run, const Statement *command, Error *err) {
 }
 
 Status run_command(Run *run, const Statement *command, Error *err) {
+    if (statement_has(command, DESCRIBES_GRAPH)) return describe_graph(run, command, err);
     switch (command->kind) {
     case COMMAND_KG: return run_say(run, "Current knowledge graph: %s", run->graph->name);
     case COMMAND_KG_LIST: return list_graphs(run);
     case COMMAND_KG_CREATE: return create_graph(run, command->name, err);
     case COMMAND_KG_USE: return use_graph(run, command->name, err);
     case COMMAND_KG_DROP: return drop_graph(run, command->name, err);
-    case COMMAND_REL_LIST:
-    case COMMAND_RULE_LIST:
-    case COMMAND_RULE_DEF:
-    case COMMAND_KEY_LIST:
-    case COMMAND_EXPIRE_LIST:
-    case COMMAND_STRICT_SHOW:
-    case COMMAND_TYPE_LIST:
-    case COMMAND_INDEX:
-    case COMMAND_DEBUG: return describe_graph(run, command, err);
     case COMMAND_SESSION_LIST: return list_session(run);
     case COMMAND_SESSION_CLEAR:
     case COMMAND_SESSION_DROP: return change_session(run, command, err);

@@ -5,16 +5,6 @@
 /* A longer program is not run on the caller's thread. */
 enum { STATEMENTS_IN_PLACE_MAX = 16 };
 
-static bool is_index_change(const Statement *statement) {
-    return statement->kind == COMMAND_INDEX && index_verb(statement) >= INDEX_CREATE;
-}
-
-static bool is_query(const Statement *statement) {
-    return statement->kind == STATEMENT_QUERY || statement->kind == COMMAND_RULE_SHOW ||
-           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_PROOF ||
-           statement->kind == COMMAND_CATALOG;
-}
-
 void program_note_failure(Run *run, size_t index, Status status, const char *message) {
     Reply *reply = &run->request.reply;
     if (run->request.program->count > 1 && index != SIZE_MAX) {
@@ -120,12 +110,10 @@ Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error
 
 static Status run_statement(Run *run, size_t index, Error *err) {
     const Statement *statement = &run->request.program->statements[index];
-    if (statement->refusal != NULL) {
-        error_set(err, statement->refusal_status, "%s", statement->refusal);
-        return statement->kind == COMMAND_DEBUG ? error_wrap(err, ENTAIL_VALIDATION, "Debug error")
-                                                : statement->refusal_status;
-    }
-    if (is_query(statement)) return ENTAIL_OK;
+    if (statement->kind == COMMAND_DEBUG && statement_refusal(statement, err) != ENTAIL_OK)
+        return error_wrap(err, ENTAIL_VALIDATION, "Debug error");
+    TRY(statement_refusal(statement, err));
+    if (statement_has(statement, IS_QUERY)) return ENTAIL_OK;
     if (statement_class(statement) != CLASS_LOCAL) return run_command(run, statement, err);
     TRY(run_check(run, err));
     Snapshot *snapshot = store_pin(&run->graph->store);
@@ -162,7 +150,9 @@ static void run_statements(Run *run, bool may_wait) {
     const Program *program = run->request.program;
     for (; run->next_statement < program->count; run->next_statement++) {
         const Statement *statement = &program->statements[run->next_statement];
-        if (!may_wait && (command_waits(run, statement) || program->count > STATEMENTS_IN_PLACE_MAX)) {
+        bool waits = statement_has(statement, WAITS) ||
+                     (statement->kind == COMMAND_KG_USE && run->db->options.auto_create_graphs);
+        if (!may_wait && (waits || program->count > STATEMENTS_IN_PLACE_MAX)) {
             run->task.run = resume_where_it_may_wait;
             pool_submit(run->db->commands, &run->task);
             return;
@@ -170,9 +160,8 @@ static void run_statements(Run *run, bool may_wait) {
         /* A cancel promises that nothing was done. What lasts only for the program does not count. */
         bool lasts = statement_class(statement) != CLASS_LOCAL ||
                      statement->kind == STATEMENT_SESSION_SCHEMA || program->count == 1;
-        if (lasts && !is_query(statement) && !run_commit(run)) break;
-        if (statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_CLEAR_PREFIX ||
-            is_index_change(statement)) {
+        if (lasts && !statement_has(statement, IS_QUERY) && !run_commit(run)) break;
+        if (statement_has(statement, OWN_TRANSACTION)) {
             program_write(run);
             return;
         }
@@ -229,7 +218,8 @@ void program_after_writer(Run *run) {
         if (run->op.status != ENTAIL_OK)
             program_note_failure(run, run->next_statement, run->op.status, run->op.failure);
         const Statement *command = &run->request.program->statements[run->next_statement++];
-        if (run->op.status == ENTAIL_OK && is_index_change(command) && index_verb(command) != INDEX_DROP)
+        if (run->op.status == ENTAIL_OK && command->kind == COMMAND_INDEX &&
+            index_verb(command) != INDEX_DROP)
             await_index(run, command);
         else
             run_statements(run, false);
@@ -249,7 +239,7 @@ static const char *closing_proof_fault(const Program *program, const Statement *
     if (proof != &program->statements[program->count - 1])
         return "A proof must be the last statement of a program that writes.";
     for (const Statement *other = program->statements; other < proof; other++)
-        if (is_query(other) && other->kind != COMMAND_PROOF)
+        if (statement_has(other, IS_QUERY) && other->kind != COMMAND_PROOF)
             return "A program that writes cannot hold both a query and a proof. Send one of them by itself.";
     return NULL;
 }
@@ -272,12 +262,10 @@ void request_execute(Request *request) {
     Run *run = run_of(request);
     const Program *program = request->program;
     run_begin(run);
-    for (size_t i = 0; i < program->count; i++) {
-        run->writes |= statement_class(&program->statements[i]) == CLASS_WRITE;
-        if (is_query(&program->statements[i])) run->query_index = i;
-    }
+    for (size_t i = 0; i < program->count; i++)
+        if (statement_has(&program->statements[i], IS_QUERY)) run->query_index = i;
     bool hypothetical = program_is_whatif(program);
-    run->writes |= hypothetical;
+    run->writes = hypothetical || program_has_writes(program);
     if (request->precondition.given && (!run->writes || hypothetical)) {
         run_fail(run, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
         return;

@@ -11,7 +11,7 @@ static const char *const EXPLANATION_COLUMN[] = {"explanation"};
 static Status check_question(Run *run, Scope *scope, const Statement *command, Error *err) {
     const Statement *asked = command->inner;
     uint32_t arity = 0;
-    if (asked->refusal != NULL) return error_set(err, asked->refusal_status, "%s", asked->refusal);
+    TRY(statement_refusal(asked, err));
     if (asked->kind != STATEMENT_QUERY) {
         TRY(scope_check_body(scope, asked, err));
         return lint_alone(run, scope, asked, err);

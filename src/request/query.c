@@ -27,7 +27,7 @@ static Status select_page(Run *run, const Statement *query, Rows *rows, Executio
 }
 
 Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
-    if (query->refusal != NULL) return error_set(err, query->refusal_status, "%s", query->refusal);
+    TRY(statement_refusal(query, err));
     const Atom *first = &query->body[0].atom;
     const Statement *schema = scope_schema(scope, first->relation);
     if (!run->request.restricted) {

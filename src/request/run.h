@@ -175,7 +175,6 @@ MUST_USE Status provenance_find(Run *run, const Statement *query, Execution *exe
 /* commands.c */
 
 MUST_USE Status run_command(Run *run, const Statement *command, Error *err);
-bool command_waits(const Run *run, const Statement *command);
 
 /* listings.c: commands that only describe. */
 

@@ -15,8 +15,7 @@ static Status run_statement(Run *run, Transaction *transaction, size_t index, Er
     StatementClass class = statement_class(statement);
     transaction->index = index;
     if ((index + 1) % STATEMENTS_BETWEEN_CHECKS == 0 || statement->body_count > 0) TRY(run_check(run, err));
-    if (statement->refusal != NULL)
-        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    TRY(statement_refusal(statement, err));
     if (class == CLASS_PROOF) return ENTAIL_OK; /* It is made afterwards. */
     if (class == CLASS_LOCAL) return run_local_statement(run, transaction->catalog, index, err);
     Effect effect;

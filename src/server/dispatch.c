@@ -300,10 +300,8 @@ static Status start_pack_command(Job *job) {
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
-    bool writes = job->load.committing != NULL;
-    for (size_t i = 0; !writes && i < job->program->count; i++)
-        writes |= statement_class(&job->program->statements[i]) == CLASS_WRITE;
-    if (!writes) return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
+    if (job->load.committing == NULL && !program_has_writes(job->program))
+        return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
     Bytes epoch = job->frame.expect_epoch;
     if (epoch.data == NULL || bytes_equal(epoch, bytes_of(job->server->epoch))) return ENTAIL_OK;
     return error_set(

@@ -60,12 +60,6 @@ static Status check_size(const Job *job, Error *err) {
                      bytes, limit);
 }
 
-static bool changes_nothing(const Statement *statement) {
-    StatementClass class = statement_class(statement);
-    return class == CLASS_LOCAL || class == CLASS_PROOF || statement->kind == COMMAND_DEBUG ||
-           statement->kind == COMMAND_REL_SHOW || statement->kind == COMMAND_SUBSCRIBE;
-}
-
 static Status prepare_program(Job *job) {
     TRY(parse(job, job->frame.program, 0, job->frame.parameters.count, &job->program));
     const Program *program = job->program;
@@ -75,7 +69,7 @@ static Status prepare_program(Job *job) {
     if (program->error_count > 0) return ENTAIL_OK;
     for (size_t i = 0; i < program->count; i++) {
         job->concurrent &= program->statements[i].kind == STATEMENT_QUERY;
-        job->reads_only &= changes_nothing(&program->statements[i]);
+        job->reads_only &= statement_has(&program->statements[i], READS_ONLY);
     }
     job->reads_only |= program_is_whatif(program);
     if (program->count != 1 || program->statements->kind != COMMAND_SUBSCRIBE) return ENTAIL_OK;

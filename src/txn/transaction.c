@@ -149,10 +149,10 @@ static Status execute(Transaction *transaction, const Statement *statement, Effe
 
 Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index, Effect *effect,
                            Error *err) {
+    ASSERT(statement_class(statement) == CLASS_WRITE || statement_has(statement, OWN_TRANSACTION));
     *effect = (Effect){0};
     transaction->index = index;
-    if (statement->refusal != NULL)
-        return error_set(err, statement->refusal_status, "%s", statement->refusal);
+    TRY(statement_refusal(statement, err));
     transaction->statement = statement;
     TRY(execute(transaction, statement, effect, err));
     bool is_plain =

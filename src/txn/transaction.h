@@ -111,8 +111,7 @@ typedef struct {
 } Transaction;
 
 void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller);
-/* A statement of CLASS_WRITE, or .rel drop, .clear prefix, or an .index command that changes something. It
- * borrows the statement until it ends. */
+/* Runs a statement of CLASS_WRITE or with OWN_TRANSACTION. The statement must outlive the transaction. */
 MUST_USE Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index,
                                     Effect *effect, Error *err);
 /* Makes the checks that judge all statements by the state that they end in. */

@@ -82,8 +82,8 @@ Status rerun_subscribe(Views *views, Subscription *subscription, Rulebook rulebo
     Rerun *rerun = subscription->rerun;
     for (size_t i = 0; i < rerun->count; i++) {
         subscription->subscriber->failed_query = i;
-        TRY(parse_query_again(views->options.memory, subscription->subscriber->queries[i],
-                              &rerun->members[i].query, err));
+        TRY(view_copy_query(views->options.memory, subscription->subscriber->queries[i],
+                            &rerun->members[i].query, err));
         rerun->queries[i] = rerun->members[i].query->statements;
     }
     subscription->subscriber->failed_query = SIZE_MAX;
@@ -109,7 +109,8 @@ static Status take_from_views(Views *views, Subscription *subscription, Rulebook
     Rerun *rerun = subscription->rerun;
     for (size_t i = 0; i < rerun->count; i++) {
         const Channel *channel = subscription->members[i].channel;
-        TRY(parse_query_text(views->options.memory, channel->query, &rerun->members[i].query, &err));
+        TRY(program_reparse(views->options.memory, channel->query, &rerun->members[i].query));
+        if (rerun->members[i].query->error_count > 0) return ENTAIL_VALIDATION;
         rerun->queries[i] = rerun->members[i].query->statements;
         if (subscription->subscriber == NULL) TRY(told_answer(channel, &rerun->members[i].answer));
     }

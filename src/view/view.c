@@ -1,6 +1,5 @@
 /* The life of one view. */
 #include "view/view.h"
-#include "lang/unparse.h"
 #include "store/cursor.h"
 #include "view/preview.h"
 
@@ -141,25 +140,17 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     logical_plan_release(logical);
 }
 
-Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err) {
-    TRY(program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out));
+Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err) {
+    TRY(statement_copy(memory, query, out));
     if ((*out)->error_count == 0) return ENTAIL_OK;
     return error_set(err, ENTAIL_VALIDATION, "The query cannot be watched with these parameters: %s",
                      (*out)->errors->message);
 }
 
-Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err) {
-    Buffer text = buffer_make(memory);
-    unparse_query(&text, query);
-    Status status = text.failed ? ENTAIL_NO_MEMORY : parse_query_text(memory, buffer_bytes(&text), out, err);
-    buffer_free(&text);
-    return status;
-}
-
 static Status set_up(View *view, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
                      Error *err) {
     Views *views = view->views;
-    TRY(parse_query_again(views->options.memory, query, &view->query, err));
+    TRY(view_copy_query(views->options.memory, query, &view->query, err));
     TRY(finish_logical_plan(views, logical, rulebook, err));
     TRY(map_put(&views->by_shape, key_bytes(&view->shape), view));
     return link_logical_plan(view, logical);
@@ -191,7 +182,7 @@ static Status set_up_clone(View *clone, const View *view) {
     Views *views = view->views;
     LogicalPlan *logical = NULL;
     Error err = {{0}};
-    TRY(parse_query_again(views->options.memory, &view->query->statements[0], &clone->query, &err));
+    TRY(view_copy_query(views->options.memory, &view->query->statements[0], &clone->query, &err));
     TRY(views_begin_plan(views, &clone->query->statements[0], &logical, &err));
     if (!clone->checks_arity) logical_plan_allow_any_arity(logical);
     logical_plan_salt(logical, clone->salt);

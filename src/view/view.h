@@ -148,8 +148,7 @@ void views_collect(Views *views, List *list, List *out);
 
 /* The request that brought a query is soon gone, and its parameters with it. Free `*out` even after a
  * failure. */
-MUST_USE Status parse_query_again(Memory *memory, const Statement *query, Program **out, Error *err);
-MUST_USE Status parse_query_text(Memory *memory, Bytes text, Program **out, Error *err);
+MUST_USE Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err);
 
 /* The view of the logical plan's shape, which is made if need be. The logical plan is only begun. */
 MUST_USE Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,

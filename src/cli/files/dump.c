@@ -15,8 +15,7 @@
 static Status write_statement(Dump *dump, const char *statement) {
     Program *program = NULL;
     TRY_ALLOC(statement);
-    TRY(program_parse(cli_memory(), bytes_of(statement), &(ParseOptions){.max_depth = TERM_DEPTH_MAX},
-                      &program));
+    TRY(program_reparse(cli_memory(), bytes_of(statement), &program));
     const char *fault = program->error_count > 0 ? program->errors->message
                         : program->count != 1    ? "It is not one statement"
                                                  : program->statements->refusal;

@@ -18,8 +18,7 @@ typedef struct {
 /* A clause that does not parse reads nothing; the dump warns of it. */
 static Status queue_reads(Walk *walk, const char *clause) {
     Program *program = NULL;
-    TRY(program_parse(walk->arena->memory, bytes_of(clause), &(ParseOptions){.max_depth = TERM_DEPTH_MAX},
-                      &program));
+    TRY(program_reparse(walk->arena->memory, bytes_of(clause), &program));
     size_t count = program->error_count == 0 && program->count == 1 ? program->statements->body_count : 0;
     bool has_room = true;
     for (size_t i = 0; has_room && i < count; i++) {

@@ -3,7 +3,6 @@
  * writes. */
 #include "access/replica.h"
 #include "db/replica.h"
-#include "lang/index.h"
 #include "server/connection.h"
 #include "server/replica/envelope.h"
 #include "server/replica/replica.h"
@@ -21,21 +20,8 @@ typedef struct {
 static Forward *forward_of(const Job *job) { return job->operation.state; }
 
 static bool needs_leader(const Server *server, const Statement *statement) {
-    switch (statement->kind) {
-    case COMMAND_KG_CREATE:
-    case COMMAND_KG_DROP:
-    case COMMAND_KG_ACL:
-    case COMMAND_REL_DROP:
-    case COMMAND_CLEAR_PREFIX:
-    case COMMAND_COMPACT:
-    case COMMAND_ONTOLOGY:
-    case COMMAND_USER:
-    case COMMAND_APIKEY: return true;
-    case COMMAND_INDEX: return statement->refusal == NULL && index_verb(statement) >= INDEX_CREATE;
-    case COMMAND_KG_USE:
-        return server->config->auto_create_knowledge_graphs && !db_has_graph(server->db, statement->name);
-    default: return statement_class(statement) == CLASS_WRITE;
-    }
+    if (statement->kind != COMMAND_KG_USE) return statement_has(statement, FORWARDED);
+    return server->config->auto_create_knowledge_graphs && !db_has_graph(server->db, statement->name);
 }
 
 static bool forward_is_needed(const Job *job) {

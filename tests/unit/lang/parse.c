@@ -94,7 +94,9 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
         {".subscribe a.b:c-1 ?r(X),\ns(X)", COMMAND_SUBSCRIBE, CLASS_SOLO, "a.b:c-1"},
         {".unsubscribe a", COMMAND_UNSUBSCRIBE, CLASS_SOLO, "a"},
         {".agent what's \"(this", COMMAND_AGENT, CLASS_OUTSIDE, NULL},
-        {".idx", COMMAND_INDEX, CLASS_OUTSIDE, NULL},
+        {".idx", COMMAND_INDEX_SHOW, CLASS_OUTSIDE, NULL},
+        {".index Stats i", COMMAND_INDEX_SHOW, CLASS_OUTSIDE, NULL},
+        {".index drop i", COMMAND_INDEX, CLASS_OUTSIDE, NULL},
         {".WHY full ?r(X)", COMMAND_PROOF, CLASS_PROOF, "why"},
         {".why_not r(1)", COMMAND_PROOF, CLASS_PROOF, "why_not"},
         {".ontology list", COMMAND_ONTOLOGY, CLASS_SOLO, NULL},
@@ -332,10 +334,22 @@ static void test_each_allocation_may_fail(void **state) {
     }
 }
 
+static void test_each_kind_has_a_consistent_row_of_traits(void **state) {
+    (void)state;
+    for (int kind = 0; kind < STATEMENT_KIND_COUNT; kind++) {
+        const StatementTraits *traits = &STATEMENT_TRAITS[kind];
+        if (traits->action == NULL) fail_msg("Kind %d has no row in lang/traits.c", kind);
+        if (traits->class != CLASS_WRITE && (traits->flags & (OWN_TRANSACTION | IN_PACKS)) == 0) continue;
+        assert_int_equal(traits->flags & (FORWARDED | READS_ONLY | IS_QUERY), FORWARDED);
+        assert_true(traits->audience != FOR_ANYONE && traits->audience != FOR_VIEWER);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEXT_TEST(test_programs_split_into_statements),
         TEXT_TEST(test_statements_have_a_kind_a_class_and_a_name),
+        TEXT_TEST(test_each_kind_has_a_consistent_row_of_traits),
         TEXT_TEST(test_facts_hold_exact_values),
         TEXT_TEST(test_a_far_digit_still_rounds),
         TEXT_TEST(test_statements_carry_their_details),
