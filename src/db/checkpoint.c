@@ -57,7 +57,8 @@ static Status image_pin(Image *image) {
     pthread_mutex_unlock(&db->lock);
     pthread_rwlock_unlock(&db->gate);
     pthread_mutex_unlock(&db->admin);
-    pthread_mutex_lock(&db->reserve_lock); /* One may be in the log, before the line, and not yet here. */
+    pthread_mutex_lock(&db->reserve_lock); /* A reservation may be in the part of the log that this replaces,
+                                              and not yet counted. */
     image->reserved_revision = db->reserved_revision;
     pthread_mutex_unlock(&db->reserve_lock);
     for (size_t i = 0; i < image->graphs.count; i++)
@@ -85,7 +86,7 @@ static Status flush_record(Image *image, Error *err) {
 
 /* A commit's thread that wakes on this core may otherwise wait out our time slice, whatever our priority.
  * A long wait is followed by work, so that full cores cannot starve the checkpoint. */
-static void give_way(Image *image) {
+static void yield_to_writers(Image *image) {
     int64_t before_us = db_now_us(image->db);
     if (before_us < image->next_yield_us) return;
     (void)sched_yield();
@@ -122,7 +123,7 @@ static Status write_relation(Image *image, const Pinned *pinned, const Relation 
         record_rows_begin(&recorder, record, relation->name, relation->arity);
         for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
             record_row(&recorder, row, true);
-            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) give_way(image);
+            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) yield_to_writers(image);
         }
         record_rows_end(&recorder);
         TRY(flush_record(image, err));
@@ -154,34 +155,32 @@ static Status image_write(Image *image, Error *err) {
     return checkpoint_finish(out, err);
 }
 
+/* `begun` is the outcome of opening the image's output. */
+static Status write_and_free(Image *image, Status begun, Error *err) {
+    Status status = begun == ENTAIL_OK ? image_pin(image) : begun;
+    if (status == ENTAIL_OK) status = image_write(image, err);
+    image_free(image);
+    return status;
+}
+
 Status checkpoint_now(Db *db, Error *err) {
     if (db->log == NULL) return ENTAIL_OK;
     Image image = image_make(db);
     pthread_mutex_lock(&db->checkpoint_lock);
-    Status status = log_checkpoint_begin(db->log, &image.out, err);
-    if (status == ENTAIL_OK) status = image_pin(&image);
-    if (status == ENTAIL_OK) status = image_write(&image, err);
-    image_free(&image);
+    Status status = write_and_free(&image, log_checkpoint_begin(db->log, &image.out, err), err);
     pthread_mutex_unlock(&db->checkpoint_lock);
     return status;
 }
 
 Status db_seed(Db *db, RemoteLog *remote, Error *err) {
     Image image = image_make(db);
-    Status status = checkpoint_begin_remote(&db->memory, remote, &image.out, err);
-    if (status == ENTAIL_OK) status = image_pin(&image);
-    if (status == ENTAIL_OK) status = image_write(&image, err);
-    image_free(&image);
-    return status;
+    return write_and_free(&image, checkpoint_begin_remote(&db->memory, remote, &image.out, err), err);
 }
 
 Status db_save(Db *db, const char *directory, Error *err) {
     Image image = image_make(db);
-    Status status = checkpoint_begin_export(&db->memory, directory, false, &image.out, err);
-    if (status == ENTAIL_OK) status = image_pin(&image);
-    if (status == ENTAIL_OK) status = image_write(&image, err);
-    image_free(&image);
-    return status;
+    return write_and_free(&image, checkpoint_begin_export(&db->memory, directory, false, &image.out, err),
+                          err);
 }
 
 static void end_backup(Image *image, Status status, const Error *err) {

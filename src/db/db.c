@@ -173,7 +173,7 @@ void db_notify(const Db *db, const Graph *graph, Change change) {
         db->options.listener.changed(db->options.listener.context, &change);
 }
 
-Status db_status_of_bystander(const Db *db) {
+Status db_status_when_log_is_down(const Db *db) {
     return db->options.remote_log != NULL ? ENTAIL_OVERLOADED : ENTAIL_READ_ONLY;
 }
 
@@ -193,7 +193,7 @@ static Status reserve_up_to(Db *db, uint64_t revision, Error *err) {
     if (status == ENTAIL_OK && db->log != NULL) status = log_commit(db->log, &bytes, 1, true, err);
     if (status == ENTAIL_OK) db->reserved_revision = revision + REVISIONS_PER_BLOCK;
     buffer_free(&record);
-    return status == ENTAIL_OUTCOME_UNKNOWN ? db_status_of_bystander(db) : status;
+    return status == ENTAIL_OUTCOME_UNKNOWN ? db_status_when_log_is_down(db) : status;
 }
 
 Status db_next_revision(Db *db, uint64_t *revision, Error *err) {

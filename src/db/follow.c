@@ -54,7 +54,7 @@ static Status await_batch(Following *following, ReplicationBatch *batch, Error *
 }
 
 /* Applies every batch, and waits for them. */
-static Status settle(Following *following, Error *err) {
+static Status apply_batches(Following *following, Error *err) {
     size_t count = following->batches.count;
     for (size_t i = 0; i < count; i++) replication_batch_start(following->batches.items[i], i + 1 == count);
     Status status = ENTAIL_OK;
@@ -101,12 +101,12 @@ static Status follow_commit(Following *following, RecordReader *reader, Error *e
     if (batch == NULL) {
         Graph *graph = graph_with_id(following->db, id);
         if (graph == NULL) return ENTAIL_OK; /* It raced with the drop of its graph. */
-        Status status = graph->internal ? settle(following, err) : ENTAIL_OK;
+        Status status = graph->internal ? apply_batches(following, err) : ENTAIL_OK;
         TRY_ALLOC(batch = add_batch(following, graph));
         TRY(status);
     }
     TRY_ALLOC(ARENA_PUSH(&batch->arena, batch->commits, commit));
-    return batch->graph->internal ? settle(following, err) : ENTAIL_OK;
+    return batch->graph->internal ? apply_batches(following, err) : ENTAIL_OK;
 }
 
 static Status follow_creation(Following *following, RecordReader *reader, Error *err) {
@@ -115,13 +115,13 @@ static Status follow_creation(Following *following, RecordReader *reader, Error 
     raise_to(&following->db->revision, read_number(reader));
     read_name(reader, name, GRAPH_NAME_BYTES_MAX);
     TRY(record_check_end(reader, err));
-    TRY(settle(following, err));
+    TRY(apply_batches(following, err));
     if (db_has_graph(following->db, name)) return record_not_understood(err, "a graph that exists already");
     return graph_follow_creation(following->db, name, id);
 }
 
 static Status follow_drop(Following *following, RecordReader *reader, Error *err) {
-    TRY(settle(following, err));
+    TRY(apply_batches(following, err));
     Graph *graph = graph_with_id(following->db, read_number(reader));
     if (graph != NULL) graph_follow_drop(graph);
     graph_release(graph);
@@ -146,7 +146,7 @@ Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, void *contex
     pthread_mutex_lock(&db->admin);
     for (Bytes record; status == ENTAIL_OK && record_take(&records, &record);)
         status = follow_record(&following, record, err);
-    Status last = settle(&following, err);
+    Status last = apply_batches(&following, err);
     pthread_mutex_unlock(&db->admin);
     LIST_FREE(&db->memory, following.batches);
     if (status == ENTAIL_OK) status = last;

@@ -13,7 +13,7 @@ static void destroy(Task *task) {
     indexers_close(&graph->indexers);
     views_close(graph->views);
     working_close(&graph->working);
-    snapshot_release(graph->collected);
+    snapshot_release(graph->collection.snapshot);
     catalog_release(graph->replayed_catalog);
     buffer_free(&graph->records);
     store_close(&graph->store);

@@ -21,7 +21,14 @@ typedef struct {
     atomic_bool has_unconverted_floats; /* The next pass converts them. */
 } Expiry;
 
-typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
+/* A garbage collection of the graph's interned values. It waits until no snapshot before its own is pinned.
+ */
+typedef struct {
+    _Atomic enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } state;
+    Task task;
+    Snapshot *snapshot;
+    bool marked;
+} Collection;
 
 /* Counted: by the database while it is listed, and by sessions, requests, subscriptions and work in progress.
  */
@@ -47,11 +54,7 @@ typedef struct Graph {
     uint64_t replayed_revision;
 
     Writer writer;
-
-    _Atomic CollectionState collection;
-    Task collect;
-    Snapshot *collected;
-    bool marked;
+    Collection collection;
 
     int64_t next_tick_us; /* The housekeeper's; 0 while no view reads the clock. */
     atomic_int_least64_t ticked_us;
@@ -87,7 +90,7 @@ struct Db {
     pthread_mutex_t reserve_lock;
 
     /* Locks are taken in this order: `admin`, `gate`, `lock`, a graph's. */
-    /* Makes one thing at a time of creating a graph, dropping one and what follows from that. */
+    /* Held while a graph is created or dropped. */
     pthread_mutex_t admin;
     pthread_rwlock_t gate; /* Shared from logging a commit to publishing it, so that holding it alone shows a
                               whole state. */
@@ -123,7 +126,7 @@ void db_warn(const Db *db, const char *format, ...) PRINTF_LIKE(2, 3);
 void db_notify(const Db *db, const Graph *graph, Change change);
 MUST_USE Status db_next_revision(Db *db, uint64_t *revision, Error *err);
 /* For a write that was not begun, or was taken back, after an outcome that is unknown. */
-Status db_status_of_bystander(const Db *db);
+Status db_status_when_log_is_down(const Db *db);
 MUST_USE Status db_log(Db *db, const Bytes *records, size_t count, Error *err);
 
 /* graph.c */

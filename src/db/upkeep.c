@@ -22,39 +22,39 @@ static void mark_table(void *interner, const Root *root) {
 }
 
 static void collect(Task *task) {
-    Graph *graph = CONTAINER_OF(task, Graph, collect);
+    Graph *graph = CONTAINER_OF(task, Graph, collection.task);
     Interner *interner = graph->store.interner;
-    if (!graph->marked) {
-        roots_each(&graph->collected->source.facts, mark_table, interner);
-        roots_each(&graph->collected->source.warm, mark_table, interner);
-        graph->marked = true;
+    if (!graph->collection.marked) {
+        roots_each(&graph->collection.snapshot->source.facts, mark_table, interner);
+        roots_each(&graph->collection.snapshot->source.warm, mark_table, interner);
+        graph->collection.marked = true;
     }
-    bool all_earlier_work_ended = snapshot_is_oldest(graph->collected);
+    bool all_earlier_work_ended = snapshot_is_oldest(graph->collection.snapshot);
     if (all_earlier_work_ended) {
-        snapshot_release(graph->collected);
-        graph->collected = NULL;
+        snapshot_release(graph->collection.snapshot);
+        graph->collection.snapshot = NULL;
         interner_sweep(interner);
     }
-    atomic_store(&graph->collection, all_earlier_work_ended ? COLLECTION_NONE : COLLECTION_WAITING);
+    atomic_store(&graph->collection.state, all_earlier_work_ended ? COLLECTION_NONE : COLLECTION_WAITING);
     graph_release(graph);
 }
 
 static void submit_collection(Graph *graph) {
-    atomic_store(&graph->collection, COLLECTION_RUNNING);
-    graph_hold(graph)->collect.run = collect;
-    pool_submit(graph->db->upkeep, &graph->collect);
+    atomic_store(&graph->collection.state, COLLECTION_RUNNING);
+    graph_hold(graph)->collection.task.run = collect;
+    pool_submit(graph->db->upkeep, &graph->collection.task);
 }
 
 bool collection_is_due(Graph *graph) {
     size_t floor_bytes =
         COLLECTION_FLOOR_BYTES + memory_used(&graph->store.nodes) / ROW_BYTES_PER_GARBAGE_BYTE;
-    return atomic_load(&graph->collection) == COLLECTION_NONE &&
+    return atomic_load(&graph->collection.state) == COLLECTION_NONE &&
            interner_wants_collection(graph->store.interner, floor_bytes);
 }
 
 void collection_start(Graph *graph, Snapshot *snapshot) {
-    graph->collected = snapshot_pin(snapshot);
-    graph->marked = false;
+    graph->collection.snapshot = snapshot_pin(snapshot);
+    graph->collection.marked = false;
     submit_collection(graph);
 }
 
@@ -76,21 +76,21 @@ static int64_t keep_ticking(Graph *graph, int64_t now_us) {
     return lesser(graph->next_tick_us - now_us, ROUND_US);
 }
 
-static int64_t watch_alarm(Graph *graph, int64_t now_ms) {
+static int64_t check_alarm(Graph *graph, int64_t now_ms) {
     int64_t alarm_ms = atomic_load(&graph->expiry.alarm_ms);
     if (alarm_ms > now_ms) return (lesser(alarm_ms, now_ms + ROUND_MS) - now_ms) * 1000;
     expiry_poll(graph);
     return ROUND_US; /* The sweep sets the alarm again. */
 }
 
-static void look_after(Graph *graph, int64_t now_us) {
+static void do_graph_upkeep(Graph *graph, int64_t now_us) {
     ViewStats stats = views_stats(graph->views);
     int64_t tick_us = graph->db->options.clock_tick_ms * 1000;
     if (stats.clock_readers == 0 || tick_us == 0)
         graph->next_tick_us = 0;
     else if (graph->next_tick_us == 0)
         graph->next_tick_us = now_us + tick_us;
-    if (atomic_load(&graph->collection) == COLLECTION_WAITING) submit_collection(graph);
+    if (atomic_load(&graph->collection.state) == COLLECTION_WAITING) submit_collection(graph);
     if (stats.waiting > 0 || collection_is_due(graph) || hot_queries_are_due(&graph->hot_queries))
         writer_want_turn(graph); /* Those that wait have deadlines. */
 }
@@ -108,7 +108,7 @@ static void write_checkpoint(Task *task) {
     pthread_mutex_unlock(&db->lock);
 }
 
-static void look_after_log(Db *db, int64_t now_us) {
+static void do_log_upkeep(Db *db, int64_t now_us) {
     if (db->log == NULL || log_is_read_only(db->log) || log_is_following(db->log)) return;
     log_probe(db->log);
     Error err = {{0}};
@@ -140,12 +140,12 @@ static int64_t keep_time(Db *db) {
     int64_t pause_us = ROUND_US;
     for (size_t i = 0; i < db->graphs.count; i++) {
         pause_us = lesser(pause_us, keep_ticking(db->graphs.items[i], now_us));
-        pause_us = lesser(pause_us, watch_alarm(db->graphs.items[i], now_ms));
+        pause_us = lesser(pause_us, check_alarm(db->graphs.items[i], now_ms));
     }
     return pause_us;
 }
 
-static void *keep_house(void *argument) {
+static void *run_housekeeper(void *argument) {
     Db *db = argument;
     (void)pthread_setname_np(pthread_self(), "entail-timer");
     int64_t next_round_us = machine_us() + ROUND_US;
@@ -157,9 +157,9 @@ static void *keep_house(void *argument) {
         if (db->closing || machine_us() < next_round_us) continue;
         (void)keep_time(db); /* First, since syncing the log may take a while. */
         int64_t now_us = db_now_us(db);
-        for (size_t i = 0; i < db->graphs.count; i++) look_after(db->graphs.items[i], now_us);
+        for (size_t i = 0; i < db->graphs.count; i++) do_graph_upkeep(db->graphs.items[i], now_us);
         pthread_mutex_unlock(&db->lock);
-        look_after_log(db, now_us);
+        do_log_upkeep(db, now_us);
         pthread_mutex_lock(&db->lock);
         next_round_us = machine_us() + ROUND_US;
     }
@@ -181,7 +181,7 @@ Status housekeeper_start(Db *db) {
     pthread_cond_init(&db->housekeeper_wanted, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_lock(&db->lock);
-    db->has_housekeeper = thread_start(&db->housekeeper, keep_house, db);
+    db->has_housekeeper = thread_start(&db->housekeeper, run_housekeeper, db);
     pthread_mutex_unlock(&db->lock);
     return db->has_housekeeper ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }

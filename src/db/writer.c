@@ -154,7 +154,7 @@ static void undo_group(Turn *turn, Status status, const Error *err) {
         if (op->status != ENTAIL_OK) continue;
         fail_op(op, status, err);
         if (status == ENTAIL_OUTCOME_UNKNOWN && !op->logged)
-            op->status = db_status_of_bystander(group->graph->db);
+            op->status = db_status_when_log_is_down(group->graph->db);
     }
     views_return_to(group->graph->views, &turn->savepoint.roots);
     working_roll_back(&group->graph->working, turn->savepoint);
