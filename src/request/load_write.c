@@ -96,7 +96,7 @@ static Status write_parts(Run *run, Transaction *transaction, size_t index, size
          rows_before += part++->count) {
         /* A collection that began since the rows were interned marks a state without them. `load_pin` has
          * kept it from sweeping so far. */
-        if (atomic_load(&run->graph->collection) != COLLECTION_NONE)
+        if (atomic_load(&run->graph->collection.state) != COLLECTION_NONE)
             interner_mark(run->graph->store.interner, part->rows.words, part->rows.count * part->rows.width);
         size_t bytes = part->count;
         for (size_t i = 0; i < part->batches.count; i++) bytes += part->batches.items[i].packed.length;
