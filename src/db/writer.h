@@ -1,13 +1,11 @@
-/* A graph's one writer: a queue of write operations, served by one thread at a time. In each turn it takes
- * all that waits as one group:
+/* A graph's writer: a queue of write operations, served by one thread at a time. Programs, loads, expiry,
+ * ticks of the clock and a leader's commits are all such operations. In each turn the writer takes those that
+ * wait, up to a limit, and commits them as one group:
  *
- *   apply each operation -> append and sync, once -> update the views -> publish -> finish each, and send
- * deltas
+ *   apply each -> append and sync, once -> update the views -> publish -> finish each -> send deltas
  *
- * Programs, loads, expiry, ticks of the clock and a leader's commits are all such operations.
- *
- * Invariants  Nothing of a group can be seen, and none of its operations is finished, before all of it is
- * durable. Threads     The writer_ functions on any; the group_ functions in an operation's `apply`. */
+ * Invariants  Nothing of a group can be seen, and no operation is finished, before all of it is durable.
+ * Threads     Any thread may call writer_*. Only an operation's `apply` may call group_*. */
 #pragma once
 
 #include "base/list.h"
@@ -37,8 +35,7 @@ struct WriteOp {
     /* `snapshot` is the one that was published, or NULL if there is none. It may free the operation. */
     void (*done)(WriteOp *op, Snapshot *snapshot);
     Arena *arena; /* For `failure`. If NULL, that is the status's usual words. */
-    /* It only adds to the views. So it is applied once the group is durable, and `done` is called only if
-     * that fails. */
+    /* Set for a subscribe: `apply` runs once the group is durable, and `done` is called only if it fails. */
     bool after_log;
     bool is_counted; /* Among the database's queued_writes. */
     int64_t queued_us;
@@ -47,7 +44,7 @@ struct WriteOp {
     Status status;
     const char *failure;
     bool logged;
-    uint64_t revision;  /* That of the group, once it was applied. */
+    uint64_t revision;  /* The group's, just after this operation. */
     Snapshot *snapshot; /* `apply` may leave one here, which is released if the append fails. */
 
     size_t changes_end; /* Among the group's. */

@@ -41,10 +41,10 @@ bool tombstone_find(const Tree *tombstones, const Word *key, int64_t now_ms, Val
     return found != NULL && expiry_time(found[key_width + 1]) > now_ms;
 }
 
-static Departures *departures_of(const Transaction *transaction, const char *name) {
-    for (size_t i = transaction->departures.count; i-- > 0;)
-        if (strcmp(transaction->departures.items[i].name, name) == 0)
-            return &transaction->departures.items[i];
+static RemovedKeys *removed_keys_of(const Transaction *transaction, const char *name) {
+    for (size_t i = transaction->removed_keys.count; i-- > 0;)
+        if (strcmp(transaction->removed_keys.items[i].name, name) == 0)
+            return &transaction->removed_keys.items[i];
     return NULL;
 }
 
@@ -58,20 +58,20 @@ Status tombstones_note(Transaction *transaction, const Relation *relation, const
     uint32_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
     if (key_width + TOMBSTONE_EXTRA_COLUMNS > ARITY_MAX)
         return ENTAIL_OK; /* No such key can be declared any more. */
-    if (departures_of(transaction, relation->name) == NULL) {
-        Departures first = {.name = arena_text(arena, bytes_of(relation->name))};
-        TRY_ALLOC(first.name && ARENA_PUSH(arena, transaction->departures, first));
+    if (removed_keys_of(transaction, relation->name) == NULL) {
+        RemovedKeys first = {.name = arena_text(arena, bytes_of(relation->name))};
+        TRY_ALLOC(first.name && ARENA_PUSH(arena, transaction->removed_keys, first));
     }
-    Departures *departures = departures_of(transaction, relation->name);
+    RemovedKeys *removed_keys = removed_keys_of(transaction, relation->name);
     for (uint32_t i = 0; i <= key_width; i++)
-        TRY_ALLOC(ARENA_PUSH(arena, departures->entries, i < key_width ? key[i] : version));
+        TRY_ALLOC(ARENA_PUSH(arena, removed_keys->entries, i < key_width ? key[i] : version));
     return ENTAIL_OK;
 }
 
 Status tombstones_forget(Transaction *transaction, const char *name) {
     HiddenName hidden = hidden_name(name);
-    Departures *departures = departures_of(transaction, name);
-    if (departures != NULL) departures->entries.count = 0;
+    RemovedKeys *removed_keys = removed_keys_of(transaction, name);
+    if (removed_keys != NULL) removed_keys->entries.count = 0;
     return catalog_find(transaction->catalog, hidden.text) != NULL
                ? transaction_drop(transaction, hidden.text)
                : ENTAIL_OK;
@@ -111,13 +111,13 @@ static Status settle_key(StoredRelation *tombstones, const Word *entry, bool is_
     return stored_apply_row(tombstones, row, true, &(uint64_t){0});
 }
 
-static Status settle_relation(Transaction *transaction, const Departures *departures, Error *err) {
-    HiddenName name = hidden_name(departures->name);
+static Status settle_relation(Transaction *transaction, const RemovedKeys *removed_keys, Error *err) {
+    HiddenName name = hidden_name(removed_keys->name);
     uint32_t key_width =
-        relation_setting(catalog_find(transaction->catalog, departures->name), SETTING_KEY)->column_count;
+        relation_setting(catalog_find(transaction->catalog, removed_keys->name), SETTING_KEY)->column_count;
     if (catalog_find(transaction->catalog, name.text) == NULL)
         TRY(declare_hidden(transaction, name.text, key_width, err));
-    const Relation *relation = catalog_find(transaction->catalog, departures->name);
+    const Relation *relation = catalog_find(transaction->catalog, removed_keys->name);
     const Relation *hidden = catalog_find(transaction->catalog, name.text);
     int64_t now_ms = transaction_now_ms(transaction);
 
@@ -127,8 +127,8 @@ static Status settle_relation(Transaction *transaction, const Departures *depart
                     err)); /* Only read, so it need not be closed after a failure. */
     TRY(transaction_open(transaction, hidden, &tombstones, err));
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < departures->entries.count; i += key_width + 1) {
-        const Word *entry = departures->entries.items + i;
+    for (size_t i = 0; status == ENTAIL_OK && i < removed_keys->entries.count; i += key_width + 1) {
+        const Word *entry = removed_keys->entries.items + i;
         Word row[ARITY_MAX];
         status = settle_key(&tombstones, entry, stored_find(&rows, entry, row), now_ms,
                             now_ms + (int64_t)keep_ms(relation));
@@ -140,9 +140,9 @@ static Status settle_relation(Transaction *transaction, const Departures *depart
 }
 
 Status tombstones_settle(Transaction *transaction, Error *err) {
-    for (size_t i = 0; i < transaction->departures.count; i++)
-        if (transaction->departures.items[i].entries.count > 0)
-            TRY(settle_relation(transaction, &transaction->departures.items[i], err));
+    for (size_t i = 0; i < transaction->removed_keys.count; i++)
+        if (transaction->removed_keys.items[i].entries.count > 0)
+            TRY(settle_relation(transaction, &transaction->removed_keys.items[i], err));
     return ENTAIL_OK;
 }
 
@@ -184,10 +184,10 @@ Status tombstones_convert_floats(Transaction *transaction, const Relation *relat
     if (relation_setting(relation, SETTING_VERSION) == NULL) return ENTAIL_OK;
     size_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
     Word copy[ARITY_MAX];
-    const Departures *departures = departures_of(transaction, relation->name);
-    for (size_t i = 0, end = departures != NULL ? departures->entries.count : 0; i < end;
+    const RemovedKeys *removed_keys = removed_keys_of(transaction, relation->name);
+    for (size_t i = 0, end = removed_keys != NULL ? removed_keys->entries.count : 0; i < end;
          i += key_width + 1) {
-        words_copy(copy, departures->entries.items + i, key_width + 1);
+        words_copy(copy, removed_keys->entries.items + i, key_width + 1);
         if (convert_key(relation, copy)) TRY(tombstones_note(transaction, relation, copy, copy[key_width]));
     }
     Tree tombstones = tombstones_of(transaction, relation);

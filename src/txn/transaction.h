@@ -4,8 +4,7 @@
  * Its statements edit a graph's working roots and a copy of its catalog. What is logged is the difference
  * between the state before and the state after, so changes that cancel leave no trace.
  *
- *   transaction_begin -> transaction_execute ... -> transaction_finish -> transaction_record ->
- * transaction_end
+ *   begin -> execute ... -> finish -> record -> end
  *
  * Invariants  After any failure, only transaction_end may follow, and it must roll back.
  * Threads     One: the graph's writer or, on a fork, any. */
@@ -23,7 +22,7 @@ typedef struct {
     Indexers *indexers;
     const char *name;
     size_t max_bytes; /* Of its facts and indexes; 0 is none. */
-    bool demand;
+    bool demand;      /* Whether plans use magic sets. */
     /* The roots as they stand, with the derived tables that are up to date for them. If NULL, there are none.
      */
     Source (*source)(void *context);
@@ -34,10 +33,10 @@ typedef struct {
 
 /* Who writes. */
 typedef struct {
-    Execution exec;         /* Unused. Each evaluation starts from a copy. */
+    Execution exec;         /* A template, which each evaluation copies. */
     Findings *findings;     /* Gets the warnings. Its arena holds all that the transaction hands out. */
     const Overlay *session; /* Its schemas check inserts too. It may be NULL. */
-    bool composed;          /* No user wrote the statements, so their names are no slips. */
+    bool composed;          /* Entail wrote the statements, so no name is misspelt. */
 } WriteCaller;
 
 typedef struct {
@@ -56,7 +55,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Root before;
-    Values shared_ids;
+    Values shared_ids; /* The ids of a vector index that several rows have. */
 } TouchedTable;
 
 /* Something that is checked once the last statement has run. */
@@ -78,7 +77,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Values entries;
-} Departures;
+} RemovedKeys;
 
 typedef struct {
     WriteTarget target; /* Its catalog is the one from before. */
@@ -90,8 +89,8 @@ typedef struct {
     const Statement *statement; /* The one in hand, or NULL. */
 
     /* The result. */
-    size_t index; /* The caller's number for the statement in hand, or at fault; SIZE_MAX if the fault is of
-                     none. */
+    size_t index; /* The caller's number for the statement in hand, or at fault; SIZE_MAX if no one statement
+                     failed. */
     uint64_t failed_row; /* From 1; 0 if the fault is in no one row. */
     Changes changes;
     bool rules_changed; /* Or a schema, a key or an expiry: what a write does may differ. */
@@ -102,12 +101,12 @@ typedef struct {
     bool graph_settings_changed, types_changed;
     Names relations, dropped; /* Those whose entries in the catalog were edited, and removed. */
     LIST(TouchedTable) tables;
-    /* While the last of them has had one insert and nothing else: the new rows, which spares comparing its
+    /* If the last of `tables` has had one insert and nothing else, its new rows. This saves comparing its
      * trees. */
     Rows lone_insert;
 
     LIST(LateCheck) checks;
-    LIST(Departures) departures;
+    LIST(RemovedKeys) removed_keys;
 } Transaction;
 
 void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller);
@@ -120,7 +119,7 @@ bool transaction_has_changes(const Transaction *transaction);
 /* Appends the entries of its commit record, and completes `changes`. It fails if the graph has outgrown its
  * limit. */
 MUST_USE Status transaction_record(Transaction *transaction, uint64_t revision, Buffer *out, Error *err);
-/* With `keep`, gives the new catalog, held. Without, rolls the roots back and gives NULL. */
+/* With `keep`, returns the new catalog, for the caller to release. Without, rolls back and returns NULL. */
 Catalog *transaction_end(Transaction *transaction, bool keep);
 
 /* Rows in place of a statement, as a load has them. Each of these may reorder `rows` and change its values.
@@ -141,8 +140,8 @@ MUST_USE Status transaction_delete_others(Transaction *transaction, const char *
 
 /* Deletes about `most` of the rows whose time has come. The relations that have some share that evenly. */
 MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Error *err);
-/* Rewrites the relation's rows for which row_is_unconverted holds. It adds to `*left` those that would take
- * another row's key and, with `exactly`, those with an int that no float equals. */
+/* Converts -0.0, and the ints in float columns. `*left` counts the rows that it skips: those that would take
+ * another row's key and, with `exactly`, those that would lose precision. */
 MUST_USE Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
                                            uint64_t *left, Error *err);
 

@@ -1,4 +1,6 @@
-/* The parts of a graph's views. For this folder only. */
+/* The parts of a graph's views. For this folder only.
+ *
+ * A newcomer is a subscriber that still waits for its first answer. */
 #pragma once
 
 #include "eval/circuit.h"
@@ -33,7 +35,7 @@ struct Subscription {
     Subscriber *subscriber; /* NULL once it is live. */
     Rerun *rerun;           /* If it has no views. */
     Stamp arrival;
-    uint64_t revision; /* At which its reader can be exact. */
+    uint64_t revision; /* The latest that its deltas cover. */
     Status refusal;
     bool has_news;
     ListLink among_touched, among_waiting;
@@ -48,9 +50,9 @@ struct Channel {
     size_t live_members;
     uint64_t rows; /* Kept only while a member is live, and there is a cap. */
     bool over_cap;
-    Delta *last_good; /* While it is: the answer that its subscribers hold, as retracted rows. */
+    Delta *last_good; /* While `over_cap`: the last answer that was sent, as retracted rows. */
     size_t holders;   /* Its view, and each member that went live on it. */
-    Bytes query;      /* With these constants, in case its rules come to search. It follows the parameters. */
+    Bytes query;      /* Its text, stored after `parameters`. It is needed if a rule gains a vector search. */
     uint32_t parameter_count;
     Value parameters[];
 };
@@ -73,8 +75,8 @@ struct View {
     uint32_t parameter_count;
     Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
-    bool slices_all;
-    bool runs_alone; /* It shares no catch-up task, having held others up. */
+    bool slices_all;      /* Magic sets apply to all its rules, and not only the recursive ones. */
+    bool runs_alone;      /* It shares no catch-up task, having held others up. */
     Map channels;
     size_t live_members, waiting_members;
     size_t keepers; /* Those who want it warm, and watch nothing. */
@@ -150,21 +152,21 @@ void views_collect(Views *views, List *list, List *out);
  * failure. */
 MUST_USE Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err);
 
-/* The view of the logical plan's shape, which is made if need be. The logical plan is only begun. */
+/* The view of the logical plan's shape, which is made if need be. The plan is not finished yet. */
 MUST_USE Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,
                                   Rulebook rulebook, View **out, Error *err);
 /* A view like this one, with no channels and no table yet, that has published the same. */
 MUST_USE Status view_clone(const View *view, View **out);
 /* Frees it if nobody watches it or keeps it warm. */
 void view_free_if_unused(View *view);
-/* Plans it again, and links it if it is not attached or its rules have changed. */
+/* Plans it again, and adds it to the writer's circuit if it is not there or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);
 /* Gives up its table or its catch-up task. */
 void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
-/* It is linked afresh later in this turn, and nobody is told. */
+/* It is evaluated afresh later in this turn, and no subscriber is told. */
 void view_start_over(View *view);
-/* Before it gives up its shape. */
+/* A recipe lets a what-if find this view's tables. It is dropped before the view gives up its shape. */
 void view_drop_recipe(const View *view);
 bool view_suspects_newcomer(const View *view);
 void view_fail(View *view, Status failure);
@@ -175,7 +177,7 @@ MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
 /* split.c */
 
 /* For a view that failed through its constants. If it has several channels, they are partitioned to new
- * views, which are tried apart, and it is true. Either way newcomers get a fresh view. */
+ * views, which are tried apart, and this returns true. Either way newcomers get a fresh view. */
 bool view_split(View *view);
 
 /* catch_up.c */
@@ -196,10 +198,10 @@ void catch_ups_start(Views *views);
 /* The snapshot that a catch-up task has just reached, if all the queries' answers are known there; or NULL.
  */
 Snapshot *reached_by_all(const Subscription *subscription);
-/* The rows of the member's view there. False if no catch-up task has just reached it and it does not list
- * them. */
+/* The rows of the member's view at `snapshot`. False if they are not known there. */
 bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
-/* For each attached query of the group, holds its change from now back to the snapshot, or from there to now.
+/* For each attached query, holds back in the mailbox the delta from `snapshot` to now, or with `backward` its
+ * reverse.
  */
 void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
 

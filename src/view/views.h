@@ -26,15 +26,15 @@ typedef struct {
     Memory *shared_memory; /* For deltas, which may outlive the graph. */
     Pool *background;
     RowEncoding encoding;
-    bool demand;
+    bool demand;                        /* Whether plans use magic sets. */
     uint64_t commit_budget, max_rounds; /* For these, 0 is none. */
     size_t max_rows;
     int64_t timeout_ms;
     TableBudget *budget;
     atomic_uint_fast64_t *evaluations;
 
-    /* For the subscriptions that search, which are evaluated again, within the limits of a query. `answer` is
-     * as solve(), on the pool. */
+    /* A subscription with a vector search is evaluated again on `rerunners`, by calling `answer`, within the
+     * limits of a query. */
     Pool *rerunners;
     Memory *query_memory;
     size_t max_query_bytes;
@@ -61,10 +61,11 @@ void views_return_to(Views *views, const Tree *roots);
 /* The relations that a turn has defined anew, each by its name_key. */
 typedef struct {
     LIST(Key) relations;
-    bool any, unlisted; /* With the second, it may have been any. */
+    bool any;      /* The catalog has changed. */
+    bool unlisted; /* The list is incomplete, so assume that all relations have. */
 } RuleChanges;
 
-/* `before` is the published snapshot. Gives what the next one must hold. */
+/* `before` is the published snapshot. Returns the roots for the next one. */
 Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const RuleChanges *changes);
 /* Sends out deltas and errors, and answers new subscriptions. */
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us);
@@ -108,7 +109,7 @@ struct Subscriber {
     Subscription *subscription;
     uint64_t revision;
     Snapshot *reached; /* While `answered` runs: the one at `revision` if a view lags, or NULL. */
-    size_t first_rows; /* At least this many in all, if they are many. */
+    size_t first_rows; /* In the first answers. Counting may stop early. */
     size_t failed_query;
     bool restricted;      /* It must not learn that its query does not fit a relation. */
     const Error *refusal; /* While `answered` runs, if it is refused. */
@@ -116,14 +117,14 @@ struct Subscriber {
 
 /* After a failure `answered` is not called. */
 MUST_USE Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, Error *err);
-/* Frees it. */
+/* Frees the subscription. */
 void views_unsubscribe(Views *views, Subscription *subscription);
 
-/* These two on any thread. Each first answer is given once. Its rows are in byte order or, if `page` is not
+/* On any thread, once for each query. Its rows are in byte order or, if `page` is not
  * NULL, in the order of that query. */
 MUST_USE Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,
                                           Delta **out);
-/* The first two are for the subscription's owner to use. */
+/* `owner` and `link` are for the subscription's owner to use, on any thread. */
 typedef struct {
     void *owner;
     ListLink link;
