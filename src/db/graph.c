@@ -115,7 +115,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     expiry_init(graph);
     hot_queries_init(&graph->hot_queries, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
-    graph->store.sweepers = db->background;
+    graph->store.reclaim_pool = db->background;
     working_init(&graph->working, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->memory);
     pthread_mutex_lock(&db->lock);

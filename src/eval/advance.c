@@ -1,8 +1,8 @@
-/* One step of a circuit. Only strata with a changed input are visited, each after all that it reads. */
+/* Advances a circuit to a new state of the facts. It visits only strata with a changed input, in topological
+ * order, and rolls back those that fail. */
 #include "eval/methods.h"
-#include "eval/probe_index.h"
 
-/* A large commit may cost views in proportion before that counts as an overrun. */
+/* The budget grows with the size of the commit, so that a large commit is not by itself an overrun. */
 enum { STEPS_PER_CHANGED_ROW = 32 };
 
 static void enqueue_readers(Circuit *circuit, const Table *table) {
@@ -19,11 +19,9 @@ static Status follow_facts(void *context, const Root *before, const Root *after)
     return ENTAIL_OK;
 }
 
-/* With `apply`, takes the borrowed trees from the source; without, only says whether it still has them all.
- */
+/* Returns whether the source still has every borrowed tree. With `apply`, it also switches to them. */
 static bool follow_warm(Circuit *circuit, const Source *source, bool apply) {
-    size_t position = 0;
-    for (Table *table; (table = map_next(&circuit->tables, &position)) != NULL;) {
+    MAP_EACH(table, &circuit->tables, Table) {
         for (Index *index = table->stored ? table->primary.next : &table->primary; index != NULL;
              index = index->next) {
             Root root;
@@ -49,8 +47,8 @@ static void fail_readers(Circuit *circuit, Table *table, Status failure) {
     }
 }
 
-/* Past the limit a large table may not grow. A small one may, for a while, so that the cause fails before its
- * neighbours do. */
+/* Over the memory limit, a large table may not grow. Small tables get a margin, so that the table that caused
+ * the shortage fails first. */
 static Status check_size(const Circuit *circuit, const Stratum *stratum) {
     enum { LARGE_SHARE = 64, MARGIN_SHARE = 4 };
     const TableBudget *budget = circuit->budget;
@@ -67,7 +65,7 @@ static Status check_size(const Circuit *circuit, const Stratum *stratum) {
     return ENTAIL_OK;
 }
 
-/* What one step may add. */
+/* How many bytes one advance may add. */
 static size_t room_in(const TableBudget *budget) {
     enum { LEAST_SHARE = 8 };
     size_t used = budget->used;
@@ -83,14 +81,41 @@ static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec
     if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (stratum->prepared) return ENTAIL_OK;
-    /* So that the first change to an input does not wait for an index. A stratum that has caught up brings
-     * its indexes along, and must not be sent away again for planning. */
+    /* Plan now, so that the first change to an input does not wait for an index. A stratum that has just
+     * caught up brings its indexes along, and planning it must not cause another overrun. */
     uint64_t left = exec_left(exec);
     if (!stratum->fresh) exec_allow(exec, 0);
     for (size_t i = 0; i < stratum->rule_count; i++) TRY(rule_prepare_all(&stratum->rules[i], exec));
     if (!stratum->fresh) exec_allow(exec, left);
     stratum->prepared = true;
     return ENTAIL_OK;
+}
+
+/* A slice is named for its relation, and then "[bf]" and so on. The planner's own tables start with '$'. */
+static Bytes head_of(const Table *table) {
+    return (Bytes){table->spec->name, strcspn(table->spec->name, "[$")};
+}
+
+static RuleTime *find_rule_time(Profile *profile, Bytes head) {
+    for (size_t i = 0; i < profile->rules.count; i++)
+        if (bytes_equal(bytes_of(profile->rules.items[i].head), head)) return &profile->rules.items[i];
+    if (profile->rules.count == PROFILE_RULES_MAX) return NULL;
+    RuleTime rule = {.head = arena_text(profile->arena, head)};
+    if (rule.head == NULL || !ARENA_PUSH(profile->arena, profile->rules, rule)) return NULL;
+    return &profile->rules.items[profile->rules.count - 1];
+}
+
+/* Adds the time to each relation that the stratum derives. */
+static void profile_note(Profile *profile, const Stratum *stratum, int64_t us) {
+    bool noted[PROFILE_RULES_MAX] = {0};
+    for (size_t i = 0; i < stratum->spec.count; i++) {
+        Bytes head = head_of(stratum->tables[i]);
+        RuleTime *rule = head.length > 0 ? find_rule_time(profile, head) : NULL;
+        if (rule == NULL || noted[rule - profile->rules.items]) continue;
+        noted[rule - profile->rules.items] = true;
+        rule->us += us;
+        rule->recursive |= stratum->recursive;
+    }
 }
 
 static Status update_and_time(Circuit *circuit, Stratum *stratum, Execution *exec) {
@@ -118,7 +143,7 @@ static Status run_strata(Circuit *circuit, Execution *exec, Advance advance) {
         if (advance.all_or_none) return status;
         if (first_failure == ENTAIL_OK) first_failure = status;
         for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
-        exec->interned_bytes = 0; /* It is garbage now, and not the next stratum's to pay for. */
+        exec->interned_bytes = 0; /* Do not charge the next stratum for this one's garbage. */
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         stratum_fail(circuit, stratum, status);
         if (circuit_is_scratch(circuit)) break;
@@ -131,11 +156,9 @@ static Status take_in_changes(Circuit *circuit, Execution *exec, Advance *advanc
     uint64_t changed_rows = 0;
     for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
         Status status = table_find_changes(table);
-        /* All-or-none is the writer's attempt to attach a catch-up task, whose backlog is no commit's to pay
-         * for.
-         */
+        /* The writer is attaching a catch-up task, whose backlog must fit in the fixed budget. */
         if (status == ENTAIL_OK && advance->all_or_none) status = exec_spend(exec, table->delta.count);
-        if (status == ENTAIL_OK) status = table_spread_changes(table);
+        if (status == ENTAIL_OK) status = table_update_indexes(table);
         changed_rows += table->delta.count;
         enqueue_readers(circuit, table);
         if (status == ENTAIL_OK) continue;
@@ -157,11 +180,12 @@ static void end_step(Circuit *circuit) {
         if (table->watcher != NULL && (fresh || table->primary.now.root != table->primary.old.root))
             circuit->changed(table);
         if (table->stratum != NULL || table->primary.next != NULL) export_later(table);
-        table_settle(table);
+        table_commit(table);
     }
 }
 
 Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance) {
+    ASSERT(circuit->touched == NULL);
     bool borrows = circuit->kind == CIRCUIT_CATCH_UP;
     if (borrows && !follow_warm(circuit, source, false)) return STATUS_INPUT_GONE;
     if (borrows) follow_warm(circuit, source, true);

@@ -1,21 +1,18 @@
-/* count, count_distinct, sum, avg, min and max.
+/* Maintains count, count_distinct, sum, avg, min and max incrementally.
  *
- * All of a table's state is one tree from (group, tag, value) to a 128-bit amount, in which zero is never
- * stored. A tag names an output column and one of two parts: the bag of its values, in value order, or its
- * running totals. */
+ * A table's state is one tree from (group, tag, value) to a non-zero 128-bit amount. The tag names an output
+ * column and one of two parts: the multiset (bag) of its values, in value order, or its running totals. */
 #include <math.h>
 
 #include "builtin/exact_sum.h"
-#include "eval/expr.h"
+#include "eval/hash_aggregate.h"
 #include "eval/methods.h"
-#include "eval/tally.h"
 
 typedef enum { PART_BAG, PART_TOTALS } Part;
 
 /* The totals of one column. Those of the group as a whole have a tag of their own. */
 enum {
-    TOTAL_COUNT,  /* Of numbers, of distinct values, of nulls that a count skips, or of the group's solutions.
-                   */
+    TOTAL_COUNT,  /* Counts numbers, distinct values, skipped nulls or the group's solutions. */
     TOTAL_OTHERS, /* Values that are neither numbers nor null. */
     TOTAL_FLOATS,
     TOTAL_INTEGERS,
@@ -29,11 +26,11 @@ enum {
 typedef struct {
     Table *table;
     Execution *exec;
-    size_t width; /* Of the group's key, which `key` begins with. */
+    size_t width; /* The width of the group, which `key` begins with. */
     Word *key;
 } Group;
 
-static void aim(Group *group, uint32_t column, Part part, Value value) {
+static void set_key(Group *group, uint32_t column, Part part, Value value) {
     group->key[group->width] = (Word)column * 2 + part;
     group->key[group->width + 1] = value;
 }
@@ -45,7 +42,7 @@ static Wide amount_at(const Word *payload) {
 }
 
 static Wide total_of(Group *group, uint32_t column, int64_t total) {
-    aim(group, column, PART_TOTALS, value_of_small_int(total));
+    set_key(group, column, PART_TOTALS, value_of_small_int(total));
     const Word *row = tree_find(&group->table->state[0], group->key);
     return row == NULL ? 0 : amount_at(row + group->width + 2);
 }
@@ -65,11 +62,11 @@ static Status add_amount(Group *group, Wide amount, Wide *entries) {
 
 static Status add_total(Group *group, uint32_t column, int64_t total, Wide amount) {
     Wide entries = 0;
-    aim(group, column, PART_TOTALS, value_of_small_int(total));
+    set_key(group, column, PART_TOTALS, value_of_small_int(total));
     return amount == 0 ? ENTAIL_OK : add_amount(group, amount, &entries);
 }
 
-static void tally_number(Value value, int64_t weight, Wide *totals) {
+static void add_number(Value value, int64_t weight, Wide *totals) {
     totals[TOTAL_COUNT] += weight;
     if (value_is_int(value)) {
         totals[TOTAL_INTEGERS] += (Wide)value_datum(value).integer * weight;
@@ -93,7 +90,7 @@ static Status update_sum(Group *group, uint32_t column, const Word *changes, siz
     uint32_t input = group->table->spec->outputs[column].input;
     for (const Word *change = changes; change < changes + count * stride; change += stride)
         if (value_is_number(change[input]))
-            tally_number(change[input], (int64_t)change[stride - 1], totals);
+            add_number(change[input], (int64_t)change[stride - 1], totals);
         else if (change[input] != VALUE_NULL)
             totals[TOTAL_OTHERS] += (int64_t)change[stride - 1];
     for (int64_t total = 0; total < TOTALS; total++) TRY(add_total(group, column, total, totals[total]));
@@ -105,7 +102,7 @@ static Status update_bag(Group *group, uint32_t column, const Word *changes, siz
     Wide distinct = 0;
     for (const Word *change = changes; change < changes + count * stride; change += stride) {
         if (change[output->input] == VALUE_NULL) continue;
-        aim(group, column, PART_BAG, change[output->input]);
+        set_key(group, column, PART_BAG, change[output->input]);
         TRY(add_amount(group, (int64_t)change[stride - 1], &distinct));
     }
     return output->aggregate == AGGREGATE_COUNT_DISTINCT ? add_total(group, column, TOTAL_COUNT, distinct)
@@ -120,7 +117,7 @@ static Status count_nulls(Group *group, uint32_t column, const Word *changes, si
     return add_total(group, column, TOTAL_COUNT, nulls);
 }
 
-/* Their mean if `count` is not 0. */
+/* Returns the sum, or the mean if `count` is not 0. */
 static Datum sum_of_ints(Wide sum, uint64_t count) {
     if (count == 0 && sum >= INT64_MIN && sum <= INT64_MAX) return datum_int((int64_t)sum);
     return datum_float(exact_sum_round(&(ExactSum){.integers = sum}, count == 0 ? 1 : count));
@@ -129,7 +126,7 @@ static Datum sum_of_ints(Wide sum, uint64_t count) {
 static Datum sum_of(Group *group, uint32_t column, bool mean) {
     Wide totals[TOTALS] = {0};
     Cursor cursor;
-    aim(group, column, PART_TOTALS, 0);
+    set_key(group, column, PART_TOTALS, 0);
     for (const Word *row = cursor_seek(&cursor, &group->table->state[0], group->key, group->width + 1);
          row != NULL && words_equal(row, group->key, group->width + 1); row = cursor_next(&cursor))
         totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
@@ -169,7 +166,7 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
     case AGGREGATE_SUM:
     case AGGREGATE_AVG: return exec_intern(group->exec, sum_of(group, column, kind == AGGREGATE_AVG), out);
     default:
-        aim(group, column, PART_BAG, 0);
+        set_key(group, column, PART_BAG, 0);
         *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
         return ENTAIL_OK;
     }
@@ -223,46 +220,46 @@ Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch
     return ENTAIL_OK;
 }
 
-static Status add_tally(Group *group, const Word *tally, Batch *out) {
+static Status add_partial(Group *group, const Word *partial, Batch *out) {
     const Table *table = group->table;
-    Wide added = (int64_t)tally[group->width];
+    Wide added = (int64_t)partial[group->width];
     Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
     TRY(emit_row(group, solutions, -1, out));
     TRY(add_total(group, table->arity, TOTAL_COUNT, added));
     for (uint32_t column = 0; column < table->arity; column++) {
         const Output *output = &table->spec->outputs[column];
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
-        const Word *words = tally + tally_place(table->spec, column);
+        const Word *words = partial + partial_offset(table->spec, column);
         if (output_sums(output)) {
             TRY(add_total(group, column, TOTAL_COUNT, added));
             TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
         } else {
             Wide entries = 0;
-            aim(group, column, PART_BAG, words[0]);
+            set_key(group, column, PART_BAG, words[0]);
             TRY(add_amount(group, 1, &entries));
         }
     }
     return emit_row(group, solutions + added, 1, out);
 }
 
-/* Where nothing will follow, a tally that is all of its group needs no state. */
-static Status emit_tally(Group *group, const Word *tally, Batch *out) {
+/* In a query that runs once, a partial aggregate that covers its whole group needs no state. */
+static Status emit_partial(Group *group, const Word *partial, Batch *out) {
     const Table *table = group->table;
     Word *row = NULL;
     TRY(batch_add(out, &row));
     row[table->arity] = 1;
     for (uint32_t column = 0; column < table->arity; column++) {
         const Output *output = &table->spec->outputs[column];
-        const Word *words = tally + tally_place(table->spec, column);
+        const Word *words = partial + partial_offset(table->spec, column);
         if (!output->aggregated) {
-            row[column] = tally[output->input];
+            row[column] = partial[output->input];
         } else if (output->aggregate == AGGREGATE_COUNT) {
-            TRY(exec_intern(group->exec, datum_int((int64_t)tally[group->width]), &row[column]));
+            TRY(exec_intern(group->exec, datum_int((int64_t)partial[group->width]), &row[column]));
         } else if (!output_sums(output)) {
             row[column] = words[0];
         } else {
             Datum sum =
-                sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? tally[group->width] : 0);
+                sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0);
             TRY(exec_intern(group->exec, sum, &row[column]));
         }
         if (output->as_float) row[column] = value_as_float(row[column]);
@@ -270,14 +267,14 @@ static Status emit_tally(Group *group, const Word *tally, Batch *out) {
     return ENTAIL_OK;
 }
 
-Status aggregate_apply_tallies(Table *table, const Rows *tallies, Execution *exec, Batch *out) {
+Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
     Word key[ARITY_MAX + 2];
     Group group = {table, exec, table->spec->group_width, key};
     bool stateless = table->circuit->kind == CIRCUIT_ONCE && table->state[0].count == 0;
-    for (size_t i = 0; i < tallies->count; i++) {
+    for (size_t i = 0; i < partials->count; i++) {
         TRY(exec_spend(exec, 2));
-        words_copy(key, rows_at(tallies, i), group.width);
-        TRY((stateless ? emit_tally : add_tally)(&group, rows_at(tallies, i), out));
+        words_copy(key, rows_at(partials, i), group.width);
+        TRY((stateless ? emit_partial : add_partial)(&group, rows_at(partials, i), out));
     }
     return ENTAIL_OK;
 }

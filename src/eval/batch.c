@@ -4,13 +4,13 @@ Batch batch_make(Memory *memory, size_t width, bool ranks) {
     return (Batch){.rows = rows_make(memory, width + 1), .ranks = ranks, .limit = BATCH_PIECE_ROWS};
 }
 
-void batch_sift_by(Batch *batch, RowsFn *sift, void *context, size_t every) {
-    batch->sift = sift;
+void batch_intercept(Batch *batch, RowsFn *intercept, void *context, size_t every) {
+    batch->intercept = intercept;
     batch->context = context;
     batch->limit = every;
 }
 
-void rows_combine(Rows *rows, bool ranks) {
+void rows_consolidate(Rows *rows, bool ranks) {
     size_t width = rows->width - 1;
     size_t kept = 0;
     for (size_t i = 0; i < rows->count;) {
@@ -31,16 +31,16 @@ void rows_combine(Rows *rows, bool ranks) {
     rows->count = kept;
 }
 
-Status batch_settle(Batch *batch) {
+Status batch_consolidate(Batch *batch) {
     TRY(rows_sort(&batch->rows, batch->rows.width - 1));
-    rows_combine(&batch->rows, batch->ranks);
+    rows_consolidate(&batch->rows, batch->ranks);
     return ENTAIL_OK;
 }
 
 Status batch_flush(Batch *batch) {
-    if (batch->sift != NULL) TRY(batch->sift(batch->context, &batch->rows));
+    if (batch->intercept != NULL) TRY(batch->intercept(batch->context, &batch->rows));
     if (batch->rows.count == 0) return ENTAIL_OK;
-    TRY(batch_settle(batch));
+    TRY(batch_consolidate(batch));
     if (batch->drain != NULL) {
         TRY(batch->drain(batch->context, &batch->rows));
         batch->rows.count = 0;

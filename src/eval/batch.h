@@ -1,11 +1,10 @@
-/* Where a join puts the heads that it derives. Each row ends in one more word: its weight, which is a signed
- * number of derivations, or its rank. */
+/* The output buffer of a join. Each row is a derived head plus one word, which is either its weight (a signed
+ * number of derivations) or its rank. */
 #pragma once
 
 #include "store/rows.h"
 
 typedef struct Batch Batch;
-typedef Status RowsFn(void *context, Rows *rows);
 
 /* Rows sorted in pieces of this size stay in the cache, and a cancel never waits long for a sort. */
 enum { BATCH_PIECE_ROWS = 16384 };
@@ -14,9 +13,9 @@ struct Batch {
     Rows rows;
     bool ranks; /* Equal rows keep the least rank, in place of the sum of their weights. */
     size_t limit;
-    /* If set, sees the rows first, as they came, and removes those that it has dealt with. */
-    RowsFn *sift;
-    /* If set, takes the rows, settled, whenever there is a piece of them; the batch is emptied afterwards. */
+    /* If set, gets the unsorted rows first, and removes those that it has handled. */
+    RowsFn *intercept;
+    /* If set, gets the consolidated rows whenever the batch is full. The batch is then emptied. */
     RowsFn *drain;
     void *context;
 };
@@ -24,14 +23,14 @@ struct Batch {
 Batch batch_make(Memory *memory, size_t width, bool ranks);
 static inline void batch_free(Batch *batch) { rows_free(&batch->rows); }
 
-/* It sees them `every` so many, as long as it removes them all. */
-void batch_sift_by(Batch *batch, RowsFn *sift, void *context, size_t every);
+/* The callback runs after each `every` rows, provided that it removes them all. */
+void batch_intercept(Batch *batch, RowsFn *intercept, void *context, size_t every);
 
-/* Merges sorted rows that are equal, and drops those that weigh nothing. */
-void rows_combine(Rows *rows, bool ranks);
-/* Sorts and combines. */
-MUST_USE Status batch_settle(Batch *batch);
-/* Sifts, settles, and drains if it can. */
+/* Merges equal rows of a sorted array, and drops those whose weights sum to zero. */
+void rows_consolidate(Rows *rows, bool ranks);
+/* Sorts the rows and merges equal ones. */
+MUST_USE Status batch_consolidate(Batch *batch);
+/* Runs `intercept`, consolidates what is left, and passes it to `drain` if that is set. */
 MUST_USE Status batch_flush(Batch *batch);
 /* Room for a row, to be filled before the next call. */
 MUST_USE static inline Status batch_add(Batch *batch, Word **row) {

@@ -1,9 +1,8 @@
-/* Recursive tables with min or max. Where the value is the last column, the table itself is in the order of
- * its groups. Otherwise its state holds each row as (group, value), in value order.
+/* Maintains recursive tables with min or max. If the value is the last column, the table itself is sorted by
+ * group. Otherwise its state holds each row as (group, value), in value order.
  *
- * A row that is beaten keeps its rank and stays as a premise, since the row that beat it may have been
- * derived through it. It is dropped afterwards if nothing needs it. */
-#include "eval/expr.h"
+ * A row that a better one beats keeps its rank and stays as a premise, since the better row may have been
+ * derived from it. It is dropped afterwards if nothing needs it. */
 #include "eval/fixpoint.h"
 
 enum { SHORT_GROUP_ROWS = 4 };
@@ -15,8 +14,7 @@ static void group_key(const Table *table, const Word *row, Word *key) {
     key[table->arity - 1] = row[column];
 }
 
-/* In a tree whose last key column is the value. Word order is value order among small ints, and among floats.
- */
+/* The tree's last key column is the value. Among small ints, and among floats, word order is value order. */
 static bool best_in(const Tree *tree, const Word *group, AggregateKind kind, Value *best) {
     size_t width = tree->layout.key_width - 1U;
     Cursor cursor;
@@ -84,8 +82,7 @@ Status best_admit(Member *member, Rows *rows) {
     return ENTAIL_OK;
 }
 
-/* Whether a row among the members' derived ones, which it empties, has lost its last derivation from smaller
- * ranks. */
+/* Whether any row in the members' `derived` has lost its last derivation from smaller ranks. Empties them. */
 static Status any_unsupported(Fixpoint *fixpoint, uint64_t above, bool *any) {
     for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
         Table *table = member->table;
@@ -116,7 +113,7 @@ Status best_drop_beaten(Member *member) {
         TRY(table_erase(table, row));
         TRY(any_unsupported(member->fixpoint, row[table->arity], &needed));
         TRY(needed ? table_insert(table, row) : best_track(table, row, false));
-        if (!needed && !member->fixpoint->from_nothing) TRY(table_note_change(table, row, -1));
+        if (!needed && !member->fixpoint->from_scratch) TRY(table_note_change(table, row, -1));
     }
     return ENTAIL_OK;
 }

@@ -34,6 +34,7 @@ bool circuit_has(void *circuit, Key key) {
 void stratum_enqueue(Circuit *circuit, Stratum *stratum) {
     if (stratum->queued) return;
     stratum->queued = true;
+    ASSERT(circuit->queue.count < circuit->queue.capacity);
     Stratum **heap = circuit->queue.items;
     size_t at = circuit->queue.count++;
     for (; at > 0 && heap[(at - 1) / 2]->sequence > stratum->sequence; at = (at - 1) / 2)
@@ -70,7 +71,6 @@ Stratum *stratum_dequeue(Circuit *circuit) {
 static void mark_failed(Circuit *circuit, Stratum *stratum, Status failure, Stratum **pending) {
     if (stratum->failure != ENTAIL_OK) return;
     stratum->failure = failure;
-
     stratum->next = *pending;
     *pending = stratum;
     circuit->failed_strata++;
@@ -114,7 +114,7 @@ static void stop_reading(Table *input, const Stratum *stratum, Stratum **pending
     reconsider(input, pending);
 }
 
-/* It may be only partly linked. */
+/* A stratum here may be only partly linked. */
 static void drop_strata(Circuit *circuit, Stratum *pending) {
     while (pending != NULL) {
         Stratum *stratum = pending;
@@ -124,7 +124,7 @@ static void drop_strata(Circuit *circuit, Stratum *pending) {
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule->inputs[goal] != NULL && !rule_recurses_at(rule, goal))
                     stop_reading(rule->inputs[goal], stratum, &pending);
-        if (stratum->failure != ENTAIL_OK && stratum->tables[0]->listed) circuit->failed_strata--;
+        if (stratum->failure != ENTAIL_OK && stratum->tables[0]->registered) circuit->failed_strata--;
         for (size_t i = 0; i < stratum->spec.count && stratum->tables[i] != NULL; i++)
             table_free(stratum->tables[i]);
         if (!stratum->queued) free_stratum(circuit, stratum);
@@ -135,6 +135,7 @@ void table_release(Table *table) {
     if (table == NULL) return;
     Circuit *circuit = table->circuit;
     Stratum *pending = NULL;
+    ASSERT(table->holds > table->loans);
     table->holds--;
     reconsider(table, &pending);
     drop_strata(circuit, pending);
@@ -146,15 +147,16 @@ void table_lend(Table *table) {
 }
 
 void table_end_loan(Table *table) {
+    ASSERT(table->loans > 0);
     table->loans--;
     export_later(table);
     table_release(table);
 }
 
-/* A table is listed once for each goal of another stratum that reads it. */
+/* A stratum appears among a table's readers once for each of its goals that reads the table. */
 static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const Clause *clause) {
     Rule rule = {clause, head, ARENA_ARRAY(&stratum->arena, Table *, clause->goals.count),
-                 ARENA_ARRAY(&stratum->arena, Prepared *, clause->goals.count + OTHER_PLANS)};
+                 ARENA_ARRAY(&stratum->arena, PreparedPlan *, clause->goals.count + OTHER_PLANS)};
     TRY_ALLOC(rule.inputs && rule.plans);
     stratum->rules[stratum->rule_count++] = rule;
     for (size_t goal = 0; goal < clause->goals.count; goal++) {
@@ -166,6 +168,7 @@ static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const C
             if (input->stratum == NULL) reconsider(input, NULL);
             return ENTAIL_NO_MEMORY;
         }
+        ASSERT(input->stratum == NULL || input->stratum->sequence <= stratum->sequence);
         rule.inputs[goal] = input;
     }
     return ENTAIL_OK;
@@ -182,7 +185,7 @@ static Status link_members(Circuit *circuit, Stratum *stratum) {
         table->stratum = stratum;
         table->spec = spec;
         table->member = i;
-        table_shape(table);
+        table_init_trees(table);
         stratum->recursive = spec->recursive;
         clauses += spec->clauses.count;
     }

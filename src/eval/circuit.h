@@ -1,15 +1,17 @@
-/* Tables, and the strata that derive some of them from others, kept exact for one state of a graph's facts.
+/* A circuit is a dataflow graph: tables, and the strata that derive some of them from others.
  *
- * There is one way to run rules. A circuit is given logical plans, and is then advanced to a state: strata
- * that are new are evaluated, and the others are updated from what changed below them. A query is a circuit
- * that is advanced once. A graph's warm rules are a circuit that its writer advances with each group of
- * commits. A view that is catching up is a circuit that follows the published snapshots on another thread.
+ * All rules run in circuits. Logical plans are linked into a circuit, which is then advanced to a state of
+ * the facts. An advance evaluates new strata and updates the others from the deltas of their inputs. A query
+ * is a circuit that is advanced once. The writer advances the circuit of warm (materialized) rules after each
+ * group of commits. A view that is catching up has a circuit that follows snapshots on another thread.
  *
- * Ownership   Tables that a circuit does not derive are followed: their trees belong to the source, which
- *             must stay readable until the circuit has advanced past it.
+ * Invariants  Between advances no table is touched, and each index's `old` equals its `now`.
+ * Ownership   A table that the circuit reads but does not derive is followed. Its trees belong to the source,
+ *             which must stay readable until the circuit has advanced past it.
  * Threads     One at a time. */
 #pragma once
 
+#include "base/list.h"
 #include "eval/execution.h"
 #include "plan/logical_plan.h"
 #include "plan/plan.h"
@@ -26,21 +28,20 @@ typedef struct {
     size_t limit; /* 0 is none. */
 } TableBudget;
 
-/* A table's rows in one order of its columns. `old` is the state before the current step; between steps it is
- * `now`. */
+/* A table's rows in one column order. `old` is the state before the current advance. */
 typedef struct Index {
     Order order;
     Tree now, old;
-    bool borrowed;     /* Its trees are the source's. */
-    bool old_is_apart; /* It was built during this step, and `old` shares no node with `now`. */
-    size_t users;      /* Plans. */
+    bool borrowed;        /* Its trees are the source's. */
+    bool old_is_separate; /* It was built in this advance, so `old` shares no node with `now`. */
+    size_t users;         /* The number of plans that use it. */
     uint16_t *columns;
     struct Index *next;
 } Index;
 
 enum { TABLE_STATES = 3, TABLE_ESTIMATES = 4 };
 
-/* How many rows a probe on these columns was judged to find, when the table had `count`. */
+/* A cached estimate of the rows per probe on these columns, made when the table had `count` rows. */
 typedef struct {
     uint64_t columns, count;
     double rows;
@@ -51,28 +52,28 @@ typedef struct Table {
     uint32_t arity;
     Circuit *circuit;
     Stratum *stratum;      /* NULL if followed. */
-    const TableSpec *spec; /* As is this. */
+    const TableSpec *spec; /* NULL if followed. */
     uint32_t member;       /* Its place in the stratum. */
-    bool stored;           /* Followed in the source's facts, and not in what is warm there. */
+    bool stored;           /* It follows the source's facts, and not one of its warm tables. */
 
-    /* The first of the indexes. In a circuit that is maintained, a derived row ends in its number of
-     * derivations or, if it is recursive, in its rank. Only ranks are repeated in the other indexes. */
+    /* The head of the list of indexes. In a maintained circuit, a derived row ends in its number of
+     * derivations or, if the table is recursive, in its rank. Secondary indexes repeat only ranks. */
     Index primary;
-    Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Of its groups. */
-    Rows delta;                                        /* This step's changes, each ending in 1 or -1. */
+    Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate. */
+    Rows delta;                                        /* This advance's changes, each ending in 1 or -1. */
 
     LIST(Stratum *) readers;
     size_t holds;
-    size_t loans;  /* Holds that also keep its unused indexes, for another circuit that follows it. */
-    void *watcher; /* Its holder's to use. */
+    size_t loans;  /* Holds by other circuits that follow it. They also keep its unused indexes. */
+    void *watcher; /* Opaque data of whoever holds the table. */
 
     size_t charged_bytes;
     Rows sample;
     uint64_t sampled_count;
-    Estimate estimates[TABLE_ESTIMATES]; /* The latest first. Planning a long clause asks the same again and
-                                            again. */
-    bool touched, unexported, listed;
-    struct Table *next_touched, *next_unexported, **unexported_link;
+    Estimate estimates[TABLE_ESTIMATES]; /* Newest first. Planning repeats the same questions. */
+    bool touched, registered;
+    struct Table *next_touched;
+    ListLink unexported;
     Word row[]; /* Scratch, of arity + 1 words. */
 } Table;
 
@@ -83,22 +84,22 @@ struct Stratum {
     Table **tables;
     Rule *rules;
     size_t rule_count;
-    uint64_t sequence; /* Above that of every stratum that it reads. */
+    uint64_t sequence; /* A topological order: greater than that of every stratum that it reads. */
     bool recursive;
     bool fresh;    /* Not yet evaluated. */
-    bool prepared; /* It has had a plan, and the indexes, for a change to each input. */
+    bool prepared; /* Plans and indexes have been made for a change to each input. */
     bool queued, dropped;
 
-    /* A stratum that fails keeps the state that it had before that step and is never run again; so do all
-     * above it. */
+    /* A stratum that fails keeps the state that it had before that advance, and never runs again. The same
+     * goes for all strata that depend on it. */
     Status failure;
-    uint64_t last_step; /* The last in which it was brought up to date. */
+    uint64_t last_step; /* The last advance that updated it. */
     bool emptied;       /* Another circuit has taken its rows. */
-    void *heir;         /* The owner's note of where it went. */
+    void *successor;    /* Opaque: the catch-up task that took it over. */
 
-    /* How many of the roots given to circuit_note_common need it, counting from the first. */
+    /* How many of the first roots given to circuit_note_common all need it. */
     size_t common_to;
-    bool unbudgeted; /* All of them do. */
+    bool unbudgeted; /* Every root needs it, so it is exempt from the budget. */
 
     uint64_t visit;
     Stratum *next; /* In whatever list is being worked through. */
@@ -106,10 +107,9 @@ struct Stratum {
 
 typedef enum {
     CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
-    CIRCUIT_WARM,     /* The writer's. It lists its trees in `warm`, for snapshots. */
-    CIRCUIT_CATCH_UP, /* Maintained, and borrowing what is warm in its source. */
-    CIRCUIT_FORK,     /* Maintained for a few steps, in scratch. It starts from the trees that are warm in its
-                         source. */
+    CIRCUIT_WARM,     /* The writer's circuit. It lists its trees in `warm`, for snapshots. */
+    CIRCUIT_CATCH_UP, /* Maintained in the background. It borrows its source's warm tables. */
+    CIRCUIT_FORK,     /* Maintained briefly in scratch memory, starting from its source's warm trees. */
 } CircuitKind;
 
 struct Circuit {
@@ -125,16 +125,16 @@ struct Circuit {
     size_t failed_strata;
     size_t stratum_count;
 
-    /* Called, with no failure possible, for a table with a watcher whose tree has changed, if only in its
-     * counts. */
+    /* Called when the tree of a table with a watcher has changed, even if only in its counts. */
     void (*changed)(Table *table);
 
     Map tables;
     LIST(Stratum *) queue; /* A heap by sequence, with room for all. */
-    Table *touched, *unexported;
+    Table *touched;
+    List unexported; /* Tables whose entries in `warm` are out of date. */
     bool export_all;
     ProbeIndex *probe_indexes;
-    uint64_t strata_run, edits; /* The clocks of hints: for a stratum's inputs, and for its own tables. */
+    uint64_t strata_run, edits; /* Invalidate probe caches: of lower strata, and of the running one. */
     uint64_t last_sequence, last_visit;
 };
 
@@ -147,40 +147,39 @@ static inline bool circuit_is_scratch(const Circuit *circuit) {
 void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source);
 /* All holds have been released. */
 void circuit_close(Circuit *circuit);
-/* For Logical planOptions.is_warm. */
+/* Whether the circuit or its source has the table. It fits LogicalOptions.is_warm. */
 bool circuit_has(void *circuit, Key key);
 
-/* Adds what the circuit lacks of the logical plan, for the next advance to evaluate, and holds its root. */
+/* Adds the plan's missing strata, for the next advance to evaluate, and takes a hold on its root. */
 MUST_USE Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root);
-/* What nothing needs any more is dropped. Accepts NULL. */
+/* Releases a hold, and drops the strata that nothing needs any more. Accepts NULL. */
 void table_release(Table *table);
 void table_lend(Table *table);
 void table_end_loan(Table *table);
 
 /* transfer.c */
 
-/* Gives `to` the strata that `root` needs and it lacks, and holds the new root. From the writer's circuit
- * these are the failed ones; they keep their rows unless they were updated after `step`, which is the state
- * that `to` follows. From a catch-up task they are all, rows and indexes, and both circuits must stand at the
- * same facts. */
+/* Moves to `to` the strata that `root` needs and `to` lacks, and takes a hold on the new root. The writer's
+ * circuit gives only failed strata. They keep their rows unless they were updated after `step`, the state
+ * that `to` follows. A catch-up circuit gives all of its strata, and must be at the same facts as `to`. */
 MUST_USE Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_root);
-/* The heir of any failed stratum under `root`, or NULL. Those that have none get that one, or else `heir`. */
-void *circuit_share_heir(Table *root, void *heir);
-/* Called for each of `count` roots in turn. The strata under all of them are then exempt from an advance's
+/* Returns the successor of any failed stratum under `root`, or NULL. Failed strata that have none are given
+ * that one, or else `successor`. */
+void *circuit_share_successor(Table *root, void *successor);
+/* Call it for each of `count` roots in turn. The strata that all of them need become exempt from the
  * budget. */
 void circuit_note_common(Table *root, size_t nth, size_t count);
-/* A table of the lowest failed stratum under the root, which has failed. */
+/* For a root that has failed, returns a table of the lowest failed stratum under it. */
 const TableSpec *circuit_failure_origin(const Table *root);
-/* Empties the failed strata and hides them from later links. They end as their holds do. */
+/* Empties the failed strata and hides them from later links. Each is freed when its last hold is released. */
 void circuit_forget_failures(Circuit *circuit);
 
 /* advance.c */
 
 typedef struct {
-    uint64_t budget;  /* Steps for each stratum, beyond a share for each changed row; 0 is any number. */
-    bool all_or_none; /* On a failure the circuit stays as it was. Otherwise only that stratum and those above
-                         it do. */
-    size_t max_growth; /* In bytes, if that is less than the budget has room for; 0 is no less. */
+    uint64_t budget;   /* Steps per stratum, plus an allowance per changed row. 0 is no limit. */
+    bool all_or_none;  /* A failure rolls back the whole circuit, not just the stratum and those above it. */
+    size_t max_growth; /* A limit in bytes on top of the table budget. 0 is none. */
 } Advance;
 
 /* Gives the first failure; STATUS_OVER_BUDGET is an overrun. STATUS_INPUT_GONE: the source no longer has
@@ -194,11 +193,9 @@ void circuit_mark_values(const Circuit *circuit, bool rows);
 
 /* Brings `warm` up to date, and drops indexes that no plan uses. If memory runs out, `warm` is left empty. */
 void circuit_export(Circuit *circuit);
-/* Whether an entry of `warm` holds a table's rows in its own order, or its groups' state; the rest repeat
- * those. */
+/* Whether an entry of `warm` is a primary index or per-group state, and not a secondary index. */
 bool slot_is_original(uint64_t slot);
-/* The `owner` of the entries of `warm` that hold a relation's derived rows. Those of its slices have this bit
- * too. */
+/* The `owner` of the entries of `warm` that hold a relation's derived rows. Slices add WARM_OWNER_SLICE. */
 uint64_t warm_owner(const Store *store, const char *name);
 #define WARM_OWNER_SLICE UINT64_C(1)
 

@@ -1,15 +1,15 @@
-/* Strata that do not recurse. A row lives while its number of derivations is above zero.
+/* Maintains non-recursive strata by counting: a row exists while it has at least one derivation.
  *
- * The change to a join is the sum, over its goals, of that goal's change joined with the goals before it in
- * the new state and those after it in the old. So no intermediate result is stored. */
+ * The delta of a join is a sum over its goals. Each goal's delta is joined with the goals before it in the
+ * new state and those after it in the old state. So no intermediate result is stored. */
 #include "base/threshold.h"
+#include "eval/hash_aggregate.h"
 #include "eval/methods.h"
-#include "eval/tally.h"
 
 enum {
-    FEWEST_ROWS_TALLIED = THRESHOLD(32, 3),
-    SIFTED_PIECE_ROWS = THRESHOLD(1024, 8),
-    /* Rows may repeat, so a row buffer is sorted into the table before it outgrows it by much. */
+    FEWEST_ROWS_HASHED = THRESHOLD(32, 3),
+    INTERCEPTED_ROWS = THRESHOLD(1024, 8),
+    /* Rows may repeat, so the buffer is flushed into the table before it grows much larger than the table. */
     BUFFERED_ROWS_FLOOR = THRESHOLD(1 << 20, 40),
     BUFFERED_ROWS_PER_TABLE_ROW = 3,
 };
@@ -19,11 +19,11 @@ typedef struct {
     Execution *exec;
     Batch heads; /* From the clauses. */
     Batch rows;  /* From the groups, if the table has any. */
-    Tally tally;
+    HashAggregate hash_aggregate;
     RowBuffer buffer; /* The heads of a large first evaluation. */
 } Update;
 
-static Status add_derivations(Table *table, const Word *row, bool notes_changes) {
+static Status add_derivations(Table *table, const Word *row) {
     Edit *edit = &table->circuit->edit;
     Word *count = NULL;
     TRY(tree_open(edit, &table->primary.now, row, &count));
@@ -32,8 +32,7 @@ static Status add_derivations(Table *table, const Word *row, bool notes_changes)
     ASSERT((int64_t)after >= 0);
     bool erased = false;
     if (after == 0) TRY(tree_erase(edit, &table->primary.now, row, &erased));
-    return notes_changes && (before == 0 || after == 0) ? table_note_change(table, row, erased ? -1 : 1)
-                                                        : ENTAIL_OK;
+    return before == 0 || after == 0 ? table_note_change(table, row, erased ? -1 : 1) : ENTAIL_OK;
 }
 
 static Status apply_rows(void *context, Rows *rows) {
@@ -47,7 +46,7 @@ static Status apply_rows(void *context, Rows *rows) {
     if (fresh) return tree_merge_counts(&table->circuit->edit, tree, rows->words, rows->count);
     for (size_t i = 0; i < rows->count; i++) {
         tree_look_ahead(tree, rows->words, rows->width, i, rows->count);
-        TRY(add_derivations(table, rows_at(rows, i), true));
+        TRY(add_derivations(table, rows_at(rows, i)));
     }
     return ENTAIL_OK;
 }
@@ -61,50 +60,49 @@ static Status apply_heads(void *context, Rows *heads) {
     }
 }
 
-static Status pace(void *context, size_t rows) {
-    return exec_spend_on_moves(((Update *)context)->exec, rows);
-}
-
 static Status apply_piece(void *context, Rows *piece) {
-    rows_combine(piece, false);
+    rows_consolidate(piece, false);
     return apply_rows(context, piece);
 }
 
 static Status apply_buffered(Update *update) {
-    return row_buffer_drain_sorted(&update->buffer,
-                                   &(Drain){update->table->arity, apply_piece, pace, update});
+    return drain_sorted(&update->buffer, update->table->arity, apply_piece, update, update->exec);
 }
 
 static Status buffer_heads(void *context, Rows *heads) {
     Update *update = context;
-    if (update->buffer.count == 0 && heads->count < SIFTED_PIECE_ROWS) return ENTAIL_OK;
+    if (update->buffer.count == 0 && heads->count < INTERCEPTED_ROWS) return ENTAIL_OK;
     TRY(row_buffer_add_all(&update->buffer, heads));
     heads->count = 0;
     uint64_t most = BUFFERED_ROWS_FLOOR + update->table->primary.now.count * BUFFERED_ROWS_PER_TABLE_ROW;
     return update->buffer.count < most ? ENTAIL_OK : apply_buffered(update);
 }
 
-static Status tally_heads(void *context, Rows *heads) {
+static Status aggregate_heads(void *context, Rows *heads) {
     Update *update = context;
-    return heads->count < FEWEST_ROWS_TALLIED && update->tally.groups.count == 0
+    return heads->count < FEWEST_ROWS_HASHED && update->hash_aggregate.groups.count == 0
                ? ENTAIL_OK
-               : tally_absorb(&update->tally, heads);
+               : hash_aggregate_absorb(&update->hash_aggregate, heads);
 }
 
-static Status apply_tallies(void *context, Rows *piece) {
+static Status apply_partials(void *context, Rows *piece) {
     Update *update = context;
-    return aggregate_apply_tallies(update->table, piece, update->exec, &update->rows);
+    return aggregate_apply_partials(update->table, piece, update->exec, &update->rows);
 }
 
-static Status derive_changes(Rule *rule, Execution *exec, Batch *out) {
+Status derive_from_deltas(Rule *rule, DeltaKind kind, Execution *exec, Batch *out) {
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        if (!rule_input_changed(rule, goal)) continue;
-        const Rows *changes = &rule->inputs[goal]->delta;
+        const Table *input = rule->inputs[goal];
+        if (input == NULL || input->delta.count == 0 || rule_recurses_at(rule, goal)) continue;
+        int64_t polarity = rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1;
         Join join;
         TRY(join_begin(&join, rule, (int)goal, exec, out));
-        join.first_old_goal = goal;
-        for (size_t i = 0; i < changes->count; i++)
-            TRY(join_from(&join, rows_at(changes, i), goal_sign(rule, goal, rows_at(changes, i)), 0));
+        if (kind != DELTA_GAINS) join.first_old_goal = kind == DELTA_LOSSES ? 0 : goal;
+        for (size_t i = 0; i < input->delta.count; i++) {
+            const Word *change = rows_at(&input->delta, i);
+            int64_t sign = polarity * (int64_t)change[input->arity];
+            if (kind == DELTA_ALL || kind == sign) TRY(join_from(&join, change, sign, 0));
+        }
     }
     return ENTAIL_OK;
 }
@@ -121,24 +119,25 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     Table *table = update->table;
     Batch *heads = &update->heads;
     if (table->spec->kind == TABLE_UNION && stratum->fresh)
-        batch_sift_by(heads, buffer_heads, update, SIFTED_PIECE_ROWS);
-    if (table->spec->kind == TABLE_AGGREGATE && tally_suits(table)) {
-        tally_init(&update->tally, table, update->exec->scratch);
-        batch_sift_by(heads, tally_heads, update, SIFTED_PIECE_ROWS);
+        batch_intercept(heads, buffer_heads, update, INTERCEPTED_ROWS);
+    if (table->spec->kind == TABLE_AGGREGATE && hash_aggregate_suits(table)) {
+        hash_aggregate_init(&update->hash_aggregate, table, update->exec->scratch);
+        batch_intercept(heads, aggregate_heads, update, INTERCEPTED_ROWS);
     }
-    /* Changes of both signs must meet before they are applied. A first evaluation has one sign only. */
+    /* Insertions and deletions must cancel before they are applied. A first evaluation only inserts. */
     heads->drain = stratum->fresh ? apply_heads : NULL;
-    for (size_t i = 0; i < stratum->rule_count; i++)
-        TRY((stratum->fresh ? derive_all : derive_changes)(&stratum->rules[i], update->exec, heads));
+    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        TRY(stratum->fresh ? derive_all(rule, update->exec, heads)
+                           : derive_from_deltas(rule, DELTA_ALL, update->exec, heads));
     heads->drain = apply_heads;
     TRY(batch_flush(heads));
     if (update->buffer.count > 0) TRY(apply_buffered(update));
-    if (update->tally.groups.count == 0) return ENTAIL_OK;
-    hash_index_free(&update->tally.hash_index);
-    /* With no earlier row to take back, each group's is final. */
+    if (update->hash_aggregate.groups.count == 0) return ENTAIL_OK;
+    hash_index_free(&update->hash_aggregate.hash_index);
+    /* No earlier row has to be retracted, so each group's row is final. */
     if (stratum->fresh && update->rows.rows.count == 0) update->rows.drain = apply_rows;
-    return row_buffer_drain_sorted(&update->tally.groups,
-                                   &(Drain){table->spec->group_width, apply_tallies, pace, update});
+    return drain_sorted(&update->hash_aggregate.groups, table->spec->group_width, apply_partials, update,
+                        update->exec);
 }
 
 static Status run_update(Update *update, Stratum *stratum) {
@@ -149,11 +148,12 @@ static Status run_update(Update *update, Stratum *stratum) {
         TRY(derive_heads(update, stratum));
     update->rows.drain = apply_rows;
     TRY(batch_flush(&update->rows));
-    return table_spread_changes(update->table);
+    return table_update_indexes(update->table);
 }
 
 Status update_by_counting(Stratum *stratum, Execution *exec) {
     Table *table = stratum->tables[0];
+    ASSERT(!stratum->recursive && stratum->spec.count == 1 && table->touched);
     size_t width = table->spec->kind == TABLE_UNION ? table->arity : stratum->rules[0].clause->head.count;
     Update update = {table, exec, batch_make(exec->scratch, width, false),
                      batch_make(exec->scratch, table->arity, false),
@@ -163,6 +163,6 @@ Status update_by_counting(Stratum *stratum, Execution *exec) {
     batch_free(&update.heads);
     batch_free(&update.rows);
     row_buffer_free(&update.buffer);
-    if (update.tally.spec != NULL) tally_free(&update.tally);
+    if (update.hash_aggregate.spec != NULL) hash_aggregate_free(&update.hash_aggregate);
     return status;
 }

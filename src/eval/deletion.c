@@ -1,15 +1,15 @@
-/* Rank-checked deletion.
+/* Rank-checked deletion: like delete-and-rederive (DRed), but it checks a row before it deletes it.
  *
- * A row is a suspect if, in the old state, it had a derivation through something that is gone. Suspects are
- * taken by rising rank, so all rows of smaller rank are settled by then. One stays if it still has a
- * derivation from those. Otherwise it goes, and the rows of greater rank that it helped to derive become
- * suspects.
+ * A row is a suspect if, in the old state, it had a derivation through something that is now gone. Suspects
+ * are checked in rising rank, so all rows of smaller rank are final by then. A suspect stays if it still has
+ * a derivation from those rows. Otherwise it is deleted, and the rows of greater rank that it helped to
+ * derive become suspects. recursion.c then rederives the deleted rows that it can.
  *
- * Ranks are handed out with gaps. A suspect that follows from a settled row of its own rank moves into the
- * gap, and so stays below nearly all that depend on it.
+ * Ranks are assigned with gaps. A suspect that follows from a surviving row of its own rank is lifted into
+ * the gap, and so stays below nearly all rows that depend on it.
  *
- * If the first column is a pivot (see staging.c), a few pivots at a time are mended to the end, while their
- * rows are in the cache. */
+ * If the first column is a pivot (see linear_recursion.c), a few pivot values at a time are processed to
+ * completion, while their rows are in the CPU cache. */
 #include "base/threshold.h"
 #include "eval/fixpoint.h"
 
@@ -61,7 +61,7 @@ static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
         const Tree *tree = &member->table->primary.now;
         Cursor cursor;
         cursor.nodes[0] = NULL;
-        TRY(batch_settle(&member->derived));
+        TRY(batch_consolidate(&member->derived));
         TRY(exec_spend(fixpoint->exec, member->derived.rows.count));
         for (size_t i = 0; i < member->derived.rows.count; i++) {
             tree_look_ahead(tree, member->derived.rows.words, arity + 1U, i, member->derived.rows.count);
@@ -69,7 +69,7 @@ static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
             if (tree->root == NULL || !cursor_locate(&cursor, tree, derived, true)) continue;
             const Word *row = node_entry(cursor.nodes[0], cursor.positions[0]);
             if (row[arity] <= low || row[arity] > high) continue;
-            /* A derivation that does not come from smaller ranks is not what holds the row up. */
+            /* Only a derivation from smaller ranks can have been the row's support. */
             if (row[arity] <= derived[arity] - RANK_STEP) continue;
             TRY(push_suspect(deletion, (Suspect){row[arity], member, member->suspects.count}));
             TRY(rows_append(&member->suspects, row));
@@ -112,21 +112,7 @@ Status derive_from(Fixpoint *fixpoint, const Table *table, const Word *rows, siz
     return ENTAIL_OK;
 }
 
-static Status derive_from_losses(Fixpoint *fixpoint, Rule *rule) {
-    for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        if (!rule_input_changed(rule, goal)) continue;
-        const Rows *changes = &rule->inputs[goal]->delta;
-        Join join;
-        TRY(join_begin(&join, rule, (int)goal, fixpoint->exec, &member_of(fixpoint, rule->head)->derived));
-        join.first_old_goal = 0;
-        for (size_t i = 0; i < changes->count; i++)
-            if (goal_sign(rule, goal, rows_at(changes, i)) < 0)
-                TRY(join_from(&join, rows_at(changes, i), -1, 0));
-    }
-    return ENTAIL_OK;
-}
-
-/* The rows are sorted, and all change. */
+/* Inserts or erases sorted rows, each of which is a real change. */
 static Status set_present(Table *table, Rows *rows, bool present, Execution *exec) {
     if (rows->count == 0) return ENTAIL_OK;
     TRY(present ? table_merge(table, rows, exec) : table_erase_all(table, rows, exec));
@@ -158,8 +144,8 @@ static Status check_suspects(Fixpoint *fixpoint, Member *member, uint64_t rank) 
     return ENTAIL_OK;
 }
 
-/* All rows of this rank are settled now. One that failed may follow from those that did not, and then comes
- * back just above them, into `added`. The others stay in the frontier. */
+/* All suspects of this rank have been checked. One that failed may follow from those that passed. It is then
+ * inserted again at the next rank, and listed in `added`. The others stay in the frontier. */
 static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
     Table *table = member->table;
     size_t gone = 0;
@@ -174,8 +160,7 @@ static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
             continue;
         }
         row[table->arity] = rank;
-        /* One with no derivation at all can come back only through a row that does, and insertion finds that.
-         */
+        /* A row with no derivation at all can return only through another row, which insertion will find. */
         if (passed_over != UINT64_MAX || table->spec->keeps_best) TRY(rows_append(&member->removed, row));
         words_copy(rows_at(&member->frontier, gone++), row, member->frontier.width);
     }
@@ -209,7 +194,7 @@ static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
         }
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(check_suspects(fixpoint, &fixpoint->members[i], rank));
-        /* Not before all are checked: a check must note every premise that may yet be lifted. */
+        /* Delete only after all checks, since a check must see every premise that may still be lifted. */
         for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
              member++)
             TRY(set_present(member->table, &member->frontier, false, fixpoint->exec));
@@ -221,7 +206,7 @@ static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
     return ENTAIL_OK;
 }
 
-static Status mend_by_pivot(Deletion *deletion, const Rows *losses, bool *too_expensive) {
+static Status delete_by_pivot(Deletion *deletion, const Rows *losses, bool *too_expensive) {
     Member *member = deletion->fixpoint->members;
     for (size_t i = 0; i < losses->count && !*too_expensive;) {
         for (size_t end = i + LOSSES_PER_PART;
@@ -236,22 +221,24 @@ static Status mend_by_pivot(Deletion *deletion, const Rows *losses, bool *too_ex
 
 static Status run_deletion(Deletion *deletion, bool *too_expensive) {
     Fixpoint *fixpoint = deletion->fixpoint;
+    const Stratum *stratum = fixpoint->stratum;
     Batch *derived = &fixpoint->members->derived;
-    for (size_t i = 0; i < fixpoint->stratum->rule_count; i++)
-        TRY(derive_from_losses(fixpoint, &fixpoint->stratum->rules[i]));
+    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        TRY(derive_from_deltas(rule, DELTA_LOSSES, fixpoint->exec,
+                               &member_of(fixpoint, rule->head)->derived));
     if (derived->rows.count <= LOSSES_PER_PART || fixpoint->members->table->spec->keeps_best ||
-        !can_be_staged(fixpoint->stratum) || find_pivot(fixpoint->stratum) != 0)
+        !is_linear_recursion(stratum) || find_pivot(stratum) != 0)
         return settle_suspects(deletion, too_expensive);
-    TRY(batch_settle(derived));
+    TRY(batch_consolidate(derived));
     Rows losses = derived->rows;
     derived->rows = rows_make(losses.memory, losses.width);
-    Status status = mend_by_pivot(deletion, &losses, too_expensive);
+    Status status = delete_by_pivot(deletion, &losses, too_expensive);
     rows_free(&losses);
     return status;
 }
 
 Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {
-    /* Evaluating again reads the inputs too, however few rows come of them. */
+    /* Evaluating from scratch also reads the inputs, however few rows they produce. */
     uint64_t rows = 0;
     for (size_t i = 0; i < fixpoint->member_count; i++) rows += fixpoint->members[i].table->primary.now.count;
     for (const Rule *rule = fixpoint->stratum->rules;
@@ -259,6 +246,7 @@ Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
             if (rule->inputs[goal] != NULL && !rule_recurses_at(rule, goal))
                 rows += rule->inputs[goal]->primary.now.count;
+    ASSERT(fixpoint->members->table->circuit->ranked);
     Deletion deletion = {.fixpoint = fixpoint,
                          .checks_left = rows / ROWS_PER_SUSPECT + SUSPECTS_ALWAYS_CHECKED};
     Status status = run_deletion(&deletion, too_expensive);

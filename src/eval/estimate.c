@@ -1,11 +1,11 @@
-/* How many rows a probe will find, judged from a sample. A row is picked first and its key looked at
- * afterwards, so a key that most rows share weighs as much as it will cost. */
+/* Estimates the rows per probe from a sample. It samples rows and not keys, so a key that most rows share is
+ * weighted by what it will cost. */
 #include "eval/table.h"
 #include "store/cursor.h"
 
 enum { SMALL_SAMPLE_ROWS = 48, SAMPLE_ROWS = 512, RUNS_MEASURED = 8, LONGEST_RUN_MEASURED = 32 };
 
-/* Spread over the whole tree, with no period that its nodes could share. */
+/* A golden-ratio sequence, which covers the tree evenly and cannot line up with its node size. */
 static uint32_t spread(size_t nth) { return (uint32_t)(nth + 1) * 2654435769U; }
 
 static bool is_about(uint64_t count, uint64_t former) {
@@ -32,8 +32,8 @@ static Status take_sample(Table *table, size_t wanted) {
     return ENTAIL_OK;
 }
 
-/* From how often two sampled rows agree. The sample's words are compared and never followed, so it may be
- * stale. */
+/* Estimates from how often two sampled rows share a key. Sampled words are only compared and never
+ * dereferenced, so the sample may be stale. */
 static Status estimate_from_sample(Table *table, const bool *known, size_t wanted, Execution *exec,
                                    double *rows) {
     TRY(take_sample(table, wanted));
@@ -64,7 +64,7 @@ static Status estimate_from_sample(Table *table, const bool *known, size_t wante
     return status;
 }
 
-/* Exact enough where runs are short, which is where a sample sees nothing. Gives 0 where they are long. */
+/* Measures a few runs of equal keys, since a sample misses short runs. Returns 0 if they are long. */
 static double measure_runs(const Tree *tree, size_t length) {
     size_t followers = 0;
     for (size_t i = 0; i < RUNS_MEASURED; i++) {
@@ -91,10 +91,10 @@ static Status estimate(Table *table, const bool *known, Execution *exec, double 
         *rows = run;
         return ENTAIL_OK;
     }
-    bool hasty = table->circuit->kind == CIRCUIT_ONCE;
-    TRY(estimate_from_sample(table, known, hasty ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, exec, rows));
-    /* In a large table, a small sample takes even a key of a thousand rows for unique. */
-    if (hasty && *rows == 1 && run == 0 && tree->count > (uint64_t)SMALL_SAMPLE_ROWS * SAMPLE_ROWS) {
+    bool one_shot = table->circuit->kind == CIRCUIT_ONCE;
+    TRY(estimate_from_sample(table, known, one_shot ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, exec, rows));
+    /* In a large table, a small sample makes even a key with a thousand rows look unique. */
+    if (one_shot && *rows == 1 && run == 0 && tree->count > (uint64_t)SMALL_SAMPLE_ROWS * SAMPLE_ROWS) {
         TRY(exec_spend(exec, SAMPLE_ROWS));
         TRY(estimate_from_sample(table, known, SAMPLE_ROWS, exec, rows));
     }

@@ -1,5 +1,5 @@
-/* What one evaluation may spend, and its scratch. Everything that runs long counts its steps here, which is
- * where deadlines, cancellation and budgets take effect.
+/* The execution context of one evaluation: its limits and its scratch memory. Every long-running loop counts
+ * its steps here, which is where deadlines, cancellation and budgets take effect.
  *
  * Threads     One, but any may set the cancel flag. */
 #pragma once
@@ -15,7 +15,7 @@ typedef struct {
     const atomic_bool *cancelled; /* May be NULL. */
     int64_t deadline_us;          /* 0 is none, as for the next two. */
     uint64_t max_rounds;
-    size_t max_bytes; /* Of interned values, and of what `edit` and the scratch have grown by. */
+    size_t max_bytes; /* Limits new interned values plus the growth of `edit` and the scratch. */
 
     Searcher searcher; /* Without one, a search fails. */
     int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
@@ -45,7 +45,7 @@ MUST_USE static inline Status exec_spend(Execution *exec, uint64_t steps) {
     return exec->spent < exec->next_poll ? ENTAIL_OK : exec_poll(exec);
 }
 
-/* Fails at once where so many steps would. */
+/* Fails now if spending this many steps would exceed the budget. */
 MUST_USE static inline Status exec_check_room(const Execution *exec, uint64_t steps) {
     return exec->spent + steps < exec->spend_until ? ENTAIL_OK : STATUS_OVER_BUDGET;
 }
@@ -59,5 +59,5 @@ MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *o
     return intern(exec->interner, datum, out, &exec->interned_bytes);
 }
 
-/* For a status that an evaluation gave. Only a search leaves a message of its own. */
+/* Adds the message for an evaluation that ran out of rounds. A failed search has already set its own. */
 Status exec_explain(Status status, Error *err);

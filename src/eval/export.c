@@ -1,5 +1,5 @@
-/* Lists the trees of the writer's circuit, so that snapshots carry them. A table's slots are the orders of
- * its indexes, and for its state, numbers that are no order. */
+/* Lists the trees of the writer's circuit in `warm`, so that snapshots include them. An index's slot is its
+ * Order. Per-group state uses slots that are not a valid Order. */
 #include <xxhash.h>
 
 #include "eval/table.h"
@@ -8,7 +8,7 @@ static uint64_t state_slot(size_t nth) { return (uint64_t)(nth + 1) << 8; }
 
 bool slot_is_original(uint64_t slot) { return slot == 0 || slot_is_state(slot); }
 
-/* Readers then find nothing warm, which is slow but never wrong. */
+/* Out of memory. Readers then find nothing warm, which is slow but correct. */
 static void give_up(Circuit *circuit) {
     tree_clear(&circuit->edit, &circuit->warm);
     circuit->export_all = true;
@@ -16,31 +16,20 @@ static void give_up(Circuit *circuit) {
 
 void export_later(Table *table) {
     Circuit *circuit = table->circuit;
-    if (circuit->kind != CIRCUIT_WARM || table->unexported || !table->listed) return;
-    table->unexported = true;
-    table->next_unexported = circuit->unexported;
-    table->unexported_link = &circuit->unexported;
-    if (circuit->unexported != NULL) circuit->unexported->unexported_link = &table->next_unexported;
-    circuit->unexported = table;
-}
-
-static void leave_list(Table *table) {
-    if (!table->unexported) return;
-    table->unexported = false;
-    *table->unexported_link = table->next_unexported;
-    if (table->next_unexported != NULL) table->next_unexported->unexported_link = table->unexported_link;
+    if (circuit->kind == CIRCUIT_WARM && table->registered && !list_is_linked(&table->unexported))
+        list_append(&circuit->unexported, &table->unexported);
 }
 
 void export_remove_index(const Table *table, Order order) {
     Circuit *circuit = table->circuit;
-    if (table->listed && roots_remove(&circuit->edit, &circuit->warm, table->key, order) != ENTAIL_OK)
+    if (table->registered && roots_remove(&circuit->edit, &circuit->warm, table->key, order) != ENTAIL_OK)
         give_up(circuit);
 }
 
 void export_remove(Table *table) {
-    leave_list(table);
+    list_remove(&table->unexported);
     Root root;
-    while (table->listed && roots_from(&table->circuit->warm, table->key, 0, &root))
+    while (table->registered && roots_from(&table->circuit->warm, table->key, 0, &root))
         export_remove_index(table, root.slot);
 }
 
@@ -77,15 +66,12 @@ static Status export_table(Table *table) {
 }
 
 void circuit_export(Circuit *circuit) {
-    size_t position = 0;
-    for (Table *table; circuit->export_all && (table = map_next(&circuit->tables, &position)) != NULL;)
-        export_later(table);
+    if (circuit->export_all)
+        MAP_EACH(table, &circuit->tables, Table) export_later(table);
     circuit->export_all = false;
-    while (circuit->unexported != NULL && !circuit->export_all) {
-        Table *table = circuit->unexported;
-        leave_list(table);
+    for (Table *table;
+         !circuit->export_all && (table = LIST_POP(&circuit->unexported, Table, unexported)) != NULL;)
         if (export_table(table) != ENTAIL_OK) circuit->export_all = true;
-    }
     if (circuit->export_all) give_up(circuit);
 }
 
@@ -109,8 +95,7 @@ Status stratum_import(Stratum *stratum) {
 
 void circuit_mark_values(const Circuit *circuit, bool rows) {
     Interner *interner = circuit->store->interner;
-    size_t position = 0;
-    for (const Table *table; (table = map_next(&circuit->tables, &position)) != NULL;) {
+    MAP_EACH(table, &circuit->tables, const Table) {
         if (table->stratum == NULL) continue;
         const LogicalPlan *logical = table->stratum->logical;
         interner_mark(interner, logical->constants.items, logical->constants.count);

@@ -61,7 +61,7 @@ static Datum negative_of(Datum value) {
     return value.type == TYPE_INT ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, value.integer) : datum_null();
 }
 
-/* What is only on the way to a result is never interned. */
+/* Intermediate results stay as datums, so that they are never interned. */
 static Status compute_number(Execution *exec, const Expr *expr, const Value *variables, Datum *out) {
     if (expr->kind != EXPR_ARITHMETIC && expr->kind != EXPR_NEGATE) {
         Value value = 0;
@@ -77,7 +77,7 @@ static Status compute_number(Execution *exec, const Expr *expr, const Value *var
     return ENTAIL_OK;
 }
 
-/* The usual case. False if anything else turns up, with nothing done. */
+/* The fast path for small ints. It returns false, with no side effect, on anything else. */
 static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) {
     int64_t operands[2];
     if (expr->kind != EXPR_ARITHMETIC || expr->arithmetic == ARITHMETIC_DIVIDE) return false;
@@ -104,7 +104,7 @@ static Status call_with(Execution *exec, const Expr *expr, const Value *variable
         arguments[i] = value_datum(operand);
         bytes += datum_content(arguments[i]).length;
     }
-    /* Paid first, so that a expensive call never starts on a thread that cannot afford it. */
+    /* Charge first, so that an expensive call never starts on a thread that cannot afford it. */
     TRY(exec_spend(exec, builtin_extra_steps(expr->function, arguments)));
     TRY(builtin_call(expr->function, arguments, expr->operand_count, &exec->text, &result));
     TRY(exec_intern(exec, result, out));

@@ -1,4 +1,5 @@
-/* Arithmetic, calls and comparisons. A computation that has no answer gives null; only running out fails. */
+/* Evaluates arithmetic, calls and comparisons. An undefined result is null. Only resource limits are
+ * errors. */
 #pragma once
 
 #include "eval/execution.h"
@@ -15,10 +16,11 @@ MUST_USE static inline Status expr_value(Execution *exec, const Expr *expr, cons
     return ENTAIL_OK;
 }
 
-/* JSON has one null for null, NaN and the infinities, also inside a vector, and one empty array. */
+/* Maps values with the same JSON to one value: NaN and infinities are all null, and empty vectors are
+ * equal. */
 MUST_USE Status value_as_sent(Execution *exec, Value value, Value *out);
 
-/* For min and max, which pass over null. */
+/* Whether `value` improves on `best` for a min or a max. Both ignore null. */
 static inline bool value_beats(AggregateKind kind, Value value, Value best) {
     if (value == VALUE_NULL || best == VALUE_NULL) return value != VALUE_NULL;
     int order = value_is_small_int(value) && value_is_small_int(best) ? (value > best) - (value < best)
@@ -31,7 +33,7 @@ bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
 
 /* `number` is an int or a float. */
 double number_as_float(Value number);
-/* What a `float` column makes of a value: an int becomes the nearest float, and all else stays. */
+/* Converts a value for a `float` column: an int becomes the nearest float, and others are unchanged. */
 static inline Value value_as_float(Value value) {
     return value_is_int(value) ? value_of_float(number_as_float(value)) : value;
 }

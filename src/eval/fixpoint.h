@@ -1,8 +1,8 @@
-/* One update of a recursive stratum. For this folder only.
+/* The state of one update to a recursive stratum. For this folder only.
  *
- * Each row has a rank, and at least one derivation whose premises from this stratum all have smaller ranks. A
- * rank is at most RANK_STEP above the greatest there is, so 64 bits cannot run out. All rows here end in
- * their rank. */
+ * Every row ends in a rank, and has at least one derivation whose premises from this stratum all have smaller
+ * ranks. So no row is supported only by a cycle. A new rank is at most RANK_STEP above the greatest so far,
+ * so 64 bits cannot run out. */
 #pragma once
 
 #include "eval/methods.h"
@@ -13,10 +13,10 @@ typedef struct {
     Fixpoint *fixpoint;
     Table *table;
     Batch derived;
-    Rows frontier; /* What the last round added or removed. */
+    Rows frontier; /* The semi-naive delta: what the last round added or removed. */
     Rows added;    /* What this round has added. */
-    Rows suspects; /* In the order that they came to be suspected. */
-    Rows removed;  /* Those that may have another derivation. */
+    Rows suspects; /* Rows that lost a derivation, in the order found. */
+    Rows removed;  /* Deleted rows that may have another derivation. */
     Rows beaten;   /* Rows that a better one of their group has hidden. */
 } Member;
 
@@ -25,7 +25,7 @@ struct Fixpoint {
     Execution *exec;
     Member *members;
     size_t member_count;
-    bool from_nothing; /* Otherwise each row that enters or leaves is noted in its table's delta. */
+    bool from_scratch; /* If false, each row that enters or leaves is added to its table's delta. */
 };
 
 static inline Member *member_of(const Fixpoint *fixpoint, const Table *table) {
@@ -37,13 +37,13 @@ MUST_USE Status restore_removed(Fixpoint *fixpoint);
 
 /* deletion.c */
 
-/* Removes the rows that lost their support, and lists in `removed` those that it has not tried to restore. It
- * gives up, with `*too_expensive`, once evaluating the stratum again would cost less. */
+/* Deletes the rows that lost their support, and lists in `removed` those that it has not tried to rederive.
+ * It stops and sets `*too_expensive` once evaluating the stratum from scratch would cost less. */
 MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive);
 
 typedef struct {
     uint64_t rank;              /* 0 if none was found. */
-    uint64_t least_passed_over; /* Among the premises left out for their rank; UINT64_MAX if none was. */
+    uint64_t least_passed_over; /* The least rank of a premise skipped for its rank, or UINT64_MAX. */
 } Derivation;
 
 /* Looks for a derivation of the row, in the new state, from premises below `rank_limit`. */

@@ -1,18 +1,7 @@
-/* The one interpreter of plans: nested loops over indexes, storing nothing on the way. */
-#include "eval/expr.h"
+/* The interpreter of physical plans: index nested-loop joins that store no intermediate results. */
 #include "eval/rule.h"
 
 static Status run(Join *join, size_t at, uint64_t rank);
-
-static inline bool apply_moves(const Move *moves, size_t count, const Word *row, Value *variables) {
-    for (const Move *move = moves; move < moves + count; move++) {
-        if (!move->checks)
-            variables[move->variable] = row[move->position];
-        else if (variables[move->variable] != row[move->position])
-            return false;
-    }
-    return true;
-}
 
 static inline Status emit(Join *join, uint64_t rank) {
     if (join->out == NULL) {
@@ -35,7 +24,7 @@ static const Tree *tree_for(const Join *join, const Step *step, const Access *ac
     return step->goal_index < join->first_old_goal ? &access->index->now : &access->index->old;
 }
 
-static inline Status aim(Join *join, const Step *step, const Access *access, Scan *scan) {
+static inline Status set_probe_key(Join *join, const Step *step, const Access *access, Scan *scan) {
     const Value *variables = join->prepared->variables;
     scan->ranges = access->ranges;
     scan->key = access->key;
@@ -56,8 +45,8 @@ static uint64_t rank_of(const Join *join, const Step *step, const Tree *tree, co
 }
 
 /* Whether the row may be a premise. If so, `*rank` is raised to its own. */
-static inline bool takes_part(Join *join, const Step *step, const Access *access, const Tree *tree,
-                              const Word *row, uint64_t *rank) {
+static inline bool admit_premise(Join *join, const Step *step, const Access *access, const Tree *tree,
+                                 const Word *row, uint64_t *rank) {
     if (!access->ranked) return true;
     uint64_t own = rank_of(join, step, tree, row);
     if (own >= join->rank_limit) {
@@ -68,7 +57,7 @@ static inline bool takes_part(Join *join, const Step *step, const Access *access
     return true;
 }
 
-static inline Status go_on(Join *join, size_t at, uint64_t rank) {
+static inline Status run_rest(Join *join, size_t at, uint64_t rank) {
     return at == join->prepared->plan.steps.count ? emit(join, rank) : run(join, at, rank);
 }
 
@@ -78,20 +67,21 @@ static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uin
     TRY(exec_spend(join->exec, rows.count));
     for (const Word *row = rows.first; rows.count > 0; rows.count--, row += tree->layout.width) {
         uint64_t raised = rank;
-        if (!takes_part(join, step, access, tree, row, &raised) ||
+        if (!admit_premise(join, step, access, tree, row, &raised) ||
             !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
             continue;
-        TRY(go_on(join, at + 1, raised));
+        TRY(run_rest(join, at + 1, raised));
         if (step->first_only || join->found) break;
     }
     return ENTAIL_OK;
 }
 
-void join_foresee(const Join *join, const Word *rows, size_t stride, size_t count) {
-    const Prepared *prepared = join->prepared;
+void join_prefetch(const Join *join, const Word *rows, size_t stride, size_t count) {
+    const PreparedPlan *prepared = join->prepared;
     for (const Access *access = prepared->accesses; access < prepared->accesses + prepared->plan.steps.count;
          access++)
-        if (access->fed_from != NULL) hint_prefetch(&access->hint, rows, stride, count, access->fed_from);
+        if (access->outer_positions != NULL)
+            probe_cache_prefetch(&access->cache, rows, stride, count, access->outer_positions);
 }
 
 static Status join_rows(Join *join, size_t at, uint64_t rank) {
@@ -101,26 +91,26 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     scan.tree = tree_for(join, step, access);
     if (scan.tree->root == NULL) return ENTAIL_OK;
     KeyRun rows;
-    TRY(aim(join, step, access, &scan));
-    if (hint_find(&access->hint, &scan, &rows)) return join_run(join, at, scan.tree, rows, rank);
+    TRY(set_probe_key(join, step, access, &scan));
+    if (probe_cache_find(&access->cache, &scan, &rows)) return join_run(join, at, scan.tree, rows, rank);
     const Word *row = scan_first(&scan);
-    if (access->hint.clock != NULL)
-        TRY(hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->exec));
+    if (access->cache.clock != NULL)
+        TRY(probe_cache_note_descent(&access->cache, join->rule->head->circuit, &scan, join->exec));
     for (; row != NULL; row = scan_next(&scan)) {
         uint64_t raised = rank;
         TRY(exec_spend(join->exec, 1));
-        if (access->feeds && scan.cursor.positions[0] == 0)
-            join_foresee(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
-        if (!takes_part(join, step, access, scan.tree, row, &raised) ||
+        if (access->is_outer && scan.cursor.positions[0] == 0)
+            join_prefetch(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
+        if (!admit_premise(join, step, access, scan.tree, row, &raised) ||
             !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
             continue;
-        TRY(go_on(join, at + 1, raised));
+        TRY(run_rest(join, at + 1, raised));
         if (step->first_only || join->found) break;
     }
     return ENTAIL_OK;
 }
 
-/* One of two lists that are in the order of the same variable, which stands just after their keys. */
+/* One side of a leapfrog intersection. Its rows are sorted by the shared variable, which is at `column`. */
 typedef struct {
     const Step *step;
     Access *access;
@@ -129,7 +119,7 @@ typedef struct {
     const Word *row;
 } Side;
 
-static inline bool side_goes_on(const Side *side) {
+static inline bool side_has_row(const Side *side) {
     return side->row != NULL && words_equal(side->row, side->access->key, side->column);
 }
 
@@ -143,22 +133,22 @@ static Status side_open(Join *join, size_t at, size_t column, Side *side) {
     side->access = &join->prepared->accesses[at];
     side->column = column;
     side->scan.tree = tree_for(join, side->step, side->access);
-    TRY(aim(join, side->step, side->access, &side->scan));
+    TRY(set_probe_key(join, side->step, side->access, &side->scan));
     side->row = cursor_seek(&side->scan.cursor, side->scan.tree, side->access->key, side->step->probe_count);
     return ENTAIL_OK;
 }
 
-/* Runs a step and the check that it meets as an intersection. */
-static Status join_leaping(Join *join, size_t at, uint64_t rank) {
+/* Runs a join step and the check after it as a leapfrog intersection. */
+static Status join_leapfrog(Join *join, size_t at, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Value *variables = join->prepared->variables;
     Side rows;
     Side checks;
     TRY(side_open(join, at, step->probe_count, &rows));
-    if (!side_goes_on(&rows)) return ENTAIL_OK;
+    if (!side_has_row(&rows)) return ENTAIL_OK;
     variables[step->moves.items[0].variable] = rows.row[rows.column];
     TRY(side_open(join, at + 1, step[1].probe_count - 1, &checks));
-    while (side_goes_on(&rows) && side_goes_on(&checks) && !join->found) {
+    while (side_has_row(&rows) && side_has_row(&checks) && !join->found) {
         TRY(exec_spend(join->exec, 1));
         Value value = rows.row[rows.column];
         Value other = checks.row[checks.column];
@@ -167,10 +157,10 @@ static Status join_leaping(Join *join, size_t at, uint64_t rank) {
             continue;
         }
         uint64_t raised = rank;
-        if (takes_part(join, rows.step, rows.access, rows.scan.tree, rows.row, &raised) &&
+        if (admit_premise(join, rows.step, rows.access, rows.scan.tree, rows.row, &raised) &&
             apply_moves(step->moves.items, step->moves.count, rows.row, variables) &&
-            takes_part(join, checks.step, checks.access, checks.scan.tree, checks.row, &raised))
-            TRY(go_on(join, at + 2, raised));
+            admit_premise(join, checks.step, checks.access, checks.scan.tree, checks.row, &raised))
+            TRY(run_rest(join, at + 2, raised));
         rows.row = cursor_next(&rows.scan.cursor);
     }
     return ENTAIL_OK;
@@ -185,16 +175,16 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
     if (tree->root == NULL) return ENTAIL_OK;
     Scan scan;
     scan.tree = tree;
-    TRY(aim(join, step, access, &scan));
+    TRY(set_probe_key(join, step, access, &scan));
     if (step->decided) {
         KeyRun rows;
-        if (hint_find(&access->hint, &scan, &rows)) {
+        if (probe_cache_find(&access->cache, &scan, &rows)) {
             *match = rows.count > 0 ? rows.first : NULL;
             return ENTAIL_OK;
         }
         *match = scan_first(&scan);
-        return access->hint.clock != NULL
-                   ? hint_note_descent(&access->hint, join->rule->head->circuit, &scan, join->exec)
+        return access->cache.clock != NULL
+                   ? probe_cache_note_descent(&access->cache, join->rule->head->circuit, &scan, join->exec)
                    : ENTAIL_OK;
     }
     for (uint32_t i = 0; i < step->goal.arity; i++)
@@ -211,8 +201,8 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
     return ENTAIL_OK;
 }
 
-/* The negation flipped if one state has a match and the other none. Several changed rows may match, and only
- * the one that comes first stands for the flip. */
+/* A negation flipped if one state has a match and the other has none. Several changed rows may match, so only
+ * the first of them counts as the flip. */
 static Status has_flipped(Join *join, size_t at, bool *flipped) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Index *index = join->prepared->accesses[at].index;
@@ -266,7 +256,6 @@ static Status join_hits(Join *join, size_t at, uint64_t rank) {
 
 static Status passes(Join *join, size_t at, bool *passed) {
     const Step *step = &join->prepared->plan.steps.items[at];
-    Value *variables = join->prepared->variables;
     if (step->kind == STEP_FLIPPED) return has_flipped(join, at, passed);
     if (step->kind == STEP_ABSENT) {
         const Word *match = NULL;
@@ -274,16 +263,7 @@ static Status passes(Join *join, size_t at, bool *passed) {
         *passed = match == NULL;
         return ENTAIL_OK;
     }
-    Value left = 0;
-    Value right = 0;
-    TRY(expr_value(join->exec, &step->goal.right, variables, &right));
-    if (step->kind == STEP_ASSIGN) {
-        variables[step->goal.left.variable] = right;
-        return ENTAIL_OK;
-    }
-    TRY(expr_value(join->exec, &step->goal.left, variables, &left));
-    *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
-    return ENTAIL_OK;
+    return run_scalar_step(join->exec, step, join->prepared->variables, passed);
 }
 
 /* `rank` is the greatest among the premises so far. */
@@ -291,8 +271,8 @@ static Status run(Join *join, size_t at, uint64_t rank) {
     const Plan *plan = &join->prepared->plan;
     for (; at < plan->steps.count; at++) {
         if (plan->steps.items[at].kind == STEP_JOIN)
-            return plan->steps.items[at].meets_next ? join_leaping(join, at, rank)
-                                                    : join_rows(join, at, rank);
+            return plan->steps.items[at].intersects_next ? join_leapfrog(join, at, rank)
+                                                         : join_rows(join, at, rank);
         if (plan->steps.items[at].kind == STEP_EACH) return join_each(join, at, rank);
         if (plan->steps.items[at].kind == STEP_SEARCH) return join_hits(join, at, rank);
         bool passed = true;
@@ -324,6 +304,6 @@ Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
 }
 
 void join_look_ahead(const Join *join, const Rows *rows, size_t nth) {
-    if (nth % FORESEEN_ROWS == 0 && rows->count - nth >= FORESEEN_ROWS)
-        join_foresee(join, rows_at(rows, nth), rows->width, FORESEEN_ROWS);
+    if (nth % JOIN_PREFETCH_ROWS == 0 && rows->count - nth >= JOIN_PREFETCH_ROWS)
+        join_prefetch(join, rows_at(rows, nth), rows->width, JOIN_PREFETCH_ROWS);
 }

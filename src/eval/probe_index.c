@@ -65,29 +65,29 @@ static Status probe_index_for(Circuit *circuit, const Tree *tree, size_t length,
     unsigned bits = 2;
     while (keys * 2 > (size_t)1 << bits) bits++;
     ProbeIndex *probe_index = memory_zalloc(exec->scratch, probe_index_size(bits));
-    if (probe_index == NULL) return ENTAIL_OK; /* The tree still answers. */
+    if (probe_index == NULL) return ENTAIL_OK; /* Probes can still descend the tree. */
     *probe_index = (ProbeIndex){tree->root, length,        circuit->store->key_seed,
                                 bits,       exec->scratch, circuit->probe_indexes};
     *out = circuit->probe_indexes = probe_index;
     return fill(probe_index, tree, exec);
 }
 
-Status hint_note_descent(Hint *hint, Circuit *circuit, const Scan *scan, Execution *exec) {
+Status probe_cache_note_descent(ProbeCache *cache, Circuit *circuit, const Scan *scan, Execution *exec) {
     const Tree *tree = scan->tree;
-    if (hint->time != *hint->clock || hint->root != tree->root)
-        *hint = (Hint){hint->clock, *hint->clock, .root = tree->root};
-    hint->leaves[hint->descents % HINT_LEAVES] = scan->cursor.nodes[0];
-    if (++hint->descents != FEWEST_DESCENTS_BEFORE_INDEXING + tree->count / ROWS_HASHED_PER_DESCENT ||
-        hint->clock != &circuit->strata_run)
+    if (cache->time != *cache->clock || cache->root != tree->root)
+        *cache = (ProbeCache){cache->clock, *cache->clock, .root = tree->root};
+    cache->leaves[cache->descents % CACHED_LEAVES] = scan->cursor.nodes[0];
+    if (++cache->descents != FEWEST_DESCENTS_BEFORE_INDEXING + tree->count / ROWS_HASHED_PER_DESCENT ||
+        cache->clock != &circuit->strata_run)
         return ENTAIL_OK;
-    return probe_index_for(circuit, tree, scan->length, exec, &hint->probe_index);
+    return probe_index_for(circuit, tree, scan->length, exec, &cache->probe_index);
 }
 
-void hint_prefetch(const Hint *hint, const Word *rows, size_t stride, size_t count,
-                   const uint16_t *positions) {
-    const ProbeIndex *probe_index = hint->probe_index;
+void probe_cache_prefetch(const ProbeCache *cache, const Word *rows, size_t stride, size_t count,
+                          const uint16_t *positions) {
+    const ProbeIndex *probe_index = cache->probe_index;
     const uint64_t *slots[PREFETCHED_ROWS_MAX];
-    if (hint->time != *hint->clock || probe_index == NULL || probe_index->bits <= CACHED_BITS) return;
+    if (cache->time != *cache->clock || probe_index == NULL || probe_index->bits <= CACHED_BITS) return;
     for (size_t i = 0; i < count; i++) {
         Word key[ORDER_LEADING_MAX];
         for (size_t j = 0; j < probe_index->length; j++) key[j] = rows[i * stride + positions[j]];

@@ -1,8 +1,8 @@
-/* Two ways to probe a tree without descending it. For this folder only.
+/* Two ways to probe a tree without descending from its root. For this folder only.
  *
- * Probes that come in order mostly stay in the leaf of the one before. For those that do not, and a tree that
- * holds still, a probe index is made in the midst of the join, once there have been enough to pay for it: a
- * hash index that points into the leaves. It lasts until the stratum is done. */
+ * A probe cache remembers the last few leaves, which serves probes that arrive in key order. For scattered
+ * probes of an unchanging tree, the join builds a probe index once it has made enough descents to justify
+ * one. That is a hash index that points into the leaves, and it lasts until the stratum is done. */
 #pragma once
 
 #include "eval/circuit.h"
@@ -15,8 +15,8 @@ typedef struct {
     size_t count;
 } KeyRun;
 
-/* A slot holds a byte of the hash, a byte for the number of rows, and the first one's address. The number is
- * 0 if they go on in another leaf. */
+/* A slot packs a byte of the hash, a byte for the number of rows, and the first row's address. The number is
+ * 0 if the rows continue in another leaf. */
 enum { SLOT_TAG_SHIFT = 56, SLOT_COUNT_SHIFT = 48 };
 
 struct ProbeIndex {
@@ -29,25 +29,25 @@ struct ProbeIndex {
     uint64_t slots[];
 };
 
-enum { HINT_LEAVES = 4 };
+enum { CACHED_LEAVES = 4 };
 
-/* What one step remembers of its probes. It starts zeroed, but for its clock. */
+/* What one join step remembers of its probes. It starts zeroed, except for `clock`. */
 typedef struct {
-    const uint64_t *clock; /* Moves on whenever the tree may have changed. NULL: the step takes no hints. */
+    const uint64_t *clock; /* Changes whenever the tree may have changed. NULL turns the cache off. */
     uint64_t time, descents;
     const Node *root;
-    const Node *leaves[HINT_LEAVES]; /* Of the last descents. A probe may take turns among a few keys. */
+    const Node *leaves[CACHED_LEAVES]; /* Several, since probes may alternate among a few keys. */
     const ProbeIndex *probe_index;
-} Hint;
+} ProbeCache;
 
-/* After scan_first. */
-MUST_USE Status hint_note_descent(Hint *hint, Circuit *circuit, const Scan *scan, Execution *exec);
-/* For the keys that are at these positions in each of the rows, of which there are at most as many as a leaf
- * has. */
+/* Call after scan_first. It remembers the leaf, and may build a probe index. */
+MUST_USE Status probe_cache_note_descent(ProbeCache *cache, Circuit *circuit, const Scan *scan,
+                                         Execution *exec);
+/* Prefetches the probe index's entries for the keys at `positions` in each row. */
 enum { PREFETCHED_ROWS_MAX = NODE_BYTES / sizeof(Word) };
-void hint_prefetch(const Hint *hint, const Word *rows, size_t stride, size_t count,
-                   const uint16_t *positions);
-/* Frees them all, and outdates every hint. */
+void probe_cache_prefetch(const ProbeCache *cache, const Word *rows, size_t stride, size_t count,
+                          const uint16_t *positions);
+/* Frees the circuit's probe indexes, and invalidates every probe cache. */
 void probe_indexes_end(Circuit *circuit);
 
 static inline const Word *slot_first(uint64_t slot) {
@@ -68,13 +68,13 @@ static inline bool probe_index_find(const ProbeIndex *probe_index, const Word *k
     }
 }
 
-/* For an exact scan that is aimed. False if the tree has to be asked. */
-static inline bool hint_find(const Hint *hint, const Scan *scan, KeyRun *rows) {
-    if (hint->root != scan->tree->root || hint->time != *hint->clock) return false;
-    if (hint->probe_index != NULL) return probe_index_find(hint->probe_index, scan->key, rows);
+/* Looks up the key of an exact scan. Returns false if the tree has to be searched. */
+static inline bool probe_cache_find(const ProbeCache *cache, const Scan *scan, KeyRun *rows) {
+    if (cache->root != scan->tree->root || cache->time != *cache->clock) return false;
+    if (cache->probe_index != NULL) return probe_index_find(cache->probe_index, scan->key, rows);
     rows->first = NULL;
-    for (size_t i = 0; i < HINT_LEAVES && hint->leaves[i] != NULL && rows->first == NULL; i++)
+    for (size_t i = 0; i < CACHED_LEAVES && cache->leaves[i] != NULL && rows->first == NULL; i++)
         rows->first =
-            leaf_find_run(hint->leaves[i], scan->tree->layout, scan->key, scan->length, &rows->count);
+            leaf_find_run(cache->leaves[i], scan->tree->layout, scan->key, scan->length, &rows->count);
     return rows->first != NULL;
 }

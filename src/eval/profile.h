@@ -18,8 +18,3 @@ typedef struct {
     Arena *arena; /* For `rules`, which are timed only if it is set. */
     LIST(RuleTime) rules;
 } Profile;
-
-struct Stratum;
-
-/* Adds the time to each relation that the stratum derives. */
-void profile_note(Profile *profile, const struct Stratum *stratum, int64_t us);

@@ -1,5 +1,5 @@
-/* top_k and top_k_threshold. A group's solutions are split, best first, between the k that are kept and the
- * rest, so that one entering or leaving moves at most one other across, whatever k is. */
+/* Maintains top_k and top_k_threshold. A group's solutions are in two sorted trees, the best k and the rest.
+ * Inserting or deleting one solution moves at most one other between them, whatever k is. */
 #include "eval/methods.h"
 
 enum { KEPT, REST, KEPT_COUNTS };

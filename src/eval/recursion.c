@@ -1,4 +1,4 @@
-/* Recursive strata: rank-checked deletion, and only then semi-naive insertion. */
+/* Maintains recursive strata: first rank-checked deletion (deletion.c), then semi-naive insertion. */
 #include "eval/fixpoint.h"
 
 static Status admit(void *context, Rows *rows) {
@@ -10,7 +10,7 @@ static Status admit(void *context, Rows *rows) {
         memcpy(rows_at(&member->added, member->added.count), rows->words,
                rows->count * rows->width * sizeof(Word));
     member->added.count += rows->count;
-    for (size_t i = 0; i < rows->count && !member->fixpoint->from_nothing; i++)
+    for (size_t i = 0; i < rows->count && !member->fixpoint->from_scratch; i++)
         TRY(table_note_change(member->table, rows_at(rows, i), 1));
     return ENTAIL_OK;
 }
@@ -24,30 +24,19 @@ static Status admit_derived(Member *member) {
     return status;
 }
 
-static Status derive_base_rows(Fixpoint *fixpoint, Rule *rule) {
-    if (rule_recurses(rule)) return ENTAIL_OK;
+/* Derives the rows that the first semi-naive round starts from. */
+static Status derive_first_rows(Fixpoint *fixpoint, Rule *rule) {
     Batch *derived = &member_of(fixpoint, rule->head)->derived;
+    if (!fixpoint->from_scratch) return derive_from_deltas(rule, DELTA_GAINS, fixpoint->exec, derived);
+    if (rule_recurses(rule)) return ENTAIL_OK;
     derived->drain = admit;
     Status status = derive_all(rule, fixpoint->exec, derived);
     derived->drain = NULL;
     return status;
 }
 
-static Status derive_from_changes(Fixpoint *fixpoint, Rule *rule) {
-    for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        if (!rule_input_changed(rule, goal)) continue;
-        const Rows *changes = &rule->inputs[goal]->delta;
-        Join join;
-        TRY(join_begin(&join, rule, (int)goal, fixpoint->exec, &member_of(fixpoint, rule->head)->derived));
-        for (size_t i = 0; i < changes->count; i++)
-            if (goal_sign(rule, goal, rows_at(changes, i)) > 0)
-                TRY(join_from(&join, rows_at(changes, i), 1, 0));
-    }
-    return ENTAIL_OK;
-}
-
-/* A removed row may have another derivation, of a greater rank. Where the best is kept, any row of its group
- * will do. */
+/* A deleted row may have another derivation, of a greater rank. With min or max, its whole group is derived
+ * again. */
 static Status derive_removed_again(Fixpoint *fixpoint, Member *member) {
     Table *table = member->table;
     TRY(rows_sort(&member->removed, table->arity));
@@ -120,20 +109,19 @@ Status restore_removed(Fixpoint *fixpoint) {
 
 static Status insert_rows(Fixpoint *fixpoint) {
     Stratum *stratum = fixpoint->stratum;
-    for (size_t i = 0; i < stratum->rule_count; i++)
-        TRY((fixpoint->from_nothing ? derive_base_rows : derive_from_changes)(fixpoint, &stratum->rules[i]));
+    for (size_t i = 0; i < stratum->rule_count; i++) TRY(derive_first_rows(fixpoint, &stratum->rules[i]));
     TRY(run_rounds(fixpoint));
     for (size_t i = 0; i < fixpoint->member_count; i++) TRY(best_drop_beaten(&fixpoint->members[i]));
     return ENTAIL_OK;
 }
 
-static Status keep_net_change(Table *table, bool from_nothing) {
-    if (from_nothing) {
+static Status keep_net_change(Table *table, bool from_scratch) {
+    if (from_scratch) {
         table->delta.count = 0;
         return table_find_changes(table);
     }
     Batch changes = {.rows = table->delta};
-    Status status = batch_settle(&changes);
+    Status status = batch_consolidate(&changes);
     table->delta = changes.rows;
     return status;
 }
@@ -141,20 +129,20 @@ static Status keep_net_change(Table *table, bool from_nothing) {
 static Status update(Fixpoint *fixpoint) {
     Stratum *stratum = fixpoint->stratum;
     Member *end = fixpoint->members + fixpoint->member_count;
-    bool from_nothing = stratum->fresh;
-    if (!from_nothing) TRY(remove_unsupported(fixpoint, &from_nothing));
-    fixpoint->from_nothing = from_nothing;
+    bool from_scratch = stratum->fresh;
+    if (!from_scratch) TRY(remove_unsupported(fixpoint, &from_scratch));
+    fixpoint->from_scratch = from_scratch;
     for (Member *member = fixpoint->members; member < end; member++) {
         member->derived.rows.count = member->frontier.count = member->added.count = 0;
-        if (from_nothing)
+        if (from_scratch)
             table_clear(member->table);
         else
             TRY(derive_removed_again(fixpoint, member));
     }
-    TRY(from_nothing && can_be_staged(stratum) ? evaluate_staged(stratum, fixpoint->exec)
-                                               : insert_rows(fixpoint));
+    TRY(from_scratch && is_linear_recursion(stratum) ? evaluate_linear_recursion(stratum, fixpoint->exec)
+                                                     : insert_rows(fixpoint));
     for (Member *member = fixpoint->members; member < end && !stratum->fresh; member++)
-        TRY(keep_net_change(member->table, from_nothing));
+        TRY(keep_net_change(member->table, from_scratch));
     return ENTAIL_OK;
 }
 

@@ -1,6 +1,7 @@
+/* Plans a rule's joins, and binds the plans to indexes. */
 #include "eval/rule.h"
 
-/* Keeps tiny tables from being planned for at every step. */
+/* Keeps the growth of tiny tables from causing constant replanning. */
 enum { GROWTH_SLACK_ROWS = 3 };
 
 typedef struct {
@@ -18,10 +19,7 @@ static Status input_rows_per_key(void *context, uint32_t goal, const bool *known
 }
 
 static bool input_index(void *context, uint32_t goal, size_t nth, Order *order) {
-    const Index *index = &((Inputs *)context)->rule->inputs[goal]->primary;
-    for (; index != NULL && nth > 0; nth--) index = index->next;
-    if (index != NULL) *order = index->order;
-    return index != NULL;
+    return table_nth_order(((Inputs *)context)->rule->inputs[goal], nth, order);
 }
 
 static bool input_recurses(void *context, uint32_t goal) {
@@ -56,7 +54,7 @@ Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out
     return plan_clause(arena, rule->clause, &options, out);
 }
 
-static void prepared_free(const Rule *rule, Prepared *prepared) {
+static void prepared_free(const Rule *rule, PreparedPlan *prepared) {
     for (size_t i = 0; prepared->accesses != NULL && i < prepared->plan.steps.count; i++) {
         Index *index = prepared->accesses[i].index;
         if (index != NULL && --index->users == 0 && index->order != 0)
@@ -75,9 +73,9 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Execut
     Table *table = rule->inputs[step->goal_index];
     access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->ranked;
     if (step->exact && step->probe_count > 0 && step->kind != STEP_FLIPPED)
-        access->hint.clock =
+        access->cache.clock =
             rule_recurses_at(rule, step->goal_index) ? &table->circuit->edits : &table->circuit->strata_run;
-    TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count + step->meets_next));
+    TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count + step->intersects_next));
     if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
     if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));
     access->index = table_index(table, step->order);
@@ -94,7 +92,7 @@ static bool find_position(const Move *moves, size_t count, const Expr *value, ui
     return false;
 }
 
-static Status find_fed_steps(Prepared *prepared) {
+static Status find_prefetchable_steps(PreparedPlan *prepared) {
     const Plan *plan = &prepared->plan;
     const Move *moves = plan->entry.items;
     size_t count = plan->entry.count;
@@ -102,23 +100,24 @@ static Status find_fed_steps(Prepared *prepared) {
         const Step *step = &plan->steps.items[i];
         Access *access = &prepared->accesses[i];
         if (count == 0 && step->kind == STEP_JOIN && step->probe_count == 0) {
-            access->feeds = step->moves.count > 0;
+            access->is_outer = step->moves.count > 0;
             moves = step->moves.items;
             count = step->moves.count;
         }
-        if (access->hint.clock == NULL || step->probe_count > ORDER_LEADING_MAX) continue;
+        if (access->cache.clock == NULL || step->probe_count > ORDER_LEADING_MAX) continue;
         uint16_t positions[ORDER_LEADING_MAX];
         size_t found = 0;
         while (found < step->probe_count &&
                find_position(moves, count, step->probes[found].value, &positions[found]))
             found++;
         if (found == step->probe_count)
-            TRY_ALLOC(access->fed_from = arena_copy(&prepared->arena, positions, found * sizeof *positions));
+            TRY_ALLOC(access->outer_positions =
+                          arena_copy(&prepared->arena, positions, found * sizeof *positions));
     }
     return ENTAIL_OK;
 }
 
-static Status prepare(Rule *rule, int which, Execution *exec, Prepared *prepared) {
+static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prepared) {
     Arena *arena = &prepared->arena;
     size_t goals = rule->clause->goals.count;
     TRY(exec_spend_on_moves(exec, goals * goals)); /* Each step is chosen among all the goals. */
@@ -130,10 +129,10 @@ static Status prepare(Rule *rule, int which, Execution *exec, Prepared *prepared
         if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
         TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, exec, &prepared->accesses[i]));
-    return find_fed_steps(prepared);
+    return find_prefetchable_steps(prepared);
 }
 
-static bool is_outgrown(const Rule *rule, const Prepared *prepared) {
+static bool is_outgrown(const Rule *rule, const PreparedPlan *prepared) {
     size_t joins = 0;
     bool doubled = false;
     for (const Step *step = prepared->plan.steps.items;
@@ -146,11 +145,11 @@ static bool is_outgrown(const Rule *rule, const Prepared *prepared) {
     return doubled && joins > 1;
 }
 
-Status rule_prepare(Rule *rule, int which, Execution *exec, Prepared **out) {
-    Prepared **slot = &rule->plans[which + OTHER_PLANS];
+Status rule_prepare(Rule *rule, int which, Execution *exec, PreparedPlan **out) {
+    PreparedPlan **slot = &rule->plans[which + OTHER_PLANS];
     if (*slot == NULL || is_outgrown(rule, *slot)) {
         Arena arena = arena_make(rule->head->circuit->memory);
-        Prepared *prepared = ARENA_NEW(&arena, Prepared);
+        PreparedPlan *prepared = ARENA_NEW(&arena, PreparedPlan);
         TRY_ALLOC(prepared);
         prepared->arena = arena;
         Status status = prepare(rule, which, exec, prepared);
@@ -166,7 +165,7 @@ Status rule_prepare(Rule *rule, int which, Execution *exec, Prepared **out) {
 }
 
 Status rule_prepare_all(Rule *rule, Execution *exec) {
-    Prepared *prepared = NULL;
+    PreparedPlan *prepared = NULL;
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, exec, &prepared));
     if (rule->head->stratum->recursive) TRY(rule_prepare(rule, PLAN_CHECK, exec, &prepared));
@@ -174,7 +173,7 @@ Status rule_prepare_all(Rule *rule, Execution *exec) {
 }
 
 void rule_drop_plan(Rule *rule, int which) {
-    Prepared **slot = &rule->plans[which + OTHER_PLANS];
+    PreparedPlan **slot = &rule->plans[which + OTHER_PLANS];
     if (*slot != NULL) prepared_free(rule, *slot);
     *slot = NULL;
 }

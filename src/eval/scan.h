@@ -1,6 +1,6 @@
-/* Finds the rows of a tree whose leading columns each lie in a few ranges of words. A number in an atom
- * stands for an int and a float, so even a plain probe can have several; the scan leaps from one that is
- * present to the next. */
+/* A skip scan: finds the rows of a tree whose leading columns each lie in a few ranges of words. A number in
+ * an atom matches both an int and a float, so even a plain probe can have several ranges. The scan seeks past
+ * the gaps between them. */
 #pragma once
 
 #include "eval/execution.h"
@@ -15,10 +15,9 @@ typedef struct {
     size_t count;
 } Ranges;
 
-/* Holds at least every value that the probe takes. */
+/* Gives ranges that cover every value that the probe matches, and perhaps more. */
 MUST_USE Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out);
-/* The values that are equal to `value` as numbers, or `value` alone if it is none. Gives how many, at most 3.
- */
+/* Gives the values, at most 3, that equal `value` as numbers. Any other type gives only itself. */
 MUST_USE Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count);
 
 typedef struct {

@@ -1,11 +1,13 @@
 #include "eval/solve.h"
 
-#include "store/cursor.h"
+#include <inttypes.h>
 
-/* Planning is work too, and a thread with a small budget must not take on a great many rules. */
-enum { STEPS_PER_TABLE = 8 };
+#include "eval/rule.h"
 
-Status solver_with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
+typedef Status CircuitFn(const Solver *solver, Table *root, void *context);
+
+/* Links the statement's logical plan into a new circuit, calls `use`, and frees both. */
+static Status with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
                            Error *err) {
     Memory *memory = solver->exec->scratch;
     Profile *profile = solver->exec->profile;
@@ -42,5 +44,78 @@ static Status evaluate(const Solver *solver, Table *root, void *context) {
 
 Status solve(const Solver *solver, const Statement *statement, Rows *out, Error *err) {
     *out = rows_make(solver->exec->scratch, 0);
-    return solver_with_circuit(solver, statement, evaluate, out, err);
+    return with_circuit(solver, statement, evaluate, out, err);
+}
+
+static const char *method_of(const TableSpec *spec) {
+    if (spec->keeps_best)
+        return "semi-naive inserts and rank-checked deletes, keeping the best of each group";
+    if (spec->recursive) return "semi-naive inserts and rank-checked deletes";
+    if (spec->kind == TABLE_AGGREGATE) return "state for each group";
+    return spec->kind == TABLE_RANKING ? "an ordered group, refilled from below" : "counting derivations";
+}
+
+static const char *name_of_input(const Rule *rule, size_t goal) {
+    return logical_table(rule->head->stratum->logical, rule->clause->goals.items[goal].table)->name;
+}
+
+static void write_access(const Rule *rule, const Step *step, Buffer *out) {
+    const Table *table = rule->inputs[step->goal_index];
+    const char *verb = step->probe_count == 0 ? "scan" : "probe";
+    buffer_printf(out, "      %s %s", step->kind == STEP_JOIN ? verb : "require no",
+                  name_of_input(rule, step->goal_index));
+    for (uint32_t i = 0; i < step->probe_count; i++)
+        buffer_printf(out, "%s%u", i == 0 ? " by column " : ", ", step->columns[i] + 1U);
+    if (step->order != 0)
+        buffer_text(out, table_index(table, step->order) != NULL ? " (index)" : " (new index)");
+    if (table->stratum == NULL)
+        buffer_printf(out, ", %s, %" PRIu64 " rows", table->stored ? "stored" : "warm",
+                      table->primary.now.count);
+    buffer_byte(out, '\n');
+}
+
+static Status write_plan(Rule *rule, int which, Execution *exec, Buffer *out) {
+    Arena arena = arena_make(exec->scratch);
+    Plan plan;
+    Status status = rule_plan(rule, which, exec, &arena, &plan);
+    if (which >= 0)
+        buffer_printf(out, "      start from the new rows of %s\n", name_of_input(rule, (size_t)which));
+    for (size_t i = 0; status == ENTAIL_OK && i < plan.steps.count; i++) {
+        if (goal_reads_table(&plan.steps.items[i].goal)) write_access(rule, &plan.steps.items[i], out);
+        if (plan.steps.items[i].kind == STEP_SEARCH)
+            buffer_text(out, "      search a vector index, anew for each answer\n");
+    }
+    arena_free(&arena);
+    return status;
+}
+
+static Status write_table(const Table *table, Execution *exec, Buffer *out) {
+    const Stratum *stratum = table->stratum;
+    buffer_printf(out, "  %s, maintained by %s\n",
+                  table->spec->name[0] == '$' ? "the answer" : table->spec->name, method_of(table->spec));
+    size_t number = 0;
+    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++) {
+        if (rule->head != table) continue;
+        buffer_printf(out, "    clause %zu\n", ++number);
+        if (!rule_recurses(rule)) TRY(write_plan(rule, PLAN_WHOLE, exec, out));
+        for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
+            if (rule_recurses_at(rule, goal)) TRY(write_plan(rule, (int)goal, exec, out));
+    }
+    return ENTAIL_OK;
+}
+
+static Status write_strata(const Solver *solver, Table *root, void *context) {
+    Buffer *out = context;
+    size_t number = 0;
+    for (const Stratum *stratum; (stratum = stratum_dequeue(root->circuit)) != NULL;) {
+        buffer_printf(out, "stratum %zu%s\n", ++number, stratum->recursive ? " (recursive)" : "");
+        for (size_t i = 0; i < stratum->spec.count; i++)
+            TRY(write_table(stratum->tables[i], solver->exec, out));
+    }
+    if (out->length > 0) out->length--;
+    return buffer_status(out);
+}
+
+Status explain(const Solver *solver, const Statement *query, Buffer *out, Error *err) {
+    return with_circuit(solver, query, write_strata, out, err);
 }

@@ -1,7 +1,10 @@
-/* Answers a body once, from a state that stays as it is, and leaves nothing behind. */
+/* Evaluates a query, or the body of a write, once over a fixed state, in a temporary circuit. */
 #pragma once
 
 #include "eval/circuit.h"
+
+/* Planning counts against the budget, so that a thread with a small one never takes on many rules. */
+enum { STEPS_PER_TABLE = 8 };
 
 typedef struct {
     Store *store;
@@ -11,16 +14,8 @@ typedef struct {
     Execution *exec;
 } Solver;
 
-/* Fills `out`, which is made here in the work's scratch, with the distinct rows of the statement's root
- * table. */
+/* Creates `out` in the execution's scratch, and fills it with the distinct rows of the root table. */
 MUST_USE Status solve(const Solver *solver, const Statement *statement, Rows *out, Error *err);
 
-/* Writes how the query would be answered, and how each of its tables would be maintained if it were watched.
- */
+/* Writes the text of .debug: the query's plan, and how each of its tables would be maintained. */
 MUST_USE Status explain(const Solver *solver, const Statement *query, Buffer *out, Error *err);
-
-/* For this folder: links the statement's logical plan into a new circuit, calls `use`, and takes it all down
- * again. */
-typedef Status CircuitFn(const Solver *solver, Table *root, void *context);
-MUST_USE Status solver_with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use,
-                                    void *context, Error *err);

@@ -17,21 +17,22 @@ Status table_new(Circuit *circuit, Key key, uint32_t arity, Table **out) {
         memory_free(circuit->memory, table, table_size(arity));
         return ENTAIL_NO_MEMORY;
     }
-    table->listed = true;
+    table->registered = true;
     *out = table;
     return ENTAIL_OK;
 }
 
-void table_unlist(Table *table) {
-    if (!table->listed) return;
+void table_unregister(Table *table) {
+    if (!table->registered) return;
     export_remove(table);
     map_remove(&table->circuit->tables, key_bytes(&table->key));
-    table->listed = false;
+    table->registered = false;
 }
 
 void table_free(Table *table) {
     Memory *memory = table->circuit->memory;
-    table_unlist(table);
+    ASSERT(table->holds == 0 && table->readers.count == 0);
+    table_unregister(table);
     while (table->primary.next != NULL) table_drop_index(table, table->primary.next);
     table_abandon(table);
     table_charge(table);
@@ -55,7 +56,7 @@ Status table_borrow_indexes(Table *table, Key key) {
 }
 
 /* The stored trees are forked, so the given rows cost only themselves. */
-static Status lay_over(Table *table, const TableSpec *spec) {
+static Status overlay_given_rows(Table *table, const TableSpec *spec) {
     ASSERT(table->circuit->kind == CIRCUIT_ONCE);
     for (Index *index = &table->primary; index != NULL; index = index->next) index->borrowed = false;
     Status status = ENTAIL_OK;
@@ -78,7 +79,7 @@ Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out
                       : roots_get(&circuit->source.warm, spec->key, 0, &root))
         table->primary.now = table->primary.old = root.tree;
     Status status = table_borrow_indexes(table, table->stored ? spec->source : spec->key);
-    if (status == ENTAIL_OK && spec->given.count > 0) status = lay_over(table, spec);
+    if (status == ENTAIL_OK && spec->given.count > 0) status = overlay_given_rows(table, spec);
     if (status == ENTAIL_OK)
         *out = table;
     else
@@ -93,7 +94,7 @@ static Tree ordered_tree(size_t group_width, size_t by_value, size_t payload, ui
     return tree;
 }
 
-void table_shape(Table *table) {
+void table_init_trees(Table *table) {
     const TableSpec *spec = table->spec;
     bool has_payload = spec->recursive ? table->circuit->ranked : table->circuit->kind != CIRCUIT_ONCE;
     table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
@@ -123,7 +124,7 @@ void table_abandon(Table *table) {
 }
 
 size_t table_bytes(const Table *table) {
-    /* The unit keeps most commits away from a counter that all graphs share. */
+    /* Rounding keeps most commits from touching a counter that all graphs share. */
     enum { UNIT_BYTES = 1024 };
 
     size_t words = 0;
@@ -148,11 +149,11 @@ void table_touch(Table *table) {
     table->circuit->touched = table;
 }
 
-void table_settle(Table *table) {
+void table_commit(Table *table) {
     ASSERT(table != NULL);
     for (Index *index = &table->primary; index != NULL; index = index->next) {
-        if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
-        index->old_is_apart = false;
+        if (index->old_is_separate) tree_clear(&table->circuit->edit, &index->old);
+        index->old_is_separate = false;
         index->old = index->now;
     }
     memcpy(table->old_state, table->state, sizeof table->state);
@@ -163,10 +164,10 @@ void table_settle(Table *table) {
 void table_revert(Table *table) {
     Edit *edit = &table->circuit->edit;
     for (Index *index = &table->primary; index != NULL; index = index->next) {
-        /* An index that was built in this step, over rows that had not changed, is right as it is. */
+        /* An index built in this advance over unchanged rows is already correct. */
         if (!index->borrowed && index->now.root != index->old.root)
             tree_discard(edit, &index->now, edit->stamp - 1);
-        index->old_is_apart = false;
+        index->old_is_separate = false;
         index->now = index->old;
     }
     for (size_t i = 0; i < TABLE_STATES; i++) tree_discard(edit, &table->state[i], edit->stamp - 1);
@@ -208,7 +209,7 @@ static Status change_index(Table *table, Index *index, const Word *row, bool ins
                   : tree_erase(&table->circuit->edit, &index->now, row, &changed);
 }
 
-Status table_spread_changes(Table *table) {
+Status table_update_indexes(Table *table) {
     for (Index *index = table->primary.next; index != NULL; index = index->next) {
         for (size_t i = 0; i < table->delta.count; i++) {
             const Word *change = rows_at(&table->delta, i);
@@ -218,17 +219,14 @@ Status table_spread_changes(Table *table) {
     return ENTAIL_OK;
 }
 
-Status table_insert(Table *table, const Word *row) {
+static Status change_row(Table *table, const Word *row, bool insert) {
     for (Index *index = &table->primary; index != NULL; index = index->next)
-        TRY(change_index(table, index, row, true));
+        TRY(change_index(table, index, row, insert));
     return ENTAIL_OK;
 }
 
-Status table_erase(Table *table, const Word *row) {
-    for (Index *index = &table->primary; index != NULL; index = index->next)
-        TRY(change_index(table, index, row, false));
-    return ENTAIL_OK;
-}
+Status table_insert(Table *table, const Word *row) { return change_row(table, row, true); }
+Status table_erase(Table *table, const Word *row) { return change_row(table, row, false); }
 
 /* Makes the same change to the other indexes, each in its own order. */
 static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Execution *exec) {
@@ -269,9 +267,17 @@ Index *table_index(const Table *table, Order order) {
     return (Index *)index;
 }
 
+bool table_nth_order(const Table *table, size_t nth, Order *order) {
+    const Index *index = &table->primary;
+    for (; index != NULL && nth > 0; nth--) index = index->next;
+    if (index != NULL) *order = index->order;
+    return index != NULL;
+}
+
 static size_t index_size(const Table *table) { return sizeof(Index) + table->arity * sizeof(uint16_t); }
 
 Status table_add_index(Table *table, Order order, Index **out) {
+    ASSERT(table_index(table, order) == NULL);
     Index *index = memory_alloc(table->circuit->memory, index_size(table));
     TRY_ALLOC(index);
     bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->ranked;
@@ -292,7 +298,7 @@ void table_drop_index(Table *table, Index *index) {
     while (*link != index) link = &(*link)->next;
     *link = index->next;
     export_remove_index(table, index->order);
-    if (index->old_is_apart) tree_clear(&table->circuit->edit, &index->old);
+    if (index->old_is_separate) tree_clear(&table->circuit->edit, &index->old);
     if (!index->borrowed) store_abandon(table->circuit->store, &table->circuit->edit, &index->now);
     memory_free(table->circuit->memory, index, index_size(table));
 }
@@ -310,13 +316,14 @@ static Status append_piece(void *context, Rows *piece) {
                       &piece->count);
 }
 
-static Status pace_filling(void *context, size_t rows) {
-    return exec_spend_on_moves(((Filling *)context)->exec, rows);
+static Status charge_for_sorting(void *exec, size_t rows) { return exec_spend_on_moves(exec, rows); }
+
+Status drain_sorted(RowBuffer *rows, size_t key_width, RowsFn *take, void *context, Execution *exec) {
+    return row_buffer_drain_sorted(rows, &(SortedSink){key_width, take, context, charge_for_sorting, exec});
 }
 
 static Status fill_tree(Table *table, Tree *tree, RowBuffer *rows, Execution *exec) {
-    return row_buffer_drain_sorted(
-        rows, &(Drain){table->arity, append_piece, pace_filling, &(Filling){table, tree, exec}});
+    return drain_sorted(rows, table->arity, append_piece, &(Filling){table, tree, exec}, exec);
 }
 
 static Status buffer_reordered(const Table *table, const Index *index, const Tree *from, RowBuffer *rows,
@@ -341,6 +348,7 @@ static Status fill_index(Table *table, const Index *index, const Tree *from, Tre
 }
 
 Status table_fill(Table *table, RowBuffer *rows, Execution *exec) {
+    ASSERT(table->primary.now.count == 0);
     TRY(fill_tree(table, &table->primary.now, rows, exec));
     for (Index *index = table->primary.next; index != NULL; index = index->next)
         TRY(fill_index(table, index, &table->primary.now, &index->now, exec));
@@ -351,7 +359,7 @@ Status table_build_index(Table *table, Order order, Execution *exec, Index **out
     Index *index = NULL;
     TRY(table_add_index(table, order, &index));
     Status status = fill_index(table, index, &table->primary.now, &index->now, exec);
-    index->old_is_apart = table->touched;
+    index->old_is_separate = table->touched;
     if (!table->touched)
         index->old = index->now;
     else if (status == ENTAIL_OK)

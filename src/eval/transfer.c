@@ -1,9 +1,8 @@
-/* Moves strata between the writer's circuit and one that catches up. The receiver links them anew, which can
- * fail and harms nothing, and then takes over their trees, which cannot. Plans stay behind. */
+/* Moves strata between the writer's circuit and a catch-up circuit. The receiver first links them, which can
+ * fail harmlessly, and then takes over their trees, which cannot fail. Physical plans are not moved. */
 #include <stdlib.h>
 
 #include "eval/methods.h"
-#include "eval/rule.h"
 
 typedef bool Wanted(const void *context, const Stratum *stratum);
 
@@ -40,13 +39,13 @@ static bool must_move(const void *context, const Stratum *stratum) {
     return map_get(&to->tables, key_bytes(&stratum->tables[0]->key)) == NULL;
 }
 
-void *circuit_share_heir(Table *root, void *heir) {
+void *circuit_share_successor(Table *root, void *successor) {
     Stratum *first = strata_under(root, has_failed, NULL);
     void *found = NULL;
     for (const Stratum *stratum = first; stratum != NULL && found == NULL; stratum = stratum->next)
-        found = stratum->heir;
+        found = stratum->successor;
     for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next)
-        if (stratum->heir == NULL) stratum->heir = found != NULL ? found : heir;
+        if (stratum->successor == NULL) stratum->successor = found != NULL ? found : successor;
     return found;
 }
 
@@ -77,7 +76,7 @@ static void take_tree(Tree *to, Tree *old, Tree *from, Tree *from_old) {
     from->count = from_old->count = 0;
 }
 
-/* An index that cannot be taken is only built again. */
+/* An index that cannot be moved is simply built again later. */
 static void take_indexes(Table *to, Table *from) {
     for (Index *index = from->primary.next; index != NULL; index = index->next) {
         Index *taken = NULL;
@@ -104,7 +103,7 @@ static bool may_differ_by_history(const Table *table) {
     return false;
 }
 
-/* Whether the donor read a table of its own where the heir would read another, with perhaps other rows. */
+/* Whether the donor read a table of its own where the receiver would read a copy that may hold other rows. */
 static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
     for (const Rule *rule = donor->rules; rule < donor->rules + donor->rule_count; rule++) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
@@ -118,22 +117,23 @@ static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
     return false;
 }
 
-static bool can_inherit(const Circuit *to, const Stratum *heir, const Stratum *donor, uint64_t step) {
+static bool can_inherit(const Circuit *to, const Stratum *receiver, const Stratum *donor, uint64_t step) {
     if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CATCH_UP && donor->last_step > step))
         return false;
-    for (const Rule *rule = heir->rules; rule < heir->rules + heir->rule_count; rule++) {
+    for (const Rule *rule = receiver->rules; rule < receiver->rules + receiver->rule_count; rule++) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
             const Stratum *below = rule->inputs[goal] != NULL ? rule->inputs[goal]->stratum : NULL;
-            if (below != NULL && below != heir && below->fresh) return false;
+            if (below != NULL && below != receiver && below->fresh) return false;
         }
     }
-    return shows_best(heir) || !inputs_may_differ(to, donor);
+    return shows_best(receiver) || !inputs_may_differ(to, donor);
 }
 
-static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
+static void inherit(Circuit *to, Stratum *receiver, Stratum *donor) {
     for (size_t i = 0; i < donor->spec.count; i++) {
-        Table *table = heir->tables[i];
+        Table *table = receiver->tables[i];
         Table *from = donor->tables[i];
+        ASSERT(!table->touched && !from->touched && table->primary.now.count == 0);
         take_tree(&table->primary.now, &table->primary.old, &from->primary.now, &from->primary.old);
         for (size_t j = 0; j < TABLE_STATES; j++)
             take_tree(&table->state[j], &table->old_state[j], &from->state[j], &from->old_state[j]);
@@ -141,19 +141,19 @@ static void inherit(Circuit *to, Stratum *heir, Stratum *donor) {
         table_charge(from);
         table_charge(table);
     }
-    heir->fresh = false;
+    receiver->fresh = false;
     donor->emptied = true;
-    heir->last_step = ++to->step; /* These rows belong to no state that was published. */
+    receiver->last_step = ++to->step; /* These rows belong to no state that was published. */
     for (size_t i = 0; to->kind == CIRCUIT_WARM && i < donor->rule_count; i++) {
         for (size_t goal = 0; goal < donor->rules[i].clause->goals.count; goal++) {
             Table *input = donor->rules[i].inputs[goal];
-            if (input != NULL && input->stratum == NULL) take_indexes(heir->rules[i].inputs[goal], input);
+            if (input != NULL && input->stratum == NULL) take_indexes(receiver->rules[i].inputs[goal], input);
         }
     }
 }
 
 typedef struct {
-    Stratum *donor, *heir;
+    Stratum *donor, *receiver;
 } Pair;
 
 static int by_sequence(const void *a, const void *b) {
@@ -169,16 +169,16 @@ Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_roo
         if (!LIST_PUSH(to->memory, pairs, (Pair){donor, NULL})) status = ENTAIL_NO_MEMORY;
     if (pairs.count > 1) qsort(pairs.items, pairs.count, sizeof(Pair), by_sequence);
     for (Pair *pair = pairs.items; status == ENTAIL_OK && pair < pairs.items + pairs.count; pair++)
-        status = stratum_link(to, pair->donor->logical, pair->donor->spec, &pair->heir);
+        status = stratum_link(to, pair->donor->logical, pair->donor->spec, &pair->receiver);
     if (status == ENTAIL_OK) {
         *new_root = map_get(&to->tables, key_bytes(&root->key));
         (*new_root)->holds++;
     }
     for (size_t i = 0; i < pairs.count; i++)
-        if (status == ENTAIL_OK && can_inherit(to, pairs.items[i].heir, pairs.items[i].donor, step))
-            inherit(to, pairs.items[i].heir, pairs.items[i].donor);
+        if (status == ENTAIL_OK && can_inherit(to, pairs.items[i].receiver, pairs.items[i].donor, step))
+            inherit(to, pairs.items[i].receiver, pairs.items[i].donor);
     for (size_t i = pairs.count; i-- > 0;)
-        if (pairs.items[i].heir != NULL) table_release(pairs.items[i].heir->tables[0]);
+        if (pairs.items[i].receiver != NULL) table_release(pairs.items[i].receiver->tables[0]);
     LIST_FREE(to->memory, pairs);
     return status;
 }
@@ -187,14 +187,12 @@ void circuit_forget_failures(Circuit *circuit) {
     uint64_t mark = ++circuit->last_visit;
     Stratum *first = NULL;
     Stratum **end = &first;
-    size_t position = 0;
-    for (const Table *table; (table = map_next(&circuit->tables, &position)) != NULL;)
-        visit(table->stratum, mark, has_failed, NULL, &end);
+    MAP_EACH(table, &circuit->tables, const Table) visit(table->stratum, mark, has_failed, NULL, &end);
     for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next) {
         for (size_t i = 0; i < stratum->spec.count; i++) {
-            table_unlist(stratum->tables[i]);
+            table_unregister(stratum->tables[i]);
             table_abandon(stratum->tables[i]);
-            table_settle(stratum->tables[i]);
+            table_commit(stratum->tables[i]);
         }
     }
     circuit->failed_strata = 0;

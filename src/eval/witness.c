@@ -1,15 +1,12 @@
-/* Runs a clause backward, from a row of its head. Unlike a join, it gives all the variables of a solution,
- * and it obeys the ranks of tables that another circuit derives. */
-#include "eval/evidence.h"
-#include "eval/expr.h"
-#include "eval/scan.h"
-#include "eval/table.h"
+/* Finds a witness: a solution of a clause that derives a given row. Unlike a join, it reports all variables
+ * of the solution, and it respects the ranks of tables that another circuit derives. */
+#include "eval/provenance.h"
+#include "eval/rule.h"
 
-/* So many rows are checked by scanning, before an index is thought to pay. */
+/* The first few rows are explained by scanning. After that an index is assumed to be worth building. */
 enum { RUNS_BEFORE_INDEXES = 4 };
-/* Out of a table's own order the estimate comes from a sample, which may miss a key that less than this part
- * of the rows share. In a warm table of millions, that is still many, and there may be no index to find them
- * by. */
+/* Without a prefix of the primary index, the estimate comes from a sample, which may miss a key that under
+ * 1/1024 of the rows share. In a table of millions that is still many rows, perhaps with no index. */
 enum { SAMPLE_RESOLUTION = 1024 };
 
 /* What a step needs in order to run. */
@@ -24,9 +21,9 @@ typedef struct {
 } Reading;
 
 typedef struct Witness {
-    Evidence *evidence;
+    Provenance *provenance;
     uint32_t head;
-    Clause clause;     /* Its head has only what a row tells. */
+    Clause clause;     /* Its head has only the columns that are not aggregated. */
     uint32_t *columns; /* Which column of the row each of those is. */
     Table **inputs;
     Plan plan;
@@ -52,35 +49,30 @@ static uint64_t input_size(void *context, uint32_t goal) {
 static Status input_rows_per_key(void *context, uint32_t goal, const bool *known, double *rows) {
     const Witness *witness = context;
     Table *table = witness->inputs[goal];
-    TRY(table_rows_per_key(table, known, witness->evidence->solver->exec, rows));
+    TRY(table_rows_per_key(table, known, witness->provenance->solver->exec, rows));
     if (table->arity > 0 && !known[0]) *rows += (double)table->primary.now.count / SAMPLE_RESOLUTION;
     return ENTAIL_OK;
 }
 
 static bool input_order(void *context, uint32_t goal, size_t nth, Order *order) {
-    for (const Index *index = &((Witness *)context)->inputs[goal]->primary; index != NULL;
-         index = index->next) {
-        *order = index->order;
-        if (nth-- == 0) return true;
-    }
-    return false;
+    return table_nth_order(((Witness *)context)->inputs[goal], nth, order);
 }
 
 static bool input_recurses(void *context, uint32_t goal) {
     const Witness *witness = context;
-    const Exhibit *exhibits = witness->evidence->exhibits;
-    return exhibits[witness->clause.goals.items[goal].table].stratum == exhibits[witness->head].stratum;
+    const ProvenanceTable *tables = witness->provenance->tables;
+    return tables[witness->clause.goals.items[goal].table].stratum == tables[witness->head].stratum;
 }
 
 static Status prepare_reading(Witness *witness, const Step *step, Reading *reading) {
-    Arena *arena = &witness->evidence->arena;
+    Arena *arena = &witness->provenance->arena;
     if (step->kind == STEP_SEARCH)
         TRY_ALLOC(reading->hits = ARENA_ARRAY(
                       arena, Hit, (size_t)value_small_int(step->goal.right.operands[SEARCH_K].constant)));
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = witness->inputs[step->goal_index];
     Index *index = table_index(table, step->order);
-    if (index == NULL) TRY(table_build_index(table, step->order, witness->evidence->solver->exec, &index));
+    if (index == NULL) TRY(table_build_index(table, step->order, witness->provenance->solver->exec, &index));
     *reading = (Reading){table,
                          index,
                          input_recurses(witness, step->goal_index),
@@ -93,11 +85,11 @@ static Status prepare_reading(Witness *witness, const Step *step, Reading *readi
 }
 
 static Status plan_witness(Witness *witness) {
-    Arena *arena = &witness->evidence->arena;
+    Arena *arena = &witness->provenance->arena;
     PlanOptions options = {
         .start = START_HEAD,
         .free_column = UINT32_MAX,
-        .counts = logical_table(witness->evidence->logical, witness->head)->aggregating,
+        .counts = logical_table(witness->provenance->logical, witness->head)->aggregating,
         .once = witness->runs == 0,
         .size = input_size,
         .rows_per_key = input_rows_per_key,
@@ -113,12 +105,12 @@ static Status plan_witness(Witness *witness) {
     return ENTAIL_OK;
 }
 
-static Status make_witness(Evidence *evidence, uint32_t head, const Clause *clause, Witness **out) {
-    Arena *arena = &evidence->arena;
-    const TableSpec *spec = logical_table(evidence->logical, head);
+static Status make_witness(Provenance *provenance, uint32_t head, const Clause *clause, Witness **out) {
+    Arena *arena = &provenance->arena;
+    const TableSpec *spec = logical_table(provenance->logical, head);
     Witness *witness = ARENA_NEW(arena, Witness);
     TRY_ALLOC(witness);
-    *witness = (Witness){.evidence = evidence,
+    *witness = (Witness){.provenance = provenance,
                          .head = head,
                          .clause = {.goals = clause->goals, .variable_count = clause->variable_count},
                          .columns = ARENA_ARRAY(arena, uint32_t, spec->arity),
@@ -132,20 +124,12 @@ static Status make_witness(Evidence *evidence, uint32_t head, const Clause *clau
     }
     for (size_t i = 0; i < clause->goals.count; i++)
         if (goal_reads_table(&clause->goals.items[i]))
-            TRY(evidence_table(evidence, clause->goals.items[i].table, &witness->inputs[i]));
+            TRY(provenance_table(provenance, clause->goals.items[i].table, &witness->inputs[i]));
     *out = witness;
     return ENTAIL_OK;
 }
 
 static Status walk_from(Walk *walk, size_t at);
-
-static bool takes_row(const Move *moves, size_t count, const Word *row, Value *variables) {
-    for (size_t i = 0; i < count; i++) {
-        if (moves[i].checks && variables[moves[i].variable] != row[moves[i].position]) return false;
-        variables[moves[i].variable] = row[moves[i].position];
-    }
-    return true;
-}
 
 static Status begin_scan(Walk *walk, const Step *step, const Reading *reading, Scan *scan, const Word **row) {
     *scan = (Scan){.tree = &reading->index->now,
@@ -158,7 +142,7 @@ static Status begin_scan(Walk *walk, const Step *step, const Reading *reading, S
     return exec_spend(walk->exec, 1);
 }
 
-/* Only a table's first index is sure to have ranks. */
+/* Only a table's primary index is sure to have ranks. */
 static uint64_t rank_of(const Step *step, const Reading *reading, const Word *row) {
     uint32_t arity = reading->table->arity;
     for (uint32_t i = 0; i < arity; i++) reading->values[step->columns[i]] = row[i];
@@ -173,7 +157,7 @@ static Status walk_rows(Walk *walk, size_t at) {
     TRY(begin_scan(walk, step, reading, &scan, &row));
     for (; row != NULL && !walk->done; row = scan_next(&scan)) {
         TRY(exec_spend(walk->exec, 1));
-        if (!takes_row(step->moves.items, step->moves.count, row, walk->witness->variables)) continue;
+        if (!apply_moves(step->moves.items, step->moves.count, row, walk->witness->variables)) continue;
         if (reading->ranked && rank_of(step, reading, row) >= walk->rank_limit) continue;
         TRY(walk_from(walk, at + 1));
         if (step->first_only) break;
@@ -195,8 +179,8 @@ static Status walk_hits(Walk *walk, size_t at) {
     TRY(searcher->run(searcher->context, &search, hits, &count));
     TRY(exec_spend(walk->exec, count));
     for (size_t i = 0; i < count && !walk->done; i++)
-        if (takes_row(step->moves.items, step->moves.count, (Word[]){hits[i].id, hits[i].distance},
-                      walk->witness->variables))
+        if (apply_moves(step->moves.items, step->moves.count, (Word[]){hits[i].id, hits[i].distance},
+                        walk->witness->variables))
             TRY(walk_from(walk, at + 1));
     return ENTAIL_OK;
 }
@@ -220,28 +204,16 @@ static Status test_absence(Walk *walk, size_t at, bool *absent) {
     return ENTAIL_OK;
 }
 
-static Status test_step(Walk *walk, size_t at, bool *passed) {
-    const Step *step = &walk->witness->plan.steps.items[at];
-    Value *variables = walk->witness->variables;
-    if (step->kind == STEP_ABSENT) return test_absence(walk, at, passed);
-    if (step->kind == STEP_ASSIGN)
-        return expr_value(walk->exec, &step->goal.right, variables, &variables[step->goal.left.variable]);
-    ASSERT(step->kind == STEP_TEST); /* The other kinds are for changes and for demand. */
-    Value left = 0;
-    Value right = 0;
-    TRY(expr_value(walk->exec, &step->goal.left, variables, &left));
-    TRY(expr_value(walk->exec, &step->goal.right, variables, &right));
-    *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
-    return ENTAIL_OK;
-}
-
 static Status walk_from(Walk *walk, size_t at) {
     const Plan *plan = &walk->witness->plan;
     for (; at < plan->steps.count; at++) {
-        if (plan->steps.items[at].kind == STEP_JOIN) return walk_rows(walk, at);
-        if (plan->steps.items[at].kind == STEP_SEARCH) return walk_hits(walk, at);
+        const Step *step = &plan->steps.items[at];
+        ASSERT(step->kind != STEP_FLIPPED && step->kind != STEP_EACH); /* Only deltas and demand use those. */
+        if (step->kind == STEP_JOIN) return walk_rows(walk, at);
+        if (step->kind == STEP_SEARCH) return walk_hits(walk, at);
         bool passed = true;
-        TRY(test_step(walk, at, &passed));
+        TRY(step->kind == STEP_ABSENT ? test_absence(walk, at, &passed)
+                                      : run_scalar_step(walk->exec, step, walk->witness->variables, &passed));
         if (!passed) return ENTAIL_OK;
     }
     walk->done = !walk->wants_all;
@@ -254,24 +226,24 @@ static Status walk_clause(Walk *walk, Witness *witness, const Value *row) {
     Value head[ARITY_MAX];
     for (size_t i = 0; i < witness->clause.head.count; i++) head[i] = row[witness->columns[i]];
     walk->witness = witness;
-    return takes_row(witness->plan.entry.items, witness->plan.entry.count, head, witness->variables)
+    return apply_moves(witness->plan.entry.items, witness->plan.entry.count, head, witness->variables)
                ? walk_from(walk, 0)
                : ENTAIL_OK;
 }
 
-Status evidence_derive(Evidence *evidence, uint32_t index, const Value *row, SolutionFn *visit,
-                       void *context) {
-    const TableSpec *spec = logical_table(evidence->logical, index);
-    Exhibit *exhibit = &evidence->exhibits[index];
+Status provenance_derive(Provenance *provenance, uint32_t index, const Value *row, SolutionFn *visit,
+                         void *context) {
+    const TableSpec *spec = logical_table(provenance->logical, index);
+    ProvenanceTable *entry = &provenance->tables[index];
     Table *table = NULL;
-    TRY(evidence_table(evidence, index, &table));
+    TRY(provenance_table(provenance, index, &table));
     const Word *held = tree_find(&table->primary.now, row);
     if (held == NULL) return ENTAIL_OK;
-    if (exhibit->witnesses == NULL)
-        TRY_ALLOC(exhibit->witnesses = ARENA_ARRAY(&evidence->arena, Witness *, spec->clauses.count));
+    if (entry->witnesses == NULL)
+        TRY_ALLOC(entry->witnesses = ARENA_ARRAY(&provenance->arena, Witness *, spec->clauses.count));
 
-    /* Where the payload is a count, no input is ranked. */
-    Walk walk = {.exec = evidence->solver->exec,
+    /* If the payload is a count, the table is not recursive, and `rank_limit` goes unused. */
+    Walk walk = {.exec = provenance->solver->exec,
                  .rank_limit = table->primary.now.layout.width > table->arity ? held[table->arity] : 0,
                  .wants_all = spec->aggregating,
                  .visit = visit,
@@ -279,9 +251,9 @@ Status evidence_derive(Evidence *evidence, uint32_t index, const Value *row, Sol
     for (size_t i = 0; i < spec->clauses.count && !walk.done; i++) {
         walk.written = &spec->clauses.items[i];
         if (walk.written->rule == NULL) continue;
-        if (exhibit->witnesses[i] == NULL)
-            TRY(make_witness(evidence, index, walk.written, &exhibit->witnesses[i]));
-        TRY(walk_clause(&walk, exhibit->witnesses[i], row));
+        if (entry->witnesses[i] == NULL)
+            TRY(make_witness(provenance, index, walk.written, &entry->witnesses[i]));
+        TRY(walk_clause(&walk, entry->witnesses[i], row));
     }
     return ENTAIL_OK;
 }

@@ -1,6 +1,6 @@
-/* min and max inside recursion. The relation is split in two: an inner table, which stays in the cycle and
- * takes any row that beats its group's best, and the relation itself, an ordinary min or max over that. So
- * beaten rows can go on serving as premises, and only the best leave the stratum. */
+/* Rewrites min and max inside recursion. The relation is split in two. An inner table stays in the cycle and
+ * accepts any row that beats the best of its group. The relation itself becomes an ordinary min or max over
+ * that table. So beaten rows can remain as premises, and only the best rows leave the stratum. */
 #include "plan/passes.h"
 
 /* The column of the table's one aggregate, if that is a min or a max. */
@@ -12,7 +12,7 @@ static bool find_best_column(const TableSpec *table, uint32_t *column) {
     return kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;
 }
 
-/* Where the clause only reads an aggregating clause's table, that table. */
+/* If the clause only copies a helper table that aggregates, returns that table. */
 static TableSpec *aggregate_read_by(const LogicalPlan *logical, const Clause *clause) {
     if (clause->goals.count != 1 || clause->goals.items[0].kind != GOAL_ATOM) return NULL;
     TableSpec *table = logical_table(logical, clause->goals.items[0].table);
@@ -92,8 +92,8 @@ static Status split_relation(LogicalPlan *logical, const TableSpec *aggregate, u
     return ENTAIL_OK;
 }
 
-/* Another relation of the cycle would show what it derived from beaten rows. So a copy takes its place there,
- * and the relation itself moves above the cycle, where it reads only the best. */
+/* Another relation in the cycle would expose rows derived from beaten ones. So a copy takes its place in the
+ * cycle, and the relation itself moves to a higher stratum, where it reads only the best rows. */
 static Status leave_copy_in_cycle(LogicalPlan *logical, uint32_t index) {
     TableSpec *table = logical_table(logical, index);
     uint32_t copy_index = 0;

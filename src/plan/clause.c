@@ -1,6 +1,6 @@
 #include "plan/clause.h"
 
-void expr_each_variable(const Expr *expr, VariableFn *visit, void *context) {
+static void expr_each_variable(const Expr *expr, VariableFn *visit, void *context) {
     if (expr->kind == EXPR_VARIABLE) visit(context, (Variable *)&expr->variable);
     for (uint32_t i = 0; i < expr->operand_count; i++) expr_each_variable(&expr->operands[i], visit, context);
 }

@@ -1,5 +1,5 @@
-/* A clause as the engine runs it. Unlike its syntax tree, it has only variables in its head and in its
- * positive atoms, variables that must be identical are one variable, and constants are interned. */
+/* A clause in the form that the engine runs. Unlike the syntax tree, its head and positive atoms hold only
+ * variables, variables that must be identical have been merged, and constants are interned. */
 #pragma once
 
 #include "lang/ast.h"
@@ -7,7 +7,7 @@
 
 typedef uint16_t Variable;
 
-/* After constants and expressions have been given variables and tests of their own. */
+/* These limits apply after each constant and expression has been given its own variable and test. */
 enum { CLAUSE_VARIABLES_MAX = 8192, CLAUSE_GOALS_MAX = 2048 };
 
 typedef enum {
@@ -16,9 +16,9 @@ typedef enum {
     EXPR_ARITHMETIC,
     EXPR_NEGATE,
     EXPR_CALL,
-    EXPR_AS_FLOAT, /* An int becomes a float, and all else stays. */
-    EXPR_AS_SENT,  /* One value for all that look alike on the wire. */
-    EXPR_LIST,     /* A side of a search, which is never computed as a whole. */
+    EXPR_AS_FLOAT, /* Converts an int to a float, and leaves other values alone. */
+    EXPR_AS_SENT,  /* Maps all values that have the same JSON to one of them. */
+    EXPR_LIST,     /* The operands or results of a search. It is never evaluated as a whole. */
 } ExprKind;
 
 typedef struct Expr {
@@ -43,7 +43,7 @@ typedef enum {
     MATCH_ANY,
     MATCH_IDENTICAL,
     MATCH_NUMERIC, /* Identical, or equal numbers. */
-    MATCH_CLOSE,   /* As that, with a tolerance for floats; null matches nothing. */
+    MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
 } Match;
 
 typedef struct {
@@ -57,16 +57,15 @@ typedef enum {
     GOAL_BIND,     /* The variable `left` is identical to `right`. */
     GOAL_EACH,     /* The variable `left` is any value that matches `right` as a number. */
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
-    GOAL_SEARCH,   /* `left` lists two variables, for each hit's id and distance; `right` lists the operands
-                      below. */
+    GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
 } GoalKind;
 
-/* All but the query are constants. */
+/* The operands of a vector search. All but the query are constants. */
 enum { SEARCH_INDEX, SEARCH_QUERY, SEARCH_K, SEARCH_EF, SEARCH_OPERANDS };
 
 typedef struct {
     GoalKind kind;
-    uint32_t table; /* Into Logical plan.tables. */
+    uint32_t table; /* An index into LogicalPlan.tables. */
     uint32_t arity;
     Variable *arguments;
     Pattern *patterns;
@@ -84,14 +83,13 @@ typedef struct {
     LIST(Variable) head;
     uint32_t variable_count;
 
-    /* Only in a proof's logical plan, and NULL for a clause that just passes on the rows of another table. */
+    /* The source rule. It is set only for proofs, and is NULL if the clause just copies another table. */
     const Statement *rule;
     const Variable *written; /* What each of the rule's variables became. */
 } Clause;
 
 /* Calls `visit` for each use of a variable. It may rename the variable. */
 typedef void VariableFn(void *context, Variable *variable);
-void expr_each_variable(const Expr *expr, VariableFn *visit, void *context);
 void goal_each_variable(const Goal *goal, VariableFn *visit, void *context);
 
 /* Sets the flag of each variable that the goal uses. */

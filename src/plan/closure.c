@@ -3,27 +3,27 @@
 typedef struct {
     Variable variable;
     size_t uses;
-} Tally;
+} UseCount;
 
-static void tally(void *context, Variable *variable) {
-    Tally *counted = context;
+static void count_use(void *context, Variable *variable) {
+    UseCount *counted = context;
     counted->uses += *variable == counted->variable;
 }
 
 static size_t uses_of(const Clause *clause, Variable variable) {
-    Tally counted = {variable, 0};
+    UseCount counted = {variable, 0};
     for (size_t i = 0; i < clause->goals.count; i++)
-        goal_each_variable(&clause->goals.items[i], tally, &counted);
-    for (size_t i = 0; i < clause->head.count; i++) tally(&counted, &clause->head.items[i]);
+        goal_each_variable(&clause->goals.items[i], count_use, &counted);
+    for (size_t i = 0; i < clause->head.count; i++) count_use(&counted, &clause->head.items[i]);
     return counted.uses;
 }
 
 static bool is_bound_without(const Clause *clause, const Goal *call, Columns bound, Variable variable) {
-    Tally counted = {variable, 0};
+    UseCount counted = {variable, 0};
     for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
-        if (goal != call && goal->kind == GOAL_ATOM) goal_each_variable(goal, tally, &counted);
+        if (goal != call && goal->kind == GOAL_ATOM) goal_each_variable(goal, count_use, &counted);
     for (uint32_t i = 0; i < clause->head.count; i++)
-        if (columns_have(bound, i)) tally(&counted, &clause->head.items[i]);
+        if (columns_have(bound, i)) count_use(&counted, &clause->head.items[i]);
     return counted.uses > 0;
 }
 
@@ -60,7 +60,7 @@ bool closure_can_be_walked(const LogicalPlan *logical, uint32_t table, const Cla
                            Columns bound) {
     const TableSpec *spec = logical_table(logical, table);
     if (!spec->recursive || spec->keeps_best || logical->strata.items[spec->stratum].count != 1) return false;
-    /* With nothing free, plain demand shares its work between the demanded values, and a walk would not. */
+    /* With no free column, magic sets share work between the demanded values, and a walk would not. */
     if ((uint32_t)__builtin_popcountll(bound) == spec->arity) return false;
     for (size_t i = 0; i < clauses->count; i++) {
         size_t goal = 0;

@@ -1,9 +1,8 @@
-/* Recognizes recursion that can be walked outward from its bound columns. For this folder only.
+/* Recognizes closures that can be walked outward from their bound columns (factoring). For this folder only.
  *
- * With the first column of `reach(X, Z) <- edge(X, Y), reach(Y, Z)` bound, plain demand asks again from every
- * node that it reaches, and so computes most of the closure. But Z passes through the recursion untouched. It
- * is enough to find the nodes that each demanded value leads to, and apply the clauses that do not recurse at
- * those. */
+ * With X bound in `reach(X, Z) <- edge(X, Y), reach(Y, Z)`, plain magic sets demand `reach` again for every
+ * node that X reaches, and so compute most of the closure. But Z passes through the recursion unchanged. So
+ * it is enough to find the nodes that each demanded value reaches, and apply the base clauses to those. */
 #pragma once
 
 #include "plan/logical_plan.h"
@@ -16,8 +15,8 @@ static inline bool columns_have(Columns columns, uint32_t column) {
 }
 
 typedef enum {
-    CLOSURE_BASE,       /* It does not read its own table. */
-    CLOSURE_STEP,       /* It reads it once, at `*goal`, and passes the free columns on. */
+    CLOSURE_BASE,       /* The clause does not read its own table. */
+    CLOSURE_STEP,       /* It reads its table once, at `*goal`, and passes the free columns on. */
     CLOSURE_TRANSITIVE, /* p(X, Z) <- p(X, Y), p(Y, Z) */
     CLOSURE_OTHER,
 } ClosureRole;

@@ -1,24 +1,24 @@
-/* Pushes bound arguments into rules, by magic sets.
+/* The magic-sets rewrite, which pushes bound arguments into rules.
  *
- * A read of a relation with some columns bound goes to a slice: a private copy whose clauses also join a
- * table of the demanded values. Each read adds a clause to that table, made of the goals that bind its
- * columns. Demand passes through atoms only; through a computed value it might never end.
+ * A goal with bound columns is redirected to a slice: a copy of the relation whose clauses also join a demand
+ * table (the magic predicate). Each such goal adds a clause to the demand table, made of the goals that bind
+ * its columns. Bindings pass only through atoms, because demand for computed values might never end.
  *
- * Slices belong to the stratum that first asked, so a relation that is kept whole never depends on who reads
- * it. Demand is first pushed into negations and into the groups of aggregates too, which is exact as long as
- * the result is still stratified: every group and every negated key that is asked for is then complete. If it
- * is not, the rewriting is done again, with those reading the whole relation. */
+ * Slices are private to the stratum that demanded them, so a relation that is computed in full never depends
+ * on its readers. The first attempt also pushes demand into negations and the groups of aggregates. That is
+ * correct if the result is still stratified, since every demanded group and negated key is then complete.
+ * Otherwise the rewrite is repeated, and negations and aggregates read whole relations. */
 #include "plan/closure.h"
 #include "plan/passes.h"
 
-/* Past the first, relations are read whole. Each number that is demanded stands for up to three values. */
+/* Beyond SLICES_MAX, relations are read whole. A demanded number expands to up to three equal values. */
 enum { SLICES_MAX = 512, NUMBERS_DEMANDED_MAX = 4, NO_TABLE = UINT32_MAX };
 
 typedef struct {
     uint32_t scope, original;
     Columns bound;
     uint32_t copy, demanded;
-    Columns fixed; /* Those that its first reader binds to a rule's constant. */
+    Columns fixed; /* The columns that its first reader binds to a rule's constant. */
 } Slice;
 
 typedef struct {
@@ -32,16 +32,16 @@ typedef struct {
     LIST(Slice) slices;
 } Demand;
 
-/* How bindings flow through one clause. */
+/* The state of sideways information passing through one clause. */
 typedef struct {
     Demand *demand;
     uint32_t scope;
-    bool in_whole; /* The clause is a whole table's own, so its stratum is the scope. */
+    bool in_whole; /* The clause belongs to an unsliced table, whose stratum is the scope. */
     Clause *clause;
     bool *bound, *taken;
     bool *fixed;      /* Bound to a rule's constant, such as a status, which most rows may share. */
     bool rooted;      /* All that is bound comes from constants, parameters or demand. */
-    LIST(Goal) known; /* The goals that bind it. */
+    LIST(Goal) known; /* The goals that have bound variables so far. */
     size_t numbers;
 } Flow;
 
@@ -65,7 +65,7 @@ static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm || table->whole)
         return 0;
     if (is_own_recursion(flow, goal)) return 0;
-    /* Views share what does not recurse, and keep it whole. */
+    /* Views compute non-recursive rules in full, so that they can share them. */
     if (!table->above_recursion && (keeps_rules_whole(demand->logical) || !flow->rooted)) return 0;
     if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
     if (goal->kind == GOAL_NEGATION && !flow->rooted) return 0;
@@ -134,20 +134,21 @@ static bool touches(const Goal *goal, bool *marked) {
     return reach.touches;
 }
 
-/* Adds the known goals that are linked to the head of `asking`. Others could only form a cross product. */
-static Status add_known_goals(const Flow *flow, Clause *asking) {
+/* Adds the known goals that are connected to the rule's head. Others would only form a cross product. */
+static Status add_known_goals(const Flow *flow, Clause *demand_rule) {
     Arena *arena = flow->demand->arena;
-    bool *linked = ARENA_ARRAY(arena, bool, asking->variable_count);
+    bool *linked = ARENA_ARRAY(arena, bool, demand_rule->variable_count);
     bool *added = ARENA_ARRAY(arena, bool, flow->known.count);
     TRY_ALLOC(linked && added);
-    for (size_t i = 0; i < asking->head.count; i++) linked[asking->head.items[i]] = true;
-    for (size_t i = 0; i < asking->goals.count; i++) goal_mark_variables(&asking->goals.items[i], linked);
+    for (size_t i = 0; i < demand_rule->head.count; i++) linked[demand_rule->head.items[i]] = true;
+    for (size_t i = 0; i < demand_rule->goals.count; i++)
+        goal_mark_variables(&demand_rule->goals.items[i], linked);
     for (bool grew = true; grew;) {
         grew = false;
         for (size_t i = flow->known.count; i-- > 0;) {
             if (added[i] || !touches(&flow->known.items[i], linked)) continue;
             goal_mark_variables(&flow->known.items[i], linked);
-            TRY_ALLOC(ARENA_PUSH(arena, asking->goals, flow->known.items[i]));
+            TRY_ALLOC(ARENA_PUSH(arena, demand_rule->goals, flow->known.items[i]));
             grew = added[i] = true;
         }
     }
@@ -163,11 +164,12 @@ static bool only_restates(const Clause *clause, uint32_t table) {
     return false;
 }
 
-/* Gives the variable of `asking` that holds a negated column's value, or false if demand cannot supply it. */
-static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *asking, Variable *variable,
-                             bool *given) {
+/* Gives the variable that holds a negated column's value. `*given` is false if the value cannot be
+ * demanded. */
+static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *demand_rule,
+                             Variable *variable, bool *given) {
     const Expr *expr = &pattern->expr;
-    bool numeric = pattern->match == MATCH_NUMERIC && asking->goals.count < NUMBERS_DEMANDED_MAX;
+    bool numeric = pattern->match == MATCH_NUMERIC && demand_rule->goals.count < NUMBERS_DEMANDED_MAX;
     *given = (pattern->match == MATCH_IDENTICAL || numeric) && expr->operand_count == 0 &&
              expr_is_known(expr, flow->bound);
     if (!*given) return ENTAIL_OK;
@@ -175,9 +177,9 @@ static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *a
         *variable = expr->variable;
         return ENTAIL_OK;
     }
-    *variable = (Variable)asking->variable_count++;
+    *variable = (Variable)demand_rule->variable_count++;
     Goal goal = {numeric ? GOAL_EACH : GOAL_BIND, .left = expr_variable(*variable), .right = *expr};
-    TRY_ALLOC(ARENA_PUSH(flow->demand->arena, asking->goals, goal));
+    TRY_ALLOC(ARENA_PUSH(flow->demand->arena, demand_rule->goals, goal));
     return ENTAIL_OK;
 }
 
@@ -186,24 +188,25 @@ static Status slice_goal(Flow *flow, Goal *goal) {
     Demand *demand = flow->demand;
     Columns sliceable = sliceable_columns(flow, goal);
     Slice slice = {flow->scope, goal->table, 0, NO_TABLE, NO_TABLE, 0};
-    Clause asking = {.variable_count = flow->clause->variable_count};
+    Clause demand_rule = {.variable_count = flow->clause->variable_count};
     for (uint32_t i = 0; i < goal->arity; i++) {
         if (!columns_have(sliceable, i)) continue;
         Variable variable = goal->kind == GOAL_ATOM ? goal->arguments[i] : 0;
         bool given = goal->kind == GOAL_ATOM && flow->bound[variable];
         if (goal->kind == GOAL_NEGATION)
-            TRY(demand_pattern(flow, &goal->patterns[i], &asking, &variable, &given));
+            TRY(demand_pattern(flow, &goal->patterns[i], &demand_rule, &variable, &given));
         if (!given) continue;
         slice.bound |= (Columns)1 << i;
         if (goal->kind == GOAL_ATOM && flow->fixed[variable]) slice.fixed |= (Columns)1 << i;
-        TRY_ALLOC(ARENA_PUSH(demand->arena, asking.head, variable));
+        TRY_ALLOC(ARENA_PUSH(demand->arena, demand_rule.head, variable));
     }
     if (slice.bound != 0) TRY(find_slice(demand, &slice));
     if (slice.copy == NO_TABLE) return need_whole(demand, goal->table);
     goal->table = slice.copy;
-    TRY(add_known_goals(flow, &asking));
-    if (!only_restates(&asking, slice.demanded))
-        TRY_ALLOC(ARENA_PUSH(demand->arena, logical_table(demand->logical, slice.demanded)->clauses, asking));
+    TRY(add_known_goals(flow, &demand_rule));
+    if (!only_restates(&demand_rule, slice.demanded))
+        TRY_ALLOC(
+            ARENA_PUSH(demand->arena, logical_table(demand->logical, slice.demanded)->clauses, demand_rule));
     return ENTAIL_OK;
 }
 
@@ -247,9 +250,9 @@ static bool is_open_atom(const Flow *flow, size_t index) {
     return goal->kind == GOAL_ATOM && !flow->taken[index] && !is_own_recursion(flow, goal);
 }
 
-/* The atom with the greatest share of its columns bound. One that only fixed columns bind comes last, and on
- * a tie a derived one goes first, since binding it further through an unrelated atom would multiply what is
- * demanded. */
+/* Chooses the atom with the greatest share of bound columns. Atoms bound only by a rule's constants come
+ * last. On a tie a derived atom goes first, since binding more of its columns through an unrelated atom would
+ * multiply the demand. */
 static bool most_bound_atom(const Flow *flow, size_t *chosen) {
     double best = 0;
     for (size_t i = 0; i < flow->clause->goals.count; i++) {
@@ -278,8 +281,7 @@ static bool share_variable(const Goal *a, const Goal *b) {
     return false;
 }
 
-/* With nothing bound, a relation that does not recurse can still narrow one that does: start(X), reach(X, Y).
- */
+/* With nothing bound, a non-recursive atom can still restrict a recursive one: start(X), reach(X, Y). */
 static bool narrowing_atom(const Flow *flow, size_t *chosen) {
     const LogicalPlan *logical = flow->demand->logical;
     const Goal *goals = flow->clause->goals.items;
@@ -294,7 +296,8 @@ static bool narrowing_atom(const Flow *flow, size_t *chosen) {
     return false;
 }
 
-/* A query's constants are what the caller is after, and are not fixed. */
+/* Marks the variables that a rule's constants bind. A query's constants are selective, so they do not
+ * count. */
 static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
     const Demand *demand = flow->demand;
     size_t first = flow->known.count;
@@ -310,8 +313,8 @@ static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
     return ENTAIL_OK;
 }
 
-/* `slice` is the one that the clause serves, or NULL in a whole table. `seeded`: the last goal holds the
- * parameters or the demanded values. The clause joins `table`. */
+/* Rewrites the clause and adds it to `table`. `slice` is NULL if that table is not sliced. With `seeded`, the
+ * clause's last atom holds the parameters or the demanded values. */
 static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice, Clause clause, bool seeded,
                              uint32_t table) {
     Flow flow = {demand, scope, slice == NULL, &clause, .rooted = true};

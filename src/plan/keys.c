@@ -1,5 +1,5 @@
-/* Keys are 128-bit hashes under a seed that is drawn at random for each graph and never leaves the process,
- * so two that are equal are taken to name the same thing. */
+/* Computes the keys of tables. A key is a 128-bit hash whose seed is random for each graph and never leaves
+ * the process, so equal keys are assumed to name the same table. */
 #include <xxhash.h>
 
 #include "base/buffer.h"
@@ -15,20 +15,16 @@ Key key_with(const Store *store, Key key, uint64_t detail) {
     return hash_bytes(store->key_seed, words, sizeof words);
 }
 
-Key key_of_name(const Store *store, const char *name, uint64_t detail) {
-    return key_with(store, hash_bytes(store->key_seed, name, strlen(name)), detail);
-}
-
 Key stored_key(const Store *store, const char *name, uint32_t arity) {
-    return key_of_name(store, name, arity);
+    return key_with(store, hash_bytes(store->key_seed, name, strlen(name)), arity);
 }
 
-/* For parts whose order means nothing. */
+/* Combines keys whose order does not matter. */
 static Key key_sum(Key a, Key b) { return (Key){a.high + b.high, a.low + b.low}; }
 
 static void put(Buffer *text, uint64_t number) { buffer_append(text, &number, sizeof number); }
 
-/* By content: an address may be used again for another value. */
+/* Hashes an interned value by content, since its address may be reused for another value. */
 static void put_value(Buffer *text, Value value) {
     if (!value_is_interned(value)) {
         put(text, value);

@@ -1,6 +1,7 @@
-/* For a proof, p(X, Z) <- p(X, Y), p(Y, Z) takes its second step by the other clauses alone. That gives the
- * same rows, and each derivation is still one of the written rule. But one row then demands only what its own
- * start reaches, where the written form would demand all of the closure and join it with itself. */
+/* For proofs, rewrites p(X, Z) <- p(X, Y), p(Y, Z) so that its second atom reads only the base clauses. The
+ * rows are the same, and each derivation is still an instance of the written rule. But proving one row then
+ * demands only what X reaches, where the written form would demand the whole closure and join it with
+ * itself. */
 #include "plan/closure.h"
 #include "plan/passes.h"
 
@@ -29,7 +30,7 @@ static Status make_linear(LogicalPlan *logical, uint32_t index) {
                   key_with(logical->store, table->key, CLOSURE_BASE), &steps));
     TRY(clause_of_table(&logical->arena, steps, table->arity, &one_step));
     table->clauses = (Clauses){0};
-    table->keyed = false; /* Its ranks are not those of the written table, which a view may have. */
+    table->keyed = false; /* Its ranks differ from those of the written table, which may be warm. */
     TRY_ALLOC(ARENA_PUSH(&logical->arena, table->clauses, one_step));
     for (const Clause *clause = written.items; clause < written.items + written.count; clause++) {
         bool is_base = role_of(clause, index) == CLOSURE_BASE;

@@ -1,4 +1,4 @@
-/* Runs the passes in order. */
+/* Builds a logical plan by running the passes of plan/passes.h in order. */
 #include "plan/passes.h"
 
 static LogicalPlan *logical_plan_new(Memory *memory, Store *store) {
@@ -41,6 +41,7 @@ void logical_plan_allow_any_arity(LogicalPlan *logical) {
 }
 
 void logical_plan_salt(LogicalPlan *logical, uint64_t salt) {
+    ASSERT(logical->watched && logical->statement != NULL);
     TableSpec *parameters = logical_table(logical, logical->parameters_table);
     parameters->label = parameters->source = logical->parameters_key =
         key_with(logical->store, logical->shape, salt);
@@ -82,7 +83,8 @@ static bool mark_warm(LogicalPlan *logical, const LogicalOptions *options) {
 }
 
 Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
-    /* The rows to be proved are the relation's own, so they match as they are and never by value. */
+    ASSERT(logical->statement != NULL);
+    /* The rows to prove come from the relation itself, so they must match exactly, not as numbers. */
     if (!logical->proves) TRY(lower_root_with_types(logical, &options->rulebook, err));
     logical->statement = NULL;
     TRY(stratify(logical, options, err));

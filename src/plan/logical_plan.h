@@ -1,12 +1,11 @@
-/* What must be computed to answer one query: tables, in strata, from the stored relations up.
+/* The logical plan of one query: the tables that must be computed, in strata, from the stored relations up.
  *
- * Each table has a key, a hash of its definition and of the keys of all that it reads. Tables with equal keys
- * hold equal rows, whichever query asked for them. That one fact shares rules between views, lets a query use
- * what is warm, and tells which tables a change of rules, or a session's own data, leaves alone.
+ * Each table has a key, which hashes its definition and the keys of all tables that it reads. Over the same
+ * facts, tables with equal keys hold equal rows, whichever query asked for them. So views can share rules, a
+ * query can reuse warm (materialized) tables, and a rule change affects only the tables whose keys change.
  *
- * Ownership   Counted. It borrows nothing once it is finished, but its constants live in the graph's
- *             interner.
- * Threads     One while it is built; any afterwards. */
+ * Ownership   Reference-counted. A finished plan borrows only its constants, from the graph's interner.
+ * Threads     One while it is built, and any afterwards. */
 #pragma once
 
 #include "base/map.h"
@@ -24,8 +23,8 @@ typedef enum {
 typedef struct {
     bool aggregated;
     AggregateKind aggregate;
-    uint32_t input;  /* Into the head of each clause. A count has one only if it skips null. */
-    bool skips_null; /* Of a count; the other aggregates always do. */
+    uint32_t input;  /* Its position in each clause's head. A count has one only if it skips null. */
+    bool skips_null; /* For a count. The other aggregates always skip null. */
     bool as_float;   /* The result is for a `float` column. */
 } Output;
 
@@ -35,32 +34,32 @@ typedef struct {
     TableKind kind;
     const char *name;
     uint32_t arity;
-    Key label; /* Of its name and role, whatever its rules. */
+    Key label; /* A hash of its name and role, which does not depend on its rules. */
     Key key;
     uint32_t original; /* Its own index, or that of the table which it was copied from. */
     Clauses clauses;
 
     Key source;
-    LIST(Value) given; /* Rows laid over the stored ones: a session's facts, or the time. */
+    LIST(Value) given; /* Rows added to the stored ones: a session's facts, or the time. */
 
     bool aggregating; /* It needs its inputs complete, so it cannot be part of a cycle. */
-    uint32_t owner;   /* If so, the relation whose clause it is. */
+    uint32_t owner;   /* If it aggregates, the relation that its clauses belong to. */
     Output *outputs;
     uint32_t group_width;
     Aggregate ranking;
-    uint16_t descending; /* Of a ranking: a bit for each column after the group. */
+    uint16_t descending; /* For a ranking, a bit for each column after the group. */
 
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
     bool keeps_best;
     uint32_t best_column;
     AggregateKind best_kind;
 
-    bool warm;  /* It exists already, so nothing below it is needed. */
-    bool whole; /* It exists already, and a fork will go on maintaining it as it is. */
+    bool warm;  /* It is already materialized, so the tables below it are not needed. */
+    bool whole; /* It is already materialized, and a fork will maintain it without slicing it. */
     bool keyed;
     bool recursive;
     bool above_recursion;  /* It is recursive, or reads something that is. */
-    bool above_parameters; /* It, or another of its stratum, depends on what a view's subscribers watch. */
+    bool above_parameters; /* Its stratum depends on the parameters of a view. */
     uint32_t stratum;
 } TableSpec;
 
@@ -68,13 +67,13 @@ static inline bool best_is_last(const TableSpec *table) {
     return table->keeps_best && table->best_column + 1 == table->arity;
 }
 
-/* What a name stands for. The lists are in the arena that `describe` is given. */
+/* The facts and rules that define a relation. The lists are in the arena that `describe` is given. */
 typedef struct {
     bool has_facts;
-    uint32_t other_arity;    /* If the name has one that is not the one asked for; else 0. */
+    uint32_t other_arity;    /* The relation's arity, if that is not the one asked for; else 0. */
     const Statement *schema; /* Or NULL. */
     LIST(const Statement *) clauses;
-    size_t stored_clauses;         /* The first so many; the others are a session's. */
+    size_t stored_clauses;         /* How many of `clauses` are stored. The rest are a session's. */
     LIST(const Statement *) given; /* Statements whose facts count as stored. */
 } Definition;
 
@@ -82,7 +81,7 @@ typedef struct {
     /* Leaves `out` empty if there is no such relation of this arity. */
     Status (*describe)(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out);
     void *context;
-    /* The types of its columns, or NULL if they are unknown. It may itself be NULL, for the same. */
+    /* Gives a relation's column types, or NULL if they are unknown. The callback itself may be NULL. */
     Status (*column_types)(void *context, const char *name, uint32_t arity, const TypeSet **out);
 } Rulebook;
 
@@ -99,7 +98,7 @@ typedef struct {
 } LogicalOptions;
 
 typedef struct {
-    uint32_t first, count; /* Into Logical plan.order. */
+    uint32_t first, count; /* A range of LogicalPlan.order. */
 } StratumSpec;
 
 /* The first table. Its columns are those of a query, a conditional delete's head, or all of an update's
@@ -113,29 +112,28 @@ typedef struct {
 
     LIST(TableSpec *) tables;
     LIST(uint32_t) order;     /* The tables that the root needs, each after those that it reads. */
-    LIST(StratumSpec) strata; /* Runs of that order that depend on each other. */
+    LIST(StratumSpec) strata; /* Its strongly connected components, as ranges of `order`. */
     LIST(Key) sources;        /* The stored relations under the root, warm or not. */
     LIST(Key) names;          /* If it is watched, the name_key of each of those. */
     LIST(Value) constants;
-    /* The names of the vector indexes that it asks. With any, it cannot be maintained. */
+    /* The names of the vector indexes that it searches. A plan that has any cannot be maintained. */
     LIST(Value) searches;
     bool reads_clock;
 
-    /* Its owner may set this before it is finished. The root's last atom then holds the rows to be proved,
-     * and is the start of all demand; slices keep the form of the written clauses; and those are borrowed. */
+    /* Set this before logical_plan_finish to plan a proof. The root's last atom then holds the rows to prove
+     * and seeds all demand. Slices keep the form of the written clauses, which the plan borrows. */
     bool proves;
 
-    /* A watched query's constants are lifted out, and what is left is its shape. Its root joins the stored
-     * table `parameters_key`, which has a row for each set of constants that somebody watches. */
+    /* A watched (subscribed) query has its constants lifted into parameters, and what is left is its shape.
+     * Its root joins the stored table `parameters_key`, which has a row for each set of constants in use. */
     bool watched, as_json;
-    bool slices_all; /* Its owner may set this before it is finished: rules that do not recurse are too large
-                        to keep whole. */
-    bool forks;      /* As may this: what is warm keeps the tables below it, so that it can be maintained. */
+    bool slices_all;   /* Set this before finishing to apply magic sets to non-recursive rules too. */
+    bool forks;        /* Set this before finishing to keep the inputs of warm tables, for a fork. */
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Key shape;
     Key parameters_key;
     uint32_t parameters_table;
-    uint32_t body_table; /* The one that joins it: the root, unless that is a page of this one. */
+    uint32_t body_table; /* The table that joins the parameters: the root, or the input of a page. */
     LIST(Value) parameters;
 
     const Statement *statement; /* Borrowed until it is finished. */
@@ -147,18 +145,17 @@ typedef struct {
  * made one. */
 typedef enum { PLAN_ONCE, PLAN_WATCHED, PLAN_WATCHED_AS_JSON } PlanUse;
 
-/* Takes in the statement alone, which is enough to know its shape. */
+/* Lowers only the statement itself, which is enough to know its shape. */
 MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
                                    LogicalPlan **out, Error *err);
-/* Between the two steps: gives a watched query a table of parameters that no logical plan with another `salt`
- * has. */
+/* Call between begin and finish. Gives a watched query a parameter table that is private to this `salt`. */
 void logical_plan_salt(LogicalPlan *logical, uint64_t salt);
-/* Before that: a watched query, which then has a shape of its own, reads a relation of another arity as
- * empty. */
+/* Call before logical_plan_salt. The watched query gets a separate shape, and reads a relation of another
+ * arity as empty. */
 void logical_plan_allow_any_arity(LogicalPlan *logical);
-/* Adds the rules under it. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
+/* Adds the rules that the query needs. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
 MUST_USE Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err);
-/* Only looks for such a cycle, among the rules under a relation. */
+/* Only checks the rules under a relation for such a cycle. */
 MUST_USE Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
                                    uint32_t arity, Error *err);
 
@@ -170,7 +167,7 @@ static inline TableSpec *logical_table(const LogicalPlan *logical, size_t index)
     return logical->tables.items[index];
 }
 
-/* Where a relation's facts are listed. With another arity it is another table, and so an empty one. */
+/* The key of a relation's facts. Another arity gives another key, and so an empty table. */
 Key stored_key(const Store *store, const char *name, uint32_t arity);
 /* Stands for a relation of any arity. */
 static inline Key name_key(const Store *store, const char *name) { return stored_key(store, name, 0); }

@@ -1,7 +1,7 @@
-/* From a body's syntax tree to the goals of a clause. */
+/* Lowers the syntax tree of a body to the goals of a clause. */
 #include "plan/lower.h"
 
-/* Constants beyond these stay in the shape. */
+/* Further constants are not lifted into parameters, and so are part of the query's shape. */
 enum { PARAMETERS_MAX = 64 };
 
 static Status too_large(const Lowering *lowering) {
@@ -79,7 +79,7 @@ static Status lower_constant(Lowering *lowering, Datum datum, Expr *out) {
     return ENTAIL_OK;
 }
 
-/* The time is a row like any other, so that a tick of the clock is a change like any other. */
+/* The time is a stored row, so that a clock tick is maintained like any other change. */
 static Status lower_clock(Lowering *lowering, Expr *out) {
     if (!lowering->has_clock) {
         Goal goal = {GOAL_ATOM, .arity = 1};

@@ -11,8 +11,8 @@ typedef struct {
     const Statement *statement;
     Error *err;
     Clause clause;
-    LIST(Variable) merged_into; /* A forest: variables of one tree are one variable. */
-    LIST(Variable) solution;    /* The body's variables, as first written; only a ranking needs them. */
+    LIST(Variable) merged_into; /* A union-find forest of the variables that were merged. */
+    LIST(Variable) solution;    /* The body's variables in written order, which break ties in a ranking. */
     bool lifting;
     LIST(Variable) parameters;
     bool has_clock;
@@ -33,14 +33,8 @@ MUST_USE Status lower_finish(Lowering *lowering, TableSpec *table);
 MUST_USE Status lower_term(Lowering *lowering, const Term *term, Expr *out);
 /* Makes the expression the one operand of a new one. */
 MUST_USE Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr);
-/* A variable that has the value. */
+/* Gives a variable that is bound to the expression. */
 MUST_USE Status lower_variable_for(Lowering *lowering, Expr value, Variable *out);
 MUST_USE Status lower_goal(Lowering *lowering, Goal goal);
 MUST_USE Status lower_test(Lowering *lowering, Expr left, Comparison comparison, Match match, Expr right);
 MUST_USE Status lower_add_to_head(Lowering *lowering, Variable variable);
-
-MUST_USE static inline Status lower_add_value_to_head(Lowering *lowering, Expr value) {
-    Variable variable = 0;
-    TRY(lower_variable_for(lowering, value, &variable));
-    return lower_add_to_head(lowering, variable);
-}

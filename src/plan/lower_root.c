@@ -1,4 +1,4 @@
-/* The clause of a query, or of a write's body. */
+/* Lowers a query, or the body of a conditional write, to the clause of the root table. */
 #include "plan/columns.h"
 #include "plan/lower.h"
 
@@ -25,16 +25,19 @@ static Status add_parameters(Lowering *lowering) {
 
 static Status add_targets(Lowering *lowering) {
     const Statement *statement = lowering->statement;
+    Variable variable = 0;
     for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
          target++) {
         for (uint32_t i = 0; i < target->atom.term_count; i++) {
             Expr value = {0};
             TRY(lower_term(lowering, &target->atom.terms[i], &value));
-            TRY(lower_add_value_to_head(lowering, value));
+            TRY(lower_variable_for(lowering, value, &variable));
+            TRY(lower_add_to_head(lowering, variable));
         }
     }
-    /* A table needs a column. */
-    return is_guard(statement) ? lower_add_value_to_head(lowering, expr_constant(VALUE_NULL)) : ENTAIL_OK;
+    if (!is_guard(statement)) return ENTAIL_OK;
+    TRY(lower_variable_for(lowering, expr_constant(VALUE_NULL), &variable)); /* A table needs a column. */
+    return lower_add_to_head(lowering, variable);
 }
 
 static Status lower_root_clause(Lowering *lowering) {
@@ -60,8 +63,8 @@ static Status lower_root_clause(Lowering *lowering) {
     return lower_finish(lowering, table);
 }
 
-/* All who share a view are served by the clause of the first, and the types of its constants can decide how
- * that matches. */
+/* All subscribers of a view run the clause of the first one. Whether a constant is an int or a float can
+ * change that clause, so those types are part of the shape. */
 static Status find_shape(LogicalPlan *logical) {
     uint64_t ints = 0;
     uint64_t floats = 0;

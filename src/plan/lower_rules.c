@@ -1,4 +1,4 @@
-/* The clauses of a relation's rules: their heads, aggregates and rankings. */
+/* Lowers a relation's rules to clauses: their heads, aggregates and rankings. */
 #include "plan/lower.h"
 
 typedef struct {
@@ -28,8 +28,7 @@ static Status add_column(Head *head, const Term *term, uint32_t column) {
     return lower_add_to_head(&head->lowering, variable);
 }
 
-/* The place of a variable in the head, after the group. It is added unless it is there and may serve twice.
- */
+/* Gives the variable's position in the head, after the group. Only an unshared table reuses a position. */
 static Status input_for(Head *head, Variable variable, uint32_t *input) {
     const Clause *clause = &head->lowering.clause;
     for (*input = head->table->group_width; *input < clause->head.count; ++*input)
@@ -37,7 +36,7 @@ static Status input_for(Head *head, Variable variable, uint32_t *input) {
     return lower_add_to_head(&head->lowering, variable);
 }
 
-/* A solution with no score has no rank. */
+/* Filters out solutions whose score is null or fails the threshold. */
 static Status test_score(Lowering *lowering, const Term *term) {
     const Aggregate *ranking = &term->aggregate;
     Expr score = expr_variable((Variable)term->operands[ranking->score].variable);

@@ -7,6 +7,7 @@ static bool is_among(const uint16_t *columns, size_t count, uint32_t column) {
 }
 
 Order order_of(const uint16_t *leading, size_t count) {
+    ASSERT(count <= ORDER_LEADING_MAX);
     for (; count > 0; count--) {
         uint32_t lowest_left = 0;
         while (is_among(leading, count - 1, lowest_left)) lowest_left++;

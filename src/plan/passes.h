@@ -13,12 +13,11 @@ MUST_USE Status expand_relations(LogicalPlan *logical, const LogicalOptions *opt
 
 /* lower_root.c */
 MUST_USE Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err);
-/* A shape must not depend on the catalog, so the root is first lowered with no types. This lowers it again if
- * they make a difference. */
+/* A shape must not depend on the catalog, so the root is first lowered without types. This lowers it again if
+ * the types change the result. */
 MUST_USE Status lower_root_with_types(LogicalPlan *logical, const Rulebook *rulebook, Error *err);
 
-/* lower_rules.c: gives a relation its clauses. Those with the same aggregates share a table, which it reads.
- */
+/* lower_rules.c: gives a relation its clauses. Clauses with the same aggregates share one helper table. */
 MUST_USE Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
                             uint32_t relation, Error *err);
 
@@ -34,19 +33,18 @@ MUST_USE Status check_strata(LogicalPlan *logical, Error *err);
 /* ENTAIL_VALIDATION if a recursive rule searches for a variable. */
 MUST_USE Status check_searches(const LogicalPlan *logical, Error *err);
 
-/* best.c: rewrites min and max inside recursion. Needs the strata, and outdates them if `*changed`. */
+/* best.c: rewrites min and max inside recursion. It needs the strata, which are stale if `*changed`. */
 MUST_USE Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err);
 
 /* keys.c */
-Key key_of_name(const Store *store, const char *name, uint64_t detail);
 Key key_with(const Store *store, Key key, uint64_t detail);
 /* Needs the strata. Leaves alone the tables that have a key. */
 MUST_USE Status assign_keys(LogicalPlan *logical);
-/* Of the query's own clauses, with relations known by name alone. */
+/* Hashes the query's own clauses, identifying relations by name alone. */
 MUST_USE Status shape_key(LogicalPlan *logical, Key *out);
 
-/* linear.c: needs the strata and the keys, and keeps them right. */
+/* linear.c: makes transitive closures linear. It needs the strata and the keys, and updates both. */
 MUST_USE Status make_closures_linear(LogicalPlan *logical);
 
-/* demand.c: needs the strata, and finds them again. */
+/* demand.c: applies magic sets. It needs the strata, and computes them again. */
 MUST_USE Status push_demand(LogicalPlan *logical);

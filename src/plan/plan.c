@@ -1,3 +1,4 @@
+/* The greedy join planner that plan/plan.h describes. */
 #include "plan/plan.h"
 
 #include <math.h>
@@ -6,8 +7,8 @@
 
 /* Building an index costs about as much as this many scans. */
 enum { SCANS_PER_INDEX = 6 };
-/* A join that gives this many rows for each key is worth an index that lets its check leap. */
-enum { ROWS_WORTH_LEAPING = THRESHOLD(16, 2) };
+/* A join with this many rows per key justifies building an index for a leapfrog intersection. */
+enum { ROWS_WORTH_INTERSECTING = THRESHOLD(16, 2) };
 enum { COST_WORTH_SEARCHING = THRESHOLD(10000, 1), STARTS_TRIED_MAX = 8 };
 
 typedef struct {
@@ -15,14 +16,14 @@ typedef struct {
     const Clause *clause;
     const PlanOptions *options;
     Plan *plan;
-    Clause exec;            /* The goals, and the tests that tie a changed negated row to its patterns. */
+    Clause expanded;        /* The goals, plus tests that match a changed negated row to its patterns. */
     LIST(size_t) equations; /* Those of its goals that may narrow a probe. */
     bool *done;
     bool *known;
-    bool *fixed;       /* Known from constants alone, so joined to nothing. */
-    uint32_t *uses;    /* Of each variable, by the goals. */
+    bool *fixed;       /* Bound by constants alone, so not part of a join. */
+    uint32_t *uses;    /* How often the goals use each variable. */
     double rows;       /* About how many times the next step runs. */
-    double cost;       /* Of the plan so far, in rows read; for one that runs once. */
+    double cost;       /* Rows read by the plan so far. Only a plan that runs once uses it. */
     bool builds;       /* It names an order that has no index. */
     size_t first_atom; /* SIZE_MAX leaves the choice open. */
 
@@ -34,7 +35,7 @@ typedef struct {
 
 static Status add_step(Planner *planner, StepKind kind, size_t goal, Step **out) {
     planner->done[goal] = true;
-    Step step = {.kind = kind, .goal = planner->exec.goals.items[goal], .goal_index = (uint32_t)goal};
+    Step step = {.kind = kind, .goal = planner->expanded.goals.items[goal], .goal_index = (uint32_t)goal};
     TRY_ALLOC(ARENA_PUSH(planner->arena, planner->plan->steps, step));
     *out = &planner->plan->steps.items[planner->plan->steps.count - 1];
     return ENTAIL_OK;
@@ -66,7 +67,7 @@ static bool probe_for_variable(const Planner *planner, Variable variable, Probe 
     *probe = (Probe){.match = MATCH_IDENTICAL, .value = &planner->variables[variable]};
     if (planner->known[variable]) return true;
     for (size_t i = 0; i < planner->equations.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[planner->equations.items[i]];
+        const Goal *goal = &planner->expanded.goals.items[planner->equations.items[i]];
         if (planner->done[planner->equations.items[i]]) continue;
         Match match = goal->kind == GOAL_TEST ? goal->match : MATCH_NUMERIC;
         if (solve(planner, &goal->left, &goal->right, match, variable, probe) ||
@@ -173,8 +174,8 @@ static Move move_to(Planner *planner, uint32_t position, Variable variable) {
 static Status binds_nothing_used(Planner *planner, const Step *step, bool *unused) {
     bool *used = ARENA_ARRAY(planner->arena, bool, planner->plan->variable_count);
     TRY_ALLOC(used);
-    for (size_t i = 0; i < planner->exec.goals.count; i++)
-        if (!planner->done[i]) goal_mark_variables(&planner->exec.goals.items[i], used);
+    for (size_t i = 0; i < planner->expanded.goals.count; i++)
+        if (!planner->done[i]) goal_mark_variables(&planner->expanded.goals.items[i], used);
     for (size_t i = 0; i < planner->clause->head.count; i++) used[planner->clause->head.items[i]] = true;
     *unused = true;
     for (size_t i = 0; i < step->moves.count; i++)
@@ -200,25 +201,25 @@ static Status add_join(Planner *planner, size_t goal, const Order *order, double
     return binds_nothing_used(planner, step, &step->first_only);
 }
 
-/* Where the goal has the variable that the step opens first, if all its other columns were known before. */
-static bool meeting_column(const Planner *planner, const Step *step, const Goal *goal, uint32_t *column) {
-    size_t meetings = 0;
+/* Finds the goal's column for the first variable that the step binds. All others must be bound earlier. */
+static bool shared_column(const Planner *planner, const Step *step, const Goal *goal, uint32_t *column) {
+    size_t shared = 0;
     for (uint32_t i = 0; i < goal->arity; i++) {
         if (!planner->known[goal->arguments[i]]) return false;
         for (const Move *move = step->moves.items; move < step->moves.items + step->moves.count; move++) {
             if (move->checks || move->variable != goal->arguments[i]) continue;
             if (move != step->moves.items) return false;
             *column = i;
-            meetings++;
+            shared++;
         }
     }
-    return meetings == 1;
+    return shared == 1;
 }
 
 static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t column, bool may_build,
                                  Order *order) {
     const PlanOptions *options = planner->options;
-    uint32_t arity = planner->exec.goals.items[goal].arity;
+    uint32_t arity = planner->expanded.goals.items[goal].arity;
     uint16_t columns[ORDER_LEADING_MAX];
     for (size_t nth = 0; options->index(options->context, goal, nth, order); nth++) {
         order_expand(*order, arity, columns);
@@ -229,27 +230,27 @@ static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t
     return may_build;
 }
 
-/* Pairs the last join with an atom that only checks its rows, as the third side of a triangle does. Their
- * cost then follows the shorter of two lists, which is what keeps a cyclic join cheap around hubs. */
-static Status add_meeting(Planner *planner, double estimate) {
+/* Pairs the last join with an atom that only checks its rows, such as the third side of a triangle. Their
+ * intersection costs as much as the shorter list, which keeps cyclic joins cheap around high-degree nodes. */
+static Status add_intersection(Planner *planner, double estimate) {
     const PlanOptions *options = planner->options;
     size_t last = planner->plan->steps.count - 1;
     const Step *step = &planner->plan->steps.items[last];
     if (!step->exact || step->moves.count == 0 || step->moves.items[0].position != step->probe_count)
         return ENTAIL_OK;
-    for (uint32_t i = 0; i < planner->exec.goals.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[i];
+    for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
         uint32_t column = 0;
         Order order = 0;
         if (planner->done[i] || goal->kind != GOAL_ATOM || goal->arity > ORDER_LEADING_MAX ||
-            !meeting_column(planner, step, goal, &column))
+            !shared_column(planner, step, goal, &column))
             continue;
         bool pays =
             !options->once || planner->rows > (double)options->size(options->context, i) * SCANS_PER_INDEX;
         bool may_build =
-            estimate >= ROWS_WORTH_LEAPING && pays && !options->in_own_stratum(options->context, i);
+            estimate >= ROWS_WORTH_INTERSECTING && pays && !options->in_own_stratum(options->context, i);
         if (!find_order_ending_in(planner, i, column, may_build, &order)) continue;
-        planner->plan->steps.items[last].meets_next = true;
+        planner->plan->steps.items[last].intersects_next = true;
         return add_join(planner, i, &order, 1);
     }
     return ENTAIL_OK;
@@ -278,8 +279,8 @@ static Status add_assignment(Planner *planner, StepKind kind, size_t index) {
 }
 
 static bool an_atom_only_narrows(const Planner *planner) {
-    for (size_t i = 0; i < planner->exec.goals.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[i];
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
         bool ready = !planner->done[i] && goal->kind == GOAL_ATOM;
         for (uint32_t j = 0; ready && j < goal->arity; j++) ready = planner->known[goal->arguments[j]];
         if (ready) return true;
@@ -287,21 +288,20 @@ static bool an_atom_only_narrows(const Planner *planner) {
     return false;
 }
 
-/* Adds all that cannot multiply the rows, cheapest first. */
+/* Adds every goal that is ready and cannot increase the number of rows, cheapest first. */
 static Status add_ready_goals(Planner *planner) {
-    const Goal *goals = planner->exec.goals.items;
+    const Goal *goals = planner->expanded.goals.items;
     bool narrows = an_atom_only_narrows(planner);
     for (bool progress = true; progress;) {
         progress = false;
-        for (size_t i = 0; i < planner->exec.goals.count; i++) {
+        for (size_t i = 0; i < planner->expanded.goals.count; i++) {
             if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
                 !expr_is_known(&goals[i].right, planner->known))
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
                 TRY(add_test(planner, i));
             } else if (goals[i].kind == GOAL_BIND) {
-                /* A value that only the head needs is not computed while an atom can still narrow the rows.
-                 */
+                /* Delay a value that only the head needs while an atom can still filter the rows. */
                 if (narrows && goals[i].right.operand_count > 0 && planner->uses[goals[i].left.variable] == 1)
                     continue;
                 TRY(add_assignment(planner, STEP_ASSIGN, i));
@@ -309,7 +309,7 @@ static Status add_ready_goals(Planner *planner) {
             }
         }
     }
-    for (size_t i = 0; i < planner->exec.goals.count; i++) {
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
         if (planner->done[i] || goals[i].kind != GOAL_NEGATION || !patterns_are_known(planner, &goals[i]))
             continue;
         Step *step = NULL;
@@ -323,12 +323,12 @@ static Status add_ready_goals(Planner *planner) {
 static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     const PlanOptions *options = planner->options;
     size_t open = 0;
-    for (size_t i = 0; i < planner->exec.goals.count; i++)
-        open += !planner->done[i] && goal_reads_table(&planner->exec.goals.items[i]);
+    for (size_t i = 0; i < planner->expanded.goals.count; i++)
+        open += !planner->done[i] && goal_reads_table(&planner->expanded.goals.items[i]);
     *chosen = SIZE_MAX;
     bool best_joined = false;
-    for (uint32_t i = 0; i < planner->exec.goals.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[i];
+    for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
         if (planner->done[i] || goal->kind != GOAL_ATOM) continue;
         if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
             i != planner->first_atom)
@@ -352,8 +352,8 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
 }
 
 static size_t ready_goal(const Planner *planner, GoalKind kind) {
-    for (size_t i = 0; i < planner->exec.goals.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[i];
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
         if (!planner->done[i] && goal->kind == kind && expr_is_known(&goal->right, planner->known)) return i;
     }
     return SIZE_MAX;
@@ -374,8 +374,8 @@ static Status enter(Planner *planner, uint32_t position, Variable variable) {
     return ENTAIL_OK;
 }
 
-/* A changed row of a negated table sets the variables that its patterns name, and new ones for other
- * patterns. */
+/* A changed row of a negated table binds the variables that the negation names. For any other pattern it
+ * binds a new variable, which a test then compares. */
 static Status enter_negation(Planner *planner, const Goal *goal) {
     for (uint32_t i = 0; i < goal->arity; i++) {
         const Pattern *pattern = &goal->patterns[i];
@@ -387,7 +387,7 @@ static Status enter_negation(Planner *planner, const Goal *goal) {
         Variable held = (Variable)(planner->clause->variable_count + i);
         TRY(enter(planner, i, held));
         Goal test = {GOAL_TEST, .match = pattern->match, .left = expr_variable(held), .right = pattern->expr};
-        TRY_ALLOC(ARENA_PUSH(planner->arena, planner->exec.goals, test));
+        TRY_ALLOC(ARENA_PUSH(planner->arena, planner->expanded.goals, test));
     }
     return ENTAIL_OK;
 }
@@ -415,7 +415,7 @@ static Status planner_start(Planner *planner) {
         if (clause->goals.items[i].arity > widest) widest = clause->goals.items[i].arity;
     uint32_t variables = clause->variable_count + widest;
     *planner->plan = (Plan){.variable_count = variables};
-    TRY(clause_copy(arena, clause, &planner->exec));
+    TRY(clause_copy(arena, clause, &planner->expanded));
     TRY_ALLOC(planner->done = ARENA_ARRAY(arena, bool, clause->goals.count + widest));
     TRY_ALLOC(planner->known = ARENA_ARRAY(arena, bool, variables));
     TRY_ALLOC(planner->fixed = ARENA_ARRAY(arena, bool, variables));
@@ -425,8 +425,8 @@ static Status planner_start(Planner *planner) {
     for (uint32_t i = 0; i < variables; i++) planner->variables[i] = expr_variable((Variable)i);
     TRY(enter_start(planner));
     TRY_ALLOC(planner->uses = ARENA_ARRAY(arena, uint32_t, variables));
-    for (size_t i = 0; i < planner->exec.goals.count; i++) {
-        const Goal *goal = &planner->exec.goals.items[i];
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
         goal_each_variable(goal, count_use, planner->uses);
         if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
             TRY_ALLOC(ARENA_PUSH(arena, planner->equations, i));
@@ -453,9 +453,9 @@ static Status add_steps(Planner *planner) {
         TRY(choose_atom(planner, &atom, &estimate));
         if (atom == SIZE_MAX) break;
         TRY(add_join(planner, atom, NULL, estimate));
-        if (estimate >= 2) TRY(add_meeting(planner, estimate));
+        if (estimate >= 2) TRY(add_intersection(planner, estimate));
     }
-    for (size_t i = 0; i < planner->exec.goals.count; i++) ASSERT(planner->done[i]);
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) ASSERT(planner->done[i]);
     return ENTAIL_OK;
 }
 

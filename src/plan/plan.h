@@ -1,23 +1,24 @@
-/* The order in which a clause's goals are solved, and how each table is probed.
+/* The physical plan of a clause: the order in which its goals are joined, and the index that each one probes.
  *
- * The written order counts for nothing. Tests run as soon as their variables are known. Then comes the atom
- * with the fewest rows for each key, among those that are joined to what is known, probed on all its known
- * columns. */
+ * The planner is greedy, and ignores the written order. Tests run as soon as their variables are bound. Next
+ * comes the atom with the fewest rows per key, among those that share a bound variable. It is probed on all
+ * of its bound columns. */
 #pragma once
 
 #include "plan/clause.h"
 
-/* An order of a table's columns: up to 8 leading ones, each as its number plus 1 in a byte from the lowest
- * up, and then the others as they come. It is kept as short as can be, so 0 is the table's own order. */
+/* The column order of an index. Up to 8 leading columns are packed one per byte, lowest first, as the column
+ * number plus 1. The rest follow in table order. The encoding is the shortest possible, so 0 is table
+ * order. */
 typedef uint64_t Order;
 enum { ORDER_LEADING_MAX = 8, ORDER_COLUMN_LIMIT = 255 };
 
 Order order_of(const uint16_t *leading, size_t count);
-/* `columns` gets, for each of `arity` positions, the column that stands there. */
+/* Fills `columns` with the column that stands at each of the `arity` positions. */
 void order_expand(Order order, uint32_t arity, uint16_t *columns);
 
-/* The values that one column of a probe may have: those that match `value`; or, with an `offset`, those that
- * give about `value` when it is added or subtracted. A later test makes that exact. */
+/* The values to probe one column for: those that match `value` or, with an `offset`, those that give roughly
+ * `value` when the offset is added or subtracted. A later test removes false matches. */
 typedef struct {
     Match match;
     const Expr *value;
@@ -25,7 +26,7 @@ typedef struct {
     enum { OFFSET_ADDED, OFFSET_SUBTRACTED, OFFSET_MINUEND } offset_role;
 } Probe;
 
-/* Between a row and the variables: sets one, or checks one that is known. */
+/* Copies one position of a row into a variable or, with `checks`, compares it with a bound variable. */
 typedef struct {
     uint16_t position;
     Variable variable;
@@ -35,8 +36,7 @@ typedef struct {
 typedef enum {
     STEP_JOIN,
     STEP_ABSENT,
-    STEP_FLIPPED, /* The plan began from a change to this negated table: go on only if that changed the
-                     outcome. */
+    STEP_FLIPPED, /* The plan starts from a change to this negated table. Passes if the negation flipped. */
     STEP_ASSIGN,
     STEP_EACH,
     STEP_SEARCH,
@@ -55,15 +55,15 @@ typedef struct {
     uint32_t probe_count;
     bool exact; /* Each probe has one value. */
     LIST(Move) moves;
-    bool first_only; /* Which row matches makes no difference. */
-    bool decided;    /* Of a negation: any row that the probes find matches. */
-    /* The next step only checks this one's first open column, as the last of its own order, so the two can
-     * leap over each other. */
-    bool meets_next;
+    bool first_only; /* A semi-join: one matching row is enough. */
+    bool decided;    /* For a negation: any row that the probes find is a match. */
+    /* The next step only checks this step's first unbound column, which is last in that step's index. The two
+     * then run as a leapfrog intersection. */
+    bool intersects_next;
 } Step;
 
 typedef struct {
-    LIST(Move) entry; /* From the row that the plan starts with. */
+    LIST(Move) entry; /* Binds variables from the row that the plan starts with. */
     LIST(Step) steps;
     uint32_t variable_count;
 } Plan;
@@ -77,10 +77,10 @@ typedef struct {
     bool counts;          /* The number of solutions matters, not only which heads they give. */
     bool once;            /* It will run one time, so an index has to pay for itself at once. */
 
-    /* About the table that a goal reads. `known` has a flag for each column. */
+    /* These describe the table that a goal reads. `known` has a flag for each column. */
     uint64_t (*size)(void *context, uint32_t goal);
     Status (*rows_per_key)(void *context, uint32_t goal, const bool *known, double *rows);
-    /* The order of its nth index, or false. The first is its own order. */
+    /* Gives the order of its nth index, or returns false. Index 0 is the table's own order. */
     bool (*index)(void *context, uint32_t goal, size_t nth, Order *order);
     bool (*in_own_stratum)(void *context, uint32_t goal);
     void *context;

@@ -1,5 +1,5 @@
-/* Groups tables that depend on each other, by Tarjan's algorithm. Chains of rules can be long, so the search
- * keeps a stack of its own. */
+/* Stratification: finds the strongly connected components of tables by Tarjan's algorithm, and rejects
+ * illegal cycles. Chains of rules can be long, so the search uses an explicit stack. */
 #include "base/buffer.h"
 #include "plan/passes.h"
 

@@ -1,4 +1,4 @@
-/* From the names of relations to tables. */
+/* Resolves relation names to tables, and expands each into its facts and rules. */
 #include "plan/passes.h"
 
 typedef struct {
@@ -50,7 +50,7 @@ static Status give_facts(LogicalPlan *logical, TableSpec *table, const Definitio
 static Status expand_clock(LogicalPlan *logical, TableSpec *table, const LogicalOptions *options) {
     logical->reads_clock = true;
     if (logical->watched) return ENTAIL_OK;
-    table->source = key_with(logical->store, table->label, 0); /* Not the time that views have reached. */
+    table->source = key_with(logical->store, table->label, 0); /* A query ignores the views' clock row. */
     return give_value(logical, table, datum_int(options->now_ms));
 }
 

@@ -6,8 +6,8 @@
 
 enum { GATHERED_BETWEEN_SORTS = 256, BYTES_PER_VALUE_LEAST = 2 };
 
-/* A kept row has these, then what is shown, and then the clause's variables. Both are padded to the widest
- * clause's. */
+/* A kept row holds these fields, then the displayed values, then the clause's variables. The last two are
+ * padded to the widest clause. */
 enum { MISSES_RESULT, CLAUSE_NUMBER, FIRST_SHOWN };
 
 typedef LIST(Variable) Shown;
@@ -18,7 +18,7 @@ typedef struct {
     Shown *shown; /* For each clause. */
     size_t shown_width;
     const Output *extreme; /* The min or the max that is explained, or NULL. */
-    Folding *folding;
+    Aggregation *aggregation;
     Rows kept;
     bool sampled; /* `kept` begins with the best samples so far, in order. */
 } Gatherer;
@@ -30,24 +30,24 @@ static int compare_inputs(const void *context, const Word *a, const Word *b) {
 static Status sort_inputs(Gatherer *gatherer) {
     TRY(exec_spend(gatherer->prover->exec, gatherer->kept.count));
     TRY(rows_sort_by(&gatherer->kept, compare_inputs, gatherer));
-    gatherer->sampled = !gatherer->folding->full && gatherer->kept.count >= PROOF_SAMPLES_MAX;
+    gatherer->sampled = !gatherer->aggregation->full && gatherer->kept.count >= PROOF_SAMPLES_MAX;
     if (gatherer->sampled) gatherer->kept.count = PROOF_SAMPLES_MAX;
     return ENTAIL_OK;
 }
 
 static Status take_input(void *context, const Clause *clause, const Value *variables) {
     Gatherer *gatherer = context;
-    Folding *folding = gatherer->folding;
+    Aggregation *aggregation = gatherer->aggregation;
     Rows *kept = &gatherer->kept;
     const Shown *shown = &gatherer->shown[clause - gatherer->table->clauses.items];
-    folding->count++;
-    if (folding->full && folding->count * shown->count > PROOF_BYTES_MAX / BYTES_PER_VALUE_LEAST)
+    aggregation->count++;
+    if (aggregation->full && aggregation->count * shown->count > PROOF_BYTES_MAX / BYTES_PER_VALUE_LEAST)
         return prover_too_large(gatherer->prover);
     Word *row = rows_add(kept);
     TRY_ALLOC(row);
     row[MISSES_RESULT] =
         value_of_bool(gatherer->extreme != NULL &&
-                      variables[clause->head.items[gatherer->extreme->input]] != folding->result);
+                      variables[clause->head.items[gatherer->extreme->input]] != aggregation->result);
     row[CLAUSE_NUMBER] = value_of_small_int(shown - gatherer->shown);
     for (size_t i = 0; i < gatherer->shown_width; i++)
         row[FIRST_SHOWN + i] = i < shown->count ? variables[shown->items[i]] : VALUE_NULL;
@@ -56,7 +56,7 @@ static Status take_input(void *context, const Clause *clause, const Value *varia
         return ENTAIL_OK;
     }
     words_copy(row + FIRST_SHOWN + gatherer->shown_width, variables, clause->variable_count);
-    return !folding->full && kept->count == GATHERED_BETWEEN_SORTS ? sort_inputs(gatherer) : ENTAIL_OK;
+    return !aggregation->full && kept->count == GATHERED_BETWEEN_SORTS ? sort_inputs(gatherer) : ENTAIL_OK;
 }
 
 static Status list_shown(Prover *prover, const Clause *clause, Shown *shown) {
@@ -96,20 +96,20 @@ static Status bind_key(Prover *prover, const Statement *rule, ProofNode *node) {
 }
 
 /* The node names the clause of its first input. */
-static Status name_clause(Prover *prover, const Statement *rule, Folding *folding, ProofNode *node) {
+static Status name_clause(Prover *prover, const Statement *rule, Aggregation *aggregation, ProofNode *node) {
     const Term *term = &rule->head.terms[explained_column(rule)];
     unparse_term(&prover->text, rule, &term->operands[explained_operand(term)]);
-    TRY(prover_keep_text(prover, &folding->operand));
+    TRY(prover_keep_text(prover, &aggregation->operand));
     TRY(bind_key(prover, rule, node));
     return prover_rule_text(prover, rule, &node->rule);
 }
 
 static Status gather(Gatherer *gatherer, ProofNode *node) {
     Prover *prover = gatherer->prover;
-    Folding *folding = gatherer->folding;
+    Aggregation *aggregation = gatherer->aggregation;
     const Rows *kept = &gatherer->kept;
-    TRY(evidence_derive(&prover->evidence, node->table, node->values, take_input, gatherer));
-    if (folding->count == 0) return ENTAIL_OK;
+    TRY(provenance_derive(&prover->provenance, node->table, node->values, take_input, gatherer));
+    if (aggregation->count == 0) return ENTAIL_OK;
     TRY(sort_inputs(gatherer));
     Input *inputs = ARENA_ARRAY(&prover->arena, Input, kept->count);
     TRY_ALLOC(inputs);
@@ -120,24 +120,24 @@ static Status gather(Gatherer *gatherer, ProofNode *node) {
         inputs[i].count = gatherer->shown[number].count;
         TRY_ALLOC(inputs[i].values =
                       arena_copy(&prover->arena, row + FIRST_SHOWN, inputs[i].count * sizeof(Value)));
-        if (i == 0) TRY(name_clause(prover, clause->rule, folding, node));
+        if (i == 0) TRY(name_clause(prover, clause->rule, aggregation, node));
         if (i < PROOF_SAMPLES_MAX)
             TRY(why_add_premises(prover, node, clause, row + FIRST_SHOWN + gatherer->shown_width));
     }
-    folding->inputs = inputs;
-    folding->input_count = kept->count;
+    aggregation->inputs = inputs;
+    aggregation->input_count = kept->count;
     node->kind = NODE_AGGREGATE;
-    node->folding = folding;
+    node->aggregation = aggregation;
     return ENTAIL_OK;
 }
 
 Status inputs_expand(Prover *prover, ProofNode *node) {
-    const TableSpec *table = logical_table(prover->evidence.logical, node->table);
+    const TableSpec *table = logical_table(prover->provenance.logical, node->table);
     const Statement *rule = table->clauses.items[0].rule;
     if (rule == NULL) return ENTAIL_OK;
     Gatherer gatherer = {prover, table, ARENA_ARRAY(&prover->arena, Shown, table->clauses.count),
-                         .folding = ARENA_NEW(&prover->arena, Folding)};
-    TRY_ALLOC(gatherer.shown && gatherer.folding);
+                         .aggregation = ARENA_NEW(&prover->arena, Aggregation)};
+    TRY_ALLOC(gatherer.shown && gatherer.aggregation);
     size_t variables = 0;
     for (size_t i = 0; i < table->clauses.count; i++) {
         TRY(list_shown(prover, &table->clauses.items[i], &gatherer.shown[i]));
@@ -148,10 +148,10 @@ Status inputs_expand(Prover *prover, ProofNode *node) {
     uint32_t column = explained_column(rule);
     AggregateKind kind = rule->head.terms[column].aggregate.kind;
     if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) gatherer.extreme = &table->outputs[column];
-    *gatherer.folding =
-        (Folding){.function = aggregate_name(kind),
-                  .result = node->values[column + explained_operand(&rule->head.terms[column])],
-                  .full = prover->options.command->proof == PROOF_WHY_FULL};
+    *gatherer.aggregation =
+        (Aggregation){.function = aggregate_name(kind),
+                      .result = node->values[column + explained_operand(&rule->head.terms[column])],
+                      .full = prover->options.command->proof == PROOF_WHY_FULL};
     gatherer.kept = rows_make(prover->exec->scratch, FIRST_SHOWN + gatherer.shown_width + variables);
     Status status = gather(&gatherer, node);
     rows_free(&gatherer.kept);

@@ -1,4 +1,4 @@
-/* A tree as JSON. */
+/* Writes a proof tree as JSON. */
 #include "proof/prover.h"
 #include "value/print.h"
 
@@ -25,8 +25,7 @@ static void open_object(Buffer *out, const char *key, const char *first_key, Byt
     print_json_string(out, text);
 }
 
-/* Values share their strings, so a few may take far more room as text. Past the limit, the rest is left out.
- */
+/* Rows share interned strings, so their text may be huge. Output stops at the size limit. */
 static void write_values(Buffer *out, const Value *values, size_t count) {
     buffer_byte(out, '[');
     for (size_t i = 0; i < count && out->length <= PROOF_BYTES_MAX; i++) {
@@ -36,23 +35,23 @@ static void write_values(Buffer *out, const Value *values, size_t count) {
     buffer_byte(out, ']');
 }
 
-static void write_inputs(Buffer *out, const char *key, const Folding *folding, size_t count) {
+static void write_inputs(Buffer *out, const char *key, const Aggregation *aggregation, size_t count) {
     buffer_printf(out, ",\"%s\":[", key);
     for (size_t i = 0; i < count; i++) {
         if (i > 0) buffer_byte(out, ',');
-        write_values(out, folding->inputs[i].values, folding->inputs[i].count);
+        write_values(out, aggregation->inputs[i].values, aggregation->inputs[i].count);
     }
     buffer_byte(out, ']');
 }
 
-static void write_folding(Buffer *out, const Folding *folding) {
-    open_object(out, "aggregate", "fn", bytes_of(folding->function));
-    write_text(out, "value_var", folding->operand);
-    write_value(out, "result", folding->result);
-    write_number(out, "contributing_count", folding->count);
-    write_inputs(out, "sample_inputs", folding,
-                 folding->input_count < PROOF_SAMPLES_MAX ? folding->input_count : PROOF_SAMPLES_MAX);
-    if (folding->full) write_inputs(out, "full_inputs", folding, folding->input_count);
+static void write_aggregation(Buffer *out, const Aggregation *aggregation) {
+    open_object(out, "aggregate", "fn", bytes_of(aggregation->function));
+    write_text(out, "value_var", aggregation->operand);
+    write_value(out, "result", aggregation->result);
+    write_number(out, "contributing_count", aggregation->count);
+    write_inputs(out, "sample_inputs", aggregation,
+                 aggregation->input_count < PROOF_SAMPLES_MAX ? aggregation->input_count : PROOF_SAMPLES_MAX);
+    if (aggregation->full) write_inputs(out, "full_inputs", aggregation, aggregation->input_count);
     buffer_byte(out, '}');
 }
 
@@ -149,7 +148,7 @@ static void write_details(const Prover *prover, Buffer *out, const ProofNode *no
         open_object(out, "negation", "pattern", node->pattern);
         buffer_byte(out, '}');
         break;
-    case NODE_AGGREGATE: write_folding(out, node->folding); break;
+    case NODE_AGGREGATE: write_aggregation(out, node->aggregation); break;
     case NODE_SEARCH: write_search(prover, out, node); break;
     case NODE_WHY_NOT:
         if (node->blocker != NULL) write_blocker(out, node);

@@ -1,4 +1,4 @@
-/* Nodes, and their places in a tree. */
+/* Creates proof nodes, and lays them out as a tree. */
 #include "proof/prover.h"
 
 /* No node takes fewer bytes as JSON. */

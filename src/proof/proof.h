@@ -1,7 +1,6 @@
-/* Why a row is in an answer, and why one is not, as the trees of docs/proofs.md.
+/* Explains why a row is in an answer, or why it is not, as the trees of docs/proofs.md.
  *
- * Ownership   A prover borrows all that it is given. Its state of the facts must stay pinned while it is
- *             open.
+ * Ownership   A prover borrows all that it is given. The snapshot must stay pinned while it is open.
  * Threads     One. */
 #pragma once
 
@@ -10,7 +9,7 @@
 enum {
     PROOF_DEPTH_MAX = 50,
     PROOF_SAMPLES_MAX = 10,
-    /* Of all the trees of one reply, which travel in one message. */
+    /* For all the trees of one reply together, since they travel in one message. */
     PROOF_BYTES_MAX = 15 * 1024 * 1024,
 };
 
@@ -26,13 +25,13 @@ typedef struct {
     Error *err;
 } ProofOptions;
 
-/* While it is open, the work's clock stands still, and a search that is made again finds the same. */
+/* While it is open, time_now() is fixed, and repeating a vector search gives the same hits. */
 MUST_USE Status prover_open(const ProofOptions *options, Prover **out);
 /* Accepts NULL. */
 void prover_close(Prover *prover);
 
-/* For .why: what it asks as a query, which lasts as long as the prover, and that query's rows, as `solve`
- * gives them. */
+/* For .why: gives the query that the command asks, which lives as long as the prover, and that query's
+ * rows. */
 MUST_USE Status prover_answer(Prover *prover, const Statement **query, Rows *rows);
 MUST_USE Status prover_name_columns(const Prover *prover, Arena *arena, const char *const **names,
                                     size_t *count);

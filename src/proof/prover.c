@@ -1,9 +1,10 @@
-/* The life of a prover, and the two commands. */
+/* Opens and closes a prover, and runs .why and .why_not. */
 #include "proof/prover.h"
 
 #include "lang/subsume.h"
 #include "lang/unparse.h"
 #include "plan/columns.h"
+#include "proof/stages.h"
 
 typedef struct {
     Search search;
@@ -19,26 +20,26 @@ typedef struct {
 static Status describe(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out) {
     const Prover *prover = context;
     const Rulebook *rulebook = &prover->options.solver.rulebook;
-    if (strcmp(name, APART_RELATION) != 0)
+    if (strcmp(name, ISOLATED_RELATION) != 0)
         return rulebook->describe(rulebook->context, arena, name, arity, out);
     Definition whole = {0};
-    TRY(rulebook->describe(rulebook->context, arena, prover->apart->name, arity, &whole));
+    TRY(rulebook->describe(rulebook->context, arena, prover->isolated->name, arity, &whole));
     out->schema = whole.schema;
-    TRY_ALLOC(ARENA_PUSH(arena, out->clauses, prover->apart));
+    TRY_ALLOC(ARENA_PUSH(arena, out->clauses, prover->isolated));
     for (size_t i = 0; i < whole.clauses.count; i++) {
         const Statement *other = whole.clauses.items[i];
-        if (rules_share_groups(other, prover->apart) && !clauses_are_equivalent(other, prover->apart))
+        if (rules_share_groups(other, prover->isolated) && !clauses_are_equivalent(other, prover->isolated))
             TRY_ALLOC(ARENA_PUSH(arena, out->clauses, other));
     }
     return ENTAIL_OK;
 }
 
-static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
+static Status types_of_columns(void *context, const char *name, uint32_t arity, const TypeSet **out) {
     const Rulebook *rulebook = &((const Prover *)context)->options.solver.rulebook;
     return rulebook->column_types(rulebook->context, name, arity, out);
 }
 
-/* An index is approximate and goes on changing, so two searches of one snapshot need not agree. */
+/* Caches searches. An index is approximate and keeps changing, so two searches of one snapshot may differ. */
 static Status search_once(void *context, const Search *search, Hit *hits, size_t *count) {
     Prover *prover = context;
     Found *found = map_get(&prover->searches, (Bytes){(const char *)search, sizeof *search});
@@ -71,7 +72,7 @@ Status prover_open(const ProofOptions *options, Prover **out) {
                        .rows = map_make(memory),
                        .text = buffer_make(memory)};
     prover->solver.rulebook =
-        (Rulebook){.describe = describe, .context = prover, .column_types = column_types};
+        (Rulebook){.describe = describe, .context = prover, .column_types = types_of_columns};
     exec->now_ms = memory->env->wall_ms(memory->env);
     if (exec->searcher.run != NULL) exec->searcher = (Searcher){.run = search_once, .context = prover};
     *out = prover;
@@ -83,7 +84,7 @@ void prover_close(Prover *prover) {
     Execution *exec = prover->exec;
     exec->now_ms = 0;
     exec->searcher = prover->searcher;
-    if (prover->has_evidence) evidence_close(&prover->evidence);
+    if (prover->has_provenance) provenance_close(&prover->provenance);
     map_free(&prover->searches);
     map_free(&prover->rule_texts);
     map_free(&prover->rows);
@@ -122,11 +123,12 @@ Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *
     uint32_t lowest = UINT32_MAX;
     for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++) {
         const Value *row = rows_at(&rows, i);
-        uint32_t price = cost != NULL ? cost(context, row) : 0;
-        if (least != NULL && (price != lowest ? price > lowest : values_compare(row, least, rows.width) >= 0))
+        uint32_t row_cost = cost != NULL ? cost(context, row) : 0;
+        if (least != NULL &&
+            (row_cost != lowest ? row_cost > lowest : values_compare(row, least, rows.width) >= 0))
             continue;
         least = row;
-        lowest = price;
+        lowest = row_cost;
     }
     bool found = least != NULL;
     Value *copy = found ? ARENA_ARRAY(&prover->arena, Value, rows.width) : NULL;
@@ -147,27 +149,28 @@ Status prover_too_large(Prover *prover) {
                      prover->options.command->proof == PROOF_WHY_FULL ? ", or leave out 'full'" : "");
 }
 
-/* The clause stands apart, so that its head adds nothing to a relation of that name, which its body may read.
- */
-static Status query_clause(Prover *prover, const Statement *clause) {
+Status prover_isolate(Prover *prover, const Statement *clause, const Value *group, const Statement **out) {
     Statement *query = ARENA_NEW(&prover->arena, Statement);
     Literal *atom = ARENA_NEW(&prover->arena, Literal);
     Term *terms = ARENA_ARRAY(&prover->arena, Term, clause->arity);
     TRY_ALLOC(query && atom && terms);
-    for (uint32_t i = 0; i < clause->arity; i++) terms[i] = (Term){.kind = TERM_VARIABLE, .variable = i};
-    atom->atom = (Atom){.relation = APART_RELATION, .terms = terms, .term_count = clause->arity};
+    for (uint32_t i = 0; i < clause->arity; i++)
+        terms[i] = group == NULL || clause->head.terms[i].kind == TERM_AGGREGATE ? term_of_variable(i)
+                                                                                 : term_of_value(group[i]);
+    atom->atom = (Atom){.relation = ISOLATED_RELATION, .terms = terms, .term_count = clause->arity};
     *query = (Statement){.kind = STATEMENT_QUERY,
                          .place = clause->place,
                          .body = atom,
                          .body_count = 1,
                          .variable_count = clause->arity};
-    prover->apart = clause;
-    prover->query = query;
+    prover->isolated = clause;
+    *out = query;
     return ENTAIL_OK;
 }
 
 Status prover_answer(Prover *prover, const Statement **query, Rows *rows) {
-    if (prover->query->kind != STATEMENT_QUERY) TRY(query_clause(prover, prover->query));
+    if (prover->query->kind != STATEMENT_QUERY)
+        TRY(prover_isolate(prover, prover->query, NULL, &prover->query));
     *query = prover->query;
     return solve(&prover->solver, prover->query, rows, prover->options.err);
 }

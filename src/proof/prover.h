@@ -1,15 +1,15 @@
-/* A prover, from the inside. For this folder only.
+/* The internals of a prover. For this folder only.
  *
- * Nodes live in the prover's arena. Those of rows are made once and expanded when a tree first needs them, so
+ * Nodes live in the prover's arena. Each row has one node, which is expanded when a tree first needs it, so
  * all the trees of a reply share their work. */
 #pragma once
 
-#include "eval/evidence.h"
+#include "eval/provenance.h"
 #include "lang/index.h"
 #include "proof/proof.h"
 
-/* What a clause is called while it is evaluated apart from its relation. No user can name it. */
-#define APART_RELATION "$apart"
+/* The relation name under which one clause is evaluated in isolation. No user can name it. */
+#define ISOLATED_RELATION "$apart"
 
 typedef enum { NODE_FACT, NODE_RULE, NODE_NEGATION, NODE_AGGREGATE, NODE_SEARCH, NODE_WHY_NOT } NodeKind;
 
@@ -32,7 +32,7 @@ typedef struct {
     const Input *inputs; /* All of them, or the samples. */
     size_t input_count;
     bool full;
-} Folding;
+} Aggregation;
 
 typedef enum { BLOCKER_ATOM, BLOCKER_COMPARISON, BLOCKER_NEGATION, BLOCKER_HEAD, BLOCKER_SEARCH } BlockerKind;
 
@@ -58,7 +58,7 @@ typedef struct ProofNode {
     union {
         bool stored;
         Bytes pattern;
-        const Folding *folding;
+        const Aggregation *aggregation;
         const Search *search;
         const Blocker *blocker; /* May be NULL. */
     };
@@ -76,18 +76,18 @@ typedef struct ProofNode {
 struct Prover {
     ProofOptions options;
     Arena arena;
-    Solver solver; /* With a rulebook that also knows `apart`. */
+    Solver solver; /* Its rulebook also defines ISOLATED_RELATION. */
     Execution *exec;
-    const Statement *apart; /* The one clause of APART_RELATION. */
+    const Statement *isolated; /* The one clause of ISOLATED_RELATION. */
     const Statement *query;
-    Searcher searcher; /* The work's own. */
+    Searcher searcher; /* The execution's original searcher. */
     Map searches, rule_texts, rows;
     Buffer text; /* Scratch for prover_keep_text. */
 
-    Evidence evidence;
-    bool has_evidence;
+    Provenance provenance;
+    bool has_provenance;
     uint64_t tree_count;
-    LIST(ProofNode *) tree; /* The last that was laid out, by id, from its root. */
+    LIST(ProofNode *) tree; /* The nodes of the tree that was laid out last, by id. */
 };
 
 static inline int values_compare(const Value *a, const Value *b, size_t count) {
@@ -107,10 +107,15 @@ MUST_USE Status prover_keep_text(Prover *prover, Bytes *out);
 MUST_USE Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out);
 /* Solves the statement, and copies its least row in value order to the arena; NULL if it has none. */
 MUST_USE Status prover_least_row(Prover *prover, const Statement *statement, const Value **out);
-/* The least of those that cost least. */
+/* The same, among the rows with the lowest cost. */
 typedef uint32_t RowCost(const void *context, const Value *row);
 MUST_USE Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *cost,
                                     const void *context, const Value **out);
+/* Makes a query for what the clause derives, with the clauses that share its aggregates. It goes under
+ * another name, since its body may read its own relation. `group`, if not NULL, fixes the unaggregated
+ * columns. */
+MUST_USE Status prover_isolate(Prover *prover, const Statement *clause, const Value *group,
+                               const Statement **out);
 Status prover_too_large(Prover *prover);
 
 /* node.c */
@@ -126,9 +131,9 @@ MUST_USE Status tree_lay_out(Prover *prover, ProofNode *root);
 
 /* why.c */
 
-/* Evaluates what these rows of `prover->query` rest on. It is called once. */
+/* Computes the provenance of these rows of `prover->query`. Call it only once. */
 MUST_USE Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width);
-/* For one of those rows. */
+/* Gives the root node for one of those rows. */
 MUST_USE Status why_root(Prover *prover, const Value *row, ProofNode **out);
 MUST_USE Status why_expand(Prover *prover, ProofNode *node);
 

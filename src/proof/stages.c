@@ -9,12 +9,13 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    Staging *staging;
+    StagedClause *staged;
     LIST(Part) parts;
     bool *known;
-    /* Known for good: a float that a later atom may turn into an equal int is not yet fit to be tested. */
+    /* Bound to its final value. A float that a later atom may replace with an equal int cannot be tested
+     * yet. */
     bool *settled;
-} Stager;
+} StageBuilder;
 
 bool term_is_known(const Term *term, const bool *known) {
     if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) return known[term->variable];
@@ -36,21 +37,21 @@ Status literal_of_equation(Arena *arena, Term left, Term right, bool binds, Lite
 
 /* A constant or an expression in an atom means a new variable and a test. With the variable, a solution tells
  * which row matched: 2 or 2.0. */
-static Status add_parts(Stager *stager, const Literal *literal, uint32_t position) {
-    size_t own = stager->parts.count;
-    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->parts, (Part){*literal, .position = position}));
+static Status add_parts(StageBuilder *builder, const Literal *literal, uint32_t position) {
+    size_t own = builder->parts.count;
+    TRY_ALLOC(ARENA_PUSH(builder->arena, builder->parts, (Part){*literal, .position = position}));
     if (literal->kind != LITERAL_ATOM || atom_is_search(&literal->atom)) return ENTAIL_OK;
-    Term *terms = ARENA_ARRAY(stager->arena, Term, literal->atom.term_count);
+    Term *terms = ARENA_ARRAY(builder->arena, Term, literal->atom.term_count);
     TRY_ALLOC(terms);
-    stager->parts.items[own].literal.atom.terms = terms;
+    builder->parts.items[own].literal.atom.terms = terms;
     for (uint32_t i = 0; i < literal->atom.term_count; i++) {
         const Term *written = &literal->atom.terms[i];
         bool is_variable = written->kind == TERM_VARIABLE || written->kind == TERM_WILDCARD;
-        terms[i] = term_of_variable(is_variable ? written->variable : stager->staging->variable_count++);
+        terms[i] = term_of_variable(is_variable ? written->variable : builder->staged->variable_count++);
         if (is_variable) continue;
         Part test = {.position = position, .is_argument = true};
-        TRY(literal_of_equation(stager->arena, terms[i], *written, false, &test.literal));
-        TRY_ALLOC(ARENA_PUSH(stager->arena, stager->parts, test));
+        TRY(literal_of_equation(builder->arena, terms[i], *written, false, &test.literal));
+        TRY_ALLOC(ARENA_PUSH(builder->arena, builder->parts, test));
     }
     return ENTAIL_OK;
 }
@@ -71,77 +72,77 @@ static bool is_ready(const Literal *literal, const bool *known) {
     }
 }
 
-static Status learn(Stager *stager, const Term *term, bool settles) {
-    Staging *staging = stager->staging;
+static Status learn(StageBuilder *builder, const Term *term, bool settles) {
+    StagedClause *staged = builder->staged;
     if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD)
-        stager->settled[term->variable] |= settles;
-    if (term_is_known(term, stager->known)) return ENTAIL_OK;
+        builder->settled[term->variable] |= settles;
+    if (term_is_known(term, builder->known)) return ENTAIL_OK;
     Term variable = term_of_variable(term->variable);
-    stager->known[term->variable] = true;
-    TRY_ALLOC(ARENA_PUSH(stager->arena, staging->variables, variable));
-    if (staging->wanted[term->variable] == NULL) return ENTAIL_OK;
+    builder->known[term->variable] = true;
+    TRY_ALLOC(ARENA_PUSH(builder->arena, staged->variables, variable));
+    if (staged->wanted[term->variable] == NULL) return ENTAIL_OK;
     Literal test;
-    TRY(literal_of_equation(stager->arena, variable, term_of_value(*staging->wanted[term->variable]), false,
+    TRY(literal_of_equation(builder->arena, variable, term_of_value(*staged->wanted[term->variable]), false,
                             &test));
-    TRY_ALLOC(ARENA_PUSH(stager->arena, staging->literals, test));
+    TRY_ALLOC(ARENA_PUSH(builder->arena, staged->literals, test));
     return ENTAIL_OK;
 }
 
-static bool gives_value(const Staging *staging, uint32_t position, uint32_t column) {
-    return staging->rule->body[position].atom.terms[column].kind != TERM_VARIABLE ||
-           column_gives_value(staging->rule, staging->atom_types, staging->variable_types, position, column);
+static bool gives_value(const StagedClause *staged, uint32_t position, uint32_t column) {
+    return staged->rule->body[position].atom.terms[column].kind != TERM_VARIABLE ||
+           column_gives_value(staged->rule, staged->atom_types, staged->variable_types, position, column);
 }
 
-static Status add_literal(Stager *stager, const Literal *literal, uint32_t position) {
-    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->staging->literals, *literal));
+static Status add_literal(StageBuilder *builder, const Literal *literal, uint32_t position) {
+    TRY_ALLOC(ARENA_PUSH(builder->arena, builder->staged->literals, *literal));
     for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
-        TRY(learn(stager, &literal->atom.terms[i], gives_value(stager->staging, position, i)));
+        TRY(learn(builder, &literal->atom.terms[i], gives_value(builder->staged, position, i)));
     if (literal->kind != LITERAL_COMPARISON || literal->binds == BINDS_NEITHER) return ENTAIL_OK;
-    return learn(stager, literal->binds == BINDS_LEFT ? literal->left : literal->right, true);
+    return learn(builder, literal->binds == BINDS_LEFT ? literal->left : literal->right, true);
 }
 
-static Status end_stage(Stager *stager, Stage stage) {
-    stage.literals_end = stager->staging->literals.count;
-    stage.variables_end = stager->staging->variables.count;
-    TRY_ALLOC(ARENA_PUSH(stager->arena, stager->staging->stages, stage));
+static Status end_stage(StageBuilder *builder, Stage stage) {
+    stage.literals_end = builder->staged->literals.count;
+    stage.variables_end = builder->staged->variables.count;
+    TRY_ALLOC(ARENA_PUSH(builder->arena, builder->staged->stages, stage));
     return ENTAIL_OK;
 }
 
-/* An atom takes along the tests of its arguments, but for those that must wait for a later atom. */
-static Status place_part(Stager *stager, Part *part) {
-    const Part *end = stager->parts.items + stager->parts.count;
+/* An atom's stage includes the tests of its arguments, except those that must wait for a later atom. */
+static Status place_part(StageBuilder *builder, Part *part) {
+    const Part *end = builder->parts.items + builder->parts.count;
     part->placed = true;
-    TRY(add_literal(stager, &part->literal, part->position));
+    TRY(add_literal(builder, &part->literal, part->position));
     for (Part *test = part + 1; !part->is_argument && test < end && test->is_argument; test++) {
-        test->placed = is_ready(&test->literal, stager->settled);
-        if (test->placed) TRY(add_literal(stager, &test->literal, test->position));
+        test->placed = is_ready(&test->literal, builder->settled);
+        if (test->placed) TRY(add_literal(builder, &test->literal, test->position));
     }
-    return end_stage(stager, (Stage){.position = part->position, .literal = part->literal});
+    return end_stage(builder, (Stage){.position = part->position, .literal = part->literal});
 }
 
 static bool is_computed(const Term *term) {
     return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE || term->kind == TERM_CALL;
 }
 
-static void want(Staging *staging, const Term *term, const Value *value) {
-    if (term->kind == TERM_VARIABLE && staging->wanted[term->variable] == NULL)
-        staging->wanted[term->variable] = value;
+static void want(StagedClause *staged, const Term *term, const Value *value) {
+    if (term->kind == TERM_VARIABLE && staged->wanted[term->variable] == NULL)
+        staged->wanted[term->variable] = value;
     for (uint32_t i = 0; term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind) &&
                          i < term->operand_count;
          i++)
-        want(staging, &term->operands[i], value + i);
+        want(staged, &term->operands[i], value + i);
 }
 
 Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule, const Value *row,
-                   Staging *out) {
-    *out = (Staging){.rule = rule, .variable_count = rule->variable_count};
-    Stager stager = {.arena = arena, .staging = out};
+                   StagedClause *out) {
+    *out = (StagedClause){.rule = rule, .variable_count = rule->variable_count};
+    StageBuilder builder = {.arena = arena, .staged = out};
     const Atom *head = &rule->head;
-    for (uint32_t i = 0; i < rule->body_count; i++) TRY(add_parts(&stager, &rule->body[i], i));
+    for (uint32_t i = 0; i < rule->body_count; i++) TRY(add_parts(&builder, &rule->body[i], i));
     uint32_t first_column = out->variable_count;
     out->variable_count += head->term_count;
-    TRY_ALLOC(stager.known = ARENA_ARRAY(arena, bool, out->variable_count));
-    TRY_ALLOC(stager.settled = ARENA_ARRAY(arena, bool, out->variable_count));
+    TRY_ALLOC(builder.known = ARENA_ARRAY(arena, bool, out->variable_count));
+    TRY_ALLOC(builder.settled = ARENA_ARRAY(arena, bool, out->variable_count));
     TRY_ALLOC(out->atom_types = ARENA_ARRAY(arena, const TypeSet *, rule->body_count));
     TRY_ALLOC(out->variable_types = ARENA_ARRAY(arena, TypeSet, rule->variable_count));
     TRY(rulebook_infer(rulebook, rule, out->atom_types, out->variable_types));
@@ -151,10 +152,10 @@ Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule
         if (is_computed(&head->terms[i])) out->wanted[first_column + i] = row;
     }
 
-    for (size_t i = 0; i < stager.parts.count;) {
-        Part *part = &stager.parts.items[i++];
-        if (part->placed || !is_ready(&part->literal, stager.settled)) continue;
-        TRY(place_part(&stager, part));
+    for (size_t i = 0; i < builder.parts.count;) {
+        Part *part = &builder.parts.items[i++];
+        if (part->placed || !is_ready(&part->literal, builder.settled)) continue;
+        TRY(place_part(&builder, part));
         i = 0;
     }
     for (uint32_t i = 0; i < head->term_count; i++) {
@@ -162,8 +163,8 @@ Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule
         Stage stage = {.in_head = true, .position = i};
         TRY(literal_of_equation(arena, term_of_variable(first_column + i), head->terms[i], true,
                                 &stage.literal));
-        TRY(add_literal(&stager, &stage.literal, i));
-        TRY(end_stage(&stager, stage));
+        TRY(add_literal(&builder, &stage.literal, i));
+        TRY(end_stage(&builder, stage));
     }
     return ENTAIL_OK;
 }

@@ -1,8 +1,9 @@
-/* A clause, held against a row that it should give, and cut into stages that can each fail. For this folder
+/* For .why_not: splits a clause into stages, each of which can fail for the missing row. For this folder
  * only.
  *
  * Stages come in written order, except that a test waits for the atoms that bind it. The literals up to the
- * end of any stage are a safe body, so the engine can tell how far the clause gets. */
+ * end of any stage form a safe body, so the engine can evaluate each prefix to see how far the clause
+ * gets. */
 #pragma once
 
 #include "lang/types.h"
@@ -11,7 +12,7 @@
 
 typedef struct {
     bool in_head;      /* It checks a computed column, and `position` is that term's. */
-    uint32_t position; /* Or else in the body. */
+    uint32_t position; /* Otherwise, the literal's position in the body. */
     Literal literal;   /* An atom has only variables: the stage's other literals test its other arguments. */
     size_t literals_end, variables_end;
 } Stage;
@@ -25,11 +26,11 @@ typedef struct {
     LIST(Term) variables; /* In the order that the stages bind them. */
     const TypeSet **atom_types;
     TypeSet *variable_types;
-} Staging;
+} StagedClause;
 
 /* The row has the rule's arity. Its values match as the constants of a query do. */
 MUST_USE Status stages_make(Arena *arena, const Rulebook *rulebook, const Statement *rule, const Value *row,
-                            Staging *out);
+                            StagedClause *out);
 
 static inline Term term_of_variable(uint32_t variable) {
     return (Term){.kind = TERM_VARIABLE, .variable = variable};

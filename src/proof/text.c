@@ -1,4 +1,4 @@
-/* A tree as lines for a person to read. Values are written as literals, so no line holds a line break. */
+/* Writes a proof tree as text. Values are written as literals, so no line holds a line break. */
 #include "proof/prover.h"
 #include "value/print.h"
 
@@ -28,7 +28,7 @@ static void write_step(Buffer *out, const ProofNode *node) {
         buffer_printf(out, ", among the %u nearest", node->search->k);
     } else {
         if (node->kind == NODE_AGGREGATE)
-            buffer_printf(out, ", from %zu input(s)", (size_t)node->folding->count);
+            buffer_printf(out, ", from %zu input(s)", (size_t)node->aggregation->count);
         buffer_text(out, ", by ");
         write_bytes(out, node->rule);
     }

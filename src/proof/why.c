@@ -1,18 +1,18 @@
-/* From a row to the rule and the rows that it follows from. */
+/* Expands a row's node into the rule and the premises that derive it. */
 #include "eval/expr.h"
 #include "proof/prover.h"
 #include "value/print.h"
 
 static Bytes name_of_table(const Prover *prover, uint32_t index) {
-    const LogicalPlan *logical = prover->evidence.logical;
+    const LogicalPlan *logical = prover->provenance.logical;
     const char *name = logical_table(logical, logical_table(logical, index)->original)->name;
-    return bytes_of(strcmp(name, APART_RELATION) == 0 ? prover->apart->name : name);
+    return bytes_of(strcmp(name, ISOLATED_RELATION) == 0 ? prover->isolated->name : name);
 }
 
-/* The one node of this row, whichever slice of its relation it was met in. */
+/* Gives the one node for this row, whichever slice of its relation it was found in. */
 static Status node_of_row(Prover *prover, uint32_t index, const Value *row, ProofNode **out) {
-    TRY(evidence_locate(&prover->evidence, row, &index));
-    const TableSpec *table = logical_table(prover->evidence.logical, index);
+    TRY(provenance_locate(&prover->provenance, row, &index));
+    const TableSpec *table = logical_table(prover->provenance.logical, index);
     Word key[ARITY_MAX + 1] = {table->original};
     for (uint32_t i = 0; i < table->arity; i++) key[i + 1] = row[i];
     Bytes name = {(const char *)key, (table->arity + 1U) * sizeof(Word)};
@@ -73,7 +73,7 @@ const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *
         const Goal *goal = &clause->goals.items[walk->goal++];
         if (goal->kind == GOAL_SEARCH) return goal;
         if (goal_reads_table(goal) &&
-            strcmp(logical_table(prover->evidence.logical, goal->table)->name, CLOCK_RELATION) != 0)
+            strcmp(logical_table(prover->provenance.logical, goal->table)->name, CLOCK_RELATION) != 0)
             return goal;
     }
 }
@@ -108,15 +108,15 @@ static Status take_derivation(void *context, const Clause *clause, const Value *
 }
 
 Status why_expand(Prover *prover, ProofNode *node) {
-    Evidence *evidence = &prover->evidence;
+    Provenance *provenance = &prover->provenance;
     node->unexpanded = false;
-    TRY(logical_table(evidence->logical, node->table)->aggregating
+    TRY(logical_table(provenance->logical, node->table)->aggregating
             ? inputs_expand(prover, node)
-            : evidence_derive(evidence, node->table, node->values, take_derivation,
-                              &(Expansion){prover, node}));
+            : provenance_derive(provenance, node->table, node->values, take_derivation,
+                                &(Expansion){prover, node}));
     if (node->rule.length > 0) return ENTAIL_OK;
     node->kind = NODE_FACT;
-    if (evidence->may_differ) return ENTAIL_OK;
+    if (provenance->may_differ) return ENTAIL_OK;
     return error_set(prover->options.err, ENTAIL_INTERNAL, "A row of '%.*s' has no derivation.",
                      BYTES_ARG(node->relation));
 }
@@ -125,13 +125,14 @@ Status why_gather(Prover *prover, const Value *rows, size_t count, size_t width)
     const Literal *first = prover->query->body;
     if (atom_is_search(&first->atom)) return ENTAIL_OK;
     TRY(exec_spend(prover->exec, count));
-    prover->has_evidence = true;
-    return evidence_open(&prover->evidence, &prover->solver, first->atom.relation, first->atom.term_count,
-                         rows, count, width, prover->options.err);
+    ASSERT(!prover->has_provenance);
+    prover->has_provenance = true;
+    return provenance_open(&prover->provenance, &prover->solver, first->atom.relation, first->atom.term_count,
+                           rows, count, width, prover->options.err);
 }
 
 Status why_root(Prover *prover, const Value *row, ProofNode **out) {
     const Literal *first = prover->query->body;
     return atom_is_search(&first->atom) ? node_of_search(prover, row, first->atom.term_count, out)
-                                        : node_of_row(prover, prover->evidence.root, row, out);
+                                        : node_of_row(prover, prover->provenance.root, row, out);
 }

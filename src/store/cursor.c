@@ -1,11 +1,11 @@
 #include "store/cursor.h"
 
-/* A smaller tree that is searched often is in the cache already. */
+/* A tree with fewer rows stays in the CPU cache if it is searched often, so it needs no prefetching. */
 enum { CACHED_ROWS = 16384 };
 
 __extension__ typedef unsigned __int128 WordPair;
 
-/* Halves the span with no branch on the outcome, which a CPU could not predict. */
+/* A binary search that does not branch on the comparison, which a CPU could not predict. */
 #define BISECT(is_before)                                                                                    \
     for (const Word *base = node_entry(node, first); span > 0;) {                                            \
         size_t half = span / 2;                                                                              \
@@ -135,21 +135,22 @@ const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length) 
 }
 
 void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count) {
-    enum { ABREAST = 8, FEWEST_ROWS_APART = 16 };
-    if (nth % ABREAST != 0 || tree->layout.key_width == 0 || count - nth < 2 ||
+    enum { GROUP_KEYS = 8, FEWEST_ROWS_APART = 16 };
+    if (nth % GROUP_KEYS != 0 || tree->layout.key_width == 0 || count - nth < 2 ||
         tree->count <= CACHED_ROWS * 4 || count * FEWEST_ROWS_APART > tree->count)
         return;
-    size_t abreast = count - nth < ABREAST ? count - nth : ABREAST;
-    /* Neighbours share their leaves. */
+    size_t group = count - nth < GROUP_KEYS ? count - nth : GROUP_KEYS;
+    /* Keys that lie close together share their leaves, so prefetching gains nothing. */
     const Word *first = keys + nth * stride;
-    const Word *last = first + (abreast - 1) * stride;
+    const Word *last = first + (group - 1) * stride;
     size_t column = tree->layout.key_width - 1U;
-    if (words_equal(first, last, column) && last[column] - first[column] < (Word)ABREAST * FEWEST_ROWS_APART)
+    if (words_equal(first, last, column) &&
+        last[column] - first[column] < (Word)GROUP_KEYS * FEWEST_ROWS_APART)
         return;
-    const Node *nodes[ABREAST];
-    for (size_t i = 0; i < abreast; i++) nodes[i] = tree->root;
+    const Node *nodes[GROUP_KEYS];
+    for (size_t i = 0; i < group; i++) nodes[i] = tree->root;
     for (size_t level = tree->root->level; level > 0; level--) {
-        for (size_t i = 0; i < abreast; i++) {
+        for (size_t i = 0; i < group; i++) {
             size_t position =
                 search(nodes[i], 1, tree->layout, keys + (nth + i) * stride, tree->layout.key_width, true);
             nodes[i] = node_child(nodes[i], position - 1);

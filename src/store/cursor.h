@@ -1,26 +1,26 @@
-/* A position in a tree. The tree must not change while the cursor is in use. Calls give the row now under the
- * cursor, or NULL past the end. */
+/* A position in a B+tree. The tree must not change while the cursor is in use. Each call returns the row that
+ * is now under the cursor, or NULL past the end. */
 #pragma once
 
 #include "store/node.h"
 
 enum { TREE_LEVELS_MAX = 24 };
 
-/* Indexed by level, from the leaf up. */
+/* The path from the root, indexed by level. Level 0 is the leaf. */
 typedef struct {
     Node *nodes[TREE_LEVELS_MAX];
     uint16_t positions[TREE_LEVELS_MAX];
     size_t levels;
 } Cursor;
 
-/* The first row whose first `length` words are at or above `prefix`; or, for the second, above it. */
+/* These find the first row whose first `length` words are at or above `prefix`, and strictly above it. */
 const Word *cursor_seek(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
 const Word *cursor_seek_past(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
 static inline const Word *cursor_first(Cursor *cursor, const Tree *tree) {
     return cursor_seek(cursor, tree, NULL, 0);
 }
-/* As cursor_seek, from a row that has all of the prefix but its last word. It goes only forward, and is cheap
- * if it need not go far. For trees in word order. */
+/* Seeks forward from a row that matches all of the prefix but its last word. A short distance is cheap. The
+ * tree must be in word order. */
 const Word *cursor_skip_to(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
 /* The row that lies about `fraction` / 2^32 of the way through the tree. */
 const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction);
@@ -32,15 +32,14 @@ static inline const Word *cursor_next(Cursor *cursor) {
                                                 : cursor_next_leaf(cursor);
 }
 
-/* Where the rows that begin with `prefix` are, perhaps none, if they can be in no other leaf; or else NULL.
- */
+/* Finds the run of rows, perhaps empty, that begin with `prefix`. Returns NULL if another leaf may hold
+ * any. */
 const Word *leaf_find_run(const Node *leaf, Layout layout, const Word *prefix, size_t length, size_t *count);
 
 /* The first and the last row that begin with `prefix`, or NULL. */
 const Word *tree_first_with(const Tree *tree, const Word *prefix, size_t length);
 const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length);
 
-/* For the editor: goes to the place in a leaf where `key` is or belongs, which may be the leaf's end, and
- * says whether it is there. The tree is not empty. With `onward`, the cursor stands at or before that place.
- */
+/* Moves to the place in a leaf where `key` is or belongs, which may be the leaf's end, and returns whether it
+ * is there. The tree must not be empty. `onward` promises that the cursor is at or before that place. */
 bool cursor_locate(Cursor *cursor, const Tree *tree, const Word *key, bool onward);

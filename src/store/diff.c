@@ -1,7 +1,7 @@
-/* Walks over whole trees. */
+/* Walks over whole trees: diffing two versions, and marking values for the interner. */
 #include "store/cursor.h"
 
-/* Stands on an entry of a node: a row, or a subtree that has not been entered. */
+/* A position on one entry of a node, which is a row or a subtree that has not been entered. */
 typedef struct {
     const Node *nodes[TREE_LEVELS_MAX];
     uint16_t positions[TREE_LEVELS_MAX];
@@ -56,7 +56,7 @@ typedef struct {
     void *context;
 } Diff;
 
-/* Of a walk that stands on a row. One past the prefix is ended. */
+/* Ends the walk if its current row lies past the prefix, and returns whether it has ended. */
 static bool walk_leaves(Walk *walk, const Diff *diff) {
     if (!words_equal(walk_row(walk), diff->prefix, diff->length)) walk->level = walk->levels;
     return walk_ended(walk);
@@ -72,7 +72,7 @@ static Status drain(Walk *walk, bool is_before, const Diff *diff) {
     return ENTAIL_OK;
 }
 
-/* Two versions of a leaf are mostly alike. It stops at the last row of either. */
+/* Two versions of a leaf are mostly alike. This skips their equal rows, but never the last row of either. */
 static void skip_equal_rows(Walk *old, Walk *new) {
     const Node *a = old->nodes[0];
     const Node *b = new->nodes[0];

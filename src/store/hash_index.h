@@ -1,5 +1,5 @@
-/* A hash index on the leading words of some of a row buffer's rows. A slot holds half of the hash beside the
- * row's number, so that a miss reads no row, and growing reads none either. */
+/* An open-addressing hash index on the leading words of a row buffer's rows. A slot holds half of the hash
+ * beside the row's number, so neither a miss nor a resize has to read a row. */
 #pragma once
 
 #include "store/row_buffer.h"
@@ -16,11 +16,11 @@ typedef struct {
 static inline HashIndex hash_index_make(const RowBuffer *buffer, size_t key_width, uint64_t seed) {
     return (HashIndex){.buffer = buffer, .key_width = key_width, .seed = seed};
 }
-/* It can be used again. */
+/* Leaves the index empty and ready for use. */
 void hash_index_free(HashIndex *hash_index);
 /* Forgets its rows, and keeps room for about as many. */
 void hash_index_clear(HashIndex *hash_index);
-/* Must come before hash_index_slot, for as many as may be added. */
+/* Makes room for `more` keys. Call it before hash_index_slot. */
 MUST_USE Status hash_index_reserve(HashIndex *hash_index, size_t more);
 
 static inline uint64_t words_hash(const Word *words, size_t length, uint64_t seed) {
@@ -41,7 +41,7 @@ static inline void hash_index_prefetch(const HashIndex *hash_index, uint64_t has
 }
 static inline size_t slot_row(uint64_t slot) { return (uint32_t)slot - 1U; }
 
-/* The slot of the row with this key, or else the free one, which is 0, where it would be. */
+/* Returns the slot of the row with this key, or else the empty slot (0) where that row belongs. */
 static inline uint64_t *hash_index_slot(const HashIndex *hash_index, const Word *key, uint64_t hash) {
     size_t mask = ((size_t)1 << hash_index->bits) - 1;
     for (size_t at = hash >> (64 - hash_index->bits);; at = (at + 1) & mask) {

@@ -1,7 +1,7 @@
-/* The nodes of a tree. For this folder only.
+/* The nodes of a B+tree. For this folder, and for the inner loops of joins.
  *
  * A leaf's entries are rows. A branch's entries are a key and a child: every row under the child is at or
- * above that key, and below the next entry's. The key of a branch's first entry means nothing. No node is
+ * above that key, and below the next entry's. The key of a branch's first entry is unused. No node is
  * empty. */
 #pragma once
 
@@ -12,7 +12,7 @@ enum { NODE_BYTES = 1024 };
 
 struct Node {
     Stamp birth;
-    Node *next_retired; /* The one field that changes while readers can see the node; they never look. */
+    Node *next_retired; /* The only field that changes while the node is shared. Readers ignore it. */
     uint16_t count, capacity;
     uint16_t stride; /* Words in an entry. */
     uint16_t level;  /* 0 is a leaf. */
@@ -33,7 +33,7 @@ static inline Node *node_child(const Node *node, size_t position) {
 
 static inline void node_free(Memory *memory, Node *node) { memory_free(memory, node, node_size(node)); }
 
-/* A search would otherwise wait for memory once for each of its steps. */
+/* Without this, a binary search would take a cache miss at each step. */
 static inline void prefetch_node(const Node *node) {
     enum { LINE_BYTES = 64 };
 #pragma GCC unroll 16

@@ -1,4 +1,5 @@
-/* A table of trees, itself a tree, so that a commit costs nothing for the trees that it leaves alone. */
+/* A map from a table's key to the roots of its trees. The map is itself a copy-on-write tree, so a commit
+ * costs nothing for the tables that it does not change. */
 #pragma once
 
 #include "base/bytes.h"
@@ -28,13 +29,13 @@ Tree roots_make(void);
 bool roots_get(const Tree *roots, Key key, uint64_t slot, Root *out);
 /* The key's first entry whose slot is at least `slot`. */
 bool roots_from(const Tree *roots, Key key, uint64_t slot, Root *out);
-/* Neither touches the nodes of the trees that it lists. */
+/* These change only the map, and never the nodes of a listed tree. */
 MUST_USE Status roots_put(Edit *edit, Tree *roots, const Root *root);
 MUST_USE Status roots_remove(Edit *edit, Tree *roots, Key key, uint64_t slot);
 
-/* Gives each entry that differs. One that a side lacks comes as an empty tree there. */
+/* Visits each entry that differs. An entry that one side lacks appears there as an empty tree. */
 typedef Status RootsDiffFn(void *context, const Root *before, const Root *after);
 MUST_USE Status roots_diff(const Tree *before, const Tree *after, RootsDiffFn *visit, void *context);
-/* tree_discard for the table and for every tree in it. */
+/* Calls tree_discard on the map and on every tree in it. */
 void roots_discard(Edit *edit, const Tree *roots, Stamp since);
 void roots_each(const Tree *roots, void (*visit)(void *context, const Root *root), void *context);

@@ -36,6 +36,7 @@ bool row_buffer_add_chunk(RowBuffer *buffer) {
 }
 
 Status row_buffer_add_all(RowBuffer *buffer, const Rows *rows) {
+    ASSERT(rows->width >= buffer->width);
     for (size_t i = 0; i < rows->count; i++) {
         Word *row = row_buffer_add(buffer);
         TRY_ALLOC(row);
@@ -51,8 +52,8 @@ static size_t rows_in_chunk(const RowBuffer *buffer, size_t chunk) {
     return buffer->count - first < full ? buffer->count - first : full;
 }
 
-/* The row buffer fits one piece, or all its keys are equal. */
-static Status deliver(RowBuffer *buffer, const Drain *drain, Rows *piece) {
+/* Sorts and delivers a buffer that fits in one piece, or whose keys are all equal. */
+static Status deliver(RowBuffer *buffer, const SortedSink *sink, Rows *piece) {
     for (size_t chunk = 0; rows_in_chunk(buffer, chunk) > 0;) {
         piece->count = 0;
         for (size_t count;
@@ -64,8 +65,8 @@ static Status deliver(RowBuffer *buffer, const Drain *drain, Rows *piece) {
             piece->count += count;
             free_chunk(buffer, chunk);
         }
-        TRY(rows_sort(piece, drain->key_width));
-        TRY(drain->take(drain->context, piece));
+        TRY(rows_sort(piece, sink->key_width));
+        TRY(sink->take(sink->context, piece));
     }
     return ENTAIL_OK;
 }
@@ -74,7 +75,7 @@ typedef struct {
     Word low, high;
 } Span;
 
-static Status measure(const RowBuffer *buffer, size_t column, const Drain *drain, Span *span) {
+static Status measure(const RowBuffer *buffer, size_t column, const SortedSink *sink, Span *span) {
     *span = (Span){UINT64_MAX, 0};
     for (size_t chunk = 0, count; (count = rows_in_chunk(buffer, chunk)) > 0; chunk++) {
         const Word *word = buffer->chunks.items[chunk] + column;
@@ -82,51 +83,52 @@ static Status measure(const RowBuffer *buffer, size_t column, const Drain *drain
             if (*word < span->low) span->low = *word;
             if (*word > span->high) span->high = *word;
         }
-        TRY(drain->pace(drain->context, count));
+        TRY(sink->progress(sink->progress_context, count));
     }
     return ENTAIL_OK;
 }
 
-static Status deal(RowBuffer *buffer, size_t column, Span span, const Drain *drain, RowBuffer *buckets) {
+static Status partition(RowBuffer *buffer, size_t column, Span span, const SortedSink *sink,
+                        RowBuffer *buckets) {
     unsigned bits = 64U - (unsigned)__builtin_clzll(span.high - span.low);
     unsigned shift = bits > BUCKET_BITS ? bits - BUCKET_BITS : 0;
     size_t width = buffer->width;
     for (size_t chunk = 0, count; (count = rows_in_chunk(buffer, chunk)) > 0; chunk++) {
         const Word *row = buffer->chunks.items[chunk];
         for (size_t i = 0; i < count; i++, row += width) {
-            Word *dealt = row_buffer_add(&buckets[(row[column] - span.low) >> shift]);
-            TRY_ALLOC(dealt);
-            words_copy(dealt, row, width);
+            Word *copy = row_buffer_add(&buckets[(row[column] - span.low) >> shift]);
+            TRY_ALLOC(copy);
+            words_copy(copy, row, width);
         }
         free_chunk(buffer, chunk);
-        TRY(drain->pace(drain->context, count));
+        TRY(sink->progress(sink->progress_context, count));
     }
     return ENTAIL_OK;
 }
 
 /* The rows agree before `column`. Each call narrows that column's span 256 times, which bounds the depth. */
-static Status drain_from(RowBuffer *buffer, size_t column, const Drain *drain, Rows *piece) {
+static Status drain_from(RowBuffer *buffer, size_t column, const SortedSink *sink, Rows *piece) {
     Span span = {0, 0};
-    for (; buffer->count * buffer->width > PIECE_WORDS && column < drain->key_width; column++) {
-        TRY(measure(buffer, column, drain, &span));
+    for (; buffer->count * buffer->width > PIECE_WORDS && column < sink->key_width; column++) {
+        TRY(measure(buffer, column, sink, &span));
         if (span.low != span.high) break;
     }
-    if (span.low == span.high) return deliver(buffer, drain, piece);
+    if (span.low == span.high) return deliver(buffer, sink, piece);
     RowBuffer *buckets = memory_alloc(buffer->memory, BUCKETS * sizeof(RowBuffer));
     TRY_ALLOC(buckets);
     for (size_t i = 0; i < BUCKETS; i++) buckets[i] = row_buffer_make(buffer->memory, buffer->width);
-    Status status = deal(buffer, column, span, drain, buckets);
+    Status status = partition(buffer, column, span, sink, buckets);
     for (size_t i = 0; i < BUCKETS; i++) {
-        if (status == ENTAIL_OK) status = drain_from(&buckets[i], column, drain, piece);
+        if (status == ENTAIL_OK) status = drain_from(&buckets[i], column, sink, piece);
         row_buffer_free(&buckets[i]);
     }
     memory_free(buffer->memory, buckets, BUCKETS * sizeof(RowBuffer));
     return status;
 }
 
-Status row_buffer_drain_sorted(RowBuffer *buffer, const Drain *drain) {
+Status row_buffer_drain_sorted(RowBuffer *buffer, const SortedSink *sink) {
     Rows piece = rows_make(buffer->memory, buffer->width);
-    Status status = drain_from(buffer, 0, drain, &piece);
+    Status status = drain_from(buffer, 0, sink, &piece);
     rows_free(&piece);
     row_buffer_free(buffer);
     return status;

@@ -1,5 +1,5 @@
-/* Many rows, in small chunks. Unlike a flat array it never moves a row as it grows, and it can be sorted into
- * a tree with next to no extra memory, since it gives chunks back as fast as the tree takes nodes. */
+/* A large array of rows, stored in small chunks. Rows never move as it grows. Sorting it into a tree takes
+ * almost no extra memory, because it frees chunks as fast as the tree allocates nodes. */
 #pragma once
 
 #include "store/rows.h"
@@ -12,7 +12,7 @@ typedef struct {
 } RowBuffer;
 
 RowBuffer row_buffer_make(Memory *memory, size_t width);
-/* It can be used again. */
+/* Leaves the buffer empty and ready for use. */
 void row_buffer_free(RowBuffer *buffer);
 
 static inline Word *row_buffer_at(const RowBuffer *buffer, size_t index) {
@@ -33,13 +33,14 @@ MUST_USE Status row_buffer_add_all(RowBuffer *buffer, const Rows *rows);
 
 typedef struct {
     size_t key_width;
-    /* Gets the rows in rising pieces that fit the cache, and may change a piece. Rows with one key are in one
-     * piece, unless there are too many of them. */
-    Status (*take)(void *context, Rows *piece);
-    /* Hears of the rows that were moved meanwhile, and may stop the sort. */
-    Status (*pace)(void *context, size_t rows);
+    /* Receives the sorted rows in pieces that fit the CPU cache, and may modify them. Rows with equal keys
+     * come in one piece, unless there are too many of them. */
+    RowsFn *take;
     void *context;
-} Drain;
+    /* Is told how many rows the sort has just moved, and may stop it by failing. */
+    Status (*progress)(void *context, size_t rows);
+    void *progress_context;
+} SortedSink;
 
-/* Leaves the row buffer empty, also after a failure. */
-MUST_USE Status row_buffer_drain_sorted(RowBuffer *buffer, const Drain *drain);
+/* Sorts the rows by radix partitioning and passes them to the sink. It always leaves the buffer empty. */
+MUST_USE Status row_buffer_drain_sorted(RowBuffer *buffer, const SortedSink *sink);

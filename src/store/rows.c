@@ -46,7 +46,7 @@ static void insertion_sort(const Sort *sort, Word *words, size_t count, size_t c
     }
 }
 
-/* Deals the rows out by the highest `bits` of `varying`, and gives where each digit's rows end. */
+/* Partitions the rows by the highest `bits` of `varying`, and sets `ends` to where each partition ends. */
 static void distribute(const Sort *sort, Word *words, size_t count, size_t column, Word varying,
                        unsigned bits, size_t *ends) {
     size_t width = sort->width;
@@ -99,6 +99,7 @@ static void radix_sort(const Sort *sort, Word *words, size_t count, size_t colum
 }
 
 Status rows_sort(Rows *rows, size_t key_width) {
+    ASSERT(key_width <= rows->width);
     size_t sorted = 1;
     while (sorted < rows->count &&
            !comes_before(rows_at(rows, sorted), rows_at(rows, sorted - 1), 0, key_width))

@@ -1,4 +1,4 @@
-/* A flat, growing array of rows, for work in bulk. */
+/* A growing, contiguous array of fixed-width rows, and the ways to sort it. */
 #pragma once
 
 #include "store/tree.h"
@@ -11,11 +11,13 @@ typedef struct {
     size_t capacity; /* In words, so that the array can be used again for another width. */
 } Rows;
 
+typedef Status RowsFn(void *context, Rows *rows);
+
 static inline Rows rows_make(Memory *memory, size_t width) {
     return (Rows){.memory = memory, .width = width};
 }
 void rows_free(Rows *rows);
-/* Empties the array, and keeps its memory if that is little. */
+/* Empties the array, and keeps its allocation if that is small. */
 void rows_reset(Rows *rows, size_t width);
 
 MUST_USE bool rows_reserve(Rows *rows, size_t count);
@@ -36,10 +38,10 @@ MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
     return ENTAIL_OK;
 }
 
-/* Into word order of the first `key_width` columns. */
+/* Sorts by the first `key_width` columns, compared as words. */
 MUST_USE Status rows_sort(Rows *rows, size_t key_width);
-/* Into word order, with each row once. */
+/* Sorts by all columns, compared as words, and removes duplicates. */
 MUST_USE Status rows_sort_distinct(Rows *rows);
-/* Into any order, keeping equal rows as they stood. */
+/* A stable sort with the caller's comparison. */
 typedef int RowCompareFn(const void *context, const Word *a, const Word *b);
 MUST_USE Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context);

@@ -3,12 +3,11 @@
 #include "base/threshold.h"
 #include "store/node.h"
 
-/* With more sweeps behind than that, the garbage comes faster than they free it, and its maker has to help.
- */
+/* With RECLAIM_TASKS_MAX tasks pending, garbage is outrunning them, and its maker frees it inline. */
 enum {
     NODES_FREED_IN_PLACE = THRESHOLD(1024, 64),
     ROWS_RETIRED_IN_PLACE = 16 * NODES_FREED_IN_PLACE,
-    SWEEPS_MAX = 8
+    RECLAIM_TASKS_MAX = 8
 };
 
 typedef struct {
@@ -17,14 +16,14 @@ typedef struct {
     Snapshot *keeper; /* Pinned, or NULL. */
     Node *retired;
     Tree abandoned;
-} Sweep;
+} ReclaimTask;
 
 Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *catalog)) {
     *store = (Store){.release_catalog = release_catalog};
     memory_init_child(&store->nodes, memory, 0);
     memory->env->random(memory->env, &store->key_seed, sizeof store->key_seed);
     pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->sweep_ended, NULL);
+    pthread_cond_init(&store->reclaim_ended, NULL);
     for (; store->reserve_count < SNAPSHOTS_IN_RESERVE; store->reserve_count++)
         TRY_ALLOC(store->reserve[store->reserve_count] = MEMORY_NEW(memory, Snapshot));
     return interner_open(memory, &store->interner);
@@ -32,10 +31,10 @@ Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *ca
 
 void store_close(Store *store) {
     pthread_mutex_lock(&store->lock);
-    store->sweepers = NULL;
-    while (store->sweeps > 0) pthread_cond_wait(&store->sweep_ended, &store->lock);
+    store->reclaim_pool = NULL;
+    while (store->reclaim_tasks > 0) pthread_cond_wait(&store->reclaim_ended, &store->lock);
     pthread_mutex_unlock(&store->lock);
-    pthread_cond_destroy(&store->sweep_ended);
+    pthread_cond_destroy(&store->reclaim_ended);
     snapshot_release(store->current);
     ASSERT(store->newest == NULL);
     for (size_t i = 0; i < store->reserve_count; i++) MEMORY_DELETE(store->nodes.parent, store->reserve[i]);
@@ -67,43 +66,43 @@ bool snapshot_is_oldest(Snapshot *snapshot) {
 
 static void hand_over(Store *store, Snapshot *keeper, Node *retired, size_t in_place);
 
-static void run_sweep(Task *task) {
-    Sweep *sweep = CONTAINER_OF(task, Sweep, task);
-    Store *store = sweep->store;
+static void run_reclaim(Task *task) {
+    ReclaimTask *reclaim = CONTAINER_OF(task, ReclaimTask, task);
+    Store *store = reclaim->store;
     Edit edit = {.memory = &store->nodes};
-    hand_over(store, sweep->keeper, sweep->retired, SIZE_MAX);
-    snapshot_release(sweep->keeper);
-    tree_clear(&edit, &sweep->abandoned);
+    hand_over(store, reclaim->keeper, reclaim->retired, SIZE_MAX);
+    snapshot_release(reclaim->keeper);
+    tree_clear(&edit, &reclaim->abandoned);
     store_retire(store, &edit);
-    MEMORY_DELETE(store->nodes.parent, sweep);
+    MEMORY_DELETE(store->nodes.parent, reclaim);
     pthread_mutex_lock(&store->lock);
-    store->sweeps--;
-    pthread_cond_signal(&store->sweep_ended);
+    store->reclaim_tasks--;
+    pthread_cond_signal(&store->reclaim_ended);
     pthread_mutex_unlock(&store->lock);
 }
 
-/* False if the caller has to do it. */
-static bool sweep_later(Store *store, Sweep wanted) {
-    Sweep *sweep = MEMORY_NEW(store->nodes.parent, Sweep);
+/* Queues a background task. Returns false if the caller has to do the work itself. */
+static bool reclaim_later(Store *store, ReclaimTask wanted) {
+    ReclaimTask *reclaim = MEMORY_NEW(store->nodes.parent, ReclaimTask);
     pthread_mutex_lock(&store->lock);
-    Pool *pool = sweep != NULL && store->sweeps < SWEEPS_MAX ? store->sweepers : NULL;
-    store->sweeps += pool != NULL;
+    Pool *pool = reclaim != NULL && store->reclaim_tasks < RECLAIM_TASKS_MAX ? store->reclaim_pool : NULL;
+    store->reclaim_tasks += pool != NULL;
     if (pool != NULL && wanted.keeper != NULL) wanted.keeper->pins++;
     pthread_mutex_unlock(&store->lock);
     if (pool == NULL) {
-        MEMORY_DELETE(store->nodes.parent, sweep);
+        MEMORY_DELETE(store->nodes.parent, reclaim);
         return false;
     }
-    *sweep = wanted;
-    sweep->task.run = run_sweep;
-    sweep->store = store;
-    pool_submit(pool, &sweep->task);
+    *reclaim = wanted;
+    reclaim->task.run = run_reclaim;
+    reclaim->store = store;
+    pool_submit(pool, &reclaim->task);
     return true;
 }
 
 void store_abandon(Store *store, Edit *edit, Tree *tree) {
     if (tree->count > ROWS_RETIRED_IN_PLACE && edit->memory == &store->nodes &&
-        sweep_later(store, (Sweep){.abandoned = *tree}))
+        reclaim_later(store, (ReclaimTask){.abandoned = *tree}))
         *tree = (Tree){.layout = tree->layout};
     tree_clear(edit, tree);
 }
@@ -114,7 +113,7 @@ static void hand_over(Store *store, Snapshot *keeper, Node *retired, size_t in_p
     Node *kept = NULL;
     Node *last_kept = NULL;
     for (Node *node = retired, *next; node != NULL; node = next) {
-        if (in_place-- == 0 && sweep_later(store, (Sweep){.keeper = keeper, .retired = node})) break;
+        if (in_place-- == 0 && reclaim_later(store, (ReclaimTask){.keeper = keeper, .retired = node})) break;
         next = node->next_retired;
         if (keeper == NULL || node->birth > keeper->stamp) {
             node_free(&store->nodes, node);
@@ -143,6 +142,7 @@ void snapshot_release(Snapshot *snapshot) {
     while (snapshot != NULL) {
         Store *store = snapshot->store;
         pthread_mutex_lock(&store->lock);
+        ASSERT(snapshot->pins > 0);
         bool ended = --snapshot->pins == 0;
         Snapshot *older = snapshot->older;
         if (ended && snapshot->stamp != 0) {
@@ -174,6 +174,7 @@ Snapshot *snapshot_new(Store *store) {
 
 void snapshot_take(Snapshot *snapshot) {
     Store *store = snapshot->store;
+    ASSERT(snapshot->stamp == 0);
     snapshot->stamp = store_stamp(store);
     pthread_mutex_lock(&store->lock);
     snapshot->older = store->newest;
@@ -185,6 +186,7 @@ void snapshot_take(Snapshot *snapshot) {
 void store_publish(Snapshot *snapshot) {
     Store *store = snapshot->store;
     pthread_mutex_lock(&store->lock);
+    ASSERT(snapshot->stamp != 0 && snapshot->pins > 0);
     Snapshot *former = store->current;
     store->current = snapshot;
     pthread_mutex_unlock(&store->lock);
@@ -195,7 +197,7 @@ void store_retire(Store *store, Edit *edit) {
     if (edit->retired == NULL) return;
     pthread_mutex_lock(&store->lock);
     Snapshot *keeper = store->newest;
-    /* The usual case, one list for each snapshot, needs no walk now: the snapshot's end makes one. */
+    /* A snapshot usually gets one list. That needs no walk now, since it is walked when the snapshot ends. */
     bool whole = keeper != NULL && keeper->retired == NULL;
     if (whole) keeper->retired = edit->retired;
     if (keeper != NULL) keeper->pins++;

@@ -1,9 +1,9 @@
-/* The snapshots of one graph, and the reclaiming of what none of them can see.
+/* The snapshots of one graph, and the freeing of tree nodes that no snapshot can see.
  *
- * A retired node is handed to the newest snapshot, which may see it. When a snapshot ends, each of its nodes
- * passes to the one before it if that was taken after the node's birth, and is freed if not. So a slow reader
- * keeps alive only what it can see, however many commits go by. A long list of nodes is left to a sweep in
- * the background, so that no commit waits for it.
+ * A node that an edit has replaced is retired, and goes to the newest snapshot, which may still see it. When
+ * a snapshot ends, each of its retired nodes passes to the previous snapshot if that was taken after the node
+ * was made, and is freed otherwise. So a slow reader keeps alive only what it can see, however many commits
+ * go by. Long lists of nodes are freed by a background task, so that no commit waits for them.
  *
  * Threads     Any, but only the graph's writer makes and publishes snapshots. */
 #pragma once
@@ -14,7 +14,7 @@
 #include "store/roots.h"
 #include "value/interner.h"
 
-/* One state of a graph's tables. */
+/* One state of a graph's tables. A table is warm if it is materialized and up to date in that state. */
 typedef struct {
     Tree facts; /* Roots of the stored relations. */
     Tree warm;  /* Roots of the indexes and derived tables that are exact for those facts. */
@@ -27,7 +27,7 @@ enum { SNAPSHOTS_IN_RESERVE = 8 };
 typedef struct Snapshot {
     Source source;
     uint64_t revision;
-    void *catalog; /* The layer above's, and released with the snapshot. */
+    void *catalog; /* Opaque here. It is released with the snapshot. */
 
     Stamp stamp; /* No node in it was born later. */
     Store *store;
@@ -45,38 +45,36 @@ struct Store {
 
     pthread_mutex_t lock; /* Held only to count a pin or relink a snapshot. */
     Snapshot *current, *newest;
-    /* Ended snapshots are used again, so that the writer can go on ending work when there is no memory left.
-     */
+    /* Spare snapshots, so that the writer can still publish when memory has run out. */
     Snapshot *reserve[SNAPSHOTS_IN_RESERVE];
     size_t reserve_count;
-    Pool *sweepers; /* Its owner may set this before it is shared. NULL: all is freed in place. */
-    size_t sweeps;
-    pthread_cond_t sweep_ended;
+    Pool *reclaim_pool; /* Set it before the store is shared. If NULL, nodes are freed inline. */
+    size_t reclaim_tasks;
+    pthread_cond_t reclaim_ended;
 };
 
 /* It starts with no snapshot. Close it even if this fails. */
 MUST_USE Status store_open(Store *store, Memory *memory, void (*release_catalog)(void *catalog));
-/* No pins are left. Frees what was retired, but not the trees that are still listed. */
+/* No snapshot may still be pinned. Frees the retired nodes, but not the trees that are still listed. */
 void store_close(Store *store);
 
-/* Later than every stamp before it. */
+/* Returns a stamp greater than all earlier ones. */
 static inline Stamp store_stamp(Store *store) { return atomic_fetch_add(&store->last_stamp, 1) + 1; }
 
-/* The published snapshot. */
+/* Pins and returns the published snapshot. */
 Snapshot *store_pin(Store *store);
 Snapshot *snapshot_pin(Snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_release(Snapshot *snapshot);
 bool snapshot_is_oldest(Snapshot *snapshot);
 
-/* Allocated ahead, so that nothing can fail once a commit is durable. Release it if it goes unused. */
+/* Allocate it before the log write, so that nothing can fail afterwards. Release it if it goes unused. */
 MUST_USE Snapshot *snapshot_new(Store *store);
-/* Freezes a snapshot whose public fields are filled in; editors must take new stamps. The caller has its pin.
- */
+/* Freezes a snapshot whose public fields are filled in. Every edit must then take a new stamp. */
 void snapshot_take(Snapshot *snapshot);
-/* Makes it the one that readers get, taking over the caller's pin. */
+/* Makes it the snapshot that readers get, and takes over the caller's pin. */
 void store_publish(Snapshot *snapshot);
 /* Takes the edit's retired nodes. No later snapshot may list them. */
 void store_retire(Store *store, Edit *edit);
-/* As tree_clear, for a tree that no roll-back will want again. A large one is retired in the background. */
+/* Like tree_clear, for a tree that no rollback will need. A large one is retired in the background. */
 void store_abandon(Store *store, Edit *edit, Tree *tree);

@@ -1,4 +1,4 @@
-/* Changing a tree. */
+/* Insertion, deletion and rollback in a copy-on-write B+tree. */
 #include "store/cursor.h"
 
 /* A lone leaf starts small, since most trees are tiny. */
@@ -61,9 +61,10 @@ static void close_gap(Node *node, size_t position) {
     memmove(entry, entry + node->stride, (node->count - position) * node->stride * sizeof(Word));
 }
 
-/* Puts a copy in the place of the cursor's node at `level`, whose parent is already this edit's. */
+/* Replaces the cursor's node at `level` with a copy. This edit must already own its parent. */
 static Status replace_node(Edit *edit, Tree *tree, Cursor *cursor, size_t level, size_t capacity) {
     Node *node = cursor->nodes[level];
+    ASSERT(node->birth <= edit->stamp);
     Node *copy = node_new(edit, level, node->stride, capacity);
     TRY_ALLOC(copy);
     append_entries(copy, node, 0, node->count);
@@ -90,7 +91,7 @@ static bool at_right_edge(const Cursor *cursor) {
     return cursor->positions[0] == cursor->nodes[0]->count;
 }
 
-/* Splits the full nodes at the foot of the path, to add a row whose key is `key`. */
+/* Splits the full nodes at the bottom of the path, to add a row whose key is `key`. */
 static Status split_and_add(Edit *edit, Tree *tree, Cursor *cursor, const Word *key, Word **row) {
     size_t splits = 0;
     while (splits < cursor->levels && cursor->nodes[splits]->count == cursor->nodes[splits]->capacity)
@@ -135,8 +136,7 @@ static Status split_and_add(Edit *edit, Tree *tree, Cursor *cursor, const Word *
     return ENTAIL_OK;
 }
 
-/* Adds a row where cursor_locate left the cursor, and writes its key. A split leaves the cursor with no leaf.
- */
+/* Adds a row where cursor_locate stopped, and writes its key. A split sets the cursor's leaf to NULL. */
 static Status add_row(Edit *edit, Tree *tree, Cursor *cursor, const Word *key, Word **row) {
     if (tree->root == NULL) {
         TRY_ALLOC(tree->root = node_new(edit, 0, tree->layout.width, FIRST_LEAF_ENTRIES));
@@ -244,13 +244,14 @@ Status tree_merge(Edit *edit, Tree *tree, Word *rows, size_t stride, size_t *cou
 }
 
 Status tree_merge_counts(Edit *edit, Tree *tree, Word *rows, size_t count) {
+    ASSERT(tree->layout.width == tree->layout.key_width + 1);
     return merge_rows(edit, tree, rows, tree->layout.width, &count, true);
 }
 
 static bool is_sparse(const Node *node) { return node->count * 3U <= node->capacity; }
 
-/* Folds a neighbour into the cursor's node at `level` if both are sparse. The node is this edit's and has
- * room, so nothing is allocated. */
+/* Merges a sibling into the cursor's node at `level` if that is sparse and has room. This edit owns the node,
+ * so nothing is allocated. */
 static void absorb_neighbour(Edit *edit, const Tree *tree, Cursor *cursor, size_t level) {
     Node *node = cursor->nodes[level];
     Node *parent = cursor->nodes[level + 1];

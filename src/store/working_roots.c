@@ -31,6 +31,7 @@ Savepoint working_save(WorkingRoots *working) {
 }
 
 void working_roll_back(WorkingRoots *working, Savepoint savepoint) {
+    ASSERT(savepoint.stamp >= working->edit.floor && savepoint.stamp < working->edit.stamp);
     roots_discard(&working->edit, &working->roots, savepoint.stamp);
     edit_roll_back(&working->edit, savepoint.retired, savepoint.stamp);
     working->roots = savepoint.roots;
@@ -38,7 +39,7 @@ void working_roll_back(WorkingRoots *working, Savepoint savepoint) {
 
 Status working_open_table(WorkingRoots *working, Key key, uint32_t arity, Root *root) {
     if (!roots_get(&working->roots, key, 0, root)) *root = (Root){.key = key, .tree = tree_make(arity, 0)};
-    return roots_put(&working->edit, &working->roots, root); /* The path to it is now this edit's own. */
+    return roots_put(&working->edit, &working->roots, root); /* Later puts will allocate nothing. */
 }
 
 void working_close_table(WorkingRoots *working, const Root *root) {

@@ -1,5 +1,5 @@
-/* A value spelled out, with its bytes borrowed: what syntax trees, parameters and log records hold.
- * The engine works on the one-word form of value/value.h. */
+/* A value as a tagged union that borrows its bytes. Syntax trees, parameters and log records hold these. The
+ * evaluator works on the one-word form in value/value.h. */
 #pragma once
 
 #include <stdint.h>

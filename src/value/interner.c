@@ -8,7 +8,7 @@
 
 /* Shards keep the pause of growing or sweeping one table short. */
 enum { SHARD_BITS = 6, SHARDS = 1 << SHARD_BITS, SWEEP_SLICE_BUCKETS = 1024 };
-/* A smaller table stays in the cache, and few chains are longer. */
+/* A table below CACHED_BYTES needs no prefetching. Few hash chains are longer than LINKS_FETCHED. */
 enum { CACHED_BYTES = THRESHOLD(256 * 1024, 0), LINKS_FETCHED = 3 };
 
 typedef struct {
@@ -161,7 +161,7 @@ Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
                                     : intern_with_plain_zeros(interner, datum, out, new_bytes);
 }
 
-/* Starts to fetch what lies this many links down the hash's chain: at 0, its bucket. */
+/* Prefetches the entry `depth` links down the hash's chain. Depth 0 is the bucket itself. */
 static void fetch_link(Interner *interner, uint64_t hash, unsigned depth) {
     Shard *shard = shard_of(interner, hash);
     pthread_mutex_lock(&shard->lock);
@@ -197,8 +197,8 @@ bool interner_wants_collection(const Interner *interner, size_t floor_bytes) {
 
 void interner_begin_epoch(Interner *interner) {
     atomic_fetch_add(&interner->epoch, 1);
-    /* Whoever read the former epoch did so under a shard's lock. Wait them out, or a late store of theirs
-     * could undo a mark of this epoch. */
+    /* A thread that read the previous epoch did so under a shard's lock. Wait for those threads, or a late
+     * store of theirs could undo a mark of this epoch. */
     for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
         pthread_mutex_lock(&shard->lock);
         pthread_mutex_unlock(&shard->lock);

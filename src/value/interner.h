@@ -1,10 +1,10 @@
-/* Gives each string, vector and large int of a graph one address, so that values compare as words.
+/* Gives each distinct string, vector and large int of a graph one address, so that values compare as words.
  *
- * Unused ones are reclaimed by mark and sweep. A collection begins an epoch; its driver marks every value
- * that is stored at that moment, waits for all work that began earlier to end, and sweeps. Interning marks
- * too, so work that begins later never holds an unmarked value.
+ * Unused values are freed by mark and sweep. The collector begins an epoch, marks every stored value, waits
+ * for all requests that began earlier to end, and then sweeps. Interning a value also marks it, so a request
+ * that begins later never holds an unmarked value.
  *
- * Threads     Any, but one collection at a time. */
+ * Threads     Any, but only one collection may run at a time. */
 #pragma once
 
 #include "base/memory.h"
@@ -15,19 +15,19 @@ typedef struct Interner Interner;
 MUST_USE Status interner_open(Memory *memory, Interner **out);
 void interner_close(Interner *interner);
 
-/* There is one zero: -0.0 becomes 0.0, also in a vector. Adds what it had to allocate to `*new_bytes`, if
- * that is not NULL. */
+/* Turns -0.0 into 0.0, also inside a vector. Adds the bytes that it allocated to `*new_bytes`, unless that is
+ * NULL. */
 MUST_USE Status intern(Interner *interner, Datum datum, Value *out, size_t *new_bytes);
 /* Keeps -0.0, for replaying a log in which rows differ by that alone. */
 MUST_USE Status intern_verbatim(Interner *interner, Datum datum, Value *out, size_t *new_bytes);
 
-/* The same for each. Their strings are fetched side by side, which costs about what waiting for one does. */
+/* Interns several datums. It prefetches their hash buckets together, so the cache misses overlap. */
 enum { INTERN_ALL_MAX = 64 };
 MUST_USE Status intern_all(Interner *interner, const Datum *datums, size_t count, Value *out);
 
 size_t interner_bytes(const Interner *interner);
-/* Whether it has doubled since the last sweep. `floor_bytes` is the least growth that is worth a look at all
- * the stored values. */
+/* Whether the interner has doubled since the last sweep and has also grown by `floor_bytes`, the least growth
+ * that justifies marking all stored values. */
 bool interner_wants_collection(const Interner *interner, size_t floor_bytes);
 
 void interner_begin_epoch(Interner *interner);

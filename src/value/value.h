@@ -58,7 +58,7 @@ static inline double value_float(Value value) {
     return real;
 }
 
-/* Starts to fetch an interned value's head and the start of its content, which often span two cache lines. */
+/* Prefetches an interned value's header and first bytes, which often span two cache lines. */
 static inline void value_prefetch(Value value) {
     if (!value_is_interned(value)) return;
     const char *address = (const char *)(uintptr_t)(value & VALUE_ADDRESS_MASK);
@@ -77,7 +77,7 @@ Datum value_datum(Value value);
  * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
 int value_compare(Value a, Value b);
 
-/* By value, exactly. Neither is NaN. */
+/* Compares two numbers exactly, across int and float. Neither may be NaN. */
 int datum_compare_numbers(Datum a, Datum b);
-/* Exact, where converting either one would round. `real` is not NaN. */
+/* Compares exactly, even where converting either number would round. `real` must not be NaN. */
 int compare_int_with_float(int64_t integer, double real);

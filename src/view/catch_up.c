@@ -153,7 +153,7 @@ static Status take_view(View *view, Snapshot *before, CatchUp **out) {
     Views *views = view->views;
     CatchUp *spare = MEMORY_NEW(views->options.memory, CatchUp);
     TRY_ALLOC(spare);
-    CatchUp *catch_up = *out = view->runs_alone ? NULL : circuit_share_heir(view->table, spare);
+    CatchUp *catch_up = *out = view->runs_alone ? NULL : circuit_share_successor(view->table, spare);
     if (catch_up == NULL)
         catch_up_init(catch_up = *out = spare, views, before);
     else

@@ -1,23 +1,20 @@
-#include "eval/evidence.h"
+#include "eval/provenance.h"
 
 #include "eval/table.h"
 
 #define GIVEN_RELATION "$proved"
 
-/* Planning is work too, and a thread with a small budget must not take on a great many rules. */
-enum { STEPS_PER_TABLE = 8 };
-
 typedef struct {
-    Evidence *evidence;
+    Provenance *provenance;
     Statement given;
     Map warm;         /* By key. */
-    uint32_t *strata; /* Of the tables as they were written, before any was marked warm. */
+    uint32_t *strata; /* Each table's stratum, from before any was marked warm. */
     Status status;
 } Gathering;
 
 static Status describe(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out) {
     Gathering *gathering = context;
-    const Rulebook *rulebook = &gathering->evidence->solver->rulebook;
+    const Rulebook *rulebook = &gathering->provenance->solver->rulebook;
     if (strcmp(name, GIVEN_RELATION) != 0)
         return rulebook->describe(rulebook->context, arena, name, arity, out);
     TRY_ALLOC(ARENA_PUSH(arena, out->given, &gathering->given));
@@ -25,7 +22,7 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
 }
 
 static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
-    const Rulebook *rulebook = &((Gathering *)context)->evidence->solver->rulebook;
+    const Rulebook *rulebook = &((Gathering *)context)->provenance->solver->rulebook;
     return rulebook->column_types(rulebook->context, name, arity, out);
 }
 
@@ -35,7 +32,7 @@ static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) 
         for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count;
              goal++) {
             if (!goal_reads_table(goal)) continue;
-            const TableSpec *input = logical_table(gathering->evidence->logical, goal->table);
+            const TableSpec *input = logical_table(gathering->provenance->logical, goal->table);
             if (input->kind != TABLE_STORED && input->stratum != table->stratum &&
                 map_get(&gathering->warm, key_bytes(&input->key)) == NULL)
                 return false;
@@ -44,12 +41,12 @@ static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) 
     return true;
 }
 
-/* A proof goes down through a warm table, and a view may have kept only slices of what lies under it. So a
- * table counts as warm only if all under it is. */
+/* A proof descends through warm tables, but a view may have kept only slices of their inputs. So a table
+ * counts as warm only if everything under it is warm. */
 static Status find_warm(Gathering *gathering) {
-    Evidence *evidence = gathering->evidence;
-    const LogicalPlan *logical = evidence->logical;
-    TRY_ALLOC(gathering->strata = ARENA_ARRAY(&evidence->arena, uint32_t, logical->tables.count));
+    Provenance *provenance = gathering->provenance;
+    const LogicalPlan *logical = provenance->logical;
+    TRY_ALLOC(gathering->strata = ARENA_ARRAY(&provenance->arena, uint32_t, logical->tables.count));
     for (uint32_t stratum = 0; stratum < logical->strata.count; stratum++) {
         const uint32_t *members = logical->order.items + logical->strata.items[stratum].first;
         uint32_t count = logical->strata.items[stratum].count;
@@ -57,7 +54,7 @@ static Status find_warm(Gathering *gathering) {
         for (uint32_t i = 0; i < count; i++) {
             const TableSpec *table = logical_table(logical, members[i]);
             gathering->strata[members[i]] = stratum;
-            warm = warm && circuit_has(&evidence->circuit, table->key) && inputs_are_warm(gathering, table);
+            warm = warm && circuit_has(&provenance->circuit, table->key) && inputs_are_warm(gathering, table);
         }
         for (uint32_t i = 0; warm && i < count; i++) {
             TableSpec *table = logical_table(logical, members[i]);
@@ -85,122 +82,122 @@ static Status make_root(Arena *arena, const char *relation, uint32_t arity, Stat
     return ENTAIL_OK;
 }
 
-static Status list_exhibits(Evidence *evidence, const uint32_t *written_strata) {
-    const LogicalPlan *logical = evidence->logical;
-    Exhibit *exhibits = ARENA_ARRAY(&evidence->arena, Exhibit, logical->tables.count);
-    uint32_t *rings = ARENA_ARRAY(&evidence->arena, uint32_t, logical->tables.count); /* From 1. */
-    TRY_ALLOC(exhibits && rings);
+static Status list_tables(Provenance *provenance, const uint32_t *written_strata) {
+    const LogicalPlan *logical = provenance->logical;
+    ProvenanceTable *tables = ARENA_ARRAY(&provenance->arena, ProvenanceTable, logical->tables.count);
+    uint32_t *rings = ARENA_ARRAY(&provenance->arena, uint32_t, logical->tables.count); /* From 1. */
+    TRY_ALLOC(tables && rings);
     for (uint32_t i = 0; i < logical->tables.count; i++) {
         const TableSpec *spec = logical_table(logical, i);
         /* A warm table is never sliced, so its stratum is only ever compared with those of its inputs. */
-        exhibits[i].stratum =
-            spec->warm ? (uint32_t)logical->strata.count + written_strata[i] : spec->stratum;
-        exhibits[i].next_copy = i;
-        evidence->may_differ |= spec->keeps_best;
+        tables[i].stratum = spec->warm ? (uint32_t)logical->strata.count + written_strata[i] : spec->stratum;
+        tables[i].next_copy = i;
+        provenance->may_differ |= spec->keeps_best;
     }
     for (size_t i = 0; i < logical->order.count; i++) {
         uint32_t index = logical->order.items[i];
         uint32_t *ring = &rings[logical_table(logical, index)->original];
         if (*ring != 0) {
-            exhibits[index].next_copy = exhibits[*ring - 1].next_copy;
-            exhibits[*ring - 1].next_copy = index;
+            tables[index].next_copy = tables[*ring - 1].next_copy;
+            tables[*ring - 1].next_copy = index;
         }
         *ring = index + 1;
     }
-    evidence->exhibits = exhibits;
-    evidence->root = logical_table(logical, ROOT_TABLE)->clauses.items[0].goals.items[0].table;
+    provenance->tables = tables;
+    provenance->root = logical_table(logical, ROOT_TABLE)->clauses.items[0].goals.items[0].table;
     return ENTAIL_OK;
 }
 
-/* Every stratum is held, even one that only a table which the source has warm would read. */
-static Status evaluate(Evidence *evidence) {
-    LogicalPlan *logical = evidence->logical;
-    TRY(exec_spend(evidence->solver->exec, logical->order.count * STEPS_PER_TABLE));
+/* Every stratum is linked and held, even one that is read only by a warm table. */
+static Status evaluate(Provenance *provenance) {
+    LogicalPlan *logical = provenance->logical;
+    TRY(exec_spend(provenance->solver->exec, logical->order.count * STEPS_PER_TABLE));
     for (size_t i = 0; i < logical->strata.count; i++) {
         uint32_t index = logical->order.items[logical->strata.items[i].first];
         const TableSpec *first = logical_table(logical, index);
-        if (index == ROOT_TABLE || first->kind == TABLE_STORED || circuit_has(&evidence->circuit, first->key))
+        if (index == ROOT_TABLE || first->kind == TABLE_STORED ||
+            circuit_has(&provenance->circuit, first->key))
             continue;
         Stratum *stratum = NULL;
-        TRY(stratum_link(&evidence->circuit, logical, logical->strata.items[i], &stratum));
-        evidence->exhibits[index].table = stratum->tables[0];
+        TRY(stratum_link(&provenance->circuit, logical, logical->strata.items[i], &stratum));
+        provenance->tables[index].table = stratum->tables[0];
     }
-    return circuit_advance(&evidence->circuit, evidence->solver->source, evidence->solver->exec,
+    return circuit_advance(&provenance->circuit, provenance->solver->source, provenance->solver->exec,
                            (Advance){0});
 }
 
-Status evidence_open(Evidence *evidence, const Solver *solver, const char *relation, uint32_t arity,
-                     const Value *rows, size_t count, size_t stride, Error *err) {
+Status provenance_open(Provenance *provenance, const Solver *solver, const char *relation, uint32_t arity,
+                       const Value *rows, size_t count, size_t stride, Error *err) {
     Memory *memory = solver->exec->scratch;
-    *evidence = (Evidence){.solver = solver, .arena = arena_make(memory)};
-    circuit_init(&evidence->circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
-    evidence->circuit.ranked = true;
+    *provenance = (Provenance){.solver = solver, .arena = arena_make(memory)};
+    circuit_init(&provenance->circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
+    provenance->circuit.ranked = true;
 
     Gathering gathering = {
-        evidence, {.facts = {.row_count = count, .arity = arity}}, .warm = map_make(memory)};
-    Datum *given = gathering.given.facts.values = ARENA_ARRAY(&evidence->arena, Datum, count * arity);
+        provenance, {.facts = {.row_count = count, .arity = arity}}, .warm = map_make(memory)};
+    Datum *given = gathering.given.facts.values = ARENA_ARRAY(&provenance->arena, Datum, count * arity);
     TRY_ALLOC(given);
     for (size_t i = 0; i < count * arity; i++) given[i] = value_datum(rows[i / arity * stride + i % arity]);
 
     Statement root;
-    TRY(make_root(&evidence->arena, relation, arity, &root));
-    TRY(logical_plan_begin(memory, solver->store, &root, PLAN_ONCE, &evidence->logical, err));
-    evidence->logical->proves = true;
+    TRY(make_root(&provenance->arena, relation, arity, &root));
+    TRY(logical_plan_begin(memory, solver->store, &root, PLAN_ONCE, &provenance->logical, err));
+    provenance->logical->proves = true;
     LogicalOptions options = {
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
         .is_warm = is_warm,
         .warm_context = &gathering,
         .demand = solver->demand,
         .now_ms = solver->exec->now_ms};
-    Status status = logical_plan_finish(evidence->logical, &options, err);
+    Status status = logical_plan_finish(provenance->logical, &options, err);
     map_free(&gathering.warm);
     TRY(status != ENTAIL_OK ? status : gathering.status);
-    TRY(list_exhibits(evidence, gathering.strata));
-    return exec_explain(evaluate(evidence), err);
+    TRY(list_tables(provenance, gathering.strata));
+    return exec_explain(evaluate(provenance), err);
 }
 
-void evidence_close(Evidence *evidence) {
-    for (size_t i = 0; evidence->exhibits != NULL && i < evidence->logical->tables.count; i++)
-        table_release(evidence->exhibits[i].table);
-    circuit_close(&evidence->circuit);
-    logical_plan_release(evidence->logical);
-    arena_free(&evidence->arena);
+void provenance_close(Provenance *provenance) {
+    for (size_t i = 0; provenance->tables != NULL && i < provenance->logical->tables.count; i++)
+        table_release(provenance->tables[i].table);
+    circuit_close(&provenance->circuit);
+    logical_plan_release(provenance->logical);
+    arena_free(&provenance->arena);
 }
 
-Status evidence_table(Evidence *evidence, uint32_t index, Table **out) {
-    Exhibit *exhibit = &evidence->exhibits[index];
-    if (exhibit->table == NULL) {
-        TRY(table_find_or_follow(&evidence->circuit, logical_table(evidence->logical, index),
-                                 &exhibit->table));
-        exhibit->table->holds++;
+Status provenance_table(Provenance *provenance, uint32_t index, Table **out) {
+    ProvenanceTable *entry = &provenance->tables[index];
+    if (entry->table == NULL) {
+        TRY(table_find_or_follow(&provenance->circuit, logical_table(provenance->logical, index),
+                                 &entry->table));
+        entry->table->holds++;
     }
-    *out = exhibit->table;
+    *out = entry->table;
     return ENTAIL_OK;
 }
 
-static Status find_row(Evidence *evidence, uint32_t index, const Value *row, const Word **found) {
+static Status find_row(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
     Table *table = NULL;
-    TRY(evidence_table(evidence, index, &table));
+    TRY(provenance_table(provenance, index, &table));
     *found = tree_find(&table->primary.now, row);
-    return exec_spend(evidence->solver->exec, 1);
+    return exec_spend(provenance->solver->exec, 1);
 }
 
 /* Several slices of a relation may hold one row, and one of them may derive it through another. Always taking
  * the earliest keeps a row out of its own proof. */
-static Status find_earliest(Evidence *evidence, const Value *row, uint32_t *index) {
-    const Exhibit *exhibits = evidence->exhibits;
+static Status find_earliest(Provenance *provenance, const Value *row, uint32_t *index) {
+    const ProvenanceTable *tables = provenance->tables;
     uint32_t start = *index;
-    uint32_t arity = logical_table(evidence->logical, start)->arity;
-    if (exhibits[start].next_copy == start) return ENTAIL_OK;
+    uint32_t arity = logical_table(provenance->logical, start)->arity;
+    if (tables[start].next_copy == start) return ENTAIL_OK;
     const Word *best = NULL;
-    TRY(find_row(evidence, start, row, &best));
-    for (uint32_t copy = exhibits[start].next_copy; copy != start; copy = exhibits[copy].next_copy) {
+    TRY(find_row(provenance, start, row, &best));
+    for (uint32_t copy = tables[start].next_copy; copy != start; copy = tables[copy].next_copy) {
         const Word *found = NULL;
-        TRY(find_row(evidence, copy, row, &found));
+        TRY(find_row(provenance, copy, row, &found));
         if (found == NULL) continue;
-        bool beside = exhibits[copy].stratum == exhibits[*index].stratum;
+        bool beside = tables[copy].stratum == tables[*index].stratum;
         if (best != NULL &&
-            (beside ? found[arity] >= best[arity] : exhibits[copy].stratum > exhibits[*index].stratum))
+            (beside ? found[arity] >= best[arity] : tables[copy].stratum > tables[*index].stratum))
             continue;
         best = found;
         *index = copy;
@@ -208,15 +205,15 @@ static Status find_earliest(Evidence *evidence, const Value *row, uint32_t *inde
     return ENTAIL_OK;
 }
 
-Status evidence_locate(Evidence *evidence, const Value *row, uint32_t *index) {
+Status provenance_locate(Provenance *provenance, const Value *row, uint32_t *index) {
     for (const Word *found = row; found != NULL;) {
-        TRY(find_earliest(evidence, row, index));
-        const Clauses *clauses = &logical_table(evidence->logical, *index)->clauses;
+        TRY(find_earliest(provenance, row, index));
+        const Clauses *clauses = &logical_table(provenance->logical, *index)->clauses;
         found = NULL;
         for (size_t i = 0; found == NULL && i < clauses->count; i++) {
             if (clauses->items[i].rule != NULL) continue;
             uint32_t source = clauses->items[i].goals.items[0].table;
-            TRY(find_row(evidence, source, row, &found));
+            TRY(find_row(provenance, source, row, &found));
             if (found != NULL) *index = source;
         }
     }

@@ -1,9 +1,9 @@
-#include "eval/tally.h"
+#include "eval/hash_aggregate.h"
 
 #include "builtin/exact_sum.h"
 #include "eval/expr.h"
 
-bool tally_suits(const Table *table) {
+bool hash_aggregate_suits(const Table *table) {
     for (const Output *output = table->spec->outputs; output < table->spec->outputs + table->arity;
          output++) {
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT || output_sums(output)) continue;
@@ -13,19 +13,19 @@ bool tally_suits(const Table *table) {
     return true;
 }
 
-void tally_init(Tally *tally, const Table *table, Memory *memory) {
-    tally->spec = table->spec;
-    tally->groups = row_buffer_make(memory, tally_place(table->spec, table->arity));
-    tally->hash_index =
-        hash_index_make(&tally->groups, table->spec->group_width, table->circuit->store->key_seed);
+void hash_aggregate_init(HashAggregate *hash_aggregate, const Table *table, Memory *memory) {
+    hash_aggregate->spec = table->spec;
+    hash_aggregate->groups = row_buffer_make(memory, partial_offset(table->spec, table->arity));
+    hash_aggregate->hash_index =
+        hash_index_make(&hash_aggregate->groups, table->spec->group_width, table->circuit->store->key_seed);
 }
 
-void tally_free(Tally *tally) {
-    hash_index_free(&tally->hash_index);
-    row_buffer_free(&tally->groups);
+void hash_aggregate_free(HashAggregate *hash_aggregate) {
+    hash_index_free(&hash_aggregate->hash_index);
+    row_buffer_free(&hash_aggregate->groups);
 }
 
-/* The outputs that have words of their own, in order. */
+/* The outputs that take up words in a partial aggregate, in order. */
 typedef struct {
     const Output *items[ARITY_MAX];
     size_t count;
@@ -33,21 +33,22 @@ typedef struct {
     size_t counted_count;
 } Columns;
 
-static Status find_group(Tally *tally, const Columns *columns, const Word *change, Word **group) {
-    size_t width = tally->spec->group_width;
-    uint64_t hash = hash_index_hash(&tally->hash_index, change);
-    uint64_t *slot = hash_index_slot(&tally->hash_index, change, hash);
+static Status find_group(HashAggregate *hash_aggregate, const Columns *columns, const Word *change,
+                         Word **group) {
+    size_t width = hash_aggregate->spec->group_width;
+    uint64_t hash = hash_index_hash(&hash_aggregate->hash_index, change);
+    uint64_t *slot = hash_index_slot(&hash_aggregate->hash_index, change, hash);
     if (*slot != 0) {
-        *group = row_buffer_at(&tally->groups, slot_row(*slot));
+        *group = row_buffer_at(&hash_aggregate->groups, slot_row(*slot));
         return ENTAIL_OK;
     }
-    TRY_ALLOC(*group = row_buffer_add(&tally->groups));
-    hash_index_set(&tally->hash_index, slot, hash);
+    TRY_ALLOC(*group = row_buffer_add(&hash_aggregate->groups));
+    hash_index_set(&hash_aggregate->hash_index, slot, hash);
     words_copy(*group, change, width);
-    memset(*group + width, 0, (tally->groups.width - width) * sizeof(Word));
+    memset(*group + width, 0, (hash_aggregate->groups.width - width) * sizeof(Word));
     for (size_t i = 0; i < columns->count; i++)
-        if (!output_sums(columns->items[i])) (*group)[width + 1 + i * TALLY_WORDS_PER_COLUMN] = VALUE_NULL;
-    return hash_index_reserve(&tally->hash_index, 1);
+        if (!output_sums(columns->items[i])) (*group)[width + 1 + i * PARTIAL_WORDS_PER_COLUMN] = VALUE_NULL;
+    return hash_index_reserve(&hash_aggregate->hash_index, 1);
 }
 
 static void add_value(const Output *output, Value value, int64_t weight, Word *words) {
@@ -70,8 +71,8 @@ static bool can_absorb(const Columns *columns, const Word *change) {
     return true;
 }
 
-Status tally_absorb(Tally *tally, Rows *changes) {
-    const TableSpec *spec = tally->spec;
+Status hash_aggregate_absorb(HashAggregate *hash_aggregate, Rows *changes) {
+    const TableSpec *spec = hash_aggregate->spec;
     Columns columns;
     columns.count = columns.counted_count = 0;
     for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++) {
@@ -79,7 +80,7 @@ Status tally_absorb(Tally *tally, Rows *changes) {
         if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
             columns.items[columns.count++] = output;
     }
-    TRY(hash_index_reserve(&tally->hash_index, 1));
+    TRY(hash_index_reserve(&hash_aggregate->hash_index, 1));
     size_t width = spec->group_width;
     size_t left = 0;
     Word *group = NULL;
@@ -90,12 +91,12 @@ Status tally_absorb(Tally *tally, Rows *changes) {
             continue;
         }
         if (group == NULL || !words_equal(group, change, width))
-            TRY(find_group(tally, &columns, change, &group));
+            TRY(find_group(hash_aggregate, &columns, change, &group));
         Word weight = change[changes->width - 1];
         group[width] += weight;
         for (size_t j = 0; j < columns.count; j++)
             add_value(columns.items[j], change[columns.items[j]->input], (int64_t)weight,
-                      group + width + 1 + j * TALLY_WORDS_PER_COLUMN);
+                      group + width + 1 + j * PARTIAL_WORDS_PER_COLUMN);
     }
     changes->count = left;
     return ENTAIL_OK;

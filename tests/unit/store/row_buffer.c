@@ -32,7 +32,7 @@ typedef struct {
     const RowBuffer *original;
     Word last[KEY_WIDTH];
     bool seen[ROWS];
-    size_t count, paces_left;
+    size_t count, calls_left;
 } Check;
 
 static Status take(void *context, Rows *piece) {
@@ -48,9 +48,9 @@ static Status take(void *context, Rows *piece) {
     return ENTAIL_OK;
 }
 
-static Status pace(void *context, size_t rows) {
+static Status progress(void *context, size_t rows) {
     (void)rows;
-    return ((Check *)context)->paces_left-- > 0 ? ENTAIL_OK : ENTAIL_CANCELLED;
+    return ((Check *)context)->calls_left-- > 0 ? ENTAIL_OK : ENTAIL_CANCELLED;
 }
 
 static void test_every_row_comes_once_and_in_order(void **state) {
@@ -63,9 +63,10 @@ static void test_every_row_comes_once_and_in_order(void **state) {
     for (size_t i = 0; i < COUNT_OF(masks); i++) {
         RowBuffer original = make_rows(&memory, masks[i][0], masks[i][1]);
         RowBuffer buffer = make_rows(&memory, masks[i][0], masks[i][1]);
-        check = (Check){&original, .paces_left = SIZE_MAX};
-        assert_int_equal(row_buffer_drain_sorted(&buffer, &(Drain){KEY_WIDTH, take, pace, &check}),
-                         ENTAIL_OK);
+        check = (Check){&original, .calls_left = SIZE_MAX};
+        assert_int_equal(
+            row_buffer_drain_sorted(&buffer, &(SortedSink){KEY_WIDTH, take, &check, progress, &check}),
+            ENTAIL_OK);
         assert_int_equal(check.count, ROWS);
         row_buffer_free(&original);
         assert_int_equal(memory_used(&memory), 0);
@@ -78,9 +79,10 @@ static void test_a_sort_that_is_stopped_frees_all(void **state) {
     Memory memory;
     memory_init(&memory, env_posix(), 0);
     RowBuffer buffer = make_rows(&memory, UINT64_MAX, 0);
-    check = (Check){.paces_left = buffer.chunks.count * 3 / 2};
-    assert_int_equal(row_buffer_drain_sorted(&buffer, &(Drain){KEY_WIDTH, take, pace, &check}),
-                     ENTAIL_CANCELLED);
+    check = (Check){.calls_left = buffer.chunks.count * 3 / 2};
+    assert_int_equal(
+        row_buffer_drain_sorted(&buffer, &(SortedSink){KEY_WIDTH, take, &check, progress, &check}),
+        ENTAIL_CANCELLED);
     assert_int_equal(memory_used(&memory), 0);
 }
 
