@@ -209,6 +209,17 @@ static Status read_rows(Applier *applier, StoredRelation *stored, RecordReader *
     return ENTAIL_OK;
 }
 
+static Status read_chosen_row(Applier *applier, StoredRelation *stored, RecordReader *reader) {
+    char name[SETTING_NAME_BYTES_MAX + 1];
+    Value row[ARITY_MAX];
+    read_name(reader, name, SETTING_NAME_BYTES_MAX);
+    TRY(read_row(applier, reader, stored->arity, row));
+    if (reader->failed) return ENTAIL_OK;
+    const Setting *index = settings_find(&stored->relation->settings, SETTING_INDEX, name);
+    return index != NULL ? stored_choose_row(stored, index, row)
+                         : record_not_understood(stored->err, "a row of an unknown index");
+}
+
 static Status apply_rows(Applier *applier, const EntryHead *head, RecordReader *reader, Error *err) {
     const Relation *relation = catalog_find(*applier->catalog, head->name);
     if (relation == NULL || !relation->has_facts)
@@ -218,14 +229,11 @@ static Status apply_rows(Applier *applier, const EntryHead *head, RecordReader *
         rows_reset(&applier->inserts, relation->arity);
         applier->relation = relation;
     }
-    Value row[ARITY_MAX];
     StoredRelation stored;
     TRY(stored_open(&stored, applier->working, relation, err));
     stored.rows.revision = applier->revision;
     Status status = head->kind == ENTRY_ROWS ? read_rows(applier, &stored, reader)
-                                             : read_row(applier, reader, relation->arity, row);
-    if (status == ENTAIL_OK && head->kind == ENTRY_CHOSEN_ROW && !reader->failed)
-        status = stored_choose_row(&stored, row);
+                                             : read_chosen_row(applier, &stored, reader);
     stored_close(&stored);
     return status;
 }

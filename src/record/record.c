@@ -123,6 +123,7 @@ void record_chosen_rows_of(Buffer *out, const Store *store, const Tree *roots, c
         if (row == NULL) continue;
         record_number(out, ENTRY_CHOSEN_ROW);
         record_text(out, bytes_of(relation->name));
+        record_text(out, bytes_of(index->name));
         record_values(out, row, relation->arity);
     }
 }

@@ -114,9 +114,9 @@ Status stored_apply_row(StoredRelation *stored, const Word *row, bool insert, ui
     return stored->has_vectors ? follow_vectors(stored, NULL, row, insert) : ENTAIL_OK;
 }
 
-Status stored_choose_row(StoredRelation *stored, const Word *row) {
+Status stored_choose_row(StoredRelation *stored, const Setting *index, const Word *row) {
     stored->last_inserted_id = VALUE_NULL;
-    return tree_find(&stored->rows.tree, row) != NULL ? follow_vectors(stored, NULL, row, true) : ENTAIL_OK;
+    return tree_find(&stored->rows.tree, row) != NULL ? follow_vectors(stored, index, row, true) : ENTAIL_OK;
 }
 
 /* Frees the entries. */

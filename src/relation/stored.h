@@ -47,8 +47,8 @@ void stored_close(StoredRelation *stored);
 MUST_USE Status stored_apply(StoredRelation *stored, Rows *rows, bool insert, uint64_t *count);
 /* The same for one row, which is not in a tree. */
 MUST_USE Status stored_apply_row(StoredRelation *stored, const Word *row, bool insert, uint64_t *count);
-/* Makes a row that is there the one whose vectors are indexed for its id. */
-MUST_USE Status stored_choose_row(StoredRelation *stored, const Word *row);
+/* Makes a row that is there the one whose vector the index holds for its id. */
+MUST_USE Status stored_choose_row(StoredRelation *stored, const Setting *index, const Word *row);
 MUST_USE Status stored_clear(StoredRelation *stored);
 
 /* The key's values, in the order in which the rows are kept. */
