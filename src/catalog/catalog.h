@@ -97,7 +97,7 @@ enum { TYPES_MAX = 4096 };
 struct Catalog {
     atomic_size_t holders;
     Memory *memory;
-    uint64_t rules_revision;    /* Of the last change to a rule, or drop of a relation. */
+    uint64_t rules_revision; /* Of the last change to a rule, schema, key or expiry, or drop of a relation. */
     LIST(Relation *) relations; /* By name. */
     Settings settings;          /* The graph's own. */
     Declarations types;

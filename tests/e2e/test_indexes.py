@@ -5,7 +5,7 @@ import signal
 import threading
 
 import pytest
-from vectors import SCHEMA, draw, insert, nearest, search, search_text, wait_for_graph
+from vectors import SCHEMA, chosen, draw, insert, nearest, search, search_text, share_ids, wait_for_graph
 
 CREATE = ".index create near on doc(v) metric l2 m 8 efc 40"
 
@@ -205,6 +205,16 @@ def test_the_latest_row_of_an_id_is_indexed_and_another_takes_over(small):
     ]:
         small.execute(write)
         assert distance() == expected, write
+
+
+def test_an_id_keeps_its_vector_through_a_restart_and_a_compaction(server):
+    expected = share_ids(server.connect())
+    server.restart(signal.SIGKILL)
+    client = server.connect()
+    assert chosen(client) == expected
+    client.execute(".compact")
+    server.restart(signal.SIGKILL)
+    assert chosen(server.connect()) == expected
 
 
 def test_a_key_replaces_a_vector_and_clearing_empties_the_index(small):

@@ -129,3 +129,22 @@ def test_a_rule_of_the_session_makes_the_whole_graph_the_scope(client):
     client.execute(f"{CLOSURE}\n+a(n: int)")
     client.execute("reach(X, X) <- a(X)")
     assert "scope" not in client.execute("+edge(7, 8)\n.whatif ?reach(X, Y)")
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["+seat(id: float, until: int?)", "type Id: float", ".key seat(id)", ".expire seat until"],
+)
+def test_a_new_schema_key_or_expiry_makes_it_stale(client, change):
+    """None of them changes a row, but each changes what the write would do."""
+    client.execute("type Id: int\n+seat(id: Id, until: int?)")
+    write = "+seat[(1, null), (1, 5)]"
+    tried = client.execute(f"{write}\n.whatif ?seat(Id, T)")
+    client.execute(change)
+    failure = client.fails(write, expect_revision=tried["revision"], expect_relations=tried["scope"])
+    assert failure["code"] == "precondition_failed"
+
+    again = client.execute(f"{write}\n.whatif ?seat(Id, T)")
+    assert repr(again["rows"]) != repr(tried["rows"])
+    client.execute(change)  # It is in force already, so this changes nothing.
+    client.execute(write, expect_revision=again["revision"], expect_relations=again["scope"])

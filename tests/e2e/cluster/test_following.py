@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from vectors import chosen, share_ids
 
 from kit import Agent, RequestFailedError, wait_until
 from kit.transcript import TRANSCRIPTS, play_script, recording_path
@@ -40,6 +41,17 @@ def test_a_client_reads_its_own_writes_and_those_before_its_login(pair):
         other.execute("+first(1)")
         with pair[1].connect(f"g{number}") as newcomer:
             assert newcomer.rows("?first(X)") == [[1]]
+
+
+def test_all_nodes_index_the_same_vector_for_an_id(make_cluster):
+    cluster = make_cluster({"cluster.lease_ms": 8000})
+    leader, follower = cluster.start(2)
+    client = leader.connect()
+    expected = share_ids(client)
+    assert chosen(follower.connect()) == expected
+    client.execute(".compact")
+    (newcomer,) = cluster.start(1)
+    assert chosen(newcomer.connect()) == expected
 
 
 def test_a_write_is_sent_with_its_session_and_brings_that_back(pair):
