@@ -60,7 +60,7 @@ def leads_somewhere(page, link):
 
 
 def test_links_lead_somewhere():
-    pages = [*(ROOT / page for page in TEXTS), *ROOT.glob("bench/**/README.md")]
+    pages = [*(ROOT / page for page in TEXTS), ROOT / "CHANGELOG.md", *ROOT.glob("bench/**/README.md")]
     pages += ROOT.glob("examples/**/README.md")
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):\s]+)\)", prose_of(page))]
     assert links
