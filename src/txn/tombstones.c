@@ -183,7 +183,7 @@ static Status store_copies(Transaction *transaction, const Relation *relation, c
 Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err) {
     if (relation_setting(relation, SETTING_VERSION) == NULL) return ENTAIL_OK;
     size_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
-    Word copy[ARITY_MAX];
+    Word copy[ARITY_MAX] = {0};
     const RemovedKeys *removed_keys = removed_keys_of(transaction, relation->name);
     for (size_t i = 0, end = removed_keys != NULL ? removed_keys->entries.count : 0; i < end;
          i += key_width + 1) {
