@@ -59,7 +59,7 @@ typedef struct Table {
     /* The head of the list of indexes. In a maintained circuit, a derived row ends in its number of
      * derivations or, if the table is recursive, in its rank. Secondary indexes repeat only ranks. */
     Index primary;
-    Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate. */
+    Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate or ranking. */
     Rows delta;                                        /* This advance's changes, each ending in 1 or -1. */
 
     LIST(Stratum *) readers;
@@ -125,7 +125,7 @@ struct Circuit {
     size_t failed_strata;
     size_t stratum_count;
 
-    /* Called when the tree of a table with a watcher has changed, even if only in its counts. */
+    /* Called when the tree of a table with a watcher has changed, even if only in its counts. Cannot fail. */
     void (*changed)(Table *table);
 
     Map tables;

@@ -19,7 +19,7 @@ typedef struct {
     Execution *exec;
     Batch heads; /* From the clauses. */
     Batch rows;  /* From the groups, if the table has any. */
-    HashAggregate hash_aggregate;
+    HashAggregate partials;
     RowBuffer buffer; /* The heads of a large first evaluation. */
 } Update;
 
@@ -80,9 +80,9 @@ static Status buffer_heads(void *context, Rows *heads) {
 
 static Status aggregate_heads(void *context, Rows *heads) {
     Update *update = context;
-    return heads->count < FEWEST_ROWS_HASHED && update->hash_aggregate.groups.count == 0
+    return heads->count < FEWEST_ROWS_HASHED && update->partials.groups.count == 0
                ? ENTAIL_OK
-               : hash_aggregate_absorb(&update->hash_aggregate, heads);
+               : hash_aggregate_absorb(&update->partials, heads);
 }
 
 static Status apply_partials(void *context, Rows *piece) {
@@ -121,7 +121,7 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     if (table->spec->kind == TABLE_UNION && stratum->fresh)
         batch_intercept(heads, buffer_heads, update, INTERCEPTED_ROWS);
     if (table->spec->kind == TABLE_AGGREGATE && hash_aggregate_suits(table)) {
-        hash_aggregate_init(&update->hash_aggregate, table, update->exec->scratch);
+        hash_aggregate_init(&update->partials, table, update->exec->scratch);
         batch_intercept(heads, aggregate_heads, update, INTERCEPTED_ROWS);
     }
     /* Insertions and deletions must cancel before they are applied. A first evaluation only inserts. */
@@ -132,11 +132,11 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     heads->drain = apply_heads;
     TRY(batch_flush(heads));
     if (update->buffer.count > 0) TRY(apply_buffered(update));
-    if (update->hash_aggregate.groups.count == 0) return ENTAIL_OK;
-    hash_index_free(&update->hash_aggregate.hash_index);
+    if (update->partials.groups.count == 0) return ENTAIL_OK;
+    hash_index_free(&update->partials.hash_index);
     /* No earlier row has to be retracted, so each group's row is final. */
     if (stratum->fresh && update->rows.rows.count == 0) update->rows.drain = apply_rows;
-    return drain_sorted(&update->hash_aggregate.groups, table->spec->group_width, apply_partials, update,
+    return drain_sorted(&update->partials.groups, table->spec->group_width, apply_partials, update,
                         update->exec);
 }
 
@@ -163,6 +163,6 @@ Status update_by_counting(Stratum *stratum, Execution *exec) {
     batch_free(&update.heads);
     batch_free(&update.rows);
     row_buffer_free(&update.buffer);
-    if (update.hash_aggregate.spec != NULL) hash_aggregate_free(&update.hash_aggregate);
+    if (update.partials.spec != NULL) hash_aggregate_free(&update.partials);
     return status;
 }

@@ -13,16 +13,16 @@ bool hash_aggregate_suits(const Table *table) {
     return true;
 }
 
-void hash_aggregate_init(HashAggregate *hash_aggregate, const Table *table, Memory *memory) {
-    hash_aggregate->spec = table->spec;
-    hash_aggregate->groups = row_buffer_make(memory, partial_offset(table->spec, table->arity));
-    hash_aggregate->hash_index =
-        hash_index_make(&hash_aggregate->groups, table->spec->group_width, table->circuit->store->key_seed);
+void hash_aggregate_init(HashAggregate *self, const Table *table, Memory *memory) {
+    self->spec = table->spec;
+    self->groups = row_buffer_make(memory, partial_offset(table->spec, table->arity));
+    self->hash_index =
+        hash_index_make(&self->groups, table->spec->group_width, table->circuit->store->key_seed);
 }
 
-void hash_aggregate_free(HashAggregate *hash_aggregate) {
-    hash_index_free(&hash_aggregate->hash_index);
-    row_buffer_free(&hash_aggregate->groups);
+void hash_aggregate_free(HashAggregate *self) {
+    hash_index_free(&self->hash_index);
+    row_buffer_free(&self->groups);
 }
 
 /* The outputs that take up words in a partial aggregate, in order. */
@@ -33,22 +33,21 @@ typedef struct {
     size_t counted_count;
 } Columns;
 
-static Status find_group(HashAggregate *hash_aggregate, const Columns *columns, const Word *change,
-                         Word **group) {
-    size_t width = hash_aggregate->spec->group_width;
-    uint64_t hash = hash_index_hash(&hash_aggregate->hash_index, change);
-    uint64_t *slot = hash_index_slot(&hash_aggregate->hash_index, change, hash);
+static Status find_group(HashAggregate *self, const Columns *columns, const Word *change, Word **group) {
+    size_t width = self->spec->group_width;
+    uint64_t hash = hash_index_hash(&self->hash_index, change);
+    uint64_t *slot = hash_index_slot(&self->hash_index, change, hash);
     if (*slot != 0) {
-        *group = row_buffer_at(&hash_aggregate->groups, slot_row(*slot));
+        *group = row_buffer_at(&self->groups, slot_row(*slot));
         return ENTAIL_OK;
     }
-    TRY_ALLOC(*group = row_buffer_add(&hash_aggregate->groups));
-    hash_index_set(&hash_aggregate->hash_index, slot, hash);
+    TRY_ALLOC(*group = row_buffer_add(&self->groups));
+    hash_index_set(&self->hash_index, slot, hash);
     words_copy(*group, change, width);
-    memset(*group + width, 0, (hash_aggregate->groups.width - width) * sizeof(Word));
+    memset(*group + width, 0, (self->groups.width - width) * sizeof(Word));
     for (size_t i = 0; i < columns->count; i++)
         if (!output_sums(columns->items[i])) (*group)[width + 1 + i * PARTIAL_WORDS_PER_COLUMN] = VALUE_NULL;
-    return hash_index_reserve(&hash_aggregate->hash_index, 1);
+    return hash_index_reserve(&self->hash_index, 1);
 }
 
 static void add_value(const Output *output, Value value, int64_t weight, Word *words) {
@@ -71,8 +70,8 @@ static bool can_absorb(const Columns *columns, const Word *change) {
     return true;
 }
 
-Status hash_aggregate_absorb(HashAggregate *hash_aggregate, Rows *changes) {
-    const TableSpec *spec = hash_aggregate->spec;
+Status hash_aggregate_absorb(HashAggregate *self, Rows *changes) {
+    const TableSpec *spec = self->spec;
     Columns columns;
     columns.count = columns.counted_count = 0;
     for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++) {
@@ -80,7 +79,7 @@ Status hash_aggregate_absorb(HashAggregate *hash_aggregate, Rows *changes) {
         if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
             columns.items[columns.count++] = output;
     }
-    TRY(hash_index_reserve(&hash_aggregate->hash_index, 1));
+    TRY(hash_index_reserve(&self->hash_index, 1));
     size_t width = spec->group_width;
     size_t left = 0;
     Word *group = NULL;
@@ -91,7 +90,7 @@ Status hash_aggregate_absorb(HashAggregate *hash_aggregate, Rows *changes) {
             continue;
         }
         if (group == NULL || !words_equal(group, change, width))
-            TRY(find_group(hash_aggregate, &columns, change, &group));
+            TRY(find_group(self, &columns, change, &group));
         Word weight = change[changes->width - 1];
         group[width] += weight;
         for (size_t j = 0; j < columns.count; j++)

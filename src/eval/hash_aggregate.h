@@ -18,10 +18,10 @@ typedef struct {
 
 bool hash_aggregate_suits(const Table *table);
 /* It must not move afterwards. */
-void hash_aggregate_init(HashAggregate *hash_aggregate, const Table *table, Memory *memory);
-void hash_aggregate_free(HashAggregate *hash_aggregate);
+void hash_aggregate_init(HashAggregate *self, const Table *table, Memory *memory);
+void hash_aggregate_free(HashAggregate *self);
 /* Absorbs the rows that it can, and removes them from `changes`, which holds weighted clause heads. */
-MUST_USE Status hash_aggregate_absorb(HashAggregate *hash_aggregate, Rows *changes);
+MUST_USE Status hash_aggregate_absorb(HashAggregate *self, Rows *changes);
 
 /* Where an aggregated column's words are in a partial aggregate. */
 static inline size_t partial_offset(const TableSpec *spec, uint32_t column) {

@@ -116,7 +116,8 @@ static Status extend_frontier(Recursion *recursion, Rule *rule, size_t goal) {
         if (!input->spec->keeps_best) {
             TRY(join_from(&join, row, 1, input->circuit->ranked ? row[input->arity] : 0));
         } else if ((row[input->arity] & BEATEN) == 0) {
-            Word start[ARITY_MAX]; /* Beaten rows are skipped: all that follows from them is beaten too. */
+            /* Beaten rows are skipped, since all that follows from them is beaten too. */
+            Word start[ARITY_MAX];
             words_copy(start, row, input->arity);
             swap_best(input, start);
             TRY(join_from(&join, start, 1, i + 1));

@@ -30,7 +30,7 @@ typedef struct {
     bool may_differ;
 } Provenance;
 
-/* evidence.c */
+/* provenance.c */
 
 /* `rows` has `count` rows, `stride` values apart, whose first `arity` are a row of the relation. Close it
  * even if this fails, and do not move it. */

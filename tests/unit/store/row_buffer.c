@@ -86,7 +86,7 @@ static void test_a_sort_that_is_stopped_frees_all(void **state) {
     assert_int_equal(memory_used(&memory), 0);
 }
 
-static void test_a_finder_knows_each_key_as_it_grows(void **state) {
+static void test_a_hash_index_finds_each_key_as_it_grows(void **state) {
     (void)state;
     Memory memory;
     memory_init(&memory, env_posix(), 0);
@@ -113,7 +113,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_row_comes_once_and_in_order),
         cmocka_unit_test(test_a_sort_that_is_stopped_frees_all),
-        cmocka_unit_test(test_a_finder_knows_each_key_as_it_grows),
+        cmocka_unit_test(test_a_hash_index_finds_each_key_as_it_grows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
