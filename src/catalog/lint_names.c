@@ -80,12 +80,14 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     if (aggregate != NULL && (aggregate->aggregate.kind == AGGREGATE_TOP_K ||
                               aggregate->aggregate.kind == AGGREGATE_TOP_K_THRESHOLD))
         return ENTAIL_OK; /* Of fewer solutions, others are the best. */
-    if (!clause_subsumes(older, rule) || clauses_are_equivalent(older, rule)) return ENTAIL_OK;
+    bool overlaps = clause_subsumes(older, rule) || (counts_repeats(rule) && clause_subsumes(rule, older));
+    if (!overlaps ||
+        (clause_fingerprint(older) == clause_fingerprint(rule) && clauses_are_equivalent(older, rule)))
+        return ENTAIL_OK;
     Buffer text = buffer_make(lint->findings->arena->memory);
     if (counts_repeats(rule))
-        buffer_printf(
-            &text, "Each solution of this clause counts twice in '%s', since another clause gives it too: ",
-            rule->name);
+        buffer_printf(&text, "Solutions would count twice in '%s', since an earlier clause gives them too: ",
+                      rule->name);
     else
         buffer_printf(
             &text, "This clause adds nothing to '%s', since an earlier one gives all its rows: ", rule->name);
@@ -95,7 +97,7 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     if (text.length > start + SHOWN_BYTES_MAX) text.length = start;
     Status status = buffer_status(&text);
     if (status == ENTAIL_OK)
-        status = (counts_repeats(rule) ? lint_advice : lint_fault)(
+        status = lint_fault(
             lint, rule->head.place,
             "%.*s. Clauses add up, so to replace the rule, put -%s before its clauses, in one program",
             BYTES_ARG(buffer_bytes(&text)), rule->name);

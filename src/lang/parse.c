@@ -64,7 +64,7 @@ static Status parse_program(Parser *parser, Bytes text, Program *program) {
     parser->end = text_end(text);
     TRY(index_parameters(parser));
     Splitter splitter = splitter_make(text);
-    parser->cursor = (Cursor){splitter.at, {1, 1}};
+    parser->cursor = (TextCursor){splitter.at, {1, 1}};
     ParseErrors errors = {0};
     for (size_t index = 0; errors.count < PARSE_ERRORS_MAX && splitter_next(&splitter, &parser->piece);
          index++) {

@@ -14,7 +14,7 @@ TokenKind peek(const Parser *parser) {
 
 Place parser_place(Parser *parser, const char *at) {
     if (at < parser->cursor.at) parser->cursor = parser->start;
-    cursor_advance(&parser->cursor, at);
+    text_cursor_advance(&parser->cursor, at);
     return parser->cursor.place;
 }
 

@@ -32,13 +32,13 @@ typedef struct {
     ParseOptions options;
     Argument *arguments; /* One for each parameter. */
     Map arguments_by_name;
-    Cursor cursor;
+    TextCursor cursor;
     const char *end; /* Of the program. */
     Stack *stack;
 
     /* Of the current statement. */
     Piece piece;
-    Cursor start;
+    TextCursor start;
     Lexer lexer;
     LIST(const char *) variables;
     Map late_variables; /* Those past the first few, which are searched in order. */

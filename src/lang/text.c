@@ -61,7 +61,7 @@ bool starts_secret_command(Bytes text) {
     return word_matches(word, "user") || word_matches(word, "apikey");
 }
 
-void cursor_advance(Cursor *cursor, const char *target) {
+void text_cursor_advance(TextCursor *cursor, const char *target) {
     Place place = cursor->place;
     for (const char *at = cursor->at; at < target; at++) {
         if (!is_line_break(*at))
@@ -69,7 +69,7 @@ void cursor_advance(Cursor *cursor, const char *target) {
         else if (*at == '\n' || at + 1 == target || at[1] != '\n')
             place = (Place){place.line + 1, 1};
     }
-    *cursor = (Cursor){target, place};
+    *cursor = (TextCursor){target, place};
 }
 
 Bytes excerpt(Bytes text) {

@@ -42,10 +42,10 @@ bool starts_secret_command(Bytes text);
 typedef struct {
     const char *at;
     Place place;
-} Cursor;
+} TextCursor;
 
 /* `target` is not before the cursor, nor in the middle of a CRLF. */
-void cursor_advance(Cursor *cursor, const char *target);
+void text_cursor_advance(TextCursor *cursor, const char *target);
 
 /* At most the first 64 bytes of valid UTF-8, to be quoted in a message. */
 Bytes excerpt(Bytes text);

@@ -35,8 +35,9 @@ Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error
     if (status == ENTAIL_NO_MEMORY) return status;
     const Json *invalid = json_find_invalid(index->root);
     if (status != ENTAIL_OK || invalid != NULL) {
-        Cursor cursor = {text.data, {1, 1}};
-        cursor_advance(&cursor, status == ENTAIL_OK ? invalid->text.data : text.data + index->fault_offset);
+        TextCursor cursor = {text.data, {1, 1}};
+        text_cursor_advance(&cursor,
+                            status == ENTAIL_OK ? invalid->text.data : text.data + index->fault_offset);
         return error_set(err, ENTAIL_IO, "%s is not JSON: the fault is near line %u, column %u", name,
                          cursor.place.line, cursor.place.column);
     }

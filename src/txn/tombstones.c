@@ -4,6 +4,7 @@
 
 #include "builtin/calendar.h"
 #include "eval/expr.h"
+#include "lang/text.h"
 #include "store/cursor.h"
 #include "txn/writes.h"
 
@@ -17,6 +18,17 @@ static HiddenName hidden_name(const char *name) {
     return hidden;
 }
 
+/* The digits without their leading zeros, or false if the value is not a text of digits. */
+static bool read_digits(Datum datum, Bytes *digits) {
+    if (datum.type != TYPE_STRING) return false;
+    *digits = datum.text;
+    for (size_t i = 0; i < datum.text.length; i++)
+        if (!is_digit(datum.text.data[i])) return false;
+    while (digits->length > 1 && digits->data[0] == '0')
+        *digits = (Bytes){digits->data + 1, digits->length - 1};
+    return true;
+}
+
 int version_compare(Value a, Value b) {
     Datum left = value_datum(a);
     Datum right = value_datum(b);
@@ -25,6 +37,9 @@ int version_compare(Value a, Value b) {
         return datum_compare_numbers(left, right);
     if (left.type == TYPE_STRING && right.type == TYPE_STRING && compare_times(left.text, right.text, &order))
         return order;
+    Bytes x, y;
+    if (read_digits(left, &x) && read_digits(right, &y))
+        return x.length != y.length ? (x.length < y.length ? -1 : 1) : bytes_compare(x, y);
     return value_compare(a, b);
 }
 

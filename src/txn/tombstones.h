@@ -14,7 +14,7 @@
 
 enum { TOMBSTONE_EXTRA_COLUMNS = 2 };
 
-/* Numbers compare by value, two ISO 8601 times as times, and all else in value order. */
+/* Numbers and texts of digits compare by value, two ISO 8601 times as times, and all else in value order. */
 int version_compare(Value a, Value b);
 
 /* As they were when the transaction began, or since they were forgotten. */

@@ -151,19 +151,28 @@ static Status insert_each(Writing *writing) {
     return ENTAIL_OK;
 }
 
+/* As milliseconds, the first range lies from 1970 to 1973, and the others over 30,000 years ahead. */
+const char *expiry_fault(Value value) {
+    if (!value_is_int(value)) return value == VALUE_NULL ? NULL : "";
+    double time = (double)value_datum(value).integer;
+    if (time >= 1e9 && time <= 1e11) return ", which has seconds. Multiply such times by 1000";
+    if (time >= 1e15 && time <= 4e15) return ", which has microseconds. Divide such times by 1000";
+    return time >= 1e18 && time <= 4e18 ? ", which has nanoseconds. Divide such times by 1000000" : NULL;
+}
+
 static Status check_times(Transaction *transaction, const Relation *relation, const Setting *expiry,
                           const Rows *rows, Error *err) {
     for (size_t i = 0; i < rows->count; i++) {
         Value time = rows_at(rows, i)[expiry->columns[0]];
-        if (value_is_expiry(time)) continue;
+        if (expiry_fault(time) == NULL) continue;
         transaction->failed_row = i + 1;
         Buffer text = buffer_make(transaction_memory(transaction));
         buffer_printf(&text, "Insert rejected for '%s': its rows expire by column '", relation->name);
         describe_column(&text, relation, expiry->columns[0]);
         buffer_printf(&text, "', which takes an int of milliseconds since 1970, but got %s in ",
-                      value_is_int(time) ? "what can only be seconds" : type_name(value_datum(time).type));
+                      value_is_int(time) ? "an unlikely time" : type_name(value_datum(time).type));
         describe_row(&text, relation, rows_at(rows, i));
-        if (value_is_int(time)) buffer_text(&text, ". Multiply it by 1000");
+        buffer_text(&text, expiry_fault(time));
         return fail_with_text(err, ENTAIL_VALIDATION, &text);
     }
     return ENTAIL_OK;

@@ -150,14 +150,14 @@ static Status check_stored_times(const Transaction *transaction, const Relation 
     Tree stored = transaction_rows(transaction, relation);
     Cursor cursor;
     const Word *row = cursor_first(&cursor, &stored);
-    while (row != NULL && value_is_expiry(row[column])) row = cursor_next(&cursor);
+    while (row != NULL && expiry_fault(row[column]) == NULL) row = cursor_next(&cursor);
     if (row == NULL) return ENTAIL_OK;
     Buffer text = buffer_make(transaction_memory(transaction));
     buffer_printf(&text, "Rows of '%s' cannot expire by column '", relation->name);
     describe_column(&text, relation, column);
     buffer_text(&text, "': it must hold an int of milliseconds since 1970, and does not in ");
     describe_row(&text, relation, row);
-    if (value_is_int(row[column])) buffer_text(&text, ", which has seconds. Multiply such times by 1000");
+    buffer_text(&text, expiry_fault(row[column]));
     return fail_with_text(err, ENTAIL_CONFLICT, &text);
 }
 

@@ -68,12 +68,8 @@ MUST_USE Status keyed_delete(Transaction *transaction, const Relation *relation,
 MUST_USE Status delete_expired(Transaction *transaction, const Relation *relation, int64_t now_ms,
                                uint64_t most, Effect *effect, Error *err);
 
-/* Whether it may stand in an expiry column. Null is for a row that never expires. Times from 10^9 to 10^11
- * lie from 1970 to 1973 as milliseconds, and so can only be seconds. */
-static inline bool value_is_expiry(Value value) {
-    return value == VALUE_NULL || (value_is_int(value) && (value < value_of_small_int(1000000000) ||
-                                                           value > value_of_small_int(100000000000)));
-}
+/* What is wrong with a value in an expiry column, or NULL. Null is for a row that never expires. */
+const char *expiry_fault(Value value);
 
 /* After a relation's schema has been replaced, its expiry column must still take times, and its indexed
  * columns ids and vectors. */

@@ -26,6 +26,13 @@ GUARDED = (
 
 # The last program is refused, with these words.
 REFUSED = [
+    # Double counting
+    ("+t(sum<F>) <- room(_, F) | +t(sum<F>) <- room(_, F), F < 9", "count twice"),
+    ("+t(sum<F>) <- room(1, F) | +t(sum<F>) <- room(Id, F), Id != 2", "count twice"),
+    ("+t(sum<F>) <- room(1, F) | +t(sum<F>) <- room(1, F), room(1, F)", "count twice"),
+    # Times in another unit
+    ("+pass(until: int) ; .expire pass until | +pass(1800000000000000)", "microseconds"),
+    ("+pass(until: int) ; +pass(1800000000000000000) | .expire pass until", "nanoseconds"),
     # Literals
     ("+n(9223372036854775808)", "64 bits"),
     ("?room(Id, _), Id > -9223372036854775809", "64 bits"),

@@ -193,3 +193,10 @@ def test_they_show_in_no_listing_count_notification_or_dump(start_server, tmp_pa
         return [str(item).replace(f"keep {keep}", "") for item in shown]
 
     assert all_that_shows("7d") == all_that_shows("0d")
+
+
+def test_versions_that_are_texts_of_digits_compare_as_numbers(client):
+    client.execute("+doc(id: int, ver: string)\n.key doc(id) version ver")
+    for version in ("9", "10", "009", "2"):
+        client.execute(f'+doc(1, "{version}")')
+    assert client.rows("?doc(1, Ver)") == [[1, "10"]]

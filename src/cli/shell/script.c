@@ -20,7 +20,7 @@ Status script_read(Shell *shell, const char *path, Origin from, Script *out) {
 /* To the language, the lines that are indented under a .begin are part of it, so they are split again. */
 typedef struct {
     Splitter outer, inner;
-    Cursor cursor;
+    TextCursor cursor;
     const char *name;
 } Walk;
 
@@ -40,7 +40,7 @@ static bool walk_next(Walk *walk, Bytes *statement, Origin *origin) {
             (void)splitter_next(&first_line, &piece);
         }
     }
-    cursor_advance(&walk->cursor, piece.text.data);
+    text_cursor_advance(&walk->cursor, piece.text.data);
     *statement = piece.text;
     *origin = (Origin){walk->name, walk->cursor.place};
     return true;

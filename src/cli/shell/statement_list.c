@@ -7,8 +7,8 @@
 #include "lang/text.h"
 
 Origin origin_within(Origin origin, Bytes statement, const char *at) {
-    Cursor cursor = {statement.data, origin.place};
-    cursor_advance(&cursor, at);
+    TextCursor cursor = {statement.data, origin.place};
+    text_cursor_advance(&cursor, at);
     return (Origin){origin.file, cursor.place};
 }
 
@@ -27,8 +27,8 @@ void statement_list_add(StatementList *statements, Bytes statement, Origin origi
     buffer_append(&statements->text, statement.data, statement.length);
     statements->text.failed |=
         !ARENA_PUSH(&statements->arena, statements->parts, (ListedStatement){statements->lines + 1, origin});
-    Cursor cursor = {statement.data, {1, 1}};
-    cursor_advance(&cursor, text_end(statement));
+    TextCursor cursor = {statement.data, {1, 1}};
+    text_cursor_advance(&cursor, text_end(statement));
     statements->lines += cursor.place.line;
 }
 

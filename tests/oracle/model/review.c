@@ -21,16 +21,17 @@ static bool holds_rule(Region *region, const Relation *relation, const Statement
     return false;
 }
 
-/* More solutions change a sum, a count, a mean or a ranking, even if another clause has them too. */
-static bool adds_nothing(Region *region, const Statement *older, const Statement *rule) {
+/* A solution that two clauses share counts twice in a sum, a count or a mean. More solutions change a
+ * ranking. */
+static bool clashes(Region *region, const Statement *older, const Statement *rule) {
+    bool counts = false;
     for (const Term *term = rule->head.terms; term < rule->head.terms + rule->head.term_count; term++) {
         if (term->kind != TERM_AGGREGATE) continue;
         AggregateKind kind = term->aggregate.kind;
-        if (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX && kind != AGGREGATE_COUNT_DISTINCT &&
-            kind != AGGREGATE_WITHIN_RADIUS)
-            return false;
+        if (kind == AGGREGATE_TOP_K || kind == AGGREGATE_TOP_K_THRESHOLD) return false;
+        counts |= kind == AGGREGATE_SUM || kind == AGGREGATE_COUNT || kind == AGGREGATE_AVG;
     }
-    return rule_is_tightened(region, older, rule);
+    return rule_is_tightened(region, older, rule) || (counts && rule_is_tightened(region, rule, older));
 }
 
 static bool rule_is_refused(const Review *review, const Statement *rule) {
@@ -41,8 +42,7 @@ static bool rule_is_refused(const Review *review, const Statement *rule) {
     for (size_t i = 0; i < before->clause_count; i++) {
         const Statement *older = before->clauses[i]->statement;
         for (size_t j = 0; j < after->clause_count; j++)
-            if (after->clauses[j]->statement == older && adds_nothing(context->region, older, rule))
-                return true;
+            if (after->clauses[j]->statement == older && clashes(context->region, older, rule)) return true;
     }
     return has_slip(context, review->last, world_body(context, review->last, rule));
 }
@@ -204,10 +204,10 @@ bool session_data_is_refused(Context *context, const World *stored, World *view,
     if (statement->kind == STATEMENT_SESSION_FACT) return false;
     const Relation *held = &stored->relations[relation];
     for (size_t i = 0; i < held->clause_count; i++)
-        if (adds_nothing(context->region, held->clauses[i]->statement, statement)) return true;
+        if (clashes(context->region, held->clauses[i]->statement, statement)) return true;
     for (size_t i = 0; i < session->count; i++)
         if (session->items[i]->kind == STATEMENT_SESSION_RULE &&
-            adds_nothing(context->region, session->items[i], statement))
+            clashes(context->region, session->items[i], statement))
             return true;
     return has_slip(context, view, world_body(context, view, statement));
 }

@@ -5,7 +5,9 @@
 /* From 10^9 to 10^11, an int can only be meant as seconds. */
 static bool is_time(Cell cell) {
     return cell.type == TYPE_NULL ||
-           (cell.type == TYPE_INT && (cell.integer < 1000000000 || cell.integer > 100000000000));
+           (cell.type == TYPE_INT && (cell.integer < 1000000000 || cell.integer > 100000000000) &&
+            (cell.integer < 1000000000000000 || cell.integer > 4000000000000000) &&
+            (cell.integer < 1000000000000000000 || cell.integer > 4000000000000000000));
 }
 
 static bool holds_times(const RowSet *rows, uint32_t column) {
