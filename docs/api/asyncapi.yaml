@@ -28,6 +28,7 @@ channels:
         - {$ref: '#/components/messages/cancel'}
         - {$ref: '#/components/messages/ping'}
         - {$ref: '#/components/messages/load_begin'}
+        - {$ref: '#/components/messages/load_part'}
         - {$ref: '#/components/messages/load_rows'}
         - {$ref: '#/components/messages/load_commit'}
         - {$ref: '#/components/messages/load_abort'}
@@ -317,7 +318,7 @@ components:
         required: [type, message, code]
         properties:
           type: {const: error}
-          row: {type: integer, minimum: 1, description: The row of a load that is at fault.}
+          row: {type: integer, minimum: 1, description: 'The row of a load that is at fault, counted over all parts.'}
           id: {$ref: '#/components/schemas/Id'}
           message: {type: string}
           code: {$ref: '#/components/schemas/Code'}
@@ -334,17 +335,32 @@ components:
             minItems: 1
             maxItems: 100
     load_begin:
-      summary: Starts to stage rows for one relation.
+      summary: Starts a load and, if it names a relation, the first part.
       payload:
         type: object
-        required: [type, relation]
+        required: [type]
         properties:
           type: {const: load_begin}
           id: {$ref: '#/components/schemas/Id'}
           relation: {type: string}
-          replace: {type: boolean, description: The relation ends with exactly the staged rows.}
+          mode: {enum: [insert, delete, replace], default: insert}
+          replace: {type: boolean, description: The same as the mode replace.}
+    load_part:
+      summary: Starts the next part of a load, which takes the rows that follow.
+      payload:
+        type: object
+        required: [type, relation]
+        properties:
+          type: {const: load_part}
+          id: {$ref: '#/components/schemas/Id'}
+          relation: {type: string}
+          mode:
+            enum: [insert, delete, replace]
+            default: insert
+            description: After a replace, the relation has exactly the rows of the part.
+          replace: {type: boolean, description: The same as the mode replace.}
     load_rows:
-      summary: Stages rows.
+      summary: Stages rows for the current part.
       payload:
         type: object
         required: [type, rows]
@@ -364,7 +380,7 @@ components:
         properties:
           type: {const: load_commit}
           id: {$ref: '#/components/schemas/Id'}
-          schema: {type: string, description: 'The schema, key and expiry of the relation, declared before the rows.'}
+          schema: {type: string, description: 'The schema, key and expiry of any of its relations, declared before the rows.'}
           dry_run: {type: boolean}
           timeout_ms: {type: integer, minimum: 0}
           expect_revision: {$ref: '#/components/schemas/Revision'}
@@ -381,7 +397,7 @@ components:
           type: {const: load_abort}
           id: {$ref: '#/components/schemas/Id'}
     load_ack:
-      summary: Answers load_begin, load_rows and load_abort.
+      summary: Answers load_begin, load_part, load_rows and load_abort.
       payload:
         type: object
         required: [type, rows]

@@ -19,6 +19,7 @@ typedef enum {
     FIELD_QUERY,
     FIELD_RELATION,
     FIELD_REPLACE,
+    FIELD_MODE,
     FIELD_ROWS,
     FIELD_SCHEMA,
     FIELD_DRY_RUN,
@@ -26,14 +27,32 @@ typedef enum {
     FIELD_COUNT,
 } Field;
 
-static const char *const field_names[FIELD_COUNT] = {
-    "type",         "id",      "program",      "params",  "timeout_ms", "expect_revision", "expect_relations",
-    "expect_epoch", "queries", "subscription", "target",  "username",   "password",        "api_key",
-    "name",         "query",   "relation",     "replace", "rows",       "schema",          "dry_run",
-    "chunk_proofs"};
-static const char *const type_names[FRAME_UNKNOWN] = {"login",     "authenticate", "execute",   "read",
-                                                      "subscribe", "cancel",       "ping",      "load_begin",
-                                                      "load_rows", "load_commit",  "load_abort"};
+static const char *const field_names[FIELD_COUNT] = {"type",
+                                                     "id",
+                                                     "program",
+                                                     "params",
+                                                     "timeout_ms",
+                                                     "expect_revision",
+                                                     "expect_relations",
+                                                     "expect_epoch",
+                                                     "queries",
+                                                     "subscription",
+                                                     "target",
+                                                     "username",
+                                                     "password",
+                                                     "api_key",
+                                                     "name",
+                                                     "query",
+                                                     "relation",
+                                                     "replace",
+                                                     "mode",
+                                                     "rows",
+                                                     "schema",
+                                                     "dry_run",
+                                                     "chunk_proofs"};
+static const char *const type_names[FRAME_UNKNOWN] = {
+    "login", "authenticate", "execute",   "read",      "subscribe",   "cancel",
+    "ping",  "load_begin",   "load_part", "load_rows", "load_commit", "load_abort"};
 
 /* The members of one object that the protocol knows. NULL for those that it lacks. */
 typedef struct {
@@ -231,6 +250,22 @@ static Status decode_execute(Fields *fields, ClientFrame *out) {
     return decode_parameters(fields, out);
 }
 
+static Status decode_load_part(Fields *fields, ClientFrame *out) {
+    static const char *const MODES[] = {
+        [LOAD_INSERT] = "insert", [LOAD_REPLACE] = "replace", [LOAD_DELETE] = "delete"};
+    bool replace = false;
+    TRY(read_switch(fields, FIELD_REPLACE, &replace));
+    Bytes name = bytes_of(MODES[replace ? LOAD_REPLACE : LOAD_INSERT]);
+    if (has(fields, FIELD_MODE)) TRY(borrow_string(fields, FIELD_MODE, &name));
+    size_t mode = find_name(MODES, COUNT_OF(MODES), name);
+    if (mode == COUNT_OF(MODES)) return refuse(fields, FIELD_MODE, "must be insert, delete or replace");
+    if (replace && mode != LOAD_REPLACE) return refuse(fields, FIELD_MODE, "contradicts 'replace'");
+    out->mode = (LoadMode)mode;
+    if (out->type == FRAME_LOAD_BEGIN && mode == LOAD_INSERT && !has(fields, FIELD_RELATION))
+        return ENTAIL_OK;
+    return copy_string(fields, FIELD_RELATION, &out->relation);
+}
+
 static Status decode_load_commit(Fields *fields, ClientFrame *out) {
     TRY(decode_timeout(fields, out));
     TRY(decode_precondition(fields, out));
@@ -279,8 +314,7 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
         return decode_queries(fields, out);
     case FRAME_CANCEL: return copy_id(fields, FIELD_TARGET, &out->target);
     case FRAME_LOAD_BEGIN:
-        TRY(copy_string(fields, FIELD_RELATION, &out->relation));
-        return read_switch(fields, FIELD_REPLACE, &out->replace);
+    case FRAME_LOAD_PART: return decode_load_part(fields, out);
     case FRAME_LOAD_ROWS: return take(fields, FIELD_ROWS, &out->rows);
     case FRAME_LOAD_COMMIT: return decode_load_commit(fields, out);
     case FRAME_LOAD_ABORT:
@@ -289,7 +323,7 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
         return error_set(
             fields->err, ENTAIL_INVALID_REQUEST,
             "Invalid message: unknown type '%.*s'; the types are login, authenticate, execute, read, "
-            "subscribe, cancel, ping, load_begin, load_rows, load_commit and load_abort",
+            "subscribe, cancel, ping, load_begin, load_part, load_rows, load_commit and load_abort",
             BYTES_ARG(client_excerpt(type)));
     }
 }

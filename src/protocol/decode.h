@@ -4,7 +4,7 @@
  * Threads     Any. */
 #pragma once
 
-#include "request/request.h"
+#include "request/load.h"
 #include "text/json.h"
 
 enum {
@@ -24,6 +24,7 @@ typedef enum {
     FRAME_CANCEL,
     FRAME_PING,
     FRAME_LOAD_BEGIN,
+    FRAME_LOAD_PART,
     FRAME_LOAD_ROWS,
     FRAME_LOAD_COMMIT,
     FRAME_LOAD_ABORT,
@@ -53,9 +54,10 @@ typedef struct {
     LIST(NamedQuery) queries;
     Bytes subscription, target;
 
-    Bytes relation, schema;
+    Bytes relation, schema; /* The first has no `data` in a `load_begin` that begins no part. */
+    LoadMode mode;
     const Json *rows; /* It lasts as long as the document that the frame was parsed into. */
-    bool replace, dry_run;
+    bool dry_run;
     bool chunk_proofs; /* The client can join proofs that come in pieces. */
 } ClientFrame;
 

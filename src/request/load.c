@@ -55,7 +55,7 @@ Status load_begin(Db *db, Bytes relation, LoadMode mode, Load **out, Error *err)
     Load *load = MEMORY_NEW(&db->memory, Load);
     TRY_ALLOC(load);
     *load = (Load){.db = db, .arena = arena_make(&db->query_memory)};
-    Status status = load_next_part(load, relation, mode, err);
+    Status status = relation.data != NULL ? load_next_part(load, relation, mode, err) : ENTAIL_OK;
     if (status == ENTAIL_OK)
         *out = load;
     else
@@ -79,6 +79,7 @@ void load_free(Load *load) {
 }
 
 Status load_add(Load *load, LoadBatch *batch, Error *err) {
+    ASSERT(load->parts.count > 0 && load->parts.items != NULL);
     if (batch->count == 0) return ENTAIL_OK;
     LoadPart *part = &load->parts.items[load->parts.count - 1];
     if (part->count == 0) part->arity = batch->arity;
@@ -128,10 +129,11 @@ Status load_finish(Load *load, Bytes declarations, bool dry_run, Error *err) {
 }
 
 /* Each part is its relation, mode and arity, and then its batches, each behind its count of rows. A count of
- * 0 starts the next part. */
+ * 0 starts a part. Only a lone insert or replace goes without it: that is all that a node of release 0.1
+ * knows, and it must refuse any other load, or it would take a delete for a replace. */
 void load_export(const Load *load, Buffer *out) {
     for (const LoadPart *part = load->parts.items; part < load->parts.items + load->parts.count; part++) {
-        if (part > load->parts.items) record_number(out, 0);
+        if (load->parts.count > 1 || part->mode == LOAD_DELETE) record_number(out, 0);
         record_text(out, bytes_of(part->relation));
         record_number(out, part->mode);
         record_number(out, part->arity);
@@ -142,19 +144,18 @@ void load_export(const Load *load, Buffer *out) {
     }
 }
 
-static Status import_part(Db *db, RecordReader *reader, Load **load, Error *err) {
+static Status import_part(RecordReader *reader, Load *load, Error *err) {
     Bytes relation = read_text(reader);
     uint64_t mode = read_number(reader);
     uint64_t arity = read_number(reader);
     if (mode > LOAD_DELETE || arity > ARITY_MAX) return ENTAIL_CORRUPT;
-    TRY(*load == NULL ? load_begin(db, relation, (LoadMode)mode, load, err)
-                      : load_next_part(*load, relation, (LoadMode)mode, err));
+    TRY(load_next_part(load, relation, (LoadMode)mode, err));
     for (uint64_t count; reader->rest.length > 0 && (count = read_number(reader)) > 0;) {
         Bytes packed = read_bytes(reader);
         if (arity == 0 || count > packed.length) return ENTAIL_CORRUPT;
-        LoadBatch batch = {buffer_make(&db->query_memory), count, arity};
+        LoadBatch batch = {buffer_make(&load->db->query_memory), count, arity};
         buffer_append(&batch.packed, packed.data, packed.length);
-        Status status = batch.packed.failed ? ENTAIL_NO_MEMORY : load_add(*load, &batch, err);
+        Status status = batch.packed.failed ? ENTAIL_NO_MEMORY : load_add(load, &batch, err);
         load_batch_free(&batch);
         TRY(status);
     }
@@ -163,12 +164,14 @@ static Status import_part(Db *db, RecordReader *reader, Load **load, Error *err)
 
 Status load_import(Db *db, Bytes exported, Load **out, Error *err) {
     RecordReader reader = {exported, false};
+    if (exported.length > 0 && exported.data[0] == 0) (void)read_number(&reader);
+    TRY(load_begin(db, (Bytes){0}, LOAD_INSERT, out, err));
     Status status = ENTAIL_OK;
-    *out = NULL;
-    do status = import_part(db, &reader, out, err);
+    do status = import_part(&reader, *out, err);
     while (status == ENTAIL_OK && reader.rest.length > 0);
     if (status == ENTAIL_OK) return ENTAIL_OK;
     load_free(*out);
     *out = NULL;
+    if (status == ENTAIL_NO_MEMORY) return error_set(err, status, LOAD_TOO_LARGE);
     return status == ENTAIL_CORRUPT ? error_set(err, status, "a malformed load") : status;
 }

@@ -12,6 +12,7 @@
 #include "store/rows.h"
 
 enum { LOAD_PARTS_MAX = 100000 };
+#define LOAD_TOO_LARGE "Out of memory: the load does not fit in max_total_query_memory_bytes"
 
 /* Rows that are packed apart from their load, so that another thread can do it. They are packed as the log
  * would hold them, which is compact and belongs to no graph. */
@@ -53,7 +54,7 @@ LoadBatch load_batch_make(Db *db);
 MUST_USE Status load_batch_add(LoadBatch *batch, const Datum *values, size_t count, Error *err);
 void load_batch_free(LoadBatch *batch);
 
-/* With its first part. */
+/* With its first part, unless `relation.data` is NULL. It needs a part before rows or load_finish. */
 MUST_USE Status load_begin(Db *db, Bytes relation, LoadMode mode, Load **out, Error *err);
 /* The rows that are added from now on belong to a new part. */
 MUST_USE Status load_next_part(Load *load, Bytes relation, LoadMode mode, Error *err);

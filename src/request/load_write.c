@@ -116,6 +116,7 @@ static Status write_parts(Run *run, Transaction *transaction, size_t index, size
 
 static Status write_load(Run *run, Transaction *transaction, Error *err) {
     const Load *load = run->request.load;
+    transaction->caller.exec.scratch = &run->db->query_memory; /* One request's limit does not bind a load. */
     size_t index = 0;
     for (; load->declarations != NULL && index < load->declarations->count; index++) {
         Effect effect;
@@ -131,9 +132,14 @@ static Status write_load(Run *run, Transaction *transaction, Error *err) {
     return buffer_reserve(&run->graph->records, record_bytes) != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
+static Status name_limit(Status status, Error *err) {
+    return status == ENTAIL_NO_MEMORY && err->message[0] == '\0' ? error_set(err, status, LOAD_TOO_LARGE)
+                                                                 : status;
+}
+
 static Status apply_load(WriteOp *op, Group *group, Error *err) {
     Run *run = CONTAINER_OF(op, Run, op);
-    return run_transaction(run, group, write_load, !run->request.load->dry_run, err);
+    return name_limit(run_transaction(run, group, write_load, !run->request.load->dry_run, err), err);
 }
 
 static void end_load(WriteOp *op, Snapshot *snapshot) {
@@ -161,7 +167,7 @@ static void prepare(Task *task) {
     Run *run = CONTAINER_OF(task, Run, task);
     Error err = {{0}};
     run->load_pin = store_pin(&run->graph->store);
-    Status status = prepare_parts(run, &err);
+    Status status = name_limit(prepare_parts(run, &err), &err);
     if (status == ENTAIL_OK)
         run_on_writer(run, apply_load, end_load);
     else

@@ -33,7 +33,7 @@ Status load_frame_prepare(Job *job, Error *err) {
     arena_free(&arena);
     if (json_shape(job->frame.rows->text) != SHAPE_ARRAY)
         return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'rows' must be a list of rows");
-    if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
+    if (status == ENTAIL_OK) return status;
     job->load.bad_row_status = status;
     TRY_ALLOC(job->load.bad_row = arena_text(&job->arena, bytes_of(err->message)));
     return ENTAIL_OK;
@@ -48,17 +48,20 @@ static Status add_rows(Job *job, Load *load, Error *err) {
     Status status = load_add(load, &job->load.batch, err);
     if (status == ENTAIL_OK && job->load.bad_row != NULL)
         status = error_set(err, job->load.bad_row_status, "%s", job->load.bad_row);
-    if (status == ENTAIL_OK || status == ENTAIL_NO_MEMORY) return status;
+    if (status == ENTAIL_OK) return status;
+    if (status == ENTAIL_NO_MEMORY) return error_set(err, status, LOAD_TOO_LARGE);
     job->failed_row = load->count + 1;
-    return error_wrap(err, status, "Invalid row %" PRIu64, job->failed_row);
+    const LoadPart *part = &load->parts.items[load->parts.count - 1];
+    return error_wrap(err, status, "Invalid row %" PRIu64 " for '%s'", part->count + 1, part->relation);
 }
 
-/* A part needs the rights that an insert or a delete of its relation does. */
-static Status authorize(Job *job, Error *err) {
+/* Checks the parts from `first` on. Each needs the rights that an insert or a delete of its relation does. */
+static Status authorize(Job *job, size_t first, Error *err) {
     Principal *principal = &job->connection->principal;
     const Load *load = job->connection->load;
     if (load->declarations != NULL) TRY(principal_authorize(principal, job->graph, load->declarations, err));
-    for (const LoadPart *part = load->parts.items; part < load->parts.items + load->parts.count; part++) {
+    for (size_t i = first; i < load->parts.count; i++) {
+        const LoadPart *part = &load->parts.items[i];
         Statement write = {part->mode == LOAD_DELETE ? STATEMENT_DELETE : STATEMENT_INSERT,
                            .name = part->relation};
         TRY(principal_authorize(principal, job->graph, &(Program){.statements = &write, .count = 1}, err));
@@ -77,16 +80,22 @@ static Status run_frame(Job *job, Error *err) {
         if (connection->load != NULL)
             return error_set(err, ENTAIL_INVALID_REQUEST,
                              "A load was under way on this connection, and is now given up");
-        TRY(load_begin(job->server->db, frame->relation, frame->replace ? LOAD_REPLACE : LOAD_INSERT,
-                       &connection->load, err));
-        return authorize(job, err);
+        TRY(load_begin(job->server->db, frame->relation, frame->mode, &connection->load, err));
+        return authorize(job, 0, err);
     }
-    if (connection->load == NULL)
+    Load *load = connection->load;
+    if (load == NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST,
                          "No load is under way: none has begun, or an error or a change of graph ended it");
-    if (frame->type == FRAME_LOAD_ROWS) return add_rows(job, connection->load, err);
-    TRY(load_finish(connection->load, frame->schema, frame->dry_run, err));
-    TRY(authorize(job, err));
+    if (frame->type == FRAME_LOAD_PART) {
+        TRY(load_next_part(load, frame->relation, frame->mode, err));
+        return authorize(job, load->parts.count - 1, err);
+    }
+    if (load->parts.count == 0)
+        return error_set(err, ENTAIL_INVALID_REQUEST, "The load has no 'relation': name one in a load_part");
+    if (frame->type == FRAME_LOAD_ROWS) return add_rows(job, load, err);
+    TRY(load_finish(load, frame->schema, frame->dry_run, err));
+    TRY(authorize(job, 0, err)); /* Rights may have changed since a part began. */
     job->load.committing = connection->load;
     connection->load = NULL;
     return ENTAIL_OK;

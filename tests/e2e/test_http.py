@@ -91,6 +91,8 @@ def test_asyncapi_describes_every_frame_and_nothing_else(start_server):
         ask({"type": "load_begin", "relation": "loaded", "replace": True})
         ask({"type": "load_rows", "rows": rows})
         ask({"type": "load_commit", "dry_run": True})
+    ask({"type": "load_begin"})
+    ask({"type": "load_part", "relation": "loaded", "mode": "delete"})
     ask({"type": "load_abort"})
     agent = Agent(client, WIDE)
     for change in ("+a(3)", "+digit(-1)", f'-pad("{PAD}")'):

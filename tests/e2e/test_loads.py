@@ -170,7 +170,9 @@ def test_a_load_needs_the_rights_of_its_statements(server):
 def test_staged_rows_count_toward_the_memory_of_queries(start_server):
     client = start_server({"storage.performance.max_total_query_memory_bytes": 4 << 20}).connect()
     batches = [[[n, "x" * 1000] for n in range(500)]] * 12
-    assert load(client, "r", *batches)["code"] == "resource_exhausted"
+    error = load(client, "r", *batches)
+    assert error["code"] == "resource_exhausted"
+    assert "max_total_query_memory_bytes" in error["message"]
     assert counts(load(client, "r", batches[0])) == (500, 0)
 
 

@@ -7,6 +7,7 @@ import pytest
 from vectors import chosen, share_ids
 
 from kit import Agent, RequestFailedError, wait_until
+from kit.loads import load_parts, part_counts
 from kit.transcript import TRANSCRIPTS, play_script, recording_path
 
 
@@ -87,6 +88,22 @@ def test_a_load_and_an_answer_larger_than_a_message_go_whole(pair):
     assert client.request("load_commit")["statements"][-1]["inserted"] == 30000
     assert watcher.delta()["inserted"] == [[30000]]
     assert len(client.rows('+text(-1, "")\n?text(I, T)')) == 30001
+
+
+def test_a_follower_takes_a_load_of_several_parts(pair):
+    client = pair[1].connect()
+    client.execute('+text(k: int, v: string)\n+text(-1, "")\n+mark(-1)\n+marked(I) <- text(I, _), mark(I)')
+    watchers = [Agent(node.connect(), "?marked(I)") for node in pair]
+    texts = ("insert", "text", [[number, f"{number:01000}"] for number in range(20_000)])
+    error = load_parts(client, ("replace", "mark", []), ("insert", "text", [[1, "a"], [2, 2]]))
+    assert (error["code"], error["row"]) == ("validation", 2)
+    reply = load_parts(client, texts, ("delete", "text", []), ("replace", "mark", [[1], [19_999]]))
+    assert part_counts(reply) == [("insert", 20_000, 0), ("delete", 0, 0), ("update", 2, 1)]
+    for watcher in watchers:
+        assert watcher.delta()["revision"] == reply["revision"]
+        assert sorted(watcher.rows) == [[1], [19_999]]
+    assert part_counts(load_parts(client, ("delete", "mark", [[1]]))) == [("delete", 0, 1)]
+    assert client.rows("?marked(I)") == [[19_999]]
 
 
 def test_rights_hold_on_every_node(pair):
