@@ -77,7 +77,7 @@ export class ProtocolError extends EntailError {
 export class QueryError extends EntailError {
   override name = "QueryError";
   validationErrors: readonly ValidationError[] = [];
-  /** In a large insert, the row at fault, counted from 1. */
+  /** In a large write, the row at fault, counted from 1 within its relation. */
   row: number | undefined;
 }
 

@@ -5,6 +5,7 @@ import type { Connection, ConnectionHooks } from "./connection.js";
 import { CompileError, ProtocolError, QueryError } from "./errors.js";
 import type { SnapshotFrame } from "./frames.js";
 import { identifier, Iql, switchesGraph, Writer, writeRaw } from "./iql.js";
+import { fitsProgram, load, PROGRAM_BYTES, SMALL_INSERT_BYTES } from "./load.js";
 import { Notifications } from "./notifications.js";
 import { readText } from "./platform.js";
 import type { Proof, WhyNot } from "./proof.js";
@@ -18,7 +19,7 @@ import { GroupSubscription, Subscription } from "./subscription.js";
 import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
 import { formatValue, type Params, type VectorInput } from "./values.js";
 import { type WhatIf, whatIf } from "./whatif.js";
-import { claim, type Claim, type ClaimOptions, commit, fitsProgram, load, renew } from "./writes.js";
+import { claim, type Claim, type ClaimOptions, commit, renew } from "./writes.js";
 
 export interface Session {
   readonly sessionId: string;
@@ -151,16 +152,11 @@ export class Graph extends Catalog {
   insert(relation: string, rows: RawRows, options?: InsertOptions): Promise<Written>;
   async insert(relation: Relation | string, given: object, options: InsertOptions = {}): Promise<Written> {
     const { name, rows } = tabulate(relation, given);
-    const { replace = false } = options;
-    if (!replace && fitsProgram(rows)) return this.commit(new Transaction().insert(name, rows), options);
-    // A load has a socket of its own, so it waits here for the calls that were made before it.
-    await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false }, options);
-    const connection = this.connectAgain({ once: true });
-    try {
-      return await load(connection, name, rows, replace, options);
-    } finally {
-      connection.close();
-    }
+    return this.write(
+      new Transaction()[options.replace ? "replace" : "insert"](name, rows),
+      SMALL_INSERT_BYTES,
+      options,
+    );
   }
 
   /** Deletes these rows, or all that a pattern and its conditions match. */
@@ -178,8 +174,9 @@ export class Graph extends Catalog {
     return this.commit(new Transaction().update(update), options);
   }
 
+  /** It may be of any size if it only inserts, deletes and replaces given rows. */
   commit(transaction: Transaction, options: WriteOptions = {}): Promise<Written> {
-    return commit(this.connection, transaction, options);
+    return this.write(transaction, PROGRAM_BYTES, options);
   }
 
   /** Inserts the row unless its key is held. Of racing claims one wins, and all see the same holder. */
@@ -226,5 +223,18 @@ export class Graph extends Catalog {
     const [proof] = frame.proof_trees ?? [];
     if (proof === undefined) throw new ProtocolError("The server's explanation lacks its tree");
     return { text: frame.rows.map(([line]) => line as string).join("\n"), proof };
+  }
+
+  private async write(transaction: Transaction, programBytes: number, options: WriteOptions): Promise<Written> {
+    const parts = transaction.parts();
+    if (parts === undefined || fitsProgram(parts, programBytes)) return commit(this.connection, transaction, options);
+    // A load has a socket of its own, so it waits here for the calls that were made before it.
+    await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false }, options);
+    const connection = this.connectAgain({ once: true });
+    try {
+      return await load(connection, parts, options);
+    } finally {
+      connection.close();
+    }
   }
 }

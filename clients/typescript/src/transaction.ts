@@ -33,6 +33,13 @@ export interface Update {
 /** `rules` has the names of the rules that the graph holds at that point of the program. */
 type Step = (writer: Writer, rules: Set<string>) => string[];
 
+/** Given rows, and what to do with them. */
+export interface Part {
+  readonly name: string;
+  readonly mode: "insert" | "delete" | "replace";
+  readonly rows: RawRows;
+}
+
 const ROWS_IN_A_STATEMENT = 10_000;
 
 /** Each method adds to it and returns it. Statements see those before them. Pass it to `commit` or `whatIf`. */
@@ -40,12 +47,19 @@ export class Transaction {
   /** @internal */
   definesRules = false;
   private readonly guards: Condition[] = [];
-  private readonly steps: Step[] = [];
+  private readonly steps: (Step | Part)[] = [];
 
   insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
   insert(relation: string, rows: RawRows): this;
   insert(relation: Relation | string, rows: object): this {
-    return this.list("+", relation, rows);
+    return this.add({ ...tabulate(relation, rows), mode: "insert" });
+  }
+
+  /** The relation ends with exactly these rows. It goes only with inserts, deletes and replaces of given rows. */
+  replace<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
+  replace(relation: string, rows: RawRows): this;
+  replace(relation: Relation | string, rows: object): this {
+    return this.add({ ...tabulate(relation, rows), mode: "replace" });
   }
 
   /** Deletes these rows, or all that a pattern and its conditions match. */
@@ -53,7 +67,7 @@ export class Transaction {
   delete(relation: string, rows: RawRows): this;
   delete(matching: Query<unknown>): this;
   delete(target: Relation | string | Query<unknown>, rows?: object): this {
-    if (!(target instanceof Query)) return this.list("-", target, rows);
+    if (!(target instanceof Query)) return this.add({ ...tabulate(target, rows), mode: "delete" });
     const { atom, conditions } = plainParts(target, "delete");
     return this.change([atom], [], conditions);
   }
@@ -103,22 +117,21 @@ export class Transaction {
   /** @internal */
   write(writer: Writer, rules: Set<string>): string[] {
     const guard = this.guards.length > 0 ? [`require ${writeBody(this.guards, writer).join(", ")}`] : [];
-    return [...guard, ...this.steps.flatMap((step) => step(writer, rules))];
+    return [
+      ...guard,
+      ...this.steps.flatMap((step) => ("rows" in step ? writeFacts(step, writer) : step(writer, rules))),
+    ];
   }
 
-  private add(step: Step): this {
+  /** @internal All of it, if it is nothing but given rows. */
+  parts(): Part[] | undefined {
+    const parts = this.steps.filter((step) => "rows" in step);
+    return this.guards.length === 0 && parts.length === this.steps.length ? parts : undefined;
+  }
+
+  private add(step: Step | Part): this {
     this.steps.push(step);
     return this;
-  }
-
-  private list(sign: string, relation: Relation | string, given: object | undefined): this {
-    const { name, rows } = tabulate(relation, given);
-    return this.add((writer) =>
-      Array.from({ length: Math.ceil(rows.length / ROWS_IN_A_STATEMENT) }, (_, index) => {
-        const slice = rows.slice(index * ROWS_IN_A_STATEMENT, (index + 1) * ROWS_IN_A_STATEMENT);
-        return `${sign}${name}[${slice.map((row) => `(${row.map((value) => writer.value(value)).join(", ")})`).join(", ")}]`;
-      }),
-    );
   }
 
   private change(deletes: Atom[], inserts: Atom[], where: readonly Condition[]): this {
@@ -147,6 +160,17 @@ export function tabulate(relation: Relation | string, given: object | undefined)
     throw new CompileError("For a relation that is given by its name, pass a list of rows, each a list of values");
   }
   return { name: identifier(relation, "a relation"), rows: given as RawRows };
+}
+
+function writeFacts({ name, mode, rows }: Part, writer: Writer): string[] {
+  if (mode === "replace") {
+    throw new CompileError("A replace can only be committed, and only with inserts and deletes of given rows");
+  }
+  return Array.from({ length: Math.ceil(rows.length / ROWS_IN_A_STATEMENT) }, (_, index) => {
+    const slice = rows.slice(index * ROWS_IN_A_STATEMENT, (index + 1) * ROWS_IN_A_STATEMENT);
+    const tuples = slice.map((row) => `(${row.map((value) => writer.value(value)).join(", ")})`);
+    return `${mode === "insert" ? "+" : "-"}${name}[${tuples.join(", ")}]`;
+  });
 }
 
 /** An indented line would go on with the statement before it. */

@@ -1,17 +1,14 @@
-/** How a transaction, a claim and a large insert reach the server. */
-import type { Request } from "./call.js";
+/** How a transaction and a claim reach the server. */
 import type { Connection } from "./connection.js";
-import { CompileError, ProtocolError } from "./errors.js";
-import type { Frame, ResultFrame } from "./frames.js";
+import { CompileError } from "./errors.js";
 import { wholeNumber, Writer } from "./iql.js";
 import { type Condition, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
 import type { Relation } from "./relation.js";
-import { listing, preconditions, run, type WriteOptions } from "./requests.js";
+import { listing, run, type WriteOptions } from "./requests.js";
 import { makeWritten, type Written } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import { now } from "./terms.js";
-import type { RawRows, Transaction } from "./transaction.js";
-import { encodeValue } from "./values.js";
+import type { Transaction } from "./transaction.js";
 
 export async function writeTransaction(
   connection: Connection,
@@ -100,61 +97,4 @@ function leaseAtoms(relation: Relation, row: object, leaseMs: number | undefined
   const target = relation.match(values as never).parts.atom;
   const args = schema.columns.map(([column], index) => (key.includes(column) ? target.args[index] : undefined));
   return { target, sameKey: { schema, args } };
-}
-
-const FRAME_CHARACTERS = 256 * 1024;
-const FRAMES_AHEAD = 4;
-
-/** Whether the rows are few and small enough to be the parameters of one program. */
-export function fitsProgram(rows: RawRows): boolean {
-  let size = 0;
-  return rows.every((row) => {
-    for (const value of row) {
-      // A character takes at most 6 bytes of JSON, and an element of a vector 25.
-      size +=
-        48 + (typeof value === "string" ? 6 * value.length : 25 * ((value as { length?: number } | null)?.length ?? 0));
-    }
-    return size <= FRAME_CHARACTERS;
-  });
-}
-
-/** Stages the rows, and commits them as one. `connection` must serve nothing else; closing it abandons the load. */
-export async function load(
-  connection: Connection,
-  name: string,
-  rows: RawRows,
-  replace: boolean,
-  options: WriteOptions,
-): Promise<Written> {
-  const program = `+${name}[...]`;
-  const stage = (frame: Request["frame"], encoded?: string): Promise<Frame & { rows: number }> => {
-    const ack = connection.request<Frame & { rows: number }>(
-      { frame, encoded, reply: "load_ack", writes: false, program },
-      options,
-    );
-    ack.catch(() => undefined); // Only the first failure is reported, by the `await` that meets it.
-    return ack;
-  };
-  const acks = [stage({ type: "load_begin", relation: name, replace })];
-  for (const batch of batches(name, rows)) {
-    if (acks.length === FRAMES_AHEAD) await acks.shift();
-    acks.push(stage({ type: "load_rows" }, `,"rows":[${batch}]`));
-  }
-  let staged = 0;
-  for (const ack of acks) staged = (await ack).rows;
-  if (staged !== rows.length) throw new ProtocolError(`The server staged ${staged} of ${rows.length} rows`);
-  const frame = { type: "load_commit", ...preconditions(options) };
-  return makeWritten(await connection.request<ResultFrame>({ frame, reply: "result", writes: true, program }, options));
-}
-
-function* batches(name: string, rows: RawRows): Generator<string> {
-  let batch = "";
-  for (const [index, row] of rows.entries()) {
-    const place = `A value in row ${index + 1} for ${name}`;
-    batch += `${batch === "" ? "" : ","}[${row.map((value) => encodeValue(value, place)).join(",")}]`;
-    if (batch.length >= FRAME_CHARACTERS || index === rows.length - 1) {
-      yield batch;
-      batch = "";
-    }
-  }
 }

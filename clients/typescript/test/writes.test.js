@@ -63,6 +63,46 @@ test("a large insert is one transaction, and comes back in chunks", async ({ gra
   assert.deepEqual((await graph.query(Part.match({ count: n }).orderBy(n))).rows, rows);
 });
 
+test("a transaction of given rows has any size, and is one change", async ({ graph }) => {
+  await stock(graph);
+  const parts = Array.from({ length: 60_000 }, (_, count) => ({ sku: `s${count}`, count, note: null }));
+  const suppliers = parts.map(({ sku }) => ({ sku, firm: "nova" }));
+  const restock = () => {
+    const writes = transaction().delete(Part, PARTS).replace(Supplier, []);
+    parts.forEach((part, index) => writes.insert(Part, part).insert(Supplier, suppliers[index]));
+    return writes;
+  };
+  const supplied = graph.subscribe("?part(S, _, _), supplier(S, F)");
+  const before = await next(supplied);
+  const spoilt = restock().insert("supplier", [["last", 1]]);
+  await assert.rejects(graph.commit(spoilt), { code: "validation", row: 60_001, message: /'supplier'.* row 60001/ });
+  await assert.rejects(graph.commit(restock(), { expectRevision: 0 }), PreconditionFailedError);
+  const written = await graph.commit(restock());
+  has(written, { inserted: 120_000 });
+  const change = await next(supplied);
+  assert.deepEqual(
+    [change.revision, change.inserted.length, change.retracted.length],
+    [written.revision, 60_000, before.inserted.length],
+  );
+  has(await graph.delete(Part, parts.slice(1)), { deleted: 59_999 });
+  assert.deepEqual((await graph.query(Part)).rows, [parts[0]]);
+});
+
+test("a transaction of too many parts is refused before it is sent", async ({ graph }) => {
+  const writes = transaction();
+  for (let turn = 0; turn <= 50_000; turn++) writes.insert("r", [[turn]]).delete("r", [[turn - 1]]);
+  await assert.rejects(graph.commit(writes), { name: "CompileError", message: /100002/ });
+});
+
+test("a replace goes only with given rows", async ({ graph }) => {
+  await stock(graph);
+  const swap = () => transaction().insert(Part, { sku: "pin", count: 1 }).replace(Part, PARTS[0]);
+  await assert.rejects(graph.commit(swap().when(Low.match({ sku: "washer" }))), CompileError);
+  await assert.rejects(graph.whatIf(swap(), Part), CompileError);
+  await graph.commit(swap());
+  assert.deepEqual((await graph.query(Part)).rows, [PARTS[0]]);
+});
+
 test("a transaction applies whole, and only if its guard holds", async ({ graph }) => {
   await stock(graph);
   await graph.execute(".strict on");

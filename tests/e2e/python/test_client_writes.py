@@ -56,6 +56,49 @@ def test_an_update_computes_from_the_rows_that_it_replaces(shop):
     assert set(shop.query(Stock)) == {BOLT, Stock(sku="nut", count=8)}
 
 
+class Shelf(Relation):
+    sku: str
+    place: int
+
+
+def test_a_transaction_of_given_rows_has_any_size_and_is_one_change(shop):
+    shop.define(Shelf)
+    shop.insert(Shelf(sku="bolt", place=0))
+    stock = [Stock(sku=f"sku{number}", count=number) for number in range(52_000)]
+    restock = Transaction().delete(BOLT).replace(Shelf, [("nut", 1)])
+    for row in stock:
+        restock.insert(row).insert(Shelf(sku=row.sku, place=2))
+    with shop.subscribe("?stock(S, N), shelf(S, P)") as shelved:
+        before = shelved.next()
+        with pytest.raises(e.PreconditionFailedError):
+            shop.commit(restock, expect_revision=0)
+        written = shop.commit(restock, expect_revision=before.revision)
+        assert (written.inserted, written.deleted) == (104_001, 2)
+        change = shelved.next()
+        assert (change.revision, len(change.inserted), len(change.retracted)) == (written.revision, 52_001, 1)
+    assert shop.delete(stock).deleted == len(stock)
+    assert shop.query(Stock).rows == [NUT]
+
+
+def test_a_transaction_of_too_many_parts_is_refused_before_it_is_sent(shop):
+    writes = Transaction()
+    for _ in range(50_001):
+        writes.insert(BOLT).delete(NUT)
+    with pytest.raises(e.CompileError, match="100002"):
+        shop.commit(writes)
+
+
+def test_a_replace_goes_only_with_given_rows_and_names_a_bad_one(shop):
+    with pytest.raises(e.QueryError, match=r"'stock'.* row 2") as failure:
+        shop.commit(Transaction().delete([BOLT, NUT]).replace("stock", [("pin", 1), ("bad", "many")]))
+    assert failure.value.row == 2
+    with pytest.raises(e.CompileError, match="replace"):
+        shop.commit(Transaction().replace(Stock, []).when(Stock.match(sku="nut")))
+    with pytest.raises(e.CompileError, match="replace"):
+        shop.what_if(Transaction().replace(Stock, []), Stock)
+    assert set(shop.query(Stock)) == {BOLT, NUT}
+
+
 def test_a_large_insert_is_one_transaction_and_names_a_bad_row(shop):
     rows = [(f"sku{number}", number) for number in range(30_000)]
     with pytest.raises(e.CompileError, match="Row 30001"):

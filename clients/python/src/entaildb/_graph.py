@@ -175,15 +175,12 @@ class Graph:
             return written_of({})
         batches = _load.batches(_load.encode_rows(relation, given))
         ahead = list(itertools.islice(batches, 2))
+        part = _load.Part(
+            name_of(relation), "replace" if replace else "insert", itertools.chain(ahead, batches)
+        )
         if replace or len(ahead) > 1 or _load.is_data_frame(given):
-            staged = itertools.chain(ahead, batches)
-            return written_of(
-                await _load.load(
-                    self._connection, name_of(relation), staged, replace=replace, timeout=timeout
-                )
-            )
-        few = ahead[0] if ahead else []
-        return await self.commit(Transaction()._values("+", name_of(relation), few), timeout=timeout)
+            return written_of(await _load.load(self._connection, [part], timeout, {}))
+        return await self.commit(Transaction()._add(part._replace(batches=ahead)), timeout=timeout)
 
     async def delete(
         self, rows: Target | Iterable[Relation], *where: Condition | Call, timeout: Duration | None = None
@@ -213,10 +210,15 @@ class Graph:
         expect_relations: Iterable[type[Relation] | str] = (),
         expect_epoch: str | None = None,
     ) -> Written:
-        """Applies all of it or none. A guard that does not hold raises PreconditionFailedError."""
+        """Applies all of it or none. A guard that does not hold raises PreconditionFailedError.
+
+        It may be of any size if it only inserts, deletes and replaces given rows.
+        """
+        expected = _expectation(expect_revision, expect_relations, expect_epoch)
+        if parts := transaction._as_load():
+            return written_of(await _load.load(self._connection, parts, timeout, expected))
         deadline, writer = self._connection.deadline(timeout), Writer()
         program = await self._write_out(transaction, writer, deadline)
-        expected = _expectation(expect_revision, expect_relations, expect_epoch)
         return written_of(await self._run(program, writer.params, deadline, expected))
 
     async def claim(

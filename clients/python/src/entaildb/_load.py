@@ -2,8 +2,9 @@
 
 import asyncio
 import collections
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import pydantic
 
@@ -11,13 +12,22 @@ from entaildb._connection import Connection
 from entaildb._relation import Relation, values_of
 from entaildb._results import Frame
 from entaildb._values import Duration, Value, encode, tagged, unbox
-from entaildb.errors import CompileError
+from entaildb.errors import CompileError, QueryError
 
 BATCH_BYTES = 256 * 1024
+_PROGRAM_BYTES = 1024 * 1024
+_MOST_PARTS = 100_000
 _BATCHES_IN_FLIGHT = 4
 _FRAME_SLICE_ROWS = 10_000
 
 Batch = list[list[Value]]
+Mode = Literal["insert", "delete", "replace"]
+
+
+class Part(NamedTuple):
+    relation: str
+    mode: Mode
+    batches: Iterable[Batch]
 
 
 def is_data_frame(rows: object) -> bool:
@@ -87,11 +97,41 @@ def size_of(value: Value) -> int:
     return 32 + (24 * len(value) if isinstance(value, list) else 0)
 
 
+def fits_program(parts: Iterable[Part]) -> bool:
+    """Whether it is sure to be within a server's default `max_query_size_bytes`."""
+    size = 0
+    for part in parts:
+        for batch in part.batches:
+            size += len(part.relation) + 8 + sum(size_of(value) for row in batch for value in row)
+            if size > _PROGRAM_BYTES:
+                return False
+    return True
+
+
+def joined(parts: Iterable[Part]) -> list[Part]:
+    """The same writes in the fewest parts. Their order matters only within a relation."""
+    runs: list[tuple[Part, Batch]] = []
+    latest: dict[str, int] = {}
+    for part in parts:
+        at = latest.get(part.relation)
+        if at is None or part.mode == "replace" or part.mode != runs[at][0].mode:
+            at = latest[part.relation] = len(runs)
+            runs.append((part, []))
+        runs[at][1].extend(itertools.chain.from_iterable(part.batches))
+    if len(runs) > _MOST_PARTS:
+        raise CompileError(
+            f"A transaction may have {_MOST_PARTS} runs of inserts or deletes, and this has {len(runs)}. "
+            "Put the deletes of a relation together, and its inserts."
+        )
+    return [first._replace(batches=batches(rows)) for first, rows in runs]
+
+
 async def load(
-    connection: Connection, relation: str, rows: Iterable[Batch], *, replace: bool, timeout: Duration | None
+    connection: Connection, parts: Sequence[Part], timeout: Duration | None, expected: Frame
 ) -> Frame:
     """A socket holds one load, and its close discards it. So each load has a socket of its own."""
     sent: collections.deque[asyncio.Task[Frame]] = collections.deque()
+    starts: list[int] = []  # For each part, the count of the rows before it.
 
     def send(frame: Frame, *, writes: bool = False) -> None:
         deadline = connection.deadline(timeout)
@@ -100,13 +140,32 @@ async def load(
 
     try:
         async with connection.own_socket(connection.deadline(timeout)) as socket:
-            send({"type": "load_begin", "relation": relation, "replace": replace})
-            for batch in rows:
-                send({"type": "load_rows", "rows": [list(map(tagged, row)) for row in batch]})
+            for frame in _frames(parts, starts):
+                send(frame)
                 await (sent.popleft() if len(sent) > _BATCHES_IN_FLIGHT else asyncio.sleep(0))
             while sent:
                 await sent.popleft()
-            send({"type": "load_commit"}, writes=True)
+            send({"type": "load_commit", **expected}, writes=True)
             return await sent.popleft()
+    except QueryError as error:
+        if error.row is not None:
+            error.row -= max(start for start in starts if start < error.row)
+        raise
     finally:
         await asyncio.gather(*sent, return_exceptions=True)
+
+
+def _frames(parts: Sequence[Part], starts: list[int]) -> Iterator[Frame]:
+    count = 0
+    for relation, mode, staged in parts:
+        if not starts and mode != "delete":
+            yield {"type": "load_begin", "relation": relation, "replace": mode == "replace"}
+        else:
+            # A server that knows no parts refuses these frames. It would ignore a `mode` in `load_begin`.
+            if not starts:
+                yield {"type": "load_begin"}
+            yield {"type": "load_part", "relation": relation, "mode": mode}
+        starts.append(count)
+        for batch in staged:
+            count += len(batch)
+            yield {"type": "load_rows", "rows": [list(map(tagged, row)) for row in batch]}

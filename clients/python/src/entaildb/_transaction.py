@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self, TypeAlias
 
 from entaildb._filters import check_filter
+from entaildb._load import Mode, Part, encode_rows, fits_program, joined
 from entaildb._plan import named_columns
-from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, values_of
+from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, name_of, values_of
 from entaildb._rules import Definition, Index, Rule, flatten
 from entaildb._schema import declaration
 from entaildb._terms import Call, Condition, as_conditions, write_body, write_terms
 from entaildb._text import Writer, check_signed
-from entaildb._values import Value
 from entaildb.errors import CompileError
 
 Conditions: TypeAlias = Iterable[Condition | Call] | Condition | Call
@@ -26,20 +26,24 @@ class Transaction:
     """Gathers statements for `Graph.commit` or `Graph.what_if`. Each sees those before it."""
 
     def __init__(self) -> None:
-        self._statements: list[Callable[[Writer], str]] = []
+        self._statements: list[Callable[[Writer], str] | Part] = []
         self._guard: tuple[Condition, ...] = ()
         # For each rule that is defined here, the place of the statement that clears its former clauses.
         self._heads: dict[str, int] = {}
 
     def insert(self, rows: Relation | Iterable[Relation]) -> Self:
-        return self._facts("+", rows)
+        return self._facts("insert", rows)
+
+    def replace(self, relation: type[Relation] | str, rows: Iterable[Any]) -> Self:
+        """The relation ends with just these rows: instances, dicts, tuples or a DataFrame."""
+        return self._add(Part(name_of(relation), "replace", [list(encode_rows(relation, rows))]))
 
     def delete(self, rows: Target | Iterable[Relation], *where: Condition | Call) -> Self:
         """Deletes these rows, or all that match a pattern and `where`."""
         if not isinstance(rows, Pattern):
             if where:
                 raise CompileError("To delete by a condition, give a pattern such as Job.match(id=job)")
-            return self._facts("-", rows)
+            return self._facts("delete", rows)
         pattern, body = rows, as_conditions(where)
         check_filter([pattern._atom], body)
         self._statements.append(lambda writer: f"-{pattern._write(writer)} <- {write_body(body, writer)}")
@@ -101,23 +105,25 @@ class Transaction:
         self._guard += as_conditions(conditions)
         return self
 
-    def _facts(self, sign: str, rows: Relation | Iterable[Relation]) -> Self:
+    def _facts(self, mode: Mode, rows: Relation | Iterable[Relation]) -> Self:
         for relation, run in itertools.groupby([rows] if isinstance(rows, Relation) else rows, type):
             if not issubclass(relation, Relation):
                 raise CompileError(f"Expected rows of a Relation, not a {relation.__name__}")
-            self._values(sign, relation.__schema__.name, [values_of(row) for row in run])
+            self._add(Part(relation.__schema__.name, mode, [[values_of(row) for row in run]]))
         return self
 
-    def _values(self, sign: str, relation: str, rows: Sequence[Sequence[Value]]) -> Self:
-        def write(writer: Writer) -> str:
-            tuples = [f"({write_terms(row, writer)})" for row in rows]
-            return "\n".join(
-                f"{sign}{relation}[{', '.join(tuples[start : start + _STATEMENT_ROWS])}]"
-                for start in range(0, len(tuples), _STATEMENT_ROWS)
-            )
-
-        self._statements.append(write)
+    def _add(self, part: Part) -> Self:
+        self._statements.append(part)
         return self
+
+    def _as_load(self) -> list[Part] | None:
+        """Its parts, if a load can carry it and a program may not."""
+        parts = [each for each in self._statements if isinstance(each, Part)]
+        if self._guard or len(parts) < len(self._statements):
+            return None
+        return (
+            None if all(part.mode != "replace" for part in parts) and fits_program(parts) else joined(parts)
+        )
 
     def _write(self, writer: Writer, stored_rules: Collection[str]) -> str:
         lines = [f"require {write_body(self._guard, writer)}"] if self._guard else []
@@ -127,8 +133,21 @@ class Transaction:
                 for head, at in self._heads.items()
                 if at == place and head in stored_rules
             ]
-            lines.append(statement(writer))
+            lines.append(
+                _write_facts(statement, writer) if isinstance(statement, Part) else statement(writer)
+            )
         return "\n".join(lines)
+
+
+def _write_facts(part: Part, writer: Writer) -> str:
+    if part.mode == "replace":
+        raise CompileError("A replace can only be committed, and only with inserts and deletes of given rows")
+    head = f"{'+' if part.mode == 'insert' else '-'}{part.relation}"
+    tuples = [f"({write_terms(row, writer)})" for batch in part.batches for row in batch]
+    return "\n".join(
+        f"{head}[{', '.join(tuples[start : start + _STATEMENT_ROWS])}]"
+        for start in range(0, len(tuples), _STATEMENT_ROWS)
+    )
 
 
 def _targets(targets: Target | Iterable[Target]) -> list[Target]:

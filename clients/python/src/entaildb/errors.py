@@ -77,7 +77,7 @@ class ProtocolError(EntailError):
 
 
 class QueryError(EntailError):
-    """The request failed. `row` counts from 1, and names the row at fault in a large insert."""
+    """The request failed. In a large write, `row` is the row at fault, counted from 1 in its relation."""
 
     validation_errors: Sequence[ParseFailure] = ()
     row: int | None = None
