@@ -141,7 +141,7 @@ Status provenance_open(Provenance *provenance, const Solver *solver, const char 
 
     Statement root;
     TRY(make_root(&provenance->arena, relation, arity, &root));
-    TRY(logical_plan_begin(memory, solver->store, &root, PLAN_ONCE, &provenance->logical, err));
+    TRY(logical_plan_begin(memory, solver->store, &root, USED_ONCE, &provenance->logical, err));
     provenance->logical->proves = true;
     LogicalOptions options = {
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},

@@ -13,7 +13,7 @@ static Status with_circuit(const Solver *solver, const Statement *statement, Cir
     Profile *profile = solver->exec->profile;
     int64_t started_us = profile != NULL ? memory->env->monotonic_us(memory->env) : 0;
     LogicalPlan *logical = NULL;
-    TRY(logical_plan_begin(memory, solver->store, statement, PLAN_ONCE, &logical, err));
+    TRY(logical_plan_begin(memory, solver->store, statement, USED_ONCE, &logical, err));
     Circuit circuit;
     circuit_init(&circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
     LogicalOptions options = {solver->rulebook, circuit_has, &circuit, solver->demand,

@@ -24,8 +24,8 @@ Status logical_plan_begin(Memory *memory, Store *store, const Statement *stateme
                           LogicalPlan **out, Error *err) {
     LogicalPlan *logical = logical_plan_new(memory, store);
     TRY_ALLOC(logical);
-    logical->watched = logical->checks_arity = use != PLAN_ONCE;
-    logical->as_json = use == PLAN_WATCHED_AS_JSON;
+    logical->watched = logical->checks_arity = use != USED_ONCE;
+    logical->as_json = use == USED_BY_JSON_VIEW;
     logical->statement = statement;
     Status status = lower_root(logical, statement, err);
     if (status == ENTAIL_OK)

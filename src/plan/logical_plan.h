@@ -143,7 +143,7 @@ typedef struct {
 
 /* A watched query has parameters in place of its constants. For the last, values that look alike in JSON are
  * made one. */
-typedef enum { PLAN_ONCE, PLAN_WATCHED, PLAN_WATCHED_AS_JSON } PlanUse;
+typedef enum { USED_ONCE, USED_BY_VIEW, USED_BY_JSON_VIEW } PlanUse;
 
 /* Lowers only the statement itself, which is enough to know its shape. */
 MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,

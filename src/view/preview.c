@@ -109,7 +109,7 @@ static Status run_beside_others(Preview *preview, const Tree *after) {
 
 Status preview_change(const Solver *solver, const Tree *after, const Statement *query, bool as_json,
                       Rows *out, bool *maintainable, Error *err) {
-    PlanUse use = as_json ? PLAN_WATCHED_AS_JSON : PLAN_WATCHED;
+    PlanUse use = as_json ? USED_BY_JSON_VIEW : USED_BY_VIEW;
     Preview preview = {solver, .out = out};
     *out = rows_make(solver->exec->scratch, 0);
     Status status = plan_as_view(&preview, query, use, true, err);

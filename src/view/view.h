@@ -134,7 +134,7 @@ struct Views {
 };
 
 static inline Status views_begin_plan(Views *views, const Statement *query, LogicalPlan **out, Error *err) {
-    PlanUse use = views->options.encoding.is_json ? PLAN_WATCHED_AS_JSON : PLAN_WATCHED;
+    PlanUse use = views->options.encoding.is_json ? USED_BY_JSON_VIEW : USED_BY_VIEW;
     return logical_plan_begin(views->options.memory, views->store, query, use, out, err);
 }
 
