@@ -1,10 +1,13 @@
 /* From flags and the environment to a link that has logged in. */
 #include <errno.h>
+#include <glob.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/link_state.h"
+#include "lang/suggest.h"
 #include "lang/text.h"
 #include "net/http.h"
 #include "protocol/encode.h"
@@ -206,6 +209,29 @@ static Status refuse_memory_beside_server(CliLink *link, Error *err) {
                      "--memory to work in memory and keep nothing");
 }
 
+/* A write to a misspelt directory would succeed, and leave the database that was meant as it is. */
+static Status refuse_misspelt_directory(const char *data_dir, Error *err) {
+    char path[PATH_MAX], wanted[PATH_MAX], other[PATH_MAX];
+    /* With the word in front, names of under four letters can be near too. */
+    (void)snprintf(path, sizeof path, "%s", data_dir);
+    (void)snprintf(wanted, sizeof wanted, "data/%s", basename(path));
+    (void)snprintf(other, sizeof other, "%s/*/*.wal", dirname(path));
+    glob_t logs = {0};
+    (void)glob(other, 0, NULL, &logs);
+    Status status = ENTAIL_OK;
+    for (size_t i = 0; i < logs.gl_pathc; i++) {
+        char *directory = dirname(logs.gl_pathv[i]);
+        (void)snprintf(other, sizeof other, "data/%s", basename(directory));
+        if (names_are_near(wanted, other))
+            status = error_set(
+                err, ENTAIL_INVALID_REQUEST,
+                "--data-dir: there is no directory '%s'. Did you mean '%s'? If not, make it with mkdir",
+                data_dir, directory);
+    }
+    globfree(&logs);
+    return status;
+}
+
 static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Error *err) {
     const char *url = flags[LINK_URL].value, *data_dir = flags[LINK_DATA_DIR].value;
     bool has_key_flag = flags[LINK_API_KEY].value != NULL || flags[LINK_API_KEY_FILE].value != NULL;
@@ -219,6 +245,7 @@ static Status reach(CliLink *link, const Flag *flags, LinkDefault fallback, Erro
         return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir is empty");
     if (data_dir != NULL && fallback == LINK_TO_READ && access(data_dir, F_OK) != 0 && errno == ENOENT)
         return error_set(err, ENTAIL_INVALID_REQUEST, "--data-dir: there is no directory '%s'", data_dir);
+    if (data_dir != NULL && access(data_dir, F_OK) != 0) TRY(refuse_misspelt_directory(data_dir, err));
     if (data_dir != NULL) return reach_directory(link, data_dir, err);
     if (url == NULL) url = variable("ENTAIL_URL");
     if (url == NULL && !has_key_flag && fallback == LINK_IN_MEMORY_IF_ALONE) {

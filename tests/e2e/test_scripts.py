@@ -376,6 +376,16 @@ def test_a_read_makes_no_data_directory(local, tmp_path, command):
     assert not (tmp_path / "typo").exists()
 
 
+def test_a_write_makes_no_directory_that_is_one_slip_from_a_database(local, tmp_path):
+    local("query", "--data-dir", "data", "+a(1)")
+    for command, name in [("query", "dat"), ("run", "daat/"), ("query", tmp_path / "datas")]:
+        assert "/data'?" in local(command, "--data-dir", name, stdin="+a(2)", status=2).stderr
+        assert not (tmp_path / name).exists()
+    (tmp_path / "dat").mkdir()
+    for name in ["dat", "data2", "other"]:
+        local("query", "--data-dir", name, "+a(2)")
+
+
 @pytest.mark.parametrize("word", ["require", "insert"])
 def test_help_knows_the_statements_that_start_with_a_word(local, word):
     assert local("run", stdin=f".help {word}").stdout.split()[0] == word
