@@ -22,13 +22,15 @@ static bool is_delimited(const RowWriter *writer) {
     return writer->format == FORMAT_CSV || writer->format == FORMAT_TSV;
 }
 
-/* Semicolons and tabs are quoted too, since a reader may take them for the separator. */
+/* Semicolons and tabs are quoted too, since a reader may take them for the separator; and so is the text
+ * NULL. */
 static bool needs_quotes(Bytes text) {
     for (size_t i = 0; i < text.length; i++) {
         char byte = text.data[i];
         if (byte == ',' || byte == '"' || byte == ';' || (unsigned char)byte < ' ') return true;
     }
-    return text.length == 0 || text.data[0] == ' ' || text.data[text.length - 1] == ' ';
+    return text.length == 0 || means_missing(text) || text.data[0] == ' ' ||
+           text.data[text.length - 1] == ' ';
 }
 
 /* Null is an empty cell, and the empty string a quoted one. */

@@ -25,6 +25,9 @@ static const char *write_int(const Field *field, Cell cell, Buffer *out) {
         return "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save "
                "it again";
     if (number_to_int(&number, field->in_cents ? 2 : 0, &whole)) {
+        if (!field->is_inferred && !field->is_stated && (number.unit != NULL || number.exponent <= -2))
+            return "is an amount, and the column could hold cents or whole units. Add --cents NAME, or "
+                   "--type NAME=int for whole units";
         buffer_decimal(out, whole);
         return NULL;
     }
@@ -147,6 +150,8 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
     ColumnType type = field->reads != COLUMN_ANY ? field->reads : own_type(cell);
     bool takes_null = field->column.nullable || field->column.type == COLUMN_ANY;
     bool is_null = cell_is_null(&cell, converter->options);
+    if (type == COLUMN_STRING && cell.may_be_null && !is_null)
+        return "could be text or a missing value. Name it with --null, or add --raw-cells to keep it as text";
     /* In CSV an empty cell may well mean "", but JSON can say that itself. */
     if (type == COLUMN_STRING &&
         (!is_null || (!takes_null && cell.text.length == 0 && !converter->is_json))) {
@@ -170,7 +175,7 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
 /* The fast path: most cells are valid JSON already, or need only quotes. */
 static bool write_verbatim(const Field *field, const Cell *cell, Buffer *out) {
     int64_t whole;
-    if (cell->kind == CELL_EMPTY) return false;
+    if (cell->kind == CELL_EMPTY || cell->may_be_null) return false;
     if (field->reads == COLUMN_STRING) {
         print_json_string(out, cell->text);
         return true;

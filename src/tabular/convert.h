@@ -19,6 +19,7 @@ typedef struct {
     const char *label; /* For messages: the column as the file calls it. */
     ColumnType reads;  /* The column's type; in one of type `any`, what its cells look like. */
     bool is_inferred;  /* Its type, and whether it takes null, follow from its cells. */
+    bool is_stated;    /* By --type or --cents. */
     bool in_cents;
     char decimal;
     DateOrder order;

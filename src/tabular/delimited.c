@@ -25,6 +25,7 @@ typedef struct {
     uint64_t line;
     char escapable[6]; /* FIRST_STAND_IN + i stands for the character at i. */
     bool after_cr, after_escape, may_span_lines;
+    bool is_quoted; /* Of the cell under way. */
 } Reader;
 
 static void fail(Reader *reader, const char *fault) {
@@ -39,7 +40,8 @@ static void on_cell(void *text, size_t length, void *context) {
         return;
     }
     if (length > 0) buffer_append(&reader->text, text, length);
-    Cell cell = {{"", length}, .kind = text == NULL ? CELL_EMPTY : CELL_TEXT};
+    Cell cell = {{"", length}, .kind = text == NULL ? CELL_EMPTY : CELL_TEXT, .is_quoted = reader->is_quoted};
+    reader->is_quoted = false;
     if (reader->text.failed || !LIST_PUSH(reader->text.memory, reader->cells, cell))
         reader->status = ENTAIL_NO_MEMORY;
 }
@@ -82,11 +84,15 @@ static Bytes skip_lines(Reader *reader, Bytes text) {
 
 static void parse(Reader *reader, Bytes text) {
     struct csv_parser *parser = &reader->parser;
-
-    reader->may_span_lines |= memchr(text.data, '"', text.length) != NULL;
     while (text.length > 0 && reader->status == ENTAIL_OK) {
-        size_t taken = csv_parse(parser, text.data, text.length, on_cell, on_row, reader);
-        if (taken == text.length || reader->status != ENTAIL_OK) break;
+        /* libcsv tells only between calls whether it is in quotes, so each call ends at one. */
+        const char *quote = memchr(text.data, '"', text.length);
+        size_t length = quote != NULL ? (size_t)(quote - text.data) + 1 : text.length;
+        reader->may_span_lines |= quote != NULL;
+        size_t taken = csv_parse(parser, text.data, length, on_cell, on_row, reader);
+        reader->is_quoted |= parser->quoted != 0;
+        text = (Bytes){text.data + taken, text.length - taken};
+        if (taken == length || reader->status != ENTAIL_OK) continue;
         if (csv_error(parser) != CSV_EPARSE) {
             reader->status = ENTAIL_NO_MEMORY;
         } else if (parser->quoted) {
@@ -97,7 +103,7 @@ static void parse(Reader *reader, Bytes text) {
         } else {
             /* As in `5" nail`, where it can only be text. */
             csv_set_opts(parser, OPTIONS & ~CSV_STRICT);
-            taken += csv_parse(parser, text.data + taken, 1, on_cell, on_row, reader);
+            taken = csv_parse(parser, text.data, 1, on_cell, on_row, reader);
             csv_set_opts(parser, OPTIONS);
             text = (Bytes){text.data + taken, text.length - taken};
         }
@@ -118,6 +124,7 @@ static void feed(Reader *reader, Bytes text) {
             parse(
                 reader,
                 (Bytes){taken ? &(char){(char)(FIRST_STAND_IN + (escaped - reader->escapable))} : escape, 1});
+            reader->is_quoted |= taken != 0;
             reader->after_escape = false;
         } else {
             const char *next = *escape != '\0' ? memchr(text.data, *escape, text.length) : NULL;

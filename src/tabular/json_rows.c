@@ -154,7 +154,8 @@ static Status put_cell(Reader *reader, size_t position, const Json *value) {
     if (position == RECORD_CELLS_MAX)
         return fail(reader, reader->value_line, "a row may have at most 16,384 cells");
     while (reader->cells.count <= position)
-        TRY_ALLOC(LIST_PUSH(reader->value.memory, reader->cells, (Cell){{"", 0}, CELL_EMPTY, true}));
+        TRY_ALLOC(
+            LIST_PUSH(reader->value.memory, reader->cells, (Cell){{"", 0}, CELL_EMPTY, .is_absent = true}));
     return read_cell(reader, value, &reader->cells.items[position]);
 }
 

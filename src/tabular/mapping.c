@@ -269,6 +269,7 @@ static Status set_type(Mapping *mapping, const char *flag, const char *name, con
     if (field->cell == ROW_NUMBER)
         return error_set(mapping->err, ENTAIL_VALIDATION, "%s: '%s' numbers the rows", flag, name);
     field->reads = parsed->type;
+    field->is_stated = true;
     if (mapping->relation->columns == NULL) field->column = *parsed;
     if (field->column.type == parsed->type || field->column.type == COLUMN_ANY) return ENTAIL_OK;
     return error_set(mapping->err, ENTAIL_VALIDATION, "%s: the schema gives '%s' the type %s, not %s", flag,

@@ -16,7 +16,7 @@ typedef struct {
     FileFormat format;
     const char *encoding, *member;
     char separator, escape;
-    bool no_quotes, short_rows, raw_cells;
+    bool no_quotes, short_rows, raw_cells, keep_totals;
     HeaderChoice header;
     bool has_skip, has_skip_first, has_skip_last;
     uint64_t skip_lines, skip_first_rows, skip_last_rows;

@@ -19,7 +19,9 @@ typedef enum {
 typedef struct {
     Bytes text;
     CellKind kind;
-    bool is_absent; /* The row ends before it, or its object has no such key. It is then empty. */
+    bool is_absent;   /* The row ends before it, or its object has no such key. It is then empty. */
+    bool is_quoted;   /* Or it has an escape. */
+    bool may_be_null; /* Such as NULL with no quotes, which could also be text. */
 } Cell;
 
 typedef struct {
@@ -32,7 +34,7 @@ typedef struct {
 typedef Status RecordFn(void *context, Record *record, Error *err);
 
 static inline Cell record_cell(const Record *record, size_t index) {
-    return index < record->count ? record->cells[index] : (Cell){{"", 0}, CELL_EMPTY, true};
+    return index < record->count ? record->cells[index] : (Cell){{"", 0}, CELL_EMPTY, .is_absent = true};
 }
 
 /* How many cells there are up to the last that has text. */

@@ -43,6 +43,7 @@ typedef struct {
     /* Why the latest row would be refused if it were the last, or NULL; and its line. */
     const char *footer_reason;
     uint64_t footer_line;
+    uint64_t totals, total_line; /* The line is that of the first, unless --skip-last leaves it out. */
 } Pass;
 
 static bool is_header(const TableFile *table, const Record *record, size_t extent) {
@@ -77,14 +78,42 @@ static void unguard(TableFile *table, Cell *cell) {
     }
 }
 
-static const char *footer_reason(const Pass *pass, const Record *record, size_t extent) {
-    static const char *const TOTALS[] = {"Total", "Totals", "Total:", "Grand total", "Sum",
-                                         "Summe", "Gesamt", "Totaal", "Totale",      NULL};
+/* Only \N is never meant as text. A program that quotes all text, as R does, leaves just its nulls bare. */
+static void mark_null(const TableFile *table, Cell *cell) {
+    static const char *const NULLS[] = {"NULL", "#N/A", "<NA>", NULL};
+    if (bytes_equal(cell->text, bytes_of("\\N"))) cell->kind = CELL_EMPTY;
+    cell->may_be_null = table->layout.quotes_all || is_one_of(cell->text, NULLS);
+}
+
+static bool is_total(const Cell *first, const Cell *end) {
+    static const char *const TOTALS[] = {"Total",         "Totals", "Total:", "Subtotal", "Sum", "Summe",
+                                         "Zwischensumme", "Gesamt", "Totaal", "Totale",   NULL};
+    Bytes text = first->text;
+    return is_one_of(text, TOTALS) || take_suffix(&text, " Total") || take_suffix(&text, " Subtotal") ||
+           take_prefix(&text, "Total ") || take_prefix(&text, "Subtotal ") ||
+           (first + 1 < end && is_one_of(first[1].text, TOTALS));
+}
+
+/* As in ----+---, which psql and others draw. */
+static bool is_ruled(Bytes text) {
+    size_t at = 0;
+    while (at < text.length && (text.data[at] == '-' || text.data[at] == '+')) at++;
+    return at == text.length && at >= 3;
+}
+
+/* Also counts the totals. */
+static const char *footer_reason(Pass *pass, const Record *record, const Cell *first, size_t extent) {
     const TableFile *table = pass->table;
-    if (table->row_count == 0 || table->layout.width < 2) return NULL;
-    const Cell *first = record->cells;
-    while (first->text.length == 0) first++;
-    if (first->text.data[0] > '9' && is_one_of(first->text, TOTALS)) return "looks like a total";
+    Bytes text = first->text;
+    if (extent == 1 && (is_ruled(text) || (text.data[0] == '(' &&
+                                           (take_suffix(&text, " rows)") || take_suffix(&text, " row)")))))
+        return "looks like the end of a printed table";
+    if (table->layout.width < 2) return NULL;
+    if (!table->options->keep_totals && is_total(first, record->cells + extent)) {
+        if (pass->totals++ == 0 && table->row_count < table->rows_wanted) pass->total_line = record->line;
+        if (table->row_count > 0) return "looks like a total";
+    }
+    if (table->row_count == 0) return NULL;
     if (extent == 1 && pass->after_gap) return "looks like a note below the table";
     bool is_short = record->count < (table->layout.has_header ? table->headings.count : table->layout.width);
     return is_short && table->short_rows == 0
@@ -133,13 +162,22 @@ static Status take_line(void *context, Record *record, Error *err) {
                             " and the one before it look like one row with a line break in a cell. Put "
                             "quotes around that cell, or add --short-rows if they are two rows");
     pass->last_count = record->count;
-    pass->footer_reason = footer_reason(pass, record, extent);
+    const Cell *first = record->cells;
+    while (first->text.length == 0) first++;
+    if (pass->rows_met == 0 && !table->options->has_skip_first && is_ruled(first->text))
+        return fail_at_line(
+            err, record->line,
+            " is a ruled line, as in a table that was printed for reading. Save it as CSV, as psql --csv "
+            "does; or add --skip-first 1 to leave the line out, or --skip-first 0 to keep it");
+    pass->footer_reason = footer_reason(pass, record, first, extent);
     pass->footer_line = record->line;
     pass->after_gap = false;
     table->short_rows += record->count < width;
     for (Cell *cell = record->cells; cell < record->cells + record->count; cell++) {
         if (cell->text.length == 0 && table->layout.quotes_all) cell->kind = CELL_EMPTY;
-        if (cell->text.length > 1 && !table->options->raw_cells) unguard(table, cell);
+        if (cell->text.length < 2 || table->options->raw_cells) continue;
+        if (cell->text.length <= 4 && !cell->is_quoted && means_missing(cell->text)) mark_null(table, cell);
+        unguard(table, cell);
     }
     return give_row(pass, record, err);
 }
@@ -154,6 +192,12 @@ Status table_file_read(TableFile *table, RecordFn *visit, void *context, Error *
                                          take_line, &pass, err);
     for (size_t i = 0; i < table->json.keys.count; i++)
         TRY_ALLOC(ARENA_PUSH(table->arena, table->headings, table->json.keys.items[i]));
+    /* One such row in the middle of a table with no footer is more likely a name. */
+    if (status == ENTAIL_OK && pass.total_line != 0 && pass.total_line != pass.footer_line &&
+        (pass.totals > 1 || pass.footer_reason != NULL))
+        return fail_at_line(err, pass.total_line,
+                            " looks like a total of other rows, which a sum would count twice. Remove all "
+                            "totals and subtotals from the file, or add --keep-totals if they are rows");
     if (status != ENTAIL_OK || pass.footer_reason == NULL || table->options->has_skip_last) return status;
     return fail_at_line(err, pass.footer_line,
                         ", the last row, %s. Add --skip-last 1 to leave it out, or --skip-last 0 to keep it",

@@ -44,6 +44,10 @@ GERMAN = 'id;name;zip;price;since\n1;Müller, Zoë;01234;1.234,50 €;25.03.2024
 TABS = (
     'id\tname\tzip\tprice\tsince\n1\tMüller, Zoë\t01234\t1234.5\tMar 25, 2024\n2\t5" nail\t75001\t-.25\tN/A\n'
 )
+SUBTOTALS = (
+    "team,who,pay\neng,ann,30.00\neng Total,,30.00\nops,bo,5.00\nops Total,,5.00\nGrand Total,,35.00\n"
+)
+PSQL = " name | n \n------+---\n ann  | 1\n bo   | 2\n(2 rows)\n\n"
 SAVED = {
     "clean.csv": CLEAN,
     "bom.csv": "\ufeff" + CLEAN,
@@ -193,6 +197,17 @@ def test_cells_become_the_values_they_spell(load, client, cells, flags, kind, va
         ("price\n1,5\n2,5\n", [], ["line 2", "--separator"]),
         ("a,b\n,kg\nx,1\ny,2\n", [], ["line 2", "--skip-first"]),
         ("a,b\nx,1\nTotal,1\n", [], ["line 3", "--skip-last"]),
+        (SUBTOTALS, [], ["line 3", "--keep-totals"]),
+        (SUBTOTALS, ["--skip-last", "1"], ["line 3", "--keep-totals"]),
+        ("a,b,c\nx,p,1\nx,Subtotal,1\ny,q,2\ny,Subtotal,2\n", [], ["line 3", "--keep-totals"]),
+        ("a,b\nx,1\nTotal,1\n\nAs of Monday\n", ["--skip-last", "1"], ["line 3", "--keep-totals"]),
+        (PSQL, [], ["line 2", "--skip-first 1"]),
+        (PSQL, ["--skip-first", "1"], ["line 5", "--skip-last 1"]),
+        ("name\nann\n(1 row)\n", [], ["line 3", "--skip-last 1"]),
+        ("a,b\n1,x\n2,NULL\n", [], ['line 3, column "b"', "--null", "--raw-cells"]),
+        ("a,b\n1,x\n2,#N/A\n", ["--type", "b=string"], ['line 3, column "b"', "--null"]),
+        ('"a","b"\n1,"x"\n2,NA\n', [], ['line 3, column "b"', "--null"]),
+        ("a,b\n1,x\n2,\\N\n", ["--type", "b=string"], ['line 3, column "b"', "needs one"]),
         ("a,b,c\nx,1,2\ny,1", [], ["line 3", "cut short"]),
         ('a,b\n"x\ny",1\nz,1\nw,1,2\n', [], ["line 5 has 3 cells"]),
         ('a,b\nx,"open\ny,2\n', [], ["line 2", "--no-quotes"]),
@@ -234,6 +249,13 @@ def test_what_is_bad_or_open_is_refused_with_its_place(load, client, content, fl
             [[1, None], [2, None], [3, 4], [4, 5]],
         ),
         ("# a,b\na,b\nx,1\n\na,b\ny,2\n", [], [["x", 1], ["y", 2]]),
+        ("a,b\nx,1\nx Total,1\nTotal,1\n", ["--keep-totals"], [["x", 1], ["x Total", 1], ["Total", 1]]),
+        ("a,b\nx,1\nTotal Wine,2\ny,3\n", [], [["x", 1], ["Total Wine", 2], ["y", 3]]),
+        (PSQL, ["--skip-first=1", "--skip-last=1"], [["ann", 1], ["bo", 2]]),
+        ('a,b\n"x",\\N\n\\N,"\\N"\nNA,"NULL"', [], [["x", None], [None, "\\N"], ["NA", "NULL"]]),
+        ("a\tb\n1\t\\\\N\n2\t\\N\n", ["--escape", "\\"], [[1, "\\N"], [2, None]]),
+        ("a,b\n1,x\n2,NULL\n", ["--null", "NULL"], [[1, "x"], [2, None]]),
+        ("a,b\n1,\\N\n2,NULL\n", ["--raw-cells"], [[1, "\\N"], [2, "NULL"]]),
         ("price\n1,5\n", ["--separator", ";"], [[1.5]]),
         ('a,b\n"x,1\n', ["--no-quotes"], [['"x', 1]]),
         ('a,b\r\n"x\r\ny",1\r\n', [], [["x\r\ny", 1]]),
@@ -357,6 +379,24 @@ def test_a_schema_finds_its_columns_by_name_and_gives_the_types(load, client):
     assert "no column 'note'" in load(text, *flags, "--cents", "unit_cents").stderr
     assert client.rows(".rel r") == [["42", 1250, None, None]]
     assert 'line 3, column "UnitCents": an empty cell' in load("sku,UnitCents\na,1\nb,\n", status=1).stderr
+
+
+def test_a_declared_text_column_takes_a_databases_null(load, client):
+    client.execute("+r(name: string, team: string?)")
+    assert 'line 3, column "name"' in load("name,team\nann,x\n\\N,x\n", status=1).stderr
+    load("name,team\nann,\\N\n")
+    assert client.rows(".rel r") == [["ann", None]]
+
+
+@pytest.mark.parametrize("amount", ["$5.00", "5.00", "$5"])
+def test_an_amount_for_an_int_column_needs_its_unit(load, client, amount):
+    load(f"id,amt\n1,{amount}\n", "--cents", "amt")
+    message = load(f"id,amt\n2,{amount}\n", status=1).stderr
+    assert "--cents" in message and "--type" in message
+    load(f"id,amt\n2,{amount}\n", "--cents", "amt")
+    load(f"id,amt\n3,{amount}\n", "--type", "amt=int")
+    load("id,amt\n4.0,7\n")
+    assert stored(client) == row_set([[1, 500], [2, 500], [3, 5], [4, 7]])
 
 
 def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connect):

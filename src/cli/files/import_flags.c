@@ -9,7 +9,7 @@
 /* The flags about the commit, the file's format, its rows, its columns and its cells. */
 enum { REPLACE = LINK_FLAG_COUNT, DRY_RUN, DISTINCT, NUMBER_ROWS, QUIET };
 enum { FORMAT = QUIET + 1, ENCODING, SEPARATOR, NO_QUOTES, ESCAPE };
-enum { HEADER = ESCAPE + 1, NO_HEADER, SKIP, SKIP_FIRST, SKIP_LAST, SHORT_ROWS, MEMBER };
+enum { HEADER = ESCAPE + 1, NO_HEADER, SKIP, SKIP_FIRST, SKIP_LAST, SHORT_ROWS, KEEP_TOTALS, MEMBER };
 enum { COLUMN = MEMBER + 1, IGNORE, TYPE, CENTS, KEY, REPEATED_KEYS, ERASE };
 enum { NULL_TEXT = ERASE + 1, DECIMAL, DATE_ORDER, FIRST_YEAR, TIME_ZONE, TIME_UNIT, RAW_CELLS, FLAG_COUNT };
 
@@ -35,6 +35,7 @@ static const Flag FLAGS[FLAG_COUNT] = {
     [SKIP_LAST] = {"--skip-last", "ROWS", "Leave out this many rows at the end, such as totals", NULL},
     [SHORT_ROWS] = {"--short-rows", NULL, "Take two short lines as two rows, though they would add up to one",
                     NULL},
+    [KEEP_TOTALS] = {"--keep-totals", NULL, "Import rows that look like totals or subtotals", NULL},
     [MEMBER] = {"--member", "NAME", "The rows are in this member of a JSON object", NULL},
     [COLUMN] = {"--column", "NAME=HEADING", "Fill a column from this heading or position (repeatable)", NULL},
     [IGNORE] = {"--ignore", "HEADING", "Leave this column out (repeatable)", NULL},
@@ -53,7 +54,7 @@ static const Flag FLAGS[FLAG_COUNT] = {
     [TIME_ZONE] = {"--time-zone", "ZONE", "Of times that name none: +02:00 or Europe/Berlin (UTC)", NULL},
     [TIME_UNIT] = {"--time-unit", "UNIT",
                    "Of a number in a timestamp column: s, ms, us, ns, serial or yyyymmdd", NULL},
-    [RAW_CELLS] = {"--raw-cells", NULL, "Keep the ' that guards a cell such as '=1+1", NULL},
+    [RAW_CELLS] = {"--raw-cells", NULL, "Keep text as it is written: NULL, \\N, and the ' of '=1+1", NULL},
 };
 
 typedef struct {
@@ -143,6 +144,7 @@ static void read_options(Parse *parse) {
         refuse(parse, &flags[FIRST_YEAR]);
     options->no_quotes = flags[NO_QUOTES].value != NULL;
     options->short_rows = flags[SHORT_ROWS].value != NULL;
+    options->keep_totals = flags[KEEP_TOTALS].value != NULL;
     options->raw_cells = flags[RAW_CELLS].value != NULL;
     if (flags[HEADER].value != NULL) options->header = HEADER_PRESENT;
     if (flags[NO_HEADER].value != NULL) options->header = HEADER_ABSENT;
