@@ -76,3 +76,6 @@ int cli_backup(int argc, char **argv);
 
 /* A script that starts so holds what a graph held, and is run with `.restore on`. */
 #define DUMP_HEADING "// A graph, as `entail dump` wrote it."
+/* A heading that goes on so promises the closing line. */
+#define DUMP_PROMISE " Its last line says that it is whole."
+#define DUMP_CLOSING "// The dump is whole."

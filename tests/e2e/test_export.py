@@ -14,6 +14,7 @@ from websockets.sync.server import serve
 from kit import BINARY, TIMEOUT_SECS, row_set
 
 TEXTS = ["plain", "", " padded ", 'a "b", c;\td\ne', "=1+1", "'=x", "+49 30", "-", "@SUM(A1)", "é😀", "007"]
+TEXTS += ["\\N", "NULL", "#N/A"]
 
 
 @pytest.fixture
@@ -51,7 +52,29 @@ def test_a_failure_writes_nothing_and_leaves_the_old_file(run, client, tmp_path)
         assert words in run("export", query, "out.csv", status=1).stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "old"}
     assert client.rows(".catalog") == []
+    client.execute("+r(1)")
     assert "No space" in run("export", "?r(X)", "/dev/full", status=1).stderr
+
+
+@pytest.mark.parametrize("count", [1, 9000])
+def test_an_unknown_relation_is_not_exported(run, client, tmp_path, count):
+    rows = [f'({n}, "{"x" * 200}")' for n in range(count)]
+    for start in range(0, count, 3000):
+        client.execute(f"+role[{', '.join(rows[start : start + 3000])}]")
+    client.execute("+open(U) <- role(U, _), !barred(U)")
+    (tmp_path / "out.csv").write_text("old")
+    for query in ["?role(U, T), !barred(U)", "?totl(A, B)", "open"]:
+        assert "Unknown relation" in run("export", query, "out.csv", status=1).stderr
+        assert run("export", query, status=1).stdout == ""
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_an_export_shows_warnings(run, client):
+    client.execute("+r(120)")
+    assert "div(A, B)" in run("export", "?r(X), Y = X // 60", status=1).stderr
+    client.execute(".restore on")
+    client.execute("+both(Item) <- r(Item), r(Itme)")
+    assert run("export", "both").stderr.count("in the stored rule 'both'") == 1
 
 
 @pytest.mark.parametrize("count", [7, 8, 100, 7500])
@@ -103,13 +126,41 @@ def test_a_dump_restores_the_graph(run, client, shared_server, graph, tmp_path):
     client.execute(".restore off")
     client.execute(f"+many[{', '.join(map(str, range(10000)))}]\n+many[-1, -2]")
     client.execute(".strict on")
-    assert "with 0 warning(s)" in run("dump", "g.iql").stderr
+    assert "with 1 warning(s)" in (said := run("dump", "g.iql").stderr)
+    assert "tombstones of the key lease(job)" in said
     copy = shared_server.connect()
     copy.execute(f".kg create {graph}_copy")
     entail("run", "g.iql", "--kg", f"{graph}_copy", cwd=tmp_path, env=environment(shared_server))
     names = [row[0] for row in client.rows(".catalog")]
     for command in [".catalog", ".key", ".expire", ".strict", *(f".rel {name}" for name in names)]:
         assert row_set(copy.rows(command)) == row_set(client.rows(command)), command
+
+
+def test_a_dump_is_not_restored_over_its_relations(run, client, tmp_path):
+    client.execute('+a(1)\n+may[("ann"), ("bo")]')
+    run("dump", "g.iql")
+    client.execute(".rel drop a")
+    client.execute('-may("bo")')
+    dump = (tmp_path / "g.iql").read_text()
+    for command in [["run"], ["run", "--keep-going"], ["run", "--transaction"], ["query"]]:
+        assert "has 'may' already" in run(*command, stdin=dump, status=1).stderr
+    assert (len(client.rows(".catalog")), client.rows("?may(U)")) == (1, [["ann"]])
+    client.execute(".rel drop may")
+    client.execute("+other(1)")
+    run("run", "g.iql")
+    assert len(client.rows("?may(U)")) == 2
+
+
+def test_a_dump_that_is_cut_short_writes_nothing(run, client):
+    client.execute("+a(1)\n+b(2)\n+c(X) <- a(X)")
+    lines = run("dump").stdout.splitlines(keepends=True)
+    for command in [".rule drop c", ".rel drop a", ".rel drop b"]:
+        client.execute(command)
+    for count in range(1, len(lines)):
+        assert "cut short" in run("run", "-k", stdin="".join(lines[:count]), status=1).stderr
+    assert client.rows(".catalog") == []
+    run("run", stdin="\ufeff" + "".join(lines).replace("\n", "\r\n"))
+    assert client.rows("?c(X)") == [[1]]
 
 
 def test_a_dump_defines_each_rule_before_it_is_read(run, client, tmp_path):

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "cli/files/inventory.h"
 #include "cli/files/pages.h"
+#include "cli/inventory.h"
 
 /* `.key` lists each key as "  order(shop, id) version ver". */
 static Status read_key(CliLink *link, Arena *arena, Destination *out, Error *err) {

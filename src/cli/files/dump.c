@@ -61,8 +61,14 @@ static Status write_schemas(Dump *dump) {
 static Status write_settings(Dump *dump, const char *command, Error *err) {
     Texts lines;
     TRY(command_lines(dump->link, &dump->arena, command, &lines, err));
-    for (size_t i = 0; i < lines.count; i++)
+    for (size_t i = 0; i < lines.count; i++) {
         if (lines.items[i][0] == ' ') TRY(WRITE(dump, "%s%s", command, lines.items[i] + 1));
+        if (strstr(lines.items[i], ") version ") != NULL)
+            dump_warn(dump,
+                      "the tombstones of the key%s are left out, so a late event could bring a deleted row "
+                      "back. `entail backup` keeps them.",
+                      lines.items[i] + 1);
+    }
     return ENTAIL_OK;
 }
 
@@ -126,7 +132,7 @@ static Status check_unchanged(Dump *dump, Error *err) {
 static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     const Inventory *inventory = &dump->inventory;
     TRY(inventory_read(dump->link, &dump->arena, &dump->inventory, err));
-    (void)fputs(DUMP_HEADING " `entail run` restores it into an empty one.\n", dump->out);
+    (void)fputs(DUMP_HEADING DUMP_PROMISE " `entail run` restores it into an empty graph.\n", dump->out);
     TRY(write_empty_relations(dump));
     TRY(dump_facts(dump, err));
     if (inventory->is_from_catalog) TRY(write_types(dump, err));
@@ -171,6 +177,7 @@ int cli_dump(int argc, char **argv) {
         status = error_set(&err, ENTAIL_VALIDATION,
                            "the dump would not restore the graph as it is, as the warnings say. `entail "
                            "backup` copies all exactly; or add --allow-loss");
+    if (status == ENTAIL_OK) (void)fputs(DUMP_CLOSING "\n", dump.out);
     status = output_close(&output, status, &err);
     if (status == ENTAIL_OK && output.path[0] != '\0')
         cli_note("Dumped %" PRIu64 " fact(s) and %" PRIu64 " clause(s) to %s, with %" PRIu64 " warning(s).",

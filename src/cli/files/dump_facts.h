@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/files/inventory.h"
+#include "cli/inventory.h"
 
 typedef struct {
     CliLink *link;

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/files/inventory.h"
 #include "cli/files/output.h"
 #include "cli/files/pages.h"
+#include "cli/inventory.h"
 #include "cli/rows.h"
 #include "cli/shell/parameters.h"
 #include "lang/text.h"
@@ -25,9 +25,22 @@ typedef struct {
     bool has_begun;
 } Export;
 
+/* A file is read long after its warnings were, so it must not rest on a misspelt name. */
+static Status heed_warnings(Export *export, Error *err) {
+    JSON_EACH(warning, export->pages.warnings) {
+        const char *text = json_c_string(&export->arena, warning);
+        if (strstr(text, "Unknown relation") == text)
+            return error_set(err, ENTAIL_NOT_FOUND,
+                             "%s\nNothing was exported. Correct the name, or declare it with a schema", text);
+        cli_note("warning: %s", text);
+    }
+    return ENTAIL_OK;
+}
+
 static Status write_rows(void *context, size_t query, const Json *columns, const Json *rows, Error *err) {
     (void)query;
     Export *export = context;
+    if (!export->has_begun) TRY(heed_warnings(export, err));
     if (!export->has_begun) rows_begin(&export->writer, columns);
     export->has_begun = true;
     return rows_write(&export->writer, rows, err);
@@ -57,6 +70,9 @@ static Status take_query(Export *export, const char *text, Error *err) {
     } else if (program->count != 1 || query->kind != STATEMENT_QUERY) {
         status = error_set(err, ENTAIL_VALIDATION,
                            "give a relation's name, or one query, as in '?stock(Part, N)'");
+    } else if (query->slashes.line != 0) { /* The server gets no comments, and so cannot warn of this. */
+        status =
+            error_set(err, ENTAIL_VALIDATION, "'//' starts a comment. For whole division, write div(A, B)");
     } else {
         export->pages.has_limit = query->paged;
         export->pages.limit = query->limit;

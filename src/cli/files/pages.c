@@ -57,6 +57,7 @@ static void check_truncation(Fetch *fetch, const Part *part, const Json *result)
 static Status check_reply(Fetch *fetch) {
     const Json *head = fetch->reply.head, *results = json_get(head, "results");
     fetch->is_checked = true;
+    fetch->pages->warnings = link_reply_warnings(&fetch->reply);
     if (results == &JSON_ABSENT) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, head));
     JSON_EACH(result, results) TRY_ALLOC(ARENA_PUSH(&fetch->arena, fetch->results, result));
     if (fetch->results.count != fetch->parts.count) return ENTAIL_INTERNAL;

@@ -14,7 +14,7 @@ typedef struct {
     void *context;
     bool by_execute; /* With `execute` alone, which every version of InputLayer has. Revisions are then not
                         checked. */
-
+    const Json *warnings; /* Set for the sink: those of the reply that its rows are from. */
 } Pages;
 
 /* From one revision. If the pages do not fit in one `read`, a write between two is an ENTAIL_CONFLICT. */

@@ -2,7 +2,7 @@
  * warning of an unknown relation. Of rules that read each other, one must still come first. */
 #pragma once
 
-#include "cli/files/inventory.h"
+#include "cli/inventory.h"
 
 typedef LIST(const RelationInfo *) RuleOrder;
 

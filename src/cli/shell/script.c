@@ -1,10 +1,18 @@
 #include "cli/shell/script.h"
 
+#include "cli/inventory.h"
 #include "lang/split.h"
 #include "lang/text.h"
+#include "tabular/cell_text.h"
 #include "tabular/source.h"
 
 enum { LOAD_DEPTH_MAX = 16, FAULTS_SHOWN_MAX = 20 };
+
+static bool has_heading(const Script *script, const char *heading) {
+    Bytes text = buffer_bytes(&script->text);
+    (void)take_prefix(&text, "\uFEFF");
+    return take_prefix(&text, heading);
+}
 
 Status script_read(Shell *shell, const char *path, Origin from, Script *out) {
     *out = (Script){.name = strcmp(path, "-") == 0 ? "<stdin>" : arena_text(&shell->arena, bytes_of(path)),
@@ -13,6 +21,11 @@ Status script_read(Shell *shell, const char *path, Origin from, Script *out) {
 
     Error err = {0};
     Status status = source_read_file(path, shell->encoding, &out->text, &err);
+    if (status == ENTAIL_OK && has_heading(out, DUMP_HEADING DUMP_PROMISE) &&
+        memmem(out->text.data, out->text.length, "\n" DUMP_CLOSING, strlen("\n" DUMP_CLOSING)) == NULL)
+        status = error_set(&err, ENTAIL_VALIDATION,
+                           "this dump is cut short: it lacks the line '" DUMP_CLOSING
+                           "'. Copy it again, or make a new one");
     return status == ENTAIL_OK ? status
                                : report_at(from, status, "%s: %s", out->name, error_message(&err, status));
 }
@@ -167,11 +180,30 @@ static Status set_restoring(Shell *shell, const Script *script, bool on) {
                : report_at((Origin){script->name, {1, 1}}, status, "%s", error_message(&err, status));
 }
 
+Status script_check_target(Shell *shell, const Script *script) {
+    if (!has_heading(script, DUMP_HEADING)) return ENTAIL_OK;
+    Inventory inventory;
+    Error err = {0};
+    Origin origin = {script->name, {1, 1}};
+    Status status = inventory_read(shell->link, &shell->arena, &inventory, &err);
+    if (status != ENTAIL_OK) return report_at(origin, status, "%s", error_message(&err, status));
+    Walk walk = walk_make(script);
+    for (Bytes text; walk_next(&walk, &text, &origin);) {
+        const char *name =
+            arena_text(&shell->arena, text_between(text.data + 1, word_end(text.data + 1, text_end(text))));
+        if (name == NULL) return report_no_memory();
+        if (text.data[0] == '+' && inventory_find(&inventory, name) != NULL)
+            return report_at(origin, ENTAIL_CONFLICT,
+                             "the graph '%s' has '%s' already, and the dump would mix old rows with its own. "
+                             "Restore into a new graph or data directory, or drop that relation first",
+                             link_graph(shell->link), name);
+    }
+    return ENTAIL_OK;
+}
+
 Status script_run(Shell *shell, const Script *script) {
-    Bytes start = {splitter_make(buffer_bytes(&script->text)).at, strlen(DUMP_HEADING)};
-    bool is_dump = script->text.length >= start.length + strlen("\xEF\xBB\xBF") &&
-                   bytes_equal(start, bytes_of(DUMP_HEADING));
-    if (!is_dump) return run_statements(shell, script, false);
+    if (!has_heading(script, DUMP_HEADING)) return run_statements(shell, script, false);
+    TRY(script_check_target(shell, script));
     TRY(set_restoring(shell, script, true));
     Status status = run_statements(shell, script, true);
     Status ended = set_restoring(shell, script, false);

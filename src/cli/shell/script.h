@@ -16,6 +16,8 @@ MUST_USE Status script_read(Shell *shell, const char *path, Origin from, Script 
 /* Finds what would stop the script half-way, before any of it runs. With `syntax` false, only what would make
  * it commit more than it means to. */
 MUST_USE Status script_check(Shell *shell, Script *script, bool syntax);
+/* Refuses a dump if the graph has one of its relations. script_run does this itself. */
+MUST_USE Status script_check_target(Shell *shell, const Script *script);
 /* The script has been checked. Gives the first failure. */
 MUST_USE Status script_run(Shell *shell, const Script *script);
 /* Whether the next script should run after that outcome. */

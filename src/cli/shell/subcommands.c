@@ -228,6 +228,7 @@ static int act_on_query(Invocation *call, char **operands) {
     shell->messages_are_rows = true;
     Script program;
     int exit_code = take_program(call, operands[0] != NULL ? operands[0] : "-", &program);
+    if (exit_code == EXIT_SUCCESS) exit_code = cli_exit_code(script_check_target(shell, &program));
     if (exit_code == EXIT_SUCCESS)
         exit_code = cli_exit_code(shell_execute_text(shell, buffer_bytes(&program.text), (Origin){0}));
     buffer_free(&program.text);

@@ -1,4 +1,4 @@
-#include "cli/files/inventory.h"
+#include "cli/inventory.h"
 
 #include <stdlib.h>
 
