@@ -12,7 +12,7 @@ typedef struct {
     uint64_t line, hash;
     size_t count, extent, filled;
     size_t missing;                   /* Cells such as N/A, which a row has and a header has not. */
-    size_t values;                    /* Cells that are numbers or dates. */
+    size_t values;                    /* Cells that are numbers, dates or \N. */
     size_t periods;                   /* Of those, the years and dates, which may also head a column. */
     uint64_t value_cells, text_cells; /* A bit for each of the first 64. */
     bool after_gap, is_comment;
@@ -35,7 +35,7 @@ static void classify_cell(RowShape *shape, size_t position, Bytes text) {
     shape->missing += text.length > 0 && means_missing(text);
     shape->periods += is_period;
     bool is_value = is_period || number_scan(text, '.', &number) || number_scan(text, ',', &number);
-    shape->values += is_value;
+    shape->values += is_value || bytes_equal(text, bytes_of("\\N"));
     if (position < 64 && text.length > 0 && !means_missing(text))
         *(is_value ? &shape->value_cells : &shape->text_cells) |= UINT64_C(1) << position;
 }

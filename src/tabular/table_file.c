@@ -101,7 +101,7 @@ static bool is_ruled(Bytes text) {
     return at == text.length && at >= 3;
 }
 
-/* Also counts the totals. */
+/* Also counts the totals. One with a blank behind its label is surely no name, and counts twice. */
 static const char *footer_reason(Pass *pass, const Record *record, const Cell *first, size_t extent) {
     const TableFile *table = pass->table;
     Bytes text = first->text;
@@ -111,6 +111,7 @@ static const char *footer_reason(Pass *pass, const Record *record, const Cell *f
     if (table->layout.width < 2) return NULL;
     if (!table->options->keep_totals && is_total(first, record->cells + extent)) {
         if (pass->totals++ == 0 && table->row_count < table->rows_wanted) pass->total_line = record->line;
+        pass->totals += first + 1 < record->cells + extent && first[1].text.length == 0;
         if (table->row_count > 0) return "looks like a total";
     }
     if (table->row_count == 0) return NULL;
@@ -238,7 +239,7 @@ void table_file_describe(const TableFile *table) {
         options->note("The table starts at line %" PRIu64 ", and the text above it is left out (--skip).",
                       layout->dialect.first_line);
     if (!layout->has_header && options->header == HEADER_UNKNOWN)
-        options->note("Line %" PRIu64 " has numbers, and is taken as a row (--header).",
+        options->note("Line %" PRIu64 " has numbers or \\N, and is taken as a row (--header).",
                       layout->dialect.first_line);
     if (table->repeated_headers > 0)
         options->note("%" PRIu64 " repeat(s) of the header are left out.", table->repeated_headers);
