@@ -59,8 +59,6 @@ MUST_USE Status api_open(const DbOptions *options, entail_db **out);
 MUST_USE Status api_string(const char *text, size_t length, Datum *out, Error *err);
 MUST_USE Status api_float(double value, Datum *out, Error *err);
 MUST_USE Status api_vector(const float *items, size_t count, Datum *out, Error *err);
-/* Moves the bytes that it borrows to the arena. False when memory runs out. */
-MUST_USE bool api_keep(Arena *arena, Datum *datum);
 
 /* Uses up the bindings. A program with errors is a failure, and is reported. */
 MUST_USE Status bindings_parse(entail_session *session, const char *text, Program **out);

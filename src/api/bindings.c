@@ -29,17 +29,6 @@ Status api_vector(const float *items, size_t count, Datum *out, Error *err) {
     return ENTAIL_OK;
 }
 
-bool api_keep(Arena *arena, Datum *datum) {
-    if (datum->type != TYPE_STRING && datum->type != TYPE_VECTOR) return true;
-    Bytes content = datum_content(*datum);
-    const void *copy = arena_copy(arena, content.data, content.length);
-    if (datum->type == TYPE_STRING)
-        datum->text.data = copy;
-    else
-        datum->vector.items = copy;
-    return copy != NULL;
-}
-
 static Status add_binding(Bindings *bindings, const char *name, Datum value, Error *err) {
     Bytes text = bytes_of(name);
     if (text.length == 0 || is_digit(name[0]) || word_end(name, text_end(text)) != text_end(text))
@@ -48,7 +37,7 @@ static Status add_binding(Bindings *bindings, const char *name, Datum value, Err
     if (map_get(&bindings->by_name, text) != NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST, "it is given twice");
     Parameter parameter = {arena_text(&bindings->arena, text), value};
-    TRY_ALLOC(parameter.name && api_keep(&bindings->arena, &parameter.value) &&
+    TRY_ALLOC(parameter.name && datum_keep(&bindings->arena, &parameter.value) &&
               ARENA_PUSH(&bindings->arena, bindings->list, parameter));
     return map_put(&bindings->by_name, bytes_of(parameter.name), bindings);
 }

@@ -69,7 +69,7 @@ static Status add_cell(OpenLoad *open, Datum cell, Status checked) {
         return fail_in_row(open, error_wrap(err, checked, "column %zu", open->cell_count + 1));
     if (open->cell_count == ARITY_MAX)
         return fail_in_row(open, error_set(err, ENTAIL_VALIDATION, "a row has 1 to %d values", ARITY_MAX));
-    if (!api_keep(&open->contents, &cell)) return fail_in_row(open, ENTAIL_NO_MEMORY);
+    if (!datum_keep(&open->contents, &cell)) return fail_in_row(open, ENTAIL_NO_MEMORY);
     open->cells[open->cell_count++] = cell;
     return ENTAIL_OK;
 }

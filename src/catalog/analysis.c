@@ -190,8 +190,7 @@ static Status find_in(const Scope *scope, Arena *arena, RuleInfo ***slots, size_
 static bool session_changes_types(const Scope *scope) {
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
         if (overlay->rules.count + overlay->schemas.count > 0) return true;
-        size_t position = 0;
-        for (const OverlayFact *fact; (fact = map_next(&overlay->fact_by_name, &position)) != NULL;)
+        MAP_EACH(fact, &overlay->fact_by_name, const OverlayFact)
             if (slot_of(scope, fact->statement.name, fact->statement.facts.arity) != SIZE_MAX) return true;
     }
     return false;

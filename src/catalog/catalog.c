@@ -26,7 +26,25 @@ const Declaration *declarations_find_clause(const Declarations *clauses, const S
     return NULL;
 }
 
-Status declarations_share(Memory *memory, Declarations *to, const Declarations *from) {
+Status declarations_put(Memory *memory, Declarations *declarations, Declaration *declaration) {
+    const Declaration *former = declarations_find(declarations, declaration->statement->name);
+    size_t position = 0;
+    while (position < declarations->count && declarations->items[position] != former) position++;
+    if (former == NULL) TRY_ALLOC(LIST_PUSH(memory, *declarations, NULL));
+    declaration_release(declarations->items[position]);
+    declarations->items[position] = declaration_hold(declaration);
+    return ENTAIL_OK;
+}
+
+void declarations_remove(Declarations *declarations, size_t index) {
+    ASSERT(index < declarations->count);
+    declaration_release(declarations->items[index]);
+    for (declarations->count--; index < declarations->count; index++)
+        declarations->items[index] = declarations->items[index + 1];
+}
+
+static Status declarations_share(Memory *memory, Declarations *to, const Declarations *from) {
+    ASSERT(to->count == 0);
     TRY_ALLOC(LIST_RESERVE(memory, *to, from->count));
     for (; to->count < from->count; to->count++)
         to->items[to->count] = declaration_hold(from->items[to->count]);
@@ -112,17 +130,6 @@ Declaration *declaration_hold(Declaration *declaration) {
 void declaration_release(Declaration *declaration) {
     if (declaration != NULL && atomic_fetch_sub(&declaration->holders, 1) == 1)
         program_free(declaration->program);
-}
-
-void relation_remove_clause(Relation *relation, size_t index) {
-    declaration_release(relation->clauses.items[index]);
-    for (relation->clauses.count--; index < relation->clauses.count; index++)
-        relation->clauses.items[index] = relation->clauses.items[index + 1];
-}
-
-void relation_clear_clauses(Relation *relation) {
-    while (relation->clauses.count > 0)
-        declaration_release(relation->clauses.items[--relation->clauses.count]);
 }
 
 static size_t relation_size(const char *name) { return sizeof(Relation) + strlen(name) + 1; }
@@ -249,20 +256,12 @@ Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *f
     return ENTAIL_OK;
 }
 
-void catalog_tidy(Catalog *catalog, const char *name) {
-    bool found = false;
-    size_t position = catalog_position(catalog, name, &found);
-    Relation **slot = &catalog->relations.items[position];
-    if (!found || relation_has_arity(*slot) || (*slot)->is_rule) return;
-    relation_release(catalog->memory, *slot);
-    memmove((void *)slot, (void *)(slot + 1), (--catalog->relations.count - position) * sizeof(Relation *));
-}
-
 void catalog_remove(Catalog *catalog, Relation *relation) {
     ASSERT(atomic_load(&catalog->holders) == 1 && atomic_load(&relation->holders) == 1);
-    relation_clear_clauses(relation);
-    declaration_release(relation->schema);
-    relation->schema = NULL;
-    relation->has_facts = relation->is_rule = false;
-    catalog_tidy(catalog, relation->name);
+    bool found = false;
+    size_t position = catalog_position(catalog, relation->name, &found);
+    Relation **slot = &catalog->relations.items[position];
+    ASSERT(found && *slot == relation);
+    relation_release(catalog->memory, relation);
+    memmove((void *)slot, (void *)(slot + 1), (--catalog->relations.count - position) * sizeof(Relation *));
 }

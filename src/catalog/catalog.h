@@ -38,8 +38,9 @@ Declaration *declarations_find(const Declarations *declarations, const char *nam
 /* The clause among them that is this one, however it is written; or NULL. */
 const Declaration *declarations_find_clause(const Declarations *clauses, const Statement *clause,
                                             uint64_t fingerprint);
-/* `to` is empty. */
-MUST_USE Status declarations_share(Memory *memory, Declarations *to, const Declarations *from);
+/* Holds the declaration in place of the one of the same name, or else at the end. */
+MUST_USE Status declarations_put(Memory *memory, Declarations *declarations, Declaration *declaration);
+void declarations_remove(Declarations *declarations, size_t index);
 void declarations_free(Memory *memory, Declarations *declarations);
 
 bool schema_names_types(const Statement *schema);
@@ -82,8 +83,11 @@ static inline bool relation_has_key_or_expiry(const Relation *relation) {
            relation_setting(relation, SETTING_EXPIRY) != NULL;
 }
 
-void relation_remove_clause(Relation *relation, size_t index);
-void relation_clear_clauses(Relation *relation);
+static inline bool relation_has_float_columns(const Relation *relation) {
+    for (uint32_t i = 0; i < relation->arity; i++)
+        if (relation_has_float_column(relation, i)) return true;
+    return false;
+}
 
 /* What catalog/analysis.h has found out about some rules. */
 typedef struct {
@@ -123,7 +127,5 @@ MUST_USE Status catalog_own(Catalog **catalog);
  * copy.
  * `*first` tells whether the relation had to be copied or added. */
 MUST_USE Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first);
-/* After catalog_edit: removes the relation if it has no facts, schema or rule. */
-void catalog_tidy(Catalog *catalog, const char *name);
-/* After catalog_edit: removes it in any case. */
+/* Removes and frees a relation that catalog_edit returned. */
 void catalog_remove(Catalog *catalog, Relation *relation);

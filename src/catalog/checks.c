@@ -40,11 +40,10 @@ Status scope_check_body(const Scope *scope, const Statement *statement, Error *e
 }
 
 static bool overlay_fixes_arity(const Overlay *overlay, const char *name) {
-    for (; overlay != NULL; overlay = overlay->below) {
-        if (map_get(&overlay->fact_by_name, bytes_of(name)) != NULL) return true;
-        for (size_t i = 0; i < overlay->rules.count; i++)
-            if (strcmp(overlay->rules.items[i]->statement->name, name) == 0) return true;
-    }
+    for (; overlay != NULL; overlay = overlay->below)
+        if (map_get(&overlay->fact_by_name, bytes_of(name)) != NULL ||
+            declarations_find(&overlay->rules, name) != NULL)
+            return true;
     return false;
 }
 

@@ -1,7 +1,5 @@
 #include "catalog/lint.h"
 
-#include <stdarg.h>
-
 #include "builtin/call.h"
 #include "builtin/regex.h"
 #include "lang/message.h"
@@ -48,19 +46,13 @@ static Status report(const Lint *lint, bool is_fault, Place place, const char *t
 
 Status lint_fault(const Lint *lint, Place place, const char *format, ...) {
     Error finding;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&finding, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&finding, format);
     return report(lint, true, place, finding.message);
 }
 
 Status lint_advice(const Lint *lint, Place place, const char *format, ...) {
     Error finding;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&finding, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&finding, format);
     return report(lint, false, place, finding.message);
 }
 

@@ -50,15 +50,6 @@ static Status lint_once(Walk *walk, RuleInfo *info) {
     return status;
 }
 
-static Status pass_on_faults(Walk *walk, const RuleInfo *info) {
-    Findings *findings = walk->lint->findings;
-    for (size_t i = 0; i < info->faults.count; i++) {
-        walk->found_any = true;
-        TRY(findings_warn(findings, info->faults.items[i]));
-    }
-    return ENTAIL_OK;
-}
-
 static Status add_relation(Walk *walk, const Atom *atom) {
     const Scope *scope = walk->lint->scope;
     Memory *memory = walk->seen.memory;
@@ -103,7 +94,9 @@ static Status descend(Walk *walk) {
         }
         RuleInfo *info = walk->rules.items[next++];
         TRY(lint_once(walk, info));
-        TRY(pass_on_faults(walk, info));
+        walk->found_any |= info->faults.count > 0;
+        for (size_t i = 0; i < info->faults.count; i++)
+            TRY(findings_warn(walk->lint->findings, info->faults.items[i]));
         for (size_t i = 0; i < info->definition.clauses.count; i++)
             TRY(add_reads(walk, info->definition.clauses.items[i]));
     }

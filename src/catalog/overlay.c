@@ -18,16 +18,6 @@ void overlay_clear(Overlay *overlay) {
     overlay->restoring = false;
 }
 
-static Status copy_content(Arena *arena, Datum *datum) {
-    Bytes content = datum_content(*datum);
-    if (datum->type != TYPE_STRING && datum->type != TYPE_VECTOR) return ENTAIL_OK;
-    void *copy = arena_copy(arena, content.data, content.length);
-    TRY_ALLOC(copy);
-    *datum = datum->type == TYPE_STRING ? datum_string((Bytes){copy, content.length})
-                                        : datum_vector(copy, datum->vector.count);
-    return ENTAIL_OK;
-}
-
 static Status keep_fact(Overlay *overlay, const Statement *original, Bytes text) {
     Arena *arena = &overlay->arena;
     OverlayFact *fact = ARENA_NEW(arena, OverlayFact);
@@ -38,7 +28,7 @@ static Status keep_fact(Overlay *overlay, const Statement *original, Bytes text)
     TRY_ALLOC(statement->facts.values =
                   arena_copy(arena, original->facts.values, original->facts.arity * sizeof(Datum)));
     for (uint32_t i = 0; i < statement->facts.arity; i++)
-        TRY(copy_content(arena, &statement->facts.values[i]));
+        TRY_ALLOC(datum_keep(arena, &statement->facts.values[i]));
     fact->text = (Bytes){arena_text(arena, text), text.length};
     TRY_ALLOC(fact->text.data);
     TRY(map_put(&overlay->facts_by_text, fact->text, fact));
@@ -79,22 +69,4 @@ Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err) {
     TRY(declaration_of(overlay->arena.memory, NULL, rule, &overlay->rules.items[overlay->rules.count], err));
     overlay->rules.count++;
     return ENTAIL_OK;
-}
-
-Status overlay_set_schema(Overlay *overlay, Declaration *schema) {
-    for (size_t i = 0; i < overlay->schemas.count; i++) {
-        if (strcmp(overlay->schemas.items[i]->statement->name, schema->statement->name) != 0) continue;
-        declaration_release(overlay->schemas.items[i]);
-        overlay->schemas.items[i] = declaration_hold(schema);
-        return ENTAIL_OK;
-    }
-    TRY_ALLOC(LIST_PUSH(overlay->arena.memory, overlay->schemas, schema));
-    declaration_hold(schema);
-    return ENTAIL_OK;
-}
-
-void overlay_remove_rule(Overlay *overlay, size_t index) {
-    declaration_release(overlay->rules.items[index]);
-    for (overlay->rules.count--; index < overlay->rules.count; index++)
-        overlay->rules.items[index] = overlay->rules.items[index + 1];
 }

@@ -33,9 +33,6 @@ void overlay_init(Overlay *overlay, Memory *memory, const Overlay *below);
 /* It can be used again. */
 void overlay_clear(Overlay *overlay);
 
-/* These check nothing but the limits. A fact that is there already adds nothing, and a schema replaces its
- * name's. */
+/* These check only the limits. Adding a fact that is already there has no effect. */
 MUST_USE Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err);
 MUST_USE Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err);
-MUST_USE Status overlay_set_schema(Overlay *overlay, Declaration *schema);
-void overlay_remove_rule(Overlay *overlay, size_t index);

@@ -47,8 +47,7 @@ const char *scope_nearest(const Scope *scope, const char *name, bool only_near) 
         if (!relation_is_hidden(scope->catalog->relations.items[i]))
             suggestion_offer(&suggestion, scope->catalog->relations.items[i]->name);
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below) {
-        size_t position = 0;
-        for (const OverlayFact *fact; (fact = map_next(&overlay->fact_by_name, &position)) != NULL;)
+        MAP_EACH(fact, &overlay->fact_by_name, const OverlayFact)
             suggestion_offer(&suggestion, fact->statement.name);
         for (size_t i = 0; i < overlay->rules.count; i++)
             suggestion_offer(&suggestion, overlay->rules.items[i]->statement->name);

@@ -26,10 +26,8 @@ Status index_find(const Catalog *catalog, Bytes name, VectorIndex *out, Error *e
     Suggestion suggestion = {.wanted = wanted};
     for (IndexPosition at = {0}; index_next(catalog, &at, out);)
         suggestion_offer(&suggestion, out->setting->name);
-    if (suggestion.best == NULL)
-        return error_set(err, ENTAIL_NOT_FOUND, "Index error: Index '%s' not found. See .index list", wanted);
-    return error_set(err, ENTAIL_NOT_FOUND, "Index error: Index '%s' not found. Did you mean '%s'?", wanted,
-                     suggestion.best);
+    return error_set(err, ENTAIL_NOT_FOUND, "Index error: Index '%s' not found%s", wanted,
+                     suggestion_or(&suggestion, ". See .index list"));
 }
 
 bool relation_is_indexed(const Relation *relation) {

@@ -1,6 +1,5 @@
 #include "lang/check.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "lang/index.h"
@@ -22,12 +21,9 @@ typedef struct {
 
 PRINTF_LIKE(4, 5)
 static Status refuse(Checker *checker, Status status, Place place, const char *format, ...) {
-    char cause[CAUSE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    checker->statement->refusal = message_at(checker->arena, checker->statement, place, cause);
+    Error cause;
+    ERROR_FORMAT(&cause, format);
+    checker->statement->refusal = message_at(checker->arena, checker->statement, place, cause.message);
     TRY_ALLOC(checker->statement->refusal);
     checker->statement->refusal_status = status;
     return status;
@@ -115,17 +111,12 @@ static Status refuse_unbound(Checker *checker, const Term *term, Site site) {
     Suggestion suggestion = {.wanted = name};
     for (uint32_t i = 0; i < statement->variable_count; i++)
         if (checker->variables[i].bound) suggestion_offer(&suggestion, statement->variables[i]);
-    char fix[CAUSE_BYTES / 2];
-    if (suggestion.best != NULL)
-        (void)snprintf(fix, sizeof fix, "Did you mean '%.64s'?", suggestion.best);
-    else if (site == IN_NEGATION)
-        (void)snprintf(fix, sizeof fix, "Make it an argument of a positive atom, or write _ for any value");
-    else
+    char fix[256] = ". Make it an argument of a positive atom, or write _ for any value";
+    if (site != IN_NEGATION)
         (void)snprintf(fix, sizeof fix,
-                       "Make it an argument of a positive atom, or compute it with %.64s = ...", name);
-    return refuse(checker, ENTAIL_VALIDATION, term->place,
-                  "Unsafe %s: variable '%.64s' in %s is not bound. %s", statement_noun(statement), name,
-                  SITE_NAMES[site], fix);
+                       ". Make it an argument of a positive atom, or compute it with %.64s = ...", name);
+    return refuse(checker, ENTAIL_VALIDATION, term->place, "Unsafe %s: variable '%.64s' in %s is not bound%s",
+                  statement_noun(statement), name, SITE_NAMES[site], suggestion_or(&suggestion, fix));
 }
 
 static Status check_probe_count(Checker *checker, const Term *call) {

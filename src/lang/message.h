@@ -8,7 +8,5 @@
 
 #include "lang/ast.h"
 
-enum { CAUSE_BYTES = 512 };
-
 /* Uses only the statement's place and source. NULL when memory runs out. */
 MUST_USE const char *message_at(Arena *arena, const Statement *statement, Place place, const char *cause);

@@ -27,14 +27,10 @@ static Status fail_unknown_aggregate(Parser *parser) {
     TRY_ALLOC(suggestion.wanted);
     for (int kind = 0; kind <= AGGREGATE_WITHIN_RADIUS; kind++)
         suggestion_offer(&suggestion, aggregate_name((AggregateKind)kind));
-    if (suggestion.best != NULL)
-        return parser_fail(parser, here(parser), "Unknown aggregate function: %s. Did you mean '%s'?",
-                           suggestion.wanted, suggestion.best);
-    return parser_fail(
-        parser, here(parser),
-        "Unknown aggregate function: %s. There are count, count_distinct, sum, min, max, avg, top_k, "
-        "top_k_threshold and within_radius",
-        suggestion.wanted);
+    const char *list =
+        ". There are count, count_distinct, sum, min, max, avg, top_k, top_k_threshold and within_radius";
+    return parser_fail(parser, here(parser), "Unknown aggregate function: %s%s", suggestion.wanted,
+                       suggestion_or(&suggestion, list));
 }
 
 static Status fail_ranking(Parser *parser, const char *at, AggregateKind kind, const char *cause) {

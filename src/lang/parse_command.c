@@ -206,8 +206,8 @@ static Status fail_unknown_command(Parser *parser, Bytes command) {
                        suggestion.wanted, suggestion.best);
 }
 
-static Status fail_usage(Parser *parser, const char *at, const Form *form) {
-    return parser_fail(parser, at, "Usage: %s", form->usage);
+Status fail_usage(Parser *parser, const char *at) {
+    return parser_fail(parser, at, "Usage: %s", parser->usage);
 }
 
 /* False if the word is not all digits. */
@@ -233,15 +233,19 @@ static Status check_subscription_name(Parser *parser, Bytes name) {
                        SUBSCRIPTION_NAME_BYTES_MAX);
 }
 
-static Status parse_inner_query(Parser *parser, const Form *form, const char *start, Statement *statement) {
-    if (*start != '?') return fail_usage(parser, start, form);
-    Statement *query = ARENA_NEW(parser->arena, Statement);
-    TRY_ALLOC(query);
-    query->place = parser_place(parser, start);
-    query->source = text_between(start, text_end(parser->piece.text));
-    parser->lexer = lexer_make(query->source);
+Status begin_inner(Parser *parser, const char *start, Statement *command, Statement **inner) {
+    TRY_ALLOC(command->inner = *inner = ARENA_NEW(parser->arena, Statement));
+    (*inner)->place = parser_place(parser, start);
+    (*inner)->source = text_between(start, text_end(parser->piece.text));
+    parser->lexer = lexer_make((*inner)->source);
+    return ENTAIL_OK;
+}
+
+static Status parse_inner_query(Parser *parser, const char *start, Statement *statement) {
+    if (*start != '?') return fail_usage(parser, start);
+    Statement *query = NULL;
+    TRY(begin_inner(parser, start, statement, &query));
     TRY(parse_statement(parser, query));
-    statement->inner = query;
     statement->refusal = query->refusal;
     statement->refusal_status = query->refusal_status;
     return ENTAIL_OK;
@@ -286,12 +290,6 @@ static Status parse_user_words(Parser *parser, const Words *words, Statement *st
     return ENTAIL_OK;
 }
 
-static Status keep_name(Parser *parser, Bytes name, Statement *statement) {
-    statement->name = arena_text(parser->arena, name);
-    TRY_ALLOC(statement->name);
-    return ENTAIL_OK;
-}
-
 static Status read_arguments(Parser *parser, const Form *form, const Words *words, size_t first,
                              Statement *statement) {
     const Bytes *arguments = words->items + first;
@@ -300,11 +298,11 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
         statement->name = form->path[0];
         statement->proof = form->path[1] != NULL ? PROOF_WHY_FULL : PROOF_WHY;
         if (strcmp(form->path[0], "why_not") == 0) statement->proof = PROOF_WHY_NOT;
-        return parse_proof_command(parser, arguments[0].data, form->usage, statement);
+        return parse_proof_command(parser, arguments[0].data, statement);
     case COMMAND_CLIENT: statement->name = form->path[0]; return keep_words(parser, words, 1, statement);
     case COMMAND_ONTOLOGY:
         if (words->count > first + 1 && !word_matches(arguments[1], "purge"))
-            return fail_usage(parser, arguments[1].data, form);
+            return fail_usage(parser, arguments[1].data);
         return keep_words(parser, words, 1, statement);
     case COMMAND_AGENT:
     case COMMAND_INDEX:
@@ -316,32 +314,32 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     case COMMAND_EXPIRE:
     case COMMAND_RESTORE:
     case COMMAND_STRICT:
-        if (first < words->count)
-            return parse_setting_command(parser, arguments[0].data, form->usage, statement);
+        if (first < words->count) return parse_setting_command(parser, arguments[0].data, statement);
         statement->kind = form->kind == COMMAND_KEY      ? COMMAND_KEY_LIST
                           : form->kind == COMMAND_EXPIRE ? COMMAND_EXPIRE_LIST
                                                          : COMMAND_STRICT_SHOW;
         return ENTAIL_OK;
     case COMMAND_WHATIF:
-    case COMMAND_DEBUG: return parse_inner_query(parser, form, arguments[0].data, statement);
+    case COMMAND_DEBUG: return parse_inner_query(parser, arguments[0].data, statement);
     case COMMAND_SUBSCRIBE:
         TRY(check_subscription_name(parser, arguments[0]));
-        TRY(parse_inner_query(parser, form, arguments[1].data, statement));
+        TRY(parse_inner_query(parser, arguments[1].data, statement));
         break;
     case COMMAND_RULE_REMOVE:
     case COMMAND_RULE_EDIT:
         if (!read_position(arguments[1], &statement->position) || statement->position == 0)
-            return fail_usage(parser, arguments[1].data, form);
+            return fail_usage(parser, arguments[1].data);
         break;
     case COMMAND_SESSION_DROP:
         if (read_position(arguments[0], &statement->position) && statement->position == 0)
-            return fail_usage(parser, arguments[0].data, form);
+            return fail_usage(parser, arguments[0].data);
         break;
     default: break;
     }
-    if (first < words->count) return keep_name(parser, arguments[0], statement);
-    if (form->kind == COMMAND_REL_SHOW) statement->kind = COMMAND_REL_LIST;
-    if (form->kind == COMMAND_RULE_SHOW) statement->kind = COMMAND_RULE_LIST;
+    bool is_named = first < words->count;
+    if (is_named) TRY_ALLOC(statement->name = arena_text(parser->arena, arguments[0]));
+    if (!is_named && form->kind == COMMAND_REL_SHOW) statement->kind = COMMAND_REL_LIST;
+    if (!is_named && form->kind == COMMAND_RULE_SHOW) statement->kind = COMMAND_RULE_LIST;
     return ENTAIL_OK;
 }
 
@@ -351,9 +349,10 @@ static Status parse_words(Parser *parser, Statement *statement) {
     size_t path_length = 0;
     const Form *form = find_form(&words, &path_length);
     if (form == NULL) return fail_unknown_command(parser, words.items[0]);
+    parser->usage = form->usage;
     size_t count = words.count - path_length;
-    if (count > form->most) return fail_usage(parser, words.items[path_length + form->most].data, form);
-    if (count < form->least) return fail_usage(parser, text_end(parser->piece.text), form);
+    if (count > form->most) return fail_usage(parser, words.items[path_length + form->most].data);
+    if (count < form->least) return fail_usage(parser, text_end(parser->piece.text));
     statement->kind = form->kind;
     return read_arguments(parser, form, &words, path_length, statement);
 }

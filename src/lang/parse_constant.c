@@ -131,11 +131,7 @@ static Status copy_argument(Parser *parser, Argument *argument) {
             return parser_fail(parser, here(parser), "Parameter $%.*s is not valid UTF-8",
                                BYTES_ARG(excerpt(argument->name)));
     }
-    const void *copy = arena_copy(parser->arena, content.data, content.length);
-    TRY_ALLOC(copy);
-    if (value->type == TYPE_STRING) value->text.data = copy;
-    if (value->type == TYPE_VECTOR) value->vector.items = copy;
-    if (value->type == TYPE_QVECTOR) value->qvector.items = copy;
+    TRY_ALLOC(datum_keep(parser->arena, value));
     argument->used = true;
     return ENTAIL_OK;
 }

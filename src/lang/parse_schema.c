@@ -27,12 +27,9 @@ static Status fail_unknown_type(Parser *parser) {
     Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(current_text(parser)))};
     TRY_ALLOC(suggestion.wanted);
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) suggestion_offer(&suggestion, TYPES[i].name);
-    if (suggestion.best != NULL)
-        return parser_fail(parser, here(parser), "Unknown type '%s'. Did you mean '%s'?", suggestion.wanted,
-                           suggestion.best);
-    return parser_fail(parser, here(parser),
-                       "Unknown type '%s'. There are int, float, string, bool, timestamp, vector and any",
-                       suggestion.wanted);
+    const char *list = ". There are int, float, string, bool, timestamp, vector and any";
+    return parser_fail(parser, here(parser), "Unknown type '%s'%s", suggestion.wanted,
+                       suggestion_or(&suggestion, list));
 }
 
 static Status parse_type_name(Parser *parser, Column *out) {

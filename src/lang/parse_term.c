@@ -57,7 +57,7 @@ static Status fail_misplaced_aggregate(Parser *parser, AggregateKind kind) {
         aggregate_name(kind), aggregate_name(kind), aggregate_is_ranking(kind) ? "..., " : "");
 }
 
-Status fail_bare_word(Parser *parser) {
+static Status fail_bare_word(Parser *parser) {
     Bytes word = excerpt(current_text(parser));
     AggregateKind kind;
     if (peek(parser) == TOKEN_LESS && aggregate_find(word, &kind))
@@ -79,10 +79,8 @@ static Status fail_unknown_function(Parser *parser) {
             suggestion.wanted, aggregate_name(kind), aggregate_name(kind));
     }
     for (int i = 0; i < FUNCTION_COUNT; i++) suggestion_offer(&suggestion, function_name((Function)i));
-    if (suggestion.best == NULL)
-        return parser_fail(parser, here(parser), "Unknown function '%s'", suggestion.wanted);
-    return parser_fail(parser, here(parser), "Unknown function '%s'. Did you mean '%s'?", suggestion.wanted,
-                       suggestion.best);
+    return parser_fail(parser, here(parser), "Unknown function '%s'%s", suggestion.wanted,
+                       suggestion_or(&suggestion, ""));
 }
 
 /* Gives `term` the operands above `mark`, the tallest of which has the height `tallest`. */

@@ -1,7 +1,5 @@
 #include "lang/parser.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <utf8proc.h>
 
 #include "lang/message.h"
@@ -19,14 +17,11 @@ Place parser_place(Parser *parser, const char *at) {
 }
 
 Status parser_fail(Parser *parser, const char *at, const char *format, ...) {
-    char cause[CAUSE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+    Error cause;
+    ERROR_FORMAT(&cause, format);
     Statement statement = {.place = parser->start.place, .source = parser->piece.text};
     parser->error.place = parser_place(parser, at);
-    parser->error.message = message_at(parser->arena, &statement, parser->error.place, cause);
+    parser->error.message = message_at(parser->arena, &statement, parser->error.place, cause.message);
     return parser->error.message != NULL ? ENTAIL_VALIDATION : ENTAIL_NO_MEMORY;
 }
 
@@ -73,31 +68,26 @@ Status parser_expect_end(Parser *parser, const char *wanted) {
     return current(parser) == TOKEN_END ? ENTAIL_OK : parser_fail_expected(parser, wanted);
 }
 
-char *stack_extend(Parser *parser, size_t size) {
+Status stack_push(Parser *parser, const void *item, size_t size) {
     Stack *stack = parser->stack;
     if (size > stack->capacity - stack->length) {
         size_t capacity = 2 * (stack->length + size);
         char *data = memory_alloc(parser->arena->memory, capacity);
-        if (data == NULL) return NULL;
+        TRY_ALLOC(data);
         memcpy(data, stack->data, stack->length);
         if (stack->data != stack->inline_room)
             memory_free(parser->arena->memory, stack->data, stack->capacity);
         stack->data = data;
         stack->capacity = capacity;
     }
+    memcpy(stack->data + stack->length, item, size);
     stack->length += size;
-    return stack->data + stack->length - size;
-}
-
-Status stack_push(Parser *parser, const void *item, size_t size) {
-    char *room = stack_extend(parser, size);
-    TRY_ALLOC(room);
-    memcpy(room, item, size);
     return ENTAIL_OK;
 }
 
 void *stack_take(Parser *parser, size_t mark) {
     Stack *stack = parser->stack;
+    ASSERT(mark <= stack->length);
     size_t size = stack->length - mark;
     stack->length = mark;
     return arena_copy(parser->arena, stack->data + mark, size);

@@ -11,14 +11,14 @@
 #include "lang/split.h"
 #include "lang/text.h"
 
-enum { PILE_INLINE_BYTES = 2048 };
+enum { STACK_INLINE_BYTES = 2048 };
 
 /* Lists of unknown length are gathered here, innermost on top, and then moved to the arena at their true
  * size. A short program never leaves the inline room. */
 typedef struct {
     char *data;
     size_t length, capacity;
-    char inline_room[PILE_INLINE_BYTES];
+    char inline_room[STACK_INLINE_BYTES];
 } Stack;
 
 typedef struct {
@@ -45,7 +45,8 @@ typedef struct {
     uint32_t open_terms, open_groups;
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
     bool refuses_parameters;
-    Place slashes; /* For Statement.slashes. */
+    const char *usage; /* Of the command, for fail_usage. */
+    Place slashes;     /* For Statement.slashes. */
     ParseError error;
 } Parser;
 
@@ -77,8 +78,6 @@ Status parser_fail_expected(Parser *parser, const char *wanted);
 MUST_USE Status parser_expect(Parser *parser, TokenKind kind, const char *wanted);
 MUST_USE Status parser_expect_end(Parser *parser, const char *wanted);
 
-/* Room for `size` more bytes on the stack, which then holds them. NULL when memory runs out. */
-MUST_USE char *stack_extend(Parser *parser, size_t size);
 MUST_USE Status stack_push(Parser *parser, const void *item, size_t size);
 /* Moves all that lies above the length `mark` to the arena. NULL when memory runs out. */
 MUST_USE void *stack_take(Parser *parser, size_t mark);
@@ -96,7 +95,6 @@ Status fail_parameter_in_command(Parser *parser, const char *at);
 /* A variable or a wildcard. */
 MUST_USE Status parse_variable(Parser *parser, Term *out);
 MUST_USE Status parse_expression(Parser *parser, Term *out);
-Status fail_bare_word(Parser *parser);
 Status fail_too_deep(Parser *parser);
 
 /* parse_atom.c */
@@ -124,19 +122,18 @@ MUST_USE Status parse_patterns(Parser *parser, const char *start, Statement *sta
 MUST_USE Status parse_schema(Parser *parser, Statement *statement);
 MUST_USE Status parse_type_declaration(Parser *parser, Statement *statement);
 
-/* parse_proof.c */
+/* parse_command.c */
 
-/* What follows the words of the command in `statement->proof`, from `start` on. */
-MUST_USE Status parse_proof_command(Parser *parser, const char *start, const char *usage,
-                                    Statement *statement);
+MUST_USE Status parse_command(Parser *parser, Statement *statement);
+Status fail_usage(Parser *parser, const char *at);
+/* Makes the rest of the command, from `start`, its `inner` statement, and points the lexer at it. */
+MUST_USE Status begin_inner(Parser *parser, const char *start, Statement *command, Statement **inner);
 
-/* parse_setting.c */
+/* parse_proof.c and parse_setting.c: a command's arguments, from `start` on. Its kind is already set. */
 
-/* The arguments of the command in `statement->kind`, which begin at `start`. */
-MUST_USE Status parse_setting_command(Parser *parser, const char *start, const char *usage,
-                                      Statement *statement);
+MUST_USE Status parse_proof_command(Parser *parser, const char *start, Statement *statement);
+MUST_USE Status parse_setting_command(Parser *parser, const char *start, Statement *statement);
 
-/* parse_statement.c and parse_command.c; both check what they parse. */
+/* parse_statement.c. It also checks what it parses (lang/check.h). */
 
 MUST_USE Status parse_statement(Parser *parser, Statement *statement);
-MUST_USE Status parse_command(Parser *parser, Statement *statement);

@@ -1,6 +1,6 @@
 #include "lang/suggest.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "lang/text.h"
 
@@ -82,4 +82,10 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
+}
+
+const char *suggestion_or(Suggestion *suggestion, const char *otherwise) {
+    if (suggestion->best == NULL) return otherwise;
+    (void)snprintf(suggestion->text, sizeof suggestion->text, ". Did you mean '%s'?", suggestion->best);
+    return suggestion->text;
 }

@@ -9,6 +9,7 @@ typedef struct {
     const char *best; /* NULL while none is near enough. */
     size_t distance;
     bool only_near; /* Take only names for which names_are_near holds. */
+    char text[96];
 } Suggestion;
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate);
@@ -17,3 +18,5 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate);
  * separates them. An edit of a digit or of a one-letter part, as in set_a and NodeA, tells names apart on
  * purpose. */
 bool names_are_near(const char *a, const char *b);
+/* The end of a message: ". Did you mean 'x'?", or `otherwise` if no name was close. Not with `only_near`. */
+const char *suggestion_or(Suggestion *suggestion, const char *otherwise);

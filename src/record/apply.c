@@ -128,22 +128,10 @@ static Status read_relation(const Catalog *catalog, Relation *relation, Former *
 static Status read_types(Catalog *catalog, RecordReader *reader, Error *err) {
     Declarations *types = &catalog->types;
     declarations_free(catalog->memory, types);
-    for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
-        TRY_ALLOC(LIST_RESERVE(catalog->memory, *types, types->count + 1));
-        Declaration *type = NULL;
-        TRY(declaration_parse(catalog->memory, catalog, read_text(reader), &type, err));
-        bool is_type = type->statement->kind == STATEMENT_TYPE;
-        if (is_type) types->items[types->count++] = declaration_hold(type);
-        declaration_release(type);
-        if (!is_type) return record_not_understood(err, "a type");
-    }
-    return ENTAIL_OK;
-}
-
-static bool has_float_columns(const Relation *relation) {
-    for (uint32_t i = 0; i < relation->arity; i++)
-        if (relation_has_float_column(relation, i)) return true;
-    return false;
+    Status status = read_declarations(reader, catalog->memory, catalog, types, err);
+    for (size_t i = 0; status == ENTAIL_OK && i < types->count; i++)
+        if (types->items[i]->statement->kind != STATEMENT_TYPE) status = record_not_understood(err, "a type");
+    return status;
 }
 
 static void expect_expiry(Applier *applier, const Relation *relation) {
@@ -158,7 +146,8 @@ static Status replace_relation(Applier *applier, Relation *relation, Former *for
     if (reader->failed) return ENTAIL_OK;
     TRY(stored_follow_settings(working, relation, &former->settings, applier->memory, err));
     expect_expiry(applier, relation);
-    applier->has_unconverted_floats |= relation->schema != former->schema && has_float_columns(relation) &&
+    applier->has_unconverted_floats |= relation->schema != former->schema &&
+                                       relation_has_float_columns(relation) &&
                                        stored_rows(working->store, &working->roots, relation).count > 0;
     return ENTAIL_OK;
 }

@@ -61,14 +61,14 @@ void record_graph_settings(Buffer *out, const Catalog *catalog) {
     put_settings(out, &catalog->settings);
 }
 
-static void put_declarations(Buffer *out, const Declarations *declarations) {
+void record_declarations(Buffer *out, const Declarations *declarations) {
     record_number(out, declarations->count);
     for (size_t i = 0; i < declarations->count; i++) record_text(out, declarations->items[i]->text);
 }
 
 void record_types(Buffer *out, const Catalog *catalog) {
     record_number(out, ENTRY_TYPES);
-    put_declarations(out, &catalog->types);
+    record_declarations(out, &catalog->types);
 }
 
 void record_relation(Buffer *out, const Relation *relation) {
@@ -78,7 +78,7 @@ void record_relation(Buffer *out, const Relation *relation) {
     record_number(out, (relation->has_facts ? RELATION_HAS_FACTS : 0U) |
                            (relation->is_rule ? RELATION_IS_RULE : 0U));
     record_text(out, relation->schema != NULL ? relation->schema->text : bytes_of(""));
-    put_declarations(out, &relation->clauses);
+    record_declarations(out, &relation->clauses);
     if (relation->settings.count == 0) return;
     record_number(out, ENTRY_SETTINGS);
     record_text(out, bytes_of(relation->name));
@@ -231,6 +231,16 @@ Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Setti
         for (uint32_t i = 0; i < setting.number_count; i++) numbers[i] = read_number(reader);
         reader->failed |= !setting_is_well_formed(&setting, arity);
         if (!reader->failed) TRY(settings_put(memory, settings, &setting));
+    }
+    return ENTAIL_OK;
+}
+
+Status read_declarations(RecordReader *reader, Memory *memory, const Catalog *catalog, Declarations *list,
+                         Error *err) {
+    for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
+        TRY_ALLOC(LIST_RESERVE(memory, *list, list->count + 1));
+        TRY(declaration_parse(memory, catalog, read_text(reader), &list->items[list->count], err));
+        list->count++;
     }
     return ENTAIL_OK;
 }

@@ -50,6 +50,7 @@ void record_drop_graph(Buffer *out, uint64_t id);
 void record_commit(Buffer *out, uint64_t graph_id, uint64_t revision);
 void record_relation(Buffer *out, const Relation *relation);
 void record_graph_settings(Buffer *out, const Catalog *catalog);
+void record_declarations(Buffer *out, const Declarations *declarations);
 void record_types(Buffer *out, const Catalog *catalog);
 void record_drop_relation(Buffer *out, const char *name);
 /* After the rows: if several of them have this id, which one each vector index holds. */
@@ -91,6 +92,8 @@ Bytes read_text(RecordReader *reader);
 void read_name(RecordReader *reader, char *name, size_t max_length);
 /* Puts each into `settings`, which are of a relation of this arity or, with 0, of a graph. */
 MUST_USE Status read_settings(RecordReader *reader, Memory *memory, uint32_t arity, Settings *settings);
+MUST_USE Status read_declarations(RecordReader *reader, Memory *memory, const Catalog *catalog,
+                                  Declarations *list, Error *err);
 /* The datum borrows from the record, or from `scratch`, which may run out of memory. */
 Datum read_value(RecordReader *reader, Buffer *scratch);
 

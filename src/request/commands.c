@@ -76,7 +76,7 @@ static Status drop_session_rules(Run *run, const Statement *command, Error *err)
         buffer_printf(&text, "Removed rule %" PRIu64 ": %.*s", command->position,
                       BYTES_ARG(overlay->rules.items[command->position - 1]->text));
         TRY(run_say_text(run, &text));
-        overlay_remove_rule(overlay, command->position - 1);
+        declarations_remove(&overlay->rules, command->position - 1);
         return ENTAIL_OK;
     }
     size_t count = 0;
@@ -86,7 +86,7 @@ static Status drop_session_rules(Run *run, const Statement *command, Error *err)
     TRY(run_say(run, "Dropped %zu session rule(s) for '%s'.", count, command->name));
     for (size_t i = overlay->rules.count; i-- > 0;)
         if (strcmp(overlay->rules.items[i]->statement->name, command->name) == 0)
-            overlay_remove_rule(overlay, i);
+            declarations_remove(&overlay->rules, i);
     return ENTAIL_OK;
 }
 

@@ -73,7 +73,7 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
     if (status == ENTAIL_OK && run->request.program->count == 1) status = lint_alone(run, scope, rule, err);
     if (status == ENTAIL_OK && run->request.program->count == 1)
         status = lint_session_name(run, scope, rule, err);
-    if (status != ENTAIL_OK) overlay_remove_rule(overlay, overlay->rules.count - 1);
+    if (status != ENTAIL_OK) declarations_remove(&overlay->rules, overlay->rules.count - 1);
     return status;
 }
 
@@ -91,7 +91,8 @@ static Status add_session_schema(Run *run, const Scope *scope, const Statement *
     TRY_ALLOC(
         LIST_RESERVE(own->arena.memory, own->schemas, own->schemas.count + run->local.schemas.count + 1));
     TRY(declaration_of(own->arena.memory, scope->catalog, schema, &declaration, err));
-    Status status = overlay_set_schema(run->writes ? &run->local : own, declaration);
+    Status status =
+        declarations_put(own->arena.memory, run->writes ? &run->local.schemas : &own->schemas, declaration);
     declaration_release(declaration);
     return status;
 }
@@ -228,7 +229,8 @@ void program_after_writer(Run *run) {
         program_finish(run);
     } else {
         for (size_t i = 0; i < run->local.schemas.count; i++) {
-            Status status = overlay_set_schema(&run->session->overlay, run->local.schemas.items[i]);
+            Status status = declarations_put(&run->db->memory, &run->session->overlay.schemas,
+                                             run->local.schemas.items[i]);
             ASSERT(status == ENTAIL_OK); /* Room was made for it. */
         }
         answer_or_finish(run);

@@ -6,21 +6,6 @@
  * unknown. */
 enum { STEPS_PER_ANSWER_STEP = 4, LEAST_STEPS = 1000 };
 
-static bool holds(const Rows *sorted, const Word *row) {
-    size_t low = 0, high = sorted->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2, column = 0;
-        const Word *probe = rows_at(sorted, middle);
-        while (column < sorted->width && probe[column] == row[column]) column++;
-        if (column == sorted->width) return true;
-        if (probe[column] < row[column])
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return false;
-}
-
 static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answer *answer) {
     Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
     Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(&scope),
@@ -32,7 +17,7 @@ static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answe
     Status status = solve(&solver, query, &persistent, &ignored);
     if (status == ENTAIL_OK) status = rows_sort(&persistent, persistent.width);
     for (size_t i = 0; status == ENTAIL_OK && i < answer->row_count; i++)
-        ephemeral[i] = !holds(&persistent, answer->values + i * answer->column_count);
+        ephemeral[i] = !rows_contain(&persistent, answer->values + i * answer->column_count);
     if (status == ENTAIL_OK) answer->ephemeral = ephemeral;
     rows_free(&persistent);
     return status;

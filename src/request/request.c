@@ -1,6 +1,4 @@
 /* The life of a request, whatever it asks. */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "request/run.h"
 
@@ -132,7 +130,7 @@ void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *e
 bool run_on_reader(Run *run, void (*exec)(Task *task)) {
     Db *db = run->db;
     size_t limit = db->options.max_queued_reads;
-    if (limit != 0 && !run->graph->internal && pool_waiting(db->readers) >= limit) return false;
+    if (limit != 0 && !is_unlimited(run) && pool_waiting(db->readers) >= limit) return false;
     run->op.queued_us = db_now_us(db);
     run->task.run = exec;
     pool_submit(db->readers, &run->task);
@@ -145,46 +143,28 @@ const char *run_message(Run *run, Status status, const Error *err) {
 }
 
 Status run_say_text(Run *run, Buffer *text) {
-    Bytes copy = {text->failed ? NULL : arena_text(&run->arena, buffer_bytes(text)), text->length};
-    buffer_free(text);
+    Bytes copy = buffer_move(text, &run->arena);
     TRY_ALLOC(copy.data && ARENA_PUSH(&run->arena, run->messages, copy));
     return ENTAIL_OK;
 }
 
 Status run_say(Run *run, const char *format, ...) {
     Error text; /* For its size, and its care with UTF-8. */
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     const char *copy = arena_text(&run->arena, bytes_of(text.message));
     TRY_ALLOC(copy && ARENA_PUSH(&run->arena, run->messages, bytes_of(copy)));
     return ENTAIL_OK;
 }
 
-typedef struct {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool done;
-} Waiter;
-
-static void wake_waiter(Request *request) {
-    Waiter *waiter = run_of(request)->waiter;
-    pthread_mutex_lock(&waiter->lock);
-    waiter->done = true;
-    pthread_cond_signal(&waiter->changed);
-    pthread_mutex_unlock(&waiter->lock);
-}
+static void wake_waiter(Request *request) { sem_post(run_of(request)->waiter); }
 
 void request_wait(Request *request, void (*start)(Request *request)) {
-    Waiter waiter = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, false};
-    run_of(request)->waiter = &waiter;
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    run_of(request)->waiter = &finished;
     request->done = wake_waiter;
     start(request);
-    pthread_mutex_lock(&waiter.lock);
-    while (!waiter.done) pthread_cond_wait(&waiter.changed, &waiter.lock);
-    pthread_mutex_unlock(&waiter.lock);
+    while (sem_wait(&finished) != 0) continue;
     run_of(request)->waiter = NULL;
-    pthread_cond_destroy(&waiter.changed);
-    pthread_mutex_destroy(&waiter.lock);
+    sem_destroy(&finished);
 }

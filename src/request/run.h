@@ -1,6 +1,8 @@
 /* A request, from the inside. For this folder only. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "catalog/lint.h"
 #include "db/graph.h"
 #include "request/request.h"
@@ -34,7 +36,7 @@ struct Run {
     Task task;
     WriteOp op; /* Its `queued_us` serves the readers' queue too. */
     IndexWaiter index_waiter;
-    void *waiter;
+    sem_t *waiter; /* Not NULL while a thread blocks in request_wait. */
 
     /* A program. */
     LIST(Bytes) messages;

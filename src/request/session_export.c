@@ -3,17 +3,12 @@
 #include "record/record.h"
 #include "request/run.h"
 
-static void export_declarations(Buffer *out, const Declarations *declarations) {
-    record_number(out, declarations->count);
-    for (size_t i = 0; i < declarations->count; i++) record_text(out, declarations->items[i]->text);
-}
-
 void session_export(const Session *session, bool with_facts, Buffer *out) {
     const Overlay *overlay = &session->overlay;
     record_text(out, bytes_of(session->graph->name));
     record_number(out, session->graph->id);
-    export_declarations(out, &overlay->schemas);
-    export_declarations(out, &overlay->rules);
+    record_declarations(out, &overlay->schemas);
+    record_declarations(out, &overlay->rules);
     record_number(out, with_facts ? overlay->facts.count : 0);
     for (size_t i = 0; with_facts && i < overlay->facts.count; i++) {
         const Statement *fact = &overlay->facts.items[i]->statement;
@@ -22,16 +17,6 @@ void session_export(const Session *session, bool with_facts, Buffer *out) {
         for (uint32_t j = 0; j < fact->facts.arity; j++) record_value(out, fact->facts.values[j]);
     }
     if (overlay->restoring) record_number(out, 1);
-}
-
-static Status import_declarations(Memory *memory, const Catalog *catalog, RecordReader *reader,
-                                  Declarations *list, Error *err) {
-    for (uint64_t count = read_number(reader); count > 0 && !reader->failed; count--) {
-        TRY_ALLOC(LIST_RESERVE(memory, *list, list->count + 1));
-        TRY(declaration_parse(memory, catalog, read_text(reader), &list->items[list->count], err));
-        list->count++;
-    }
-    return ENTAIL_OK;
 }
 
 /* `vectors` is scratch for each column, since a vector lives in the scratch that it was read with. */
@@ -76,9 +61,9 @@ Status session_import(Session *session, Bytes exported, Error *err) {
     Overlay *overlay = &session->overlay;
     Snapshot *snapshot = store_pin(&graph->store);
     Status status =
-        import_declarations(overlay->arena.memory, snapshot->catalog, &reader, &overlay->schemas, err);
+        read_declarations(&reader, overlay->arena.memory, snapshot->catalog, &overlay->schemas, err);
     if (status == ENTAIL_OK)
-        status = import_declarations(overlay->arena.memory, snapshot->catalog, &reader, &overlay->rules, err);
+        status = read_declarations(&reader, overlay->arena.memory, snapshot->catalog, &overlay->rules, err);
     if (status == ENTAIL_OK) status = import_facts(overlay, &reader, err);
     snapshot_release(snapshot);
     overlay->restoring = reader.rest.length > 0 && read_number(&reader) == 1;

@@ -116,16 +116,7 @@ static Status open_index(Searches *searches, Value name, OpenIndex **out) {
 }
 
 static bool is_hidden(void *context, int64_t id) {
-    const Rows *hidden = &((const OpenIndex *)context)->hidden;
-    size_t low = 0;
-    for (size_t high = hidden->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (hidden->words[middle] < (Word)id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < hidden->count && hidden->words[low] == (Word)id;
+    return rows_contain(&((const OpenIndex *)context)->hidden, &(Word){(Word)id});
 }
 
 static Status spend_on_distances(void *context, size_t distances) {

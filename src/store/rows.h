@@ -38,6 +38,25 @@ MUST_USE static inline Status rows_append(Rows *rows, const Word *row) {
     return ENTAIL_OK;
 }
 
+static inline bool words_precede(const Word *a, const Word *b, size_t length) {
+    size_t i = 0;
+    while (i < length && a[i] == b[i]) i++;
+    return i < length && a[i] < b[i];
+}
+
+/* A binary search of rows that are in word order. */
+static inline bool rows_contain(const Rows *sorted, const Word *row) {
+    size_t low = 0;
+    for (size_t high = sorted->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (words_precede(rows_at(sorted, middle), row, sorted->width))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < sorted->count && words_equal(rows_at(sorted, low), row, sorted->width);
+}
+
 /* Sorts by the first `key_width` columns, compared as words. */
 MUST_USE Status rows_sort(Rows *rows, size_t key_width);
 /* Sorts by all columns, compared as words, and removes duplicates. */

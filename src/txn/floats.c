@@ -6,9 +6,7 @@
 #include "txn/writes.h"
 
 void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts) {
-    bool has_floats = false;
-    for (uint32_t i = 0; i < relation->arity; i++) has_floats |= relation_has_float_column(relation, i);
-    if (!has_floats) return;
+    if (!relation_has_float_columns(relation)) return;
     Tree stored = transaction_rows(transaction, relation);
     for (size_t i = 0; i < rows->count; i++) {
         Word *row = rows_at(rows, i);

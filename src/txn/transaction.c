@@ -43,12 +43,6 @@ Status transaction_check_later(Transaction *transaction, int kind, const char *n
     return ENTAIL_OK;
 }
 
-Status transaction_describe(Transaction *transaction, Effect *effect, Buffer *text) {
-    effect->description = text->failed ? NULL : arena_text(transaction->arena, buffer_bytes(text));
-    buffer_free(text);
-    return effect->description != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
-}
-
 /* The record starts with the drop, so what the transaction wrote to the table until now is not logged. */
 static void forget_table(Transaction *transaction, const char *name) {
     size_t kept = 0;

@@ -111,18 +111,12 @@ Status transaction_delete_loaded(Transaction *transaction, const char *name, Row
                                     &sample, LINT_NEW, err});
 }
 
-static bool comes_before(const Word *row, const Word *other, size_t width) {
-    size_t i = 0;
-    while (i + 1 < width && row[i] == other[i]) i++;
-    return row[i] < other[i];
-}
-
 /* Adds the stored rows that `kept`, which is sorted, lacks. */
 static Status find_lost(const Tree *stored, const Rows *kept, Rows *lost) {
     Cursor cursor;
     size_t next = 0;
     for (const Word *row = cursor_first(&cursor, stored); row != NULL; row = cursor_next(&cursor)) {
-        while (next < kept->count && comes_before(rows_at(kept, next), row, lost->width)) next++;
+        while (next < kept->count && words_precede(rows_at(kept, next), row, lost->width)) next++;
         if (next == kept->count || !words_equal(rows_at(kept, next), row, lost->width))
             TRY(rows_append(lost, row));
     }

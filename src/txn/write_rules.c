@@ -26,10 +26,9 @@ static Status add_clause(Transaction *transaction, const Statement *rule, Declar
     declaration_hold(declaration);
     relation->arity = rule->arity;
     relation->is_rule = true;
-    if (!transaction->caller.findings->lenient)
-        TRY(scope_check_body(&(Scope){.catalog = transaction->catalog}, rule, err));
-    TRY(scope_check_rule(&(Scope){.catalog = transaction->catalog}, transaction->working->store,
-                         transaction_scratch(transaction), rule, err));
+    Scope scope = {.catalog = transaction->catalog};
+    if (!transaction->caller.findings->lenient) TRY(scope_check_body(&scope, rule, err));
+    TRY(scope_check_rule(&scope, transaction->working->store, transaction_scratch(transaction), rule, err));
     return note_rule_change(transaction, "registered", rule->name);
 }
 
@@ -50,9 +49,9 @@ static Status remove_clauses(Transaction *transaction, const char *name, const c
     Relation *relation = NULL;
     TRY(transaction_check_later(transaction, CHECK_NOT_NEGATED, name));
     TRY(transaction_edit(transaction, name, &relation));
-    relation_clear_clauses(relation);
+    declarations_free(transaction->catalog->memory, &relation->clauses);
     relation->is_rule = keep_name;
-    catalog_tidy(transaction->catalog, name);
+    if (!keep_name && !relation_has_arity(relation)) catalog_remove(transaction->catalog, relation);
     return note_rule_change(transaction, operation, name);
 }
 
@@ -80,7 +79,7 @@ static Status remove_one_clause(Transaction *transaction, const Statement *comma
     if (count == 1) return remove_clauses(transaction, command->name, "removed", false);
     Relation *relation = NULL;
     TRY(transaction_edit(transaction, command->name, &relation));
-    relation_remove_clause(relation, command->position - 1);
+    declarations_remove(&relation->clauses, command->position - 1);
     return note_rule_change(transaction, "removed", command->name);
 }
 

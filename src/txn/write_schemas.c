@@ -39,20 +39,16 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
                : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
 }
 
-static Status check_schema(const Transaction *transaction, const Statement *schema, Error *err) {
-    Scope scope = {.catalog = transaction->catalog};
-    if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
-    TRY(scope_check_schema(&scope, schema, err));
-    return check_names_stay(transaction, catalog_find(transaction->catalog, schema->name), schema, err);
-}
-
 static Status declare_schema(Transaction *transaction, const Statement *schema, Declaration *declaration,
                              Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, schema->name);
     if (relation != NULL && relation->schema != NULL &&
         bytes_equal(relation->schema->text, declaration->text))
         return ENTAIL_OK;
-    TRY(check_schema(transaction, schema, err));
+    Scope scope = {.catalog = transaction->catalog};
+    if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
+    TRY(scope_check_schema(&scope, schema, err));
+    TRY(check_names_stay(transaction, relation, schema, err));
     return set_schema(transaction, declaration, err);
 }
 
@@ -80,41 +76,30 @@ static Status follow_type(Transaction *transaction, const Relation *relation, co
     return status;
 }
 
-static Status set_type(Transaction *transaction, Declaration *declaration, Error *err) {
+static Status declare_type(Transaction *transaction, Declaration *declaration, Error *err) {
     const Statement *type = declaration->statement;
+    const Declaration *former = declarations_find(&transaction->catalog->types, type->name);
+    if (former != NULL && bytes_equal(former->text, declaration->text)) return ENTAIL_OK;
     if (leads_to_type(transaction->catalog, type->columns, type->name))
         return error_set(err, ENTAIL_VALIDATION, "The type '%s' cannot stand for itself", type->name);
     if (!is_restoring(transaction))
         TRY(scope_check_type_names(&(Scope){.catalog = transaction->catalog}, type, err));
-    TRY(catalog_own(&transaction->catalog));
-    Declarations *types = &transaction->catalog->types;
-    size_t position = 0;
-    while (position < types->count && strcmp(types->items[position]->statement->name, type->name) != 0)
-        position++;
-    if (position == TYPES_MAX)
+    if (former == NULL && transaction->catalog->types.count == TYPES_MAX)
         return error_set(err, ENTAIL_VALIDATION, "A graph may have at most %d types", TYPES_MAX);
-    if (position == types->count) TRY_ALLOC(LIST_PUSH(transaction->catalog->memory, *types, NULL));
-    declaration_release(types->items[position]);
-    types->items[position] = declaration_hold(declaration);
+    TRY(catalog_own(&transaction->catalog));
+    TRY(declarations_put(transaction->catalog->memory, &transaction->catalog->types, declaration));
     transaction->types_changed = true;
     for (size_t i = 0; i < transaction->catalog->relations.count; i++)
         TRY(follow_type(transaction, transaction->catalog->relations.items[i], type->name, err));
     return ENTAIL_OK;
 }
 
-static Status declare_type(Transaction *transaction, const Statement *type, Declaration *declaration,
-                           Error *err) {
-    const Declaration *former = declarations_find(&transaction->catalog->types, type->name);
-    return former != NULL && bytes_equal(former->text, declaration->text)
-               ? ENTAIL_OK
-               : set_type(transaction, declaration, err);
-}
-
 Status write_schema(Transaction *transaction, const Statement *statement, Error *err) {
     Declaration *declaration = NULL;
     TRY(declaration_of(transaction->catalog->memory, transaction->catalog, statement, &declaration, err));
-    Status status = (statement->kind == STATEMENT_TYPE ? declare_type : declare_schema)(
-        transaction, statement, declaration, err);
+    Status status = statement->kind == STATEMENT_TYPE
+                        ? declare_type(transaction, declaration, err)
+                        : declare_schema(transaction, statement, declaration, err);
     declaration_release(declaration);
     return status;
 }

@@ -22,13 +22,11 @@ static Status find_column(const Relation *relation, ColumnName wanted, uint32_t 
         if (relation->schema != NULL)
             suggestion_offer(&suggestion, relation->schema->statement->columns[*out].name);
     }
-    if (suggestion.best != NULL)
-        return error_set(err, ENTAIL_VALIDATION, "Relation '%s' has no column '%s'. Did you mean '%s'?",
-                         relation->name, wanted.name, suggestion.best);
-    return error_set(err, ENTAIL_VALIDATION, "Relation '%s' has no column '%s'. %s", relation->name,
-                     wanted.name,
-                     relation->schema != NULL ? "Give a name from its schema, or a position from 1."
-                                              : "It has no schema: declare one, or give a position from 1.");
+    const char *advice = relation->schema != NULL
+                             ? ". Give a name from its schema, or a position from 1."
+                             : ". It has no schema: declare one, or give a position from 1.";
+    return error_set(err, ENTAIL_VALIDATION, "Relation '%s' has no column '%s'%s", relation->name,
+                     wanted.name, suggestion_or(&suggestion, advice));
 }
 
 /* An edit of the catalog may move the relation, so it is looked up again after each. */
@@ -122,7 +120,8 @@ static Status declare_key(Transaction *transaction, const Statement *command, Ef
     if (changed) TRY(check_key_holds(transaction, subject(transaction, command), err));
     Buffer text = buffer_make(transaction_memory(transaction));
     describe_key(&text, subject(transaction, command));
-    return transaction_describe(transaction, effect, &text);
+    effect->description = buffer_move(&text, transaction->arena).data;
+    return effect->description != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
 static Status check_time_type(const Relation *relation, uint32_t column, Error *err) {
@@ -182,7 +181,8 @@ static Status declare_expiry(Transaction *transaction, const Statement *command,
     }
     Buffer text = buffer_make(transaction_memory(transaction));
     describe_expiry(&text, relation);
-    return transaction_describe(transaction, effect, &text);
+    effect->description = buffer_move(&text, transaction->arena).data;
+    return effect->description != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
 static Status remove_setting(Transaction *transaction, const Statement *command, Effect *effect, Error *err) {

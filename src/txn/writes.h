@@ -41,8 +41,6 @@ MUST_USE Status transaction_notice(Transaction *transaction, ChangeKind kind, co
                                    const char *subject);
 /* `kind` is that of a LateCheck. */
 MUST_USE Status transaction_check_later(Transaction *transaction, int kind, const char *name);
-/* Moves the text to the effect's description. */
-MUST_USE Status transaction_describe(Transaction *transaction, Effect *effect, Buffer *text);
 
 /* One for each kind of statement. */
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/bytes.h"
+#include "base/arena.h"
 
 typedef enum { TYPE_NULL, TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_STRING, TYPE_VECTOR, TYPE_QVECTOR } ValueType;
 
@@ -58,4 +58,15 @@ static inline Bytes datum_content(Datum datum) {
     case TYPE_QVECTOR: return (Bytes){(const char *)datum.qvector.items, datum.qvector.count};
     default: return (Bytes){"", 0};
     }
+}
+
+/* Copies those bytes to the arena, and makes the datum borrow the copy. False when memory runs out. */
+MUST_USE static inline bool datum_keep(Arena *arena, Datum *datum) {
+    Bytes content = datum_content(*datum);
+    if (datum->type != TYPE_STRING && datum->type != TYPE_VECTOR && datum->type != TYPE_QVECTOR) return true;
+    const void *copy = arena_copy(arena, content.data, content.length);
+    if (datum->type == TYPE_STRING) datum->text.data = copy;
+    if (datum->type == TYPE_VECTOR) datum->vector.items = copy;
+    if (datum->type == TYPE_QVECTOR) datum->qvector.items = copy;
+    return copy != NULL;
 }
