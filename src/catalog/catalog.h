@@ -1,7 +1,7 @@
 /* What a graph knows of its relations, besides their rows.
  *
- * Ownership   All three types are counted and shared between versions. An edit copies what anyone else holds.
- * Threads     Any may read and count; only the holder of the one count may edit. */
+ * Ownership   Catalogs, relations and declarations are reference-counted, and copied on write.
+ * Threads     Any may read or take a reference. Only the holder of the sole reference may edit. */
 #pragma once
 
 #include <pthread.h>
@@ -48,7 +48,7 @@ bool schema_names_types(const Statement *schema);
 typedef struct {
     atomic_size_t holders;
     uint32_t arity;
-    bool has_facts; /* Or has had. */
+    bool has_facts; /* It stays true when all facts are deleted. */
     bool is_rule;   /* It has clauses, or they were cleared and the name kept. */
     Declaration *schema;
     Declarations clauses;
@@ -123,8 +123,7 @@ const Relation *catalog_find(const Catalog *catalog, const char *name);
 
 /* Makes `*catalog` the caller's alone, to change. It may be replaced by a copy. */
 MUST_USE Status catalog_own(Catalog **catalog);
-/* Gives the relation, which is added if need be, for the caller to change. `*catalog` may be replaced by a
- * copy.
+/* Returns a relation that the caller may change, adding it if needed. `*catalog` may be replaced by a copy.
  * `*first` tells whether the relation had to be copied or added. */
 MUST_USE Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first);
 /* Removes and frees a relation that catalog_edit returned. */

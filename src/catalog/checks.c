@@ -165,8 +165,8 @@ static bool already_reads(const Relation *relation, const char *name) {
     return false;
 }
 
-/* Only a rule that is read by rules, and reads one in a new way, can. This spares long chains, and relations
- * of many clauses, a search for each clause. */
+/* A rule can close a cycle only if other rules read it and it adds a dependency on a rule. Testing that first
+ * avoids a graph search for each clause of a long chain. */
 static bool may_close_cycle(const Scope *scope, const Statement *rule) {
     const Relation *head = catalog_find(scope->catalog, rule->name);
     bool reads_rules = any_session_clause(scope, is_read_by, rule);

@@ -10,7 +10,7 @@ static bool refuses_advice(const Lint *lint) {
     return may_refuse(lint) && catalog_is_strict(lint->scope->catalog);
 }
 
-/* Whether a warning that starts so would add nothing. */
+/* Whether a warning with this prefix is already listed, or the list is full. */
 static bool is_needless(const Findings *findings, const char *start) {
     const Names *warnings = findings->warnings;
     for (size_t i = 0; i < warnings->count; i++)
@@ -119,7 +119,7 @@ Status lint_write_negations(const Lint *lint, bool (*is_excused)(const void *con
 }
 
 static Status lint_pattern(const Lint *lint, const Term *pattern) {
-    if (pattern->kind != TERM_CONSTANT || pattern->constant.type != TYPE_STRING) return ENTAIL_OK;
+    if (!term_is_constant(pattern, TYPE_STRING)) return ENTAIL_OK;
     /* This may be the writer. The count ignores the cache, so that a program's verdict is always the same. */
     if (lint->scope->exec == NULL) {
         if (lint->findings->pattern_work > REGEX_WORK_MAX) return ENTAIL_OK;
@@ -137,8 +137,7 @@ static Status lint_pattern(const Lint *lint, const Term *pattern) {
 
 /* The length that a schema gives the term, or that it has as a literal; 0 if neither. */
 static size_t known_dimension(const Lint *lint, const Term *term) {
-    if (term->kind == TERM_CONSTANT)
-        return term->constant.type == TYPE_VECTOR ? term->constant.vector.count : 0;
+    if (term_is_constant(term, TYPE_VECTOR)) return term->constant.vector.count;
     const Statement *statement = lint->statement;
     for (uint32_t i = 0; term->kind == TERM_VARIABLE && i < statement->body_count; i++) {
         const Atom *atom = &statement->body[i].atom;
@@ -182,15 +181,14 @@ Status lint_computed(const Lint *lint) {
     return ENTAIL_OK;
 }
 
-/* As !starts_with(S, "a") is. Only `contains` is a likely name for a relation, and then not with a string in
- * it. */
+/* Whether an atom such as !starts_with(S, "a") was meant as a function call. `contains` is also a likely
+ * relation name, so it counts only if its second argument is a string. */
 static bool is_meant_as_call(const Atom *atom) {
     Function function;
     if (!function_find(bytes_of(atom->relation), &function) || function_gives(function) != TYPES_BOOL ||
         atom->term_count != function_least_arguments(function))
         return false;
-    return function != FUNCTION_CONTAINS ||
-           (atom->terms[1].kind == TERM_CONSTANT && atom->terms[1].constant.type == TYPE_STRING);
+    return function != FUNCTION_CONTAINS || term_is_constant(&atom->terms[1], TYPE_STRING);
 }
 
 /* Deleting derived rows does nothing, though it reads like a revocation. */

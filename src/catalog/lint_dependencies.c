@@ -38,7 +38,7 @@ static Status keep_faults(AnalysisCache *cache, RuleInfo *info, const Names *fau
     return ENTAIL_OK;
 }
 
-/* A lint asks for types, which takes the lock, so two threads may both do it. */
+/* Linting takes the cache lock to infer types, so it runs unlocked and two threads may repeat it. */
 static Status lint_once(Walk *walk, RuleInfo *info) {
     if (atomic_load(&info->is_linted)) return ENTAIL_OK;
     AnalysisCache *cache = (AnalysisCache *)&walk->stored.catalog->analysis;

@@ -79,7 +79,7 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     const Term *aggregate = rule_aggregate(rule);
     if (aggregate != NULL && (aggregate->aggregate.kind == AGGREGATE_TOP_K ||
                               aggregate->aggregate.kind == AGGREGATE_TOP_K_THRESHOLD))
-        return ENTAIL_OK; /* Of fewer solutions, others are the best. */
+        return ENTAIL_OK; /* A subset of the solutions has a different top k. */
     bool overlaps = clause_subsumes(older, rule) || (counts_repeats(rule) && clause_subsumes(rule, older));
     if (!overlaps ||
         (clause_fingerprint(older) == clause_fingerprint(rule) && clauses_are_equivalent(older, rule)))

@@ -167,10 +167,6 @@ static bool atom_may_fail(const Recursion *recursion, const Statement *clause, c
     return false;
 }
 
-static bool is_null(const Term *term) {
-    return term->kind == TERM_CONSTANT && term->constant.type == TYPE_NULL;
-}
-
 static bool literal_may_fail(const Recursion *recursion, const Statement *clause, const Literal *literal) {
     if (literal->left == NULL) return atom_may_fail(recursion, clause, literal);
     if (literal->binds != BINDS_NEITHER) return false;
@@ -181,7 +177,8 @@ static bool literal_may_fail(const Recursion *recursion, const Statement *clause
     if (literal->comparison >= COMPARE_GREATER) return (difference & FALLS) != 0;
     if (literal->comparison >= COMPARE_LESS) return (difference & RISES) != 0;
     return difference != STEADY &&
-           !(literal->comparison == COMPARE_NOT_EQUAL && (is_null(literal->left) || is_null(literal->right)));
+           !(literal->comparison == COMPARE_NOT_EQUAL &&
+             (term_is_constant(literal->left, TYPE_NULL) || term_is_constant(literal->right, TYPE_NULL)));
 }
 
 /* A fault in another clause of the recursion is shown at the head of the one under lint. */

@@ -149,9 +149,7 @@ static Status lint_test(const Typing *typing, const Literal *literal) {
 }
 
 static bool is_same_argument(const Term *a, const Term *b) {
-    if (a->kind != b->kind) return false;
-    if (a->kind == TERM_CONSTANT) return is_same_constant(a->constant, b->constant);
-    return a->kind == TERM_WILDCARD || (a->kind == TERM_VARIABLE && a->variable == b->variable);
+    return (a->kind == TERM_WILDCARD && b->kind == TERM_WILDCARD) || is_same_leaf(a, b);
 }
 
 static bool repeats_earlier_atom(const Statement *statement, const Literal *literal) {

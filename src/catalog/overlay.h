@@ -21,7 +21,7 @@ typedef struct Overlay {
     Map facts_by_text;
     Map fact_by_name;
     Declarations rules, schemas;
-    bool restoring; /* What the session stores was stored before, so what would be refused only warns. */
+    bool restoring; /* A dump is being restored, so lint faults are only warnings. */
 } Overlay;
 
 /* Accepts NULL. */

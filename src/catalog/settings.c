@@ -115,6 +115,7 @@ void settings_remove(Settings *settings, SettingKind kind, const char *name) {
 }
 
 Status settings_share(Memory *memory, Settings *to, const Settings *from) {
+    ASSERT(to->count == 0);
     TRY_ALLOC(LIST_RESERVE(memory, *to, from->count));
     for (; to->count < from->count; to->count++) to->items[to->count] = setting_hold(from->items[to->count]);
     return ENTAIL_OK;
@@ -123,5 +124,4 @@ Status settings_share(Memory *memory, Settings *to, const Settings *from) {
 void settings_free(Memory *memory, Settings *settings) {
     for (size_t i = 0; i < settings->count; i++) setting_release(settings->items[i]);
     LIST_FREE(memory, *settings);
-    *settings = (Settings){0};
 }

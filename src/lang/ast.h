@@ -264,6 +264,10 @@ static inline bool rules_share_groups(const Statement *a, const Statement *b) {
     return aggregates_match(a, b) && !aggregate_is_ranking(rule_aggregate(a)->aggregate.kind);
 }
 
+static inline bool term_is_constant(const Term *term, ValueType type) {
+    return term->kind == TERM_CONSTANT && term->constant.type == type;
+}
+
 /* How many columns a term of a head fills. */
 static inline uint32_t term_columns(const Term *term) {
     return term->kind == TERM_AGGREGATE ? term->operand_count : 1;

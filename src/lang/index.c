@@ -99,15 +99,9 @@ static Status read_target(Arena *arena, const Statement *command, uint32_t *at, 
     return ENTAIL_OK;
 }
 
-static bool is_index_name(const char *name) {
-    for (const char *at = name; *at != '\0'; at++)
-        if (!is_word_byte(*at) && strchr(".:-", *at) == NULL) return false;
-    return strlen(name) <= INDEX_NAME_BYTES_MAX;
-}
-
 Status index_definition_read(Arena *arena, const Statement *command, IndexDefinition *out, Error *err) {
     out->name = command->words[1];
-    if (!is_index_name(out->name))
+    if (strlen(out->name) > INDEX_NAME_BYTES_MAX || !is_label(bytes_of(out->name)))
         return error_set(err, ENTAIL_VALIDATION, "The name of an index is 1 to %d of A-Z a-z 0-9 _ . : -",
                          INDEX_NAME_BYTES_MAX);
     uint32_t at = 3;
@@ -117,10 +111,6 @@ Status index_definition_read(Arena *arena, const Statement *command, IndexDefini
         TRY(read_option(command->words[at], at + 1 < command->word_count ? command->words[at + 1] : NULL,
                         out->options, err));
     return ENTAIL_OK;
-}
-
-static bool is_constant(const Term *term, ValueType type) {
-    return term->kind == TERM_CONSTANT && term->constant.type == type;
 }
 
 static bool is_bound_by_relation(const Statement *statement, const Term *wanted) {
@@ -137,11 +127,12 @@ static bool is_bound_by_relation(const Statement *statement, const Term *wanted)
 static const char *term_fault(const Statement *statement, const Term *term, uint32_t position) {
     switch (position) {
     case SEARCH_TERM_INDEX:
-        return is_constant(term, TYPE_STRING) ? NULL
-                                              : "takes the name of an index first, as a string in quotes";
+        return term_is_constant(term, TYPE_STRING)
+                   ? NULL
+                   : "takes the name of an index first, as a string in quotes";
     case SEARCH_TERM_QUERY:
         if (term->kind == TERM_VARIABLE ? is_bound_by_relation(statement, term)
-                                        : is_constant(term, TYPE_VECTOR))
+                                        : term_is_constant(term, TYPE_VECTOR))
             return NULL;
         return "takes as its query a vector, or a variable that is an argument of another positive atom";
     case SEARCH_TERM_ID:
@@ -149,7 +140,7 @@ static const char *term_fault(const Statement *statement, const Term *term, uint
         if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) return NULL;
         return "gives each id and distance to a variable. To keep only some, compare that variable";
     default:
-        if (is_constant(term, TYPE_INT) && term->constant.integer >= 1 &&
+        if (term_is_constant(term, TYPE_INT) && term->constant.integer >= 1 &&
             term->constant.integer <= SEARCH_BREADTH_MAX)
             return NULL;
         return position == SEARCH_TERM_K ? "takes as k an int from 1 to 10000"

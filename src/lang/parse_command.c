@@ -11,7 +11,7 @@ typedef struct {
     const char *usage;
 } Form;
 
-/* The first form whose path matches is taken, so a longer path comes before its own start. */
+/* The first form whose path matches is taken, so a path comes before its prefixes. */
 static const Form FORMS[] = {
     {{"kg", "list"}, COMMAND_KG_LIST, 0, 0, ".kg list"},
     {{"kg", "create"}, COMMAND_KG_CREATE, 1, 1, ".kg create <graph>"},
@@ -137,7 +137,7 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
     return name.length > 0 && !is_digit(name.data[0]);
 }
 
-/* Those of its query, or a password. */
+/* Whether the command may hold parameters, in its query or as a password. */
 static bool takes_parameters(Bytes command) {
     return word_matches(command, "subscribe") || word_matches(command, "whatif") ||
            word_matches(command, "why") || word_matches(command, "why_not") || word_matches(command, "user");
@@ -223,11 +223,7 @@ static bool read_position(Bytes word, uint64_t *out) {
 }
 
 static Status check_subscription_name(Parser *parser, Bytes name) {
-    bool valid = name.length <= SUBSCRIPTION_NAME_BYTES_MAX;
-    for (size_t i = 0; valid && i < name.length; i++)
-        valid =
-            is_word_byte(name.data[i]) || name.data[i] == '.' || name.data[i] == ':' || name.data[i] == '-';
-    if (valid) return ENTAIL_OK;
+    if (name.length <= SUBSCRIPTION_NAME_BYTES_MAX && is_label(name)) return ENTAIL_OK;
     return parser_fail(parser, name.data,
                        "Usage: .subscribe <name> ?<query>, where a name is 1 to %d of A-Z a-z 0-9 _ . : -",
                        SUBSCRIPTION_NAME_BYTES_MAX);

@@ -148,8 +148,9 @@ static Status parse_without_body(Parser *parser, TokenKind sign, Statement *stat
     return parse_facts(parser, statement);
 }
 
-/* update = target "," target { "," target } "<-" body */
-static Status parse_update(Parser *parser, Target target, Statement *statement) {
+/* update = target "," target { "," target } "<-" body, of which the first target has been read. Those of a
+ * conditional insert have no signs. */
+static Status parse_update(Parser *parser, Target target, bool has_signs, Statement *statement) {
     size_t mark = parser->stack->length;
     uint32_t insert_count = 0;
     for (;;) {
@@ -157,20 +158,19 @@ static Status parse_update(Parser *parser, Target target, Statement *statement) 
         statement->target_count++;
         insert_count += target.inserts;
         if (!consume(parser, TOKEN_COMMA)) break;
-        target.inserts = consume(parser, TOKEN_PLUS);
+        target.inserts = !has_signs || consume(parser, TOKEN_PLUS);
         if (!target.inserts)
             TRY(parser_expect(parser, TOKEN_MINUS, "'+' or '-' before each target of an update"));
         TRY(parse_atom(parser, ATOM_HEAD, &target.atom));
     }
     const char *arrow = here(parser);
     TRY(parser_expect(parser, TOKEN_ARROW, "',' or '<-'"));
-    if (insert_count == 0 || insert_count == statement->target_count)
+    if (has_signs && (insert_count == 0 || insert_count == statement->target_count))
         return parser_fail(
             parser, arrow,
             "An update needs a '-' target and a '+' target, as in -r(K, Old), +r(K, New) <- ...");
     statement->kind = STATEMENT_UPDATE;
-    statement->targets = stack_take(parser, mark);
-    TRY_ALLOC(statement->targets);
+    TRY_ALLOC(statement->targets = stack_take(parser, mark));
     return parse_body(parser, NULL, statement);
 }
 
@@ -180,17 +180,9 @@ static Status parse_conditional_insert(Parser *parser, Statement *statement) {
         return parser_fail(parser, here(parser),
                            "'insert' needs '<-' and a body. To store a plain fact, write +r(1)");
     advance(parser);
-    size_t mark = parser->stack->length;
-    do {
-        Target target = {.inserts = true};
-        TRY(parse_atom(parser, ATOM_HEAD, &target.atom));
-        TRY(stack_push(parser, &target, sizeof target));
-        statement->target_count++;
-    } while (consume(parser, TOKEN_COMMA));
-    TRY(parser_expect(parser, TOKEN_ARROW, "',' or '<-'"));
-    statement->kind = STATEMENT_UPDATE;
-    TRY_ALLOC(statement->targets = stack_take(parser, mark));
-    return parse_body(parser, NULL, statement);
+    Target first = {.inserts = true};
+    TRY(parse_atom(parser, ATOM_HEAD, &first.atom));
+    return parse_update(parser, first, false, statement);
 }
 
 /* guard = "require" body */
@@ -204,7 +196,7 @@ static Status parse_with_body(Parser *parser, TokenKind sign, Statement *stateme
     Atom head;
     TRY(parse_atom(parser, ATOM_HEAD, &head));
     if (current(parser) == TOKEN_COMMA && (sign == TOKEN_PLUS || sign == TOKEN_MINUS))
-        return parse_update(parser, (Target){sign == TOKEN_PLUS, head}, statement);
+        return parse_update(parser, (Target){sign == TOKEN_PLUS, head}, true, statement);
     TRY(parser_expect(parser, TOKEN_ARROW, "'<-'"));
     statement->name = head.relation;
     if (sign == TOKEN_MINUS) {

@@ -45,13 +45,13 @@ uint64_t clause_fingerprint(const Statement *clause) {
     return sum;
 }
 
-bool is_same_constant(Datum a, Datum b) {
+static bool is_same_constant(Datum a, Datum b) {
     if (a.type != b.type) return false;
     if (datum_is_number(a)) return datum_compare_numbers(a, b) == 0;
     return a.type == TYPE_BOOL ? a.truth == b.truth : bytes_equal(datum_content(a), datum_content(b));
 }
 
-static bool is_same_leaf(const Term *a, const Term *b) {
+bool is_same_leaf(const Term *a, const Term *b) {
     if (is_variable(a)) return is_variable(b) && a->variable == b->variable;
     return a->kind == TERM_CONSTANT && b->kind == TERM_CONSTANT && is_same_constant(a->constant, b->constant);
 }

@@ -8,7 +8,8 @@
 
 #include "lang/ast.h"
 
-bool is_same_constant(Datum a, Datum b);
+/* Whether two terms of one statement are the same variable or the same constant. */
+bool is_same_leaf(const Term *a, const Term *b);
 /* Equal for equivalent clauses, and seldom for others. */
 uint64_t clause_fingerprint(const Statement *clause);
 /* Whether they are one clause, written in two ways. */

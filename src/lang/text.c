@@ -55,6 +55,12 @@ const char *find_invalid_utf8(Bytes text) {
     return NULL;
 }
 
+bool is_label(Bytes name) {
+    for (const char *at = name.data; at < text_end(name); at++)
+        if (!is_word_byte(*at) && *at != '.' && *at != ':' && *at != '-') return false;
+    return true;
+}
+
 bool starts_secret_command(Bytes text) {
     if (text.length == 0 || text.data[0] != '.') return false;
     Bytes word = text_between(text.data + 1, word_end(text.data + 1, text_end(text)));

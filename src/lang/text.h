@@ -35,6 +35,8 @@ bool skip_string(const char **at, const char *end);
 /* The first byte that is not part of valid UTF-8, or NULL. */
 const char *find_invalid_utf8(Bytes text);
 
+/* Whether it holds only A-Z a-z 0-9 _ . : -, as the name of an index or a subscription must. */
+bool is_label(Bytes name);
 /* Whether the text starts with a dot command whose arguments may be secret. */
 bool starts_secret_command(Bytes text);
 

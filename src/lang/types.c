@@ -74,21 +74,18 @@ static TypeSet join_types(TypeSet a, TypeSet b) {
     return shared | ((shared & TYPES_NULL) != 0 ? (a | b) & TYPES_NULLABLE : 0);
 }
 
-static bool is_constant(const Term *term, ValueType type) {
-    return term->kind == TERM_CONSTANT && term->constant.type == type;
-}
-
 /* The variable that cannot be null if `side` compares so with `other`, or NULL. */
 static const Term *shown_present(const Term *side, Comparison comparison, const Term *other) {
     if (side->kind == TERM_CALL && side->function == FUNCTION_IS_NULL &&
         side->operands->kind == TERM_VARIABLE)
-        return is_constant(other, TYPE_BOOL) &&
+        return term_is_constant(other, TYPE_BOOL) &&
                        comparison == (other->constant.truth ? COMPARE_NOT_EQUAL : COMPARE_EQUAL)
                    ? side->operands
                    : NULL;
     if (side->kind != TERM_VARIABLE) return NULL;
-    if (comparison == COMPARE_NOT_EQUAL) return is_constant(other, TYPE_NULL) ? side : NULL;
-    return comparison != COMPARE_EQUAL || (other->kind == TERM_CONSTANT && !is_constant(other, TYPE_NULL))
+    if (comparison == COMPARE_NOT_EQUAL) return term_is_constant(other, TYPE_NULL) ? side : NULL;
+    return comparison != COMPARE_EQUAL ||
+                   (other->kind == TERM_CONSTANT && !term_is_constant(other, TYPE_NULL))
                ? side
                : NULL;
 }

@@ -128,7 +128,7 @@ void unparse_query(Buffer *out, const Statement *query) {
     if (query->paged) buffer_printf(out, ", limit(%" PRIu64 ", %" PRIu64 ")", query->limit, query->skip);
 }
 
-void unparse_schema(Buffer *out, const Statement *schema) {
+static void unparse_schema(Buffer *out, const Statement *schema) {
     buffer_text(out, schema->name);
     for (uint32_t i = 0; i < schema->arity; i++)
         buffer_printf(out, "%s%s: %s", i == 0 ? "(" : ", ", schema->columns[i].name,

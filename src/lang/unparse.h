@@ -6,9 +6,7 @@
 
 /* On one line, with no sign: h(X, N+1) <- a(X, N), !b(N), X < N */
 void unparse_rule(Buffer *out, const Statement *rule);
-/* On one line, with no sign: r(a: int, b: string) */
-void unparse_schema(Buffer *out, const Statement *schema);
-/* A rule, a schema or a type (type Price: int). Of any other statement it prints the body, as a query. */
+/* A rule, a schema (r(a: int)) or a type (type Price: int). Of other statements, the body as a query. */
 void unparse_statement(Buffer *out, const Statement *statement);
 /* On one line: ?a(X, N:desc), N > 1, limit(10, 0) */
 void unparse_query(Buffer *out, const Statement *query);

@@ -3,7 +3,7 @@
 #include "base/threshold.h"
 #include "catalog/vector_index.h"
 
-/* Inserts wait for more, since a merge of many costs less for each. */
+/* Inserts are buffered, because merging many rows at once is cheaper per row. */
 enum { WAITING_WORDS_MAX = THRESHOLD(256 * 1024, 32) };
 
 typedef struct {

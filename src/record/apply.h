@@ -2,8 +2,8 @@
  * for a follower. What an entry leaves unchanged in a relation keeps its address, as it did where the commit
  * was made.
  *
- * Invariants  Inserts may wait in the applier. Flush it before anything reads the rows, and before `working`
- * is changed. Threads     The one that edits the roots. */
+ * Invariants  The applier buffers inserts. Flush it before reading the rows or changing `working`.
+ * Threads     The one that edits the roots. */
 #pragma once
 
 #include "record/record.h"

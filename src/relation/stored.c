@@ -218,6 +218,7 @@ bool stored_find(const StoredRelation *stored, const Word *key, Word *row) {
 uint64_t stored_find_clashes(const StoredRelation *stored, Rows *examples, size_t most) {
     uint64_t shared_keys = 0;
     bool former_clashed = false;
+    ASSERT(examples->capacity >= most * examples->width);
     Cursor cursor;
     const Word *former = cursor_first(&cursor, tree_by_key(stored));
     for (const Word *entry; former != NULL && (entry = cursor_next(&cursor)) != NULL; former = entry) {
@@ -233,6 +234,7 @@ uint64_t stored_find_clashes(const StoredRelation *stored, Rows *examples, size_
 }
 
 int64_t stored_soonest(const StoredRelation *stored, Word *row) {
+    ASSERT(stored->expiry != NULL);
     Cursor cursor;
     const Word *entry = cursor_first(&cursor, &stored->by_time.tree);
     if (entry == NULL) return EXPIRES_NEVER;

@@ -3,9 +3,9 @@
  *
  * The indexes are tables beside the rows, so they roll back and fork with them. They are not logged.
  *
- * Invariants  While no relation is open, the key index holds exactly its rows, and the expiry index those
- * that have a time. After a failure they may disagree, and the roots must be rolled back. Threads     The one
- * that edits the roots. */
+ * Invariants  The key index holds exactly a closed relation's rows, and the expiry index those that have a
+ *             time. After a failure they may disagree, and the roots must be rolled back.
+ * Threads     The one that edits the roots. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -59,7 +59,7 @@ bool stored_find(const StoredRelation *stored, const Word *key, Word *row);
  */
 uint64_t stored_find_clashes(const StoredRelation *stored, Rows *examples, size_t most);
 
-/* When a row with this in its expiry column goes: never for what is no int, or lies 70,000 years ahead. */
+/* When a row with this value expires. A non-integer, or a time over 70,000 years ahead, is never. */
 int64_t expiry_time(Value value);
 /* The time of the row that expires first. It is copied out, unless that is EXPIRES_NEVER. */
 int64_t stored_soonest(const StoredRelation *stored, Word *row);

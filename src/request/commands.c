@@ -4,7 +4,7 @@
 #include "eval/solve.h"
 #include "request/run.h"
 
-/* The reply is made ready first, since neither a switch nor a creation can be taken back. */
+/* The reply is allocated first, because switching or creating a graph cannot be undone. */
 static Status announce_switch(Run *run, const char *name, const char **copy) {
     TRY_ALLOC(*copy = arena_text(&run->arena, bytes_of(name)));
     return run_say(run, "Switched to knowledge graph: %s", name);
@@ -72,10 +72,9 @@ static Status drop_session_rules(Run *run, const Statement *command, Error *err)
     if (command->position > overlay->rules.count)
         return error_set(err, ENTAIL_NOT_FOUND, "Rule index %" PRIu64 " out of bounds.", command->position);
     if (command->position != 0) {
-        Buffer text = buffer_make(&run->db->memory);
-        buffer_printf(&text, "Removed rule %" PRIu64 ": %.*s", command->position,
-                      BYTES_ARG(overlay->rules.items[command->position - 1]->text));
-        TRY(run_say_text(run, &text));
+        const char *text = arena_printf(&run->arena, "Removed rule %" PRIu64 ": %.*s", command->position,
+                                        BYTES_ARG(overlay->rules.items[command->position - 1]->text));
+        TRY(run_say_text(run, text));
         declarations_remove(&overlay->rules, command->position - 1);
         return ENTAIL_OK;
     }
@@ -113,7 +112,7 @@ static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *q
     Status status = scope_check_body(&scope, query, err);
     if (status == ENTAIL_OK) status = explain(&solver, query, &plan, err);
     if (status == ENTAIL_OK) status = run_say(run, "Query Plan:");
-    if (status == ENTAIL_OK) status = run_say_text(run, &plan);
+    if (status == ENTAIL_OK) status = run_say_text(run, buffer_move(&plan, &run->arena).data);
     buffer_free(&plan);
     exec_free(&exec);
     if (status != ENTAIL_OK) return error_wrap(err, status, "Debug error");

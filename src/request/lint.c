@@ -43,7 +43,7 @@ static bool has_failed(const Reply *reply, size_t index) {
 Status lint_session_data(Run *run, const Catalog *catalog, size_t *at_fault, Error *err) {
     const Program *program = run->request.program;
     Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
-    /* Those that are in force are the last ones: a switch of graphs ends all before it. */
+    /* Switching graphs discards session data, so only statements after the last switch count. */
     size_t first = program->count;
     while (first > 0 && program->statements[first - 1].kind != COMMAND_KG_USE &&
            program->statements[first - 1].kind != COMMAND_KG_CREATE)

@@ -34,7 +34,7 @@ static Status list_relation(Run *run, const Snapshot *snapshot, const Relation *
     }
     buffer_printf(&text, "], tuples: %" PRIu64 ")",
                   stored_rows(&run->graph->store, &snapshot->source.facts, relation).count);
-    return run_say_text(run, &text);
+    return run_say_text(run, buffer_move(&text, &run->arena).data);
 }
 
 Status list_relations(Run *run, const Snapshot *snapshot) {
@@ -75,26 +75,19 @@ Status list_clauses(Run *run, const Catalog *catalog, const char *name, Error *e
     buffer_printf(&text, "Rule: %s\nClauses:\n", name);
     for (size_t i = 0; i < relation->clauses.count; i++)
         buffer_printf(&text, "  %zu. %.*s\n", i + 1, BYTES_ARG(relation->clauses.items[i]->text));
-    return run_say_text(run, &text);
-}
-
-/* `number` is 0 for none. */
-static Status list_item(Run *run, size_t number, Bytes item) {
-    Buffer text = buffer_make(&run->db->memory);
-    buffer_text(&text, "  ");
-    if (number != 0) buffer_printf(&text, "%zu. ", number);
-    buffer_append(&text, item.data, item.length);
-    return run_say_text(run, &text);
+    return run_say_text(run, buffer_move(&text, &run->arena).data);
 }
 
 Status list_session(Run *run) {
     const Overlay *overlay = &run->session->overlay;
     if (overlay->facts.count + overlay->rules.count == 0) return run_say(run, "No session data defined.");
     if (overlay->facts.count > 0) TRY(run_say(run, "Session facts (%zu):", overlay->facts.count));
-    for (size_t i = 0; i < overlay->facts.count; i++) TRY(list_item(run, 0, overlay->facts.items[i]->text));
+    for (size_t i = 0; i < overlay->facts.count; i++)
+        TRY(run_say_text(run, arena_printf(&run->arena, "  %s", overlay->facts.items[i]->text.data)));
     if (overlay->rules.count > 0) TRY(run_say(run, "Session rules (%zu):", overlay->rules.count));
     for (size_t i = 0; i < overlay->rules.count; i++)
-        TRY(list_item(run, i + 1, overlay->rules.items[i]->text));
+        TRY(run_say_text(run,
+                         arena_printf(&run->arena, "  %zu. %s", i + 1, overlay->rules.items[i]->text.data)));
     return ENTAIL_OK;
 }
 
@@ -143,7 +136,7 @@ Status list_settings(Run *run, const Catalog *catalog, StatementKind kind) {
         Buffer text = buffer_make(&run->db->memory);
         buffer_text(&text, "  ");
         (keys ? describe_key : describe_expiry)(&text, relation);
-        TRY(run_say_text(run, &text));
+        TRY(run_say_text(run, buffer_move(&text, &run->arena).data));
     }
     return listed > 0 ? ENTAIL_OK : run_say(run, "%s", keys ? "No keys." : "No expiring relations.");
 }
@@ -152,12 +145,12 @@ static Status list_indexes(Run *run, const Snapshot *snapshot) {
     size_t before = run->messages.count;
     VectorIndex index;
     for (IndexPosition at = {0}; index_next(snapshot->catalog, &at, &index);) {
-        Buffer text = buffer_make(&run->db->memory);
-        buffer_printf(&text, "Index '%s' on %s.%s (type: hnsw, metric: %s, vectors: %" PRIu64 ")",
-                      index.setting->name, index.relation->name, index_column_name(index),
-                      metric_name(index_metric(index.setting)),
-                      index_entries(snapshot->store, &snapshot->source.facts, index.setting).count);
-        TRY(run_say_text(run, &text));
+        const char *text =
+            arena_printf(&run->arena, "Index '%s' on %s.%s (type: hnsw, metric: %s, vectors: %" PRIu64 ")",
+                         index.setting->name, index.relation->name, index_column_name(index),
+                         metric_name(index_metric(index.setting)),
+                         index_entries(snapshot->store, &snapshot->source.facts, index.setting).count);
+        TRY(run_say_text(run, text));
     }
     return run->messages.count > before ? ENTAIL_OK : run_say(run, "No indexes.");
 }
@@ -172,14 +165,14 @@ Status describe_indexes(Run *run, const Snapshot *snapshot, const Statement *com
     bool behind = entries.count > ENTRIES_SCANNED_MAX && base.entries.root != entries.root;
     hnsw_reader_close(base.reader);
     snapshot_release(base.pin);
-    Buffer text = buffer_make(&run->db->memory);
-    buffer_printf(&text,
-                  "Index '%s': relation=%s, column=%s, type=hnsw, metric=%s, vectors=%" PRIu64
-                  ", tombstones=%zu, dimension=%zu",
-                  index.setting->name, index.relation->name, index_column_name(index),
-                  metric_name(index_metric(index.setting)), entries.count, base.counts.dead,
-                  entries_dimension(&entries));
-    TRY(run_say_text(run, &text));
+    const char *text =
+        arena_printf(&run->arena,
+                     "Index '%s': relation=%s, column=%s, type=hnsw, metric=%s, vectors=%" PRIu64
+                     ", tombstones=%zu, dimension=%zu",
+                     index.setting->name, index.relation->name, index_column_name(index),
+                     metric_name(index_metric(index.setting)), entries.count, base.counts.dead,
+                     entries_dimension(&entries));
+    TRY(run_say_text(run, text));
     return behind ? run_say(run, "Catching up: searches scan the vectors that are not linked yet.")
                   : ENTAIL_OK;
 }

@@ -38,7 +38,7 @@ static Status say_matched(Run *run, const Statement *command, const Effect *effe
         buffer_printf(&text, "%s%s", i > 0 ? ", " : "", effect->affected.items[i].name);
         if (clears) buffer_printf(&text, " (%" PRIu64 ")", effect->affected.items[i].rows);
     }
-    return run_say_text(run, &text);
+    return run_say_text(run, buffer_move(&text, &run->arena).data);
 }
 
 static Status say_setting(Run *run, const Statement *command, const Effect *effect) {
@@ -50,7 +50,7 @@ static Status say_setting(Run *run, const Statement *command, const Effect *effe
     Buffer text = buffer_make(&run->db->memory);
     buffer_printf(&text, "%s declared: %s.", of_key ? "Key" : "Expiry", effect->description);
     if (effect->deleted > 0) buffer_printf(&text, " Deleted %" PRIu64 " expired fact(s).", effect->deleted);
-    return run_say_text(run, &text);
+    return run_say_text(run, buffer_move(&text, &run->arena).data);
 }
 
 Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect) {

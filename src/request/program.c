@@ -1,5 +1,5 @@
-/* Runs a program: as one transaction if it writes, and otherwise statement by statement. Its last query comes
- * after all. */
+/* Runs a program: as one transaction if it writes, and otherwise statement by statement. Its last query is
+ * answered after all other statements. */
 #include "request/run.h"
 
 /* A longer program is not run on the caller's thread. */
@@ -7,22 +7,13 @@ enum { STATEMENTS_IN_PLACE_MAX = 16 };
 
 void program_note_failure(Run *run, size_t index, Status status, const char *message) {
     Reply *reply = &run->request.reply;
-    if (run->request.program->count > 1 && index != SIZE_MAX) {
-        if (ARENA_PUSH(&run->arena, reply->errors, (StatementError){index, status, message})) {
-            /* The error itself is listed, so losing its row loses nothing. */
-            (void)ARENA_PUSH(&run->arena, run->messages, bytes_of(message));
-            return;
-        }
-        /* What has been committed must not be reported as a failure of the whole, so there is always room for
-         * one. */
-        if (reply->errors.count > 0) return;
-        run->only_error = (StatementError){index, status, message};
-        reply->errors.items = &run->only_error;
-        reply->errors.count = reply->errors.capacity = 1;
-        return;
+    if (run->request.program->count <= 1 || index == SIZE_MAX) {
+        reply->status = status;
+        reply->message = message;
+    } else if (ARENA_PUSH(&run->arena, reply->errors, (StatementError){index, status, message})) {
+        /* The error is already listed, so nothing is lost if there is no memory for its row. */
+        (void)ARENA_PUSH(&run->arena, run->messages, bytes_of(message));
     }
-    reply->status = status;
-    reply->message = message;
 }
 
 void program_finish(Run *run) {
@@ -77,7 +68,7 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
     return status;
 }
 
-/* It outlasts its program. In a transaction it reaches the session only with the commit. */
+/* A session schema outlives its program. In a transaction, it joins the session at commit. */
 static Status add_session_schema(Run *run, const Scope *scope, const Statement *schema, Error *err) {
     Overlay *own = &run->session->overlay;
     Declaration *declaration = NULL;
@@ -131,8 +122,8 @@ static void answer_or_finish(Run *run) {
         program_finish(run);
 }
 
-/* A query is not answered by a rule that is refused. */
-static void judge_session_rules(Run *run) {
+/* Lints the program's session rules and facts. If one is refused, the query is not answered. */
+static void lint_program_overlay(Run *run) {
     if (run->local.rules.count + run->local.facts.count == 0) return;
     Error err = {{0}};
     size_t at_fault = SIZE_MAX;
@@ -158,7 +149,7 @@ static void run_statements(Run *run, bool may_wait) {
             pool_submit(run->db->commands, &run->task);
             return;
         }
-        /* A cancel promises that nothing was done. What lasts only for the program does not count. */
+        /* A successful cancel means that nothing changed, so a lasting change must commit first. */
         bool lasts = statement_class(statement) != CLASS_LOCAL ||
                      statement->kind == STATEMENT_SESSION_SCHEMA || program->count == 1;
         if (lasts && !statement_has(statement, IS_QUERY) && !run_commit(run)) break;
@@ -174,7 +165,7 @@ static void run_statements(Run *run, bool may_wait) {
         if (run->next_statement == run->query_index) run->query_index = SIZE_MAX;
         program_note_failure(run, run->next_statement, status, run_message(run, status, &err));
     }
-    judge_session_rules(run);
+    lint_program_overlay(run);
     answer_or_finish(run);
 }
 
@@ -263,6 +254,7 @@ static const char *misplacement(const Run *run, const Statement *statement) {
 void request_execute(Request *request) {
     Run *run = run_of(request);
     const Program *program = request->program;
+    ASSERT(program->error_count == 0);
     run_begin(run);
     for (size_t i = 0; i < program->count; i++)
         if (statement_has(&program->statements[i], IS_QUERY)) run->query_index = i;

@@ -1,6 +1,5 @@
 /* .why and .why_not. A proof takes the place of its program's query, and so has a query's snapshot, budget
  * and thread. */
-#include "eval/page.h"
 #include "proof/proof.h"
 #include "relation/vector_entries.h"
 #include "request/run.h"
@@ -27,15 +26,7 @@ static Status answer_why(Run *run, Prover *prover, Execution *exec, Answer *answ
     Rows *rows = run->rows;
     rows_free(rows);
     TRY(prover_answer(prover, &query, rows));
-    Statement sorted = *query;
-    sorted.limit = query->paged ? query->limit : UINT64_MAX;
-    sorted.paged = true;
-    answer->total_count = rows->count;
-    TRY(page_cut(&sorted, reply_row_cap(run), true, rows, exec));
-    answer->values = rows->words;
-    answer->row_count = rows->count;
-    answer->truncated = rows->count < answer->total_count;
-    answer->capped = page_is_capped(query, answer->total_count, rows->count);
+    TRY(query_page(run, query, true, rows, exec, answer));
     if (rows->count > 0)
         TRY(prover_name_columns(prover, &run->arena, &answer->columns, &answer->column_count));
     return prover_why(prover, rows->words, rows->count, rows->width, trees);

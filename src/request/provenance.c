@@ -25,8 +25,8 @@ static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answe
 
 Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer *answer) {
     uint64_t allowed = LEAST_STEPS + exec->spent * STEPS_PER_ANSWER_STEP, left = exec_left(exec);
-    bool is_in_a_hurry = left != 0 && left < allowed;
-    if (!is_in_a_hurry) exec_allow(exec, allowed);
+    bool has_small_budget = left != 0 && left < allowed;
+    if (!has_small_budget) exec_allow(exec, allowed);
     Status status = mark_rows(run, query, exec, answer);
-    return is_in_a_hurry && status == STATUS_OVER_BUDGET ? status : ENTAIL_OK;
+    return has_small_budget && status == STATUS_OVER_BUDGET ? status : ENTAIL_OK;
 }

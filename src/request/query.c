@@ -1,5 +1,5 @@
-/* Queries, on a snapshot. Each is first tried where it is, within a small budget; one that uses that up
- * starts again on a thread that may take its time. */
+/* Runs queries on a snapshot. Each is first tried on the calling thread with a small budget, and one that
+ * exceeds the budget starts again in the reader pool. */
 #include "eval/page.h"
 #include "plan/columns.h"
 #include "request/run.h"
@@ -12,15 +12,20 @@ enum {
     STEPS_PER_ANSWER_ROW = 8,
 };
 
-static Status select_page(Run *run, const Statement *query, Rows *rows, Execution *exec, Answer *answer) {
+Status query_page(Run *run, const Statement *query, bool always_sorted, Rows *rows, Execution *exec,
+                  Answer *answer) {
     answer->total_count = rows->count;
-    TRY(page_cut(query, reply_row_cap(run), run->request.restricted, rows, exec));
+    TRY(page_cut(query, reply_row_cap(run), always_sorted, rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
     answer->capped = page_is_capped(query, answer->total_count, rows->count);
+    return ENTAIL_OK;
+}
+
+static Status spend_on_text(Execution *exec, const Answer *answer, size_t width) {
     size_t bytes = 0;
-    for (size_t i = 0; exec->spend_until != UINT64_MAX && i < rows->count * rows->width; i++)
+    for (size_t i = 0; exec->spend_until != UINT64_MAX && i < answer->row_count * width; i++)
         if (value_is_interned(answer->values[i]))
             bytes += datum_content(value_datum(answer->values[i])).length;
     return exec_spend(exec, bytes / TEXT_BYTES_PER_STEP);
@@ -46,12 +51,13 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     uint64_t spent = scope->exec->spent;
     TRY(solve_with_indexes(&run->graph->indexers, run->graph->db->options.demand, scope,
                            &run->snapshot->source, scope->exec, query, rows, err));
-    /* Warmth does not make a long answer shorter, and a session's own data is never warm. */
+    /* Materializing would not save the cost of output, and session data is never materialized. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
     spent = scope->exec->spent - spent;
     if (scope->session_sources == NULL || scope->session_sources->count == 0)
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
-    return select_page(run, query, rows, scope->exec, answer);
+    TRY(query_page(run, query, run->request.restricted, rows, scope->exec, answer));
+    return spend_on_text(scope->exec, answer, rows->width);
 }
 
 /* `.rel r` and `.rule r` stand for a query of all of the relation. */
@@ -121,6 +127,7 @@ static Status answer_read(Run *run, Execution *exec, Error *err) {
 
 static Status attempt(Run *run, uint64_t steps, Error *err) {
     bool is_program = run->request.program != NULL;
+    ASSERT(!is_program || run->query_index < run->request.program->count);
     if (run->rows == NULL) {
         size_t count = is_program ? 1 : run->request.query_count;
         TRY_ALLOC(run->rows = ARENA_ARRAY(&run->arena, Rows, count));
@@ -148,7 +155,7 @@ void query_conclude(Run *run, size_t statement, Status status, Error *err) {
             run_fail(run, status, run_message(run, status, err));
         return;
     }
-    /* Being stopped is the request's fate and no one statement's, unless some of it stands. */
+    /* An interruption fails the whole request, unless part of the program has already committed. */
     bool stopped =
         status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED || status == ENTAIL_OVERLOADED;
     if (status != ENTAIL_OK)
@@ -157,7 +164,7 @@ void query_conclude(Run *run, size_t statement, Status status, Error *err) {
     program_finish(run);
 }
 
-static void answer_at_leisure(Task *task) {
+static void answer_in_pool(Task *task) {
     Run *run = CONTAINER_OF(task, Run, task);
     Error err = {{0}};
     Status status = run_check_wait(run, &err);
@@ -175,7 +182,7 @@ void query_answer(Run *run) {
             snapshot_release(run->snapshot);
             run->snapshot = NULL;
         }
-        if (run_on_reader(run, answer_at_leisure)) return;
+        if (run_on_reader(run, answer_in_pool)) return;
         status = error_set(&err, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);
     }
     query_conclude(run, run->query_index, status, &err);

@@ -12,6 +12,8 @@ Request *request_new(Session *session) {
     run->arena = arena_make(&db->memory);
     run->query_index = run->failed_index = run->request.reply.failed_query = SIZE_MAX;
     run->findings = (Findings){.arena = &run->arena, .warnings = &run->request.reply.warnings};
+    run->request.reply.errors.items = &run->first_error;
+    run->request.reply.errors.capacity = 1;
     overlay_init(&run->local, &db->memory, &session->overlay);
     return &run->request;
 }
@@ -142,18 +144,15 @@ const char *run_message(Run *run, Status status, const Error *err) {
     return message != NULL ? message : error_message(NULL, status);
 }
 
-Status run_say_text(Run *run, Buffer *text) {
-    Bytes copy = buffer_move(text, &run->arena);
-    TRY_ALLOC(copy.data && ARENA_PUSH(&run->arena, run->messages, copy));
+Status run_say_text(Run *run, const char *text) {
+    TRY_ALLOC(text && ARENA_PUSH(&run->arena, run->messages, bytes_of(text)));
     return ENTAIL_OK;
 }
 
 Status run_say(Run *run, const char *format, ...) {
     Error text; /* For its size, and its care with UTF-8. */
     ERROR_FORMAT(&text, format);
-    const char *copy = arena_text(&run->arena, bytes_of(text.message));
-    TRY_ALLOC(copy && ARENA_PUSH(&run->arena, run->messages, bytes_of(copy)));
-    return ENTAIL_OK;
+    return run_say_text(run, arena_text(&run->arena, bytes_of(text.message)));
 }
 
 static void wake_waiter(Request *request) { sem_post(run_of(request)->waiter); }

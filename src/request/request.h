@@ -142,7 +142,7 @@ MUST_USE Request *request_new(Session *session);
 /* Not while it runs. Accepts NULL. */
 void request_free(Request *request);
 
-/* None of the three waits: cheap reads finish on the calling thread, and all else on the database's. */
+/* None of the next three blocks: cheap reads finish on the calling thread, and all else on the database's. */
 
 /* Runs a program. Commands about users, keys, grants and subscriptions are the caller's, and are refused. */
 void request_execute(Request *request);

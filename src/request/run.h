@@ -1,4 +1,4 @@
-/* A request, from the inside. For this folder only. */
+/* The internal state of a request. Only this folder includes it. */
 #pragma once
 
 #include <semaphore.h>
@@ -8,14 +8,14 @@
 #include "request/request.h"
 #include "store/rows.h"
 
-/* Counted: by its owner, and by each of its requests. */
+/* Reference-counted: its owner and each of its requests hold one reference. */
 struct Session {
     Db *db;
     Graph *graph;
     void *origin;
     atomic_size_t holders;
     Overlay overlay;
-    size_t counted_facts, counted_rules; /* Its share of the database's totals. */
+    size_t counted_facts, counted_rules; /* What it has added to the database's totals. */
 };
 
 /* Only an open request can be cancelled, and only one of cancelling and committing wins. */
@@ -27,18 +27,18 @@ struct Run {
     Request request;
     Db *db;
     Session *session;
-    Graph *graph; /* Held. It follows the session's. */
+    Graph *graph; /* A reference to the session's current graph. */
     _Atomic Phase phase;
     atomic_bool cancelled;
     _Atomic(Graph *) subscribing_to;
     Arena arena;    /* For the reply. */
     Memory scratch; /* For evaluation, within the limits of a query. */
     Task task;
-    WriteOp op; /* Its `queued_us` serves the readers' queue too. */
+    WriteOp op; /* A queued read also records its start in `queued_us`. */
     IndexWaiter index_waiter;
     sem_t *waiter; /* Not NULL while a thread blocks in request_wait. */
 
-    /* A program. */
+    /* The state of a running program. */
     LIST(Bytes) messages;
     Answer answer;
     Overlay local;
@@ -46,11 +46,12 @@ struct Run {
     bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
     size_t query_index; /* SIZE_MAX if it has none. */
     Findings findings;
-    StatementError only_error;
-    Program *made_query; /* For a command that stands for one. */
+    StatementError first_error; /* Reserved, so that a failed statement is reported even with no memory. */
+    Program *made_query;        /* The query that `.rel r` or `.rule r` expands to. */
 
-    size_t failed_index; /* Of a transaction; SIZE_MAX for the request as a whole. */
-    size_t messages_before;
+    /* The state of its transaction. */
+    size_t failed_index;    /* The statement at fault, or SIZE_MAX for the whole request. */
+    size_t messages_before; /* A rollback discards the messages after these. */
 
     Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
     Snapshot *snapshot;
@@ -69,9 +70,9 @@ static inline size_t reply_row_cap(const Run *run) {
 /* session.c */
 
 void session_release(Session *session);
-/* After its overlay has changed. */
+/* Updates the database's totals after the overlay has changed. */
 void session_recount(Session *session);
-/* Takes over a hold on the graph. */
+/* Takes over the caller's reference to the graph. */
 void session_switch(Session *session, Graph *graph);
 /* The graph that a session may use under this name, held. With `may_create` it may wait for the log. */
 MUST_USE Status session_find_graph(Db *db, const char *name, void *origin, bool may_create, Graph **out,
@@ -80,27 +81,28 @@ MUST_USE Status session_find_graph(Db *db, const char *name, void *origin, bool 
 /* request.c */
 
 void run_begin(Run *run);
-/* False if it was cancelled first. */
+/* Makes the request impossible to cancel. False if it was cancelled first. */
 bool run_commit(Run *run);
 /* Whether it is past its deadline, or cancelled, or its graph is gone. */
 MUST_USE Status run_check(const Run *run, Error *err);
-/* That, and whether it has waited in a queue for too long. */
+/* Like run_check, but it also fails if the request was queued for too long. */
 MUST_USE Status run_check_wait(const Run *run, Error *err);
 void run_execution(Run *run, Execution *exec);
-/* Each calls `done`. */
+/* Both end the request by calling its `done`. */
 void run_finish(Run *run);
 void run_fail(Run *run, Status status, const char *message);
 /* Queues it for the graph's writer, or fails it if too many wait. */
 void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
                    void (*done)(WriteOp *op, Snapshot *snapshot));
-/* Queues it for a thread that may take its time. False if too many wait. */
+/* Queues it for the reader pool. False if the queue is full. */
 MUST_USE bool run_on_reader(Run *run, void (*exec)(Task *task));
 #define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
 /* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */
 const char *run_message(Run *run, Status status, const Error *err);
-/* Each adds a row to the messages. The first is for short ones; the second frees `text`. */
+/* Adds a row to the messages, cut to the length of an error message. */
 MUST_USE Status run_say(Run *run, const char *format, ...) PRINTF_LIKE(2, 3);
-MUST_USE Status run_say_text(Run *run, Buffer *text);
+/* Adds a row of any length. The text is in the run's arena, or NULL if memory ran out. */
+MUST_USE Status run_say_text(Run *run, const char *text);
 
 /* write.c */
 
@@ -112,7 +114,7 @@ MUST_USE Status run_writes(Run *run, Transaction *transaction, size_t first, siz
 MUST_USE Status run_transaction(Run *run, Group *group,
                                 Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
                                 Error *err);
-/* For its `done`: puts the outcome into the reply. */
+/* For an operation's `done`: puts the outcome into the reply. */
 void run_take_outcome(Run *run);
 /* Queues the program's writes, or the one command at `next_statement`; program_after_writer follows. */
 void program_write(Run *run);
@@ -148,8 +150,11 @@ MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t ind
 /* Answers a read, or a program's last query, on `snapshot`, which is the newest if NULL. Then it finishes the
  * request. */
 void query_answer(Run *run);
-/* Finishes a read or a program, whose query or other `statement` has come to this. */
+/* Finishes a read or a program, given the status of its query or other `statement`. */
 void query_conclude(Run *run, size_t statement, Status status, Error *err);
+/* Cuts the rows to the query's page and the reply's cap, and makes them the answer's rows. */
+MUST_USE Status query_page(Run *run, const Statement *query, bool always_sorted, Rows *rows, Execution *exec,
+                           Answer *answer);
 /* Checks the query, names the answer's columns, and lints it (catalog/lint.h). */
 MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err);
 

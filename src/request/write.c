@@ -16,7 +16,7 @@ static Status run_statement(Run *run, Transaction *transaction, size_t index, Er
     transaction->index = index;
     if ((index + 1) % STATEMENTS_BETWEEN_CHECKS == 0 || statement->body_count > 0) TRY(run_check(run, err));
     TRY(statement_refusal(statement, err));
-    if (class == CLASS_PROOF) return ENTAIL_OK; /* It is made afterwards. */
+    if (class == CLASS_PROOF) return ENTAIL_OK; /* The proof is built after the commit. */
     if (class == CLASS_LOCAL) return run_local_statement(run, transaction->catalog, index, err);
     Effect effect;
     TRY(transaction_execute(transaction, statement, index, &effect, err));
@@ -77,8 +77,8 @@ static Status write_program(Run *run, Transaction *transaction, Error *err) {
 
 static bool has_query(const Run *run) { return run->writes && run->query_index != SIZE_MAX; }
 
-/* Its query must see its own commit and no later one. For the last of a group, that is the group's snapshot.
- * A proof sees the state just before. */
+/* A program's query must see its own commit and no later one, so it needs its own snapshot unless it is last
+ * in its commit group. A proof sees the state just before the commit. */
 static Status apply_program(WriteOp *op, Group *group, Error *err) {
     Run *run = CONTAINER_OF(op, Run, op);
     bool proves = run_proves(run);

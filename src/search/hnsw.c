@@ -53,8 +53,8 @@ static void free_scratch(HnswReader *reader) {
 void hnsw_release(Hnsw *hnsw) {
     if (hnsw == NULL || atomic_fetch_sub(&hnsw->holders, 1) != 1) return;
     Memory *memory = hnsw->memory;
-    for (HnswReader *reader = hnsw->spare_readers, *next; reader != NULL; reader = next) {
-        next = reader->next;
+    ASSERT(list_is_empty(&hnsw->readers));
+    LIST_EACH(reader, &hnsw->spare_readers, HnswReader, link) {
         free_scratch(reader);
         MEMORY_DELETE(memory, reader);
     }
@@ -160,6 +160,7 @@ static Status prepare_entry(Hnsw *hnsw, Entry *entry) {
 }
 
 Status hnsw_insert(Hnsw *hnsw, int64_t id, const float *vector, uint64_t revision) {
+    ASSERT(map_get(&hnsw->by_id, id_key(&id)) == NULL);
     if (hnsw->free.count == 0) wake_resting_slots(hnsw);
     if (hnsw->free.count == 0) TRY(add_chunk(hnsw));
     Entry *entry = slot_list_pop(&hnsw->free, &hnsw->slots);
@@ -194,8 +195,7 @@ HnswCounts hnsw_counts(const Hnsw *hnsw) { return (HnswCounts){hnsw->living, hns
 
 static HnswReader *take_reader(Hnsw *hnsw) {
     pthread_mutex_lock(&hnsw->lock);
-    HnswReader *reader = hnsw->spare_readers;
-    if (reader != NULL) hnsw->spare_readers = reader->next;
+    HnswReader *reader = LIST_POP(&hnsw->spare_readers, HnswReader, link);
     pthread_mutex_unlock(&hnsw->lock);
     if (reader != NULL || (reader = MEMORY_NEW(hnsw->memory, HnswReader)) == NULL) return reader;
     reader->hnsw = hnsw;
@@ -212,8 +212,7 @@ Status hnsw_reader_open(Hnsw *hnsw, uint64_t revision, HnswReader **out) {
     reader->revision = revision;
     reader->sweeps = hnsw->sweeps;
     reader->slots = hnsw->slots;
-    reader->next = hnsw->readers;
-    hnsw->readers = reader;
+    list_append(&hnsw->readers, &reader->link);
     pthread_mutex_unlock(&hnsw->lock);
     *out = reader;
     return ENTAIL_OK;
@@ -223,11 +222,7 @@ void hnsw_reader_close(HnswReader *reader) {
     if (reader == NULL) return;
     Hnsw *hnsw = reader->hnsw;
     pthread_mutex_lock(&hnsw->lock);
-    HnswReader **link = &hnsw->readers;
-    while (*link != reader) link = &(*link)->next;
-    *link = reader->next;
-    reader->next = hnsw->spare_readers;
-    hnsw->spare_readers = reader;
+    list_append(&hnsw->spare_readers, &reader->link);
     pthread_mutex_unlock(&hnsw->lock);
     hnsw_release(hnsw);
 }

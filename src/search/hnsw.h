@@ -1,8 +1,8 @@
 /* An approximate nearest-neighbour index: a hierarchical navigable small world (Malkov and Yashunin, 2016).
  *
- * Each entry has the revisions of its birth and its death, and a reader sees those that were alive at its
- * own. A dead entry goes on showing the way until a sweep mends the links around it. Its slot is used again
- * once no reader can reach it.
+ * Entries are versioned: each records the revisions that inserted and deleted it, and a reader sees those
+ * that are live at its own revision. Searches still traverse a deleted entry until a sweep repairs the links
+ * around it. Its slot is reused once no reader can reach it.
  *
  * Nothing is random: the same calls build the same graph, and give the same answers, on every CPU.
  *

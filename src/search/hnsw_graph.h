@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "base/list.h"
 #include "base/map.h"
 #include "search/hnsw.h"
 
@@ -54,14 +55,14 @@ struct HnswReader {
     Hnsw *hnsw;
     uint64_t revision;
     uint64_t sweeps; /* Those that had ended when it opened. */
-    HnswReader *next;
+    ListLink link;
     Slots slots;
 
     float *query;
     LIST(uint8_t) marks; /* A slot has been met if it bears `mark`. */
     uint8_t mark;
     LIST(Candidate) nearest; /* In order. */
-    LIST(Candidate) detours; /* A heap of entries that only show the way. */
+    LIST(Candidate) detours; /* A heap of invisible entries, which are traversed but not returned. */
 };
 
 typedef struct {
@@ -93,7 +94,7 @@ struct Hnsw {
     pthread_mutex_t lock; /* For the rest, which the editor may read without it. Never held for long. */
     Slots slots;
     uint64_t sweeps;
-    HnswReader *readers, *spare_readers; /* These two it may not. */
+    List readers, spare_readers; /* The editor needs the lock to read these too. */
 };
 
 static inline float *slot_vector(const Slots *slots, Slot slot) {
@@ -129,6 +130,7 @@ static inline void slot_list_push(SlotList *list, Entry *entry) {
 }
 
 static inline Entry *slot_list_pop(SlotList *list, const Slots *slots) {
+    ASSERT(list->count > 0);
     Entry *entry = slot_entry(slots, list->first);
     list->first = entry->next;
     list->count--;

@@ -1,4 +1,4 @@
-/* Finding the way through the graph, for readers and for the editor. */
+/* Greedy and beam search of the graph, for readers and for the editor. */
 #include "search/hnsw_graph.h"
 
 /* Marks a candidate in `nearest` whose links have not been followed. */

@@ -21,8 +21,7 @@ void wake_resting_slots(Hnsw *hnsw) {
     if (hnsw->resting.count == 0) return;
     bool unreachable = true;
     pthread_mutex_lock(&hnsw->lock);
-    for (const HnswReader *reader = hnsw->readers; reader != NULL; reader = reader->next)
-        unreachable &= reader->sweeps == hnsw->sweeps;
+    LIST_EACH(reader, &hnsw->readers, HnswReader, link) unreachable &= reader->sweeps == hnsw->sweeps;
     pthread_mutex_unlock(&hnsw->lock);
     while (unreachable && hnsw->resting.count > 0)
         hnsw_free_slot(hnsw, slot_list_pop(&hnsw->resting, &hnsw->slots));
@@ -37,10 +36,10 @@ static Status begin_sweep(Hnsw *hnsw, uint64_t revision) {
     Sweep *sweep = &hnsw->sweep;
     const Slots *slots = &hnsw->slots;
     wake_resting_slots(hnsw);
-    /* Waiting for those to be free keeps a stream of readers from putting that off for ever. */
+    /* Another sweep would restart the wait for readers, so swept slots must be freed first. */
     if (hnsw->resting.count > 0 || !is_worth_sweeping(hnsw, hnsw->unswept.count)) return ENTAIL_OK;
     pthread_mutex_lock(&hnsw->lock);
-    for (const HnswReader *reader = hnsw->readers; reader != NULL; reader = reader->next)
+    LIST_EACH(reader, &hnsw->readers, HnswReader, link)
         if (reader->revision < revision) revision = reader->revision;
     pthread_mutex_unlock(&hnsw->lock);
 

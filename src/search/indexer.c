@@ -11,7 +11,7 @@ enum {
 /* A change is the id, in a word that sorts as the int does; then the vector, or 0 for a removal. */
 enum { CHANGE_ID, CHANGE_VECTOR, CHANGE_WIDTH };
 
-/* The way from the base to a later snapshot. */
+/* The changes that bring the graph from its base snapshot to a later one. */
 typedef struct {
     Snapshot *target; /* NULL between steps. */
     Tree entries;
@@ -87,7 +87,7 @@ static Status plan_step(Indexer *indexer, bool afresh) {
     Memory *memory = indexer->indexers->memory;
     step->entries = entries_in(indexer, &step->target->source.facts);
     step->changes = rows_make(memory, CHANGE_WIDTH);
-    /* An index that hovers about the bound keeps its graph. */
+    /* Hysteresis: an index whose size stays near the threshold keeps its graph. */
     if (step->entries.count <=
         (indexer->hnsw != NULL && !afresh ? ENTRIES_SCANNED_MAX / 2 : ENTRIES_SCANNED_MAX))
         return ENTAIL_OK;

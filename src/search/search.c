@@ -82,7 +82,7 @@ static Status open_graph(OpenIndex *open) {
     snapshot_release(base.pin);
     if (status == ENTAIL_OK) status = rows_sort(&open->hidden, 1);
     open->shown = base.entries.count - open->hidden.count;
-    /* Finding the way through entries that are mostly not ours is slower than scanning. */
+    /* If most entries of the graph are invisible to this snapshot, a scan is faster. */
     if (status == ENTAIL_OK && open->shown > 0 && 2 * open->shown >= base.counts.living + base.counts.dead)
         open->reader = base.reader;
     else
@@ -167,8 +167,7 @@ static Status ask_graph(Best *best, size_t ef, int64_t *ids) {
                        spend_on_distances, open};
     size_t count = 0;
     TRY(hnsw_search(open->reader, &query, ids, &count));
-    /* Parts of a graph can be out of reach, as among many copies of one vector. There are k rows all the
-     * same. */
+    /* Parts of a graph can be out of reach, as among many copies of one vector. A scan still finds k rows. */
     if (count < best->k && count < open->shown) return scan(best);
     for (size_t i = 0; i < count; i++) {
         Value id = 0;

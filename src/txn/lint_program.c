@@ -114,7 +114,7 @@ static bool redefines(const Statement *statement) {
 typedef struct {
     const Transaction *transaction;
     Map last_definitions;
-    const LateCheck *write; /* The one in hand. */
+    const LateCheck *write; /* The write that is being linted. */
 } Timeline;
 
 static bool is_redefined_later(const void *context, const char *name) {
@@ -131,7 +131,7 @@ static bool is_in_migration(const Timeline *timeline, const char *name) {
            (before != NULL && after != NULL && before->has_facts && before->schema != after->schema);
 }
 
-/* The last state then says nothing of what the write met. */
+/* Whether the write ran against definitions that differ from the final ones. */
 static bool met_another_state(const Timeline *timeline) {
     const Statement *write = timeline->write->statement;
     bool met = write->kind == STATEMENT_DELETE && is_in_migration(timeline, write->name);

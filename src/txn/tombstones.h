@@ -3,7 +3,7 @@
  *
  * A relation's tombstones are the rows of a hidden one, with a key and an expiry of its own: the key's
  * values, the version, and the time until which it is kept. So they are logged, replicated and removed as any
- * rows are. They are made only when a transaction ends, and so bind only later ones.
+ * rows are. They are made only when a transaction ends, so they affect only later transactions.
  *
  * Threads     The transaction's. */
 #pragma once

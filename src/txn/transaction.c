@@ -4,7 +4,7 @@
 #include "txn/tombstones.h"
 #include "txn/writes.h"
 
-/* Marks a table's entry as changed by the transaction in hand. */
+/* Marks a table's entry as changed by the current transaction. */
 #define REVISION_PENDING UINT64_MAX
 
 void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller) {
@@ -20,6 +20,7 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
 
 Catalog *transaction_end(Transaction *transaction, bool keep) {
     rows_free(&transaction->lone_insert);
+    ASSERT(!keep || transaction->statement == NULL); /* A failed statement leaves it set. */
     if (keep) return transaction->catalog;
     working_roll_back(transaction->working, transaction->savepoint);
     catalog_release(transaction->catalog);

@@ -86,7 +86,7 @@ typedef struct {
     WorkingRoots *working;
     Catalog *catalog;
     Savepoint savepoint;
-    const Statement *statement; /* The one in hand, or NULL. */
+    const Statement *statement; /* The one that is running, or NULL. */
 
     /* The result. */
     size_t index; /* The caller's number for the statement in hand, or at fault; SIZE_MAX if no one statement
@@ -113,7 +113,7 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
 /* Runs a statement of CLASS_WRITE or with OWN_TRANSACTION. The statement must outlive the transaction. */
 MUST_USE Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index,
                                     Effect *effect, Error *err);
-/* Makes the checks that judge all statements by the state that they end in. */
+/* Runs the deferred checks, which look at the final state. */
 MUST_USE Status transaction_finish(Transaction *transaction, Error *err);
 bool transaction_has_changes(const Transaction *transaction);
 /* Appends the entries of its commit record, and completes `changes`. It fails if the graph has outgrown its
@@ -145,7 +145,7 @@ MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Erro
 MUST_USE Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
                                            uint64_t *left, Error *err);
 
-/* That the graph, with this much more, is within its limit. */
+/* Fails if the graph would exceed its memory limit with `extra_bytes` more. */
 MUST_USE Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err);
 /* The state so far, for a body to be solved on. It lasts until the next call. */
 Source transaction_source(Transaction *transaction);

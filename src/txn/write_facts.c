@@ -4,7 +4,7 @@
 #include "txn/tombstones.h"
 #include "txn/writes.h"
 
-/* Past the second, a copy of the new rows costs more memory than it saves time. */
+/* Above LONE_INSERT_ROWS_MAX, keeping the new rows costs more memory than the saved diff is worth. */
 enum { ROWS_AHEAD = 16, LONE_INSERT_ROWS_MAX = 65536 };
 
 static Status check_values(Transaction *transaction, const Statement *schema, const Rows *rows, Error *err) {

@@ -81,7 +81,7 @@ Status write_index(Transaction *transaction, const Statement *command, Effect *e
     VectorIndex index;
     if (index_verb(command) == INDEX_CREATE) return create_index(transaction, command, effect, err);
     TRY(index_find(transaction->catalog, bytes_of(name), &index, err));
-    /* Only the graph is made again, and that is no part of a commit. */
+    /* A rebuild replaces only the HNSW graph, which is not logged. */
     if (index_verb(command) == INDEX_REBUILD) return ENTAIL_OK;
     TRY(transaction_set(transaction, index.relation->name, &(Setting){.kind = SETTING_INDEX, .name = name},
                         true, &effect->removed, err));

@@ -7,7 +7,8 @@
 #include "txn/writes.h"
 #include "value/print.h"
 
-/* A batch of many rows stores them a chunk at a time. No two have one key, so none can miss another. */
+/* A batch of many rows stores them a chunk at a time. Their keys are distinct, so no lookup needs a buffered
+ * row. */
 enum { CHUNK_WORDS = THRESHOLD(256 * 1024, 8) };
 
 typedef struct {
@@ -228,7 +229,7 @@ Status delete_expired(Transaction *transaction, const Relation *relation, int64_
     return writing_end(&writing, status);
 }
 
-/* A flood in one relation thus delays no other. */
+/* The limit is split evenly, so that many expired rows in one relation do not delay the others. */
 Status transaction_expire(Transaction *transaction, uint64_t most, Error *err) {
     const Catalog *catalog = transaction->catalog;
     int64_t now_ms = transaction_now_ms(transaction);

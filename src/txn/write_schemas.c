@@ -4,7 +4,7 @@
 
 static bool is_restoring(const Transaction *transaction) { return transaction->caller.findings->lenient; }
 
-/* Rows go by position, so a name that moves would come to stand over another column's values. */
+/* Values are stored by position, so a name that moved would label another column's values. */
 static Status check_names_stay(const Transaction *transaction, const Relation *relation,
                                const Statement *schema, Error *err) {
     if (relation == NULL || relation->schema == NULL || transaction_rows(transaction, relation).count == 0)

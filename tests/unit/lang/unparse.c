@@ -36,8 +36,7 @@ static void test_rules_and_schemas_have_one_printed_form(void **state) {
         const char *texts[] = {cases[i].text, cases[i].printed};
         for (size_t j = 0; j < COUNT_OF(texts); j++) {
             Program *program = parse_well(texts[j], NULL);
-            (program->statements->columns != NULL ? unparse_schema : unparse_rule)(&test_text,
-                                                                                   program->statements);
+            unparse_statement(&test_text, program->statements);
             assert_string_equal(take_text(), cases[i].printed);
             program_free(program);
         }
