@@ -49,7 +49,5 @@ int ordering_compare(const void *ordering, const Value *a, const Value *b) {
         return self->keys.items[i].descending ? value_compare(b[column], a[column])
                                               : value_compare(a[column], b[column]);
     }
-    for (size_t i = 0; i < self->width; i++)
-        if (a[i] != b[i]) return value_compare(a[i], b[i]);
-    return 0;
+    return values_compare(a, b, self->width);
 }

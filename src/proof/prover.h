@@ -90,12 +90,6 @@ struct Prover {
     LIST(ProofNode *) tree; /* The nodes of the tree that was laid out last, by id. */
 };
 
-static inline int values_compare(const Value *a, const Value *b, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (a[i] != b[i]) return value_compare(a[i], b[i]);
-    return 0;
-}
-
 static inline bool node_is_truncated(const ProofNode *node) {
     return node->depth >= PROOF_DEPTH_MAX && (node->kind == NODE_RULE || node->kind == NODE_AGGREGATE);
 }

@@ -33,12 +33,6 @@ void describe_row(Buffer *out, const Relation *relation, const Word *row) {
     buffer_byte(out, ')');
 }
 
-int compare_rows(const Relation *relation, const Word *a, const Word *b) {
-    int order = 0;
-    for (uint32_t i = 0; order == 0 && i < relation->arity; i++) order = value_compare(a[i], b[i]);
-    return order;
-}
-
 Status fail_with_text(Error *err, Status status, Buffer *text) {
     if (!text->failed) error_set(err, status, "%.*s", BYTES_ARG(buffer_bytes(text)));
     buffer_free(text);

@@ -15,7 +15,5 @@ void describe_row(Buffer *out, const Relation *relation, const Word *row);
 /* Each as the command that declares it has it, after its first word. */
 void describe_key(Buffer *out, const Relation *relation);
 void describe_expiry(Buffer *out, const Relation *relation);
-/* In value order, so that a message does not depend on addresses. */
-int compare_rows(const Relation *relation, const Word *a, const Word *b);
 /* Makes the text the message, and frees it. */
 Status fail_with_text(Error *err, Status status, Buffer *text);

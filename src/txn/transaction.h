@@ -89,8 +89,7 @@ typedef struct {
     const Statement *statement; /* The one that is running, or NULL. */
 
     /* The result. */
-    size_t index; /* The caller's number for the statement in hand, or at fault; SIZE_MAX if no one statement
-                     failed. */
+    size_t index;        /* Of the statement that is running or has failed; SIZE_MAX if none is to blame. */
     uint64_t failed_row; /* From 1; 0 if the fault is in no one row. */
     Changes changes;
     bool rules_changed; /* Or a schema, a key or an expiry: what a write does may differ. */

@@ -85,7 +85,7 @@ static Status fail_ambiguous(const Writing *writing, const Word *row, const Word
     Buffer text = buffer_make(transaction_memory(writing->transaction));
     buffer_printf(&text, "Insert rejected for '%s': the body gives two rows with one key%s, ",
                   writing->relation->name, writing->version != NULL ? " and version" : "");
-    bool row_is_first = compare_rows(writing->relation, row, rival) < 0;
+    bool row_is_first = values_compare(row, rival, writing->relation->arity) < 0;
     describe_row(&text, writing->relation, row_is_first ? row : rival);
     buffer_text(&text, " and ");
     describe_row(&text, writing->relation, row_is_first ? rival : row);

@@ -48,7 +48,7 @@ static int compare_by_key(const void *relation, const Word *a, const Word *b) {
     int order = 0;
     for (uint32_t i = 0; order == 0 && i < key->column_count; i++)
         order = value_compare(a[key->columns[i]], b[key->columns[i]]);
-    return order != 0 ? order : compare_rows(relation, a, b);
+    return order != 0 ? order : values_compare(a, b, ((const Relation *)relation)->arity);
 }
 
 static Status check_for_clashes(Transaction *transaction, const Relation *relation, Rows *shown, Error *err) {

@@ -77,6 +77,12 @@ Datum value_datum(Value value);
  * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
 int value_compare(Value a, Value b);
 
+static inline int values_compare(const Value *a, const Value *b, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (a[i] != b[i]) return value_compare(a[i], b[i]);
+    return 0;
+}
+
 /* Compares two numbers exactly, across int and float. Neither may be NaN. */
 int datum_compare_numbers(Datum a, Datum b);
 /* Compares exactly, even where converting either number would round. `real` must not be NaN. */
