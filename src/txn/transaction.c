@@ -20,7 +20,6 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
 
 Catalog *transaction_end(Transaction *transaction, bool keep) {
     rows_free(&transaction->lone_insert);
-    ASSERT(!keep || transaction->statement == NULL); /* A failed statement leaves it set. */
     if (keep) return transaction->catalog;
     working_roll_back(transaction->working, transaction->savepoint);
     catalog_release(transaction->catalog);

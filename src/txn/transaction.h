@@ -6,7 +6,7 @@
  *
  *   begin -> execute ... -> finish -> record -> end
  *
- * Invariants  After any failure, only transaction_end may follow, and it must roll back.
+ * Invariants  After any failure, only transaction_end may follow. It must roll back, except on a fork.
  * Threads     One: the graph's writer or, on a fork, any. */
 #pragma once
 
