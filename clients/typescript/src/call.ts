@@ -9,6 +9,7 @@ import {
 } from "./errors.js";
 import type { ErrorFrame, Frame, ResultFrame, SnapshotFrame } from "./frames.js";
 import { rawResult } from "./result.js";
+import type { Uses } from "./uses.js";
 import { encodeParams, type Params } from "./values.js";
 
 export interface Request {
@@ -21,6 +22,10 @@ export interface Request {
   readonly writes: boolean;
   /** What errors show as their `program`. */
   readonly program?: string;
+  /** What must fit the graph's declarations before it is sent. */
+  readonly uses?: Uses;
+  /** Part of such a check, so it goes ahead of the calls that wait. */
+  readonly urgent?: boolean;
 }
 
 export interface CallHost {
@@ -34,12 +39,21 @@ const MOST_BYTES = 16 * 2 ** 20 - 1024;
 const GRACE_MS = 2000;
 const RATE_LIMIT_PAUSE_MS = 1000;
 
+function bodyOf({ frame, params = {}, encoded = "" }: Request): string {
+  const values = Object.keys(params).length > 0 ? `,"params":${encodeParams(params)}` : "";
+  const body = JSON.stringify(frame).slice(0, -1) + values + encoded;
+  if (body.length > MOST_BYTES / 3 && new TextEncoder().encode(body).length > MOST_BYTES) {
+    throw new CompileError("The request is larger than the 16 MiB that a message may have");
+  }
+  return body;
+}
+
 export class Call {
   readonly outcome: Promise<Frame>;
   /** The id under which the server holds it now. */
   id: string | undefined;
   settled = false;
-  private readonly body: string;
+  private body: string;
   private readonly deadline: number;
   private readonly timers: ReturnType<typeof setTimeout>[] = [];
   private stopped: "deadline_exceeded" | "cancelled" | undefined;
@@ -49,22 +63,26 @@ export class Call {
   private readonly abort = (): void => this.stop("cancelled");
 
   constructor(
-    readonly request: Request,
+    public request: Request,
     private readonly host: CallHost,
     timeoutMs: number,
     private readonly signal: AbortSignal | undefined,
   ) {
-    const { frame, params = {}, encoded = "" } = request;
-    const values = Object.keys(params).length > 0 ? `,"params":${encodeParams(params)}` : "";
-    this.body = JSON.stringify(frame).slice(0, -1) + values + encoded;
-    if (this.body.length > MOST_BYTES / 3 && new TextEncoder().encode(this.body).length > MOST_BYTES) {
-      throw new CompileError("The request is larger than the 16 MiB that a message may have");
-    }
+    this.body = bodyOf(request);
     this.outcome = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
     this.deadline = performance.now() + timeoutMs;
     this.timers.push(setTimeout(() => this.stop("deadline_exceeded"), timeoutMs));
     signal?.addEventListener("abort", this.abort);
     if (signal?.aborted) this.abort();
+  }
+
+  /** Its relations fit, and this is the program to send. */
+  approve(program: string): void {
+    const { request } = this;
+    this.request = { ...request, uses: undefined };
+    if (program === (request.program ?? "")) return;
+    this.request = { ...this.request, program, frame: { ...request.frame, program } };
+    this.body = bodyOf(this.request);
   }
 
   text(id: string): string {

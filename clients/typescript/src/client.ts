@@ -170,10 +170,9 @@ export class Client {
   async createKey(label: string, options: KeyOptions = {}): Promise<string> {
     const writer = new Writer();
     const ttl = options.ttlMs === undefined ? "" : ` ${wholeNumber(options.ttlMs, "ttlMs")}ms`;
-    const [row] = await this.table(
-      `.apikey create ${keyLabel(label)}${ttl}${keyScope(options, writer)}`,
-      writer.params,
-    );
+    const command = `.apikey create ${keyLabel(label)}${ttl}${keyScope(options, writer)}`;
+    if (writer.uses.atoms.size > 0) await this.graph(options.graph, { create: false }).check(writer.uses);
+    const [row] = await this.table(command, writer.params);
     return row?.api_key as string;
   }
 

@@ -8,11 +8,13 @@ import {
   EntailError,
   ProtocolError,
 } from "./errors.js";
+import { Fit } from "./fit.js";
 import type { Frame, Reply, ResultFrame, WelcomeFrame } from "./frames.js";
 import { readsSession, sessionEffect } from "./iql.js";
 import { Link, type LinkEnd, type LinkOwner } from "./link.js";
 import { socketOpener } from "./platform.js";
 import { backOff, type RequestOptions, type Settings, timerMs } from "./settings.js";
+import type { Uses } from "./uses.js";
 
 export interface Listener {
   push(frame: Frame): void;
@@ -56,6 +58,18 @@ export class Connection implements CallHost, LinkOwner {
   private keepAlive: ReturnType<typeof setInterval> | undefined;
   private traffic = { sent: false, pinged: false };
   private serial = 0;
+  private readonly fit = new Fit((program, params) =>
+    this.request({
+      frame: { type: "execute", program },
+      params,
+      reply: "result",
+      writes: false,
+      program,
+      urgent: true,
+    }),
+  );
+  /** While a call's relations are checked, it and all later calls wait. */
+  private checking = false;
   /** Whether session facts or rules were made, and whether their socket has closed since. */
   private sessionData: "held" | "lost" | undefined;
 
@@ -103,7 +117,9 @@ export class Connection implements CallHost, LinkOwner {
   enqueue(call: Call): void {
     if (call.settled) return;
     if (this.closed) return call.fail(closedError());
-    this.waiting.add(call);
+    const overtaken = call.request.urgent ? [...this.waiting].filter(({ request }) => !request.urgent) : [];
+    overtaken.forEach((later) => this.waiting.delete(later));
+    [call, ...overtaken].forEach((each) => this.waiting.add(each));
     if (this.link !== undefined) return this.flush();
     if (this.welcome !== undefined) this.refuseIfUnqueued(call);
     this.open().catch(() => undefined);
@@ -120,6 +136,7 @@ export class Connection implements CallHost, LinkOwner {
       for (const listener of this.listeners.values()) listener.regained?.();
     }
     this.link = link;
+    this.fit.forget();
     this.welcome = welcome;
     this.opening = undefined;
     this.joiner = new Joiner();
@@ -184,6 +201,9 @@ export class Connection implements CallHost, LinkOwner {
   private flush(): void {
     for (const call of this.waiting) {
       if (this.link === undefined || this.sent.size >= MOST_IN_FLIGHT) return;
+      if (this.checking && !call.request.urgent) return;
+      if (!call.settled && call.request.uses && !this.fit.isKnown(call.request))
+        return void this.check(call, call.request.uses);
       this.waiting.delete(call);
       if (call.settled) continue;
       if (this.lacksSession(call)) {
@@ -193,8 +213,21 @@ export class Connection implements CallHost, LinkOwner {
       const id = this.uniqueName("");
       this.sent.set(id, call);
       this.traffic.sent = true;
+      this.fit.sent(call.request);
       this.link.send(call.text(id));
     }
+  }
+
+  private async check(call: Call, uses: Uses): Promise<void> {
+    this.checking = true;
+    try {
+      call.approve(await this.fit.check(uses, call.request.program));
+    } catch (error) {
+      // After a lost socket the call is still unsent, and is checked on the next.
+      if (!(error instanceof ConnectionLostError && this.link === undefined)) call.fail(error as EntailError);
+    }
+    this.checking = false;
+    this.flush();
   }
 
   /** The server drops a client that sends nothing, and a dead server shows only by its silence. */

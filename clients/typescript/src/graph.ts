@@ -16,7 +16,8 @@ import { type Answer, makeAnswer, rawResult, type Result, warningsOf, type Writt
 import { type Hit, type SearchOptions, searchProgram } from "./search.js";
 import type { RequestOptions } from "./settings.js";
 import { GroupSubscription, Subscription } from "./subscription.js";
-import { type RawRows, type Rows, tabulate, Transaction, type Update } from "./transaction.js";
+import { type RawRows, type Rows, Transaction, type Update } from "./transaction.js";
+import type { Uses } from "./uses.js";
 import { formatValue, type Params, type VectorInput } from "./values.js";
 import { type WhatIf, whatIf } from "./whatif.js";
 import { claim, type Claim, type ClaimOptions, commit, renew } from "./writes.js";
@@ -116,7 +117,7 @@ export class Graph extends Catalog {
   ): Promise<Hit<RowOf<Q>>[]> {
     const parts = plainParts(asQuery<Query<unknown>>(among), "search");
     const writer = new Writer();
-    const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer.params, options);
+    const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer, options);
     if (rows[0]?.at(-1) === null) {
       const row = `the row ${formatValue(rows[0][0] ?? null).slice(0, 60)} of ${parts.atom.schema.name}`;
       throw new QueryError(`The search's vector has another length than that of ${row}`, "validation");
@@ -151,9 +152,8 @@ export class Graph extends Catalog {
   insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>, options?: InsertOptions): Promise<Written>;
   insert(relation: string, rows: RawRows, options?: InsertOptions): Promise<Written>;
   async insert(relation: Relation | string, given: object, options: InsertOptions = {}): Promise<Written> {
-    const { name, rows } = tabulate(relation, given);
     return this.write(
-      new Transaction()[options.replace ? "replace" : "insert"](name, rows),
+      new Transaction()[options.replace ? "replace" : "insert"](relation as Relation, given as never),
       SMALL_INSERT_BYTES,
       options,
     );
@@ -165,8 +165,7 @@ export class Graph extends Catalog {
   delete(matching: Query<unknown>, options?: WriteOptions): Promise<Written>;
   async delete(target: Relation | string | Query<unknown>, second?: object, third?: WriteOptions): Promise<Written> {
     if (typeof target !== "string" && "parts" in target) return this.commit(new Transaction().delete(target), second);
-    const { name, rows } = tabulate(target, second);
-    return this.commit(new Transaction().delete(name, rows), third);
+    return this.commit(new Transaction().delete(target as Relation, second as never), third);
   }
 
   /** For each solution of the conditions, deletes and then inserts, in one step that no other write comes between. */
@@ -212,24 +211,29 @@ export class Graph extends Catalog {
   async why(query: Queryable, options: RequestOptions & { readonly full?: boolean } = {}): Promise<readonly Proof[]> {
     const writer = new Writer();
     const program = `.why ${options.full ? "full " : ""}${compileQuery(asQuery(query), writer).text}`;
-    return (await run(this.connection, program, writer.params, options)).proof_trees ?? [];
+    return (await run(this.connection, program, writer, options)).proof_trees ?? [];
   }
 
   /** What keeps each clause from giving a row, which is a pattern with all its values, or text such as `r(1, "a")`. */
   async whyNot(row: Pattern<unknown> | Iql | string, options?: RequestOptions): Promise<WhyNot> {
     const writer = new Writer();
     const text = row instanceof Pattern ? writeTarget(row.parts.atom, writer) : writeRaw(row, writer).trim();
-    const frame = await run(this.connection, `.why_not ${text}`, writer.params, options);
+    const frame = await run(this.connection, `.why_not ${text}`, writer, options);
     const [proof] = frame.proof_trees ?? [];
     if (proof === undefined) throw new ProtocolError("The server's explanation lacks its tree");
     return { text: frame.rows.map(([line]) => line as string).join("\n"), proof };
+  }
+
+  /** @internal Waits for the calls before it, and throws unless these relations fit the graph. */
+  async check(uses: Uses, options?: RequestOptions): Promise<void> {
+    await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false, uses }, options);
   }
 
   private async write(transaction: Transaction, programBytes: number, options: WriteOptions): Promise<Written> {
     const parts = transaction.parts();
     if (parts === undefined || fitsProgram(parts, programBytes)) return commit(this.connection, transaction, options);
     // A load has a socket of its own, so it waits here for the calls that were made before it.
-    await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false }, options);
+    await this.check(transaction.uses, options);
     const connection = this.connectAgain({ once: true });
     try {
       return await load(connection, parts, options);

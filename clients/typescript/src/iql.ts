@@ -1,10 +1,12 @@
 /** Program text with its values kept apart, and the checks on the few things that must be text: names and counts. */
 import { CompileError } from "./errors.js";
+import { Uses } from "./uses.js";
 import type { Input, Params } from "./values.js";
 
 /** Gathers the parameters of one program as its text is written. */
 export class Writer {
   readonly params: Record<string, Input> = {};
+  readonly uses = new Uses();
   private count = 0;
 
   value(value: Input): string {

@@ -5,6 +5,7 @@ import { checkFilter, variablesIn } from "./filters.js";
 import { codeOf, Iql, wholeNumber, Writer, writeRaw } from "./iql.js";
 import { rawShape, type Shape } from "./result.js";
 import { Aggregate, marked, type Order, Term, Test, Variable } from "./terms.js";
+import type { Layout } from "./uses.js";
 import type { Value } from "./values.js";
 
 /** What a pattern needs to know of its relation. */
@@ -12,6 +13,7 @@ export interface Schema {
   readonly name: string;
   readonly columns: readonly (readonly [name: string, type: ColumnType])[];
   readonly declaration: string;
+  readonly layout: Layout;
 }
 
 /** `undefined` matches anything. */
@@ -103,6 +105,7 @@ export function rule(head: Pattern<unknown>, ...body: [Condition, ...Condition[]
 }
 
 export function writeAtom({ schema, args }: Atom, writer: Writer, marks = new Map<number, string>()): string {
+  writer.uses.atoms.set(schema, { schema, args });
   const terms = args.map((arg, index) => marks.get(index) ?? arg?.write(writer) ?? "_");
   return `${schema.name}(${terms.join(", ")})`;
 }
@@ -114,6 +117,7 @@ export function wholeAtom({ schema, args }: Atom, prefix: string): Atom {
 
 /** A head, or a row to insert. Only an optional column may be left out. */
 export function writeTarget({ schema, args }: Atom, writer: Writer): string {
+  writer.uses.rows(schema, false);
   const terms: string[] = [];
   let filled = 0;
   schema.columns.forEach(([name, type], index) => {

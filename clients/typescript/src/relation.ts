@@ -4,6 +4,7 @@ import { CompileError } from "./errors.js";
 import { identifier, type Iql } from "./iql.js";
 import { Pattern, Query, type Schema } from "./query.js";
 import { Aggregate, asTerm, Term } from "./terms.js";
+import { keyClause } from "./uses.js";
 import type { Input, Value } from "./values.js";
 
 export interface RelationOptions<Column, Expires> {
@@ -41,9 +42,10 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
       ([column, type]) => `${identifier(column, "a column")}: ${schemaType(type, `${name}.${column}`)}`,
     );
     const lines = [`+${name}(${types.join(", ")})`];
-    if (this.key.length > 0) lines.push(`.key ${name}(${this.key.join(", ")})${version ? ` version ${version}` : ""}`);
+    const layout = { name, names: Object.keys(columns), key: this.key, version, expires };
+    if (this.key.length > 0) lines.push(`.key ${keyClause(layout)}`);
     if (expires !== undefined) lines.push(`.expire ${name} ${expires}`);
-    this.schema = { name, columns: entries, declaration: lines.join("\n") };
+    this.schema = { name, columns: entries, declaration: lines.join("\n"), layout };
   }
 
   /** The rows that have these values. A variable takes the column's value, and a column left out matches anything. */

@@ -8,6 +8,7 @@ import { type Compiled, compileDistinct, compileQuery, mayRepeatRows, Query } fr
 import { asQuery, type Queryable, type Relation } from "./relation.js";
 import { makeResult, type Result } from "./result.js";
 import type { RequestOptions } from "./settings.js";
+import { Uses } from "./uses.js";
 import { encodeParams, type Params } from "./values.js";
 
 export interface WriteOptions extends RequestOptions {
@@ -32,7 +33,8 @@ export function preconditions({ expectRevision, expectRelations, expectEpoch }: 
   };
 }
 
-export function programRequest(program: string, params: Params = {}, options: WriteOptions = {}): Request {
+export function programRequest(program: string, values: Params | Writer = {}, options: WriteOptions = {}): Request {
+  const { params, uses } = values instanceof Writer ? values : { params: values, uses: undefined };
   if (/\p{Surrogate}/u.test(program)) throw new CompileError("The program holds half of a surrogate pair");
   const frame = {
     type: "execute",
@@ -40,16 +42,16 @@ export function programRequest(program: string, params: Params = {}, options: Wr
     chunk_proofs: /\.why/i.test(program) || undefined,
     ...preconditions(options),
   };
-  return { frame, params, reply: "result", writes: mayWrite(program), program };
+  return { frame, params, uses, reply: "result", writes: mayWrite(program), program };
 }
 
 export function run(
   connection: Connection,
   program: string,
-  params?: Params,
+  values?: Params | Writer,
   options?: WriteOptions,
 ): Promise<ResultFrame> {
-  return connection.request(programRequest(program, params, options), options);
+  return connection.request(programRequest(program, values, options), options);
 }
 
 /**
@@ -64,13 +66,13 @@ export async function answerQuery(
   const remaining = countdown(connection, options);
   const [writer, again] = [new Writer(), new Writer()];
   const compiled = compileQuery(query, writer);
-  const frame = await run(connection, compiled.text, writer.params, options);
+  const frame = await run(connection, compiled.text, writer, options);
   const result = makeResult(frame, compiled.shape(frame.columns));
   if (!(query instanceof Query) || !frame.truncated || !mayRepeatRows(query.parts)) return result;
   const distinct = (query.parts.skips || result.rows.length < frame.rows.length) && compileDistinct(query.parts, again);
   if (!distinct) return result;
   try {
-    const page = await run(connection, `${distinct.rule}\n${distinct.text}`, again.params, remaining());
+    const page = await run(connection, `${distinct.rule}\n${distinct.text}`, again, remaining());
     return makeResult(page, distinct.shape(page.columns));
   } catch (error) {
     // A restricted key may bring no rule.
@@ -112,12 +114,14 @@ export interface Group {
 /** Several queries for a `read` or a `subscribe`. */
 export function compileGroup(queries: Readonly<Record<string, Queryable>>): Group {
   const encoded: string[] = [];
+  const uses = new Uses();
   const members = Object.entries(queries).map(([name, query]) => {
     const writer = new Writer();
     const member = compileQuery(asQuery(query), writer);
     encoded.push(
       `${JSON.stringify({ name, query: member.text }).slice(0, -1)},"params":${encodeParams(writer.params)}}`,
     );
+    uses.include(writer.uses);
     return member;
   });
   return {
@@ -126,6 +130,7 @@ export function compileGroup(queries: Readonly<Record<string, Queryable>>): Grou
     request: (frame) => ({
       frame,
       encoded: `,"queries":[${encoded.join(",")}]`,
+      uses,
       reply: "snapshot",
       writes: false,
       program: members.map(({ text }) => text).join("\n"),

@@ -40,7 +40,7 @@ export class Subscription<Row = Value[]> extends Stream<Change<Row>> {
   }
 
   protected async *produce(signal: AbortSignal): AsyncGenerator<Change<Row>, undefined> {
-    const subscribe = (name: string) => programRequest(`.subscribe ${name} ${this.query.text}`, this.writer.params);
+    const subscribe = (name: string) => programRequest(`.subscribe ${name} ${this.query.text}`, this.writer);
     for await (const { differences, ...header } of follow(this.connection, subscribe, [this.answer], signal)) {
       yield { ...header, ...(differences[0] as Difference<Row>) };
     }

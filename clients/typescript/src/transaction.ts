@@ -17,6 +17,7 @@ import {
   writeTarget,
 } from "./query.js";
 import { Relation } from "./relation.js";
+import { Uses } from "./uses.js";
 import type { Input } from "./values.js";
 
 export type Rows<C> = NewRow<C> | readonly NewRow<C>[];
@@ -46,20 +47,22 @@ const ROWS_IN_A_STATEMENT = 10_000;
 export class Transaction {
   /** @internal */
   definesRules = false;
+  /** @internal */
+  readonly uses = new Uses();
   private readonly guards: Condition[] = [];
   private readonly steps: (Step | Part)[] = [];
 
   insert<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
   insert(relation: string, rows: RawRows): this;
   insert(relation: Relation | string, rows: object): this {
-    return this.add({ ...tabulate(relation, rows), mode: "insert" });
+    return this.list("insert", relation, rows);
   }
 
   /** The relation ends with exactly these rows. It goes only with inserts, deletes and replaces of given rows. */
   replace<C extends Columns>(relation: Relation<C>, rows: Rows<NoInfer<C>>): this;
   replace(relation: string, rows: RawRows): this;
   replace(relation: Relation | string, rows: object): this {
-    return this.add({ ...tabulate(relation, rows), mode: "replace" });
+    return this.list("replace", relation, rows);
   }
 
   /** Deletes these rows, or all that a pattern and its conditions match. */
@@ -67,7 +70,7 @@ export class Transaction {
   delete(relation: string, rows: RawRows): this;
   delete(matching: Query<unknown>): this;
   delete(target: Relation | string | Query<unknown>, rows?: object): this {
-    if (!(target instanceof Query)) return this.add({ ...tabulate(target, rows), mode: "delete" });
+    if (!(target instanceof Query)) return this.list("delete", target, rows);
     const { atom, conditions } = plainParts(target, "delete");
     return this.change([atom], [], conditions);
   }
@@ -90,6 +93,7 @@ export class Transaction {
       declarations.map((item) => (item instanceof Rule ? item.head.schema : item.schema)),
     );
     const heads = new Set(clauses.map(({ head }) => head.schema.name));
+    this.uses.defined.push(...schemas);
     this.definesRules ||= heads.size > 0;
     return this.add((writer, rules) => {
       const drops = [...heads].filter((name) => rules.has(name)).map((name) => `.rule drop ${name}`);
@@ -116,6 +120,7 @@ export class Transaction {
 
   /** @internal */
   write(writer: Writer, rules: Set<string>): string[] {
+    writer.uses.include(this.uses);
     const guard = this.guards.length > 0 ? [`require ${writeBody(this.guards, writer).join(", ")}`] : [];
     return [
       ...guard,
@@ -134,7 +139,15 @@ export class Transaction {
     return this;
   }
 
+  private list(mode: Part["mode"], relation: Relation | string, given: object | undefined): this {
+    const { name, rows } = tabulate(relation, given);
+    if (relation instanceof Relation) this.uses.rows(relation.schema, mode !== "delete");
+    if (mode === "replace") this.uses.replace(name, rows);
+    return this.add({ name, mode, rows });
+  }
+
   private change(deletes: Atom[], inserts: Atom[], where: readonly Condition[]): this {
+    for (const { schema } of inserts) this.uses.rows(schema, true);
     const whole = deletes.map((atom, target) => wholeAtom(atom, `_t${target}c`));
     return this.add((writer) => {
       const removed = whole.map((atom) => writeAtom(atom, writer));
@@ -151,7 +164,7 @@ export function transaction(): Transaction {
   return new Transaction();
 }
 
-export function tabulate(relation: Relation | string, given: object | undefined): { name: string; rows: RawRows } {
+function tabulate(relation: Relation | string, given: object | undefined): { name: string; rows: RawRows } {
   if (relation instanceof Relation) {
     const rows = (Array.isArray(given) ? given : [given]) as object[];
     return { name: relation.name, rows: Array.from(rows, (row, index) => relation.values(row, index + 1)) };

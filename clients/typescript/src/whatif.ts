@@ -31,7 +31,7 @@ export async function whatIf(
   const writes = await writeTransaction(connection, transaction, writer);
   const { rules, compiled } = compileTrial(query, writer);
   const program = [...writes, ...rules, `.whatif ${compiled.text}`].join("\n");
-  const frame = await run(connection, program, writer.params, remaining());
+  const frame = await run(connection, program, writer, remaining());
   const { columns, decode } = compiled.shape(frame.columns.slice(1));
   const side = (sign: string): unknown[] =>
     frame.rows.filter(([change]) => change === sign).map((row) => decode(row.slice(1)));

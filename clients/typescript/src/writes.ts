@@ -30,7 +30,7 @@ export async function commit(
     ? await writeTransaction(connection, transaction, writer)
     : transaction.write(writer, new Set());
   if (lines.length === 0) return { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
-  return makeWritten(await run(connection, lines.join("\n"), writer.params, options));
+  return makeWritten(await run(connection, lines.join("\n"), writer, options));
 }
 
 export interface Claim<Row> {
@@ -54,10 +54,11 @@ export async function claim<Row>(
 ): Promise<Claim<Row>> {
   const { target, sameKey } = leaseAtoms(relation, row, options.leaseMs);
   const writer = new Writer();
+  writer.uses.rows(relation.schema, true);
   const holder = writeAtom(sameKey, writer);
   const body = [...writeBody(options.when ?? [], writer), `!${holder}`].join(", ");
   const program = `insert ${writeTarget(target, writer)} <- ${body}\n?${holder}`;
-  const frame = await run(connection, program, writer.params, { timeoutMs: options.timeoutMs, signal: options.signal });
+  const frame = await run(connection, program, writer, { timeoutMs: options.timeoutMs, signal: options.signal });
   const [values] = frame.rows;
   const { inserted, revision } = makeWritten(frame);
   return {
@@ -79,10 +80,11 @@ export async function renew(
     name === relation.expires ? undefined : target.args[index],
   );
   const writer = new Writer();
+  writer.uses.rows(relation.schema, true);
   const held = writeAtom({ schema: relation.schema, args }, writer);
   // The query tells, and not the count: a renewal in the same millisecond inserts nothing.
   const program = `insert ${writeTarget(target, writer)} <- ${held}\n?${held}`;
-  return (await run(connection, program, writer.params, options)).rows.length > 0;
+  return (await run(connection, program, writer, options)).rows.length > 0;
 }
 
 function leaseAtoms(relation: Relation, row: object, leaseMs: number | undefined) {

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 import entaildb as e
-from entaildb import Relation, migrations, rule
+from entaildb import Relation, blocking, migrations, rule
 
 (sku,) = e.variables("sku")
 
@@ -331,3 +331,59 @@ def test_own_iql_with_no_sign_is_refused_before_anything_runs(project):
     with pytest.raises(e.MigrationError, match="has no sign"):
         project.apply()
     assert project.states() == ["applied", "pending"]
+
+
+class Grant(Relation, key="id", version="ver"):
+    id: int
+    level: int
+    ver: int
+
+
+class NotedGrant(Grant, name="grant", key="id", version="ver"):
+    note: str = ""
+
+
+class FloatGrant(Grant, name="grant", key="id", version="ver"):
+    level: float
+
+
+class UnversionedGrant(Grant, name="grant", key="id"):
+    pass
+
+
+def revoked(project, kept):
+    project.generate([*models(Part), Grant])
+    project.apply()
+    project.db.insert(Grant, [(1, 1, 1), *kept])
+    project.db.delete(Grant.match(id=1))
+
+
+def replay(project):
+    with blocking.Client(project.server.url, api_key=project.server.api_key, on_warning=len) as client:
+        return client.graph(project.db.name).insert("grant", [(1, 1, 1)]).inserted
+
+
+@pytest.mark.parametrize("kept", [[], [(2, 1, 1)]])
+@pytest.mark.parametrize("changed", [NotedGrant, UnversionedGrant])
+def test_forgetting_tombstones_is_data_loss(project, changed, kept):
+    revoked(project, kept)
+    project.generate([*models(Part), changed])
+    with pytest.raises(e.MigrationError, match=r"deleted from 'grant'.*--allow-data-loss"):
+        project.apply()
+    assert replay(project) == 0
+    assert project.apply(allow_data_loss=True) == ["0003_changes"]
+
+
+@pytest.mark.parametrize("kept", [[], [(2, 1, 1)]])
+def test_tombstones_outlast_a_change_to_another_column(project, kept):
+    revoked(project, kept)
+    project.generate([*models(Part), FloatGrant])
+    project.apply()
+    assert replay(project) == 0
+    assert project.rows(FloatGrant) == [FloatGrant(id=2, level=1.0, ver=1)][: len(kept)]
+
+
+def test_a_relation_that_never_had_rows_has_no_tombstones_to_lose(project):
+    project.generate([*models(Part), Grant])
+    project.generate([*models(Part), NotedGrant])
+    assert len(project.apply()) == 2

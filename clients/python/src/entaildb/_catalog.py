@@ -60,14 +60,12 @@ def matches(pattern: str, listing: Result[Row]) -> Iterable[re.Match[str]]:
 
 
 def relations_of(relations: Result[Row], keys: Result[Row], expiries: Result[Row]) -> dict[str, RelationInfo]:
-    key = {each[1]: each for each in matches(r"  (\w+)\((.*)\)(?: version (\S+))?", keys)}
-    expires = {each[1]: each[2] for each in matches(r"  (\w+) (\S+)", expiries)}
+    key, expires = _keys(keys), _expiries(expiries)
     return {
         name: RelationInfo(
             name,
             _columns(columns),
-            tuple(key[name][2].split(", ")) if name in key else (),
-            key[name][3] if name in key else None,
+            *key.get(name, ((), None)),
             expires.get(name),
             int(count),
         )
@@ -76,6 +74,27 @@ def relations_of(relations: Result[Row], keys: Result[Row], expiries: Result[Row
             for each in matches(r"  (\w+) \(arity: \d+, columns: \[(.*)\], tuples: (\d+)\)", relations)
         )
     }
+
+
+def schemas_of(catalog: Result[Row], settings: Result[Row]) -> dict[str, Schema]:
+    """From `.catalog`, which has empty and derived relations too, and from `.key` and `.expire`."""
+    key, expires = _keys(settings), _expiries(settings)
+    schemas = {}
+    for name, arity, declared, *_ in catalog:
+        lines = declared.split("\n") if declared else [f"col{position}: any" for position in range(arity)]
+        columns = tuple(Column(*line.split(": ", 1)) for line in lines)
+        schemas[name] = Schema(name, columns, *key.get(name, ((), None)), expires.get(name))
+    return schemas
+
+
+def _keys(listing: Result[Row]) -> dict[str, tuple[tuple[str, ...], str | None]]:
+    """Each with its version."""
+    found = matches(r"  (\w+)\((.*)\)(?: version (\S+)(?: keep .*)?)?", listing)
+    return {each[1]: (tuple(each[2].split(", ")), each[3]) for each in found}
+
+
+def _expiries(listing: Result[Row]) -> dict[str, str]:
+    return {each[1]: each[2] for each in matches(r"  (\w+) (\S+)", listing)}
 
 
 def _columns(text: str) -> tuple[Column, ...]:

@@ -147,6 +147,9 @@ class Client:
             command += f" on {graph_name(graph)} reads {', '.join(each._write(writer) for each in reads)}"
         elif (graph, role, relations, reads) != (None, None, None, None):
             raise CompileError("A key's scope is a graph with either a role, and perhaps relations, or reads")
+        if graph is not None and writer.uses.classes:
+            handle = self.graph(graph, create=False)
+            await handle._fit.check(writer.uses, handle._connection.deadline())
         key: str = (await self._home.execute(command, writer.params)).to_dicts()[0]["api_key"]
         return key
 

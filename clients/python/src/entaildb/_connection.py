@@ -50,6 +50,11 @@ class Connection:
         # The socket on which session facts or rules were last made.
         self._session_holder: Socket | None = None
 
+    @property
+    def shared_socket(self) -> Socket | None:
+        """The latest, which may have closed."""
+        return self._socket
+
     async def socket(self) -> Socket:
         """The shared socket. All who need it while it is closed wait for the same attempt to open it."""
         self.check_open()
@@ -76,7 +81,7 @@ class Connection:
     @contextlib.asynccontextmanager
     async def own_socket(self, deadline: float) -> AsyncIterator[Socket]:
         """For requests that change their session."""
-        async with _unsent_by(deadline):
+        async with unsent_by(deadline):
             socket = await self.spare_socket()
         try:
             socket.start()
@@ -234,7 +239,7 @@ class Connection:
         return reply
 
     async def _room(self, frame: Frame, deadline: float, pinned: Socket | None) -> Socket:
-        async with _unsent_by(deadline):
+        async with unsent_by(deadline):
             while True:
                 socket = pinned or await self.socket()
                 if self._session_holder not in (None, socket) and reads_session(frame.get("program", "")):
@@ -246,7 +251,7 @@ class Connection:
 
 
 @contextlib.asynccontextmanager
-async def _unsent_by(deadline: float) -> AsyncIterator[None]:
+async def unsent_by(deadline: float) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout_at(deadline):
             yield

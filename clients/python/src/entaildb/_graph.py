@@ -12,6 +12,7 @@ from typing import Any
 from entaildb import _catalog, _load, _recipes
 from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
+from entaildb._fit import Fit
 from entaildb._notifications import Notifications
 from entaildb._plan import Plan, distinct_page, parts_of, plan
 from entaildb._relation import (
@@ -27,6 +28,7 @@ from entaildb._relation import (
     decode,
     iql,
     name_of,
+    schema_of,
 )
 from entaildb._results import (
     Claim,
@@ -49,6 +51,7 @@ from entaildb._subscription import GroupSubscription, Subscription
 from entaildb._terms import Call, Condition, as_conditions
 from entaildb._text import Writer, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
+from entaildb._uses import Uses
 from entaildb._values import Duration, encode, identifier, tagged_each, whole, word
 from entaildb.errors import CompileError, ProtocolError, QueryError
 
@@ -58,6 +61,7 @@ class Graph:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._fit = Fit(connection)
 
     @property
     def name(self) -> str:
@@ -79,9 +83,10 @@ class Graph:
         expect_epoch: str | None = None,
     ) -> Result[Row]:
         """Runs raw IQL. `params` has a value for each `$name`."""
-        values = {name: encode(value) for name, value in (params or {}).items()}
+        writer = Writer()
+        writer.params = {name: encode(value) for name, value in (params or {}).items()}
         expected = _expectation(expect_revision, expect_relations, expect_epoch)
-        return raw_result_of(await self._run(program, values, self._connection.deadline(timeout), expected))
+        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout), expected))
 
     async def load(self, path: str | os.PathLike[str], *, timeout: Duration | None = None) -> Result[Row]:
         """Runs a local file of IQL as one program."""
@@ -91,14 +96,15 @@ class Graph:
         writer = Writer()
         planned = plan(query, writer, one_statement=False)
         deadline = self._connection.deadline(timeout)
-        reply = await self._run(planned.text, writer.params, deadline)
+        reply = await self._run(planned.text, writer, deadline)
+        planned.check_columns(reply["columns"])
         rows = planned.rows(reply["rows"])
         result = result_of(reply, rows, planned.names)
         writer = Writer()
         repeats = len(rows) < len(reply["rows"])
         if result.truncated and (distinct := distinct_page(query, planned, writer, repeats=repeats)):
             try:
-                reply = await self._run(distinct.text, writer.params, deadline)
+                reply = await self._run(distinct.text, writer, deadline)
             except QueryError as error:
                 # A restricted key may bring no rule.
                 if error.code != "access_denied":
@@ -111,14 +117,17 @@ class Graph:
         self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
     ) -> Snapshot:
         """Answers several queries at one revision."""
-        plans, named = _plan_each(queries)
+        plans, named, uses = _plan_each(queries)
+        deadline = self._connection.deadline(timeout)
+        await self._fit.check(uses, deadline)
         frame = {"type": "read", "queries": named}
-        reply = await self._connection.request(frame, self._connection.deadline(timeout), writes=False)
+        reply = await self._connection.request(frame, deadline, writes=False)
         answers = {answer.get("name"): answer for answer in reply.get("results", ())}
         if list(answers) != list(plans) or "revision" not in reply:
             raise ProtocolError("The server's snapshot does not answer the queries that were asked")
         results = {}
         for name, planned in plans.items():
+            planned.check_columns(answers[name].get("columns", []))
             results[name] = result_of(
                 reply | answers[name], planned.rows(answers[name]["rows"]), planned.names
             )
@@ -141,16 +150,16 @@ class Graph:
         planned = _recipes.search_plan(
             among, vector, writer, k=k, radius=radius, column=column, metric=metric, index=index
         )
-        reply = await self._run(planned.text, writer.params, self._connection.deadline(timeout))
+        reply = await self._run(planned.text, writer, self._connection.deadline(timeout))
         return _recipes.hits_of(parts_of(among).relation, planned.rows(reply["rows"]))
 
     def subscribe(self, query: QueryLike[T]) -> Subscription[T]:
         """With an order and a limit, it follows that window of the answer."""
         writer = Writer()
-        return Subscription(self._connection, plan(query, writer), writer.params)
+        return Subscription(self._connection, self._fit, plan(query, writer), writer)
 
     def subscribe_group(self, queries: Mapping[str, QueryLike[Any]]) -> GroupSubscription:
-        return GroupSubscription(self._connection, *_plan_each(queries))
+        return GroupSubscription(self._connection, self._fit, *_plan_each(queries))
 
     def notifications(self, *relations: type[Relation] | str) -> Notifications:
         """For these relations, or for all."""
@@ -173,14 +182,20 @@ class Graph:
         relation, given = _relation_and_rows(target, rows, replace)
         if relation is None:
             return written_of({})
-        batches = _load.batches(_load.encode_rows(relation, given))
+        schema = schema_of(relation)
+        encoded, deadline = _load.encode_rows(relation, given), self._connection.deadline(timeout)
+        batches = _load.batches(await self._fit.checked_rows(schema, encoded, deadline, replace=replace))
         ahead = list(itertools.islice(batches, 2))
         part = _load.Part(
             name_of(relation), "replace" if replace else "insert", itertools.chain(ahead, batches)
         )
         if replace or len(ahead) > 1 or _load.is_data_frame(given):
             return written_of(await _load.load(self._connection, [part], timeout, {}))
-        return await self.commit(Transaction()._add(part._replace(batches=ahead)), timeout=timeout)
+        few, writer = Transaction()._add(part._replace(batches=ahead)), Writer()
+        if few._as_load():
+            return await self.commit(few, timeout=timeout)
+        # It has had its turn, and a second would put it behind later calls.
+        return written_of(await self._send(few._write(writer, ()), writer.params, deadline))
 
     async def delete(
         self, rows: Target | Iterable[Relation], *where: Condition | Call, timeout: Duration | None = None
@@ -215,11 +230,12 @@ class Graph:
         It may be of any size if it only inserts, deletes and replaces given rows.
         """
         expected = _expectation(expect_revision, expect_relations, expect_epoch)
-        if parts := transaction._as_load():
-            return written_of(await _load.load(self._connection, parts, timeout, expected))
         deadline, writer = self._connection.deadline(timeout), Writer()
+        if parts := transaction._as_load():
+            await self._fit.check(transaction._uses, deadline)
+            return written_of(await _load.load(self._connection, parts, timeout, expected))
         program = await self._write_out(transaction, writer, deadline)
-        return written_of(await self._run(program, writer.params, deadline, expected))
+        return written_of(await self._run(program, writer, deadline, expected))
 
     async def claim(
         self,
@@ -235,7 +251,7 @@ class Graph:
         """
         writer = Writer()
         program = _recipes.claim_program(row, as_conditions(when), lease, writer)
-        reply = await self._run(program, writer.params, self._connection.deadline(timeout))
+        reply = await self._run(program, writer, self._connection.deadline(timeout))
         written, relation = written_of(reply), as_pattern(row)._relation
         holder = decode(relation, reply["rows"][0]) if reply["rows"] else None
         return Claim(
@@ -246,7 +262,7 @@ class Graph:
         """Gives a claimed row a new lease from now. False if it has run out or was deleted."""
         writer = Writer()
         program = _recipes.renewal_program(row, lease, writer)
-        return bool((await self._run(program, writer.params, self._connection.deadline(timeout)))["rows"])
+        return bool((await self._run(program, writer, self._connection.deadline(timeout)))["rows"])
 
     async def what_if(
         self, transaction: Transaction, query: QueryLike[T], *, timeout: Duration | None = None
@@ -255,7 +271,8 @@ class Graph:
         deadline, writer = self._connection.deadline(timeout), Writer()
         program = await self._write_out(transaction, writer, deadline)
         planned = _recipes.trial_plan(query, writer)
-        reply = await self._run(f"{program}\n{planned.text}", writer.params, deadline)
+        reply = await self._run(f"{program}\n{planned.text}", writer, deadline)
+        planned.check_columns(reply["columns"][1:])
         inserted, retracted = ([row[1:] for row in reply["rows"] if row[0] == sign] for sign in "+-")
         return WhatIf(
             inserted=planned.rows(inserted),
@@ -272,7 +289,7 @@ class Graph:
         writer = Writer()
         planned = plan(as_pattern(query) if isinstance(query, Relation) else query, writer)
         program = f".why {'full ' if full else ''}{planned.text}"
-        return (await self.execute(program, writer.params, timeout=timeout)).proofs
+        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout))).proofs
 
     async def why_not(self, row: Target | Iql[Any] | str, *, timeout: Duration | None = None) -> WhyNot:
         """What keeps each clause from giving this row."""
@@ -280,7 +297,8 @@ class Graph:
         fact = (
             iql(row) if isinstance(row, str) else row if isinstance(row, Iql) else completed(as_pattern(row))
         )
-        result = await self.execute(f".why_not {fact._write(writer)}", writer.params, timeout=timeout)
+        program = f".why_not {fact._write(writer)}"
+        result = raw_result_of(await self._run(program, writer, self._connection.deadline(timeout)))
         root = result.proofs[0]
         holds = root.kind != "why_not"
         last_nodes = [] if holds else [[clause, *clause.children][-1] for clause in root.children]
@@ -354,6 +372,12 @@ class Graph:
         return _catalog.grants_of(await self.execute(f".kg acl list {self.name}"))
 
     async def _run(
+        self, program: str, writer: Writer, deadline: float, expected: Frame | None = None
+    ) -> Frame:
+        program = await self._fit.check(writer.uses, deadline, program)
+        return await self._send(program, writer.params, deadline, expected)
+
+    async def _send(
         self, program: str, params: Mapping[str, object], deadline: float, expected: Frame | None = None
     ) -> Frame:
         if switches_graph(program):
@@ -371,7 +395,7 @@ class Graph:
     async def _write_out(self, transaction: Transaction, writer: Writer, deadline: float) -> str:
         stored = []
         if transaction._heads:
-            stored = _catalog.rule_names(raw_result_of(await self._run(".rule list", {}, deadline)))
+            stored = _catalog.rule_names(raw_result_of(await self._run(".rule list", Writer(), deadline)))
         return transaction._write(writer, stored)
 
 
@@ -397,13 +421,14 @@ def _expectation(revision: int | None, relations: Iterable[type[Relation] | str]
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame]]:
-    plans, named = {}, []
+def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame], Uses]:
+    plans, named, uses = {}, [], Uses()
     for name, query in queries.items():
         writer = Writer()
         plans[name] = plan(query, writer)
         named.append({"name": name, "query": plans[name].text, "params": tagged_each(writer.params)})
-    return plans, named
+        uses.include(writer.uses)
+    return plans, named, uses
 
 
 def _relation_and_rows(

@@ -6,6 +6,7 @@ from typing import Any, Generic, cast
 
 from entaildb._filters import check_filter
 from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, QueryParts, Relation, T, decode, iql
+from entaildb._schema import check_order
 from entaildb._terms import ANY, Condition, Order, Term, Variable, write_body, write_terms
 from entaildb._text import Writer
 from entaildb._values import Value
@@ -23,6 +24,11 @@ class Plan(Generic[T]):
     names: Sequence[str] | None = None
     # Whether several of the server's rows may stand behind one of the query's.
     hides_columns: bool = False
+
+    def check_columns(self, columns: Sequence[str]) -> None:
+        """For `into`. Only a schema's names say what a column is, and not those of variables."""
+        if self.relation is not None and self.positions is None and not any(c[:1].isupper() for c in columns):
+            check_order(self.relation.__schema__, columns)
 
     def project(self, row: list[Value]) -> list[Value]:
         return row if self.positions is None else [row[position] for position in self.positions]

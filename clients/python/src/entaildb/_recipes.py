@@ -29,6 +29,7 @@ def claim_program(
     holder = pattern._relation.match(**key)
     if lease is not None:
         pattern = _with_expiry(pattern, now() + milliseconds(lease))
+    writer.uses.insert(schema, [pattern._atom.terms])
     body = write_body((~holder, *when), writer)
     return f"insert {completed(pattern)._write(writer)} <- {body}\n?{holder._write(writer)}"
 
@@ -38,6 +39,7 @@ def renewal_program(row: R | Pattern[R], lease: Duration, writer: Writer) -> str
     held = _with_expiry(as_pattern(row), ANY)
     old = Pattern(held._relation, named_columns(held._atom).terms)
     new = _with_expiry(old, now() + milliseconds(lease))
+    writer.uses.insert(new._relation.__schema__)
     return f"-{old._write(writer)}, +{new._write(writer)} <- {old._write(writer)}\n?{held._write(writer)}"
 
 

@@ -102,13 +102,21 @@ def name_of(relation: type[Relation] | str) -> str:
     return relation_name(relation) if isinstance(relation, str) else relation.__schema__.name
 
 
+def schema_of(relation: type[Relation] | str) -> Schema:
+    """A bare name declares no columns."""
+    return Schema(name_of(relation), ()) if isinstance(relation, str) else relation.__schema__
+
+
 @dataclass(frozen=True, eq=False)
 class Atom(Condition):
     name: str
     terms: tuple[object, ...]
     negated: bool = False
+    schema: Schema | None = None
 
     def _write(self, writer: Writer) -> str:
+        if self.schema is not None:
+            writer.uses.classes[self.schema] = self.terms
         return f"{'!' if self.negated else ''}{self.name}({write_terms(self.terms, writer)})"
 
 
@@ -155,7 +163,7 @@ class Pattern(Query[R], Condition):
 
     def __init__(self, relation: type[R], terms: tuple[object, ...]) -> None:
         self._relation = relation
-        self._atom = Atom(relation.__schema__.name, terms)
+        self._atom = Atom(relation.__schema__.name, terms, schema=relation.__schema__)
         super().__init__(QueryParts(relation, self._atom))
 
     def __invert__(self) -> Condition:

@@ -3,7 +3,7 @@
 import enum
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeAlias, Union
@@ -59,11 +59,28 @@ def declaration(schema: Schema) -> list[str]:
     columns = ", ".join(f"{column.name}: {column.type}" for column in schema.columns)
     statements = [f"+{schema.name}({columns})"]
     if schema.key:
-        version = f" version {schema.version}" if schema.version else ""
-        statements.append(f".key {schema.name}({', '.join(schema.key)}){version}")
+        statements.append(f".key {key_clause(schema)}")
     if schema.expires:
         statements.append(f".expire {schema.name} {schema.expires}")
     return statements
+
+
+def key_clause(schema: Schema) -> str:
+    version = f" version {schema.version}" if schema.version else ""
+    return f"{schema.name}({', '.join(schema.key)}){version}"
+
+
+def check_order(schema: Schema, stored: Sequence[str]) -> None:
+    """Other names for the same positions are fine. A name that stands elsewhere is not, whatever its case."""
+    plain = [name.replace("_", "").lower() for name in stored]
+    for position, column in enumerate(schema.columns):
+        name = column.name.replace("_", "").lower()
+        if name in plain and plain[position : position + 1] != [name]:
+            raise CompileError(
+                f"The class of '{schema.name}' has {column.name!r} as column {position + 1}, but the graph "
+                f"has it as column {plain.index(name) + 1}, and values go by position. "
+                f"Put the fields in this order: {', '.join(stored)}."
+            )
 
 
 def column_of(name: str, field: FieldInfo) -> Column:

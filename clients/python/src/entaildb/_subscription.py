@@ -16,11 +16,13 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from entaildb._chunks import Assembler
 from entaildb._connection import Connection
+from entaildb._fit import Fit
 from entaildb._plan import Plan, identity
 from entaildb._results import Frame, warnings_of
 from entaildb._socket import Socket
 from entaildb._stream import BACKLOG, Out, Stream
-from entaildb._text import sort_marks
+from entaildb._text import Writer, sort_marks
+from entaildb._uses import Uses
 from entaildb._values import Value, order_key
 from entaildb.errors import ConnectionLostError, ProtocolError, QueryError
 
@@ -135,8 +137,9 @@ def _count(counts: dict[str, tuple[T, int]], key: str, item: T, step: int) -> No
 class Watch(Stream[_Update, Out]):
     """Each life is one subscription on the server. When it ends, the next takes its place."""
 
-    def __init__(self, connection: Connection, plans: Mapping[str, Plan[Any]]) -> None:
+    def __init__(self, connection: Connection, fit: Fit, plans: Mapping[str, Plan[Any]], uses: Uses) -> None:
         super().__init__(connection)
+        self._fit, self._uses = fit, uses
         self._name = f"s{next(_numbers)}"
         self._answers = {name: _Answer(plan) for name, plan in plans.items()}
         self._last: _Head | None = None
@@ -161,7 +164,9 @@ class Watch(Stream[_Update, Out]):
         while True:
             began = loop.time()
             try:
-                reason = await self._live(await self._connection.socket())
+                socket = await self._connection.socket()
+                await self._fit.check(self._uses, self._connection.deadline())
+                reason = await self._live(socket)
             except (QueryError, ConnectionLostError, ProtocolError):
                 refusals += 1
                 if not self._has_begun.is_set() or backoff._is_spent(refusals):
@@ -204,6 +209,8 @@ class Watch(Stream[_Update, Out]):
             ]
         except (KeyError, TypeError, ValueError) as error:
             raise ProtocolError("The server's reply to a subscription is malformed") from error
+        for part, answer in zip(parts, self._answers.values(), strict=True):
+            answer.plan.check_columns(part.get("columns", []))
         self._put(_Update(revision, 0, parts, warnings=warnings_of(reply)))
         self._has_begun.set()
         assembler, seq = Assembler(), 0
@@ -274,9 +281,9 @@ class Watch(Stream[_Update, Out]):
 class Subscription(Watch[Change[T]]):
     """The changes of one query's answer. The first is a `snapshot`."""
 
-    def __init__(self, connection: Connection, plan: Plan[T], params: Mapping[str, Value]) -> None:
-        super().__init__(connection, {"": plan})
-        self._params = params
+    def __init__(self, connection: Connection, fit: Fit, plan: Plan[T], writer: Writer) -> None:
+        super().__init__(connection, fit, {"": plan}, writer.uses)
+        self._params = writer.params
 
     @property
     def rows(self) -> list[T]:
@@ -300,8 +307,15 @@ class Subscription(Watch[Change[T]]):
 class GroupSubscription(Watch[GroupChange]):
     """The changes of several queries that move as one."""
 
-    def __init__(self, connection: Connection, plans: Mapping[str, Plan[Any]], queries: list[Frame]) -> None:
-        super().__init__(connection, plans)
+    def __init__(
+        self,
+        connection: Connection,
+        fit: Fit,
+        plans: Mapping[str, Plan[Any]],
+        queries: list[Frame],
+        uses: Uses,
+    ) -> None:
+        super().__init__(connection, fit, plans, uses)
         self._queries = queries
 
     @property

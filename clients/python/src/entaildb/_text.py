@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from entaildb._uses import Uses
 from entaildb._values import Value, encode, literal
 from entaildb.errors import CompileError
 
@@ -31,6 +32,7 @@ class Writer:
     def __init__(self, *, inline: bool = False) -> None:
         self.params: dict[str, Value] = {}
         self.variables: dict[str, None] = {}  # In the order in which they were first written.
+        self.uses = Uses()
         self._inline = inline
 
     def value(self, value: object, name: str | None = None) -> str:

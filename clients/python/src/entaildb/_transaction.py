@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from entaildb._filters import check_filter
 from entaildb._load import Mode, Part, encode_rows, fits_program, joined
 from entaildb._plan import named_columns
-from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, name_of, values_of
+from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, schema_of, values_of
 from entaildb._rules import Definition, Index, Rule, flatten
-from entaildb._schema import declaration
+from entaildb._schema import Schema, declaration
 from entaildb._terms import Call, Condition, as_conditions, write_body, write_terms
 from entaildb._text import Writer, check_signed
+from entaildb._uses import Uses
 from entaildb.errors import CompileError
 
 Conditions: TypeAlias = Iterable[Condition | Call] | Condition | Call
@@ -28,6 +29,7 @@ class Transaction:
     def __init__(self) -> None:
         self._statements: list[Callable[[Writer], str] | Part] = []
         self._guard: tuple[Condition, ...] = ()
+        self._uses = Uses()
         # For each rule that is defined here, the place of the statement that clears its former clauses.
         self._heads: dict[str, int] = {}
 
@@ -36,7 +38,10 @@ class Transaction:
 
     def replace(self, relation: type[Relation] | str, rows: Iterable[Any]) -> Self:
         """The relation ends with just these rows: instances, dicts, tuples or a DataFrame."""
-        return self._add(Part(name_of(relation), "replace", [list(encode_rows(relation, rows))]))
+        schema, values = schema_of(relation), list(encode_rows(relation, rows))
+        self._uses.insert(schema, values)
+        self._uses.replaced.append((schema.name, values))
+        return self._add(Part(schema.name, "replace", [values]))
 
     def delete(self, rows: Target | Iterable[Relation], *where: Condition | Call) -> Self:
         """Deletes these rows, or all that match a pattern and `where`."""
@@ -67,6 +72,8 @@ class Transaction:
         conditions = as_conditions(where)
         check_filter(removed, conditions, shown=(term for atom in added for term in atom.terms))
         body = (*removed, *conditions)
+        for atom in added:
+            self._uses.insert(cast(Schema, atom.schema), [atom.terms])
 
         def write(writer: Writer) -> str:
             if removed:
@@ -90,6 +97,7 @@ class Transaction:
             self._heads.setdefault(each._head._atom.name, len(self._statements))
         for relation in dict.fromkeys([*relations, *(each._head._relation for each in rules)]):
             self.execute("\n".join(declaration(relation.__schema__)))
+            self._uses.defined.append(relation.__schema__)
         self._statements += [each._write for each in rules]
         return self
 
@@ -109,7 +117,11 @@ class Transaction:
         for relation, run in itertools.groupby([rows] if isinstance(rows, Relation) else rows, type):
             if not issubclass(relation, Relation):
                 raise CompileError(f"Expected rows of a Relation, not a {relation.__name__}")
-            self._add(Part(relation.__schema__.name, mode, [[values_of(row) for row in run]]))
+            schema, values = relation.__schema__, [values_of(row) for row in run]
+            self._uses.classes[schema] = ()
+            if mode == "insert":
+                self._uses.insert(schema, values)
+            self._add(Part(schema.name, mode, [values]))
         return self
 
     def _add(self, part: Part) -> Self:
@@ -126,6 +138,7 @@ class Transaction:
         )
 
     def _write(self, writer: Writer, stored_rules: Collection[str]) -> str:
+        writer.uses.include(self._uses)
         lines = [f"require {write_body(self._guard, writer)}"] if self._guard else []
         for place, statement in enumerate(self._statements):
             lines += [

@@ -88,11 +88,35 @@ class Change:
             ):
                 yield name, f"the rows of '{name}' whose {new.expires} has passed"
 
+    def forgets_versions(self, live: Schema) -> bool:
+        """Whether the relation lives on without its tombstones, which no statement can read or copy."""
+        old, new = self.before.relations.get(live.name), self.after.relations.get(live.name)
+        if not live.version or new is None or self._keeps_key(live.name):
+            return False
+        if old is None:
+            return bool(new.key) and (new.key, new.version) != (live.key, live.version)
+        is_changed = old != new or live.name in self.rewritten
+        return live.name in self.reshaped or (is_changed and bool(old.key or new.key))
+
+    def _keeps_key(self, name: str) -> bool:
+        """Whether a versioned key can stay declared: its columns keep their places, types and values."""
+        old, new = self.before.relations.get(name), self.after.relations[name]
+        if old is None or not old.version or not new.version or name in self.reshaped:
+            return False
+        places = [old.position(column) for column in (*old.key, old.version)]
+        terms = list(self._terms(name).values())
+        return places == [new.position(column) for column in (*new.key, new.version)] and all(
+            old.columns[at].type == new.columns[at].type and terms[at] == _variable(old.columns[at])
+            for at in places
+        )
+
     def opening(self, live_rules: Collection[str], filled: Collection[str]) -> list[str]:
         """All that can be done before the reshaped relations are dropped. Those in `filled` have rows."""
         lines = [f".rule drop {head}" for head in self._heads() if head in live_rules]
         for name, new in self.after.relations.items():
             old = self.before.relations.get(name)
+            if old is not None and self._keeps_key(name):
+                old, new = (replace(each, key=(), version=None) for each in (old, new))
             if old is None:
                 lines += declaration(new)
             elif name in self.reshaped:

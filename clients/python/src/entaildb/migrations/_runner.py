@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from entaildb._catalog import RelationInfo
 from entaildb._graph import Graph
 from entaildb._relation import Relation
 from entaildb._rules import Index
@@ -194,7 +195,7 @@ class _Run:
         revision = (await self._graph.read({"records": Record})).revision
         relations, rules = await self._graph.relations(), await self._graph.rules()
         filled = [name for name, relation in relations.items() if relation.row_count]
-        self._check_change(migration.name, change, filled, rules)
+        self._check_change(migration.name, change, relations, rules)
         # What was judged harmless for having no rows must still have none.
         watched = {*change.rewritten, *(name for name, _ in change.losses())}
         empty = sorted(watched.intersection(relations).difference(filled))
@@ -216,8 +217,9 @@ class _Run:
         return phase
 
     def _check_change(
-        self, name: str, change: Change, filled: list[str], rules: dict[str, list[str]]
+        self, name: str, change: Change, relations: Mapping[str, RelationInfo], rules: dict[str, list[str]]
     ) -> None:
+        filled = [relation.name for relation in relations.values() if relation.row_count]
         for relation, column in change.unfilled():
             if relation in filled:
                 raise MigrationError(
@@ -225,6 +227,13 @@ class _Run:
                     f"Add {change.fill_word}.{column} = '...' under [relations.{relation}]."
                 )
         losses = [what for relation, what in change.losses() if relation in filled]
+        # The listing has each relation that has ever had a row, and so may have tombstones.
+        losses += [
+            f"the versions of the rows that were deleted from '{relation.name}' (a replayed event could then "
+            "bring such a row back)"
+            for relation in relations.values()
+            if change.forgets_versions(relation)
+        ]
         if losses and not self._allow_data_loss:
             message = (
                 f"{name} would delete {', '.join(losses)}. To go on, allow data loss (--allow-data-loss)."
