@@ -3,7 +3,6 @@
 import asyncio
 from datetime import UTC, datetime
 
-import pandas
 import pytest
 
 import entaildb as e
@@ -173,25 +172,9 @@ def test_define_changes_a_versioned_key_only_when_told(db):
     assert db.execute(".key").rows[1] == ("  order(state)",)
 
 
-def test_a_version_or_key_is_never_cut_to_milliseconds(db):
-    class Reading(Relation, key="at"):
-        at: datetime
-        seen: datetime
-
-    db.define(Event, Reading)
-    event = Event(id=1, at=LATE)
-    for write in (
-        lambda: db.insert(event),
-        lambda: db.insert("event", [(1, LATE)]),
-        lambda: db.insert(Event, pandas.DataFrame({"id": [1], "at": [LATE]})),
-        lambda: db.commit(Transaction().insert(event)),
-        lambda: db.update(insert=Event.match(id=1, at=LATE)),
-        lambda: db.claim(event),
-        lambda: db.insert(Reading(at=LATE, seen=LATE)),
-    ):
-        with pytest.raises(CompileError, match="finer than the millisecond"):
-            write()
-    assert db.insert(Reading(at=LATE.replace(microsecond=1000), seen=LATE)).inserted == 1
+def test_two_times_in_one_millisecond_are_one_version(db):
+    db.define(Event)
+    assert [db.insert(Event(id=1, at=at)).inserted for at in (EARLY, LATE)] == [1, 0]
 
 
 def test_a_version_as_text_keeps_its_microseconds(db):

@@ -19,7 +19,7 @@ from entaildb._socket import Socket
 from entaildb._terms import ANY, Term, write_terms
 from entaildb._text import Writer
 from entaildb._uses import Uses
-from entaildb._values import CutTime, Value
+from entaildb._values import Value
 from entaildb.errors import CompileError, QueryError
 
 _DECLARATION = re.compile(
@@ -60,9 +60,7 @@ class Fit:
         """For rows that are made as they are sent."""
         await self.check(Uses({schema: ()}, {schema}), deadline)
         stored = self._stored.get(schema.name, schema)
-        if stored.key:
-            return _with_whole_times(stored, rows)
-        return _unequal(schema.name, rows) if replace else iter(rows)
+        return _unequal(schema.name, rows) if replace and not stored.key else iter(rows)
 
     def _is_known_to_fit(self, uses: Uses, declared: set[str]) -> bool:
         """Only a fresh catalog may refuse, or say that a relation is missing."""
@@ -89,10 +87,6 @@ class Fit:
         for name, rows in uses.replaced:
             if name not in self._stored or not self._stored[name].key:
                 list(_unequal(name, rows))
-        for name, position in sorted(uses.cut_times):
-            for known in filter(None, (defined.get(name), self._stored.get(name))):
-                if position in _identifying(known):
-                    raise CompileError(_cut_time(known, position))
 
     async def _read(self, uses: Uses, deadline: float) -> None:
         try:
@@ -128,10 +122,6 @@ class Fit:
 
 def _positions(schema: Schema, *columns: str | None) -> set[int]:
     return {schema.position(column) for column in columns if column}
-
-
-def _identifying(schema: Schema) -> set[int]:
-    return _positions(schema, *schema.key, schema.version)
 
 
 def _has_key_of(stored: Schema, schema: Schema) -> bool:
@@ -175,25 +165,6 @@ def _keeping_versions(program: str, defined: Iterable[Schema], stored: Mapping[s
                 f"change the key, first run .key {schema.name} off."
             )
     return program
-
-
-def _cut_time(stored: Schema, position: int) -> str:
-    column = stored.columns[position].name
-    return (
-        f"{stored.name}.{column} is {'the version' if column == stored.version else 'in the key'}, and this "
-        "time is finer than the millisecond to which it would be stored, so two times could count as one. "
-        "Make the column a str and give it time.isoformat(), or an int of microseconds. Or, if "
-        "milliseconds tell your rows apart, give time.replace(microsecond=time.microsecond // 1000 * 1000)."
-    )
-
-
-def _with_whole_times(stored: Schema, rows: Iterable[list[Value]]) -> Iterator[list[Value]]:
-    positions = _identifying(stored)
-    for number, row in enumerate(rows, 1):
-        for position in positions:
-            if position < len(row) and type(row[position]) is CutTime:
-                raise CompileError(f"Row {number}: {_cut_time(stored, position)}")
-        yield row
 
 
 def _unequal(name: str, rows: Iterable[list[Value]]) -> Iterator[list[Value]]:

@@ -29,7 +29,7 @@ def claim_program(
     holder = pattern._relation.match(**key)
     if lease is not None:
         pattern = _with_expiry(pattern, now() + milliseconds(lease))
-    writer.uses.insert(schema, [pattern._atom.terms])
+    writer.uses.insert(schema)
     body = write_body((~holder, *when), writer)
     return f"insert {completed(pattern)._write(writer)} <- {body}\n?{holder._write(writer)}"
 

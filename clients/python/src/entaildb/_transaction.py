@@ -39,7 +39,7 @@ class Transaction:
     def replace(self, relation: type[Relation] | str, rows: Iterable[Any]) -> Self:
         """The relation ends with just these rows: instances, dicts, tuples or a DataFrame."""
         schema, values = schema_of(relation), list(encode_rows(relation, rows))
-        self._uses.insert(schema, values)
+        self._uses.insert(schema)
         self._uses.replaced.append((schema.name, values))
         return self._add(Part(schema.name, "replace", [values]))
 
@@ -73,7 +73,7 @@ class Transaction:
         check_filter(removed, conditions, shown=(term for atom in added for term in atom.terms))
         body = (*removed, *conditions)
         for atom in added:
-            self._uses.insert(cast(Schema, atom.schema), [atom.terms])
+            self._uses.insert(cast(Schema, atom.schema))
 
         def write(writer: Writer) -> str:
             if removed:
@@ -120,7 +120,7 @@ class Transaction:
             schema, values = relation.__schema__, [values_of(row) for row in run]
             self._uses.classes[schema] = ()
             if mode == "insert":
-                self._uses.insert(schema, values)
+                self._uses.insert(schema)
             self._add(Part(schema.name, mode, [values]))
         return self
 

@@ -19,10 +19,6 @@ _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]')
 
 
-class CutTime(int):
-    """The milliseconds of a time that had finer digits."""
-
-
 def encode(value: object) -> Value:
     """The value as JSON holds it."""
     if isinstance(value, Enum):
@@ -42,8 +38,7 @@ def encode(value: object) -> Value:
     if isinstance(value, datetime):
         if value.tzinfo is None or value.utcoffset() is None:
             raise CompileError(f"The time {value} has no time zone")
-        count, rest = divmod(value - EPOCH, MILLISECOND)
-        return CutTime(count) if rest else count
+        return (value - EPOCH) // MILLISECOND
     if isinstance(value, timedelta):
         return value // MILLISECOND
     if isinstance(value, list | tuple):
