@@ -57,7 +57,7 @@ static Program *query_of(Memory *memory, const Statement *statement) {
     return NULL;
 }
 
-/* A free slot, or else that of the stalest body that has not become a habit. The lock is held. */
+/* A free slot, or else the least recently used one that is not yet maintained. The lock is held. */
 static HotQuery *take_slot(HotQueries *cache, uint64_t form) {
     HotQuery *hot = find(cache, 0);
     bool full = hot == NULL;

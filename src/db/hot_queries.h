@@ -31,12 +31,12 @@ typedef struct {
     HotQuery slots[HOT_QUERIES_MAX];
 } HotQueries;
 
-void hot_queries_init(HotQueries *hot_queries, Memory *memory);
+void hot_queries_init(HotQueries *cache, Memory *memory);
 /* After hot_queries_update with `give_up`. */
-void hot_queries_free(HotQueries *hot_queries);
+void hot_queries_free(HotQueries *cache);
 
-/* A body over persistent data was solved in this many steps. It cannot fail: a habit is only a saving. */
-void hot_queries_note(HotQueries *hot_queries, const Statement *statement, uint64_t steps);
+/* A body over persistent data was solved in this many steps. It cannot fail: the cache only saves time. */
+void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t steps);
 /* Whether hot_queries_update has something to do. */
-bool hot_queries_are_due(HotQueries *hot_queries);
-void hot_queries_update(HotQueries *hot_queries, Views *views, Rulebook rulebook, bool give_up);
+bool hot_queries_are_due(HotQueries *cache);
+void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool give_up);

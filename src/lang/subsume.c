@@ -147,10 +147,10 @@ static bool holds_of_constant(const Matcher *matcher, const Literal *literal) {
 /* The body is gone through twice, first for its atoms, since those map most variables. */
 static bool match_from(Matcher *matcher, uint32_t position) {
     uint32_t count = matcher->wide->body_count;
-    while (position < 2 * count &&
+    while (count > 0 && position < 2 * count &&
            (matcher->wide->body[position % count].kind == LITERAL_ATOM) != (position < count))
         position++;
-    if (position == 2 * count) return true;
+    if (count == 0 || position == 2 * count) return true;
     const Literal *literal = &matcher->wide->body[position % count];
     if (holds_of_constant(matcher, literal)) return match_from(matcher, position + 1);
     unsigned ways = literal->kind == LITERAL_COMPARISON ? 4 : 1;

@@ -40,9 +40,9 @@ Status fail_with_text(Error *err, Status status, Buffer *text) {
 }
 
 void describe_key(Buffer *out, const Relation *relation) {
+    buffer_text(out, relation->name);
     const Setting *key = relation_setting(relation, SETTING_KEY);
     const Setting *version = relation_setting(relation, SETTING_VERSION);
-    buffer_text(out, relation->name);
     for (uint32_t i = 0; i < key->column_count; i++) {
         buffer_text(out, i > 0 ? ", " : "(");
         describe_column(out, relation, key->columns[i]);

@@ -45,7 +45,7 @@ Status transaction_admit(Transaction *transaction, const char *name, Rows *rows,
     if (rows->width == 0)
         return error_set(err, ENTAIL_VALIDATION, "Insert rejected for '%s': a fact needs at least one value",
                          name);
-    if (relation_has_arity(relation) && relation->arity != rows->width)
+    if (relation != NULL && relation_has_arity(relation) && relation->arity != rows->width)
         return scope_check_arity(&(Scope){.catalog = transaction->catalog}, name, (uint32_t)rows->width, err);
     const Statement *schema =
         relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;

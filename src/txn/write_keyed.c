@@ -100,6 +100,7 @@ static Status replace_row(Writing *writing, const Word *key, const Word *row, co
     if (taken && writing->version != NULL && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
     Value departed = 0;
     if (!taken && tombstone_find(&writing->tombstones, key, writing->now_ms, &departed)) {
+        ASSERT(writing->version != NULL); /* Only versioned relations have tombstones. */
         bool is_late = version_compare(row[writing->version->columns[0]], departed) <= 0;
         writing->kept_out += is_late;
         if (is_late) return ENTAIL_OK;
