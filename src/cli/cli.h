@@ -5,6 +5,8 @@
 #include "base/arena.h"
 #include "base/status.h"
 
+struct Config;
+
 /* With EXIT_SUCCESS, and EXIT_FAILURE for a request that was refused. docs/cli.md promises these numbers. */
 enum { EXIT_USAGE = 2, EXIT_UNREACHABLE = 3, EXIT_OUTCOME_UNKNOWN = 4, EXIT_INTERRUPTED = 130 };
 
@@ -41,16 +43,17 @@ char **cli_hide_arguments(Arena *arena, int argc, char **argv);
  * operand, as is all behind "--". False if it should stop with `*exit_code`, after help or a usage error was
  * printed. */
 bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t flag_count, int *exit_code);
-/* The same for a subcommand that has no operands. */
-bool cli_parse_flags(int argc, char **argv, const char *description, Flag *flags, size_t flag_count,
-                     int *exit_code);
+/* Runs the command that argv[1] names, or prints the list of commands. `group` is what precedes their own
+ * word in their names: "" or, for example, "pack ". `about` heads the help. Returns the exit code. */
+int cli_dispatch(int argc, char **argv, const char *group, const char *about, const Subcommand *commands,
+                 size_t count);
 
 /* These three print a line to stderr, in which nothing can act on a terminal. */
 
 /* Adds a pointer to the help of `subcommand` (NULL is the program's). Gives EXIT_USAGE. */
 int cli_usage_error(const char *subcommand, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Gives cli_exit_code(status). */
-int cli_fail(Status status, const Error *err);
+/* Prints the error unless `status` is ENTAIL_OK. Returns cli_exit_code(status). */
+int cli_finish(Status status, const Error *err);
 void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* ENTAIL_UNREACHABLE is EXIT_UNREACHABLE, and so on; the rest are EXIT_FAILURE. */
@@ -58,6 +61,11 @@ int cli_exit_code(Status status);
 /* No connection could be made, or it was lost. It is the command line's own, so the library has no name for
  * it. */
 #define ENTAIL_UNREACHABLE ((Status)31)
+
+/* Loads the settings as `entail serve` does. `keys` has the setting that each flag gives, or NULL. Returns
+ * EXIT_SUCCESS, or says what is wrong and returns the exit code. Call config_free in either case. */
+int cli_load_config(const char *subcommand, const char *file, const Flag *flags, const char *const *keys,
+                    size_t count, struct Config *out);
 
 /* An account with no limit, for the life of the process. */
 Memory *cli_memory(void);

@@ -119,7 +119,24 @@ bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t fl
     return false;
 }
 
-bool cli_parse_flags(int argc, char **argv, const char *description, Flag *flags, size_t flag_count,
-                     int *exit_code) {
-    return cli_parse(argc, argv, &(Usage){.description = description}, flags, flag_count, exit_code);
+int cli_dispatch(int argc, char **argv, const char *group, const char *about, const Subcommand *commands,
+                 size_t count) {
+    const char *word = argc > 1 ? argv[1] : "";
+    for (const Subcommand *command = commands; command < commands + count; command++) {
+        if (strcmp(word, command->name + strlen(group)) != 0) continue;
+        argv[1] = (char *)command->name;
+        return command->run(argc - 1, argv + 1);
+    }
+    bool wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+    const char *parent = group[0] != '\0' ? argv[0] : NULL;
+    if (!wants_help && word[0] == '-')
+        return cli_usage_error(parent, "a command comes before '%s', as in: entail %s", word, commands->name);
+    if (!wants_help && argc > 1) return cli_usage_error(parent, "unknown command '%s%s'", group, word);
+    FILE *out = wants_help ? stdout : stderr;
+    (void)fprintf(out, "%s\n\nUsage: entail %s<command> [flags]\n\nCommands:\n", about, group);
+    for (size_t i = 0; i < count; i++)
+        (void)fprintf(out, "  %-15s%s\n", commands[i].name + strlen(group), commands[i].summary);
+    (void)fprintf(out, "\nFlags:\n  -h, --help     Show this help; after a command, show that command's\n%s",
+                  parent == NULL ? "  -V, --version  Show the version\n" : "");
+    return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
 }

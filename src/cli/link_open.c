@@ -326,7 +326,7 @@ void link_take_back(CliLink *link) {
 int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {
     if (lent != NULL) return borrow(subcommand, flags, out);
     CliLink *link = MEMORY_NEW(cli_memory(), CliLink);
-    if (link == NULL) return cli_fail(ENTAIL_NO_MEMORY, NULL);
+    if (link == NULL) return cli_finish(ENTAIL_NO_MEMORY, NULL);
     link->arena = link->config.arena = arena_make(cli_memory());
     Error err = {0};
     Status status = read_flags(link, flags, &err);
@@ -338,7 +338,7 @@ int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, C
     }
     link_close(link);
     return status == ENTAIL_INVALID_REQUEST ? cli_usage_error(subcommand, "%s", err.message)
-                                            : cli_fail(status, &err);
+                                            : cli_finish(status, &err);
 }
 
 void link_close(CliLink *link) {

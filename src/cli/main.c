@@ -18,41 +18,18 @@ static const Subcommand SUBCOMMANDS[] = {
     {"backup", "Create, verify or restore a backup", cli_backup},
 };
 
-static void print_help(FILE *out) {
-    (void)fputs("Entail, a live rules engine.\n\nUsage: entail <command> [flags]\n\nCommands:\n", out);
-    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
-        (void)fprintf(out, "  %-15s%s\n", SUBCOMMANDS[i].name, SUBCOMMANDS[i].summary);
-    (void)fputs("\nFlags:\n"
-                "  -h, --help     Show this help; after a command, show that command's\n"
-                "  -V, --version  Show the version\n",
-                out);
-}
-
 static int run(int argc, char **argv) {
-    if (argc < 2) {
-        print_help(stderr);
-        return EXIT_USAGE;
-    }
-    const char *word = argv[1];
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
-        print_help(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
-        puts("entail " ENTAIL_VERSION);
-        return EXIT_SUCCESS;
-    }
-    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
-        if (strcmp(word, SUBCOMMANDS[i].name) == 0) return SUBCOMMANDS[i].run(argc - 1, argv + 1);
-    if (word[0] == '-')
-        return cli_usage_error(NULL, "a command comes before '%s', as in: entail serve", word);
-    return cli_usage_error(NULL, "unknown command '%s'", word);
+    if (argc < 2 || (strcmp(argv[1], "--version") != 0 && strcmp(argv[1], "-V") != 0))
+        return cli_dispatch(argc, argv, "", "Entail, a live rules engine.", SUBCOMMANDS,
+                            COUNT_OF(SUBCOMMANDS));
+    puts("entail " ENTAIL_VERSION);
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
     Arena arena = arena_make(cli_memory());
     char **arguments = cli_hide_arguments(&arena, argc, argv);
-    int exit_code = arguments != NULL ? run(argc, arguments) : cli_fail(ENTAIL_NO_MEMORY, NULL);
+    int exit_code = arguments != NULL ? run(argc, arguments) : cli_finish(ENTAIL_NO_MEMORY, NULL);
     arena_free(&arena);
     return exit_code;
 }

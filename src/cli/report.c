@@ -39,7 +39,7 @@ int cli_exit_code(Status status) {
     return status == ENTAIL_CANCELLED ? EXIT_INTERRUPTED : EXIT_FAILURE;
 }
 
-int cli_fail(Status status, const Error *err) {
-    say("entail: ", error_message(err, status));
+int cli_finish(Status status, const Error *err) {
+    if (status != ENTAIL_OK) say("entail: ", error_message(err, status));
     return cli_exit_code(status);
 }

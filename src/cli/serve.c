@@ -1,6 +1,4 @@
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -8,30 +6,28 @@
 #include "config/config.h"
 #include "server/lifecycle/run.h"
 
-static void log_ignored(Memory *memory, const Names *names) {
+int cli_load_config(const char *subcommand, const char *file, const Flag *flags, const char *const *keys,
+                    size_t count, Config *out) {
+    ConfigFlag given[8];
+    ConfigSources sources = {file, (const char *const *)environ, given,
+                             .machine_bytes = config_machine_bytes()};
+    ASSERT(count <= COUNT_OF(given));
+    for (size_t i = 0; i < count; i++)
+        if (keys[i] != NULL && flags[i].value != NULL)
+            given[sources.flag_count++] = (ConfigFlag){flags[i].name, keys[i], flags[i].value};
+    Error err = {0};
+    Status status = config_load(cli_memory(), &sources, out, &err);
+    if (status == ENTAIL_INVALID_REQUEST) return cli_usage_error(subcommand, "%s", err.message);
+    return cli_finish(status, &err);
+}
+
+static void log_ignored(const Names *names) {
     if (names->count == 0) return;
-    Buffer joined = buffer_make(memory);
+    Buffer joined = buffer_make(cli_memory());
     for (size_t i = 0; i < names->count; i++)
         buffer_printf(&joined, "%s%s", i > 0 ? ", " : "", names->items[i]);
     LOG_INFO("These settings are accepted and have no effect: %.*s", BYTES_ARG(buffer_bytes(&joined)));
     buffer_free(&joined);
-}
-
-static int serve(Memory *memory, const Config *config) {
-    logging_configure(config->log_level, config->log_format);
-    log_ignored(memory, &config->ignored);
-    return server_run(config);
-}
-
-/* Every user of the machine can read the arguments, and a NATS URL may hold a password or a token. All up to
- * the last @ goes, since a password may hold any of a URL's delimiters. */
-static void hide_credentials(void *context, const Flag *flag) {
-    char **copy = context;
-    if (strcmp(flag->name, "--cluster") != 0) return;
-    free(*copy);
-    *copy = strdup(flag->value);
-    const char *last = strrchr(flag->value, '@');
-    if (last != NULL) memset((char *)flag->value, 'x', (size_t)(last - flag->value));
 }
 
 int cli_serve(int argc, char **argv) {
@@ -46,39 +42,18 @@ int cli_serve(int argc, char **argv) {
     static const char *const KEYS[COUNT_OF(flags)] = {NULL, "http.host", "http.port", "storage.data_dir",
                                                       "cluster.url"};
     int exit_code = EXIT_FAILURE;
-    static char *cluster_url; /* Lasts as long as the arguments do. */
     Usage usage = {
         .description =
             "Runs the server until SIGINT or SIGTERM. Flags win over the environment, and that over\n"
-            "files. docs/configuration.md lists every setting.",
-        .saw = hide_credentials,
-        .context = (void *)&cluster_url};
+            "files. docs/configuration.md lists every setting."};
     if (!cli_parse(argc, argv, &usage, flags, COUNT_OF(flags), &exit_code)) return exit_code;
-    Flag *cluster = &flags[COUNT_OF(flags) - 1];
-    if (cluster->value != NULL && cluster_url == NULL) return cli_fail(ENTAIL_NO_MEMORY, &(Error){0});
-    cluster->value = cluster_url;
-
-    ConfigFlag given[COUNT_OF(flags)];
-    ConfigSources sources = {.file = flags[0].value,
-                             .environment = (const char *const *)environ,
-                             .flags = given,
-                             .machine_bytes = config_machine_bytes()};
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        if (KEYS[i] != NULL && flags[i].value != NULL)
-            given[sources.flag_count++] = (ConfigFlag){flags[i].name, KEYS[i], flags[i].value};
-    }
-
-    Memory memory;
-    memory_init(&memory, env_posix(), 0);
     Config config;
-    Error err = {0};
-    Status status = config_load(&memory, &sources, &config, &err);
-    if (status == ENTAIL_OK)
-        exit_code = serve(&memory, &config);
-    else if (status == ENTAIL_INVALID_REQUEST)
-        exit_code = cli_usage_error(argv[0], "%s", error_message(&err, status));
-    else
-        (void)fprintf(stderr, "entail: %s\n", error_message(&err, status));
+    exit_code = cli_load_config(argv[0], flags[0].value, flags, KEYS, COUNT_OF(flags), &config);
+    if (exit_code == EXIT_SUCCESS) {
+        logging_configure(config.log_level, config.log_format);
+        log_ignored(&config.ignored);
+        exit_code = server_run(&config);
+    }
     config_free(&config);
     return exit_code;
 }

@@ -16,7 +16,7 @@
 typedef enum { DURABILITY_IMMEDIATE, DURABILITY_BATCHED, DURABILITY_ASYNC } DurabilityMode;
 typedef enum { TIMING_OFF, TIMING_SUMMARY, TIMING_DETAILED } TimingMode;
 
-typedef struct {
+typedef struct Config {
     /* storage, storage.persist */
     const char *data_dir, *default_knowledge_graph, *backup_dir;
     bool auto_create_knowledge_graphs;

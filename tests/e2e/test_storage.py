@@ -174,8 +174,8 @@ def test_a_bad_checkpoint_stops_the_start_and_the_restore(filled, tmp_path, harm
 @pytest.mark.parametrize(
     ("args", "status", "message"),
     [
-        (["backup"], 2, "one of create, verify and restore"),
-        (["backup", "make"], 2, "not 'make'"),
+        (["backup"], 2, "Usage: entail backup <command>"),
+        (["backup", "make"], 2, "unknown command 'backup make'"),
         (["backup", "create"], 2, "needs --to DIR"),
         (["backup", "restore", "--from="], 2, "needs --from DIR"),
         (["backup", "verify", "--from", "."], 1, "is not a data directory"),

@@ -184,5 +184,5 @@ int cli_dump(int argc, char **argv) {
                  dump.facts, clauses, argv[1], dump.warnings);
     link_close(dump.link);
     arena_free(&dump.arena);
-    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+    return cli_finish(status, &err);
 }

@@ -122,7 +122,7 @@ static int run_export(Export *export, const char *text, const char *path) {
     if (status == ENTAIL_OK && flags[BOM].value != NULL) (void)fputs("\uFEFF", writer->out);
     if (status == ENTAIL_OK) status = write_answer(export, text, &err);
     status = output_close(&output, status, &err);
-    if (status != ENTAIL_OK) return cli_fail(status, &err);
+    if (status != ENTAIL_OK) return cli_finish(status, &err);
     if (output.path[0] != '\0') cli_note("Exported %" PRIu64 " row(s) to %s.", writer->row_count, path);
     return EXIT_SUCCESS;
 }

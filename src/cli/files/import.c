@@ -323,7 +323,7 @@ static int connect_and_import(Import *import) {
     import->shows_progress = terminal_is(stderr) && !import->request.quiet;
     Status status = run_import(import, &err);
     if (status == ENTAIL_OK) return EXIT_SUCCESS;
-    exit_code = cli_fail(status, &err);
+    exit_code = cli_finish(status, &err);
     if (status != ENTAIL_OUTCOME_UNKNOWN) cli_note("Nothing was imported.");
     return exit_code;
 }

@@ -146,5 +146,5 @@ int pack_build_verb(int argc, char **argv) {
     buffer_free(&build.new_text);
     buffer_free(&build.archive);
     pack_free(&build.pack);
-    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+    return cli_finish(status, &err);
 }

@@ -17,9 +17,8 @@ Status pack_open_path(Pack *pack, const char *path, Error *err) {
 }
 
 bool pack_is_path(const char *argument) {
-    size_t length = strlen(argument), suffix = strlen(".tar.gz");
     return strchr(argument, '/') != NULL || argument[0] == '.' ||
-           (length > suffix && strcmp(argument + length - suffix, ".tar.gz") == 0);
+           bytes_end_with(bytes_of(argument), ".tar.gz");
 }
 
 Status pack_command_text(const char *verb, const char *argument, Buffer *out, Error *err) {
@@ -92,7 +91,7 @@ static int send_command(int argc, char **argv, const Flag *own, const Usage *usa
     buffer_free(&command);
     link_reply_free(&reply);
     link_close(link);
-    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+    return cli_finish(status, &err);
 }
 
 #define PACK_OPERAND                                                                                         \
@@ -132,20 +131,7 @@ static const Subcommand VERBS[] = {
 };
 
 int cli_pack(int argc, char **argv) {
-    const char *word = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; i < COUNT_OF(VERBS); i++) {
-        if (strcmp(word, VERBS[i].name + strlen("pack ")) != 0) continue;
-        argv[1] = (char *)VERBS[i].name;
-        return VERBS[i].run(argc - 1, argv + 1);
-    }
-    bool asks = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-    if (!asks && argc > 1) return cli_usage_error("pack", "unknown command 'pack %s'", word);
-    FILE *out = asks ? stdout : stderr;
-    (void)fputs(
-        "Usage: entail pack <command> [flags]\n\nA pack is a versioned set of schemas, rules and starting "
-        "facts.\n\nCommands:\n",
-        out);
-    for (size_t i = 0; i < COUNT_OF(VERBS); i++)
-        (void)fprintf(out, "  %-9s%s\n", VERBS[i].name + strlen("pack "), VERBS[i].summary);
-    return asks ? EXIT_SUCCESS : EXIT_USAGE;
+    return cli_dispatch(argc, argv, "pack ",
+                        "A pack is a versioned set of schemas, rules and starting facts.", VERBS,
+                        COUNT_OF(VERBS));
 }

@@ -73,5 +73,5 @@ int pack_search_verb(int argc, char **argv) {
         status = rows_print(&writer, json_at(answer.root, 0), json_at(answer.root, 1), &err);
     json_document_free(&answer);
     buffer_free(&search.rows);
-    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+    return cli_finish(status, &err);
 }

@@ -114,5 +114,5 @@ int pack_test_verb(int argc, char **argv) {
     buffer_free(&trial.command);
     buffer_free(&trial.transcript);
     pack_free(&trial.pack);
-    return status == ENTAIL_OK ? EXIT_SUCCESS : cli_fail(status, &err);
+    return cli_finish(status, &err);
 }
