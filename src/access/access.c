@@ -1,7 +1,5 @@
 #include "access/access.h"
 
-#include <stdarg.h>
-
 #include "access/changes.h"
 #include "access/first_start.h"
 #include "access/replica.h"
@@ -16,10 +14,7 @@ void access_report_ended(Access *access) {
 
 void access_log(const Access *access, AccessLogFn *log, const char *format, ...) {
     Error text;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&text, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&text, format);
     if (log != NULL) log(access->listener.context, text.message);
 }
 

@@ -34,11 +34,6 @@ CredentialState credential_state(const Credential *credential) {
     return access_now_ms(credential->access) < ends_at_ms ? CREDENTIAL_ALIVE : CREDENTIAL_EXPIRED;
 }
 
-int64_t credential_expires_at_ms(const Credential *credential) {
-    int64_t ends_at_ms = atomic_load(&credential->ends_at_ms);
-    return ends_at_ms == NEVER ? 0 : ends_at_ms;
-}
-
 const char *credential_user(const Credential *credential) { return credential->user; }
 
 const char *credential_identity(const Credential *credential) { return credential->identity; }

@@ -17,8 +17,6 @@ void credential_release(Credential *credential);
 
 /* Checked before every frame. It costs one atomic load, plus reading the clock for a key that expires. */
 CredentialState credential_state(const Credential *credential);
-/* In Unix ms; 0 if it never expires. `.apikey expire` can make it earlier. */
-int64_t credential_expires_at_ms(const Credential *credential);
 
 /* The user, or the key's owner. It lasts as long as the credential. */
 const char *credential_user(const Credential *credential);

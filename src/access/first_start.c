@@ -1,15 +1,11 @@
 #include "access/first_start.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "access/changes.h"
 #include "access/secret.h"
+#include "base/file.h"
 
 enum { SECRET_CHARACTERS_MIN = 12, FILE_SECRET_BYTES_MAX = 1024 };
 
@@ -50,57 +46,44 @@ static Status choose(Access *access, const AccessOptions *options, Secret given,
                      path, SECRET_CHARACTERS_MIN);
 }
 
-static void print_choice(FILE *file, const Choice *choice) {
+static void print_choice(Buffer *out, const Choice *choice) {
     if (choice == NULL || !choice->in_file) return;
-    (void)fprintf(file, "%s = \"", choice->file_key);
+    buffer_printf(out, "%s = \"", choice->file_key);
     for (const unsigned char *at = (const unsigned char *)choice->value; *at != '\0'; at++) {
         bool escaped = *at < ' ' || *at == 0x7F || *at == '"' || *at == '\\';
-        (void)fprintf(file, escaped ? "\\u%04X" : "%c", *at);
+        buffer_printf(out, escaped ? "\\u%04X" : "%c", *at);
     }
-    (void)fputs("\"\n", file);
+    buffer_text(out, "\"\n");
 }
 
-/* These return 0 or an errno. */
-
-static int fill_file(int descriptor, const Choice *password, const Choice *key) {
-    FILE *file = fdopen(descriptor, "w");
-    if (file == NULL) {
-        int cause = errno;
-        close(descriptor);
-        return cause;
-    }
-    (void)fputs("# The first secrets of the user admin. Later changes are not written here.\n", file);
-    print_choice(file, password);
-    print_choice(file, key);
-    int cause = fflush(file) != 0 || fsync(descriptor) != 0 ? errno : 0;
-    return fclose(file) != 0 && cause == 0 ? errno : cause;
+/* The temporary name is random, since the folder may be one that others can write to. */
+static Status replace_file(const char *path, Bytes text, Error *err) {
+    char folder[PATH_BYTES], temporary[SECRET_DIGITS + 1];
+    const char *slash = strrchr(path, '/');
+    (void)snprintf(folder, sizeof folder, "%s", path);
+    secret_generate(env_posix(), temporary);
+    Dir dir;
+    File file;
+    TRY(dir_open(env_posix(), dirname(folder), &dir, err));
+    Status status = file_open(&dir, temporary, FILE_CREATE, MODE_PRIVATE_FILE, &file, err);
+    if (status == ENTAIL_OK) status = file_write(&file, 0, text.data, text.length, err);
+    if (status == ENTAIL_OK) status = file_install(&file, slash != NULL ? slash + 1 : path, err);
+    if (status != ENTAIL_OK) (void)!dir_remove(&dir, temporary, &(Error){0});
+    file_close(&file);
+    dir_close(&dir);
+    return status;
 }
 
-static int sync_directory_of(char *path) {
-    int directory = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0) return errno;
-    int cause = fsync(directory) != 0 ? errno : 0;
-    close(directory);
-    return cause;
-}
-
-static int replace_file(const char *path, const Choice *password, const Choice *key) {
-    char temporary[PATH_MAX];
-    if (snprintf(temporary, sizeof temporary, "%s.XXXXXX", path) >= (int)sizeof temporary)
-        return ENAMETOOLONG;
-    int descriptor = mkostemp(temporary, O_CLOEXEC); /* With mode 0600. */
-    if (descriptor < 0) return errno;
-    int cause = fill_file(descriptor, password, key);
-    if (cause == 0 && rename(temporary, path) != 0) cause = errno;
-    if (cause == 0) return sync_directory_of(temporary);
-    unlink(temporary);
-    return cause;
-}
-
-static Status write_file(const char *path, const Choice *password, const Choice *key, Error *err) {
-    int cause = replace_file(path, password, key);
-    if (cause == 0) return ENTAIL_OK;
-    return error_set(err, ENTAIL_IO, "cannot write the credentials file %s: %s", path, strerror(cause));
+static Status write_file(Memory *memory, const char *path, const Choice *password, const Choice *key,
+                         Error *err) {
+    Buffer text = buffer_make(memory);
+    buffer_text(&text, "# The first secrets of the user admin. Later changes are not written here.\n");
+    print_choice(&text, password);
+    print_choice(&text, key);
+    Status status = text.failed ? ENTAIL_NO_MEMORY : replace_file(path, buffer_bytes(&text), err);
+    buffer_free(&text);
+    return status == ENTAIL_OK ? status
+                               : error_wrap(err, ENTAIL_IO, "cannot write the credentials file %s", path);
 }
 
 static Status make_admin(Access *access, const AccessOptions *options, const char *path, Error *err) {
@@ -112,10 +95,10 @@ static Status make_admin(Access *access, const AccessOptions *options, const cha
      * that cannot be written stops the start while nothing is stored. The key is written there only after the
      * commit. */
     if (password.generated || key.generated)
-        TRY(write_file(path, &password, key.generated ? NULL : &key, err));
+        TRY(write_file(access->memory, path, &password, key.generated ? NULL : &key, err));
     NewKey bootstrap = {.label = "bootstrap", .secret = key.value};
     TRY(change_create_user(access, ADMIN_USER, GLOBAL_ADMIN, password.value, &bootstrap, err));
-    if (key.generated) TRY(write_file(path, &password, &key, err));
+    if (key.generated) TRY(write_file(access->memory, path, &password, &key, err));
 
     if (password.in_file || key.in_file)
         access_log(access, access->listener.inform, "Created the user 'admin'. Its %s in %s",

@@ -17,7 +17,7 @@
 #define UNUSED __attribute__((unused))
 
 /* Large blocks are hash tables and arrays that are filled at once. Huge pages spare them most faults and most
- * misses in the address cache, both of which are dear in a virtual machine. */
+ * TLB misses, both of which are expensive in a virtual machine. */
 static void *posix_allocate(UNUSED Env *env, size_t size) {
     enum { HUGE_PAGE_BYTES = 2 << 20 };
     char *block = malloc(size);
@@ -68,25 +68,15 @@ static int posix_sync_directory(UNUSED FileSystem *files, int directory) {
 }
 
 static int posix_list(UNUSED FileSystem *files, int directory, FileVisitor *visit, void *context) {
-    /* A handle of its own, since reading moves a position that duplicates would share. */
-    int handle = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (handle < 0) return -errno;
-    DIR *stream = fdopendir(handle);
-    if (stream == NULL) {
-        int result = -errno;
-        (void)close(handle);
-        return result;
+    struct dirent **entries = NULL;
+    int count = or_errno(scandirat(directory, ".", &entries, NULL, NULL));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) visit(context, name);
+        free(entries[i]);
     }
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (entry == NULL) break;
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            visit(context, entry->d_name);
-    }
-    int result = -errno;
-    (void)closedir(stream);
-    return result;
+    free((void *)entries);
+    return count < 0 ? count : 0;
 }
 
 static int posix_rename(UNUSED FileSystem *files, int directory, const char *from, const char *to) {

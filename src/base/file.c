@@ -6,10 +6,12 @@
 #include <string.h>
 
 /* Makes the call again for as long as a signal interrupts it. */
-#define UNINTERRUPTED(result, call)                                                                          \
-    do {                                                                                                     \
-        (result) = (call);                                                                                   \
-    } while ((result) == -EINTR)
+#define UNINTERRUPTED(call)                                                                                  \
+    __extension__({                                                                                          \
+        __typeof__(call) outcome;                                                                            \
+        while ((outcome = (call)) == -EINTR) continue;                                                       \
+        outcome;                                                                                             \
+    })
 
 /* `name` is NULL for the directory itself. */
 static Status check(int64_t result, const char *call, const char *path, const char *name, Error *err) {
@@ -40,7 +42,7 @@ static Status copy_path(char out[PATH_BYTES], const char *path, Error *err) {
 Status dir_open(Env *env, const char *path, Dir *out, Error *err) {
     out->files = NULL;
     TRY(copy_path(out->path, path, err));
-    UNINTERRUPTED(out->handle, env->files->open_directory(env->files, out->path));
+    out->handle = UNINTERRUPTED(env->files->open_directory(env->files, out->path));
     Status status = check(out->handle, "open the directory", out->path, NULL, err);
     if (status == ENTAIL_OK) out->files = env->files;
     return out->handle == -ENOENT ? ENTAIL_NOT_FOUND : status;
@@ -48,11 +50,10 @@ Status dir_open(Env *env, const char *path, Dir *out, Error *err) {
 
 /* A parent that we may not read, or on a file system that takes no writes, holds no name that we made. */
 static Status sync_parent(FileSystem *files, const char *parent, Error *err) {
-    int handle;
-    UNINTERRUPTED(handle, files->open_directory(files, parent));
+    int handle = UNINTERRUPTED(files->open_directory(files, parent));
     int result = handle;
     if (handle >= 0) {
-        UNINTERRUPTED(result, files->sync_directory(files, handle));
+        result = UNINTERRUPTED(files->sync_directory(files, handle));
         files->close(files, handle);
     }
     if (result == -EACCES || result == -EROFS || result == -EINVAL) return ENTAIL_OK;
@@ -70,8 +71,7 @@ static Status make_directories(FileSystem *files, const char *path, bool must_be
         memcpy(child, path, end);
         bool last = path[end] == '\0';
         unsigned mode = last ? MODE_PRIVATE_DIRECTORY : MODE_SHARED_DIRECTORY;
-        int result;
-        UNINTERRUPTED(result, files->make_directory(files, child, mode));
+        int result = UNINTERRUPTED(files->make_directory(files, child, mode));
         if (result == -EEXIST && last && must_be_new)
             return error_set(err, ENTAIL_CONFLICT, "%s exists already", path);
         if (result != -EEXIST) TRY(check(result, "make the directory", child, NULL, err));
@@ -100,9 +100,8 @@ void dir_close(Dir *dir) {
 }
 
 Status dir_delete(const Dir *dir, Error *err) {
-    int result;
-    UNINTERRUPTED(result, dir->files->remove_directory(dir->files, dir->path));
-    return check(result, "remove the directory", dir->path, NULL, err);
+    return check(UNINTERRUPTED(dir->files->remove_directory(dir->files, dir->path)), "remove the directory",
+                 dir->path, NULL, err);
 }
 
 Status dir_list(const Dir *dir, FileVisitor *visit, void *context, Error *err) {
@@ -110,28 +109,25 @@ Status dir_list(const Dir *dir, FileVisitor *visit, void *context, Error *err) {
 }
 
 Status dir_rename(const Dir *dir, const char *from, const char *to, Error *err) {
-    int result;
-    UNINTERRUPTED(result, dir->files->rename(dir->files, dir->handle, from, to));
-    return check(result, "rename", dir->path, from, err);
+    return check(UNINTERRUPTED(dir->files->rename(dir->files, dir->handle, from, to)), "rename", dir->path,
+                 from, err);
 }
 
 Status dir_remove(const Dir *dir, const char *name, Error *err) {
-    int result;
-    UNINTERRUPTED(result, dir->files->remove(dir->files, dir->handle, name));
+    int result = UNINTERRUPTED(dir->files->remove(dir->files, dir->handle, name));
     return result == -ENOENT ? ENTAIL_OK : check(result, "remove", dir->path, name, err);
 }
 
 Status dir_sync(const Dir *dir, Error *err) {
-    int result;
-    UNINTERRUPTED(result, dir->files->sync_directory(dir->files, dir->handle));
-    return check(result, "sync the directory", dir->path, NULL, err);
+    return check(UNINTERRUPTED(dir->files->sync_directory(dir->files, dir->handle)), "sync the directory",
+                 dir->path, NULL, err);
 }
 
 Status file_open(const Dir *dir, const char *name, FileAccess access, unsigned mode, File *out, Error *err) {
     out->dir = NULL;
     if (snprintf(out->name, sizeof out->name, "%s", name) >= FILE_NAME_BYTES)
         return check(-ENAMETOOLONG, "open", dir->path, name, err);
-    UNINTERRUPTED(out->handle, dir->files->open(dir->files, dir->handle, name, access, mode));
+    out->handle = UNINTERRUPTED(dir->files->open(dir->files, dir->handle, name, access, mode));
     Status status = check(out->handle, "open", dir->path, name, err);
     if (status == ENTAIL_OK) out->dir = dir;
     return out->handle == -ENOENT && (access == FILE_READ || access == FILE_UPDATE) ? ENTAIL_NOT_FOUND
@@ -146,9 +142,8 @@ void file_close(File *file) {
 Status file_read(const File *file, uint64_t offset, void *out, size_t size, Error *err) {
     FileSystem *files = file->dir->files;
     for (size_t done = 0; done < size;) {
-        int64_t count;
-        UNINTERRUPTED(count,
-                      files->read(files, file->handle, offset + done, (char *)out + done, size - done));
+        int64_t count =
+            UNINTERRUPTED(files->read(files, file->handle, offset + done, (char *)out + done, size - done));
         TRY(check_file(count, "read", file, err));
         if (count == 0)
             return error_set(err, ENTAIL_IO, "cannot read %s/%s: it ends early, at offset %" PRIu64,
@@ -161,9 +156,8 @@ Status file_read(const File *file, uint64_t offset, void *out, size_t size, Erro
 Status file_write(const File *file, uint64_t offset, const void *data, size_t size, Error *err) {
     FileSystem *files = file->dir->files;
     for (size_t done = 0; done < size;) {
-        int64_t count;
-        UNINTERRUPTED(
-            count, files->write(files, file->handle, offset + done, (const char *)data + done, size - done));
+        int64_t count = UNINTERRUPTED(
+            files->write(files, file->handle, offset + done, (const char *)data + done, size - done));
         TRY(check_file(count == 0 ? -ENOSPC : count, "write", file, err));
         done += (size_t)count;
     }
@@ -171,27 +165,23 @@ Status file_write(const File *file, uint64_t offset, const void *data, size_t si
 }
 
 Status file_size(const File *file, uint64_t *out, Error *err) {
-    int64_t size;
-    UNINTERRUPTED(size, file->dir->files->size(file->dir->files, file->handle));
+    int64_t size = UNINTERRUPTED(file->dir->files->size(file->dir->files, file->handle));
     *out = size < 0 ? 0 : (uint64_t)size;
     return check_file(size, "get the size of", file, err);
 }
 
 Status file_truncate(const File *file, uint64_t size, Error *err) {
-    int result;
-    UNINTERRUPTED(result, file->dir->files->truncate(file->dir->files, file->handle, size));
-    return check_file(result, "truncate", file, err);
+    return check_file(UNINTERRUPTED(file->dir->files->truncate(file->dir->files, file->handle, size)),
+                      "truncate", file, err);
 }
 
 Status file_sync(const File *file, Error *err) {
-    int result;
-    UNINTERRUPTED(result, file->dir->files->sync(file->dir->files, file->handle));
-    return check_file(result, "sync", file, err);
+    return check_file(UNINTERRUPTED(file->dir->files->sync(file->dir->files, file->handle)), "sync", file,
+                      err);
 }
 
 Status file_lock(const File *file, bool exclusive, Error *err) {
-    int result;
-    UNINTERRUPTED(result, file->dir->files->lock(file->dir->files, file->handle, exclusive));
+    int result = UNINTERRUPTED(file->dir->files->lock(file->dir->files, file->handle, exclusive));
     if (result == -EWOULDBLOCK)
         return error_set(err, ENTAIL_CONFLICT, "%s/%s is locked", file->dir->path, file->name);
     return check_file(result, "lock", file, err);

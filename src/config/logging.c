@@ -1,19 +1,14 @@
 #include "config/logging.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 #include <utf8proc.h>
 
 #include "base/env.h"
 
 static LogLevel lowest_level = LEVEL_INFO;
 static LogFormat line_format = LOGGING_TEXT;
-/* A pipe keeps only writes of up to 4 KiB whole. */
-static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void logging_configure(LogLevel level, LogFormat format) {
     lowest_level = level;
@@ -85,13 +80,7 @@ void logging_write(LogLevel level, const char *format, ...) {
     char line[LOGGING_LINE_BYTES_MAX];
     Env *env = env_posix();
     size_t length = logging_format(line, line_format, level, env->wall_ms(env), bytes_of(message));
-    pthread_mutex_lock(&output_lock);
-    for (size_t sent = 0; sent < length;) {
-        ssize_t written = write(STDERR_FILENO, line + sent, length - sent);
-        if (written < 0 && errno != EINTR) break; /* There is nowhere left to report it. */
-        if (written > 0) sent += (size_t)written;
-    }
-    pthread_mutex_unlock(&output_lock);
+    (void)fwrite(line, 1, length, stderr); /* It is unbuffered, and locked for the call. */
 }
 
 void logging_on_warning(void *context, const char *message) {

@@ -1,5 +1,6 @@
 #include "pack/files.h"
 
+#include <endian.h>
 #include <sodium.h>
 #include <stdlib.h>
 
@@ -95,11 +96,9 @@ Digest files_digest(const Pack *pack) {
     crypto_hash_sha256_init(&state);
     for (size_t i = 0; i < pack->files.count; i++) {
         const PackFile *file = &pack->files.items[i];
-        unsigned char length[8];
-        for (size_t j = 0; j < sizeof length; j++)
-            length[j] = (unsigned char)((uint64_t)file->content.length >> 8 * j);
+        uint64_t length = htole64(file->content.length);
         hash(&state, file->path, strlen(file->path) + 1);
-        hash(&state, length, sizeof length);
+        hash(&state, &length, sizeof length);
         hash(&state, file->content.data, file->content.length);
     }
     return finish(&state);

@@ -61,23 +61,16 @@ static bool is_skipped(const char *name) {
 
 /* Closes `folder`. */
 static Status read_folder(Pack *pack, int folder, const char *prefix, Error *err) {
-    DIR *listing = fdopendir(folder);
-    if (listing == NULL) {
-        Status failure = fail_to_read(prefix, err);
-        close(folder);
-        return failure;
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, NULL, NULL);
+    Status status = count < 0 ? fail_to_read(prefix, err) : ENTAIL_OK;
+    for (int i = 0; i < count; i++) {
+        if (status == ENTAIL_OK && !is_skipped(entries[i]->d_name))
+            status = read_entry(pack, folder, prefix, entries[i]->d_name, err);
+        free(entries[i]);
     }
-    Status status = ENTAIL_OK;
-    while (status == ENTAIL_OK) {
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (entry == NULL) {
-            if (errno != 0) status = fail_to_read(prefix, err);
-            break;
-        }
-        if (!is_skipped(entry->d_name)) status = read_entry(pack, folder, prefix, entry->d_name, err);
-    }
-    closedir(listing);
+    free((void *)entries);
+    close(folder);
     return status;
 }
 

@@ -238,7 +238,7 @@ static void test_key_dies_at_its_instant_and_is_told_of_once(void **state) {
     Credential *soon = new_key(".apikey create soon 1h"), *later = new_key(".apikey create later 2h");
     for (int told = 0; told < 2; told++) {
         Credential *next = told == 0 ? soon : later;
-        int64_t end_ms = credential_expires_at_ms(next);
+        int64_t end_ms = next->ends_at_ms;
         sim_set_wall_clock(sim, end_ms - SECOND_US / 1000);
         access_tick(registry);
         assert_int_equal(credential_state(next), CREDENTIAL_ALIVE);
