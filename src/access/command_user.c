@@ -1,4 +1,5 @@
 #include "access/handlers.h"
+#include "base/scan.h"
 
 enum { PASSWORD_CHARACTERS_MIN = 8, PASSWORD_BYTES_MAX = 1024 };
 
@@ -7,9 +8,7 @@ static Status no_such_user(CommandCall *call) {
 }
 
 static Status check_password(CommandCall *call, const char *password) {
-    size_t characters = 0;
-    for (const char *at = password; *at != '\0'; at++) characters += ((unsigned char)*at & 0xC0) != 0x80;
-    if (characters < PASSWORD_CHARACTERS_MIN)
+    if (count_characters(bytes_of(password)) < PASSWORD_CHARACTERS_MIN)
         return error_set(call->err, ENTAIL_VALIDATION, "A password needs at least %d characters.",
                          PASSWORD_CHARACTERS_MIN);
     if (strlen(password) <= PASSWORD_BYTES_MAX) return ENTAIL_OK;

@@ -6,6 +6,7 @@
 #include "access/changes.h"
 #include "access/secret.h"
 #include "base/file.h"
+#include "base/scan.h"
 
 enum { SECRET_CHARACTERS_MIN = 12, FILE_SECRET_BYTES_MAX = 1024 };
 
@@ -18,11 +19,7 @@ typedef struct {
 
 static bool is_set(const char *value) { return value != NULL && value[strspn(value, " \t\r\n")] != '\0'; }
 
-static bool is_short(const char *value) {
-    size_t characters = 0;
-    for (; *value != '\0'; value++) characters += ((unsigned char)*value & 0xC0) != 0x80;
-    return characters < SECRET_CHARACTERS_MIN;
-}
+static bool is_short(const char *value) { return count_characters(bytes_of(value)) < SECRET_CHARACTERS_MIN; }
 
 static Status choose(Access *access, const AccessOptions *options, Secret given, const char *path,
                      Choice *choice, Error *err) {

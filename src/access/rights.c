@@ -1,31 +1,26 @@
 #include "access/rights.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
-static const char *const GLOBAL_ROLE_NAMES[] = {"viewer", "editor", "admin"};
+#include "base/scan.h"
+
+static const char *const GLOBAL_ROLE_NAMES[] = {"viewer", "editor", "admin", NULL};
 static const char *const GRAPH_ROLE_NAMES[] = {"none",   "reader", "viewer", "decider",
-                                               "writer", "editor", "owner"};
+                                               "writer", "editor", "owner",  NULL};
 
 const char *global_role_name(GlobalRole role) { return GLOBAL_ROLE_NAMES[role]; }
 const char *graph_role_name(GraphRole role) { return GRAPH_ROLE_NAMES[role]; }
 
 bool global_role_parse(const char *word, GlobalRole *out) {
-    for (GlobalRole role = GLOBAL_VIEWER; role <= GLOBAL_ADMIN; role++) {
-        if (strcasecmp(word, GLOBAL_ROLE_NAMES[role]) != 0) continue;
-        *out = role;
-        return true;
-    }
-    return false;
+    int role = find_word(bytes_of(word), GLOBAL_ROLE_NAMES);
+    if (role >= 0) *out = (GlobalRole)role;
+    return role >= 0;
 }
 
 bool graph_role_parse(const char *word, GraphRole *out) {
-    for (GraphRole role = ROLE_VIEWER; role <= ROLE_OWNER; role++) {
-        if (strcasecmp(word, GRAPH_ROLE_NAMES[role]) != 0) continue;
-        *out = role;
-        return true;
-    }
-    return false;
+    int role = find_word(bytes_of(word), GRAPH_ROLE_NAMES);
+    if (role >= ROLE_VIEWER) *out = (GraphRole)role;
+    return role >= ROLE_VIEWER;
 }
 
 /* One block: this, the names, and then their bytes. */

@@ -4,6 +4,7 @@
 
 #include "access/registry.h"
 #include "lang/number.h"
+#include "lang/text.h"
 
 Status words_check_name(const char *name, const char *what, Error *err) {
     if (strlen(name) > NAME_BYTES_MAX)
@@ -27,10 +28,7 @@ Status words_ttl(const char *word, int64_t *out_ms, Error *err) {
 }
 
 static size_t relation_name_length(const char *text) {
-    if (!islower((unsigned char)text[0])) return 0;
-    size_t length = 1;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_') length++;
-    return length;
+    return is_lower(text[0]) ? (size_t)(word_end(text, strchr(text, '\0')) - text) : 0;
 }
 
 typedef LIST(Bytes) Pieces;

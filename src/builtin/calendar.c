@@ -2,8 +2,8 @@
  * consult the machine's time zone files for leap seconds. */
 #include "builtin/calendar.h"
 
+#include "base/scan.h"
 #include "builtin/family.h"
-#include "builtin/reader.h"
 #include "builtin/unicode.h"
 #include "lang/number.h"
 

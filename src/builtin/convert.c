@@ -1,8 +1,8 @@
 /* From one type to another, and around null. */
 #include <math.h>
 
+#include "base/scan.h"
 #include "builtin/family.h"
-#include "builtin/reader.h"
 #include "builtin/unicode.h"
 #include "lang/number.h"
 #include "value/print.h"

@@ -1,9 +1,9 @@
 /* Functions on strings. Lengths and offsets count characters. */
 #include <math.h>
 
+#include "base/scan.h"
 #include "builtin/family.h"
 #include "builtin/unicode.h"
-#include "lang/text.h"
 #include "value/print.h"
 
 enum { RESULT_BYTES_MAX = 16 << 20, WHOLE_VECTOR_ELEMENTS = 6, CUT_VECTOR_ELEMENTS = 5 };
@@ -20,12 +20,6 @@ static Bytes skip_characters(Bytes text, int64_t count) {
 static Datum substring(Bytes text, int64_t start, int64_t length) {
     Bytes rest = skip_characters(text, start < 0 ? INT64_MAX : start);
     return datum_string((Bytes){rest.data, rest.length - skip_characters(rest, length).length});
-}
-
-static int64_t count_characters(Bytes text) {
-    int64_t count = 0;
-    for (size_t i = 0; i < text.length; i++) count += !is_continuation_byte(text.data[i]);
-    return count;
 }
 
 /* False, with nothing appended, if the result would grow too long. */
@@ -98,7 +92,7 @@ static bool append_as_text(Buffer *out, Datum value) {
 Datum call_string(Function function, const Datum *arguments, size_t count, Buffer *scratch) {
     bool has_result = true;
     switch (function) {
-    case FUNCTION_LEN: return datum_int(count_characters(arguments[0].text));
+    case FUNCTION_LEN: return datum_int((int64_t)count_characters(arguments[0].text));
     case FUNCTION_TRIM: return datum_string(unicode_trim(arguments[0].text));
     case FUNCTION_SUBSTR: return substring(arguments[0].text, arguments[1].integer, arguments[2].integer);
     case FUNCTION_UPPER: unicode_upper(scratch, arguments[0].text); break;

@@ -40,7 +40,6 @@ static Datum match(Bytes text, Bytes pattern, Buffer *scratch) {
 }
 
 Datum call_text(Function function, const Datum *arguments, Buffer *scratch) {
-
     Bytes text = arguments[0].text;
     Bytes other = arguments[1].text;
     switch (function) {

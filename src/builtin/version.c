@@ -1,8 +1,9 @@
 /* The precedence of Semantic Versioning 2.0.0, over versions as registries really write them: with a leading
  * v, and with any count of numbers. */
+#include "base/scan.h"
 #include "builtin/family.h"
-#include "builtin/reader.h"
 #include "builtin/unicode.h"
+#include "lang/text.h"
 
 typedef struct {
     Bytes numbers, prerelease; /* Each with dots between its parts. */
@@ -33,14 +34,6 @@ static bool read_version(Bytes text, Version *out) {
     return text.length == 0;
 }
 
-static Bytes take_part(Bytes *parts) {
-    size_t count = 0;
-    while (count < parts->length && parts->data[count] != '.') count++;
-    Bytes part = take_bytes(parts, count);
-    take_one_of(parts, ".");
-    return part;
-}
-
 /* Numbers of any length come before words. A missing part is the number 0. */
 static int compare_parts(Bytes a, Bytes b) {
     bool a_is_word = leading_digits(a) < a.length;
@@ -55,7 +48,8 @@ static int compare_parts(Bytes a, Bytes b) {
 static int compare_prereleases(Bytes a, Bytes b) {
     if (a.length == 0 || b.length == 0) return (a.length == 0) - (b.length == 0);
     int order = 0;
-    while (order == 0 && a.length > 0 && b.length > 0) order = compare_parts(take_part(&a), take_part(&b));
+    while (order == 0 && a.length > 0 && b.length > 0)
+        order = compare_parts(take_until(&a, '.'), take_until(&b, '.'));
     return order != 0 ? order : (a.length > 0) - (b.length > 0);
 }
 
@@ -64,7 +58,7 @@ Datum compare_versions(Bytes first, Bytes second) {
     if (!read_version(first, &a) || !read_version(second, &b)) return datum_null();
     int order = 0;
     while (order == 0 && a.numbers.length + b.numbers.length > 0)
-        order = compare_parts(take_part(&a.numbers), take_part(&b.numbers));
+        order = compare_parts(take_until(&a.numbers, '.'), take_until(&b.numbers, '.'));
     if (order == 0) order = compare_prereleases(a.prerelease, b.prerelease);
     return datum_int((order > 0) - (order < 0));
 }

@@ -122,14 +122,10 @@ static Status add_urls(CliLink *link, const char *list, Error *err) {
                                         BYTES_ARG(item));
         TRY_ALLOC(text != NULL && ARENA_PUSH(&link->arena, link->urls, text));
         Url url;
-        bool is_url = url_parse(bytes_of(text), &url);
-        bool is_plain = is_url && (http_equals_ignoring_case(url.scheme, "ws") ||
-                                   http_equals_ignoring_case(url.scheme, "http"));
-        if (!is_plain && !(is_url && (http_equals_ignoring_case(url.scheme, "wss") ||
-                                      http_equals_ignoring_case(url.scheme, "https"))))
+        if (!url_parse(bytes_of(text), &url) || !(url.is_plain || url.is_secure))
             return error_set(err, ENTAIL_INVALID_REQUEST, "'%.*s' is not a URL like ws://127.0.0.1:8080/ws",
                              BYTES_ARG(item));
-        if (is_plain && link->tls != NULL)
+        if (url.is_plain && link->tls != NULL)
             return error_set(err, ENTAIL_INVALID_REQUEST,
                              "--ca-file is given, but '%s' has no TLS, and would get the key in the clear. "
                              "Use wss:// or https://",

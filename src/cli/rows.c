@@ -3,19 +3,16 @@
 #include <errno.h>
 
 #include "base/map.h"
+#include "base/scan.h"
 #include "cli/cli.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "tabular/cell_text.h"
 
-bool row_format_parse(const char *name, RowFormat *out) {
-    static const char *const NAMES[] = {"table", "csv", "tsv", "json", "jsonl"};
-    for (RowFormat format = FORMAT_TABLE; format <= FORMAT_JSONL; format++) {
-        if (strcmp(name, NAMES[format]) != 0) continue;
-        *out = format;
-        return true;
-    }
-    return false;
+bool row_format_parse(Bytes name, RowFormat *out) {
+    int format = find_word(name, (const char *const[]){"table", "csv", "tsv", "json", "jsonl", NULL});
+    if (format >= 0) *out = (RowFormat)format;
+    return format >= 0;
 }
 
 static bool is_delimited(const RowWriter *writer) {

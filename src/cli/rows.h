@@ -17,7 +17,7 @@ typedef enum {
 
 #define ROW_FORMATS "table, json, jsonl, csv or tsv"
 
-bool row_format_parse(const char *name, RowFormat *out);
+bool row_format_parse(Bytes name, RowFormat *out);
 
 /* Fill in the first part, and zero the rest. */
 typedef struct {

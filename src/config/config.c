@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/scan.h"
 #include "config/config_keys.h"
 #include "text/toml.h"
 
@@ -31,18 +32,9 @@ static Status check_text(const ConfigKey *key, const char *text, Error *err) {
     return error_set(err, ENTAIL_VALIDATION, "%s has '%.100s', and must be %s", key->name, text, wanted);
 }
 
-static bool parse_number(const char *text, uint64_t most, uint64_t *out) {
-    *out = 0;
-    for (const char *at = text; *at != '\0'; at++) {
-        if (!isdigit((unsigned char)*at) || *out > most / 10) return false;
-        *out = *out * 10 + (uint64_t)(*at - '0');
-    }
-    return text[0] != '\0' && *out <= most;
-}
-
 static Status set_number(Config *config, const ConfigKey *key, const char *text, Error *err) {
     uint64_t most = key->most != 0 ? key->most : INT64_MAX, number;
-    if (!parse_number(text, most, &number) || number < key->least)
+    if (!parse_count(bytes_of(text), most, &number) || number < key->least)
         return error_set(err, ENTAIL_VALIDATION, "%s must be a whole number from %" PRIu64 " to %" PRIu64,
                          key->name, key->least, most);
     if (number == 0 && key->zero_is_default) return set_number(config, key, key->fallback, err);
@@ -51,11 +43,9 @@ static Status set_number(Config *config, const ConfigKey *key, const char *text,
 }
 
 static Status set_bool(Config *config, const ConfigKey *key, const char *text, Error *err) {
-    bool truth = strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
-    if (!truth && strcasecmp(text, "false") != 0 && strcmp(text, "0") != 0)
-        return must_be(key, "true or false", err);
-    *(bool *)field_of(config, key) = truth;
-    return ENTAIL_OK;
+    int position = find_word(bytes_of(text), (const char *const[]){"false", "true", "0", "1", NULL});
+    *(bool *)field_of(config, key) = position % 2 == 1;
+    return position >= 0 ? ENTAIL_OK : must_be(key, "true or false", err);
 }
 
 static Status set_choice(Config *config, const ConfigKey *key, const char *text, Error *err) {
@@ -94,18 +84,13 @@ static Status add_item(Config *config, const ConfigKey *key, Bytes item, Error *
 static Status set_list_from_text(Config *config, const ConfigKey *key, const char *text, Error *err) {
     static const char BETWEEN[] = ",\"'" SPACE;
     *(Names *)field_of(config, key) = (Names){0};
-    text += strspn(text, SPACE);
-    const char *end = text + strlen(text);
-    while (end > text && isspace((unsigned char)end[-1])) end--;
-    if (text[0] == '[' && end[-1] == ']') {
-        text++;
-        end--;
-    }
-    while ((text += strspn(text, BETWEEN)) < end) {
-        size_t length = strcspn(text, BETWEEN), left = (size_t)(end - text);
-        TRY(add_item(config, key, (Bytes){text, length < left ? length : left}, err));
-        text += length;
-    }
+    Bytes list = trim_bytes(bytes_of(text), SPACE);
+    if (bytes_start_with(list, "[") && bytes_end_with(list, "]"))
+        list = (Bytes){list.data + 1, list.length - 2};
+    char *rest = arena_text(&config->arena, list);
+    TRY_ALLOC(rest);
+    for (const char *item; (item = strsep(&rest, BETWEEN)) != NULL;)
+        if (item[0] != '\0') TRY(add_item(config, key, bytes_of(item), err));
     return ENTAIL_OK;
 }
 

@@ -1,8 +1,8 @@
 #include "config/config_keys.h"
 
 #include <arpa/inet.h>
-#include <stdlib.h>
 
+#include "base/scan.h"
 #include "lang/ast.h"
 
 #define DIGITS "0123456789"
@@ -36,9 +36,7 @@ static const char *check_network(const char *network) {
     bool is_v6 = strchr(address, ':') != NULL;
     if (inet_pton(is_v6 ? AF_INET6 : AF_INET, address, &parsed) != 1) return WANTED;
     if (network[length] == '\0') return NULL;
-    const char *bits = network + length + 1;
-    bool is_number = bits[0] != '\0' && bits[strspn(bits, DIGITS)] == '\0';
-    return is_number && strtoul(bits, NULL, 10) <= (is_v6 ? 128U : 32U) ? NULL : WANTED;
+    return parse_count(bytes_of(network + length + 1), is_v6 ? 128 : 32, &(uint64_t){0}) ? NULL : WANTED;
 }
 
 static const char *check_cluster_url(const char *urls) {

@@ -135,19 +135,13 @@ static Status start_tls(TlsContext *given, const char *host, Tls **out, Error *e
     return *out == NULL ? ENTAIL_NO_MEMORY : ENTAIL_OK;
 }
 
-static bool has_scheme(const Url *url, const char *one, const char *other) {
-    return http_equals_ignoring_case(url->scheme, one) || http_equals_ignoring_case(url->scheme, other);
-}
-
 static Status dial(Client *client, Reactor *reactor, const ClientOptions *options, Error *err) {
     Url url;
     if (!url_parse(bytes_of(options->url), &url) || url.host.length == 0 ||
-        url.host.length > HOST_BYTES_MAX ||
-        !(has_scheme(&url, "ws", "http") || has_scheme(&url, "wss", "https")))
+        url.host.length > HOST_BYTES_MAX || !(url.is_plain || url.is_secure))
         return error_set(err, ENTAIL_VALIDATION, "'%s' is not a URL like ws://127.0.0.1:8080/ws",
                          options->url);
-    bool secure = has_scheme(&url, "wss", "https");
-    uint16_t usual_port = secure ? 443 : 80;
+    uint16_t usual_port = url.is_secure ? 443 : 80;
     char host[HOST_BYTES_MAX + 1] = {0};
     memcpy(host, url.host.data, url.host.length);
 
@@ -156,7 +150,7 @@ static Status dial(Client *client, Reactor *reactor, const ClientOptions *option
     if (options->source_address != NULL) TRY(address_resolve(options->source_address, 0, &from, err));
     TRY(write_request(client, &url));
     Tls *tls = NULL;
-    if (secure) TRY(start_tls(options->tls, host, &tls, err));
+    if (url.is_secure) TRY(start_tls(options->tls, host, &tls, err));
     return stream_connect(reactor, (struct sockaddr *)&to,
                           options->source_address != NULL ? (struct sockaddr *)&from : NULL, tls,
                           &client->opening, err);

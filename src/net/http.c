@@ -6,19 +6,15 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
-#include <strings.h>
+#include <stdlib.h>
+
+#include "base/scan.h"
 
 typedef struct {
     HttpHead *head;
     Bytes target;
     bool complete;
 } Reading;
-
-static Bytes trim(Bytes text) {
-    while (text.length > 0 && isblank((unsigned char)text.data[0])) text.data++, text.length--;
-    while (text.length > 0 && isblank((unsigned char)text.data[text.length - 1])) text.length--;
-    return text;
-}
 
 /* The head is parsed in one piece, so each callback has a whole item. */
 static int on_target(http_parser *parser, const char *data, size_t length) {
@@ -37,7 +33,7 @@ static int on_value(http_parser *parser, const char *data, size_t length) {
     HttpHead *head = ((Reading *)parser->data)->head;
     HttpHeader *header = &head->headers[head->header_count - 1];
     if (header->value.length > 0) return -1; /* A folded line, which RFC 9112 lets a server refuse. */
-    header->value = trim((Bytes){data, length});
+    header->value = trim_bytes((Bytes){data, length}, " \t");
     return 0;
 }
 
@@ -108,7 +104,7 @@ bool http_next_item(Bytes *rest, char separator, Bytes *item) {
     if (rest->data == NULL) return false;
     const char *end = memchr(rest->data, separator, rest->length);
     size_t length = end == NULL ? rest->length : (size_t)(end - rest->data);
-    *item = trim((Bytes){rest->data, length});
+    *item = trim_bytes((Bytes){rest->data, length}, " \t");
     *rest = end == NULL ? (Bytes){NULL, 0} : (Bytes){end + 1, rest->length - length - 1};
     return true;
 }
@@ -126,7 +122,9 @@ bool url_parse(Bytes text, Url *out) {
     if (text.length > HTTP_HEAD_BYTES_MAX || http_parser_parse_url(text.data, text.length, 0, &parts) != 0)
         return false;
     *out = (Url){url_part(text, &parts, UF_SCHEMA), url_part(text, &parts, UF_HOST),
-                 url_part(text, &parts, UF_PATH), url_part(text, &parts, UF_QUERY), parts.port};
+                 url_part(text, &parts, UF_PATH), url_part(text, &parts, UF_QUERY), .port = parts.port};
+    out->is_plain = find_word(out->scheme, (const char *const[]){"ws", "http", NULL}) >= 0;
+    out->is_secure = find_word(out->scheme, (const char *const[]){"wss", "https", NULL}) >= 0;
     return true;
 }
 
@@ -139,19 +137,15 @@ bool url_parameter(Bytes query, const char *name, Bytes *value) {
     return false;
 }
 
-static int hex_digit(char digit) {
-    if (!isxdigit((unsigned char)digit)) return -1;
-    return digit <= '9' ? digit - '0' : tolower((unsigned char)digit) - 'a' + 10;
-}
-
 bool url_decode(Buffer *out, Bytes encoded) {
     for (size_t i = 0; i < encoded.length; i++) {
         char byte = encoded.data[i];
         if (byte == '%') {
             if (encoded.length - i < 3) return false;
-            int high = hex_digit(encoded.data[i + 1]), low = hex_digit(encoded.data[i + 2]);
-            if (high < 0 || low < 0 || high + low == 0) return false;
-            byte = (char)(high * 16 + low);
+            char hex[] = {encoded.data[i + 1], encoded.data[i + 2], '\0'};
+            byte = (char)strtoul(hex, NULL, 16);
+            if (!isxdigit((unsigned char)hex[0]) || !isxdigit((unsigned char)hex[1]) || byte == 0)
+                return false;
             i += 2;
         }
         buffer_byte(out, byte);

@@ -37,6 +37,7 @@ const char *http_status_text(int status);
 typedef struct {
     Bytes scheme, host, path, query; /* An IPv6 host has no brackets. */
     uint16_t port;                   /* 0 if not given. */
+    bool is_plain, is_secure;        /* The scheme is ws or http; it is wss or https. */
 } Url;
 
 MUST_USE bool url_parse(Bytes text, Url *out);

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <utf8proc.h>
 
+#include "base/scan.h"
 #include "lang/text.h"
 
 enum { NAME_BYTES_MAX = 128 };
@@ -33,13 +34,7 @@ Bytes trimmed(Bytes text) {
     return text;
 }
 
-bool is_one_of(Bytes text, const char *const *words) {
-    for (; *words != NULL; words++) {
-        Bytes rest = text;
-        if (take_prefix(&rest, *words) && rest.length == 0) return true;
-    }
-    return false;
-}
+bool is_one_of(Bytes text, const char *const *words) { return find_word(text, words) >= 0; }
 
 bool means_missing(Bytes text) {
     static const char *const WORDS[] = {"NA",  "N/A", "#N/A", "n.a.",   "<NA>",   "NULL", "None", "NaN",
@@ -49,10 +44,9 @@ bool means_missing(Bytes text) {
 
 /* Spreadsheets skip spaces before they look for a formula. */
 bool starts_formula(Bytes text) {
-    size_t at = 0;
-    while (at < text.length && text.data[at] == '\'') at++;
-    while (at < text.length && text.data[at] == ' ') at++;
-    return at < text.length && text.data[at] != '\0' && strchr("=+-@\t\r\n", text.data[at]) != NULL;
+    while (take_one_of(&text, "'")) continue;
+    while (take_one_of(&text, " ")) continue;
+    return take_one_of(&text, "=+-@\t\r\n");
 }
 
 Quoted quote(Bytes text) {

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/scan.h"
 #include "builtin/calendar.h"
 #include "lang/text.h"
 #include "tabular/cell_text.h"
@@ -21,16 +22,13 @@ static const char *const WEEKDAYS[] = {"Monday", "Tuesday",  "Wednesday", "Thurs
 /* Gives how many digits it took. */
 static int take_number(Bytes *text, int most, int *out) {
     int count = 0;
-    for (*out = 0; count < most && text->length > 0 && is_digit(text->data[0]); count++) {
-        *out = *out * 10 + (text->data[0] - '0');
-        *text = (Bytes){text->data + 1, text->length - 1};
-    }
+    for (*out = 0; count < most && text->length > 0 && is_digit(text->data[0]); count++)
+        *out = *out * 10 + (take_bytes(text, 1).data[0] - '0');
     return count;
 }
 
 static void skip_any(Bytes *text, const char *bytes) {
-    while (text->length > 0 && text->data[0] != 0 && strchr(bytes, text->data[0]) != NULL)
-        *text = (Bytes){text->data + 1, text->length - 1};
+    while (take_one_of(text, bytes)) continue;
 }
 
 /* A name, or at least its first three letters. Gives its position from 1, or 0. */
@@ -40,7 +38,7 @@ static int take_name(Bytes *text, const char *const *names) {
     for (int i = 0; length >= 3 && names[i] != NULL; i++) {
         if ((text->data[0] & ~0x20) != names[i][0] || strncasecmp(text->data, names[i], length) != 0)
             continue;
-        *text = (Bytes){text->data + length, text->length - length};
+        take_bytes(text, length);
         return i + 1;
     }
     return 0;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/scan.h"
 #include "lang/number.h"
 #include "lang/text.h"
 #include "text/json_tokens.h"
@@ -24,10 +25,7 @@ static size_t skip_spaces(Bytes text, size_t offset) {
     return offset;
 }
 
-Bytes json_trimmed(Bytes text) {
-    while (text.length > 0 && json_is_space(text_end(text)[-1])) text.length--;
-    return text_between(text.data + skip_spaces(text, 0), text_end(text));
-}
+Bytes json_trimmed(Bytes text) { return trim_bytes(text, " \t\r\n"); }
 
 static Status close_value(Builder *builder) {
     JsonDocument *document = builder->document;
@@ -201,33 +199,20 @@ uint64_t json_unsigned(const Json *value) {
                : 0;
 }
 
-/* Moves past one or more digits. */
-static bool take_digits(Bytes text, size_t *at) {
-    size_t start = *at;
-    while (*at < text.length && text.data[*at] >= '0' && text.data[*at] <= '9') ++*at;
-    return *at > start;
-}
-
-static bool take_one_of(Bytes text, size_t *at, char one, char other) {
-    bool found = *at < text.length && (text.data[*at] == one || text.data[*at] == other);
-    *at += found;
-    return found;
-}
-
 /* simdjson reads a number only inside a document, and refuses an integer past 64 bits. */
 bool json_read_number(Bytes text, JsonNumber *out) {
     if (json_shape(text) != SHAPE_NUMBER) return false;
-    bool negative = text.data[0] == '-';
-    text = (Bytes){text.data + negative, text.length - negative};
-    size_t at = 0;
-    if (!take_digits(text, &at) || (text.data[0] == '0' && at > 1)) return false;
-    *out = (JsonNumber){.is_whole_text = at == text.length};
-    if (take_one_of(text, &at, '.', '.') && !take_digits(text, &at)) return false;
-    if (take_one_of(text, &at, 'e', 'E')) {
-        take_one_of(text, &at, '+', '-');
-        if (!take_digits(text, &at)) return false;
+    bool negative = take_one_of(&text, "-");
+    Bytes rest = text;
+    size_t digits = take_digits(&rest).length;
+    if (digits == 0 || (text.data[0] == '0' && digits > 1)) return false;
+    *out = (JsonNumber){.is_whole_text = rest.length == 0};
+    if (take_one_of(&rest, ".") && take_digits(&rest).length == 0) return false;
+    if (take_one_of(&rest, "eE")) {
+        take_one_of(&rest, "+-");
+        if (take_digits(&rest).length == 0) return false;
     }
-    if (at != text.length) return false;
+    if (rest.length > 0) return false;
     out->fits = out->is_whole_text && read_int(text, negative, &out->integer);
     out->real = copysign(out->fits ? (double)out->integer : read_float(text), negative ? -1 : 1);
     return true;

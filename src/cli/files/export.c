@@ -108,7 +108,8 @@ static int run_export(Export *export, const char *text, const char *path) {
                           .raw_cells = flags[RAW_CELLS].value != NULL,
                           .no_header = flags[NO_HEADER].value != NULL};
     const char *format = flags[FORMAT].value;
-    if (format != NULL && (!row_format_parse(format, &writer->format) || writer->format == FORMAT_TABLE))
+    if (format != NULL &&
+        (!row_format_parse(bytes_of(format), &writer->format) || writer->format == FORMAT_TABLE))
         return cli_usage_error("export", "--format is csv, tsv, json or jsonl, not '%s'", format);
     if (flags[BOM].value != NULL && writer->format != FORMAT_CSV && writer->format != FORMAT_TSV)
         return cli_usage_error("export", "--bom is for CSV and TSV: JSON may not have one");

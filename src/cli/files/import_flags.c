@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/scan.h"
 #include "protocol/decode.h"
 #include "tabular/numbers.h"
 
@@ -87,20 +88,16 @@ static void gather(void *context, const Flag *flag) {
 /* The position of its value among the words, from 1; or 0. */
 static int choice_of(Parse *parse, size_t flag, const char *const *words) {
     const char *value = parse->flags[flag].value;
-    for (int i = 0; value != NULL && words[i] != NULL; i++)
-        if (strcasecmp(value, words[i]) == 0) return i + 1;
-    if (value != NULL) refuse(parse, &parse->flags[flag]);
-    return 0;
+    int position = value != NULL ? find_word(bytes_of(value), words) + 1 : 0;
+    if (value != NULL && position == 0) refuse(parse, &parse->flags[flag]);
+    return position;
 }
 
 #define CHOICE(parse, flag, ...) choice_of(parse, flag, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool count_of(Parse *parse, size_t flag, uint64_t *out) {
     const char *value = parse->flags[flag].value;
-    int64_t count = 0;
-    if (value != NULL && (!scan_plain_int(bytes_of(value), &count) || count < 0))
-        refuse(parse, &parse->flags[flag]);
-    *out = (uint64_t)count;
+    if (value != NULL && !parse_count(bytes_of(value), INT64_MAX, out)) refuse(parse, &parse->flags[flag]);
     return value != NULL;
 }
 

@@ -53,7 +53,7 @@ int pack_search_verb(int argc, char **argv) {
     int exit_code;
     if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code)) return exit_code;
     RowWriter writer = {.out = stdout, .format = FORMAT_TABLE};
-    if (flags[FORMAT].value != NULL && !row_format_parse(flags[FORMAT].value, &writer.format))
+    if (flags[FORMAT].value != NULL && !row_format_parse(bytes_of(flags[FORMAT].value), &writer.format))
         return cli_usage_error(argv[0], "--format is " ROW_FORMATS ", not '%s'", flags[FORMAT].value);
     PackRegistry registry = {setting(LOCATIONS), .token = setting(TOKENS)};
     if (flags[REGISTRY].value != NULL) {

@@ -2,19 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/scan.h"
 #include "cli/shell/help.h"
 #include "cli/shell/script.h"
 #include "cli/shell/watches.h"
 #include "cli/terminal.h"
 #include "lang/suggest.h"
 #include "lang/text.h"
-
-static Bytes trim(Bytes text) {
-    const char *start = text.data, *end = text_end(text);
-    while (start < end && (is_blank(*start) || is_line_break(*start))) start++;
-    while (end > start && is_blank(end[-1])) end--;
-    return text_between(start, end);
-}
 
 static Bytes command_name(Bytes statement) {
     if (statement.length < 2 || statement.data[0] != '.') return (Bytes){statement.data, 0};
@@ -25,17 +19,7 @@ static Bytes command_name(Bytes statement) {
 bool is_command(Bytes statement, const char *name) { return word_matches(command_name(statement), name); }
 
 Bytes command_arguments(Bytes statement) {
-    return trim(text_between(text_end(command_name(statement)), text_end(statement)));
-}
-
-bool parse_count(Bytes text, uint64_t *out) {
-    uint64_t count = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        if (!is_digit(text.data[i]) || count > UINT32_MAX) return false;
-        count = count * 10 + (uint64_t)(text.data[i] - '0');
-    }
-    *out = count;
-    return text.length > 0;
+    return trim_bytes(text_between(text_end(command_name(statement)), text_end(statement)), " \t\f\v\r\n");
 }
 
 typedef struct {
@@ -63,7 +47,8 @@ static Status run_quit(Call call) {
 static Bytes without_load_mode(Bytes path) {
     static const char *const MODES[] = {" --replace", " --merge", " -r", " -m", " replace", " merge"};
     for (size_t i = 0; i < COUNT_OF(MODES); i++) {
-        if (bytes_end_with(path, MODES[i])) return trim((Bytes){path.data, path.length - strlen(MODES[i])});
+        if (bytes_end_with(path, MODES[i]))
+            return trim_bytes((Bytes){path.data, path.length - strlen(MODES[i])}, " \t");
     }
     return path;
 }
@@ -121,16 +106,16 @@ static Status run_subscribe(Call call) {
 static Status run_unwatch(Call call) { return watch_stop(call.shell, call.arguments, call.origin); }
 
 static Status run_format(Call call) {
-    char name[16];
-    (void)snprintf(name, sizeof name, "%.*s", BYTES_ARG(call.arguments));
-    return row_format_parse(name, &call.shell->format) ? ENTAIL_OK
-                                                       : usage_error(call, ".format " ROW_FORMATS);
+    return row_format_parse(call.arguments, &call.shell->format) ? ENTAIL_OK
+                                                                 : usage_error(call, ".format " ROW_FORMATS);
 }
 
 static Status run_limit(Call call) {
-    return parse_count(call.arguments, &call.shell->row_limit)
-               ? ENTAIL_OK
-               : usage_error(call, ".limit <rows>, where 0 shows all");
+    uint64_t rows;
+    if (!parse_count(call.arguments, COUNT_MAX, &rows))
+        return usage_error(call, ".limit <rows>, where 0 shows all");
+    call.shell->row_limit = rows;
+    return ENTAIL_OK;
 }
 
 static Status run_timing(Call call) {

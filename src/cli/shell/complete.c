@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "base/scan.h"
 #include "cli/shell/help.h"
 #include "cli/shell/watches.h"
 #include "lang/text.h"
@@ -57,10 +58,8 @@ static void add_files(Bytes path, Completions *out) {
 
 /* Takes the text up to the separator off `rest`, and the separators behind it. */
 static Bytes take(Bytes *rest, char separator) {
-    const char *end = text_end(*rest), *at = memchr(rest->data, separator, rest->length);
-    Bytes word = text_between(rest->data, at != NULL ? at : end);
-    for (at = text_end(word); at < end && *at == separator;) at++;
-    *rest = text_between(at, end);
+    Bytes word = take_until(rest, separator);
+    while (take_one_of(rest, (char[]){separator, '\0'})) continue;
     return word;
 }
 

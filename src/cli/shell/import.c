@@ -1,47 +1,34 @@
 /* .import: the subcommand of that name, run on the shell's own connection. */
 #include <stdlib.h>
 
+#include "base/scan.h"
 #include "cli/shell/shell.h"
 #include "cli/shell/watches.h"
-#include "lang/text.h"
 
 typedef LIST(char *) Words;
 
-/* Quotes of either kind keep blanks in a word. False if one is not closed. */
-static bool take_word(const char **at, const char *end, Buffer *out) {
-    char quote = '\0';
-    for (; *at < end && (quote != '\0' || !(is_blank(**at) || is_line_break(**at))); ++*at) {
-        if (quote == '\0' && (**at == '"' || **at == '\''))
-            quote = **at;
-        else if (**at == quote)
-            quote = '\0';
-        else
-            buffer_byte(out, **at);
-    }
-    return quote == '\0';
-}
-
+/* Quotes of either kind keep blanks in a word. */
 static Status split_words(Arena *arena, Bytes text, Origin origin, Words *out) {
-    Buffer word = buffer_make(cli_memory());
-    Status status = ENTAIL_OK;
-    for (const char *at = text.data; status == ENTAIL_OK && at < text_end(text);) {
-        if (is_blank(*at) || is_line_break(*at)) {
-            at++;
-            continue;
+    static const char BLANKS[] = " \t\f\v\r\n";
+    char *word = arena_text(arena, text);
+    if (word == NULL) return report_no_memory();
+    while ((text = trim_bytes(text, BLANKS)).length > 0) {
+        size_t length = 0;
+        char quote = '\0';
+        while (text.length > 0 && (quote != '\0' || !take_one_of(&text, BLANKS))) {
+            char byte = take_bytes(&text, 1).data[0];
+            if (quote == '\0' ? byte == '"' || byte == '\'' : byte == quote)
+                quote = quote == '\0' ? byte : '\0';
+            else
+                word[length++] = byte;
         }
-        buffer_clear(&word);
-        char *copy = NULL;
-        if (!take_word(&at, text_end(text), &word))
-            status = report_at(origin, ENTAIL_VALIDATION, "a quote is not closed");
-        else if (word.failed || (copy = expand_home(arena, buffer_bytes(&word))) == NULL ||
-                 !ARENA_PUSH(arena, *out, copy))
-            status = report_no_memory();
-        else if (strcmp(copy, "-") == 0 &&
-                 (out->count < 2 || strcmp(out->items[out->count - 2], "--null") != 0))
-            status = report_at(origin, ENTAIL_VALIDATION, "standard input is the shell's own: name a file");
+        if (quote != '\0') return report_at(origin, ENTAIL_VALIDATION, "a quote is not closed");
+        char *copy = expand_home(arena, (Bytes){word, length});
+        if (copy == NULL || !ARENA_PUSH(arena, *out, copy)) return report_no_memory();
+        if (strcmp(copy, "-") == 0 && (out->count < 2 || strcmp(out->items[out->count - 2], "--null") != 0))
+            return report_at(origin, ENTAIL_VALIDATION, "standard input is the shell's own: name a file");
     }
-    buffer_free(&word);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status status_of_exit_code(int exit_code) {

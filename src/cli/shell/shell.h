@@ -9,6 +9,8 @@
 #include "cli/shell/parameters.h"
 #include "cli/shell/statement_list.h"
 
+#define COUNT_MAX (INT64_MAX / 1000000) /* Of a count that a user types. It may be seconds. */
+
 typedef struct Shell {
     CliLink *link;
     Arena arena;
@@ -79,8 +81,6 @@ void shell_rollback(Shell *shell);
 char *expand_home(Arena *arena, Bytes path);
 /* The same for a path that may be in quotes. */
 const char *expand_path(Arena *arena, Bytes path);
-/* False unless it is all digits, and fits. */
-bool parse_count(Bytes text, uint64_t *out);
 
 /* ---- import.c ---- */
 

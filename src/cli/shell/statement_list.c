@@ -1,7 +1,5 @@
 #include "cli/shell/statement_list.h"
 
-#include <stdlib.h>
-
 #include "cli/cli.h"
 #include "cli/terminal.h"
 #include "lang/text.h"
@@ -49,12 +47,10 @@ static void print_report(Origin origin, Severity severity, Bytes cause, Bytes re
 /* A message's first line may end in its place, in the one form of lang/message.h. Takes that off. */
 static bool take_place(Bytes *line, Place *out) {
     const char *open = memrchr(line->data, '(', line->length);
-    if (open == NULL || open == line->data || strncmp(open, "(line ", 6) != 0) return false;
-    char *at;
-    out->line = (uint32_t)strtoul(open + 6, &at, 10);
-    if (strncmp(at, ", column ", 9) != 0) return false;
-    out->column = (uint32_t)strtoul(at + 9, &at, 10);
-    if (*at != ')' || at + 1 != text_end(*line)) return false;
+    int length = 0;
+    if (open != NULL && open != line->data) // NOLINTNEXTLINE(cert-err34-c): nine digits cannot overflow.
+        (void)sscanf(open, "(line %9u, column %9u)%n", &out->line, &out->column, &length);
+    if (length == 0 || open + length != text_end(*line)) return false;
     *line = text_between(line->data, open - 1);
     return true;
 }

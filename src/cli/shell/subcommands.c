@@ -2,6 +2,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "base/scan.h"
 #include "cli/shell/script.h"
 #include "cli/shell/watches.h"
 #include "cli/terminal.h"
@@ -37,7 +38,7 @@ static void saw_flag(void *context, const Flag *flag) {
 }
 
 static int read_count(const Invocation *call, const Flag *flag, uint64_t *out) {
-    if (flag->value == NULL || parse_count(bytes_of(flag->value), out)) return EXIT_SUCCESS;
+    if (flag->value == NULL || parse_count(bytes_of(flag->value), COUNT_MAX, out)) return EXIT_SUCCESS;
     return cli_usage_error(call->name, "%s takes a whole number, not '%s'", flag->name, flag->value);
 }
 
@@ -47,7 +48,8 @@ static int read_shared_flags(Invocation *call) {
     if (shell->parameters.status != ENTAIL_OK)
         return cli_usage_error(call->name, "%s",
                                error_message(&shell->parameters.err, shell->parameters.status));
-    if (flags[FLAG_FORMAT].value != NULL && !row_format_parse(flags[FLAG_FORMAT].value, &shell->format))
+    if (flags[FLAG_FORMAT].value != NULL &&
+        !row_format_parse(bytes_of(flags[FLAG_FORMAT].value), &shell->format))
         return cli_usage_error(call->name, "--format is " ROW_FORMATS ", not '%s'", flags[FLAG_FORMAT].value);
     shell->raw_cells = flags[FLAG_RAW_CELLS].value != NULL;
     shell->encoding = flags[FLAG_ENCODING].value;
