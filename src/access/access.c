@@ -28,12 +28,13 @@ static Status note_if_gone(Access *access, Arena *arena, Names *gone, const char
 }
 
 /* A crash can fall between the drop of a graph and the commit that takes its grants and keys. */
-static Status drop_rights_of_missing_graphs(Access *access, Arena *arena, Error *err) {
+static Status drop_rights_of_missing_graphs(Access *access, Error *err) {
+    Arena arena FREED_BY(arena_free) = arena_make(access->memory);
     Names gone = {0};
     const List *keys = registry_keys_of(&access->registry, NULL, NULL);
-    LIST_EACH(key, keys, Key, found) TRY(note_if_gone(access, arena, &gone, key->credential->scope_graph));
+    LIST_EACH(key, keys, Key, found) TRY(note_if_gone(access, &arena, &gone, key->credential->scope_graph));
     MAP_EACH(user, &access->registry.users, const User) {
-        MAP_EACH(grant, &user->grants, const Grant) TRY(note_if_gone(access, arena, &gone, grant->graph));
+        MAP_EACH(grant, &user->grants, const Grant) TRY(note_if_gone(access, &arena, &gone, grant->graph));
     }
     for (size_t i = 0; i < gone.count; i++) TRY(change_drop_graph_rights(access, gone.items[i], err));
     return ENTAIL_OK;
@@ -41,13 +42,11 @@ static Status drop_rights_of_missing_graphs(Access *access, Arena *arena, Error 
 
 static void clean_up(Task *task) {
     Access *access = CONTAINER_OF(task, Access, tasks.clean_up);
-    Arena arena = arena_make(access->memory);
     Error err = {0};
     access->tasks.clean_up_is_queued = false;
     pthread_mutex_lock(&access->change_lock);
-    Status status = drop_rights_of_missing_graphs(access, &arena, &err);
+    Status status = drop_rights_of_missing_graphs(access, &err);
     pthread_mutex_unlock(&access->change_lock);
-    arena_free(&arena);
     if (status != ENTAIL_OK)
         access_log(access, access->listener.warn,
                    "Grants and keys of dropped graphs are void, but still stored: %s",
@@ -110,10 +109,7 @@ static Status start(Access *access, const AccessOptions *options, Error *err) {
     TRY(session_open_internal(access->db, &access->session, err));
     TRY(stored_load(access, err));
     if (db_is_following(access->db)) return ENTAIL_OK;
-    Arena arena = arena_make(access->memory);
-    Status status = drop_rights_of_missing_graphs(access, &arena, err);
-    arena_free(&arena);
-    TRY(status);
+    TRY(drop_rights_of_missing_graphs(access, err));
     return options->skip_first_start ? ENTAIL_OK : first_start(access, options, err);
 }
 

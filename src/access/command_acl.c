@@ -41,9 +41,7 @@ Status acl_list(CommandCall *call) {
                       graph_role_name(entries.items[i].permission.role));
         print_relations_note(entries.items[i].permission.relations, &text);
     }
-    Status status = reply_message(call, text.failed ? NULL : arena_text(arena, buffer_bytes(&text)));
-    buffer_free(&text);
-    return status;
+    return reply_message(call, buffer_move(&text, arena).data);
 }
 
 Status acl_grant(CommandCall *call) {

@@ -17,14 +17,12 @@ static Status scope_cell(CommandCall *call, const Credential *credential, Datum 
     *cell = datum_null();
     if (credential->scope.role == ROLE_NONE) return ENTAIL_OK;
     if (is_metrics_key(credential)) return reply_text(call, bytes_of("metrics"), cell);
-    Buffer text = buffer_make(call->access->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(call->access->memory);
     buffer_printf(&text, "%s on %s", graph_role_name(credential->scope.role), credential->scope_graph);
     print_relations_note(credential->scope.relations, &text);
     if (credential->patterns != NULL)
         buffer_printf(&text, " (reads %s)", patterns_text(credential->patterns));
-    Status status = text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
-    buffer_free(&text);
-    return status;
+    return text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
 }
 
 Status key_list(CommandCall *call) {

@@ -16,13 +16,9 @@ static void note_graph(void *context, const GraphStats *graph) {
 static Status writable_cell(CommandCall *call, const Rights *rights, Datum *cell) {
     *cell = datum_null();
     if (rights->role >= ROLE_DECIDER && rights->granted == NULL && rights->scope == NULL) return ENTAIL_OK;
-    Buffer text = buffer_make(call->access->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(call->access->memory);
     if (rights->role >= ROLE_DECIDER) rights_print_writable(rights, " ", &text);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status = reply_text(call, text.length > 0 ? buffer_bytes(&text) : bytes_of(""), cell);
-    buffer_free(&text);
-    return status;
+    return text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
 }
 
 Status rights_list(CommandCall *call) {

@@ -73,12 +73,11 @@ static Status replace_file(const char *path, Bytes text, Error *err) {
 
 static Status write_file(Memory *memory, const char *path, const Choice *password, const Choice *key,
                          Error *err) {
-    Buffer text = buffer_make(memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     buffer_text(&text, "# The first secrets of the user admin. Later changes are not written here.\n");
     print_choice(&text, password);
     print_choice(&text, key);
     Status status = text.failed ? ENTAIL_NO_MEMORY : replace_file(path, buffer_bytes(&text), err);
-    buffer_free(&text);
     return status == ENTAIL_OK ? status
                                : error_wrap(err, ENTAIL_IO, "cannot write the credentials file %s", path);
 }
@@ -124,9 +123,7 @@ Status first_start(Access *access, const AccessOptions *options, Error *err) {
     }
     if (options->credentials_file != NULL || options->data_dir == NULL)
         return make_admin(access, options, options->credentials_file, err);
-    Arena arena = arena_make(access->memory);
+    Arena arena FREED_BY(arena_free) = arena_make(access->memory);
     const char *path = arena_printf(&arena, "%s/credentials.toml", options->data_dir);
-    Status status = path != NULL ? make_admin(access, options, path, err) : ENTAIL_NO_MEMORY;
-    arena_free(&arena);
-    return status;
+    return path != NULL ? make_admin(access, options, path, err) : ENTAIL_NO_MEMORY;
 }

@@ -15,13 +15,10 @@ struct Patterns {
 
 Status patterns_parse(Memory *memory, const char *text, Patterns **out) {
     Program *program = NULL;
-    Buffer command = buffer_make(memory);
-    buffer_text(&command, ".apikey create key on graph reads ");
-    buffer_text(&command, text);
-    Status status = buffer_status(&command);
-    if (status == ENTAIL_OK) status = program_parse(memory, buffer_bytes(&command), NULL, &program);
-    buffer_free(&command);
-    TRY(status);
+    Buffer command FREED_BY(buffer_free) = buffer_make(memory);
+    buffer_printf(&command, ".apikey create key on graph reads %s", text);
+    TRY(buffer_status(&command));
+    TRY(program_parse(memory, buffer_bytes(&command), NULL, &program));
     Patterns *patterns = ARENA_NEW(&program->arena, Patterns);
     const char *copy = arena_text(&program->arena, bytes_of(text));
     bool sound = program->error_count == 0 && program->count == 1;
@@ -36,15 +33,13 @@ Status patterns_parse(Memory *memory, const char *text, Patterns **out) {
 
 /* By way of the stored text, so that a key means the same before a restart and after. */
 Status patterns_of_command(Memory *memory, const Statement *command, Patterns **out) {
-    Buffer text = buffer_make(memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     for (uint32_t i = 0; i < command->body_count; i++) {
         if (i > 0) buffer_text(&text, ", ");
         unparse_literal(&text, command, &command->body[i]);
     }
     buffer_byte(&text, '\0');
-    Status status = text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, out);
-    buffer_free(&text);
-    return status;
+    return text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, out);
 }
 
 void patterns_free(Patterns *patterns) {

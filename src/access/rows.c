@@ -134,12 +134,13 @@ static Status read_cell(Arena *arena, Datum value, char type, Cell *out) {
     return ENTAIL_OK;
 }
 
-static Status load_rows(Access *access, const Table *table, const Answer *answer, Arena *arena) {
+static Status load_rows(Access *access, const Table *table, const Answer *answer) {
+    Arena arena FREED_BY(arena_free) = arena_make(access->memory);
     if (answer->truncated) return ENTAIL_RESOURCE_EXHAUSTED;
     for (size_t row = 0; row < answer->row_count; row++) {
         Cell cells[COLUMNS_MAX];
         for (size_t column = 0; table->types[column] != '\0'; column++)
-            TRY(read_cell(arena, answer_cell(answer, row, column), table->types[column], &cells[column]));
+            TRY(read_cell(&arena, answer_cell(answer, row, column), table->types[column], &cells[column]));
         TRY(table->load(access, cells));
     }
     return ENTAIL_OK;
@@ -149,12 +150,10 @@ Status stored_load(Access *access, Error *err) {
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
         Program *program = NULL;
         Request *request = NULL;
-        Arena arena = arena_make(access->memory);
         Status status = stored_run(access, bytes_of(TABLES[i].query), NULL, &program, &request, err);
-        if (status == ENTAIL_OK) status = load_rows(access, &TABLES[i], &request->reply.answers[0], &arena);
-        arena_free(&arena);
+        if (status == ENTAIL_OK) status = load_rows(access, &TABLES[i], &request->reply.answers[0]);
         request_free(request);
-        if (program != NULL) program_free(program);
+        program_free(program);
         if (status != ENTAIL_OK)
             return error_wrap(err, status, "loading %s of %s", TABLES[i].query + 1, INTERNAL_GRAPH);
     }
@@ -174,8 +173,8 @@ static bool is_replaced(const Table *table, const InternalRow *deleted, const In
     return false;
 }
 
-static Status follow_table(Access *access, const Table *table, const InternalRow *rows, size_t count,
-                           Arena *arena) {
+static Status follow_table(Access *access, const Table *table, const InternalRow *rows, size_t count) {
+    Arena arena FREED_BY(arena_free) = arena_make(access->memory);
     bool any_inserted = false;
     for (const InternalRow *row = rows; row < rows + count; row++) {
         if (strcmp(row->relation, table->relation) != 0) continue;
@@ -186,7 +185,7 @@ static Status follow_table(Access *access, const Table *table, const InternalRow
         Cell cells[COLUMNS_MAX];
         if (strcmp(row->relation, table->relation) != 0) continue;
         for (size_t i = 0; table->types[i] != '\0'; i++)
-            TRY(read_cell(arena, row->values[i], table->types[i], &cells[i]));
+            TRY(read_cell(&arena, row->values[i], table->types[i], &cells[i]));
         if (row->inserted)
             TRY(table->load(access, cells));
         else if (table->unload != NULL && !(any_inserted && is_replaced(table, row, rows, count)))
@@ -196,16 +195,14 @@ static Status follow_table(Access *access, const Table *table, const InternalRow
 }
 
 Status access_follow(Access *access, const InternalRow *rows, size_t count, Error *err) {
-    Arena arena = arena_make(access->memory);
     Status status = ENTAIL_OK;
     pthread_mutex_lock(&access->change_lock);
     for (size_t i = 0; status == ENTAIL_OK && i < COUNT_OF(TABLES); i++) {
-        status = follow_table(access, &TABLES[i], rows, count, &arena);
+        status = follow_table(access, &TABLES[i], rows, count);
         if (status != ENTAIL_OK)
             error_wrap(err, status, "following %s of %s", TABLES[i].relation, INTERNAL_GRAPH);
     }
     pthread_mutex_unlock(&access->change_lock);
-    arena_free(&arena);
     access_report_ended(access);
     return status;
 }

@@ -82,7 +82,7 @@ void edit_grant(RowEdits *edit, RowChange change, const char *graph, const char 
 }
 
 Status edit_commit(RowEdits *edit, Error *err) {
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     Request *request = NULL;
     ParseOptions options = {.parameters = edit->parameters.items, .parameter_count = edit->parameters.count};
     Status status = buffer_status(&edit->text);
@@ -92,7 +92,6 @@ Status edit_commit(RowEdits *edit, Error *err) {
     if (status == ENTAIL_OUTCOME_UNKNOWN && !edit->changes_no_rights && listener->in_doubt != NULL)
         listener->in_doubt(listener->context);
     request_free(request);
-    if (program != NULL) program_free(program);
     buffer_free(&edit->text);
     arena_free(&edit->arena);
     return status;

@@ -22,13 +22,11 @@ static Status execute_whole(CliLink *link, const char *command, LinkReply *reply
 
 Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err) {
     TRY_ALLOC(command);
-    LinkReply reply = {0};
-    Status status = execute_whole(link, command, &reply, err);
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     *out = (Texts){0};
-    JSON_EACH(row, reply.rows)
-        if (status == ENTAIL_OK) status = add_lines(arena, json_display(json_at(row, 0)), out);
-    link_reply_free(&reply);
-    return status;
+    TRY(execute_whole(link, command, &reply, err));
+    JSON_EACH(row, reply.rows) TRY(add_lines(arena, json_display(json_at(row, 0)), out));
+    return ENTAIL_OK;
 }
 
 RelationInfo *inventory_find(const Inventory *inventory, const char *name) {
@@ -130,12 +128,11 @@ static Status read_listings(CliLink *link, Arena *arena, Inventory *out, Error *
 }
 
 Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err) {
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     Status status = execute_whole(link, ".catalog", &reply, err);
     *out = (Inventory){.is_from_catalog = status == ENTAIL_OK && json_get(reply.head, "columns")->count > 1};
     JSON_EACH(row, reply.rows)
         if (out->is_from_catalog && status == ENTAIL_OK) status = take_catalog_row(arena, row, out);
-    link_reply_free(&reply);
     bool is_unknown = status == ENTAIL_OK || status == ENTAIL_VALIDATION || status == ENTAIL_UNSUPPORTED ||
                       status == ENTAIL_INTERNAL;
     if (out->is_from_catalog || !is_unknown) return status;

@@ -391,12 +391,10 @@ const Json *link_reply_warnings(const LinkReply *reply) {
 }
 
 static void discard_replies(CliLink *link) {
-    LinkReply reply = {0};
-    for (Error ignored; link_unanswered(link) > 0;) {
-        ignored = (Error){0};
-        if (link_receive(link, &reply, &ignored) == ENTAIL_NO_MEMORY) abort_connection(link, "out of memory");
-    }
-    link_reply_free(&reply);
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    while (link_unanswered(link) > 0)
+        if (link_receive(link, &reply, &(Error){0}) == ENTAIL_NO_MEMORY)
+            abort_connection(link, "out of memory");
 }
 
 void link_drain(CliLink *link) {

@@ -24,12 +24,11 @@ static const char *variable(const char *name) {
 }
 
 static Status log_in(CliLink *link, const char *key, Error *err) {
-    LinkReply reply = {.head = &JSON_ABSENT};
+    LinkReply reply FREED_BY(link_reply_free) = {.head = &JSON_ABSENT};
     encode_text(link_begin(link, "authenticate"), "api_key", key);
     Status status = link_send(link, err);
     if (status == ENTAIL_OK) status = link_receive(link, &reply, err);
     link->refused = status != ENTAIL_OK && reply.head != &JSON_ABSENT;
-    link_reply_free(&reply);
     return status;
 }
 

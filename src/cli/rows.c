@@ -78,8 +78,8 @@ static void write_object(RowWriter *writer, const Json *row) {
 
 /* An object cannot have a key twice, so a name that is taken gets a number. */
 static void write_names(Buffer *out, const Json *columns) {
-    Arena arena = arena_make(cli_memory());
-    Map taken = map_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
+    Map taken FREED_BY(map_free) = map_make(cli_memory());
     buffer_byte(out, '[');
     JSON_EACH(name, columns) {
         const char *unique = arena_text(&arena, name->text);
@@ -89,8 +89,6 @@ static void write_names(Buffer *out, const Json *columns) {
         if (!out->failed) buffer_printf(out, "%s%s", name > columns + 1 ? "," : "", unique);
     }
     buffer_byte(out, ']');
-    map_free(&taken);
-    arena_free(&arena);
 }
 
 void rows_begin(RowWriter *writer, const Json *columns) {

@@ -23,11 +23,10 @@ int cli_load_config(const char *subcommand, const char *file, const Flag *flags,
 
 static void log_ignored(const Names *names) {
     if (names->count == 0) return;
-    Buffer joined = buffer_make(cli_memory());
+    Buffer joined FREED_BY(buffer_free) = buffer_make(cli_memory());
     for (size_t i = 0; i < names->count; i++)
         buffer_printf(&joined, "%s%s", i > 0 ? ", " : "", names->items[i]);
     LOG_INFO("These settings are accepted and have no effect: %.*s", BYTES_ARG(buffer_bytes(&joined)));
-    buffer_free(&joined);
 }
 
 int cli_serve(int argc, char **argv) {

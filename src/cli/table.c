@@ -25,11 +25,9 @@ typedef struct {
 
 /* It lasts until the next call. */
 static Bytes cell_text(Table *table, const Json *value) {
-
     buffer_clear(&table->cell);
     terminal_escape(&table->cell, json_display(value));
     table->line.failed |= table->cell.failed;
-
     return buffer_bytes(&table->cell);
 }
 
@@ -126,7 +124,7 @@ static Status write_table(Table *table, const Json *names, const Json *rows) {
 
 Status table_print(FILE *out, const Json *columns, const Json *rows) {
     if (columns->count == 0) return ENTAIL_OK;
-    Arena arena = arena_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     Table table = {.out = out,
                    .columns = ARENA_ARRAY(&arena, Column, columns->count),
                    .count = columns->count,
@@ -138,6 +136,5 @@ Status table_print(FILE *out, const Json *columns, const Json *rows) {
     Status status = table.columns != NULL ? write_table(&table, columns, rows) : ENTAIL_NO_MEMORY;
     buffer_free(&table.cell);
     buffer_free(&table.line);
-    arena_free(&arena);
     return status;
 }

@@ -53,13 +53,10 @@ static void escape(Buffer *out, Bytes text, bool keep_layout) {
 
 void terminal_escape(Buffer *out, Bytes text) { escape(out, text, false); }
 
-void terminal_escape_lines(Buffer *out, Bytes text) { escape(out, text, true); }
-
 void terminal_print(FILE *out, Bytes text) {
-    Buffer safe = buffer_make(cli_memory());
-    terminal_escape_lines(&safe, text);
+    Buffer safe FREED_BY(buffer_free) = buffer_make(cli_memory());
+    escape(&safe, text, true);
     (void)fwrite(buffer_bytes(&safe).data, 1, safe.length, out);
-    buffer_free(&safe);
 }
 
 void terminal_write(FILE *out, Bytes text) {

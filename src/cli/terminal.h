@@ -18,9 +18,7 @@ Glyph terminal_glyph(Bytes text);
 size_t terminal_width(Bytes text);
 /* Appends the text with each control spelled out, as in \n or \u001b. */
 void terminal_escape(Buffer *out, Bytes text);
-/* The same, but line feeds and tabs stay. */
-void terminal_escape_lines(Buffer *out, Bytes text);
-/* Prints what terminal_escape_lines gives. */
+/* Prints the text like that, but keeps its line feeds and tabs. */
 void terminal_print(FILE *out, Bytes text);
 /* The same on a terminal. A file or a pipe gets the text as it is. */
 void terminal_write(FILE *out, Bytes text);

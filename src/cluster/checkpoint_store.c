@@ -64,13 +64,12 @@ Status checkpoint_store_find(Cluster *cluster, StoredCheckpoint *out, Error *err
     if (code == JSNoMessageFoundErr) return ENTAIL_OK;
     if (status != NATS_OK)
         return broker_failure(&cluster->broker, status, code, "looking for the checkpoint", err);
-    JsonDocument json = json_document_make(cluster->memory);
+    JsonDocument json FREED_BY(json_document_free) = json_document_make(cluster->memory);
     Status parsed =
         json_parse(&json, (Bytes){natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message)},
                    JSON_TRUSTED_DEPTH_MAX);
     bool understood = decode(json.root, out);
     out->sequence = natsMsg_GetSequence(message);
-    json_document_free(&json);
     natsMsg_Destroy(message);
     if (understood || parsed == ENTAIL_NO_MEMORY) return parsed;
     return error_set(err, ENTAIL_CORRUPT,

@@ -125,7 +125,7 @@ static Status store(Cluster *cluster, const LogMessage *message, Buffer *scratch
 
 Status commit_log_write(Cluster *cluster, Bytes records, Error *err) {
     ASSERT(pthread_mutex_trylock(&cluster->commits.lock) != 0);
-    Buffer scratch = buffer_make(cluster->memory);
+    Buffer scratch FREED_BY(buffer_free) = buffer_make(cluster->memory);
     Status status = ENTAIL_OK;
     for (unsigned flags = FLAG_FIRST; status == ENTAIL_OK && (flags == FLAG_FIRST || records.length > 0);
          flags = 0) {
@@ -137,7 +137,6 @@ Status commit_log_write(Cluster *cluster, Bytes records, Error *err) {
         status = store(cluster, &message, &scratch, err);
         monitor_advance(cluster); /* Or a long write would put the leader itself out of touch. */
     }
-    buffer_free(&scratch);
     return status;
 }
 

@@ -51,11 +51,10 @@ Status jetstream_describe(Broker *broker, const ShortText *stream, int64_t timeo
         natsConnection_Request(&reply, broker->connection,
                                short_text("$JS.API.STREAM.INFO.%s", stream->text).text, NULL, 0, timeout_ms);
     if (sent != NATS_OK) return broker_failure(broker, sent, 0, doing.text, err);
-    JsonDocument json = json_document_make(broker->memory);
+    JsonDocument json FREED_BY(json_document_free) = json_document_make(broker->memory);
     Status status = json_parse(&json, (Bytes){natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply)},
                                JSON_TRUSTED_DEPTH_MAX);
     if (status != ENTAIL_NO_MEMORY) status = read_description(json.root, doing.text, out, err);
-    json_document_free(&json);
     natsMsg_Destroy(reply);
     return status;
 }

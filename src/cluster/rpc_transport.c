@@ -67,7 +67,7 @@ bool rpc_needs_fragments(const RpcTransport *transport, Bytes body) {
 bool rpc_send_fragments(RpcTransport *transport, RpcMessage *message) {
     Cluster *cluster = transport->cluster;
     size_t body_bytes_max = cluster->broker.body_bytes_max;
-    Buffer fragment = buffer_make(cluster->memory);
+    Buffer fragment FREED_BY(buffer_free) = buffer_make(cluster->memory);
     bool taken = true;
     for (; taken && message->body.length - message->offset > body_bytes_max;
          message->offset += body_bytes_max) {
@@ -80,7 +80,6 @@ bool rpc_send_fragments(RpcTransport *transport, RpcMessage *message) {
                                        (int)fragment.length, LONG_WAIT_MS) == NATS_OK;
         natsMsg_Destroy(ack);
     }
-    buffer_free(&fragment);
     return taken;
 }
 

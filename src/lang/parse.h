@@ -48,6 +48,8 @@ MUST_USE Status program_reparse(Memory *memory, Bytes text, Program **out);
  * parameter can have a value that no literal can spell. */
 MUST_USE Status statement_copy(Memory *memory, const Statement *statement, Program **out);
 void program_free(Program *program);
+/* For FREED_BY. */
+static inline void program_release(Program **program) { program_free(*program); }
 
 /* Whether it has a statement of CLASS_WRITE. */
 bool program_has_writes(const Program *program);

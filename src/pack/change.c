@@ -370,13 +370,11 @@ Status pack_remove(PackChange *change, const char *name, Error *err) {
 
 Status pack_list(PackChange *change, Error *err) {
     static const char *const COLUMNS[RECORD_ARITY] = {"name", "version", "digest"};
-    Record record;
-    Status status = record_read(&record, change->arena.memory, change->session, change->deadline_us, err);
+    Record record FREED_BY(record_free) = {0};
+    TRY(record_read(&record, change->arena.memory, change->session, change->deadline_us, err));
     const RecordRows *pins = &record.rows[RECORD_META];
-    for (size_t i = 0; status == ENTAIL_OK && i < pins->count * RECORD_ARITY; i++)
-        status =
-            say(change, arena_text(&change->arena, pins->items[i / RECORD_ARITY].cells[i % RECORD_ARITY]));
-    record_free(&record);
+    for (size_t i = 0; i < pins->count * RECORD_ARITY; i++)
+        TRY(say(change, arena_text(&change->arena, pins->items[i / RECORD_ARITY].cells[i % RECORD_ARITY])));
     set_columns(change, COLUMNS, RECORD_ARITY);
-    return status;
+    return ENTAIL_OK;
 }

@@ -43,7 +43,7 @@ static Status read_argument(PackCommand *command, char **out) {
         return ENTAIL_OK;
     }
     const char *fact = arena_printf(arena, "path(%s)", word);
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     TRY_ALLOC(fact);
     TRY(program_parse(arena->memory, bytes_of(fact), NULL, &program));
     const Facts *facts =
@@ -52,7 +52,6 @@ static Status read_argument(PackCommand *command, char **out) {
                    facts->values->type == TYPE_STRING &&
                    memchr(facts->values->text.data, '\0', facts->values->text.length) == NULL;
     *out = arena_text(arena, is_text ? facts->values->text : bytes_of(word));
-    program_free(program);
     return *out != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
@@ -114,28 +113,24 @@ static Status find(PackCommand *command, const char *argument, Pack *pack, Error
     return find_by_name(command, name, *at == '@' ? at + 1 : NULL, pack, err);
 }
 
-static Status install(PackCommand *command, const char *argument, Pack *pack, Error *err) {
+static Status install(PackCommand *command, const char *argument, Error *err) {
+    Pack pack FREED_BY(pack_free) = pack_make(command->packs->memory);
     bool names_path = strchr(argument, '/') != NULL;
     if (atomic_load(&command->cancelled)) return ENTAIL_CANCELLED;
     TRY(authorize(command, names_path, err));
-    TRY(find(command, argument, pack, err));
+    TRY(find(command, argument, &pack, err));
     *err = (Error){0};
-    TRY(pack_check_rules(pack, &command->packs->options.limits, err));
+    TRY(pack_check_rules(&pack, &command->packs->options.limits, err));
     TRY(settle(command, names_path, err));
-    return (verb_is(command, "install") ? pack_install : pack_upgrade)(&command->change, pack, err);
+    return (verb_is(command, "install") ? pack_install : pack_upgrade)(&command->change, &pack, err);
 }
 
 static Status change_pack(PackCommand *command, const char *argument, Error *err) {
-    if (verb_is(command, "remove")) {
-        TRY(pack_check_name(argument, "A pack's name", err));
-        TRY(settle(command, false, err));
-        command->change.purge = command->program->statements->word_count > 2;
-        return pack_remove(&command->change, argument, err);
-    }
-    Pack pack = pack_make(command->packs->memory);
-    Status status = install(command, argument, &pack, err);
-    pack_free(&pack);
-    return status;
+    if (!verb_is(command, "remove")) return install(command, argument, err);
+    TRY(pack_check_name(argument, "A pack's name", err));
+    TRY(settle(command, false, err));
+    command->change.purge = command->program->statements->word_count > 2;
+    return pack_remove(&command->change, argument, err);
 }
 
 static Status dispatch(PackCommand *command, Error *err) {

@@ -60,12 +60,11 @@ Status record_read(Record *record, Memory *memory, Session *session, int64_t dea
 }
 
 static Status parse_scan(Memory *memory, const Relation *relation, Program **out) {
-    Buffer text = buffer_make(memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     buffer_printf(&text, "?%s(", relation->name);
     for (uint32_t i = 0; i < relation->arity; i++) buffer_printf(&text, "%sC%u", i > 0 ? ", " : "", i);
     buffer_byte(&text, ')');
     Status status = text.failed ? ENTAIL_NO_MEMORY : program_parse(memory, buffer_bytes(&text), NULL, out);
-    buffer_free(&text);
     return status == ENTAIL_OK && (*out)->error_count > 0 ? ENTAIL_INTERNAL : status;
 }
 

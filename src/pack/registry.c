@@ -49,38 +49,21 @@ Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error
     return ENTAIL_OK;
 }
 
-typedef struct {
-    Buffer text;
-    JsonDocument document;
-} Index;
-
-/* Call index_free in either case. */
-static Status fetch_index(Memory *memory, const PackRegistry *registry, Index *out, Error *err) {
-    *out = (Index){buffer_make(memory), json_document_make(memory)};
-    TRY(fetch(registry, NULL, INDEX_BYTES_MAX, &out->text, err));
-    return pack_index_parse(&out->document, "The registry's index", buffer_bytes(&out->text), err);
-}
-
-static void index_free(Index *index) {
-    json_document_free(&index->document);
-    buffer_free(&index->text);
+/* The index borrows `text`. */
+static Status fetch_index(const PackRegistry *registry, Buffer *text, JsonDocument *index, Error *err) {
+    TRY(fetch(registry, NULL, INDEX_BYTES_MAX, text, err));
+    return pack_index_parse(index, "The registry's index", buffer_bytes(text), err);
 }
 
 static Status fetch_archive(const PackRegistry *registry, const char *link, const char *digest, Pack *pack,
                             Error *err) {
-    Buffer archive = buffer_make(pack->arena.memory);
+    Buffer archive FREED_BY(buffer_free) = buffer_make(pack->arena.memory);
     Status status = fetch(registry, link, PACK_ARCHIVE_BYTES_MAX, &archive, err);
-    if (status == ENTAIL_IO) status = ENTAIL_VALIDATION;
-    if (status == ENTAIL_OK) {
-        Digest actual = digest_of(buffer_bytes(&archive));
-        status =
-            strcasecmp(actual.text, digest) == 0
-                ? pack_unpack(pack, buffer_bytes(&archive), err)
-                : error_set(err, ENTAIL_VALIDATION, "The archive's digest is %s, but the index says %.100s",
-                            actual.text, digest);
-    }
-    buffer_free(&archive);
-    return status;
+    TRY(status == ENTAIL_IO ? ENTAIL_VALIDATION : status);
+    Digest actual = digest_of(buffer_bytes(&archive));
+    if (strcasecmp(actual.text, digest) == 0) return pack_unpack(pack, buffer_bytes(&archive), err);
+    return error_set(err, ENTAIL_VALIDATION, "The archive's digest is %s, but the index says %.100s",
+                     actual.text, digest);
 }
 
 static Status fetch_entry(const PackRegistry *registry, const char *name, const Json *entry, Pack *pack,
@@ -97,9 +80,12 @@ static Status fetch_entry(const PackRegistry *registry, const char *name, const 
                      version, pack->name, pack->version);
 }
 
-static Status find_in_index(const PackRegistry *registry, const Json *index, const char *name,
-                            const char *version, Pack *pack, bool *is_unlisted, Error *err) {
-    const Json *versions = json_get(json_get(index, "entries"), name);
+static Status find_in_index(const PackRegistry *registry, const char *name, const char *version, Pack *pack,
+                            bool *is_unlisted, Error *err) {
+    Buffer text FREED_BY(buffer_free) = buffer_make(pack->arena.memory);
+    JsonDocument index FREED_BY(json_document_free) = json_document_make(pack->arena.memory);
+    TRY(fetch_index(registry, &text, &index, err));
+    const Json *versions = json_get(json_get(index.root, "entries"), name);
     *is_unlisted = versions->count == 0;
     if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "The registry has no such pack");
     JSON_EACH(entry, versions)
@@ -150,13 +136,8 @@ Status pack_from_registry(const PackRegistry *registry, const char *name, const 
                           bool *is_unlisted, Error *err) {
     *is_unlisted = registry->location == NULL;
     if (*is_unlisted) return error_set(err, ENTAIL_NOT_FOUND, "No registry is set (packs.registry)");
-    if (!is_index(registry)) return find_in_folder(registry, name, version, pack, is_unlisted, err);
-    Index index;
-    Status status = fetch_index(pack->arena.memory, registry, &index, err);
-    if (status == ENTAIL_OK)
-        status = find_in_index(registry, index.document.root, name, version, pack, is_unlisted, err);
-    index_free(&index);
-    return status;
+    return (is_index(registry) ? find_in_index : find_in_folder)(registry, name, version, pack, is_unlisted,
+                                                                 err);
 }
 
 Status pack_from_builtins(const char *name, const char *version, Pack *pack, Error *err) {
@@ -169,10 +150,11 @@ Status pack_from_builtins(const char *name, const char *version, Pack *pack, Err
 
 static Status offer_index(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit, void *context,
                           Error *err) {
-    Index index;
-    Status status = fetch_index(memory, registry, &index, err);
-    Arena arena = arena_make(memory);
-    JSON_EACH_KEY(name, status == ENTAIL_OK ? json_get(index.document.root, "entries") : &JSON_ABSENT) {
+    Buffer text FREED_BY(buffer_free) = buffer_make(memory);
+    JsonDocument index FREED_BY(json_document_free) = json_document_make(memory);
+    TRY(fetch_index(registry, &text, &index, err));
+    Arena arena FREED_BY(arena_free) = arena_make(memory);
+    JSON_EACH_KEY(name, json_get(index.root, "entries")) {
         const Json *latest = json_at(json_next(name), 0);
         if (latest != &JSON_ABSENT)
             visit(context, &(PackOffer){json_c_string(&arena, name),
@@ -180,9 +162,7 @@ static Status offer_index(Memory *memory, const PackRegistry *registry, PackOffe
                                         json_c_string(&arena, json_get(latest, "title")),
                                         json_c_string(&arena, json_get(latest, "description")), false});
     }
-    arena_free(&arena);
-    index_free(&index);
-    return status;
+    return ENTAIL_OK;
 }
 
 static void offer(const Pack *pack, bool is_builtin, PackOfferVisit *visit, void *context) {
@@ -212,11 +192,9 @@ static Status offer_subfolder(Memory *memory, const PackRegistry *registry, cons
 Status pack_offers(Memory *memory, const PackRegistry *registry, PackOfferVisit *visit, void *context,
                    Error *err) {
     for (const char *name = NULL; (name = pack_builtin_after(name)) != NULL;) {
-        Pack pack = pack_make(memory);
-        Status status = pack_from_builtins(name, NULL, &pack, err);
-        if (status == ENTAIL_OK) offer(&pack, true, visit, context);
-        pack_free(&pack);
-        TRY(status);
+        Pack pack FREED_BY(pack_free) = pack_make(memory);
+        TRY(pack_from_builtins(name, NULL, &pack, err));
+        offer(&pack, true, visit, context);
     }
     if (registry->location == NULL) return ENTAIL_OK;
     if (is_index(registry)) return offer_index(memory, registry, visit, context, err);

@@ -23,28 +23,22 @@ typedef struct {
 
 Status columns_parse(Arena *arena, const char *text, const Column **out, size_t *count, Error *err) {
     const char *schema = arena_printf(arena, "+r(%s)", text);
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     TRY_ALLOC(schema);
     TRY(program_parse(arena->memory, bytes_of(schema), NULL, &program));
-    Status status = ENTAIL_OK;
     const Statement *statement = program->statements;
-    if (program->error_count > 0 || program->count != 1 || statement->kind != STATEMENT_SCHEMA) {
-        status = ENTAIL_VALIDATION;
-        error_set(err, status,
-                  "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
-                  quote(bytes_of(text)).text);
-    } else {
-        *count = statement->arity;
-        Column *columns = arena_copy(arena, statement->columns, *count * sizeof *columns);
-        for (size_t i = 0; columns != NULL && i < *count; i++) {
-            columns[i].name = arena_text(arena, bytes_of(columns[i].name));
-            columns[i].type_text = arena_text(arena, bytes_of(columns[i].type_text));
-            if (columns[i].name == NULL || columns[i].type_text == NULL) columns = NULL;
-        }
-        if ((*out = columns) == NULL) status = ENTAIL_NO_MEMORY;
+    if (program->error_count > 0 || program->count != 1 || statement->kind != STATEMENT_SCHEMA)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
+                         quote(bytes_of(text)).text);
+    Column *columns = arena_copy(arena, statement->columns, statement->arity * sizeof *columns);
+    TRY_ALLOC(*out = columns);
+    *count = statement->arity;
+    for (size_t i = 0; i < *count; i++) {
+        TRY_ALLOC(columns[i].name = arena_text(arena, bytes_of(columns[i].name)));
+        TRY_ALLOC(columns[i].type_text = arena_text(arena, bytes_of(columns[i].type_text)));
     }
-    program_free(program);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status list_columns(Mapping *mapping, const TableFile *table, const FileStats *all_stats) {

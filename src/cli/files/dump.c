@@ -13,7 +13,7 @@
 
 /* `statement` is NULL if memory ran out. One that Entail would refuse is kept as a comment. */
 static Status write_statement(Dump *dump, const char *statement) {
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     TRY_ALLOC(statement);
     TRY(program_reparse(cli_memory(), bytes_of(statement), &program));
     const char *fault = program->error_count > 0 ? program->errors->message
@@ -21,7 +21,6 @@ static Status write_statement(Dump *dump, const char *statement) {
                                                  : program->statements->refusal;
     if (fault != NULL)
         DUMP_LOSE(dump, "this is left out: %s (%.*s)", statement, (int)strcspn(fault, "\n"), fault);
-    program_free(program);
     if (fault != NULL) return ENTAIL_OK;
     terminal_write(dump->out, bytes_of(statement));
     (void)fputc('\n', dump->out);

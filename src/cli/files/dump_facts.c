@@ -117,11 +117,9 @@ static Status write_rows(void *context, size_t query, const Json *columns, const
 
 static Status write_hidden(Writer *writer, size_t table, Error *err) {
     const Buffer *text = &writer->tables.items[table].hidden;
-    JsonDocument rows = json_document_make(cli_memory());
-    Status status = text->length > 0 ? json_parse_buffer(&rows, text) : ENTAIL_OK;
-    if (status == ENTAIL_OK) status = write_rows(writer, table, &JSON_ABSENT, rows.root, err);
-    json_document_free(&rows);
-    return status;
+    JsonDocument rows FREED_BY(json_document_free) = json_document_make(cli_memory());
+    if (text->length > 0) TRY(json_parse_buffer(&rows, text));
+    return write_rows(writer, table, &JSON_ABSENT, rows.root, err);
 }
 
 static Status take_trial(Dump *dump, Table *table, const Json *rows) {
@@ -146,16 +144,12 @@ static Status find_derived(Dump *dump, Table *table, const char *query, Error *e
     const char *trial = arena_printf(&dump->arena, ".strict off\n.rule drop %s\n+%s <- %s\n.whatif %s",
                                      table->relation->name, atom, atom, query);
     TRY_ALLOC(trial);
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     Status status = link_execute(dump->link, bytes_of(trial), bytes_of(""), &reply, err);
     table->is_mixed =
         status != ENTAIL_OK || reply.rows->count < json_unsigned(json_get(reply.head, "total_count"));
-    if (!table->is_mixed)
-        status = take_trial(dump, table, reply.rows);
-    else if (link_is_connected(dump->link) && status != ENTAIL_CANCELLED)
-        status = ENTAIL_OK;
-    link_reply_free(&reply);
-    return status;
+    if (!table->is_mixed) return take_trial(dump, table, reply.rows);
+    return link_is_connected(dump->link) && status != ENTAIL_CANCELLED ? ENTAIL_OK : status;
 }
 
 /* NaN and the infinities arrive as null, so the server is asked how many of a column's nulls are real. */
@@ -163,10 +157,9 @@ static Status check_nulls(Dump *dump, const Table *table, size_t column, Error *
     const char *all = query_of_all(&dump->arena, table->relation, "");
     const char *query = all ? arena_printf(&dump->arena, "%s, C%zu = null, limit(0)", all, column + 1) : NULL;
     TRY_ALLOC(query);
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     Status status = link_execute(dump->link, bytes_of(query), bytes_of(""), &reply, err);
     uint64_t real = json_unsigned(json_get(reply.head, "total_count"));
-    link_reply_free(&reply);
     if (status == ENTAIL_OK && real < table->nulls[column])
         DUMP_LOSE(dump,
                   "column %zu of '%s' has %" PRIu64

@@ -61,29 +61,24 @@ static Status take_query(Export *export, const char *text, Error *err) {
     if (is_lower(text[0]) && *word_end(text, strchr(text, '\0')) == '\0')
         return query_of_relation(export, text, err);
     TRY_ALLOC(text = arena_printf(&export->arena, "%s%s", is_lower(text[0]) ? "?" : "", text));
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     TRY(parameters_parse(&export->parameters, bytes_of(text), &program));
     const Statement *query = program->statements;
-    Status status = ENTAIL_OK;
-    if (program->error_count > 0) {
-        status = error_set(err, ENTAIL_VALIDATION, "%s", program->errors->message);
-    } else if (program->count != 1 || query->kind != STATEMENT_QUERY) {
-        status = error_set(err, ENTAIL_VALIDATION,
-                           "give a relation's name, or one query, as in '?stock(Part, N)'");
-    } else if (query->slashes.line != 0) { /* The server gets no comments, and so cannot warn of this. */
-        status =
-            error_set(err, ENTAIL_VALIDATION, "'//' starts a comment. For whole division, write div(A, B)");
-    } else {
-        export->pages.has_limit = query->paged;
-        export->pages.limit = query->limit;
-        export->pages.skip = query->skip;
-        /* A `read` takes no parameters, so they become literals. */
-        Buffer plain = buffer_make(cli_memory());
-        unparse_query(&plain, query);
-        if ((export->query = buffer_move(&plain, &export->arena).data) == NULL) status = ENTAIL_NO_MEMORY;
-    }
-    program_free(program);
-    return status;
+    if (program->error_count > 0) return error_set(err, ENTAIL_VALIDATION, "%s", program->errors->message);
+    if (program->count != 1 || query->kind != STATEMENT_QUERY)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "give a relation's name, or one query, as in '?stock(Part, N)'");
+    if (query->slashes.line != 0) /* The server gets no comments, and so cannot warn of this. */
+        return error_set(err, ENTAIL_VALIDATION,
+                         "'//' starts a comment. For whole division, write div(A, B)");
+    export->pages.has_limit = query->paged;
+    export->pages.limit = query->limit;
+    export->pages.skip = query->skip;
+    /* A `read` takes no parameters, so they become literals. */
+    Buffer plain = buffer_make(cli_memory());
+    unparse_query(&plain, query);
+    TRY_ALLOC(export->query = buffer_move(&plain, &export->arena).data);
+    return ENTAIL_OK;
 }
 
 static Status write_answer(Export *export, const char *text, Error *err) {

@@ -279,19 +279,20 @@ static void report(Import *import) {
            json_unsigned(json_get(counts, "inserted")), json_unsigned(json_get(counts, "deleted")));
 }
 
-static Status load(Import *import, Buffer *declarations, Error *err) {
+static Status load(Import *import, Error *err) {
+    Buffer declarations FREED_BY(buffer_free) = buffer_make(cli_memory());
     TRY(analyze_file(import, err));
-    write_declarations(import, declarations);
-    TRY(buffer_status(declarations));
+    write_declarations(import, &declarations);
+    TRY(buffer_status(&declarations));
     if (import->relation.arity == 0 && !import->request.quiet) {
         (void)fputs("The schema is ", stderr);
-        terminal_print(stderr, buffer_bytes(declarations));
+        terminal_print(stderr, buffer_bytes(&declarations));
         (void)fputc('\n', stderr);
     }
     TRY(send_rows(import, err));
     TRY(destination_check(import->link, &import->arena, &import->request, &import->relation,
                           &import->converter, &import->hashes, err));
-    return commit(import, buffer_bytes(declarations), err);
+    return commit(import, buffer_bytes(&declarations), err);
 }
 
 static Status run_import(Import *import, Error *err) {
@@ -300,9 +301,7 @@ static Status run_import(Import *import, Error *err) {
     TRY(destination_read(import->link, &import->arena, &import->request, &import->relation, err));
 
     import->shown_us = import->heard_us = now_us();
-    Buffer declarations = buffer_make(cli_memory());
-    Status status = load(import, &declarations, err);
-    buffer_free(&declarations);
+    Status status = load(import, err);
     clear_progress(import);
     if (status != ENTAIL_OK) return locate_failure(import, status, err);
     report(import);

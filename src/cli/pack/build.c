@@ -12,21 +12,6 @@
 #include "tabular/source.h"
 #include "value/print.h"
 
-typedef struct {
-    Pack pack;
-    Buffer archive, old_text, new_text;
-    JsonDocument index;
-} Build;
-
-static Status read_index(Build *build, const char *path, Error *err) {
-    Buffer *text = &build->old_text;
-    if (access(path, F_OK) != 0)
-        buffer_text(text, "{\"apiVersion\":1,\"entries\":{}}");
-    else if (source_read_file(path, NULL, text, err) != ENTAIL_OK)
-        return error_wrap(err, ENTAIL_IO, "%s", path);
-    return pack_index_parse(&build->index, path, buffer_bytes(text), err);
-}
-
 static void write_entry(Buffer *out, const Pack *pack, const char *file, const char *digest) {
     buffer_text(out, "{\"version\":");
     print_json_string(out, bytes_of(pack->version));
@@ -40,9 +25,9 @@ static void write_entry(Buffer *out, const Pack *pack, const char *file, const c
 
 /* Rewrites the pack's list of versions, and keeps the rest of the index. A new version comes first, which
  * makes it the latest. One that is built again keeps its place. */
-static Status list_in_index(Build *build, const char *file, const char *digest, bool replace, Error *err) {
-    const Pack *pack = &build->pack;
-    const Json *root = build->index.root, *entries = json_get(root, "entries");
+static Status list_in_index(const Pack *pack, const Json *root, const char *file, const char *digest,
+                            bool replace, Buffer *out, Error *err) {
+    const Json *entries = json_get(root, "entries");
     const Json *versions = json_get(entries, pack->name), *old = NULL;
     JSON_EACH(entry, versions)
         if (old == NULL && json_is(json_get(entry, "version"), pack->version)) old = entry;
@@ -51,7 +36,6 @@ static Status list_in_index(Build *build, const char *file, const char *digest, 
             err, ENTAIL_CONFLICT,
             "the index has %s@%s with other files. Give the pack a new version, or add --replace", pack->name,
             pack->version);
-    Buffer *out = &build->new_text;
     Bytes cut = versions != &JSON_ABSENT ? versions->text : (Bytes){text_end(entries->text) - 1, 0};
     buffer_append(out, root->text.data, (size_t)(cut.data - root->text.data));
     if (cut.length == 0) buffer_printf(out, "%s\"%s\":", entries->span > 1 ? "," : "", pack->name);
@@ -65,7 +49,7 @@ static Status list_in_index(Build *build, const char *file, const char *digest, 
             buffer_append(out, entry->text.data, entry->text.length);
     }
     buffer_printf(out, "]%.*s", BYTES_ARG(text_between(text_end(cut), text_end(root->text))));
-    return json_parse_buffer(&build->index, out);
+    return ENTAIL_OK;
 }
 
 static void write_indented(FILE *out, const Json *value, int indent) {
@@ -85,20 +69,41 @@ static void write_indented(FILE *out, const Json *value, int indent) {
     (void)fprintf(out, "\n%*s%c", indent, "", text_end(value->text)[-1]);
 }
 
-static Status write_files(const Build *build, const char *archive_path, const char *index_path, Error *err) {
+static Status write_files(const Pack *pack, const char *folder, bool replace, Error *err) {
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
+    Buffer archive FREED_BY(buffer_free) = buffer_make(cli_memory());
+    Buffer old_text FREED_BY(buffer_free) = buffer_make(cli_memory());
+    Buffer new_text FREED_BY(buffer_free) = buffer_make(cli_memory());
+    JsonDocument index FREED_BY(json_document_free) = json_document_make(cli_memory());
+    TRY(pack_archive(pack, &archive, err));
+    Digest digest = digest_of(buffer_bytes(&archive));
+    const char *archive_path = arena_printf(&arena, "%s/%s-%s.tar.gz", folder, pack->name, pack->version);
+    const char *index_path = arena_printf(&arena, "%s/index.json", folder);
+    TRY_ALLOC(archive_path != NULL && index_path != NULL);
+    if (access(index_path, F_OK) != 0)
+        buffer_text(&old_text, "{\"apiVersion\":1,\"entries\":{}}");
+    else if (source_read_file(index_path, NULL, &old_text, err) != ENTAIL_OK)
+        return error_wrap(err, ENTAIL_IO, "%s", index_path);
+    TRY(pack_index_parse(&index, index_path, buffer_bytes(&old_text), err));
+    TRY(list_in_index(pack, index.root, strrchr(archive_path, '/') + 1, digest.text, replace, &new_text,
+                      err));
+    TRY(json_parse_buffer(&index, &new_text));
+
     Output output;
     TRY(output_open(&output, archive_path, false, err));
-    (void)fwrite(build->archive.data, 1, build->archive.length, output.file);
+    (void)fwrite(archive.data, 1, archive.length, output.file);
     TRY(output_close(&output, ENTAIL_OK, err));
     TRY(output_open(&output, index_path, false, err));
-    write_indented(output.file, build->index.root, 0);
+    write_indented(output.file, index.root, 0);
     (void)fputc('\n', output.file);
-    return output_close(&output, ENTAIL_OK, err);
+    TRY(output_close(&output, ENTAIL_OK, err));
+    printf("built %s\ndigest %s\n", archive_path, digest.text);
+    return ENTAIL_OK;
 }
 
-static Status build_pack(Build *build, const char *source, const char *folder, bool replace, Error *err) {
-    Pack *pack = &build->pack;
-    TRY(pack_open_path(pack, source, err));
+static Status build_pack(const char *source, const char *folder, bool replace, Error *err) {
+    Pack pack FREED_BY(pack_free) = pack_make(cli_memory());
+    TRY(pack_open_path(&pack, source, err));
     /* The last build's files would be in this one. */
     char inside[PATH_MAX], around[PATH_MAX];
     bool made = mkdir(folder, 0777) == 0;
@@ -110,17 +115,7 @@ static Status build_pack(Build *build, const char *source, const char *folder, b
         return error_set(err, ENTAIL_VALIDATION,
                          "%s lies in the pack. Name a folder outside it with --output", folder);
     }
-    TRY(pack_archive(pack, &build->archive, err));
-    Digest digest = digest_of(buffer_bytes(&build->archive));
-    const char *file = arena_printf(&pack->arena, "%s-%s.tar.gz", pack->name, pack->version);
-    const char *archive_path = file != NULL ? arena_printf(&pack->arena, "%s/%s", folder, file) : NULL;
-    const char *index_path = arena_printf(&pack->arena, "%s/index.json", folder);
-    TRY_ALLOC(archive_path != NULL && index_path != NULL);
-    TRY(read_index(build, index_path, err));
-    TRY(list_in_index(build, file, digest.text, replace, err));
-    TRY(write_files(build, archive_path, index_path, err));
-    printf("built %s\ndigest %s\n", archive_path, digest.text);
-    return ENTAIL_OK;
+    return write_files(&pack, folder, replace, err);
 }
 
 int pack_build_verb(int argc, char **argv) {
@@ -136,15 +131,7 @@ int pack_build_verb(int argc, char **argv) {
     int exit_code;
     if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code)) return exit_code;
     Error err = {0};
-    Memory *memory = cli_memory();
-    Build build = {pack_make(memory), buffer_make(memory), buffer_make(memory), buffer_make(memory),
-                   json_document_make(memory)};
-    Status status = build_pack(&build, argv[1], flags[OUTPUT].value != NULL ? flags[OUTPUT].value : "dist",
+    Status status = build_pack(argv[1], flags[OUTPUT].value != NULL ? flags[OUTPUT].value : "dist",
                                flags[REPLACE].value != NULL, &err);
-    json_document_free(&build.index);
-    buffer_free(&build.old_text);
-    buffer_free(&build.new_text);
-    buffer_free(&build.archive);
-    pack_free(&build.pack);
     return cli_finish(status, &err);
 }

@@ -80,16 +80,14 @@ static int send_command(int argc, char **argv, const Flag *own, const Usage *usa
     if ((exit_code = link_open(argv[0], flags, LINK_NEARBY, &link)) != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(link);
     Error err = {0};
-    LinkReply reply = {0};
-    Buffer command = buffer_make(cli_memory());
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    Buffer command FREED_BY(buffer_free) = buffer_make(cli_memory());
     Status status = pack_command_text(verb, argv[1], &command, &err);
     if (own == &PURGE && flags[OWN].value != NULL) buffer_text(&command, " purge");
     if (status == ENTAIL_OK) status = buffer_status(&command);
     if (status == ENTAIL_OK && new_graph != NULL) status = enter_graph(link, new_graph, &reply, &err);
     if (status == ENTAIL_OK) status = link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, &err);
     if (status == ENTAIL_OK) status = print_reply(&reply, &err);
-    buffer_free(&command);
-    link_reply_free(&reply);
     link_close(link);
     return cli_finish(status, &err);
 }

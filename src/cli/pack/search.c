@@ -67,11 +67,10 @@ int pack_search_verb(int argc, char **argv) {
     buffer_text(&search.rows, "[[\"name\",\"version\",\"source\",\"description\"],[");
     Status status = pack_offers(cli_memory(), &registry, add_offer, &search, &err);
     buffer_text(&search.rows, "]]");
-    JsonDocument answer = json_document_make(cli_memory());
+    JsonDocument answer FREED_BY(json_document_free) = json_document_make(cli_memory());
     if (status == ENTAIL_OK) status = json_parse_buffer(&answer, &search.rows);
     if (status == ENTAIL_OK)
         status = rows_print(&writer, json_at(answer.root, 0), json_at(answer.root, 1), &err);
-    json_document_free(&answer);
     buffer_free(&search.rows);
     return cli_finish(status, &err);
 }

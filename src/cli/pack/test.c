@@ -10,15 +10,6 @@
 #include "pack/registry.h"
 #include "tabular/cell_text.h"
 
-typedef struct {
-    const char *argument;
-    bool record;
-    Pack pack;
-    CliLink *link;
-    LinkReply reply;
-    Buffer command, transcript;
-} Trial;
-
 /* Without the blanks at its end, which editors add and remove unseen. */
 static Bytes next_line(Bytes *text) {
     Bytes line = transcript_take_line(text);
@@ -43,14 +34,14 @@ static Status compare(const Pack *pack, Bytes expected, Bytes actual, Error *err
     return ENTAIL_OK;
 }
 
-static Status record(Trial *trial, Error *err) {
+static Status record(Pack *pack, const char *folder, Bytes transcript, Error *err) {
     char *snapshot;
-    TRY(files_clean_path(&trial->pack.arena, trial->pack.snapshot, &snapshot, err));
-    const char *path = arena_printf(&trial->pack.arena, "%s/%s", trial->argument, snapshot);
+    TRY(files_clean_path(&pack->arena, pack->snapshot, &snapshot, err));
+    const char *path = arena_printf(&pack->arena, "%s/%s", folder, snapshot);
     TRY_ALLOC(path);
     Output output;
     TRY(output_open(&output, path, false, err));
-    (void)fwrite(buffer_bytes(&trial->transcript).data, 1, trial->transcript.length, output.file);
+    (void)fwrite(transcript.data, 1, transcript.length, output.file);
     TRY(output_close(&output, ENTAIL_OK, err));
     printf("recorded %s\n", path);
     return ENTAIL_OK;
@@ -64,22 +55,23 @@ static Status find_fixture(Pack *pack, const char *path, const char *advice, con
     return *out != NULL ? ENTAIL_OK : error_set(err, ENTAIL_NOT_FOUND, "the pack has no %s%s", path, advice);
 }
 
-static Status run_trial(Trial *trial, Error *err) {
-    Pack *pack = &trial->pack;
+static Status run_test(CliLink *link, Pack *pack, const char *argument, bool records, Error *err) {
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    Buffer command FREED_BY(buffer_free) = buffer_make(cli_memory());
+    Buffer transcript FREED_BY(buffer_free) = buffer_make(cli_memory());
     const PackFile *script, *snapshot;
-    TRY(pack_is_path(trial->argument) ? pack_open_path(pack, trial->argument, err)
-                                      : pack_from_builtins(trial->argument, NULL, pack, err));
+    TRY(pack_is_path(argument) ? pack_open_path(pack, argument, err)
+                               : pack_from_builtins(argument, NULL, pack, err));
     TRY(find_fixture(pack, pack->golden, "", &script, err));
-    TRY(pack_command_text("install", trial->argument, &trial->command, err));
-    TRY(link_execute(trial->link, buffer_bytes(&trial->command), bytes_of(""), &trial->reply, err));
-    JSON_EACH(warning, link_reply_warnings(&trial->reply))
+    TRY(pack_command_text("install", argument, &command, err));
+    TRY(link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, err));
+    JSON_EACH(warning, link_reply_warnings(&reply))
         cli_note("warning: %.*s", BYTES_ARG(json_display(warning)));
-    TRY(transcript_play(trial->link, script->content, &trial->transcript, err));
-    if (trial->transcript.length == 0)
-        return error_set(err, ENTAIL_VALIDATION, "%s has no program", pack->golden);
-    if (trial->record) return record(trial, err);
+    TRY(transcript_play(link, script->content, &transcript, err));
+    if (transcript.length == 0) return error_set(err, ENTAIL_VALIDATION, "%s has no program", pack->golden);
+    if (records) return record(pack, argument, buffer_bytes(&transcript), err);
     TRY(find_fixture(pack, pack->snapshot, ". Add --record to write it", &snapshot, err));
-    return compare(pack, snapshot->content, buffer_bytes(&trial->transcript), err);
+    return compare(pack, snapshot->content, buffer_bytes(&transcript), err);
 }
 
 /* Neither a server nor a registry may stand in for what is tested. */
@@ -98,21 +90,18 @@ int pack_test_verb(int argc, char **argv) {
             "replies with its transcript. PACK is a folder, a .tar.gz, or the name of a built-in pack."};
     int exit_code;
     if (!cli_parse(argc, argv, &usage, &flag, 1, &exit_code)) return exit_code;
-    Trial trial = {argv[1], flag.value != NULL, pack_make(cli_memory()), .command = buffer_make(cli_memory()),
-                   .transcript = buffer_make(cli_memory())};
     struct stat about;
-    if (trial.record && (!pack_is_path(argv[1]) || stat(argv[1], &about) != 0 || !S_ISDIR(about.st_mode)))
+    if (flag.value != NULL &&
+        (!pack_is_path(argv[1]) || stat(argv[1], &about) != 0 || !S_ISDIR(about.st_mode)))
         return cli_usage_error(argv[0], "--record needs the path of a pack's folder, such as ./my-pack");
     forget_other_places();
-    exit_code = link_open(argv[0], (Flag[LINK_FLAG_COUNT]){LINK_FLAGS}, LINK_IN_MEMORY, &trial.link);
+    CliLink *link = NULL;
+    exit_code = link_open(argv[0], (Flag[LINK_FLAG_COUNT]){LINK_FLAGS}, LINK_IN_MEMORY, &link);
     if (exit_code != EXIT_SUCCESS) return exit_code;
     Error err = {0};
-    Status status = run_trial(&trial, &err);
+    Pack pack FREED_BY(pack_free) = pack_make(cli_memory());
+    Status status = run_test(link, &pack, argv[1], flag.value != NULL, &err);
     if (status != ENTAIL_OK) error_wrap(&err, status, "%s", argv[1]);
-    link_reply_free(&trial.reply);
-    link_close(trial.link);
-    buffer_free(&trial.command);
-    buffer_free(&trial.transcript);
-    pack_free(&trial.pack);
+    link_close(link);
     return cli_finish(status, &err);
 }

@@ -164,13 +164,11 @@ static bool gives_order(const Program *program) {
 static Status play_program(Player *player, Bytes text, Error *err) {
     Status outcome = link_execute(player->link, text, bytes_of(""), &player->reply, err);
     if (player->reply.head == &JSON_ABSENT) return outcome;
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     TRY(program_parse(cli_memory(), text, NULL, &program));
     bool ran = outcome == ENTAIL_OK && program->error_count == 0 && program->count > 0;
-    Status status = write_reply(player, ran && gives_order(program));
-    if (status == ENTAIL_OK && ran) status = track_watches(player, program->statements);
-    program_free(program);
-    TRY(status);
+    TRY(write_reply(player, ran && gives_order(program)));
+    if (ran) TRY(track_watches(player, program->statements));
     for (size_t i = 0; i < player->watches.count; i++)
         TRY(write_changes(player, &player->watches.items[i], err));
     return ENTAIL_OK;

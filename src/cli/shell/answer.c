@@ -16,11 +16,10 @@ static Status write_answer(Shell *shell, const Json *columns, const Json *rows, 
 }
 
 Status answer_write(Shell *shell, Buffer *text, bool with_header) {
-    JsonDocument answer = json_document_make(cli_memory());
+    JsonDocument answer FREED_BY(json_document_free) = json_document_make(cli_memory());
     Status status = json_parse_buffer(&answer, text) == ENTAIL_OK
                         ? write_answer(shell, json_at(answer.root, 0), json_at(answer.root, 1), with_header)
                         : report_no_memory();
-    json_document_free(&answer);
     buffer_free(text);
     return status;
 }

@@ -92,15 +92,12 @@ static Status run_watch(Call call) {
 }
 
 static Status run_subscribe(Call call) {
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     if (parameters_parse(&call.shell->parameters, call.statement, &program) != ENTAIL_OK)
         return report_no_memory();
-    Status status = report_syntax(program, call.origin);
-    if (status == ENTAIL_OK)
-        status = watch_start(call.shell, bytes_of(program->statements->name),
-                             program->statements->inner->source, call.origin);
-    program_free(program);
-    return status;
+    TRY(report_syntax(program, call.origin));
+    return watch_start(call.shell, bytes_of(program->statements->name), program->statements->inner->source,
+                       call.origin);
 }
 
 static Status run_unwatch(Call call) { return watch_stop(call.shell, call.arguments, call.origin); }

@@ -19,7 +19,7 @@ static void add(Completions *out, Bytes word, const char *follower) {
 /* Takes the first word of each row that starts with `indent`. False if the command is refused. */
 static bool add_listed(Shell *shell, const char *command, const char *indent, const char *follower,
                        Completions *out) {
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     Error ignored = {0};
     bool answered = link_is_connected(shell->link) &&
                     link_execute(shell->link, bytes_of(command), bytes_of(""), &reply, &ignored) == ENTAIL_OK;
@@ -29,7 +29,6 @@ static bool add_listed(Shell *shell, const char *command, const char *indent, co
         const char *start = text.data + strlen(indent);
         add(out, text_between(start, word_end(start, text_end(text))), follower);
     }
-    link_reply_free(&reply);
     return answered;
 }
 

@@ -23,19 +23,11 @@ static void write_lines(const Shell *shell, const Watch *watch, Buffer *out, con
 static Bytes array_text(const Json *array) { return array->count > 0 ? array->text : bytes_of("[]"); }
 
 static void write_object(const Shell *shell, const Watch *watch, Buffer *out, Change change) {
-    Buffer object = buffer_make(cli_memory());
-    buffer_byte(&object, '{');
-    if (!shell->watch_is_alone) buffer_printf(&object, "\"watch\":\"%s\",", watch->name);
-    buffer_printf(&object,
-                  "\"revision\":%" PRIu64 ",\"columns\":%.*s,\"retracted\":%.*s,\"inserted\":%.*s}\n",
+    buffer_byte(out, '{');
+    if (!shell->watch_is_alone) buffer_printf(out, "\"watch\":\"%s\",", watch->name);
+    buffer_printf(out, "\"revision\":%" PRIu64 ",\"columns\":%.*s,\"retracted\":%.*s,\"inserted\":%.*s}\n",
                   change.revision, BYTES_ARG(watch->columns), BYTES_ARG(array_text(change.retracted)),
                   BYTES_ARG(array_text(change.inserted)));
-    out->failed |= object.failed;
-    if (terminal_is(stdout))
-        terminal_escape_lines(out, buffer_bytes(&object));
-    else
-        buffer_append(out, object.data, object.length);
-    buffer_free(&object);
 }
 
 /* Closes an array that has been begun with the items of another. */
@@ -69,15 +61,14 @@ static Status write_rows(Shell *shell, const Watch *watch, Change change) {
 Status delta_show(Shell *shell, const Watch *watch, Change change) {
     if (shell->format != FORMAT_TABLE && shell->format != FORMAT_JSON)
         return write_rows(shell, watch, change);
-    Buffer text = buffer_make(cli_memory());
+    Buffer text FREED_BY(buffer_free) = buffer_make(cli_memory());
     if (shell->format == FORMAT_JSON) {
         write_object(shell, watch, &text, change);
+        if (!text.failed) terminal_write(stdout, buffer_bytes(&text));
     } else {
         write_lines(shell, watch, &text, change.retracted, '-');
         write_lines(shell, watch, &text, change.inserted, '+');
+        if (!text.failed) (void)fwrite(buffer_bytes(&text).data, 1, text.length, stdout);
     }
-    bool failed = text.failed;
-    if (!failed) (void)fwrite(buffer_bytes(&text).data, 1, text.length, stdout);
-    buffer_free(&text);
-    return failed ? report_no_memory() : shell_flush(shell);
+    return text.failed ? report_no_memory() : shell_flush(shell);
 }

@@ -52,7 +52,6 @@ void held_rows_compare(Map *held, const Json *rows, Buffer *out) {
 }
 
 void held_rows_free(Map *held) {
-    size_t position = 0;
-    for (HeldRow *row; (row = map_next(held, &position)) != NULL;) row_free(held, row);
+    MAP_EACH(row, held, HeldRow) row_free(held, row);
     map_free(held);
 }

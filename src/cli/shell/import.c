@@ -47,22 +47,18 @@ Status shell_import(Shell *shell, Bytes arguments, Origin origin) {
         return report_at(origin, ENTAIL_VALIDATION,
                          ".import is a transaction of its own, and cannot join this one");
     }
-    Arena arena = arena_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     Words words = {0};
     char name[] = "import", quiet[] = "--quiet";
-    bool begun = ARENA_PUSH(&arena, words, name);
-    Status status = begun ? split_words(&arena, arguments, origin, &words) : report_no_memory();
-    /* Its summary would stand among the rows. */
+    if (!ARENA_PUSH(&arena, words, name)) return report_no_memory();
+    TRY(split_words(&arena, arguments, origin, &words));
+    /* Its summary would be mixed with the rows. */
     bool is_quiet = shell->quiet || shell->format != FORMAT_TABLE;
-    if (status == ENTAIL_OK &&
-        !((!is_quiet || ARENA_PUSH(&arena, words, quiet)) && ARENA_PUSH(&arena, words, NULL)))
-        status = report_no_memory();
-    if (status == ENTAIL_OK) {
-        link_lend(shell->link);
-        status = status_of_exit_code(cli_import((int)words.count - 1, words.items));
-        link_take_back(shell->link);
-        watches_catch_up(shell);
-    }
-    arena_free(&arena);
+    if ((is_quiet && !ARENA_PUSH(&arena, words, quiet)) || !ARENA_PUSH(&arena, words, NULL))
+        return report_no_memory();
+    link_lend(shell->link);
+    Status status = status_of_exit_code(cli_import((int)words.count - 1, words.items));
+    link_take_back(shell->link);
+    watches_catch_up(shell);
     return status == ENTAIL_OK ? shell_flush(shell) : status;
 }

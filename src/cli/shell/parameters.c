@@ -20,7 +20,7 @@ static bool is_typed(const Json *value) {
 
 /* What is not a JSON scalar or vector is text, and is put in quotes. */
 static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
-    JsonDocument document = json_document_make(arena->memory);
+    JsonDocument document FREED_BY(json_document_free) = json_document_make(arena->memory);
     Status status = json_parse(&document, given->json, JSON_DEPTH_MAX);
     Bytes text = document.root->text;
     /* With spaces around it, only a vector is still a value. */
@@ -35,7 +35,6 @@ static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
     } else if (status == ENTAIL_OK) {
         status = value_decode(arena, document.root, &given->parameter.value, err);
     }
-    json_document_free(&document);
     return status;
 }
 
@@ -118,17 +117,14 @@ void parameters_encode(Parameters *parameters, Bytes program, Buffer *out) {
 }
 
 Status parameters_parse(Parameters *parameters, Bytes program, Program **out) {
-    Arena arena = arena_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     LIST(Parameter) named = {0};
-    Status status = ENTAIL_OK;
     for (size_t i = 0; i < parameters->given.count; i++) {
         Given *given = &parameters->given.items[i];
-        if (names(program, given) && !ARENA_PUSH(&arena, named, given->parameter)) status = ENTAIL_NO_MEMORY;
+        if (names(program, given)) TRY_ALLOC(ARENA_PUSH(&arena, named, given->parameter));
     }
     ParseOptions options = {named.items, named.count, .max_depth = TERM_DEPTH_MAX};
-    if (status == ENTAIL_OK) status = program_parse(cli_memory(), program, &options, out);
-    arena_free(&arena);
-    return status;
+    return program_parse(cli_memory(), program, &options, out);
 }
 
 const char *parameters_unused(const Parameters *parameters) {

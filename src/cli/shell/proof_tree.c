@@ -15,7 +15,6 @@ typedef struct {
 
 typedef struct {
     FILE *out;
-    Arena arena;
     Map nodes; /* By their ids, in quotes. */
     Buffer line, indent;
 } Drawing;
@@ -108,8 +107,9 @@ static void draw(Drawing *drawing, Bytes id, unsigned depth) {
 }
 
 static Status draw_tree(Drawing *drawing, const Json *tree) {
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     JSON_EACH_KEY(id, json_get(tree, "nodes")) {
-        Node *node = arena_copy(&drawing->arena, &(Node){.json = json_next(id)}, sizeof *node);
+        Node *node = arena_copy(&arena, &(Node){.json = json_next(id)}, sizeof *node);
         TRY_ALLOC(node);
         TRY(map_put(&drawing->nodes, id->text, node));
     }
@@ -125,11 +125,10 @@ static Status draw_tree(Drawing *drawing, const Json *tree) {
 
 Status proof_tree_print(FILE *out, const Json *tree) {
     Memory *memory = cli_memory();
-    Drawing drawing = {out, arena_make(memory), map_make(memory), buffer_make(memory), buffer_make(memory)};
+    Drawing drawing = {out, map_make(memory), buffer_make(memory), buffer_make(memory)};
     Status status = draw_tree(&drawing, tree);
     buffer_free(&drawing.line);
     buffer_free(&drawing.indent);
     map_free(&drawing.nodes);
-    arena_free(&drawing.arena);
     return status;
 }

@@ -31,8 +31,8 @@ static void report_failure(Arena *arena, const StatementList *statements, const 
 }
 
 Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply) {
-    Arena arena = arena_make(cli_memory());
-    Buffer params = buffer_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
+    Buffer params FREED_BY(buffer_free) = buffer_make(cli_memory());
     Bytes program = buffer_bytes(&statements->text);
     parameters_encode(&shell->parameters, program, &params);
     Error err = {0};
@@ -42,8 +42,6 @@ Status shell_request(Shell *shell, const StatementList *statements, LinkReply *r
                         : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
     report_warnings(&arena, statements, reply);
     if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(&err, status));
-    buffer_free(&params);
-    arena_free(&arena);
     return status;
 }
 
@@ -57,7 +55,7 @@ static bool has_only_facts(Bytes program) {
 
 /* A rule of the session is written to be tried, so the prompt shows what it gives. */
 static Status query_head(Shell *shell, const Statement *rule) {
-    Buffer query = buffer_make(cli_memory());
+    Buffer query FREED_BY(buffer_free) = buffer_make(cli_memory());
     const Term *terms = rule->head.terms;
     bool named = rule->arity == rule->head.term_count;
     for (uint32_t i = 0; named && i < rule->arity; i++) {
@@ -73,51 +71,38 @@ static Status query_head(Shell *shell, const Statement *rule) {
             buffer_printf(&query, "C%u", i + 1);
     }
     buffer_byte(&query, ')');
-    Status status =
-        query.failed ? report_no_memory() : shell_execute_text(shell, buffer_bytes(&query), (Origin){0});
-    buffer_free(&query);
-    return status;
-}
-
-static void note_session_data(Shell *shell, Bytes text) {
-    Program *program = NULL;
-    if (shell->has_session_data || parameters_parse(&shell->parameters, text, &program) != ENTAIL_OK) return;
-    for (size_t i = 0; i < program->count; i++)
-        shell->has_session_data |= program->statements[i].kind == STATEMENT_SESSION_RULE ||
-                                   program->statements[i].kind == STATEMENT_SESSION_FACT;
-    program_free(program);
+    return query.failed ? report_no_memory() : shell_execute_text(shell, buffer_bytes(&query), (Origin){0});
 }
 
 static Status show(Shell *shell, Bytes text, const LinkReply *reply, double elapsed_ms) {
-    if (shell->at_prompt) note_session_data(shell, text);
-    if (has_only_facts(text)) return answer_show(shell, NULL, reply, elapsed_ms);
-    Program *program = NULL;
+    if (!shell->at_prompt && has_only_facts(text)) return answer_show(shell, NULL, reply, elapsed_ms);
+    Program *program FREED_BY(program_release) = NULL;
     if (parameters_parse(&shell->parameters, text, &program) != ENTAIL_OK) return report_no_memory();
-    Status status = answer_show(shell, program, reply, elapsed_ms);
-    if (status == ENTAIL_OK && shell->at_prompt && shell->load_depth == 0 && program->error_count == 0 &&
-        program->count == 1 && program->statements->kind == STATEMENT_SESSION_RULE)
-        status = query_head(shell, program->statements);
-    program_free(program);
-    return status;
+    for (size_t i = 0; shell->at_prompt && i < program->count; i++)
+        shell->has_session_data |= program->statements[i].kind == STATEMENT_SESSION_RULE ||
+                                   program->statements[i].kind == STATEMENT_SESSION_FACT;
+    TRY(answer_show(shell, program, reply, elapsed_ms));
+    bool is_session_rule = program->error_count == 0 && program->count == 1 &&
+                           program->statements->kind == STATEMENT_SESSION_RULE;
+    return is_session_rule && shell->at_prompt && shell->load_depth == 0
+               ? query_head(shell, program->statements)
+               : ENTAIL_OK;
 }
 
 Status shell_execute(Shell *shell, const StatementList *statements) {
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     uint64_t start_ns = uv_hrtime();
     Status status = shell_request(shell, statements, &reply);
     if (status == ENTAIL_OK)
         status = show(shell, buffer_bytes(&statements->text), &reply, (double)(uv_hrtime() - start_ns) / 1e6);
-    link_reply_free(&reply);
     watches_catch_up(shell);
     return status;
 }
 
 Status shell_execute_text(Shell *shell, Bytes program, Origin origin) {
-    StatementList statements = statement_list_make();
+    StatementList statements FREED_BY(statement_list_free) = statement_list_make();
     statement_list_add(&statements, program, origin);
-    Status status = shell_execute(shell, &statements);
-    statement_list_free(&statements);
-    return status;
+    return shell_execute(shell, &statements);
 }
 
 /* As `head` does, once it has enough. That needs no message. */

@@ -68,11 +68,9 @@ static Status check_syntax(Shell *shell, Bytes statement, Origin origin) {
         return ENTAIL_OK;
     }
     TRY(refuse_misspelling(statement, origin));
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     if (parameters_parse(&shell->parameters, statement, &program) != ENTAIL_OK) return report_no_memory();
-    Status status = report_syntax(program, origin);
-    program_free(program);
-    return status;
+    return report_syntax(program, origin);
 }
 
 typedef struct {
@@ -170,11 +168,10 @@ static Status run_statements(Shell *shell, const Script *script, bool has_keys_t
 }
 
 static Status set_restoring(Shell *shell, const Script *script, bool on) {
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     Error err = {0};
     Status status =
         link_execute(shell->link, bytes_of(on ? ".restore on" : ".restore off"), (Bytes){0}, &reply, &err);
-    link_reply_free(&reply);
     return status == ENTAIL_OK
                ? status
                : report_at((Origin){script->name, {1, 1}}, status, "%s", error_message(&err, status));

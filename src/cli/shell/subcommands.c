@@ -213,9 +213,8 @@ static int take_program(Invocation *call, const char *operand, Script *program) 
         buffer_text(&program->text, operand);
     else if (script_read(&call->shell, operand, (Origin){0}, program) != ENTAIL_OK)
         return EXIT_FAILURE;
-    Buffer params = buffer_make(cli_memory());
+    Buffer params FREED_BY(buffer_free) = buffer_make(cli_memory());
     parameters_encode(&call->shell.parameters, buffer_bytes(&program->text), &params);
-    buffer_free(&params);
     if (program->text.failed) return cli_exit_code(report_no_memory());
     int exit_code = refuse_unused_parameter(call);
     bool asks = program->text.length > 0 && program->text.data[0] == '?';

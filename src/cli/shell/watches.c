@@ -20,8 +20,7 @@ static void forget(Watch **link) {
     Watch *watch = *link;
     *link = watch->next;
     held_rows_free(&watch->held);
-    Arena arena = watch->arena;
-    arena_free(&arena);
+    Arena arena FREED_BY(arena_free) = watch->arena;
 }
 
 void watches_free(Shell *shell) {
@@ -42,19 +41,18 @@ static Status take_change(Shell *shell, Watch *watch, Change change) {
 
 static void on_push(void *context, const LinkPush *push) {
     Shell *shell = context;
-    Arena arena = arena_make(cli_memory());
     Watch **link = find(shell, json_display(json_get(push->head, "subscription"))), *watch = *link;
     Status status = ENTAIL_OK;
     if (watch == NULL || json_unsigned(json_get(push->head, "generation")) < watch->generation) {
         /* It is from before an .unwatch. */
     } else if (json_is(json_get(push->head, "type"), "subscription_error")) {
         hide_prompt(shell);
-        cli_note("The rows of %s are stale until its next change: %s", watch->name,
-                 json_c_string(&arena, json_get(push->head, "message")));
+        cli_note("The rows of %s are stale until its next change: %.*s", watch->name,
+                 BYTES_ARG(json_display(json_get(push->head, "message"))));
     } else if (json_is(json_get(push->head, "type"), "subscription_reset")) {
         hide_prompt(shell);
-        status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %s", watch->name,
-                           json_c_string(&arena, json_get(push->head, "message")));
+        status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %.*s",
+                           watch->name, BYTES_ARG(json_display(json_get(push->head, "message"))));
     } else {
         Change change = {json_unsigned(json_get(push->head, "revision")), push->inserted, push->retracted,
                          false};
@@ -64,7 +62,6 @@ static void on_push(void *context, const LinkPush *push) {
         shell->watch_failure = status;
         forget(link);
     }
-    arena_free(&arena);
 }
 
 static Status subscribe(Shell *shell, Watch *watch, Origin origin, LinkReply *reply, uint64_t *revision) {
@@ -72,12 +69,11 @@ static Status subscribe(Shell *shell, Watch *watch, Origin origin, LinkReply *re
     const char *command = arena_printf(&watch->arena, ".subscribe %s", watch->name);
     const char *line = arena_printf(&watch->arena, " %s", watch->query);
     if (command == NULL || line == NULL) return report_no_memory();
-    StatementList statements = statement_list_make();
+    StatementList statements FREED_BY(statement_list_free) = statement_list_make();
     statement_list_add(&statements, bytes_of(command), origin);
     origin.place.column--;
     statement_list_add(&statements, bytes_of(line), origin);
     Status status = shell_request(shell, &statements, reply);
-    statement_list_free(&statements);
     const Json *subscribed = json_get(reply->head, "subscribed");
     watch->generation = json_unsigned(json_get(subscribed, "generation"));
     *revision = json_unsigned(json_get(subscribed, "revision"));
@@ -123,16 +119,11 @@ static Status show_first(Shell *shell, Watch *watch, const LinkReply *reply, uin
 
 /* Keeps the errors of a malformed query clear of the command that it is wrapped in. */
 static Status check_query(Shell *shell, Bytes query, Origin origin) {
-    Program *program = NULL;
+    Program *program FREED_BY(program_release) = NULL;
     if (parameters_parse(&shell->parameters, query, &program) != ENTAIL_OK) return report_no_memory();
-    Status status = ENTAIL_OK;
     if (query.length == 0 || query.data[0] != '?' || (program->error_count == 0 && program->count != 1))
-        status =
-            report_at(origin, ENTAIL_VALIDATION, "a watch takes one query, as in ?stock(Item, N), N < 5");
-    else
-        status = report_syntax(program, origin);
-    program_free(program);
-    return status;
+        return report_at(origin, ENTAIL_VALIDATION, "a watch takes one query, as in ?stock(Item, N), N < 5");
+    return report_syntax(program, origin);
 }
 
 Status watch_start(Shell *shell, Bytes name, Bytes query, Origin origin) {
@@ -140,12 +131,11 @@ Status watch_start(Shell *shell, Bytes name, Bytes query, Origin origin) {
     Watch *watch = watch_new(shell, name, query);
     if (watch == NULL) return report_no_memory();
     link_on_push(shell->link, on_push, shell);
-    LinkReply reply = {0};
+    LinkReply reply FREED_BY(link_reply_free) = {0};
     uint64_t revision = 0, start_ns = uv_hrtime();
     Status status = subscribe(shell, watch, origin, &reply, &revision);
     if (status == ENTAIL_OK)
         status = show_first(shell, watch, &reply, revision, (double)(uv_hrtime() - start_ns) / 1e6);
-    link_reply_free(&reply);
     if (status != ENTAIL_OK) {
         forget(&watch);
         return status;
@@ -158,21 +148,17 @@ Status watch_start(Shell *shell, Bytes name, Bytes query, Origin origin) {
 
 /* Whatever goes wrong here, the next request meets too. */
 static void send_quietly(Shell *shell, const char *program) {
-    LinkReply reply = {0};
-    Error ignored = {0};
-    if (program != NULL && link_is_connected(shell->link) &&
-        link_execute(shell->link, bytes_of(program), bytes_of(""), &reply, &ignored) != ENTAIL_OK)
-        ignored = (Error){0};
-    link_reply_free(&reply);
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    if (program != NULL && link_is_connected(shell->link))
+        (void)!link_execute(shell->link, bytes_of(program), bytes_of(""), &reply, &(Error){0});
 }
 
 static void stop(Shell *shell, Watch **link) {
-    Arena arena = arena_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     const char *command = arena_printf(&arena, ".unsubscribe %s", (*link)->name);
     if (shell->at_prompt) cli_note("Stopped watching %s.", (*link)->name);
     forget(link);
     send_quietly(shell, command);
-    arena_free(&arena);
 }
 
 Status watch_stop(Shell *shell, Bytes name, Origin origin) {
@@ -200,19 +186,16 @@ void watches_catch_up(Shell *shell) {
 }
 
 static Status resume(Shell *shell, Watch *watch) {
-    LinkReply reply = {0};
-    Buffer text = buffer_make(cli_memory());
-    JsonDocument delta = json_document_make(cli_memory());
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    Buffer text FREED_BY(buffer_free) = buffer_make(cli_memory());
+    JsonDocument delta FREED_BY(json_document_free) = json_document_make(cli_memory());
     uint64_t revision = 0;
-    Status status = subscribe(shell, watch, (Origin){0}, &reply, &revision);
-    if (status == ENTAIL_OK) held_rows_compare(&watch->held, reply.rows, &text);
-    if (status == ENTAIL_OK && json_parse_buffer(&delta, &text) != ENTAIL_OK) status = report_no_memory();
+    TRY(subscribe(shell, watch, (Origin){0}, &reply, &revision));
+    held_rows_compare(&watch->held, reply.rows, &text);
+    if (json_parse_buffer(&delta, &text) != ENTAIL_OK) return report_no_memory();
     Change change = {revision, json_at(delta.root, 0), json_at(delta.root, 1), false};
-    if (change.inserted->count + change.retracted->count > 0) status = take_change(shell, watch, change);
-    json_document_free(&delta);
-    buffer_free(&text);
-    link_reply_free(&reply);
-    return status;
+    return change.inserted->count + change.retracted->count > 0 ? take_change(shell, watch, change)
+                                                                : ENTAIL_OK;
 }
 
 Status watches_resume(Shell *shell) {
