@@ -59,15 +59,13 @@ static Status replace_file(const char *path, Bytes text, Error *err) {
     const char *slash = strrchr(path, '/');
     (void)snprintf(folder, sizeof folder, "%s", path);
     secret_generate(env_posix(), temporary);
-    Dir dir;
-    File file;
+    Dir dir FREED_BY(dir_close) = {0};
+    File file FREED_BY(file_close) = {0};
     TRY(dir_open(env_posix(), dirname(folder), &dir, err));
     Status status = file_open(&dir, temporary, FILE_CREATE, MODE_PRIVATE_FILE, &file, err);
     if (status == ENTAIL_OK) status = file_write(&file, 0, text.data, text.length, err);
     if (status == ENTAIL_OK) status = file_install(&file, slash != NULL ? slash + 1 : path, err);
     if (status != ENTAIL_OK) (void)!dir_remove(&dir, temporary, &(Error){0});
-    file_close(&file);
-    dir_close(&dir);
     return status;
 }
 

@@ -51,8 +51,10 @@ static inline bool parse_count(Bytes text, uint64_t most, uint64_t *out) {
 
 /* The position of the word in a list that ends with NULL, ignoring ASCII case; or -1. */
 static inline int find_word(Bytes word, const char *const *words) {
-    for (int i = 0; words[i] != NULL; i++)
+    for (int i = 0; word.length > 0 && words[i] != NULL; i++) {
+        if ((word.data[0] | 0x20) != (words[i][0] | 0x20)) continue; /* Imports ask this of most cells. */
         if (strlen(words[i]) == word.length && strncasecmp(word.data, words[i], word.length) == 0) return i;
+    }
     return -1;
 }
 

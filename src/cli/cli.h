@@ -76,6 +76,9 @@ int cli_run(int argc, char **argv);
 int cli_query(int argc, char **argv);
 int cli_watch(int argc, char **argv);
 int cli_import(int argc, char **argv);
+/* The same on an open connection, for the shell's .import. With NULL, it opens one as the flags say. */
+struct CliLink;
+int cli_import_on(struct CliLink *link, int argc, char **argv);
 int cli_export(int argc, char **argv);
 int cli_dump(int argc, char **argv);
 int cli_pack(int argc, char **argv);

@@ -4,7 +4,7 @@
 
 #include "lang/text.h"
 
-static Status add_lines(Arena *arena, Bytes text, Texts *out) {
+static Status add_lines(Arena *arena, Bytes text, Names *out) {
     char *rest = arena_text(arena, text);
     TRY_ALLOC(rest);
     for (const char *line; (line = strsep(&rest, "\n")) != NULL;)
@@ -20,10 +20,10 @@ static Status execute_whole(CliLink *link, const char *command, LinkReply *reply
                      command);
 }
 
-Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err) {
+Status command_lines(CliLink *link, Arena *arena, const char *command, Names *out, Error *err) {
     TRY_ALLOC(command);
     LinkReply reply FREED_BY(link_reply_free) = {0};
-    *out = (Texts){0};
+    *out = (Names){0};
     TRY(execute_whole(link, command, &reply, err));
     JSON_EACH(row, reply.rows) TRY(add_lines(arena, json_display(json_at(row, 0)), out));
     return ENTAIL_OK;
@@ -52,7 +52,7 @@ static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
     Bytes lines;
     if (json_read_string(json_at(row, CLAUSES), &lines)) TRY(add_lines(arena, lines, &relation.clauses));
     if (json_read_string(json_at(row, COLUMNS), &lines)) {
-        Texts columns = {0};
+        Names columns = {0};
         TRY(add_lines(arena, lines, &columns));
         Buffer text = buffer_make(arena->memory);
         for (size_t i = 0; i < columns.count; i++)
@@ -102,7 +102,7 @@ static Status take_listed_rule(CliLink *link, Arena *arena, const char *name, In
     if (inventory_find(out, name) == NULL)
         TRY_ALLOC(ARENA_PUSH(arena, out->relations, (RelationInfo){.name = name}));
     RelationInfo *rule = inventory_find(out, name);
-    Texts lines;
+    Names lines;
     TRY(command_lines(link, arena, arena_printf(arena, ".rule def %s", name), &lines, err));
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i], *clause = line + strspn(line, " 0123456789");
@@ -116,7 +116,7 @@ static Status take_listed_rule(CliLink *link, Arena *arena, const char *name, In
 }
 
 static Status read_listings(CliLink *link, Arena *arena, Inventory *out, Error *err) {
-    Texts lines;
+    Names lines;
     TRY(command_lines(link, arena, ".rel", &lines, err));
     for (size_t i = 0; i < lines.count; i++)
         if (lines.items[i][0] == ' ') TRY(take_listed_relation(arena, lines.items[i], out, err));

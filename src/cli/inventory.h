@@ -3,14 +3,13 @@
 #pragma once
 
 #include "cli/link.h"
-#include "tabular/options.h"
 
 typedef struct {
     const char *name;
     size_t arity;        /* 0 if it is not known. */
     const char *columns; /* As in a schema, or NULL. */
     uint64_t facts;
-    Texts clauses; /* With no + in front. */
+    Names clauses; /* With no + in front. */
 } RelationInfo;
 
 typedef struct {
@@ -23,6 +22,6 @@ MUST_USE Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Erro
 RelationInfo *inventory_find(const Inventory *inventory, const char *name);
 
 /* The lines of a command's messages. */
-MUST_USE Status command_lines(CliLink *link, Arena *arena, const char *command, Texts *out, Error *err);
+MUST_USE Status command_lines(CliLink *link, Arena *arena, const char *command, Names *out, Error *err);
 /* "?r(C1, C2)", with `mark` behind each variable. NULL when memory runs out. */
 const char *query_of_all(Arena *arena, const RelationInfo *relation, const char *mark);

@@ -53,12 +53,8 @@ MUST_USE int link_open(const char *subcommand, const Flag *flags, LinkDefault fa
 MUST_USE Status link_reconnect(CliLink *link, Error *err);
 /* Accepts NULL. */
 void link_close(CliLink *link);
-
-/* So that the shell can run another subcommand in its session. Until the link is taken back, link_open gives
- * it and refuses the flags above, and link_close leaves it open. Taking it back ends what was left under way.
- */
-void link_lend(CliLink *link);
-void link_take_back(CliLink *link);
+/* Discards the replies that are due, and aborts the load, if there is one. */
+void link_drain(CliLink *link);
 
 /* The URL or the directory, or NULL in memory. */
 const char *link_place(const CliLink *link);

@@ -176,13 +176,9 @@ static Status reach_directory(CliLink *link, const char *data_dir, Error *err) {
 /* Where `entail serve` would keep its data if it were started here. */
 static const char *configured_directory(CliLink *link) {
     ConfigSources sources = {.environment = (const char *const *)environ};
-    Config config;
-    Error ignored = {0};
-    const char *data_dir = config_load(cli_memory(), &sources, &config, &ignored) == ENTAIL_OK
-                               ? arena_text(&link->arena, bytes_of(config.data_dir))
-                               : NULL;
-    config_free(&config);
-    return data_dir != NULL ? data_dir : LINK_NEARBY_DIRECTORY;
+    Config config FREED_BY(config_free) = {0};
+    if (config_load(cli_memory(), &sources, &config, &(Error){0}) != ENTAIL_OK) return LINK_NEARBY_DIRECTORY;
+    return arena_text(&link->arena, bytes_of(config.data_dir));
 }
 
 /* Either guess could do harm: writes would be lost in memory, and a scratch script would change real data. A
@@ -190,6 +186,7 @@ static const char *configured_directory(CliLink *link) {
 static Status refuse_memory_beside_server(CliLink *link, Error *err) {
     const char *const directories[] = {LINK_NEARBY_DIRECTORY, configured_directory(link)};
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
+        TRY_ALLOC(directories[i]);
         const char *credentials = arena_printf(&link->arena, "%s/credentials.toml", directories[i]);
         TRY_ALLOC(credentials);
         if (running_server(link, directories[i]) != NULL || access(credentials, F_OK) == 0)
@@ -300,26 +297,7 @@ static Status read_flags(CliLink *link, const Flag *flags, Error *err) {
     return ENTAIL_OK;
 }
 
-static CliLink *lent;
-
-void link_lend(CliLink *link) { lent = link; }
-
-static int borrow(const char *subcommand, const Flag *flags, CliLink **out) {
-    for (size_t i = 0; i < LINK_FLAG_COUNT; i++)
-        if (flags[i].value != NULL)
-            return cli_usage_error(subcommand, "%s does not apply inside the shell", flags[i].name);
-    *out = lent;
-    return EXIT_SUCCESS;
-}
-
-void link_take_back(CliLink *link) {
-    ASSERT(link == lent);
-    lent = NULL;
-    link_drain(link);
-}
-
 int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {
-    if (lent != NULL) return borrow(subcommand, flags, out);
     CliLink *link = MEMORY_NEW(cli_memory(), CliLink);
     if (link == NULL) return cli_finish(ENTAIL_NO_MEMORY, NULL);
     link->arena = link->config.arena = arena_make(cli_memory());
@@ -337,7 +315,7 @@ int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, C
 }
 
 void link_close(CliLink *link) {
-    if (link == NULL || link == lent) return;
+    if (link == NULL) return;
     link_end_loop(link);
     private_server_close(link->server);
     tls_context_free(link->tls);

@@ -44,5 +44,3 @@ void link_end_loop(CliLink *link);
 ClientOptions link_client_options(CliLink *link);
 /* Ends the connection, if there is one, and forgets all that was under way. */
 void link_disconnect(CliLink *link);
-/* Passes over the replies that are due, and gives up the load, if there is one. */
-void link_drain(CliLink *link);

@@ -39,7 +39,7 @@ static void rescue(Cluster *cluster) {
     const ClusterListener *listener = &cluster->options.listener;
     char path[PATH_BYTES];
     marker_rescue_path(cluster, path);
-    for (Error err = {{0}};; pause_ms(RESCUE_RETRY_MS)) {
+    for (Error err = {{0}};; nats_Sleep(RESCUE_RETRY_MS)) {
         Status status = listener->rescue(listener->context, path, &err);
         if (status == ENTAIL_OK) return;
         cluster_report(cluster, CLUSTER_WARNING,
@@ -88,7 +88,7 @@ static Status seed(Cluster *cluster, Error *err) {
 /* If several nodes find no cluster, the one that gets the lease seeds it. */
 static Status find_or_seed(Cluster *cluster, Error *err) {
     int64_t until_us = cluster_now_us(cluster) + SEEDING_LEASES_MAX * cluster->options.lease_ms * 1000;
-    for (StoredCheckpoint stored;; pause_ms(SEEDING_POLL_MS)) {
+    for (StoredCheckpoint stored;; nats_Sleep(SEEDING_POLL_MS)) {
         bool may_seed = lease_is_ours(cluster);
         TRY(checkpoint_store_find(cluster, &stored, err));
         TRY(marker_claim(cluster, stored.cluster, err));

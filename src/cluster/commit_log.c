@@ -114,7 +114,7 @@ static Status store(Cluster *cluster, const LogMessage *message, Buffer *scratch
     for (int64_t until_us = cluster_now_us(cluster) + WRITE_TIMEOUT_US; status == ENTAIL_OVERLOADED;) {
         status = try_to_store(cluster, sent, message->id, &sequence, &maybe_stored, err);
         if (status != ENTAIL_OVERLOADED || cluster_now_us(cluster) > until_us || cluster->stopping) break;
-        pause_ms(RETRY_MS);
+        nats_Sleep(RETRY_MS);
     }
     natsMsg_Destroy(sent);
     if (status == ENTAIL_OK) move_head(cluster, sequence, message);

@@ -26,13 +26,11 @@ static Status read_marker(const Dir *dir, const char *name, uint64_t *out, Error
 
 Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err) {
     const Dir *dir = &cluster->directory.dir;
-    File file = {0};
-    Status status = file_open(dir, SEEDING_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &file, err);
-    if (status == ENTAIL_OK)
-        status = file_write(&file, 0, short_text("%016" PRIx64 "\n", id).text, MARKER_BYTES, err);
-    if (status == ENTAIL_OK) status = file_sync(&file, err);
-    file_close(&file);
-    return status == ENTAIL_OK ? dir_sync(dir, err) : status;
+    File file FREED_BY(file_close) = {0};
+    TRY(file_open(dir, SEEDING_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &file, err));
+    TRY(file_write(&file, 0, short_text("%016" PRIx64 "\n", id).text, MARKER_BYTES, err));
+    TRY(file_sync(&file, err));
+    return dir_sync(dir, err);
 }
 
 static Status check_holds_nothing(Cluster *cluster, Error *err) {

@@ -139,7 +139,7 @@ void role_loop(void *context) {
         bool found_some = false;
         Status status = commit_log_read(cluster, follow, cluster, &found_some, &err);
         if (status == ENTAIL_OVERLOADED)
-            pause_ms(RETRY_MS);
+            nats_Sleep(RETRY_MS);
         else if (status != ENTAIL_OK)
             cluster_rejoin(cluster, status == ENTAIL_CONFLICT ? REJOIN_COMMITS_LOST : REJOIN_CANNOT_FOLLOW,
                            error_message(&err, status));

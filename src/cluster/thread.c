@@ -44,7 +44,3 @@ void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t mo
     struct timespec until = time_after(most_ms);
     pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
 }
-
-void pause_ms(int64_t duration_ms) {
-    nanosleep(&(struct timespec){duration_ms / 1000, duration_ms % 1000 * 1000000}, NULL);
-}

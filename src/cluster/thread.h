@@ -22,4 +22,3 @@ bool cluster_thread_sleep(ClusterThread *thread, int64_t duration_ms);
 void cluster_thread_join(ClusterThread *thread);
 
 void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t most_ms);
-void pause_ms(int64_t duration_ms);

@@ -21,6 +21,13 @@ static void checkpoint_free(Checkpoint *checkpoint) {
     MEMORY_DELETE(checkpoint->memory, checkpoint);
 }
 
+/* Hands the checkpoint to the caller if it has begun, and otherwise frees it. */
+static Status finish_beginning(Checkpoint *checkpoint, Status status, Checkpoint **out) {
+    if (status != ENTAIL_OK) checkpoint_free(checkpoint);
+    *out = status == ENTAIL_OK ? checkpoint : NULL;
+    return status;
+}
+
 static Status start_new_segment(Checkpoint *checkpoint, Error *err) {
     Log *log = checkpoint->log;
     const Dir *dir = &log->directory.dir;
@@ -40,27 +47,16 @@ Status checkpoint_begin_remote(Memory *memory, RemoteLog *remote, Checkpoint **o
     TRY_ALLOC(*out = MEMORY_NEW(memory, Checkpoint));
     (*out)->memory = memory;
     (*out)->remote = remote;
-    Status status = remote->checkpoint_begin(remote, err);
-    if (status == ENTAIL_OK) return ENTAIL_OK;
-    checkpoint_free(*out);
-    *out = NULL;
-    return status;
+    return finish_beginning(*out, remote->checkpoint_begin(remote, err), out);
 }
 
 Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err) {
     if (log->options.remote != NULL)
         return checkpoint_begin_remote(log->memory, log->options.remote, out, err);
-    *out = NULL;
-    Checkpoint *checkpoint = MEMORY_NEW(log->memory, Checkpoint);
-    TRY_ALLOC(checkpoint);
-    checkpoint->memory = log->memory;
-    checkpoint->log = log;
-    Status status = start_new_segment(checkpoint, err);
-    if (status == ENTAIL_OK)
-        *out = checkpoint;
-    else
-        checkpoint_free(checkpoint);
-    return status;
+    TRY_ALLOC(*out = MEMORY_NEW(log->memory, Checkpoint));
+    (*out)->memory = log->memory;
+    (*out)->log = log;
+    return finish_beginning(*out, start_new_segment(*out, err), out);
 }
 
 static Status start_export(Checkpoint *checkpoint, Error *err) {
@@ -76,20 +72,14 @@ static Status start_export(Checkpoint *checkpoint, Error *err) {
 
 Status checkpoint_begin_export(Memory *memory, const char *directory, bool may_be_empty, Checkpoint **out,
                                Error *err) {
+    TRY_ALLOC(*out = MEMORY_NEW(memory, Checkpoint));
+    (*out)->memory = memory;
+    TRY(finish_beginning(*out, directory_open_new(memory->env, directory, may_be_empty, &(*out)->export, err),
+                         out));
+    Status status = start_export(*out, err);
+    if (status == ENTAIL_OK) return ENTAIL_OK;
+    checkpoint_abandon(*out);
     *out = NULL;
-    Checkpoint *checkpoint = MEMORY_NEW(memory, Checkpoint);
-    TRY_ALLOC(checkpoint);
-    checkpoint->memory = memory;
-    Status status = directory_open_new(memory->env, directory, may_be_empty, &checkpoint->export, err);
-    if (status != ENTAIL_OK) {
-        checkpoint_free(checkpoint);
-        return status;
-    }
-    status = start_export(checkpoint, err);
-    if (status == ENTAIL_OK)
-        *out = checkpoint;
-    else
-        checkpoint_abandon(checkpoint);
     return status;
 }
 

@@ -20,14 +20,13 @@ static Status start_new(const Recovery *recovery, Segment *out) {
     uint64_t store;
     env->random(env, &store, sizeof store);
     TRY(segment_create(env, recovery->dir, store, FIRST_SEGMENT, out, recovery->err));
-    CheckpointWriter writer;
-    Status status =
-        checkpoint_writer_open(recovery->memory, recovery->dir, store, FIRST_SEGMENT, &writer, recovery->err);
-    if (status == ENTAIL_OK) status = checkpoint_writer_install(&writer, recovery->err);
+    CheckpointWriter writer FREED_BY(checkpoint_writer_close) = {0};
+    TRY(checkpoint_writer_open(recovery->memory, recovery->dir, store, FIRST_SEGMENT, &writer,
+                               recovery->err));
+    TRY(checkpoint_writer_install(&writer, recovery->err));
     recovery->replayed->checkpoint = writer.header;
     recovery->replayed->checkpoint_bytes = writer.size;
-    checkpoint_writer_close(&writer);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status copy_range(const Recovery *recovery, const File *from, uint64_t start, uint64_t end,
@@ -58,13 +57,11 @@ static Status name_corrupt_file(const Recovery *recovery, uint64_t number, uint6
 static Status save_damaged_tail(const Recovery *recovery, const File *segment, char name[FILE_NAME_BYTES]) {
     const SegmentScan *last = &recovery->replayed->last;
     TRY(name_corrupt_file(recovery, last->header.number, last->end, name));
-    File copy;
+    File copy FREED_BY(file_close) = {0};
     TRY(file_open(recovery->dir, CORRUPT_TEMPORARY_NAME, FILE_CREATE, MODE_PRIVATE_FILE, &copy,
                   recovery->err));
-    Status status = copy_range(recovery, segment, last->end, last->size, &copy, 0);
-    if (status == ENTAIL_OK) status = file_install(&copy, name, recovery->err);
-    file_close(&copy);
-    return status;
+    TRY(copy_range(recovery, segment, last->end, last->size, &copy, 0));
+    return file_install(&copy, name, recovery->err);
 }
 
 /* Newest first and one at a time, so that a crash leaves no gap. */
@@ -125,12 +122,10 @@ static Status open_segment(const Recovery *recovery, const SegmentScan *scan, Fi
 static Status sync_seal(const Recovery *recovery) {
     const SegmentScan *previous = &recovery->replayed->previous;
     if (previous->tail != TAIL_SEALED) return ENTAIL_OK;
-    File file;
+    File file FREED_BY(file_close) = {0};
     TRY(open_segment(recovery, previous, &file));
-    Status status = rewrite_unconfirmed(recovery, &file, previous);
-    if (status == ENTAIL_OK) status = file_sync(&file, recovery->err);
-    file_close(&file);
-    return status;
+    TRY(rewrite_unconfirmed(recovery, &file, previous));
+    return file_sync(&file, recovery->err);
 }
 
 static Status resume(const Recovery *recovery, Segment *out) {

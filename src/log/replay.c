@@ -78,12 +78,9 @@ static Status replay_frames(FrameReader *reader, const LogOptions *options, Segm
 
 static Status replay_segment(Memory *memory, const Dir *dir, const LogOptions *options, SegmentScan *scan,
                              Error *err) {
-    FrameReader reader;
-    Status status =
-        reader_open(memory, dir, segment_name(scan->header.number).text, KIND_SEGMENT, &reader, err);
-    if (status == ENTAIL_OK) status = replay_frames(&reader, options, scan, err);
-    reader_close(&reader);
-    return status;
+    FrameReader reader FREED_BY(reader_close) = {0};
+    TRY(reader_open(memory, dir, segment_name(scan->header.number).text, KIND_SEGMENT, &reader, err));
+    return replay_frames(&reader, options, scan, err);
 }
 
 /* Whether the listing ends with `number`, and nothing was ever appended to that segment. */
@@ -91,13 +88,12 @@ static Status ends_with_unused(const Dir *dir, const Listing *listing, uint64_t 
                                Error *err) {
     *out = false;
     if (listing->segments.items[listing->segments.count - 1] != number) return ENTAIL_OK;
-    File file;
+    File file FREED_BY(file_close) = {0};
     uint64_t size;
     TRY(file_open(dir, segment_name(number).text, FILE_READ, 0, &file, err));
-    Status status = file_size(&file, &size, err);
-    file_close(&file);
+    TRY(file_size(&file, &size, err));
     *out = size <= FILE_HEADER_BYTES;
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status missing(const Dir *dir, const char *name, const char *witness, uint64_t offset, Error *err) {
@@ -193,12 +189,11 @@ static Status check_replayed(const Dir *dir, const LogOptions *options, const Re
 }
 
 Status log_read(Memory *memory, const LogOptions *options, Error *err) {
-    Directory directory = {0};
+    Directory directory FREED_BY(directory_close) = {0};
     Replayed replayed = {0};
     Status status = directory_open_to_read(memory->env, options->directory, &directory, err);
     if (status == ENTAIL_OK) status = replay_directory(memory, &directory.dir, options, &replayed, err);
     if (status == ENTAIL_OK) status = check_replayed(&directory.dir, options, &replayed, err);
     replayed_free(memory, &replayed);
-    directory_close(&directory);
     return status;
 }

@@ -72,10 +72,6 @@ const PackFile *pack_file(const Pack *pack, const char *path) {
                    compare_paths);
 }
 
-static void hash(crypto_hash_sha256_state *state, const void *data, size_t size) {
-    crypto_hash_sha256_update(state, data, size);
-}
-
 static Digest finish(crypto_hash_sha256_state *state) {
     unsigned char sum[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_final(state, sum);
@@ -87,7 +83,7 @@ static Digest finish(crypto_hash_sha256_state *state) {
 Digest digest_of(Bytes content) {
     crypto_hash_sha256_state state;
     crypto_hash_sha256_init(&state);
-    hash(&state, content.data, content.length);
+    crypto_hash_sha256_update(&state, (const void *)content.data, content.length);
     return finish(&state);
 }
 
@@ -97,9 +93,9 @@ Digest files_digest(const Pack *pack) {
     for (size_t i = 0; i < pack->files.count; i++) {
         const PackFile *file = &pack->files.items[i];
         uint64_t length = htole64(file->content.length);
-        hash(&state, file->path, strlen(file->path) + 1);
-        hash(&state, &length, sizeof length);
-        hash(&state, file->content.data, file->content.length);
+        crypto_hash_sha256_update(&state, (const void *)file->path, strlen(file->path) + 1);
+        crypto_hash_sha256_update(&state, (const void *)&length, sizeof length);
+        crypto_hash_sha256_update(&state, (const void *)file->content.data, file->content.length);
     }
     return finish(&state);
 }

@@ -6,7 +6,6 @@
 #include <strings.h>
 #include <utf8proc.h>
 
-#include "base/scan.h"
 #include "lang/text.h"
 
 enum { NAME_BYTES_MAX = 128 };
@@ -33,8 +32,6 @@ Bytes trimmed(Bytes text) {
     while (take_suffix(&text, " ") || take_suffix(&text, "\t") || take_suffix(&text, "\u00A0")) continue;
     return text;
 }
-
-bool is_one_of(Bytes text, const char *const *words) { return find_word(text, words) >= 0; }
 
 bool means_missing(Bytes text) {
     static const char *const WORDS[] = {"NA",  "N/A", "#N/A", "n.a.",   "<NA>",   "NULL", "None", "NaN",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/scan.h"
 #include "base/status.h"
 
 /* Without the spaces, tabs and no-break spaces around it. */
@@ -10,7 +11,7 @@ Bytes trimmed(Bytes text);
 bool take_prefix(Bytes *text, const char *prefix);
 bool take_suffix(Bytes *text, const char *suffix);
 /* Whether it is one of the words, in any ASCII case. The list ends with NULL. */
-bool is_one_of(Bytes text, const char *const *words);
+static inline bool is_one_of(Bytes text, const char *const *words) { return find_word(text, words) >= 0; }
 
 /* Whether it is what some program writes for a missing value, such as N/A. */
 bool means_missing(Bytes text);

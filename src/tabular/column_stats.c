@@ -51,7 +51,6 @@ bool vector_scan(Bytes text, size_t *dimension, bool *is_exact) {
 }
 
 static void add_magnitude(ColumnStats *stats, int64_t whole, Bytes text, uint64_t line) {
-
     if (stats->numbers.count == 0 || whole > stats->greatest) stats->greatest = whole;
     tally_add(&stats->numbers, text, line);
 }

@@ -39,12 +39,10 @@ static Bytes take_sign_and_unit(Bytes text, Number *out, bool *plus) {
     return trimmed(text);
 }
 
-static size_t take_digits(Bytes *text, Number *out) {
-    size_t count = 0;
-    for (; count < text->length && is_digit(text->data[count]); count++)
-        out->digits[out->count++] = text->data[count];
-    *text = (Bytes){text->data + count, text->length - count};
-    return count;
+static size_t append_digits(Bytes *text, Number *out) {
+    Bytes digits = take_digits(text);
+    for (size_t i = 0; i < digits.length; i++) out->digits[out->count++] = digits.data[i];
+    return digits.length;
 }
 
 static const char *take_group_mark(Bytes *text, char decimal) {
@@ -57,12 +55,12 @@ static const char *take_group_mark(Bytes *text, char decimal) {
 
 /* Groups have three digits; in India all but the last have two. */
 static bool take_whole_part(Bytes *text, char decimal, Number *out) {
-    size_t first = take_digits(text, out), last = 0, groups = 0;
+    size_t first = append_digits(text, out), last = 0, groups = 0;
     const char *mark = take_group_mark(text, decimal);
     if (mark == NULL) return true;
     if (first == 0 || first > 3 || out->digits[0] == '0') return false;
     do {
-        last = take_digits(text, out);
+        last = append_digits(text, out);
         groups++;
         if (last != 3 && (last != 2 || mark[0] != ',' || first > 2)) return false;
     } while (take_prefix(text, mark));
@@ -74,8 +72,7 @@ static bool take_whole_part(Bytes *text, char decimal, Number *out) {
 static bool take_exponent(Bytes *text, Number *out) {
     bool negative = take_prefix(text, "-"), plus = !negative && take_prefix(text, "+");
     int64_t exponent;
-    for (size_t i = 0; i < text->length; i++)
-        if (!is_digit(text->data[i])) return false;
+    if (leading_digits(*text) < text->length) return false;
     if (text->length == 0 || text->length > EXPONENT_DIGITS_MAX || !read_int(*text, negative, &exponent))
         return false;
     out->is_code |= !out->fractional && !negative && !plus && out->count > 1;
@@ -99,8 +96,8 @@ bool number_scan(Bytes text, char decimal, Number *out) {
     if (!take_whole_part(&text, decimal, out)) return false;
     out->is_code = out->count > 1 && out->digits[0] == '0';
     if (text.length > 0 && text.data[0] == decimal) {
-        text = (Bytes){text.data + 1, text.length - 1};
-        out->exponent = -(int)take_digits(&text, out);
+        take_bytes(&text, 1);
+        out->exponent = -(int)append_digits(&text, out);
         out->fractional = out->marked = true;
         if (out->exponent == 0) return false;
     }

@@ -9,9 +9,6 @@ typedef enum { FILE_UNKNOWN, FILE_CSV, FILE_TSV, FILE_JSON, FILE_JSONL } FileFor
 typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderChoice;
 typedef enum { UNIT_UNKNOWN, UNIT_SECONDS, UNIT_MS, UNIT_US, UNIT_NS, UNIT_SERIAL, UNIT_YYYYMMDD } TimeUnit;
 
-/* Each is the value of one use of a flag. */
-typedef LIST(const char *) Texts;
-
 typedef struct {
     FileFormat format;
     const char *encoding, *member;
@@ -26,9 +23,9 @@ typedef struct {
     uint64_t first_year; /* Of the hundred that a year of two digits is one of. */
     TimeUnit time_unit;
     const char *time_zone;
-    Texts nulls, ignored, cents, erased;
-    Texts columns; /* NAME=HEADING */
-    Texts types;   /* NAME=TYPE */
+    Names nulls, ignored, cents, erased;
+    Names columns; /* NAME=HEADING */
+    Names types;   /* NAME=TYPE */
 
     bool distinct, repeated_keys, has_first_number;
     const char *number_column;

@@ -6,10 +6,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-
 #include <sys/stat.h>
 #include <unistd.h>
-
 #include <zlib.h>
 
 #include "lang/text.h"

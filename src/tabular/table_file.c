@@ -17,13 +17,10 @@ static Status look_at_start(TableFile *table, Error *err) {
     Bytes start;
     TRY(source_rewind(table->source, err));
     TRY(source_read(table->source, &start, err));
-    size_t first = 0;
-    while (first < start.length && strchr(" \t\r\n", start.data[first]) != NULL) first++;
+    Bytes text = trim_bytes(start, " \t\r\n");
     bool whole = source_is_at_end(table->source);
-    if (first == start.length && whole) return error_set(err, ENTAIL_VALIDATION, "the file is empty");
-    if (table->format == FILE_UNKNOWN)
-        table->format =
-            first < start.length && strchr("[{", start.data[first]) != NULL ? FILE_JSON : FILE_CSV;
+    if (text.length == 0 && whole) return error_set(err, ENTAIL_VALIDATION, "the file is empty");
+    if (table->format == FILE_UNKNOWN) table->format = take_one_of(&text, "[{") ? FILE_JSON : FILE_CSV;
     if (!table_file_is_json(table))
         return layout_find(table->arena->memory, start, whole, table->format == FILE_TSV ? '\t' : ',',
                            table->options, &table->layout, err);

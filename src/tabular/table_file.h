@@ -29,7 +29,7 @@ static inline bool table_file_is_json(const TableFile *table) {
 /* By its extension, which .gz may follow. */
 FileFormat format_of_name(const char *name);
 
-/* Call sheet_close in either case. */
+/* Call table_file_close in either case. */
 MUST_USE Status table_file_open(TableFile *table, Arena *arena, const char *path, const FileOptions *options,
                                 Error *err);
 void table_file_close(TableFile *table);

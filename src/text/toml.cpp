@@ -21,7 +21,7 @@ struct Walk {
     Error *err;
 };
 
-Status read_file(const char *path, std::string &text, Error *err) {
+Status read_file(const char *path, std::string &text, Error *err) try {
     const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path, "rbe"), std::fclose);
     if (file != nullptr) {
         text.resize(TOML_FILE_BYTES_MAX + 1);
@@ -33,6 +33,8 @@ Status read_file(const char *path, std::string &text, Error *err) {
                          std::strerror(cause));
     }
     return ENTAIL_OK;
+} catch (const std::bad_alloc &) {
+    return ENTAIL_NO_MEMORY;
 }
 
 Status check_form(const char *path, std::string_view text, Error *err) {
@@ -118,25 +120,17 @@ Status toml_parse(const char *path, const char *text, size_t length, TomlVisit *
 }
 
 Status toml_read(const char *path, TomlVisit *visit, void *context, Error *err) {
-    try {
-        std::string text;
-        TRY(read_file(path, text, err));
-        return toml_parse(path, text.data(), text.size(), visit, context, err);
-    } catch (const std::bad_alloc &) {
-        return ENTAIL_NO_MEMORY;
-    }
+    std::string text;
+    TRY(read_file(path, text, err));
+    return toml_parse(path, text.data(), text.size(), visit, context, err);
 }
 
 Status settings_file_read(const char *path, Status (*use)(void *context, char *text), void *context,
                           Error *err) {
-    try {
-        std::string text;
-        Status status = read_file(path, text, err);
-        if (status == ENTAIL_OK) status = check_form(path, text, err);
-        if (status == ENTAIL_OK) status = use(context, text.data());
-        explicit_bzero(text.data(), text.size());
-        return status;
-    } catch (const std::bad_alloc &) {
-        return ENTAIL_NO_MEMORY;
-    }
+    std::string text;
+    Status status = read_file(path, text, err);
+    if (status == ENTAIL_OK) status = check_form(path, text, err);
+    if (status == ENTAIL_OK) status = use(context, text.data());
+    explicit_bzero(text.data(), text.size());
+    return status;
 }

@@ -7,7 +7,7 @@
 
 /* `.key` lists each key as "  order(shop, id) version ver". */
 static Status read_key(CliLink *link, Arena *arena, Destination *out, Error *err) {
-    Texts lines;
+    Names lines;
     TRY(command_lines(link, arena, ".key", &lines, err));
     for (size_t i = 0; i < lines.count; i++) {
         Bytes line = bytes_of(lines.items[i]);

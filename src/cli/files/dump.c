@@ -58,7 +58,7 @@ static Status write_schemas(Dump *dump) {
 
 /* `.key` and `.expire` list each as the command that declares it. */
 static Status write_settings(Dump *dump, const char *command, Error *err) {
-    Texts lines;
+    Names lines;
     TRY(command_lines(dump->link, &dump->arena, command, &lines, err));
     for (size_t i = 0; i < lines.count; i++) {
         if (lines.items[i][0] == ' ') TRY(WRITE(dump, "%s%s", command, lines.items[i] + 1));
@@ -72,7 +72,7 @@ static Status write_settings(Dump *dump, const char *command, Error *err) {
 }
 
 static Status write_types(Dump *dump, Error *err) {
-    Texts lines;
+    Names lines;
     Status status = command_lines(dump->link, &dump->arena, ".type", &lines, err);
     if (status == ENTAIL_VALIDATION) return ENTAIL_OK; /* A server of version 0.1 stores none. */
     for (size_t i = 0; status == ENTAIL_OK && i < lines.count; i++)
@@ -81,7 +81,7 @@ static Status write_types(Dump *dump, Error *err) {
 }
 
 static Status write_indexes(Dump *dump, Error *err) {
-    Texts lines;
+    Names lines;
     TRY(command_lines(dump->link, &dump->arena, ".index list", &lines, err));
     for (size_t i = 0; i < lines.count; i++) {
         char name[257], relation[257], column[257], metric[33];
@@ -144,7 +144,7 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     TRY(write_rules(dump, clauses));
     TRY(check_unchanged(dump, err));
     if (!inventory->is_from_catalog) return ENTAIL_OK;
-    Texts lines;
+    Names lines;
     TRY(command_lines(dump->link, &dump->arena, ".strict", &lines, err));
     bool is_strict = lines.count > 0 && strcmp(lines.items[0], "Strict mode is on.") == 0;
     return is_strict ? write_statement(dump, ".strict on") : ENTAIL_OK;

@@ -200,7 +200,7 @@ static Status warn_of_losses(Dump *dump, const Table *table, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status plan_tables(Writer *writer, Texts *queries, Error *err) {
+static Status plan_tables(Writer *writer, Names *queries, Error *err) {
     Dump *dump = writer->dump;
     bool is_entail = dump->inventory.is_from_catalog;
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
@@ -221,7 +221,7 @@ static Status plan_tables(Writer *writer, Texts *queries, Error *err) {
 
 static Status write_tables(Writer *writer, Error *err) {
     Dump *dump = writer->dump;
-    Texts queries = {0};
+    Names queries = {0};
     TRY(plan_tables(writer, &queries, err));
     Pages pages = {queries.items, queries.count, .sink = write_rows, .context = writer,
                    .by_execute = !dump->inventory.is_from_catalog};

@@ -40,10 +40,7 @@ typedef struct {
     int64_t shown_us, heard_us;
 } Import;
 
-static int64_t now_us(void) {
-    Env *env = cli_memory()->env;
-    return env->monotonic_us(env);
-}
+static int64_t now_us(void) { return env_posix()->monotonic_us(env_posix()); }
 
 static void clear_progress(Import *import) {
     if (import->progress_is_shown) (void)fputs("\r\033[K", stderr);
@@ -317,7 +314,12 @@ static int connect_and_import(Import *import) {
     Env *env = cli_memory()->env;
     import->converter.now_ms = env->wall_ms(env);
     env->random(env, &import->hashes.seed, sizeof import->hashes.seed);
-    int exit_code = link_open("import", import->request.link, LINK_NEARBY, &import->link);
+    const Flag *flags = import->request.link;
+    for (size_t i = 0; import->link != NULL && i < LINK_FLAG_COUNT; i++)
+        if (flags[i].value != NULL)
+            return cli_usage_error("import", "%s does not apply inside the shell", flags[i].name);
+    int exit_code =
+        import->link == NULL ? link_open("import", flags, LINK_NEARBY, &import->link) : EXIT_SUCCESS;
     if (exit_code != EXIT_SUCCESS) return exit_code;
     import->shows_progress = terminal_is(stderr) && !import->request.quiet;
     Status status = run_import(import, &err);
@@ -327,13 +329,17 @@ static int connect_and_import(Import *import) {
     return exit_code;
 }
 
-int cli_import(int argc, char **argv) {
-    Import import = {
-        .arena = arena_make(cli_memory()), .reply.head = &JSON_ABSENT, .hashes.memory = cli_memory()};
+int cli_import(int argc, char **argv) { return cli_import_on(NULL, argc, argv); }
+
+int cli_import_on(CliLink *link, int argc, char **argv) {
+    Import import = {.link = link,
+                     .arena = arena_make(cli_memory()),
+                     .reply.head = &JSON_ABSENT,
+                     .hashes.memory = cli_memory()};
     int exit_code;
     if (import_parse(argc, argv, &import.arena, &import.request, &exit_code))
         exit_code = connect_and_import(&import);
-    link_close(import.link);
+    if (link == NULL) link_close(import.link);
     link_reply_free(&import.reply);
     table_file_close(&import.table);
     row_hashes_clear(&import.hashes);

@@ -75,10 +75,10 @@ static void refuse(Parse *parse, const Flag *flag) {
 static void gather(void *context, const Flag *flag) {
     Parse *parse = context;
     FileOptions *options = parse->options;
-    Texts *const lists[FLAG_COUNT] = {
+    Names *const lists[FLAG_COUNT] = {
         [COLUMN] = &options->columns, [IGNORE] = &options->ignored, [TYPE] = &options->types,
         [CENTS] = &options->cents,    [ERASE] = &options->erased,   [NULL_TEXT] = &options->nulls};
-    Texts *list = lists[flag - parse->flags];
+    Names *list = lists[flag - parse->flags];
     if (list == NULL) return;
     bool is_pair = list == &options->columns || list == &options->types;
     if ((is_pair && strchr(flag->value, '=') == NULL) || !ARENA_PUSH(parse->arena, *list, flag->value))

@@ -147,7 +147,6 @@ static Status execute_part(Fetch *fetch, Part part, Error *err) {
 static Status execute_query(Fetch *fetch, size_t query, Error *err) {
     if (fetch->totals[query] == 0) TRY(execute_part(fetch, (Part){query, 0, true}, err));
     for (uint64_t skip = 0; skip < fetch->totals[query]; skip += fetch->page_rows) {
-
         TRY(execute_part(fetch, (Part){query, skip, false}, err));
         if (fetch->pages->by_execute &&
             rows_wanted(fetch->pages, json_unsigned(json_get(fetch->reply.head, "total_count"))) !=

@@ -3,6 +3,7 @@
 
 #include "cli/pack/verbs.h"
 #include "cli/rows.h"
+#include "config/config.h"
 #include "pack/registry.h"
 #include "value/print.h"
 
@@ -28,20 +29,7 @@ static void add_offer(void *context, const PackOffer *offer) {
     buffer_byte(&search->rows, ']');
 }
 
-/* By each of the names that the server knows it by. */
-static const char *setting(const char *const names[3]) {
-    for (size_t i = 0; i < 3; i++) {
-        const char *value = getenv(names[i]);
-        if (value != NULL && value[0] != '\0') return value;
-    }
-    return NULL;
-}
-
 int pack_search_verb(int argc, char **argv) {
-    static const char *const LOCATIONS[] = {"ENTAIL_PACKS__REGISTRY", "ENTAIL_REGISTRY",
-                                            "INPUTLAYER_REGISTRY"};
-    static const char *const TOKENS[] = {"ENTAIL_PACKS__REGISTRY_TOKEN", "ENTAIL_REGISTRY_TOKEN",
-                                         "INPUTLAYER_REGISTRY_TOKEN"};
     enum { REGISTRY, FORMAT, FLAG_COUNT };
     Flag flags[FLAG_COUNT] = {
         [REGISTRY] = {"--registry", "PLACE", "The URL of an index, or a folder (ENTAIL_REGISTRY)", NULL},
@@ -55,7 +43,10 @@ int pack_search_verb(int argc, char **argv) {
     RowWriter writer = {.out = stdout, .format = FORMAT_TABLE};
     if (flags[FORMAT].value != NULL && !row_format_parse(bytes_of(flags[FORMAT].value), &writer.format))
         return cli_usage_error(argv[0], "--format is " ROW_FORMATS ", not '%s'", flags[FORMAT].value);
-    PackRegistry registry = {setting(LOCATIONS), .token = setting(TOKENS)};
+    Config config FREED_BY(config_free) = {0};
+    if ((exit_code = cli_load_config(argv[0], "/dev/null", NULL, NULL, 0, &config)) != EXIT_SUCCESS)
+        return exit_code;
+    PackRegistry registry = {config.registry, .token = config.registry_token};
     if (flags[REGISTRY].value != NULL) {
         /* The token of one registry is not for another. */
         if (registry.location != NULL && strcmp(registry.location, flags[REGISTRY].value) != 0)

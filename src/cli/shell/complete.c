@@ -16,27 +16,19 @@ static void add(Completions *out, Bytes word, const char *follower) {
     if (text == NULL || !ARENA_PUSH(&out->arena, out->words, text)) out->words.count = 0;
 }
 
-/* Takes the first word of each row that starts with `indent`. False if the command is refused. */
-static bool add_listed(Shell *shell, const char *command, const char *indent, const char *follower,
+/* Takes the first word of each row that starts with `indent`. */
+static void add_listed(Shell *shell, const char *command, const char *indent, const char *follower,
                        Completions *out) {
     LinkReply reply FREED_BY(link_reply_free) = {0};
-    Error ignored = {0};
-    bool answered = link_is_connected(shell->link) &&
-                    link_execute(shell->link, bytes_of(command), bytes_of(""), &reply, &ignored) == ENTAIL_OK;
-    JSON_EACH(row, answered ? reply.rows : &JSON_ABSENT) {
+    if (!link_is_connected(shell->link) ||
+        link_execute(shell->link, bytes_of(command), bytes_of(""), &reply, &(Error){0}) != ENTAIL_OK)
+        return;
+    JSON_EACH(row, reply.rows) {
         Bytes text = json_display(json_at(row, 0));
         if (!bytes_start_with(text, indent)) continue;
         const char *start = text.data + strlen(indent);
         add(out, text_between(start, word_end(start, text_end(text))), follower);
     }
-    return answered;
-}
-
-/* InputLayer has no .catalog. */
-static void add_relations(Shell *shell, const char *follower, Completions *out) {
-    if (add_listed(shell, ".catalog", "", follower, out)) return;
-    add_listed(shell, ".rel", "  ", follower, out);
-    add_listed(shell, ".rule list", "  ", follower, out);
 }
 
 static void add_files(Bytes path, Completions *out) {
@@ -71,7 +63,7 @@ static bool fits(Bytes typed, Bytes choices) {
 
 static void add_next_word(Shell *shell, Bytes word, Completions *out) {
     if (bytes_start_with(word, "<relation>")) {
-        add_relations(shell, bytes_start_with(word, "<relation>(") ? "(" : " ", out);
+        add_listed(shell, ".catalog", "", bytes_start_with(word, "<relation>(") ? "(" : " ", out);
     } else if (bytes_equal(word, bytes_of("<file>"))) {
         add_files(out->stem, out);
     } else if (bytes_equal(word, bytes_of("<graph>"))) {
@@ -112,7 +104,7 @@ static void complete_code(Shell *shell, Bytes line, Completions *out) {
     while (start > line.data && is_word_byte(start[-1])) start--;
     out->stem = text_between(start, text_end(line));
     if (ends_in_string(line)) return;
-    add_relations(shell, "(", out);
+    add_listed(shell, ".catalog", "", "(", out);
     bool is_first_atom = start > line.data && (start[-1] == '?' || start == line.data + 1);
     if (is_first_atom) return;
     for (Function function = 0; function < FUNCTION_COUNT; function++)

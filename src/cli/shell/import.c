@@ -56,9 +56,8 @@ Status shell_import(Shell *shell, Bytes arguments, Origin origin) {
     bool is_quiet = shell->quiet || shell->format != FORMAT_TABLE;
     if ((is_quiet && !ARENA_PUSH(&arena, words, quiet)) || !ARENA_PUSH(&arena, words, NULL))
         return report_no_memory();
-    link_lend(shell->link);
-    Status status = status_of_exit_code(cli_import((int)words.count - 1, words.items));
-    link_take_back(shell->link);
+    Status status = status_of_exit_code(cli_import_on(shell->link, (int)words.count - 1, words.items));
+    link_drain(shell->link);
     watches_catch_up(shell);
     return status == ENTAIL_OK ? shell_flush(shell) : status;
 }

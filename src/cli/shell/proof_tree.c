@@ -68,7 +68,6 @@ static void write_reason(Drawing *drawing, const Json *node) {
 }
 
 static void write_other_inputs(Drawing *drawing, const Json *aggregate) {
-
     size_t samples = json_get(aggregate, "sample_inputs")->count;
     size_t position = 0;
     JSON_EACH(input, json_get(aggregate, "full_inputs")) {

@@ -20,7 +20,7 @@ static void forget(Watch **link) {
     Watch *watch = *link;
     *link = watch->next;
     held_rows_free(&watch->held);
-    Arena arena FREED_BY(arena_free) = watch->arena;
+    arena_free(&watch->arena);
 }
 
 void watches_free(Shell *shell) {
