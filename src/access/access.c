@@ -65,11 +65,10 @@ void access_note_use(Access *access, const char *identity, int64_t used_at_ms) {
     pthread_mutex_unlock(&access->registry.lock);
 }
 
-/* A key is told of again and again, until the leader has saved it. */
+/* A follower reports a key's use each time, until it sees that the leader has saved it. */
 static void report_usage(Access *access) {
-    size_t position = 0;
-    for (const Key *key; access->listener.key_used != NULL &&
-                         (key = map_next(&access->registry.keys_by_label, &position)) != NULL;) {
+    if (access->listener.key_used == NULL) return;
+    MAP_EACH(key, &access->registry.keys_by_label, const Key) {
         pthread_mutex_lock(&access->registry.lock);
         int64_t used_at_ms = key->used_at_ms;
         pthread_mutex_unlock(&access->registry.lock);

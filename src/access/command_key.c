@@ -31,10 +31,8 @@ Status key_list(CommandCall *call) {
     Access *access = call->access;
     Datum *cells;
     TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), access->registry.keys_by_label.count, &cells));
-    size_t position = 0;
     Datum *row = cells;
-    for (const Key *key; (key = map_next(&access->registry.keys_by_label, &position)) != NULL;
-         row += COUNT_OF(COLUMNS)) {
+    MAP_EACH(key, &access->registry.keys_by_label, const Key) {
         TRY(reply_text(call, bytes_of(key->label), &row[0]));
         TRY(reply_text(call, bytes_of(key->credential->user), &row[1]));
         row[2] = time_cell(key->created_at_ms);
@@ -45,6 +43,7 @@ Status key_list(CommandCall *call) {
         row[5] = datum_string(
             bytes_of(credential_state(key->credential) == CREDENTIAL_ALIVE ? "active" : "expired"));
         TRY(scope_cell(call, key->credential, &row[6]));
+        row += COUNT_OF(COLUMNS);
     }
     reply_sort(call, cells);
     return ENTAIL_OK;

@@ -24,12 +24,11 @@ Status user_list(CommandCall *call) {
     static const char *const COLUMNS[] = {"username", "role"};
     Datum *cells;
     TRY(reply_table(call, COLUMNS, COUNT_OF(COLUMNS), call->access->registry.users.count, &cells));
-    size_t position = 0;
     Datum *row = cells;
-    for (const User *user; (user = map_next(&call->access->registry.users, &position)) != NULL;
-         row += COUNT_OF(COLUMNS)) {
+    MAP_EACH(user, &call->access->registry.users, const User) {
         TRY(reply_text(call, bytes_of(user->name), &row[0]));
         row[1] = datum_string(bytes_of(global_role_name(user->role)));
+        row += COUNT_OF(COLUMNS);
     }
     reply_sort(call, cells);
     return ENTAIL_OK;

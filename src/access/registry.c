@@ -2,12 +2,9 @@
 
 #include "access/secret.h"
 
-static void begin_write(Registry *registry) { pthread_mutex_lock(&registry->lock); }
-static void end_write(Registry *registry) { pthread_mutex_unlock(&registry->lock); }
-
 static void end_change_of_rights(Registry *registry) {
     atomic_fetch_add(&registry->changes, 1);
-    end_write(registry);
+    pthread_mutex_unlock(&registry->lock);
 }
 
 static void revoke_credential(Credential *credential) {
@@ -49,9 +46,9 @@ User *registry_add_user(Registry *registry, const char *name, GlobalRole role, c
     COPY_NAME(user->name, name);
     COPY_NAME(user->password_hash, password_hash);
 
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     Status status = map_put(&registry->users, bytes_of(user->name), user);
-    end_write(registry);
+    pthread_mutex_unlock(&registry->lock);
     if (status == ENTAIL_OK) return user;
     MEMORY_DELETE(registry->memory, user);
     return NULL;
@@ -61,7 +58,7 @@ void registry_set_password(Registry *registry, User *user, Credential *generatio
                            const char *password_hash) {
     ASSERT(generation != user->password && strcmp(generation->user, user->name) == 0);
     secret_hash_key(bytes_of(password_hash), generation->identity);
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     revoke_credential(user->password);
     credential_release(user->password);
     user->password = generation;
@@ -70,7 +67,7 @@ void registry_set_password(Registry *registry, User *user, Credential *generatio
 }
 
 void registry_set_role(Registry *registry, User *user, GlobalRole role) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     user->role = role;
     end_change_of_rights(registry);
 }
@@ -78,7 +75,7 @@ void registry_set_role(Registry *registry, User *user, GlobalRole role) {
 static bool owns(const User *user, const Key *key) { return strcmp(key->credential->user, user->name) == 0; }
 
 void registry_disable_user(Registry *registry, User *user) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     revoke_credential(user->password);
     MAP_EACH(key, &registry->keys_by_label, Key)
         if (owns(user, key)) revoke_credential(key->credential);
@@ -99,7 +96,7 @@ static void free_user(Registry *registry, User *user) {
 
 void registry_remove_user(Registry *registry, User *user) {
     registry_disable_user(registry, user);
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     map_remove(&registry->users, bytes_of(user->name));
     end_change_of_rights(registry);
     registry_remove_keys_of(registry, user->name, NULL);
@@ -129,32 +126,32 @@ Key *registry_add_key(Registry *registry, const Key *key) {
     *added = *key;
     COPY_NAME(added->credential->identity, added->hash);
 
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     note_expiry(registry, added);
     Status status = map_put(&registry->keys_by_label, bytes_of(added->label), added);
     if (status == ENTAIL_OK) status = map_put(&registry->keys_by_hash, bytes_of(added->hash), added);
     if (status != ENTAIL_OK) map_remove(&registry->keys_by_label, bytes_of(added->label));
-    end_write(registry);
+    pthread_mutex_unlock(&registry->lock);
     if (status == ENTAIL_OK) return added;
     free_key(registry, added);
     return NULL;
 }
 
 void registry_expire_key(Registry *registry, Key *key, int64_t at_ms) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     key->expires_at_ms = at_ms;
     note_expiry(registry, key);
-    end_write(registry);
+    pthread_mutex_unlock(&registry->lock);
 }
 
 void registry_disable_key(Registry *registry, Key *key) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     revoke_credential(key->credential);
     end_change_of_rights(registry);
 }
 
 void registry_remove_key(Registry *registry, Key *key) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     revoke_credential(key->credential);
     map_remove(&registry->keys_by_label, bytes_of(key->label));
     map_remove(&registry->keys_by_hash, bytes_of(key->hash));
@@ -182,16 +179,16 @@ Grant *registry_add_grant(Registry *registry, User *user, const char *graph) {
     if (grant == NULL) return NULL;
     COPY_NAME(grant->graph, graph);
 
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     Status status = map_put(&user->grants, bytes_of(grant->graph), grant);
-    end_write(registry);
+    pthread_mutex_unlock(&registry->lock);
     if (status == ENTAIL_OK) return grant;
     free_grant(registry, grant);
     return NULL;
 }
 
 void registry_set_grant(Registry *registry, Grant *grant, Permission permission) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     relations_retain(permission.relations);
     relations_release(grant->permission.relations);
     grant->permission = permission;
@@ -200,13 +197,13 @@ void registry_set_grant(Registry *registry, Grant *grant, Permission permission)
 }
 
 void registry_disable_grant(Registry *registry, Grant *grant) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     grant->in_force = false;
     end_change_of_rights(registry);
 }
 
 void registry_remove_grant(Registry *registry, User *user, Grant *grant) {
-    begin_write(registry);
+    pthread_mutex_lock(&registry->lock);
     map_remove(&user->grants, bytes_of(grant->graph));
     end_change_of_rights(registry);
     free_grant(registry, grant);

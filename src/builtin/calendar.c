@@ -7,13 +7,7 @@
 #include "builtin/unicode.h"
 #include "lang/number.h"
 
-enum {
-    SECOND_MS = 1000,
-    MINUTE_MS = 60 * SECOND_MS,
-    HOUR_MS = 60 * MINUTE_MS,
-    DAY_MS = 24 * HOUR_MS,
-    YEAR_MAX = 9999,
-};
+enum { YEAR_MAX = 9999 };
 
 static int64_t days_in_month(int64_t year, int64_t month) {
     static const int8_t DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
@@ -46,15 +40,18 @@ static bool take_date(Bytes *text, int64_t *days) {
            take_field(text, 2, 1, 31, &day) && calendar_days(year, month, day, days);
 }
 
-/* Whether another field of a time follows, with or without a colon. */
-static bool goes_on(Bytes *text) { return take_one_of(text, ":") || leading_digits(*text) > 0; }
+/* Whether another field of a time follows. */
+static bool goes_on(Bytes *text, bool needs_colon) {
+    return take_one_of(text, ":") || (!needs_colon && leading_digits(*text) > 0);
+}
 
-static bool take_time_of_day(Bytes *text, int64_t *ms) {
+bool take_time_of_day(Bytes *text, bool by_hand, int64_t *ms) {
     int64_t hour, minute, second = 0, fraction = 0;
-    if (!take_field(text, 2, 0, 24, &hour) || !goes_on(text) || !take_field(text, 2, 0, 59, &minute))
+    if (!take_field(text, by_hand && leading_digits(*text) == 1 ? 1 : 2, 0, 24, &hour) ||
+        !goes_on(text, by_hand) || !take_field(text, 2, 0, 59, &minute))
         return false;
-    bool has_seconds = goes_on(text);
-    if (has_seconds && !take_field(text, 2, 0, 60, &second)) return false;
+    bool has_seconds = goes_on(text, by_hand);
+    if (has_seconds && !take_field(text, 2, 0, by_hand ? 59 : 60, &second)) return false;
     if (has_seconds && take_one_of(text, ".,")) {
         Bytes digits = take_digits(text);
         if (digits.length == 0) return false;
@@ -71,7 +68,7 @@ static bool take_offset(Bytes *text, int64_t *ms) {
     if (text->length == 0 || take_one_of(text, "Zz")) return true;
     char sign = take_one_of(text, "+-");
     if (sign == '\0' || !take_field(text, 2, 0, 23, &hours)) return false;
-    if (goes_on(text) && !take_field(text, 2, 0, 59, &minutes)) return false;
+    if (goes_on(text, false) && !take_field(text, 2, 0, 59, &minutes)) return false;
     *ms = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS);
     return true;
 }
@@ -80,7 +77,7 @@ Datum parse_time(Bytes text) {
     int64_t days, ms = 0, offset = 0;
     text = unicode_trim(text);
     if (!take_date(&text, &days)) return datum_null();
-    if (take_one_of(&text, "Tt ") && !(take_time_of_day(&text, &ms) && take_offset(&text, &offset)))
+    if (take_one_of(&text, "Tt ") && !(take_time_of_day(&text, false, &ms) && take_offset(&text, &offset)))
         return datum_null();
     return text.length == 0 ? datum_int(days * DAY_MS + ms - offset) : datum_null();
 }

@@ -9,10 +9,10 @@
 
 static Datum parse_int(Bytes text) {
     bool negative = take_one_of(&text, "+-") == '-';
-    Bytes digits = take_digits(&text);
     int64_t integer;
-    if (digits.length == 0 || text.length > 0 || !read_int(digits, negative, &integer)) return datum_null();
-    return datum_int(integer);
+    bool is_int =
+        text.length > 0 && leading_digits(text) == text.length && read_int(text, negative, &integer);
+    return is_int ? datum_int(integer) : datum_null();
 }
 
 static Datum parse_float(Bytes text) {

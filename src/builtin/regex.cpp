@@ -114,7 +114,7 @@ Pattern compiled(Bytes text) {
     return pattern;
 }
 
-uint64_t exec_of(const RE2 &pattern, const Shape &shape, size_t text_length) {
+uint64_t search_work(const RE2 &pattern, const Shape &shape, size_t text_length) {
     if (!pattern.ok()) return 0;
     return std::min(static_cast<uint64_t>(pattern.ProgramSize()), shape.live_instructions()) * text_length;
 }
@@ -125,7 +125,7 @@ RegexVerdict regex_search(Bytes pattern, Bytes text) try {
     const Shape shape(pattern);
     if (!shape.is_allowed()) return REGEX_REFUSED;
     const Pattern regex = compiled(pattern);
-    if (!regex->ok() || exec_of(*regex, shape, text.length) > REGEX_WORK_MAX) return REGEX_REFUSED;
+    if (!regex->ok() || search_work(*regex, shape, text.length) > REGEX_WORK_MAX) return REGEX_REFUSED;
     return RE2::PartialMatch(re2::StringPiece(text.data, text.length), *regex) ? REGEX_MATCHES : REGEX_MISSES;
 } catch (const std::bad_alloc &) {
     return REGEX_NO_MEMORY;
@@ -135,9 +135,9 @@ uint64_t regex_work(Bytes pattern, size_t text_length) try {
     const Shape shape(pattern);
     if (!shape.is_allowed()) return 0;
     const Pattern regex = cache().find({pattern.data, pattern.length});
-    const uint64_t exec = regex != nullptr ? exec_of(*regex, shape, text_length)
+    const uint64_t work = regex != nullptr ? search_work(*regex, shape, text_length)
                                            : shape.compiling_work() + shape.live_instructions() * text_length;
-    return std::min<uint64_t>(exec, REGEX_WORK_MAX);
+    return std::min<uint64_t>(work, REGEX_WORK_MAX);
 } catch (const std::bad_alloc &) {
     return 0; /* The search will say so. */
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/status.h"
 
+struct CliLink;
 struct Config;
 
 /* With EXIT_SUCCESS, and EXIT_FAILURE for a request that was refused. docs/cli.md promises these numbers. */
@@ -77,7 +78,6 @@ int cli_query(int argc, char **argv);
 int cli_watch(int argc, char **argv);
 int cli_import(int argc, char **argv);
 /* The same on an open connection, for the shell's .import. With NULL, it opens one as the flags say. */
-struct CliLink;
 int cli_import_on(struct CliLink *link, int argc, char **argv);
 int cli_export(int argc, char **argv);
 int cli_dump(int argc, char **argv);

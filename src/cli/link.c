@@ -248,17 +248,14 @@ static void append_items(Buffer *out, const Json *array) {
 }
 
 static Status hand_over_chunks(CliLink *link) {
-    const Buffer *texts[] = {&link->push_head, &link->inserted, &link->retracted};
-    JsonDocument parts[COUNT_OF(texts)];
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        parts[i] = json_document_make(cli_memory());
-        if (status == ENTAIL_OK) status = json_parse_buffer(&parts[i], texts[i]);
-    }
-    if (status == ENTAIL_OK)
-        link->push_handler(link->push_context, &(LinkPush){parts[0].root, parts[1].root, parts[2].root});
-    for (size_t i = 0; i < COUNT_OF(texts); i++) json_document_free(&parts[i]);
-    return status;
+    JsonDocument head FREED_BY(json_document_free) = json_document_make(cli_memory());
+    JsonDocument inserted FREED_BY(json_document_free) = json_document_make(cli_memory());
+    JsonDocument retracted FREED_BY(json_document_free) = json_document_make(cli_memory());
+    TRY(json_parse_buffer(&head, &link->push_head));
+    TRY(json_parse_buffer(&inserted, &link->inserted));
+    TRY(json_parse_buffer(&retracted, &link->retracted));
+    link->push_handler(link->push_context, &(LinkPush){head.root, inserted.root, retracted.root});
+    return ENTAIL_OK;
 }
 
 /* Takes a frame that answers no request. Gives whether the push handler was called. */

@@ -19,7 +19,8 @@ static bool start_curl(void) { return curl.global_init(CURL_GLOBAL_DEFAULT) == C
 static Library libcurl = {"libcurl.so.4", "libcurl4", SYMBOLS, COUNT_OF(SYMBOLS), .start = start_curl};
 
 typedef struct {
-    const Download *download;
+    const PackRegistry *registry;
+    size_t max_bytes;
     Buffer *out;
     Arena arena;
     const char *url, *shown;
@@ -45,13 +46,13 @@ static const char *url_origin(Arena *arena, CURLU *url) {
     return scheme && host && port ? arena_printf(arena, "%s://%s:%s", scheme, host, port) : NULL;
 }
 
-static Status locate(Transfer *transfer, CURLU *url, Error *err) {
-    const Download *download = transfer->download;
+static Status locate(Transfer *transfer, const char *link, CURLU *url, Error *err) {
+    const PackRegistry *registry = transfer->registry;
     Arena *arena = &transfer->arena;
-    if (curl.url_set(url, CURLUPART_URL, download->base, 0) != CURLUE_OK)
+    if (curl.url_set(url, CURLUPART_URL, registry->location, 0) != CURLUE_OK)
         return error_set(err, ENTAIL_VALIDATION, "The registry's URL is not well formed");
     const char *home = url_origin(arena, url);
-    if (download->link != NULL && curl.url_set(url, CURLUPART_URL, download->link, 0) != CURLUE_OK)
+    if (link != NULL && curl.url_set(url, CURLUPART_URL, link, 0) != CURLUE_OK)
         return error_set(err, ENTAIL_VALIDATION, "The index gives a URL that is not well formed");
     const char *origin = url_origin(arena, url);
     const char *path = url_part(arena, url, CURLUPART_PATH);
@@ -59,23 +60,23 @@ static Status locate(Transfer *transfer, CURLU *url, Error *err) {
     transfer->is_secure = strncmp(origin, "https:", strlen("https:")) == 0;
     if (!transfer->is_secure && strncmp(origin, "http:", strlen("http:")) != 0)
         return error_set(err, ENTAIL_VALIDATION, "The index gives a URL that is neither http nor https");
-    transfer->gets_token = download->token != NULL && strcasecmp(home, origin) == 0;
+    transfer->gets_token = registry->token != NULL && strcasecmp(home, origin) == 0;
     TRY_ALLOC(transfer->shown = arena_printf(arena, "%s%s", origin, path));
     return ENTAIL_OK;
 }
 
 static size_t receive(char *data, size_t size, size_t count, void *context) {
     Transfer *transfer = context;
-    transfer->is_too_large = size * count > transfer->download->max_bytes - transfer->out->length;
+    transfer->is_too_large = size * count > transfer->max_bytes - transfer->out->length;
     if (!transfer->is_too_large) buffer_append(transfer->out, data, size * count);
     return transfer->is_too_large || transfer->out->failed ? 0 : size * count;
 }
 
 static Status reason_to_stop(const Transfer *transfer) {
-    const Download *download = transfer->download;
+    const PackRegistry *registry = transfer->registry;
     Env *env = transfer->out->memory->env;
-    if (download->cancelled != NULL && atomic_load(download->cancelled)) return ENTAIL_CANCELLED;
-    bool is_late = download->deadline_us != 0 && env->monotonic_us(env) >= download->deadline_us;
+    if (registry->cancelled != NULL && atomic_load(registry->cancelled)) return ENTAIL_CANCELLED;
+    bool is_late = registry->deadline_us != 0 && env->monotonic_us(env) >= registry->deadline_us;
     return is_late ? ENTAIL_DEADLINE_EXCEEDED : ENTAIL_OK;
 }
 
@@ -100,7 +101,7 @@ static CURLcode configure(CURL *handle, Transfer *transfer) {
     SET(CURLOPT_USERAGENT, "entail/" ENTAIL_VERSION);
     SET(CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECS_MAX);
     SET(CURLOPT_TIMEOUT, (long)DOWNLOAD_SECS_MAX);
-    SET(CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)transfer->download->max_bytes);
+    SET(CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)transfer->max_bytes);
     SET(CURLOPT_WRITEFUNCTION, receive);
     SET(CURLOPT_WRITEDATA, transfer);
     SET(CURLOPT_XFERINFOFUNCTION, on_progress);
@@ -108,7 +109,7 @@ static CURLcode configure(CURL *handle, Transfer *transfer) {
     SET(CURLOPT_NOPROGRESS, 0L);
     if (transfer->gets_token) {
         SET(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        SET(CURLOPT_XOAUTH2_BEARER, transfer->download->token);
+        SET(CURLOPT_XOAUTH2_BEARER, transfer->registry->token);
     }
 #undef SET
     return result;
@@ -125,21 +126,21 @@ static Status perform(Transfer *transfer, Error *err) {
     TRY(buffer_status(transfer->out));
     if (transfer->is_too_large || result == CURLE_FILESIZE_EXCEEDED)
         return error_set(err, ENTAIL_VALIDATION, "%s is too large: it has over %zu MiB", transfer->shown,
-                         transfer->download->max_bytes >> 20);
+                         transfer->max_bytes >> 20);
     Status stopped = reason_to_stop(transfer);
     if (stopped != ENTAIL_OK) return error_wrap(err, stopped, "Fetching %s", transfer->shown);
     return error_set(err, ENTAIL_IO, "Cannot fetch %s: %s", transfer->shown,
                      transfer->cause[0] != '\0' ? transfer->cause : curl.easy_strerror(result));
 }
 
-Status download(const Download *download, Buffer *out, Error *err) {
-    if (download->token != NULL && strpbrk(download->token, "\r\n") != NULL)
+Status download(const PackRegistry *registry, const char *link, size_t max_bytes, Buffer *out, Error *err) {
+    if (registry->token != NULL && strpbrk(registry->token, "\r\n") != NULL)
         return error_set(err, ENTAIL_VALIDATION, "The registry's token holds a line break");
     TRY(library_load(&libcurl, err));
     CURLU *url = curl.url();
     TRY_ALLOC(url);
-    Transfer transfer = {download, out, .arena = arena_make(out->memory)};
-    Status status = locate(&transfer, url, err);
+    Transfer transfer = {registry, max_bytes, out, .arena = arena_make(out->memory)};
+    Status status = locate(&transfer, link, url, err);
     curl.url_cleanup(url);
     if (status == ENTAIL_OK) status = perform(&transfer, err);
     arena_free(&transfer.arena);

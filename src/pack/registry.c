@@ -22,13 +22,6 @@ static const char *folder_of(const PackRegistry *registry) {
     return registry->location + (has_prefix(registry->location, "file://") ? strlen("file://") : 0);
 }
 
-static Status fetch(const PackRegistry *registry, const char *link, size_t max_bytes, Buffer *out,
-                    Error *err) {
-    return download(&(Download){registry->location, link, registry->token, max_bytes, registry->deadline_us,
-                                registry->cancelled},
-                    out, err);
-}
-
 Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error *err) {
     if (bytes_start_with(text, "\uFEFF")) text = text_between(text.data + strlen("\uFEFF"), text_end(text));
     Status status = json_parse(index, text, JSON_TRUSTED_DEPTH_MAX);
@@ -51,14 +44,14 @@ Status pack_index_parse(JsonDocument *index, const char *name, Bytes text, Error
 
 /* The index borrows `text`. */
 static Status fetch_index(const PackRegistry *registry, Buffer *text, JsonDocument *index, Error *err) {
-    TRY(fetch(registry, NULL, INDEX_BYTES_MAX, text, err));
+    TRY(download(registry, NULL, INDEX_BYTES_MAX, text, err));
     return pack_index_parse(index, "The registry's index", buffer_bytes(text), err);
 }
 
 static Status fetch_archive(const PackRegistry *registry, const char *link, const char *digest, Pack *pack,
                             Error *err) {
     Buffer archive FREED_BY(buffer_free) = buffer_make(pack->arena.memory);
-    Status status = fetch(registry, link, PACK_ARCHIVE_BYTES_MAX, &archive, err);
+    Status status = download(registry, link, PACK_ARCHIVE_BYTES_MAX, &archive, err);
     TRY(status == ENTAIL_IO ? ENTAIL_VALIDATION : status);
     Digest actual = digest_of(buffer_bytes(&archive));
     if (strcasecmp(actual.text, digest) == 0) return pack_unpack(pack, buffer_bytes(&archive), err);

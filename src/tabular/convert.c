@@ -3,12 +3,13 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "builtin/calendar.h"
 #include "tabular/column_stats.h"
 #include "tabular/numbers.h"
 #include "text/json.h"
 #include "value/print.h"
 
-enum { DAY_MS = 86400000, SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465, USUAL_FIRST_YEAR = 1969 };
+enum { SERIAL_OF_1970 = 25569, SERIAL_MAX = 2958465, USUAL_FIRST_YEAR = 1969 };
 
 /* Each write_ function returns NULL on success, and otherwise says what is wrong with the cell. */
 

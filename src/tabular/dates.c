@@ -11,7 +11,7 @@
 #include "lang/text.h"
 #include "tabular/cell_text.h"
 
-enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS, LEAP_CENTURY = 2000 };
+enum { LEAP_CENTURY = 2000 };
 
 static const char *const MONTHS[] = {"January",  "February", "March",  "April",     "May",
                                      "June",     "July",     "August", "September", "October",
@@ -77,12 +77,12 @@ static bool take_day(Bytes *text, Date *out) {
     if (take_name(text, WEEKDAYS) != 0) skip_any(text, ", ");
     int first = take_number(text, 4, &out->parts[0]);
     if (first == 3 || text->length < 4) return false;
-    char mark = text->data[0], mark_text[] = {mark, '\0'};
+    char mark = text->data[0];
     if (first == 0 || (mark != '-' && mark != '/' && mark != '.') || !is_digit(text->data[1]))
         return first <= 2 && take_named_day(text, first > 0, out);
-    (void)take_prefix(text, mark_text);
+    take_bytes(text, 1);
     int second = take_number(text, 2, &out->parts[1]);
-    if (!take_prefix(text, mark_text)) return false;
+    if (take_one_of(text, "-/.") != mark) return false;
     if (first == 4) {
         out->orders = ORDER_YMD;
         out->is_plain = true;
@@ -122,27 +122,16 @@ static bool take_zone(Bytes *text, Date *out) {
 }
 
 static bool take_time(Bytes *text, Date *out) {
-    int hour, minute, second = 0, fraction = 0;
-    if (take_number(text, 2, &hour) == 0 || !take_prefix(text, ":") || take_number(text, 2, &minute) != 2)
-        return false;
-    if (take_prefix(text, ":")) {
-        if (take_number(text, 2, &second) != 2) return false;
-        if (take_prefix(text, ".") || take_prefix(text, ",")) {
-            for (int digits = take_number(text, 3, &fraction); digits < 3; digits++) fraction *= 10;
-            skip_any(text, "0123456789");
-        }
-    }
+    out->has_time = true;
+    if (!take_time_of_day(text, true, &out->time_ms)) return false;
     (void)(take_prefix(text, " ") || take_prefix(text, "\u202F"));
     bool afternoon = take_prefix(text, "PM");
     if (afternoon || take_prefix(text, "AM")) {
-        if (hour < 1 || hour > 12) return false;
-        hour = hour % 12 + (afternoon ? 12 : 0);
+        if (out->time_ms < HOUR_MS || out->time_ms >= 13 * HOUR_MS) return false;
+        out->time_ms = out->time_ms % (12 * HOUR_MS) + (afternoon ? 12 * HOUR_MS : 0);
         skip_any(text, " ");
     }
-    out->has_time = true;
-    out->time_ms = hour * HOUR_MS + minute * MINUTE_MS + second * 1000 + fraction;
-    if (text->length > 0 && !take_zone(text, out)) return false;
-    return minute < 60 && second < 60 && out->time_ms <= DAY_MS;
+    return text->length == 0 || take_zone(text, out);
 }
 
 bool date_scan(Bytes text, Date *out) {

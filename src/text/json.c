@@ -218,18 +218,6 @@ bool json_read_number(Bytes text, JsonNumber *out) {
     return true;
 }
 
-const Json *json_keep(Arena *arena, const Json *value) {
-    Json *copy = arena_copy(arena, value, value->span * sizeof *value);
-    const char *text = arena_text(arena, value->text);
-    for (Json *at = copy; text != NULL && copy != NULL && at < copy + value->span; at++) {
-        at->text.data = text + (at->text.data - value->text.data);
-        if (at->span == 2 && at->text.data[0] == '"' && (++at)->text.data != NULL &&
-            (at->text.data = arena_text(arena, at->text)) == NULL)
-            return NULL;
-    }
-    return text != NULL ? copy : NULL;
-}
-
 void json_print(Buffer *out, const Json *value, const char *comma) {
     JsonShape shape = json_shape(value->text);
     bool nests = shape == SHAPE_ARRAY || shape == SHAPE_OBJECT;

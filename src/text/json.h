@@ -114,9 +114,5 @@ Bytes json_trimmed(Bytes text);
 /* False unless all of `text` is a JSON number. */
 MUST_USE bool json_read_number(Bytes text, JsonNumber *out);
 
-/* ---- Copying ---- */
-
-/* The value and its text, in the arena. NULL when memory runs out. */
-const Json *json_keep(Arena *arena, const Json *value);
 /* Appends the value with `comma` between items, and no other white space. */
 void json_print(Buffer *out, const Json *value, const char *comma);

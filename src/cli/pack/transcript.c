@@ -3,17 +3,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "lang/parse.h"
 #include "lang/text.h"
 #include "plan/ordering.h"
 #include "protocol/encode.h"
 #include "tabular/cell_text.h"
 
-typedef LIST(const Json *) RowList;
-
 typedef struct {
     const char *name, *query;
-    RowList rows; /* Sorted. */
+    Names rows; /* Sorted. */
 } WatchedQuery;
 
 typedef struct {
@@ -46,13 +45,18 @@ static int compare_rows(const void *a, const void *b) {
     return compare_values(*(const Json *const *)a, *(const Json *const *)b);
 }
 
-/* The rows live in the arena, so they outlast the reply. */
-static Status list_rows(Player *player, bool sorted, RowList *out) {
-    const Json *rows = json_keep(&player->arena, player->reply.rows);
-    TRY_ALLOC(rows);
-    *out = (RowList){0};
-    JSON_EACH(row, rows) TRY_ALLOC(ARENA_PUSH(&player->arena, *out, row));
-    if (sorted && out->count > 1) qsort((void *)out->items, out->count, sizeof(const Json *), compare_rows);
+/* The reply's rows as lines of the transcript. They live in the arena, so they outlast the reply. */
+static Status list_rows(Player *player, bool sorted, Names *out) {
+    LIST(const Json *) rows = {0};
+    JSON_EACH(row, player->reply.rows) TRY_ALLOC(ARENA_PUSH(&player->arena, rows, row));
+    if (sorted && rows.count > 1) qsort((void *)rows.items, rows.count, sizeof(const Json *), compare_rows);
+    *out = (Names){0};
+    for (size_t i = 0; i < rows.count; i++) {
+        Buffer text = buffer_make(cli_memory());
+        json_print(&text, rows.items[i], ", ");
+        const char *line = buffer_move(&text, &player->arena).data;
+        TRY_ALLOC(line != NULL && ARENA_PUSH(&player->arena, *out, line));
+    }
     return ENTAIL_OK;
 }
 
@@ -68,19 +72,16 @@ static Status write_answer(Player *player, bool is_ordered) {
     const Json *head = player->reply.head, *columns = json_get(head, "columns");
     bool is_text = bytes_equal(columns->text, bytes_of("[\"message\"]")) ||
                    bytes_equal(columns->text, bytes_of("[\"explanation\"]"));
-    RowList rows;
-    TRY(list_rows(player, !is_text && !is_ordered, &rows));
-    JSON_EACH(name, is_text || rows.count == 0 ? &JSON_ABSENT : columns)
+    if (is_text) {
+        JSON_EACH(row, player->reply.rows) write_text(player, "", json_at(row, 0), "\n");
+        return ENTAIL_OK;
+    }
+    Names rows;
+    TRY(list_rows(player, !is_ordered, &rows));
+    JSON_EACH(name, rows.count == 0 ? &JSON_ABSENT : columns)
         write_text(player, name == columns + 1 ? "columns: " : ", ", name,
                    json_next(name) == json_next(columns) ? "\n" : "");
-    for (const Json **row = rows.items; row < rows.items + rows.count; row++) {
-        if (is_text)
-            write_text(player, "", json_at(*row, 0), "");
-        else
-            json_print(out, *row, ", ");
-        buffer_byte(out, '\n');
-    }
-    if (is_text) return ENTAIL_OK;
+    for (size_t i = 0; i < rows.count; i++) buffer_printf(out, "%s\n", rows.items[i]);
     if (json_unsigned(json_get(head, "total_count")) > rows.count)
         buffer_printf(out, "(%zu of %" PRIu64 " rows)\n", rows.count,
                       json_unsigned(json_get(head, "total_count")));
@@ -108,16 +109,13 @@ static Status write_reply(Player *player, bool is_ordered) {
     return ENTAIL_OK;
 }
 
-static void write_missing(Player *player, const char *name, char sign, const RowList *rows,
-                          const RowList *others) {
-    for (const Json **row = rows->items; row < rows->items + rows->count; row++) {
-        if (others->count > 0 && bsearch((const void *)row, (const void *)others->items, others->count,
-                                         sizeof(const Json *), compare_rows) != NULL)
-            continue;
-        buffer_printf(player->out, "%s %c ", name, sign);
-        json_print(player->out, *row, ", ");
-        buffer_byte(player->out, '\n');
-    }
+static Status write_missing(Player *player, const char *name, char sign, Names rows, Names others) {
+    Map known FREED_BY(map_free) = map_make(cli_memory());
+    for (size_t i = 0; i < others.count; i++) TRY(map_put(&known, bytes_of(others.items[i]), player));
+    for (size_t i = 0; i < rows.count; i++)
+        if (map_get(&known, bytes_of(rows.items[i])) == NULL)
+            buffer_printf(player->out, "%s %c %s\n", name, sign, rows.items[i]);
+    return ENTAIL_OK;
 }
 
 /* Nothing tells a client that no delta is coming, so the answer is read again. Like a subscription, a `read`
@@ -129,11 +127,10 @@ static Status write_changes(Player *player, WatchedQuery *watch, Error *err) {
     buffer_text(frame, "}]");
     TRY(link_send(player->link, err));
     TRY(link_receive(player->link, &player->reply, err));
-    RowList before = watch->rows;
+    Names before = watch->rows;
     TRY(list_rows(player, true, &watch->rows));
-    write_missing(player, watch->name, '-', &before, &watch->rows);
-    write_missing(player, watch->name, '+', &watch->rows, &before);
-    return ENTAIL_OK;
+    TRY(write_missing(player, watch->name, '-', before, watch->rows));
+    return write_missing(player, watch->name, '+', watch->rows, before);
 }
 
 static Status track_watches(Player *player, const Statement *command) {

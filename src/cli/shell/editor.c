@@ -72,7 +72,7 @@ static size_t rows_above_cursor(const Editor *editor) {
 }
 
 void editor_hide(Editor *editor) {
-    if (!editor->reading || editor->hidden) return;
+    if (editor == NULL || !editor->reading || editor->hidden) return;
     editor->hidden = true;
     const char *kind = getenv("TERM");
     if (kind == NULL || strcmp(kind, "dumb") == 0) {

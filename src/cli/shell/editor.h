@@ -33,7 +33,7 @@ typedef enum { LINE_READ, LINE_ABANDONED, LINE_ABANDONED_EMPTY, LINE_END_OF_INPU
 LineOutcome editor_read(Editor *editor, const char *prompt, Bytes *line);
 /* The next byte of what was pasted or typed ahead, or -1. */
 int editor_peek(Editor *editor);
-/* Takes the line that is being edited off the screen, until the hook returns. */
+/* Takes the line that is being edited off the screen, until the hook returns. Accepts NULL. */
 void editor_hide(Editor *editor);
 /* Adds to the history, and to its file. */
 void editor_remember(Editor *editor, const char *entry);

@@ -12,13 +12,10 @@ enum { RETRY_MS = 1000 };
 
 typedef struct {
     Shell *shell;
-    Editor *editor;
     Script typed;
     bool is_lost;           /* And the user has been told. */
     bool lost_session_data; /* Since the last statement, which may have counted on them. */
 } Prompt;
-
-static void hide(void *context) { editor_hide(((Prompt *)context)->editor); }
 
 static Status reconnect(Prompt *prompt, Error *err) {
     Shell *shell = prompt->shell;
@@ -26,7 +23,7 @@ static Status reconnect(Prompt *prompt, Error *err) {
     prompt->is_lost = false;
     prompt->lost_session_data |= shell->has_session_data;
     shell->has_session_data = false;
-    hide(prompt);
+    editor_hide(prompt->shell->editor);
     cli_note("Connected again, in a new session: facts and rules that were written with no + are gone.");
     shell->watch_failure = watches_resume(shell);
     return ENTAIL_OK;
@@ -50,7 +47,7 @@ static InputState wait_for_input(void *context) {
     if (status == ENTAIL_OK) return readable ? INPUT_READY : INPUT_NOT_YET;
     if (status == ENTAIL_CANCELLED) return INPUT_INTERRUPTED;
     prompt->is_lost = true;
-    hide(prompt);
+    editor_hide(prompt->shell->editor);
     report_at((Origin){0}, status, "%s", error_message(&err, status));
     return INPUT_NOT_YET;
 }
@@ -71,7 +68,7 @@ static bool is_unfinished(Buffer *text) {
 }
 
 static bool awaits_more(Prompt *prompt, Bytes last_line) {
-    int next = editor_peek(prompt->editor);
+    int next = editor_peek(prompt->shell->editor);
     if (next == ' ' || next == '\t') return prompt->typed.text.length > 0;
     /* An empty line that was typed sends what there is, so that the error can say what it lacks. */
     return (last_line.length > 0 || next >= 0) && is_unfinished(&prompt->typed.text);
@@ -84,7 +81,7 @@ static LineOutcome read_statement(Prompt *prompt) {
     int width = snprintf(label, sizeof label, "%s%s> ", link_graph(shell->link), shell->in_block ? "*" : "");
     buffer_clear(text);
     for (Bytes line;;) {
-        LineOutcome outcome = editor_read(prompt->editor, label, &line);
+        LineOutcome outcome = editor_read(prompt->shell->editor, label, &line);
         if (outcome != LINE_READ) return text->length > 0 ? LINE_ABANDONED : outcome;
         buffer_append(text, line.data, line.length);
         if (!awaits_more(prompt, line)) return LINE_READ;
@@ -100,7 +97,7 @@ static void remember(Prompt *prompt) {
     buffer_byte(text, '\0');
     if (text->failed) return;
     text->length--;
-    if (text->data[strspn(text->data, " \t\n")] != '\0') editor_remember(prompt->editor, text->data);
+    if (text->data[strspn(text->data, " \t\n")] != '\0') editor_remember(prompt->shell->editor, text->data);
 }
 
 /* A newcomer tries these words, which the language would refuse. */
@@ -149,19 +146,17 @@ static Status take_turn(Prompt *prompt) {
 
 Status shell_prompt(Shell *shell) {
     Prompt prompt = {.shell = shell, .typed.text = buffer_make(cli_memory())};
-    prompt.editor = editor_open((EditorHooks){wait_for_input, complete_line, &prompt});
-    if (prompt.editor == NULL) return report_no_memory();
+    shell->editor = editor_open((EditorHooks){wait_for_input, complete_line, &prompt});
+    if (shell->editor == NULL) return report_no_memory();
     shell->at_prompt = shell->keep_going = true;
-    shell->hide_prompt = hide;
-    shell->prompt_context = &prompt;
     while (!shell->quitting) {
         link_resume();
         Status status = take_turn(&prompt);
         prompt.is_lost |= status != ENTAIL_OK && !link_is_connected(shell->link);
     }
     if (shell->in_block) cli_note("What was written since .begin was not sent.");
-    shell->hide_prompt = NULL;
-    editor_close(prompt.editor);
+    editor_close(shell->editor);
+    shell->editor = NULL;
     buffer_free(&prompt.typed.text);
     return ENTAIL_OK;
 }

@@ -37,9 +37,7 @@ typedef struct Shell {
     bool watch_is_alone; /* So its lines need no name. */
     uint64_t deltas_shown;
     Status watch_failure;
-    /* Called before output that nobody is waiting for. May be NULL. */
-    void (*hide_prompt)(void *context);
-    void *prompt_context;
+    struct Editor *editor; /* NULL unless at the prompt. */
 } Shell;
 
 /* ---- request.c ---- */

@@ -28,6 +28,7 @@ typedef struct {
     const char *name;
     Flag *flags;
     LIST(const char *) paths; /* Of --script. */
+    Script program;           /* Of query and watch. */
 } Invocation;
 
 static void saw_flag(void *context, const Flag *flag) {
@@ -73,6 +74,7 @@ static int invoke(int argc, char **argv, Usage usage, Flag *flags, size_t flag_c
     }
     link_close(call.shell.link);
     watches_free(&call.shell);
+    buffer_free(&call.program.text);
     statement_list_free(&call.shell.block);
     arena_free(&call.shell.parameters.arena);
     arena_free(&call.shell.arena);
@@ -206,9 +208,10 @@ int cli_run(int argc, char **argv) {
 
 /* ---- query and watch ---- */
 
-/* Reads the operand, or standard input for "-", and opens the link. Free the text whatever happens. */
-static int take_program(Invocation *call, const char *operand, Script *program) {
-    *program = (Script){.text = buffer_make(cli_memory())};
+/* Reads the operand, or standard input for "-", into `call->program`, and opens the link. */
+static int take_program(Invocation *call, const char *operand) {
+    Script *program = &call->program;
+    program->text = buffer_make(cli_memory());
     if (strcmp(operand, "-") != 0)
         buffer_text(&program->text, operand);
     else if (script_read(&call->shell, operand, (Origin){0}, program) != ENTAIL_OK)
@@ -227,13 +230,10 @@ static int act_on_query(Invocation *call, char **operands) {
     Shell *shell = &call->shell;
     shell->timing = call->flags[FLAG_QUERY_TIMING].value != NULL;
     shell->messages_are_rows = true;
-    Script program;
-    int exit_code = take_program(call, operands[0] != NULL ? operands[0] : "-", &program);
-    if (exit_code == EXIT_SUCCESS) exit_code = cli_exit_code(script_check_target(shell, &program));
-    if (exit_code == EXIT_SUCCESS)
-        exit_code = cli_exit_code(shell_execute_text(shell, buffer_bytes(&program.text), (Origin){0}));
-    buffer_free(&program.text);
-    return exit_code;
+    int exit_code = take_program(call, operands[0] != NULL ? operands[0] : "-");
+    if (exit_code == EXIT_SUCCESS) exit_code = cli_exit_code(script_check_target(shell, &call->program));
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    return cli_exit_code(shell_execute_text(shell, buffer_bytes(&call->program.text), (Origin){0}));
 }
 
 int cli_query(int argc, char **argv) {
@@ -270,12 +270,9 @@ static int act_on_watch(Invocation *call, char **operands) {
         return cli_usage_error(call->name,
                                "--limit is for the table. To watch the first rows, give the query a sort "
                                "mark and limit(...)");
-    Script query;
-    int exit_code = take_program(call, operands[0], &query);
-    if (exit_code == EXIT_SUCCESS)
-        exit_code = cli_exit_code(follow(&call->shell, buffer_bytes(&query.text), most, retry_seconds));
-    buffer_free(&query.text);
-    return exit_code;
+    int exit_code = take_program(call, operands[0]);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    return cli_exit_code(follow(&call->shell, buffer_bytes(&call->program.text), most, retry_seconds));
 }
 
 int cli_watch(int argc, char **argv) {

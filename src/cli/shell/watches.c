@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "cli/shell/delta.h"
+#include "cli/shell/editor.h"
 #include "cli/shell/held_rows.h"
 #include "lang/text.h"
 
@@ -27,12 +28,8 @@ void watches_free(Shell *shell) {
     while (shell->watches != NULL) forget(&shell->watches);
 }
 
-static void hide_prompt(const Shell *shell) {
-    if (shell->hide_prompt != NULL) shell->hide_prompt(shell->prompt_context);
-}
-
 static Status take_change(Shell *shell, Watch *watch, Change change) {
-    hide_prompt(shell);
+    editor_hide(shell->editor);
     if (held_rows_apply(&watch->held, change.inserted, change.retracted) != ENTAIL_OK)
         return report_no_memory();
     shell->deltas_shown++;
@@ -46,11 +43,11 @@ static void on_push(void *context, const LinkPush *push) {
     if (watch == NULL || json_unsigned(json_get(push->head, "generation")) < watch->generation) {
         /* It is from before an .unwatch. */
     } else if (json_is(json_get(push->head, "type"), "subscription_error")) {
-        hide_prompt(shell);
+        editor_hide(shell->editor);
         cli_note("The rows of %s are stale until its next change: %.*s", watch->name,
                  BYTES_ARG(json_display(json_get(push->head, "message"))));
     } else if (json_is(json_get(push->head, "type"), "subscription_reset")) {
-        hide_prompt(shell);
+        editor_hide(shell->editor);
         status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %.*s",
                            watch->name, BYTES_ARG(json_display(json_get(push->head, "message"))));
     } else {

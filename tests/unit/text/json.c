@@ -44,15 +44,11 @@ static void test_values_keep_their_text(void **state) {
     assert_ptr_equal(json_get(list, "a"), &JSON_ABSENT);
     assert_true(json_is(json_get(root, "k"), "x\ty"));
 
-    Arena arena = arena_make(&memory);
     Buffer text = buffer_make(&memory);
-    const Json *copy = json_keep(&arena, root);
-    json_document_free(&document);
-    assert_true(json_is(json_get(copy, "k"), "x\ty"));
-    json_print(&text, copy, ",");
+    json_print(&text, root, ",");
     assert_bytes(buffer_bytes(&text), "{\"a\":[0.10,NaN,{}],\"k\":1,\"\\u006b\":\"x\\ty\"}");
     buffer_free(&text);
-    arena_free(&arena);
+    json_document_free(&document);
 }
 
 static void test_a_fault_in_the_structure_has_a_place(void **state) {
