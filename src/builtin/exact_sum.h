@@ -11,7 +11,7 @@ __extension__ typedef __int128 Wide;
 
 enum { EXACT_SUM_BUCKETS = 64 };
 
-/* `real` is finite. Gives its bucket. */
+/* `real` is finite. Returns its bucket. */
 uint32_t exact_sum_split(double real, Wide *amount);
 
 /* Start it zeroed. */

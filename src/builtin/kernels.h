@@ -26,6 +26,6 @@ typedef struct {
     GapsFn *product_gaps; /* The negative of the dot product. */
 } Kernels;
 
-/* Those that this CPU can run, from the portable to the widest. Gives their number. */
+/* Those that this CPU can run, from the portable to the widest. Returns their number. */
 size_t kernels_supported(const Kernels *sets[KERNEL_SETS_MAX]);
 const Kernels *kernels_widest(void);

@@ -56,7 +56,7 @@ static int64_t bucket_of(Datum vector, uint64_t table, int bits) {
     return bucket;
 }
 
-/* Gives the bucket, and in `flips` the mask of each bit, the one with the nearest hyperplane first. */
+/* Returns the bucket, and in `flips` the mask of each bit, the one with the nearest hyperplane first. */
 static int64_t rank_bits(Datum vector, uint64_t table, int bits, int64_t *flips) {
     int64_t bucket = 0;
     double margins[BITS_MAX];

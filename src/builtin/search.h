@@ -16,7 +16,7 @@ typedef struct {
 } Hit;
 
 typedef struct {
-    /* Gives at most k hits, with distinct ids. It explains a failure in the evaluation's Error. */
+    /* Returns at most k hits, with distinct ids. It explains a failure in the evaluation's Error. */
     Status (*run)(void *context, const Search *search, Hit *hits, size_t *count);
     void *context;
 } Searcher;

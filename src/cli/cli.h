@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *summary;
-    /* argv[0] is the subcommand's name. Gives the exit code. */
+    /* argv[0] is the subcommand's name. Returns the exit code. */
     int (*run)(int argc, char **argv);
 } Subcommand;
 
@@ -31,13 +31,13 @@ typedef struct {
     const char *operands; /* For help, like "RELATION FILE". NULL if it takes none. */
     size_t least, most;   /* How many operands it takes. */
     const char *description;
-    /* Hears each flag as it is read, for those that may be repeated. May be NULL. */
+    /* Called for each flag as it is read, which lets a flag be repeated. May be NULL. */
     void (*saw)(void *context, const Flag *flag);
     void *context;
 } Usage;
 
-/* Gives a copy of the arguments, and overwrites the keys, passwords and parameters in the original. NULL when
- * memory runs out. */
+/* Returns a copy of the arguments, and overwrites the keys, passwords and parameters in the original. NULL
+ * when memory runs out. */
 char **cli_hide_arguments(Arena *arena, int argc, char **argv);
 
 /* Reads a subcommand's flags, and moves its operands to argv[1] on, with a NULL behind the last. "-" is an
@@ -51,7 +51,7 @@ int cli_dispatch(int argc, char **argv, const char *group, const char *about, co
 
 /* These three print a line to stderr, in which nothing can act on a terminal. */
 
-/* Adds a pointer to the help of `subcommand` (NULL is the program's). Gives EXIT_USAGE. */
+/* Adds a pointer to the help of `subcommand` (NULL is the program's). Returns EXIT_USAGE. */
 int cli_usage_error(const char *subcommand, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Prints the error unless `status` is ENTAIL_OK. Returns cli_exit_code(status). */
 int cli_finish(Status status, const Error *err);

@@ -59,7 +59,7 @@ static bool is_program(const char *argument, const Spellings *spellings) {
     return !is_one_letter && spellings->flag_of_letter[(unsigned char)argument[1]] == 0;
 }
 
-/* Gives OPERAND or a flag's code, with `optarg`; -1 at the end or at "--"; or 0 after a usage error. */
+/* Returns OPERAND or a flag's code, with `optarg`; -1 at the end or at "--"; or 0 after a usage error. */
 static int next_argument(int argc, char **argv, const Spellings *spellings, bool takes_operands) {
     if (optind >= argc) return -1;
     const char *argument = argv[optind];

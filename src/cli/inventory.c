@@ -68,7 +68,7 @@ static const char *name_at_start(Arena *arena, const char *line) {
     return arena_text(arena, text_between(line, word_end(line, strchr(line, '\0'))));
 }
 
-/* As a relation with no schema is listed. */
+/* A relation with no schema is listed as "col0: any, col1: any" and so on. */
 static bool names_no_columns(const char *columns) {
     for (unsigned long position = 0; strncmp(columns, "col", strlen("col")) == 0; position++) {
         char *type;

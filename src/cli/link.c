@@ -14,10 +14,10 @@ enum {
     TICK_MS = 250,
     KEEP_ALIVE_MS = 20000,
     LOGIN_WAIT_MS = 30000,
-    GRACE_MS = 5000, /* Past a request's deadline, for the server to say so. */
+    GRACE_MS = 5000, /* How long past its deadline we wait for the server to report a timeout. */
 };
 
-/* A signal's handler can reach nothing else. */
+/* These are global so that the signal handler can reach them. */
 static atomic_int interrupts;
 static _Atomic(uv_async_t *) interrupt_wakeup;
 
@@ -128,7 +128,7 @@ static Status lost(CliLink *link, Error *err) {
                      reason);
 }
 
-/* Their acknowledgements have no id, and are passed over. */
+/* The replies to a cancel have no id, and are ignored. */
 static void cancel_unanswered(CliLink *link) {
     if (link->cancelled < link->answered) link->cancelled = link->answered;
     while (link->cancelled < link->sent) {
@@ -258,7 +258,7 @@ static Status hand_over_chunks(CliLink *link) {
     return ENTAIL_OK;
 }
 
-/* Takes a frame that answers no request. Gives whether the push handler was called. */
+/* Takes a frame that answers no request. Returns whether the push handler was called. */
 static bool take_push(CliLink *link, const Json *frame) {
     Bytes type = type_of(frame);
     if (json_is(json_get(frame, "type"), "notice")) (void)read_failure(frame, &link->close_reason);

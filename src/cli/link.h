@@ -47,7 +47,7 @@ typedef enum {
     LINK_IN_MEMORY,          /* To an empty database, whatever the environment says. */
 } LinkDefault;
 
-/* Connects and logs in. Gives EXIT_SUCCESS, or says what is wrong and gives the exit code. */
+/* Connects and logs in. Returns EXIT_SUCCESS, or says what is wrong and gives the exit code. */
 MUST_USE int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out);
 /* A new session on the current graph, at the first URL that answers. */
 MUST_USE Status link_reconnect(CliLink *link, Error *err);

@@ -181,8 +181,8 @@ static const char *configured_directory(CliLink *link) {
     return arena_text(&link->arena, bytes_of(config.data_dir));
 }
 
-/* Either guess could do harm: writes would be lost in memory, and a scratch script would change real data. A
- * server that is stopped counts too, since it may be restarting. */
+/* With a server nearby, neither default is safe: writes would be lost in memory, or a scratch script would
+ * change real data. A stopped server counts too, since it may be restarting. */
 static Status refuse_memory_beside_server(CliLink *link, Error *err) {
     const char *const directories[] = {LINK_NEARBY_DIRECTORY, configured_directory(link)};
     for (size_t i = 0; i < COUNT_OF(directories); i++) {

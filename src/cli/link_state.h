@@ -28,8 +28,8 @@ struct CliLink {
     bool request_may_write;
     Buffer arrived; /* Frames, each behind its length. */
     size_t arrived_taken;
-    JsonDocument frame; /* The latest that was taken. */
-    /* Requests are numbered from 1. Each of these is the number of the last such one. */
+    JsonDocument frame; /* The frame that take_frame last returned. */
+    /* Requests are numbered from 1. Each field is the number of the last request of that kind. */
     uint64_t sent, answered, cancelled, may_write;
     uint64_t sent_at_ms;
 

@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     size_t width;
-    bool has_text; /* Or else it has only numbers and nulls, which are set to the right. */
+    bool has_text; /* If false, it has only numbers and nulls, and is aligned to the right. */
 } Column;
 
 typedef struct {

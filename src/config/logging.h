@@ -32,6 +32,6 @@ void logging_on_information(void *context, const char *message);
 /* An escape takes at most six bytes for one, and the time and the level take the rest. */
 enum { LOGGING_LINE_BYTES_MAX = LOGGING_MESSAGE_BYTES_MAX * 6 + 128 };
 
-/* The line that logging_write would write, with its newline and a closing zero. Gives its length. */
+/* The line that logging_write would write, with its newline and a closing zero. Returns its length. */
 size_t logging_format(char line[LOGGING_LINE_BYTES_MAX], LogFormat format, LogLevel level, int64_t wall_ms,
                       Bytes message);

@@ -34,7 +34,7 @@ typedef struct PackCommand {
     Packs *packs;
     Task task;
     atomic_bool settled;   /* Set by the first of a cancel and the commit. */
-    atomic_bool cancelled; /* That it was the cancel. */
+    atomic_bool cancelled; /* Set if the cancel came first. */
 } PackCommand;
 
 /* It does not block. */

@@ -10,7 +10,7 @@
 
 #include "pack/files.h"
 
-/* A pipe would otherwise hold up the open itself. */
+/* Without O_NONBLOCK, opening a named pipe would block. */
 enum { OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK };
 
 static Status fail_to_read(const char *path, Error *err) {

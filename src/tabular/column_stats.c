@@ -62,7 +62,8 @@ static int64_t whole_part(Number *number) {
     return cut.count == 0 ? 0 : number_to_int(&cut, 0, &whole) ? whole : INT64_MAX;
 }
 
-/* Amounts are written all with the same number of decimals, or all with no zeros at the end. */
+/* Looks for versions such as 3.10 beside 3.1. Amounts either all have the same number of decimals, or never
+ * end in 0. */
 static void add_fraction(ColumnStats *stats, Bytes text, int64_t whole, uint64_t line) {
     const char *point = memchr(text.data, '.', text.length);
     if (stats->versions.count > 0 || text.data[0] == '-') return;

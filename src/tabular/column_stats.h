@@ -20,8 +20,7 @@ typedef struct {
     bool fractional;
 } DecimalStats;
 
-/* Of the decimals with one whole part: the fraction with the fewest digits, and the longest that ends in 0.
- */
+/* For decimals that share a whole part: the shortest fraction, and the longest that ends in 0. */
 typedef struct {
     int64_t whole;
     char shortest[8], padded[8];
@@ -36,14 +35,14 @@ typedef struct {
     uint64_t json_values; /* Numbers, bools and vectors that JSON itself has typed. */
 
     Tally numbers, codes, phones;
-    Tally errors;    /* Of the texts, what a program writes for a number that it could not work out. */
-    Tally shortened; /* Numbers that have lost digits, or would as floats. */
+    Tally errors;            /* Texts such as #DIV/0!, which a program writes when a calculation fails. */
+    Tally shortened;         /* Numbers that have lost digits, or would as floats. */
     uint64_t quoted_numbers; /* Numbers that the file marks as strings. */
     Tally ambiguous;         /* The value depends on the decimal mark, as for 1,234. */
     DecimalStats point, comma;
     Fractions fractions[128]; /* A cache, by the whole part. */
     Tally versions;           /* Such as 3.10 beside 3.1 or 3.9, which are not what they seem as floats. */
-    char other_version[32];   /* What the first of them stands beside. */
+    char other_version[32];   /* The number that the first of them conflicts with. */
     const char *unit;
     Tally other_units, bare_numbers;
     int64_t greatest; /* Of the whole parts. */

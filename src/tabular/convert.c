@@ -54,7 +54,7 @@ static const char *write_float(const Field *field, Cell cell, Buffer *out) {
         buffer_append(out, cell.text.data, cell.text.length);
     else if (fabs(real) < 0x1p63)
         print_json(out, datum_float(real + 0.0));
-    else /* Bare, the protocol would not know it from an int. */
+    else /* Without this wrapper, the protocol would take it for an int. */
         buffer_printf(out, "{\"float\":%.17g}", real);
     return NULL;
 }
@@ -221,7 +221,7 @@ Status convert_row(Converter *converter, const Record *record, Buffer *out, Erro
     }
     buffer_byte(out, ']');
     TRY(buffer_status(out));
-    /* Only now, since the buffer moves as it grows. */
+    /* The pointers are set last, since the buffer moves as it grows. */
     for (Field *field = first; field < end; row_start += 1 + field++->value.length)
         field->value.data = out->data + row_start + 1;
     return ENTAIL_OK;

@@ -19,7 +19,7 @@ static const char *const MONTHS[] = {"January",  "February", "March",  "April", 
 static const char *const WEEKDAYS[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
                                        "Friday", "Saturday", "Sunday",    NULL};
 
-/* Gives how many digits it took. */
+/* Returns how many digits it took. */
 static int take_number(Bytes *text, int most, int *out) {
     int count = 0;
     for (*out = 0; count < most && text->length > 0 && is_digit(text->data[0]); count++)
@@ -31,7 +31,7 @@ static void skip_any(Bytes *text, const char *bytes) {
     while (take_one_of(text, bytes)) continue;
 }
 
-/* A name, or at least its first three letters. Gives its position from 1, or 0. */
+/* A name, or at least its first three letters. Returns its position from 1, or 0. */
 static int take_name(Bytes *text, const char *const *names) {
     size_t length = 0;
     while (length < text->length && is_lower((char)(text->data[length] | 0x20))) length++;
@@ -93,7 +93,7 @@ static bool take_day(Bytes *text, Date *out) {
     out->orders = ORDER_DMY | ORDER_MDY | (out->short_year && first == 2 ? ORDER_YMD : 0);
     /* Nobody writes the month first with points. */
     if (mark == '.' && !out->short_year) out->orders = ORDER_DMY;
-    return mark != '.' || !out->short_year || (first == 2 && second == 2); /* So is 1.2.10. */
+    return mark != '.' || !out->short_year || (first == 2 && second == 2); /* 1.2.10 is a version too. */
 }
 
 static bool take_offset(Bytes *text, int64_t *out) {

@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-/* Bits, so that a set of them is a number. */
+/* Each is one bit, so that they can be combined into a set. */
 typedef enum { ORDER_DMY = 1, ORDER_MDY = 2, ORDER_YMD = 4, ORDERS_ALL = 7 } DateOrder;
 
 typedef struct {
@@ -26,7 +26,7 @@ bool date_local_ms(const Date *date, DateOrder order, int first_year, int64_t *o
 typedef struct {
     bool is_named; /* Its rules are then the C library's. */
     int64_t offset_ms;
-    int64_t cached_day; /* The latest day around which the offset, that above, was seen not to change. */
+    int64_t cached_day; /* `offset_ms` is known to hold on this day and those around it. */
 } Zone;
 
 /* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ for the whole process, so no other thread may run yet.

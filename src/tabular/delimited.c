@@ -101,7 +101,7 @@ static void parse(Reader *reader, Bytes text) {
                  "a cell in quotes is not closed, or has a quote in it that is not doubled. If such a quote "
                  "is written \\\", add --escape '\\'; if quotes are plain text, add --no-quotes");
         } else {
-            /* As in `5" nail`, where it can only be text. */
+            /* A quote inside an unquoted cell, as in `5" nail`, can only be text. */
             csv_set_opts(parser, OPTIONS & ~CSV_STRICT);
             taken = csv_parse(parser, text.data, 1, on_cell, on_row, reader);
             csv_set_opts(parser, OPTIONS);

@@ -12,7 +12,7 @@ typedef struct {
     Status status; /* After a failure, all that is left to read is END. */
     Bytes piece;
     uint64_t line, value_line;
-    Buffer value; /* The latest that was kept. */
+    Buffer value; /* The text of the last value that take_value kept. */
 
     JsonRows *rows;
     RecordFn *visit;
@@ -132,7 +132,7 @@ static Status read_cell(Reader *reader, const Json *value, Cell *out) {
     return ENTAIL_OK;
 }
 
-/* `guess` is where the key stood if the rows all have one order. */
+/* `guess` is the position that the key has if all rows list their keys in the same order. */
 static Status find_key(Reader *reader, Bytes key, size_t guess, size_t *out) {
     JsonRows *rows = reader->rows;
     *out = guess;

@@ -53,7 +53,7 @@ static Status add_row(void *context, Record *record, Error *err) {
     return ENTAIL_OK;
 }
 
-/* A fault only ends the sample. If the dialect is the right one, the first read reports it. */
+/* A parse error only ends the sample. If the dialect is right, the first full read reports the error. */
 static void take_sample(Memory *memory, Bytes start, bool whole, Dialect dialect, Sample *out) {
     Error ignored;
     out->count = 0;

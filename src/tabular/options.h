@@ -20,7 +20,7 @@ typedef struct {
 
     char decimal;
     DateOrder date_order;
-    uint64_t first_year; /* Of the hundred that a year of two digits is one of. */
+    uint64_t first_year; /* A two-digit year falls in the hundred years from this one. */
     TimeUnit time_unit;
     const char *time_zone;
     Names nulls, ignored, cents, erased;
@@ -31,6 +31,6 @@ typedef struct {
     const char *number_column;
     int64_t first_number;
 
-    /* Hears each choice that was made for the user. */
+    /* Called with each choice that was made for the user. */
     void (*note)(const char *format, ...) PRINTF_LIKE(1, 2);
 } FileOptions;

@@ -35,7 +35,7 @@ typedef struct {
 
     Buffer *frame; /* The rows that are being gathered, or NULL. */
     uint64_t rows;
-    bool is_speculative; /* All rows so far have been sent, as the first ones suggested. */
+    bool is_speculative; /* All rows so far were sent with the types of the first rows. */
     bool shows_progress, progress_is_shown;
     int64_t shown_us, heard_us;
 } Import;

@@ -115,7 +115,7 @@ static Status read_parts(Fetch *fetch, Error *err) {
     return ENTAIL_OK;
 }
 
-/* With a little room, for an answer that grows meanwhile. */
+/* It adds half a page, in case the answer grows meanwhile. */
 static uint64_t page_count(const Fetch *fetch, size_t query) {
     uint64_t total = fetch->totals[query];
     if (total == 0) return 1;

@@ -104,7 +104,7 @@ static Status write_files(const Pack *pack, const char *folder, bool replace, Er
 static Status build_pack(const char *source, const char *folder, bool replace, Error *err) {
     Pack pack FREED_BY(pack_free) = pack_make(cli_memory());
     TRY(pack_open_path(&pack, source, err));
-    /* The last build's files would be in this one. */
+    /* Refuses an output folder inside the pack, or each archive would contain the previous one. */
     char inside[PATH_MAX], around[PATH_MAX];
     bool made = mkdir(folder, 0777) == 0;
     if (realpath(folder, inside) == NULL || realpath(source, around) == NULL)

@@ -74,7 +74,7 @@ static Status run_test(CliLink *link, Pack *pack, const char *argument, bool rec
     return compare(pack, snapshot->content, buffer_bytes(&transcript), err);
 }
 
-/* Neither a server nor a registry may stand in for what is tested. */
+/* Makes sure that the given pack is tested, and not one from a server or a registry. */
 static void forget_other_places(void) {
     static const char *const NAMES[] = {"ENTAIL_URL", "ENTAIL_REGISTRY", "ENTAIL_PACKS__REGISTRY",
                                         "INPUTLAYER_REGISTRY", "INPUTLAYER_PACKS__REGISTRY"};

@@ -3,7 +3,7 @@
 
 #include "cli/link.h"
 
-/* A program that is refused is part of the transcript. Only a failure of the link is the call's. */
+/* A refused program is recorded in the transcript. The call fails only if the link does. */
 MUST_USE Status transcript_play(CliLink *link, Bytes script, Buffer *out, Error *err);
 
 /* Moves past the first line, which may end in LF, CRLF or CR, and gives it without that. */

@@ -35,7 +35,7 @@ static const Statement *last_query(const Program *program) {
     return NULL;
 }
 
-/* A query may have a column of these names too. */
+/* Whether the reply is messages. The columns alone do not tell, since a query may use the same names. */
 static bool is_prose(const Program *program, const Json *columns) {
     const Statement *query = last_query(program);
     return (query == NULL || query->kind != STATEMENT_QUERY) &&
@@ -43,7 +43,7 @@ static bool is_prose(const Program *program, const Json *columns) {
             bytes_equal(columns->text, bytes_of("[\"explanation\"]")) || columns->count == 0);
 }
 
-/* Whether somebody asked for the messages, which otherwise only confirm. */
+/* Whether the messages answer a command. Otherwise they only confirm a write. */
 static bool asks(const Program *program) {
     for (size_t i = 0; program != NULL && i < program->count; i++) {
         const Statement *statement = &program->statements[i];

@@ -105,7 +105,7 @@ int editor_peek(Editor *editor) {
     return (unsigned char)editor->input[editor->input_at];
 }
 
-/* Gives 1, 0 at the end of the input, or -1 to give the line up. */
+/* Returns 1, 0 at the end of the input, or -1 to give the line up. */
 static int await_input(Editor *editor) {
     while (editor->input_at == editor->input_length) {
         InputState state = editor->hooks.wait(editor->hooks.context);

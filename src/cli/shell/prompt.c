@@ -13,7 +13,7 @@ enum { RETRY_MS = 1000 };
 typedef struct {
     Shell *shell;
     Script typed;
-    bool is_lost;           /* And the user has been told. */
+    bool is_lost;           /* The connection is lost, and the user has been told. */
     bool lost_session_data; /* Since the last statement, which may have counted on them. */
 } Prompt;
 
@@ -56,7 +56,7 @@ static void complete_line(void *context, Bytes before, Completions *out) {
     complete(((Prompt *)context)->shell, before, out);
 }
 
-/* Asks the language itself: would a line behind the text belong to its last statement? */
+/* Appends a line, and asks the splitter whether it would continue the last statement. */
 static bool is_unfinished(Buffer *text) {
     size_t length = text->length;
     buffer_text(text, "\nx");

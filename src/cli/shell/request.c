@@ -105,7 +105,7 @@ Status shell_execute_text(Shell *shell, Bytes program, Origin origin) {
     return shell_execute(shell, &statements);
 }
 
-/* As `head` does, once it has enough. That needs no message. */
+/* Whether the pipe was closed, as `head` does once it has enough. That needs no message. */
 static bool reader_has_left(void) {
     struct pollfd output = {.fd = STDOUT_FILENO};
     return poll(&output, 1, 0) == 1 && (output.revents & POLLERR) != 0;

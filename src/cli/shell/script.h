@@ -18,9 +18,9 @@ MUST_USE Status script_read(Shell *shell, const char *path, Origin from, Script 
 MUST_USE Status script_check(Shell *shell, Script *script, bool syntax);
 /* Refuses a dump if the graph has one of its relations. script_run does this itself. */
 MUST_USE Status script_check_target(Shell *shell, const Script *script);
-/* The script has been checked. Gives the first failure. */
+/* The script has been checked. Returns the first failure. */
 MUST_USE Status script_run(Shell *shell, const Script *script);
 /* Whether the next script should run after that outcome. */
 bool script_goes_on(const Shell *shell, Status status);
-/* Those three, for .load. */
+/* Reads, checks and runs a script, for .load. */
 MUST_USE Status script_load(Shell *shell, const char *path, Origin from);

@@ -34,7 +34,7 @@ typedef struct Shell {
     bool in_block, block_failed;
 
     struct Watch *watches;
-    bool watch_is_alone; /* So its lines need no name. */
+    bool watch_is_alone; /* There is only one watch, so its lines need no name. */
     uint64_t deltas_shown;
     Status watch_failure;
     struct Editor *editor; /* NULL unless at the prompt. */
@@ -44,7 +44,7 @@ typedef struct Shell {
 
 /* Sends the statements with their parameters, and reports the warnings and errors of the reply. */
 MUST_USE Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply);
-/* That, and shows the answer. */
+/* Calls shell_request, and shows the answer. */
 MUST_USE Status shell_execute(Shell *shell, const StatementList *statements);
 /* The same for a text that is a whole program. */
 MUST_USE Status shell_execute_text(Shell *shell, Bytes program, Origin origin);

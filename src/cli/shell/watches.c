@@ -114,7 +114,7 @@ static Status show_first(Shell *shell, Watch *watch, const LinkReply *reply, uin
     return delta_show(shell, watch, (Change){revision, reply->rows, &JSON_ABSENT, true});
 }
 
-/* Keeps the errors of a malformed query clear of the command that it is wrapped in. */
+/* Checks the query by itself, so that errors do not mention the .subscribe that wraps it. */
 static Status check_query(Shell *shell, Bytes query, Origin origin) {
     Program *program FREED_BY(program_release) = NULL;
     if (parameters_parse(&shell->parameters, query, &program) != ENTAIL_OK) return report_no_memory();
@@ -143,7 +143,7 @@ Status watch_start(Shell *shell, Bytes name, Bytes query, Origin origin) {
     return ENTAIL_OK;
 }
 
-/* Whatever goes wrong here, the next request meets too. */
+/* Errors are ignored, since the next request will report them. */
 static void send_quietly(Shell *shell, const char *program) {
     LinkReply reply FREED_BY(link_reply_free) = {0};
     if (program != NULL && link_is_connected(shell->link))
@@ -196,7 +196,7 @@ static Status resume(Shell *shell, Watch *watch) {
 }
 
 Status watches_resume(Shell *shell) {
-    /* Those that wait are out of the list, which a push may change at any time. */
+    /* The watches are taken off the list until they resume, since a push may change the list. */
     Watch *waiting = shell->watches;
     shell->watches = NULL;
     Status outcome = ENTAIL_OK;
