@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "config/config.h"
 #include "cli/cli.h"
+#include "config/config.h"
 #include "server/lifecycle/run.h"
 
 int cli_load_config(const char *subcommand, const char *file, const Flag *flags, const char *const *keys,

@@ -2,7 +2,6 @@
  * node takes it after seeing it unchanged for a whole lease. Each node measures that on its own clock, so no
  * two clocks are compared. While NATS is unreachable, no lease runs out. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "cluster/node.h"
 

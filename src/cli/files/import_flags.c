@@ -1,6 +1,5 @@
 #include "cli/files/import_flags.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/scan.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "cli/pack/verbs.h"
-#include "config/config.h"
 #include "cli/rows.h"
+#include "config/config.h"
 #include "pack/registry.h"
 #include "value/print.h"
 

@@ -1,5 +1,4 @@
 /* The commands that the shell carries out itself. help.c describes them. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/scan.h"
