@@ -148,12 +148,11 @@ static Status load_rows(Access *access, const Table *table, const Answer *answer
 
 Status stored_load(Access *access, Error *err) {
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
-        Program *program = NULL;
+        Program *program FREED_BY(program_release) = NULL;
         Request *request = NULL;
         Status status = stored_run(access, bytes_of(TABLES[i].query), NULL, &program, &request, err);
         if (status == ENTAIL_OK) status = load_rows(access, &TABLES[i], &request->reply.answers[0]);
         request_free(request);
-        program_free(program);
         if (status != ENTAIL_OK)
             return error_wrap(err, status, "loading %s of %s", TABLES[i].query + 1, INTERNAL_GRAPH);
     }

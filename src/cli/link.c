@@ -8,7 +8,6 @@
 #include "lang/text.h"
 #include "net/websocket.h"
 #include "protocol/encode.h"
-#include "value/print.h"
 
 enum {
     TICK_MS = 250,

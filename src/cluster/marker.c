@@ -13,13 +13,12 @@ enum { MARKER_BYTES = 17 };
 
 /* 0 if there is no such file, or it was never finished. */
 static Status read_marker(const Dir *dir, const char *name, uint64_t *out, Error *err) {
-    File file = {0};
+    File file FREED_BY(file_close) = {0};
     char text[MARKER_BYTES + 1] = {0};
     uint64_t size = 0;
     Status status = file_open(dir, name, FILE_READ, 0, &file, err);
     if (status == ENTAIL_OK) status = file_size(&file, &size, err);
     if (status == ENTAIL_OK && size == MARKER_BYTES) status = file_read(&file, 0, text, MARKER_BYTES, err);
-    file_close(&file);
     *out = strtoull(text, NULL, 16);
     return status == ENTAIL_NOT_FOUND ? ENTAIL_OK : status;
 }
@@ -71,10 +70,9 @@ void marker_rescue_path(const Cluster *cluster, char path[PATH_BYTES]) {
 
 Status marker_check_no_rescue(const Cluster *cluster, Error *err) {
     char path[PATH_BYTES];
-    Dir rescued = {0};
+    Dir rescued FREED_BY(dir_close) = {0};
     marker_rescue_path(cluster, path);
     Status status = dir_open(cluster->memory->env, path, &rescued, &(Error){0});
-    dir_close(&rescued);
     if (status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
     return error_set(
         err, ENTAIL_CONFLICT,

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/scan.h"
 #include "config/config_keys.h"
@@ -49,17 +48,14 @@ static Status set_bool(Config *config, const ConfigKey *key, const char *text, E
 }
 
 static Status set_choice(Config *config, const ConfigKey *key, const char *text, Error *err) {
-    _Static_assert(sizeof(LogLevel) == sizeof(unsigned), "an enum is written as an unsigned");
+    _Static_assert(sizeof(LogLevel) == sizeof(int), "an enum is written as an int");
+    int choice = find_word(bytes_of(text), key->choices);
+    if (choice >= 0) memcpy(field_of(config, key), &choice, sizeof choice);
     const char *wanted = "one of";
-    for (unsigned i = 0; key->choices[i] != NULL; i++) {
-        if (strcasecmp(text, key->choices[i]) == 0) {
-            memcpy(field_of(config, key), &i, sizeof i);
-            return ENTAIL_OK;
-        }
+    for (unsigned i = 0; choice < 0 && key->choices[i] != NULL; i++)
         TRY_ALLOC(wanted =
                       arena_printf(&config->arena, "%s%s %s", wanted, i > 0 ? "," : "", key->choices[i]));
-    }
-    return must_be(key, wanted, err);
+    return choice >= 0 ? ENTAIL_OK : must_be(key, wanted, err);
 }
 
 static Status set_text(Config *config, const ConfigKey *key, const char *text, Error *err) {

@@ -6,16 +6,15 @@
 
 void last_close_write(const Dir *dir, const FileHeader *segment, uint64_t end) {
     FileHeader header = {.store = segment->salt, .number = segment->number, .salt = end};
-    File file;
+    File file FREED_BY(file_close) = {0};
     Error ignored;
     if (file_open(dir, LAST_CLOSE_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &file, &ignored) != ENTAIL_OK)
         return;
     (void)!file_header_write(&file, KIND_LAST_CLOSE, &header, &ignored);
-    file_close(&file);
 }
 
 Status last_close_read(const Dir *dir, const FileHeader *segment, uint64_t *end, Error *err) {
-    File file;
+    File file FREED_BY(file_close) = {0};
     FileHeader header = {0};
     uint64_t size = 0;
     bool intact = false;
@@ -24,7 +23,6 @@ Status last_close_read(const Dir *dir, const FileHeader *segment, uint64_t *end,
     if (status == ENTAIL_OK) status = file_size(&file, &size, &failure);
     if (status == ENTAIL_OK)
         status = file_header_read(&file, size, KIND_LAST_CLOSE, &header, &intact, &failure);
-    file_close(&file);
     *end = intact && header.store == segment->salt && header.number == segment->number ? header.salt : 0;
     if (status == ENTAIL_OK || status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
     *err = failure;

@@ -45,10 +45,9 @@ static Status name_corrupt_file(const Recovery *recovery, uint64_t number, uint6
     for (unsigned attempt = 1;; attempt++) {
         (void)snprintf(name, FILE_NAME_BYTES, "%s.from-%" PRIu64 ".%u.corrupt", segment_name(number).text,
                        offset, attempt);
-        File file;
+        File file FREED_BY(file_close) = {0};
         Error failure = {0};
         Status status = file_open(recovery->dir, name, FILE_READ, 0, &file, &failure);
-        file_close(&file);
         if (status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
         if (status != ENTAIL_OK) return error_set(recovery->err, status, "%s", failure.message);
     }

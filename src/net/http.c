@@ -102,10 +102,10 @@ Bytes http_header(const HttpHead *head, const char *name) {
 
 bool http_next_item(Bytes *rest, char separator, Bytes *item) {
     if (rest->data == NULL) return false;
-    const char *end = memchr(rest->data, separator, rest->length);
-    size_t length = end == NULL ? rest->length : (size_t)(end - rest->data);
-    *item = trim_bytes((Bytes){rest->data, length}, " \t");
-    *rest = end == NULL ? (Bytes){NULL, 0} : (Bytes){end + 1, rest->length - length - 1};
+    size_t length = rest->length;
+    Bytes taken = take_until(rest, separator);
+    if (taken.length == length) *rest = (Bytes){NULL, 0};
+    *item = trim_bytes(taken, " \t");
     return true;
 }
 

@@ -4,6 +4,8 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "base/scan.h"
+
 #define DIGEST_PREFIX "sha256:"
 
 void pack_free(Pack *pack) {
@@ -18,11 +20,10 @@ Status files_clean_path(Arena *arena, const char *path, char **out, Error *err) 
                          PACK_PATH_BYTES_MAX);
     char *end = *out = arena_text(arena, bytes_of(path));
     TRY_ALLOC(end);
-    for (const char *at = path; *at != '\0';) {
-        Bytes part = {at, strcspn(at, "/")};
+    for (Bytes rest = bytes_of(path); rest.length > 0;) {
+        Bytes part = take_until(&rest, '/');
         if (path[0] == '/' || bytes_equal(part, bytes_of("..")))
             return error_set(err, ENTAIL_VALIDATION, "The path '%s' leaves the pack", path);
-        at += part.length + (at[part.length] == '/');
         if (part.length == 0 || bytes_equal(part, bytes_of("."))) continue;
         if (end != *out) *end++ = '/';
         end = mempcpy(end, part.data, part.length);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -76,17 +77,12 @@ static Status read_folder(Pack *pack, int folder, const char *prefix, Error *err
 
 /* A link to a pack may have the pack's name, so the path is resolved only if it ends in no name. */
 static Status name_folder(Pack *pack, const char *path, Error *err) {
-    char resolved[PATH_MAX];
-    size_t end = strlen(path);
-    while (end > 0 && path[end - 1] == '/') end--;
-    size_t start = end;
-    while (start > 0 && path[start - 1] != '/') start--;
-    Bytes name = {path + start, end - start};
-    if (path[start] == '.') {
-        if (realpath(path, resolved) == NULL) return fail_to_read(path, err);
-        name = bytes_of(basename(resolved));
-    }
-    TRY_ALLOC(pack->folder = arena_text(&pack->arena, name));
+    char resolved[PATH_MAX], *copy = arena_text(&pack->arena, bytes_of(path));
+    TRY_ALLOC(copy);
+    pack->folder = basename(copy);
+    if (pack->folder[0] != '.') return ENTAIL_OK;
+    if (realpath(path, resolved) == NULL) return fail_to_read(path, err);
+    TRY_ALLOC(pack->folder = arena_text(&pack->arena, bytes_of(basename(resolved))));
     return ENTAIL_OK;
 }
 

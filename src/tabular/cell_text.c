@@ -14,7 +14,7 @@ bool take_prefix(Bytes *text, const char *prefix) {
     if (text->length == 0 || (text->data[0] | 0x20) != (prefix[0] | 0x20)) return false;
     size_t length = strlen(prefix);
     if (text->length < length || strncasecmp(text->data, prefix, length) != 0) return false;
-    *text = (Bytes){text->data + length, text->length - length};
+    take_bytes(text, length);
     return true;
 }
 

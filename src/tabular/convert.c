@@ -17,11 +17,12 @@ static bool scan(const Field *field, Cell cell, Number *out) {
     return number_scan(cell.text, cell.kind == CELL_JSON ? '.' : field->decimal, out);
 }
 
+static const char NO_NUMBER[] = "is not a number. If it stands for a missing value, name it with --null";
+
 static const char *write_int(const Field *field, Cell cell, Buffer *out) {
     Number number;
     int64_t whole;
-    if (!scan(field, cell, &number))
-        return "is not a number. If it stands for a missing value, name it with --null";
+    if (!scan(field, cell, &number)) return NO_NUMBER;
     if (number.is_rounded && cell.kind != CELL_JSON)
         return "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save "
                "it again";
@@ -42,8 +43,7 @@ static const char *write_int(const Field *field, Cell cell, Buffer *out) {
 static const char *write_float(const Field *field, Cell cell, Buffer *out) {
     Number number;
     int64_t whole;
-    if (!scan(field, cell, &number))
-        return "is not a number. If it stands for a missing value, name it with --null";
+    if (!scan(field, cell, &number)) return NO_NUMBER;
     bool is_int = !number.fractional && number_to_int(&number, 0, &whole);
     double real = number_to_float(&number);
     if (isinf(real)) return "is too large for a float";

@@ -1,6 +1,5 @@
 #include "tabular/json_rows.h"
 
-#include "lang/text.h"
 #include "tabular/cell_text.h"
 #include "text/json.h"
 

@@ -6,7 +6,6 @@
 #include "cli/link.h"
 #include "cli/pack/verbs.h"
 #include "cli/rows.h"
-#include "cli/terminal.h"
 #include "lang/text.h"
 #include "value/print.h"
 

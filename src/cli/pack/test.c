@@ -5,7 +5,6 @@
 #include "cli/files/output.h"
 #include "cli/pack/transcript.h"
 #include "cli/pack/verbs.h"
-#include "lang/text.h"
 #include "pack/files.h"
 #include "pack/registry.h"
 #include "tabular/cell_text.h"

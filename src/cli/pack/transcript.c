@@ -172,11 +172,9 @@ static Status play_program(Player *player, Bytes text, Error *err) {
 }
 
 Bytes transcript_take_line(Bytes *text) {
-    const char *end = text_end(*text), *stop = line_end(text->data, end);
-    Bytes line = text_between(text->data, stop);
-    if (stop < end && *stop == '\r') stop++;
-    if (stop < end && *stop == '\n') stop++;
-    *text = text_between(stop, end);
+    Bytes line = take_bytes(text, (size_t)(line_end(text->data, text_end(*text)) - text->data));
+    take_one_of(text, "\r");
+    take_one_of(text, "\n");
     return line;
 }
 

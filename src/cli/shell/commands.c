@@ -186,13 +186,12 @@ static size_t find_command(Bytes statement) {
 bool is_local_command(Bytes statement) { return find_command(statement) < COUNT_OF(COMMANDS); }
 
 Status refuse_misspelling(Bytes statement, Origin origin) {
-    char typed[16], known[16];
+    char typed[16];
     (void)snprintf(typed, sizeof typed, "%.*s", BYTES_ARG(command_name(statement)));
     if (strlen(typed) < strlen("load")) return ENTAIL_OK;
-    for (const HelpLine *line = HELP_LINES; line->topic != NULL; line++) {
-        (void)snprintf(known, sizeof known, "%.*s", (int)strcspn(line->form + 1, " "), line->form + 1);
-        if (is_command(statement, known)) return ENTAIL_OK;
-    }
+    for (const HelpLine *line = HELP_LINES; line->topic != NULL; line++)
+        if (bytes_equal(command_name(statement), (Bytes){line->form + 1, strcspn(line->form + 1, " ")}))
+            return ENTAIL_OK;
     Suggestion suggestion = {.wanted = typed};
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) suggestion_offer(&suggestion, COMMANDS[i].name);
     if (suggestion.best == NULL) return ENTAIL_OK;

@@ -47,17 +47,10 @@ static void add_files(Bytes path, Completions *out) {
     closedir(directory);
 }
 
-/* Takes the text up to the separator off `rest`, and the separators behind it. */
-static Bytes take(Bytes *rest, char separator) {
-    Bytes word = take_until(rest, separator);
-    while (take_one_of(rest, (char[]){separator, '\0'})) continue;
-    return word;
-}
-
 static bool fits(Bytes typed, Bytes choices) {
     if (choices.length > 0 && choices.data[0] == '<') return true;
     while (choices.length > 0)
-        if (bytes_equal(take(&choices, '|'), typed)) return true;
+        if (bytes_equal(take_until(&choices, '|'), typed)) return true;
     return false;
 }
 
@@ -78,7 +71,7 @@ static void add_next_word(Shell *shell, Bytes word, Completions *out) {
     } else if (word.length > 0 && word.data[0] == '?') {
         add(out, bytes_of("?"), "");
     } else if (word.length > 0 && word.data[0] != '<') {
-        while (word.length > 0) add(out, take(&word, '|'), " ");
+        while (word.length > 0) add(out, take_until(&word, '|'), " ");
     }
 }
 
@@ -88,8 +81,9 @@ static void complete_command(Shell *shell, Bytes line, Completions *out) {
     for (const HelpLine *help = HELP_LINES; help->topic != NULL; help++) {
         Bytes form = bytes_of(help->form), typed = text_between(line.data, last.data);
         bool matches = form.data[0] == '.';
-        while (matches && typed.length > 0) matches = fits(take(&typed, ' '), take(&form, ' '));
-        if (matches) add_next_word(shell, take(&form, ' '), out);
+        while (matches && (typed = trim_bytes(typed, " ")).length > 0)
+            matches = fits(take_until(&typed, ' '), take_until(&form, ' '));
+        if (matches) add_next_word(shell, take_until(&form, ' '), out);
     }
 }
 
