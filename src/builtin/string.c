@@ -11,9 +11,7 @@ enum { RESULT_BYTES_MAX = 16 << 20, WHOLE_VECTOR_ELEMENTS = 6, CUT_VECTOR_ELEMEN
 /* What is left of the text after this many characters. */
 static Bytes skip_characters(Bytes text, int64_t count) {
     size_t offset = 0;
-    for (; count > 0 && offset < text.length; count--) do
-            offset++;
-        while (!unicode_is_boundary(text, offset));
+    while (count > 0 && offset < text.length) count -= unicode_is_boundary(text, ++offset);
     return (Bytes){text.data + offset, text.length - offset};
 }
 

@@ -23,8 +23,6 @@ static bool needs_escape(utf8proc_int32_t character) {
            (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
 }
 
-static char *put(char *out, const char *text) { return mempcpy(out, text, strlen(text)); }
-
 static char *put_message(char *out, Bytes message, bool quoted) {
     size_t at = 0;
     while (at < message.length) {
@@ -32,15 +30,15 @@ static char *put_message(char *out, Bytes message, bool quoted) {
         utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)message.data + at,
                                                  (utf8proc_ssize_t)(message.length - at), &character);
         size_t step = size > 0 ? (size_t)size : 1;
-        if (at + step > LOGGING_MESSAGE_BYTES_MAX) return put(out, "...");
+        if (at + step > LOGGING_MESSAGE_BYTES_MAX) return stpcpy(out, "...");
         if (size <= 0)
-            out = put(out, "\\ufffd");
+            out = stpcpy(out, "\\ufffd");
         else if (character == '\n')
-            out = put(out, "\\n");
+            out = stpcpy(out, "\\n");
         else if (character == '\\')
-            out = put(out, "\\\\");
+            out = stpcpy(out, "\\\\");
         else if (character == '"' && quoted)
-            out = put(out, "\\\"");
+            out = stpcpy(out, "\\\"");
         else if (needs_escape(character))
             out += snprintf(out, sizeof "\\u0000", "\\u%04x", (unsigned)character & 0xFFFFU);
         else
@@ -63,8 +61,7 @@ size_t logging_format(char line[LOGGING_LINE_BYTES_MAX], LogFormat format, LogLe
                                 json ? "{\"timestamp\":\"%s.%03dZ\",\"level\":\"%s\",\"message\":\""
                                      : "%s.%03dZ %-5s ",
                                 date, (int)(wall_ms % 1000), LEVEL_NAMES[level]);
-    out = put(put_message(out, message, json), json ? "\"}\n" : "\n");
-    *out = '\0';
+    out = stpcpy(put_message(out, message, json), json ? "\"}\n" : "\n");
     return (size_t)(out - line);
 }
 

@@ -24,13 +24,6 @@ static SSL_CTX *context_new(const SSL_METHOD *method) {
     return context;
 }
 
-/* An encrypted key fails to load, where OpenSSL would wait at the terminal for its password. */
-static int no_password(char *out, int room, int writing,
-                       void *context) { // NOLINT(readability-non-const-parameter)
-    (void)out, (void)room, (void)writing, (void)context;
-    return -1;
-}
-
 static Status refuse_file(SSL_CTX *context, const char *what, const char *path, Error *err) {
     SSL_CTX_free(context);
     return error_set(err, ENTAIL_VALIDATION, "cannot use '%s' as %s in PEM form: %s", path, what,
@@ -40,7 +33,8 @@ static Status refuse_file(SSL_CTX *context, const char *what, const char *path, 
 Status tls_server_context(const char *cert_file, const char *key_file, TlsContext **out, Error *err) {
     SSL_CTX *context = context_new(TLS_server_method());
     TRY_ALLOC(context);
-    SSL_CTX_set_default_passwd_cb(context, no_password);
+    /* An encrypted key then fails to load. Otherwise OpenSSL would ask for its password at the terminal. */
+    SSL_CTX_set_default_passwd_cb_userdata(context, "");
     if (SSL_CTX_use_certificate_chain_file(context, cert_file) != 1)
         return refuse_file(context, "a certificate", cert_file, err);
     if (SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1 ||

@@ -182,10 +182,9 @@ static unsigned char on_tab(EditLine *line, int key) {
     const LineInfo *info = el_line(line);
     Completions completions = {.arena = arena_make(cli_memory())};
     const char *before = arena_text(&completions.arena, text_between(info->buffer, info->cursor));
+    if (before == NULL) return CC_ERROR;
     unsigned char outcome = CC_REFRESH;
-    if (before == NULL) {
-        outcome = CC_ERROR;
-    } else if (editor->input_at < editor->input_length || before[strspn(before, " \t")] == '\0') {
+    if (editor->input_at < editor->input_length || before[strspn(before, " \t")] == '\0') {
         el_insertstr(line, "\t"); /* It is pasted, or indents. */
     } else {
         editor->hooks.complete(editor->hooks.context, bytes_of(before), &completions);

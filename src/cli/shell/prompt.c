@@ -30,11 +30,10 @@ static Status reconnect(Prompt *prompt, Error *err) {
 }
 
 static InputState wait_unconnected(Prompt *prompt) {
-    Error err = {0};
     if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, RETRY_MS) == 1) return INPUT_READY;
     if (link_is_interrupted()) return INPUT_INTERRUPTED;
     if (prompt->shell->watches != NULL && !link_was_refused(prompt->shell->link))
-        (void)reconnect(prompt, &err);
+        (void)reconnect(prompt, &(Error){0});
     return INPUT_NOT_YET;
 }
 

@@ -8,11 +8,6 @@
 #include "cli/shell/watches.h"
 #include "lang/split.h"
 
-static void report_warnings(Arena *arena, const StatementList *statements, const LinkReply *reply) {
-    JSON_EACH(warning, link_reply_warnings(reply))
-        statement_list_report(statements, 0, SEVERITY_WARNING, json_c_string(arena, warning));
-}
-
 static bool report_each(Arena *arena, const StatementList *statements, const Json *list, const char *index,
                         const char *message) {
     JSON_EACH(item, list)
@@ -40,7 +35,8 @@ Status shell_request(Shell *shell, const StatementList *statements, LinkReply *r
     Status status = statements->text.failed || params.failed
                         ? ENTAIL_NO_MEMORY
                         : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
-    report_warnings(&arena, statements, reply);
+    JSON_EACH(warning, link_reply_warnings(reply))
+        statement_list_report(statements, 0, SEVERITY_WARNING, json_c_string(&arena, warning));
     if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(&err, status));
     return status;
 }
