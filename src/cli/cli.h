@@ -45,7 +45,7 @@ char **cli_hide_arguments(Arena *arena, int argc, char **argv);
  * printed. */
 bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t flag_count, int *exit_code);
 /* Runs the command that argv[1] names, or prints the list of commands. `group` is what precedes their own
- * word in their names: "" or, for example, "pack ". `about` heads the help. Returns the exit code. */
+ * word in their names: "" or, for example, "pack ". `about` is for the help. Returns the exit code. */
 int cli_dispatch(int argc, char **argv, const char *group, const char *about, const Subcommand *commands,
                  size_t count);
 

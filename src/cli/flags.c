@@ -133,7 +133,7 @@ int cli_dispatch(int argc, char **argv, const char *group, const char *about, co
         return cli_usage_error(parent, "a command comes before '%s', as in: entail %s", word, commands->name);
     if (!wants_help && argc > 1) return cli_usage_error(parent, "unknown command '%s%s'", group, word);
     FILE *out = wants_help ? stdout : stderr;
-    (void)fprintf(out, "%s\n\nUsage: entail %s<command> [flags]\n\nCommands:\n", about, group);
+    (void)fprintf(out, "Usage: entail %s<command> [flags]\n\n%s\n\nCommands:\n", group, about);
     for (size_t i = 0; i < count; i++)
         (void)fprintf(out, "  %-15s%s\n", commands[i].name + strlen(group), commands[i].summary);
     (void)fprintf(out, "\nFlags:\n  -h, --help     Show this help; after a command, show that command's\n%s",
