@@ -56,6 +56,7 @@ static void print_choice(Buffer *out, const Choice *choice) {
 /* The temporary name is random, since the folder may be one that others can write to. */
 static Status replace_file(const char *path, Bytes text, Error *err) {
     char folder[PATH_BYTES], temporary[SECRET_DIGITS + 1];
+    ASSERT(path != NULL); /* No secret is generated without a file for it. */
     const char *slash = strrchr(path, '/');
     (void)snprintf(folder, sizeof folder, "%s", path);
     secret_generate(env_posix(), temporary);
