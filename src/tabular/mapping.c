@@ -27,10 +27,12 @@ Status columns_parse(Arena *arena, const char *text, const Column **out, size_t 
     TRY_ALLOC(schema);
     TRY(program_parse(arena->memory, bytes_of(schema), NULL, &program));
     const Statement *statement = program->statements;
-    if (program->error_count > 0 || program->count != 1 || statement->kind != STATEMENT_SCHEMA)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
-                         quote(bytes_of(text)).text);
+    if (program->error_count > 0 || program->count != 1 || statement->kind != STATEMENT_SCHEMA) {
+        error_set(err, ENTAIL_VALIDATION,
+                  "%s is not a column with a type: int, float, string, bool, timestamp, vector or any",
+                  quote(bytes_of(text)).text);
+        return ENTAIL_VALIDATION;
+    }
     Column *columns = arena_copy(arena, statement->columns, statement->arity * sizeof *columns);
     TRY_ALLOC(*out = columns);
     *count = statement->arity;
