@@ -86,7 +86,7 @@ static bool may_use(const Patterns *patterns, const Literal *literal) {
 }
 
 Status patterns_check_query(const Patterns *patterns, const Statement *query, Error *err) {
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
+    EACH_LITERAL(literal, query) {
         if (may_use(patterns, literal)) continue;
         return error_set(err, ENTAIL_ACCESS_DENIED,
                          "Permission denied: the atom at line %u, column %u must fit one of this key's "

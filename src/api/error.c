@@ -12,9 +12,6 @@ Status api_report(Status status, const Error *err) {
 
 Status api_fail(Status status, const char *format, ...) {
     Error err; /* An argument may be the last error itself. */
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&err, format, arguments);
-    va_end(arguments);
+    ERROR_FORMAT(&err, format);
     return api_report(status, &err);
 }

@@ -214,7 +214,7 @@ static Status start(entail_subscription *subscription, Request *request, const S
     subscription->subscription = reply->subscription;
     if (reply->status != ENTAIL_OK) return api_fail(reply->status, "%s", reply->message);
 
-    Arena arena = arena_make(subscription->session->memory);
+    Arena arena FREED_BY(arena_free) = arena_make(subscription->session->memory);
     entail_event event = {.kind = ENTAIL_EVENT_SNAPSHOT, .revision = reply->revision, .message = ""};
     Status status = keep_columns(subscription, reply->answers);
     if (status == ENTAIL_OK) status = read_delta(&arena, &subscription->shape, reply->answers->first, &event);
@@ -222,7 +222,6 @@ static Status start(entail_subscription *subscription, Request *request, const S
         if (out != NULL) *out = subscription;
         call_back(subscription, &event);
     }
-    arena_free(&arena);
     return api_report(status, NULL);
 }
 

@@ -40,6 +40,11 @@ static inline size_t memory_used(const Memory *memory) {
         size_t count, capacity;                                                                              \
     }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here.
+#define EACH_ITEM(each, list, Type)                                                                          \
+    for (Type *each = (list).items; each < (list).items + (list).count; each++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 typedef LIST(const char *) Names;
 
 /* Makes room for `wanted` items in the array whose pointer is at `items`, keeping the first `count`. */

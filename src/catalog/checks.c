@@ -19,8 +19,7 @@ Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, E
 }
 
 Status scope_check_body(const Scope *scope, const Statement *statement, Error *err) {
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         const Atom *atom = &literal->atom;
         VectorIndex index;
         if (atom_is_search(atom) && statement->head.terms == NULL && statement->refusal == NULL)
@@ -147,7 +146,7 @@ static bool ranks_otherwise(const Statement *clause, const Statement *rule) {
 }
 
 static bool reads_head_of(const Statement *clause, const Statement *rule) {
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++)
+    EACH_LITERAL(literal, clause)
         if (literal_reads_relation(literal) && strcmp(literal->atom.relation, rule->name) == 0) return true;
     return false;
 }

@@ -18,7 +18,7 @@ Status descent_add_reads(Descent *descent, const Relation *relation, bool negate
                          bool *reads_name) {
     for (size_t i = 0; i < relation->clauses.count; i++) {
         const Statement *clause = relation->clauses.items[i]->statement;
-        for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++) {
+        EACH_LITERAL(literal, clause) {
             if (literal->kind != LITERAL_NEGATION && (negated_only || literal->kind != LITERAL_ATOM))
                 continue;
             *reads_name |= strcmp(literal->atom.relation, name) == 0;

@@ -109,7 +109,7 @@ Status lint_negation(const Lint *lint, const Atom *atom) {
 Status lint_write_negations(const Lint *lint, bool (*is_excused)(const void *context, const char *name),
                             const void *context) {
     const Statement *write = lint->statement;
-    for (const Literal *literal = write->body; literal < write->body + write->body_count; literal++) {
+    EACH_LITERAL(literal, write) {
         const Atom *atom = &literal->atom;
         if (literal->kind == LITERAL_NEGATION && scope_lacks(lint->scope, atom->relation) &&
             !is_excused(context, atom->relation))
@@ -205,8 +205,7 @@ static Status lint_deleted_relation(const Lint *lint, const char *name, Place pl
  * that. */
 static Status lint_atoms(const Lint *lint) {
     const Statement *statement = lint->statement;
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         const Atom *atom = &literal->atom;
         Use use = literal->kind == LITERAL_NEGATION ? USE_NEGATED : USE_READ;
         if (use == USE_NEGATED && is_meant_as_call(atom)) use = USE_NEGATED_IN_ERROR;

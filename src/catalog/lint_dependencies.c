@@ -73,8 +73,7 @@ static Status add_reads(Walk *walk, const Statement *statement) {
     Lint rule = *walk->lint;
     rule.statement = statement;
     rule.mode = LINT_STORED;
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         if (!literal_reads_relation(literal)) continue;
         TRY(add_relation(walk, &literal->atom));
         if (literal->kind != LITERAL_NEGATION || statement == walk->lint->statement) continue;

@@ -14,7 +14,7 @@ typedef struct {
 static bool find_in_clauses(const Declarations *clauses, AtomTest *test, const void *context, Reading *out) {
     for (size_t i = 0; i < clauses->count; i++) {
         const Statement *clause = clauses->items[i]->statement;
-        for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++) {
+        EACH_LITERAL(literal, clause) {
             *out = (Reading){clause, &literal->atom};
             if (literal_reads_relation(literal) && test(&literal->atom, context)) return true;
         }
@@ -84,7 +84,7 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     if (!overlaps ||
         (clause_fingerprint(older) == clause_fingerprint(rule) && clauses_are_equivalent(older, rule)))
         return ENTAIL_OK;
-    Buffer text = buffer_make(lint->findings->arena->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
     if (counts_repeats(rule))
         buffer_printf(&text, "Solutions would count twice in '%s', since an earlier clause gives them too: ",
                       rule->name);
@@ -95,12 +95,9 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     size_t start = text.length;
     unparse_rule(&text, older);
     if (text.length > start + SHOWN_BYTES_MAX) text.length = start;
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status = lint_fault(
-            lint, rule->head.place,
-            "%.*s. Clauses add up, so to replace the rule, put -%s before its clauses, in one program",
-            BYTES_ARG(buffer_bytes(&text)), rule->name);
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    return lint_fault(
+        lint, rule->head.place,
+        "%.*s. Clauses add up, so to replace the rule, put -%s before its clauses, in one program",
+        BYTES_ARG(buffer_bytes(&text)), rule->name);
 }

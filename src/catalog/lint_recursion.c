@@ -146,7 +146,7 @@ static void find_columns(Recursion *recursion) {
 
 static uint32_t count_arguments(const Statement *clause, uint32_t variable) {
     uint32_t count = 0;
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++)
+    EACH_LITERAL(literal, clause)
         for (uint32_t i = 0; i < literal->atom.term_count; i++)
             count +=
                 literal->atom.terms[i].kind == TERM_VARIABLE && literal->atom.terms[i].variable == variable;
@@ -187,25 +187,21 @@ static Status report(const Recursion *recursion, const Statement *clause, const 
     const Lint *lint = recursion->lint;
     bool is_own = clauses_are_equivalent(clause, lint->statement);
     if (!is_own && lint->mode != LINT_NEW) return ENTAIL_OK;
-    Buffer text = buffer_make(lint->findings->arena->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
     if (literal != NULL) unparse_literal(&text, clause, literal);
     if (term != NULL) unparse_term(&text, clause, term);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status =
-            lint_fault(lint, lint->statement->head.place,
-                       "The recursion of '%s' keeps only the %s of each group, and %.*s in a clause "
-                       "of '%s' %s. The answer would depend on "
-                       "the order of evaluation: do this in a rule outside the recursion",
-                       recursion->keeper->info->name, aggregate_name(recursion->keeper->best->aggregate.kind),
-                       BYTES_ARG(excerpt(buffer_bytes(&text))), clause->name, fault);
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    return lint_fault(lint, lint->statement->head.place,
+                      "The recursion of '%s' keeps only the %s of each group, and %.*s in a clause "
+                      "of '%s' %s. The answer would depend on "
+                      "the order of evaluation: do this in a rule outside the recursion",
+                      recursion->keeper->info->name, aggregate_name(recursion->keeper->best->aggregate.kind),
+                      BYTES_ARG(excerpt(buffer_bytes(&text))), clause->name, fault);
 }
 
 static Status lint_clause(Recursion *recursion, const Member *member, const Statement *clause) {
     find_variables(recursion, clause);
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++)
+    EACH_LITERAL(literal, clause)
         if (literal_may_fail(recursion, clause, literal))
             return report(recursion, clause, literal, NULL,
                           "can fail for a better value after it held for a worse");
@@ -221,7 +217,7 @@ static Status lint_clause(Recursion *recursion, const Member *member, const Stat
 }
 
 static bool reads_member(const Recursion *recursion, const Statement *clause) {
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++)
+    EACH_LITERAL(literal, clause)
         if (literal->kind == LITERAL_ATOM &&
             member_named(recursion, literal->atom.relation, literal->atom.term_count) != NULL)
             return true;
@@ -265,8 +261,6 @@ Status lint_recursion(const Lint *lint) {
     RuleInfo *info = NULL;
     TRY(analysis_find(lint->scope, lint->statement->name, lint->statement->arity, &info));
     if (info == NULL || !info->component->is_recursive || !info->component->aggregates) return ENTAIL_OK;
-    Arena arena = arena_make(lint->findings->arena->memory);
-    Status status = lint_component(lint, info->component, &arena);
-    arena_free(&arena);
-    return status;
+    Arena arena FREED_BY(arena_free) = arena_make(lint->findings->arena->memory);
+    return lint_component(lint, info->component, &arena);
 }

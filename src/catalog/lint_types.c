@@ -28,7 +28,7 @@ static bool may_meet(TypeSet a, TypeSet b) {
 static Status report_argument(const Lint *lint, const Atom *atom, uint32_t column, TypeSet holds,
                               const Term *term, TypeSet types) {
     const Statement *schema = scope_schema(lint->scope, atom->relation);
-    Buffer text = buffer_make(lint->findings->arena->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
     if (schema != NULL && schema->arity == atom->term_count && schema->columns[column].type != COLUMN_ANY)
         buffer_printf(&text, "Column '%.64s' of '%s' has the type %s", schema->columns[column].name,
                       atom->relation, schema->columns[column].type_text);
@@ -38,11 +38,8 @@ static Status report_argument(const Lint *lint, const Atom *atom, uint32_t colum
     buffer_text(&text, ", and never matches ");
     if (term->kind == TERM_VARIABLE)
         buffer_printf(&text, "%.64s, which is ", lint->statement->variables[term->variable]);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status = lint_fault(lint, term->place, "%.*s%s", BYTES_ARG(buffer_bytes(&text)), types_name(types));
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    return lint_fault(lint, term->place, "%.*s%s", BYTES_ARG(buffer_bytes(&text)), types_name(types));
 }
 
 /* Narrows the variables atom by atom, to find the place where one is left with no type. */
@@ -97,7 +94,7 @@ static const Term *find_misfit(const Typing *typing, const Term *term, uint32_t 
 static Status report_test(const Typing *typing, const Literal *literal, const char *outcome,
                           const char *advice) {
     const Lint *lint = typing->lint;
-    Buffer text = buffer_make(lint->findings->arena->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
     buffer_text(&text, "The test ");
     size_t start = text.length;
     unparse_literal(&text, typing->statement, literal);
@@ -115,11 +112,8 @@ static Status report_test(const Typing *typing, const Literal *literal, const ch
             types_name(term_types(literal->left, typing->variables)),
             types_name(literal->right != NULL ? term_types(literal->right, typing->variables) : TYPES_BOOL),
             advice);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK)
-        status = lint_fault(lint, literal->place, "%.*s", BYTES_ARG(buffer_bytes(&text)));
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    return lint_fault(lint, literal->place, "%.*s", BYTES_ARG(buffer_bytes(&text)));
 }
 
 static Status lint_test(const Typing *typing, const Literal *literal) {
@@ -164,7 +158,7 @@ static bool repeats_earlier_atom(const Statement *statement, const Literal *lite
 }
 
 static bool is_tested_for_null(const Statement *statement, uint32_t variable) {
-    for (const Literal *test = statement->body; test < statement->body + statement->body_count; test++) {
+    EACH_LITERAL(test, statement) {
         const Term *sides[] = {test->left, test->right};
         for (size_t i = 0; test->kind == LITERAL_COMPARISON && i < COUNT_OF(sides); i++)
             if (sides[i]->kind == TERM_VARIABLE && sides[i]->variable == variable &&

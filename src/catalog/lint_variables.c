@@ -30,8 +30,7 @@ static void note_terms(Usage *usages, const Term *terms, uint32_t count, const T
 
 static void note_statement(Usage *usages, const Statement *statement) {
     for (uint32_t i = 0; i < statement->variable_count; i++) usages[i] = (Usage){.parent = (uint16_t)i};
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         const Term *link = NULL;
         note_terms(usages, literal->atom.terms, literal->atom.term_count, &link);
         note_terms(usages, literal->left, literal->left != NULL, &link);

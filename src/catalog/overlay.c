@@ -46,18 +46,17 @@ Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err) {
             err, ENTAIL_VALIDATION,
             "A session may hold %d session facts. Store them with +%s(...), or run .session clear.",
             SESSION_FACTS_MAX, fact->name);
-    Buffer text = buffer_make(overlay->arena.memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(overlay->arena.memory);
     buffer_printf(&text, "%s((", fact->name);
     for (uint32_t i = 0; i < fact->facts.arity; i++) {
         if (i > 0) buffer_text(&text, ", ");
         print_literal(&text, fact->facts.values[i]);
     }
     buffer_text(&text, "))");
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK && map_get(&overlay->facts_by_text, buffer_bytes(&text)) == NULL)
-        status = keep_fact(overlay, fact, buffer_bytes(&text));
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    if (map_get(&overlay->facts_by_text, buffer_bytes(&text)) == NULL)
+        TRY(keep_fact(overlay, fact, buffer_bytes(&text)));
+    return ENTAIL_OK;
 }
 
 Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err) {

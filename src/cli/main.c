@@ -27,9 +27,7 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    Arena arena = arena_make(cli_memory());
+    Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
     char **arguments = cli_hide_arguments(&arena, argc, argv);
-    int exit_code = arguments != NULL ? run(argc, arguments) : cli_finish(ENTAIL_NO_MEMORY, NULL);
-    arena_free(&arena);
-    return exit_code;
+    return arguments != NULL ? run(argc, arguments) : cli_finish(ENTAIL_NO_MEMORY, NULL);
 }

@@ -67,8 +67,7 @@ static Status image_pin(Image *image) {
 }
 
 static void image_free(Image *image) {
-    for (const Pinned *pinned = image->graphs.items; pinned < image->graphs.items + image->graphs.count;
-         pinned++) {
+    EACH_ITEM(pinned, image->graphs, const Pinned) {
         snapshot_release(pinned->snapshot);
         graph_release(pinned->graph);
     }
@@ -136,8 +135,7 @@ static Status image_write(Image *image, Error *err) {
     TRY(flush_record(image, err));
     record_reserve(&image->record, image->reserved_revision);
     TRY(flush_record(image, err));
-    for (const Pinned *pinned = image->graphs.items; pinned < image->graphs.items + image->graphs.count;
-         pinned++) {
+    EACH_ITEM(pinned, image->graphs, const Pinned) {
         const Catalog *catalog = pinned->snapshot->catalog;
         record_graph(&image->record, pinned->graph->id, pinned->snapshot->revision, pinned->graph->name);
         TRY(flush_record(image, err));

@@ -186,13 +186,12 @@ Status db_log(Db *db, const Bytes *records, size_t count, Error *err) {
  * commit may be. */
 static Status reserve_up_to(Db *db, uint64_t revision, Error *err) {
     if (revision <= db->reserved_revision) return ENTAIL_OK;
-    Buffer record = buffer_make(&db->memory);
+    Buffer record FREED_BY(buffer_free) = buffer_make(&db->memory);
     record_reserve(&record, revision + REVISIONS_PER_BLOCK);
     Bytes bytes = buffer_bytes(&record);
     Status status = buffer_status(&record);
     if (status == ENTAIL_OK && db->log != NULL) status = log_commit(db->log, &bytes, 1, true, err);
     if (status == ENTAIL_OK) db->reserved_revision = revision + REVISIONS_PER_BLOCK;
-    buffer_free(&record);
     return status == ENTAIL_OUTCOME_UNKNOWN ? db_status_when_log_is_down(db) : status;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     atomic_bool has_unconverted_floats; /* The next pass converts them. */
 } Expiry;
 
-/* A garbage collection of the graph's interned values. It waits until no snapshot before its own is pinned.
+/* A garbage collection of interned values. It waits until no earlier snapshot is pinned.
  */
 typedef struct {
     _Atomic enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } state;

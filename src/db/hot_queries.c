@@ -28,8 +28,7 @@ static uint64_t mix_term(uint64_t hash, const Term *term) {
 /* Two bodies that collide only share a slot. */
 static uint64_t form_of(const Statement *statement) {
     uint64_t hash = 0xCBF29CE484222325U;
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         hash = mix_term(mix_term(mix(hash, literal->kind), literal->left), literal->right);
         for (const char *name = literal->atom.relation; name != NULL && *name != '\0'; name++)
             hash = mix(hash, (unsigned char)*name);

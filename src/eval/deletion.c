@@ -230,11 +230,9 @@ static Status run_deletion(Deletion *deletion, bool *too_expensive) {
         !is_linear_recursion(stratum) || find_pivot(stratum) != 0)
         return settle_suspects(deletion, too_expensive);
     TRY(batch_consolidate(derived));
-    Rows losses = derived->rows;
+    Rows losses FREED_BY(rows_free) = derived->rows;
     derived->rows = rows_make(losses.memory, losses.width);
-    Status status = delete_by_pivot(deletion, &losses, too_expensive);
-    rows_free(&losses);
-    return status;
+    return delete_by_pivot(deletion, &losses, too_expensive);
 }
 
 Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {

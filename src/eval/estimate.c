@@ -37,7 +37,7 @@ static Status take_sample(Table *table, size_t wanted) {
 static Status estimate_from_sample(Table *table, const bool *known, size_t wanted, Execution *exec,
                                    double *rows) {
     TRY(take_sample(table, wanted));
-    Rows hashes = rows_make(exec->scratch, 2);
+    Rows hashes FREED_BY(rows_free) = rows_make(exec->scratch, 2);
     TRY_ALLOC(rows_reserve(&hashes, table->sample.count));
     for (size_t i = 0; i < table->sample.count; i++) {
         Word *hash = rows_add(&hashes);
@@ -47,7 +47,7 @@ static Status estimate_from_sample(Table *table, const bool *known, size_t wante
             *part = ((*part << 29 | *part >> 35) ^ rows_at(&table->sample, i)[column]) * 0x9E3779B97F4A7C15U;
         }
     }
-    Status status = rows_sort(&hashes, 2);
+    TRY(rows_sort(&hashes, 2));
     double pairs = 0;
     for (size_t i = 1, run = 0; i < hashes.count; i++) {
         const Word *hash = rows_at(&hashes, i);
@@ -60,8 +60,7 @@ static Status estimate_from_sample(Table *table, const bool *known, size_t wante
     *rows =
         1 +
         (sampled < 2 ? 0 : 2 * pairs / (sampled * (sampled - 1)) * (double)(table->primary.now.count - 1));
-    rows_free(&hashes);
-    return status;
+    return ENTAIL_OK;
 }
 
 /* Measures a few runs of equal keys, since a sample misses short runs. Returns 0 if they are long. */

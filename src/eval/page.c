@@ -29,12 +29,10 @@ static Status keep_first(Rows *rows, const Ordering *ordering, size_t kept, Exec
 }
 
 Status page_sort(const Statement *query, size_t kept, Rows *rows, Execution *exec) {
-    Arena arena = arena_make(rows->memory);
+    Arena arena FREED_BY(arena_free) = arena_make(rows->memory);
     Ordering ordering;
-    Status status = ordering_of(&arena, query, &ordering);
-    if (status == ENTAIL_OK) status = keep_first(rows, &ordering, kept, exec);
-    arena_free(&arena);
-    return status;
+    TRY(ordering_of(&arena, query, &ordering));
+    return keep_first(rows, &ordering, kept, exec);
 }
 
 Status page_cut(const Statement *query, size_t cap, bool always_sorted, Rows *rows, Execution *exec) {

@@ -27,10 +27,8 @@ static Status column_types(void *context, const char *name, uint32_t arity, cons
 }
 
 static bool inputs_are_warm(const Gathering *gathering, const TableSpec *table) {
-    for (const Clause *clause = table->clauses.items; clause < table->clauses.items + table->clauses.count;
-         clause++) {
-        for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count;
-             goal++) {
+    EACH_ITEM(clause, table->clauses, const Clause) {
+        EACH_ITEM(goal, clause->goals, const Goal) {
             if (!goal_reads_table(goal)) continue;
             const TableSpec *input = logical_table(gathering->provenance->logical, goal->table);
             if (input->kind != TABLE_STORED && input->stratum != table->stratum &&

@@ -135,8 +135,7 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
 static bool is_outgrown(const Rule *rule, const PreparedPlan *prepared) {
     size_t joins = 0;
     bool doubled = false;
-    for (const Step *step = prepared->plan.steps.items;
-         step < prepared->plan.steps.items + prepared->plan.steps.count; step++) {
+    EACH_ITEM(step, prepared->plan.steps, const Step) {
         if (step->kind != STEP_JOIN) continue;
         joins++;
         doubled |= rule->inputs[step->goal_index]->primary.now.count >

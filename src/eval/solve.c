@@ -75,18 +75,17 @@ static void write_access(const Rule *rule, const Step *step, Buffer *out) {
 }
 
 static Status write_plan(Rule *rule, int which, Execution *exec, Buffer *out) {
-    Arena arena = arena_make(exec->scratch);
+    Arena arena FREED_BY(arena_free) = arena_make(exec->scratch);
     Plan plan;
-    Status status = rule_plan(rule, which, exec, &arena, &plan);
+    TRY(rule_plan(rule, which, exec, &arena, &plan));
     if (which >= 0)
         buffer_printf(out, "      start from the new rows of %s\n", name_of_input(rule, (size_t)which));
-    for (size_t i = 0; status == ENTAIL_OK && i < plan.steps.count; i++) {
+    for (size_t i = 0; i < plan.steps.count; i++) {
         if (goal_reads_table(&plan.steps.items[i].goal)) write_access(rule, &plan.steps.items[i], out);
         if (plan.steps.items[i].kind == STEP_SEARCH)
             buffer_text(out, "      search a vector index, anew for each answer\n");
     }
-    arena_free(&arena);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status write_table(const Table *table, Execution *exec, Buffer *out) {

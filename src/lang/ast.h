@@ -272,3 +272,8 @@ static inline bool term_is_constant(const Term *term, ValueType type) {
 static inline uint32_t term_columns(const Term *term) {
     return term->kind == TERM_AGGREGATE ? term->operand_count : 1;
 }
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here.
+#define EACH_LITERAL(each, of)                                                                               \
+    for (const Literal *each = (of)->body; each < (of)->body + (of)->body_count; each++)
+// NOLINTEND(bugprone-macro-parentheses)

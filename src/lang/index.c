@@ -114,8 +114,7 @@ Status index_definition_read(Arena *arena, const Statement *command, IndexDefini
 }
 
 static bool is_bound_by_relation(const Statement *statement, const Term *wanted) {
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         if (literal->kind != LITERAL_ATOM || atom_is_search(&literal->atom)) continue;
         for (const Term *term = literal->atom.terms; term < literal->atom.terms + literal->atom.term_count;
              term++)

@@ -125,11 +125,9 @@ Status program_reparse(Memory *memory, Bytes text, Program **out) {
 }
 
 Status statement_copy(Memory *memory, const Statement *statement, Program **out) {
-    Buffer text = buffer_make(memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     unparse_statement(&text, statement);
-    Status status = text.failed ? ENTAIL_NO_MEMORY : program_reparse(memory, buffer_bytes(&text), out);
-    buffer_free(&text);
-    return status;
+    return text.failed ? ENTAIL_NO_MEMORY : program_reparse(memory, buffer_bytes(&text), out);
 }
 
 void program_free(Program *program) {

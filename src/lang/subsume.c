@@ -37,7 +37,7 @@ static uint64_t hash_atom(const Atom *atom) {
 
 uint64_t clause_fingerprint(const Statement *clause) {
     uint64_t sum = hash_atom(&clause->head);
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++) {
+    EACH_LITERAL(literal, clause) {
         if (literal->left == NULL) sum += hash_atom(&literal->atom) + literal->kind;
         if (literal->left != NULL) sum += hash_term(literal->left, literal->kind);
         if (literal->right != NULL) sum += hash_term(literal->right, literal->kind);

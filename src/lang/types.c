@@ -91,7 +91,7 @@ static const Term *shown_present(const Term *side, Comparison comparison, const 
 }
 
 static void apply_null_tests(const Statement *statement, TypeSet *variables) {
-    for (const Literal *test = statement->body; test < statement->body + statement->body_count; test++) {
+    EACH_LITERAL(test, statement) {
         if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER) continue;
         const Term *present[] = {shown_present(test->left, test->comparison, test->right),
                                  shown_present(test->right, test->comparison, test->left)};
@@ -104,8 +104,7 @@ static void apply_null_tests(const Statement *statement, TypeSet *variables) {
 static void follow_bindings(const Statement *statement, TypeSet *variables) {
     for (bool changed = true; changed;) {
         changed = false;
-        for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-             literal++) {
+        EACH_LITERAL(literal, statement) {
             if (literal->binds == BINDS_NEITHER) continue;
             bool left = literal->binds == BINDS_LEFT;
             TypeSet *bound = &variables[(left ? literal->left : literal->right)->variable];

@@ -149,7 +149,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
 }
 
 static Status send_batch(Log *log, const List *waiters, Error *err) {
-    Buffer batch = buffer_make(log->memory);
+    Buffer batch FREED_BY(buffer_free) = buffer_make(log->memory);
     LIST_EACH(waiter, waiters, Waiter, link) {
         for (const Bytes *record = waiter->records; record < waiter->records + waiter->count; record++) {
             char scratch[RECORD_PREFIX_MAX_BYTES];
@@ -159,9 +159,7 @@ static Status send_batch(Log *log, const List *waiters, Error *err) {
         }
     }
     RemoteLog *remote = log->options.remote;
-    Status status = batch.failed ? ENTAIL_NO_MEMORY : remote->append(remote, buffer_bytes(&batch), err);
-    buffer_free(&batch);
-    return status;
+    return batch.failed ? ENTAIL_NO_MEMORY : remote->append(remote, buffer_bytes(&batch), err);
 }
 
 /* With the mutex held. */

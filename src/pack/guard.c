@@ -1,7 +1,7 @@
 #include "pack/guard.h"
 
 static Status follow_clause(const Relation *rule, const Statement *clause, Map *shrinking, Error *err) {
-    for (const Literal *literal = clause->body; literal < clause->body + clause->body_count; literal++) {
+    EACH_LITERAL(literal, clause) {
         if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
         if (map_get(shrinking, bytes_of(literal->atom.relation)) == NULL) continue;
         if (literal->kind == LITERAL_NEGATION)

@@ -49,12 +49,10 @@ Status pack_check_rules(Pack *pack, const ParseOptions *options, Error *err) {
     if (bytes > PACK_RULE_BYTES_MAX || pack->rules.count > PACK_ENTRIES_MAX)
         return error_set(err, ENTAIL_VALIDATION, "The pack is too large: its rules pass %d MiB or %d files",
                          PACK_RULE_BYTES_MAX >> 20, PACK_ENTRIES_MAX);
-    Map declared = map_make(pack->arena.memory);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < pack->rules.count; i++)
-        status = check_file(pack, &pack->rules.items[i], options, &declared, err);
-    map_free(&declared);
-    return status;
+    Map declared FREED_BY(map_free) = map_make(pack->arena.memory);
+    for (size_t i = 0; i < pack->rules.count; i++)
+        TRY(check_file(pack, &pack->rules.items[i], options, &declared, err));
+    return ENTAIL_OK;
 }
 
 const Statement *pack_statement(const Pack *pack, StatementKind kind, const char *relation) {

@@ -20,8 +20,7 @@ static TableSpec *aggregate_read_by(const LogicalPlan *logical, const Clause *cl
 }
 
 static Status inline_clauses_of(Arena *arena, const TableSpec *aggregate, TableSpec *inner) {
-    for (const Clause *body = aggregate->clauses.items;
-         body < aggregate->clauses.items + aggregate->clauses.count; body++) {
+    EACH_ITEM(body, aggregate->clauses, const Clause) {
         Clause clause = {.goals = body->goals,
                          .variable_count = body->variable_count,
                          .rule = body->rule,
@@ -59,7 +58,7 @@ static void redirect_reads(LogicalPlan *logical, uint32_t stratum, uint32_t from
         const TableSpec *table = logical_table(logical, i);
         for (size_t j = 0; table->stratum == stratum && j < table->clauses.count; j++) {
             const Clause *clause = &table->clauses.items[j];
-            for (Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+            EACH_ITEM(goal, clause->goals, Goal)
                 if (goal_reads_table(goal) && goal->table == from) goal->table = to;
         }
     }
@@ -147,8 +146,7 @@ static Status keep_best_in_stratum(LogicalPlan *logical, const uint32_t *members
 }
 
 Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err) {
-    for (const StratumSpec *stratum = logical->strata.items;
-         stratum < logical->strata.items + logical->strata.count; stratum++)
+    EACH_ITEM(stratum, logical->strata, const StratumSpec)
         if (stratum->count > 1)
             TRY(keep_best_in_stratum(logical, logical->order.items + stratum->first, stratum->count, changed,
                                      err));

@@ -20,7 +20,7 @@ static size_t uses_of(const Clause *clause, Variable variable) {
 
 static bool is_bound_without(const Clause *clause, const Goal *call, Columns bound, Variable variable) {
     UseCount counted = {variable, 0};
-    for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+    EACH_ITEM(goal, clause->goals, const Goal)
         if (goal != call && goal->kind == GOAL_ATOM) goal_each_variable(goal, count_use, &counted);
     for (uint32_t i = 0; i < clause->head.count; i++)
         if (columns_have(bound, i)) count_use(&counted, &clause->head.items[i]);

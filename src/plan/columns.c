@@ -36,7 +36,7 @@ Status later_columns(Arena *arena, const Statement *query, VariableList *out) {
 static const char *name_of_term(Arena *arena, const Statement *query, const Term *term) {
     if (term->kind == TERM_WILDCARD) return "_";
     if (term->kind == TERM_VARIABLE) return arena_text(arena, bytes_of(query->variables[term->variable]));
-    Buffer text = buffer_make(arena->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(arena->memory);
     Datum name = datum_null();
     if (term->kind == TERM_CONSTANT && term->constant.type != TYPE_NULL) { /* As `concat` writes it. */
         text.failed = builtin_call(FUNCTION_CONCAT, &term->constant, 1, &text, &name) != ENTAIL_OK;
@@ -45,7 +45,6 @@ static const char *name_of_term(Arena *arena, const Statement *query, const Term
         name = datum_string(buffer_bytes(&text));
     }
     const char *copy = text.failed ? NULL : arena_text(arena, datum_content(name));
-    buffer_free(&text);
     return copy;
 }
 

@@ -95,8 +95,7 @@ static Status add_part(Demand *demand, const Slice *slice, const char *role, uin
 
 /* Leaves `copy` as NO_TABLE if there are too many. */
 static Status find_slice(Demand *demand, Slice *slice) {
-    for (const Slice *other = demand->slices.items; other < demand->slices.items + demand->slices.count;
-         other++) {
+    EACH_ITEM(other, demand->slices, const Slice) {
         if (other->scope != slice->scope || other->original != slice->original ||
             other->bound != slice->bound)
             continue;
@@ -157,7 +156,7 @@ static Status add_known_goals(const Flow *flow, Clause *demand_rule) {
 
 /* A clause whose body holds its own head derives nothing. */
 static bool only_restates(const Clause *clause, uint32_t table) {
-    for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+    EACH_ITEM(goal, clause->goals, const Goal)
         if (goal->kind == GOAL_ATOM && goal->table == table &&
             memcmp(goal->arguments, clause->head.items, goal->arity * sizeof(Variable)) == 0)
             return true;
@@ -229,8 +228,7 @@ static bool gives_number(const Flow *flow, const Expr *target, const Expr *value
 }
 
 static Status learn_constants(Flow *flow) {
-    for (const Goal *goal = flow->clause->goals.items;
-         goal < flow->clause->goals.items + flow->clause->goals.count; goal++) {
+    EACH_ITEM(goal, flow->clause->goals, const Goal) {
         if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_CONSTANT) TRY(learn(flow, *goal));
         if (goal->kind != GOAL_TEST || goal->comparison != COMPARE_EQUAL || goal->match != MATCH_NUMERIC)
             continue;

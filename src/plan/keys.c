@@ -94,9 +94,8 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
 }
 
 Status assign_keys(LogicalPlan *logical) {
-    Buffer text = buffer_make(logical->arena.memory);
-    for (const StratumSpec *stratum = logical->strata.items;
-         stratum < logical->strata.items + logical->strata.count; stratum++) {
+    Buffer text FREED_BY(buffer_free) = buffer_make(logical->arena.memory);
+    EACH_ITEM(stratum, logical->strata, const StratumSpec) {
         const uint32_t *members = logical->order.items + stratum->first;
         TableSpec *first = logical_table(logical, members[0]);
         if (first->kind == TABLE_STORED && first->given.count == 0) {
@@ -114,19 +113,15 @@ Status assign_keys(LogicalPlan *logical) {
             table->keyed = true;
         }
     }
-    Status status = buffer_status(&text);
-    buffer_free(&text);
-    return status;
+    return buffer_status(&text);
 }
 
 Status shape_key(LogicalPlan *logical, Key *out) {
-    Buffer text = buffer_make(logical->arena.memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(logical->arena.memory);
     *out = (Key){0, 0};
     for (size_t i = 0; i < logical->tables.count; i++) {
         const TableSpec *table = logical_table(logical, i);
         if (table->clauses.count > 0) *out = key_sum(*out, hash_table(logical, table, &text));
     }
-    Status status = buffer_status(&text);
-    buffer_free(&text);
-    return status;
+    return buffer_status(&text);
 }

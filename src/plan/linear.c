@@ -32,7 +32,7 @@ static Status make_linear(LogicalPlan *logical, uint32_t index) {
     table->clauses = (Clauses){0};
     table->keyed = false; /* Its ranks differ from those of the written table, which may be warm. */
     TRY_ALLOC(ARENA_PUSH(&logical->arena, table->clauses, one_step));
-    for (const Clause *clause = written.items; clause < written.items + written.count; clause++) {
+    EACH_ITEM(clause, written, const Clause) {
         bool is_base = role_of(clause, index) == CLOSURE_BASE;
         Goal *goals = clause->goals.items;
         if (!is_base) goals[goals[0].arguments[0] == clause->head.items[0] ? 1 : 0].table = steps;

@@ -266,8 +266,7 @@ Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
     const Statement *statement = lowering->statement;
     Variable variable = 0;
     for (uint32_t i = 0; i < statement->variable_count; i++) TRY(new_variable(lowering, &variable));
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++) {
+    EACH_LITERAL(literal, statement) {
         Variable *arguments = NULL;
         switch (literal->kind) {
         case LITERAL_ATOM:

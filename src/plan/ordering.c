@@ -3,7 +3,7 @@
 #include "plan/columns.h"
 
 bool query_is_marked(const Statement *query) {
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++)
+    EACH_LITERAL(literal, query)
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
             if (literal->atom.terms[i].sort != SORT_NONE) return true;
     return false;
@@ -30,7 +30,7 @@ Status ordering_of(Arena *arena, const Statement *query, Ordering *out) {
     VariableList later;
     TRY(later_columns(arena, query, &later));
     *out = (Ordering){.width = query->body[0].atom.term_count + later.count};
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
+    EACH_LITERAL(literal, query) {
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++) {
             const Term *term = &literal->atom.terms[i];
             if (term->sort == SORT_NONE) continue;

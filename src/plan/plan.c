@@ -206,7 +206,7 @@ static bool shared_column(const Planner *planner, const Step *step, const Goal *
     size_t shared = 0;
     for (uint32_t i = 0; i < goal->arity; i++) {
         if (!planner->known[goal->arguments[i]]) return false;
-        for (const Move *move = step->moves.items; move < step->moves.items + step->moves.count; move++) {
+        EACH_ITEM(move, step->moves, const Move) {
             if (move->checks || move->variable != goal->arguments[i]) continue;
             if (move != step->moves.items) return false;
             *column = i;

@@ -108,28 +108,25 @@ static Status describe_path(LogicalPlan *logical, uint32_t from, uint32_t to, Bu
 
 static Status refuse_cycle(LogicalPlan *logical, uint32_t index, const Goal *goal, Error *err) {
     const char *name = logical_table(logical, index)->name;
-    Buffer path = buffer_make(logical->arena.memory);
-    Status status = describe_path(logical, goal->table, index, &path);
-    if (status == ENTAIL_OK && goal->kind == GOAL_NEGATION)
-        status =
-            error_set(err, ENTAIL_VALIDATION,
+    Buffer path FREED_BY(buffer_free) = buffer_make(logical->arena.memory);
+    TRY(describe_path(logical, goal->table, index, &path));
+    if (goal->kind == GOAL_NEGATION)
+        TRY(error_set(err, ENTAIL_VALIDATION,
                       "Unstratified negation: '%s' would depend on its own negation, through %s -> !%.*s. "
                       "Negate only relations that do not depend on '%s'.",
-                      name, name, BYTES_ARG(buffer_bytes(&path)), name);
-    else if (status == ENTAIL_OK)
-        status = error_set(
+                      name, name, BYTES_ARG(buffer_bytes(&path)), name));
+    else
+        TRY(error_set(
             err, ENTAIL_VALIDATION,
             "Unstratified aggregate: '%s' would aggregate over itself, through %s -> %.*s. Only one "
             "min or one max may be recursive; compute other aggregates in a relation of their own.",
-            name, name, BYTES_ARG(buffer_bytes(&path)));
-    buffer_free(&path);
-    return status;
+            name, name, BYTES_ARG(buffer_bytes(&path))));
+    return ENTAIL_OK;
 }
 
 static bool searches_for_variable(const TableSpec *table) {
-    for (const Clause *clause = table->clauses.items; clause < table->clauses.items + table->clauses.count;
-         clause++)
-        for (const Goal *goal = clause->goals.items; goal < clause->goals.items + clause->goals.count; goal++)
+    EACH_ITEM(clause, table->clauses, const Clause)
+        EACH_ITEM(goal, clause->goals, const Goal)
             if (goal->kind == GOAL_SEARCH && goal->right.operands[SEARCH_QUERY].kind != EXPR_CONSTANT)
                 return true;
     return false;

@@ -143,10 +143,7 @@ Status parameters_decode(Arena *arena, const Json *value, ClientFrame *out, Erro
     if (json_shape(value->text) != SHAPE_OBJECT)
         return error_set(err, ENTAIL_INVALID_REQUEST, "Invalid message: 'params' must be a JSON object");
     Reader reader = {.arena = arena, .err = err};
-    Map seen = map_make(arena->memory);
-    Status status = ENTAIL_OK;
-    JSON_EACH_KEY(key, value)
-        if (status == ENTAIL_OK) status = add_parameter(&reader, &seen, key, out);
-    map_free(&seen);
-    return status;
+    Map seen FREED_BY(map_free) = map_make(arena->memory);
+    JSON_EACH_KEY(key, value) TRY(add_parameter(&reader, &seen, key, out));
+    return ENTAIL_OK;
 }

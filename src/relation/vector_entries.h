@@ -4,8 +4,8 @@
  * not logged. The graph that makes searches quick is search/indexer.h.
  *
  * Invariants  An id has the vector of the row that was inserted last. Among rows that are inserted together,
- * and among those that remain when that row is deleted, the greatest vector counts. Threads     Those that
- * may read the catalog and the roots, or edit them. */
+ * and among those that remain when that row is deleted, the greatest vector counts.
+ * Threads     Those that may read the catalog and the roots, or edit them. */
 #pragma once
 
 #include "catalog/vector_index.h"

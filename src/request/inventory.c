@@ -24,15 +24,13 @@ static void add_warm_tree(void *by_owner, const Root *root) {
 /* One for each of the catalog's relations. */
 static Status find_upkeep(Run *run, Upkeep *upkeep) {
     const Catalog *catalog = run->snapshot->catalog;
-    Map by_owner = map_make(&run->scratch);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < catalog->relations.count; i++) {
+    Map by_owner FREED_BY(map_free) = map_make(&run->scratch);
+    for (size_t i = 0; i < catalog->relations.count; i++) {
         upkeep[i].owner = warm_owner(&run->graph->store, catalog->relations.items[i]->name);
-        status = map_put(&by_owner, (Bytes){(const char *)&upkeep[i].owner, sizeof(uint64_t)}, &upkeep[i]);
+        TRY(map_put(&by_owner, (Bytes){(const char *)&upkeep[i].owner, sizeof(uint64_t)}, &upkeep[i]));
     }
-    if (status == ENTAIL_OK) roots_each(&run->snapshot->source.warm, add_warm_tree, &by_owner);
-    map_free(&by_owner);
-    return status;
+    roots_each(&run->snapshot->source.warm, add_warm_tree, &by_owner);
+    return ENTAIL_OK;
 }
 
 static void start_line(Buffer *text) {
@@ -59,7 +57,7 @@ static void write_reads(const Relation *relation, Buffer *text) {
         const Statement *clause = relation->clauses.items[i]->statement;
         if (i > 0) buffer_byte(text, '\n');
         const char *separator = "";
-        for (const Literal *part = clause->body; part < clause->body + clause->body_count; part++) {
+        EACH_LITERAL(part, clause) {
             if (!literal_reads_relation(part)) continue;
             buffer_printf(text, "%s%s%s", separator, part->kind == LITERAL_NEGATION ? "!" : "",
                           part->atom.relation);
@@ -75,14 +73,11 @@ static Status put(Run *run, Datum datum, Value *cell) {
 static Status put_lines(Run *run, Execution *exec, const Relation *relation,
                         void (*write)(const Relation *relation, Buffer *text), Value *cell) {
     enum { BYTES_PER_STEP = 16 };
-    Buffer text = buffer_make(&run->scratch);
+    Buffer text FREED_BY(buffer_free) = buffer_make(&run->scratch);
     write(relation, &text);
-    Status status = buffer_status(&text);
-    if (status == ENTAIL_OK) status = exec_spend(exec, 1 + text.length / BYTES_PER_STEP);
-    if (status == ENTAIL_OK)
-        status = put(run, text.length > 0 ? datum_string(buffer_bytes(&text)) : datum_null(), cell);
-    buffer_free(&text);
-    return status;
+    TRY(buffer_status(&text));
+    TRY(exec_spend(exec, 1 + text.length / BYTES_PER_STEP));
+    return put(run, text.length > 0 ? datum_string(buffer_bytes(&text)) : datum_null(), cell);
 }
 
 static Datum count_if(bool applies, uint64_t count) {

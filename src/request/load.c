@@ -132,7 +132,7 @@ Status load_finish(Load *load, Bytes declarations, bool dry_run, Error *err) {
  * 0 starts a part. Only a lone insert or replace goes without it: that is all that a node of release 0.1
  * knows, and it must refuse any other load, or it would take a delete for a replace. */
 void load_export(const Load *load, Buffer *out) {
-    for (const LoadPart *part = load->parts.items; part < load->parts.items + load->parts.count; part++) {
+    EACH_ITEM(part, load->parts, const LoadPart) {
         if (load->parts.count > 1 || part->mode == LOAD_DELETE) record_number(out, 0);
         record_text(out, bytes_of(part->relation));
         record_number(out, part->mode);

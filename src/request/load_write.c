@@ -155,7 +155,7 @@ static void end_load(WriteOp *op, Snapshot *snapshot) {
 static Status prepare_parts(Run *run, Error *err) {
     Load *load = run->request.load;
     TRY(run_check_wait(run, err));
-    for (LoadPart *part = load->parts.items; part < load->parts.items + load->parts.count; part++) {
+    EACH_ITEM(part, load->parts, LoadPart) {
         if (part->count == 0) continue;
         TRY(unpack(part, run, err));
         if (part->mode == LOAD_DELETE || !may_get_key(load, run->load_pin->catalog, part)) TRY(sort(part));

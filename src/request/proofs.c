@@ -50,11 +50,9 @@ static Status answer_why_not(Run *run, Scope *scope, const Atom *row, Prover *pr
                              Buffer *trees) {
     uint32_t arity = 0;
     if (!scope_arity(scope, row->relation, &arity)) arity = row->term_count;
-    Buffer text = buffer_make(&run->scratch);
-    Status status = prover_why_not(prover, arity, trees, &text);
-    if (status == ENTAIL_OK) status = list_lines(&run->arena, buffer_bytes(&text), answer);
-    buffer_free(&text);
-    return status;
+    Buffer text FREED_BY(buffer_free) = buffer_make(&run->scratch);
+    TRY(prover_why_not(prover, arity, trees, &text));
+    return list_lines(&run->arena, buffer_bytes(&text), answer);
 }
 
 static const char *metric_of(void *context, Bytes name) {

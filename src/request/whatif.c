@@ -49,15 +49,12 @@ static Status subtract(const Rows *before, const Rows *after, Rows *changes) {
 }
 
 static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
-    Rows before = rows_make(trial->exec.scratch, 0);
-    Rows after = before;
+    Rows before FREED_BY(rows_free) = rows_make(trial->exec.scratch, 0);
+    Rows after FREED_BY(rows_free) = before;
     Source changed = transaction_source(&trial->transaction);
-    Status status = answer_in(trial, &trial->before, &trial->run->snapshot->source, &before, err);
-    if (status == ENTAIL_OK) status = answer_in(trial, &trial->after, &changed, &after, err);
-    if (status == ENTAIL_OK) status = subtract(&before, &after, changes);
-    rows_free(&before);
-    rows_free(&after);
-    return status;
+    TRY(answer_in(trial, &trial->before, &trial->run->snapshot->source, &before, err));
+    TRY(answer_in(trial, &trial->after, &changed, &after, err));
+    return subtract(&before, &after, changes);
 }
 
 static Status find_changes(Trial *trial, Rows *changes, Error *err) {
@@ -144,19 +141,16 @@ static Status note_names(Map *names, const Statement *statement, bool *bounded) 
 static Status list_scope(Run *run) {
     const Program *program = run->request.program;
     Reply *reply = &run->request.reply;
-    Map names = map_make(&run->scratch);
+    Map names FREED_BY(map_free) = map_make(&run->scratch);
     bool bounded = run->local.below->rules.count == 0;
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < program->count; i++)
-        status = note_names(&names, &program->statements[i], &bounded);
+    for (size_t i = 0; i < program->count; i++) TRY(note_names(&names, &program->statements[i], &bounded));
     size_t position = 0;
-    for (const char *name; status == ENTAIL_OK && bounded && (name = map_next(&names, &position)) != NULL;) {
+    for (const char *name; bounded && (name = map_next(&names, &position)) != NULL;) {
         bounded = catalog_find(run->snapshot->catalog, name) != NULL;
-        if (!ARENA_PUSH(&run->arena, reply->scope, name)) status = ENTAIL_NO_MEMORY;
+        TRY_ALLOC(ARENA_PUSH(&run->arena, reply->scope, name));
     }
     if (!bounded) reply->scope.count = 0;
-    map_free(&names);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status run_trial(Trial *trial, Error *err) {

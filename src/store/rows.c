@@ -127,7 +127,7 @@ Status rows_sort_distinct(Rows *rows) {
 
 Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context) {
     if (rows->count < 2) return ENTAIL_OK;
-    Rows merged = rows_make(rows->memory, rows->width);
+    Rows merged FREED_BY(rows_free) = rows_make(rows->memory, rows->width);
     TRY_ALLOC(rows_reserve(&merged, rows->count));
     merged.count = rows->count;
     for (size_t run = 1; run < rows->count; run *= 2) {
@@ -144,6 +144,5 @@ Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context) {
         *rows = merged;
         merged = swapped;
     }
-    rows_free(&merged);
     return ENTAIL_OK;
 }

@@ -52,14 +52,10 @@ Status transaction_convert_floats(Transaction *transaction, const Relation *rela
                                   uint64_t *left, Error *err) {
     TRY(tombstones_convert_floats(transaction, relation, err));
     Tree stored = transaction_rows(transaction, relation);
-    Rows rows = rows_make(transaction_memory(transaction), relation->arity);
-    Status status = ENTAIL_OK;
+    Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);
     Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &stored); status == ENTAIL_OK && row != NULL;
-         row = cursor_next(&cursor))
-        if (row_is_unconverted(relation, row)) status = rows_append(&rows, row);
-    if (status == ENTAIL_OK && rows.count > 0)
-        status = convert_listed(transaction, relation, &rows, exactly, left, err);
-    rows_free(&rows);
-    return status;
+    for (const Word *row = cursor_first(&cursor, &stored); row != NULL; row = cursor_next(&cursor))
+        if (row_is_unconverted(relation, row)) TRY(rows_append(&rows, row));
+    if (rows.count > 0) TRY(convert_listed(transaction, relation, &rows, exactly, left, err));
+    return ENTAIL_OK;
 }

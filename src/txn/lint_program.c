@@ -90,19 +90,17 @@ static bool reads_any(const Statement *clause, const Map *names) {
 static Status lint_stored_rules(Transaction *transaction, Scope *scope) {
     bool all = transaction->graph_settings_changed && catalog_is_strict(scope->catalog);
     if (!all && transaction->relations.count == 0) return ENTAIL_OK;
-    Map changed = map_make(transaction_scratch(transaction));
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < transaction->relations.count; i++)
-        status = map_put(&changed, bytes_of(transaction->relations.items[i]), transaction);
-    for (size_t i = 0; status == ENTAIL_OK && i < scope->catalog->relations.count; i++) {
+    Map changed FREED_BY(map_free) = map_make(transaction_scratch(transaction));
+    for (size_t i = 0; i < transaction->relations.count; i++)
+        TRY(map_put(&changed, bytes_of(transaction->relations.items[i]), transaction));
+    for (size_t i = 0; i < scope->catalog->relations.count; i++) {
         const Declarations *clauses = &scope->catalog->relations.items[i]->clauses;
-        for (size_t j = 0; status == ENTAIL_OK && j < clauses->count; j++)
+        for (size_t j = 0; j < clauses->count; j++)
             if (all || reads_any(clauses->items[j]->statement, &changed))
-                status = lint_statement(&(Lint){transaction->caller.findings, scope,
-                                                clauses->items[j]->statement, LINT_STORED, NULL});
+                TRY(lint_statement(&(Lint){transaction->caller.findings, scope, clauses->items[j]->statement,
+                                           LINT_STORED, NULL}));
     }
-    map_free(&changed);
-    return status;
+    return ENTAIL_OK;
 }
 
 static bool redefines(const Statement *statement) {

@@ -206,15 +206,12 @@ Status tombstones_convert_floats(Transaction *transaction, const Relation *relat
         if (convert_key(relation, copy)) TRY(tombstones_note(transaction, relation, copy, copy[key_width]));
     }
     Tree tombstones = tombstones_of(transaction, relation);
-    Rows copies = rows_make(transaction_memory(transaction), tombstones.layout.width);
-    Status status = ENTAIL_OK;
+    Rows copies FREED_BY(rows_free) = rows_make(transaction_memory(transaction), tombstones.layout.width);
     Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &tombstones); status == ENTAIL_OK && row != NULL;
-         row = cursor_next(&cursor)) {
+    for (const Word *row = cursor_first(&cursor, &tombstones); row != NULL; row = cursor_next(&cursor)) {
         words_copy(copy, row, tombstones.layout.width);
-        if (convert_key(relation, copy)) status = rows_append(&copies, copy);
+        if (convert_key(relation, copy)) TRY(rows_append(&copies, copy));
     }
-    if (status == ENTAIL_OK && copies.count > 0) status = store_copies(transaction, relation, &copies, err);
-    rows_free(&copies);
-    return status;
+    if (copies.count > 0) TRY(store_copies(transaction, relation, &copies, err));
+    return ENTAIL_OK;
 }

@@ -162,8 +162,7 @@ Status transaction_execute(Transaction *transaction, const Statement *statement,
 static Status check_relations(Transaction *transaction, Error *err) {
     Descent descent = {0};
     Execution exec = transaction->caller.exec;
-    for (const LateCheck *check = transaction->checks.items;
-         check < transaction->checks.items + transaction->checks.count; check++) {
+    EACH_ITEM(check, transaction->checks, const LateCheck) {
         if (check->kind > CHECK_ROWS_FIT) continue;
         const Relation *relation = catalog_find(transaction->catalog, check->name);
         transaction->index = check->index;

@@ -129,12 +129,10 @@ Status transaction_delete_others(Transaction *transaction, const char *name, con
     const Relation *relation = catalog_find(transaction->catalog, name);
     if (relation == NULL || !relation->has_facts) return ENTAIL_OK;
     Tree stored = transaction_rows(transaction, relation);
-    Rows lost = rows_make(kept->memory, relation->arity);
-    Status status = find_lost(&stored, kept, &lost);
-    if (status == ENTAIL_OK && lost.count > 0)
-        status = apply(transaction, relation, &lost, false, &effect->deleted, err);
-    rows_free(&lost);
-    return status;
+    Rows lost FREED_BY(rows_free) = rows_make(kept->memory, relation->arity);
+    TRY(find_lost(&stored, kept, &lost));
+    if (lost.count > 0) TRY(apply(transaction, relation, &lost, false, &effect->deleted, err));
+    return ENTAIL_OK;
 }
 
 static Status write_rows(Transaction *transaction, const char *name, Rows *rows, bool insert, bool listed,
@@ -158,26 +156,20 @@ Status write_facts(Transaction *transaction, const Statement *statement, Effect 
         return error_set(err, ENTAIL_VALIDATION,
                          "Arity mismatch for relation '%s': row %zu has %u value(s), but row 1 has %u",
                          statement->name, facts->uneven_row, facts->uneven_arity, facts->arity);
-    Rows rows = rows_make(transaction_memory(transaction), facts->arity);
-    Status status = intern_facts(transaction, facts, &rows, err);
-    if (status == ENTAIL_OK)
-        status = write_rows(transaction, statement->name, &rows, statement->kind == STATEMENT_INSERT, true,
-                            effect, err);
-    rows_free(&rows);
-    return status;
+    Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), facts->arity);
+    TRY(intern_facts(transaction, facts, &rows, err));
+    return write_rows(transaction, statement->name, &rows, statement->kind == STATEMENT_INSERT, true, effect,
+                      err);
 }
 
 /* A solution has the columns of all targets, side by side. */
 static Status write_target(Transaction *transaction, const Target *target, const Rows *solutions,
                            size_t column, Effect *effect, Error *err) {
-    Rows rows = rows_make(solutions->memory, target->atom.term_count);
+    Rows rows FREED_BY(rows_free) = rows_make(solutions->memory, target->atom.term_count);
     TRY_ALLOC(rows_reserve(&rows, solutions->count));
     for (; rows.count < solutions->count; rows.count++)
         words_copy(rows_at(&rows, rows.count), rows_at(solutions, rows.count) + column, rows.width);
-    Status status =
-        write_rows(transaction, target->atom.relation, &rows, target->inserts, false, effect, err);
-    rows_free(&rows);
-    return status;
+    return write_rows(transaction, target->atom.relation, &rows, target->inserts, false, effect, err);
 }
 
 static Status apply_solutions(Transaction *transaction, const Statement *statement, Rows *solutions,

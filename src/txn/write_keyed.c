@@ -134,18 +134,16 @@ static Status settle_key(Writing *writing, const Rows *claims, size_t *next, Err
 
 static Status insert_by_key(Writing *writing, Error *err) {
     size_t key_width = writing->stored.key->column_count;
-    Rows claims = rows_make(transaction_scratch(writing->transaction), key_width + 1);
+    Rows claims FREED_BY(rows_free) = rows_make(transaction_scratch(writing->transaction), key_width + 1);
     TRY_ALLOC(rows_reserve(&claims, writing->rows->count));
     for (; claims.count < writing->rows->count; claims.count++) {
         Word *claim = rows_at(&claims, claims.count);
         stored_key_of(&writing->stored, rows_at(writing->rows, claims.count), claim);
         claim[key_width] = claims.count;
     }
-    Status status = rows_sort(&claims, claims.width);
-    for (size_t next = 0; status == ENTAIL_OK && next < claims.count;)
-        status = settle_key(writing, &claims, &next, err);
-    rows_free(&claims);
-    return status;
+    TRY(rows_sort(&claims, claims.width));
+    for (size_t next = 0; next < claims.count;) TRY(settle_key(writing, &claims, &next, err));
+    return ENTAIL_OK;
 }
 
 static Status insert_each(Writing *writing) {

@@ -72,10 +72,8 @@ static Status check_for_clashes(Transaction *transaction, const Relation *relati
 }
 
 static Status check_key_holds(Transaction *transaction, const Relation *relation, Error *err) {
-    Rows shown = rows_make(transaction_scratch(transaction), relation->arity);
-    Status status = check_for_clashes(transaction, relation, &shown, err);
-    rows_free(&shown);
-    return status;
+    Rows shown FREED_BY(rows_free) = rows_make(transaction_scratch(transaction), relation->arity);
+    return check_for_clashes(transaction, relation, &shown, err);
 }
 
 /* The version's column, if there is one, comes after the key's. */

@@ -20,8 +20,7 @@ typedef struct {
     View *view; /* NULL once it has left. */
     Table *table;
 
-    /* While the catch-up task runs: what the view's subscribers have been told, if `pin` is set, which keeps
-     * it.
+    /* While the task runs, and `pin` keeps it: what the view's subscribers have been told.
      */
     Tree told;
     Snapshot *pin;
@@ -52,8 +51,7 @@ static bool owes_marks(const CatchUp *catch_up) {
 
 static void write_prepared(CatchUp *catch_up) {
     const ViewOptions *options = &catch_up->views->options;
-    for (LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++)
+    EACH_ITEM(lagging, catch_up->carried, LaggingView)
         if (lagging->pin != NULL && lagging->table->stratum->failure == ENTAIL_OK)
             prepared_write(&lagging->prepared, options, &lagging->told, &lagging->table->primary.now,
                            lagging->parameter_count);
@@ -103,8 +101,7 @@ static void catch_up_init(CatchUp *catch_up, Views *views, Snapshot *before) {
 }
 
 static void drop_prepared(const CatchUp *catch_up) {
-    for (LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+    EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         prepared_free(&lagging->prepared, catch_up->views->options.shared_memory);
         snapshot_release(lagging->pin);
         lagging->pin = NULL;
@@ -128,8 +125,7 @@ static void catch_up_free(CatchUp *catch_up) {
 
 /* A table may be lent twice to one catch-up task; each loan is ended. */
 static Status borrow_inputs(CatchUp *catch_up) {
-    size_t position = 0;
-    for (const Table *table; (table = map_next(&catch_up->circuit.tables, &position)) != NULL;) {
+    MAP_EACH(table, &catch_up->circuit.tables, const Table) {
         Table *lent =
             table->stratum == NULL ? map_get(&catch_up->views->circuit.tables, key_bytes(&table->key)) : NULL;
         if (lent == NULL) continue;
@@ -188,8 +184,7 @@ const Tree *catch_up_facts(const CatchUp *catch_up) { return &catch_up->snapshot
 
 void catch_up_leave(CatchUp *catch_up, const View *view) {
     bool wanted = false;
-    for (LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+    EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         if (lagging->view == view) lagging->view = NULL;
         wanted |= lagging->view != NULL;
     }
@@ -214,8 +209,7 @@ static void fail_view(const CatchUp *catch_up, const LaggingView *lagging) {
 /* Drops the tables of views that have left or failed, and says whether any is left. */
 static bool drop_failed_views(CatchUp *catch_up) {
     bool any = false;
-    for (LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+    EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         if (lagging->view != NULL && lagging->table->stratum->failure != ENTAIL_OK)
             fail_view(catch_up, lagging);
         any |= lagging->view != NULL;
@@ -261,8 +255,7 @@ static void receive(CatchUp *catch_up, const Source *source) {
                 : circuit_advance(&catch_up->circuit, source, &views->exec,
                                   (Advance){.budget = views->options.commit_budget, .all_or_none = true});
     }
-    for (const LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+    EACH_ITEM(lagging, catch_up->carried, const LaggingView) {
         if (lagging->view == NULL) continue;
         if (status == ENTAIL_OK)
             attach_view(catch_up, lagging);
@@ -295,8 +288,7 @@ static void set_budget(CatchUp *catch_up) {
 
 static void note_what_was_told(const CatchUp *catch_up) {
     drop_prepared(catch_up);
-    for (LaggingView *lagging = catch_up->carried.items;
-         lagging < catch_up->carried.items + catch_up->carried.count; lagging++) {
+    EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         const View *view = lagging->view;
         if (view == NULL || view->live_members == 0 || view->owns_published) continue;
         lagging->told = view->published;

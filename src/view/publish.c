@@ -95,8 +95,7 @@ static Status route_row(void *context, const Word *before, const Word *after) {
 }
 
 static void route_prepared(Routing *routing, const PreparedDeltas *prepared) {
-    for (const PreparedDelta *each = prepared->list.items; each < prepared->list.items + prepared->list.count;
-         each++) {
+    EACH_ITEM(each, prepared->list, const PreparedDelta) {
         open_channel(routing, each->parameters);
         if (routing->channel != NULL) routing->channel->rows += each->growth;
         close_channel(routing, each->delta);
@@ -118,8 +117,7 @@ static void move_published(View *view, const Tree *target) {
 }
 
 static void tell_everyone(View *view, Status reset, bool news) {
-    size_t position = 0;
-    for (const Channel *channel; (channel = map_next(&view->channels, &position)) != NULL;) {
+    MAP_EACH(channel, &view->channels, const Channel) {
         LIST_EACH(member, &channel->members, Member, link) {
             if (member->subscription->subscriber != NULL) continue;
             if (reset != ENTAIL_OK) mailbox_reset(&member->subscription->mailbox, reset);
@@ -256,8 +254,7 @@ static void deliver(Subscription *subscription, DeltaTime time) {
 
 static int64_t furthest_behind_since(const Views *views) {
     int64_t since_us = INT64_MAX;
-    size_t position = 0;
-    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
+    MAP_EACH(view, &views->by_shape, const View)
         if (view->state == VIEW_LAGGING && view->behind_since_us < since_us) since_us = view->behind_since_us;
     return since_us;
 }
@@ -294,9 +291,7 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
 }
 
 void views_shut(Views *views) {
-    size_t position = 0;
-    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
-        tell_everyone(view, ENTAIL_NOT_FOUND, false);
+    MAP_EACH(view, &views->by_shape, View) tell_everyone(view, ENTAIL_NOT_FOUND, false);
     LIST_EACH(rerun, &views->reruns, Rerun, link)
         if (rerun->subscription->subscriber == NULL)
             mailbox_reset(&rerun->subscription->mailbox, ENTAIL_NOT_FOUND);

@@ -118,8 +118,7 @@ static Status take_from_views(Views *views, Subscription *subscription, Rulebook
 }
 
 static Subscription *find_orphan(const Views *views) {
-    size_t position = 0;
-    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+    MAP_EACH(view, &views->by_shape, const View) {
         const Channel *channel = view->needs_plan && view->failure == STATUS_NEEDS_SEARCH
                                      ? map_next(&view->channels, &(size_t){0})
                                      : NULL;

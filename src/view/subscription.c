@@ -79,11 +79,9 @@ static Status find_or_make_channel(View *view, const Statement *query, const Val
     if (*out != NULL) return ENTAIL_OK;
     if (memchr(query->source.data, '$', query->source.length) == NULL)
         return make_channel(view, key, query->source, out);
-    Buffer text = buffer_make(view->views->options.memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(view->views->options.memory);
     unparse_query(&text, query);
-    Status status = text.failed ? ENTAIL_NO_MEMORY : make_channel(view, key, buffer_bytes(&text), out);
-    buffer_free(&text);
-    return status;
+    return text.failed ? ENTAIL_NO_MEMORY : make_channel(view, key, buffer_bytes(&text), out);
 }
 
 static Status add_member(Views *views, Member *member, const Statement *query, bool restricted,
@@ -321,18 +319,13 @@ static Status write_page(const Subscription *subscription, const Member *member,
                          Delta **out) {
     const Channel *channel = member->first_channel;
     size_t length = channel->parameter_count;
-    Rows rows = rows_make(subscription->memory, member->first.layout.key_width - length);
-    Status status = ENTAIL_OK;
+    Rows rows FREED_BY(rows_free) = rows_make(subscription->memory, member->first.layout.key_width - length);
     Cursor cursor;
     for (const Word *row = cursor_seek(&cursor, &member->first, channel->parameters, length);
-         status == ENTAIL_OK && row != NULL && words_equal(row, channel->parameters, length);
-         row = cursor_next(&cursor))
-        status = rows_append(&rows, row + length);
-    if (status == ENTAIL_OK) status = page_sort(query, rows.count, &rows, NULL);
-    if (status == ENTAIL_OK)
-        status = delta_of_rows(subscription->memory, subscription->encoding, &rows, true, out);
-    rows_free(&rows);
-    return status;
+         row != NULL && words_equal(row, channel->parameters, length); row = cursor_next(&cursor))
+        TRY(rows_append(&rows, row + length));
+    TRY(page_sort(query, rows.count, &rows, NULL));
+    return delta_of_rows(subscription->memory, subscription->encoding, &rows, true, out);
 }
 
 Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,

@@ -200,8 +200,7 @@ void catch_ups_start(Views *views);
 Snapshot *reached_by_all(const Subscription *subscription);
 /* The rows of the member's view at `snapshot`. False if they are not known there. */
 bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
-/* For each attached query, holds back in the mailbox the delta from `snapshot` to now, or with `backward` its
- * reverse.
+/* Holds back each attached query's delta from `snapshot` to now or, with `backward`, its reverse.
  */
 void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
 

@@ -73,8 +73,7 @@ static bool is_concerned(const View *view, const RuleChanges *changes) {
 }
 
 static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *changes) {
-    size_t position = 0;
-    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+    MAP_EACH(view, &views->by_shape, View) {
         bool inputs_changed = view->state == VIEW_FAILED && (view->needs_plan || view_inputs_changed(view));
         if (inputs_changed) view->retry_is_quiet = false;
         if (inputs_changed || view->wants_retry || is_concerned(view, changes))
@@ -87,8 +86,7 @@ static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *ch
 /* The writer also advances through states that are never committed, so whatever went wrong here, a catch-up
  * task has the last word. */
 static void set_aside_failures(Views *views, Snapshot *before) {
-    size_t position = 0;
-    for (View *view; (view = map_next(&views->by_shape, &position)) != NULL;) {
+    MAP_EACH(view, &views->by_shape, View) {
         if (view->state == VIEW_ATTACHED && view->table->stratum->failure != ENTAIL_OK)
             catch_up_take(view, before);
     }
@@ -136,8 +134,7 @@ void views_mark_values(Views *views) {
     atomic_store(&views->marking_since, store_stamp(views->store));
     /* What could not be listed for the snapshot is not marked from there. */
     circuit_mark_values(&views->circuit, views->circuit.export_all);
-    size_t position = 0;
-    for (const View *view; (view = map_next(&views->by_shape, &position)) != NULL;)
+    MAP_EACH(view, &views->by_shape, const View)
         if (view->owns_published) tree_mark_values(&view->published, interner);
 }
 

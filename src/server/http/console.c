@@ -96,13 +96,12 @@ static bool serve_from_directory(Exchange *exchange, const char *directory, cons
         return false;
     FILE *file = fopen(path, "rbe");
     if (file == NULL) return false;
-    Buffer body = buffer_make(&exchange->server->memory);
+    Buffer body FREED_BY(buffer_free) = buffer_make(&exchange->server->memory);
     size_t size = (size_t)about.st_size;
     char *room = buffer_reserve(&body, size + 1);
     bool whole = room != NULL && fread(room, 1, size, file) == size;
     (void)fclose(file);
     if (whole) send_file(exchange, name, (Bytes){room, size}, DIRECTORY_POLICY);
-    buffer_free(&body);
     return whole;
 }
 
