@@ -30,13 +30,14 @@ Status rows_of_answer(Arena *arena, const Answer *answer, entail_rows *out) {
     return prepare(arena, answer, out);
 }
 
-static Status decode(Arena *arena, const EncodedRows *encoded, Buffer *scratch, Datum *cell) {
+static Status decode(Arena *arena, const EncodedRows *encoded, Datum *cell) {
+    Buffer scratch FREED_BY(buffer_free) = buffer_make(arena->memory);
     for (size_t row = 0; row < encoded->count; row++) {
         for (RecordReader reader = {encoded->rows[row], false}; reader.rest.length > 0; cell++) {
-            *cell = read_value(&reader, scratch);
-            TRY(buffer_status(scratch));
+            *cell = read_value(&reader, &scratch);
+            TRY(buffer_status(&scratch));
             if (cell->type == TYPE_VECTOR)
-                TRY_ALLOC(cell->vector.items = arena_copy(arena, scratch->data, scratch->length));
+                TRY_ALLOC(cell->vector.items = arena_copy(arena, scratch.data, scratch.length));
         }
     }
     return ENTAIL_OK;
@@ -47,11 +48,9 @@ Status rows_of_delta(Arena *arena, const Answer *shape, const EncodedRows *encod
     if (encoded == NULL || encoded->count == 0) return prepare(arena, shape, out);
     Datum *cells = ARENA_ARRAY(arena, Datum, encoded->count * shape->column_count);
     TRY_ALLOC(cells);
-    Buffer scratch = buffer_make(arena->memory);
-    Status status = decode(arena, encoded, &scratch, cells);
-    buffer_free(&scratch);
+    TRY(decode(arena, encoded, cells));
     *out = (entail_rows){.count = encoded->count, .decoded = cells};
-    return status == ENTAIL_OK ? prepare(arena, shape, out) : status;
+    return prepare(arena, shape, out);
 }
 
 /* The engine's strings have no zero after them, so they are copied. */

@@ -125,10 +125,8 @@ static Datum sum_of_ints(Wide sum, uint64_t count) {
 
 static Datum sum_of(Group *group, uint32_t column, bool mean) {
     Wide totals[TOTALS] = {0};
-    Cursor cursor;
     set_key(group, column, PART_TOTALS, 0);
-    for (const Word *row = cursor_seek(&cursor, &group->table->state[0], group->key, group->width + 1);
-         row != NULL && words_equal(row, group->key, group->width + 1); row = cursor_next(&cursor))
+    EACH_ROW_WITH(row, &group->table->state[0], group->key, group->width + 1)
         totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
 
     if (totals[TOTAL_COUNT] == 0 && (mean || totals[TOTAL_OTHERS] == 0)) return datum_null();

@@ -143,8 +143,7 @@ static Status show_group(const Tree *tree, const Word *group, AggregateKind kind
 static Status show_all(const Tree *tree, AggregateKind kind, Execution *exec, Batch *out) {
     size_t width = tree->layout.key_width - 1U;
     Word *shown = NULL;
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, tree); row != NULL; row = cursor_next(&cursor)) {
+    EACH_ROW(row, tree) {
         TRY(exec_spend(exec, 1));
         if (shown != NULL && words_equal(shown, row, width)) {
             if (value_beats(kind, row[width], shown[width])) shown[width] = row[width];

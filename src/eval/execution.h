@@ -61,3 +61,6 @@ MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *o
 
 /* Adds the message for an evaluation that ran out of rounds. A failed search has already set its own. */
 Status exec_explain(Status status, Error *err);
+#define QUERY_MEMORY_MESSAGE                                                                                 \
+    "Out of memory: the query needs more than max_query_memory_bytes, or than "                              \
+    "max_total_query_memory_bytes has left"

@@ -36,9 +36,7 @@ static Status evaluate(const Solver *solver, Table *root, void *context) {
     TRY(circuit_advance(root->circuit, solver->source, solver->exec, (Advance){0}));
     out->width = root->arity;
     TRY_ALLOC(rows_reserve(out, root->primary.now.count));
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &root->primary.now); row != NULL; row = cursor_next(&cursor))
-        words_copy(rows_add(out), row, root->arity);
+    EACH_ROW(row, &root->primary.now) words_copy(rows_add(out), row, root->arity);
     return ENTAIL_OK;
 }
 

@@ -117,11 +117,12 @@ Status prover_rule_text(Prover *prover, const Statement *rule, Bytes *out) {
 
 Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *cost, const void *context,
                            const Value **out) {
-    Rows rows;
-    Status status = solve(&prover->solver, statement, &rows, prover->options.err);
+    Rows rows FREED_BY(rows_free) = {0};
+    *out = NULL;
+    TRY(solve(&prover->solver, statement, &rows, prover->options.err));
     const Value *least = NULL;
     uint32_t lowest = UINT32_MAX;
-    for (size_t i = 0; status == ENTAIL_OK && i < rows.count; i++) {
+    for (size_t i = 0; i < rows.count; i++) {
         const Value *row = rows_at(&rows, i);
         uint32_t row_cost = cost != NULL ? cost(context, row) : 0;
         if (least != NULL &&
@@ -130,12 +131,8 @@ Status prover_cheapest_row(Prover *prover, const Statement *statement, RowCost *
         least = row;
         lowest = row_cost;
     }
-    bool found = least != NULL;
-    Value *copy = found ? ARENA_ARRAY(&prover->arena, Value, rows.width) : NULL;
-    if (copy != NULL && rows.width > 0) memcpy(copy, least, rows.width * sizeof(Value));
-    rows_free(&rows);
-    *out = copy;
-    return found && copy == NULL ? ENTAIL_NO_MEMORY : status;
+    if (least != NULL) TRY_ALLOC(*out = arena_copy(&prover->arena, least, rows.width * sizeof(Value)));
+    return ENTAIL_OK;
 }
 
 Status prover_least_row(Prover *prover, const Statement *statement, const Value **out) {

@@ -16,17 +16,15 @@ Status push_source_describe(PushSource *source, Arena *arena, const NamedQuery *
     TRY_ALLOC(source->members = ARENA_ARRAY(arena, PushMember, reply->answer_count));
     source->member_count = reply->answer_count;
     source->is_group = queries != NULL;
-    Buffer text = buffer_make(arena->memory);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; i < reply->answer_count && status == ENTAIL_OK; i++) {
+    Buffer text FREED_BY(buffer_free) = buffer_make(arena->memory);
+    for (size_t i = 0; i < reply->answer_count; i++) {
         encode_texts(&text, "columns", reply->answers[i].columns, reply->answers[i].column_count);
-        status = keep(arena, &text, &source->members[i].columns);
-        if (status != ENTAIL_OK || queries == NULL) continue;
+        TRY(keep(arena, &text, &source->members[i].columns));
+        if (queries == NULL) continue;
         print_json_string(&text, queries[i].name);
-        status = keep(arena, &text, &source->members[i].name);
+        TRY(keep(arena, &text, &source->members[i].name));
     }
-    buffer_free(&text);
-    return status;
+    return ENTAIL_OK;
 }
 
 static const Delta *delta_of(const PushProgress *progress, size_t member) {

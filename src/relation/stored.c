@@ -255,17 +255,14 @@ int64_t relation_next_expiry(const WorkingRoots *working, const Relation *relati
 static Status fill(StoredRelation *stored, Tree *tree, EntryFn *entry_of, Memory *scratch) {
     Rows entries = rows_make(scratch, tree->layout.width);
     TRY_ALLOC(rows_reserve(&entries, stored->rows.tree.count));
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &stored->rows.tree); row != NULL; row = cursor_next(&cursor))
+    EACH_ROW(row, &stored->rows.tree)
         entries.count += entry_of(stored, row, rows_at(&entries, entries.count));
     return merge_entries(stored, tree, &entries);
 }
 
 static Status fill_vector_entries(StoredRelation *stored, const Setting *index) {
     TRY(add_vector_entries(stored->working, index));
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &stored->rows.tree); row != NULL; row = cursor_next(&cursor))
-        TRY(follow_vectors(stored, index, row, true));
+    EACH_ROW(row, &stored->rows.tree) TRY(follow_vectors(stored, index, row, true));
     stored->last_inserted_id = VALUE_NULL;
     return ENTAIL_OK;
 }

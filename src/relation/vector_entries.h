@@ -3,8 +3,8 @@
  * The table lies among the stored ones, so snapshots, forks and rollbacks carry it as they carry facts. It is
  * not logged. The graph that makes searches quick is search/indexer.h.
  *
- * Invariants  An id has the vector of the row that was inserted last. Among rows that are inserted together,
- * and among those that remain when that row is deleted, the greatest vector counts.
+ * Invariants  An id has the vector of the row that was inserted last. Among rows that are
+ *             inserted together, or that remain when that row is deleted, the greatest vector counts.
  * Threads     Those that may read the catalog and the roots, or edit them. */
 #pragma once
 

@@ -106,8 +106,7 @@ static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *q
     Execution exec;
     run_execution(run, &exec);
     Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .exec = &exec, .arena = &run->arena};
-    Solver solver = {&run->graph->store, &snapshot->source, scope_rulebook(&scope), run->db->options.demand,
-                     &exec};
+    Solver solver = run_solver(run, &scope, &snapshot->source, &exec);
     Buffer plan = buffer_make(&run->db->memory);
     Status status = scope_check_body(&scope, query, err);
     if (status == ENTAIL_OK) status = explain(&solver, query, &plan, err);

@@ -28,15 +28,13 @@ static Status unpack(LoadPart *part, const Run *run, Error *err) {
     rows_reset(&part->rows, part->arity);
     part->sorted = false;
     TRY_ALLOC(rows_reserve(&part->rows, part->count));
-    Buffer scratch = buffer_make(&run->db->memory);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < part->batches.count; i++) {
-        status = unpack_batch(&part->rows, &part->batches.items[i], run->graph->store.interner, &scratch);
+    Buffer scratch FREED_BY(buffer_free) = buffer_make(&run->db->memory);
+    EACH_ITEM(batch, part->batches, const LoadBatch) {
+        Status status = unpack_batch(&part->rows, batch, run->graph->store.interner, &scratch);
         if (status == ENTAIL_VALIDATION) error_set(err, status, "A string of the load is not valid UTF-8");
-        if (status == ENTAIL_OK) status = run_check(run, err);
+        TRY(status == ENTAIL_OK ? run_check(run, err) : status);
     }
-    buffer_free(&scratch);
-    return status;
+    return ENTAIL_OK;
 }
 
 static Status sort(LoadPart *part) {

@@ -67,8 +67,7 @@ static Status prove(Run *run, Scope *scope, const Statement *command, Error *err
     Execution *exec = scope->exec;
     TRY(check_question(run, scope, command, err));
     ProofOptions options = {
-        .solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(scope), run->db->options.demand,
-                   exec},
+        .solver = run_solver(run, scope, &run->snapshot->source, exec),
         .command = command,
         .revision = run->snapshot->revision,
         .metric_of = metric_of,
@@ -78,14 +77,13 @@ static Status prove(Run *run, Scope *scope, const Statement *command, Error *err
     Prover *prover = NULL;
     TRY(prover_open(&options, &prover));
     Answer answer = {.columns = EXPLANATION_COLUMN}; /* With a count of 0, no columns. */
-    Buffer trees = buffer_make(&run->scratch);
+    Buffer trees FREED_BY(buffer_free) = buffer_make(&run->scratch);
     Status status = command->proof == PROOF_WHY_NOT
                         ? answer_why_not(run, scope, &command->inner->body->atom, prover, &answer, &trees)
                         : answer_why(run, prover, exec, &answer, &trees);
     prover_close(prover);
-    Bytes kept = {status == ENTAIL_OK ? arena_text(&run->arena, buffer_bytes(&trees)) : NULL, trees.length};
-    buffer_free(&trees);
     TRY(status);
+    Bytes kept = {arena_text(&run->arena, buffer_bytes(&trees)), trees.length};
     TRY_ALLOC(kept.data);
     run->request.reply.proof_trees = kept;
     if (!run->writes) run->answer = answer;

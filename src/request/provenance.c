@@ -8,19 +8,16 @@ enum { STEPS_PER_ANSWER_STEP = 4, LEAST_STEPS = 1000 };
 
 static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answer *answer) {
     Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
-    Solver solver = {&run->graph->store, &run->snapshot->source, scope_rulebook(&scope),
-                     run->db->options.demand, exec};
+    Solver solver = run_solver(run, &scope, &run->snapshot->source, exec);
     bool *ephemeral = ARENA_ARRAY(&run->arena, bool, answer->row_count);
     TRY_ALLOC(ephemeral);
-    Rows persistent;
-    Error ignored = {{0}};
-    Status status = solve(&solver, query, &persistent, &ignored);
-    if (status == ENTAIL_OK) status = rows_sort(&persistent, persistent.width);
-    for (size_t i = 0; status == ENTAIL_OK && i < answer->row_count; i++)
+    Rows persistent FREED_BY(rows_free) = {0};
+    TRY(solve(&solver, query, &persistent, &(Error){{0}}));
+    TRY(rows_sort(&persistent, persistent.width));
+    for (size_t i = 0; i < answer->row_count; i++)
         ephemeral[i] = !rows_contain(&persistent, answer->values + i * answer->column_count);
-    if (status == ENTAIL_OK) answer->ephemeral = ephemeral;
-    rows_free(&persistent);
-    return status;
+    answer->ephemeral = ephemeral;
+    return ENTAIL_OK;
 }
 
 Status provenance_find(Run *run, const Statement *query, Execution *exec, Answer *answer) {

@@ -68,7 +68,7 @@ static Status make_query(Run *run, const Scope *scope, const Statement *command,
             return not_found(scope->catalog, "Relation", command->name, err);
         arity = 2;
     }
-    Buffer text = buffer_make(&run->db->memory);
+    Buffer text FREED_BY(buffer_free) = buffer_make(&run->db->memory);
     buffer_printf(&text, "?%s(", command->name);
     for (uint32_t i = 0; i < arity; i++) {
         buffer_printf(&text, "%s%c", i > 0 ? ", " : "",
@@ -78,14 +78,10 @@ static Status make_query(Run *run, const Scope *scope, const Statement *command,
     buffer_byte(&text, ')');
     program_free(run->made_query);
     run->made_query = NULL;
-    Status status = text.failed
-                        ? ENTAIL_NO_MEMORY
-                        : program_parse(&run->db->memory, buffer_bytes(&text), NULL, &run->made_query);
-    buffer_free(&text);
-    if (status == ENTAIL_OK &&
-        (run->made_query->error_count > 0 || run->made_query->statements[0].body_count != 1))
-        return not_found(scope->catalog, "Rule", command->name, err);
-    return status;
+    TRY(buffer_status(&text));
+    TRY(program_parse(&run->db->memory, buffer_bytes(&text), NULL, &run->made_query));
+    if (run->made_query->error_count == 0 && run->made_query->statements[0].body_count == 1) return ENTAIL_OK;
+    return not_found(scope->catalog, "Rule", command->name, err);
 }
 
 static Status answer_program(Run *run, Execution *exec, Error *err) {
@@ -144,10 +140,7 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
 }
 
 void query_conclude(Run *run, size_t statement, Status status, Error *err) {
-    if (status == ENTAIL_NO_MEMORY)
-        error_set(err, status,
-                  "Out of memory: the query needs more than max_query_memory_bytes, or than "
-                  "max_total_query_memory_bytes has left");
+    if (status == ENTAIL_NO_MEMORY) error_set(err, status, QUERY_MEMORY_MESSAGE);
     if (run->request.program == NULL) {
         if (status == ENTAIL_OK)
             run_finish(run);

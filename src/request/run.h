@@ -5,6 +5,7 @@
 
 #include "catalog/lint.h"
 #include "db/graph.h"
+#include "eval/solve.h"
 #include "request/request.h"
 #include "store/rows.h"
 
@@ -65,6 +66,10 @@ static inline Run *run_of(Request *request) { return CONTAINER_OF(request, Run, 
 /* The most rows that a reply may have; 0 is any number. */
 static inline size_t reply_row_cap(const Run *run) {
     return run->graph->internal || run->request.composed ? 0 : run->db->options.max_result_rows;
+}
+
+static inline Solver run_solver(Run *run, Scope *scope, const Source *source, Execution *exec) {
+    return (Solver){&run->graph->store, source, scope_rulebook(scope), run->db->options.demand, exec};
 }
 
 /* session.c */

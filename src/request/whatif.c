@@ -16,11 +16,6 @@ typedef struct {
     Execution exec;
 } Trial;
 
-static Solver solver_for(Trial *trial, Scope *scope, const Source *source) {
-    Graph *graph = trial->run->graph;
-    return (Solver){&graph->store, source, scope_rulebook(scope), graph->db->options.demand, &trial->exec};
-}
-
 /* As a subscriber would have it, in word order. */
 static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
     TRY(solve_with_indexes(&trial->run->graph->indexers, trial->run->graph->db->options.demand, scope, source,
@@ -61,7 +56,7 @@ static Status find_changes(Trial *trial, Rows *changes, Error *err) {
     Transaction *transaction = &trial->transaction;
     bool maintained = false;
     if (!transaction->rules_changed) {
-        Solver solver = solver_for(trial, &trial->after, &trial->run->snapshot->source);
+        Solver solver = run_solver(trial->run, &trial->after, &trial->run->snapshot->source, &trial->exec);
         TRY(preview_change(&solver, &transaction->working->roots, trial->query,
                            trial->run->db->options.encoding.is_json, changes, &maintained, err));
     }

@@ -153,11 +153,8 @@ static Status consider(Best *best, const Word *entry) {
 }
 
 static Status scan(Best *best) {
-    Cursor cursor;
     best->count = 0;
-    for (const Word *entry = cursor_first(&cursor, &best->open->entries); entry != NULL;
-         entry = cursor_next(&cursor))
-        TRY(consider(best, entry));
+    EACH_ROW(entry, &best->open->entries) TRY(consider(best, entry));
     return ENTAIL_OK;
 }
 

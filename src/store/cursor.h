@@ -43,3 +43,14 @@ const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length);
 /* Moves to the place in a leaf where `key` is or belongs, which may be the leaf's end, and returns whether it
  * is there. The tree must not be empty. `onward` promises that the cursor is at or before that place. */
 bool cursor_locate(Cursor *cursor, const Tree *tree, const Word *key, bool onward);
+
+/* Loops over the rows of a tree, or over those that begin with a prefix. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `row` is declared here.
+#define EACH_ROW(row, tree)                                                                                  \
+    for (Cursor row##_cursor, *row##_at = &row##_cursor; row##_at != NULL; row##_at = NULL)                  \
+        for (const Word *row = cursor_first(row##_at, tree); row != NULL; row = cursor_next(row##_at))
+#define EACH_ROW_WITH(row, tree, prefix, length)                                                             \
+    for (Cursor row##_cursor, *row##_at = &row##_cursor; row##_at != NULL; row##_at = NULL)                  \
+        for (const Word *row = cursor_seek(row##_at, tree, prefix, length);                                  \
+             row != NULL && words_equal(row, prefix, length); row = cursor_next(row##_at))
+// NOLINTEND(bugprone-macro-parentheses)

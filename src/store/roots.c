@@ -78,8 +78,7 @@ void roots_discard(Edit *edit, const Tree *roots, Stamp since) {
 }
 
 void roots_each(const Tree *roots, void (*visit)(void *context, const Root *root), void *context) {
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, roots); row != NULL; row = cursor_next(&cursor)) {
+    EACH_ROW(row, roots) {
         Root root = root_of(row);
         visit(context, &root);
     }

@@ -53,8 +53,7 @@ Status transaction_convert_floats(Transaction *transaction, const Relation *rela
     TRY(tombstones_convert_floats(transaction, relation, err));
     Tree stored = transaction_rows(transaction, relation);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &stored); row != NULL; row = cursor_next(&cursor))
+    EACH_ROW(row, &stored)
         if (row_is_unconverted(relation, row)) TRY(rows_append(&rows, row));
     if (rows.count > 0) TRY(convert_listed(transaction, relation, &rows, exactly, left, err));
     return ENTAIL_OK;

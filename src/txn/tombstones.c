@@ -207,8 +207,7 @@ Status tombstones_convert_floats(Transaction *transaction, const Relation *relat
     }
     Tree tombstones = tombstones_of(transaction, relation);
     Rows copies FREED_BY(rows_free) = rows_make(transaction_memory(transaction), tombstones.layout.width);
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &tombstones); row != NULL; row = cursor_next(&cursor)) {
+    EACH_ROW(row, &tombstones) {
         words_copy(copy, row, tombstones.layout.width);
         if (convert_key(relation, copy)) TRY(rows_append(&copies, copy));
     }

@@ -113,9 +113,8 @@ Status transaction_delete_loaded(Transaction *transaction, const char *name, Row
 
 /* Adds the stored rows that `kept`, which is sorted, lacks. */
 static Status find_lost(const Tree *stored, const Rows *kept, Rows *lost) {
-    Cursor cursor;
     size_t next = 0;
-    for (const Word *row = cursor_first(&cursor, stored); row != NULL; row = cursor_next(&cursor)) {
+    EACH_ROW(row, stored) {
         while (next < kept->count && words_precede(rows_at(kept, next), row, lost->width)) next++;
         if (next == kept->count || !words_equal(rows_at(kept, next), row, lost->width))
             TRY(rows_append(lost, row));
@@ -200,15 +199,11 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Eff
     Source source = transaction_source(transaction);
     edit_free_retired(&transaction->working->edit, transaction->savepoint.retired,
                       transaction->savepoint.stamp);
-    Execution exec = transaction->caller.exec;
-    Rows rows;
-    Status status =
-        solve_with_indexes(target->indexers, target->demand, &scope, &source, &exec, statement, &rows, err);
-    if (status == ENTAIL_OK && target->solved != NULL) target->solved(target->context, statement, exec.spent);
-    if (status == ENTAIL_OK) status = apply_solutions(transaction, statement, &rows, effect, err);
-    rows_free(&rows);
-    exec_free(&exec);
-    return status;
+    Execution exec FREED_BY(exec_free) = transaction->caller.exec;
+    Rows rows FREED_BY(rows_free) = {0};
+    TRY(solve_with_indexes(target->indexers, target->demand, &scope, &source, &exec, statement, &rows, err));
+    if (target->solved != NULL) target->solved(target->context, statement, exec.spent);
+    return apply_solutions(transaction, statement, &rows, effect, err);
 }
 
 Status clear_prefix(Transaction *transaction, const char *prefix, Effect *effect, Error *err) {

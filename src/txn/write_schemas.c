@@ -124,8 +124,7 @@ Status check_rows_fit(Transaction *transaction, const char *name, Error *err) {
         return transaction_convert_floats(transaction, relation, false, &(uint64_t){0}, err);
     const Column *columns = relation->schema->statement->columns;
     Tree rows = transaction_rows(transaction, relation);
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &rows); row != NULL; row = cursor_next(&cursor))
+    EACH_ROW(row, &rows)
         for (uint32_t i = 0; i < relation->arity; i++)
             if (!column_takes(&columns[i], value_datum(row[i])) ||
                 (columns[i].type == COLUMN_FLOAT && value_is_int(row[i])))

@@ -63,10 +63,7 @@ static void evaluate(RerunTask *run) {
         run->status = answer_member(run, i, snapshot, &exec, &rows);
         rows_free(&rows);
     }
-    if (run->status == ENTAIL_NO_MEMORY)
-        error_set(&run->error, run->status,
-                  "Out of memory: the query needs more than max_query_memory_bytes, or than "
-                  "max_total_query_memory_bytes has left");
+    if (run->status == ENTAIL_NO_MEMORY) error_set(&run->error, run->status, QUERY_MEMORY_MESSAGE);
     snapshot_release(snapshot);
     exec_free(&exec);
 }

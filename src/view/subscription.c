@@ -320,10 +320,7 @@ static Status write_page(const Subscription *subscription, const Member *member,
     const Channel *channel = member->first_channel;
     size_t length = channel->parameter_count;
     Rows rows FREED_BY(rows_free) = rows_make(subscription->memory, member->first.layout.key_width - length);
-    Cursor cursor;
-    for (const Word *row = cursor_seek(&cursor, &member->first, channel->parameters, length);
-         row != NULL && words_equal(row, channel->parameters, length); row = cursor_next(&cursor))
-        TRY(rows_append(&rows, row + length));
+    EACH_ROW_WITH(row, &member->first, channel->parameters, length) TRY(rows_append(&rows, row + length));
     TRY(page_sort(query, rows.count, &rows, NULL));
     return delta_of_rows(subscription->memory, subscription->encoding, &rows, true, out);
 }
