@@ -37,8 +37,7 @@ typedef struct {
     Secret admin_password, api_key;
     const char *data_dir;
     const char *credentials_file; /* NULL is credentials.toml in data_dir. */
-    /* Returns the top-level text `key` of a TOML file, or leaves `out` empty if there is no such file or key.
-     */
+    /* Reads the top-level text `key` of a TOML file. `out` stays empty if either is missing. */
     Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
     bool skip_first_start; /* Makes no user, and so leaves that to the first real start. */
     AccessListener listener;

@@ -97,8 +97,7 @@ Status patterns_check_query(const Patterns *patterns, const Statement *query, Er
 }
 
 Status patterns_check_program(const Patterns *patterns, const Program *program, Error *err) {
-    for (const Statement *statement = program->statements; statement < program->statements + program->count;
-         statement++) {
+    EACH(statement, program->statements, program->count, const Statement) {
         switch (statement->kind) {
         case STATEMENT_QUERY: TRY(patterns_check_query(patterns, statement, err)); break;
         case COMMAND_SUBSCRIBE: TRY(patterns_check_query(patterns, statement->inner, err)); break;

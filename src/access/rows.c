@@ -162,7 +162,7 @@ Status stored_load(Access *access, Error *err) {
 /* Then the record stays in force throughout, and is only changed. */
 static bool is_replaced(const Table *table, const InternalRow *deleted, const InternalRow *rows,
                         size_t count) {
-    for (const InternalRow *row = rows; row < rows + count; row++) {
+    EACH(row, rows, count, const InternalRow) {
         bool same = row->inserted && strcmp(row->relation, table->relation) == 0;
         for (size_t i = 0; same && i < table->naming_columns; i++)
             same = row->values[i].type == TYPE_STRING &&
@@ -175,12 +175,12 @@ static bool is_replaced(const Table *table, const InternalRow *deleted, const In
 static Status follow_table(Access *access, const Table *table, const InternalRow *rows, size_t count) {
     Arena arena FREED_BY(arena_free) = arena_make(access->memory);
     bool any_inserted = false;
-    for (const InternalRow *row = rows; row < rows + count; row++) {
+    EACH(row, rows, count, const InternalRow) {
         if (strcmp(row->relation, table->relation) != 0) continue;
         if (row->arity != strlen(table->types)) return ENTAIL_CORRUPT;
         any_inserted |= row->inserted;
     }
-    for (const InternalRow *row = rows; row < rows + count; row++) {
+    EACH(row, rows, count, const InternalRow) {
         Cell cells[COLUMNS_MAX];
         if (strcmp(row->relation, table->relation) != 0) continue;
         for (size_t i = 0; table->types[i] != '\0'; i++)

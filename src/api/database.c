@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "api/api.h"
-#include "lang/number.h"
+#include "base/scan.h"
 
 enum { THREADS_MAX = 1024 };
 
@@ -65,14 +65,13 @@ void entail_options_free(entail_options *options) {
 }
 
 static Status set_number(const Option *option, const char *value, void *field) {
-    int64_t number = 0;
-    if (value[0] == '\0' || value[strspn(value, "0123456789")] != '\0' ||
-        !read_int(bytes_of(value), false, &number) || number < option->least || number > option->most)
+    uint64_t number = 0;
+    if (!parse_count(bytes_of(value), (uint64_t)option->most, &number) || number < (uint64_t)option->least)
         return api_fail(ENTAIL_VALIDATION, "The option %s takes a whole number from %" PRId64 " to %" PRId64,
                         option->name, option->least, option->most);
     if (option->kind == OPTION_SIZE) *(size_t *)field = (size_t)number;
-    if (option->kind == OPTION_COUNT) *(uint64_t *)field = (uint64_t)number;
-    if (option->kind == OPTION_MS) *(int64_t *)field = number;
+    if (option->kind == OPTION_COUNT) *(uint64_t *)field = number;
+    if (option->kind == OPTION_MS) *(int64_t *)field = (int64_t)number;
     return ENTAIL_OK;
 }
 
@@ -102,7 +101,7 @@ static Status set_option(entail_options *options, const Option *option, const ch
 }
 
 Status entail_options_set(entail_options *options, const char *name, const char *value) {
-    for (const Option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++)
+    EACH(option, OPTIONS, COUNT_OF(OPTIONS), const Option)
         if (strcmp(name, option->name) == 0) return set_option(options, option, value);
     return api_fail(ENTAIL_NOT_FOUND, "There is no option '%s'", name);
 }

@@ -41,8 +41,8 @@ static inline size_t memory_used(const Memory *memory) {
     }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here.
-#define EACH_ITEM(each, list, Type)                                                                          \
-    for (Type *each = (list).items; each < (list).items + (list).count; each++)
+#define EACH(each, array, count, Type) for (Type *each = (array); each < (array) + (count); each++)
+#define EACH_ITEM(each, list, Type) EACH(each, (list).items, (list).count, Type)
 // NOLINTEND(bugprone-macro-parentheses)
 
 typedef LIST(const char *) Names;

@@ -20,8 +20,7 @@ typedef entail_status Status;
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, Type, member) ((Type *)(void *)((char *)(pointer)-offsetof(Type, member)))
 
-/* Follows the name of a local variable. `release` is called with its address on every way out of its block.
- */
+/* Follows a local variable's name. `release` gets its address on every way out of its block. */
 #define FREED_BY(release) __attribute__((cleanup(release)))
 
 /* Both return from the function, so all that it holds must be FREED_BY something. */

@@ -80,7 +80,7 @@ static Status add_clause_types(Analysis *analysis, RuleInfo *info, const Stateme
     }
     infer_variables(clause, atoms, variables);
     uint32_t column = 0;
-    for (const Term *term = clause->head.terms; term < clause->head.terms + clause->head.term_count; term++) {
+    EACH(term, clause->head.terms, clause->head.term_count, const Term) {
         bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
         for (uint32_t i = 0; i < term_columns(term); i++)
             TRY(widen(analysis, info, column++, term_types(ranks ? &term->operands[i] : term, variables),

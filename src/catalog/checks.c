@@ -57,8 +57,7 @@ Status scope_check_schema(const Scope *scope, const Statement *schema, Error *er
 
 Status scope_check_type_names(const Scope *scope, const Statement *statement, Error *err) {
     const Declarations *types = &scope->catalog->types;
-    for (const Column *column = statement->columns; column < statement->columns + statement->arity;
-         column++) {
+    EACH(column, statement->columns, statement->arity, const Column) {
         if (column->type_name == NULL || declarations_find(types, column->type_name) != NULL) continue;
         Suggestion suggestion = {.wanted = column->type_name};
         for (size_t i = 0; i < types->count; i++)

@@ -162,7 +162,7 @@ static Status lint_lengths(const Lint *lint, const Term *call) {
 }
 
 static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
-    for (const Term *term = terms; term < terms + count; term++) {
+    EACH(term, terms, count, const Term) {
         if (term->operand_count == 0) continue;
         if (term->kind == TERM_CALL && term->function == FUNCTION_REGEX_MATCH)
             TRY(lint_pattern(lint, &term->operands[1]));

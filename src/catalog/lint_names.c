@@ -64,7 +64,7 @@ Status lint_first_fact(const Lint *lint, const char *name) {
 
 /* Whether a solution that two clauses give counts twice. */
 static bool counts_repeats(const Statement *rule) {
-    for (const Term *term = rule->head.terms; term < rule->head.terms + rule->head.term_count; term++) {
+    EACH(term, rule->head.terms, rule->head.term_count, const Term) {
         if (term->kind != TERM_AGGREGATE) continue;
         AggregateKind kind = term->aggregate.kind;
         if (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX && kind != AGGREGATE_COUNT_DISTINCT &&

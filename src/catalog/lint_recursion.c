@@ -28,7 +28,7 @@ typedef struct {
 } Recursion;
 
 static const Member *member_named(const Recursion *recursion, const char *name, uint32_t arity) {
-    for (const Member *member = recursion->members; member < recursion->members + recursion->count; member++)
+    EACH(member, recursion->members, recursion->count, const Member)
         if (member->info->arity == arity && strcmp(member->info->name, name) == 0) return member;
     return NULL;
 }
@@ -130,8 +130,7 @@ static void find_variables(Recursion *recursion, const Statement *clause) {
 static void find_columns(Recursion *recursion) {
     for (bool changed = true; changed;) {
         changed = false;
-        for (const Member *member = recursion->members; member < recursion->members + recursion->count;
-             member++)
+        EACH(member, recursion->members, recursion->count, const Member)
             for (size_t i = 0; member->best == NULL && i < member->info->definition.clauses.count; i++) {
                 const Statement *clause = member->info->definition.clauses.items[i];
                 find_variables(recursion, clause);
@@ -251,7 +250,7 @@ static Status lint_component(const Lint *lint, const Component *component, Arena
     for (size_t i = 0; i < recursion->count; i++) find_best(recursion, &recursion->members[i]);
     if (recursion->keeper == NULL) return ENTAIL_OK;
     find_columns(recursion);
-    for (const Member *member = recursion->members; member < recursion->members + recursion->count; member++)
+    EACH(member, recursion->members, recursion->count, const Member)
         for (size_t i = 0; i < member->info->definition.clauses.count; i++)
             TRY(lint_clause(recursion, member, member->info->definition.clauses.items[i]));
     return ENTAIL_OK;

@@ -210,7 +210,7 @@ static Status lint_head(const Typing *typing) {
     if (schema == NULL || schema->arity != typing->statement->arity) return ENTAIL_OK;
     Atom columns = {.relation = head->relation, .term_count = schema->arity};
     uint32_t column = 0;
-    for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
+    EACH(term, head->terms, head->term_count, const Term) {
         bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
         for (uint32_t i = 0; i < term_columns(term); i++, column++) {
             const Term *value = ranks ? &term->operands[i] : term;

@@ -16,7 +16,7 @@ static uint16_t part_of(Usage *usages, uint32_t variable) {
 
 /* With `link`, the variables are joined to the one that it has, which is the first that it meets. */
 static void note_terms(Usage *usages, const Term *terms, uint32_t count, const Term **link) {
-    for (const Term *term = terms; term < terms + count; term++) {
+    EACH(term, terms, count, const Term) {
         note_terms(usages, term->operands, term->operand_count, link);
         if (term->kind != TERM_VARIABLE) continue;
         Usage *usage = &usages[term->variable];

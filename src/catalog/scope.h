@@ -45,8 +45,7 @@ MUST_USE Status scope_check_body(const Scope *scope, const Statement *statement,
 MUST_USE Status scope_check_type_names(const Scope *scope, const Statement *statement, Error *err);
 /* That a schema does not change the arity of a relation that has facts or rules. */
 MUST_USE Status scope_check_schema(const Scope *scope, const Statement *schema, Error *err);
-/* For a rule that has just been added to the scope: its ranking, and that it closes no forbidden
- * cycle. */
+/* For a rule that has just been added to the scope: its ranking, and that it closes no forbidden cycle. */
 MUST_USE Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statement *rule,
                                  Error *err);
 bool column_takes(const Column *column, Datum value);

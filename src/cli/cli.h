@@ -1,5 +1,4 @@
-/* The subcommands of `entail`, and what they share. To add one, declare it here and give it a line in main.c.
- */
+/* The subcommands of `entail`, and what they share. Each is declared here, and listed in main.c. */
 #pragma once
 
 #include "base/arena.h"

@@ -27,7 +27,7 @@ static void print_help(const char *subcommand, const Usage *usage, const Flag *f
     int widest = sizeof HELP_NAME - 1;
     for (size_t i = 0; i < flag_count; i++)
         if (help_width(&flags[i]) > widest) widest = help_width(&flags[i]);
-    for (const Flag *flag = flags; flag < flags + flag_count; flag++) {
+    EACH(flag, flags, flag_count, const Flag) {
         printf("  %s", flag->name);
         if (flag->placeholder != NULL) printf(" %s", flag->placeholder);
         printf("%*s  %s\n", widest - help_width(flag), "", flag->help);
@@ -122,7 +122,7 @@ bool cli_parse(int argc, char **argv, const Usage *usage, Flag *flags, size_t fl
 int cli_dispatch(int argc, char **argv, const char *group, const char *about, const Subcommand *commands,
                  size_t count) {
     const char *word = argc > 1 ? argv[1] : "";
-    for (const Subcommand *command = commands; command < commands + count; command++) {
+    EACH(command, commands, count, const Subcommand) {
         if (strcmp(word, command->name + strlen(group)) != 0) continue;
         argv[1] = (char *)command->name;
         return command->run(argc - 1, argv + 1);

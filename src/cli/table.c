@@ -44,7 +44,7 @@ static void measure(Table *table, const Json *row, bool is_header) {
 
 static size_t width_within(const Table *table, size_t cap) {
     size_t total = 0;
-    for (const Column *column = table->columns; column < table->columns + table->count; column++)
+    EACH(column, table->columns, table->count, const Column)
         total += GUTTER + (column->has_text && column->width > cap ? cap : column->width);
     return total - 1;
 }
@@ -54,7 +54,7 @@ static void fit(Table *table, size_t room) {
     table->cuts = room > 0;
     size_t cap = table->cuts ? room : PADDING_MAX;
     while (table->cuts && cap > NARROWEST && width_within(table, cap) > room) cap--;
-    for (Column *column = table->columns; column < table->columns + table->count; column++)
+    EACH(column, table->columns, table->count, Column)
         if (column->has_text && column->width > cap) column->width = cap;
 }
 

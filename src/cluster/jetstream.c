@@ -40,8 +40,7 @@ static Status read_description(const Json *json, const char *doing, StreamInfo *
     return ENTAIL_OK;
 }
 
-/* The library's own call leaves out the fields that are newer than it, and does not tell a server's version.
- */
+/* The library's own call leaves out newer fields, and does not report the server's version. */
 Status jetstream_describe(Broker *broker, const ShortText *stream, int64_t timeout_ms, StreamInfo *out,
                           Error *err) {
     ShortText doing = short_text("looking up the stream %s", stream->text);

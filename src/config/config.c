@@ -111,7 +111,7 @@ static Status set_key(Config *config, const ConfigKey *key, const char *text, Er
 }
 
 static Status set_defaults(Config *config, uint64_t machine_bytes, Error *err) {
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
+    EACH(key, CONFIG_KEYS, CONFIG_KEY_COUNT, const ConfigKey)
         if (key->fallback != NULL) TRY(set_key(config, key, key->fallback, err));
     DbOptions engine = db_default_options();
     config->commit_work_budget = engine.commit_budget;

@@ -215,14 +215,14 @@ const size_t CONFIG_KEY_COUNT = COUNT_OF(CONFIG_KEYS);
 
 const ConfigKey *config_key_find(const char *name) {
     if (strncmp(name, ENGINE ".", strlen(ENGINE ".")) == 0) name = ENGINE;
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
+    EACH(key, CONFIG_KEYS, CONFIG_KEY_COUNT, const ConfigKey)
         if (strcmp(key->name, name) == 0 || (key->alias != NULL && strcmp(key->alias, name) == 0)) return key;
     return NULL;
 }
 
 bool config_is_section(const char *name) {
     size_t length = strlen(name);
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
+    EACH(key, CONFIG_KEYS, CONFIG_KEY_COUNT, const ConfigKey)
         if (strncmp(key->name, name, length) == 0 && key->name[length] == '.') return true;
     return false;
 }
@@ -236,7 +236,7 @@ static bool has_same_letters(const char *a, const char *b) {
 }
 
 const ConfigKey *config_key_spelt_as(const char *name) {
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++) {
+    EACH(key, CONFIG_KEYS, CONFIG_KEY_COUNT, const ConfigKey) {
         for (const char *rest = key->name; rest != NULL && key->type != KEY_IGNORED;
              rest = strchr(rest + 1, '.'))
             if (strpbrk(name, "._") != NULL && has_same_letters(rest, name)) return key;
@@ -250,7 +250,7 @@ static const char *last_word(const char *name) {
 }
 
 const ConfigKey *config_key_like(const char *name) {
-    for (const ConfigKey *key = CONFIG_KEYS; key < CONFIG_KEYS + CONFIG_KEY_COUNT; key++)
+    EACH(key, CONFIG_KEYS, CONFIG_KEY_COUNT, const ConfigKey)
         if (key->type != KEY_IGNORED && strcmp(last_word(key->name), last_word(name)) == 0) return key;
     return NULL;
 }

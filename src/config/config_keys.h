@@ -22,8 +22,7 @@ typedef struct {
     bool zero_is_default;
     const char *const *choices; /* Ended by NULL. */
     /* For a text, each item of a list, or an ignored key: returns NULL if the value is valid, or else a
-     * description of valid values.
-     */
+     * description of valid values. */
     const char *(*check)(const char *value);
 } ConfigKey;
 

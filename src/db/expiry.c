@@ -24,8 +24,7 @@ typedef struct {
     sem_t finished; /* At the start only. */
 } ExpiryPass;
 
-/* From here on a write needs another pass ahead of it, since this one's reading of the clock may be older.
- */
+/* A later write needs another pass ahead of it, since this one has read the clock too early. */
 static void leave_queue(ExpiryPass *pass) {
     Expiry *expiry = &pass->graph->expiry;
     pthread_mutex_lock(&expiry->lock);

@@ -221,11 +221,9 @@ static Status check_room(Db *db, const char *name, Error *err) {
                      db->options.max_graphs);
 }
 
-static Status log_record(Db *db, Buffer *record, Error *err) {
+static Status log_record(Db *db, const Buffer *record, Error *err) {
     Bytes bytes = buffer_bytes(record);
-    Status status = record->failed ? ENTAIL_NO_MEMORY : db_log(db, &bytes, 1, err);
-    buffer_free(record);
-    return status;
+    return record->failed ? ENTAIL_NO_MEMORY : db_log(db, &bytes, 1, err);
 }
 
 Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *err) {
@@ -236,7 +234,7 @@ Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *
     TRY(graph_new(db, name, id, &graph));
     Status status = graph_open(graph);
     if (status == ENTAIL_OK) {
-        Buffer record = buffer_make(&db->memory);
+        Buffer record FREED_BY(buffer_free) = buffer_make(&db->memory);
         record_graph(&record, id, id, name);
         pthread_rwlock_rdlock(&db->gate);
         status = log_record(db, &record, err);
@@ -275,7 +273,7 @@ static void announce_drop(Graph *graph, void *origin) {
 
 Status graph_drop(Graph *graph, void *origin, Error *err) {
     Db *db = graph->db;
-    Buffer record = buffer_make(&db->memory);
+    Buffer record FREED_BY(buffer_free) = buffer_make(&db->memory);
     record_drop_graph(&record, graph->id);
     pthread_rwlock_rdlock(&db->gate);
     Status status = log_record(db, &record, err);

@@ -21,8 +21,7 @@ typedef struct {
     atomic_bool has_unconverted_floats; /* The next pass converts them. */
 } Expiry;
 
-/* A garbage collection of interned values. It waits until no earlier snapshot is pinned.
- */
+/* A garbage collection of interned values. It waits until no earlier snapshot is pinned. */
 typedef struct {
     _Atomic enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } state;
     Task task;
@@ -30,8 +29,7 @@ typedef struct {
     bool marked;
 } Collection;
 
-/* Counted: by the database while it is listed, and by sessions, requests, subscriptions and work in progress.
- */
+/* Held by the database while it is listed, and by sessions, requests, subscriptions and tasks. */
 typedef struct Graph {
     Db *db;
     uint64_t id;             /* The revision that made it. */
@@ -82,8 +80,7 @@ struct Db {
     int64_t opened_us;
     atomic_bool started;
 
-    /* Reads never take a writer's thread, nor a long view a read's. Commands and upkeep may wait for the log.
-     */
+    /* Separate pools keep each kind of work from delaying another. Commands and upkeep may block. */
     Pool *writers, *readers, *background, *commands, *upkeep, *indexing, *rerunners;
 
     atomic_uint_fast64_t revision, reserved_revision;

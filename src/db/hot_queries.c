@@ -106,7 +106,7 @@ void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool
     if (cache->count == 0) return;
     int64_t now = now_us(cache);
     cache->has_news = false;
-    for (HotQuery *hot = cache->slots; hot < cache->slots + HOT_QUERIES_MAX; hot++) {
+    EACH(hot, cache->slots, HOT_QUERIES_MAX, HotQuery) {
         if (hot->form == 0) continue;
         pthread_mutex_lock(&cache->lock);
         Program *query = hot->query;

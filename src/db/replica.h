@@ -25,8 +25,7 @@ MUST_USE Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, voi
 void db_prepare_to_lead(Db *db);
 bool db_is_following(const Db *db);
 
-/* On the leader: commits a clock tick that a follower asked for (DbListener.tick_wanted). It does not wait.
- */
+/* On the leader: queues a clock tick that a follower asked for (DbListener.tick_wanted). */
 void db_tick(Db *db, const char *name);
 
 /* Writes the whole database as the first checkpoint of a shared log. */

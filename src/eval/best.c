@@ -84,7 +84,7 @@ Status best_admit(Member *member, Rows *rows) {
 
 /* Whether any row in the members' `derived` has lost its last derivation from smaller ranks. Empties them. */
 static Status any_unsupported(Fixpoint *fixpoint, uint64_t above, bool *any) {
-    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+    EACH(member, fixpoint->members, fixpoint->member_count, Member) {
         Table *table = member->table;
         for (size_t i = 0; i < member->derived.rows.count && !*any; i++) {
             const Word *row = tree_find(&table->primary.now, rows_at(&member->derived.rows, i));

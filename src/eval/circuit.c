@@ -120,7 +120,7 @@ static void drop_strata(Circuit *circuit, Stratum *pending) {
         Stratum *stratum = pending;
         pending = stratum->next;
         for (size_t i = 0; i < stratum->rule_count; i++) rule_drop_plans(&stratum->rules[i]);
-        for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        EACH(rule, stratum->rules, stratum->rule_count, Rule)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule->inputs[goal] != NULL && !rule_recurses_at(rule, goal))
                     stop_reading(rule->inputs[goal], stratum, &pending);
@@ -218,7 +218,7 @@ Status stratum_link(Circuit *circuit, LogicalPlan *logical, StratumSpec spec, St
     }
     tables[0]->holds++;
     stratum_enqueue(circuit, stratum);
-    for (const Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++) {
+    EACH(rule, stratum->rules, stratum->rule_count, const Rule) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
             const Stratum *below = rule->inputs[goal] != NULL ? rule->inputs[goal]->stratum : NULL;
             if (below != NULL && below->failure != ENTAIL_OK) stratum_fail(circuit, stratum, below->failure);

@@ -126,7 +126,7 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     }
     /* Insertions and deletions must cancel before they are applied. A first evaluation only inserts. */
     heads->drain = stratum->fresh ? apply_heads : NULL;
-    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+    EACH(rule, stratum->rules, stratum->rule_count, Rule)
         TRY(stratum->fresh ? derive_all(rule, update->exec, heads)
                            : derive_from_deltas(rule, DELTA_ALL, update->exec, heads));
     heads->drain = apply_heads;

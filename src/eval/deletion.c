@@ -56,7 +56,7 @@ static Suspect pop_suspect(Deletion *deletion) {
 /* Takes as suspects the members' derived rows whose ranks are above `low` and at most `high`. */
 static Status suspect_derived(Deletion *deletion, uint64_t low, uint64_t high) {
     Fixpoint *fixpoint = deletion->fixpoint;
-    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+    EACH(member, fixpoint->members, fixpoint->member_count, Member) {
         uint32_t arity = member->table->arity;
         const Tree *tree = &member->table->primary.now;
         Cursor cursor;
@@ -172,7 +172,7 @@ static Status lift_failed(Fixpoint *fixpoint, Member *member, uint64_t rank) {
 
 static Status suspect_dependents(Deletion *deletion, uint64_t rank, bool of_lifted) {
     Fixpoint *fixpoint = deletion->fixpoint;
-    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+    EACH(member, fixpoint->members, fixpoint->member_count, Member) {
         Rows *rows = of_lifted ? &member->added : &member->frontier;
         TRY(derive_from(fixpoint, member->table, rows->words, rows->count, true));
         rows->count = 0;
@@ -195,8 +195,7 @@ static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(check_suspects(fixpoint, &fixpoint->members[i], rank));
         /* Delete only after all checks, since a check must see every premise that may still be lifted. */
-        for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
-             member++)
+        EACH(member, fixpoint->members, fixpoint->member_count, Member)
             TRY(set_present(member->table, &member->frontier, false, fixpoint->exec));
         for (size_t i = 0; i < fixpoint->member_count; i++)
             TRY(lift_failed(fixpoint, &fixpoint->members[i], rank));
@@ -223,7 +222,7 @@ static Status run_deletion(Deletion *deletion, bool *too_expensive) {
     Fixpoint *fixpoint = deletion->fixpoint;
     const Stratum *stratum = fixpoint->stratum;
     Batch *derived = &fixpoint->members->derived;
-    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+    EACH(rule, stratum->rules, stratum->rule_count, Rule)
         TRY(derive_from_deltas(rule, DELTA_LOSSES, fixpoint->exec,
                                &member_of(fixpoint, rule->head)->derived));
     if (derived->rows.count <= LOSSES_PER_PART || fixpoint->members->table->spec->keeps_best ||
@@ -239,8 +238,7 @@ Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {
     /* Evaluating from scratch also reads the inputs, however few rows they produce. */
     uint64_t rows = 0;
     for (size_t i = 0; i < fixpoint->member_count; i++) rows += fixpoint->members[i].table->primary.now.count;
-    for (const Rule *rule = fixpoint->stratum->rules;
-         rule < fixpoint->stratum->rules + fixpoint->stratum->rule_count; rule++)
+    EACH(rule, fixpoint->stratum->rules, fixpoint->stratum->rule_count, const Rule)
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
             if (rule->inputs[goal] != NULL && !rule_recurses_at(rule, goal))
                 rows += rule->inputs[goal]->primary.now.count;

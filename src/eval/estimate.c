@@ -109,7 +109,7 @@ Status table_rows_per_key(Table *table, const bool *known, Execution *exec, doub
     *rows = (double)count;
     TRY(exec_spend(exec, 1));
     if (columns == 0 || count < 2) return ENTAIL_OK;
-    for (const Estimate *kept = table->estimates; kept < table->estimates + TABLE_ESTIMATES; kept++) {
+    EACH(kept, table->estimates, TABLE_ESTIMATES, const Estimate) {
         if (kept->columns != columns || !is_about(count, kept->count)) continue;
         *rows = kept->rows;
         return ENTAIL_OK;

@@ -4,8 +4,7 @@
 #include "eval/expr.h"
 
 bool hash_aggregate_suits(const Table *table) {
-    for (const Output *output = table->spec->outputs; output < table->spec->outputs + table->arity;
-         output++) {
+    EACH(output, table->spec->outputs, table->arity, const Output) {
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT || output_sums(output)) continue;
         if (output->aggregate == AGGREGATE_COUNT_DISTINCT || table->circuit->kind != CIRCUIT_ONCE)
             return false;
@@ -74,7 +73,7 @@ Status hash_aggregate_absorb(HashAggregate *self, Rows *changes) {
     const TableSpec *spec = self->spec;
     Columns columns;
     columns.count = columns.counted_count = 0;
-    for (const Output *output = spec->outputs; output < spec->outputs + spec->arity; output++) {
+    EACH(output, spec->outputs, spec->arity, const Output) {
         if (output->skips_null) columns.counted[columns.counted_count++] = output->input;
         if (output->aggregated && output->aggregate != AGGREGATE_COUNT)
             columns.items[columns.count++] = output;

@@ -78,8 +78,7 @@ static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uin
 
 void join_prefetch(const Join *join, const Word *rows, size_t stride, size_t count) {
     const PreparedPlan *prepared = join->prepared;
-    for (const Access *access = prepared->accesses; access < prepared->accesses + prepared->plan.steps.count;
-         access++)
+    EACH(access, prepared->accesses, prepared->plan.steps.count, const Access)
         if (access->outer_positions != NULL)
             probe_cache_prefetch(&access->cache, rows, stride, count, access->outer_positions);
 }

@@ -131,8 +131,7 @@ static Status run_rounds(Recursion *recursion) {
     Execution *exec = recursion->exec;
     for (uint64_t round = 0;; round++) {
         bool grew = false;
-        for (BufferedTable *buffered = recursion->tables; buffered < recursion->tables + stratum->spec.count;
-             buffered++) {
+        EACH(buffered, recursion->tables, stratum->spec.count, BufferedTable) {
             TRY(admit(buffered, &buffered->derived.rows));
             buffered->frontier_start = buffered->frontier_end;
             buffered->frontier_end = buffered->rows.count;
@@ -141,7 +140,7 @@ static Status run_rounds(Recursion *recursion) {
         if (!grew) return ENTAIL_OK;
         if (exec->max_rounds != 0 && round >= exec->max_rounds) return ENTAIL_VALIDATION;
         TRY(exec_spend(exec, stratum->rule_count));
-        for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        EACH(rule, stratum->rules, stratum->rule_count, Rule)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule_recurses_at(rule, goal)) TRY(extend_frontier(recursion, rule, goal));
     }
@@ -214,8 +213,7 @@ static Status take_seeds(void *context, Rows *piece) {
 }
 
 static Status derive_seeds(Recursion *recursion, Batch *all) {
-    for (Rule *rule = recursion->stratum->rules;
-         rule < recursion->stratum->rules + recursion->stratum->rule_count; rule++)
+    EACH(rule, recursion->stratum->rules, recursion->stratum->rule_count, Rule)
         if (!rule_recurses(rule))
             TRY(derive_all(rule, recursion->exec,
                            all != NULL ? all : &recursion->tables[rule->head->member].derived));
@@ -258,8 +256,7 @@ static Status evaluate(Recursion *recursion) {
         TRY(derive_seeds(recursion, NULL));
         TRY(run_part(recursion));
     }
-    for (BufferedTable *buffered = recursion->tables;
-         buffered < recursion->tables + recursion->stratum->spec.count; buffered++) {
+    EACH(buffered, recursion->tables, recursion->stratum->spec.count, BufferedTable) {
         hash_index_free(&buffered->hash_index);
         for (size_t i = 0; buffered->table->spec->keeps_best && i < buffered->rows.count; i++) {
             TRY(exec_spend(recursion->exec, 1));
@@ -271,7 +268,7 @@ static Status evaluate(Recursion *recursion) {
 }
 
 bool is_linear_recursion(const Stratum *stratum) {
-    for (const Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++) {
+    EACH(rule, stratum->rules, stratum->rule_count, const Rule) {
         size_t reads = 0;
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) reads += rule_recurses_at(rule, goal);
         if (reads > 1 || (rule->head->spec->keeps_best && stratum->spec.count > 1)) return false;
@@ -302,8 +299,7 @@ Status evaluate_linear_recursion(Stratum *stratum, Execution *exec) {
         batch_intercept(&buffered->derived, admit, buffered, DERIVED_PIECE_ROWS);
     }
     Status status = evaluate(&recursion);
-    for (BufferedTable *buffered = recursion.tables; buffered < recursion.tables + stratum->spec.count;
-         buffered++) {
+    EACH(buffered, recursion.tables, stratum->spec.count, BufferedTable) {
         hash_index_free(&buffered->hash_index);
         row_buffer_free(&buffered->rows);
         batch_free(&buffered->derived);

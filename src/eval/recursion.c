@@ -81,8 +81,7 @@ static Status run_rounds(Fixpoint *fixpoint) {
     Execution *exec = fixpoint->exec;
     for (uint64_t round = 0;; round++) {
         size_t added = 0;
-        for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count;
-             member++) {
+        EACH(member, fixpoint->members, fixpoint->member_count, Member) {
             TRY(admit_derived(member));
             Rows spare = member->frontier;
             member->frontier = member->added;
@@ -93,14 +92,14 @@ static Status run_rounds(Fixpoint *fixpoint) {
         if (added == 0) return ENTAIL_OK;
         if (exec->max_rounds != 0 && round >= exec->max_rounds) return ENTAIL_VALIDATION;
         TRY(exec_spend(exec, stratum->rule_count));
-        for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        EACH(rule, stratum->rules, stratum->rule_count, Rule)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule_recurses_at(rule, goal)) TRY(extend_frontier(fixpoint, rule, goal));
     }
 }
 
 Status restore_removed(Fixpoint *fixpoint) {
-    for (Member *member = fixpoint->members; member < fixpoint->members + fixpoint->member_count; member++) {
+    EACH(member, fixpoint->members, fixpoint->member_count, Member) {
         TRY(derive_removed_again(fixpoint, member));
         member->removed.count = 0;
     }
@@ -159,7 +158,7 @@ Status update_recursion(Stratum *stratum, Execution *exec) {
         fixpoint.members[i].derived.context = &fixpoint.members[i];
     }
     Status status = update(&fixpoint);
-    for (Member *member = fixpoint.members; member < fixpoint.members + fixpoint.member_count; member++) {
+    EACH(member, fixpoint.members, fixpoint.member_count, Member) {
         Rows *owned[] = {&member->derived.rows, &member->frontier, &member->added,
                          &member->suspects,     &member->removed,  &member->beaten};
         for (size_t i = 0; i < COUNT_OF(owned); i++) rows_free(owned[i]);

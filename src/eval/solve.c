@@ -91,7 +91,7 @@ static Status write_table(const Table *table, Execution *exec, Buffer *out) {
     buffer_printf(out, "  %s, maintained by %s\n",
                   table->spec->name[0] == '$' ? "the answer" : table->spec->name, method_of(table->spec));
     size_t number = 0;
-    for (Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++) {
+    EACH(rule, stratum->rules, stratum->rule_count, Rule) {
         if (rule->head != table) continue;
         buffer_printf(out, "    clause %zu\n", ++number);
         if (!rule_recurses(rule)) TRY(write_plan(rule, PLAN_WHOLE, exec, out));

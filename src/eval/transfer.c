@@ -21,7 +21,7 @@ static Stratum *strata_under(const Table *root, Wanted *wanted, const void *cont
     Stratum **end = &first;
     visit(root->stratum, mark, wanted, context, &end);
     for (const Stratum *stratum = first; stratum != NULL; stratum = stratum->next)
-        for (const Rule *rule = stratum->rules; rule < stratum->rules + stratum->rule_count; rule++)
+        EACH(rule, stratum->rules, stratum->rule_count, const Rule)
             for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
                 if (rule->inputs[goal] != NULL)
                     visit(rule->inputs[goal]->stratum, mark, wanted, context, &end);
@@ -105,7 +105,7 @@ static bool may_differ_by_history(const Table *table) {
 
 /* Whether the donor read a table of its own where the receiver would read a copy that may hold other rows. */
 static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
-    for (const Rule *rule = donor->rules; rule < donor->rules + donor->rule_count; rule++) {
+    EACH(rule, donor->rules, donor->rule_count, const Rule) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
             const Table *input = rule->inputs[goal];
             if (input == NULL || input->stratum == NULL || input->stratum == donor || input->stratum->emptied)
@@ -120,7 +120,7 @@ static bool inputs_may_differ(const Circuit *to, const Stratum *donor) {
 static bool can_inherit(const Circuit *to, const Stratum *receiver, const Stratum *donor, uint64_t step) {
     if (donor->fresh || donor->emptied || (to->kind == CIRCUIT_CATCH_UP && donor->last_step > step))
         return false;
-    for (const Rule *rule = receiver->rules; rule < receiver->rules + receiver->rule_count; rule++) {
+    EACH(rule, receiver->rules, receiver->rule_count, const Rule) {
         for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
             const Stratum *below = rule->inputs[goal] != NULL ? rule->inputs[goal]->stratum : NULL;
             if (below != NULL && below != receiver && below->fresh) return false;

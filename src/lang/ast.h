@@ -273,7 +273,4 @@ static inline uint32_t term_columns(const Term *term) {
     return term->kind == TERM_AGGREGATE ? term->operand_count : 1;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here.
-#define EACH_LITERAL(each, of)                                                                               \
-    for (const Literal *each = (of)->body; each < (of)->body + (of)->body_count; each++)
-// NOLINTEND(bugprone-macro-parentheses)
+#define EACH_LITERAL(each, of) EACH(each, (of)->body, (of)->body_count, const Literal)

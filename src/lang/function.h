@@ -1,5 +1,4 @@
-/* The vocabulary of the language: its functions, aggregates and operators. What they compute is in builtin/.
- */
+/* The language's functions, aggregates and operators. What they compute is in builtin/. */
 #pragma once
 
 #include <stdint.h>

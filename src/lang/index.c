@@ -116,8 +116,7 @@ Status index_definition_read(Arena *arena, const Statement *command, IndexDefini
 static bool is_bound_by_relation(const Statement *statement, const Term *wanted) {
     EACH_LITERAL(literal, statement) {
         if (literal->kind != LITERAL_ATOM || atom_is_search(&literal->atom)) continue;
-        for (const Term *term = literal->atom.terms; term < literal->atom.terms + literal->atom.term_count;
-             term++)
+        EACH(term, literal->atom.terms, literal->atom.term_count, const Term)
             if (term->kind == TERM_VARIABLE && term->variable == wanted->variable) return true;
     }
     return false;

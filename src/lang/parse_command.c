@@ -182,7 +182,7 @@ static const Form *find_form(const Words *words, size_t *path_length) {
     Bytes command = words->items[0];
     for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
         if (word_matches(command, ALIASES[i].alias)) command = bytes_of(ALIASES[i].command);
-    for (const Form *form = FORMS; form < FORMS + COUNT_OF(FORMS); form++) {
+    EACH(form, FORMS, COUNT_OF(FORMS), const Form) {
         if (!word_matches(command, form->path[0])) continue;
         size_t length = 1;
         while (length < COUNT_OF(form->path) && form->path[length] != NULL && length < words->count &&

@@ -11,8 +11,7 @@ enum {
     TYPES_NULLABLE = 2 * TYPES_KNOWN_FLOAT,
 };
 
-/* For each literal of a body, the types of its relation's columns; NULL if it has none or they are unknown.
- */
+/* For each literal of a body, the types of its relation's columns, or NULL if none are known. */
 typedef const TypeSet *const *AtomTypes;
 
 static inline TypeSet atom_column_types(AtomTypes atoms, uint32_t literal, uint32_t column) {

@@ -41,8 +41,7 @@ static Status lock_to_write(Directory *directory, Error *err) {
     const Dir *dir = &directory->dir;
     TRY(file_open(dir, LOCK_NAME, FILE_OPEN_OR_CREATE, MODE_PRIVATE_FILE, &directory->lock, err));
     TRY(take_lock(directory, true, err));
-    /* People delete lock files that look stale, so the directory is locked too, where its file system allows.
-     */
+    /* People delete lock files that look stale, so the directory is locked too, where possible. */
     if (dir->files->lock(dir->files, dir->handle, true) == -EWOULDBLOCK)
         return error_set(err, ENTAIL_CONFLICT, "the data directory %s is in use by another process",
                          dir->path);

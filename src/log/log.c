@@ -151,7 +151,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
 static Status send_batch(Log *log, const List *waiters, Error *err) {
     Buffer batch FREED_BY(buffer_free) = buffer_make(log->memory);
     LIST_EACH(waiter, waiters, Waiter, link) {
-        for (const Bytes *record = waiter->records; record < waiter->records + waiter->count; record++) {
+        EACH(record, waiter->records, waiter->count, const Bytes) {
             char scratch[RECORD_PREFIX_MAX_BYTES];
             Bytes prefix = record_prefix(record->length, scratch);
             buffer_append(&batch, prefix.data, prefix.length);

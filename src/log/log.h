@@ -59,8 +59,7 @@ int64_t log_waiting_us(const Log *log);
  * too, so the caller must recognize and skip them. */
 MUST_USE Status log_checkpoint_begin(Log *log, Checkpoint **out, Error *err);
 MUST_USE Status checkpoint_append(Checkpoint *checkpoint, Bytes record, Error *err);
-/* Makes the checkpoint durable, deletes the log before its position, and frees it. A failure loses nothing.
- */
+/* Syncs the checkpoint, deletes the log before its position, and frees it. A failure loses nothing. */
 MUST_USE Status checkpoint_finish(Checkpoint *checkpoint, Error *err);
 /* Accepts NULL. */
 void checkpoint_abandon(Checkpoint *checkpoint);

@@ -33,8 +33,7 @@ typedef struct {
     uint64_t due_ms;
 } Timeout;
 
-/* Timeouts of equal length expire in the order that they started, so one list and one timer serve them all.
- */
+/* Timeouts of equal length expire in the order that they started, so they share a list and a timer. */
 typedef struct {
     uv_timer_t timer;
     List running;

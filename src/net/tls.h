@@ -15,8 +15,7 @@ MUST_USE Status tls_client_context(const char *authority_file, TlsContext **out,
 /* Sessions that were made from it stay valid. Accepts NULL. */
 void tls_context_free(TlsContext *context);
 
-/* A client names the `host` that the certificate must be for; a server gives NULL. NULL when memory runs out.
- */
+/* A client names the certificate's `host`, and a server passes NULL. Returns NULL if memory runs out. */
 MUST_USE Tls *tls_new(TlsContext *context, const char *host);
 void tls_free(Tls *tls);
 

@@ -211,8 +211,7 @@ static Status add_new_version(Attempt *attempt) {
                attempt->relations.count);
 }
 
-/* The same version again replaces its rules too: its files may have changed, and the pin must tell the truth.
- */
+/* The same version again replaces its rules too: its files may have changed since. */
 static Status plan_install(Attempt *attempt) {
     const RecordRow *pin = attempt->pin;
     if (pin != NULL && !bytes_equal(pin->cells[1], bytes_of(attempt->pack->version)))

@@ -34,7 +34,7 @@ static Status inline_clauses_of(Arena *arena, const TableSpec *aggregate, TableS
 
 static Status inline_best_clauses(LogicalPlan *logical, const Clauses *clauses, TableSpec *inner,
                                   Error *err) {
-    for (const Clause *clause = clauses->items; clause < clauses->items + clauses->count; clause++) {
+    EACH(clause, clauses->items, clauses->count, const Clause) {
         const TableSpec *table = aggregate_read_by(logical, clause);
         uint32_t column = 0;
         bool picks = table != NULL && find_best_column(table, &column);

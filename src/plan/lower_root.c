@@ -26,8 +26,7 @@ static Status add_parameters(Lowering *lowering) {
 static Status add_targets(Lowering *lowering) {
     const Statement *statement = lowering->statement;
     Variable variable = 0;
-    for (const Target *target = statement->targets; target < statement->targets + statement->target_count;
-         target++) {
+    EACH(target, statement->targets, statement->target_count, const Target) {
         for (uint32_t i = 0; i < target->atom.term_count; i++) {
             Expr value = {0};
             TRY(lower_term(lowering, &target->atom.terms[i], &value));

@@ -106,7 +106,7 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
 /* A head with no aggregate, or with within_radius, which is only a filter. */
 static Status lower_plain_head(Head *head, const Atom *atom) {
     uint32_t column = 0;
-    for (const Term *term = atom->terms; term < atom->terms + atom->term_count; term++) {
+    EACH(term, atom->terms, atom->term_count, const Term) {
         bool filters = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++)
             TRY(add_column(head, filters ? &term->operands[i] : term, column++));

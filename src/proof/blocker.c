@@ -80,7 +80,7 @@ static bool is_wanted(Value value, Value wanted) {
 static Status check_head(WhyNot *why_not) {
     const Atom *head = &why_not->rule->head;
     uint32_t column = 0;
-    for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
+    EACH(term, head->terms, head->term_count, const Term) {
         bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
         for (uint32_t i = 0; i < term_columns(term); i++, column++) {
             const Term *part = ranks ? &term->operands[i] : term;

@@ -164,7 +164,7 @@ void record_notices(Buffer *out, const void *origin, bool rules_changed, const C
     record_number(out, (uintptr_t)origin);
     record_number(out, rules_changed);
     record_number(out, count);
-    for (const Change *change = changes; change < changes + count; change++) {
+    EACH(change, changes, count, const Change) {
         record_number(out, change->kind);
         record_text(out, bytes_of(change->operation));
         record_text(out, bytes_of(change->subject));

@@ -55,8 +55,7 @@ MUST_USE Status stored_clear(StoredRelation *stored);
 void stored_key_of(const StoredRelation *stored, const Word *row, Word *key);
 /* Copies out the row that has this key. */
 bool stored_find(const StoredRelation *stored, const Word *key, Word *row);
-/* Counts the keys that have several rows, and adds up to `most` of those rows to `examples`, which has room.
- */
+/* Counts the keys that have several rows, and adds up to `most` such rows to `examples`. */
 uint64_t stored_find_clashes(const StoredRelation *stored, Rows *examples, size_t most);
 
 /* When a row with this value expires. A non-integer, or a time over 70,000 years ahead, is never. */

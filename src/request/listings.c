@@ -1,5 +1,4 @@
-/* Commands that only describe. Clients parse most of these texts, so they must stay as they are, to the byte.
- */
+/* Commands that only describe. Clients parse most of these texts, so they must not change. */
 #include <inttypes.h>
 
 #include "relation/describe.h"

@@ -1,7 +1,7 @@
 /* .why and .why_not. A proof takes the place of its program's query, and so has a query's snapshot, budget
  * and thread. */
 #include "proof/proof.h"
-#include "relation/vector_entries.h"
+
 #include "request/run.h"
 #include "search/search.h"
 

@@ -4,7 +4,6 @@
 #include "plan/columns.h"
 #include "request/run.h"
 #include "search/search.h"
-#include "store/cursor.h"
 
 enum {
     STEPS_IN_PLACE = 4000,

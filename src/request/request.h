@@ -65,8 +65,7 @@ typedef struct {
 
 /* Lasts until the request is freed, and pins a snapshot until then. */
 typedef struct {
-    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these four hold.
-     */
+    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these four hold. */
     Status status;
     const char *message;
     size_t failed_query; /* Of a read or a subscription; SIZE_MAX if the failure is no one query's. */

@@ -162,8 +162,7 @@ bool is_shadowed(const Hnsw *hnsw, Candidate candidate, const Candidate *others,
 /* If the list is full, it is either chosen anew or left as it is. */
 void add_link(const Hnsw *hnsw, Slot from, Slot to, uint32_t level, bool makes_room);
 void set_links(Link *links, const Candidate *candidates, size_t count);
-/* Links the entry to living neighbours on one level. `*start` moves to where the level below is best entered.
- */
+/* Links the entry to live neighbours on one level. `*start` becomes the entry point for the next. */
 MUST_USE Status link_out(Hnsw *hnsw, Entry *entry, uint32_t level, Candidate *start);
 /* Links to it those that it links to. */
 void link_back(const Hnsw *hnsw, Entry *entry, uint32_t level);

@@ -23,8 +23,7 @@ typedef struct {
 typedef struct Addresses Addresses;
 
 /* One IPv4 address, or one IPv6 /64. A pointer to it is valid for this iteration of the loop, and for as long
- * as it has sockets that have not logged in.
- */
+ * as it has sockets that have not logged in. */
 typedef struct {
     Ip key;
     Addresses *addresses;

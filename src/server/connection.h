@@ -43,8 +43,7 @@ void connections_close(Server *server);
 /* A connection that has no socket yet, or NULL when memory runs out. Give it to one of the next two. */
 Connection *connection_new(Server *server);
 void connection_discard(Connection *connection);
-/* Takes over the stream, whose upgrade has been granted. `early` holds the bytes that followed the request.
- */
+/* Takes over the stream after its upgrade. `early` holds the bytes that followed the request. */
 void connection_start(Connection *connection, Stream *stream, Address *address, Bytes early);
 
 static inline bool connection_may_read(Connection *connection) {

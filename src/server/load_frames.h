@@ -14,8 +14,7 @@ static inline bool frame_is_of_load(FrameType type) {
 /* On any thread: packs the rows of a `load_rows`. A bad row is reported in the job's turn, when its number is
  * known. */
 MUST_USE Status load_frame_prepare(Job *job, Error *err);
-/* In the job's turn. It answers all but a commit, which it leaves in `job->load.committing` to be submitted.
- */
+/* In the job's turn. Answers the frame or, for a commit, leaves it in `job->load.committing`. */
 MUST_USE Status load_frame_run(Job *job, Error *err);
 /* For each answered job, once all the writes before it are. */
 void load_frame_answered(Job *job);

@@ -66,7 +66,7 @@ static bool is_one_order(unsigned orders) { return orders != 0 && (orders & (ord
 
 static void find_agreement(Inference *inference, const FileStats *all_stats) {
     bool point = false, comma = false;
-    for (const ColumnStats *stats = all_stats->items; stats < all_stats->items + all_stats->count; stats++) {
+    EACH(stats, all_stats->items, all_stats->count, const ColumnStats) {
         ColumnType type = likely_type(stats);
         point |= type == COLUMN_INT && own_decimal(stats) == '.';
         comma |= type == COLUMN_INT && own_decimal(stats) == ',';

@@ -132,7 +132,7 @@ static Status add_number_field(Mapping *mapping, Column column) {
 static Status check_number_column(Mapping *mapping) {
     const Destination *relation = mapping->relation;
     const char *name = mapping->options->number_column;
-    for (const FileColumn *column = mapping->columns; column < mapping->columns + mapping->count; column++)
+    EACH(column, mapping->columns, mapping->count, const FileColumn)
         if (!column->is_ignored && names_match(column->name, name))
             return error_set(mapping->err, ENTAIL_VALIDATION,
                              "--number-rows: the file has a column %s already. Choose another name",
@@ -182,7 +182,7 @@ static Status map_by_position(Mapping *mapping) {
 static Status find_match(Mapping *mapping, const char *name, FileColumn **out) {
     int best = 0;
     FileColumn *rival = *out = NULL;
-    for (FileColumn *column = mapping->columns; column < mapping->columns + mapping->count; column++) {
+    EACH(column, mapping->columns, mapping->count, FileColumn) {
         if (column->is_ignored || !names_match(column->name, name)) continue;
         int closeness = column->is_renamed ? 3 : bytes_equal(column->heading, bytes_of(name)) ? 2 : 1;
         if (closeness == best) rival = column;
@@ -199,7 +199,7 @@ static Status find_match(Mapping *mapping, const char *name, FileColumn **out) {
 }
 
 static FileColumn *first_unused(const Mapping *mapping) {
-    for (FileColumn *column = mapping->columns; column < mapping->columns + mapping->count; column++)
+    EACH(column, mapping->columns, mapping->count, FileColumn)
         if (!column->is_ignored && !column->is_used) return column;
     return NULL;
 }

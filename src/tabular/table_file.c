@@ -171,7 +171,7 @@ static Status take_line(void *context, Record *record, Error *err) {
     pass->footer_line = record->line;
     pass->after_gap = false;
     table->short_rows += record->count < width;
-    for (Cell *cell = record->cells; cell < record->cells + record->count; cell++) {
+    EACH(cell, record->cells, record->count, Cell) {
         if (cell->text.length == 0 && table->layout.quotes_all) cell->kind = CELL_EMPTY;
         if (cell->text.length < 2 || table->options->raw_cells) continue;
         if (cell->text.length <= 4 && !cell->is_quoted && means_missing(cell->text)) mark_null(table, cell);

@@ -55,8 +55,7 @@ static bool has_nullable_column(const Relation *relation) {
     return found;
 }
 
-/* A schema may not make a stored clause join missing values. One that did so before is left to its warning.
- */
+/* A schema may not make a stored clause join missing values. One that already did only warns. */
 static Status lint_new_null_joins(const Transaction *transaction, Scope *scope, Error *err) {
     Scope before = {.catalog = transaction->target.catalog};
     for (size_t i = 0; i < scope->catalog->relations.count; i++) {
@@ -85,8 +84,7 @@ static bool reads_any(const Statement *clause, const Map *names) {
     return false;
 }
 
-/* Those that read a relation whose entry the transaction has changed; all, if it has made the graph strict.
- */
+/* Lints the rules that read a redefined relation, or all rules if the graph has become strict. */
 static Status lint_stored_rules(Transaction *transaction, Scope *scope) {
     bool all = transaction->graph_settings_changed && catalog_is_strict(scope->catalog);
     if (!all && transaction->relations.count == 0) return ENTAIL_OK;

@@ -1,7 +1,6 @@
 /* What a transaction logs: the difference between the state before it and the state after. */
 #include "record/record.h"
 
-#include "relation/vector_entries.h"
 #include "txn/writes.h"
 
 static Status stop_at_first(void *context, const Word *before, const Word *after) {

@@ -2,9 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/scan.h"
 #include "builtin/calendar.h"
 #include "eval/expr.h"
-#include "lang/text.h"
+
 #include "store/cursor.h"
 #include "txn/writes.h"
 
@@ -22,11 +23,8 @@ static HiddenName hidden_name(const char *name) {
 static bool read_digits(Datum datum, Bytes *digits) {
     if (datum.type != TYPE_STRING) return false;
     *digits = datum.text;
-    for (size_t i = 0; i < datum.text.length; i++)
-        if (!is_digit(datum.text.data[i])) return false;
-    while (digits->length > 1 && digits->data[0] == '0')
-        *digits = (Bytes){digits->data + 1, digits->length - 1};
-    return true;
+    while (digits->length > 1 && digits->data[0] == '0') take_bytes(digits, 1);
+    return leading_digits(*digits) == digits->length;
 }
 
 int version_compare(Value a, Value b) {

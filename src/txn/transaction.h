@@ -23,8 +23,7 @@ typedef struct {
     const char *name;
     size_t max_bytes; /* Of its facts and indexes; 0 is none. */
     bool demand;      /* Whether plans use magic sets. */
-    /* The roots as they stand, with the derived tables that are up to date for them. If NULL, there are none.
-     */
+    /* Gives the current roots, with the derived tables that are up to date for them. May be NULL. */
     Source (*source)(void *context);
     /* If not NULL, it is told what each body took to solve. */
     void (*solved)(void *context, const Statement *statement, uint64_t steps);
@@ -121,8 +120,7 @@ MUST_USE Status transaction_record(Transaction *transaction, uint64_t revision, 
 /* With `keep`, returns the new catalog, for the caller to release. Without, rolls back and returns NULL. */
 Catalog *transaction_end(Transaction *transaction, bool keep);
 
-/* Rows in place of a statement, as a load has them. Each of these may reorder `rows` and change its values.
- */
+/* For a load's rows, which have no statement. Each of these may reorder `rows` and change its values. */
 
 /* Converts and checks rows that are to be inserted, and gives the relation its arity. */
 MUST_USE Status transaction_admit(Transaction *transaction, const char *name, Rows *rows, Error *err);

@@ -175,8 +175,7 @@ static Status apply_solutions(Transaction *transaction, const Statement *stateme
                               Effect *effect, Error *err) {
     if (statement->kind == STATEMENT_DELETE_IF)
         return delete_rows(transaction, statement->name, solutions, effect, err);
-    /* A guard fails the request as a whole, as expect_revision does, so that a client meets both in one form.
-     */
+    /* A guard fails the whole request, as expect_revision does, so that clients handle both alike. */
     if (is_guard(statement) && solutions->count == 0) {
         transaction->index = SIZE_MAX;
         return error_set(err, ENTAIL_PRECONDITION_FAILED,

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/threshold.h"
-#include "store/cursor.h"
+
 #include "txn/tombstones.h"
 #include "txn/writes.h"
 #include "value/print.h"

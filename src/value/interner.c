@@ -45,7 +45,7 @@ static void free_buckets(Interner *interner, Shard *shard) {
 
 void interner_close(Interner *interner) {
     if (interner == NULL) return;
-    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+    EACH(shard, interner->shards, SHARDS, Shard) {
         for (size_t i = 0; i < shard->capacity; i++) {
             for (Interned *interned = shard->buckets[i], *next; interned != NULL; interned = next) {
                 next = interned->next;
@@ -199,7 +199,7 @@ void interner_begin_epoch(Interner *interner) {
     atomic_fetch_add(&interner->epoch, 1);
     /* A thread that read the previous epoch did so under a shard's lock. Wait for those threads, or a late
      * store of theirs could undo a mark of this epoch. */
-    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+    EACH(shard, interner->shards, SHARDS, Shard) {
         pthread_mutex_lock(&shard->lock);
         pthread_mutex_unlock(&shard->lock);
     }
@@ -225,7 +225,7 @@ static void sweep_bucket(Interner *interner, Shard *shard, Interned **link) {
 }
 
 void interner_sweep(Interner *interner) {
-    for (Shard *shard = interner->shards; shard < interner->shards + SHARDS; shard++) {
+    EACH(shard, interner->shards, SHARDS, Shard) {
         pthread_mutex_lock(&shard->lock);
         /* Growing between slices moves entries to the same bucket or a later one, so none is missed. */
         for (size_t i = 0; i < shard->capacity; i++) {

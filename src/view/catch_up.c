@@ -20,8 +20,7 @@ typedef struct {
     View *view; /* NULL once it has left. */
     Table *table;
 
-    /* While the task runs, and `pin` keeps it: what the view's subscribers have been told.
-     */
+    /* While the task runs, and `pin` keeps it: what the view's subscribers have been told. */
     Tree told;
     Snapshot *pin;
     size_t parameter_count;

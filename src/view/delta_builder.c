@@ -35,7 +35,7 @@ static Status make_delta(const DeltaBuilder *builder, bool sort, Bytes *rows, De
     size_t count = builder->rows.count;
     size_t inserted = 0;
     size_t retracted = 0;
-    for (const BuiltRow *row = builder->rows.items; row < builder->rows.items + count; row++)
+    EACH(row, builder->rows.items, count, const BuiltRow)
         rows[row->inserted ? inserted++ : count - ++retracted] =
             (Bytes){builder->text.data + row->start, row->length};
     if (sort && inserted > 1) qsort(rows, inserted, sizeof *rows, by_bytes);

@@ -45,7 +45,7 @@ void mailbox_init(Mailbox *mailbox, Memory *memory, MemberQueue *queues, size_t 
 }
 
 void mailbox_free(Mailbox *mailbox) {
-    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++) {
+    EACH(queue, mailbox->queues, mailbox->count, MemberQueue) {
         backlog_clear(&queue->ready);
         backlog_clear(&queue->after_error);
         backlog_clear(&queue->held);
@@ -90,19 +90,19 @@ static void add_time(DeltaTime *to, DeltaTime later) {
 
 void mailbox_release(Mailbox *mailbox, DeltaTime time) {
     bool any = false;
-    for (const MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+    EACH(queue, mailbox->queues, mailbox->count, const MemberQueue)
         any |= queue->held.earlier != NULL || queue->held.later != NULL;
     if (!any) return;
     pthread_mutex_lock(&mailbox->lock);
     bool behind_error = mailbox->error != ENTAIL_OK;
-    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+    EACH(queue, mailbox->queues, mailbox->count, MemberQueue)
         note_outcome(mailbox, backlog_move(behind_error ? &queue->after_error : &queue->ready, &queue->held));
     add_time(behind_error ? &mailbox->after_error : &mailbox->ready, time);
     wake_and_unlock(mailbox);
 }
 
 static void pass_error(Mailbox *mailbox) {
-    for (MemberQueue *queue = mailbox->queues; queue < mailbox->queues + mailbox->count; queue++)
+    EACH(queue, mailbox->queues, mailbox->count, MemberQueue)
         note_outcome(mailbox, backlog_move(&queue->ready, &queue->after_error));
     add_time(&mailbox->ready, mailbox->after_error);
     mailbox->after_error = (DeltaTime){0};

@@ -46,6 +46,5 @@ void mailbox_release(Mailbox *mailbox, DeltaTime time);
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation);
 void mailbox_reset(Mailbox *mailbox, Status cause);
 
-/* Frees the text that was there, and keeps a copy of this one. Empty, or with no memory for it, that is NULL.
- */
+/* Replaces the explanation with a copy of `text`, or with NULL if that is empty or memory runs out. */
 void explanation_set(Memory *memory, char **explanation, const char *text);

@@ -1,7 +1,7 @@
 #include "view/preview.h"
 
 #include "base/threshold.h"
-#include "store/cursor.h"
+
 #include "store/working_roots.h"
 
 enum { STEPS_BESIDE_OTHERS = THRESHOLD(200000, 200) };

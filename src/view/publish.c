@@ -1,5 +1,5 @@
 /* From what changed in the views' tables to what each subscriber hears. */
-#include "store/cursor.h"
+
 #include "view/rerun.h"
 
 static void subscription_touch(Views *views, Subscription *subscription) {
@@ -205,8 +205,7 @@ static Status count_change(void *rows, const Word *before, const Word *after) {
 }
 
 static bool was_within_cap(const Subscription *subscription, const Snapshot *snapshot) {
-    for (const Member *member = subscription->members; member < subscription->members + subscription->count;
-         member++) {
+    EACH(member, subscription->members, subscription->count, const Member) {
         const Channel *channel = member->channel;
         size_t cap = channel->view->views->options.max_rows;
         uint64_t rows = channel->rows;

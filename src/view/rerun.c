@@ -23,7 +23,7 @@ static Status rerun_new(Views *views, Subscription *subscription) {
 void rerun_free_if_done(Rerun *rerun) {
     if (rerun->subscription != NULL || list_is_linked(&rerun->among_due) || rerun->task_count > 0) return;
     Memory *memory = rerun->views->options.memory;
-    for (RerunMember *member = rerun->members; member < rerun->members + rerun->count; member++) {
+    EACH(member, rerun->members, rerun->count, RerunMember) {
         program_free(member->query);
         delta_release(member->answer);
         delta_release(member->in_order);

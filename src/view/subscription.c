@@ -136,8 +136,7 @@ void member_move(Member *from, Member *to) {
 }
 
 void subscription_leave_views(Subscription *subscription) {
-    for (Member *member = subscription->members; member < subscription->members + subscription->count;
-         member++) {
+    EACH(member, subscription->members, subscription->count, Member) {
         if (member->channel != NULL) remove_member(member);
         member->channel = NULL;
     }
@@ -260,8 +259,7 @@ static Status check_ready(Views *views, Subscription *subscription, bool *ready)
 
 static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot) {
     Subscriber *subscriber = subscription->subscriber;
-    for (Member *member = subscription->members; member < subscription->members + subscription->count;
-         member++) {
+    EACH(member, subscription->members, subscription->count, Member) {
         if (subscription->rerun != NULL) {
             RerunMember *rerun = &subscription->rerun->members[member - subscription->members];
             member->first_answer = rerun->in_order != NULL ? rerun->in_order : delta_hold(rerun->answer);

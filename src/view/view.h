@@ -188,20 +188,17 @@ void catch_up_take(View *view, Snapshot *before);
 void catch_up_leave(CatchUp *catch_up, const View *view);
 /* As of the state that it has reached. Only while it is with the writer. */
 const Tree *catch_up_facts(const CatchUp *catch_up);
-/* Attaches the views of the catch-up tasks that have come back, or sends those on. The circuit is up to date.
- */
+/* Attaches the views of each catch-up task that has returned, or queues the task again. */
 void catch_ups_receive(Views *views, Source source);
 void catch_ups_start(Views *views);
 
 /* publish.c: while a turn is published. */
 
-/* The snapshot that a catch-up task has just reached, if all the queries' answers are known there; or NULL.
- */
+/* The snapshot that a catch-up task has just reached, or NULL unless all answers are known there. */
 Snapshot *reached_by_all(const Subscription *subscription);
 /* The rows of the member's view at `snapshot`. False if they are not known there. */
 bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
-/* Holds back each attached query's delta from `snapshot` to now or, with `backward`, its reverse.
- */
+/* Holds back each attached query's delta from `snapshot` to now or, with `backward`, its reverse. */
 void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
 
 /* subscription.c */

@@ -99,8 +99,7 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const Rul
         refresh_views(views, rulebook, changes);
     advance(views);
     if (views->catch_ups > 0) {
-        /* Failed strata must be out of the way first: a catch-up task may bring back tables with their keys.
-         */
+        /* Failed strata go first, since a catch-up task may bring back tables with their keys. */
         if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
         catch_ups_receive(views, export_source(views));
         if (views->relink_wanted) refresh_views(views, rulebook, NULL);

@@ -1,7 +1,6 @@
 /* `entail dump`: a graph as IQL. Facts come before schemas, which a graph's older rows need not fit; indexes
  * before the rules that search them; and strict mode last, since it would refuse a rule that reads a later
- * one.
- */
+ * one. */
 #include <inttypes.h>
 #include <stdlib.h>
 

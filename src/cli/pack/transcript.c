@@ -153,7 +153,7 @@ static Status track_watches(Player *player, const Statement *command) {
 
 static bool gives_order(const Program *program) {
     const Statement *query = NULL;
-    for (const Statement *at = program->statements; at < program->statements + program->count; at++)
+    EACH(at, program->statements, program->count, const Statement)
         if (at->kind == STATEMENT_QUERY || at->inner != NULL) query = at->inner != NULL ? at->inner : at;
     return query != NULL && (query->paged || query_is_marked(query));
 }

@@ -5,8 +5,7 @@
 
 #include "server/http/routes.h"
 
-/* Answers a GET or a HEAD for a path that is no route. False if it has nothing there, and has not answered.
- */
+/* Answers a GET or a HEAD for a path that is no route, or returns false if it has no such file. */
 bool console_serve(Exchange *exchange);
 
 typedef struct {

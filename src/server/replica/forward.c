@@ -2,7 +2,7 @@
  * holds back the reply until it has applied all that the leader had committed, so the client reads its own
  * writes. */
 #include "access/replica.h"
-#include "db/replica.h"
+
 #include "server/connection.h"
 #include "server/replica/envelope.h"
 #include "server/replica/replica.h"

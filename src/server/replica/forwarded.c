@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "access/replica.h"
-#include "db/replica.h"
+
 #include "server/connection.h"
 #include "server/replica/envelope.h"
 #include "server/replica/replica.h"
