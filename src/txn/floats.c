@@ -18,7 +18,7 @@ void convert_floats(const Transaction *transaction, const Relation *relation, Ro
 
 static Status convert_row(StoredRelation *stored, const Relation *relation, const Word *row, bool exactly,
                           uint64_t *left) {
-    Word converted[ARITY_MAX];
+    Word converted[ARITY_MAX] = {0};
     Word key[ARITY_MAX];
     Word holder[ARITY_MAX];
     bool may_convert = true;
