@@ -201,7 +201,7 @@ static void test_loaded_rows_are_converted_and_replace_the_others(void **state) 
     rig_commit(&rig, "+level(x: float)\n+level[1, 2]");
     Rows rows = rows_make(&rig.memory, 1);
     for (int64_t i = 3; i >= 2; i--)
-        assert_int_equal(rows_append(&rows, &(Word){value_of_small_int(i)}), ENTAIL_OK);
+        assert_int_equal(rows_append(&rows, (Word[ARITY_MAX]){value_of_small_int(i)}), ENTAIL_OK);
     Transaction *transaction = rig_begin(&rig);
     assert_int_equal(transaction_admit(transaction, "level", &rows, &rig.err), ENTAIL_OK);
     assert_int_equal(rows_sort_distinct(&rows), ENTAIL_OK);
