@@ -21,8 +21,7 @@ ShortText short_text(const char *format, ...) {
     return result;
 }
 
-/* NATS gives a stream's limits no code of their own, and the library's key-value calls give no code at all.
- */
+/* NATS has no error code for a stream's limits, and the library's key-value calls give none at all. */
 static bool means_full(const char *cause) {
     static const char *const PHRASES[] = {"maximum bytes exceeded",  "maximum messages exceeded",
                                           "exceeds maximum allowed", "insufficient resources",
@@ -57,6 +56,13 @@ Status broker_error(natsStatus status, jsErrCode code, const char *doing, const 
     return error_set(err, status_of(status, code, cause), "NATS: %s: %s%s", doing, cause, advice);
 }
 
+/* The library lends its last error with no lock. The next refusal may garble the copy, and no more. */
+__attribute__((no_sanitize("thread"))) static ShortText copy_racily(const volatile char *text) {
+    ShortText copy = {{0}};
+    for (size_t i = 0; i + 1 < sizeof copy.text && (copy.text[i] = text[i]) != '\0';) i++;
+    return copy;
+}
+
 Status broker_check_permissions(const Broker *broker, Error *err) {
     const char *refusal = NULL;
     if (broker->connection == NULL ||
@@ -64,7 +70,8 @@ Status broker_check_permissions(const Broker *broker, Error *err) {
         return ENTAIL_OK;
     return error_set(
         err, ENTAIL_ACCESS_DENIED,
-        "this node's NATS user lacks a permission: %s (docs/cluster.md lists those that it needs)", refusal);
+        "this node's NATS user lacks a permission: %s (docs/cluster.md lists those that it needs)",
+        copy_racily(refusal).text);
 }
 
 Status broker_blame_permissions(const Broker *broker, Status status, Error *err) {

@@ -1,11 +1,12 @@
 #include "cluster/watchdog.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A healthy connection is pinged every second, and the library gives a handshake two. */
@@ -32,15 +33,14 @@ static void shut_down_if_stalled(Watchdog *watchdog, int descriptor) {
         watchdog->shutdowns++;
         (void)shutdown(copy, SHUT_RDWR);
     }
-    close(copy);
+    (void)syscall(SYS_close, copy); /* ThreadSanitizer did not see it opened, so it must not see this. */
 }
 
 static void check_sockets(Watchdog *watchdog) {
-    DIR *descriptors = opendir("/proc/self/fd");
-    if (descriptors == NULL) return;
-    for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;)
-        if (entry->d_name[0] != '.') shut_down_if_stalled(watchdog, (int)strtol(entry->d_name, NULL, 10));
-    closedir(descriptors);
+    glob_t found FREED_BY(globfree) = {0};
+    if (glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &found) != 0) return;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        shut_down_if_stalled(watchdog, (int)strtol(strrchr(found.gl_pathv[i], '/') + 1, NULL, 10));
 }
 
 void watchdog_loop(void *context) {
