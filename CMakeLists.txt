@@ -11,6 +11,8 @@ set(ENTAIL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined
 option(ENTAIL_WERROR "Treat warnings as errors" ON)
 
 add_compile_definitions(_GNU_SOURCE)
+# Calls into shared libraries skip a jump, and a page of code, that a short request would notice.
+add_compile_options(-fno-plt)
 # Fused multiply-add would make a float's bits depend on the CPU.
 add_compile_options(-g -Wall -Wextra -Wshadow -Wvla -ffp-contract=off)
 if(ENTAIL_WERROR)
@@ -125,8 +127,6 @@ foreach(source ${unit_tests})
   target_link_libraries(${test} test_support entail_${CMAKE_MATCH_1} cmocka)
   add_test(NAME ${test} COMMAND ${test} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 endforeach()
-target_link_libraries(config_logging jansson)
-
 target_link_libraries(config_logging jansson)
 
 foreach(part bench tests/oracle tests/crash tests/fuzz)

@@ -26,7 +26,9 @@ static void *take(Arena *arena, size_t size) {
     if (size > SIZE_MAX / 4) return NULL;
     size = (size + 7) & ~(size_t)7;
     if (size > arena->room || arena->next == NULL) {
-        size_t block_size = arena->blocks == NULL ? FIRST_BLOCK_BYTES : arena->blocks->size * 2;
+        size_t block_size = arena->blocks == NULL
+                                ? FIRST_BLOCK_BYTES
+                                : arena->blocks->size * (arena->blocks->next == NULL ? 4 : 2);
         if (block_size > LARGEST_BLOCK_BYTES) block_size = LARGEST_BLOCK_BYTES;
         if (block_size < size + sizeof(ArenaBlock)) block_size = size + sizeof(ArenaBlock);
         ArenaBlock *block = memory_alloc(arena->memory, block_size);

@@ -27,16 +27,16 @@ typedef entail_status Status;
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
         Status tried = (call);                                                                               \
-        if (tried != ENTAIL_OK) return tried;                                                                \
+        if (__builtin_expect(tried != ENTAIL_OK, 0)) return tried;                                           \
     } while (0)
 #define TRY_ALLOC(allocation)                                                                                \
     do {                                                                                                     \
-        if (!(allocation)) return ENTAIL_NO_MEMORY;                                                          \
+        if (__builtin_expect(!(allocation), 0)) return ENTAIL_NO_MEMORY;                                     \
     } while (0)
 
 /* For our own bugs only, and on in every build. */
 #define ASSERT(condition) ((condition) ? (void)0 : assertion_failed(#condition, __FILE__, __LINE__))
-__attribute__((noreturn)) void assertion_failed(const char *condition, const char *file, int line);
+__attribute__((noreturn, cold)) void assertion_failed(const char *condition, const char *file, int line);
 
 enum { ERROR_MESSAGE_BYTES = 1024 };
 
@@ -47,7 +47,7 @@ typedef struct {
 } Error;
 
 /* Returns `status`. A message that is too long is cut between UTF-8 characters. */
-Status error_set(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+__attribute__((cold)) Status error_set(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format(Error *err, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 /* In a function whose last named parameter is `format`: sets the message from that and the arguments. */
 #define ERROR_FORMAT(err, format)                                                                            \
@@ -58,6 +58,6 @@ void error_format(Error *err, const char *format, va_list arguments) PRINTF_LIKE
         va_end(arguments);                                                                                   \
     } while (0)
 /* Puts "context: " in front of the message. Returns `status`. */
-Status error_wrap(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+__attribute__((cold)) Status error_wrap(Error *err, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The message, or the usual words for `status` if there is none. `err` may be NULL. */
 const char *error_message(const Error *err, Status status);

@@ -1,6 +1,5 @@
 /* A size at which one method gives way to another that has the same result. The build option
- * ENTAIL_TINY_THRESHOLDS selects the second, tiny size, so that small tests cover the methods for large data.
- */
+ * ENTAIL_TINY_THRESHOLDS selects the second size, so that small tests cover the methods for large data. */
 #pragma once
 
 #include "threshold_option.h"

@@ -14,8 +14,7 @@ typedef void GapsFn(const float *from, const float *const *others, size_t count,
 typedef struct {
     const char *name;
 
-    /* The language's. Lanes are added in order, from -0.0, so up to LANES elements are summed in index order.
-     */
+    /* For the language. Lanes are added in order from -0.0, so up to LANES elements sum in index order. */
     float (*squared_differences)(const float *a, const float *b, size_t count);
     float (*products)(const float *a, const float *b, size_t count);
     double (*wide_products)(const float *a, const float *b, size_t count);

@@ -41,8 +41,7 @@ enum {
 /* Where to go when neither a URL nor a directory is given. */
 typedef enum {
     LINK_NEARBY,  /* To the server that has ./data open; it is a usage error if there is none. */
-    LINK_TO_READ, /* The same; and a directory that is given must be there, since an empty one would mislead.
-                   */
+    LINK_TO_READ, /* The same, but a given directory must exist, since an empty one would mislead. */
     LINK_IN_MEMORY_IF_ALONE, /* To an empty database, unless there is a sign that a server was meant. */
     LINK_IN_MEMORY,          /* To an empty database, whatever the environment says. */
 } LinkDefault;

@@ -23,8 +23,7 @@ bool row_format_parse(Bytes name, RowFormat *out);
 typedef struct {
     FILE *out;
     RowFormat format;
-    /* In CSV and TSV, text that a spreadsheet would run as a formula gets a ' in front, unless this is set.
-     */
+    /* Unless set, CSV and TSV put a ' before text that a spreadsheet would run as a formula. */
     bool raw_cells;
     bool no_header; /* Of CSV and TSV. */
 

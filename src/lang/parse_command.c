@@ -259,8 +259,7 @@ static Status keep_words(Parser *parser, const Words *words, size_t first, State
 }
 
 /* Only the password may be a parameter. Any other word that starts with '$' is a password as it stands, so
- * one that has the form of a parameter is refused: whoever forgot to give it would get that as the password.
- */
+ * one that has the form of a parameter is refused: a forgotten value would make that the password. */
 static Status parse_user_words(Parser *parser, const Words *words, Statement *statement) {
     enum { PASSWORD_WORD = 3 };
     TRY(keep_words(parser, words, 1, statement));

@@ -127,8 +127,7 @@ static Status parse_column(Parser *parser, uint32_t depth, Column *out) {
     return ENTAIL_OK;
 }
 
-/* A list or a record takes anything, and is shown as `any`: clients split a listing at commas and brackets.
- */
+/* A list or a record takes anything. It is shown as `any`, since clients split a listing at commas. */
 static Status parse_type(Parser *parser, uint32_t depth, Column *out) {
     if (depth > parser->options.max_depth) return fail_too_deep(parser);
     *out = (Column){.type = COLUMN_ANY, .type_text = "any"};

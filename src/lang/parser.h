@@ -72,7 +72,8 @@ TokenKind peek(const Parser *parser);
 /* Cheap as long as each `at` is past the last. */
 Place parser_place(Parser *parser, const char *at);
 
-Status parser_fail(Parser *parser, const char *at, const char *format, ...) PRINTF_LIKE(3, 4);
+__attribute__((cold)) Status parser_fail(Parser *parser, const char *at, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* Fails at the current token, which is not what is `wanted`. */
 Status parser_fail_expected(Parser *parser, const char *wanted);
 MUST_USE Status parser_expect(Parser *parser, TokenKind kind, const char *wanted);

@@ -116,8 +116,7 @@ void unparse_rule(Buffer *out, const Statement *rule) {
     }
 }
 
-/* A query starts with a positive atom. The body of a write need not, so its first one is moved to the front.
- */
+/* A query must start with a positive atom, so the first one in a write's body is moved to the front. */
 void unparse_query(Buffer *out, const Statement *query) {
     uint32_t first = 0;
     while (first + 1 < query->body_count && query->body[first].kind != LITERAL_ATOM) first++;

@@ -1,5 +1,4 @@
-/* The file is a header alone. The segment's salt takes the place of the store, and the end that of the salt.
- */
+/* The file is one header, with the segment's salt in the store field and its end in the salt field. */
 #include "log/last_close.h"
 
 #include "log/directory.h"

@@ -6,9 +6,8 @@
 #include "log/log.h"
 
 typedef enum {
-    TAIL_CLEAN, /* Only zeros follow the last frame, after at most a torn frame header. */
-    TAIL_TORN,  /* What follows was never known to be durable, so no commit in it was acknowledged as synced.
-                 */
+    TAIL_CLEAN,   /* Only zeros follow the last frame, after at most a torn frame header. */
+    TAIL_TORN,    /* What follows was never known to be durable, so no commit in it was called synced. */
     TAIL_DAMAGED, /* What follows, or is missing, was once durable. */
     TAIL_SEALED,  /* The log goes on in the next segment. */
 } Tail;

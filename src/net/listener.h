@@ -26,8 +26,7 @@ struct Listener {
     uint16_t port;
 };
 
-/* Fill in `reactor`, `tls` and `serve` first. Port 0 takes a free one. Call listener_close even if it fails.
- */
+/* Set `reactor`, `tls` and `serve` first. Port 0 takes a free one. Close it even after a failure. */
 MUST_USE Status listener_open(Listener *listener, const char *host, uint16_t port, Error *err);
 /* Stops accepting. It may be called twice. */
 void listener_close(Listener *listener);

@@ -133,8 +133,7 @@ static void send_control(WebSocket *socket, Bytes frames) {
     note_blocked(socket, stream_is_blocked(socket->stream));
 }
 
-/* For some broken frames wslay closes with no code, which is the right answer only to a Close that has none.
- */
+/* For some broken frames wslay closes with no code, which is right only after a Close that has none. */
 static void explain_close(const WebSocket *socket, Buffer *out) {
     static const uint8_t bare[] = {FINAL_CLOSE, 0};
     static const uint8_t explained[] = {FINAL_CLOSE, 2, WSLAY_CODE_PROTOCOL_ERROR >> 8,

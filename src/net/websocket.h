@@ -79,6 +79,5 @@ void frame_end(Buffer *out, size_t start);
 size_t frame_text_length(const Buffer *out, size_t start);
 /* Appends a client's frame. */
 void frame_masked(Buffer *out, Bytes text);
-/* Moves whole frames from the front of `frames` to `out`, until `out` holds a batch. Returns the bytes moved.
- */
+/* Moves whole frames from the front of `frames` to `out`, up to a batch. Returns the bytes moved. */
 size_t frames_take(Buffer *out, Bytes frames);

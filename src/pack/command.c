@@ -86,8 +86,7 @@ static Status find_by_name(PackCommand *command, const char *name, const char *v
     if (version != NULL) TRY(pack_check_name(version, "A version", err));
     bool is_unlisted = false;
     Status status = pack_from_registry(&registry, name, version, pack, &is_unlisted, err);
-    /* A registry that cannot be asked may have a pack of this name, with other rules than the built-in one.
-     */
+    /* An unreachable registry may have a pack of this name that differs from the built-in one. */
     if (!is_unlisted) return status == ENTAIL_IO ? ENTAIL_NOT_FOUND : status;
 
     Error cause = *err;

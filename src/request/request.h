@@ -65,7 +65,7 @@ typedef struct {
 
 /* Lasts until the request is freed, and pins a snapshot until then. */
 typedef struct {
-    /* If not ENTAIL_OK, the request failed as a whole, as a lone statement does, and only these four hold. */
+    /* If not ENTAIL_OK, the whole request failed, and only these four fields are valid. */
     Status status;
     const char *message;
     size_t failed_query; /* Of a read or a subscription; SIZE_MAX if the failure is no one query's. */
@@ -113,8 +113,7 @@ struct Request {
     bool restricted;
     bool times_rules; /* For the reply's profile. */
     /* The statements were put together by the server, and no user wrote them as a program. `.rel drop` may
-     * then join a transaction, a precondition may name relations that do not exist, and no answer is capped.
-     */
+     * then join a transaction, a precondition may name unknown relations, and no answer is capped. */
     bool composed;
 
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */

@@ -148,8 +148,7 @@ void hnsw_set_top(Hnsw *hnsw, Slot top);
 
 /* Goes down from the top to the entry on `level` that seems nearest. There is a top. */
 Candidate walk_down(const HnswReader *reader, const float *vector, uint32_t level);
-/* Leaves in `reader->nearest` the best `query->ef` that the reader sees on the level. The vector is placed.
- */
+/* Puts in `reader->nearest` the best `query->ef` visible entries of the level. The vector is placed. */
 MUST_USE Status walk_level(HnswReader *reader, const HnswQuery *query, Candidate start, uint32_t level);
 
 /* hnsw_links.c: the editor's. */

@@ -123,6 +123,5 @@ bool job_stop(Job *job);
 /* Hands the job back to the loop, which runs `then` and continues the pipeline. Any thread may call it, once
  * for each operation. */
 void job_return(Job *job);
-/* Called from inside `then`: keeps the job running, as `work` on the server's pool, until it returns again.
- */
+/* From inside `then`: keeps the job running, as `work` on the server's pool, until it returns again. */
 void job_continue(Job *job, void (*work)(Task *task), JobStep *then);

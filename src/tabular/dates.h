@@ -29,11 +29,9 @@ typedef struct {
     int64_t cached_day; /* `offset_ms` is known to hold on this day and those around it. */
 } Zone;
 
-/* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ for the whole process, so no other thread may run yet.
- */
+/* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ, so no other thread may be running yet. */
 MUST_USE Status zone_open(const char *name, Zone *out, Error *err);
-/* False if the clocks skipped that time or showed it twice; `*out` is then by the offset before they changed.
- */
+/* False if the clocks skipped or repeated that time. `*out` then uses the offset before the change. */
 bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out);
 /* The same for a time with an abbreviation: one that the zone used then, or else one that has a single
  * meaning in the world. False if it is neither. */

@@ -84,17 +84,18 @@ static Status build(Builder *builder) {
     size_t length = builder->text.length + 2, size = length + JSON_PADDING_BYTES;
     TRY_ALLOC(LIST_RESERVE(memory, builder->document->values, 32));
     builder->document->values.items[builder->document->values.count++] = JSON_ABSENT;
-    char *padded = memory_alloc(memory, size);
+    char small[JSON_SMALL_BYTES];
+    char *padded = size <= sizeof small ? small : memory_alloc(memory, size);
     Status status = ENTAIL_NO_MEMORY;
-    if (padded != NULL && memory_charge(memory, size * JSON_PARSER_OVERHEAD)) {
+    if (padded == small || (padded != NULL && memory_charge(memory, size * JSON_PARSER_OVERHEAD))) {
         padded[0] = '[';
         if (length > 2) memcpy(padded + 1, builder->text.data, length - 2);
         padded[length - 1] = ']';
         memset(padded + length, ' ', JSON_PADDING_BYTES);
         status = json_tokens_visit(padded, length, add_token, builder);
-        memory_refund(memory, size * JSON_PARSER_OVERHEAD);
+        if (padded != small) memory_refund(memory, size * JSON_PARSER_OVERHEAD);
     }
-    memory_free(memory, padded, size);
+    if (padded != small) memory_free(memory, padded, size);
     return status;
 }
 

@@ -72,10 +72,13 @@ Status visit_value(const Visitor &visitor, ondemand::value &value) {
 } // namespace
 
 Status json_tokens_visit(char *text, size_t length, JsonTokenVisit *visit, void *context) {
-    ondemand::parser parser;
+    thread_local ondemand::parser kept;
+    ondemand::parser large;
+    ondemand::parser &parser = length <= JSON_SMALL_BYTES ? kept : large;
     ondemand::document document;
     ondemand::value root;
-    TRY(status_of(parser.allocate(length, 1)));
+    if (parser.capacity() < length)
+        TRY(status_of(parser.allocate(std::max<size_t>(length, JSON_SMALL_BYTES), 1)));
     simdjson::error_code code = parser.iterate(text, length, length + JSON_PADDING_BYTES).get(document);
     if (code == simdjson::UNESCAPED_CHARS) {
         /* That failure has no position. Without the characters, the string that has one can be named. */

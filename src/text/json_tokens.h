@@ -11,10 +11,12 @@ extern "C" {
 
 enum {
     JSON_PADDING_BYTES = 64,  /* simdjson may read this far past the text. */
+    JSON_SMALL_BYTES = 2048,  /* Each thread keeps a parser for texts up to this size. */
     JSON_PARSER_OVERHEAD = 6, /* It allocates at most this many bytes for each byte of text. */
 };
 
 /* An opening bracket, a closing bracket, a key or a scalar. It lasts for the visit. */
+
 typedef struct {
     size_t offset, length; /* A closing bracket has neither: it follows the token before it. */
     bool has_escapes;

@@ -27,8 +27,7 @@ typedef struct {
         "--param-env", "NAME=VARIABLE", "Give $NAME the text of an environment variable", NULL               \
     }
 
-/* For Usage's `saw`, with the parameters as its context. It ignores all other flags, and borrows the value.
- */
+/* For Usage's `saw`, with the parameters as context. It ignores other flags, and borrows the value. */
 void parameters_take_flag(void *context, const Flag *flag);
 /* Appends a JSON object of those that the program names, or nothing if there are none. */
 void parameters_encode(Parameters *parameters, Bytes program, Buffer *out);

@@ -11,8 +11,7 @@ int server_run(const Config *config);
  * catches no signal, and makes no first user. */
 typedef struct PrivateServer PrivateServer;
 
-/* `config` must outlive it; a NULL data_dir keeps all in memory. ENTAIL_CONFLICT if the directory is in use.
- */
+/* Borrows `config`. A NULL data_dir keeps all in memory. ENTAIL_CONFLICT if the directory is in use. */
 MUST_USE Status private_server_open(const Config *config, PrivateServer **out, Error *err);
 /* Returns a socket that is past the WebSocket upgrade, on that graph and with no notifications. */
 MUST_USE Status private_server_connect(PrivateServer *server, const char *graph, int *descriptor, Error *err);
