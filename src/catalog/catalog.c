@@ -62,8 +62,7 @@ bool schema_names_types(const Statement *schema) {
     return false;
 }
 
-/* A type may stand for another. No chain is longer than the list, since a circle is refused when it is
- * declared. */
+/* A type may be an alias of another. Cycles are refused when they are declared, so this ends. */
 static void resolve_type(const Catalog *catalog, Column *column) {
     const char *name = column->type_name;
     for (size_t i = 0; name != NULL && i < catalog->types.count; i++) {

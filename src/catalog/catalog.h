@@ -11,8 +11,7 @@
 
 typedef struct Catalog Catalog;
 
-/* A clause, a schema or a type that has outlived its program. Its text is what is listed, compared and
- * stored. */
+/* A stored clause, schema or type. Its text is what is listed, compared and logged. */
 typedef struct {
     atomic_size_t holders;
     Program *program;

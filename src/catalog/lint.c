@@ -201,8 +201,7 @@ static Status lint_deleted_relation(const Lint *lint, const char *name, Place pl
         name);
 }
 
-/* A target that inserts is checked against the rows that it gets: a guard of the peer's clients relies on
- * that. */
+/* An inserting target is checked only by its rows, since the guards of the peer's clients need that. */
 static Status lint_atoms(const Lint *lint) {
     const Statement *statement = lint->statement;
     EACH_LITERAL(literal, statement) {

@@ -62,8 +62,7 @@ static Status lint_joins(Typing *typing) {
     return ENTAIL_OK;
 }
 
-/* All arguments but the variables that an atom binds. A type of 0 belongs to a fault that is reported
- * elsewhere. */
+/* Checks all arguments but the variables that an atom binds. An empty type is reported elsewhere. */
 static Status lint_arguments(const Typing *typing, uint32_t index) {
     const Literal *literal = &typing->statement->body[index];
     for (uint32_t i = 0; typing->atoms[index] != NULL && i < literal->atom.term_count; i++) {

@@ -15,8 +15,7 @@ enum {
     ROW_BYTES_PER_GARBAGE_BYTE = 32,
 };
 
-/* Other indexes repeat these rows. Their branches may name values that are gone, but compare them only as
- * words. */
+/* Other indexes repeat these rows. Their branches may hold freed values, but never dereference them. */
 static void mark_table(void *interner, const Root *root) {
     if (slot_is_original(root->slot)) tree_mark_values(&root->tree, interner);
 }
@@ -114,8 +113,7 @@ static void do_log_upkeep(Db *db, int64_t now_us) {
     Error err = {{0}};
     Status status = db->options.sync_each_commit ? ENTAIL_OK : log_sync(db->log, &err);
     if (status != ENTAIL_OK) db_warn(db, "Syncing the log failed: %s", error_message(&err, status));
-    /* Waiting for as much log as checkpoint keeps the writing in proportion to the commits, however large the
-     * data. */
+    /* It waits until the log is as large as the checkpoint, so that its cost follows the commits. */
     uint64_t bytes = log_bytes(db->log);
     if (db->options.checkpoint_bytes == 0 || bytes < db->options.checkpoint_bytes ||
         bytes < log_checkpoint_bytes(db->log))

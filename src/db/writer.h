@@ -79,8 +79,7 @@ MUST_USE Status group_check_log(const Group *group, Error *err);
 void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller);
 /* After transaction_finish: writes its record, if it changed anything. `origin` comes back in each Change. */
 MUST_USE Status group_record(Group *group, WriteOp *op, Transaction *transaction, void *origin, Error *err);
-/* With ENTAIL_OK and a record, the group moves on by the transaction. Otherwise it is rolled back. Returns
- * `status`. */
+/* Keeps the transaction if it succeeded and has a record, or else rolls it back. Returns `status`. */
 Status group_end(Group *group, WriteOp *op, Transaction *transaction, Status status);
 /* Fills in and takes a snapshot of the state so far. */
 void group_snapshot(Group *group, Snapshot *snapshot);

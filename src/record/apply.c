@@ -185,8 +185,7 @@ static Status read_rows(Applier *applier, StoredRelation *stored, RecordReader *
         if (reader->failed) break;
         if (applier->on_row != NULL) TRY(applier->on_row(applier->context, relation, row, inserted));
         applier->has_unconverted_floats |= inserted && row_is_unconverted(relation, row);
-        /* Under a vector index, an entry's deletes all go first: together they may free it for another
-         * dimension. */
+        /* Under a vector index all deletes go first, since an empty index takes any dimension. */
         bool is_due = inserted ? applier->inserts.count * relation->arity >= WAITING_WORDS_MAX
                                : applier->inserts.count > 0;
         if (is_due && !stored->has_vectors) {

@@ -5,8 +5,7 @@ static Lint lint_of(Run *run, Scope *scope, const Statement *statement, Error *e
     return (Lint){&run->findings, scope, statement, LINT_NEW, err};
 }
 
-/* A session's clause cannot narrow a relation either. Those of its own program are in the overlay above the
- * session's. */
+/* Checks a session's clause against the stored ones, and those of the session's earlier programs. */
 static Status lint_session_clause(const Lint *lint, const Overlay *session) {
     const Relation *relation = catalog_find(lint->scope->catalog, lint->statement->name);
     for (size_t i = 0; relation != NULL && i < relation->clauses.count; i++)

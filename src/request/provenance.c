@@ -2,8 +2,7 @@
 #include "eval/solve.h"
 #include "request/run.h"
 
-/* Without a session's facts a query can be far more expensive, or endless. Its provenance is then left
- * unknown. */
+/* Without the session's facts a query may be far slower, or endless. Provenance is then unknown. */
 enum { STEPS_PER_ANSWER_STEP = 4, LEAST_STEPS = 1000 };
 
 static Status mark_rows(Run *run, const Statement *query, Execution *exec, Answer *answer) {

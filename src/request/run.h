@@ -146,14 +146,12 @@ void program_after_writer(Run *run);
 /* Notes a statement's failure, in the form that suits the program's length. */
 void program_note_failure(Run *run, size_t index, Status status, const char *message);
 void program_finish(Run *run);
-/* A session fact, rule, schema, type or query. It changes only the program's overlay, unless it is the whole
- * program. */
+/* Runs session data or a query. It changes only the program's overlay, unless it stands alone. */
 MUST_USE Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error *err);
 
 /* query.c */
 
-/* Answers a read, or a program's last query, on `snapshot`, which is the newest if NULL. Then it finishes the
- * request. */
+/* Answers a read or a program's last query on `snapshot`, or the newest, and finishes the request. */
 void query_answer(Run *run);
 /* Finishes a read or a program, given the status of its query or other `statement`. */
 void query_conclude(Run *run, size_t statement, Status status, Error *err);

@@ -30,6 +30,5 @@ MUST_USE Status tombstones_note(Transaction *transaction, const Relation *relati
 MUST_USE Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err);
 /* Those that are stored, and those that are noted. */
 MUST_USE Status tombstones_forget(Transaction *transaction, const char *name);
-/* When the last statement has run: gives each noted key a tombstone if it has no row, and takes it away if it
- * has. */
+/* After the last statement: each noted key ends with a tombstone if, and only if, it has no row. */
 MUST_USE Status tombstones_settle(Transaction *transaction, Error *err);

@@ -99,8 +99,7 @@ typedef struct {
     bool graph_settings_changed, types_changed;
     Names relations, dropped; /* Those whose entries in the catalog were edited, and removed. */
     LIST(TouchedTable) tables;
-    /* If the last of `tables` has had one insert and nothing else, its new rows. This saves comparing its
-     * trees. */
+    /* The new rows of the last of `tables`, if it had only one insert. This saves a tree diff. */
     Rows lone_insert;
 
     LIST(LateCheck) checks;
@@ -114,8 +113,7 @@ MUST_USE Status transaction_execute(Transaction *transaction, const Statement *s
 /* Runs the deferred checks, which look at the final state. */
 MUST_USE Status transaction_finish(Transaction *transaction, Error *err);
 bool transaction_has_changes(const Transaction *transaction);
-/* Appends the entries of its commit record, and completes `changes`. It fails if the graph has outgrown its
- * limit. */
+/* Appends its log record, and completes `changes`. It fails if the graph has outgrown its limit. */
 MUST_USE Status transaction_record(Transaction *transaction, uint64_t revision, Buffer *out, Error *err);
 /* With `keep`, returns the new catalog, for the caller to release. Without, rolls back and returns NULL. */
 Catalog *transaction_end(Transaction *transaction, bool keep);

@@ -7,8 +7,7 @@
 #include "txn/writes.h"
 #include "value/print.h"
 
-/* A batch of many rows stores them a chunk at a time. Their keys are distinct, so no lookup needs a buffered
- * row. */
+/* Many rows are stored a chunk at a time. Their keys differ, so no lookup needs a buffered row. */
 enum { CHUNK_WORDS = THRESHOLD(256 * 1024, 8) };
 
 typedef struct {

@@ -72,8 +72,7 @@ static void run_rounds(Task *task) {
 
         Snapshot *newest = store_pin(views->store);
         catch_up->pinned_us = env->monotonic_us(env);
-        /* The state that it leaves is what subscribers hold, and the next has values from that state's
-         * inputs. */
+        /* Subscribers still hold the old state, and the new one may reuse its values. */
         if (owes_marks(catch_up)) circuit_mark_values(&catch_up->circuit, true);
         Status status =
             circuit_advance(&catch_up->circuit, &newest->source, &exec,

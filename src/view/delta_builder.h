@@ -28,7 +28,6 @@ void builder_add_all(DeltaBuilder *builder, const Tree *tree, const Value *prefi
 /* Gives NULL for no rows. The builder is empty afterwards. */
 MUST_USE Status builder_finish(DeltaBuilder *builder, Delta **out);
 
-/* A delta that inserts these rows. With `in_order` they keep their order, and so it cannot be combined with
- * another. */
+/* A delta that inserts these rows. With `in_order` it keeps their order, and cannot be combined. */
 MUST_USE Status delta_of_rows(Memory *memory, RowEncoding encoding, const Rows *rows, bool in_order,
                               Delta **out);

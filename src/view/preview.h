@@ -14,6 +14,5 @@
 MUST_USE Status preview_change(const Solver *solver, const Tree *after, const Statement *query, bool as_json,
                                Rows *out, bool *maintainable, Error *err);
 
-/* For this folder: a view notes in the working roots, under its shape, what a preview needs to find its
- * tables. */
+/* What a preview needs to find a view's tables. It is in the working roots, under the view's shape. */
 static inline uint64_t view_recipe(uint64_t salt, bool slices_all) { return salt << 1 | slices_all; }

@@ -148,8 +148,7 @@ void views_collect(Views *views, List *list, List *out);
 
 /* view.c */
 
-/* The request that brought a query is soon gone, and its parameters with it. Free `*out` even after a
- * failure. */
+/* Copies a query, with its parameters filled in. Free `*out` even after a failure. */
 MUST_USE Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err);
 
 /* The view of the logical plan's shape, which is made if need be. The plan is not finished yet. */
