@@ -42,7 +42,8 @@ static void note_statement(Usage *usages, const Statement *statement) {
 }
 
 static bool is_used_once(const Statement *statement, const Usage *usages, uint32_t variable) {
-    return usages[variable].count == 1 && statement->variables[variable][0] != '_';
+    const char *name = statement->variables[variable];
+    return usages[variable].count == 1 && name != NULL && name[0] != '_';
 }
 
 /* Of two that are near and both used once, the later is blamed. */

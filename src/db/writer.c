@@ -232,6 +232,7 @@ static void finish_ops(Group *group, Snapshot *snapshot) {
     size_t told = 0;
     for (WriteOp *op; (op = LIST_POP(&group->ops, WriteOp, link)) != NULL;) {
         size_t end = op->changes_end;
+        ASSERT(end <= group->changes.count);
         if (op->done != NULL) op->done(op, snapshot);
         for (; told < end; told++) db_notify(group->graph->db, group->graph, group->changes.items[told]);
     }
