@@ -152,11 +152,13 @@ static void serve_manual(Exchange *exchange) {
 
 typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_METRICS } Need;
 
-static const struct {
+typedef struct {
     const char *path;
     Need need;
     void (*serve)(Exchange *exchange);
-} routes[] = {
+} Route;
+
+static const Route routes[] = {
     {"/ws", NEEDS_NOTHING, upgrade_serve},
     {"/health", NEEDS_NOTHING, serve_health},
     {"/live", NEEDS_NOTHING, serve_live},
@@ -169,16 +171,21 @@ static const struct {
     {"/replication/status", NEEDS_KEY, serve_replication},
 };
 
+/* Its data is NULL if the request has none. */
+static Bytes bearer_key(const HttpHead *head) {
+    Bytes rest = http_header(head, "Authorization"), scheme, key;
+    bool is_given = http_next_item(&rest, ' ', &scheme) && http_equals_ignoring_case(scheme, "Bearer") &&
+                    http_next_item(&rest, '\n', &key);
+    return is_given ? key : (Bytes){0};
+}
+
 /* If not, it has answered. */
-static bool is_authorized(Exchange *exchange, Need need) {
+static bool is_authorized(Exchange *exchange, Need need, Bytes key) {
     if (need == NEEDS_NOTHING) return true;
     Server *server = exchange->server;
     LoginResult login = {.outcome = LOGIN_REFUSED,
                          .message = "Send an API key as 'Authorization: Bearer <key>'"};
-    Bytes rest = http_header(&exchange->request->head, "Authorization"), scheme, key;
-    if (http_next_item(&rest, ' ', &scheme) && http_equals_ignoring_case(scheme, "Bearer") &&
-        http_next_item(&rest, '\n', &key))
-        login = login_with_key(server->access, key);
+    if (key.data != NULL) login = login_with_key(server->access, key);
     if (login.outcome != LOGIN_OK) {
         server->metrics.rejections[REJECTION_HTTP_UNAUTHORIZED]++;
         buffer_text(&exchange->headers, "WWW-Authenticate: Bearer\r\n");
@@ -198,6 +205,74 @@ static bool is_authorized(Exchange *exchange, Need need) {
     return false;
 }
 
+/* A request whose key is checked only once this node is known to be up to date, as a login's is. */
+typedef struct {
+    HttpServer *http;
+    const Route *route;
+    HttpRequest request; /* Its head has only the method. Its stream is NULL once that is lost. */
+    Buffer headers, key;
+    ClusterWait wait;
+    bool is_current;
+    Event waited;
+} HeldRequest;
+
+static void answer_held(Event *event) {
+    HeldRequest *held = CONTAINER_OF(event, HeldRequest, waited);
+    Server *server = held->http->server;
+    Exchange exchange = {.server = server, .request = &held->request, .headers = held->headers};
+    if (held->request.stream != NULL && !held->is_current)
+        exchange_refuse(&exchange, 503,
+                        "This node cannot confirm with its cluster that the key still holds; "
+                        "/replication/status shows its state");
+    else if (held->request.stream != NULL &&
+             is_authorized(&exchange, held->route->need, buffer_bytes(&held->key)))
+        held->route->serve(&exchange);
+    held->http->held--;
+    buffer_free(&exchange.headers);
+    buffer_free(&held->key);
+    MEMORY_DELETE(&server->memory, held);
+}
+
+static void held_caught_up(ClusterWait *wait, bool reached) {
+    HeldRequest *held = CONTAINER_OF(wait, HeldRequest, wait);
+    held->is_current = reached;
+    inbox_post(&held->http->server->inbox, &held->waited);
+}
+
+static void held_received(void *owner, Bytes data) { (void)owner, (void)data; }
+
+static void held_lost(void *owner, const char *reason) {
+    (void)reason;
+    ((HeldRequest *)owner)->request.stream = NULL;
+}
+
+/* Takes over the exchange's headers. */
+static void hold(HttpServer *http, Exchange *exchange, const Route *route, Bytes key) {
+    static const StreamHandler handler = {.received = held_received, .lost = held_lost};
+    Server *server = http->server;
+    const HttpRequest *request = exchange->request;
+    Buffer copy = buffer_make(&server->memory);
+    buffer_append(&copy, key.data, key.length);
+    HeldRequest *held =
+        copy.failed || server->stopping_since_us != 0 ? NULL : MEMORY_NEW(&server->memory, HeldRequest);
+    if (held == NULL) {
+        buffer_free(&copy);
+        exchange_refuse(exchange, 503, "The server cannot take this request now");
+        return;
+    }
+    *held = (HeldRequest){.http = http,
+                          .route = route,
+                          .request = {request->stream, HEAD_WHOLE, {.method = request->head.method}},
+                          .headers = exchange->headers,
+                          .key = copy,
+                          .wait.done = held_caught_up,
+                          .waited.run = answer_held};
+    exchange->headers = buffer_make(&server->memory);
+    http->held++;
+    stream_set_owner(request->stream, &handler, held);
+    cluster_catch_up(server->cluster, &held->wait);
+}
+
 /* The parser lets no line break into a header's value, so one may be repeated in the response. */
 static void allow_origin(Exchange *exchange) {
     const Config *config = exchange->server->config;
@@ -214,12 +289,13 @@ static void allow_origin(Exchange *exchange) {
                   BYTES_ARG(asked));
 }
 
-static void route(Exchange *exchange) {
+static void route(HttpServer *http, Exchange *exchange) {
     Bytes path = exchange->request->head.path;
     if (path.length > 4 && memcmp(path.data, "/v1/", 4) == 0) path = (Bytes){path.data + 3, path.length - 3};
     size_t found = 0;
     while (found < COUNT_OF(routes) && !bytes_equal(path, bytes_of(routes[found].path))) found++;
     allow_origin(exchange);
+    Bytes key = bearer_key(&exchange->request->head);
     bool gets = has_method(exchange, "GET") || has_method(exchange, "HEAD");
     if (found == COUNT_OF(routes)) {
         if (gets && console_serve(exchange)) return;
@@ -231,12 +307,14 @@ static void route(Exchange *exchange) {
             respond(exchange, 200, NULL, bytes_of(""));
         else
             exchange_refuse(exchange, 405, "This route takes only GET; data goes over /ws");
-    } else if (is_authorized(exchange, routes[found].need)) {
+    } else if (routes[found].need == NEEDS_METRICS && key.data != NULL && http->server->cluster != NULL) {
+        hold(http, exchange, &routes[found], key);
+    } else if (is_authorized(exchange, routes[found].need, key)) {
         routes[found].serve(exchange);
     }
 }
 
-static void admit(Exchange *exchange, const Listener *listener) {
+static void admit(HttpServer *http, Exchange *exchange) {
     Server *server = exchange->server;
     const HttpRequest *request = exchange->request;
     struct sockaddr_storage peer;
@@ -244,7 +322,7 @@ static void admit(Exchange *exchange, const Listener *listener) {
         exchange_refuse(exchange, 431, "A request has at most 100 headers and 32 KiB before its body");
     } else if (request->result != HEAD_WHOLE) {
         exchange_refuse(exchange, 400, "The request is not valid HTTP");
-    } else if (exceeds(listener->reading + 1, server->config->max_connections)) {
+    } else if (exceeds(http->listener.reading + http->held + 1, server->config->max_connections)) {
         server->metrics.rejections[REJECTION_HTTP_CONNECTION_LIMIT]++;
         exchange_refuse(exchange, 503, "Too many connections: http.rate_limit.max_connections is reached");
     } else if (!stream_peer(request->stream, &peer) ||
@@ -256,13 +334,14 @@ static void admit(Exchange *exchange, const Listener *listener) {
         exchange_refuse(exchange, 429,
                         "Too many requests from this address: http.rate_limit.per_ip_max_rps is reached");
     } else {
-        route(exchange);
+        route(http, exchange);
     }
 }
 
 void routes_serve(Listener *listener, const HttpRequest *request) {
-    Server *server = CONTAINER_OF(listener, HttpServer, listener)->server;
+    HttpServer *http = CONTAINER_OF(listener, HttpServer, listener);
+    Server *server = http->server;
     Exchange exchange = {.server = server, .request = request, .headers = buffer_make(&server->memory)};
-    admit(&exchange, listener);
+    admit(http, &exchange);
     buffer_free(&exchange.headers);
 }

@@ -10,6 +10,7 @@
 typedef struct {
     Listener listener;
     Server *server;
+    size_t held; /* Requests that wait for the cluster. The loop must run until there are none. */
 } HttpServer;
 
 /* One request, while it is being answered. */

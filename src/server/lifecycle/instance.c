@@ -56,7 +56,8 @@ static void poll_shutdown(uv_timer_t *timer) {
     if (out_of_time) connections_abort(server);
     if (overdue) forwarded_abort_all(&instance->replica);
     if (server->cluster != NULL && !cluster_drain_calls(server->cluster)) return;
-    if (list_is_empty(&server->connections.all) && (out_of_time || list_is_empty(&server->reactor->streams)))
+    if (list_is_empty(&server->connections.all) && instance->http.held == 0 &&
+        (out_of_time || list_is_empty(&server->reactor->streams)))
         uv_stop(&server->loop);
     else if (server->cluster != NULL && waited_ms > RESIGN_AFTER_MS && !has_running_requests(server))
         cluster_resign(server->cluster);

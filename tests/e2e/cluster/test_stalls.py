@@ -1,7 +1,9 @@
 """A NATS that stops answering: the node must neither hang nor let in whom it cannot check."""
 
 import signal
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -93,6 +95,32 @@ def test_a_revoked_key_does_not_get_in_through_a_node_that_is_cut_off(make_clust
     assert_turned_away(follower, key)
     follower.reconnect()
     assert follower.open().request("authenticate", api_key=key)["type"] == "auth_error"
+
+
+def test_a_revoked_key_reads_no_metrics_on_a_node_that_is_cut_off(make_cluster):
+    leader, follower = make_cluster({"cluster.max_silence_ms": 60000}, relay=Relay).start(2)
+    admin = leader.connect()
+    made = admin.execute(".apikey create scraper for metrics")
+    key = made["rows"][0][made["columns"].index("api_key")]
+    routes = ["/metrics", "/metrics/prometheus"]
+    assert [follower.http(route, key).status for route in routes] == [200, 200]
+    follower.cut_off()
+    admin.execute(".apikey revoke scraper")
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda route: follower.http(route, key).status, routes)) == [503, 503]
+    follower.reconnect()
+    assert [follower.http(route, key).status for route in routes] == [401, 401]
+
+
+def test_a_node_stops_while_a_request_for_metrics_waits(make_cluster):
+    (node,) = make_cluster({"cluster.max_silence_ms": 60000}, relay=Relay).start(1)
+    node.cut_off()
+    with socket.create_connection(("127.0.0.1", node.port)) as wire:
+        wire.sendall(
+            f"GET /metrics HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {node.api_key}\r\n\r\n".encode()
+        )
+        assert node.http("/live").status == 200
+    node.stop()
 
 
 def test_a_nats_server_with_no_quorum_confirms_no_login(tmp_path):
