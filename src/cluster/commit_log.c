@@ -4,10 +4,17 @@
  *   message   version:1 flags:1 id:8 previous:8, then its part of the batch
  *
  * One message is in flight at a time, and names the sequence number that must come before it. With several in
- * flight, the ones after a refused message could still be stored, if their numbers happened to match. */
+ * flight, the ones after a refused message could still be stored, if their numbers happened to match.
+ *
+ * The messages of a batch that did not fit are deleted, which leaves a gap in the numbers. So a message that
+ * does not directly follow a whole batch names the end of the last one, in a header. A reader that has that
+ * batch knows that a gap before the message held no commit. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "cluster/node.h"
+
+#define LAST_BATCH_HEADER "Entail-Last-Batch"
 
 enum {
     MESSAGE_VERSION = 1,
@@ -110,6 +117,12 @@ static Status store(Cluster *cluster, const LogMessage *message, Buffer *scratch
                                       short_text("%" PRIu64, sequence - 1).text) == NATS_OK
                         ? ENTAIL_OVERLOADED
                         : ENTAIL_NO_MEMORY;
+    LogPosition batch_end = cluster->commits.batch_end;
+    if (batch_end.sequence != sequence - 1 &&
+        natsMsgHeader_Set(sent, LAST_BATCH_HEADER,
+                          short_text("%" PRIu64 " %" PRIu64, batch_end.sequence, batch_end.id).text) !=
+            NATS_OK)
+        status = ENTAIL_NO_MEMORY;
     bool maybe_stored = false;
     for (int64_t until_us = cluster_now_us(cluster) + WRITE_TIMEOUT_US; status == ENTAIL_OVERLOADED;) {
         status = try_to_store(cluster, sent, message->id, &sequence, &maybe_stored, err);
@@ -140,6 +153,26 @@ Status commit_log_write(Cluster *cluster, Bytes records, Error *err) {
     return status;
 }
 
+/* Whether NATS answered. If it refuses, the message has gone already, or stays until the log is trimmed. */
+static bool delete_message(Cluster *cluster, uint64_t sequence) {
+    jsErrCode code = 0;
+    return js_DeleteMsg(cluster->broker.js_short, cluster->broker.log_stream.text, sequence, NULL, &code) ==
+               NATS_OK ||
+           code != 0;
+}
+
+/* A node is up to date, and may take over, only once it has read the stream's last message. So that one stays
+ * until an empty batch follows it, for which deleting the others makes room. */
+void commit_log_discard(Cluster *cluster) {
+    ASSERT(pthread_mutex_trylock(&cluster->commits.lock) != 0);
+    uint64_t first = cluster->commits.batch_end.sequence + 1, last = cluster->commits.head.sequence;
+    if (first > last) return;
+    for (uint64_t sequence = first; sequence < last; sequence++)
+        if (cluster->stopping || !delete_message(cluster, sequence)) return;
+    if (commit_log_write(cluster, bytes_of(""), &(Error){0}) == ENTAIL_OK)
+        (void)delete_message(cluster, last);
+}
+
 void commit_log_rewind(Cluster *cluster) {
     CommitLog *commits = &cluster->commits;
     consumer_close(&commits->consumer);
@@ -147,6 +180,20 @@ void commit_log_rewind(Cluster *cluster) {
     commits->head = commits->batch_end;
     commits->complete_bytes = 0;
     commits->within_batch = false;
+}
+
+static Status fail_trimmed(Error *err) {
+    return error_set(err, ENTAIL_NOT_FOUND, "the log has been trimmed past this node's position");
+}
+
+/* Whether no batch was completed between the last one that this node read and the consumer's message. */
+static bool follows_last_batch(const CommitLog *commits) {
+    const char *header = NULL;
+    char *rest = NULL;
+    if (natsMsgHeader_Get(commits->consumer.message, LAST_BATCH_HEADER, &header) != NATS_OK) return false;
+    uint64_t sequence = strtoull(header, &rest, 10), id = strtoull(rest, NULL, 10);
+    return sequence == commits->batch_end.sequence &&
+           (id == commits->batch_end.id || id == 0 || commits->batch_end.id == 0);
 }
 
 static Status read_message(Cluster *cluster, uint64_t sequence, Bytes bytes, Error *err) {
@@ -157,15 +204,17 @@ static Status read_message(Cluster *cluster, uint64_t sequence, Bytes bytes, Err
                          "message %" PRIu64 " of %s is not understood; a later version may have written it",
                          sequence, cluster->broker.log_stream.text);
     /* NATS has lost messages that we applied, and others have taken their numbers. */
-    if (cluster->started && message.previous != 0 && commits->head.id != 0 &&
+    bool is_next = sequence == commits->head.sequence + 1;
+    if (is_next && cluster->started && message.previous != 0 && commits->head.id != 0 &&
         message.previous != commits->head.id)
         return error_set(err, ENTAIL_CONFLICT,
                          "message %" PRIu64 " does not follow the one that this node has: NATS has lost data",
                          sequence);
-    if ((message.flags & FLAG_FIRST) != 0) { /* Any batch that is open was given up. */
+    if ((message.flags & FLAG_FIRST) != 0 || !is_next) { /* Any batch that is open was given up. */
         commits->batches.length = commits->complete_bytes;
-        commits->within_batch = true;
+        commits->within_batch = (message.flags & FLAG_FIRST) != 0;
     }
+    if (!commits->within_batch && (message.flags & FLAG_LAST) != 0) return fail_trimmed(err);
     if (commits->within_batch) buffer_append(&commits->batches, message.payload.data, message.payload.length);
     TRY(buffer_status(&commits->batches));
     if ((message.flags & FLAG_LAST) != 0) {
@@ -181,8 +230,8 @@ static Status open_consumer(Cluster *cluster, Error *err) {
     CommitLog *commits = &cluster->commits;
     StreamInfo stream;
     TRY(jetstream_describe(broker, &broker->log_stream, SHORT_WAIT_MS, &stream, err));
-    if (stream.first > commits->head.sequence + 1)
-        return error_set(err, ENTAIL_NOT_FOUND, "the log has been trimmed past this node's position");
+    commits->starts_later = stream.first > commits->head.sequence + 1;
+    if (commits->starts_later && stream.first > stream.last) return fail_trimmed(err);
     Status status = consumer_open(&commits->consumer, broker, &broker->log_stream, &broker->log_subject,
                                   commits->head.sequence + 1, err);
     commits->read_us = cluster_now_us(cluster);
@@ -213,16 +262,19 @@ Status commit_log_read(Cluster *cluster, ApplyFn *apply, void *context, bool *fo
     bool skips = false;
     while (commits->complete_bytes < APPLIED_BYTES_MAX &&
            consumer_next(&commits->consumer, *found_some ? 0 : READ_WAIT_MS, &sequence, &bytes)) {
-        skips = sequence != commits->head.sequence + 1;
+        skips = sequence != commits->head.sequence + 1 &&
+                (sequence <= commits->head.sequence || !follows_last_batch(commits));
         if (skips) break;
         TRY(read_message(cluster, sequence, bytes, err));
         *found_some = true;
+        commits->starts_later = false;
     }
     if (*found_some) TRY(apply_complete_batches(cluster, apply, context, err));
     int64_t now_us = cluster_now_us(cluster);
     if (*found_some || cluster->progress.last_seen <= commits->head.sequence) commits->read_us = now_us;
     bool is_broken = commits->consumer.is_broken;
     if (skips || is_broken || now_us - commits->read_us > STALL_US) consumer_close(&commits->consumer);
+    if (skips && commits->starts_later) return fail_trimmed(err);
     if (skips) return error_set(err, ENTAIL_OVERLOADED, "NATS skipped a message of the log");
     return is_broken ? error_set(err, ENTAIL_OVERLOADED, "NATS: the delivery of the log broke off")
                      : ENTAIL_OK;

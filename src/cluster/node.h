@@ -16,7 +16,8 @@ typedef struct {
     LogPosition head;      /* The last message read or written. */
     LogPosition batch_end; /* The last that ended a batch. */
     Consumer consumer;
-    int64_t read_us; /* When the consumer was opened, or last gave a message. */
+    int64_t read_us;   /* When the consumer was opened, or last gave a message. */
+    bool starts_later; /* The stream starts past the next message, and the consumer has given none since. */
     /* Read but not yet applied: `complete_bytes` of complete batches, then the start of another. */
     Buffer batches;
     size_t complete_bytes;
@@ -131,6 +132,9 @@ MUST_USE Status commit_log_read(Cluster *cluster, ApplyFn *apply, void *context,
 void commit_log_rewind(Cluster *cluster);
 /* The caller holds its lock. ENTAIL_CONFLICT if another node wrote first; otherwise as RemoteLog.append. */
 MUST_USE Status commit_log_write(Cluster *cluster, Bytes records, Error *err);
+/* Gives back the room of a batch that NATS refused part of. Only for the leader, which holds the lock: the
+ * open batch of another node may yet be completed. */
+void commit_log_discard(Cluster *cluster);
 
 /* checkpoint_store.c and checkpoint_upload.c */
 

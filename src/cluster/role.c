@@ -75,6 +75,7 @@ static Status append(RemoteLog *log, Bytes records, Error *err) {
     if (cluster_get_problem(cluster, PROBLEM_UNSAFE_LOG, err)) return ENTAIL_OVERLOADED;
     pthread_mutex_lock(&cluster->commits.lock);
     Status status = cluster->role.leading ? commit_log_write(cluster, records, err) : ENTAIL_CONFLICT;
+    if (status == ENTAIL_NO_SPACE) commit_log_discard(cluster);
     if (status == ENTAIL_OK || status == ENTAIL_NO_SPACE)
         cluster_set_problem(cluster, PROBLEM_APPEND, status == ENTAIL_OK ? "" : err->message);
     if (status == ENTAIL_CONFLICT) role_step_down(cluster, "another node has written to the log");

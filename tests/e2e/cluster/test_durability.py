@@ -1,5 +1,6 @@
 """Streams that could lose commits, that are full, and that have lost some."""
 
+import secrets
 import shutil
 import signal
 from functools import partial
@@ -118,13 +119,48 @@ def test_a_stream_too_full_for_a_new_leader_is_named(cluster, nats):
     client.execute("+a(1)")
 
 
-def test_a_full_store_refuses_a_commit_whole(make_cluster, start_nats):
-    nats = start_nats("max_payload: 16KB", jetstream="max_file_store: 256KB")
-    leader, follower = make_cluster(nats=nats).start(2)
+@pytest.mark.parametrize(
+    ("store", "limits"),
+    [
+        ("max_file_store: 256KB", {}),
+        ("", {"max_bytes": 200_000}),
+        ("", {"max_bytes": 20_000}),
+        ("", {"max_msgs": 20}),
+    ],
+)
+def test_a_commit_that_does_not_fit_gives_its_room_back(make_cluster, start_nats, store, limits):
+    nats = start_nats("max_payload: 16KB", jetstream=store)
+    cluster = make_cluster({"cluster.name": "main"}, nats=nats, relay=Relay)
+    leader, follower, absent = cluster.start(3)
     client = follower.connect()
+    nats.change_stream(LOG, **limits)
     rows = ", ".join(f'({number}, "{number:0100}")' for number in range(5000))
-    assert client.fails(f"+text[{rows}]")["code"] == "resource_exhausted"
-    assert client.rows("?text(I, T)") == leader.connect().rows("?text(I, T)") == []
+    absent.cut_off()
+    for number in range(2):
+        # With the log trimmed to nothing, the gap is at its start.
+        for _ in range(2 * number):
+            client.execute(".compact")
+        assert client.fails(f"+text[{rows}]")["code"] == "resource_exhausted"
+        assert nats.api(f"STREAM.INFO.{LOG}")["state"]["bytes"] < 2000
+        client.execute(f'+text({number}, "{"x" * 9000}")' if number else '+text(0, "")')
+        absent.reconnect()
+        wait_until(lambda: absent.status()["position"] == leader.status()["position"], "the node to catch up")
+    (late,) = cluster.start(1)
+    for node in cluster.nodes:
+        assert [row[0] for row in node.connect().rows("?text(I, _)")] == [0, 1]
+        assert "Rejoining" not in node.log
+    for node in (leader, follower, absent):
+        node.stop()
+    assert len(late.connect().rows('+text(2, "")\n?text(I, _)')) == 3
+
+
+def test_a_full_store_is_named_for_the_lease(make_cluster, start_nats):
+    nats = start_nats(jetstream="max_file_store: 256KB")
+    (leader,) = make_cluster(nats=nats).start(1)
+    client = leader.connect()
+    for size in (50_000, 5000, 500, 50, 5):
+        while "revision" in client.request("execute", program=f'+text("{secrets.token_hex(size)}")'):
+            pass
     wait_until(lambda: "writing to the bucket" in leader.log, "the lease's trouble to be logged")
 
 
