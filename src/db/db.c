@@ -29,7 +29,7 @@ DbOptions db_default_options(void) {
         .max_query_bytes = (size_t)4 << 30,
         .max_view_bytes = (size_t)4 << 30,
         .commit_budget = 20000,
-        .demand = true,
+
     };
 }
 
@@ -210,9 +210,13 @@ static void count_warm_rows(void *rows, const Root *root) {
 
 static GraphStats stats_of(Graph *graph) {
     ViewStats views = views_stats(graph->views);
-    GraphStats stats = {
-        graph->name,          .sessions = graph->sessions,    .subscriptions = views.subscriptions,
-        .views = views.views, .lagging_views = views.lagging, .bytes = memory_used(&graph->memory)};
+    GraphStats stats = {graph->name,
+                        .sessions = graph->sessions,
+                        .subscriptions = views.subscriptions,
+                        .views = views.views,
+                        .lagging_views = views.lagging,
+                        .steps = graph->store.steps,
+                        .bytes = memory_used(&graph->memory)};
     if (views.lagging > 0)
         stats.view_lag_ms = (uint64_t)(db_now_us(graph->db) - views.behind_since_us) / 1000;
     Snapshot *snapshot = store_pin(&graph->store);

@@ -55,7 +55,7 @@ typedef struct {
     /* The steps that views may take inside a commit, beyond a share for each changed row, before they catch
      * up in the background instead. */
     uint64_t commit_budget;
-    bool demand; /* Off, bound arguments are not pushed into rules. Answers are the same. */
+    unsigned methods_off; /* Bits of plan/method.h, for tests. Answers are the same. */
 
     RowEncoding encoding; /* Of deltas. By default it is that of the log, which read_value reads. */
     DbListener listener;
@@ -90,6 +90,7 @@ typedef struct {
     size_t views, lagging_views;
     uint64_t view_lag_ms; /* Of the one that is furthest behind. */
     uint64_t warm_rows;
+    uint64_t steps; /* Of all its evaluations and maintenance so far. */
     size_t bytes;
 } GraphStats;
 

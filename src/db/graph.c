@@ -116,6 +116,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     hot_queries_init(&graph->hot_queries, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     graph->store.reclaim_pool = db->background;
+    graph->store.methods_off = db->options.methods_off;
     working_init(&graph->working, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->memory);
     pthread_mutex_lock(&db->lock);
@@ -166,8 +167,7 @@ static Status answer_again(void *context, const Snapshot *snapshot, const Statem
     Graph *graph = context;
     Scope scope = {.catalog = snapshot->catalog, .exec = exec};
     TRY(scope_check_body(&scope, query, err));
-    return solve_with_indexes(&graph->indexers, graph->db->options.demand, &scope, &snapshot->source, exec,
-                              query, rows, err);
+    return solve_with_indexes(&graph->indexers, &scope, &snapshot->source, exec, query, rows, err);
 }
 
 Status graph_open(Graph *graph) {
@@ -178,7 +178,7 @@ Status graph_open(Graph *graph) {
         .shared_memory = &db->memory,
         .background = db->background,
         .encoding = db->options.encoding,
-        .demand = db->options.demand,
+
         .commit_budget = db->options.commit_budget,
         .max_rounds = db->options.max_recursion_rounds,
         .max_rows = db->options.max_result_rows,

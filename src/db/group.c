@@ -9,8 +9,7 @@ static void note_solved(void *graph, const Statement *statement, uint64_t steps)
 }
 
 WriteTarget graph_as_target(Graph *graph, WorkingRoots *working, Catalog *catalog) {
-    return (WriteTarget){working, catalog, &graph->indexers, graph->name,
-                         .demand = graph->db->options.demand};
+    return (WriteTarget){working, catalog, &graph->indexers, .name = graph->name};
 }
 
 Status group_check_leads(const Group *group, Error *err) {

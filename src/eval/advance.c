@@ -197,6 +197,7 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
     if (circuit->touched == NULL && circuit->queue.count == 0) return ENTAIL_OK;
 
     circuit->step++;
+    uint64_t spent = exec->spent;
     const Node *retired = circuit->edit.retired;
     exec_count_nodes(exec, &circuit->edit);
     if (circuit->budget != NULL) exec->max_bytes = room_in(circuit->budget);
@@ -217,5 +218,6 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
     }
     end_step(circuit);
     exec_count_nodes(exec, NULL);
+    atomic_fetch_add_explicit(&circuit->store->steps, exec->spent - spent, memory_order_relaxed);
     return status;
 }

@@ -6,7 +6,10 @@
 enum { SMALL_SAMPLE_ROWS = 48, SAMPLE_ROWS = 512, RUNS_MEASURED = 8, LONGEST_RUN_MEASURED = 32 };
 
 /* A golden-ratio sequence, which covers the tree evenly and cannot line up with its node size. */
-static uint32_t spread(size_t nth) { return (uint32_t)(nth + 1) * 2654435769U; }
+static const Word *seek_sample(Cursor *cursor, const Tree *tree, size_t nth) {
+    uint32_t fraction = (uint32_t)(nth + 1) * 2654435769U;
+    return cursor_seek_rank(cursor, tree, (uint64_t)((double)tree->count * fraction * 0x1p-32));
+}
 
 static bool is_about(uint64_t count, uint64_t former) {
     return count <= former + former / 4 && count >= former - former / 4;
@@ -25,7 +28,7 @@ static Status take_sample(Table *table, size_t wanted) {
         if (all)
             row = i == 0 ? cursor_first(&cursor, tree) : cursor_next(&cursor);
         else
-            row = cursor_seek_fraction(&cursor, tree, spread(i));
+            row = seek_sample(&cursor, tree, i);
         words_copy(rows_add(&table->sample), row, table->arity);
     }
     table->sampled_count = tree->count;
@@ -68,7 +71,7 @@ static double measure_runs(const Tree *tree, size_t length) {
     size_t followers = 0;
     for (size_t i = 0; i < RUNS_MEASURED; i++) {
         Cursor cursor;
-        const Word *first = cursor_seek_fraction(&cursor, tree, spread(i));
+        const Word *first = seek_sample(&cursor, tree, i);
         size_t run = 0;
         for (const Word *row = cursor_next(&cursor); row != NULL && words_equal(row, first, length);
              row = cursor_next(&cursor))

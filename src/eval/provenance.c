@@ -145,7 +145,7 @@ Status provenance_open(Provenance *provenance, const Solver *solver, const char 
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
         .is_warm = is_warm,
         .warm_context = &gathering,
-        .demand = solver->demand,
+
         .now_ms = solver->exec->now_ms};
     Status status = logical_plan_finish(provenance->logical, &options, err);
     map_free(&gathering.warm);

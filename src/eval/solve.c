@@ -16,7 +16,7 @@ static Status with_circuit(const Solver *solver, const Statement *statement, Cir
     TRY(logical_plan_begin(memory, solver->store, statement, USED_ONCE, &logical, err));
     Circuit circuit;
     circuit_init(&circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
-    LogicalOptions options = {solver->rulebook, circuit_has, &circuit, solver->demand,
+    LogicalOptions options = {solver->rulebook, circuit_has, &circuit,
                               solver->exec->now_ms != 0 ? solver->exec->now_ms
                                                         : memory->env->wall_ms(memory->env)};
     Table *root = NULL;

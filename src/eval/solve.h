@@ -10,7 +10,7 @@ typedef struct {
     Store *store;
     const Source *source;
     Rulebook rulebook;
-    bool demand;
+
     Execution *exec;
 } Solver;
 

@@ -92,7 +92,7 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     if (fold_lone_aggregates(logical)) TRY(find_strata(logical));
     TRY(assign_keys(logical));
     if (mark_warm(logical, options)) TRY(find_strata(logical));
-    if (!options->demand) return ENTAIL_OK;
+    if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
     TRY(push_demand(logical));
     return assign_keys(logical);

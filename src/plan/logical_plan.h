@@ -10,7 +10,7 @@
 
 #include "base/map.h"
 #include "plan/clause.h"
-#include "store/store.h"
+#include "plan/method.h"
 
 typedef enum {
     TABLE_STORED,    /* The facts under `source`, and `given`. */
@@ -93,7 +93,7 @@ typedef struct {
     Rulebook rulebook;
     bool (*is_warm)(void *context, Key key); /* May be NULL. */
     void *warm_context;
-    bool demand;
+
     int64_t now_ms; /* What time_now() gives, unless the query is watched. */
 } LogicalOptions;
 

@@ -118,7 +118,7 @@ static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *q
     TRY(run_say(run, "%s", ""));
     TRY(run_say(run, "Optimization passes:"));
     TRY(run_say(run, "  - reuse of warm rules"));
-    if (solver.demand) TRY(run_say(run, "  - demand (magic sets)"));
+    TRY(run_say(run, "  - demand (magic sets)"));
     TRY(run_say(run, "  - join order"));
     return run_say(run, "  - index choice");
 }

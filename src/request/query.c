@@ -48,8 +48,8 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     TRY(query_describe(run, scope, query, answer, err));
     rows_free(rows);
     uint64_t spent = scope->exec->spent;
-    TRY(solve_with_indexes(&run->graph->indexers, run->graph->db->options.demand, scope,
-                           &run->snapshot->source, scope->exec, query, rows, err));
+    TRY(solve_with_indexes(&run->graph->indexers, scope, &run->snapshot->source, scope->exec, query, rows,
+                           err));
     /* Materializing would not save the cost of output, and session data is never materialized. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
     spent = scope->exec->spent - spent;

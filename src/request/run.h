@@ -69,7 +69,7 @@ static inline size_t reply_row_cap(const Run *run) {
 }
 
 static inline Solver run_solver(Run *run, Scope *scope, const Source *source, Execution *exec) {
-    return (Solver){&run->graph->store, source, scope_rulebook(scope), run->db->options.demand, exec};
+    return (Solver){&run->graph->store, source, scope_rulebook(scope), exec};
 }
 
 /* session.c */

@@ -29,5 +29,5 @@ void searches_begin(Searches *searches, Indexers *indexers, const Scope *scope, 
 void searches_end(Searches *searches);
 
 /* solve(), between those two calls. */
-MUST_USE Status solve_with_indexes(Indexers *indexers, bool demand, Scope *scope, const Source *source,
-                                   Execution *exec, const Statement *statement, Rows *out, Error *err);
+MUST_USE Status solve_with_indexes(Indexers *indexers, Scope *scope, const Source *source, Execution *exec,
+                                   const Statement *statement, Rows *out, Error *err);

@@ -78,19 +78,47 @@ const Word *cursor_seek_past(Cursor *cursor, const Tree *tree, const Word *prefi
     return seek(cursor, tree, prefix, length, true);
 }
 
-const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction) {
+const Word *cursor_seek_rank(Cursor *cursor, const Tree *tree, uint64_t rank) {
+    if (rank >= tree->count) return NULL;
     Node *node = tree->root;
-    if (node == NULL) return NULL;
     cursor->levels = (size_t)node->level + 1;
-    for (;;) {
-        uint64_t scaled = (uint64_t)fraction * node->count;
-        size_t position = scaled >> 32;
+    while (node->level > 0) {
+        size_t position = 0;
+        while (rank >= *node_rows_under(node, position)) rank -= *node_rows_under(node, position++);
         cursor->nodes[node->level] = node;
         cursor->positions[node->level] = (uint16_t)position;
-        if (node->level == 0) return node_entry(node, position);
-        fraction = (uint32_t)scaled;
         node = node_child(node, position);
     }
+    cursor->nodes[0] = node;
+    cursor->positions[0] = (uint16_t)rank;
+    return node_entry(node, rank);
+}
+
+uint64_t tree_rank(const Tree *tree, KeyTest *is_before, const void *context) {
+    uint64_t rank = 0;
+    for (const Node *node = tree->root; node != NULL;) {
+        size_t first = node->level > 0;
+        size_t span = node->count - first;
+        size_t stride = node->stride;
+        BISECT(is_before(context, entry))
+        if (node->level == 0) return rank + first;
+        for (size_t i = 0; i + 1 < first; i++) rank += *node_rows_under(node, i);
+        node = node_child(node, first - 1);
+        if (tree->count > CACHED_ROWS) prefetch_node(node);
+    }
+    return rank;
+}
+
+const Word *cursor_previous(Cursor *cursor) {
+    size_t level = 0;
+    while (level < cursor->levels && cursor->positions[level] == 0) level++;
+    if (level == cursor->levels) return NULL;
+    cursor->positions[level]--;
+    for (; level > 0; level--) {
+        cursor->nodes[level - 1] = node_child(cursor->nodes[level], cursor->positions[level]);
+        cursor->positions[level - 1] = (uint16_t)(cursor->nodes[level - 1]->count - 1U);
+    }
+    return node_entry(cursor->nodes[0], cursor->positions[0]);
 }
 
 bool cursor_locate(Cursor *cursor, const Tree *tree, const Word *key, bool onward) {
@@ -121,17 +149,8 @@ const Word *tree_last_with(const Tree *tree, const Word *prefix, size_t length) 
     if (tree->root == NULL) return NULL;
     Cursor cursor;
     descend(&cursor, tree, prefix, length, true);
-    size_t level = 0;
-    while (level < cursor.levels && cursor.positions[level] == 0) level++;
-    if (level == cursor.levels) return NULL;
-    const Node *node = cursor.nodes[level];
-    size_t position = cursor.positions[level] - 1U;
-    while (node->level > 0) {
-        node = node_child(node, position);
-        position = node->count - 1U;
-    }
-    const Word *row = node_entry(node, position);
-    return words_equal(row, prefix, length) ? row : NULL;
+    const Word *row = cursor_previous(&cursor);
+    return row != NULL && words_equal(row, prefix, length) ? row : NULL;
 }
 
 void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count) {

@@ -22,9 +22,15 @@ static inline const Word *cursor_first(Cursor *cursor, const Tree *tree) {
 /* Seeks forward from a row that matches all of the prefix but its last word. A short distance is cheap. The
  * tree must be in word order. */
 const Word *cursor_skip_to(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
-/* The row that lies about `fraction` / 2^32 of the way through the tree. */
-const Word *cursor_seek_fraction(Cursor *cursor, const Tree *tree, uint32_t fraction);
+/* The row that has `rank` rows before it. */
+const Word *cursor_seek_rank(Cursor *cursor, const Tree *tree, uint64_t rank);
+/* The number of rows for which `is_before` holds. It must hold for every key up to some point, and for none
+ * after that. */
+typedef bool KeyTest(const void *context, const Word *key);
+uint64_t tree_rank(const Tree *tree, KeyTest *is_before, const void *context);
 const Word *cursor_next_leaf(Cursor *cursor);
+/* Gives NULL before the first row. */
+const Word *cursor_previous(Cursor *cursor);
 
 static inline const Word *cursor_next(Cursor *cursor) {
     const Node *leaf = cursor->nodes[0];

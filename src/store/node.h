@@ -1,8 +1,8 @@
 /* The nodes of a B+tree. For this folder, and for the inner loops of joins.
  *
- * A leaf's entries are rows. A branch's entries are a key and a child: every row under the child is at or
- * above that key, and below the next entry's. The key of a branch's first entry is unused. No node is
- * empty. */
+ * A leaf's entries are rows. A branch's entries are a key, a count and a child. The count is of the rows
+ * under the child. Each is at or above that key, and below the next entry's. The key of a branch's first
+ * entry is unused. No node is empty. */
 #pragma once
 
 #include "store/tree.h"
@@ -29,6 +29,10 @@ static inline Word *node_entry(const Node *node, size_t position) {
 
 static inline Node *node_child(const Node *node, size_t position) {
     return (Node *)(uintptr_t)node_entry(node, position + 1)[-1];
+}
+
+static inline Word *node_rows_under(const Node *branch, size_t position) {
+    return node_entry(branch, position + 1) - 2;
 }
 
 static inline void node_free(Memory *memory, Node *node) { memory_free(memory, node, node_size(node)); }

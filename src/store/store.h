@@ -40,6 +40,8 @@ struct Store {
     Memory nodes;
     Interner *interner;
     uint64_t key_seed;
+    unsigned methods_off;   /* See plan/method.h. Set it before the store is shared. */
+    _Atomic uint64_t steps; /* Of all evaluations so far. */
     void (*release_catalog)(void *catalog);
     _Atomic Stamp last_stamp;
 

@@ -10,7 +10,7 @@ static size_t full_capacity(size_t stride) {
 }
 
 static size_t stride_at(const Tree *tree, size_t level) {
-    return level == 0 ? tree->layout.width : tree->layout.key_width + 1U;
+    return level == 0 ? tree->layout.width : tree->layout.key_width + 2U;
 }
 
 static Node *node_new(Edit *edit, size_t level, size_t stride, size_t capacity) {
@@ -41,6 +41,19 @@ static void node_retire(Edit *edit, Node *node) {
 
 static void set_child(Node *branch, size_t position, const Node *child) {
     node_entry(branch, position + 1)[-1] = (uintptr_t)child;
+}
+
+static uint64_t rows_in(const Node *node) {
+    uint64_t rows = node->level == 0 ? node->count : 0;
+    for (size_t i = 0; node->level > 0 && i < node->count; i++) rows += *node_rows_under(node, i);
+    return rows;
+}
+
+/* Counts rows that entered or left the cursor's leaf, in the tree and in the branches from `level` up. */
+static void count_rows(Tree *tree, const Cursor *cursor, size_t level, uint64_t change) {
+    for (; level < cursor->levels; level++)
+        *node_rows_under(cursor->nodes[level], cursor->positions[level]) += change;
+    tree->count += change;
 }
 
 static void append_entries(Node *to, const Node *from, size_t first, size_t count) {
@@ -116,6 +129,7 @@ static Status split_and_add(Edit *edit, Tree *tree, Cursor *cursor, const Word *
     for (size_t level = 0; level <= splits; level++) {
         Node *node = cursor->nodes[level];
         size_t position = cursor->positions[level] + (level > 0 ? 1U : 0U);
+        if (level > 0) *node_rows_under(node, position - 1) = rows_in(cursor->nodes[level - 1]);
         if (level < splits) {
             size_t kept = appending ? node->count : node->count / 2U;
             append_entries(fresh[level], node, kept, node->count - kept);
@@ -127,11 +141,14 @@ static Status split_and_add(Edit *edit, Tree *tree, Cursor *cursor, const Word *
         }
         Word *entry = open_gap(node, position);
         words_copy(entry, level == 0 ? key : node_entry(fresh[level - 1], 0), tree->layout.key_width);
-        if (level == 0)
+        if (level == 0) {
             *row = entry;
-        else
-            set_child(node, position, fresh[level - 1]);
+            continue;
+        }
+        set_child(node, position, fresh[level - 1]);
+        *node_rows_under(node, position) = rows_in(fresh[level - 1]);
     }
+    count_rows(tree, cursor, splits + 1, 1);
     cursor->nodes[0] = NULL;
     return ENTAIL_OK;
 }
@@ -151,13 +168,11 @@ static Status add_row(Edit *edit, Tree *tree, Cursor *cursor, const Word *key, W
         size_t doubled = (size_t)leaf->capacity * 2;
         if (leaf->capacity < full) TRY(replace_node(edit, tree, cursor, 0, doubled < full ? doubled : full));
     }
-    if (cursor->nodes[0]->count == cursor->nodes[0]->capacity) {
-        TRY(split_and_add(edit, tree, cursor, key, row));
-    } else {
-        *row = open_gap(cursor->nodes[0], cursor->positions[0]);
-        words_copy(*row, key, tree->layout.key_width);
-    }
-    tree->count++;
+    if (cursor->nodes[0]->count == cursor->nodes[0]->capacity)
+        return split_and_add(edit, tree, cursor, key, row);
+    *row = open_gap(cursor->nodes[0], cursor->positions[0]);
+    words_copy(*row, key, tree->layout.key_width);
+    count_rows(tree, cursor, 1, 1);
     return ENTAIL_OK;
 }
 
@@ -204,7 +219,7 @@ static size_t append_rows(Tree *tree, Cursor *cursor, const Word *rows, size_t s
         for (size_t i = 0; i < taken; i++)
             words_copy(node_entry(leaf, leaf->count + i), rows + i * stride, leaf->stride);
     cursor->positions[0] = leaf->count = (uint16_t)(leaf->count + taken);
-    tree->count += taken;
+    count_rows(tree, cursor, 1, taken);
     return taken;
 }
 
@@ -273,6 +288,7 @@ static void absorb_neighbour(Edit *edit, const Tree *tree, Cursor *cursor, size_
         append_entries(node, neighbour, 0, neighbour->count);
     }
     if (level > 0) words_copy(node_entry(node, seam), node_entry(parent, right), tree->layout.key_width);
+    *node_rows_under(parent, right - 1) += *node_rows_under(parent, right);
     close_gap(parent, right);
     node_retire(edit, neighbour);
 }
@@ -281,7 +297,7 @@ static void absorb_neighbour(Edit *edit, const Tree *tree, Cursor *cursor, size_
 static Status erase_row(Edit *edit, Tree *tree, Cursor *cursor) {
     TRY(own_path(edit, tree, cursor));
     close_gap(cursor->nodes[0], cursor->positions[0]);
-    tree->count--;
+    count_rows(tree, cursor, 1, UINT64_MAX);
     if (!is_sparse(cursor->nodes[0])) return ENTAIL_OK;
     for (size_t level = 0; level + 1 < cursor->levels; level++) {
         if (cursor->nodes[level]->count > 0) {

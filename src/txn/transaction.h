@@ -22,7 +22,7 @@ typedef struct {
     Indexers *indexers;
     const char *name;
     size_t max_bytes; /* Of its facts and indexes; 0 is none. */
-    bool demand;      /* Whether plans use magic sets. */
+
     /* Gives the current roots, with the derived tables that are up to date for them. May be NULL. */
     Source (*source)(void *context);
     /* If not NULL, it is told what each body took to solve. */

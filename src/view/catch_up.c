@@ -135,7 +135,8 @@ static Status borrow_inputs(CatchUp *catch_up) {
 
 static bool could_slice_more(const View *view) {
     const LogicalPlan *logical = view->logical;
-    if (view->slices_all || view->parameter_count == 0 || !view->views->options.demand) return false;
+    if (view->slices_all || view->parameter_count == 0 || !method_is_on(view->views->store, METHOD_DEMAND))
+        return false;
     for (size_t i = 0; i + 1 < logical->order.count; i++) {
         const TableSpec *table = logical_table(logical, logical->order.items[i]);
         if (table->kind != TABLE_STORED && !table->above_recursion && !table->above_parameters) return true;

@@ -81,7 +81,7 @@ static void use_logical_plan(View *view, LogicalPlan *logical) {
 }
 
 static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook rulebook, Error *err) {
-    LogicalOptions options = {rulebook, circuit_has, &views->circuit, views->options.demand, 0};
+    LogicalOptions options = {rulebook, circuit_has, &views->circuit, 0};
     TRY(logical_plan_finish(logical, &options, err));
     if (logical->searches.count > 0) return STATUS_NEEDS_SEARCH;
     return logical->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;

@@ -26,7 +26,7 @@ typedef struct {
     Memory *shared_memory; /* For deltas, which may outlive the graph. */
     Pool *background;
     RowEncoding encoding;
-    bool demand;                        /* Whether plans use magic sets. */
+
     uint64_t commit_budget, max_rounds; /* For these, 0 is none. */
     size_t max_rows;
     int64_t timeout_ms;

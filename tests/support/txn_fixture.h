@@ -71,7 +71,7 @@ static inline Transaction *rig_begin(Rig *rig) {
     rig->err = (Error){{0}};
     WriteCaller caller = {.findings = &rig->findings};
     exec_init(&caller.exec, &rig->memory, rig->store.interner);
-    WriteTarget target = {&rig->working, rig->catalog, &rig->indexers, "test", .demand = true};
+    WriteTarget target = {&rig->working, rig->catalog, &rig->indexers, .name = "test"};
     transaction_begin(&rig->transaction, target, &caller);
     return &rig->transaction;
 }

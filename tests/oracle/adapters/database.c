@@ -1,5 +1,7 @@
 #include "adapters/database.h"
 
+#include "plan/method.h"
+
 static atomic_int_least64_t clock_ms;
 
 void databases_set_clock(int64_t now_ms) { atomic_store(&clock_ms, now_ms); }
@@ -17,7 +19,7 @@ static bool start(Database *database, Verdict *verdict) {
     options.env->wall_ms = read_clock;
     options.data_dir = database->sim != NULL ? "data" : NULL;
     options.sync_each_commit = true;
-    options.demand = database->kind.demand;
+    options.methods_off = database->kind.demand ? 0 : METHOD_DEMAND;
     options.commit_budget = database->kind.commit_budget;
     Error err = {0};
     database->db = NULL;

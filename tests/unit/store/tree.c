@@ -27,8 +27,11 @@ static void make_row(const Tree *tree, size_t n, Word payload, Word *row) {
     row[tree->layout.key_width] = payload;
 }
 
+static bool is_before(const void *row, const Word *key) { return words_precede(key, row, 2); }
+
 static void assert_holds(const Tree *tree, const Model *model) {
     Cursor cursor;
+    const Word *previous = NULL;
     Word wanted[WIDEST + 1];
     const Word *row = cursor_first(&cursor, tree);
     uint64_t count = 0;
@@ -38,6 +41,11 @@ static void assert_holds(const Tree *tree, const Model *model) {
         if (model->payloads[n] == 0) continue;
         assert_non_null(row);
         assert_memory_equal(row, wanted, tree->layout.width * sizeof(Word));
+        Cursor ranked;
+        assert_ptr_equal(cursor_seek_rank(&ranked, tree, count), row);
+        assert_ptr_equal(cursor_previous(&ranked), previous);
+        assert_int_equal(tree_rank(tree, is_before, row), count);
+        previous = row;
         row = cursor_next(&cursor);
         count++;
     }
