@@ -237,6 +237,13 @@ static const char *closing_proof_fault(const Program *program, const Statement *
     return NULL;
 }
 
+/* Dropping a relation and declaring it again is how a transaction changes its number of columns. */
+static bool is_declared_again(const Program *program, const Statement *drop) {
+    for (const Statement *later = drop + 1; later < program->statements + program->count; later++)
+        if (later->kind == STATEMENT_SCHEMA && strcmp(later->name, drop->name) == 0) return true;
+    return false;
+}
+
 /* Why the statement cannot stand in this program, or NULL. */
 static const char *misplacement(const Run *run, const Statement *statement) {
     StatementClass class = statement_class(statement);
@@ -247,6 +254,8 @@ static const char *misplacement(const Run *run, const Statement *statement) {
     if (run->request.composed && statement->kind == COMMAND_REL_DROP) return NULL;
     if (program_is_whatif(run->request.program))
         return "This command cannot be tried: only writes that join a transaction may come before .whatif.";
+    if (statement->kind == COMMAND_REL_DROP && is_declared_again(run->request.program, statement))
+        return NULL;
     if (class == CLASS_PROOF) return closing_proof_fault(run->request.program, statement);
     return "This command cannot join a transaction: the program also writes. Send it by itself.";
 }

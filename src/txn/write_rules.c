@@ -1,6 +1,7 @@
 /* Rules and their removal, and dropping a relation. */
 #include <inttypes.h>
 
+#include "catalog/dependencies.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
 
@@ -86,7 +87,11 @@ static Status remove_one_clause(Transaction *transaction, const Statement *comma
 static Status drop_relation(Transaction *transaction, const char *name, Error *err) {
     if (catalog_find(transaction->catalog, name) == NULL || name_is_hidden(name))
         return not_found(transaction->catalog, "Relation", name, err);
-    TRY(transaction_check_later(transaction, CHECK_NOT_NEGATED, name));
+    /* A rule that negates it now may yet be dropped. One that is stored later is linted as any other. */
+    Descent descent = {0};
+    TRY(descent_begin(&descent, transaction->catalog, transaction->arena));
+    if (check_not_negated(&descent, name, &(Error){0}) != ENTAIL_OK)
+        TRY(transaction_check_later(transaction, CHECK_NOT_NEGATED, name));
     TRY(tombstones_forget(transaction, name));
     TRY(transaction_drop(transaction, name));
     transaction->rules_changed = true;

@@ -260,3 +260,15 @@ def test_cap_cuts_only_the_final_rows(start_server):
     for answer in (client.execute("?b(X)"), client.read({"q": "?b(X)"})["results"][0]):
         assert (len(answer["rows"]), answer["total_count"], answer["truncated"]) == (5, 20, True)
     assert client.rows("?size(N)") == [[20]]
+
+
+def test_a_relation_gets_other_columns_in_one_transaction(server):
+    client = server.connect()
+    client.execute("+ban(1)\n+user[1, 2]\n+may(U) <- user(U), !ban(U)")
+    remake = '.rel drop ban\n+ban(user: int, why: string)\n+ban(1, "spam")'
+    assert "a negation in 'may'" in client.request("execute", program=remake)["errors"][0]["message"]
+    assert client.request("execute", program=".rel drop user\n+user(3)")["errors"][0]["code"] == "unsupported"
+    client.execute(f".rule drop may\n{remake}\n+may(U) <- user(U), !ban(U, _)")
+    server.restart()
+    client = server.connect()
+    assert (client.rows("?may(U)"), client.rows("?ban(U, Why)")) == ([[2]], [[1, "spam"]])

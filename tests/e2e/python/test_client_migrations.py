@@ -205,7 +205,7 @@ def test_an_index_outlives_a_new_column_and_a_failed_one(project):
     assert project.db.indexes() == {}
 
 
-def cut_short(project, steps):
+def cut_short(project, steps, definitions):
     def fail_later(graph):
         renew, left = graph.renew, iter(range(steps))
 
@@ -216,37 +216,54 @@ def cut_short(project, steps):
 
         graph.renew = failing
 
-    project.generate(models(Wider))
+    project.generate(definitions)
     with pytest.raises(e.ConnectionLostError):
-        project.apply(prepare=fail_later)
+        project.apply(prepare=fail_later, allow_data_loss=True)
 
 
 def test_a_write_in_mid_migration_is_not_dropped(project):
-    cut_short(project, 1)
+    cut_short(project, 1, [Want])
     project.db.insert(late := Part(sku="late", count=1))
     with pytest.raises(e.MigrationError, match="written to in mid-migration"):
         project.apply(allow_data_loss=True)
     assert project.rows(Part) == [late]
     project.db.delete(Part.match())
     project.apply()
-    assert project.rows(Wider) == WIDER
+    assert project.relations() == ["want"]
 
 
 def test_a_relation_that_is_about_to_be_dropped_takes_no_write(project):
-    cut_short(project, 2)
+    cut_short(project, 2, [Want])
     with pytest.raises(e.QueryError, match="being_migrated"):
         project.db.insert(Part(sku="late", count=1))
 
 
-@pytest.mark.parametrize("steps", range(1, 7))
-def test_a_migration_that_is_cut_short_loses_nothing_and_goes_on(project, steps):
-    cut_short(project, steps)
+@pytest.mark.parametrize("steps", range(1, 4))
+def test_a_new_column_comes_in_one_commit_even_if_the_migration_is_cut_short(project, steps):
+    with project.db.subscribe_group({"fine": Fine, "records": "?entail_migration(N, _, _, _, _)"}) as watch:
+        watch.next()
+        cut_short(project, steps, models(Wider))
+        change = watch.next()
+    assert (change["fine"].retracted, len(change["records"].inserted)) == ([], 1)
+    assert (project.rows(Wider), project.rows(Missing)) == (WIDER, [Missing(sku="pin")])
     assert project.states() == ["applied", "applying"]
     with pytest.raises(e.MigrationError, match="cut short"):
         project.revert("0")
-    assert "missing" not in project.db.rules() or project.rows(Missing) == [Missing(sku="pin")]
     assert project.apply() == ["0002_changes"]
     assert (project.rows(Wider), project.relations()) == (WIDER, ["part", "want"])
+
+
+def test_rows_that_the_first_release_left_staged_come_back(project):
+    project.generate(models(Wider))
+    project.db.execute(
+        ".rule drop fine\n.rule drop missing\n-part(S, N) <- part(S, N)\n"
+        "+entail_staged_part(sku: string, note: string, count: int)\n"
+        '+entail_staged_part[("bolt", $note, 4), ("nut", $note, 4)]\n'
+        '+entail_migration("0002_changes", "", "apply", "staged", 0)',
+        {"note": WIDER[0].note},
+    )
+    assert project.apply() == ["0002_changes"]
+    assert (project.rows(Wider), project.rows(Fine)) == (WIDER, [Fine(sku="bolt")])
 
 
 def test_of_racing_migrators_one_runs_each_file(project):

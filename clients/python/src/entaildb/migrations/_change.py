@@ -1,7 +1,7 @@
 """The programs that take a graph from one state to another, in either direction.
 
-The server drops a relation only outside a transaction, and must drop one to change its number of columns. So
-such a relation's rows are first moved to a staging relation, which has the new schema and checks them.
+A relation must be dropped and declared again to change its number of columns. Meanwhile, in the same
+transaction, its rows wait in a staging relation, which has the new schema and checks them.
 """
 
 import re
@@ -110,8 +110,8 @@ class Change:
             for at in places
         )
 
-    def opening(self, live_rules: Collection[str], filled: Collection[str]) -> list[str]:
-        """All that can be done before the reshaped relations are dropped. Those in `filled` have rows."""
+    def transaction(self, live_rules: Collection[str], filled: Collection[str]) -> list[str]:
+        """The relations in `filled` have rows."""
         lines = [f".rule drop {head}" for head in self._heads() if head in live_rules]
         for name, new in self.after.relations.items():
             old = self.before.relations.get(name)
@@ -121,15 +121,15 @@ class Change:
                 lines += declaration(new)
             elif name in self.reshaped:
                 lines += self._staged(old, new) if name in filled else []
-                lines += [*_released(old), _emptied(old)]
+                lines.append(f".rel drop {name}")
             elif name in self.rewritten and name in filled:
                 lines += self._rewritten_in_place(old, new)
             elif old != new:
                 lines += [*_released(old), *declaration(new)]
-        return lines
+        return lines + self.closing([staging(name) for name in filled])
 
     def closing(self, filled: Collection[str]) -> list[str]:
-        """The rest. With nothing reshaped, it joins the opening's transaction."""
+        """What follows the drop of the reshaped relations. The staging relations in `filled` have rows."""
         lines = []
         for name in self.reshaped:
             new = self.after.relations[name]
@@ -169,10 +169,7 @@ class Change:
         return f"{target}({', '.join(map(str, self._terms(name).values()))})"
 
     def _heads(self) -> list[str]:
-        """The rules that are dropped and defined anew: those that change, and all that are derived from them.
-
-        So while a relation is staged, no rule that negates it lets everything through.
-        """
+        """The rules that are dropped and defined anew: those that change, and all that are derived from them."""
         old, new = self.before.rules, self.after.rules
         heads = list({**old, **new})
         touched = {head for head in heads if old.get(head) != new.get(head)} | set(self.rewritten)

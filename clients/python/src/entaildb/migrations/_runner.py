@@ -23,7 +23,8 @@ from entaildb.migrations._change import Change, fence, reads, staging
 from entaildb.migrations._files import Migration, read_migrations
 
 Direction: TypeAlias = Literal["apply", "revert"]
-# `staged`: reshaped relations have moved their rows out. `committed`: only drops and indexes are left.
+# `committed`: only drops and indexes are left. `staged`: release 0.1.0 moved the rows of the reshaped
+# relations out, and was cut short before it brought them back.
 Phase: TypeAlias = Literal["staged", "committed", "done"]
 
 _LEASE_MARGIN_SECS = 5.0
@@ -191,7 +192,7 @@ class _Run:
             await self._commit(migration, [], "done")
 
     async def _open(self, migration: Migration, change: Change) -> Phase:
-        """The first transaction, which for most migrations is the only one."""
+        """The transaction that changes all schemas, rules and rows."""
         revision = (await self._graph.read({"records": Record})).revision
         relations, rules = await self._graph.relations(), await self._graph.rules()
         filled = [name for name, relation in relations.items() if relation.row_count]
@@ -199,11 +200,8 @@ class _Run:
         # What was judged harmless for having no rows must still have none.
         watched = {*change.rewritten, *(name for name, _ in change.losses())}
         empty = sorted(watched.intersection(relations).difference(filled))
-        lines = change.opening(rules, filled)
-        phase: Phase = "staged"
-        if not change.reshaped:
-            lines += change.closing(filled)
-            phase = "committed" if change.dropped or change.rewritten or change.new_indexes else "done"
+        lines = change.transaction(rules, filled)
+        phase: Phase = "committed" if change.dropped or change.rewritten or change.new_indexes else "done"
         live_indexes = await self._graph.indexes()
         dropped_indexes = [index for index in change.old_indexes if index.name in live_indexes]
         try:
