@@ -106,6 +106,7 @@ Status load_add(Load *load, LoadBatch *batch, Error *err) {
 }
 
 static bool may_declare(const Load *load, const Statement *statement) {
+    if (statement->kind == STATEMENT_TYPE) return true;
     bool declares = statement->kind == STATEMENT_SCHEMA || statement->kind == COMMAND_KEY ||
                     statement->kind == COMMAND_EXPIRE;
     for (size_t i = 0; declares && i < load->parts.count; i++)
@@ -122,9 +123,10 @@ Status load_finish(Load *load, Bytes declarations, bool dry_run, Error *err) {
         return error_set(err, ENTAIL_VALIDATION, "%s", load->declarations->errors->message);
     for (size_t i = 0; i < load->declarations->count; i++)
         if (!may_declare(load, &load->declarations->statements[i]))
-            return error_set(err, ENTAIL_VALIDATION,
-                             "A load may declare only the schema, key and expiry of its own relation%s '%s'",
-                             load->parts.count > 1 ? "s, such as" : ",", load->parts.items[0].relation);
+            return error_set(
+                err, ENTAIL_VALIDATION,
+                "A load may declare only types, and the schema, key and expiry of its own relation%s '%s'",
+                load->parts.count > 1 ? "s, such as" : ",", load->parts.items[0].relation);
     return ENTAIL_OK;
 }
 

@@ -6,6 +6,9 @@
 #include "tabular/options.h"
 #include "tabular/record.h"
 
+/* The named type of a column that --cents makes. It tells later imports which unit the column has. */
+#define CENTS_TYPE "Cents"
+
 #define NO_CELL SIZE_MAX
 #define ROW_NUMBER (SIZE_MAX - 1)
 

@@ -207,7 +207,8 @@ static Status declare(const Inference *inference, const ColumnStats *stats, Fiel
     if (column->type == COLUMN_VECTOR && stats->dimension != SIZE_MAX && stats->dimension > 0)
         column->type_text = arena_printf(table->arena, "vector(%zu)%s", stats->dimension, mark);
     else
-        column->type_text = arena_printf(table->arena, "%s%s", NAMES[column->type], mark);
+        column->type_text =
+            arena_printf(table->arena, "%s%s", field->in_cents ? CENTS_TYPE : NAMES[column->type], mark);
     return column->type_text != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     Error *err;
 } Mapping;
 
-Status columns_parse(Arena *arena, const char *text, const Column **out, size_t *count, Error *err) {
+Status columns_parse(Arena *arena, const char *text, Column **out, size_t *count, Error *err) {
     const char *schema = arena_printf(arena, "+r(%s)", text);
     Program *program FREED_BY(program_release) = NULL;
     TRY_ALLOC(schema);
@@ -39,8 +39,16 @@ Status columns_parse(Arena *arena, const char *text, const Column **out, size_t 
     for (size_t i = 0; i < *count; i++) {
         TRY_ALLOC(columns[i].name = arena_text(arena, bytes_of(columns[i].name)));
         TRY_ALLOC(columns[i].type_text = arena_text(arena, bytes_of(columns[i].type_text)));
+        if (columns[i].type_name != NULL)
+            TRY_ALLOC(columns[i].type_name = arena_text(arena, bytes_of(columns[i].type_name)));
     }
     return ENTAIL_OK;
+}
+
+const Column *destination_type(const Destination *relation, const char *name) {
+    for (size_t i = 0; i < relation->types.count; i++)
+        if (strcmp(relation->types.items[i].name, name) == 0) return &relation->types.items[i];
+    return NULL;
 }
 
 static Status list_columns(Mapping *mapping, const TableFile *table, const FileStats *all_stats) {
@@ -82,7 +90,7 @@ static Status find_column(Mapping *mapping, const char *flag, const char *text, 
 static Status rename_column(Mapping *mapping, const char *pair) {
     const char *equals = strchr(pair, '=');
     FileColumn *column;
-    const Column *parsed;
+    Column *parsed;
     size_t count;
     TRY(find_column(mapping, "--column", equals + 1, &column));
     const char *declaration = arena_printf(mapping->arena, "%.*s: any", (int)(equals - pair), pair);
@@ -254,7 +262,7 @@ static Status find_field(Mapping *mapping, const char *flag, const char *text, F
 }
 
 static Status set_type(Mapping *mapping, const char *flag, const char *name, const char *type, Field **out) {
-    const Column *parsed;
+    Column *parsed;
     size_t count;
     TRY(find_field(mapping, flag, name, out));
     Field *field = *out;
@@ -285,6 +293,22 @@ static Status set_types(Mapping *mapping) {
         TRY(set_type(mapping, "--cents", options->cents.items[i], "int", &field));
         field->in_cents = true;
         if (mapping->relation->columns == NULL) field->column.type_text = NULL; /* It may need a ?. */
+    }
+    return ENTAIL_OK;
+}
+
+/* Nothing in a file shows whether its 5 means 5 cents or 500. */
+static Status check_cents_are_stated(const Mapping *mapping) {
+    EACH_ITEM(field, mapping->out->fields, const Field) {
+        const Column *column = &field->column;
+        if (mapping->has_rows && !field->is_stated && field->cell < mapping->count &&
+            column->type == COLUMN_INT && column->type_name != NULL &&
+            strcmp(column->type_name, CENTS_TYPE) == 0)
+            return error_set(
+                mapping->err, ENTAIL_VALIDATION,
+                "'%s' holds cents, and column %s could have cents or whole units. Add --cents %s "
+                "to store 5 as 500, or --type %s=int if the file has cents",
+                column->name, field->label, column->name, column->name);
     }
     return ENTAIL_OK;
 }
@@ -347,5 +371,6 @@ Status mapping_make(const TableFile *table, const FileStats *all_stats, const De
     out->is_json = table_file_is_json(table);
     TRY(set_roles(&mapping, relation->version, ROLE_VERSION));
     TRY(set_roles(&mapping, relation->key, ROLE_KEY));
-    return set_types(&mapping);
+    TRY(set_types(&mapping));
+    return check_cents_are_stated(&mapping);
 }

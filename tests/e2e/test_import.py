@@ -86,8 +86,8 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(load, client, name):
     ("cells", "flags", "kind", "values"),
     [
         (["1", "2.5"], [], "float", [1.0, 2.5]),
-        (["$1,234.00", "($5.10)"], ["--cents", "v"], "int", [123400, -510]),
-        (["19.99", "0.29", ""], ["--cents", "v"], "int?", [1999, 29, None]),
+        (["$1,234.00", "($5.10)"], ["--cents", "v"], "Cents", [123400, -510]),
+        (["19.99", "0.29", ""], ["--cents", "v"], "Cents?", [1999, 29, None]),
         (["12.5%", "3%"], [], "float", [0.125, 0.03]),
         (["9223372036854775807", "-9223372036854775808"], [], "int", [2**63 - 1, -(2**63)]),
         (["12345678901234567890", "1"], [], "string", ["12345678901234567890", "1"]),
@@ -392,6 +392,7 @@ def test_a_declared_text_column_takes_a_databases_null(load, client):
 
 @pytest.mark.parametrize("amount", ["$5.00", "5.00", "$5"])
 def test_an_amount_for_an_int_column_needs_its_unit(load, client, amount):
+    client.execute("+r(id: int, amt: int)")
     load(f"id,amt\n1,{amount}\n", "--cents", "amt")
     message = load(f"id,amt\n2,{amount}\n", status=1).stderr
     assert "--cents" in message and "--type" in message
@@ -399,6 +400,36 @@ def test_an_amount_for_an_int_column_needs_its_unit(load, client, amount):
     load(f"id,amt\n3,{amount}\n", "--type", "amt=int")
     load("id,amt\n4.0,7\n")
     assert stored(client) == row_set([[1, 500], [2, 500], [3, 5], [4, 7]])
+
+
+@pytest.mark.parametrize(
+    "declared", ["", "type Cents: int(range(0, 900))\ntype Fee: Cents\n+r(id: int, amt: Fee)"]
+)
+def test_a_column_of_cents_needs_the_unit_of_a_plain_number_too(load, client, declared):
+    if declared:
+        client.execute(declared)
+    load("id,amt\n1,5\n", "--cents", "amt")
+    for flags in ([], ["--replace"]):
+        message = load("id,amt\n2,5\n", *flags, status=1).stderr
+        assert "--cents amt" in message and "--type amt=int" in message
+    load("id,amt\n2,5\n", "--cents", "amt")
+    load("id,amt\n3,500\n", "--type", "amt=int")
+    assert stored(client) == row_set([[1, 500], [2, 500], [3, 500]])
+
+
+def test_a_graphs_own_type_of_cents_stays(load, client):
+    client.execute("type Cents: int(range(0, 900))")
+    assert "takes Cents" in load("id,amt\n1,10\n", "--cents", "amt", status=1).stderr
+
+
+def test_a_named_type_is_read_as_what_it_stands_for(load, client):
+    client.execute(
+        "type Zip: string\ntype Due: timestamp?\ntype Price: int\n+r(zip: Zip, due: Due, price: Price)"
+    )
+    assert "--time-unit" in load("zip,due,price\n10115,1700000000,5\n", status=1).stderr
+    assert "--cents" in load("zip,due,price\n10115,,$5\n", status=1).stderr
+    load("zip,due,price\n10115,,5\n")
+    assert stored(client) == row_set([["10115", None, 5]])
 
 
 def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connect):

@@ -21,6 +21,33 @@ static Status read_key(CliLink *link, Arena *arena, Destination *out, Error *err
     return ENTAIL_OK;
 }
 
+/* `.type` lists each as "  type Cents: int". They are read as columns that have the types' names. */
+static Status read_types(CliLink *link, Arena *arena, Destination *out, Error *err) {
+    Names lines;
+    Status status = command_lines(link, arena, ".type", &lines, err);
+    if (status == ENTAIL_VALIDATION) return ENTAIL_OK; /* A server of version 0.1 stores none. */
+    TRY(status);
+    for (size_t i = 0; i < lines.count; i++) {
+        Bytes line = bytes_of(lines.items[i]);
+        Column *type;
+        if (!take_prefix(&line, "  type ")) continue;
+        TRY(columns_parse(arena, line.data, &type, &(size_t){0}, err));
+        TRY_ALLOC(ARENA_PUSH(arena, out->types, *type));
+    }
+    return ENTAIL_OK;
+}
+
+/* Gives a column of a named type what that stands for. If it leads to CENTS_TYPE, that is its `type_name`. */
+static void resolve_type(const Destination *relation, Column *column) {
+    for (const Column *type = column; type->type_name != NULL;) {
+        if (strcmp(type->type_name, CENTS_TYPE) == 0) column->type_name = CENTS_TYPE;
+        if ((type = destination_type(relation, type->type_name)) == NULL) return;
+        column->type = type->type;
+        column->dimension = type->dimension;
+        column->nullable |= type->nullable;
+    }
+}
+
 Status destination_read(CliLink *link, Arena *arena, const ImportRequest *request, Destination *out,
                         Error *err) {
     *out = (Destination){.name = request->relation};
@@ -28,6 +55,7 @@ Status destination_read(CliLink *link, Arena *arena, const ImportRequest *reques
     Status status = inventory_read(link, arena, &inventory, err);
     const RelationInfo *listed = status == ENTAIL_OK ? inventory_find(&inventory, out->name) : NULL;
     if (listed != NULL) status = read_key(link, arena, out, err);
+    if (status == ENTAIL_OK) status = read_types(link, arena, out, err);
     if (status != ENTAIL_OK) return error_wrap(err, status, "cannot look up '%s'", out->name);
     if (request->key != NULL && out->version != NULL)
         return error_set(
@@ -38,8 +66,12 @@ Status destination_read(CliLink *link, Arena *arena, const ImportRequest *reques
     if (listed == NULL) return ENTAIL_OK;
     out->arity = listed->arity;
     out->has_rows = listed->facts > 0;
-    return listed->columns != NULL ? columns_parse(arena, listed->columns, &out->columns, &out->arity, err)
-                                   : ENTAIL_OK;
+    if (listed->columns == NULL) return ENTAIL_OK;
+    Column *columns;
+    TRY(columns_parse(arena, listed->columns, &columns, &out->arity, err));
+    for (size_t i = 0; i < out->arity; i++) resolve_type(out, &columns[i]);
+    out->columns = columns;
+    return ENTAIL_OK;
 }
 
 typedef struct {

@@ -233,6 +233,11 @@ static Status analyze_file(Import *import, Error *err) {
     return begin_load(import, err);
 }
 
+static bool needs_cents_type(const Import *import) {
+    return import->relation.arity == 0 && import->request.file.cents.count > 0 &&
+           destination_type(&import->relation, CENTS_TYPE) == NULL;
+}
+
 static void write_declarations(const Import *import, Buffer *out) {
     const char *name = import->relation.name;
     const Converter *converter = &import->converter;
@@ -279,11 +284,13 @@ static void report(Import *import) {
 static Status load(Import *import, Error *err) {
     Buffer declarations FREED_BY(buffer_free) = buffer_make(cli_memory());
     TRY(analyze_file(import, err));
+    if (needs_cents_type(import)) buffer_text(&declarations, "type " CENTS_TYPE ": int\n");
+    size_t schema_start = declarations.length;
     write_declarations(import, &declarations);
     TRY(buffer_status(&declarations));
     if (import->relation.arity == 0 && !import->request.quiet) {
         (void)fputs("The schema is ", stderr);
-        terminal_print(stderr, buffer_bytes(&declarations));
+        terminal_print(stderr, (Bytes){declarations.data + schema_start, declarations.length - schema_start});
         (void)fputc('\n', stderr);
     }
     TRY(send_rows(import, err));
