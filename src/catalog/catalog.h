@@ -64,11 +64,6 @@ static inline bool relation_has_float_column(const Relation *relation, uint32_t 
     return relation->schema != NULL && relation->schema->statement->columns[column].type == COLUMN_FLOAT;
 }
 
-/* Ends the names of the relations that the engine keeps for itself. No statement can name them, and no
- * listing shows them. */
-#define HIDDEN_MARK '$'
-
-static inline bool name_is_hidden(const char *name) { return strchr(name, HIDDEN_MARK) != NULL; }
 static inline bool relation_is_hidden(const Relation *relation) { return name_is_hidden(relation->name); }
 
 /* Accepts NULL. For the kinds that have no name. */

@@ -94,7 +94,7 @@ static Status report_unknown(const Lint *lint, const char *name, Place place, Us
 static Status lint_relation(const Lint *lint, const char *name, uint32_t used_arity, Place place, Use use) {
     uint32_t arity = 0;
     if (!scope_arity(lint->scope, name, &arity))
-        return lint->mode != LINT_DEPENDENCY && scope_lacks(lint->scope, name)
+        return lint->mode != LINT_DEPENDENCY && scope_lacks(lint->scope, name) && !name_is_hidden(name)
                    ? report_unknown(lint, name, place, use)
                    : ENTAIL_OK;
     if (arity == used_arity) return ENTAIL_OK;

@@ -16,6 +16,15 @@ enum {
 
 #define SEARCH_PREDICATE "hnsw_nearest"
 
+/* A relation's tombstones are the rows of a hidden one, whose name is the relation's with this at its end. A
+ * program spells that name `tombstone r`, and no listing shows it. */
+#define HIDDEN_MARK '$'
+
+/* After the key's values: the version, and the time until which the tombstone is kept. */
+enum { TOMBSTONE_EXTRA_COLUMNS = 2 };
+
+static inline bool name_is_hidden(const char *name) { return strchr(name, HIDDEN_MARK) != NULL; }
+
 /* Both from 1. A column counts characters. */
 typedef struct {
     uint32_t line, column;
@@ -136,6 +145,7 @@ typedef enum {
     STATEMENT_SESSION_RULE,   /* as a rule */
     STATEMENT_SESSION_SCHEMA, /* as a schema */
     STATEMENT_TYPE,           /* name; columns, of which it has one */
+    STATEMENT_TOMBSTONES,     /* name, which is hidden; facts */
     STATEMENT_QUERY,          /* body, whose first literal is an atom; paged, limit, skip */
 
     COMMAND_KG,

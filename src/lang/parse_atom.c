@@ -43,6 +43,17 @@ Status parse_relation_name(Parser *parser, const char **out) {
     return read_relation_name(parser, out);
 }
 
+bool starts_tombstones(const Parser *parser) {
+    return current_is(parser, "tombstone") && token_is_word(peek(parser));
+}
+
+Status parse_tombstones_name(Parser *parser, const char **out) {
+    advance(parser);
+    TRY(parse_relation_name(parser, out));
+    TRY_ALLOC(*out = arena_printf(parser->arena, "%s%c", *out, HIDDEN_MARK));
+    return ENTAIL_OK;
+}
+
 static Status parse_argument(Parser *parser, AtomForm form, Term *out) {
     if (form == ATOM_HEAD && starts_aggregate(parser)) return parse_aggregate(parser, out);
     TRY(parse_expression(parser, out));
@@ -56,7 +67,10 @@ static Status parse_argument(Parser *parser, AtomForm form, Term *out) {
 Status parse_atom(Parser *parser, AtomForm form, Atom *out) {
     *out = (Atom){.place = parser_place(parser, here(parser))};
     if (form == ATOM_HEAD) TRY(refuse_search_as_relation(parser));
-    TRY(read_relation_name(parser, &out->relation));
+    if (form == ATOM_SORTED && starts_tombstones(parser))
+        TRY(parse_tombstones_name(parser, &out->relation));
+    else
+        TRY(read_relation_name(parser, &out->relation));
     TRY(parser_expect(parser, TOKEN_OPEN_PAREN, "'(' after the name of the relation"));
     size_t mark = parser->stack->length;
     for (uint32_t columns = 0; !consume(parser, TOKEN_CLOSE_PAREN); out->term_count++) {

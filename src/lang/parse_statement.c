@@ -135,6 +135,11 @@ static bool starts_columns(Lexer lexer) {
 
 /* `sign` is the token that the statement started with: a plus, a minus, or neither. */
 static Status parse_without_body(Parser *parser, TokenKind sign, Statement *statement) {
+    if (sign == TOKEN_PLUS && starts_tombstones(parser)) {
+        statement->kind = STATEMENT_TOMBSTONES;
+        TRY(parse_tombstones_name(parser, &statement->name));
+        return parse_facts(parser, statement);
+    }
     TRY(parse_relation_name(parser, &statement->name));
     if (sign == TOKEN_MINUS) {
         statement->kind = current(parser) == TOKEN_END ? STATEMENT_DROP : STATEMENT_DELETE;

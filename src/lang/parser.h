@@ -103,6 +103,9 @@ Status fail_too_deep(Parser *parser);
 typedef enum { ATOM_PLAIN, ATOM_HEAD, ATOM_SORTED } AtomForm;
 
 MUST_USE Status parse_relation_name(Parser *parser, const char **out);
+bool starts_tombstones(const Parser *parser);
+/* Reads `tombstone r`, and gives the hidden name. */
+MUST_USE Status parse_tombstones_name(Parser *parser, const char **out);
 MUST_USE Status parse_atom(Parser *parser, AtomForm form, Atom *out);
 /* Reads to the end of the statement. `first`, unless NULL, becomes the first literal. */
 MUST_USE Status parse_body(Parser *parser, const Atom *first, Statement *statement);

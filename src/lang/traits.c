@@ -15,6 +15,7 @@ const StatementTraits STATEMENT_TRAITS[STATEMENT_KIND_COUNT] = {
     [STATEMENT_SESSION_SCHEMA] = {CLASS_LOCAL, FOR_EDITOR, "declaring a schema or a type", READS_ONLY,
                                   "a session schema (start it with +)"},
     [STATEMENT_TYPE] = {CLASS_WRITE, FOR_EDITOR, "declaring a schema or a type", FORWARDED | IN_PACKS},
+    [STATEMENT_TOMBSTONES] = {CLASS_WRITE, FOR_EDITOR, "writing tombstones", FORWARDED, "a tombstone"},
     [STATEMENT_QUERY] = {CLASS_LOCAL, FOR_VIEWER, "reading", IS_QUERY | READS_ONLY, "a query"},
     [COMMAND_KG] = {CLASS_OUTSIDE, FOR_ANYONE, ".kg"},
     [COMMAND_KG_LIST] = {CLASS_OUTSIDE, FOR_ANYONE, ".kg list"},

@@ -93,7 +93,9 @@ void unparse_term(Buffer *out, const Statement *statement, const Term *term) {
 }
 
 static void unparse_atom(Buffer *out, const Statement *statement, const Atom *atom) {
-    unparse_call(out, statement, atom->relation, atom->terms, atom->term_count);
+    bool is_hidden = name_is_hidden(atom->relation);
+    if (is_hidden) buffer_printf(out, "tombstone %.*s", (int)strlen(atom->relation) - 1, atom->relation);
+    unparse_call(out, statement, is_hidden ? "" : atom->relation, atom->terms, atom->term_count);
 }
 
 void unparse_literal(Buffer *out, const Statement *statement, const Literal *literal) {

@@ -71,7 +71,8 @@ static Status write_part(Run *run, Transaction *transaction, LoadPart *part, Eff
         TRY(admit(run, transaction, part, err));
     }
     load_part_free_batches(part); /* Each copy of the rows goes before the next is made. */
-    return transaction_insert(transaction, part->relation, &part->rows, true, effect, err);
+    return transaction_insert(transaction, part->relation, &part->rows,
+                              part->mode == LOAD_REPLACE ? ROWS_REPLACING : ROWS_LISTED, effect, err);
 }
 
 static Status report_part(Run *run, const LoadPart *part, size_t index, const Effect *effect) {

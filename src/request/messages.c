@@ -60,6 +60,9 @@ Status say_effect(Run *run, const Statement *statement, size_t index, const Effe
     case STATEMENT_SCHEMA:
         return run_say(run, "Schema for '%s' registered with %u columns (persistent)", name,
                        statement->arity);
+    case STATEMENT_TOMBSTONES:
+        return run_say(run, "Took %zu tombstone(s) for '%.*s'.", statement->facts.row_count,
+                       (int)strlen(name) - 1, name);
     case STATEMENT_TYPE: return run_say(run, "Type '%s' declared.", name);
     case STATEMENT_DROP:
     case COMMAND_RULE_DROP: return run_say(run, "Rule '%s' dropped.", name);

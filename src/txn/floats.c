@@ -2,7 +2,6 @@
 #include "eval/expr.h"
 #include "relation/stored.h"
 #include "store/cursor.h"
-#include "txn/tombstones.h"
 #include "txn/writes.h"
 
 void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts) {
@@ -50,7 +49,6 @@ static Status convert_listed(Transaction *transaction, const Relation *relation,
 
 Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
                                   uint64_t *left, Error *err) {
-    TRY(tombstones_convert_floats(transaction, relation, err));
     Tree stored = transaction_rows(transaction, relation);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);
     EACH_ROW(row, &stored)

@@ -1,11 +1,12 @@
 #include "txn/tombstones.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "base/scan.h"
 #include "builtin/calendar.h"
 #include "eval/expr.h"
-
+#include "lang/types.h"
 #include "store/cursor.h"
 #include "txn/writes.h"
 
@@ -124,28 +125,91 @@ static Status settle_key(StoredRelation *tombstones, const Word *entry, bool is_
     return stored_apply_row(tombstones, row, true, &(uint64_t){0});
 }
 
-static Status settle_relation(Transaction *transaction, const RemovedKeys *removed_keys, Error *err) {
-    HiddenName name = hidden_name(removed_keys->name);
-    uint32_t key_width =
-        relation_setting(catalog_find(transaction->catalog, removed_keys->name), SETTING_KEY)->column_count;
-    if (catalog_find(transaction->catalog, name.text) == NULL)
-        TRY(declare_hidden(transaction, name.text, key_width, err));
-    const Relation *relation = catalog_find(transaction->catalog, removed_keys->name);
-    const Relation *hidden = catalog_find(transaction->catalog, name.text);
-    int64_t now_ms = transaction_now_ms(transaction);
+/* The schema's columns for a tombstone's key and version, or none if there is no schema. */
+typedef struct {
+    const Column *columns[ARITY_MAX];
+    uint32_t key_width;
+    bool has_schema;
+} Shape;
 
-    StoredRelation rows;
+static Shape shape_of(const Relation *relation) {
+    const Setting *key = relation_setting(relation, SETTING_KEY);
+    Shape shape = {.key_width = key->column_count, .has_schema = relation->schema != NULL};
+    if (!shape.has_schema) return shape;
+    const Column *columns = relation->schema->statement->columns;
+    for (uint32_t i = 0; i < key->column_count; i++) {
+        uint32_t position = 0;
+        for (uint32_t j = 0; j < key->column_count; j++) position += key->columns[j] < key->columns[i];
+        shape.columns[position] = &columns[key->columns[i]];
+    }
+    shape.columns[shape.key_width] = &columns[relation_setting(relation, SETTING_VERSION)->columns[0]];
+    return shape;
+}
+
+/* The first column whose values cannot be compared with the entry's, or NULL. */
+static const Column *find_misfit(const Shape *shape, const Word *entry) {
+    for (uint32_t i = 0; shape->has_schema && i <= shape->key_width; i++) {
+        TypeSet type = value_is_number(entry[i]) ? TYPES_NUMBER : (TypeSet)(1U << value_datum(entry[i]).type);
+        if (entry[i] != VALUE_NULL && (type & column_types(shape->columns[i])) == 0) return shape->columns[i];
+    }
+    return NULL;
+}
+
+/* Gives each number of the key its column's type, if it has an equal there. */
+static Status convert_key(Transaction *transaction, const Shape *shape, Word *key) {
+    for (uint32_t i = 0; shape->has_schema && i < shape->key_width; i++) {
+        ColumnType type = shape->columns[i]->type;
+        if (type == COLUMN_FLOAT) key[i] = value_as_float(key[i]);
+        if ((type != COLUMN_INT && type != COLUMN_TIMESTAMP) || !value_is_float(key[i])) continue;
+        double real = value_float(key[i]);
+        if (real == trunc(real) && real >= -0x1p63 && real < 0x1p63)
+            TRY(intern(transaction->working->store->interner, datum_int((int64_t)real), &key[i], NULL));
+    }
+    return ENTAIL_OK;
+}
+
+/* Makes the hidden relation if it is missing. Its owner then counts as having had facts. */
+static Status ensure_hidden(Transaction *transaction, const char *owner, Error *err) {
+    HiddenName name = hidden_name(owner);
+    if (catalog_find(transaction->catalog, name.text) != NULL) return ENTAIL_OK;
+    const Relation *relation = catalog_find(transaction->catalog, owner);
+    uint32_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
+    if (!relation->has_facts) {
+        Relation *edited = NULL;
+        TRY(transaction_edit(transaction, owner, &edited));
+        edited->has_facts = true;
+    }
+    return declare_hidden(transaction, name.text, key_width, err);
+}
+
+/* A key may have been noted under an earlier schema, so it is settled as it was and as it would now be. */
+static Status settle_entry(Transaction *transaction, const Shape *shape, const StoredRelation *rows,
+                           StoredRelation *tombstones, const Word *entry, int64_t now_ms) {
+    if (find_misfit(shape, entry) != NULL) return ENTAIL_OK;
+    int64_t until_ms = now_ms + (int64_t)keep_ms(rows->relation);
+    Word converted[ARITY_MAX], row[ARITY_MAX];
+    words_copy(converted, entry, shape->key_width + 1);
+    TRY(convert_key(transaction, shape, converted));
+    TRY(settle_key(tombstones, entry, stored_find(rows, entry, row), now_ms, until_ms));
+    if (words_equal(converted, entry, shape->key_width)) return ENTAIL_OK;
+    return settle_key(tombstones, converted, stored_find(rows, converted, row), now_ms, until_ms);
+}
+
+static Status settle_relation(Transaction *transaction, const RemovedKeys *removed_keys, Error *err) {
+    TRY(ensure_hidden(transaction, removed_keys->name, err));
+    const Relation *relation = catalog_find(transaction->catalog, removed_keys->name);
+    const Relation *hidden = catalog_find(transaction->catalog, hidden_name(removed_keys->name).text);
+    int64_t now_ms = transaction_now_ms(transaction);
+    Shape shape = shape_of(relation);
+
+    StoredRelation rows; /* Only read, so it need not be closed after a failure. */
     StoredRelation tombstones;
-    TRY(stored_open(&rows, transaction->working, relation,
-                    err)); /* Only read, so it need not be closed after a failure. */
+    TRY(stored_open(&rows, transaction->working, relation, err));
     TRY(transaction_open(transaction, hidden, &tombstones, err));
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < removed_keys->entries.count; i += key_width + 1) {
-        const Word *entry = removed_keys->entries.items + i;
-        Word row[ARITY_MAX];
-        status = settle_key(&tombstones, entry, stored_find(&rows, entry, row), now_ms,
-                            now_ms + (int64_t)keep_ms(relation));
-    }
+    for (size_t i = 0; status == ENTAIL_OK && i < removed_keys->entries.count; i += shape.key_width + 1)
+        status =
+            settle_entry(transaction, &shape, &rows, &tombstones, removed_keys->entries.items + i, now_ms);
     stored_close(&tombstones);
     stored_close(&rows);
     transaction_expect_expiry(transaction, relation_next_expiry(transaction->working, hidden));
@@ -159,56 +223,92 @@ Status tombstones_settle(Transaction *transaction, Error *err) {
     return ENTAIL_OK;
 }
 
-/* Whether that changes the key, whose values are in the order of their columns. */
-static bool convert_key(const Relation *relation, Word *values) {
-    const Setting *key = relation_setting(relation, SETTING_KEY);
-    bool changed = false;
-    for (uint32_t i = 0; i < key->column_count; i++) {
-        if (!relation_has_float_column(relation, key->columns[i])) continue;
-        uint32_t position = 0;
-        for (uint32_t j = 0; j < key->column_count; j++) position += key->columns[j] < key->columns[i];
-        changed |= values[position] != value_as_float(values[position]);
-        values[position] = value_as_float(values[position]);
-    }
-    return changed;
-}
-
-/* The copies bind at once, as their originals did. Each is noted too, since a row may have its key. */
-static Status store_copies(Transaction *transaction, const Relation *relation, const Rows *copies,
-                           Error *err) {
+/* They bind at once. Each is noted too, since a row may have its key. */
+static Status store_now(Transaction *transaction, const Relation *relation, const Rows *rows, Error *err) {
     const Relation *hidden = catalog_find(transaction->catalog, hidden_name(relation->name).text);
     int64_t now_ms = transaction_now_ms(transaction);
     StoredRelation tombstones;
     TRY(transaction_open(transaction, hidden, &tombstones, err));
     size_t key_width = tombstones.key->column_count;
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < copies->count; i++) {
-        const Word *copy = rows_at(copies, i);
-        int64_t until_ms = expiry_time(copy[key_width + 1]);
+    for (size_t i = 0; status == ENTAIL_OK && i < rows->count; i++) {
+        const Word *row = rows_at(rows, i);
+        int64_t until_ms = expiry_time(row[key_width + 1]);
         if (until_ms <= now_ms) continue;
-        status = settle_key(&tombstones, copy, false, now_ms, until_ms);
-        if (status == ENTAIL_OK) status = tombstones_note(transaction, relation, copy, copy[key_width]);
+        status = settle_key(&tombstones, row, false, now_ms, until_ms);
+        if (status == ENTAIL_OK) status = tombstones_note(transaction, relation, row, row[key_width]);
     }
     stored_close(&tombstones);
     return status;
 }
 
-Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err) {
-    if (relation_setting(relation, SETTING_VERSION) == NULL) return ENTAIL_OK;
-    size_t key_width = relation_setting(relation, SETTING_KEY)->column_count;
-    Word copy[ARITY_MAX] = {0};
-    const RemovedKeys *removed_keys = removed_keys_of(transaction, relation->name);
-    for (size_t i = 0, end = removed_keys != NULL ? removed_keys->entries.count : 0; i < end;
-         i += key_width + 1) {
-        words_copy(copy, removed_keys->entries.items + i, key_width + 1);
-        if (convert_key(relation, copy)) TRY(tombstones_note(transaction, relation, copy, copy[key_width]));
+Status tombstones_restore(Transaction *transaction, const char *hidden, Rows *rows, Error *err) {
+    const Relation *relation = NULL;
+    if (rows->count == 0) return ENTAIL_OK;
+    TRY(check_tombstones(transaction->catalog, hidden, (uint32_t)rows->width, &relation, err));
+    const char *name = arena_text(transaction->arena, bytes_of(relation->name));
+    TRY_ALLOC(name);
+    Shape shape = shape_of(relation);
+    for (size_t i = 0; i < rows->count; i++) {
+        Word *row = rows_at(rows, i);
+        const Column *misfit = find_misfit(&shape, row);
+        if (misfit != NULL)
+            return error_set(err, ENTAIL_VALIDATION, "Tombstone %zu does not fit '%s': column '%s' takes %s",
+                             i + 1, name, misfit->name, misfit->full_text);
+        if (!value_is_small_int(row[rows->width - 1]) || expiry_fault(row[rows->width - 1]) != NULL)
+            return error_set(
+                err, ENTAIL_VALIDATION,
+                "Tombstone %zu of '%s' must end in the time until which it is kept, as an int of "
+                "milliseconds since 1970",
+                i + 1, name);
+        TRY(convert_key(transaction, &shape, row));
     }
+    TRY(ensure_hidden(transaction, name, err));
+    return store_now(transaction, catalog_find(transaction->catalog, name), rows, err);
+}
+
+Status tombstones_follow_schema(Transaction *transaction, const Relation *relation, Error *err) {
     Tree tombstones = tombstones_of(transaction, relation);
+    if (tombstones.count == 0) return ENTAIL_OK;
+    Shape shape = shape_of(relation);
+    Word copy[ARITY_MAX] = {0};
     Rows copies FREED_BY(rows_free) = rows_make(transaction_memory(transaction), tombstones.layout.width);
     EACH_ROW(row, &tombstones) {
-        words_copy(copy, row, tombstones.layout.width);
-        if (convert_key(relation, copy)) TRY(rows_append(&copies, copy));
+        words_copy(copy, row, copies.width);
+        TRY(convert_key(transaction, &shape, copy));
+        if (!words_equal(copy, row, shape.key_width)) TRY(rows_append(&copies, copy));
     }
-    if (copies.count > 0) TRY(store_copies(transaction, relation, &copies, err));
+    if (copies.count > 0) TRY(store_now(transaction, relation, &copies, err));
     return ENTAIL_OK;
+}
+
+static bool is_in_force(const Tree *tombstones, const Word *row, int64_t now_ms) {
+    return expiry_time(row[tombstones->layout.width - 1]) > now_ms;
+}
+
+Status tombstones_check_schema(const Transaction *transaction, const Relation *relation, Error *err) {
+    Tree tombstones = tombstones_of(transaction, relation);
+    if (tombstones.count == 0) return ENTAIL_OK;
+    Shape shape = shape_of(relation);
+    int64_t now_ms = transaction_now_ms(transaction);
+    EACH_ROW(row, &tombstones) {
+        const Column *misfit = is_in_force(&tombstones, row, now_ms) ? find_misfit(&shape, row) : NULL;
+        if (misfit != NULL)
+            return error_set(
+                err, ENTAIL_CONFLICT,
+                "The tombstones of '%s' do not fit its new schema, in which column '%s' takes %s, "
+                "so they could not tell late events from new ones. To forget them, put .key %s off "
+                "before the schema, and the key after it",
+                relation->name, misfit->name, misfit->full_text, relation->name);
+    }
+    return ENTAIL_OK;
+}
+
+bool tombstones_exist(const Transaction *transaction, const Relation *relation) {
+    Tree tombstones = tombstones_of(transaction, relation);
+    if (tombstones.count == 0) return false;
+    int64_t now_ms = transaction_now_ms(transaction);
+    EACH_ROW(row, &tombstones)
+        if (is_in_force(&tombstones, row, now_ms)) return true;
+    return false;
 }

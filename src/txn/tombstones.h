@@ -12,8 +12,6 @@
 
 #define TOMBSTONE_KEEP_MS (UINT64_C(30) * 24 * 60 * 60 * 1000)
 
-enum { TOMBSTONE_EXTRA_COLUMNS = 2 };
-
 /* Numbers and texts of digits compare by value, two ISO 8601 times as times, and all else in value order. */
 int version_compare(Value a, Value b);
 
@@ -22,12 +20,17 @@ Tree tombstones_of(const Transaction *transaction, const Relation *relation);
 /* `key` is as stored_key_of gives it. False if it has no tombstone in force. */
 bool tombstone_find(const Tree *tombstones, const Word *key, int64_t now_ms, Value *version);
 
-/* A row with this key and version has left the relation, or has come back to it. */
+/* A row with this key and version has been deleted, has expired, or has come back to the relation. */
 MUST_USE Status tombstones_note(Transaction *transaction, const Relation *relation, const Word *key,
                                 Value version);
-/* Copies each tombstone, stored or noted, whose key has an int in what is now a float column, under the
- * converted key. */
-MUST_USE Status tombstones_convert_floats(Transaction *transaction, const Relation *relation, Error *err);
+/* Stores the tombstones at once, each with its own time. It may change their values. */
+MUST_USE Status tombstones_restore(Transaction *transaction, const char *hidden, Rows *rows, Error *err);
+/* Copies each tombstone whose key has an int in what is now a float column, or a whole float in what is now
+ * an int column, under the converted key. */
+MUST_USE Status tombstones_follow_schema(Transaction *transaction, const Relation *relation, Error *err);
+/* Refuses a schema under which a tombstone's key or version would be of another type than a row's. */
+MUST_USE Status tombstones_check_schema(const Transaction *transaction, const Relation *relation, Error *err);
+bool tombstones_exist(const Transaction *transaction, const Relation *relation);
 /* Those that are stored, and those that are noted. */
 MUST_USE Status tombstones_forget(Transaction *transaction, const char *name);
 /* After the last statement: each noted key ends with a tombstone if, and only if, it has no row. */

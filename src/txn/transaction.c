@@ -127,6 +127,7 @@ Status transaction_open(Transaction *transaction, const Relation *relation, Stor
 static Status execute(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {
     switch (statement->kind) {
     case STATEMENT_INSERT:
+    case STATEMENT_TOMBSTONES:
     case STATEMENT_DELETE: return write_facts(transaction, statement, effect, err);
     case STATEMENT_DELETE_IF:
     case STATEMENT_UPDATE: return write_solutions(transaction, statement, effect, err);

@@ -120,11 +120,17 @@ Catalog *transaction_end(Transaction *transaction, bool keep);
 
 /* For a load's rows, which have no statement. Each of these may reorder `rows` and change its values. */
 
+/* What the order of an insert's rows means under a key. */
+typedef enum {
+    ROWS_UNORDERED, /* Nothing: they are the solutions of a body. */
+    ROWS_LISTED,    /* They were written so. The last wins, or the first of the greatest version. */
+    ROWS_REPLACING, /* As that, and the winner replaces a stored row whatever its version. */
+} RowOrder;
+
 /* Converts and checks rows that are to be inserted, and gives the relation its arity. */
 MUST_USE Status transaction_admit(Transaction *transaction, const char *name, Rows *rows, Error *err);
-/* The rows have been admitted. `listed`: their order is the one in which they were written, so under a key
- * the last wins. It may take them over, and leave `rows` empty. */
-MUST_USE Status transaction_insert(Transaction *transaction, const char *name, Rows *rows, bool listed,
+/* The rows have been admitted. It may take them over, and leave `rows` empty. */
+MUST_USE Status transaction_insert(Transaction *transaction, const char *name, Rows *rows, RowOrder order,
                                    Effect *effect, Error *err);
 /* It refuses rows that could be in no such relation, as a plain delete does. */
 MUST_USE Status transaction_delete_loaded(Transaction *transaction, const char *name, Rows *rows,

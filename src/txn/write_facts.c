@@ -74,12 +74,12 @@ static Status apply(Transaction *transaction, const Relation *relation, Rows *ro
     return status;
 }
 
-Status transaction_insert(Transaction *transaction, const char *name, Rows *rows, bool listed, Effect *effect,
-                          Error *err) {
+Status transaction_insert(Transaction *transaction, const char *name, Rows *rows, RowOrder order,
+                          Effect *effect, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, name);
     ASSERT(relation != NULL && relation->has_facts && relation->arity == rows->width);
     if (relation_has_key_or_expiry(relation))
-        return keyed_insert(transaction, relation, rows, listed, effect, err);
+        return keyed_insert(transaction, relation, rows, order, effect, err);
     size_t touched = transaction->tables.count;
     TRY(apply(transaction, relation, rows, true, &effect->inserted, err));
     if (transaction->tables.count == touched || rows->count > LONE_INSERT_ROWS_MAX) return ENTAIL_OK;
@@ -91,12 +91,11 @@ Status transaction_insert(Transaction *transaction, const char *name, Rows *rows
 static Status delete_rows(Transaction *transaction, const char *name, Rows *rows, Effect *effect,
                           Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, name);
-    if (rows->count == 0 || relation == NULL || !relation->has_facts || relation->arity != rows->width)
-        return ENTAIL_OK;
+    if (rows->count == 0 || relation == NULL || relation->arity != rows->width) return ENTAIL_OK;
     if (relation->schema != NULL) convert_floats(transaction, relation, rows, false);
     if (relation_setting(relation, SETTING_VERSION) != NULL)
         return keyed_delete(transaction, relation, rows, effect, err);
-    return apply(transaction, relation, rows, false, &effect->deleted, err);
+    return relation->has_facts ? apply(transaction, relation, rows, false, &effect->deleted, err) : ENTAIL_OK;
 }
 
 Status transaction_delete_loaded(Transaction *transaction, const char *name, Rows *rows, Effect *effect,
@@ -134,11 +133,11 @@ Status transaction_delete_others(Transaction *transaction, const char *name, con
     return ENTAIL_OK;
 }
 
-static Status write_rows(Transaction *transaction, const char *name, Rows *rows, bool insert, bool listed,
+static Status write_rows(Transaction *transaction, const char *name, Rows *rows, bool insert, RowOrder order,
                          Effect *effect, Error *err) {
     if (!insert || rows->count == 0) return delete_rows(transaction, name, rows, effect, err);
     TRY(transaction_admit(transaction, name, rows, err));
-    return transaction_insert(transaction, name, rows, listed, effect, err);
+    return transaction_insert(transaction, name, rows, order, effect, err);
 }
 
 static Status intern_facts(Transaction *transaction, const Facts *facts, Rows *rows, Error *err) {
@@ -157,8 +156,10 @@ Status write_facts(Transaction *transaction, const Statement *statement, Effect 
                          statement->name, facts->uneven_row, facts->uneven_arity, facts->arity);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), facts->arity);
     TRY(intern_facts(transaction, facts, &rows, err));
-    return write_rows(transaction, statement->name, &rows, statement->kind == STATEMENT_INSERT, true, effect,
-                      err);
+    if (statement->kind == STATEMENT_TOMBSTONES)
+        return tombstones_restore(transaction, statement->name, &rows, err);
+    return write_rows(transaction, statement->name, &rows, statement->kind == STATEMENT_INSERT, ROWS_LISTED,
+                      effect, err);
 }
 
 /* A solution has the columns of all targets, side by side. */
@@ -168,7 +169,8 @@ static Status write_target(Transaction *transaction, const Target *target, const
     TRY_ALLOC(rows_reserve(&rows, solutions->count));
     for (; rows.count < solutions->count; rows.count++)
         words_copy(rows_at(&rows, rows.count), rows_at(solutions, rows.count) + column, rows.width);
-    return write_rows(transaction, target->atom.relation, &rows, target->inserts, false, effect, err);
+    return write_rows(transaction, target->atom.relation, &rows, target->inserts, ROWS_UNORDERED, effect,
+                      err);
 }
 
 static Status apply_solutions(Transaction *transaction, const Statement *statement, Rows *solutions,

@@ -15,7 +15,7 @@ typedef struct {
     const Relation *relation;
     const Setting *version;
     const Rows *rows;
-    bool listed; /* The rows have the order in which they were written. Solutions have none. */
+    RowOrder order;
     StoredRelation stored;
     int64_t now_ms;
     uint64_t born_expired, kept_out;
@@ -96,7 +96,8 @@ static Status fail_ambiguous(const Writing *writing, const Word *row, const Word
 static Status replace_row(Writing *writing, const Word *key, const Word *row, const Word *rival, Error *err) {
     Word held[ARITY_MAX];
     bool taken = !writing->was_empty && stored_find(&writing->stored, key, held);
-    if (taken && writing->version != NULL && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
+    bool needs_greater = taken && writing->version != NULL && writing->order != ROWS_REPLACING;
+    if (needs_greater && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
     Value departed = 0;
     if (!taken && tombstone_find(&writing->tombstones, key, writing->now_ms, &departed)) {
         ASSERT(writing->version != NULL); /* Only versioned relations have tombstones. */
@@ -118,13 +119,14 @@ static Status settle_key(Writing *writing, const Rows *claims, size_t *next, Err
     const Word *key = rows_at(claims, *next);
     const Word *best = rows_at(writing->rows, key[key_width]);
     const Word *rival = NULL;
+    bool listed = writing->order != ROWS_UNORDERED;
     while (++*next < claims->count && words_equal(rows_at(claims, *next), key, key_width)) {
         const Word *row = rows_at(writing->rows, rows_at(claims, *next)[key_width]);
         int order = compare_versions(writing, row, best);
-        if (order > 0 || (writing->version == NULL && writing->listed)) {
+        if (order > 0 || (writing->version == NULL && listed)) {
             best = row;
             rival = NULL;
-        } else if (order == 0 && !writing->listed && !words_equal(row, best, writing->relation->arity)) {
+        } else if (order == 0 && !listed && !words_equal(row, best, writing->relation->arity)) {
             rival = row;
         }
     }
@@ -186,14 +188,14 @@ static Status warn_of_rows(const Writing *writing, uint64_t count, const char *f
     return ENTAIL_OK;
 }
 
-Status keyed_insert(Transaction *transaction, const Relation *relation, const Rows *rows, bool listed,
+Status keyed_insert(Transaction *transaction, const Relation *relation, const Rows *rows, RowOrder order,
                     Effect *effect, Error *err) {
     const Setting *expiry = relation_setting(relation, SETTING_EXPIRY);
     if (expiry != NULL) TRY(check_times(transaction, relation, expiry, rows, err));
     Writing writing;
     TRY(writing_begin(&writing, transaction, relation, effect, err));
     writing.rows = rows;
-    writing.listed = listed;
+    writing.order = order;
     if (writing.version != NULL) writing.tombstones = tombstones_of(transaction, relation);
     if (expiry != NULL || writing.tombstones.count > 0) writing.now_ms = transaction_now_ms(transaction);
     TRY(writing_end(&writing,
@@ -205,13 +207,32 @@ Status keyed_insert(Transaction *transaction, const Relation *relation, const Ro
                         "had already expired, and were not stored. Times are milliseconds since 1970.");
 }
 
+static bool fits_schema(const Relation *relation, const Word *row) {
+    for (uint32_t i = 0; relation->schema != NULL && i < relation->arity; i++)
+        if (!column_takes(&relation->schema->statement->columns[i], value_datum(row[i]))) return false;
+    return true;
+}
+
+/* A delete may arrive before the insert of its row. It then does what the two would have done in order: an
+ * older row goes, and the version is left behind. */
+static Status delete_versioned(Writing *writing, const Word *row) {
+    Word key[ARITY_MAX], held[ARITY_MAX];
+    stored_key_of(&writing->stored, row, key);
+    bool taken = stored_find(&writing->stored, key, held);
+    if (taken && words_equal(held, row, writing->relation->arity)) return delete_row(writing, row);
+    if (!fits_schema(writing->relation, row) || (taken && compare_versions(writing, row, held) <= 0))
+        return ENTAIL_OK;
+    if (taken) TRY(stored_apply_row(&writing->stored, held, false, &writing->effect->deleted));
+    return note_version(writing, row);
+}
+
 Status keyed_delete(Transaction *transaction, const Relation *relation, const Rows *rows, Effect *effect,
                     Error *err) {
     Writing writing;
     TRY(writing_begin(&writing, transaction, relation, effect, err));
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < rows->count; i++)
-        status = delete_row(&writing, rows_at(rows, i));
+        status = delete_versioned(&writing, rows_at(rows, i));
     return writing_end(&writing, status);
 }
 

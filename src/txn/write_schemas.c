@@ -1,5 +1,6 @@
 /* Schemas and types. */
 #include "store/cursor.h"
+#include "txn/tombstones.h"
 #include "txn/writes.h"
 
 static bool is_restoring(const Transaction *transaction) { return transaction->caller.findings->lenient; }
@@ -34,6 +35,7 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
     relation->arity = schema->arity;
     TRY(expiry_check_schema(relation, err));
     TRY(indexes_check_schema(relation, err));
+    TRY(tombstones_follow_schema(transaction, relation, err));
     return is_restoring(transaction)
                ? ENTAIL_OK
                : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
@@ -129,5 +131,5 @@ Status check_rows_fit(Transaction *transaction, const char *name, Error *err) {
             if (!column_takes(&columns[i], value_datum(row[i])) ||
                 (columns[i].type == COLUMN_FLOAT && value_is_int(row[i])))
                 return refuse_row(transaction, relation, row, &columns[i], err);
-    return ENTAIL_OK;
+    return tombstones_check_schema(transaction, relation, err);
 }

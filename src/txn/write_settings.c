@@ -93,6 +93,25 @@ static Status find_key_columns(const Relation *relation, const Statement *comman
     return ENTAIL_OK;
 }
 
+static bool keeps_version(const Relation *relation, const Setting *key, const Setting *version) {
+    const Setting *former = relation_setting(relation, SETTING_VERSION);
+    return former != NULL && version != NULL && former->columns[0] == version->columns[0] &&
+           setting_equal(relation_setting(relation, SETTING_KEY), key);
+}
+
+static Status refuse_other_key(const Transaction *transaction, const Relation *relation, const char *loss,
+                               Error *err) {
+    Buffer text = buffer_make(transaction_memory(transaction));
+    buffer_text(&text, "The key ");
+    describe_key(&text, relation);
+    buffer_printf(
+        &text,
+        " is declared already. This one %s, so a late event could bring back an old row. If that is "
+        "meant, run .key %s off first",
+        loss, relation->name);
+    return fail_with_text(err, ENTAIL_CONFLICT, &text);
+}
+
 static Status declare_key(Transaction *transaction, const Statement *command, Effect *effect, Error *err) {
     if (subject(transaction, command)->clauses.count > 0)
         return error_set(err, ENTAIL_VALIDATION,
@@ -108,13 +127,17 @@ static Status declare_key(Transaction *transaction, const Statement *command, Ef
     if (versioned && command->key_count + TOMBSTONE_EXTRA_COLUMNS > ARITY_MAX)
         return error_set(err, ENTAIL_VALIDATION, "A key with a version may have at most %d columns",
                          ARITY_MAX - TOMBSTONE_EXTRA_COLUMNS);
-    const Setting *former = relation_setting(subject(transaction, command), SETTING_VERSION);
-    bool version_stays = versioned && former != NULL && former->columns[0] == version.columns[0];
+    const Relation *relation = subject(transaction, command);
+    bool keeps_none = command->has_keep && command->keep_ms == 0;
+    bool version_stays = keeps_version(relation, &key, versioned ? &version : NULL);
+    if (!versioned && relation_setting(relation, SETTING_VERSION) != NULL)
+        return refuse_other_key(transaction, relation, "has no version", err);
+    if (!version_stays && !keeps_none && tombstones_exist(transaction, relation))
+        return refuse_other_key(transaction, relation, "would forget its tombstones", err);
     bool changed = false;
     TRY(apply(transaction, command, &version, !versioned, &changed, err));
     TRY(apply(transaction, command, &key, false, &changed, err));
-    if (changed || !version_stays || (command->has_keep && command->keep_ms == 0))
-        TRY(tombstones_forget(transaction, command->name));
+    if (!version_stays || keeps_none) TRY(tombstones_forget(transaction, command->name));
     if (changed) TRY(check_key_holds(transaction, subject(transaction, command), err));
     Buffer text = buffer_make(transaction_memory(transaction));
     describe_key(&text, subject(transaction, command));

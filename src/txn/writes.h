@@ -44,6 +44,7 @@ MUST_USE Status transaction_check_later(Transaction *transaction, int kind, cons
 
 /* One for each kind of statement. */
 
+/* An insert, a plain delete, or tombstones. */
 MUST_USE Status write_facts(Transaction *transaction, const Statement *statement, Effect *effect, Error *err);
 MUST_USE Status write_solutions(Transaction *transaction, const Statement *statement, Effect *effect,
                                 Error *err);
@@ -59,7 +60,7 @@ MUST_USE Status write_index(Transaction *transaction, const Statement *command, 
 /* write_keyed.c: for a relation with a key or an expiry. */
 
 MUST_USE Status keyed_insert(Transaction *transaction, const Relation *relation, const Rows *rows,
-                             bool listed, Effect *effect, Error *err);
+                             RowOrder order, Effect *effect, Error *err);
 MUST_USE Status keyed_delete(Transaction *transaction, const Relation *relation, const Rows *rows,
                              Effect *effect, Error *err);
 /* Deletes up to `most` rows whose time is at or before `now_ms`, soonest first. */

@@ -94,7 +94,7 @@ static void add_steps(Workload *workload, uint64_t random) {
         "+note(0, \"again\")\n.key note(2)\n.strict on\n"
         "+edge(a: any, b: any)\n+blocked(a: any)\n+fanout(a: any, b: any)\n+slot(a: any, b: any, c: any)");
     add_step(workload, STEP_WRITE, NULL, ".rel drop note");
-    add_step(workload, STEP_WRITE, NULL, ".key slot(id)\n.expire slot off");
+    add_step(workload, STEP_WRITE, NULL, ".key slot off\n.key slot(id)\n.expire slot off");
     add_step(workload, STEP_COMPACT, NULL, ".compact");
     add_random_writes(workload, NULL, &random);
 }

@@ -126,8 +126,7 @@ def test_a_dump_restores_the_graph(run, client, shared_server, graph, tmp_path):
     client.execute(".restore off")
     client.execute(f"+many[{', '.join(map(str, range(10000)))}]\n+many[-1, -2]")
     client.execute(".strict on")
-    assert "with 1 warning(s)" in (said := run("dump", "g.iql").stderr)
-    assert "tombstones of the key lease(job)" in said
+    assert "with 0 warning(s)" in run("dump", "g.iql").stderr
     copy = shared_server.connect()
     copy.execute(f".kg create {graph}_copy")
     entail("run", "g.iql", "--kg", f"{graph}_copy", cwd=tmp_path, env=environment(shared_server))

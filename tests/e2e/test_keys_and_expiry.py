@@ -55,7 +55,9 @@ def test_a_what_if_obeys_keys_and_leaves_them_as_they_were(server):
         ["+", "paid", 1, 2, FAR],
         ["-", "new", 1, 1, FAR],
     ]
-    assert client.rows(f'.key order(state)\n+order("paid", 1, 0, {FAR})\n{ask}') == [["+", "paid", 1, 0, FAR]]
+    assert client.rows(f'.key order off\n.key order(state)\n+order("paid", 1, 0, {FAR})\n{ask}') == [
+        ["+", "paid", 1, 0, FAR]
+    ]
     assert client.rows(f".expire order ver\n{ask}") == [["-", "new", 1, 1, FAR]]
     assert client.rows(f'+order("old", 1, 0, {FAR})\n?order(S, Id, V, T)') == [["new", 1, 1, FAR]]
 

@@ -1,5 +1,6 @@
 """A versioned row that leaves keeps older versions out. tests/unit/db/expiry.c tests for how long."""
 
+import itertools
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ from commandline import entail, environment
 from test_loads import load
 
 from kit import Agent, wait_until
+from kit.loads import load_parts
 
 DECLARE = "+seat(who: string, ver: int, id: int, until: timestamp?)\n.key seat(id) version ver"
 BURY = '+seat("ann", 5, 1, null)\n-seat("ann", 5, 1, null)'
@@ -78,8 +80,36 @@ def test_a_delete_that_is_not_committed_leaves_none(client):
     client.execute(DECLARE)
     client.execute(f"{BURY}\n.whatif ?seat(W, V, Id, T)")
     client.fails(f'{BURY}\n+seat("no")')
-    client.execute('-seat("never stored", 5, 1, null)')
     assert admits(client, 1)
+
+
+EVENTS = ['+seat("ann", 1, 1, null)', '+seat("bo", 2, 1, null)', '-seat("bo", 2, 1, null)']
+
+
+@pytest.mark.parametrize("later", [[], ['+seat("cy", 3, 1, null)']])
+def test_every_order_of_inserts_and_deletes_ends_in_the_same_state(client, later):
+    client.execute(DECLARE)
+    for order in itertools.permutations(EVENTS + later):
+        for event in order:
+            client.execute(event)
+        assert client.rows("?seat(W, V, Id, T)") == [["cy", 3, 1, None]] * len(later), order
+        client.execute(".clear prefix seat")
+
+
+def test_an_early_delete_in_a_load_or_an_update_leaves_one_too(client):
+    client.execute(f'{DECLARE}\n+seat("ann", 1, 1, null)')
+    reply = load_parts(client, ("delete", "seat", [["ann", 5, 1, None], ["bo", 5, 2, None]]))
+    assert reply["statements"][0]["deleted"] == 1
+    client.execute('+gone(5, 3)\n-seat("cy", V, Id, null), +done(Id) <- gone(V, Id)')
+    for key in (1, 2, 3):
+        assert [admits(client, version, key) for version in (5, 6)] == [False, True]
+
+
+def test_a_delete_of_another_row_with_no_greater_version_changes_nothing(client):
+    client.execute(f'{DECLARE}\n+seat[("ann", 5, 1, null), ("bo", 5, 2, null)]')
+    client.execute('-seat[("x", 5, 1, null), ("ann", 4, 1, null), ("ann", "9", 1, null), ("bo", 5, 2, null)]')
+    assert client.rows("?seat(W, V, Id, T)") == [["ann", 5, 1, None]]
+    assert [row[:2] for row in client.rows("?tombstone seat(Id, Ver, Until)")] == [[2, 5]]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +118,7 @@ def test_a_delete_that_is_not_committed_leaves_none(client):
         (".rel drop seat", True),
         (".clear prefix sea", True),
         (".key seat off", True),
-        (".key seat(id)", True),
-        (".key seat(who) version ver", True),
+        (".key seat(who) version ver keep 0s", True),
         (".key seat(id) version ver keep 0s", True),
         (".clear prefix other", False),
         (".key seat(id) version ver keep 1h", False),
@@ -102,6 +131,21 @@ def test_what_forgets_tombstones(buried, program, forgets):
     buried.execute(program)
     buried.execute(DECLARE)
     assert admits(buried, 1) == forgets
+
+
+@pytest.mark.parametrize("key", ["(id)", "(who)", "(who) version ver", "(id) version until"])
+def test_another_key_is_refused_until_the_versioned_one_is_off(buried, key):
+    error = buried.fails(f".key seat{key}")
+    assert error["code"] == "conflict"
+    assert ".key seat off" in error["message"]
+    assert not admits(buried, 5)
+    buried.execute(f".key seat off\n.key seat{key}")
+    assert buried.messages(".key")[1:] == [f"  seat{key}"]
+
+
+def test_with_no_tombstones_only_the_loss_of_the_version_is_refused(client):
+    client.execute(f"{DECLARE}\n.key seat(who) version ver")
+    assert "has no version" in client.fails(".key seat(who)")["message"]
 
 
 def test_a_clear_forgets_those_of_an_empty_relation_and_leaves_none(buried):
@@ -118,6 +162,74 @@ def test_a_replacing_load_forgets_them_and_leaves_none(buried):
     assert buried.rows("?seat(W, V, Id, T)") == [["old", 1, 1, None]]
     assert admits(buried, 1, key=2)
     assert admits(buried, 1, key=3)
+
+
+def test_a_replacing_load_ends_with_the_files_winners_whatever_was_stored(client):
+    rows = [["first", 2, 1, None], ["tied", 2, 1, None], ["new", 3, 2, None], ["old", 1, 2, None]]
+    client.execute(DECLARE)
+    for stored in ("", '("tied", 2, 1, null), ("old", 1, 2, null)', '("x", 9, 1, null), ("y", 9, 3, null)'):
+        client.execute(".clear prefix seat")
+        client.execute(f"+seat[{stored}]")
+        load(client, "seat", rows, replace=True)
+        assert sorted(client.rows("?seat(W, V, Id, T)")) == [rows[0], rows[2]]
+
+
+@pytest.mark.parametrize("between", ["float", "any"])
+def test_they_follow_a_key_column_from_float_to_int(client, between):
+    client.execute(DECLARE.replace("id: int", "id: float"))
+    client.execute(f'{BURY}\n+seat[("bo", 5, 2, null), ("cy", 5, 3, null)]')
+    client.execute(f"+seat(who: string, ver: int, id: {between}, until: timestamp?)")
+    client.execute(
+        f'{DECLARE}\n-seat("bo", 5, 2.0, null)\n'
+        "-seat(W, V, Id, T), +seat(W, V, Whole, T) <- seat(W, V, Id, T), Whole = to_int(Id)"
+    )
+    assert client.rows("?seat(W, V, Id, T)") == [["cy", 5, 3, None]]
+    for key in (1, 2):
+        assert [admits(client, version, key) for version in (5, 6)] == [False, True]
+
+
+@pytest.mark.parametrize("column", ["id", "ver"])
+def test_a_schema_that_they_do_not_fit_is_refused(buried, column):
+    changed = DECLARE.replace(f"{column}: int", f"{column}: string")
+    error = buried.fails(changed)
+    assert error["code"] == "conflict"
+    assert f"column '{column}' takes string" in error["message"]
+    buried.execute(f".key seat off\n{changed}")
+
+
+def test_they_can_be_read_watched_and_written(client):
+    client.execute(f".strict on\n{DECLARE}")
+    agent = Agent(client, "?tombstone seat(Id, Ver, Until)")
+    client.execute("+tombstone seat[(1, 5, 4000000000000), (2, 5, 1000)]")
+    assert agent.delta()["inserted"] == [[1, 5, 4000000000000]]
+    assert [admits(client, 5, key) for key in (1, 2)] == [False, True]
+    client.execute('+seat("ann", 1, 3, null)')
+    client.execute("+tombstone seat[(1, 4, 5000000000000), (3, 5, 4000000000000)]")
+    assert client.rows("?tombstone seat(Id, Ver, Until)") == [[1, 5, 4000000000000]]
+    for program, cause in [
+        ("?tombstone seats(Id, Ver, Until)", "no key with a version"),
+        ("?tombstone seat(Id, Ver)", "has 3 values, not 2"),
+        ("+tombstone seat(1, 5)", "has 3 values, not 2"),
+        ('+tombstone seat("1", 5, 4000000000000)', "column 'id' takes int"),
+        ("+tombstone seat(1, 5, null)", "milliseconds"),
+        ("+tombstone seat(1, 5, 4000000000)", "milliseconds"),
+    ]:
+        assert cause in client.fails(program)["message"]
+
+
+def test_a_dump_restores_them_with_their_times(start_server, tmp_path):
+    server = start_server()
+    client = server.connect()
+    client.execute(f"{DECLARE} keep 7d\n{BURY}\n+tombstone(1)")
+    client.execute('+pair[("a", 1, 2.5)]\n.key pair(3, 1) version 2\n-pair[("b", 2, 1), ("c", null, 1.0)]')
+    assert "with 0 warning(s)" in entail("dump", "g.iql", cwd=tmp_path, env=environment(server)).stderr
+    copy = server.connect()
+    copy.execute(".kg create copy")
+    entail("run", "g.iql", "--kg", "copy", cwd=tmp_path, env=environment(server))
+    for query, count in [("?tombstone seat(Id, V, Until)", 1), ("?tombstone pair(A, C, V, Until)", 2)]:
+        assert len(client.rows(query)) == count
+        assert sorted(copy.rows(query)) == sorted(client.rows(query))
+    assert [admits(copy, version) for version in (5, 6)] == [False, True]
 
 
 def test_they_follow_a_key_column_that_becomes_float(buried):
@@ -165,14 +277,16 @@ def test_they_outlast_a_kill_and_so_does_their_end(server, compacts):
     client = restart()
     assert [admits(client, version) for version in (5, 6)] == [False, True]
     assert client.messages(".key")[1:] == ["  seat(id) version ver keep 7d"]
-    client.execute(f".key seat(id, who) version ver\n{BURY.replace('ann', 'late').replace('5', '3')}")
+    client.execute(
+        f".key seat off\n.key seat(id, who) version ver\n{BURY.replace('ann', 'late').replace('5', '3')}"
+    )
     client = restart()
     assert [admits(client, version) for version in (3, 4)] == [False, True]
     client.execute(".clear prefix seat")
     assert admits(restart(), 1)
 
 
-def test_they_show_in_no_listing_count_notification_or_dump(start_server, tmp_path):
+def test_they_show_in_no_listing_count_or_notification(start_server):
     def all_that_shows(keep):
         server = start_server()
         client = server.connect()
@@ -184,7 +298,6 @@ def test_they_show_in_no_listing_count_notification_or_dump(start_server, tmp_pa
         shown = [deleted, *map(client.rows, listings), client.execute("?seats(X)")["metadata"]["warnings"]]
         shown += [line for line in client.messages(".status") if "elation" in line or "act" in line]
         shown += [row for row in client.rows(".metrics") if "relations" in row[0] or "facts" in row[0]]
-        shown.append(entail("dump", cwd=tmp_path, env=environment(server)).stdout)
         shown += [client.fails(name)["code"] for name in (".rel seat$", ".rel drop seat$", "?seat$(I, V, T)")]
         shown += map(client.rows, (".clear prefix s", BURY, ".rel drop seat", ".catalog"))
         client.execute("+last(1)")

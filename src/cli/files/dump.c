@@ -56,27 +56,43 @@ static Status write_schemas(Dump *dump) {
 }
 
 /* `.key` and `.expire` list each as the command that declares it. */
-static Status write_settings(Dump *dump, const char *command, Error *err) {
-    Names lines;
-    TRY(command_lines(dump->link, &dump->arena, command, &lines, err));
-    for (size_t i = 0; i < lines.count; i++) {
-        if (lines.items[i][0] == ' ') TRY(WRITE(dump, "%s%s", command, lines.items[i] + 1));
-        if (strstr(lines.items[i], ") version ") != NULL)
-            dump_warn(dump,
-                      "the tombstones of the key%s are left out, so a late event could bring a deleted row "
-                      "back. `entail backup` keeps them.",
-                      lines.items[i] + 1);
+static Status write_settings(Dump *dump, const char *command, const Names *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        if (lines->items[i][0] == ' ') TRY(WRITE(dump, "%s%s", command, lines->items[i] + 1));
+    return ENTAIL_OK;
+}
+
+/* From lines such as "  order(shop, id) version ver". */
+static Status find_tombstones(Dump *dump, const Names *keys) {
+    for (size_t i = 0; i < keys->count; i++) {
+        const char *key = keys->items[i] + strspn(keys->items[i], " ");
+        if (strstr(key, ") version ") == NULL) continue;
+        RelationInfo info = {arena_printf(&dump->arena, "tombstone %.*s", (int)strcspn(key, "("), key),
+                             .arity = 1 + TOMBSTONE_EXTRA_COLUMNS};
+        for (; *key != ')'; key++) info.arity += *key == ',';
+        TRY_ALLOC(info.name != NULL && ARENA_PUSH(&dump->arena, dump->tombstones, info));
     }
     return ENTAIL_OK;
 }
 
-static Status write_types(Dump *dump, Error *err) {
-    Names lines;
-    Status status = command_lines(dump->link, &dump->arena, ".type", &lines, err);
-    if (status == ENTAIL_VALIDATION) return ENTAIL_OK; /* A server of version 0.1 stores none. */
-    for (size_t i = 0; status == ENTAIL_OK && i < lines.count; i++)
-        if (lines.items[i][0] == ' ') status = write_statement(dump, lines.items[i] + 2);
-    return status;
+/* The listings that only Entail has. */
+typedef struct {
+    Names types, keys, expiries;
+} Declared;
+
+static Status read_declared(Dump *dump, Declared *out, Error *err) {
+    TRY(command_lines(dump->link, &dump->arena, ".key", &out->keys, err));
+    TRY(command_lines(dump->link, &dump->arena, ".expire", &out->expiries, err));
+    Status status = command_lines(dump->link, &dump->arena, ".type", &out->types, err);
+    if (status == ENTAIL_VALIDATION)
+        return ENTAIL_OK; /* A server of version 0.1 has no types or tombstones. */
+    return status == ENTAIL_OK ? find_tombstones(dump, &out->keys) : status;
+}
+
+static Status write_types(Dump *dump, const Names *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        if (lines->items[i][0] == ' ') TRY(write_statement(dump, lines->items[i] + 2));
+    return ENTAIL_OK;
 }
 
 static Status write_indexes(Dump *dump, Error *err) {
@@ -131,14 +147,17 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     const Inventory *inventory = &dump->inventory;
     TRY(inventory_read(dump->link, &dump->arena, &dump->inventory, err));
     (void)fputs(DUMP_HEADING DUMP_PROMISE " `entail run` restores it into an empty graph.\n", dump->out);
+    Declared declared = {0};
+    if (inventory->is_from_catalog) TRY(read_declared(dump, &declared, err));
     TRY(write_empty_relations(dump));
     TRY(dump_facts(dump, err));
-    if (inventory->is_from_catalog) TRY(write_types(dump, err));
+    TRY(write_types(dump, &declared.types));
     TRY(write_schemas(dump));
-    if (inventory->is_from_catalog) {
-        TRY(write_settings(dump, ".key", err));
-        TRY(write_settings(dump, ".expire", err));
-    }
+    TRY(write_settings(dump, ".key", &declared.keys));
+    TRY(buffer_status(&dump->tombstone_statements));
+    if (dump->tombstone_statements.length > 0)
+        terminal_write(dump->out, buffer_bytes(&dump->tombstone_statements));
+    TRY(write_settings(dump, ".expire", &declared.expiries));
     TRY(write_indexes(dump, err));
     TRY(write_rules(dump, clauses));
     TRY(check_unchanged(dump, err));
@@ -162,7 +181,7 @@ int cli_dump(int argc, char **argv) {
             "standard output. It fails if that would lose data. The server may be InputLayer."};
     int exit_code;
     if (!cli_parse(argc, argv, &usage, flags, FLAG_COUNT, &exit_code)) return exit_code;
-    Dump dump = {.arena = arena_make(cli_memory())};
+    Dump dump = {.arena = arena_make(cli_memory()), .tombstone_statements = buffer_make(cli_memory())};
     if ((exit_code = link_open("dump", flags, LINK_TO_READ, &dump.link)) != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(dump.link);
     Error err = {0};
@@ -181,6 +200,7 @@ int cli_dump(int argc, char **argv) {
         cli_note("Dumped %" PRIu64 " fact(s) and %" PRIu64 " clause(s) to %s, with %" PRIu64 " warning(s).",
                  dump.facts, clauses, argv[1], dump.warnings);
     link_close(dump.link);
+    buffer_free(&dump.tombstone_statements);
     arena_free(&dump.arena);
     return cli_finish(status, &err);
 }

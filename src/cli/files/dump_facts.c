@@ -23,6 +23,7 @@ typedef struct {
     bool is_mixed;   /* The two could not be told apart. */
     uint64_t *nulls; /* For each column. */
     uint64_t rows, lost, quantized, oversized;
+    bool is_of_tombstones;
 } Table;
 
 typedef struct {
@@ -46,7 +47,10 @@ static Status end_statement(Writer *writer) {
     if (writer->open == NULL) return ENTAIL_OK;
     buffer_text(&writer->statement, "]\n");
     TRY(buffer_status(&writer->statement));
-    terminal_write(writer->dump->out, buffer_bytes(&writer->statement));
+    if (writer->open->is_of_tombstones)
+        buffer_append(&writer->dump->tombstone_statements, writer->statement.data, writer->statement.length);
+    else
+        terminal_write(writer->dump->out, buffer_bytes(&writer->statement));
     buffer_clear(&writer->statement);
     writer->open = NULL;
     writer->statement_rows = 0;
@@ -203,12 +207,17 @@ static Status warn_of_losses(Dump *dump, const Table *table, Error *err) {
 static Status plan_tables(Writer *writer, Names *queries, Error *err) {
     Dump *dump = writer->dump;
     bool is_entail = dump->inventory.is_from_catalog;
-    for (size_t i = 0; i < dump->inventory.relations.count; i++) {
-        const RelationInfo *relation = &dump->inventory.relations.items[i];
+    size_t count = dump->inventory.relations.count;
+    for (size_t i = 0; i < count + dump->tombstones.count; i++) {
+        const RelationInfo *relation =
+            i < count ? &dump->inventory.relations.items[i] : &dump->tombstones.items[i - count];
         if (relation->arity == 0 || (relation->facts == 0 && relation->clauses.count > 0)) continue;
-        Table table = {relation, map_make(cli_memory()), buffer_make(cli_memory()),
+        Table table = {relation,
+                       map_make(cli_memory()),
+                       buffer_make(cli_memory()),
                        relation->clauses.count > 0,
-                       .nulls = ARENA_ARRAY(&dump->arena, uint64_t, relation->arity)};
+                       .nulls = ARENA_ARRAY(&dump->arena, uint64_t, relation->arity),
+                       .is_of_tombstones = i >= count};
         /* InputLayer's pages fit together only if they are sorted. */
         const char *query = query_of_all(&dump->arena, relation, is_entail ? "" : ":asc");
         TRY_ALLOC(table.nulls != NULL && query != NULL && ARENA_PUSH(&dump->arena, *queries, query) &&
@@ -229,7 +238,7 @@ static Status write_tables(Writer *writer, Error *err) {
     for (size_t i = 0; i < writer->tables.count; i++) TRY(write_hidden(writer, i, err));
     TRY(end_statement(writer));
     for (size_t i = 0; i < writer->tables.count; i++) {
-        dump->facts += writer->tables.items[i].rows;
+        if (!writer->tables.items[i].is_of_tombstones) dump->facts += writer->tables.items[i].rows;
         TRY(warn_of_losses(dump, &writer->tables.items[i], err));
     }
     return ENTAIL_OK;

@@ -9,6 +9,9 @@ typedef struct {
     CliLink *link;
     Arena arena;
     Inventory inventory;
+    /* Each is named as IQL spells it, and read with the facts. Their statements must wait for their keys. */
+    LIST(RelationInfo) tombstones;
+    Buffer tombstone_statements;
     FILE *out;
     uint64_t facts, warnings, losses;
 } Dump;

@@ -40,6 +40,7 @@ const HelpLine HELP_LINES[] = {
     {"relations", ".clear prefix <prefix>", "empty those whose names start so"},
     {"relations", ".key <relation>(<column>, ...)", "let an insert replace the row of its key"},
     {"relations", ".key ... version <column> [keep <time>]", "only if its version is greater"},
+    {"relations", "?tombstone <relation>(...)", "show the versions that deleted rows have left"},
     {"relations", ".expire <relation> <column>", "delete rows once that time has come"},
     {"relations", ".type", "list the named types"},
     {"relations", ".strict on|off", "make warnings errors"},

@@ -189,7 +189,8 @@ Status script_check_target(Shell *shell, const Script *script) {
         const char *name =
             arena_text(&shell->arena, text_between(text.data + 1, word_end(text.data + 1, text_end(text))));
         if (name == NULL) return report_no_memory();
-        if (text.data[0] == '+' && inventory_find(&inventory, name) != NULL)
+        if (text.data[0] == '+' && !take_prefix(&text, "+tombstone ") &&
+            inventory_find(&inventory, name) != NULL)
             return report_at(origin, ENTAIL_CONFLICT,
                              "the graph '%s' has '%s' already, and the dump would mix old rows with its own. "
                              "Restore into a new graph or data directory, or drop that relation first",

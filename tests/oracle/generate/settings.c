@@ -66,6 +66,7 @@ static const char *key_write(Generator *generator) {
         return one_of(generator, "+v(a: Node, b: any)|+v(a: float, b: any)|+w(a: Node, b: Node, c: any)|"
                                  "-v(A, B) <- v(A, B)\n+v(a: float, b: any)\n+v(@n, @v)|"
                                  "+w(a: float, b: float, c: any)\n+w(@n, @n, @c)|+p0(a: Node, b: any)|"
+                                 "-v(A, B) <- v(A, B)\n+v(a: int, b: any)|+v(a: any, b: string)|"
                                  "type Node: float|type Node: int?|type Node: any|type Node: Small");
     if (dice < 54)
         return one_of(generator, ".key f off|.key v off|.key w off|.key p0(1)|.key ghost(1)|.key v(3)|"
@@ -74,7 +75,7 @@ static const char *key_write(Generator *generator) {
                              "+w[(@n, @n, @c), (@n, @n, @c), (@n, @n, @c), (@n, @n, @c)]|"
                              "insert v(A, K) <- w(A, _, K)|insert f(A, B), v(B, @v) <- e(A, B), A = @n|"
                              "+v(@n, @t)|+v[(@n, @t), (@n, @t), (@n, @t)]|-v(A, B) <- v(A, B), A = @n|"
-                             "-w(A, B, K) <- w(A, B, K), B = @n|"
+                             "-w(A, B, K) <- w(A, B, K), B = @n|-v(@n, @v)|-w[(@n, @n, @c), (@n, @n, @c)]|"
                              "insert w(A, B, @c) <- e(A, B)|insert v(@n, B) <- v(_, B)");
 }
 

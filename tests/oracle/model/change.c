@@ -31,15 +31,42 @@ static Status insert_rows(Context *context, World *world, unsigned relation, con
     return ENTAIL_OK;
 }
 
+/* A versioned delete whose row is not there stands for that row's insert too. */
+static void delete_unseen(Context *context, World *world, unsigned relation, const RowSet *one,
+                          Effect *effect) {
+    Relation *held = &world->relations[relation];
+    const Cell *row = rowset_row(one, 0);
+    if (!schema_takes(held->schema, one)) return;
+    RowSet *older = rowset_new(context->region, one->arity);
+    for (size_t i = 0; held->facts != NULL && i < held->facts->count; i++) {
+        const Cell *stored = rowset_row(held->facts, i);
+        if (!same_key(held, row, stored)) continue;
+        if (!is_newer(context, held, row, stored)) return;
+        rowset_add(older, stored);
+    }
+    if (older->count > 0)
+        world_set_facts(world, relation, rowset_without(context->region, held->facts, older));
+    effect->deleted += older->count;
+    versions_depart(context->region, held, one);
+}
+
 static void delete_rows(Context *context, World *world, unsigned relation, const RowSet *rows,
                         Effect *effect) {
-    const RowSet *before = world->relations[relation].facts;
-    if (before == NULL || before->arity != rows->arity) return;
-    const RowSet *after = rowset_without(context->region, before, rows);
-    effect->deleted += before->count - after->count;
-    versions_depart(context->region, &world->relations[relation],
-                    rowset_without(context->region, before, after));
-    world_set_facts(world, relation, after);
+    Relation *held = &world->relations[relation];
+    if (world_arity(world, relation) != (int)rows->arity) return;
+    const RowSet *before = held->facts, *unseen = rows;
+    if (before != NULL) {
+        const RowSet *after = rowset_without(context->region, before, rows);
+        unseen = rowset_without(context->region, rows, before);
+        effect->deleted += before->count - after->count;
+        versions_depart(context->region, held, rowset_without(context->region, before, after));
+        world_set_facts(world, relation, after);
+    }
+    for (size_t i = 0; held->version != 0 && i < unseen->count; i++) {
+        RowSet *one = rowset_new(context->region, rows->arity);
+        rowset_add(one, rowset_row(unseen, i));
+        delete_unseen(context, world, relation, one, effect);
+    }
 }
 
 static const RowSet *written_rows(Region *region, const Facts *facts) {

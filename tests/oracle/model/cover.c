@@ -145,5 +145,5 @@ bool rules_are_same(Region *region, const Statement *a, const Statement *b) {
 }
 
 bool rule_is_tightened(Region *region, const Statement *wide, const Statement *narrow) {
-    return covers(region, wide, narrow, false) && !are_renamings(region, wide, narrow);
+    return covers(region, wide, narrow, false) && !rules_are_same(region, wide, narrow);
 }

@@ -3,6 +3,7 @@
 #include "model/cover.h"
 #include "model/schema.h"
 #include "model/slips.h"
+#include "model/versions.h"
 
 typedef struct {
     Context *context;
@@ -106,26 +107,29 @@ static bool delete_is_refused(const Review *review, size_t index) {
 
 /* Whether the statement, a schema or a type, gives some relation a new schema, and `test` holds of it in the
  * end. */
-static bool leaves_schema(const Review *review, size_t index, bool (*test)(const Relation *relation)) {
+static bool leaves_schema(const Review *review, size_t index,
+                          bool (*test)(const World *world, const Relation *relation)) {
     StatementKind kind = review->program->statements[index].kind;
     for (unsigned i = 0; (kind == STATEMENT_SCHEMA || kind == STATEMENT_TYPE) && i < RELATIONS_MAX; i++)
         if (review->states[index].relations[i].schema != review->states[index + 1].relations[i].schema &&
-            test(&review->last->relations[i]))
+            test(review->last, &review->last->relations[i]))
             return true;
     return false;
 }
 
-static bool has_unfit_rows(const Relation *relation) {
-    return !schema_takes(relation->schema, relation->facts);
+static bool has_unfit_rows(const World *world, const Relation *relation) {
+    return !schema_takes(relation->schema, relation->facts) || has_tombstones(relation, world->now_ms, true);
 }
 
-static bool refines_derived_rows(const Relation *relation) {
+static bool refines_derived_rows(const World *world, const Relation *relation) {
+    (void)world;
     for (uint32_t i = 0; relation->clause_count > 0 && i < relation->schema->arity; i++)
         if (column_is_refined(&relation->schema->columns[i])) return true;
     return false;
 }
 
-static bool has_nullable_column(const Relation *relation) {
+static bool has_nullable_column(const World *world, const Relation *relation) {
+    (void)world;
     for (uint32_t i = 0; i < relation->schema->arity; i++)
         if (relation->schema->columns[i].nullable) return true;
     return false;

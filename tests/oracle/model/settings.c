@@ -125,10 +125,12 @@ static Status declare_key(Context *context, World *world, unsigned relation, con
             if (columns[j] == columns[i]) return ENTAIL_VALIDATION;
     }
     if (held->clause_count > 0) return ENTAIL_VALIDATION;
+    if (held->version != 0 && !versioned) return ENTAIL_CONFLICT;
     held->keep_ms = command->has_keep ? (int64_t)command->keep_ms : DEFAULT_KEEP_MS;
-    if (held->key_count != command->key_count || held->keep_ms == 0 ||
-        memcmp(held->key, columns, (command->key_count + 1) * sizeof *columns) != 0)
-        versions_forget(held);
+    bool differs = held->key_count != command->key_count ||
+                   memcmp(held->key, columns, (command->key_count + 1) * sizeof *columns) != 0;
+    if (differs && held->keep_ms != 0 && has_tombstones(held, world->now_ms, false)) return ENTAIL_CONFLICT;
+    if (differs || held->keep_ms == 0) versions_forget(held);
     held->key = columns;
     held->key_count = command->key_count;
     held->version = columns[command->key_count];

@@ -89,16 +89,41 @@ static void bury(Context *context, Relation *relation, const Cell *row, int64_t 
     add_tombstone(context->region, relation, row, until_ms);
 }
 
+/* The row as the columns would now hold its numbers. */
+static const Cell *retyped(Region *region, const Statement *schema, const Cell *former) {
+    if (schema == NULL) return former;
+    Cell *row = NEW(region, Cell, schema->arity);
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        row[i] = cell_in_column(schema, i, former[i]);
+        ColumnType type = schema->columns[i].type;
+        if ((type == COLUMN_INT || type == COLUMN_TIMESTAMP) && row[i].type == TYPE_FLOAT &&
+            row[i].real >= -0x1p63 && row[i].real < 0x1p63 && (double)(int64_t)row[i].real == row[i].real)
+            row[i] = cell_int((int64_t)row[i].real);
+    }
+    return row;
+}
+
+static bool is_comparable(const Relation *relation, const Cell *row) {
+    for (uint32_t i = 0; relation->schema != NULL && i <= relation->key_count; i++) {
+        uint32_t column = (i < relation->key_count ? relation->key[i] : relation->version) - 1;
+        Types type = cell_is_number(row[column]) ? MAY_NUMBER : 1U << row[column].type;
+        if (type != MAY_NULL && !(type & types_of_column(&relation->schema->columns[column]))) return false;
+    }
+    return true;
+}
+
+bool has_tombstones(const Relation *relation, int64_t now_ms, bool only_misfits) {
+    for (const Tombstone *tombstone = relation->tombstones; tombstone != NULL; tombstone = tombstone->earlier)
+        if (tombstone->until_ms > now_ms && !(only_misfits && is_comparable(relation, tombstone->row)))
+            return true;
+    return false;
+}
+
 void versions_follow_schema(Context *context, Relation *relation, int64_t now_ms) {
-    uint32_t arity = relation->schema->arity;
     for (const Tombstone *former = relation->tombstones; former != NULL; former = former->earlier) {
-        Cell *row = NEW(context->region, Cell, arity);
-        for (uint32_t i = 0; i < arity; i++) row[i] = cell_in_column(relation->schema, i, former->row[i]);
+        const Cell *row = retyped(context->region, relation->schema, former->row);
         if (!same_key(relation, row, former->row)) bury(context, relation, row, now_ms, former->until_ms);
     }
-    if (relation->departed != NULL)
-        versions_depart(context->region, relation,
-                        schema_convert(context->region, relation->schema, relation->departed));
 }
 
 void versions_settle(Context *context, World *world) {
@@ -109,8 +134,15 @@ void versions_settle(Context *context, World *world) {
         for (; former != NULL; former = former->earlier)
             if (!is_alive(held, former->row))
                 add_tombstone(context->region, held, former->row, former->until_ms);
-        for (size_t i = 0; departed != NULL && i < departed->count; i++)
-            if (!is_alive(held, rowset_row(departed, i)))
-                bury(context, held, rowset_row(departed, i), world->now_ms, world->now_ms + held->keep_ms);
+        if (departed != NULL && held->facts == NULL)
+            world_set_facts(world, (unsigned)(held - world->relations),
+                            rowset_new(context->region, departed->arity));
+        for (size_t i = 0; departed != NULL && i < departed->count; i++) {
+            const Cell *row = rowset_row(departed, i);
+            const Cell *forms[] = {row, retyped(context->region, held->schema, row)};
+            for (size_t j = 0; j < COUNT_OF(forms) && is_comparable(held, row); j++)
+                if (!is_alive(held, forms[j]))
+                    bury(context, held, forms[j], world->now_ms, world->now_ms + held->keep_ms);
+        }
     }
 }

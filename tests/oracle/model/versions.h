@@ -14,7 +14,9 @@ bool is_late(Context *context, const Relation *relation, const Cell *row, int64_
 /* The rows have been deleted, or have expired. */
 void versions_depart(Region *region, Relation *relation, const RowSet *rows);
 void versions_forget(Relation *relation);
-/* After a new schema: each key that has left also counts as its float columns would now hold it. */
+/* Whether any is in force; with `only_misfits`, any whose key or version is not of the schema's type. */
+bool has_tombstones(const Relation *relation, int64_t now_ms, bool only_misfits);
+/* After a new schema: each key that has left also counts as its columns would now hold its numbers. */
 void versions_follow_schema(Context *context, Relation *relation, int64_t now_ms);
 /* Call it when a transaction ends. */
 void versions_settle(Context *context, World *world);

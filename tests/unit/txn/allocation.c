@@ -17,7 +17,8 @@ static const char *const PROGRAMS[] = {
     ("+job[(\"dan\", 1, 2, 1800000000900), (\"eve\", 2, 1, null), (\"fay\", 4, 1, null)]\n"
      "-job(O, 3, V, U) <- job(O, 3, V, U)"),
     "-job(O, 3, V, U) <- job(O, 3, V, U)\ntype Id: float",
-    ".key job(owner)\n.expire job off\n.key e(2)\n.strict on\n.strict off",
+    "+tombstone job[(7, 1, 1900000000000)]\n-job(\"gil\", 8, 1, null)",
+    ".key job off\n.key job(owner)\n.expire job off\n.key e(2)\n.strict on\n.strict off",
     "+doc[(1, [2.0, 1.0]), (3, [1.0, 1.0])]\n-doc(2, [0.0, 1.0])\n.index create far on doc(v) metric l2",
     "-reach\n+reach(A, B) <- e(B, A), !missing(A)\n+e(a: int, b: float?)",
     ".rel drop job\n+job(1)\n.index drop near\n.clear prefix e",

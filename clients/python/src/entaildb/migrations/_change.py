@@ -89,7 +89,7 @@ class Change:
                 yield name, f"the rows of '{name}' whose {new.expires} has passed"
 
     def forgets_versions(self, live: Schema) -> bool:
-        """Whether the relation lives on without its tombstones, which no statement can read or copy."""
+        """Whether the relation lives on without its tombstones."""
         old, new = self.before.relations.get(live.name), self.after.relations.get(live.name)
         if not live.version or new is None or self._keeps_key(live.name):
             return False
