@@ -204,7 +204,7 @@ Status lint_transaction(Transaction *transaction, Error *err) {
 
     map_free(&timeline.last_definitions);
     TRY(status);
-    bool may_upset_rules = transaction->graph_settings_changed;
+    bool may_upset_rules = transaction->graph_settings_changed || transaction->dropped.count > 0;
     for (size_t i = 0; i < transaction->checks.count; i++) {
         may_upset_rules |= transaction->checks.items[i].kind <= CHECK_ROWS_FIT;
         if (transaction->checks.items[i].kind >= CHECK_ARITY)

@@ -169,7 +169,7 @@ class Change:
         return f"{target}({', '.join(map(str, self._terms(name).values()))})"
 
     def _heads(self) -> list[str]:
-        """The rules that are dropped and defined anew: those that change, and all that are derived from them."""
+        """The rules that are dropped and defined anew: those that change, and all derived from them."""
         old, new = self.before.rules, self.after.rules
         heads = list({**old, **new})
         touched = {head for head in heads if old.get(head) != new.get(head)} | set(self.rewritten)
