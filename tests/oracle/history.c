@@ -138,13 +138,16 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
     Model *model = NEW(region, Model, 1);
     model->context = (Context){.region = region, .work_left = work};
     history->context = &model->context;
-    model->world.now_ms = CLOCK_START_MS;
+    settings_set_clock(&model->context, &model->world, CLOCK_START_MS);
     for (size_t i = 0; i < script->count; i++) {
         Step step = {.text = script->items[i]};
         ASSERT(program_parse(&history->memory, bytes_of(step.text), NULL, &step.program) == ENTAIL_OK);
         step.kind = kind_of(&step);
-        if (step_time_ms(step.text) != 0)
+        history->reads_clock |= strstr(step.text, "time_now") != NULL;
+        if (step_time_ms(step.text) != 0) {
             settings_set_clock(&model->context, &model->world, step_time_ms(step.text));
+            if (history->reads_clock) world_forget_rows(&model->world);
+        }
         switch (step.kind) {
         case STEP_CLOCK: break;
         case STEP_PROGRAM: predict_program(history, model, &step); break;

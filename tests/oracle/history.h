@@ -59,6 +59,8 @@ typedef struct {
     ARRAY(const Body *) queries;
     const char *cut_short; /* What the model met that ends the steps before the script does; or NULL. */
 
+    bool reads_clock; /* Some step mentions time_now(). */
+
     /* What it reaches. */
     size_t commits, failed_programs, unmodelled_reads;
     bool gives_rows;       /* A watched query that reads a rule had rows that the rule takes part in. */

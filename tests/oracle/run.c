@@ -106,6 +106,8 @@ static void report_divergence(const Plan *plan, const Progress *failed, int endi
         print_ending(ending, failed);
         return;
     }
+    unsigned methods_off = adapter_methods_off(&ADAPTERS[failed->checker], case_seed(plan, index));
+    if (methods_off != 0) printf("The methods that are off, as bits of plan/method.h: 0x%02X\n", methods_off);
     size_t statements = print_shrunk(plan, failed, ending);
     if (statements > findings->most_statements) findings->most_statements = statements;
 }

@@ -6,17 +6,19 @@
 #include "adapters/database.h"
 #include "adapters/subscriber.h"
 #include "adapters/whatif.h"
+#include "db/replica.h"
+#include "plan/method.h"
 #include "proofs/questions.h"
 
 const Adapter ADAPTERS[ADAPTER_COUNT] = {
-    {"warm", .demand = true, .subscribes = true},
-    {"warm-no-demand", .subscribes = true},
-    {"cold", .demand = true},
-    {"cold-no-demand", .demand = false},
-    {"lagging", .demand = true, .subscribes = true, .lags = true},
-    {"lagging-no-demand", .subscribes = true, .lags = true},
-    {"restart", .demand = true, .subscribes = true, .restarts = true},
-    {"forgetful", .demand = true, .subscribes = true, .drops_retractions = true},
+    {"warm", .subscribes = true},
+    {"warm-fewer", .omits_methods = true, .subscribes = true},
+    {"cold", .subscribes = false},
+    {"cold-fewer", .omits_methods = true},
+    {"lagging", .subscribes = true, .lags = true},
+    {"lagging-fewer", .omits_methods = true, .subscribes = true, .lags = true},
+    {"restart", .subscribes = true, .restarts = true},
+    {"forgetful", .subscribes = true, .drops_retractions = true},
 };
 
 /* One commit in so many is followed by proofs, and one in so many ends in one. */
@@ -134,8 +136,10 @@ static void run_program(Replay *replay, const Step *step) {
     request_free(request);
 }
 
-/* What has expired goes ahead of any write, and a write of nothing tells the revision that this left. */
-static void await_expiry(Replay *replay) {
+/* A tick and what has expired go ahead of any write, and a write of nothing tells the revision that they
+ * left. */
+static void await_time(Replay *replay) {
+    if (replay->history->reads_clock) db_tick(replay->database->db, replay->graph);
     Program *program = NULL;
     ASSERT(program_parse(db_memory(replay->database->db), bytes_of("+nothing_at_all[]"), NULL, &program) ==
            ENTAIL_OK);
@@ -185,7 +189,7 @@ static void replay_step(Replay *replay) {
     bool reopens = step->kind == STEP_RESTART && adapter->restarts;
     if (time_ms != 0) databases_set_clock(time_ms);
     if (step->kind == STEP_RESTART) restart(replay);
-    if (time_ms != 0 && !reopens) await_expiry(replay);
+    if (time_ms != 0 && !reopens) await_time(replay);
     replay->revisions[verdict->step] = replay->revision;
 
     bool may_differ = step->outcome.writes || step->outcome.committed || reopens || time_ms != 0;
@@ -228,6 +232,21 @@ static void replay_on_new_graph(Replay *replay) {
     session_close(outside);
 }
 
+unsigned adapter_methods_off(const Adapter *adapter, uint64_t seed) {
+    if (!adapter->omits_methods) return 0;
+    uint64_t dice = (seed * ADAPTER_COUNT + (uint64_t)(adapter - ADAPTERS)) * UINT64_C(0x9E3779B97F4A7C15);
+    dice = (dice ^ dice >> 32) * UINT64_C(0xBF58476D1CE4E5B9) >> 24;
+    unsigned one = 1U << (dice >> 3) % (unsigned)__builtin_popcount(METHODS_ALL);
+    switch (dice % 8) {
+    case 0: return METHODS_ALL;
+    case 1: return METHOD_DEMAND;
+    case 2: return METHODS_ALL & ~one;
+    case 3:
+    case 4: return one;
+    default: return one | ((unsigned)(dice >> 16) & METHODS_ALL);
+    }
+}
+
 Verdict adapter_replay(const Adapter *adapter, const History *history, uint64_t seed) {
     size_t budget = adapter->lags ? (seed * UINT64_C(0x9E3779B97F4A7C15) >> 40) % COUNT_OF(BUDGETS) : 0;
     Replay replay = {
@@ -243,11 +262,12 @@ Verdict adapter_replay(const Adapter *adapter, const History *history, uint64_t 
         replay.subscribers[i] = (Subscriber){.watch = &history->watches.items[i],
                                              .drops_retractions = adapter->drops_retractions};
     databases_set_clock(CLOCK_START_MS);
-    DatabaseKind kind = {adapter->demand, adapter->lags ? BUDGETS[budget] : 0, adapter->restarts};
+    DatabaseKind kind = {adapter_methods_off(adapter, seed), adapter->lags ? BUDGETS[budget] : 0,
+                         adapter->restarts};
     if (replay.database->db != NULL || database_open(replay.database, kind, seed, &replay.verdict))
         replay_on_new_graph(&replay);
-    /* A restart would read the logs of all earlier histories again. */
-    if (adapter->restarts) database_close(replay.database);
+    /* A restart would read the logs of all earlier histories again, and the next seed omits other methods. */
+    if (adapter->restarts || adapter->omits_methods) database_close(replay.database);
     return replay.verdict;
 }
 

@@ -1,7 +1,5 @@
 #include "adapters/database.h"
 
-#include "plan/method.h"
-
 static atomic_int_least64_t clock_ms;
 
 void databases_set_clock(int64_t now_ms) { atomic_store(&clock_ms, now_ms); }
@@ -19,7 +17,8 @@ static bool start(Database *database, Verdict *verdict) {
     options.env->wall_ms = read_clock;
     options.data_dir = database->sim != NULL ? "data" : NULL;
     options.sync_each_commit = true;
-    options.methods_off = database->kind.demand ? 0 : METHOD_DEMAND;
+    options.methods_off = database->kind.methods_off;
+    options.clock_tick_ms = 0; /* The replay asks for each tick, and is never refused as too early. */
     options.commit_budget = database->kind.commit_budget;
     Error err = {0};
     database->db = NULL;

@@ -6,7 +6,7 @@
 #include "support/sim.h"
 
 typedef struct {
-    bool demand;
+    unsigned methods_off;
     uint64_t commit_budget;
     bool on_disk;
 } DatabaseKind;

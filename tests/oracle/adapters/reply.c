@@ -49,6 +49,9 @@ void answer_check(Verdict *verdict, const Statement *query, const RowSet *expect
     verdict_compare(verdict, "the query", query, expected, actual);
     if (actual->count != answer->row_count)
         DIVERGE(verdict, "the query %.*s gave a row twice", BYTES_ARG(query->source));
+    if (answer->total_count != expected->count + expected->left_out)
+        DIVERGE(verdict, "the query %.*s has a total count of %zu, not %" PRIu64, BYTES_ARG(query->source),
+                expected->count + expected->left_out, answer->total_count);
     for (size_t i = 1; verdict->complaint == NULL && i < actual->count; i++)
         if (query_order(query, rowset_row(actual, i - 1), rowset_row(actual, i), actual->arity) > 0)
             DIVERGE(verdict, "the query %.*s has rows %zu and %zu out of order", BYTES_ARG(query->source), i,

@@ -91,6 +91,27 @@ void subscriber_open(Subscriber *subscriber, Verdict *verdict, Session *session,
     request_free(request);
 }
 
+static bool holds_rows_of(const Subscriber *subscriber, const Step *step) {
+    for (size_t i = 0; i < subscriber->watch->count; i++)
+        if (!rowset_equal(step->expected[subscriber->watch->first + i].seen, subscriber->rows[i]))
+            return false;
+    return true;
+}
+
+/* The step whose answers a delta of this revision must give, or SIZE_MAX. The engine may commit ticks of its
+ * own. One of those, or an expiry before a tick, shows the step before it or the change of time after it. */
+static size_t step_of(const Subscriber *subscriber, const Verdict *verdict, const uint64_t *revisions,
+                      uint64_t revision) {
+    const History *history = verdict->history;
+    size_t step = verdict->step;
+    while (step > subscriber->watch->opened && revisions[step] > revision) step--;
+    if (revisions[step] == revision) return step;
+    if (!history->reads_clock || revisions[step] > revision) return SIZE_MAX;
+    const Step *before = &history->steps.items[step];
+    bool time_moves = step < verdict->step && step_time_ms(before[1].text) != 0;
+    return time_moves && !holds_rows_of(subscriber, before) ? step + 1 : step;
+}
+
 static void take_delta(Subscriber *subscriber, Verdict *verdict, const uint64_t *revisions, uint64_t revision,
                        Delta **deltas) {
     const Watch *watch = subscriber->watch;
@@ -102,11 +123,10 @@ static void take_delta(Subscriber *subscriber, Verdict *verdict, const uint64_t 
         delta_release(deltas[i]);
     }
     verdict->deltas++;
-    size_t step = verdict->step;
-    while (step > watch->opened && revisions[step] != revision) step--;
+    size_t step = step_of(subscriber, verdict, revisions, revision);
     if (!any)
         DIVERGE(verdict, "subscription %s got a push in which nothing changed", watch->name);
-    else if (revision <= subscriber->revision || revisions[step] != revision)
+    else if (revision <= subscriber->revision || step == SIZE_MAX)
         DIVERGE(verdict, "subscription %s got revision %" PRIu64 ", which is no commit after %" PRIu64,
                 watch->name, revision, subscriber->revision);
     else

@@ -1,4 +1,6 @@
 /* The dice, and the few values that one history is made of. */
+#include <inttypes.h>
+
 #include "generate/generator.h"
 
 unsigned roll(Generator *generator, size_t sides) {
@@ -72,6 +74,44 @@ static Script choose_domain(Generator *generator, size_t size, bool mixed) {
     return domain;
 }
 
+/* Each is ascending. Large numbers lie where ints leave a word, where floats skip ints, and where ints end.
+ */
+static const char *const POINT_POOLS[] = {
+    [POINTS_NUMBERS] = "-3|-2.5|-1|-1.0|-0.5|0|0.0|0.1|0.30000000000000004|1|1.0|1.5|2|2.0|3|3.0|4|4.5|6",
+    [POINTS_LARGE] =
+        "-1e308|-9223372036854775808|-9007199254740993|-2251799813685249|-2251799813685248|-1|0|2|"
+        "2251799813685246|2251799813685247|2251799813685247.5|2251799813685248|9007199254740992|"
+        "9007199254740992.0|9007199254740993|9007199254740994.0|9223372036854775806|"
+        "9223372036854775807|9223372036854775808.0|1.7e308",
+    [POINTS_STRINGS] =
+        "\"\"|\"A\"|\"AB\"|\"Ab\"|\"a\"|\"a b\"|\"aB\"|\"ab\"|\"abc\"|\"abcdefgh\"|\"abcdefghi\"|"
+        "\"ac\"|\"aé\"|\"b\"|\"ba\"|\"É\"|\"é\"|\"éa\"|\"ê\"",
+};
+
+static void choose_points(Generator *generator) {
+    Region *region = generator->region;
+    PointKind kind = generator->point_kind;
+    unsigned percent = generator->is_crowded ? 100 : kind == POINTS_TIMES ? 40 : 50;
+    const char *pool = kind < COUNT_OF(POINT_POOLS) ? POINT_POOLS[kind] : NULL;
+    int64_t first = kind == POINTS_TIMES ? CLOCK_START_MS - 6 : -2;
+    int64_t end = first + (kind == POINTS_TIMES || generator->is_crowded ? 32 : 14);
+    for (int64_t point = first; pool == NULL && point < end; point++)
+        if (point == first || chance(generator, percent))
+            APPEND(region, generator->points, region_printf(region, "%" PRId64, point));
+    for (const char *at = pool; at != NULL && *at != '\0'; at += *at == '|') {
+        size_t length = strcspn(at, "|");
+        if (at == pool || chance(generator, percent))
+            APPEND(region, generator->points, region_text(region, at, length));
+        at += length;
+    }
+    for (int i = 0; i < 3 && chance(generator, 50); i++)
+        add_distinct(
+            generator, &generator->points,
+            one_of(generator, kind == POINTS_TIMES
+                                  ? "null|1800000000004.0|1800000000007.5|\"a\"|0|9223372036854775807"
+                                  : "null|null|true|\"a\"|2.0|2.5|3|9007199254740993|[1.0]"));
+}
+
 void choose_domains(Generator *generator) {
     generator->is_numeric = chance(generator, 30);
     size_t size = 3 + roll(generator, chance(generator, 10) ? 6 : 3);
@@ -79,13 +119,27 @@ void choose_domains(Generator *generator) {
     size = 4 + roll(generator, 4);
     generator->values = choose_domain(generator, size, chance(generator, 85));
     if (chance(generator, 30)) add_distinct(generator, &generator->values, "null");
+    generator->has_points = chance(generator, 55);
+    generator->is_crowded = generator->has_points && chance(generator, 4);
+    generator->point_kind = !generator->has_points  ? POINTS_NUMBERS
+                            : chance(generator, 28) ? POINTS_TIMES
+                                                    : roll(generator, POINTS_TIMES);
+    choose_points(generator);
 }
 
 static const char *constant(Generator *generator, char kind) {
     if (kind == 'c') return one_of(generator, "0|1|1|2|2|3|5|2.0|0.5|0.0");
     if (kind == 't') return one_of(generator, TIMES);
     if (kind == 'i') return one_of(generator, "0|1|2|3");
-    const Script *domain = kind == 'n' ? &generator->nodes : &generator->values;
+    if (kind == 'p')
+        return one_of(generator, "\"a\"|\"a\"|\"ab\"|\"ab\"|\"\"|\"A\"|\"b\"|\"é\"|\"abcdefgh\"|\"c\"");
+    if (kind == 'l' || kind == 'h') {
+        size_t count = generator->points.count, inward = roll(generator, count / 2 + 2) % count;
+        return generator->points.items[kind == 'l' ? inward : count - 1 - inward];
+    }
+    const Script *domain = kind == 'n'   ? &generator->nodes
+                           : kind == 'x' ? &generator->points
+                                         : &generator->values;
     return domain->items[roll(generator, domain->count)];
 }
 

@@ -45,10 +45,15 @@ const char *draft_expression(Draft *draft) {
     return text.data;
 }
 
+unsigned choose_stored(Generator *generator) {
+    if (!generator->has_points || chance(generator, 50)) return roll(generator, POINTS);
+    return chance(generator, 30) ? POINTS : POINTS + roll(generator, STORED_COUNT - POINTS);
+}
+
 const Subject *choose_subject(Generator *generator, unsigned count) {
     if (count > STORED_COUNT && chance(generator, 55))
         return &generator->subjects[STORED_COUNT + roll(generator, count - STORED_COUNT)];
-    return &generator->subjects[chance(generator, 30) ? EDGES : roll(generator, STORED_COUNT)];
+    return &generator->subjects[chance(generator, 30) ? EDGES : choose_stored(generator)];
 }
 
 void draft_atom(Draft *draft, const Subject *subject) {
@@ -113,8 +118,28 @@ static void draft_comparison(Draft *draft, const char *operators) {
         add_literal(draft, FORMAT(draft, "%s %s %s", left, operator, right));
 }
 
+static void add_phrase(Draft *draft, unsigned readable, const char *phrase) {
+    add_literal(draft, expand_phrases(draft->generator, readable, phrase));
+}
+
+void draft_range(Draft *draft) {
+    if (draft->variable_count == 0) return;
+    const char *variable = draft_variable(draft, 'x');
+    char kind = draft->kinds[variable[0] - 'A'];
+    add_phrase(draft, STORED_COUNT,
+               kind == 'x'                    ? FORMAT(draft, "{bound %s}", variable)
+               : chance(draft->generator, 70) ? FORMAT(draft, "{compare %s @%c}", variable, kind)
+                                              : FORMAT(draft, "{between %s @%c @%c}", variable, kind, kind));
+}
+
 void draft_tests(Draft *draft, unsigned readable) {
     Generator *generator = draft->generator;
+    if (chance(generator, memchr(draft->kinds, 'x', draft->variable_count) != NULL ? 30 : 4))
+        draft_range(draft);
+    if (draft->variable_count > 0 && chance(generator, 8))
+        add_phrase(
+            draft, readable,
+            FORMAT(draft, "{%s %s}", generator->has_points ? "exists" : "has", draft_variable(draft, 'n')));
     if (chance(generator, 25)) draft_comparison(draft, "=|=|!=|!=|!=|<|<=|>|>=");
     for (int i = 0; i < 2 && chance(generator, 22); i++)
         draft_negation(draft, choose_subject(generator, readable));

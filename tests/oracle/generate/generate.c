@@ -5,12 +5,12 @@
 
 #define FORMAT(generator, ...) region_printf((generator)->region, __VA_ARGS__)
 
-enum { OPEN_WATCHES_MAX = 6 };
+enum { OPEN_WATCHES_MAX = 7 };
 
 typedef struct {
     Generator *generator;
     Script script;
-    Script open_watches, shapes;
+    Script open_watches, shapes, asked_shapes;
     unsigned watch_count;
 } Writer;
 
@@ -39,16 +39,16 @@ static Subject *any_derived(Generator *generator) {
 static Subject *any_stored(const Writer *writer) {
     Generator *generator = writer->generator;
     for (;;) {
-        Subject *subject =
-            &generator->subjects[chance(generator, 25) ? EDGES : roll(generator, STORED_COUNT)];
+        Subject *subject = &generator->subjects[chance(generator, 25) ? EDGES : choose_stored(generator)];
         char use[] = {' ', subject->name[0], '(', '\0'};
-        for (size_t i = 0; i < writer->script.count && i < 24; i++)
+        for (size_t i = 0; i < writer->script.count && i < 40; i++)
             if (strstr(writer->script.items[i], use) != NULL) return subject;
         if (chance(generator, 25)) return subject;
     }
 }
 
 static const char *any_row(Generator *generator, const Subject *subject) {
+    if (subject == &generator->subjects[SPANS]) return fill_constants(generator, "(@n, @l, @h)");
     Text text = text_make(generator->region);
     for (const char *kind = subject->columns; *kind != '\0'; kind++)
         text_add(&text, "%s@%c", kind > subject->columns ? ", " : "(", *kind);
@@ -70,13 +70,35 @@ static const char *facts(Generator *generator, Subject *subject, bool inserts, s
     return FORMAT(generator, "%c%s[%s]", inserts ? '+' : '-', subject->name, joined(generator, &rows, ", "));
 }
 
+/* The rows that a stored relation hovers around. */
+static size_t usual_size(const Generator *generator, const Subject *subject) {
+    if (subject == &generator->subjects[BOUNDS]) return 1;
+    if (generator->is_crowded && subject == &generator->subjects[POINTS]) return 130;
+    if (generator->is_crowded && subject == &generator->subjects[WIDE]) return 45;
+    return generator->nodes.count * (subject->columns[1] == '\0' ? 1 : 3) / 2 + 1;
+}
+
+/* Moves a bound or a point, or writes or guards by a range. */
+static const char *point_write(Generator *generator) {
+    const char *write =
+        chance(generator, 50)
+            ? one_of(generator, "-b(X), +b(@x) <- b(X)|-b(X) <- b(X)\n+b(@x)|-b(X) <- b(X)\n+b(@x)")
+            : one_of(
+                  generator,
+                  "-t(A, X), +t(A, @x) <- t(A, X), A = @n, {bound X}|-t(A, X) <- t(A, X), A = @n, {bound X}|"
+                  "-b(X), +b(@x) <- b(X)\n+t(@n, @x)|-b(X), +b(@x) <- b(X)\n-t(A, X) <- t(A, X), X = @x|"
+                  "-r(A, L, H) <- r(A, L, H), b(X), {inside X L H}|insert t(A, H) <- r(A, _, H), {bound H}|"
+                  "require {point _ X}, {bound X}\n+t(@n, @x)|"
+                  "+t(@n, @x)\nrequire {point _ X}, {limit Y}, {compare X Y}");
+    return fill_constants(generator, expand_phrases(generator, generator->subject_count, write));
+}
+
 static const char *plain_write(const Writer *writer) {
     Generator *generator = writer->generator;
     Subject *subject = any_derived(generator);
     if (subject->facts.count > 0 && chance(generator, 8)) return facts(generator, subject, false, 1);
     subject = any_stored(writer);
-    size_t usual = generator->nodes.count * (subject->columns[1] == '\0' ? 1 : 3) / 2 + 1;
-    bool inserts = chance(generator, subject->facts.count < usual ? 70 : 25);
+    bool inserts = chance(generator, subject->facts.count < usual_size(generator, subject) ? 70 : 25);
     return facts(generator, subject, inserts, chance(generator, 70) ? 1 : 2 + roll(generator, 3));
 }
 
@@ -149,12 +171,13 @@ static const char *rule_change(Generator *generator) {
 static const char *query_shape(Generator *generator, const Subject *subject, bool sorted) {
     Draft draft = {.generator = generator};
     Text first = text_make(generator->region);
-    bool binds = chance(generator, 55);
+    bool has_range = chance(generator, strchr(subject->columns, 'x') != NULL ? 55 : 12);
+    bool binds = chance(generator, has_range ? 25 : 55);
     for (const char *kind = subject->columns; *kind != '\0'; kind++) {
         if (kind > subject->columns) text_add(&first, ", ");
         if (binds && chance(generator, *kind == 'n' ? 50 : 25)) {
             text_add(&first, "@%c", *kind);
-        } else if (chance(generator, 10)) {
+        } else if (chance(generator, subject == &generator->subjects[WIDE] ? 40 : 10)) {
             text_add(&first, "%s", draft.variable_count > 0 && chance(generator, 50) ? "A" : "_");
         } else {
             draft.kinds[draft.variable_count] = *kind;
@@ -163,22 +186,30 @@ static const char *query_shape(Generator *generator, const Subject *subject, boo
         }
     }
     APPEND(generator->region, draft.literals, FORMAT(generator, "?%s(%s)", subject->name, first.data));
-    if (chance(generator, 40)) draft_body(&draft, generator->subject_count, 2);
+    if (has_range) draft_range(&draft);
+    if (chance(generator, has_range ? 20 : 40)) draft_body(&draft, generator->subject_count, 2);
     const char *text = draft_text(&draft, false);
     if (!sorted || draft.variable_count == 0 || draft.kinds[0] != 'n' || chance(generator, 70)) return text;
-    return FORMAT(generator, "%s, e(A, Next%s)", text, one_of(generator, ":asc|:desc"));
+    return FORMAT(generator, "%s, %s(A, Next%s)", text, generator->has_points ? "t" : "e",
+                  one_of(generator, ":asc|:desc|"));
 }
 
 static const char *with_limit(Generator *generator, const char *query) {
-    return FORMAT(generator, "%s, limit(%s)", query, one_of(generator, "0|1|2|3|5|1, 1|2, 2|3, 1|2, 50"));
+    return FORMAT(generator, "%s, limit(%s)", query,
+                  one_of(generator, generator->is_crowded ? "1|3|20|70|5, 30|2, 50|9, 61"
+                                                          : "0|1|2|3|5|1, 1|2, 2|3, 1|2, 50"));
 }
 
-static const char *query(Generator *generator) {
-    const Subject *subject =
-        chance(generator, 85) ? any_derived(generator) : choose_subject(generator, STORED_COUNT);
-    const char *text = fill_constants(generator, query_shape(generator, subject, chance(generator, 40)));
-    return chance(generator, 70) ? text : with_limit(generator, text);
+static const char *asked_shape(Generator *generator) {
+    const Subject *subject = chance(generator, generator->has_points ? 55 : 80)
+                                 ? any_derived(generator)
+                                 : &generator->subjects[choose_stored(generator)];
+    bool sorted = chance(generator, 50);
+    const char *shape = query_shape(generator, subject, sorted);
+    return chance(generator, sorted ? 70 : 20) ? with_limit(generator, shape) : shape;
 }
+
+static const char *query(Generator *generator) { return fill_constants(generator, asked_shape(generator)); }
 
 static const char *session_data(Generator *generator) {
     const Subject *subject = choose_subject(generator, generator->subject_count);
@@ -225,6 +256,7 @@ static const char *commit(const Writer *writer) {
     Generator *generator = writer->generator;
     const char *governed = settings_write(generator);
     if (governed != NULL) return governed;
+    if (generator->has_points && chance(generator, 14)) return point_write(generator);
     unsigned dice = roll(generator, 200);
     if (dice < 7) return schema_change(writer);
     if (dice < 126) return plain_write(writer);
@@ -241,21 +273,30 @@ static const char *watched_query(Writer *writer, const Subject *subject) {
     Generator *generator = writer->generator;
     if (subject == NULL && writer->shapes.count > 0 && chance(generator, 55))
         return fill_constants(generator, writer->shapes.items[roll(generator, writer->shapes.count)]);
-    if (subject == NULL) subject = chance(generator, 90) ? any_derived(generator) : any_stored(writer);
-    bool sorted = chance(generator, 20);
+    if (subject == NULL)
+        subject =
+            chance(generator, generator->has_points ? 60 : 90) ? any_derived(generator) : any_stored(writer);
+    bool sorted = chance(generator, subject->family == FAMILY_STORED ? 50 : 20);
     const char *shape = query_shape(generator, subject, sorted);
     if (sorted && chance(generator, 85)) shape = with_limit(generator, shape);
     if (strchr(shape, '@') != NULL) APPEND(generator->region, writer->shapes, shape);
     return fill_constants(generator, shape);
 }
 
-/* `subject` NULL leaves the choice to the dice, which favour a shape that is already watched. */
-static void subscribe(Writer *writer, const Subject *subject) {
+/* Makes room for one more watch, and names it. */
+static const char *next_watch(Writer *writer) {
     Generator *generator = writer->generator;
     if (writer->open_watches.count == OPEN_WATCHES_MAX)
         add_step(writer, FORMAT(generator, ".unsubscribe %s", take_any(generator, &writer->open_watches)));
     const char *name = FORMAT(generator, "s%u", ++writer->watch_count);
     APPEND(generator->region, writer->open_watches, name);
+    return name;
+}
+
+/* `subject` NULL leaves the choice to the dice, which favour a shape that is already watched. */
+static void subscribe(Writer *writer, const Subject *subject) {
+    Generator *generator = writer->generator;
+    const char *name = next_watch(writer);
     Script members = {0};
     do {
         APPEND(generator->region, members,
@@ -263,6 +304,37 @@ static void subscribe(Writer *writer, const Subject *subject) {
         subject = NULL;
     } while (members.count < 3 && chance(generator, 15));
     add_step(writer, joined(generator, &members, "\n"));
+}
+
+/* Several subscribers of one shape, each with a range or a prefix of its own. */
+static void subscribe_to_ranges(Writer *writer) {
+    Generator *generator = writer->generator;
+    const char *pattern = one_of(
+        generator,
+        "?{point A X}, {bound X}|?{point A X}, {inside X @l @h}|?{point @n X}, {bound X}|"
+        "?{span A L H}, {inside @x L H}|?{span A L H}, {overlap L H @l @h}|?{point A X}, {bound X}, e(A, B)|"
+        "?{point A X:asc}, X > @x, limit(2)|?{point A:asc X:desc}, {bound X}, limit(3)|"
+        "?{point A X:desc}, X {below} @x, n(A), limit(2, 1)|?g(A, X, _, _, Y, _), {bound X}, {bound Y}");
+    const char *shape = expand_phrases(generator, generator->subject_count, pattern);
+    APPEND(generator->region, writer->shapes, shape);
+    for (unsigned count = 2 + roll(generator, 2); count > 0; count--) {
+        const char *name = next_watch(writer);
+        add_step(writer, FORMAT(generator, ".subscribe %s %s", name, fill_constants(generator, shape)));
+    }
+}
+
+/* One shape again and again, so that its plan is reused. A write lets the writer build its indexes. */
+static void repeat_query(Writer *writer) {
+    Generator *generator = writer->generator;
+    Script *shapes = &writer->asked_shapes;
+    if (shapes->count == 0 || chance(generator, 50))
+        APPEND(generator->region, *shapes, asked_shape(generator));
+    const char *shape =
+        shapes->items[chance(generator, 70) ? shapes->count - 1 : roll(generator, shapes->count)];
+    for (unsigned count = 4 + roll(generator, 3); count > 0; count--) {
+        add_step(writer, fill_constants(generator, shape));
+        if (count == 3 && chance(generator, 60)) add_step(writer, plain_write(writer));
+    }
 }
 
 static void between_commits(Writer *writer) {
@@ -281,6 +353,7 @@ static void between_commits(Writer *writer) {
     }
     if (chance(generator, 1)) add_step(writer, one_of(generator, ".session clear|.session drop p0"));
     if (chance(generator, 10)) add_step(writer, query(generator));
+    if (chance(generator, 5)) repeat_query(writer);
     if (chance(generator, 2)) add_step(writer, ".compact");
     if (chance(generator, 4)) add_step(writer, RESTART_TEXT);
 }
@@ -295,7 +368,10 @@ static void set_up(Writer *writer) {
         Subject *subject = &generator->subjects[i];
         if (subject->family != FAMILY_STORED && (subject->columns[0] == '\0' || chance(generator, 80)))
             continue;
-        size_t count = i == MARKS || i >= STORED_COUNT ? 2 : generator->nodes.count + roll(generator, 3);
+        if (i >= POINTS && i < STORED_COUNT && !generator->has_points) continue;
+        size_t count = i == MARKS || i >= STORED_COUNT ? 2
+                       : i >= POINTS                   ? usual_size(generator, subject)
+                                                       : generator->nodes.count + roll(generator, 3);
         APPEND(generator->region, stored, facts(generator, subject, true, count));
     }
     add_step(writer, joined(generator, &stored, "\n"));
@@ -315,7 +391,15 @@ static void set_up(Writer *writer) {
     for (unsigned i = STORED_COUNT; i < generator->subject_count; i++)
         if (i + 1 == generator->subject_count || chance(generator, 55))
             subscribe(writer, &generator->subjects[i]);
-    if (chance(generator, 70)) subscribe(writer, NULL);
+    if (generator->point_kind == POINTS_TIMES) {
+        const char *timed = expand_phrases(generator, generator->subject_count, "?{point A X}, {recent X}");
+        const char *name = next_watch(writer);
+        add_step(writer, FORMAT(generator, ".subscribe %s %s", name, fill_constants(generator, timed)));
+    }
+    if (generator->has_points && chance(generator, 45))
+        subscribe_to_ranges(writer);
+    else if (chance(generator, 70))
+        subscribe(writer, NULL);
 }
 
 Script generate_script(Region *region, uint64_t seed, unsigned attempt, unsigned commits) {

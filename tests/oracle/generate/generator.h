@@ -22,14 +22,28 @@ typedef enum {
     FAMILY_LABEL,
     FAMILY_RELAYED, /* A min whose recursion passes through the plain relation after it. */
     FAMILY_RELAY,
+    /* The rest read points, and occur only in histories that have them. */
+    FAMILY_FILTERED,
+    FAMILY_EXTREME,
+    FAMILY_PASSED, /* Compared with a bound that moves. */
+    FAMILY_PAIRED,
+    FAMILY_EXISTING,
+    FAMILY_LATEST,
+    FAMILY_COUNTED,
+    FAMILY_SWEPT, /* A recursion under a bound. */
+    FAMILY_ASCENDING,
+    FAMILY_TAGGED, /* Its clauses differ only in their constants. */
 } Family;
+
+/* What most points of a history are. With times, it also reads the clock. */
+typedef enum { POINTS_INTS, POINTS_NUMBERS, POINTS_LARGE, POINTS_STRINGS, POINTS_TIMES } PointKind;
 
 enum { COLUMNS_MAX = 3 };
 
 typedef struct {
     const char *name;
     /* A letter for each column: n a node, v any value, c a cost that adds exactly and is not negative, i a
-     * small int. */
+     * small int, x a point, which is a value that is there to be compared. */
     const char *columns;
     Family family;
     unsigned readable; /* How many of the first relations its clauses may read. */
@@ -41,12 +55,29 @@ typedef struct {
     Script facts;                   /* Rows that are likely to be stored. */
 } Subject;
 
-enum { EDGES, OTHER_EDGES, MARKS, VALUES, WEIGHTS, STORED_COUNT, SUBJECTS_MAX = 12 };
+enum {
+    EDGES,
+    OTHER_EDGES,
+    MARKS,
+    VALUES,
+    WEIGHTS,
+    POINTS,
+    SPANS,
+    BOUNDS,
+    WIDE,
+    STORED_COUNT,
+    SUBJECTS_MAX = 20
+};
 
 typedef struct {
     Region *region;
     uint64_t dice;
     Script nodes, values;
+    Script points; /* Ascending, but for a few of other kinds at the end. */
+    PointKind point_kind;
+    bool has_points;    /* The stored relations from POINTS on are in use. */
+    bool is_crowded;    /* Some of them fill several leaves of a tree. */
+    const char *tagged; /* The pattern of every clause of FAMILY_TAGGED. */
     Subject subjects[SUBJECTS_MAX];
     unsigned subject_count;
     bool has_keys, has_leases;
@@ -61,9 +92,14 @@ bool chance(Generator *generator, unsigned percent);
 const char *one_of(Generator *generator, const char *choices);
 
 void choose_domains(Generator *generator);
-/* A text in which each @ and column letter has become a constant of that kind; @t is an ISO 8601 time.
- * Filling one text twice gives two statements of one shape. */
+/* A text in which each @ and column letter has become a constant of that kind; @t is an ISO 8601 time,
+ * @p a prefix, and @l and @h a low and a high point. Filling one text twice gives two statements of one
+ * shape. */
 const char *fill_constants(Generator *generator, const char *text);
+
+/* Replaces each {phrase} of phrases.c, and leaves constants to be filled in. Atoms may read the first
+ * `readable` relations. */
+const char *expand_phrases(Generator *generator, unsigned readable, const char *text);
 
 /* The literals of a body so far, and its variables, which are A, B, ... */
 typedef struct {
@@ -78,6 +114,8 @@ void draft_atom(Draft *draft, const Subject *subject);
 void draft_negation(Draft *draft, const Subject *subject);
 /* Perhaps adds negations of the first `readable` relations, and comparisons. */
 void draft_tests(Draft *draft, unsigned readable);
+/* Adds a comparison of some variable with constants, or with the clock. */
+void draft_range(Draft *draft);
 /* Adds up to `most` atoms, tests and bindings. */
 void draft_body(Draft *draft, unsigned readable, unsigned most);
 /* A variable, of that kind if there is one; a constant if there is none at all. */
@@ -86,6 +124,8 @@ const char *draft_expression(Draft *draft);
 /* name(...), of variables, constants and, if `computes`, expressions. */
 const char *draft_head(Draft *draft, const Subject *subject, bool computes);
 const char *draft_text(Draft *draft, bool shuffled);
+/* The number of a stored relation that is in use. */
+unsigned choose_stored(Generator *generator);
 /* One of the first `count` relations, more often a late one. */
 const Subject *choose_subject(Generator *generator, unsigned count);
 

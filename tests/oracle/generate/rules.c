@@ -3,8 +3,10 @@
 
 #include "generate/generator.h"
 
-/* In a pattern, $ is the relation, & its partner, ~XY an edge from X to Y in a relation below it, and ^ its
- * aggregate. A recursive pattern binds A and B to nodes, so that tests can be added. */
+/* In a pattern, $ is the relation, & its partner, ~XY an edge from X to Y in a relation below it, ^ its min
+ * or max, and ? its aggregate of any kind; phrases.c has what stands in braces. A recursive pattern binds A
+ * and B to nodes, so that tests can be added. The weights add up to 100 before FAMILY_FILTERED, and again
+ * from it on. */
 static const struct {
     unsigned weight;
     const char *columns, *base, *step;
@@ -43,6 +45,79 @@ static const struct {
         {0, "nnc", "$(A, B, K) <- w(A, B, K)|$(A, B, 2) <- ~AB",
          "$(A, B, M) <- &(A, C, K), w(C, B, L), M = K + L|$(A, B, K + 1) <- &(A, C, K), ~CB, K < 4|"
          "$(A, B, K) <- &(B, A, K)|$(A, B, 3) <- &(A, B, K), K <= 2"},
+
+    [FAMILY_FILTERED] =
+        {12, "nx",
+         "$(A, X) <- {point A X}, {bound X}|$(A, X) <- {point A X}, {bound X}|$(A, X) <- {point A X}|"
+         "$(A, X) <- {point A X}, {bound X}, {exists A}|$(B, X) <- ~AB, {point A X}, {bound X}|"
+         "$(A, L) <- {span A L H}, {inside {moment} L H}|$(A, H) <- {span A L H}, {overlap L H {moment} @h}|"
+         "$(A, X) <- {point A X}, {span _ L H}, {inside X L H}|$(A, {moment} - X) <- {point A X}, {bound X}"},
+    [FAMILY_EXTREME] = {3, "x",
+                        "$(^<X>) <- {point _ X}|$(^<X>) <- {point _ X}|$(^<X>) <- {point _ X}, {bound X}|"
+                        "$(^<X>) <- {point A X}, n(A)|$(^<X>) <- {point _ X}, b(Y), {compare X Y}"},
+    [FAMILY_PASSED] =
+        {14, "nx",
+         "$(A, X) <- {point A X}, {limit Y}, {compare X Y}|$(A, X) <- {point A X}, {limit Y}, {compare X Y}|"
+         "$(A, X) <- {point A X}, {limit Y}, {compare Y X}, {exists A}|"
+         "$(A, X) <- {point A X}, {limit Y}, {limit Z}, {inside X Y Z}|"
+         "$(A, X) <- {point A X}, {derived nx A Y}, {compare X Y}|$(A, Y) <- {point A X}, {limit Y}, "
+         "{compare X Y}|"
+         "$(A, L) <- {span A L H}, {limit Y}, {inside Y L H}|"
+         "$(A, X) <- {point A X}, {limit Y}, {compare X Y}, {bound X}, !n(A)"},
+    [FAMILY_PAIRED] =
+        {16, "nn",
+         "$(A, B) <- {point A X}, {span B L H}, {inside X L H}|$(A, B) <- {point A X}, {span B L H}, {inside "
+         "X L H}|"
+         "$(A, B) <- {point A X}, ~AB, {span B L H}, {inside X L H}|"
+         "$(A, B) <- {span A L H}, {span B M N}, {overlap L H M N}|"
+         "$(A, B) <- {point A X}, {point B Y}, {compare X Y}|$(A, B) <- {point A X}, {point B Y}, {compare X "
+         "Y}, {bound Y}|"
+         "$(A, B) <- {point A X}, {point B Y}, {alike X Y}|$(A, B) <- {point A X}, {point B Y}, {alike X Y}|"
+         "$(A, B) <- g(A, _, _, B, X, _), {bound X}"},
+    [FAMILY_EXISTING] =
+        {9, "n",
+         "$(A) <- n(A), {exists A}|$(A) <- {exists A}, e(A, _), {exists A}|$(A) <- t(A, _), {exists A}, "
+         "{exists A}|"
+         "$(A) <- ~AB, {exists A}, {exists B}|$(A) <- {point A X}, {point _ Y}, {compare X Y}|"
+         "$(A) <- {point A X}, {point _ Y}, {alike X Y}"},
+    [FAMILY_LATEST] =
+        {12, "nx",
+         "$(A, ^<X>) <- {point A X}|$(A, ^<X>) <- {point A X}, {bound X}|"
+         "$(A, ^<Y>) <- {point A X}, {point _ Y}, {plain Y X}|$(A, ^<Y>) <- {point A X}, {point A Y}, "
+         "{compare Y X}|"
+         "$(A, ^<Y>) <- r(A, X, _), t(A, Y), {plain Y X}|$(A, ^<Y>) <- {point A Y}, {limit X}, {compare Y X}|"
+         "$(A, ^<X>) <- {span A L H}, {point _ X}, {inside X L H}|$(A, ^<Y>) <- ~AB, {point A X}, {point B "
+         "Y}, {compare Y X}"},
+    [FAMILY_COUNTED] =
+        {12, "nv",
+         "$(A, count<B>) <- {point A X}, {point B Y}, {plain Y X}|$(A, count<_>) <- {point A X}, {point _ "
+         "Y}, {compare Y X}|"
+         "$(A, ?<Y>) <- {point A X}, {point _ Y}, {compare Y X}|$(A, ?<X>) <- {point A X}, {bound X}|"
+         "$(A, ?<X>) <- {span A L H}, {point _ X}, {inside X L H}|$(A, ?<X>) <- {point A X}, {limit Y}, "
+         "{compare X Y}|"
+         "$(A, ?<X>) <- {point A X}, {exists A}|$(A, count<_>) <- n(A), {exists A}, {exists A}|"
+         "$(A, ?<K>) <- g(A, _, _, _, _, K)|$(A, ?<Y>) <- {point A X}, {point _ Y}, {alike X Y}"},
+    [FAMILY_SWEPT] =
+        {8, "nn", "$(A, B) <- ~AB|$(A, B) <- ~AB, {point A X}, {limit Y}, {compare X Y}",
+         "$(A, B) <- $(A, C), ~CB, {point B X}, {limit Y}, {compare X Y}|$(A, B) <- ~AC, $(C, B), {point C "
+         "X}, {bound X}|"
+         "$(A, B) <- $(A, C), g(C, X, _, B, _, _), {limit Y}, {compare X Y}|$(A, B) <- $(A, C), ~CB, {exists "
+         "C}|"
+         "$(A, B) <- ~AB, $(B, _), {exists A}|$(A, B) <- $(A, C), {point C X}, {span B L H}, {inside X L H}"},
+    [FAMILY_ASCENDING] =
+        {5, "nx", "$(A, X) <- n(A), {point A X}|$(A, X) <- {point A X}, {bound X}",
+         "$(B, Y) <- $(A, X), ~AB, {point B Y}, {compare Y X}|$(B, X) <- $(A, X), ~AB, {limit Y}, {compare X "
+         "Y}|"
+         "$(B, H) <- $(A, X), {span B L H}, {inside X L H}|$(B, Y) <- $(A, X), {point B Y}, {alike X Y}|"
+         "$(B, X) <- $(A, X), ~AB, {bound X}"},
+    [FAMILY_TAGGED] = {9, "nv",
+                       "$(A, @v) <- t(A, @x)|$(A, @v) <- e(A, @n)|$(A, X) <- g(A, X, _, @n, _, @i)|$(A, @i) "
+                       "<- {point A X}, {bound X}|"
+                       "$(A, @v) <- g(A, X, _, _, _, @i), {bound X}|$(B, @v) <- e(@n, A), e(A, B)|$(A, @v) "
+                       "<- t(A, X), X = @x|"
+                       "$(A, @v) <- v(A, @v), !e(A, @n)|$(A, ?<X>) <- g(A, X, _, @n, _, _)|$(A, K) <- w(A, "
+                       "@n, K), K {op} @c|"
+                       "$(A, @i) <- $(B, @i), e(B, A)|$(@n, @v) <- {point @n _}"},
 };
 
 /* Each is refused while it closes a recursion with a min, which is the only way that it can close one. */
@@ -52,9 +127,9 @@ static const char UNSOUND_STEPS[] =
     "$(A, B, min<K>) <- $(B, A, K), !n(K)|$(A, B, min<K>) <- $(B, A, K), K != 2|$(A, B, min<1>) <- $(B, A, "
     "2)";
 
-static Family choose_family(Generator *generator) {
+static Family choose_family(Generator *generator, Family first) {
     unsigned dice = roll(generator, 100);
-    Family family = FAMILY_PLAIN;
+    Family family = first;
     while (dice >= FAMILIES[family].weight) dice -= FAMILIES[family++].weight;
     return family;
 }
@@ -70,21 +145,41 @@ static void add_subject(Generator *generator, Family family, unsigned readable, 
     };
 }
 
+static void add_readers_of_points(Generator *generator, unsigned count) {
+    for (; count > 0; count--) {
+        Family family = choose_family(generator, FAMILY_FILTERED);
+        unsigned index = generator->subject_count;
+        if ((family == FAMILY_PASSED || family == FAMILY_SWEPT) && chance(generator, 60)) {
+            add_subject(generator, FAMILY_EXTREME, index, index);
+            index++;
+        }
+        add_subject(generator, family, index, index);
+        while (family == FAMILY_TAGGED && generator->subject_count < index + 3 && chance(generator, 50))
+            add_subject(generator, family, index, generator->subject_count);
+    }
+}
+
 void choose_relations(Generator *generator) {
     static const Subject STORED[STORED_COUNT] = {
         [EDGES] = {"e", "nn"},  [OTHER_EDGES] = {"f", "nn"}, [MARKS] = {"n", "n"},
-        [VALUES] = {"v", "nv"}, [WEIGHTS] = {"w", "nnc"},
+        [VALUES] = {"v", "nv"}, [WEIGHTS] = {"w", "nnc"},    [POINTS] = {"t", "nx"},
+        [SPANS] = {"r", "nxx"}, [BOUNDS] = {"b", "x"},       [WIDE] = {"g", "nxvnxi"},
     };
     memcpy(generator->subjects, STORED, sizeof STORED);
     generator->subject_count = STORED_COUNT;
-    for (unsigned wanted = STORED_COUNT + 2 + roll(generator, 3); generator->subject_count < wanted;) {
-        Family family = choose_family(generator);
+    generator->tagged =
+        expand_phrases(generator, STORED_COUNT, one_of(generator, FAMILIES[FAMILY_TAGGED].base));
+    unsigned wanted = generator->has_points ? 1 + roll(generator, 2) : 2 + roll(generator, 3);
+    if (generator->has_points) add_readers_of_points(generator, 1);
+    for (wanted += generator->subject_count; generator->subject_count < wanted;) {
+        Family family = choose_family(generator, FAMILY_PLAIN);
         unsigned index = generator->subject_count;
         add_subject(generator, family, index,
                     family == FAMILY_MUTUAL || family == FAMILY_RELAYED ? index + 1 : index);
         if (family == FAMILY_MUTUAL) add_subject(generator, family, index, index);
         if (family == FAMILY_RELAYED) add_subject(generator, FAMILY_RELAY, index, index);
     }
+    if (generator->has_points) add_readers_of_points(generator, 1 + chance(generator, 30));
 }
 
 static void add_edge(Generator *generator, const Subject *subject, const char *ends, Text *out) {
@@ -96,11 +191,12 @@ static void add_edge(Generator *generator, const Subject *subject, const char *e
 
 static const char *from_pattern(Generator *generator, const Subject *subject, const char *patterns) {
     Text text = text_make(generator->region);
-    for (const char *at = one_of(generator, patterns); *at != '\0'; at++) {
+    const char *pattern = expand_phrases(generator, subject->readable, one_of(generator, patterns));
+    for (const char *at = pattern; *at != '\0'; at++) {
         if (*at == '$' || *at == '&') {
             text_add(&text, "%s", *at == '$' ? subject->name : generator->subjects[subject->partner].name);
-        } else if (*at == '^') {
-            text_add(&text, "%s", subject->aggregate);
+        } else if (*at == '^' || *at == '?') {
+            text_add(&text, "%s", *at == '^' ? subject->aggregate : subject->folds[0]);
         } else if (*at == '~') {
             add_edge(generator, subject, at + 1, &text);
             at += 2;
@@ -186,6 +282,10 @@ const char *write_clause(Generator *generator, const Subject *subject, bool recu
     const char *clause;
     if (FAMILIES[family].base == NULL)
         clause = free_clause(generator, subject);
+    else if (FAMILIES[family].step == NULL)
+        clause = from_pattern(generator, subject,
+                              family == FAMILY_TAGGED && chance(generator, 90) ? generator->tagged
+                                                                               : FAMILIES[family].base);
     else if ((family == FAMILY_SHORTEST || family == FAMILY_RELAYED) && recursive && chance(generator, 10))
         clause = from_pattern(generator, subject, UNSOUND_STEPS);
     else if (may_vary && chance(generator, 15))
@@ -208,6 +308,12 @@ const char *restate_clause(Generator *generator, const Subject *subject) {
     return text.data;
 }
 
+static const char *const POINT_TYPES[] = {
+    [POINTS_INTS] = "int|int?|float?|any",       [POINTS_NUMBERS] = "float|float?|any",
+    [POINTS_LARGE] = "float?|any|any",           [POINTS_STRINGS] = "string|string?|any",
+    [POINTS_TIMES] = "timestamp|timestamp?|any",
+};
+
 const char *draft_schema(Generator *generator, const Subject *subject) {
     Text text = text_make(generator->region);
     text_add(&text, "+%s(", subject->name);
@@ -215,6 +321,7 @@ const char *draft_schema(Generator *generator, const Subject *subject) {
         char kind = subject->columns[i];
         const char *types = kind == 'c'              ? "float|float|float|float?|any"
                             : kind == 'i'            ? "int|float|any"
+                            : kind == 'x'            ? POINT_TYPES[generator->point_kind]
                             : !generator->is_numeric ? "any|any|any|any|any|any|any|any?|any?|float?"
                             : kind == 'v'            ? "float?|float?|float?|float|int?|any"
                                                      : "float|float?|int|any|any|any";
@@ -233,8 +340,9 @@ Script write_definition(Generator *generator, Subject *subject) {
     subject->direction = one_of(generator, ":asc|:desc");
     for (size_t i = 0; i < COLUMNS_MAX; i++) subject->folds[i] = one_of(generator, FOLDS);
     bool recurses = FAMILIES[subject->family].step != NULL;
-    unsigned count = (recurses ? 2 : 1) + chance(generator, subject->family == FAMILY_AGGREGATE ? 55 : 25),
-             base = roll(generator, count);
+    unsigned count = (recurses ? 2 : 1) + chance(generator, subject->family == FAMILY_AGGREGATE ? 55 : 25);
+    if (subject->family == FAMILY_TAGGED) count = 2 + roll(generator, 11);
+    unsigned base = roll(generator, count);
     Script clauses = {0};
     for (unsigned i = 0; i < count; i++) {
         const char *clause =

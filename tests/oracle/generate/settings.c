@@ -87,8 +87,11 @@ const char *settings_write(Generator *generator) {
 }
 
 const char *settings_pass_time(Generator *generator) {
-    if (!generator->has_leases || !chance(generator, 20)) return NULL;
-    generator->now_ms += 1 + roll(generator, 4);
+    bool reads_clock = generator->point_kind == POINTS_TIMES;
+    if (!(generator->has_leases || reads_clock) || !chance(generator, 20)) return NULL;
+    /* A wall clock may be set back. The model does not say what has expired then. */
+    bool goes_back = !generator->has_leases && !generator->has_keys && chance(generator, 8);
+    generator->now_ms += (goes_back ? -1 : 1) * (int64_t)(1 + roll(generator, 4));
     return FORMAT(generator, "%s%" PRId64, chance(generator, 20) ? RESTART_AT_TEXT : CLOCK_TEXT,
                   generator->now_ms);
 }

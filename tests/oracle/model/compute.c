@@ -137,6 +137,23 @@ static Cell concatenated(Context *context, const Cell *parts, uint32_t count) {
     return cell_of(datum_string(bytes_of(text.data)));
 }
 
+/* Of ASCII, and of the letters of Latin-1 that have one partner in it. */
+static Cell in_case(Context *context, Cell text, bool upper) {
+    if (text.type != TYPE_STRING) return cell_null();
+    size_t length = text.content->length;
+    unsigned char *bytes = (unsigned char *)region_text(context->region, text.content->data, length);
+    for (size_t i = 0; i < length; i++) {
+        bool is_letter = (bytes[i] | 0x20) >= 'a' && (bytes[i] | 0x20) <= 'z';
+        if (bytes[i] >= 0x80) {
+            is_letter = bytes[i] == 0xC3 && (bytes[i + 1] | 0x20) != 0xB7 && (bytes[i + 1] | 0x20) != 0xBF;
+            if (!is_letter) context_give_up(context, "the case of this character");
+            i++;
+        }
+        if (is_letter) bytes[i] = (unsigned char)(upper ? bytes[i] & ~0x20 : bytes[i] | 0x20);
+    }
+    return cell_of(datum_string((Bytes){(const char *)bytes, length}));
+}
+
 static Cell first_known(const Cell *choices, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         if (choices[i].type != TYPE_NULL) return choices[i];
@@ -167,6 +184,9 @@ static Cell time_call(Function function, const Cell *arguments, uint32_t count) 
     case FUNCTION_TIME_SUB: return clamped(t[0] - t[1]);
     case FUNCTION_TIME_BEFORE: return cell_bool(t[0] < t[1]);
     case FUNCTION_TIME_AFTER: return cell_bool(t[0] > t[1]);
+    case FUNCTION_WITHIN_LAST: return cell_bool(t[0] <= t[1] && clamped(t[1] - t[0]).integer <= t[2]);
+    case FUNCTION_INTERVALS_OVERLAP: return cell_bool(!(t[1] < t[2] || t[3] < t[0]));
+    case FUNCTION_INTERVAL_CONTAINS: return cell_bool(t[2] >= t[0] && t[3] <= t[1]);
     default: return cell_bool(t[1] <= t[0] && t[0] <= t[2]);
     }
 }
@@ -206,17 +226,24 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     case FUNCTION_LEN: return length_of(a);
     case FUNCTION_SUBSTR: return substring(context, a, arguments[1], arguments[2]);
     case FUNCTION_CONCAT: return concatenated(context, arguments, term->operand_count);
+    case FUNCTION_LOWER:
+    case FUNCTION_UPPER: return in_case(context, a, term->function == FUNCTION_UPPER);
     case FUNCTION_IS_NULL: return cell_bool(a.type == TYPE_NULL);
     case FUNCTION_COALESCE: return first_known(arguments, term->operand_count);
     case FUNCTION_STARTS_WITH:
     case FUNCTION_ENDS_WITH:
     case FUNCTION_CONTAINS: return holds_text(term->function, a, arguments[1]);
     case FUNCTION_TO_STRING: return a.type == TYPE_STRING ? a : concatenated(context, arguments, 1);
+    case FUNCTION_TIME_NOW: return cell_int(context->now_ms);
     case FUNCTION_TIME_ADD:
     case FUNCTION_TIME_SUB:
     case FUNCTION_TIME_DIFF:
     case FUNCTION_TIME_BEFORE:
     case FUNCTION_TIME_AFTER:
+    case FUNCTION_WITHIN_LAST:
+    case FUNCTION_INTERVALS_OVERLAP:
+    case FUNCTION_INTERVAL_CONTAINS:
+    case FUNCTION_POINT_IN_INTERVAL:
     case FUNCTION_TIME_BETWEEN: return time_call(term->function, arguments, term->operand_count);
     default:
         if (context->unmodelled == NULL)

@@ -140,6 +140,7 @@ static const RowSet *sorted_page(Answering *answering) {
     for (size_t i = 0; i < rows->count; i++)
         if (!query->paged || (i >= query->skip && i - query->skip < query->limit))
             rowset_add(page, sorted[i]);
+    page->left_out = rows->count - page->count;
     return page;
 }
 

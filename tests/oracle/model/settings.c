@@ -35,7 +35,7 @@ static void delete_expired(Context *context, World *world, unsigned relation) {
 }
 
 void settings_set_clock(Context *context, World *world, int64_t now_ms) {
-    world->now_ms = now_ms;
+    context->now_ms = world->now_ms = now_ms;
     for (unsigned i = 0; i < context->name_count; i++) delete_expired(context, world, i);
     versions_settle(context, world);
 }

@@ -34,6 +34,11 @@ void world_set_facts(World *world, unsigned relation, const RowSet *facts) {
     world->relations[relation].facts = facts;
 }
 
+void world_forget_rows(World *world) {
+    world->evaluated = 0;
+    world->changed = ~(RelationSet)0;
+}
+
 void world_rules_changed(World *world, unsigned relation) {
     for (unsigned i = 0; i < RELATIONS_MAX; i++) {
         world->depends[i] = 0;

@@ -61,6 +61,8 @@ Peers relation_peers(Region *region, const Relation *relation, const Clause *cla
 RelationSet world_beneath(const World *world, RelationSet relations);
 
 void world_set_facts(World *world, unsigned relation, const RowSet *facts);
+/* For when rules may give other rows from the same facts. */
+void world_forget_rows(World *world);
 /* Call it after changing the relation's clauses or its schema. */
 void world_rules_changed(World *world, unsigned relation);
 

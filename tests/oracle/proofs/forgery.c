@@ -110,7 +110,7 @@ bool forgeries_are_caught(void) {
     Database database;
     Session *session = NULL;
     Error err = {0};
-    ASSERT(database_open(&database, (DatabaseKind){.demand = true}, 0, &verdict));
+    ASSERT(database_open(&database, (DatabaseKind){0}, 0, &verdict));
     ASSERT(session_open(database.db, NULL, NULL, &session, &err) == ENTAIL_OK);
     send_text(&verdict, session, SETUP);
     bool all = verdict.complaint == NULL;

@@ -17,6 +17,7 @@ typedef struct {
 static Asker asker_after(Verdict *verdict, size_t step, uint64_t dice) {
     const History *history = verdict->history;
     Asker asker = {verdict, history->region, *history->context, *history->steps.items[step].world, dice};
+    asker.context.now_ms = asker.world.now_ms;
     asker.context.work_left = WORK_PER_QUERY;
     asker.context.unmodelled = NULL;
     return asker;
