@@ -34,9 +34,13 @@ static size_t slot_of(const Scope *scope, const char *name, uint32_t arity) {
     return SIZE_MAX;
 }
 
+/* A session's schema converts no stored rows. */
 static const TypeSet *declared_types(const Scope *scope, const char *name, uint32_t arity) {
     const Statement *schema = scope_schema(scope, name);
-    return schema != NULL && schema->arity == arity ? schema->types : NULL;
+    if (schema == NULL || schema->arity != arity) return NULL;
+    const Relation *stored = overlay_has_schemas(scope->overlay) ? catalog_find(scope->catalog, name) : NULL;
+    bool is_sessions = stored != NULL && (stored->schema == NULL || stored->schema->statement != schema);
+    return is_sessions && stored->has_facts ? schema->unconverted_types : schema->types;
 }
 
 static bool has_session_facts(const Scope *scope, const char *name) {
@@ -45,15 +49,12 @@ static bool has_session_facts(const Scope *scope, const char *name) {
     return false;
 }
 
-/* A schema converts derived ints for a float column, and checks nothing else. But it tells what is meant
- * where the rules leave that open. */
+/* A schema converts derived ints for a float column, and checks nothing else. So it rules out no other type.
+ */
 static TypeSet fit_to_column(TypeSet derived, TypeSet declared) {
     if ((declared & TYPES_KNOWN_FLOAT) != 0 && (derived & TYPES_NUMBER) != 0)
         derived = (derived & ~TYPES_INT) | TYPES_FLOAT | TYPES_KNOWN_FLOAT;
-    TypeSet allowed = declared | TYPES_NULL | TYPES_NULLABLE;
-    if ((declared & TYPES_NUMBER) != 0) allowed |= TYPES_NUMBER | TYPES_KNOWN_FLOAT;
-    return (derived & allowed) | (declared & TYPES_NULLABLE) |
-           ((declared & TYPES_NULLABLE) != 0 ? TYPES_NULL : 0);
+    return derived | ((declared & TYPES_NULLABLE) != 0 ? TYPES_NULLABLE | TYPES_NULL : 0);
 }
 
 static Status widen(Analysis *analysis, RuleInfo *info, uint32_t column, TypeSet types, bool *changed) {

@@ -1,5 +1,7 @@
 #include "catalog/catalog.h"
 
+#include <stdio.h>
+
 #include "lang/subsume.h"
 #include "lang/types.h"
 
@@ -81,10 +83,12 @@ static void resolve_type(const Catalog *catalog, Column *column) {
 
 static Status resolve_schema(Arena *arena, const Catalog *catalog, Statement *schema) {
     TypeSet *types = ARENA_ARRAY(arena, TypeSet, schema->arity);
-    TRY_ALLOC(schema->types = types);
+    TypeSet *unconverted = ARENA_ARRAY(arena, TypeSet, schema->arity);
+    TRY_ALLOC((schema->types = types) && (schema->unconverted_types = unconverted));
     for (uint32_t i = 0; i < schema->arity; i++) {
         resolve_type(catalog, &schema->columns[i]);
         types[i] = column_types(&schema->columns[i]);
+        unconverted[i] = types[i] | (schema->columns[i].type == COLUMN_FLOAT ? TYPES_INT : 0);
     }
     return ENTAIL_OK;
 }
@@ -263,4 +267,20 @@ void catalog_remove(Catalog *catalog, Relation *relation) {
     ASSERT(found && *slot == relation);
     relation_release(catalog->memory, relation);
     memmove((void *)slot, (void *)(slot + 1), (--catalog->relations.count - position) * sizeof(Relation *));
+}
+
+Status check_tombstones(const Catalog *catalog, const char *hidden, uint32_t arity, const Relation **owner,
+                        Error *err) {
+    char name[RELATION_NAME_BYTES_MAX + 1];
+    (void)snprintf(name, sizeof name, "%.*s", (int)strlen(hidden) - 1, hidden);
+    *owner = catalog_find(catalog, name);
+    if (relation_setting(*owner, SETTING_VERSION) == NULL)
+        return error_set(err, ENTAIL_VALIDATION, "'%s' has no key with a version, and so no tombstones",
+                         name);
+    uint32_t wanted = relation_setting(*owner, SETTING_KEY)->column_count + TOMBSTONE_EXTRA_COLUMNS;
+    if (arity == wanted) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "A tombstone of '%s' has %u values, not %u: the key, the version, and the time until "
+                     "which it is kept",
+                     name, wanted, arity);
 }

@@ -114,6 +114,9 @@ void catalog_release(void *catalog);
 /* Where the name is, or would be. */
 size_t catalog_position(const Catalog *catalog, const char *name, bool *found);
 const Relation *catalog_find(const Catalog *catalog, const char *name);
+/* That the relation whose tombstones have this hidden name has a version, and that they have this arity. */
+MUST_USE Status check_tombstones(const Catalog *catalog, const char *hidden, uint32_t arity,
+                                 const Relation **owner, Error *err);
 
 /* Makes `*catalog` the caller's alone, to change. It may be replaced by a copy. */
 MUST_USE Status catalog_own(Catalog **catalog);

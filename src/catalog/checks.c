@@ -18,22 +18,6 @@ Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, E
                      name, known, plural(known), arity);
 }
 
-Status check_tombstones(const Catalog *catalog, const char *hidden, uint32_t arity, const Relation **owner,
-                        Error *err) {
-    char name[RELATION_NAME_BYTES_MAX + 1];
-    (void)snprintf(name, sizeof name, "%.*s", (int)strlen(hidden) - 1, hidden);
-    *owner = catalog_find(catalog, name);
-    if (relation_setting(*owner, SETTING_VERSION) == NULL)
-        return error_set(err, ENTAIL_VALIDATION, "'%s' has no key with a version, and so no tombstones",
-                         name);
-    uint32_t wanted = relation_setting(*owner, SETTING_KEY)->column_count + TOMBSTONE_EXTRA_COLUMNS;
-    if (arity == wanted) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "A tombstone of '%s' has %u values, not %u: the key, the version, and the time until "
-                     "which it is kept",
-                     name, wanted, arity);
-}
-
 Status scope_check_body(const Scope *scope, const Statement *statement, Error *err) {
     EACH_LITERAL(literal, statement) {
         const Atom *atom = &literal->atom;

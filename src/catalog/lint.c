@@ -135,8 +135,7 @@ static Status lint_pattern(const Lint *lint, const Term *pattern) {
                       fault.message);
 }
 
-/* The length that a schema gives the term, or that it has as a literal; 0 if neither. */
-static size_t known_dimension(const Lint *lint, const Term *term) {
+size_t lint_known_dimension(const Lint *lint, const Term *term) {
     if (term_is_constant(term, TYPE_VECTOR)) return term->constant.vector.count;
     const Statement *statement = lint->statement;
     for (uint32_t i = 0; term->kind == TERM_VARIABLE && i < statement->body_count; i++) {
@@ -153,8 +152,8 @@ static size_t known_dimension(const Lint *lint, const Term *term) {
 
 static Status lint_lengths(const Lint *lint, const Term *call) {
     if (call->operands[0].kind == TERM_CONSTANT && call->operands[1].kind == TERM_CONSTANT) return ENTAIL_OK;
-    size_t left = known_dimension(lint, &call->operands[0]);
-    size_t right = known_dimension(lint, &call->operands[1]);
+    size_t left = lint_known_dimension(lint, &call->operands[0]);
+    size_t right = lint_known_dimension(lint, &call->operands[1]);
     if (left == 0 || right == 0 || left == right) return ENTAIL_OK;
     return lint_fault(lint, call->place,
                       "%s always gives null here: one vector has dimension %zu, and the other %zu",

@@ -55,6 +55,9 @@ MUST_USE Status lint_write_negations(const Lint *lint,
                                      bool (*is_excused)(const void *context, const char *name),
                                      const void *context);
 
+/* The length that a schema gives a vector, or that it has as a literal; 0 if neither. */
+size_t lint_known_dimension(const Lint *lint, const Term *term);
+
 /* lint_names.c */
 
 /* A name that the statement has just given its number of columns, against the rules that read it. */
@@ -75,8 +78,9 @@ MUST_USE Status lint_recursion(const Lint *lint);
 
 /* lint_types.c */
 
-/* Joins and tests whose outcome the types decide, and joins of missing values. */
+/* Joins and tests whose outcome the types decide, joins of missing values, and a head that does not fit. */
 MUST_USE Status lint_types(const Lint *lint);
-/* Only the last of those. */
+/* Each of the last two by itself. */
 MUST_USE Status lint_missing_values(const Lint *lint);
+MUST_USE Status lint_head_fits(const Lint *lint, const Statement *schema);
 MUST_USE Status lint_deleted_values(const Lint *lint, const Statement *schema);

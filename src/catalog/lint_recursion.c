@@ -2,6 +2,8 @@
  * every order of evaluation only if a better row gives all that a worse one gave, and no worse. So this
  * follows which way each value moves when a row is bettered, and looks for tests and results that go against
  * it. */
+#include <math.h>
+
 #include "builtin/call.h"
 #include "catalog/analysis.h"
 #include "catalog/lint.h"
@@ -25,6 +27,8 @@ typedef struct {
     size_t count;
     const Member *keeper; /* One that keeps only its best rows. */
     Drift variables[VARIABLES_MAX];
+    double
+        constants[VARIABLES_MAX]; /* Of those that the clause computes from literals; NaN for the others. */
 } Recursion;
 
 static const Member *member_named(const Recursion *recursion, const char *name, uint32_t arity) {
@@ -35,28 +39,48 @@ static const Member *member_named(const Recursion *recursion, const char *name, 
 
 static Drift flipped(Drift drift) { return (Drift)((drift & FALLS) << 1 | (drift & RISES) >> 1); }
 
-static Drift scaled_by(Drift drift, const Term *factor) {
-    bool is_negative = factor->kind == TERM_CONSTANT && datum_is_number(factor->constant) &&
-                       builtin_number(factor->constant) < 0;
-    return is_negative ? flipped(drift) : drift;
+/* NaN unless the term is arithmetic on literals. */
+static double constant_of(const Recursion *recursion, const Term *term) {
+    if (term->kind == TERM_CONSTANT)
+        return datum_is_number(term->constant) ? builtin_number(term->constant) : NAN;
+    if (term->kind == TERM_VARIABLE) return recursion->constants[term->variable];
+    if (term->kind == TERM_NEGATE) return -constant_of(recursion, term->operands);
+    if (term->kind != TERM_ARITHMETIC) return NAN;
+    double left = constant_of(recursion, &term->operands[0]);
+    double right = constant_of(recursion, &term->operands[1]);
+    switch (term->arithmetic) {
+    case ARITHMETIC_ADD: return left + right;
+    case ARITHMETIC_SUBTRACT: return left - right;
+    case ARITHMETIC_MULTIPLY: return left * right;
+    case ARITHMETIC_DIVIDE: return right != 0 ? left / right : NAN;
+    default: return fmod(left, right);
+    }
 }
 
-/* A factor that is no literal is taken to be positive, as a probability or a rate is. */
-static Drift arithmetic_drift(const Term *term, Drift left, Drift right) {
+/* Only a literal may be a negative factor. Any other is taken to be positive, as a probability or a rate is,
+ * unless the clause shows that it is not. */
+static Drift scaled_by(const Recursion *recursion, Drift drift, const Term *factor) {
+    if (drift == STEADY || !(constant_of(recursion, factor) < 0)) return drift;
+    return factor->kind == TERM_CONSTANT ? flipped(drift) : ERRATIC;
+}
+
+static Drift arithmetic_drift(const Recursion *recursion, const Term *term, Drift left, Drift right) {
     const Term *operands = term->operands;
     switch (term->arithmetic) {
     case ARITHMETIC_ADD: return left | right;
     case ARITHMETIC_SUBTRACT: return left | flipped(right);
-    case ARITHMETIC_MULTIPLY: return scaled_by(left, &operands[1]) | scaled_by(right, &operands[0]);
+    case ARITHMETIC_MULTIPLY:
+        return scaled_by(recursion, left, &operands[1]) | scaled_by(recursion, right, &operands[0]);
     case ARITHMETIC_DIVIDE:
-        if (right == STEADY) return scaled_by(left, &operands[1]);
-        return operands[0].kind == TERM_CONSTANT ? scaled_by(flipped(right), &operands[0]) : ERRATIC;
+        if (right == STEADY) return scaled_by(recursion, left, &operands[1]);
+        return operands[0].kind == TERM_CONSTANT ? scaled_by(recursion, flipped(right), &operands[0])
+                                                 : ERRATIC;
     default: return (left | right) != STEADY ? ERRATIC : STEADY;
     }
 }
 
 /* How a call moves with one argument. For a test of time, rising is coming to hold. */
-static Drift argument_drift(const Term *call, uint32_t argument, Drift drift) {
+static Drift argument_drift(const Recursion *recursion, const Term *call, uint32_t argument, Drift drift) {
     switch (call->function) {
     case FUNCTION_MIN_VAL:
     case FUNCTION_MAX_VAL:
@@ -77,8 +101,8 @@ static Drift argument_drift(const Term *call, uint32_t argument, Drift drift) {
     case FUNCTION_TIME_BEFORE: return argument == 0 ? flipped(drift) : drift;
     case FUNCTION_DIV:
     case FUNCTION_ROUND:
-        if (argument == 0) return scaled_by(drift, &call->operands[call->operand_count - 1]);
-        break;
+        if (argument != 0) break;
+        return call->function == FUNCTION_DIV ? scaled_by(recursion, drift, &call->operands[1]) : drift;
     case FUNCTION_IS_NULL: return STEADY;
     default: break;
     }
@@ -92,12 +116,12 @@ static Drift term_drift(const Recursion *recursion, const Term *term) {
     case TERM_VARIABLE: return recursion->variables[term->variable];
     case TERM_NEGATE: return flipped(term_drift(recursion, operands));
     case TERM_ARITHMETIC:
-        return arithmetic_drift(term, term_drift(recursion, &operands[0]),
+        return arithmetic_drift(recursion, term, term_drift(recursion, &operands[0]),
                                 term_drift(recursion, &operands[1]));
     case TERM_AGGREGATE: return term_drift(recursion, operands);
     default:
         for (uint32_t i = 0; i < term->operand_count; i++)
-            drift |= argument_drift(term, i, term_drift(recursion, &operands[i]));
+            drift |= argument_drift(recursion, term, i, term_drift(recursion, &operands[i]));
         return drift;
     }
 }
@@ -110,6 +134,7 @@ static Drift column_drift(const Recursion *recursion, const Literal *literal, ui
 static void find_variables(Recursion *recursion, const Statement *clause) {
     const Literal *end = clause->body + clause->body_count;
     memset(recursion->variables, STEADY, clause->variable_count);
+    for (uint32_t i = 0; i < clause->variable_count; i++) recursion->constants[i] = NAN;
     for (const Literal *literal = clause->body; literal < end; literal++)
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
             if (literal->atom.terms[i].kind == TERM_VARIABLE)
@@ -119,10 +144,14 @@ static void find_variables(Recursion *recursion, const Statement *clause) {
         for (const Literal *literal = clause->body; literal < end; literal++) {
             if (literal->binds == BINDS_NEITHER) continue;
             bool left = literal->binds == BINDS_LEFT;
-            Drift *bound = &recursion->variables[(left ? literal->left : literal->right)->variable];
-            Drift drift = *bound | term_drift(recursion, left ? literal->right : literal->left);
-            changed |= drift != *bound;
-            *bound = drift;
+            uint32_t bound = (left ? literal->left : literal->right)->variable;
+            const Term *value = left ? literal->right : literal->left;
+            Drift drift = recursion->variables[bound] | term_drift(recursion, value);
+            double constant = constant_of(recursion, value);
+            changed |= drift != recursion->variables[bound] ||
+                       (isnan(recursion->constants[bound]) && !isnan(constant));
+            recursion->variables[bound] = drift;
+            recursion->constants[bound] = constant;
         }
     }
 }
@@ -209,8 +238,10 @@ static Status lint_clause(Recursion *recursion, const Member *member, const Stat
         Drift drift = term_drift(recursion, term);
         if (i != member->best_column && drift != STEADY)
             return report(recursion, clause, NULL, term, "makes a group of each value, beaten ones too");
-        if (i == member->best_column && drift == flipped(member->columns[i]))
-            return report(recursion, clause, NULL, term, "gets worse as its input gets better");
+        if (i == member->best_column && (drift & flipped(member->columns[i])) != 0)
+            return report(recursion, clause, NULL, term,
+                          drift == ERRATIC ? "can get worse as its input gets better"
+                                           : "gets worse as its input gets better");
     }
     return ENTAIL_OK;
 }

@@ -202,26 +202,46 @@ static Status lint_nullable(const Typing *typing) {
     return lint_null_joins(typing, LITERAL_NEGATION, first);
 }
 
-/* A schema does not check derived rows, so this is where a head that cannot fit it is found. */
-static Status lint_head(const Typing *typing) {
+static Status lint_head_column(const Typing *typing, const Column *column, const Term *value) {
+    const Lint *lint = typing->lint;
+    const char *name = typing->statement->name;
+    TypeSet types = term_types(value, typing->variables);
+    TypeSet takes = column_types(column);
+    if (column_is_refined(column))
+        return lint_fault(lint, value->place,
+                          "The refinement of column '%.64s' cannot be enforced, since rules derive "
+                          "'%s'. Take it out of the schema, and test the value in each clause",
+                          column->name, name);
+    size_t dimension = column->dimension != 0 ? lint_known_dimension(lint, value) : 0;
+    bool gives_floats = (types & TYPES_KNOWN_FLOAT) != 0 || (types & TYPES_NUMBER) == TYPES_FLOAT;
+    const char *given = NULL;
+    const char *remedy = "Convert the value, or change the schema";
+    if (types != 0 && !may_meet(types, takes)) {
+        given = types_name(types);
+    } else if (gives_floats && (takes & TYPES_NUMBER) == TYPES_INT) {
+        given = "floats";
+        remedy = "Use round, to_int or div, or make the column a float";
+    } else if ((types & TYPES_NULLABLE) != 0 && (takes & TYPES_NULL) == 0) {
+        given = "a value that may be null";
+        remedy = "Test it with != null, or end the column's type with '?'";
+    } else if (dimension != 0 && dimension != column->dimension) {
+        given = "a vector of another length";
+    }
+    if (given == NULL) return ENTAIL_OK;
+    return lint_fault(lint, value->place,
+                      "Column '%.64s' of '%s' has the type %s, but this clause gives it %s. %s", column->name,
+                      name, column->type_text, given, remedy);
+}
+
+/* A schema does not check derived rows, so this is where a head that does not fit it is found. */
+static Status lint_head(const Typing *typing, const Statement *schema) {
     const Atom *head = &typing->statement->head;
-    const Statement *schema = head->term_count > 0 ? scope_schema(typing->lint->scope, head->relation) : NULL;
     if (schema == NULL || schema->arity != typing->statement->arity) return ENTAIL_OK;
-    Atom columns = {.relation = head->relation, .term_count = schema->arity};
-    uint32_t column = 0;
+    const Column *column = schema->columns;
     EACH(term, head->terms, head->term_count, const Term) {
         bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
-        for (uint32_t i = 0; i < term_columns(term); i++, column++) {
-            const Term *value = ranks ? &term->operands[i] : term;
-            TypeSet types = term_types(value, typing->variables);
-            if (types != 0 && !may_meet(types, schema->types[column]))
-                TRY(report_argument(typing->lint, &columns, column, schema->types[column], value, types));
-            if (column_is_refined(&schema->columns[column]))
-                TRY(lint_fault(typing->lint, value->place,
-                               "The refinement of column '%.64s' cannot be enforced, since rules derive "
-                               "'%s'. Take it out of the schema, and test the value in each clause",
-                               schema->columns[column].name, head->relation));
-        }
+        for (uint32_t i = 0; i < term_columns(term); i++)
+            TRY(lint_head_column(typing, column++, ranks ? &term->operands[i] : term));
     }
     return ENTAIL_OK;
 }
@@ -246,6 +266,13 @@ Status lint_missing_values(const Lint *lint) {
     return lint_nullable(&typing);
 }
 
+Status lint_head_fits(const Lint *lint, const Statement *schema) {
+    Typing typing;
+    TRY(type_atoms(&typing, lint));
+    infer_variables(lint->statement, typing.atoms, typing.variables);
+    return lint_head(&typing, schema);
+}
+
 Status lint_types(const Lint *lint) {
     const Statement *statement = lint->statement;
     Typing typing; /* Not zeroed, which would cost more than the lint of a small query. */
@@ -258,7 +285,8 @@ Status lint_types(const Lint *lint) {
         if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(lint_test(&typing, literal));
     }
     TRY(lint_nullable(&typing));
-    return lint_head(&typing);
+    return statement->head.term_count > 0 ? lint_head(&typing, scope_schema(lint->scope, statement->name))
+                                          : ENTAIL_OK;
 }
 
 Status lint_deleted_values(const Lint *lint, const Statement *schema) {

@@ -100,12 +100,35 @@ Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_
     return ENTAIL_OK;
 }
 
-static Status add_session_facts(const Overlay *overlay, Arena *arena, const char *name, uint32_t arity,
-                                Definition *out) {
+/* Makes `*fact` a copy, in which the ints of float columns are floats. */
+static Status convert_floats(Arena *arena, const Statement *schema, const Statement **fact) {
+    Statement *copy = arena_copy(arena, *fact, sizeof **fact);
+    Datum *values = arena_copy(arena, (*fact)->facts.values, schema->arity * sizeof *values);
+    TRY_ALLOC(copy && values);
+    for (uint32_t i = 0; i < schema->arity; i++)
+        if (schema->columns[i].type == COLUMN_FLOAT && values[i].type == TYPE_INT)
+            values[i] = datum_float((double)values[i].integer);
+    copy->facts.values = values;
+    *fact = copy;
+    return ENTAIL_OK;
+}
+
+static bool has_int_in_float_column(const Statement *schema, const Facts *facts) {
+    for (uint32_t i = 0; schema != NULL && schema->arity == facts->arity && i < schema->arity; i++)
+        if (schema->columns[i].type == COLUMN_FLOAT && facts->values[i].type == TYPE_INT) return true;
+    return false;
+}
+
+/* They are converted as they are read, since their schema may have come or changed after them. */
+static Status add_session_facts(const Scope *scope, const Overlay *overlay, Arena *arena, const char *name,
+                                uint32_t arity, Definition *out) {
     if (map_get(&overlay->fact_by_name, bytes_of(name)) == NULL) return ENTAIL_OK;
+    const Statement *schema = scope_schema(scope, name);
     for (size_t i = 0; i < overlay->facts.count; i++) {
         const Statement *fact = &overlay->facts.items[i]->statement;
-        if (is_of(fact, fact->facts.arity, name, arity)) TRY_ALLOC(ARENA_PUSH(arena, out->given, fact));
+        if (!is_of(fact, fact->facts.arity, name, arity)) continue;
+        if (has_int_in_float_column(schema, &fact->facts)) TRY(convert_floats(arena, schema, &fact));
+        TRY_ALLOC(ARENA_PUSH(arena, out->given, fact));
     }
     return ENTAIL_OK;
 }
@@ -114,7 +137,7 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
     Scope *scope = context;
     TRY(scope_clauses(scope, arena, name, arity, out));
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
-        TRY(add_session_facts(overlay, arena, name, arity, out));
+        TRY(add_session_facts(scope, overlay, arena, name, arity, out));
     if (scope->session_sources != NULL &&
         (out->clauses.count > out->stored_clauses || out->given.count > 0)) {
         const char *copy = arena_text(scope->arena, bytes_of(name));

@@ -41,9 +41,6 @@ MUST_USE Status scope_check_arity(const Scope *scope, const char *name, uint32_t
 /* That the body reads each known relation with its arity. Unless it is a rule's, a search of an index that
  * does not exist is ENTAIL_NOT_FOUND. */
 MUST_USE Status scope_check_body(const Scope *scope, const Statement *statement, Error *err);
-/* That the relation whose tombstones have this hidden name has a version, and that they have this arity. */
-MUST_USE Status check_tombstones(const Catalog *catalog, const char *hidden, uint32_t arity,
-                                 const Relation **owner, Error *err);
 /* That each type which a schema or a type names is declared. */
 MUST_USE Status scope_check_type_names(const Scope *scope, const Statement *statement, Error *err);
 /* That a schema does not change the arity of a relation that has facts or rules. */

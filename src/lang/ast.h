@@ -235,7 +235,8 @@ typedef struct Statement {
     const char **variables; /* Numbered as first written; NULL names a wildcard. */
     uint32_t variable_count;
     Column *columns;
-    const TypeSet *types; /* Of the columns, once the catalog has taken the schema in. */
+    const TypeSet *types;             /* Of the columns, once the catalog has taken the schema in. */
+    const TypeSet *unconverted_types; /* The same for rows whose ints it has not made floats. */
     Place slashes; /* Of a comment that reads like a division, as in X // 60; line 0 if there is none. */
 
     bool paged;

@@ -27,20 +27,6 @@ void program_finish(Run *run) {
     run_finish(run);
 }
 
-/* The fact, or a copy in which the ints of float columns are floats. `schema` may be NULL. NULL when memory
- * runs out. */
-static const Statement *with_floats(Arena *arena, const Statement *schema, const Statement *fact) {
-    if (schema == NULL || schema->arity != fact->facts.arity) return fact;
-    Statement *copy = arena_copy(arena, fact, sizeof *fact);
-    Datum *values = arena_copy(arena, fact->facts.values, schema->arity * sizeof *values);
-    if (copy == NULL || values == NULL) return NULL;
-    for (uint32_t i = 0; i < schema->arity; i++)
-        if (schema->columns[i].type == COLUMN_FLOAT && values[i].type == TYPE_INT)
-            values[i] = datum_float((double)values[i].integer);
-    copy->facts.values = values;
-    return copy;
-}
-
 static Status add_session_fact(Run *run, Scope *scope, Overlay *overlay, const Statement *fact, Error *err) {
     TRY(scope_check_arity(scope, fact->name, fact->facts.arity, err));
     const Statement *schema = scope_schema(scope, fact->name);
@@ -49,7 +35,6 @@ static Status add_session_fact(Run *run, Scope *scope, Overlay *overlay, const S
     if (run->request.program->count == 1 && scope_lacks(scope, fact->name))
         TRY(lint_session_name(run, scope, fact, err));
     TRY(run_say(run, "Session fact added for '%s'. (Use +%s(...) to persist)", fact->name, fact->name));
-    TRY_ALLOC(fact = with_floats(&run->arena, schema, fact));
     return overlay_add_fact(overlay, fact, err);
 }
 
@@ -69,7 +54,7 @@ static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const S
 }
 
 /* A session schema outlives its program. In a transaction, it joins the session at commit. */
-static Status add_session_schema(Run *run, const Scope *scope, const Statement *schema, Error *err) {
+static Status add_session_schema(Run *run, Scope *scope, const Statement *schema, Error *err) {
     Overlay *own = &run->session->overlay;
     Declaration *declaration = NULL;
     TRY(scope_check_type_names(scope, schema, err));
@@ -82,8 +67,10 @@ static Status add_session_schema(Run *run, const Scope *scope, const Statement *
     TRY_ALLOC(
         LIST_RESERVE(own->arena.memory, own->schemas, own->schemas.count + run->local.schemas.count + 1));
     TRY(declaration_of(own->arena.memory, scope->catalog, schema, &declaration, err));
-    Status status =
-        declarations_put(own->arena.memory, run->writes ? &run->local.schemas : &own->schemas, declaration);
+    Status status = lint_session_schema(run, scope, declaration->statement, err);
+    if (status == ENTAIL_OK)
+        status = declarations_put(own->arena.memory, run->writes ? &run->local.schemas : &own->schemas,
+                                  declaration);
     declaration_release(declaration);
     return status;
 }

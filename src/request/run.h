@@ -134,6 +134,8 @@ MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);
 
 /* A query, or a session's rule that is a program by itself. */
 MUST_USE Status lint_alone(Run *run, Scope *scope, const Statement *statement, Error *err);
+/* A session's schema, against the clauses that derive its relation. */
+MUST_USE Status lint_session_schema(Run *run, Scope *scope, const Statement *schema, Error *err);
 /* A session's fact or rule that may have just made its name known. */
 MUST_USE Status lint_session_name(Run *run, Scope *scope, const Statement *statement, Error *err);
 /* The session rules and facts of a program of several statements, once all of those have run. `*at_fault`

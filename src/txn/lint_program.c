@@ -34,16 +34,35 @@ static Status lint_rule(Lint lint, const Transaction *transaction) {
                        rule->name);
 }
 
-static Status lint_described_rules(const Lint *lint, const char *name) {
-    const Relation *relation = catalog_find(lint->scope->catalog, name);
-    if (relation == NULL || relation->schema == NULL || relation->clauses.count == 0) return ENTAIL_OK;
-    for (uint32_t i = 0; i < relation->arity; i++) {
-        const Column *column = &relation->schema->statement->columns[i];
-        if (column_is_refined(column))
-            return lint_fault(lint, lint->statement->place,
-                              "The refinement of column '%.64s' cannot be enforced, since rules derive "
-                              "'%s'. Take it out of the schema, and test the value in each clause",
-                              column->name, name);
+/* A clause that did not fit this very schema before the transaction only warns. */
+static Status lint_described_clause(const Transaction *transaction, Scope *scope, const Relation *relation,
+                                    const Statement *clause, Error *err) {
+    Findings *findings = transaction->caller.findings;
+    const Statement *schema = relation->schema->statement;
+    Status status = lint_head_fits(&(Lint){findings, scope, clause, LINT_NEW, err}, schema);
+    if (status != ENTAIL_VALIDATION) return status;
+    Scope before = {.catalog = transaction->target.catalog};
+    if (scope_schema(&before, relation->name) == schema &&
+        lint_head_fits(&(Lint){findings, &before, clause, LINT_NEW, &(Error){{0}}}, schema) ==
+            ENTAIL_VALIDATION)
+        return ENTAIL_OK;
+    return error_wrap(err, status, "The stored rule '%s' would not fit its schema", relation->name);
+}
+
+/* Types flow through rules, so any new clause or schema may upset the head of any other. */
+static Status lint_described_rules(Transaction *transaction, Scope *scope, Error *err) {
+    const LateCheck *last = NULL;
+    EACH_ITEM(check, transaction->checks, const LateCheck)
+        if (check->kind == CHECK_ROWS_FIT ||
+            (check->kind == CHECK_STATEMENT && check->statement->kind == STATEMENT_RULE))
+            last = check;
+    if (last == NULL || transaction->caller.findings->lenient) return ENTAIL_OK;
+    transaction->index = last->index;
+    for (size_t i = 0; i < scope->catalog->relations.count; i++) {
+        const Relation *relation = scope->catalog->relations.items[i];
+        for (size_t j = 0; relation->schema != NULL && j < relation->clauses.count; j++)
+            TRY(lint_described_clause(transaction, scope, relation, relation->clauses.items[j]->statement,
+                                      err));
     }
     return ENTAIL_OK;
 }
@@ -165,9 +184,8 @@ static Status lint_statements(Transaction *transaction, Scope *scope, Timeline *
         transaction->index = check->index;
         timeline->write = check;
         if (check->kind == CHECK_STATEMENT) TRY(lint_executed(timeline, &lint));
-        if (check->kind != CHECK_ROWS_FIT) continue;
-        TRY(lint_described_rules(&lint, check->name));
-        if (has_nullable_column(catalog_find(scope->catalog, check->name))) nullable = check;
+        if (check->kind == CHECK_ROWS_FIT && has_nullable_column(catalog_find(scope->catalog, check->name)))
+            nullable = check;
     }
     if (nullable == NULL || transaction->caller.findings->lenient) return ENTAIL_OK;
     transaction->index = nullable->index;
@@ -210,5 +228,6 @@ Status lint_transaction(Transaction *transaction, Error *err) {
         if (transaction->checks.items[i].kind >= CHECK_ARITY)
             TRY(lint_name(transaction, &transaction->checks.items[i], err));
     }
+    TRY(lint_described_rules(transaction, &scope, err));
     return may_upset_rules ? lint_stored_rules(transaction, &scope) : ENTAIL_OK;
 }

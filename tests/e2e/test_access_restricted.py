@@ -55,6 +55,7 @@ UNCOVERED = [
     '?visible("bob", D)',
     '?visible("bob", D, F, _)',
     '?share("bob", D, F)',
+    "?tombstone folder(F, V, T)",
     '?folder(F, _), visible("ann", _, F)',
     '?folder(F, _), !visible("ann", _, F)',
     "?folder(F, _), !visible(_, _, F)",

@@ -74,3 +74,23 @@ def test_a_dump_restores_types(client, shared_server, graph, tmp_path):
     assert sorted(copy.messages(".type")) == sorted(client.messages(".type"))
     assert copy.rows(".catalog") == client.rows(".catalog")
     check_enforced(copy)
+
+
+def test_a_derived_schema_is_not_believed_where_the_rules_leave_the_type_open(client):
+    client.execute("+label(text: string)\n+label(T) <- scrap(T)\n+scrap(4)\n+size(n: int)\n+size(2)")
+    client.execute("+half(H) <- label(T), H = T / 2")
+    assert client.rows("?half(H), size(H)") == [[2]]
+    assert client.rows("?label(4)") == [[4]]
+
+
+def test_a_session_fact_follows_its_schema_whenever_that_comes(client):
+    for program in ("level(1)", "level(1.0)", "+level(x: float)", "level(2)", "+mark(x: float)\n+mark[1, 2]"):
+        client.execute(program)
+    assert repr(client.rows("?level(X:asc), mark(X)")) == "[[1.0], [2.0]]"
+    assert client.rows("n(count<X>) <- level(X)\n?n(N)") == [[2]]
+
+
+def test_stored_ints_under_a_sessions_float_schema_join_floats(client):
+    for program in ("level(x: float)", "+level[1, 2.0]", "+mark(x: float)\n+mark[1, 2]"):
+        client.execute(program)
+    assert client.rows("?level(X:asc), mark(X)") == [[1], [2]]

@@ -191,7 +191,7 @@ def test_a_restricted_key_learns_nothing_from_strictness(client, connect, graph)
 @pytest.mark.parametrize(
     ("program", "finding"),
     [
-        ("+number(S) <- word(S)", "has the type int, and never matches S"),
+        ("+number(S) <- word(S)", "has the type int, but this clause gives it a string"),
         ("?word(S), !is_null(S)", "is_null(...) = false"),
     ],
 )

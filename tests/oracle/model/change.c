@@ -309,7 +309,8 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
 void change_overlay(Context *context, World *world, const Statement *statement) {
     unsigned relation = context_relation(context, statement->name);
     if (statement->kind == STATEMENT_SESSION_FACT) {
-        const RowSet *rows = written_rows(context->region, &statement->facts);
+        const RowSet *rows = schema_convert(context->region, world->relations[relation].schema,
+                                            written_rows(context->region, &statement->facts));
         if (world_allows_arity(world, relation, rows->arity) &&
             schema_takes(world->relations[relation].schema, rows)) {
             add_facts(context, world, relation, rows);

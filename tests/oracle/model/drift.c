@@ -10,7 +10,8 @@ typedef struct {
     const World *world;
     RelationSet cycle;
     Drift *columns[RELATIONS_MAX];
-    Drift *variables; /* Of the clause in hand. */
+    const Statement *rule; /* The clause in hand. */
+    Drift *variables;
 } Recursion;
 
 static bool moves(Drift drift) { return drift.falls || drift.rises; }
@@ -18,14 +19,31 @@ static Drift either(Drift a, Drift b) { return (Drift){a.falls || b.falls, a.ris
 static Drift opposite(Drift drift) { return (Drift){drift.rises, drift.falls}; }
 static Drift any_way(Drift drift) { return either(drift, opposite(drift)); }
 
-/* Only a literal is known to be negative. */
-static Drift times(Drift drift, const Term *factor) {
+static bool is_made_of_literals(const Statement *rule, const Term *term) {
+    if (term->kind == TERM_VARIABLE) {
+        for (const Literal *literal = rule->body; literal < rule->body + rule->body_count; literal++) {
+            bool left = literal->binds == BINDS_LEFT;
+            if (literal->binds != BINDS_NEITHER &&
+                (left ? literal->left : literal->right)->variable == term->variable)
+                return is_made_of_literals(rule, left ? literal->right : literal->left);
+        }
+        return false;
+    }
+    bool all = term->kind != TERM_CALL;
+    for (uint32_t i = 0; i < term->operand_count; i++) all &= is_made_of_literals(rule, &term->operands[i]);
+    return all;
+}
+
+/* A factor from the data is taken to be positive. */
+static Drift times(const Recursion *recursion, Drift drift, const Term *factor) {
+    if (moves(drift) && factor->kind != TERM_CONSTANT && is_made_of_literals(recursion->rule, factor))
+        context_give_up(recursion->context, "a computed constant as a factor in a recursive min or max");
     bool is_negative = factor->kind == TERM_CONSTANT &&
                        cell_test(cell_of(factor->constant), COMPARE_LESS, cell_int(0), WITH_LITERAL);
     return is_negative ? opposite(drift) : drift;
 }
 
-static Drift through_call(Context *context, const Term *call, uint32_t argument, Drift drift) {
+static Drift through_call(const Recursion *recursion, const Term *call, uint32_t argument, Drift drift) {
     switch (call->function) {
     case FUNCTION_IS_NULL: return (Drift){0};
     case FUNCTION_MIN_VAL:
@@ -38,9 +56,9 @@ static Drift through_call(Context *context, const Term *call, uint32_t argument,
     case FUNCTION_SQRT:
     case FUNCTION_TIME_ADD: return drift;
     case FUNCTION_ABS: return any_way(drift);
-    case FUNCTION_DIV: return argument == 0 ? times(drift, &call->operands[1]) : any_way(drift);
+    case FUNCTION_DIV: return argument == 0 ? times(recursion, drift, &call->operands[1]) : any_way(drift);
     default:
-        if (moves(drift)) context_give_up(context, "this function of a recursive min or max");
+        if (moves(drift)) context_give_up(recursion->context, "this function of a recursive min or max");
         return drift;
     }
 }
@@ -50,17 +68,17 @@ static Drift drift_of(const Recursion *recursion, const Term *term) {
     Drift drift = {0};
     for (uint32_t i = 0; i < term->operand_count; i++) {
         Drift part = drift_of(recursion, &term->operands[i]);
-        if (term->kind == TERM_CALL) part = through_call(recursion->context, term, i, part);
+        if (term->kind == TERM_CALL) part = through_call(recursion, term, i, part);
         if (term->kind == TERM_NEGATE) part = opposite(part);
         if (term->kind == TERM_ARITHMETIC) {
             const Term *other = &term->operands[1 - i];
             switch (term->arithmetic) {
             case ARITHMETIC_ADD: break;
             case ARITHMETIC_SUBTRACT: part = i == 0 ? part : opposite(part); break;
-            case ARITHMETIC_MULTIPLY: part = times(part, other); break;
+            case ARITHMETIC_MULTIPLY: part = times(recursion, part, other); break;
             case ARITHMETIC_DIVIDE:
-                part = i == 0                         ? times(part, other)
-                       : other->kind == TERM_CONSTANT ? times(opposite(part), other)
+                part = i == 0                         ? times(recursion, part, other)
+                       : other->kind == TERM_CONSTANT ? times(recursion, opposite(part), other)
                                                       : any_way(part);
                 break;
             default: part = any_way(part);
@@ -79,6 +97,7 @@ static Drift column_drift(const Recursion *recursion, const Atom *atom, uint32_t
 }
 
 static void take_clause(Recursion *recursion, const Statement *rule) {
+    recursion->rule = rule;
     Drift *variables = recursion->variables = NEW(recursion->context->region, Drift, rule->variable_count);
     for (uint32_t i = 0; i < rule->body_count * rule->body_count; i++) {
         const Literal *literal = &rule->body[i % rule->body_count];
@@ -143,8 +162,8 @@ static bool member_is_unsound(Recursion *recursion, unsigned relation, bool *gre
             Drift *column = &recursion->columns[relation][j],
                   drift = drift_of(recursion, &rule->head.terms[j]);
             if (keeps_best) {
-                bool only_worsens = drift.falls == column->rises && drift.rises == column->falls;
-                unsound |= moves(*column) ? only_worsens : moves(drift);
+                bool may_worsen = (drift.falls && column->rises) || (drift.rises && column->falls);
+                unsound |= moves(*column) ? may_worsen : moves(drift);
             } else {
                 *grew |= drift.falls > column->falls || drift.rises > column->rises;
                 *column = either(*column, drift);

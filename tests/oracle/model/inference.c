@@ -25,13 +25,11 @@ static const Types **atoms_in(Context *context, const World *world, const Statem
     return atoms;
 }
 
-/* A schema is believed where the rules allow more than it does, but one kind of number may be the other. */
+/* A schema makes ints floats, and says where null is expected. It rules out nothing else. */
 static Types as_declared(Types derived, const Column *column) {
-    Types declared = types_of_column(column);
     if (column->type == COLUMN_FLOAT && (derived & MAY_NUMBER))
         derived = (derived & ~(Types)MAY_INT) | FLOATS;
-    Types believed = declared | NULLS | (declared & MAY_NUMBER ? MAY_INT | FLOATS : 0);
-    return (derived & believed) | (column->nullable ? NULLS : 0);
+    return derived | (column->nullable ? NULLS : 0);
 }
 
 /* Whether it reads a relation of its own cycle that nothing has been seen to give a row. */

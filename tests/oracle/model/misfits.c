@@ -103,6 +103,19 @@ bool has_null_join(const Body *body) {
     return false;
 }
 
+bool head_is_unfit(const Body *body, const Statement *schema) {
+    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++) {
+        const Column *column = &schema->columns[i];
+        Types given = types_of_term(head_column(body->statement, i), body->typing.variables);
+        bool takes_ints = column->type == COLUMN_INT || column->type == COLUMN_TIMESTAMP;
+        if (column_is_refined(column) || never_match(given, types_of_column(column)) ||
+            (takes_ints && ((given & SAID_FLOAT) || (given & MAY_NUMBER) == MAY_FLOAT)) ||
+            ((given & SAID_NULLABLE) && !column->nullable && column->type != COLUMN_ANY))
+            return true;
+    }
+    return false;
+}
+
 bool has_misfit(Context *context, const World *world, const Body *body) {
     const Statement *statement = body->statement;
     for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
@@ -113,10 +126,5 @@ bool has_misfit(Context *context, const World *world, const Body *body) {
     const Statement *schema = statement->head.relation != NULL
                                   ? world->relations[context_relation(context, statement->name)].schema
                                   : NULL;
-    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
-        if (column_is_refined(&schema->columns[i]) ||
-            never_match(types_of_term(head_column(statement, i), body->typing.variables),
-                        types_of_column(&schema->columns[i])))
-            return true;
-    return has_idle_argument(context->region, body);
+    return head_is_unfit(body, schema) || has_idle_argument(context->region, body);
 }

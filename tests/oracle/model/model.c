@@ -3,7 +3,6 @@
 #include "model/change.h"
 #include "model/query.h"
 #include "model/review.h"
-#include "model/schema.h"
 #include "model/versions.h"
 
 typedef enum {
@@ -90,15 +89,6 @@ typedef struct {
     bool is_alone; /* The program has one statement. */
 } Running;
 
-/* A fact keeps the values that its schema gave it then. */
-static const Statement *as_held(Context *context, const World *world, const Statement *data) {
-    if (data->kind != STATEMENT_SESSION_FACT) return data;
-    Statement *copy = region_copy(context->region, data, sizeof *data, sizeof *data);
-    const Statement *schema = world->relations[context_relation(context, data->name)].schema;
-    copy->facts = schema_convert_list(context->region, schema, data->facts);
-    return copy;
-}
-
 static Status run_statement(Model *model, const Statement *statement, size_t index, Running *running,
                             Outcome *outcome) {
     Context *context = &model->context;
@@ -126,7 +116,7 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
         if (running->is_alone &&
             session_data_is_refused(context, &model->world, &view, &model->session, statement))
             return ENTAIL_VALIDATION;
-        APPEND(context->region, running->session, as_held(context, &view, statement));
+        APPEND(context->region, running->session, statement);
         return ENTAIL_OK;
     }
     case ROLE_QUERY:

@@ -121,13 +121,6 @@ static bool has_unfit_rows(const World *world, const Relation *relation) {
     return !schema_takes(relation->schema, relation->facts) || has_tombstones(relation, world->now_ms, true);
 }
 
-static bool refines_derived_rows(const World *world, const Relation *relation) {
-    (void)world;
-    for (uint32_t i = 0; relation->clause_count > 0 && i < relation->schema->arity; i++)
-        if (column_is_refined(&relation->schema->columns[i])) return true;
-    return false;
-}
-
 static bool has_nullable_column(const World *world, const Relation *relation) {
     (void)world;
     for (uint32_t i = 0; i < relation->schema->arity; i++)
@@ -147,12 +140,29 @@ static bool has_new_null_join(const Review *review) {
     return false;
 }
 
+static bool is_any(const World *world, const Relation *relation) {
+    (void)world, (void)relation;
+    return true;
+}
+
+static bool has_new_unfit_head(const Review *review) {
+    for (unsigned i = 0; i < RELATIONS_MAX; i++) {
+        const Relation *held = &review->last->relations[i];
+        for (size_t j = 0; held->schema != NULL && j < held->clause_count; j++) {
+            const Statement *rule = held->clauses[j]->statement;
+            if (head_is_unfit(world_body(review->context, review->last, rule), held->schema) &&
+                !(review->states->relations[i].schema == held->schema &&
+                  head_is_unfit(world_body(review->context, review->states, rule), held->schema)))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool statement_is_refused(const Review *review, size_t index) {
     const Statement *statement = &review->program->statements[index];
     switch (statement->kind) {
     case STATEMENT_RULE: return rule_is_refused(review, statement);
-    case STATEMENT_TYPE:
-    case STATEMENT_SCHEMA: return leaves_schema(review, index, refines_derived_rows);
     case STATEMENT_DELETE: return delete_is_refused(review, index);
     case STATEMENT_DELETE_IF:
     case STATEMENT_UPDATE: return write_is_refused(review, index);
@@ -232,5 +242,9 @@ Failure review_writes(Context *context, const Program *program, World *states, W
             return (Failure){i, ENTAIL_VALIDATION};
     for (size_t i = 0; i < program->count; i++)
         if (starts_a_stray_relation(&review, i)) return (Failure){i, ENTAIL_VALIDATION};
+    for (size_t i = program->count; i-- > 0;)
+        if ((program->statements[i].kind == STATEMENT_RULE || leaves_schema(&review, i, is_any)) &&
+            has_new_unfit_head(&review))
+            return (Failure){i, ENTAIL_VALIDATION};
     return (Failure){ANY_STATEMENT, ENTAIL_OK};
 }

@@ -13,6 +13,8 @@ bool is_misspelt(Context *context, const World *world, const char *name);
 /* misfits.c: a join, a test or a head that the types rule out, or a join of two nullable columns. */
 bool has_misfit(Context *context, const World *world, const Body *body);
 bool has_null_join(const Body *body);
+/* `schema` may be NULL. */
+bool head_is_unfit(const Body *body, const Statement *schema);
 
 /* drift.c: whether the relation is in a recursion with min or max where a better row can give less. */
 bool recursion_is_unsound(Context *context, const World *world, unsigned relation);
