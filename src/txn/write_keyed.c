@@ -18,7 +18,7 @@ typedef struct {
     RowOrder order;
     StoredRelation stored;
     int64_t now_ms;
-    uint64_t born_expired, kept_out;
+    uint64_t born_expired, kept_out, tied;
     Tree tombstones;
     Effect *effect;
     Rows chunk;
@@ -97,7 +97,9 @@ static Status replace_row(Writing *writing, const Word *key, const Word *row, co
     Word held[ARITY_MAX];
     bool taken = !writing->was_empty && stored_find(&writing->stored, key, held);
     bool needs_greater = taken && writing->version != NULL && writing->order != ROWS_REPLACING;
-    if (needs_greater && compare_versions(writing, row, held) <= 0) return ENTAIL_OK;
+    int order = needs_greater ? compare_versions(writing, row, held) : 1;
+    writing->tied += order == 0 && !words_equal(held, row, writing->relation->arity);
+    if (order <= 0) return ENTAIL_OK;
     Value departed = 0;
     if (!taken && tombstone_find(&writing->tombstones, key, writing->now_ms, &departed)) {
         ASSERT(writing->version != NULL); /* Only versioned relations have tombstones. */
@@ -120,16 +122,20 @@ static Status settle_key(Writing *writing, const Rows *claims, size_t *next, Err
     const Word *best = rows_at(writing->rows, key[key_width]);
     const Word *rival = NULL;
     bool listed = writing->order != ROWS_UNORDERED;
+    uint64_t tied = 0;
     while (++*next < claims->count && words_equal(rows_at(claims, *next), key, key_width)) {
         const Word *row = rows_at(writing->rows, rows_at(claims, *next)[key_width]);
         int order = compare_versions(writing, row, best);
         if (order > 0 || (writing->version == NULL && listed)) {
             best = row;
             rival = NULL;
-        } else if (order == 0 && !listed && !words_equal(row, best, writing->relation->arity)) {
-            rival = row;
+            tied = 0;
+        } else if (order == 0 && !words_equal(row, best, writing->relation->arity)) {
+            rival = listed ? NULL : row;
+            tied += listed;
         }
     }
+    writing->tied += tied;
     return replace_row(writing, key, best, rival, err);
 }
 
@@ -203,6 +209,9 @@ Status keyed_insert(Transaction *transaction, const Relation *relation, const Ro
     TRY(warn_of_rows(
         &writing, writing.kept_out,
         "were kept out: a row with that key and the same or a later version was deleted or has expired."));
+    TRY(warn_of_rows(&writing, writing.tied,
+                     "were kept out: a row with that key and the same version, but other values, came first. "
+                     "Give each change a greater version."));
     return warn_of_rows(&writing, writing.born_expired,
                         "had already expired, and were not stored. Times are milliseconds since 1970.");
 }

@@ -225,3 +225,22 @@ def test_a_lease_is_renewed_and_runs_out(shop):
             pass
     assert not shop.renew(mine, 60)
     assert shop.claim(Lease(sku="bolt", holder="bo"), lease=60)
+
+
+def test_a_write_that_loses_to_a_time_in_the_same_millisecond_is_told(shared_server, graph):
+    class Reading(Relation, key="id", version="at"):
+        id: int
+        state: str
+        at: datetime
+
+    start = datetime(2030, 1, 1, tzinfo=UTC)
+    first, second = (Reading(id=1, state=str(at), at=start + timedelta(microseconds=at)) for at in (100, 900))
+    with blocking.Client(shared_server.url, api_key=shared_server.api_key) as client:
+        db = client.graph(graph)
+        db.define(Reading)
+        for rows, inserted in (([first, second], 1), ([second], 0)):
+            with pytest.warns(e.EntailWarning, match=r"1 row\(s\) for 'reading' were kept out.*same version"):
+                written = db.insert(rows)
+            assert (written.inserted, len(written.warnings)) == (inserted, 1)
+        assert not db.insert([first, first]).warnings
+        assert db.query(Reading).first().state == "100"
