@@ -21,11 +21,19 @@ char *buffer_reserve(Buffer *buffer, size_t size) {
     return buffer->data + buffer->length;
 }
 
+__attribute__((noinline)) static void grow_and_append(Buffer *buffer, const void *data, size_t size) {
+    if (buffer_reserve(buffer, size) != NULL) buffer_append(buffer, data, size);
+}
+
+/* With growth kept apart, the usual case needs no stack frame. */
 void buffer_append(Buffer *buffer, const void *data, size_t size) {
-    char *end = size == 0 ? NULL : buffer_reserve(buffer, size);
-    if (end == NULL) return;
-    memcpy(end, data, size);
+    if (size == 0 || buffer->failed) return;
+    if (size > buffer->capacity - buffer->length) {
+        grow_and_append(buffer, data, size);
+        return;
+    }
     buffer->length += size;
+    memcpy(buffer->data + buffer->length - size, data, size);
 }
 
 void buffer_printf(Buffer *buffer, const char *format, ...) {

@@ -54,7 +54,12 @@ static Status read_bare_number(const Reader *reader, const Json *value, Datum *o
     if (!number.fits && fabs(number.real) >= 0x1p63)
         return refuse(
             reader, "a whole number of size 2^63 or more is no int; if it is a float, send {\"float\":...}");
-    *out = number.fits ? datum_int(number.integer) : datum_float(number.real);
+    /* Field by field, since copying a whole Datum that was just built stalls the processor. */
+    out->type = number.fits ? TYPE_INT : TYPE_FLOAT;
+    if (number.fits)
+        out->integer = number.integer;
+    else
+        out->real = number.real;
     return ENTAIL_OK;
 }
 

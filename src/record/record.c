@@ -6,8 +6,13 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are stored as they lie in memory");
 
 void record_number(Buffer *out, uint64_t number) {
-    for (; number >= 0x80; number >>= 7) buffer_byte(out, (char)(number | 0x80));
-    buffer_byte(out, (char)number);
+    enum { NUMBER_BYTES_MAX = 10 };
+    if (out->capacity - out->length < NUMBER_BYTES_MAX && buffer_reserve(out, NUMBER_BYTES_MAX) == NULL)
+        return;
+    char *end = out->data + out->length;
+    for (; number >= 0x80; number >>= 7) *end++ = (char)(number | 0x80);
+    *end++ = (char)number;
+    out->length = (size_t)(end - out->data);
 }
 
 void record_text(Buffer *out, Bytes text) {
@@ -256,7 +261,7 @@ static Datum read_vector(RecordReader *reader, Buffer *scratch) {
 Datum read_value(RecordReader *reader, Buffer *scratch) {
     uint64_t type = read_number(reader);
     uint64_t bits = 0;
-    Datum datum = datum_float(0);
+    double real = 0;
     Bytes content;
     switch (type) {
     case STORED_NULL: return datum_null();
@@ -266,9 +271,9 @@ Datum read_value(RecordReader *reader, Buffer *scratch) {
         bits = read_number(reader);
         return datum_int((int64_t)((bits & 1) != 0 ? ~(bits >> 1) : bits >> 1));
     case STORED_FLOAT:
-        content = take(reader, sizeof datum.real);
-        memcpy(&datum.real, content.data, content.length);
-        return datum;
+        content = take(reader, sizeof real);
+        if (content.length == sizeof real) memcpy(&real, content.data, sizeof real);
+        return datum_float(real);
     case STORED_STRING: return datum_string(read_text(reader));
     case STORED_VECTOR: return read_vector(reader, scratch);
     case STORED_QVECTOR:

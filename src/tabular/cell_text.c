@@ -20,7 +20,8 @@ bool take_prefix(Bytes *text, const char *prefix) {
 
 bool take_suffix(Bytes *text, const char *suffix) {
     size_t length = strlen(suffix);
-    if (text->length < length || strncasecmp(text_end(*text) - length, suffix, length) != 0) return false;
+    if (text->length < length || (*(text_end(*text) - length) | 0x20) != (suffix[0] | 0x20)) return false;
+    if (strncasecmp(text_end(*text) - length, suffix, length) != 0) return false;
     text->length -= length;
     return true;
 }

@@ -7,7 +7,13 @@
 #include "lang/text.h"
 #include "tabular/numbers.h"
 
-enum { TEXTS_THAT_SETTLE = 100, PHONE_DIGITS_MIN = 9, FLOAT_EXACT_MAX = 1 << 24, FLOAT_DIGITS = 17 };
+enum {
+    TEXTS_THAT_SETTLE = 100,
+    PHONE_DIGITS_MIN = 9,
+    FLOAT_EXACT_MAX = 1 << 24,
+    FLOAT_DIGITS = 17,
+    FRACTION_DIGITS_MAX = 7
+};
 
 static const char *const ERRORS[] = {"#DIV/0!", "#VALUE!", "#REF!",    "#NAME?",    "#NUM!", "#NULL!",
                                      "inf",     "-inf",    "Infinity", "-Infinity", NULL};
@@ -65,22 +71,22 @@ static int64_t whole_part(Number *number) {
 /* Looks for versions such as 3.10 beside 3.1. Amounts either all have the same number of decimals, or never
  * end in 0. */
 static void add_fraction(ColumnStats *stats, Bytes text, int64_t whole, uint64_t line) {
-    const char *point = memchr(text.data, '.', text.length);
     if (stats->versions.count > 0 || text.data[0] == '-') return;
     Fractions *seen = &stats->fractions[(uint64_t)whole % COUNT_OF(stats->fractions)];
-    char digits[sizeof seen->shortest] = "";
-    size_t length = (size_t)(text_end(text) - point) - 1;
-    if (length >= sizeof digits) return;
-    memcpy(digits, point + 1, length);
+    Fraction fraction = {0};
+    while (text_end(text)[-1 - fraction.length] != '.')
+        if (++fraction.length == FRACTION_DIGITS_MAX + 1) return;
+    for (const char *at = text_end(text) - fraction.length; at < text_end(text); at++)
+        fraction.digits = fraction.digits * 10 + (*at - '0');
 
     if (seen->whole != whole) *seen = (Fractions){.whole = whole};
-    bool is_padded = digits[length - 1] == '0' && length > strlen(seen->padded);
-    if (is_padded) memcpy(seen->padded, digits, sizeof digits);
-    if (seen->shortest[0] == '\0' || length < strlen(seen->shortest))
-        memcpy(seen->shortest, digits, sizeof digits);
-    if (strlen(seen->shortest) >= strlen(seen->padded)) return;
-    (void)snprintf(stats->other_version, sizeof stats->other_version, "%" PRId64 ".%s", whole,
-                   is_padded ? seen->shortest : seen->padded);
+    bool is_padded = text_end(text)[-1] == '0' && fraction.length > seen->padded.length;
+    if (is_padded) seen->padded = fraction;
+    if (seen->shortest.length == 0 || fraction.length < seen->shortest.length) seen->shortest = fraction;
+    if (seen->shortest.length >= seen->padded.length) return;
+    Fraction other = is_padded ? seen->shortest : seen->padded;
+    (void)snprintf(stats->other_version, sizeof stats->other_version, "%" PRId64 ".%0*d", whole, other.length,
+                   other.digits);
     tally_add(&stats->versions, text, line);
 }
 
@@ -149,15 +155,17 @@ static bool add_vector(ColumnStats *stats, Bytes text, uint64_t line) {
     return true;
 }
 
-void column_stats_add(ColumnStats *stats, const Cell *cell, uint64_t line, const FileOptions *options) {
+void column_stats_add(ColumnStats *stats, Cell *cell, uint64_t line, const FileOptions *options) {
     if (cell_is_null(cell, options)) return;
     Bytes text = trimmed(cell->text);
     bool is_json = cell->kind == CELL_JSON;
     int64_t whole;
     if (cell->kind != CELL_STRING && scan_plain_int(text, &whole)) {
+        cell->is_plain_int = text.length == cell->text.length;
         add_magnitude(stats, whole, text, line);
         tally_add(&stats->bare_numbers, text, line);
     } else if (cell->kind == CELL_TEXT && text.length <= FLOAT_DIGITS && scan_plain_decimal(text, &whole)) {
+        cell->is_plain_decimal = text.length == cell->text.length;
         add_magnitude(stats, whole, text, line);
         tally_add(&stats->bare_numbers, text, line);
         tally_add(&stats->comma.rejected, text, line);

@@ -20,10 +20,15 @@ typedef struct {
     bool fractional;
 } DecimalStats;
 
+/* What follows a point. */
+typedef struct {
+    int digits, length;
+} Fraction;
+
 /* For decimals that share a whole part: the shortest fraction, and the longest that ends in 0. */
 typedef struct {
     int64_t whole;
-    char shortest[8], padded[8];
+    Fraction shortest, padded;
 } Fractions;
 
 /* Start it zeroed. */
@@ -57,7 +62,7 @@ typedef struct {
     size_t dimension; /* SIZE_MAX if they differ. */
 } ColumnStats;
 
-void column_stats_add(ColumnStats *stats, const Cell *cell, uint64_t line, const FileOptions *options);
+void column_stats_add(ColumnStats *stats, Cell *cell, uint64_t line, const FileOptions *options);
 
 /* Whether it is empty, or --null names it. */
 static inline bool cell_is_null(const Cell *cell, const FileOptions *options) {

@@ -1,5 +1,6 @@
 #include "tabular/convert.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -48,14 +49,10 @@ static const char *write_float(const Field *field, Cell cell, Buffer *out) {
     double real = number_to_float(&number);
     if (isinf(real)) return "is too large for a float";
     if (is_int && (real >= 0x1p63 || (int64_t)real != whole)) return "would lose digits as a float";
-    JsonNumber plain;
-    if (real != 0 && field->decimal == '.' && json_read_number(cell.text, &plain) && !plain.is_whole_text &&
-        fabs(real) < 0x1p63)
-        buffer_append(out, cell.text.data, cell.text.length);
-    else if (fabs(real) < 0x1p63)
-        print_json(out, datum_float(real + 0.0));
-    else /* Without this wrapper, the protocol would take it for an int. */
-        buffer_printf(out, "{\"float\":%.17g}", real);
+    bool needs_tag = fabs(real) >= 0x1p63; /* Or the protocol would take it for an int. */
+    if (needs_tag) buffer_text(out, "{\"float\":");
+    print_json(out, datum_float(real + 0.0));
+    if (needs_tag) buffer_byte(out, '}');
     return NULL;
 }
 
@@ -173,6 +170,17 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
     }
 }
 
+/* Cuts a plain decimal down to what print_json gives for it, if that is only a matter of zeros at its end. */
+static bool shorten_decimal(const Cell *cell, Bytes *text) {
+    static const char TINY[] = "0.0000";
+    int64_t whole;
+    if (text->length > DBL_DIG + 1 || !(cell->is_plain_decimal || scan_plain_decimal(*text, &whole)))
+        return false;
+    if (text->length >= strlen(TINY) && memcmp(text->data, TINY, strlen(TINY)) == 0) return false;
+    while (text->data[text->length - 1] == '0' && text->data[text->length - 2] != '.') text->length--;
+    return true;
+}
+
 /* The fast path: most cells are valid JSON already, or need only quotes. */
 static bool write_verbatim(const Field *field, const Cell *cell, Buffer *out) {
     int64_t whole;
@@ -181,10 +189,12 @@ static bool write_verbatim(const Field *field, const Cell *cell, Buffer *out) {
         print_json_string(out, cell->text);
         return true;
     }
-    bool is_plain = field->reads == COLUMN_INT ? !field->in_cents && scan_plain_int(cell->text, &whole)
-                                               : field->reads == COLUMN_FLOAT && field->decimal == '.' &&
-                                                     scan_plain_decimal(cell->text, &whole);
-    if (is_plain) buffer_append(out, cell->text.data, cell->text.length);
+    Bytes text = cell->text;
+    bool is_plain =
+        field->reads == COLUMN_INT
+            ? !field->in_cents && (cell->is_plain_int || scan_plain_int(text, &whole))
+            : field->reads == COLUMN_FLOAT && field->decimal == '.' && shorten_decimal(cell, &text);
+    if (is_plain) buffer_append(out, text.data, text.length);
     return is_plain;
 }
 
@@ -205,6 +215,7 @@ static const char *write_field(Converter *converter, const Field *field, Cell ce
 Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err) {
     Field *first = converter->fields.items, *end = first + converter->fields.count;
     size_t row_start = out->length;
+    converter->lacks_cells = converter->has_vector = false;
     for (Field *field = first; field < end; field++) {
         buffer_byte(out, field == first ? '[' : ',');
         size_t start = out->length;
@@ -216,6 +227,8 @@ Status convert_row(Converter *converter, const Record *record, Buffer *out, Erro
             if (fault != NULL)
                 return fail_at_line(err, record->line, ", column %s: %s %s", field->label,
                                     cell.text.length > 0 ? quote(cell.text).text : "an empty cell", fault);
+            converter->lacks_cells |= cell.is_absent;
+            converter->has_vector |= out->length > start && out->data[start] == '[';
         }
         field->value.length = out->length - start;
     }

@@ -37,10 +37,11 @@ typedef struct {
     const FileOptions *options;
     Zone zone;
     bool has_key, is_json;
+    bool lacks_cells, has_vector; /* Of the latest row. */
     int64_t now_ms, next_number;
 } Converter;
 
-/* Appends a JSON array. */
+/* Appends a JSON array. Equal values get equal text, except in vectors. */
 MUST_USE Status convert_row(Converter *converter, const Record *record, Buffer *out, Error *err);
 /* Whether both give the same values for each row that both accept. */
 bool converters_agree(const Converter *a, const Converter *b);

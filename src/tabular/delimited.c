@@ -2,6 +2,7 @@
 
 #include <csv.h>
 
+#include "lang/text.h"
 #include "tabular/cell_text.h"
 
 enum {
@@ -55,6 +56,13 @@ static void finish_cell(Reader *reader, char *text, size_t length) {
     }
 }
 
+static bool needs_finishing(const Reader *reader) {
+    Bytes text = buffer_bytes(&reader->text);
+    return reader->may_span_lines &&
+           (reader->dialect.escape != '\0' || memchr(text.data, '\n', text.length) != NULL ||
+            memchr(text.data, '\r', text.length) != NULL);
+}
+
 static void on_row(int terminator, void *context) {
     Reader *reader = context;
     bool ends_crlf = reader->after_cr && terminator == '\n' && reader->cells.count == 0;
@@ -62,13 +70,14 @@ static void on_row(int terminator, void *context) {
     if (reader->status != ENTAIL_OK || ends_crlf) return;
 
     Record record = {reader->cells.items, reader->cells.count, reader->line++};
+    bool is_unfinished = needs_finishing(reader);
     for (size_t i = 0, at = 0; i < record.count; i++) {
         Bytes *text = &record.cells[i].text;
         if (text->length == 0) continue;
         char *start = reader->text.data + at;
         text->data = start;
         at += text->length;
-        if (reader->may_span_lines) finish_cell(reader, start, text->length);
+        if (is_unfinished) finish_cell(reader, start, text->length);
     }
     reader->status = reader->visit(reader->context, &record, reader->err);
     reader->cells.count = reader->text.length = 0;
@@ -82,13 +91,25 @@ static Bytes skip_lines(Reader *reader, Bytes text) {
     return text;
 }
 
+/* Quotes matter only around a word such as NULL, which has two bytes or more. This gives the place after the
+ * next quote that opens one, or may do so since no other follows it; or else the end. */
+static const char *find_quoted_word(Reader *reader, Bytes text) {
+    const char *end = text_end(text), *quote = memchr(text.data, '"', text.length);
+    reader->may_span_lines |= quote != NULL;
+    for (const char *next; quote != NULL; quote = next) {
+        next = memchr(quote + 1, '"', (size_t)(end - quote) - 1);
+        if (next == NULL) break;
+        if (next - quote > 2 && means_missing(text_between(quote + 1, next))) break;
+    }
+    return quote != NULL ? quote + 1 : end;
+}
+
 static void parse(Reader *reader, Bytes text) {
     struct csv_parser *parser = &reader->parser;
-    while (text.length > 0 && reader->status == ENTAIL_OK) {
-        /* libcsv tells only between calls whether it is in quotes, so each call ends at one. */
-        const char *quote = memchr(text.data, '"', text.length);
-        size_t length = quote != NULL ? (size_t)(quote - text.data) + 1 : text.length;
-        reader->may_span_lines |= quote != NULL;
+    for (const char *stop = text.data; text.length > 0 && reader->status == ENTAIL_OK;) {
+        /* libcsv tells only between calls whether it is in quotes, so a call ends where that matters. */
+        if (stop <= text.data) stop = find_quoted_word(reader, text);
+        size_t length = (size_t)(stop - text.data);
         size_t taken = csv_parse(parser, text.data, length, on_cell, on_row, reader);
         reader->is_quoted |= parser->quoted != 0;
         text = (Bytes){text.data + taken, text.length - taken};

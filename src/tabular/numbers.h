@@ -46,6 +46,7 @@ static inline bool scan_plain_int(Bytes text, int64_t *out) {
  * JSON, and neither a negative zero nor too large for the protocol. */
 static inline bool scan_plain_decimal(Bytes text, int64_t *whole) {
     size_t point = text.length;
+    if (point == 0 || text.data[0] > '9') return false; /* A word, as in most other cells. */
     while (point > 0 && text.data[point - 1] >= '0' && text.data[point - 1] <= '9') point--;
     size_t decimals = text.length - point;
     return point > 1 && text.data[point - 1] == '.' && decimals > 0 && decimals != 3 && decimals <= 18 &&

@@ -20,8 +20,10 @@ typedef struct {
     Bytes text;
     CellKind kind;
     bool is_absent;   /* The row ends before it, or its object has no such key. It is then empty. */
-    bool is_quoted;   /* Or it has an escape. */
+    bool is_quoted;   /* Or it has an escape. It is known only for a word such as NULL. */
     bool may_be_null; /* Such as NULL with no quotes, which could also be text. */
+    /* Whether it passes scan_plain_int or scan_plain_decimal, if the statistics have found that it does. */
+    bool is_plain_int : 1, is_plain_decimal : 1;
 } Cell;
 
 typedef struct {

@@ -2,40 +2,39 @@
 
 #include <xxhash.h>
 
+#include "lang/text.h"
 #include "tabular/cell_text.h"
 #include "tabular/column_stats.h"
 
-enum { FIRST_CAPACITY = 1024 };
+enum { FIRST_CAPACITY = 1024, EXTRA_DOUBLINGS_MAX = 4 };
 
-/* Floats are hashed by value, since 1.5 and 1.50 are one. All else has a single spelling in JSON. */
+/* A vector is hashed by value, since [1.5] and [1.50] are one. All else has a single spelling, which is also
+ * the server's but for the tag of a large float. */
 static uint64_t hash_value(uint64_t hash, Bytes json) {
-    JsonNumber number;
-    if (take_prefix(&json, "{\"float\":")) json.length--;
-    if (json.data[0] == '[') {
-        for (json = json_trimmed(json); vector_next(&json, &number);)
-            hash = XXH3_64bits_withSeed(&(float){(float)number.real + 0.0F}, sizeof(float), hash);
-        return XXH3_64bits_withSeed("]", 1, hash);
-    }
-    bool is_float = false;
-    for (size_t i = 0; json.data[0] != '"' && i < json.length; i++)
-        is_float |= json.data[i] == '.' || (json.data[i] | 0x20) == 'e';
-    if (is_float && json_read_number(json, &number))
-        return XXH3_64bits_withSeed(&(double){number.real + 0.0}, sizeof(double), ~hash);
-    return XXH3_64bits_withSeed(json.data, json.length, hash);
+    if (json.data[0] == '{' && take_prefix(&json, "{\"float\":")) json.length--;
+    if (json.data[0] != '[') return XXH3_64bits_withSeed(json.data, json.length, hash);
+    json = json_trimmed(json);
+    for (JsonNumber number; vector_next(&json, &number);)
+        hash = XXH3_64bits_withSeed(&(float){(float)number.real + 0.0F}, sizeof(float), hash);
+    return XXH3_64bits_withSeed("]", 1, hash);
 }
 
 /* `purpose` keeps apart the hashes that share the table. It is hashed, not added: XXH3 gives short inputs
  * related hashes under related seeds. */
 static uint64_t hash_fields(const RowHashes *hashes, size_t purpose, const Converter *converter, Role least) {
     uint64_t hash = XXH3_64bits_withSeed(&purpose, sizeof purpose, hashes->seed);
-    for (size_t i = 0; i < converter->fields.count; i++)
-        if (converter->fields.items[i].role >= least)
-            hash = hash_value(hash, converter->fields.items[i].value);
+    EACH_ITEM(field, converter->fields, const Field)
+        if (field->role >= least) hash = hash_value(hash, field->value);
     return hash != 0 ? hash : 1;
 }
 
 uint64_t row_hash(const RowHashes *hashes, const Converter *converter, Repeat repeat) {
-    return hash_fields(hashes, repeat, converter, repeat == REPEAT_KEY ? ROLE_VERSION : ROLE_VALUE);
+    if (repeat == REPEAT_KEY || converter->has_vector)
+        return hash_fields(hashes, repeat, converter, repeat == REPEAT_KEY ? ROLE_VERSION : ROLE_VALUE);
+    const Field *first = converter->fields.items, *last = first + converter->fields.count - 1;
+    Bytes row = text_between(first->value.data, text_end(last->value));
+    uint64_t hash = XXH3_64bits_withSeed(row.data, row.length, hashes->seed);
+    return hash != 0 ? hash : 1;
 }
 
 static uint64_t hash_of_absence(const RowHashes *hashes, const Converter *converter, size_t field) {
@@ -59,6 +58,8 @@ static Status insert(RowHashes *hashes, uint64_t hash, bool *was_there) {
     if (hashes->count >= hashes->capacity / 4 * 3) {
         RowHashes grown = *hashes;
         grown.capacity = hashes->capacity == 0 ? FIRST_CAPACITY : hashes->capacity * 2;
+        for (int steps = 0; steps < EXTRA_DOUBLINGS_MAX && grown.capacity / 4 * 3 < hashes->expected; steps++)
+            grown.capacity *= 2;
         TRY_ALLOC(grown.slots = memory_zalloc(hashes->memory, grown.capacity * sizeof *grown.slots));
         for (size_t i = 0; i < hashes->capacity; i++)
             if (hashes->slots[i] != 0) *find_slot(&grown, hashes->slots[i]) = hashes->slots[i];
@@ -84,7 +85,7 @@ Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *rec
     TRY(row_hashes_flush(hashes));
     const FileOptions *options = converter->options;
     bool is_repeat = false;
-    for (size_t i = 0; i < converter->fields.count; i++) {
+    for (size_t i = 0; converter->lacks_cells && i < converter->fields.count; i++) {
         Field *field = &converter->fields.items[i];
         if (field->cell == ROW_NUMBER || field->may_erase || !record_cell(record, field->cell).is_absent)
             continue;

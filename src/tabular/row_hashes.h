@@ -20,6 +20,7 @@ typedef struct {
     uint64_t seed;
     uint64_t *slots; /* Open addressing; 0 is a free slot. The capacity is a power of two. */
     size_t count, capacity;
+    size_t expected;   /* The owner's guess at the final count, which saves steps of growth; or 0. */
     HashedRow pending; /* The latest row. Its slot is fetched from memory while the next row is converted. */
     HashedRow repeat;  /* A row that repeats an earlier one in a way that the options do not allow. */
 } RowHashes;
@@ -30,7 +31,8 @@ void row_hashes_clear(RowHashes *hashes);
  * ENTAIL_VALIDATION when they set `repeat`. */
 MUST_USE Status row_hashes_add(RowHashes *hashes, Converter *converter, const Record *record);
 MUST_USE Status row_hashes_flush(RowHashes *hashes);
-/* The hash of the converter's current values: equal for two rows if one is such a repeat of the other. */
+/* The hash of the row that the converter has just converted: equal for two rows if one is such a repeat of
+ * the other. */
 uint64_t row_hash(const RowHashes *hashes, const Converter *converter, Repeat repeat);
 /* Whether a row was added that has the key of the converter's current values, and no cell for that field. */
 bool row_hashes_lack(const RowHashes *hashes, const Converter *converter, size_t field);

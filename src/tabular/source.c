@@ -13,7 +13,7 @@
 #include "lang/text.h"
 #include "tabular/cell_text.h"
 
-enum { RAW_BYTES = 256 * 1024 };
+enum { RAW_BYTES = 256 * 1024, UTF8_BYTES_MAX = 4 };
 
 #define NO_CONVERTER ((iconv_t)-1)
 
@@ -190,8 +190,21 @@ static uint64_t count_lines(Bytes text) {
     return count;
 }
 
-Status source_read(Source *source, Bytes *out, Error *err) {
-    TRY(fill(source, err));
+/* Text in UTF-8 needs no decoding. Its last character waits for the next read, since it may be cut. */
+static Bytes take_utf8(Source *source) {
+    size_t length = source->raw_length;
+    for (int held = 0; !source->at_end && held < UTF8_BYTES_MAX; held++)
+        if (((unsigned char)source->raw[--length] & 0xC0) != 0x80) break;
+    source->raw_used = length;
+    return (Bytes){source->raw, length};
+}
+
+/* False if it stopped at bytes that the encoding does not have. */
+static bool decode(Source *source, Bytes *out) {
+    if (strcasecmp(source->encoding, "UTF-8") == 0) {
+        *out = take_utf8(source);
+        return true;
+    }
     char *from = source->raw, *to = source->text;
     size_t left = source->raw_length, room = sizeof source->text;
     bool stopped = iconv(source->converter, &from, &left, &to, &room) == (size_t)-1;
@@ -200,14 +213,19 @@ Status source_read(Source *source, Bytes *out, Error *err) {
     if (source->at_end && !stopped) invalid = iconv(source->converter, NULL, NULL, &to, &room) == (size_t)-1;
     *out = (Bytes){source->text, (size_t)(to - source->text)};
     source->raw_used = source->raw_length - left;
-    const char *past_unicode = find_invalid_utf8(*out); /* The C library lets those through. */
-    if (past_unicode != NULL) *out = text_between(out->data, past_unicode);
+    return !invalid;
+}
+
+Status source_read(Source *source, Bytes *out, Error *err) {
+    TRY(fill(source, err));
+    bool is_decoded = decode(source, out);
+    const char *invalid = find_invalid_utf8(*out); /* iconv too lets through what lies past Unicode. */
+    if (invalid != NULL) *out = text_between(out->data, invalid);
     /* UTF-16 with no mark can be valid UTF-8, but no table or script has a zero byte in its first line. */
-    const char *line_end = source->at_start ? memchr(out->data, '\n', out->length) : out->data;
-    bool has_zero =
-        memchr(out->data, '\0', line_end != NULL ? (size_t)(line_end - out->data) : out->length) != NULL;
+    Bytes rest = *out, first_line = source->at_start ? take_until(&rest, '\n') : bytes_of("");
+    bool has_zero = first_line.length > 0 && memchr(first_line.data, '\0', first_line.length) != NULL;
     if (!has_zero) source->line += count_lines(*out);
-    if (invalid || past_unicode != NULL || has_zero)
+    if (!is_decoded || invalid != NULL || has_zero)
         return fail_at_line(
             err, source->line,
             ": this is not text in %s. Save the file as UTF-8, or name its encoding, as in --encoding %s",

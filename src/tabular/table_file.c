@@ -1,4 +1,5 @@
 #include "tabular/table_file.h"
+#include "lang/text.h"
 
 #include <inttypes.h>
 
@@ -45,12 +46,11 @@ typedef struct {
 
 static bool is_header(const TableFile *table, const Record *record, size_t extent) {
     if (extent != table->headings.count || extent < 2) return false;
-    for (size_t i = 0; i < extent; i++) {
-        Bytes text = record->cells[i].text;
-        if (i == 0 && text.length > 0 && text.data[0] == '\xEF') (void)take_prefix(&text, "\uFEFF");
-        if (!bytes_equal(text, table->headings.items[i])) return false;
-    }
-    return true;
+    for (size_t i = 1; i < extent; i++)
+        if (!bytes_equal(record->cells[i].text, table->headings.items[i])) return false;
+    Bytes first = record->cells[0].text;
+    (void)take_prefix(&first, "\uFEFF");
+    return bytes_equal(first, table->headings.items[0]);
 }
 
 static Status keep_headings(TableFile *table, const Record *record, size_t extent) {
@@ -82,13 +82,18 @@ static void mark_null(const TableFile *table, Cell *cell) {
     cell->may_be_null = table->layout.quotes_all || is_one_of(cell->text, NULLS);
 }
 
-static bool is_total(const Cell *first, const Cell *end) {
+static bool is_word_for_total(Bytes text) {
     static const char *const TOTALS[] = {"Total",         "Totals", "Total:", "Subtotal", "Sum", "Summe",
                                          "Zwischensumme", "Gesamt", "Totaal", "Totale",   NULL};
+    return text.length > 0 && !is_digit(text_end(text)[-1]) && is_one_of(text, TOTALS);
+}
+
+static bool is_total(const Cell *first, const Cell *end) {
     Bytes text = first->text;
-    return is_one_of(text, TOTALS) || take_suffix(&text, " Total") || take_suffix(&text, " Subtotal") ||
-           take_prefix(&text, "Total ") || take_prefix(&text, "Subtotal ") ||
-           (first + 1 < end && is_one_of(first[1].text, TOTALS));
+    if (first + 1 < end && is_word_for_total(first[1].text)) return true;
+    if (is_digit(text.data[0]) && is_digit(text_end(text)[-1])) return false;
+    return is_word_for_total(text) || take_suffix(&text, " Total") || take_suffix(&text, " Subtotal") ||
+           take_prefix(&text, "Total ") || take_prefix(&text, "Subtotal ");
 }
 
 /* As in ----+---, which psql and others draw. */

@@ -7,6 +7,8 @@
 #include "lang/text.h"
 #include "text/json_tokens.h"
 
+enum { FEWEST_VALUES = 32, MOST_VALUES_RESERVED = 64 * 1024 };
+
 const Json JSON_ABSENT = {{"", 0}, 1, 0};
 
 /* The text is parsed inside brackets of our own, so that a lone scalar is read like any other. They are the
@@ -82,7 +84,10 @@ static size_t find_fault(const Builder *builder) {
 static Status build(Builder *builder) {
     Memory *memory = builder->document->strings.memory;
     size_t length = builder->text.length + 2, size = length + JSON_PADDING_BYTES;
-    TRY_ALLOC(LIST_RESERVE(memory, builder->document->values, 32));
+    /* Growing step by step would copy the values of a large text twice over. */
+    size_t likely_values = length <= JSON_SMALL_BYTES ? FEWEST_VALUES : length / 4;
+    TRY_ALLOC(LIST_RESERVE(memory, builder->document->values,
+                           likely_values < MOST_VALUES_RESERVED ? likely_values : MOST_VALUES_RESERVED));
     builder->document->values.items[builder->document->values.count++] = JSON_ABSENT;
     char small[JSON_SMALL_BYTES];
     char *padded = size <= sizeof small ? small : memory_alloc(memory, size);
@@ -202,20 +207,23 @@ uint64_t json_unsigned(const Json *value) {
 
 /* simdjson reads a number only inside a document, and refuses an integer past 64 bits. */
 bool json_read_number(Bytes text, JsonNumber *out) {
-    if (json_shape(text) != SHAPE_NUMBER) return false;
     bool negative = take_one_of(&text, "-");
     Bytes rest = text;
     size_t digits = take_digits(&rest).length;
     if (digits == 0 || (text.data[0] == '0' && digits > 1)) return false;
     *out = (JsonNumber){.is_whole_text = rest.length == 0};
+    if (out->is_whole_text && read_int(text, negative, &out->integer)) {
+        out->fits = true;
+        out->real = copysign((double)out->integer, negative ? -1 : 1);
+        return true;
+    }
     if (take_one_of(&rest, ".") && take_digits(&rest).length == 0) return false;
     if (take_one_of(&rest, "eE")) {
         take_one_of(&rest, "+-");
         if (take_digits(&rest).length == 0) return false;
     }
     if (rest.length > 0) return false;
-    out->fits = out->is_whole_text && read_int(text, negative, &out->integer);
-    out->real = copysign(out->fits ? (double)out->integer : read_float(text), negative ? -1 : 1);
+    out->real = copysign(read_float(text), negative ? -1 : 1);
     return true;
 }
 

@@ -39,7 +39,7 @@ Status transaction_edit(Transaction *transaction, const char *name, Relation **o
 Status transaction_check_later(Transaction *transaction, int kind, const char *name) {
     if (name != NULL) TRY_ALLOC(name = arena_text(transaction->arena, bytes_of(name)));
     TRY_ALLOC(ARENA_PUSH(transaction->arena, transaction->checks,
-                         (LateCheck){kind, name, transaction->statement, transaction->index}));
+                         (LateCheck){kind, name, transaction->statement, .index = transaction->index}));
     return ENTAIL_OK;
 }
 
@@ -168,7 +168,7 @@ static Status check_relations(Transaction *transaction, Error *err) {
         const Relation *relation = catalog_find(transaction->catalog, check->name);
         transaction->index = check->index;
         TRY(exec_poll(&exec));
-        if (check->kind == CHECK_ROWS_FIT) TRY(check_rows_fit(transaction, check->name, err));
+        if (check->kind == CHECK_ROWS_FIT) TRY(check_rows_fit(transaction, check, err));
         if (check->kind == CHECK_ROWS_FIT || (relation != NULL && relation->clauses.count > 0)) continue;
         if (descent.seen == NULL) TRY(descent_begin(&descent, transaction->catalog, transaction->arena));
         TRY(check_not_negated(&descent, check->name, err));

@@ -70,6 +70,7 @@ typedef struct {
     const char *name;
     const Statement *statement; /* NULL for loaded rows. */
     size_t index;
+    bool had_rows; /* When it got its schema. Later rows are checked as they come. */
 } LateCheck;
 
 /* The keys of one versioned relation whose tombstones may have to change, each followed by a version. */

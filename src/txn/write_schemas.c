@@ -26,7 +26,10 @@ static Status check_names_stay(const Transaction *transaction, const Relation *r
 static Status set_schema(Transaction *transaction, Declaration *declaration, Error *err) {
     const Statement *schema = declaration->statement;
     Relation *relation = NULL;
+    const Relation *former = catalog_find(transaction->catalog, schema->name);
     TRY(transaction_check_later(transaction, CHECK_ROWS_FIT, schema->name));
+    transaction->checks.items[transaction->checks.count - 1].had_rows =
+        former != NULL && transaction_rows(transaction, former).count > 0;
     TRY(transaction_check_later(transaction, CHECK_ARITY, schema->name));
     transaction->rules_changed = true;
     TRY(transaction_edit(transaction, schema->name, &relation));
@@ -118,12 +121,13 @@ static Status refuse_row(const Transaction *transaction, const Relation *relatio
 }
 
 /* An int that is left in a float column is one that could not be converted without loss. */
-Status check_rows_fit(Transaction *transaction, const char *name, Error *err) {
-    const Relation *relation = catalog_find(transaction->catalog, name);
+Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, check->name);
     if (relation == NULL || relation->schema == NULL) return ENTAIL_OK;
     /* A dump's key follows its schema, and decides which ints must stay. */
     if (is_restoring(transaction))
         return transaction_convert_floats(transaction, relation, false, &(uint64_t){0}, err);
+    if (!check->had_rows) return tombstones_check_schema(transaction, relation, err);
     const Column *columns = relation->schema->statement->columns;
     Tree rows = transaction_rows(transaction, relation);
     EACH_ROW(row, &rows)

@@ -74,7 +74,7 @@ const char *expiry_fault(Value value);
  * columns ids and vectors. */
 MUST_USE Status expiry_check_schema(const Relation *relation, Error *err);
 MUST_USE Status indexes_check_schema(const Relation *relation, Error *err);
-MUST_USE Status check_rows_fit(Transaction *transaction, const char *name, Error *err);
+MUST_USE Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err);
 
 /* floats.c: converts the ints that are bound for float columns. A row to delete stays as it is if it is
  * stored so. */

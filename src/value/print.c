@@ -21,13 +21,19 @@ static void print_json_float(Buffer *out, double real) {
         buffer_text(out, "null");
 }
 
+/* The position of the next byte that needs an escape, or the length. */
+static size_t skip_plain(Bytes text, size_t at) {
+    static const bool ESCAPED[256] = {[0 ... ' ' - 1] = true, ['"'] = true, ['\\'] = true};
+    while (at < text.length && !ESCAPED[(unsigned char)text.data[at]]) at++;
+    return at;
+}
+
 /* IQL has JSON's escapes, but for \b and \f. */
 static void print_quoted(Buffer *out, Bytes text, bool as_json) {
     buffer_byte(out, '"');
     size_t plain_from = 0;
-    for (size_t i = 0; i < text.length; i++) {
+    for (size_t i = 0; (i = skip_plain(text, i)) < text.length; i++) {
         unsigned char byte = (unsigned char)text.data[i];
-        if (byte >= ' ' && byte != '"' && byte != '\\') continue;
         buffer_append(out, text.data + plain_from, i - plain_from);
         plain_from = i + 1;
         buffer_byte(out, '\\');

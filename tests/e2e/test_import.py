@@ -432,6 +432,34 @@ def test_a_named_type_is_read_as_what_it_stands_for(load, client):
     assert stored(client) == row_set([["10115", None, 5]])
 
 
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("1.5", "1.5000"),
+        ("1.50", "15e-1"),
+        ("2", "2.00"),
+        ("0.000001", "1e-6"),
+        ("0.00", "-0.0"),
+        ("1e19", "10e18"),
+        ("0.1", "0.10000000000000000555"),
+        ("1234567890.12345", "1234567890.123450"),
+    ],
+)
+def test_two_spellings_of_one_float_are_equal_rows(load, client, spellings):
+    client.execute("+r(name: string, size: float)")
+    text = "name,size\n" + "".join(f"a,{size}\n" for size in spellings)
+    assert "line 3 gives the same row as line 2" in load(text, status=1).stderr
+
+
+@pytest.mark.parametrize("cut", range(7))
+def test_a_character_and_a_quoted_word_may_straddle_two_reads(load, client, cut):
+    head, rows = "a,b\n", "".join(f"{number:07},x\n" for number in range(26_000))
+    for number, cell in enumerate(['"NULL"', "\U0001f600\u00e9"]):
+        padding = "x" * (256 * 1024 - len(head + rows) - len(",x\nlast,") - cut)
+        load(f"{head}{rows}{padding},x\nlast,{cell}\n", "--replace")
+        assert client.rows('?r("last", B)') == [["last", ["NULL", "\U0001f600\u00e9"][number]]]
+
+
 def test_a_large_file_is_one_commit_and_its_last_row_counts(load, client, connect):
     count = 60_000
     text = "n,name\n" + "".join(f"{i},name {i}\n" for i in range(count))

@@ -81,6 +81,8 @@ static Status send_frame(Import *import, Error *err) {
     if (import->frame == NULL) return ENTAIL_OK;
     buffer_byte(import->frame, ']');
     import->frame = NULL;
+    double progress = source_progress(import->table.source);
+    if (progress > 0) import->hashes.expected = (size_t)((double)import->hashes.count / progress);
     TRY(link_send(import->link, err));
     TRY(await_all_but(import, FRAMES_IN_FLIGHT, err));
     return tick(import, "Loading", err);
@@ -172,7 +174,7 @@ static Status begin_load(Import *import, Error *err) {
 
 static Status collect_row(void *context, Record *record, Error *err) {
     Import *import = context;
-    TRY(widen_stats(import, record->count));
+    if (record->count > import->all_stats.count) TRY(widen_stats(import, record->count));
     for (size_t i = 0; i < record->count; i++)
         column_stats_add(&import->all_stats.items[i], &record->cells[i], record->line, &import->request.file);
     if (import->is_speculative) {
