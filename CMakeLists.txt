@@ -129,7 +129,7 @@ foreach(source ${unit_tests})
 endforeach()
 target_link_libraries(config_logging jansson)
 
-foreach(part bench tests/oracle tests/crash tests/fuzz)
+foreach(part bench tests/oracle tests/cliffs tests/crash tests/fuzz)
   if(EXISTS ${CMAKE_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -44,7 +44,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .PHONY: console console-test
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
-.PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test crash-test lint lint-quick lint-tidy format \
+.PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test cliffs crash-test lint lint-quick lint-tidy format \
 	fuzz soak bench-scale bench-expiry bench-import bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail (CONSOLE)
@@ -113,6 +113,10 @@ record-transcripts: entail $(VENV) ## Write the replies in tests/transcripts aga
 oracle-test: configure ## Compare the engine with a naive evaluator over many histories (ORACLE_ARGS)
 	@$(NINJA) oracle
 	$(OUT)/tests/oracle/oracle $(or $(ORACLE_ARGS),--jobs $(JOBS) tests/oracle/histories tests/transcripts)
+
+cliffs: configure ## Search for rules, queries and writes that cost far more than they should (CLIFF_ARGS)
+	@$(NINJA) cliffs
+	$(OUT)/tests/cliffs/cliffs $(CLIFF_ARGS)
 
 crash-test: everything $(VENV) ## Fail, tear and kill the log's writes, and check what recovers (CRASH_STATES, KILLS)
 	$(CTEST) -R '^(crash|log_)'

@@ -1,0 +1,4 @@
+file(GLOB cliffs_sources CONFIGURE_DEPENDS *.c)
+add_executable(cliffs ${cliffs_sources} ../oracle/model/region.c)
+target_include_directories(cliffs PRIVATE ../oracle)
+target_link_libraries(cliffs test_support entail_request)
