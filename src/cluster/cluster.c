@@ -41,6 +41,7 @@ static void rescue(Cluster *cluster) {
     marker_rescue_path(cluster, path);
     for (Error err = {{0}};; nats_Sleep(RESCUE_RETRY_MS)) {
         Status status = listener->rescue(listener->context, path, &err);
+        cluster->has_rescued = status == ENTAIL_OK;
         if (status == ENTAIL_OK) return;
         cluster_report(cluster, CLUSTER_WARNING,
                        "NATS has lost commits, and this node cannot save its own copy yet: %s",
@@ -143,6 +144,8 @@ Status cluster_start(Cluster *cluster, Error *err) {
     cluster_report(cluster, CLUSTER_INFO, "Joined the cluster '%s' as the node %016" PRIx64,
                    cluster->options.name, cluster->node);
     TRY(cluster_thread_start(&cluster->progress.thread, "entail-monitor", monitor_loop, cluster));
+    if (!cluster->options.allow_unsynced)
+        TRY(cluster_thread_start(&cluster->high_water, "entail-position", high_water_loop, cluster));
     return cluster_thread_start(&cluster->role.thread, "entail-follow", role_loop, cluster);
 }
 
@@ -170,6 +173,8 @@ void cluster_leave(Cluster *cluster) {
     rpc_close(cluster);
     cluster->role.leading = false;
     cluster_thread_join(&cluster->election.thread);
+    cluster_thread_join(&cluster->high_water);
+    if (cluster->has_rescued) high_water_forget(cluster); /* The rescued directory now stops the start. */
     commit_log_rewind(cluster);
     kvStore_Destroy(cluster->election.store);
     broker_close(&cluster->broker);

@@ -62,9 +62,7 @@ static void move_head(Cluster *cluster, uint64_t sequence, const LogMessage *mes
     cluster->log.bytes += message->payload.length + STORED_OVERHEAD_BYTES;
 }
 
-/* After an attempt whose acknowledgement was lost: ENTAIL_OK if this message has that sequence number, and
- * ENTAIL_CONFLICT if another has. */
-static Status check_who_stored(Cluster *cluster, uint64_t sequence, uint64_t id, Error *err) {
+Status commit_log_check_message(Cluster *cluster, uint64_t sequence, uint64_t id, Error *err) {
     natsMsg *stored = NULL;
     jsErrCode code = 0;
     natsStatus status =
@@ -95,7 +93,7 @@ static Status try_to_store(Cluster *cluster, natsMsg *sent, uint64_t id, uint64_
         return ENTAIL_OK;
     }
     if (code == JSStreamWrongLastSequenceErr || (int)code == WRONG_LAST_SEQUENCE_IN_FLIGHT)
-        return *maybe_stored ? check_who_stored(cluster, *sequence, id, err) : ENTAIL_CONFLICT;
+        return *maybe_stored ? commit_log_check_message(cluster, *sequence, id, err) : ENTAIL_CONFLICT;
     Status failure =
         broker_failure(&cluster->broker, status, code,
                        short_text("storing a commit in %s", cluster->broker.log_stream.text).text, err);

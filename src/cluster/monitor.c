@@ -33,6 +33,7 @@ void monitor_advance(Cluster *cluster) {
     ASSERT(cluster->commits.batch_end.sequence <= cluster->commits.head.sequence);
     pthread_mutex_lock(&cluster->lock);
     cluster->progress.applied_batch = cluster->commits.batch_end.sequence;
+    cluster->progress.applied_batch_id = cluster->commits.batch_end.id;
     if (cluster->commits.head.sequence > cluster->progress.applied)
         cluster->progress.applied = cluster->commits.head.sequence;
     unlock_and_end_waits(cluster, 0);

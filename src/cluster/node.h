@@ -34,7 +34,14 @@ typedef struct {
 } StoredCheckpoint;
 
 /* Faults that repeat until an operator fixes them. */
-typedef enum { PROBLEM_UNSAFE_LOG, PROBLEM_APPEND, PROBLEM_LEASE, PROBLEM_PERMISSION, PROBLEM_COUNT } Problem;
+typedef enum {
+    PROBLEM_UNSAFE_LOG,
+    PROBLEM_APPEND,
+    PROBLEM_LEASE,
+    PROBLEM_PERMISSION,
+    PROBLEM_HIGH_WATER,
+    PROBLEM_COUNT
+} Problem;
 
 /* How far this node has got in the log, and who is waiting for it to get further (monitor.c). */
 typedef struct {
@@ -42,6 +49,7 @@ typedef struct {
     atomic_uint_fast64_t
         applied; /* The last message that was applied. It only rises, under the node's lock. */
     atomic_uint_fast64_t applied_batch; /* The last of those that ended a batch. */
+    uint64_t applied_batch_id;          /* Under the node's lock. */
     atomic_uint_fast64_t last_seen;     /* The stream's last message, as of the latest poll. */
     atomic_int_fast64_t current_us;     /* When the node last had all that its NATS server had. */
     /* The node's lock protects both lists. */
@@ -76,12 +84,13 @@ struct Cluster {
     Progress progress;
     Election election;
     NodeRole role;
+    ClusterThread high_water;
     struct Upload *upload; /* The checkpoint that is being written, or NULL. */
     struct Rpc *rpc;
     atomic_uint_fast64_t calls; /* How many RPCs it has made. */
 
     atomic_bool seeding; /* There is no checkpoint yet, and the lease picks who writes it. */
-    atomic_bool started, must_rejoin, stopping;
+    atomic_bool started, must_rejoin, has_rescued, stopping;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;        /* Signals `role.leading`, `stopping` or `progress.catching_up`. */
@@ -120,6 +129,14 @@ MUST_USE Status marker_check_no_rescue(const Cluster *cluster, Error *err);
 /* Records that the directory is about to seed the cluster with this id. */
 MUST_USE Status marker_begin_seeding(Cluster *cluster, uint64_t id, Error *err);
 
+/* high_water.c: how far this node had got when it last ran. */
+
+void high_water_loop(void *context);
+/* ENTAIL_OVERLOADED, with the remedy, if the log lacks a commit that this node has recorded. */
+MUST_USE Status high_water_check(Cluster *cluster, const StreamInfo *stream, Error *err);
+/* Not while the loop runs. */
+void high_water_forget(Cluster *cluster);
+
 /* commit_log.c */
 
 typedef Status ApplyFn(void *context, Bytes records, Error *err);
@@ -128,6 +145,8 @@ typedef Status ApplyFn(void *context, Bytes records, Error *err);
  * ENTAIL_NOT_FOUND: the stream was trimmed past this node. ENTAIL_CONFLICT: it has lost applied messages. */
 MUST_USE Status commit_log_read(Cluster *cluster, ApplyFn *apply, void *context, bool *found_some,
                                 Error *err);
+/* ENTAIL_OK if the message with that sequence number has that id, and ENTAIL_CONFLICT if it has another. */
+MUST_USE Status commit_log_check_message(Cluster *cluster, uint64_t sequence, uint64_t id, Error *err);
 /* Makes the next read start after the last complete batch. */
 void commit_log_rewind(Cluster *cluster);
 /* The caller holds its lock. ENTAIL_CONFLICT if another node wrote first; otherwise as RemoteLog.append. */

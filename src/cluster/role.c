@@ -32,6 +32,7 @@ static Status replay_log(Cluster *cluster, Replay *replay, Error *err) {
                          "%s ends at message %" PRIu64 ", before the checkpoint's %" PRIu64
                          ": NATS has lost data",
                          cluster->broker.log_stream.text, stream.last, cluster->commits.head.sequence);
+    if (!cluster->options.allow_unsynced) TRY(high_water_check(cluster, &stream, err));
     cluster->progress.last_seen = stream.last;
     for (int64_t read_us = asked_us; cluster->commits.head.sequence < stream.last;) {
         bool found_some = false;

@@ -154,6 +154,16 @@ def test_a_commit_that_does_not_fit_gives_its_room_back(make_cluster, start_nats
     assert len(late.connect().rows('+text(2, "")\n?text(I, _)')) == 3
 
 
+def test_a_replicated_stream_gives_the_room_back_too(tmp_path):
+    with nats_cluster(tmp_path, "max_payload: 16KB") as nats, Cluster(tmp_path, nats) as cluster:
+        leader, follower = cluster.start(2)
+        nats[0].change_stream(LOG, max_bytes=200_000)
+        rows = ", ".join(f'({number}, "{number:0100}")' for number in range(5000))
+        assert leader.connect().fails(f"+text[{rows}]")["code"] == "resource_exhausted"
+        leader.connect().execute(f'+text(1, "{"x" * 60_000}")')
+        assert len(follower.connect().rows("?text(I, T)")) == 1
+
+
 def test_a_full_store_is_named_for_the_lease(make_cluster, start_nats):
     nats = start_nats(jetstream="max_file_store: 256KB")
     (leader,) = make_cluster(nats=nats).start(1)
@@ -222,3 +232,39 @@ def test_a_node_saves_commits_whose_places_others_have_taken(make_cluster, nats)
     assert node.wait() == 1
     assert "does not follow the one that this node has" in node.log
     assert (node.data_dir / "rescued" / "checkpoint").exists()
+
+
+@pytest.mark.skipif(not can_sync_each_message(), reason="this NATS runs only with the loss accepted")
+@pytest.mark.parametrize("later_writes", [0, 10])
+def test_a_node_that_was_down_too_notices_what_nats_has_lost(cluster, nats, later_writes):
+    store, earlier = nats.directory / "jetstream", nats.directory / "earlier"
+    (node,) = cluster.start(1)
+    node.connect().execute("+kept(1)")
+    nats.stop(signal.SIGINT)
+    shutil.copytree(store, earlier)
+    nats.start()
+    node.connect().execute("+lost(1)")
+    record, position = node.data_dir / "cluster.position", node.status()["position"]
+    wait_until(lambda: record.exists() and int(record.read_text().split()[1], 16) >= position, "the record")
+    node.kill()
+    nats.stop()
+    shutil.rmtree(store)
+    earlier.rename(store)
+    nats.start()
+    if later_writes:
+        client = cluster.make_node().start().connect()
+        for number in range(later_writes):
+            client.execute(f"+other({number})")
+    node.config["cluster.join_timeout_ms"] = 500
+    assert f"To go on without those commits, delete {record}" in node.refusal()
+    record.unlink()
+    assert node.start().connect().rows("?kept(X)") == [[1]]
+
+
+@pytest.mark.skipif(not can_sync_each_message(), reason="this NATS runs only with the loss accepted")
+def test_a_node_goes_on_once_its_rescued_data_is_moved_away(cluster, nats, tmp_path):
+    (node,) = cluster.start(1)
+    lose_commits(nats, node)
+    assert node.wait() == 1
+    (node.data_dir / "rescued").rename(tmp_path / "saved")
+    assert node.start().connect().rows("?kept(X)") == [[1]]
