@@ -167,7 +167,7 @@ static Status answer_again(void *context, const Snapshot *snapshot, const Statem
     Graph *graph = context;
     Scope scope = {.catalog = snapshot->catalog, .exec = exec};
     TRY(scope_check_body(&scope, query, err));
-    return solve_with_indexes(&graph->indexers, &scope, &snapshot->source, exec, query, rows, err);
+    return solve_with_indexes(&graph->indexers, &scope, &snapshot->source, exec, query, NULL, rows, err);
 }
 
 Status graph_open(Graph *graph) {

@@ -15,9 +15,9 @@ enum {
     ROW_BYTES_PER_GARBAGE_BYTE = 32,
 };
 
-/* Other indexes repeat these rows. Their branches may hold freed values, but never dereference them. */
+
 static void mark_table(void *interner, const Root *root) {
-    if (slot_is_original(root->slot)) tree_mark_values(&root->tree, interner);
+    if (root_holds_values(root)) tree_mark_values(&root->tree, interner);
 }
 
 static void collect(Task *task) {

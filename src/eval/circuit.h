@@ -28,9 +28,10 @@ typedef struct {
     size_t limit; /* 0 is none. */
 } TableBudget;
 
-/* A table's rows in one column order. `old` is the state before the current advance. */
+/* A table's rows, or some of their columns, in one order. `old` is the state before the current advance. */
 typedef struct Index {
     Order order;
+    IndexShape shape;
     Tree now, old;
     bool borrowed;        /* Its trees are the source's. */
     bool old_is_separate; /* It was built in this advance, so `old` shares no node with `now`. */
@@ -54,7 +55,8 @@ typedef struct Table {
     Stratum *stratum;      /* NULL if followed. */
     const TableSpec *spec; /* NULL if followed. */
     uint32_t member;       /* Its place in the stratum. */
-    bool stored;           /* It follows the source's facts, and not one of its warm tables. */
+    bool stored; /* It follows the source's facts, and not one of its warm tables. */
+    bool is_clock;
 
     /* The head of the list of indexes. In a maintained circuit, a derived row ends in its number of
      * derivations or, if the table is recursive, in its rank. Secondary indexes repeat only ranks. */
@@ -74,7 +76,7 @@ typedef struct Table {
     bool touched, registered;
     struct Table *next_touched;
     ListLink unexported;
-    Word row[]; /* Scratch, of arity + 1 words. */
+    Word row[]; /* Scratch, for a row of any of its indexes. */
 } Table;
 
 struct Stratum {
@@ -105,6 +107,13 @@ struct Stratum {
     Stratum *next; /* In whatever list is being worked through. */
 };
 
+/* Lets a query's root derive only about the rows of its page. */
+typedef struct {
+    uint64_t skip, limit;
+    uint64_t skipped; /* Rows before the page that the root lacks. */
+    uint64_t total;   /* Of the whole answer, if the root lacks any; or else 0. */
+} PageRequest;
+
 typedef enum {
     CIRCUIT_ONCE,     /* Advanced one time. Its nodes are scratch, and it keeps no counts or ranks. */
     CIRCUIT_WARM,     /* The writer's circuit. It lists its trees in `warm`, for snapshots. */
@@ -119,6 +128,7 @@ struct Circuit {
     Memory *memory;
     Edit edit;           /* The owner of a maintained circuit passes its retired nodes to the store. */
     TableBudget *budget; /* NULL unless it is maintained. */
+    PageRequest *page;   /* May be NULL. */
     Source source;
     Tree warm;
     uint64_t step; /* Counts the advances that changed something. */
@@ -193,8 +203,8 @@ void circuit_mark_values(const Circuit *circuit, bool rows);
 
 /* Brings `warm` up to date, and drops indexes that no plan uses. If memory runs out, `warm` is left empty. */
 void circuit_export(Circuit *circuit);
-/* Whether an entry of `warm` is a primary index or per-group state, and not a secondary index. */
-bool slot_is_original(uint64_t slot);
+/* Whether the values in a listed tree must be marked, for the interner to keep them. */
+bool root_holds_values(const Root *root);
 /* The `owner` of the entries of `warm` that hold a relation's derived rows. Slices add WARM_OWNER_SLICE. */
 uint64_t warm_owner(const Store *store, const char *name);
 #define WARM_OWNER_SLICE UINT64_C(1)

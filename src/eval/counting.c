@@ -5,6 +5,7 @@
 #include "base/threshold.h"
 #include "eval/hash_aggregate.h"
 #include "eval/methods.h"
+#include "eval/sort.h"
 
 enum {
     FEWEST_ROWS_HASHED = THRESHOLD(32, 3),
@@ -53,7 +54,7 @@ static Status apply_rows(void *context, Rows *rows) {
 
 static Status apply_heads(void *context, Rows *heads) {
     Update *update = context;
-    switch (update->table->spec->kind) {
+    switch (update->table->spec->refills ? TABLE_RANKING : update->table->spec->kind) {
     case TABLE_AGGREGATE: return aggregate_apply(update->table, heads, update->exec, &update->rows);
     case TABLE_RANKING: return ranking_apply(update->table, heads, update->exec, &update->rows);
     default: return apply_rows(update, heads);
@@ -90,37 +91,12 @@ static Status apply_partials(void *context, Rows *piece) {
     return aggregate_apply_partials(update->table, piece, update->exec, &update->rows);
 }
 
-Status derive_from_deltas(Rule *rule, DeltaKind kind, Execution *exec, Batch *out) {
-    for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
-        const Table *input = rule->inputs[goal];
-        if (input == NULL || input->delta.count == 0 || rule_recurses_at(rule, goal)) continue;
-        int64_t polarity = rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1;
-        Join join;
-        TRY(join_begin(&join, rule, (int)goal, exec, out));
-        if (kind != DELTA_GAINS) join.first_old_goal = kind == DELTA_LOSSES ? 0 : goal;
-        for (size_t i = 0; i < input->delta.count; i++) {
-            const Word *change = rows_at(&input->delta, i);
-            int64_t sign = polarity * (int64_t)change[input->arity];
-            if (kind == DELTA_ALL || kind == sign) TRY(join_from(&join, change, sign, 0));
-        }
-    }
-    return ENTAIL_OK;
-}
-
-Status derive_all(Rule *rule, Execution *exec, Batch *out) {
-    Join join;
-    TRY(join_begin(&join, rule, PLAN_WHOLE, exec, out));
-    Status status = join_from(&join, NULL, 1, 0);
-    rule_drop_plan(rule, PLAN_WHOLE);
-    return status;
-}
-
 static Status derive_heads(Update *update, Stratum *stratum) {
     Table *table = update->table;
     Batch *heads = &update->heads;
     if (table->spec->kind == TABLE_UNION && stratum->fresh)
         batch_intercept(heads, buffer_heads, update, INTERCEPTED_ROWS);
-    if (table->spec->kind == TABLE_AGGREGATE && hash_aggregate_suits(table)) {
+    if (table->spec->kind == TABLE_AGGREGATE && !table->spec->refills && hash_aggregate_suits(table)) {
         hash_aggregate_init(&update->partials, table, update->exec->scratch);
         batch_intercept(heads, aggregate_heads, update, INTERCEPTED_ROWS);
     }
@@ -144,6 +120,8 @@ static Status run_update(Update *update, Stratum *stratum) {
     if (shows_best(stratum) && stratum->fresh) update->rows.drain = apply_rows;
     if (shows_best(stratum))
         TRY(best_show(stratum, update->exec, &update->rows));
+    else if (update->table->spec->refills && !stratum->fresh)
+        TRY(refill_changes(stratum, update->exec, apply_heads, update));
     else
         TRY(derive_heads(update, stratum));
     update->rows.drain = apply_rows;

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "builtin/search.h"
 #include "eval/profile.h"
+#include "plan/order.h"
 #include "store/store.h"
 
 typedef struct {
@@ -20,6 +21,9 @@ typedef struct {
     Searcher searcher; /* Without one, a search fails. */
     int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
     Profile *profile;  /* May be NULL. */
+    /* If not NULL, it is told of each index of a relation that was used, or that would have saved `steps`. */
+    void (*note_index)(void *context, const char *relation, uint32_t arity, Order order, uint64_t steps);
+    void *index_context;
 
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, STATUS_OVER_BUDGET: the work belongs on another thread. */

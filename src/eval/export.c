@@ -4,9 +4,11 @@
 
 #include "eval/table.h"
 
-static uint64_t state_slot(size_t nth) { return (uint64_t)(nth + 1) << 8; }
+static uint64_t state_slot(size_t nth) { return STATE_SLOTS + nth; }
 
-bool slot_is_original(uint64_t slot) { return slot == 0 || slot_is_state(slot); }
+/* Other indexes repeat the primary's rows. Their branches may hold freed values, but only a sorted one ever
+ * dereferences them. */
+bool root_holds_values(const Root *root) { return root->slot == 0 || slot_is_state(root->slot) || root->tree.layout.by_value > 0; }
 
 /* Out of memory. Readers then find nothing warm, which is slow but correct. */
 static void give_up(Circuit *circuit) {
@@ -96,6 +98,8 @@ Status stratum_import(Stratum *stratum) {
 void circuit_mark_values(const Circuit *circuit, bool rows) {
     Interner *interner = circuit->store->interner;
     MAP_EACH(table, &circuit->tables, const Table) {
+        for (const Index *index = table->primary.next; rows && index != NULL; index = index->next)
+            if (!index->borrowed && index->shape.kind != INDEX_PLAIN) tree_mark_values(&index->now, interner);
         if (table->stratum == NULL) continue;
         const LogicalPlan *logical = table->stratum->logical;
         interner_mark(interner, logical->constants.items, logical->constants.count);

@@ -201,6 +201,7 @@ bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
     if (comparison == COMPARE_NOT_EQUAL)
         return !values_match(match, a, b) && (match != MATCH_CLOSE || (a != VALUE_NULL && b != VALUE_NULL));
     int order = 0;
+    if (match == MATCH_INTS && !(value_is_int(a) && value_is_int(b))) return false;
     if (value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
         order = compare_numbers(a, b);
     else if ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING)

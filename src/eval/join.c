@@ -1,10 +1,17 @@
 /* The interpreter of physical plans: index nested-loop joins that store no intermediate results. */
-#include "eval/rule.h"
+#include "eval/join.h"
+
+#include <stdlib.h>
+
+#include "base/threshold.h"
 
 static Status run(Join *join, size_t at, uint64_t rank);
 
 static inline Status emit(Join *join, uint64_t rank) {
+    join->emitted++;
     if (join->out == NULL) {
+        join->tally += (uint64_t)join->weight;
+        if (join->tallies) return ENTAIL_OK;
         join->found = true;
         join->found_rank = rank + RANK_STEP;
         return ENTAIL_OK;
@@ -21,7 +28,7 @@ static inline Status emit(Join *join, uint64_t rank) {
 }
 
 static const Tree *tree_for(const Join *join, const Step *step, const Access *access) {
-    return step->goal_index < join->first_old_goal ? &access->index->now : &access->index->old;
+    return join_tree(join, step->goal_index, access->index);
 }
 
 static inline Status set_probe_key(Join *join, const Step *step, const Access *access, Scan *scan) {
@@ -35,13 +42,17 @@ static inline Status set_probe_key(Join *join, const Step *step, const Access *a
     return exec_spend(join->exec, 1);
 }
 
+Status join_set_probes(Join *join, const Step *step, const Access *access, Scan *scan) {
+    return set_probe_key(join, step, access, scan);
+}
+
 /* An index that was built for a reader in another circuit has no ranks. */
 static uint64_t rank_of(const Join *join, const Step *step, const Tree *tree, const Word *row) {
-    if (tree->layout.width > step->goal.arity) return row[step->goal.arity];
+    if (tree->layout.width > step->width) return row[step->width];
     Table *table = join->rule->inputs[step->goal_index];
-    for (uint32_t i = 0; i < table->arity; i++) table->row[step->columns[i]] = row[i];
-    return tree_find(step->goal_index < join->first_old_goal ? &table->primary.now : &table->primary.old,
-                     table->row)[table->arity];
+    for (uint32_t i = 0; i < step->width; i++)
+        if (step->columns[i] != COLUMN_TAG) table->row[step->columns[i]] = row[i];
+    return tree_find(join_tree(join, step->goal_index, &table->primary), table->row)[table->arity];
 }
 
 /* Whether the row may be a premise. If so, `*rank` is raised to its own. */
@@ -61,19 +72,59 @@ static inline Status run_rest(Join *join, size_t at, uint64_t rank) {
     return at == join->prepared->plan.steps.count ? emit(join, rank) : run(join, at, rank);
 }
 
-static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
+/* Sums of weights have 64 bits, so this leaves room for millions of the largest. */
+#define WEIGHT_MAX (INT64_C(1) << 40)
+
+static Status run_rest_for(Join *join, size_t at, uint64_t rank, uint64_t rows) {
+    int64_t weight = join->weight;
+    if (__builtin_mul_overflow(weight, rows, &join->weight) || llabs(join->weight) > WEIGHT_MAX) {
+        /* The rows are then counted in parts, which takes time and so can be stopped. */
+        join->weight = weight;
+        TRY(exec_spend(join->exec, 1));
+        TRY(run_rest_for(join, at, rank, rows / 2));
+        return run_rest_for(join, at, rank, rows - rows / 2);
+    }
+    Status status = run_rest(join, at, rank);
+    join->weight = weight;
+    return status;
+}
+
+static inline Status visit(Join *join, size_t at, const Tree *tree, const Word *row, uint64_t rows, uint64_t rank, bool *matched) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Access *access = &join->prepared->accesses[at];
+    if (!admit_premise(join, step, access, tree, row, &rank) ||
+        !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
+        return ENTAIL_OK;
+    *matched = true;
+    return rows == 1 ? run_rest(join, at + 1, rank) : run_rest_for(join, at + 1, rank, rows);
+}
+
+Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank, bool *matched) {
+    const Tree *tree = tree_for(join, &join->prepared->plan.steps.items[at], &join->prepared->accesses[at]);
+    return visit(join, at, tree, row, rows, rank, matched);
+}
+
+static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Access *access = &join->prepared->accesses[at];
+    size_t stride = tree->layout.width;
+    bool weighs = step->multiplies && access->index->shape.narrow;
+    bool groups = step->distinct < step->width;
+    bool matched = false;
+    access->visited += rows.count;
     TRY(exec_spend(join->exec, rows.count));
-    for (const Word *row = rows.first; rows.count > 0; rows.count--, row += tree->layout.width) {
-        uint64_t raised = rank;
-        if (!admit_premise(join, step, access, tree, row, &raised) ||
-            !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
-            continue;
-        TRY(run_rest(join, at + 1, raised));
-        if (step->first_only || join->found) break;
+    for (const Word *row = rows.first; rows.count > 0; rows.count--, row += stride) {
+        if (groups && row != rows.first && words_equal(row, row - stride, step->distinct)) continue;
+        TRY(visit(join, at, tree, row, weighs ? row[step->width] : 1, rank, &matched));
+        if (matched && (step->first_only || join->found)) break;
     }
     return ENTAIL_OK;
+}
+
+static const Word *scan_next_distinct(Scan *scan, const Word *row, size_t distinct) {
+    const Word *next = scan_next(scan);
+    if (next == NULL || !words_equal(next, row, distinct)) return next;
+    return scan_leap(scan, cursor_seek_past(&scan->cursor, scan->tree, row, distinct));
 }
 
 void join_prefetch(const Join *join, const Word *rows, size_t stride, size_t count) {
@@ -95,17 +146,59 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     const Word *row = scan_first(&scan);
     if (access->cache.clock != NULL)
         TRY(probe_cache_note_descent(&access->cache, join->rule->head->circuit, &scan, join->exec));
-    for (; row != NULL; row = scan_next(&scan)) {
-        uint64_t raised = rank;
+    bool weighs = step->multiplies && access->index->shape.narrow;
+    bool groups = step->distinct < step->width;
+    bool matched = false;
+    for (; row != NULL; row = groups ? scan_next_distinct(&scan, row, step->distinct) : scan_next(&scan)) {
+        access->visited++;
         TRY(exec_spend(join->exec, 1));
         if (access->is_outer && scan.cursor.positions[0] == 0)
             join_prefetch(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
-        if (!admit_premise(join, step, access, scan.tree, row, &raised) ||
-            !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
-            continue;
-        TRY(run_rest(join, at + 1, raised));
-        if (step->first_only || join->found) break;
+        TRY(visit(join, at, scan.tree, row, weighs ? row[step->width] : 1, rank, &matched));
+        if (matched && (step->first_only || join->found)) break;
     }
+    return ENTAIL_OK;
+}
+
+/* A plan that was to visit only what a bound passes may have to do without the index for that. */
+static Status join_moved_rows(Join *join, size_t at, uint64_t rank) {
+    for (size_t side = 0; side < 2; side++) {
+        if (!join->derives[side]) continue;
+        join_take_side(join, side);
+        TRY(join_rows(join, at, rank));
+    }
+    return ENTAIL_OK;
+}
+
+static Status join_step(Join *join, size_t at, uint64_t rank) {
+    const Plan *plan = &join->prepared->plan;
+    if (plan->steps.items[at].reading != NULL) return join_by_ranks(join, at, rank);
+    return join->moved[0] != NULL && plan->moving_step == at ? join_moved_rows(join, at, rank) : join_rows(join, at, rank);
+}
+
+/* An index is built once doing without it has cost as much. So a wrong estimate at most doubles the work. */
+static Status improve_if_due(Join *join, size_t at) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    uint64_t rows = join->rule->inputs[step->goal_index]->primary.now.count;
+    bool moves = join->prepared->plan.moving != NULL && join->prepared->plan.moving_step == at;
+    bool is_due = join->prepared->accesses[at].wasted > rows * SCANS_PER_INDEX || (moves && step->reading == NULL && join->due_ms != NULL);
+    return is_due ? rule_improve_step(join->rule, join->prepared, at, join->exec) : ENTAIL_OK;
+}
+
+static void note_waste(Access *access, uint64_t useful) {
+    enum { ROWS_PER_USEFUL_ROW = THRESHOLD(4, 1), ROWS_ALWAYS_WORTH_READING = THRESHOLD(16, 0) };
+    uint64_t worth = useful * ROWS_PER_USEFUL_ROW + ROWS_ALWAYS_WORTH_READING;
+    if (access->visited > worth) access->wasted += access->visited - worth;
+}
+
+static Status join_for_now(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Access *access = &join->prepared->accesses[at];
+    uint64_t emitted = join->emitted;
+    TRY(improve_if_due(join, at));
+    access->visited = 0;
+    TRY(join_step(join, at, rank));
+    if (step->better != NULL) note_waste(access, step->wants_few ? join->keep : join->emitted - emitted);
     return ENTAIL_OK;
 }
 
@@ -165,11 +258,21 @@ static Status join_leapfrog(Join *join, size_t at, uint64_t rank) {
     return ENTAIL_OK;
 }
 
+/* Compares the columns that the negated atom names with `values`, which are in table order. */
+static bool row_matches(const Step *step, const Word *row, const Value *values, bool identically) {
+    for (uint32_t i = 0; i < step->width; i++) {
+        Match match = step->columns[i] == COLUMN_TAG ? MATCH_ANY : step->goal.patterns[step->columns[i]].match;
+        if (match != MATCH_ANY && !values_match(identically ? MATCH_IDENTICAL : match, row[i], values[step->columns[i]]))
+            return false;
+    }
+    return true;
+}
+
 /* The first row of the tree that the negated atom matches, or NULL. */
 static Status first_match(Join *join, size_t at, const Tree *tree, const Word **match) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
-    const Pattern *patterns = step->goal.patterns;
+    
     *match = NULL;
     if (tree->root == NULL) return ENTAIL_OK;
     Scan scan;
@@ -187,16 +290,13 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
                    : ENTAIL_OK;
     }
     for (uint32_t i = 0; i < step->goal.arity; i++)
-        TRY(expr_value(join->exec, &patterns[step->columns[i]].expr, join->prepared->variables,
-                       &access->patterns[i]));
-    for (*match = scan_first(&scan); *match != NULL; *match = scan_next(&scan)) {
-        uint32_t i = 0;
-        while (i < step->goal.arity &&
-               values_match(patterns[step->columns[i]].match, (*match)[i], access->patterns[i]))
-            i++;
-        if (i == step->goal.arity) break;
+        TRY(expr_value(join->exec, &step->goal.patterns[i].expr, join->prepared->variables, &access->patterns[i]));
+    access->visited = 0;
+    for (*match = scan_first(&scan); *match != NULL && !row_matches(step, *match, access->patterns, false); *match = scan_next(&scan)) {
+        access->visited++;
         TRY(exec_spend(join->exec, 1));
     }
+    if (step->better != NULL) note_waste(access, 0);
     return ENTAIL_OK;
 }
 
@@ -205,15 +305,13 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
 static Status has_flipped(Join *join, size_t at, bool *flipped) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Index *index = join->prepared->accesses[at].index;
-    bool appeared = join->weight < 0;
+    bool appeared = (join->weight > 0) == step->exists;
     const Word *match = NULL;
     *flipped = false;
     TRY(first_match(join, at, appeared ? &index->old : &index->now, &match));
     if (match != NULL) return ENTAIL_OK;
     TRY(first_match(join, at, appeared ? &index->now : &index->old, &match));
-    *flipped = match != NULL;
-    for (uint32_t i = 0; *flipped && i < step->goal.arity; i++)
-        *flipped = match[i] == join->start[step->columns[i]];
+    *flipped = match != NULL && row_matches(step, match, join->start, true);
     return ENTAIL_OK;
 }
 
@@ -255,6 +353,7 @@ static Status join_hits(Join *join, size_t at, uint64_t rank) {
 
 static Status passes(Join *join, size_t at, bool *passed) {
     const Step *step = &join->prepared->plan.steps.items[at];
+    if (step->better != NULL) TRY(improve_if_due(join, at));
     if (step->kind == STEP_FLIPPED) return has_flipped(join, at, passed);
     if (step->kind == STEP_ABSENT) {
         const Word *match = NULL;
@@ -269,11 +368,13 @@ static Status passes(Join *join, size_t at, bool *passed) {
 static Status run(Join *join, size_t at, uint64_t rank) {
     const Plan *plan = &join->prepared->plan;
     for (; at < plan->steps.count; at++) {
-        if (plan->steps.items[at].kind == STEP_JOIN)
-            return plan->steps.items[at].intersects_next ? join_leapfrog(join, at, rank)
-                                                         : join_rows(join, at, rank);
-        if (plan->steps.items[at].kind == STEP_EACH) return join_each(join, at, rank);
-        if (plan->steps.items[at].kind == STEP_SEARCH) return join_hits(join, at, rank);
+        const Step *step = &plan->steps.items[at];
+        if (step->kind == STEP_JOIN) {
+            if (step->intersects_next) return join_leapfrog(join, at, rank);
+            return step->better != NULL ? join_for_now(join, at, rank) : join_step(join, at, rank);
+        }
+        if (step->kind == STEP_EACH) return join_each(join, at, rank);
+        if (step->kind == STEP_SEARCH) return join_hits(join, at, rank);
         bool passed = true;
         TRY(passes(join, at, &passed));
         if (!passed) return ENTAIL_OK;
@@ -287,7 +388,8 @@ Status join_begin(Join *join, Rule *rule, int which, Execution *exec, Batch *out
                    .first_old_goal = SIZE_MAX,
                    .rank_limit = UINT64_MAX,
                    .least_passed_over = UINT64_MAX,
-                   .out = out};
+                   .out = out,
+                   .keep = rule->head->spec->top.count};
     return rule_prepare(rule, which, exec, &join->prepared);
 }
 
@@ -300,6 +402,22 @@ Status join_from(Join *join, const Word *row, int64_t sign, uint64_t rank) {
     return apply_moves(plan->entry.items, plan->entry.count, row, join->prepared->variables)
                ? run(join, 0, rank)
                : ENTAIL_OK;
+}
+
+Status join_move(Join *join, const Word *before, const Word *after, bool loses, bool gains) {
+    join->moved[0] = before;
+    join->moved[1] = after;
+    join->derives[0] = loses;
+    join->derives[1] = gains;
+    Status status = join_from(join, before, 1, 0);
+    join->moved[0] = NULL;
+    return status;
+}
+
+void join_take_side(Join *join, size_t side) {
+    EACH_ITEM(move, join->prepared->plan.entry, const Move)
+        join->prepared->variables[move->variable] = join->moved[side][move->position];
+    join->weight = side == 0 ? -llabs(join->weight) : llabs(join->weight);
 }
 
 void join_look_ahead(const Join *join, const Rows *rows, size_t nth) {

@@ -9,6 +9,7 @@
  * values is run to its fixpoint at a time, with a hash index that fits the CPU cache. */
 #include "base/threshold.h"
 #include "eval/methods.h"
+#include "eval/sort.h"
 #include "store/hash_index.h"
 
 enum {

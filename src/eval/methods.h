@@ -2,10 +2,12 @@
  * this folder only. */
 #pragma once
 
-#include "eval/rule.h"
+#include "eval/join.h"
 
 /* counting.c */
 MUST_USE Status update_by_counting(Stratum *stratum, Execution *exec);
+
+/* derive.c */
 /* Evaluates a non-recursive rule in full, in the new state. */
 MUST_USE Status derive_all(Rule *rule, Execution *exec, Batch *out);
 /* Joins changes to lower strata with the rest of the rule. Losses, which make a goal false, are joined in the
@@ -18,10 +20,14 @@ MUST_USE Status derive_from_deltas(Rule *rule, DeltaKind kind, Execution *exec, 
 MUST_USE Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch *out);
 /* The same, from the partial aggregates of a HashAggregate, sorted by group. */
 MUST_USE Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out);
+enum { KEPT, REST, KEPT_COUNTS }; /* A ranking's trees of state. */
 MUST_USE Status ranking_apply(Table *table, const Rows *changes, Execution *exec, Batch *out);
 /* Among the rows that begin with `key`'s first `length` words, the least or greatest next word that is not
  * null; or null. `key` has room for one more word. */
 Value extreme_after(const Tree *tree, Word *key, size_t length, AggregateKind kind);
+
+/* refill.c: passes the changes to a table that refills to `apply`, for ranking_apply. */
+MUST_USE Status refill_changes(Stratum *stratum, Execution *exec, RowsFn *apply, void *context);
 
 /* best.c */
 /* Updates the per-group state when a row enters or leaves a table with `keeps_best`. */

@@ -1,8 +1,9 @@
 /* Maintains top_k and top_k_threshold. A group's solutions are in two sorted trees, the best k and the rest.
- * Inserting or deleting one solution moves at most one other between them, whatever k is. */
+ * Inserting or deleting one solution moves at most one other between them, whatever k is.
+ * A table that refills keeps only the best, and its changes may repeat what it has (see refill.c). */
 #include "eval/methods.h"
 
-enum { KEPT, REST, KEPT_COUNTS };
+static uint64_t solutions_kept(const TableSpec *spec) { return spec->kind == TABLE_RANKING ? spec->ranking.k : 1; }
 
 typedef struct {
     Table *table;
@@ -13,6 +14,8 @@ typedef struct {
 
 static Status change_tree(Ranking *ranking, size_t tree, const Word *solution, int64_t sign, bool *changed) {
     Table *table = ranking->table;
+    *changed = false;
+    if (tree == REST && table->spec->refills) return ENTAIL_OK;
     TRY(sign > 0 ? tree_insert(ranking->edit, &table->state[tree], solution, changed)
                  : tree_erase(ranking->edit, &table->state[tree], solution, changed));
     if (tree != KEPT || !*changed) return ENTAIL_OK;
@@ -45,7 +48,8 @@ static Status add_solution(Ranking *ranking, const Word *solution) {
     size_t width = table->spec->group_width;
     const Word *count = tree_find(&table->state[KEPT_COUNTS], solution);
     bool changed = false;
-    if (count == NULL || count[width] < table->spec->ranking.k) {
+    if (table->spec->refills && tree_find(kept, solution) != NULL) return ENTAIL_OK;
+    if (count == NULL || count[width] < solutions_kept(table->spec)) {
         TRY(count_kept(ranking, solution, 1));
     } else {
         const Word *worst = tree_last_with(kept, solution, width);
@@ -66,7 +70,7 @@ static Status remove_solution(Ranking *ranking, const Word *solution) {
 }
 
 Status ranking_apply(Table *table, const Rows *changes, Execution *exec, Batch *out) {
-    if (table->spec->ranking.k == 0 || changes->count == 0) return ENTAIL_OK;
+    if (solutions_kept(table->spec) == 0 || changes->count == 0) return ENTAIL_OK;
     size_t size = changes->width * sizeof(Word);
     Ranking ranking = {table, &table->circuit->edit, out, memory_alloc(exec->scratch, size)};
     TRY_ALLOC(ranking.moving);

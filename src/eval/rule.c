@@ -1,6 +1,8 @@
 /* Plans a rule's joins, and binds the plans to indexes. */
 #include "eval/rule.h"
 
+#include "eval/hash_aggregate.h"
+
 /* Keeps the growth of tiny tables from causing constant replanning. */
 enum { GROWTH_SLACK_ROWS = 3 };
 
@@ -26,6 +28,38 @@ static bool input_recurses(void *context, uint32_t goal) {
     return rule_recurses_at(((Inputs *)context)->rule, goal);
 }
 
+static bool input_is_numeric(void *context, uint32_t goal, uint32_t column) {
+    const Tree *tree = &((Inputs *)context)->rule->inputs[goal]->primary.now;
+    if (tree->root == NULL) return true;
+    Value first = tree_first_with(tree, NULL, 0)[column];
+    Value last = tree_last_with(tree, NULL, 0)[column];
+    return (value_is_small_int(first) && value_is_small_int(last)) || (value_is_float(first) && value_is_float(last));
+}
+
+/* Whether a solution that occurs twice differs from one that occurs once. */
+static bool is_multiset(const TableSpec *spec) {
+    if (spec->kind != TABLE_AGGREGATE) return spec->kind == TABLE_RANKING && !spec->refills;
+    EACH(output, spec->outputs, spec->arity, const Output)
+        if (output->aggregated && (output->aggregate == AGGREGATE_COUNT || output_sums(output))) return true;
+    return false;
+}
+
+static Status find_head_uses(const Rule *rule, int which, Arena *arena, const HeadUse **out) {
+    const TableSpec *spec = rule->head->spec;
+    *out = NULL;
+    if (spec->kind != TABLE_AGGREGATE && which != PLAN_COUNT) return ENTAIL_OK;
+    HeadUse *uses = ARENA_ARRAY(arena, HeadUse, rule->clause->head.count);
+    TRY_ALLOC(*out = uses);
+    for (uint32_t i = 0; which != PLAN_COUNT && i < spec->arity; i++) {
+        const Output *output = &spec->outputs[i];
+        if (!output->aggregated || output->aggregate != AGGREGATE_COUNT)
+            uses[output->input] = USE_VALUE;
+        else if (output->skips_null && uses[output->input] == USE_NONE)
+            uses[output->input] = USE_IF_NULL;
+    }
+    return ENTAIL_OK;
+}
+
 bool rule_recurses(const Rule *rule) {
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule_recurses_at(rule, i)) return true;
@@ -34,32 +68,48 @@ bool rule_recurses(const Rule *rule) {
 
 Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out) {
     const Table *head = rule->head;
+    const TableSpec *spec = head->spec;
     Inputs inputs = {rule, exec};
     PlanOptions options = {
-        .start = which == PLAN_WHOLE ? START_EMPTY : START_HEAD,
-        .free_column = which == PLAN_REGROUP ? head->spec->best_column : UINT32_MAX,
-        .counts = head->spec->kind != TABLE_UNION ||
-                  (head->circuit->kind != CIRCUIT_ONCE && !head->stratum->recursive),
-        .once = which == PLAN_WHOLE,
+        .start = which == PLAN_CHECK || which == PLAN_REGROUP ? START_HEAD : START_EMPTY,
+        .is_multiset = which == PLAN_COUNT || is_multiset(spec),
+        .once = which == PLAN_WHOLE || which == PLAN_COUNT,
+        .methods = ~head->circuit->store->methods_off,
+        .top = spec->top.keys.count > 0 && which != PLAN_CHECK && which != PLAN_COUNT ? &spec->top : NULL,
         .size = input_size,
         .rows_per_key = input_rows_per_key,
         .index = input_index,
         .in_own_stratum = input_recurses,
+        .is_numeric = input_is_numeric,
         .context = &inputs,
     };
+    options.counts = options.is_multiset || (head->circuit->kind != CIRCUIT_ONCE && !head->stratum->recursive && !spec->refills);
+    if (which == PLAN_REGROUP) {
+        options.free_from = spec->refills ? spec->group_width : spec->best_column;
+        options.free_to = spec->refills ? UINT32_MAX : spec->best_column + 1;
+    }
     if (which >= 0) {
         options.start = START_GOAL;
         options.start_goal = (uint32_t)which;
     }
+    TRY(find_head_uses(rule, which, arena, &options.head_uses));
     return plan_clause(arena, rule->clause, &options, out);
 }
 
+static Status plan_kept_index(const Rule *rule, Arena *arena, Plan *out) {
+    Step step = {STEP_JOIN, rule->clause->goals.items[0], .order = rule->head->stratum->logical->kept_order};
+    TRY_ALLOC(ARENA_PUSH(arena, out->steps, step));
+    return ENTAIL_OK;
+}
+
+static void release_index(Table *table, Index *index) {
+    if (index != NULL && --index->users == 0 && index->order != 0) export_later(table);
+}
+
 static void prepared_free(const Rule *rule, PreparedPlan *prepared) {
-    for (size_t i = 0; prepared->accesses != NULL && i < prepared->plan.steps.count; i++) {
-        Index *index = prepared->accesses[i].index;
-        if (index != NULL && --index->users == 0 && index->order != 0)
-            export_later(rule->inputs[prepared->plan.steps.items[i].goal_index]);
-    }
+    for (size_t i = 0; prepared->accesses != NULL && i < prepared->plan.steps.count; i++)
+        if (prepared->accesses[i].index != NULL)
+            release_index(rule->inputs[prepared->plan.steps.items[i].goal_index], prepared->accesses[i].index);
     arena_free(&prepared->arena);
 }
 
@@ -72,7 +122,7 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Execut
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = rule->inputs[step->goal_index];
     access->ranked = rule_recurses_at(rule, step->goal_index) && table->circuit->ranked;
-    if (step->exact && step->probe_count > 0 && step->kind != STEP_FLIPPED)
+    if (step->exact && step->probe_count > 0 && step->kind != STEP_FLIPPED && step->reading == NULL)
         access->cache.clock =
             rule_recurses_at(rule, step->goal_index) ? &table->circuit->edits : &table->circuit->strata_run;
     TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count + step->intersects_next));
@@ -99,7 +149,7 @@ static Status find_prefetchable_steps(PreparedPlan *prepared) {
     for (size_t i = 0; i < plan->steps.count; i++) {
         const Step *step = &plan->steps.items[i];
         Access *access = &prepared->accesses[i];
-        if (count == 0 && step->kind == STEP_JOIN && step->probe_count == 0) {
+        if (count == 0 && step->kind == STEP_JOIN && step->probe_count == 0 && step->reading == NULL) {
             access->is_outer = step->moves.count > 0;
             moves = step->moves.items;
             count = step->moves.count;
@@ -121,7 +171,7 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
     Arena *arena = &prepared->arena;
     size_t goals = rule->clause->goals.count;
     TRY(exec_spend_on_moves(exec, goals * goals)); /* Each step is chosen among all the goals. */
-    TRY(rule_plan(rule, which, exec, arena, &prepared->plan));
+    TRY(which == PLAN_KEEP ? plan_kept_index(rule, arena, &prepared->plan) : rule_plan(rule, which, exec, arena, &prepared->plan));
     TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
     TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
@@ -136,8 +186,8 @@ static bool is_outgrown(const Rule *rule, const PreparedPlan *prepared) {
     size_t joins = 0;
     bool doubled = false;
     EACH_ITEM(step, prepared->plan.steps, const Step) {
-        if (step->kind != STEP_JOIN) continue;
-        joins++;
+        if (step->kind != STEP_JOIN && !step->is_tentative) continue;
+        joins += 1U + step->is_tentative;
         doubled |= rule->inputs[step->goal_index]->primary.now.count >
                    2 * prepared->sizes[step->goal_index] + GROWTH_SLACK_ROWS;
     }
@@ -163,12 +213,27 @@ Status rule_prepare(Rule *rule, int which, Execution *exec, PreparedPlan **out) 
     return ENTAIL_OK;
 }
 
+Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Execution *exec) {
+    Step *step = &prepared->plan.steps.items[at];
+    Access access = {.wasted = prepared->accesses[at].wasted};
+    TRY(bind_step(rule, step->better, &prepared->arena, exec, &access));
+    release_index(rule->inputs[step->goal_index], prepared->accesses[at].index);
+    prepared->accesses[at] = access;
+    *step = *step->better;
+    /* Later steps find their keys by their positions in an outer row, which may have changed. */
+    EACH(later, prepared->accesses, prepared->plan.steps.count, Access) later->outer_positions = NULL;
+    return ENTAIL_OK;
+}
+
 Status rule_prepare_all(Rule *rule, Execution *exec) {
     PreparedPlan *prepared = NULL;
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, exec, &prepared));
-    if (rule->head->stratum->recursive) TRY(rule_prepare(rule, PLAN_CHECK, exec, &prepared));
-    return rule->head->spec->keeps_best ? rule_prepare(rule, PLAN_REGROUP, exec, &prepared) : ENTAIL_OK;
+    const TableSpec *spec = rule->head->spec;
+    const LogicalPlan *logical = rule->head->stratum->logical;
+    if (logical->kept_order != 0 && spec == logical_table(logical, ROOT_TABLE)) TRY(rule_prepare(rule, PLAN_KEEP, exec, &prepared));
+    if (rule->head->stratum->recursive || spec->refills) TRY(rule_prepare(rule, PLAN_CHECK, exec, &prepared));
+    return spec->keeps_best || spec->refills ? rule_prepare(rule, PLAN_REGROUP, exec, &prepared) : ENTAIL_OK;
 }
 
 void rule_drop_plan(Rule *rule, int which) {

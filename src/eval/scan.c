@@ -70,6 +70,10 @@ Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables,
     Value value = 0;
     Value offset = value_of_small_int(0);
     out->count = 0;
+    if (probe->match == MATCH_ANY) {
+        add_range(out, 0, UINT64_MAX);
+        return ENTAIL_OK;
+    }
     TRY(expr_value(exec, probe->value, variables, &value));
     if (probe->offset != NULL) {
         TRY(expr_value(exec, probe->offset, variables, &offset));
@@ -92,6 +96,7 @@ static const Word *seek_from(Scan *scan, size_t column) {
 }
 
 const Word *scan_leap(Scan *scan, const Word *row) {
+    if (scan->ranges == NULL) return row != NULL && words_equal(row, scan->key, scan->length) ? row : NULL;
     for (size_t column = 0; row != NULL && column < scan->length;) {
         const Ranges *ranges = &scan->ranges[column];
         size_t next = 0;

@@ -28,6 +28,7 @@ typedef struct {
     size_t length;
 } Scan;
 
+/* The first row that the scan wants, from the one under its cursor on. */
 const Word *scan_leap(Scan *scan, const Word *row);
 const Word *scan_first(Scan *scan);
 

@@ -20,6 +20,8 @@ static Status with_circuit(const Solver *solver, const Statement *statement, Cir
                               solver->exec->now_ms != 0 ? solver->exec->now_ms
                                                         : memory->env->wall_ms(memory->env)};
     Table *root = NULL;
+    circuit.page = solver->page;
+    logical->pages = solver->page != NULL;
     Status status = logical_plan_finish(logical, &options, err);
     if (status == ENTAIL_OK) status = exec_spend(solver->exec, logical->order.count * STEPS_PER_TABLE);
     if (status == ENTAIL_OK) status = circuit_link(&circuit, logical, &root);

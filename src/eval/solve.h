@@ -12,6 +12,7 @@ typedef struct {
     Rulebook rulebook;
 
     Execution *exec;
+    PageRequest *page; /* If set, the rows may be only about those of the page. */
 } Solver;
 
 /* Creates `out` in the execution's scratch, and fills it with the distinct rows of the root table. */

@@ -2,7 +2,7 @@
 
 #include "store/cursor.h"
 
-static size_t table_size(uint32_t arity) { return sizeof(Table) + (arity + 1U) * sizeof(Word); }
+static size_t table_size(uint32_t arity) { return sizeof(Table) + (arity + 2U) * sizeof(Word); }
 
 Status table_new(Circuit *circuit, Key key, uint32_t arity, Table **out) {
     Table *table = memory_zalloc(circuit->memory, table_size(arity));
@@ -11,6 +11,7 @@ Status table_new(Circuit *circuit, Key key, uint32_t arity, Table **out) {
     table->arity = arity;
     table->circuit = circuit;
     table->primary.now = table->primary.old = tree_make(arity, 0);
+    table->primary.shape = order_shape(0, arity);
     table->delta = rows_make(circuit->memory, arity + 1U);
     table->sample = rows_make(circuit->memory, arity);
     if (map_put(&circuit->tables, key_bytes(&table->key), table) != ENTAIL_OK) {
@@ -100,7 +101,7 @@ void table_init_trees(Table *table) {
     table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
     if (spec->keeps_best && !best_is_last(spec)) table->state[0] = ordered_tree(table->arity - 1, 1, 0, 0);
     if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, 0);
-    if (spec->kind == TABLE_RANKING) {
+    if (spec->kind == TABLE_RANKING || spec->refills) {
         size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
         table->state[0] = table->state[1] = ordered_tree(spec->group_width, ranked, 0, spec->descending);
         table->state[2] = tree_make(spec->group_width, 1);
@@ -190,183 +191,4 @@ static Status note_difference(void *table, const Word *before, const Word *after
 
 Status table_find_changes(Table *table) {
     return tree_diff(&table->primary.old, &table->primary.now, false, note_difference, table);
-}
-
-static void reorder(const Table *table, const Index *index, const Word *row, Word *out) {
-    for (uint32_t i = 0; i < table->arity; i++) out[i] = row[index->columns[i]];
-    if (index->now.layout.width > table->arity) out[table->arity] = row[table->arity];
-}
-
-static Status change_index(Table *table, Index *index, const Word *row, bool insert) {
-    bool changed = false;
-    if (index->borrowed) return ENTAIL_OK;
-    table->circuit->edits++;
-    if (index->order != 0) {
-        reorder(table, index, row, table->row);
-        row = table->row;
-    }
-    return insert ? tree_insert(&table->circuit->edit, &index->now, row, &changed)
-                  : tree_erase(&table->circuit->edit, &index->now, row, &changed);
-}
-
-Status table_update_indexes(Table *table) {
-    for (Index *index = table->primary.next; index != NULL; index = index->next) {
-        for (size_t i = 0; i < table->delta.count; i++) {
-            const Word *change = rows_at(&table->delta, i);
-            TRY(change_index(table, index, change, change[table->arity] == 1));
-        }
-    }
-    return ENTAIL_OK;
-}
-
-static Status change_row(Table *table, const Word *row, bool insert) {
-    for (Index *index = &table->primary; index != NULL; index = index->next)
-        TRY(change_index(table, index, row, insert));
-    return ENTAIL_OK;
-}
-
-Status table_insert(Table *table, const Word *row) { return change_row(table, row, true); }
-Status table_erase(Table *table, const Word *row) { return change_row(table, row, false); }
-
-/* Makes the same change to the other indexes, each in its own order. */
-static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Execution *exec) {
-    Edit *edit = &table->circuit->edit;
-    Status status = ENTAIL_OK;
-    for (Index *index = table->primary.next; status == ENTAIL_OK && index != NULL && rows->count > 0;
-         index = index->next) {
-        Rows reordered = rows_make(exec->scratch, index->now.layout.width);
-        TRY_ALLOC(rows_reserve(&reordered, rows->count));
-        for (size_t i = 0; i < rows->count; i++)
-            reorder(table, index, rows_at(rows, i), rows_add(&reordered));
-        status = rows_sort(&reordered, table->arity);
-        if (status == ENTAIL_OK)
-            status =
-                insert ? tree_merge(edit, &index->now, reordered.words, reordered.width, &reordered.count)
-                       : tree_erase_all(edit, &index->now, reordered.words, reordered.width, reordered.count);
-        rows_free(&reordered);
-    }
-    return status;
-}
-
-Status table_merge(Table *table, Rows *rows, Execution *exec) {
-    table->circuit->edits++;
-    TRY(exec_spend(exec, rows->count));
-    TRY(tree_merge(&table->circuit->edit, &table->primary.now, rows->words, rows->width, &rows->count));
-    return change_other_indexes(table, rows, true, exec);
-}
-
-Status table_erase_all(Table *table, const Rows *rows, Execution *exec) {
-    table->circuit->edits++;
-    TRY(tree_erase_all(&table->circuit->edit, &table->primary.now, rows->words, rows->width, rows->count));
-    return change_other_indexes(table, rows, false, exec);
-}
-
-Index *table_index(const Table *table, Order order) {
-    const Index *index = &table->primary;
-    while (index != NULL && index->order != order) index = index->next;
-    return (Index *)index;
-}
-
-bool table_nth_order(const Table *table, size_t nth, Order *order) {
-    const Index *index = &table->primary;
-    for (; index != NULL && nth > 0; nth--) index = index->next;
-    if (index != NULL) *order = index->order;
-    return index != NULL;
-}
-
-static size_t index_size(const Table *table) { return sizeof(Index) + table->arity * sizeof(uint16_t); }
-
-Status table_add_index(Table *table, Order order, Index **out) {
-    ASSERT(table_index(table, order) == NULL);
-    Index *index = memory_alloc(table->circuit->memory, index_size(table));
-    TRY_ALLOC(index);
-    bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->ranked;
-    Tree empty = tree_make(table->arity, ranked);
-    *index = (Index){.order = order,
-                     .now = empty,
-                     .old = empty,
-                     .columns = (uint16_t *)(index + 1),
-                     .next = table->primary.next};
-    order_expand(order, table->arity, index->columns);
-    *out = table->primary.next = index;
-    export_later(table);
-    return ENTAIL_OK;
-}
-
-void table_drop_index(Table *table, Index *index) {
-    Index **link = &table->primary.next;
-    while (*link != index) link = &(*link)->next;
-    *link = index->next;
-    export_remove_index(table, index->order);
-    if (index->old_is_separate) tree_clear(&table->circuit->edit, &index->old);
-    if (!index->borrowed) store_abandon(table->circuit->store, &table->circuit->edit, &index->now);
-    memory_free(table->circuit->memory, index, index_size(table));
-}
-
-typedef struct {
-    Table *table;
-    Tree *tree;
-    Execution *exec;
-} Filling;
-
-static Status append_piece(void *context, Rows *piece) {
-    Filling *filling = context;
-    TRY(exec_spend(filling->exec, piece->count));
-    return tree_merge(&filling->table->circuit->edit, filling->tree, piece->words, piece->width,
-                      &piece->count);
-}
-
-static Status charge_for_sorting(void *exec, size_t rows) { return exec_spend_on_moves(exec, rows); }
-
-Status drain_sorted(RowBuffer *rows, size_t key_width, RowsFn *take, void *context, Execution *exec) {
-    return row_buffer_drain_sorted(rows, &(SortedSink){key_width, take, context, charge_for_sorting, exec});
-}
-
-static Status fill_tree(Table *table, Tree *tree, RowBuffer *rows, Execution *exec) {
-    return drain_sorted(rows, table->arity, append_piece, &(Filling){table, tree, exec}, exec);
-}
-
-static Status buffer_reordered(const Table *table, const Index *index, const Tree *from, RowBuffer *rows,
-                               Execution *exec) {
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, from); row != NULL; row = cursor_next(&cursor)) {
-        Word *reordered = row_buffer_add(rows);
-        TRY_ALLOC(reordered);
-        reorder(table, index, row, reordered);
-        if (cursor.positions[0] == 0) TRY(exec_spend_on_moves(exec, cursor.nodes[0]->count));
-    }
-    return ENTAIL_OK;
-}
-
-static Status fill_index(Table *table, const Index *index, const Tree *from, Tree *to, Execution *exec) {
-    TRY(exec_check_room(exec, from->count));
-    RowBuffer rows = row_buffer_make(exec->scratch, to->layout.width);
-    Status status = buffer_reordered(table, index, from, &rows, exec);
-    if (status == ENTAIL_OK) status = fill_tree(table, to, &rows, exec);
-    row_buffer_free(&rows);
-    return status;
-}
-
-Status table_fill(Table *table, RowBuffer *rows, Execution *exec) {
-    ASSERT(table->primary.now.count == 0);
-    TRY(fill_tree(table, &table->primary.now, rows, exec));
-    for (Index *index = table->primary.next; index != NULL; index = index->next)
-        TRY(fill_index(table, index, &table->primary.now, &index->now, exec));
-    return ENTAIL_OK;
-}
-
-Status table_build_index(Table *table, Order order, Execution *exec, Index **out) {
-    Index *index = NULL;
-    TRY(table_add_index(table, order, &index));
-    Status status = fill_index(table, index, &table->primary.now, &index->now, exec);
-    index->old_is_separate = table->touched;
-    if (!table->touched)
-        index->old = index->now;
-    else if (status == ENTAIL_OK)
-        status = fill_index(table, index, &table->primary.old, &index->old, exec);
-    if (status == ENTAIL_OK)
-        *out = index;
-    else
-        table_drop_index(table, index);
-    return status;
 }

@@ -35,6 +35,9 @@ void table_revert(Table *table);
 MUST_USE Status table_note_change(Table *table, const Word *row, int64_t sign);
 /* Makes `delta` the difference between `old` and `now`. */
 MUST_USE Status table_find_changes(Table *table);
+
+/* index.c */
+
 /* Applies `delta` to the secondary indexes that the table owns. */
 MUST_USE Status table_update_indexes(Table *table);
 /* Inserts sorted, ranked rows into every index. Only those that were new are left in `rows`. */
@@ -42,8 +45,7 @@ MUST_USE Status table_merge(Table *table, Rows *rows, Execution *exec);
 MUST_USE Status table_erase_all(Table *table, const Rows *rows, Execution *exec);
 /* Bulk-loads an empty table. The rows must be distinct, and the buffer is left empty. */
 MUST_USE Status table_fill(Table *table, RowBuffer *rows, Execution *exec);
-/* Calls row_buffer_drain_sorted, and charges the sort to `exec`. */
-MUST_USE Status drain_sorted(RowBuffer *rows, size_t key_width, RowsFn *take, void *context, Execution *exec);
+
 MUST_USE Status table_insert(Table *table, const Word *row);
 MUST_USE Status table_erase(Table *table, const Word *row);
 
@@ -67,7 +69,8 @@ MUST_USE Status stratum_import(Stratum *stratum);
 void export_later(Table *table);
 void export_remove(Table *table);
 void export_remove_index(const Table *table, Order order);
-static inline bool slot_is_state(uint64_t slot) { return slot != 0 && (slot & 0xFF) == 0; }
+#define STATE_SLOTS (UINT64_C(1) << 63)
+static inline bool slot_is_state(uint64_t slot) { return slot >= STATE_SLOTS; }
 
 /* circuit.c */
 

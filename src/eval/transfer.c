@@ -80,8 +80,8 @@ static void take_tree(Tree *to, Tree *old, Tree *from, Tree *from_old) {
 static void take_indexes(Table *to, Table *from) {
     for (Index *index = from->primary.next; index != NULL; index = index->next) {
         Index *taken = NULL;
-        if (index->borrowed || index->now.count != to->primary.now.count ||
-            table_index(to, index->order) != NULL)
+        bool is_whole = index->shape.narrow ? (index->now.count > 0) == (to->primary.now.count > 0) : index->now.count == to->primary.now.count;
+        if (index->borrowed || !is_whole || table_index(to, index->order) != NULL)
             continue;
         if (table_add_index(to, index->order, &taken) == ENTAIL_OK)
             take_tree(&taken->now, &taken->old, &index->now, &index->old);

@@ -1,7 +1,7 @@
 /* Finds a witness: a solution of a clause that derives a given row. Unlike a join, it reports all variables
  * of the solution, and it respects the ranks of tables that another circuit derives. */
 #include "eval/provenance.h"
-#include "eval/rule.h"
+#include "eval/join.h"
 
 /* The first few rows are explained by scanning. After that an index is assumed to be worth building. */
 enum { RUNS_BEFORE_INDEXES = 4 };
@@ -18,7 +18,7 @@ typedef struct {
     Ranges *ranges;
     Value *values; /* A row in the table's own order, or a negation's patterns. */
     Hit *hits;
-} Reading;
+} StepState;
 
 typedef struct Witness {
     Provenance *provenance;
@@ -27,7 +27,7 @@ typedef struct Witness {
     uint32_t *columns; /* Which column of the row each of those is. */
     Table **inputs;
     Plan plan;
-    Reading *readings;
+    StepState *states;
     Value *variables;
     uint64_t runs;
 } Witness;
@@ -55,7 +55,11 @@ static Status input_rows_per_key(void *context, uint32_t goal, const bool *known
 }
 
 static bool input_order(void *context, uint32_t goal, size_t nth, Order *order) {
-    return table_nth_order(((Witness *)context)->inputs[goal], nth, order);
+    for (const Index *index = &((Witness *)context)->inputs[goal]->primary; index != NULL; index = index->next) {
+        *order = index->order;
+        if (index->shape.kind == INDEX_PLAIN && !index->shape.narrow && nth-- == 0) return true;
+    }
+    return false;
 }
 
 static bool input_recurses(void *context, uint32_t goal) {
@@ -64,23 +68,23 @@ static bool input_recurses(void *context, uint32_t goal) {
     return tables[witness->clause.goals.items[goal].table].stratum == tables[witness->head].stratum;
 }
 
-static Status prepare_reading(Witness *witness, const Step *step, Reading *reading) {
+static Status prepare_state(Witness *witness, const Step *step, StepState *state) {
     Arena *arena = &witness->provenance->arena;
     if (step->kind == STEP_SEARCH)
-        TRY_ALLOC(reading->hits = ARENA_ARRAY(
+        TRY_ALLOC(state->hits = ARENA_ARRAY(
                       arena, Hit, (size_t)value_small_int(step->goal.right.operands[SEARCH_K].constant)));
     if (!goal_reads_table(&step->goal)) return ENTAIL_OK;
     Table *table = witness->inputs[step->goal_index];
     Index *index = table_index(table, step->order);
     if (index == NULL) TRY(table_build_index(table, step->order, witness->provenance->solver->exec, &index));
-    *reading = (Reading){table,
+    *state = (StepState){table,
                          index,
                          input_recurses(witness, step->goal_index),
                          ARENA_ARRAY(arena, Word, step->probe_count),
                          ARENA_ARRAY(arena, Ranges, step->probe_count),
                          ARENA_ARRAY(arena, Value, table->arity),
                          NULL};
-    TRY_ALLOC(reading->key && reading->ranges && reading->values);
+    TRY_ALLOC(state->key && state->ranges && state->values);
     return ENTAIL_OK;
 }
 
@@ -88,8 +92,9 @@ static Status plan_witness(Witness *witness) {
     Arena *arena = &witness->provenance->arena;
     PlanOptions options = {
         .start = START_HEAD,
-        .free_column = UINT32_MAX,
+        
         .counts = logical_table(witness->provenance->logical, witness->head)->aggregating,
+        .methods = 0, /* A witness reports every variable, and reads only whole rows. */
         .once = witness->runs == 0,
         .size = input_size,
         .rows_per_key = input_rows_per_key,
@@ -99,9 +104,9 @@ static Status plan_witness(Witness *witness) {
     };
     TRY(plan_clause(arena, &witness->clause, &options, &witness->plan));
     TRY_ALLOC(witness->variables = ARENA_ARRAY(arena, Value, witness->plan.variable_count));
-    TRY_ALLOC(witness->readings = ARENA_ARRAY(arena, Reading, witness->plan.steps.count));
+    TRY_ALLOC(witness->states = ARENA_ARRAY(arena, StepState, witness->plan.steps.count));
     for (size_t i = 0; i < witness->plan.steps.count; i++)
-        TRY(prepare_reading(witness, &witness->plan.steps.items[i], &witness->readings[i]));
+        TRY(prepare_state(witness, &witness->plan.steps.items[i], &witness->states[i]));
     return ENTAIL_OK;
 }
 
@@ -131,34 +136,34 @@ static Status make_witness(Provenance *provenance, uint32_t head, const Clause *
 
 static Status walk_from(Walk *walk, size_t at);
 
-static Status begin_scan(Walk *walk, const Step *step, const Reading *reading, Scan *scan, const Word **row) {
-    *scan = (Scan){.tree = &reading->index->now,
-                   .ranges = reading->ranges,
-                   .key = reading->key,
+static Status begin_scan(Walk *walk, const Step *step, const StepState *state, Scan *scan, const Word **row) {
+    *scan = (Scan){.tree = &state->index->now,
+                   .ranges = state->ranges,
+                   .key = state->key,
                    .length = step->probe_count};
     for (size_t i = 0; i < step->probe_count; i++)
-        TRY(probe_ranges(walk->exec, &step->probes[i], walk->witness->variables, &reading->ranges[i]));
+        TRY(probe_ranges(walk->exec, &step->probes[i], walk->witness->variables, &state->ranges[i]));
     *row = scan->tree->root != NULL ? scan_first(scan) : NULL;
     return exec_spend(walk->exec, 1);
 }
 
 /* Only a table's primary index is sure to have ranks. */
-static uint64_t rank_of(const Step *step, const Reading *reading, const Word *row) {
-    uint32_t arity = reading->table->arity;
-    for (uint32_t i = 0; i < arity; i++) reading->values[step->columns[i]] = row[i];
-    return tree_find(&reading->table->primary.now, reading->values)[arity];
+static uint64_t rank_of(const Step *step, const StepState *state, const Word *row) {
+    uint32_t arity = state->table->arity;
+    for (uint32_t i = 0; i < arity; i++) state->values[step->columns[i]] = row[i];
+    return tree_find(&state->table->primary.now, state->values)[arity];
 }
 
 static Status walk_rows(Walk *walk, size_t at) {
     const Step *step = &walk->witness->plan.steps.items[at];
-    const Reading *reading = &walk->witness->readings[at];
+    const StepState *state = &walk->witness->states[at];
     Scan scan;
     const Word *row = NULL;
-    TRY(begin_scan(walk, step, reading, &scan, &row));
+    TRY(begin_scan(walk, step, state, &scan, &row));
     for (; row != NULL && !walk->done; row = scan_next(&scan)) {
         TRY(exec_spend(walk->exec, 1));
         if (!apply_moves(step->moves.items, step->moves.count, row, walk->witness->variables)) continue;
-        if (reading->ranked && rank_of(step, reading, row) >= walk->rank_limit) continue;
+        if (state->ranked && rank_of(step, state, row) >= walk->rank_limit) continue;
         TRY(walk_from(walk, at + 1));
         if (step->first_only) break;
     }
@@ -169,7 +174,7 @@ static Status walk_hits(Walk *walk, size_t at) {
     const Step *step = &walk->witness->plan.steps.items[at];
     const Expr *operands = step->goal.right.operands;
     const Searcher *searcher = &walk->exec->searcher;
-    Hit *hits = walk->witness->readings[at].hits;
+    Hit *hits = walk->witness->states[at].hits;
     size_t count = 0;
     if (searcher->run == NULL) return ENTAIL_UNSUPPORTED;
     Search search = {.index = operands[SEARCH_INDEX].constant,
@@ -187,18 +192,18 @@ static Status walk_hits(Walk *walk, size_t at) {
 
 static Status test_absence(Walk *walk, size_t at, bool *absent) {
     const Step *step = &walk->witness->plan.steps.items[at];
-    const Reading *reading = &walk->witness->readings[at];
+    const StepState *state = &walk->witness->states[at];
     const Pattern *patterns = step->goal.patterns;
     for (uint32_t i = 0; i < step->goal.arity; i++)
-        TRY(expr_value(walk->exec, &patterns[i].expr, walk->witness->variables, &reading->values[i]));
+        TRY(expr_value(walk->exec, &patterns[i].expr, walk->witness->variables, &state->values[i]));
     Scan scan;
     const Word *row = NULL;
-    TRY(begin_scan(walk, step, reading, &scan, &row));
+    TRY(begin_scan(walk, step, state, &scan, &row));
     for (; row != NULL && *absent; row = scan_next(&scan)) {
         *absent = false;
         for (uint32_t i = 0; !*absent && i < step->goal.arity; i++)
             *absent =
-                !values_match(patterns[step->columns[i]].match, row[i], reading->values[step->columns[i]]);
+                !values_match(patterns[step->columns[i]].match, row[i], state->values[step->columns[i]]);
         TRY(exec_spend(walk->exec, 1));
     }
     return ENTAIL_OK;

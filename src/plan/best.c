@@ -3,8 +3,7 @@
  * that table. So beaten rows can remain as premises, and only the best rows leave the stratum. */
 #include "plan/passes.h"
 
-/* The column of the table's one aggregate, if that is a min or a max. */
-static bool find_best_column(const TableSpec *table, uint32_t *column) {
+bool find_best_column(const TableSpec *table, uint32_t *column) {
     if (table->kind != TABLE_AGGREGATE || table->group_width + 1 != table->arity) return false;
     *column = 0;
     while (!table->outputs[*column].aggregated) ++*column;

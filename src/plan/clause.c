@@ -28,6 +28,17 @@ bool expr_is_known(const Expr *expr, const bool *known) {
     return true;
 }
 
+bool expr_uses(const Expr *expr, Variable variable) {
+    if (expr->kind == EXPR_VARIABLE) return expr->variable == variable;
+    for (uint32_t i = 0; i < expr->operand_count; i++)
+        if (expr_uses(&expr->operands[i], variable)) return true;
+    return false;
+}
+
+static void count_use(void *counts, Variable *variable) { ((uint32_t *)counts)[*variable]++; }
+
+void goal_count_variables(const Goal *goal, uint32_t *counts) { goal_each_variable(goal, count_use, counts); }
+
 Status clause_copy(Arena *arena, const Clause *clause, Clause *out) {
     *out = *clause;
     out->goals.capacity = clause->goals.count;

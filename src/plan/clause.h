@@ -44,6 +44,7 @@ typedef enum {
     MATCH_IDENTICAL,
     MATCH_NUMERIC, /* Identical, or equal numbers. */
     MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
+    MATCH_INTS,    /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
 } Match;
 
 typedef struct {
@@ -96,6 +97,14 @@ void goal_each_variable(const Goal *goal, VariableFn *visit, void *context);
 void goal_mark_variables(const Goal *goal, bool *flags);
 /* Whether every variable of the expression has its flag set. */
 bool expr_is_known(const Expr *expr, const bool *known);
+
+bool expr_uses(const Expr *expr, Variable variable);
+/* Adds to each variable's count how often the goal uses it. */
+void goal_count_variables(const Goal *goal, uint32_t *counts);
+
+static inline bool goal_compares_order(const Goal *goal) {
+    return goal->kind == GOAL_TEST && goal->comparison >= COMPARE_LESS;
+}
 
 /* Copies the lists of goals and head variables; what the goals point to stays shared. */
 MUST_USE Status clause_copy(Arena *arena, const Clause *clause, Clause *out);

@@ -300,7 +300,7 @@ static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
     const Demand *demand = flow->demand;
     size_t first = flow->known.count;
     TRY(learn_constants(flow));
-    for (size_t i = first; table != demand->logical->body_table && i < flow->known.count; i++)
+    for (size_t i = first; !logical_table(demand->logical, table)->is_body && i < flow->known.count; i++)
         goal_mark_variables(&flow->known.items[i], flow->fixed);
     if (slice == NULL) return ENTAIL_OK;
     const Goal *guard = &flow->known.items[0];
@@ -346,7 +346,7 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
         TRY(rewrite_clause(demand, table->stratum, NULL, clause,
-                           index == demand->logical->body_table &&
+                           table->is_body &&
                                (demand->logical->watched || demand->logical->proves),
                            index));
     }

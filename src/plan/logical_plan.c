@@ -86,12 +86,15 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     ASSERT(logical->statement != NULL);
     /* The rows to prove come from the relation itself, so they must match exactly, not as numbers. */
     if (!logical->proves) TRY(lower_root_with_types(logical, &options->rulebook, err));
+    if (logical->pages && method_is_on(logical->store, METHOD_ORDER)) TRY(find_page_top(logical, logical->statement));
     logical->statement = NULL;
     TRY(stratify(logical, options, err));
     map_free(&logical->by_name);
     if (fold_lone_aggregates(logical)) TRY(find_strata(logical));
     TRY(assign_keys(logical));
     if (mark_warm(logical, options)) TRY(find_strata(logical));
+    TRY(find_tops(logical));
+    if (logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
     TRY(push_demand(logical));

@@ -11,6 +11,8 @@
 #include "base/map.h"
 #include "plan/clause.h"
 #include "plan/method.h"
+#include "plan/order.h"
+#include "plan/ordering.h"
 
 typedef enum {
     TABLE_STORED,    /* The facts under `source`, and `given`. */
@@ -49,6 +51,10 @@ typedef struct {
     Aggregate ranking;
     uint16_t descending; /* For a ranking, a bit for each column after the group. */
 
+    Top top;
+    /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses one. */
+    bool refills;
+
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
     bool keeps_best;
     uint32_t best_column;
@@ -56,6 +62,7 @@ typedef struct {
 
     bool warm;  /* It is already materialized, so the tables below it are not needed. */
     bool whole; /* It is already materialized, and a fork will maintain it without slicing it. */
+    bool is_body; /* Its clause is the statement's own. */
     bool keyed;
     bool recursive;
     bool above_recursion;  /* It is recursive, or reads something that is. */
@@ -129,7 +136,9 @@ typedef struct {
     bool watched, as_json;
     bool slices_all;   /* Set this before finishing to apply magic sets to non-recursive rules too. */
     bool forks;        /* Set this before finishing to keep the inputs of warm tables, for a fork. */
+    bool pages; /* Set this before finishing if the circuit will have a PageRequest. */
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
+    Order kept_order;  /* If not 0, an index of the first atom's table that is kept though no plan uses it. */
     Key shape;
     Key parameters_key;
     uint32_t parameters_table;

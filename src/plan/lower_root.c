@@ -59,6 +59,7 @@ static Status lower_root_clause(Lowering *lowering) {
     }
     TableSpec *table = logical_table(logical, logical->body_table);
     table->arity = (uint32_t)lowering->clause.head.count;
+    table->is_body = true;
     return lower_finish(lowering, table);
 }
 

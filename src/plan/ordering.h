@@ -9,6 +9,15 @@ typedef struct {
     bool descending;
 } SortKey;
 
+/* Only the first solutions of each group of a clause matter. A group is the first `group_width` words of the
+ * head, and the keys are the other positions. */
+typedef struct {
+    LIST(SortKey) keys; /* Empty if all solutions matter. */
+    uint32_t group_width;
+    uint64_t count;
+    bool skips_null; /* A solution whose first key is null does not count. */
+} Top;
+
 typedef struct {
     LIST(SortKey) keys; /* The marked columns, each once. */
     size_t width;

@@ -36,6 +36,14 @@ MUST_USE Status check_searches(const LogicalPlan *logical, Error *err);
 /* best.c: rewrites min and max inside recursion. It needs the strata, which are stale if `*changed`. */
 MUST_USE Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err);
 
+/* The column of the table's one aggregate, if that is a min or a max. */
+bool find_best_column(const TableSpec *table, uint32_t *column);
+
+/* tops.c: fills in `top` and `refills`. The strata are stale afterwards. */
+MUST_USE Status find_tops(LogicalPlan *logical);
+/* For the root of a query that is asked once, with a PageRequest. */
+MUST_USE Status find_page_top(LogicalPlan *logical, const Statement *query);
+
 /* keys.c */
 Key key_with(const Store *store, Key key, uint64_t detail);
 /* Needs the strata. Leaves alone the tables that have a key. */

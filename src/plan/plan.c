@@ -1,167 +1,23 @@
 /* The greedy join planner that plan/plan.h describes. */
-#include "plan/plan.h"
-
-#include <math.h>
-
 #include "base/threshold.h"
+#include "plan/planner.h"
 
-/* Building an index costs about as much as this many scans. */
-enum { SCANS_PER_INDEX = 6 };
 /* A join with this many rows per key justifies building an index for a leapfrog intersection. */
 enum { ROWS_WORTH_INTERSECTING = THRESHOLD(16, 2) };
 enum { COST_WORTH_SEARCHING = THRESHOLD(10000, 1), STARTS_TRIED_MAX = 8 };
 
-typedef struct {
-    Arena *arena;
-    const Clause *clause;
-    const PlanOptions *options;
-    Plan *plan;
-    Clause expanded;        /* The goals, plus tests that match a changed negated row to its patterns. */
-    LIST(size_t) equations; /* Those of its goals that may narrow a probe. */
-    bool *done;
-    bool *known;
-    bool *fixed;       /* Bound by constants alone, so not part of a join. */
-    uint32_t *uses;    /* How often the goals use each variable. */
-    double rows;       /* About how many times the next step runs. */
-    double cost;       /* Rows read by the plan so far. Only a plan that runs once uses it. */
-    bool builds;       /* It names an order that has no index. */
-    size_t first_atom; /* SIZE_MAX leaves the choice open. */
+static void forget_use(void *pending, Variable *variable) { ((uint32_t *)pending)[*variable]--; }
 
-    /* Scratch, for one goal at a time. */
-    Probe *probes;
-    bool *probed;
-    Expr *variables; /* One for each variable, for probes to point to. */
-} Planner;
+static void mark_done(Planner *planner, size_t goal) {
+    if (!planner->done[goal]) goal_each_variable(&planner->expanded.goals.items[goal], forget_use, planner->pending);
+    planner->done[goal] = true;
+}
 
 static Status add_step(Planner *planner, StepKind kind, size_t goal, Step **out) {
-    planner->done[goal] = true;
+    mark_done(planner, goal);
     Step step = {.kind = kind, .goal = planner->expanded.goals.items[goal], .goal_index = (uint32_t)goal};
     TRY_ALLOC(ARENA_PUSH(planner->arena, planner->plan->steps, step));
     *out = &planner->plan->steps.items[planner->plan->steps.count - 1];
-    return ENTAIL_OK;
-}
-
-static bool is_variable(const Expr *expr, Variable variable) {
-    return expr->kind == EXPR_VARIABLE && expr->variable == variable;
-}
-
-/* Whether `side = other` narrows the variable to a few ranges. */
-static bool solve(const Planner *planner, const Expr *side, const Expr *other, Match match, Variable variable,
-                  Probe *probe) {
-    if (!expr_is_known(other, planner->known)) return false;
-    *probe = (Probe){.match = match, .value = other};
-    if (is_variable(side, variable)) return true;
-    if (side->kind != EXPR_ARITHMETIC ||
-        (side->arithmetic != ARITHMETIC_ADD && side->arithmetic != ARITHMETIC_SUBTRACT))
-        return false;
-    bool first = is_variable(&side->operands[0], variable);
-    if (!first && !is_variable(&side->operands[1], variable)) return false;
-    probe->match = MATCH_CLOSE;
-    probe->offset = &side->operands[first ? 1 : 0];
-    if (side->arithmetic == ARITHMETIC_SUBTRACT)
-        probe->offset_role = first ? OFFSET_SUBTRACTED : OFFSET_MINUEND;
-    return expr_is_known(probe->offset, planner->known);
-}
-
-static bool probe_for_variable(const Planner *planner, Variable variable, Probe *probe) {
-    *probe = (Probe){.match = MATCH_IDENTICAL, .value = &planner->variables[variable]};
-    if (planner->known[variable]) return true;
-    for (size_t i = 0; i < planner->equations.count; i++) {
-        const Goal *goal = &planner->expanded.goals.items[planner->equations.items[i]];
-        if (planner->done[planner->equations.items[i]]) continue;
-        Match match = goal->kind == GOAL_TEST ? goal->match : MATCH_NUMERIC;
-        if (solve(planner, &goal->left, &goal->right, match, variable, probe) ||
-            solve(planner, &goal->right, &goal->left, match, variable, probe))
-            return true;
-    }
-    return false;
-}
-
-/* Fills `probes` and `probed` for the goal's columns, and gives how many can be probed. */
-static uint32_t find_probes(Planner *planner, const Goal *goal, bool *joined) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < goal->arity; i++) {
-        Probe *probe = &planner->probes[i];
-        if (goal->kind == GOAL_NEGATION)
-            *probe = (Probe){.match = goal->patterns[i].match, .value = &goal->patterns[i].expr};
-        planner->probed[i] = goal->kind == GOAL_NEGATION
-                                 ? probe->match != MATCH_ANY
-                                 : probe_for_variable(planner, goal->arguments[i], probe);
-        if (!planner->probed[i]) continue;
-        count++;
-        *joined |= !expr_is_known(probe->value, planner->fixed) ||
-                   (probe->offset != NULL && !expr_is_known(probe->offset, planner->fixed));
-    }
-    return count;
-}
-
-static uint32_t probed_prefix(const Planner *planner, const uint16_t *columns, uint32_t arity) {
-    uint32_t length = 0;
-    while (length < arity && planner->probed[columns[length]]) length++;
-    return length;
-}
-
-/* Joined columns lead and constants follow, so that the index also serves probes that lack the constants. */
-static Order new_order(const Planner *planner, uint32_t arity) {
-    uint16_t leading[ORDER_LEADING_MAX];
-    size_t count = 0;
-    for (int constants = 0; constants < 2; constants++)
-        for (uint32_t i = 0; i < arity && i < ORDER_COLUMN_LIMIT && count < ORDER_LEADING_MAX; i++)
-            if (planner->probed[i] && expr_is_known(planner->probes[i].value, planner->fixed) == constants)
-                leading[count++] = (uint16_t)i;
-    return order_of(leading, count);
-}
-
-static Status choose_order(Planner *planner, Step *step, uint32_t wanted) {
-    const PlanOptions *options = planner->options;
-    uint32_t arity = step->goal.arity;
-    uint32_t best = 0;
-    Order order = 0;
-    for (size_t nth = 0; best < wanted && options->index(options->context, step->goal_index, nth, &order);
-         nth++) {
-        order_expand(order, arity, step->columns);
-        uint32_t length = probed_prefix(planner, step->columns, arity);
-        if (length <= best) continue;
-        best = length;
-        step->order = order;
-    }
-    if (best >= wanted || best >= ORDER_LEADING_MAX) return ENTAIL_OK;
-    if (options->once) {
-        bool *known = ARENA_ARRAY(planner->arena, bool, arity);
-        TRY_ALLOC(known);
-        order_expand(step->order, arity, step->columns);
-        for (uint32_t i = 0; i < best; i++) known[step->columns[i]] = true;
-        double scanned = 0;
-        TRY(options->rows_per_key(options->context, step->goal_index, known, &scanned));
-        double index_cost = (double)options->size(options->context, step->goal_index) * SCANS_PER_INDEX;
-        planner->cost += fmin(planner->rows * scanned, index_cost);
-        if (planner->rows * scanned <= index_cost) return ENTAIL_OK;
-        planner->builds = true;
-    }
-    step->order = new_order(planner, arity);
-    return ENTAIL_OK;
-}
-
-/* `order` NULL leaves the choice open. */
-static Status add_reading_step(Planner *planner, StepKind kind, size_t goal, const Order *order, Step **out) {
-    TRY(add_step(planner, kind, goal, out));
-    Step *step = *out;
-    bool joined = false;
-    uint32_t wanted = find_probes(planner, &step->goal, &joined);
-    TRY_ALLOC(step->columns = ARENA_ARRAY(planner->arena, uint16_t, step->goal.arity));
-    if (order != NULL)
-        step->order = *order;
-    else
-        TRY(choose_order(planner, step, wanted));
-    order_expand(step->order, step->goal.arity, step->columns);
-    step->probe_count = probed_prefix(planner, step->columns, step->goal.arity);
-    TRY_ALLOC(step->probes = ARENA_ARRAY(planner->arena, Probe, step->probe_count));
-    step->exact = true;
-    for (uint32_t i = 0; i < step->probe_count; i++) {
-        step->probes[i] = planner->probes[step->columns[i]];
-        step->exact &= step->probes[i].match == MATCH_IDENTICAL;
-    }
-    step->decided = step->exact && step->probe_count == wanted;
     return ENTAIL_OK;
 }
 
@@ -171,34 +27,15 @@ static Move move_to(Planner *planner, uint32_t position, Variable variable) {
     return move;
 }
 
-static Status binds_nothing_used(Planner *planner, const Step *step, bool *unused) {
-    bool *used = ARENA_ARRAY(planner->arena, bool, planner->plan->variable_count);
-    TRY_ALLOC(used);
-    for (size_t i = 0; i < planner->expanded.goals.count; i++)
-        if (!planner->done[i]) goal_mark_variables(&planner->expanded.goals.items[i], used);
-    for (size_t i = 0; i < planner->clause->head.count; i++) used[planner->clause->head.items[i]] = true;
-    *unused = true;
-    for (size_t i = 0; i < step->moves.count; i++)
-        *unused &= step->moves.items[i].checks || !used[step->moves.items[i].variable];
-    return ENTAIL_OK;
-}
-
+/* `order` NULL leaves the choice of index open. */
 static Status add_join(Planner *planner, size_t goal, const Order *order, double estimate) {
     Step *step = NULL;
-    TRY(add_reading_step(planner, STEP_JOIN, goal, order, &step));
-    for (uint32_t position = 0; position < step->goal.arity; position++) {
-        Variable variable = step->goal.arguments[step->columns[position]];
-        if (position < step->probe_count && step->probes[position].value == &planner->variables[variable])
-            continue;
-        TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves, move_to(planner, position, variable)));
-    }
+    TRY(add_step(planner, STEP_JOIN, goal, &step));
+    TRY(choose_access(planner, step, order));
+    goal_mark_variables(&step->goal, planner->known);
     planner->cost += planner->rows;
-    planner->rows *= estimate < 1 ? 1 : estimate;
-    /* Within a recursion the first match may not have the rank that a check needs. */
-    if (planner->options->counts ||
-        planner->options->in_own_stratum(planner->options->context, (uint32_t)goal))
-        return ENTAIL_OK;
-    return binds_nothing_used(planner, step, &step->first_only);
+    planner->rows *= estimate < 1 || step->first_only ? 1 : estimate;
+    return ENTAIL_OK;
 }
 
 /* Finds the goal's column for the first variable that the step binds. All others must be bound earlier. */
@@ -222,12 +59,21 @@ static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t
     uint32_t arity = planner->expanded.goals.items[goal].arity;
     uint16_t columns[ORDER_LEADING_MAX];
     for (size_t nth = 0; options->index(options->context, goal, nth, order); nth++) {
-        order_expand(*order, arity, columns);
-        if (columns[arity - 1] == column) return true;
+        IndexShape shape = order_shape(*order, arity);
+        if (shape.kind == INDEX_PLAIN && shape_columns(&shape, arity, columns) == arity && columns[arity - 1] == column) return true;
     }
-    for (uint32_t i = 0; i + 1 < arity; i++) columns[i] = (uint16_t)(i + (i >= column));
-    *order = order_of(columns, arity - 1);
+    IndexShape shape = {.count = arity - 1};
+    for (uint32_t i = 0; i < shape.count; i++) shape.leading[i] = (uint16_t)(i + (i >= column));
+    *order = order_of(shape, arity);
     return may_build;
+}
+
+/* Whether the step visits every row of a run in turn, in the word order of its first unbound column. */
+static bool can_leapfrog(const Step *step) {
+    IndexShape shape = order_shape(step->order, step->goal.arity);
+    return step->exact && step->moves.count > 0 && step->moves.items[0].position == step->probe_count &&
+           shape.kind == INDEX_PLAIN && !shape.narrow && step->reading == NULL && step->better == NULL &&
+           step->distinct == step->width;
 }
 
 /* Pairs the last join with an atom that only checks its rows, such as the third side of a triangle. Their
@@ -236,8 +82,7 @@ static Status add_intersection(Planner *planner, double estimate) {
     const PlanOptions *options = planner->options;
     size_t last = planner->plan->steps.count - 1;
     const Step *step = &planner->plan->steps.items[last];
-    if (!step->exact || step->moves.count == 0 || step->moves.items[0].position != step->probe_count)
-        return ENTAIL_OK;
+    if (!can_leapfrog(step)) return ENTAIL_OK;
     for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *goal = &planner->expanded.goals.items[i];
         uint32_t column = 0;
@@ -288,8 +133,7 @@ static bool an_atom_only_narrows(const Planner *planner) {
     return false;
 }
 
-/* Adds every goal that is ready and cannot increase the number of rows, cheapest first. */
-static Status add_ready_goals(Planner *planner) {
+static Status add_ready_tests(Planner *planner) {
     const Goal *goals = planner->expanded.goals.items;
     bool narrows = an_atom_only_narrows(planner);
     for (bool progress = true; progress;) {
@@ -309,14 +153,44 @@ static Status add_ready_goals(Planner *planner) {
             }
         }
     }
+    return ENTAIL_OK;
+}
+
+/* Adds every goal that is ready and cannot increase the number of rows, cheapest first. */
+static Status add_ready_goals(Planner *planner) {
+    const Goal *goals = planner->expanded.goals.items;
+    TRY(add_ready_tests(planner));
     for (size_t i = 0; i < planner->expanded.goals.count; i++) {
         if (planner->done[i] || goals[i].kind != GOAL_NEGATION || !patterns_are_known(planner, &goals[i]))
             continue;
         Step *step = NULL;
         bool changed = planner->options->start == START_GOAL && planner->options->start_goal == i;
-        TRY(add_reading_step(planner, changed ? STEP_FLIPPED : STEP_ABSENT, i, NULL, &step));
+        TRY(add_step(planner, changed ? STEP_FLIPPED : STEP_ABSENT, i, &step));
+ TRY(choose_access(planner, step, NULL));
     }
     return ENTAIL_OK;
+}
+
+/* Whether the atom, with the planner's `probed` columns, only has to have one row. */
+static bool is_semi_join(const Planner *planner, size_t index) {
+    const Goal *goal = &planner->expanded.goals.items[index];
+    for (uint32_t i = 0; i < goal->arity; i++)
+        if (!planner->probed[i] && !is_unused(planner, goal->arguments[i])) return false;
+    return is_existence_test(planner, index);
+}
+
+/* A guess at the share of an atom's rows that pass the tests which no index serves, such as `contains`. */
+static double share_passing(const Planner *planner, const Goal *atom) {
+    double share = 1;
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *test = &planner->expanded.goals.items[i];
+        if (planner->done[i] || test->kind != GOAL_TEST || test->comparison != COMPARE_EQUAL || test->left.operand_count == 0 ||
+            !expr_is_known(&test->right, planner->fixed) || is_prefix_test(test))
+            continue;
+        for (uint32_t column = 0; column < atom->arity; column++)
+            if (!planner->probed[column] && expr_uses(&test->left, atom->arguments[column])) share = 0.25;
+    }
+    return share;
 }
 
 /* Sets `*chosen` to SIZE_MAX if no atom is left. */
@@ -333,12 +207,15 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
             i != planner->first_atom)
             continue;
-        bool joined = false;
+        Narrowing narrowing;
+        find_narrowing(planner, goal, &narrowing);
+        bool joined = narrowing.joined;
         double rows = 0.5; /* A check, which can only narrow. */
-        if (find_probes(planner, goal, &joined) < goal->arity) {
+        if (narrowing.equalities < goal->arity) {
             rows = 1;
             /* For the last step of all, the estimate would decide nothing. */
-            if (open > 1) TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
+            if (open > 1 && !is_semi_join(planner, i)) TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
+            rows = narrowed_rows(planner, &narrowing, rows) * share_passing(planner, goal);
             rows = (rows < 1 ? 1 : rows) + (joined ? 0 : 2e-3) +
                    (options->in_own_stratum(options->context, i) ? 1e-3 : 0);
         }
@@ -392,20 +269,63 @@ static Status enter_negation(Planner *planner, const Goal *goal) {
     return ENTAIL_OK;
 }
 
+/* Asks whether the changed row is the first or the last with its values in the columns that are used. */
+static Status add_existence_flip(Planner *planner, size_t index) {
+    Step *step = NULL;
+    TRY(add_step(planner, STEP_FLIPPED, index, &step));
+    Goal *goal = &step->goal;
+    goal->kind = GOAL_NEGATION;
+    step->exists = true;
+    TRY_ALLOC(goal->patterns = ARENA_ARRAY(planner->arena, Pattern, goal->arity));
+    for (uint32_t i = 0; i < goal->arity; i++)
+        if (!is_unused(planner, goal->arguments[i]))
+            goal->patterns[i] = (Pattern){MATCH_IDENTICAL, expr_variable(goal->arguments[i])};
+    return choose_access(planner, step, NULL);
+}
+
+static Status enter_atom(Planner *planner, size_t index) {
+    const Goal *goal = &planner->clause->goals.items[index];
+    Plan *plan = planner->plan;
+    mark_done(planner, index);
+    for (uint32_t i = 0; i < goal->arity; i++)
+        if (!is_unused(planner, goal->arguments[i])) TRY(enter(planner, i, goal->arguments[i]));
+    plan->flips = is_existence_test(planner, index);
+    if (!plan->flips) return find_moving_variables(planner);
+    TRY(add_ready_tests(planner));
+    return add_existence_flip(planner, index);
+}
+
 static Status enter_start(Planner *planner) {
     const PlanOptions *options = planner->options;
     const Clause *clause = planner->clause;
     for (uint32_t i = 0; options->start == START_HEAD && i < clause->head.count; i++)
-        if (i != options->free_column) TRY(enter(planner, i, clause->head.items[i]));
+        if (i < options->free_from || i >= options->free_to) TRY(enter(planner, i, clause->head.items[i]));
     if (options->start != START_GOAL) return ENTAIL_OK;
     const Goal *goal = &clause->goals.items[options->start_goal];
-    if (goal->kind == GOAL_NEGATION) return enter_negation(planner, goal);
-    planner->done[options->start_goal] = true;
-    for (uint32_t i = 0; i < goal->arity; i++) TRY(enter(planner, i, goal->arguments[i]));
+    if (goal->kind == GOAL_ATOM) TRY(enter_atom(planner, options->start_goal));
+    planner->plan->flips |= goal->kind == GOAL_NEGATION;
+    planner->plan->ignores_columns = planner->plan->entry.count < goal->arity;
     return ENTAIL_OK;
 }
 
-static void count_use(void *uses, Variable *variable) { ((uint32_t *)uses)[*variable]++; }
+static Status survey_goals(Planner *planner) {
+    const Clause *clause = planner->clause;
+    const HeadUse *head_uses = planner->options->head_uses;
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        const Goal *goal = &planner->expanded.goals.items[i];
+        goal_count_variables(goal, planner->uses);
+        if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
+            TRY_ALLOC(ARENA_PUSH(planner->arena, planner->equations, i));
+        if (planner_may(planner, METHOD_RANGES) && (goal_compares_order(goal) || is_prefix_test(goal)))
+            TRY_ALLOC(ARENA_PUSH(planner->arena, planner->inequalities, i));
+    }
+    memcpy(planner->pending, planner->uses, planner->plan->variable_count * sizeof(uint32_t));
+    for (size_t i = 0; i < clause->head.count; i++) {
+        HeadUse use = head_uses != NULL ? head_uses[i] : USE_VALUE;
+        if (use > planner->head_use[clause->head.items[i]]) planner->head_use[clause->head.items[i]] = use;
+    }
+    return ENTAIL_OK;
+}
 
 static Status planner_start(Planner *planner) {
     Arena *arena = planner->arena;
@@ -423,15 +343,14 @@ static Status planner_start(Planner *planner) {
     TRY_ALLOC(planner->probes = ARENA_ARRAY(arena, Probe, widest));
     TRY_ALLOC(planner->probed = ARENA_ARRAY(arena, bool, widest));
     for (uint32_t i = 0; i < variables; i++) planner->variables[i] = expr_variable((Variable)i);
-    TRY(enter_start(planner));
     TRY_ALLOC(planner->uses = ARENA_ARRAY(arena, uint32_t, variables));
-    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
-        const Goal *goal = &planner->expanded.goals.items[i];
-        goal_each_variable(goal, count_use, planner->uses);
-        if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
-            TRY_ALLOC(ARENA_PUSH(arena, planner->equations, i));
-    }
-    return ENTAIL_OK;
+    TRY_ALLOC(planner->pending = ARENA_ARRAY(arena, uint32_t, variables));
+    TRY_ALLOC(planner->head_use = ARENA_ARRAY(arena, HeadUse, variables));
+    const PlanOptions *options = planner->options;
+    if (options->start == START_GOAL && clause->goals.items[options->start_goal].kind == GOAL_NEGATION)
+        TRY(enter_negation(planner, &clause->goals.items[options->start_goal]));
+    TRY(survey_goals(planner));
+    return enter_start(planner);
 }
 
 static Status add_steps(Planner *planner) {
@@ -456,6 +375,7 @@ static Status add_steps(Planner *planner) {
         if (estimate >= 2) TRY(add_intersection(planner, estimate));
     }
     for (size_t i = 0; i < planner->expanded.goals.count; i++) ASSERT(planner->done[i]);
+    find_moving_step(planner);
     return ENTAIL_OK;
 }
 

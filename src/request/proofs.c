@@ -26,7 +26,7 @@ static Status answer_why(Run *run, Prover *prover, Execution *exec, Answer *answ
     Rows *rows = run->rows;
     rows_free(rows);
     TRY(prover_answer(prover, &query, rows));
-    TRY(query_page(run, query, true, rows, exec, answer));
+    TRY(query_page(run, query, &(PageRequest){0}, true, rows, exec, answer));
     if (rows->count > 0)
         TRY(prover_name_columns(prover, &run->arena, &answer->columns, &answer->column_count));
     return prover_why(prover, rows->words, rows->count, rows->width, trees);

@@ -11,10 +11,12 @@ enum {
     STEPS_PER_ANSWER_ROW = 8,
 };
 
-Status query_page(Run *run, const Statement *query, bool always_sorted, Rows *rows, Execution *exec,
+Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted, Rows *rows, Execution *exec,
                   Answer *answer) {
-    answer->total_count = rows->count;
-    TRY(page_cut(query, reply_row_cap(run), always_sorted, rows, exec));
+    Statement rest = *query;
+    rest.skip -= page->skipped;
+    answer->total_count = page->total != 0 ? page->total : rows->count;
+    TRY(page_cut(&rest, reply_row_cap(run), always_sorted, rows, exec));
     answer->values = rows->words;
     answer->row_count = rows->count;
     answer->truncated = rows->count < answer->total_count;
@@ -48,14 +50,14 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     TRY(query_describe(run, scope, query, answer, err));
     rows_free(rows);
     uint64_t spent = scope->exec->spent;
-    TRY(solve_with_indexes(&run->graph->indexers, scope, &run->snapshot->source, scope->exec, query, rows,
-                           err));
+    PageRequest page = {.skip = query->skip, .limit = query->limit};
+    TRY(solve_with_indexes(&run->graph->indexers, scope, &run->snapshot->source, scope->exec, query, query->paged ? &page : NULL, rows, err));
     /* Materializing would not save the cost of output, and session data is never materialized. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
     spent = scope->exec->spent - spent;
     if (scope->session_sources == NULL || scope->session_sources->count == 0)
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
-    TRY(query_page(run, query, run->request.restricted, rows, scope->exec, answer));
+    TRY(query_page(run, query, &page, run->request.restricted, rows, scope->exec, answer));
     return spend_on_text(scope->exec, answer, rows->width);
 }
 

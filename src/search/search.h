@@ -8,6 +8,7 @@
 #pragma once
 
 #include "catalog/scope.h"
+#include "eval/circuit.h"
 #include "search/indexer.h"
 #include "store/rows.h"
 
@@ -30,4 +31,4 @@ void searches_end(Searches *searches);
 
 /* solve(), between those two calls. */
 MUST_USE Status solve_with_indexes(Indexers *indexers, Scope *scope, const Source *source, Execution *exec,
-                                   const Statement *statement, Rows *out, Error *err);
+                                   const Statement *statement, PageRequest *page, Rows *out, Error *err);

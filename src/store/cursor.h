@@ -24,6 +24,8 @@ static inline const Word *cursor_first(Cursor *cursor, const Tree *tree) {
 const Word *cursor_skip_to(Cursor *cursor, const Tree *tree, const Word *prefix, size_t length);
 /* The row that has `rank` rows before it. */
 const Word *cursor_seek_rank(Cursor *cursor, const Tree *tree, uint64_t rank);
+/* The number of rows before the cursor, which may be past the end. The tree must not be empty. */
+uint64_t cursor_rank(const Cursor *cursor);
 /* The number of rows for which `is_before` holds. It must hold for every key up to some point, and for none
  * after that. */
 typedef bool KeyTest(const void *context, const Word *key);

@@ -1,0 +1,103 @@
+/* Finds the tables that need only the first solutions of each group, in some order. */
+#include "plan/passes.h"
+
+static bool atom_binds(const Goal *goal, Variable variable) {
+    for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
+        if (goal->arguments[i] == variable) return true;
+    return false;
+}
+
+static const Goal *atom_binding(const Clause *clause, Variable variable) {
+    EACH_ITEM(goal, clause->goals, const Goal)
+        if (atom_binds(goal, variable)) return goal;
+    return NULL;
+}
+
+/* The keys are the positions after the group. */
+static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
+    table->top = (Top){.group_width = table->group_width, .count = count, .skips_null = table->kind == TABLE_AGGREGATE};
+    for (uint32_t i = 0; table->group_width + i < table->clauses.items[0].head.count; i++) {
+        bool descends = i < DIRECTED_COLUMNS_MAX && (table->descending >> i & 1) != 0;
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, table->top.keys, (SortKey){table->group_width + i, descends}));
+    }
+    return ENTAIL_OK;
+}
+
+/* Whether the variable is compared with a column of another atom, so that many groups may each have a long range
+ * of the same rows. */
+static bool is_ranged_by_join(const Clause *clause, Variable variable) {
+    const Goal *own = atom_binding(clause, variable);
+    EACH_ITEM(test, clause->goals, const Goal) {
+        if (own == NULL || !goal_compares_order(test) || !(expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
+            continue;
+        EACH_ITEM(goal, clause->goals, const Goal)
+            for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
+                if (!atom_binds(own, goal->arguments[i]) &&
+                    (expr_uses(&test->left, goal->arguments[i]) || expr_uses(&test->right, goal->arguments[i])))
+                    return true;
+    }
+    return false;
+}
+
+static Status find_pick(LogicalPlan *logical, TableSpec *table) {
+    uint32_t column = 0;
+    if (!find_best_column(table, &column)) return ENTAIL_OK;
+    bool refills = logical->watched;
+    EACH_ITEM(clause, table->clauses, const Clause)
+        refills &= is_ranged_by_join(clause, clause->head.items[table->group_width]);
+    if (logical->watched && !refills) return ENTAIL_OK;
+    table->refills = refills;
+    table->descending = table->outputs[column].aggregate == AGGREGATE_MAX;
+    return set_top(logical, table, 1);
+}
+
+/* A live page takes over its body's clause, if an atom can give the rows in order. */
+static Status inline_body(LogicalPlan *logical, TableSpec *page) {
+    const Clause *body = logical_table(logical, logical->body_table)->clauses.items;
+    Clause *own = page->clauses.items;
+    if (own->head.count == page->group_width || page->ranking.k == 0 ||
+        atom_binding(body, body->head.items[own->head.items[page->group_width]]) == NULL)
+        return ENTAIL_OK;
+    Clause clause;
+    TRY(clause_copy(&logical->arena, body, &clause));
+    for (size_t i = 0; i < own->head.count; i++) clause.head.items[i] = body->head.items[own->head.items[i]];
+    *own = clause;
+    page->refills = page->is_body = true;
+    return set_top(logical, page, page->ranking.k);
+}
+
+Status find_tops(LogicalPlan *logical) {
+    if (!method_is_on(logical->store, METHOD_ORDER)) return ENTAIL_OK;
+    for (size_t i = 0; i < logical->order.count; i++) {
+        TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->warm || table->recursive) continue;
+        if (table->kind == TABLE_AGGREGATE) TRY(find_pick(logical, table));
+        if (table->kind != TABLE_RANKING) continue;
+        if (!logical->watched) TRY(set_top(logical, table, table->ranking.k));
+        if (!table->aggregating) TRY(inline_body(logical, table));
+    }
+    return ENTAIL_OK;
+}
+
+Status find_page_top(LogicalPlan *logical, const Statement *query) {
+    TableSpec *root = logical_table(logical, ROOT_TABLE);
+    const Clause *clause = root->clauses.items;
+    bool *is_column = ARENA_ARRAY(&logical->arena, bool, clause->variable_count);
+    TRY_ALLOC(is_column);
+    /* The size of the answer is found by counting solutions, so each must be a row of its own. */
+    EACH_ITEM(variable, clause->head, const Variable) is_column[*variable] = true;
+    EACH_ITEM(goal, clause->goals, const Goal)
+        if (goal->kind == GOAL_BIND && goal->right.operand_count == 0) is_column[goal->left.variable] = true;
+    EACH_ITEM(goal, clause->goals, const Goal) {
+        if (goal->kind == GOAL_SEARCH) return ENTAIL_OK;
+        for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
+            if (!is_column[goal->arguments[i]]) return ENTAIL_OK;
+    }
+    Ordering ordering;
+    TRY(ordering_of(&logical->arena, query, &ordering));
+    root->top.count = query->limit;
+    EACH_ITEM(key, ordering.keys, const SortKey) TRY_ALLOC(ARENA_PUSH(&logical->arena, root->top.keys, *key));
+    for (uint32_t column = 0; column < ordering.width; column++)
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, root->top.keys, (SortKey){column, false}));
+    return ENTAIL_OK;
+}
