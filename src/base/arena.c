@@ -22,6 +22,12 @@ void arena_free(Arena *arena) {
     }
 }
 
+size_t arena_bytes(const Arena *arena) {
+    size_t bytes = 0;
+    for (const ArenaBlock *block = arena->blocks; block != NULL; block = block->next) bytes += block->size;
+    return bytes;
+}
+
 static void *take(Arena *arena, size_t size) {
     if (size > SIZE_MAX / 4) return NULL;
     size = (size + 7) & ~(size_t)7;

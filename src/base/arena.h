@@ -17,6 +17,8 @@ static inline Arena arena_make(Memory *memory) { return (Arena){.memory = memory
 /* Frees all that the arena gave out. It can be used again. */
 void arena_free(Arena *arena);
 
+size_t arena_bytes(const Arena *arena);
+
 /* Zeroed and aligned to 8 bytes. These give NULL only when memory runs out, also for a size of 0. */
 MUST_USE void *arena_array(Arena *arena, size_t count, size_t item_size);
 MUST_USE void *arena_copy(Arena *arena, const void *source, size_t size);

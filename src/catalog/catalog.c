@@ -169,6 +169,7 @@ Catalog *catalog_new(Memory *memory) {
     if (catalog == NULL) return NULL;
     *catalog = (Catalog){.holders = 1, .memory = memory, .analysis.arena = arena_make(memory)};
     pthread_mutex_init(&catalog->analysis.lock, NULL);
+    plan_cache_init(&catalog->plans, memory);
     return catalog;
 }
 
@@ -187,6 +188,7 @@ void catalog_release(void *catalog) {
     declarations_free(self->memory, &self->types);
     arena_free(&self->analysis.arena);
     pthread_mutex_destroy(&self->analysis.lock);
+    plan_cache_free(&self->plans);
     MEMORY_DELETE(self->memory, self);
 }
 
@@ -217,6 +219,7 @@ Status catalog_own(Catalog **catalog) {
     if (atomic_load(&original->holders) == 1) {
         arena_free(&original->analysis.arena);
         original->analysis.slots = NULL;
+        plan_cache_clear(&original->plans);
         return ENTAIL_OK;
     }
     Catalog *copy = catalog_new(original->memory);

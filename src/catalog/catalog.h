@@ -8,6 +8,7 @@
 
 #include "catalog/settings.h"
 #include "lang/parse.h"
+#include "plan/plan_cache.h"
 
 typedef struct Catalog Catalog;
 
@@ -100,6 +101,7 @@ struct Catalog {
     Settings settings;          /* The graph's own. */
     Declarations types;
     AnalysisCache analysis; /* Any holder may add to it, under its lock. An edit empties it. */
+    PlanCache plans;        /* Likewise. */
 };
 
 static inline bool catalog_is_strict(const Catalog *catalog) {

@@ -224,22 +224,9 @@ static Status lint_atoms(const Lint *lint) {
     return lint_calls(lint, statement->head.terms, statement->head.term_count);
 }
 
-/* A query of one plain atom, over stored facts with no schema, can have no fault. */
-static bool is_plain_lookup(const Scope *scope, const Statement *query) {
-    if (query->kind != STATEMENT_QUERY || query->body_count != 1 || query->slashes.line != 0) return false;
-    const Atom *atom = &query->body->atom;
-    EACH(term, atom->terms, atom->term_count, const Term)
-        if (term->operand_count > 0) return false;
-    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
-        if (overlay->rules.count + overlay->schemas.count > 0) return false;
-    const Relation *relation = catalog_find(scope->catalog, atom->relation);
-    return relation != NULL && relation->has_facts && relation->arity == atom->term_count &&
-           relation->schema == NULL && relation->clauses.count == 0;
-}
-
 Status lint_statement(const Lint *lint) {
     const Statement *statement = lint->statement;
-    if (is_plain_lookup(lint->scope, statement)) return ENTAIL_OK;
+
     TRY(lint_variables(lint));
     TRY(lint_atoms(lint));
     TRY(lint_types(lint));

@@ -152,7 +152,12 @@ static Status types_of(void *scope, const char *name, uint32_t arity, const Type
     return analysis_column_types(scope, name, arity, out);
 }
 
-Rulebook scope_rulebook(Scope *scope) { return (Rulebook){describe, scope, types_of}; }
+Rulebook scope_rulebook(Scope *scope) {
+    bool is_shared = true;
+    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
+        is_shared &= overlay->facts.count + overlay->rules.count + overlay->schemas.count == 0;
+    return (Rulebook){describe, scope, types_of, is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
+}
 
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err) {
     const char *nearest =

@@ -27,9 +27,11 @@ void db_prepare_to_lead(Db *db) {
 
 void db_tick(Db *db, const char *name) {
     Graph *graph = graph_find(db, name);
-    /* Every follower asks, and one tick serves them all. */
-    if (graph != NULL && db_now_us(db) - graph->ticked_us >= db->options.clock_tick_ms * 1000 / 2)
-        writer_want_tick(graph);
+    if (graph == NULL) return;
+    /* The follower may only have a row that is due, which should not hurry this node's own beat. */
+    if (db_now_us(db) - graph->clock.beat_us >= db->options.clock_tick_ms * 1000 / 2)
+        graph->clock.beat_is_due = true;
+    writer_want_tick(graph);
     graph_release(graph);
 }
 

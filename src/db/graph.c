@@ -113,6 +113,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
                                  hold_owner,    release_owner,  warn_of_index, .owner = graph};
     indexers_init(&graph->indexers);
     expiry_init(graph);
+    graph->clock.due_ms = INT64_MAX;
     hot_queries_init(&graph->hot_queries, &graph->memory);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     graph->store.reclaim_pool = db->background;

@@ -54,8 +54,13 @@ typedef struct Graph {
     Writer writer;
     Collection collection;
 
-    int64_t next_tick_us; /* The housekeeper's; 0 while no view reads the clock. */
-    atomic_int_least64_t ticked_us;
+    struct {
+        atomic_int_least64_t due_ms;  /* See views_due_ms. */
+        atomic_int_least64_t beat_us; /* When the clock that ticks last moved. */
+        atomic_bool beat_is_due;
+        /* The housekeeper's. `next_beat_us` is 0 while no view needs one. */
+        int64_t next_beat_us, asked_us;
+    } clock;
     Task destroy;
     char name[GRAPH_NAME_BYTES_MAX + 1];
 } Graph;

@@ -16,7 +16,14 @@ void hot_queries_free(HotQueries *cache) {
     pthread_mutex_destroy(&cache->lock);
 }
 
+#define HASH_SEED 0xCBF29CE484222325U
+
 static uint64_t mix(uint64_t hash, uint64_t part) { return (hash ^ part) * 0x100000001B3U; }
+
+static uint64_t mix_name(uint64_t hash, const char *name) {
+    for (; name != NULL && *name != '\0'; name++) hash = mix(hash, (unsigned char)*name);
+    return hash;
+}
 
 static uint64_t mix_term(uint64_t hash, const Term *term) {
     if (term == NULL) return hash;
@@ -26,12 +33,11 @@ static uint64_t mix_term(uint64_t hash, const Term *term) {
 }
 
 /* Two bodies that collide only share a slot. */
-static uint64_t form_of(const Statement *statement) {
-    uint64_t hash = 0xCBF29CE484222325U;
+static uint64_t hash_body(const Statement *statement) {
+    uint64_t hash = HASH_SEED;
     EACH_LITERAL(literal, statement) {
         hash = mix_term(mix_term(mix(hash, literal->kind), literal->left), literal->right);
-        for (const char *name = literal->atom.relation; name != NULL && *name != '\0'; name++)
-            hash = mix(hash, (unsigned char)*name);
+        hash = mix_name(hash, literal->atom.relation);
         for (uint32_t i = 0; i < literal->atom.term_count; i++)
             hash = mix_term(hash, &literal->atom.terms[i]);
     }
@@ -71,23 +77,49 @@ static HotQuery *take_slot(HotQueries *cache, uint64_t form) {
     return hot;
 }
 
-void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t steps) {
-    ASSERT(cache != NULL);
-    if (steps < EXPENSIVE_STEPS && atomic_load_explicit(&cache->count, memory_order_relaxed) == 0) return;
-    uint64_t form = form_of(statement);
+/* Notes a use of the form. If that makes it hot, it returns its slot with the lock held. */
+static HotQuery *note_use(HotQueries *cache, uint64_t form, uint64_t steps) {
     HotQuery *hot = find(cache, form);
     if (hot != NULL) atomic_store_explicit(&hot->last_used_us, now_us(cache), memory_order_relaxed);
-    if (steps < EXPENSIVE_STEPS) return;
+    if (steps < EXPENSIVE_STEPS) return NULL;
     pthread_mutex_lock(&cache->lock);
     hot = find(cache, form);
     if (hot == NULL) hot = take_slot(cache, form);
     if (hot != NULL) hot->last_used_us = now_us(cache);
     if (hot != NULL && hot->expensive_uses < EXPENSIVE_USES_TO_WARM &&
-        ++hot->expensive_uses == EXPENSIVE_USES_TO_WARM) {
-        hot->query = query_of(cache->memory, statement);
-        cache->has_news = true;
-    }
+        ++hot->expensive_uses == EXPENSIVE_USES_TO_WARM)
+        return hot;
     pthread_mutex_unlock(&cache->lock);
+    return NULL;
+}
+
+static void hand_to_writer(HotQueries *cache, HotQuery *hot, Program *query, Order index) {
+    hot->query = query;
+    hot->index = index;
+    cache->has_news = true;
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static bool is_worth_noting(HotQueries *cache, uint64_t steps) {
+    return steps >= EXPENSIVE_STEPS || atomic_load_explicit(&cache->count, memory_order_relaxed) > 0;
+}
+
+void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t steps) {
+    HotQuery *hot = is_worth_noting(cache, steps) ? note_use(cache, hash_body(statement), steps) : NULL;
+    if (hot != NULL) hand_to_writer(cache, hot, query_of(cache->memory, statement), 0);
+}
+
+void hot_queries_note_index(void *hot_queries, const char *relation, uint32_t arity, Order order,
+                            uint64_t steps) {
+    HotQueries *cache = hot_queries;
+    if (!is_worth_noting(cache, steps) || arity > ARITY_MAX) return;
+    HotQuery *hot =
+        note_use(cache, mix(mix(mix_name(HASH_SEED, relation), arity), order ^ order >> 32) | 1, steps);
+    if (hot == NULL) return;
+    Term terms[ARITY_MAX];
+    for (uint32_t i = 0; i < arity; i++) terms[i] = (Term){.kind = TERM_WILDCARD};
+    Literal atom = {LITERAL_ATOM, .atom = {relation, .terms = terms, .term_count = arity}};
+    hand_to_writer(cache, hot, query_of(cache->memory, &(Statement){.body = &atom, .body_count = 1}), order);
 }
 
 static bool is_idle(const HotQuery *hot, int64_t now) {
@@ -110,6 +142,7 @@ void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool
         if (hot->form == 0) continue;
         pthread_mutex_lock(&cache->lock);
         Program *query = hot->query;
+        Order index = hot->index;
         hot->query = NULL;
         bool ends = give_up || is_idle(hot, now);
         if (ends) {
@@ -117,7 +150,8 @@ void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool
             cache->count--;
         }
         pthread_mutex_unlock(&cache->lock);
-        if (query != NULL && !ends) hot->view = views_keep_warm(views, &query->statements[0], rulebook);
+        if (query != NULL && !ends)
+            hot->view = views_keep_warm(views, &query->statements[0], index, rulebook);
         program_free(query);
         /* One that could not be kept stays in its slot, and so is not tried again while it is in use. */
         if (hot->view != NULL && (ends || view_has_failed(hot->view))) {

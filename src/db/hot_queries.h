@@ -1,11 +1,11 @@
 /* The hot-query cache: queries that come often and are expensive each time.
  *
  * A query or a guard evaluates cold rules, and may scan for want of an index. After a shape has been
- * expensive three times, its rules are maintained as if it had a subscriber. That also builds the indexes
- * that its constants need, in the background if they are large. It ends once the shape has gone unused for a
- * while, so rules that nobody reads go back to costing nothing.
+ * expensive three times, its rules are maintained as if it had a subscriber. After an index has been missed
+ * three times, by whichever queries, it is built, in the background if it is large. Either ends once it has
+ * gone unused for a while, so what nobody reads goes back to costing nothing.
  *
- * Threads     hot_queries_note and hot_queries_are_due on any; the rest on the graph's writer. */
+ * Threads     Noting and hot_queries_are_due on any; the rest on the graph's writer. */
 #pragma once
 
 #include <pthread.h>
@@ -20,6 +20,7 @@ typedef struct {
     _Atomic int64_t last_used_us;
     unsigned expensive_uses;
     Program *query; /* Waiting for the writer. */
+    Order index;    /* If not 0, the query only names the relation that is to have this index. */
     View *view;     /* The writer's. */
 } HotQuery;
 
@@ -37,6 +38,9 @@ void hot_queries_free(HotQueries *cache);
 
 /* A body over persistent data was solved in this many steps. It cannot fail: the cache only saves time. */
 void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t steps);
+/* It fits Execution.note_index. */
+void hot_queries_note_index(void *hot_queries, const char *relation, uint32_t arity, Order order,
+                            uint64_t steps);
 /* Whether hot_queries_update has something to do. */
 bool hot_queries_are_due(HotQueries *cache);
 void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool give_up);

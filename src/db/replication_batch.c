@@ -48,7 +48,7 @@ static Status apply_commit(Applying *applying, RecordReader reader, Error *err) 
     applying->applier.revision = group->revision = revision;
     if (reader.rest.length == 0) { /* A tick. */
         working_freeze(&group->graph->working);
-        return views_set_clock(group->graph->views);
+        return writer_take_tick(group->graph);
     }
     TRY(applier_apply(&applying->applier, &reader, err));
     return record_check_end(&reader, err);

@@ -9,12 +9,13 @@
 enum {
     ROUND_MS = 50,
     ROUND_US = ROUND_MS * 1000,
+    /* Each tick is a logged commit, so rows that are due close together share one. */
+    LEAST_TICK_GAP_US = 4000,
     CHECKPOINT_RETRY_US = 1000000,
     /* Marking reads every row, so the garbage has to be worth that. */
     COLLECTION_FLOOR_BYTES = 256 * 1024,
     ROW_BYTES_PER_GARBAGE_BYTE = 32,
 };
-
 
 static void mark_table(void *interner, const Root *root) {
     if (root_holds_values(root)) tree_mark_values(&root->tree, interner);
@@ -59,20 +60,43 @@ void collection_start(Graph *graph, Snapshot *snapshot) {
 
 static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
-/* Each of these two gives the time until it is next needed, or a round if that is less. */
+/* Only pauses are taken from the machine. What is due is judged by the Env's clocks. */
+static int64_t machine_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void ask_for_tick(Graph *graph) {
+    const DbListener *listener = &graph->db->options.listener;
+    graph->clock.asked_us = machine_us();
+    if (!db_is_following(graph->db))
+        writer_want_tick(graph);
+    else if (listener->tick_wanted != NULL)
+        listener->tick_wanted(listener->context, graph->name);
+}
+
+/* Each of these three gives the time until it is next needed, or a round if that is less. */
 static int64_t keep_ticking(Graph *graph, int64_t now_us) {
     int64_t tick_us = graph->db->options.clock_tick_ms * 1000;
-    if (graph->next_tick_us == 0) return ROUND_US;
-    if (now_us >= graph->next_tick_us) {
+    int64_t *next_us = &graph->clock.next_beat_us;
+    if (*next_us == 0) return ROUND_US;
+    if (now_us >= *next_us) {
         /* They keep their beat, and those that were missed are not made up for. */
-        graph->next_tick_us += ((now_us - graph->next_tick_us) / tick_us + 1) * tick_us;
-        const DbListener *listener = &graph->db->options.listener;
-        if (!db_is_following(graph->db))
-            writer_want_tick(graph);
-        else if (listener->tick_wanted != NULL)
-            listener->tick_wanted(listener->context, graph->name);
+        *next_us += ((now_us - *next_us) / tick_us + 1) * tick_us;
+        graph->clock.beat_is_due = true;
+        ask_for_tick(graph);
     }
-    return lesser(graph->next_tick_us - now_us, ROUND_US);
+    return lesser(*next_us - now_us, ROUND_US);
+}
+
+static int64_t check_views_due(Graph *graph, int64_t now_ms) {
+    int64_t due_ms = graph->clock.due_ms;
+    if (due_ms > now_ms) return (lesser(due_ms, now_ms + ROUND_MS) - now_ms) * 1000;
+    int64_t early_us = graph->clock.asked_us + LEAST_TICK_GAP_US - machine_us();
+    if (early_us > 0) return early_us;
+    ask_for_tick(graph);
+    return ROUND_US; /* The turn that takes the tick sets the next time. */
 }
 
 static int64_t check_alarm(Graph *graph, int64_t now_ms) {
@@ -85,10 +109,12 @@ static int64_t check_alarm(Graph *graph, int64_t now_ms) {
 static void do_graph_upkeep(Graph *graph, int64_t now_us) {
     ViewStats stats = views_stats(graph->views);
     int64_t tick_us = graph->db->options.clock_tick_ms * 1000;
-    if (stats.clock_readers == 0 || tick_us == 0)
-        graph->next_tick_us = 0;
-    else if (graph->next_tick_us == 0)
-        graph->next_tick_us = now_us + tick_us;
+    /* A view that lags cannot tell when its next row is due. */
+    bool needs_beat = stats.ticking > 0 || (stats.exactly_timed > 0 && stats.lagging > 0);
+    if (!needs_beat || tick_us == 0)
+        graph->clock.next_beat_us = 0;
+    else if (graph->clock.next_beat_us == 0)
+        graph->clock.next_beat_us = now_us + tick_us;
     if (atomic_load(&graph->collection.state) == COLLECTION_WAITING) submit_collection(graph);
     if (stats.waiting > 0 || collection_is_due(graph) || hot_queries_are_due(&graph->hot_queries))
         writer_want_turn(graph); /* Those that wait have deadlines. */
@@ -124,13 +150,6 @@ static void do_log_upkeep(Db *db, int64_t now_us) {
     pool_submit(db->upkeep, &db->checkpoint);
 }
 
-/* Only pauses are taken from the machine. What is due is judged by the Env's clocks. */
-static int64_t machine_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 /* The lock is held, and stays so until the pause, so that no signal of a new alarm is lost. */
 static int64_t keep_time(Db *db) {
     int64_t now_us = db_now_us(db);
@@ -138,6 +157,7 @@ static int64_t keep_time(Db *db) {
     int64_t pause_us = ROUND_US;
     for (size_t i = 0; i < db->graphs.count; i++) {
         pause_us = lesser(pause_us, keep_ticking(db->graphs.items[i], now_us));
+        pause_us = lesser(pause_us, check_views_due(db->graphs.items[i], now_ms));
         pause_us = lesser(pause_us, check_alarm(db->graphs.items[i], now_ms));
     }
     return pause_us;

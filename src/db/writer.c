@@ -95,6 +95,13 @@ void group_snapshot(Group *group, Snapshot *snapshot) {
     fill_snapshot(snapshot, group, views_source(group->graph->views));
 }
 
+/* A tick that came only because a row is due leaves alone the views that move with every beat. */
+Status writer_take_tick(Graph *graph) {
+    if (!atomic_exchange(&graph->clock.beat_is_due, false)) return ENTAIL_OK;
+    graph->clock.beat_us = db_now_us(graph->db);
+    return views_tick(graph->views);
+}
+
 /* A tick is a commit of nothing, so that the deltas that it causes have a revision. If it fails, the next one
  * catches up. */
 static Status apply_tick(WriteOp *op, Group *group, Error *err) {
@@ -103,11 +110,11 @@ static Status apply_tick(WriteOp *op, Group *group, Error *err) {
     TRY_ALLOC(LIST_RESERVE(&graph->memory, group->record_ends, group->record_ends.count + 1));
     TRY(group_check_leads(group, err));
     TRY(db_next_revision(graph->db, &op->revision, err));
-    graph->ticked_us = db_now_us(graph->db);
+
     record_commit(&graph->records, graph->id, op->revision);
     TRY(buffer_status(&graph->records));
     working_freeze(&graph->working);
-    TRY(views_set_clock(graph->views));
+    TRY(writer_take_tick(graph));
     group->revision = op->revision;
     group->record_ends.items[group->record_ends.count++] = graph->records.length;
     return ENTAIL_OK;
@@ -193,7 +200,8 @@ static Source update_views(Turn *turn) {
     RuleChanges changes = {.any = group->catalog != turn->before->catalog};
     if (changes.any) list_unshared(graph, turn->before->catalog, group->catalog, &changes);
     if (changes.any) list_unshared(graph, group->catalog, turn->before->catalog, &changes);
-    Source source = views_update(graph->views, turn->before, scope_rulebook(&scope), &changes);
+    Source source = views_update(graph->views, turn->before, group->revision != turn->before->revision,
+                                 scope_rulebook(&scope), &changes);
     LIST_FREE(&graph->memory, changes.relations);
     return source;
 }
@@ -219,6 +227,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     Source source = update_views(turn);
     *collects = collection_is_due(graph);
     if (*collects) views_mark_values(graph->views);
+    if (*collects) plan_cache_clear(&group->catalog->plans);
     store_retire(&graph->store, &graph->working.edit);
     Snapshot *snapshot = turn->next;
     fill_snapshot(snapshot, group, source);
@@ -266,6 +275,11 @@ static void serve_turn(Graph *graph, Turn *turn) {
     ASSERT(snapshot->revision >= turn->before->revision);
     finish_ops(group, snapshot);
     views_publish(graph->views, snapshot, turn->since_us);
+    int64_t due_ms = views_due_ms(graph->views);
+    if (due_ms != atomic_load_explicit(&graph->clock.due_ms, memory_order_relaxed)) {
+        graph->clock.due_ms = due_ms;
+        housekeeper_expect(db, due_ms);
+    }
     if (group->record_ends.count > 0 && db->options.listener.committed != NULL)
         db->options.listener.committed(db->options.listener.context, group->record_ends.count,
                                        db_now_us(db) - turn->since_us, turn->log_us);

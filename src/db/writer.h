@@ -66,6 +66,8 @@ void writer_init(Graph *graph);
 void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve);
 void writer_want_turn(Graph *graph);
 void writer_want_tick(Graph *graph);
+/* On the writer, for its own tick or the leader's. */
+MUST_USE Status writer_take_tick(Graph *graph);
 void writer_end_subscription(Graph *graph, Subscription *subscription);
 
 /* The graph as a transaction on `working` and `catalog` sees it, with no derived tables and no limit. */

@@ -5,11 +5,6 @@
 /* The budget grows with the size of the commit, so that a large commit is not by itself an overrun. */
 enum { STEPS_PER_CHANGED_ROW = 32 };
 
-static void enqueue_readers(Circuit *circuit, const Table *table) {
-    for (size_t i = 0; table->delta.count > 0 && i < table->readers.count; i++)
-        stratum_enqueue(circuit, table->readers.items[i]);
-}
-
 static Status follow_facts(void *context, const Root *before, const Root *after) {
     (void)before;
     Table *table = map_get(&((Circuit *)context)->tables, key_bytes(&after->key));
@@ -37,7 +32,7 @@ static bool follow_warm(Circuit *circuit, const Source *source, bool apply) {
 
 static void fail_readers(Circuit *circuit, Table *table, Status failure) {
     for (size_t i = 0; i < table->readers.count; i++) {
-        Stratum *reader = table->readers.items[i];
+        Stratum *reader = table->readers.items[i].stratum;
         stratum_fail(circuit, reader, failure);
         for (size_t j = 0; j < reader->rule_count; j++) rule_drop_plans(&reader->rules[j]);
     }
@@ -73,14 +68,7 @@ static size_t room_in(const TableBudget *budget) {
     return used + least < budget->limit ? budget->limit - used : least;
 }
 
-static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec) {
-    for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
-    Status status = stratum->recursive ? update_recursion(stratum, exec) : update_by_counting(stratum, exec);
-    probe_indexes_end(circuit);
-    TRY(status);
-    if (circuit_is_scratch(circuit)) return ENTAIL_OK;
-    TRY(check_size(circuit, stratum));
-    if (stratum->prepared) return ENTAIL_OK;
+static Status prepare_stratum(Stratum *stratum, Execution *exec) {
     /* Plan now, so that the first change to an input does not wait for an index. A stratum that has just
      * caught up brings its indexes along, and planning it must not cause another overrun. */
     uint64_t left = exec_left(exec);
@@ -89,6 +77,23 @@ static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec
     if (!stratum->fresh) exec_allow(exec, left);
     stratum->prepared = true;
     return ENTAIL_OK;
+}
+
+static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec) {
+    for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
+    Status status = stratum->recursive ? update_recursion(stratum, exec) : update_by_counting(stratum, exec);
+    probe_indexes_end(circuit);
+    TRY(status);
+    if (circuit_is_scratch(circuit)) return ENTAIL_OK;
+    TRY(check_size(circuit, stratum));
+    if (!stratum->prepared) TRY(prepare_stratum(stratum, exec));
+    if (!stratum->reads_clock) return ENTAIL_OK;
+    /* A forecast has a limit of its own. An overrun would recur each time that the stratum had caught up. */
+    uint64_t left = exec_left(exec);
+    exec_allow(exec, 0);
+    status = stratum_forecast(stratum, exec);
+    exec_allow(exec, left);
+    return status;
 }
 
 /* A slice is named for its relation, and then "[bf]" and so on. The planner's own tables start with '$'. */
@@ -137,7 +142,7 @@ static Status run_strata(Circuit *circuit, Execution *exec, Advance advance) {
         Status status = update_and_time(circuit, stratum, exec);
         if (status == ENTAIL_OK) {
             stratum->last_step = circuit->step;
-            for (size_t i = 0; i < stratum->spec.count; i++) enqueue_readers(circuit, stratum->tables[i]);
+            for (size_t i = 0; i < stratum->spec.count; i++) table_enqueue_readers(stratum->tables[i]);
             continue;
         }
         if (advance.all_or_none) return status;
@@ -160,7 +165,7 @@ static Status take_in_changes(Circuit *circuit, Execution *exec, Advance *advanc
         if (status == ENTAIL_OK && advance->all_or_none) status = exec_spend(exec, table->delta.count);
         if (status == ENTAIL_OK) status = table_update_indexes(table);
         changed_rows += table->delta.count;
-        enqueue_readers(circuit, table);
+        table_enqueue_readers(table);
         if (status == ENTAIL_OK) continue;
         if (advance->all_or_none) return status;
         first_failure = status;
@@ -212,7 +217,11 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
     if (status != ENTAIL_OK && advance.all_or_none) {
         while (stratum_dequeue(circuit) != NULL) {
         }
-        for (Table *table = circuit->touched; table != NULL; table = table->next_touched) table_revert(table);
+        for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
+            table_revert(table);
+            if (table->stratum != NULL) table->stratum->due_ms = 0;
+        }
+        circuit->due_ms = 0;
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         circuit->source = former;
     }

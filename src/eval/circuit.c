@@ -8,6 +8,7 @@ void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memo
                          .memory = memory,
                          .source = *source,
                          .warm = roots_make(),
+                         .due_ms = INT64_MAX,
                          .tables = map_make(memory)};
     circuit->edit =
         (Edit){.memory = circuit_is_scratch(circuit) ? memory : &store->nodes, .stamp = store_stamp(store)};
@@ -86,7 +87,7 @@ void stratum_fail(Circuit *circuit, Stratum *stratum, Status failure) {
             Table *table = stratum->tables[i];
             export_later(table);
             for (size_t j = 0; j < table->readers.count; j++)
-                mark_failed(circuit, table->readers.items[j], failure, &pending);
+                mark_failed(circuit, table->readers.items[j].stratum, failure, &pending);
         }
     }
 }
@@ -109,7 +110,8 @@ static void reconsider(Table *table, Stratum **pending) {
 
 static void stop_reading(Table *input, const Stratum *stratum, Stratum **pending) {
     size_t at = input->readers.count - 1;
-    while (input->readers.items[at] != stratum) at--;
+    while (input->readers.items[at].stratum != stratum) at--;
+    input->readers_are_sorted = false;
     input->readers.items[at] = input->readers.items[--input->readers.count];
     reconsider(input, pending);
 }
@@ -153,7 +155,6 @@ void table_end_loan(Table *table) {
     table_release(table);
 }
 
-/* A stratum appears among a table's readers once for each of its goals that reads the table. */
 static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const Clause *clause) {
     Rule rule = {clause, head, ARENA_ARRAY(&stratum->arena, Table *, clause->goals.count),
                  ARENA_ARRAY(&stratum->arena, PreparedPlan *, clause->goals.count + OTHER_PLANS)};
@@ -164,7 +165,8 @@ static Status link_rule(Circuit *circuit, Stratum *stratum, Table *head, const C
         Table *input = NULL;
         TRY(table_find_or_follow(circuit, logical_table(stratum->logical, clause->goals.items[goal].table),
                                  &input));
-        if (input->stratum != stratum && !LIST_PUSH(circuit->memory, input->readers, stratum)) {
+        stratum->reads_clock |= input->is_clock;
+        if (input->stratum != stratum && table_add_reader(input, stratum, clause, goal) != ENTAIL_OK) {
             if (input->stratum == NULL) reconsider(input, NULL);
             return ENTAIL_NO_MEMORY;
         }

@@ -48,6 +48,13 @@ typedef struct {
     double rows;
 } Estimate;
 
+/* A goal with a constant in some column concerns only the rows that have it there. */
+typedef struct {
+    Stratum *stratum;
+    uint32_t column; /* UINT32_MAX if there is none. */
+    Value constant;  /* An int is listed as its float. */
+} Reader;
+
 typedef struct Table {
     Key key;
     uint32_t arity;
@@ -55,8 +62,8 @@ typedef struct Table {
     Stratum *stratum;      /* NULL if followed. */
     const TableSpec *spec; /* NULL if followed. */
     uint32_t member;       /* Its place in the stratum. */
-    bool stored; /* It follows the source's facts, and not one of its warm tables. */
-    bool is_clock;
+    bool stored;           /* It follows the source's facts, and not one of its warm tables. */
+    bool is_clock;         /* The exact one. */
 
     /* The head of the list of indexes. In a maintained circuit, a derived row ends in its number of
      * derivations or, if the table is recursive, in its rank. Secondary indexes repeat only ranks. */
@@ -64,7 +71,8 @@ typedef struct Table {
     Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate or ranking. */
     Rows delta;                                        /* This advance's changes, each ending in 1 or -1. */
 
-    LIST(Stratum *) readers;
+    LIST(Reader) readers; /* A stratum is listed once for each of its goals that reads the table. */
+    bool readers_are_sorted;
     size_t holds;
     size_t loans;  /* Holds by other circuits that follow it. They also keep its unused indexes. */
     void *watcher; /* Opaque data of whoever holds the table. */
@@ -91,6 +99,10 @@ struct Stratum {
     bool fresh;    /* Not yet evaluated. */
     bool prepared; /* Plans and indexes have been made for a change to each input. */
     bool queued, dropped;
+
+    bool reads_clock;
+    int64_t due_ms;   /* Until then, a move of the exact clock changes nothing in it. */
+    bool needs_ticks; /* Finding that time is too expensive. */
 
     /* A stratum that fails keeps the state that it had before that advance, and never runs again. The same
      * goes for all strata that depend on it. */
@@ -134,6 +146,8 @@ struct Circuit {
     uint64_t step; /* Counts the advances that changed something. */
     size_t failed_strata;
     size_t stratum_count;
+    int64_t due_ms;   /* At most that of any stratum. */
+    bool needs_ticks; /* Set when a stratum does. */
 
     /* Called when the tree of a table with a watcher has changed, even if only in its counts. Cannot fail. */
     void (*changed)(Table *table);
@@ -179,6 +193,8 @@ void *circuit_share_successor(Table *root, void *successor);
 /* Call it for each of `count` roots in turn. The strata that all of them need become exempt from the
  * budget. */
 void circuit_note_common(Table *root, size_t nth, size_t count);
+/* Whether any stratum under the root does. */
+bool circuit_root_needs_ticks(const Table *root);
 /* For a root that has failed, returns a table of the lowest failed stratum under it. */
 const TableSpec *circuit_failure_origin(const Table *root);
 /* Empties the failed strata and hides them from later links. Each is freed when its last hold is released. */

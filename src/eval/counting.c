@@ -102,6 +102,12 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     }
     /* Insertions and deletions must cancel before they are applied. A first evaluation only inserts. */
     heads->drain = stratum->fresh ? apply_heads : NULL;
+    for (size_t i = 0; stratum->fresh && i < table->spec->rows.count; i += table->arity) {
+        Word *row = NULL;
+        TRY(batch_add(heads, &row));
+        words_copy(row, table->spec->rows.items + i, table->arity);
+        row[table->arity] = 1;
+    }
     EACH(rule, stratum->rules, stratum->rule_count, Rule)
         TRY(stratum->fresh ? derive_all(rule, update->exec, heads)
                            : derive_from_deltas(rule, DELTA_ALL, update->exec, heads));

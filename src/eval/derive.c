@@ -28,8 +28,10 @@ static Status join_changes(Join *join, const Rows *changes, int64_t polarity, De
         const Word *next = change + changes->width;
         int64_t weight = polarity * (int64_t)change[arity];
         int64_t sign = weight > 0 ? 1 : -1;
-        if (may_move && weight == sign && i + 1 < changes->count && next[arity] == -change[arity] && differ_in_bounds_only(plan, change, next)) {
-            TRY(join_move(join, sign < 0 ? change : next, sign < 0 ? next : change, kind != DELTA_GAINS, kind != DELTA_LOSSES));
+        if (may_move && weight == sign && i + 1 < changes->count && next[arity] == -change[arity] &&
+            differ_in_bounds_only(plan, change, next)) {
+            TRY(join_move(join, sign < 0 ? change : next, sign < 0 ? next : change, kind != DELTA_GAINS,
+                          kind != DELTA_LOSSES));
             i++;
         } else if (kind == DELTA_ALL || kind == sign) {
             TRY(join_from(join, change, plan->flips ? sign : weight, 0));
@@ -49,19 +51,22 @@ Status derive_from_deltas(Rule *rule, DeltaKind kind, Execution *exec, Batch *ou
         TRY(join_begin(&join, rule, (int)goal, exec, out));
         if (kind != DELTA_GAINS) join.first_old_goal = kind == DELTA_LOSSES ? 0 : goal;
         const Plan *plan = &join.prepared->plan;
-        bool may_move = plan->moving != NULL && (kind == DELTA_ALL || moved == NULL || (moved == input && input->is_clock));
+        bool may_move = plan->moving != NULL &&
+                        (kind == DELTA_ALL || moved == NULL || (moved == input && input->is_clock));
         if (may_move) moved = input;
         Batch net FREED_BY(batch_free) = batch_make(exec->scratch, input->arity, false);
         bool nets = plan->ignores_columns && input->delta.count > 1 && plan->steps.count > 0;
         if (nets) TRY(net_changes(plan, &input->delta, exec, &net));
-        TRY(join_changes(&join, nets ? &net.rows : &input->delta, rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1, kind, may_move));
+        TRY(join_changes(&join, nets ? &net.rows : &input->delta,
+                         rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1, kind, may_move));
     }
     return ENTAIL_OK;
 }
 
 static bool has_empty_atom(const Rule *rule) {
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
-        if (rule->clause->goals.items[goal].kind == GOAL_ATOM && rule->inputs[goal]->primary.now.count == 0) return true;
+        if (rule->clause->goals.items[goal].kind == GOAL_ATOM && rule->inputs[goal]->primary.now.count == 0)
+            return true;
     return false;
 }
 
@@ -78,7 +83,8 @@ static void note_indexes(const Join *join) {
         const char *name = logical_table(rule->head->stratum->logical, step->goal.table)->name;
         if (!table->primary.borrowed || strchr(name, '$') != NULL) continue;
         if (step->order != 0)
-            exec->note_index(exec->index_context, name, table->arity, step->order, access->index->borrowed ? 0 : table->primary.now.count);
+            exec->note_index(exec->index_context, name, table->arity, step->order,
+                             access->index->borrowed ? 0 : table->primary.now.count);
         if (step->better != NULL && access->wasted > 0)
             exec->note_index(exec->index_context, name, table->arity, step->better->order, access->wasted);
     }
@@ -93,7 +99,8 @@ static Status run_once(Join *join, Rule *rule, int which) {
 
 static Status derive_page(Join *join, Rule *rule, PageRequest *page) {
     join->skip = page->skip;
-    join->keep = page->limit < UINT64_MAX - 1 - page->skip ? page->skip + page->limit + (page->limit == 0) : 0;
+    join->keep =
+        page->limit < UINT64_MAX - 1 - page->skip ? page->skip + page->limit + (page->limit == 0) : 0;
     TRY(run_once(join, rule, PLAN_WHOLE));
     if (!join->stopped_early) return ENTAIL_OK;
     page->skipped = join->skipped;

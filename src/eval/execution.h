@@ -18,13 +18,15 @@ typedef struct {
     uint64_t max_rounds;
     size_t max_bytes; /* Limits new interned values plus the growth of `edit` and the scratch. */
 
-    Searcher searcher; /* Without one, a search fails. */
-    int64_t now_ms;    /* If not 0, what time_now() gives, so that several evaluations agree. */
-    Profile *profile;  /* May be NULL. */
+    Searcher searcher;       /* Without one, a search fails. */
+    int64_t now_ms;          /* If not 0, what time_now() gives, so that several evaluations agree. */
+    const Value *parameters; /* Of the statement being solved. */
+    Profile *profile;        /* May be NULL. */
     /* If not NULL, it is told of each index of a relation that was used, or that would have saved `steps`. */
     void (*note_index)(void *context, const char *relation, uint32_t arity, Order order, uint64_t steps);
     void *index_context;
 
+    bool read_rules; /* Set by solve: keeping rules or helper tables warm could have saved work. */
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, STATUS_OVER_BUDGET: the work belongs on another thread. */
     size_t interned_bytes;

@@ -8,7 +8,9 @@ static uint64_t state_slot(size_t nth) { return STATE_SLOTS + nth; }
 
 /* Other indexes repeat the primary's rows. Their branches may hold freed values, but only a sorted one ever
  * dereferences them. */
-bool root_holds_values(const Root *root) { return root->slot == 0 || slot_is_state(root->slot) || root->tree.layout.by_value > 0; }
+bool root_holds_values(const Root *root) {
+    return root->slot == 0 || slot_is_state(root->slot) || root->tree.layout.by_value > 0;
+}
 
 /* Out of memory. Readers then find nothing warm, which is slow but correct. */
 static void give_up(Circuit *circuit) {
@@ -103,6 +105,7 @@ void circuit_mark_values(const Circuit *circuit, bool rows) {
         if (table->stratum == NULL) continue;
         const LogicalPlan *logical = table->stratum->logical;
         interner_mark(interner, logical->constants.items, logical->constants.count);
+        interner_mark(interner, table->spec->rows.items, table->spec->rows.count);
         for (size_t i = 0; rows && i < TABLE_STATES; i++) tree_mark_values(&table->state[i], interner);
         if (rows) tree_mark_values(&table->primary.now, interner);
     }

@@ -83,7 +83,7 @@ static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) 
     if (expr->kind != EXPR_ARITHMETIC || expr->arithmetic == ARITHMETIC_DIVIDE) return false;
     for (size_t i = 0; i < COUNT_OF(operands); i++) {
         const Expr *operand = &expr->operands[i];
-        if (operand->operand_count > 0) {
+        if (operand->kind > EXPR_VARIABLE) {
             if (!compute_int(operand, variables, &operands[i])) return false;
             continue;
         }
@@ -163,6 +163,11 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
     int64_t integer = 0;
     if (compute_int(expr, variables, &integer) && int_is_small(integer)) {
         *out = value_of_small_int(integer);
+        return ENTAIL_OK;
+    }
+    if (expr->kind == EXPR_NOW) return exec_intern(exec, datum_int(exec->now_ms), out);
+    if (expr->kind == EXPR_PARAMETER) {
+        *out = exec->parameters[expr->parameter];
         return ENTAIL_OK;
     }
     if (expr->kind == EXPR_CALL) return call(exec, expr, variables, out);

@@ -11,7 +11,7 @@ MUST_USE Status expr_compute(Execution *exec, const Expr *expr, const Value *var
 
 MUST_USE static inline Status expr_value(Execution *exec, const Expr *expr, const Value *variables,
                                          Value *out) {
-    if (expr->operand_count > 0) return expr_compute(exec, expr, variables, out);
+    if (expr->kind > EXPR_VARIABLE) return expr_compute(exec, expr, variables, out);
     *out = expr->kind == EXPR_VARIABLE ? variables[expr->variable] : expr->constant;
     return ENTAIL_OK;
 }

@@ -11,7 +11,8 @@ static void reorder(const Index *index, const Word *row, uint32_t arity, Word *o
     Layout layout = index->now.layout;
     for (uint32_t i = 0; i < layout.key_width; i++)
         if (index->columns[i] != COLUMN_TAG) out[i] = row[index->columns[i]];
-    if (shape->kind == INDEX_OF_SPANS) out[shape->split] = span_class(out[shape->split + 1], out[shape->split + 2]);
+    if (shape->kind == INDEX_OF_SPANS)
+        out[shape->split] = span_class(out[shape->split + 1], out[shape->split + 2]);
     if (shape->kind == INDEX_OF_NULLS)
         out[shape->split] = row[shape->leading[shape->count - 1]] == VALUE_NULL ? VALUE_NULL : VALUE_TRUE;
     if (layout.width > layout.key_width) out[layout.key_width] = shape->narrow ? 1 : row[arity];
@@ -35,7 +36,8 @@ static Status change_index(Table *table, Index *index, const Word *row, bool ins
         row = table->row;
     }
     if (index->shape.narrow) return change_count(edit, &index->now, row, insert);
-    return insert ? tree_insert(edit, &index->now, row, changed) : tree_erase(edit, &index->now, row, changed);
+    return insert ? tree_insert(edit, &index->now, row, changed)
+                  : tree_erase(edit, &index->now, row, changed);
 }
 
 Status table_update_indexes(Table *table) {
@@ -43,7 +45,7 @@ Status table_update_indexes(Table *table) {
         for (size_t i = 0; i < table->delta.count; i++) {
             const Word *change = rows_at(&table->delta, i);
             bool changed = false;
-TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
+            TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
         }
     }
     return ENTAIL_OK;
@@ -63,7 +65,8 @@ static Status change_in_order(Table *table, Index *index, const Rows *rows, bool
     Edit *edit = &table->circuit->edit;
     Rows sorted FREED_BY(rows_free) = rows_make(exec->scratch, index->now.layout.width);
     TRY_ALLOC(rows_reserve(&sorted, rows->count));
-    for (size_t i = 0; i < rows->count; i++) reorder(index, rows_at(rows, i), table->arity, rows_add(&sorted));
+    for (size_t i = 0; i < rows->count; i++)
+        reorder(index, rows_at(rows, i), table->arity, rows_add(&sorted));
     TRY(rows_sort(&sorted, table->arity));
     return insert ? tree_merge(edit, &index->now, sorted.words, sorted.width, &sorted.count)
                   : tree_erase_all(edit, &index->now, sorted.words, sorted.width, sorted.count);
@@ -76,7 +79,8 @@ static Status change_other_indexes(Table *table, const Rows *rows, bool insert, 
             TRY(change_in_order(table, index, rows, insert, exec));
             continue;
         }
-        for (size_t i = 0; i < rows->count; i++) TRY(change_index(table, index, rows_at(rows, i), insert, &changed));
+        for (size_t i = 0; i < rows->count; i++)
+            TRY(change_index(table, index, rows_at(rows, i), insert, &changed));
     }
     return ENTAIL_OK;
 }
@@ -107,14 +111,17 @@ bool table_nth_order(const Table *table, size_t nth, Order *order) {
     return index != NULL;
 }
 
-static size_t index_size(const Table *table) { return sizeof(Index) + (table->arity + 1U) * sizeof(uint16_t); }
+static size_t index_size(const Table *table) {
+    return sizeof(Index) + (table->arity + 1U) * sizeof(uint16_t);
+}
 
 Status table_add_index(Table *table, Order order, Index **out) {
     ASSERT(table_index(table, order) == NULL);
     Index *index = memory_alloc(table->circuit->memory, index_size(table));
     TRY_ALLOC(index);
     bool ranked = table->stratum != NULL && table->stratum->recursive && table->circuit->ranked;
-    *index = (Index){order, order_shape(order, table->arity), .columns = (uint16_t *)(index + 1), .next = table->primary.next};
+    *index = (Index){order, order_shape(order, table->arity), .columns = (uint16_t *)(index + 1),
+                     .next = table->primary.next};
     const IndexShape *shape = &index->shape;
     uint32_t width = shape_columns(shape, table->arity, index->columns);
     index->now = tree_make(width, ranked || shape->narrow);
@@ -157,7 +164,8 @@ static Status append_piece(void *context, Rows *piece) {
 
 static Status fill_tree(Filling *filling, RowBuffer *rows) {
     Layout layout = filling->tree->layout;
-    if (layout.by_value == 0) return drain_sorted(rows, layout.key_width, append_piece, filling, filling->exec);
+    if (layout.by_value == 0)
+        return drain_sorted(rows, layout.key_width, append_piece, filling, filling->exec);
     return drain_in_layout(rows, layout, append_piece, filling, filling->exec);
 }
 

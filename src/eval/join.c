@@ -89,7 +89,8 @@ static Status run_rest_for(Join *join, size_t at, uint64_t rank, uint64_t rows) 
     return status;
 }
 
-static inline Status visit(Join *join, size_t at, const Tree *tree, const Word *row, uint64_t rows, uint64_t rank, bool *matched) {
+static inline Status visit(Join *join, size_t at, const Tree *tree, const Word *row, uint64_t rows,
+                           uint64_t rank, bool *matched) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Access *access = &join->prepared->accesses[at];
     if (!admit_premise(join, step, access, tree, row, &rank) ||
@@ -173,7 +174,8 @@ static Status join_moved_rows(Join *join, size_t at, uint64_t rank) {
 static Status join_step(Join *join, size_t at, uint64_t rank) {
     const Plan *plan = &join->prepared->plan;
     if (plan->steps.items[at].reading != NULL) return join_by_ranks(join, at, rank);
-    return join->moved[0] != NULL && plan->moving_step == at ? join_moved_rows(join, at, rank) : join_rows(join, at, rank);
+    return join->moved[0] != NULL && plan->moving_step == at ? join_moved_rows(join, at, rank)
+                                                             : join_rows(join, at, rank);
 }
 
 /* An index is built once doing without it has cost as much. So a wrong estimate at most doubles the work. */
@@ -181,7 +183,9 @@ static Status improve_if_due(Join *join, size_t at) {
     const Step *step = &join->prepared->plan.steps.items[at];
     uint64_t rows = join->rule->inputs[step->goal_index]->primary.now.count;
     bool moves = join->prepared->plan.moving != NULL && join->prepared->plan.moving_step == at;
-    bool is_due = join->prepared->accesses[at].wasted > rows * SCANS_PER_INDEX || (moves && step->reading == NULL && join->due_ms != NULL);
+    bool is_due =
+        join->prepared->accesses[at].wasted > rows * SCANS_PER_INDEX ||
+        (moves && join->forecast != NULL && (step->falls_short || join->prepared->accesses[at].wasted > 0));
     return is_due ? rule_improve_step(join->rule, join->prepared, at, join->exec) : ENTAIL_OK;
 }
 
@@ -261,8 +265,10 @@ static Status join_leapfrog(Join *join, size_t at, uint64_t rank) {
 /* Compares the columns that the negated atom names with `values`, which are in table order. */
 static bool row_matches(const Step *step, const Word *row, const Value *values, bool identically) {
     for (uint32_t i = 0; i < step->width; i++) {
-        Match match = step->columns[i] == COLUMN_TAG ? MATCH_ANY : step->goal.patterns[step->columns[i]].match;
-        if (match != MATCH_ANY && !values_match(identically ? MATCH_IDENTICAL : match, row[i], values[step->columns[i]]))
+        Match match =
+            step->columns[i] == COLUMN_TAG ? MATCH_ANY : step->goal.patterns[step->columns[i]].match;
+        if (match != MATCH_ANY &&
+            !values_match(identically ? MATCH_IDENTICAL : match, row[i], values[step->columns[i]]))
             return false;
     }
     return true;
@@ -272,7 +278,7 @@ static bool row_matches(const Step *step, const Word *row, const Value *values, 
 static Status first_match(Join *join, size_t at, const Tree *tree, const Word **match) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
-    
+
     *match = NULL;
     if (tree->root == NULL) return ENTAIL_OK;
     Scan scan;
@@ -290,9 +296,11 @@ static Status first_match(Join *join, size_t at, const Tree *tree, const Word **
                    : ENTAIL_OK;
     }
     for (uint32_t i = 0; i < step->goal.arity; i++)
-        TRY(expr_value(join->exec, &step->goal.patterns[i].expr, join->prepared->variables, &access->patterns[i]));
+        TRY(expr_value(join->exec, &step->goal.patterns[i].expr, join->prepared->variables,
+                       &access->patterns[i]));
     access->visited = 0;
-    for (*match = scan_first(&scan); *match != NULL && !row_matches(step, *match, access->patterns, false); *match = scan_next(&scan)) {
+    for (*match = scan_first(&scan); *match != NULL && !row_matches(step, *match, access->patterns, false);
+         *match = scan_next(&scan)) {
         access->visited++;
         TRY(exec_spend(join->exec, 1));
     }
@@ -369,6 +377,9 @@ static Status run(Join *join, size_t at, uint64_t rank) {
     const Plan *plan = &join->prepared->plan;
     for (; at < plan->steps.count; at++) {
         const Step *step = &plan->steps.items[at];
+        if (join->forecast != NULL && !forecast_goes_on(join)) return ENTAIL_OK;
+        if (join->forecast != NULL && step == join->forecast->test)
+            return forecast_flip(join, &(bool){false});
         if (step->kind == STEP_JOIN) {
             if (step->intersects_next) return join_leapfrog(join, at, rank);
             return step->better != NULL ? join_for_now(join, at, rank) : join_step(join, at, rank);

@@ -3,7 +3,6 @@
 
 #include "eval/rule.h"
 
-
 /* Binds variables from the row. Returns false if it disagrees with one that is already bound. */
 static inline bool apply_moves(const Move *moves, size_t count, const Word *row, Value *variables) {
     for (const Move *move = moves; move < moves + count; move++) {
@@ -34,6 +33,13 @@ MUST_USE static inline Status run_scalar_step(Execution *exec, const Step *step,
 enum { RANK_STEP = 256 };
 
 typedef struct {
+    Variable time;
+    const Step *test;
+    int64_t now_ms, due_ms;
+    uint64_t steps_left;
+} Forecast;
+
+typedef struct {
     const Rule *rule;
     PreparedPlan *prepared;
     Execution *exec;
@@ -53,7 +59,7 @@ typedef struct {
     /* While a bound moves: the rows before and after. Either may be there only to compare with. */
     const Word *moved[2];
     bool derives[2];
-    int64_t *due_ms; /* If set, the moving step derives nothing, and lowers this to the next time it would. */
+    Forecast *forecast; /* If set, the plan runs only as far as its test, and derives nothing. */
 
     const Word *start;
     int64_t weight;
@@ -88,7 +94,18 @@ void join_take_side(Join *join, size_t side);
 MUST_USE Status join_set_probes(Join *join, const Step *step, const Access *access, Scan *scan);
 /* Binds a row of the step's index, which stands for so many of the table's, and runs the later steps. Sets
  * `*matched` unless the row disagrees with what is bound. */
-MUST_USE Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank, bool *matched);
+MUST_USE Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank,
+                           bool *matched);
 
 /* reading.c: runs a step that has a Reading. */
 MUST_USE Status join_by_ranks(Join *join, size_t at, uint64_t rank);
+
+/* forecast.c: lowers `due_ms` to when the test flips for the bound variables, and gives its outcome now. */
+MUST_USE Status forecast_flip(Join *join, bool *holds);
+
+/* Counts one step of a forecast. False once it has had too many, which ends the join. */
+static inline bool forecast_goes_on(Join *join) {
+    join->found |= join->forecast->steps_left == 0;
+    join->forecast->steps_left -= !join->found;
+    return !join->found;
+}

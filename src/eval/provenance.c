@@ -144,9 +144,7 @@ Status provenance_open(Provenance *provenance, const Solver *solver, const char 
     LogicalOptions options = {
         .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
         .is_warm = is_warm,
-        .warm_context = &gathering,
-
-        .now_ms = solver->exec->now_ms};
+        .warm_context = &gathering};
     Status status = logical_plan_finish(provenance->logical, &options, err);
     map_free(&gathering.warm);
     TRY(status != ENTAIL_OK ? status : gathering.status);

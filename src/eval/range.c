@@ -48,8 +48,8 @@ static void add_float(Range *range, int outside, double real) {
     range_add(range, (Limit){LIMIT_COMPARED, outside, false, datum_float(real), VALUE_NULL});
 }
 
-/* An inequality on the way to being solved for its variable: the variable is on this side of `at`, give or take
- * `error`. */
+/* An inequality on the way to being solved for its variable: the variable is on this side of `at`, give or
+ * take `error`. */
 typedef struct {
     double at, error;
     int outside;
@@ -64,7 +64,8 @@ static void undo_operation(Solution *solution, Arithmetic arithmetic, double ope
         if (solution->is_vague) return;
         double error = solution->error + fabs(before) * ROUNDING + UNDERFLOW;
         solution->at = divides ? before / operand : before * operand;
-        solution->error = fabs(divides ? error / operand : error * operand) + fabs(solution->at) * ROUNDING + UNDERFLOW;
+        solution->error =
+            fabs(divides ? error / operand : error * operand) + fabs(solution->at) * ROUNDING + UNDERFLOW;
         if (operand < 0) solution->outside = -solution->outside;
         return;
     }
@@ -77,20 +78,22 @@ static void undo_operation(Solution *solution, Arithmetic arithmetic, double ope
 }
 
 /* Undoes the arithmetic around the variable, from the outside in. */
-static Status add_solved(Range *range, const Bound *bound, Solution solution, const Value *variables, Margin margin,
-                         Execution *exec) {
+static Status add_solved(Range *range, const Bound *bound, Solution solution, const Value *variables,
+                         Margin margin, Execution *exec) {
     bool needs_int = bound->match == MATCH_INTS;
     for (const Expr *expr = bound->side; expr->kind != EXPR_VARIABLE;) {
         Arithmetic arithmetic = ARITHMETIC_SUBTRACT;
         const Expr *left = NULL;
         const Expr *right = expr->operands;
         Value operand = value_of_small_int(0);
-        bool is_left = expr_as_arithmetic(expr, &arithmetic, &left, &right) && expr_uses(left, bound->variable);
+        bool is_left =
+            expr_as_arithmetic(expr, &arithmetic, &left, &right) && expr_uses(left, bound->variable);
         if (left != NULL) TRY(expr_value(exec, is_left ? right : left, variables, &operand));
         range->is_empty |= expr->kind == EXPR_CALL ? !value_is_int(operand) : !value_is_number(operand);
         if (range->is_empty) return ENTAIL_OK;
         /* Where an int is needed, the type of a result matters, and that may change with the operand. */
-        solution.is_vague |= expr->kind == EXPR_CALL ? !(fabs(solution.at) < LARGEST_UNCLAMPED) : needs_int && margin == RANGE_INNER;
+        solution.is_vague |= expr->kind == EXPR_CALL ? !(fabs(solution.at) < LARGEST_UNCLAMPED)
+                                                     : needs_int && margin == RANGE_INNER;
         needs_int |= expr->kind == EXPR_CALL;
         undo_operation(&solution, arithmetic, number_as_float(operand), is_left);
         expr = is_left ? left : right;
@@ -105,7 +108,8 @@ static Status add_solved(Range *range, const Bound *bound, Solution solution, co
     return ENTAIL_OK;
 }
 
-Status range_add_bound(Range *range, const Bound *bound, const Value *variables, Margin margin, Execution *exec) {
+Status range_add_bound(Range *range, const Bound *bound, const Value *variables, Margin margin,
+                       Execution *exec) {
     Limit limit = {LIMIT_COMPARED, bound->comparison >= COMPARE_GREATER ? -1 : 1,
                    .open = bound->comparison == COMPARE_LESS || bound->comparison == COMPARE_GREATER};
     TRY(expr_value(exec, bound->other, variables, &limit.word));
@@ -116,11 +120,13 @@ Status range_add_bound(Range *range, const Bound *bound, const Value *variables,
     else if (bound->match == MATCH_INTS)
         range->is_empty |= limit.value.type != TYPE_INT;
     else
-        range->is_empty |= family_of(limit.value) != TYPE_INT && !(is_direct && limit.value.type == TYPE_STRING);
+        range->is_empty |=
+            family_of(limit.value) != TYPE_INT && !(is_direct && limit.value.type == TYPE_STRING);
     if (range->is_empty) return ENTAIL_OK;
     if (!is_direct) {
         double at = number_as_float(limit.word);
-        return add_solved(range, bound, (Solution){at, fabs(at) * ROUNDING, limit.outside, false}, variables, margin, exec);
+        return add_solved(range, bound, (Solution){at, fabs(at) * ROUNDING, limit.outside, false}, variables,
+                          margin, exec);
     }
     if (bound->kind == BOUND_STARTS_WITH) {
         limit.kind = LIMIT_PREFIX;
@@ -148,7 +154,8 @@ Word span_class(Value start, Value end) {
     if (family_of(first) != family_of(last)) return CLASS_OF_ANY_LENGTH;
     if (last.type == TYPE_STRING) {
         size_t shared = common_prefix(first.text, last.text);
-        return value_of_small_int(FIRST_TEXT_CLASS + (int64_t)(shared < TEXT_CLASSES ? shared : TEXT_CLASSES));
+        return value_of_small_int(FIRST_TEXT_CLASS +
+                                  (int64_t)(shared < TEXT_CLASSES ? shared : TEXT_CLASSES));
     }
     double length = number_as_float(end) - number_as_float(start);
     if (!(length < ldexp(1, 2 * LONGEST_CLASS))) return CLASS_OF_ANY_LENGTH;
@@ -166,7 +173,8 @@ void range_add_span(Range *starts, Word class, const Range *ends) {
         if (starts->is_empty) return;
         if (end->value.type == TYPE_STRING) {
             Bytes shared = end->value.text;
-            if (shared.length > (size_t)(number - FIRST_TEXT_CLASS)) shared.length = (size_t)(number - FIRST_TEXT_CLASS);
+            if (shared.length > (size_t)(number - FIRST_TEXT_CLASS))
+                shared.length = (size_t)(number - FIRST_TEXT_CLASS);
             range_add(starts, (Limit){LIMIT_COMPARED, -1, false, datum_string(shared), VALUE_NULL});
             continue;
         }

@@ -37,7 +37,8 @@ int range_side(const Range *range, Value value);
 /* Arithmetic rounds, so a bound that has any is met only roughly. The outer range has every value that passes
  * its test. In the inner one, the outcome does not depend on the numbers that the bound is given. */
 typedef enum { RANGE_INNER = -1, RANGE_OUTER = 1 } Margin;
-MUST_USE Status range_add_bound(Range *range, const Bound *bound, const Value *variables, Margin margin, Execution *exec);
+MUST_USE Status range_add_bound(Range *range, const Bound *bound, const Value *variables, Margin margin,
+                                Execution *exec);
 
 /* Intervals of one class have about the same length or, between strings, the same common prefix. */
 Word span_class(Value start, Value end);

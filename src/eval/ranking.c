@@ -3,7 +3,9 @@
  * A table that refills keeps only the best, and its changes may repeat what it has (see refill.c). */
 #include "eval/methods.h"
 
-static uint64_t solutions_kept(const TableSpec *spec) { return spec->kind == TABLE_RANKING ? spec->ranking.k : 1; }
+static uint64_t solutions_kept(const TableSpec *spec) {
+    return spec->kind == TABLE_RANKING ? spec->ranking.k : 1;
+}
 
 typedef struct {
     Table *table;

@@ -1,6 +1,6 @@
-/* Reads the rows of a step by their ranks in its index. The probes find runs of rows, and the bounds a stretch of
- * each run. A stretch can then be counted, read from either end, or compared with another, without visiting
- * what is not wanted. */
+/* Reads the rows of a step by their ranks in its index. The probes find runs of rows, and the bounds a
+ * stretch of each run. A stretch can then be counted, read from either end, or compared with another, without
+ * visiting what is not wanted. */
 #include "eval/join.h"
 #include "eval/range.h"
 
@@ -89,9 +89,11 @@ static Status visit_fetched(Run *run, const Word *entry, bool *matched) {
     Word key[ORDER_LEADING_MAX];
     for (uint32_t i = 0; i < step->width; i++)
         if (step->columns[i] < run->reading->fetched_by) key[step->columns[i]] = entry[i];
-    EACH_ROW_WITH(row, join_tree(run->join, step->goal_index, &table->primary), key, run->reading->fetched_by) {
+    EACH_ROW_WITH(row, join_tree(run->join, step->goal_index, &table->primary), key,
+                  run->reading->fetched_by) {
         bool agrees = !run->join->found;
-        for (uint32_t i = 0; i < step->width; i++) agrees &= step->columns[i] == COLUMN_TAG || row[step->columns[i]] == entry[i];
+        for (uint32_t i = 0; i < step->width; i++)
+            agrees &= step->columns[i] == COLUMN_TAG || row[step->columns[i]] == entry[i];
         TRY(exec_spend(run->join->exec, 2));
         if (agrees) TRY(join_visit(run->join, run->at, row, 1, run->rank, matched));
     }
@@ -105,13 +107,14 @@ static Status visit_group(Run *run, const Word *row, uint64_t rows) {
     if (!step->multiplies) rows = 1;
     if (step->multiplies && !run->counts_rows) rows = row[step->width];
     TRY(exec_spend(run->join->exec, 1));
-    TRY(run->reading->fetched_by > 0 ? visit_fetched(run, row, &matched) : join_visit(run->join, run->at, row, rows, run->rank, &matched));
+    TRY(run->reading->fetched_by > 0 ? visit_fetched(run, row, &matched)
+                                     : join_visit(run->join, run->at, row, rows, run->rank, &matched));
     run->done = matched && (step->first_only || run->join->found);
     return ENTAIL_OK;
 }
 
-/* Moves the cursor past the rows that agree with its own on `length` positions. Gives their number, but at most
- * `left`. */
+/* Moves the cursor past the rows that agree with its own on `length` positions. Gives their number, but at
+ * most `left`. */
 static uint64_t pass_group(const Run *run, Cursor *cursor, const Word **row, size_t length, uint64_t left) {
     const Word *first = *row;
     bool backward = run->reading->backward;
@@ -128,7 +131,8 @@ static size_t group_length(const Run *run) {
     const Step *step = run->step;
     if (step->multiplies && !run->counts_rows) return step->width;
     /* If the bounds have not been applied, the tests must see each value. */
-    bool shows_values = !run->is_sorted && run->reading->bounds.count > 0 && step->distinct == step->probe_count;
+    bool shows_values =
+        !run->is_sorted && run->reading->bounds.count > 0 && step->distinct == step->probe_count;
     return step->distinct + shows_values;
 }
 
@@ -139,7 +143,8 @@ static Status visit_stretch(Run *run, Stretch stretch) {
     size_t length = group_length(run);
     size_t key = run->step->probe_count;
     Cursor cursor;
-    const Word *row = cursor_seek_rank(&cursor, run->tree, reading->backward ? stretch.end - 1 : stretch.first);
+    const Word *row =
+        cursor_seek_rank(&cursor, run->tree, reading->backward ? stretch.end - 1 : stretch.first);
     const Word *last_kept = NULL;
     uint64_t kept = 0;
     for (uint64_t left = stretch.end - stretch.first; left > 0 && !run->done;) {
@@ -153,7 +158,8 @@ static Status visit_stretch(Run *run, Stretch stretch) {
         uint64_t emitted = join->emitted;
         left -= rows;
         TRY(visit_group(run, visited, rows));
-        if (run->keep == 0 || join->emitted == emitted || (join->rule->head->spec->top.skips_null && visited[key] == VALUE_NULL))
+        if (run->keep == 0 || join->emitted == emitted ||
+            (join->rule->head->spec->top.skips_null && visited[key] == VALUE_NULL))
             continue;
         kept += !ties || reading->heads_differ;
         last_kept = visited;
@@ -169,8 +175,10 @@ static void skip_rows(Run *run, Stretch *stretch) {
     bool backward = run->reading->backward;
     if (skipped < rows) {
         Cursor cursor;
-        const Word *row = cursor_seek_rank(&cursor, run->tree, backward ? stretch->end - 1 - skipped : stretch->first + skipped);
-        (backward ? cursor_seek_past : cursor_seek)(&cursor, run->tree, row, run->step->probe_count + run->reading->sorted_keys);
+        const Word *row = cursor_seek_rank(&cursor, run->tree,
+                                           backward ? stretch->end - 1 - skipped : stretch->first + skipped);
+        (backward ? cursor_seek_past : cursor_seek)(&cursor, run->tree, row,
+                                                    run->step->probe_count + run->reading->sorted_keys);
         skipped = backward ? stretch->end - cursor_rank(&cursor) : cursor_rank(&cursor) - stretch->first;
     }
     *(backward ? &stretch->end : &stretch->first) += backward ? -skipped : skipped;
@@ -179,12 +187,14 @@ static void skip_rows(Run *run, Stretch *stretch) {
     run->keep -= skipped;
 }
 
-/* Visits the strings that `text` starts with. Between two of them there may be many others, which are skipped. */
+/* Visits the strings that `text` starts with. Between two of them there may be many others, which are
+ * skipped. */
 static Status visit_beginnings(Run *run, Range *range, Bytes text) {
     size_t limits = range->count;
     for (size_t length = 0; length <= text.length && !run->done;) {
         range->count = limits;
-        range_add(range, (Limit){LIMIT_COMPARED, -1, false, datum_string((Bytes){text.data, length}), VALUE_NULL});
+        range_add(range,
+                  (Limit){LIMIT_COMPARED, -1, false, datum_string((Bytes){text.data, length}), VALUE_NULL});
         Stretch stretch = stretch_of(run, range);
         if (stretch.first >= stretch.end) break;
         Cursor cursor;
@@ -206,17 +216,20 @@ static Status read_range(Run *run, bool is_only_run) {
     TRY(find_range(run, RANGE_OUTER, &range));
     EACH(bound, reading->bounds.items, reading->bounds.count, const Bound) {
         Value text = 0;
-        if (bound->kind != BOUND_BEGINS || range.is_empty || reading->descends || reading->sorted_keys > 0) continue;
+        if (bound->kind != BOUND_BEGINS || range.is_empty || reading->descends || reading->sorted_keys > 0)
+            continue;
         TRY(expr_value(join->exec, bound->other, join->prepared->variables, &text));
         return visit_beginnings(run, &range, value_datum(text).text);
     }
     if (run->is_sorted && reading->sorted_keys > 0) run->keep = join->keep;
     if (run->keep != 0 && join->resumes && reading->has_first_key) {
-        range_add(&range, (Limit){LIMIT_SORTED, reading->backward != reading->descends ? 1 : -1, .word = join->resume_at});
+        range_add(&range, (Limit){LIMIT_SORTED, reading->backward != reading->descends ? 1 : -1,
+                                  .word = join->resume_at});
         run->keep = join->resumed_keep;
     }
     Stretch stretch = stretch_of(run, &range);
-    if (run->keep != 0 && join->skip > 0 && reading->gives_one_each && is_only_run && run->counts_rows && stretch.first < stretch.end)
+    if (run->keep != 0 && join->skip > 0 && reading->gives_one_each && is_only_run && run->counts_rows &&
+        stretch.first < stretch.end)
         skip_rows(run, &stretch);
     return visit_stretch(run, stretch);
 }
@@ -249,12 +262,57 @@ static Status read_move(Run *run) {
     return ENTAIL_OK;
 }
 
+/* Whether the test of the time can ever hold for a number. */
+static bool may_pass(const Bound *bound, Value number) {
+    bool needs_int = bound->match == MATCH_INTS;
+    for (const Expr *expr = bound->side; expr->operand_count > 0;
+         expr = &expr->operands[!expr_uses(expr->operands, bound->variable)])
+        needs_int |= expr->kind == EXPR_CALL;
+    return !needs_int || value_is_int(number);
+}
+
+/* Walks from `rank` to the first value that is clearly inside the range, or outside it. The test flips for
+ * that one no later than for any beyond. */
+static Status forecast_edge(Run *run, const Bound *bound, uint64_t rank, bool backward, bool is_inward) {
+    Join *join = run->join;
+    size_t length = run->step->probe_count;
+    Cursor cursor;
+    const Word *row = cursor_seek_rank(&cursor, run->tree, rank - backward);
+    while (row != NULL && words_equal(row, run->prefix, length) && value_is_number(row[length]) &&
+           forecast_goes_on(join)) {
+        bool holds = false;
+        join->prepared->variables[bound->variable] = row[length];
+        TRY(forecast_flip(join, &holds));
+        if (is_inward ? holds : may_pass(bound, row[length])) break;
+        row = (backward ? cursor_seek : cursor_seek_past)(&cursor, run->tree, row, length + 1);
+        if (backward) row = cursor_previous(&cursor);
+    }
+    return ENTAIL_OK;
+}
+
+static Status read_forecast(Run *run, const Bound *bound) {
+    Range range;
+    range_clear(&range);
+    TRY(range_add_bound(&range, bound, run->join->prepared->variables, RANGE_OUTER, run->join->exec));
+    if (range.is_empty) return ENTAIL_OK;
+    Stretch stretch = stretch_of(run, &range);
+    TRY(forecast_edge(run, bound, stretch.first, true, false));
+    TRY(forecast_edge(run, bound, stretch.end, false, false));
+    if (stretch.first == stretch.end) return ENTAIL_OK;
+    TRY(forecast_edge(run, bound, stretch.first, false, true));
+    return forecast_edge(run, bound, stretch.end, true, true);
+}
+
 static Status read_run(Run *run, const Word *prefix, bool is_only_run) {
     const Join *join = run->join;
     run->prefix = prefix;
     run->keep = 0;
     TRY(exec_spend(join->exec, 2));
     find_order(run);
+    EACH(bound, run->reading->bounds.items, run->reading->bounds.count, const Bound) {
+        if (!bound->moves || join->forecast == NULL) continue;
+        return run->is_sorted ? read_forecast(run, bound) : visit_stretch(run, run->whole);
+    }
     bool moves = join->moved[0] != NULL && join->prepared->plan.moving_step == run->at;
     return moves ? read_move(run) : read_range(run, is_only_run);
 }
@@ -266,7 +324,8 @@ Status join_by_ranks(Join *join, size_t at, uint64_t rank) {
     scan.tree = join_tree(join, step->goal_index, access->index);
     if (scan.tree->root == NULL) return ENTAIL_OK;
     const Tree *table = join_tree(join, step->goal_index, &join->rule->inputs[step->goal_index]->primary);
-    Run run = {join, at, step, step->reading, access, scan.tree, rank, .counts_rows = scan.tree->count == table->count};
+    Run run = {join,   at,        step, step->reading,
+               access, scan.tree, rank, .counts_rows = scan.tree->count == table->count};
     TRY(join_set_probes(join, step, access, &scan));
     if (step->exact) return read_run(&run, scan.key, true);
     for (const Word *row = scan_first(&scan), *first = row, *next; row != NULL && !run.done; row = next) {

@@ -1,8 +1,8 @@
 /* Maintains a live page, or a min or max over a range, while holding only the first solutions of each group.
  *
- * A solution that is gained enters if it beats the last one held. When a full group loses one, the next ones are
- * derived, starting where the held ones ended. The joins read an index in order and stop early, so none of this
- * visits the solutions further down. */
+ * A solution that is gained enters if it beats the last one held. When a full group loses one, the next ones
+ * are derived, starting where the held ones ended. The joins read an index in order and stop early, so none
+ * of this visits the solutions further down. */
 #include "eval/methods.h"
 
 typedef struct {
@@ -12,7 +12,8 @@ typedef struct {
     RowsFn *apply;
     void *context;
     Batch heads;
-    Rows short_groups; /* Each group, the first key of its last solution, and how many to derive from there. */
+    Rows
+        short_groups; /* Each group, the first key of its last solution, and how many to derive from there. */
 } Refill;
 
 static Status is_still_derived(const Refill *refill, const Word *solution, bool *derived) {
@@ -91,7 +92,12 @@ static Status run_refill(Refill *refill) {
 
 Status refill_changes(Stratum *stratum, Execution *exec, RowsFn *apply, void *context) {
     Table *table = stratum->tables[0];
-    Refill refill = {stratum, table, exec, apply, context, batch_make(exec->scratch, table->state[KEPT].layout.width, false),
+    Refill refill = {stratum,
+                     table,
+                     exec,
+                     apply,
+                     context,
+                     batch_make(exec->scratch, table->state[KEPT].layout.width, false),
                      rows_make(exec->scratch, table->spec->group_width + 2U)};
     Status status = run_refill(&refill);
     batch_free(&refill.heads);

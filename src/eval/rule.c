@@ -1,8 +1,6 @@
 /* Plans a rule's joins, and binds the plans to indexes. */
 #include "eval/rule.h"
 
-#include "eval/hash_aggregate.h"
-
 /* Keeps the growth of tiny tables from causing constant replanning. */
 enum { GROWTH_SLACK_ROWS = 3 };
 
@@ -33,15 +31,8 @@ static bool input_is_numeric(void *context, uint32_t goal, uint32_t column) {
     if (tree->root == NULL) return true;
     Value first = tree_first_with(tree, NULL, 0)[column];
     Value last = tree_last_with(tree, NULL, 0)[column];
-    return (value_is_small_int(first) && value_is_small_int(last)) || (value_is_float(first) && value_is_float(last));
-}
-
-/* Whether a solution that occurs twice differs from one that occurs once. */
-static bool is_multiset(const TableSpec *spec) {
-    if (spec->kind != TABLE_AGGREGATE) return spec->kind == TABLE_RANKING && !spec->refills;
-    EACH(output, spec->outputs, spec->arity, const Output)
-        if (output->aggregated && (output->aggregate == AGGREGATE_COUNT || output_sums(output))) return true;
-    return false;
+    return (value_is_small_int(first) && value_is_small_int(last)) ||
+           (value_is_float(first) && value_is_float(last));
 }
 
 static Status find_head_uses(const Rule *rule, int which, Arena *arena, const HeadUse **out) {
@@ -72,7 +63,7 @@ Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out
     Inputs inputs = {rule, exec};
     PlanOptions options = {
         .start = which == PLAN_CHECK || which == PLAN_REGROUP ? START_HEAD : START_EMPTY,
-        .is_multiset = which == PLAN_COUNT || is_multiset(spec),
+        .is_multiset = which == PLAN_COUNT || table_is_multiset(spec),
         .once = which == PLAN_WHOLE || which == PLAN_COUNT,
         .methods = ~head->circuit->store->methods_off,
         .top = spec->top.keys.count > 0 && which != PLAN_CHECK && which != PLAN_COUNT ? &spec->top : NULL,
@@ -83,7 +74,8 @@ Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out
         .is_numeric = input_is_numeric,
         .context = &inputs,
     };
-    options.counts = options.is_multiset || (head->circuit->kind != CIRCUIT_ONCE && !head->stratum->recursive && !spec->refills);
+    options.counts = options.is_multiset ||
+                     (head->circuit->kind != CIRCUIT_ONCE && !head->stratum->recursive && !spec->refills);
     if (which == PLAN_REGROUP) {
         options.free_from = spec->refills ? spec->group_width : spec->best_column;
         options.free_to = spec->refills ? UINT32_MAX : spec->best_column + 1;
@@ -109,7 +101,8 @@ static void release_index(Table *table, Index *index) {
 static void prepared_free(const Rule *rule, PreparedPlan *prepared) {
     for (size_t i = 0; prepared->accesses != NULL && i < prepared->plan.steps.count; i++)
         if (prepared->accesses[i].index != NULL)
-            release_index(rule->inputs[prepared->plan.steps.items[i].goal_index], prepared->accesses[i].index);
+            release_index(rule->inputs[prepared->plan.steps.items[i].goal_index],
+                          prepared->accesses[i].index);
     arena_free(&prepared->arena);
 }
 
@@ -171,7 +164,8 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
     Arena *arena = &prepared->arena;
     size_t goals = rule->clause->goals.count;
     TRY(exec_spend_on_moves(exec, goals * goals)); /* Each step is chosen among all the goals. */
-    TRY(which == PLAN_KEEP ? plan_kept_index(rule, arena, &prepared->plan) : rule_plan(rule, which, exec, arena, &prepared->plan));
+    TRY(which == PLAN_KEEP ? plan_kept_index(rule, arena, &prepared->plan)
+                           : rule_plan(rule, which, exec, arena, &prepared->plan));
     TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
     TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
@@ -231,7 +225,8 @@ Status rule_prepare_all(Rule *rule, Execution *exec) {
         if (rule->inputs[i] != NULL) TRY(rule_prepare(rule, (int)i, exec, &prepared));
     const TableSpec *spec = rule->head->spec;
     const LogicalPlan *logical = rule->head->stratum->logical;
-    if (logical->kept_order != 0 && spec == logical_table(logical, ROOT_TABLE)) TRY(rule_prepare(rule, PLAN_KEEP, exec, &prepared));
+    if (logical->kept_order != 0 && spec == logical_table(logical, ROOT_TABLE))
+        TRY(rule_prepare(rule, PLAN_KEEP, exec, &prepared));
     if (rule->head->stratum->recursive || spec->refills) TRY(rule_prepare(rule, PLAN_CHECK, exec, &prepared));
     return spec->keeps_best || spec->refills ? rule_prepare(rule, PLAN_REGROUP, exec, &prepared) : ENTAIL_OK;
 }

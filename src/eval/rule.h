@@ -19,7 +19,7 @@ typedef struct {
     Ranges *ranges;
     Value *patterns;
     uint64_t visited, wasted; /* Rows read, and how many of them the step's `better` would have saved. */
-    Hit *hits; /* The results of the last search, which was for `searched_for`. */
+    Hit *hits;                /* The results of the last search, which was for `searched_for`. */
     size_t hit_count;
     Value searched_for;
 } Access;
@@ -35,8 +35,16 @@ typedef struct {
 
 /* A rule has one delta plan per goal, numbered like the goals. PLAN_WHOLE evaluates it in full, PLAN_CHECK
  * looks for a derivation of a given row, and PLAN_REGROUP derives the rows of a given group. PLAN_COUNT
- * counts the solutions of a query. PLAN_KEEP never runs, and only holds the index that the logical plan keeps. */
-enum { PLAN_WHOLE = -1, PLAN_CHECK = -2, PLAN_REGROUP = -3, PLAN_COUNT = -4, PLAN_KEEP = -5, OTHER_PLANS = 5 };
+ * counts the solutions of a query. PLAN_KEEP never runs, and only holds the index that the logical plan
+ * keeps. */
+enum {
+    PLAN_WHOLE = -1,
+    PLAN_CHECK = -2,
+    PLAN_REGROUP = -3,
+    PLAN_COUNT = -4,
+    PLAN_KEEP = -5,
+    OTHER_PLANS = 5
+};
 
 struct Rule {
     const Clause *clause;

@@ -3,30 +3,62 @@
 #include <inttypes.h>
 
 #include "eval/rule.h"
+#include "plan/plan_cache.h"
 
 typedef Status CircuitFn(const Solver *solver, Table *root, void *context);
+
+static Status plan_anew(const Solver *solver, Memory *memory, const Statement *statement, const Form *form,
+                        const LogicalOptions *options, LogicalPlan **out, Error *err) {
+    TRY(logical_plan_begin_form(memory, solver->store, statement, form, out, err));
+    (*out)->pages = solver->page != NULL;
+    return logical_plan_finish(*out, options, err);
+}
+
+/* Release `*out` even after a failure. */
+static Status find_plan(const Solver *solver, const Statement *statement, Circuit *circuit, Value *parameters,
+                        LogicalPlan **out, Error *err) {
+    LogicalOptions options = {solver->rulebook, circuit_has, circuit};
+    PlanCache *cache = solver->rulebook.plans;
+    Form form;
+    if (cache == NULL || !method_is_on(solver->store, METHOD_PLAN_CACHE) ||
+        !form_of(solver->store, statement, &form))
+        return plan_anew(solver, solver->exec->scratch, statement, NULL, &options, out, err);
+    /* The planner takes a page's size for a hint, so sizes within a factor of two share a plan. */
+    Key key = form.key;
+    key.high += solver->page != NULL ? 1U + (unsigned)__builtin_clzll(solver->page->limit | 1) : 0;
+    uint64_t generation = 0;
+    TRY(form_values(&form, solver->store->interner, parameters));
+    if ((*out = plan_cache_get(cache, key, &options, &generation)) != NULL) return ENTAIL_OK;
+    TRY(plan_anew(solver, cache->memory, statement, &form, &options, out, err));
+    if ((*out)->searches.count == 0) plan_cache_put(cache, key, *out, generation);
+    return ENTAIL_OK;
+}
 
 /* Links the statement's logical plan into a new circuit, calls `use`, and frees both. */
 static Status with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
                            Error *err) {
-    Memory *memory = solver->exec->scratch;
-    Profile *profile = solver->exec->profile;
-    int64_t started_us = profile != NULL ? memory->env->monotonic_us(memory->env) : 0;
+    Execution *exec = solver->exec;
+    Env *env = exec->scratch->env;
+    int64_t started_us = exec->profile != NULL ? env->monotonic_us(env) : 0;
+    int64_t given_ms = exec->now_ms;
+    Value parameters[FORM_CONSTANTS_MAX];
     LogicalPlan *logical = NULL;
-    TRY(logical_plan_begin(memory, solver->store, statement, USED_ONCE, &logical, err));
-    Circuit circuit;
-    circuit_init(&circuit, CIRCUIT_ONCE, solver->store, memory, solver->source);
-    LogicalOptions options = {solver->rulebook, circuit_has, &circuit,
-                              solver->exec->now_ms != 0 ? solver->exec->now_ms
-                                                        : memory->env->wall_ms(memory->env)};
     Table *root = NULL;
+    Circuit circuit;
+    circuit_init(&circuit, CIRCUIT_ONCE, solver->store, exec->scratch, solver->source);
     circuit.page = solver->page;
-    logical->pages = solver->page != NULL;
-    Status status = logical_plan_finish(logical, &options, err);
-    if (status == ENTAIL_OK) status = exec_spend(solver->exec, logical->order.count * STEPS_PER_TABLE);
+    Status status = find_plan(solver, statement, &circuit, parameters, &logical, err);
+    if (status == ENTAIL_OK) status = exec_spend(exec, logical->order.count * STEPS_PER_TABLE);
     if (status == ENTAIL_OK) status = circuit_link(&circuit, logical, &root);
-    if (profile != NULL) profile->plan_us += memory->env->monotonic_us(memory->env) - started_us;
-    if (status == ENTAIL_OK) status = exec_explain(use(solver, root, context), err);
+    if (exec->profile != NULL) exec->profile->plan_us += env->monotonic_us(env) - started_us;
+    if (status == ENTAIL_OK) {
+        if (logical->reads_clock && given_ms == 0) exec->now_ms = env->wall_ms(env);
+        exec->parameters = parameters;
+        exec->read_rules = logical->reads_rules;
+        status = exec_explain(use(solver, root, context), err);
+        exec->parameters = NULL;
+        exec->now_ms = given_ms;
+    }
     table_release(root);
     circuit_close(&circuit);
     logical_plan_release(logical);
@@ -61,11 +93,16 @@ static const char *name_of_input(const Rule *rule, size_t goal) {
 
 static void write_access(const Rule *rule, const Step *step, Buffer *out) {
     const Table *table = rule->inputs[step->goal_index];
-    const char *verb = step->probe_count == 0 ? "scan" : "probe";
+    const Reading *reading = step->reading;
+    bool ranges = reading != NULL && reading->bounds.count + reading->sorted_keys > 0;
+    const char *verb = step->probe_count == 0 && !ranges ? "scan" : "probe";
     buffer_printf(out, "      %s %s", step->kind == STEP_JOIN ? verb : "require no",
                   name_of_input(rule, step->goal_index));
-    for (uint32_t i = 0; i < step->probe_count; i++)
+    for (uint32_t i = 0; i < step->probe_count && step->columns[i] != COLUMN_TAG; i++)
         buffer_printf(out, "%s%u", i == 0 ? " by column " : ", ", step->columns[i] + 1U);
+    if (ranges)
+        buffer_printf(out, " %s column %u", reading->sorted_keys > 0 ? "in the order of" : "in a range of",
+                      step->columns[step->probe_count] + 1U);
     if (step->order != 0)
         buffer_text(out, table_index(table, step->order) != NULL ? " (index)" : " (new index)");
     if (table->stratum == NULL)
@@ -90,8 +127,8 @@ static Status write_plan(Rule *rule, int which, Execution *exec, Buffer *out) {
 
 static Status write_table(const Table *table, Execution *exec, Buffer *out) {
     const Stratum *stratum = table->stratum;
-    buffer_printf(out, "  %s, maintained by %s\n",
-                  table->spec->name[0] == '$' ? "the answer" : table->spec->name, method_of(table->spec));
+    buffer_printf(out, "  %s, maintained by %s\n", table->spec->is_body ? "the answer" : table->spec->name,
+                  method_of(table->spec));
     size_t number = 0;
     EACH(rule, stratum->rules, stratum->rule_count, Rule) {
         if (rule->head != table) continue;

@@ -1,6 +1,6 @@
-/* To sort by value at the speed of a radix sort, each word is replaced by a code whose word order is the order
- * wanted, and put back afterwards. A column of only small ints or only floats is its own code. In any other, the
- * code is a value's place among the distinct values, so only those are ever compared. */
+/* To sort by value at the speed of a radix sort, each word is replaced by a code whose word order is the
+ * order wanted, and put back afterwards. A column of only small ints or only floats is its own code. In any
+ * other, the code is a value's place among the distinct values, so only those are ever compared. */
 #include "eval/sort.h"
 
 #include "store/hash_index.h"
@@ -13,7 +13,8 @@ Status drain_sorted(RowBuffer *rows, size_t key_width, RowsFn *take, void *conte
 
 typedef struct {
     Layout layout;
-    Rows *values; /* For each column that compares by value: its distinct values in order, unless it needs none. */
+    Rows *values; /* For each column that compares by value: its distinct values in order, unless it needs
+                     none. */
     RowsFn *take;
     void *context;
 } Coding;
@@ -76,15 +77,18 @@ static Status code_by_place(RowBuffer *rows, size_t column, Rows *values, Execut
     Rows sorted FREED_BY(rows_free) = rows_make(exec->scratch, ENTRY_WIDTH);
     Rows places FREED_BY(rows_free) = rows_make(exec->scratch, 1);
     TRY(number_values(rows, column, &entries, exec));
-    TRY_ALLOC(rows_reserve(&sorted, entries.count) && rows_reserve(&places, entries.count) && rows_reserve(values, entries.count));
-    for (size_t i = 0; i < entries.count; i++) words_copy(rows_add(&sorted), row_buffer_at(&entries, i), ENTRY_WIDTH);
+    TRY_ALLOC(rows_reserve(&sorted, entries.count) && rows_reserve(&places, entries.count) &&
+              rows_reserve(values, entries.count));
+    for (size_t i = 0; i < entries.count; i++)
+        words_copy(rows_add(&sorted), row_buffer_at(&entries, i), ENTRY_WIDTH);
     row_buffer_free(&entries);
     TRY(rows_sort_by(&sorted, compare_entries, NULL));
     for (size_t place = 0; place < sorted.count; place++) {
         places.words[rows_at(&sorted, place)[NUMBER]] = place;
         *rows_add(values) = rows_at(&sorted, place)[VALUE];
     }
-    for (size_t i = 0; i < rows->count; i++) row_buffer_at(rows, i)[column] = places.words[row_buffer_at(rows, i)[column]];
+    for (size_t i = 0; i < rows->count; i++)
+        row_buffer_at(rows, i)[column] = places.words[row_buffer_at(rows, i)[column]];
     return exec_spend(exec, sorted.count);
 }
 
@@ -106,7 +110,8 @@ static Status code_and_drain(RowBuffer *rows, Coding *coding, Execution *exec) {
     size_t first = (size_t)coding->layout.key_width - coding->layout.by_value;
     for (size_t nth = 0; nth < coding->layout.by_value; nth++) {
         Word mask = direction_mask(coding->layout, nth);
-        if (!words_are_in_order(rows, first + nth)) TRY(code_by_place(rows, first + nth, &coding->values[nth], exec));
+        if (!words_are_in_order(rows, first + nth))
+            TRY(code_by_place(rows, first + nth, &coding->values[nth], exec));
         for (size_t i = 0; mask != 0 && i < rows->count; i++) row_buffer_at(rows, i)[first + nth] ^= mask;
         TRY(exec_spend_on_moves(exec, rows->count));
     }

@@ -74,6 +74,7 @@ Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Table **out
     Table *table = NULL;
     TRY(table_new(circuit, spec->key, spec->arity, &table));
     table->stored = spec->kind == TABLE_STORED;
+    table->is_clock = spec->is_exact_clock;
     table->primary.borrowed = true;
     Root root;
     if (table->stored ? roots_get(&circuit->source.facts, spec->source, 0, &root)

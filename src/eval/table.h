@@ -56,6 +56,15 @@ MUST_USE Status table_add_index(Table *table, Order order, Index **out);
 MUST_USE Status table_build_index(Table *table, Order order, Execution *exec, Index **out);
 void table_drop_index(Table *table, Index *index);
 
+/* readers.c */
+
+MUST_USE Status table_add_reader(Table *table, Stratum *stratum, const Clause *clause, size_t goal);
+/* Queues the strata that the table's delta concerns. */
+void table_enqueue_readers(Table *table);
+
+/* forecast.c: sets `due_ms`, for a stratum that has just been updated. */
+MUST_USE Status stratum_forecast(Stratum *stratum, Execution *exec);
+
 /* estimate.c */
 
 /* Estimates how many rows agree with a typical row on the known columns. It reads only the primary index, so

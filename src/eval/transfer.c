@@ -62,6 +62,12 @@ void circuit_note_common(Table *root, size_t nth, size_t count) {
     }
 }
 
+bool circuit_root_needs_ticks(const Table *root) {
+    for (const Stratum *stratum = strata_under(root, is_any, NULL); stratum != NULL; stratum = stratum->next)
+        if (stratum->needs_ticks) return true;
+    return false;
+}
+
 const TableSpec *circuit_failure_origin(const Table *root) {
     const Stratum *lowest = root->stratum;
     for (const Stratum *stratum = strata_under(root, has_failed, NULL); stratum != NULL;
@@ -80,9 +86,9 @@ static void take_tree(Tree *to, Tree *old, Tree *from, Tree *from_old) {
 static void take_indexes(Table *to, Table *from) {
     for (Index *index = from->primary.next; index != NULL; index = index->next) {
         Index *taken = NULL;
-        bool is_whole = index->shape.narrow ? (index->now.count > 0) == (to->primary.now.count > 0) : index->now.count == to->primary.now.count;
-        if (index->borrowed || !is_whole || table_index(to, index->order) != NULL)
-            continue;
+        bool is_whole = index->shape.narrow ? (index->now.count > 0) == (to->primary.now.count > 0)
+                                            : index->now.count == to->primary.now.count;
+        if (index->borrowed || !is_whole || table_index(to, index->order) != NULL) continue;
         if (table_add_index(to, index->order, &taken) == ENTAIL_OK)
             take_tree(&taken->now, &taken->old, &index->now, &index->old);
     }

@@ -1,7 +1,7 @@
 /* Finds a witness: a solution of a clause that derives a given row. Unlike a join, it reports all variables
  * of the solution, and it respects the ranks of tables that another circuit derives. */
-#include "eval/provenance.h"
 #include "eval/join.h"
+#include "eval/provenance.h"
 
 /* The first few rows are explained by scanning. After that an index is assumed to be worth building. */
 enum { RUNS_BEFORE_INDEXES = 4 };
@@ -55,7 +55,8 @@ static Status input_rows_per_key(void *context, uint32_t goal, const bool *known
 }
 
 static bool input_order(void *context, uint32_t goal, size_t nth, Order *order) {
-    for (const Index *index = &((Witness *)context)->inputs[goal]->primary; index != NULL; index = index->next) {
+    for (const Index *index = &((Witness *)context)->inputs[goal]->primary; index != NULL;
+         index = index->next) {
         *order = index->order;
         if (index->shape.kind == INDEX_PLAIN && !index->shape.narrow && nth-- == 0) return true;
     }
@@ -92,7 +93,7 @@ static Status plan_witness(Witness *witness) {
     Arena *arena = &witness->provenance->arena;
     PlanOptions options = {
         .start = START_HEAD,
-        
+
         .counts = logical_table(witness->provenance->logical, witness->head)->aggregating,
         .methods = 0, /* A witness reports every variable, and reads only whole rows. */
         .once = witness->runs == 0,
@@ -137,10 +138,8 @@ static Status make_witness(Provenance *provenance, uint32_t head, const Clause *
 static Status walk_from(Walk *walk, size_t at);
 
 static Status begin_scan(Walk *walk, const Step *step, const StepState *state, Scan *scan, const Word **row) {
-    *scan = (Scan){.tree = &state->index->now,
-                   .ranges = state->ranges,
-                   .key = state->key,
-                   .length = step->probe_count};
+    *scan = (Scan){
+        .tree = &state->index->now, .ranges = state->ranges, .key = state->key, .length = step->probe_count};
     for (size_t i = 0; i < step->probe_count; i++)
         TRY(probe_ranges(walk->exec, &step->probes[i], walk->witness->variables, &state->ranges[i]));
     *row = scan->tree->root != NULL ? scan_first(scan) : NULL;

@@ -1,5 +1,5 @@
-/* Chooses the index that a step reads, and how it reads it. An index that exists is taken if it serves as well
- * as a new one would, or if a new one is not expected to pay. */
+/* Chooses the index that a step reads, and how it reads it. An index that exists is taken if it serves as
+ * well as a new one would, or if a new one is not expected to pay. */
 #include <math.h>
 
 #include "base/threshold.h"
@@ -23,9 +23,9 @@ typedef struct {
     uint32_t arity;
     uint64_t size;
     Narrowing narrowing;
-    HeadUse *uses;    /* Of each column, by this step and all later ones. */
-    uint32_t used;    /* How many columns are. */
-    uint32_t if_null; /* The column of USE_IF_NULL, if there is just one; or NO_COLUMN. */
+    HeadUse *uses;     /* Of each column, by this step and all later ones. */
+    uint32_t used;     /* How many columns are. */
+    uint32_t if_null;  /* The column of USE_IF_NULL, if there is just one; or NO_COLUMN. */
     bool counts_range; /* The ranged column is wanted only for bounds that an index meets exactly. */
     bool may_group;    /* Rows that differ only in unused columns may be visited once. */
     bool must_group;   /* They must, and then count once. */
@@ -53,7 +53,8 @@ static bool has_other_table(const Clause *clause, size_t goal) {
 bool is_existence_test(const Planner *planner, size_t goal) {
     const PlanOptions *options = planner->options;
     const Goal *atom = &planner->expanded.goals.items[goal];
-    if (options->is_multiset || atom->kind != GOAL_ATOM || !planner_may(planner, METHOD_GROUPED_ROWS)) return false;
+    if (options->is_multiset || atom->kind != GOAL_ATOM || !planner_may(planner, METHOD_GROUPED_ROWS))
+        return false;
     uint32_t used = 0;
     bool is_prefix = true;
     bool only_tests = true;
@@ -65,7 +66,8 @@ bool is_existence_test(const Planner *planner, size_t goal) {
     /* Otherwise it may well be looked up by a key in its first column, and then needs no index at all. */
     return used < atom->arity && used <= order_capacity(atom->arity) && atom->arity <= ORDER_COLUMN_LIMIT &&
            (is_prefix || only_tests || is_unused(planner, atom->arguments[0])) &&
-           has_other_table(planner->clause, goal) && !options->in_own_stratum(options->context, (uint32_t)goal);
+           has_other_table(planner->clause, goal) &&
+           !options->in_own_stratum(options->context, (uint32_t)goal);
 }
 
 static bool is_repeated(const Goal *goal, uint32_t column) {
@@ -78,21 +80,25 @@ static HeadUse use_of(const Planner *planner, const Goal *goal, uint32_t column)
     if (planner->probed[column]) return USE_VALUE;
     if (goal->kind != GOAL_ATOM) return USE_NONE;
     Variable variable = goal->arguments[column];
-    if (planner->pending[variable] > 0 || (planner->uses[variable] > 1 && is_repeated(goal, column))) return USE_VALUE;
+    if (planner->pending[variable] > 0 || (planner->uses[variable] > 1 && is_repeated(goal, column)))
+        return USE_VALUE;
     return planner->head_use[variable];
 }
 
 static bool only_bounds_use_range(const Need *need) {
     const Narrowing *narrowing = &need->narrowing;
     const Goal *goal = &need->blank->goal;
-    if (narrowing->bounds.count == 0 || narrowing->span_end != NO_COLUMN || is_repeated(goal, narrowing->ranged)) return false;
+    if (narrowing->bounds.count == 0 || narrowing->span_end != NO_COLUMN ||
+        is_repeated(goal, narrowing->ranged))
+        return false;
     EACH(bound, narrowing->bounds.items, narrowing->bounds.count, const Bound)
-        if (bound->side->kind != EXPR_VARIABLE || bound->match == MATCH_INTS || bound->kind == BOUND_BEGINS) return false;
+        if (bound->side->kind != EXPR_VARIABLE || bound->match == MATCH_INTS || bound->kind == BOUND_BEGINS)
+            return false;
     return need->planner->pending[goal->arguments[narrowing->ranged]] == narrowing->bounds.count;
 }
 
-/* Where derivations are not counted, a step need not pass on each distinct row just once. It still pays if the
- * step reads about all of the table, its rows repeat, and other joins follow. */
+/* Where derivations are not counted, a step need not pass on each distinct row just once. It still pays if
+ * the step reads about all of the table, its rows repeat, and other joins follow. */
 static Status groups_for_speed(const Need *need, bool *groups) {
     enum { REPEATS_WORTH_GROUPING = THRESHOLD(4, 1) };
     const Planner *planner = need->planner;
@@ -101,7 +107,8 @@ static Status groups_for_speed(const Need *need, bool *groups) {
     bool joins_follow = false;
     for (size_t i = 0; i < planner->expanded.goals.count; i++)
         joins_follow |= !planner->done[i] && planner->expanded.goals.items[i].kind == GOAL_ATOM;
-    if (!joins_follow || need->used == need->narrowing.equalities || need->narrowing.key_count > 0 || !is_existence_test(planner, goal))
+    if (!joins_follow || need->used == need->narrowing.equalities || need->narrowing.key_count > 0 ||
+        !is_existence_test(planner, goal))
         return ENTAIL_OK;
     double read = 0;
     double repeats = 0;
@@ -135,8 +142,10 @@ static Status find_need(Planner *planner, const Step *step, Need *need) {
             need->uses[i] = USE_VALUE;
     }
     /* Within a recursion the first match may not have the rank that a check needs. */
-    need->may_group = planner_may(planner, METHOD_GROUPED_ROWS) && !options->in_own_stratum(options->context, step->goal_index);
-    need->must_group = options->counts && step->kind == STEP_JOIN && is_existence_test(planner, step->goal_index);
+    need->may_group = planner_may(planner, METHOD_GROUPED_ROWS) &&
+                      !options->in_own_stratum(options->context, step->goal_index);
+    need->must_group =
+        options->counts && step->kind == STEP_JOIN && is_existence_test(planner, step->goal_index);
     if (!options->counts && step->kind == STEP_JOIN) TRY(groups_for_speed(need, &need->must_group));
     need->multiplies = options->counts && step->kind == STEP_JOIN && !need->must_group;
     need->counts_range = need->may_group && !need->must_group && only_bounds_use_range(need) &&
@@ -190,7 +199,8 @@ static void fit_keys(const Narrowing *narrowing, Fit *fit) {
     Reading *reading = &fit->reading;
     uint32_t most = fit->shape.kind == INDEX_PLAIN ? 1 : narrowing->key_count;
     reading->backward = narrowing->keys[0].descending != reading->descends;
-    for (uint32_t position = step->probe_count; reading->sorted_keys < most && position < step->width; position++) {
+    for (uint32_t position = step->probe_count; reading->sorted_keys < most && position < step->width;
+         position++) {
         const SortKey *key = &narrowing->keys[reading->sorted_keys];
         if (step->columns[position] != key->column ||
             (key->descending != shape_descends(&fit->shape, position)) != reading->backward)
@@ -227,7 +237,8 @@ static void fit_range(const Need *need, Fit *fit) {
 }
 
 static bool tag_tells_null(const Need *need, const Fit *fit) {
-    return fit->ranges && fit->shape.kind == INDEX_OF_NULLS && fit->shape.leading[fit->shape.count - 1] == need->if_null;
+    return fit->ranges && fit->shape.kind == INDEX_OF_NULLS &&
+           fit->shape.leading[fit->shape.count - 1] == need->if_null;
 }
 
 static void fit_groups(const Need *need, Fit *fit) {
@@ -242,7 +253,7 @@ static void fit_groups(const Need *need, Fit *fit) {
         if (column != COLUMN_TAG && need->uses[column] != USE_NONE && !is_counted && !is_tagged) break;
     }
     if (!need->must_group) return;
-    
+
     step->first_only = true;
     for (uint32_t i = 0; i < need->arity; i++)
         step->first_only &= need->uses[i] == USE_NONE || need->planner->known[step->goal.arguments[i]];
@@ -261,13 +272,15 @@ static Status fit_index(const Need *need, Order order, Fit *fit) {
     fit->reading = (Reading){0};
     TRY_ALLOC(step->columns = ARENA_ARRAY(planner->arena, uint16_t, need->arity + 1U));
     step->width = shape_columns(&fit->shape, need->arity, step->columns);
-    while (fit->equalities < step->width && fit->equalities < fit->shape.split && planner->probed[step->columns[fit->equalities]])
+    while (fit->equalities < step->width && fit->equalities < fit->shape.split &&
+           planner->probed[step->columns[fit->equalities]])
         fit->equalities++;
     step->probe_count = fit->equalities;
     TRY(fit_columns(need, fit));
     if (need->narrowing.ranged != NO_COLUMN) fit_range(need, fit);
     fit_groups(need, fit);
-    bool sorts_ties = fit->reading.sorted_keys > 1 || (fit->reading.sorted_keys == 1 && need->narrowing.key_count == 1);
+    bool sorts_ties =
+        fit->reading.sorted_keys > 1 || (fit->reading.sorted_keys == 1 && need->narrowing.key_count == 1);
     bool tallies = fit->ranges && need->counts_range && step->distinct == step->probe_count;
     bool spans = fit->reading.end_bounds.count > 0;
     fit->merit = fit->equalities * 64 + fit->ranges * 32U + spans * 16U + tallies * 16U +
@@ -296,7 +309,9 @@ static void lead_with_equalities(const Need *need, IndexShape *shape) {
     for (int turn = 0; turn < 3; turn++) {
         for (uint32_t i = 0; i < need->arity; i++) {
             if (!planner->probed[i]) continue;
-            int own = expr_is_known(planner->probes[i].value, planner->fixed) ? 2 : need->blank->exists && !is_shared(need, i);
+            int own = expr_is_known(planner->probes[i].value, planner->fixed)
+                          ? 2
+                          : need->blank->exists && !is_shared(need, i);
             if (own == turn) lead_with(shape, need->arity, i, false);
         }
     }
@@ -309,7 +324,8 @@ static void lead_with_range(const Need *need, IndexShape *shape) {
     shape->split = shape->count;
     /* One key can be read from either end. */
     for (uint32_t i = 0; i < narrowing->key_count; i++)
-        lead_with(shape, need->arity, narrowing->keys[i].column, narrowing->key_count > 1 && narrowing->keys[i].descending);
+        lead_with(shape, need->arity, narrowing->keys[i].column,
+                  narrowing->key_count > 1 && narrowing->keys[i].descending);
     lead_with(shape, need->arity, narrowing->ranged, false);
     if (narrowing->span_end != NO_COLUMN) {
         shape->kind = INDEX_OF_SPANS;
@@ -329,7 +345,8 @@ static Status new_order(const Need *need, bool ranges, Order *out) {
     bool covers = need->may_group && need->used > 0 && shape.kind != INDEX_OF_NULLS;
     for (int shared = 1; covers && shared >= 0; shared--)
         for (uint32_t i = 0; i < need->arity; i++)
-            if (need->uses[i] != USE_NONE && is_shared(need, i) == shared) covers &= lead_with(&covering, need->arity, i, false);
+            if (need->uses[i] != USE_NONE && is_shared(need, i) == shared)
+                covers &= lead_with(&covering, need->arity, i, false);
     /* A wider index serves more rules, so a narrow one has to save about half. Only whole rows can be counted
      * by their ranks. */
     bool tallies = ranges && need->counts_range && need->multiplies;
@@ -341,10 +358,13 @@ static Status new_order(const Need *need, bool ranges, Order *out) {
         IndexShape fetching = shape;
         /* The first columns are often among the keys. Any keys after them would sort next to nothing. */
         for (uint32_t i = 0; i < fetching.count; i++)
-            if (fetch_key == 1 && fetching.leading[i] == 0 && i >= fetching.split && fetching.kind == INDEX_SORTED) fetching.count = i + 1;
+            if (fetch_key == 1 && fetching.leading[i] == 0 && i >= fetching.split &&
+                fetching.kind == INDEX_SORTED)
+                fetching.count = i + 1;
         fetching.descending &= (uint16_t)((1U << fetching.count) - 1);
         fetching.narrow = true;
-        for (uint32_t i = 0; i < fetch_key; i++) fetching.narrow &= lead_with(&fetching, need->arity, i, false);
+        for (uint32_t i = 0; i < fetch_key; i++)
+            fetching.narrow &= lead_with(&fetching, need->arity, i, false);
         if (fetching.narrow && 2 * fetching.count <= need->arity) shape = fetching;
     }
     *out = order_of(shape, need->arity);
@@ -354,7 +374,8 @@ static Status new_order(const Need *need, bool ranges, Order *out) {
 static Status add_move(const Need *need, Step *step, uint32_t position, uint32_t column) {
     const Planner *planner = need->planner;
     if (need->may_group && need->uses[column] == USE_NONE) return ENTAIL_OK;
-    Move move = {(uint16_t)position, step->goal.arguments[column], planner->known[step->goal.arguments[column]]};
+    Move move = {(uint16_t)position, step->goal.arguments[column],
+                 planner->known[step->goal.arguments[column]]};
     EACH_ITEM(earlier, step->moves, const Move) move.checks |= earlier->variable == move.variable;
     TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves, move));
     return ENTAIL_OK;
@@ -377,7 +398,8 @@ static Status add_moves(const Need *need, Fit *fit) {
 
 static bool binds_only_unused(const Need *need, const Step *step) {
     EACH_ITEM(move, step->moves, const Move)
-        if (!move->checks && (need->planner->pending[move->variable] > 0 || need->planner->head_use[move->variable] != USE_NONE))
+        if (!move->checks && (need->planner->pending[move->variable] > 0 ||
+                              need->planner->head_use[move->variable] != USE_NONE))
             return false;
     return true;
 }
@@ -388,14 +410,17 @@ static bool decides_clause(const Need *need, const Fit *fit) {
     const Narrowing *narrowing = &need->narrowing;
     size_t decided = fit->reading.bounds.count;
     size_t left = 0;
-    if (fit->equalities < narrowing->equalities || (decided > 0 && !only_bounds_use_range(need))) return false;
+    if (fit->equalities < narrowing->equalities || (decided > 0 && !only_bounds_use_range(need)))
+        return false;
     for (uint32_t i = 0; i < need->arity; i++) {
         const Probe *probe = &planner->probes[i];
-        if (is_repeated(&fit->step.goal, i) || (planner->probed[i] && probe->match == MATCH_CLOSE)) return false;
+        if (is_repeated(&fit->step.goal, i) || (planner->probed[i] && probe->match == MATCH_CLOSE))
+            return false;
         decided += planner->probed[i] && probe->match == MATCH_NUMERIC;
     }
     for (size_t i = 0; i < planner->expanded.goals.count; i++)
-        left += !planner->done[i] || (i != fit->step.goal_index && planner->expanded.goals.items[i].kind == GOAL_ATOM);
+        left += !planner->done[i] ||
+                (i != fit->step.goal_index && planner->expanded.goals.items[i].kind == GOAL_ATOM);
     return left == decided;
 }
 
@@ -415,7 +440,8 @@ static Status finish_reading(const Need *need, Fit *fit) {
     if (!fit->ranges && !tallies && fit->reading.fetched_by == 0) return ENTAIL_OK;
     fit->reading.heads_differ = true;
     for (uint32_t i = 0; i < need->arity; i++)
-        fit->reading.heads_differ &= need->planner->head_use[step->goal.arguments[i]] == USE_VALUE || need->planner->probed[i];
+        fit->reading.heads_differ &=
+            need->planner->head_use[step->goal.arguments[i]] == USE_VALUE || need->planner->probed[i];
     fit->reading.gives_one_each = fit->reading.sorted_keys > 0 && decides_clause(need, fit);
     TRY_ALLOC(step->reading = arena_copy(need->planner->arena, &fit->reading, sizeof fit->reading));
     return ENTAIL_OK;
@@ -446,8 +472,10 @@ static Status best_existing(const Need *need, Fit *best) {
          nth++) {
         Fit fit;
         TRY(fit_index(need, order, &fit));
-        /* On a tie, a sorted index serves every type of value, and one that has all columns needs no lookups. */
-        bool is_handier = fit.ranges ? best->shape.kind == INDEX_PLAIN && best->step.order != 0 && fit.shape.kind != INDEX_PLAIN
+        /* On a tie, a sorted index serves every type of value, and one that has all columns needs no lookups.
+         */
+        bool is_handier = fit.ranges ? best->shape.kind == INDEX_PLAIN && best->step.order != 0 &&
+                                           fit.shape.kind != INDEX_PLAIN
                                      : best->reading.fetched_by > fit.reading.fetched_by;
         if (fit.is_usable && (!best->is_usable || fit.merit + is_handier > best->merit)) *best = fit;
     }
@@ -476,12 +504,14 @@ static Status pays_to_build(const Need *need, const Fit *existing, const Fit *id
     return ENTAIL_OK;
 }
 
-/* A sorted index is slower to keep and serves fewer rules, so one that only finds the equal columns may do. */
+/* A sorted index is slower to keep and serves fewer rules, so one that only finds the equal columns may do.
+ */
 static Status fit_new_index(const Need *need, const Fit *ideal, Fit *out) {
     double rows = ROWS_WORTH_RANKING;
     Order order = 0;
     *out = *ideal;
-    if (ideal->ranges && ideal->equalities > 0) TRY(rows_per_prefix(need, ideal->step.columns, ideal->equalities, &rows));
+    if (ideal->ranges && ideal->equalities > 0)
+        TRY(rows_per_prefix(need, ideal->step.columns, ideal->equalities, &rows));
     if (rows >= ROWS_WORTH_RANKING) return ENTAIL_OK;
     TRY(new_order(need, false, &order));
     return fit_index(need, order, out);
@@ -490,7 +520,8 @@ static Status fit_new_index(const Need *need, const Fit *ideal, Fit *out) {
 static Status choose_fit(const Need *need, Fit *chosen) {
     const Planner *planner = need->planner;
     TRY(best_existing(need, chosen));
-    if (chosen->is_usable && chosen->equalities == need->narrowing.equalities && need->narrowing.ranged == NO_COLUMN)
+    if (chosen->is_usable && chosen->equalities == need->narrowing.equalities &&
+        need->narrowing.ranged == NO_COLUMN)
         return ENTAIL_OK;
     Fit ideal;
     Order order = 0;
@@ -506,7 +537,8 @@ static Status choose_fit(const Need *need, Fit *chosen) {
     bool may_be_unsorted = chosen->ranges && chosen->shape.kind == INDEX_PLAIN && ideal.ranges;
     if (!step->falls_short && !may_be_unsorted) return ENTAIL_OK;
     TRY(finish_step(need, &ideal));
-    step->wants_few = ideal.reading.sorted_keys > 0 || (ideal.ranges && ideal.step.distinct == ideal.step.probe_count);
+    step->wants_few =
+        ideal.reading.sorted_keys > 0 || (ideal.ranges && ideal.step.distinct == ideal.step.probe_count);
     TRY_ALLOC(step->better = arena_copy(planner->arena, &ideal.step, sizeof ideal.step));
     return ENTAIL_OK;
 }

@@ -28,6 +28,19 @@ bool expr_is_known(const Expr *expr, const bool *known) {
     return true;
 }
 
+bool expr_touches(const Expr *expr, const bool *flags) {
+    if (expr->kind == EXPR_VARIABLE) return flags[expr->variable];
+    for (uint32_t i = 0; i < expr->operand_count; i++)
+        if (expr_touches(&expr->operands[i], flags)) return true;
+    return false;
+}
+
+bool atom_has_variable(const Goal *goal, Variable variable) {
+    for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
+        if (goal->arguments[i] == variable) return true;
+    return false;
+}
+
 bool expr_uses(const Expr *expr, Variable variable) {
     if (expr->kind == EXPR_VARIABLE) return expr->variable == variable;
     for (uint32_t i = 0; i < expr->operand_count; i++)
@@ -58,4 +71,24 @@ Status clause_of_table(Arena *arena, uint32_t table, uint32_t arity, Clause *out
     }
     TRY_ALLOC(ARENA_PUSH(arena, out->goals, (Goal){GOAL_ATOM, table, arity, .arguments = arguments}));
     return ENTAIL_OK;
+}
+
+Status expr_copy(Arena *arena, const Expr *expr, Expr *out) {
+    const Expr *operands = expr->operands;
+    *out = *expr;
+    if (out->operand_count > 0) TRY_ALLOC(out->operands = ARENA_ARRAY(arena, Expr, out->operand_count));
+    for (uint32_t i = 0; i < out->operand_count; i++) TRY(expr_copy(arena, &operands[i], &out->operands[i]));
+    return ENTAIL_OK;
+}
+
+Status goal_copy(Arena *arena, const Goal *goal, Goal *out) {
+    *out = *goal;
+    if (goal->kind == GOAL_ATOM)
+        TRY_ALLOC(out->arguments = arena_copy(arena, out->arguments, out->arity * sizeof(Variable)));
+    if (goal->kind == GOAL_NEGATION)
+        TRY_ALLOC(out->patterns = arena_copy(arena, out->patterns, out->arity * sizeof(Pattern)));
+    for (uint32_t i = 0; goal->kind == GOAL_NEGATION && i < goal->arity; i++)
+        TRY(expr_copy(arena, &out->patterns[i].expr, &out->patterns[i].expr));
+    TRY(expr_copy(arena, &out->left, &out->left));
+    return expr_copy(arena, &out->right, &out->right);
 }

@@ -13,6 +13,8 @@ enum { CLAUSE_VARIABLES_MAX = 8192, CLAUSE_GOALS_MAX = 2048 };
 typedef enum {
     EXPR_CONSTANT,
     EXPR_VARIABLE,
+    EXPR_PARAMETER, /* A constant of a statement whose plan is shared, by its number. */
+    EXPR_NOW,       /* time_now(), in a plan that is not watched. */
     EXPR_ARITHMETIC,
     EXPR_NEGATE,
     EXPR_CALL,
@@ -27,6 +29,7 @@ typedef struct Expr {
     union {
         Value constant;
         Variable variable;
+        uint32_t parameter;
         Arithmetic arithmetic;
         Function function;
     };
@@ -44,7 +47,7 @@ typedef enum {
     MATCH_IDENTICAL,
     MATCH_NUMERIC, /* Identical, or equal numbers. */
     MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
-    MATCH_INTS,    /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
+    MATCH_INTS, /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
 } Match;
 
 typedef struct {
@@ -73,6 +76,7 @@ typedef struct {
     Comparison comparison;
     Match match;
     Expr left, right;
+    bool reads_clock; /* For an atom of the time. */
 } Goal;
 
 static inline bool goal_reads_table(const Goal *goal) {
@@ -98,9 +102,17 @@ void goal_mark_variables(const Goal *goal, bool *flags);
 /* Whether every variable of the expression has its flag set. */
 bool expr_is_known(const Expr *expr, const bool *known);
 
+/* Whether any has. */
+bool expr_touches(const Expr *expr, const bool *flags);
 bool expr_uses(const Expr *expr, Variable variable);
 /* Adds to each variable's count how often the goal uses it. */
 void goal_count_variables(const Goal *goal, uint32_t *counts);
+
+static inline bool goal_binds_constant(const Goal *goal) {
+    return goal->kind == GOAL_BIND && goal->right.operand_count == 0 && goal->right.kind != EXPR_VARIABLE;
+}
+
+bool atom_has_variable(const Goal *goal, Variable variable);
 
 static inline bool goal_compares_order(const Goal *goal) {
     return goal->kind == GOAL_TEST && goal->comparison >= COMPARE_LESS;
@@ -110,3 +122,6 @@ static inline bool goal_compares_order(const Goal *goal) {
 MUST_USE Status clause_copy(Arena *arena, const Clause *clause, Clause *out);
 /* head(X1, ..., Xn) <- table(X1, ..., Xn) */
 MUST_USE Status clause_of_table(Arena *arena, uint32_t table, uint32_t arity, Clause *out);
+/* These copy all that the original points to, so the copy's variables may be renamed. */
+MUST_USE Status expr_copy(Arena *arena, const Expr *expr, Expr *out);
+MUST_USE Status goal_copy(Arena *arena, const Goal *goal, Goal *out);

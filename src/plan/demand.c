@@ -62,7 +62,7 @@ static bool is_own_recursion(const Flow *flow, const Goal *goal) {
 static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     const Demand *demand = flow->demand;
     const TableSpec *table = logical_table(demand->logical, goal->table);
-    if (goal->table >= demand->original_count || table->kind == TABLE_STORED || table->warm || table->whole)
+    if (goal->table >= demand->original_count || table->clauses.count == 0 || table->warm || table->whole)
         return 0;
     if (is_own_recursion(flow, goal)) return 0;
     /* Views compute non-recursive rules in full, so that they can share them. */
@@ -229,7 +229,7 @@ static bool gives_number(const Flow *flow, const Expr *target, const Expr *value
 
 static Status learn_constants(Flow *flow) {
     EACH_ITEM(goal, flow->clause->goals, const Goal) {
-        if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_CONSTANT) TRY(learn(flow, *goal));
+        if (goal_binds_constant(goal)) TRY(learn(flow, *goal));
         if (goal->kind != GOAL_TEST || goal->comparison != COMPARE_EQUAL || goal->match != MATCH_NUMERIC)
             continue;
         bool leftward = gives_number(flow, &goal->left, &goal->right);
@@ -312,7 +312,7 @@ static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
 }
 
 /* Rewrites the clause and adds it to `table`. `slice` is NULL if that table is not sliced. With `seeded`, the
- * clause's last atom holds the parameters or the demanded values. */
+ * clause's last atom holds the demanded values, or one of them the parameters. */
 static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice, Clause clause, bool seeded,
                              uint32_t table) {
     Flow flow = {demand, scope, slice == NULL, &clause, .rooted = true};
@@ -320,7 +320,10 @@ static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice,
     TRY_ALLOC(flow.bound = ARENA_ARRAY(demand->arena, bool, clause.variable_count));
     TRY_ALLOC(flow.taken = ARENA_ARRAY(demand->arena, bool, clause.goals.count));
     for (size_t i = clause.goals.count; seeded && i-- > 0;) {
-        seeded = clause.goals.items[i].kind != GOAL_ATOM;
+        const Goal *goal = &clause.goals.items[i];
+        bool has_parameters = slice == NULL && demand->logical->watched;
+        seeded =
+            goal->kind != GOAL_ATOM || (has_parameters && goal->table != demand->logical->parameters_table);
         if (!seeded) TRY(take_atom(&flow, i));
     }
     TRY(learn_fixed(&flow, slice, table));
@@ -346,9 +349,7 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
         Clause clause;
         TRY(clause_copy(demand->arena, &demand->written[index].items[i], &clause));
         TRY(rewrite_clause(demand, table->stratum, NULL, clause,
-                           table->is_body &&
-                               (demand->logical->watched || demand->logical->proves),
-                           index));
+                           table->is_body && (demand->logical->watched || demand->logical->proves), index));
     }
     return ENTAIL_OK;
 }

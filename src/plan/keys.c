@@ -10,6 +10,10 @@ static Key hash_bytes(uint64_t seed, const void *data, size_t size) {
     return (Key){hash.high64, hash.low64};
 }
 
+Key key_of_bytes(const Store *store, const void *data, size_t size) {
+    return hash_bytes(store->key_seed, data, size);
+}
+
 Key key_with(const Store *store, Key key, uint64_t detail) {
     uint64_t words[] = {key.high, key.low, detail};
     return hash_bytes(store->key_seed, words, sizeof words);
@@ -41,6 +45,7 @@ static void put_expr(Buffer *text, const Expr *expr) {
     put(text, (uint64_t)expr->kind << 32 | expr->operand_count);
     if (expr->kind == EXPR_CONSTANT) put_value(text, expr->constant);
     if (expr->kind == EXPR_VARIABLE) put(text, expr->variable);
+    if (expr->kind == EXPR_PARAMETER) put(text, expr->parameter);
     if (expr->kind == EXPR_ARITHMETIC) put(text, expr->arithmetic);
     if (expr->kind == EXPR_CALL) put(text, expr->function);
     for (uint32_t i = 0; i < expr->operand_count; i++) put_expr(text, &expr->operands[i]);
@@ -90,7 +95,20 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
                       (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
     }
     for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);
+    for (size_t i = 0; i < table->rows.count; i++) put_value(text, table->rows.items[i]);
     return finish(logical, text);
+}
+
+static void set_key(const LogicalPlan *logical, TableSpec *table, Key stratum) {
+    Key parts[] = {stratum, table->label};
+    table->key = hash_bytes(logical->store->key_seed, parts, sizeof parts);
+    table->keyed = true;
+}
+
+Status assign_key(const LogicalPlan *logical, TableSpec *table) {
+    Buffer text FREED_BY(buffer_free) = buffer_make(logical->arena.memory);
+    set_key(logical, table, hash_table(logical, table, &text));
+    return buffer_status(&text);
 }
 
 Status assign_keys(LogicalPlan *logical) {
@@ -106,12 +124,8 @@ Status assign_keys(LogicalPlan *logical) {
         Key whole = {0, 0};
         for (uint32_t i = 0; i < stratum->count; i++)
             whole = key_sum(whole, hash_table(logical, logical_table(logical, members[i]), &text));
-        for (uint32_t i = 0; i < stratum->count; i++) {
-            TableSpec *table = logical_table(logical, members[i]);
-            Key parts[] = {whole, table->label};
-            table->key = hash_bytes(logical->store->key_seed, parts, sizeof parts);
-            table->keyed = true;
-        }
+        for (uint32_t i = 0; i < stratum->count; i++)
+            set_key(logical, logical_table(logical, members[i]), whole);
     }
     return buffer_status(&text);
 }

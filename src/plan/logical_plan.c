@@ -20,19 +20,35 @@ void logical_plan_release(LogicalPlan *logical) {
     arena_free(&logical->arena);
 }
 
-Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
-                          LogicalPlan **out, Error *err) {
+static Status begin(Memory *memory, Store *store, const Statement *statement, PlanUse use, const Form *form,
+                    LogicalPlan **out, Error *err) {
     LogicalPlan *logical = logical_plan_new(memory, store);
     TRY_ALLOC(logical);
     logical->watched = logical->checks_arity = use != USED_ONCE;
     logical->as_json = use == USED_BY_JSON_VIEW;
     logical->statement = statement;
+    logical->form = form;
     Status status = lower_root(logical, statement, err);
     if (status == ENTAIL_OK)
         *out = logical;
     else
         logical_plan_release(logical);
     return status;
+}
+
+Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
+                          LogicalPlan **out, Error *err) {
+    return begin(memory, store, statement, use, NULL, out, err);
+}
+
+Status logical_plan_begin_form(Memory *memory, Store *store, const Statement *statement, const Form *form,
+                               LogicalPlan **out, Error *err) {
+    return begin(memory, store, statement, USED_ONCE, form, out, err);
+}
+
+void logical_plan_keep_index(LogicalPlan *logical, Order order) {
+    logical->kept_order = order;
+    logical->shape = key_with(logical->store, logical->shape, order);
 }
 
 void logical_plan_allow_any_arity(LogicalPlan *logical) {
@@ -70,31 +86,49 @@ static bool fold_lone_aggregates(LogicalPlan *logical) {
     return changed;
 }
 
-static bool mark_warm(LogicalPlan *logical, const LogicalOptions *options) {
-    bool any = false;
-    for (size_t i = 0; options->is_warm != NULL && i < logical->order.count; i++) {
-        TableSpec *table = logical_table(logical, logical->order.items[i]);
-        if (table->kind == TABLE_STORED || table->warm) continue;
+void find_warmth(const LogicalPlan *logical, const LogicalOptions *options, TableSpec *table) {
+    if (options->is_warm != NULL)
         *(logical->forks ? &table->whole : &table->warm) =
             options->is_warm(options->warm_context, table->key);
+}
+
+static Status mark_warm(LogicalPlan *logical, const LogicalOptions *options) {
+    bool any = false;
+    for (size_t i = 0; i < logical->order.count; i++) {
+        TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->kind != TABLE_STORED) find_warmth(logical, options, table);
         any |= table->warm;
     }
-    return any;
+    if (any) TRY(find_strata(logical));
+    for (size_t i = 0; !logical->watched && i + 1 < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->kind != TABLE_STORED)
+            TRY_ALLOC(ARENA_PUSH(&logical->arena, logical->warmth, (Warmth){table->key, table->warm}));
+    }
+    return ENTAIL_OK;
 }
 
 Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
     ASSERT(logical->statement != NULL);
     /* The rows to prove come from the relation itself, so they must match exactly, not as numbers. */
     if (!logical->proves) TRY(lower_root_with_types(logical, &options->rulebook, err));
-    if (logical->pages && method_is_on(logical->store, METHOD_ORDER)) TRY(find_page_top(logical, logical->statement));
+    if (logical->pages && method_is_on(logical->store, METHOD_ORDER))
+        TRY(find_page_top(logical, logical->statement));
     logical->statement = NULL;
+    logical->form = NULL;
     TRY(stratify(logical, options, err));
     map_free(&logical->by_name);
     if (fold_lone_aggregates(logical)) TRY(find_strata(logical));
+    if (logical->watched && logical->reads_clock) TRY(choose_clock(logical));
     TRY(assign_keys(logical));
-    if (mark_warm(logical, options)) TRY(find_strata(logical));
+    TRY(mark_warm(logical, options));
+    size_t tables = logical->tables.count;
+    if (!logical->proves) TRY(simplify_clauses(logical, options));
     TRY(find_tops(logical));
-    if (logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
+    for (size_t i = ROOT_TABLE + 1; i < logical->tables.count; i++)
+        logical->reads_rules |= logical_table(logical, i)->kind != TABLE_STORED;
+    if (logical->tables.count > tables || logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
+    TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
     TRY(push_demand(logical));

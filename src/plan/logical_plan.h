@@ -10,13 +10,14 @@
 
 #include "base/map.h"
 #include "plan/clause.h"
+#include "plan/form.h"
 #include "plan/method.h"
 #include "plan/order.h"
 #include "plan/ordering.h"
 
 typedef enum {
     TABLE_STORED,    /* The facts under `source`, and `given`. */
-    TABLE_UNION,     /* The heads of its clauses. */
+    TABLE_UNION,     /* The heads of its clauses, and `rows`. */
     TABLE_AGGREGATE, /* The head of each clause is the group and then the aggregated values. */
     TABLE_RANKING,   /* The head of each clause is the group, the score and then all that breaks ties. */
 } TableKind;
@@ -42,7 +43,8 @@ typedef struct {
     Clauses clauses;
 
     Key source;
-    LIST(Value) given; /* Rows added to the stored ones: a session's facts, or the time. */
+    LIST(Value) given; /* Rows added to the stored ones: a session's facts. */
+    LIST(Value) rows;  /* The constants of clauses that differ in nothing else. */
 
     bool aggregating; /* It needs its inputs complete, so it cannot be part of a cycle. */
     uint32_t owner;   /* If it aggregates, the relation that its clauses belong to. */
@@ -52,7 +54,8 @@ typedef struct {
     uint16_t descending; /* For a ranking, a bit for each column after the group. */
 
     Top top;
-    /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses one. */
+    /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses
+     * one. */
     bool refills;
 
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
@@ -62,6 +65,7 @@ typedef struct {
 
     bool warm;  /* It is already materialized, so the tables below it are not needed. */
     bool whole; /* It is already materialized, and a fork will maintain it without slicing it. */
+    bool is_exact_clock;
     bool is_body; /* Its clause is the statement's own. */
     bool keyed;
     bool recursive;
@@ -69,6 +73,9 @@ typedef struct {
     bool above_parameters; /* Its stratum depends on the parameters of a view. */
     uint32_t stratum;
 } TableSpec;
+
+/* Whether a solution that occurs twice gives another result than one that occurs once. */
+bool table_is_multiset(const TableSpec *table);
 
 static inline bool best_is_last(const TableSpec *table) {
     return table->keeps_best && table->best_column + 1 == table->arity;
@@ -84,12 +91,15 @@ typedef struct {
     LIST(const Statement *) given; /* Statements whose facts count as stored. */
 } Definition;
 
+typedef struct PlanCache PlanCache;
+
 typedef struct {
     /* Leaves `out` empty if there is no such relation of this arity. */
     Status (*describe)(void *context, Arena *arena, const char *name, uint32_t arity, Definition *out);
     void *context;
     /* Gives a relation's column types, or NULL if they are unknown. The callback itself may be NULL. */
     Status (*column_types)(void *context, const char *name, uint32_t arity, const TypeSet **out);
+    PlanCache *plans; /* NULL if plans made with it are not to be shared. */
 } Rulebook;
 
 /* Fills in the types of each atom's columns, which start as NULL, and of each variable. */
@@ -101,8 +111,12 @@ typedef struct {
     bool (*is_warm)(void *context, Key key); /* May be NULL. */
     void *warm_context;
 
-    int64_t now_ms; /* What time_now() gives, unless the query is watched. */
 } LogicalOptions;
+
+typedef struct {
+    Key key;
+    bool is_warm;
+} Warmth;
 
 typedef struct {
     uint32_t first, count; /* A range of LogicalPlan.order. */
@@ -125,7 +139,12 @@ typedef struct {
     LIST(Value) constants;
     /* The names of the vector indexes that it searches. A plan that has any cannot be maintained. */
     LIST(Value) searches;
-    bool reads_clock;
+    LIST(Warmth) warmth; /* What it takes to be warm, and to be cold. */
+    bool reads_rules;
+
+    /* A watched plan reads the exact clock if it only compares the time with other values. Otherwise it reads
+     * the one that ticks. Set `ticks` before finishing to make it do so anyway. */
+    bool reads_clock, ticks;
 
     /* Set this before logical_plan_finish to plan a proof. The root's last atom then holds the rows to prove
      * and seeds all demand. Slices keep the form of the written clauses, which the plan borrows. */
@@ -136,7 +155,7 @@ typedef struct {
     bool watched, as_json;
     bool slices_all;   /* Set this before finishing to apply magic sets to non-recursive rules too. */
     bool forks;        /* Set this before finishing to keep the inputs of warm tables, for a fork. */
-    bool pages; /* Set this before finishing if the circuit will have a PageRequest. */
+    bool pages;        /* Set this before finishing if the circuit will have a PageRequest. */
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Order kept_order;  /* If not 0, an index of the first atom's table that is kept though no plan uses it. */
     Key shape;
@@ -145,7 +164,8 @@ typedef struct {
     uint32_t body_table; /* The table that joins the parameters: the root, or the input of a page. */
     LIST(Value) parameters;
 
-    const Statement *statement; /* Borrowed until it is finished. */
+    const Statement *statement; /* Borrowed until it is finished, as is its form. */
+    const Form *form;
     Map by_name;
     LIST(uint32_t) unexpanded;
 } LogicalPlan;
@@ -157,6 +177,10 @@ typedef enum { USED_ONCE, USED_BY_VIEW, USED_BY_JSON_VIEW } PlanUse;
 /* Lowers only the statement itself, which is enough to know its shape. */
 MUST_USE Status logical_plan_begin(Memory *memory, Store *store, const Statement *statement, PlanUse use,
                                    LogicalPlan **out, Error *err);
+/* The same for a plan that is used once, by any statement of this form. It takes the constants as parameters.
+ */
+MUST_USE Status logical_plan_begin_form(Memory *memory, Store *store, const Statement *statement,
+                                        const Form *form, LogicalPlan **out, Error *err);
 /* Call between begin and finish. Gives a watched query a parameter table that is private to this `salt`. */
 void logical_plan_salt(LogicalPlan *logical, uint64_t salt);
 /* Call before logical_plan_salt. The watched query gets a separate shape, and reads a relation of another
@@ -164,6 +188,9 @@ void logical_plan_salt(LogicalPlan *logical, uint64_t salt);
 void logical_plan_allow_any_arity(LogicalPlan *logical);
 /* Adds the rules that the query needs. A cycle through negation or an aggregate is ENTAIL_VALIDATION. */
 MUST_USE Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err);
+/* Call before logical_plan_salt. The watched query gets a separate shape, and keeps this index of its first
+ * atom. */
+void logical_plan_keep_index(LogicalPlan *logical, Order order);
 /* Only checks the rules under a relation for such a cycle. */
 MUST_USE Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
                                    uint32_t arity, Error *err);
@@ -180,5 +207,9 @@ static inline TableSpec *logical_table(const LogicalPlan *logical, size_t index)
 Key stored_key(const Store *store, const char *name, uint32_t arity);
 /* Stands for a relation of any arity. */
 static inline Key name_key(const Store *store, const char *name) { return stored_key(store, name, 0); }
-/* The stored table whose one row is the time, for watched queries. No user can name it. */
+/* A stored table whose one row is the time, for watched queries. No user can name it. */
 #define CLOCK_RELATION "$clock"
+/* There are two: one that ticks, and one that each commit sets. */
+static inline Key clock_key(const Store *store, bool ticks) {
+    return stored_key(store, CLOCK_RELATION, ticks ? 1 : 2);
+}

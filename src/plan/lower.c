@@ -12,7 +12,7 @@ static Status too_large(const Lowering *lowering) {
         lowering->statement->place.line, CLAUSE_VARIABLES_MAX, CLAUSE_GOALS_MAX);
 }
 
-static Status new_variable(Lowering *lowering, Variable *out) {
+Status lower_new_variable(Lowering *lowering, Variable *out) {
     if (lowering->merged_into.count >= CLAUSE_VARIABLES_MAX) return too_large(lowering);
     *out = (Variable)lowering->merged_into.count;
     TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->merged_into, *out));
@@ -51,7 +51,7 @@ Status lower_variable_for(Lowering *lowering, Expr value, Variable *out) {
         *out = value.variable;
         return ENTAIL_OK;
     }
-    TRY(new_variable(lowering, out));
+    TRY(lower_new_variable(lowering, out));
     return bind(lowering, *out, value);
 }
 
@@ -62,40 +62,49 @@ Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr) {
     return ENTAIL_OK;
 }
 
-static Status lower_constant(Lowering *lowering, Datum datum, Expr *out) {
+static Status lower_constant(Lowering *lowering, const Term *term, Expr *out) {
     LogicalPlan *logical = lowering->logical;
+    for (uint32_t i = 0; lowering->form != NULL && i < lowering->form->count; i++) {
+        if (lowering->form->constants[i] != term || lowering->stand_ins[i] == NO_VARIABLE) continue;
+        *out = expr_variable(lowering->stand_ins[i]);
+        return ENTAIL_OK;
+    }
     Value value = 0;
-    TRY(intern(logical->store->interner, datum, &value, NULL));
+    TRY(intern(logical->store->interner, term->constant, &value, NULL));
     if (!lowering->lifting || lowering->parameters.count == PARAMETERS_MAX) {
         *out = expr_constant(value);
         if (value_is_interned(value)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, value));
         return ENTAIL_OK;
     }
     Variable parameter = 0;
-    TRY(new_variable(lowering, &parameter));
+    TRY(lower_new_variable(lowering, &parameter));
     TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->parameters, parameter));
     TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
     *out = expr_variable(parameter);
     return ENTAIL_OK;
 }
 
-/* The time is a stored row, so that a clock tick is maintained like any other change. */
+/* For a view the time is a stored row, so that a move of the clock is maintained like any other change. */
+static Status read_clock(Lowering *lowering) {
+    if (!lowering->logical->watched)
+        return lower_variable_for(lowering, (Expr){.kind = EXPR_NOW}, &lowering->clock);
+    Goal goal = {GOAL_ATOM, .arity = 1, .reads_clock = true};
+    TRY(lower_new_variable(lowering, &lowering->clock));
+    TRY(table_of_relation(lowering->logical, CLOCK_RELATION, 1, &goal.table));
+    TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, &lowering->clock, sizeof(Variable)));
+    return lower_goal(lowering, goal);
+}
+
 static Status lower_clock(Lowering *lowering, Expr *out) {
-    if (!lowering->has_clock) {
-        Goal goal = {GOAL_ATOM, .arity = 1};
-        lowering->has_clock = true;
-        TRY(new_variable(lowering, &lowering->clock));
-        TRY(table_of_relation(lowering->logical, CLOCK_RELATION, 1, &goal.table));
-        TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, &lowering->clock, sizeof(Variable)));
-        TRY(lower_goal(lowering, goal));
-    }
+    if (!lowering->has_clock) TRY(read_clock(lowering));
+    lowering->has_clock = lowering->logical->reads_clock = true;
     *out = expr_variable(lowering->clock);
     return ENTAIL_OK;
 }
 
 Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
     switch (term->kind) {
-    case TERM_CONSTANT: return lower_constant(lowering, term->constant, out);
+    case TERM_CONSTANT: return lower_constant(lowering, term, out);
     case TERM_ARITHMETIC: *out = (Expr){.kind = EXPR_ARITHMETIC, .arithmetic = term->arithmetic}; break;
     case TERM_NEGATE: *out = (Expr){.kind = EXPR_NEGATE}; break;
     case TERM_CALL:
@@ -139,7 +148,7 @@ static Status lower_argument(Lowering *lowering, uint32_t literal, uint32_t colu
         match = MATCH_NUMERIC;
     TRY(lower_term(lowering, term, &value));
     if (match == MATCH_IDENTICAL) return lower_variable_for(lowering, value, out);
-    TRY(new_variable(lowering, out));
+    TRY(lower_new_variable(lowering, out));
     return lower_test(lowering, expr_variable(*out), COMPARE_EQUAL, match, value);
 }
 
@@ -197,11 +206,22 @@ static Status lower_negation(Lowering *lowering, uint32_t literal) {
     return lower_goal(lowering, goal);
 }
 
+static bool has_variable(const Term *term) {
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (has_variable(&term->operands[i])) return true;
+    return term->kind == TERM_VARIABLE;
+}
+
 static Status lower_comparison(Lowering *lowering, const Literal *literal) {
     Expr left = {0};
     Expr right = {0};
+    /* A join on computed values needs a table of them, which cannot depend on a subscriber's constants. */
+    bool lifting = lowering->lifting;
+    lowering->lifting &= !(literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER &&
+                           has_variable(literal->left) && has_variable(literal->right));
     TRY(lower_term(lowering, literal->left, &left));
     TRY(lower_term(lowering, literal->right, &right));
+    lowering->lifting = lifting;
     Match left_match =
         literal->right->kind == TERM_VARIABLE
             ? match_with(lowering, literal->left, lowering->variable_types[literal->right->variable])
@@ -216,7 +236,47 @@ static Status lower_comparison(Lowering *lowering, const Literal *literal) {
     return lower_test(lowering, left, literal->comparison, match, right);
 }
 
+/* The comparisons that make up a test of time, each as the positions of a lesser and a greater operand. */
+enum { AGE = FUNCTION_ARGUMENTS_MAX }; /* The second operand less the first. */
+static const struct {
+    bool is_strict;
+    uint8_t count, pairs[2][2];
+} TIME_TESTS[FUNCTION_COUNT] = {
+    [FUNCTION_TIME_BEFORE] = {true, 1, {{0, 1}}},
+    [FUNCTION_TIME_AFTER] = {true, 1, {{1, 0}}},
+    [FUNCTION_TIME_BETWEEN] = {false, 2, {{1, 0}, {0, 2}}},
+    [FUNCTION_POINT_IN_INTERVAL] = {false, 2, {{1, 0}, {0, 2}}},
+    [FUNCTION_WITHIN_LAST] = {false, 2, {{0, 1}, {AGE, 2}}},
+    [FUNCTION_INTERVALS_OVERLAP] = {false, 2, {{0, 3}, {2, 1}}},
+    [FUNCTION_INTERVAL_CONTAINS] = {false, 2, {{0, 2}, {3, 1}}},
+};
+
+/* As comparisons, the planner can use it for a range. */
+static Status lower_time_test(Lowering *lowering, const Term *call) {
+    Expr operands[AGE + 1] = {0};
+    for (uint32_t i = 0; i < call->operand_count; i++) {
+        Variable variable = 0;
+        TRY(lower_term(lowering, &call->operands[i], &operands[i]));
+        if (operands[i].operand_count == 0) continue;
+        TRY(lower_variable_for(lowering, operands[i], &variable));
+        operands[i] = expr_variable(variable);
+    }
+    operands[AGE] = (Expr){EXPR_CALL, .operand_count = 2, .function = FUNCTION_TIME_DIFF};
+    TRY_ALLOC(operands[AGE].operands =
+                  arena_copy(lowering->arena, (Expr[]){operands[1], operands[0]}, 2 * sizeof(Expr)));
+    for (uint32_t i = 0; i < TIME_TESTS[call->function].count; i++) {
+        const uint8_t *pair = TIME_TESTS[call->function].pairs[i];
+        TRY(lower_test(lowering, operands[pair[0]],
+                       TIME_TESTS[call->function].is_strict ? COMPARE_LESS : COMPARE_LESS_EQUAL, MATCH_INTS,
+                       operands[pair[1]]));
+    }
+    return ENTAIL_OK;
+}
+
 static Status lower_filter(Lowering *lowering, const Literal *literal) {
+    const Term *term = literal->left;
+    if (literal->kind == LITERAL_FILTER && term->kind == TERM_CALL && TIME_TESTS[term->function].count > 0)
+        return lower_time_test(lowering, term);
     Expr call = {0};
     TRY(lower_term(lowering, literal->left, &call));
     return lower_test(lowering, call, literal->kind == LITERAL_FILTER ? COMPARE_EQUAL : COMPARE_NOT_EQUAL,
@@ -258,14 +318,14 @@ Status lower_begin(Lowering *lowering, LogicalPlan *logical, const Rulebook *rul
                            .atom_types = atoms,
                            .variable_types = ARENA_ARRAY(arena, TypeSet, statement->variable_count)};
     TRY_ALLOC(atoms && lowering->variable_types);
+    Variable variable = 0;
+    for (uint32_t i = 0; i < statement->variable_count; i++) TRY(lower_new_variable(lowering, &variable));
     if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
     return rulebook_infer(rulebook, statement, atoms, lowering->variable_types);
 }
 
 Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
     const Statement *statement = lowering->statement;
-    Variable variable = 0;
-    for (uint32_t i = 0; i < statement->variable_count; i++) TRY(new_variable(lowering, &variable));
     EACH_LITERAL(literal, statement) {
         Variable *arguments = NULL;
         switch (literal->kind) {

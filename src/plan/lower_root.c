@@ -44,6 +44,10 @@ static Status lower_root_clause(Lowering *lowering) {
     const Statement *statement = lowering->statement;
     Variable *first_arguments = NULL;
     lowering->lifting = logical->watched;
+    lowering->form = logical->form;
+    for (uint32_t i = 0; logical->form != NULL && i < logical->form->count; i++)
+        TRY(lower_variable_for(lowering, (Expr){.kind = EXPR_PARAMETER, .parameter = i},
+                               &lowering->stand_ins[i]));
     TRY(lower_body(lowering, false, &first_arguments));
     if (logical->watched) TRY(add_parameters(lowering));
     TRY(add_targets(lowering));

@@ -2,7 +2,7 @@
 #include "plan/lower.h"
 
 typedef struct {
-    Lowering lowering;
+    Lowering *lowering;
     const Statement *schema; /* Or NULL. */
     TableSpec *table;
     /* Other clauses fill the table too, so each input has the same place in every head. */
@@ -16,24 +16,24 @@ static bool is_float_column(const Head *head, uint32_t column) {
 /* The term's value as the column stores it. */
 static Status variable_for_column(Head *head, const Term *term, uint32_t column, Variable *out) {
     Expr value = {0};
-    TRY(lower_term(&head->lowering, term, &value));
-    if (is_float_column(head, column) && (term_types(term, head->lowering.variable_types) & TYPES_INT) != 0)
-        TRY(lower_wrap(&head->lowering, EXPR_AS_FLOAT, &value));
-    return lower_variable_for(&head->lowering, value, out);
+    TRY(lower_term(head->lowering, term, &value));
+    if (is_float_column(head, column) && (term_types(term, head->lowering->variable_types) & TYPES_INT) != 0)
+        TRY(lower_wrap(head->lowering, EXPR_AS_FLOAT, &value));
+    return lower_variable_for(head->lowering, value, out);
 }
 
 static Status add_column(Head *head, const Term *term, uint32_t column) {
     Variable variable = 0;
     TRY(variable_for_column(head, term, column, &variable));
-    return lower_add_to_head(&head->lowering, variable);
+    return lower_add_to_head(head->lowering, variable);
 }
 
 /* Gives the variable's position in the head, after the group. Only an unshared table reuses a position. */
 static Status input_for(Head *head, Variable variable, uint32_t *input) {
-    const Clause *clause = &head->lowering.clause;
+    const Clause *clause = &head->lowering->clause;
     for (*input = head->table->group_width; *input < clause->head.count; ++*input)
         if (!head->is_shared && clause->head.items[*input] == variable) return ENTAIL_OK;
-    return lower_add_to_head(&head->lowering, variable);
+    return lower_add_to_head(head->lowering, variable);
 }
 
 /* Filters out solutions whose score is null or fails the threshold. */
@@ -54,8 +54,8 @@ static Status lower_ranking(Head *head, const Term *term, uint32_t column) {
     table->ranking = term->aggregate;
     table->descending = term->aggregate.descending;
     TRY(add_column(head, &term->operands[term->aggregate.score], column + term->aggregate.score));
-    for (size_t i = 0; i < head->lowering.solution.count; i++)
-        TRY(input_for(head, head->lowering.solution.items[i], &input));
+    for (size_t i = 0; i < head->lowering->solution.count; i++)
+        TRY(input_for(head, head->lowering->solution.items[i], &input));
     for (uint32_t i = 0; i < term->operand_count; i++) {
         Variable variable = 0;
         TRY(variable_for_column(head, &term->operands[i], column + i, &variable));
@@ -63,7 +63,7 @@ static Status lower_ranking(Head *head, const Term *term, uint32_t column) {
         table->outputs[column + i] =
             (Output){.aggregated = true, .aggregate = term->aggregate.kind, .input = input};
     }
-    return test_score(&head->lowering, term);
+    return test_score(head->lowering, term);
 }
 
 static Status lower_aggregate(Head *head, const Term *term, uint32_t column) {
@@ -77,9 +77,9 @@ static Status lower_aggregate(Head *head, const Term *term, uint32_t column) {
     output->skips_null = kind == AGGREGATE_COUNT;
     Variable variable = 0;
     Expr value = expr_constant(VALUE_TRUE);
-    if (!counts_all && !picks) TRY(lower_term(&head->lowering, term->operands, &value));
+    if (!counts_all && !picks) TRY(lower_term(head->lowering, term->operands, &value));
     TRY(picks ? variable_for_column(head, term->operands, column, &variable)
-              : lower_variable_for(&head->lowering, value, &variable));
+              : lower_variable_for(head->lowering, value, &variable));
     return input_for(head, variable, &output->input);
 }
 
@@ -87,14 +87,14 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
     TableSpec *table = head->table;
     const Term *end = atom->terms + atom->term_count;
     table->kind = TABLE_AGGREGATE;
-    TRY_ALLOC(table->outputs = ARENA_ARRAY(head->lowering.arena, Output, table->arity));
+    TRY_ALLOC(table->outputs = ARENA_ARRAY(head->lowering->arena, Output, table->arity));
     uint32_t column = 0;
     for (const Term *term = atom->terms; term < end; column += term_columns(term++)) {
         if (term->kind == TERM_AGGREGATE) continue;
-        table->outputs[column].input = (uint32_t)head->lowering.clause.head.count;
+        table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
     }
-    table->group_width = (uint32_t)head->lowering.clause.head.count;
+    table->group_width = (uint32_t)head->lowering->clause.head.count;
     column = 0;
     for (const Term *term = atom->terms; term < end; column += term_columns(term++))
         if (term->kind == TERM_AGGREGATE)
@@ -110,21 +110,29 @@ static Status lower_plain_head(Head *head, const Atom *atom) {
         bool filters = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++)
             TRY(add_column(head, filters ? &term->operands[i] : term, column++));
-        if (filters) TRY(test_score(&head->lowering, term));
+        if (filters) TRY(test_score(head->lowering, term));
     }
     return ENTAIL_OK;
+}
+
+Status lower_plain_rule(Lowering *lowering, const Statement *schema) {
+    Variable *first_arguments = NULL;
+    TRY(lower_body(lowering, false, &first_arguments));
+    return lower_plain_head(&(Head){lowering, .schema = schema}, &lowering->statement->head);
 }
 
 static Status lower_rule(LogicalPlan *logical, const Rulebook *rulebook, const Statement *rule, Head head,
                          Error *err) {
     const Term *aggregate = rule_aggregate(rule);
     Variable *first_arguments = NULL;
-    TRY(lower_begin(&head.lowering, logical, rulebook, rule, err));
-    TRY(lower_body(&head.lowering, aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind),
+    Lowering lowering;
+    head.lowering = &lowering;
+    TRY(lower_begin(&lowering, logical, rulebook, rule, err));
+    TRY(lower_body(&lowering, aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind),
                    &first_arguments));
     bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
     TRY((is_plain ? lower_plain_head : lower_aggregating_head)(&head, &rule->head));
-    return lower_finish(&head.lowering, head.table);
+    return lower_finish(&lowering, head.table);
 }
 
 static Status add_aggregating_table(LogicalPlan *logical, uint32_t relation, TableSpec **out) {
@@ -147,6 +155,7 @@ Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definit
     size_t count = definition->clauses.count;
     bool *lowered = ARENA_ARRAY(&logical->arena, bool, count);
     TRY_ALLOC(lowered);
+    TRY(lower_families(logical, rulebook, definition, relation, lowered, err));
     for (size_t first = 0; first < count; first++) {
         if (lowered[first]) continue;
         Head head = {.schema = definition->schema, .table = logical_table(logical, relation)};

@@ -1,15 +1,8 @@
 /* Finds the variables of a changed row that act only as bounds, such as the time or a threshold. */
 #include "plan/planner.h"
 
-static bool touches(const Expr *expr, const bool *flags) {
-    if (expr->kind == EXPR_VARIABLE) return flags[expr->variable];
-    for (uint32_t i = 0; i < expr->operand_count; i++)
-        if (touches(&expr->operands[i], flags)) return true;
-    return false;
-}
-
 static bool test_moves(const Goal *goal, const bool *moving) {
-    return touches(&goal->left, moving) || touches(&goal->right, moving);
+    return expr_touches(&goal->left, moving) || expr_touches(&goal->right, moving);
 }
 
 Status find_moving_variables(Planner *planner) {

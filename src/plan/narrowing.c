@@ -39,7 +39,6 @@ static bool probe_for_variable(const Planner *planner, Variable variable, Probe 
     return false;
 }
 
-
 static bool is_joined(const Planner *planner, const Expr *expr) {
     return expr != NULL && !expr_is_known(expr, planner->fixed);
 }
@@ -65,7 +64,8 @@ bool expr_as_arithmetic(const Expr *expr, Arithmetic *arithmetic, const Expr **l
         *arithmetic = expr->arithmetic;
     else if (is_call && expr->function == FUNCTION_TIME_ADD)
         *arithmetic = ARITHMETIC_ADD;
-    else if (swaps || (is_call && (expr->function == FUNCTION_TIME_SUB || expr->function == FUNCTION_TIME_DIFF)))
+    else if (swaps ||
+             (is_call && (expr->function == FUNCTION_TIME_SUB || expr->function == FUNCTION_TIME_DIFF)))
         *arithmetic = ARITHMETIC_SUBTRACT;
     else
         return false;
@@ -91,7 +91,8 @@ bool is_prefix_test(const Goal *goal) {
            goal->right.constant == VALUE_TRUE;
 }
 
-/* Whether the expression uses a flagged variable, or with `flag` false one that is not, besides `variable`. */
+/* Whether the expression uses a flagged variable, or with `flag` false one that is not, besides `variable`.
+ */
 static bool uses_other(const Expr *expr, Variable variable, const bool *flags, bool flag) {
     if (expr->kind == EXPR_VARIABLE) return expr->variable != variable && flags[expr->variable] == flag;
     for (uint32_t i = 0; i < expr->operand_count; i++)
@@ -146,12 +147,14 @@ static unsigned find_bounds(const Planner *planner, Variable variable, Bounds *o
     for (size_t i = 0; i < planner->inequalities.count && out->count < BOUNDS_MAX; i++) {
         size_t goal = planner->inequalities.items[i];
         Bound *bound = &out->items[out->count];
-        if (planner->done[goal] || !as_bound(planner, &planner->expanded.goals.items[goal], variable, bound)) continue;
+        if (planner->done[goal] || !as_bound(planner, &planner->expanded.goals.items[goal], variable, bound))
+            continue;
         out->count++;
         if (bound->kind != BOUND_COMPARISON)
             traits |= BOTH_SIDES;
         else
-            traits |= (bound->comparison >= COMPARE_GREATER) == rises(bound->side, variable) ? FROM_BELOW : FROM_ABOVE;
+            traits |= (bound->comparison >= COMPARE_GREATER) == rises(bound->side, variable) ? FROM_BELOW
+                                                                                             : FROM_ABOVE;
         if (bound_uses(bound, planner->fixed, false)) traits |= JOINED;
         if (bound->moves) traits |= MOVES;
     }
@@ -163,8 +166,8 @@ static unsigned merit_of(unsigned traits) {
     return (traits & BOTH_SIDES) == BOTH_SIDES ? 3 : (unsigned)(traits != 0) + ((traits & JOINED) != 0);
 }
 
-/* Chooses the column whose range is likely to be the narrowest. Failing a narrow one, a column that is bounded
- * from above and another from below are taken for the ends of an interval. */
+/* Chooses the column whose range is likely to be the narrowest. Failing a narrow one, a column that is
+ * bounded from above and another from below are taken for the ends of an interval. */
 static void find_range(const Planner *planner, const Goal *goal, Narrowing *out) {
     unsigned best = 0;
     uint32_t start = NO_COLUMN;
@@ -225,7 +228,8 @@ void find_narrowing(Planner *planner, const Goal *goal, Narrowing *out) {
     if (goal->kind != GOAL_ATOM) return;
     if (planner->inequalities.count > 0) find_range(planner, goal, out);
     if (planner->options->top != NULL && !planner->stops_early) find_keys(planner, goal, out);
-    if (out->is_narrow_range && (out->span_end != NO_COLUMN || (out->key_count > 0 && out->keys[0].column != out->ranged)))
+    if (out->is_narrow_range &&
+        (out->span_end != NO_COLUMN || (out->key_count > 0 && out->keys[0].column != out->ranged)))
         out->key_count = 0;
     if (out->key_count > 0) out->ranged = out->keys[0].column;
     if (out->ranged != NO_COLUMN) find_bounds(planner, goal->arguments[out->ranged], &out->bounds);
@@ -239,5 +243,6 @@ double narrowed_rows(const Planner *planner, const Narrowing *narrowing, double 
         rows = sqrt(rows);
     else if (narrowing->bounds.count > 0)
         rows /= ONE_SIDED_SHARE;
-    return narrowing->key_count > 0 ? fmin(rows, (double)planner->options->top->count * ROWS_PER_SOLUTION) : rows;
+    return narrowing->key_count > 0 ? fmin(rows, (double)planner->options->top->count * ROWS_PER_SOLUTION)
+                                    : rows;
 }

@@ -29,7 +29,8 @@ Order order_of(IndexShape shape, uint32_t arity) {
     Order order = (Order)shape.kind << KIND_SHIFT | (Order)shape.narrow << NARROW_SHIFT;
     if (shape.kind != INDEX_PLAIN) order |= (Order)shape.split << SPLIT_SHIFT;
     for (uint32_t i = 0; i < shape.count; i++)
-        order |= (Order)((shape.leading[i] + 1U) << 1 | (shape.descending >> i & 1U)) << (field_bits(arity) * i);
+        order |= (Order)((shape.leading[i] + 1U) << 1 | (shape.descending >> i & 1U))
+                 << (field_bits(arity) * i);
     return order;
 }
 

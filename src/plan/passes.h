@@ -21,6 +21,10 @@ MUST_USE Status lower_root_with_types(LogicalPlan *logical, const Rulebook *rule
 MUST_USE Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
                             uint32_t relation, Error *err);
 
+/* families.c: lowers the clauses that differ only in constants, and flags them in `lowered`. */
+MUST_USE Status lower_families(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
+                               uint32_t relation, bool *lowered, Error *err);
+
 /* page.c: makes the root a page of the body's table. */
 MUST_USE Status lower_page(LogicalPlan *logical, const Statement *query, Error *err);
 
@@ -39,15 +43,48 @@ MUST_USE Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *
 /* The column of the table's one aggregate, if that is a min or a max. */
 bool find_best_column(const TableSpec *table, uint32_t *column);
 
+/* logical_plan.c: sets `warm` or `whole`, for a table that has its key. */
+void find_warmth(const LogicalPlan *logical, const LogicalOptions *options, TableSpec *table);
+
+/* simplify.c */
+/* Comparisons take in the arithmetic that they compare, so that they can bound a range. */
+MUST_USE Status inline_compared(Arena *arena, Clause *clause);
+/* Sets a flag for each variable that has the same value in every solution. */
+MUST_USE Status find_constants(Arena *arena, const Clause *clause, bool **out);
+MUST_USE Status clause_add_variable(Arena *arena, Clause *clause, Expr *value);
+/* Rewrites the clauses of the tables that are not warm, and adds helper tables. Rows and keys stay as they
+ * are, and the strata are stale afterwards. */
+MUST_USE Status simplify_clauses(LogicalPlan *logical, const LogicalOptions *options);
+
+MUST_USE Status add_helper(LogicalPlan *logical, const char *name, const Clause *definition, uint32_t *index);
+/* For a helper that has just been given its key. */
+MUST_USE Status note_helper(LogicalPlan *logical, const LogicalOptions *options, TableSpec *helper);
+
+/* Whether a helper of `table` may read the atom's table. A helper stays out of recursions. */
+static inline bool helper_may_read(const LogicalPlan *logical, const TableSpec *table, const Goal *goal) {
+    return !goal->reads_clock && logical_table(logical, goal->table)->stratum != table->stratum;
+}
+
+/* computed.c and branches.c: each rewrites one clause of `table`. */
+MUST_USE Status add_computed_tables(LogicalPlan *logical, const LogicalOptions *options,
+                                    const TableSpec *table, Clause *clause);
+MUST_USE Status split_off_branches(LogicalPlan *logical, const TableSpec *table, Clause *clause);
+
+/* clock.c: chooses the clock of a watched plan. It needs the strata, and comes before the keys. */
+MUST_USE Status choose_clock(LogicalPlan *logical);
+
 /* tops.c: fills in `top` and `refills`. The strata are stale afterwards. */
 MUST_USE Status find_tops(LogicalPlan *logical);
 /* For the root of a query that is asked once, with a PageRequest. */
 MUST_USE Status find_page_top(LogicalPlan *logical, const Statement *query);
 
 /* keys.c */
+Key key_of_bytes(const Store *store, const void *data, size_t size);
 Key key_with(const Store *store, Key key, uint64_t detail);
 /* Needs the strata. Leaves alone the tables that have a key. */
 MUST_USE Status assign_keys(LogicalPlan *logical);
+/* For a table that does not recurse, and whose inputs have keys. */
+MUST_USE Status assign_key(const LogicalPlan *logical, TableSpec *table);
 /* Hashes the query's own clauses, identifying relations by name alone. */
 MUST_USE Status shape_key(LogicalPlan *logical, Key *out);
 

@@ -9,7 +9,8 @@ enum { COST_WORTH_SEARCHING = THRESHOLD(10000, 1), STARTS_TRIED_MAX = 8 };
 static void forget_use(void *pending, Variable *variable) { ((uint32_t *)pending)[*variable]--; }
 
 static void mark_done(Planner *planner, size_t goal) {
-    if (!planner->done[goal]) goal_each_variable(&planner->expanded.goals.items[goal], forget_use, planner->pending);
+    if (!planner->done[goal])
+        goal_each_variable(&planner->expanded.goals.items[goal], forget_use, planner->pending);
     planner->done[goal] = true;
 }
 
@@ -60,7 +61,9 @@ static bool find_order_ending_in(const Planner *planner, uint32_t goal, uint32_t
     uint16_t columns[ORDER_LEADING_MAX];
     for (size_t nth = 0; options->index(options->context, goal, nth, order); nth++) {
         IndexShape shape = order_shape(*order, arity);
-        if (shape.kind == INDEX_PLAIN && shape_columns(&shape, arity, columns) == arity && columns[arity - 1] == column) return true;
+        if (shape.kind == INDEX_PLAIN && shape_columns(&shape, arity, columns) == arity &&
+            columns[arity - 1] == column)
+            return true;
     }
     IndexShape shape = {.count = arity - 1};
     for (uint32_t i = 0; i < shape.count; i++) shape.leading[i] = (uint16_t)(i + (i >= column));
@@ -166,7 +169,7 @@ static Status add_ready_goals(Planner *planner) {
         Step *step = NULL;
         bool changed = planner->options->start == START_GOAL && planner->options->start_goal == i;
         TRY(add_step(planner, changed ? STEP_FLIPPED : STEP_ABSENT, i, &step));
- TRY(choose_access(planner, step, NULL));
+        TRY(choose_access(planner, step, NULL));
     }
     return ENTAIL_OK;
 }
@@ -184,8 +187,9 @@ static double share_passing(const Planner *planner, const Goal *atom) {
     double share = 1;
     for (size_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *test = &planner->expanded.goals.items[i];
-        if (planner->done[i] || test->kind != GOAL_TEST || test->comparison != COMPARE_EQUAL || test->left.operand_count == 0 ||
-            !expr_is_known(&test->right, planner->fixed) || is_prefix_test(test))
+        if (planner->done[i] || test->kind != GOAL_TEST || test->comparison != COMPARE_EQUAL ||
+            test->left.operand_count == 0 || !expr_is_known(&test->right, planner->fixed) ||
+            is_prefix_test(test))
             continue;
         for (uint32_t column = 0; column < atom->arity; column++)
             if (!planner->probed[column] && expr_uses(&test->left, atom->arguments[column])) share = 0.25;
@@ -204,6 +208,9 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *goal = &planner->expanded.goals.items[i];
         if (planner->done[i] || goal->kind != GOAL_ATOM) continue;
+        if (goal->reads_clock && planner->awaits_clock_test != NULL &&
+            planner->pending[*planner->awaits_clock_test] > 0)
+            continue;
         if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
             i != planner->first_atom)
             continue;
@@ -214,7 +221,8 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         if (narrowing.equalities < goal->arity) {
             rows = 1;
             /* For the last step of all, the estimate would decide nothing. */
-            if (open > 1 && !is_semi_join(planner, i)) TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
+            if (open > 1 && !is_semi_join(planner, i))
+                TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
             rows = narrowed_rows(planner, &narrowing, rows) * share_passing(planner, goal);
             rows = (rows < 1 ? 1 : rows) + (joined ? 0 : 2e-3) +
                    (options->in_own_stratum(options->context, i) ? 1e-3 : 0);
@@ -289,6 +297,7 @@ static Status enter_atom(Planner *planner, size_t index) {
     mark_done(planner, index);
     for (uint32_t i = 0; i < goal->arity; i++)
         if (!is_unused(planner, goal->arguments[i])) TRY(enter(planner, i, goal->arguments[i]));
+    if (goal->reads_clock) planner->awaits_clock_test = goal->arguments;
     plan->flips = is_existence_test(planner, index);
     if (!plan->flips) return find_moving_variables(planner);
     TRY(add_ready_tests(planner));

@@ -63,8 +63,8 @@ typedef LIST(Move) Moves;
 typedef enum {
     STEP_JOIN,
     STEP_ABSENT,
-    /* The plan starts from a change to a table that is only asked whether it has a match. Passes if the answer
-     * to that flipped. */
+    /* The plan starts from a change to a table that is only asked whether it has a match. Passes if the
+     * answer to that flipped. */
     STEP_FLIPPED,
     STEP_ASSIGN,
     STEP_EACH,

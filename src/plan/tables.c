@@ -16,6 +16,15 @@ Status table_add(LogicalPlan *logical, TableKind kind, const char *name, uint32_
     return ENTAIL_OK;
 }
 
+bool table_is_multiset(const TableSpec *table) {
+    if (table->kind != TABLE_AGGREGATE) return table->kind == TABLE_RANKING && !table->refills;
+    EACH(output, table->outputs, table->arity, const Output)
+        if (output->aggregated && output->aggregate != AGGREGATE_MIN && output->aggregate != AGGREGATE_MAX &&
+            output->aggregate != AGGREGATE_COUNT_DISTINCT)
+            return true;
+    return false;
+}
+
 Status table_of_relation(LogicalPlan *logical, const char *name, uint32_t arity, uint32_t *index) {
     Key label = stored_key(logical->store, name, arity);
     Named *named = map_get(&logical->by_name, key_bytes(&label));
@@ -47,13 +56,6 @@ static Status give_facts(LogicalPlan *logical, TableSpec *table, const Definitio
     return ENTAIL_OK;
 }
 
-static Status expand_clock(LogicalPlan *logical, TableSpec *table, const LogicalOptions *options) {
-    logical->reads_clock = true;
-    if (logical->watched) return ENTAIL_OK;
-    table->source = key_with(logical->store, table->label, 0); /* A query ignores the views' clock row. */
-    return give_value(logical, table, datum_int(options->now_ms));
-}
-
 /* The first `query_tables` are those that the query itself names. */
 static Status expand_relation(LogicalPlan *logical, uint32_t index, size_t query_tables,
                               const LogicalOptions *options, Error *err) {
@@ -61,7 +63,7 @@ static Status expand_relation(LogicalPlan *logical, uint32_t index, size_t query
     TableSpec *table = logical_table(logical, index);
     TRY_ALLOC(ARENA_PUSH(arena, logical->sources, table->source));
     if (logical->watched) TRY_ALLOC(ARENA_PUSH(arena, logical->names, name_key(logical->store, table->name)));
-    if (strcmp(table->name, CLOCK_RELATION) == 0) return expand_clock(logical, table, options);
+    if (strcmp(table->name, CLOCK_RELATION) == 0) return ENTAIL_OK;
 
     Definition definition = {0};
     TRY(options->rulebook.describe(options->rulebook.context, arena, table->name, table->arity, &definition));

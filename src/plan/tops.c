@@ -1,21 +1,16 @@
 /* Finds the tables that need only the first solutions of each group, in some order. */
 #include "plan/passes.h"
 
-static bool atom_binds(const Goal *goal, Variable variable) {
-    for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
-        if (goal->arguments[i] == variable) return true;
-    return false;
-}
-
 static const Goal *atom_binding(const Clause *clause, Variable variable) {
     EACH_ITEM(goal, clause->goals, const Goal)
-        if (atom_binds(goal, variable)) return goal;
+        if (atom_has_variable(goal, variable)) return goal;
     return NULL;
 }
 
 /* The keys are the positions after the group. */
 static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
-    table->top = (Top){.group_width = table->group_width, .count = count, .skips_null = table->kind == TABLE_AGGREGATE};
+    table->top = (Top){
+        .group_width = table->group_width, .count = count, .skips_null = table->kind == TABLE_AGGREGATE};
     for (uint32_t i = 0; table->group_width + i < table->clauses.items[0].head.count; i++) {
         bool descends = i < DIRECTED_COLUMNS_MAX && (table->descending >> i & 1) != 0;
         TRY_ALLOC(ARENA_PUSH(&logical->arena, table->top.keys, (SortKey){table->group_width + i, descends}));
@@ -23,17 +18,19 @@ static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
     return ENTAIL_OK;
 }
 
-/* Whether the variable is compared with a column of another atom, so that many groups may each have a long range
- * of the same rows. */
+/* Whether the variable is compared with a column of another atom, so that many groups may each have a long
+ * range of the same rows. */
 static bool is_ranged_by_join(const Clause *clause, Variable variable) {
     const Goal *own = atom_binding(clause, variable);
     EACH_ITEM(test, clause->goals, const Goal) {
-        if (own == NULL || !goal_compares_order(test) || !(expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
+        if (own == NULL || !goal_compares_order(test) ||
+            !(expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
             continue;
         EACH_ITEM(goal, clause->goals, const Goal)
             for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
-                if (!atom_binds(own, goal->arguments[i]) &&
-                    (expr_uses(&test->left, goal->arguments[i]) || expr_uses(&test->right, goal->arguments[i])))
+                if (!atom_has_variable(own, goal->arguments[i]) &&
+                    (expr_uses(&test->left, goal->arguments[i]) ||
+                     expr_uses(&test->right, goal->arguments[i])))
                     return true;
     }
     return false;
@@ -87,7 +84,7 @@ Status find_page_top(LogicalPlan *logical, const Statement *query) {
     /* The size of the answer is found by counting solutions, so each must be a row of its own. */
     EACH_ITEM(variable, clause->head, const Variable) is_column[*variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal)
-        if (goal->kind == GOAL_BIND && goal->right.operand_count == 0) is_column[goal->left.variable] = true;
+        if (goal_binds_constant(goal)) is_column[goal->left.variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal) {
         if (goal->kind == GOAL_SEARCH) return ENTAIL_OK;
         for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)

@@ -61,7 +61,7 @@ static Status take_input(void *context, const Clause *clause, const Value *varia
 
 static Status list_shown(Prover *prover, const Clause *clause, Shown *shown) {
     AtomWalk walk = {0};
-    for (const Goal *goal; (goal = why_next_atom(prover, clause, &walk)) != NULL;) {
+    for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
         for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
             TRY_ALLOC(ARENA_PUSH(&prover->arena, *shown, goal->arguments[i]));
         for (uint32_t i = 0; goal->kind == GOAL_SEARCH && i < goal->left.operand_count; i++)

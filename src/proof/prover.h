@@ -138,7 +138,7 @@ typedef struct {
 
 /* The goal of the next atom, negation or search that the clause was written with, or NULL. Start `walk`
  * zeroed. */
-const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *walk);
+const Goal *why_next_atom(const Clause *clause, AtomWalk *walk);
 /* Adds a child for each atom of the clause as it was written. */
 MUST_USE Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause,
                                  const Value *variables);

@@ -62,7 +62,7 @@ static Status node_of_hit(Prover *prover, const Goal *goal, const Value *variabl
     return node_of_search(prover, arguments, COUNT_OF(written), out);
 }
 
-const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *walk) {
+const Goal *why_next_atom(const Clause *clause, AtomWalk *walk) {
     const Statement *rule = clause->rule;
     while (walk->literal < rule->body_count && rule->body[walk->literal].kind != LITERAL_ATOM &&
            rule->body[walk->literal].kind != LITERAL_NEGATION)
@@ -71,16 +71,13 @@ const Goal *why_next_atom(const Prover *prover, const Clause *clause, AtomWalk *
     walk->literal++;
     for (;;) {
         const Goal *goal = &clause->goals.items[walk->goal++];
-        if (goal->kind == GOAL_SEARCH) return goal;
-        if (goal_reads_table(goal) &&
-            strcmp(logical_table(prover->provenance.logical, goal->table)->name, CLOCK_RELATION) != 0)
-            return goal;
+        if (goal->kind == GOAL_SEARCH || goal_reads_table(goal)) return goal;
     }
 }
 
 Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause, const Value *variables) {
     AtomWalk walk = {0};
-    for (const Goal *goal; (goal = why_next_atom(prover, clause, &walk)) != NULL;) {
+    for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
         ProofNode *child = NULL;
         if (goal->kind == GOAL_ATOM) TRY(node_of_atom(prover, goal, variables, &child));
         if (goal->kind == GOAL_NEGATION) TRY(node_of_negation(prover, goal, variables, &child));

@@ -11,8 +11,8 @@ enum {
     STEPS_PER_ANSWER_ROW = 8,
 };
 
-Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted, Rows *rows, Execution *exec,
-                  Answer *answer) {
+Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted, Rows *rows,
+                  Execution *exec, Answer *answer) {
     Statement rest = *query;
     rest.skip -= page->skipped;
     answer->total_count = page->total != 0 ? page->total : rows->count;
@@ -51,11 +51,12 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     rows_free(rows);
     uint64_t spent = scope->exec->spent;
     PageRequest page = {.skip = query->skip, .limit = query->limit};
-    TRY(solve_with_indexes(&run->graph->indexers, scope, &run->snapshot->source, scope->exec, query, query->paged ? &page : NULL, rows, err));
+    TRY(solve_with_indexes(&run->graph->indexers, scope, &run->snapshot->source, scope->exec, query,
+                           query->paged ? &page : NULL, rows, err));
     /* Materializing would not save the cost of output, and session data is never materialized. */
     uint64_t unavoidable = rows->count * STEPS_PER_ANSWER_ROW;
     spent = scope->exec->spent - spent;
-    if (scope->session_sources == NULL || scope->session_sources->count == 0)
+    if (scope->exec->read_rules && (scope->session_sources == NULL || scope->session_sources->count == 0))
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
     TRY(query_page(run, query, &page, run->request.restricted, rows, scope->exec, answer));
     return spend_on_text(scope->exec, answer, rows->width);

@@ -93,6 +93,8 @@ void run_execution(Run *run, Execution *exec) {
     exec->deadline_us = run->request.deadline_us;
     exec->max_rounds = run->db->options.max_recursion_rounds;
     exec->max_bytes = run->scratch.limit;
+    exec->note_index = hot_queries_note_index;
+    exec->index_context = &run->graph->hot_queries;
     exec->profile = &run->request.reply.profile;
     if (run->request.times_rules) exec->profile->arena = &run->arena;
 }

@@ -158,8 +158,8 @@ void query_answer(Run *run);
 /* Finishes a read or a program, given the status of its query or other `statement`. */
 void query_conclude(Run *run, size_t statement, Status status, Error *err);
 /* Cuts the rows to the query's page and the reply's cap, and makes them the answer's rows. */
-MUST_USE Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted, Rows *rows, Execution *exec,
-                           Answer *answer);
+MUST_USE Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted,
+                           Rows *rows, Execution *exec, Answer *answer);
 /* Checks the query, names the answer's columns, and lints it (catalog/lint.h). */
 MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err);
 

@@ -18,8 +18,8 @@ typedef struct {
 
 /* As a subscriber would have it, in word order. */
 static Status answer_in(Trial *trial, Scope *scope, const Source *source, Rows *rows, Error *err) {
-    TRY(solve_with_indexes(&trial->run->graph->indexers, scope, source, &trial->exec, trial->query, NULL, rows,
-                           err));
+    TRY(solve_with_indexes(&trial->run->graph->indexers, scope, source, &trial->exec, trial->query, NULL,
+                           rows, err));
     return page_as_watched(trial->query, trial->run->db->options.encoding.is_json, rows, &trial->exec);
 }
 

@@ -241,8 +241,8 @@ void searches_end(Searches *searches) {
     searches->exec->searcher = (Searcher){0};
 }
 
-Status solve_with_indexes(Indexers *indexers, Scope *scope, const Source *source,
-                          Execution *exec, const Statement *statement, PageRequest *page, Rows *out, Error *err) {
+Status solve_with_indexes(Indexers *indexers, Scope *scope, const Source *source, Execution *exec,
+                          const Statement *statement, PageRequest *page, Rows *out, Error *err) {
     Searches searches;
     searches_begin(&searches, indexers, scope, source, exec, err);
     Solver solver = {indexers->store, source, scope_rulebook(scope), exec, page};

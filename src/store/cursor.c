@@ -21,7 +21,8 @@ static inline __attribute__((always_inline)) size_t search(const Node *node, siz
                                                            const Word *key, size_t length, bool past) {
     size_t span = node->count - first;
     size_t stride = node->stride;
-    bool by_words = length + layout.by_value <= layout.key_width && length > 0 && key[length - 1] != UINT64_MAX;
+    bool by_words =
+        length + layout.by_value <= layout.key_width && length > 0 && key[length - 1] != UINT64_MAX;
     if (by_words && length == 1) {
         Word bound = key[0] + past;
         BISECT(entry[0] < bound)
@@ -97,7 +98,8 @@ const Word *cursor_seek_rank(Cursor *cursor, const Tree *tree, uint64_t rank) {
 uint64_t cursor_rank(const Cursor *cursor) {
     uint64_t rank = cursor->positions[0];
     for (size_t level = 1; level < cursor->levels; level++)
-        for (size_t i = 0; i < cursor->positions[level]; i++) rank += *node_rows_under(cursor->nodes[level], i);
+        for (size_t i = 0; i < cursor->positions[level]; i++)
+            rank += *node_rows_under(cursor->nodes[level], i);
     return rank;
 }
 

@@ -203,7 +203,7 @@ Status write_solutions(Transaction *transaction, const Statement *statement, Eff
     Execution exec FREED_BY(exec_free) = transaction->caller.exec;
     Rows rows FREED_BY(rows_free) = {0};
     TRY(solve_with_indexes(target->indexers, &scope, &source, &exec, statement, NULL, &rows, err));
-    if (target->solved != NULL) target->solved(target->context, statement, exec.spent);
+    if (target->solved != NULL && exec.read_rules) target->solved(target->context, statement, exec.spent);
     return apply_solutions(transaction, statement, &rows, effect, err);
 }
 

@@ -63,7 +63,7 @@ static Status plan_as_view(Preview *preview, const Statement *query, PlanUse use
     logical_plan_salt(logical, note.recipe >> 1);
     logical->slices_all = (note.recipe & 1) != 0;
     logical->forks = true;
-    LogicalOptions options = {solver->rulebook, is_listed, (void *)solver->source, 0};
+    LogicalOptions options = {solver->rulebook, is_listed, (void *)solver->source};
     return logical_plan_finish(logical, &options, err);
 }
 

@@ -43,7 +43,7 @@ void rerun_forget_plan(Rerun *rerun) {
         free_if_unread(rerun->views, trigger);
     }
     LIST_FREE(rerun->views->options.memory, rerun->triggers);
-    rerun->views->counts.clock_readers -= rerun->reads_clock;
+    rerun->views->counts.ticking -= rerun->reads_clock;
     rerun->searches = rerun->reads_clock = false;
 }
 
@@ -54,8 +54,8 @@ static Status take_in(Rerun *rerun, RerunMember *member, const LogicalPlan *logi
         TRY(add_trigger(rerun, index_key(views->store, value_datum(logical->searches.items[i]).text)));
     rerun->searches |= logical->searches.count > 0;
     if (logical->reads_clock && !rerun->reads_clock) {
-        if (views->counts.clock_readers == 0) TRY(views_set_clock(views));
-        views->counts.clock_readers++;
+        TRY(views_start_clock(views, true));
+        views->counts.ticking++;
         rerun->reads_clock = true;
     }
     Key plan = logical_table(logical, ROOT_TABLE)->key;
@@ -70,6 +70,7 @@ Status rerun_plan(Rerun *rerun, Rulebook rulebook, Error *err) {
     for (size_t i = 0; i < rerun->count; i++) {
         LogicalPlan *logical = NULL;
         TRY(views_begin_plan(views, rerun->queries[i], &logical, err));
+        logical->ticks = true;
         Status status = logical_plan_finish(logical, &(LogicalOptions){.rulebook = rulebook}, err);
         if (status == ENTAIL_OK) status = take_in(rerun, &rerun->members[i], logical);
         logical_plan_release(logical);

@@ -72,19 +72,23 @@ void view_fail(View *view, Status failure) {
     view_enter(view, VIEW_FAILED);
 }
 
+static void count_clock_reader(Views *views, const LogicalPlan *logical, size_t change) {
+    if (logical != NULL && logical->reads_clock)
+        *(logical->ticks ? &views->counts.ticking : &views->counts.exactly_timed) += change;
+}
+
 static void use_logical_plan(View *view, LogicalPlan *logical) {
-    Views *views = view->views;
-    if (view->logical != NULL) views->counts.clock_readers -= view->logical->reads_clock;
+    count_clock_reader(view->views, view->logical, SIZE_MAX);
     logical_plan_release(view->logical);
     view->logical = logical;
-    if (logical != NULL) views->counts.clock_readers += logical->reads_clock;
+    count_clock_reader(view->views, logical, 1);
 }
 
 static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook rulebook, Error *err) {
-    LogicalOptions options = {rulebook, circuit_has, &views->circuit, 0};
+    LogicalOptions options = {rulebook, circuit_has, &views->circuit};
     TRY(logical_plan_finish(logical, &options, err));
     if (logical->searches.count > 0) return STATUS_NEEDS_SEARCH;
-    return logical->reads_clock && views->counts.clock_readers == 0 ? views_set_clock(views) : ENTAIL_OK;
+    return logical->reads_clock ? views_start_clock(views, logical->ticks) : ENTAIL_OK;
 }
 
 static Status note_recipe(const View *view) {
@@ -122,7 +126,9 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     Status status = views_begin_plan(views, query, &logical, &err);
     if (status == ENTAIL_OK) {
         if (!view->checks_arity) logical_plan_allow_any_arity(logical);
+        if (view->kept_order != 0) logical_plan_keep_index(logical, view->kept_order);
         logical_plan_salt(logical, view->salt);
+        logical->ticks = view->ticks;
         logical->slices_all = view->slices_all;
         status = finish_logical_plan(views, logical, rulebook, &err);
     }
@@ -168,6 +174,7 @@ Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *qu
                    logical->parameters_key,
                    views->last_salt,
                    .checks_arity = logical->checks_arity,
+                   .kept_order = logical->kept_order,
                    .parameter_count = (uint32_t)logical->parameters.count,
                    .channels = map_make(views->options.memory)};
     Status status = set_up(view, logical, query, rulebook, err);
@@ -202,6 +209,7 @@ Status view_clone(const View *view, View **out) {
                     .checks_arity = view->checks_arity,
                     .parameter_count = view->parameter_count,
                     .slices_all = view->slices_all,
+                    .ticks = view->ticks,
                     .channels = map_make(views->options.memory),
                     .owns_published = true};
     views->views_apart++;
@@ -235,11 +243,12 @@ void view_free_if_unused(View *view) {
     MEMORY_DELETE(views->options.memory, view);
 }
 
-View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook) {
+View *views_keep_warm(Views *views, const Statement *query, Order index, Rulebook rulebook) {
     LogicalPlan *logical = NULL;
     View *view = NULL;
     Error err = {{0}};
     Status status = views_begin_plan(views, query, &logical, &err);
+    if (status == ENTAIL_OK && index != 0) logical_plan_keep_index(logical, index);
     if (status == ENTAIL_OK) status = view_find_or_make(views, logical, query, rulebook, &view, &err);
     logical_plan_release(logical);
     if (status != ENTAIL_OK) return NULL;

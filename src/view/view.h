@@ -76,7 +76,9 @@ struct View {
     Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
     bool slices_all;      /* Magic sets apply to all its rules, and not only the recursive ones. */
-    bool runs_alone;      /* It shares no catch-up task, having held others up. */
+    bool ticks;           /* It reads the clock that ticks, though it only compares the time. */
+    Order kept_order;
+    bool runs_alone; /* It shares no catch-up task, having held others up. */
     Map channels;
     size_t live_members, waiting_members;
     size_t keepers; /* Those who want it warm, and watch nothing. */
@@ -143,6 +145,8 @@ static inline Status views_begin_plan(Views *views, const Statement *query, Logi
 /* On any thread: puts finished background work in `list`, which is one of those under the lock, and asks for
  * a turn. */
 void views_hand_in(Views *views, List *list, ListLink *link);
+/* Call before a view or a rerun begins to read one of the clocks. */
+MUST_USE Status views_start_clock(Views *views, bool ticks);
 /* Moves all of such a list to `out`. */
 void views_collect(Views *views, List *list, List *out);
 

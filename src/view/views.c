@@ -1,4 +1,5 @@
 /* The writer's turn, up to the point where its outcome is published. */
+#include "store/cursor.h"
 #include "view/rerun.h"
 
 static void table_changed(Table *table) { view_note_change(table->watcher); }
@@ -93,7 +94,60 @@ static void set_aside_failures(Views *views, Snapshot *before) {
     circuit_forget_failures(&views->circuit);
 }
 
-Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const RuleChanges *changes) {
+static Status set_clock(Views *views, bool ticks, int64_t time_ms) {
+    WorkingRoots *working = views->options.working;
+    Root root;
+    Value now = value_of_small_int(time_ms);
+    bool inserted = false;
+    TRY(working_open_table(working, clock_key(views->store, ticks), 1, &root));
+    Tree fresh = tree_make(1, 0);
+    TRY(tree_insert(&working->edit, &fresh, &now, &inserted));
+    tree_clear(&working->edit, &root.tree);
+    root.tree = fresh;
+    root.generation++;
+    working_close_table(working, &root);
+    return ENTAIL_OK;
+}
+
+static int64_t wall_ms(const Views *views) {
+    return views->options.memory->env->wall_ms(views->options.memory->env);
+}
+
+Status views_start_clock(Views *views, bool ticks) {
+    size_t readers = ticks ? views->counts.ticking : views->counts.exactly_timed;
+    return readers == 0 ? set_clock(views, ticks, wall_ms(views)) : ENTAIL_OK;
+}
+
+Status views_tick(Views *views) { return set_clock(views, true, wall_ms(views)); }
+
+/* Rows may change only under a new revision. Without one, the clock goes no further than is known to change
+ * nothing, which a view that lags does not tell. */
+static void move_exact_clock(Views *views, bool has_revision) {
+    Root root;
+    int64_t time_ms = wall_ms(views);
+    if (!roots_get(&views->options.working->roots, clock_key(views->store, false), 0, &root)) return;
+    int64_t former_ms = value_small_int(tree_first_with(&root.tree, NULL, 0)[0]);
+    if (!has_revision && time_ms >= views->circuit.due_ms) time_ms = views->circuit.due_ms - 1;
+    if (has_revision ? time_ms == former_ms : time_ms <= former_ms || views->catch_ups > 0) return;
+    /* If this fails, what is due stays so, and the next tick tries again. */
+    Status moved = set_clock(views, false, time_ms);
+    (void)moved;
+}
+
+static void let_expensive_views_tick(Views *views, Rulebook rulebook) {
+    views->circuit.needs_ticks = false;
+    MAP_EACH(view, &views->by_shape, View) {
+        if (view->state != VIEW_ATTACHED || view->logical->ticks || !circuit_root_needs_ticks(view->table))
+            continue;
+        view->ticks = true;
+        view_refresh(view, rulebook, true);
+    }
+    advance(views);
+}
+
+Source views_update(Views *views, Snapshot *before, bool has_revision, Rulebook rulebook,
+                    const RuleChanges *changes) {
+    if (views->counts.exactly_timed > 0) move_exact_clock(views, has_revision);
     reruns_update(views, before, rulebook, changes->any);
     if (changes->any || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, changes);
@@ -105,26 +159,14 @@ Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const Rul
         if (views->relink_wanted) refresh_views(views, rulebook, NULL);
         advance(views);
     }
+    if (views->circuit.needs_ticks) let_expensive_views_tick(views, rulebook);
     if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
     views->published_step = views->circuit.step;
     return export_source(views);
 }
 
-Status views_set_clock(Views *views) {
-    WorkingRoots *working = views->options.working;
-    Env *env = views->options.memory->env;
-    Root root;
-    Value now = 0;
-    bool inserted = false;
-    TRY(intern(views->store->interner, datum_int(env->wall_ms(env)), &now, NULL));
-    TRY(working_open_table(working, stored_key(views->store, CLOCK_RELATION, 1), 1, &root));
-    Tree fresh = tree_make(1, 0);
-    TRY(tree_insert(&working->edit, &fresh, &now, &inserted));
-    tree_clear(&working->edit, &root.tree);
-    root.tree = fresh;
-    root.generation++;
-    working_close_table(working, &root);
-    return ENTAIL_OK;
+int64_t views_due_ms(const Views *views) {
+    return views->counts.exactly_timed > 0 ? views->circuit.due_ms : INT64_MAX;
 }
 
 void views_mark_values(Views *views) {

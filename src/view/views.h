@@ -66,25 +66,30 @@ typedef struct {
 } RuleChanges;
 
 /* `before` is the published snapshot. Returns the roots for the next one. */
-Source views_update(Views *views, Snapshot *before, Rulebook rulebook, const RuleChanges *changes);
+Source views_update(Views *views, Snapshot *before, bool has_revision, Rulebook rulebook,
+                    const RuleChanges *changes);
 /* Sends out deltas and errors, and answers new subscriptions. */
 void views_publish(Views *views, Snapshot *snapshot, int64_t since_us);
 /* Ends every subscription with a reset, since the graph is gone. */
 void views_shut(Views *views);
 
-/* Keeps warm the rules and indexes that queries of this shape need. NULL if it cannot. */
-View *views_keep_warm(Views *views, const Statement *query, Rulebook rulebook);
+/* Keeps warm the rules and indexes that queries of this shape need. With an `index`, it keeps that index of
+ * the query's one atom. NULL if it cannot. */
+View *views_keep_warm(Views *views, const Statement *query, Order index, Rulebook rulebook);
 void views_let_cool(View *view);
 bool view_has_failed(const View *view);
 
-/* Sets the time that views read. A change must go out under a new revision. */
-MUST_USE Status views_set_clock(Views *views);
+/* Sets the clock that ticks, in a turn that has a new revision. Every such turn sets the exact one. */
+MUST_USE Status views_tick(Views *views);
+/* The time at which some view needs a new revision for its rows to stay right, or INT64_MAX. */
+int64_t views_due_ms(const Views *views);
 /* Begins an epoch of the interner, and marks the values that the next snapshot will not list. A view that is
  * catching up marks its own, before it lets go of an earlier snapshot. */
 void views_mark_values(Views *views);
 
 typedef struct {
-    size_t views, lagging, subscriptions, waiting, clock_readers;
+    size_t views, lagging, subscriptions, waiting;
+    size_t ticking, exactly_timed; /* Those that read each clock. */
     int64_t behind_since_us; /* While any lags: when the one that is furthest behind was last up to date. */
 } ViewStats;
 

@@ -83,7 +83,7 @@ static Snapshot *publish(Rig *rig, Source source) {
 
 static void turn(Rig *rig) {
     Snapshot *before = store_pin(&rig->store);
-    Source source = views_update(rig->views, before, NO_RULES, &(RuleChanges){0});
+    Source source = views_update(rig->views, before, true, NO_RULES, &(RuleChanges){0});
     store_retire(&rig->store, &rig->working.edit);
     views_publish(rig->views, publish(rig, source), (int64_t)rig->revision * US_PER_REVISION);
     snapshot_release(before);
