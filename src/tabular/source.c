@@ -13,7 +13,7 @@
 #include "lang/text.h"
 #include "tabular/cell_text.h"
 
-enum { RAW_BYTES = 256 * 1024, UTF8_BYTES_MAX = 4 };
+enum { RAW_BYTES = 256 * 1024 };
 
 #define NO_CONVERTER ((iconv_t)-1)
 
@@ -190,21 +190,8 @@ static uint64_t count_lines(Bytes text) {
     return count;
 }
 
-/* Text in UTF-8 needs no decoding. Its last character waits for the next read, since it may be cut. */
-static Bytes take_utf8(Source *source) {
-    size_t length = source->raw_length;
-    for (int held = 0; !source->at_end && held < UTF8_BYTES_MAX; held++)
-        if (((unsigned char)source->raw[--length] & 0xC0) != 0x80) break;
-    source->raw_used = length;
-    return (Bytes){source->raw, length};
-}
-
 /* False if it stopped at bytes that the encoding does not have. */
 static bool decode(Source *source, Bytes *out) {
-    if (strcasecmp(source->encoding, "UTF-8") == 0) {
-        *out = take_utf8(source);
-        return true;
-    }
     char *from = source->raw, *to = source->text;
     size_t left = source->raw_length, room = sizeof source->text;
     bool stopped = iconv(source->converter, &from, &left, &to, &room) == (size_t)-1;
@@ -219,7 +206,7 @@ static bool decode(Source *source, Bytes *out) {
 Status source_read(Source *source, Bytes *out, Error *err) {
     TRY(fill(source, err));
     bool is_decoded = decode(source, out);
-    const char *invalid = find_invalid_utf8(*out); /* iconv too lets through what lies past Unicode. */
+    const char *invalid = find_invalid_utf8(*out); /* iconv lets through what lies past Unicode. */
     if (invalid != NULL) *out = text_between(out->data, invalid);
     /* UTF-16 with no mark can be valid UTF-8, but no table or script has a zero byte in its first line. */
     Bytes rest = *out, first_line = source->at_start ? take_until(&rest, '\n') : bytes_of("");
