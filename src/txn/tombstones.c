@@ -3,11 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/scan.h"
-#include "builtin/calendar.h"
 #include "eval/expr.h"
 #include "lang/types.h"
 #include "store/cursor.h"
+#include "txn/version_order.h"
 #include "txn/writes.h"
 
 typedef struct {
@@ -18,28 +17,6 @@ static HiddenName hidden_name(const char *name) {
     HiddenName hidden;
     (void)snprintf(hidden.text, sizeof hidden.text, "%s%c", name, HIDDEN_MARK);
     return hidden;
-}
-
-/* The digits without their leading zeros, or false if the value is not a text of digits. */
-static bool read_digits(Datum datum, Bytes *digits) {
-    if (datum.type != TYPE_STRING) return false;
-    *digits = datum.text;
-    while (digits->length > 1 && digits->data[0] == '0') take_bytes(digits, 1);
-    return leading_digits(*digits) == digits->length;
-}
-
-int version_compare(Value a, Value b) {
-    Datum left = value_datum(a);
-    Datum right = value_datum(b);
-    int order = 0;
-    if (datum_is_number(left) && datum_is_number(right) && a != VALUE_NAN && b != VALUE_NAN)
-        return datum_compare_numbers(left, right);
-    if (left.type == TYPE_STRING && right.type == TYPE_STRING && compare_times(left.text, right.text, &order))
-        return order;
-    Bytes x, y;
-    if (read_digits(left, &x) && read_digits(right, &y))
-        return x.length != y.length ? (x.length < y.length ? -1 : 1) : bytes_compare(x, y);
-    return value_compare(a, b);
 }
 
 Tree tombstones_of(const Transaction *transaction, const Relation *relation) {

@@ -12,9 +12,6 @@
 
 #define TOMBSTONE_KEEP_MS (UINT64_C(30) * 24 * 60 * 60 * 1000)
 
-/* Numbers and texts of digits compare by value, two ISO 8601 times as times, and all else in value order. */
-int version_compare(Value a, Value b);
-
 /* As they were when the transaction began, or since they were forgotten. */
 Tree tombstones_of(const Transaction *transaction, const Relation *relation);
 /* `key` is as stored_key_of gives it. False if it has no tombstone in force. */

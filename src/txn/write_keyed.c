@@ -4,6 +4,7 @@
 #include "base/threshold.h"
 
 #include "txn/tombstones.h"
+#include "txn/version_order.h"
 #include "txn/writes.h"
 #include "value/print.h"
 

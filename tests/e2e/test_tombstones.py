@@ -253,7 +253,7 @@ def test_keep_sets_their_time(client):
         ("2026-05-04T10:00:07.5Z", "2026-05-04T10:00:07.51Z"),
         ("2026-05-04T10:00:07.0001Z", "2026-05-04T10:00:07.0002Z"),
         ("2026-05-04T09:00:00Z", "2026-05-04 10:00:00Z"),
-        ("v10", "v9"),
+        ("v9", "v10"),
     ],
 )
 def test_versions_that_are_times_compare_as_times(client, earlier, later):
@@ -313,3 +313,25 @@ def test_versions_that_are_texts_of_digits_compare_as_numbers(client):
     for version in ("9", "10", "009", "2"):
         client.execute(f'+doc(1, "{version}")')
     assert client.rows("?doc(1, Ver)") == [[1, "10"]]
+
+
+@pytest.mark.parametrize(
+    "rising",
+    [
+        ["v2", "v9", "v10", "v10a", "v11"],
+        ["1.9.10", "1.10.0-rc9", "1.10.0-rc10", "1.10.0", "1.10.0.1"],
+        ["9-fe", "10-ab"],
+        ["2024-9-10", "2024-10-1"],
+        ["0999", "12a3", "1a23", "a000"],
+        ["1700000000.25", "1700000000.5", "1700000001.0"],
+        ["a", "a-b", "ab", "b"],
+    ],
+)
+def test_of_two_text_versions_the_later_wins_in_either_order(client, rising):
+    client.execute("+doc(id: int, ver: string)\n.key doc(id) version ver")
+    pairs = list(itertools.permutations(rising, 2))
+    for turn in (0, 1):
+        client.execute("\n".join(f'+doc({key}, "{pair[turn]}")' for key, pair in enumerate(pairs)))
+    assert sorted(client.rows("?doc(Id, Ver)")) == [
+        [key, max(pair, key=rising.index)] for key, pair in enumerate(pairs)
+    ]
