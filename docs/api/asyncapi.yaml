@@ -107,6 +107,7 @@ components:
             minItems: 1
             maxItems: 4096
           expect_epoch: {type: string}
+          expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           chunk_proofs: {type: boolean, description: A reply in chunks has its proofs in them too.}
     read:
       summary: Answers queries from one state of the graph.
@@ -116,6 +117,7 @@ components:
         properties:
           type: {const: read}
           id: {$ref: '#/components/schemas/Id'}
+          expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           queries: {$ref: '#/components/schemas/Queries'}
           timeout_ms: {type: integer, minimum: 0, description: From the request's arrival. The server's query_timeout_ms
               applies if that is smaller.}
@@ -127,6 +129,7 @@ components:
         properties:
           type: {const: subscribe}
           id: {$ref: '#/components/schemas/Id'}
+          expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           subscription: {$ref: '#/components/schemas/SubscriptionName'}
           queries: {$ref: '#/components/schemas/Queries'}
     cancel:
@@ -388,6 +391,7 @@ components:
             type: array
             items: {type: string, minLength: 1}
           expect_epoch: {type: string}
+          expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
     load_abort:
       summary: Gives the load up.
       payload:
@@ -635,6 +639,10 @@ components:
               credential_revoked, credential_expired, server_shutdown, out_of_touch]
           message: {type: string}
   schemas:
+    ExpectedColumns:
+      description: For each relation, what the sender calls its columns. A name that the graph has in another position is a conflict.
+      type: object
+      additionalProperties: {type: array, items: {type: string, minLength: 1}, minItems: 1}
     Id: {type: string, minLength: 1, maxLength: 64, description: 'Chosen by the client, and repeated in each frame
         of the reply. At most 64 bytes.'}
     Code:

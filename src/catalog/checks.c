@@ -1,4 +1,5 @@
 /* The checks of catalog/scope.h. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -72,6 +73,27 @@ Status scope_check_type_names(const Scope *scope, const Statement *statement, Er
                          "Unknown type '%s' for '%s'. Declare it first, as in type %s: int, or write any",
                          column->type_name, column->name, column->type_name);
     }
+    return ENTAIL_OK;
+}
+
+static bool is_same_name(const char *a, const char *b) {
+    for (;; a++, b++) {
+        while (*a == '_') a++;
+        while (*b == '_') b++;
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b)) return false;
+        if (*a == '\0') return true;
+    }
+}
+
+Status schema_check_position(const Statement *schema, const char *name, size_t position, Error *err) {
+    if (position < schema->arity && is_same_name(schema->columns[position].name, name)) return ENTAIL_OK;
+    for (uint32_t i = 0; i < schema->arity; i++)
+        if (is_same_name(schema->columns[i].name, name))
+            return error_set(
+                err, ENTAIL_CONFLICT,
+                "'%s' is column %u of '%s' in the graph, and not column %zu. Values go by position, "
+                "so put the columns in the order that .rel shows",
+                schema->columns[i].name, i + 1, schema->name, position + 1);
     return ENTAIL_OK;
 }
 

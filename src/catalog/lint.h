@@ -70,6 +70,13 @@ MUST_USE Status lint_subsumed(const Lint *lint, const Statement *older);
 /* lint_dependencies.c */
 MUST_USE Status lint_dependencies(const Lint *lint);
 
+/* lint_session.c */
+
+/* A session's schema, against the stored one and the clauses that derive its relation. */
+MUST_USE Status lint_session_schema_fits(const Lint *lint, const Statement *schema);
+/* That the session's facts, rules and schema of this name fit the graph as it is now. */
+MUST_USE Status lint_session_data_of(const Lint *lint, const char *name);
+
 /* lint_variables.c: variables that are used once. */
 MUST_USE Status lint_variables(const Lint *lint);
 

@@ -55,12 +55,10 @@ static Status add_relation(Walk *walk, const Atom *atom) {
     Memory *memory = walk->seen.memory;
     RuleInfo *info = NULL;
     TRY(analysis_find(&walk->stored, atom->relation, atom->term_count, &info));
-    bool has_session_rules = false;
-    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
-        has_session_rules |= overlay->rules.count > 0;
-    if (!has_session_rules && (info == NULL || atomic_load(&info->is_clean))) return ENTAIL_OK;
+    if (overlay_is_empty(scope->overlay) && (info == NULL || atomic_load(&info->is_clean))) return ENTAIL_OK;
     if (map_get(&walk->seen, bytes_of(atom->relation)) != NULL) return ENTAIL_OK;
     TRY(map_put(&walk->seen, bytes_of(atom->relation), walk));
+    TRY(lint_session_data_of(walk->lint, atom->relation));
     if (info != NULL) TRY_ALLOC(LIST_PUSH(memory, walk->rules, info));
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
         for (size_t i = 0; i < overlay->rules.count; i++)

@@ -29,6 +29,12 @@ static inline bool overlay_has_schemas(const Overlay *overlay) {
     return overlay != NULL && (overlay->schemas.count > 0 || overlay_has_schemas(overlay->below));
 }
 
+/* Accepts NULL. */
+static inline bool overlay_is_empty(const Overlay *overlay) {
+    return overlay == NULL || (overlay->facts.count + overlay->rules.count + overlay->schemas.count == 0 &&
+                               overlay_is_empty(overlay->below));
+}
+
 void overlay_init(Overlay *overlay, Memory *memory, const Overlay *below);
 /* It can be used again. */
 void overlay_clear(Overlay *overlay);

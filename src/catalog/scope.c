@@ -153,9 +153,7 @@ static Status types_of(void *scope, const char *name, uint32_t arity, const Type
 }
 
 Rulebook scope_rulebook(Scope *scope) {
-    bool is_shared = true;
-    for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
-        is_shared &= overlay->facts.count + overlay->rules.count + overlay->schemas.count == 0;
+    bool is_shared = overlay_is_empty(scope->overlay);
     return (Rulebook){describe, scope, types_of, is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
 }
 

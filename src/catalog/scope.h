@@ -35,7 +35,7 @@ MUST_USE Status scope_clauses(const Scope *scope, Arena *arena, const char *name
 /* "<what> '<name>' not found.", with the nearest name if there is one. */
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err);
 
-/* Every failure of these is ENTAIL_VALIDATION, or out of memory. */
+/* Unless one says otherwise, every failure of these is ENTAIL_VALIDATION, or out of memory. */
 
 MUST_USE Status scope_check_arity(const Scope *scope, const char *name, uint32_t arity, Error *err);
 /* That the body reads each known relation with its arity. Unless it is a rule's, a search of an index that
@@ -48,6 +48,8 @@ MUST_USE Status scope_check_schema(const Scope *scope, const Statement *schema, 
 /* For a rule that has just been added to the scope: its ranking, and that it closes no forbidden cycle. */
 MUST_USE Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statement *rule,
                                  Error *err);
+/* ENTAIL_CONFLICT if the schema has this name, ignoring case and _, in another column than `position`. */
+MUST_USE Status schema_check_position(const Statement *schema, const char *name, size_t position, Error *err);
 bool column_takes(const Column *column, Datum value);
 /* `schema` may be NULL. `row` counts from 1, and is 0 for the only one. */
 MUST_USE Status schema_check_value(const Statement *schema, size_t row, uint32_t column, Datum value,

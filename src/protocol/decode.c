@@ -9,6 +9,7 @@ typedef enum {
     FIELD_EXPECT_REVISION,
     FIELD_EXPECT_RELATIONS,
     FIELD_EXPECT_EPOCH,
+    FIELD_EXPECT_COLUMNS,
     FIELD_QUERIES,
     FIELD_SUBSCRIPTION,
     FIELD_TARGET,
@@ -35,6 +36,7 @@ static const char *const field_names[FIELD_COUNT] = {"type",
                                                      "expect_revision",
                                                      "expect_relations",
                                                      "expect_epoch",
+                                                     "expect_columns",
                                                      "queries",
                                                      "subscription",
                                                      "target",
@@ -196,31 +198,69 @@ static Status decode_timeout(Fields *fields, ClientFrame *out) {
     return out->has_timeout ? read_count(fields, FIELD_TIMEOUT_MS, &out->timeout_ms) : ENTAIL_OK;
 }
 
+/* ENTAIL_INVALID_REQUEST, with no message, if it is no name. */
+static Status copy_name(Arena *arena, const Json *value, const char **out) {
+    Bytes name;
+    if (!json_read_string(value, &name) || name.length == 0 || memchr(name.data, 0, name.length) != NULL)
+        return ENTAIL_INVALID_REQUEST;
+    TRY_ALLOC(*out = arena_text(arena, name));
+    return ENTAIL_OK;
+}
+
+/* Likewise, if it is not a list of 1 to `most` names. */
+static Status copy_names(Arena *arena, const Json *list, size_t most, Names *out) {
+    if (json_shape(list->text) != SHAPE_ARRAY || list->count == 0 || list->count > most)
+        return ENTAIL_INVALID_REQUEST;
+    JSON_EACH(item, list) {
+        const char *name = NULL;
+        TRY(copy_name(arena, item, &name));
+        TRY_ALLOC(ARENA_PUSH(arena, *out, name));
+    }
+    return ENTAIL_OK;
+}
+
 static Status decode_relations(Fields *fields, Precondition *out) {
-    static const char fault[] = "must be a list of 1 to 4096 relation names";
-    LIST(const char *) names = {0};
+    Names names = {0};
     const Json *list;
     TRY(take(fields, FIELD_EXPECT_RELATIONS, &list));
-    if (list->count == 0 || list->count > EXPECTED_RELATIONS_MAX)
-        return refuse(fields, FIELD_EXPECT_RELATIONS, fault);
-    JSON_EACH(item, list) {
-        Bytes name;
-        if (!json_read_string(item, &name) || name.length == 0 || memchr(name.data, 0, name.length) != NULL)
-            return refuse(fields, FIELD_EXPECT_RELATIONS, fault);
-        const char *copy = arena_text(fields->arena, name);
-        TRY_ALLOC(copy != NULL && ARENA_PUSH(fields->arena, names, copy));
-    }
+    Status status = copy_names(fields->arena, list, EXPECTED_RELATIONS_MAX, &names);
+    if (status == ENTAIL_INVALID_REQUEST)
+        return refuse(fields, FIELD_EXPECT_RELATIONS, "must be a list of 1 to 4096 relation names");
     out->relations = names.items;
     out->relation_count = names.count;
+    return status;
+}
+
+static Status copy_columns(Arena *arena, const Json *object, ClientFrame *out) {
+    if (json_shape(object->text) != SHAPE_OBJECT) return ENTAIL_INVALID_REQUEST;
+    size_t room = EXPECTED_COLUMNS_MAX;
+    JSON_EACH_KEY(key, object) {
+        ExpectedColumns expected = {0};
+        TRY(copy_name(arena, key, &expected.relation));
+        TRY(copy_names(arena, json_next(key), room, &expected.names));
+        room -= expected.names.count;
+        TRY_ALLOC(ARENA_PUSH(arena, out->expected_columns, expected));
+    }
     return ENTAIL_OK;
+}
+
+static Status decode_columns(Fields *fields, ClientFrame *out) {
+    static const char fault[] = "must give each relation a list of its columns' names, at most 16384 in all";
+    if (!has(fields, FIELD_EXPECT_COLUMNS)) return ENTAIL_OK;
+    const Json *object;
+    TRY(take(fields, FIELD_EXPECT_COLUMNS, &object));
+    Status status = copy_columns(fields->arena, object, out);
+    return status == ENTAIL_INVALID_REQUEST ? refuse(fields, FIELD_EXPECT_COLUMNS, fault) : status;
 }
 
 static Status decode_precondition(Fields *fields, ClientFrame *out) {
     if (fields->stray_condition.length > 0)
         return error_set(
             fields->err, ENTAIL_INVALID_REQUEST,
-            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_epoch and dry_run",
+            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_epoch, "
+            "expect_columns and dry_run",
             BYTES_ARG(client_excerpt(fields->stray_condition)));
+    TRY(decode_columns(fields, out));
     if (!has(fields, FIELD_EXPECT_REVISION)) {
         Field stray = has(fields, FIELD_EXPECT_RELATIONS) ? FIELD_EXPECT_RELATIONS : FIELD_EXPECT_EPOCH;
         return has(fields, stray) ? refuse(fields, stray, "needs 'expect_revision'") : ENTAIL_OK;
@@ -298,7 +338,7 @@ static Status decode_queries(Fields *fields, ClientFrame *out) {
     TRY(take(fields, FIELD_QUERIES, &list));
     if (list->count == 0 || list->count > FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
     JSON_EACH(item, list) TRY(decode_query(fields, item, out));
-    return ENTAIL_OK;
+    return decode_columns(fields, out);
 }
 
 static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {

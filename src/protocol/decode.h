@@ -13,6 +13,7 @@ enum {
     QUERY_NAME_BYTES_MAX = 256,
     FRAME_QUERIES_MAX = 1024,
     EXPECTED_RELATIONS_MAX = 4096,
+    EXPECTED_COLUMNS_MAX = 16384,
 };
 
 typedef enum {
@@ -49,6 +50,7 @@ typedef struct {
     bool has_timeout;
     uint64_t timeout_ms;
     Precondition precondition;
+    LIST(ExpectedColumns) expected_columns;
     Bytes expect_epoch; /* Its `data` is NULL if there is none. */
 
     LIST(NamedQuery) queries;

@@ -34,13 +34,8 @@ Status lint_session_name(Run *run, Scope *scope, const Statement *statement, Err
 }
 
 Status lint_session_schema(Run *run, Scope *scope, const Statement *schema, Error *err) {
-    Definition definition = {0};
-    TRY(scope_clauses(scope, &run->arena, schema->name, schema->arity, &definition));
-    for (size_t i = 0; i < definition.clauses.count; i++) {
-        Lint lint = lint_of(run, scope, definition.clauses.items[i], err);
-        TRY(lint_head_fits(&lint, schema));
-    }
-    return ENTAIL_OK;
+    Lint lint = lint_of(run, scope, schema, err);
+    return lint_session_schema_fits(&lint, schema);
 }
 
 static bool has_failed(const Reply *reply, size_t index) {

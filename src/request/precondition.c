@@ -1,4 +1,5 @@
-/* expect_revision: that nothing which a write rests on has changed since the client read it. */
+/* expect_revision and expect_columns: that nothing which a request rests on has changed since the client read
+ * it. */
 #include <inttypes.h>
 
 #include "catalog/dependencies.h"
@@ -57,4 +58,29 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
     TRY(check_relations(group, &descent, expected, &searches, err));
     return error_set(err, ENTAIL_PRECONDITION_FAILED,
                      "Precondition failed: the graph changed at revision %" PRIu64, group->revision);
+}
+
+static bool reads(const Statement *query, const Statement *schema) {
+    EACH_LITERAL(literal, query)
+        if (literal_reads_relation(literal) && literal->atom.term_count == schema->arity &&
+            strcmp(literal->atom.relation, schema->name) == 0)
+            return true;
+    return false;
+}
+
+Status check_expected_columns(const Run *run, const Catalog *catalog, const Statement *query, Error *err) {
+    const Request *request = &run->request;
+    if (query != NULL && run->writes && run->phase == PHASE_COMMITTED) return ENTAIL_OK;
+    /* A program's rules may read any relation. A restricted caller must learn nothing of the others. */
+    bool checks_all = query == NULL || (request->program != NULL && !request->restricted);
+    for (size_t i = 0; i < request->expected_columns_count; i++) {
+        const ExpectedColumns *expected = &request->expected_columns[i];
+        const Relation *relation = catalog_find(catalog, expected->relation);
+        if (relation == NULL || relation->schema == NULL) continue;
+        const Statement *schema = relation->schema->statement;
+        if (!checks_all && !reads(query, schema)) continue;
+        for (size_t j = 0; j < expected->names.count; j++)
+            TRY(schema_check_position(schema, expected->names.items[j], j, err));
+    }
+    return ENTAIL_OK;
 }

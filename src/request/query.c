@@ -34,6 +34,7 @@ static Status spend_on_text(Execution *exec, const Answer *answer, size_t width)
 
 Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
     TRY(statement_refusal(query, err));
+    TRY(check_expected_columns(run, scope->catalog, query, err));
     const Atom *first = &query->body[0].atom;
     const Statement *schema = scope_schema(scope, first->relation);
     if (!run->request.restricted) {

@@ -97,6 +97,12 @@ typedef struct {
     size_t relation_count;
 } Precondition;
 
+/* The names that a caller gives a relation's columns. */
+typedef struct {
+    const char *relation;
+    Names names;
+} ExpectedColumns;
+
 typedef struct Request Request;
 
 /* The caller fills in what it needs; the rest starts zeroed. */
@@ -107,6 +113,9 @@ struct Request {
     Load *load;          /* For request_load (request/load.h). */
     int64_t deadline_us; /* On the Env's monotonic clock; 0 is none. */
     Precondition precondition;
+    /* The request fails if a stored schema has one of these names in another position. */
+    const ExpectedColumns *expected_columns;
+    size_t expected_columns_count;
     /* The caller may know only the rows that its queries match. A relation that is missing or has another
      * arity is then empty, with no error or warning, and rows are sorted, since their stored order tells of
      * other rows. */

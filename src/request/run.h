@@ -129,12 +129,15 @@ MUST_USE Status say_effect(Run *run, const Statement *statement, size_t index, c
 
 /* precondition.c */
 MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);
+/* Before a transaction, with no `query`; or for one of the request's queries. */
+MUST_USE Status check_expected_columns(const Run *run, const Catalog *catalog, const Statement *query,
+                                       Error *err);
 
 /* lint.c */
 
 /* A query, or a session's rule that is a program by itself. */
 MUST_USE Status lint_alone(Run *run, Scope *scope, const Statement *statement, Error *err);
-/* A session's schema, against the clauses that derive its relation. */
+/* A session's schema, against the stored one and the clauses that derive its relation. */
 MUST_USE Status lint_session_schema(Run *run, Scope *scope, const Statement *schema, Error *err);
 /* A session's fact or rule that may have just made its name known. */
 MUST_USE Status lint_session_name(Run *run, Scope *scope, const Statement *statement, Error *err);

@@ -44,6 +44,7 @@ Status run_transaction(Run *run, Group *group,
     TRY(run_check_wait(run, err));
     TRY(group_check_leads(group, err));
     if (run->request.precondition.given) TRY(check_precondition(group, run, err));
+    TRY(check_expected_columns(run, group->catalog, NULL, err));
     run->failed_index = first_write(run);
     TRY(group_check_log(group, err));
     WriteCaller caller = run_as_caller(run);

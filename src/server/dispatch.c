@@ -183,6 +183,8 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->query_count = job->queries.statements.count;
     request->deadline_us = job->times.deadline_us;
     request->precondition = job->frame.precondition;
+    request->expected_columns = job->frame.expected_columns.items;
+    request->expected_columns_count = job->frame.expected_columns.count;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
     request->times_rules = job->server->config->timing_mode == TIMING_DETAILED;

@@ -315,3 +315,39 @@ def test_rows_may_be_repaired_after_their_new_schema(client):
     client.execute('+member(name: string, unit: int?)\n+member("guest", null)')
     client.execute("+member(name: string, unit: int)\n-member(N, null), +member(N, 0) <- member(N, null)")
     assert client.rows("?member(N, U)") == [["guest", 0]]
+
+
+@pytest.mark.parametrize(
+    ("own", "later", "cause"),
+    [
+        ('pays("ann", "bo")', "+pays(payer: string, payee: int)", "'payee' takes int"),
+        ('pays("ann", "bo", 1)', '+pays("cy", "di")', "it has 2 columns"),
+        ("pays(A, A, A) <- known(A)", '+pays("cy", "di")', "it has 2 columns"),
+        ("pays(a: any, b: any, c: any)", "+pays(payer: string, payee: string)", "it has 2 columns"),
+        ("pays(payee: string, payer: string)", "+pays(payer: string, payee: string)", "'payee' is column 2"),
+        ("pays(payer: int, payee: int)", "+pays(A, A) <- known(A)", "payer"),
+    ],
+)
+def test_session_data_is_checked_against_what_is_stored_later(
+    shared_server, graph, client, own, later, cause
+):
+    client.execute('+known(name: string)\n+known("ann")')
+    client.execute(own)
+    with shared_server.connect() as other:
+        other.execute(f".kg use {graph}")
+        other.execute(f"{later}\n+payer(A) <- pays(A, _)")
+        expected = other.rows("?payer(A)")
+    message = client.fails("?payer(A)")["message"]
+    assert cause in message
+    assert ".session clear" in message
+    assert client.rows("?known(A)") == [["ann"]]
+    client.execute(".session clear")
+    assert client.rows("?payer(A)") == expected
+
+
+@pytest.mark.parametrize(
+    "columns", [[], {"r": []}, {"r": "a"}, {"r": [1]}, {"": ["a"]}, {"r": ["a"] * 16385}]
+)
+def test_malformed_expected_columns_let_no_write_through(client, columns):
+    assert client.fails("+r(1)", expect_columns=columns)["code"] == "invalid_request"
+    assert client.rows(".catalog") == []
