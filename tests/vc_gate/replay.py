@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from entaildb import EntailError, blocking
-from entaildb.extraction import Conversation, Pack
+from entaildb.extraction import Conversation, DroppedRowsError, Pack
 from entaildb.extraction._templates import Params
 from kit.client import Client
 from kit.frames import Row
@@ -163,7 +163,10 @@ class Recorder:
 
     def _batch(self, conversation: Conversation, row: Recorded, batch: Recorded, replay: Replay) -> Seen:
         messages = [message for message in row["messages"] if message["idx"] in batch["messages"]]
-        outcome = conversation.add(messages, batch["reference"])
+        try:
+            outcome = conversation.add(messages, batch["reference"])
+        except DroppedRowsError as error:
+            outcome = error.outcome
         replay.errors += [f"{row['id']}: dropped {each.row}: {each.reason}" for each in outcome.dropped]
         texts = {message["idx"]: message["content"] for message in row["messages"]}
         kinds = defaultdict[str, set[str]](set)

@@ -7,7 +7,15 @@ import shutil
 import pytest
 
 import entaildb
-from entaildb.extraction import AsyncConversation, Conversation, ExtractionError, ManifestError, Pack, Span
+from entaildb.extraction import (
+    AsyncConversation,
+    Conversation,
+    DroppedRowsError,
+    ExtractionError,
+    ManifestError,
+    Pack,
+    Span,
+)
 from entaildb.extraction._numbers import numeric_mirror
 from kit import ROOT
 
@@ -89,14 +97,34 @@ def test_conversations_in_one_graph_stay_apart(db, chat):
     ],
 )
 def test_an_unsound_row_is_dropped_and_reported(chat, changes, reason):
-    outcome = chat.add(MESSAGES, {"claims": [GRAZ, LINZ | changes]})
+    with pytest.raises(DroppedRowsError, match=r"claims\[1\]") as raised:
+        chat.add(MESSAGES, {"claims": [GRAZ, LINZ | changes]})
+    outcome = raised.value.outcome
     assert [(each.section, each.index, each.reason) for each in outcome.dropped] == [("claims", 1, reason)]
     assert ([each.row for each in outcome.kept], outcome.findings) == ([GRAZ], [])
 
 
 def test_an_id_of_an_earlier_batch_is_taken(chat):
     chat.add(MESSAGES, {"claims": [GRAZ]})
-    assert chat.add(MESSAGES, {"claims": [LINZ | {"id": "c1"}]}).dropped[0].reason == "the id 'c1' is taken"
+    with pytest.raises(DroppedRowsError, match="the id 'c1' is taken"):
+        chat.add(MESSAGES, {"claims": [LINZ | {"id": "c1"}]})
+
+
+@pytest.mark.parametrize("rival", [{"claims": [GRAZ]}, {"constraints": [bound("9") | {"id": "c1"}]}])
+def test_of_two_batches_that_race_for_an_id_one_is_stored(db, chat, monkeypatch, rival):
+    execute, after_rival = db.execute, {}
+
+    def overtaken(program, params=None):
+        if "+claim[" in program:
+            monkeypatch.undo()
+            chat.add(MESSAGES, rival)
+            after_rival.update(stored(db))
+        return execute(program, params)
+
+    monkeypatch.setattr(db, "execute", overtaken)
+    with pytest.raises(ExtractionError, match="another batch"):
+        chat.add(MESSAGES, {"claims": [LINZ | {"id": "c1"}]})
+    assert stored(db) == after_rival
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Feeds a model's extraction to a pack, and reads the findings with the words behind them."""
 
-from entaildb.extraction._conversation import AsyncConversation, Conversation, Outcome
+from entaildb.extraction._conversation import AsyncConversation, Conversation, DroppedRowsError, Outcome
 from entaildb.extraction._errors import ExtractionError, ManifestError
 from entaildb.extraction._findings import Finding, Span
 from entaildb.extraction._pack import Pack
@@ -11,6 +11,7 @@ __all__ = [
     "AsyncConversation",
     "Conversation",
     "Dropped",
+    "DroppedRowsError",
     "Extracted",
     "ExtractionError",
     "Finding",

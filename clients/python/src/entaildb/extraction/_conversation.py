@@ -1,10 +1,11 @@
 """One conversation in a graph. Its work is steps that yield programs, so both kinds of graph share it."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from entaildb import Graph, Result, TruncatedError, blocking
+from entaildb import Graph, PreconditionFailedError, Result, TruncatedError, blocking
 from entaildb.extraction import _steps as steps
 from entaildb.extraction._errors import ExtractionError
 from entaildb.extraction._findings import Finding, findings_of, query
@@ -26,6 +27,19 @@ class Outcome:
     dropped: Sequence[Dropped]
     retracted: Sequence[str]
     findings: Sequence[Finding]
+
+
+class DroppedRowsError(ExtractionError):
+    """Some rows were not checked, so findings may be missing. The others are stored, as `outcome` tells."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        first = outcome.dropped[0]
+        super().__init__(
+            f"{len(outcome.dropped)} row(s) were dropped and not checked, such as "
+            f"{first.section}[{first.index}]: {first.reason}. The others are stored. "
+            "Extract these again, or take this error's outcome as it is"
+        )
+        self.outcome = outcome
 
 
 class _Conversation:
@@ -79,13 +93,15 @@ class _Conversation:
         stored = yield from self._stored(steps.named_ids(self.pack, items))
         kept, dropped = steps.validate(self.pack, texts, items, stored)
         facts = steps.map_rows(self.pack, self.prefix, kept)
-        known = stored | steps.named_ids(
-            self.pack, (item for item in kept if item.section != steps.RETRACTIONS)
-        )
-        retracted = [name for name in steps.targets(self.pack, kept) if name in known]
+        taken = steps.named_ids(self.pack, (item for item in kept if item.section != steps.RETRACTIONS))
+        retracted = [name for name in steps.targets(self.pack, kept) if name in stored or name in taken]
         if facts or retracted:
-            yield steps.write(self.pack, facts, [self.prefix + name for name in retracted])
-        return Outcome(kept, dropped, retracted, (yield from self._read_findings()))
+            ids, gone = ([self.prefix + name for name in names] for names in (sorted(taken), retracted))
+            yield steps.write(self.pack, ids, facts, gone)
+        outcome = Outcome(kept, dropped, retracted, (yield from self._read_findings()))
+        if dropped:
+            raise DroppedRowsError(outcome)
+        return outcome
 
     def _forget(self) -> _Work[int]:
         atoms = [owned.atom("Id") for owned in self.pack.owned]
@@ -95,12 +111,21 @@ class _Conversation:
         return (yield Statement("\n".join(deletes), {"prefix": self.prefix})).deleted
 
 
-def _cut_short(error: TruncatedError) -> ExtractionError:
-    return ExtractionError(f"the findings or the ids in use cannot be read whole. {error}")
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except TruncatedError as error:
+        raise ExtractionError(f"the findings or the ids in use cannot be read whole. {error}") from error
+    except PreconditionFailedError as error:
+        raise ExtractionError(
+            "another batch of this conversation took one of these ids meanwhile, so nothing was written. "
+            "Give the rows other ids, and add them again"
+        ) from error
 
 
 class Conversation(_Conversation):
-    """Keeps no state of its own, so any process may carry on under the same name. Add one batch at a time."""
+    """Keeps no state of its own, so any process may carry on under the same name."""
 
     def __init__(self, graph: blocking.Graph, pack: Pack, name: str) -> None:
         if isinstance(graph, Graph):
@@ -123,9 +148,9 @@ class Conversation(_Conversation):
         try:
             statement = next(work)
             while True:
-                statement = work.send(self._graph.execute(statement.program, statement.params))
-        except TruncatedError as error:
-            raise _cut_short(error) from error
+                with _explained():
+                    result = self._graph.execute(statement.program, statement.params)
+                statement = work.send(result)
         except StopIteration as done:
             value: _T = done.value
             return value
@@ -153,9 +178,9 @@ class AsyncConversation(_Conversation):
         try:
             statement = next(work)
             while True:
-                statement = work.send(await self._graph.execute(statement.program, statement.params))
-        except TruncatedError as error:
-            raise _cut_short(error) from error
+                with _explained():
+                    result = await self._graph.execute(statement.program, statement.params)
+                statement = work.send(result)
         except StopIteration as done:
             value: _T = done.value
             return value

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +48,8 @@ class Owned:
     arity: int
     column: int
 
-    def atom(self, owner: str) -> str:
-        terms = (owner if at == self.column else f"V{at}" for at in range(self.arity))
+    def atom(self, owner: str, other: str | None = None) -> str:
+        terms = (owner if at == self.column else other or f"V{at}" for at in range(self.arity))
         return f"{self.relation}({', '.join(terms)})"
 
 
@@ -170,12 +170,22 @@ class Pack:
         sections = _get(manifest, "map", dict)
         self.entries = {section: tuple(_entries(sections, section)) for section in sections}
         protected, owner = _list(validate, "protected_seeds", str), f'"{{{ID_FIELD}}}"'
-        self.owned = sorted(
-            {
+
+        def owned_by(inserts: Iterable[Insert]) -> list[Owned]:
+            return [
                 Owned(insert.relation, len(insert.terms), insert.terms.index(owner))
-                for entries in self.entries.values()
-                for insert in _inserts(entries)
+                for insert in inserts
                 if owner in insert.terms and insert.relation not in protected
+            ]
+
+        entries = tuple(entry for section in self.entries.values() for entry in section)
+        self.owned = sorted(set(owned_by(_inserts(entries))))
+        # An id that owns any fact owns one in these: an entry writes all its own inserts, or none.
+        self.witnesses = sorted(
+            {
+                each
+                for entry in entries
+                for each in owned_by(entry.inserts)[-1:] or owned_by(_inserts(entry.extras))
             }
         )
         self.watches = tuple(map(_watch, _list(_get(manifest, "report", dict, {}), "watch", dict)))

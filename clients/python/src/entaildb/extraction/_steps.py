@@ -175,11 +175,19 @@ def targets(pack: Pack, items: Iterable[Extracted]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def write(pack: Pack, facts: Iterable[Fact], retracted: Iterable[str]) -> Statement:
-    """One transaction. The deletes come last, since a batch may take back what it has just said."""
+def write(pack: Pack, taken: Iterable[str], facts: Iterable[Fact], retracted: Iterable[str]) -> Statement:
+    """One transaction, which fails unless the ids that it has `taken` are still free.
+
+    The deletes come last, since a batch may take back what it has just said.
+    """
     params, rows = Params(), defaultdict(list)
+    guards = [
+        f"require {', '.join('!' + owned.atom(params(name), '_') for owned in pack.witnesses)}"
+        for name in taken
+        if pack.witnesses
+    ]
     for fact in facts:
         rows[fact.relation].append(f"({', '.join(map(params, fact.values))})")
     inserts = [f"+{relation}[{', '.join(listed)}]" for relation, listed in rows.items()]
     deletes = [f"-{owned.atom('Id')} <- Id = {params(name)}" for name in retracted for owned in pack.owned]
-    return params.statement(*inserts, *deletes)
+    return params.statement(*guards, *inserts, *deletes)
