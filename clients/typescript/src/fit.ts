@@ -1,6 +1,7 @@
 /**
  * Checks the relations of a request against what the graph has declared. Values travel by position, and keys are the
  * server's, so a declaration that disagrees would read and write the wrong columns, and the server could not tell.
+ * Since the declarations may change after they were read, each request also carries its columns' names.
  */
 import type { Request } from "./call.js";
 import { CompileError, QueryError } from "./errors.js";
@@ -28,8 +29,9 @@ export class Fit {
   }
 
   /** Only a fresh catalog may refuse, or say that a relation is missing. */
-  isKnown({ uses, program }: Request): boolean {
+  isKnown({ uses, program, reply }: Request): boolean {
     if (uses === undefined) return true;
+    if (reply === "pong") return false; // The server does not check a ping.
     const declared = declaredIn(program);
     return (
       uses.defined.every(({ layout }) => layout.key.length === 0) &&
@@ -113,6 +115,15 @@ export class Fit {
     }
     return lines.join("\n");
   }
+}
+
+/** The field with which the server refuses a request whose columns have been moved. */
+export function expectedColumns(uses: Uses | undefined, program?: string): { expect_columns?: object } {
+  if (uses === undefined) return {};
+  const declared = declaredIn(program);
+  const used = [...uses.atoms.keys()].filter(({ name }) => !declared.has(name));
+  if (used.length === 0) return {};
+  return { expect_columns: Object.fromEntries(used.map(({ name, layout }) => [name, layout.names])) };
 }
 
 function declaredIn(program = ""): Set<string> {

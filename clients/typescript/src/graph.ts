@@ -236,7 +236,7 @@ export class Graph extends Catalog {
     await this.check(transaction.uses, options);
     const connection = this.connectAgain({ once: true });
     try {
-      return await load(connection, parts, options);
+      return await load(connection, parts, transaction.uses, options);
     } finally {
       connection.close();
     }

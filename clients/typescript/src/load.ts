@@ -2,10 +2,12 @@
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
 import { CompileError, ProtocolError, QueryError } from "./errors.js";
+import { expectedColumns } from "./fit.js";
 import type { Frame, ResultFrame } from "./frames.js";
 import { preconditions, type WriteOptions } from "./requests.js";
 import { makeWritten, type Written } from "./result.js";
 import type { Part, RawRows } from "./transaction.js";
+import type { Uses } from "./uses.js";
 import { encodeValue, type Input } from "./values.js";
 
 /** A server's default `max_query_size_bytes`. */
@@ -57,10 +59,15 @@ function joined(parts: readonly Part[]): Part[] {
 }
 
 /** Stages the parts, and commits them as one. `connection` must serve nothing else; closing it abandons the load. */
-export async function load(connection: Connection, given: readonly Part[], options: WriteOptions): Promise<Written> {
+export async function load(
+  connection: Connection,
+  given: readonly Part[],
+  uses: Uses,
+  options: WriteOptions,
+): Promise<Written> {
   const parts = joined(given);
   const program = parts.map(({ name, mode }) => `${mode === "delete" ? "-" : "+"}${name}[...]`).join("\n");
-  const commit = { type: "load_commit", ...preconditions(options) };
+  const commit = { type: "load_commit", ...preconditions(options), ...expectedColumns(uses) };
   const acks: Promise<Frame & { rows: number }>[] = [];
   try {
     for (const request of frames(parts)) {

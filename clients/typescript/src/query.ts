@@ -30,8 +30,7 @@ export interface QueryParts {
   readonly atom: Atom;
   readonly conditions: readonly Condition[];
   readonly order?: readonly Order[];
-  readonly limit?: string;
-  readonly skips?: boolean;
+  readonly limit?: { readonly count: number; readonly skip: number };
   readonly selection?: Readonly<Record<string, Variable<unknown>>>;
 }
 
@@ -59,8 +58,7 @@ export class Query<out Row> {
   limit(count: number, skip = 0): Query<Row> {
     return new Query({
       ...this.parts,
-      limit: `limit(${wholeNumber(count, "limit")}, ${wholeNumber(skip, "skip")})`,
-      skips: skip > 0,
+      limit: { count: wholeNumber(count, "limit"), skip: wholeNumber(skip, "skip") },
     });
   }
 
@@ -176,8 +174,24 @@ export function compileQuery(query: Query<unknown> | Iql | string, writer: Write
   }
   const { parts } = query;
   checkQuery(parts);
-  const body = [...writeSorted(parts, writer), ...(parts.limit === undefined ? [] : [parts.limit])];
-  return { text: `?${body.join(", ")}`, shape: (columns) => queryShape(parts, columns) };
+  const text = `?${writeSorted(parts, writer).join(", ")}${writeLimit(parts)}`;
+  return { text, shape: (columns) => queryShape(parts, columns) };
+}
+
+/** For a read or a subscription, which can neither bring a rule nor ask again. */
+export function compileExact(query: Query<unknown> | Iql | string, writer: Writer): Compiled<unknown> {
+  const compiled = compileQuery(query, writer);
+  if (!(query instanceof Query)) return compiled;
+  const { count = 0, skip = 0 } = query.parts.limit ?? {};
+  if (count + skip <= 1 || !mayRepeatRows(query.parts)) return compiled;
+  throw new CompileError(
+    "Beside a join or a select, this limit would count each way in which a row matches, so a page could be short. " +
+      "Define a rule with just the columns that you want, and ask for its head",
+  );
+}
+
+function writeLimit({ limit }: QueryParts): string {
+  return limit === undefined ? "" : `, limit(${limit.count}, ${limit.skip})`;
 }
 
 /**
@@ -189,7 +203,7 @@ export function compileDistinct(
   writer: Writer,
 ): (Compiled<unknown> & { readonly rule: string }) | undefined {
   checkQuery(parts);
-  const { atom, conditions, selection, order = [], limit } = parts;
+  const { atom, conditions, selection, order = [] } = parts;
   const whole = wholeAtom(atom, "_w");
   const shown = selection === undefined ? whole.args : Object.values(selection);
   const sorted = order.map(({ variable }) => shown.findIndex((term) => isVariable(term, variable.name)));
@@ -208,7 +222,7 @@ export function compileDistinct(
   const decode = (row: Value[]): unknown => shape.decode(shown.map((_, at) => row[layout.indexOf(at)] ?? null));
   return {
     rule: `entail_answer(${head.join(", ")}) <- ${body.join(", ")}`,
-    text: `?entail_answer(${asked.join(", ")})${limit === undefined ? "" : `, ${limit}`}`,
+    text: `?entail_answer(${asked.join(", ")})${writeLimit(parts)}`,
     shape: () => ({ ...shape, decode }),
   };
 }
@@ -217,7 +231,9 @@ export function compileDistinct(
 export function mayRepeatRows({ atom, conditions, selection }: QueryParts): boolean {
   const own = new Set(variablesIn(writeAtom(atom, new Writer())));
   const others = writeBody(conditions, new Writer()).flatMap((text) => variablesIn(codeOf(text)));
-  return selection !== undefined || others.some((name) => !own.has(name));
+  if (selection === undefined) return others.some((name) => !own.has(name));
+  const shown = new Set(Object.values(selection).map(({ name }) => name));
+  return atom.args.includes(undefined) || [...own, ...others].some((name) => !shown.has(name));
 }
 
 /** The mark that is written first counts most, so a variable that comes too early is marked in a copy of its atom. */

@@ -2,9 +2,10 @@
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
 import { CompileError, DeadlineExceededError, QueryError } from "./errors.js";
+import { expectedColumns } from "./fit.js";
 import type { ResultFrame } from "./frames.js";
 import { type Iql, mayWrite, wholeNumber, Writer } from "./iql.js";
-import { type Compiled, compileDistinct, compileQuery, mayRepeatRows, Query } from "./query.js";
+import { type Compiled, compileDistinct, compileExact, compileQuery, mayRepeatRows, Query } from "./query.js";
 import { asQuery, type Queryable, type Relation } from "./relation.js";
 import { makeResult, type Result } from "./result.js";
 import type { RequestOptions } from "./settings.js";
@@ -41,6 +42,7 @@ export function programRequest(program: string, values: Params | Writer = {}, op
     program,
     chunk_proofs: /\.why/i.test(program) || undefined,
     ...preconditions(options),
+    ...expectedColumns(uses, program),
   };
   return { frame, params, uses, reply: "result", writes: mayWrite(program), program };
 }
@@ -56,7 +58,7 @@ export function run(
 
 /**
  * A limit counts solutions, of which a join or a `select` may give several for one row. So a page that has such
- * repeats, or may have skipped some, is asked for again through a rule.
+ * repeats, or may have skipped some, is asked for again.
  */
 export async function answerQuery(
   connection: Connection,
@@ -64,20 +66,41 @@ export async function answerQuery(
   options: RequestOptions,
 ): Promise<Result<unknown>> {
   const remaining = countdown(connection, options);
-  const [writer, again] = [new Writer(), new Writer()];
+  const writer = new Writer();
   const compiled = compileQuery(query, writer);
   const frame = await run(connection, compiled.text, writer, options);
   const result = makeResult(frame, compiled.shape(frame.columns));
   if (!(query instanceof Query) || !frame.truncated || !mayRepeatRows(query.parts)) return result;
-  const distinct = (query.parts.skips || result.rows.length < frame.rows.length) && compileDistinct(query.parts, again);
-  if (!distinct) return result;
+  const isDoubtful = query.parts.limit?.skip || result.rows.length < frame.rows.length;
+  return isDoubtful ? distinctPage(connection, query, remaining) : result;
+}
+
+/** A rule lets the server count rows. Failing that, ever more solutions are read from the start. */
+async function distinctPage(
+  connection: Connection,
+  query: Query<unknown>,
+  remaining: () => RequestOptions,
+): Promise<Result<unknown>> {
+  const ask = async (program: string, compiled: Compiled<unknown>, writer: Writer): Promise<Result<unknown>> => {
+    const frame = await run(connection, program, writer, remaining());
+    return makeResult(frame, compiled.shape(frame.columns));
+  };
   try {
-    const page = await run(connection, `${distinct.rule}\n${distinct.text}`, again, remaining());
-    return makeResult(page, distinct.shape(page.columns));
+    const writer = new Writer();
+    const distinct = compileDistinct(query.parts, writer);
+    if (distinct) return await ask(`${distinct.rule}\n${distinct.text}`, distinct, writer);
   } catch (error) {
     // A restricted key may bring no rule.
-    if (error instanceof QueryError && error.code === "access_denied") return result;
-    throw error;
+    if (!(error instanceof QueryError && error.code === "access_denied")) throw error;
+  }
+  const { count = 0, skip = 0 } = query.parts.limit ?? {};
+  for (let window = count + skip; ; window *= 2) {
+    const writer = new Writer();
+    const compiled = compileQuery(query.limit(window), writer);
+    const first = await ask(compiled.text, compiled, writer);
+    if (first.truncated && first.rows.length < count + skip) continue;
+    const rows = first.rows.slice(skip, skip + count);
+    return { ...first, rows, truncated: first.truncated || rows.length < first.rows.length };
   }
 }
 
@@ -117,7 +140,7 @@ export function compileGroup(queries: Readonly<Record<string, Queryable>>): Grou
   const uses = new Uses();
   const members = Object.entries(queries).map(([name, query]) => {
     const writer = new Writer();
-    const member = compileQuery(asQuery(query), writer);
+    const member = compileExact(asQuery(query), writer);
     encoded.push(
       `${JSON.stringify({ name, query: member.text }).slice(0, -1)},"params":${encodeParams(writer.params)}}`,
     );
@@ -128,7 +151,7 @@ export function compileGroup(queries: Readonly<Record<string, Queryable>>): Grou
     names: Object.keys(queries),
     members,
     request: (frame) => ({
-      frame,
+      frame: { ...frame, ...expectedColumns(uses) },
       encoded: `,"queries":[${encoded.join(",")}]`,
       uses,
       reply: "snapshot",

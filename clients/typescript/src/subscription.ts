@@ -4,7 +4,7 @@ import type { Connection } from "./connection.js";
 import { type ChangeHeader, follow } from "./follow.js";
 import { Stream } from "./inbox.js";
 import { Writer } from "./iql.js";
-import { type Compiled, compileQuery } from "./query.js";
+import { type Compiled, compileExact } from "./query.js";
 import { asQuery, type Queryable, type RowOf } from "./relation.js";
 import { compileGroup, type Group, programRequest } from "./requests.js";
 import type { Value } from "./values.js";
@@ -26,7 +26,7 @@ export class Subscription<Row = Value[]> extends Stream<Change<Row>> {
     query: Queryable,
   ) {
     super();
-    this.query = compileQuery(asQuery(query), this.writer) as Compiled<Row>;
+    this.query = compileExact(asQuery(query), this.writer) as Compiled<Row>;
     this.answer = new HeldAnswer(this.query);
   }
 

@@ -44,7 +44,7 @@ function compileTrial(
   query: Query<unknown> | Iql | string,
   writer: Writer,
 ): { rules: string[]; compiled: Compiled<unknown> } {
-  if (!(query instanceof Query) || !mayRepeatRows(query.parts))
+  if (!(query instanceof Query) || !(query.parts.selection ?? mayRepeatRows(query.parts)))
     return { rules: [], compiled: compileQuery(query, writer) };
   const compiled = compileDistinct(query.parts, writer);
   if (compiled === undefined) throw new CompileError("A what-if can sort only by what the query selects");

@@ -39,6 +39,28 @@ test("swapped columns are refused, and other names are not", async ({ graph }) =
   assert.deepEqual((await graph.query(Renamed)).rows, [{ giver: "ann", taker: "bob", cents: 5 }]);
 });
 
+test("columns that another program moved are refused", async ({ graph, client, open, server }) => {
+  await graph.define(Pair);
+  await graph.insert(Pair, PAIR);
+  const other = (await open(server.url, { graph: graph.name })).graph();
+  await other.execute(".rel drop pair\n+pair(payee: string, payer: string, cents: int)");
+  await other.insert(Swapped, PAIR);
+  for (const call of [
+    () => graph.insert(Pair, PAIR),
+    () => graph.delete(Pair.match({ payer: "bob" })),
+    () => graph.query(Pair),
+    () => graph.read({ all: Pair }),
+    () => next(graph.subscribe(Pair)),
+    () => next(graph.subscribeGroup({ all: Pair })),
+  ]) {
+    await assert.rejects(call, { code: "conflict", message: /'payer' is column 2 of 'pair'/ });
+  }
+  const reads = [Pair.match({ payer: "ann" })];
+  await assert.rejects(client.createKey(`${graph.name}_page`, { graph: graph.name, reads }), /this order: payee/);
+  await assert.rejects(graph.insert(Pair, PAIR, { replace: true }), /this order: payee/);
+  assert.deepEqual((await other.query(Swapped)).rows, [PAIR]);
+});
+
 test("a restricted key's relations are checked too", async ({ graph, client, open, server }) => {
   await graph.define(Pair);
   await graph.insert(Pair, PAIR);

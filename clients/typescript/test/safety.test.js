@@ -73,6 +73,20 @@ test("a limit counts rows, and not the solutions behind them", async ({ graph })
   assert.deepEqual(await rowsOf(graph, supplied.limit(1, 1)), [PARTS[1]]);
   const firms = Supplier.match({ firm }).select({ firm }).orderBy(firm);
   assert.deepEqual(await rowsOf(graph, firms.limit(2)), [{ firm: "acme" }, { firm: "zenith" }]);
+  const byHidden = supplied.select({ firm });
+  const whole = await rowsOf(graph, byHidden);
+  for (const [count, skip] of [
+    [2, 0],
+    [1, 1],
+    [9, 1],
+  ])
+    assert.deepEqual(await rowsOf(graph, byHidden.limit(count, skip)), whole.slice(skip, skip + count));
+
+  for (const page of [supplied.limit(2), firms.limit(1, 1)]) {
+    for (const ask of [() => graph.read({ page }), () => graph.subscribe(page), () => graph.subscribeGroup({ page })])
+      await assert.rejects(async () => ask(), { name: "CompileError", message: /Define a rule/ });
+  }
+  assert.deepEqual((await graph.read({ first: supplied.limit(1) })).results.first.rows, [PARTS[0]]);
 });
 
 test("a transaction refuses what it would not store", async ({ graph }) => {

@@ -92,6 +92,32 @@ def test_swapped_fields_are_refused(pairs, use):
     assert pairs.query(Pair).rows == [PAIR]
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda db: db.insert(PAIR),
+        lambda db: db.insert([PAIR], replace=True),
+        lambda db: db.commit(Transaction().insert([PAIR] * 20_000)),
+        lambda db: db.delete(Pair.match(payer="di")),
+        lambda db: db.query(Pair),
+        lambda db: db.query(Pair.match(cents=who).select(total=e.sum_(who))),
+        lambda db: db.read({"all": Pair}),
+        lambda db: db.what_if(Transaction().insert(PAIR), Pair),
+        lambda db: first_change(db.subscribe(Pair)),
+        lambda db: first_change(db.subscribe_group({"all": Pair})),
+    ],
+)
+def test_columns_that_another_program_moved_are_refused(shared_server, pairs, use):
+    with blocking.Client(shared_server.url, api_key=shared_server.api_key) as client:
+        other = client.graph(pairs.name)
+        other.drop_relation(Pair)
+        other.define(Swapped)
+        other.insert(SWAPPED)
+        with pytest.raises(e.QueryError, match="'payer' is column 2 of 'pair'") as raised:
+            use(pairs)
+        assert (raised.value.code, other.query(Swapped).rows) == ("conflict", [SWAPPED])
+
+
 def test_other_names_fit_and_the_catalog_is_read_once(pairs, monkeypatch):
     connection, sent = pairs._inner._connection, []
     request = connection.request

@@ -110,6 +110,28 @@ def test_a_limit_counts_rows_and_not_the_solutions_behind_them(library):
     assert library.query(readable.limit(2, 2)).rows == [DOCS[2]]
     shelves = Doc.match(shelf=shelf).select(shelf).order_by(shelf)
     assert library.query(shelves.limit(2)).rows == [("a",), ("b",)]
+    by_hidden = (
+        Doc.match(id=doc, shelf=shelf).where(MayRead.match(user=user, doc=doc)).select(shelf).order_by(doc)
+    )
+    for query in (by_hidden, readable.order_by(user)):
+        whole = library.query(query).rows
+        for count, skip in [(2, 0), (1, 1), (2, 1), (9, 2)]:
+            assert library.query(query.limit(count, skip)).rows == whole[skip : skip + count]
+
+
+def test_a_limit_that_would_count_solutions_is_refused_in_a_read_or_a_subscription(library):
+    readable = Doc.match(id=doc).where(MayRead.match(user=user, doc=doc)).order_by(doc)
+    for page in (readable.limit(2), Doc.match(shelf=shelf).select(shelf).order_by(shelf).limit(1, 1)):
+        for ask, given in [
+            (library.read, {"q": page}),
+            (library.subscribe_group, {"q": page}),
+            (library.subscribe, page),
+        ]:
+            with pytest.raises(e.CompileError, match="Define a rule"):
+                ask(given)
+    exact = Doc.match(id=doc).where(iql("Doc >= 0")).order_by(doc).limit(2)
+    results = library.read({"exact": exact, "first": readable.limit(1)}).results
+    assert (results["exact"].rows, results["first"].rows) == (DOCS[:2], DOCS[:1])
 
 
 @pytest.mark.parametrize(

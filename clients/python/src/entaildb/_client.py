@@ -149,6 +149,7 @@ class Client:
             raise CompileError("A key's scope is a graph with either a role, and perhaps relations, or reads")
         if graph is not None and writer.uses.classes:
             handle = self.graph(graph, create=False)
+            handle._fit.forget()
             await handle._fit.check(writer.uses, handle._connection.deadline())
         key: str = (await self._home.execute(command, writer.params)).to_dicts()[0]["api_key"]
         return key

@@ -17,6 +17,10 @@ _VARIABLE = re.compile(r"(?<![\w$.])(?:[A-Z]\w*|_\w+)", re.ASCII)
 _WILDCARD = re.compile(r"(?<![\w$])_(?!\w)")
 
 
+def variables_in(conditions: Iterable[Condition]) -> set[str]:
+    return {name for each in conditions for name in _VARIABLE.findall(code_of(each._write(Writer())))}
+
+
 def check_filter(
     rows: Sequence[Atom],
     conditions: Sequence[Condition],

@@ -1,7 +1,8 @@
 """Checks the classes of a request against what the graph has declared.
 
 Values travel by position, and keys are the server's. So a class that disagrees with the graph would read and
-write the wrong columns, or keep rows that it means to replace, and the server could not tell.
+write the wrong columns, or keep rows that it means to replace, and the server could not tell. Since
+the declarations may change after they were read, each request also carries its columns' names.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from entaildb import _catalog
 from entaildb._connection import Connection, unsent_by
-from entaildb._results import Result, Row, raw_result_of
+from entaildb._results import Frame, Result, Row, raw_result_of
 from entaildb._schema import Column, Schema, check_order, key_clause
 from entaildb._socket import Socket
 from entaildb._terms import ANY, Term, write_terms
@@ -27,6 +28,21 @@ _DECLARATION = re.compile(
 )
 
 
+def _declared_in(program: str) -> set[str]:
+    return {each[1] or each[2] for each in _DECLARATION.finditer(program)}
+
+
+def expected_columns(uses: Uses, program: str = "") -> Frame:
+    """The field with which the server refuses a request whose columns have been moved."""
+    declared = _declared_in(program)
+    columns = {
+        schema.name: [column.name for column in schema.columns]
+        for schema in uses.classes
+        if schema.columns and schema.name not in declared
+    }
+    return {"expect_columns": columns} if columns else {}
+
+
 class Fit:
     """Holds the graph's declarations as they were read on the present socket."""
 
@@ -38,9 +54,12 @@ class Fit:
         self._stored: dict[str, Schema] = {}
         self._is_restricted = False
 
+    def forget(self) -> None:
+        self._socket = None
+
     async def check(self, uses: Uses, deadline: float, program: str = "") -> str:
         """Raises CompileError, or gives the program to send."""
-        declared = {each[1] or each[2] for each in _DECLARATION.finditer(program)}
+        declared = _declared_in(program)
         async with contextlib.AsyncExitStack() as stack:
             async with unsent_by(deadline):
                 await stack.enter_async_context(self._turn)

@@ -7,14 +7,14 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from entaildb import _catalog, _load, _recipes
 from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
-from entaildb._fit import Fit
+from entaildb._fit import Fit, expected_columns
 from entaildb._notifications import Notifications
-from entaildb._plan import Plan, distinct_page, parts_of, plan
+from entaildb._plan import Plan, page_is_doubtful, parts_of, plan, plan_exact, plan_with_rule
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -99,19 +99,36 @@ class Graph:
         reply = await self._run(planned.text, writer, deadline)
         planned.check_columns(reply["columns"])
         rows = planned.rows(reply["rows"])
-        result = result_of(reply, rows, planned.names)
+        if reply.get("truncated") and page_is_doubtful(
+            query, planned, repeats=len(rows) < len(reply["rows"])
+        ):
+            return await self._distinct_page(cast(Query[T], query), deadline)
+        return result_of(reply, rows, planned.names)
+
+    async def _distinct_page(self, query: Query[T], deadline: float) -> Result[T]:
+        """A rule lets the server count rows. Failing that, ever more solutions are read from the start."""
         writer = Writer()
-        repeats = len(rows) < len(reply["rows"])
-        if result.truncated and (distinct := distinct_page(query, planned, writer, repeats=repeats)):
-            try:
-                reply = await self._run(distinct.text, writer, deadline)
-            except QueryError as error:
-                # A restricted key may bring no rule.
-                if error.code != "access_denied":
-                    raise
-            else:
-                return result_of(reply, distinct.rows(reply["rows"]), distinct.names)
-        return result
+        planned = plan_with_rule(query._parts, writer)
+        try:
+            if not planned.hides_columns:
+                reply = await self._run(planned.text, writer, deadline)
+                return result_of(reply, planned.rows(reply["rows"]), planned.names)
+        except QueryError as error:
+            if error.code != "access_denied":  # A restricted key may bring no rule.
+                raise
+        count, skip = query._parts.limit or (0, 0)
+        window = count + skip
+        while True:
+            writer = Writer()
+            planned = plan(query.limit(window), writer, one_statement=False)
+            reply = await self._run(planned.text, writer, deadline)
+            rows = planned.rows(reply["rows"])
+            if not reply.get("truncated"):
+                reply |= {"total_count": len(rows), "truncated": skip > 0 or len(rows) > count}
+            elif len(rows) < count + skip:
+                window *= 2
+                continue
+            return result_of(reply, rows[skip : skip + count], planned.names)
 
     async def read(
         self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
@@ -120,7 +137,7 @@ class Graph:
         plans, named, uses = _plan_each(queries)
         deadline = self._connection.deadline(timeout)
         await self._fit.check(uses, deadline)
-        frame = {"type": "read", "queries": named}
+        frame = {"type": "read", "queries": named, **expected_columns(uses)}
         reply = await self._connection.request(frame, deadline, writes=False)
         answers = {answer.get("name"): answer for answer in reply.get("results", ())}
         if list(answers) != list(plans) or "revision" not in reply:
@@ -156,7 +173,7 @@ class Graph:
     def subscribe(self, query: QueryLike[T]) -> Subscription[T]:
         """With an order and a limit, it follows that window of the answer."""
         writer = Writer()
-        return Subscription(self._connection, self._fit, plan(query, writer), writer)
+        return Subscription(self._connection, self._fit, plan_exact(query, writer), writer)
 
     def subscribe_group(self, queries: Mapping[str, QueryLike[Any]]) -> GroupSubscription:
         return GroupSubscription(self._connection, self._fit, *_plan_each(queries))
@@ -189,13 +206,14 @@ class Graph:
         part = _load.Part(
             name_of(relation), "replace" if replace else "insert", itertools.chain(ahead, batches)
         )
+        expected = expected_columns(Uses({schema: ()}))
         if replace or len(ahead) > 1 or _load.is_data_frame(given):
-            return written_of(await _load.load(self._connection, [part], timeout, {}))
+            return written_of(await _load.load(self._connection, [part], timeout, expected))
         few, writer = Transaction()._add(part._replace(batches=ahead)), Writer()
         if few._as_load():
             return await self.commit(few, timeout=timeout)
         # It has had its turn, and a second would put it behind later calls.
-        return written_of(await self._send(few._write(writer, ()), writer.params, deadline))
+        return written_of(await self._send(few._write(writer, ()), writer.params, deadline, expected))
 
     async def delete(
         self, rows: Target | Iterable[Relation], *where: Condition | Call, timeout: Duration | None = None
@@ -233,6 +251,7 @@ class Graph:
         deadline, writer = self._connection.deadline(timeout), Writer()
         if parts := transaction._as_load():
             await self._fit.check(transaction._uses, deadline)
+            expected |= expected_columns(transaction._uses)
             return written_of(await _load.load(self._connection, parts, timeout, expected))
         program = await self._write_out(transaction, writer, deadline)
         return written_of(await self._run(program, writer, deadline, expected))
@@ -375,6 +394,7 @@ class Graph:
         self, program: str, writer: Writer, deadline: float, expected: Frame | None = None
     ) -> Frame:
         program = await self._fit.check(writer.uses, deadline, program)
+        expected = (expected or {}) | expected_columns(writer.uses, program)
         return await self._send(program, writer.params, deadline, expected)
 
     async def _send(
@@ -425,7 +445,7 @@ def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[An
     plans, named, uses = {}, [], Uses()
     for name, query in queries.items():
         writer = Writer()
-        plans[name] = plan(query, writer)
+        plans[name] = plan_exact(query, writer)
         named.append({"name": name, "query": plans[name].text, "params": tagged_each(writer.params)})
         uses.include(writer.uses)
     return plans, named, uses

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, cast
 
-from entaildb._filters import check_filter
+from entaildb._filters import check_filter, variables_in
 from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, QueryParts, Relation, T, decode, iql
 from entaildb._schema import check_order
 from entaildb._terms import ANY, Condition, Order, Term, Variable, write_body, write_terms
@@ -66,19 +66,25 @@ def plan(query: QueryLike[T], writer: Writer, *, one_statement: bool = True) -> 
     return plan_with_rule(parts, writer)
 
 
-def distinct_page(query: QueryLike[T], first: Plan[T], writer: Writer, *, repeats: bool) -> Plan[T] | None:
-    """The plan to ask again with, if the `first` one's limit may have counted a row more than once.
+def plan_exact(query: QueryLike[T], writer: Writer) -> Plan[T]:
+    """For a read or a subscription, which can neither bring a rule nor ask again."""
+    planned = plan(query, writer)
+    if planned.hides_columns and parts_of(query).limit not in (None, (0, 0), (1, 0)):
+        raise CompileError(
+            "Beside a join or a select, this limit would count each way in which a row matches, so a page "
+            "could be short. Define a rule with just the columns that you want, and ask for its head."
+        )
+    return planned
+
+
+def page_is_doubtful(query: QueryLike[T], planned: Plan[T], *, repeats: bool) -> bool:
+    """Whether its limit may have counted a row more than once.
 
     The server counts solutions, of which a join or a `select` may give several for one row. Those in the page
     show as `repeats`, and those that it skipped cannot be seen.
     """
-    if not first.hides_columns:
-        return None
-    parts = parts_of(query)
-    if parts.limit is None or not (repeats or parts.limit[1]):
-        return None
-    planned = plan_with_rule(parts, writer)
-    return None if planned.hides_columns else planned
+    limit = parts_of(query).limit if planned.hides_columns else None
+    return limit is not None and (repeats or limit[1] > 0)
 
 
 def is_whole(query: object) -> bool:
@@ -166,8 +172,7 @@ def _plan_plain(parts: QueryParts, writer: Writer) -> Plan[Any]:
     columns = [term._text if isinstance(term, Variable) else None for term in parts.first.terms]
     columns += [name for name in writer.variables if name not in columns]
     if parts.selected is None:
-        has_raw = any(isinstance(condition, Iql) for condition in parts.conditions)
-        hides = has_raw or len(columns) > len(parts.first.terms)
+        hides = not variables_in(parts.conditions) <= variables_in([parts.first])
         return replace(_shaped(text, parts, range(len(parts.first.terms))), hides_columns=hides)
     names = [cast(Variable, term)._text for _, term in parts.selected]
     if missing := [name for name in names if name not in columns]:

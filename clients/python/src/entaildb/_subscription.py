@@ -16,7 +16,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from entaildb._chunks import Assembler
 from entaildb._connection import Connection
-from entaildb._fit import Fit
+from entaildb._fit import Fit, expected_columns
 from entaildb._plan import Plan, identity
 from entaildb._results import Frame, warnings_of
 from entaildb._socket import Socket
@@ -190,7 +190,10 @@ class Watch(Stream[_Update, Out]):
         connection, is_held = self._connection, True
         try:
             reply = await connection.request(
-                self._request(), connection.deadline(), writes=False, socket=socket
+                self._request() | expected_columns(self._uses),
+                connection.deadline(),
+                writes=False,
+                socket=socket,
             )
             reason = await self._take_pushes(reply, inbox)
             is_held = reason != "subscription_reset"
