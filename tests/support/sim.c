@@ -24,6 +24,7 @@ bool sim_count_down(Sim *sim) {
 static void *sim_allocate(Env *env, size_t size) {
     Sim *sim = sim_of(env);
     atomic_fetch_add_explicit(&sim->allocations, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&sim->allocated_bytes, size, memory_order_relaxed);
     Fault fault = atomic_load(&sim->fault);
     if ((fault == FAULT_ALLOCATION || fault == FAULT_ALLOCATIONS) && sim_count_down(sim)) return NULL;
     if (fault == FAULT_ALLOCATIONS && sim_fault_fired(sim)) return NULL;
@@ -137,6 +138,7 @@ void sim_watch(Sim *sim, void (*before_sync)(void *context, const char *name), v
 SimCounts sim_counts(Sim *sim) {
     pthread_mutex_lock(&sim->mutex);
     SimCounts counts = {.allocations = atomic_load(&sim->allocations),
+                        .allocated_bytes = atomic_load(&sim->allocated_bytes),
                         .live_blocks = atomic_load(&sim->live_blocks),
                         .file_calls = sim->file_calls,
                         .writes = sim->writes,

@@ -56,7 +56,7 @@ void sim_set_quirks(Sim *sim, SimQuirks quirks);
 void sim_watch(Sim *sim, void (*before_sync)(void *context, const char *name), void *context);
 
 typedef struct {
-    uint64_t allocations, live_blocks;
+    uint64_t allocations, allocated_bytes, live_blocks;
     uint64_t file_calls, writes, syncs;
     uint64_t changes; /* Calls that changed a file or a directory. */
     uint64_t disk_bytes;

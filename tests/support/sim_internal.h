@@ -26,7 +26,7 @@ struct Sim {
     /* Atomic, since a directory's visitor allocates under the mutex, and so that the mutex does not hide the
      * races of code that allocates. */
     _Atomic Fault fault;
-    atomic_uint_least64_t countdown, allocations, live_blocks;
+    atomic_uint_least64_t countdown, allocations, allocated_bytes, live_blocks;
     atomic_bool fired;
     atomic_int_least64_t monotonic_us, wall_offset_ms;
 
