@@ -79,11 +79,11 @@ static Status prepare_stratum(Stratum *stratum, Execution *exec) {
     return ENTAIL_OK;
 }
 
-static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec) {
+static Status update_stratum(Race *race, Stratum *stratum) {
+    Circuit *circuit = race->circuit;
+    Execution *exec = race->exec;
     for (size_t i = 0; i < stratum->spec.count; i++) table_touch(stratum->tables[i]);
-    Status status = stratum->recursive ? update_recursion(stratum, exec) : update_by_counting(stratum, exec);
-    probe_indexes_end(circuit);
-    TRY(status);
+    TRY(race_update(race, stratum));
     if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (!stratum->prepared) TRY(prepare_stratum(stratum, exec));
@@ -91,7 +91,7 @@ static Status update_stratum(Circuit *circuit, Stratum *stratum, Execution *exec
     /* A forecast has a limit of its own. An overrun would recur each time that the stratum had caught up. */
     uint64_t left = exec_left(exec);
     exec_allow(exec, 0);
-    status = stratum_forecast(stratum, exec);
+    Status status = stratum_forecast(stratum, exec);
     exec_allow(exec, left);
     return status;
 }
@@ -123,23 +123,25 @@ static void profile_note(Profile *profile, const Stratum *stratum, int64_t us) {
     }
 }
 
-static Status update_and_time(Circuit *circuit, Stratum *stratum, Execution *exec) {
-    if (exec->profile == NULL || exec->profile->arena == NULL) return update_stratum(circuit, stratum, exec);
+static Status update_and_time(Race *race, Stratum *stratum) {
+    Execution *exec = race->exec;
+    if (exec->profile == NULL || exec->profile->arena == NULL) return update_stratum(race, stratum);
     Env *env = exec->scratch->env;
     int64_t started_us = env->monotonic_us(env);
-    Status status = update_stratum(circuit, stratum, exec);
+    Status status = update_stratum(race, stratum);
     profile_note(exec->profile, stratum, env->monotonic_us(env) - started_us);
     return status;
 }
 
 static Status run_strata(Circuit *circuit, Execution *exec, Advance advance) {
     Status first_failure = ENTAIL_OK;
+    Race race = {circuit, .exec = exec};
     for (Stratum *stratum; (stratum = stratum_dequeue(circuit)) != NULL;) {
         if (stratum->failure != ENTAIL_OK) continue;
         const Node *retired = circuit->edit.retired;
         if (advance.budget != 0 && !advance.all_or_none)
             exec_allow(exec, stratum->unbudgeted ? 0 : advance.budget);
-        Status status = update_and_time(circuit, stratum, exec);
+        Status status = update_and_time(&race, stratum);
         if (status == ENTAIL_OK) {
             stratum->last_step = circuit->step;
             for (size_t i = 0; i < stratum->spec.count; i++) table_enqueue_readers(stratum->tables[i]);
@@ -227,6 +229,6 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
     }
     end_step(circuit);
     exec_count_nodes(exec, NULL);
-    atomic_fetch_add_explicit(&circuit->store->steps, exec->spent - spent, memory_order_relaxed);
+    if (!circuit->is_trial) atomic_fetch_add_explicit(&circuit->store->steps, exec->spent - spent, memory_order_relaxed);
     return status;
 }

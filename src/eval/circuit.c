@@ -25,11 +25,14 @@ void circuit_close(Circuit *circuit) {
     LIST_FREE(circuit->memory, circuit->queue);
 }
 
-bool circuit_has(void *circuit, Key key) {
-    const Circuit *self = circuit;
+bool source_has(void *source, Key key) {
     Root root;
-    return map_get(&self->tables, key_bytes(&key)) != NULL ||
-           (self->kind != CIRCUIT_FORK && roots_get(&self->source.warm, key, 0, &root));
+    return roots_get(&((const Source *)source)->warm, key, 0, &root);
+}
+
+bool circuit_has(void *circuit, Key key) {
+    Circuit *self = circuit;
+    return map_get(&self->tables, key_bytes(&key)) != NULL || (self->kind != CIRCUIT_FORK && source_has(&self->source, key));
 }
 
 void stratum_enqueue(Circuit *circuit, Stratum *stratum) {
@@ -236,7 +239,9 @@ Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root) {
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < logical->strata.count; i++) {
         const TableSpec *first = logical_table(logical, logical->order.items[logical->strata.items[i].first]);
-        if (first->kind == TABLE_STORED || first->warm || circuit_has(circuit, first->key)) continue;
+        if (first->kind == TABLE_STORED || first->warm) continue;
+        /* A trial may be of a plan that leaves warm tables unused. */
+        if (circuit->is_trial ? map_get(&circuit->tables, key_bytes(&first->key)) != NULL : circuit_has(circuit, first->key)) continue;
         status = stratum_link(circuit, logical, logical->strata.items[i], &linked.items[linked.count]);
         linked.count += status == ENTAIL_OK;
     }

@@ -97,8 +97,12 @@ struct Stratum {
     uint64_t sequence; /* A topological order: greater than that of every stratum that it reads. */
     bool recursive;
     bool fresh;    /* Not yet evaluated. */
+    bool restarts; /* This advance evaluates it anew, and then finds what changed. */
     bool prepared; /* Plans and indexes have been made for a change to each input. */
     bool queued, dropped;
+
+    /* What its last evaluation from nothing cost, and how many rows it and its inputs then had. */
+    uint64_t fresh_steps, fresh_rows;
 
     bool reads_clock;
     int64_t due_ms;   /* Until then, a move of the exact clock changes nothing in it. */
@@ -135,11 +139,18 @@ typedef enum {
 
 struct Circuit {
     CircuitKind kind;
+    bool is_trial; /* Its steps count as those of the circuit that tries it. */
     bool ranked; /* Its recursive rows end in ranks. A proof sets this in a CIRCUIT_ONCE, before linking. */
     Store *store;
     Memory *memory;
     Edit edit;           /* The owner of a maintained circuit passes its retired nodes to the store. */
     TableBudget *budget; /* NULL unless it is maintained. */
+    /* For a query. If another plan answers it sooner, the advance gives STATUS_RIVAL_WON and the rows are here. */
+    Rows *rival_answer;
+    /* If set, it is called when the query is about to read a whole warm table for want of an index. It may try
+     * another plan for so many steps, with circuit_try. */
+    Status (*try_cold)(void *context, uint64_t steps);
+    void *cold_context;
     PageRequest *page;   /* May be NULL. */
     Source source;
     Tree warm;
@@ -171,7 +182,8 @@ static inline bool circuit_is_scratch(const Circuit *circuit) {
 void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source);
 /* All holds have been released. */
 void circuit_close(Circuit *circuit);
-/* Whether the circuit or its source has the table. It fits LogicalOptions.is_warm. */
+/* Both fit LogicalOptions.is_warm. The second asks the circuit and its source. */
+bool source_has(void *source, Key key);
 bool circuit_has(void *circuit, Key key);
 
 /* Adds the plan's missing strata, for the next advance to evaluate, and takes a hold on its root. */
@@ -211,6 +223,15 @@ typedef struct {
 /* Gives the first failure; STATUS_OVER_BUDGET is an overrun. STATUS_INPUT_GONE: the source no longer has
  * something that this circuit borrows, and nothing was done. */
 Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, Advance advance);
+
+/* rival.c */
+
+static inline bool failure_may_spare_rival(Status status) {
+    return status == ENTAIL_NO_MEMORY || status == ENTAIL_VALIDATION || status == STATUS_NEGATIVE_FACTOR;
+}
+/* Evaluates a plan once at the circuit's source, within `steps` unless that is 0. If it ends, this gives
+ * STATUS_RIVAL_WON. ENTAIL_OK means that it did not, and that the circuit may go on. */
+MUST_USE Status circuit_try(Circuit *circuit, LogicalPlan *logical, uint64_t steps, Execution *exec);
 
 /* export.c */
 

@@ -40,7 +40,7 @@ static Status apply_rows(void *context, Rows *rows) {
     Update *update = context;
     Table *table = update->table;
     Tree *tree = &table->primary.now;
-    bool fresh = table->stratum->fresh;
+    bool fresh = starts_from_nothing(table->stratum);
     TRY(exec_spend(update->exec, rows->count));
     if (table->circuit->kind == CIRCUIT_ONCE)
         return tree_merge(&table->circuit->edit, tree, rows->words, rows->width, &rows->count);
@@ -94,22 +94,22 @@ static Status apply_partials(void *context, Rows *piece) {
 static Status derive_heads(Update *update, Stratum *stratum) {
     Table *table = update->table;
     Batch *heads = &update->heads;
-    if (table->spec->kind == TABLE_UNION && stratum->fresh)
+    if (table->spec->kind == TABLE_UNION && starts_from_nothing(stratum))
         batch_intercept(heads, buffer_heads, update, INTERCEPTED_ROWS);
     if (table->spec->kind == TABLE_AGGREGATE && !table->spec->refills && hash_aggregate_suits(table)) {
         hash_aggregate_init(&update->partials, table, update->exec->scratch);
         batch_intercept(heads, aggregate_heads, update, INTERCEPTED_ROWS);
     }
     /* Insertions and deletions must cancel before they are applied. A first evaluation only inserts. */
-    heads->drain = stratum->fresh ? apply_heads : NULL;
-    for (size_t i = 0; stratum->fresh && i < table->spec->rows.count; i += table->arity) {
+    heads->drain = starts_from_nothing(stratum) ? apply_heads : NULL;
+    for (size_t i = 0; starts_from_nothing(stratum) && i < table->spec->rows.count; i += table->arity) {
         Word *row = NULL;
         TRY(batch_add(heads, &row));
         words_copy(row, table->spec->rows.items + i, table->arity);
         row[table->arity] = 1;
     }
     EACH(rule, stratum->rules, stratum->rule_count, Rule)
-        TRY(stratum->fresh ? derive_all(rule, update->exec, heads)
+        TRY(starts_from_nothing(stratum) ? derive_all(rule, update->exec, heads)
                            : derive_from_deltas(rule, DELTA_ALL, update->exec, heads));
     heads->drain = apply_heads;
     TRY(batch_flush(heads));
@@ -117,22 +117,25 @@ static Status derive_heads(Update *update, Stratum *stratum) {
     if (update->partials.groups.count == 0) return ENTAIL_OK;
     hash_index_free(&update->partials.hash_index);
     /* No earlier row has to be retracted, so each group's row is final. */
-    if (stratum->fresh && update->rows.rows.count == 0) update->rows.drain = apply_rows;
+    if (starts_from_nothing(stratum) && update->rows.rows.count == 0) update->rows.drain = apply_rows;
     return drain_sorted(&update->partials.groups, table->spec->group_width, apply_partials, update,
                         update->exec);
 }
 
 static Status run_update(Update *update, Stratum *stratum) {
-    if (shows_best(stratum) && stratum->fresh) update->rows.drain = apply_rows;
+    Table *table = update->table;
+    if (stratum->restarts) table_clear_rows(table);
+    if (shows_best(stratum) && starts_from_nothing(stratum)) update->rows.drain = apply_rows;
     if (shows_best(stratum))
         TRY(best_show(stratum, update->exec, &update->rows));
-    else if (update->table->spec->refills && !stratum->fresh)
+    else if (update->table->spec->refills && !starts_from_nothing(stratum))
         TRY(refill_changes(stratum, update->exec, apply_heads, update));
     else
         TRY(derive_heads(update, stratum));
     update->rows.drain = apply_rows;
     TRY(batch_flush(&update->rows));
-    return table_update_indexes(update->table);
+    if (stratum->restarts) TRY(table_find_changes(table));
+    return table_update_indexes(table);
 }
 
 Status update_by_counting(Stratum *stratum, Execution *exec) {

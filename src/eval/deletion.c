@@ -13,8 +13,9 @@
 #include "base/threshold.h"
 #include "eval/fixpoint.h"
 
-/* A suspect costs about as much as deriving this many rows afresh. */
-enum { ROWS_PER_SUSPECT = 4, SUSPECTS_ALWAYS_CHECKED = 64 };
+
+/* For its way through the heap, and out of the trees or back into them. */
+enum { STEPS_PER_SUSPECT = 4 };
 enum { LOSSES_PER_PART = THRESHOLD(16, 1) };
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 typedef struct {
     Fixpoint *fixpoint;
     LIST(Suspect) heap;
-    uint64_t checks_left;
+    
 } Deletion;
 
 static Status push_suspect(Deletion *deletion, Suspect suspect) {
@@ -181,14 +182,13 @@ static Status suspect_dependents(Deletion *deletion, uint64_t rank, bool of_lift
 }
 
 /* Starts from the members' derived rows. */
-static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
+static Status settle_suspects(Deletion *deletion) {
     Fixpoint *fixpoint = deletion->fixpoint;
     TRY(suspect_derived(deletion, 0, UINT64_MAX));
     while (deletion->heap.count > 0) {
         uint64_t rank = deletion->heap.items[0].rank;
         while (deletion->heap.count > 0 && deletion->heap.items[0].rank == rank) {
-            *too_expensive = deletion->checks_left-- == 0;
-            if (*too_expensive) return ENTAIL_OK;
+            TRY(exec_spend(fixpoint->exec, STEPS_PER_SUSPECT));
             Suspect suspect = pop_suspect(deletion);
             TRY(rows_append(&suspect.member->frontier, rows_at(&suspect.member->suspects, suspect.row)));
         }
@@ -205,20 +205,20 @@ static Status settle_suspects(Deletion *deletion, bool *too_expensive) {
     return ENTAIL_OK;
 }
 
-static Status delete_by_pivot(Deletion *deletion, const Rows *losses, bool *too_expensive) {
+static Status delete_by_pivot(Deletion *deletion, const Rows *losses) {
     Member *member = deletion->fixpoint->members;
-    for (size_t i = 0; i < losses->count && !*too_expensive;) {
+    for (size_t i = 0; i < losses->count;) {
         for (size_t end = i + LOSSES_PER_PART;
              i < losses->count && (i < end || rows_at(losses, i)[0] == rows_at(losses, i - 1)[0]); i++)
             TRY(rows_append(&member->derived.rows, rows_at(losses, i)));
-        TRY(settle_suspects(deletion, too_expensive));
-        if (!*too_expensive) TRY(restore_removed(deletion->fixpoint));
+        TRY(settle_suspects(deletion));
+        TRY(restore_removed(deletion->fixpoint));
         member->suspects.count = 0;
     }
     return ENTAIL_OK;
 }
 
-static Status run_deletion(Deletion *deletion, bool *too_expensive) {
+static Status run_deletion(Deletion *deletion) {
     Fixpoint *fixpoint = deletion->fixpoint;
     const Stratum *stratum = fixpoint->stratum;
     Batch *derived = &fixpoint->members->derived;
@@ -227,25 +227,17 @@ static Status run_deletion(Deletion *deletion, bool *too_expensive) {
                                &member_of(fixpoint, rule->head)->derived));
     if (derived->rows.count <= LOSSES_PER_PART || fixpoint->members->table->spec->keeps_best ||
         !is_linear_recursion(stratum) || find_pivot(stratum) != 0)
-        return settle_suspects(deletion, too_expensive);
+        return settle_suspects(deletion);
     TRY(batch_consolidate(derived));
     Rows losses FREED_BY(rows_free) = derived->rows;
     derived->rows = rows_make(losses.memory, losses.width);
-    return delete_by_pivot(deletion, &losses, too_expensive);
+    return delete_by_pivot(deletion, &losses);
 }
 
-Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive) {
-    /* Evaluating from scratch also reads the inputs, however few rows they produce. */
-    uint64_t rows = 0;
-    for (size_t i = 0; i < fixpoint->member_count; i++) rows += fixpoint->members[i].table->primary.now.count;
-    EACH(rule, fixpoint->stratum->rules, fixpoint->stratum->rule_count, const Rule)
-        for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
-            if (rule->inputs[goal] != NULL && !rule_recurses_at(rule, goal))
-                rows += rule->inputs[goal]->primary.now.count;
+Status remove_unsupported(Fixpoint *fixpoint) {
     ASSERT(fixpoint->members->table->circuit->ranked);
-    Deletion deletion = {.fixpoint = fixpoint,
-                         .checks_left = rows / ROWS_PER_SUSPECT + SUSPECTS_ALWAYS_CHECKED};
-    Status status = run_deletion(&deletion, too_expensive);
+    Deletion deletion = {.fixpoint = fixpoint};
+    Status status = run_deletion(&deletion);
     LIST_FREE(fixpoint->exec->scratch, deletion.heap);
     return status;
 }

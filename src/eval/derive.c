@@ -70,29 +70,24 @@ static bool has_empty_atom(const Rule *rule) {
     return false;
 }
 
-/* Tells the caller which indexes a query used or missed, on tables that outlive it. */
-static void note_indexes(const Join *join) {
-    const Rule *rule = join->rule;
-    const PreparedPlan *prepared = join->prepared;
-    Execution *exec = join->exec;
-    for (size_t i = 0; exec->note_index != NULL && i < prepared->plan.steps.count; i++) {
+static void note_indexes(const Rule *rule, const PreparedPlan *prepared, Execution *exec) {
+    for (size_t i = 0; prepared != NULL && i < prepared->plan.steps.count; i++) {
         const Step *step = &prepared->plan.steps.items[i];
         const Access *access = &prepared->accesses[i];
-        if (access->index == NULL) continue;
-        const Table *table = rule->inputs[step->goal_index];
-        const char *name = logical_table(rule->head->stratum->logical, step->goal.table)->name;
-        if (!table->primary.borrowed || strchr(name, '$') != NULL) continue;
-        if (step->order != 0)
-            exec->note_index(exec->index_context, name, table->arity, step->order,
-                             access->index->borrowed ? 0 : table->primary.now.count);
-        if (step->better != NULL && access->wasted > 0)
-            exec->note_index(exec->index_context, name, table->arity, step->better->order, access->wasted);
+        if (access->index != NULL && step->order != 0)
+            rule_note_index(rule, step, step->order, access->index->borrowed ? 0 : rule->inputs[step->goal_index]->primary.now.count, exec);
+        if (step->better != NULL && access->wasted > 0) rule_note_index(rule, step, step->better->order, access->wasted, exec);
     }
+}
+
+void stratum_note_indexes(const Stratum *stratum, Execution *exec) {
+    EACH(rule, stratum->rules, stratum->rule_count, const Rule)
+        for (size_t goal = 0; goal < rule->clause->goals.count; goal++) note_indexes(rule, rule->plans[OTHER_PLANS + goal], exec);
 }
 
 static Status run_once(Join *join, Rule *rule, int which) {
     Status status = join_from(join, NULL, 1, 0);
-    if (status == ENTAIL_OK) note_indexes(join);
+    if (status == ENTAIL_OK) note_indexes(rule, join->prepared, join->exec);
     rule_drop_plan(rule, which);
     return status;
 }

@@ -13,6 +13,7 @@ void exec_free(Execution *exec) { buffer_free(&exec->text); }
 static void schedule_poll(Execution *exec) {
     exec->next_poll = exec->spent + STEPS_BETWEEN_POLLS;
     if (exec->next_poll > exec->spend_until) exec->next_poll = exec->spend_until;
+    if (exec->interruption.at != 0 && exec->next_poll > exec->interruption.at) exec->next_poll = exec->interruption.at;
 }
 
 static void charge_nodes(Execution *exec) {
@@ -41,6 +42,14 @@ void exec_allow(Execution *exec, uint64_t steps) {
     schedule_poll(exec);
 }
 
+void exec_interrupt_in(Execution *exec, uint64_t steps, Status (*run)(void *context), void *context) {
+    charge_nodes(exec);
+    exec->interruption.at = steps == 0 ? 0 : exec->spent + steps;
+    exec->interruption.run = run;
+    exec->interruption.context = context;
+    schedule_poll(exec);
+}
+
 uint64_t exec_left(const Execution *exec) {
     if (exec->spend_until == UINT64_MAX) return 0;
     return exec->spend_until > exec->spent ? exec->spend_until - exec->spent : 1;
@@ -57,11 +66,19 @@ Status exec_poll(Execution *exec) {
     int64_t grown = exec->edit != NULL ? bytes_held(exec) - exec->bytes_before : 0;
     if (exec->max_bytes != 0 && grown + (int64_t)exec->interned_bytes > (int64_t)exec->max_bytes)
         return ENTAIL_NO_MEMORY;
+    if (exec->interruption.at != 0 && exec->spent >= exec->interruption.at) {
+        exec->interruption.at = 0;
+        TRY(exec->interruption.run(exec->interruption.context));
+    }
     schedule_poll(exec);
     return ENTAIL_OK;
 }
 
 Status exec_explain(Status status, Error *err) {
+    if (status == STATUS_NEGATIVE_FACTOR)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "A min or max recursion multiplies or divides by a negative number, so a better row could give a worse "
+                         "result. Leave such rows out with a test, such as F >= 0.");
     if (status != ENTAIL_VALIDATION || err->message[0] != '\0') return status;
     return error_set(
         err, status,

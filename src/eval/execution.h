@@ -27,6 +27,12 @@ typedef struct {
     void *index_context;
 
     bool read_rules; /* Set by solve: keeping rules or helper tables warm could have saved work. */
+    /* If `at` is not 0, `run` is called once that many steps have been spent. It may set another time. */
+    struct {
+        uint64_t at;
+        Status (*run)(void *context);
+        void *context;
+    } interruption;
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, STATUS_OVER_BUDGET: the work belongs on another thread. */
     size_t interned_bytes;
@@ -42,6 +48,8 @@ void exec_free(Execution *exec);
 void exec_allow(Execution *exec, uint64_t steps);
 /* What exec_allow would have to be given to leave the budget as it is. */
 uint64_t exec_left(const Execution *exec);
+/* 0 steps cancel it. */
+void exec_interrupt_in(Execution *exec, uint64_t steps, Status (*run)(void *context), void *context);
 /* Counts the nodes that the edit makes from now on, until it is called with NULL. */
 void exec_count_nodes(Execution *exec, const Edit *edit);
 MUST_USE Status exec_poll(Execution *exec);
@@ -65,7 +73,7 @@ MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *o
     return intern(exec->interner, datum, out, &exec->interned_bytes);
 }
 
-/* Adds the message for an evaluation that ran out of rounds. A failed search has already set its own. */
+/* Adds the message for an evaluation that ran out of rounds or met a negative factor, and gives the status to report. A failed search has already set its own. */
 Status exec_explain(Status status, Error *err);
 #define QUERY_MEMORY_MESSAGE                                                                                 \
     "Out of memory: the query needs more than max_query_memory_bytes, or than "                              \

@@ -37,9 +37,8 @@ MUST_USE Status restore_removed(Fixpoint *fixpoint);
 
 /* deletion.c */
 
-/* Deletes the rows that lost their support, and lists in `removed` those that it has not tried to rederive.
- * It stops and sets `*too_expensive` once evaluating the stratum from scratch would cost less. */
-MUST_USE Status remove_unsupported(Fixpoint *fixpoint, bool *too_expensive);
+/* Deletes the rows that lost their support, and lists in `removed` those that it has not tried to rederive. */
+MUST_USE Status remove_unsupported(Fixpoint *fixpoint);
 
 typedef struct {
     uint64_t rank;              /* 0 if none was found. */

@@ -198,7 +198,7 @@ Status table_fill(Table *table, RowBuffer *rows, Execution *exec) {
     return ENTAIL_OK;
 }
 
-Status table_build_index(Table *table, Order order, Execution *exec, Index **out) {
+static Status build_index(Table *table, Order order, Execution *exec, Index **out) {
     Index *index = NULL;
     TRY(table_add_index(table, order, &index));
     Status status = fill_index(table, index, &table->primary.now, &index->now, exec);
@@ -211,5 +211,15 @@ Status table_build_index(Table *table, Order order, Execution *exec, Index **out
         *out = index;
     else
         table_drop_index(table, index);
+    return status;
+}
+
+/* An index outlasts the update that builds it, so it does not count towards giving that update up. */
+Status table_build_index(Table *table, Order order, Execution *exec, Index **out) {
+    uint64_t interrupted_at = exec->interruption.at;
+    uint64_t spent = exec->spent;
+    exec->interruption.at = 0;
+    Status status = build_index(table, order, exec, out);
+    if (interrupted_at != 0) exec->interruption.at = interrupted_at + (exec->spent - spent);
     return status;
 }

@@ -6,6 +6,7 @@
 #include "base/threshold.h"
 
 static Status run(Join *join, size_t at, uint64_t rank);
+static Status passes(Join *join, size_t at, bool *passed);
 
 static inline Status emit(Join *join, uint64_t rank) {
     join->emitted++;
@@ -90,42 +91,65 @@ static Status run_rest_for(Join *join, size_t at, uint64_t rank, uint64_t rows) 
 }
 
 static inline Status visit(Join *join, size_t at, const Tree *tree, const Word *row, uint64_t rows,
-                           uint64_t rank, bool *matched) {
+                           uint64_t rank, bool *is_enough) {
     const Step *step = &join->prepared->plan.steps.items[at];
     const Access *access = &join->prepared->accesses[at];
     if (!admit_premise(join, step, access, tree, row, &rank) ||
         !apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables))
         return ENTAIL_OK;
-    *matched = true;
-    return rows == 1 ? run_rest(join, at + 1, rank) : run_rest_for(join, at + 1, rank, rows);
+    bool passed = true;
+    for (at++; at < step->enough_at && passed; at++) TRY(passes(join, at, &passed));
+    if (!passed) return ENTAIL_OK;
+    TRY(rows == 1 ? run_rest(join, at, rank) : run_rest_for(join, at, rank, rows));
+    *is_enough = step->first_only || step->enough_at != 0 || join->found;
+    return ENTAIL_OK;
 }
 
-Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank, bool *matched) {
+Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank, bool *is_enough) {
     const Tree *tree = tree_for(join, &join->prepared->plan.steps.items[at], &join->prepared->accesses[at]);
-    return visit(join, at, tree, row, rows, rank, matched);
+    return visit(join, at, tree, row, rows, rank, is_enough);
+}
+
+/* How many of the table's rows the step's row stands for, given the number of index rows in its group. */
+static inline uint64_t weight_of(const Step *step, const Access *access, const Word *row, uint64_t group) {
+    if (!step->multiplies) return 1;
+    return access->index->shape.narrow ? row[step->width] : group;
+}
+
+static inline bool visits_groups(const Step *step, const Access *access) {
+    return step->distinct < step->width && !(step->multiplies && access->index->shape.narrow);
 }
 
 static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
     size_t stride = tree->layout.width;
-    bool weighs = step->multiplies && access->index->shape.narrow;
-    bool groups = step->distinct < step->width;
-    bool matched = false;
+    bool groups = visits_groups(step, access);
+    bool is_enough = false;
     access->visited += rows.count;
     TRY(exec_spend(join->exec, rows.count));
-    for (const Word *row = rows.first; rows.count > 0; rows.count--, row += stride) {
-        if (groups && row != rows.first && words_equal(row, row - stride, step->distinct)) continue;
-        TRY(visit(join, at, tree, row, weighs ? row[step->width] : 1, rank, &matched));
-        if (matched && (step->first_only || join->found)) break;
+    for (const Word *row = rows.first; rows.count > 0 && !is_enough;) {
+        size_t group = 1;
+        while (groups && group < rows.count && words_equal(row, row + group * stride, step->distinct)) group++;
+        TRY(visit(join, at, tree, row, weight_of(step, access, row, group), rank, &is_enough));
+        rows.count -= group;
+        row += group * stride;
     }
     return ENTAIL_OK;
 }
 
-static const Word *scan_next_distinct(Scan *scan, const Word *row, size_t distinct) {
-    const Word *next = scan_next(scan);
-    if (next == NULL || !words_equal(next, row, distinct)) return next;
-    return scan_leap(scan, cursor_seek_past(&scan->cursor, scan->tree, row, distinct));
+/* Moves past the rows that agree with this one on `distinct` positions, and counts them. */
+static const Word *scan_past_group(Scan *scan, const Word *row, size_t distinct, uint64_t *rows) {
+    enum { ROWS_WORTH_STEPPING = THRESHOLD(8, 1) };
+    const Word *next = cursor_next(&scan->cursor);
+    for (*rows = 1; next != NULL && words_equal(next, row, distinct); next = cursor_next(&scan->cursor)) {
+        if (++*rows <= ROWS_WORTH_STEPPING) continue;
+        *rows -= cursor_rank(&scan->cursor) + 1;
+        next = cursor_seek_past(&scan->cursor, scan->tree, row, distinct);
+        *rows += cursor_rank(&scan->cursor);
+        break;
+    }
+    return scan_leap(scan, next);
 }
 
 void join_prefetch(const Join *join, const Word *rows, size_t stride, size_t count) {
@@ -147,16 +171,16 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     const Word *row = scan_first(&scan);
     if (access->cache.clock != NULL)
         TRY(probe_cache_note_descent(&access->cache, join->rule->head->circuit, &scan, join->exec));
-    bool weighs = step->multiplies && access->index->shape.narrow;
-    bool groups = step->distinct < step->width;
-    bool matched = false;
-    for (; row != NULL; row = groups ? scan_next_distinct(&scan, row, step->distinct) : scan_next(&scan)) {
+    bool groups = visits_groups(step, access) && !step->first_only;
+    for (bool is_enough = false; row != NULL && !is_enough;) {
+        uint64_t group = 1;
         access->visited++;
         TRY(exec_spend(join->exec, 1));
         if (access->is_outer && scan.cursor.positions[0] == 0)
             join_prefetch(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
-        TRY(visit(join, at, scan.tree, row, weighs ? row[step->width] : 1, rank, &matched));
-        if (matched && (step->first_only || join->found)) break;
+        const Word *next = groups ? scan_past_group(&scan, row, step->distinct, &group) : NULL;
+        TRY(visit(join, at, scan.tree, row, weight_of(step, access, row, group), rank, &is_enough));
+        row = groups || is_enough ? next : scan_next(&scan);
     }
     return ENTAIL_OK;
 }
@@ -202,7 +226,7 @@ static Status join_for_now(Join *join, size_t at, uint64_t rank) {
     TRY(improve_if_due(join, at));
     access->visited = 0;
     TRY(join_step(join, at, rank));
-    if (step->better != NULL) note_waste(access, step->wants_few ? join->keep : join->emitted - emitted);
+    if (step->better != NULL) note_waste(access, step->wants_few ? join->keep - join->skip : join->emitted - emitted);
     return ENTAIL_OK;
 }
 

@@ -14,7 +14,7 @@ static inline bool apply_moves(const Move *moves, size_t count, const Word *row,
     return true;
 }
 
-/* Runs a STEP_ASSIGN, which leaves `*passed` alone, or a STEP_TEST. */
+/* Runs a step that reads no table. Only a STEP_TEST sets `*passed`. */
 MUST_USE static inline Status run_scalar_step(Execution *exec, const Step *step, Value *variables,
                                               bool *passed) {
     Value left = 0;
@@ -25,6 +25,7 @@ MUST_USE static inline Status run_scalar_step(Execution *exec, const Step *step,
         return ENTAIL_OK;
     }
     TRY(expr_value(exec, &step->goal.left, variables, &left));
+    if (step->kind == STEP_FACTOR) return comparison_holds(COMPARE_LESS, MATCH_NUMERIC, left, right) ? STATUS_NEGATIVE_FACTOR : ENTAIL_OK;
     *passed = comparison_holds(step->goal.comparison, step->goal.match, left, right);
     return ENTAIL_OK;
 }
@@ -93,9 +94,9 @@ static inline const Tree *join_tree(const Join *join, size_t goal, const Index *
 void join_take_side(Join *join, size_t side);
 MUST_USE Status join_set_probes(Join *join, const Step *step, const Access *access, Scan *scan);
 /* Binds a row of the step's index, which stands for so many of the table's, and runs the later steps. Sets
- * `*matched` unless the row disagrees with what is bound. */
+ * `*is_enough` if the step's other rows are not needed. */
 MUST_USE Status join_visit(Join *join, size_t at, const Word *row, uint64_t rows, uint64_t rank,
-                           bool *matched);
+                           bool *is_enough);
 
 /* reading.c: runs a step that has a Reading. */
 MUST_USE Status join_by_ranks(Join *join, size_t at, uint64_t rank);

@@ -4,12 +4,31 @@
 
 #include "eval/join.h"
 
+/* update.c: by whichever of the following suits the stratum. */
+MUST_USE Status stratum_update(Stratum *stratum, Execution *exec);
+
+static inline bool starts_from_nothing(const Stratum *stratum) { return stratum->fresh || stratum->restarts; }
+
+/* rival.c: tries the rival of a plan now and then, while that plan is first evaluated. */
+typedef struct {
+    Circuit *circuit;
+    Execution *exec;
+    LogicalPlan *logical; /* NULL while there is no race. */
+    uint64_t steps;       /* Of the next trial. */
+    uint64_t steps_until_trial;
+} Race;
+
+/* Wraps the update of each stratum. `race` starts with only its circuit and its execution. */
+MUST_USE Status race_update(Race *race, Stratum *stratum);
+
 /* counting.c */
 MUST_USE Status update_by_counting(Stratum *stratum, Execution *exec);
 
 /* derive.c */
 /* Evaluates a non-recursive rule in full, in the new state. */
 MUST_USE Status derive_all(Rule *rule, Execution *exec, Batch *out);
+/* Tells the execution which indexes the plans of a query's recursion used or missed. */
+void stratum_note_indexes(const Stratum *stratum, Execution *exec);
 /* Joins changes to lower strata with the rest of the rule. Losses, which make a goal false, are joined in the
  * old state, and gains in the new. DELTA_ALL gives the exact change in the number of derivations. */
 typedef enum { DELTA_LOSSES = -1, DELTA_ALL, DELTA_GAINS } DeltaKind;

@@ -83,7 +83,7 @@ static Status find_range(const Run *run, Margin margin, Range *range) {
     return ENTAIL_OK;
 }
 
-static Status visit_fetched(Run *run, const Word *entry, bool *matched) {
+static Status visit_fetched(Run *run, const Word *entry) {
     const Step *step = run->step;
     Table *table = run->join->rule->inputs[step->goal_index];
     Word key[ORDER_LEADING_MAX];
@@ -91,26 +91,23 @@ static Status visit_fetched(Run *run, const Word *entry, bool *matched) {
         if (step->columns[i] < run->reading->fetched_by) key[step->columns[i]] = entry[i];
     EACH_ROW_WITH(row, join_tree(run->join, step->goal_index, &table->primary), key,
                   run->reading->fetched_by) {
-        bool agrees = !run->join->found;
+        bool agrees = !run->done;
         for (uint32_t i = 0; i < step->width; i++)
             agrees &= step->columns[i] == COLUMN_TAG || row[step->columns[i]] == entry[i];
         TRY(exec_spend(run->join->exec, 2));
-        if (agrees) TRY(join_visit(run->join, run->at, row, 1, run->rank, matched));
+        if (agrees) TRY(join_visit(run->join, run->at, row, 1, run->rank, &run->done));
     }
     return ENTAIL_OK;
 }
 
 static Status visit_group(Run *run, const Word *row, uint64_t rows) {
     const Step *step = run->step;
-    bool matched = false;
+    
     if (!run->is_sorted || step->falls_short) run->access->visited++;
     if (!step->multiplies) rows = 1;
     if (step->multiplies && !run->counts_rows) rows = row[step->width];
     TRY(exec_spend(run->join->exec, 1));
-    TRY(run->reading->fetched_by > 0 ? visit_fetched(run, row, &matched)
-                                     : join_visit(run->join, run->at, row, rows, run->rank, &matched));
-    run->done = matched && (step->first_only || run->join->found);
-    return ENTAIL_OK;
+    return run->reading->fetched_by > 0 ? visit_fetched(run, row) : join_visit(run->join, run->at, row, rows, run->rank, &run->done);
 }
 
 /* Moves the cursor past the rows that agree with its own on `length` positions. Gives their number, but at

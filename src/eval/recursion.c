@@ -128,9 +128,8 @@ static Status keep_net_change(Table *table, bool from_scratch) {
 static Status update(Fixpoint *fixpoint) {
     Stratum *stratum = fixpoint->stratum;
     Member *end = fixpoint->members + fixpoint->member_count;
-    bool from_scratch = stratum->fresh;
-    if (!from_scratch) TRY(remove_unsupported(fixpoint, &from_scratch));
-    fixpoint->from_scratch = from_scratch;
+    bool from_scratch = fixpoint->from_scratch = starts_from_nothing(stratum);
+    if (!from_scratch) TRY(remove_unsupported(fixpoint));
     for (Member *member = fixpoint->members; member < end; member++) {
         member->derived.rows.count = member->frontier.count = member->added.count = 0;
         if (from_scratch)

@@ -1,6 +1,8 @@
 /* Plans a rule's joins, and binds the plans to indexes. */
 #include "eval/rule.h"
 
+#include "base/threshold.h"
+
 /* Keeps the growth of tiny tables from causing constant replanning. */
 enum { GROWTH_SLACK_ROWS = 3 };
 
@@ -160,6 +162,28 @@ static Status find_prefetchable_steps(PreparedPlan *prepared) {
     return ENTAIL_OK;
 }
 
+/* A warm table saves evaluating its rules, but demand might have found the few rows wanted for less than a scan. */
+static Status try_without_warmth(const Rule *rule, const Step *step, Execution *exec) {
+    enum { ROWS_WORTH_TRYING = THRESHOLD(2000, 2) };
+    Circuit *circuit = rule->head->circuit;
+    const Table *table = goal_reads_table(&step->goal) ? rule->inputs[step->goal_index] : NULL;
+    if (circuit->try_cold == NULL || table == NULL || table->stored || table->stratum != NULL || table->primary.now.count < ROWS_WORTH_TRYING)
+        return ENTAIL_OK;
+    const Step *wanted = table_index(table, step->order) == NULL ? step : step->better;
+    if (wanted == NULL || wanted->probe_count == 0 || (wanted != step && step->probe_count > 0)) return ENTAIL_OK;
+    Status status = circuit->try_cold(circuit->cold_context, table->primary.now.count / 2);
+    circuit->try_cold = NULL;
+    if (status == STATUS_RIVAL_WON) rule_note_index(rule, step, wanted->order, table->primary.now.count, exec);
+    return status;
+}
+
+void rule_note_index(const Rule *rule, const Step *step, Order order, uint64_t steps, Execution *exec) {
+    const Table *table = rule->inputs[step->goal_index];
+    const char *name = logical_table(rule->head->stratum->logical, step->goal.table)->name;
+    if (exec->note_index != NULL && table->primary.borrowed && strchr(name, '$') == NULL)
+        exec->note_index(exec->index_context, name, table->arity, order, steps);
+}
+
 static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prepared) {
     Arena *arena = &prepared->arena;
     size_t goals = rule->clause->goals.count;
@@ -171,6 +195,7 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
+    EACH_ITEM(step, prepared->plan.steps, const Step) TRY(try_without_warmth(rule, step, exec));
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
         TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, exec, &prepared->accesses[i]));
     return find_prefetchable_steps(prepared);
@@ -213,7 +238,9 @@ Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Ex
     TRY(bind_step(rule, step->better, &prepared->arena, exec, &access));
     release_index(rule->inputs[step->goal_index], prepared->accesses[at].index);
     prepared->accesses[at] = access;
+    uint32_t enough_at = step->enough_at;
     *step = *step->better;
+    step->enough_at = enough_at;
     /* Later steps find their keys by their positions in an outer row, which may have changed. */
     EACH(later, prepared->accesses, prepared->plan.steps.count, Access) later->outer_positions = NULL;
     return ENTAIL_OK;

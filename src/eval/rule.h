@@ -61,6 +61,8 @@ MUST_USE Status rule_prepare(Rule *rule, int which, Execution *exec, PreparedPla
 MUST_USE Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Execution *exec);
 /* Prepares every plan that maintenance will need. */
 MUST_USE Status rule_prepare_all(Rule *rule, Execution *exec);
+/* Calls the execution's `note_index`, if the step reads a relation that outlives the query. */
+void rule_note_index(const Rule *rule, const Step *step, Order order, uint64_t steps, Execution *exec);
 void rule_drop_plan(Rule *rule, int which);
 void rule_drop_plans(Rule *rule);
 /* The plan that `which` would get now, without building its indexes. */

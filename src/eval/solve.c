@@ -15,9 +15,9 @@ static Status plan_anew(const Solver *solver, Memory *memory, const Statement *s
 }
 
 /* Release `*out` even after a failure. */
-static Status find_plan(const Solver *solver, const Statement *statement, Circuit *circuit, Value *parameters,
+static Status find_plan(const Solver *solver, const Statement *statement, bool is_cold, Value *parameters,
                         LogicalPlan **out, Error *err) {
-    LogicalOptions options = {solver->rulebook, circuit_has, circuit};
+    LogicalOptions options = {solver->rulebook, is_cold ? NULL : source_has, (void *)solver->source};
     PlanCache *cache = solver->rulebook.plans;
     Form form;
     if (cache == NULL || !method_is_on(solver->store, METHOD_PLAN_CACHE) ||
@@ -26,12 +26,29 @@ static Status find_plan(const Solver *solver, const Statement *statement, Circui
     /* The planner takes a page's size for a hint, so sizes within a factor of two share a plan. */
     Key key = form.key;
     key.high += solver->page != NULL ? 1U + (unsigned)__builtin_clzll(solver->page->limit | 1) : 0;
+    key.low += is_cold;
     uint64_t generation = 0;
     TRY(form_values(&form, solver->store->interner, parameters));
     if ((*out = plan_cache_get(cache, key, &options, &generation)) != NULL) return ENTAIL_OK;
     TRY(plan_anew(solver, cache->memory, statement, &form, &options, out, err));
     if ((*out)->searches.count == 0) plan_cache_put(cache, key, *out, generation);
     return ENTAIL_OK;
+}
+
+typedef struct {
+    const Solver *solver;
+    const Statement *statement;
+    Circuit *circuit;
+} Solving;
+
+static Status try_cold(void *context, uint64_t steps) {
+    const Solving *solving = context;
+    Value parameters[FORM_CONSTANTS_MAX];
+    LogicalPlan *logical = NULL;
+    Status status = find_plan(solving->solver, solving->statement, true, parameters, &logical, &(Error){{0}});
+    if (status == ENTAIL_OK) status = circuit_try(solving->circuit, logical, steps, solving->solver->exec);
+    logical_plan_release(logical);
+    return status;
 }
 
 /* Links the statement's logical plan into a new circuit, calls `use`, and frees both. */
@@ -46,8 +63,11 @@ static Status with_circuit(const Solver *solver, const Statement *statement, Cir
     Table *root = NULL;
     Circuit circuit;
     circuit_init(&circuit, CIRCUIT_ONCE, solver->store, exec->scratch, solver->source);
+    Solving solving = {solver, statement, &circuit};
     circuit.page = solver->page;
-    Status status = find_plan(solver, statement, &circuit, parameters, &logical, err);
+    circuit.try_cold = method_is_on(solver->store, METHOD_DEMAND) ? try_cold : NULL;
+    circuit.cold_context = &solving;
+    Status status = find_plan(solver, statement, false, parameters, &logical, err);
     if (status == ENTAIL_OK) status = exec_spend(exec, logical->order.count * STEPS_PER_TABLE);
     if (status == ENTAIL_OK) status = circuit_link(&circuit, logical, &root);
     if (exec->profile != NULL) exec->profile->plan_us += env->monotonic_us(env) - started_us;
@@ -66,12 +86,17 @@ static Status with_circuit(const Solver *solver, const Statement *statement, Cir
 }
 
 static Status evaluate(const Solver *solver, Table *root, void *context) {
-    Rows *out = context;
-    TRY(circuit_advance(root->circuit, solver->source, solver->exec, (Advance){0}));
-    out->width = root->arity;
-    TRY_ALLOC(rows_reserve(out, root->primary.now.count));
-    EACH_ROW(row, &root->primary.now) words_copy(rows_add(out), row, root->arity);
-    return ENTAIL_OK;
+    Circuit *circuit = root->circuit;
+    LogicalPlan *rival = root->stratum != NULL ? root->stratum->logical->rival : NULL;
+    circuit->rival_answer = context;
+    Status status = circuit_advance(circuit, solver->source, solver->exec, (Advance){0});
+    if (status == ENTAIL_OK) return table_copy_rows(root, context);
+    /* Without demand, the rules may be too large or never end. */
+    if (rival != NULL && failure_may_spare_rival(status)) {
+        circuit_empty(circuit);
+        status = circuit_try(circuit, rival, 0, solver->exec);
+    }
+    return status == STATUS_RIVAL_WON ? ENTAIL_OK : status;
 }
 
 Status solve(const Solver *solver, const Statement *statement, Rows *out, Error *err) {

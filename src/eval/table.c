@@ -110,12 +110,15 @@ void table_init_trees(Table *table) {
     memcpy(table->old_state, table->state, sizeof table->state);
 }
 
-void table_clear(Table *table) {
+void table_clear_rows(Table *table) {
     table->circuit->edits++;
-    Edit *edit = &table->circuit->edit;
-    for (Index *index = &table->primary; index != NULL; index = index->next)
-        if (!index->borrowed) tree_clear(edit, &index->now);
-    for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(edit, &table->state[i]);
+    tree_clear(&table->circuit->edit, &table->primary.now);
+    for (size_t i = 0; i < TABLE_STATES; i++) tree_clear(&table->circuit->edit, &table->state[i]);
+}
+
+void table_clear(Table *table) {
+    table_clear_rows(table);
+    for (Index *index = table->primary.next; index != NULL; index = index->next) tree_clear(&table->circuit->edit, &index->now);
 }
 
 void table_abandon(Table *table) {
@@ -192,4 +195,16 @@ static Status note_difference(void *table, const Word *before, const Word *after
 
 Status table_find_changes(Table *table) {
     return tree_diff(&table->primary.old, &table->primary.now, false, note_difference, table);
+}
+
+Status table_copy_rows(const Table *table, Rows *out) {
+    out->width = table->arity;
+    TRY_ALLOC(rows_reserve(out, table->primary.now.count));
+    EACH_ROW(row, &table->primary.now) words_copy(rows_add(out), row, table->arity);
+    return ENTAIL_OK;
+}
+
+void circuit_empty(Circuit *circuit) {
+    MAP_EACH(table, &circuit->tables, Table)
+        if (table->stratum != NULL) table_clear(table);
 }

@@ -15,10 +15,15 @@ MUST_USE Status table_find_or_follow(Circuit *circuit, const TableSpec *spec, Ta
 /* Adds the secondary indexes that the source lists under this key. */
 MUST_USE Status table_borrow_indexes(Table *table, Key key);
 void table_init_trees(Table *table);
-/* Drops its rows and state; the indexes stay, empty. */
+/* For a derived table. The first drops its rows and state, and the second empties its other indexes too. */
+void table_clear_rows(Table *table);
 void table_clear(Table *table);
 /* Like table_clear, but with no rollback. Call it only between advances. */
 void table_abandon(Table *table);
+
+MUST_USE Status table_copy_rows(const Table *table, Rows *out);
+/* Frees the rows that a query has derived so far. */
+void circuit_empty(Circuit *circuit);
 
 /* Estimates the size of the trees that it owns. */
 size_t table_bytes(const Table *table);

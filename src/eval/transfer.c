@@ -148,6 +148,8 @@ static void inherit(Circuit *to, Stratum *receiver, Stratum *donor) {
         table_charge(table);
     }
     receiver->fresh = false;
+    receiver->fresh_steps = donor->fresh_steps;
+    receiver->fresh_rows = donor->fresh_rows;
     donor->emptied = true;
     receiver->last_step = ++to->step; /* These rows belong to no state that was published. */
     for (size_t i = 0; to->kind == CIRCUIT_WARM && i < donor->rule_count; i++) {

@@ -6,7 +6,7 @@
 #include "plan/planner.h"
 
 enum {
-    /* With fewer rows for each key, reading them all is as fast as ranking or counting them. */
+    /* With fewer rows for each key, reading them all is as fast as ranking them. */
     ROWS_WORTH_RANKING = THRESHOLD(16, 2),
     /* A smaller table says little about how its keys will repeat. */
     ROWS_TO_JUDGE_BY = THRESHOLD(64, 2),
@@ -427,17 +427,9 @@ static bool decides_clause(const Need *need, const Fit *fit) {
 static Status finish_reading(const Need *need, Fit *fit) {
     const PlanOptions *options = need->planner->options;
     Step *step = &fit->step;
-    bool tallies = false;
-    if (step->multiplies && step->distinct < step->width && !fit->ranges) {
-        double rows = 0;
-        uint32_t tagged = shape_has_tag(&fit->shape) && step->distinct > fit->shape.split;
-        TRY(rows_per_prefix(need, step->columns, tagged ? fit->shape.split : step->distinct, &rows));
-        tallies = rows >= ROWS_WORTH_RANKING;
-        if (!tallies) step->distinct = step->width;
-    }
     if (!options->counts && !options->in_own_stratum(options->context, step->goal_index))
         step->first_only = binds_only_unused(need, step);
-    if (!fit->ranges && !tallies && fit->reading.fetched_by == 0) return ENTAIL_OK;
+    if (!fit->ranges && fit->reading.fetched_by == 0) return ENTAIL_OK;
     fit->reading.heads_differ = true;
     for (uint32_t i = 0; i < need->arity; i++)
         fit->reading.heads_differ &=

@@ -62,6 +62,7 @@ typedef enum {
     GOAL_EACH,     /* The variable `left` is any value that matches `right` as a number. */
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
     GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
+    GOAL_FACTOR, /* The evaluation fails if, in a solution, `left` is negative. */
 } GoalKind;
 
 /* The operands of a vector search. All but the query are constants. */

@@ -32,7 +32,7 @@ static bool is_chain(const Variable *head, const Variable *first, const Variable
            first[0] != first[1] && second[0] != second[1];
 }
 
-ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal) {
+ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal, Columns *changed) {
     const Goal *goals = clause->goals.items;
     const Variable *head = clause->head.items;
     size_t calls = 0;
@@ -48,23 +48,44 @@ ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, si
         return CLOSURE_TRANSITIVE;
     if (calls > 1) return CLOSURE_OTHER;
     const Goal *call = &goals[*goal];
-    for (uint32_t i = 0; i < call->arity; i++) {
-        bool fits = columns_have(bound, i) ? is_bound_without(clause, call, bound, call->arguments[i])
-                                           : call->arguments[i] == head[i] && uses_of(clause, head[i]) == 2;
-        if (!fits) return CLOSURE_OTHER;
-    }
+    *changed = 0;
+    if (call->arity > 64) return CLOSURE_OTHER;
+    for (uint32_t i = 0; i < call->arity; i++)
+        *changed |= (Columns)(call->arguments[i] != head[i] || uses_of(clause, head[i]) != 2) << i;
+    if ((*changed & bound) == 0) return CLOSURE_FREE_STEP;
+    for (uint32_t i = 0; i < call->arity; i++)
+        if (columns_have(*changed, i) && !(columns_have(bound, i) && is_bound_without(clause, call, bound, call->arguments[i])))
+            return CLOSURE_OTHER;
     return CLOSURE_STEP;
 }
 
-bool closure_can_be_walked(const LogicalPlan *logical, uint32_t table, const Clauses *clauses,
-                           Columns bound) {
+static void add_group(Walks *walks, Columns group) {
+    for (uint32_t i = walks->count; i-- > 0;) {
+        if ((walks->groups[i] & group) == 0 && walks->count < WALKS_MAX) continue;
+        group |= walks->groups[i];
+        walks->groups[i] = walks->groups[--walks->count];
+    }
+    walks->groups[walks->count++] = group;
+}
+
+bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound, Walks *out) {
     const TableSpec *spec = logical_table(logical, table);
     if (!spec->recursive || spec->keeps_best || logical->strata.items[spec->stratum].count != 1) return false;
-    /* With no free column, magic sets share work between the demanded values, and a walk would not. */
-    if ((uint32_t)__builtin_popcountll(bound) == spec->arity) return false;
-    for (size_t i = 0; i < clauses->count; i++) {
+    bool is_transitive = false;
+    Columns unchanged = bound;
+    out->count = 0;
+    EACH(clause, clauses->items, clauses->count, const Clause) {
         size_t goal = 0;
-        if (closure_role(&clauses->items[i], table, bound, &goal) == CLOSURE_OTHER) return false;
+        Columns changed = bound;
+        ClosureRole role = closure_role(clause, table, bound, &goal, &changed);
+        if (role == CLOSURE_OTHER) return false;
+        is_transitive |= role == CLOSURE_TRANSITIVE;
+        if (role != CLOSURE_STEP && role != CLOSURE_TRANSITIVE) continue;
+        add_group(out, changed);
+        unchanged &= ~changed;
     }
-    return true;
+    if (out->count == 0) return false;
+    out->groups[0] |= unchanged;
+    /* With one walk and no free column, magic sets share work between the demanded values, and a walk would not. */
+    return (uint32_t)__builtin_popcountll(bound) < spec->arity || (out->count > 1 && !is_transitive);
 }

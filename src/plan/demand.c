@@ -27,9 +27,12 @@ typedef struct {
     bool through_strata;
     size_t original_count;
     Clauses *written; /* Each original table's clauses, before any rewriting. */
+    bool *recursed; /* Whether each was recursive. */
     bool *needed_whole;
     LIST(uint32_t) wholes;
     LIST(Slice) slices;
+    bool *kept_whole; /* For each original table: an earlier attempt showed that slices do not pay. */
+    LIST(Slice) wider; /* Slices that also serve the demands of their recursion which bind more columns. */
 } Demand;
 
 /* The state of sideways information passing through one clause. */
@@ -64,7 +67,7 @@ static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     const TableSpec *table = logical_table(demand->logical, goal->table);
     if (goal->table >= demand->original_count || table->clauses.count == 0 || table->warm || table->whole)
         return 0;
-    if (is_own_recursion(flow, goal)) return 0;
+    if (is_own_recursion(flow, goal) || demand->kept_whole[goal->table]) return 0;
     /* Views compute non-recursive rules in full, so that they can share them. */
     if (!table->above_recursion && (keeps_rules_whole(demand->logical) || !flow->rooted)) return 0;
     if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
@@ -182,10 +185,20 @@ static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *d
     return ENTAIL_OK;
 }
 
+static Columns widest_slice(const Flow *flow, const Goal *goal, Columns sliceable) {
+    Columns bound = 0;
+    for (uint32_t i = 0; i < goal->arity && i < 64; i++) bound |= (Columns)flow->bound[goal->arguments[i]] << i;
+    EACH_ITEM(wider, flow->demand->wider, const Slice)
+        if (wider->scope == flow->scope && wider->original == goal->table && (wider->bound & ~(bound & sliceable)) == 0)
+            return wider->bound;
+    return sliceable;
+}
+
 /* Points the goal at a slice, if its bound columns allow one. */
 static Status slice_goal(Flow *flow, Goal *goal) {
     Demand *demand = flow->demand;
     Columns sliceable = sliceable_columns(flow, goal);
+    if (goal->kind == GOAL_ATOM) sliceable = widest_slice(flow, goal, sliceable);
     Slice slice = {flow->scope, goal->table, 0, NO_TABLE, NO_TABLE, 0};
     Clause demand_rule = {.variable_count = flow->clause->variable_count};
     for (uint32_t i = 0; i < goal->arity; i++) {
@@ -354,13 +367,11 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
     return ENTAIL_OK;
 }
 
-/* Adds the goal table(S1, ..., Sn, H1, ..., Hk): `fresh` new variables, then the head's bound columns. */
-static Status add_guard(Demand *demand, const Slice *slice, uint32_t table, uint32_t fresh, Clause *clause) {
+/* Adds an atom of the slice's demand, with the head's bound columns. */
+static Status add_guard(Demand *demand, const Slice *slice, Clause *clause) {
     const TableSpec *original = logical_table(demand->logical, slice->original);
-    Goal guard = {.kind = GOAL_ATOM, .table = table};
-    TRY_ALLOC(guard.arguments =
-                  ARENA_ARRAY(demand->arena, Variable, logical_table(demand->logical, table)->arity));
-    while (guard.arity < fresh) guard.arguments[guard.arity++] = (Variable)clause->variable_count++;
+    Goal guard = {GOAL_ATOM, slice->demanded, .arguments = ARENA_ARRAY(demand->arena, Variable, original->arity)};
+    TRY_ALLOC(guard.arguments);
     for (uint32_t i = 0; i < original->arity; i++)
         if (columns_have(slice->bound, i))
             guard.arguments[guard.arity++] =
@@ -369,61 +380,99 @@ static Status add_guard(Demand *demand, const Slice *slice, uint32_t table, uint
     return ENTAIL_OK;
 }
 
-/* Turns one clause of a closure into a clause of its slice or of walk(Start, Reached). */
-static Status rewrite_walking_clause(Demand *demand, const Slice *slice, uint32_t walk,
-                                     const Clause *written) {
+/* Adds the goal table(S1, ..., Sn, H1, ..., Hn), with the head's variables for a group of columns. A column's
+ * starting value is the variable `starts` plus the column's number. */
+static Status add_walk(Demand *demand, uint32_t table, Columns group, Variable starts, bool with_head, Clause *clause) {
+    Goal goal = {GOAL_ATOM, table, .arguments = ARENA_ARRAY(demand->arena, Variable, logical_table(demand->logical, table)->arity)};
+    TRY_ALLOC(goal.arguments);
+    for (uint32_t i = 0; i < clause->head.count; i++)
+        if (columns_have(group, i)) goal.arguments[goal.arity++] = (Variable)(starts + i);
+    for (uint32_t i = 0; with_head && i < clause->head.count; i++)
+        if (columns_have(group, i)) goal.arguments[goal.arity++] = clause->head.items[i];
+    TRY_ALLOC(ARENA_PUSH(demand->arena, clause->goals, goal));
+    return ENTAIL_OK;
+}
+
+/* slice(Starts, Free) <- body, and a walk from the starts to each of its bound columns */
+static Status rewrite_base(Demand *demand, const Slice *slice, const Walks *walks, const uint32_t *tables, Clause clause) {
+    Variable starts = (Variable)clause.variable_count;
+    clause.variable_count += (uint32_t)clause.head.count;
+    for (uint32_t i = 0; i < walks->count; i++) TRY(add_walk(demand, tables[i], walks->groups[i], starts, true, &clause));
+    if (walks->count > 1) TRY(add_walk(demand, slice->demanded, slice->bound, starts, false, &clause));
+    for (uint32_t i = 0; i < clause.head.count; i++)
+        if (columns_have(slice->bound, i)) clause.head.items[i] = (Variable)(starts + i);
+    return rewrite_clause(demand, slice->scope, slice, clause, true, slice->copy);
+}
+
+/* walk(Starts, Next) <- walk(Starts, Reached), the step's body */
+static Status rewrite_step(Demand *demand, const Slice *slice, Columns group, uint32_t walk, Clause clause, const Goal *call) {
+    Variable starts = (Variable)clause.variable_count;
+    clause.variable_count += (uint32_t)clause.head.count;
+    TRY(add_walk(demand, walk, group, starts, true, &clause));
+    const Goal *from = &clause.goals.items[clause.goals.count - 1];
+    clause.head.count = 0;
+    for (uint32_t i = 0; i < from->arity / 2; i++) TRY_ALLOC(ARENA_PUSH(demand->arena, clause.head, from->arguments[i]));
+    for (uint32_t i = 0; i < call->arity; i++)
+        if (columns_have(group, i)) TRY_ALLOC(ARENA_PUSH(demand->arena, clause.head, call->arguments[i]));
+    Slice part = {.bound = group, .fixed = slice->fixed};
+    return rewrite_clause(demand, slice->scope, &part, clause, true, walk);
+}
+
+static Status rewrite_walking_clause(Demand *demand, const Slice *slice, const Walks *walks, const uint32_t *tables, const Clause *written) {
     Arena *arena = demand->arena;
-    uint32_t width = (uint32_t)__builtin_popcountll(slice->bound);
-    size_t call = 0;
+    size_t at = 0;
+    Columns changed = 0;
     Clause clause;
-    ClosureRole role = closure_role(written, slice->original, slice->bound, &call);
+    ClosureRole role = closure_role(written, slice->original, slice->bound, &at, &changed);
     if (role == CLOSURE_TRANSITIVE) {
         TRY(clause_of_table(arena, slice->copy, 2, &clause));
         if (!columns_have(slice->bound, 0))
             memcpy(clause.head.items, (Variable[]){1, 0}, 2 * sizeof(Variable));
-        TRY_ALLOC(ARENA_PUSH(arena, logical_table(demand->logical, walk)->clauses, clause));
+        TRY_ALLOC(ARENA_PUSH(arena, logical_table(demand->logical, tables[0])->clauses, clause));
         return ENTAIL_OK;
     }
     TRY(clause_copy(arena, written, &clause));
-    Variable start = (Variable)clause.variable_count;
-    if (role == CLOSURE_STEP) clause.goals.items[call] = clause.goals.items[--clause.goals.count];
-    TRY(add_guard(demand, slice, walk, width, &clause));
-    if (role == CLOSURE_BASE) {
-        for (uint32_t i = 0; i < clause.head.count; i++)
-            if (columns_have(slice->bound, i)) clause.head.items[i] = start++;
-        return rewrite_clause(demand, slice->scope, slice, clause, true, slice->copy);
-    }
-    clause.head.count = 0;
-    for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(arena, clause.head, (Variable)(start + i)));
-    for (uint32_t i = 0; i < written->head.count; i++)
-        if (columns_have(slice->bound, i))
-            TRY_ALLOC(ARENA_PUSH(arena, clause.head, written->goals.items[call].arguments[i]));
-    return rewrite_clause(demand, slice->scope, slice, clause, true, walk);
+    if (role == CLOSURE_BASE) return rewrite_base(demand, slice, walks, tables, clause);
+    Goal call = clause.goals.items[at];
+    clause.goals.items[at] = clause.goals.items[--clause.goals.count];
+    for (uint32_t i = 0; role == CLOSURE_STEP && i < walks->count; i++)
+        if ((walks->groups[i] & changed) != 0) return rewrite_step(demand, slice, walks->groups[i], tables[i], clause, &call);
+    call.table = slice->copy;
+    clause.goals.items[clause.goals.count++] = call;
+    return rewrite_clause(demand, slice->scope, &(Slice){.bound = slice->bound}, clause, true, slice->copy);
 }
 
-static Status rewrite_as_walk(Demand *demand, const Slice *slice) {
-    uint32_t width = (uint32_t)__builtin_popcountll(slice->bound);
-    uint32_t walk = 0;
+/* walk(Starts, Starts) <- demand(..., Starts, ...) */
+static Status start_walk(Demand *demand, const Slice *slice, Columns group, uint32_t *walk) {
     Clause start;
-    TRY(add_part(demand, slice, "~walk", 2 * width, &walk));
-    TRY(clause_of_table(demand->arena, slice->demanded, width, &start));
-    for (uint32_t i = 0; i < width; i++) TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)i));
-    TRY_ALLOC(ARENA_PUSH(demand->arena, logical_table(demand->logical, walk)->clauses, start));
-    const Clauses *written = &demand->written[slice->original];
-    for (size_t i = 0; i < written->count; i++)
-        TRY(rewrite_walking_clause(demand, slice, walk, &written->items[i]));
+    TRY(add_part(demand, slice, "~walk", 2 * (uint32_t)__builtin_popcountll(group), walk));
+    TableSpec *table = logical_table(demand->logical, *walk);
+    table->label = key_with(demand->logical->store, table->label, group);
+    TRY(clause_of_table(demand->arena, slice->demanded, (uint32_t)__builtin_popcountll(slice->bound), &start));
+    start.head.count = 0;
+    for (uint32_t half = 0; half < 2; half++)
+        for (uint32_t column = 0, position = 0; column < 64; position += columns_have(slice->bound, column++))
+            if (columns_have(group, column)) TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)position));
+    TRY_ALLOC(ARENA_PUSH(demand->arena, table->clauses, start));
+    return ENTAIL_OK;
+}
+
+static Status rewrite_as_walks(Demand *demand, const Slice *slice, const Walks *walks) {
+    uint32_t tables[WALKS_MAX] = {0};
+    for (uint32_t i = 0; i < walks->count; i++) TRY(start_walk(demand, slice, walks->groups[i], &tables[i]));
+    EACH_ITEM(written, demand->written[slice->original], const Clause) TRY(rewrite_walking_clause(demand, slice, walks, tables, written));
     return ENTAIL_OK;
 }
 
 static Status rewrite_slice(Demand *demand, Slice slice) {
     const Clauses *written = &demand->written[slice.original];
-    if (!demand->logical->proves &&
-        closure_can_be_walked(demand->logical, slice.original, written, slice.bound))
-        return rewrite_as_walk(demand, &slice);
+    Walks walks;
+    if (!demand->logical->proves && find_walks(demand->logical, slice.original, written, slice.bound, &walks))
+        return rewrite_as_walks(demand, &slice, &walks);
     for (size_t i = 0; i < written->count; i++) {
         Clause clause;
         TRY(clause_copy(demand->arena, &written->items[i], &clause));
-        TRY(add_guard(demand, &slice, slice.demanded, 0, &clause));
+        TRY(add_guard(demand, &slice, &clause));
         TRY(rewrite_clause(demand, slice.scope, &slice, clause, true, slice.copy));
     }
     return ENTAIL_OK;
@@ -442,6 +491,88 @@ static Status rewrite_all(Demand *demand) {
     return find_strata(demand->logical);
 }
 
+static Status undo_rewriting(Demand *demand) {
+    LogicalPlan *logical = demand->logical;
+    logical->tables.count = demand->original_count;
+    for (size_t i = 0; i < demand->original_count; i++) logical_table(logical, i)->clauses = demand->written[i];
+    return find_strata(logical);
+}
+
+static bool recurse_together(const LogicalPlan *logical, uint32_t a, uint32_t b) {
+    return logical_table(logical, a)->stratum == logical_table(logical, b)->stratum;
+}
+
+static bool are_rivals(const LogicalPlan *logical, const Slice *a, const Slice *b) {
+    return a != b && a->original == b->original && a->scope == b->scope &&
+           (recurse_together(logical, a->copy, b->copy) || recurse_together(logical, a->demanded, b->demanded));
+}
+
+/* Finds slices that only repeat what another table holds, for the next attempt to do without. */
+static Status find_repeats(Demand *demand, bool *found) {
+    EACH_ITEM(slice, demand->slices, const Slice) {
+        *found |= demand->needed_whole[slice->original];
+        demand->kept_whole[slice->original] |= demand->needed_whole[slice->original];
+        EACH_ITEM(other, demand->slices, const Slice) {
+            if (!are_rivals(demand->logical, slice, other) || (slice->bound & ~other->bound) != 0) continue;
+            *found = true;
+            TRY_ALLOC(ARENA_PUSH(demand->arena, demand->wider, *slice));
+            break;
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status rewrite_until_settled(Demand *demand) {
+    enum { ATTEMPTS_MAX = 4 };
+    for (int attempt = 1;; attempt++) {
+        bool again = false;
+        TRY(rewrite_all(demand));
+        Status status = check_strata(demand->logical, &(Error){{0}});
+        if (status == ENTAIL_VALIDATION) {
+            ASSERT(demand->through_strata);
+            demand->through_strata = false;
+            again = true;
+        } else {
+            TRY(status);
+            if (attempt < ATTEMPTS_MAX) TRY(find_repeats(demand, &again));
+        }
+        if (!again) return assign_keys(demand->logical);
+        TRY(undo_rewriting(demand));
+    }
+}
+
+/* Demand is doubtful where it feeds on the rows that it derives, or asks for one recursion in several ways. */
+static bool keep_doubtful_whole(Demand *demand) {
+    bool any = false;
+    EACH_ITEM(slice, demand->slices, const Slice) {
+        bool is_doubtful = recurse_together(demand->logical, slice->copy, slice->demanded);
+        EACH_ITEM(other, demand->slices, const Slice) is_doubtful |= are_rivals(demand->logical, slice, other);
+        is_doubtful &= demand->recursed[slice->original];
+        demand->kept_whole[slice->original] |= is_doubtful;
+        any |= is_doubtful;
+    }
+    return any;
+}
+
+/* A view's rival is tried apart from the writer's circuit, and so cannot read what is warm there. */
+static Status copy_as_rival(LogicalPlan *logical) {
+    Arena *arena = &logical->arena;
+    LogicalPlan *rival = ARENA_NEW(arena, LogicalPlan);
+    TRY_ALLOC(rival);
+    *rival = (LogicalPlan){.arena = *arena, .holders = 1, .store = logical->store, .tables = logical->tables};
+    arena = &rival->arena;
+    Status status = (rival->tables.items = ARENA_ARRAY(arena, TableSpec *, logical->tables.count)) != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    for (size_t i = 0; status == ENTAIL_OK && i < logical->tables.count; i++) {
+        TableSpec *table = rival->tables.items[i] = arena_copy(arena, logical_table(logical, i), sizeof *table);
+        if (table == NULL) status = ENTAIL_NO_MEMORY;
+        if (table != NULL && logical->watched) table->warm = false;
+    }
+    if (status == ENTAIL_OK) status = find_strata(rival);
+    logical->arena = rival->arena;
+    logical->rival = rival;
+    return status;
+}
+
 Status push_demand(LogicalPlan *logical) {
     bool worthwhile = false;
     for (size_t i = 0; i + 1 < logical->order.count; i++) {
@@ -453,15 +584,16 @@ Status push_demand(LogicalPlan *logical) {
 
     Demand demand = {logical, &logical->arena, true, .original_count = logical->tables.count};
     TRY_ALLOC(demand.written = ARENA_ARRAY(demand.arena, Clauses, demand.original_count));
-    for (size_t i = 0; i < demand.original_count; i++) demand.written[i] = logical_table(logical, i)->clauses;
-    TRY(rewrite_all(&demand));
-    Error ignored = {{0}};
-    Status status = check_strata(logical, &ignored);
-    if (status != ENTAIL_VALIDATION) return status;
-
-    logical->tables.count = demand.original_count;
-    for (size_t i = 0; i < demand.original_count; i++) logical_table(logical, i)->clauses = demand.written[i];
-    TRY(find_strata(logical));
-    demand.through_strata = false;
-    return rewrite_all(&demand);
+    TRY_ALLOC(demand.kept_whole = ARENA_ARRAY(demand.arena, bool, demand.original_count));
+    TRY_ALLOC(demand.recursed = ARENA_ARRAY(demand.arena, bool, demand.original_count));
+    for (size_t i = 0; i < demand.original_count; i++) {
+        demand.written[i] = logical_table(logical, i)->clauses;
+        demand.recursed[i] = logical_table(logical, i)->recursive;
+    }
+    TRY(rewrite_until_settled(&demand));
+    if (logical->trusts_demand || logical->proves || logical->forks || logical->searches.count > 0 || !keep_doubtful_whole(&demand))
+        return ENTAIL_OK;
+    TRY(copy_as_rival(logical));
+    TRY(undo_rewriting(&demand));
+    return rewrite_until_settled(&demand);
 }

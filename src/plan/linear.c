@@ -7,7 +7,8 @@
 
 static ClosureRole role_of(const Clause *clause, uint32_t table) {
     size_t goal = 0;
-    return closure_role(clause, table, 1, &goal);
+    Columns changed = 0;
+    return closure_role(clause, table, 1, &goal, &changed);
 }
 
 static bool is_transitive_closure(const LogicalPlan *logical, uint32_t index) {

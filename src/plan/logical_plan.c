@@ -70,7 +70,8 @@ static Status stratify(LogicalPlan *logical, const LogicalOptions *options, Erro
     TRY(keep_best_in_cycles(logical, &changed, err));
     if (changed) TRY(find_strata(logical));
     TRY(check_searches(logical, err));
-    return check_strata(logical, err);
+    TRY(check_strata(logical, err));
+    return changed ? guard_factors(logical) : ENTAIL_OK;
 }
 
 /* A relation whose one clause aggregates need not be a second copy of that clause's table. */
@@ -131,8 +132,7 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
-    TRY(push_demand(logical));
-    return assign_keys(logical);
+    return push_demand(logical);
 }
 
 Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name, uint32_t arity,

@@ -126,7 +126,7 @@ typedef struct {
  * targets; for a watched query, the parameters come before them. */
 enum { ROOT_TABLE = 0 };
 
-typedef struct {
+typedef struct LogicalPlan {
     Arena arena;
     atomic_size_t holders;
     Store *store;
@@ -155,7 +155,11 @@ typedef struct {
     bool watched, as_json;
     bool slices_all;   /* Set this before finishing to apply magic sets to non-recursive rules too. */
     bool forks;        /* Set this before finishing to keep the inputs of warm tables, for a fork. */
-    bool pages;        /* Set this before finishing if the circuit will have a PageRequest. */
+    /* Demand that feeds on its own results may cost more than it saves. A plan does without it, and has the plan
+     * with it as its rival, which lives in its arena. Set `trusts_demand` before finishing to get that plan. */
+    struct LogicalPlan *rival;
+    bool trusts_demand;
+    bool pages; /* Set this before finishing if the circuit will have a PageRequest. */
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Order kept_order;  /* If not 0, an index of the first atom's table that is kept though no plan uses it. */
     Key shape;

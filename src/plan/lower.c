@@ -273,14 +273,18 @@ static Status lower_time_test(Lowering *lowering, const Term *call) {
     return ENTAIL_OK;
 }
 
-static Status lower_filter(Lowering *lowering, const Literal *literal) {
-    const Term *term = literal->left;
-    if (literal->kind == LITERAL_FILTER && term->kind == TERM_CALL && TIME_TESTS[term->function].count > 0)
+static Status lower_filter(Lowering *lowering, const Term *term, bool holds) {
+    if (holds && term->kind == TERM_CALL && TIME_TESTS[term->function].count > 0)
         return lower_time_test(lowering, term);
     Expr call = {0};
-    TRY(lower_term(lowering, literal->left, &call));
-    return lower_test(lowering, call, literal->kind == LITERAL_FILTER ? COMPARE_EQUAL : COMPARE_NOT_EQUAL,
+    TRY(lower_term(lowering, term, &call));
+    return lower_test(lowering, call, holds ? COMPARE_EQUAL : COMPARE_NOT_EQUAL,
                       MATCH_IDENTICAL, expr_constant(VALUE_TRUE));
+}
+
+/* f(X) = true */
+static bool spells_filter(const Literal *literal) {
+    return literal->comparison == COMPARE_EQUAL && literal->left->kind == TERM_CALL && term_is_constant(literal->right, TYPE_BOOL) && literal->right->constant.truth;
 }
 
 static Status note_literal(Lowering *lowering, const Literal *literal, const Variable *arguments) {
@@ -333,8 +337,8 @@ Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
             TRY(lower_atom(lowering, (uint32_t)(literal - statement->body), &arguments));
             break;
         case LITERAL_NEGATION: TRY(lower_negation(lowering, (uint32_t)(literal - statement->body))); break;
-        case LITERAL_COMPARISON: TRY(lower_comparison(lowering, literal)); break;
-        default: TRY(lower_filter(lowering, literal)); break;
+        case LITERAL_COMPARISON: TRY(spells_filter(literal) ? lower_filter(lowering, literal->left, true) : lower_comparison(lowering, literal)); break;
+        default: TRY(lower_filter(lowering, literal->left, literal->kind == LITERAL_FILTER)); break;
         }
         if (literal == statement->body) *first_arguments = arguments;
         if (ranked) TRY(note_literal(lowering, literal, arguments));

@@ -128,7 +128,7 @@ static bool as_bound(const Planner *planner, const Goal *test, Variable variable
 }
 
 /* What is known of a column's bounds. */
-enum { FROM_BELOW = 1, FROM_ABOVE = 2, BOTH_SIDES = 3, JOINED = 4, MOVES = 8 };
+enum { FROM_BELOW = 1, FROM_ABOVE = 2, BOTH_SIDES = 3, JOINED = 4, MOVES = 8, TIMED = 16 };
 
 /* Factors are taken to be positive, which can only spoil the choice of an index. */
 static bool rises(const Expr *expr, Variable variable) {
@@ -156,39 +156,46 @@ static unsigned find_bounds(const Planner *planner, Variable variable, Bounds *o
             traits |= (bound->comparison >= COMPARE_GREATER) == rises(bound->side, variable) ? FROM_BELOW
                                                                                              : FROM_ABOVE;
         if (bound_uses(bound, planner->fixed, false)) traits |= JOINED;
-        if (bound->moves) traits |= MOVES;
+        if (bound->moves) traits |= planner->awaits_clock_test != NULL ? MOVES | TIMED : MOVES;
     }
     return traits;
 }
 
 static unsigned merit_of(unsigned traits) {
-    if ((traits & MOVES) != 0) return 4;
-    return (traits & BOTH_SIDES) == BOTH_SIDES ? 3 : (unsigned)(traits != 0) + ((traits & JOINED) != 0);
+    /* The clock always moves, whereas most other rows only come and go. */
+    unsigned sides = (traits & BOTH_SIDES) == BOTH_SIDES ? 4 : traits != 0;
+    return sides + ((traits & JOINED) != 0) + ((traits & MOVES) != 0) + 8U * ((traits & TIMED) != 0);
 }
 
-/* Chooses the column whose range is likely to be the narrowest. Failing a narrow one, a column that is
- * bounded from above and another from below are taken for the ends of an interval. */
+/* Two columns of which one is bounded from above and the other from below, in the same way, are taken for the
+ * start and the end of an interval. */
+static bool find_span(const Planner *planner, const Goal *goal, unsigned manner, Narrowing *out) {
+    uint32_t ends[BOTH_SIDES] = {NO_COLUMN, NO_COLUMN, NO_COLUMN};
+    for (uint32_t i = 0; i < goal->arity && i < ORDER_COLUMN_LIMIT; i++) {
+        unsigned traits = planner->probed[i] ? 0 : find_bounds(planner, goal->arguments[i], &out->bounds);
+        if (traits == (manner | FROM_BELOW) || traits == (manner | FROM_ABOVE)) ends[traits & BOTH_SIDES] = i;
+    }
+    if (ends[FROM_ABOVE] == NO_COLUMN || ends[FROM_BELOW] == NO_COLUMN) return false;
+    out->ranged = ends[FROM_ABOVE];
+    out->span_end = ends[FROM_BELOW];
+    find_bounds(planner, goal->arguments[out->span_end], &out->end_bounds);
+    return true;
+}
+
+/* Chooses the column whose range is likely to be the narrowest. */
 static void find_range(const Planner *planner, const Goal *goal, Narrowing *out) {
     unsigned best = 0;
-    uint32_t start = NO_COLUMN;
-    uint32_t end = NO_COLUMN;
-    Bounds bounds;
     for (uint32_t i = 0; i < goal->arity && i < ORDER_COLUMN_LIMIT; i++) {
-        unsigned traits = planner->probed[i] ? 0 : find_bounds(planner, goal->arguments[i], &bounds);
-        if (traits == (FROM_ABOVE | JOINED) || (traits == FROM_ABOVE && start == NO_COLUMN)) start = i;
-        if (traits == (FROM_BELOW | JOINED) || (traits == FROM_BELOW && end == NO_COLUMN)) end = i;
+        unsigned traits = planner->probed[i] ? 0 : find_bounds(planner, goal->arguments[i], &out->bounds);
         if (merit_of(traits) <= merit_of(best)) continue;
         best = traits;
         out->ranged = i;
     }
-    out->is_narrow_range = merit_of(best) > merit_of(FROM_BELOW | JOINED);
-    if (!out->is_narrow_range && start != NO_COLUMN && end != NO_COLUMN) {
-        out->ranged = start;
-        out->span_end = end;
-        out->is_narrow_range = true;
-        find_bounds(planner, goal->arguments[end], &out->end_bounds);
-    }
     out->joined |= (best & JOINED) != 0;
+    out->is_narrow_range = (best & BOTH_SIDES) == BOTH_SIDES || (best != 0 && find_span(planner, goal, best & ~(unsigned)BOTH_SIDES, out));
+    out->is_timed = (best & TIMED) != 0;
+    out->is_narrow_range |= out->is_timed;
+    out->bounds.count = 0;
 }
 
 static uint32_t column_of(const Goal *goal, Variable variable) {
@@ -222,7 +229,7 @@ static void find_keys(const Planner *planner, const Goal *goal, Narrowing *out) 
 
 void find_narrowing(Planner *planner, const Goal *goal, Narrowing *out) {
     out->equalities = out->key_count = out->bounds.count = out->end_bounds.count = 0;
-    out->joined = out->is_narrow_range = out->has_all_keys = out->has_first_key = false;
+    out->joined = out->is_timed = out->is_narrow_range = out->has_all_keys = out->has_first_key = false;
     out->ranged = out->span_end = NO_COLUMN;
     find_probes(planner, goal, out);
     if (goal->kind != GOAL_ATOM) return;
@@ -237,8 +244,7 @@ void find_narrowing(Planner *planner, const Goal *goal, Narrowing *out) {
 
 double narrowed_rows(const Planner *planner, const Narrowing *narrowing, double rows) {
     enum { ONE_SIDED_SHARE = 3, ROWS_PER_SOLUTION = 2 };
-    EACH(bound, narrowing->bounds.items, narrowing->bounds.count, const Bound)
-        if (bound->moves) return fmin(rows, 2);
+    if (narrowing->is_timed) return fmin(rows, 2);
     if (narrowing->is_narrow_range)
         rows = sqrt(rows);
     else if (narrowing->bounds.count > 0)

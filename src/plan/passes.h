@@ -40,6 +40,8 @@ MUST_USE Status check_searches(const LogicalPlan *logical, Error *err);
 /* best.c: rewrites min and max inside recursion. It needs the strata, which are stale if `*changed`. */
 MUST_USE Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err);
 
+/* factors.c: for the strata that keep their best rows. */
+MUST_USE Status guard_factors(LogicalPlan *logical);
 /* The column of the table's one aggregate, if that is a min or a max. */
 bool find_best_column(const TableSpec *table, uint32_t *column);
 
@@ -91,5 +93,5 @@ MUST_USE Status shape_key(LogicalPlan *logical, Key *out);
 /* linear.c: makes transitive closures linear. It needs the strata and the keys, and updates both. */
 MUST_USE Status make_closures_linear(LogicalPlan *logical);
 
-/* demand.c: applies magic sets. It needs the strata, and computes them again. */
+/* demand.c: applies magic sets. It needs the strata and the keys, and updates both. */
 MUST_USE Status push_demand(LogicalPlan *logical);

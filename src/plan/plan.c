@@ -34,8 +34,8 @@ static Status add_join(Planner *planner, size_t goal, const Order *order, double
     TRY(add_step(planner, STEP_JOIN, goal, &step));
     TRY(choose_access(planner, step, order));
     goal_mark_variables(&step->goal, planner->known);
-    planner->cost += planner->rows;
     planner->rows *= estimate < 1 || step->first_only ? 1 : estimate;
+    planner->cost += planner->rows;
     return ENTAIL_OK;
 }
 
@@ -142,7 +142,7 @@ static Status add_ready_tests(Planner *planner) {
     for (bool progress = true; progress;) {
         progress = false;
         for (size_t i = 0; i < planner->expanded.goals.count; i++) {
-            if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
+            if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH || goals[i].kind == GOAL_FACTOR ||
                 !expr_is_known(&goals[i].right, planner->known))
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
@@ -220,9 +220,9 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         double rows = 0.5; /* A check, which can only narrow. */
         if (narrowing.equalities < goal->arity) {
             rows = 1;
-            /* For the last step of all, the estimate would decide nothing. */
-            if (open > 1 && !is_semi_join(planner, i))
-                TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
+            /* For the last step of all, the estimate only tells whether to try another start. */
+            bool matters = open > 1 || (options->once && planner->rows > 1);
+            if (matters && !is_semi_join(planner, i)) TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
             rows = narrowed_rows(planner, &narrowing, rows) * share_passing(planner, goal);
             rows = (rows < 1 ? 1 : rows) + (joined ? 0 : 2e-3) +
                    (options->in_own_stratum(options->context, i) ? 1e-3 : 0);
@@ -362,6 +362,24 @@ static Status planner_start(Planner *planner) {
     return enter_start(planner);
 }
 
+/* Marks the joins whose rows are wanted only by the tests that directly follow. */
+static Status find_tested_joins(Planner *planner) {
+    const PlanOptions *options = planner->options;
+    Plan *plan = planner->plan;
+    bool *used_later = ARENA_ARRAY(planner->arena, bool, plan->variable_count);
+    TRY_ALLOC(used_later);
+    EACH_ITEM(variable, planner->clause->head, const Variable) used_later[*variable] = true;
+    for (size_t end = plan->steps.count, at = end; at-- > 0;) {
+        Step *step = &plan->steps.items[at];
+        if (step->kind == STEP_TEST || step->kind == STEP_ABSENT) continue;
+        bool is_enough = step->kind == STEP_JOIN && at + 1 < end && !options->in_own_stratum(options->context, step->goal_index);
+        for (uint32_t i = 0; is_enough && i < step->moves.count; i++) is_enough = step->moves.items[i].checks || !used_later[step->moves.items[i].variable];
+        if (is_enough) step->enough_at = (uint32_t)end;
+        for (; end > at; end--) goal_mark_variables(&plan->steps.items[end - 1].goal, used_later);
+    }
+    return ENTAIL_OK;
+}
+
 static Status add_steps(Planner *planner) {
     TRY(planner_start(planner));
     for (;;) {
@@ -383,17 +401,25 @@ static Status add_steps(Planner *planner) {
         TRY(add_join(planner, atom, NULL, estimate));
         if (estimate >= 2) TRY(add_intersection(planner, estimate));
     }
-    for (size_t i = 0; i < planner->expanded.goals.count; i++) ASSERT(planner->done[i]);
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        Step *step = NULL;
+        if (planner->expanded.goals.items[i].kind == GOAL_FACTOR) TRY(add_step(planner, STEP_FACTOR, i, &step));
+        ASSERT(planner->done[i]);
+    }
     find_moving_step(planner);
-    return ENTAIL_OK;
+    bool stops = !planner->options->counts && planner->plan->moving == NULL && planner->awaits_clock_test == NULL && planner_may(planner, METHOD_GROUPED_ROWS);
+    return stops ? find_tested_joins(planner) : ENTAIL_OK;
 }
 
-/* Starting from the smallest table is best while every index is there. Otherwise it may be cheaper to start
- * from the table that would have to be indexed. */
+/* Starting from the smallest table is best while every index is there. Otherwise it may be cheaper to start from the table that would have to be indexed, or from one that no probe can reach. */
 Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {
     Planner best = {arena, clause, options, out, .rows = 1, .first_atom = SIZE_MAX};
     TRY(add_steps(&best));
-    if (!best.builds || best.cost < COST_WORTH_SEARCHING) return ENTAIL_OK;
+    if (!options->once || best.cost < COST_WORTH_SEARCHING) return ENTAIL_OK;
+    double input_rows = 0;
+    for (uint32_t goal = 0; goal < clause->goals.count; goal++)
+        if (clause->goals.items[goal].kind == GOAL_ATOM) input_rows += (double)options->size(options->context, goal);
+    if (!best.builds && best.cost < input_rows * SCANS_PER_INDEX) return ENTAIL_OK;
     size_t starts = 0;
     for (size_t atom = 0; atom < clause->goals.count && starts < STARTS_TRIED_MAX; atom++) {
         if (clause->goals.items[atom].kind != GOAL_ATOM) continue;

@@ -70,6 +70,7 @@ typedef enum {
     STEP_EACH,
     STEP_SEARCH,
     STEP_TEST,
+    STEP_FACTOR,
 } StepKind;
 
 /* How a join reads the rows that its probes find, if not simply all of them in turn. The position is the one
@@ -105,6 +106,8 @@ typedef struct Step {
     bool exact; /* Each probe has one value. */
     Moves moves;
     bool first_only;   /* A semi-join: one matching row is enough. */
+    /* If not 0, one row that passes the tests up to this step is enough, since nothing later uses what it binds. */
+    uint32_t enough_at;
     uint32_t distinct; /* Rows that agree on so many positions are visited once. */
     bool multiplies;   /* A visit then counts for all the rows that it stands for. */
     const Reading *reading;

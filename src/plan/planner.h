@@ -53,6 +53,7 @@ typedef struct {
     uint32_t span_end;
     Bounds bounds, end_bounds;
     bool is_narrow_range;
+    bool is_timed; /* The clock that the plan starts from is a bound. */
 
     SortKey keys[ORDER_LEADING_MAX]; /* The columns that give the order of the Top. The first is `ranged`. */
     uint32_t key_count;

@@ -193,6 +193,7 @@ void catch_up_leave(CatchUp *catch_up, const View *view) {
 static void fail_view(const CatchUp *catch_up, const LaggingView *lagging) {
     View *view = lagging->view;
     Status failure = lagging->table->stratum->failure;
+    if (view_turns_to_rival(view, failure)) return;
     if (failure == STATUS_OVER_BUDGET) {
         view->runs_alone = true;
         view_start_over(view);

@@ -143,7 +143,8 @@ Status view_explain(Status status, Error *err) {
             "Out of memory: the rules under this query need more than max_view_memory_bytes has left");
     if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
     err->message[0] = '\0';
-    if (exec_explain(status, err) != ENTAIL_VALIDATION)
+    status = exec_explain(status, err);
+    if (status != ENTAIL_VALIDATION)
         error_set(err, status, "%s", error_message(NULL, status));
     return status;
 }

@@ -47,11 +47,6 @@ static Status maintain(Preview *preview) {
                             preview->logical->parameters.count, note_change, preview);
 }
 
-static bool is_listed(void *source, Key key) {
-    Root root;
-    return roots_get(&((const Source *)source)->warm, key, 0, &root);
-}
-
 static Status plan_as_view(Preview *preview, const Statement *query, PlanUse use, bool as_shared,
                            Error *err) {
     const Solver *solver = preview->solver;
@@ -63,7 +58,7 @@ static Status plan_as_view(Preview *preview, const Statement *query, PlanUse use
     logical_plan_salt(logical, note.recipe >> 1);
     logical->slices_all = (note.recipe & 1) != 0;
     logical->forks = true;
-    LogicalOptions options = {solver->rulebook, is_listed, (void *)solver->source};
+    LogicalOptions options = {solver->rulebook, source_has, (void *)solver->source};
     return logical_plan_finish(logical, &options, err);
 }
 

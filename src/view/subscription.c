@@ -304,7 +304,7 @@ void refuse_all(Views *views, List *refused) {
 
         const Rerun *rerun = subscription->rerun;
         Error err;
-        view_explain(refusal, &err);
+        refusal = view_explain(refusal, &err);
         if (rerun != NULL && rerun->failure == refusal && rerun->explanation != NULL && !views->shut)
             error_set(&err, refusal, "%s", rerun->explanation);
         views_unsubscribe(views, subscription);

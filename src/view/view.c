@@ -37,6 +37,15 @@ void view_start_over(View *view) {
     view_enter(view, VIEW_FAILED);
 }
 
+bool view_turns_to_rival(View *view, Status failure) {
+    bool has_rival = view->logical->rival != NULL;
+    if (failure != STATUS_RIVAL_WON && !(has_rival && (failure_may_spare_rival(failure) || failure == ENTAIL_DEADLINE_EXCEEDED)))
+        return false;
+    view->trusts_demand |= has_rival;
+    view_start_over(view);
+    return true;
+}
+
 /* Changes with any relation under the view. */
 static Key inputs_of(const View *view, const Tree *roots) {
     Key sum = {0, 0};
@@ -129,6 +138,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
         if (view->kept_order != 0) logical_plan_keep_index(logical, view->kept_order);
         logical_plan_salt(logical, view->salt);
         logical->ticks = view->ticks;
+        logical->trusts_demand = view->trusts_demand;
         logical->slices_all = view->slices_all;
         status = finish_logical_plan(views, logical, rulebook, &err);
     }
@@ -209,7 +219,7 @@ Status view_clone(const View *view, View **out) {
                     .checks_arity = view->checks_arity,
                     .parameter_count = view->parameter_count,
                     .slices_all = view->slices_all,
-                    .ticks = view->ticks,
+                    .ticks = view->ticks, .trusts_demand = view->trusts_demand,
                     .channels = map_make(views->options.memory),
                     .owns_published = true};
     views->views_apart++;

@@ -76,7 +76,8 @@ struct View {
     Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
     bool slices_all;      /* Magic sets apply to all its rules, and not only the recursive ones. */
-    bool ticks;           /* It reads the clock that ticks, though it only compares the time. */
+    bool trusts_demand; /* Its rival has won, or the plan without that demand has failed. */
+    bool ticks; /* It reads the clock that ticks, though it only compares the time. */
     Order kept_order;
     bool runs_alone; /* It shares no catch-up task, having held others up. */
     Map channels;
@@ -169,6 +170,8 @@ void view_enter(View *view, ViewState state);
 void view_attach(View *view, Table *table);
 /* It is evaluated afresh later in this turn, and no subscriber is told. */
 void view_start_over(View *view);
+/* Whether the failure only calls for another plan, in which case the view starts over. */
+bool view_turns_to_rival(View *view, Status failure);
 /* A recipe lets a what-if find this view's tables. It is dropped before the view gives up its shape. */
 void view_drop_recipe(const View *view);
 bool view_suspects_newcomer(const View *view);

@@ -88,7 +88,10 @@ static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *ch
  * task has the last word. */
 static void set_aside_failures(Views *views, Snapshot *before) {
     MAP_EACH(view, &views->by_shape, View) {
-        if (view->state == VIEW_ATTACHED && view->table->stratum->failure != ENTAIL_OK)
+        Status failure = view->state == VIEW_ATTACHED ? view->table->stratum->failure : ENTAIL_OK;
+        if (failure == STATUS_RIVAL_WON)
+            view_turns_to_rival(view, failure);
+        else if (failure != ENTAIL_OK)
             catch_up_take(view, before);
     }
     circuit_forget_failures(&views->circuit);
@@ -152,10 +155,10 @@ Source views_update(Views *views, Snapshot *before, bool has_revision, Rulebook 
     if (changes->any || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, changes);
     advance(views);
-    if (views->catch_ups > 0) {
+    if (views->catch_ups > 0 || views->circuit.failed_strata > 0) {
         /* Failed strata go first, since a catch-up task may bring back tables with their keys. */
         if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
-        catch_ups_receive(views, export_source(views));
+        if (views->catch_ups > 0) catch_ups_receive(views, export_source(views));
         if (views->relink_wanted) refresh_views(views, rulebook, NULL);
         advance(views);
     }
