@@ -79,6 +79,15 @@ static Status prepare_stratum(Stratum *stratum, Execution *exec) {
     return ENTAIL_OK;
 }
 
+/* It counts as doubled each time that its number of rows passes a power of two. */
+static bool an_input_has_doubled(const Rule *rule) {
+    for (size_t goal = 0; goal < rule->clause->goals.count; goal++) {
+        const Table *input = rule->inputs[goal];
+        if (input != NULL && (input->primary.now.count & ~input->primary.old.count) > input->primary.old.count) return true;
+    }
+    return false;
+}
+
 static Status update_stratum(Race *race, Stratum *stratum) {
     Circuit *circuit = race->circuit;
     Execution *exec = race->exec;
@@ -87,6 +96,8 @@ static Status update_stratum(Race *race, Stratum *stratum) {
     if (circuit_is_scratch(circuit)) return ENTAIL_OK;
     TRY(check_size(circuit, stratum));
     if (!stratum->prepared) TRY(prepare_stratum(stratum, exec));
+    EACH(rule, stratum->rules, stratum->rule_count, Rule)
+        if (an_input_has_doubled(rule)) TRY(rule_review_plans(rule, exec));
     if (!stratum->reads_clock) return ENTAIL_OK;
     /* A forecast has a limit of its own. An overrun would recur each time that the stratum had caught up. */
     uint64_t left = exec_left(exec);
@@ -149,7 +160,7 @@ static Status run_strata(Circuit *circuit, Execution *exec, Advance advance) {
         }
         if (advance.all_or_none) return status;
         if (first_failure == ENTAIL_OK) first_failure = status;
-        for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
+        for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i], false);
         exec->interned_bytes = 0; /* Do not charge the next stratum for this one's garbage. */
         edit_roll_back(&circuit->edit, retired, circuit->edit.stamp - 1);
         stratum_fail(circuit, stratum, status);
@@ -220,7 +231,7 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
         while (stratum_dequeue(circuit) != NULL) {
         }
         for (Table *table = circuit->touched; table != NULL; table = table->next_touched) {
-            table_revert(table);
+            table_revert(table, false);
             if (table->stratum != NULL) table->stratum->due_ms = 0;
         }
         circuit->due_ms = 0;

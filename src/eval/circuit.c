@@ -191,7 +191,7 @@ static Status link_members(Circuit *circuit, Stratum *stratum) {
         table->spec = spec;
         table->member = i;
         table_init_trees(table);
-        stratum->recursive = spec->recursive;
+        stratum->recursive = spec->recursive || spec->rederives;
         clauses += spec->clauses.count;
     }
     TRY_ALLOC(stratum->rules = ARENA_ARRAY(&stratum->arena, Rule, clauses));

@@ -20,22 +20,53 @@ static Status net_changes(const Plan *plan, const Rows *delta, Execution *exec, 
     return batch_consolidate(net);
 }
 
-static Status join_changes(Join *join, const Rows *changes, int64_t polarity, DeltaKind kind, bool may_move) {
-    const Plan *plan = &join->prepared->plan;
+/* Finds the row next to `change` in one state, and writes it to the plan's `neighbour`. */
+static bool find_neighbour(const PreparedPlan *prepared, const Word *change, bool in_new_state, bool looks_up) {
+    const Index *index = prepared->neighbours;
+    const Tree *tree = in_new_state ? &index->now : &index->old;
+    size_t length = prepared->plan.neighbours.length;
+    Word key[ORDER_LEADING_MAX];
+    for (size_t i = 0; i < length; i++) key[i] = change[index->order != 0 ? index->columns[i] : i];
+    if (tree->root == NULL) return false;
+    Cursor cursor;
+    bool takes_equal = !prepared->plan.neighbours.must_be_better;
+    const Word *row = (looks_up == takes_equal ? cursor_seek : cursor_seek_past)(&cursor, tree, key, length);
+    if (!looks_up) row = cursor_previous(&cursor);
+    if (row == NULL || !words_equal(row, key, length - 1)) return false;
+    if (!takes_equal && !value_beats(looks_up ? AGGREGATE_MAX : AGGREGATE_MIN, row[length - 1], key[length - 1])) return false;
+    words_copy(prepared->neighbour, change, prepared->start->arity);
+    prepared->neighbour[index->order != 0 ? index->columns[length - 1] : length - 1] = row[length - 1];
+    return true;
+}
+
+/* For a min or max, a better neighbour in the row's own state hides it. For a test of existence, any neighbour
+ * that the other state has can stand in for it. */
+static bool has_neighbour(const PreparedPlan *prepared, const Word *change, bool is_gain) {
+    const Neighbours *neighbours = &prepared->plan.neighbours;
+    if (neighbours->length == 0) return false;
+    if (neighbours->must_be_better) return find_neighbour(prepared, change, is_gain, neighbours->looks_up);
+    return find_neighbour(prepared, change, !is_gain, neighbours->looks_up) || find_neighbour(prepared, change, !is_gain, !neighbours->looks_up);
+}
+
+/* `*moved` is set if it takes any change for a move. */
+static Status join_changes(Join *join, const Rows *changes, int64_t polarity, DeltaKind kind, bool may_move, bool *moved) {
+    const PreparedPlan *prepared = join->prepared;
+    const Plan *plan = &prepared->plan;
     size_t arity = changes->width - 1;
     for (size_t i = 0; i < changes->count; i++) {
         const Word *change = rows_at(changes, i);
         const Word *next = change + changes->width;
         int64_t weight = polarity * (int64_t)change[arity];
         int64_t sign = weight > 0 ? 1 : -1;
-        if (may_move && weight == sign && i + 1 < changes->count && next[arity] == -change[arity] &&
-            differ_in_bounds_only(plan, change, next)) {
-            TRY(join_move(join, sign < 0 ? change : next, sign < 0 ? next : change, kind != DELTA_GAINS,
-                          kind != DELTA_LOSSES));
-            i++;
-        } else if (kind == DELTA_ALL || kind == sign) {
-            TRY(join_from(join, change, plan->flips ? sign : weight, 0));
-        }
+        bool is_pair = may_move && !plan->neighbours.must_be_better && weight == sign && i + 1 < changes->count &&
+                       next[arity] == -change[arity] && differ_in_bounds_only(plan, change, next);
+        if (!is_pair && kind != DELTA_ALL && kind != sign) continue;
+        const Word *other = is_pair ? next : NULL;
+        if (!is_pair && may_move && has_neighbour(prepared, change, sign > 0)) other = prepared->neighbour;
+        *moved |= other != NULL;
+        i += is_pair;
+        TRY(other != NULL ? join_move(join, sign < 0 ? change : other, sign < 0 ? other : change, kind != DELTA_GAINS, kind != DELTA_LOSSES)
+                          : join_from(join, change, plan->flips ? sign : weight, 0));
     }
     return ENTAIL_OK;
 }
@@ -53,12 +84,13 @@ Status derive_from_deltas(Rule *rule, DeltaKind kind, Execution *exec, Batch *ou
         const Plan *plan = &join.prepared->plan;
         bool may_move = plan->moving != NULL &&
                         (kind == DELTA_ALL || moved == NULL || (moved == input && input->is_clock));
-        if (may_move) moved = input;
+        bool has_moved = false;
         Batch net FREED_BY(batch_free) = batch_make(exec->scratch, input->arity, false);
         bool nets = plan->ignores_columns && input->delta.count > 1 && plan->steps.count > 0;
         if (nets) TRY(net_changes(plan, &input->delta, exec, &net));
         TRY(join_changes(&join, nets ? &net.rows : &input->delta,
-                         rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1, kind, may_move));
+                         rule->clause->goals.items[goal].kind == GOAL_NEGATION ? -1 : 1, kind, may_move, &has_moved));
+        if (has_moved) moved = input;
     }
     return ENTAIL_OK;
 }

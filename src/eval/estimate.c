@@ -95,8 +95,8 @@ static Status estimate(Table *table, const bool *known, Execution *exec, double 
     }
     bool one_shot = table->circuit->kind == CIRCUIT_ONCE;
     TRY(estimate_from_sample(table, known, one_shot ? SMALL_SAMPLE_ROWS : SAMPLE_ROWS, exec, rows));
-    /* In a large table, a small sample makes even a key with a thousand rows look unique. */
-    if (one_shot && *rows == 1 && run == 0 && tree->count > (uint64_t)SMALL_SAMPLE_ROWS * SAMPLE_ROWS) {
+    /* A small sample makes a key look unique unless a large share of the rows have it. */
+    if (one_shot && *rows == 1 && run == 0 && tree->count > (uint64_t)SAMPLE_ROWS * 2) {
         TRY(exec_spend(exec, SAMPLE_ROWS));
         TRY(estimate_from_sample(table, known, SAMPLE_ROWS, exec, rows));
     }

@@ -96,6 +96,13 @@ static Status plan_kept_index(const Rule *rule, Arena *arena, Plan *out) {
     return ENTAIL_OK;
 }
 
+static Status use_index(Table *table, Order order, Execution *exec, Index **out) {
+    *out = table_index(table, order);
+    if (*out == NULL) TRY(table_build_index(table, order, exec, out));
+    (*out)->users++;
+    return ENTAIL_OK;
+}
+
 static void release_index(Table *table, Index *index) {
     if (index != NULL && --index->users == 0 && index->order != 0) export_later(table);
 }
@@ -105,6 +112,7 @@ static void prepared_free(const Rule *rule, PreparedPlan *prepared) {
         if (prepared->accesses[i].index != NULL)
             release_index(rule->inputs[prepared->plan.steps.items[i].goal_index],
                           prepared->accesses[i].index);
+    release_index(prepared->start, prepared->neighbours);
     arena_free(&prepared->arena);
 }
 
@@ -123,10 +131,7 @@ static Status bind_step(const Rule *rule, const Step *step, Arena *arena, Execut
     TRY_ALLOC(access->key = ARENA_ARRAY(arena, Word, step->probe_count + step->intersects_next));
     if (!step->exact) TRY_ALLOC(access->ranges = ARENA_ARRAY(arena, Ranges, step->probe_count));
     if (step->kind != STEP_JOIN) TRY_ALLOC(access->patterns = ARENA_ARRAY(arena, Value, table->arity));
-    access->index = table_index(table, step->order);
-    if (access->index == NULL) TRY(table_build_index(table, step->order, exec, &access->index));
-    access->index->users++;
-    return ENTAIL_OK;
+    return use_index(table, step->order, exec, &access->index);
 }
 
 static bool find_position(const Move *moves, size_t count, const Expr *value, uint16_t *position) {
@@ -162,18 +167,27 @@ static Status find_prefetchable_steps(PreparedPlan *prepared) {
     return ENTAIL_OK;
 }
 
+static bool joins_smaller_table(const Rule *rule, const Table *table) {
+    enum { TIMES_SMALLER = 8 };
+    for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
+        if (rule->clause->goals.items[goal].kind == GOAL_ATOM && rule->inputs[goal]->primary.now.count * TIMES_SMALLER < table->primary.now.count)
+            return true;
+    return false;
+}
+
 /* A warm table saves evaluating its rules, but demand might have found the few rows wanted for less than a scan. */
 static Status try_without_warmth(const Rule *rule, const Step *step, Execution *exec) {
-    enum { ROWS_WORTH_TRYING = THRESHOLD(2000, 2) };
+    enum { ROWS_WORTH_TRYING = THRESHOLD(500, 2) };
     Circuit *circuit = rule->head->circuit;
     const Table *table = goal_reads_table(&step->goal) ? rule->inputs[step->goal_index] : NULL;
     if (circuit->try_cold == NULL || table == NULL || table->stored || table->stratum != NULL || table->primary.now.count < ROWS_WORTH_TRYING)
         return ENTAIL_OK;
     const Step *wanted = table_index(table, step->order) == NULL ? step : step->better;
-    if (wanted == NULL || wanted->probe_count == 0 || (wanted != step && step->probe_count > 0)) return ENTAIL_OK;
+    bool is_missed = wanted != NULL && wanted->probe_count > 0 && (wanted == step || step->probe_count == 0);
+    if (!is_missed && !(step->probe_count == 0 && step->reading == NULL && joins_smaller_table(rule, table))) return ENTAIL_OK;
     Status status = circuit->try_cold(circuit->cold_context, table->primary.now.count / 2);
     circuit->try_cold = NULL;
-    if (status == STATUS_RIVAL_WON) rule_note_index(rule, step, wanted->order, table->primary.now.count, exec);
+    if (status == STATUS_RIVAL_WON && is_missed) rule_note_index(rule, step, wanted->order, table->primary.now.count, exec);
     return status;
 }
 
@@ -186,10 +200,10 @@ void rule_note_index(const Rule *rule, const Step *step, Order order, uint64_t s
 
 static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prepared) {
     Arena *arena = &prepared->arena;
-    size_t goals = rule->clause->goals.count;
-    TRY(exec_spend_on_moves(exec, goals * goals)); /* Each step is chosen among all the goals. */
-    TRY(which == PLAN_KEEP ? plan_kept_index(rule, arena, &prepared->plan)
-                           : rule_plan(rule, which, exec, arena, &prepared->plan));
+    if (which == PLAN_KEEP)
+        TRY(plan_kept_index(rule, arena, &prepared->plan));
+    else
+        TRY(rule_find_plan(rule, which, exec, prepared));
     TRY_ALLOC(prepared->variables = ARENA_ARRAY(arena, Value, prepared->plan.variable_count));
     TRY_ALLOC(prepared->sizes = ARENA_ARRAY(arena, uint64_t, rule->clause->goals.count));
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
@@ -198,6 +212,11 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
     EACH_ITEM(step, prepared->plan.steps, const Step) TRY(try_without_warmth(rule, step, exec));
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
         TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, exec, &prepared->accesses[i]));
+    if (prepared->plan.neighbours.length > 0) {
+        prepared->start = rule->inputs[which];
+        TRY_ALLOC(prepared->neighbour = ARENA_ARRAY(arena, Word, prepared->start->arity));
+        TRY(use_index(prepared->start, prepared->plan.neighbours.order, exec, &prepared->neighbours));
+    }
     return find_prefetchable_steps(prepared);
 }
 
@@ -233,7 +252,14 @@ Status rule_prepare(Rule *rule, int which, Execution *exec, PreparedPlan **out) 
 }
 
 Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Execution *exec) {
-    Step *step = &prepared->plan.steps.items[at];
+    Plan *plan = &prepared->plan;
+    if (prepared->is_shared) {
+        Step *steps = arena_copy(&prepared->arena, plan->steps.items, plan->steps.count * sizeof(Step));
+        TRY_ALLOC(steps);
+        plan->steps.items = steps;
+        prepared->is_shared = false;
+    }
+    Step *step = &plan->steps.items[at];
     Access access = {.wasted = prepared->accesses[at].wasted};
     TRY(bind_step(rule, step->better, &prepared->arena, exec, &access));
     release_index(rule->inputs[step->goal_index], prepared->accesses[at].index);
@@ -243,6 +269,16 @@ Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Ex
     step->enough_at = enough_at;
     /* Later steps find their keys by their positions in an outer row, which may have changed. */
     EACH(later, prepared->accesses, prepared->plan.steps.count, Access) later->outer_positions = NULL;
+    return ENTAIL_OK;
+}
+
+Status rule_review_plans(Rule *rule, Execution *exec) {
+    for (size_t i = 0; i < rule->clause->goals.count; i++) {
+        PreparedPlan *prepared = rule->plans[OTHER_PLANS + i];
+        bool is_tentative = false;
+        for (size_t at = 0; prepared != NULL && at < prepared->plan.steps.count; at++) is_tentative |= prepared->plan.steps.items[at].is_tentative;
+        if (is_tentative) TRY(rule_prepare(rule, (int)i, exec, &prepared));
+    }
     return ENTAIL_OK;
 }
 

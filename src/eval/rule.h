@@ -29,6 +29,10 @@ typedef struct {
     Arena arena;
     Plan plan;
     Access *accesses;
+    Index *neighbours; /* See Neighbours. */
+    Word *neighbour;   /* Scratch, for a row of that table. */
+    Table *start;      /* The table that has that index. */
+    bool is_shared;    /* Other threads read its steps. */
     Value *variables;
     uint64_t *sizes; /* The row counts of the inputs when it was planned. */
 } PreparedPlan;
@@ -59,6 +63,9 @@ struct Rule {
 MUST_USE Status rule_prepare(Rule *rule, int which, Execution *exec, PreparedPlan **out);
 /* Replaces a step that is not running by its `better`, and builds the index for it. */
 MUST_USE Status rule_improve_step(const Rule *rule, PreparedPlan *prepared, size_t at, Execution *exec);
+/* Remakes the outgrown plans that were chosen for a table's size, so that the change that next needs one does not
+ * wait for its index. */
+MUST_USE Status rule_review_plans(Rule *rule, Execution *exec);
 /* Prepares every plan that maintenance will need. */
 MUST_USE Status rule_prepare_all(Rule *rule, Execution *exec);
 /* Calls the execution's `note_index`, if the step reads a relation that outlives the query. */
@@ -73,3 +80,6 @@ static inline bool rule_recurses_at(const Rule *rule, size_t goal) {
 }
 
 bool rule_recurses(const Rule *rule);
+
+/* shared_plans.c: fills in the prepared plan's `plan`, with one that an earlier query made if it can. */
+MUST_USE Status rule_find_plan(Rule *rule, int which, Execution *exec, PreparedPlan *prepared);

@@ -166,14 +166,16 @@ void table_commit(Table *table) {
     table_charge(table);
 }
 
-void table_revert(Table *table) {
+void table_revert(Table *table, bool restarts) {
     Edit *edit = &table->circuit->edit;
     for (Index *index = &table->primary; index != NULL; index = index->next) {
         /* An index built in this advance over unchanged rows is already correct. */
         if (!index->borrowed && index->now.root != index->old.root)
             tree_discard(edit, &index->now, edit->stamp - 1);
-        index->old_is_separate = false;
-        index->now = index->old;
+        /* A separate `old` is as new as the edit, which would go on to change it in place. Only a recursion has
+         * one, and it restarts with all its indexes empty. */
+        index->old_is_separate &= restarts;
+        index->now = index->old_is_separate ? (Tree){.layout = index->old.layout} : index->old;
     }
     for (size_t i = 0; i < TABLE_STATES; i++) tree_discard(edit, &table->state[i], edit->stamp - 1);
     memcpy(table->state, table->old_state, sizeof table->state);

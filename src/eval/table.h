@@ -34,7 +34,7 @@ void table_charge(Table *table);
 void table_touch(Table *table);
 /* An advance ends by committing each touched table, after reverting it if it failed. */
 void table_commit(Table *table);
-void table_revert(Table *table);
+void table_revert(Table *table, bool restarts);
 
 /* Adds a change of the primary index to `delta`, for readers and secondary indexes to apply. */
 MUST_USE Status table_note_change(Table *table, const Word *row, int64_t sign);

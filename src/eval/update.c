@@ -78,7 +78,7 @@ Status stratum_update(Stratum *stratum, Execution *exec) {
     Status status = update_rows(stratum, exec);
     exec->interruption.at = 0;
     if (status != STATUS_START_AFRESH) return status;
-    for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i]);
+    for (size_t i = 0; i < stratum->spec.count; i++) table_revert(stratum->tables[i], true);
     edit_roll_back(edit, retired, edit->stamp - 1);
     stratum->restarts = true;
     status = evaluate(stratum, exec);

@@ -92,6 +92,8 @@ typedef struct {
     /* The source rule. It is set only for proofs, and is NULL if the clause just copies another table. */
     const Statement *rule;
     const Variable *written; /* What each of the rule's variables became. */
+
+    _Atomic(struct SharedPlan *) shared_plans; /* For eval, once the logical plan is cached. */
 } Clause;
 
 /* Calls `visit` for each use of a variable. It may rename the variable. */

@@ -14,8 +14,22 @@ LogicalPlan *logical_plan_hold(LogicalPlan *logical) {
     return logical;
 }
 
+void logical_plan_attach(LogicalPlan *logical, PlanAttachment *attachment) {
+    attachment->next = logical->attachments;
+    while (!atomic_compare_exchange_weak(&logical->attachments, &attachment->next, attachment)) continue;
+}
+
+static void free_attachments(const LogicalPlan *logical) {
+    for (PlanAttachment *attachment = logical->attachments, *next; attachment != NULL; attachment = next) {
+        next = attachment->next;
+        arena_free(&attachment->arena);
+    }
+}
+
 void logical_plan_release(LogicalPlan *logical) {
     if (logical == NULL || atomic_fetch_sub(&logical->holders, 1) != 1) return;
+    free_attachments(logical);
+    if (logical->rival != NULL) free_attachments(logical->rival);
     map_free(&logical->by_name);
     arena_free(&logical->arena);
 }
@@ -125,10 +139,11 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     TRY(mark_warm(logical, options));
     size_t tables = logical->tables.count;
     if (!logical->proves) TRY(simplify_clauses(logical, options));
+    if (logical->tables.count > tables) TRY(find_strata(logical));
     TRY(find_tops(logical));
     for (size_t i = ROOT_TABLE + 1; i < logical->tables.count; i++)
         logical->reads_rules |= logical_table(logical, i)->kind != TABLE_STORED;
-    if (logical->tables.count > tables || logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
+    if (logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
     TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));

@@ -57,6 +57,9 @@ typedef struct {
     /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses
      * one. */
     bool refills;
+    /* It is maintained as a recursion is, by looking for another derivation, since counting them all would cost
+     * more than finding one. */
+    bool rederives;
 
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
     bool keeps_best;
@@ -126,10 +129,18 @@ typedef struct {
  * targets; for a watched query, the parameters come before them. */
 enum { ROOT_TABLE = 0 };
 
+/* Memory that is freed with a plan. It may lie in its own arena. */
+typedef struct PlanAttachment {
+    Arena arena;
+    struct PlanAttachment *next;
+} PlanAttachment;
+
 typedef struct LogicalPlan {
     Arena arena;
     atomic_size_t holders;
     Store *store;
+    bool is_cached;
+    _Atomic(PlanAttachment *) attachments;
 
     LIST(TableSpec *) tables;
     LIST(uint32_t) order;     /* The tables that the root needs, each after those that it reads. */
@@ -199,6 +210,8 @@ void logical_plan_keep_index(LogicalPlan *logical, Order order);
 MUST_USE Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name,
                                    uint32_t arity, Error *err);
 
+/* On any thread. */
+void logical_plan_attach(LogicalPlan *logical, PlanAttachment *attachment);
 LogicalPlan *logical_plan_hold(LogicalPlan *logical);
 /* Accepts NULL. */
 void logical_plan_release(LogicalPlan *logical);

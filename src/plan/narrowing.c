@@ -232,6 +232,7 @@ void find_narrowing(Planner *planner, const Goal *goal, Narrowing *out) {
     out->joined = out->is_timed = out->is_narrow_range = out->has_all_keys = out->has_first_key = false;
     out->ranged = out->span_end = NO_COLUMN;
     find_probes(planner, goal, out);
+    out->is_equijoined = out->joined;
     if (goal->kind != GOAL_ATOM) return;
     if (planner->inequalities.count > 0) find_range(planner, goal, out);
     if (planner->options->top != NULL && !planner->stops_early) find_keys(planner, goal, out);

@@ -34,7 +34,9 @@ static Status add_join(Planner *planner, size_t goal, const Order *order, double
     TRY(add_step(planner, STEP_JOIN, goal, &step));
     TRY(choose_access(planner, step, order));
     goal_mark_variables(&step->goal, planner->known);
-    planner->rows *= estimate < 1 || step->first_only ? 1 : estimate;
+    const Step *best = step->better != NULL ? step->better : step;
+    bool visits_one = step->first_only || (best->distinct == best->probe_count && best->distinct < best->width);
+    planner->rows *= estimate < 1 || visits_one ? 1 : estimate;
     planner->cost += planner->rows;
     return ENTAIL_OK;
 }
@@ -197,6 +199,17 @@ static double share_passing(const Planner *planner, const Goal *atom) {
     return share;
 }
 
+/* Such an atom comes before one that is only read in order, whose rows it might otherwise reject one by one. */
+static bool some_atom_has_joined_column(Planner *planner) {
+    for (size_t i = 0; i < planner->expanded.goals.count; i++) {
+        Narrowing narrowing;
+        if (planner->done[i] || planner->expanded.goals.items[i].kind != GOAL_ATOM) continue;
+        find_narrowing(planner, &planner->expanded.goals.items[i], &narrowing);
+        if (narrowing.is_equijoined) return true;
+    }
+    return false;
+}
+
 /* Sets `*chosen` to SIZE_MAX if no atom is left. */
 static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     const PlanOptions *options = planner->options;
@@ -205,6 +218,7 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         open += !planner->done[i] && goal_reads_table(&planner->expanded.goals.items[i]);
     *chosen = SIZE_MAX;
     bool best_joined = false;
+    bool may_stop_early = planner->options->top != NULL && !some_atom_has_joined_column(planner);
     for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *goal = &planner->expanded.goals.items[i];
         if (planner->done[i] || goal->kind != GOAL_ATOM) continue;
@@ -223,6 +237,7 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
             /* For the last step of all, the estimate only tells whether to try another start. */
             bool matters = open > 1 || (options->once && planner->rows > 1);
             if (matters && !is_semi_join(planner, i)) TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
+            if (!may_stop_early && !narrowing.is_equijoined) narrowing.key_count = 0;
             rows = narrowed_rows(planner, &narrowing, rows) * share_passing(planner, goal);
             rows = (rows < 1 ? 1 : rows) + (joined ? 0 : 2e-3) +
                    (options->in_own_stratum(options->context, i) ? 1e-3 : 0);
@@ -299,7 +314,9 @@ static Status enter_atom(Planner *planner, size_t index) {
         if (!is_unused(planner, goal->arguments[i])) TRY(enter(planner, i, goal->arguments[i]));
     if (goal->reads_clock) planner->awaits_clock_test = goal->arguments;
     plan->flips = is_existence_test(planner, index);
-    if (!plan->flips) return find_moving_variables(planner);
+    if (!plan->flips || !planner->options->counts) TRY(find_moving_variables(planner));
+    plan->flips &= planner->moving == NULL;
+    if (!plan->flips) return ENTAIL_OK;
     TRY(add_ready_tests(planner));
     return add_existence_flip(planner, index);
 }
@@ -415,6 +432,7 @@ static Status add_steps(Planner *planner) {
 Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {
     Planner best = {arena, clause, options, out, .rows = 1, .first_atom = SIZE_MAX};
     TRY(add_steps(&best));
+    out->cost = best.cost;
     if (!options->once || best.cost < COST_WORTH_SEARCHING) return ENTAIL_OK;
     double input_rows = 0;
     for (uint32_t goal = 0; goal < clause->goals.count; goal++)
@@ -430,6 +448,7 @@ Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *option
         if (other.cost >= best.cost) continue;
         best.cost = other.cost;
         *out = plan;
+        out->cost = other.cost;
     }
     return ENTAIL_OK;
 }

@@ -124,7 +124,17 @@ typedef struct Step {
     bool is_tentative; /* It was chosen for the table's present size. */
 } Step;
 
+/* Where derivations are not counted, a row that is lost or gained matters only where its neighbour in one column
+ * would not do instead. So the change can be taken for a move between the two. */
 typedef struct {
+    uint32_t length; /* The index has the plan's other columns first, and then this one; 0 if there is no such column. */
+    Order order;
+    bool looks_up;       /* The greater neighbour is likely to do for more. */
+    bool must_be_better; /* The column is that of a min or max, so only that neighbour will do. */
+} Neighbours;
+
+typedef struct {
+    double cost; /* About how many rows it reads, if it runs once. */
     Moves entry; /* Binds variables from the row that the plan starts with. */
     LIST(Step) steps;
     uint32_t variable_count;
@@ -135,6 +145,7 @@ typedef struct {
      * replaces another that differs only in those, the step need visit only what lies between them. */
     const bool *moving; /* A flag for each variable, or NULL. */
     size_t moving_step;
+    Neighbours neighbours;
 } Plan;
 
 /* Building an index costs about as much as this many scans. */

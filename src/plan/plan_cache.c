@@ -74,6 +74,8 @@ void plan_cache_put(PlanCache *cache, Key form, LogicalPlan *logical, uint64_t g
         CachedPlan *slot = bring_forward(cache, form);
         logical_plan_release(slot->logical);
         cache->bytes += bytes - slot->bytes;
+        logical->is_cached = true;
+        if (logical->rival != NULL) logical->rival->is_cached = true;
         *slot = (CachedPlan){form, logical_plan_hold(logical), bytes};
     }
     pthread_mutex_unlock(&cache->lock);

@@ -49,6 +49,7 @@ static inline bool is_unused(const Planner *planner, Variable variable) {
 typedef struct {
     uint32_t equalities;
     bool joined;     /* Some of it depends on earlier steps. */
+    bool is_equijoined; /* An equal column does. */
     uint32_t ranged; /* The column to read by range or in order, or NO_COLUMN. */
     uint32_t span_end;
     Bounds bounds, end_bounds;

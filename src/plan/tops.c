@@ -18,12 +18,13 @@ static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
     return ENTAIL_OK;
 }
 
-/* Whether the variable is compared with a column of another atom, so that many groups may each have a long
- * range of the same rows. */
-static bool is_ranged_by_join(const Clause *clause, Variable variable) {
+/* Whether the variable is compared with a column of another atom, so that many rows of that atom may each have a
+ * long range of the same rows. */
+static bool is_compared_across(const Clause *clause, Variable variable, bool or_unequal) {
     const Goal *own = atom_binding(clause, variable);
     EACH_ITEM(test, clause->goals, const Goal) {
-        if (own == NULL || !goal_compares_order(test) ||
+        bool compares = goal_compares_order(test) || (or_unequal && test->kind == GOAL_TEST && test->comparison == COMPARE_NOT_EQUAL);
+        if (own == NULL || !compares ||
             !(expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
             continue;
         EACH_ITEM(goal, clause->goals, const Goal)
@@ -41,7 +42,7 @@ static Status find_pick(LogicalPlan *logical, TableSpec *table) {
     if (!find_best_column(table, &column)) return ENTAIL_OK;
     bool refills = logical->watched;
     EACH_ITEM(clause, table->clauses, const Clause)
-        refills &= is_ranged_by_join(clause, clause->head.items[table->group_width]);
+        refills &= is_compared_across(clause, clause->head.items[table->group_width], false);
     if (logical->watched && !refills) return ENTAIL_OK;
     table->refills = refills;
     table->descending = table->outputs[column].aggregate == AGGREGATE_MAX;
@@ -63,12 +64,39 @@ static Status inline_body(LogicalPlan *logical, TableSpec *page) {
     return set_top(logical, page, page->ranking.k);
 }
 
+/* Whether some atom is there only to have a row that passes a test against another atom's. */
+static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *clause, bool *out) {
+    uint32_t *joins = ARENA_ARRAY(&logical->arena, uint32_t, clause->variable_count);
+    bool *is_wanted = ARENA_ARRAY(&logical->arena, bool, clause->variable_count);
+    TRY_ALLOC(joins && is_wanted);
+    EACH_ITEM(variable, clause->head, const Variable) is_wanted[*variable] = true;
+    EACH_ITEM(goal, clause->goals, const Goal) {
+        if (goal->kind == GOAL_ATOM) goal_count_variables(goal, joins);
+        if (goal->kind == GOAL_BIND && goal->right.operand_count > 0) goal_mark_variables(goal, is_wanted);
+    }
+    EACH_ITEM(goal, clause->goals, const Goal) {
+        /* The clock has one row, and an aggregate one for each group. */
+        if (goal->kind != GOAL_ATOM || goal->reads_clock || logical_table(logical, goal->table)->kind == TABLE_AGGREGATE) continue;
+        bool is_compared = false;
+        bool only_tests = true;
+        for (uint32_t i = 0; i < goal->arity; i++) {
+            if (joins[goal->arguments[i]] > 1) continue;
+            only_tests &= !is_wanted[goal->arguments[i]];
+            is_compared |= is_compared_across(clause, goal->arguments[i], true);
+        }
+        *out |= is_compared && only_tests;
+    }
+    return ENTAIL_OK;
+}
+
 Status find_tops(LogicalPlan *logical) {
     if (!method_is_on(logical->store, METHOD_ORDER)) return ENTAIL_OK;
     for (size_t i = 0; i < logical->order.count; i++) {
         TableSpec *table = logical_table(logical, logical->order.items[i]);
         if (table->warm || table->recursive) continue;
         if (table->kind == TABLE_AGGREGATE) TRY(find_pick(logical, table));
+        for (size_t j = 0; logical->watched && table->kind == TABLE_UNION && j < table->clauses.count; j++)
+            TRY(tests_existence_by_comparison(logical, &table->clauses.items[j], &table->rederives));
         if (table->kind != TABLE_RANKING) continue;
         if (!logical->watched) TRY(set_top(logical, table, table->ranking.k));
         if (!table->aggregating) TRY(inline_body(logical, table));
