@@ -114,12 +114,6 @@ static Status set_servers(const ClusterOptions *options, char *list, char *out, 
             "cluster.url names a NATS server on the network but no login, so whoever can reach that "
             "server could read and change all data. Give NATS a user, and name it in cluster.url or "
             "cluster.credentials_file; or accept the risk with cluster.allow_anonymous = true");
-    if (servers.has_remote_host && !servers.has_tls && !options->allow_plaintext)
-        return error_set(
-            err, ENTAIL_VALIDATION,
-            "cluster.url names a NATS server on the network with no TLS, so the login and all data "
-            "would travel in the clear. Give NATS a certificate, and write tls:// in cluster.url; or "
-            "accept the risk with cluster.allow_plaintext = true");
     TRY_ALLOC(natsOptions_SetServers(settings, servers.urls, servers.count) == NATS_OK);
     TRY_ALLOC(!servers.has_tls || natsOptions_SetSecure(settings, true) == NATS_OK);
     return ENTAIL_OK;

@@ -48,7 +48,6 @@ typedef struct Config {
     bool gui_enabled;
     const char *gui_static_dir;
     const char *tls_cert_file, *tls_key_file; /* Both or neither. */
-    bool allow_plaintext;
     const char *bootstrap_admin_password, *credentials_file;
 
     /* http.rate_limit */

@@ -126,7 +126,6 @@ const ConfigKey CONFIG_KEYS[] = {
     {FIELD("http.gui.static_dir", KEY_TEXT, gui_static_dir)},
     {FIELD("http.tls.cert_file", KEY_TEXT, tls_cert_file)},
     {FIELD("http.tls.key_file", KEY_TEXT, tls_key_file)},
-    {NAMED("http", KEY_BOOL, allow_plaintext), "false"},
     {NAMED("http.auth", KEY_TEXT, bootstrap_admin_password)},
     {NAMED("http.auth", KEY_TEXT, credentials_file)},
 
@@ -155,7 +154,6 @@ const ConfigKey CONFIG_KEYS[] = {
     {FIELD("cluster.allow_unsynced", KEY_BOOL, cluster.allow_unsynced), "false"},
     {FIELD("cluster.allow_memory_storage", KEY_BOOL, cluster.allow_memory_storage), "false"},
     {FIELD("cluster.allow_anonymous", KEY_BOOL, cluster.allow_anonymous), "false"},
-    {FIELD("cluster.allow_plaintext", KEY_BOOL, cluster.allow_plaintext), "false"},
 
     {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
     {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},

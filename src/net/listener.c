@@ -76,12 +76,6 @@ Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage 
     return ENTAIL_OK;
 }
 
-bool address_is_loopback(const struct sockaddr_storage *address) {
-    if (address->ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
 Status listener_open(Listener *listener, const char *host, uint16_t port, Error *err) {
     uv_tcp_init(listener->reactor->loop, &listener->tcp);
     listener->tcp.data = listener;

@@ -33,4 +33,3 @@ void listener_close(Listener *listener);
 
 /* Looks a host up, which may block. IPv4 is preferred. */
 MUST_USE Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage *out, Error *err);
-bool address_is_loopback(const struct sockaddr_storage *address);

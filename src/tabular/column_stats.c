@@ -127,6 +127,7 @@ static bool add_date(ColumnStats *stats, Bytes text, uint64_t line) {
     Date date;
     if (!date_scan(text, &date)) return false;
     tally_add(&stats->dates, text, line);
+    if (date.has_time && !date.has_offset && date.zone[0] == '\0') tally_add(&stats->local_times, text, line);
     if (date.is_plain) return true;
     for (unsigned i = 0; i < COUNT_OF(stats->not_in); i++)
         if ((date.orders & 1U << i) == 0) tally_add(&stats->not_in[i], text, line);

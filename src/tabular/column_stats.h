@@ -52,7 +52,7 @@ typedef struct {
     Tally other_units, bare_numbers;
     int64_t greatest; /* Of the whole parts. */
 
-    Tally dates;
+    Tally dates, local_times;
     Tally unordered;       /* Dates that are different days in different orders. */
     Tally not_in[3];       /* Dates that cannot be in the order 1 << i. */
     bool has_dashed_dates; /* Among the dates whose order is ambiguous. */

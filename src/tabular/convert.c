@@ -66,9 +66,6 @@ static const char *write_bool(Bytes text, Buffer *out) {
 }
 
 static const char *write_local_time(Converter *converter, int64_t local_ms, bool has_time, Buffer *out) {
-    if (has_time && converter->options->time_zone == NULL)
-        return "is a time with no zone. Name the zone of the file's times, as in --time-zone UTC or "
-               "--time-zone Europe/Berlin";
     int64_t utc_ms;
     if (!zone_to_utc(&converter->zone, local_ms, &utc_ms) && has_time)
         return "is a time that the clocks skipped or showed twice. Write its offset, or give one as "

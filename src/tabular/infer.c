@@ -8,6 +8,7 @@ typedef struct {
     /* The decimal mark and the date order that all unambiguous columns share, or 0. */
     char decimal;
     unsigned order;
+    bool told_of_zone;
     Error *err;
 } Inference;
 
@@ -226,6 +227,10 @@ static Status infer_field(Inference *inference, const ColumnStats *stats, Field 
     if (field->reads == COLUMN_TIMESTAMP) {
         TRY(choose_order(inference, stats, field));
         TRY(check_time_unit(inference, stats, field));
+        if (stats->local_times.count > 0 && options->time_zone == NULL && !inference->told_of_zone) {
+            options->note("Times with no zone are taken as UTC (--time-zone).");
+            inference->told_of_zone = true;
+        }
     }
     if (is_open && field->reads == COLUMN_STRING) explain_string(inference, stats, field);
     if (is_open) TRY(check_losses(inference, stats, field));

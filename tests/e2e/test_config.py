@@ -55,23 +55,6 @@ def test_usage_errors(tmp_path, args, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("config", "message"),
-    [
-        ({}, "http.allow_plaintext = true"),
-        ({"http.allow_plaintext": True}, "cannot listen"),
-        ({"http.trusted_proxies": ["127.0.0.1"]}, "cannot listen"),
-    ],
-)
-def test_an_address_on_the_network_needs_tls_or_a_proxy(make_server, config, message):
-    """The port is taken, so a server that passes the check still listens nowhere."""
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        server = make_server(config)
-        server.args = ["--host", "0.0.0.0", "--port", str(taken.getsockname()[1])]
-        with pytest.raises(StartFailedError, match=message):
-            server.start()
-
-
 def test_later_sources_win(make_server):
     server = make_server()
 

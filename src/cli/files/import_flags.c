@@ -51,7 +51,7 @@ static const Flag FLAGS[FLAG_COUNT] = {
     [DATE_ORDER] = {"--date-order", "ORDER", "dmy, mdy or ymd", NULL},
     [FIRST_YEAR] = {"--first-year", "YEAR", "The earliest that a year of two digits can be, such as 1930",
                     NULL},
-    [TIME_ZONE] = {"--time-zone", "ZONE", "Of times that name none: UTC, +02:00 or Europe/Berlin", NULL},
+    [TIME_ZONE] = {"--time-zone", "ZONE", "Of times that name none: +02:00 or Europe/Berlin (UTC)", NULL},
     [TIME_UNIT] = {"--time-unit", "UNIT",
                    "Of a number in a timestamp column: s, ms, us, ns, serial or yyyymmdd", NULL},
     [RAW_CELLS] = {"--raw-cells", NULL, "Keep text as it is written: NULL, \\N, and the ' of '=1+1", NULL},

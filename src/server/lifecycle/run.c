@@ -80,24 +80,8 @@ static void exit_on_signals(void) {
     (void)signal(SIGINT, exit_at_once);
 }
 
-/* A proxy that the settings name is taken to serve TLS. */
-static Status check_encrypted(const Config *config, Error *err) {
-    if (config->tls_cert_file != NULL || config->trusted_proxies.count > 0 || config->allow_plaintext)
-        return ENTAIL_OK;
-    struct sockaddr_storage address = {0};
-    TRY(address_resolve(config->host, 0, &address, err));
-    if (address_is_loopback(&address)) return ENTAIL_OK;
-    return error_set(
-        err, ENTAIL_VALIDATION,
-        "%s is an address on the network, and with no TLS, passwords, keys and data would travel in "
-        "the clear. Set http.tls.cert_file and key_file, or name the proxy that serves TLS in "
-        "http.trusted_proxies; or accept the risk with http.allow_plaintext = true",
-        config->host);
-}
-
 /* A node of a cluster runs again each time that it rejoins, and keeps the `port` of its first run. */
 static Status run_once(const Config *config, uint16_t *port, bool *again, Error *err) {
-    TRY(check_encrypted(config, err));
     Instance instance;
     TRY(instance_init(&instance, config, err));
     Status status = instance_open(&instance, err);

@@ -95,7 +95,7 @@ def test_a_malformed_url_is_not_quoted(make_cluster, url):
     assert "sesame" not in node.log
 
 
-def test_a_nats_on_the_network_needs_a_login_and_tls(make_cluster, shared_nats):
+def test_a_nats_on_the_network_needs_a_login(make_cluster, shared_nats):
     node = make_cluster().make_node()
     node.args = [
         "--cluster",
@@ -103,8 +103,6 @@ def test_a_nats_on_the_network_needs_a_login_and_tls(make_cluster, shared_nats):
     ]  # It leads to the same server on loopback.
     assert "cluster.allow_anonymous = true" in node.refusal()
     node.config["cluster.allow_anonymous"] = True
-    assert "cluster.allow_plaintext = true" in node.refusal()
-    node.config["cluster.allow_plaintext"] = True
     node.start().connect().execute("+a(1)")
 
 
