@@ -12,10 +12,15 @@ typedef struct Memory {
     struct Memory *parent;
     size_t limit; /* 0 is none. */
     atomic_size_t used;
+    bool is_private;
+    size_t reserved; /* What a private account has charged to its parent. */
 } Memory;
 
 void memory_init(Memory *memory, Env *env, size_t limit);
 void memory_init_child(Memory *memory, Memory *parent, size_t limit);
+/* A child that one thread at a time uses, and that has no children. It charges its parent a few blocks ahead,
+ * which saves most blocks the atomic operations. An empty one holds nothing. */
+void memory_init_private(Memory *memory, Memory *parent, size_t limit);
 
 /* NULL past a limit, or when the Env has no more. */
 MUST_USE void *memory_alloc(Memory *memory, size_t size);

@@ -103,6 +103,7 @@ static Status update_stratum(Race *race, Stratum *stratum) {
     uint64_t left = exec_left(exec);
     exec_allow(exec, 0);
     Status status = stratum_forecast(stratum, exec);
+    probe_indexes_end(circuit);
     exec_allow(exec, left);
     return status;
 }

@@ -111,6 +111,13 @@ static bool rest_multiplies(const Branch *branch) {
     return false;
 }
 
+/* A helper's own branch must have fewer atoms than the helper, or there would be no end to them. */
+static bool makes_progress(const Branch *branch) {
+    size_t left = 0;
+    for (size_t i = 0; i < branch->clause->goals.count; i++) left += !branch->taken[i] && branch->clause->goals.items[i].kind == GOAL_ATOM;
+    return branch->table->stratum != HELPER_STRATUM || left > 1;
+}
+
 static Status define_branch(const Branch *branch, Clause *definition) {
     Arena *arena = &branch->logical->arena;
     const Clause *clause = branch->clause;
@@ -174,7 +181,7 @@ static Status split_off_one(Branch *branch, bool *found) {
         for (size_t i = 0; i < clause->goals.count; i++) {
             if (clause->goals.items[i].kind != GOAL_ATOM || &clause->goals.items[i] == parent) continue;
             grow(branch, i);
-            *found = can_stand_alone(branch) && rest_multiplies(branch);
+            *found = can_stand_alone(branch) && rest_multiplies(branch) && makes_progress(branch);
             if (*found) return split_off(branch);
         }
     }

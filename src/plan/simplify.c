@@ -170,7 +170,7 @@ Status add_helper(LogicalPlan *logical, const char *name, const Clause *definiti
     TRY(table_add(logical, TABLE_UNION, name, (uint32_t)definition->head.count,
                   stored_key(logical->store, name, 0), index));
     TableSpec *helper = logical_table(logical, *index);
-    helper->stratum = UINT32_MAX;
+    helper->stratum = HELPER_STRATUM;
     TRY_ALLOC(ARENA_PUSH(&logical->arena, helper->clauses, *definition));
     return ENTAIL_OK;
 }

@@ -26,10 +26,10 @@ void run_begin(Run *run) {
     run->graph = graph_hold(run->session->graph);
     run->findings.lenient = run->session->overlay.restoring;
     if (is_unlimited(run)) {
-        memory_init_child(&run->scratch, &db->memory, 0);
+        memory_init_private(&run->scratch, &db->memory, 0);
         return;
     }
-    memory_init_child(&run->scratch, &db->query_memory, db->options.max_query_bytes);
+    memory_init_private(&run->scratch, &db->query_memory, db->options.max_query_bytes);
     atomic_fetch_add_explicit(&db->queries, 1, memory_order_relaxed);
 }
 

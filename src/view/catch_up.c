@@ -62,7 +62,7 @@ static void run_rounds(Task *task) {
     const ViewOptions *options = &views->options;
     Env *env = options->memory->env;
     Memory scratch;
-    memory_init_child(&scratch, options->memory, options->budget->limit);
+    memory_init_private(&scratch, options->memory, options->budget->limit);
     for (size_t round = 0; round < ROUNDS_BEFORE_RETURN; round++) {
         Execution exec;
         exec_init(&exec, &scratch, views->store->interner);
