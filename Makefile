@@ -45,7 +45,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test cliffs crash-test lint lint-quick lint-tidy format \
-	fuzz soak bench-scale bench-expiry bench-import bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-expiry bench-ranges bench-import bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail (CONSOLE)
 	@$(NINJA) entail
@@ -136,6 +136,9 @@ bench-scale: entail $(VENV) ## Memory, load and restart at 1 M and 10 M facts, a
 
 bench-expiry: entail $(VENV) ## Idle CPU and a delta's lateness with 1 M pending expiries (EXPIRY_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/expiry.py $(EXPIRY_ARGS)
+
+bench-ranges: entail $(VENV) ## Queries by range, prefix and order on 1 M rows, and deltas on the clock (RANGES_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/ranges.py $(RANGES_ARGS)
 
 bench-import: test-packages entail $(VENV) ## Import 10 M rows of CSV beside the sqlite3 shell (IMPORT_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/csv_import.py $(IMPORT_ARGS)

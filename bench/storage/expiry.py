@@ -1,48 +1,20 @@
 """What a million pending expiries cost an idle server, how late a delta comes, and what a flood holds up."""
 
 import argparse
-import ctypes
 import random
 import sys
 import time
 
-from measures import fresh_server, judge, resident_bytes
+from measures import fresh_server, idle_share, judge, now_ms, resident_bytes, summary
 
 from kit import Client
-from kit.server import Server
 
 ROWS_PER_WRITE = 10_000
 HOUR_MS = 3_600_000
-IDLE_SECS = 5
 IDLE_LIMIT = 0.005  # Of a core.
 PROBES_PER_SEC = 200
 LATENESS_LIMIT_MS = 10
 STALL_LIMIT_MS = 100
-
-
-def now_ms() -> float:
-    return time.time() * 1000
-
-
-def cpu_secs(server: Server) -> float:
-    """By the process's own clock, since /proc counts in steps of 10 ms."""
-    clock = ctypes.c_int()
-    if ctypes.CDLL(None).clock_getcpuclockid(server.process.pid, ctypes.byref(clock)) != 0:
-        sys.exit("FAILED: the server's CPU clock cannot be read")
-    return time.clock_gettime(clock.value)
-
-
-def idle_share(server: Server) -> float:
-    time.sleep(1)  # For what the last writes set off in the background.
-    before = cpu_secs(server)
-    time.sleep(IDLE_SECS)
-    return (cpu_secs(server) - before) / IDLE_SECS
-
-
-def summary(samples_ms: list[float]) -> tuple[float, str]:
-    ordered = sorted(samples_ms)
-    p99 = ordered[len(ordered) * 99 // 100]
-    return p99, f"median {ordered[len(ordered) // 2]:.2f} ms, p99 {p99:.2f} ms, worst {ordered[-1]:.2f} ms"
 
 
 def load(client: Client, pending: int) -> None:

@@ -1,7 +1,10 @@
 """What the storage benchmarks read off a server."""
 
+import ctypes
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,3 +40,28 @@ def disk_bytes(server: Server) -> int:
 def judge(what: str, holds: bool) -> bool:
     print(f"{what}: {'ok' if holds else 'MISSED'}", flush=True)
     return holds
+
+
+def now_ms() -> float:
+    return time.time() * 1000
+
+
+def cpu_secs(server: Server) -> float:
+    """By the process's own clock, since /proc counts in steps of 10 ms."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(server.process.pid, ctypes.byref(clock)) != 0:
+        sys.exit("FAILED: the server's CPU clock cannot be read")
+    return time.clock_gettime(clock.value)
+
+
+def idle_share(server: Server, secs: float = 5) -> float:
+    time.sleep(1)  # For what the last writes set off in the background.
+    before = cpu_secs(server)
+    time.sleep(secs)
+    return (cpu_secs(server) - before) / secs
+
+
+def summary(samples_ms: list[float]) -> tuple[float, str]:
+    ordered = sorted(samples_ms)
+    p99 = ordered[len(ordered) * 99 // 100]
+    return p99, f"median {ordered[len(ordered) // 2]:.2f} ms, p99 {p99:.2f} ms, worst {ordered[-1]:.2f} ms"

@@ -12,11 +12,11 @@ typedef entail_status Status;
 
 /* Outcomes that only the engine's own callers see. None of them reaches a reply. */
 #define STATUS_NEGATIVE_FACTOR ((Status)26) /* A min or max recursion met one. See exec_explain. */
-#define STATUS_RIVAL_WON ((Status)27) /* Another plan gave the answer for less. */
-#define STATUS_START_AFRESH ((Status)28) /* Evaluating the stratum anew will cost less than updating it. */
-#define STATUS_OVER_BUDGET ((Status)29)  /* The work has spent its steps, and belongs on another thread. */
-#define STATUS_NEEDS_SEARCH ((Status)30) /* The query asks a vector index, so no view can maintain it. */
-#define STATUS_INPUT_GONE ((Status)31)   /* A table that was borrowed is no longer kept warm. */
+#define STATUS_RIVAL_WON ((Status)27)       /* Another plan gave the answer for less. */
+#define STATUS_START_AFRESH ((Status)28)    /* Evaluating the stratum anew will cost less than updating it. */
+#define STATUS_OVER_BUDGET ((Status)29)     /* The work has spent its steps, and belongs on another thread. */
+#define STATUS_NEEDS_SEARCH ((Status)30)    /* The query asks a vector index, so no view can maintain it. */
+#define STATUS_INPUT_GONE ((Status)31)      /* A table that was borrowed is no longer kept warm. */
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))

@@ -12,6 +12,11 @@ typedef struct {
     uint32_t visited;
 } Analysis;
 
+/* Clauses of one form read the same relations and give the same types. They mostly come together. */
+static bool repeats_form(const Definition *definition, size_t clause) {
+    return clause > 0 && forms_agree(definition->forms.items[clause - 1], definition->forms.items[clause]);
+}
+
 static size_t count_slots(const Scope *scope) {
     size_t count = scope->catalog->relations.count;
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
@@ -99,7 +104,8 @@ static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) 
         TRY(widen(analysis, info, i, definition->schema != NULL ? definition->schema->types[i] : TYPES_ALL,
                   changed));
     for (size_t i = 0; i < definition->clauses.count; i++)
-        TRY(add_clause_types(analysis, info, definition->clauses.items[i], changed));
+        if (!repeats_form(definition, i))
+            TRY(add_clause_types(analysis, info, definition->clauses.items[i], changed));
     return ENTAIL_OK;
 }
 
@@ -113,7 +119,8 @@ static Status close_component(Analysis *analysis, const RuleInfo *root) {
         member->component = component;
         component->is_recursive |= member->lowest <= member->number;
         for (size_t i = 0; i < member->definition.clauses.count; i++)
-            component->aggregates |= rule_aggregate(member->definition.clauses.items[i]) != NULL;
+            component->aggregates |= member->definition.forms.items[i] == NULL &&
+                                     rule_aggregate(member->definition.clauses.items[i]) != NULL;
         TRY_ALLOC(ARENA_PUSH(analysis->arena, component->members, member));
     } while (analysis->open.items[first] != root);
     for (bool changed = true; changed; changed &= component->is_recursive) {
@@ -140,7 +147,7 @@ static Status open_rule(Analysis *analysis, size_t slot, const char *name, uint3
 static const Atom *next_read(RuleInfo *info) {
     for (; info->next_clause < info->definition.clauses.count; info->next_clause++, info->next_literal = 0) {
         const Statement *clause = info->definition.clauses.items[info->next_clause];
-        while (info->next_literal < clause->body_count)
+        while (!repeats_form(&info->definition, info->next_clause) && info->next_literal < clause->body_count)
             if (literal_reads_relation(&clause->body[info->next_literal++]))
                 return &clause->body[info->next_literal - 1].atom;
     }

@@ -102,12 +102,15 @@ static Status declaration_adopt(Program *program, const Catalog *catalog, Declar
     Statement *statement = program->statements;
     if (status == ENTAIL_OK && statement->kind == STATEMENT_SESSION_SCHEMA)
         status = resolve_schema(&program->arena, catalog, statement);
+    const ClauseForm *form = NULL;
+    if (status == ENTAIL_OK && statement->kind == STATEMENT_SESSION_RULE)
+        status = clause_form(&program->arena, statement, &form);
     if (status != ENTAIL_OK) {
         program_free(program);
         return status;
     }
     uint64_t fingerprint = statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0;
-    *declaration = (Declaration){1, program, statement, program->text, fingerprint};
+    *declaration = (Declaration){1, program, statement, program->text, fingerprint, form};
     *out = declaration;
     return ENTAIL_OK;
 }

@@ -18,7 +18,8 @@ typedef struct {
     Program *program;
     const Statement *statement;
     Bytes text;
-    uint64_t fingerprint; /* Of a clause (lang/subsume.h). */
+    uint64_t fingerprint;   /* Of a clause (lang/subsume.h). */
+    const ClauseForm *form; /* Of a clause; may be NULL. */
 } Declaration;
 
 /* For both, a schema's named types are looked up in `catalog`, and one that is not there takes anything. It

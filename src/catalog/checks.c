@@ -216,8 +216,9 @@ static Status describe_alone(void *context, Arena *arena, const char *name, uint
 
 Status scope_check_rule(Scope *scope, Store *store, Memory *memory, const Statement *rule, Error *err) {
     const Relation *relation = catalog_find(scope->catalog, rule->name);
-    if ((relation != NULL && any_of(&relation->clauses, ranks_otherwise, rule)) ||
-        any_session_clause(scope, ranks_otherwise, rule))
+    if (aggregate_of(rule) != NULL &&
+        ((relation != NULL && any_of(&relation->clauses, ranks_otherwise, rule)) ||
+         any_session_clause(scope, ranks_otherwise, rule)))
         return error_set(
             err, ENTAIL_VALIDATION,
             "Conflicting aggregation: another clause of '%s' aggregates in another way. Clauses that rank "

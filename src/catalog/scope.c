@@ -63,9 +63,15 @@ static bool is_of(const Statement *statement, uint32_t its_arity, const char *na
 
 /* Two copies of a clause would count each solution twice. */
 static bool repeats_aggregate(const Declaration *clause, const Declarations *earlier) {
-    if (rule_aggregate(clause->statement) == NULL) return false;
+    if (clause->form != NULL || rule_aggregate(clause->statement) == NULL) return false;
     const Declaration *first = declarations_find_clause(earlier, clause->statement, clause->fingerprint);
     return first != NULL && first != clause;
+}
+
+static Status add_clause(Arena *arena, const Declaration *clause, Definition *out) {
+    TRY_ALLOC(ARENA_PUSH(arena, out->clauses, clause->statement) &&
+              ARENA_PUSH(arena, out->forms, clause->form));
+    return ENTAIL_OK;
 }
 
 static Status add_session_clauses(const Overlay *overlay, const Declarations *stored, Arena *arena,
@@ -78,7 +84,7 @@ static Status add_session_clauses(const Overlay *overlay, const Declarations *st
         if (repeats_aggregate(clause, &overlay->rules) ||
             (overlay->below != NULL && repeats_aggregate(clause, &overlay->below->rules)))
             continue;
-        TRY_ALLOC(ARENA_PUSH(arena, out->clauses, clause->statement));
+        TRY(add_clause(arena, clause, out));
     }
     return ENTAIL_OK;
 }
@@ -90,8 +96,7 @@ Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_
     const Declarations *stored = relation != NULL ? &relation->clauses : &(Declarations){0};
     out->has_facts = relation != NULL && relation->has_facts;
     for (size_t i = 0; i < stored->count; i++)
-        if (!repeats_aggregate(stored->items[i], stored))
-            TRY_ALLOC(ARENA_PUSH(arena, out->clauses, stored->items[i]->statement));
+        if (!repeats_aggregate(stored->items[i], stored)) TRY(add_clause(arena, stored->items[i], out));
     out->stored_clauses = out->clauses.count;
     for (const Overlay *overlay = scope->overlay; overlay != NULL; overlay = overlay->below)
         TRY(add_session_clauses(overlay, stored, arena, name, arity, out));

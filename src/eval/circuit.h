@@ -13,8 +13,8 @@
 
 #include "base/list.h"
 #include "eval/execution.h"
+#include "plan/join/plan.h"
 #include "plan/logical_plan.h"
-#include "plan/plan.h"
 #include "store/rows.h"
 
 typedef struct Circuit Circuit;
@@ -140,18 +140,19 @@ typedef enum {
 struct Circuit {
     CircuitKind kind;
     bool is_trial; /* Its steps count as those of the circuit that tries it. */
-    bool ranked; /* Its recursive rows end in ranks. A proof sets this in a CIRCUIT_ONCE, before linking. */
+    bool ranked;   /* Its recursive rows end in ranks. A proof sets this in a CIRCUIT_ONCE, before linking. */
     Store *store;
     Memory *memory;
     Edit edit;           /* The owner of a maintained circuit passes its retired nodes to the store. */
     TableBudget *budget; /* NULL unless it is maintained. */
-    /* For a query. If another plan answers it sooner, the advance gives STATUS_RIVAL_WON and the rows are here. */
+    /* For a query. If another plan answers it sooner, the advance gives STATUS_RIVAL_WON and the rows are
+     * here. */
     Rows *rival_answer;
-    /* If set, it is called when the query is about to read a whole warm table for want of an index. It may try
-     * another plan for so many steps, with circuit_try. */
+    /* If set, it is called when the query is about to read a whole warm table for want of an index. It may
+     * try another plan for so many steps, with circuit_try. */
     Status (*try_cold)(void *context, uint64_t steps);
     void *cold_context;
-    PageRequest *page;   /* May be NULL. */
+    PageRequest *page; /* May be NULL. */
     Source source;
     Tree warm;
     uint64_t step; /* Counts the advances that changed something. */

@@ -13,7 +13,8 @@ void exec_free(Execution *exec) { buffer_free(&exec->text); }
 static void schedule_poll(Execution *exec) {
     exec->next_poll = exec->spent + STEPS_BETWEEN_POLLS;
     if (exec->next_poll > exec->spend_until) exec->next_poll = exec->spend_until;
-    if (exec->interruption.at != 0 && exec->next_poll > exec->interruption.at) exec->next_poll = exec->interruption.at;
+    if (exec->interruption.at != 0 && exec->next_poll > exec->interruption.at)
+        exec->next_poll = exec->interruption.at;
 }
 
 static void charge_nodes(Execution *exec) {
@@ -77,7 +78,8 @@ Status exec_poll(Execution *exec) {
 Status exec_explain(Status status, Error *err) {
     if (status == STATUS_NEGATIVE_FACTOR)
         return error_set(err, ENTAIL_VALIDATION,
-                         "A min or max recursion multiplies or divides by a negative number, so a better row could give a worse "
+                         "A min or max recursion multiplies or divides by a negative number, so a better row "
+                         "could give a worse "
                          "result. Leave such rows out with a test, such as F >= 0.");
     if (status != ENTAIL_VALIDATION || err->message[0] != '\0') return status;
     return error_set(

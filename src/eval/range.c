@@ -125,8 +125,8 @@ Status range_add_bound(Range *range, const Bound *bound, const Value *variables,
     if (range->is_empty) return ENTAIL_OK;
     if (!is_direct) {
         double at = number_as_float(limit.word);
-        return add_solved(range, bound, (Solution){at, fabs(at) * ROUNDING, limit.outside, false}, variables,
-                          margin, exec);
+        return add_solved(range, bound, (Solution){at, fabs(at) * ROUNDING + UNDERFLOW, limit.outside, false},
+                          variables, margin, exec);
     }
     if (bound->kind == BOUND_STARTS_WITH) {
         limit.kind = LIMIT_PREFIX;

@@ -1,8 +1,8 @@
-/* A range of values, in the order that users see. For this folder only. */
+/* A range of values, in the order that users see. For eval only. */
 #pragma once
 
 #include "eval/execution.h"
-#include "plan/plan.h"
+#include "plan/join/plan.h"
 
 typedef enum {
     LIMIT_COMPARED, /* As `<` compares. Values of other types are outside. */

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "eval/execution.h"
-#include "plan/plan.h"
+#include "plan/join/plan.h"
 #include "store/cursor.h"
 
 /* In rising order: small ints, floats, large ints. */

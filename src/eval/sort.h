@@ -1,5 +1,5 @@
 /* Sorts a large buffer of rows, hands them on in pieces, and leaves the buffer empty. The work is charged to
- * `exec`, which may stop it. For this folder only. */
+ * `exec`, which may stop it. For eval only. */
 #pragma once
 
 #include "eval/execution.h"

@@ -118,7 +118,8 @@ void table_clear_rows(Table *table) {
 
 void table_clear(Table *table) {
     table_clear_rows(table);
-    for (Index *index = table->primary.next; index != NULL; index = index->next) tree_clear(&table->circuit->edit, &index->now);
+    for (Index *index = table->primary.next; index != NULL; index = index->next)
+        tree_clear(&table->circuit->edit, &index->now);
 }
 
 void table_abandon(Table *table) {
@@ -172,8 +173,8 @@ void table_revert(Table *table, bool restarts) {
         /* An index built in this advance over unchanged rows is already correct. */
         if (!index->borrowed && index->now.root != index->old.root)
             tree_discard(edit, &index->now, edit->stamp - 1);
-        /* A separate `old` is as new as the edit, which would go on to change it in place. Only a recursion has
-         * one, and it restarts with all its indexes empty. */
+        /* A separate `old` is as new as the edit, which would go on to change it in place. Only a recursion
+         * has one, and it restarts with all its indexes empty. */
         index->old_is_separate &= restarts;
         index->now = index->old_is_separate ? (Tree){.layout = index->old.layout} : index->old;
     }

@@ -1,4 +1,4 @@
-/* Tables and their indexes. For this folder only. */
+/* Tables and their indexes. For eval only. */
 #pragma once
 
 #include "eval/circuit.h"

@@ -165,7 +165,8 @@ static Status parse_element(Parser *parser, float *out) {
     TRY(current(parser) == TOKEN_PARAMETER ? parse_parameter(parser, &number)
                                            : parse_number(parser, &number));
     if (!datum_is_number(number)) return parser_fail(parser, start, "A vector holds only numbers");
-    *out = (float)(number.type == TYPE_INT ? (double)number.integer : number.real);
+    *out = (float)(number.type == TYPE_INT ? (double)number.integer : number.real) +
+           0.0F; /* There is one zero. */
     if (isfinite(*out)) return ENTAIL_OK;
     return parser_fail(parser, start,
                        "This number is too large for a vector, whose elements end at about 3.4e38");

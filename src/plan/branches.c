@@ -114,7 +114,8 @@ static bool rest_multiplies(const Branch *branch) {
 /* A helper's own branch must have fewer atoms than the helper, or there would be no end to them. */
 static bool makes_progress(const Branch *branch) {
     size_t left = 0;
-    for (size_t i = 0; i < branch->clause->goals.count; i++) left += !branch->taken[i] && branch->clause->goals.items[i].kind == GOAL_ATOM;
+    for (size_t i = 0; i < branch->clause->goals.count; i++)
+        left += !branch->taken[i] && branch->clause->goals.items[i].kind == GOAL_ATOM;
     return branch->table->stratum != HELPER_STRATUM || left > 1;
 }
 

@@ -48,6 +48,35 @@ bool expr_uses(const Expr *expr, Variable variable) {
     return false;
 }
 
+bool expr_as_arithmetic(const Expr *expr, Arithmetic *arithmetic, const Expr **left, const Expr **right) {
+    bool is_call = expr->kind == EXPR_CALL;
+    bool swaps = is_call && expr->function == FUNCTION_INTERVAL_DURATION;
+    if (expr->kind == EXPR_ARITHMETIC)
+        *arithmetic = expr->arithmetic;
+    else if (is_call && expr->function == FUNCTION_TIME_ADD)
+        *arithmetic = ARITHMETIC_ADD;
+    else if (swaps ||
+             (is_call && (expr->function == FUNCTION_TIME_SUB || expr->function == FUNCTION_TIME_DIFF)))
+        *arithmetic = ARITHMETIC_SUBTRACT;
+    else
+        return false;
+    *left = &expr->operands[swaps];
+    *right = &expr->operands[!swaps];
+    return true;
+}
+
+bool expr_is_monotone(const Expr *expr, Variable variable) {
+    Arithmetic arithmetic = ARITHMETIC_ADD;
+    const Expr *left = NULL;
+    const Expr *right = NULL;
+    if (expr->kind == EXPR_NEGATE) return expr_is_monotone(expr->operands, variable);
+    if (!expr_as_arithmetic(expr, &arithmetic, &left, &right))
+        return expr->kind == EXPR_VARIABLE && expr->variable == variable;
+    if (arithmetic == ARITHMETIC_REMAINDER) return false;
+    if (!expr_uses(right, variable)) return expr_is_monotone(left, variable);
+    return arithmetic != ARITHMETIC_DIVIDE && !expr_uses(left, variable) && expr_is_monotone(right, variable);
+}
+
 static void count_use(void *counts, Variable *variable) { ((uint32_t *)counts)[*variable]++; }
 
 void goal_count_variables(const Goal *goal, uint32_t *counts) { goal_each_variable(goal, count_use, counts); }

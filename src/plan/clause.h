@@ -62,7 +62,7 @@ typedef enum {
     GOAL_EACH,     /* The variable `left` is any value that matches `right` as a number. */
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
     GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
-    GOAL_FACTOR, /* The evaluation fails if, in a solution, `left` is negative. */
+    GOAL_FACTOR,   /* The evaluation fails if, in a solution, `left` is negative. */
 } GoalKind;
 
 /* The operands of a vector search. All but the query are constants. */
@@ -108,6 +108,10 @@ bool expr_is_known(const Expr *expr, const bool *known);
 /* Whether any has. */
 bool expr_touches(const Expr *expr, const bool *flags);
 bool expr_uses(const Expr *expr, Variable variable);
+/* Takes the sums and differences of times for arithmetic too. False if the expression is neither. */
+bool expr_as_arithmetic(const Expr *expr, Arithmetic *arithmetic, const Expr **left, const Expr **right);
+/* Whether the expression only rises or only falls with the variable, which it uses once. */
+bool expr_is_monotone(const Expr *expr, Variable variable);
 /* Adds to each variable's count how often the goal uses it. */
 void goal_count_variables(const Goal *goal, uint32_t *counts);
 

@@ -5,7 +5,6 @@
  * atom of its own, so that each is one bound that moves. Any other use of the time may change the answer
  * every millisecond, so the whole view then reads the clock that ticks. */
 #include "plan/passes.h"
-#include "plan/plan.h"
 
 static const Goal *clock_atom(const Clause *clause) {
     EACH_ITEM(goal, clause->goals, const Goal)

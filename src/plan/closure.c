@@ -32,7 +32,8 @@ static bool is_chain(const Variable *head, const Variable *first, const Variable
            first[0] != first[1] && second[0] != second[1];
 }
 
-ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal, Columns *changed) {
+ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, size_t *goal,
+                         Columns *changed) {
     const Goal *goals = clause->goals.items;
     const Variable *head = clause->head.items;
     size_t calls = 0;
@@ -54,7 +55,8 @@ ClosureRole closure_role(const Clause *clause, uint32_t table, Columns bound, si
         *changed |= (Columns)(call->arguments[i] != head[i] || uses_of(clause, head[i]) != 2) << i;
     if ((*changed & bound) == 0) return CLOSURE_FREE_STEP;
     for (uint32_t i = 0; i < call->arity; i++)
-        if (columns_have(*changed, i) && !(columns_have(bound, i) && is_bound_without(clause, call, bound, call->arguments[i])))
+        if (columns_have(*changed, i) &&
+            !(columns_have(bound, i) && is_bound_without(clause, call, bound, call->arguments[i])))
             return CLOSURE_OTHER;
     return CLOSURE_STEP;
 }
@@ -68,7 +70,8 @@ static void add_group(Walks *walks, Columns group) {
     walks->groups[walks->count++] = group;
 }
 
-bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound, Walks *out) {
+bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound,
+                Walks *out) {
     const TableSpec *spec = logical_table(logical, table);
     if (!spec->recursive || spec->keeps_best || logical->strata.items[spec->stratum].count != 1) return false;
     bool is_transitive = false;
@@ -86,6 +89,7 @@ bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *claus
     }
     if (out->count == 0) return false;
     out->groups[0] |= unchanged;
-    /* With one walk and no free column, magic sets share work between the demanded values, and a walk would not. */
+    /* With one walk and no free column, magic sets share work between the demanded values, and a walk would
+     * not. */
     return (uint32_t)__builtin_popcountll(bound) < spec->arity || (out->count > 1 && !is_transitive);
 }

@@ -4,8 +4,9 @@
  * node that X reaches, and so compute most of the closure. But Z passes through the recursion unchanged. So
  * it is enough to find the nodes that each demanded value reaches, and apply the base clauses to those.
  *
- * Where the steps change different columns, as when a permission passes down both groups and folders, each set of
- * columns is walked by itself (a separable recursion). The cost is then the sum of the walks, and not their product. */
+ * Where the steps change different columns, as when a permission passes down both groups and folders, each
+ * set of columns is walked by itself (a separable recursion). The cost is then the sum of the walks, and not
+ * their product. */
 #pragma once
 
 #include "plan/logical_plan.h"
@@ -36,4 +37,5 @@ typedef struct {
     uint32_t count;
 } Walks;
 
-bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound, Walks *out);
+bool find_walks(const LogicalPlan *logical, uint32_t table, const Clauses *clauses, Columns bound,
+                Walks *out);

@@ -7,7 +7,6 @@
  * The atom holds for every solution, so it changes no count. It only lets a plan go from Y to X by an index.
  */
 #include "plan/passes.h"
-#include "plan/plan.h"
 
 typedef struct {
     LogicalPlan *logical;

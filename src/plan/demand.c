@@ -27,11 +27,11 @@ typedef struct {
     bool through_strata;
     size_t original_count;
     Clauses *written; /* Each original table's clauses, before any rewriting. */
-    bool *recursed; /* Whether each was recursive. */
+    bool *recursed;   /* Whether each was recursive. */
     bool *needed_whole;
     LIST(uint32_t) wholes;
     LIST(Slice) slices;
-    bool *kept_whole; /* For each original table: an earlier attempt showed that slices do not pay. */
+    bool *kept_whole;  /* For each original table: an earlier attempt showed that slices do not pay. */
     LIST(Slice) wider; /* Slices that also serve the demands of their recursion which bind more columns. */
 } Demand;
 
@@ -187,9 +187,11 @@ static Status demand_pattern(const Flow *flow, const Pattern *pattern, Clause *d
 
 static Columns widest_slice(const Flow *flow, const Goal *goal, Columns sliceable) {
     Columns bound = 0;
-    for (uint32_t i = 0; i < goal->arity && i < 64; i++) bound |= (Columns)flow->bound[goal->arguments[i]] << i;
+    for (uint32_t i = 0; i < goal->arity && i < 64; i++)
+        bound |= (Columns)flow->bound[goal->arguments[i]] << i;
     EACH_ITEM(wider, flow->demand->wider, const Slice)
-        if (wider->scope == flow->scope && wider->original == goal->table && (wider->bound & ~(bound & sliceable)) == 0)
+        if (wider->scope == flow->scope && wider->original == goal->table &&
+            (wider->bound & ~(bound & sliceable)) == 0)
             return wider->bound;
     return sliceable;
 }
@@ -370,7 +372,8 @@ static Status rewrite_whole(Demand *demand, uint32_t index) {
 /* Adds an atom of the slice's demand, with the head's bound columns. */
 static Status add_guard(Demand *demand, const Slice *slice, Clause *clause) {
     const TableSpec *original = logical_table(demand->logical, slice->original);
-    Goal guard = {GOAL_ATOM, slice->demanded, .arguments = ARENA_ARRAY(demand->arena, Variable, original->arity)};
+    Goal guard = {GOAL_ATOM, slice->demanded,
+                  .arguments = ARENA_ARRAY(demand->arena, Variable, original->arity)};
     TRY_ALLOC(guard.arguments);
     for (uint32_t i = 0; i < original->arity; i++)
         if (columns_have(slice->bound, i))
@@ -382,8 +385,11 @@ static Status add_guard(Demand *demand, const Slice *slice, Clause *clause) {
 
 /* Adds the goal table(S1, ..., Sn, H1, ..., Hn), with the head's variables for a group of columns. A column's
  * starting value is the variable `starts` plus the column's number. */
-static Status add_walk(Demand *demand, uint32_t table, Columns group, Variable starts, bool with_head, Clause *clause) {
-    Goal goal = {GOAL_ATOM, table, .arguments = ARENA_ARRAY(demand->arena, Variable, logical_table(demand->logical, table)->arity)};
+static Status add_walk(Demand *demand, uint32_t table, Columns group, Variable starts, bool with_head,
+                       Clause *clause) {
+    Goal goal = {GOAL_ATOM, table,
+                 .arguments =
+                     ARENA_ARRAY(demand->arena, Variable, logical_table(demand->logical, table)->arity)};
     TRY_ALLOC(goal.arguments);
     for (uint32_t i = 0; i < clause->head.count; i++)
         if (columns_have(group, i)) goal.arguments[goal.arity++] = (Variable)(starts + i);
@@ -394,10 +400,12 @@ static Status add_walk(Demand *demand, uint32_t table, Columns group, Variable s
 }
 
 /* slice(Starts, Free) <- body, and a walk from the starts to each of its bound columns */
-static Status rewrite_base(Demand *demand, const Slice *slice, const Walks *walks, const uint32_t *tables, Clause clause) {
+static Status rewrite_base(Demand *demand, const Slice *slice, const Walks *walks, const uint32_t *tables,
+                           Clause clause) {
     Variable starts = (Variable)clause.variable_count;
     clause.variable_count += (uint32_t)clause.head.count;
-    for (uint32_t i = 0; i < walks->count; i++) TRY(add_walk(demand, tables[i], walks->groups[i], starts, true, &clause));
+    for (uint32_t i = 0; i < walks->count; i++)
+        TRY(add_walk(demand, tables[i], walks->groups[i], starts, true, &clause));
     if (walks->count > 1) TRY(add_walk(demand, slice->demanded, slice->bound, starts, false, &clause));
     for (uint32_t i = 0; i < clause.head.count; i++)
         if (columns_have(slice->bound, i)) clause.head.items[i] = (Variable)(starts + i);
@@ -405,20 +413,23 @@ static Status rewrite_base(Demand *demand, const Slice *slice, const Walks *walk
 }
 
 /* walk(Starts, Next) <- walk(Starts, Reached), the step's body */
-static Status rewrite_step(Demand *demand, const Slice *slice, Columns group, uint32_t walk, Clause clause, const Goal *call) {
+static Status rewrite_step(Demand *demand, const Slice *slice, Columns group, uint32_t walk, Clause clause,
+                           const Goal *call) {
     Variable starts = (Variable)clause.variable_count;
     clause.variable_count += (uint32_t)clause.head.count;
     TRY(add_walk(demand, walk, group, starts, true, &clause));
     const Goal *from = &clause.goals.items[clause.goals.count - 1];
     clause.head.count = 0;
-    for (uint32_t i = 0; i < from->arity / 2; i++) TRY_ALLOC(ARENA_PUSH(demand->arena, clause.head, from->arguments[i]));
+    for (uint32_t i = 0; i < from->arity / 2; i++)
+        TRY_ALLOC(ARENA_PUSH(demand->arena, clause.head, from->arguments[i]));
     for (uint32_t i = 0; i < call->arity; i++)
         if (columns_have(group, i)) TRY_ALLOC(ARENA_PUSH(demand->arena, clause.head, call->arguments[i]));
     Slice part = {.bound = group, .fixed = slice->fixed};
     return rewrite_clause(demand, slice->scope, &part, clause, true, walk);
 }
 
-static Status rewrite_walking_clause(Demand *demand, const Slice *slice, const Walks *walks, const uint32_t *tables, const Clause *written) {
+static Status rewrite_walking_clause(Demand *demand, const Slice *slice, const Walks *walks,
+                                     const uint32_t *tables, const Clause *written) {
     Arena *arena = demand->arena;
     size_t at = 0;
     Columns changed = 0;
@@ -436,7 +447,8 @@ static Status rewrite_walking_clause(Demand *demand, const Slice *slice, const W
     Goal call = clause.goals.items[at];
     clause.goals.items[at] = clause.goals.items[--clause.goals.count];
     for (uint32_t i = 0; role == CLOSURE_STEP && i < walks->count; i++)
-        if ((walks->groups[i] & changed) != 0) return rewrite_step(demand, slice, walks->groups[i], tables[i], clause, &call);
+        if ((walks->groups[i] & changed) != 0)
+            return rewrite_step(demand, slice, walks->groups[i], tables[i], clause, &call);
     call.table = slice->copy;
     clause.goals.items[clause.goals.count++] = call;
     return rewrite_clause(demand, slice->scope, &(Slice){.bound = slice->bound}, clause, true, slice->copy);
@@ -448,11 +460,13 @@ static Status start_walk(Demand *demand, const Slice *slice, Columns group, uint
     TRY(add_part(demand, slice, "~walk", 2 * (uint32_t)__builtin_popcountll(group), walk));
     TableSpec *table = logical_table(demand->logical, *walk);
     table->label = key_with(demand->logical->store, table->label, group);
-    TRY(clause_of_table(demand->arena, slice->demanded, (uint32_t)__builtin_popcountll(slice->bound), &start));
+    TRY(clause_of_table(demand->arena, slice->demanded, (uint32_t)__builtin_popcountll(slice->bound),
+                        &start));
     start.head.count = 0;
     for (uint32_t half = 0; half < 2; half++)
         for (uint32_t column = 0, position = 0; column < 64; position += columns_have(slice->bound, column++))
-            if (columns_have(group, column)) TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)position));
+            if (columns_have(group, column))
+                TRY_ALLOC(ARENA_PUSH(demand->arena, start.head, (Variable)position));
     TRY_ALLOC(ARENA_PUSH(demand->arena, table->clauses, start));
     return ENTAIL_OK;
 }
@@ -460,7 +474,8 @@ static Status start_walk(Demand *demand, const Slice *slice, Columns group, uint
 static Status rewrite_as_walks(Demand *demand, const Slice *slice, const Walks *walks) {
     uint32_t tables[WALKS_MAX] = {0};
     for (uint32_t i = 0; i < walks->count; i++) TRY(start_walk(demand, slice, walks->groups[i], &tables[i]));
-    EACH_ITEM(written, demand->written[slice->original], const Clause) TRY(rewrite_walking_clause(demand, slice, walks, tables, written));
+    EACH_ITEM(written, demand->written[slice->original], const Clause)
+        TRY(rewrite_walking_clause(demand, slice, walks, tables, written));
     return ENTAIL_OK;
 }
 
@@ -494,7 +509,8 @@ static Status rewrite_all(Demand *demand) {
 static Status undo_rewriting(Demand *demand) {
     LogicalPlan *logical = demand->logical;
     logical->tables.count = demand->original_count;
-    for (size_t i = 0; i < demand->original_count; i++) logical_table(logical, i)->clauses = demand->written[i];
+    for (size_t i = 0; i < demand->original_count; i++)
+        logical_table(logical, i)->clauses = demand->written[i];
     return find_strata(logical);
 }
 
@@ -504,7 +520,8 @@ static bool recurse_together(const LogicalPlan *logical, uint32_t a, uint32_t b)
 
 static bool are_rivals(const LogicalPlan *logical, const Slice *a, const Slice *b) {
     return a != b && a->original == b->original && a->scope == b->scope &&
-           (recurse_together(logical, a->copy, b->copy) || recurse_together(logical, a->demanded, b->demanded));
+           (recurse_together(logical, a->copy, b->copy) ||
+            recurse_together(logical, a->demanded, b->demanded));
 }
 
 /* Finds slices that only repeat what another table holds, for the next attempt to do without. */
@@ -541,12 +558,14 @@ static Status rewrite_until_settled(Demand *demand) {
     }
 }
 
-/* Demand is doubtful where it feeds on the rows that it derives, or asks for one recursion in several ways. */
+/* Demand is doubtful where it feeds on the rows that it derives, or asks for one recursion in several ways.
+ */
 static bool keep_doubtful_whole(Demand *demand) {
     bool any = false;
     EACH_ITEM(slice, demand->slices, const Slice) {
         bool is_doubtful = recurse_together(demand->logical, slice->copy, slice->demanded);
-        EACH_ITEM(other, demand->slices, const Slice) is_doubtful |= are_rivals(demand->logical, slice, other);
+        EACH_ITEM(other, demand->slices, const Slice)
+            is_doubtful |= are_rivals(demand->logical, slice, other);
         is_doubtful &= demand->recursed[slice->original];
         demand->kept_whole[slice->original] |= is_doubtful;
         any |= is_doubtful;
@@ -561,9 +580,12 @@ static Status copy_as_rival(LogicalPlan *logical) {
     TRY_ALLOC(rival);
     *rival = (LogicalPlan){.arena = *arena, .holders = 1, .store = logical->store, .tables = logical->tables};
     arena = &rival->arena;
-    Status status = (rival->tables.items = ARENA_ARRAY(arena, TableSpec *, logical->tables.count)) != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    Status status = (rival->tables.items = ARENA_ARRAY(arena, TableSpec *, logical->tables.count)) != NULL
+                        ? ENTAIL_OK
+                        : ENTAIL_NO_MEMORY;
     for (size_t i = 0; status == ENTAIL_OK && i < logical->tables.count; i++) {
-        TableSpec *table = rival->tables.items[i] = arena_copy(arena, logical_table(logical, i), sizeof *table);
+        TableSpec *table = rival->tables.items[i] =
+            arena_copy(arena, logical_table(logical, i), sizeof *table);
         if (table == NULL) status = ENTAIL_NO_MEMORY;
         if (table != NULL && logical->watched) table->warm = false;
     }
@@ -591,9 +613,11 @@ Status push_demand(LogicalPlan *logical) {
         demand.recursed[i] = logical_table(logical, i)->recursive;
     }
     TRY(rewrite_until_settled(&demand));
-    if (logical->trusts_demand || logical->proves || logical->forks || logical->searches.count > 0 || !keep_doubtful_whole(&demand))
-        return ENTAIL_OK;
-    TRY(copy_as_rival(logical));
-    TRY(undo_rewriting(&demand));
-    return rewrite_until_settled(&demand);
+    bool trusts = logical->trusts_demand || logical->proves || logical->forks || logical->searches.count > 0;
+    if (!trusts && keep_doubtful_whole(&demand)) {
+        TRY(copy_as_rival(logical));
+        TRY(undo_rewriting(&demand));
+        TRY(rewrite_until_settled(&demand));
+    }
+    return logical->watched || logical->proves ? ENTAIL_OK : unfold_constants(logical, demand.original_count);
 }

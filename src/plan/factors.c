@@ -1,5 +1,5 @@
-/* A min or max recursion is right only if a better row gives a better result. A product keeps that direction only
- * while its other factor is not negative, which depends on the data. So each such factor is checked. */
+/* A min or max recursion is right only if a better row gives a better result. A product keeps that direction
+ * only while its other factor is not negative, which depends on the data. So each such factor is checked. */
 #include "plan/passes.h"
 
 typedef struct {
@@ -12,7 +12,8 @@ static Status find_drifting(Drift *drift, const Clause *clause, bool *columns, b
     bool *drifts = *out = ARENA_ARRAY(&drift->logical->arena, bool, clause->variable_count);
     TRY_ALLOC(drifts);
     EACH_ITEM(goal, clause->goals, const Goal)
-        for (uint32_t i = 0; goal->kind == GOAL_ATOM && drift->columns[goal->table] != NULL && i < goal->arity; i++)
+        for (uint32_t i = 0;
+             goal->kind == GOAL_ATOM && drift->columns[goal->table] != NULL && i < goal->arity; i++)
             drifts[goal->arguments[i]] |= drift->columns[goal->table][i];
     for (bool grew = true; grew;) {
         grew = false;
@@ -28,14 +29,18 @@ static Status find_drifting(Drift *drift, const Clause *clause, bool *columns, b
 }
 
 static Status check_factors(Arena *arena, Clause *clause, const bool *drifts, Expr expr) {
-    bool divides = (expr.kind == EXPR_ARITHMETIC && expr.arithmetic == ARITHMETIC_DIVIDE) || (expr.kind == EXPR_CALL && expr.function == FUNCTION_DIV);
+    bool divides = (expr.kind == EXPR_ARITHMETIC && expr.arithmetic == ARITHMETIC_DIVIDE) ||
+                   (expr.kind == EXPR_CALL && expr.function == FUNCTION_DIV);
     bool scales = divides || (expr.kind == EXPR_ARITHMETIC && expr.arithmetic == ARITHMETIC_MULTIPLY);
     for (uint32_t i = 0; i < expr.operand_count; i++) {
         const Expr *operand = &expr.operands[i];
         TRY(check_factors(arena, clause, drifts, *operand));
-        if (!scales || operand->kind == EXPR_CONSTANT || !(expr_touches(&expr.operands[1 - i], drifts) || (divides && i == 1 && expr_touches(operand, drifts))))
+        if (!scales || operand->kind == EXPR_CONSTANT ||
+            !(expr_touches(&expr.operands[1 - i], drifts) ||
+              (divides && i == 1 && expr_touches(operand, drifts))))
             continue;
-        Goal goal = {GOAL_FACTOR, .comparison = COMPARE_LESS, .left = *operand, .right = expr_constant(value_of_small_int(0))};
+        Goal goal = {GOAL_FACTOR, .comparison = COMPARE_LESS, .left = *operand,
+                     .right = expr_constant(value_of_small_int(0))};
         TRY_ALLOC(ARENA_PUSH(arena, clause->goals, goal));
     }
     return ENTAIL_OK;

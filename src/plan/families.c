@@ -4,7 +4,7 @@
 #include "plan/lower.h"
 #include "store/rows.h"
 
-enum { FAMILY_MIN = THRESHOLD(8, 2) };
+enum { FAMILY_MIN = THRESHOLD(8, 2), FORMS_AHEAD = 8 };
 /* A member's row: the key of its form, its place among the clauses, and where its constants are listed. */
 enum { PLACE = 2, FIRST_VALUE, MEMBER_WIDTH };
 
@@ -22,15 +22,16 @@ static const Value *values_of(const Families *families, size_t member) {
 }
 
 static Status list_members(Families *families) {
-    const Store *store = families->logical->store;
     Rows *values = &families->values;
-    for (size_t i = 0; i < families->definition->clauses.count; i++) {
-        Form form;
-        if (!form_of(store, families->definition->clauses.items[i], &form)) continue;
-        TRY(rows_append(&families->members, (Word[]){form.key.high, form.key.low, i, values->count}));
-        TRY_ALLOC(rows_reserve(values, values->count + form.count));
-        TRY(form_values(&form, store->interner, rows_at(values, values->count)));
-        values->count += form.count;
+    for (size_t i = 0; i < families->definition->forms.count; i++) {
+        const ClauseForm *form = families->definition->forms.items[i];
+        if (i + FORMS_AHEAD < families->definition->forms.count)
+            __builtin_prefetch(families->definition->forms.items[i + FORMS_AHEAD]);
+        if (form == NULL) continue;
+        TRY(rows_append(&families->members, (Word[]){form->key.high, form->key.low, i, values->count}));
+        TRY_ALLOC(rows_reserve(values, values->count + form->count));
+        for (uint32_t j = 0; j < form->count; j++)
+            TRY(intern(families->logical->store->interner, form->constants[j], rows_add(values), NULL));
     }
     return rows_sort(&families->members, PLACE + 1);
 }
@@ -59,7 +60,7 @@ static Status lower_family(const Families *families, size_t first, size_t end) {
     const Statement *rule = families->definition->clauses.items[rows_at(&families->members, first)[PLACE]];
     Form form;
     Lowering lowering;
-    form_of(logical->store, rule, &form);
+    form_of(0, rule, &form);
     TRY(lower_begin(&lowering, logical, families->rulebook, rule, families->err));
     lowering.form = &form;
     for (uint32_t i = 0; i < form.count; i++) {

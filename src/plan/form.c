@@ -4,7 +4,7 @@
 
 /* The words are hashed a block at a time, each block starting with the hash so far. */
 typedef struct {
-    const Store *store;
+    uint64_t seed;
     Form *form;
     uint64_t words[128];
     size_t count;
@@ -13,7 +13,7 @@ typedef struct {
 
 static void put(Walk *walk, uint64_t word) {
     if (walk->count == COUNT_OF(walk->words)) {
-        Key key = key_of_bytes(walk->store, walk->words, sizeof walk->words);
+        Key key = key_of_bytes(walk->seed, walk->words, sizeof walk->words);
         memcpy(walk->words, &key, sizeof key);
         walk->count = sizeof key / sizeof word;
     }
@@ -55,9 +55,9 @@ static void put_atom(Walk *walk, const Atom *atom) {
     for (uint32_t i = 0; i < atom->term_count; i++) put_term(walk, &atom->terms[i]);
 }
 
-bool form_of(const Store *store, const Statement *statement, Form *out) {
+bool form_of(uint64_t seed, const Statement *statement, Form *out) {
     Walk walk;
-    walk.store = store;
+    walk.seed = seed;
     walk.form = out;
     walk.count = out->count = 0;
     walk.fits = true;
@@ -72,12 +72,26 @@ bool form_of(const Store *store, const Statement *statement, Form *out) {
         if (literal->left != NULL) put_term(&walk, literal->left);
         if (literal->right != NULL) put_term(&walk, literal->right);
     }
-    out->key = key_of_bytes(store, walk.words, walk.count * sizeof *walk.words);
+    out->key = key_of_bytes(seed, walk.words, walk.count * sizeof *walk.words);
     return walk.fits;
 }
 
 Status form_values(const Form *form, Interner *interner, Value *out) {
     for (uint32_t i = 0; i < form->count; i++)
         TRY(intern(interner, form->constants[i]->constant, &out[i], NULL));
+    return ENTAIL_OK;
+}
+
+/* The seed is no secret. Whoever could make two clauses collide may write any rule anyway. */
+Status clause_form(Arena *arena, const Statement *clause, const ClauseForm **out) {
+    Form form;
+    *out = NULL;
+    if (!form_of(0, clause, &form)) return ENTAIL_OK;
+    ClauseForm *kept = arena_array(arena, 1, sizeof(ClauseForm) + form.count * sizeof(Datum));
+    TRY_ALLOC(kept);
+    kept->key = form.key;
+    for (; kept->count < form.count; kept->count++)
+        kept->constants[kept->count] = form.constants[kept->count]->constant;
+    *out = kept;
     return ENTAIL_OK;
 }

@@ -12,6 +12,21 @@ typedef struct {
     uint32_t count;
 } Form;
 
-/* False if the statement has too many constants, or a search, whose constants are part of its plan. */
-bool form_of(const Store *store, const Statement *statement, Form *out);
+/* False if the statement has an aggregate, too many constants, or a search, whose constants are part of its
+ * plan. */
+bool form_of(uint64_t seed, const Statement *statement, Form *out);
 MUST_USE Status form_values(const Form *form, Interner *interner, Value *out);
+
+/* What is kept with a stored clause, so that planning many of one form need not read them all. */
+typedef struct {
+    Key key;
+    uint32_t count;
+    Datum constants[];
+} ClauseForm;
+
+/* Gives NULL if the clause has no form. */
+MUST_USE Status clause_form(Arena *arena, const Statement *clause, const ClauseForm **out);
+
+static inline bool forms_agree(const ClauseForm *a, const ClauseForm *b) {
+    return a != NULL && b != NULL && key_equal(a->key, b->key);
+}

@@ -5,22 +5,18 @@
 #include "base/buffer.h"
 #include "plan/passes.h"
 
-static Key hash_bytes(uint64_t seed, const void *data, size_t size) {
+Key key_of_bytes(uint64_t seed, const void *data, size_t size) {
     XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, seed);
     return (Key){hash.high64, hash.low64};
 }
 
-Key key_of_bytes(const Store *store, const void *data, size_t size) {
-    return hash_bytes(store->key_seed, data, size);
-}
-
 Key key_with(const Store *store, Key key, uint64_t detail) {
     uint64_t words[] = {key.high, key.low, detail};
-    return hash_bytes(store->key_seed, words, sizeof words);
+    return key_of_bytes(store->key_seed, words, sizeof words);
 }
 
 Key stored_key(const Store *store, const char *name, uint32_t arity) {
-    return key_with(store, hash_bytes(store->key_seed, name, strlen(name)), arity);
+    return key_with(store, key_of_bytes(store->key_seed, name, strlen(name)), arity);
 }
 
 /* Combines keys whose order does not matter. */
@@ -69,7 +65,7 @@ static void put_goal(Buffer *text, const LogicalPlan *logical, const Goal *goal)
 }
 
 static Key finish(const LogicalPlan *logical, Buffer *text) {
-    Key key = hash_bytes(logical->store->key_seed, text->data, text->length);
+    Key key = key_of_bytes(logical->store->key_seed, text->data, text->length);
     text->length = 0;
     return key;
 }
@@ -101,7 +97,7 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
 
 static void set_key(const LogicalPlan *logical, TableSpec *table, Key stratum) {
     Key parts[] = {stratum, table->label};
-    table->key = hash_bytes(logical->store->key_seed, parts, sizeof parts);
+    table->key = key_of_bytes(logical->store->key_seed, parts, sizeof parts);
     table->keyed = true;
 }
 

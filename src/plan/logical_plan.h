@@ -57,8 +57,8 @@ typedef struct {
     /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses
      * one. */
     bool refills;
-    /* It is maintained as a recursion is, by looking for another derivation, since counting them all would cost
-     * more than finding one. */
+    /* It is maintained as a recursion is, by looking for another derivation, since counting them all would
+     * cost more than finding one. */
     bool rederives;
 
     /* A recursive table with min or max takes a row only if it beats its group's best in this column. */
@@ -90,8 +90,9 @@ typedef struct {
     uint32_t other_arity;    /* The relation's arity, if that is not the one asked for; else 0. */
     const Statement *schema; /* Or NULL. */
     LIST(const Statement *) clauses;
-    size_t stored_clauses;         /* How many of `clauses` are stored. The rest are a session's. */
-    LIST(const Statement *) given; /* Statements whose facts count as stored. */
+    LIST(const ClauseForm *) forms; /* Of the first so many clauses. */
+    size_t stored_clauses;          /* How many of `clauses` are stored. The rest are a session's. */
+    LIST(const Statement *) given;  /* Statements whose facts count as stored. */
 } Definition;
 
 typedef struct PlanCache PlanCache;
@@ -164,13 +165,14 @@ typedef struct LogicalPlan {
     /* A watched (subscribed) query has its constants lifted into parameters, and what is left is its shape.
      * Its root joins the stored table `parameters_key`, which has a row for each set of constants in use. */
     bool watched, as_json;
-    bool slices_all;   /* Set this before finishing to apply magic sets to non-recursive rules too. */
-    bool forks;        /* Set this before finishing to keep the inputs of warm tables, for a fork. */
-    /* Demand that feeds on its own results may cost more than it saves. A plan does without it, and has the plan
-     * with it as its rival, which lives in its arena. Set `trusts_demand` before finishing to get that plan. */
+    bool slices_all; /* Set this before finishing to apply magic sets to non-recursive rules too. */
+    bool forks;      /* Set this before finishing to keep the inputs of warm tables, for a fork. */
+    /* Demand that feeds on its own results may cost more than it saves. A plan does without it, and has the
+     * plan with it as its rival, which lives in its arena. Set `trusts_demand` before finishing to get that
+     * plan. */
     struct LogicalPlan *rival;
     bool trusts_demand;
-    bool pages; /* Set this before finishing if the circuit will have a PageRequest. */
+    bool pages;        /* Set this before finishing if the circuit will have a PageRequest. */
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Order kept_order;  /* If not 0, an index of the first atom's table that is kept though no plan uses it. */
     Key shape;

@@ -278,13 +278,14 @@ static Status lower_filter(Lowering *lowering, const Term *term, bool holds) {
         return lower_time_test(lowering, term);
     Expr call = {0};
     TRY(lower_term(lowering, term, &call));
-    return lower_test(lowering, call, holds ? COMPARE_EQUAL : COMPARE_NOT_EQUAL,
-                      MATCH_IDENTICAL, expr_constant(VALUE_TRUE));
+    return lower_test(lowering, call, holds ? COMPARE_EQUAL : COMPARE_NOT_EQUAL, MATCH_IDENTICAL,
+                      expr_constant(VALUE_TRUE));
 }
 
 /* f(X) = true */
 static bool spells_filter(const Literal *literal) {
-    return literal->comparison == COMPARE_EQUAL && literal->left->kind == TERM_CALL && term_is_constant(literal->right, TYPE_BOOL) && literal->right->constant.truth;
+    return literal->comparison == COMPARE_EQUAL && literal->left->kind == TERM_CALL &&
+           term_is_constant(literal->right, TYPE_BOOL) && literal->right->constant.truth;
 }
 
 static Status note_literal(Lowering *lowering, const Literal *literal, const Variable *arguments) {
@@ -337,7 +338,10 @@ Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
             TRY(lower_atom(lowering, (uint32_t)(literal - statement->body), &arguments));
             break;
         case LITERAL_NEGATION: TRY(lower_negation(lowering, (uint32_t)(literal - statement->body))); break;
-        case LITERAL_COMPARISON: TRY(spells_filter(literal) ? lower_filter(lowering, literal->left, true) : lower_comparison(lowering, literal)); break;
+        case LITERAL_COMPARISON:
+            TRY(spells_filter(literal) ? lower_filter(lowering, literal->left, true)
+                                       : lower_comparison(lowering, literal));
+            break;
         default: TRY(lower_filter(lowering, literal->left, literal->kind == LITERAL_FILTER)); break;
         }
         if (literal == statement->body) *first_arguments = arguments;

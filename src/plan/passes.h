@@ -82,7 +82,7 @@ MUST_USE Status find_tops(LogicalPlan *logical);
 MUST_USE Status find_page_top(LogicalPlan *logical, const Statement *query);
 
 /* keys.c */
-Key key_of_bytes(const Store *store, const void *data, size_t size);
+Key key_of_bytes(uint64_t seed, const void *data, size_t size);
 Key key_with(const Store *store, Key key, uint64_t detail);
 /* Needs the strata. Leaves alone the tables that have a key. */
 MUST_USE Status assign_keys(LogicalPlan *logical);
@@ -93,6 +93,9 @@ MUST_USE Status shape_key(LogicalPlan *logical, Key *out);
 
 /* linear.c: makes transitive closures linear. It needs the strata and the keys, and updates both. */
 MUST_USE Status make_closures_linear(LogicalPlan *logical);
+
+/* unfold.c: for the tables from `first_table` on. It needs the strata, and updates them. */
+MUST_USE Status unfold_constants(LogicalPlan *logical, size_t first_table);
 
 /* demand.c: applies magic sets. It needs the strata and the keys, and updates both. */
 MUST_USE Status push_demand(LogicalPlan *logical);

@@ -47,7 +47,9 @@ static CachedPlan *bring_forward(const PlanCache *cache, Key form) {
 
 static bool suits_warmth(const LogicalPlan *logical, const LogicalOptions *options) {
     EACH_ITEM(assumed, logical->warmth, const Warmth)
-        if (options->is_warm != NULL && options->is_warm(options->warm_context, assumed->key) != assumed->is_warm) return false;
+        if (options->is_warm != NULL &&
+            options->is_warm(options->warm_context, assumed->key) != assumed->is_warm)
+            return false;
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* Rewrites a clause so that the planner can do more with it. Each rewrite depends on the clause alone, so two
  * views that share a table count its derivations alike. */
 #include "plan/passes.h"
-#include "plan/plan.h"
 
 /* Larger clauses are left alone, so that rewriting them cannot pass a clause's limits. */
 enum { GOALS_REWRITTEN_MAX = 256, TABLES_MAX = 1 << 16, INLININGS_MAX = 4 };

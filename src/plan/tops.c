@@ -18,12 +18,13 @@ static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
     return ENTAIL_OK;
 }
 
-/* Whether the variable is compared with a column of another atom, so that many rows of that atom may each have a
- * long range of the same rows. */
+/* Whether the variable is compared with a column of another atom, so that many rows of that atom may each
+ * have a long range of the same rows. */
 static bool is_compared_across(const Clause *clause, Variable variable, bool or_unequal) {
     const Goal *own = atom_binding(clause, variable);
     EACH_ITEM(test, clause->goals, const Goal) {
-        bool compares = goal_compares_order(test) || (or_unequal && test->kind == GOAL_TEST && test->comparison == COMPARE_NOT_EQUAL);
+        bool compares = goal_compares_order(test) ||
+                        (or_unequal && test->kind == GOAL_TEST && test->comparison == COMPARE_NOT_EQUAL);
         if (own == NULL || !compares ||
             !(expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
             continue;
@@ -76,7 +77,9 @@ static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *
     }
     EACH_ITEM(goal, clause->goals, const Goal) {
         /* The clock has one row, and an aggregate one for each group. */
-        if (goal->kind != GOAL_ATOM || goal->reads_clock || logical_table(logical, goal->table)->kind == TABLE_AGGREGATE) continue;
+        if (goal->kind != GOAL_ATOM || goal->reads_clock ||
+            logical_table(logical, goal->table)->kind == TABLE_AGGREGATE)
+            continue;
         bool is_compared = false;
         bool only_tests = true;
         for (uint32_t i = 0; i < goal->arity; i++) {

@@ -4,7 +4,7 @@
  * Threads     One. */
 #pragma once
 
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 
 enum {
     PROOF_DEPTH_MAX = 50,

@@ -4,7 +4,7 @@
  * all the trees of a reply share their work. */
 #pragma once
 
-#include "eval/provenance.h"
+#include "eval/query/provenance.h"
 #include "lang/index.h"
 #include "proof/proof.h"
 

@@ -1,7 +1,7 @@
 /* The dot commands that are no part of a transaction. */
 #include <inttypes.h>
 
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 #include "request/run.h"
 
 /* The reply is allocated first, because switching or creating a graph cannot be undone. */

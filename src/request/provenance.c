@@ -1,5 +1,5 @@
 /* Which rows of an answer need the session's data: those that the same query lacks without it. */
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 #include "request/run.h"
 
 /* Without the session's facts a query may be far slower, or endless. Provenance is then unknown. */

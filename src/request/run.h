@@ -5,7 +5,7 @@
 
 #include "catalog/lint.h"
 #include "db/graph.h"
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 #include "request/request.h"
 #include "store/rows.h"
 

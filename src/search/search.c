@@ -1,7 +1,7 @@
 #include "search/search.h"
 
 #include "builtin/metric.h"
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 #include "store/cursor.h"
 #include "value/print.h"
 

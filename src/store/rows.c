@@ -5,8 +5,9 @@
 enum { KEPT_WORDS = 512, INSERTION_SORT_ROWS = 24, LOCAL_SCRATCH_WORDS = 512 };
 
 void rows_free(Rows *rows) {
-    memory_free(rows->memory, rows->words, rows->capacity * sizeof(Word));
-    *rows = rows_make(rows->memory, rows->width);
+    if (rows->words != NULL) memory_free(rows->memory, rows->words, rows->capacity * sizeof(Word));
+    rows->words = NULL;
+    rows->count = rows->capacity = 0;
 }
 
 void rows_reset(Rows *rows, size_t width) {

@@ -144,8 +144,7 @@ Status view_explain(Status status, Error *err) {
     if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
     err->message[0] = '\0';
     status = exec_explain(status, err);
-    if (status != ENTAIL_VALIDATION)
-        error_set(err, status, "%s", error_message(NULL, status));
+    if (status != ENTAIL_VALIDATION) error_set(err, status, "%s", error_message(NULL, status));
     return status;
 }
 

@@ -6,7 +6,7 @@
  * Threads     Any. */
 #pragma once
 
-#include "eval/solve.h"
+#include "eval/query/solve.h"
 
 /* The solver's source is the state before, and `after` shares its nodes. Makes `out` in the execution's
  * scratch: the query's columns, then 1 or -1. `*maintainable` is false, and nothing is done, if the query

@@ -39,7 +39,8 @@ void view_start_over(View *view) {
 
 bool view_turns_to_rival(View *view, Status failure) {
     bool has_rival = view->logical->rival != NULL;
-    if (failure != STATUS_RIVAL_WON && !(has_rival && (failure_may_spare_rival(failure) || failure == ENTAIL_DEADLINE_EXCEEDED)))
+    if (failure != STATUS_RIVAL_WON &&
+        !(has_rival && (failure_may_spare_rival(failure) || failure == ENTAIL_DEADLINE_EXCEEDED)))
         return false;
     view->trusts_demand |= has_rival;
     view_start_over(view);
@@ -219,7 +220,8 @@ Status view_clone(const View *view, View **out) {
                     .checks_arity = view->checks_arity,
                     .parameter_count = view->parameter_count,
                     .slices_all = view->slices_all,
-                    .ticks = view->ticks, .trusts_demand = view->trusts_demand,
+                    .ticks = view->ticks,
+                    .trusts_demand = view->trusts_demand,
                     .channels = map_make(views->options.memory),
                     .owns_published = true};
     views->views_apart++;

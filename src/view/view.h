@@ -76,8 +76,8 @@ struct View {
     Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
     bool slices_all;      /* Magic sets apply to all its rules, and not only the recursive ones. */
-    bool trusts_demand; /* Its rival has won, or the plan without that demand has failed. */
-    bool ticks; /* It reads the clock that ticks, though it only compares the time. */
+    bool trusts_demand;   /* Its rival has won, or the plan without that demand has failed. */
+    bool ticks;           /* It reads the clock that ticks, though it only compares the time. */
     Order kept_order;
     bool runs_alone; /* It shares no catch-up task, having held others up. */
     Map channels;

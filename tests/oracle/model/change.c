@@ -227,9 +227,11 @@ static Status add_clause(Context *context, World *world, const Statement *rule) 
     for (size_t i = 0; rule->kind == STATEMENT_RULE && i < held->clause_count; i++)
         if (rules_are_same(context->region, held->clauses[i]->statement, rule)) return ENTAIL_OK;
     bool was_stratified = world_is_stratified(world, relation);
+    for (unsigned other = 0; rule->kind == STATEMENT_SESSION_RULE && other < context->name_count; other++)
+        was_stratified &= world_is_stratified(world, other);
     append_clause(context, world, relation, clause);
     if (!was_stratified)
-        context_give_up(context, "a session rule in a cycle that a persistent rule has broken");
+        context_give_up(context, "a session rule beside a cycle that a persistent rule has broken");
     return body_is_accepted(context, world, clause->body) && world_is_stratified(world, relation)
                ? ENTAIL_OK
                : ENTAIL_VALIDATION;

@@ -237,14 +237,14 @@ Failure review_writes(Context *context, const Program *program, World *states, W
         if (leaves_schema(&review, i, has_nullable_column) && has_new_null_join(&review))
             return (Failure){i, ENTAIL_VALIDATION};
     for (size_t i = 0; i < program->count; i++)
-        if (is_session_data(&program->statements[i]) &&
-            session_data_is_refused(context, review.last, view, session, &program->statements[i]))
-            return (Failure){i, ENTAIL_VALIDATION};
-    for (size_t i = 0; i < program->count; i++)
         if (starts_a_stray_relation(&review, i)) return (Failure){i, ENTAIL_VALIDATION};
     for (size_t i = program->count; i-- > 0;)
         if ((program->statements[i].kind == STATEMENT_RULE || leaves_schema(&review, i, is_any)) &&
             has_new_unfit_head(&review))
+            return (Failure){i, ENTAIL_VALIDATION};
+    for (size_t i = 0; i < program->count; i++)
+        if (is_session_data(&program->statements[i]) &&
+            session_data_is_refused(context, review.last, view, session, &program->statements[i]))
             return (Failure){i, ENTAIL_VALIDATION};
     return (Failure){ANY_STATEMENT, ENTAIL_OK};
 }

@@ -155,17 +155,21 @@ static uint64_t a_write_under_many_rules(Fixture *fixture, int size) {
     return result.steps;
 }
 
-/* Lists of the clauses may be copied, which takes a few words for each. */
-static uint64_t one_more_clause(Fixture *fixture, int size) {
+/* The relation is evaluated again, but its other clauses are only rows of constants, and get no plans. */
+static void test_one_more_clause_costs_a_few_steps_for_each_other(void **state) {
+    (void)state;
+    enum { CLAUSES = 1600, WORK_PER_CLAUSE = 25 };
+    Fixture fixture;
     Subscription *alerts = NULL;
-    add_alerts(fixture, size);
-    WATCH(fixture, &alerts, "?alert(H, Rule)");
-    uint64_t before = work_so_far(fixture);
-    Result result = WRITE(fixture, alerts, "+alert(H, -1) <- metric(H, \"new\", V), V > 0");
-    uint64_t work = work_so_far(fixture) - before;
+    open_with_numbers(&fixture, db_default_options(), 1);
+    add_alerts(&fixture, CLAUSES);
+    WATCH(&fixture, &alerts, "?alert(H, Rule)");
+    uint64_t before = work_so_far(&fixture);
+    Result result = WRITE(&fixture, alerts, "+alert(H, -1) <- metric(H, \"new\", V), V > 0");
+    assert_in_range(work_so_far(&fixture) - before, 1, CLAUSES * WORK_PER_CLAUSE);
     ASSERT_ROWS(result, "+[3,-1]");
     subscription_end(alerts);
-    return work;
+    fixture_close(&fixture);
 }
 
 static uint64_t a_query_of_many_warm_clauses(Fixture *fixture, int size) {
@@ -303,7 +307,7 @@ int main(void) {
         IS_LINEAR(a_filter_before_a_join, 400),
         IS_FLAT(a_write_under_many_clauses, 200),
         IS_FLAT(a_write_under_many_rules, 100),
-        SCALING_TEST(one_more_clause, 200, 3, 5000),
+        cmocka_unit_test(test_one_more_clause_costs_a_few_steps_for_each_other),
         IS_FLAT(a_query_of_many_warm_clauses, 200),
         IS_FLAT(a_check_of_a_permission, 4000),
         cmocka_unit_test(test_demand_costs_at_most_twice_none),

@@ -1,0 +1,278 @@
+/* Maintains count, count_distinct, sum, avg, min and max incrementally.
+ *
+ * A table's state is one tree from (group, tag, value) to a non-zero 128-bit amount. The tag names an output
+ * column and one of two parts: the multiset (bag) of its values, in value order, or its running totals. */
+#include <math.h>
+
+#include "builtin/exact_sum.h"
+#include "eval/maintain/hash_aggregate.h"
+#include "eval/maintain/methods.h"
+
+typedef enum { PART_BAG, PART_TOTALS } Part;
+
+/* The totals of one column. Those of the group as a whole have a tag of their own. */
+enum {
+    TOTAL_COUNT,  /* Counts numbers, distinct values, skipped nulls or the group's solutions. */
+    TOTAL_OTHERS, /* Values that are neither numbers nor null. */
+    TOTAL_FLOATS,
+    TOTAL_INTEGERS,
+    TOTAL_NANS,
+    TOTAL_INFINITIES,
+    TOTAL_NEGATIVE_INFINITIES,
+    TOTAL_FIRST_BUCKET,
+    TOTALS = TOTAL_FIRST_BUCKET + EXACT_SUM_BUCKETS,
+};
+
+typedef struct {
+    Table *table;
+    Execution *exec;
+    size_t width; /* The width of the group, which `key` begins with. */
+    Word *key;
+} Group;
+
+static void set_key(Group *group, uint32_t column, Part part, Value value) {
+    group->key[group->width] = (Word)column * 2 + part;
+    group->key[group->width + 1] = value;
+}
+
+static Wide amount_at(const Word *payload) {
+    Wide amount;
+    memcpy(&amount, payload, sizeof amount);
+    return amount;
+}
+
+static Wide total_of(Group *group, uint32_t column, int64_t total) {
+    set_key(group, column, PART_TOTALS, value_of_small_int(total));
+    const Word *row = tree_find(&group->table->state[0], group->key);
+    return row == NULL ? 0 : amount_at(row + group->width + 2);
+}
+
+/* `entries` gets 1 if the entry is new, and -1 if it is gone. */
+static Status add_amount(Group *group, Wide amount, Wide *entries) {
+    Edit *edit = &group->table->circuit->edit;
+    Word *payload = NULL;
+    bool erased = false;
+    TRY(tree_open(edit, &group->table->state[0], group->key, &payload));
+    Wide before = amount_at(payload);
+    Wide after = before + amount;
+    memcpy(payload, &after, sizeof after);
+    *entries += (before == 0) - (after == 0);
+    return after == 0 ? tree_erase(edit, &group->table->state[0], group->key, &erased) : ENTAIL_OK;
+}
+
+static Status add_total(Group *group, uint32_t column, int64_t total, Wide amount) {
+    Wide entries = 0;
+    set_key(group, column, PART_TOTALS, value_of_small_int(total));
+    return amount == 0 ? ENTAIL_OK : add_amount(group, amount, &entries);
+}
+
+static void add_number(Value value, int64_t weight, Wide *totals) {
+    totals[TOTAL_COUNT] += weight;
+    if (value_is_int(value)) {
+        totals[TOTAL_INTEGERS] += (Wide)value_datum(value).integer * weight;
+        return;
+    }
+    double real = value_float(value);
+    totals[TOTAL_FLOATS] += weight;
+    if (isnan(real)) {
+        totals[TOTAL_NANS] += weight;
+    } else if (isinf(real)) {
+        totals[real > 0 ? TOTAL_INFINITIES : TOTAL_NEGATIVE_INFINITIES] += weight;
+    } else {
+        Wide amount = 0;
+        uint32_t bucket = exact_sum_split(real, &amount);
+        totals[TOTAL_FIRST_BUCKET + bucket] += amount * weight;
+    }
+}
+
+static Status update_sum(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    Wide totals[TOTALS] = {0};
+    uint32_t input = group->table->spec->outputs[column].input;
+    for (const Word *change = changes; change < changes + count * stride; change += stride)
+        if (value_is_number(change[input]))
+            add_number(change[input], (int64_t)change[stride - 1], totals);
+        else if (change[input] != VALUE_NULL)
+            totals[TOTAL_OTHERS] += (int64_t)change[stride - 1];
+    for (int64_t total = 0; total < TOTALS; total++) TRY(add_total(group, column, total, totals[total]));
+    return ENTAIL_OK;
+}
+
+static Status update_bag(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    const Output *output = &group->table->spec->outputs[column];
+    Wide distinct = 0;
+    for (const Word *change = changes; change < changes + count * stride; change += stride) {
+        if (change[output->input] == VALUE_NULL) continue;
+        set_key(group, column, PART_BAG, change[output->input]);
+        TRY(add_amount(group, (int64_t)change[stride - 1], &distinct));
+    }
+    return output->aggregate == AGGREGATE_COUNT_DISTINCT ? add_total(group, column, TOTAL_COUNT, distinct)
+                                                         : ENTAIL_OK;
+}
+
+static Status count_nulls(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    uint32_t input = group->table->spec->outputs[column].input;
+    Wide nulls = 0;
+    for (const Word *change = changes; change < changes + count * stride; change += stride)
+        if (change[input] == VALUE_NULL) nulls += (int64_t)change[stride - 1];
+    return add_total(group, column, TOTAL_COUNT, nulls);
+}
+
+/* Returns the sum, or the mean if `count` is not 0. */
+static Datum sum_of_ints(Wide sum, uint64_t count) {
+    if (count == 0 && sum >= INT64_MIN && sum <= INT64_MAX) return datum_int((int64_t)sum);
+    return datum_float(exact_sum_round(&(ExactSum){.integers = sum}, count == 0 ? 1 : count));
+}
+
+static Datum sum_of(Group *group, uint32_t column, bool mean) {
+    Wide totals[TOTALS] = {0};
+    set_key(group, column, PART_TOTALS, 0);
+    EACH_ROW_WITH(row, &group->table->state[0], group->key, group->width + 1)
+        totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
+
+    if (totals[TOTAL_COUNT] == 0 && (mean || totals[TOTAL_OTHERS] == 0)) return datum_null();
+    Wide integers = totals[TOTAL_INTEGERS];
+    if (totals[TOTAL_FLOATS] == 0) return sum_of_ints(integers, mean ? (uint64_t)totals[TOTAL_COUNT] : 0);
+    bool rises = totals[TOTAL_INFINITIES] != 0;
+    bool falls = totals[TOTAL_NEGATIVE_INFINITIES] != 0;
+    if (totals[TOTAL_NANS] != 0 || (rises && falls)) return datum_null();
+    if (rises || falls) return datum_float(rises ? INFINITY : -INFINITY);
+    ExactSum sum = {.integers = integers};
+    memcpy(sum.buckets, totals + TOTAL_FIRST_BUCKET, sizeof sum.buckets);
+    return datum_float(exact_sum_round(&sum, mean ? (uint64_t)totals[TOTAL_COUNT] : 1));
+}
+
+Value extreme_after(const Tree *tree, Word *key, size_t length, AggregateKind kind) {
+    const Word *row = NULL;
+    if (kind == AGGREGATE_MAX) {
+        row = tree_last_with(tree, key, length);
+    } else {
+        Cursor cursor;
+        key[length] = VALUE_NULL;
+        row = cursor_seek_past(&cursor, tree, key, length + 1);
+    }
+    return row != NULL && words_equal(row, key, length) ? row[length] : VALUE_NULL;
+}
+
+static Status result_of(Group *group, uint32_t column, Wide solutions, Value *out) {
+    AggregateKind kind = group->table->spec->outputs[column].aggregate;
+    switch (kind) {
+    case AGGREGATE_COUNT:
+        if (group->table->spec->outputs[column].skips_null) solutions -= total_of(group, column, TOTAL_COUNT);
+        return exec_intern(group->exec, datum_int((int64_t)solutions), out);
+    case AGGREGATE_COUNT_DISTINCT:
+        return exec_intern(group->exec, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
+    case AGGREGATE_SUM:
+    case AGGREGATE_AVG: return exec_intern(group->exec, sum_of(group, column, kind == AGGREGATE_AVG), out);
+    default:
+        set_key(group, column, PART_BAG, 0);
+        *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
+        return ENTAIL_OK;
+    }
+}
+
+static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
+    const Table *table = group->table;
+    if (solutions == 0) return ENTAIL_OK;
+    Word *row = NULL;
+    TRY(batch_add(out, &row));
+    row[table->arity] = (Word)sign;
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (output->aggregated)
+            TRY(result_of(group, column, solutions, &row[column]));
+        else
+            row[column] = group->key[output->input];
+        if (output->as_float) row[column] = value_as_float(row[column]);
+    }
+    return ENTAIL_OK;
+}
+
+static Status update_group(Group *group, const Word *changes, size_t count, size_t stride, Batch *out) {
+    const Table *table = group->table;
+    TRY(exec_spend(group->exec, count + 2));
+    words_copy(group->key, changes, group->width);
+    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
+    TRY(emit_row(group, solutions, -1, out));
+
+    Wide added = 0;
+    for (size_t i = 0; i < count; i++) added += (int64_t)changes[i * stride + stride - 1];
+    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (output->skips_null) TRY(count_nulls(group, column, changes, count, stride));
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
+        TRY((output_sums(output) ? update_sum : update_bag)(group, column, changes, count, stride));
+    }
+    return emit_row(group, solutions + added, 1, out);
+}
+
+Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch *out) {
+    Word key[ARITY_MAX + 2];
+    Group group = {table, exec, table->spec->group_width, key};
+    for (size_t first = 0, end = 0; first < changes->count; first = end) {
+        while (end < changes->count &&
+               words_equal(rows_at(changes, end), rows_at(changes, first), group.width))
+            end++;
+        TRY(update_group(&group, rows_at(changes, first), end - first, changes->width, out));
+    }
+    return ENTAIL_OK;
+}
+
+static Status add_partial(Group *group, const Word *partial, Batch *out) {
+    const Table *table = group->table;
+    Wide added = (int64_t)partial[group->width];
+    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
+    TRY(emit_row(group, solutions, -1, out));
+    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
+        const Word *words = partial + partial_offset(table->spec, column);
+        if (output_sums(output)) {
+            TRY(add_total(group, column, TOTAL_COUNT, added));
+            TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
+        } else {
+            Wide entries = 0;
+            set_key(group, column, PART_BAG, words[0]);
+            TRY(add_amount(group, 1, &entries));
+        }
+    }
+    return emit_row(group, solutions + added, 1, out);
+}
+
+/* In a query that runs once, a partial aggregate that covers its whole group needs no state. */
+static Status emit_partial(Group *group, const Word *partial, Batch *out) {
+    const Table *table = group->table;
+    Word *row = NULL;
+    TRY(batch_add(out, &row));
+    row[table->arity] = 1;
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        const Word *words = partial + partial_offset(table->spec, column);
+        if (!output->aggregated) {
+            row[column] = partial[output->input];
+        } else if (output->aggregate == AGGREGATE_COUNT) {
+            TRY(exec_intern(group->exec, datum_int((int64_t)partial[group->width]), &row[column]));
+        } else if (!output_sums(output)) {
+            row[column] = words[0];
+        } else {
+            Datum sum =
+                sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0);
+            TRY(exec_intern(group->exec, sum, &row[column]));
+        }
+        if (output->as_float) row[column] = value_as_float(row[column]);
+    }
+    return ENTAIL_OK;
+}
+
+Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
+    Word key[ARITY_MAX + 2];
+    Group group = {table, exec, table->spec->group_width, key};
+    bool stateless = table->circuit->kind == CIRCUIT_ONCE && table->state[0].count == 0;
+    for (size_t i = 0; i < partials->count; i++) {
+        TRY(exec_spend(exec, 2));
+        words_copy(key, rows_at(partials, i), group.width);
+        TRY((stateless ? emit_partial : add_partial)(&group, rows_at(partials, i), out));
+    }
+    return ENTAIL_OK;
+}
