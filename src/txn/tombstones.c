@@ -253,10 +253,10 @@ Status tombstones_follow_schema(Transaction *transaction, const Relation *relati
     EACH_ROW(row, &tombstones) {
         words_copy(copy, row, copies.width);
         TRY(convert_key(transaction, &shape, copy));
-        if (!words_equal(copy, row, shape.key_width)) TRY(rows_append(&copies, copy));
+        /* Even if it is unchanged, since a converted row may now have its key. */
+        TRY(rows_append(&copies, copy));
     }
-    if (copies.count > 0) TRY(store_now(transaction, relation, &copies, err));
-    return ENTAIL_OK;
+    return store_now(transaction, relation, &copies, err);
 }
 
 static bool is_in_force(const Tree *tombstones, const Word *row, int64_t now_ms) {

@@ -23,6 +23,7 @@ typedef struct {
     const Word *prefix;
     bool is_sorted; /* By the position after the probes. If not, `whole` is the run, and all of it is read. */
     Stretch whole;
+    Value least, greatest; /* The words at that position lie between these. */
     uint64_t keep; /* 0 is no limit. */
     bool done;
 } Run;
@@ -39,6 +40,8 @@ static bool is_before(const void *context, const Word *key) {
     size_t length = run->step->probe_count;
     for (size_t i = 0; i < length; i++)
         if (key[i] != run->prefix[i]) return key[i] < run->prefix[i];
+    /* A branch may keep the key of a deleted row, whose type is not the run's. */
+    if (key[length] < run->least || key[length] > run->greatest) return key[length] < run->least;
     int side = range_side(boundary->range, key[length]);
     return (run->reading->descends ? -side : side) < boundary->side;
 }
@@ -55,6 +58,8 @@ static void find_order(Run *run) {
     size_t length = run->step->probe_count;
     bool wants_order = run->reading->bounds.count > 0 || run->reading->sorted_keys > 0;
     run->is_sorted = wants_order && run->access->index->shape.kind != INDEX_PLAIN;
+    run->least = 0;
+    run->greatest = UINT64_MAX;
     if (run->is_sorted) return;
     Cursor cursor;
     const Word *first = cursor_seek(&cursor, run->tree, run->prefix, length);
@@ -62,8 +67,9 @@ static void find_order(Run *run) {
     cursor_seek_past(&cursor, run->tree, run->prefix, length);
     run->whole.end = cursor_rank(&cursor);
     if (!wants_order || run->whole.first == run->whole.end) return;
-    Value last = cursor_previous(&cursor)[length];
-    run->is_sorted = value_is_small_int(last) || (value_is_float(first[length]) && value_is_float(last));
+    run->least = first[length];
+    run->greatest = cursor_previous(&cursor)[length];
+    run->is_sorted = value_is_small_int(run->greatest) || (value_is_float(run->least) && value_is_float(run->greatest));
 }
 
 static Status add_bounds(const Run *run, const Bounds *bounds, Margin margin, Range *range) {
