@@ -112,6 +112,7 @@ void hot_queries_note(HotQueries *cache, const Statement *statement, uint64_t st
 void hot_queries_note_index(void *hot_queries, const char *relation, uint32_t arity, Order order,
                             uint64_t steps) {
     HotQueries *cache = hot_queries;
+    ASSERT(cache != NULL);
     if (!is_worth_noting(cache, steps) || arity > ARITY_MAX) return;
     HotQuery *hot =
         note_use(cache, mix(mix(mix_name(HASH_SEED, relation), arity), order ^ order >> 32) | 1, steps);

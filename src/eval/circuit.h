@@ -71,6 +71,8 @@ typedef struct Table {
     Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate or ranking. */
     Rows delta;                                        /* This advance's changes, each ending in 1 or -1. */
 
+    uint64_t wasted; /* Rows that plans which are now gone read for want of an index. */
+
     LIST(Reader) readers; /* A stratum is listed once for each of its goals that reads the table. */
     bool readers_are_sorted;
     size_t holds;

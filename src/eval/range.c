@@ -86,9 +86,9 @@ static Status add_solved(Range *range, const Bound *bound, Solution solution, co
         const Expr *left = NULL;
         const Expr *right = expr->operands;
         Value operand = value_of_small_int(0);
-        bool is_left =
-            expr_as_arithmetic(expr, &arithmetic, &left, &right) && expr_uses(left, bound->variable);
-        if (left != NULL) TRY(expr_value(exec, is_left ? right : left, variables, &operand));
+        bool is_binary = expr_as_arithmetic(expr, &arithmetic, &left, &right);
+        bool is_left = is_binary && expr_uses(left, bound->variable);
+        if (is_binary) TRY(expr_value(exec, is_left ? right : left, variables, &operand));
         range->is_empty |= expr->kind == EXPR_CALL ? !value_is_int(operand) : !value_is_number(operand);
         if (range->is_empty) return ENTAIL_OK;
         /* Where an int is needed, the type of a result matters, and that may change with the operand. */

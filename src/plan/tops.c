@@ -38,14 +38,17 @@ static bool is_compared_across(const Clause *clause, Variable variable, bool or_
     return false;
 }
 
+static bool ranks_by_range(const TableSpec *table) {
+    EACH_ITEM(clause, table->clauses, const Clause)
+        if (!is_compared_across(clause, clause->head.items[table->group_width], false)) return false;
+    return true;
+}
+
 static Status find_pick(LogicalPlan *logical, TableSpec *table) {
     uint32_t column = 0;
     if (!find_best_column(table, &column)) return ENTAIL_OK;
-    bool refills = logical->watched;
-    EACH_ITEM(clause, table->clauses, const Clause)
-        refills &= is_compared_across(clause, clause->head.items[table->group_width], false);
-    if (logical->watched && !refills) return ENTAIL_OK;
-    table->refills = refills;
+    if (logical->watched && !ranks_by_range(table)) return ENTAIL_OK;
+    table->refills = logical->watched;
     table->descending = table->outputs[column].aggregate == AGGREGATE_MAX;
     return set_top(logical, table, 1);
 }
@@ -101,7 +104,9 @@ Status find_tops(LogicalPlan *logical) {
         for (size_t j = 0; logical->watched && table->kind == TABLE_UNION && j < table->clauses.count; j++)
             TRY(tests_existence_by_comparison(logical, &table->clauses.items[j], &table->rederives));
         if (table->kind != TABLE_RANKING) continue;
-        if (!logical->watched) TRY(set_top(logical, table, table->ranking.k));
+        table->refills =
+            logical->watched && table->aggregating && table->ranking.k > 0 && ranks_by_range(table);
+        if (!logical->watched || table->refills) TRY(set_top(logical, table, table->ranking.k));
         if (!table->aggregating) TRY(inline_body(logical, table));
     }
     return ENTAIL_OK;

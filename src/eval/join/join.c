@@ -120,6 +120,21 @@ static inline bool visits_groups(const Step *step, const Access *access) {
     return step->distinct < step->width && !(step->multiplies && access->index->shape.narrow);
 }
 
+/* Whether each row is visited on its own and counts once. Most steps are, and have loops of their own. */
+static inline bool is_plain(const Step *step, const Access *access) {
+    return step->distinct >= step->width && step->enough_at == 0 && !step->first_only &&
+           !(step->multiplies && access->index->shape.narrow);
+}
+
+static inline __attribute__((always_inline)) Status visit_plainly(Join *join, size_t at, const Step *step,
+                                                                  const Access *access, const Tree *tree,
+                                                                  const Word *row, uint64_t rank) {
+    return admit_premise(join, step, access, tree, row, &rank) &&
+                   apply_moves(step->moves.items, step->moves.count, row, join->prepared->variables)
+               ? run_rest(join, at + 1, rank)
+               : ENTAIL_OK;
+}
+
 static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
@@ -128,6 +143,11 @@ static Status join_run(Join *join, size_t at, const Tree *tree, KeyRun rows, uin
     bool is_enough = false;
     access->visited += rows.count;
     TRY(exec_spend(join->exec, rows.count));
+    if (is_plain(step, access)) {
+        for (size_t i = 0; i < rows.count && !join->found; i++)
+            TRY(visit_plainly(join, at, step, access, tree, rows.first + i * stride, rank));
+        return ENTAIL_OK;
+    }
     for (const Word *row = rows.first; rows.count > 0 && !is_enough;) {
         size_t group = 1;
         while (groups && group < rows.count && words_equal(row, row + group * stride, step->distinct))
@@ -173,12 +193,18 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
     if (access->cache.clock != NULL)
         TRY(probe_cache_note_descent(&access->cache, join->rule->head->circuit, &scan, join->exec));
     bool groups = visits_groups(step, access) && !step->first_only;
+    bool plain = is_plain(step, access);
     for (bool is_enough = false; row != NULL && !is_enough;) {
         uint64_t group = 1;
         access->visited++;
         TRY(exec_spend(join->exec, 1));
         if (access->is_outer && scan.cursor.positions[0] == 0)
             join_prefetch(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
+        if (plain) {
+            TRY(visit_plainly(join, at, step, access, scan.tree, row, rank));
+            row = join->found ? NULL : scan_next(&scan);
+            continue;
+        }
         const Word *next = groups ? scan_past_group(&scan, row, step->distinct, &group) : NULL;
         TRY(visit(join, at, scan.tree, row, weight_of(step, access, row, group), rank, &is_enough));
         row = groups || is_enough ? next : scan_next(&scan);
@@ -206,12 +232,15 @@ static Status join_step(Join *join, size_t at, uint64_t rank) {
 /* An index is built once doing without it has cost as much. So a wrong estimate at most doubles the work. */
 static Status improve_if_due(Join *join, size_t at) {
     const Step *step = &join->prepared->plan.steps.items[at];
-    uint64_t rows = join->rule->inputs[step->goal_index]->primary.now.count;
+    Table *table = join->rule->inputs[step->goal_index];
+    uint64_t wasted = join->prepared->accesses[at].wasted + (step->falls_short ? table->wasted : 0);
     bool moves = join->prepared->plan.moving != NULL && join->prepared->plan.moving_step == at;
     bool is_due =
-        join->prepared->accesses[at].wasted > rows * SCANS_PER_INDEX ||
+        wasted > table->primary.now.count * SCANS_PER_INDEX ||
         (moves && join->forecast != NULL && (step->falls_short || join->prepared->accesses[at].wasted > 0));
-    return is_due ? rule_improve_step(join->rule, join->prepared, at, join->exec) : ENTAIL_OK;
+    if (!is_due) return ENTAIL_OK;
+    table->wasted = 0;
+    return rule_improve_step(join->rule, join->prepared, at, join->exec);
 }
 
 static void note_waste(Access *access, uint64_t useful) {

@@ -170,7 +170,7 @@ static Status find_prefetchable_steps(PreparedPlan *prepared) {
 static bool joins_smaller_table(const Rule *rule, const Table *table) {
     enum { TIMES_SMALLER = 8 };
     for (size_t goal = 0; goal < rule->clause->goals.count; goal++)
-        if (rule->clause->goals.items[goal].kind == GOAL_ATOM &&
+        if (rule->inputs[goal] != NULL && rule->clause->goals.items[goal].kind == GOAL_ATOM &&
             rule->inputs[goal]->primary.now.count * TIMES_SMALLER < table->primary.now.count)
             return true;
     return false;
@@ -214,11 +214,13 @@ static Status prepare(Rule *rule, int which, Execution *exec, PreparedPlan *prep
     TRY_ALLOC(prepared->accesses = ARENA_ARRAY(arena, Access, prepared->plan.steps.count));
     for (size_t i = 0; i < rule->clause->goals.count; i++)
         if (rule->inputs[i] != NULL) prepared->sizes[i] = rule->inputs[i]->primary.now.count;
-    EACH_ITEM(step, prepared->plan.steps, const Step) TRY(try_without_warmth(rule, step, exec));
+    for (size_t i = 0; i < prepared->plan.steps.count; i++)
+        TRY(try_without_warmth(rule, &prepared->plan.steps.items[i], exec));
     for (size_t i = 0; i < prepared->plan.steps.count; i++)
         TRY(bind_step(rule, &prepared->plan.steps.items[i], arena, exec, &prepared->accesses[i]));
     if (prepared->plan.neighbours.length > 0) {
         prepared->start = rule->inputs[which];
+        ASSERT(prepared->start != NULL);
         TRY_ALLOC(prepared->neighbour = ARENA_ARRAY(arena, Word, prepared->start->arity));
         TRY(use_index(prepared->start, prepared->plan.neighbours.order, exec, &prepared->neighbours));
     }

@@ -52,12 +52,21 @@ static bool has_neighbour(const PreparedPlan *prepared, const Word *change, bool
            find_neighbour(prepared, change, !is_gain, !neighbours->looks_up);
 }
 
+/* Whether one row on each side of a move is all that a group needs of the rows between them. */
+static bool picks_at_once(const Join *join) {
+    const Plan *plan = &join->prepared->plan;
+    const Step *step = &plan->steps.items[plan->moving_step];
+    const Reading *reading = (step->better != NULL ? step->better : step)->reading;
+    return join->keep == 1 && reading != NULL && reading->sorted_keys > 0;
+}
+
 /* `*moved` is set if it takes any change for a move. */
 static Status join_changes(Join *join, const Rows *changes, int64_t polarity, DeltaKind kind, bool may_move,
                            bool *moved) {
     const PreparedPlan *prepared = join->prepared;
     const Plan *plan = &prepared->plan;
     size_t arity = changes->width - 1;
+    may_move = may_move && (plan->neighbours.must_be_better || !picks_at_once(join));
     for (size_t i = 0; i < changes->count; i++) {
         const Word *change = rows_at(changes, i);
         const Word *next = change + changes->width;
@@ -132,6 +141,11 @@ void stratum_note_indexes(const Stratum *stratum, Execution *exec) {
 static Status run_once(Join *join, Rule *rule, int which) {
     Status status = join_from(join, NULL, 1, 0);
     if (status == ENTAIL_OK) note_indexes(rule, join->prepared, join->exec);
+    for (size_t i = 0; i < join->prepared->plan.steps.count; i++) {
+        const Step *step = &join->prepared->plan.steps.items[i];
+        if (step->better != NULL)
+            rule->inputs[step->goal_index]->wasted += join->prepared->accesses[i].wasted;
+    }
     rule_drop_plan(rule, which);
     return status;
 }

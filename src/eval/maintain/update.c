@@ -62,7 +62,7 @@ static Status reconsider(void *context) {
     for (size_t i = 0; i < stratum->spec.count; i++)
         extent.rows += stratum->tables[i]->primary.old.count - stratum->tables[i]->primary.now.count;
     double steps_per_row =
-        (double)stratum->fresh_steps / (double)(stratum->fresh_rows + STEPS_ALWAYS_ALLOWED / 50);
+        (double)stratum->fresh_steps / ((double)stratum->fresh_rows + STEPS_ALWAYS_ALLOWED / 50.0);
     double fresh = (double)extent.rows * (steps_per_row > 1 ? steps_per_row : 1);
     uint64_t allowed = (uint64_t)(extent.loses ? fresh / 3 : fresh * 2);
     uint64_t spent = attempt->exec->spent - attempt->started;

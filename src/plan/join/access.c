@@ -540,8 +540,7 @@ static Status choose_fit(const Need *need, Fit *chosen) {
     bool may_be_unsorted = chosen->ranges && chosen->shape.kind == INDEX_PLAIN && ideal.ranges;
     if (!step->falls_short && !may_be_unsorted) return ENTAIL_OK;
     TRY(finish_step(need, &ideal));
-    step->wants_few =
-        ideal.reading.sorted_keys > 0 || (ideal.ranges && ideal.step.distinct == ideal.step.probe_count);
+    step->wants_few = ideal.reading.sorted_keys > 0 || ideal.step.distinct == ideal.step.probe_count;
     TRY_ALLOC(step->better = arena_copy(planner->arena, &ideal.step, sizeof ideal.step));
     return ENTAIL_OK;
 }

@@ -236,6 +236,7 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         open += !planner->done[i] && goal_reads_table(&planner->expanded.goals.items[i]);
     *chosen = SIZE_MAX;
     bool best_joined = false;
+    bool best_equijoined = false;
     bool may_stop_early = planner->options->top != NULL && !some_atom_has_joined_column(planner);
     for (uint32_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *goal = &planner->expanded.goals.items[i];
@@ -267,8 +268,9 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
         *chosen = i;
         *estimate = rows;
         best_joined = joined;
+        best_equijoined = narrowing.is_equijoined;
     }
-    if (best_joined && options->once) prefer_small_product(planner, chosen, estimate);
+    if (best_joined && (options->once || !best_equijoined)) prefer_small_product(planner, chosen, estimate);
     return ENTAIL_OK;
 }
 

@@ -83,6 +83,9 @@ static const struct {
     [FAMILY_LATEST] =
         {12, "nx",
          "$(A, ^<X>) <- {point A X}|$(A, ^<X>) <- {point A X}, {bound X}|"
+         "$(A, top_k<1, Y:desc>) <- {point A X}, {point _ Y}, {compare Y X}|"
+         "$(A, top_k<2, Y:asc>) <- {point A X}, {point B Y}, {plain Y X}, ~AB|"
+         "$(top_k<2, A, Y:desc>) <- {point A Y}, {limit X}, {compare Y X}|"
          "$(A, ^<Y>) <- {point A X}, {point _ Y}, {plain Y X}|$(A, ^<Y>) <- {point A X}, {point A Y}, "
          "{compare Y X}|"
          "$(A, ^<Y>) <- r(A, X, _), t(A, Y), {plain Y X}|$(A, ^<Y>) <- {point A Y}, {limit X}, {compare Y X}|"

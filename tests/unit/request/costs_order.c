@@ -97,6 +97,14 @@ static uint64_t a_page_of_one_key(Fixture *fixture, int size) {
     return result.steps;
 }
 
+static uint64_t a_page_of_a_common_value_beside_a_page_of_all(Fixture *fixture, int size) {
+    add_posts(fixture, size);
+    assert_int_equal(REPEAT(fixture, "?post(I, Kind, At:asc, _), limit(2)").total, size);
+    Result result = REPEAT(fixture, "?post(I, 3, At:asc, _), limit(2)");
+    assert_int_equal(result.total, size / 4);
+    return result.steps;
+}
+
 static uint64_t a_page_far_into_the_rows(Fixture *fixture, int size) {
     add_mail(fixture, size);
     Result result = REPEAT(fixture, "?mail(U, I, At:asc), limit(1, %d)", size - 10);
@@ -260,6 +268,7 @@ int main(void) {
         IS_FLAT(a_page_after_a_cursor, 4000),
         IS_FLAT(the_newest_rows, 4000),
         IS_FLAT(a_page_of_one_key, 4000),
+        IS_FLAT(a_page_of_a_common_value_beside_a_page_of_all, 30000),
         IS_FLAT(a_page_far_into_the_rows, 4000),
         IS_FLAT(a_page_in_the_order_of_strings, 4000),
         IS_FLAT(the_greatest_below_a_bound, 4000),

@@ -293,6 +293,15 @@ static void test_a_query_costs_no_more_over_warm_rules(void **state) {
     }
 }
 
+static uint64_t many_clauses_that_count(Fixture *fixture, int size) {
+    RUN(fixture, "insert item(I, I %% %d) <- n(I, _)", size / 40);
+    for (int kind = 0; kind < size / 40; kind++)
+        RUN(fixture, "+stock(%d, count<I>) <- item(I, %d)", kind, kind);
+    Result result = first_answer(fixture, "?stock(Kind, Count)");
+    assert_int_equal(result.sum, size);
+    return result.steps;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IS_LINEAR(a_test_of_existence_on_a_crowded_key, 400),
@@ -307,6 +316,7 @@ int main(void) {
         IS_LINEAR(a_filter_before_a_join, 400),
         IS_FLAT(a_write_under_many_clauses, 200),
         IS_FLAT(a_write_under_many_rules, 100),
+        IS_LINEAR(many_clauses_that_count, 1600),
         cmocka_unit_test(test_one_more_clause_costs_a_few_steps_for_each_other),
         IS_FLAT(a_query_of_many_warm_clauses, 200),
         IS_FLAT(a_check_of_a_permission, 4000),

@@ -71,6 +71,36 @@ static uint64_t a_threshold_that_passes_two_of_many_rows(Fixture *fixture, int s
     return raised.steps + lowered.steps;
 }
 
+static uint64_t a_write_under_the_ranks_of_a_few(Fixture *fixture, int size) {
+    Subscription *ranks = NULL;
+    RUN(fixture, "insert score(I, I) <- n(I, _)\n+friend[(5), (9)]\n"
+                 "+rank(I, count<J>) <- friend(I), score(I, Own), score(J, Other), Other > Own");
+    assert_int_equal(WATCH(fixture, &ranks, "?rank(I, Ahead)").rows, 2);
+    Result result = WRITE(fixture, ranks, "+score(-1, %d)", size);
+    assert_int_equal(result.sum, 2);
+    subscription_end(ranks);
+    return result.steps;
+}
+
+static uint64_t a_time_that_passes_many_rates(Fixture *fixture, int size) {
+    Subscription *last = NULL;
+    RUN(fixture, "insert rate(10 * I, I) <- n(I, _)\n+sale(1, 5)\n"
+                 "+last(I, max<From>) <- sale(I, At), rate(From, _), From <= At");
+    assert_int_equal(WATCH(fixture, &last, "?last(I, From)").rows, 1);
+    Result result = WRITE(fixture, last, "-sale(1, 5)\n+sale(1, %d)", 10 * size);
+    ASSERT_ROWS(result, "-[1,0] +[1,%d]", 10 * (size - 1));
+    subscription_end(last);
+    return result.steps;
+}
+
+static uint64_t the_latest_rate_of_each_sale_by_ranking(Fixture *fixture, int size) {
+    RUN(fixture, "insert rate(10 * I, I) <- n(I, _)\ninsert sale(I, 10 * I + 5) <- n(I, _)\n"
+                 "+price(I, top_k<1, Cents, From:desc>) <- sale(I, At), rate(From, Cents), From <= At");
+    Result result = first_answer(fixture, "?price(I, Cents, From)");
+    assert_int_equal(result.sum, 5 * size * (size - 1));
+    return result.steps;
+}
+
 /* Task I is due I + 1 minutes after now, or if I is odd, I minutes before. */
 static Subscription *watch_due_tasks(Fixture *fixture, int size) {
     Subscription *due = NULL;
@@ -236,6 +266,9 @@ int main(void) {
         IS_FLAT(a_write_among_subscribers_to_thresholds, 250),
         IS_FLAT(a_write_among_subscribers_to_prefixes, 250),
         IS_FLAT(a_new_maximum, 2000),
+        IS_FLAT(a_write_under_the_ranks_of_a_few, 200),
+        IS_FLAT(a_time_that_passes_many_rates, 200),
+        IS_LINEAR(the_latest_rate_of_each_sale_by_ranking, 200),
         IS_FLAT(a_threshold_that_passes_two_of_many_rows, 2000),
         IS_FLAT(rows_that_come_due, 2000),
         IS_FLAT(a_row_that_leaves_a_window, 2000),
