@@ -47,23 +47,25 @@ static Wide total_of(Group *group, uint32_t column, int64_t total) {
     return row == NULL ? 0 : amount_at(row + group->width + 2);
 }
 
-/* `entries` gets 1 if the entry is new, and -1 if it is gone. */
-static Status add_amount(Group *group, Wide amount, Wide *entries) {
+static Status add_amount(Group *group, Wide amount, Wide *before) {
     Edit *edit = &group->table->circuit->edit;
     Word *payload = NULL;
     bool erased = false;
     TRY(tree_open(edit, &group->table->state[0], group->key, &payload));
-    Wide before = amount_at(payload);
-    Wide after = before + amount;
+    *before = amount_at(payload);
+    Wide after = *before + amount;
     memcpy(payload, &after, sizeof after);
-    *entries += (before == 0) - (after == 0);
     return after == 0 ? tree_erase(edit, &group->table->state[0], group->key, &erased) : ENTAIL_OK;
 }
 
 static Status add_total(Group *group, uint32_t column, int64_t total, Wide amount) {
-    Wide entries = 0;
     set_key(group, column, PART_TOTALS, value_of_small_int(total));
-    return amount == 0 ? ENTAIL_OK : add_amount(group, amount, &entries);
+    return amount == 0 ? ENTAIL_OK : add_amount(group, amount, &(Wide){0});
+}
+
+static Status add_solutions(Group *group, Wide added, Wide *before) {
+    set_key(group, group->table->arity, PART_TOTALS, value_of_small_int(TOTAL_COUNT));
+    return add_amount(group, added, before);
 }
 
 static void add_number(Value value, int64_t weight, Wide *totals) {
@@ -103,7 +105,9 @@ static Status update_bag(Group *group, uint32_t column, const Word *changes, siz
     for (const Word *change = changes; change < changes + count * stride; change += stride) {
         if (change[output->input] == VALUE_NULL) continue;
         set_key(group, column, PART_BAG, change[output->input]);
-        TRY(add_amount(group, (int64_t)change[stride - 1], &distinct));
+        Wide before = 0;
+        TRY(add_amount(group, (int64_t)change[stride - 1], &before));
+        distinct += (before == 0) - (before + (int64_t)change[stride - 1] == 0);
     }
     return output->aggregate == AGGREGATE_COUNT_DISTINCT ? add_total(group, column, TOTAL_COUNT, distinct)
                                                          : ENTAIL_OK;
@@ -191,12 +195,14 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
     const Table *table = group->table;
     TRY(exec_spend(group->exec, count + 2));
     words_copy(group->key, changes, group->width);
-    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
-    TRY(emit_row(group, solutions, -1, out));
-
+    Wide solutions = 0;
     Wide added = 0;
     for (size_t i = 0; i < count; i++) added += (int64_t)changes[i * stride + stride - 1];
-    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
+    if (added == 0)
+        solutions = total_of(group, table->arity, TOTAL_COUNT);
+    else
+        TRY(add_solutions(group, added, &solutions));
+    TRY(emit_row(group, solutions, -1, out));
     for (uint32_t column = 0; column < table->arity; column++) {
         const Output *output = &table->spec->outputs[column];
         if (output->skips_null) TRY(count_nulls(group, column, changes, count, stride));
@@ -218,29 +224,7 @@ Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch
     return ENTAIL_OK;
 }
 
-static Status add_partial(Group *group, const Word *partial, Batch *out) {
-    const Table *table = group->table;
-    Wide added = (int64_t)partial[group->width];
-    Wide solutions = total_of(group, table->arity, TOTAL_COUNT);
-    TRY(emit_row(group, solutions, -1, out));
-    TRY(add_total(group, table->arity, TOTAL_COUNT, added));
-    for (uint32_t column = 0; column < table->arity; column++) {
-        const Output *output = &table->spec->outputs[column];
-        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
-        const Word *words = partial + partial_offset(table->spec, column);
-        if (output_sums(output)) {
-            TRY(add_total(group, column, TOTAL_COUNT, added));
-            TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
-        } else {
-            Wide entries = 0;
-            set_key(group, column, PART_BAG, words[0]);
-            TRY(add_amount(group, 1, &entries));
-        }
-    }
-    return emit_row(group, solutions + added, 1, out);
-}
-
-/* In a query that runs once, a partial aggregate that covers its whole group needs no state. */
+/* The row of a group that has no solutions but those of this partial aggregate. */
 static Status emit_partial(Group *group, const Word *partial, Batch *out) {
     const Table *table = group->table;
     Word *row = NULL;
@@ -263,6 +247,27 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
         if (output->as_float) row[column] = value_as_float(row[column]);
     }
     return ENTAIL_OK;
+}
+
+static Status add_partial(Group *group, const Word *partial, Batch *out) {
+    const Table *table = group->table;
+    Wide added = (int64_t)partial[group->width];
+    Wide solutions = 0;
+    TRY(add_solutions(group, added, &solutions));
+    TRY(emit_row(group, solutions, -1, out));
+    for (uint32_t column = 0; column < table->arity; column++) {
+        const Output *output = &table->spec->outputs[column];
+        if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
+        const Word *words = partial + partial_offset(table->spec, column);
+        if (output_sums(output)) {
+            TRY(add_total(group, column, TOTAL_COUNT, added));
+            TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
+        } else {
+            set_key(group, column, PART_BAG, words[0]);
+            TRY(add_amount(group, 1, &(Wide){0}));
+        }
+    }
+    return solutions == 0 ? emit_partial(group, partial, out) : emit_row(group, solutions + added, 1, out);
 }
 
 Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
