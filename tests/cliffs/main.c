@@ -1,11 +1,11 @@
 /* The command line of the search for cliffs. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "checks.h"
 #include "data.h"
+#include "support/options.h"
 
 static const char USAGE[] =
     "Usage: cliffs [options]\n"
@@ -26,11 +26,8 @@ __attribute__((noreturn)) static void refuse(const char *problem, const char *su
 }
 
 static uint64_t number(const char *option, const char *text, uint64_t least, uint64_t most) {
-    char *end;
-    errno = 0;
-    uint64_t value = strtoull(text, &end, 10);
-    if (errno != 0 || text[0] < '0' || text[0] > '9' || *end != '\0' || value < least || value > most)
-        refuse("not a whole number in range", option);
+    uint64_t value = 0;
+    if (!parse_number(text, least, most, &value)) refuse("not a whole number in range", option);
     return value;
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     bool is_sorted; /* By the position after the probes. If not, `whole` is the run, and all of it is read. */
     Stretch whole;
     Value least, greatest; /* The words at that position lie between these. */
-    uint64_t keep; /* 0 is no limit. */
+    uint64_t keep;         /* 0 is no limit. */
     bool done;
 } Run;
 
@@ -69,7 +69,8 @@ static void find_order(Run *run) {
     if (!wants_order || run->whole.first == run->whole.end) return;
     run->least = first[length];
     run->greatest = cursor_previous(&cursor)[length];
-    run->is_sorted = value_is_small_int(run->greatest) || (value_is_float(run->least) && value_is_float(run->greatest));
+    run->is_sorted =
+        value_is_small_int(run->greatest) || (value_is_float(run->least) && value_is_float(run->greatest));
 }
 
 static Status add_bounds(const Run *run, const Bounds *bounds, Margin margin, Range *range) {
@@ -271,7 +272,7 @@ static bool may_pass(const Bound *bound, Value number) {
     bool needs_int = bound->match == MATCH_INTS;
     for (const Expr *expr = bound->side; expr->operand_count > 0;
          expr = &expr->operands[!expr_uses(expr->operands, bound->variable)])
-        needs_int |= expr->kind == EXPR_CALL;
+        needs_int |= expr_computes_time(expr);
     return !needs_int || value_is_int(number);
 }
 

@@ -249,7 +249,7 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
     return ENTAIL_OK;
 }
 
-static Status add_partial(Group *group, const Word *partial, Batch *out) {
+static Status add_partial(Group *group, const Word *partial, bool is_first, Batch *out) {
     const Table *table = group->table;
     Wide added = (int64_t)partial[group->width];
     Wide solutions = 0;
@@ -267,17 +267,20 @@ static Status add_partial(Group *group, const Word *partial, Batch *out) {
             TRY(add_amount(group, 1, &(Wide){0}));
         }
     }
-    return solutions == 0 ? emit_partial(group, partial, out) : emit_row(group, solutions + added, 1, out);
+    return is_first && added != 0 ? emit_partial(group, partial, out)
+                                  : emit_row(group, solutions + added, 1, out);
 }
 
 Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
     Word key[ARITY_MAX + 2];
     Group group = {table, exec, table->spec->group_width, key};
-    bool stateless = table->circuit->kind == CIRCUIT_ONCE && table->state[0].count == 0;
+    bool is_first = table->state[0].count == 0;
+    bool stateless = table->circuit->kind == CIRCUIT_ONCE && is_first;
     for (size_t i = 0; i < partials->count; i++) {
         TRY(exec_spend(exec, 2));
         words_copy(key, rows_at(partials, i), group.width);
-        TRY((stateless ? emit_partial : add_partial)(&group, rows_at(partials, i), out));
+        TRY(stateless ? emit_partial(&group, rows_at(partials, i), out)
+                      : add_partial(&group, rows_at(partials, i), is_first, out));
     }
     return ENTAIL_OK;
 }

@@ -25,6 +25,7 @@ static const struct {
     {"plain", ALL, "#1 {op} #2|#1 {op} #2|#2 {op} #1"},
     {"scaled", ALL,
      "#1 * #3 {op} #2 * #3|#1 / #3 {op} #2 / #3|#3 * #1 {op} #2|#2 {op} #1 / #3|"
+     "div(#1 - #2, #3) {op} {step}|div(#1, #3) {op} div(#2, #3)|"
      "(#1 - #2) * #3 {op} {step}|#3 / #1 {op} #3 / #2"},
     {"shifted", ALL,
      "#1 + {step} {op} #2|#1 - {step} {op} #2|#1 {op} #2 - {step}|#2 + {step} {op} #1|"
