@@ -132,9 +132,9 @@ static const Column *find_misfit(const Shape *shape, const Word *entry) {
     return NULL;
 }
 
-/* Gives each number of the key its column's type, if it has an equal there. */
+/* Gives the numbers of a key and its version their columns' types, as a row would have them. */
 static Status convert_key(Transaction *transaction, const Shape *shape, Word *key) {
-    for (uint32_t i = 0; shape->has_schema && i < shape->key_width; i++) {
+    for (uint32_t i = 0; shape->has_schema && i <= shape->key_width; i++) {
         ColumnType type = shape->columns[i]->type;
         if (type == COLUMN_FLOAT) key[i] = value_as_float(key[i]);
         if ((type != COLUMN_INT && type != COLUMN_TIMESTAMP) || !value_is_float(key[i])) continue;
@@ -168,7 +168,7 @@ static Status settle_entry(Transaction *transaction, const Shape *shape, const S
     words_copy(converted, entry, shape->key_width + 1);
     TRY(convert_key(transaction, shape, converted));
     TRY(settle_key(tombstones, entry, stored_find(rows, entry, row), now_ms, until_ms));
-    if (words_equal(converted, entry, shape->key_width)) return ENTAIL_OK;
+    if (words_equal(converted, entry, shape->key_width + 1)) return ENTAIL_OK;
     return settle_key(tombstones, converted, stored_find(rows, converted, row), now_ms, until_ms);
 }
 

@@ -85,16 +85,19 @@ static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *ch
 }
 
 /* The writer also advances through states that are never committed, so whatever went wrong here, a catch-up
- * task has the last word. */
-static void set_aside_failures(Views *views, Snapshot *before) {
+ * task has the last word. Returns whether a rival plan has won. */
+static bool set_aside_failures(Views *views, Snapshot *before) {
+    bool rival_won = false;
     MAP_EACH(view, &views->by_shape, View) {
         Status failure = view->state == VIEW_ATTACHED ? view->table->stratum->failure : ENTAIL_OK;
+        rival_won |= failure == STATUS_RIVAL_WON;
         if (failure == STATUS_RIVAL_WON)
             view_turns_to_rival(view, failure);
         else if (failure != ENTAIL_OK)
             catch_up_take(view, before);
     }
     circuit_forget_failures(&views->circuit);
+    return rival_won;
 }
 
 static Status set_clock(Views *views, bool ticks, int64_t time_ms) {
@@ -163,7 +166,11 @@ Source views_update(Views *views, Snapshot *before, bool has_revision, Rulebook 
         advance(views);
     }
     if (views->circuit.needs_ticks) let_expensive_views_tick(views, rulebook);
-    if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
+    /* A view that shared the losing plan may now have a race of its own. No view races twice. */
+    while (views->circuit.failed_strata > 0 && set_aside_failures(views, before)) {
+        refresh_views(views, rulebook, NULL);
+        advance(views);
+    }
     views->published_step = views->circuit.step;
     return export_source(views);
 }

@@ -44,7 +44,11 @@ bool is_newer(Context *context, const Relation *relation, const Cell *row, const
     Instant x, y;
     if (read_instant(context, a, &x) && read_instant(context, b, &y))
         return x.seconds != y.seconds ? x.seconds > y.seconds : x.fraction > y.fraction;
-    return cell_order(a, b) > 0;
+    bool is_later = cell_order(a, b) > 0;
+    if (a.type == TYPE_STRING && b.type == TYPE_STRING &&
+        is_later != (strverscmp(a.content->data, b.content->data) > 0))
+        context_give_up(context, "versions whose digits may compare as numbers");
+    return is_later;
 }
 
 bool is_late(Context *context, const Relation *relation, const Cell *row, int64_t now_ms) {
@@ -122,7 +126,7 @@ bool has_tombstones(const Relation *relation, int64_t now_ms, bool only_misfits)
 void versions_follow_schema(Context *context, Relation *relation, int64_t now_ms) {
     for (const Tombstone *former = relation->tombstones; former != NULL; former = former->earlier) {
         const Cell *row = retyped(context->region, relation->schema, former->row);
-        if (!same_key(relation, row, former->row)) bury(context, relation, row, now_ms, former->until_ms);
+        bury(context, relation, row, now_ms, former->until_ms);
     }
 }
 
