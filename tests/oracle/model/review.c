@@ -216,6 +216,8 @@ bool session_data_is_refused(Context *context, const World *stored, World *view,
          (statement->kind == STATEMENT_SESSION_FACT && misses_its_readers(context, view, relation))))
         return true;
     if (statement->kind == STATEMENT_SESSION_FACT) return false;
+    if (!world_is_stratified(view, relation))
+        context_give_up(context, "a session rule in a cycle that a persistent rule has broken");
     const Relation *held = &stored->relations[relation];
     for (size_t i = 0; i < held->clause_count; i++)
         if (clashes(context->region, held->clauses[i]->statement, statement)) return true;
