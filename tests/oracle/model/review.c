@@ -121,6 +121,14 @@ static bool has_unfit_rows(const World *world, const Relation *relation) {
     return !schema_takes(relation->schema, relation->facts) || has_tombstones(relation, world->now_ms, true);
 }
 
+/* Rows that come after a schema were checked against it, so a later schema is at fault. */
+static bool comes_before_its_rows(const Review *review, size_t index) {
+    const Statement *schema = &review->program->statements[index];
+    if (schema->kind != STATEMENT_SCHEMA) return false;
+    const Relation *held = &review->states[index].relations[context_relation(review->context, schema->name)];
+    return (held->facts == NULL || held->facts->count == 0) && held->tombstones == NULL;
+}
+
 static bool has_nullable_column(const World *world, const Relation *relation) {
     (void)world;
     for (uint32_t i = 0; i < relation->schema->arity; i++)
@@ -231,6 +239,9 @@ bool session_data_is_refused(Context *context, const World *stored, World *view,
 Failure review_writes(Context *context, const Program *program, World *states, World *view,
                       const Statements *session) {
     Review review = {context, program, states, &states[program->count]};
+    for (size_t i = 0; i < program->count; i++)
+        if (leaves_schema(&review, i, has_unfit_rows) && !comes_before_its_rows(&review, i))
+            return (Failure){i, ENTAIL_CONFLICT};
     for (size_t i = 0; i < program->count; i++)
         if (leaves_schema(&review, i, has_unfit_rows)) return (Failure){i, ENTAIL_CONFLICT};
     for (size_t i = 0; i < program->count; i++)
