@@ -43,7 +43,8 @@ Facts schema_convert_list(Region *region, const Statement *schema, Facts facts) 
 }
 
 /* A row stays as it is if converting it would round a value, or give it another row's key. */
-static const RowSet *converted_facts(Region *region, const Relation *held) {
+static const RowSet *converted_facts(Context *context, const Relation *held) {
+    Region *region = context->region;
     RowSet *after = rowset_new(region, held->facts->arity);
     Cell *row = NEW(region, Cell, after->arity);
     for (size_t i = 0; i < held->facts->count; i++) {
@@ -56,8 +57,15 @@ static const RowSet *converted_facts(Region *region, const Relation *held) {
         for (size_t j = 0; j < after->count + held->facts->count; j++) {
             const Cell *other =
                 j < after->count ? rowset_row(after, j) : rowset_row(held->facts, j - after->count);
-            harmless &= other == stored || !same_key(held, row, other) ||
-                        memcmp(row, other, after->arity * sizeof *row) == 0;
+            if (other == stored || !same_key(held, row, other) ||
+                memcmp(row, other, after->arity * sizeof *row) == 0)
+                continue;
+            bool becomes_it = true;
+            for (uint32_t k = 0; k < after->arity; k++)
+                becomes_it &= cell_identical(row[k], cell_in_column(held->schema, k, other[k]));
+            if (becomes_it)
+                context_give_up(context, "two rows that become one, if converted in the right order");
+            harmless = false;
         }
         rowset_add(after, harmless ? row : stored);
     }
@@ -100,7 +108,7 @@ static Status set_schema(Context *context, World *world, unsigned relation, cons
     if (held->expiry != 0 && !takes_times(&schema->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
     held->schema = schema;
     held->written_schema = written;
-    if (held->facts != NULL) held->facts = converted_facts(context->region, held);
+    if (held->facts != NULL) held->facts = converted_facts(context, held);
     versions_follow_schema(context, held, world->now_ms);
     world_rules_changed(world, relation);
     return ENTAIL_OK;
