@@ -89,13 +89,12 @@ static Status add_solved(Range *range, const Bound *bound, Solution solution, co
         bool is_binary = expr_as_arithmetic(expr, &arithmetic, &left, &right);
         bool is_left = is_binary && expr_uses(left, bound->variable);
         if (is_binary) TRY(expr_value(exec, is_left ? right : left, variables, &operand));
-        range->is_empty |= expr_computes_time(expr) ? !value_is_int(operand) : !value_is_number(operand);
+        range->is_empty |= expr->kind == EXPR_CALL ? !value_is_int(operand) : !value_is_number(operand);
         if (range->is_empty) return ENTAIL_OK;
         /* Where an int is needed, the type of a result matters, and that may change with the operand. */
-        solution.is_vague |= expr_computes_time(expr) ? !(fabs(solution.at) < LARGEST_UNCLAMPED)
-                                                      : needs_int && margin == RANGE_INNER;
-        needs_int |= expr_computes_time(expr);
-        solution.error += expr_is_whole_division(expr);
+        solution.is_vague |= expr->kind == EXPR_CALL ? !(fabs(solution.at) < LARGEST_UNCLAMPED)
+                                                     : needs_int && margin == RANGE_INNER;
+        needs_int |= expr->kind == EXPR_CALL;
         undo_operation(&solution, arithmetic, number_as_float(operand), is_left);
         expr = is_left ? left : right;
     }

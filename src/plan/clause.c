@@ -53,8 +53,6 @@ bool expr_as_arithmetic(const Expr *expr, Arithmetic *arithmetic, const Expr **l
     bool swaps = is_call && expr->function == FUNCTION_INTERVAL_DURATION;
     if (expr->kind == EXPR_ARITHMETIC)
         *arithmetic = expr->arithmetic;
-    else if (expr_is_whole_division(expr))
-        *arithmetic = ARITHMETIC_DIVIDE;
     else if (is_call && expr->function == FUNCTION_TIME_ADD)
         *arithmetic = ARITHMETIC_ADD;
     else if (swaps ||

@@ -108,14 +108,8 @@ bool expr_is_known(const Expr *expr, const bool *known);
 /* Whether any has. */
 bool expr_touches(const Expr *expr, const bool *flags);
 bool expr_uses(const Expr *expr, Variable variable);
-static inline bool expr_is_whole_division(const Expr *expr) {
-    return expr->kind == EXPR_CALL && expr->function == FUNCTION_DIV;
-}
-/* Of the calls that count as arithmetic, these take only ints. */
-static inline bool expr_computes_time(const Expr *expr) {
-    return expr->kind == EXPR_CALL && !expr_is_whole_division(expr);
-}
-/* Takes `div`, and the sums and differences of times, for arithmetic too. False for anything else. */
+/* Takes the sums and differences of times for arithmetic too. False if the expression is neither. `div` is
+ * left out, since it gives null where its quotient overflows, and so is not monotone. */
 bool expr_as_arithmetic(const Expr *expr, Arithmetic *arithmetic, const Expr **left, const Expr **right);
 /* Whether the expression only rises or only falls with the variable, which it uses once. */
 bool expr_is_monotone(const Expr *expr, Variable variable);

@@ -272,7 +272,7 @@ static bool may_pass(const Bound *bound, Value number) {
     bool needs_int = bound->match == MATCH_INTS;
     for (const Expr *expr = bound->side; expr->operand_count > 0;
          expr = &expr->operands[!expr_uses(expr->operands, bound->variable)])
-        needs_int |= expr_computes_time(expr);
+        needs_int |= expr->kind == EXPR_CALL;
     return !needs_int || value_is_int(number);
 }
 

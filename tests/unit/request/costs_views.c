@@ -123,17 +123,6 @@ static Result next_delta_at(Fixture *fixture, Subscription *subscription, int64_
     return result;
 }
 
-static uint64_t rows_that_reach_an_age_in_whole_minutes(Fixture *fixture, int size) {
-    Subscription *old = NULL;
-    sim_set_wall_clock(fixture->sim, NOW_MS);
-    RUN(fixture, "insert task(I, %" PRId64 " + 60000 * I) <- n(I, _), I < %d", NOW_MS, size);
-    assert_int_equal(WATCH(fixture, &old, "?task(I, At), div(time_now() - At, 60000) >= 2").rows, 0);
-    Result result = next_delta_at(fixture, old, NOW_MS + 120000);
-    ASSERT_ROWS(result, "+[0,%" PRId64 "]", NOW_MS);
-    subscription_end(old);
-    return result.steps;
-}
-
 static uint64_t rows_that_come_due(Fixture *fixture, int size) {
     Subscription *due = watch_due_tasks(fixture, size);
     Result first = next_delta_at(fixture, due, NOW_MS + 60000),
@@ -277,7 +266,6 @@ int main(void) {
         IS_FLAT(a_write_among_subscribers_to_thresholds, 250),
         IS_FLAT(a_write_among_subscribers_to_prefixes, 250),
         IS_FLAT(a_new_maximum, 2000),
-        IS_FLAT(rows_that_reach_an_age_in_whole_minutes, 2000),
         IS_FLAT(a_write_under_the_ranks_of_a_few, 200),
         IS_FLAT(a_time_that_passes_many_rates, 200),
         IS_LINEAR(the_latest_rate_of_each_sale_by_ranking, 200),
