@@ -82,7 +82,9 @@ static void count_use(void *counts, Variable *variable) { ((uint32_t *)counts)[*
 void goal_count_variables(const Goal *goal, uint32_t *counts) { goal_each_variable(goal, count_use, counts); }
 
 Status clause_copy(Arena *arena, const Clause *clause, Clause *out) {
-    *out = *clause;
+    /* It leaves out the shared plans, which other threads may be adding to. */
+    *out = (Clause){clause->goals, clause->head, clause->variable_count, .rule = clause->rule,
+                    .written = clause->written};
     out->goals.capacity = clause->goals.count;
     out->head.capacity = clause->head.count;
     TRY_ALLOC(out->goals.items = arena_copy(arena, clause->goals.items, clause->goals.count * sizeof(Goal)));
