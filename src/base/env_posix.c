@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,7 +96,15 @@ static int posix_open(UNUSED FileSystem *files, int directory, const char *name,
         [FILE_OPEN_OR_CREATE] = O_RDWR | O_CREAT,
         [FILE_CREATE] = O_RDWR | O_CREAT | O_TRUNC,
     };
+    #ifdef __SANITIZE_THREAD__
+    /* ThreadSanitizer sees neither openat nor libuv's raw close, so it would take a file for the socket that
+     * last had its number, and report races between the two. It does see open. */
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d/%s", directory, name);
+    return or_errno(open(path, flags[access] | O_CLOEXEC, mode));
+#else
     return or_errno(openat(directory, name, flags[access] | O_CLOEXEC, mode));
+#endif
 }
 
 /* What must last was synced, so an error here tells nothing new. */
