@@ -71,6 +71,22 @@ void mailbox_close(Mailbox *mailbox) {
     pthread_mutex_unlock(&mailbox->lock);
 }
 
+void mailbox_watch_lag(Mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->watches_lag = true;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void mailbox_set_behind(Mailbox *mailbox, int64_t since_us) {
+    if (mailbox->behind_since_us == since_us) return;
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->behind_since_us = since_us;
+    if (mailbox->watches_lag)
+        wake_and_unlock(mailbox);
+    else
+        pthread_mutex_unlock(&mailbox->lock);
+}
+
 void mailbox_reset(Mailbox *mailbox, Status cause) {
     pthread_mutex_lock(&mailbox->lock);
     note_outcome(mailbox, cause);
@@ -111,6 +127,8 @@ static void pass_error(Mailbox *mailbox) {
 
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation) {
     pthread_mutex_lock(&mailbox->lock);
+    Env *env = mailbox->memory->env;
+    if (mailbox->behind_since_us == 0) mailbox->behind_since_us = env->monotonic_us(env);
     pass_error(mailbox);
     mailbox->error = error;
     explanation_set(mailbox->memory, &mailbox->explanation, explanation);
@@ -151,6 +169,7 @@ Status view_explain(Status status, Error *err) {
 void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas) {
     pthread_mutex_lock(&mailbox->lock);
     push->kind = PUSH_NONE;
+    push->behind_since_us = mailbox->behind_since_us;
     if (mailbox->ready.since_us != 0 && take_ready(mailbox, push, deltas)) {
         push->kind = PUSH_DELTA;
     } else if (mailbox->reset != ENTAIL_OK || mailbox->error != ENTAIL_OK) {

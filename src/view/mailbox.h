@@ -22,14 +22,19 @@ typedef struct {
     PushKind kind;
     uint64_t revision;
     int64_t since_us; /* On the monotonic clock: when the oldest write in this delta was submitted. */
-    Status status;    /* Of an error or a reset, as are the next two. */
-    size_t member;    /* The query that failed. */
+    /* With PUSH_NONE, on the same clock: since when the rows that were taken have been behind the graph's
+     * newest commit, or 0 if they are current. They are behind from an error until it has passed. */
+    int64_t behind_since_us;
+    Status status; /* Of an error or a reset, as are the next two. */
+    size_t member; /* The query that failed. */
     Error error;
 } Push;
 
 /* Takes the next push. For PUSH_DELTA it fills `deltas`, one for each query: NULL if unchanged, or else for
  * the caller to release. The subscription's `wake` is called again only after this has given PUSH_NONE. */
 void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas);
+/* From now on, `wake` is also called when only `behind_since_us` has changed. */
+void mailbox_watch_lag(Mailbox *mailbox);
 /* Once this returns, `wake` is not running and is never called again. */
 void mailbox_close(Mailbox *mailbox);
 

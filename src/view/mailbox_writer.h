@@ -30,8 +30,9 @@ struct Mailbox {
     Status error, reset;
     size_t failed_member;
     Memory *memory;
-    char *explanation; /* Of the error; NULL if its status says all. */
-    bool armed, closed;
+    char *explanation;       /* Of the error; NULL if its status says all. */
+    int64_t behind_since_us; /* Only the writer changes it, so the writer reads it without the lock. */
+    bool armed, closed, watches_lag;
     void (*wake)(void *context);
     void *wake_context;
 };
@@ -43,6 +44,14 @@ void mailbox_free(Mailbox *mailbox);
 void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta);
 /* Lets the reader have all that is held, which makes every query exact at this revision. */
 void mailbox_release(Mailbox *mailbox, DeltaTime time);
+/* Says since when, on the monotonic clock, what has been released is behind the newest commit, or with 0 that
+ * it is current. Call it after the release that makes it so. It takes no lock if nothing changes. */
+void mailbox_set_behind(Mailbox *mailbox, int64_t since_us);
+/* For when nothing was released: a mailbox that is behind already keeps its time. */
+static inline void mailbox_fall_behind(Mailbox *mailbox, int64_t since_us) {
+    if (mailbox->behind_since_us == 0) mailbox_set_behind(mailbox, since_us);
+}
+/* It is behind from now, until mailbox_set_behind says otherwise. */
 void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *explanation);
 void mailbox_reset(Mailbox *mailbox, Status cause);
 

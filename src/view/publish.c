@@ -219,6 +219,12 @@ static bool was_within_cap(const Subscription *subscription, const Snapshot *sna
     return true;
 }
 
+int64_t views_behind_since(const Subscription *subscription) {
+    EACH(member, subscription->members, subscription->count, const Member)
+        if (member->channel->view->state != VIEW_ATTACHED) return member->channel->view->behind_since_us;
+    return 0;
+}
+
 /* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
  * one lags, that is the revision which its catch-up task has reached, and the others keep back what came
  * later. */
@@ -240,13 +246,16 @@ static void deliver(Subscription *subscription, DeltaTime time) {
     }
     const Snapshot *reached = attached ? NULL : reached_by_all(subscription);
     if (!attached && (reached == NULL || reached->revision <= subscription->revision ||
-                      !was_within_cap(subscription, reached)))
+                      !was_within_cap(subscription, reached))) {
+        mailbox_fall_behind(&subscription->mailbox, time.since_us);
         return;
+    }
     if (!attached) {
         time.revision = reached->revision;
         hold_change_since(subscription, reached, true);
     }
     mailbox_release(&subscription->mailbox, time);
+    mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
     subscription->revision = time.revision;
     if (!attached) hold_change_since(subscription, reached, false);
 }

@@ -148,6 +148,7 @@ static void hand_over(Rerun *rerun, Subscription *replacement) {
     }
     int64_t since_us = rerun->pending_since_us != 0 ? rerun->pending_since_us : env->monotonic_us(env);
     mailbox_release(&subscription->mailbox, (DeltaTime){replacement->revision, since_us});
+    mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
     subscription->revision = replacement->revision;
     if (rerun->replacement.reached != NULL)
         hold_change_since(subscription, rerun->replacement.reached, false);

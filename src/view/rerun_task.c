@@ -133,9 +133,20 @@ static void publish(RerunTask *run) {
     subscription->revision = run->revision;
 }
 
+/* It is behind by the oldest write that waits for a task, or for a task's outcome. */
+static void note_lag(const Rerun *rerun) {
+    int64_t since_us = rerun->pending_since_us;
+    for (size_t i = 0; i < rerun->task_count; i++) {
+        const RerunTask *run = rerun->tasks[i];
+        if (!run->cancelled && (since_us == 0 || run->since_us < since_us)) since_us = run->since_us;
+    }
+    mailbox_set_behind(&rerun->subscription->mailbox, since_us);
+}
+
 static void finish_task(RerunTask *run) {
     Rerun *rerun = run->rerun;
-    if (!run->cancelled && run->revision > rerun->revision) publish(run);
+    bool counts = !run->cancelled;
+    if (counts && run->revision > rerun->revision) publish(run);
     size_t at = 0;
     while (rerun->tasks[at] != run) at++;
     for (rerun->task_count--; at < rerun->task_count; at++) rerun->tasks[at] = rerun->tasks[at + 1];
@@ -144,6 +155,7 @@ static void finish_task(RerunTask *run) {
         delta_release(run->members[i].in_order);
     }
     memory_free(rerun->views->options.memory, run, task_size(rerun));
+    if (counts && rerun->failure == ENTAIL_OK) note_lag(rerun);
     if (rerun->pending && rerun->subscription != NULL) rerun_note_change(rerun);
     rerun_free_if_done(rerun);
 }
@@ -154,6 +166,7 @@ void reruns_publish(Views *views, int64_t since_us) {
     for (RerunTask *run; (run = LIST_POP(&finished, RerunTask, link)) != NULL;) finish_task(run);
     for (Rerun *rerun; (rerun = LIST_FRONT(&views->due, Rerun, among_due)) != NULL;) {
         if (rerun->pending_since_us == 0) rerun->pending_since_us = since_us;
+        if (rerun->subscription != NULL) mailbox_fall_behind(&rerun->subscription->mailbox, since_us);
         if (rerun->subscription != NULL && rerun->replacement.subscription == NULL) launch(rerun);
         list_remove(&rerun->among_due);
         rerun_free_if_done(rerun);

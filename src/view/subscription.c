@@ -275,7 +275,10 @@ static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot
         view->live_members++;
         view->waiting_members--;
     }
-    if (subscriber->reached != NULL) hold_change_since(subscription, subscriber->reached, false);
+    if (subscriber->reached != NULL) {
+        hold_change_since(subscription, subscriber->reached, false);
+        mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
+    }
     list_remove(&subscription->among_waiting);
     views->counts.waiting--;
     views->counts.subscriptions++;

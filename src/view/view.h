@@ -202,6 +202,8 @@ void catch_ups_start(Views *views);
 
 /* The snapshot that a catch-up task has just reached, or NULL unless all answers are known there. */
 Snapshot *reached_by_all(const Subscription *subscription);
+/* For mailbox_set_behind, once the subscription has been given the newest state that all its views know. */
+int64_t views_behind_since(const Subscription *subscription);
 /* The rows of the member's view at `snapshot`. False if they are not known there. */
 bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
 /* Holds back each attached query's delta from `snapshot` to now or, with `backward`, its reverse. */
