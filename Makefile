@@ -39,7 +39,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
-.PHONY: vc-gate bench-consistency bench-genbi
+.PHONY: vc-gate bench-consistency bench-genbi bench-tenants
 .PHONY: typescript typescript-package typescript-test
 .PHONY: console console-test
 .PHONY: install installable package lint-packaging
@@ -148,6 +148,9 @@ soak: entail $(VENV) ## Churn for twenty minutes, and check that memory and disk
 
 bench-consistency: entail $(VENV) ## One more claim's cost with the gate's whole corpus loaded, and with a tenth (VC_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:clients/python/src .venv/bin/python -m vc_gate --cost $(VC_ARGS)
+
+bench-tenants: entail $(VENV) ## The deltas of quiet tenants while one tenant does its worst (TENANTS_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench:bench/storage .venv/bin/python -m tenants $(TENANTS_ARGS)
 
 bench-genbi: entail $(VENV) ## Business questions under change, checked against SQLite (GENBI_ARGS, GENBI_TRUST_DIR)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench .venv/bin/python -m genbi $(GENBI_ARGS)
