@@ -209,6 +209,10 @@ typedef void entail_callback(void *context, entail_event *event);
  * `out` may be NULL, for a subscription that ends with its session. */
 entail_status entail_subscribe(entail_session *session, const char *query, entail_callback *callback,
                                void *context, entail_subscription **out);
+/* For how many milliseconds, rounded up, the rows that its callback has been given have lacked a commit; 0 if
+ * they are current. They lack one while a delta waits for entail_dispatch, while the view catches up in the
+ * background, and from an error until it has passed. After a reset it is UINT64_MAX. */
+uint64_t entail_subscription_lag_ms(entail_subscription *subscription);
 /* Frees it. Its callback is not called again. */
 void entail_unsubscribe(entail_subscription *subscription);
 

@@ -86,6 +86,18 @@ test(
   {},
 );
 
+test("a view that lags shows as stale rows until it has caught up", async ({ tab, graph }) => {
+  await graph.execute(`+item("kept")\n+digit[${[...Array(200).keys()].join(", ")}]\n+late(X) <- item(X)
++late(A) <- stuck(Z), digit(A), digit(B), digit(C), digit(D), digit(E), A * B + C * D + E * A < Z`);
+  await tab.logIn(ADMIN, graph.name);
+  const answer = await tab.pin("?late(X)");
+  await tab.shows(["kept"], answer);
+  await graph.execute("+stuck(0)");
+  await tab.sees("The server is over a second behind", answer);
+  await graph.execute(".rule remove late 2");
+  await tab.sees("Live", answer);
+});
+
 test("a what-if changes nothing, and commits only what was seen", async ({ tab, graph }) => {
   const failed = async () => (await graph.query("?failed(S:asc)")).rows.flat();
   await graph.execute(OUTAGE);

@@ -58,6 +58,8 @@ channels:
         - {$ref: '#/components/messages/subscription_group_delta_start'}
         - {$ref: '#/components/messages/subscription_group_delta_chunk'}
         - {$ref: '#/components/messages/subscription_group_delta_end'}
+        - {$ref: '#/components/messages/subscription_stale'}
+        - {$ref: '#/components/messages/subscription_caught_up'}
         - {$ref: '#/components/messages/subscription_error'}
         - {$ref: '#/components/messages/subscription_reset'}
         - {$ref: '#/components/messages/persistent_update'}
@@ -109,6 +111,8 @@ components:
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           chunk_proofs: {type: boolean, description: A reply in chunks has its proofs in them too.}
+          report_lag: {type: boolean, description: The subscription tells when it is stale and when it has caught up.}
+          timings: {type: boolean, description: The reply has its timing_breakdown in full.}
     read:
       summary: Answers queries from one state of the graph.
       payload:
@@ -121,6 +125,7 @@ components:
           queries: {$ref: '#/components/schemas/Queries'}
           timeout_ms: {type: integer, minimum: 0, description: From the request's arrival. The server's query_timeout_ms
               applies if that is smaller.}
+          timings: {type: boolean, description: The reply has its timing_breakdown in full.}
     subscribe:
       summary: Watches a group of queries that move as one.
       payload:
@@ -132,6 +137,8 @@ components:
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           subscription: {$ref: '#/components/schemas/SubscriptionName'}
           queries: {$ref: '#/components/schemas/Queries'}
+          report_lag: {type: boolean, description: The subscription tells when it is stale and when it has caught up.}
+          timings: {type: boolean, description: The reply has its timing_breakdown in full.}
     cancel:
       summary: Stops an unanswered request.
       payload:
@@ -267,6 +274,7 @@ components:
                 truncated: {type: boolean}
                 capped: {const: true}
           execution_time_ms: {type: integer, minimum: 0}
+          timing_breakdown: {$ref: '#/components/schemas/Timing'}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
     snapshot_start:
@@ -292,6 +300,7 @@ components:
                 truncated: {type: boolean}
                 capped: {const: true}
           execution_time_ms: {type: integer, minimum: 0}
+          timing_breakdown: {$ref: '#/components/schemas/Timing'}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
     snapshot_chunk:
@@ -392,6 +401,7 @@ components:
             items: {type: string, minLength: 1}
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
+          timings: {type: boolean, description: The reply has its timing_breakdown in full.}
     load_abort:
       summary: Gives the load up.
       payload:
@@ -553,6 +563,24 @@ components:
           generation: {type: integer, minimum: 1}
           seq: {type: integer, minimum: 1}
           chunk_count: {type: integer, minimum: 0}
+    subscription_stale:
+      summary: With report_lag, the rows are over a second behind.
+      payload:
+        type: object
+        required: [type, subscription, generation]
+        properties:
+          type: {const: subscription_stale}
+          subscription: {$ref: '#/components/schemas/SubscriptionName'}
+          generation: {type: integer, minimum: 1}
+    subscription_caught_up:
+      summary: With report_lag, the rows are no longer stale.
+      payload:
+        type: object
+        required: [type, subscription, generation]
+        properties:
+          type: {const: subscription_caught_up}
+          subscription: {$ref: '#/components/schemas/SubscriptionName'}
+          generation: {type: integer, minimum: 1}
     subscription_error:
       summary: The rows are stale for now. The subscription lives on.
       payload:
@@ -846,6 +874,7 @@ components:
       required: [total_us, parse_us, sip_us, magic_sets_us, ir_build_us, optimize_us, shared_views_us]
       properties:
         total_us: {type: integer, minimum: 0}
+        queue_us: {type: integer, minimum: 0, description: Only if the request asked with timings.}
         parse_us: {type: integer, minimum: 0}
         sip_us: {type: integer, minimum: 0}
         magic_sets_us: {type: integer, minimum: 0}

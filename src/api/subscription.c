@@ -247,6 +247,13 @@ Status entail_subscribe(entail_session *session, const char *query, entail_callb
     return status;
 }
 
+uint64_t entail_subscription_lag_ms(entail_subscription *subscription) {
+    if (subscription->subscription == NULL) return UINT64_MAX;
+    Env *env = subscription->session->owner->env;
+    int64_t since_us = mailbox_taken_behind_since(subscription_mailbox(subscription->subscription));
+    return since_us == 0 ? 0 : (uint64_t)(env->monotonic_us(env) - since_us) / 1000 + 1;
+}
+
 entail_event_kind entail_event_get_kind(const entail_event *event) { return event->kind; }
 
 uint64_t entail_event_revision(const entail_event *event) { return event->revision; }

@@ -198,12 +198,16 @@ Status link_send(CliLink *link, Error *err) {
     return ENTAIL_OK; /* If the connection has ended, link_receive tells of it, behind what did arrive. */
 }
 
+void link_ask_timings(CliLink *link, bool asks) { link->asks_timings = asks; }
+
 Status link_send_program(CliLink *link, Bytes program, Bytes params, Error *err) {
     if (find_invalid_utf8(program) != NULL)
         return error_set(err, ENTAIL_VALIDATION, "the program is not UTF-8");
     Buffer *out = link_begin(link, "execute");
     link->request_may_write = !program_is_only_queries(program);
     encode_bytes(out, "program", program);
+    if (link->push_handler != NULL) encode_bool(out, "report_lag", true);
+    if (link->asks_timings) encode_bool(out, "timings", true);
     if (params.length > 0) buffer_printf(out, ",\"params\":%.*s", BYTES_ARG(params));
     return link_send(link, err);
 }

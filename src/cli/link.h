@@ -96,17 +96,20 @@ size_t link_unanswered(const CliLink *link);
 /* Awaits the reply to the oldest request. A `result` with `errors` fails with the first of them. */
 MUST_USE Status link_receive(CliLink *link, LinkReply *reply, Error *err);
 
+/* Whether each later `execute` asks for the server's timings in full. */
+void link_ask_timings(CliLink *link, bool asks);
 /* Sends an `execute`. `params` is a JSON object, or empty. */
 MUST_USE Status link_send_program(CliLink *link, Bytes program, Bytes params, Error *err);
 /* That, and link_receive. No other request may be unanswered. */
 MUST_USE Status link_execute(CliLink *link, Bytes program, Bytes params, LinkReply *reply, Error *err);
 
-/* A delta with its chunks put together, a `subscription_error` or a `subscription_reset`. */
+/* A delta with its chunks put together, or any other frame of a subscription. */
 typedef struct {
     const Json *head, *inserted, *retracted;
 } LinkPush;
 
-/* The handler is called from link_receive and link_wait. Without one, pushes are dropped. */
+/* The handler is called from link_receive and link_wait. Without one, pushes are dropped. With one, later
+ * subscriptions report their lag. */
 void link_on_push(CliLink *link, void (*handler)(void *context, const LinkPush *push), void *context);
 /* Keeps an idle connection alive until `descriptor` (-1 is none) can be read, or a push has been handled.
  * ENTAIL_CANCELLED after an interrupt. No request may be unanswered. */

@@ -11,6 +11,7 @@ struct CliLink {
     LIST(const char *) urls;
     const char *api_key, *place;
     uint64_t timeout_ms; /* 0 leaves it to the server. */
+    bool asks_timings;
     TlsContext *tls;
     Config config;
     PrivateServer *server; /* Or NULL, if it is another process. */

@@ -77,6 +77,8 @@ ClusterState cluster_state(Cluster *cluster);
 bool cluster_leads(const Cluster *cluster);
 /* Whether the node was known to be up to date within max_silence_ms. If not, it must not serve. */
 bool cluster_is_in_touch(const Cluster *cluster);
+/* For how long there may have been commits that this node lacks. It is under a second while all is well. */
+int64_t cluster_doubt_us(const Cluster *cluster);
 /* Whether its threads have hung in the NATS library for so long that only a restart is likely to help. */
 bool cluster_is_stuck(const Cluster *cluster);
 

@@ -14,6 +14,14 @@ bool cluster_is_in_touch(const Cluster *cluster) {
     return monitor_silence_us(cluster) < cluster->options.max_silence_ms * 1000;
 }
 
+/* Once the lease has stood still for its whole length, a node beyond our NATS server's reach may lead. */
+int64_t cluster_doubt_us(const Cluster *cluster) {
+    int64_t sure_us = cluster->election.quorum_us + cluster->options.lease_ms * 1000;
+    int64_t current_us = cluster->progress.current_us;
+    if (!cluster_leads(cluster) && current_us < sure_us) sure_us = current_us;
+    return cluster_now_us(cluster) - sure_us;
+}
+
 bool monitor_is_current(const Cluster *cluster) {
     return cluster_now_us(cluster) - cluster->progress.current_us < cluster->options.max_silence_ms * 1000;
 }

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     int64_t plan_us;
-    Arena *arena; /* For `rules`, which are timed only if it is set. */
+    int64_t queue_us; /* Spent waiting for a thread or for the writer. */
+    Arena *arena;     /* For `rules`, which are timed only if it is set. */
     LIST(RuleTime) rules;
 } Profile;

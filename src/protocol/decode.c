@@ -25,6 +25,8 @@ typedef enum {
     FIELD_SCHEMA,
     FIELD_DRY_RUN,
     FIELD_CHUNK_PROOFS,
+    FIELD_REPORT_LAG,
+    FIELD_TIMINGS,
     FIELD_COUNT,
 } Field;
 
@@ -51,7 +53,9 @@ static const char *const field_names[FIELD_COUNT] = {"type",
                                                      "rows",
                                                      "schema",
                                                      "dry_run",
-                                                     "chunk_proofs"};
+                                                     "chunk_proofs",
+                                                     "report_lag",
+                                                     "timings"};
 static const char *const type_names[FRAME_UNKNOWN] = {
     "login", "authenticate", "execute",   "read",      "subscribe",   "cancel",
     "ping",  "load_begin",   "load_part", "load_rows", "load_commit", "load_abort"};
@@ -287,6 +291,8 @@ static Status decode_execute(Fields *fields, ClientFrame *out) {
     TRY(decode_timeout(fields, out));
     TRY(decode_precondition(fields, out));
     TRY(read_switch(fields, FIELD_CHUNK_PROOFS, &out->chunk_proofs));
+    TRY(read_switch(fields, FIELD_REPORT_LAG, &out->report_lag));
+    TRY(read_switch(fields, FIELD_TIMINGS, &out->timings));
     return decode_parameters(fields, out);
 }
 
@@ -310,6 +316,7 @@ static Status decode_load_commit(Fields *fields, ClientFrame *out) {
     TRY(decode_timeout(fields, out));
     TRY(decode_precondition(fields, out));
     TRY(read_switch(fields, FIELD_DRY_RUN, &out->dry_run));
+    TRY(read_switch(fields, FIELD_TIMINGS, &out->timings));
     return has(fields, FIELD_SCHEMA) ? copy_string(fields, FIELD_SCHEMA, &out->schema) : ENTAIL_OK;
 }
 
@@ -338,6 +345,7 @@ static Status decode_queries(Fields *fields, ClientFrame *out) {
     TRY(take(fields, FIELD_QUERIES, &list));
     if (list->count == 0 || list->count > FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
     JSON_EACH(item, list) TRY(decode_query(fields, item, out));
+    TRY(read_switch(fields, FIELD_TIMINGS, &out->timings));
     return decode_columns(fields, out);
 }
 
@@ -351,6 +359,7 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
     case FRAME_READ: TRY(decode_timeout(fields, out)); return decode_queries(fields, out);
     case FRAME_SUBSCRIBE:
         TRY(copy_string(fields, FIELD_SUBSCRIPTION, &out->subscription));
+        TRY(read_switch(fields, FIELD_REPORT_LAG, &out->report_lag));
         return decode_queries(fields, out);
     case FRAME_CANCEL: return copy_id(fields, FIELD_TARGET, &out->target);
     case FRAME_LOAD_BEGIN:

@@ -61,6 +61,8 @@ typedef struct {
     const Json *rows; /* It lasts as long as the document that the frame was parsed into. */
     bool dry_run;
     bool chunk_proofs; /* The client can join proofs that come in pieces. */
+    bool report_lag;   /* It wants to hear when the subscription that it opens is stale. */
+    bool timings;      /* It wants them in full, whatever the server's setting. */
 } ClientFrame;
 
 /* Parses the message into `document`, which the caller frees. `out` starts zeroed. On failure it still has

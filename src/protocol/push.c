@@ -163,6 +163,10 @@ void push_write_error(Buffer *out, const PushSource *source, ErrorCode code, con
     encode_close(out, start);
 }
 
+void push_write_staleness(Buffer *out, const PushSource *source, bool is_stale) {
+    encode_close(out, open_push(out, source, is_stale ? "subscription_stale" : "subscription_caught_up", ""));
+}
+
 void push_write_reset(Buffer *out, const PushSource *source, const char *message) {
     size_t start = open_push(out, source, "subscription_reset", "");
     encode_text(out, "message", message);

@@ -40,4 +40,5 @@ bool push_can_be_framed(const PushSource *source, const PushProgress *progress);
 bool push_write_next(Buffer *out, const PushSource *source, PushProgress *progress);
 
 void push_write_error(Buffer *out, const PushSource *source, ErrorCode code, const char *message);
+void push_write_staleness(Buffer *out, const PushSource *source, bool is_stale);
 void push_write_reset(Buffer *out, const PushSource *source, const char *message);

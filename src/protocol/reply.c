@@ -190,7 +190,9 @@ static void write_rule_times(Buffer *out, const Profile *profile) {
 
 static void write_timing(Buffer *out, const ReplyParts *parts) {
     buffer_text(out, ",\"timing_breakdown\":{\"total_us\":");
-    buffer_decimal(out, parts->parse_us + parts->run_us);
+    buffer_decimal(out, parts->parse_us + parts->run_us + (parts->asked_timing ? parts->waited_us : 0));
+    if (parts->asked_timing)
+        encode_number(out, "queue_us", (uint64_t)(parts->waited_us + parts->reply->profile.queue_us));
     encode_number(out, "parse_us", (uint64_t)parts->parse_us);
     encode_number(out, "optimize_us", (uint64_t)parts->reply->profile.plan_us);
     write_rule_times(out, &parts->reply->profile);
@@ -218,7 +220,7 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts, bool with_
         buffer_append(out, reply->proof_trees.data, reply->proof_trees.length);
     }
     write_metadata(out, reply);
-    if (parts->with_timing) write_timing(out, parts);
+    if (parts->with_timing || parts->asked_timing) write_timing(out, parts);
 }
 
 Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
@@ -262,7 +264,9 @@ static bool write_snapshot_frame(Buffer *out, const ReplyParts *parts, bool with
     buffer_byte(out, ']');
     write_duration(out, parts);
     write_subscribed(out, parts);
-    if (!parts->restricted) write_metadata(out, reply);
+    if (parts->restricted) return true;
+    write_metadata(out, reply);
+    if (parts->asked_timing) write_timing(out, parts);
     return true;
 }
 

@@ -15,7 +15,10 @@ typedef struct {
     Bytes subscription;        /* With `generation`, if that is not 0. */
     uint64_t generation;
     int64_t parse_us, run_us;
-    bool with_timing, chunk_proofs;
+    int64_t waited_us; /* Behind the connection's earlier requests. */
+    bool with_timing;  /* The server's setting, for a `result`. */
+    bool asked_timing; /* The request's own wish, for any reply. Its waits are then counted and shown. */
+    bool chunk_proofs;
     bool restricted; /* Leaves out timings and warnings. */
 } ReplyParts;
 

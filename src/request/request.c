@@ -77,7 +77,9 @@ Status run_check(const Run *run, Error *err) {
                      run->graph->name);
 }
 
-Status run_check_wait(const Run *run, Error *err) {
+Status run_check_wait(Run *run, Error *err) {
+    if (run->request.times_rules)
+        run->request.reply.profile.queue_us += db_now_us(run->db) - run->op.queued_us;
     int64_t limit_ms = is_unlimited(run) ? 0 : run->db->options.max_wait_ms;
     int64_t give_up_us = run->op.queued_us + limit_ms * 1000;
     /* If its deadline has passed too, the one that came first is the cause. */

@@ -90,8 +90,8 @@ void run_begin(Run *run);
 bool run_commit(Run *run);
 /* Whether it is past its deadline, or cancelled, or its graph is gone. */
 MUST_USE Status run_check(const Run *run, Error *err);
-/* Like run_check, but it also fails if the request was queued for too long. */
-MUST_USE Status run_check_wait(const Run *run, Error *err);
+/* Call it once as the request leaves a queue. Like run_check, but it also fails if the wait was too long. */
+MUST_USE Status run_check_wait(Run *run, Error *err);
 void run_execution(Run *run, Execution *exec);
 /* Both end the request by calling its `done`. */
 void run_finish(Run *run);

@@ -26,6 +26,8 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
                         .parse_us = job->times.parse_us,
                         .run_us = server_now_us(job->server) - job->times.started_us,
                         .with_timing = job->server->config->timing_mode != TIMING_OFF,
+                        .waited_us = job->times.started_us - job->times.arrived_us - job->times.parse_us,
+                        .asked_timing = job->frame.timings,
                         .chunk_proofs = job->frame.chunk_proofs,
                         .restricted = is_restricted(job)};
 }
@@ -187,7 +189,8 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->expected_columns_count = job->frame.expected_columns.count;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
-    request->times_rules = job->server->config->timing_mode == TIMING_DETAILED;
+    request->times_rules =
+        !request->restricted && (job->frame.timings || job->server->config->timing_mode == TIMING_DETAILED);
     request->graph_changed = graph_changed;
     request->done = request_done;
     request->context = job;
@@ -212,6 +215,7 @@ static void register_subscription(Job *job) {
 static Status subscribe(Job *job, Error *err) {
     TRY(client_subscription_new(job->connection, job->frame.subscription, job->queries.statements.count,
                                 &job->subscription, err));
+    job->subscription->reports_lag = job->frame.report_lag;
     job->generation = job->subscription->source.generation;
     job->operation.then = register_subscription;
     Status status = submit(job, request_subscribe);

@@ -27,6 +27,7 @@ void client_subscription_wake(void *context) {
 }
 
 void client_subscription_announced(ClientSubscription *subscription) {
+    if (subscription->reports_lag) mailbox_watch_lag(subscription_mailbox(subscription->engine));
     list_append(&subscription->connection->subscriptions.ready, &subscription->link);
 }
 
@@ -104,6 +105,7 @@ static void client_subscription_free(ClientSubscription *subscription) {
     if (subscription->engine != NULL) subscription_end(subscription->engine);
     inbox_withdraw(subscription->inbox, &subscription->event);
     list_remove(&subscription->link);
+    list_remove(&subscription->among_timed);
     timeout_stop(&subscription->window);
     drop_deltas(subscription);
     arena_free(&subscription->arena);
@@ -141,6 +143,12 @@ static void reset(ClientSubscription *subscription, Buffer *out, const char *mes
     client_subscription_end(subscription);
 }
 
+/* An error says that the rows are stale, so only its end is left to report. */
+static void push_error(ClientSubscription *subscription, Buffer *out, ErrorCode code, const char *message) {
+    push_write_error(out, &subscription->source, code, message);
+    subscription->staleness = (Staleness){.is_stale = true};
+}
+
 static void deny(ClientSubscription *subscription, Buffer *out) {
     Connection *connection = subscription->connection;
     Error err = {0};
@@ -150,7 +158,7 @@ static void deny(ClientSubscription *subscription, Buffer *out) {
     if (!db_has_graph(connection->server->db, connection->graph))
         error_set(&err, status, "Knowledge graph '%s' was dropped.", connection->graph);
     else if (!subscription->sending) {
-        push_write_error(out, &subscription->source, CODE_ACCESS_DENIED, error_message(&err, status));
+        push_error(subscription, out, CODE_ACCESS_DENIED, error_message(&err, status));
         list_append(&connection->server->subscriptions.denied, &subscription->link);
         return;
     }
@@ -181,8 +189,7 @@ static const char *failure_message(const ClientSubscription *subscription, Push 
 static void write_error(ClientSubscription *subscription, Push *push, Buffer *out) {
     if (push->status == subscription->last_error && is_restricted(subscription)) return;
     subscription->last_error = push->status;
-    push_write_error(out, &subscription->source, code_of_status(push->status),
-                     failure_message(subscription, push));
+    push_error(subscription, out, code_of_status(push->status), failure_message(subscription, push));
 }
 
 static void begin_delta(ClientSubscription *subscription, const Push *push, Buffer *out) {
@@ -199,10 +206,41 @@ static void begin_delta(ClientSubscription *subscription, const Push *push, Buff
         reset(subscription, out, "A row of the delta is too large to send: a message holds at most 16 MiB");
 }
 
+/* A reader who never finds the mailbox empty still learns that the rows are stale. But it hears that they
+ * have caught up only behind the last delta. */
+static void report_lag(ClientSubscription *subscription, const Push *push, Buffer *out) {
+    Server *server = subscription->connection->server;
+    Staleness *staleness = &subscription->staleness;
+    if (push->kind != PUSH_NONE && (push->kind != PUSH_DELTA || staleness->is_stale)) return;
+    int64_t now_us = server_now_us(server);
+    int64_t since_us = server->subscriptions.node_is_stale ? now_us - STALE_AFTER_US : push->behind_since_us;
+    if (staleness_update(staleness, since_us, now_us))
+        push_write_staleness(out, &subscription->source, staleness->is_stale);
+    if (staleness_due_us(staleness) != INT64_MAX)
+        list_append(&server->subscriptions.timed, &subscription->among_timed);
+}
+
+void subscriptions_tick(Server *server) {
+    int64_t now_us = server_now_us(server);
+    LIST_EACH(subscription, &server->subscriptions.timed, ClientSubscription, among_timed) {
+        int64_t due_us = staleness_due_us(&subscription->staleness);
+        if (due_us <= now_us) mailbox_wake(subscription_mailbox(subscription->engine));
+        if (due_us <= now_us || due_us == INT64_MAX) list_remove(&subscription->among_timed);
+    }
+    bool is_stale = server->cluster != NULL && cluster_doubt_us(server->cluster) >= STALE_AFTER_US;
+    if (is_stale == server->subscriptions.node_is_stale) return;
+    server->subscriptions.node_is_stale = is_stale;
+    EACH_CONNECTION(connection, server) {
+        MAP_EACH(subscription, &connection->subscriptions.by_name, ClientSubscription)
+            if (subscription->reports_lag) mailbox_wake(subscription_mailbox(subscription->engine));
+    }
+}
+
 static void take_push(ClientSubscription *subscription, Buffer *out) {
     Push push;
     push.error.message[0] = '\0';
     mailbox_take(subscription_mailbox(subscription->engine), &push, subscription->progress.deltas);
+    if (subscription->reports_lag) report_lag(subscription, &push, out);
     switch (push.kind) {
     case PUSH_NONE: list_remove(&subscription->link); break;
     case PUSH_DELTA: begin_delta(subscription, &push, out); break;

@@ -10,6 +10,7 @@
 #include "net/reactor.h"
 #include "protocol/push.h"
 #include "server/inbox.h"
+#include "server/staleness.h"
 
 typedef struct Connection Connection;
 typedef struct Server Server;
@@ -28,6 +29,10 @@ typedef struct ClientSubscription {
     ListLink link;     /* In a `ready` or the `denied` list. In neither, it waits for `event`. */
     Event event;
     Timeout window;
+
+    bool reports_lag; /* The client has asked, and the next two are in use. */
+    Staleness staleness;
+    ListLink among_timed;
 } ClientSubscription;
 
 typedef struct {
@@ -40,7 +45,9 @@ typedef struct {
 /* What the subscriptions of all connections share. */
 typedef struct {
     TimeoutQueue coalescing;
-    List denied; /* Those whose connection may not read its graph at present. */
+    List denied;        /* Those whose connection may not read its graph at present. */
+    List timed;         /* Those whose staleness may change with time alone. */
+    bool node_is_stale; /* It is not known to have had all of its cluster's commits a second ago. */
 } SubscriptionQueues;
 
 void subscriptions_open(Server *server);
@@ -50,6 +57,8 @@ bool subscriptions_write(Connection *connection, Buffer *out);
 /* Ends them all: silently, or with a reset that reports a dropped graph. */
 void subscriptions_end(Connection *connection);
 void subscriptions_write_resets(Connection *connection, Buffer *out);
+/* Finds those that have become stale, or have caught up, with no commit. Call it several times a second. */
+void subscriptions_tick(Server *server);
 /* For when access may have been granted. */
 void subscriptions_retry_denied(Server *server);
 

@@ -77,6 +77,22 @@ void mailbox_watch_lag(Mailbox *mailbox) {
     pthread_mutex_unlock(&mailbox->lock);
 }
 
+void mailbox_wake(Mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    wake_and_unlock(mailbox);
+}
+
+int64_t mailbox_taken_behind_since(Mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    const int64_t times[] = {mailbox->ready.since_us, mailbox->after_error.since_us,
+                             mailbox->behind_since_us};
+    pthread_mutex_unlock(&mailbox->lock);
+    int64_t since_us = 0;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (times[i] != 0 && (since_us == 0 || times[i] < since_us)) since_us = times[i];
+    return since_us;
+}
+
 void mailbox_set_behind(Mailbox *mailbox, int64_t since_us) {
     if (mailbox->behind_since_us == since_us) return;
     pthread_mutex_lock(&mailbox->lock);

@@ -22,8 +22,8 @@ typedef struct {
     PushKind kind;
     uint64_t revision;
     int64_t since_us; /* On the monotonic clock: when the oldest write in this delta was submitted. */
-    /* With PUSH_NONE, on the same clock: since when the rows that were taken have been behind the graph's
-     * newest commit, or 0 if they are current. They are behind from an error until it has passed. */
+    /* On the same clock: since when the rows will have been behind the graph's newest commit, once all that
+     * waits is taken; or 0 if they will be current. They are behind from an error until it has passed. */
     int64_t behind_since_us;
     Status status; /* Of an error or a reset, as are the next two. */
     size_t member; /* The query that failed. */
@@ -35,6 +35,10 @@ typedef struct {
 void mailbox_take(Mailbox *mailbox, Push *push, Delta **deltas);
 /* From now on, `wake` is also called when only `behind_since_us` has changed. */
 void mailbox_watch_lag(Mailbox *mailbox);
+/* Calls `wake` as if something had come, so that a reader who waits for it takes again. */
+void mailbox_wake(Mailbox *mailbox);
+/* Like a push's `behind_since_us`, for the rows that have been taken, whatever still waits. */
+int64_t mailbox_taken_behind_since(Mailbox *mailbox);
 /* Once this returns, `wake` is not running and is never called again. */
 void mailbox_close(Mailbox *mailbox);
 

@@ -12,6 +12,14 @@ PAD = "p" * 8000
 
 # It finds nothing, in constant memory, and would take hours to.
 ENDLESS = "?digit(A), digit(B), digit(C), digit(D), digit(E), A * B + C * D + E * A < 0"
+# With load_gates: from FALL_BEHIND until CATCH_UP, the view of LAGGARD is busy with ENDLESS.
+LAGGARD = "?laggard(X)"
+LAGGARD_RULES = f"""+item(1)
++stuck(below: int)
++laggard(X) <- item(X)
++laggard(A) <- stuck(Z), {ENDLESS[1:].replace("< 0", "< Z")}"""
+FALL_BEHIND = "+stuck(0)"
+CATCH_UP = ".rule remove laggard 2"
 # Far more than the kernel keeps for a socket that is not read.
 WIDE = "?digit(N), pad(S)"
 SMALL_WINDOW = 4096

@@ -7,7 +7,19 @@ import socket
 import jsonschema
 import pytest
 import yaml
-from gates import PAD, WIDE, cancel, execute, load_gates, metric, wait_for_metric
+from gates import (
+    CATCH_UP,
+    FALL_BEHIND,
+    LAGGARD,
+    LAGGARD_RULES,
+    PAD,
+    WIDE,
+    cancel,
+    execute,
+    load_gates,
+    metric,
+    wait_for_metric,
+)
 
 from kit import ROOT, Agent, StartFailedError, wait_until
 
@@ -83,7 +95,12 @@ def test_asyncapi_describes_every_frame_and_nothing_else(start_server):
     ask(execute("+a(2)", expect_revision=0, expect_relations=["a"], expect_epoch="stale"))
     for program in ("?(", "a(5)", "?a(X)", ".rel drop gone", ".rule def x\n.kg", WIDE):
         ask(execute(program))
-    ask({"type": "read", "queries": group[1:]})
+    ask({"type": "read", "queries": group[1:], "timings": True})
+    client.execute(LAGGARD_RULES)
+    ask(execute(f".subscribe late {LAGGARD}", report_lag=True))
+    for change in (FALL_BEHIND, CATCH_UP):
+        client.execute(change)
+        client.push("late")
     ask({"type": "subscribe", "subscription": "group", "queries": group})
     ask({"type": "ping"})
     ask(cancel("nobody"))

@@ -1,6 +1,9 @@
 """What a result says besides its rows: where they came from, and where the time went."""
 
-from gates import metric
+import pytest
+from gates import ENDLESS, execute, load_gates, metric, release, wait_until_read
+
+from kit.client import named_queries
 
 REACH = "+e[(1, 2), (2, 3)]\n+reach(X, Y) <- e(X, Y)\n+reach(X, Z) <- reach(X, Y), e(Y, Z)"
 
@@ -49,6 +52,48 @@ def test_detailed_timing_lists_at_most_256_rules(start_server):
     client = start_server({"storage.performance.timing_mode": "detailed"}).connect()
     client.execute("+r0(1)\n" + "\n".join(f"+r{i + 1}(X) <- r{i}(X)" for i in range(300)))
     assert len(client.execute("?r300(X)")["timing_breakdown"]["rules"]) == 256
+
+
+def test_a_request_gets_the_timings_that_it_asks_for(start_server):
+    client = start_server({"storage.performance.timing_mode": "off"}).connect()
+    client.execute(REACH)
+    queries = named_queries({"all": "?reach(X, Y)"})
+    for reply in (
+        client.execute("?reach(X, Y)", timings=True),
+        client.request("read", queries=queries, timings=True),
+    ):
+        timing = reply["timing_breakdown"]
+        assert "reach" in [rule["rule_head"] for rule in timing["rules"]]
+        assert timing["queue_us"] + timing["parse_us"] + timing["optimize_us"] <= timing["total_us"]
+    assert "timing_breakdown" not in client.execute("?reach(X, Y)")
+
+
+@pytest.mark.parametrize("behind", ["its connection", "the writer"])
+def test_timings_count_a_wait(shared_server, client, connect, behind):
+    """A query elsewhere runs wholly within the wait, and so must have taken less."""
+    load_gates(client)
+    waiter = client if behind == "its connection" else connect()
+    client.send(execute(ENDLESS if waiter is client else f"-digit(A) <- {ENDLESS[1:]}", "gate"))
+    wait_until_read(client)
+    waiter.send(execute("+a(1)", timings=True))
+    wait_until_read(waiter)
+    count = "n(0)\nn(Y) <- n(X), X < 5000, Y = X + 1\n?n(5000), n(X), X < 1"
+    meanwhile = shared_server.connect().execute(count, timings=True)["timing_breakdown"]
+    release(client)
+    timing = waiter.reply()["timing_breakdown"]
+    assert meanwhile["total_us"] < timing["queue_us"] <= timing["total_us"]
+
+
+def test_a_restricted_key_gets_no_timings_though_it_asks(client, connect, graph):
+    client.execute(REACH)
+    [[_, key, _]] = client.rows(f".apikey create k{graph} on {graph} reads reach(1, _)")
+    reader, queries = connect(api_key=key), named_queries({"mine": "?reach(1, Y)"})
+    for reply in (
+        reader.execute("?reach(1, Y)", timings=True),
+        reader.request("read", queries=queries, timings=True),
+        reader.request("subscribe", subscription="s", queries=queries, timings=True),
+    ):
+        assert (reply["execution_time_ms"], "timing_breakdown" in reply) == (0, False)
 
 
 def test_summary_timing_lists_no_rules(client):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 from commandline import SLOW_QUERY, SLOW_RULES, Terminal, environment, is_busy
+from gates import CATCH_UP, FALL_BEHIND, LAGGARD, LAGGARD_RULES, load_gates
 
 from kit import ROOT, wait_until
 
@@ -187,6 +188,20 @@ def test_a_watch_shows_what_changed_while_the_server_was_away(open_shell, server
     shell.process.send_signal(signal.SIGCONT)
     shell.shows("n - (1)\nn + (3)\ndefault>")
     assert "the connection was lost" in shell.text
+
+
+def test_a_watch_says_when_it_is_stale_and_timings_can_be_full(open_shell, server):
+    client = server.connect()
+    load_gates(client)
+    client.execute(LAGGARD_RULES)
+    shell = open_shell(server=server, columns=200)
+    shell.enter(".timing full")
+    assert re.search("server .* queued .* rule laggard", shell.enter(LAGGARD))
+    shell.enter(f".watch {LAGGARD}")
+    client.execute(FALL_BEHIND)
+    shell.shows("are stale: the server is over a second behind.\ndefault>")
+    client.execute(CATCH_UP)
+    shell.shows("have caught up.\ndefault>")
 
 
 def test_a_statement_is_not_sent_without_the_session_s_facts_that_it_may_need(open_shell, server):

@@ -8,7 +8,8 @@ Frame = dict[str, Any]
 Row = list[Any]
 
 DELTA_TYPES = ("subscription_delta", "subscription_group_delta")
-PUSH_TYPES = (*DELTA_TYPES, "subscription_error", "subscription_reset")
+LAG_TYPES = ("subscription_stale", "subscription_caught_up")
+PUSH_TYPES = (*DELTA_TYPES, *LAG_TYPES, "subscription_error", "subscription_reset")
 NOTIFICATION_TYPES = ("persistent_update", "rule_change", "schema_change", "kg_change")
 CHUNKED_TYPES = ("result", "snapshot", *DELTA_TYPES)
 MAX_CHUNK_ROWS = 500

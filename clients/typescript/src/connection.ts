@@ -91,7 +91,8 @@ export class Connection implements CallHost, LinkOwner {
     return `${prefix}${++this.serial}`;
   }
 
-  async request<F extends Frame>(request: Request, { timeoutMs, signal }: RequestOptions = {}): Promise<F> {
+  async request<F extends Frame>(request: Request, { timeoutMs, signal, timings }: RequestOptions = {}): Promise<F> {
+    if (timings) request = { ...request, frame: { ...request.frame, timings } };
     const call = new Call(request, this, timerMs(timeoutMs ?? this.settings.timeoutMs, "timeoutMs"), signal);
     this.enqueue(call);
     try {

@@ -11,17 +11,24 @@ import { warningsOf } from "./result.js";
 import { backOff } from "./settings.js";
 
 export type UnverifiedReason =
-  "connection_lost" | "seq_gap" | "broken_stream" | "subscription_reset" | "subscription_error" | "slow_consumer";
+  | "lagging"
+  | "connection_lost"
+  | "seq_gap"
+  | "broken_stream"
+  | "subscription_reset"
+  | "subscription_error"
+  | "slow_consumer";
 
 export interface ChangeHeader {
   /**
    * `snapshot` comes first, with every row. `delta` follows commits. After `unverified` the rows may be stale, until
-   * a `resync` gives their difference from a new answer. Applying both lists is right for every kind.
+   * a `resync` gives their difference from the answer now. If the reason is `lagging`, deltas go on meanwhile, and are not
+   * `verified`. Applying both lists is right for every kind.
    */
   readonly kind: "snapshot" | "delta" | "unverified" | "resync";
   /** The state of the graph that the rows show, once this is applied. */
   readonly revision: number;
-  /** The delta's number since the last snapshot or resync, which have 0. */
+  /** The delta's number since the server last sent the whole answer, which has 0. */
   readonly seq: number;
   readonly verified: boolean;
   readonly reason: UnverifiedReason | undefined;
@@ -111,7 +118,8 @@ export async function* follow(
     try {
       let reply: ResultFrame | SnapshotFrame;
       try {
-        reply = await connection.request(subscribe(registration.name), { signal });
+        const request = subscribe(registration.name);
+        reply = await connection.request({ ...request, frame: { ...request.frame, report_lag: true } }, { signal });
       } catch (error) {
         if (signal.aborted || (connection.closed && (last !== undefined || error instanceof ConnectionLostError)))
           return;
@@ -131,7 +139,7 @@ export async function* follow(
       yield last;
 
       const joiner = new Joiner();
-      while (last.verified) {
+      for (;;) {
         const arrival = await registration.take();
         if ("end" in arrival && arrival.end !== undefined) throw arrival.end;
         if ("end" in arrival) return;
@@ -141,14 +149,14 @@ export async function* follow(
         if (next === undefined) continue;
         if (typeof next === "string") {
           registration.release();
-          const none = answers.map(() => ({ inserted: [], retracted: [] }));
-          last = { ...last, kind: "unverified", verified: false, reason: next, warnings: [], differences: none };
+          last = withDoubt(last, next);
           yield last;
-          continue;
+          break;
         }
-        setbacks = 1;
+        if (next.kind === "delta") setbacks = 1;
         last = next;
-        if (next.differences.some(({ inserted, retracted }) => inserted.length + retracted.length > 0)) yield next;
+        const moves = next.differences.some(({ inserted, retracted }) => inserted.length + retracted.length > 0);
+        if (moves || next.kind !== "delta") yield next;
       }
     } finally {
       registration.release();
@@ -164,7 +172,14 @@ function registered(reply: ResultFrame | SnapshotFrame, queries: number): { gene
   return reply.subscribed;
 }
 
-/** Applies a push to all the answers or to none. It gives the step, a reason for doubt, or nothing while chunks are to come. */
+/** A step that moves no row, and only raises a doubt or ends it. */
+function withDoubt(last: Step, reason: UnverifiedReason | undefined): Step {
+  const verified = reason === undefined;
+  const differences = last.differences.map(() => ({ inserted: [], retracted: [] }));
+  return { ...last, kind: verified ? "resync" : "unverified", verified, reason, warnings: [], differences };
+}
+
+/** Applies a push to all the answers or to none. It gives the step, a reason to subscribe again, or nothing while chunks are to come. */
 function advance(
   joiner: Joiner,
   part: Frame,
@@ -172,6 +187,8 @@ function advance(
   answers: readonly HeldAnswer<unknown>[],
 ): Step | UnverifiedReason | undefined {
   if (part.type === "subscription_reset" || part.type === "subscription_error") return part.type;
+  if (part.type === "subscription_stale") return withDoubt(last, "lagging");
+  if (part.type === "subscription_caught_up") return withDoubt(last, undefined);
   let delta: DeltaFrame | undefined;
   try {
     delta = joiner.feed(part) as DeltaFrame | undefined;
@@ -189,8 +206,8 @@ function advance(
     kind: "delta",
     revision: delta.revision,
     seq: delta.seq,
-    verified: true,
-    reason: undefined,
+    verified: last.verified,
+    reason: last.reason,
     warnings: [],
     differences,
   };

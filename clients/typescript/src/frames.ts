@@ -46,7 +46,13 @@ export interface ResultFrame extends Reply, Table {
   switched_kg?: string;
   proof_trees?: Proof[];
   row_provenance?: ("persistent" | "ephemeral" | "unknown")[];
-  timing_breakdown?: { total_us: number; parse_us: number; optimize_us: number };
+  timing_breakdown?: {
+    total_us: number;
+    parse_us: number;
+    optimize_us: number;
+    queue_us?: number;
+    rules?: { rule_head: string; execution_us: number }[];
+  };
 }
 
 export interface SnapshotFrame extends Reply {

@@ -29,7 +29,7 @@ export type { Proof, ProofNode, WhyNot } from "./proof.js";
 export { type Condition, not, type Pattern, type Query, type Rule, rule } from "./query.js";
 export { type Queryable, type Relation, relation, type RowOf } from "./relation.js";
 export type { WriteOptions } from "./requests.js";
-export type { Answer, Result, StatementCount, Written } from "./result.js";
+export type { Answer, Result, StatementCount, Timings, Written } from "./result.js";
 export type { Hit, Metric, SearchOptions } from "./search.js";
 export type { Backoff, ConnectionEvent, ConnectOptions, RequestOptions } from "./settings.js";
 export type { Change, GroupChange, GroupSubscription, Subscription } from "./subscription.js";

@@ -105,11 +105,14 @@ async function distinctPage(
 }
 
 /** Shares one deadline among several requests. */
-export function countdown(connection: Connection, { timeoutMs, signal }: RequestOptions): () => RequestOptions {
+export function countdown(
+  connection: Connection,
+  { timeoutMs, signal, timings }: RequestOptions,
+): () => RequestOptions {
   const deadline = performance.now() + (timeoutMs ?? connection.settings.timeoutMs);
   return () => {
     const left = deadline - performance.now();
-    if (left > 0) return { timeoutMs: left, signal };
+    if (left > 0) return { timeoutMs: left, signal, timings };
     throw new DeadlineExceededError("The request passed its deadline", "deadline_exceeded");
   };
 }

@@ -36,7 +36,17 @@ export interface Result<Row = Value[]> extends Answer<Row>, Written {
   /** If session data took part: whether each of the server's rows would be there without it. */
   readonly provenance: readonly ("persistent" | "ephemeral" | "unknown")[] | undefined;
   readonly executionTimeMs: number;
-  readonly timings: { readonly totalUs: number; readonly parseUs: number; readonly planUs: number } | undefined;
+  readonly timings: Timings | undefined;
+}
+
+/** In microseconds. The last two are there if the call asked with `timings`. */
+export interface Timings {
+  readonly totalUs: number;
+  readonly parseUs: number;
+  readonly planUs: number;
+  readonly queueUs?: number;
+  /** The relations that were evaluated. */
+  readonly rules?: readonly { readonly relation: string; readonly us: number }[];
 }
 
 /** How the server's rows for a query become the caller's. */
@@ -89,7 +99,13 @@ export function makeResult<Row>(frame: ResultFrame, shape: Shape<Row>): Result<R
     proofs: frame.proof_trees ?? [],
     provenance: frame.row_provenance,
     executionTimeMs: frame.execution_time_ms,
-    timings: timing && { totalUs: timing.total_us, parseUs: timing.parse_us, planUs: timing.optimize_us },
+    timings: timing && {
+      totalUs: timing.total_us,
+      parseUs: timing.parse_us,
+      planUs: timing.optimize_us,
+      ...(timing.queue_us !== undefined && { queueUs: timing.queue_us }),
+      ...(timing.rules && { rules: timing.rules.map((rule) => ({ relation: rule.rule_head, us: rule.execution_us })) }),
+    },
   };
 }
 

@@ -44,6 +44,8 @@ export interface RequestOptions {
   readonly timeoutMs?: number;
   /** Aborting it cancels the request. A write that has begun to commit still succeeds. */
   readonly signal?: AbortSignal;
+  /** Asks for a result's `timings` in full, whatever the server's setting. */
+  readonly timings?: boolean;
 }
 
 export interface Settings {

@@ -55,7 +55,9 @@ async function play(steps, mocks, graph) {
       has({ ...result, total_count: result.totalCount, execution_time_ms: result.executionTimeMs }, returns);
     },
     async yields({ yields, of }) {
-      has((await success(of)).value, yields);
+      const change = (await success(of)).value;
+      has({ ...change, reason: change.reason ?? null }, yields);
+      assert.equal(change.verified, change.reason === undefined);
       calls[of].outcome = settled(calls[of].changes.next());
     },
     async raises({ raises, of }) {

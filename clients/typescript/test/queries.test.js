@@ -163,3 +163,10 @@ test("what the builders write passes the server's checks on nullable columns", a
   has(await graph.delete(every), { deleted: 3 });
   assert.deepEqual(warnings, []);
 });
+
+test("a call can ask for its timings in full", async ({ graph }) => {
+  await graph.execute("+e(1, 2)\n+r(X, Y) <- e(X, Y)\n+r(X, Z) <- r(X, Y), e(Y, Z)");
+  const { timings } = await graph.query("?r(X, Y)", { timings: true });
+  assert.ok(timings.queueUs <= timings.totalUs && timings.rules.some(({ relation }) => relation === "r"));
+  assert.equal((await graph.query("?r(X, Y)")).timings.queueUs, undefined);
+});

@@ -17,7 +17,7 @@ function summary({ kind, entered, left }: FeedEntry): string {
   const moves = [entered > 0 && `${number(entered)} entered`, left > 0 && `${number(left)} left`]
     .filter(Boolean)
     .join(", ");
-  return kind === "resync" ? `Caught up: ${moves || "nothing had changed"}.` : `${moves}.`;
+  return kind === "resync" ? (moves ? `Caught up: ${moves}.` : "Caught up.") : `${moves}.`;
 }
 
 function Entry({ watch, entry }: { watch: Watch; entry: FeedEntry }): JSX.Element {

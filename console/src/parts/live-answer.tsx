@@ -16,6 +16,7 @@ const STATUSES: Record<WatchView["status"], [string, Tone]> = {
   failed: ["Stopped", "bad"],
 };
 const CAUSES: Partial<Record<UnverifiedReason, string>> = {
+  lagging: "The server is over a second behind, and is catching up.",
   connection_lost: "The connection is lost.",
   subscription_error: "The answer has outgrown a limit, its rules fail, or you may no longer read it.",
   slow_consumer: "Changes came faster than this page could take them.",

@@ -10,16 +10,17 @@ import { useLoad } from "../ui/hooks.js";
 import { Problem } from "../ui/problem.js";
 
 function Timings({ result, elapsedMs }: { result: Result; elapsedMs: number }): JSX.Element {
-  const { totalUs = result.executionTimeMs * 1000, parseUs = 0, planUs = 0 } = result.timings ?? {};
+  const { totalUs = result.executionTimeMs * 1000, parseUs = 0, planUs = 0, queueUs = 0 } = result.timings ?? {};
   const planning: [string, number][] = result.timings
     ? [
+        ["Waiting", queueUs / 1000],
         ["Parsing", parseUs / 1000],
         ["Planning", planUs / 1000],
       ]
     : [];
   const steps: [string, number][] = [
     ...planning,
-    ["Running", Math.max(0, totalUs - parseUs - planUs) / 1000],
+    ["Running", Math.max(0, totalUs - queueUs - parseUs - planUs) / 1000],
     ["Network and browser", Math.max(0, elapsedMs - totalUs / 1000)],
   ];
   return (

@@ -68,7 +68,7 @@ async function execute(program: string, signal: AbortSignal): Promise<Result> {
   // Blanks keep the place of all that follows, for errors.
   const done = statements[leading - 1]?.to ?? 0;
   const rest = program.slice(0, done).replace(/./g, " ") + program.slice(done);
-  return current().work.execute(leading === statements.length ? ".kg" : rest, {}, { signal });
+  return current().work.execute(leading === statements.length ? ".kg" : rest, {}, { signal, timings: true });
 }
 
 export async function run(program: string): Promise<void> {

@@ -98,7 +98,23 @@ static Status print_trees(const Shell *shell, const Json *trees) {
     return ENTAIL_OK;
 }
 
-static void print_footer(const Shell *shell, bool has_rows, uint64_t count, double elapsed_ms) {
+static double ms_of(const Json *object, const char *key) {
+    return (double)json_unsigned(json_get(object, key)) / 1000;
+}
+
+/* Only a request that has asked for its timings is told `queue_us`. */
+static void print_timings(FILE *out, const Json *timings) {
+    if (json_get(timings, "queue_us") == &JSON_ABSENT) return;
+    (void)fprintf(out, "; server %.1f ms: queued %.1f, parsing %.1f, planning %.1f",
+                  ms_of(timings, "total_us"), ms_of(timings, "queue_us"), ms_of(timings, "parse_us"),
+                  ms_of(timings, "optimize_us"));
+    JSON_EACH(rule, json_get(timings, "rules"))
+        (void)fprintf(out, ", rule %.*s %.1f", BYTES_ARG(json_display(json_get(rule, "rule_head"))),
+                      ms_of(rule, "execution_us"));
+}
+
+static void print_footer(const Shell *shell, const Json *head, bool has_rows, uint64_t count,
+                         double elapsed_ms) {
     bool is_table = shell->format == FORMAT_TABLE;
     bool is_cut = has_rows && shell->row_limit != 0 && count > shell->row_limit;
     bool counts = is_cut || (has_rows && (shell->timing || (is_table && !shell->quiet)));
@@ -108,6 +124,7 @@ static void print_footer(const Shell *shell, bool has_rows, uint64_t count, doub
     if (is_cut) (void)fprintf(out, "%" PRIu64 " of ", shell->row_limit);
     if (counts) (void)fprintf(out, "%" PRIu64 " row%s", count, count == 1 ? "" : "s");
     if (shell->timing) (void)fprintf(out, "%s%.1f ms", counts ? ", " : "", elapsed_ms);
+    print_timings(out, json_get(head, "timing_breakdown"));
     (void)fprintf(out, "%s)%s\n", is_cut && shell->at_prompt ? "; .limit 0 shows all" : "",
                   terminal_style(out, STYLE_PLAIN));
 }
@@ -132,7 +149,7 @@ static Status check_whole(const Shell *shell, const Program *program, const Json
 Status answer_show_rows(Shell *shell, const LinkReply *reply, double elapsed_ms) {
     uint64_t count = reply->rows->count;
     TRY(write_rows(shell, json_get(reply->head, "columns"), reply->rows, &JSON_ABSENT));
-    print_footer(shell, true, count, elapsed_ms);
+    print_footer(shell, reply->head, true, count, elapsed_ms);
     return shell_flush(shell);
 }
 
@@ -152,7 +169,7 @@ Status answer_show(Shell *shell, const Program *program, const LinkReply *reply,
     /* The lines of a .why_not tell all that its tree does. */
     if (is_table && !(prose && bytes_equal(columns->text, bytes_of("[\"explanation\"]"))))
         TRY(print_trees(shell, trees));
-    print_footer(shell, has_rows, count, elapsed_ms);
+    print_footer(shell, reply->head, has_rows, count, elapsed_ms);
     TRY(shell_flush(shell));
     return check_whole(shell, program, reply->head, count);
 }

@@ -115,9 +115,10 @@ static Status run_limit(Call call) {
 }
 
 static Status run_timing(Call call) {
-    bool on = word_matches(call.arguments, "on");
-    if (!on && !word_matches(call.arguments, "off")) return usage_error(call, ".timing on | off");
+    bool full = word_matches(call.arguments, "full"), on = full || word_matches(call.arguments, "on");
+    if (!on && !word_matches(call.arguments, "off")) return usage_error(call, ".timing on | off | full");
     call.shell->timing = on;
+    link_ask_timings(call.shell->link, full);
     return ENTAIL_OK;
 }
 

@@ -23,7 +23,7 @@ const HelpLine HELP_LINES[] = {
     {"shell", ".rollback", "forget it"},
     {"shell", ".format table|json|jsonl|csv|tsv", "how rows are written"},
     {"shell", ".limit <rows>", "how many are shown; 0 is all"},
-    {"shell", ".timing on|off", "show how long each statement took"},
+    {"shell", ".timing on|off|full", "show how long each statement took, and with full, on what"},
     {"shell", ".help <topic>", "help on a topic or a command"},
     {"shell", ".quit", "leave; so does Ctrl-D"},
 

@@ -46,6 +46,12 @@ static void on_push(void *context, const LinkPush *push) {
         editor_hide(shell->editor);
         cli_note("The rows of %s are stale until its next change: %.*s", watch->name,
                  BYTES_ARG(json_display(json_get(push->head, "message"))));
+    } else if (json_is(json_get(push->head, "type"), "subscription_stale")) {
+        editor_hide(shell->editor);
+        cli_note("The rows of %s are stale: the server is over a second behind.", watch->name);
+    } else if (json_is(json_get(push->head, "type"), "subscription_caught_up")) {
+        editor_hide(shell->editor);
+        cli_note("The rows of %s have caught up.", watch->name);
     } else if (json_is(json_get(push->head, "type"), "subscription_reset")) {
         editor_hide(shell->editor);
         status = report_at((Origin){0}, ENTAIL_CONFLICT, "the server ended the watch of %s: %.*s",

@@ -39,6 +39,7 @@ static void tick(uv_timer_t *timer) {
     Instance *instance = CONTAINER_OF(timer, Instance, tick);
     access_tick(instance->server.access);
     replica_tick(&instance->replica);
+    subscriptions_tick(&instance->server);
 }
 
 static bool has_running_requests(const Server *server) {

@@ -123,6 +123,18 @@ def test_a_node_that_is_out_of_touch_stops_serving_until_it_has_caught_up(make_c
     assert follower.connect().rows("?missed(X)") == [[1]]
 
 
+def test_a_follower_that_is_cut_off_says_that_its_rows_are_stale(make_cluster):
+    leader, follower = make_cluster({"cluster.lease_ms": 8000}, relay=Relay).start(2)
+    client = follower.connect()
+    client.execute(".subscribe s ?missed(X)", report_lag=True)
+    follower.cut_off()
+    leader.connect().execute("+missed(1)")
+    assert client.push("s")["type"] == "subscription_stale"
+    follower.reconnect()
+    assert client.push("s")["inserted"] == [[1]]
+    assert client.push("s")["type"] == "subscription_caught_up"
+
+
 def test_a_node_that_the_log_was_trimmed_past_rejoins_on_its_port(make_cluster, start_nats):
     nats = start_nats()
     leader, follower = make_cluster(nats=nats).start(2)

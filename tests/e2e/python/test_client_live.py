@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from gates import CATCH_UP, DIGITS, FALL_BEHIND, LAGGARD, LAGGARD_RULES, facts
 
 import entaildb as e
 from entaildb import Relation, Transaction, blocking
@@ -61,6 +62,18 @@ def test_a_snapshot_and_then_deltas(post):
         assert (delta.kind, delta.inserted, delta.retracted) == ("delta", [mail(2)], [mail(1)])
         assert (delta.seq, delta.revision, unread.rows) == (1, written.revision, [mail(2)])
     assert (list(unread), unread.verified) == ([], False)
+
+
+def test_rows_are_unverified_while_the_server_lags(db):
+    db.execute(f"{facts('digit', range(DIGITS))}\n{LAGGARD_RULES}")
+    assert "queue_us" in db.query(LAGGARD, timings=True).timings
+    with db.subscribe(LAGGARD) as live:
+        live.next()
+        db.execute(f"{FALL_BEHIND}\n+item(2)")
+        assert (live.next().reason, live.verified) == ("lagging", False)
+        assert "queue_us" in db.execute(CATCH_UP, timings=True).timings
+        assert (live.next().kind, len(live.rows), live.verified) == ("delta", 2, False)
+        assert (live.next().kind, live.verified) == ("resync", True)
 
 
 def test_a_selected_row_leaves_with_the_last_behind_it(post):

@@ -34,7 +34,9 @@ static void test_a_subscription_gets_net_deltas_through_its_descriptor(void **st
     /* The last write changes nothing, and returns only once the deltas before it are posted. */
     static const char *const writes[] = {"+n(3)", "-n(3)", "-n(2)", "+n(4)", "+n(4)"};
     for (size_t i = 0; i < COUNT_OF(writes); i++) SUCCEEDS(entail_execute(session, writes[i], NULL));
+    assert_true(entail_subscription_lag_ms(subscription) > 0);
     expect_event(session, &events, "[delta-(2)+(4)]");
+    assert_int_equal(entail_subscription_lag_ms(subscription), 0);
 
     SUCCEEDS(entail_execute(session, "+n(5)", NULL));
     entail_unsubscribe(subscription);
@@ -74,15 +76,18 @@ static void test_errors_pass_and_a_reset_is_the_last_event(void **state) {
     entail_options_free(options);
     Text events = {{0}};
     SUCCEEDS(entail_execute(it.session, ".kg create shop", NULL));
-    SUCCEEDS(entail_subscribe(it.session, "?n(X)", record_event, &events, NULL));
+    entail_subscription *subscription = NULL;
+    SUCCEEDS(entail_subscribe(it.session, "?n(X)", record_event, &events, &subscription));
     SUCCEEDS(entail_execute(it.session, "+n[1, 2, 3]", NULL));
     expect_event(it.session, &events,
                  "[error The answer has more rows than max_result_rows allows. Narrow the query.]");
+    assert_true(entail_subscription_lag_ms(subscription) > 0);
     SUCCEEDS(entail_execute(it.session, "-n(3)", NULL));
     expect_event(it.session, &events, "[delta+(1)+(2)]");
     SUCCEEDS(entail_execute(it.session, ".kg use default", NULL));
     SUCCEEDS(entail_execute(it.session, ".kg drop shop", NULL));
     expect_event(it.session, &events, "[reset The knowledge graph was dropped]");
+    assert_true(entail_subscription_lag_ms(subscription) == UINT64_MAX);
     FAILS(entail_dispatch(it.session, 0), ENTAIL_DEADLINE_EXCEEDED, "");
     embedded_close(it);
 }

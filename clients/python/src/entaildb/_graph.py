@@ -81,37 +81,40 @@ class Graph:
         expect_revision: int | None = None,
         expect_relations: Iterable[type[Relation] | str] = (),
         expect_epoch: str | None = None,
+        timings: bool = False,
     ) -> Result[Row]:
-        """Runs raw IQL. `params` has a value for each `$name`."""
+        """Runs raw IQL. `params` has a value for each `$name`. `timings` asks for the result's in full."""
         writer = Writer()
         writer.params = {name: encode(value) for name, value in (params or {}).items()}
-        expected = _expectation(expect_revision, expect_relations, expect_epoch)
-        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout), expected))
+        fields = _expectation(expect_revision, expect_relations, expect_epoch) | _timings_field(timings)
+        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout), fields))
 
     async def load(self, path: str | os.PathLike[str], *, timeout: Duration | None = None) -> Result[Row]:
         """Runs a local file of IQL as one program."""
         return await self.execute(await asyncio.to_thread(read_text, Path(path)), timeout=timeout)
 
-    async def query(self, query: QueryLike[T], *, timeout: Duration | None = None) -> Result[T]:
-        writer = Writer()
+    async def query(
+        self, query: QueryLike[T], *, timeout: Duration | None = None, timings: bool = False
+    ) -> Result[T]:
+        writer, fields = Writer(), _timings_field(timings)
         planned = plan(query, writer, one_statement=False)
         deadline = self._connection.deadline(timeout)
-        reply = await self._run(planned.text, writer, deadline)
+        reply = await self._run(planned.text, writer, deadline, fields)
         planned.check_columns(reply["columns"])
         rows = planned.rows(reply["rows"])
         if reply.get("truncated") and page_is_doubtful(
             query, planned, repeats=len(rows) < len(reply["rows"])
         ):
-            return await self._distinct_page(cast(Query[T], query), deadline)
+            return await self._distinct_page(cast(Query[T], query), deadline, fields)
         return result_of(reply, rows, planned.names)
 
-    async def _distinct_page(self, query: Query[T], deadline: float) -> Result[T]:
+    async def _distinct_page(self, query: Query[T], deadline: float, fields: Frame) -> Result[T]:
         """A rule lets the server count rows. Failing that, ever more solutions are read from the start."""
         writer = Writer()
         planned = plan_with_rule(query._parts, writer)
         try:
             if not planned.hides_columns:
-                reply = await self._run(planned.text, writer, deadline)
+                reply = await self._run(planned.text, writer, deadline, fields)
                 return result_of(reply, planned.rows(reply["rows"]), planned.names)
         except QueryError as error:
             if error.code != "access_denied":  # A restricted key may bring no rule.
@@ -121,7 +124,7 @@ class Graph:
         while True:
             writer = Writer()
             planned = plan(query.limit(window), writer, one_statement=False)
-            reply = await self._run(planned.text, writer, deadline)
+            reply = await self._run(planned.text, writer, deadline, fields)
             rows = planned.rows(reply["rows"])
             if not reply.get("truncated"):
                 reply |= {"total_count": len(rows), "truncated": skip > 0 or len(rows) > count}
@@ -430,6 +433,10 @@ def relations_clause(relations: Iterable[type[Relation] | str] | None) -> str:
 
 def _names(relations: Iterable[type[Relation] | str]) -> list[str]:
     return [name_of(relation) for relation in ([relations] if isinstance(relations, str) else relations)]
+
+
+def _timings_field(is_wanted: bool) -> Frame:
+    return {"timings": True} if is_wanted else {}
 
 
 def _expectation(revision: int | None, relations: Iterable[type[Relation] | str], epoch: str | None) -> Frame:

@@ -29,10 +29,17 @@ from entaildb.errors import ConnectionLostError, ProtocolError, QueryError
 T = TypeVar("T")
 Kind: TypeAlias = Literal["snapshot", "delta", "unverified", "resync"]
 Reason: TypeAlias = Literal[
-    "connection_lost", "seq_gap", "broken_stream", "subscription_reset", "subscription_error", "slow_consumer"
+    "lagging",
+    "connection_lost",
+    "seq_gap",
+    "broken_stream",
+    "subscription_reset",
+    "subscription_error",
+    "slow_consumer",
 ]
 Rows: TypeAlias = list[list[Value]]
 
+_IS_STALE = {"subscription_stale": True, "subscription_caught_up": False}
 _numbers = itertools.count(1)
 
 
@@ -52,8 +59,8 @@ class _Head:
 
     @property
     def verified(self) -> bool:
-        """Whether the rows, with this change applied, are the answer at `revision`."""
-        return self.kind != "unverified"
+        """Whether the rows, with this change applied, are the answer at `revision` and are not stale."""
+        return self.reason is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +80,7 @@ class GroupChange(_Head):
 
 @dataclass(frozen=True)
 class _Update:
-    """A whole answer, a delta, or with a `reason` the end of a life. `parts` has a frame for each query."""
+    """A whole answer or a delta, with a frame for each query in `parts`. With none, only `reason` is new."""
 
     revision: int = 0
     seq: int = 0
@@ -148,7 +155,7 @@ class Watch(Stream[_Update, Out]):
 
     @property
     def verified(self) -> bool:
-        """Whether `rows` are the answer at `revision`, and the subscription still runs."""
+        """Whether `rows` are the answer at `revision`, and the subscription still runs and keeps up."""
         return self._last is not None and self._last.verified and not self._is_closed
 
     @property
@@ -190,7 +197,7 @@ class Watch(Stream[_Update, Out]):
         connection, is_held = self._connection, True
         try:
             reply = await connection.request(
-                self._request() | expected_columns(self._uses),
+                self._request() | {"report_lag": True} | expected_columns(self._uses),
                 connection.deadline(),
                 writes=False,
                 socket=socket,
@@ -217,6 +224,7 @@ class Watch(Stream[_Update, Out]):
         self._put(_Update(revision, 0, parts, warnings=warnings_of(reply)))
         self._has_begun.set()
         assembler, seq = Assembler(), 0
+        doubt: Reason | None = None
         while (frame := await inbox.get()) is not None:
             if frame.get("generation") != generation:
                 continue
@@ -224,6 +232,11 @@ class Watch(Stream[_Update, Out]):
                 return "subscription_error"
             if frame["type"] == "subscription_reset":
                 return "subscription_reset"
+            if frame["type"] in _IS_STALE:
+                if len(self._queue) >= BACKLOG:
+                    return "slow_consumer"
+                doubt = "lagging" if _IS_STALE[frame["type"]] else None
+                self._put(_Update(reason=doubt))
             if "_delta" not in frame["type"]:
                 continue
             try:
@@ -239,7 +252,7 @@ class Watch(Stream[_Update, Out]):
             if len(self._queue) >= BACKLOG:
                 return "slow_consumer"
             seq, revision, self._short_lives = delta["seq"], delta["revision"], 0
-            self._put(_Update(revision, seq, parts))
+            self._put(_Update(revision, seq, parts, doubt))
         return "connection_lost"
 
     def _fits(self, held: list[Counter[str]], parts: Sequence[Frame]) -> bool:
@@ -264,8 +277,9 @@ class Watch(Stream[_Update, Out]):
         kind: Kind
         pairs = zip(self._answers.items(), update.parts, strict=False)
         revision, seq = update.revision, update.seq
-        if update.reason is not None and self._last is not None:
-            kind, revision, seq = "unverified", self._last.revision, self._last.seq
+        if not update.parts and self._last is not None:
+            kind = "resync" if update.reason is None else "unverified"
+            revision, seq = self._last.revision, self._last.seq
             members = {name: answer.apply([], []) for name, answer in self._answers.items()}
         elif seq == 0:
             kind = "snapshot" if self._last is None else "resync"
