@@ -8,7 +8,7 @@ import pytest
 
 from kit import BINARY, ROOT
 from tenants.noise import PHASES
-from tenants.quiet import RULES, Tenant
+from tenants.quiet import RULES, Outcome, Tenant
 
 
 def bench(flags):
@@ -37,3 +37,14 @@ def test_a_wrong_delta_is_found(server):
     tenant.pushes["inbox"].append((0, tenant.client.push("inbox")))
     with pytest.raises(AssertionError, match="a wrong delta"):
         tenant.check_deltas()
+
+
+def test_a_late_or_refused_write_fails_a_phase(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench/storage")
+    from tenants.__main__ import judge
+
+    late, full = Outcome([1] * 98 + [30] * 2), Outcome([1], refusals=["resource_exhausted"])
+    assert not judge("late", late, bound_ms=25, unwatched_ms=0, may_be_full=False)
+    assert judge("late", late, bound_ms=25, unwatched_ms=10, may_be_full=False)
+    assert not judge("full", full, bound_ms=25, unwatched_ms=0, may_be_full=False)
+    assert judge("full", full, bound_ms=25, unwatched_ms=0, may_be_full=True)
