@@ -17,15 +17,20 @@
 
 #define UNUSED __attribute__((unused))
 
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 /* Large blocks are hash tables and arrays that are filled at once. Huge pages spare them most faults and most
  * TLB misses, both of which are expensive in a virtual machine. */
-static void *posix_allocate(UNUSED Env *env, size_t size) {
-    enum { HUGE_PAGE_BYTES = 2 << 20 };
+__attribute__((noinline)) static void *allocate_large(size_t size) {
     char *block = malloc(size);
-    if (block == NULL || size < (size_t)2 * HUGE_PAGE_BYTES) return block;
+    if (block == NULL) return NULL;
     size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES;
     (void)madvise(block + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return block;
+}
+
+static void *posix_allocate(UNUSED Env *env, size_t size) {
+    return size < (size_t)2 * HUGE_PAGE_BYTES ? malloc(size) : allocate_large(size);
 }
 
 static void posix_release(UNUSED Env *env, void *block, UNUSED size_t size) { free(block); }
@@ -96,7 +101,7 @@ static int posix_open(UNUSED FileSystem *files, int directory, const char *name,
         [FILE_OPEN_OR_CREATE] = O_RDWR | O_CREAT,
         [FILE_CREATE] = O_RDWR | O_CREAT | O_TRUNC,
     };
-    #ifdef __SANITIZE_THREAD__
+#ifdef __SANITIZE_THREAD__
     /* ThreadSanitizer sees neither openat nor libuv's raw close, so it would take a file for the socket that
      * last had its number, and report races between the two. It does see open. */
     char path[PATH_MAX];

@@ -53,7 +53,17 @@ bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argumen
     return started;
 }
 
+/* A thread that finds no memory for its first allocation dies inside the allocator. */
+static bool has_room_for_thread(const Pool *pool) {
+    enum { THREAD_BYTES = 4 << 20 };
+    Env *env = pool->memory->env;
+    size_t unasked = 0;
+    return pool->started == 0 || env->has_room == NULL ||
+           env->has_room(env, THREAD_BYTES, CLAIM_DATA, &unasked);
+}
+
 static void start_thread(Pool *pool) {
+    if (!has_room_for_thread(pool)) return;
     if (thread_start(&pool->threads[pool->started], serve, pool)) pool->started++;
 }
 

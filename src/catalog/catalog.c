@@ -226,6 +226,7 @@ Status catalog_own(Catalog **catalog) {
         return ENTAIL_OK;
     }
     Catalog *copy = catalog_new(original->memory);
+    if (copy != NULL) copy->plans.memory = original->plans.memory;
     if (copy == NULL || !LIST_RESERVE(copy->memory, copy->relations, original->relations.count + 1) ||
         settings_share(copy->memory, &copy->settings, &original->settings) != ENTAIL_OK ||
         declarations_share(copy->memory, &copy->types, &original->types) != ENTAIL_OK) {

@@ -7,8 +7,12 @@
 #include "config/config_keys.h"
 #include "text/toml.h"
 
-/* Shares of the memory that the process may use. The rest is for facts and connections. */
-enum { QUERY_MEMORY_PERCENT = 60, VIEW_MEMORY_PERCENT = 25 };
+/* Shares of max_memory_bytes. They overlap, since the server also watches the whole process. */
+enum { QUERY_MEMORY_PERCENT = 60, GRAPH_MEMORY_PERCENT = 50, VIEW_MEMORY_PERCENT = 25 };
+enum { FEWEST_DELTA_BYTES = 64 << 20 };
+
+/* No key takes this value. */
+#define NOT_SET UINT64_MAX
 
 #define SPACE " \t\r\n"
 
@@ -116,10 +120,21 @@ static Status set_defaults(Config *config, uint64_t machine_bytes, Error *err) {
     DbOptions engine = db_default_options();
     config->commit_work_budget = engine.commit_budget;
     config->clock_tick_ms = (uint64_t)engine.clock_tick_ms;
-    config->max_total_query_memory_bytes = machine_bytes / 100 * QUERY_MEMORY_PERCENT;
-    config->max_view_memory_bytes =
-        machine_bytes > 0 ? machine_bytes / 100 * VIEW_MEMORY_PERCENT : engine.max_view_bytes;
+    config->max_memory_bytes = machine_bytes;
+    config->max_total_query_memory_bytes = config->max_total_graph_memory_bytes = NOT_SET;
+    config->max_view_memory_bytes = NOT_SET;
     return ENTAIL_OK;
+}
+
+static void share_memory(Config *config, uint64_t machine_bytes) {
+    uint64_t percent = (config->max_memory_bytes != 0 ? config->max_memory_bytes : machine_bytes) / 100;
+    if (config->max_total_query_memory_bytes == NOT_SET)
+        config->max_total_query_memory_bytes = percent * QUERY_MEMORY_PERCENT;
+    if (config->max_total_graph_memory_bytes == NOT_SET)
+        config->max_total_graph_memory_bytes = config->max_memory_bytes / 100 * GRAPH_MEMORY_PERCENT;
+    if (config->max_view_memory_bytes == NOT_SET)
+        config->max_view_memory_bytes =
+            percent > 0 ? percent * VIEW_MEMORY_PERCENT : db_default_options().max_view_bytes;
 }
 
 static Status refuse_unknown(const TomlEntry *entry, Error *err) {
@@ -239,6 +254,7 @@ Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Er
             return error_wrap(err, ENTAIL_INVALID_REQUEST, "%s", flag->flag);
     }
 
+    share_memory(out, sources->machine_bytes);
     if (out->admin_password.value == NULL)
         out->admin_password = (Secret){out->bootstrap_admin_password, "http.auth.bootstrap_admin_password"};
     if ((out->tls_cert_file == NULL) != (out->tls_key_file == NULL))
@@ -280,7 +296,10 @@ void config_db_options(const Config *config, DbOptions *options) {
     options->max_query_bytes = config->max_query_memory_bytes;
     options->max_total_query_bytes = config->max_total_query_memory_bytes;
     options->max_graph_bytes = config->max_graph_memory_bytes;
+    options->max_total_graph_bytes = config->max_total_graph_memory_bytes;
     options->max_view_bytes = config->max_view_memory_bytes;
+    size_t half = options->max_view_bytes / 2;
+    options->max_delta_bytes = half == 0 || half > FEWEST_DELTA_BYTES ? half : FEWEST_DELTA_BYTES;
     options->commit_budget = config->commit_work_budget;
 }
 

@@ -28,6 +28,7 @@ typedef struct Config {
     uint64_t num_threads, query_timeout_ms, max_query_size_bytes, max_insert_tuples, max_string_value_bytes;
     uint64_t max_nesting_depth, max_result_rows, max_recursion_iterations;
     uint64_t max_query_memory_bytes, max_total_query_memory_bytes, max_graph_memory_bytes;
+    uint64_t max_memory_bytes, max_total_graph_memory_bytes;
     uint64_t max_view_memory_bytes, commit_work_budget, slow_query_log_ms;
     TimingMode timing_mode;
 
@@ -89,8 +90,11 @@ typedef struct {
 MUST_USE Status config_load(Memory *memory, const ConfigSources *sources, Config *out, Error *err);
 void config_free(Config *config);
 
-/* The limit of the process's control group, or else the machine's memory. */
+/* The least of the machine's memory, the limit of the process's control group, and its RLIMIT_DATA and
+ * RLIMIT_AS. */
 uint64_t config_machine_bytes(void);
+/* The process's soft limit on a resource, or UINT64_MAX. It allocates nothing. */
+uint64_t config_resource_limit(int resource);
 /* The least of `bytes` and the limits of the control groups that `membership_file` names under `mount`. */
 uint64_t config_cgroup_bytes(const char *membership_file, const char *mount, uint64_t bytes);
 

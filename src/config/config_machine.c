@@ -1,7 +1,9 @@
-/* How much memory the process may use. */
+/* How much memory the process may use. libuv is no help before 1.45: it knows only version 1 of control
+ * groups. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "config/config.h"
@@ -46,8 +48,16 @@ uint64_t config_cgroup_bytes(const char *membership_file, const char *mount, uin
     return bytes;
 }
 
+uint64_t config_resource_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
+}
+
 uint64_t config_machine_bytes(void) {
     long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
     uint64_t physical = pages > 0 && page_bytes > 0 ? (uint64_t)pages * (uint64_t)page_bytes : 0;
-    return config_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup", physical);
+    uint64_t bytes = config_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup", physical);
+    uint64_t data = config_resource_limit(RLIMIT_DATA), addresses = config_resource_limit(RLIMIT_AS);
+    if (data < bytes) bytes = data;
+    return addresses < bytes ? addresses : bytes;
 }

@@ -51,8 +51,8 @@ static Status image_pin(Image *image) {
     pthread_mutex_lock(&db->lock);
     bool has_room = LIST_RESERVE(&db->memory, image->graphs, db->graphs.count);
     for (size_t i = 0; has_room && i < db->graphs.count; i++)
-        image->graphs.items[image->graphs.count++] =
-            (Pinned){graph_hold(db->graphs.items[i]), store_pin(&db->graphs.items[i]->store)};
+        image->graphs.items[image->graphs.count++] = (Pinned){
+            graph_hold(db->graphs.items[i]), snapshot_make_passive(store_pin(&db->graphs.items[i]->store))};
     image->last_graph_id = db->last_graph_id;
     pthread_mutex_unlock(&db->lock);
     pthread_rwlock_unlock(&db->gate);
@@ -68,7 +68,7 @@ static Status image_pin(Image *image) {
 
 static void image_free(Image *image) {
     EACH_ITEM(pinned, image->graphs, const Pinned) {
-        snapshot_release(pinned->snapshot);
+        snapshot_release_passive(pinned->snapshot);
         graph_release(pinned->graph);
     }
     LIST_FREE(&image->db->memory, image->graphs);

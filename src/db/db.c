@@ -45,6 +45,9 @@ Status db_new(const DbOptions *options, Db **out) {
     *db = (Db){.options = *options};
     memory_init(&db->memory, options->env, 0);
     memory_init_child(&db->query_memory, &db->memory, options->max_total_query_bytes);
+    db->query_memory.claim = CLAIM_REQUEST;
+    memory_init_child(&db->delta_memory, &db->memory, options->max_delta_bytes);
+    db->delta_memory.claim = CLAIM_DATA;
     db->view_budget.limit = options->max_view_bytes;
     db->texts = arena_make(&db->memory);
     db->opened_us = db_now_us(db);
@@ -149,6 +152,8 @@ void db_close(Db *db) {
 }
 
 Memory *db_memory(Db *db) { return &db->memory; }
+
+Memory *db_request_memory(Db *db) { return &db->query_memory; }
 
 bool db_has_graph(Db *db, const char *name) {
     Graph *graph = graph_find(db, name);

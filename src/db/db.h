@@ -51,6 +51,8 @@ typedef struct {
     size_t max_result_rows;
     uint64_t max_recursion_rounds;
     size_t max_query_bytes, max_total_query_bytes, max_graph_bytes, max_view_bytes;
+    size_t max_total_graph_bytes;
+    size_t max_delta_bytes; /* Of all that subscribers have yet to take. */
 
     /* The steps that views may take inside a commit, beyond a share for each changed row, before they catch
      * up in the background instead. */
@@ -70,6 +72,8 @@ void db_close(Db *db);
 
 /* The account that all of the database's memory is counted in. */
 Memory *db_memory(Db *db);
+/* The part of it that max_total_query_bytes limits. */
+Memory *db_request_memory(Db *db);
 bool db_has_graph(Db *db, const char *name);
 
 typedef struct {

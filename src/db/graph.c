@@ -17,6 +17,8 @@ static void destroy(Task *task) {
     catalog_release(graph->replayed_catalog);
     buffer_free(&graph->records);
     store_close(&graph->store);
+    capacity_forget(graph);
+    memory_refund(&graph->computed, memory_used(&graph->computed));
     pthread_mutex_destroy(&graph->writer.lock);
     pthread_mutex_destroy(&graph->expiry.lock);
     MEMORY_DELETE(&db->memory, graph);
@@ -107,6 +109,9 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     graph->destroy.run = destroy;
     (void)snprintf(graph->name, sizeof graph->name, "%s", name);
     memory_init_child(&graph->memory, &db->memory, 0);
+    graph->memory.claim = graph->internal ? CLAIM_VITAL : CLAIM_DATA;
+    memory_init_child(&graph->catalog_memory, &graph->memory, 0);
+    memory_init_child(&graph->computed, &db->query_memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
     graph->indexers = (Indexers){&graph->store, &graph->memory, db->indexing,  &graph->unlisted,
@@ -119,7 +124,8 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     graph->store.reclaim_pool = db->background;
     graph->store.methods_off = db->options.methods_off;
     working_init(&graph->working, &graph->store);
-    graph->replayed_catalog = catalog_new(&graph->memory);
+    graph->replayed_catalog = catalog_new(&graph->catalog_memory);
+    if (graph->replayed_catalog != NULL) graph->replayed_catalog->plans.memory = &graph->memory;
     pthread_mutex_lock(&db->lock);
     db->live_graphs++;
     bool has_room = LIST_RESERVE(&db->memory, db->graphs, db->graphs.count + 1);
@@ -150,6 +156,7 @@ void graph_unlist(Graph *graph) {
         db->graphs.items[position] = db->graphs.items[position + 1];
     pthread_mutex_unlock(&db->lock);
     graph->unlisted = true;
+    capacity_forget(graph);
     if (graph->hot_queries.count > 0)
         writer_want_turn(graph); /* One that is being warmed in the background holds the graph. */
     graph_release(graph);
@@ -176,7 +183,7 @@ Status graph_open(Graph *graph) {
     ViewOptions options = {
         .working = &graph->working,
         .memory = &graph->memory,
-        .shared_memory = &db->memory,
+        .shared_memory = &db->delta_memory,
         .background = db->background,
         .encoding = db->options.encoding,
 
@@ -206,6 +213,7 @@ Status graph_open(Graph *graph) {
     snapshot_take(snapshot);
     store_publish(snapshot);
     indexers_follow(&graph->indexers, snapshot, true);
+    capacity_recount(graph);
     return ENTAIL_OK;
 }
 
@@ -251,8 +259,10 @@ Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *
 
 Status graph_follow_creation(Db *db, const char *name, uint64_t id) {
     Graph *graph = NULL;
-    TRY(graph_new(db, name, id, &graph));
-    Status status = graph_open(graph);
+    Claim former = memory_claim_at_least(CLAIM_VITAL);
+    Status status = graph_new(db, name, id, &graph);
+    if (status == ENTAIL_OK) status = graph_open(graph);
+    memory_claim_at_least(former);
     if (status != ENTAIL_OK) {
         graph_release(graph);
         return status;

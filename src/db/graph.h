@@ -21,13 +21,27 @@ typedef struct {
     atomic_bool has_unconverted_floats; /* The next pass converts them. */
 } Expiry;
 
-/* A garbage collection of interned values. It waits until no earlier snapshot is pinned. */
+typedef enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } CollectionState;
+
+/* A garbage collection of interned values. It waits until earlier snapshots have only passive pins. */
 typedef struct {
-    _Atomic enum { COLLECTION_NONE, COLLECTION_RUNNING, COLLECTION_WAITING } state;
+    _Atomic CollectionState state;
     Task task;
     Snapshot *snapshot;
     bool marked;
+    bool follows_losses;
+    /* If not 0, passive pins from before this stamp have kept what was lost, so another is due when they end.
+     */
+    _Atomic Stamp repeat_after;
+    size_t computed_bytes;    /* What the graph's account of those held when it began. */
+    size_t most_freed;        /* The writer's. */
+    atomic_size_t most_nodes; /* The most that the graph's trees have taken since the last one began. */
 } Collection;
+
+typedef struct {
+    atomic_size_t counted_bytes; /* The graph's part of the database's `stored_bytes`. */
+    atomic_bool refuses;         /* The last write that was checked did not fit. */
+} Capacity;
 
 /* Held by the database while it is listed, and by sessions, requests, subscriptions and tasks. */
 typedef struct Graph {
@@ -38,7 +52,10 @@ typedef struct Graph {
     atomic_bool dropped;
     atomic_bool unlisted; /* Dropped, or the database is closing. */
     atomic_size_t holders, sessions;
-    Memory memory;
+    Memory memory, catalog_memory;
+    /* The values that queries have computed. They count as memory of requests until they are collected. */
+    Memory computed;
+    Capacity capacity;
     Store store;
     HotQueries hot_queries;
     Indexers indexers;
@@ -78,7 +95,8 @@ typedef struct {
 struct Db {
     DbOptions options;
     Memory memory;
-    Memory query_memory;
+    Memory query_memory, delta_memory;
+    atomic_size_t stored_bytes; /* Of all graphs: see capacity.c. */
     TableBudget view_budget;
     Arena texts;
     Log *log; /* NULL in memory. */
@@ -164,9 +182,28 @@ MUST_USE Status housekeeper_start(Db *db);
 void housekeeper_stop(Db *db);
 /* After an alarm was set to this time. The database's lock is not held. */
 void housekeeper_expect(Db *db, int64_t alarm_ms);
-/* For the writer: whether to begin a collection of the interner, and the snapshot that it then publishes. */
+
+/* collection.c */
+
+/* On any thread. */
 bool collection_is_due(Graph *graph);
+/* For the writer, before it publishes a snapshot. If this is true, it then starts one with that snapshot. */
+bool collection_begin(Graph *graph);
 void collection_start(Graph *graph, Snapshot *snapshot);
+/* On any thread: lets one that waits look again. */
+void collection_resume(Graph *graph);
+/* For the writer: waits a short while for the latest one, if that could free so much, and says if it could.
+ */
+bool collection_await(Graph *graph, size_t wanted_bytes);
+
+/* capacity.c */
+
+/* For the writer. The second fits WriteTarget.check_size. */
+void capacity_recount(Graph *graph);
+MUST_USE Status capacity_check(void *context, size_t extra_bytes, bool replaces, Error *err);
+/* On any thread. */
+bool capacity_is_nearly_used(const Graph *graph);
+void capacity_forget(Graph *graph);
 
 /* expiry.c */
 

@@ -29,7 +29,7 @@ Status group_check_log(const Group *group, Error *err) {
 void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller) {
     Graph *graph = group->graph;
     WriteTarget target = graph_as_target(graph, &graph->working, group->catalog);
-    target.max_bytes = graph->internal ? 0 : graph->db->options.max_graph_bytes;
+    target.check_size = graph->internal ? NULL : capacity_check;
     target.source = warm_source;
     target.solved = note_solved;
     target.context = graph;

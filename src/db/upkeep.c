@@ -4,7 +4,6 @@
 
 #include "db/graph.h"
 #include "db/replica.h"
-#include "eval/circuit.h"
 
 enum {
     ROUND_MS = 50,
@@ -12,51 +11,7 @@ enum {
     /* Each tick is a logged commit, so rows that are due close together share one. */
     LEAST_TICK_GAP_US = 4000,
     CHECKPOINT_RETRY_US = 1000000,
-    /* Marking reads every row, so the garbage has to be worth that. */
-    COLLECTION_FLOOR_BYTES = 256 * 1024,
-    ROW_BYTES_PER_GARBAGE_BYTE = 32,
 };
-
-static void mark_table(void *interner, const Root *root) {
-    if (root_holds_values(root)) tree_mark_values(&root->tree, interner);
-}
-
-static void collect(Task *task) {
-    Graph *graph = CONTAINER_OF(task, Graph, collection.task);
-    Interner *interner = graph->store.interner;
-    if (!graph->collection.marked) {
-        roots_each(&graph->collection.snapshot->source.facts, mark_table, interner);
-        roots_each(&graph->collection.snapshot->source.warm, mark_table, interner);
-        graph->collection.marked = true;
-    }
-    bool all_earlier_work_ended = snapshot_is_oldest(graph->collection.snapshot);
-    if (all_earlier_work_ended) {
-        snapshot_release(graph->collection.snapshot);
-        graph->collection.snapshot = NULL;
-        interner_sweep(interner);
-    }
-    atomic_store(&graph->collection.state, all_earlier_work_ended ? COLLECTION_NONE : COLLECTION_WAITING);
-    graph_release(graph);
-}
-
-static void submit_collection(Graph *graph) {
-    atomic_store(&graph->collection.state, COLLECTION_RUNNING);
-    graph_hold(graph)->collection.task.run = collect;
-    pool_submit(graph->db->upkeep, &graph->collection.task);
-}
-
-bool collection_is_due(Graph *graph) {
-    size_t floor_bytes =
-        COLLECTION_FLOOR_BYTES + memory_used(&graph->store.nodes) / ROW_BYTES_PER_GARBAGE_BYTE;
-    return atomic_load(&graph->collection.state) == COLLECTION_NONE &&
-           interner_wants_collection(graph->store.interner, floor_bytes);
-}
-
-void collection_start(Graph *graph, Snapshot *snapshot) {
-    graph->collection.snapshot = snapshot_pin(snapshot);
-    graph->collection.marked = false;
-    submit_collection(graph);
-}
 
 static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -115,7 +70,7 @@ static void do_graph_upkeep(Graph *graph, int64_t now_us) {
         graph->clock.next_beat_us = 0;
     else if (graph->clock.next_beat_us == 0)
         graph->clock.next_beat_us = now_us + tick_us;
-    if (atomic_load(&graph->collection.state) == COLLECTION_WAITING) submit_collection(graph);
+    collection_resume(graph);
     if (stats.waiting > 0 || collection_is_due(graph) || hot_queries_are_due(&graph->hot_queries))
         writer_want_turn(graph); /* Those that wait have deadlines. */
 }

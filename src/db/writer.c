@@ -225,8 +225,7 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     }
     apply_after_log(turn);
     Source source = update_views(turn);
-    *collects = collection_is_due(graph);
-    if (*collects) views_mark_values(graph->views);
+    *collects = collection_begin(graph);
     if (*collects) plan_cache_clear(&group->catalog->plans);
     store_retire(&graph->store, &graph->working.edit);
     Snapshot *snapshot = turn->next;

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t spent, next_poll;
     uint64_t spend_until; /* Past it, STATUS_OVER_BUDGET: the work belongs on another thread. */
     size_t interned_bytes;
+    Memory *values; /* If not NULL, new interned values are charged to it too. Its owner refunds them. */
     const Edit *edit;
     int64_t bytes_before;
     uint64_t nodes_charged;
@@ -70,7 +71,11 @@ MUST_USE static inline Status exec_spend_on_moves(Execution *exec, size_t rows) 
 }
 
 MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *out) {
-    return intern(exec->interner, datum, out, &exec->interned_bytes);
+    size_t before = exec->interned_bytes;
+    TRY(intern(exec->interner, datum, out, &exec->interned_bytes));
+    if (exec->interned_bytes != before && exec->values != NULL)
+        TRY_ALLOC(memory_charge(exec->values, exec->interned_bytes - before));
+    return ENTAIL_OK;
 }
 
 /* Adds the message for an evaluation that ran out of rounds or met a negative factor, and gives the status to

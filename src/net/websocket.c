@@ -17,6 +17,9 @@ enum {
     LARGEST_HEADER_BYTES = 10,
     EARLY_BYTES_MAX = 64 * 1024,
     CONTROL_BYTES_MAX = 64 * 1024,
+    UNCHARGED_FRAME_BYTES = 8 * 1024,
+    FRAGMENT_OVERHEAD_BYTES = 128,
+    TRY_AGAIN_LATER = 1013,
     KEPT_OUTPUT_BYTES = 4 * 1024 * 1024,
 };
 
@@ -108,7 +111,13 @@ size_t frames_take(Buffer *out, Bytes frames) {
     return taken;
 }
 
+static void refund_arrival(WebSocket *socket) {
+    if (socket->charged_bytes > 0) memory_refund(socket->arrivals, socket->charged_bytes);
+    socket->charged_bytes = 0;
+}
+
 static void end(WebSocket *socket, const char *reason) {
+    refund_arrival(socket);
     deferred_cancel(&socket->flush);
     wslay_event_context_free(socket->framing);
     buffer_free(&socket->early);
@@ -241,17 +250,28 @@ static void take_turn(DeferredCall *call) {
 
 static void on_frame(wslay_event_context_ptr framing, const struct wslay_event_on_frame_recv_start_arg *frame,
                      void *context) {
-    (void)framing;
     WebSocket *socket = context;
     socket->got_bare_close = frame->opcode == WSLAY_CONNECTION_CLOSE && frame->payload_length == 0;
-    if (!wslay_is_ctrl_frame(frame->opcode)) socket->arriving_bytes += frame->payload_length;
+    if (wslay_is_ctrl_frame(frame->opcode)) return;
+    socket->arriving_bytes += frame->payload_length;
+    if (frame->payload_length <= UNCHARGED_FRAME_BYTES && frame->opcode != WSLAY_CONTINUATION_FRAME) return;
+    size_t bytes = frame->payload_length + FRAGMENT_OVERHEAD_BYTES;
+    if (memory_charge(socket->arrivals, bytes)) {
+        socket->charged_bytes += bytes;
+        return;
+    }
+    wslay_event_queue_close(framing, TRY_AGAIN_LATER, NULL, 0);
+    wslay_event_shutdown_read(framing);
 }
 
 static void on_message(wslay_event_context_ptr framing, const struct wslay_event_on_msg_recv_arg *message,
                        void *context) {
     WebSocket *socket = context;
     if (message->opcode == WSLAY_CONNECTION_CLOSE) wslay_event_shutdown_read(framing);
-    if (!wslay_is_ctrl_frame(message->opcode)) socket->arriving_bytes = 0;
+    if (!wslay_is_ctrl_frame(message->opcode)) {
+        socket->arriving_bytes = 0;
+        refund_arrival(socket);
+    }
     if (message->opcode != WSLAY_TEXT_FRAME || socket->close_code != 0) return;
     Bytes text = {message->msg_length == 0 ? "" : (const char *)message->msg, message->msg_length};
     if (!socket->paused && socket->early.data == NULL) {
@@ -326,6 +346,7 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
     Reactor *reactor = stream_reactor(stream);
     *socket = (WebSocket){.reactor = reactor,
                           .handler = handler,
+                          .arrivals = reactor->memory,
                           .flush = {.run = take_turn},
                           .early = buffer_make(reactor->memory),
                           .unsent = buffer_make(reactor->memory)};

@@ -43,8 +43,10 @@ struct WebSocket {
     Buffer unsent;           /* Whole frames. */
     size_t control_bytes;    /* Queued since the socket blocked. */
     uint64_t arriving_bytes; /* What the frames of an unfinished message have announced. */
-    size_t limit;            /* 0 means none. */
-    uint16_t close_code;     /* Not 0 once the owner has asked to close. */
+    Memory *arrivals;        /* Counts what wslay holds of a large or fragmented one. The owner may set it. */
+    size_t charged_bytes;
+    size_t limit;        /* 0 means none. */
+    uint16_t close_code; /* Not 0 once the owner has asked to close. */
     bool paused, blocked, got_bare_close;
 };
 

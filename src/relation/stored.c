@@ -100,6 +100,19 @@ static Status follow_vectors(StoredRelation *stored, const Setting *only, const 
     return ENTAIL_OK;
 }
 
+/* A fork loses nothing. */
+static void note_lost(const WorkingRoots *working, const Word *row, size_t width, uint64_t times) {
+    if (working->edit.floor == 0) interner_note_lost(working->store->interner, row, width, times);
+}
+
+static void note_all_lost(const WorkingRoots *working, const Tree *rows) {
+    enum { SAMPLES = 64 };
+    uint64_t stride = rows->count / SAMPLES + 1;
+    Cursor cursor;
+    for (uint64_t rank = 0; rank < rows->count; rank += stride)
+        note_lost(working, cursor_seek_rank(&cursor, rows, rank), rows->layout.width, stride);
+}
+
 Status stored_apply_row(StoredRelation *stored, const Word *row, bool insert, uint64_t *count) {
     Status (*change)(Edit * edit, Tree * tree, const Word *row, bool *changed) =
         insert ? tree_insert : tree_erase;
@@ -109,6 +122,7 @@ Status stored_apply_row(StoredRelation *stored, const Word *row, bool insert, ui
     TRY(change(edit, &stored->rows.tree, row, &changed));
     if (!changed) return ENTAIL_OK;
     ++*count;
+    if (!insert) note_lost(stored->working, row, stored->arity, 1);
     if (entry_by_key(stored, row, entry)) TRY(change(edit, &stored->by_key.tree, entry, &changed));
     if (entry_by_time(stored, row, entry)) TRY(change(edit, &stored->by_time.tree, entry, &changed));
     return stored->has_vectors ? follow_vectors(stored, NULL, row, insert) : ENTAIL_OK;
@@ -188,6 +202,7 @@ static Status add_vector_entries(WorkingRoots *working, const Setting *index) {
 
 Status stored_clear(StoredRelation *stored) {
     const Settings *settings = &stored->relation->settings;
+    note_all_lost(stored->working, &stored->rows.tree);
     tree_clear(&stored->working->edit, &stored->rows.tree);
     if (!stored->key_leads) tree_clear(&stored->working->edit, &stored->by_key.tree);
     if (stored->expiry != NULL) tree_clear(&stored->working->edit, &stored->by_time.tree);
@@ -294,6 +309,8 @@ Status stored_follow_settings(WorkingRoots *working, const Relation *relation, c
 }
 
 Status stored_drop(WorkingRoots *working, const Relation *relation) {
+    Tree rows = stored_rows(working->store, &working->roots, relation);
+    note_all_lost(working, &rows);
     TRY(working_drop_table(working, table_key(working, relation->name, relation->arity)));
     TRY(working_drop_table(working, table_key(working, relation->name, BY_KEY)));
     TRY(working_drop_table(working, table_key(working, relation->name, BY_TIME)));

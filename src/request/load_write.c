@@ -60,6 +60,7 @@ static Status admit(Run *run, Transaction *transaction, LoadPart *part, Error *e
 static Status write_part(Run *run, Transaction *transaction, LoadPart *part, Effect *effect, Error *err) {
     if (part->mode == LOAD_DELETE)
         return transaction_delete_loaded(transaction, part->relation, &part->rows, effect, err);
+    if (part->count > 0) transaction_will_add(transaction);
     if (part->count > 0) TRY(admit(run, transaction, part, err));
     if (part->mode == LOAD_REPLACE) {
         TRY(sort(part));

@@ -95,6 +95,7 @@ void run_execution(Run *run, Execution *exec) {
     exec->deadline_us = run->request.deadline_us;
     exec->max_rounds = run->db->options.max_recursion_rounds;
     exec->max_bytes = run->scratch.limit;
+    exec->values = is_unlimited(run) ? NULL : &run->graph->computed;
     exec->note_index = hot_queries_note_index;
     exec->index_context = &run->graph->hot_queries;
     exec->profile = &run->request.reply.profile;

@@ -14,7 +14,7 @@ static Status open_on(Graph *graph, void *origin, Session **out) {
         return ENTAIL_NO_MEMORY;
     }
     *session = (Session){.db = db, .graph = graph, .origin = origin, .holders = 1};
-    overlay_init(&session->overlay, &db->memory, NULL);
+    overlay_init(&session->overlay, graph->internal ? &db->memory : &db->query_memory, NULL);
     count_session(graph, 1);
     *out = session;
     return ENTAIL_OK;

@@ -48,9 +48,13 @@ Status run_transaction(Run *run, Group *group,
     run->failed_index = first_write(run);
     TRY(group_check_log(group, err));
     WriteCaller caller = run_as_caller(run);
+    Memory values; /* Once it has ended, they count as the graph's. */
+    memory_init_private(&values, run->scratch.parent, 0);
+    caller.exec.values = &values;
     Transaction transaction;
     group_begin(group, &transaction, &caller);
     Status status = steps(run, &transaction, err);
+    if (memory_used(&values) > 0) memory_refund(&values, memory_used(&values));
     if (status != ENTAIL_OK) run->failed_index = transaction.index;
     run->request.reply.failed_row = transaction.failed_row;
     if (status == ENTAIL_OK && keep)

@@ -43,7 +43,7 @@ void indexers_init(Indexers *indexers) { pthread_mutex_init(&indexers->lock, NUL
 
 static void indexer_free(Indexer *indexer) {
     hnsw_release(indexer->hnsw);
-    snapshot_release(indexer->base);
+    snapshot_release_passive(indexer->base);
     setting_release(indexer->setting);
     MEMORY_DELETE(indexer->indexers->memory, indexer);
 }
@@ -137,9 +137,9 @@ static void end_step(Indexer *indexer, bool reached) {
     if (former != step->hnsw) hnsw_release(former);
     if (!keeps) {
         hnsw_release(step->hnsw);
-        snapshot_release(step->target);
+        snapshot_release_passive(step->target);
     }
-    snapshot_release(former_base);
+    snapshot_release_passive(former_base);
     rows_free(&step->changes);
     resume_waiters(&step->waiting, true);
     *step = (IndexStep){0};
@@ -154,7 +154,7 @@ static bool has_work(Indexer *indexer, Snapshot *snapshot, Snapshot **spare) {
         return entries.count > ENTRIES_SCANNED_MAX && now_us(indexer->indexers) >= indexer->retry_us;
     if (entries.root != indexer->entries.root) return true;
     *spare = indexer->base;
-    indexer->base = snapshot_pin(snapshot);
+    indexer->base = snapshot_make_passive(snapshot_pin(snapshot));
     return false;
 }
 
@@ -172,12 +172,12 @@ static bool take_step(Indexer *indexer, bool *afresh) {
     indexer->wants_fresh = false;
     pthread_mutex_unlock(&indexers->lock);
     if (busy) {
-        indexer->step = (IndexStep){.target = newest};
+        indexer->step = (IndexStep){.target = snapshot_make_passive(newest)};
         list_move(&indexer->step.waiting, &waiting);
         return true;
     }
     snapshot_release(newest);
-    snapshot_release(spare);
+    snapshot_release_passive(spare);
     resume_waiters(&waiting, true);
     if (dropped) indexer_free(indexer);
     indexers->release(indexers->owner);
@@ -265,7 +265,7 @@ void indexers_follow(Indexers *indexers, Snapshot *snapshot, bool catalog_change
         Indexer *indexer = indexers->list.items[i];
         Snapshot *spare = NULL;
         if (!indexer->busy && has_work(indexer, snapshot, &spare)) set_to_work(indexer);
-        snapshot_release(spare); /* Never the last pin: the turn has one. */
+        snapshot_release_passive(spare); /* Never the last pin: the turn has one. */
     }
     pthread_mutex_unlock(&indexers->lock);
 }

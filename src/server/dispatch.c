@@ -125,7 +125,8 @@ static void write_failure(Job *job, const Reply *reply) {
 static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
     Server *server = job->server;
     if (job->reads_only || parts->reply->answers->values != NULL) { /* A write's own messages always fit. */
-        memory_init_child(&job->answer_memory, &server->answers, server->config->max_query_memory_bytes);
+        memory_init_private(&job->answer_memory, db_request_memory(server->db),
+                            server->config->max_query_memory_bytes);
         job->reply.memory = &job->answer_memory;
     }
     ClientSubscription *created = job->subscription;
@@ -212,13 +213,28 @@ static void register_subscription(Job *job) {
     job->subscription = NULL;
 }
 
+/* A query's text is kept as text, as a plan and as interned constants. */
+static Status charge_subscription(Job *job, Error *err) {
+    enum { QUERY_BYTES = 1024, COPIES = 3 };
+    size_t bytes = COPIES * job->frame.parameter_bytes;
+    for (size_t i = 0; i < job->queries.statements.count; i++)
+        bytes += QUERY_BYTES + COPIES * job->queries.statements.items[i]->source.length;
+    if (!memory_charge(&job->server->subscribers, bytes))
+        return error_set(
+            err, ENTAIL_RESOURCE_EXHAUSTED,
+            "Out of memory for more subscriptions, by max_view_memory_bytes or max_memory_bytes");
+    job->subscription->charged_bytes = bytes;
+    return ENTAIL_OK;
+}
+
 static Status subscribe(Job *job, Error *err) {
     TRY(client_subscription_new(job->connection, job->frame.subscription, job->queries.statements.count,
                                 &job->subscription, err));
     job->subscription->reports_lag = job->frame.report_lag;
     job->generation = job->subscription->source.generation;
     job->operation.then = register_subscription;
-    Status status = submit(job, request_subscribe);
+    Status status = charge_subscription(job, err);
+    if (status == ENTAIL_OK) status = submit(job, request_subscribe);
     if (status != ENTAIL_OK) client_subscription_end(job->subscription);
     return status;
 }

@@ -14,6 +14,7 @@ Job *job_new(Connection *connection) {
     Job *job = ARENA_NEW(&arena, Job);
     if (job == NULL) return NULL;
     job->arena = arena;
+    job->frame_arena = arena_make(&server->memory);
     job->connection = connection;
     job->server = server;
     job->frame.type = FRAME_UNKNOWN;
@@ -30,6 +31,7 @@ void job_free(Job *job) {
     load_batch_free(&job->load.batch);
     load_free(job->load.committing);
     buffer_free(&job->reply);
+    arena_free(&job->frame_arena);
     arena_free(&job->arena);
 }
 
@@ -46,7 +48,7 @@ static Status parse(Job *job, Bytes text, size_t first_parameter, size_t paramet
     ParseOptions options = config_parse_options(job->server->config);
     options.parameters = parameter_count > 0 ? &job->frame.parameters.items[first_parameter] : NULL;
     options.parameter_count = parameter_count;
-    return program_parse(&job->server->memory, text, &options, out);
+    return program_parse(job->frame_arena.memory, text, &options, out);
 }
 
 static Status check_size(const Job *job, Error *err) {
@@ -138,8 +140,9 @@ static Status keep_for_forwarding(Job *job, Bytes message) {
 
 void job_prepare(Job *job, Bytes message) {
     Error err = {0};
-    JsonDocument document = json_document_make(job->arena.memory);
-    Status status = client_frame_decode(&job->arena, &document, message, &job->frame, &err);
+    JsonDocument document = json_document_make(job->frame_arena.memory);
+    Arena *arena = job->frame_arena.memory == job->arena.memory ? &job->arena : &job->frame_arena;
+    Status status = client_frame_decode(arena, &document, message, &job->frame, &err);
     if (status == ENTAIL_OK && !job->over_rate) status = prepare_work(job, &err);
     json_document_free(&document);
     if (job->over_rate) {

@@ -56,6 +56,7 @@ struct Job {
     ListLink link;
     Connection *connection;
     Server *server;
+    Arena frame_arena; /* For a large frame, which counts in the server's `frames`. */
     Arena arena;
     JobState state;
     bool concurrent; /* It may run at the same time as other concurrent jobs. Any other job is a barrier. */

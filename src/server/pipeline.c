@@ -205,12 +205,19 @@ void pipeline_refuse_login(Connection *connection, const char *message) {
     append(job);
 }
 
+/* The refusal of a frame that could not be read has no id, so a client would go on waiting for its reply. */
+static bool was_too_large_to_read(const Job *job) {
+    return job->error == CODE_RESOURCE_EXHAUSTED && job->frame.type == FRAME_UNKNOWN;
+}
+
 static void large_frame_prepared(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     Connection *connection = job->connection;
     connection->pipeline.running--;
     connection->pipeline.input_paused = false;
+    bool closes = was_too_large_to_read(job);
     admit(job);
+    if (closes) connection_close(connection, NOTICE_NONE);
     connection_finish_if_idle(connection);
 }
 
@@ -219,14 +226,15 @@ static void prepare_large_frame(Task *task) {
     Bytes message = job->message;
     job->message = (Bytes){0};
     job_prepare(job, message);
-    memory_free(&job->server->memory, (void *)message.data, message.length);
+    memory_free(&job->server->frames, (void *)message.data, message.length);
     job->operation.event.run = large_frame_prepared;
     inbox_post(&job->server->inbox, &job->operation.event);
 }
 
 static Status send_to_pool(Job *job, Bytes message) {
     Connection *connection = job->connection;
-    char *copy = memory_alloc(&job->server->memory, message.length);
+    job->frame_arena.memory = &job->server->frames;
+    char *copy = memory_alloc(&job->server->frames, message.length);
     TRY_ALLOC(copy);
     job->message = (Bytes){memcpy(copy, message.data, message.length), message.length};
     connection->pipeline.running++;
@@ -267,6 +275,7 @@ void pipeline_receive(Connection *connection, Bytes message) {
     } else if (send_to_pool(job, message) != ENTAIL_OK) {
         job_fail(job, CODE_RESOURCE_EXHAUSTED, error_message(NULL, ENTAIL_NO_MEMORY));
         append(job);
+        connection_close(connection, NOTICE_NONE);
     }
 }
 

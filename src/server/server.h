@@ -11,6 +11,7 @@
 #include "config/config.h"
 #include "pack/command.h"
 #include "server/address.h"
+#include "server/gauge.h"
 #include "server/inbox.h"
 #include "server/metrics.h"
 #include "server/notify.h"
@@ -30,9 +31,13 @@ typedef struct {
 
 struct Server {
     const Config *config;
-    Env *env;
+    Gauge gauge;
+    Env *env; /* The gauge. */
     Memory memory;
-    Memory answers; /* The part of `memory` that holds answers until they are sent. */
+    Memory
+        frames; /* The part of `memory` that holds large frames, as they arrive and once they are parsed. */
+    Memory subscribers; /* An estimate of what subscriptions take besides rows. Other accounts hold the
+                           blocks. */
     Db *db;
     Access *access;
     Packs *packs;

@@ -108,6 +108,7 @@ static void client_subscription_free(ClientSubscription *subscription) {
     list_remove(&subscription->among_timed);
     timeout_stop(&subscription->window);
     drop_deltas(subscription);
+    memory_refund(&subscription->connection->server->subscribers, subscription->charged_bytes);
     arena_free(&subscription->arena);
 }
 

@@ -24,6 +24,7 @@ typedef struct ClientSubscription {
     Subscription *engine; /* The same subscription, as the engine knows it. */
     PushSource source;
     PushProgress progress;
+    size_t charged_bytes; /* To the server's `subscribers`. */
     bool registered, sending;
     Status last_error; /* Pushed since the last delta. */
     ListLink link;     /* In a `ready` or the `denied` list. In neither, it waits for `event`. */

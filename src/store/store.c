@@ -57,11 +57,51 @@ Snapshot *snapshot_pin(Snapshot *snapshot) {
     return snapshot;
 }
 
-bool snapshot_is_oldest(Snapshot *snapshot) {
+Snapshot *snapshot_make_passive(Snapshot *snapshot) {
     pthread_mutex_lock(&snapshot->store->lock);
-    bool oldest = snapshot->older == NULL;
+    snapshot->passive_pins++;
+    ASSERT(snapshot->passive_pins <= snapshot->pins);
     pthread_mutex_unlock(&snapshot->store->lock);
-    return oldest;
+    return snapshot;
+}
+
+void snapshot_release_passive(Snapshot *snapshot) {
+    if (snapshot == NULL) return;
+    pthread_mutex_lock(&snapshot->store->lock);
+    ASSERT(snapshot->passive_pins > 0);
+    snapshot->passive_pins--;
+    pthread_mutex_unlock(&snapshot->store->lock);
+    snapshot_release(snapshot);
+}
+
+bool store_has_older(Store *store, Stamp stamp) {
+    pthread_mutex_lock(&store->lock);
+    const Snapshot *snapshot = store->newest;
+    while (snapshot != NULL && snapshot->stamp >= stamp) snapshot = snapshot->older;
+    pthread_mutex_unlock(&store->lock);
+    return snapshot != NULL;
+}
+
+static Snapshot *pin_older(Snapshot *snapshot) {
+    pthread_mutex_lock(&snapshot->store->lock);
+    Snapshot *older = snapshot->older;
+    if (older != NULL) older->pins++;
+    pthread_mutex_unlock(&snapshot->store->lock);
+    return older;
+}
+
+bool snapshot_visit_passive_elders(Snapshot *snapshot, void (*visit)(const Snapshot *elder)) {
+    pthread_mutex_lock(&snapshot->store->lock);
+    const Snapshot *active = snapshot->older;
+    while (active != NULL && active->pins == active->passive_pins) active = active->older;
+    pthread_mutex_unlock(&snapshot->store->lock);
+    if (active != NULL) return false;
+    for (Snapshot *elder = pin_older(snapshot), *next; elder != NULL; elder = next) {
+        visit(elder);
+        next = pin_older(elder);
+        snapshot_release(elder);
+    }
+    return true;
 }
 
 static void hand_over(Store *store, Snapshot *keeper, Node *retired, size_t in_place);

@@ -31,7 +31,7 @@ typedef struct Snapshot {
 
     Stamp stamp; /* No node in it was born later. */
     Store *store;
-    size_t pins;
+    size_t pins, passive_pins;
     Node *retired;
     struct Snapshot *older, *newer;
 } Snapshot;
@@ -68,7 +68,16 @@ Snapshot *store_pin(Store *store);
 Snapshot *snapshot_pin(Snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_release(Snapshot *snapshot);
-bool snapshot_is_oldest(Snapshot *snapshot);
+
+/* Turns one of the caller's pins into a passive one, whose holder reads only the stored trees and the
+ * catalog, and interns nothing. A collection marks such a snapshot, where it would wait for any other. */
+Snapshot *snapshot_make_passive(Snapshot *snapshot);
+/* Accepts NULL. */
+void snapshot_release_passive(Snapshot *snapshot);
+/* Whether any snapshot from before this stamp is still pinned. */
+bool store_has_older(Store *store, Stamp stamp);
+/* Visits each earlier snapshot, pinned. False, with none visited, if any has a pin that is not passive. */
+bool snapshot_visit_passive_elders(Snapshot *snapshot, void (*visit)(const Snapshot *elder));
 
 /* Allocate it before the log write, so that nothing can fail afterwards. Release it if it goes unused. */
 MUST_USE Snapshot *snapshot_new(Store *store);

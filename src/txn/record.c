@@ -92,5 +92,8 @@ Status transaction_record(Transaction *transaction, uint64_t revision, Buffer *o
         ASSERT(transaction->catalog != transaction->target.catalog);
         transaction->catalog->rules_revision = revision;
     }
-    return growth > 0 ? transaction_check_size(transaction, 0, err) : ENTAIL_OK;
+    const WriteTarget *target = &transaction->target;
+    if (!transaction->adds || target->check_size == NULL) return ENTAIL_OK;
+    bool replaces = growth < 0 || (growth == 0 && transaction->catalog == target->catalog);
+    return target->check_size(target->context, 0, replaces, err);
 }

@@ -16,9 +16,16 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
                                  working_save(target.working),
                                  .index = SIZE_MAX,
                                  .next_expiry_ms = EXPIRES_NEVER};
+    if (target.check_size != NULL) memory_claim_at_least(CLAIM_SERVICE);
+}
+
+void transaction_will_add(Transaction *transaction) {
+    transaction->adds = true;
+    memory_claim_at_least(CLAIM_REQUEST);
 }
 
 Catalog *transaction_end(Transaction *transaction, bool keep) {
+    if (!transaction->adds) memory_claim_at_least(CLAIM_REQUEST);
     rows_free(&transaction->lone_insert);
     if (keep) return transaction->catalog;
     working_roll_back(transaction->working, transaction->savepoint);
@@ -142,6 +149,23 @@ static Status execute(Transaction *transaction, const Statement *statement, Effe
     }
 }
 
+static bool may_add(const Statement *statement) {
+    switch (statement->kind) {
+    case STATEMENT_INSERT:
+    case STATEMENT_TOMBSTONES:
+    case STATEMENT_RULE:
+    case STATEMENT_SCHEMA:
+    case STATEMENT_TYPE: return true;
+    case COMMAND_KEY:
+    case COMMAND_EXPIRE: return !statement->off;
+    case STATEMENT_UPDATE:
+        for (uint32_t i = 0; i < statement->target_count; i++)
+            if (statement->targets[i].inserts) return true;
+        return false;
+    default: return false;
+    }
+}
+
 Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index, Effect *effect,
                            Error *err) {
     ASSERT(statement_class(statement) == CLASS_WRITE || statement_has(statement, OWN_TRANSACTION));
@@ -149,6 +173,7 @@ Status transaction_execute(Transaction *transaction, const Statement *statement,
     transaction->index = index;
     TRY(statement_refusal(statement, err));
     transaction->statement = statement;
+    if (may_add(statement)) transaction_will_add(transaction);
     TRY(execute(transaction, statement, effect, err));
     bool is_plain =
         statement->kind == STATEMENT_INSERT || (statement->kind == STATEMENT_DELETE && effect->deleted > 0);
@@ -194,12 +219,6 @@ Source transaction_source(Transaction *transaction) {
 
 Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err) {
     const WriteTarget *target = &transaction->target;
-    const WorkingRoots *working = transaction->working;
-    if (target->max_bytes == 0) return ENTAIL_OK;
-    size_t bytes = (size_t)working->edit.bytes + interner_bytes(working->store->interner);
-    if (bytes + indexers_bytes(target->indexers, &working->roots) + extra_bytes <= target->max_bytes)
-        return ENTAIL_OK;
-    return error_set(err, ENTAIL_RESOURCE_EXHAUSTED,
-                     "The facts of '%s' would pass max_graph_memory_bytes (%zu). Delete some first.",
-                     target->name, target->max_bytes);
+    return target->check_size != NULL ? target->check_size(target->context, extra_bytes, false, err)
+                                      : ENTAIL_OK;
 }

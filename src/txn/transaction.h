@@ -21,7 +21,9 @@ typedef struct {
     Catalog *catalog;
     Indexers *indexers;
     const char *name;
-    size_t max_bytes; /* Of its facts and indexes; 0 is none. */
+    /* Fails if the graph, with `extra_bytes` more, is over a limit. `replaces`: it has gained no rows. NULL
+     * on a fork, and where there is no limit. */
+    Status (*check_size)(void *context, size_t extra_bytes, bool replaces, Error *err);
 
     /* Gives the current roots, with the derived tables that are up to date for them. May be NULL. */
     Source (*source)(void *context);
@@ -94,6 +96,7 @@ typedef struct {
     Changes changes;
     bool rules_changed; /* Or a schema, a key or an expiry: what a write does may differ. */
     bool used_source;
+    bool adds;              /* Some statement of it may store more than there was. */
     int64_t next_expiry_ms; /* Of the rows that it stored. */
 
     /* What is to be logged. */
@@ -147,6 +150,9 @@ MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Erro
 MUST_USE Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
                                            uint64_t *left, Error *err);
 
+/* Call before a write that may store more. Until then the transaction may use memory that is kept for
+ * deletes. */
+void transaction_will_add(Transaction *transaction);
 /* Fails if the graph would exceed its memory limit with `extra_bytes` more. */
 MUST_USE Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err);
 /* The state so far, for a body to be solved on. It lasts until the next call. */

@@ -62,6 +62,7 @@ static Status check_definition(Transaction *transaction, const Statement *comman
 }
 
 static Status create_index(Transaction *transaction, const Statement *command, Effect *effect, Error *err) {
+    transaction_will_add(transaction);
     IndexDefinition definition;
     uint32_t column = 0;
     Status status = check_definition(transaction, command, &definition, &column, err);

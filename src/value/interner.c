@@ -10,6 +10,8 @@
 enum { SHARD_BITS = 6, SHARDS = 1 << SHARD_BITS, SWEEP_SLICE_BUCKETS = 1024 };
 /* A table below CACHED_BYTES needs no prefetching. Few hash chains are longer than LINKS_FETCHED. */
 enum { CACHED_BYTES = THRESHOLD(256 * 1024, 0), LINKS_FETCHED = 3 };
+/* Values up to this size are mostly names and states, which many rows share. */
+enum { SHORT_BYTES = 64 };
 
 typedef struct {
     pthread_mutex_t lock;
@@ -21,7 +23,8 @@ struct Interner {
     Memory memory;
     uint64_t seed;
     atomic_uint epoch;
-    atomic_size_t bytes_after_sweep;
+    atomic_size_t kept_bytes, lost_bytes;
+    size_t bytes_at_epoch; /* The collector's. */
     Shard shards[SHARDS];
 };
 
@@ -190,12 +193,25 @@ Status intern_all(Interner *interner, const Datum *datums, size_t count, Value *
 
 size_t interner_bytes(const Interner *interner) { return memory_used(&interner->memory); }
 
-bool interner_wants_collection(const Interner *interner, size_t floor_bytes) {
-    size_t kept = atomic_load_explicit(&interner->bytes_after_sweep, memory_order_relaxed);
-    return interner_bytes(interner) > kept + (kept > floor_bytes ? kept : floor_bytes);
+void interner_note_lost(Interner *interner, const Value *values, size_t count, uint64_t times) {
+    for (size_t i = 0; i < count; i++) {
+        if (!value_is_interned(values[i])) continue;
+        size_t length = value_interned(values[i])->length;
+        atomic_fetch_add_explicit(&interner->lost_bytes, times * (length > SHORT_BYTES ? length : 1),
+                                  memory_order_relaxed);
+    }
+}
+
+InternerGarbage interner_garbage(const Interner *interner) {
+    size_t bytes = interner_bytes(interner);
+    size_t kept = atomic_load_explicit(&interner->kept_bytes, memory_order_relaxed);
+    size_t lost = atomic_load_explicit(&interner->lost_bytes, memory_order_relaxed);
+    return (InternerGarbage){kept, bytes > kept ? bytes - kept : 0, lost < bytes ? lost : bytes};
 }
 
 void interner_begin_epoch(Interner *interner) {
+    interner->bytes_at_epoch = interner_bytes(interner);
+    atomic_store_explicit(&interner->lost_bytes, 0, memory_order_relaxed);
     atomic_fetch_add(&interner->epoch, 1);
     /* A thread that read the previous epoch did so under a shard's lock. Wait for those threads, or a late
      * store of theirs could undo a mark of this epoch. */
@@ -210,7 +226,9 @@ void interner_mark(Interner *interner, const Value *values, size_t count) {
         if (value_is_interned(values[i])) mark(interner, value_interned(values[i]));
 }
 
-static void sweep_bucket(Interner *interner, Shard *shard, Interned **link) {
+/* Returns the bytes that it freed. */
+static size_t sweep_bucket(Interner *interner, Shard *shard, Interned **link) {
+    size_t freed = 0;
     unsigned epoch = atomic_load(&interner->epoch);
     while (*link != NULL) {
         Interned *interned = *link;
@@ -220,16 +238,19 @@ static void sweep_bucket(Interner *interner, Shard *shard, Interned **link) {
         }
         *link = interned->next;
         shard->count--;
+        freed += sizeof *interned + interned->length;
         free_interned(interner, interned);
     }
+    return freed;
 }
 
 void interner_sweep(Interner *interner) {
+    size_t freed = 0;
     EACH(shard, interner->shards, SHARDS, Shard) {
         pthread_mutex_lock(&shard->lock);
         /* Growing between slices moves entries to the same bucket or a later one, so none is missed. */
         for (size_t i = 0; i < shard->capacity; i++) {
-            sweep_bucket(interner, shard, &shard->buckets[i]);
+            freed += sweep_bucket(interner, shard, &shard->buckets[i]);
             if ((i + 1) % SWEEP_SLICE_BUCKETS != 0) continue;
             pthread_mutex_unlock(&shard->lock);
             pthread_mutex_lock(&shard->lock);
@@ -239,5 +260,7 @@ void interner_sweep(Interner *interner) {
         if (capacity != shard->capacity) (void)resize(interner, shard, capacity); /* Only saves memory. */
         pthread_mutex_unlock(&shard->lock);
     }
-    atomic_store_explicit(&interner->bytes_after_sweep, interner_bytes(interner), memory_order_relaxed);
+    /* What has come since the epoch began is not known to be in use. */
+    size_t kept = interner->bytes_at_epoch - freed, bytes = interner_bytes(interner);
+    atomic_store_explicit(&interner->kept_bytes, kept < bytes ? kept : bytes, memory_order_relaxed);
 }

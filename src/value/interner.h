@@ -26,9 +26,17 @@ enum { INTERN_ALL_MAX = 64 };
 MUST_USE Status intern_all(Interner *interner, const Datum *datums, size_t count, Value *out);
 
 size_t interner_bytes(const Interner *interner);
-/* Whether the interner has doubled since the last sweep and has also grown by `floor_bytes`, the least growth
- * that justifies marking all stored values. */
-bool interner_wants_collection(const Interner *interner, size_t floor_bytes);
+/* Notes that `times` rows like this one are no longer stored. */
+void interner_note_lost(Interner *interner, const Value *values, size_t count, uint64_t times);
+
+/* What a collection might free, in bytes. */
+typedef struct {
+    size_t kept;  /* By the last one. */
+    size_t added; /* Since then. */
+    size_t lost;  /* The long values of the rows deleted since then, and a byte for each short one. */
+} InternerGarbage;
+
+InternerGarbage interner_garbage(const Interner *interner);
 
 void interner_begin_epoch(Interner *interner);
 void interner_mark(Interner *interner, const Value *values, size_t count);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "server/allocator.h"
 #include "server/connection.h"
 
 enum {
@@ -14,6 +15,9 @@ enum {
     LAST_FRAMES_MS = 2000,
     /* After this long a leader resigns, so that slow clients do not delay the next one. */
     RESIGN_AFTER_MS = 100,
+    /* The largest frame of a load takes about so much while it is parsed. */
+    FEWEST_FRAME_BYTES = 256 << 20,
+    ASSURED_FRAME_BYTES = 16 << 20, /* So that the longest program of deletes can still be read. */
 };
 
 static void count_commits(void *context, size_t commits, int64_t total_us, int64_t log_us) {
@@ -78,6 +82,9 @@ static Status open_data(Instance *instance, Error *err) {
     Server *server = &instance->server;
     DbOptions db_options;
     config_db_options(server->config, &db_options);
+    db_options.env = server->env;
+    memory_init(&server->subscribers, server->env, db_options.max_delta_bytes);
+    server->subscribers.claim = CLAIM_REQUEST;
     db_options.listener =
         (DbListener){notifier_changed, count_commits, logging_on_warning, .context = server};
     AccessOptions access_options;
@@ -120,11 +127,17 @@ Status instance_init(Instance *instance, const Config *config, Error *err) {
     (void)signal(SIGPIPE, SIG_IGN);
     /* With this ignored, a write past the limit on a file's size fails, as it does on a full disk. */
     (void)signal(SIGXFSZ, SIG_IGN);
-    *instance = (Instance){.server = {.config = config, .env = env_posix()},
+    *instance = (Instance){.server = {.config = config, .env = &server->gauge.env},
                            .replica = {.server = server, .stop = stop_to_rejoin},
                            .http = {.server = server}};
+    allocator_prepare();
+    gauge_init(&server->gauge, config);
     memory_init(&server->memory, server->env, 0);
-    memory_init_child(&server->answers, &server->memory, config->max_total_query_memory_bytes);
+    size_t quarter = config->max_total_query_memory_bytes / 4;
+    memory_init_child(&server->frames, &server->memory,
+                      quarter == 0 || quarter > FEWEST_FRAME_BYTES ? quarter : FEWEST_FRAME_BYTES);
+    server->frames.claim = CLAIM_DATA;
+    server->frames.assured = ASSURED_FRAME_BYTES;
     int result = uv_loop_init(&server->loop);
     return result < 0 ? error_set(err, ENTAIL_IO, "%s", uv_strerror(result)) : ENTAIL_OK;
 }
@@ -143,6 +156,7 @@ Status instance_open(Instance *instance, Error *err) {
     PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
     TRY(packs_open(&server->memory, &packs, &server->packs));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
+    gauge_start(&server->gauge, db_memory(server->db), &server->memory);
     uv_timer_start(&instance->tick, tick, TICK_MS, TICK_MS);
     return ENTAIL_OK;
 }
@@ -150,6 +164,7 @@ Status instance_open(Instance *instance, Error *err) {
 /* The other threads end first, since they post to the loop. Signals are caught until the data is closed. */
 void instance_close(Instance *instance) {
     Server *server = &instance->server;
+    gauge_stop(&server->gauge);
     cluster_stop(server->cluster);
     pool_close(server->pool);
     packs_close(server->packs);
@@ -168,4 +183,5 @@ void instance_close(Instance *instance) {
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     tls_context_free(instance->http.listener.tls);
+    gauge_close(&server->gauge);
 }

@@ -178,17 +178,19 @@ static void test_engine_gets_its_options(void **state) {
     config_db_options(&config, &options);
     assert_int_equal(options.max_total_query_bytes, 600000);
     assert_int_equal(options.max_view_bytes, 250000);
+    assert_int_equal(options.max_total_graph_bytes, 500000);
     assert_int_equal(options.commit_budget, db_default_options().commit_budget);
     assert_true(options.sync_each_commit);
 
     write_file("config.toml", "[storage.performance]\nquery_timeout_ms = 7\ncommit_work_budget = 0\n"
                               "max_view_memory_bytes = 0\nadmission.write.max_queued = 9\n"
-                              "[storage.persist]\ndurability_mode = 'async'");
+                              "max_memory_bytes = 2000\n[storage.persist]\ndurability_mode = 'async'");
     assert_int_equal(load((ConfigSources){.machine_bytes = 1000000}), ENTAIL_OK);
     config_db_options(&config, &options);
     assert_int_equal(options.view_timeout_ms, 7);
     assert_int_equal(options.commit_budget, 0);
     assert_int_equal(options.max_view_bytes, 0);
+    assert_int_equal(options.max_total_graph_bytes, 1000);
     assert_int_equal(options.max_queued_writes, 9);
     assert_int_equal(options.max_queued_reads, 4096);
     assert_false(options.sync_each_commit);

@@ -118,14 +118,14 @@ static void test_a_sweep_keeps_what_was_marked_or_looked_up(void **state) {
     Value looked_up = value_of(interner, datum_string(bytes_of("looked up")));
     for (int64_t i = 0; i < 20000; i++) value_of(interner, datum_int(INT64_MAX - i));
     size_t before = interner_bytes(interner);
-    assert_true(interner_wants_collection(interner, before / 2));
+    assert_int_equal(interner_garbage(interner).added, before);
 
     interner_begin_epoch(interner);
     interner_mark(interner, &marked, 1);
     value_of(interner, datum_string(bytes_of("looked up")));
     interner_sweep(interner);
     assert_true(interner_bytes(interner) < before / 100);
-    assert_false(interner_wants_collection(interner, before / 2));
+    assert_int_equal(interner_garbage(interner).added, 0);
     assert_true(bytes_equal(value_datum(marked).text, bytes_of("marked")));
     assert_int_equal(value_of(interner, datum_string(bytes_of("looked up"))), looked_up);
     interner_close(interner);

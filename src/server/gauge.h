@@ -1,0 +1,32 @@
+/* Keeps the process within max_memory_bytes, RLIMIT_DATA and RLIMIT_AS.
+ *
+ * Accounts count what Entail asks for. The kernel's limits also count thread stacks, what libraries allocate
+ * and what the allocator cannot give back, so the gauge asks the kernel. It is the server's Env, and refuses
+ * a claim once too little is left for the stronger ones.
+ *
+ * Threads     Any. */
+#pragma once
+
+#include <pthread.h>
+
+#include "config/config.h"
+
+typedef struct {
+    Env env;
+    int statm; /* The open /proc/self/statm, or -1. */
+    int64_t resident_limit, data_limit, address_limit, least_limit;
+    int64_t caps; /* The sum of the limits on facts, views and requests. Past it, no freed page is kept. */
+
+    pthread_mutex_t lock;
+    const Memory *accounts[2];     /* Nothing is refused while the first is NULL. */
+    int64_t reserves[CLAIM_VITAL]; /* What each claim must leave. */
+    int64_t room, resident;        /* As last measured. */
+    int64_t unmeasured;            /* Granted since then. */
+    int64_t waste, least_waste;    /* What is in use but not counted, and its least since the last purge. */
+} Gauge;
+
+void gauge_init(Gauge *gauge, const Config *config);
+void gauge_close(Gauge *gauge);
+/* Call it once the data is open, which must not be refused. The accounts last until gauge_stop. */
+void gauge_start(Gauge *gauge, const Memory *database, const Memory *server);
+void gauge_stop(Gauge *gauge);
