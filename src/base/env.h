@@ -14,14 +14,14 @@ typedef enum {
     CLAIM_DATA,    /* What a graph holds, and what is on its way to or from a client. */
     CLAIM_SERVICE, /* Connections, the log, small requests, and writes that only remove. */
     CLAIM_VITAL,   /* Users and keys, and what a leader has committed. Never refused. */
-} Claim;
+} MemoryClaim;
 
 struct Env {
     void *(*allocate)(Env *env, size_t size); /* Aligned for any type; NULL on failure. */
     void (*release)(Env *env, void *block, size_t size);
     /* Whether the process can spare `size` more bytes. `*unasked` is how many the calling thread may then
      * take, for any claim, before it asks again. If this is NULL, only `allocate` refuses. */
-    bool (*has_room)(Env *env, size_t size, Claim claim, size_t *unasked);
+    bool (*has_room)(Env *env, size_t size, MemoryClaim claim, size_t *unasked);
     int64_t (*wall_ms)(Env *env);      /* Since 1970. */
     int64_t (*monotonic_us)(Env *env); /* Always above 0. */
     void (*random)(Env *env, void *out, size_t size);

@@ -6,16 +6,16 @@ enum { BYTES_AHEAD = 16384, SMALL_ACCOUNT_BYTES = 128 * 1024, MARGIN_SHARE = 8, 
 
 static _Thread_local struct {
     size_t unasked; /* See Env.has_room. */
-    Claim claim;
+    MemoryClaim claim;
 } thread __attribute__((tls_model("initial-exec")));
 
-Claim memory_claim_at_least(Claim claim) {
-    Claim former = thread.claim;
+MemoryClaim memory_claim_at_least(MemoryClaim claim) {
+    MemoryClaim former = thread.claim;
     thread.claim = claim;
     return former;
 }
 
-bool memory_has_room(Env *env, Claim claim) {
+bool memory_has_room(Env *env, MemoryClaim claim) {
     return thread.unasked > 0 || env->has_room == NULL || env->has_room(env, 1, claim, &thread.unasked);
 }
 
@@ -92,7 +92,8 @@ __attribute__((noinline, cold)) static bool ask_for_room(const Memory *memory, s
     Env *env = memory->env;
     thread.unasked = UNASKED_BYTES;
     if (size > SIZE_MAX / 4) return false;
-    Claim claim = memory->claim < CLAIM_SERVICE && is_small(memory, size) ? CLAIM_SERVICE : memory->claim;
+    MemoryClaim claim =
+        memory->claim < CLAIM_SERVICE && is_small(memory, size) ? CLAIM_SERVICE : memory->claim;
     return env->has_room == NULL ||
            env->has_room(env, size, claim > thread.claim ? claim : thread.claim, &thread.unasked);
 }

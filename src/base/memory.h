@@ -12,8 +12,8 @@ typedef struct Memory {
     struct Memory *parent;
     size_t limit; /* 0 is none. */
     atomic_size_t used;
-    Claim claim;    /* CLAIM_SERVICE, or the parent's. Change it before the account has children. */
-    size_t assured; /* While it holds no more than this, its claim is at least CLAIM_SERVICE. */
+    MemoryClaim claim; /* CLAIM_SERVICE, or the parent's. Change it before the account has children. */
+    size_t assured;    /* While it holds no more than this, its claim is at least CLAIM_SERVICE. */
     bool is_private;
     size_t reserved; /* What a private account has charged to its parent. */
 } Memory;
@@ -26,10 +26,10 @@ void memory_init_child(Memory *memory, Memory *parent, size_t limit);
 void memory_init_private(Memory *memory, Memory *parent, size_t limit);
 
 /* The least claim of what this thread allocates from now on, in any account. Returns the one before. */
-Claim memory_claim_at_least(Claim claim);
+MemoryClaim memory_claim_at_least(MemoryClaim claim);
 
 /* Whether the process would grant a small block on this claim. */
-bool memory_has_room(Env *env, Claim claim);
+bool memory_has_room(Env *env, MemoryClaim claim);
 
 /* NULL past a limit, or when the Env has no more. */
 MUST_USE void *memory_alloc(Memory *memory, size_t size);

@@ -259,7 +259,7 @@ Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *
 
 Status graph_follow_creation(Db *db, const char *name, uint64_t id) {
     Graph *graph = NULL;
-    Claim former = memory_claim_at_least(CLAIM_VITAL);
+    MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);
     Status status = graph_new(db, name, id, &graph);
     if (status == ENTAIL_OK) status = graph_open(graph);
     memory_claim_at_least(former);

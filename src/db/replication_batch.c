@@ -66,7 +66,7 @@ static Status apply_batch(WriteOp *op, Group *group, Error *err) {
     Savepoint savepoint = working_save(&graph->working);
     Catalog *catalog = catalog_hold(group->catalog);
     uint64_t revision = group->revision;
-    Claim former = memory_claim_at_least(CLAIM_VITAL);
+    MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < batch->commits.count; i++)
         status = apply_commit(&applying, (RecordReader){batch->commits.items[i], false}, err);

@@ -45,7 +45,7 @@ static void measure(Gauge *gauge) {
     gauge->unmeasured = 0;
 }
 
-static int64_t room_for(const Gauge *gauge, Claim claim) {
+static int64_t room_for(const Gauge *gauge, MemoryClaim claim) {
     return gauge->room - gauge->unmeasured - gauge->reserves[claim];
 }
 
@@ -62,7 +62,7 @@ static void purge_if_needed(Gauge *gauge, int64_t size) {
     if (gauge->accounts[0] != NULL) measure(gauge);
 }
 
-static bool grant(Gauge *gauge, int64_t size, Claim claim, size_t *unasked) {
+static bool grant(Gauge *gauge, int64_t size, MemoryClaim claim, size_t *unasked) {
     /* With little room every block comes here, and not each is worth a system call. */
     if (room_for(gauge, CLAIM_REQUEST) > 0 || gauge->unmeasured + size > UNMEASURED_BYTES_MAX ||
         (claim != CLAIM_VITAL && room_for(gauge, claim) < size)) {
@@ -76,7 +76,7 @@ static bool grant(Gauge *gauge, int64_t size, Claim claim, size_t *unasked) {
     return granted;
 }
 
-static bool has_room(Env *env, size_t size, Claim claim, size_t *unasked) {
+static bool has_room(Env *env, size_t size, MemoryClaim claim, size_t *unasked) {
     Gauge *gauge = CONTAINER_OF(env, Gauge, env);
     pthread_mutex_lock(&gauge->lock);
     bool granted = gauge->accounts[0] == NULL || grant(gauge, (int64_t)size, claim, unasked);
