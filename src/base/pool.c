@@ -2,44 +2,51 @@
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { YIELDING_NICENESS = 10 };
+enum { LOW_NICENESS = 10, SLICE_US = 1000, FEWEST_STARTS_PER_CLIENT = 4, NOT_AWAKE = -1 };
+
+typedef struct {
+    Pool *pool;
+    pthread_t thread;
+    pthread_cond_t wake;
+    Task *task; /* NULL while it is idle. */
+    Ticket ticket;
+    atomic_bool is_seated; /* Its own thread may read this without the lock. */
+    bool is_asleep;
+    int64_t seated_us; /* A slice begins only when the thread wakes. */
+    ListLink link;     /* Among the idle or the seated. */
+} Worker;
 
 struct Pool {
     Memory *memory;
-    const char *name;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
-    List tasks;
-    size_t waiting, idle, started, max_threads;
-    bool closing, yielding;
-    pthread_t threads[];
+    PoolOptions options;
+    pthread_mutex_t lock; /* For all that follows, and the workers. */
+    FairQueue queue;
+    List idle, seated;
+    size_t free_seats, threads;
+    bool closing;
+    pthread_cond_t drained;
+
+    /* A fair pool's usher ends the slices. It also starts the threads, since a thread inherits the priority
+     * of the one that starts it, and cannot raise that. */
+    pthread_t usher;
+    pthread_cond_t usher_wanted;
+    bool has_usher, usher_is_idle;
+
+    Worker workers[];
 };
 
-static size_t pool_size(size_t max_threads) { return sizeof(Pool) + max_threads * sizeof(pthread_t); }
+static _Thread_local Worker *this_worker;
 
-static void *serve(void *argument) {
-    Pool *pool = argument;
-    (void)pthread_setname_np(pthread_self(), pool->name);
-    /* On Linux this applies to the calling thread alone. */
-    if (pool->yielding) (void)setpriority(PRIO_PROCESS, (id_t)gettid(), YIELDING_NICENESS);
-    pthread_mutex_lock(&pool->lock);
-    while (pool->waiting > 0 || !pool->closing) {
-        Task *task = LIST_POP(&pool->tasks, Task, link);
-        if (task == NULL) {
-            pool->idle++;
-            pthread_cond_wait(&pool->wake, &pool->lock);
-            pool->idle--;
-            continue;
-        }
-        pool->waiting--;
-        pthread_mutex_unlock(&pool->lock);
-        task->run(task);
-        pthread_mutex_lock(&pool->lock);
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return NULL;
+static size_t pool_size(size_t max_threads) { return sizeof(Pool) + max_threads * sizeof(Worker); }
+
+/* The machine's clock, since a simulated one need not move. */
+static int64_t now_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument) {
@@ -53,31 +60,204 @@ bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argumen
     return started;
 }
 
+/* From here to `serve`, the lock is held. */
+
+static bool has_waiting(const Pool *pool) { return !list_is_empty(&pool->queue.root.waiting); }
+
+static bool needs_thread(const Pool *pool) {
+    return pool->queue.root.unstarted > 0 && list_is_empty(&pool->idle) &&
+           pool->threads < pool->options.max_threads;
+}
+
+static void seat(Pool *pool, Ticket *ticket) {
+    Worker *worker = NULL;
+    if (ticket->kind == TICKET_STARTED) {
+        worker = CONTAINER_OF(ticket, Worker, ticket);
+    } else {
+        worker = CONTAINER_OF(pool->idle.ends.previous, Worker, link); /* Its caches are the warmest. */
+        worker->task = CONTAINER_OF(ticket, Task, ticket);
+    }
+    fair_run(ticket, &worker->ticket);
+    pool->free_seats--;
+    list_append(&pool->seated, &worker->link);
+    atomic_store_explicit(&worker->is_seated, true, memory_order_relaxed);
+    worker->seated_us = worker->is_asleep ? NOT_AWAKE : now_us();
+    if (worker->is_asleep) pthread_cond_signal(&worker->wake);
+}
+
+static void unseat(Pool *pool, Worker *worker) {
+    if (has_waiting(pool)) fair_charge(&worker->ticket, now_us() - worker->seated_us);
+    pool->free_seats++;
+    list_remove(&worker->link);
+    atomic_store_explicit(&worker->is_seated, false, memory_order_relaxed);
+}
+
+static void fill_seats(Pool *pool) {
+    while (pool->free_seats > 0 && has_waiting(pool)) {
+        size_t free_threads = pool->options.max_threads - pool->queue.root.started;
+        Ticket *next = fair_next(&pool->queue, list_is_empty(&pool->idle) ? 0 : free_threads);
+        if (next == NULL) return;
+        seat(pool, next);
+    }
+}
+
+/* Those whose slice is over compete with those that wait. Returns when the next slice ends. */
+static int64_t rotate(Pool *pool) {
+    int64_t time_us = now_us();
+    int64_t next_us = time_us + SLICE_US;
+    LIST_EACH(worker, &pool->seated, Worker, link) {
+        if (worker->seated_us == NOT_AWAKE) continue;
+        int64_t end_us = worker->seated_us + SLICE_US;
+        if (end_us > time_us) {
+            if (end_us < next_us) next_us = end_us;
+            continue;
+        }
+        unseat(pool, worker);
+        fair_wait(&worker->ticket);
+    }
+    fill_seats(pool);
+    return next_us;
+}
+
+static void *serve(void *argument);
+
 /* A thread that finds no memory for its first allocation dies inside the allocator. */
 static bool has_room_for_thread(const Pool *pool) {
     enum { THREAD_BYTES = 4 << 20 };
     Env *env = pool->memory->env;
     size_t unasked = 0;
-    return pool->started == 0 || env->has_room == NULL ||
+    return pool->threads == 0 || env->has_room == NULL ||
            env->has_room(env, THREAD_BYTES, CLAIM_DATA, &unasked);
 }
 
-static void start_thread(Pool *pool) {
-    if (!has_room_for_thread(pool)) return;
-    if (thread_start(&pool->threads[pool->started], serve, pool)) pool->started++;
+static bool add_thread(Pool *pool) {
+    if (!has_room_for_thread(pool)) return false;
+    Worker *worker = &pool->workers[pool->threads];
+    *worker = (Worker){.pool = pool, .is_asleep = true};
+    pthread_cond_init(&worker->wake, NULL);
+    if (!thread_start(&worker->thread, serve, worker)) {
+        pthread_cond_destroy(&worker->wake);
+        return false;
+    }
+    pool->threads++;
+    list_append(&pool->idle, &worker->link);
+    return true;
 }
 
-static Status open_pool(Memory *memory, const char *name, size_t max_threads, bool yielding, Pool **out) {
-    Pool *pool = memory_zalloc(memory, pool_size(max_threads));
+/* After work has begun to wait. */
+static void dispatch(Pool *pool) {
+    fill_seats(pool);
+    if (!has_waiting(pool)) return;
+    if (!pool->has_usher) {
+        if (needs_thread(pool) && add_thread(pool)) fill_seats(pool);
+        return;
+    }
+    (void)rotate(pool);
+    if (pool->usher_is_idle || needs_thread(pool)) pthread_cond_signal(&pool->usher_wanted);
+}
+
+/* False if the pool has closed instead. */
+static bool await_seat(Worker *worker) {
+    Pool *pool = worker->pool;
+    while (!worker->is_seated) {
+        if (pool->closing) return false;
+        worker->is_asleep = true;
+        pthread_cond_wait(&worker->wake, &pool->lock);
+    }
+    if (worker->is_asleep) worker->seated_us = now_us();
+    worker->is_asleep = false;
+    return true;
+}
+
+static void end_task(Worker *worker) {
+    Pool *pool = worker->pool;
+    if (worker->is_seated) unseat(pool, worker);
+    fair_remove(&pool->queue, &worker->ticket);
+    worker->task = NULL;
+    list_append(&pool->idle, &worker->link);
+    fill_seats(pool);
+    if (pool->queue.root.members == 0) pthread_cond_signal(&pool->drained);
+}
+
+static void *serve(void *argument) {
+    Worker *worker = this_worker = argument;
+    Pool *pool = worker->pool;
+    (void)pthread_setname_np(pthread_self(), pool->options.name);
+    /* On Linux this applies to the calling thread alone. */
+    if (pool->options.low_priority) (void)setpriority(PRIO_PROCESS, (id_t)gettid(), LOW_NICENESS);
+    pthread_mutex_lock(&pool->lock);
+    while (await_seat(worker)) {
+        Task *task = worker->task;
+        pthread_mutex_unlock(&pool->lock);
+        task->run(task);
+        pthread_mutex_lock(&pool->lock);
+        end_task(worker);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void *usher(void *argument) {
+    Pool *pool = argument;
+    (void)pthread_setname_np(pthread_self(), "entail-usher");
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing) {
+        pool->usher_is_idle = !has_waiting(pool);
+        if (pool->usher_is_idle) {
+            pthread_cond_wait(&pool->usher_wanted, &pool->lock);
+            continue;
+        }
+        while (needs_thread(pool) && add_thread(pool)) fill_seats(pool);
+        int64_t until_us = rotate(pool);
+        pthread_cond_timedwait(&pool->usher_wanted, &pool->lock,
+                               &(struct timespec){until_us / 1000000, until_us % 1000000 * 1000});
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+void pool_yield(void) {
+    Worker *worker = this_worker;
+    if (worker == NULL || atomic_load_explicit(&worker->is_seated, memory_order_relaxed)) return;
+    Pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->lock);
+    if (!worker->is_seated && !fair_is_waiting(&worker->ticket)) {
+        fair_wait(&worker->ticket);
+        dispatch(pool);
+    }
+    (void)await_seat(worker);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_leave_seat(void) {
+    Worker *worker = this_worker;
+    if (worker == NULL || !worker->pool->has_usher) return;
+    Pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->lock);
+    if (worker->is_seated) unseat(pool, worker);
+    fill_seats(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+Status pool_open_fair(Memory *memory, PoolOptions options, Pool **out) {
+    Pool *pool = memory_alloc(memory, pool_size(options.max_threads));
     TRY_ALLOC(pool);
-    pool->memory = memory;
-    pool->name = name;
-    pool->yielding = yielding;
-    pool->max_threads = max_threads;
+    *pool = (Pool){memory, options, .queue.shares = map_make(memory), .free_seats = options.seats};
+    pool->queue.starts_per_client =
+        options.seats > FEWEST_STARTS_PER_CLIENT ? options.seats : FEWEST_STARTS_PER_CLIENT;
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&pool->usher_wanted, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_cond_init(&pool->drained, NULL);
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->wake, NULL);
-    start_thread(pool); /* With one thread sure to exist, submitting cannot fail. */
-    if (pool->started == 0) {
+    pthread_mutex_lock(&pool->lock);
+    bool opened = add_thread(pool); /* With one thread sure to exist, submitting cannot fail. */
+    if (opened && options.seats < options.max_threads)
+        opened = pool->has_usher = thread_start(&pool->usher, usher, pool);
+    pthread_mutex_unlock(&pool->lock);
+    if (!opened) {
         pool_close(pool);
         return ENTAIL_NO_MEMORY;
     }
@@ -86,26 +266,34 @@ static Status open_pool(Memory *memory, const char *name, size_t max_threads, bo
 }
 
 Status pool_open(Memory *memory, const char *name, size_t max_threads, Pool **out) {
-    return open_pool(memory, name, max_threads, false, out);
+    return pool_open_fair(memory, (PoolOptions){name, max_threads, .max_threads = max_threads}, out);
 }
 
-Status pool_open_yielding(Memory *memory, const char *name, size_t max_threads, Pool **out) {
-    return open_pool(memory, name, max_threads, true, out);
-}
-
-void pool_submit(Pool *pool, Task *task) {
-    task->link = (ListLink){0}; /* The submitter sets only `run`. */
+void pool_submit_for(Pool *pool, Task *task, Payer payer) {
     pthread_mutex_lock(&pool->lock);
-    list_append(&pool->tasks, &task->link);
-    pool->waiting++;
-    if (pool->waiting > pool->idle && pool->started < pool->max_threads && !pool->closing) start_thread(pool);
-    pthread_cond_signal(&pool->wake);
+    fair_add(&pool->queue, &task->ticket, pool->has_usher ? payer : (Payer){0});
+    dispatch(pool);
     pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_withdraw(Pool *pool, Task *task, bool (*gives_up)(Task *task)) {
+    pthread_mutex_lock(&pool->lock);
+    bool withdrawn = fair_is_waiting(&task->ticket) && gives_up(task);
+    if (withdrawn) fair_remove(&pool->queue, &task->ticket);
+    pthread_mutex_unlock(&pool->lock);
+    return withdrawn;
 }
 
 size_t pool_waiting(Pool *pool) {
     pthread_mutex_lock(&pool->lock);
-    size_t waiting = pool->waiting;
+    size_t waiting = pool->queue.root.unstarted;
+    pthread_mutex_unlock(&pool->lock);
+    return waiting;
+}
+
+size_t pool_waiting_for(Pool *pool, Payer payer) {
+    pthread_mutex_lock(&pool->lock);
+    size_t waiting = fair_unstarted(&pool->queue, payer);
     pthread_mutex_unlock(&pool->lock);
     return waiting;
 }
@@ -113,11 +301,18 @@ size_t pool_waiting(Pool *pool) {
 void pool_close(Pool *pool) {
     if (pool == NULL) return;
     pthread_mutex_lock(&pool->lock);
+    while (pool->queue.root.members > 0) pthread_cond_wait(&pool->drained, &pool->lock);
     pool->closing = true;
-    pthread_cond_broadcast(&pool->wake);
+    for (size_t i = 0; i < pool->threads; i++) pthread_cond_signal(&pool->workers[i].wake);
+    pthread_cond_signal(&pool->usher_wanted);
     pthread_mutex_unlock(&pool->lock);
-    for (size_t i = 0; i < pool->started; i++) pthread_join(pool->threads[i], NULL);
-    pthread_cond_destroy(&pool->wake);
+    if (pool->has_usher) pthread_join(pool->usher, NULL);
+    for (size_t i = 0; i < pool->threads; i++) {
+        pthread_join(pool->workers[i].thread, NULL);
+        pthread_cond_destroy(&pool->workers[i].wake);
+    }
+    pthread_cond_destroy(&pool->usher_wanted);
+    pthread_cond_destroy(&pool->drained);
     pthread_mutex_destroy(&pool->lock);
-    memory_free(pool->memory, pool, pool_size(pool->max_threads));
+    memory_free(pool->memory, pool, pool_size(pool->options.max_threads));
 }

@@ -95,8 +95,6 @@ void config_free(Config *config);
 uint64_t config_machine_bytes(void);
 /* The process's soft limit on a resource, or UINT64_MAX. It allocates nothing. */
 uint64_t config_resource_limit(int resource);
-/* The least of `bytes` and the limits of the control groups that `membership_file` names under `mount`. */
-uint64_t config_cgroup_bytes(const char *membership_file, const char *mount, uint64_t bytes);
 
 /* The limits on a program's text, with no parameters. */
 ParseOptions config_parse_options(const Config *config);

@@ -12,18 +12,12 @@
 enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
 enum { ROWS_BETWEEN_YIELDS = 256, WAIT_PER_WORK_MAX = 4 };
 
-typedef struct {
-    Graph *graph;
-    Snapshot *snapshot;
-} Pinned;
-
 /* The whole database at one instant. */
 typedef struct {
     Task task;
     Db *db;
     Checkpoint *out;
-    LIST(Pinned) graphs;
-    uint64_t last_graph_id, reserved_revision;
+    Cut cut;
     DbContents contents;
     Buffer record;
     uint64_t rows;
@@ -32,46 +26,26 @@ typedef struct {
 
 static Image image_make(Db *db) { return (Image){.db = db, .record = buffer_make(&db->memory)}; }
 
-static void add_to_contents(const Pinned *pinned, DbContents *contents) {
-    const Catalog *catalog = pinned->snapshot->catalog;
-    if (pinned->snapshot->revision > contents->revision) contents->revision = pinned->snapshot->revision;
-    if (pinned->graph->internal) return;
+static void add_to_contents(const CutGraph *part, DbContents *contents) {
+    const Catalog *catalog = part->snapshot->catalog;
+    if (part->snapshot->revision > contents->revision) contents->revision = part->snapshot->revision;
+    if (part->graph->internal) return;
     contents->graphs++;
     for (size_t i = 0; i < catalog->relations.count; i++)
         if (!relation_is_hidden(catalog->relations.items[i]))
-            contents->facts += stored_rows(&pinned->graph->store, &pinned->snapshot->source.facts,
-                                           catalog->relations.items[i])
-                                   .count;
+            contents->facts +=
+                stored_rows(&part->graph->store, &part->snapshot->source.facts, catalog->relations.items[i])
+                    .count;
 }
 
 static Status image_pin(Image *image) {
-    Db *db = image->db;
-    pthread_mutex_lock(&db->admin);
-    pthread_rwlock_wrlock(&db->gate);
-    pthread_mutex_lock(&db->lock);
-    bool has_room = LIST_RESERVE(&db->memory, image->graphs, db->graphs.count);
-    for (size_t i = 0; has_room && i < db->graphs.count; i++)
-        image->graphs.items[image->graphs.count++] = (Pinned){
-            graph_hold(db->graphs.items[i]), snapshot_make_passive(store_pin(&db->graphs.items[i]->store))};
-    image->last_graph_id = db->last_graph_id;
-    pthread_mutex_unlock(&db->lock);
-    pthread_rwlock_unlock(&db->gate);
-    pthread_mutex_unlock(&db->admin);
-    pthread_mutex_lock(&db->reserve_lock); /* A reservation may be in the part of the log that this replaces,
-                                              and not yet counted. */
-    image->reserved_revision = db->reserved_revision;
-    pthread_mutex_unlock(&db->reserve_lock);
-    for (size_t i = 0; i < image->graphs.count; i++)
-        add_to_contents(&image->graphs.items[i], &image->contents);
-    return has_room ? ENTAIL_OK : ENTAIL_NO_MEMORY;
+    TRY(cut_take(image->db, &image->cut));
+    EACH_ITEM(part, image->cut.graphs, const CutGraph) add_to_contents(part, &image->contents);
+    return ENTAIL_OK;
 }
 
 static void image_free(Image *image) {
-    EACH_ITEM(pinned, image->graphs, const Pinned) {
-        snapshot_release_passive(pinned->snapshot);
-        graph_release(pinned->graph);
-    }
-    LIST_FREE(&image->db->memory, image->graphs);
+    cut_free(image->db, &image->cut);
     buffer_free(&image->record);
     checkpoint_abandon(image->out);
 }
@@ -93,7 +67,7 @@ static void yield_to_writers(Image *image) {
     image->next_yield_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
 }
 
-static Status write_chosen_rows(Image *image, const Pinned *pinned, const Relation *relation,
+static Status write_chosen_rows(Image *image, const CutGraph *part, const Relation *relation,
                                 const Tree *rows, Error *err) {
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, rows); row != NULL;) {
@@ -101,23 +75,23 @@ static Status write_chosen_rows(Image *image, const Pinned *pinned, const Relati
         size_t count = 0;
         for (; row != NULL && row[0] == id; row = cursor_next(&cursor)) count++;
         if (count == 1) continue;
-        record_commit(&image->record, pinned->graph->id, pinned->snapshot->revision);
-        record_chosen_rows_of(&image->record, &pinned->graph->store, &pinned->snapshot->source.facts,
-                              relation, rows, id);
+        record_commit(&image->record, part->graph->id, part->snapshot->revision);
+        record_chosen_rows_of(&image->record, &part->graph->store, &part->snapshot->source.facts, relation,
+                              rows, id);
         TRY(flush_record(image, err));
     }
     return ENTAIL_OK;
 }
 
-static Status write_relation(Image *image, const Pinned *pinned, const Relation *relation, Error *err) {
+static Status write_relation(Image *image, const CutGraph *part, const Relation *relation, Error *err) {
     Buffer *record = &image->record;
-    record_commit(record, pinned->graph->id, pinned->snapshot->revision);
+    record_commit(record, part->graph->id, part->snapshot->revision);
     record_relation(record, relation);
     TRY(flush_record(image, err));
-    Tree tree = stored_rows(&pinned->graph->store, &pinned->snapshot->source.facts, relation);
+    Tree tree = stored_rows(&part->graph->store, &part->snapshot->source.facts, relation);
     Cursor cursor;
     for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
-        record_commit(record, pinned->graph->id, pinned->snapshot->revision);
+        record_commit(record, part->graph->id, part->snapshot->revision);
         RowRecorder recorder;
         record_rows_begin(&recorder, record, relation->name, relation->arity);
         for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
@@ -127,26 +101,26 @@ static Status write_relation(Image *image, const Pinned *pinned, const Relation 
         record_rows_end(&recorder);
         TRY(flush_record(image, err));
     }
-    return relation_is_indexed(relation) ? write_chosen_rows(image, pinned, relation, &tree, err) : ENTAIL_OK;
+    return relation_is_indexed(relation) ? write_chosen_rows(image, part, relation, &tree, err) : ENTAIL_OK;
 }
 
 static Status image_write(Image *image, Error *err) {
-    record_checkpoint(&image->record, image->last_graph_id);
+    record_checkpoint(&image->record, image->cut.last_graph_id);
     TRY(flush_record(image, err));
-    record_reserve(&image->record, image->reserved_revision);
+    record_reserve(&image->record, image->cut.reserved_revision);
     TRY(flush_record(image, err));
-    EACH_ITEM(pinned, image->graphs, const Pinned) {
-        const Catalog *catalog = pinned->snapshot->catalog;
-        record_graph(&image->record, pinned->graph->id, pinned->snapshot->revision, pinned->graph->name);
+    EACH_ITEM(part, image->cut.graphs, const CutGraph) {
+        const Catalog *catalog = part->snapshot->catalog;
+        record_graph(&image->record, part->graph->id, part->snapshot->revision, part->graph->name);
         TRY(flush_record(image, err));
         if (catalog->settings.count + catalog->types.count > 0) {
-            record_commit(&image->record, pinned->graph->id, pinned->snapshot->revision);
+            record_commit(&image->record, part->graph->id, part->snapshot->revision);
             record_graph_settings(&image->record, catalog);
             if (catalog->types.count > 0) record_types(&image->record, catalog);
             TRY(flush_record(image, err));
         }
         for (size_t i = 0; i < catalog->relations.count; i++)
-            TRY(write_relation(image, pinned, catalog->relations.items[i], err));
+            TRY(write_relation(image, part, catalog->relations.items[i], err));
     }
     Checkpoint *out = image->out;
     image->out = NULL;
@@ -165,7 +139,9 @@ Status checkpoint_now(Db *db, Error *err) {
     if (db->log == NULL) return ENTAIL_OK;
     Image image = image_make(db);
     pthread_mutex_lock(&db->checkpoint_lock);
-    Status status = write_and_free(&image, log_checkpoint_begin(db->log, &image.out, err), err);
+    Status status = log_checkpoint_begin(db->log, &image.out, err);
+    if (status == ENTAIL_OK) cut_await_logged(db);
+    status = write_and_free(&image, status, err);
     pthread_mutex_unlock(&db->checkpoint_lock);
     return status;
 }
@@ -224,7 +200,7 @@ static Status name_backup(const Db *db, const char *name, BackupReport *report, 
                : error_set(err, ENTAIL_VALIDATION, "storage.backup_dir is too long a path");
 }
 
-Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *held_us, Error *err) {
+Status backup_start(Db *db, const char *name, BackupReport *report, Error *err) {
     *report = (BackupReport){.state = BACKUP_RUNNING, .started_us = db_now_us(db)};
     TRY(name_backup(db, name, report, err));
     Image *image = MEMORY_NEW(&db->memory, Image);
@@ -240,9 +216,8 @@ Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *hel
         former.state == BACKUP_RUNNING
             ? error_set(err, ENTAIL_CONFLICT, "A backup is already being written to %s", former.folder)
             : checkpoint_begin_export(&db->memory, report->folder, false, &image->out, err);
-    int64_t before_us = db_now_us(db);
     if (status == ENTAIL_OK) status = image_pin(image);
-    *held_us = db_now_us(db) - before_us;
+
     report->revision = image->contents.revision;
     report->facts = image->contents.facts;
     if (former.state != BACKUP_RUNNING) {

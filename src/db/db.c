@@ -1,16 +1,18 @@
 /* Opening and closing, and what all graphs share. */
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/machine.h"
 #include "db/graph.h"
 #include "record/record.h"
 
 /* A crash, or any restart, skips what is left of a block. */
-enum { REVISIONS_PER_BLOCK = 65536, FEWEST_READERS = 4, COMMAND_THREADS = 4, UPKEEP_THREADS = 4 };
-/* Threads start only when needed. So many share the cores, rather than let a few endless views keep the
- * others waiting. */
-enum { VIEW_THREADS = 64 };
+enum { REVISIONS_PER_BLOCK = 65536 };
+/* Beside one for each seat. Work that has lost its seat keeps its thread, so these bound how much can be
+ * under way. They start only when needed. */
+enum { SPARE_THREADS = 512, SPARE_COMMAND_THREADS = 64, UPKEEP_THREADS = 4 };
+/* Under a limit on addresses, stacks must leave most of them for data. */
+enum { ADDRESS_BYTES_PER_SPARE_THREAD = 16 << 20 };
 
 DbOptions db_default_options(void) {
     return (DbOptions){
@@ -54,12 +56,6 @@ Status db_new(const DbOptions *options, Db **out) {
     pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock};
     for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_init(mutexes[i], NULL);
     pthread_cond_init(&db->work_ended, NULL);
-    pthread_rwlockattr_t attributes;
-    pthread_rwlockattr_init(&attributes);
-    /* Or overlapping commits could keep a checkpoint out for ever. */
-    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-    pthread_rwlock_init(&db->gate, &attributes);
-    pthread_rwlockattr_destroy(&attributes);
     if (!copy_text(db, &db->options.data_dir) || !copy_text(db, &db->options.backup_dir) ||
         !copy_text(db, &db->options.default_graph)) {
         db_close(db);
@@ -69,20 +65,21 @@ Status db_new(const DbOptions *options, Db **out) {
     return ENTAIL_OK;
 }
 
+static Status open_pool(Db *db, const char *name, size_t seats, size_t spare_threads, bool low_priority,
+                        Pool **out) {
+    uint64_t affordable = machine_address_bytes() / ADDRESS_BYTES_PER_SPARE_THREAD;
+    if (spare_threads > affordable) spare_threads = affordable;
+    return pool_open_fair(&db->memory, (PoolOptions){name, seats, seats + spare_threads, low_priority}, out);
+}
+
 static Status open_pools(Db *db) {
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    size_t cores = online > 0 ? (size_t)online : 1;
-    /* With few cores, a couple of endless queries must not be all that it takes to queue the rest. */
-    size_t readers =
-        db->options.threads != 0 ? db->options.threads : (cores > FEWEST_READERS ? cores : FEWEST_READERS);
-    /* Writers mostly wait for the log, and the more of them wait together, the fewer syncs there are. */
-    TRY(pool_open(&db->memory, "entail-write", 4 * cores, &db->writers));
-    TRY(pool_open_yielding(&db->memory, "entail-read", readers, &db->readers));
-    TRY(pool_open_yielding(&db->memory, "entail-view", VIEW_THREADS, &db->background));
-    TRY(pool_open_yielding(&db->memory, "entail-rerun", readers, &db->rerunners));
-    TRY(pool_open_yielding(&db->memory, "entail-index", cores, &db->indexing));
-    TRY(pool_open(&db->memory, "entail-command", COMMAND_THREADS, &db->commands));
-    return pool_open_yielding(&db->memory, "entail-upkeep", UPKEEP_THREADS, &db->upkeep);
+    size_t cores = machine_cores();
+    size_t readers = db->options.threads != 0 ? db->options.threads : cores;
+    TRY(open_pool(db, "entail-write", cores, SPARE_THREADS, false, &db->writers));
+    TRY(open_pool(db, "entail-read", readers, SPARE_THREADS, true, &db->readers));
+    TRY(open_pool(db, "entail-view", cores, SPARE_THREADS, true, &db->background));
+    TRY(open_pool(db, "entail-command", cores, SPARE_COMMAND_THREADS, false, &db->commands));
+    return open_pool(db, "entail-upkeep", UPKEEP_THREADS, 0, true, &db->upkeep);
 }
 
 static Status ensure_graph(Db *db, const char *name, Error *err) {
@@ -138,8 +135,7 @@ void db_close(Db *db) {
     pthread_mutex_lock(&db->lock);
     while (db->live_graphs > 0) pthread_cond_wait(&db->work_ended, &db->lock);
     pthread_mutex_unlock(&db->lock);
-    Pool *pools[] = {db->indexing,   db->rerunners, db->commands, db->readers,
-                     db->background, db->writers,   db->upkeep};
+    Pool *pools[] = {db->commands, db->readers, db->background, db->writers, db->upkeep};
     for (size_t i = 0; i < COUNT_OF(pools); i++) pool_close(pools[i]);
     log_close(db->log);
     LIST_FREE(&db->memory, db->graphs);
@@ -147,7 +143,6 @@ void db_close(Db *db) {
     pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock};
     for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_destroy(mutexes[i]);
     pthread_cond_destroy(&db->work_ended);
-    pthread_rwlock_destroy(&db->gate);
     db->options.env->release(db->options.env, db, sizeof *db);
 }
 
@@ -183,8 +178,10 @@ Status db_status_when_log_is_down(const Db *db) {
 }
 
 Status db_log(Db *db, const Bytes *records, size_t count, Error *err) {
-    return db->log == NULL ? ENTAIL_OK
-                           : log_commit(db->log, records, count, db->options.sync_each_commit, err);
+    if (db->log == NULL) return ENTAIL_OK;
+    /* The more writers wait for the log together, the fewer syncs there are. */
+    if (db->options.sync_each_commit) pool_leave_seat();
+    return log_commit(db->log, records, count, db->options.sync_each_commit, err);
 }
 
 /* The caller holds the lock. It is synced in every mode, since a revision is told to clients before its

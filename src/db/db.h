@@ -42,7 +42,7 @@ typedef struct {
     bool sync_each_commit;     /* Or else the log is synced on a timer. */
     uint64_t checkpoint_bytes; /* The log size that starts a checkpoint. */
 
-    size_t threads; /* For reads; 0 follows the cores. */
+    size_t threads; /* How many long reads run at once; 0 follows the cores. */
     size_t max_queued_reads, max_queued_writes;
     int64_t max_wait_ms;
     int64_t view_timeout_ms; /* For one evaluation of a view in the background. */

@@ -114,8 +114,8 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     memory_init_child(&graph->computed, &db->query_memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
-    graph->indexers = (Indexers){&graph->store, &graph->memory, db->indexing,  &graph->unlisted,
-                                 hold_owner,    release_owner,  warn_of_index, .owner = graph};
+    graph->indexers = (Indexers){&graph->store, &graph->memory, db->background, &graph->unlisted,
+                                 hold_owner,    release_owner,  warn_of_index,  .owner = graph};
     indexers_init(&graph->indexers);
     expiry_init(graph);
     graph->clock.due_ms = INT64_MAX;
@@ -193,7 +193,7 @@ Status graph_open(Graph *graph) {
         .budget = &db->view_budget,
         .timeout_ms = db->options.view_timeout_ms,
         .evaluations = &db->view_evaluations,
-        .rerunners = db->rerunners,
+        .rerunners = db->background,
         .query_memory = &db->query_memory,
         .max_query_bytes = db->options.max_query_bytes,
         .answer = answer_again,
@@ -245,10 +245,9 @@ Status graph_create(Db *db, const char *name, void *origin, Graph **out, Error *
     if (status == ENTAIL_OK) {
         Buffer record FREED_BY(buffer_free) = buffer_make(&db->memory);
         record_graph(&record, id, id, name);
-        pthread_rwlock_rdlock(&db->gate);
+
         status = log_record(db, &record, err);
         if (status == ENTAIL_OK) list_graph(*out = graph_hold(graph));
-        pthread_rwlock_unlock(&db->gate);
     }
     if (status == ENTAIL_OK)
         db_notify(db, graph, (Change){.kind = CHANGE_GRAPH, .operation = "created", .origin = origin});
@@ -286,10 +285,10 @@ Status graph_drop(Graph *graph, void *origin, Error *err) {
     Db *db = graph->db;
     Buffer record FREED_BY(buffer_free) = buffer_make(&db->memory);
     record_drop_graph(&record, graph->id);
-    pthread_rwlock_rdlock(&db->gate);
+
     Status status = log_record(db, &record, err);
     if (status == ENTAIL_OK) mark_dropped(graph);
-    pthread_rwlock_unlock(&db->gate);
+
     if (status == ENTAIL_OK) announce_drop(graph, origin);
     return status;
 }

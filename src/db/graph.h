@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "catalog/catalog.h"
+#include "db/cut.h"
 #include "db/db.h"
 #include "db/hot_queries.h"
 #include "db/replica.h"
@@ -69,6 +70,7 @@ typedef struct Graph {
     uint64_t replayed_revision;
 
     Writer writer;
+    CutPoint cut;
     Collection collection;
 
     struct {
@@ -104,17 +106,16 @@ struct Db {
     atomic_bool started;
 
     /* Separate pools keep each kind of work from delaying another. Commands and upkeep may block. */
-    Pool *writers, *readers, *background, *commands, *upkeep, *indexing, *rerunners;
+    Pool *writers, *readers, *background, *commands, *upkeep;
 
     atomic_uint_fast64_t revision, reserved_revision;
     pthread_mutex_t reserve_lock;
 
-    /* Locks are taken in this order: `admin`, `gate`, `lock`, a graph's. */
-    /* Held while a graph is created or dropped. */
+    /* Locks are taken in this order: `admin`, `lock`, a graph's. */
+    /* Held while a graph is created or dropped, from its record until the list shows it. */
     pthread_mutex_t admin;
-    pthread_rwlock_t gate; /* Shared from logging a commit to publishing it, so that holding it alone shows a
-                              whole state. */
-    pthread_mutex_t lock;  /* For the rest of this group. */
+    atomic_bool is_cutting;    /* See db/cut.h. Changed under `admin`. */
+    pthread_mutex_t lock;      /* For the rest of this group. */
     pthread_cond_t work_ended; /* A graph was freed, or a checkpoint is over. */
     Graphs graphs;             /* By name. */
     size_t live_graphs;
@@ -220,8 +221,8 @@ void expiry_poll(Graph *graph);
 /* checkpoint.c */
 
 MUST_USE Status checkpoint_now(Db *db, Error *err);
-/* Begins the export and leaves it to the upkeep pool. `held_us` is how long commits were held. */
-MUST_USE Status backup_start(Db *db, const char *name, BackupReport *report, int64_t *held_us, Error *err);
+/* Begins the export and leaves it to the upkeep pool. */
+MUST_USE Status backup_start(Db *db, const char *name, BackupReport *report, Error *err);
 
 /* replay.c */
 

@@ -5,9 +5,10 @@
 #include "db/graph.h"
 #include "record/record.h"
 
-/* The first bounds how long the first of a group waits for the last. */
+/* The first two bound how long the first of a group waits for the last. */
 enum {
     GROUP_OPS_MAX = 256,
+    GROUP_US_MAX = 4000,
     KEPT_RECORD_BYTES = 256 * 1024,
     RETRY_PAUSE_NS = 10000000,
     RULE_CHANGES_LISTED_MAX = 64
@@ -15,11 +16,13 @@ enum {
 
 typedef struct {
     Group group;
-    List after_log, ended;
+    List ended;
+    size_t taken;
+    bool has_after_log; /* Such operations waited when it last looked. */
     Snapshot *before;
     Snapshot *next; /* Allocated first, so that nothing can fail once the group is durable. */
     Savepoint savepoint;
-    int64_t since_us, log_us;
+    int64_t since_us, log_us, until_us;
 } Turn;
 
 static bool serve_waiting(Graph *graph);
@@ -29,7 +32,7 @@ static bool serve_waiting(Graph *graph);
 static void unlock_and_schedule(Graph *graph, bool may_serve) {
     Writer *writer = &graph->writer;
     bool is_idle = !writer->turn_is_scheduled;
-    writer->turn_is_wanted = writer->turn_is_scheduled = true;
+    writer->turn_is_scheduled = true;
     if (is_idle) graph_hold(graph);
     pthread_mutex_unlock(&writer->lock);
     if (!is_idle) return;
@@ -41,12 +44,13 @@ static void unlock_and_schedule(Graph *graph, bool may_serve) {
 
 void writer_want_turn(Graph *graph) {
     pthread_mutex_lock(&graph->writer.lock);
+    graph->writer.turn_is_wanted = true;
     unlock_and_schedule(graph, false);
 }
 
 void writer_want_tick(Graph *graph) {
     pthread_mutex_lock(&graph->writer.lock);
-    graph->writer.tick_is_wanted = true;
+    graph->writer.turn_is_wanted = graph->writer.tick_is_wanted = true;
     unlock_and_schedule(graph, false);
 }
 
@@ -55,33 +59,69 @@ void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve) {
     op->queued_us = db_now_us(graph->db);
     op->logged = false;
     pthread_mutex_lock(&graph->writer.lock);
-    list_append(&graph->writer.queue, &op->link);
+    list_append(op->after_log ? &graph->writer.after_log : &graph->writer.queue, &op->link);
+    graph->writer.counted += op->is_counted;
     unlock_and_schedule(graph, may_serve);
 }
 
 void writer_end_subscription(Graph *graph, Subscription *subscription) {
     pthread_mutex_lock(&graph->writer.lock);
     list_append(&graph->writer.ended, &subscription_link(subscription)->link);
+    graph->writer.turn_is_wanted = true;
     unlock_and_schedule(graph, false);
 }
 
-static void take_waiting(Graph *graph, Turn *turn) {
+/* The lock is held, as for the next. */
+static void dequeue(Graph *graph, WriteOp *op) {
+    list_remove(&op->link);
+    if (!op->is_counted) return;
+    graph->writer.counted--;
+    graph->db->queued_writes--;
+}
+
+static WriteOp *take_op(Graph *graph, Turn *turn) {
     Writer *writer = &graph->writer;
-    size_t counted = 0;
+    WriteOp *op = LIST_FRONT(&writer->queue, WriteOp, link);
+    if (op != NULL) {
+        dequeue(graph, op);
+        list_append(&turn->group.ops, &op->link);
+    }
+    turn->group.is_complete = list_is_empty(&writer->queue) || ++turn->taken == GROUP_OPS_MAX;
+    turn->has_after_log = !list_is_empty(&writer->after_log);
+    return op;
+}
+
+/* Operations are taken only when their time has come, since until then they can be withdrawn. */
+static void begin_turn(Graph *graph, Turn *turn) {
+    Writer *writer = &graph->writer;
     pthread_mutex_lock(&writer->lock);
     if (writer->tick_is_wanted) list_append(&turn->group.ops, &writer->tick.link);
-    for (size_t taken = 0; taken < GROUP_OPS_MAX && !list_is_empty(&writer->queue); taken++) {
-        WriteOp *op = LIST_FRONT(&writer->queue, WriteOp, link);
-        list_append(op->after_log ? &turn->after_log : &turn->group.ops, &op->link);
-        if (turn->since_us == 0 && !op->after_log) turn->since_us = op->queued_us;
-        counted += op->is_counted;
-    }
+    const WriteOp *first = take_op(graph, turn);
     list_move(&turn->ended, &writer->ended);
-    writer->tick_is_wanted = false;
-    writer->turn_is_wanted = !list_is_empty(&writer->queue);
+    writer->tick_is_wanted = writer->turn_is_wanted = false;
     pthread_mutex_unlock(&writer->lock);
-    atomic_fetch_sub(&graph->db->queued_writes, counted);
-    if (turn->since_us == 0) turn->since_us = db_now_us(graph->db);
+    turn->since_us = first != NULL ? first->queued_us : db_now_us(graph->db);
+    if (!turn->group.is_complete) turn->until_us = db_now_us(graph->db) + GROUP_US_MAX;
+}
+
+/* Or NULL, if the group is to be committed. */
+static WriteOp *next_op(Graph *graph, Turn *turn) {
+    if (turn->group.is_complete || db_now_us(graph->db) > turn->until_us) return NULL;
+    pthread_mutex_lock(&graph->writer.lock);
+    WriteOp *op = take_op(graph, turn);
+    pthread_mutex_unlock(&graph->writer.lock);
+    return op;
+}
+
+/* It may not overtake a write, such as an expiry, that came before it. */
+static WriteOp *next_after_log(Graph *graph) {
+    pthread_mutex_lock(&graph->writer.lock);
+    WriteOp *op = LIST_FRONT(&graph->writer.after_log, WriteOp, link);
+    const WriteOp *write = LIST_FRONT(&graph->writer.queue, WriteOp, link);
+    if (op != NULL && write != NULL && write->queued_us <= op->queued_us) op = NULL;
+    if (op != NULL) dequeue(graph, op);
+    pthread_mutex_unlock(&graph->writer.lock);
+    return op;
 }
 
 static void fill_snapshot(Snapshot *snapshot, const Group *group, Source source) {
@@ -129,6 +169,24 @@ static void fail_op(WriteOp *op, Status status, const Error *err) {
     op->snapshot = NULL;
 }
 
+static bool is_in(const List *list, const WriteOp *op) {
+    LIST_EACH(each, list, WriteOp, link)
+        if (each == op) return true;
+    return false;
+}
+
+void writer_withdraw(Graph *graph, WriteOp *op, Status (*check)(WriteOp *op, Error *err)) {
+    Writer *writer = &graph->writer;
+    Error err = {{0}};
+    pthread_mutex_lock(&writer->lock);
+    Status status = is_in(&writer->queue, op) || is_in(&writer->after_log, op) ? check(op, &err) : ENTAIL_OK;
+    if (status != ENTAIL_OK) dequeue(graph, op);
+    pthread_mutex_unlock(&writer->lock);
+    if (status == ENTAIL_OK) return;
+    fail_op(op, status, &err);
+    op->done(op, NULL);
+}
+
 static void apply_op(Group *group, WriteOp *op) {
     Buffer *records = &group->graph->records;
     size_t record_start = records->length;
@@ -171,13 +229,19 @@ static void undo_group(Turn *turn, Status status, const Error *err) {
     group->record_ends.count = 0;
 }
 
+/* The group's replies and deltas wait for these, so they get only so long. */
 static void apply_after_log(Turn *turn) {
-    for (WriteOp *op; (op = LIST_POP(&turn->after_log, WriteOp, link)) != NULL;) {
+    Graph *graph = turn->group.graph;
+    int64_t until_us = db_now_us(graph->db) + GROUP_US_MAX;
+    WriteOp *op = NULL;
+    for (size_t taken = 0; taken < GROUP_OPS_MAX && (op = next_after_log(graph)) != NULL; taken++) {
         Error err = {{0}};
         Status status = op->apply(op, &turn->group, &err);
-        if (status == ENTAIL_OK) continue;
-        fail_op(op, status, &err);
-        op->done(op, NULL);
+        if (status != ENTAIL_OK) {
+            fail_op(op, status, &err);
+            op->done(op, NULL);
+        }
+        if (db_now_us(graph->db) > until_us) return;
     }
 }
 
@@ -217,21 +281,22 @@ static Snapshot *commit_group(Turn *turn, bool *collects) {
     if (logs) {
         Error err;
         err.message[0] = '\0';
-        pthread_rwlock_rdlock(&db->gate);
+        graph->cut.commit_edges++;
         turn->log_us = -db_now_us(db);
         Status status = log_group(group, &err);
         turn->log_us += db_now_us(db);
         if (status != ENTAIL_OK) undo_group(turn, status, &err);
     }
-    apply_after_log(turn);
+    if (turn->has_after_log) apply_after_log(turn);
     Source source = update_views(turn);
     *collects = collection_begin(graph);
     if (*collects) plan_cache_clear(&group->catalog->plans);
     store_retire(&graph->store, &graph->working.edit);
     Snapshot *snapshot = turn->next;
     fill_snapshot(snapshot, group, source);
+    if (db->is_cutting) cut_hand_in(graph);
     store_publish(snapshot_pin(snapshot));
-    if (logs) pthread_rwlock_unlock(&db->gate);
+    if (logs) graph->cut.commit_edges++;
     indexers_follow(&graph->indexers, snapshot, snapshot->catalog != turn->before->catalog);
     return snapshot;
 }
@@ -248,7 +313,9 @@ static void finish_ops(Group *group, Snapshot *snapshot) {
 
 /* Memory is gone, and readers pin every snapshot of the reserve. */
 static void refuse_turn(Graph *graph, Turn *turn) {
-    list_move(&turn->group.ops, &turn->after_log);
+    WriteOp *subscribe = next_after_log(graph);
+    if (subscribe != NULL) list_append(&turn->group.ops, &subscribe->link);
+    while (next_op(graph, turn) != NULL) continue;
     LIST_EACH(op, &turn->group.ops, WriteOp, link) {
         fail_op(op, ENTAIL_NO_MEMORY, NULL);
         op->changes_end = 0;
@@ -268,6 +335,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
     group->revision = turn->before->revision;
     if (graph->dropped) views_shut(graph->views);
     LIST_EACH(op, &group->ops, WriteOp, link) apply_op(group, op);
+    for (WriteOp *op; (op = next_op(graph, turn)) != NULL;) apply_op(group, op);
 
     bool collects = false;
     Snapshot *snapshot = commit_group(turn, &collects);
@@ -296,7 +364,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
 /* One turn. True if another is wanted, which is then the caller's to see to. */
 static bool serve_waiting(Graph *graph) {
     Turn turn = {.group = {.graph = graph, .arena = arena_make(&graph->db->memory)}};
-    take_waiting(graph, &turn);
+    begin_turn(graph, &turn);
     for (SubscriptionLink *ended; (ended = LIST_POP(&turn.ended, SubscriptionLink, link)) != NULL;) {
         views_unsubscribe(graph->views, ended->subscription);
         graph_release(graph);
@@ -306,9 +374,11 @@ static bool serve_waiting(Graph *graph) {
         serve_turn(graph, &turn);
     else
         refuse_turn(graph, &turn);
-    pthread_mutex_lock(&graph->writer.lock);
-    bool again = graph->writer.turn_is_scheduled = graph->writer.turn_is_wanted;
-    pthread_mutex_unlock(&graph->writer.lock);
+    Writer *writer = &graph->writer;
+    pthread_mutex_lock(&writer->lock);
+    bool again = writer->turn_is_scheduled =
+        writer->turn_is_wanted || !list_is_empty(&writer->queue) || !list_is_empty(&writer->after_log);
+    pthread_mutex_unlock(&writer->lock);
     return again;
 }
 

@@ -1,6 +1,6 @@
 /* A graph's writer: a queue of write operations, served by one thread at a time. Programs, loads, expiry,
  * ticks of the clock and a leader's commits are all such operations. In each turn the writer takes those that
- * wait, up to a limit, and commits them as one group:
+ * wait, one by one and up to a limit, and commits them as one group:
  *
  *   apply each -> append and sync, once -> update the views -> publish -> finish each -> send deltas
  *
@@ -22,6 +22,7 @@ typedef struct {
     uint64_t revision;
     List ops;
     bool has_transactions;
+    bool is_complete;         /* No operation follows the one that is being applied. */
     LIST(size_t) record_ends; /* In the graph's buffer. */
     Arena arena;
     Changes changes;
@@ -54,9 +55,11 @@ struct WriteOp {
 typedef struct {
     pthread_mutex_t lock; /* For all of this. */
     Task turn;
-    bool turn_is_scheduled, turn_is_wanted;
-    List queue;
-    List ended; /* Subscriptions that are to be freed. */
+    bool turn_is_scheduled;
+    bool turn_is_wanted; /* Even if no operation waits. */
+    List queue, after_log;
+    atomic_size_t counted; /* Of those in both. It may be read without the lock. */
+    List ended;            /* Subscriptions that are to be freed. */
     WriteOp tick;
     bool tick_is_wanted;
 } Writer;
@@ -64,6 +67,9 @@ typedef struct {
 void writer_init(Graph *graph);
 /* With `may_serve`, a caller that would only wait takes the turn of an idle writer itself. */
 void writer_enqueue(Graph *graph, WriteOp *op, bool may_serve);
+/* If the operation still waits and `check` fails, it is finished with that failure, on this thread. `check`
+ * is called with the writer locked. An operation that does not wait here is not touched. */
+void writer_withdraw(Graph *graph, WriteOp *op, Status (*check)(WriteOp *op, Error *err));
 void writer_want_turn(Graph *graph);
 void writer_want_tick(Graph *graph);
 /* On the writer, for its own tick or the leader's. */

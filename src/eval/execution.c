@@ -57,6 +57,7 @@ uint64_t exec_left(const Execution *exec) {
 }
 
 Status exec_poll(Execution *exec) {
+    pool_yield();
     Env *env = exec->scratch->env;
     if (exec->deadline_us != 0 && env->monotonic_us(env) >= exec->deadline_us)
         return ENTAIL_DEADLINE_EXCEEDED;

@@ -2,9 +2,10 @@
  * the wait for the other side to close after that. */
 #include "net/stream.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { TLS_RECORD_BYTES = 16 * 1024, FULL_READS_PER_TURN = 4 };
+enum { TLS_RECORD_BYTES = 16 * 1024, FULL_READS_PER_TURN = 4, RESERVED_DESCRIPTORS = 32 };
 
 struct Stream {
     uv_tcp_t tcp;
@@ -234,12 +235,26 @@ static Stream *stream_new(Reactor *reactor, Tls *tls) {
     return stream;
 }
 
+/* The system always gives out the lowest free number. So if no connection keeps one of the highest, those
+ * stay for files. */
+static bool takes_reserved_descriptor(const Stream *stream) {
+    struct rlimit limit;
+    uv_os_fd_t descriptor = 0;
+    return uv_fileno((const uv_handle_t *)&stream->tcp, &descriptor) == 0 &&
+           getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)descriptor + RESERVED_DESCRIPTORS >= limit.rlim_cur;
+}
+
 Stream *stream_accept(Reactor *reactor, uv_stream_t *listener, Tls *tls) {
     Stream *stream = stream_new(reactor, tls);
     if (stream == NULL) return NULL;
     int result = uv_accept(listener, socket_of(stream));
     if (result < 0) {
         stream_fail(stream, uv_strerror(result));
+        return NULL;
+    }
+    if (takes_reserved_descriptor(stream)) {
+        stream_fail(stream, "too many open files");
         return NULL;
     }
     stream->connecting = tls != NULL;

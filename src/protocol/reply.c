@@ -2,6 +2,7 @@
  * reply is written once, and a large one wastes at most a chunk's worth of work. */
 #include "protocol/reply.h"
 
+#include "base/pool.h"
 #include "value/print.h"
 
 static const char PERSISTENT[] = "\"persistent\""; /* The longest provenance. */
@@ -64,6 +65,7 @@ static void write_provenance(Buffer *out, const ReplyParts *parts, size_t first,
 /* Writes rows from `*row` on while they fit, and the first in any case. */
 static Status write_chunk_rows(Buffer *out, size_t start, const ReplyParts *parts, const Answer *answer,
                                size_t *row, Error *err) {
+    pool_yield();
     size_t count = 0, bytes_per_row = has_provenance(parts) ? sizeof PERSISTENT : 0;
     buffer_text(out, ",\"rows\":[");
     for (; *row < row_count(answer) && count < CHUNK_ROWS_MAX; ++*row, count++) {

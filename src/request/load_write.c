@@ -32,6 +32,7 @@ static Status unpack(LoadPart *part, const Run *run, Error *err) {
     EACH_ITEM(batch, part->batches, const LoadBatch) {
         Status status = unpack_batch(&part->rows, batch, run->graph->store.interner, &scratch);
         if (status == ENTAIL_VALIDATION) error_set(err, status, "A string of the load is not valid UTF-8");
+        pool_yield();
         TRY(status == ENTAIL_OK ? run_check(run, err) : status);
     }
     return ENTAIL_OK;

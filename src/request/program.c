@@ -133,7 +133,7 @@ static void run_statements(Run *run, bool may_wait) {
                      (statement->kind == COMMAND_KG_USE && run->db->options.auto_create_graphs);
         if (!may_wait && (waits || program->count > STATEMENTS_IN_PLACE_MAX)) {
             run->task.run = resume_where_it_may_wait;
-            pool_submit(run->db->commands, &run->task);
+            pool_submit_for(run->db->commands, &run->task, run_payer(run));
             return;
         }
         /* A successful cancel means that nothing changed, so a lasting change must commit first. */
@@ -183,7 +183,7 @@ static bool gives_up_on_index(IndexWaiter *waiter) {
 static void resume_after_index(IndexWaiter *waiter) {
     Run *run = CONTAINER_OF(waiter, Run, index_waiter);
     run->task.run = resume_where_it_may_wait;
-    pool_submit(run->db->commands, &run->task);
+    pool_submit_for(run->db->commands, &run->task, run_payer(run));
 }
 
 static void await_index(Run *run, const Statement *command) {

@@ -1,6 +1,14 @@
 /* The life of a request, whatever it asks. */
 
+#include <time.h>
+
 #include "request/run.h"
+
+enum {
+    /* A full queue still takes from those who have less than this part of it, or a few could shut out all. */
+    PARTS_OF_FULL_QUEUE = 1024,
+    WAITER_POLL_NS = 10000000,
+};
 
 Request *request_new(Session *session) {
     Db *db = session->db;
@@ -45,9 +53,28 @@ void request_free(Request *request) {
     arena_free(&run->arena);
     Session *session = run->session;
     Graph *graph = run->graph;
+    graph_release(run->first_graph);
     MEMORY_DELETE(&run->db->memory, run);
     graph_release(graph);
     session_release(session);
+}
+
+static Status check_queued_write(WriteOp *op, Error *err) {
+    return run_check_wait(CONTAINER_OF(op, Run, op), err);
+}
+
+static bool queued_read_gives_up(Task *task) {
+    Error ignored;
+    return run_check_wait(CONTAINER_OF(task, Run, task), &ignored) != ENTAIL_OK;
+}
+
+void request_end_if_overdue(Request *request) {
+    Run *run = run_of(request);
+    Graph *graph = run->queued_on;
+    if (run->is_read_in_pool && pool_withdraw(run->db->readers, &run->task, queued_read_gives_up))
+        run->task.run(&run->task);
+    else if (graph != NULL)
+        writer_withdraw(graph, &run->op, check_queued_write);
 }
 
 bool request_cancel(Request *request) {
@@ -58,6 +85,7 @@ bool request_cancel(Request *request) {
     atomic_store(&run->cancelled, true);
     Graph *graph = atomic_load(&run->subscribing_to);
     if (graph != NULL) writer_want_turn(graph);
+    request_end_if_overdue(request);
     return true;
 }
 
@@ -121,7 +149,8 @@ void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *e
                    void (*done)(WriteOp *op, Snapshot *snapshot)) {
     Db *db = run->db;
     size_t limit = db->options.max_queued_writes;
-    if (atomic_fetch_add(&db->queued_writes, 1) >= limit && limit != 0 && !is_unlimited(run)) {
+    if (atomic_fetch_add(&db->queued_writes, 1) >= limit && limit != 0 && !is_unlimited(run) &&
+        run->graph->writer.counted >= limit / PARTS_OF_FULL_QUEUE) {
         atomic_fetch_sub(&db->queued_writes, 1);
         run_fail(run, ENTAIL_OVERLOADED, "Too many writes are waiting (write.max_queued). Try again later.");
         return;
@@ -131,16 +160,20 @@ void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *e
         (WriteOp){apply, done, &run->arena, .after_log = run->subscribing_to != NULL, .is_counted = true};
     run->failed_index = SIZE_MAX;
     run->messages_before = run->messages.count;
+    if (run->first_graph == NULL) atomic_store_explicit(&run->queued_on, run->graph, memory_order_release);
     writer_enqueue(run->graph, &run->op, run->waiter != NULL);
 }
 
 bool run_on_reader(Run *run, void (*exec)(Task *task)) {
     Db *db = run->db;
     size_t limit = db->options.max_queued_reads;
-    if (limit != 0 && !is_unlimited(run) && pool_waiting(db->readers) >= limit) return false;
+    if (limit != 0 && !is_unlimited(run) && pool_waiting(db->readers) >= limit &&
+        pool_waiting_for(db->readers, run_payer(run)) >= limit / PARTS_OF_FULL_QUEUE)
+        return false;
     run->op.queued_us = db_now_us(db);
     run->task.run = exec;
-    pool_submit(db->readers, &run->task);
+    run->is_read_in_pool = true;
+    pool_submit_for(db->readers, &run->task, run_payer(run));
     return true;
 }
 
@@ -162,13 +195,21 @@ Status run_say(Run *run, const char *format, ...) {
 
 static void wake_waiter(Request *request) { sem_post(run_of(request)->waiter); }
 
+static bool sem_wait_briefly(sem_t *semaphore) {
+    if (sem_trywait(semaphore) == 0) return true;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long ns = until.tv_nsec + WAITER_POLL_NS;
+    return sem_timedwait(semaphore, &(struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000}) == 0;
+}
+
 void request_wait(Request *request, void (*start)(Request *request)) {
     sem_t finished;
     sem_init(&finished, 0, 0);
     run_of(request)->waiter = &finished;
     request->done = wake_waiter;
     start(request);
-    while (sem_wait(&finished) != 0) continue;
+    while (!sem_wait_briefly(&finished)) request_end_if_overdue(request);
     run_of(request)->waiter = NULL;
     sem_destroy(&finished);
 }

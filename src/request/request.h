@@ -164,6 +164,10 @@ void request_wait(Request *request, void (*start)(Request *request));
 /* True if the request will fail and apply nothing; false if it is done or has begun to commit. It may be
  * called at any time before request_free. */
 bool request_cancel(Request *request);
+/* Ends the request at once if it waits in a queue and is past its deadline or max_wait_ms, or cancelled. The
+ * database has no timer for that, so a caller that does not use request_wait calls this when the time has
+ * come, and now and then until the request is done. Like request_cancel, it may call `done`. */
+void request_end_if_overdue(Request *request);
 
 /* After a read that succeeded: the catalog (catalog/catalog.h) of its snapshot. It lasts as long as the
  * reply. */

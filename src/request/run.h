@@ -32,8 +32,12 @@ struct Run {
     _Atomic Phase phase;
     atomic_bool cancelled;
     _Atomic(Graph *) subscribing_to;
-    Arena arena;    /* For the reply. */
-    Memory scratch; /* For evaluation, within the limits of a query. */
+    /* Where it may be waiting, for other threads that would take it out. */
+    _Atomic(Graph *) queued_on;
+    atomic_bool is_read_in_pool;
+    Graph *first_graph; /* Held once it has switched to another, so that `queued_on` stays valid. */
+    Arena arena;        /* For the reply. */
+    Memory scratch;     /* For evaluation, within the limits of a query. */
     Task task;
     WriteOp op; /* A queued read also records its start in `queued_us`. */
     IndexWaiter index_waiter;
@@ -68,6 +72,9 @@ static inline size_t reply_row_cap(const Run *run) {
     return run->graph->internal || run->request.composed ? 0 : run->db->options.max_result_rows;
 }
 
+/* Threads are shared among graphs, and then among sessions. */
+static inline Payer run_payer(const Run *run) { return (Payer){run->graph, run->session}; }
+
 static inline Solver run_solver(Run *run, Scope *scope, const Source *source, Execution *exec) {
     return (Solver){&run->graph->store, source, scope_rulebook(scope), .exec = exec};
 }
@@ -99,7 +106,8 @@ void run_fail(Run *run, Status status, const char *message);
 /* Queues it for the graph's writer, or fails it if too many wait. */
 void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
                    void (*done)(WriteOp *op, Snapshot *snapshot));
-/* Queues it for the reader pool. False if the queue is full. */
+/* Queues it for the reader pool, once. False if the queue is full. `exec` begins with run_check_wait, and if
+ * that is going to fail, may be called on any thread. */
 MUST_USE bool run_on_reader(Run *run, void (*exec)(Task *task));
 #define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
 /* The text, in the reply's arena. It never fails: with no memory it gives the status's usual words. */

@@ -52,7 +52,7 @@ static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) 
     if (subscriber->reached != NULL) snapshot_pin(subscriber->reached);
     run->task.run = write_first_answers;
     if (subscriber->first_rows > FIRST_ROWS_IN_PLACE_MAX)
-        pool_submit(run->db->readers, &run->task);
+        pool_submit_for(run->db->readers, &run->task, run_payer(run));
     else
         write_first_answers(&run->task);
 }

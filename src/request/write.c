@@ -87,7 +87,7 @@ static bool has_query(const Run *run) { return run->writes && run->query_index !
 static Status apply_program(WriteOp *op, Group *group, Error *err) {
     Run *run = CONTAINER_OF(op, Run, op);
     bool proves = run_proves(run);
-    if (has_query(run) && (proves || LIST_AFTER(&group->ops, op, WriteOp, link) != NULL))
+    if (has_query(run) && (proves || !group->is_complete))
         TRY_ALLOC(op->snapshot = snapshot_new(&group->graph->store));
     if (op->snapshot != NULL && proves) group_snapshot(group, op->snapshot);
     TRY(run_transaction(run, group, write_program, true, err));

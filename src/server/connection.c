@@ -273,12 +273,14 @@ void connections_open(Server *server) {
     timeout_queue_init(&server->connections.limits[LIMIT_SEND], loop, config->ws_send_timeout_ms,
                        send_expired);
     timeout_queue_init(&server->connections.limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
+    deadlines_open(&server->deadlines, loop);
     subscriptions_open(server);
 }
 
 void connections_close(Server *server) {
     for (Limit limit = 0; limit < LIMIT_COUNT; limit++)
         timeout_queue_close(&server->connections.limits[limit]);
+    deadlines_close(&server->deadlines);
     timeout_queue_close(&server->subscriptions.coalescing);
 }
 

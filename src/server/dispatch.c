@@ -43,13 +43,25 @@ static void release_request(Job *job) {
     job->load.committing = NULL;
 }
 
+/* False if the engine is done with it. */
+static bool hold_request(EngineCall *call) {
+    int holders = 1;
+    return atomic_compare_exchange_strong(&call->holders, &holders, 2);
+}
+
 static bool stop_request(Job *job) {
     EngineCall *call = job->operation.state;
-    int holders = 1;
-    if (!atomic_compare_exchange_strong(&call->holders, &holders, 2)) return false;
+    if (!hold_request(call)) return false;
     bool cancelled = request_cancel(call->request);
     release_request(job);
     return cancelled;
+}
+
+static void end_overdue_request(Job *job) {
+    EngineCall *call = job->operation.state;
+    if (!hold_request(call)) return;
+    request_end_if_overdue(call->request);
+    release_request(job);
 }
 
 /* The start of a query, with ? for each string and number, and without its comments. */
@@ -199,6 +211,7 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->wake_context = job->subscription;
     atomic_store(&call->holders, 1);
     job->operation.stop = stop_request;
+    job->operation.overdue = end_overdue_request;
     start(request);
     return ENTAIL_OK;
 }

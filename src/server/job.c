@@ -24,7 +24,7 @@ Job *job_new(Connection *connection) {
 }
 
 void job_free(Job *job) {
-    ASSERT(job->state != JOB_RUNNING);
+    ASSERT(job->state != JOB_RUNNING && !list_is_linked(&job->times.link));
     list_remove(&job->link);
     program_free(job->program);
     for (size_t i = 0; i < job->queries.programs.count; i++) program_free(job->queries.programs.items[i]);

@@ -40,12 +40,16 @@ typedef struct {
 typedef struct {
     int64_t arrived_us, started_us, parse_us;
     int64_t deadline_us; /* 0 means none. */
+    /* Always the loop's, for server/deadlines.h. */
+    int64_t due_us;
+    ListLink link;
 } JobTimes;
 
 /* What a running job waits for: the engine, a pack command or the cluster's leader. */
 typedef struct {
     void *state;            /* In the job's arena. Only the code that started the operation knows its type. */
     bool (*stop)(Job *job); /* Implements job_stop. NULL if the operation cannot be cancelled. */
+    JobStep *overdue;       /* Ends it if it waits past its time. May be NULL. */
     JobStep *then;          /* What the loop does when the job returns, or NULL. */
     Task task;              /* Takes the job to the server's pool. */
     Event event;            /* Takes it back to the loop. */
@@ -120,6 +124,8 @@ bool job_run(Job *job);
 void job_log_in(Job *job);
 /* Tries to cancel a running job. Returns true if the job will fail and apply nothing. */
 bool job_stop(Job *job);
+/* Ends a job that waits, in its pipeline or in the engine, if its time has come. */
+void job_overdue(Job *job);
 
 /* Hands the job back to the loop, which runs `then` and continues the pipeline. Any thread may call it, once
  * for each operation. */

@@ -25,6 +25,7 @@ static void update_flow_control(Connection *connection) {
 
 static void mark_answered(Job *job) {
     job->state = JOB_ANSWERED;
+    deadline_stop(job);
     if (job == first_job(&job->connection->pipeline)) websocket_wake(&job->connection->socket);
 }
 
@@ -71,7 +72,9 @@ void job_continue(Job *job, void (*work)(Task *task), JobStep *then) {
 }
 
 bool job_stop(Job *job) {
-    if (!job->cancelled && job->operation.stop != NULL) job->cancelled = job->operation.stop(job);
+    if (job->cancelled || job->operation.stop == NULL) return job->cancelled;
+    job->cancelled = job->operation.stop(job);
+    if (job->cancelled) deadline_set(job, server_now_us(job->server)); /* It may be about to join a queue. */
     return job->cancelled;
 }
 
@@ -109,12 +112,24 @@ static void advance(Connection *connection) {
     }
 }
 
+static bool is_past_deadline(const Job *job) {
+    return job->times.deadline_us != 0 && server_now_us(job->server) >= job->times.deadline_us;
+}
+
 static void cancel_waiting(Job *job) {
-    bool overdue = job->times.deadline_us != 0 && server_now_us(job->server) >= job->times.deadline_us;
-    Status status = overdue ? ENTAIL_DEADLINE_EXCEEDED : ENTAIL_CANCELLED;
+    Status status = is_past_deadline(job) ? ENTAIL_DEADLINE_EXCEEDED : ENTAIL_CANCELLED;
     job_fail_with(job, status, NULL);
     job->cancelled = true;
     mark_answered(job);
+}
+
+void job_overdue(Job *job) {
+    if (job->operation.overdue != NULL) {
+        job->operation.overdue(job);
+    } else if (job->state == JOB_WAITING && !job->is_forwarded && is_past_deadline(job)) {
+        cancel_waiting(job);
+        advance(job->connection);
+    }
 }
 
 void pipeline_stop(Connection *connection, bool writes_too) {
@@ -157,6 +172,8 @@ static void append(Job *job) {
         mark_answered(job);
     else if (connection->closing)
         cancel_waiting(job);
+    else
+        deadline_start(job);
     advance(connection);
     update_flow_control(connection);
 }

@@ -11,6 +11,7 @@
 #include "config/config.h"
 #include "pack/command.h"
 #include "server/address.h"
+#include "server/deadlines.h"
 #include "server/gauge.h"
 #include "server/inbox.h"
 #include "server/metrics.h"
@@ -53,6 +54,7 @@ struct Server {
     Reactor *reactor;
     Inbox inbox;
     ConnectionTable connections;
+    Deadlines deadlines;
     SubscriptionQueues subscriptions;
     Notifier notifier;
     Addresses addresses;

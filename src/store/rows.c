@@ -1,8 +1,9 @@
 #include "store/rows.h"
 
+#include "base/pool.h"
 #include "store/cursor.h"
 
-enum { KEPT_WORDS = 512, INSERTION_SORT_ROWS = 24, LOCAL_SCRATCH_WORDS = 512 };
+enum { KEPT_WORDS = 512, ROWS_BETWEEN_YIELDS = 1024, INSERTION_SORT_ROWS = 24, LOCAL_SCRATCH_WORDS = 512 };
 
 void rows_free(Rows *rows) {
     if (rows->words != NULL) memory_free(rows->memory, rows->words, rows->capacity * sizeof(Word));
@@ -71,6 +72,7 @@ static void distribute(const Sort *sort, Word *words, size_t count, size_t colum
 static void radix_sort(const Sort *sort, Word *words, size_t count, size_t column) {
     size_t width = sort->width;
     while (column < sort->key_width && count > INSERTION_SORT_ROWS) {
+        if (count > ROWS_BETWEEN_YIELDS) pool_yield();
         Word varying = 0;
         for (size_t i = 1; i < count; i++) varying |= words[i * width + column] ^ words[column];
         if (varying == 0) {
@@ -132,6 +134,7 @@ Status rows_sort_by(Rows *rows, RowCompareFn *compare, const void *context) {
     TRY_ALLOC(rows_reserve(&merged, rows->count));
     merged.count = rows->count;
     for (size_t run = 1; run < rows->count; run *= 2) {
+        pool_yield();
         for (size_t start = 0; start < rows->count; start += 2 * run) {
             size_t middle = start + run < rows->count ? start + run : rows->count;
             size_t end = middle + run < rows->count ? middle + run : rows->count;

@@ -97,7 +97,7 @@ static void launch(Rerun *rerun) {
         run->since_us = rerun->pending_since_us;
         rerun->tasks[rerun->task_count++] = run;
         views->options.hold(views->options.owner);
-        pool_submit(views->options.rerunners, &run->task);
+        pool_submit_for(views->options.rerunners, &run->task, (Payer){views, rerun});
     }
     rerun->pending = false;
     rerun->pending_since_us = 0;

@@ -228,11 +228,11 @@ def test_waiting_for_a_thread(start_server, key, value):
     server = start_server(
         {"storage.performance.num_threads": 1, f"storage.performance.admission.{key}": value}
     )
-    server.connect().execute(numbers(1000))
-    clients = [server.connect() for _ in range(6)]
-    for client in clients:
+    client = server.connect()
+    client.execute(numbers(1000))
+    for _ in range(6):
         client.start("execute", program="?n(A), n(B), n(C), n(D), A + B + C + D < 0", timeout_ms=300)
-    refused = [reply for reply in (client.reply() for client in clients) if reply["code"] == "overloaded"]
+    refused = [reply for reply in (client.reply() for _ in range(6)) if reply["code"] == "overloaded"]
     assert refused
     assert key.split(".")[-1] in refused[0]["message"]
 
@@ -384,6 +384,7 @@ def test_running_out_of_file_descriptors(start_server):
     for number in range(100):  # Enough to call for new log files and checkpoints.
         client.execute("+a($n, $pad)", params={"n": number, "pad": "x" * 1000})
     agent.expect([[0, "x" * 1000]])
+    client.execute(".compact")
     login = make_user(client, "admin")
 
     for member in crowd:

@@ -86,6 +86,17 @@ def test_commit_that_has_begun_outlasts_its_deadline_and_a_cancel(server, machin
     assert writer.reply()["outcome"] == "too_late"
 
 
+def test_queued_write_is_answered_at_its_deadline_or_cancel_and_never_applied(server, machine):
+    first, timed, cancelled = (server.connect() for _ in range(3))
+    first.execute("+a(0)")
+    with machine.stalled_write(first, "+a(1)"):
+        assert timed.fails("+a(2)", timeout_ms=20)["code"] == "deadline_exceeded"
+        cancelled.send(execute("+a(3)", "write"), cancel("write"))
+        assert (cancelled.reply()["code"], cancelled.reply()["outcome"]) == ("cancelled", "cancelled")
+    assert first.reply()["errors"] == []
+    assert first.rows("+a(4)\n?a(X)") == [[0], [1], [4]]
+
+
 def test_write_past_max_queued_is_overloaded_and_reads_go_on(server, machine):
     first, *waiting, last = (server.connect() for _ in range(4))
     first.execute("+a(0)")

@@ -238,6 +238,17 @@ def test_racing_cancel_tells_the_truth(client):
     assert {n for (n,) in client.rows("?digit(X), X >= 1000")} == applied
 
 
+def test_write_past_its_deadline_no_longer_holds_up_the_reads_behind_it(server):
+    client = server.connect()
+    load_gates(client)
+    answered = metric(server, ANSWERED)
+    client.send(execute(ENDLESS, "slow"), execute("+digit(1000)", timeout_ms=20), execute("?digit(1000)"))
+    wait_until(lambda: metric(server, ANSWERED) > answered, "the last query to run")
+    client.send(cancel("slow"))
+    assert [client.reply()["code"] for _ in range(2)] == ["cancelled", "deadline_exceeded"]
+    assert client.reply()["rows"] == []
+
+
 def test_full_queue_is_overloaded(start_server):
     server = start_server(
         {"storage.performance.num_threads": 1, "storage.performance.admission.interactive.max_queued": 1}

@@ -39,6 +39,7 @@ static void finish(Forwarded *forwarded) {
 }
 
 static void finish_on_loop(Job *job) {
+    deadline_stop(job);
     list_remove(&job->connection->link);
     finish(forwarded_of(job));
 }
@@ -53,6 +54,7 @@ static void run(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     list_append(&replica_of(job->server)->forwarded, &job->connection->link);
     job->operation.event.run = returned;
+    deadline_start(job);
     if (!job_run(job)) finish_on_loop(job);
 }
 

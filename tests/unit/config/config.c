@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/machine.h"
 #include "config/config_keys.h"
 
 #define VARIABLES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -198,17 +199,30 @@ static void test_engine_gets_its_options(void **state) {
 
 static void test_tightest_control_group_is_the_limit(void **state) {
     (void)state;
-    static const char *const GROUPS[] = {"a", "a/b", "memory"};
+    static const char *const GROUPS[] = {"a", "a/b", "memory", "cpu"};
+    const ControlGroups groups = {"groups", "."};
     for (size_t i = 0; i < COUNT_OF(GROUPS); i++) assert_int_equal(mkdir(GROUPS[i], 0700), 0);
     write_file("a/memory.max", "500\n");
     write_file("a/b/memory.max", "max\n");
     write_file("memory/memory.limit_in_bytes", "300\n");
-    assert_int_equal(config_cgroup_bytes("groups", ".", 1000), 1000);
+    assert_int_equal(cgroup_bytes(groups, 1000), 1000);
     write_file("groups", "0::/a/b\n");
-    assert_int_equal(config_cgroup_bytes("groups", ".", 1000), 500);
-    assert_int_equal(config_cgroup_bytes("groups", ".", 400), 400);
+    assert_int_equal(cgroup_bytes(groups, 1000), 500);
+    assert_int_equal(cgroup_bytes(groups, 400), 400);
     write_file("groups", "5:cpu:/a\n4:memory:/not/visible\n");
-    assert_int_equal(config_cgroup_bytes("groups", ".", 1000), 300);
+    assert_int_equal(cgroup_bytes(groups, 1000), 300);
+
+    write_file("a/cpu.max", "250000 100000\n");
+    write_file("a/b/cpu.max", "max 100000\n");
+    write_file("cpu/cpu.cfs_period_us", "100000\n");
+    write_file("cpu/cpu.cfs_quota_us", "-1\n");
+    write_file("groups", "3:cpu,cpuacct:/not/visible\n");
+    assert_int_equal(cgroup_cores(groups, 8), 8);
+    write_file("cpu/cpu.cfs_quota_us", "50000\n");
+    assert_int_equal(cgroup_cores(groups, 8), 1);
+    write_file("groups", "2:cpuset:/\n0::/a/b\n");
+    assert_int_equal(cgroup_cores(groups, 8), 3);
+    assert_int_equal(cgroup_cores(groups, 2), 2);
 }
 
 static void test_running_out_of_memory_is_an_error(void **state) {

@@ -18,13 +18,17 @@ typedef struct {
     Session *session;
 } Fixture;
 
-static inline void fixture_open(Fixture *fixture, DbOptions options) {
+static inline void fixture_open_on(Fixture *fixture, Sim *sim, DbOptions options) {
     Error err = {{0}};
-    fixture->sim = sim_new(1);
+    fixture->sim = sim;
     options.env = sim_env(fixture->sim);
     options.encoding = JSON_ROWS;
     assert_int_equal(db_open(&options, &fixture->db, &err), ENTAIL_OK);
     assert_int_equal(session_open(fixture->db, NULL, NULL, &fixture->session, &err), ENTAIL_OK);
+}
+
+static inline void fixture_open(Fixture *fixture, DbOptions options) {
+    fixture_open_on(fixture, sim_new(1), options);
 }
 
 static inline void fixture_close(Fixture *fixture) {
