@@ -9,11 +9,12 @@ typedef struct FileSystem FileSystem; /* base/file.h */
 
 /* How badly memory is needed. As the process nears its limit, the weakest claims are refused first. */
 typedef enum {
-    CLAIM_REQUEST, /* Queries, loads and sessions: a refusal fails only the one who asked. */
-    CLAIM_FACTS,   /* Asked once by each write that stores more, so that facts never leave views without. */
-    CLAIM_DATA,    /* What a graph holds, and what is on its way to or from a client. */
-    CLAIM_SERVICE, /* Connections, the log, small requests, and writes that only remove. */
-    CLAIM_VITAL,   /* Users and keys, and what a leader has committed. Never refused. */
+    CLAIM_REQUEST,  /* Queries, loads and sessions: a refusal fails only the one who asked. */
+    CLAIM_FACTS,    /* Asked once by each write that stores more, so that facts never leave views without. */
+    CLAIM_DATA,     /* What a graph holds, and what is on its way to or from a client. */
+    CLAIM_NEWCOMER, /* Asked once for each new connection. */
+    CLAIM_SERVICE,  /* Open connections, the log, small requests, and writes that only remove. */
+    CLAIM_VITAL,    /* Users and keys, and what a leader has committed. Never refused. */
 } MemoryClaim;
 
 struct Env {

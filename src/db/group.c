@@ -30,6 +30,7 @@ void group_begin(Group *group, Transaction *transaction, const WriteCaller *call
     Graph *graph = group->graph;
     WriteTarget target = graph_as_target(graph, &graph->working, group->catalog);
     target.check_size = graph->internal ? NULL : capacity_check;
+    target.logs_each_row = graph->internal;
     target.source = warm_source;
     target.solved = note_solved;
     target.context = graph;

@@ -20,11 +20,17 @@ void reactor_defer(Reactor *reactor, DeferredCall *call) {
     if (!uv_is_closing((uv_handle_t *)&reactor->idle)) uv_idle_start(&reactor->idle, do_nothing);
 }
 
+/* Even a quick reader leaves part of a large reply waiting for a moment. */
+enum { ASSURED_BACKLOG_BYTES = 4 << 20 };
+
 Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out) {
     Reactor *reactor = MEMORY_NEW(memory, Reactor);
     TRY_ALLOC(reactor);
     reactor->loop = loop;
     reactor->memory = memory;
+    memory_init_child(&reactor->backlog, memory, 0);
+    reactor->backlog.claim = CLAIM_DATA;
+    reactor->backlog.assured = ASSURED_BACKLOG_BYTES;
     reactor->output = buffer_make(memory);
     reactor->holders = OWN_HANDLES;
     uv_prepare_init(loop, &reactor->before_sleep);

@@ -56,6 +56,8 @@ enum { REACTOR_READ_BYTES = 64 * 1024 };
 struct Reactor {
     uv_loop_t *loop;
     Memory *memory;
+    Memory backlog; /* The part of it that waits in blocked or paused sockets. One that passes its limit
+                       fails. */
     uv_prepare_t before_sleep;
     uv_idle_t idle;
     List deferred, streams;

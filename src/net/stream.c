@@ -67,7 +67,7 @@ static void report_writable(Stream *stream) {
 static void written(uv_write_t *request, int result) {
     Stream *stream = request->handle->data;
     QueuedWrite *write = CONTAINER_OF(request, QueuedWrite, request);
-    memory_free(stream->reactor->memory, write, sizeof *write + write->length);
+    memory_free(&stream->reactor->backlog, write, sizeof *write + write->length);
     stream->queued_writes--;
     if (result < 0) stream_fail(stream, uv_strerror(result));
     report_writable(stream);
@@ -85,7 +85,7 @@ static void write_all(Stream *stream, Bytes data) {
     size_t sent = write_now(stream, data);
     size_t length = data.length - sent;
     if (length == 0 || stream->failure != NULL) return;
-    QueuedWrite *write = memory_alloc(stream->reactor->memory, sizeof *write + length);
+    QueuedWrite *write = memory_alloc(&stream->reactor->backlog, sizeof *write + length);
     if (write == NULL) {
         stream_fail(stream, "out of memory");
         return;
@@ -98,7 +98,7 @@ static void write_all(Stream *stream, Bytes data) {
         stream->queued_writes++;
         return;
     }
-    memory_free(stream->reactor->memory, write, sizeof *write + length);
+    memory_free(&stream->reactor->backlog, write, sizeof *write + length);
     stream_fail(stream, uv_strerror(result));
 }
 

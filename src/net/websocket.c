@@ -348,8 +348,8 @@ Status websocket_open(WebSocket *socket, Stream *stream, bool is_client, const W
                           .handler = handler,
                           .arrivals = reactor->memory,
                           .flush = {.run = take_turn},
-                          .early = buffer_make(reactor->memory),
-                          .unsent = buffer_make(reactor->memory)};
+                          .early = buffer_make(&reactor->backlog),
+                          .unsent = buffer_make(&reactor->backlog)};
     int result = is_client ? wslay_event_context_client_init(&socket->framing, &callbacks, socket)
                            : wslay_event_context_server_init(&socket->framing, &callbacks, socket);
     if (result != 0) return ENTAIL_NO_MEMORY;

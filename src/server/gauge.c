@@ -18,7 +18,7 @@ enum {
 };
 
 static const int RESERVE_PERCENT[CLAIM_VITAL] = {
-    [CLAIM_REQUEST] = 20, [CLAIM_FACTS] = 16, [CLAIM_DATA] = 12, [CLAIM_SERVICE] = 6};
+    [CLAIM_REQUEST] = 20, [CLAIM_FACTS] = 16, [CLAIM_DATA] = 12, [CLAIM_NEWCOMER] = 9, [CLAIM_SERVICE] = 6};
 
 #define NO_LIMIT (INT64_MAX / 4)
 
@@ -117,6 +117,7 @@ void gauge_start(Gauge *gauge, const Memory *database, const Memory *server) {
     int64_t service = gauge->reserves[CLAIM_DATA] - gauge->reserves[CLAIM_SERVICE];
     if (service < LEAST_SERVICE_BYTES) service = LEAST_SERVICE_BYTES;
     gauge->reserves[CLAIM_SERVICE] = lesser(gauge->reserves[CLAIM_SERVICE], gauge->room - service);
+    gauge->reserves[CLAIM_NEWCOMER] = lesser(gauge->reserves[CLAIM_NEWCOMER], gauge->room - service / 2);
     pthread_mutex_unlock(&gauge->lock);
 }
 

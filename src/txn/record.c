@@ -1,7 +1,10 @@
 /* What a transaction logs: the difference between the state before it and the state after. */
 #include "record/record.h"
 
+#include "base/threshold.h"
 #include "txn/writes.h"
+
+enum { FEWEST_ROWS_CLEARED = THRESHOLD(256, 2) };
 
 static Status stop_at_first(void *context, const Word *before, const Word *after) {
     (void)context;
@@ -41,6 +44,18 @@ static void record_chosen_rows(const Transaction *transaction, const TouchedTabl
     }
 }
 
+/* Listing all the rows of a large relation could need more memory than a full server has. It is logged as
+ * dropped and made again. */
+static bool record_clearing(const Transaction *transaction, const TouchedTable *table, const Tree *rows,
+                            Buffer *out) {
+    if (rows->count > 0 || table->before.tree.count < FEWEST_ROWS_CLEARED ||
+        transaction->target.logs_each_row)
+        return false;
+    record_drop_relation(out, table->name);
+    record_relation(out, catalog_find(transaction->catalog, table->name));
+    return true;
+}
+
 /* Adds the table's net change to the record, the changes and `*growth`. */
 static Status record_table(Transaction *transaction, const TouchedTable *table, uint64_t revision,
                            Buffer *out, int64_t *growth) {
@@ -48,15 +63,17 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
     size_t start = out->length;
     Root root;
     TRY(working_open_table(transaction->working, table->before.key, arity, &root));
+    bool is_cleared = record_clearing(transaction, table, &root.tree, out);
     RowRecorder recorder;
     record_rows_begin(&recorder, out, table->name, arity);
     const Rows *inserted = &transaction->lone_insert;
-    if (inserted->count == 0 || table != &transaction->tables.items[transaction->tables.count - 1])
+    bool is_lone = inserted->count > 0 && table == &transaction->tables.items[transaction->tables.count - 1];
+    if (!is_lone && !is_cleared)
         TRY(tree_diff(&table->before.tree, &root.tree, false, record_change, &recorder));
-    else
-        for (size_t i = 0; i < inserted->count; i++)
-            TRY(record_change(&recorder, NULL, rows_at(inserted, i)));
+    for (size_t i = 0; is_lone && i < inserted->count; i++)
+        TRY(record_change(&recorder, NULL, rows_at(inserted, i)));
     record_rows_end(&recorder);
+    if (is_cleared) recorder.deleted = table->before.tree.count; /* The entry only sets the revision. */
     TRY(buffer_status(out));
     uint64_t changed = recorder.inserted + recorder.deleted;
     root.revision = changed > 0 ? revision : table->before.revision;

@@ -21,6 +21,7 @@ typedef struct {
     Catalog *catalog;
     Indexers *indexers;
     const char *name;
+    bool logs_each_row; /* Followers act on the rows that it loses, so a record must list them. */
     /* Fails if the graph, with `extra_bytes` more, is over a limit. `replaces`: it has gained no rows. NULL
      * on a fork, and where there is no limit. */
     Status (*check_size)(void *context, size_t extra_bytes, bool replaces, Error *err);

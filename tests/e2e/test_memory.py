@@ -7,12 +7,13 @@ MEMORY_TEST_LIMITS=data,addresses,resident,caps tries every way under each kind 
 import itertools
 import os
 import re
+import resource
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from kit import BINARY, ConnectionClosedError, wait_until
+from kit import BINARY, ConnectionClosedError, UpgradeRefusedError, wait_until
 
 LIMIT = int(os.environ.get("MEMORY_TEST_MB", "160")) * 1_000_000
 CAP = LIMIT // 5
@@ -179,6 +180,24 @@ def unread_replies(server, client):
     assert any(is_refusal(each.reply()) for each in reversed(readers) for _ in range(8))
 
 
+def blocked_sockets(server, client):
+    """Each reply is small enough to be taken out of the memory of requests at once."""
+    client.execute(f'+text("{TEXT * 10}")')
+    for _ in range(LIMIT // 1_000_000):
+        with suppress(OSError, ConnectionClosedError):
+            reader = server.connect(notify="none", receive_buffer=4096)
+            for _ in range(10):
+                reader.start("execute", program="?k(A), A < 20, text(S)")
+    client.ping()
+
+
+def emptying(server, client):
+    strings(server, client)
+    client.execute("-doc(I, S) <- doc(I, S)")
+    strings(server, client)
+    client.execute(".clear prefix doc")
+
+
 def everything(server, client):
     for way in (strings, session_facts, subscriptions):
         way(server, client)
@@ -206,6 +225,8 @@ WAYS = [
     session_facts,
     frames,
     unread_replies,
+    blocked_sockets,
+    emptying,
 ]
 if "MEMORY_TEST_LIMITS" in os.environ:
     CASES = list(itertools.product(os.environ["MEMORY_TEST_LIMITS"].split(","), WAYS))
@@ -257,6 +278,20 @@ def test_data_that_no_longer_fits_opens_and_can_be_deleted(start_within):
     assert client.fails("+more(1)")["code"] == "resource_exhausted"
     client.execute(".rel drop doc")
     wait_until(lambda: not is_refusal(client.request("execute", program="+more(1)")), "room for a write")
+
+
+def test_new_connections_are_refused_before_deletes_are(start_within):
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    server = start_within("resident")
+    client = server.connect(notify="none")
+    client.execute(NUMBERS)
+    everything(server, client)
+    with pytest.raises(UpgradeRefusedError, match="503"):
+        for _ in range(LIMIT // 10_000):
+            server.connect(notify="none")
+    client.execute("-k(1)")
+    client.execute(".rel drop doc")
 
 
 @pytest.mark.parametrize(("kind", "way"), CASES, ids=lambda each: getattr(each, "__name__", each))

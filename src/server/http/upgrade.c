@@ -98,7 +98,7 @@ static void grant(Exchange *exchange, const char *accept_key) {
     const HttpRequest *request = exchange->request;
     Error err = {0};
     Buffer text = buffer_make(&server->memory);
-    Connection *connection = connection_new(server);
+    Connection *connection = memory_has_room(server->env, CLAIM_NEWCOMER) ? connection_new(server) : NULL;
     Status status =
         connection == NULL ? ENTAIL_NO_MEMORY : read_parameters(connection, request->head.query, &text, &err);
     buffer_free(&text);

@@ -122,6 +122,11 @@ static Status open_parts(Instance *instance) {
 
 static void stop_to_rejoin(Replica *replica) { instance_stop(CONTAINER_OF(replica, Instance, replica)); }
 
+static size_t buffer_limit(const Config *config) {
+    size_t quarter = config->max_total_query_memory_bytes / 4;
+    return quarter == 0 || quarter > FEWEST_FRAME_BYTES ? quarter : FEWEST_FRAME_BYTES;
+}
+
 Status instance_init(Instance *instance, const Config *config, Error *err) {
     Server *server = &instance->server;
     (void)signal(SIGPIPE, SIG_IGN);
@@ -133,9 +138,7 @@ Status instance_init(Instance *instance, const Config *config, Error *err) {
     allocator_prepare();
     gauge_init(&server->gauge, config);
     memory_init(&server->memory, server->env, 0);
-    size_t quarter = config->max_total_query_memory_bytes / 4;
-    memory_init_child(&server->frames, &server->memory,
-                      quarter == 0 || quarter > FEWEST_FRAME_BYTES ? quarter : FEWEST_FRAME_BYTES);
+    memory_init_child(&server->frames, &server->memory, buffer_limit(config));
     server->frames.claim = CLAIM_DATA;
     server->frames.assured = ASSURED_FRAME_BYTES;
     int result = uv_loop_init(&server->loop);
@@ -156,6 +159,7 @@ Status instance_open(Instance *instance, Error *err) {
     PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
     TRY(packs_open(&server->memory, &packs, &server->packs));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
+    server->reactor->backlog.limit = buffer_limit(config) / 2;
     gauge_start(&server->gauge, db_memory(server->db), &server->memory);
     uv_timer_start(&instance->tick, tick, TICK_MS, TICK_MS);
     return ENTAIL_OK;

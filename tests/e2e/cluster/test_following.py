@@ -16,6 +16,23 @@ def test_a_follower_gives_the_recorded_replies(pair, script):
     assert play_script(pair[1], script) == recording_path(script).read_text(encoding="utf-8")
 
 
+def test_a_relation_that_is_emptied_keeps_its_declarations_on_a_follower(pair):
+    writer, reader = pair[0].connect(), pair[1].connect()
+    writer.execute("+doc(id: int, v: vector)\n.key doc(id)")
+    writer.execute(".index create near on doc(v) metric l2")
+    writer.execute(f"+doc[{', '.join(f'({n}, [{n}.0, 1.0])' for n in range(300))}]")
+    wait_until(lambda: len(reader.rows("?doc(I, _)")) == 300, "the rows to arrive")
+    watcher = Agent(pair[1].connect(), "?doc(I, _)")
+    writer.execute("-doc(I, V) <- doc(I, V)")
+    assert len(watcher.delta()["retracted"]) == 300
+    told = watcher.client.notification()
+    assert (told["operation"], told["count"]) == ("delete", 300)
+    for listing in (".catalog", ".key", ".index list"):
+        assert reader.rows(listing)[0][:3] == writer.rows(listing)[0][:3]
+    writer.execute("+doc(1, [2.0, 2.0])")
+    assert len(watcher.delta()["inserted"]) == 1
+
+
 def test_all_nodes_tell_of_a_commit_alike(pair):
     writer = pair[1].connect()
     watchers = [Agent(node.connect(), "?edge(X, Y)") for node in pair]
