@@ -193,7 +193,21 @@ static Status follow_table(Access *access, const Table *table, const InternalRow
     return ENTAIL_OK;
 }
 
+/* A connection that gains a right must not see what was deleted before. A new key or user needs a login, which
+ * waits by itself. */
+static Status await_newly_readable(Access *access, const InternalRow *rows, size_t count, Error *err) {
+    EACH(row, rows, count, const InternalRow) {
+        if (row->arity == 0 || row->values[0].type != TYPE_STRING) continue;
+        if (row->inserted && strcmp(row->relation, "grant") == 0)
+            TRY(db_await_followed(access->db, row->values[0].text.data, err));
+        if (!row->inserted && strcmp(row->relation, "user") == 0 && is_replaced(&TABLES[0], row, rows, count))
+            TRY(db_await_followed(access->db, NULL, err));
+    }
+    return ENTAIL_OK;
+}
+
 Status access_follow(Access *access, const InternalRow *rows, size_t count, Error *err) {
+    TRY(await_newly_readable(access, rows, count, err));
     Status status = ENTAIL_OK;
     pthread_mutex_lock(&access->change_lock);
     for (size_t i = 0; status == ENTAIL_OK && i < COUNT_OF(TABLES); i++) {

@@ -25,8 +25,10 @@ typedef struct {
     /* The cluster is new: write its first checkpoint, from the data directory. */
     Status (*seed)(void *context, RemoteLog *log, Error *err);
 
-    /* Applies the leader's records. */
+    /* Takes the leader's records, and may apply them later. With none, it only reports a failure to. */
     Status (*follow)(void *context, Bytes records, Error *err);
+    /* Waits until all that `follow` has taken is applied. */
+    Status (*await_followed)(void *context, Error *err);
     /* Just before the log says that this node leads, and just after. */
     void (*will_lead)(void *context);
     void (*leads)(void *context);
@@ -67,7 +69,7 @@ typedef struct {
     uint64_t cluster, node; /* Random. A node's is new at each join. */
     uint64_t leader;        /* The lease's holder, or 0. */
     bool leads, connected, in_touch;
-    uint64_t position;  /* The last message applied. */
+    uint64_t position;  /* The last message that `follow` has taken, or that this node wrote. */
     uint64_t lag;       /* How many more the stream was last seen to have. */
     int64_t silence_ms; /* Since it was last known to be up to date. */
     uint64_t takeovers, calls;
@@ -98,8 +100,7 @@ void cluster_catch_up(Cluster *cluster, ClusterWait *wait);
 typedef struct ClusterCall {
     Bytes body;
     int64_t deadline_us; /* For finding a leader; 0 is none. */
-    /* Called once, on another thread, and must be quick. After a reply, it is called only when this node has
-     * applied all that the leader had committed by then. */
+    /* Called once, on another thread, and must be quick. After a reply, it is called only when this node has taken all that the leader had committed by then. */
     void (*done)(struct ClusterCall *call);
 
     /* ENTAIL_OK; ENTAIL_OUTCOME_UNKNOWN if the leader fell silent; any other if no leader got it. */

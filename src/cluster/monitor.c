@@ -1,6 +1,8 @@
 /* Tracks how far this node has got in the log, and wakes those who wait for a position. It polls for the end
  * of the stream. Once the node has applied that much, it is known to have been up to date at the time of the
- * poll, so an idle cluster needs no commits to show that. */
+ * poll, so an idle cluster needs no commits to show that.
+ *
+ * "Applied" here means that the listener has taken it. Its graph may still be at work on it. */
 #include "cluster/node.h"
 
 enum { POLL_EVERY_US = 500000, ROUND_MS = 100, CATCH_UP_MS = 5000, SHORT_REPLIES_MAX = 4 };

@@ -127,11 +127,22 @@ static void lead(Cluster *cluster) {
 }
 
 /* After any failure the database may have applied some of the records, so they cannot be retried. */
+static Status as_final(Status status) {
+    return status == ENTAIL_OVERLOADED || status == ENTAIL_CONFLICT ? ENTAIL_INTERNAL : status;
+}
+
 static Status follow(void *context, Bytes records, Error *err) {
     const ClusterListener *listener = &((Cluster *)context)->options.listener;
     ASSERT(!((Cluster *)context)->role.leading);
-    Status status = listener->follow(listener->context, records, err);
-    return status == ENTAIL_OVERLOADED || status == ENTAIL_CONFLICT ? ENTAIL_INTERNAL : status;
+    return as_final(listener->follow(listener->context, records, err));
+}
+
+static Status lead_if_chosen(Cluster *cluster, Error *err) {
+    const ClusterListener *listener = &cluster->options.listener;
+    if (!lease_is_ours(cluster) || cluster->role.has_resigned) return follow(cluster, bytes_of(""), err);
+    TRY(as_final(listener->await_followed(listener->context, err)));
+    if (lease_is_ours(cluster) && take_over(cluster)) lead(cluster);
+    return ENTAIL_OK;
 }
 
 void role_loop(void *context) {
@@ -140,12 +151,12 @@ void role_loop(void *context) {
         Error err = {{0}};
         bool found_some = false;
         Status status = commit_log_read(cluster, follow, cluster, &found_some, &err);
+        if (status == ENTAIL_OK && !found_some) status = lead_if_chosen(cluster, &err);
         if (status == ENTAIL_OVERLOADED)
             nats_Sleep(RETRY_MS);
         else if (status != ENTAIL_OK)
             cluster_rejoin(cluster, status == ENTAIL_CONFLICT ? REJOIN_COMMITS_LOST : REJOIN_CANNOT_FOLLOW,
                            error_message(&err, status));
-        else if (!found_some && lease_is_ours(cluster) && !cluster->role.has_resigned && take_over(cluster))
-            lead(cluster);
+        
     }
 }

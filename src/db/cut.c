@@ -23,18 +23,45 @@ static bool list_graphs(Db *db, Cut *cut) {
     return has_room;
 }
 
+static Status end_group(WriteOp *op, Group *group, Error *err) {
+    (void)op, (void)err;
+    group->is_complete = true;
+    return ENTAIL_OK;
+}
+
+static void hand_in_late(WriteOp *op, Snapshot *snapshot) {
+    (void)snapshot; /* It is NULL if memory has run out. */
+    CutGraph *part = CONTAINER_OF(op, CutGraph, op);
+    part->snapshot = snapshot_make_passive(store_pin(&part->graph->store));
+    sem_post(part->reached);
+}
+
+static void ask_for_snapshot(CutGraph *part, sem_t *reached) {
+    Graph *graph = part->graph;
+    if (graph->backlog.batches > 0) {
+        part->op = (WriteOp){.apply = end_group, .done = hand_in_late};
+        part->reached = reached;
+        writer_enqueue(graph, &part->op, false);
+        return;
+    }
+    pthread_mutex_lock(&graph->writer.lock);
+    graph->cut.wanted_at = &part->snapshot;
+    pthread_mutex_unlock(&graph->writer.lock);
+}
+
 Status cut_take(Db *db, Cut *cut) {
+    sem_t reached;
+    sem_init(&reached, 0, 0);
     pthread_mutex_lock(&db->admin);
     bool has_room = list_graphs(db, cut);
-    EACH_ITEM(part, cut->graphs, CutGraph) {
-        pthread_mutex_lock(&part->graph->writer.lock);
-        part->graph->cut.wanted_at = &part->snapshot;
-        pthread_mutex_unlock(&part->graph->writer.lock);
-    }
+    EACH_ITEM(part, cut->graphs, CutGraph) ask_for_snapshot(part, &reached);
     db->is_cutting = true;
     EACH_ITEM(part, cut->graphs, CutGraph) cut_hand_in(part->graph);
     db->is_cutting = false;
     pthread_mutex_unlock(&db->admin);
+    EACH_ITEM(part, cut->graphs, const CutGraph)
+        while (part->reached != NULL && sem_wait(&reached) != 0) continue;
+    sem_destroy(&reached);
     /* A reservation may be in the part of the log that a checkpoint replaces, and not yet counted. */
     pthread_mutex_lock(&db->reserve_lock);
     cut->reserved_revision = db->reserved_revision;

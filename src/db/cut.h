@@ -4,13 +4,18 @@
  * then on a writer hands in the published snapshot before it replaces that, and the cut collects the others.
  * So a cut holds every commit that could be seen before the instant, and none that was begun after it.
  *
+ * A follower's graphs advance independently. There the instant is a position in the log, and a graph that has
+ * yet to reach it hands in its snapshot when it does.
+ *
  * Threads     Any. */
 #pragma once
 
-#include "store/store.h"
+#include <semaphore.h>
+
+#include "db/writer.h"
 
 typedef struct Db Db;
-typedef struct Graph Graph;
+
 
 /* A graph's part in this. */
 typedef struct {
@@ -22,6 +27,9 @@ typedef struct {
 typedef struct {
     Graph *graph;       /* Held. */
     Snapshot *snapshot; /* Pinned passively. */
+    /* For a graph that is behind. */
+    WriteOp op;
+    sem_t *reached;
 } CutGraph;
 
 typedef struct {

@@ -1,16 +1,19 @@
-/* Partitions the leader's records into a batch for each graph's writer. Graphs advance in parallel, but all
- * wait for a record that makes or drops a graph or changes somebody's rights. `admin` is held throughout, so
- * a backup sees a state that the leader had. */
+/* Partitions the leader's records into a batch for each graph's writer, and does not wait for those. It does
+ * wait for a change of somebody's rights, for a graph that is to be dropped, and for one that is far behind.
+ * `admin` is held throughout, so that a cut falls between two calls. */
 #include "db/follow.h"
 
 #include "log/format.h"
 #include "record/apply.h"
 
+enum { GRAPH_BACKLOG_BYTES_MAX = 64 << 20 };
+
 typedef struct {
     Db *db;
+    uint64_t position;
     InternalCommitFn *internal;
     void *context;
-    LIST(ReplicationBatch *) batches;
+    List batches; /* Not yet started. */
 } Following;
 
 bool db_is_following(const Db *db) { return db->log != NULL && log_is_following(db->log); }
@@ -45,53 +48,28 @@ static Graph *graph_with_id(Db *db, uint64_t id) {
     return graph;
 }
 
-static Status await_batch(Following *following, ReplicationBatch *batch, Error *err) {
-    while (sem_wait(&batch->done) != 0) continue;
-    if (batch->op.status != ENTAIL_OK)
-        return error_set(err, batch->op.status, "following the graph '%s': %s", batch->graph->name,
-                         batch->op.failure);
-    if (!batch->graph->internal) return ENTAIL_OK;
-    return following->internal(following->context, batch->internal_rows.items, batch->internal_rows.count,
-                               err);
-}
-
-/* Applies every batch, and waits for them. */
-static Status apply_batches(Following *following, Error *err) {
-    size_t count = following->batches.count;
-    for (size_t i = 0; i < count; i++) replication_batch_start(following->batches.items[i], i + 1 == count);
-    Status status = ENTAIL_OK;
-    for (size_t i = 0; i < count; i++) {
-        ReplicationBatch *batch = following->batches.items[i];
-        Status own = await_batch(following, batch, err);
-        if (own != ENTAIL_OK) status = own;
-        graph_release(batch->graph);
-        sem_destroy(&batch->done);
-        arena_free(&batch->arena);
-        MEMORY_DELETE(&following->db->memory, batch);
-    }
-    following->batches.count = 0;
-    return status;
+static void start_batches(Following *following) {
+    for (ReplicationBatch *batch; (batch = LIST_POP(&following->batches, ReplicationBatch, link)) != NULL;)
+        replication_batch_start(batch);
 }
 
 static ReplicationBatch *find_batch(const Following *following, uint64_t graph_id) {
-    for (size_t i = following->batches.count; i-- > 0;)
-        if (following->batches.items[i]->graph->id == graph_id) return following->batches.items[i];
+    LIST_EACH(batch, &following->batches, ReplicationBatch, link)
+        if (batch->graph->id == graph_id) return batch;
     return NULL;
 }
 
-/* Takes over the hold on the graph. */
-static ReplicationBatch *add_batch(Following *following, Graph *graph) {
-    Memory *memory = &following->db->memory;
-    ReplicationBatch *batch = MEMORY_NEW(memory, ReplicationBatch);
-    if (batch == NULL || !LIST_PUSH(memory, following->batches, batch)) {
-        MEMORY_DELETE(memory, batch);
-        graph_release(graph);
-        return NULL;
-    }
-    batch->graph = graph;
-    batch->arena = arena_make(memory);
-    sem_init(&batch->done, 0, 0);
-    return batch;
+static Status follow_rights(Following *following, ReplicationBatch *batch, Error *err) {
+    Graph *graph = batch->graph; /* It is never dropped. */
+    InternalRows changed = {.arena = arena_make(&following->db->memory)};
+    batch->internal = &changed;
+    start_batches(following);
+    backlog_await(graph);
+    Status status = backlog_check(following->db, err);
+    if (status == ENTAIL_OK)
+        status = following->internal(following->context, changed.rows.items, changed.rows.count, err);
+    arena_free(&changed.arena);
+    return status;
 }
 
 static Status follow_commit(Following *following, RecordReader *reader, Error *err) {
@@ -103,12 +81,14 @@ static Status follow_commit(Following *following, RecordReader *reader, Error *e
     if (batch == NULL) {
         Graph *graph = graph_with_id(following->db, id);
         if (graph == NULL) return ENTAIL_OK; /* It raced with the drop of its graph. */
-        Status status = graph->internal ? apply_batches(following, err) : ENTAIL_OK;
-        TRY_ALLOC(batch = add_batch(following, graph));
-        TRY(status);
+        if (graph->backlog.waiting_bytes > GRAPH_BACKLOG_BYTES_MAX) backlog_await(graph);
+        TRY_ALLOC(batch = replication_batch_new(graph, following->position));
+        list_append(&following->batches, &batch->link);
     }
+    batch->bytes += commit.length;
+    TRY_ALLOC(commit.data = arena_copy(&batch->arena, commit.data, commit.length));
     TRY_ALLOC(ARENA_PUSH(&batch->arena, batch->commits, commit));
-    return batch->graph->internal ? apply_batches(following, err) : ENTAIL_OK;
+    return batch->graph->internal ? follow_rights(following, batch, err) : ENTAIL_OK;
 }
 
 static Status follow_creation(Following *following, RecordReader *reader, Error *err) {
@@ -117,17 +97,17 @@ static Status follow_creation(Following *following, RecordReader *reader, Error 
     raise_to(&following->db->revision, read_number(reader));
     read_name(reader, name, GRAPH_NAME_BYTES_MAX);
     TRY(record_check_end(reader, err));
-    TRY(apply_batches(following, err));
     if (db_has_graph(following->db, name)) return record_not_understood(err, "a graph that exists already");
     return graph_follow_creation(following->db, name, id);
 }
 
-static Status follow_drop(Following *following, RecordReader *reader, Error *err) {
-    TRY(apply_batches(following, err));
+static void follow_drop(Following *following, RecordReader *reader) {
     Graph *graph = graph_with_id(following->db, read_number(reader));
-    if (graph != NULL) graph_follow_drop(graph);
+    if (graph == NULL) return;
+    start_batches(following);
+    backlog_await(graph);
+    graph_follow_drop(graph);
     graph_release(graph);
-    return ENTAIL_OK;
 }
 
 static Status follow_record(Following *following, Bytes record, Error *err) {
@@ -135,22 +115,22 @@ static Status follow_record(Following *following, Bytes record, Error *err) {
     switch (read_number(&reader)) {
     case RECORD_RESERVE: raise_to(&following->db->reserved_revision, read_number(&reader)); break;
     case RECORD_GRAPH: TRY(follow_creation(following, &reader, err)); break;
-    case RECORD_DROP_GRAPH: TRY(follow_drop(following, &reader, err)); break;
+    case RECORD_DROP_GRAPH: follow_drop(following, &reader); break;
     case RECORD_COMMIT: TRY(follow_commit(following, &reader, err)); break;
     default: return record_not_understood(err, "an unknown kind of record");
     }
     return record_check_end(&reader, err);
 }
 
-Status db_follow(Db *db, Bytes records, InternalCommitFn *internal, void *context, Error *err) {
-    Following following = {db, internal, context, {0}};
-    Status status = ENTAIL_OK;
+Status db_follow(Db *db, Bytes records, uint64_t position, InternalCommitFn *internal, void *context, Error *err) {
+    Following following = {db, position, internal, .context = context};
+    Status status = backlog_check(db, err);
+    MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);
     pthread_mutex_lock(&db->admin);
     for (Bytes record; status == ENTAIL_OK && record_take(&records, &record);)
         status = follow_record(&following, record, err);
-    Status last = apply_batches(&following, err);
+    start_batches(&following);
     pthread_mutex_unlock(&db->admin);
-    LIST_FREE(&db->memory, following.batches);
-    if (status == ENTAIL_OK) status = last;
+    memory_claim_at_least(former);
     return status == ENTAIL_OK && records.length > 0 ? record_not_understood(err, "its length") : status;
 }

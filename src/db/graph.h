@@ -71,6 +71,10 @@ typedef struct Graph {
 
     Writer writer;
     CutPoint cut;
+    struct {
+        atomic_size_t batches;       /* Of the leader's commits, queued and not yet published. */
+        atomic_size_t waiting_bytes; /* Of those that have not begun. */
+    } backlog;
     Collection collection;
 
     struct {
@@ -93,6 +97,15 @@ typedef struct {
     char folder[ERROR_MESSAGE_BYTES];
     Error failure;
 } BackupReport;
+
+/* What a follower has yet to apply. */
+typedef struct {
+    pthread_mutex_t lock;
+    List batches;          /* In the order of the log. */
+    _Atomic Status status; /* Of the first that failed. Once it is set, `failure` does not change. */
+    Error failure;
+    uint64_t failed_position;
+} Backlog;
 
 struct Db {
     DbOptions options;
@@ -121,6 +134,8 @@ struct Db {
     size_t live_graphs;
     uint64_t last_graph_id; /* Of all that were ever listed. */
     BackupReport backup;
+
+    Backlog backlog;
 
     pthread_mutex_t checkpoint_lock;
     atomic_bool checkpoint_is_queued;

@@ -2,6 +2,8 @@
  * is done, so nothing else of its group is logged. */
 #include "db/follow.h"
 
+enum { BATCH_OVERHEAD_BYTES = 1024 };
+
 typedef struct {
     ReplicationBatch *batch;
     Group *group;
@@ -10,16 +12,16 @@ typedef struct {
 
 /* The internal graph holds no vectors. */
 static Status note_internal_row(void *context, const Relation *relation, const Value *row, bool inserted) {
-    ReplicationBatch *batch = ((Applying *)context)->batch;
-    Datum *values = ARENA_ARRAY(&batch->arena, Datum, relation->arity);
-    const char *name = arena_text(&batch->arena, bytes_of(relation->name));
+    InternalRows *out = ((Applying *)context)->batch->internal;
+    Datum *values = ARENA_ARRAY(&out->arena, Datum, relation->arity);
+    const char *name = arena_text(&out->arena, bytes_of(relation->name));
     TRY_ALLOC(values != NULL && name != NULL);
     for (uint32_t i = 0; i < relation->arity; i++) {
         values[i] = value_datum(row[i]);
         if (values[i].type == TYPE_STRING)
-            TRY_ALLOC(values[i].text.data = arena_text(&batch->arena, values[i].text));
+            TRY_ALLOC(values[i].text.data = arena_text(&out->arena, values[i].text));
     }
-    TRY_ALLOC(ARENA_PUSH(&batch->arena, batch->internal_rows,
+    TRY_ALLOC(ARENA_PUSH(&out->arena, out->rows,
                          (InternalRow){name, values, relation->arity, inserted}));
     return ENTAIL_OK;
 }
@@ -57,10 +59,11 @@ static Status apply_commit(Applying *applying, RecordReader reader, Error *err) 
 static Status apply_batch(WriteOp *op, Group *group, Error *err) {
     ReplicationBatch *batch = CONTAINER_OF(op, ReplicationBatch, op);
     Graph *graph = group->graph;
+    TRY(backlog_begin(batch, err));
     Applying applying = {batch, group, applier_make(&graph->memory)};
     applying.applier.working = &graph->working;
     applying.applier.catalog = &group->catalog;
-    applying.applier.on_row = graph->internal ? note_internal_row : NULL;
+    applying.applier.on_row = batch->internal != NULL ? note_internal_row : NULL;
     applying.applier.on_notices = note_notices;
     applying.applier.context = &applying;
     Savepoint savepoint = working_save(&graph->working);
@@ -81,6 +84,7 @@ static Status apply_batch(WriteOp *op, Group *group, Error *err) {
     working_roll_back(&graph->working, savepoint);
     group->catalog = catalog;
     group->revision = revision;
+    backlog_fail(batch, status, error_message(err, status)); /* Now, since its group may hold the next. */
     return status;
 }
 
@@ -90,10 +94,25 @@ static void end_batch(WriteOp *op, Snapshot *snapshot) {
     ReplicationBatch *batch = CONTAINER_OF(op, ReplicationBatch, op);
     for (size_t i = 0; op->status == ENTAIL_OK && i < batch->changes.count; i++)
         db_notify(batch->graph->db, batch->graph, batch->changes.items[i]);
-    sem_post(&batch->done);
+    if (op->status != ENTAIL_OK) backlog_fail(batch, op->status, op->failure);
+    backlog_remove(batch);
+    Graph *graph = batch->graph;
+    arena_free(&batch->arena);
+    graph_release(graph);
 }
 
-void replication_batch_start(ReplicationBatch *batch, bool may_serve) {
+ReplicationBatch *replication_batch_new(Graph *graph, uint64_t position) {
+    Arena arena = arena_make(&graph->db->memory);
+    ReplicationBatch *batch = ARENA_NEW(&arena, ReplicationBatch);
+    if (batch != NULL)
+        *batch = (ReplicationBatch){.graph = graph, .position = position, .bytes = BATCH_OVERHEAD_BYTES, .arena = arena};
+    else
+        graph_release(graph);
+    return batch;
+}
+
+void replication_batch_start(ReplicationBatch *batch) {
     batch->op = (WriteOp){.apply = apply_batch, .done = end_batch, .arena = &batch->arena};
-    writer_enqueue(batch->graph, &batch->op, may_serve);
+    backlog_add(batch);
+    writer_enqueue(batch->graph, &batch->op, false);
 }

@@ -233,7 +233,7 @@ static void report_connections(Server *server, Report *out) {
 
 static void report_cluster(Server *server, Report *out) {
     if (server->cluster == NULL) return;
-    ClusterState state = cluster_state(server->cluster);
+    ClusterState state = server_cluster_state(server);
     gauge(out, "cluster_leader", state.leads, "1 if this node leads its cluster.");
     gauge(out, "cluster_connected", state.connected, "1 if this node has a connection to NATS.");
     gauge(out, "cluster_in_touch", state.in_touch, "1 if this node was up to date within max_silence_ms.");

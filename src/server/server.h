@@ -9,6 +9,7 @@
 #include "base/pool.h"
 #include "cluster/cluster.h"
 #include "config/config.h"
+#include "db/replica.h"
 #include "pack/command.h"
 #include "server/address.h"
 #include "server/deadlines.h"
@@ -71,6 +72,15 @@ static inline uint64_t server_uptime_secs(const Server *server) {
 /* False for a node that is out of touch with its cluster, since its data may be stale. */
 static inline bool server_may_serve(const Server *server) {
     return server->cluster == NULL || cluster_is_in_touch(server->cluster);
+}
+
+/* With the position that every graph has reached. */
+static inline ClusterState server_cluster_state(const Server *server) {
+    ClusterState state = cluster_state(server->cluster);
+    uint64_t applied = db_applied_position(server->db, state.position);
+    state.lag += state.position - applied;
+    state.position = applied;
+    return state;
 }
 
 /* Compares with a configured limit, where 0 means that there is no limit. */

@@ -1,5 +1,5 @@
 /* A follower forwards a request that it cannot run to the leader, with its credential and its session. It
- * holds back the reply until it has applied all that the leader had committed, so the client reads its own
+ * holds back the reply until its graph has applied all that the leader had committed, so the client reads its own
  * writes. */
 #include "access/replica.h"
 
@@ -15,6 +15,7 @@ typedef struct {
     bool may_withdraw, is_current;
     JobStep *then;
     ClusterWait wait;
+    
 } Forward;
 
 static Forward *forward_of(const Job *job) { return job->operation.state; }
@@ -39,10 +40,25 @@ static bool uses_session(const Job *job) {
     return false;
 }
 
+static void graph_caught_up(void *context, bool applied) {
+    Forward *forward = context;
+    forward->is_current = applied;
+    job_return(forward->job);
+}
+
+/* `taken` says whether this node has got far enough in the log. If so, the job returns once the graph has. */
+static void return_when_current(Forward *forward, bool taken, const char *graph) {
+    
+    if (taken)
+        db_when_followed(forward->job->server->db, graph, graph_caught_up, forward);
+    else
+        graph_caught_up(forward, false);
+}
+
 static void called_back(ClusterCall *call) {
     Forward *forward = CONTAINER_OF(call, Forward, call);
     buffer_free(&forward->body);
-    job_return(forward->job);
+    return_when_current(forward, call->status == ENTAIL_OK && !call->is_behind, forward->job->connection->graph);
 }
 
 static void encode_request(Job *job, Buffer *out) {
@@ -104,8 +120,22 @@ static const char *message_of(Status status) {
     return error_message(NULL, status);
 }
 
-static void take_outcome(Job *job) {
+static void close_if_behind(Job *job) {
+    if (!forward_of(job)->is_current) connection_close(job->connection, NOTICE_OUT_OF_TOUCH);
+}
+
+static void take_session(Job *job, Bytes exported) {
     Connection *connection = job->connection;
+    Error err = {0};
+    if (session_import(connection->session, exported, &err) != ENTAIL_OK) {
+        connection_close(connection, NOTICE_NONE); /* Its session would be out of date. */
+    } else if (strcmp(session_graph(connection->session), connection->graph) != 0) {
+        job->operation.then = close_if_behind;
+        return_when_current(forward_of(job), true, session_graph(connection->session));
+    }
+}
+
+static void take_outcome(Job *job) {
     ClusterCall *call = &forward_of(job)->call;
     Outcome outcome;
     Error err = {0};
@@ -120,12 +150,8 @@ static void take_outcome(Job *job) {
     } else {
         job->error = outcome.error;
         buffer_append(&job->reply, outcome.frames.data, outcome.frames.length);
-        if (call->is_behind) {
-            connection_close(connection, NOTICE_OUT_OF_TOUCH);
-        } else if (outcome.session.length > 0 &&
-                   session_import(connection->session, outcome.session, &err) != ENTAIL_OK) {
-            connection_close(connection, NOTICE_NONE); /* Its session would be out of date. */
-        }
+        close_if_behind(job);
+        if (forward_of(job)->is_current && outcome.session.length > 0) take_session(job, outcome.session);
     }
     buffer_free(&call->reply);
 }
@@ -155,8 +181,7 @@ static Status forward_graph(Job *job, JobStep *then) {
 
 static void caught_up(ClusterWait *wait, bool reached) {
     Forward *forward = CONTAINER_OF(wait, Forward, wait);
-    forward->is_current = reached;
-    job_return(forward->job);
+    return_when_current(forward, reached, forward->job->connection->graph);
 }
 
 /* Clients give up after an auth_error, but try another node after a close. */

@@ -42,9 +42,12 @@ static Status follow_rights(void *context, const InternalRow *rows, size_t count
     return status;
 }
 
-static Status follow(void *server, Bytes records, Error *err) {
-    return db_follow(((Server *)server)->db, records, follow_rights, server, err);
+static Status follow(void *context, Bytes records, Error *err) {
+    Server *server = context;
+    return db_follow(server->db, records, cluster_state(server->cluster).position, follow_rights, server, err);
 }
+
+static Status await_followed(void *server, Error *err) { return db_await_followed(((Server *)server)->db, NULL, err); }
 
 static void will_lead(void *server) { db_prepare_to_lead(((Server *)server)->db); }
 static void leads(void *server) { access_lead(((Server *)server)->access); }
@@ -113,7 +116,8 @@ Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Erro
                                          logging_on_warning,
                                          seed,
                                          follow,
-                                         will_lead,
+ await_followed,
+ will_lead,
                                          leads,
                                          rescue,
                                          rejoin,
@@ -162,7 +166,7 @@ void replica_write_status(Server *server, Buffer *out) {
         buffer_text(out, "{\"role\":\"standalone\"}");
         return;
     }
-    ClusterState state = cluster_state(server->cluster);
+    ClusterState state = server_cluster_state(server);
     buffer_printf(out, "{\"role\":\"%s\"", state.leads ? "leader" : "follower");
     encode_text(out, "cluster", server->config->cluster.name);
     encode_id(out, "node", state.node);

@@ -1,5 +1,5 @@
-/* A follower when memory, the shared log or the disk fails. */
-#include "fixture.h"
+/* A follower when memory, the shared log or the disk fails, or a graph is slow. */
+#include "pause.h"
 
 #include "db/replica.h"
 #include "log/format.h"
@@ -212,8 +212,10 @@ static Status count_internal_rows(void *total, const InternalRow *rows, size_t c
 static size_t follow(Fixture *follower, const History *history, size_t *internal_rows) {
     for (size_t i = 0; i < history->count; i++) {
         Error err = {{0}};
-        Status status = db_follow(follower->db, buffer_bytes(&history->batches[i]), count_internal_rows,
-                                  internal_rows, &err);
+        Status status = db_follow(follower->db, buffer_bytes(&history->batches[i]), i, count_internal_rows,
+ internal_rows, &err);
+        Status applied = db_await_followed(follower->db, NULL, &err);
+        if (status == ENTAIL_OK) status = applied;
         if (status == ENTAIL_OK) continue;
         assert_int_equal(status, ENTAIL_NO_MEMORY);
         return i;
@@ -325,12 +327,69 @@ static void test_a_saved_copy_survives_a_power_cut_whichever_call_fails(void **s
     }
 }
 
+static void take_batch(Fixture *follower, const History *history, size_t index, size_t *internal_rows) {
+    assert_int_equal(db_follow(follower->db, buffer_bytes(&history->batches[index]), index, count_internal_rows,
+                               internal_rows, &(Error){0}), ENTAIL_OK);
+}
+
+static atomic_bool has_caught_up;
+
+static void note_caught_up(void *context, bool applied) {
+    (void)context;
+    has_caught_up = applied;
+}
+
+static void *save(void *db) { return db_save(db, "saved", &(Error){0}) == ENTAIL_OK ? db : NULL; }
+
+/* While the default graph stands still, another is made, written and dropped, and rights change. */
+static void test_a_slow_graph_holds_up_only_those_who_need_it(void **state) {
+    History *history = *state;
+    Fixture follower;
+    size_t internal_rows = 0;
+    Remote remote = remote_make(history, 0);
+    fixture_open_pausable(&follower, options_on(&remote));
+    writer_pause.is_armed = true;
+    size_t next = 0;
+    for (; db_applied_position(follower.db, next) == next; next++) take_batch(&follower, history, next, &internal_rows);
+    size_t stalled = next - 1;
+    await_paused_writer();
+    for (; next < history->count; next++) take_batch(&follower, history, next, &internal_rows);
+    assert_int_equal(internal_rows, 1);
+    assert_int_equal(db_applied_position(follower.db, next), stalled);
+    assert_int_equal(digest(&follower), history->digests[0]);
+
+    pthread_t saver;
+    void *saved = NULL;
+    
+    uint64_t file_calls = sim_counts(follower.sim).file_calls;
+    assert_int_equal(pthread_create(&saver, NULL, save, follower.db), 0);
+    EVENTUALLY(sim_counts(follower.sim).file_calls > file_calls);
+    db_when_followed(follower.db, "default", note_caught_up, NULL);
+    assert_int_equal(digest(&follower), history->digests[0]);
+    assert_false(has_caught_up);
+    resume_writer();
+    EVENTUALLY(has_caught_up);
+    assert_int_equal(digest(&follower), history->digests[history->count]);
+    assert_int_equal(db_applied_position(follower.db, next), next);
+
+    assert_int_equal(pthread_join(saver, &saved), 0);
+    assert_non_null(saved);
+    DbOptions options = db_default_options();
+    options.data_dir = "saved";
+    Sim *restarted = sim_after_power_loss(follower.sim, 1);
+    assert_true(try_to_open(restarted, options, history));
+    sim_free(restarted);
+    fixture_close(&follower);
+}
+
 int main(void) {
+    alarm(300); /* Turns a hang into a failure. */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_batch_is_applied_whole_or_not_at_all_whichever_allocation_fails),
         cmocka_unit_test(test_a_node_joins_with_everything_or_fails_whichever_allocation_fails),
         cmocka_unit_test(test_a_node_does_not_join_with_part_of_the_log),
         cmocka_unit_test(test_a_saved_copy_survives_a_power_cut_whichever_call_fails),
+        cmocka_unit_test(test_a_slow_graph_holds_up_only_those_who_need_it),
     };
     return cmocka_run_group_tests(tests, make_history, free_history);
 }
