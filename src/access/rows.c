@@ -193,8 +193,8 @@ static Status follow_table(Access *access, const Table *table, const InternalRow
     return ENTAIL_OK;
 }
 
-/* A connection that gains a right must not see what was deleted before. A new key or user needs a login, which
- * waits by itself. */
+/* A connection that gains a right must not see what was deleted before. A new key or user needs a login,
+ * which waits by itself. */
 static Status await_newly_readable(Access *access, const InternalRow *rows, size_t count, Error *err) {
     EACH(row, rows, count, const InternalRow) {
         if (row->arity == 0 || row->values[0].type != TYPE_STRING) continue;

@@ -50,6 +50,14 @@ static void *take(Arena *arena, size_t size) {
     return taken;
 }
 
+bool arena_reserve(Arena *arena, size_t size) {
+    char *taken = take(arena, size);
+    if (taken == NULL) return false;
+    arena->room += (size_t)(arena->next - taken);
+    arena->next = taken;
+    return true;
+}
+
 void *arena_array(Arena *arena, size_t count, size_t item_size) {
     size_t size;
     if (__builtin_mul_overflow(count, item_size, &size)) return NULL;

@@ -16,6 +16,8 @@ typedef struct {
 static inline Arena arena_make(Memory *memory) { return (Arena){.memory = memory}; }
 /* Frees all that the arena gave out. It can be used again. */
 void arena_free(Arena *arena);
+/* Makes room for so many bytes in one block. False when memory runs out. */
+MUST_USE bool arena_reserve(Arena *arena, size_t size);
 
 size_t arena_bytes(const Arena *arena);
 

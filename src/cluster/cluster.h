@@ -100,7 +100,8 @@ void cluster_catch_up(Cluster *cluster, ClusterWait *wait);
 typedef struct ClusterCall {
     Bytes body;
     int64_t deadline_us; /* For finding a leader; 0 is none. */
-    /* Called once, on another thread, and must be quick. After a reply, it is called only when this node has taken all that the leader had committed by then. */
+    /* Called once, on another thread, and must be quick. After a reply, it is called only when this node has
+     * taken all that the leader had committed by then. */
     void (*done)(struct ClusterCall *call);
 
     /* ENTAIL_OK; ENTAIL_OUTCOME_UNKNOWN if the leader fell silent; any other if no leader got it. */

@@ -157,6 +157,5 @@ void role_loop(void *context) {
         else if (status != ENTAIL_OK)
             cluster_rejoin(cluster, status == ENTAIL_CONFLICT ? REJOIN_COMMITS_LOST : REJOIN_CANNOT_FOLLOW,
                            error_message(&err, status));
-        
     }
 }

@@ -106,7 +106,8 @@ void backlog_await(Graph *graph) {
 }
 
 Status db_await_followed(Db *db, const char *name, Error *err) {
-    for (Graph *graph = name == NULL ? graph_next(db, NULL) : NULL; graph != NULL; graph = graph_next(db, graph))
+    for (Graph *graph = name == NULL ? graph_next(db, NULL) : NULL; graph != NULL;
+         graph = graph_next(db, graph))
         backlog_await(graph);
     Graph *named = name != NULL ? graph_find(db, name) : NULL;
     if (named != NULL) backlog_await(named);

@@ -16,7 +16,6 @@
 
 typedef struct Db Db;
 
-
 /* A graph's part in this. */
 typedef struct {
     Snapshot **wanted_at; /* Under the writer's lock. */

@@ -53,7 +53,8 @@ Status db_new(const DbOptions *options, Db **out) {
     db->view_budget.limit = options->max_view_bytes;
     db->texts = arena_make(&db->memory);
     db->opened_us = db_now_us(db);
-    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock, &db->backlog.lock};
+    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock,
+                                  &db->backlog.lock};
     for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_init(mutexes[i], NULL);
     pthread_cond_init(&db->work_ended, NULL);
     if (!copy_text(db, &db->options.data_dir) || !copy_text(db, &db->options.backup_dir) ||
@@ -140,7 +141,8 @@ void db_close(Db *db) {
     log_close(db->log);
     LIST_FREE(&db->memory, db->graphs);
     arena_free(&db->texts);
-    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock, &db->backlog.lock};
+    pthread_mutex_t *mutexes[] = {&db->reserve_lock, &db->admin, &db->lock, &db->checkpoint_lock,
+                                  &db->backlog.lock};
     for (size_t i = 0; i < COUNT_OF(mutexes); i++) pthread_mutex_destroy(mutexes[i]);
     pthread_cond_destroy(&db->work_ended);
     db->options.env->release(db->options.env, db, sizeof *db);

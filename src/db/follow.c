@@ -122,7 +122,8 @@ static Status follow_record(Following *following, Bytes record, Error *err) {
     return record_check_end(&reader, err);
 }
 
-Status db_follow(Db *db, Bytes records, uint64_t position, InternalCommitFn *internal, void *context, Error *err) {
+Status db_follow(Db *db, Bytes records, uint64_t position, InternalCommitFn *internal, void *context,
+                 Error *err) {
     Following following = {db, position, internal, .context = context};
     Status status = backlog_check(db, err);
     MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);

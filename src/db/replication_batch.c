@@ -21,8 +21,7 @@ static Status note_internal_row(void *context, const Relation *relation, const V
         if (values[i].type == TYPE_STRING)
             TRY_ALLOC(values[i].text.data = arena_text(&out->arena, values[i].text));
     }
-    TRY_ALLOC(ARENA_PUSH(&out->arena, out->rows,
-                         (InternalRow){name, values, relation->arity, inserted}));
+    TRY_ALLOC(ARENA_PUSH(&out->arena, out->rows, (InternalRow){name, values, relation->arity, inserted}));
     return ENTAIL_OK;
 }
 
@@ -105,7 +104,8 @@ ReplicationBatch *replication_batch_new(Graph *graph, uint64_t position) {
     Arena arena = arena_make(&graph->db->memory);
     ReplicationBatch *batch = ARENA_NEW(&arena, ReplicationBatch);
     if (batch != NULL)
-        *batch = (ReplicationBatch){.graph = graph, .position = position, .bytes = BATCH_OVERHEAD_BYTES, .arena = arena};
+        *batch = (ReplicationBatch){
+            .graph = graph, .position = position, .bytes = BATCH_OVERHEAD_BYTES, .arena = arena};
     else
         graph_release(graph);
     return batch;

@@ -130,7 +130,8 @@ static void run_statements(Run *run, bool may_wait) {
     for (; run->next_statement < program->count; run->next_statement++) {
         const Statement *statement = &program->statements[run->next_statement];
         bool waits = statement_has(statement, WAITS) ||
-                     (statement->kind == COMMAND_KG_USE && (run->db->options.auto_create_graphs || db_is_following(run->db)));
+                     (statement->kind == COMMAND_KG_USE &&
+                      (run->db->options.auto_create_graphs || db_is_following(run->db)));
         if (!may_wait && (waits || program->count > STATEMENTS_IN_PLACE_MAX)) {
             run->task.run = resume_where_it_may_wait;
             pool_submit_for(run->db->commands, &run->task, run_payer(run));
@@ -147,7 +148,9 @@ static void run_statements(Run *run, bool may_wait) {
         Error err = {{0}};
         size_t messages = run->messages.count;
         /* A follower's session must see its own writes in the graph that it turns to. */
-        Status status = may_wait && statement->kind == COMMAND_KG_USE ? db_await_followed(run->db, statement->name, &err) : ENTAIL_OK;
+        Status status = may_wait && statement->kind == COMMAND_KG_USE
+                            ? db_await_followed(run->db, statement->name, &err)
+                            : ENTAIL_OK;
         if (status == ENTAIL_OK) status = run_statement(run, run->next_statement, &err);
         if (status == ENTAIL_OK) continue;
         run->messages.count = messages;

@@ -7,11 +7,13 @@
 #include "server/load_frames.h"
 
 enum { TIMEOUT_MS_MAX = INT32_MAX };
+/* What a small request keeps beside its job, so that both take one block. */
+enum { USUAL_FRAME_BYTES = 512 };
 
 Job *job_new(Connection *connection) {
     Server *server = connection->server;
     Arena arena = arena_make(&server->memory);
-    Job *job = ARENA_NEW(&arena, Job);
+    Job *job = arena_reserve(&arena, sizeof(Job) + USUAL_FRAME_BYTES) ? ARENA_NEW(&arena, Job) : NULL;
     if (job == NULL) return NULL;
     job->arena = arena;
     job->frame_arena = arena_make(&server->memory);

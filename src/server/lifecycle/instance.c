@@ -4,13 +4,14 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/machine.h"
 #include "server/allocator.h"
 #include "server/connection.h"
 
 enum {
     TICK_MS = 100,
     STOPPING_TICK_MS = 2,
-    POOL_THREADS = 4,
+    SPARE_POOL_THREADS = 4,
     /* Once no request is running, clients have this long to read their last frames. */
     LAST_FRAMES_MS = 2000,
     /* After this long a leader resigns, so that slow clients do not delay the next one. */
@@ -154,7 +155,10 @@ Status instance_open(Instance *instance, Error *err) {
                                            &instance->http.listener.tls, err);
         if (status != ENTAIL_OK) return error_wrap(err, status, "http.tls");
     }
-    TRY(pool_open(&server->memory, "entail-frames", POOL_THREADS, &server->pool));
+    size_t cores = machine_cores();
+    TRY(pool_open_fair(&server->memory,
+                       (PoolOptions){"entail-frames", cores, .max_threads = cores + SPARE_POOL_THREADS},
+                       &server->pool));
     TRY(open_data(instance, err));
     PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
     TRY(packs_open(&server->memory, &packs, &server->packs));

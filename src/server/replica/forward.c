@@ -1,6 +1,6 @@
 /* A follower forwards a request that it cannot run to the leader, with its credential and its session. It
- * holds back the reply until its graph has applied all that the leader had committed, so the client reads its own
- * writes. */
+ * holds back the reply until its graph has applied all that the leader had committed, so the client reads its
+ * own writes. */
 #include "access/replica.h"
 
 #include "server/connection.h"
@@ -15,7 +15,7 @@ typedef struct {
     bool may_withdraw, is_current;
     JobStep *then;
     ClusterWait wait;
-    
+
 } Forward;
 
 static Forward *forward_of(const Job *job) { return job->operation.state; }
@@ -48,7 +48,7 @@ static void graph_caught_up(void *context, bool applied) {
 
 /* `taken` says whether this node has got far enough in the log. If so, the job returns once the graph has. */
 static void return_when_current(Forward *forward, bool taken, const char *graph) {
-    
+
     if (taken)
         db_when_followed(forward->job->server->db, graph, graph_caught_up, forward);
     else
@@ -58,7 +58,8 @@ static void return_when_current(Forward *forward, bool taken, const char *graph)
 static void called_back(ClusterCall *call) {
     Forward *forward = CONTAINER_OF(call, Forward, call);
     buffer_free(&forward->body);
-    return_when_current(forward, call->status == ENTAIL_OK && !call->is_behind, forward->job->connection->graph);
+    return_when_current(forward, call->status == ENTAIL_OK && !call->is_behind,
+                        forward->job->connection->graph);
 }
 
 static void encode_request(Job *job, Buffer *out) {

@@ -44,10 +44,13 @@ static Status follow_rights(void *context, const InternalRow *rows, size_t count
 
 static Status follow(void *context, Bytes records, Error *err) {
     Server *server = context;
-    return db_follow(server->db, records, cluster_state(server->cluster).position, follow_rights, server, err);
+    return db_follow(server->db, records, cluster_state(server->cluster).position, follow_rights, server,
+                     err);
 }
 
-static Status await_followed(void *server, Error *err) { return db_await_followed(((Server *)server)->db, NULL, err); }
+static Status await_followed(void *server, Error *err) {
+    return db_await_followed(((Server *)server)->db, NULL, err);
+}
 
 static void will_lead(void *server) { db_prepare_to_lead(((Server *)server)->db); }
 static void leads(void *server) { access_lead(((Server *)server)->access); }
@@ -116,8 +119,8 @@ Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Erro
                                          logging_on_warning,
                                          seed,
                                          follow,
- await_followed,
- will_lead,
+                                         await_followed,
+                                         will_lead,
                                          leads,
                                          rescue,
                                          rejoin,

@@ -213,7 +213,7 @@ static size_t follow(Fixture *follower, const History *history, size_t *internal
     for (size_t i = 0; i < history->count; i++) {
         Error err = {{0}};
         Status status = db_follow(follower->db, buffer_bytes(&history->batches[i]), i, count_internal_rows,
- internal_rows, &err);
+                                  internal_rows, &err);
         Status applied = db_await_followed(follower->db, NULL, &err);
         if (status == ENTAIL_OK) status = applied;
         if (status == ENTAIL_OK) continue;
@@ -328,8 +328,9 @@ static void test_a_saved_copy_survives_a_power_cut_whichever_call_fails(void **s
 }
 
 static void take_batch(Fixture *follower, const History *history, size_t index, size_t *internal_rows) {
-    assert_int_equal(db_follow(follower->db, buffer_bytes(&history->batches[index]), index, count_internal_rows,
-                               internal_rows, &(Error){0}), ENTAIL_OK);
+    assert_int_equal(db_follow(follower->db, buffer_bytes(&history->batches[index]), index,
+                               count_internal_rows, internal_rows, &(Error){0}),
+                     ENTAIL_OK);
 }
 
 static atomic_bool has_caught_up;
@@ -350,7 +351,8 @@ static void test_a_slow_graph_holds_up_only_those_who_need_it(void **state) {
     fixture_open_pausable(&follower, options_on(&remote));
     writer_pause.is_armed = true;
     size_t next = 0;
-    for (; db_applied_position(follower.db, next) == next; next++) take_batch(&follower, history, next, &internal_rows);
+    for (; db_applied_position(follower.db, next) == next; next++)
+        take_batch(&follower, history, next, &internal_rows);
     size_t stalled = next - 1;
     await_paused_writer();
     for (; next < history->count; next++) take_batch(&follower, history, next, &internal_rows);
@@ -360,7 +362,7 @@ static void test_a_slow_graph_holds_up_only_those_who_need_it(void **state) {
 
     pthread_t saver;
     void *saved = NULL;
-    
+
     uint64_t file_calls = sim_counts(follower.sim).file_calls;
     assert_int_equal(pthread_create(&saver, NULL, save, follower.db), 0);
     EVENTUALLY(sim_counts(follower.sim).file_calls > file_calls);
