@@ -119,7 +119,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     indexers_init(&graph->indexers);
     expiry_init(graph);
     graph->clock.due_ms = INT64_MAX;
-    hot_queries_init(&graph->hot_queries, &graph->memory);
+    hot_queries_init(&graph->hot_queries, &graph->memory, &db->view_budget);
     Status status = store_open(&graph->store, &graph->memory, catalog_release);
     graph->store.reclaim_pool = db->background;
     graph->store.methods_off = db->options.methods_off;

@@ -1,13 +1,14 @@
 #include "db/hot_queries.h"
 
-enum { EXPENSIVE_STEPS = 2000, EXPENSIVE_USES_TO_WARM = 3, IDLE_US = 120000000 };
+enum { EXPENSIVE_STEPS = 2000, FIRST_USES_TO_WARM = 3, USES_TO_WARM_MAX = 200, IDLE_US = 120000000 };
 
 static int64_t now_us(const HotQueries *cache) {
     return cache->memory->env->monotonic_us(cache->memory->env);
 }
 
-void hot_queries_init(HotQueries *cache, Memory *memory) {
+void hot_queries_init(HotQueries *cache, Memory *memory, const TableBudget *budget) {
     cache->memory = memory;
+    cache->budget = budget;
     pthread_mutex_init(&cache->lock, NULL);
 }
 
@@ -68,12 +69,13 @@ static HotQuery *take_slot(HotQueries *cache, uint64_t form) {
     bool full = hot == NULL;
     cache->count += !full;
     for (HotQuery *other = cache->slots; full && other < cache->slots + HOT_QUERIES_MAX; other++)
-        if (other->expensive_uses < EXPENSIVE_USES_TO_WARM &&
+        if (other->expensive_uses < other->uses_to_warm &&
             (hot == NULL || other->last_used_us < hot->last_used_us))
             hot = other;
     if (hot == NULL) return NULL;
     hot->form = form;
     hot->expensive_uses = 0;
+    hot->uses_to_warm = FIRST_USES_TO_WARM;
     return hot;
 }
 
@@ -81,14 +83,18 @@ static HotQuery *take_slot(HotQueries *cache, uint64_t form) {
 static HotQuery *note_use(HotQueries *cache, uint64_t form, uint64_t steps) {
     HotQuery *hot = find(cache, form);
     if (hot != NULL) atomic_store_explicit(&hot->last_used_us, now_us(cache), memory_order_relaxed);
+    if (hot != NULL) atomic_fetch_add_explicit(&hot->uses, 1, memory_order_relaxed);
     if (steps < EXPENSIVE_STEPS) return NULL;
     pthread_mutex_lock(&cache->lock);
     hot = find(cache, form);
     if (hot == NULL) hot = take_slot(cache, form);
     if (hot != NULL) hot->last_used_us = now_us(cache);
-    if (hot != NULL && hot->expensive_uses < EXPENSIVE_USES_TO_WARM &&
-        ++hot->expensive_uses == EXPENSIVE_USES_TO_WARM)
+    if (hot != NULL && hot->expensive_uses < hot->uses_to_warm &&
+        ++hot->expensive_uses == hot->uses_to_warm) {
+        hot->steps = steps;
+        hot->uses = 0;
         return hot;
+    }
     pthread_mutex_unlock(&cache->lock);
     return NULL;
 }
@@ -130,34 +136,53 @@ static bool is_idle(const HotQuery *hot, int64_t now) {
 bool hot_queries_are_due(HotQueries *cache) {
     if (cache->count == 0) return false;
     int64_t now = now_us(cache);
-    bool due = cache->has_news;
+    bool due = cache->has_news || (cache->keeps_views && cache->budget->wanting > 0);
     for (size_t i = 0; i < HOT_QUERIES_MAX && !due; i++) due = is_idle(&cache->slots[i], now);
     return due;
+}
+
+static void warm(HotQueries *cache, HotQuery *hot, Views *views, Rulebook rulebook) {
+    pthread_mutex_lock(&cache->lock);
+    Program *query = hot->query;
+    hot->query = NULL;
+    pthread_mutex_unlock(&cache->lock);
+    if (query == NULL) return;
+    /* One that cannot be kept stays in its slot, and so is not tried again while it is in use. */
+    hot->view = views_keep_warm(views, &query->statements[0], hot->index, rulebook);
+    if (hot->view != NULL) view_note_savings(hot->view, 0, hot->steps);
+    program_free(query);
+}
+
+static void cool(HotQueries *cache, HotQuery *hot, bool forgets) {
+    if (hot->view != NULL) views_let_cool(hot->view);
+    hot->view = NULL;
+    pthread_mutex_lock(&cache->lock);
+    program_free(hot->query);
+    hot->query = NULL;
+    hot->expensive_uses = 0;
+    if (hot->uses_to_warm < USES_TO_WARM_MAX) hot->uses_to_warm *= 2;
+    if (forgets) hot->form = 0;
+    cache->count -= forgets;
+    pthread_mutex_unlock(&cache->lock);
 }
 
 void hot_queries_update(HotQueries *cache, Views *views, Rulebook rulebook, bool give_up) {
     if (cache->count == 0) return;
     int64_t now = now_us(cache);
-    cache->has_news = false;
+    bool is_short = cache->budget->wanting > 0;
+    bool has_news = !is_short && atomic_exchange(&cache->has_news, false);
+    bool keeps_views = false;
     EACH(hot, cache->slots, HOT_QUERIES_MAX, HotQuery) {
         if (hot->form == 0) continue;
-        pthread_mutex_lock(&cache->lock);
-        Program *query = hot->query;
-        Order index = hot->index;
-        hot->query = NULL;
-        bool ends = give_up || is_idle(hot, now);
-        if (ends) {
-            hot->form = 0;
-            cache->count--;
-        }
-        pthread_mutex_unlock(&cache->lock);
-        if (query != NULL && !ends)
-            hot->view = views_keep_warm(views, &query->statements[0], index, rulebook);
-        program_free(query);
-        /* One that could not be kept stays in its slot, and so is not tried again while it is in use. */
-        if (hot->view != NULL && (ends || view_has_failed(hot->view))) {
-            views_let_cool(hot->view);
-            hot->view = NULL;
-        }
+        if (hot->view != NULL && hot->uses > 0)
+            view_note_savings(hot->view, atomic_exchange(&hot->uses, 0), hot->steps);
+        if (give_up || is_idle(hot, now))
+            cool(cache, hot, true);
+        else if (hot->view != NULL && (is_short || !view_is_worth_keeping(hot->view)))
+            cool(cache, hot, false);
+        else if (has_news)
+            warm(cache, hot, views, rulebook);
+        keeps_views |= hot->view != NULL;
     }
+    if (cache->keeps_views != keeps_views) cache->keeps_views = keeps_views;
 }

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "eval/execution.h"
+#include "eval/table_budget.h"
 #include "plan/join/plan.h"
 #include "plan/logical_plan.h"
 #include "store/rows.h"
@@ -21,12 +21,6 @@ typedef struct Circuit Circuit;
 typedef struct Stratum Stratum;
 typedef struct Rule Rule;
 typedef struct ProbeIndex ProbeIndex;
-
-/* The size of all maintained tables, in every graph, as estimated from their rows. */
-typedef struct {
-    atomic_size_t used;
-    size_t limit; /* 0 is none. */
-} TableBudget;
 
 /* A table's rows, or some of their columns, in one order. `old` is the state before the current advance. */
 typedef struct Index {
@@ -71,6 +65,12 @@ typedef struct Table {
     Tree state[TABLE_STATES], old_state[TABLE_STATES]; /* Per-group state of an aggregate or ranking. */
     Rows delta;                                        /* This advance's changes, each ending in 1 or -1. */
 
+    /* The indexes that a write was too large for the writer to update, as they were before it. They wait for
+     * the catch-up task that takes over the table's readers, which is `successor`. */
+    Index *stale_indexes;
+    void *successor;
+    uint64_t max_rows; /* If not 0, a first evaluation that passes it is ENTAIL_RESOURCE_EXHAUSTED. */
+
     uint64_t wasted; /* Rows that plans which are now gone read for want of an index. */
 
     LIST(Reader) readers; /* A stratum is listed once for each of its goals that reads the table. */
@@ -84,6 +84,7 @@ typedef struct Table {
     uint64_t sampled_count;
     Estimate estimates[TABLE_ESTIMATES]; /* Newest first. Planning repeats the same questions. */
     bool touched, registered;
+    bool is_listed_as_slice; /* See export.c. */
     struct Table *next_touched;
     ListLink unexported;
     Word row[]; /* Scratch, for a row of any of its indexes. */
@@ -105,6 +106,7 @@ struct Stratum {
 
     /* What its last evaluation from nothing cost, and how many rows it and its inputs then had. */
     uint64_t fresh_steps, fresh_rows;
+    uint64_t upkeep_steps; /* Of its updates since this was last cleared. */
 
     bool reads_clock;
     int64_t due_ms;   /* Until then, a move of the exact clock changes nothing in it. */
@@ -141,6 +143,7 @@ typedef enum {
 
 struct Circuit {
     CircuitKind kind;
+    bool borrows;  /* It follows the source's warm tables and indexes. A fork may set this before linking. */
     bool is_trial; /* Its steps count as those of the circuit that tries it. */
     bool ranked;   /* Its recursive rows end in ranks. A proof sets this in a CIRCUIT_ONCE, before linking. */
     Store *store;
@@ -159,6 +162,8 @@ struct Circuit {
     Tree warm;
     uint64_t step; /* Counts the advances that changed something. */
     size_t failed_strata;
+    bool has_stale_indexes;
+    size_t charged_bytes; /* To `budget`. */
     size_t stratum_count;
     int64_t due_ms;   /* At most that of any stratum. */
     bool needs_ticks; /* Set when a stratum does. */
@@ -191,6 +196,8 @@ bool circuit_has(void *circuit, Key key);
 
 /* Adds the plan's missing strata, for the next advance to evaluate, and takes a hold on its root. */
 MUST_USE Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root);
+/* The same for another of its tables. */
+MUST_USE Status circuit_link_table(Circuit *circuit, LogicalPlan *logical, uint32_t index, Table **out);
 /* Releases a hold, and drops the strata that nothing needs any more. Accepts NULL. */
 void table_release(Table *table);
 void table_lend(Table *table);
@@ -208,17 +215,22 @@ void *circuit_share_successor(Table *root, void *successor);
 /* Call it for each of `count` roots in turn. The strata that all of them need become exempt from the
  * budget. */
 void circuit_note_common(Table *root, size_t nth, size_t count);
+/* The sum of `upkeep_steps` under the root. With `clear`, they start again from 0. */
+uint64_t circuit_upkeep_steps(const Table *root, bool clear);
 /* Whether any stratum under the root does. */
 bool circuit_root_needs_ticks(const Table *root);
 /* For a root that has failed, returns a table of the lowest failed stratum under it. */
 const TableSpec *circuit_failure_origin(const Table *root);
-/* Empties the failed strata and hides them from later links. Each is freed when its last hold is released. */
+/* Empties the failed strata and hides them from later links. Each is freed when its last hold is released.
+ * The stale indexes that nobody has taken are dropped. */
 void circuit_forget_failures(Circuit *circuit);
 
 /* advance.c */
 
 typedef struct {
-    uint64_t budget;   /* Steps per stratum, plus an allowance per changed row. 0 is no limit. */
+    /* In steps, to which an allowance for each changed row is added. 0 is no limit. */
+    uint64_t budget;         /* For the whole advance. A stratum that costs little runs even past it. */
+    uint64_t stratum_budget; /* For each stratum that is not `unbudgeted`. */
     bool all_or_none;  /* A failure rolls back the whole circuit, not just the stratum and those above it. */
     size_t max_growth; /* A limit in bytes on top of the table budget. 0 is none. */
 } Advance;
@@ -248,6 +260,11 @@ bool root_holds_values(const Root *root);
 /* The `owner` of the entries of `warm` that hold a relation's derived rows. Slices add WARM_OWNER_SLICE. */
 uint64_t warm_owner(const Store *store, const char *name);
 #define WARM_OWNER_SLICE UINT64_C(1)
+
+/* Calls `visit` with the keys of each warm slice that is listed under this key of slice_listing, and of its
+ * demand, until it returns true. */
+bool slices_find(const Store *store, const Tree *warm, Key listing,
+                 bool (*visit)(void *context, Key slice, Key demand), void *context);
 
 /* For estimates of size: nodes are about two thirds full. */
 enum { TREE_BYTES_PER_WORD = 12 };

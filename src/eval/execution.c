@@ -56,18 +56,24 @@ uint64_t exec_left(const Execution *exec) {
     return exec->spend_until > exec->spent ? exec->spend_until - exec->spent : 1;
 }
 
-Status exec_poll(Execution *exec) {
-    pool_yield();
+Status exec_check_stop(const Execution *exec) {
     Env *env = exec->scratch->env;
     if (exec->deadline_us != 0 && env->monotonic_us(env) >= exec->deadline_us)
         return ENTAIL_DEADLINE_EXCEEDED;
     if (exec->cancelled != NULL && atomic_load_explicit(exec->cancelled, memory_order_relaxed))
         return ENTAIL_CANCELLED;
+    return ENTAIL_OK;
+}
+
+Status exec_poll(Execution *exec) {
+    pool_yield();
+    TRY(exec_check_stop(exec));
     charge_nodes(exec);
     if (exec->spent >= exec->spend_until) return STATUS_OVER_BUDGET;
     int64_t grown = exec->edit != NULL ? bytes_held(exec) - exec->bytes_before : 0;
     if (exec->max_bytes != 0 && grown + (int64_t)exec->interned_bytes > (int64_t)exec->max_bytes)
         return ENTAIL_NO_MEMORY;
+    if (exec->on_poll != NULL) TRY(exec->on_poll(exec->poll_context, exec));
     if (exec->interruption.at != 0 && exec->spent >= exec->interruption.at) {
         exec->interruption.at = 0;
         TRY(exec->interruption.run(exec->interruption.context));

@@ -10,7 +10,11 @@
 #include "plan/order.h"
 #include "store/store.h"
 
-typedef struct {
+typedef struct BudgetClaim BudgetClaim; /* eval/table_budget.h */
+typedef struct Laggards Laggards;       /* eval/query/laggard.h */
+typedef struct Execution Execution;
+
+struct Execution {
     Memory *scratch;
     Interner *interner;
     const atomic_bool *cancelled; /* May be NULL. */
@@ -25,6 +29,12 @@ typedef struct {
     /* If not NULL, it is told of each index of a relation that was used, or that would have saved `steps`. */
     void (*note_index)(void *context, const char *relation, uint32_t arity, Order order, uint64_t steps);
     void *index_context;
+
+    /* For a catch-up task. `on_poll` is called wherever the limits are checked. Both may be NULL. */
+    BudgetClaim *claim;
+    Status (*on_poll)(void *context, const Execution *exec);
+    void *poll_context;
+    const Laggards *laggards; /* If NULL, a query takes those that the store lists when it begins. */
 
     bool read_rules; /* Set by solve: keeping rules or helper tables warm could have saved work. */
     /* If `at` is not 0, `run` is called once that many steps have been spent. It may set another time. */
@@ -41,7 +51,7 @@ typedef struct {
     int64_t bytes_before;
     uint64_t nodes_charged;
     Buffer text;
-} Execution;
+};
 
 void exec_init(Execution *exec, Memory *scratch, Interner *interner);
 void exec_free(Execution *exec);
@@ -53,6 +63,8 @@ uint64_t exec_left(const Execution *exec);
 void exec_interrupt_in(Execution *exec, uint64_t steps, Status (*run)(void *context), void *context);
 /* Counts the nodes that the edit makes from now on, until it is called with NULL. */
 void exec_count_nodes(Execution *exec, const Edit *edit);
+/* Checks only the deadline and the cancel flag. */
+MUST_USE Status exec_check_stop(const Execution *exec);
 MUST_USE Status exec_poll(Execution *exec);
 
 MUST_USE static inline Status exec_spend(Execution *exec, uint64_t steps) {

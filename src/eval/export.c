@@ -1,5 +1,9 @@
 /* Lists the trees of the writer's circuit in `warm`, so that snapshots include them. An index's slot is its
- * Order. Per-group state uses slots that are not a valid Order. */
+ * Order. Per-group state uses slots that are not a valid Order.
+ *
+ * A slice is also listed so that a query can find it without knowing its key: a link leads from its
+ * slice_listing to its key, and another from there to the key of its demand. A link has no tree, and holds
+ * its target in its slot and its owner. */
 #include <xxhash.h>
 
 #include "eval/table.h"
@@ -30,8 +34,35 @@ void export_remove_index(const Table *table, Order order) {
         give_up(circuit);
 }
 
+static Root link_of(Key from, Key to) { return (Root){.key = from, .slot = to.high, .owner = to.low}; }
+static Key target_of(const Root *link) { return (Key){link->slot, link->owner}; }
+
+static Status list_slice(Table *table, bool is_listed) {
+    Circuit *circuit = table->circuit;
+    const SliceOf *slice = &table->spec->slice;
+    Root links[] = {link_of(slice_listing(circuit->store, slice->whole, slice->bound), table->key),
+                    link_of(slice_listing(circuit->store, table->key, 0),
+                            logical_table(table->stratum->logical, slice->demand)->key)};
+    table->is_listed_as_slice = is_listed;
+    EACH(link, links, COUNT_OF(links), const Root)
+        TRY(is_listed ? roots_put(&circuit->edit, &circuit->warm, link)
+                      : roots_remove(&circuit->edit, &circuit->warm, link->key, link->slot));
+    return ENTAIL_OK;
+}
+
+bool slices_find(const Store *store, const Tree *warm, Key listing,
+                 bool (*visit)(void *context, Key slice, Key demand), void *context) {
+    Root slice, demand;
+    for (uint64_t slot = 1; slot != 0 && roots_from(warm, listing, slot, &slice); slot = slice.slot + 1)
+        if (roots_from(warm, slice_listing(store, target_of(&slice), 0), 0, &demand) &&
+            visit(context, target_of(&slice), target_of(&demand)))
+            return true;
+    return false;
+}
+
 void export_remove(Table *table) {
     list_remove(&table->unexported);
+    if (table->is_listed_as_slice && list_slice(table, false) != ENTAIL_OK) give_up(table->circuit);
     Root root;
     while (table->registered && roots_from(&table->circuit->warm, table->key, 0, &root))
         export_remove_index(table, root.slot);
@@ -44,10 +75,15 @@ uint64_t warm_owner(const Store *store, const char *name) {
     return name[length] == '\0' ? owner : owner | WARM_OWNER_SLICE;
 }
 
-static Status put(const Table *table, uint64_t slot, const Tree *tree) {
+Status table_list_trees(const Table *table, Edit *edit, Tree *roots) {
     uint64_t owner = table->spec != NULL ? warm_owner(table->circuit->store, table->spec->name) : 0;
-    return roots_put(&table->circuit->edit, &table->circuit->warm,
-                     &(Root){.key = table->key, .slot = slot, .tree = *tree, .owner = owner});
+    for (const Index *index = table->stratum != NULL ? &table->primary : table->primary.next; index != NULL;
+         index = index->next)
+        TRY(roots_put(edit, roots, &(Root){table->key, index->order, index->now, .owner = owner}));
+    for (size_t i = 0; i < TABLE_STATES; i++)
+        if (table->state[i].layout.width > 0)
+            TRY(roots_put(edit, roots, &(Root){table->key, state_slot(i), table->state[i], .owner = owner}));
+    return ENTAIL_OK;
 }
 
 static Status export_table(Table *table) {
@@ -57,16 +93,12 @@ static Status export_table(Table *table) {
     }
     for (Index *index = table->primary.next, *next; index != NULL; index = next) {
         next = index->next;
-        if (index->users == 0 && table->loans == 0)
-            table_drop_index(table, index);
-        else
-            TRY(put(table, index->order, &index->now));
+        if (index->users == 0 && table->loans == 0) table_drop_index(table, index);
     }
     table_charge(table);
-    if (table->stratum == NULL) return ENTAIL_OK;
-    for (size_t i = 0; i < TABLE_STATES; i++)
-        if (table->state[i].layout.width > 0) TRY(put(table, state_slot(i), &table->state[i]));
-    return put(table, 0, &table->primary.now);
+    if (table->spec != NULL && table->spec->slice.bound != 0 && !table->is_listed_as_slice)
+        TRY(list_slice(table, true));
+    return table_list_trees(table, &table->circuit->edit, &table->circuit->warm);
 }
 
 void circuit_export(Circuit *circuit) {

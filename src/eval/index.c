@@ -1,4 +1,5 @@
 /* Builds a table's indexes, and changes them together with it. */
+#include "base/threshold.h"
 #include "eval/batch.h"
 #include "eval/range.h"
 #include "eval/sort.h"
@@ -40,17 +41,6 @@ static Status change_index(Table *table, Index *index, const Word *row, bool ins
                   : tree_erase(edit, &index->now, row, changed);
 }
 
-Status table_update_indexes(Table *table) {
-    for (Index *index = table->primary.next; index != NULL; index = index->next) {
-        for (size_t i = 0; i < table->delta.count; i++) {
-            const Word *change = rows_at(&table->delta, i);
-            bool changed = false;
-            TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
-        }
-    }
-    return ENTAIL_OK;
-}
-
 static Status change_row(Table *table, const Word *row, bool insert) {
     bool changed = true;
     for (Index *index = &table->primary; index != NULL && changed; index = index->next)
@@ -72,15 +62,51 @@ static Status change_in_order(Table *table, Index *index, const Rows *rows, bool
                   : tree_erase_all(edit, &index->now, sorted.words, sorted.width, sorted.count);
 }
 
+static bool changes_in_order(const Index *index) {
+    return index->shape.kind == INDEX_PLAIN && !index->shape.narrow && !index->borrowed;
+}
+
 static Status change_other_indexes(Table *table, const Rows *rows, bool insert, Execution *exec) {
     for (Index *index = table->primary.next; index != NULL && rows->count > 0; index = index->next) {
         bool changed = false;
-        if (index->shape.kind == INDEX_PLAIN && !index->shape.narrow) {
+        if (changes_in_order(index)) {
             TRY(change_in_order(table, index, rows, insert, exec));
             continue;
         }
         for (size_t i = 0; i < rows->count; i++)
             TRY(change_index(table, index, rows_at(rows, i), insert, &changed));
+    }
+    return ENTAIL_OK;
+}
+
+/* A large delta is sorted for the index, which saves most descents and cache misses. */
+static Status apply_delta_in_order(Table *table, Index *index, Execution *exec) {
+    enum { PIECE_ROWS = THRESHOLD(1 << 18, 5) };
+    Rows piece FREED_BY(rows_free) = rows_make(exec->scratch, table->delta.width);
+    for (int inserts = 0; inserts < 2; inserts++) {
+        for (size_t at = 0; at < table->delta.count; piece.count = 0) {
+            for (; at < table->delta.count && piece.count < PIECE_ROWS; at++)
+                if ((rows_at(&table->delta, at)[table->arity] == 1) == inserts)
+                    TRY(rows_append(&piece, rows_at(&table->delta, at)));
+            if (piece.count > 0) TRY(change_in_order(table, index, &piece, inserts, exec));
+        }
+    }
+    table->circuit->edits++;
+    return ENTAIL_OK;
+}
+
+Status table_update_indexes(Table *table, Execution *exec) {
+    enum { FEWEST_ROWS_SORTED = THRESHOLD(4096, 3) };
+    for (Index *index = table->primary.next; index != NULL; index = index->next) {
+        if (table->delta.count >= FEWEST_ROWS_SORTED && changes_in_order(index)) {
+            TRY(apply_delta_in_order(table, index, exec));
+            continue;
+        }
+        for (size_t i = 0; !index->borrowed && i < table->delta.count; i++) {
+            const Word *change = rows_at(&table->delta, i);
+            bool changed = false;
+            TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
+        }
     }
     return ENTAIL_OK;
 }
@@ -136,14 +162,39 @@ Status table_add_index(Table *table, Order order, Index **out) {
     return ENTAIL_OK;
 }
 
-void table_drop_index(Table *table, Index *index) {
+static void free_index(Table *table, Index *index) {
+    if (index->old_is_separate) tree_clear(&table->circuit->edit, &index->old);
+    if (!index->borrowed) store_abandon(table->circuit->store, &table->circuit->edit, &index->now);
+    memory_free(table->circuit->memory, index, index_size(table));
+}
+
+static void unlink_index(Table *table, const Index *index) {
     Index **link = &table->primary.next;
     while (*link != index) link = &(*link)->next;
     *link = index->next;
     export_remove_index(table, index->order);
-    if (index->old_is_separate) tree_clear(&table->circuit->edit, &index->old);
-    if (!index->borrowed) store_abandon(table->circuit->store, &table->circuit->edit, &index->now);
-    memory_free(table->circuit->memory, index, index_size(table));
+}
+
+void table_drop_index(Table *table, Index *index) {
+    unlink_index(table, index);
+    free_index(table, index);
+}
+
+void table_set_indexes_aside(Table *table) {
+    for (Index *index; (index = table->primary.next) != NULL;) {
+        unlink_index(table, index);
+        index->next = table->stale_indexes;
+        table->stale_indexes = index;
+        table->circuit->has_stale_indexes = true;
+    }
+}
+
+void table_drop_stale_indexes(Table *table) {
+    for (Index *index; (index = table->stale_indexes) != NULL;) {
+        table->stale_indexes = index->next;
+        free_index(table, index);
+    }
+    table->successor = NULL;
 }
 
 typedef struct {

@@ -35,6 +35,7 @@ void table_free(Table *table) {
     ASSERT(table->holds == 0 && table->readers.count == 0);
     table_unregister(table);
     while (table->primary.next != NULL) table_drop_index(table, table->primary.next);
+    table_drop_stale_indexes(table);
     table_abandon(table);
     table_charge(table);
     rows_free(&table->delta);
@@ -51,7 +52,9 @@ Status table_borrow_indexes(Table *table, Key key) {
         if (slot_is_state(root.slot)) continue;
         TRY(table_add_index(table, root.slot, &index));
         index->now = index->old = root.tree;
-        index->borrowed = table->circuit->kind != CIRCUIT_FORK; /* A fork changes its own copy. */
+        /* A fork changes its own copy, unless it only follows the table. */
+        const Circuit *circuit = table->circuit;
+        index->borrowed = circuit->kind != CIRCUIT_FORK || (circuit->borrows && table->stratum == NULL);
     }
     return ENTAIL_OK;
 }
@@ -144,8 +147,9 @@ void table_charge(Table *table) {
     if (table->circuit->budget == NULL) return;
     size_t before = table->charged_bytes;
     table->charged_bytes = table_bytes(table);
-    if (table->charged_bytes != before)
-        atomic_fetch_add(&table->circuit->budget->used, table->charged_bytes - before);
+    if (table->charged_bytes == before) return;
+    table->circuit->charged_bytes += table->charged_bytes - before;
+    atomic_fetch_add(&table->circuit->budget->used, table->charged_bytes - before);
 }
 
 void table_touch(Table *table) {
@@ -192,12 +196,20 @@ Status table_note_change(Table *table, const Word *row, int64_t sign) {
     return ENTAIL_OK;
 }
 
-static Status note_difference(void *table, const Word *before, const Word *after) {
-    return after != NULL ? table_note_change(table, after, 1) : table_note_change(table, before, -1);
+typedef struct {
+    Table *table;
+    uint64_t most;
+} Finding;
+
+static Status note_difference(void *context, const Word *before, const Word *after) {
+    const Finding *finding = context;
+    if (finding->table->delta.count >= finding->most) return STATUS_OVER_BUDGET;
+    return table_note_change(finding->table, after != NULL ? after : before, after != NULL ? 1 : -1);
 }
 
-Status table_find_changes(Table *table) {
-    return tree_diff(&table->primary.old, &table->primary.now, false, note_difference, table);
+Status table_find_changes(Table *table, uint64_t most) {
+    return tree_diff(&table->primary.old, &table->primary.now, false, note_difference,
+                     &(Finding){table, most});
 }
 
 Status table_copy_rows(const Table *table, Rows *out) {

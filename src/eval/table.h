@@ -38,13 +38,13 @@ void table_revert(Table *table, bool restarts);
 
 /* Adds a change of the primary index to `delta`, for readers and secondary indexes to apply. */
 MUST_USE Status table_note_change(Table *table, const Word *row, int64_t sign);
-/* Makes `delta` the difference between `old` and `now`. */
-MUST_USE Status table_find_changes(Table *table);
+/* Makes `delta` the difference between `old` and `now`. More than `most` rows are STATUS_OVER_BUDGET. */
+MUST_USE Status table_find_changes(Table *table, uint64_t most);
 
 /* index.c */
 
 /* Applies `delta` to the secondary indexes that the table owns. */
-MUST_USE Status table_update_indexes(Table *table);
+MUST_USE Status table_update_indexes(Table *table, Execution *exec);
 /* Inserts sorted, ranked rows into every index. Only those that were new are left in `rows`. */
 MUST_USE Status table_merge(Table *table, Rows *rows, Execution *exec);
 MUST_USE Status table_erase_all(Table *table, const Rows *rows, Execution *exec);
@@ -60,6 +60,9 @@ bool table_nth_order(const Table *table, size_t nth, Order *order);
 MUST_USE Status table_add_index(Table *table, Order order, Index **out);
 MUST_USE Status table_build_index(Table *table, Order order, Execution *exec, Index **out);
 void table_drop_index(Table *table, Index *index);
+/* Moves its secondary indexes to `stale_indexes`. No plan may use them. */
+void table_set_indexes_aside(Table *table);
+void table_drop_stale_indexes(Table *table);
 
 /* readers.c */
 
@@ -80,6 +83,8 @@ MUST_USE Status table_rows_per_key(Table *table, const bool *known, Execution *e
 
 /* For a fork: if the stratum is warm in the source, it starts from those trees. */
 MUST_USE Status stratum_import(Stratum *stratum);
+/* Lists the table's indexes, its state and, if it is derived, its rows, in a map of roots. */
+MUST_USE Status table_list_trees(const Table *table, Edit *edit, Tree *roots);
 void export_later(Table *table);
 void export_remove(Table *table);
 void export_remove_index(const Table *table, Order order);

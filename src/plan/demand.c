@@ -26,8 +26,8 @@ typedef struct {
     Arena *arena;
     bool through_strata;
     size_t original_count;
-    Clauses *written; /* Each original table's clauses, before any rewriting. */
-    bool *recursed;   /* Whether each was recursive. */
+    Clauses *written;                 /* Each original table's clauses, before any rewriting. */
+    bool *recursed, *above_recursion; /* What each was. */
     bool *needed_whole;
     LIST(uint32_t) wholes;
     LIST(Slice) slices;
@@ -116,6 +116,8 @@ static Status find_slice(Demand *demand, Slice *slice) {
     copy->label = named.label;
     copy->keyed = false;
     copy->clauses = named.clauses;
+    if (demand->above_recursion[slice->original])
+        copy->slice = (SliceOf){original->key, slice->bound, slice->demanded, 0};
     TRY_ALLOC(ARENA_PUSH(demand->arena, demand->slices, *slice));
     return ENTAIL_OK;
 }
@@ -595,7 +597,22 @@ static Status copy_as_rival(LogicalPlan *logical) {
     return status;
 }
 
-Status push_demand(LogicalPlan *logical) {
+/* Tries the subsets of its bound columns, from all of them down. */
+static Status find_watched_slice(LogicalPlan *logical, const LogicalOptions *options, SliceOf *slice) {
+    enum { SUBSETS_MAX = 7 };
+    Columns bound = slice->bound;
+    for (int tried = 0; bound != 0 && slice->watched == 0 && tried < SUBSETS_MAX; tried++) {
+        Warmth warmth = {slice_listing(logical->store, slice->whole, bound), false};
+        warmth.is_warm = options->is_warm(options->warm_context, warmth.key);
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, logical->warmth, warmth));
+        if (warmth.is_warm) slice->watched = bound;
+        bound = (bound - 1) & slice->bound;
+    }
+    logical->may_read_slices |= slice->watched != 0;
+    return ENTAIL_OK;
+}
+
+Status push_demand(LogicalPlan *logical, const LogicalOptions *options) {
     bool worthwhile = false;
     for (size_t i = 0; i + 1 < logical->order.count; i++) {
         const TableSpec *table = logical_table(logical, logical->order.items[i]);
@@ -608,9 +625,11 @@ Status push_demand(LogicalPlan *logical) {
     TRY_ALLOC(demand.written = ARENA_ARRAY(demand.arena, Clauses, demand.original_count));
     TRY_ALLOC(demand.kept_whole = ARENA_ARRAY(demand.arena, bool, demand.original_count));
     TRY_ALLOC(demand.recursed = ARENA_ARRAY(demand.arena, bool, demand.original_count));
+    TRY_ALLOC(demand.above_recursion = ARENA_ARRAY(demand.arena, bool, demand.original_count));
     for (size_t i = 0; i < demand.original_count; i++) {
         demand.written[i] = logical_table(logical, i)->clauses;
         demand.recursed[i] = logical_table(logical, i)->recursive;
+        demand.above_recursion[i] = logical_table(logical, i)->above_recursion;
     }
     TRY(rewrite_until_settled(&demand));
     bool trusts = logical->trusts_demand || logical->proves || logical->forks || logical->searches.count > 0;
@@ -619,5 +638,9 @@ Status push_demand(LogicalPlan *logical) {
         TRY(undo_rewriting(&demand));
         TRY(rewrite_until_settled(&demand));
     }
-    return logical->watched || logical->proves ? ENTAIL_OK : unfold_constants(logical, demand.original_count);
+    if (logical->watched || logical->proves) return ENTAIL_OK;
+    for (size_t i = 0; options->is_warm != NULL && logical->rival == NULL && i < logical->order.count; i++)
+        TRY(find_watched_slice(logical, options, &logical_table(logical, logical->order.items[i])->slice));
+    /* Whether a watched slice will do is found by evaluating the demand, which must then remain a table. */
+    return logical->may_read_slices ? ENTAIL_OK : unfold_constants(logical, demand.original_count);
 }

@@ -19,6 +19,11 @@ Key stored_key(const Store *store, const char *name, uint32_t arity) {
     return key_with(store, key_of_bytes(store->key_seed, name, strlen(name)), arity);
 }
 
+Key slice_listing(const Store *store, Key whole, uint64_t bound) {
+    uint64_t words[] = {whole.high, whole.low, bound, 0};
+    return key_of_bytes(store->key_seed, words, sizeof words);
+}
+
 /* Combines keys whose order does not matter. */
 static Key key_sum(Key a, Key b) { return (Key){a.high + b.high, a.low + b.low}; }
 

@@ -70,11 +70,13 @@ void logical_plan_allow_any_arity(LogicalPlan *logical) {
     logical->shape = key_with(logical->store, logical->shape, 0);
 }
 
+Key parameters_key_of(const Store *store, Key shape, uint64_t salt) { return key_with(store, shape, salt); }
+
 void logical_plan_salt(LogicalPlan *logical, uint64_t salt) {
     ASSERT(logical->watched && logical->statement != NULL);
     TableSpec *parameters = logical_table(logical, logical->parameters_table);
     parameters->label = parameters->source = logical->parameters_key =
-        key_with(logical->store, logical->shape, salt);
+        parameters_key_of(logical->store, logical->shape, salt);
 }
 
 static Status stratify(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
@@ -147,7 +149,7 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
-    return push_demand(logical);
+    return push_demand(logical, options);
 }
 
 Status logical_plan_check(Memory *memory, Store *store, Rulebook rulebook, const char *name, uint32_t arity,

@@ -33,6 +33,15 @@ typedef struct {
 
 typedef LIST(Clause) Clauses;
 
+/* What a slice of a recursion, or of a rule above one, is a part of. `bound` is 0 for any other table. */
+typedef struct {
+    Key whole;
+    uint64_t bound;  /* A bit for each column that its demand binds. */
+    uint32_t demand; /* The table of that demand. */
+    /* In a query: some of those columns, by which a subscription keeps a slice of the same table; or 0. */
+    uint64_t watched;
+} SliceOf;
+
 typedef struct {
     TableKind kind;
     const char *name;
@@ -52,6 +61,8 @@ typedef struct {
     uint32_t group_width;
     Aggregate ranking;
     uint16_t descending; /* For a ranking, a bit for each column after the group. */
+
+    SliceOf slice;
 
     Top top;
     /* It holds only the first solutions of each group, as a ranking would, and derives more when it loses
@@ -153,6 +164,7 @@ typedef struct LogicalPlan {
     LIST(Value) searches;
     LIST(Warmth) warmth; /* What it takes to be warm, and to be cold. */
     bool reads_rules;
+    bool may_read_slices; /* Some table has `slice.watched`. */
 
     /* A watched plan reads the exact clock if it only compares the time with other values. Otherwise it reads
      * the one that ticks. Set `ticks` before finishing to make it do so anyway. */
@@ -200,6 +212,7 @@ MUST_USE Status logical_plan_begin_form(Memory *memory, Store *store, const Stat
                                         const Form *form, LogicalPlan **out, Error *err);
 /* Call between begin and finish. Gives a watched query a parameter table that is private to this `salt`. */
 void logical_plan_salt(LogicalPlan *logical, uint64_t salt);
+Key parameters_key_of(const Store *store, Key shape, uint64_t salt);
 /* Call before logical_plan_salt. The watched query gets a separate shape, and reads a relation of another
  * arity as empty. */
 void logical_plan_allow_any_arity(LogicalPlan *logical);
@@ -224,6 +237,8 @@ static inline TableSpec *logical_table(const LogicalPlan *logical, size_t index)
 
 /* The key of a relation's facts. Another arity gives another key, and so an empty table. */
 Key stored_key(const Store *store, const char *name, uint32_t arity);
+/* Under this key a snapshot lists the warm slices of a table that have these columns bound. */
+Key slice_listing(const Store *store, Key whole, uint64_t bound);
 /* Stands for a relation of any arity. */
 static inline Key name_key(const Store *store, const char *name) { return stored_key(store, name, 0); }
 /* A stored table whose one row is the time, for watched queries. No user can name it. */

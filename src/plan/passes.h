@@ -98,4 +98,4 @@ MUST_USE Status make_closures_linear(LogicalPlan *logical);
 MUST_USE Status unfold_constants(LogicalPlan *logical, size_t first_table);
 
 /* demand.c: applies magic sets. It needs the strata and the keys, and updates both. */
-MUST_USE Status push_demand(LogicalPlan *logical);
+MUST_USE Status push_demand(LogicalPlan *logical, const LogicalOptions *options);

@@ -136,6 +136,7 @@ static Status attempt(Run *run, uint64_t steps, Error *err) {
     Execution exec;
     run_execution(run, &exec);
     exec.now_ms = run->db->options.env->wall_ms(run->db->options.env);
+    if (run->laggards.held.count > 0) exec.laggards = &run->laggards;
     exec_allow(&exec, steps);
     Status status = is_program ? answer_program(run, &exec, err) : answer_read(run, &exec, err);
     exec_free(&exec);
@@ -177,6 +178,8 @@ void query_answer(Run *run) {
         if (!follows_writes) { /* It pins nothing while it waits. */
             snapshot_release(run->snapshot);
             run->snapshot = NULL;
+        } else { /* By the time that it runs, the store may list only later ones, or none. */
+            run->laggards = laggards_hold(&run->graph->store, &run->db->memory);
         }
         if (run_on_reader(run, answer_in_pool)) return;
         status = error_set(&err, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);

@@ -47,6 +47,7 @@ void request_free(Request *request) {
     for (size_t i = 0; i < request->reply.answer_count; i++) delta_release(request->reply.answers[i].first);
     for (size_t i = 0; i < run->row_lists; i++) rows_free(&run->rows[i]);
     snapshot_release(run->snapshot);
+    laggards_release(&run->laggards);
     snapshot_release(run->load_pin);
     program_free(run->made_query);
     overlay_clear(&run->local);

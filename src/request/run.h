@@ -5,6 +5,7 @@
 
 #include "catalog/lint.h"
 #include "db/graph.h"
+#include "eval/query/laggard.h"
 #include "eval/query/solve.h"
 #include "request/request.h"
 #include "store/rows.h"
@@ -59,6 +60,7 @@ struct Run {
     size_t messages_before; /* A rollback discards the messages after these. */
 
     Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
+    Laggards laggards;  /* For a query that must read `snapshot`, and no later one. */
     Snapshot *snapshot;
     Rows *rows; /* One for each answer. */
     size_t row_lists;

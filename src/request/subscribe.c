@@ -26,9 +26,6 @@ static void write_first_answers(Task *task) {
                                            &answer->first);
         answer->total_count = answer->row_count = delta_rows(answer->first);
     }
-    snapshot_release(run->subscriber.reached);
-    snapshot_release(run->snapshot);
-    run->snapshot = NULL;
     if (status == ENTAIL_OK && !run_commit(run)) status = ENTAIL_CANCELLED;
     if (status != ENTAIL_OK) {
         subscription_end(run->subscriber.subscription);
@@ -41,15 +38,13 @@ static void write_first_answers(Task *task) {
     run_finish(run);
 }
 
-static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+static void answered(Subscriber *subscriber, Status status) {
     Run *run = CONTAINER_OF(subscriber, Run, subscriber);
     if (status != ENTAIL_OK) {
         refuse(run, status, run_message(run, status, subscriber->refusal));
         return;
     }
     subscription_link(subscriber->subscription)->owner = graph_hold(run->graph);
-    run->snapshot = snapshot_pin(snapshot);
-    if (subscriber->reached != NULL) snapshot_pin(subscriber->reached);
     run->task.run = write_first_answers;
     if (subscriber->first_rows > FIRST_ROWS_IN_PLACE_MAX)
         pool_submit_for(run->db->readers, &run->task, run_payer(run));

@@ -15,6 +15,7 @@ enum {
     /* The share of a limit that has to have been freed, for a purge to be worth its cost. */
     PURGE_SHARE = 128,
     CAPS_PURGE_SHARE = 16,
+    LEAST_PURGE_BYTES = 8 << 20,
 };
 
 static const int RESERVE_PERCENT[CLAIM_VITAL] = {
@@ -53,7 +54,8 @@ static int64_t room_for(const Gauge *gauge, MemoryClaim claim) {
 static void purge_if_needed(Gauge *gauge, int64_t size) {
     int64_t freed = gauge->waste - gauge->least_waste;
     if ((room_for(gauge, CLAIM_REQUEST) >= size || freed < gauge->least_limit / PURGE_SHARE) &&
-        (gauge->resident + size <= gauge->caps || freed < gauge->caps / CAPS_PURGE_SHARE))
+        (gauge->resident + size <= gauge->caps || freed < gauge->caps / CAPS_PURGE_SHARE) &&
+        freed < gauge->most_freed)
         return;
     pthread_mutex_unlock(&gauge->lock);
     allocator_purge();
@@ -96,6 +98,10 @@ void gauge_init(Gauge *gauge, const Config *config) {
     gauge->caps =
         lesser(as_limit(config->max_graph_memory_bytes), as_limit(config->max_total_graph_memory_bytes)) +
         as_limit(config->max_view_memory_bytes) + as_limit(config->max_total_query_memory_bytes);
+    /* Each thread's arena keeps what it has freed, so work that takes turns under one cap would add up. */
+    gauge->most_freed =
+        LEAST_PURGE_BYTES +
+        lesser(as_limit(config->max_view_memory_bytes), as_limit(config->max_total_query_memory_bytes)) / 2;
     pthread_mutex_init(&gauge->lock, NULL);
 }
 

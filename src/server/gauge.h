@@ -16,6 +16,7 @@ typedef struct {
     int statm; /* The open /proc/self/statm, or -1. */
     int64_t resident_limit, data_limit, address_limit, least_limit;
     int64_t caps; /* The sum of the limits on facts, views and requests. Past it, no freed page is kept. */
+    int64_t most_freed; /* That is ever kept. */
 
     pthread_mutex_t lock;
     const Memory *accounts[2];     /* Nothing is refused while the first is NULL. */

@@ -51,6 +51,8 @@ struct Store {
     Snapshot *reserve[SNAPSHOTS_IN_RESERVE];
     size_t reserve_count;
     Pool *reclaim_pool; /* Set it before the store is shared. If NULL, nodes are freed inline. */
+    List laggards;      /* See eval/query/laggard.h. */
+    atomic_size_t laggard_count;
     size_t reclaim_tasks;
     pthread_cond_t reclaim_ended;
 };

@@ -345,6 +345,29 @@ void tree_clear(Edit *edit, Tree *tree) {
     tree->count = 0;
 }
 
+static Node *copy_subtree(Edit *edit, const Node *node) {
+    Node *copy = node_new(edit, node->level, node->stride, node->capacity);
+    if (copy == NULL) return NULL;
+    append_entries(copy, node, 0, node->count);
+    for (uint16_t i = 0; node->level > 0 && i < node->count; i++) {
+        const Node *child = copy_subtree(edit, node_child(node, i));
+        set_child(copy, i, child);
+        if (child != NULL) continue;
+        copy->count = i;
+        retire_subtree(edit, copy);
+        return NULL;
+    }
+    return copy;
+}
+
+Status tree_copy(Edit *edit, Tree *tree) {
+    if (tree->root == NULL) return ENTAIL_OK;
+    Node *root = copy_subtree(edit, tree->root);
+    TRY_ALLOC(root);
+    tree->root = root;
+    return ENTAIL_OK;
+}
+
 static void discard_subtree(Edit *edit, Node *node, Stamp since) {
     if (node->birth <= since) return;
     for (size_t i = 0; node->level > 0 && i < node->count; i++)

@@ -80,6 +80,8 @@ MUST_USE Status tree_merge_counts(Edit *edit, Tree *tree, Word *rows, size_t cou
  * prefetches the leaves of the next group, so that their cache misses overlap. */
 void tree_look_ahead(const Tree *tree, const Word *keys, size_t stride, size_t nth, size_t count);
 void tree_clear(Edit *edit, Tree *tree);
+/* Makes `tree`, which is a snapshot of another edit's, a copy that this edit owns. */
+MUST_USE Status tree_copy(Edit *edit, Tree *tree);
 
 /* To undo all changes stamped after `since`: call tree_discard on each changed tree, restore the Tree structs
  * saved at that time, and call edit_roll_back with the value that `retired` had then. */

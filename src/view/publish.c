@@ -139,6 +139,7 @@ static void publish_view(View *view, Snapshot *snapshot) {
     bool has_reached = view->reached_at != NULL;
     if (view->state == VIEW_ATTACHED || has_reached) {
         view->failure = ENTAIL_OK;
+        view->costly_failures = 0;
         view->failure_is_news = view->retry_is_quiet = false;
         move_published(view, has_reached ? &view->reached : &view->table->primary.now);
     } else if (view->state == VIEW_FAILED && !view->owns_published) {
@@ -151,51 +152,47 @@ static void publish_view(View *view, Snapshot *snapshot) {
     if (view->state_changed || has_reached) tell_everyone(view, ENTAIL_OK, view->failure_is_news);
 }
 
+typedef struct {
+    const Channel *channel;
+    size_t width;
+    uint64_t growth;
+} Writing;
+
 static Status add_change(void *context, const Word *before, const Word *after) {
-    const Channel *channel = context;
+    Writing *writing = context;
     const Word *row = after != NULL ? after : before;
-    View *view = channel->view;
-    size_t length = channel->parameter_count;
-    builder_add(&view->views->builder, row + length, view->published.layout.key_width - length,
+    size_t length = writing->channel->parameter_count;
+    writing->growth += after != NULL ? 1 : UINT64_MAX;
+    builder_add(&writing->channel->shape->views->builder, row + length, writing->width - length,
                 after != NULL);
     return ENTAIL_OK;
 }
 
-void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward) {
-    for (size_t i = 0; i < subscription->count; i++) {
-        Channel *channel = subscription->members[i].channel;
-        const View *view = channel->view;
-        Root then;
-        if (view->state != VIEW_ATTACHED || !roots_get(&snapshot->source.warm, view->table->key, 0, &then))
-            continue;
-        Delta *delta = NULL;
-        Status status = tree_diff_within(backward ? &view->published : &then.tree,
-                                         backward ? &then.tree : &view->published, channel->parameters,
-                                         channel->parameter_count, add_change, channel);
-        if (status == ENTAIL_OK) status = builder_finish(&view->views->builder, &delta);
-        if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
-        if (delta != NULL) mailbox_hold(&subscription->mailbox, i, delta);
-        delta_release(delta);
-    }
+static Status write_change(Writing *writing, const Tree *from, const Tree *to, Delta **out) {
+    const Channel *channel = writing->channel;
+    if (from->root == to->root) return ENTAIL_OK;
+    writing->width = (to->root != NULL ? to : from)->layout.key_width;
+    TRY(tree_diff_within(from, to, channel->parameters, channel->parameter_count, add_change, writing));
+    return builder_finish(&channel->shape->views->builder, out);
 }
 
-bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows) {
-    const View *view = member->channel->view;
-    Root then = {.tree = view->published};
-    bool known = view->state == VIEW_ATTACHED ? roots_get(&snapshot->source.warm, view->table->key, 0, &then)
-                                              : view->reached_at == snapshot;
-    *rows = then.tree;
-    return known;
+void member_hold_change(Member *member, const Tree *from, const Tree *to) {
+    Subscription *subscription = member->subscription;
+    Delta *delta = NULL;
+    Status status = write_change(&(Writing){member->channel, 0, 0}, from, to, &delta);
+    if (status != ENTAIL_OK) mailbox_reset(&subscription->mailbox, status);
+    if (delta != NULL) mailbox_hold(&subscription->mailbox, (size_t)(member - subscription->members), delta);
+    delta_release(delta);
 }
 
-Snapshot *reached_by_all(const Subscription *subscription) {
-    Snapshot *reached = NULL;
-    for (size_t i = 0; i < subscription->count && reached == NULL; i++)
-        reached = subscription->members[i].channel->view->reached_at;
-    Tree rows;
-    for (size_t i = 0; i < subscription->count && reached != NULL; i++)
-        if (!member_rows_at(&subscription->members[i], reached, &rows)) reached = NULL;
-    return reached;
+void channel_hold_change(Channel *channel, const Tree *from, const Tree *to) {
+    if (channel->live_members == 0) return;
+    Writing writing = {channel, 0, 0};
+    Delta *delta = NULL;
+    Status status = write_change(&writing, from, to, &delta);
+    channel->rows += writing.growth;
+    send_to_channel(channel, status, delta);
+    delta_release(delta);
 }
 
 static Status count_change(void *rows, const Word *before, const Word *after) {
@@ -204,15 +201,14 @@ static Status count_change(void *rows, const Word *before, const Word *after) {
     return ENTAIL_OK;
 }
 
-static bool was_within_cap(const Subscription *subscription, const Snapshot *snapshot) {
+static bool met_within_cap(const Subscription *subscription) {
     EACH(member, subscription->members, subscription->count, const Member) {
         const Channel *channel = member->channel;
         size_t cap = channel->view->views->options.max_rows;
         uint64_t rows = channel->rows;
-        Tree then;
-        if (cap != 0 && member_rows_at(member, snapshot, &then) &&
-            tree_diff_within(&channel->view->published, &then, channel->parameters, channel->parameter_count,
-                             count_change, &rows) == ENTAIL_OK &&
+        if (cap != 0 &&
+            tree_diff_within(&channel->view->published, &member->met, channel->parameters,
+                             channel->parameter_count, count_change, &rows) == ENTAIL_OK &&
             rows > cap)
             return false;
     }
@@ -225,9 +221,26 @@ int64_t views_behind_since(const Subscription *subscription) {
     return 0;
 }
 
-/* A group moves as one, so what is held goes out only when all its queries are exact at one revision. While
- * one lags, that is the revision which its catch-up task has reached, and the others keep back what came
- * later. */
+static void release(Subscription *subscription, DeltaTime time, int64_t behind_since_us) {
+    mailbox_release(&subscription->mailbox, time);
+    mailbox_set_behind(&subscription->mailbox, behind_since_us);
+    subscription->revision = time.revision;
+}
+
+/* What is held leads to what the views have published. The part that came after the meeting is kept back. */
+static void release_at_meeting(Subscription *subscription, int64_t since_us) {
+    uint64_t revision = subscription->meeting->revision;
+    if (revision > subscription->revision && met_within_cap(subscription)) {
+        EACH(member, subscription->members, subscription->count, Member)
+            member_hold_change(member, &member->channel->view->published, &member->met);
+        release(subscription, (DeltaTime){revision, since_us}, subscription->meeting_us);
+        EACH(member, subscription->members, subscription->count, Member)
+            member_hold_change(member, &member->met, &member->channel->view->published);
+    }
+    meeting_end(subscription);
+}
+
+/* A group moves as one, so what is held goes out only when all its queries are exact at one revision. */
 static void deliver(Subscription *subscription, DeltaTime time) {
     bool attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
@@ -239,30 +252,28 @@ static void deliver(Subscription *subscription, DeltaTime time) {
             bool is_explained = failure == view->failure && view->explanation != NULL;
             if (subscription->has_news)
                 mailbox_fail(&subscription->mailbox, i, failure, is_explained ? view->explanation : "");
+            meeting_end(subscription);
             return;
         }
-
         attached &= view->state == VIEW_ATTACHED;
     }
-    const Snapshot *reached = attached ? NULL : reached_by_all(subscription);
-    if (!attached && (reached == NULL || reached->revision <= subscription->revision ||
-                      !was_within_cap(subscription, reached))) {
-        mailbox_fall_behind(&subscription->mailbox, time.since_us);
+    if (attached) {
+        meeting_end(subscription);
+        release(subscription, time, 0);
         return;
     }
-    if (!attached) {
-        time.revision = reached->revision;
-        hold_change_since(subscription, reached, true);
-    }
-    mailbox_release(&subscription->mailbox, time);
-    mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
-    subscription->revision = time.revision;
-    if (!attached) hold_change_since(subscription, reached, false);
+    mailbox_fall_behind(&subscription->mailbox, time.since_us);
+    const View *view = subscription->members->channel->view;
+    if (subscription->count == 1 && view->reached_at != NULL &&
+        view->reached_at->revision > subscription->revision)
+        release(subscription, (DeltaTime){view->reached_at->revision, time.since_us}, view->behind_since_us);
+    else if (meeting_is_complete(subscription))
+        release_at_meeting(subscription, time.since_us);
 }
 
 static int64_t furthest_behind_since(const Views *views) {
     int64_t since_us = INT64_MAX;
-    MAP_EACH(view, &views->by_shape, const View)
+    LIST_EACH(view, &views->all, View, among_all)
         if (view->state == VIEW_LAGGING && view->behind_since_us < since_us) since_us = view->behind_since_us;
     return since_us;
 }
@@ -272,7 +283,9 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
     LIST_EACH(view, &views->changed, View, among_changed) publish_view(view, snapshot);
     for (Subscription *subscription;
          (subscription = LIST_POP(&views->touched, Subscription, among_touched)) != NULL;) {
-        deliver(subscription, (DeltaTime){snapshot->revision, since_us});
+        /* One that placement has touched may since have left its views. */
+        if (subscription->members->channel != NULL)
+            deliver(subscription, (DeltaTime){snapshot->revision, since_us});
         subscription->has_news = false;
     }
     reruns_publish(views, since_us);
@@ -287,19 +300,19 @@ void views_publish(Views *views, Snapshot *snapshot, int64_t since_us) {
         again |= view->wants_retry || (view->state == VIEW_FAILED && view_inputs_changed(view));
     }
     refuse_all(views, &refused);
-    catch_ups_start(views);
+    catch_ups_start(views, snapshot);
+    while (views->outdated.count > 0) laggard_withdraw(views->outdated.items[--views->outdated.count]);
     store_retire(views->store, &views->circuit.edit);
 
-    views->counts.views = views->by_shape.count;
     if (lag_moved && views->counts.lagging > 0) views->counts.behind_since_us = furthest_behind_since(views);
     pthread_mutex_lock(&views->lock);
     views->stats = views->counts;
     pthread_mutex_unlock(&views->lock);
-    if (again) views->options.want_turn(views->options.owner);
+    if (again || views->turn_wanted) views->options.want_turn(views->options.owner);
 }
 
 void views_shut(Views *views) {
-    MAP_EACH(view, &views->by_shape, View) tell_everyone(view, ENTAIL_NOT_FOUND, false);
+    LIST_EACH(view, &views->all, View, among_all) tell_everyone(view, ENTAIL_NOT_FOUND, false);
     LIST_EACH(rerun, &views->reruns, Rerun, link)
         if (rerun->subscription->subscriber == NULL)
             mailbox_reset(&rerun->subscription->mailbox, ENTAIL_NOT_FOUND);

@@ -118,7 +118,7 @@ static Status take_from_views(Views *views, Subscription *subscription, Rulebook
 }
 
 static Subscription *find_orphan(const Views *views) {
-    MAP_EACH(view, &views->by_shape, const View) {
+    LIST_EACH(view, &views->all, View, among_all) {
         const Channel *channel = view->needs_plan && view->failure == STATUS_NEEDS_SEARCH
                                      ? map_next(&view->channels, &(size_t){0})
                                      : NULL;
@@ -150,17 +150,18 @@ static void hand_over(Rerun *rerun, Subscription *replacement) {
     mailbox_release(&subscription->mailbox, (DeltaTime){replacement->revision, since_us});
     mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
     subscription->revision = replacement->revision;
-    if (rerun->replacement.reached != NULL)
-        hold_change_since(subscription, rerun->replacement.reached, false);
+    for (size_t i = 0; i < rerun->count; i++) { /* What its views have reached since its first answer. */
+        subscription->mailbox.queues[i].held = replacement->mailbox.queues[i].held;
+        replacement->mailbox.queues[i].held = (Backlog){0};
+    }
     views_unsubscribe(rerun->views, replacement);
     rerun_end(rerun);
 }
 
 /* If views cannot answer it, over the cap perhaps, it stays a rerun until the rules next change. */
-static void replacement_answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+static void replacement_answered(Subscriber *subscriber, Status status) {
     Rerun *rerun = CONTAINER_OF(subscriber, Rerun, replacement);
     Subscription *replacement = subscriber->subscription;
-    (void)snapshot;
     subscriber->subscription = NULL;
     if (status == ENTAIL_OK)
         hand_over(rerun, replacement);

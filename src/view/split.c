@@ -5,15 +5,10 @@
 /* If every set fails, splitting only multiplies the work, so there is a limit to it. */
 enum { PARTS = 8, VIEWS_APART_MAX = 256 };
 
-static Status move_channel(Channel *channel, View *from, View *to) {
-    TRY(channel_join(channel, to));
-    channel_leave(channel, from);
-    LIST_EACH(member, &channel->members, Member, link) {
-        bool waits = member->subscription->subscriber != NULL;
-        *(waits ? &from->waiting_members : &from->live_members) -= 1;
-        *(waits ? &to->waiting_members : &to->live_members) += 1;
-    }
-    return ENTAIL_OK;
+static void set_apart(View *view) {
+    view->views->views_apart += !view->apart;
+    view->apart = true;
+    shape_note_recipe(view->shape);
 }
 
 static Status split_off(View *view, size_t count) {
@@ -23,23 +18,13 @@ static Status split_off(View *view, size_t count) {
     for (size_t position = 0; channels.count < count;)
         channels.items[channels.count++] = map_next(&view->channels, &position);
     View *part = NULL;
-    Status status = view_clone(view, &part);
-    for (size_t i = 0; status == ENTAIL_OK && i < count; i++)
-        status = move_channel(channels.items[i], view, part);
+    Status status = view_add_lane(view, &part);
+    if (status == ENTAIL_OK) set_apart(part);
+    if (status == ENTAIL_OK) status = view_copy_rows(view->views, &view->published, &part->published);
+    for (size_t i = 0; status == ENTAIL_OK && i < count; i++) status = channel_move(channels.items[i], part);
     if (part != NULL) view_free_if_unused(part);
     LIST_FREE(memory, channels);
     return status;
-}
-
-static void set_apart(View *view) {
-    Views *views = view->views;
-    Key shape = view->shape;
-    if (view->apart || map_put(&views->by_shape, key_bytes(&view->parameters_key), view) != ENTAIL_OK) return;
-    map_remove(&views->by_shape, key_bytes(&shape));
-    view_drop_recipe(view);
-    view->shape = view->parameters_key;
-    view->apart = true;
-    views->views_apart++;
 }
 
 bool view_split(View *view) {

@@ -1,6 +1,5 @@
 /* Subscriptions come, get their first answers, and go. */
 #include "eval/page.h"
-#include "lang/unparse.h"
 #include "store/cursor.h"
 #include "view/rerun.h"
 
@@ -10,95 +9,27 @@ enum { ROWS_WORTH_COUNTING = 4096 };
 static size_t subscription_size(size_t count) {
     return sizeof(Subscription) + count * (sizeof(Member) + sizeof(MemberQueue));
 }
-static size_t channel_size(size_t parameter_count, size_t query_bytes) {
-    return sizeof(Channel) + parameter_count * sizeof(Value) + query_bytes;
-}
-
-static Bytes channel_key(const View *view, const Value *parameters) {
-    return (Bytes){parameters != NULL ? (const char *)parameters : "", view->parameter_count * sizeof(Value)};
-}
 
 Mailbox *subscription_mailbox(Subscription *subscription) { return &subscription->mailbox; }
 SubscriptionLink *subscription_link(Subscription *subscription) { return &subscription->owner_link; }
 
-static Status change_parameters(const Channel *channel, const View *view, bool insert) {
-    return working_change(view->views->options.working, view->parameters_key, view->parameter_count,
-                          channel->parameters, insert);
-}
-
-void channel_leave(const Channel *channel, View *view) {
-    /* If this fails, rows go on being derived that nobody is sent. */
-    Status removed = change_parameters(channel, view, false);
-    (void)removed;
-    map_remove(&view->channels, channel_key(view, channel->parameters));
-}
-
-Status channel_join(Channel *channel, View *view) {
-    TRY(map_put(&view->channels, channel_key(view, channel->parameters), channel));
-    Status status = change_parameters(channel, view, true);
-    if (status == ENTAIL_OK)
-        channel->view = view;
-    else
-        channel_leave(channel, view);
-    return status;
-}
-
-static void channel_release(Memory *memory, Channel *channel) {
-    if (channel != NULL && --channel->holders == 0)
-        memory_free(memory, channel, channel_size(channel->parameter_count, channel->query.length));
-}
-
-static void channel_free(Channel *channel) {
-    View *view = channel->view;
-    channel_leave(channel, view);
-    delta_release(channel->last_good);
-    channel_release(view->views->options.memory, channel);
-}
-
-static Status make_channel(View *view, Bytes key, Bytes query, Channel **out) {
-    Channel *channel =
-        memory_zalloc(view->views->options.memory, channel_size(view->parameter_count, query.length));
-    TRY_ALLOC(channel);
-    channel->holders = 1;
-    channel->parameter_count = view->parameter_count;
-    memcpy(channel->parameters, key.data, key.length);
-    channel->query =
-        (Bytes){memcpy(channel->parameters + view->parameter_count, query.data, query.length), query.length};
-    Status status = channel_join(channel, view);
-    if (status == ENTAIL_OK)
-        *out = channel;
-    else
-        channel_release(view->views->options.memory, channel);
-    return status;
-}
-
-static Status find_or_make_channel(View *view, const Statement *query, const Value *parameters,
-                                   Channel **out) {
-    Bytes key = channel_key(view, parameters);
-    *out = map_get(&view->channels, key);
-    if (*out != NULL) return ENTAIL_OK;
-    if (memchr(query->source.data, '$', query->source.length) == NULL)
-        return make_channel(view, key, query->source, out);
-    Buffer text FREED_BY(buffer_free) = buffer_make(view->views->options.memory);
-    unparse_query(&text, query);
-    return text.failed ? ENTAIL_NO_MEMORY : make_channel(view, key, buffer_bytes(&text), out);
-}
-
 static Status add_member(Views *views, Member *member, const Statement *query, bool restricted,
                          Rulebook rulebook, Error *err) {
     LogicalPlan *logical = NULL;
-    View *view = NULL;
+    Shape *shape = NULL;
     TRY(views_begin_plan(views, query, &logical, err));
     if (restricted) logical_plan_allow_any_arity(logical);
-    Status status = view_find_or_make(views, logical, query, rulebook, &view, err);
+    Status status = shape_find_or_make(views, logical, query, rulebook, &shape, err);
     if (status == ENTAIL_OK)
-        status = find_or_make_channel(view, query, logical->parameters.items, &member->channel);
+        status = channel_find_or_make(shape, query, logical->parameters.items, &member->channel);
     logical_plan_release(logical);
     if (status != ENTAIL_OK) {
-        if (view != NULL) view_free_if_unused(view);
+        if (shape != NULL) shape_free_unused(shape);
         return status;
     }
     list_append(&member->channel->members, &member->link);
+    View *view = member->channel->view;
+    if (view == NULL) return ENTAIL_OK;
     view->waiting_members++;
     if (view->state == VIEW_FAILED && !view->wants_retry) view->wants_retry = view->retry_is_quiet = true;
     return ENTAIL_OK;
@@ -107,25 +38,21 @@ static Status add_member(Views *views, Member *member, const Statement *query, b
 static void remove_member(Member *member) {
     Channel *channel = member->channel;
     View *view = channel->view;
+    bool waits = member->subscription->subscriber != NULL;
     list_remove(&member->link);
-    if (member->subscription->subscriber != NULL) {
-        view->waiting_members--;
-    } else {
-        view->live_members--;
-        channel->live_members--;
-    }
+    if (view != NULL) *(waits ? &view->waiting_members : &view->live_members) -= 1;
+    channel->live_members -= !waits;
     if (channel->live_members == 0) {
         delta_release(channel->last_good);
         channel->last_good = NULL;
         channel->over_cap = false;
     }
-    if (list_is_empty(&channel->members)) {
-        /* The constants of a newcomer who gave up may be what keeps the view from ever catching up. */
-        if (member->subscription->subscriber != NULL && view->state == VIEW_LAGGING)
-            view->wants_retry = view->views->relink_wanted = true;
-        channel_free(channel);
-    }
-    view_free_if_unused(view);
+    if (!list_is_empty(&channel->members)) return;
+    /* These constants may be what keeps the view from ever catching up: if they are a newcomer's, or its only
+     * ones. */
+    if (view != NULL && view->state == VIEW_LAGGING && (waits || view->channels.count == 1))
+        view->wants_retry = view->views->relink_wanted = true;
+    channel_close(channel);
 }
 
 void member_move(Member *from, Member *to) {
@@ -136,10 +63,17 @@ void member_move(Member *from, Member *to) {
 }
 
 void subscription_leave_views(Subscription *subscription) {
+    meeting_end(subscription);
     EACH(member, subscription->members, subscription->count, Member) {
         if (member->channel != NULL) remove_member(member);
         member->channel = NULL;
     }
+}
+
+static void unpin_first(Member *member) {
+    snapshot_release(member->first_pin);
+    snapshot_release(member->first_meeting);
+    member->first_pin = member->first_meeting = NULL;
 }
 
 void views_unsubscribe(Views *views, Subscription *subscription) {
@@ -151,6 +85,7 @@ void views_unsubscribe(Views *views, Subscription *subscription) {
     for (size_t i = 0; i < subscription->count; i++) {
         channel_release(views->options.memory, subscription->members[i].first_channel);
         delta_release(subscription->members[i].first_answer);
+        unpin_first(&subscription->members[i]);
     }
     if (subscription->subscriber == NULL) views->counts.subscriptions--;
     mailbox_free(&subscription->mailbox);
@@ -165,7 +100,6 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     subscription->encoding = views->options.encoding;
     subscription->owner_link.subscription = subscription;
     subscription->subscriber = subscriber;
-    subscription->arrival = store_stamp(views->store);
     subscription->count = count;
     mailbox_init(&subscription->mailbox, subscription->memory, (MemberQueue *)(subscription->members + count),
                  count);
@@ -192,17 +126,6 @@ Status views_subscribe(Views *views, Subscriber *subscriber, Rulebook rulebook, 
     return ENTAIL_OK;
 }
 
-static uint64_t count_rows(const Channel *channel, const Tree *tree, uint64_t enough) {
-    const View *view = channel->view;
-    uint64_t count = 0;
-    Cursor cursor;
-    for (const Word *row = cursor_seek(&cursor, tree, channel->parameters, view->parameter_count);
-         row != NULL && count <= enough && words_equal(row, channel->parameters, view->parameter_count);
-         row = cursor_next(&cursor))
-        count++;
-    return count;
-}
-
 static Status check_rerun_ready(const Rerun *rerun, Subscriber *subscriber, bool *ready) {
     *ready = rerun->revision != 0;
     subscriber->revision = rerun->revision;
@@ -211,17 +134,15 @@ static Status check_rerun_ready(const Rerun *rerun, Subscriber *subscriber, bool
     return rerun->failure;
 }
 
-/* Its view is exact at the published snapshot, or at the subscriber's `reached`. */
+/* Its view is exact at the published snapshot, or at its meeting. */
 static Status count_first_rows(const Member *member, Subscriber *subscriber, size_t cap) {
     Channel *channel = member->channel;
     uint64_t enough = cap != 0 ? cap : ROWS_WORTH_COUNTING;
     if (channel->live_members == 0 || cap == 0)
-        channel->rows = count_rows(channel, &channel->view->published, enough);
+        channel->rows = channel_count_rows(channel, &channel->view->published, enough);
     uint64_t rows = channel->rows;
-    Tree then;
-    if (subscriber->reached != NULL && member_rows_at(member, subscriber->reached, &then) &&
-        then.root != channel->view->published.root)
-        rows = count_rows(channel, &then, enough);
+    if (member->met_pin != NULL && member->met.root != channel->view->published.root)
+        rows = channel_count_rows(channel, &member->met, enough);
     subscriber->first_rows += rows;
     return cap != 0 && (rows > cap || channel->rows > cap) ? ENTAIL_RESOURCE_EXHAUSTED : ENTAIL_OK;
 }
@@ -237,22 +158,23 @@ static Status check_ready(Views *views, Subscription *subscription, bool *ready)
     if (atomic_load(subscriber->cancelled)) return ENTAIL_CANCELLED;
     *ready = true;
     subscriber->first_rows = 0;
-    subscriber->reached = NULL;
     if (subscription->rerun != NULL) return check_rerun_ready(subscription->rerun, subscriber, ready);
-    Snapshot *reached = reached_by_all(subscription);
-    subscriber->reached = reached != NULL && reached->stamp > subscription->arrival ? reached : NULL;
-    if (subscriber->reached != NULL) subscriber->revision = reached->revision;
+    bool is_attached = true;
     for (size_t i = 0; i < subscription->count; i++) {
         const View *view = subscription->members[i].channel->view;
-        Status status = view->state == VIEW_FAILED ? view->failure : ENTAIL_OK;
-        if (view->state == VIEW_ATTACHED || subscriber->reached != NULL) {
-            status = count_first_rows(&subscription->members[i], subscriber, views->options.max_rows);
-        } else {
-            *ready = false;
-        }
-        if (status == ENTAIL_OK) continue;
-        subscriber->failed_query = i;
-        return status;
+        is_attached &= view != NULL && view->state == VIEW_ATTACHED;
+        if (view == NULL || view->state != VIEW_FAILED) continue;
+        meeting_end(subscription);
+        subscriber->failed_query = view->failure != ENTAIL_OK ? i : SIZE_MAX;
+        TRY(view->failure);
+    }
+    if (is_attached) meeting_end(subscription);
+    *ready = is_attached || meeting_is_complete(subscription);
+    if (*ready && !is_attached) subscriber->revision = subscription->meeting->revision;
+    for (size_t i = 0; *ready && i < subscription->count; i++) {
+        Status status = count_first_rows(&subscription->members[i], subscriber, views->options.max_rows);
+        if (status != ENTAIL_OK) subscriber->failed_query = i;
+        TRY(status);
     }
     return ENTAIL_OK;
 }
@@ -267,24 +189,24 @@ static void go_live(Views *views, Subscription *subscription, Snapshot *snapshot
             continue;
         }
         View *view = member->channel->view;
-        member->first = view->published;
-        if (subscriber->reached != NULL) member_rows_at(member, subscriber->reached, &member->first);
+        member->first = member->met_pin != NULL ? member->met : view->published;
+        member->first_pin = snapshot_pin(member->met_pin != NULL ? member->met_pin : snapshot);
+        if (member->met_pin != NULL) member->first_meeting = snapshot_pin(subscription->meeting);
+        member_hold_change(member, &member->first, &view->published);
         member->first_channel = member->channel;
         member->channel->holders++;
         member->channel->live_members++;
         view->live_members++;
         view->waiting_members--;
     }
-    if (subscriber->reached != NULL) {
-        hold_change_since(subscription, subscriber->reached, false);
-        mailbox_set_behind(&subscription->mailbox, views_behind_since(subscription));
-    }
+    if (subscription->meeting != NULL) mailbox_set_behind(&subscription->mailbox, subscription->meeting_us);
     list_remove(&subscription->among_waiting);
     views->counts.waiting--;
     views->counts.subscriptions++;
     subscription->subscriber = NULL;
     subscription->revision = subscriber->revision;
-    subscriber->answered(subscriber, ENTAIL_OK, snapshot);
+    meeting_end(subscription);
+    subscriber->answered(subscriber, ENTAIL_OK);
 }
 
 void answer_waiting(Views *views, Snapshot *snapshot, List *refused) {
@@ -312,7 +234,7 @@ void refuse_all(Views *views, List *refused) {
             error_set(&err, refusal, "%s", rerun->explanation);
         views_unsubscribe(views, subscription);
         subscriber->refusal = &err;
-        subscriber->answered(subscriber, refusal, NULL);
+        subscriber->answered(subscriber, refusal);
     }
 }
 
@@ -326,17 +248,23 @@ static Status write_page(const Subscription *subscription, const Member *member,
     return delta_of_rows(subscription->memory, subscription->encoding, &rows, true, out);
 }
 
-Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,
-                                 Delta **out) {
-    Member *member = &subscription->members[query];
+static Status write_rows(const Subscription *subscription, const Member *member, Delta **out) {
     const Channel *channel = member->first_channel;
-    *out = member->first_answer;
-    member->first_answer = NULL;
-    if (channel == NULL) return ENTAIL_OK;
-    if (page != NULL) return write_page(subscription, member, page, out);
     DeltaBuilder builder = builder_make(subscription->memory, subscription->encoding);
     builder_add_all(&builder, &member->first, channel->parameters, channel->parameter_count, true);
     Status status = builder_finish(&builder, out);
     builder_free(&builder);
+    return status;
+}
+
+Status subscription_first_answer(Subscription *subscription, size_t query, const Statement *page,
+                                 Delta **out) {
+    Member *member = &subscription->members[query];
+    *out = member->first_answer;
+    member->first_answer = NULL;
+    if (member->first_channel == NULL) return ENTAIL_OK;
+    Status status =
+        page != NULL ? write_page(subscription, member, page, out) : write_rows(subscription, member, out);
+    unpin_first(member);
     return status;
 }

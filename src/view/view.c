@@ -1,4 +1,4 @@
-/* The life of one view. */
+/* The life of one view, and of its shape. */
 #include "view/view.h"
 #include "store/cursor.h"
 #include "view/preview.h"
@@ -19,6 +19,8 @@ void view_enter(View *view, ViewState state) {
     if (view->catch_up != NULL) catch_up_leave(view->catch_up, view);
     view->catch_up = NULL;
     view->reached_at = NULL;
+    view->is_slow = false;
+    while (list_pop(&view->unswept) != NULL) continue;
     count_state(view, SIZE_MAX);
     view->state = state;
     count_state(view, 1);
@@ -30,6 +32,7 @@ void view_attach(View *view, Table *table) {
     view_enter(view, VIEW_ATTACHED);
     view->table = table;
     table->watcher = view;
+    view->shape->lacks_refuge = false;
 }
 
 void view_start_over(View *view) {
@@ -63,6 +66,29 @@ bool view_inputs_changed(const View *view) {
     return !key_equal(inputs_of(view, &view->views->options.working->roots), view->failed_inputs);
 }
 
+void view_delay_retry(View *view, int64_t took_us) {
+    enum { FIRST_PAUSE_TIMES = 16, LONGEST_PAUSE_US = 60000000, GROWTHS_MAX = 10 };
+    int64_t pause_us = took_us * FIRST_PAUSE_TIMES
+                       << 2 * (view->costly_failures < GROWTHS_MAX ? view->costly_failures : GROWTHS_MAX);
+    view->costly_failures++;
+    view->retry_at_us =
+        views_now_us(view->views) + (pause_us < LONGEST_PAUSE_US ? pause_us : LONGEST_PAUSE_US);
+    view->failed_room = budget_room(view->views->options.budget);
+}
+
+/* More rows seldom mend what failed on fewer. A write that adds none may be the mending, so it gets a few
+ * tries at once. */
+bool view_retry_is_due(const View *view) {
+    enum { PROMPT_RETRIES = 3, FEWER_ROWS_SHARE = 8, MORE_ROOM_SHARE = 4 };
+    uint64_t rows = inputs_of(view, &view->views->options.working->roots).low;
+    uint64_t failed_rows = view->failed_inputs.low;
+    return view->retry_at_us == 0 || (rows <= failed_rows && view->costly_failures <= PROMPT_RETRIES) ||
+           rows < failed_rows - failed_rows / FEWER_ROWS_SHARE ||
+           budget_room(view->views->options.budget) >
+               view->failed_room + view->failed_room / MORE_ROOM_SHARE ||
+           views_now_us(view->views) >= view->retry_at_us;
+}
+
 bool view_suspects_newcomer(const View *view) {
     return view->failure == ENTAIL_OK && view->waiting_members > 0 && view->live_members > 0;
 }
@@ -75,6 +101,7 @@ void view_fail(View *view, Status failure) {
     view->wants_retry = suspects_newcomer;
     view->retry_is_quiet = false;
     view->failure = failure;
+    view->retry_at_us = 0;
     explanation_set(view->views->options.memory, &view->explanation, "");
     /* A catch-up task failed on its own snapshot, and the commits since may have mended that. */
     view->failed_inputs = inputs_of(view, view->catch_up != NULL ? catch_up_facts(view->catch_up)
@@ -101,24 +128,29 @@ static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook r
     return logical->reads_clock ? views_start_clock(views, logical->ticks) : ENTAIL_OK;
 }
 
-static Status note_recipe(const View *view) {
-    WorkingRoots *working = view->views->options.working;
-    Root root;
-    TRY(working_open_table(working, view->shape, 0, &root));
-    root.recipe = view_recipe(view->salt, view->slices_all);
-    working_close_table(working, &root);
-    return ENTAIL_OK;
+View *shape_home(const Shape *shape) {
+    LIST_EACH(lane, &shape->lanes, View, among_lanes)
+        if (!lane->apart) return lane;
+    return NULL;
 }
 
-void view_drop_recipe(const View *view) {
-    /* If this fails, previews of this shape only find nothing warm under that salt. */
-    Status dropped = view->apart ? ENTAIL_OK : working_drop_table(view->views->options.working, view->shape);
-    (void)dropped;
+/* If this fails, previews of this shape only find nothing warm. */
+void shape_note_recipe(const Shape *shape) {
+    WorkingRoots *working = shape->views->options.working;
+    const View *home = shape_home(shape);
+    Root root;
+    if (home == NULL) {
+        Status dropped = working_drop_table(working, shape->key);
+        (void)dropped;
+    } else if (working_open_table(working, shape->key, 0, &root) == ENTAIL_OK) {
+        root.recipe = view_recipe(home->salt, home->slices_all);
+        working_close_table(working, &root);
+    }
 }
 
 static Status link_logical_plan(View *view, LogicalPlan *logical) {
     Table *table = NULL;
-    if (!view->apart) TRY(note_recipe(view));
+    shape_note_recipe(view->shape);
     TRY(circuit_link(&view->views->circuit, logical, &table));
     atomic_fetch_add(view->views->options.evaluations, 1);
     use_logical_plan(view, logical_plan_hold(logical));
@@ -132,11 +164,11 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     Views *views = view->views;
     LogicalPlan *logical = NULL;
     Error err = {{0}};
-    const Statement *query = &view->query->statements[0];
+    const Statement *query = &view->shape->query->statements[0];
     Status status = views_begin_plan(views, query, &logical, &err);
     if (status == ENTAIL_OK) {
-        if (!view->checks_arity) logical_plan_allow_any_arity(logical);
-        if (view->kept_order != 0) logical_plan_keep_index(logical, view->kept_order);
+        if (!view->shape->checks_arity) logical_plan_allow_any_arity(logical);
+        if (view->shape->kept_order != 0) logical_plan_keep_index(logical, view->shape->kept_order);
         logical_plan_salt(logical, view->salt);
         logical->ticks = view->ticks;
         logical->trusts_demand = view->trusts_demand;
@@ -146,6 +178,7 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     bool same = status == ENTAIL_OK && key_equal(root_key(logical), root_key(view->logical));
     force |= view->needs_plan; /* Its last plan failed, so the one before that is not linked. */
     if (!same) view->retry_is_quiet = false;
+    if (!same) view->costly_failures = 0;
     view->wants_retry = view->needs_plan = false;
     if (status == ENTAIL_OK && (force || !same)) status = link_logical_plan(view, logical);
     if (status != ENTAIL_OK) {
@@ -164,120 +197,132 @@ Status view_copy_query(Memory *memory, const Statement *query, Program **out, Er
                      (*out)->errors->message);
 }
 
+static View *view_new(Shape *shape) {
+    Views *views = shape->views;
+    Memory *memory = views->options.memory;
+    View *view = MEMORY_NEW(memory, View);
+    if (view == NULL) return NULL;
+    *view = (View){views,
+                   shape,
+                   .salt = ++views->last_salt,
+                   .parameter_count = shape->parameter_count,
+                   .channels = map_make(memory),
+                   .departed = rows_make(memory, shape->parameter_count)};
+    view->parameters_key = parameters_key_of(views->store, shape->key, view->salt);
+    list_append(&shape->lanes, &view->among_lanes);
+    list_append(&views->all, &view->among_all);
+    views->counts.views++;
+    return view;
+}
+
 static Status set_up(View *view, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
                      Error *err) {
     Views *views = view->views;
-    TRY(view_copy_query(views->options.memory, query, &view->query, err));
+    logical_plan_salt(logical, view->salt);
+    TRY(view_copy_query(views->options.memory, query, &view->shape->query, err));
     TRY(finish_logical_plan(views, logical, rulebook, err));
-    TRY(map_put(&views->by_shape, key_bytes(&view->shape), view));
+    TRY(map_put(&views->by_shape, key_bytes(&view->shape->key), view->shape));
     return link_logical_plan(view, logical);
 }
 
-Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
-                         View **out, Error *err) {
+static void shape_free(Shape *shape) {
+    Views *views = shape->views;
+    list_remove(&shape->among_unsettled);
+    map_remove(&views->by_shape, key_bytes(&shape->key));
+    map_free(&shape->queued);
+    program_free(shape->query);
+    MEMORY_DELETE(views->options.memory, shape);
+}
+
+Status shape_find_or_make(Views *views, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
+                          Shape **out, Error *err) {
     *out = map_get(&views->by_shape, key_bytes(&logical->shape));
     if (*out != NULL) return ENTAIL_OK;
-    View *view = MEMORY_NEW(views->options.memory, View);
-    TRY_ALLOC(view);
-    logical_plan_salt(logical, ++views->last_salt);
-    *view = (View){views,
-                   logical->shape,
-                   logical->parameters_key,
-                   views->last_salt,
-                   .checks_arity = logical->checks_arity,
-                   .kept_order = logical->kept_order,
-                   .parameter_count = (uint32_t)logical->parameters.count,
-                   .channels = map_make(views->options.memory)};
-    Status status = set_up(view, logical, query, rulebook, err);
+    Shape *shape = MEMORY_NEW(views->options.memory, Shape);
+    TRY_ALLOC(shape);
+    *shape = (Shape){views,
+                     logical->shape,
+                     .parameter_count = (uint32_t)logical->parameters.count,
+                     .checks_arity = logical->checks_arity,
+                     .kept_order = logical->kept_order,
+                     .queued = map_make(views->options.memory)};
+    View *view = view_new(shape);
+    Status status = view != NULL ? set_up(view, logical, query, rulebook, err) : ENTAIL_NO_MEMORY;
     if (status == ENTAIL_OK)
-        *out = view;
-    else
+        *out = shape;
+    else if (view != NULL)
         view_free_if_unused(view);
-    return status;
-}
-
-static Status set_up_clone(View *clone, const View *view) {
-    Views *views = view->views;
-    LogicalPlan *logical = NULL;
-    Error err = {{0}};
-    TRY(view_copy_query(views->options.memory, &view->query->statements[0], &clone->query, &err));
-    TRY(views_begin_plan(views, &clone->query->statements[0], &logical, &err));
-    if (!clone->checks_arity) logical_plan_allow_any_arity(logical);
-    logical_plan_salt(logical, clone->salt);
-    clone->shape = clone->parameters_key = logical->parameters_key;
-    logical_plan_release(logical);
-    TRY(view_copy_rows(views, &view->published, &clone->published));
-    return map_put(&views->by_shape, key_bytes(&clone->shape), clone);
-}
-
-Status view_clone(const View *view, View **out) {
-    Views *views = view->views;
-    View *clone = MEMORY_NEW(views->options.memory, View);
-    TRY_ALLOC(clone);
-    *clone = (View){views,
-                    .salt = ++views->last_salt,
-                    .apart = true,
-                    .checks_arity = view->checks_arity,
-                    .parameter_count = view->parameter_count,
-                    .slices_all = view->slices_all,
-                    .ticks = view->ticks,
-                    .trusts_demand = view->trusts_demand,
-                    .channels = map_make(views->options.memory),
-                    .owns_published = true};
-    views->views_apart++;
-    use_logical_plan(clone, logical_plan_hold(view->logical));
-    view_start_over(clone);
-    Status status = set_up_clone(clone, view);
-    if (status == ENTAIL_OK)
-        *out = clone;
     else
-        view_free_if_unused(clone);
+        shape_free(shape);
     return status;
 }
 
-void view_free_if_unused(View *view) {
-    if (view->channels.count > 0 || view->keepers > 0) return;
+Status view_add_lane(const View *view, View **out) {
+    View *lane = view_new(view->shape);
+    TRY_ALLOC(*out = lane);
+    lane->slices_all = view->slices_all;
+    lane->ticks = view->ticks;
+    lane->trusts_demand = view->trusts_demand;
+    lane->owns_published = true;
+    use_logical_plan(lane, logical_plan_hold(view->logical));
+    view_start_over(lane);
+    return ENTAIL_OK;
+}
+
+static bool is_only_lane(const View *view) {
+    const List *lanes = &view->shape->lanes;
+    return LIST_FRONT(lanes, View, among_lanes) == view && LIST_AFTER(lanes, view, View, among_lanes) == NULL;
+}
+
+/* Returns whether the shape is still there. */
+static bool free_if_unused(View *view) {
+    Shape *shape = view->shape;
     Views *views = view->views;
+    bool is_last = is_only_lane(view);
+    if (view->channels.count > 0 || view->keepers > 0 || (is_last ? shape->queued.count > 0 : view->is_spare))
+        return true;
     view_enter(view, VIEW_ATTACHED);
     list_remove(&view->among_changed);
+    list_remove(&view->among_lanes);
+    list_remove(&view->among_all);
     if (view->owns_published) tree_clear(&views->circuit.edit, &view->published);
     snapshot_release(view->pin);
     /* If this fails, an empty table stays listed until the graph closes. */
     Status dropped = working_drop_table(views->options.working, view->parameters_key);
     (void)dropped;
-    view_drop_recipe(view);
-    map_remove(&views->by_shape, key_bytes(&view->shape));
+    shape_note_recipe(shape);
+    views->counts.views--;
     views->views_apart -= view->apart;
     map_free(&view->channels);
+    rows_free(&view->departed);
     explanation_set(views->options.memory, &view->explanation, "");
     use_logical_plan(view, NULL);
-    program_free(view->query);
     MEMORY_DELETE(views->options.memory, view);
+    if (is_last)
+        shape_free(shape);
+    else
+        shape_unsettle(
+            shape); /* Somebody may have been waiting for this lane, or a spare for its channels. */
+    return !is_last;
 }
 
-View *views_keep_warm(Views *views, const Statement *query, Order index, Rulebook rulebook) {
-    LogicalPlan *logical = NULL;
-    View *view = NULL;
-    Error err = {{0}};
-    Status status = views_begin_plan(views, query, &logical, &err);
-    if (status == ENTAIL_OK && index != 0) logical_plan_keep_index(logical, index);
-    if (status == ENTAIL_OK) status = view_find_or_make(views, logical, query, rulebook, &view, &err);
-    logical_plan_release(logical);
-    if (status != ENTAIL_OK) return NULL;
-    if (view->logical->reads_clock) { /* A query reads its own time, so nothing of this would serve it. */
-        view_free_if_unused(view);
-        return NULL;
+void view_free_if_unused(View *view) { free_if_unused(view); }
+
+void shape_free_unused(Shape *shape) {
+    LIST_EACH(lane, &shape->lanes, View, among_lanes)
+        if (!free_if_unused(lane)) return;
+}
+
+bool view_could_slice_more(const View *view) {
+    const LogicalPlan *logical = view->logical;
+    if (view->slices_all || view->parameter_count == 0 || !method_is_on(view->views->store, METHOD_DEMAND))
+        return false;
+    for (size_t i = 0; i + 1 < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->kind != TABLE_STORED && !table->above_recursion && !table->above_parameters) return true;
     }
-    view->keepers++;
-    return view;
+    return false;
 }
-
-void views_let_cool(View *view) {
-    view->keepers--;
-    view_free_if_unused(view);
-}
-
-bool view_has_failed(const View *view) { return view->state == VIEW_FAILED; }
 
 Status view_copy_rows(Views *views, const Tree *from, Tree *to) {
     enum { PIECE_ROWS = 1024 };

@@ -1,9 +1,11 @@
 /* The parts of a graph's views. For this folder only.
  *
- * A newcomer is a subscriber that still waits for its first answer. */
+ * A shape is a query without its constants. Its channels are spread over one or more views, its lanes, so
+ * that expensive constants do not hold up cheap ones. A newcomer is a subscriber that still waits for its
+ * first answer. */
 #pragma once
 
-#include "eval/circuit.h"
+#include "eval/query/laggard.h"
 #include "lang/parse.h"
 #include "view/delta_builder.h"
 #include "view/mailbox_writer.h"
@@ -13,6 +15,7 @@
 typedef struct Channel Channel;
 typedef struct CatchUp CatchUp;
 typedef struct Rerun Rerun;
+typedef struct Shape Shape;
 
 /* One query of a subscription. */
 typedef struct {
@@ -20,9 +23,14 @@ typedef struct {
     Channel *channel; /* NULL while the subscription is a rerun. */
     ListLink link;    /* Among its channel's. */
 
+    /* Its view's rows at the subscription's meeting, once `met_pin` keeps them. */
+    Tree met;
+    Snapshot *met_pin;
+
     /* The answer with which the subscription went live, for any thread to write: a view's rows and the
      * channel that picks among them, which is held; or a rerun's. */
     Tree first;
+    Snapshot *first_pin, *first_meeting; /* They keep its nodes, and its values. */
     Channel *first_channel;
     Delta *first_answer;
 } Member;
@@ -34,7 +42,8 @@ struct Subscription {
     RowEncoding encoding;
     Subscriber *subscriber; /* NULL once it is live. */
     Rerun *rerun;           /* If it has no views. */
-    Stamp arrival;
+    Snapshot *meeting;      /* Pinned, or NULL. See meeting.c. */
+    int64_t meeting_us;
     uint64_t revision; /* The latest that its deltas cover. */
     Status refusal;
     bool has_news;
@@ -45,7 +54,10 @@ struct Subscription {
 
 /* One set of constants, and all who watch it. */
 struct Channel {
-    View *view;
+    Shape *shape;
+    View *view;    /* NULL while it is queued. */
+    ListLink link; /* In a queue of its shape, or among its view's `unswept`. */
+    uint64_t cost; /* Adding it to a lane is known to take more steps than this. */
     List members;
     size_t live_members;
     uint64_t rows; /* Kept only while a member is live, and there is a cap. */
@@ -63,32 +75,64 @@ typedef enum {
     VIEW_FAILED,   /* It has no table until something that it reads changes, or a newcomer asks. */
 } ViewState;
 
+struct Shape {
+    Views *views;
+    Key key;
+    Program *query; /* One of this shape, to plan again when rules change. */
+    uint32_t parameter_count;
+    bool checks_arity;
+    Order kept_order;
+    List lanes; /* Never empty. */
+
+    /* Newcomers' channels that are in no lane yet. Those that have overrun a first try are `costly`. */
+    Map queued;
+    List untried, costly;
+    int64_t loaded_us; /* When some of those were last given a lane. */
+    bool lacks_refuge; /* A spare lane would have to compute the very tables that lag. */
+    ListLink among_unsettled;
+};
+
 struct View {
     Views *views;
-    Key shape; /* Its place in `by_shape`. One that has been set apart has a key of its own, which no newcomer
-                  finds. */
+    Shape *shape;
+    ListLink among_lanes, among_all;
     Key parameters_key;
     uint64_t salt;
-    bool apart;
-    bool checks_arity;
+    bool apart;        /* Its constants are suspected of a failure, so no other channel joins it. */
+    bool is_spare;     /* It is kept for channels that are about to move in. */
     char *explanation; /* Of its failure; NULL if the status says all. */
     uint32_t parameter_count;
-    Program *query;       /* One of this shape, to plan again when rules change. */
     LogicalPlan *logical; /* The latest. */
     bool slices_all;      /* Magic sets apply to all its rules, and not only the recursive ones. */
     bool trusts_demand;   /* Its rival has won, or the plan without that demand has failed. */
     bool ticks;           /* It reads the clock that ticks, though it only compares the time. */
-    Order kept_order;
-    bool runs_alone; /* It shares no catch-up task, having held others up. */
+    bool runs_alone;      /* It shares no catch-up task, having held others up. */
     Map channels;
     size_t live_members, waiting_members;
     size_t keepers; /* Those who want it warm, and watch nothing. */
+    int64_t credit; /* The steps that it has saved them, less those of its upkeep. */
+
+    /* Constants that nobody watches any more, but that its table still has. The first `kept_departed` would
+     * cost too much to remove. */
+    Rows departed;
+    size_t kept_departed;
+
+    /* While it lags, and has been found slow: the channels that this pass has yet to try in another lane. */
+    bool is_slow;
+    List unswept;
+    unsigned pass;
+    int64_t costs_known_us; /* When the `cost` of its channels was last forgotten. */
 
     ViewState state;
     Table *table;
     CatchUp *catch_up;
     Status failure;    /* Set until the view is next exact. */
     Key failed_inputs; /* What it read when it failed. */
+    /* After expensive failures: how many in a row, until when a write is no reason to try again, and the
+     * room that views had. */
+    unsigned costly_failures;
+    int64_t retry_at_us;
+    size_t failed_room;
     bool wants_retry;
     bool needs_plan;     /* Planning it failed, so nothing tells which writes concern it, and any turn tries
                             again. */
@@ -119,16 +163,22 @@ struct Views {
     Execution exec;
     DeltaBuilder builder;
     Map by_shape;
+    List all;       /* Views. */
+    List unsettled; /* Shapes that placement has yet to see to. */
     uint64_t published_step;
-    List changed;          /* Views. */
-    List waiting, touched; /* Subscriptions. */
-    List to_start;         /* Catch-up tasks. */
+    List changed;             /* Views. */
+    List waiting, touched;    /* Subscriptions. */
+    List to_start, brisk;     /* Catch-up tasks. The second has those that have not been found slow. */
+    LIST(Laggard *) outdated; /* To withdraw once this turn is published. */
+    size_t listed_failures;   /* How many of the circuit's failed strata those include. */
+    size_t keepers;
+    uint64_t reviewed_steps;
     List reruns, due;
     Map triggers;
     size_t catch_ups, failed_views, views_apart;
     uint64_t last_salt;
     _Atomic Stamp marking_since; /* A catch-up task of an earlier snapshot has yet to mark its values. */
-    bool relink_wanted, shut;
+    bool relink_wanted, turn_wanted, shut;
     ViewStats counts;
 
     pthread_mutex_t lock;    /* For these three. */
@@ -146,6 +196,13 @@ static inline Status views_begin_plan(Views *views, const Statement *query, Logi
 /* On any thread: puts finished background work in `list`, which is one of those under the lock, and asks for
  * a turn. */
 void views_hand_in(Views *views, List *list, ListLink *link);
+static inline int64_t views_now_us(const Views *views) {
+    return views->options.memory->env->monotonic_us(views->options.memory->env);
+}
+/* Advances the writer's circuit to the working roots. */
+Status views_advance(Views *views, Advance advance);
+/* Accepts NULL. Queries can still find it until this turn is published. */
+void views_withdraw_later(Views *views, Laggard *laggard);
 /* Call before a view or a rerun begins to read one of the clocks. */
 MUST_USE Status views_start_clock(Views *views, bool ticks);
 /* Moves all of such a list to `out`. */
@@ -156,13 +213,21 @@ void views_collect(Views *views, List *list, List *out);
 /* Copies a query, with its parameters filled in. Free `*out` even after a failure. */
 MUST_USE Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err);
 
-/* The view of the logical plan's shape, which is made if need be. The plan is not finished yet. */
-MUST_USE Status view_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,
-                                  Rulebook rulebook, View **out, Error *err);
-/* A view like this one, with no channels and no table yet, that has published the same. */
-MUST_USE Status view_clone(const View *view, View **out);
-/* Frees it if nobody watches it or keeps it warm. */
+/* The logical plan's shape, which is made with a first lane if need be. The plan is not finished yet. */
+MUST_USE Status shape_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,
+                                   Rulebook rulebook, Shape **out, Error *err);
+/* Its first lane that is not apart, or NULL. */
+View *shape_home(const Shape *shape);
+/* Frees the lanes that nobody needs, and the shape with the last. */
+void shape_free_unused(Shape *shape);
+/* Lets a what-if find the tables of its home. Call it when that may have changed. */
+void shape_note_recipe(const Shape *shape);
+/* Another lane like this one, with no channels. It starts over. */
+MUST_USE Status view_add_lane(const View *view, View **out);
+/* Frees it if nobody watches it or keeps it warm, and its shape with the last lane. */
 void view_free_if_unused(View *view);
+/* Whether its rules would cost less as slices for its constants. */
+bool view_could_slice_more(const View *view);
 /* Plans it again, and adds it to the writer's circuit if it is not there or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);
 /* Gives up its table or its catch-up task. */
@@ -172,18 +237,20 @@ void view_attach(View *view, Table *table);
 void view_start_over(View *view);
 /* Whether the failure only calls for another plan, in which case the view starts over. */
 bool view_turns_to_rival(View *view, Status failure);
-/* A recipe lets a what-if find this view's tables. It is dropped before the view gives up its shape. */
-void view_drop_recipe(const View *view);
 bool view_suspects_newcomer(const View *view);
 void view_fail(View *view, Status failure);
 void view_note_change(View *view);
 bool view_inputs_changed(const View *view);
+/* After view_fail, for an evaluation that was expensive. */
+void view_delay_retry(View *view, int64_t took_us);
+/* For a view whose inputs have changed since it failed. */
+bool view_retry_is_due(const View *view);
 MUST_USE Status view_copy_rows(Views *views, const Tree *from, Tree *to);
 
 /* split.c */
 
 /* For a view that failed through its constants. If it has several channels, they are partitioned to new
- * views, which are tried apart, and this returns true. Either way newcomers get a fresh view. */
+ * lanes, which are tried apart, and this returns true. Either way newcomers get another lane. */
 bool view_split(View *view);
 
 /* catch_up.c */
@@ -196,24 +263,76 @@ void catch_up_leave(CatchUp *catch_up, const View *view);
 const Tree *catch_up_facts(const CatchUp *catch_up);
 /* Attaches the views of each catch-up task that has returned, or queues the task again. */
 void catch_ups_receive(Views *views, Source source);
-void catch_ups_start(Views *views);
+/* `snapshot` has just been published. */
+void catch_ups_start(Views *views, Snapshot *snapshot);
+/* Tells placement of the views whose tasks have turned out to be slow. */
+void catch_ups_find_slow(Views *views);
+/* Whether it may yet stop at this snapshot. */
+bool catch_up_is_before(const CatchUp *catch_up, const Snapshot *snapshot);
 
-/* publish.c: while a turn is published. */
+/* meeting.c */
 
-/* The snapshot that a catch-up task has just reached, or NULL unless all answers are known there. */
-Snapshot *reached_by_all(const Subscription *subscription);
-/* For mailbox_set_behind, once the subscription has been given the newest state that all its views know. */
+/* For a catch-up task that starts, and has reached `reached`. Lowers `*stop`, which may be NULL, to the
+ * earliest meeting at which one of the view's members is expected, and sets `*has_more` if there is a later
+ * one. */
+void meetings_find_stop(const View *view, const Snapshot *reached, Snapshot **stop, bool *has_more);
+/* Calls a meeting at the published snapshot for each of the view's subscriptions that needs one. */
+void meetings_call(const View *view, Snapshot *snapshot);
+/* The view has these rows at `reached`. `*keeper`, which starts as NULL, is for the caller to release. */
+void meetings_attend(const View *view, const Snapshot *reached, const Tree *rows, Snapshot **keeper);
+/* Whether all have come. A meeting that one of them can no longer reach is ended. */
+bool meeting_is_complete(Subscription *subscription);
+void meeting_end(Subscription *subscription);
+
+/* placement.c */
+
+void shape_unsettle(Shape *shape);
+/* Begins to move its cheap channels to another lane. */
+void view_found_slow(View *view);
+/* After an advance that left no failure. It spends from `*budget`, and returns whether the views must be
+ * refreshed and advanced before anything else. */
+bool place_channels(Views *views, uint64_t *budget);
+/* For a spare lane that has overrun: frees it, and returns true, if it is not worth building. */
+bool spare_is_given_up(View *view);
+
+/* keepers.c */
+
+/* Charges the views that only keepers want for what they have cost, now and then. */
+void keepers_review(Views *views);
+static inline bool view_is_optional(const View *view) {
+    return view->keepers > 0 && view->channels.count == 0;
+}
+
+/* publish.c */
+
+/* Holds, for one member, what leads from one state of its channel's rows to another. */
+void member_hold_change(Member *member, const Tree *from, const Tree *to);
+/* The same for all of a channel's live members, before it moves to another view. */
+void channel_hold_change(Channel *channel, const Tree *from, const Tree *to);
+/* For mailbox_set_behind, when the subscription has just been given what its views have reached. */
 int64_t views_behind_since(const Subscription *subscription);
-/* The rows of the member's view at `snapshot`. False if they are not known there. */
-bool member_rows_at(const Member *member, const Snapshot *snapshot, Tree *rows);
-/* Holds back each attached query's delta from `snapshot` to now or, with `backward`, its reverse. */
-void hold_change_since(Subscription *subscription, const Snapshot *snapshot, bool backward);
+
+/* channel.c */
+
+/* Finds it in any lane, or makes it. A new one may be queued. */
+MUST_USE Status channel_find_or_make(Shape *shape, const Statement *query, const Value *parameters,
+                                     Channel **out);
+/* Moves it from its queue or its view, and adds its constants to the other's. The caller sees to what its
+ * members have been told, and to a view that is left unused. */
+MUST_USE Status channel_move(Channel *channel, View *to);
+/* It has no members left. This may free views, and its shape. */
+void channel_close(Channel *channel);
+/* Accepts NULL. */
+void channel_release(Memory *memory, Channel *channel);
+/* It may stop counting past `enough`. */
+uint64_t channel_count_rows(const Channel *channel, const Tree *tree, uint64_t enough);
+bool view_watches(const View *view, const Value *parameters);
+MUST_USE Status view_change_parameters(const View *view, const Value *parameters, bool insert);
+/* Removes them whatever it costs. */
+void view_drop_departed(View *view);
 
 /* subscription.c */
 
-/* Where the channel is in its view's map, and in the table of parameters. */
-MUST_USE Status channel_join(Channel *channel, View *view);
-void channel_leave(const Channel *channel, View *view);
 /* Both are of live subscriptions, and `to` has no channel. */
 void member_move(Member *from, Member *to);
 /* This may free views. */

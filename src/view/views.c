@@ -30,19 +30,39 @@ void views_close(Views *views) {
     builder_free(&views->builder);
     map_free(&views->by_shape);
     map_free(&views->triggers);
+    LIST_FREE(views->options.memory, views->outdated);
     pthread_mutex_destroy(&views->lock);
     MEMORY_DELETE(views->options.memory, views);
 }
 
-static void advance_to(Views *views, const Tree *roots) {
-    Env *env = views->options.memory->env;
+void views_withdraw_later(Views *views, Laggard *laggard) {
+    if (laggard != NULL && !LIST_PUSH(views->options.memory, views->outdated, laggard))
+        laggard_withdraw(laggard);
+}
+
+/* Until catch-up tasks have taken them over, a query finds the failed strata as they were last published. */
+static void list_failures(Views *views) {
+    if (views->circuit.failed_strata <= views->listed_failures) return;
+    views->listed_failures = views->circuit.failed_strata;
+    Snapshot *published = store_pin(views->store);
+    views_withdraw_later(views, laggard_list(&views->circuit, published, NULL));
+    snapshot_release(published);
+}
+
+static Status advance_to(Views *views, const Tree *roots, Advance advance) {
     Execution *exec = &views->exec;
     exec->interned_bytes = 0;
     /* With no budget, only the clock can stop a rule that never ends. */
     bool timed = views->options.commit_budget == 0 && views->options.timeout_ms != 0;
-    exec->deadline_us = timed ? env->monotonic_us(env) + views->options.timeout_ms * 1000 : 0;
-    circuit_advance(&views->circuit, &(Source){*roots, roots_make()}, exec,
-                    (Advance){.budget = views->options.commit_budget});
+    exec->deadline_us = timed ? views_now_us(views) + views->options.timeout_ms * 1000 : 0;
+    Status status = circuit_advance(&views->circuit, &(Source){*roots, roots_make()}, exec, advance);
+    list_failures(views);
+    return status;
+}
+
+Status views_advance(Views *views, Advance advance) {
+    working_freeze(views->options.working);
+    return advance_to(views, &views->options.working->roots, advance);
 }
 
 static Source export_source(Views *views) {
@@ -52,17 +72,16 @@ static Source export_source(Views *views) {
     return (Source){views->circuit.source.facts, views->circuit.warm};
 }
 
-static void advance(Views *views) {
-    working_freeze(views->options.working);
-    advance_to(views, &views->options.working->roots);
-}
+static void advance(Views *views) { views_advance(views, (Advance){.budget = views->options.commit_budget}); }
 
 Source views_source(Views *views) {
     advance(views);
     return export_source(views);
 }
 
-void views_return_to(Views *views, const Tree *roots) { advance_to(views, roots); }
+void views_return_to(Views *views, const Tree *roots) {
+    advance_to(views, roots, (Advance){.budget = views->options.commit_budget});
+}
 
 static bool is_concerned(const View *view, const RuleChanges *changes) {
     if (changes == NULL || !changes->any) return false;
@@ -73,31 +92,68 @@ static bool is_concerned(const View *view, const RuleChanges *changes) {
     return changes->unlisted;
 }
 
+static bool is_worth_retrying(View *view) {
+    if (view->state != VIEW_FAILED || !(view->needs_plan || view_inputs_changed(view))) return false;
+    if (view_retry_is_due(view)) return true;
+    int64_t *earliest_us = &view->views->counts.retry_at_us;
+    if (*earliest_us == 0 || view->retry_at_us < *earliest_us) *earliest_us = view->retry_at_us;
+    return false;
+}
+
 static void refresh_views(Views *views, Rulebook rulebook, const RuleChanges *changes) {
-    MAP_EACH(view, &views->by_shape, View) {
-        bool inputs_changed = view->state == VIEW_FAILED && (view->needs_plan || view_inputs_changed(view));
-        if (inputs_changed) view->retry_is_quiet = false;
-        if (inputs_changed || view->wants_retry || is_concerned(view, changes))
-            view_refresh(view, rulebook, inputs_changed || view->wants_retry);
+    LIST_EACH(view, &views->all, View, among_all) {
+        bool retries = changes != NULL && is_worth_retrying(view);
+        if (retries) view->retry_is_quiet = false;
+        if (retries || view->wants_retry || is_concerned(view, changes))
+            view_refresh(view, rulebook, retries || view->wants_retry);
     }
     views->relink_wanted = false;
     reruns_adopt(views, rulebook);
 }
 
+/* Keeping it is not worth a catch-up task, unless that is its first evaluation. */
+static bool cannot_pay(const View *view) {
+    return view_is_optional(view) && !view->table->stratum->fresh &&
+           view->credit < 2 * (int64_t)view->views->options.commit_budget;
+}
+
 /* The writer also advances through states that are never committed, so whatever went wrong here, a catch-up
- * task has the last word. Returns whether a rival plan has won. */
-static bool set_aside_failures(Views *views, Snapshot *before) {
-    bool rival_won = false;
-    MAP_EACH(view, &views->by_shape, View) {
+ * task has the last word. */
+static void set_aside_failures(Views *views, Snapshot *before) {
+    LIST_EACH(view, &views->all, View, among_all) {
         Status failure = view->state == VIEW_ATTACHED ? view->table->stratum->failure : ENTAIL_OK;
-        rival_won |= failure == STATUS_RIVAL_WON;
         if (failure == STATUS_RIVAL_WON)
             view_turns_to_rival(view, failure);
-        else if (failure != ENTAIL_OK)
+        else if (failure != ENTAIL_OK && cannot_pay(view))
+            view_fail(view, ENTAIL_OVERLOADED);
+        else if (failure != ENTAIL_OK && !spare_is_given_up(view))
             catch_up_take(view, before);
     }
     circuit_forget_failures(&views->circuit);
-    return rival_won;
+    views->listed_failures = 0;
+}
+
+static bool has_failures(const Views *views) {
+    return views->circuit.failed_strata > 0 || views->circuit.has_stale_indexes;
+}
+
+/* Leaves the circuit at the working roots, with nothing to do. A view that shared a losing plan may have a
+ * race of its own in the next round, but no view races twice. */
+static void settle(Views *views, Snapshot *before, Rulebook rulebook) {
+    do {
+        if (has_failures(views)) set_aside_failures(views, before);
+        if (views->relink_wanted) refresh_views(views, rulebook, NULL);
+        advance(views);
+    } while (has_failures(views));
+}
+
+static void see_to_placement(Views *views, Snapshot *before, Rulebook rulebook) {
+    enum { SETTLINGS_MAX = 3, BUDGETS_PER_TURN = 2 };
+    uint64_t budget =
+        views->options.commit_budget != 0 ? BUDGETS_PER_TURN * views->options.commit_budget : UINT64_MAX;
+    for (int settlings = 0; settlings < SETTLINGS_MAX && place_channels(views, &budget); settlings++)
+        settle(views, before, rulebook);
+    settle(views, before, rulebook);
 }
 
 static Status set_clock(Views *views, bool ticks, int64_t time_ms) {
@@ -142,35 +198,36 @@ static void move_exact_clock(Views *views, bool has_revision) {
 
 static void let_expensive_views_tick(Views *views, Rulebook rulebook) {
     views->circuit.needs_ticks = false;
-    MAP_EACH(view, &views->by_shape, View) {
+    LIST_EACH(view, &views->all, View, among_all) {
         if (view->state != VIEW_ATTACHED || view->logical->ticks || !circuit_root_needs_ticks(view->table))
             continue;
         view->ticks = true;
         view_refresh(view, rulebook, true);
     }
-    advance(views);
 }
 
 Source views_update(Views *views, Snapshot *before, bool has_revision, Rulebook rulebook,
                     const RuleChanges *changes) {
     if (views->counts.exactly_timed > 0) move_exact_clock(views, has_revision);
     reruns_update(views, before, rulebook, changes->any);
+    views->counts.retry_at_us = 0;
+    views->turn_wanted = false;
     if (changes->any || views->failed_views > 0 || views->relink_wanted)
         refresh_views(views, rulebook, changes);
     advance(views);
-    if (views->catch_ups > 0 || views->circuit.failed_strata > 0) {
+    if (views->catch_ups > 0 || has_failures(views)) {
         /* Failed strata go first, since a catch-up task may bring back tables with their keys. */
-        if (views->circuit.failed_strata > 0) set_aside_failures(views, before);
-        if (views->catch_ups > 0) catch_ups_receive(views, export_source(views));
-        if (views->relink_wanted) refresh_views(views, rulebook, NULL);
-        advance(views);
+        settle(views, before, rulebook);
+        catch_ups_receive(views, export_source(views));
+        settle(views, before, rulebook);
+        catch_ups_find_slow(views);
     }
-    if (views->circuit.needs_ticks) let_expensive_views_tick(views, rulebook);
-    /* A view that shared the losing plan may now have a race of its own. No view races twice. */
-    while (views->circuit.failed_strata > 0 && set_aside_failures(views, before)) {
-        refresh_views(views, rulebook, NULL);
-        advance(views);
+    if (!list_is_empty(&views->unsettled)) see_to_placement(views, before, rulebook);
+    if (views->circuit.needs_ticks) {
+        let_expensive_views_tick(views, rulebook);
+        settle(views, before, rulebook);
     }
+    if (views->keepers > 0) keepers_review(views);
     views->published_step = views->circuit.step;
     return export_source(views);
 }
@@ -185,8 +242,11 @@ void views_mark_values(Views *views) {
     atomic_store(&views->marking_since, store_stamp(views->store));
     /* What could not be listed for the snapshot is not marked from there. */
     circuit_mark_values(&views->circuit, views->circuit.export_all);
-    MAP_EACH(view, &views->by_shape, const View)
+    LIST_EACH(view, &views->all, View, among_all)
         if (view->owns_published) tree_mark_values(&view->published, interner);
+    LIST_EACH(shape, &views->unsettled, Shape, among_unsettled)
+        MAP_EACH(channel, &shape->queued, const Channel)
+            interner_mark(interner, channel->parameters, channel->parameter_count);
 }
 
 void views_hand_in(Views *views, List *list, ListLink *link) {

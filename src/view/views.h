@@ -1,6 +1,6 @@
 /* The standing queries of one graph, and the warm rules under them.
  *
- * Queries that differ only in constants have one shape, and share one view. A view's table has the constants
+ * Queries that differ only in constants have one shape, and share a view. A view's table has the constants
  * in its first columns, so a change to it is routed by a hash of those, and subscribers whom it does not
  * concern cost nothing.
  *
@@ -77,7 +77,10 @@ void views_shut(Views *views);
  * the query's one atom. NULL if it cannot. */
 View *views_keep_warm(Views *views, const Statement *query, Order index, Rulebook rulebook);
 void views_let_cool(View *view);
-bool view_has_failed(const View *view);
+/* It has been read so many times, and each would otherwise have cost `steps`. */
+void view_note_savings(View *view, uint64_t uses, uint64_t steps);
+/* False once it has failed, or has cost more than it has saved. */
+bool view_is_worth_keeping(const View *view);
 
 /* Sets the clock that ticks, in a turn that has a new revision. Every such turn sets the exact one. */
 MUST_USE Status views_tick(Views *views);
@@ -89,6 +92,7 @@ void views_mark_values(Views *views);
 
 typedef struct {
     size_t views, lagging, subscriptions, waiting;
+    int64_t retry_at_us;           /* If not 0, a failed view wants a turn then. */
     size_t ticking, exactly_timed; /* Those that read each clock. */
     int64_t behind_since_us; /* While any lags: when the one that is furthest behind was last up to date. */
 } ViewStats;
@@ -107,13 +111,12 @@ struct Subscriber {
     void (*wake)(void *context);
     void *wake_context;
     /* Called once. With ENTAIL_OK the subscription is live at `revision`, and its first answers can be
-     * written while `snapshot` and `reached` are pinned. Otherwise it is gone, and `failed_query` is the one
+     * written. Otherwise it is gone, and `failed_query` is the one
      * at fault or SIZE_MAX. */
-    void (*answered)(Subscriber *subscriber, Status status, Snapshot *snapshot);
+    void (*answered)(Subscriber *subscriber, Status status);
 
     Subscription *subscription;
     uint64_t revision;
-    Snapshot *reached; /* While `answered` runs: the one at `revision` if a view lags, or NULL. */
     size_t first_rows; /* In the first answers. Counting may stop early. */
     size_t failed_query;
     bool restricted;      /* It must not learn that its query does not fit a relation. */

@@ -199,7 +199,7 @@ static Status try_without_warmth(const Rule *rule, const Step *step, Execution *
 void rule_note_index(const Rule *rule, const Step *step, Order order, uint64_t steps, Execution *exec) {
     const Table *table = rule->inputs[step->goal_index];
     const char *name = logical_table(rule->head->stratum->logical, step->goal.table)->name;
-    if (exec->note_index != NULL && table->primary.borrowed && strchr(name, '$') == NULL)
+    if (exec->note_index != NULL && table->primary.borrowed && strpbrk(name, "$[") == NULL)
         exec->note_index(exec->index_context, name, table->arity, order, steps);
 }
 

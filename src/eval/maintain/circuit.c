@@ -3,6 +3,7 @@
 
 void circuit_init(Circuit *circuit, CircuitKind kind, Store *store, Memory *memory, const Source *source) {
     *circuit = (Circuit){.kind = kind,
+                         .borrows = kind == CIRCUIT_CATCH_UP,
                          .ranked = kind != CIRCUIT_ONCE,
                          .store = store,
                          .memory = memory,
@@ -27,7 +28,7 @@ void circuit_close(Circuit *circuit) {
 
 bool source_has(void *source, Key key) {
     Root root;
-    return roots_get(&((const Source *)source)->warm, key, 0, &root);
+    return roots_from(&((const Source *)source)->warm, key, 0, &root);
 }
 
 bool circuit_has(void *circuit, Key key) {
@@ -234,11 +235,12 @@ Status stratum_link(Circuit *circuit, LogicalPlan *logical, StratumSpec spec, St
     return ENTAIL_OK;
 }
 
-Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root) {
+Status circuit_link_table(Circuit *circuit, LogicalPlan *logical, uint32_t index, Table **out) {
+    const TableSpec *wanted = logical_table(logical, index);
     LIST(Stratum *) linked = {0};
     TRY_ALLOC(LIST_RESERVE(circuit->memory, linked, logical->strata.count));
     Status status = ENTAIL_OK;
-    for (size_t i = 0; status == ENTAIL_OK && i < logical->strata.count; i++) {
+    for (size_t i = 0; status == ENTAIL_OK && i <= wanted->stratum; i++) {
         const TableSpec *first = logical_table(logical, logical->order.items[logical->strata.items[i].first]);
         if (first->kind == TABLE_STORED || first->warm) continue;
         /* A trial may be of a plan that leaves warm tables unused. */
@@ -248,9 +250,13 @@ Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root) {
         status = stratum_link(circuit, logical, logical->strata.items[i], &linked.items[linked.count]);
         linked.count += status == ENTAIL_OK;
     }
-    if (status == ENTAIL_OK) status = table_find_or_follow(circuit, logical_table(logical, ROOT_TABLE), root);
-    if (status == ENTAIL_OK) (*root)->holds++;
+    if (status == ENTAIL_OK) status = table_find_or_follow(circuit, wanted, out);
+    if (status == ENTAIL_OK) (*out)->holds++;
     while (linked.count > 0) table_release(linked.items[--linked.count]->tables[0]);
     LIST_FREE(circuit->memory, linked);
     return status;
+}
+
+Status circuit_link(Circuit *circuit, LogicalPlan *logical, Table **root) {
+    return circuit_link_table(circuit, logical, ROOT_TABLE, root);
 }

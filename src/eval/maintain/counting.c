@@ -36,6 +36,8 @@ static Status add_derivations(Table *table, const Word *row) {
     return before == 0 || after == 0 ? table_note_change(table, row, erased ? -1 : 1) : ENTAIL_OK;
 }
 
+static bool is_capped(const Table *table) { return table->max_rows != 0 && table->stratum->fresh; }
+
 static Status apply_rows(void *context, Rows *rows) {
     Update *update = context;
     Table *table = update->table;
@@ -44,7 +46,10 @@ static Status apply_rows(void *context, Rows *rows) {
     TRY(exec_spend(update->exec, rows->count));
     if (table->circuit->kind == CIRCUIT_ONCE)
         return tree_merge(&table->circuit->edit, tree, rows->words, rows->width, &rows->count);
-    if (fresh) return tree_merge_counts(&table->circuit->edit, tree, rows->words, rows->count);
+    if (fresh) {
+        TRY(tree_merge_counts(&table->circuit->edit, tree, rows->words, rows->count));
+        return is_capped(table) && tree->count > table->max_rows ? ENTAIL_RESOURCE_EXHAUSTED : ENTAIL_OK;
+    }
     for (size_t i = 0; i < rows->count; i++) {
         tree_look_ahead(tree, rows->words, rows->width, i, rows->count);
         TRY(add_derivations(table, rows_at(rows, i)));
@@ -76,6 +81,7 @@ static Status buffer_heads(void *context, Rows *heads) {
     TRY(row_buffer_add_all(&update->buffer, heads));
     heads->count = 0;
     uint64_t most = BUFFERED_ROWS_FLOOR + update->table->primary.now.count * BUFFERED_ROWS_PER_TABLE_ROW;
+    if (is_capped(update->table) && update->table->max_rows < most) most = update->table->max_rows + 1;
     return update->buffer.count < most ? ENTAIL_OK : apply_buffered(update);
 }
 
@@ -134,8 +140,8 @@ static Status run_update(Update *update, Stratum *stratum) {
         TRY(derive_heads(update, stratum));
     update->rows.drain = apply_rows;
     TRY(batch_flush(&update->rows));
-    if (stratum->restarts) TRY(table_find_changes(table));
-    return table_update_indexes(table);
+    if (stratum->restarts) TRY(table_find_changes(table, UINT64_MAX));
+    return table_update_indexes(table, update->exec);
 }
 
 Status update_by_counting(Stratum *stratum, Execution *exec) {

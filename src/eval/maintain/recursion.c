@@ -117,7 +117,7 @@ static Status insert_rows(Fixpoint *fixpoint) {
 static Status keep_net_change(Table *table, bool from_scratch) {
     if (from_scratch) {
         table->delta.count = 0;
-        return table_find_changes(table);
+        return table_find_changes(table, UINT64_MAX);
     }
     Batch changes = {.rows = table->delta};
     Status status = batch_consolidate(&changes);

@@ -39,13 +39,30 @@ static bool must_move(const void *context, const Stratum *stratum) {
     return map_get(&to->tables, key_bytes(&stratum->tables[0]->key)) == NULL;
 }
 
+static void find_successor(void **slot, void **found) {
+    if (*found == NULL) *found = *slot;
+}
+
+static void give_successor(void **slot, void **successor) {
+    if (*slot == NULL) *slot = *successor;
+}
+
+/* Those who read stale indexes go together, so that each is brought up to date only once. */
+static void each_successor(Stratum *first, void (*visit_slot)(void **slot, void **context), void **context) {
+    for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next) {
+        visit_slot(&stratum->successor, context);
+        EACH(rule, stratum->rules, stratum->rule_count, const Rule)
+            EACH(input, rule->inputs, rule->clause->goals.count, Table *)
+                if (*input != NULL && (*input)->stale_indexes != NULL)
+                    visit_slot(&(*input)->successor, context);
+    }
+}
+
 void *circuit_share_successor(Table *root, void *successor) {
     Stratum *first = strata_under(root, has_failed, NULL);
     void *found = NULL;
-    for (const Stratum *stratum = first; stratum != NULL && found == NULL; stratum = stratum->next)
-        found = stratum->successor;
-    for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next)
-        if (stratum->successor == NULL) stratum->successor = found != NULL ? found : successor;
+    each_successor(first, find_successor, &found);
+    each_successor(first, give_successor, found != NULL ? &found : &successor);
     return found;
 }
 
@@ -60,6 +77,15 @@ void circuit_note_common(Table *root, size_t nth, size_t count) {
         if (nth == 0 || stratum->common_to == nth) stratum->common_to = nth + 1;
         stratum->unbudgeted = stratum->common_to == count && nth + 1 == count;
     }
+}
+
+uint64_t circuit_upkeep_steps(const Table *root, bool clear) {
+    uint64_t steps = 0;
+    for (Stratum *stratum = strata_under(root, is_any, NULL); stratum != NULL; stratum = stratum->next) {
+        steps += stratum->upkeep_steps;
+        if (clear) stratum->upkeep_steps = 0;
+    }
+    return steps;
 }
 
 bool circuit_root_needs_ticks(const Table *root) {
@@ -91,6 +117,16 @@ static void take_indexes(Table *to, Table *from) {
         if (index->borrowed || !is_whole || table_index(to, index->order) != NULL) continue;
         if (table_add_index(to, index->order, &taken) == ENTAIL_OK)
             take_tree(&taken->now, &taken->old, &index->now, &index->old);
+    }
+}
+
+/* The receiver has borrowed the same trees from a snapshot, unless they have changed since that. */
+static void take_stale_indexes(Table *to, Table *from) {
+    for (Index *stale = from->stale_indexes; stale != NULL; stale = stale->next) {
+        Index *index = table_index(to, stale->order);
+        if (index == NULL || !index->borrowed || index->now.root != stale->now.root) continue;
+        take_tree(&index->now, &index->old, &stale->now, &stale->old);
+        index->borrowed = false;
     }
 }
 
@@ -152,10 +188,12 @@ static void inherit(Circuit *to, Stratum *receiver, Stratum *donor) {
     receiver->fresh_rows = donor->fresh_rows;
     donor->emptied = true;
     receiver->last_step = ++to->step; /* These rows belong to no state that was published. */
-    for (size_t i = 0; to->kind == CIRCUIT_WARM && i < donor->rule_count; i++) {
+    for (size_t i = 0; i < donor->rule_count; i++) {
         for (size_t goal = 0; goal < donor->rules[i].clause->goals.count; goal++) {
             Table *input = donor->rules[i].inputs[goal];
-            if (input != NULL && input->stratum == NULL) take_indexes(receiver->rules[i].inputs[goal], input);
+            if (input == NULL || input->stratum != NULL) continue;
+            (to->kind == CIRCUIT_WARM ? take_indexes : take_stale_indexes)(receiver->rules[i].inputs[goal],
+                                                                           input);
         }
     }
 }
@@ -195,7 +233,10 @@ void circuit_forget_failures(Circuit *circuit) {
     uint64_t mark = ++circuit->last_visit;
     Stratum *first = NULL;
     Stratum **end = &first;
-    MAP_EACH(table, &circuit->tables, const Table) visit(table->stratum, mark, has_failed, NULL, &end);
+    MAP_EACH(table, &circuit->tables, Table) {
+        visit(table->stratum, mark, has_failed, NULL, &end);
+        table_drop_stale_indexes(table);
+    }
     for (Stratum *stratum = first; stratum != NULL; stratum = stratum->next) {
         for (size_t i = 0; i < stratum->spec.count; i++) {
             table_unregister(stratum->tables[i]);
@@ -204,4 +245,5 @@ void circuit_forget_failures(Circuit *circuit) {
         }
     }
     circuit->failed_strata = 0;
+    circuit->has_stale_indexes = false;
 }

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/threshold.h"
 #include "eval/join/rule.h"
+#include "eval/query/laggard.h"
+#include "eval/query/watched_slices.h"
 #include "plan/plan_cache.h"
-
-typedef Status CircuitFn(const Solver *solver, Table *root, void *context);
 
 static Status plan_anew(const Solver *solver, Memory *memory, const Statement *statement, const Form *form,
                         const LogicalOptions *options, LogicalPlan **out, Error *err) {
@@ -36,72 +37,148 @@ static Status find_plan(const Solver *solver, const Statement *statement, bool i
 }
 
 typedef struct {
-    const Solver *solver;
+    Solver solver; /* Its source may become the overlay's. */
     const Statement *statement;
-    Circuit *circuit;
+    Value parameters[FORM_CONSTANTS_MAX];
+    int64_t given_ms;
+    LogicalPlan *logical;
+    Circuit circuit;
+    Table *root;
+    WarmOverlay overlay;
+    Laggards laggards; /* They keep alive what the forks share with them. */
+    Fork *forks;
+    Error *err;
 } Solving;
 
 static Status try_cold(void *context, uint64_t steps) {
-    const Solving *solving = context;
+    Solving *solving = context;
     Value parameters[FORM_CONSTANTS_MAX];
     LogicalPlan *logical = NULL;
-    Status status = find_plan(solving->solver, solving->statement, true, parameters, &logical, &(Error){{0}});
-    if (status == ENTAIL_OK) status = circuit_try(solving->circuit, logical, steps, solving->solver->exec);
+    Status status =
+        find_plan(&solving->solver, solving->statement, true, parameters, &logical, &(Error){{0}});
+    if (status == ENTAIL_OK) status = circuit_try(&solving->circuit, logical, steps, solving->solver.exec);
     logical_plan_release(logical);
     return status;
 }
 
-/* Links the statement's logical plan into a new circuit, calls `use`, and frees both. */
-static Status with_circuit(const Solver *solver, const Statement *statement, CircuitFn *use, void *context,
-                           Error *err) {
-    Execution *exec = solver->exec;
+static Status plan(Solving *solving) {
+    Execution *exec = solving->solver.exec;
     Env *env = exec->scratch->env;
     int64_t started_us = exec->profile != NULL ? env->monotonic_us(env) : 0;
-    int64_t given_ms = exec->now_ms;
-    Value parameters[FORM_CONSTANTS_MAX];
-    LogicalPlan *logical = NULL;
-    Table *root = NULL;
-    Circuit circuit;
-    circuit_init(&circuit, CIRCUIT_ONCE, solver->store, exec->scratch, solver->source);
-    Solving solving = {solver, statement, &circuit};
-    circuit.page = solver->page;
-    circuit.try_cold = method_is_on(solver->store, METHOD_DEMAND) ? try_cold : NULL;
-    circuit.cold_context = &solving;
-    Status status = find_plan(solver, statement, false, parameters, &logical, err);
-    if (status == ENTAIL_OK) status = exec_spend(exec, logical->order.count * STEPS_PER_TABLE);
-    if (status == ENTAIL_OK) status = circuit_link(&circuit, logical, &root);
+    logical_plan_release(solving->logical);
+    solving->logical = NULL;
+    TRY(find_plan(&solving->solver, solving->statement, false, solving->parameters, &solving->logical,
+                  solving->err));
     if (exec->profile != NULL) exec->profile->plan_us += env->monotonic_us(env) - started_us;
-    if (status == ENTAIL_OK) {
-        if (logical->reads_clock && given_ms == 0) exec->now_ms = env->wall_ms(env);
-        exec->parameters = parameters;
-        exec->read_rules = logical->reads_rules;
-        status = exec_explain(use(solver, root, context), err);
-        exec->parameters = NULL;
-        exec->now_ms = given_ms;
-    }
-    table_release(root);
-    circuit_close(&circuit);
-    logical_plan_release(logical);
-    return status;
+    if (solving->logical->reads_clock && exec->now_ms == 0) exec->now_ms = env->wall_ms(env);
+    exec->parameters = solving->parameters;
+    return exec_spend(exec, solving->logical->order.count * STEPS_PER_TABLE);
 }
 
-static Status evaluate(const Solver *solver, Table *root, void *context) {
-    Circuit *circuit = root->circuit;
-    LogicalPlan *rival = root->stratum != NULL ? root->stratum->logical->rival : NULL;
-    circuit->rival_answer = context;
-    Status status = circuit_advance(circuit, solver->source, solver->exec, (Advance){0});
-    if (status == ENTAIL_OK) return table_copy_rows(root, context);
-    /* Without demand, the rules may be too large or never end. */
-    if (rival != NULL && failure_may_spare_rival(status)) {
-        circuit_empty(circuit);
-        status = circuit_try(circuit, rival, 0, solver->exec);
+/* Plans the statement, for an empty circuit. solving_end must follow, even after a failure. */
+static Status solving_begin(Solving *solving, const Solver *solver, const Statement *statement, Error *err) {
+    solving->solver = *solver;
+    solving->statement = statement;
+    solving->given_ms = solver->exec->now_ms;
+    solving->logical = NULL;
+    solving->root = NULL;
+    solving->laggards = (Laggards){0};
+    solving->forks = NULL;
+    solving->err = err;
+    Circuit *circuit = &solving->circuit;
+    circuit_init(circuit, CIRCUIT_ONCE, solver->store, solver->exec->scratch, solver->source);
+    circuit->page = solver->page;
+    circuit->try_cold = method_is_on(solver->store, METHOD_DEMAND) ? try_cold : NULL;
+    circuit->cold_context = solving;
+    TRY(plan(solving));
+    solver->exec->read_rules = solving->logical->reads_rules;
+    return ENTAIL_OK;
+}
+
+static void solving_end(Solving *solving) {
+    solving->solver.exec->parameters = NULL;
+    solving->solver.exec->now_ms = solving->given_ms;
+    table_release(solving->root);
+    circuit_close(&solving->circuit);
+    logical_plan_release(solving->logical);
+    if (solving->solver.source == &solving->overlay.source) warm_overlay_free(&solving->overlay);
+    forks_free(solving->forks);
+    laggards_release(&solving->laggards);
+}
+
+static WarmOverlay *overlay_of(Solving *solving) {
+    Solver *solver = &solving->solver;
+    if (solver->source != &solving->overlay.source)
+        solving->overlay = warm_overlay_make(solver->store, solver->exec->scratch, solver->source);
+    solver->source = &solving->overlay.source;
+    return &solving->overlay;
+}
+
+/* Gives up after so many steps, with `*finished` false. */
+static Status finish_within(Solving *solving, const Laggards *laggards, uint64_t steps, bool *finished) {
+    Execution *exec = solving->solver.exec;
+    uint64_t spend_until = exec->spend_until;
+    uint64_t left = exec_left(exec);
+    bool is_limited = steps != 0 && (left == 0 || steps < left);
+    if (is_limited) exec_allow(exec, steps);
+    Status status = laggards_finish(laggards, solving->logical, exec, overlay_of(solving), &solving->forks);
+    exec->spend_until = spend_until;
+    solving->circuit.source = solving->overlay.source;
+    *finished = status == ENTAIL_OK;
+    return is_limited && status == STATUS_OVER_BUDGET ? ENTAIL_OK : status;
+}
+
+/* No estimate tells whether a slice costs less than the backlog of the whole, so the two take turns, each
+ * time with twice the steps. STATUS_RIVAL_WON means that the answer is there. */
+static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) {
+    enum { FIRST_STEPS = THRESHOLD(2000, 10) };
+    Execution *exec = solving->solver.exec;
+    LagUse use = laggards_use(laggards, solving->logical);
+    if (use == LAG_IS_UNRELATED) return ENTAIL_OK;
+    bool finished = false;
+    if (use == LAG_IS_NEEDED) TRY(finish_within(solving, laggards, 0, &finished));
+    for (uint64_t steps = FIRST_STEPS; !finished; steps *= 4) {
+        uint64_t spent = exec->spent;
+        Status status = circuit_try(&solving->circuit, solving->logical, steps, exec);
+        solving->solver.store->steps += exec->spent - spent;
+        TRY(status);
+        TRY(finish_within(solving, laggards, 2 * steps, &finished));
     }
-    return status == STATUS_RIVAL_WON ? ENTAIL_OK : status;
+    return plan(solving);
+}
+
+static Status find_shortcuts(Solving *solving) {
+    Execution *exec = solving->solver.exec;
+    if (exec->laggards != NULL) return finish_lagging_tables(solving, exec->laggards);
+    if (solving->logical->warmth.count == 0 || solving->solver.store->laggard_count == 0) return ENTAIL_OK;
+    solving->laggards = laggards_hold(solving->solver.store, exec->scratch);
+    return finish_lagging_tables(solving, &solving->laggards);
+}
+
+static Status evaluate(Solving *solving, Rows *out) {
+    Circuit *circuit = &solving->circuit;
+    Execution *exec = solving->solver.exec;
+    circuit->rival_answer = out;
+    TRY(find_shortcuts(solving));
+    LogicalPlan *logical = solving->logical;
+    TRY(logical->may_read_slices
+            ? link_over_watched_slices(circuit, logical, exec, overlay_of(solving), &solving->root)
+            : circuit_link(circuit, logical, &solving->root));
+    Status status = circuit_advance(circuit, solving->solver.source, exec, (Advance){0});
+    if (status == ENTAIL_OK) return table_copy_rows(solving->root, out);
+    /* Without demand, the rules may be too large or never end. */
+    if (logical->rival == NULL || !failure_may_spare_rival(status)) return status;
+    circuit_empty(circuit);
+    return circuit_try(circuit, logical->rival, 0, exec);
 }
 
 Status solve(const Solver *solver, const Statement *statement, Rows *out, Error *err) {
+    Solving solving;
     *out = rows_make(solver->exec->scratch, 0);
-    return with_circuit(solver, statement, evaluate, out, err);
+    Status status = solving_begin(&solving, solver, statement, err);
+    if (status == ENTAIL_OK) status = exec_explain(evaluate(&solving, out), err);
+    solving_end(&solving);
+    return status == STATUS_RIVAL_WON ? ENTAIL_OK : status;
 }
 
 static const char *method_of(const TableSpec *spec) {
@@ -165,8 +242,7 @@ static Status write_table(const Table *table, Execution *exec, Buffer *out) {
     return ENTAIL_OK;
 }
 
-static Status write_strata(const Solver *solver, Table *root, void *context) {
-    Buffer *out = context;
+static Status write_strata(const Solver *solver, Table *root, Buffer *out) {
     size_t number = 0;
     for (const Stratum *stratum; (stratum = stratum_dequeue(root->circuit)) != NULL;) {
         buffer_printf(out, "stratum %zu%s\n", ++number, stratum->recursive ? " (recursive)" : "");
@@ -178,5 +254,10 @@ static Status write_strata(const Solver *solver, Table *root, void *context) {
 }
 
 Status explain(const Solver *solver, const Statement *query, Buffer *out, Error *err) {
-    return with_circuit(solver, query, write_strata, out, err);
+    Solving solving;
+    Status status = solving_begin(&solving, solver, query, err);
+    if (status == ENTAIL_OK) status = circuit_link(&solving.circuit, solving.logical, &solving.root);
+    if (status == ENTAIL_OK) status = write_strata(solver, solving.root, out);
+    solving_end(&solving);
+    return status;
 }

@@ -24,7 +24,7 @@ const Adapter ADAPTERS[ADAPTER_COUNT] = {
 /* One commit in so many is followed by proofs, and one in so many ends in one. */
 enum { COMMITS_PER_PROOF = 17, COMMITS_PER_CLOSING_PROOF = 37 };
 
-static const uint64_t BUDGETS[] = {1, 2, 4, 8, 14, 22, 34, 50};
+static const uint64_t BUDGETS[] = {1, 4, 14, 34, 60, 110, 200, 400};
 
 static Database databases[ADAPTER_COUNT][COUNT_OF(BUDGETS)];
 

@@ -150,10 +150,9 @@ static void expect_delta(Rig *rig, int64_t revision, int64_t since) {
     delta_release(delta);
 }
 
-static void answered(Subscriber *subscriber, Status status, Snapshot *snapshot) {
+static void answered(Subscriber *subscriber, Status status) {
     Rig *rig = CONTAINER_OF(subscriber, Rig, subscriber);
     Delta *first = NULL;
-    (void)snapshot;
     assert_int_equal(status, rig->cancelled ? ENTAIL_CANCELLED : ENTAIL_OK);
     if (status != ENTAIL_OK) return;
     rig->subscription = subscriber->subscription;
