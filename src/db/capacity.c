@@ -27,7 +27,25 @@ void capacity_recount(Graph *graph) {
         count_as(graph, bytes);
 }
 
-void capacity_forget(Graph *graph) { count_as(graph, 0); }
+static void count_views_as(Graph *graph, size_t bytes) {
+    atomic_fetch_add(&graph->db->view_bytes, bytes - atomic_exchange(&graph->capacity.view_bytes, bytes));
+}
+
+void capacity_forget(Graph *graph) {
+    count_as(graph, 0);
+    count_views_as(graph, 0);
+}
+
+void capacity_recount_views(Graph *graph) { count_views_as(graph, memory_used(&graph->view_memory)); }
+
+Status capacity_check_views(Graph *graph, Error *err) {
+    capacity_recount_views(graph);
+    size_t limit = graph->db->options.max_delta_bytes;
+    if (limit == 0 || graph->db->view_bytes <= limit) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_RESOURCE_EXHAUSTED,
+        "Out of memory: the plans of subscriptions have taken their share of max_view_memory_bytes");
+}
 
 static bool is_near(size_t bytes, size_t limit) { return limit != 0 && bytes > limit - limit / NEARLY_SHARE; }
 

@@ -52,7 +52,7 @@ typedef struct {
     uint64_t max_recursion_rounds;
     size_t max_query_bytes, max_total_query_bytes, max_graph_bytes, max_view_bytes;
     size_t max_total_graph_bytes;
-    size_t max_delta_bytes; /* Of all that subscribers have yet to take. */
+    size_t max_delta_bytes; /* Of all that subscribers have yet to take, and again of the plans of views. */
 
     /* The steps that views may take inside a commit, beyond a share for each changed row, before they catch
      * up in the background instead. */

@@ -110,12 +110,14 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     (void)snprintf(graph->name, sizeof graph->name, "%s", name);
     memory_init_child(&graph->memory, &db->memory, 0);
     graph->memory.claim = graph->internal ? CLAIM_VITAL : CLAIM_DATA;
-    memory_init_child(&graph->catalog_memory, &graph->memory, 0);
+    Memory *parts[] = {&graph->catalog_memory, &graph->plan_memory, &graph->view_memory,
+                       &graph->search_memory};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) memory_init_child(parts[i], &graph->memory, 0);
     memory_init_child(&graph->computed, &db->query_memory, 0);
     graph->records = buffer_make(&graph->memory);
     writer_init(graph);
-    graph->indexers = (Indexers){&graph->store, &graph->memory, db->background, &graph->unlisted,
-                                 hold_owner,    release_owner,  warn_of_index,  .owner = graph};
+    graph->indexers = (Indexers){&graph->store, &graph->search_memory, db->background, &graph->unlisted,
+                                 hold_owner,    release_owner,         warn_of_index,  .owner = graph};
     indexers_init(&graph->indexers);
     expiry_init(graph);
     graph->clock.due_ms = INT64_MAX;
@@ -125,7 +127,7 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     graph->store.methods_off = db->options.methods_off;
     working_init(&graph->working, &graph->store);
     graph->replayed_catalog = catalog_new(&graph->catalog_memory);
-    if (graph->replayed_catalog != NULL) graph->replayed_catalog->plans.memory = &graph->memory;
+    if (graph->replayed_catalog != NULL) graph->replayed_catalog->plans.memory = &graph->plan_memory;
     pthread_mutex_lock(&db->lock);
     db->live_graphs++;
     bool has_room = LIST_RESERVE(&db->memory, db->graphs, db->graphs.count + 1);
@@ -182,7 +184,8 @@ Status graph_open(Graph *graph) {
     Db *db = graph->db;
     ViewOptions options = {
         .working = &graph->working,
-        .memory = &graph->memory,
+        .memory = &graph->view_memory,
+        .scratch_memory = &graph->memory,
         .shared_memory = &db->delta_memory,
         .background = db->background,
         .encoding = db->options.encoding,

@@ -41,6 +41,7 @@ typedef struct {
 
 typedef struct {
     atomic_size_t counted_bytes; /* The graph's part of the database's `stored_bytes`. */
+    atomic_size_t view_bytes;    /* The same of its `view_bytes`. */
     atomic_bool refuses;         /* The last write that was checked did not fit. */
 } Capacity;
 
@@ -53,7 +54,8 @@ typedef struct Graph {
     atomic_bool dropped;
     atomic_bool unlisted; /* Dropped, or the database is closing. */
     atomic_size_t holders, sessions;
-    Memory memory, catalog_memory;
+    Memory memory;
+    Memory catalog_memory, plan_memory, view_memory, search_memory; /* Parts of it, as are the store's. */
     /* The values that queries have computed. They count as memory of requests until they are collected. */
     Memory computed;
     Capacity capacity;
@@ -111,7 +113,7 @@ struct Db {
     DbOptions options;
     Memory memory;
     Memory query_memory, delta_memory;
-    atomic_size_t stored_bytes; /* Of all graphs: see capacity.c. */
+    atomic_size_t stored_bytes, view_bytes; /* Of all graphs: see capacity.c. */
     TableBudget view_budget;
     Arena texts;
     Log *log; /* NULL in memory. */
@@ -220,6 +222,9 @@ MUST_USE Status capacity_check(void *context, size_t extra_bytes, bool replaces,
 /* On any thread. */
 bool capacity_is_nearly_used(const Graph *graph);
 void capacity_forget(Graph *graph);
+void capacity_recount_views(Graph *graph);
+/* That the plans and constants of all views leave room for one more subscription. */
+MUST_USE Status capacity_check_views(Graph *graph, Error *err);
 
 /* expiry.c */
 

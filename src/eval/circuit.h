@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "eval/meter.h"
 #include "eval/table_budget.h"
 #include "plan/join/plan.h"
 #include "plan/logical_plan.h"
@@ -31,6 +32,7 @@ typedef struct Index {
     bool old_is_separate; /* It was built in this advance, so `old` shares no node with `now`. */
     size_t users;         /* The number of plans that use it. */
     uint16_t *columns;
+    Meter meter; /* Of building it and, if its table is followed, of changing it. */
     struct Index *next;
 } Index;
 
@@ -106,6 +108,7 @@ struct Stratum {
 
     /* What its last evaluation from nothing cost, and how many rows it and its inputs then had. */
     uint64_t fresh_steps, fresh_rows;
+    Meter meter;
     uint64_t upkeep_steps; /* Of its updates since this was last cleared. */
 
     bool reads_clock;

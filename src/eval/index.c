@@ -95,18 +95,26 @@ static Status apply_delta_in_order(Table *table, Index *index, Execution *exec) 
     return ENTAIL_OK;
 }
 
-Status table_update_indexes(Table *table, Execution *exec) {
+static Status apply_delta(Table *table, Index *index, Execution *exec) {
     enum { FEWEST_ROWS_SORTED = THRESHOLD(4096, 3) };
+    if (table->delta.count >= FEWEST_ROWS_SORTED && changes_in_order(index))
+        return apply_delta_in_order(table, index, exec);
+    for (size_t i = 0; i < table->delta.count; i++) {
+        const Word *change = rows_at(&table->delta, i);
+        bool changed = false;
+        TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
+    }
+    return ENTAIL_OK;
+}
+
+Status table_update_indexes(Table *table, Execution *exec) {
+    enum { FEWEST_ROWS_TIMED = 256 };
+    bool is_large = table->delta.count >= FEWEST_ROWS_TIMED;
     for (Index *index = table->primary.next; index != NULL; index = index->next) {
-        if (table->delta.count >= FEWEST_ROWS_SORTED && changes_in_order(index)) {
-            TRY(apply_delta_in_order(table, index, exec));
-            continue;
-        }
-        for (size_t i = 0; !index->borrowed && i < table->delta.count; i++) {
-            const Word *change = rows_at(&table->delta, i);
-            bool changed = false;
-            TRY(change_index(table, index, change, change[table->arity] == 1, &changed));
-        }
+        if (index->borrowed) continue;
+        uint64_t started_ns = meter_start(&index->meter, is_large);
+        TRY(apply_delta(table, index, exec));
+        meter_stop(&index->meter, started_ns, is_large, table->delta.count);
     }
     return ENTAIL_OK;
 }
@@ -270,7 +278,9 @@ Status table_build_index(Table *table, Order order, Execution *exec, Index **out
     uint64_t interrupted_at = exec->interruption.at;
     uint64_t spent = exec->spent;
     exec->interruption.at = 0;
+    uint64_t started_ns = circuit_is_scratch(table->circuit) ? 0 : thread_cpu_ns();
     Status status = build_index(table, order, exec, out);
+    if (status == ENTAIL_OK && started_ns != 0) meter_stop(&(*out)->meter, started_ns, true, 0);
     if (interrupted_at != 0) exec->interruption.at = interrupted_at + (exec->spent - spent);
     return status;
 }

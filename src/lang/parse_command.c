@@ -63,6 +63,7 @@ static const Form FORMS[] = {
     {{"catalog"}, COMMAND_CATALOG, 0, 0, ".catalog"},
     {{"rights"}, COMMAND_RIGHTS, 0, 0, ".rights"},
     {{"metrics"}, COMMAND_METRICS, 0, 0, ".metrics"},
+    {{"profile"}, COMMAND_PROFILE, 0, 0, ".profile"},
     {{"compact"}, COMMAND_COMPACT, 0, 0, ".compact"},
     {{"backup", "status"}, COMMAND_BACKUP_STATUS, 0, 0, ".backup status"},
     {{"backup"}, COMMAND_BACKUP, 0, 1, ".backup [<name> | status]"},

@@ -34,6 +34,14 @@ Tree stored_rows(const Store *store, const Tree *roots, const Relation *relation
                : tree_make(relation->arity, 0);
 }
 
+StoredIndexes stored_indexes(const Store *store, const Tree *roots, const Relation *relation) {
+    StoredIndexes indexes = {0};
+    Root root;
+    if (roots_get(roots, stored_key(store, relation->name, BY_KEY), 0, &root)) indexes.by_key = root.tree;
+    if (roots_get(roots, stored_key(store, relation->name, BY_TIME), 0, &root)) indexes.by_time = root.tree;
+    return indexes;
+}
+
 Status stored_open(StoredRelation *stored, WorkingRoots *working, const Relation *relation, Error *err) {
     ASSERT(relation_has_arity(relation));
     *stored = (StoredRelation){working,

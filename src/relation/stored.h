@@ -37,6 +37,12 @@ typedef struct {
 /* The relation's rows, among these roots. */
 Tree stored_rows(const Store *store, const Tree *roots, const Relation *relation);
 
+typedef struct {
+    Tree by_key, by_time; /* Empty where the relation needs none. */
+} StoredIndexes;
+
+StoredIndexes stored_indexes(const Store *store, const Tree *roots, const Relation *relation);
+
 /* After a success it must be closed, whatever else fails. */
 MUST_USE Status stored_open(StoredRelation *stored, WorkingRoots *working, const Relation *relation,
                             Error *err);

@@ -276,6 +276,8 @@ void request_execute(Request *request) {
         whatif_answer(run);
     else if (run->writes)
         program_write(run);
+    else if (program->count == 1 && program->statements->kind == COMMAND_PROFILE)
+        profile_answer(run);
     else if (request->deadline_us != 0 && db_now_us(run->db) >= request->deadline_us)
         run_fail(run, ENTAIL_DEADLINE_EXCEEDED, error_message(NULL, ENTAIL_DEADLINE_EXCEEDED));
     else

@@ -24,6 +24,7 @@ struct Session {
 typedef enum { PHASE_OPEN, PHASE_CANCELLED, PHASE_COMMITTED } Phase;
 
 typedef struct Run Run;
+typedef struct GraphProfile GraphProfile;
 
 struct Run {
     Request request;
@@ -65,6 +66,7 @@ struct Run {
     Rows *rows; /* One for each answer. */
     size_t row_lists;
     Subscriber subscriber;
+    GraphProfile *profile; /* In the arena. */
 };
 
 static inline Run *run_of(Request *request) { return CONTAINER_OF(request, Run, request); }
@@ -214,3 +216,8 @@ MUST_USE Status list_backup(Run *run);
 /* .key, .expire and .strict, with no arguments. */
 MUST_USE Status list_settings(Run *run, const Catalog *catalog, StatementKind kind);
 MUST_USE Status describe_indexes(Run *run, const Snapshot *snapshot, const Statement *command, Error *err);
+
+/* profile.c */
+
+/* Ends the request. */
+void profile_answer(Run *run);

@@ -73,6 +73,7 @@ static Status apply_subscribe(WriteOp *op, Group *group, Error *err) {
     Scope scope = {.catalog = group->catalog};
     TRY(run_check_wait(run, err));
     TRY(describe_queries(run, &scope, err));
+    TRY(capacity_check_views(run->graph, err));
     return views_subscribe(run->graph->views, &run->subscriber, scope_rulebook(&scope), err);
 }
 

@@ -25,14 +25,15 @@ Status hnsw_open(Memory *memory, const HnswOptions *options, Hnsw **out) {
     Hnsw *hnsw = MEMORY_NEW(memory, Hnsw);
     TRY_ALLOC(hnsw);
     const Kernels *kernels = options->kernels != NULL ? options->kernels : kernels_widest();
-    *hnsw = (Hnsw){memory,
+    *hnsw = (Hnsw){&hnsw->account,
                    *options,
                    round_up(options->dimension, LANES),
                    gaps_for(options->metric, kernels),
                    .holders = 1,
                    .editor = {.hnsw = hnsw, .revision = STILL_ALIVE - 1},
-                   .by_id = map_make(memory),
+                   .by_id = map_make(&hnsw->account),
                    .slots.top = NO_SLOT};
+    memory_init_child(&hnsw->account, memory, 0);
     hnsw->options.kernels = kernels;
     size_t entry_bytes = offsetof(Entry, lowest) + (level_capacity(hnsw, 0) + 1) * sizeof(Link);
     hnsw->slots.vector_bytes = hnsw->width * sizeof(float);
@@ -71,8 +72,10 @@ void hnsw_release(Hnsw *hnsw) {
     LIST_FREE(memory, hnsw->sweep.tally);
     map_free(&hnsw->by_id);
     pthread_mutex_destroy(&hnsw->lock);
-    MEMORY_DELETE(memory, hnsw);
+    MEMORY_DELETE(memory->parent, hnsw);
 }
+
+size_t hnsw_bytes(const Hnsw *hnsw) { return sizeof *hnsw + memory_used(hnsw->memory); }
 
 void hnsw_place(const Hnsw *hnsw, const float *vector, float *placed) {
     size_t count = hnsw->options.dimension;

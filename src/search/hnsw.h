@@ -45,6 +45,7 @@ typedef struct {
 
 /* Any thread. */
 HnswCounts hnsw_counts(const Hnsw *hnsw);
+size_t hnsw_bytes(const Hnsw *hnsw);
 
 /* A reader holds the index, and is for one thread at a time. */
 MUST_USE Status hnsw_reader_open(Hnsw *hnsw, uint64_t revision, HnswReader **out);

@@ -78,7 +78,7 @@ typedef struct {
 } Sweep;
 
 struct Hnsw {
-    Memory *memory;
+    Memory *memory; /* Its `account`. */
     HnswOptions options;
     size_t width; /* The dimension, padded with zeros. */
     GapsFn *gaps;
@@ -95,6 +95,7 @@ struct Hnsw {
     Slots slots;
     uint64_t sweeps;
     List readers, spare_readers; /* The editor needs the lock to read these too. */
+    Memory account;
 };
 
 static inline float *slot_vector(const Slots *slots, Slot slot) {

@@ -1,5 +1,6 @@
 #include "search/indexer.h"
 
+#include "eval/meter.h"
 #include "store/rows.h"
 
 enum {
@@ -37,6 +38,7 @@ struct Indexer {
 
     Task task;
     IndexStep step;
+    _Atomic uint64_t cpu_ns;
 };
 
 void indexers_init(Indexers *indexers) { pthread_mutex_init(&indexers->lock, NULL); }
@@ -194,6 +196,7 @@ static void work_a_while(Task *task) {
     pthread_mutex_unlock(&indexers->lock);
     resume_waiters(&step->waiting, false);
 
+    uint64_t started_ns = thread_cpu_ns();
     Status status = ENTAIL_OK;
     bool sweeping = false;
     if (step->target == NULL && indexer->hnsw != NULL && !unwanted)
@@ -204,6 +207,7 @@ static void work_a_while(Task *task) {
         status = plan_step(indexer, afresh);
     }
     if (step->target != NULL && status == ENTAIL_OK && !unwanted) status = apply_piece(step);
+    indexer->cpu_ns += thread_cpu_ns() - started_ns;
     if (status != ENTAIL_OK) indexers->warn_no_memory(indexers->owner, indexer->setting->name);
     if (status != ENTAIL_OK || unwanted)
         end_step(indexer, false);
@@ -283,6 +287,16 @@ size_t indexers_bytes(const Indexers *indexers, const Tree *roots) {
         bytes += index_graph_bytes(indexers->list.items[i]->setting, &entries);
     }
     return bytes;
+}
+
+IndexerUsage indexer_usage(Indexers *indexers, const Setting *index) {
+    IndexerUsage usage = {0};
+    pthread_mutex_lock(&indexers->lock);
+    const Indexer *indexer = indexer_of(indexers, index);
+    if (indexer != NULL)
+        usage = (IndexerUsage){indexer->hnsw != NULL ? hnsw_bytes(indexer->hnsw) : 0, indexer->cpu_ns};
+    pthread_mutex_unlock(&indexers->lock);
+    return usage;
 }
 
 void indexer_await(Indexers *indexers, const char *name, bool afresh, IndexWaiter *waiter) {

@@ -45,6 +45,13 @@ void indexers_follow(Indexers *indexers, Snapshot *snapshot, bool catalog_change
 size_t indexers_bytes(const Indexers *indexers, const Tree *roots);
 size_t index_graph_bytes(const Setting *index, const Tree *entries);
 
+typedef struct {
+    size_t bytes; /* Of the graph that searches use. */
+    uint64_t cpu_ns;
+} IndexerUsage;
+
+IndexerUsage indexer_usage(Indexers *indexers, const Setting *index);
+
 typedef struct IndexWaiter {
     bool (*gives_up)(struct IndexWaiter *waiter);
     void (*resume)(struct IndexWaiter *waiter); /* It must only hand over to another thread. */

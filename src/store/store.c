@@ -82,7 +82,7 @@ bool store_has_older(Store *store, Stamp stamp) {
     return snapshot != NULL;
 }
 
-static Snapshot *pin_older(Snapshot *snapshot) {
+Snapshot *snapshot_pin_older(Snapshot *snapshot) {
     pthread_mutex_lock(&snapshot->store->lock);
     Snapshot *older = snapshot->older;
     if (older != NULL) older->pins++;
@@ -96,9 +96,9 @@ bool snapshot_visit_passive_elders(Snapshot *snapshot, void (*visit)(const Snaps
     while (active != NULL && active->pins == active->passive_pins) active = active->older;
     pthread_mutex_unlock(&snapshot->store->lock);
     if (active != NULL) return false;
-    for (Snapshot *elder = pin_older(snapshot), *next; elder != NULL; elder = next) {
+    for (Snapshot *elder = snapshot_pin_older(snapshot), *next; elder != NULL; elder = next) {
         visit(elder);
-        next = pin_older(elder);
+        next = snapshot_pin_older(elder);
         snapshot_release(elder);
     }
     return true;

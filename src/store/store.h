@@ -76,6 +76,8 @@ void snapshot_release(Snapshot *snapshot);
 Snapshot *snapshot_make_passive(Snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_release_passive(Snapshot *snapshot);
+/* The one before this, pinned, or NULL. */
+Snapshot *snapshot_pin_older(Snapshot *snapshot);
 /* Whether any snapshot from before this stamp is still pinned. */
 bool store_has_older(Store *store, Stamp stamp);
 /* Visits each earlier snapshot, pinned. False, with none visited, if any has a pin that is not passive. */

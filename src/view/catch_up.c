@@ -43,6 +43,8 @@ struct CatchUp {
     uint64_t steps, round_steps; /* Of the rounds that have ended, and of the last. */
     Stamp reached_stamp;         /* The writer's copy of the snapshot's. */
     Laggard *laggard;            /* The writer's. */
+    bool is_away;                /* The writer's, as is the next: the background has the circuit. */
+    TreeUsages usage;            /* Meanwhile, as the round began. */
     ListLink among_brisk;
     BudgetClaim claim;
     int64_t uncharged_before; /* See `uncharged`. */
@@ -108,7 +110,7 @@ static void run_round(Task *task) {
     int64_t started_us = views_now_us(views);
     Memory scratch;
     Execution exec;
-    memory_init_private(&scratch, options->memory, options->budget->limit);
+    memory_init_private(&scratch, options->scratch_memory, options->budget->limit);
     exec_init(&exec, &scratch, views->store->interner);
     exec.cancelled = &catch_up->cancelled;
     exec.deadline_us = options->timeout_ms == 0 ? 0 : started_us + options->timeout_ms * 1000;
@@ -172,6 +174,7 @@ static void catch_up_free(CatchUp *catch_up) {
     snapshot_release(catch_up->snapshot);
     LIST_FREE(memory, catch_up->carried);
     LIST_FREE(memory, catch_up->loans);
+    LIST_FREE(memory, catch_up->usage);
     MEMORY_DELETE(memory, catch_up);
     views->catch_ups--;
     views->options.release(views->options.owner);
@@ -225,6 +228,12 @@ void catch_up_take(View *view, Snapshot *before) {
 }
 
 const Tree *catch_up_facts(const CatchUp *catch_up) { return &catch_up->snapshot->source.facts; }
+
+const TreeUsages *catch_up_usage(CatchUp *catch_up) {
+    if (!catch_up->is_away && circuit_usage(&catch_up->circuit, &catch_up->usage) != ENTAIL_OK)
+        catch_up->usage.count = 0;
+    return &catch_up->usage;
+}
 
 bool catch_up_is_before(const CatchUp *catch_up, const Snapshot *snapshot) {
     return catch_up->reached_stamp < snapshot->stamp;
@@ -341,6 +350,7 @@ static Status try_last_step(CatchUp *catch_up, const Source *source, uint64_t *l
 }
 
 static void receive(CatchUp *catch_up, const Source *source, uint64_t *budget) {
+    catch_up->is_away = false;
     Views *views = catch_up->views;
     Status status = STATUS_INPUT_GONE;
     if (drop_failed_views(catch_up) && !catch_up->stale) {
@@ -420,6 +430,8 @@ void catch_ups_start(Views *views, Snapshot *snapshot) {
         set_budget(catch_up);
         note_what_was_told(catch_up);
         note_needs(catch_up);
+        (void)catch_up_usage(catch_up);
+        catch_up->is_away = true;
         choose_target(catch_up, snapshot);
         freeze_trees(catch_up);
         views_withdraw_later(views, catch_up->laggard);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "eval/query/laggard.h"
+#include "eval/usage.h"
 #include "lang/parse.h"
 #include "view/delta_builder.h"
 #include "view/mailbox_writer.h"
@@ -261,6 +262,8 @@ void catch_up_take(View *view, Snapshot *before);
 void catch_up_leave(CatchUp *catch_up, const View *view);
 /* As of the state that it has reached. Only while it is with the writer. */
 const Tree *catch_up_facts(const CatchUp *catch_up);
+/* As of now or, if a round is under way, as that began. Empty if memory runs out. */
+const TreeUsages *catch_up_usage(CatchUp *catch_up);
 /* Attaches the views of each catch-up task that has returned, or queues the task again. */
 void catch_ups_receive(Views *views, Source source);
 /* `snapshot` has just been published. */

@@ -13,7 +13,7 @@ Status views_open(const ViewOptions *options, Views **out) {
     circuit_init(&views->circuit, CIRCUIT_WARM, store, options->memory,
                  &(Source){options->working->roots, roots_make()});
     views->circuit.changed = table_changed;
-    memory_init_private(&views->scratch, options->memory, 0);
+    memory_init_private(&views->scratch, options->scratch_memory, 0);
     exec_init(&views->exec, &views->scratch, store->interner);
     views->exec.max_rounds = options->max_rounds;
     views->circuit.budget = options->budget;

@@ -22,8 +22,9 @@ typedef struct View View;
 
 typedef struct {
     WorkingRoots *working;
-    Memory *memory;        /* The graph's. */
-    Memory *shared_memory; /* For deltas, which may outlive the graph. */
+    Memory *memory;         /* The graph's. */
+    Memory *scratch_memory; /* For what an advance holds only while it runs. */
+    Memory *shared_memory;  /* For deltas, which may outlive the graph. */
     Pool *background;
     RowEncoding encoding;
 

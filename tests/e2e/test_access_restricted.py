@@ -89,7 +89,7 @@ OTHER_STATEMENTS = """
 .why ?folder(F, _); .why full ?folder(F, _); .why_not folder("x", "y"); .whatif ?folder(F, _); .index list
 .index stats i; .key; .key folder(1); .expire; .expire folder 1; .strict; .strict on; .debug ?folder(F, _)
 .ontology list; .user list; .apikey list; .apikey create k on {graph} reads share(_, _, _); .agent; .help
-.load x
+.load x; .profile
 """
 
 

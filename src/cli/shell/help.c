@@ -37,6 +37,7 @@ const HelpLine HELP_LINES[] = {
     {"relations", ".rel <relation>", "show its rows"},
     {"relations", ".rel drop <relation>", "delete it, with its schema"},
     {"relations", ".catalog", "describe all relations"},
+    {"relations", ".profile", "show where the graph's memory and CPU go"},
     {"relations", ".clear prefix <prefix>", "empty those whose names start so"},
     {"relations", ".key <relation>(<column>, ...)", "let an insert replace the row of its key"},
     {"relations", ".key ... version <column> [keep <time>]", "only if its version is greater"},

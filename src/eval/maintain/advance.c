@@ -169,8 +169,18 @@ static void profile_note(Profile *profile, const Stratum *stratum, int64_t us) {
     }
 }
 
+static Status update_and_meter(Race *race, Stratum *stratum) {
+    bool is_large = stratum->fresh || race->circuit->kind == CIRCUIT_CATCH_UP;
+    uint64_t spent = race->exec->spent;
+    uint64_t started_ns = meter_start(&stratum->meter, is_large);
+    Status status = update_stratum(race, stratum);
+    meter_stop(&stratum->meter, started_ns, is_large, race->exec->spent - spent);
+    return status;
+}
+
 static Status update_and_time(Race *race, Stratum *stratum) {
     Execution *exec = race->exec;
+    if (!circuit_is_scratch(race->circuit)) return update_and_meter(race, stratum);
     if (exec->profile == NULL || exec->profile->arena == NULL) return update_stratum(race, stratum);
     Env *env = exec->scratch->env;
     int64_t started_us = env->monotonic_us(env);

@@ -115,8 +115,9 @@ static void take_indexes(Table *to, Table *from) {
         bool is_whole = index->shape.narrow ? (index->now.count > 0) == (to->primary.now.count > 0)
                                             : index->now.count == to->primary.now.count;
         if (index->borrowed || !is_whole || table_index(to, index->order) != NULL) continue;
-        if (table_add_index(to, index->order, &taken) == ENTAIL_OK)
-            take_tree(&taken->now, &taken->old, &index->now, &index->old);
+        if (table_add_index(to, index->order, &taken) != ENTAIL_OK) continue;
+        take_tree(&taken->now, &taken->old, &index->now, &index->old);
+        meter_move(&taken->meter, &index->meter);
     }
 }
 
@@ -126,6 +127,7 @@ static void take_stale_indexes(Table *to, Table *from) {
         Index *index = table_index(to, stale->order);
         if (index == NULL || !index->borrowed || index->now.root != stale->now.root) continue;
         take_tree(&index->now, &index->old, &stale->now, &stale->old);
+        meter_move(&index->meter, &stale->meter);
         index->borrowed = false;
     }
 }
@@ -223,6 +225,8 @@ Status circuit_transfer(Circuit *to, Table *root, uint64_t step, Table **new_roo
     for (size_t i = 0; i < pairs.count; i++)
         if (status == ENTAIL_OK && can_inherit(to, pairs.items[i].receiver, pairs.items[i].donor, step))
             inherit(to, pairs.items[i].receiver, pairs.items[i].donor);
+    for (size_t i = 0; status == ENTAIL_OK && i < pairs.count; i++)
+        meter_move(&pairs.items[i].receiver->meter, &pairs.items[i].donor->meter);
     for (size_t i = pairs.count; i-- > 0;)
         if (pairs.items[i].receiver != NULL) table_release(pairs.items[i].receiver->tables[0]);
     LIST_FREE(to->memory, pairs);

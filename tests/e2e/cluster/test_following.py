@@ -222,3 +222,22 @@ def test_types_and_tombstones_bind_on_a_follower_and_once_it_leads(make_cluster)
     client = cluster.leader([follower]).connect()
     assert client.rows("+seat[(1, 4), (2, 5), (3, 1)]\n?seat(Id, Ver)") == [[3, 1]]
     assert "takes Id" in client.fails("+seat(10, 1)")["message"]
+
+
+def test_a_follower_takes_more_than_its_own_limits_allow(make_cluster):
+    cluster = make_cluster({"cluster.lease_ms": 8000})
+    [leader] = cluster.start(1)
+    follower = cluster.make_node()
+    follower.config |= {
+        f"storage.performance.{key}": 1_000_000 for key in ("max_memory_bytes", "max_graph_memory_bytes")
+    }
+    follower.start()
+    client = leader.connect()
+    client.execute(".kg create late")
+    client.execute(f"+k[{', '.join(f'({i})' for i in range(1000))}]")
+    client.execute(f'insert doc(I, S) <- k(I), S = concat("{"x" * 4000}", to_string(I))')
+
+    def facts():
+        return follower.http("/metrics/prometheus", follower.api_key).text
+
+    wait_until(lambda: 'entail_kg_tuples{kg="late"} 2000\n' in facts(), "the follower to have all facts")

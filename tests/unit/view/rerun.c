@@ -171,6 +171,7 @@ static void rig_open(Rig *rig, size_t threads) {
     ViewOptions options = {.working = &rig->working,
                            .encoding = JSON_ROWS,
                            .memory = &test_memory,
+                           .scratch_memory = &test_memory,
                            .shared_memory = &test_memory,
                            .budget = &rig->budget,
                            .evaluations = &rig->evaluations,
