@@ -120,7 +120,7 @@ void fair_charge(Ticket *ticket, int64_t us) {
     for (Share *share; (share = ticket->share) != NULL; ticket = &share->ticket) {
         if (ticket->used_us < share->clock_us) ticket->used_us = share->clock_us;
         ticket->used_us += us;
-        share->clock_us += us * 3 / 4 / (int64_t)share->members;
+        share->clock_us += us / 2 / (int64_t)share->members;
         if (share->clock_us < ticket->used_us - CREDIT_US) share->clock_us = ticket->used_us - CREDIT_US;
         if (fair_is_waiting(ticket)) insert_in_order(ticket);
     }

@@ -2,7 +2,7 @@
  *
  * The queue is a tree. Its leaves are tickets, one for each piece of work. Above them are shares, one for
  * each group and for each client within a group, which exist only while they have work. Siblings get equal
- * time. A newcomer's time starts at its share's clock. That runs at three quarters of the members' pace, so
+ * time. A newcomer's time starts at its share's clock. That runs at half the members' pace, so
  * long work gets up to 10 ms ahead of it. Short work therefore goes first, and yet no stream of it can starve
  * long work.
  *

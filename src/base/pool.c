@@ -1,11 +1,14 @@
 #include "base/pool.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { LOW_NICENESS = 10, SLICE_US = 1000, FEWEST_STARTS_PER_CLIENT = 4, NOT_AWAKE = -1 };
+
+enum { YIELDS_PER_OFFER = 8, WAIT_PER_WORK_MAX = 4 };
 
 typedef struct {
     Pool *pool;
@@ -15,6 +18,8 @@ typedef struct {
     Ticket ticket;
     atomic_bool is_seated; /* Its own thread may read this without the lock. */
     bool is_asleep;
+    unsigned yields; /* Its own thread's, as is the next. */
+    int64_t next_offer_us;
     int64_t seated_us; /* A slice begins only when the thread wakes. */
     ListLink link;     /* Among the idle or the seated. */
 } Worker;
@@ -26,6 +31,7 @@ struct Pool {
     FairQueue queue;
     List idle, seated;
     size_t free_seats, threads;
+    atomic_bool is_full; /* No seat is free. It may be read without the lock. */
     bool closing;
     pthread_cond_t drained;
 
@@ -78,7 +84,7 @@ static void seat(Pool *pool, Ticket *ticket) {
         worker->task = CONTAINER_OF(ticket, Task, ticket);
     }
     fair_run(ticket, &worker->ticket);
-    pool->free_seats--;
+    atomic_store_explicit(&pool->is_full, --pool->free_seats == 0, memory_order_relaxed);
     list_append(&pool->seated, &worker->link);
     atomic_store_explicit(&worker->is_seated, true, memory_order_relaxed);
     worker->seated_us = worker->is_asleep ? NOT_AWAKE : now_us();
@@ -88,6 +94,7 @@ static void seat(Pool *pool, Ticket *ticket) {
 static void unseat(Pool *pool, Worker *worker) {
     if (has_waiting(pool)) fair_charge(&worker->ticket, now_us() - worker->seated_us);
     pool->free_seats++;
+    atomic_store_explicit(&pool->is_full, false, memory_order_relaxed);
     list_remove(&worker->link);
     atomic_store_explicit(&worker->is_seated, false, memory_order_relaxed);
 }
@@ -189,6 +196,7 @@ static void *serve(void *argument) {
     while (await_seat(worker)) {
         Task *task = worker->task;
         pthread_mutex_unlock(&pool->lock);
+        worker->yields = 0;
         task->run(task);
         pthread_mutex_lock(&pool->lock);
         end_task(worker);
@@ -216,10 +224,24 @@ static void *usher(void *argument) {
     return NULL;
 }
 
+/* A thread that wakes on this core may otherwise wait out the system's time slice, whatever our priority. A
+ * long wait is followed by work, so that full cores cannot starve the task. */
+static void offer_core(Worker *worker) {
+    int64_t before_us = now_us();
+    if (before_us < worker->next_offer_us) return;
+    (void)sched_yield();
+    int64_t after_us = now_us();
+    worker->next_offer_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
+}
+
 void pool_yield(void) {
     Worker *worker = this_worker;
-    if (worker == NULL || atomic_load_explicit(&worker->is_seated, memory_order_relaxed)) return;
+    if (worker == NULL) return;
     Pool *pool = worker->pool;
+    if (++worker->yields % YIELDS_PER_OFFER == 0 &&
+        (pool->options.low_priority || atomic_load_explicit(&pool->is_full, memory_order_relaxed)))
+        offer_core(worker);
+    if (atomic_load_explicit(&worker->is_seated, memory_order_relaxed)) return;
     pthread_mutex_lock(&pool->lock);
     if (!worker->is_seated && !fair_is_waiting(&worker->ticket)) {
         fair_wait(&worker->ticket);

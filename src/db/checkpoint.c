@@ -1,6 +1,6 @@
 /* Writes every graph out from a snapshot, while commits go on: as a checkpoint, or as a backup. */
 #include <inttypes.h>
-#include <sched.h>
+
 #include <stdio.h>
 
 #include "db/backup.h"
@@ -10,7 +10,7 @@
 #include "store/cursor.h"
 
 enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
-enum { ROWS_BETWEEN_YIELDS = 256, WAIT_PER_WORK_MAX = 4 };
+enum { ROWS_BETWEEN_YIELDS = 32 };
 
 /* The whole database at one instant. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     DbContents contents;
     Buffer record;
     uint64_t rows;
-    int64_t next_yield_us;
+
 } Image;
 
 static Image image_make(Db *db) { return (Image){.db = db, .record = buffer_make(&db->memory)}; }
@@ -57,16 +57,6 @@ static Status flush_record(Image *image, Error *err) {
     return ENTAIL_OK;
 }
 
-/* A commit's thread that wakes on this core may otherwise wait out our time slice, whatever our priority.
- * A long wait is followed by work, so that full cores cannot starve the checkpoint. */
-static void yield_to_writers(Image *image) {
-    int64_t before_us = db_now_us(image->db);
-    if (before_us < image->next_yield_us) return;
-    (void)sched_yield();
-    int64_t after_us = db_now_us(image->db);
-    image->next_yield_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
-}
-
 static Status write_chosen_rows(Image *image, const CutGraph *part, const Relation *relation,
                                 const Tree *rows, Error *err) {
     Cursor cursor;
@@ -96,7 +86,7 @@ static Status write_relation(Image *image, const CutGraph *part, const Relation 
         record_rows_begin(&recorder, record, relation->name, relation->arity);
         for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
             record_row(&recorder, row, true);
-            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) yield_to_writers(image);
+            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) pool_yield();
         }
         record_rows_end(&recorder);
         TRY(flush_record(image, err));

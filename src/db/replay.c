@@ -7,6 +7,9 @@
 
 #define REVISION_LIMIT (UINT64_C(1) << 53)
 
+/* Writing so much takes about as long as the syncs of starting a segment. */
+enum { LARGE_COMMIT_BYTES = 4 << 20 };
+
 typedef struct {
     Db *db;
     Map graphs_by_id;
@@ -99,7 +102,8 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
                           .replay = replay_record,
                           .warn = pass_on_warning,
                           .context = replay,
-                          .remote = db->options.remote_log};
+                          .remote = db->options.remote_log,
+                          .large_commit_bytes = LARGE_COMMIT_BYTES};
     Status status =
         keep_log ? log_open(&db->memory, &options, &db->log, err) : log_read(&db->memory, &options, err);
     map_free(&replay->graphs_by_id);

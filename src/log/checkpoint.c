@@ -30,16 +30,13 @@ static Status finish_beginning(Checkpoint *checkpoint, Status status, Checkpoint
 
 static Status start_new_segment(Checkpoint *checkpoint, Error *err) {
     Log *log = checkpoint->log;
-    const Dir *dir = &log->directory.dir;
-    uint64_t number = log->newest_segment + 1;
-    /* If a seal's outcome is unknown, the segment that it names must stay as it is. */
-    TRY(log_check_writable(log, err));
-    TRY(checkpoint_writer_open(log->memory, dir, log->store, number, &checkpoint->writer, err));
-    Segment segment;
-    TRY(segment_create(log->memory->env, dir, log->store, number, &segment, err));
-    Status status = log_switch_segment(log, &segment, err);
-    file_close(&segment.file);
-    if (status == ENTAIL_OK) log->newest_segment = number;
+    pthread_mutex_lock(&log->switch_lock);
+    Status status = log_check_writable(log, err);
+    if (status == ENTAIL_OK)
+        status = checkpoint_writer_open(log->memory, &log->directory.dir, log->store, log->newest_segment + 1,
+                                        &checkpoint->writer, err);
+    if (status == ENTAIL_OK) status = log_switch_segment(log, NULL, err);
+    pthread_mutex_unlock(&log->switch_lock);
     return status;
 }
 

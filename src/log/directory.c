@@ -143,5 +143,6 @@ Status directory_list(Memory *memory, const Dir *dir, Listing *out, Error *err) 
 Status directory_remove_temporaries(const Dir *dir, Error *err) {
     TRY(dir_remove(dir, CHECKPOINT_TEMPORARY_NAME, err));
     TRY(dir_remove(dir, SEGMENT_TEMPORARY_NAME, err));
+    TRY(dir_remove(dir, LARGE_COMMIT_TEMPORARY_NAME, err));
     return dir_remove(dir, CORRUPT_TEMPORARY_NAME, err);
 }

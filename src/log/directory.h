@@ -12,6 +12,7 @@
 /* Files get their real names only once they are whole and durable. */
 #define CHECKPOINT_TEMPORARY_NAME "checkpoint.tmp"
 #define SEGMENT_TEMPORARY_NAME "segment.tmp"
+#define LARGE_COMMIT_TEMPORARY_NAME "commit.tmp"
 #define CORRUPT_TEMPORARY_NAME "corrupt.tmp"
 
 typedef struct {

@@ -13,7 +13,7 @@ typedef struct {
     size_t count;
     Frame frame;
     bool sync, probe;
-    Segment *next_segment;
+    Segment *next_segment, *written; /* See log_switch_segment. */
 
     ListLink link;
     bool done;
@@ -45,6 +45,7 @@ static void log_free(Log *log) {
     directory_close(&log->directory);
     pthread_cond_destroy(&log->batch_done);
     pthread_mutex_destroy(&log->mutex);
+    pthread_mutex_destroy(&log->switch_lock);
     memory_free(log->memory, log->buffer, BATCH_BUFFER_BYTES);
     MEMORY_DELETE(log->memory, log);
 }
@@ -57,6 +58,7 @@ Status log_open(Memory *memory, const LogOptions *options, Log **out, Error *err
     log->options = *options;
     log->options.directory = log->directory.dir.path;
     pthread_mutex_init(&log->mutex, NULL);
+    pthread_mutex_init(&log->switch_lock, NULL);
     pthread_cond_init(&log->batch_done, NULL);
     RemoteLog *remote = options->remote;
     Status status =
@@ -107,21 +109,38 @@ static void note_writable(Log *log, bool writable) {
                           memory_order_relaxed);
 }
 
+/* The seal is durable. The renaming is what commits the records of a written segment. */
+static Status enter_next_segment(Log *log, const Waiter *waiter, Error *err) {
+    Segment *next = waiter->written != NULL ? waiter->written : waiter->next_segment;
+    if (waiter->written == NULL) {
+        atomic_store_explicit(&log->bytes, 0, memory_order_relaxed);
+    } else {
+        if (file_install(&next->file, segment_name(next->header.number).text, err) != ENTAIL_OK)
+            return ENTAIL_OUTCOME_UNKNOWN;
+        segment_mark_synced(next);
+        atomic_fetch_add_explicit(&log->bytes, next->end - FILE_HEADER_BYTES, memory_order_relaxed);
+    }
+    Segment sealed = log->segment;
+    log->segment = *next;
+    *next = sealed;
+    return ENTAIL_OK;
+}
+
 static Status write_batch(Log *log, const List *waiters, Error *err) {
     Segment *segment = &log->segment;
-    Segment *next_segment = NULL;
+    const Waiter *switcher = NULL;
     bool sync = false, probe = false;
     uint64_t size = 0;
     uint64_t start = segment->end;
     SegmentBatch batch = batch_begin(segment, log->buffer, err);
     LIST_EACH(waiter, waiters, Waiter, link) {
         if (waiter->count > 0) batch_add_commit(&batch, waiter->frame, waiter->records, waiter->count);
-        if (waiter->next_segment != NULL) next_segment = waiter->next_segment;
+        if (waiter->next_segment != NULL) switcher = waiter;
         sync |= waiter->sync;
         probe |= waiter->probe;
         size += FRAME_HEADER_BYTES + waiter->frame.length;
     }
-    if (next_segment != NULL) batch_add_mark(&batch, FRAME_SEAL);
+    if (switcher != NULL) batch_add_mark(&batch, FRAME_SEAL);
 
     Status status = batch_finish(&batch);
     if (status != ENTAIL_OK) {
@@ -139,13 +158,7 @@ static Status write_batch(Log *log, const List *waiters, Error *err) {
     }
 
     atomic_fetch_add_explicit(&log->bytes, segment->end - start, memory_order_relaxed);
-    if (next_segment != NULL) {
-        Segment sealed = *segment;
-        *segment = *next_segment;
-        *next_segment = sealed;
-        atomic_store_explicit(&log->bytes, 0, memory_order_relaxed);
-    }
-    return ENTAIL_OK;
+    return switcher != NULL ? enter_next_segment(log, switcher, err) : ENTAIL_OK;
 }
 
 static Status send_batch(Log *log, const List *waiters, Error *err) {
@@ -222,12 +235,25 @@ Status log_commit(Log *log, const Bytes *records, size_t count, bool sync, Error
                      .frame = frame_of_records(records, count),
                      .sync = sync,
                      .err = err};
+    uint64_t large_bytes = log->options.large_commit_bytes;
+    if (waiter.frame.length >= large_bytes && large_bytes != 0 && log->options.remote == NULL) {
+        Status status = log_commit_large(log, waiter.frame, records, count, err);
+        if (status == ENTAIL_OK || status == ENTAIL_OUTCOME_UNKNOWN) return status;
+    }
     return join_batch(log, &waiter);
 }
 
-Status log_switch_segment(Log *log, Segment *next, Error *err) {
-    Waiter waiter = {.next_segment = next, .sync = true, .err = err};
-    return join_batch(log, &waiter);
+Status log_switch_segment(Log *log, Segment *written, Error *err) {
+    /* If a seal's outcome is unknown, the segment that it names must stay as it is. */
+    TRY(log_check_writable(log, err));
+    Segment empty;
+    TRY(segment_create(log->memory->env, &log->directory.dir, log->store, log->newest_segment + 1, &empty,
+                       err));
+    Waiter waiter = {.next_segment = &empty, .written = written, .sync = true, .err = err};
+    Status status = join_batch(log, &waiter);
+    file_close(&empty.file);
+    if (status == ENTAIL_OK) log->newest_segment++;
+    return status;
 }
 
 Status log_check_writable(Log *log, Error *err) {

@@ -22,6 +22,9 @@ typedef struct {
     void *context;
     RemoteLog *remote; /* If not NULL, it is borrowed and takes the place of the directory. */
     bool repair;       /* Moves the log, from the first damage on, into .corrupt files. */
+    /* A commit of this size is written to a new segment while others go on, and is always synced. 0 is none.
+     */
+    uint64_t large_commit_bytes;
 } LogOptions;
 
 /* All that was replayed is durable by the time this returns. Damage, other than a torn tail, is

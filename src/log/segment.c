@@ -6,13 +6,20 @@
  * commit that takes it by no more than a few syncs. */
 enum { PAGE_BYTES = 4096, SMALLEST_FILL_BYTES = PAGE_BYTES, LARGEST_FILL_BYTES = BATCH_BUFFER_BYTES };
 
-Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_t number, Segment *out, Error *err) {
+enum { FLUSHES_PER_SYNC = 16 };
+
+Status segment_begin(Env *env, const Dir *dir, const char *name, uint64_t store, uint64_t number,
+                     Segment *out, Error *err) {
     *out = (Segment){.header = file_header_make(env, store, number),
                      .synced = FILE_HEADER_BYTES,
                      .end = FILE_HEADER_BYTES,
                      .filled = FILE_HEADER_BYTES};
-    TRY(file_open(dir, SEGMENT_TEMPORARY_NAME, FILE_CREATE, MODE_PRIVATE_FILE, &out->file, err));
-    Status status = file_header_write(&out->file, KIND_SEGMENT, &out->header, err);
+    TRY(file_open(dir, name, FILE_CREATE, MODE_PRIVATE_FILE, &out->file, err));
+    return file_header_write(&out->file, KIND_SEGMENT, &out->header, err);
+}
+
+Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_t number, Segment *out, Error *err) {
+    Status status = segment_begin(env, dir, SEGMENT_TEMPORARY_NAME, store, number, out, err);
     if (status == ENTAIL_OK) status = file_install(&out->file, segment_name(number).text, err);
     if (status != ENTAIL_OK) file_close(&out->file);
     return status;
@@ -63,6 +70,8 @@ static void flush(SegmentBatch *batch) {
     if (batch->status == ENTAIL_OK)
         batch->status =
             file_write(&batch->segment->file, batch->offset, batch->buffer, batch->buffered, batch->err);
+    if (batch->status == ENTAIL_OK && batch->syncs_in_pieces && ++batch->flushes % FLUSHES_PER_SYNC == 0)
+        batch->status = file_sync(&batch->segment->file, batch->err);
     batch->offset += batch->buffered;
     batch->buffered = 0;
 }

@@ -1,4 +1,4 @@
-/* Appends to a segment: the part of the log from the start of one checkpoint to the start of the next.
+/* Appends to a segment: a part of the log, which starts at a checkpoint or with a large commit.
  *
  * Invariants  Past `end` the file holds only zeros, after at most the frame of segment_mark_synced. The zeros
  *             are written ahead because a sync that changes neither the file's size nor its blocks need not
@@ -17,6 +17,9 @@ typedef struct {
     bool ends_in_close;           /* No commit follows the last FRAME_CLOSE. */
 } Segment;
 
+/* Opens an empty segment under a temporary name, and syncs nothing. Close its file even after a failure. */
+MUST_USE Status segment_begin(Env *env, const Dir *dir, const char *name, uint64_t store, uint64_t number,
+                              Segment *out, Error *err);
 /* Durably creates an empty segment, replacing any with that number. On failure it is left closed. */
 MUST_USE Status segment_create(Env *env, const Dir *dir, uint64_t store, uint64_t number, Segment *out,
                                Error *err);
@@ -37,7 +40,9 @@ typedef struct {
     char *buffer; /* BATCH_BUFFER_BYTES, borrowed. */
     size_t buffered;
     uint64_t offset; /* Where the buffer goes in the file. */
-    unsigned last_kind;
+    unsigned last_kind, flushes;
+    /* Only for a segment that is not yet in the log. One long sync would hold up those of other files. */
+    bool syncs_in_pieces;
     Status status;
     Error *err;
 } SegmentBatch;

@@ -74,7 +74,7 @@ static void test_a_stream_of_newcomers_leaves_long_work_its_share(void **state) 
         fair_remove(&queue, &tickets[1]);
         fair_add(&queue, &tickets[1], payer(1, 1));
     }
-    assert_in_range(slices, 300, 500);
+    assert_in_range(slices, 200, 500);
     remove_all(&queue, tickets, COUNT_OF(tickets));
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     Memory memory; /* The simulated machine's. */
     Memory real;   /* For the test's own buffers. */
     const char *directory;
+    uint64_t large_commit_bytes;
     Log *log;
     Buffer replayed, warnings;
     Error err;
@@ -67,7 +68,8 @@ static inline LogOptions fresh_options(Fixture *fixture) {
     buffer_clear(&fixture->replayed);
     buffer_clear(&fixture->warnings);
     fixture->err = (Error){0};
-    return (LogOptions){fixture->directory, note_record, note_warning, .context = fixture};
+    return (LogOptions){fixture->directory, note_record, note_warning, .context = fixture,
+                        .large_commit_bytes = fixture->large_commit_bytes};
 }
 
 static inline void close_log(Fixture *fixture) {
