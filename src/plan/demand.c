@@ -26,8 +26,8 @@ typedef struct {
     Arena *arena;
     bool through_strata;
     size_t original_count;
-    Clauses *written;                 /* Each original table's clauses, before any rewriting. */
-    bool *recursed, *above_recursion; /* What each was. */
+    Clauses *written; /* Each original table's clauses, before any rewriting. */
+    bool *recursed;   /* Whether each was recursive. */
     bool *needed_whole;
     LIST(uint32_t) wholes;
     LIST(Slice) slices;
@@ -116,8 +116,7 @@ static Status find_slice(Demand *demand, Slice *slice) {
     copy->label = named.label;
     copy->keyed = false;
     copy->clauses = named.clauses;
-    if (demand->above_recursion[slice->original])
-        copy->slice = (SliceOf){original->key, slice->bound, slice->demanded, 0};
+    copy->slice = (SliceOf){original->key, slice->bound, slice->demanded, 0};
     TRY_ALLOC(ARENA_PUSH(demand->arena, demand->slices, *slice));
     return ENTAIL_OK;
 }
@@ -625,11 +624,9 @@ Status push_demand(LogicalPlan *logical, const LogicalOptions *options) {
     TRY_ALLOC(demand.written = ARENA_ARRAY(demand.arena, Clauses, demand.original_count));
     TRY_ALLOC(demand.kept_whole = ARENA_ARRAY(demand.arena, bool, demand.original_count));
     TRY_ALLOC(demand.recursed = ARENA_ARRAY(demand.arena, bool, demand.original_count));
-    TRY_ALLOC(demand.above_recursion = ARENA_ARRAY(demand.arena, bool, demand.original_count));
     for (size_t i = 0; i < demand.original_count; i++) {
         demand.written[i] = logical_table(logical, i)->clauses;
         demand.recursed[i] = logical_table(logical, i)->recursive;
-        demand.above_recursion[i] = logical_table(logical, i)->above_recursion;
     }
     TRY(rewrite_until_settled(&demand));
     bool trusts = logical->trusts_demand || logical->proves || logical->forks || logical->searches.count > 0;

@@ -33,7 +33,7 @@ typedef struct {
 
 typedef LIST(Clause) Clauses;
 
-/* What a slice of a recursion, or of a rule above one, is a part of. `bound` is 0 for any other table. */
+/* What a slice is a part of. `bound` is 0 for any other table. */
 typedef struct {
     Key whole;
     uint64_t bound;  /* A bit for each column that its demand binds. */

@@ -35,7 +35,9 @@ static Status place_stratum(LogicalPlan *logical, const Visit *visits, uint32_t 
     bool above_parameters = logical->watched && last == logical->parameters_table;
     for (uint32_t i = 0; i < stratum.count; i++) {
         TableSpec *table = logical_table(logical, logical->order.items[stratum.first + i]);
-        table->recursive = table->above_recursion = false;
+        table->recursive = false;
+        /* A query pushes demand as far as it would if nothing were warm. */
+        table->above_recursion &= table->warm && !logical->watched;
         Visit reads = {0};
         for (const Goal *goal = next_read(table, &reads); goal != NULL; goal = next_read(table, &reads)) {
             const TableSpec *input = logical_table(logical, goal->table);

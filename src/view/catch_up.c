@@ -262,7 +262,9 @@ static void fail_view(const CatchUp *catch_up, const LaggingView *lagging) {
     View *view = lagging->view;
     Status failure = lagging->table->stratum->failure;
     if (view_turns_to_rival(view, failure)) return;
-    if (failure == STATUS_OVER_BUDGET) {
+    if (view->is_heir && view->keepers == 0) {
+        heir_give_up(view);
+    } else if (failure == STATUS_OVER_BUDGET) {
         view->runs_alone = true;
         view_start_over(view);
     } else if (catch_up->claim.is_optional && !view_is_optional(view)) {
@@ -406,7 +408,7 @@ static void note_needs(CatchUp *catch_up) {
     EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         const View *view = lagging->view;
         if (view == NULL) continue;
-        catch_up->claim.is_optional &= view_is_optional(view);
+        catch_up->claim.is_optional &= view_is_optional(view) || view->is_heir;
         lagging->is_first = view->live_members == 0 && lagging->table->stratum->fresh;
         lagging->parameters_key = view->parameters_key;
     }

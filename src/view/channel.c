@@ -78,7 +78,7 @@ Status channel_move(Channel *channel, View *to) {
     }
     leave(channel);
     channel->view = to;
-    to->is_spare = false;
+    to->is_spare = to->is_heir = false;
     count_members(channel, to, 1);
     return ENTAIL_OK;
 }
@@ -104,7 +104,8 @@ void channel_close(Channel *channel) {
 static Status place_or_queue(Channel *channel) {
     Shape *shape = channel->shape;
     View *home = shape_home(shape);
-    if (home != NULL && home->channels.count == 0 && !home->is_spare) return channel_move(channel, home);
+    if (home != NULL && home->channels.count == 0 && !home->is_spare && !home->is_heir)
+        return channel_move(channel, home);
     TRY(map_put(&shape->queued, channel_key(shape, channel->parameters), channel));
     list_append(&shape->untried, &channel->link);
     shape_unsettle(shape);

@@ -16,7 +16,7 @@ View *views_keep_warm(Views *views, const Statement *query, Order index, Ruleboo
     Error err = {{0}};
     Status status = views_begin_plan(views, query, &logical, &err);
     if (status == ENTAIL_OK && index != 0) logical_plan_keep_index(logical, index);
-    if (status == ENTAIL_OK) status = shape_find_or_make(views, logical, query, rulebook, &shape, &err);
+    if (status == ENTAIL_OK) status = shape_find_or_make(views, logical, query, rulebook, true, &shape, &err);
     logical_plan_release(logical);
     if (status != ENTAIL_OK) return NULL;
     View *view = LIST_FRONT(&shape->lanes, View, among_lanes);

@@ -1,10 +1,10 @@
 #include "eval/execution.h"
 #include "view/mailbox_writer.h"
 
-static void backlog_clear(Backlog *backlog) {
-    delta_release(backlog->earlier);
-    delta_release(backlog->later);
-    *backlog = (Backlog){0};
+static void net_clear(NetDelta *net) {
+    delta_release(net->earlier);
+    delta_release(net->later);
+    *net = (NetDelta){0};
 }
 
 static Status combine_into(Delta **first, Delta *second) {
@@ -15,20 +15,20 @@ static Status combine_into(Delta **first, Delta *second) {
     return ENTAIL_OK;
 }
 
-static Status backlog_add(Backlog *backlog, Delta *delta) {
-    TRY(combine_into(&backlog->later, delta));
-    size_t rows = delta_rows(backlog->later);
-    if (rows * rows < delta_rows(backlog->earlier)) return ENTAIL_OK;
-    TRY(combine_into(&backlog->earlier, backlog->later));
-    delta_release(backlog->later);
-    backlog->later = NULL;
+static Status net_add(NetDelta *net, Delta *delta) {
+    TRY(combine_into(&net->later, delta));
+    size_t rows = delta_rows(net->later);
+    if (rows * rows < delta_rows(net->earlier)) return ENTAIL_OK;
+    TRY(combine_into(&net->earlier, net->later));
+    delta_release(net->later);
+    net->later = NULL;
     return ENTAIL_OK;
 }
 
-static Status backlog_move(Backlog *to, Backlog *from) {
-    Status status = from->earlier != NULL ? backlog_add(to, from->earlier) : ENTAIL_OK;
-    if (status == ENTAIL_OK && from->later != NULL) status = backlog_add(to, from->later);
-    backlog_clear(from);
+static Status net_move(NetDelta *to, NetDelta *from) {
+    Status status = from->earlier != NULL ? net_add(to, from->earlier) : ENTAIL_OK;
+    if (status == ENTAIL_OK && from->later != NULL) status = net_add(to, from->later);
+    net_clear(from);
     return status;
 }
 
@@ -46,9 +46,9 @@ void mailbox_init(Mailbox *mailbox, Memory *memory, MemberQueue *queues, size_t 
 
 void mailbox_free(Mailbox *mailbox) {
     EACH(queue, mailbox->queues, mailbox->count, MemberQueue) {
-        backlog_clear(&queue->ready);
-        backlog_clear(&queue->after_error);
-        backlog_clear(&queue->held);
+        net_clear(&queue->ready);
+        net_clear(&queue->after_error);
+        net_clear(&queue->held);
     }
     explanation_set(mailbox->memory, &mailbox->explanation, "");
     pthread_mutex_destroy(&mailbox->lock);
@@ -110,7 +110,7 @@ void mailbox_reset(Mailbox *mailbox, Status cause) {
 }
 
 void mailbox_hold(Mailbox *mailbox, size_t member, Delta *delta) {
-    Status status = backlog_add(&mailbox->queues[member].held, delta);
+    Status status = net_add(&mailbox->queues[member].held, delta);
     if (status != ENTAIL_OK) mailbox_reset(mailbox, status);
 }
 
@@ -128,14 +128,14 @@ void mailbox_release(Mailbox *mailbox, DeltaTime time) {
     pthread_mutex_lock(&mailbox->lock);
     bool behind_error = mailbox->error != ENTAIL_OK;
     EACH(queue, mailbox->queues, mailbox->count, MemberQueue)
-        note_outcome(mailbox, backlog_move(behind_error ? &queue->after_error : &queue->ready, &queue->held));
+        note_outcome(mailbox, net_move(behind_error ? &queue->after_error : &queue->ready, &queue->held));
     add_time(behind_error ? &mailbox->after_error : &mailbox->ready, time);
     wake_and_unlock(mailbox);
 }
 
 static void pass_error(Mailbox *mailbox) {
     EACH(queue, mailbox->queues, mailbox->count, MemberQueue)
-        note_outcome(mailbox, backlog_move(&queue->ready, &queue->after_error));
+        note_outcome(mailbox, net_move(&queue->ready, &queue->after_error));
     add_time(&mailbox->ready, mailbox->after_error);
     mailbox->after_error = (DeltaTime){0};
     mailbox->error = ENTAIL_OK;
@@ -155,9 +155,9 @@ void mailbox_fail(Mailbox *mailbox, size_t member, Status error, const char *exp
 static bool take_ready(Mailbox *mailbox, Push *push, Delta **deltas) {
     bool any = false;
     for (size_t i = 0; i < mailbox->count; i++) {
-        Backlog *ready = &mailbox->queues[i].ready;
+        NetDelta *ready = &mailbox->queues[i].ready;
         note_outcome(mailbox, delta_combine(ready->earlier, ready->later, &deltas[i]));
-        backlog_clear(ready);
+        net_clear(ready);
         any |= deltas[i] != NULL;
     }
     push->revision = mailbox->ready.revision;

@@ -8,13 +8,13 @@
 /* A net delta in two parts, so that adding a few rows to very many does not copy them all each time. */
 typedef struct {
     Delta *earlier, *later;
-} Backlog;
+} NetDelta;
 
 /* What waits for one query. The reader gets `ready`, then the error if there is one, then `after_error`. */
 typedef struct {
-    Backlog ready, after_error;
+    NetDelta ready, after_error;
     /* The writer's alone: changes that the other queries of the group have not caught up with. */
-    Backlog held;
+    NetDelta held;
 } MemberQueue;
 
 typedef struct {

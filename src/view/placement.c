@@ -8,7 +8,11 @@
  *   - Constants that fail theirs on leaving stay, until the lane lags anyway or they are many.
  *   - When a lane is slow to catch up, its channels are tried in an attached one, first with a small budget
  * and then with larger ones. If there is none, a spare is made. It computes only slices of the rules that
- * lag, so a channel that the heavy change does not concern fits there at once. */
+ * lag, so a channel that the heavy change does not concern fits there at once.
+ *   - Slices belong to one lane, while whole rules are shared among shapes. So when a shape that began with
+ *     slices has many channels, an heir is made that computes its rules whole, and later newcomers join that.
+ */
+#include "base/threshold.h"
 #include "view/view.h"
 
 enum {
@@ -18,6 +22,7 @@ enum {
     LOADING_PAUSE_US = 100000,
     QUEUED_PER_BATCH_PLACE = 16,
     BATCH_MAX = 64,
+    CHANNELS_WORTH_WHOLE_RULES = THRESHOLD(128, 2),
     STEPS_PER_TRIAL = 16,
     COSTS_KEPT_US = 5000000,
 };
@@ -164,14 +169,16 @@ static void keep_first(View **first, View *view, bool applies) {
 static Survey survey_lanes(const Shape *shape) {
     Survey survey = {0};
     LIST_EACH(lane, &shape->lanes, View, among_lanes) {
+        if (lane->is_heir && !is_open(lane)) continue;
         survey.is_sweeping |= !list_is_empty(&lane->unswept);
         keep_first(&survey.slow, lane, lane->is_slow && !lane->is_spare);
         if (lane->apart) continue;
         survey.count++;
-        if (is_open(lane) && survey.open != NULL &&
+        if (is_open(lane) && survey.open != NULL && lane->slices_all >= survey.open->slices_all &&
             (survey.emptiest_other == NULL || lane->channels.count < survey.emptiest_other->channels.count))
             survey.emptiest_other = lane;
-        keep_first(&survey.open, lane, is_open(lane));
+        if (is_open(lane) && (survey.open == NULL || (survey.open->slices_all && !lane->slices_all)))
+            survey.open = lane;
         keep_first(&survey.spare, lane, lane->is_spare);
         if (lane->is_spare) continue;
         keep_first(&survey.idle, lane, lane->channels.count == 0);
@@ -229,6 +236,20 @@ static void add_spare(Placing *placing, const View *slow) {
     slow->shape->lacks_refuge = view_add_lane(slow, &spare) != ENTAIL_OK;
     if (spare != NULL) spare->is_spare = spare->slices_all = spare->trusts_demand = true;
     placing->must_settle = true;
+}
+
+static void add_heir(Placing *placing, const View *open) {
+    View *heir = NULL;
+    open->shape->wants_whole = false;
+    if (view_add_lane(open, &heir) != ENTAIL_OK) return;
+    heir->is_heir = true;
+    heir->slices_all = false;
+    placing->must_settle = true;
+}
+
+void heir_give_up(View *view) {
+    view->is_heir = false;
+    view_free_if_unused(view);
 }
 
 static void give_up_spare(View *spare) {
@@ -290,6 +311,8 @@ static void place_in_shape(Placing *placing, Shape *shape) {
         admit_untried(placing, shape, survey.open);
         place_costly(placing, shape, &survey);
         LIST_EACH(lane, &shape->lanes, View, among_lanes) sweep(placing, lane, survey.open);
+        if (shape->wants_whole && survey.open->channels.count >= CHANNELS_WORTH_WHOLE_RULES)
+            add_heir(placing, survey.open);
         if (shape->queued.count == 0 && may_go_on(placing)) place_in_shape(placing, shape);
     }
 }

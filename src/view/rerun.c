@@ -152,7 +152,7 @@ static void hand_over(Rerun *rerun, Subscription *replacement) {
     subscription->revision = replacement->revision;
     for (size_t i = 0; i < rerun->count; i++) { /* What its views have reached since its first answer. */
         subscription->mailbox.queues[i].held = replacement->mailbox.queues[i].held;
-        replacement->mailbox.queues[i].held = (Backlog){0};
+        replacement->mailbox.queues[i].held = (NetDelta){0};
     }
     views_unsubscribe(rerun->views, replacement);
     rerun_end(rerun);

@@ -19,7 +19,7 @@ static Status add_member(Views *views, Member *member, const Statement *query, b
     Shape *shape = NULL;
     TRY(views_begin_plan(views, query, &logical, err));
     if (restricted) logical_plan_allow_any_arity(logical);
-    Status status = shape_find_or_make(views, logical, query, rulebook, &shape, err);
+    Status status = shape_find_or_make(views, logical, query, rulebook, false, &shape, err);
     if (status == ENTAIL_OK)
         status = channel_find_or_make(shape, query, logical->parameters.items, &member->channel);
     logical_plan_release(logical);

@@ -1,5 +1,6 @@
 /* The life of one view, and of its shape. */
 #include "view/view.h"
+#include "base/threshold.h"
 #include "store/cursor.h"
 #include "view/preview.h"
 
@@ -50,12 +51,12 @@ bool view_turns_to_rival(View *view, Status failure) {
     return true;
 }
 
-/* Changes with any relation under the view. */
-static Key inputs_of(const View *view, const Tree *roots) {
+/* Changes with any relation under the plan. Its low half is their number of rows. */
+static Key inputs_of(const LogicalPlan *logical, const Tree *roots) {
     Key sum = {0, 0};
-    for (size_t i = 0; i < view->logical->sources.count; i++) {
+    for (size_t i = 0; i < logical->sources.count; i++) {
         Root root;
-        if (!roots_get(roots, view->logical->sources.items[i], 0, &root)) continue;
+        if (!roots_get(roots, logical->sources.items[i], 0, &root)) continue;
         sum.high += root.revision;
         sum.low += root.tree.count;
     }
@@ -63,7 +64,7 @@ static Key inputs_of(const View *view, const Tree *roots) {
 }
 
 bool view_inputs_changed(const View *view) {
-    return !key_equal(inputs_of(view, &view->views->options.working->roots), view->failed_inputs);
+    return !key_equal(inputs_of(view->logical, &view->views->options.working->roots), view->failed_inputs);
 }
 
 void view_delay_retry(View *view, int64_t took_us) {
@@ -80,7 +81,7 @@ void view_delay_retry(View *view, int64_t took_us) {
  * tries at once. */
 bool view_retry_is_due(const View *view) {
     enum { PROMPT_RETRIES = 3, FEWER_ROWS_SHARE = 8, MORE_ROOM_SHARE = 4 };
-    uint64_t rows = inputs_of(view, &view->views->options.working->roots).low;
+    uint64_t rows = inputs_of(view->logical, &view->views->options.working->roots).low;
     uint64_t failed_rows = view->failed_inputs.low;
     return view->retry_at_us == 0 || (rows <= failed_rows && view->costly_failures <= PROMPT_RETRIES) ||
            rows < failed_rows - failed_rows / FEWER_ROWS_SHARE ||
@@ -104,8 +105,9 @@ void view_fail(View *view, Status failure) {
     view->retry_at_us = 0;
     explanation_set(view->views->options.memory, &view->explanation, "");
     /* A catch-up task failed on its own snapshot, and the commits since may have mended that. */
-    view->failed_inputs = inputs_of(view, view->catch_up != NULL ? catch_up_facts(view->catch_up)
-                                                                 : &view->views->options.working->roots);
+    view->failed_inputs =
+        inputs_of(view->logical, view->catch_up != NULL ? catch_up_facts(view->catch_up)
+                                                        : &view->views->options.working->roots);
     view_enter(view, VIEW_FAILED);
 }
 
@@ -160,21 +162,25 @@ static Status link_logical_plan(View *view, LogicalPlan *logical) {
 
 static Key root_key(const LogicalPlan *logical) { return logical_table(logical, ROOT_TABLE)->key; }
 
+/* Release `*out` even after a failure. */
+static Status plan_view(const View *view, Rulebook rulebook, LogicalPlan **out, Error *err) {
+    const Shape *shape = view->shape;
+    TRY(views_begin_plan(view->views, shape->query->statements, out, err));
+    LogicalPlan *logical = *out;
+    if (!shape->checks_arity) logical_plan_allow_any_arity(logical);
+    if (shape->kept_order != 0) logical_plan_keep_index(logical, shape->kept_order);
+    logical_plan_salt(logical, view->salt);
+    logical->ticks = view->ticks;
+    logical->trusts_demand = view->trusts_demand;
+    logical->slices_all = view->slices_all;
+    return finish_logical_plan(view->views, logical, rulebook, err);
+}
+
 void view_refresh(View *view, Rulebook rulebook, bool force) {
     Views *views = view->views;
     LogicalPlan *logical = NULL;
     Error err = {{0}};
-    const Statement *query = &view->shape->query->statements[0];
-    Status status = views_begin_plan(views, query, &logical, &err);
-    if (status == ENTAIL_OK) {
-        if (!view->shape->checks_arity) logical_plan_allow_any_arity(logical);
-        if (view->shape->kept_order != 0) logical_plan_keep_index(logical, view->shape->kept_order);
-        logical_plan_salt(logical, view->salt);
-        logical->ticks = view->ticks;
-        logical->trusts_demand = view->trusts_demand;
-        logical->slices_all = view->slices_all;
-        status = finish_logical_plan(views, logical, rulebook, &err);
-    }
+    Status status = plan_view(view, rulebook, &logical, &err);
     bool same = status == ENTAIL_OK && key_equal(root_key(logical), root_key(view->logical));
     force |= view->needs_plan; /* Its last plan failed, so the one before that is not linked. */
     if (!same) view->retry_is_quiet = false;
@@ -215,14 +221,42 @@ static View *view_new(Shape *shape) {
     return view;
 }
 
+/* `warm` tells only what was so when the plan was made. */
+static bool has_whole_rule(const View *view, const LogicalPlan *logical, bool even_if_warm) {
+    if (view->slices_all || view->parameter_count == 0 || !method_is_on(view->views->store, METHOD_DEMAND))
+        return false;
+    for (size_t i = 0; i + 1 < logical->order.count; i++) {
+        const TableSpec *table = logical_table(logical, logical->order.items[i]);
+        if (table->kind != TABLE_STORED && !table->above_recursion && !table->above_parameters &&
+            (even_if_warm || !table->warm))
+            return true;
+    }
+    return false;
+}
+
+bool view_could_slice_more(const View *view) { return has_whole_rule(view, view->logical, true); }
+
+/* Over many facts, a first subscriber should pay for its own constants only. */
+static bool begins_with_slices(const View *view, const LogicalPlan *logical) {
+    enum { FACTS_WORTH_SLICING = THRESHOLD(500, 12) };
+    return has_whole_rule(view, logical, false) &&
+           inputs_of(logical, &view->views->options.working->roots).low > FACTS_WORTH_SLICING;
+}
+
 static Status set_up(View *view, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
-                     Error *err) {
+                     bool is_kept, Error *err) {
     Views *views = view->views;
     logical_plan_salt(logical, view->salt);
     TRY(view_copy_query(views->options.memory, query, &view->shape->query, err));
     TRY(finish_logical_plan(views, logical, rulebook, err));
     TRY(map_put(&views->by_shape, key_bytes(&view->shape->key), view->shape));
-    return link_logical_plan(view, logical);
+    if (is_kept || !begins_with_slices(view, logical)) return link_logical_plan(view, logical);
+    LogicalPlan *sliced = NULL;
+    view->slices_all = view->shape->wants_whole = true;
+    Status status = plan_view(view, rulebook, &sliced, err);
+    if (status == ENTAIL_OK) status = link_logical_plan(view, sliced);
+    logical_plan_release(sliced);
+    return status;
 }
 
 static void shape_free(Shape *shape) {
@@ -235,7 +269,7 @@ static void shape_free(Shape *shape) {
 }
 
 Status shape_find_or_make(Views *views, LogicalPlan *logical, const Statement *query, Rulebook rulebook,
-                          Shape **out, Error *err) {
+                          bool is_kept, Shape **out, Error *err) {
     *out = map_get(&views->by_shape, key_bytes(&logical->shape));
     if (*out != NULL) return ENTAIL_OK;
     Shape *shape = MEMORY_NEW(views->options.memory, Shape);
@@ -247,7 +281,7 @@ Status shape_find_or_make(Views *views, LogicalPlan *logical, const Statement *q
                      .kept_order = logical->kept_order,
                      .queued = map_make(views->options.memory)};
     View *view = view_new(shape);
-    Status status = view != NULL ? set_up(view, logical, query, rulebook, err) : ENTAIL_NO_MEMORY;
+    Status status = view != NULL ? set_up(view, logical, query, rulebook, is_kept, err) : ENTAIL_NO_MEMORY;
     if (status == ENTAIL_OK)
         *out = shape;
     else if (view != NULL)
@@ -279,7 +313,8 @@ static bool free_if_unused(View *view) {
     Shape *shape = view->shape;
     Views *views = view->views;
     bool is_last = is_only_lane(view);
-    if (view->channels.count > 0 || view->keepers > 0 || (is_last ? shape->queued.count > 0 : view->is_spare))
+    if (view->channels.count > 0 || view->keepers > 0 ||
+        (is_last ? shape->queued.count > 0 : view->is_spare || view->is_heir))
         return true;
     view_enter(view, VIEW_ATTACHED);
     list_remove(&view->among_changed);
@@ -311,17 +346,6 @@ void view_free_if_unused(View *view) { free_if_unused(view); }
 void shape_free_unused(Shape *shape) {
     LIST_EACH(lane, &shape->lanes, View, among_lanes)
         if (!free_if_unused(lane)) return;
-}
-
-bool view_could_slice_more(const View *view) {
-    const LogicalPlan *logical = view->logical;
-    if (view->slices_all || view->parameter_count == 0 || !method_is_on(view->views->store, METHOD_DEMAND))
-        return false;
-    for (size_t i = 0; i + 1 < logical->order.count; i++) {
-        const TableSpec *table = logical_table(logical, logical->order.items[i]);
-        if (table->kind != TABLE_STORED && !table->above_recursion && !table->above_parameters) return true;
-    }
-    return false;
 }
 
 Status view_copy_rows(Views *views, const Tree *from, Tree *to) {

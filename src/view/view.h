@@ -89,6 +89,7 @@ struct Shape {
     Map queued;
     List untried, costly;
     int64_t loaded_us; /* When some of those were last given a lane. */
+    bool wants_whole;  /* Its first lane slices its rules only because it began with few channels. */
     bool lacks_refuge; /* A spare lane would have to compute the very tables that lag. */
     ListLink among_unsettled;
 };
@@ -101,6 +102,7 @@ struct View {
     uint64_t salt;
     bool apart;        /* Its constants are suspected of a failure, so no other channel joins it. */
     bool is_spare;     /* It is kept for channels that are about to move in. */
+    bool is_heir;      /* It is kept for newcomers, for whom it computes the rules whole. */
     char *explanation; /* Of its failure; NULL if the status says all. */
     uint32_t parameter_count;
     LogicalPlan *logical; /* The latest. */
@@ -214,9 +216,10 @@ void views_collect(Views *views, List *list, List *out);
 /* Copies a query, with its parameters filled in. Free `*out` even after a failure. */
 MUST_USE Status view_copy_query(Memory *memory, const Statement *query, Program **out, Error *err);
 
-/* The logical plan's shape, which is made with a first lane if need be. The plan is not finished yet. */
+/* The logical plan's shape, which is made with a first lane if need be. The plan is not finished yet.
+ * `is_kept` is for a keeper, who has no constants to slice the rules by. */
 MUST_USE Status shape_find_or_make(Views *views, LogicalPlan *logical, const Statement *query,
-                                   Rulebook rulebook, Shape **out, Error *err);
+                                   Rulebook rulebook, bool is_kept, Shape **out, Error *err);
 /* Its first lane that is not apart, or NULL. */
 View *shape_home(const Shape *shape);
 /* Frees the lanes that nobody needs, and the shape with the last. */
@@ -297,6 +300,8 @@ void view_found_slow(View *view);
 bool place_channels(Views *views, uint64_t *budget);
 /* For a spare lane that has overrun: frees it, and returns true, if it is not worth building. */
 bool spare_is_given_up(View *view);
+/* For an heir that has failed. This frees it. */
+void heir_give_up(View *view);
 
 /* keepers.c */
 

@@ -253,7 +253,6 @@ Case case_draw(Region *region, uint64_t seed) {
     size_t form = roll(&drawing, COUNT_OF(QUERIES));
     const char *name = has_upper ? "q" : "p";
     drawn.query = region_printf(region, "?%s%s", name, expanded(&drawing, QUERIES[form].text));
-    drawn.open_query = region_printf(region, "?%s(A, B)", name);
     drawn.slice = expanded(&drawing, "?p({2, B|A, 2})");
     drawn.is_searched = SHAPES[shape].is_searched && QUERIES[form].binds && !has_upper;
     return drawn;

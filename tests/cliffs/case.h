@@ -11,9 +11,8 @@ typedef struct {
     const char *shape;
     const char *rules; /* One program. */
     const char *query;
-    const char *open_query; /* For all rows of its relation. */
-    const char *slice;      /* A query of its lowest rule, with another constant. */
-    Texts derived;          /* A query for all rows of each derived relation. */
+    const char *slice; /* A query of its lowest rule, with another constant. */
+    Texts derived;     /* A query for all rows of each derived relation. */
     /* Queries for the rows that a good plan may visit, besides the facts and the answer: the derived
      * relations, and the solutions of joins that no plan can avoid. */
     Texts allowed;

@@ -123,19 +123,13 @@ static void check_demand(Check *check, Cost with, AskFn *how, const char *what) 
           "%s takes %s steps, and %s without demand", what, steps_of(check, with), steps_of(check, without));
 }
 
-/* Maintenance must build indexes once, and may keep rules in full, so it is allowed the facts and the query
- * without its constants. */
+/* A subscription builds the indexes that later writes will need, which takes a few steps for each fact. */
 static void check_first_answer(Check *check) {
-    const Case *drawn = check->drawn;
     Cost first = check->first_answer, measure = check->query;
     check_rows(check, first, "when watched");
     if (measure.steps < check->data[LARGE].rows) measure.steps = check->data[LARGE].rows;
-    Cost open = measure;
-    bool is_cliff = exceeds(first, 100 * FIRST_ANSWER_TIMES, measure);
-    if (is_cliff || check->settings->verbose) open = cold_cost(check, LARGE, 0, meter_ask, drawn->open_query);
-    judge(check, CLIFF_FIRST_ANSWER, is_cliff && exceeds(first, 100 * FIRST_ANSWER_TIMES, open),
-          "watching takes %s steps, the query %s, and %s %s", steps_of(check, first),
-          steps_of(check, check->query), drawn->open_query, steps_of(check, open));
+    judge(check, CLIFF_FIRST_ANSWER, exceeds(first, 100 * FIRST_ANSWER_TIMES, measure),
+          "watching takes %s steps, and the query %s", steps_of(check, first), steps_of(check, check->query));
 }
 
 static void check_warmth(Check *check, const char *watched) {

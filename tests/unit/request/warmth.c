@@ -17,7 +17,8 @@ static void test_rules_are_warm_only_while_somebody_watches(void **state) {
     for (int i = 0; i < 50; i++)
         assert_int_equal(SUBSCRIBE(&fixture, &subscriptions[i], "?size(%d, N)", i), 1);
     assert_int_equal(graph_stats(&fixture).views, 1);
-    assert_int_equal(graph_stats(&fixture).warm_rows, 100);
+    /* For each group: its answer, its slice of the rule, and its demand as an int and as a float. */
+    assert_int_equal(graph_stats(&fixture).warm_rows, 200);
 
     for (int i = 0; i < 50; i++) subscription_end(subscriptions[i]);
     assert_int_equal(graph_stats(&fixture).views, 0);
