@@ -9,6 +9,7 @@ typedef struct FileSystem FileSystem; /* base/file.h */
 
 /* How badly memory is needed. As the process nears its limit, the weakest claims are refused first. */
 typedef enum {
+    CLAIM_SPARE,    /* What no configured limit counts, so it gets only what those leave. */
     CLAIM_REQUEST,  /* Queries, loads and sessions: a refusal fails only the one who asked. */
     CLAIM_FACTS,    /* Asked once by each write that stores more, so that facts never leave views without. */
     CLAIM_DATA,     /* What a graph holds, and what is on its way to or from a client. */

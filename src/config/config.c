@@ -299,7 +299,9 @@ void config_db_options(const Config *config, DbOptions *options) {
     options->max_total_graph_bytes = config->max_total_graph_memory_bytes;
     options->max_view_bytes = config->max_view_memory_bytes;
     size_t half = options->max_view_bytes / 2;
-    options->max_delta_bytes = half == 0 || half > FEWEST_DELTA_BYTES ? half : FEWEST_DELTA_BYTES;
+    size_t eighth = config->max_memory_bytes / 8;
+    size_t fewest = eighth == 0 || eighth > FEWEST_DELTA_BYTES ? FEWEST_DELTA_BYTES : eighth;
+    options->max_delta_bytes = half == 0 || half > fewest ? half : fewest;
     options->commit_budget = config->commit_work_budget;
 }
 

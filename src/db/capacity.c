@@ -47,6 +47,8 @@ Status capacity_check_views(Graph *graph, Error *err) {
         "Out of memory: the plans of subscriptions have taken their share of max_view_memory_bytes");
 }
 
+size_t db_stored_bytes(const Db *db) { return db->stored_bytes; }
+
 static bool is_near(size_t bytes, size_t limit) { return limit != 0 && bytes > limit - limit / NEARLY_SHARE; }
 
 bool capacity_is_nearly_used(const Graph *graph) {

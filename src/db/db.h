@@ -74,6 +74,8 @@ void db_close(Db *db);
 Memory *db_memory(Db *db);
 /* The part of it that max_total_query_bytes limits. */
 Memory *db_request_memory(Db *db);
+/* Of all graphs, as their limits count it. */
+size_t db_stored_bytes(const Db *db);
 bool db_has_graph(Db *db, const char *name);
 
 typedef struct {

@@ -218,7 +218,7 @@ void connection_start(Connection *connection, Stream *stream, Address *address, 
         connection_discard(connection);
         return;
     }
-    connection->socket.arrivals = &server->frames;
+    connection->socket.arrivals = &server->arrivals;
     websocket_limit(&connection->socket, LOGIN_BYTES_MAX);
     list_append(&server->connections.all, &connection->link);
     server->connections.open_sockets++;

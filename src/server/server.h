@@ -36,8 +36,8 @@ struct Server {
     Gauge gauge;
     Env *env; /* The gauge. */
     Memory memory;
-    Memory
-        frames; /* The part of `memory` that holds large frames, as they arrive and once they are parsed. */
+    Memory frames;   /* The part of `memory` that holds large frames and their programs. */
+    Memory arrivals; /* The part of that for frames that are not whole yet, so that others can be parsed. */
     Memory subscribers; /* An estimate of what subscriptions take besides rows. Other accounts hold the
                            blocks. */
     Db *db;

@@ -21,11 +21,11 @@ void transaction_begin(Transaction *transaction, WriteTarget target, const Write
 
 void transaction_will_add(Transaction *transaction) {
     transaction->adds = true;
-    memory_claim_at_least(CLAIM_REQUEST);
+    memory_claim_at_least(CLAIM_SPARE);
 }
 
 Catalog *transaction_end(Transaction *transaction, bool keep) {
-    if (!transaction->adds) memory_claim_at_least(CLAIM_REQUEST);
+    if (!transaction->adds) memory_claim_at_least(CLAIM_SPARE);
     rows_free(&transaction->lone_insert);
     if (keep) return transaction->catalog;
     working_roll_back(transaction->working, transaction->savepoint);

@@ -198,6 +198,11 @@ def emptying(server, client):
     client.execute(".clear prefix doc")
 
 
+def all_at_once(server, client):
+    for way in (strings, queries, session_facts, frames, subscriptions, shapes):
+        way(server, client)
+
+
 def everything(server, client):
     for way in (strings, session_facts, subscriptions):
         way(server, client)
@@ -227,6 +232,7 @@ WAYS = [
     unread_replies,
     blocked_sockets,
     emptying,
+    all_at_once,
 ]
 if "MEMORY_TEST_LIMITS" in os.environ:
     CASES = list(itertools.product(os.environ["MEMORY_TEST_LIMITS"].split(","), WAYS))

@@ -16,9 +16,11 @@ enum {
     LAST_FRAMES_MS = 2000,
     /* After this long a leader resigns, so that slow clients do not delay the next one. */
     RESIGN_AFTER_MS = 100,
-    /* The largest frame of a load takes about so much while it is parsed. */
+    /* A frame of small numbers takes 20 times its size while it is parsed. */
     FEWEST_FRAME_BYTES = 256 << 20,
-    ASSURED_FRAME_BYTES = 16 << 20, /* So that the longest program of deletes can still be read. */
+    /* So that the longest program of deletes can still be read. */
+    ASSURED_ARRIVAL_BYTES = 2 << 20,
+    ASSURED_FRAME_BYTES = 16 << 20,
 };
 
 static void count_commits(void *context, size_t commits, int64_t total_us, int64_t log_us) {
@@ -85,7 +87,7 @@ static Status open_data(Instance *instance, Error *err) {
     config_db_options(server->config, &db_options);
     db_options.env = server->env;
     memory_init(&server->subscribers, server->env, db_options.max_delta_bytes);
-    server->subscribers.claim = CLAIM_REQUEST;
+    server->subscribers.claim = CLAIM_SPARE;
     db_options.listener =
         (DbListener){notifier_changed, count_commits, logging_on_warning, .context = server};
     AccessOptions access_options;
@@ -141,7 +143,10 @@ Status instance_init(Instance *instance, const Config *config, Error *err) {
     memory_init(&server->memory, server->env, 0);
     memory_init_child(&server->frames, &server->memory, buffer_limit(config));
     server->frames.claim = CLAIM_DATA;
+    memory_init_child(&server->arrivals, &server->frames, buffer_limit(config) / 2);
+    server->arrivals.claim = CLAIM_SPARE;
     server->frames.assured = ASSURED_FRAME_BYTES;
+    server->arrivals.assured = ASSURED_ARRIVAL_BYTES;
     int result = uv_loop_init(&server->loop);
     return result < 0 ? error_set(err, ENTAIL_IO, "%s", uv_strerror(result)) : ENTAIL_OK;
 }
@@ -164,7 +169,7 @@ Status instance_open(Instance *instance, Error *err) {
     TRY(packs_open(&server->memory, &packs, &server->packs));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
     server->reactor->backlog.limit = buffer_limit(config) / 2;
-    gauge_start(&server->gauge, db_memory(server->db), &server->memory);
+    gauge_start(&server->gauge, server->db, &server->memory);
     uv_timer_start(&instance->tick, tick, TICK_MS, TICK_MS);
     return ENTAIL_OK;
 }
