@@ -147,6 +147,7 @@ static Status lead_if_chosen(Cluster *cluster, Error *err) {
 
 void role_loop(void *context) {
     Cluster *cluster = context;
+    (void)memory_claim_at_least(CLAIM_VITAL); /* What the leader has committed cannot be refused. */
     while (!cluster->stopping && !cluster->must_rejoin) {
         Error err = {{0}};
         bool found_some = false;

@@ -126,12 +126,12 @@ Status db_follow(Db *db, Bytes records, uint64_t position, InternalCommitFn *int
                  Error *err) {
     Following following = {db, position, internal, .context = context};
     Status status = backlog_check(db, err);
-    MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);
+
     pthread_mutex_lock(&db->admin);
     for (Bytes record; status == ENTAIL_OK && record_take(&records, &record);)
         status = follow_record(&following, record, err);
     start_batches(&following);
     pthread_mutex_unlock(&db->admin);
-    memory_claim_at_least(former);
+
     return status == ENTAIL_OK && records.length > 0 ? record_not_understood(err, "its length") : status;
 }
