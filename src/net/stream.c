@@ -246,7 +246,10 @@ static bool takes_reserved_descriptor(const Stream *stream) {
 }
 
 Stream *stream_accept(Reactor *reactor, uv_stream_t *listener, Tls *tls) {
+    /* libuv takes no further connection until this one is accepted, if only to be closed. */
+    MemoryClaim former = memory_claim_at_least(CLAIM_VITAL);
     Stream *stream = stream_new(reactor, tls);
+    memory_claim_at_least(former);
     if (stream == NULL) return NULL;
     int result = uv_accept(listener, socket_of(stream));
     if (result < 0) {

@@ -6,7 +6,7 @@ import time
 import pytest
 from vectors import chosen, share_ids
 
-from kit import Agent, RequestFailedError, wait_until
+from kit import BINARY, Agent, RequestFailedError, wait_until
 from kit.loads import load_parts, part_counts
 from kit.transcript import TRANSCRIPTS, play_script, recording_path
 
@@ -224,6 +224,7 @@ def test_types_and_tombstones_bind_on_a_follower_and_once_it_leads(make_cluster)
     assert "takes Id" in client.fails("+seat(10, 1)")["message"]
 
 
+@pytest.mark.skipif(b"libjemalloc" not in BINARY.read_bytes(), reason="a sanitizer's own memory would count")
 def test_a_follower_takes_more_than_its_own_limits_allow(make_cluster):
     cluster = make_cluster({"cluster.lease_ms": 8000})
     [leader] = cluster.start(1)
