@@ -26,6 +26,17 @@ Status group_check_log(const Group *group, Error *err) {
         "The store is read-only, since the outcome of a commit is unknown. Restart the server to recover.");
 }
 
+/* It grows with the wait, so that a slice is computed in the end even if the backlog is endless. A view that
+ * is still behind after several rounds may never catch up. */
+uint64_t group_patience(const Group *group, const WriteOp *op) {
+    enum { ROUNDS_AWAITED_MAX = 3, STEPS_PER_US_WAITED = 1 };
+    Graph *graph = group->graph;
+    uint64_t budget = graph->db->options.commit_budget;
+    if (op->first_postponed_us == 0) return budget;
+    if (views_stats(graph->views).rounds - op->first_rounds >= ROUNDS_AWAITED_MAX) return 0;
+    return budget + (uint64_t)(db_now_us(graph->db) - op->first_postponed_us) * STEPS_PER_US_WAITED;
+}
+
 void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller) {
     Graph *graph = group->graph;
     WriteTarget target = graph_as_target(graph, &graph->working, group->catalog);

@@ -72,8 +72,9 @@ static void do_graph_upkeep(Graph *graph, int64_t now_us) {
         graph->clock.next_beat_us = now_us + tick_us;
     collection_resume(graph);
     capacity_recount_views(graph);
-    if (stats.waiting > 0 || (stats.retry_at_us != 0 && now_us >= stats.retry_at_us) ||
-        collection_is_due(graph) || hot_queries_are_due(&graph->hot_queries))
+    if (stats.waiting > 0 || graph->writer.has_postponed ||
+        (stats.retry_at_us != 0 && now_us >= stats.retry_at_us) || collection_is_due(graph) ||
+        hot_queries_are_due(&graph->hot_queries))
         writer_want_turn(graph); /* Those that wait have deadlines. */
 }
 

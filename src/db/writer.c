@@ -179,12 +179,47 @@ void writer_withdraw(Graph *graph, WriteOp *op, Status (*check)(WriteOp *op, Err
     Writer *writer = &graph->writer;
     Error err = {{0}};
     pthread_mutex_lock(&writer->lock);
-    Status status = is_in(&writer->queue, op) || is_in(&writer->after_log, op) ? check(op, &err) : ENTAIL_OK;
+    bool waits = is_in(&writer->queue, op) || is_in(&writer->after_log, op) || is_in(&writer->postponed, op);
+    Status status = waits ? check(op, &err) : ENTAIL_OK;
     if (status != ENTAIL_OK) dequeue(graph, op);
     pthread_mutex_unlock(&writer->lock);
     if (status == ENTAIL_OK) return;
     fail_op(op, status, &err);
     op->done(op, NULL);
+}
+
+/* Those behind it may overtake it. None is of its session, whose writes come one at a time. */
+static void postpone(Graph *graph, WriteOp *op) {
+    Writer *writer = &graph->writer;
+    snapshot_release(op->snapshot);
+    op->snapshot = NULL;
+    op->postponed_us = db_now_us(graph->db);
+    op->rounds = views_stats(graph->views).rounds;
+    if (op->first_postponed_us == 0) {
+        op->first_postponed_us = op->postponed_us;
+        op->first_rounds = op->rounds;
+    }
+    pthread_mutex_lock(&writer->lock);
+    list_append(&writer->postponed, &op->link);
+    writer->has_postponed = true;
+    writer->counted += op->is_counted;
+    graph->db->queued_writes += op->is_counted;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+/* Each is tried again when a catch-up task has ended a round, or when its wait has doubled. */
+static void resume_postponed(Graph *graph) {
+    enum { LEAST_PAUSE_US = 20000 };
+    Writer *writer = &graph->writer;
+    ViewStats views = views_stats(graph->views);
+    int64_t now_us = db_now_us(graph->db);
+    pthread_mutex_lock(&writer->lock);
+    LIST_EACH(op, &writer->postponed, WriteOp, link)
+        if (views.rounds != op->rounds || views.lagging == 0 || graph->unlisted ||
+            now_us - op->postponed_us > op->postponed_us - op->first_postponed_us + LEAST_PAUSE_US)
+            list_append(&writer->queue, &op->link);
+    writer->has_postponed = !list_is_empty(&writer->postponed);
+    pthread_mutex_unlock(&writer->lock);
 }
 
 static void apply_op(Group *group, WriteOp *op) {
@@ -195,10 +230,14 @@ static void apply_op(Group *group, WriteOp *op) {
     err.message[0] = '\0';
     op->status = op->apply(op, group, &err);
     if (op->status != ENTAIL_OK) {
-        fail_op(op, op->status, &err);
         records->length = record_start;
         records->failed = false;
         group->changes.count = changes_start;
+        if (op->status == STATUS_POSTPONED) {
+            postpone(group->graph, op);
+            return;
+        }
+        fail_op(op, op->status, &err);
     }
     op->revision = group->revision;
     op->changes_end = group->changes.count;
@@ -342,6 +381,7 @@ static void serve_turn(Graph *graph, Turn *turn) {
     ASSERT(snapshot->revision >= turn->before->revision);
     finish_ops(group, snapshot);
     views_publish(graph->views, snapshot, turn->since_us);
+    if (graph->writer.has_postponed) resume_postponed(graph);
     int64_t due_ms = views_due_ms(graph->views);
     if (due_ms != atomic_load_explicit(&graph->clock.due_ms, memory_order_relaxed)) {
         graph->clock.due_ms = due_ms;

@@ -31,7 +31,7 @@ typedef struct {
 struct WriteOp {
     /* Its owner fills in these. */
 
-    /* After a failure, the group is as it was. */
+    /* After a failure, the group is as it was. After STATUS_POSTPONED, it is called again in a later turn. */
     Status (*apply)(WriteOp *op, Group *group, Error *err);
     /* `snapshot` is the one that was published, or NULL if there is none. It may free the operation. */
     void (*done)(WriteOp *op, Snapshot *snapshot);
@@ -48,6 +48,10 @@ struct WriteOp {
     uint64_t revision;  /* The group's, just after this operation. */
     Snapshot *snapshot; /* `apply` may leave one here, which is released if the append fails. */
 
+    /* Once it has been postponed: when it first and last was, and the views' `rounds` at those times. */
+    int64_t first_postponed_us, postponed_us;
+    uint64_t first_rounds, rounds;
+
     size_t changes_end; /* Among the group's. */
     ListLink link;
 };
@@ -57,8 +61,9 @@ typedef struct {
     Task turn;
     bool turn_is_scheduled;
     bool turn_is_wanted; /* Even if no operation waits. */
-    List queue, after_log;
-    atomic_size_t counted; /* Of those in both. It may be read without the lock. */
+    List queue, after_log, postponed;
+    atomic_bool has_postponed;
+    atomic_size_t counted; /* Of those in all three. It may be read without the lock. */
     List ended;            /* Subscriptions that are to be freed. */
     WriteOp tick;
     bool tick_is_wanted;
@@ -82,6 +87,9 @@ WriteTarget graph_as_target(Graph *graph, WorkingRoots *working, Catalog *catalo
 /* Each refuses a write that this process may not make now. */
 MUST_USE Status group_check_leads(const Group *group, Error *err);
 MUST_USE Status group_check_log(const Group *group, Error *err);
+
+/* For Execution.patience, if the operation can be applied more than once. */
+uint64_t group_patience(const Group *group, const WriteOp *op);
 
 /* Begins a transaction on the group's state. group_end must follow. */
 void group_begin(Group *group, Transaction *transaction, const WriteCaller *caller);

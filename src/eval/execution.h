@@ -36,6 +36,10 @@ struct Execution {
     void *poll_context;
     const Laggards *laggards; /* If NULL, a query takes those that the store lists when it begins. */
 
+    /* If not 0: a statement that needs tables which a catch-up task is working on gives STATUS_POSTPONED
+     * after so many steps. */
+    uint64_t patience;
+
     bool read_rules; /* Set by solve: keeping rules or helper tables warm could have saved work. */
     /* If `at` is not 0, `run` is called once that many steps have been spent. It may set another time. */
     struct {

@@ -108,7 +108,8 @@ Status run_check(const Run *run, Error *err) {
 
 Status run_check_wait(Run *run, Error *err) {
     if (run->request.times_rules)
-        run->request.reply.profile.queue_us += db_now_us(run->db) - run->op.queued_us;
+        run->request.reply.profile.queue_us +=
+            db_now_us(run->db) - (run->op.postponed_us != 0 ? run->op.postponed_us : run->op.queued_us);
     int64_t limit_ms = is_unlimited(run) ? 0 : run->db->options.max_wait_ms;
     int64_t give_up_us = run->op.queued_us + limit_ms * 1000;
     /* If its deadline has passed too, the one that came first is the cause. */
@@ -172,6 +173,7 @@ bool run_on_reader(Run *run, void (*exec)(Task *task)) {
         pool_waiting_for(db->readers, run_payer(run)) >= limit / PARTS_OF_FULL_QUEUE)
         return false;
     run->op.queued_us = db_now_us(db);
+    run->op.postponed_us = 0;
     run->task.run = exec;
     run->is_read_in_pool = true;
     pool_submit_for(db->readers, &run->task, run_payer(run));

@@ -38,6 +38,16 @@ static size_t first_write(const Run *run) {
     return index;
 }
 
+/* A statement that changes the session could not be taken back. */
+static bool can_be_repeated(const Run *run) {
+    const Program *program = run->request.program;
+    for (size_t i = 0; program != NULL && i < program->count; i++)
+        if (statement_class(&program->statements[i]) != CLASS_WRITE &&
+            program->statements[i].kind != STATEMENT_QUERY)
+            return false;
+    return program != NULL && run->writes;
+}
+
 Status run_transaction(Run *run, Group *group,
                        Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
                        Error *err) {
@@ -51,10 +61,19 @@ Status run_transaction(Run *run, Group *group,
     Memory values; /* Once it has ended, they count as the graph's. */
     memory_init_private(&values, run->scratch.parent, 0);
     caller.exec.values = &values;
+    if (group->graph->store.laggard_count > 0 && can_be_repeated(run))
+        caller.exec.patience = group_patience(group, &run->op);
+    size_t warnings = run->request.reply.warnings.count;
     Transaction transaction;
     group_begin(group, &transaction, &caller);
     Status status = steps(run, &transaction, err);
     if (memory_used(&values) > 0) memory_refund(&values, memory_used(&values));
+    if (status == STATUS_POSTPONED) {
+        run->messages.count = run->messages_before;
+        run->request.reply.statements.count = 0;
+        run->request.reply.warnings.count = warnings;
+        transaction.index = SIZE_MAX; /* If it ends while it waits, no statement is to blame. */
+    }
     if (status != ENTAIL_OK) run->failed_index = transaction.index;
     run->request.reply.failed_row = transaction.failed_row;
     if (status == ENTAIL_OK && keep)

@@ -355,6 +355,7 @@ static void receive(CatchUp *catch_up, const Source *source, uint64_t *budget) {
     catch_up->is_away = false;
     Views *views = catch_up->views;
     Status status = STATUS_INPUT_GONE;
+    views->counts.rounds++;
     if (drop_failed_views(catch_up) && !catch_up->stale) {
         note_round(catch_up);
         status = try_last_step(catch_up, source, budget);

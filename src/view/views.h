@@ -93,6 +93,7 @@ void views_mark_values(Views *views);
 
 typedef struct {
     size_t views, lagging, subscriptions, waiting;
+    uint64_t rounds;               /* That catch-up tasks have ended. */
     int64_t retry_at_us;           /* If not 0, a failed view wants a turn then. */
     size_t ticking, exactly_timed; /* Those that read each clock. */
     int64_t behind_since_us; /* While any lags: when the one that is furthest behind was last up to date. */

@@ -148,6 +148,14 @@ LagUse laggards_use(const Laggards *laggards, const LogicalPlan *logical) {
     return needed >= lagging && logical->rival == NULL ? LAG_IS_NEEDED : LAG_IS_SLICED;
 }
 
+bool laggards_are_catching_up(const Laggards *laggards, const LogicalPlan *logical) {
+    EACH_ITEM(laggard, laggards->held, Laggard *const)
+        EACH_ITEM(warmth, logical->warmth, const Warmth)
+            if ((*laggard)->keeper == NULL && !warmth->is_warm && laggard_has(*laggard, warmth->key))
+                return false;
+    return true;
+}
+
 struct Fork {
     WarmOverlay base;
     Circuit circuit;

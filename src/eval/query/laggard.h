@@ -36,6 +36,9 @@ typedef enum {
 
 LagUse laggards_use(const Laggards *laggards, const LogicalPlan *logical);
 
+/* Whether catch-up tasks have all the lagging tables that the plan wants, so that waiting would help. */
+bool laggards_are_catching_up(const Laggards *laggards, const LogicalPlan *logical);
+
 typedef struct Fork Fork;
 
 /* Adds to the overlay the lagging tables that the plan takes to be cold. Their trees last until `*forks`,

@@ -130,11 +130,9 @@ static Status finish_within(Solving *solving, const Laggards *laggards, uint64_t
 
 /* No estimate tells whether a slice costs less than the backlog of the whole, so the two take turns, each
  * time with twice the steps. STATUS_RIVAL_WON means that the answer is there. */
-static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) {
+static Status race_backlog(Solving *solving, const Laggards *laggards, LagUse use) {
     enum { FIRST_STEPS = THRESHOLD(2000, 10) };
     Execution *exec = solving->solver.exec;
-    LagUse use = laggards_use(laggards, solving->logical);
-    if (use == LAG_IS_UNRELATED) return ENTAIL_OK;
     bool finished = false;
     if (use == LAG_IS_NEEDED) TRY(finish_within(solving, laggards, 0, &finished));
     for (uint64_t steps = FIRST_STEPS; !finished; steps *= 4) {
@@ -144,7 +142,20 @@ static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) 
         TRY(status);
         TRY(finish_within(solving, laggards, 2 * steps, &finished));
     }
-    return plan(solving);
+    return ENTAIL_OK;
+}
+
+static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) {
+    Execution *exec = solving->solver.exec;
+    LagUse use = laggards_use(laggards, solving->logical);
+    if (use == LAG_IS_UNRELATED) return ENTAIL_OK;
+    bool may_wait =
+        exec->patience != 0 && exec_left(exec) == 0 && laggards_are_catching_up(laggards, solving->logical);
+    if (may_wait) exec_allow(exec, exec->patience);
+    Status status = race_backlog(solving, laggards, use);
+    if (may_wait) exec_allow(exec, 0);
+    if (may_wait && status == STATUS_OVER_BUDGET) return STATUS_POSTPONED;
+    return status == ENTAIL_OK ? plan(solving) : status;
 }
 
 static Status find_shortcuts(Solving *solving) {

@@ -45,8 +45,7 @@ typedef struct {
 
 static void note_done(Request *request) { sem_post(&((Pending *)request->context)->done); }
 
-/* Each line is a query. */
-static void begin_subscribing(Fixture *fixture, Pending *pending, const char *text) {
+static void prepare(Fixture *fixture, Pending *pending, const char *text) {
     assert_int_equal(program_parse(db_memory(fixture->db), bytes_of(text), NULL, &pending->program),
                      ENTAIL_OK);
     sem_init(&pending->done, 0, 0);
@@ -58,10 +57,15 @@ static void begin_subscribing(Fixture *fixture, Pending *pending, const char *te
     request->wake = ignore_wake;
     request->done = note_done;
     request->context = pending;
-    request_subscribe(request);
 }
 
-static Subscription *finish_subscribing(Pending *pending, Status expected) {
+/* Each line is a query. */
+static void begin_subscribing(Fixture *fixture, Pending *pending, const char *text) {
+    prepare(fixture, pending, text);
+    request_subscribe(pending->request);
+}
+
+static Subscription *finish(Pending *pending, Status expected) {
     while (sem_wait(&pending->done) != 0) continue;
     assert_int_equal(pending->request->reply.status, expected);
     Subscription *subscription = pending->request->reply.subscription;
@@ -118,7 +122,7 @@ static void test_newcomers_who_give_up_neither_stall_nor_restart_the_view(void *
     assert_int_equal(SUBSCRIBE(&fixture, &cheap, "?total(1, N)"), 1);
     uint64_t before = evaluations(&fixture);
     assert_true(request_cancel(endless.request));
-    finish_subscribing(&endless, ENTAIL_CANCELLED);
+    finish(&endless, ENTAIL_CANCELLED);
     assert_int_equal(settled_stats(&fixture).views, 1);
     assert_int_equal(evaluations(&fixture), before);
     subscription_end(bystander);
@@ -173,7 +177,7 @@ static void test_a_group_keeps_moving_while_its_queries_lag_apart(void **state) 
     RUN(&fixture, "+rate(1, 0)\n.key rate(1)\n+a(R, sum<X>) <- n(I, _), rate(1, R), X = I * R\n"
                   "+b(R, sum<X>) <- m(I, _), rate(1, R), X = I + R");
     begin_subscribing(&fixture, &pending, "?a(R, X)\n?b(R, X)");
-    Subscription *group = finish_subscribing(&pending, ENTAIL_OK);
+    Subscription *group = finish(&pending, ENTAIL_OK);
     for (int rate = 1, deltas = 0; deltas < 5; rate++) {
         assert_in_range(rate, 0, 1000000);
         RUN(&fixture, "+rate(1, %d)", rate);
@@ -259,6 +263,34 @@ static void test_a_first_subscriber_pays_for_its_slice_and_a_crowd_shares_the_ru
     fixture_close(&fixture);
 }
 
+static void test_a_guard_that_needs_a_lagging_view_lets_other_writes_pass(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    Session *other = NULL;
+    Pending guard;
+    open_small(&fixture, NUMBERS);
+    RUN(&fixture,
+        "+opened(k: int)\n+own(2, 20)\n+found(K, T) <- own(K, T)\n+found(K, C) <- opened(K), " ENDLESS
+        "\n+size(count<T>) <- found(_, T)");
+    SUBSCRIBE(&fixture, &subscription, "?size(N)");
+    RUN(&fixture, "+opened(1)");
+    assert_int_equal(graph_stats(&fixture).lagging_views, 1);
+
+    assert_int_equal(session_open(fixture.db, NULL, NULL, &other, &(Error){{0}}), ENTAIL_OK);
+    prepare(&(Fixture){fixture.sim, fixture.db, other}, &guard, "+seen(1)\nrequire size(1)");
+    guard.request->program = guard.program;
+    request_execute(guard.request);
+    assert_int_equal(RUN(&fixture, "+passed(1)\n?seen(X)"), 0);
+
+    RUN(&fixture, "-opened(1)");
+    subscription_end(subscription);
+    finish(&guard, ENTAIL_OK);
+    assert_int_equal(RUN(&fixture, "?seen(X)"), 1);
+    session_close(other);
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_revocation_passes_a_change_that_never_ends),
@@ -267,6 +299,7 @@ int main(void) {
         cmocka_unit_test(test_a_large_leaver_costs_those_who_stay_nothing),
         cmocka_unit_test(test_a_group_keeps_moving_while_its_queries_lag_apart),
         cmocka_unit_test(test_a_bulk_write_leaves_its_views_and_their_indexes_to_the_background),
+        cmocka_unit_test(test_a_guard_that_needs_a_lagging_view_lets_other_writes_pass),
         cmocka_unit_test(test_many_costly_views_share_one_budget),
         cmocka_unit_test(test_a_first_subscriber_pays_for_its_slice_and_a_crowd_shares_the_rule),
     };
