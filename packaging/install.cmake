@@ -6,7 +6,7 @@ string(REGEX MATCH "[0-9.]+" version ${version})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/entail.h)
 set(made ${CMAKE_BINARY_DIR}/packaging)
 
-# The C++ runtime is for RE2, and a C compiler does not add it.
+# The C++ runtime is for the libraries that are written in C++, and a C compiler does not add it.
 set(static_needs ${library_needs} stdc++)
 list(REMOVE_ITEM static_needs m pthread)
 list(APPEND static_needs m pthread)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "text/toml.h"
+#include "toml/toml.h"
 
 /* The library frees what these two give. */
 static natsStatus give_token(char **token, char **failure, void *auth) {

@@ -5,7 +5,7 @@
 
 #include "base/scan.h"
 #include "config/config_keys.h"
-#include "text/toml.h"
+#include "toml/toml.h"
 
 /* Shares of max_memory_bytes. They overlap, since the server also watches the whole process. */
 enum { QUERY_MEMORY_PERCENT = 60, GRAPH_MEMORY_PERCENT = 50, VIEW_MEMORY_PERCENT = 25 };

@@ -1,6 +1,6 @@
 /* A pack's ontology.toml. The tables and keys that are not read here belong to other tools. */
 #include "pack/files.h"
-#include "text/toml.h"
+#include "toml/toml.h"
 
 Status pack_check_name(const char *name, const char *what, Error *err) {
     size_t length = strspn(name, PACK_NAME_CHARACTERS);

@@ -139,18 +139,22 @@ JsonShape json_shape(Bytes text) {
     return bytes_equal(text, bytes_of("null")) ? SHAPE_NULL : SHAPE_NONE;
 }
 
-const Json *json_find_invalid(const Json *value) {
+static const Json *find_invalid(const Json *value, bool allows_any_size) {
     Bytes content;
     JsonNumber number;
     JsonShape shape = json_shape(value->text);
     if (shape == SHAPE_STRING) return json_read_string(value, &content) ? NULL : value;
     if (shape == SHAPE_NUMBER)
-        return json_read_number(value->text, &number) && isfinite(number.real) ? NULL : value;
+        return json_read_number(value->text, &number) && (allows_any_size || isfinite(number.real)) ? NULL
+                                                                                                    : value;
     const Json *found = shape == SHAPE_NONE ? value : NULL;
     for (const Json *inner = value + 1; found == NULL && inner < json_next(value); inner = json_next(inner))
-        found = json_find_invalid(inner);
+        found = find_invalid(inner, allows_any_size);
     return found;
 }
+
+const Json *json_find_invalid(const Json *value) { return find_invalid(value, false); }
+bool json_is_well_formed(const Json *value) { return find_invalid(value, true) == NULL; }
 
 const Json *json_at(const Json *array, size_t index) {
     JSON_EACH(item, array)

@@ -16,7 +16,7 @@
 
 enum {
     JSON_DEPTH_MAX = 64,           /* Of a member of a client's frame, and of a cell of a file. */
-    JSON_TRUSTED_DEPTH_MAX = 1024, /* Of what a server or a registry sends. */
+    JSON_TRUSTED_DEPTH_MAX = 1024, /* Of what a server or a registry sends, and of a function's argument. */
 };
 
 typedef struct {
@@ -60,6 +60,8 @@ typedef enum {
 JsonShape json_shape(Bytes text);
 /* The first scalar in it that is malformed or beyond the range of a double, or NULL. */
 const Json *json_find_invalid(const Json *value);
+/* Whether no scalar in it is malformed. A number may have any size. */
+bool json_is_well_formed(const Json *value);
 
 /* ---- Arrays and objects. A value of another shape counts as an empty one. ---- */
 

@@ -1,4 +1,4 @@
-#include "text/toml.h"
+#include "toml/toml.h"
 
 #include <cerrno>
 #include <cstdio>

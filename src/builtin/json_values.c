@@ -1,0 +1,50 @@
+#include "builtin/json_values.h"
+
+#include <math.h>
+
+#include "builtin/family.h"
+#include "text/json.h"
+
+/* The root is JSON_ABSENT unless all of the text is JSON. */
+static Status parse_whole(JsonDocument *document, Bytes text) {
+    if (json_parse(document, text, JSON_TRUSTED_DEPTH_MAX) == ENTAIL_NO_MEMORY) return ENTAIL_NO_MEMORY;
+    if (!json_is_well_formed(document->root)) document->root = &JSON_ABSENT;
+    return ENTAIL_OK;
+}
+
+static Datum number_value(Bytes text) {
+    JsonNumber number;
+    if (!json_read_number(text, &number)) return datum_null();
+    if (number.fits) return datum_int(number.integer);
+    return number.is_whole_text || !isfinite(number.real) ? datum_string(text) : datum_float(number.real);
+}
+
+/* The result borrows from the parsed text or from `scratch`, which is empty, so it outlasts the document. */
+static Datum to_value(const Json *value, Buffer *scratch) {
+    Bytes content;
+    switch (json_shape(value->text)) {
+    case SHAPE_BOOL: return datum_bool(value->text.data[0] == 't');
+    case SHAPE_NUMBER: return number_value(value->text);
+    case SHAPE_STRING:
+        content = json_display(value);
+        buffer_append(scratch, content.data, content.length);
+        break;
+    case SHAPE_ARRAY:
+    case SHAPE_OBJECT: json_print(scratch, value, ","); break;
+    default: return datum_null();
+    }
+    return datum_string(buffer_bytes(scratch));
+}
+
+Status json_each_item(Memory *memory, Bytes text, JsonItemFn *visit, void *context) {
+    JsonDocument document FREED_BY(json_document_free) = json_document_make(memory);
+    Buffer scratch FREED_BY(buffer_free) = buffer_make(memory);
+    TRY(parse_whole(&document, text));
+    JSON_EACH(item, document.root) {
+        buffer_clear(&scratch);
+        Datum value = to_value(item, &scratch);
+        TRY(buffer_status(&scratch));
+        TRY(visit(context, value));
+    }
+    return ENTAIL_OK;
+}
