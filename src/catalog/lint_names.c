@@ -62,30 +62,18 @@ Status lint_first_fact(const Lint *lint, const char *name) {
                       name, reading.clause->name, reading.atom->relation, name);
 }
 
-/* Whether a solution that two clauses give counts twice. */
-static bool counts_repeats(const Statement *rule) {
-    EACH(term, rule->head.terms, rule->head.term_count, const Term) {
-        if (term->kind != TERM_AGGREGATE) continue;
-        AggregateKind kind = term->aggregate.kind;
-        if (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX && kind != AGGREGATE_COUNT_DISTINCT &&
-            kind != AGGREGATE_WITHIN_RADIUS)
-            return true;
-    }
-    return false;
-}
-
 Status lint_subsumed(const Lint *lint, const Statement *older) {
     const Statement *rule = lint->statement;
     const Term *aggregate = rule_aggregate(rule);
     if (aggregate != NULL && (aggregate->aggregate.kind == AGGREGATE_TOP_K ||
                               aggregate->aggregate.kind == AGGREGATE_TOP_K_THRESHOLD))
         return ENTAIL_OK; /* A subset of the solutions has a different top k. */
-    bool overlaps = clause_subsumes(older, rule) || (counts_repeats(rule) && clause_subsumes(rule, older));
+    bool overlaps = clause_subsumes(older, rule) || (head_counts_repeats(rule) && clause_subsumes(rule, older));
     if (!overlaps ||
         (clause_fingerprint(older) == clause_fingerprint(rule) && clauses_are_equivalent(older, rule)))
         return ENTAIL_OK;
     Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
-    if (counts_repeats(rule))
+    if (head_counts_repeats(rule))
         buffer_printf(&text, "Solutions would count twice in '%s', since an earlier clause gives them too: ",
                       rule->name);
     else

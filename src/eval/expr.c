@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "builtin/call.h"
+#include "eval/items.h"
 
 static int64_t int_of(Value integer) {
     return value_is_small_int(integer) ? value_small_int(integer) : value_datum(integer).integer;
@@ -131,6 +132,10 @@ static Status compute_rounded_quotient(Execution *exec, const Expr *call, const 
 }
 
 static Status call(Execution *exec, const Expr *expr, const Value *variables, Value *out) {
+    if (expr->function == FUNCTION_IF) {
+        TRY(expr_value(exec, expr->operands, variables, out));
+        return expr_value(exec, &expr->operands[*out == VALUE_TRUE ? 1 : 2], variables, out);
+    }
     if (rounds_quotient(expr)) return compute_rounded_quotient(exec, expr, variables, out);
     Datum few[FUNCTION_ARGUMENTS_MAX];
     if (expr->operand_count <= COUNT_OF(few)) return call_with(exec, expr, variables, few, out);
@@ -159,6 +164,31 @@ Status value_as_sent(Execution *exec, Value value, Value *out) {
     return exec_intern(exec, datum_vector(items, datum.vector.count), out);
 }
 
+static Status compute_test(Execution *exec, const Expr *expr, const Value *variables, bool *holds) {
+    Value left = 0;
+    Value right = 0;
+    if (expr->kind == EXPR_ALL || expr->kind == EXPR_ANY) {
+        *holds = expr->kind == EXPR_ALL;
+        for (uint32_t i = 0; i < expr->operand_count && *holds == (expr->kind == EXPR_ALL); i++) {
+            TRY(expr_value(exec, &expr->operands[i], variables, &left));
+            *holds = left == VALUE_TRUE;
+        }
+        return ENTAIL_OK;
+    }
+    TRY(expr_value(exec, &expr->operands[0], variables, &left));
+    TRY(expr_value(exec, &expr->operands[1], variables, &right));
+    if (expr->kind == EXPR_TEST) {
+        *holds = comparison_holds(expr->test.comparison, expr->test.match, left, right);
+        return ENTAIL_OK;
+    }
+    Rows items FREED_BY(rows_free) = rows_make(exec->scratch, 1);
+    TRY(items_list(exec, right, &items));
+    bool is_among = false;
+    for (size_t i = 0; i < items.count; i++) is_among |= values_match(MATCH_NUMERIC, left, items.words[i]);
+    *holds = is_among == (expr->test.comparison == COMPARE_EQUAL);
+    return ENTAIL_OK;
+}
+
 Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, Value *out) {
     int64_t integer = 0;
     if (compute_int(expr, variables, &integer) && int_is_small(integer)) {
@@ -175,6 +205,12 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
         Datum number;
         TRY(compute_number(exec, expr, variables, &number));
         return exec_intern(exec, number, out);
+    }
+    if (expr->kind >= EXPR_TEST) {
+        bool holds = false;
+        TRY(compute_test(exec, expr, variables, &holds));
+        *out = value_of_bool(holds);
+        return ENTAIL_OK;
     }
     Value operand = 0;
     TRY(expr_value(exec, expr->operands, variables, &operand));
@@ -207,9 +243,9 @@ bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
         return !values_match(match, a, b) && (match != MATCH_CLOSE || (a != VALUE_NULL && b != VALUE_NULL));
     int order = 0;
     if (match == MATCH_INTS && !(value_is_int(a) && value_is_int(b))) return false;
-    if (value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
+    if (match != MATCH_SORTED && value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
         order = compare_numbers(a, b);
-    else if ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING)
+    else if (match == MATCH_SORTED || ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING))
         order = value_compare(a, b);
     else
         return false;

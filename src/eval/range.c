@@ -115,7 +115,9 @@ Status range_add_bound(Range *range, const Bound *bound, const Value *variables,
     TRY(expr_value(exec, bound->other, variables, &limit.word));
     limit.value = value_datum(limit.word);
     bool is_direct = bound->side->kind == EXPR_VARIABLE;
-    if (bound->kind != BOUND_COMPARISON)
+    if (bound->match == MATCH_SORTED)
+        limit.kind = LIMIT_SORTED;
+    else if (bound->kind != BOUND_COMPARISON)
         range->is_empty |= limit.value.type != TYPE_STRING;
     else if (bound->match == MATCH_INTS)
         range->is_empty |= limit.value.type != TYPE_INT;

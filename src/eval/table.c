@@ -105,6 +105,8 @@ void table_init_trees(Table *table) {
     table->primary.now = table->primary.old = tree_make(table->arity, has_payload);
     if (spec->keeps_best && !best_is_last(spec)) table->state[0] = ordered_tree(table->arity - 1, 1, 0, 0);
     if (spec->kind == TABLE_AGGREGATE) table->state[0] = ordered_tree(spec->group_width + 1, 1, 2, 0);
+    if (spec->kind == TABLE_AGGREGATE && table_lists_values(spec))
+        table->state[1] = ordered_tree(spec->group_width + 1, 2, 0, 0);
     if (spec->kind == TABLE_RANKING || spec->refills) {
         size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
         table->state[0] = table->state[1] = ordered_tree(spec->group_width, ranked, 0, spec->descending);

@@ -21,6 +21,12 @@ const Term *rule_aggregate(const Statement *rule) {
     return NULL;
 }
 
+bool head_counts_repeats(const Statement *statement) {
+    EACH(term, statement->head.terms, statement->head.term_count, const Term)
+        if (term->kind == TERM_AGGREGATE && aggregate_counts_repeats(term->aggregate.kind)) return true;
+    return false;
+}
+
 static bool is_same_aggregate(const Term *a, const Term *b) {
     const Aggregate *x = &a->aggregate;
     const Aggregate *y = &b->aggregate;
@@ -37,4 +43,10 @@ bool aggregates_match(const Statement *a, const Statement *b) {
         if (x->kind == TERM_AGGREGATE && !is_same_aggregate(x, y)) return false;
     }
     return rule_aggregate(a) != NULL;
+}
+
+bool term_uses(const Term *term, uint32_t variable) {
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (term_uses(&term->operands[i], variable)) return true;
+    return term->kind == TERM_VARIABLE && term->variable == variable;
 }

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "lang/alternatives.h"
+#include "lang/columns.h"
 #include "lang/index.h"
 #include "lang/message.h"
 #include "lang/suggest.h"
@@ -30,7 +32,7 @@ static Status refuse(Checker *checker, Status status, Place place, const char *f
 }
 
 static bool is_equation(const Literal *literal) {
-    return literal->kind == LITERAL_COMPARISON && literal->comparison == COMPARE_EQUAL;
+    return literal->kind == LITERAL_COMPARISON && literal->comparison == COMPARE_EQUAL && !literal->in_value_order;
 }
 
 static bool is_computable(const Checker *checker, const Term *term) {
@@ -76,11 +78,10 @@ static bool bind_one(Checker *checker) {
 
 static void bind_variables(Checker *checker) {
     for (uint32_t i = checker->statement->body_count; i-- > 0;) {
-        const Literal *literal = &checker->statement->body[i];
-        for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++) {
-            const Term *term = &literal->atom.terms[j];
-            if (term->kind == TERM_VARIABLE) checker->variables[term->variable].bound = true;
-        }
+        Literal *literal = &checker->statement->body[i];
+        literal->binds = BINDS_NEITHER;
+        for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++)
+            if (literal_binds_column(literal, j)) checker->variables[literal->atom.terms[j].variable].bound = true;
         if (!is_equation(literal)) continue;
         if (literal->left->kind == TERM_VARIABLE)
             checker->variables[literal->left->variable].first_equation = literal;
@@ -112,7 +113,9 @@ static Status refuse_unbound(Checker *checker, const Term *term, Site site) {
     for (uint32_t i = 0; i < statement->variable_count; i++)
         if (checker->variables[i].bound) suggestion_offer(&suggestion, statement->variables[i]);
     char fix[256] = ". Make it an argument of a positive atom, or write _ for any value";
-    if (site != IN_NEGATION)
+    if (statement->written != NULL && body_has_or(statement->written))
+        (void)snprintf(fix, sizeof fix, ". Bind it outside the brackets of 'or', or in each of their branches");
+    else if (site != IN_NEGATION)
         (void)snprintf(fix, sizeof fix,
                        ". Make it an argument of a positive atom, or compute it with %.64s = ...", name);
     return refuse(checker, ENTAIL_VALIDATION, term->place, "Unsafe %s: variable '%.64s' in %s is not bound%s",
@@ -214,8 +217,126 @@ static Status check_all(Checker *checker) {
     return check_safety(checker);
 }
 
+/* The atom binds nothing that it tests, or else a match would depend on itself. */
+static Status check_optional(Checker *checker, const Literal *literal) {
+    const Atom *atom = &literal->atom;
+    for (uint32_t i = 0; i < atom->term_count; i++)
+        for (uint32_t j = 0; literal_binds_column(literal, i) && j < atom->term_count; j++)
+            if (i != j && term_uses(&atom->terms[j], atom->terms[i].variable))
+                return refuse(checker, ENTAIL_VALIDATION, atom->terms[j].place,
+                              "An optional atom cannot test '%.64s', which it binds. Put the atom in a rule, "
+                              "and make that optional",
+                              checker->statement->variables[atom->terms[i].variable]);
+    return ENTAIL_OK;
+}
+
+/* Clears the flag of each variable that the alternative does not bind. */
+static Status check_alternative(Checker *whole, Statement *alternative, bool *always_bound) {
+    Checker checker = {whole->arena, alternative, whole->variables, false};
+    memset(checker.variables, 0, alternative->variable_count * sizeof *checker.variables);
+    Status status = ENTAIL_OK;
+    EACH_LITERAL(literal, alternative)
+        if (status == ENTAIL_OK && literal->is_optional) status = check_optional(&checker, literal);
+    if (status == ENTAIL_OK) status = check_all(&checker);
+    whole->statement->refusal = alternative->refusal;
+    whole->statement->refusal_status = alternative->refusal_status;
+    for (uint32_t i = 0; i < alternative->variable_count; i++) always_bound[i] &= checker.variables[i].bound;
+    return status;
+}
+
+/* Whether the aggregate's result changes when equal values count as one, other than as a count does. */
+static bool weighs_values(const Statement *statement) {
+    EACH(term, statement->head.terms, statement->head.term_count, const Term)
+        if (term->kind == TERM_AGGREGATE && aggregate_counts_repeats(term->aggregate.kind) &&
+            term->aggregate.kind != AGGREGATE_COUNT && !aggregate_is_ranking(term->aggregate.kind))
+            return true;
+    return false;
+}
+
+static bool atom_uses(const Atom *atom, uint32_t variable) {
+    EACH(term, atom->terms, atom->term_count, const Term)
+        if (term_uses(term, variable)) return true;
+    return false;
+}
+
+/* In sum<A> <- (sale(_, A) or refund(_, A)), two sales of one amount would be one solution. */
+static Status check_rows_stay_apart(Checker *checker, const Atom *atom, const bool *is_outside) {
+    const Statement *statement = checker->statement;
+    bool drops_column = atom->named != NULL, gives_value = false, gives_more = false;
+    EACH(term, atom->terms, atom->term_count, const Term) {
+        if (term->kind != TERM_VARIABLE && term->kind != TERM_WILDCARD) continue;
+        drops_column |= !statement->in_solution[term->variable];
+        if (!statement->in_solution[term->variable] || is_outside[term->variable]) continue;
+        *(atom_uses(&statement->head, term->variable) ? &gives_value : &gives_more) = true;
+    }
+    if (!drops_column || !gives_value || gives_more) return ENTAIL_OK;
+    return refuse(checker, ENTAIL_VALIDATION, atom->place,
+                  "Rows of '%s' with equal values would count as one, since a solution that 'or' gives several "
+                  "times counts once. Give their ids one variable in every branch, or write a clause for each",
+                  atom->relation);
+}
+
+/* A solution is the variables that are always bound, and the wildcards of the atoms outside any `or`. */
+static Status find_solution(Checker *checker, bool *in_solution) {
+    const Statement *statement = checker->statement;
+    bool *is_outside = ARENA_ARRAY(checker->arena, bool, statement->variable_count);
+    TRY_ALLOC(is_outside);
+    for (int pass = 0; pass < (weighs_values(statement) ? 2 : 1); pass++) {
+        uint32_t depth = 0;
+        EACH_LITERAL(literal, statement) {
+            const Atom *atom = &literal->atom;
+            depth += literal->opens;
+            if (literal->kind == LITERAL_ATOM && depth > 0 && pass == 1)
+                TRY(check_rows_stay_apart(checker, atom, is_outside));
+            EACH(term, atom->terms, literal->kind == LITERAL_ATOM && depth == 0 ? atom->term_count : 0, const Term)
+                if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD)
+                    in_solution[term->variable] = is_outside[term->variable] = true;
+            depth -= literal->closes;
+        }
+    }
+    return ENTAIL_OK;
+}
+
+static Status check_alternatives(Checker *checker, Statement *alternatives) {
+    Statement *statement = checker->statement;
+    bool *in_solution = ARENA_ARRAY(checker->arena, bool, statement->variable_count);
+    TRY_ALLOC(statement->in_solution = in_solution);
+    memset(in_solution, true, statement->variable_count);
+    for (uint32_t i = 0; i < statement->alternative_count; i++)
+        TRY(check_alternative(checker, &alternatives[i], in_solution));
+    return find_solution(checker, in_solution);
+}
+
+static Status check_marks(Checker *checker) {
+    const Statement *query = checker->statement;
+    EACH_LITERAL(literal, query)
+        EACH(term, literal->atom.terms, literal->atom.term_count, const Term)
+            if (term->sort != SORT_NONE && query_column_of(query, term->variable) == UINT32_MAX)
+                return refuse(checker, ENTAIL_VALIDATION, term->place,
+                              "The answer cannot be sorted by '%.64s', which is not one of its columns",
+                              query->variables[term->variable]);
+    return ENTAIL_OK;
+}
+
+static Status check_whole(Checker *checker) {
+    Statement *statement = checker->statement;
+    Statement *alternatives = NULL;
+    Status status = alternatives_make(checker->arena, statement, &alternatives);
+    if (status == ENTAIL_VALIDATION)
+        return refuse(checker, status, statement->place,
+                      "This body can hold in more than %d ways, or in one of more than %d parts: each 'or', "
+                      "'optional' and comparison of rows multiplies them. Move some into a rule of their own",
+                      ALTERNATIVES_MAX, BODY_LITERALS_MAX);
+    TRY(status);
+    TRY(alternatives != NULL ? check_alternatives(checker, alternatives) : check_all(checker));
+    if (statement->kind != STATEMENT_QUERY) return ENTAIL_OK;
+    if (statement->head.relation == NULL) TRY(query_find_columns(checker->arena, statement));
+    for (uint32_t i = 0; i < statement->alternative_count; i++) alternatives[i].head = statement->head;
+    return statement->has_head || alternatives != NULL ? check_marks(checker) : ENTAIL_OK;
+}
+
 Status check_statement(Arena *arena, Statement *statement) {
     Checker checker = {arena, statement, ARENA_ARRAY(arena, Variable, statement->variable_count), false};
     TRY_ALLOC(checker.variables);
-    return check_all(&checker) == ENTAIL_NO_MEMORY ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    return check_whole(&checker) == ENTAIL_NO_MEMORY ? ENTAIL_NO_MEMORY : ENTAIL_OK;
 }

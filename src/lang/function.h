@@ -56,6 +56,8 @@ typedef enum {
     FUNCTION_SPLIT_PART,
     FUNCTION_SEMVER_CMP,
 
+    FUNCTION_IF, /* The evaluator computes it, and only the operand that it picks. */
+
     FUNCTION_IS_NULL,
     FUNCTION_COALESCE,
     FUNCTION_PARSE_INT,
@@ -134,6 +136,9 @@ typedef enum {
     AGGREGATE_AVG,
     AGGREGATE_MIN,
     AGGREGATE_MAX,
+    AGGREGATE_MEDIAN,
+    AGGREGATE_PERCENTILE,
+    AGGREGATE_COLLECT,
     AGGREGATE_TOP_K, /* This and those after it are rankings. */
     AGGREGATE_TOP_K_THRESHOLD,
     AGGREGATE_WITHIN_RADIUS,

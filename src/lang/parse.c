@@ -1,6 +1,7 @@
 #include "lang/parse.h"
 
 #include "lang/parser.h"
+#include "lang/resolve.h"
 #include "lang/unparse.h"
 
 enum { DEFAULT_DEPTH = 128 };
@@ -13,9 +14,9 @@ static Status index_parameters(Parser *parser) {
     parser->arguments = ARENA_ARRAY(parser->arena, Argument, options->parameter_count);
     TRY_ALLOC(parser->arguments);
     for (size_t i = 0; i < options->parameter_count; i++) {
+        const Parameter *given = &options->parameters[i];
         Argument *argument = &parser->arguments[i];
-        *argument =
-            (Argument){.name = bytes_of(options->parameters[i].name), .value = options->parameters[i].value};
+        *argument = (Argument){bytes_of(given->name), given->value, given->list, .is_only_list = given->is_only_list};
         TRY(map_put(&parser->arguments_by_name, argument->name, argument));
     }
     return ENTAIL_OK;
@@ -41,7 +42,7 @@ static Status parse_piece(Parser *parser, Statement *statement) {
     parser->variables.count = parser->variables.capacity = 0;
     if (parser->late_variables.count > 0) map_free(&parser->late_variables);
     parser->open_terms = parser->open_groups = 0;
-    parser->refuses_parameters = false;
+    parser->refuses_parameters = parser->names_columns = false;
     parser->slashes = (Place){0};
 
     const char *invalid = find_invalid_utf8(text);
@@ -121,12 +122,24 @@ Status program_parse(Memory *memory, Bytes text, const ParseOptions *options, Pr
 }
 
 Status program_reparse(Memory *memory, Bytes text, Program **out) {
-    return program_parse(memory, text, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out);
+    Bytes code = without_headings(text);
+    TRY(program_parse(memory, code, &(ParseOptions){.max_depth = TERM_DEPTH_MAX}, out));
+    Program *program = *out;
+    if (code.length == text.length || program->error_count > 0 || program->count != 1) return ENTAIL_OK;
+    program->text = (Bytes){arena_text(&program->arena, text), text.length};
+    Status status = program->text.data == NULL
+                        ? ENTAIL_NO_MEMORY
+                        : resolve_as_written(&program->arena, program->text, &program->statements);
+    if (status == ENTAIL_OK) return ENTAIL_OK;
+    program_free(program);
+    *out = NULL;
+    return status;
 }
 
 Status statement_copy(Memory *memory, const Statement *statement, Program **out) {
     Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     unparse_statement(&text, statement);
+    unparse_headings(&text, statement);
     return text.failed ? ENTAIL_NO_MEMORY : program_reparse(memory, buffer_bytes(&text), out);
 }
 

@@ -12,6 +12,8 @@ enum { TERM_DEPTH_MAX = 1024 };
 typedef struct {
     const char *name; /* Without the $. */
     Datum value;
+    Bytes list;        /* If it was given as a JSON array, that text, for `in`. */
+    bool is_only_list; /* It is no vector, and so has no value. */
 } Parameter;
 
 typedef struct {

@@ -27,8 +27,8 @@ static Status fail_unknown_aggregate(Parser *parser) {
     TRY_ALLOC(suggestion.wanted);
     for (int kind = 0; kind <= AGGREGATE_WITHIN_RADIUS; kind++)
         suggestion_offer(&suggestion, aggregate_name((AggregateKind)kind));
-    const char *list =
-        ". There are count, count_distinct, sum, min, max, avg, top_k, top_k_threshold and within_radius";
+    const char *list = ". There are count, count_distinct, sum, min, max, avg, median, percentile, collect, "
+                       "top_k, top_k_threshold and within_radius";
     return parser_fail(parser, here(parser), "Unknown aggregate function: %s%s", suggestion.wanted,
                        suggestion_or(&suggestion, list));
 }
@@ -98,7 +98,20 @@ static Status parse_ranking(Parser *parser, const char *start, Term *out) {
     return fail_ranking(parser, start, ranking->kind, "exactly one variable, the score, takes :asc or :desc");
 }
 
+static Status parse_percent(Parser *parser, Aggregate *percentile) {
+    const char *start = here(parser);
+    Datum number;
+    TRY(parse_setting(parser, &number));
+    percentile->bound = number.type == TYPE_INT ? (double)number.integer : number.real + 0.0;
+    if (number.type != TYPE_NULL && percentile->bound >= 0 && percentile->bound <= 100) return ENTAIL_OK;
+    return parser_fail(parser, start, "A percentile starts with a number from 0 to 100, as in percentile<95, X>");
+}
+
 static Status parse_aggregated_value(Parser *parser, Term *out) {
+    if (out->aggregate.kind == AGGREGATE_MEDIAN) out->aggregate.bound = 50;
+    if (out->aggregate.kind == AGGREGATE_PERCENTILE) TRY(parse_percent(parser, &out->aggregate));
+    if (current(parser) == TOKEN_STAR)
+        return parser_fail(parser, here(parser), "To count every solution, write count<_>");
     if (current(parser) == TOKEN_PARAMETER && peek(parser) == TOKEN_GREATER)
         return parser_fail(parser, here(parser), "A parameter cannot be the argument of an aggregate");
     Term operand;

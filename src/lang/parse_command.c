@@ -27,7 +27,12 @@ static const Form FORMS[] = {
     {{"kg", "acl"}, COMMAND_KG_ACL, ANY, 0, ".kg acl list | grant | revoke"},
     {{"kg"}, COMMAND_KG, 0, 0, ".kg [list | create <graph> | use <graph> | drop <graph> | acl ...]"},
     {{"rel", "drop"}, COMMAND_REL_DROP, 1, 1, ".rel drop <relation>"},
-    {{"rel"}, COMMAND_REL_SHOW, 0, 1, ".rel [<relation> | drop <relation>]"},
+    {{"rel", "alter"},
+     COMMAND_REL_ALTER,
+     0,
+     ANY,
+     ".rel alter <relation> add <column>: <type> [= <value>] | drop <column> | rename <column> <name>"},
+    {{"rel"}, COMMAND_REL_SHOW, 0, 1, ".rel [<relation> | drop <relation> | alter <relation> ...]"},
     {{"clear", "prefix"}, COMMAND_CLEAR_PREFIX, 1, 1, ".clear prefix <prefix>"},
     {{"clear"}, COMMAND_CLEAR_PREFIX, ANY, 0, ".clear prefix <prefix>"},
     {{"rule", "list"}, COMMAND_RULE_LIST, 0, 0, ".rule list"},
@@ -314,6 +319,11 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
         statement->kind = form->kind == COMMAND_KEY      ? COMMAND_KEY_LIST
                           : form->kind == COMMAND_EXPIRE ? COMMAND_EXPIRE_LIST
                                                          : COMMAND_STRICT_SHOW;
+        return ENTAIL_OK;
+    case COMMAND_REL_ALTER:
+        if (first < words->count) return parse_alteration(parser, arguments[0].data, statement);
+        statement->kind = COMMAND_REL_SHOW; /* Of a relation with that name. */
+        statement->name = "alter";
         return ENTAIL_OK;
     case COMMAND_WHATIF:
     case COMMAND_DEBUG: return parse_inner_query(parser, arguments[0].data, statement);

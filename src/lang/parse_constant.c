@@ -143,12 +143,40 @@ static bool has_literal(Datum value) {
     return value.type != TYPE_QVECTOR && (value.type != TYPE_FLOAT || isfinite(value.real));
 }
 
-static Status parse_parameter(Parser *parser, Datum *out) {
+static Status find_argument(Parser *parser, Argument **out) {
     if (parser->refuses_parameters) return fail_parameter_in_command(parser, here(parser));
     Bytes name = text_between(here(parser) + 1, text_end(current_text(parser)));
-    Argument *argument = map_get(&parser->arguments_by_name, name);
-    if (argument == NULL) return fail_not_given(parser, name);
-    if (!argument->used) TRY(copy_argument(parser, argument));
+    if ((*out = map_get(&parser->arguments_by_name, name)) == NULL) return fail_not_given(parser, name);
+    return (*out)->used ? ENTAIL_OK : copy_argument(parser, *out);
+}
+
+Status parse_list_parameter(Parser *parser, Datum *out) {
+    Argument *argument = NULL;
+    TRY(find_argument(parser, &argument));
+    ASSERT(argument != NULL);
+    Bytes name = excerpt(argument->name);
+    if (argument->list.length == 0)
+        return parser_fail(parser, here(parser),
+                           "Parameter $%.*s is no list. Give it as a JSON array or, if it is the text of one, "
+                           "write json_items($%.*s)",
+                           BYTES_ARG(name), BYTES_ARG(name));
+    if (!argument->list_is_kept) TRY_ALLOC(argument->list.data = arena_text(parser->arena, argument->list));
+    argument->list_is_kept = true;
+    *out = datum_string(argument->list);
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+static Status parse_parameter(Parser *parser, Datum *out) {
+    Argument *argument = NULL;
+    TRY(find_argument(parser, &argument));
+    ASSERT(argument != NULL);
+    Bytes name = argument->name;
+    if (argument->is_only_list)
+        return parser_fail(parser, here(parser),
+                           "Parameter $%.*s is a list, which can only follow 'in'. A vector holds only "
+                           "numbers, each within the range of a 32-bit float",
+                           BYTES_ARG(excerpt(name)));
     /* A rule is kept as text. */
     if (parser->piece.has_arrow && !has_literal(argument->value))
         return parser_fail(parser, here(parser),

@@ -19,6 +19,7 @@ static Status parse_missing_row(Parser *parser, Statement *query) {
         return parser_fail(parser, start, "Usage: %s. Ask about a rule that holds the search", parser->usage);
     if (current(parser) != TOKEN_END) return fail_usage(parser, here(parser));
     query->kind = STATEMENT_QUERY;
+    query->names_columns = parser->names_columns;
     return parse_body(parser, &atom, query);
 }
 

@@ -193,3 +193,38 @@ Status parse_type_declaration(Parser *parser, Statement *statement) {
     statement->arity = 1;
     return parser_expect_end(parser, "the end of the statement");
 }
+
+static Status parse_alteration_name(Parser *parser, const char **out) {
+    if (!token_is_word(current(parser))) return fail_usage(parser, here(parser));
+    TRY_ALLOC(*out = arena_text(parser->arena, current_text(parser)));
+    advance(parser);
+    return ENTAIL_OK;
+}
+
+static Status parse_new_column(Parser *parser, Statement *statement) {
+    if (peek(parser) != TOKEN_COLON) return fail_usage(parser, here(parser));
+    TRY(parse_column(parser, 1, statement->columns));
+    if (!consume(parser, TOKEN_EQUAL)) return ENTAIL_OK;
+    if (!starts_constant(parser)) return parser_fail_expected(parser, "the value for the rows that are there");
+    statement->facts = (Facts){ARENA_NEW(parser->arena, Datum), .row_count = 1, .arity = 1};
+    TRY_ALLOC(statement->facts.values);
+    return parse_constant(parser, statement->facts.values);
+}
+
+/* name ( "add" column [ "=" constant ] | "drop" identifier | "rename" identifier identifier ) */
+Status parse_alteration(Parser *parser, const char *start, Statement *statement) {
+    static const char *const VERBS[] = {[ALTER_ADD] = "add", [ALTER_DROP] = "drop", [ALTER_RENAME] = "rename"};
+    parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
+    TRY(parse_relation_name(parser, &statement->name));
+    size_t verb = 0;
+    while (verb < COUNT_OF(VERBS) && !word_matches(current_text(parser), VERBS[verb])) verb++;
+    if (verb == COUNT_OF(VERBS)) return fail_usage(parser, here(parser));
+    advance(parser);
+    statement->alteration = (Alteration)verb;
+    statement->arity = 1;
+    TRY_ALLOC(statement->columns = ARENA_NEW(parser->arena, Column));
+    TRY(verb == ALTER_ADD ? parse_new_column(parser, statement)
+                          : parse_alteration_name(parser, &statement->column.name));
+    if (verb == ALTER_RENAME) TRY(parse_alteration_name(parser, &statement->columns->name));
+    return current(parser) == TOKEN_END ? ENTAIL_OK : fail_usage(parser, here(parser));
+}

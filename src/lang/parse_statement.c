@@ -77,16 +77,43 @@ static Status push_row(Parser *parser, Statement *statement, size_t mark, uint32
     return parser_expect(parser, TOKEN_CLOSE_PAREN, "',' or ')'");
 }
 
+static Status check_row_count(Parser *parser, const Facts *facts) {
+    if (parser->options.max_rows == 0 || facts->row_count < parser->options.max_rows) return ENTAIL_OK;
+    return parser_fail(parser, here(parser), "A statement may list at most %zu rows (max_insert_tuples): split it",
+                       parser->options.max_rows);
+}
+
+/* named = "{" name ":" expr { "," name ":" expr } [ "," ] "}", by itself or several in square brackets */
+static Status push_named_rows(Parser *parser, Statement *statement, size_t mark) {
+    Facts *facts = &statement->facts;
+    NamedColumns columns = {0};
+    LIST(size_t) ends = {0};
+    facts->listed = consume(parser, TOKEN_OPEN_SQUARE);
+    do {
+        size_t first = columns.count;
+        TRY(check_row_count(parser, facts));
+        TRY(parser_expect(parser, TOKEN_OPEN_BRACE, "'{', since the first row names its columns"));
+        do {
+            TRY(parse_column_name(parser, &columns, first));
+            TRY(push_value(parser, statement, mark));
+        } while (consume(parser, TOKEN_COMMA) && current(parser) != TOKEN_CLOSE_BRACE);
+        TRY(parser_expect(parser, TOKEN_CLOSE_BRACE, "',' or '}'"));
+        TRY_ALLOC(ARENA_PUSH(parser->arena, ends, columns.count));
+        facts->row_count++;
+    } while (facts->listed && consume(parser, TOKEN_COMMA) && current(parser) != TOKEN_CLOSE_SQUARE);
+    facts->named = columns.items;
+    facts->row_ends = ends.items;
+    statement->names_columns = true;
+    return facts->listed ? parser_expect(parser, TOKEN_CLOSE_SQUARE, "',' or ']'") : ENTAIL_OK;
+}
+
 /* rows = "[" [ item { "," item } [ "," ] ] "]" */
 static Status push_rows(Parser *parser, Statement *statement, size_t mark) {
     Facts *facts = &statement->facts;
     facts->listed = true;
     advance(parser);
     while (current(parser) != TOKEN_CLOSE_SQUARE) {
-        if (parser->options.max_rows != 0 && facts->row_count == parser->options.max_rows)
-            return parser_fail(parser, here(parser),
-                               "A statement may list at most %zu rows (max_insert_tuples): split it",
-                               parser->options.max_rows);
+        TRY(check_row_count(parser, facts));
         uint32_t arity = 1;
         TRY(current(parser) == TOKEN_OPEN_PAREN ? push_row(parser, statement, mark, &arity)
                                                 : push_value(parser, statement, mark));
@@ -106,6 +133,10 @@ static Status parse_facts(Parser *parser, Statement *statement) {
     if (current(parser) == TOKEN_OPEN_PAREN) {
         statement->facts.row_count = 1;
         TRY(push_row(parser, statement, mark, &statement->facts.arity));
+    } else if (statement->kind != STATEMENT_TOMBSTONES &&
+               (current(parser) == TOKEN_OPEN_BRACE ||
+                (is_stored && current(parser) == TOKEN_OPEN_SQUARE && peek(parser) == TOKEN_OPEN_BRACE))) {
+        TRY(push_named_rows(parser, statement, mark));
     } else if (current(parser) != TOKEN_OPEN_SQUARE) {
         return parser_fail_expected(parser, is_stored ? "'(' or '[' after the name of the relation"
                                                       : "'(' after the name of the relation");
@@ -133,6 +164,24 @@ static bool starts_columns(Lexer lexer) {
     return lexer.token.kind == TOKEN_COLON;
 }
 
+static Status refuse_sql(Parser *parser) {
+    static const struct {
+        const char *word, *example;
+    } STATEMENTS[] = {
+        {"select", "?(Title) <- ticket{title: Title, status: \"open\"}"},
+        {"create", "+ticket(id: int, title: string)"},
+        {"insert", "+ticket{id: 1, title: \"Printer\"}"},
+        {"update", "-ticket{id: 1, title: Old}, +ticket{id: 1, title: \"New\"} <- ticket{id: 1, title: Old}"},
+        {"delete", "-ticket{id: 1}"},
+        {"alter", ".rel alter ticket add due: timestamp?"},
+    };
+    for (size_t i = 0; (token_is_word(peek(parser)) || peek(parser) == TOKEN_STAR) && i < COUNT_OF(STATEMENTS); i++)
+        if (word_matches(current_text(parser), STATEMENTS[i].word))
+            return parser_fail(parser, here(parser), "This reads like SQL. Such a statement is written: %s",
+                               STATEMENTS[i].example);
+    return ENTAIL_OK;
+}
+
 /* `sign` is the token that the statement started with: a plus, a minus, or neither. */
 static Status parse_without_body(Parser *parser, TokenKind sign, Statement *statement) {
     if (sign == TOKEN_PLUS && starts_tombstones(parser)) {
@@ -140,6 +189,7 @@ static Status parse_without_body(Parser *parser, TokenKind sign, Statement *stat
         TRY(parse_tombstones_name(parser, &statement->name));
         return parse_facts(parser, statement);
     }
+    if (sign == TOKEN_VARIABLE || sign == TOKEN_NAME) TRY(refuse_sql(parser));
     TRY(parse_relation_name(parser, &statement->name));
     if (sign == TOKEN_MINUS) {
         statement->kind = current(parser) == TOKEN_END ? STATEMENT_DROP : STATEMENT_DELETE;
@@ -183,7 +233,7 @@ static Status parse_update(Parser *parser, Target target, bool has_signs, Statem
 static Status parse_conditional_insert(Parser *parser, Statement *statement) {
     if (!parser->piece.has_arrow)
         return parser_fail(parser, here(parser),
-                           "'insert' needs '<-' and a body. To store a plain fact, write +r(1)");
+                           "'insert' needs '<-' and a body. To store a plain fact, write +r(1) or +r{id: 1}");
     advance(parser);
     Target first = {.inserts = true};
     TRY(parse_atom(parser, ATOM_HEAD, &first.atom));
@@ -197,8 +247,32 @@ static Status parse_guard(Parser *parser, Statement *statement) {
     return parse_body(parser, NULL, statement);
 }
 
+/* -r{id: 1} deletes the rows that match. */
+static Status parse_named_delete(Parser *parser, Statement *statement) {
+    Atom atom;
+    const char *start = here(parser);
+    TRY(parse_atom(parser, ATOM_PLAIN, &atom));
+    if (parser->variables.count > 0)
+        return parser_fail(parser, start,
+                           "With no body, a delete names only constants. Put a string in double quotes, or "
+                           "add '<-' and a body");
+    TRY(parser_expect_end(parser, "'<-' or the end of the statement"));
+    statement->kind = STATEMENT_DELETE_IF;
+    statement->name = atom.relation;
+    statement->body_count = 1;
+    TRY_ALLOC(statement->body = ARENA_NEW(parser->arena, Literal));
+    *statement->body = (Literal){LITERAL_ATOM, atom.place, .atom = atom};
+    return ENTAIL_OK;
+}
+
+static void set_head(Statement *statement, Atom head) {
+    statement->head = head;
+    for (uint32_t i = 0; i < head.term_count; i++) statement->arity += term_columns(&head.terms[i]);
+}
+
 static Status parse_with_body(Parser *parser, TokenKind sign, Statement *statement) {
     Atom head;
+    const char *start = here(parser);
     TRY(parse_atom(parser, ATOM_HEAD, &head));
     if (current(parser) == TOKEN_COMMA && (sign == TOKEN_PLUS || sign == TOKEN_MINUS))
         return parse_update(parser, (Target){sign == TOKEN_PLUS, head}, true, statement);
@@ -209,20 +283,36 @@ static Status parse_with_body(Parser *parser, TokenKind sign, Statement *stateme
         return parse_body(parser, &head, statement);
     }
     statement->kind = sign == TOKEN_PLUS ? STATEMENT_RULE : STATEMENT_SESSION_RULE;
-    statement->head = head;
-    for (uint32_t i = 0; i < head.term_count; i++) statement->arity += term_columns(&head.terms[i]);
+    if (head.named != NULL)
+        return parser_fail(parser, start, "A rule's head lists its columns in order, as in %.64s(A, B)", head.relation);
+    set_head(statement, head);
     return parse_body(parser, NULL, statement);
 }
 
-/* query = "?" atom [ "," body ] */
+static Status parse_query_with_head(Parser *parser, Statement *query) {
+    const char *start = here(parser);
+    Atom head = {.relation = ANSWER_RELATION, .place = parser_place(parser, start)};
+    if (!parser->piece.has_arrow)
+        return parser_fail(parser, start,
+                           "A query starts with a positive atom, or with its columns, as in ?(X) <- (a(X) or b(X))");
+    TRY(parse_arguments(parser, ATOM_ANSWER, &head));
+    if (head.term_count == 0) return parser_fail(parser, start, "A query needs at least one column");
+    TRY(parser_expect(parser, TOKEN_ARROW, "'<-'"));
+    set_head(query, head);
+    query->has_head = true;
+    return parse_body(parser, NULL, query);
+}
+
+/* query = "?" atom [ "," body ] | "?" "(" arg { "," arg } ")" "<-" body */
 static Status parse_query(Parser *parser, Statement *statement) {
+    statement->kind = STATEMENT_QUERY;
+    if (current(parser) == TOKEN_OPEN_PAREN) return parse_query_with_head(parser, statement);
     if (current(parser) == TOKEN_MINUS)
         return parser_fail(parser, here(parser), "A query starts with '?', not '?-'");
-    if (current(parser) == TOKEN_BANG ||
+    if (current(parser) == TOKEN_BANG || (current_is(parser, "optional") && token_is_word(peek(parser))) ||
         (current(parser) == TOKEN_VARIABLE && peek(parser) != TOKEN_OPEN_PAREN))
         return parser_fail(parser, here(parser),
                            "A query starts with a positive atom: put negations and comparisons after it");
-    statement->kind = STATEMENT_QUERY;
     Atom first;
     TRY(parse_atom(parser, ATOM_SORTED, &first));
     return parse_body(parser, &first, statement);
@@ -249,8 +339,11 @@ Status parse_statement(Parser *parser, Statement *statement) {
         TRY(parse_guard(parser, statement));
     else if (parser->piece.has_arrow)
         TRY(parse_with_body(parser, sign, statement));
+    else if (sign == TOKEN_MINUS && peek(parser) == TOKEN_OPEN_BRACE)
+        TRY(parse_named_delete(parser, statement));
     else
         return parse_without_body(parser, sign, statement);
+    statement->names_columns = parser->names_columns;
     statement->slashes = parser->slashes;
     statement->variables = parser->variables.items;
     statement->variable_count = (uint32_t)parser->variables.count;

@@ -60,6 +60,8 @@ static Status fail_misplaced_aggregate(Parser *parser, AggregateKind kind) {
 static Status fail_bare_word(Parser *parser) {
     Bytes word = excerpt(current_text(parser));
     AggregateKind kind;
+    if (word_matches(word, "case"))
+        return parser_fail(parser, here(parser), "There is no 'case': write if(X > 2, \"high\", \"low\")");
     if (peek(parser) == TOKEN_LESS && aggregate_find(word, &kind))
         return fail_misplaced_aggregate(parser, kind);
     return parser_fail(
@@ -67,7 +69,24 @@ static Status fail_bare_word(Parser *parser) {
         BYTES_ARG(word), BYTES_ARG(word), word.data[0] - 'a' + 'A', (int)word.length - 1, word.data + 1);
 }
 
+/* What other languages call them. */
+static const struct {
+    const char *name, *advice;
+} OTHER_NAMES[] = {
+    {"now", "Write time_now(), which gives milliseconds since 1970"},
+    {"length", "Write len(S)"},
+    {"substring", "Write substr(S, Start, Count), which counts from 0"},
+    {"ifnull", "Write coalesce(X, Otherwise)"},
+    {"cast", "Write to_int(X), to_float(X), to_string(X), parse_int(S) or parse_time(S)"},
+    {"extract", "Write date_part(\"year\", At)"},
+    {ITEMS_FUNCTION, "It gives several values, and so only follows 'in', as in X in json_items(J)"},
+};
+
 static Status fail_unknown_function(Parser *parser) {
+    for (size_t i = 0; i < COUNT_OF(OTHER_NAMES); i++)
+        if (word_matches(current_text(parser), OTHER_NAMES[i].name))
+            return parser_fail(parser, here(parser), "Unknown function '%s'. %s", OTHER_NAMES[i].name,
+                               OTHER_NAMES[i].advice);
     Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(current_text(parser)))};
     TRY_ALLOC(suggestion.wanted);
     AggregateKind kind;
@@ -83,8 +102,7 @@ static Status fail_unknown_function(Parser *parser) {
                        suggestion_or(&suggestion, ""));
 }
 
-/* Gives `term` the operands above `mark`, the tallest of which has the height `tallest`. */
-static Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t tallest) {
+Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t tallest) {
     parser->height = tallest + 1;
     if (parser->height > parser->options.max_depth) return fail_too_deep(parser);
     term->operand_count = (uint32_t)((parser->stack->length - mark) / sizeof(Term));
@@ -96,9 +114,8 @@ static Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t t
 static Status parse_factor(Parser *parser, Term *out);
 static Status parse_chain(Parser *parser, bool additive, Term *out);
 
-/* Parses one more operand onto the stack. A height is known only on the way up, so the way down is counted
- * too, which bounds the stack. */
-static Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), uint32_t *tallest) {
+/* A height is known only on the way up, so the way down is counted too, which bounds the stack. */
+Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), uint32_t *tallest) {
     if (++parser->open_terms >= parser->options.max_depth) return fail_too_deep(parser);
     Term operand;
     TRY(parse(parser, &operand));
@@ -118,7 +135,8 @@ static Status parse_call(Parser *parser, Term *out) {
     uint32_t tallest = 0;
     while (!consume(parser, TOKEN_CLOSE_PAREN)) {
         if (tallest > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ')'"));
-        TRY(push_operand(parser, parse_expression, &tallest));
+        bool is_condition = out->function == FUNCTION_IF && tallest == 0;
+        TRY(push_operand(parser, is_condition ? parse_condition : parse_expression, &tallest));
     }
     TRY(adopt_operands(parser, out, mark, tallest));
     uint32_t least = function_least_arguments(out->function);

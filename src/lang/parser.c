@@ -25,13 +25,29 @@ Status parser_fail(Parser *parser, const char *at, const char *format, ...) {
     return parser->error.message != NULL ? ENTAIL_VALIDATION : ENTAIL_NO_MEMORY;
 }
 
+/* What SQL has taught people to write. */
+static const struct {
+    const char *word, *advice;
+} HABITS[] = {
+    {"or", ". Alternatives stand in brackets, as in (a or b, c), and 'or' is in lower case"},
+    {"and", ". The parts of a body are joined with ',', as in task(I, P), P > 2"},
+    {"like", ". Write starts_with(S, \"a\") = true, or use ends_with, contains or regex_match"},
+    {"ilike", ". Write contains(lower(S), \"a\") = true, or use starts_with, ends_with or regex_match"},
+    {"is", ". Write X = null, or X != null"},
+    {"between", ". Write X >= 1, X <= 9"},
+    {"in", ". Write X in (1, 2), or X not in (1, 2), in lower case"},
+    {"where", ". Tests follow the atoms, as in ?task(I, P), P > 2"},
+    {"order", ". Mark the variable, as in ?task(I, Due:desc)"},
+    {"group", ". A head's other columns are its groups, as in ?(Team, count<I>) <- task(I, Team)"},
+    {"limit", ". A query ends in , limit(10)"},
+    {"as", ". Name a value with a variable, as in Total = Price * Count"},
+};
+
 static const char *likely_fix(const Parser *parser) {
     const Token *token = &parser->lexer.token;
     if (token->kind == TOKEN_END) return parser->lexer.open_brackets > 0 ? ": a bracket is still open" : "";
-    if (token_is_word(token->kind) && word_matches(token->text, "or"))
-        return ". There is no 'or': write one clause for each alternative";
-    if (token_is_word(token->kind) && word_matches(token->text, "and"))
-        return ". The parts of a body are joined with ','";
+    for (size_t i = 0; token_is_word(token->kind) && i < COUNT_OF(HABITS); i++)
+        if (word_matches(token->text, HABITS[i].word)) return HABITS[i].advice;
     if (!token->starts_line) return "";
     return ". This line continues the statement above, as any does that is indented or follows an open "
            "bracket, "

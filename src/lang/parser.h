@@ -24,6 +24,8 @@ typedef struct {
 typedef struct {
     Bytes name;
     Datum value; /* In the arena, once used. */
+    Bytes list;
+    bool is_only_list, list_is_kept;
     bool used;
 } Argument;
 
@@ -45,6 +47,7 @@ typedef struct {
     uint32_t open_terms, open_groups;
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
     bool refuses_parameters;
+    bool names_columns; /* For Statement.names_columns. */
     const char *usage; /* Of the command, for fail_usage. */
     Place slashes;     /* For Statement.slashes. */
     ParseError error;
@@ -90,6 +93,8 @@ MUST_USE Status parse_constant(Parser *parser, Datum *out);
 /* With its sign, if it has one. */
 MUST_USE Status parse_number(Parser *parser, Datum *out);
 Status fail_parameter_in_command(Parser *parser, const char *at);
+/* Gives the JSON text of a parameter that is an array. */
+MUST_USE Status parse_list_parameter(Parser *parser, Datum *out);
 
 /* parse_term.c */
 
@@ -97,16 +102,39 @@ Status fail_parameter_in_command(Parser *parser, const char *at);
 MUST_USE Status parse_variable(Parser *parser, Term *out);
 MUST_USE Status parse_expression(Parser *parser, Term *out);
 Status fail_too_deep(Parser *parser);
+/* Parses one more operand onto the stack, and raises `*tallest` to its height. */
+MUST_USE Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), uint32_t *tallest);
+/* Gives `term` the operands above `mark`, the tallest of which has the height `tallest`. */
+MUST_USE Status adopt_operands(Parser *parser, Term *term, size_t mark, uint32_t tallest);
+
+/* parse_test.c */
+
+/* Whether a bracket stands here that holds parts of a body, and not a value or a row. */
+bool starts_choice(const Parser *parser);
+/* Gives a TERM_TEST. A list that holds more than constants gives a TERM_ANY or a TERM_ALL of those. */
+MUST_USE Status parse_comparison(Parser *parser, Term *out);
+/* The first operand of an `if`. */
+MUST_USE Status parse_condition(Parser *parser, Term *out);
 
 /* parse_atom.c */
 
-typedef enum { ATOM_PLAIN, ATOM_HEAD, ATOM_SORTED } AtomForm;
+typedef enum { ATOM_PLAIN, ATOM_HEAD, ATOM_SORTED, ATOM_ANSWER } AtomForm;
 
 MUST_USE Status parse_relation_name(Parser *parser, const char **out);
 bool starts_tombstones(const Parser *parser);
 /* Reads `tombstone r`, and gives the hidden name. */
 MUST_USE Status parse_tombstones_name(Parser *parser, const char **out);
 MUST_USE Status parse_atom(Parser *parser, AtomForm form, Atom *out);
+/* From the opening bracket on. */
+MUST_USE Status parse_arguments(Parser *parser, AtomForm form, Atom *out);
+/* Reads `name:`, and adds it to the list, in which it must not be among those from `first` on. */
+typedef LIST(NamedColumn) NamedColumns;
+MUST_USE Status parse_column_name(Parser *parser, NamedColumns *columns, size_t first);
+/* Whether the word is that of a built-in filter. */
+bool names_filter(Bytes name);
+
+/* parse_body.c */
+
 /* Reads to the end of the statement. `first`, unless NULL, becomes the first literal. */
 MUST_USE Status parse_body(Parser *parser, const Atom *first, Statement *statement);
 
@@ -125,6 +153,8 @@ MUST_USE Status parse_patterns(Parser *parser, const char *start, Statement *sta
 
 MUST_USE Status parse_schema(Parser *parser, Statement *statement);
 MUST_USE Status parse_type_declaration(Parser *parser, Statement *statement);
+/* The arguments of `.rel alter`, from `start` on. */
+MUST_USE Status parse_alteration(Parser *parser, const char *start, Statement *statement);
 
 /* parse_command.c */
 

@@ -72,6 +72,7 @@ static bool match_term(Matcher *matcher, const Term *wide, const Term *narrow) {
     if (wide->kind == TERM_CONSTANT) return is_same_constant(wide->constant, narrow->constant);
     if (wide->kind == TERM_ARITHMETIC && wide->arithmetic != narrow->arithmetic) return false;
     if (wide->kind == TERM_CALL && wide->function != narrow->function) return false;
+    if (wide->kind == TERM_TEST && wide->comparison != narrow->comparison) return false;
     for (uint32_t i = 0; i < wide->operand_count; i++)
         if (!match_term(matcher, &wide->operands[i], &narrow->operands[i])) return false;
     return true;
@@ -129,7 +130,7 @@ static bool match_test(Matcher *matcher, Test wide, Test narrow) {
 
 /* `way` picks which side of each comparison is taken as its left. */
 static bool match_literal(Matcher *matcher, const Literal *wide, const Literal *narrow, unsigned way) {
-    if (wide->kind != narrow->kind) return false;
+    if (wide->kind != narrow->kind || wide->in_value_order != narrow->in_value_order) return false;
     if (wide->kind == LITERAL_COMPARISON)
         return match_test(matcher, test_of(wide, way & 1), test_of(narrow, way & 2));
     if (wide->left != NULL) return match_term(matcher, wide->left, narrow->left);
@@ -138,7 +139,7 @@ static bool match_literal(Matcher *matcher, const Literal *wide, const Literal *
 
 /* As Age >= 5 does where the narrow clause has 30 in the place of Age. */
 static bool holds_of_constant(const Matcher *matcher, const Literal *literal) {
-    if (literal->kind != LITERAL_COMPARISON) return false;
+    if (literal->kind != LITERAL_COMPARISON || literal->in_value_order) return false;
     Test test = test_of(literal, literal->left->kind == TERM_CONSTANT);
     const Term *image = is_variable(test.left) ? matcher->images[test.left->variable] : NULL;
     return image != NULL && bound_implies((Test){.right = image, .passes = SAME}, test);
@@ -164,23 +165,57 @@ static bool match_from(Matcher *matcher, uint32_t position) {
     return false;
 }
 
-static bool match_clause(const Statement *wide, const Statement *narrow, bool exact) {
+/* Zeroing all of it would cost more than most matches do. */
+static void matcher_begin(Matcher *matcher, const Statement *wide, const Statement *narrow, bool exact) {
+    matcher->wide = wide;
+    matcher->narrow = narrow;
+    matcher->exact = exact;
+    matcher->steps = 0;
+    matcher->mapped = 0;
+    for (uint32_t i = 0; i < wide->variable_count; i++) matcher->images[i] = NULL;
+}
+
+static bool match_clause(const Statement *wide, const Statement *narrow, bool exact, uint32_t *steps) {
     if ((rule_aggregate(wide) != NULL || rule_aggregate(narrow) != NULL) && !aggregates_match(wide, narrow))
         return false;
-    Matcher matcher; /* Zeroing all of it would cost more than most matches do. */
-    matcher.wide = wide;
-    matcher.narrow = narrow;
-    matcher.exact = exact;
-    matcher.steps = 0;
-    matcher.mapped = 0;
-    for (uint32_t i = 0; i < wide->variable_count; i++) matcher.images[i] = NULL;
-    return match_atom(&matcher, &wide->head, &narrow->head, false) && match_from(&matcher, 0);
+    if (*steps >= STEPS_MAX) return false;
+    Matcher matcher;
+    matcher_begin(&matcher, wide, narrow, exact);
+    matcher.steps = *steps + 1;
+    bool matches = match_atom(&matcher, &wide->head, &narrow->head, false) && match_from(&matcher, 0);
+    *steps = matcher.steps;
+    return matches;
+}
+
+/* Whether each alternative of `narrow` has one of `wide` that matches it. */
+static bool match_alternatives(const Statement *wide, const Statement *narrow, bool exact) {
+    uint32_t steps = 0;
+    EACH_ALTERNATIVE(part, narrow) {
+        bool is_matched = false;
+        EACH_ALTERNATIVE(other, wide) is_matched = is_matched || match_clause(other, part, exact, &steps);
+        if (!is_matched) return false;
+    }
+    return true;
 }
 
 bool clause_subsumes(const Statement *wide, const Statement *narrow) {
-    return match_clause(wide, narrow, false);
+    return match_alternatives(wide, narrow, false);
 }
 
+static bool are_written_alike(const Statement *a, const Statement *b) {
+    Matcher matcher;
+    matcher_begin(&matcher, a, b, true);
+    bool alike = a->body_count == b->body_count && match_atom(&matcher, &a->head, &b->head, false);
+    for (uint32_t i = 0; alike && i < a->body_count; i++) {
+        const Literal *x = &a->body[i], *y = &b->body[i];
+        alike = x->opens == y->opens && x->closes == y->closes && x->follows_or == y->follows_or &&
+                x->is_optional == y->is_optional && match_literal(&matcher, x, y, 0);
+    }
+    return alike && (rule_aggregate(a) == NULL ? rule_aggregate(b) == NULL : aggregates_match(a, b));
+}
+
+/* The search may give up on many alternatives, and a clause must still equal itself. */
 bool clauses_are_equivalent(const Statement *a, const Statement *b) {
-    return match_clause(a, b, true) && match_clause(b, a, true);
+    if (a->alternative_count > 0 && are_written_alike(a, b)) return true;
+    return match_alternatives(a, b, true) && match_alternatives(b, a, true);
 }

@@ -26,6 +26,7 @@ const StatementTraits STATEMENT_TRAITS[STATEMENT_KIND_COUNT] = {
     [COMMAND_REL_SHOW] = {CLASS_OUTSIDE, FOR_VIEWER, "reading", IS_QUERY | READS_ONLY},
     [COMMAND_REL_DROP] = {CLASS_OUTSIDE, FOR_EDITOR, "dropping or clearing relations",
                           FORWARDED | OWN_TRANSACTION},
+    [COMMAND_REL_ALTER] = {CLASS_WRITE, FOR_EDITOR, "declaring a schema or a type", FORWARDED, ".rel alter"},
     [COMMAND_CLEAR_PREFIX] = {CLASS_OUTSIDE, FOR_EDITOR, "dropping or clearing relations",
                               FORWARDED | OWN_TRANSACTION},
     [COMMAND_RULE_LIST] = {CLASS_OUTSIDE, FOR_VIEWER, "reading", DESCRIBES_GRAPH},

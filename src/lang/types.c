@@ -34,6 +34,7 @@ static TypeSet call_types(const Term *call, const TypeSet *variables) {
     }
     TypeSet gives = function_gives(call->function);
     switch (call->function) {
+    case FUNCTION_IF: return term_types(&call->operands[1], variables) | last;
     case FUNCTION_COALESCE: return (any & ~NULLS) | (last & NULLS);
     case FUNCTION_ROUND:
         return call->operand_count == 1 ? TYPES_NULL | TYPES_INT : common_number(first, first);
@@ -50,7 +51,10 @@ static TypeSet aggregate_types(const Term *term, const TypeSet *variables) {
     case AGGREGATE_SUM: return common_number(input, input);
     case AGGREGATE_AVG: return TYPES_NULL | FLOATS;
     case AGGREGATE_MIN:
-    case AGGREGATE_MAX: return input;
+    case AGGREGATE_MAX:
+    case AGGREGATE_MEDIAN:
+    case AGGREGATE_PERCENTILE: return input;
+    case AGGREGATE_COLLECT: return TYPES_STRING;
     default: return TYPES_INT;
     }
 }
@@ -64,6 +68,12 @@ TypeSet term_types(const Term *term, const TypeSet *variables) {
     case TERM_NEGATE: return common_number(TYPES_INT, term_types(term->operands, variables));
     case TERM_CALL: return call_types(term, variables);
     case TERM_AGGREGATE: return aggregate_types(term, variables);
+    case TERM_ITEMS:
+        if (term->item_types == 0) return TYPES_ALL;
+        return term->item_types | ((term->item_types & TYPES_ALL) == TYPES_FLOAT ? FLOATS : 0);
+    case TERM_TEST:
+    case TERM_ALL:
+    case TERM_ANY: return TYPES_BOOL;
     default: return TYPES_ALL;
     }
 }
@@ -83,6 +93,8 @@ static const Term *shown_present(const Term *side, Comparison comparison, const 
                    ? side->operands
                    : NULL;
     if (side->kind != TERM_VARIABLE) return NULL;
+    if (other->kind == TERM_ITEMS)
+        return comparison == COMPARE_EQUAL && (term_types(other, NULL) & TYPES_NULL) == 0 ? side : NULL;
     if (comparison == COMPARE_NOT_EQUAL) return term_is_constant(other, TYPE_NULL) ? side : NULL;
     return comparison != COMPARE_EQUAL ||
                    (other->kind == TERM_CONSTANT && !term_is_constant(other, TYPE_NULL))
@@ -92,7 +104,7 @@ static const Term *shown_present(const Term *side, Comparison comparison, const 
 
 static void apply_null_tests(const Statement *statement, TypeSet *variables) {
     EACH_LITERAL(test, statement) {
-        if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER) continue;
+        if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER || test->in_value_order) continue;
         const Term *present[] = {shown_present(test->left, test->comparison, test->right),
                                  shown_present(test->right, test->comparison, test->left)};
         for (size_t i = 0; i < COUNT_OF(present); i++)
@@ -121,9 +133,9 @@ void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *varia
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Atom *atom = &statement->body[i].atom;
         for (uint32_t j = 0; statement->body[i].kind == LITERAL_ATOM && j < atom->term_count; j++) {
-            if (atom->terms[j].kind != TERM_VARIABLE) continue;
+            if (!literal_binds_column(&statement->body[i], j)) continue;
             TypeSet *types = &variables[atom->terms[j].variable];
-            TypeSet column = atom_column_types(atoms, i, j);
+            TypeSet column = atom_column_types(atoms, i, j) | (statement->body[i].is_optional ? NULLS : 0);
             *types = *types == UNSEEN ? column : join_types(*types, column);
         }
     }
@@ -137,13 +149,16 @@ void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *varia
 bool column_gives_value(const Statement *statement, AtomTypes atoms, const TypeSet *variables,
                         uint32_t literal, uint32_t column) {
     uint32_t variable = statement->body[literal].atom.terms[column].variable;
+    /* It must match just what its negation, in another alternative, rules out. */
+    if (!literal_binds_column(&statement->body[literal], column))
+        return !types_match_by_value(variables[variable], atom_column_types(atoms, literal, column));
     if ((atom_column_types(atoms, literal, column) & TYPES_KNOWN_FLOAT) == 0 ||
         (variables[variable] & TYPES_INT) == 0)
         return true;
     for (uint32_t i = 0; (variables[variable] & TYPES_KNOWN_FLOAT) != 0 && i <= literal; i++) {
         const Atom *atom = &statement->body[i].atom;
         for (uint32_t j = 0; statement->body[i].kind == LITERAL_ATOM && j < atom->term_count; j++)
-            if (atom->terms[j].kind == TERM_VARIABLE && atom->terms[j].variable == variable &&
+            if (literal_binds_column(&statement->body[i], j) && atom->terms[j].variable == variable &&
                 (atom_column_types(atoms, i, j) & TYPES_INT) != 0)
                 return i == literal && j == column;
     }

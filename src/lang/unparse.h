@@ -10,5 +10,7 @@ void unparse_rule(Buffer *out, const Statement *rule);
 void unparse_statement(Buffer *out, const Statement *statement);
 /* On one line: ?a(X, N:desc), N > 1, limit(10, 0) */
 void unparse_query(Buffer *out, const Statement *query);
+/* That of the comparison, or `in` or `not in`. */
+const char *test_symbol(Comparison comparison, const Term *right);
 void unparse_literal(Buffer *out, const Statement *statement, const Literal *literal);
 void unparse_term(Buffer *out, const Statement *statement, const Term *term);

@@ -82,7 +82,7 @@ static bool can_stand_alone(const Branch *branch) {
     for (size_t i = 0; i < clause->goals.count; i++) {
         const Goal *goal = &clause->goals.items[i];
         if (!branch->taken[i]) continue;
-        if (goal->kind == GOAL_SEARCH || goal->kind == GOAL_FACTOR ||
+        if (goal->kind == GOAL_SEARCH || goal->kind == GOAL_FACTOR || goal->kind == GOAL_ITEMS ||
             (goal_reads_table(goal) && !helper_may_read(branch->logical, branch->table, goal)))
             return false;
         parts += !only_fixes_column(branch, goal);

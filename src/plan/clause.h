@@ -10,6 +10,16 @@ typedef uint16_t Variable;
 /* These limits apply after each constant and expression has been given its own variable and test. */
 enum { CLAUSE_VARIABLES_MAX = 8192, CLAUSE_GOALS_MAX = 2048 };
 
+/* The three meanings of `=`, and a wildcard. */
+typedef enum {
+    MATCH_ANY,
+    MATCH_IDENTICAL,
+    MATCH_NUMERIC, /* Identical, or equal numbers. */
+    MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
+    MATCH_INTS, /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
+    MATCH_SORTED, /* For those four only: any two values compare, as a sort mark has them. */
+} Match;
+
 typedef enum {
     EXPR_CONSTANT,
     EXPR_VARIABLE,
@@ -21,6 +31,10 @@ typedef enum {
     EXPR_AS_FLOAT, /* Converts an int to a float, and leaves other values alone. */
     EXPR_AS_SENT,  /* Maps all values that have the same JSON to one of them. */
     EXPR_LIST,     /* The operands or results of a search. It is never evaluated as a whole. */
+    EXPR_TEST,     /* Compares its two operands. This and the next three give a bool. */
+    EXPR_IN,       /* Whether the first operand is among the items of the second, as `test` asks. */
+    EXPR_ALL,
+    EXPR_ANY,
 } ExprKind;
 
 typedef struct Expr {
@@ -32,6 +46,10 @@ typedef struct Expr {
         uint32_t parameter;
         Arithmetic arithmetic;
         Function function;
+        struct {
+            Comparison comparison;
+            Match match;
+        } test;
     };
     struct Expr *operands;
 } Expr;
@@ -40,15 +58,6 @@ static inline Expr expr_variable(Variable variable) {
     return (Expr){.kind = EXPR_VARIABLE, .variable = variable};
 }
 static inline Expr expr_constant(Value value) { return (Expr){.kind = EXPR_CONSTANT, .constant = value}; }
-
-/* The three meanings of `=`, and a wildcard. */
-typedef enum {
-    MATCH_ANY,
-    MATCH_IDENTICAL,
-    MATCH_NUMERIC, /* Identical, or equal numbers. */
-    MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
-    MATCH_INTS, /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
-} Match;
 
 typedef struct {
     Match match;
@@ -63,6 +72,7 @@ typedef enum {
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
     GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
     GOAL_FACTOR,   /* The evaluation fails if, in a solution, `left` is negative. */
+    GOAL_ITEMS,    /* The variable `left` is any item of the JSON array `right`. */
 } GoalKind;
 
 /* The operands of a vector search. All but the query are constants. */
@@ -92,6 +102,7 @@ typedef struct {
     /* The source rule. It is set only for proofs, and is NULL if the clause just copies another table. */
     const Statement *rule;
     const Variable *written; /* What each of the rule's variables became. */
+    bool reads_solutions;    /* Its first atom stands for the rule's body, and has a clause for each alternative. */
 
     _Atomic(struct SharedPlan *) shared_plans; /* For eval, once the logical plan is cached. */
 } Clause;
@@ -122,8 +133,9 @@ static inline bool goal_binds_constant(const Goal *goal) {
 
 bool atom_has_variable(const Goal *goal, Variable variable);
 
+/* Of numbers or of strings. */
 static inline bool goal_compares_order(const Goal *goal) {
-    return goal->kind == GOAL_TEST && goal->comparison >= COMPARE_LESS;
+    return goal->kind == GOAL_TEST && goal->comparison >= COMPARE_LESS && goal->match != MATCH_SORTED;
 }
 
 /* Copies the lists of goals and head variables; what the goals point to stays shared. */

@@ -1,12 +1,7 @@
-/* The columns of a query's answer. */
+/* The names of the columns of a query's answer. */
 #pragma once
 
-#include "lang/ast.h"
-
-typedef LIST(uint32_t) VariableList;
-
-/* The variables whose columns follow those of the first atom. */
-MUST_USE Status later_columns(Arena *arena, const Statement *query, VariableList *out);
+#include "lang/columns.h"
 
 /* `schema` is that of the first atom's relation, or NULL. The names are all in the arena. */
 MUST_USE Status column_names(Arena *arena, const Statement *query, const Statement *schema,

@@ -67,7 +67,7 @@ static Columns sliceable_columns(const Flow *flow, const Goal *goal) {
     const TableSpec *table = logical_table(demand->logical, goal->table);
     if (goal->table >= demand->original_count || table->clauses.count == 0 || table->warm || table->whole)
         return 0;
-    if (is_own_recursion(flow, goal) || demand->kept_whole[goal->table]) return 0;
+    if (is_own_recursion(flow, goal) || demand->kept_whole[goal->table] || table->is_list) return 0;
     /* Views compute non-recursive rules in full, so that they can share them. */
     if (!table->above_recursion && (keeps_rules_whole(demand->logical) || !flow->rooted)) return 0;
     if ((table->aggregating || goal->kind == GOAL_NEGATION) && !demand->through_strata) return 0;
@@ -342,6 +342,9 @@ static Status rewrite_clause(Demand *demand, uint32_t scope, const Slice *slice,
             goal->kind != GOAL_ATOM || (has_parameters && goal->table != demand->logical->parameters_table);
         if (!seeded) TRY(take_atom(&flow, i));
     }
+    for (size_t i = 0; i < clause.goals.count; i++)
+        if (is_open_atom(&flow, i) && logical_table(demand->logical, clause.goals.items[i].table)->is_list)
+            TRY(take_atom(&flow, i));
     TRY(learn_fixed(&flow, slice, table));
     for (size_t chosen = 0;;) {
         if (!most_bound_atom(&flow, &chosen)) {

@@ -12,8 +12,7 @@ typedef struct {
     uint32_t count;
 } Form;
 
-/* False if the statement has an aggregate, too many constants, or a search, whose constants are part of its
- * plan. */
+/* False if the statement has too many constants, or a search, whose constants are part of its plan. */
 bool form_of(uint64_t seed, const Statement *statement, Form *out);
 MUST_USE Status form_values(const Form *form, Interner *interner, Value *out);
 
@@ -24,7 +23,7 @@ typedef struct {
     Datum constants[];
 } ClauseForm;
 
-/* Gives NULL if the clause has no form. */
+/* Gives NULL if the clause has no form, or has an aggregate, a list or alternatives. */
 MUST_USE Status clause_form(Arena *arena, const Statement *clause, const ClauseForm **out);
 
 static inline bool forms_agree(const ClauseForm *a, const ClauseForm *b) {

@@ -49,6 +49,7 @@ static void put_expr(Buffer *text, const Expr *expr) {
     if (expr->kind == EXPR_PARAMETER) put(text, expr->parameter);
     if (expr->kind == EXPR_ARITHMETIC) put(text, expr->arithmetic);
     if (expr->kind == EXPR_CALL) put(text, expr->function);
+    if (expr->kind == EXPR_TEST || expr->kind == EXPR_IN) put(text, expr->test.comparison << 8 | expr->test.match);
     for (uint32_t i = 0; i < expr->operand_count; i++) put_expr(text, &expr->operands[i]);
 }
 
@@ -94,6 +95,7 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
         const Output *output = &table->outputs[i];
         put(text, (uint64_t)output->as_float << 50 | (uint64_t)output->skips_null << 49 |
                       (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
+        put(text, output->millionths);
     }
     for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);
     for (size_t i = 0; i < table->rows.count; i++) put_value(text, table->rows.items[i]);

@@ -128,7 +128,7 @@ static Status mark_warm(LogicalPlan *logical, const LogicalOptions *options) {
 Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, Error *err) {
     ASSERT(logical->statement != NULL);
     /* The rows to prove come from the relation itself, so they must match exactly, not as numbers. */
-    if (!logical->proves) TRY(lower_root_with_types(logical, &options->rulebook, err));
+    if (!logical->proves) TRY(lower_root_again(logical, &options->rulebook, err));
     if (logical->pages && method_is_on(logical->store, METHOD_ORDER))
         TRY(find_page_top(logical, logical->statement));
     logical->statement = NULL;
@@ -145,7 +145,7 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     TRY(find_tops(logical));
     for (size_t i = ROOT_TABLE + 1; i < logical->tables.count; i++)
         logical->reads_rules |= logical_table(logical, i)->kind != TABLE_STORED;
-    if (logical->body_table != ROOT_TABLE) TRY(find_strata(logical));
+    if (logical->rows_table != ROOT_TABLE) TRY(find_strata(logical));
     TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));

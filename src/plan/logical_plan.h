@@ -29,6 +29,7 @@ typedef struct {
     uint32_t input;  /* Its position in each clause's head. A count has one only if it skips null. */
     bool skips_null; /* For a count. The other aggregates always skip null. */
     bool as_float;   /* The result is for a `float` column. */
+    uint32_t millionths; /* For a percentile: its percent, in millionths. */
 } Output;
 
 typedef LIST(Clause) Clauses;
@@ -80,7 +81,8 @@ typedef struct {
     bool warm;  /* It is already materialized, so the tables below it are not needed. */
     bool whole; /* It is already materialized, and a fork will maintain it without slicing it. */
     bool is_exact_clock;
-    bool is_body; /* Its clause is the statement's own. */
+    bool is_body; /* Its clauses are the statement's own. */
+    bool is_list; /* Its last column has the items of a constant, for `in`. */
     bool keyed;
     bool recursive;
     bool above_recursion;  /* It is recursive, or reads something that is. */
@@ -90,6 +92,17 @@ typedef struct {
 
 /* Whether a solution that occurs twice gives another result than one that occurs once. */
 bool table_is_multiset(const TableSpec *table);
+
+static inline bool output_lists_values(const Output *output) {
+    return output->aggregated && output->aggregate >= AGGREGATE_MEDIAN && output->aggregate <= AGGREGATE_COLLECT;
+}
+
+/* Whether some aggregate needs the value of each solution, in order. */
+static inline bool table_lists_values(const TableSpec *table) {
+    EACH(output, table->outputs, table->arity, const Output)
+        if (output_lists_values(output)) return true;
+    return false;
+}
 
 static inline bool best_is_last(const TableSpec *table) {
     return table->keeps_best && table->best_column + 1 == table->arity;
@@ -114,6 +127,8 @@ typedef struct {
     void *context;
     /* Gives a relation's column types, or NULL if they are unknown. The callback itself may be NULL. */
     Status (*column_types)(void *context, const char *name, uint32_t arity, const TypeSet **out);
+    /* Gives a relation's present columns, or NULL if it has no schema. The callback itself may be NULL. */
+    Status (*heading)(const void *context, Arena *arena, const char *name, const Heading **out);
     PlanCache *plans; /* NULL if plans made with it are not to be shared. */
 } Rulebook;
 
@@ -140,6 +155,9 @@ typedef struct {
 /* The first table. Its columns are those of a query, a conditional delete's head, or all of an update's
  * targets; for a watched query, the parameters come before them. */
 enum { ROOT_TABLE = 0 };
+
+/* Further constants are not lifted into parameters, and so are part of the query's shape. */
+enum { PARAMETERS_MAX = 64 };
 
 /* Memory that is freed with a plan. It may lie in its own arena. */
 typedef struct PlanAttachment {
@@ -190,7 +208,8 @@ typedef struct LogicalPlan {
     Key shape;
     Key parameters_key;
     uint32_t parameters_table;
-    uint32_t body_table; /* The table that joins the parameters: the root, or the input of a page. */
+    uint32_t body_table; /* The table that joins the parameters. */
+    uint32_t rows_table; /* The table of all the answer's rows. It may be that one, and it may be the root. */
     LIST(Value) parameters;
 
     const Statement *statement; /* Borrowed until it is finished, as is its form. */

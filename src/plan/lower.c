@@ -1,9 +1,6 @@
 /* Lowers the syntax tree of a body to the goals of a clause. */
 #include "plan/lower.h"
 
-/* Further constants are not lifted into parameters, and so are part of the query's shape. */
-enum { PARAMETERS_MAX = 64 };
-
 static Status too_large(const Lowering *lowering) {
     return error_set(
         lowering->err, ENTAIL_VALIDATION,
@@ -37,7 +34,7 @@ Status lower_test(Lowering *lowering, Expr left, Comparison comparison, Match ma
         lowering, (Goal){GOAL_TEST, .left = left, .comparison = comparison, .match = match, .right = right});
 }
 
-static Status bind(Lowering *lowering, Variable variable, Expr value) {
+Status lower_bind(Lowering *lowering, Variable variable, Expr value) {
     if (value.kind != EXPR_VARIABLE)
         return lower_goal(lowering, (Goal){GOAL_BIND, .left = expr_variable(variable), .right = value});
     rename_to_merged(lowering, &variable);
@@ -52,7 +49,7 @@ Status lower_variable_for(Lowering *lowering, Expr value, Variable *out) {
         return ENTAIL_OK;
     }
     TRY(lower_new_variable(lowering, out));
-    return bind(lowering, *out, value);
+    return lower_bind(lowering, *out, value);
 }
 
 Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr) {
@@ -62,25 +59,44 @@ Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr) {
     return ENTAIL_OK;
 }
 
+Status lower_lift(Lowering *lowering, const Term *constant, size_t *number) {
+    LogicalPlan *logical = lowering->logical;
+    *number = SIZE_MAX;
+    if (lowering->lifted == NULL || constant->place.line == 0) return ENTAIL_OK;
+    for (size_t i = 0; i < logical->parameters.count; i++)
+        if (lowering->lifted->constants[i] == constant) *number = i;
+    if (*number != SIZE_MAX || logical->parameters.count == PARAMETERS_MAX) return ENTAIL_OK;
+    Value value = 0;
+    TRY(intern(logical->store->interner, constant->constant, &value, NULL));
+    *number = logical->parameters.count;
+    lowering->lifted->constants[*number] = constant;
+    TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
+    return ENTAIL_OK;
+}
+
+Status lower_parameter(Lowering *lowering, size_t number, Variable *out) {
+    if (lowering->parameters[number] == 0) {
+        TRY(lower_new_variable(lowering, out));
+        lowering->parameters[number] = (Variable)(*out + 1);
+    }
+    *out = (Variable)(lowering->parameters[number] - 1);
+    return ENTAIL_OK;
+}
+
 static Status lower_constant(Lowering *lowering, const Term *term, Expr *out) {
     LogicalPlan *logical = lowering->logical;
+    if (term->original != NULL) term = term->original;
     for (uint32_t i = 0; lowering->form != NULL && i < lowering->form->count; i++) {
         if (lowering->form->constants[i] != term || lowering->stand_ins[i] == NO_VARIABLE) continue;
         *out = expr_variable(lowering->stand_ins[i]);
         return ENTAIL_OK;
     }
-    Value value = 0;
-    TRY(intern(logical->store->interner, term->constant, &value, NULL));
-    if (!lowering->lifting || lowering->parameters.count == PARAMETERS_MAX) {
-        *out = expr_constant(value);
-        if (value_is_interned(value)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, value));
-        return ENTAIL_OK;
-    }
-    Variable parameter = 0;
-    TRY(lower_new_variable(lowering, &parameter));
-    TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->parameters, parameter));
-    TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
-    *out = expr_variable(parameter);
+    size_t number = 0;
+    TRY(lower_lift(lowering, term, &number));
+    *out = (Expr){.kind = number != SIZE_MAX ? EXPR_VARIABLE : EXPR_CONSTANT};
+    if (number != SIZE_MAX) return lower_parameter(lowering, number, &out->variable);
+    TRY(intern(logical->store->interner, term->constant, &out->constant, NULL));
+    if (value_is_interned(out->constant)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, out->constant));
     return ENTAIL_OK;
 }
 
@@ -111,6 +127,13 @@ Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
         if (term->function == FUNCTION_TIME_NOW) return lower_clock(lowering, out);
         *out = (Expr){.kind = EXPR_CALL, .function = term->function};
         break;
+    case TERM_ITEMS: return lower_term(lowering, term->operands, out);
+    case TERM_TEST:
+        *out = (Expr){.kind = term->operands[1].kind == TERM_ITEMS ? EXPR_IN : EXPR_TEST,
+                      .test = {term->comparison, match_between(lowering, &term->operands[0], &term->operands[1])}};
+        break;
+    case TERM_ALL:
+    case TERM_ANY: *out = (Expr){.kind = term->kind == TERM_ALL ? EXPR_ALL : EXPR_ANY}; break;
     default: *out = expr_variable((Variable)term->variable); return ENTAIL_OK;
     }
     out->operand_count = term->operand_count;
@@ -120,8 +143,7 @@ Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
     return ENTAIL_OK;
 }
 
-/* What `=` means between a variable and this term. */
-static Match match_for(const Term *term) {
+Match match_for(const Term *term) {
     switch (term->kind) {
     case TERM_ARITHMETIC:
     case TERM_NEGATE: return MATCH_CLOSE;
@@ -159,18 +181,53 @@ static Match match_with(const Lowering *lowering, const Term *term, TypeSet othe
     return by_value ? MATCH_NUMERIC : match_for(term);
 }
 
+Match match_between(const Lowering *lowering, const Term *left, const Term *right) {
+    Match left_match = right->kind == TERM_VARIABLE
+                           ? match_with(lowering, left, lowering->variable_types[right->variable])
+                           : match_for(left);
+    return left_match > match_for(right) ? left_match : match_for(right);
+}
+
+static const MovedColumns *moved_columns(const Lowering *lowering, uint32_t literal) {
+    const Statement *statement = lowering->statement;
+    if (lowering->moved == NULL) return NULL;
+    const MovedColumns *moved =
+        &lowering->moved[statement->written != NULL ? statement->body[literal].position : literal];
+    return moved->arity != 0 ? moved : NULL;
+}
+
+/* Points the goal at its relation, with each argument or pattern where its column is now. */
+static Status read_relation(Lowering *lowering, uint32_t literal, Goal goal) {
+    const MovedColumns *moved = moved_columns(lowering, literal);
+    const Goal written = goal;
+    if (moved != NULL) {
+        goal.arity = moved->arity;
+        TRY_ALLOC(goal.kind == GOAL_ATOM
+                      ? (void *)(goal.arguments = ARENA_ARRAY(lowering->arena, Variable, goal.arity + 1))
+                      : (void *)(goal.patterns = ARENA_ARRAY(lowering->arena, Pattern, goal.arity + 1)));
+        for (uint32_t i = 0; goal.kind == GOAL_ATOM && i < goal.arity; i++)
+            TRY(lower_new_variable(lowering, &goal.arguments[i]));
+    }
+    for (uint32_t i = 0; moved != NULL && i < written.arity; i++) {
+        if (goal.kind == GOAL_ATOM) goal.arguments[moved->positions[i]] = written.arguments[i];
+        if (goal.kind != GOAL_ATOM) goal.patterns[moved->positions[i]] = written.patterns[i];
+    }
+    TRY(table_of_relation(lowering->logical, lowering->statement->body[literal].atom.relation, goal.arity, &goal.table));
+    return lower_goal(lowering, goal);
+}
+
 /* Each written term gets a variable, since a query's first atom gives its columns. */
 static Status lower_search(Lowering *lowering, const Atom *atom, Variable **arguments) {
     enum { INDEX, QUERY, K, ID, DISTANCE, EF };
     Expr terms[EF + 1] = {[EF] = expr_constant(value_of_small_int(0))};
     TRY_ALLOC(*arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));
-    bool lifting = lowering->lifting;
-    lowering->lifting = false;
+    Lifted *lifted = lowering->lifted;
+    lowering->lifted = NULL;
     for (uint32_t i = 0; i < atom->term_count; i++) {
         TRY(lower_term(lowering, &atom->terms[i], &terms[i]));
         TRY(lower_variable_for(lowering, terms[i], &(*arguments)[i]));
     }
-    lowering->lifting = lifting;
+    lowering->lifted = lifted;
     Expr asked[SEARCH_OPERANDS] = {terms[INDEX], terms[QUERY], terms[K], terms[EF]};
     Expr found[] = {expr_variable((*arguments)[ID]), expr_variable((*arguments)[DISTANCE])};
     Goal goal = {GOAL_SEARCH, .left = {EXPR_LIST, .operand_count = COUNT_OF(found)},
@@ -185,17 +242,15 @@ static Status lower_atom(Lowering *lowering, uint32_t literal, Variable **argume
     const Atom *atom = &lowering->statement->body[literal].atom;
     if (strcmp(atom->relation, SEARCH_PREDICATE) == 0) return lower_search(lowering, atom, arguments);
     Goal goal = {GOAL_ATOM, .arity = atom->term_count};
-    TRY(table_of_relation(lowering->logical, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(*arguments = goal.arguments = ARENA_ARRAY(lowering->arena, Variable, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++)
         TRY(lower_argument(lowering, literal, i, &goal.arguments[i]));
-    return lower_goal(lowering, goal);
+    return read_relation(lowering, literal, goal);
 }
 
 static Status lower_negation(Lowering *lowering, uint32_t literal) {
     const Atom *atom = &lowering->statement->body[literal].atom;
     Goal goal = {GOAL_NEGATION, .arity = atom->term_count};
-    TRY(table_of_relation(lowering->logical, atom->relation, atom->term_count, &goal.table));
     TRY_ALLOC(goal.patterns = ARENA_ARRAY(lowering->arena, Pattern, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++) {
         if (atom->terms[i].kind == TERM_WILDCARD) continue;
@@ -203,7 +258,7 @@ static Status lower_negation(Lowering *lowering, uint32_t literal) {
             match_with(lowering, &atom->terms[i], atom_column_types(lowering->atom_types, literal, i));
         TRY(lower_term(lowering, &atom->terms[i], &goal.patterns[i].expr));
     }
-    return lower_goal(lowering, goal);
+    return read_relation(lowering, literal, goal);
 }
 
 static bool has_variable(const Term *term) {
@@ -216,24 +271,42 @@ static Status lower_comparison(Lowering *lowering, const Literal *literal) {
     Expr left = {0};
     Expr right = {0};
     /* A join on computed values needs a table of them, which cannot depend on a subscriber's constants. */
-    bool lifting = lowering->lifting;
-    lowering->lifting &= !(literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER &&
-                           has_variable(literal->left) && has_variable(literal->right));
+    Lifted *lifted = lowering->lifted;
+    if (literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER && has_variable(literal->left) &&
+        has_variable(literal->right))
+        lowering->lifted = NULL;
     TRY(lower_term(lowering, literal->left, &left));
     TRY(lower_term(lowering, literal->right, &right));
-    lowering->lifting = lifting;
-    Match left_match =
-        literal->right->kind == TERM_VARIABLE
-            ? match_with(lowering, literal->left, lowering->variable_types[literal->right->variable])
-            : match_for(literal->left);
-    Match right_match = match_for(literal->right);
-    Match match = left_match > right_match ? left_match : right_match;
+    lowering->lifted = lifted;
+    Match match = match_between(lowering, literal->left, literal->right);
     bool identity = literal->comparison == COMPARE_EQUAL && match == MATCH_IDENTICAL;
     if (literal->binds == BINDS_LEFT || (identity && left.kind == EXPR_VARIABLE))
-        return bind(lowering, left.variable, right);
+        return lower_bind(lowering, left.variable, right);
     if (literal->binds == BINDS_RIGHT || (identity && right.kind == EXPR_VARIABLE))
-        return bind(lowering, right.variable, left);
+        return lower_bind(lowering, right.variable, left);
     return lower_test(lowering, left, literal->comparison, match, right);
+}
+
+/* JSON may turn the 5.0 of a cursor into 5, which sorts before it. */
+static Status lower_sorted_side(Lowering *lowering, const Term *term, const Term *other, Expr *out) {
+    TypeSet others = other->kind == TERM_VARIABLE ? lowering->variable_types[other->variable] : 0;
+    Variable variable = 0;
+    TRY(lower_term(lowering, term, out));
+    if (term->kind != TERM_VARIABLE && (others & (TYPES_KNOWN_FLOAT | TYPES_INT)) == TYPES_KNOWN_FLOAT)
+        TRY(lower_wrap(lowering, EXPR_AS_FLOAT, out));
+    if (out->operand_count == 0) return ENTAIL_OK;
+    TRY(lower_variable_for(lowering, *out, &variable));
+    *out = expr_variable(variable);
+    return ENTAIL_OK;
+}
+
+static Status lower_in_value_order(Lowering *lowering, const Literal *literal) {
+    Expr left = {0};
+    Expr right = {0};
+    TRY(lower_sorted_side(lowering, literal->left, literal->right, &left));
+    TRY(lower_sorted_side(lowering, literal->right, literal->left, &right));
+    return lower_test(lowering, left, literal->comparison,
+                      literal->comparison == COMPARE_EQUAL ? MATCH_IDENTICAL : MATCH_SORTED, right);
 }
 
 /* The comparisons that make up a test of time, each as the positions of a lesser and a greater operand. */
@@ -288,6 +361,12 @@ static bool spells_filter(const Literal *literal) {
            term_is_constant(literal->right, TYPE_BOOL) && literal->right->constant.truth;
 }
 
+static Status lower_test_literal(Lowering *lowering, const Literal *literal) {
+    if (literal->in_value_order) return lower_in_value_order(lowering, literal);
+    if (literal_is_membership(literal)) return lower_membership(lowering, literal);
+    return spells_filter(literal) ? lower_filter(lowering, literal->left, true) : lower_comparison(lowering, literal);
+}
+
 static Status note_literal(Lowering *lowering, const Literal *literal, const Variable *arguments) {
     if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) {
         TRY(note_solution(lowering, literal->left));
@@ -325,8 +404,27 @@ Status lower_begin(Lowering *lowering, LogicalPlan *logical, const Rulebook *rul
     TRY_ALLOC(atoms && lowering->variable_types);
     Variable variable = 0;
     for (uint32_t i = 0; i < statement->variable_count; i++) TRY(lower_new_variable(lowering, &variable));
-    if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
-    return rulebook_infer(rulebook, statement, atoms, lowering->variable_types);
+    return rulebook != NULL ? lower_infer_types(lowering, rulebook) : ENTAIL_OK;
+}
+
+Status lower_infer_types(Lowering *lowering, const Rulebook *rulebook) {
+    const Statement *statement = lowering->statement;
+    const TypeSet **atoms = (const TypeSet **)lowering->atom_types;
+    if (rulebook->column_types == NULL) return ENTAIL_OK;
+    TRY(rulebook_infer(rulebook, statement, atoms, lowering->variable_types));
+    for (uint32_t i = 0; lowering->moved != NULL && i < statement->body_count; i++) {
+        const Atom *atom = &statement->body[i].atom;
+        const MovedColumns *moved = moved_columns(lowering, i);
+        const TypeSet *present = NULL;
+        if (moved == NULL) continue;
+        TRY(rulebook->column_types(rulebook->context, atom->relation, moved->arity, &present));
+        TypeSet *types = ARENA_ARRAY(lowering->arena, TypeSet, atom->term_count);
+        TRY_ALLOC(atoms[i] = types);
+        for (uint32_t j = 0; j < atom->term_count; j++)
+            types[j] = present != NULL && moved->positions[j] < moved->arity ? present[moved->positions[j]] : TYPES_ALL;
+    }
+    if (lowering->moved != NULL) infer_variables(statement, atoms, lowering->variable_types);
+    return ENTAIL_OK;
 }
 
 Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
@@ -338,10 +436,7 @@ Status lower_body(Lowering *lowering, bool ranked, Variable **first_arguments) {
             TRY(lower_atom(lowering, (uint32_t)(literal - statement->body), &arguments));
             break;
         case LITERAL_NEGATION: TRY(lower_negation(lowering, (uint32_t)(literal - statement->body))); break;
-        case LITERAL_COMPARISON:
-            TRY(spells_filter(literal) ? lower_filter(lowering, literal->left, true)
-                                       : lower_comparison(lowering, literal));
-            break;
+        case LITERAL_COMPARISON: TRY(lower_test_literal(lowering, literal)); break;
         default: TRY(lower_filter(lowering, literal->left, literal->kind == LITERAL_FILTER)); break;
         }
         if (literal == statement->body) *first_arguments = arguments;

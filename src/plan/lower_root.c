@@ -1,9 +1,33 @@
-/* Lowers a query, or the body of a conditional write, to the clause of the root table. */
-#include "plan/columns.h"
+/* Lowers a query, or the body of a conditional write, to the root table and those just under it:
+ *
+ *   $answer     what is sent
+ *   $page       for a watched query with a limit
+ *   $rows       all the rows, if there is a page or the head aggregates
+ *   $solutions  those of the body, if the head needs that (lower.h)
+ *
+ * In a watched plan, each starts with the parameters. */
+#include "lang/columns.h"
+#include "lang/resolve.h"
 #include "plan/lower.h"
 
+enum { LABEL_ROWS = 1, LABEL_SOLUTIONS = 4 };
+
+typedef struct {
+    LogicalPlan *logical;
+    const Statement *statement;
+    const Rulebook *rulebook; /* NULL while the shape is being found. */
+    const MovedColumns *moved;
+    Error *err;
+    Lifted lifted;
+} Root;
+
+typedef struct {
+    Lowering lowering;
+    Variable *first_arguments;
+} Alternative;
+
 static Status add_column(Lowering *lowering, Variable variable) {
-    if (lowering->logical->as_json && lowering->lifting && lowering->logical->body_table == ROOT_TABLE) {
+    if (lowering->logical->as_json && lowering->logical->rows_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
         TRY(lower_variable_for(lowering, sent, &variable));
@@ -11,65 +35,131 @@ static Status add_column(Lowering *lowering, Variable variable) {
     return lower_add_to_head(lowering, variable);
 }
 
-static Status add_parameters(Lowering *lowering) {
+static Status add_columns(Lowering *lowering, const Atom *atom) {
+    EACH(term, atom->terms, atom->term_count, const Term) {
+        Expr value = {0};
+        Variable variable = 0;
+        TRY(lower_term(lowering, term, &value));
+        TRY(lower_variable_for(lowering, value, &variable));
+        TRY(add_column(lowering, variable));
+    }
+    return ENTAIL_OK;
+}
+
+/* Starts the head with them. From here on, constants are part of the shape. */
+static Status list_parameters(Lowering *lowering) {
+    for (size_t i = 0; i < lowering->logical->parameters.count; i++) {
+        Variable variable = 0;
+        TRY(lower_parameter(lowering, i, &variable));
+        TRY(lower_add_to_head(lowering, variable));
+    }
+    lowering->lifted = NULL;
+    return ENTAIL_OK;
+}
+
+static Status join_parameters(Lowering *lowering) {
     LogicalPlan *logical = lowering->logical;
-    Goal goal = {GOAL_ATOM, .arity = (uint32_t)lowering->parameters.count,
-                 .arguments = lowering->parameters.items};
+    TRY(list_parameters(lowering));
+    Goal goal = {GOAL_ATOM, .arity = (uint32_t)logical->parameters.count};
+    TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, lowering->clause.head.items, goal.arity * sizeof(Variable)));
     if (logical->parameters_table == ROOT_TABLE)
-        TRY(table_add(logical, TABLE_STORED, "$watched", goal.arity, (Key){0, 0},
-                      &logical->parameters_table));
+        TRY(table_add(logical, TABLE_STORED, "$watched", goal.arity, (Key){0, 0}, &logical->parameters_table));
     goal.table = logical->parameters_table;
-    for (uint32_t i = 0; i < goal.arity; i++) TRY(lower_add_to_head(lowering, goal.arguments[i]));
     return lower_goal(lowering, goal);
 }
 
 static Status add_targets(Lowering *lowering) {
     const Statement *statement = lowering->statement;
     Variable variable = 0;
-    EACH(target, statement->targets, statement->target_count, const Target) {
-        for (uint32_t i = 0; i < target->atom.term_count; i++) {
-            Expr value = {0};
-            TRY(lower_term(lowering, &target->atom.terms[i], &value));
-            TRY(lower_variable_for(lowering, value, &variable));
-            TRY(lower_add_to_head(lowering, variable));
-        }
-    }
+    EACH(target, statement->targets, statement->target_count, const Target) TRY(add_columns(lowering, &target->atom));
     if (!is_guard(statement)) return ENTAIL_OK;
     TRY(lower_variable_for(lowering, expr_constant(VALUE_NULL), &variable)); /* A table needs a column. */
     return lower_add_to_head(lowering, variable);
 }
 
-static Status lower_root_clause(Lowering *lowering) {
-    LogicalPlan *logical = lowering->logical;
-    const Statement *statement = lowering->statement;
-    Variable *first_arguments = NULL;
-    lowering->lifting = logical->watched;
+static uint32_t leading_columns(const Statement *statement) {
+    if (statement->kind == STATEMENT_QUERY) return query_leading_columns(statement);
+    return statement->kind == STATEMENT_DELETE_IF ? statement->body->atom.term_count : 0;
+}
+
+static Status begin_clause(Root *root, const Statement *statement, Lowering *lowering) {
+    LogicalPlan *logical = root->logical;
+    TRY(lower_begin(lowering, logical, NULL, statement, root->err));
+    lowering->moved = root->moved;
+    lowering->lifted = logical->watched ? &root->lifted : NULL;
     lowering->form = logical->form;
     for (uint32_t i = 0; logical->form != NULL && i < logical->form->count; i++)
-        TRY(lower_variable_for(lowering, (Expr){.kind = EXPR_PARAMETER, .parameter = i},
-                               &lowering->stand_ins[i]));
-    TRY(lower_body(lowering, false, &first_arguments));
-    if (logical->watched) TRY(add_parameters(lowering));
-    TRY(add_targets(lowering));
-    if (statement->kind != STATEMENT_UPDATE) {
-        ASSERT(first_arguments != NULL);
-        for (uint32_t i = 0; i < statement->body[0].atom.term_count; i++)
-            TRY(add_column(lowering, first_arguments[i]));
-    }
-    if (statement->kind == STATEMENT_QUERY) {
-        VariableList later;
-        TRY(later_columns(&logical->arena, statement, &later));
-        for (size_t i = 0; i < later.count; i++) TRY(add_column(lowering, (Variable)later.items[i]));
-    }
-    TableSpec *table = logical_table(logical, logical->body_table);
-    table->arity = (uint32_t)lowering->clause.head.count;
-    table->is_body = true;
+        TRY(lower_variable_for(lowering, (Expr){.kind = EXPR_PARAMETER, .parameter = i}, &lowering->stand_ins[i]));
+    return ENTAIL_OK;
+}
+
+static Status lower_aggregates(Lowering *lowering, bool is_shared) {
+    LogicalPlan *logical = lowering->logical;
+    TableSpec *table = logical_table(logical, logical->rows_table);
+    table->arity = (uint32_t)logical->parameters.count + lowering->statement->arity;
+    table->aggregating = true;
+    table->owner = logical->rows_table;
+    TRY(lower_head(lowering, NULL, table, is_shared));
     return lower_finish(lowering, table);
 }
 
+static Status finish_alternative(const Root *root, Alternative *alternative) {
+    Lowering *lowering = &alternative->lowering;
+    LogicalPlan *logical = root->logical;
+    TableSpec *table = logical_table(logical, logical->body_table);
+    table->is_body = true;
+    if (logical->watched) TRY(join_parameters(lowering));
+    if (logical->body_table != logical->rows_table) {
+        TRY(lower_solution(lowering));
+    } else if (rule_aggregate(root->statement) != NULL) {
+        return lower_aggregates(lowering, root->statement->alternative_count > 0);
+    } else {
+        TRY(add_targets(lowering));
+        ASSERT(alternative->first_arguments != NULL || leading_columns(root->statement) == 0);
+        for (uint32_t i = 0; i < leading_columns(root->statement); i++)
+            TRY(add_column(lowering, alternative->first_arguments[i]));
+        TRY(add_columns(lowering, &root->statement->head));
+    }
+    table->arity = (uint32_t)lowering->clause.head.count;
+    return lower_finish(lowering, table);
+}
+
+static Status aggregate_solutions(Root *root) {
+    Lowering lowering;
+    TRY(begin_clause(root, root->statement, &lowering));
+    TRY(list_parameters(&lowering));
+    TRY(lower_read_solutions(&lowering, root->logical->body_table, lowering.clause.head.items,
+                             (uint32_t)lowering.clause.head.count));
+    return lower_aggregates(&lowering, false);
+}
+
+/* Every alternative joins all the parameters, so none is finished until each has lifted its constants. */
+static Status lower_alternatives(Root *root) {
+    LogicalPlan *logical = root->logical;
+    const Statement *statement = root->statement;
+    const Term *aggregate = rule_aggregate(statement);
+    bool ranks = aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind);
+    Arena scratch FREED_BY(arena_free) = arena_make(logical->arena.memory);
+    Alternative only;
+    Alternative *first =
+        statement->alternative_count > 0 ? ARENA_ARRAY(&scratch, Alternative, statement->alternative_count) : &only;
+    TRY_ALLOC(first);
+    Alternative *end = first;
+    EACH_ALTERNATIVE(body, statement) {
+        TRY(begin_clause(root, body, &end->lowering));
+        if (root->rulebook != NULL) TRY(lower_infer_types(&end->lowering, root->rulebook));
+        TRY(lower_body(&end->lowering, ranks, &end->first_arguments));
+        end++;
+    }
+    for (Alternative *each = first; each < end; each++) TRY(finish_alternative(root, each));
+    if (logical->watched) TRY(lower_lifted_lists(logical, &root->lifted));
+    return logical->body_table != logical->rows_table ? aggregate_solutions(root) : ENTAIL_OK;
+}
+
 /* All subscribers of a view run the clause of the first one. Whether a constant is an int or a float can
- * change that clause, so those types are part of the shape. */
+ * change that clause, so those types are part of the shape. So are the columns that its atoms follow. */
 static Status find_shape(LogicalPlan *logical) {
+    const Store *store = logical->store;
     uint64_t ints = 0;
     uint64_t floats = 0;
     for (size_t i = 0; i < logical->parameters.count; i++) {
@@ -77,36 +167,88 @@ static Status find_shape(LogicalPlan *logical) {
         floats |= (uint64_t)value_is_float(logical->parameters.items[i]) << i;
     }
     TRY(shape_key(logical, &logical->shape));
-    logical->shape = key_with(logical->store, key_with(logical->store, logical->shape, ints), floats);
+    logical->shape = key_with(store, key_with(store, logical->shape, ints), floats);
+    EACH_LITERAL(literal, logical->statement) {
+        const Heading *heading = literal->atom.heading;
+        if (heading == NULL) continue;
+        uint64_t hash = heading->alterations << 1 | (literal->atom.named != NULL);
+        for (uint32_t i = 0; i < heading->count; i++)
+            hash = key_of_bytes(store->key_seed ^ hash, heading->origins[i], strlen(heading->origins[i])).low;
+        logical->shape = key_with(store, logical->shape, hash);
+    }
     return ENTAIL_OK;
 }
 
 Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err) {
-    Lowering lowering;
     bool is_page = logical->watched && statement->paged;
-    TRY(table_add(logical, TABLE_UNION, "$answer", 0, (Key){0, 0}, &logical->body_table));
-    if (is_page) TRY(table_add(logical, TABLE_UNION, "$rows", 0, (Key){0, 1}, &logical->body_table));
-    TRY(lower_begin(&lowering, logical, NULL, statement, err));
-    TRY(lower_root_clause(&lowering));
-    if (is_page) TRY(lower_page(logical, statement, err));
+    TRY(table_add(logical, TABLE_UNION, "$answer", 0, (Key){0, 0}, &logical->rows_table));
+    if (is_page || rule_aggregate(statement) != NULL)
+        TRY(table_add(logical, TABLE_UNION, "$rows", 0, (Key){0, LABEL_ROWS}, &logical->rows_table));
+    logical->body_table = logical->rows_table;
+    if (needs_solutions(statement))
+        TRY(table_add(logical, TABLE_UNION, "$solutions", 0, (Key){0, LABEL_SOLUTIONS}, &logical->body_table));
+    Root root = {logical, statement, .err = err};
+    TRY(lower_alternatives(&root));
+    if (logical->rows_table != ROOT_TABLE) TRY(lower_answer(logical, is_page ? statement : NULL, err));
     return logical->watched ? find_shape(logical) : ENTAIL_OK;
 }
 
-static bool meets_known_floats(const Lowering *lowering) {
-    const Statement *statement = lowering->statement;
-    TypeSet met = 0;
-    for (uint32_t i = 0; i < statement->variable_count; i++) met |= lowering->variable_types[i];
-    for (uint32_t i = 0; i < statement->body_count; i++)
-        for (uint32_t j = 0; j < statement->body[i].atom.term_count; j++)
-            met |= atom_column_types(lowering->atom_types, i, j);
-    return (met & TYPES_KNOWN_FLOAT) != 0;
+/* An atom that lists its columns follows only .rel alter. Any other new schema leaves it as it is. */
+static Status follow_atom(const Root *root, const Literal *literal, MovedColumns *out) {
+    const Atom *atom = &literal->atom;
+    const Heading *now = NULL;
+    Arena *arena = &root->logical->arena;
+    TRY(root->rulebook->heading(root->rulebook->context, arena, atom->relation, &now));
+    if (now == NULL || (atom->named == NULL && now->alterations <= atom->heading->alterations)) return ENTAIL_OK;
+    TRY_ALLOC(out->positions = ARENA_ARRAY(arena, uint32_t, atom->term_count));
+    bool has_moved = now->count != atom->term_count;
+    for (uint32_t i = 0; i < atom->term_count; i++) {
+        out->positions[i] = heading_find(now->origins, now->count, atom->heading->origins[i]);
+        has_moved |= out->positions[i] != i;
+        bool is_shown = literal == root->statement->body && i < leading_columns(root->statement);
+        if (out->positions[i] == now->count && (is_shown || atom->terms[i].kind != TERM_WILDCARD))
+            return error_set(root->err, ENTAIL_VALIDATION, "'%s' no longer has the column '%s', which the query reads",
+                             atom->relation, atom->heading->names[i]);
+    }
+    out->arity = has_moved ? now->count : 0;
+    return ENTAIL_OK;
 }
 
-Status lower_root_with_types(LogicalPlan *logical, const Rulebook *rulebook, Error *err) {
-    Lowering lowering;
-    TRY(lower_begin(&lowering, logical, rulebook, logical->statement, err));
-    if (!meets_known_floats(&lowering)) return ENTAIL_OK;
+static Status follow_headings(Root *root) {
+    const Statement *statement = root->statement;
+    MovedColumns *moved = NULL;
+    for (uint32_t i = 0; root->rulebook->heading != NULL && i < statement->body_count; i++) {
+        if (statement->body[i].atom.heading == NULL) continue;
+        if (moved == NULL) TRY_ALLOC(moved = ARENA_ARRAY(&root->logical->arena, MovedColumns, statement->body_count));
+        TRY(follow_atom(root, &statement->body[i], &moved[i]));
+        if (moved[i].arity != 0) root->moved = moved;
+    }
+    return ENTAIL_OK;
+}
+
+static Status meets_known_floats(const Root *root, bool *out) {
+    TypeSet met = 0;
+    EACH_ALTERNATIVE(statement, root->statement) {
+        Lowering lowering;
+        TRY(lower_begin(&lowering, root->logical, root->rulebook, statement, root->err));
+        for (uint32_t i = 0; i < statement->variable_count; i++) met |= lowering.variable_types[i];
+        for (uint32_t i = 0; i < statement->body_count; i++)
+            for (uint32_t j = 0; j < statement->body[i].atom.term_count; j++)
+                met |= atom_column_types(lowering.atom_types, i, j);
+    }
+    *out = (met & TYPES_KNOWN_FLOAT) != 0;
+    return ENTAIL_OK;
+}
+
+Status lower_root_again(LogicalPlan *logical, const Rulebook *rulebook, Error *err) {
+    Root root = {logical, logical->statement, rulebook, .err = err};
+    bool has_floats = false;
+    TRY(follow_headings(&root));
+    TRY(meets_known_floats(&root, &has_floats));
+    if (!has_floats && root.moved == NULL) return ENTAIL_OK;
     logical_table(logical, logical->body_table)->clauses.count = 0;
-    logical->parameters.count = logical->searches.count = 0;
-    return lower_root_clause(&lowering);
+    logical_table(logical, logical->rows_table)->clauses.count = 0;
+    logical->parameters.count = logical->searches.count = logical->unexpanded.count = 0;
+    map_free(&logical->by_name);
+    return lower_alternatives(&root);
 }

@@ -1,4 +1,5 @@
 /* Lowers a relation's rules to clauses: their heads, aggregates and rankings. */
+#include "lang/alternatives.h"
 #include "plan/lower.h"
 
 typedef struct {
@@ -73,6 +74,8 @@ static Status lower_aggregate(Head *head, const Term *term, uint32_t column) {
     Output *output = &head->table->outputs[column];
     *output =
         (Output){.aggregated = true, .aggregate = kind, .as_float = !picks && is_float_column(head, column)};
+    if (kind == AGGREGATE_MEDIAN || kind == AGGREGATE_PERCENTILE)
+        output->millionths = (uint32_t)(term->aggregate.bound * 1e6 + 0.5);
     if (counts_all && !head->is_shared) return ENTAIL_OK;
     output->skips_null = kind == AGGREGATE_COUNT;
     Variable variable = 0;
@@ -88,14 +91,16 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
     const Term *end = atom->terms + atom->term_count;
     table->kind = TABLE_AGGREGATE;
     TRY_ALLOC(table->outputs = ARENA_ARRAY(head->lowering->arena, Output, table->arity));
-    uint32_t column = 0;
+    uint32_t first = (uint32_t)head->lowering->clause.head.count;
+    uint32_t column = first;
+    for (uint32_t i = 0; i < first; i++) table->outputs[i].input = i;
     for (const Term *term = atom->terms; term < end; column += term_columns(term++)) {
         if (term->kind == TERM_AGGREGATE) continue;
         table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
     }
     table->group_width = (uint32_t)head->lowering->clause.head.count;
-    column = 0;
+    column = first;
     for (const Term *term = atom->terms; term < end; column += term_columns(term++))
         if (term->kind == TERM_AGGREGATE)
             TRY((aggregate_is_ranking(term->aggregate.kind) ? lower_ranking : lower_aggregate)(head, term,
@@ -121,18 +126,96 @@ Status lower_plain_rule(Lowering *lowering, const Statement *schema) {
     return lower_plain_head(&(Head){lowering, .schema = schema}, &lowering->statement->head);
 }
 
+static bool ranks(const Statement *statement) {
+    const Term *aggregate = rule_aggregate(statement);
+    return aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind);
+}
+
+Status lower_head(Lowering *lowering, const Statement *schema, TableSpec *table, bool is_shared) {
+    const Term *aggregate = rule_aggregate(lowering->statement);
+    bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
+    return (is_plain ? lower_plain_head : lower_aggregating_head)(&(Head){lowering, schema, table, is_shared},
+                                                                  &lowering->statement->head);
+}
+
+bool needs_solutions(const Statement *statement) {
+    return statement->alternative_count > 0 && head_counts_repeats(statement) &&
+           (ranks(statement) || body_has_or(statement));
+}
+
+/* An optional atom that has no match gives its wildcards no value. */
+static bool lacks_wildcard(const Statement *alternative, uint32_t variable) {
+    EACH_LITERAL(literal, alternative)
+        EACH(term, literal->atom.terms, literal->kind == LITERAL_NEGATION ? literal->atom.term_count : 0, const Term)
+            if (term->kind == TERM_WILDCARD && term->variable == variable) return alternative->variables[variable] == NULL;
+    return false;
+}
+
+Status lower_solution(Lowering *lowering) {
+    const Statement *alternative = lowering->statement;
+    for (uint32_t i = 0; i < alternative->variable_count; i++) {
+        if (!alternative->written->in_solution[i]) continue;
+        if (lacks_wildcard(alternative, i)) TRY(lower_bind(lowering, (Variable)i, expr_constant(VALUE_NULL)));
+        TRY(lower_add_to_head(lowering, (Variable)i));
+    }
+    Variable none = 0;
+    if (lowering->clause.head.count == 0) { /* A table needs a column. */
+        TRY(lower_variable_for(lowering, expr_constant(VALUE_NULL), &none));
+        TRY(lower_add_to_head(lowering, none));
+    }
+    if (lowering->clause.head.count <= ARITY_MAX) return ENTAIL_OK;
+    return error_set(lowering->err, ENTAIL_VALIDATION,
+                     "The statement at line %u aggregates over 'or' or 'optional', and may then read at most %d columns",
+                     alternative->place.line, ARITY_MAX);
+}
+
+Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading, uint32_t count) {
+    const Statement *statement = lowering->statement;
+    uint32_t arity = logical_table(lowering->logical, table)->arity;
+    Goal goal = {GOAL_ATOM, table, count, .arguments = ARENA_ARRAY(lowering->arena, Variable, arity)};
+    TRY_ALLOC(goal.arguments);
+    for (uint32_t i = 0; i < count; i++) goal.arguments[i] = leading[i];
+    for (uint32_t i = 0; i < statement->variable_count; i++) {
+        lowering->variable_types[i] = TYPES_ALL;
+        if (!statement->in_solution[i]) continue;
+        goal.arguments[goal.arity++] = (Variable)i;
+        TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->solution, (Variable)i));
+    }
+    if (goal.arity < arity) TRY(lower_new_variable(lowering, &goal.arguments[goal.arity++]));
+    lowering->clause.reads_solutions = true;
+    return lower_goal(lowering, goal);
+}
+
+static Status lower_through_solutions(LogicalPlan *logical, const Rulebook *rulebook, const Statement *rule,
+                                      Head head, Error *err) {
+    Lowering lowering;
+    uint32_t index = 0;
+    TRY(table_add(logical, TABLE_UNION, head.table->name, 0, stored_key(logical->store, "$solutions", 0), &index));
+    TableSpec *solutions = logical_table(logical, index);
+    EACH_ALTERNATIVE(alternative, rule) {
+        TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
+        TRY(lower_body(&lowering, false, &(Variable *){NULL}));
+        TRY(lower_solution(&lowering));
+        solutions->arity = (uint32_t)lowering.clause.head.count;
+        TRY(lower_finish(&lowering, solutions));
+    }
+    TRY(lower_begin(&lowering, logical, NULL, rule, err));
+    TRY(lower_read_solutions(&lowering, index, NULL, 0));
+    TRY(lower_head(&lowering, head.schema, head.table, head.is_shared));
+    return lower_finish(&lowering, head.table);
+}
+
 static Status lower_rule(LogicalPlan *logical, const Rulebook *rulebook, const Statement *rule, Head head,
                          Error *err) {
-    const Term *aggregate = rule_aggregate(rule);
-    Variable *first_arguments = NULL;
-    Lowering lowering;
-    head.lowering = &lowering;
-    TRY(lower_begin(&lowering, logical, rulebook, rule, err));
-    TRY(lower_body(&lowering, aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind),
-                   &first_arguments));
-    bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
-    TRY((is_plain ? lower_plain_head : lower_aggregating_head)(&head, &rule->head));
-    return lower_finish(&lowering, head.table);
+    if (needs_solutions(rule)) return lower_through_solutions(logical, rulebook, rule, head, err);
+    EACH_ALTERNATIVE(alternative, rule) {
+        Lowering lowering;
+        TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
+        TRY(lower_body(&lowering, ranks(rule), &(Variable *){NULL}));
+        TRY(lower_head(&lowering, head.schema, head.table, head.is_shared || alternative != rule));
+        TRY(lower_finish(&lowering, head.table));
+    }
+    return ENTAIL_OK;
 }
 
 static Status add_aggregating_table(LogicalPlan *logical, uint32_t relation, TableSpec **out) {

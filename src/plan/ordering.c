@@ -1,22 +1,14 @@
 #include "plan/ordering.h"
 
-#include "plan/columns.h"
+#include "lang/columns.h"
 
 bool query_is_marked(const Statement *query) {
+    EACH(term, query->head.terms, query->head.term_count, const Term)
+        if (term->sort != SORT_NONE) return true;
     EACH_LITERAL(literal, query)
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++)
             if (literal->atom.terms[i].sort != SORT_NONE) return true;
     return false;
-}
-
-static uint32_t column_of(const Statement *query, const VariableList *later, uint32_t variable) {
-    const Atom *first = &query->body[0].atom;
-    for (uint32_t i = 0; i < first->term_count; i++)
-        if (first->terms[i].kind == TERM_VARIABLE && first->terms[i].variable == variable) return i;
-    uint32_t at = 0;
-    while (at < later->count && later->items[at] != variable) at++;
-    ASSERT(at < later->count);
-    return first->term_count + at;
 }
 
 static Status add_key(Arena *arena, Ordering *ordering, SortKey key) {
@@ -27,15 +19,17 @@ static Status add_key(Arena *arena, Ordering *ordering, SortKey key) {
 }
 
 Status ordering_of(Arena *arena, const Statement *query, Ordering *out) {
-    VariableList later;
-    TRY(later_columns(arena, query, &later));
-    *out = (Ordering){.width = query->body[0].atom.term_count + later.count};
+    *out = (Ordering){.width = query_width(query)};
+    uint32_t column = query_leading_columns(query);
+    EACH(term, query->head.terms, query->head.term_count, const Term) {
+        if (term->sort != SORT_NONE) TRY(add_key(arena, out, (SortKey){column, term->sort == SORT_DESCENDING}));
+        column += term_columns(term);
+    }
     EACH_LITERAL(literal, query) {
-        for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < literal->atom.term_count; i++) {
-            const Term *term = &literal->atom.terms[i];
+        for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < atom_written_count(&literal->atom); i++) {
+            const Term *term = atom_written_term(&literal->atom, i);
             if (term->sort == SORT_NONE) continue;
-            TRY(add_key(arena, out,
-                        (SortKey){column_of(query, &later, term->variable), term->sort == SORT_DESCENDING}));
+            TRY(add_key(arena, out, (SortKey){query_column_of(query, term->variable), term->sort == SORT_DESCENDING}));
         }
     }
     return ENTAIL_OK;

@@ -17,11 +17,11 @@ static bool is_marked(const Ordering *ordering, uint32_t column) {
 static Status add_first_rows(LogicalPlan *logical, const Ordering *ordering, uint64_t count, uint64_t label,
                              uint32_t *index) {
     Arena *arena = &logical->arena;
-    uint32_t arity = logical_table(logical, logical->body_table)->arity;
+    uint32_t arity = logical_table(logical, logical->rows_table)->arity;
     uint32_t parameters = (uint32_t)logical->parameters.count;
     Clause clause;
     TRY(table_add(logical, TABLE_RANKING, "$page", arity, (Key){0, label}, index));
-    TRY(clause_of_table(arena, logical->body_table, arity, &clause));
+    TRY(clause_of_table(arena, logical->rows_table, arity, &clause));
     TableSpec *table = logical_table(logical, *index);
     table->group_width = parameters;
     table->ranking = (Aggregate){AGGREGATE_TOP_K, .k = count < UINT32_MAX ? (uint32_t)count : UINT32_MAX};
@@ -60,7 +60,7 @@ static Status send_columns(Arena *arena, size_t first, Clause *answer) {
     return ENTAIL_OK;
 }
 
-Status lower_page(LogicalPlan *logical, const Statement *query, Error *err) {
+static Status read_page(LogicalPlan *logical, const Statement *query, Clause *answer, Error *err) {
     Arena *arena = &logical->arena;
     Ordering ordering;
     TRY(ordering_of(arena, query, &ordering));
@@ -69,15 +69,20 @@ Status lower_page(LogicalPlan *logical, const Statement *query, Error *err) {
                          DIRECTED_COLUMNS_MAX, ordering.keys.count);
     uint64_t end = query->limit < UINT64_MAX - query->skip ? query->skip + query->limit : UINT64_MAX;
     uint32_t first = 0;
+    TRY(add_first_rows(logical, &ordering, end, LABEL_PAGE, &first));
+    answer->goals.items->table = first;
+    if (query->skip == 0) return ENTAIL_OK;
+    TRY(add_first_rows(logical, &ordering, query->skip, LABEL_SKIPPED, &first));
+    return leave_out(arena, first, answer);
+}
+
+Status lower_answer(LogicalPlan *logical, const Statement *paged, Error *err) {
+    Arena *arena = &logical->arena;
     Clause answer;
     TableSpec *root = logical_table(logical, ROOT_TABLE);
-    root->arity = logical_table(logical, logical->body_table)->arity;
-    TRY(add_first_rows(logical, &ordering, end, LABEL_PAGE, &first));
-    TRY(clause_of_table(arena, first, root->arity, &answer));
-    if (query->skip > 0) {
-        TRY(add_first_rows(logical, &ordering, query->skip, LABEL_SKIPPED, &first));
-        TRY(leave_out(arena, first, &answer));
-    }
+    root->arity = logical_table(logical, logical->rows_table)->arity;
+    TRY(clause_of_table(arena, logical->rows_table, root->arity, &answer));
+    if (paged != NULL) TRY(read_page(logical, paged, &answer, err));
     if (logical->as_json) TRY(send_columns(arena, logical->parameters.count, &answer));
     TRY_ALLOC(ARENA_PUSH(arena, root->clauses, answer));
     return ENTAIL_OK;

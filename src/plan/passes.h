@@ -13,9 +13,9 @@ MUST_USE Status expand_relations(LogicalPlan *logical, const LogicalOptions *opt
 
 /* lower_root.c */
 MUST_USE Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err);
-/* A shape must not depend on the catalog, so the root is first lowered without types. This lowers it again if
- * the types change the result. */
-MUST_USE Status lower_root_with_types(LogicalPlan *logical, const Rulebook *rulebook, Error *err);
+/* A shape must not depend on the catalog, so the root is first lowered without it. This lowers it again if the
+ * types change the result, or the columns of a relation have moved. */
+MUST_USE Status lower_root_again(LogicalPlan *logical, const Rulebook *rulebook, Error *err);
 
 /* lower_rules.c: gives a relation its clauses. Clauses with the same aggregates share one helper table. */
 MUST_USE Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
@@ -25,8 +25,8 @@ MUST_USE Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, cons
 MUST_USE Status lower_families(LogicalPlan *logical, const Rulebook *rulebook, const Definition *definition,
                                uint32_t relation, bool *lowered, Error *err);
 
-/* page.c: makes the root a page of the body's table. */
-MUST_USE Status lower_page(LogicalPlan *logical, const Statement *query, Error *err);
+/* page.c: makes the root read the table of all rows: a page of it, unless `paged` is NULL. */
+MUST_USE Status lower_answer(LogicalPlan *logical, const Statement *paged, Error *err);
 
 /* strata.c */
 /* Fills `order` and `strata`, and each table's `stratum`, `recursive` and `above_recursion`. */

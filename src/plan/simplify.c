@@ -15,7 +15,7 @@ Status clause_add_variable(Arena *arena, Clause *clause, Expr *value) {
 static bool is_in_atom(const Clause *clause, Variable variable) {
     EACH_ITEM(goal, clause->goals, const Goal)
         if (atom_has_variable(goal, variable) ||
-            (goal->kind == GOAL_SEARCH && expr_uses(&goal->left, variable)))
+            ((goal->kind == GOAL_SEARCH || goal->kind == GOAL_ITEMS) && expr_uses(&goal->left, variable)))
             return true;
     return false;
 }

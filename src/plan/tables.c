@@ -19,9 +19,7 @@ Status table_add(LogicalPlan *logical, TableKind kind, const char *name, uint32_
 bool table_is_multiset(const TableSpec *table) {
     if (table->kind != TABLE_AGGREGATE) return table->kind == TABLE_RANKING && !table->refills;
     EACH(output, table->outputs, table->arity, const Output)
-        if (output->aggregated && output->aggregate != AGGREGATE_MIN && output->aggregate != AGGREGATE_MAX &&
-            output->aggregate != AGGREGATE_COUNT_DISTINCT)
-            return true;
+        if (output->aggregated && aggregate_counts_repeats(output->aggregate)) return true;
     return false;
 }
 

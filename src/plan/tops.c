@@ -1,4 +1,5 @@
 /* Finds the tables that need only the first solutions of each group, in some order. */
+#include "lang/alternatives.h"
 #include "plan/passes.h"
 
 static const Goal *atom_binding(const Clause *clause, Variable variable) {
@@ -53,17 +54,20 @@ static Status find_pick(LogicalPlan *logical, TableSpec *table) {
     return set_top(logical, table, 1);
 }
 
-/* A live page takes over its body's clause, if an atom can give the rows in order. */
+/* A live page takes over its body's clauses, if in each an atom can give the rows in order. */
 static Status inline_body(LogicalPlan *logical, TableSpec *page) {
-    const Clause *body = logical_table(logical, logical->body_table)->clauses.items;
-    Clause *own = page->clauses.items;
-    if (own->head.count == page->group_width || page->ranking.k == 0 ||
-        atom_binding(body, body->head.items[own->head.items[page->group_width]]) == NULL)
-        return ENTAIL_OK;
-    Clause clause;
-    TRY(clause_copy(&logical->arena, body, &clause));
-    for (size_t i = 0; i < own->head.count; i++) clause.head.items[i] = body->head.items[own->head.items[i]];
-    *own = clause;
+    const TableSpec *rows = logical_table(logical, logical->rows_table);
+    const Clause own = page->clauses.items[0];
+    if (own.head.count == page->group_width || page->ranking.k == 0 || rows->aggregating) return ENTAIL_OK;
+    EACH_ITEM(body, rows->clauses, const Clause)
+        if (atom_binding(body, body->head.items[own.head.items[page->group_width]]) == NULL) return ENTAIL_OK;
+    page->clauses = (Clauses){0};
+    EACH_ITEM(body, rows->clauses, const Clause) {
+        Clause clause;
+        TRY(clause_copy(&logical->arena, body, &clause));
+        for (size_t i = 0; i < own.head.count; i++) clause.head.items[i] = body->head.items[own.head.items[i]];
+        TRY_ALLOC(ARENA_PUSH(&logical->arena, page->clauses, clause));
+    }
     page->refills = page->is_body = true;
     return set_top(logical, page, page->ranking.k);
 }
@@ -76,7 +80,7 @@ static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *
     EACH_ITEM(variable, clause->head, const Variable) is_wanted[*variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal) {
         if (goal->kind == GOAL_ATOM) goal_count_variables(goal, joins);
-        if (goal->kind == GOAL_BIND && goal->right.operand_count > 0) goal_mark_variables(goal, is_wanted);
+        if (goal->kind == GOAL_ITEMS || (goal->kind == GOAL_BIND && goal->right.operand_count > 0)) goal_mark_variables(goal, is_wanted);
     }
     EACH_ITEM(goal, clause->goals, const Goal) {
         /* The clock has one row, and an aggregate one for each group. */
@@ -112,20 +116,26 @@ Status find_tops(LogicalPlan *logical) {
     return ENTAIL_OK;
 }
 
-Status find_page_top(LogicalPlan *logical, const Statement *query) {
-    TableSpec *root = logical_table(logical, ROOT_TABLE);
-    const Clause *clause = root->clauses.items;
+/* Clears the flag unless each solution is a row of its own. */
+static Status gives_row_for_each(LogicalPlan *logical, const Clause *clause, bool *out) {
     bool *is_column = ARENA_ARRAY(&logical->arena, bool, clause->variable_count);
     TRY_ALLOC(is_column);
-    /* The size of the answer is found by counting solutions, so each must be a row of its own. */
     EACH_ITEM(variable, clause->head, const Variable) is_column[*variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal)
         if (goal_binds_constant(goal)) is_column[goal->left.variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal) {
-        if (goal->kind == GOAL_SEARCH) return ENTAIL_OK;
-        for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
-            if (!is_column[goal->arguments[i]]) return ENTAIL_OK;
+        *out &= goal->kind != GOAL_SEARCH && goal->kind != GOAL_ITEMS;
+        for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++) *out &= is_column[goal->arguments[i]];
     }
+    return ENTAIL_OK;
+}
+
+Status find_page_top(LogicalPlan *logical, const Statement *query) {
+    TableSpec *root = logical_table(logical, ROOT_TABLE);
+    /* The size of the answer is found by counting solutions. */
+    bool can_count = logical->rows_table == ROOT_TABLE && !body_has_or(query);
+    EACH_ITEM(clause, root->clauses, const Clause) TRY(gives_row_for_each(logical, clause, &can_count));
+    if (!can_count) return ENTAIL_OK;
     Ordering ordering;
     TRY(ordering_of(&logical->arena, query, &ordering));
     root->top.count = query->limit;

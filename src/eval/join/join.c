@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/threshold.h"
+#include "eval/items.h"
 
 static Status run(Join *join, size_t at, uint64_t rank);
 static Status passes(Join *join, size_t at, bool *passed);
@@ -392,6 +393,18 @@ static Status join_each(Join *join, size_t at, uint64_t rank) {
     return ENTAIL_OK;
 }
 
+static Status join_items(Join *join, size_t at, uint64_t rank) {
+    const Step *step = &join->prepared->plan.steps.items[at];
+    Rows items FREED_BY(rows_free) = rows_make(join->exec->scratch, 1);
+    Value list = 0;
+    TRY(expr_value(join->exec, &step->goal.right, join->prepared->variables, &list));
+    TRY(items_list(join->exec, list, &items));
+    for (size_t i = 0; i < items.count && !join->found; i++)
+        if (apply_moves(step->moves.items, 1, &items.words[i], join->prepared->variables))
+            TRY(run(join, at + 1, rank));
+    return ENTAIL_OK;
+}
+
 static Status join_hits(Join *join, size_t at, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
@@ -441,6 +454,7 @@ static Status run(Join *join, size_t at, uint64_t rank) {
         }
         if (step->kind == STEP_EACH) return join_each(join, at, rank);
         if (step->kind == STEP_SEARCH) return join_hits(join, at, rank);
+        if (step->kind == STEP_ITEMS) return join_items(join, at, rank);
         bool passed = true;
         TRY(passes(join, at, &passed));
         if (!passed) return ENTAIL_OK;

@@ -1,14 +1,20 @@
-/* Maintains count, count_distinct, sum, avg, min and max incrementally.
+/* Maintains the aggregates incrementally.
  *
  * A table's state is one tree from (group, tag, value) to a non-zero 128-bit amount. The tag names an output
- * column and one of two parts: the multiset (bag) of its values, in value order, or its running totals. */
+ * column and one of two parts: the multiset (bag) of its values, in value order, or its running totals.
+ *
+ * For percentiles and `collect`, a second tree has a row (group, column, value, n) for the nth solution with
+ * that value. Its branches count their rows, so the value of any rank is one descent away. */
 #include <math.h>
 
-#include "builtin/exact_sum.h"
+#include "builtin/call.h"
 #include "eval/maintain/hash_aggregate.h"
 #include "eval/maintain/methods.h"
+#include "value/print.h"
 
 typedef enum { PART_BAG, PART_TOTALS } Part;
+
+enum { GROUP_WIDTH_MAX = ARITY_MAX + PARAMETERS_MAX };
 
 /* The totals of one column. Those of the group as a whole have a tag of their own. */
 enum {
@@ -113,6 +119,64 @@ static Status update_bag(Group *group, uint32_t column, const Word *changes, siz
                                                          : ENTAIL_OK;
 }
 
+static Status change_copies(Group *group, int64_t from, int64_t to) {
+    Edit *edit = &group->table->circuit->edit;
+    Tree *list = &group->table->state[1];
+    bool changed = false;
+    for (int64_t nth = from < to ? from : to; nth < (from < to ? to : from); nth++) {
+        TRY(exec_spend(group->exec, 1));
+        group->key[group->width + 2] = value_of_small_int(nth);
+        TRY(from < to ? tree_insert(edit, list, group->key, &changed) : tree_erase(edit, list, group->key, &changed));
+    }
+    return ENTAIL_OK;
+}
+
+/* Insertions come first, since rows that differ in other inputs may bring and take the same value. */
+static Status update_list(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    uint32_t input = group->table->spec->outputs[column].input;
+    for (int sign = 1; sign >= -1; sign -= 2)
+        for (const Word *change = changes; change < changes + count * stride; change += stride) {
+            int64_t weight = (int64_t)change[stride - 1];
+            if (change[input] == VALUE_NULL || weight * sign <= 0) continue;
+            set_key(group, column, PART_BAG, change[input]);
+            const Word *last = tree_last_with(&group->table->state[1], group->key, group->width + 2);
+            int64_t copies = last != NULL ? value_small_int(last[group->width + 2]) + 1 : 0;
+            TRY(change_copies(group, copies, copies + weight));
+        }
+    return ENTAIL_OK;
+}
+
+/* The least value that so many are at or below. */
+static Value percentile_of(Group *group, uint32_t column) {
+    enum { MILLIONTHS_IN_ALL = 100000000 };
+    const Tree *list = &group->table->state[1];
+    Cursor cursor;
+    set_key(group, column, PART_BAG, 0);
+    cursor_seek(&cursor, list, group->key, group->width + 1);
+    uint64_t first = cursor_rank(&cursor);
+    cursor_seek_past(&cursor, list, group->key, group->width + 1);
+    uint64_t count = cursor_rank(&cursor) - first;
+    Wide share = (Wide)count * group->table->spec->outputs[column].millionths;
+    uint64_t rank = share > 0 ? (uint64_t)((share - 1) / MILLIONTHS_IN_ALL) : 0;
+    return count == 0 ? VALUE_NULL : cursor_seek_rank(&cursor, list, first + rank)[group->width + 1];
+}
+
+static Status collect(Group *group, uint32_t column, Value *out) {
+    Buffer *text = &group->exec->text;
+    buffer_clear(text);
+    buffer_byte(text, '[');
+    set_key(group, column, PART_BAG, 0);
+    EACH_ROW_WITH(row, &group->table->state[1], group->key, group->width + 1) {
+        size_t length = text->length;
+        if (length > 1) buffer_byte(text, ',');
+        print_json(text, value_datum(row[group->width + 1]));
+        TRY(exec_spend(group->exec, 1 + (text->length - length) / CALL_BYTES_PER_STEP));
+    }
+    buffer_byte(text, ']');
+    TRY(buffer_status(text));
+    return exec_intern(group->exec, datum_string(buffer_bytes(text)), out);
+}
+
 static Status count_nulls(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
     uint32_t input = group->table->spec->outputs[column].input;
     Wide nulls = 0;
@@ -167,6 +231,9 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
         return exec_intern(group->exec, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
     case AGGREGATE_SUM:
     case AGGREGATE_AVG: return exec_intern(group->exec, sum_of(group, column, kind == AGGREGATE_AVG), out);
+    case AGGREGATE_MEDIAN:
+    case AGGREGATE_PERCENTILE: *out = percentile_of(group, column); return ENTAIL_OK;
+    case AGGREGATE_COLLECT: return collect(group, column, out);
     default:
         set_key(group, column, PART_BAG, 0);
         *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
@@ -207,13 +274,13 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
         const Output *output = &table->spec->outputs[column];
         if (output->skips_null) TRY(count_nulls(group, column, changes, count, stride));
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
-        TRY((output_sums(output) ? update_sum : update_bag)(group, column, changes, count, stride));
+        TRY((output_sums(output) ? update_sum : output_lists_values(output) ? update_list : update_bag)(group, column, changes, count, stride));
     }
     return emit_row(group, solutions + added, 1, out);
 }
 
 Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch *out) {
-    Word key[ARITY_MAX + 2];
+    Word key[GROUP_WIDTH_MAX + 3];
     Group group = {table, exec, table->spec->group_width, key};
     for (size_t first = 0, end = 0; first < changes->count; first = end) {
         while (end < changes->count &&
@@ -272,7 +339,7 @@ static Status add_partial(Group *group, const Word *partial, bool is_first, Batc
 }
 
 Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
-    Word key[ARITY_MAX + 2];
+    Word key[GROUP_WIDTH_MAX + 2];
     Group group = {table, exec, table->spec->group_width, key};
     bool is_first = table->state[0].count == 0;
     bool stateless = table->circuit->kind == CIRCUIT_ONCE && is_first;

@@ -150,18 +150,20 @@ static Status run_once(Join *join, Rule *rule, int which) {
     return status;
 }
 
+/* Of several clauses, none can tell which of its rows lie before the page. */
 static Status derive_page(Join *join, Rule *rule, PageRequest *page) {
-    join->skip = page->skip;
+    bool is_alone = rule->head->spec->clauses.count == 1;
+    join->skip = is_alone ? page->skip : 0;
     join->keep =
         page->limit < UINT64_MAX - 1 - page->skip ? page->skip + page->limit + (page->limit == 0) : 0;
     TRY(run_once(join, rule, PLAN_WHOLE));
-    if (!join->stopped_early) return ENTAIL_OK;
+    if (!join->stopped_early && is_alone) return ENTAIL_OK;
     page->skipped = join->skipped;
     TRY(join_begin(join, rule, PLAN_COUNT, join->exec, NULL));
     join->tallies = true;
     join->keep = 0;
     TRY(run_once(join, rule, PLAN_COUNT));
-    page->total = join->tally;
+    page->total = join->tally + (is_alone ? 0 : page->total);
     return ENTAIL_OK;
 }
 

@@ -6,8 +6,8 @@
 bool hash_aggregate_suits(const Table *table) {
     EACH(output, table->spec->outputs, table->arity, const Output) {
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT || output_sums(output)) continue;
-        if (output->aggregate == AGGREGATE_COUNT_DISTINCT || table->circuit->kind != CIRCUIT_ONCE)
-            return false;
+        bool picks = output->aggregate == AGGREGATE_MIN || output->aggregate == AGGREGATE_MAX;
+        if (!picks || table->circuit->kind != CIRCUIT_ONCE) return false;
     }
     return true;
 }

@@ -1,5 +1,6 @@
 /* Finds a witness: a solution of a clause that derives a given row. Unlike a join, it reports all variables
  * of the solution, and it respects the ranks of tables that another circuit derives. */
+#include "eval/items.h"
 #include "eval/join/join.h"
 #include "eval/query/provenance.h"
 
@@ -189,6 +190,17 @@ static Status walk_hits(Walk *walk, size_t at) {
     return ENTAIL_OK;
 }
 
+static Status walk_items(Walk *walk, size_t at) {
+    const Step *step = &walk->witness->plan.steps.items[at];
+    Rows items FREED_BY(rows_free) = rows_make(walk->exec->scratch, 1);
+    Value list = 0;
+    TRY(expr_value(walk->exec, &step->goal.right, walk->witness->variables, &list));
+    TRY(items_list(walk->exec, list, &items));
+    for (size_t i = 0; i < items.count && !walk->done; i++)
+        if (apply_moves(step->moves.items, 1, &items.words[i], walk->witness->variables)) TRY(walk_from(walk, at + 1));
+    return ENTAIL_OK;
+}
+
 static Status test_absence(Walk *walk, size_t at, bool *absent) {
     const Step *step = &walk->witness->plan.steps.items[at];
     const StepState *state = &walk->witness->states[at];
@@ -215,6 +227,7 @@ static Status walk_from(Walk *walk, size_t at) {
         ASSERT(step->kind != STEP_FLIPPED && step->kind != STEP_EACH); /* Only deltas and demand use those. */
         if (step->kind == STEP_JOIN) return walk_rows(walk, at);
         if (step->kind == STEP_SEARCH) return walk_hits(walk, at);
+        if (step->kind == STEP_ITEMS) return walk_items(walk, at);
         bool passed = true;
         TRY(step->kind == STEP_ABSENT ? test_absence(walk, at, &passed)
                                       : run_scalar_step(walk->exec, step, walk->witness->variables, &passed));

@@ -82,7 +82,7 @@ static bool as_bound(const Planner *planner, const Goal *test, Variable variable
                                           [COMPARE_LESS_EQUAL] = COMPARE_GREATER_EQUAL,
                                           [COMPARE_GREATER] = COMPARE_LESS,
                                           [COMPARE_GREATER_EQUAL] = COMPARE_LESS_EQUAL};
-    bool compares = goal_compares_order(test);
+    bool compares = !is_prefix_test(test);
     const Expr *left = compares ? &test->left : &test->left.operands[0];
     const Expr *right = compares ? &test->right : &test->left.operands[1];
     bool on_left = expr_uses(left, variable);
@@ -100,7 +100,7 @@ static bool as_bound(const Planner *planner, const Goal *test, Variable variable
 }
 
 /* What is known of a column's bounds. */
-enum { FROM_BELOW = 1, FROM_ABOVE = 2, BOTH_SIDES = 3, JOINED = 4, MOVES = 8, TIMED = 16 };
+enum { FROM_BELOW = 1, FROM_ABOVE = 2, BOTH_SIDES = 3, JOINED = 4, MOVES = 8, TIMED = 16, SORTED = 32 };
 
 /* Factors are taken to be positive, which can only spoil the choice of an index. */
 static bool rises(const Expr *expr, Variable variable) {
@@ -128,6 +128,7 @@ static unsigned find_bounds(const Planner *planner, Variable variable, Bounds *o
             traits |= (bound->comparison >= COMPARE_GREATER) == rises(bound->side, variable) ? FROM_BELOW
                                                                                              : FROM_ABOVE;
         if (bound_uses(bound, planner->fixed, false)) traits |= JOINED;
+        if (bound->match == MATCH_SORTED) traits |= SORTED;
         if (bound->moves) traits |= planner->awaits_clock_test != NULL ? MOVES | TIMED : MOVES;
     }
     return traits;
@@ -165,7 +166,7 @@ static void find_range(const Planner *planner, const Goal *goal, Narrowing *out)
     }
     out->joined |= (best & JOINED) != 0;
     out->is_narrow_range = (best & BOTH_SIDES) == BOTH_SIDES ||
-                           (best != 0 && find_span(planner, goal, best & ~(unsigned)BOTH_SIDES, out));
+                           (best != 0 && (best & SORTED) == 0 && find_span(planner, goal, best & ~(unsigned)BOTH_SIDES, out));
     out->is_timed = (best & TIMED) != 0;
     out->is_narrow_range |= out->is_timed;
     out->bounds.count = 0;

@@ -146,7 +146,7 @@ static Status add_ready_tests(Planner *planner) {
         progress = false;
         for (size_t i = 0; i < planner->expanded.goals.count; i++) {
             if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
-                goals[i].kind == GOAL_FACTOR || !expr_is_known(&goals[i].right, planner->known))
+                goals[i].kind == GOAL_FACTOR || goals[i].kind == GOAL_ITEMS || !expr_is_known(&goals[i].right, planner->known))
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
                 TRY(add_test(planner, i));
@@ -292,6 +292,15 @@ static Status add_search(Planner *planner, size_t index) {
     return ENTAIL_OK;
 }
 
+static Status add_items(Planner *planner, size_t index) {
+    enum { USUAL_ITEMS = 4 };
+    Step *step = NULL;
+    TRY(add_step(planner, STEP_ITEMS, index, &step));
+    TRY_ALLOC(ARENA_PUSH(planner->arena, step->moves, move_to(planner, 0, step->goal.left.variable)));
+    planner->rows *= USUAL_ITEMS;
+    return ENTAIL_OK;
+}
+
 static Status enter(Planner *planner, uint32_t position, Variable variable) {
     TRY_ALLOC(ARENA_PUSH(planner->arena, planner->plan->entry, move_to(planner, position, variable)));
     return ENTAIL_OK;
@@ -363,9 +372,9 @@ static Status survey_goals(Planner *planner) {
     for (size_t i = 0; i < planner->expanded.goals.count; i++) {
         const Goal *goal = &planner->expanded.goals.items[i];
         goal_count_variables(goal, planner->uses);
-        if (!goal_reads_table(goal) && goal->comparison == COMPARE_EQUAL)
+        if (!goal_reads_table(goal) && goal->kind != GOAL_ITEMS && goal->comparison == COMPARE_EQUAL)
             TRY_ALLOC(ARENA_PUSH(planner->arena, planner->equations, i));
-        if (planner_may(planner, METHOD_RANGES) && (goal_compares_order(goal) || is_prefix_test(goal)))
+        if (planner_may(planner, METHOD_RANGES) && (goal_compares_order(goal) || is_prefix_test(goal) || goal->match == MATCH_SORTED))
             TRY_ALLOC(ARENA_PUSH(planner->arena, planner->inequalities, i));
     }
     memcpy(planner->pending, planner->uses, planner->plan->variable_count * sizeof(uint32_t));
@@ -432,6 +441,11 @@ static Status add_steps(Planner *planner) {
         size_t search = ready_goal(planner, GOAL_SEARCH);
         if (search != SIZE_MAX) {
             TRY(add_search(planner, search));
+            continue;
+        }
+        size_t items = ready_goal(planner, GOAL_ITEMS);
+        if (items != SIZE_MAX) {
+            TRY(add_items(planner, items));
             continue;
         }
         size_t each = ready_goal(planner, GOAL_EACH);

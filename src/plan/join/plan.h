@@ -64,6 +64,7 @@ typedef enum {
     STEP_ASSIGN,
     STEP_EACH,
     STEP_SEARCH,
+    STEP_ITEMS,
     STEP_TEST,
     STEP_FACTOR,
 } StepKind;
