@@ -1,5 +1,4 @@
-/* Times as ISO 8601 text, in the Gregorian calendar of the years 0 to 9999. The C library's calendar would
- * consult the machine's time zone files for leap seconds. */
+/* The C library's calendar would consult the machine's time zone files for leap seconds. */
 #include "builtin/calendar.h"
 
 #include "base/scan.h"
@@ -7,7 +6,7 @@
 #include "builtin/unicode.h"
 #include "lang/number.h"
 
-enum { YEAR_MAX = 9999 };
+enum { YEAR_MAX = 9999, DAYS_IN_400_YEARS = 146097 };
 
 static int64_t days_in_month(int64_t year, int64_t month) {
     static const int8_t DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
@@ -16,14 +15,31 @@ static int64_t days_in_month(int64_t year, int64_t month) {
 
 /* From the start of the year 0. */
 static int64_t days_before_year(int64_t year) {
-    return year * 365 + (year + 3) / 4 - (year + 99) / 100 + (year + 399) / 400;
+    return year * 365 + floor_divide(year + 3, 4) - floor_divide(year + 99, 100) +
+           floor_divide(year + 399, 400);
+}
+
+int64_t calendar_month_start(int64_t year, int64_t month) {
+    int64_t days = days_before_year(year) - days_before_year(1970);
+    while (--month > 0) days += days_in_month(year, month);
+    return days;
+}
+
+CalendarDate calendar_date(int64_t days) {
+    days += days_before_year(1970);
+    /* By the mean length of a year, this is at most one too many or too few. */
+    int64_t year = floor_divide(days * 400, DAYS_IN_400_YEARS) + 1;
+    while (days_before_year(year) > days) year--;
+    days -= days_before_year(year);
+    int month = 1;
+    while (days >= days_in_month(year, month)) days -= days_in_month(year, month++);
+    return (CalendarDate){year, month, (int)days + 1};
 }
 
 bool calendar_days(int64_t year, int64_t month, int64_t day, int64_t *out) {
     if (year < 0 || year > YEAR_MAX || month < 1 || month > 12 || day < 1 || day > days_in_month(year, month))
         return false;
-    *out = days_before_year(year) - days_before_year(1970) + day - 1;
-    while (--month > 0) *out += days_in_month(year, month);
+    *out = calendar_month_start(year, month) + day - 1;
     return true;
 }
 
@@ -63,14 +79,21 @@ bool take_time_of_day(Bytes *text, bool by_hand, int64_t *ms) {
 }
 
 static bool take_offset(Bytes *text, int64_t *ms) {
-    int64_t hours, minutes = 0;
+    int64_t hours, minutes = 0, seconds = 0;
     take_one_of(text, " ");
     if (text->length == 0 || take_one_of(text, "Zz")) return true;
     char sign = take_one_of(text, "+-");
     if (sign == '\0' || !take_field(text, 2, 0, 23, &hours)) return false;
     if (goes_on(text, false) && !take_field(text, 2, 0, 59, &minutes)) return false;
-    *ms = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS);
+    /* Before they took a standard time, places kept that of their own longitude. */
+    if (take_one_of(text, ":") && !take_field(text, 2, 0, 59, &seconds)) return false;
+    *ms = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS + seconds * SECOND_MS);
     return true;
+}
+
+bool parse_offset(Bytes text, int64_t *ms) {
+    *ms = 0;
+    return text.length > 0 && text.data[0] != ' ' && take_offset(&text, ms) && text.length == 0;
 }
 
 Datum parse_time(Bytes text) {
@@ -100,17 +123,40 @@ bool compare_times(Bytes a, Bytes b, int *order) {
     return true;
 }
 
+/* With zeros in front. printf would take most of the time of a call. */
+static void print_field(Buffer *out, const char *before, int64_t number, size_t width) {
+    char digits[4];
+    for (size_t i = width; i-- > 0; number /= 10) digits[i] = (char)('0' + number % 10);
+    if (*before != '\0') buffer_byte(out, *before);
+    buffer_append(out, digits, width);
+}
+
+static bool print_date_and_time(Buffer *out, int64_t time) {
+    int64_t days = floor_divide(time, DAY_MS);
+    CalendarDate date = calendar_date(days);
+    if (date.year < 0 || date.year > YEAR_MAX) return false;
+    int64_t ms = time - days * DAY_MS;
+    print_field(out, "", date.year, 4);
+    print_field(out, "-", date.month, 2);
+    print_field(out, "-", date.day, 2);
+    print_field(out, "T", ms / HOUR_MS, 2);
+    print_field(out, ":", ms / MINUTE_MS % 60, 2);
+    print_field(out, ":", ms / SECOND_MS % 60, 2);
+    print_field(out, ".", ms % SECOND_MS, 3);
+    return true;
+}
+
 Datum format_time(int64_t time, Buffer *scratch) {
-    int64_t first = -days_before_year(1970) * DAY_MS;
-    if (time < first || time >= first + days_before_year(YEAR_MAX + 1) * DAY_MS) return datum_null();
-    int64_t days = (time - first) / DAY_MS;
-    int ms = (int)((time - first) % DAY_MS);
-    int64_t year = days / 366;
-    while (days_before_year(year + 1) <= days) year++;
-    days -= days_before_year(year);
-    int month = 1;
-    while (days >= days_in_month(year, month)) days -= days_in_month(year, month++);
-    buffer_printf(scratch, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", (int)year, month, (int)days + 1,
-                  ms / HOUR_MS, ms / MINUTE_MS % 60, ms / SECOND_MS % 60, ms % SECOND_MS);
+    if (!print_date_and_time(scratch, time)) return datum_null();
+    buffer_byte(scratch, 'Z');
+    return datum_string(buffer_bytes(scratch));
+}
+
+Datum format_local_time(int64_t time, int64_t offset_ms, Buffer *scratch) {
+    if (!print_date_and_time(scratch, time + offset_ms)) return datum_null();
+    int64_t size = offset_ms < 0 ? -offset_ms : offset_ms;
+    print_field(scratch, offset_ms < 0 ? "-" : "+", size / HOUR_MS, 2);
+    print_field(scratch, ":", size / MINUTE_MS % 60, 2);
+    if (size % MINUTE_MS != 0) print_field(scratch, ":", size / SECOND_MS % 60, 2);
     return datum_string(buffer_bytes(scratch));
 }

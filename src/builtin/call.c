@@ -3,6 +3,8 @@
 #include "builtin/family.h"
 #include "builtin/regex.h"
 
+enum { DECODED_BYTES_PER_STEP = 8 }; /* Of a text that is taken apart, which is slower than copying it. */
+
 double builtin_number(Datum number) {
     ASSERT(datum_is_number(number));
     return number.type == TYPE_INT ? (double)number.integer : number.real;
@@ -22,8 +24,14 @@ Status builtin_call(Function function, const Datum *arguments, size_t count, Buf
         *out = call_text(function, arguments, scratch);
     else if (function < FUNCTION_TIME_NOW)
         *out = call_convert(function, arguments, count, scratch);
-    else if (function < FUNCTION_EUCLIDEAN)
+    else if (function < FUNCTION_DATE_TRUNC)
         *out = call_time(function, arguments);
+    else if (function < FUNCTION_JSON_GET)
+        *out = call_date(function, arguments, count, scratch);
+    else if (function < FUNCTION_NFC)
+        *out = call_json_get(arguments, count, scratch);
+    else if (function < FUNCTION_EUCLIDEAN)
+        *out = call_spelling(function, arguments[0], scratch);
     else if (function < FUNCTION_QUANTIZE_LINEAR)
         *out = call_vector(function, arguments, scratch);
     else if (function < FUNCTION_LSH_BUCKET)
@@ -33,7 +41,15 @@ Status builtin_call(Function function, const Datum *arguments, size_t count, Buf
     return buffer_status(scratch);
 }
 
+Status builtin_check_constant(Function function, size_t argument, Datum value, Error *err) {
+    if (function < FUNCTION_DATE_TRUNC || function > FUNCTION_FORMAT_TIME || value.type != TYPE_STRING)
+        return ENTAIL_OK;
+    return check_date_constant(function, argument, value.text, err);
+}
+
 uint64_t builtin_extra_steps(Function function, const Datum *arguments) {
+    if (function == FUNCTION_JSON_GET || function == FUNCTION_NFC || function == FUNCTION_UNACCENT)
+        return datum_content(arguments[0]).length / DECODED_BYTES_PER_STEP;
     if (function != FUNCTION_REGEX_MATCH) return 0;
     return regex_work(datum_content(arguments[1]), datum_content(arguments[0]).length) / CALL_BYTES_PER_STEP;
 }

@@ -1,5 +1,6 @@
 /* The built-in functions. Each is pure and gives the same bits on every machine, since a row must be
  * retracted with the value that it was derived with. time_now is not called: the planner reads the clock.
+ * A named time zone follows the machine's tzdata, as the process first read it.
  *
  * Threads     Any. */
 #pragma once
@@ -13,6 +14,10 @@
  * arguments, or from `scratch`, which is cleared first. */
 MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
                              Datum *out);
+
+/* ENTAIL_VALIDATION if the value, as that argument from 0, names a zone, a unit or a part that is unknown.
+ * The message is a sentence with no full stop. Other than that, only memory can fail. */
+MUST_USE Status builtin_check_constant(Function function, size_t argument, Datum value, Error *err);
 
 /* A call is a step of work, and one more for each of these that it reads or writes. */
 enum { CALL_BYTES_PER_STEP = 64 };

@@ -77,7 +77,6 @@ Datum call_convert(Function function, const Datum *arguments, size_t count, Buff
     case FUNCTION_PARSE_FLOAT:
         return is_text ? parse_float(unicode_trim(first.text)) : datum_float(builtin_number(first));
     case FUNCTION_PARSE_TIME: return is_text ? parse_time(first.text) : first;
-    case FUNCTION_FORMAT_TIME: return format_time(first.integer, scratch);
     case FUNCTION_ROUND: return round_number(arguments, count, scratch);
     default: return to_string(first, scratch);
     }

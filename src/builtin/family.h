@@ -12,9 +12,14 @@ Datum call_string(Function function, const Datum *arguments, size_t count, Buffe
 Datum call_text(Function function, const Datum *arguments, Buffer *scratch);
 Datum call_convert(Function function, const Datum *arguments, size_t count, Buffer *scratch);
 Datum call_time(Function function, const Datum *arguments);
+Datum call_date(Function function, const Datum *arguments, size_t count, Buffer *scratch);
+Datum call_json_get(const Datum *arguments, size_t count, Buffer *scratch);
+Datum call_spelling(Function function, Datum string, Buffer *scratch);
 Datum call_vector(Function function, const Datum *arguments, Buffer *scratch);
 Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch);
 Datum call_lsh(Function function, const Datum *arguments, Buffer *scratch);
+
+MUST_USE Status check_date_constant(Function function, size_t argument, Bytes text, Error *err);
 
 Datum compare_versions(Bytes first, Bytes second);
 

@@ -36,6 +36,20 @@ static Datum to_value(const Json *value, Buffer *scratch) {
     return datum_string(buffer_bytes(scratch));
 }
 
+static const Json *step_into(const Json *value, Datum step) {
+    if (step.type == TYPE_STRING) return json_member(value, step.text);
+    int64_t index = step.integer < 0 ? step.integer + value->count : step.integer;
+    return index >= 0 && index < value->count ? json_at(value, (size_t)index) : &JSON_ABSENT;
+}
+
+Datum call_json_get(const Datum *arguments, size_t count, Buffer *scratch) {
+    JsonDocument document FREED_BY(json_document_free) = json_document_make(scratch->memory);
+    scratch->failed = parse_whole(&document, arguments[0].text) != ENTAIL_OK;
+    const Json *value = document.root;
+    for (size_t i = 1; i < count; i++) value = step_into(value, arguments[i]);
+    return to_value(value, scratch);
+}
+
 Status json_each_item(Memory *memory, Bytes text, JsonItemFn *visit, void *context) {
     JsonDocument document FREED_BY(json_document_free) = json_document_make(memory);
     Buffer scratch FREED_BY(buffer_free) = buffer_make(memory);

@@ -15,7 +15,7 @@ bool unicode_is_boundary(Bytes text, size_t offset) {
     return offset == text.length || ((unsigned char)text.data[offset] & 0xC0) != 0x80;
 }
 
-static int32_t next_character(Bytes text, size_t *offset) {
+int32_t unicode_next(Bytes text, size_t *offset) {
     int32_t character;
     utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text.data + *offset,
                                              (utf8proc_ssize_t)(text.length - *offset), &character);
@@ -24,14 +24,14 @@ static int32_t next_character(Bytes text, size_t *offset) {
     return character;
 }
 
-static void append_character(Buffer *out, int32_t character) {
+void unicode_append(Buffer *out, int32_t character) {
     uint8_t bytes[4];
     buffer_append(out, bytes, (size_t)utf8proc_encode_char(character, bytes));
 }
 
 void unicode_upper(Buffer *out, Bytes text) {
     for (size_t offset = 0; offset < text.length;) {
-        int32_t character = next_character(text, &offset);
+        int32_t character = unicode_next(text, &offset);
         if (character < 0x80) {
             buffer_byte(out,
                         (char)(character >= 'a' && character <= 'z' ? character - 'a' + 'A' : character));
@@ -45,7 +45,7 @@ void unicode_upper(Buffer *out, Bytes text) {
             folded[0] = character;
             count = 1;
         }
-        for (utf8proc_ssize_t i = 0; i < count; i++) append_character(out, utf8proc_toupper(folded[i]));
+        for (utf8proc_ssize_t i = 0; i < count; i++) unicode_append(out, utf8proc_toupper(folded[i]));
     }
 }
 
@@ -74,7 +74,7 @@ static bool letter_precedes(Bytes text, size_t offset) {
     while (offset > 0) {
         offset--;
         while (!unicode_is_boundary(text, offset)) offset--;
-        int32_t character = next_character(text, &(size_t){offset});
+        int32_t character = unicode_next(text, &(size_t){offset});
         if (!is_case_ignorable(character)) return is_cased(character);
     }
     return false;
@@ -82,7 +82,7 @@ static bool letter_precedes(Bytes text, size_t offset) {
 
 static bool letter_follows(Bytes text, size_t offset) {
     while (offset < text.length) {
-        int32_t character = next_character(text, &offset);
+        int32_t character = unicode_next(text, &offset);
         if (!is_case_ignorable(character)) return is_cased(character);
     }
     return false;
@@ -91,7 +91,7 @@ static bool letter_follows(Bytes text, size_t offset) {
 void unicode_lower(Buffer *out, Bytes text) {
     for (size_t offset = 0; offset < text.length;) {
         size_t start = offset;
-        int32_t character = next_character(text, &offset);
+        int32_t character = unicode_next(text, &offset);
         if (character < 0x80) {
             buffer_byte(out,
                         (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character));
@@ -99,8 +99,8 @@ void unicode_lower(Buffer *out, Bytes text) {
         }
         bool ends_word =
             character == CAPITAL_SIGMA && letter_precedes(text, start) && !letter_follows(text, offset);
-        append_character(out, ends_word ? FINAL_SIGMA : utf8proc_tolower(character));
-        if (character == CAPITAL_I_WITH_DOT) append_character(out, COMBINING_DOT);
+        unicode_append(out, ends_word ? FINAL_SIGMA : utf8proc_tolower(character));
+        if (character == CAPITAL_I_WITH_DOT) unicode_append(out, COMBINING_DOT);
     }
 }
 
@@ -116,7 +116,7 @@ Bytes unicode_trim(Bytes text) {
     size_t end = 0;
     for (size_t offset = 0; offset < text.length;) {
         size_t before = offset;
-        if (is_white_space(next_character(text, &offset))) continue;
+        if (is_white_space(unicode_next(text, &offset))) continue;
         if (end == 0) start = before;
         end = offset;
     }

@@ -160,6 +160,20 @@ static Status lint_lengths(const Lint *lint, const Term *call) {
                       function_name(call->function), left, right);
 }
 
+static Status lint_constants(const Lint *lint, const Term *call) {
+    for (uint32_t i = 0; i < call->operand_count; i++) {
+        const Term *operand = &call->operands[i];
+        if (operand->kind != TERM_CONSTANT) continue;
+        /* The search for a near zone is slow, so warnings draw on the budget for patterns. */
+        if (!may_refuse(lint) && lint->findings->pattern_work > REGEX_WORK_MAX) break;
+        Error fault;
+        Status status = builtin_check_constant(call->function, i, operand->constant, &fault);
+        if (status == ENTAIL_VALIDATION) lint->findings->pattern_work += REGEX_WORK_MAX / WARNINGS_MAX;
+        TRY(status == ENTAIL_VALIDATION ? lint_fault(lint, operand->place, "%s", fault.message) : status);
+    }
+    return ENTAIL_OK;
+}
+
 static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
     EACH(term, terms, count, const Term) {
         if (term->operand_count == 0) continue;
@@ -168,6 +182,7 @@ static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
         if (term->kind == TERM_CALL && term->operand_count == 2 &&
             function_takes(term->function, 1) == TYPES_VECTOR)
             TRY(lint_lengths(lint, term));
+        if (term->kind == TERM_CALL) TRY(lint_constants(lint, term));
         TRY(lint_calls(lint, term->operands, term->operand_count));
     }
     return ENTAIL_OK;

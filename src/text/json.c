@@ -162,12 +162,15 @@ const Json *json_at(const Json *array, size_t index) {
     return &JSON_ABSENT;
 }
 
-const Json *json_get(const Json *object, const char *name) {
+const Json *json_member(const Json *object, Bytes name) {
     const Json *found = &JSON_ABSENT;
+    Bytes content;
     JSON_EACH_KEY(key, object)
-        if (json_is(key, name)) found = json_next(key);
+        if (json_read_string(key, &content) && bytes_equal(content, name)) found = json_next(key);
     return found;
 }
+
+const Json *json_get(const Json *object, const char *name) { return json_member(object, bytes_of(name)); }
 
 bool json_read_string(const Json *value, Bytes *out) {
     if (json_shape(value->text) != SHAPE_STRING) return false;

@@ -83,6 +83,7 @@ static inline const Json *json_first(const Json *value, char bracket) {
 /* It steps over the items before `index`. */
 const Json *json_at(const Json *array, size_t index);
 /* Of two members with one name, the last. */
+const Json *json_member(const Json *object, Bytes name);
 const Json *json_get(const Json *object, const char *name);
 
 /* ---- Scalars ---- */
