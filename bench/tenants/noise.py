@@ -182,7 +182,6 @@ def slow_write_here(noisy: Noisy) -> Iterator[None]:
     def write(n: int) -> None:
         noisy.client.execute(f"-n(A) <- n(A), n(B), (A * B) % 1000003 + {n} < 0")
 
-    noisy.time_unwatched(write)
     yield
     for n in noisy.rounds():
         write(n)

@@ -95,10 +95,27 @@ bool collection_is_due(Graph *graph) {
     return atomic_load(&graph->collection.state) == COLLECTION_NONE && is_worth_marking(graph);
 }
 
-bool collection_begin(Graph *graph) {
-    capacity_recount(graph);
-    if (!collection_is_due(graph)) return false;
+/* One that a long query holds up costs one wait, and not one for each write. */
+static void await_end(Graph *graph) {
     Collection *collection = &graph->collection;
+    for (int waited_ms = 0;
+         !collection->was_awaited && waited_ms < WAIT_MS_MAX && collection->state != COLLECTION_NONE;
+         waited_ms++) {
+        collection_resume(graph);
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    collection->was_awaited = true;
+}
+
+bool collection_begin(Graph *graph) {
+    Collection *collection = &graph->collection;
+    capacity_recount(graph);
+    /* One that began before a delete frees none of its values, and the next write may need that room. */
+    if (collection->state != COLLECTION_NONE && capacity_is_nearly_used(graph) &&
+        interner_garbage(graph->store.interner).lost > FLOOR_BYTES)
+        await_end(graph);
+    if (!collection_is_due(graph)) return false;
+    collection->was_awaited = false;
     InternerGarbage garbage = interner_garbage(graph->store.interner);
     collection->most_freed = garbage.added + (garbage.lost > 0 ? garbage.kept : 0);
     collection->follows_losses = garbage.lost > (graph->capacity.refuses ? 0 : garbage.kept / LOSS_SHARE);
@@ -120,11 +137,7 @@ void collection_start(Graph *graph, Snapshot *snapshot) {
 bool collection_await(Graph *graph, size_t wanted_bytes) {
     Collection *collection = &graph->collection;
     if (wanted_bytes > collection->most_freed) return false;
-    collection->most_freed =
-        0; /* One that a long query holds up costs one wait, and not one for each write. */
-    for (int waited_ms = 0; waited_ms < WAIT_MS_MAX && collection->state != COLLECTION_NONE; waited_ms++) {
-        collection_resume(graph);
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    }
+    collection->most_freed = 0;
+    await_end(graph);
     return true;
 }

@@ -34,8 +34,9 @@ typedef struct {
     /* If not 0, passive pins from before this stamp have kept what was lost, so another is due when they end.
      */
     _Atomic Stamp repeat_after;
-    size_t computed_bytes;    /* What the graph's account of those held when it began. */
-    size_t most_freed;        /* The writer's. */
+    size_t computed_bytes; /* What the graph's account of those held when it began. */
+    size_t most_freed;     /* The writer's, as is the next. */
+    bool was_awaited;
     atomic_size_t most_nodes; /* The most that the graph's trees have taken since the last one began. */
 } Collection;
 

@@ -285,7 +285,8 @@ static Status note_graph(Run *run) {
                                    memory_used(&graph->memory),
                                    memory_used(&graph->store.nodes),
                                    interner_bytes(graph->store.interner),
-                                   memory_used(&graph->catalog_memory) + memory_used(&graph->plan_memory),
+                                   memory_used(&graph->catalog_memory) + memory_used(&graph->plan_memory) +
+                                       graph->records.capacity,
                                    memory_used(&graph->view_memory),
                                    memory_used(&graph->search_memory),
                                    .now_us = db_now_us(run->db)};

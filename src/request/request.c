@@ -49,6 +49,7 @@ void request_free(Request *request) {
     snapshot_release(run->snapshot);
     laggards_release(&run->laggards);
     snapshot_release(run->load_pin);
+    run_forget_solved(run);
     program_free(run->made_query);
     overlay_clear(&run->local);
     arena_free(&run->arena);

@@ -59,6 +59,7 @@ struct Run {
     /* The state of its transaction. */
     size_t failed_index;    /* The statement at fault, or SIZE_MAX for the whole request. */
     size_t messages_before; /* A rollback discards the messages after these. */
+    LIST(SolvedBody) solved;
 
     Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
     Laggards laggards;  /* For a query that must read `snapshot`, and no later one. */
@@ -110,7 +111,7 @@ void run_fail(Run *run, Status status, const char *message);
 /* Queues it for the graph's writer, or fails it if too many wait. */
 void run_on_writer(Run *run, Status (*apply)(WriteOp *op, Group *group, Error *err),
                    void (*done)(WriteOp *op, Snapshot *snapshot));
-/* Queues it for the reader pool, once. False if the queue is full. `exec` begins with run_check_wait, and if
+/* Queues it for the reader pool. False if the queue is full. `exec` begins with run_check_wait, and if
  * that is going to fail, may be called on any thread. */
 MUST_USE bool run_on_reader(Run *run, void (*exec)(Task *task));
 #define TOO_MANY_QUERIES "Too many queries are waiting (interactive.max_queued). Try again later."
@@ -135,6 +136,8 @@ MUST_USE Status run_transaction(Run *run, Group *group,
 void run_take_outcome(Run *run);
 /* Queues the program's writes, or the one command at `next_statement`; program_after_writer follows. */
 void program_write(Run *run);
+
+void run_forget_solved(Run *run);
 
 /* messages.c: says what a write did. */
 MUST_USE Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect);

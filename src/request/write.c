@@ -1,7 +1,12 @@
 /* A request's writes, as one transaction of its graph's writer. */
 #include "request/run.h"
+#include "search/search.h"
 
-enum { STATEMENTS_BETWEEN_CHECKS = 8 };
+enum {
+    STATEMENTS_BETWEEN_CHECKS = 8,
+    BUDGETS_PER_BODY = 10, /* A few milliseconds. A body that needs more is solved off the writer. */
+    SOLVED_BODIES_MAX = 8, /* Each makes its program begin again. */
+};
 
 WriteCaller run_as_caller(Run *run) {
     WriteCaller caller = {
@@ -48,6 +53,18 @@ static bool can_be_repeated(const Run *run) {
     return program != NULL && run->writes;
 }
 
+static Status write_program(Run *run, Transaction *transaction, Error *err) {
+    return run_writes(run, transaction, run->next_statement,
+                      run->writes ? run->request.program->count : run->next_statement + 1, err);
+}
+
+static bool has_body(const Run *run) {
+    const Program *program = run->request.program;
+    EACH(statement, program->statements, program->count, const Statement)
+        if (statement->body_count > 0) return true;
+    return false;
+}
+
 Status run_transaction(Run *run, Group *group,
                        Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
                        Error *err) {
@@ -63,17 +80,23 @@ Status run_transaction(Run *run, Group *group,
     caller.exec.values = &values;
     if (group->graph->store.laggard_count > 0 && can_be_repeated(run))
         caller.exec.patience = group_patience(group, &run->op);
+    if (steps == write_program && run->solved.count < SOLVED_BODIES_MAX && has_body(run) &&
+        can_be_repeated(run))
+        caller.body_steps = run->db->options.commit_budget * BUDGETS_PER_BODY;
+    caller.solved = run->solved.items;
+    caller.solved_count = run->solved.count;
     size_t warnings = run->request.reply.warnings.count;
     Transaction transaction;
     group_begin(group, &transaction, &caller);
     Status status = steps(run, &transaction, err);
     if (memory_used(&values) > 0) memory_refund(&values, memory_used(&values));
-    if (status == STATUS_POSTPONED) {
+    if (status == STATUS_POSTPONED || status == STATUS_OVER_BUDGET) {
         run->messages.count = run->messages_before;
         run->request.reply.statements.count = 0;
         run->request.reply.warnings.count = warnings;
-        transaction.index = SIZE_MAX; /* If it ends while it waits, no statement is to blame. */
     }
+    if (status == STATUS_POSTPONED)
+        transaction.index = SIZE_MAX; /* If it ends while it waits, none is to blame. */
     if (status != ENTAIL_OK) run->failed_index = transaction.index;
     run->request.reply.failed_row = transaction.failed_row;
     if (status == ENTAIL_OK && keep)
@@ -94,11 +117,6 @@ void run_take_outcome(Run *run) {
     }
 }
 
-static Status write_program(Run *run, Transaction *transaction, Error *err) {
-    return run_writes(run, transaction, run->next_statement,
-                      run->writes ? run->request.program->count : run->next_statement + 1, err);
-}
-
 static bool has_query(const Run *run) { return run->writes && run->query_index != SIZE_MAX; }
 
 /* A program's query must see its own commit and no later one, so it needs its own snapshot unless it is last
@@ -114,11 +132,57 @@ static Status apply_program(WriteOp *op, Group *group, Error *err) {
     return ENTAIL_OK;
 }
 
+void run_forget_solved(Run *run) {
+    EACH_ITEM(solved, run->solved, SolvedBody) {
+        rows_free(&solved->rows);
+        snapshot_release(solved->snapshot);
+    }
+    run->solved.count = 0;
+}
+
+static void fail_aside(Run *run, Status status, const char *message) {
+    if (status == ENTAIL_DEADLINE_EXCEEDED || status == ENTAIL_CANCELLED || status == ENTAIL_OVERLOADED)
+        run->failed_index = SIZE_MAX;
+    run->op.status = status;
+    run->op.failure = message;
+    run_forget_solved(run);
+    program_after_writer(run);
+}
+
+static Status solve_slow_body(Run *run, Error *err) {
+    TRY(run_check_wait(run, err));
+    TRY_ALLOC(ARENA_PUSH(&run->arena, run->solved, (SolvedBody){.index = run->failed_index}));
+    SolvedBody *solved = &run->solved.items[run->solved.count - 1];
+    solved->snapshot = store_pin(&run->graph->store);
+    const Statement *statement = &run->request.program->statements[solved->index];
+    Execution exec FREED_BY(exec_free);
+    run_execution(run, &exec);
+    TRY(solve_with_indexes(&run->graph->indexers, &(Scope){.catalog = solved->snapshot->catalog},
+                           &solved->snapshot->source, &exec, statement, NULL, &solved->rows, err));
+    if (exec.read_rules) hot_queries_note(&run->graph->hot_queries, statement, exec.spent);
+    return ENTAIL_OK;
+}
+
+static void solve_aside(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    Error err = {{0}};
+    Status status = solve_slow_body(run, &err);
+    if (status == ENTAIL_OK)
+        program_write(run);
+    else
+        fail_aside(run, status, run_message(run, status, &err));
+}
+
 static void end_program(WriteOp *op, Snapshot *snapshot) {
     Run *run = CONTAINER_OF(op, Run, op);
+    if (op->status == STATUS_OVER_BUDGET) {
+        if (!run_on_reader(run, solve_aside)) fail_aside(run, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);
+        return;
+    }
     run_take_outcome(run);
     if (op->status == ENTAIL_OK && has_query(run))
         run->snapshot = op->snapshot != NULL ? op->snapshot : snapshot_pin(snapshot);
+    run_forget_solved(run);
     program_after_writer(run);
 }
 

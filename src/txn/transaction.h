@@ -33,12 +33,25 @@ typedef struct {
     void *context;
 } WriteTarget;
 
+/* The solutions of a statement's body on a snapshot, which is pinned. */
+typedef struct {
+    size_t index; /* Of the statement. */
+    Snapshot *snapshot;
+    Rows rows;
+} SolvedBody;
+
 /* Who writes. */
 typedef struct {
     Execution exec;         /* A template, which each evaluation copies. */
     Findings *findings;     /* Gets the warnings. Its arena holds all that the transaction hands out. */
     const Overlay *session; /* Its schemas check inserts too. It may be NULL. */
     bool composed;          /* Entail wrote the statements, so no name is misspelt. */
+    /* If not 0, a body that takes more steps gives STATUS_OVER_BUDGET, provided that it could be solved on a
+     * snapshot. The caller may do that, and begin again. Those solutions serve if nothing that the body reads
+     * has changed since. */
+    uint64_t body_steps;
+    const SolvedBody *solved;
+    size_t solved_count;
 } WriteCaller;
 
 typedef struct {

@@ -1,5 +1,4 @@
 /* Inserts, deletes and updates. */
-#include "search/search.h"
 #include "store/cursor.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
@@ -194,16 +193,9 @@ static Status apply_solutions(Transaction *transaction, const Statement *stateme
 }
 
 Status write_solutions(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {
-    const WriteTarget *target = &transaction->target;
-    Scope scope = {.catalog = transaction->catalog};
-    TRY(scope_check_body(&scope, statement, err));
-    Source source = transaction_source(transaction);
-    edit_free_retired(&transaction->working->edit, transaction->savepoint.retired,
-                      transaction->savepoint.stamp);
-    Execution exec FREED_BY(exec_free) = transaction->caller.exec;
+    TRY(scope_check_body(&(Scope){.catalog = transaction->catalog}, statement, err));
     Rows rows FREED_BY(rows_free) = {0};
-    TRY(solve_with_indexes(target->indexers, &scope, &source, &exec, statement, NULL, &rows, err));
-    if (target->solved != NULL && exec.read_rules) target->solved(target->context, statement, exec.spent);
+    TRY(solve_body(transaction, statement, &rows, err));
     return apply_solutions(transaction, statement, &rows, effect, err);
 }
 

@@ -79,6 +79,8 @@ MUST_USE Status check_rows_fit(Transaction *transaction, const LateCheck *check,
 /* floats.c: converts the ints that are bound for float columns. A row to delete stays as it is if it is
  * stored so. */
 void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts);
+/* solve_body.c. Free `out` even after a failure. */
+MUST_USE Status solve_body(Transaction *transaction, const Statement *statement, Rows *out, Error *err);
 /* computed.c: fills in the values that are known only now. */
 MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, Word *values, Error *err);
 /* lint_program.c: the checks from CHECK_STATEMENT on. */

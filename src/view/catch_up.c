@@ -54,6 +54,7 @@ struct CatchUp {
                             whole. */
     uint64_t budget; /* For a stratum that only some of its views need, so that the others do not wait for it
                         for long. */
+    uint64_t step_limit; /* If not 0, a round fails past it. */
     atomic_bool cancelled, is_slow;
     bool stale; /* Something that it borrows has gone from the snapshots. */
     ListLink link;
@@ -86,6 +87,7 @@ static void note_steps(CatchUp *catch_up, uint64_t steps) {
 static Status on_poll(void *context, const Execution *exec) {
     CatchUp *catch_up = context;
     note_steps(catch_up, exec->spent);
+    if (catch_up->step_limit != 0 && exec->spent > catch_up->step_limit) return ENTAIL_RESOURCE_EXHAUSTED;
     int64_t nodes = uncharged(catch_up) - catch_up->uncharged_before;
     return claim_resize(&catch_up->claim,
                         (nodes > 0 ? (size_t)nodes : 0) + memory_used(exec->scratch) + exec->interned_bytes,
@@ -404,7 +406,22 @@ static void note_what_was_told(const CatchUp *catch_up) {
     }
 }
 
+/* Nobody waits for an heir, so nobody would ever cancel one whose rules have no end for unwatched constants.
+ */
+static uint64_t steps_for_heirs(const CatchUp *catch_up) {
+    enum { LEAST_STEPS = 1000000, STEPS_PER_FACT = 200 };
+    uint64_t steps = LEAST_STEPS;
+    EACH_ITEM(lagging, catch_up->carried, const LaggingView) {
+        const View *view = lagging->view;
+        if (view == NULL) continue;
+        if (!view->is_heir || view->keepers > 0) return 0;
+        steps += STEPS_PER_FACT * view_count_facts(view);
+    }
+    return steps;
+}
+
 static void note_needs(CatchUp *catch_up) {
+    catch_up->step_limit = steps_for_heirs(catch_up);
     catch_up->claim = (BudgetClaim){catch_up->views->options.budget, .is_optional = true};
     EACH_ITEM(lagging, catch_up->carried, LaggingView) {
         const View *view = lagging->view;

@@ -63,6 +63,10 @@ static Key inputs_of(const LogicalPlan *logical, const Tree *roots) {
     return sum;
 }
 
+uint64_t view_count_facts(const View *view) {
+    return inputs_of(view->logical, &view->views->options.working->roots).low;
+}
+
 bool view_inputs_changed(const View *view) {
     return !key_equal(inputs_of(view->logical, &view->views->options.working->roots), view->failed_inputs);
 }
@@ -81,7 +85,7 @@ void view_delay_retry(View *view, int64_t took_us) {
  * tries at once. */
 bool view_retry_is_due(const View *view) {
     enum { PROMPT_RETRIES = 3, FEWER_ROWS_SHARE = 8, MORE_ROOM_SHARE = 4 };
-    uint64_t rows = inputs_of(view->logical, &view->views->options.working->roots).low;
+    uint64_t rows = view_count_facts(view);
     uint64_t failed_rows = view->failed_inputs.low;
     return view->retry_at_us == 0 || (rows <= failed_rows && view->costly_failures <= PROMPT_RETRIES) ||
            rows < failed_rows - failed_rows / FEWER_ROWS_SHARE ||

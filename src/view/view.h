@@ -231,6 +231,8 @@ MUST_USE Status view_add_lane(const View *view, View **out);
 /* Frees it if nobody watches it or keeps it warm, and its shape with the last lane. */
 void view_free_if_unused(View *view);
 /* Whether its rules would cost less as slices for its constants. */
+/* The rows of the stored relations under it. */
+uint64_t view_count_facts(const View *view);
 bool view_could_slice_more(const View *view);
 /* Plans it again, and adds it to the writer's circuit if it is not there or its rules have changed. */
 void view_refresh(View *view, Rulebook rulebook, bool force);

@@ -69,6 +69,7 @@ static Status plan(Solving *solving) {
     solving->logical = NULL;
     TRY(find_plan(&solving->solver, solving->statement, false, solving->parameters, &solving->logical,
                   solving->err));
+    ASSERT(solving->logical != NULL);
     if (exec->profile != NULL) exec->profile->plan_us += env->monotonic_us(env) - started_us;
     if (solving->logical->reads_clock && exec->now_ms == 0) exec->now_ms = env->wall_ms(env);
     exec->parameters = solving->parameters;
@@ -149,11 +150,11 @@ static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) 
     Execution *exec = solving->solver.exec;
     LagUse use = laggards_use(laggards, solving->logical);
     if (use == LAG_IS_UNRELATED) return ENTAIL_OK;
-    bool may_wait =
-        exec->patience != 0 && exec_left(exec) == 0 && laggards_are_catching_up(laggards, solving->logical);
+    bool may_wait = exec->patience != 0 && laggards_are_catching_up(laggards, solving->logical);
+    uint64_t left = exec_left(exec);
     if (may_wait) exec_allow(exec, exec->patience);
     Status status = race_backlog(solving, laggards, use);
-    if (may_wait) exec_allow(exec, 0);
+    if (may_wait) exec_allow(exec, left);
     if (may_wait && status == STATUS_OVER_BUDGET) return STATUS_POSTPONED;
     return status == ENTAIL_OK ? plan(solving) : status;
 }

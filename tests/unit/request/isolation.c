@@ -4,6 +4,8 @@
 #include "pause.h"
 
 #define ENDLESS "n(A, _), n(B, _), n(C, _), n(D, _), n(E, _), abs(A * B - C * D + E) < 0"
+/* It changes what it reads, so only the writer can solve it. */
+#define ENDLESS_WRITE "+n(-7, -7)\n-n(A, A) <- " ENDLESS
 #define LONG_READ "?n(A, _), n(B, _), abs(A - B) > 1000"
 
 static const int64_t HOUR_US = INT64_C(3600000000);
@@ -84,7 +86,7 @@ static void test_endless_reads_of_one_graph_hold_up_no_other_session(void **stat
 
 static void test_endless_writes_of_many_graphs_hold_up_no_other_graph(void **state) {
     (void)state;
-    check_others_go_on("-n(A, A) <- " ENDLESS, 24, 1);
+    check_others_go_on(ENDLESS_WRITE, 24, 1);
 }
 
 static void test_a_full_queue_refuses_only_those_who_fill_it(void **state) {
@@ -98,7 +100,7 @@ static void test_a_full_queue_refuses_only_those_who_fill_it(void **state) {
     Fixture flooder = connect_to(&fixture, 0), other = connect_to(&fixture, 1);
     for (int writes = 0; writes < 2; writes++) {
         for (size_t i = 0; i < FLOOD; i++)
-            start(&calls[i], &flooder, writes ? "-n(A, A) <- " ENDLESS : "?" ENDLESS, 0);
+            start(&calls[i], &flooder, writes ? ENDLESS_WRITE : "?" ENDLESS, 0);
         RUN(&other, writes ? "+x(1)" : LONG_READ);
         size_t refused = 0;
         for (size_t i = FLOOD; i-- > 0;) {
@@ -148,7 +150,7 @@ static void check_queue_is_left(const char *endless, size_t blockers, const char
 
 static void test_a_queued_request_ends_at_its_deadline_or_cancel_and_applies_nothing(void **state) {
     (void)state;
-    check_queue_is_left("-n(A, A) <- " ENDLESS, 1, "+n(-1, -1)");
+    check_queue_is_left(ENDLESS_WRITE, 1, "+n(-1, -1)");
     check_queue_is_left("?" ENDLESS, 4, LONG_READ);
 }
 

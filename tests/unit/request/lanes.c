@@ -291,6 +291,51 @@ static void test_a_guard_that_needs_a_lagging_view_lets_other_writes_pass(void *
     fixture_close(&fixture);
 }
 
+static void begin_executing(Fixture *fixture, Pending *pending, const char *text) {
+    prepare(fixture, pending, text);
+    pending->request->program = pending->program;
+    request_execute(pending->request);
+}
+
+static void test_an_endless_write_holds_up_no_other(void **state) {
+    (void)state;
+    Fixture fixture;
+    Pending endless;
+    open_small(&fixture, NUMBERS);
+    begin_executing(&fixture, &endless, "-n(A, X) <- n(A, X), n(B, _), n(C, _), (A * B + C) % 7 = 9");
+    Session *own = fixture.session;
+    assert_int_equal(session_open(fixture.db, NULL, NULL, &fixture.session, &(Error){{0}}), ENTAIL_OK);
+    RUN(&fixture, "+other(1)\n+n(-1, 0)");
+    assert_true(request_cancel(endless.request));
+    finish(&endless, ENTAIL_CANCELLED);
+    session_close(own);
+    fixture_close(&fixture);
+}
+
+/* Solutions from an earlier state would miss the row. */
+static void test_a_slow_body_is_solved_again_if_its_rows_have_changed(void **state) {
+    (void)state;
+    static const char *const BETWEEN[] = {"+other(1)", "+n(5000, 0)"};
+    for (size_t changes = 0; changes < COUNT_OF(BETWEEN); changes++) {
+        Fixture fixture;
+        open_small(&fixture, NUMBERS);
+        Graph *graph = fixture.session->graph;
+        Snapshot *earlier = store_pin(&graph->store);
+        RUN(&fixture, "%s", BETWEEN[changes]);
+        Pending copy;
+        prepare(&fixture, &copy, "insert copy(A) <- n(A, _)");
+        Run *run = run_of(copy.request);
+        SolvedBody solved = {0, earlier, rows_make(db_memory(fixture.db), 1)};
+        *rows_add(&solved.rows) = VALUE_TRUE;
+        assert_true(ARENA_PUSH(&run->arena, run->solved, solved));
+        copy.request->program = copy.program;
+        request_execute(copy.request);
+        finish(&copy, ENTAIL_OK);
+        assert_int_equal(RUN(&fixture, "?copy(A)"), changes ? NUMBERS + 1 : 1);
+        fixture_close(&fixture);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_revocation_passes_a_change_that_never_ends),
@@ -300,6 +345,8 @@ int main(void) {
         cmocka_unit_test(test_a_group_keeps_moving_while_its_queries_lag_apart),
         cmocka_unit_test(test_a_bulk_write_leaves_its_views_and_their_indexes_to_the_background),
         cmocka_unit_test(test_a_guard_that_needs_a_lagging_view_lets_other_writes_pass),
+        cmocka_unit_test(test_an_endless_write_holds_up_no_other),
+        cmocka_unit_test(test_a_slow_body_is_solved_again_if_its_rows_have_changed),
         cmocka_unit_test(test_many_costly_views_share_one_budget),
         cmocka_unit_test(test_a_first_subscriber_pays_for_its_slice_and_a_crowd_shares_the_rule),
     };

@@ -4,23 +4,26 @@
 
 #include "fixture.h"
 
+#include "base/threshold.h"
+
 static void test_rules_are_warm_only_while_somebody_watches(void **state) {
     (void)state;
+    enum { WATCHED = THRESHOLD(50, 1) }; /* Too few for the rule to be kept whole. */
     Fixture fixture;
-    Subscription *subscriptions[50];
+    Subscription *subscriptions[WATCHED];
     fixture_open(&fixture, db_default_options());
     insert_pairs(&fixture, "pair", 0, 1000, 50);
     RUN(&fixture, "+size(G, count<X>) <- pair(X, G)");
     assert_int_equal(RUN(&fixture, "?size(G, 20)"), 50);
     assert_int_equal(graph_stats(&fixture).warm_rows, 0);
 
-    for (int i = 0; i < 50; i++)
+    for (int i = 0; i < WATCHED; i++)
         assert_int_equal(SUBSCRIBE(&fixture, &subscriptions[i], "?size(%d, N)", i), 1);
     assert_int_equal(graph_stats(&fixture).views, 1);
     /* For each group: its answer, its slice of the rule, and its demand as an int and as a float. */
-    assert_int_equal(graph_stats(&fixture).warm_rows, 200);
+    assert_int_equal(graph_stats(&fixture).warm_rows, 4 * WATCHED);
 
-    for (int i = 0; i < 50; i++) subscription_end(subscriptions[i]);
+    for (int i = 0; i < WATCHED; i++) subscription_end(subscriptions[i]);
     assert_int_equal(graph_stats(&fixture).views, 0);
     assert_int_equal(graph_stats(&fixture).warm_rows, 0);
     fixture_close(&fixture);
