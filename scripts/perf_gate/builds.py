@@ -61,6 +61,7 @@ def build_commit(repository: Path, commit: str, like: Path) -> Path:
         archive, build = Path(scratch, "tree.tar"), Path(scratch, "build")
         output_of("git", "-C", repository, "archive", "--output", archive, commit)
         output_of("tar", "-xf", archive, "-C", scratch)
+        output_of(Path(scratch) / "scripts/install-packages", "build")  # It may have needed other libraries.
         output_of("cmake", "-S", scratch, "-B", build, "-G", "Ninja", "-DENTAIL_WERROR=OFF", *settings)
         output_of("cmake", "--build", build, "--target", "entail")
         (build / "entail").rename(binary)
