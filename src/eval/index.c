@@ -107,8 +107,9 @@ static Status apply_delta(Table *table, Index *index, Execution *exec) {
     return ENTAIL_OK;
 }
 
+enum { FEWEST_ROWS_TIMED = 4096 };
+
 Status table_update_indexes(Table *table, Execution *exec) {
-    enum { FEWEST_ROWS_TIMED = 256 };
     bool is_large = table->delta.count >= FEWEST_ROWS_TIMED;
     for (Index *index = table->primary.next; index != NULL; index = index->next) {
         if (index->borrowed) continue;
@@ -278,9 +279,11 @@ Status table_build_index(Table *table, Order order, Execution *exec, Index **out
     uint64_t interrupted_at = exec->interruption.at;
     uint64_t spent = exec->spent;
     exec->interruption.at = 0;
-    uint64_t started_ns = circuit_is_scratch(table->circuit) ? 0 : thread_cpu_ns();
+    bool is_large = table->primary.now.count >= FEWEST_ROWS_TIMED;
+    uint64_t started_ns = circuit_is_scratch(table->circuit) ? 0 : meter_clock_ns(is_large);
     Status status = build_index(table, order, exec, out);
-    if (status == ENTAIL_OK && started_ns != 0) meter_stop(&(*out)->meter, started_ns, true, 0);
+    if (status == ENTAIL_OK && started_ns != 0)
+        meter_stop(&(*out)->meter, started_ns, is_large, table->primary.now.count);
     if (interrupted_at != 0) exec->interruption.at = interrupted_at + (exec->spent - spent);
     return status;
 }

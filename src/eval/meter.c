@@ -2,21 +2,25 @@
 
 #include <time.h>
 
-uint64_t thread_cpu_ns(void) {
+/* A thread's own clock takes a system call to read. Short work seldom loses its core, so the wall's will do.
+ */
+uint64_t meter_clock_ns(bool is_large) {
     struct timespec now = {0};
-    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    (void)clock_gettime(is_large ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec + 1;
 }
 
 void meter_stop_timed(Meter *meter, uint64_t started_ns, bool is_large, uint64_t steps) {
-    uint64_t ns = thread_cpu_ns() - started_ns;
+    enum { LONGEST_START_NS = 50000, LONGEST_STEP_NS = 1000 };
+    uint64_t ns = meter_clock_ns(is_large) - started_ns;
     if (is_large) {
         meter->large_ns += ns;
         return;
     }
+    uint64_t longest = LONGEST_START_NS + steps * LONGEST_STEP_NS; /* Any longer, and it did lose its core. */
     meter->steps += steps;
     meter->sampled_steps += steps;
-    meter->sampled_ns += ns;
+    meter->sampled_ns += ns < longest ? ns : longest;
 }
 
 uint64_t meter_ns(const Meter *meter) {

@@ -15,15 +15,15 @@ typedef struct {
 
 enum { METER_PIECES_PER_SAMPLE = 256 };
 
-/* The calling thread's CPU time. Always above 0. */
-uint64_t thread_cpu_ns(void);
+/* Always above 0. */
+uint64_t meter_clock_ns(bool is_large);
 
 /* Gives what meter_stop needs. */
 static inline uint64_t meter_start(Meter *meter, bool is_large) {
-    if (is_large) return thread_cpu_ns();
+    if (is_large) return meter_clock_ns(true);
     /* The first pieces find cold caches, so some later ones are timed soon. */
     uint64_t nth = meter->pieces++;
-    return nth % METER_PIECES_PER_SAMPLE == 0 || nth < 8 ? thread_cpu_ns() : 0;
+    return nth % METER_PIECES_PER_SAMPLE == 0 || nth < 8 ? meter_clock_ns(false) : 0;
 }
 
 void meter_stop_timed(Meter *meter, uint64_t started_ns, bool is_large, uint64_t steps);

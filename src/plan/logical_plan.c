@@ -149,6 +149,8 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     TRY(assign_keys(logical));
     if (!method_is_on(logical->store, METHOD_DEMAND)) return ENTAIL_OK;
     if (logical->proves) TRY(make_closures_linear(logical));
+    if (options->wants_slices != NULL)
+        logical->slices_all = options->wants_slices(options->slices_context, logical);
     return push_demand(logical, options);
 }
 

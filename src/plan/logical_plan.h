@@ -107,6 +107,7 @@ typedef struct {
 } Definition;
 
 typedef struct PlanCache PlanCache;
+struct LogicalPlan;
 
 typedef struct {
     /* Leaves `out` empty if there is no such relation of this arity. */
@@ -125,7 +126,9 @@ typedef struct {
     Rulebook rulebook;
     bool (*is_warm)(void *context, Key key); /* May be NULL. */
     void *warm_context;
-
+    /* If not NULL, it sees the tables before any is sliced, and tells whether to set `slices_all`. */
+    bool (*wants_slices)(void *context, const struct LogicalPlan *logical);
+    void *slices_context;
 } LogicalOptions;
 
 typedef struct {

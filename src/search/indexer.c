@@ -196,7 +196,7 @@ static void work_a_while(Task *task) {
     pthread_mutex_unlock(&indexers->lock);
     resume_waiters(&step->waiting, false);
 
-    uint64_t started_ns = thread_cpu_ns();
+    uint64_t started_ns = meter_clock_ns(true);
     Status status = ENTAIL_OK;
     bool sweeping = false;
     if (step->target == NULL && indexer->hnsw != NULL && !unwanted)
@@ -207,7 +207,7 @@ static void work_a_while(Task *task) {
         status = plan_step(indexer, afresh);
     }
     if (step->target != NULL && status == ENTAIL_OK && !unwanted) status = apply_piece(step);
-    indexer->cpu_ns += thread_cpu_ns() - started_ns;
+    indexer->cpu_ns += meter_clock_ns(true) - started_ns;
     if (status != ENTAIL_OK) indexers->warn_no_memory(indexers->owner, indexer->setting->name);
     if (status != ENTAIL_OK || unwanted)
         end_step(indexer, false);

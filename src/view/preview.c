@@ -58,7 +58,7 @@ static Status plan_as_view(Preview *preview, const Statement *query, PlanUse use
     logical_plan_salt(logical, note.recipe >> 1);
     logical->slices_all = (note.recipe & 1) != 0;
     logical->forks = true;
-    LogicalOptions options = {solver->rulebook, source_has, (void *)solver->source};
+    LogicalOptions options = {solver->rulebook, source_has, .warm_context = (void *)solver->source};
     return logical_plan_finish(logical, &options, err);
 }
 

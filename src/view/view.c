@@ -127,8 +127,9 @@ static void use_logical_plan(View *view, LogicalPlan *logical) {
     count_clock_reader(view->views, logical, 1);
 }
 
-static Status finish_logical_plan(Views *views, LogicalPlan *logical, Rulebook rulebook, Error *err) {
-    LogicalOptions options = {rulebook, circuit_has, &views->circuit};
+static Status finish_logical_plan(Views *views, LogicalPlan *logical, LogicalOptions options, Error *err) {
+    options.is_warm = circuit_has;
+    options.warm_context = &views->circuit;
     TRY(logical_plan_finish(logical, &options, err));
     if (logical->searches.count > 0) return STATUS_NEEDS_SEARCH;
     return logical->reads_clock ? views_start_clock(views, logical->ticks) : ENTAIL_OK;
@@ -177,7 +178,7 @@ static Status plan_view(const View *view, Rulebook rulebook, LogicalPlan **out, 
     logical->ticks = view->ticks;
     logical->trusts_demand = view->trusts_demand;
     logical->slices_all = view->slices_all;
-    return finish_logical_plan(view->views, logical, rulebook, err);
+    return finish_logical_plan(view->views, logical, (LogicalOptions){.rulebook = rulebook}, err);
 }
 
 void view_refresh(View *view, Rulebook rulebook, bool force) {
@@ -241,7 +242,8 @@ static bool has_whole_rule(const View *view, const LogicalPlan *logical, bool ev
 bool view_could_slice_more(const View *view) { return has_whole_rule(view, view->logical, true); }
 
 /* Over many facts, a first subscriber should pay for its own constants only. */
-static bool begins_with_slices(const View *view, const LogicalPlan *logical) {
+static bool begins_with_slices(void *context, const LogicalPlan *logical) {
+    const View *view = context;
     enum { FACTS_WORTH_SLICING = THRESHOLD(500, 12) };
     return has_whole_rule(view, logical, false) &&
            inputs_of(logical, &view->views->options.working->roots).low > FACTS_WORTH_SLICING;
@@ -252,15 +254,12 @@ static Status set_up(View *view, LogicalPlan *logical, const Statement *query, R
     Views *views = view->views;
     logical_plan_salt(logical, view->salt);
     TRY(view_copy_query(views->options.memory, query, &view->shape->query, err));
-    TRY(finish_logical_plan(views, logical, rulebook, err));
+    LogicalOptions options = {rulebook, .wants_slices = is_kept ? NULL : begins_with_slices,
+                              .slices_context = view};
+    TRY(finish_logical_plan(views, logical, options, err));
     TRY(map_put(&views->by_shape, key_bytes(&view->shape->key), view->shape));
-    if (is_kept || !begins_with_slices(view, logical)) return link_logical_plan(view, logical);
-    LogicalPlan *sliced = NULL;
-    view->slices_all = view->shape->wants_whole = true;
-    Status status = plan_view(view, rulebook, &sliced, err);
-    if (status == ENTAIL_OK) status = link_logical_plan(view, sliced);
-    logical_plan_release(sliced);
-    return status;
+    view->slices_all = view->shape->wants_whole = logical->slices_all;
+    return link_logical_plan(view, logical);
 }
 
 static void shape_free(Shape *shape) {

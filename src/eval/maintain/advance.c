@@ -170,7 +170,7 @@ static void profile_note(Profile *profile, const Stratum *stratum, int64_t us) {
 }
 
 static Status update_and_meter(Race *race, Stratum *stratum) {
-    bool is_large = stratum->fresh || race->circuit->kind == CIRCUIT_CATCH_UP;
+    bool is_large = race->circuit->kind == CIRCUIT_CATCH_UP;
     uint64_t spent = race->exec->spent;
     uint64_t started_ns = meter_start(&stratum->meter, is_large);
     Status status = update_stratum(race, stratum);

@@ -249,7 +249,7 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
     return ENTAIL_OK;
 }
 
-static Status add_partial(Group *group, const Word *partial, bool is_first, Batch *out) {
+static Status add_partial(Group *group, const Word *partial, Batch *out) {
     const Table *table = group->table;
     Wide added = (int64_t)partial[group->width];
     Wide solutions = 0;
@@ -267,20 +267,47 @@ static Status add_partial(Group *group, const Word *partial, bool is_first, Batc
             TRY(add_amount(group, 1, &(Wide){0}));
         }
     }
-    return is_first && added != 0 ? emit_partial(group, partial, out)
-                                  : emit_row(group, solutions + added, 1, out);
+    return emit_row(group, solutions + added, 1, out);
+}
+
+static Status list_total(Group *group, uint32_t column, int64_t total, Wide amount, Rows *state) {
+    if (amount == 0) return ENTAIL_OK;
+    set_key(group, column, PART_TOTALS, value_of_small_int(total));
+    Word *row = rows_add(state);
+    TRY_ALLOC(row);
+    words_copy(row, group->key, group->width + 2);
+    memcpy(row + group->width + 2, &amount, sizeof amount);
+    return ENTAIL_OK;
+}
+
+/* The state of a new group, in the order of its tree. It has only counts and sums. */
+static Status list_state(Group *group, const Word *partial, Rows *state) {
+    const Table *table = group->table;
+    Wide solutions = (int64_t)partial[group->width];
+    for (uint32_t column = 0; column < table->arity; column++) {
+        if (!output_sums(&table->spec->outputs[column])) continue;
+        TRY(list_total(group, column, TOTAL_COUNT, solutions, state));
+        TRY(list_total(group, column, TOTAL_INTEGERS,
+                       amount_at(partial + partial_offset(table->spec, column)), state));
+    }
+    return list_total(group, table->arity, TOTAL_COUNT, solutions, state);
 }
 
 Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {
     Word key[ARITY_MAX + 2];
     Group group = {table, exec, table->spec->group_width, key};
     bool is_first = table->state[0].count == 0;
-    bool stateless = table->circuit->kind == CIRCUIT_ONCE && is_first;
+    Rows state FREED_BY(rows_free) = rows_make(exec->scratch, table->state[0].layout.width);
     for (size_t i = 0; i < partials->count; i++) {
+        const Word *partial = rows_at(partials, i);
         TRY(exec_spend(exec, 2));
-        words_copy(key, rows_at(partials, i), group.width);
-        TRY(stateless ? emit_partial(&group, rows_at(partials, i), out)
-                      : add_partial(&group, rows_at(partials, i), is_first, out));
+        words_copy(key, partial, group.width);
+        if (!is_first) {
+            TRY(add_partial(&group, partial, out));
+        } else if (partial[group.width] != 0) {
+            TRY(emit_partial(&group, partial, out));
+            if (table->circuit->kind != CIRCUIT_ONCE) TRY(list_state(&group, partial, &state));
+        }
     }
-    return ENTAIL_OK;
+    return tree_merge(&table->circuit->edit, &table->state[0], state.words, state.width, &state.count);
 }

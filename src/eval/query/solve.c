@@ -18,7 +18,8 @@ static Status plan_anew(const Solver *solver, Memory *memory, const Statement *s
 /* Release `*out` even after a failure. */
 static Status find_plan(const Solver *solver, const Statement *statement, bool is_cold, Value *parameters,
                         LogicalPlan **out, Error *err) {
-    LogicalOptions options = {solver->rulebook, is_cold ? NULL : source_has, (void *)solver->source};
+    LogicalOptions options = {solver->rulebook, is_cold ? NULL : source_has,
+                              .warm_context = (void *)solver->source};
     PlanCache *cache = solver->rulebook.plans;
     Form form;
     if (cache == NULL || !method_is_on(solver->store, METHOD_PLAN_CACHE) ||
