@@ -18,7 +18,8 @@ static Status plan_anew(const Solver *solver, Memory *memory, const Statement *s
 /* Release `*out` even after a failure. */
 static Status find_plan(const Solver *solver, const Statement *statement, bool is_cold, Value *parameters,
                         LogicalPlan **out, Error *err) {
-    LogicalOptions options = {solver->rulebook, is_cold ? NULL : source_has, (void *)solver->source};
+    LogicalOptions options = {solver->rulebook, is_cold ? NULL : source_has,
+                              .warm_context = (void *)solver->source};
     PlanCache *cache = solver->rulebook.plans;
     Form form;
     if (cache == NULL || !method_is_on(solver->store, METHOD_PLAN_CACHE) ||
@@ -69,6 +70,7 @@ static Status plan(Solving *solving) {
     solving->logical = NULL;
     TRY(find_plan(&solving->solver, solving->statement, false, solving->parameters, &solving->logical,
                   solving->err));
+    ASSERT(solving->logical != NULL);
     if (exec->profile != NULL) exec->profile->plan_us += env->monotonic_us(env) - started_us;
     if (solving->logical->reads_clock && exec->now_ms == 0) exec->now_ms = env->wall_ms(env);
     exec->parameters = solving->parameters;
@@ -149,11 +151,11 @@ static Status finish_lagging_tables(Solving *solving, const Laggards *laggards) 
     Execution *exec = solving->solver.exec;
     LagUse use = laggards_use(laggards, solving->logical);
     if (use == LAG_IS_UNRELATED) return ENTAIL_OK;
-    bool may_wait =
-        exec->patience != 0 && exec_left(exec) == 0 && laggards_are_catching_up(laggards, solving->logical);
+    bool may_wait = exec->patience != 0 && laggards_are_catching_up(laggards, solving->logical);
+    uint64_t left = exec_left(exec);
     if (may_wait) exec_allow(exec, exec->patience);
     Status status = race_backlog(solving, laggards, use);
-    if (may_wait) exec_allow(exec, 0);
+    if (may_wait) exec_allow(exec, left);
     if (may_wait && status == STATUS_OVER_BUDGET) return STATUS_POSTPONED;
     return status == ENTAIL_OK ? plan(solving) : status;
 }
