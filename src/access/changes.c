@@ -20,7 +20,7 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
         key.credential->scope = (Permission){wanted->scope.role, relations_retain(wanted->scope.relations)};
     }
     if (wanted->patterns != NULL &&
-        patterns_of_command(access->memory, wanted->patterns, &key.credential->patterns) != ENTAIL_OK) {
+        patterns_of_command(access->memory, wanted->patterns, key.created_at_ms, &key.credential->patterns) != ENTAIL_OK) {
         credential_release(key.credential);
         return NULL;
     }

@@ -51,6 +51,10 @@ Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
     return found;
 }
 
+bool credential_may_read(const Credential *credential, const Catalog *catalog, const Statement *query) {
+    return patterns_cover(credential->patterns, catalog, query);
+}
+
 bool credential_is_restricted(const Credential *credential) { return credential->patterns != NULL; }
 
 /* Without the lists of relations, so there is nothing to release. */

@@ -22,6 +22,8 @@ CredentialState credential_state(const Credential *credential);
 const char *credential_user(const Credential *credential);
 /* Whether it is a key that reads only its patterns. Its holder must learn nothing else of the graph. */
 bool credential_is_restricted(const Credential *credential);
+/* For Request.may_read, of such a key. */
+bool credential_may_read(const Credential *credential, const Catalog *catalog, const Statement *query);
 
 /* These take the registry's lock. Connections use the cached checks of access/principal.h. */
 

@@ -11,9 +11,10 @@ struct Patterns {
     const char *text;
     const Literal *items;
     uint32_t count;
+    int64_t made_ms;
 };
 
-Status patterns_parse(Memory *memory, const char *text, Patterns **out) {
+Status patterns_parse(Memory *memory, const char *text, int64_t made_ms, Patterns **out) {
     Program *program = NULL;
     Buffer command FREED_BY(buffer_free) = buffer_make(memory);
     buffer_printf(&command, ".apikey create key on graph reads %s", text);
@@ -26,20 +27,20 @@ Status patterns_parse(Memory *memory, const char *text, Patterns **out) {
         program_free(program);
         return sound ? ENTAIL_NO_MEMORY : ENTAIL_CORRUPT;
     }
-    *patterns = (Patterns){program, copy, program->statements->body, program->statements->body_count};
+    *patterns = (Patterns){program, copy, program->statements->body, program->statements->body_count, made_ms};
     *out = patterns;
     return ENTAIL_OK;
 }
 
 /* By way of the stored text, so that a key means the same before a restart and after. */
-Status patterns_of_command(Memory *memory, const Statement *command, Patterns **out) {
+Status patterns_of_command(Memory *memory, const Statement *command, int64_t made_ms, Patterns **out) {
     Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     for (uint32_t i = 0; i < command->body_count; i++) {
         if (i > 0) buffer_text(&text, ", ");
         unparse_literal(&text, command, &command->body[i]);
     }
     buffer_byte(&text, '\0');
-    return text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, out);
+    return text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, made_ms, out);
 }
 
 void patterns_free(Patterns *patterns) {
@@ -60,23 +61,48 @@ static bool is_same_constant(Datum a, Datum b) {
     }
 }
 
-static bool covers(const Atom *pattern, const Atom *atom) {
-    if (pattern->term_count != atom->term_count || strcmp(pattern->relation, atom->relation) != 0)
-        return false;
-    for (uint32_t i = 0; i < atom->term_count; i++) {
-        const Term *fixed = &pattern->terms[i], *term = &atom->terms[i];
-        if (fixed->kind == TERM_WILDCARD) continue;
-        if (term->kind != TERM_CONSTANT || !is_same_constant(fixed->constant, term->constant)) return false;
+static bool fixes(const Term *fixed, const Term *term) {
+    return fixed->kind == TERM_WILDCARD ||
+           (term->kind == TERM_CONSTANT && is_same_constant(fixed->constant, term->constant));
+}
+
+static bool covers_by_position(const Atom *pattern, const Atom *atom) {
+    bool covers = pattern->term_count == atom->term_count;
+    for (uint32_t i = 0; covers && i < atom->term_count; i++) covers = fixes(&pattern->terms[i], &atom->terms[i]);
+    return covers;
+}
+
+/* A name that a column got after the key was made may have meant another. */
+static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const Atom *atom, const Relation *relation) {
+    if (relation == NULL || relation->schema == NULL || relation->arity != atom->term_count) return false;
+    const Column *columns = relation->schema->statement->columns;
+    for (uint32_t i = 0; i < pattern->named_count; i++) {
+        uint32_t column = 0;
+        while (column < relation->arity && strcmp(columns[column].name, pattern->named[i].name) != 0) column++;
+        if (column == relation->arity || !fixes(&pattern->terms[i], &atom->terms[column])) return false;
+        const Setting *origin = relation_origin(relation, column);
+        if (origin != NULL && (int64_t)origin->numbers[0] > patterns->made_ms) return false;
     }
     return true;
 }
 
-static bool may_use(const Patterns *patterns, const Literal *literal) {
+/* With no catalog, what only a schema can decide passes. */
+static bool covers(const Patterns *patterns, const Atom *pattern, const Atom *atom, const Catalog *catalog) {
+    if (strcmp(pattern->relation, atom->relation) != 0) return false;
+    if (catalog == NULL) return pattern->named != NULL || atom->named != NULL || covers_by_position(pattern, atom);
+    const Relation *relation = catalog_find(catalog, atom->relation);
+    if (pattern->named != NULL) return covers_by_name(patterns, pattern, atom, relation);
+    const Setting *altered = relation_setting(relation, SETTING_ALTERED);
+    bool has_shifted = altered != NULL && (int64_t)altered->numbers[ALTERED_DROP_MS] > patterns->made_ms;
+    return !has_shifted && covers_by_position(pattern, atom);
+}
+
+static bool may_use(const Patterns *patterns, const Literal *literal, const Catalog *catalog) {
     switch (literal->kind) {
     case LITERAL_ATOM:
     case LITERAL_NEGATION:
         for (uint32_t i = 0; i < patterns->count; i++)
-            if (covers(&patterns->items[i].atom, &literal->atom)) return true;
+            if (covers(patterns, &patterns->items[i].atom, &literal->atom, catalog)) return true;
         return false;
     case LITERAL_COMPARISON:
     case LITERAL_FILTER:
@@ -85,9 +111,15 @@ static bool may_use(const Patterns *patterns, const Literal *literal) {
     }
 }
 
+bool patterns_cover(const Patterns *patterns, const Catalog *catalog, const Statement *query) {
+    EACH_LITERAL(literal, query)
+        if (!may_use(patterns, literal, catalog)) return false;
+    return true;
+}
+
 Status patterns_check_query(const Patterns *patterns, const Statement *query, Error *err) {
     EACH_LITERAL(literal, query) {
-        if (may_use(patterns, literal)) continue;
+        if (may_use(patterns, literal, NULL)) continue;
         return error_set(err, ENTAIL_ACCESS_DENIED,
                          "Permission denied: the atom at line %u, column %u must fit one of this key's "
                          "patterns, with its constants written out: %s",

@@ -49,7 +49,7 @@ static Status load_scope(Access *access, const Cell *row, Credential *credential
     if (strcmp(row[6].text, graph_role_name(ROLE_READER)) != 0)
         return load_permission(access, row[6].text, row[7].text, &credential->scope);
     credential->scope.role = ROLE_READER;
-    return patterns_parse(access->memory, row[7].text, &credential->patterns);
+    return patterns_parse(access->memory, row[7].text, row[3].time_ms, &credential->patterns);
 }
 
 /* Of a key, only the expiry ever changes. */

@@ -1,5 +1,6 @@
 #include "catalog/analysis.h"
 
+#include "lang/alternatives.h"
 #include "lang/types.h"
 
 enum { STEPS_PER_CLAUSE = 4 };
@@ -105,7 +106,8 @@ static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) 
                   changed));
     for (size_t i = 0; i < definition->clauses.count; i++)
         if (!repeats_form(definition, i))
-            TRY(add_clause_types(analysis, info, definition->clauses.items[i], changed));
+            EACH_ALTERNATIVE(clause, definition->clauses.items[i])
+                if (!alternative_lacks_match(clause)) TRY(add_clause_types(analysis, info, clause, changed));
     return ENTAIL_OK;
 }
 

@@ -2,12 +2,15 @@
 
 #include <stdio.h>
 
+#include "lang/resolve.h"
 #include "lang/subsume.h"
 #include "lang/types.h"
 
 static bool is_declaration(const Program *program) {
     if (program->error_count > 0 || program->count != 1 || program->statements[0].refusal != NULL)
         return false;
+    EACH_LITERAL(literal, program->statements)
+        if (literal->atom.named != NULL && literal->atom.heading == NULL) return false;
     return program->statements[0].kind == STATEMENT_SESSION_RULE ||
            program->statements[0].kind == STATEMENT_SESSION_SCHEMA ||
            program->statements[0].kind == STATEMENT_TYPE;
@@ -110,7 +113,7 @@ static Status declaration_adopt(Program *program, const Catalog *catalog, Declar
         return status;
     }
     uint64_t fingerprint = statement->kind == STATEMENT_SESSION_RULE ? clause_fingerprint(statement) : 0;
-    *declaration = (Declaration){1, program, statement, program->text, fingerprint, form};
+    *declaration = (Declaration){1, program, statement, without_headings(program->text), fingerprint, form};
     *out = declaration;
     return ENTAIL_OK;
 }

@@ -12,7 +12,8 @@
 
 typedef struct Catalog Catalog;
 
-/* A stored clause, schema or type. Its text is what is listed, compared and logged. */
+/* A stored clause, schema or type. Its text is what is listed and compared. What is logged is its program's
+ * text, which also has its headings (lang/resolve.h). */
 typedef struct {
     atomic_size_t holders;
     Program *program;
@@ -72,6 +73,15 @@ static inline bool relation_is_hidden(const Relation *relation) { return name_is
 static inline const Setting *relation_setting(const Relation *relation, SettingKind kind) {
     return relation != NULL && relation->settings.count > 0 ? settings_find(&relation->settings, kind, NULL)
                                                             : NULL;
+}
+
+/* That of SETTING_ORIGIN for the column, or NULL. */
+static inline const Setting *relation_origin(const Relation *relation, uint32_t column) {
+    for (size_t i = 0; i < relation->settings.count; i++) {
+        const Setting *setting = relation->settings.items[i];
+        if (setting->kind == SETTING_ORIGIN && setting->columns[0] == column) return setting;
+    }
+    return NULL;
 }
 
 static inline bool relation_has_key_or_expiry(const Relation *relation) {

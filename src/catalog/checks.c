@@ -23,7 +23,7 @@ Status scope_check_body(const Scope *scope, const Statement *statement, Error *e
     EACH_LITERAL(literal, statement) {
         const Atom *atom = &literal->atom;
         VectorIndex index;
-        if (atom_is_search(atom) && statement->head.terms == NULL && statement->refusal == NULL)
+        if (atom_is_search(atom) && !statement_is_rule(statement) && statement->refusal == NULL)
             TRY(index_find(scope->catalog, atom->terms[SEARCH_TERM_INDEX].constant.text, &index, err));
         if (literal->kind == LITERAL_ATOM && name_is_hidden(atom->relation))
             TRY(check_tombstones(scope->catalog, atom->relation, atom->term_count, &(const Relation *){NULL},
@@ -198,7 +198,7 @@ static bool may_close_cycle(const Scope *scope, const Statement *rule) {
         const Relation *read =
             literal_reads_relation(literal) ? catalog_find(scope->catalog, literal->atom.relation) : NULL;
         if (read == NULL || read->clauses.count == 0) continue;
-        reads_rules = literal->kind == LITERAL_NEGATION || aggregate_of(rule) != NULL ||
+        reads_rules = literal_negates(literal) || aggregate_of(rule) != NULL ||
                       !already_reads(head, read->name);
     }
     if (!reads_rules) return false;

@@ -3,6 +3,7 @@
 #include "builtin/call.h"
 #include "builtin/regex.h"
 #include "lang/message.h"
+#include "text/json.h"
 
 static bool may_refuse(const Lint *lint) { return lint->mode == LINT_NEW && !lint->findings->lenient; }
 
@@ -174,9 +175,19 @@ static Status lint_constants(const Lint *lint, const Term *call) {
     return ENTAIL_OK;
 }
 
+static Status lint_list(const Lint *lint, const Term *list) {
+    if (!term_is_constant(list, TYPE_STRING)) return ENTAIL_OK;
+    JsonDocument document FREED_BY(json_document_free) = json_document_make(lint->findings->arena->memory);
+    Status status = json_parse(&document, list->constant.text, JSON_DEPTH_MAX);
+    if (status == ENTAIL_NO_MEMORY) return status;
+    if (json_shape(document.root->text) == SHAPE_ARRAY && json_find_invalid(document.root) == NULL) return ENTAIL_OK;
+    return lint_fault(lint, list->place, "This text is no JSON array, so it has no items");
+}
+
 static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
     EACH(term, terms, count, const Term) {
         if (term->operand_count == 0) continue;
+        if (term->kind == TERM_ITEMS && term->item_types == 0) TRY(lint_list(lint, term->operands));
         if (term->kind == TERM_CALL && term->function == FUNCTION_REGEX_MATCH)
             TRY(lint_pattern(lint, &term->operands[1]));
         if (term->kind == TERM_CALL && term->operand_count == 2 &&
@@ -249,7 +260,7 @@ Status lint_statement(const Lint *lint) {
         TRY(lint_advice(lint, statement->slashes,
                         "'//' starts a comment, so the rest of this line is ignored. For whole division, "
                         "write div(A, B)"));
-    return statement->head.terms != NULL ? lint_recursion(lint) : lint_dependencies(lint);
+    return statement_is_rule(statement) ? lint_recursion(lint) : lint_dependencies(lint);
 }
 
 Status lint_idle_delete(const Lint *lint) {

@@ -103,6 +103,9 @@ static Drift argument_drift(const Recursion *recursion, const Term *call, uint32
     case FUNCTION_ROUND:
         if (argument != 0) break;
         return call->function == FUNCTION_DIV ? scaled_by(recursion, drift, &call->operands[1]) : drift;
+    case FUNCTION_IF:
+        if (argument != 0) return drift;
+        break;
     case FUNCTION_IS_NULL: return STEADY;
     default: break;
     }
@@ -120,8 +123,10 @@ static Drift term_drift(const Recursion *recursion, const Term *term) {
                                 term_drift(recursion, &operands[1]));
     case TERM_AGGREGATE: return term_drift(recursion, operands);
     default:
-        for (uint32_t i = 0; i < term->operand_count; i++)
-            drift |= argument_drift(recursion, term, i, term_drift(recursion, &operands[i]));
+        for (uint32_t i = 0; i < term->operand_count; i++) {
+            Drift own = term_drift(recursion, &operands[i]);
+            drift |= term->kind == TERM_CALL ? argument_drift(recursion, term, i, own) : own != STEADY ? ERRATIC : STEADY;
+        }
         return drift;
     }
 }
@@ -156,19 +161,24 @@ static void find_variables(Recursion *recursion, const Statement *clause) {
     }
 }
 
+static bool widen_columns(Recursion *recursion, const Member *member, const Statement *clause) {
+    bool changed = false;
+    find_variables(recursion, clause);
+    for (uint32_t i = 0; i < clause->head.term_count; i++) {
+        Drift drift = member->columns[i] | term_drift(recursion, &clause->head.terms[i]);
+        changed |= drift != member->columns[i];
+        member->columns[i] = drift;
+    }
+    return changed;
+}
+
 static void find_columns(Recursion *recursion) {
     for (bool changed = true; changed;) {
         changed = false;
         EACH(member, recursion->members, recursion->count, const Member)
-            for (size_t i = 0; member->best == NULL && i < member->info->definition.clauses.count; i++) {
-                const Statement *clause = member->info->definition.clauses.items[i];
-                find_variables(recursion, clause);
-                for (uint32_t j = 0; j < clause->head.term_count; j++) {
-                    Drift drift = member->columns[j] | term_drift(recursion, &clause->head.terms[j]);
-                    changed |= drift != member->columns[j];
-                    member->columns[j] = drift;
-                }
-            }
+            for (size_t i = 0; member->best == NULL && i < member->info->definition.clauses.count; i++)
+                EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i])
+                    changed |= widen_columns(recursion, member, clause);
     }
 }
 
@@ -213,7 +223,7 @@ static bool literal_may_fail(const Recursion *recursion, const Statement *clause
 static Status report(const Recursion *recursion, const Statement *clause, const Literal *literal,
                      const Term *term, const char *fault) {
     const Lint *lint = recursion->lint;
-    bool is_own = clauses_are_equivalent(clause, lint->statement);
+    bool is_own = clauses_are_equivalent(clause->written != NULL ? clause->written : clause, lint->statement);
     if (!is_own && lint->mode != LINT_NEW) return ENTAIL_OK;
     Buffer text FREED_BY(buffer_free) = buffer_make(lint->findings->arena->memory);
     if (literal != NULL) unparse_literal(&text, clause, literal);
@@ -283,7 +293,7 @@ static Status lint_component(const Lint *lint, const Component *component, Arena
     find_columns(recursion);
     EACH(member, recursion->members, recursion->count, const Member)
         for (size_t i = 0; i < member->info->definition.clauses.count; i++)
-            TRY(lint_clause(recursion, member, member->info->definition.clauses.items[i]));
+            EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i]) TRY(lint_clause(recursion, member, clause));
     return ENTAIL_OK;
 }
 

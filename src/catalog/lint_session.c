@@ -35,10 +35,25 @@ Status lint_session_schema_fits(const Lint *lint, const Statement *schema) {
     return ENTAIL_OK;
 }
 
+/* .rel alter rewrites only the stored rules. */
+static Status check_reads(const Lint *lint, const Statement *rule) {
+    const Atom *stale = scope_stale_atom(lint->scope, rule);
+    if (stale != NULL)
+        return error_set(lint->err, ENTAIL_VALIDATION, "The columns of '%s' have changed", stale->relation);
+    EACH_LITERAL(literal, rule)
+        if (literal_reads_relation(literal) &&
+            relation_setting(catalog_find(lint->scope->catalog, literal->atom.relation), SETTING_ALTERED) != NULL)
+            TRY(scope_check_arity(lint->scope, literal->atom.relation, literal->atom.term_count, lint->err));
+    return ENTAIL_OK;
+}
+
 static Status check_overlay(const Lint *lint, const Overlay *overlay, const char *name) {
     const Declaration *rule = declarations_find(&overlay->rules, name);
     const Declaration *schema = declarations_find(&overlay->schemas, name);
     if (rule != NULL) TRY(scope_check_arity(lint->scope, name, rule->statement->arity, lint->err));
+    for (size_t i = 0; rule != NULL && i < overlay->rules.count; i++)
+        if (strcmp(overlay->rules.items[i]->statement->name, name) == 0)
+            TRY(check_reads(lint, overlay->rules.items[i]->statement));
     if (schema != NULL) {
         TRY(scope_check_schema(lint->scope, schema->statement, lint->err));
         TRY(lint_session_schema_fits(lint, schema->statement));

@@ -1,6 +1,7 @@
 /* Joins and tests whose outcome the types decide. */
 #include "catalog/analysis.h"
 #include "catalog/lint.h"
+#include "lang/alternatives.h"
 #include "lang/subsume.h"
 #include "lang/text.h"
 #include "lang/types.h"
@@ -51,7 +52,7 @@ static Status lint_joins(Typing *typing) {
         for (uint32_t j = 0;
              typing->atoms[i] != NULL && statement->body[i].kind == LITERAL_ATOM && j < atom->term_count;
              j++) {
-            if (atom->terms[j].kind != TERM_VARIABLE) continue;
+            if (!literal_binds_column(&statement->body[i], j)) continue;
             TypeSet *types = &typing->variables[atom->terms[j].variable];
             TypeSet holds = typing->atoms[i][j];
             if (holds != 0 && !may_meet(*types, holds))
@@ -67,7 +68,7 @@ static Status lint_arguments(const Typing *typing, uint32_t index) {
     const Literal *literal = &typing->statement->body[index];
     for (uint32_t i = 0; typing->atoms[index] != NULL && i < literal->atom.term_count; i++) {
         const Term *term = &literal->atom.terms[i];
-        if (term->kind == TERM_WILDCARD || (term->kind == TERM_VARIABLE && literal->kind == LITERAL_ATOM))
+        if (term->kind == TERM_WILDCARD || (literal->kind == LITERAL_ATOM && literal_binds_column(literal, i)))
             continue;
         TypeSet types = term_types(term, typing->variables);
         TypeSet holds = typing->atoms[index][i];
@@ -123,6 +124,11 @@ static Status lint_test(const Typing *typing, const Literal *literal) {
                    : ENTAIL_OK;
     TypeSet right = term_types(literal->right, typing->variables);
     if (left == 0 || right == 0) return ENTAIL_OK;
+    if (literal->in_value_order)
+        return may_meet(left, right) || is_only_null(left) || is_only_null(right)
+                   ? ENTAIL_OK
+                   : lint_fault(typing->lint, literal->place, "These rows compare %s with %s, so their order is always the same",
+                                types_name(left), types_name(right));
     if (literal->comparison != COMPARE_EQUAL && literal->comparison != COMPARE_NOT_EQUAL) {
         bool ordered =
             ((left & TYPES_NUMBER) != 0 && (right & TYPES_NUMBER) != 0) || (left & right & TYPES_STRING) != 0;
@@ -159,7 +165,7 @@ static bool repeats_earlier_atom(const Statement *statement, const Literal *lite
 static bool is_tested_for_null(const Statement *statement, uint32_t variable) {
     EACH_LITERAL(test, statement) {
         const Term *sides[] = {test->left, test->right};
-        for (size_t i = 0; test->kind == LITERAL_COMPARISON && i < COUNT_OF(sides); i++)
+        for (size_t i = 0; test->kind == LITERAL_COMPARISON && !test->in_value_order && i < COUNT_OF(sides); i++)
             if (sides[i]->kind == TERM_VARIABLE && sides[i]->variable == variable &&
                 sides[1 - i]->kind == TERM_CONSTANT &&
                 (test->comparison != COMPARE_NOT_EQUAL || sides[1 - i]->constant.type == TYPE_NULL))
@@ -246,8 +252,7 @@ static Status lint_head(const Typing *typing, const Statement *schema) {
     return ENTAIL_OK;
 }
 
-static Status type_atoms(Typing *typing, const Lint *lint) {
-    const Statement *statement = lint->statement;
+static Status type_atoms(Typing *typing, const Lint *lint, const Statement *statement) {
     typing->lint = lint;
     typing->statement = statement;
     for (uint32_t i = 0; i < statement->body_count; i++) {
@@ -259,34 +264,64 @@ static Status type_atoms(Typing *typing, const Lint *lint) {
     return ENTAIL_OK;
 }
 
-Status lint_missing_values(const Lint *lint) {
+/* `schema` may be NULL. */
+static Status lint_values(const Lint *lint, bool joins, const Statement *schema) {
     Typing typing;
-    TRY(type_atoms(&typing, lint));
-    infer_variables(lint->statement, typing.atoms, typing.variables);
-    return lint_nullable(&typing);
+    EACH_ALTERNATIVE(statement, lint->statement) {
+        if (alternative_lacks_match(statement)) continue;
+        TRY(type_atoms(&typing, lint, statement));
+        infer_variables(statement, typing.atoms, typing.variables);
+        if (joins) TRY(lint_nullable(&typing));
+        TRY(lint_head(&typing, schema));
+    }
+    return ENTAIL_OK;
 }
 
-Status lint_head_fits(const Lint *lint, const Statement *schema) {
+Status lint_missing_values(const Lint *lint) { return lint_values(lint, true, NULL); }
+Status lint_head_fits(const Lint *lint, const Statement *schema) { return lint_values(lint, false, schema); }
+
+static Status lint_outcomes(Typing *typing, const Lint *lint, const Statement *statement) {
+    TRY(type_atoms(typing, lint, statement));
+    TRY(lint_joins(typing));
+    infer_variables(statement, typing->atoms, typing->variables);
+    for (uint32_t i = 0; i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        TRY(lint_arguments(typing, i));
+        if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(lint_test(typing, literal));
+    }
+    return ENTAIL_OK;
+}
+
+/* Branches may rule each other out. It is a fault only if that leaves some literal with no way to hold. */
+static Status lint_alternatives(const Lint *lint) {
     Typing typing;
-    TRY(type_atoms(&typing, lint));
-    infer_variables(lint->statement, typing.atoms, typing.variables);
-    return lint_head(&typing, schema);
+    Lint trial = {&(Findings){lint->findings->arena, .warnings = &(Names){0}}, lint->scope, lint->statement, LINT_NEW,
+                  &(Error){{0}}};
+    bool may_hold[BODY_LITERALS_MAX] = {false};
+    EACH_ALTERNATIVE(statement, lint->statement) {
+        Status status = alternative_lacks_match(statement) ? ENTAIL_VALIDATION : lint_outcomes(&typing, &trial, statement);
+        if (status == ENTAIL_VALIDATION) continue;
+        TRY(status);
+        EACH_LITERAL(literal, statement) may_hold[literal->position] = true;
+    }
+    EACH_ALTERNATIVE(statement, lint->statement)
+        EACH_LITERAL(literal, statement)
+            if (!may_hold[literal->position] && !alternative_lacks_match(statement))
+                return lint_outcomes(&typing, lint, statement);
+    return ENTAIL_OK;
 }
 
 Status lint_types(const Lint *lint) {
     const Statement *statement = lint->statement;
-    Typing typing; /* Not zeroed, which would cost more than the lint of a small query. */
-    TRY(type_atoms(&typing, lint));
-    TRY(lint_joins(&typing));
-    infer_variables(statement, typing.atoms, typing.variables);
-    for (uint32_t i = 0; i < statement->body_count; i++) {
-        const Literal *literal = &statement->body[i];
-        TRY(lint_arguments(&typing, i));
-        if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(lint_test(&typing, literal));
+    const Statement *schema = statement_is_rule(statement) ? scope_schema(lint->scope, statement->name) : NULL;
+    if (statement->alternative_count > 0) {
+        TRY(lint_alternatives(lint));
+        return lint_values(lint, true, schema);
     }
+    Typing typing; /* Not zeroed, which would cost more than the lint of a small query. */
+    TRY(lint_outcomes(&typing, lint, statement));
     TRY(lint_nullable(&typing));
-    return statement->head.term_count > 0 ? lint_head(&typing, scope_schema(lint->scope, statement->name))
-                                          : ENTAIL_OK;
+    return lint_head(&typing, schema);
 }
 
 Status lint_deleted_values(const Lint *lint, const Statement *schema) {

@@ -36,6 +36,8 @@ static void note_statement(Usage *usages, const Statement *statement) {
         note_terms(usages, literal->left, literal->left != NULL, &link);
         note_terms(usages, literal->right, literal->right != NULL, &link);
     }
+    if (statement->kind == STATEMENT_QUERY)
+        note_terms(usages, statement->body->atom.terms, query_leading_columns(statement), NULL);
     note_terms(usages, statement->head.terms, statement->head.term_count, NULL);
     for (uint32_t i = 0; i < statement->target_count; i++)
         note_terms(usages, statement->targets[i].atom.terms, statement->targets[i].atom.term_count, NULL);
@@ -79,7 +81,9 @@ static Status lint_parts(const Lint *lint, Usage *usages) {
 }
 
 Status lint_variables(const Lint *lint) {
-    if (lint->statement->kind == STATEMENT_QUERY) return ENTAIL_OK; /* Each of its variables is a column. */
+    const Statement *statement = lint->statement;
+    if (statement->kind == STATEMENT_QUERY && !statement->has_head && statement->alternative_count == 0)
+        return ENTAIL_OK; /* Each of its variables is a column. */
     Usage usages[VARIABLES_MAX];
     note_statement(usages, lint->statement);
     TRY(lint_near_names(lint, usages));

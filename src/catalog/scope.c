@@ -159,7 +159,7 @@ static Status types_of(void *scope, const char *name, uint32_t arity, const Type
 
 Rulebook scope_rulebook(Scope *scope) {
     bool is_shared = overlay_is_empty(scope->overlay);
-    return (Rulebook){describe, scope, types_of, is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
+    return (Rulebook){describe, scope, types_of, scope_heading, is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
 }
 
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err) {

@@ -32,6 +32,22 @@ bool scope_lacks(const Scope *scope, const char *name);
 MUST_USE Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_t arity,
                               Definition *out);
 
+/* headings.c */
+
+/* As Headings.find. */
+MUST_USE Status scope_heading(const void *scope, Arena *arena, const char *name, const Heading **out);
+MUST_USE Status scope_resolve_named(const Scope *scope, Arena *arena, bool pins, const Statement **statement, Error *err);
+/* Replaces the statement by one in which every atom and row has all its columns (lang/resolve.h). */
+MUST_USE static inline Status scope_resolve(const Scope *scope, Arena *arena, const Statement **statement, Error *err) {
+    return (*statement)->names_columns ? scope_resolve_named(scope, arena, false, statement, err) : ENTAIL_OK;
+}
+/* The same for a query that is to be watched, and so follows its relations through .rel alter. */
+MUST_USE static inline Status scope_pin(const Scope *scope, Arena *arena, const Statement **query, Error *err) {
+    return scope_resolve_named(scope, arena, true, query, err);
+}
+/* A named atom of the rule whose relation's columns have changed since it was resolved; or NULL. */
+const Atom *scope_stale_atom(const Scope *scope, const Statement *rule);
+
 /* "<what> '<name>' not found.", with the nearest name if there is one. */
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err);
 

@@ -16,7 +16,11 @@ typedef enum {
     SETTING_EXPIRY = 3,  /* One column. */
     SETTING_INDEX = 4,   /* A name, one column, and its options as numbers. */
     SETTING_STRICT = 5,  /* Of a graph. It is there or not. */
+    SETTING_ORIGIN = 6,  /* One column that was renamed, the name that identifies it, and a number: when. */
+    SETTING_ALTERED = 7, /* Two numbers: how often .rel alter ran, and when it last dropped a column. */
 } SettingKind;
+
+enum { ALTERED_COUNT, ALTERED_DROP_MS, ALTERED_NUMBERS };
 
 enum { SETTING_NAME_BYTES_MAX = 256, SETTING_NUMBERS_MAX = 16 };
 

@@ -36,6 +36,8 @@ static uint64_t mix_term(uint64_t hash, const Term *term) {
 /* Two bodies that collide only share a slot. */
 static uint64_t hash_body(const Statement *statement) {
     uint64_t hash = HASH_SEED;
+    for (uint32_t i = 0; statement->has_head && i < statement->head.term_count; i++)
+        hash = mix_term(hash, &statement->head.terms[i]);
     EACH_LITERAL(literal, statement) {
         hash = mix_term(mix_term(mix(hash, literal->kind), literal->left), literal->right);
         hash = mix_name(hash, literal->atom.relation);
@@ -52,10 +54,32 @@ static HotQuery *find(HotQueries *cache, uint64_t form) {
     return NULL;
 }
 
+/* A query with no head starts with an atom that must hold. False if the body has none. */
+static bool put_atom_first(Statement *query) {
+    uint32_t depth = 0;
+    for (uint32_t i = 0; i < query->body_count; depth -= query->body[i++].closes) {
+        Literal literal = query->body[i];
+        depth += literal.opens;
+        if (depth > 0 || literal.kind != LITERAL_ATOM || literal.is_optional) continue;
+        memmove(query->body + 1, query->body, i * sizeof literal);
+        query->body[0] = literal;
+        return true;
+    }
+    return false;
+}
+
 /* A copy of the body as a query without a limit, or NULL if it makes no valid query. */
 static Program *query_of(Memory *memory, const Statement *statement) {
-    Statement body = {STATEMENT_QUERY, .body = statement->body, .body_count = statement->body_count,
-                      .variables = statement->variables};
+    Arena arena FREED_BY(arena_free) = arena_make(memory);
+    Term holds = {TERM_CONSTANT, .constant = datum_bool(true)};
+    Statement body = {STATEMENT_QUERY, .head = statement->head, .has_head = statement->has_head,
+                      .body = arena_copy(&arena, statement->body, statement->body_count * sizeof(Literal)),
+                      .body_count = statement->body_count, .variables = statement->variables};
+    if (body.body == NULL) return NULL;
+    if (!body.has_head && !put_atom_first(&body)) {
+        body.head = (Atom){ANSWER_RELATION, .terms = &holds, .term_count = 1};
+        body.has_head = true;
+    }
     Program *query = NULL;
     if (statement_copy(memory, &body, &query) != ENTAIL_OK) return NULL;
     if (query->error_count == 0 && query->count == 1 && query->statements[0].refusal == NULL) return query;

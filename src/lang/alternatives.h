@@ -11,7 +11,8 @@
 #include "lang/ast.h"
 
 bool body_has_or(const Statement *statement);
-/* Whether the alternative is one in which an optional atom has no match. */
+/* Whether the alternative is one in which an optional atom has no match. The types of the one in which it has
+ * allow for that. */
 bool alternative_lacks_match(const Statement *alternative);
 /* Gives the statement its alternatives, if it has any, with no literal yet marked as binding. With more than
  * ALTERNATIVES_MAX, it gives ENTAIL_VALIDATION. */

@@ -20,16 +20,22 @@ typedef struct {
 /* What a column gets that an atom does not name. */
 typedef enum { FILL_WILDCARD, FILL_NULL, FILL_VARIABLE } Fill;
 
+Status heading_of_schema(Arena *arena, const Statement *schema, Heading **out) {
+    const char **names = ARENA_ARRAY(arena, const char *, 2 * (size_t)schema->arity);
+    bool *nullable = ARENA_ARRAY(arena, bool, schema->arity);
+    TRY_ALLOC(names && nullable && (*out = ARENA_NEW(arena, Heading)));
+    **out = (Heading){schema->arity, names, names + schema->arity, 0, nullable};
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        TRY_ALLOC((*out)->origins[i] = names[i] = arena_text(arena, bytes_of(schema->columns[i].name)));
+        nullable[i] = schema->columns[i].nullable;
+    }
+    return ENTAIL_OK;
+}
+
 uint32_t heading_find(const char *const *names, uint32_t count, const char *name) {
     uint32_t position = 0;
     while (position < count && strcmp(names[position], name) != 0) position++;
     return position;
-}
-
-bool headings_agree(const Heading *a, const Heading *b) {
-    bool agree = a != NULL && b != NULL && a->count == b->count;
-    for (uint32_t i = 0; agree && i < a->count; i++) agree = strcmp(a->names[i], b->names[i]) == 0;
-    return agree;
 }
 
 PRINTF_LIKE(3, 4)

@@ -25,10 +25,10 @@ typedef struct {
 MUST_USE Status statement_resolve(Arena *arena, const Headings *headings, const Statement *statement,
                                   const Statement **out, Error *err);
 
+/* Each column is its own origin. */
+MUST_USE Status heading_of_schema(Arena *arena, const Statement *schema, Heading **out);
 /* The position of the column with this name or origin, among `count`; or `count`. */
 uint32_t heading_find(const char *const *names, uint32_t count, const char *name);
-/* Whether they have the same names in the same places. Either may be NULL. */
-bool headings_agree(const Heading *a, const Heading *b);
 
 void unparse_headings(Buffer *out, const Statement *statement);
 Bytes without_headings(Bytes text);

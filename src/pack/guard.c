@@ -4,7 +4,7 @@ static Status follow_clause(const Relation *rule, const Statement *clause, Map *
     EACH_LITERAL(literal, clause) {
         if (literal->kind != LITERAL_ATOM && literal->kind != LITERAL_NEGATION) continue;
         if (map_get(shrinking, bytes_of(literal->atom.relation)) == NULL) continue;
-        if (literal->kind == LITERAL_NEGATION)
+        if (literal_negates(literal))
             return error_set(
                 err, ENTAIL_CONFLICT,
                 "Rule '%s' negates '%s', which would lose rows with the pack. Change or drop that "

@@ -1,5 +1,6 @@
 #include "pack/seeds.h"
 
+#include "lang/resolve.h"
 #include <math.h>
 
 #include "value/print.h"
@@ -128,7 +129,18 @@ static Status admit(Seeds *seeds, const SeedTarget *target, const Statement *ins
     return map_put(&seeds->own, text, recorded);
 }
 
+static Status heading_in_pack(const void *context, Arena *arena, const char *relation, const Heading **out) {
+    const Pack *pack = context;
+    *out = NULL;
+    EACH_ITEM(file, pack->rules, const RuleFile)
+        EACH(schema, file->program->statements, file->program->count, const Statement)
+            if (schema->kind == STATEMENT_SCHEMA && strcmp(schema->name, relation) == 0)
+                return heading_of_schema(arena, schema, (Heading **)out);
+    return ENTAIL_OK;
+}
+
 Status seeds_insert(Seeds *seeds, const Pack *pack, const Statement *insert, const char *file, Error *err) {
+    TRY(statement_resolve(arena_of(seeds), &(Headings){heading_in_pack, pack, false}, insert, &insert, err));
     const Facts *all = &insert->facts;
     if (all->uneven_row != 0 || all->row_count == 0)
         return pack_transaction_add(seeds->transaction, insert, file);

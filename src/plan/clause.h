@@ -88,6 +88,7 @@ typedef struct {
     Match match;
     Expr left, right;
     bool reads_clock; /* For an atom of the time. */
+    bool reads_list;  /* For the atom of an `in`, or the negation of a `not in`. */
 } Goal;
 
 static inline bool goal_reads_table(const Goal *goal) {

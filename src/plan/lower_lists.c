@@ -34,6 +34,7 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Goal *go
     size_t number = 0;
     TRY(lower_lift(lowering, constant, &number));
     goal->arity = number != SIZE_MAX ? 2 : 1;
+    goal->reads_list = true;
     if (number != SIZE_MAX) {
         uint32_t *table = &lowering->lifted->lists[number];
         if (*table == 0) TRY(add_list_table(logical, goal->arity, table));

@@ -16,6 +16,7 @@ typedef struct {
     Value *values;
     bool *known;
     LIST(Literal) pins; /* Equations that bind those. */
+    bool stops_at_optional;
 } WhyNot;
 
 /* The least values that the terms have in a solution of the literals, or NULL. */
@@ -209,10 +210,11 @@ static Status add_premise(WhyNot *why_not, const Stage *stage) {
         premise->stored =
             roots_get(&prover->solver.source->facts, key, 0, &facts) && tree_find(&facts.tree, row) != NULL;
     }
+    if (atom->named != NULL) premise->heading = atom->heading;
     return node_add_child(prover, why_not->node, premise);
 }
 
-/* Adds the last child, for the literal at `position`. */
+/* Adds the last child, for the literal at `position` of the alternative. */
 static Status add_blocked(WhyNot *why_not, BlockerKind kind, uint32_t position, const Value *row,
                           uint32_t count, Blocker **out) {
     Prover *prover = why_not->prover;
@@ -223,7 +225,10 @@ static Status add_blocked(WhyNot *why_not, BlockerKind kind, uint32_t position, 
                  count, &blocked));
     TRY(node_add_child(prover, why_not->node, blocked));
     TRY(new_blocker(why_not, kind, blocked, out));
+    if (why_not->rule->written != NULL) position = literal->position;
     (*out)->position = position;
+    why_not->stops_at_optional = literal->is_optional;
+    if (kind == BLOCKER_NEGATION && literal->atom.named != NULL) blocked->heading = literal->atom.heading;
     if (kind == BLOCKER_COMPARISON) return ENTAIL_OK;
     (*out)->rule_name = literal->atom.relation;
     (*out)->clause_index = position;
@@ -237,17 +242,19 @@ static Status block_atom(WhyNot *why_not, uint32_t position) {
     Value known[ARITY_MAX];
     uint32_t count = 0;
     Bytes text;
-    buffer_printf(&prover->text, "%s(", atom->relation);
-    for (uint32_t i = 0; i < atom->term_count; i++) {
+    buffer_printf(&prover->text, "%s%c", atom->relation, atom->named != NULL ? '{' : '(');
+    for (uint32_t i = 0; i < atom_written_count(atom); i++) {
+        const Term *term = atom_written_term(atom, i);
         if (i > 0) buffer_text(&prover->text, ", ");
-        if (term_is_known(&atom->terms[i], why_not->known)) {
-            TRY(compute(why_not, atom->terms[i], &known[count]));
+        if (atom->named != NULL) buffer_printf(&prover->text, "%s: ", atom->named[i].name);
+        if (term_is_known(term, why_not->known)) {
+            TRY(compute(why_not, *term, &known[count]));
             print_literal(&prover->text, value_datum(known[count++]));
         } else {
-            unparse_term(&prover->text, why_not->rule, &atom->terms[i]);
+            unparse_term(&prover->text, why_not->rule, term);
         }
     }
-    buffer_byte(&prover->text, ')');
+    buffer_byte(&prover->text, atom->named != NULL ? '}' : ')');
     TRY(prover_keep_text(prover, &text));
     Blocker *blocker = NULL;
     TRY(add_blocked(why_not, BLOCKER_ATOM, position, known, count, &blocker));
@@ -290,8 +297,19 @@ static Status block_negation(WhyNot *why_not, uint32_t position) {
     return block_head(why_not);
 }
 
-static Status keep_value(Prover *prover, Value value, Bytes *out) {
-    print_literal(&prover->text, value_datum(value));
+/* Its value, if it has just one. */
+static Status keep_side(WhyNot *why_not, const Term *side, Bytes *out) {
+    Prover *prover = why_not->prover;
+    bool is_list = side->kind == TERM_ITEMS;
+    Value value = 0;
+    if ((is_list && side->item_types != 0) || (side->kind == TERM_VARIABLE && side->variable < why_not->rule->variable_count && !why_not->known[side->variable])) {
+        unparse_term(&prover->text, why_not->rule, side);
+    } else {
+        TRY(compute(why_not, is_list ? *side->operands : *side, &value));
+        buffer_text(&prover->text, is_list ? ITEMS_FUNCTION "(" : "");
+        print_literal(&prover->text, value_datum(value));
+        buffer_text(&prover->text, is_list ? ")" : "");
+    }
     return prover_keep_text(prover, out);
 }
 
@@ -299,15 +317,12 @@ static Status block_test(WhyNot *why_not, const Stage *stage) {
     Prover *prover = why_not->prover;
     const Literal *literal = &stage->literal;
     bool is_filter = literal->kind != LITERAL_COMPARISON;
-    Value left = 0;
-    Value right = VALUE_TRUE;
-    TRY(compute(why_not, *literal->left, &left));
-    if (!is_filter) TRY(compute(why_not, *literal->right, &right));
+    const Term *right = is_filter ? &(Term){TERM_CONSTANT, .constant = datum_bool(true)} : literal->right;
     Blocker *blocker = NULL;
     TRY(add_blocked(why_not, BLOCKER_COMPARISON, stage->position, why_not->node->values,
                     why_not->node->value_count, &blocker));
-    TRY(keep_value(prover, left, &blocker->left));
-    TRY(keep_value(prover, right, &blocker->right));
+    TRY(keep_side(why_not, literal->left, &blocker->left));
+    TRY(keep_side(why_not, right, &blocker->right));
     Comparison comparison = literal->comparison;
     if (is_filter) {
         comparison = literal->kind == LITERAL_FILTER ? COMPARE_EQUAL : COMPARE_NOT_EQUAL;
@@ -315,7 +330,7 @@ static Status block_test(WhyNot *why_not, const Stage *stage) {
     } else {
         buffer_append(&prover->text, blocker->left.data, blocker->left.length);
     }
-    buffer_printf(&prover->text, " %s ", comparison_symbol(comparison));
+    buffer_printf(&prover->text, " %s ", test_symbol(comparison, right));
     buffer_append(&prover->text, blocker->right.data, blocker->right.length);
     return prover_keep_text(prover, &blocker->text);
 }
@@ -348,7 +363,8 @@ static Status block_aggregate(WhyNot *why_not) {
             return block_head(why_not);
         }
         const Statement *query = NULL;
-        TRY(prover_isolate(why_not->prover, why_not->rule, why_not->node->values, &query));
+        const Statement *rule = why_not->rule->written != NULL ? why_not->rule->written : why_not->rule;
+        TRY(prover_isolate(why_not->prover, rule, why_not->node->values, &query));
         TRY(prover_least_row(why_not->prover, query, &row));
     }
     for (uint32_t i = 0; row != NULL && i < head->term_count; i++)
@@ -357,28 +373,57 @@ static Status block_aggregate(WhyNot *why_not) {
     return block_head(why_not);
 }
 
-Status blocker_find(Prover *prover, const ProofNode *missing, const Statement *rule, size_t clause_index,
-                    ProofNode **out) {
-    TRY(node_new(prover, NODE_WHY_NOT, missing->relation, missing->values, missing->value_count, out));
-    WhyNot why_not = {.prover = prover, .rule = rule, .clause_index = clause_index, .node = *out};
-    TRY(prover_rule_text(prover, rule, &why_not.node->rule));
-    if (rule->arity != missing->value_count) {
-        buffer_printf(&prover->text, "the arity is %u, not %u", rule->arity, missing->value_count);
-        return block_head(&why_not);
+static Status find_blocker(WhyNot *why_not) {
+    Prover *prover = why_not->prover;
+    const Statement *rule = why_not->rule;
+    TRY(prover_rule_text(prover, rule, &why_not->node->rule));
+    if (rule->arity != why_not->node->value_count) {
+        buffer_printf(&prover->text, "the arity is %u, not %u", rule->arity, why_not->node->value_count);
+        return block_head(why_not);
     }
-    const StagedClause *staged = &why_not.staged;
-    TRY(stages_make(&prover->arena, &prover->solver.rulebook, rule, why_not.node->values, &why_not.staged));
-    TRY(check_head(&why_not));
-    if (why_not.node->blocker != NULL) return ENTAIL_OK;
+    const StagedClause *staged = &why_not->staged;
+    TRY(stages_make(&prover->arena, &prover->solver.rulebook, rule, why_not->node->values, &why_not->staged));
+    TRY(check_head(why_not));
+    if (why_not->node->blocker != NULL) return ENTAIL_OK;
 
     size_t passed = 0;
-    TRY_ALLOC(why_not.values = ARENA_ARRAY(&prover->arena, Value, staged->variable_count));
-    TRY_ALLOC(why_not.known = ARENA_ARRAY(&prover->arena, bool, staged->variable_count));
-    TRY(find_furthest(&why_not, &passed));
-    TRY(pin_variables(&why_not));
+    TRY_ALLOC(why_not->values = ARENA_ARRAY(&prover->arena, Value, staged->variable_count));
+    TRY_ALLOC(why_not->known = ARENA_ARRAY(&prover->arena, bool, staged->variable_count));
+    TRY(find_furthest(why_not, &passed));
+    TRY(pin_variables(why_not));
     for (size_t i = 0; i < passed; i++)
         if (staged->stages.items[i].literal.kind == LITERAL_ATOM)
-            TRY(add_premise(&why_not, &staged->stages.items[i]));
-    return passed < staged->stages.count ? block_stage(&why_not, &staged->stages.items[passed])
-                                         : block_aggregate(&why_not);
+            TRY(add_premise(why_not, &staged->stages.items[i]));
+    return passed < staged->stages.count ? block_stage(why_not, &staged->stages.items[passed])
+                                         : block_aggregate(why_not);
+}
+
+static const Blocker *blocker_of(const ProofNode *clause) {
+    return (clause->blocker != NULL ? clause : clause->children.items[clause->children.count - 1])->blocker;
+}
+
+/* What stands outside the branches stops them all alike. */
+static bool repeats_blocker(const ProofNode *missing, size_t first, const ProofNode *clause) {
+    const Blocker *own = blocker_of(clause);
+    for (size_t i = first; i < missing->children.count; i++) {
+        const Blocker *other = blocker_of(missing->children.items[i]);
+        if (other->kind == own->kind && other->position == own->position && bytes_equal(other->text, own->text) &&
+            bytes_equal(other->reason, own->reason))
+            return true;
+    }
+    return false;
+}
+
+/* An optional atom never blocks a row: the alternative in which it goes the other way has the cause. */
+Status blockers_add(Prover *prover, ProofNode *missing, const Statement *rule, size_t clause_index) {
+    size_t before = missing->children.count;
+    ProofNode *node = NULL;
+    EACH_ALTERNATIVE(alternative, rule) {
+        TRY(node_new(prover, NODE_WHY_NOT, missing->relation, missing->values, missing->value_count, &node));
+        node->clause_index = clause_index;
+        WhyNot why_not = {.prover = prover, .rule = alternative, .clause_index = clause_index, .node = node};
+        TRY(find_blocker(&why_not));
+        if (!why_not.stops_at_optional && !repeats_blocker(missing, before, node)) TRY(node_add_child(prover, missing, node));
+    }
+    return missing->children.count > before ? ENTAIL_OK : node_add_child(prover, missing, node);
 }

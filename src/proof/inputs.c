@@ -1,6 +1,6 @@
 /* The inputs of an aggregate's row. An input is a solution of one of its clauses, shown as the rows of the
- * positive atoms, one after the other. They come by clause and then in value order, but those that give a min
- * or a max come first. */
+ * positive atoms, one after the other. They come by clause and then in value order, but those that give a min,
+ * a max or a percentile come first. */
 #include "lang/unparse.h"
 #include "proof/prover.h"
 
@@ -17,7 +17,7 @@ typedef struct {
     const TableSpec *table;
     Shown *shown; /* For each clause. */
     size_t shown_width;
-    const Output *extreme; /* The min or the max that is explained, or NULL. */
+    const Output *extreme; /* Such an aggregate, if it is the one that is explained. */
     Aggregation *aggregation;
     Rows kept;
     bool sampled; /* `kept` begins with the best samples so far, in order. */
@@ -61,7 +61,9 @@ static Status take_input(void *context, const Clause *clause, const Value *varia
 
 static Status list_shown(Prover *prover, const Clause *clause, Shown *shown) {
     AtomWalk walk = {0};
-    for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
+    for (uint32_t i = 0; clause->reads_solutions && i < clause->goals.items->arity; i++)
+        TRY_ALLOC(ARENA_PUSH(&prover->arena, *shown, clause->goals.items->arguments[i]));
+    for (const Goal *goal; !clause->reads_solutions && (goal = why_next_atom(clause, &walk)) != NULL;) {
         for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
             TRY_ALLOC(ARENA_PUSH(&prover->arena, *shown, goal->arguments[i]));
         for (uint32_t i = 0; goal->kind == GOAL_SEARCH && i < goal->left.operand_count; i++)
@@ -147,7 +149,7 @@ Status inputs_expand(Prover *prover, ProofNode *node) {
     }
     uint32_t column = explained_column(rule);
     AggregateKind kind = rule->head.terms[column].aggregate.kind;
-    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) gatherer.extreme = &table->outputs[column];
+    if (kind >= AGGREGATE_MIN && kind <= AGGREGATE_PERCENTILE) gatherer.extreme = &table->outputs[column];
     *gatherer.aggregation =
         (Aggregation){.function = aggregate_name(kind),
                       .result = node->values[column + explained_operand(&rule->head.terms[column])],

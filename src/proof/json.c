@@ -141,6 +141,11 @@ static void write_derivation(Buffer *out, const ProofNode *node) {
 }
 
 static void write_details(const Prover *prover, Buffer *out, const ProofNode *node) {
+    for (uint32_t i = 0; node->heading != NULL && i < node->heading->count; i++) {
+        buffer_text(out, i == 0 ? ",\"columns\":[" : ",");
+        print_json_string(out, bytes_of(node->heading->names[i]));
+    }
+    if (node->heading != NULL) buffer_byte(out, ']');
     write_derivation(out, node);
     switch (node->kind) {
     case NODE_FACT: write_text(out, "source", bytes_of(node->stored ? "edb" : "derived")); break;

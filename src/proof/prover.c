@@ -165,11 +165,21 @@ Status prover_isolate(Prover *prover, const Statement *clause, const Value *grou
     return ENTAIL_OK;
 }
 
+/* Its rows are not those of its first atom, so it is explained as a clause. */
+static bool gives_own_columns(const Statement *query) {
+    return query->kind == STATEMENT_QUERY && (query->has_head || query->body->atom.named != NULL);
+}
+
 Status prover_answer(Prover *prover, const Statement **query, Rows *rows) {
     if (prover->query->kind != STATEMENT_QUERY)
         TRY(prover_isolate(prover, prover->query, NULL, &prover->query));
     *query = prover->query;
-    return solve(&prover->solver, prover->query, rows, prover->options.err);
+    TRY(solve(&prover->solver, prover->query, rows, prover->options.err));
+    if (!gives_own_columns(*query)) return ENTAIL_OK;
+    Statement *clause = arena_copy(&prover->arena, *query, sizeof **query);
+    TRY_ALLOC(clause);
+    clause->name = ANSWER_RELATION;
+    return prover_isolate(prover, clause, NULL, &prover->query);
 }
 
 typedef LIST(const char *) ColumnNames;
@@ -196,11 +206,10 @@ Status prover_name_columns(const Prover *prover, Arena *arena, const char *const
     const Statement *asked = prover->options.command->inner;
     const Atom *first = asked->kind == STATEMENT_QUERY ? &asked->body[0].atom : &asked->head;
     ColumnNames list = {0};
-    VariableList later = {0};
-    if (asked->kind == STATEMENT_QUERY) TRY(later_columns(arena, asked, &later));
+    if (gives_own_columns(asked)) return column_names(arena, asked, NULL, names, count);
     for (uint32_t i = 0; i < first->term_count; i++) TRY(add_name(arena, asked, &first->terms[i], &list));
-    for (size_t i = 0; i < later.count; i++)
-        TRY(add_name(arena, asked, &(Term){.kind = TERM_VARIABLE, .variable = later.items[i]}, &list));
+    for (uint32_t i = 0; asked->kind == STATEMENT_QUERY && i < asked->head.term_count; i++)
+        TRY(add_name(arena, asked, &asked->head.terms[i], &list));
     if (list.count > 0) *names = list.items;
     *count = list.count;
     return ENTAIL_OK;
@@ -221,12 +230,13 @@ Status prover_why(Prover *prover, const Value *rows, size_t count, size_t width,
 }
 
 static Status explain_missing(Prover *prover, uint32_t arity, ProofNode **out) {
-    const Atom *atom = &prover->query->body[0].atom;
+    const Atom *atom = &prover->options.command->inner->body->atom;
     Value row[ARITY_MAX];
     for (uint32_t i = 0; i < atom->term_count; i++)
         TRY(exec_intern(prover->exec, atom->terms[i].constant, &row[i]));
     TRY(node_new(prover, NODE_WHY_NOT, bytes_of(atom->relation), row, atom->term_count, out));
     ProofNode *root = *out;
+    root->heading = atom->heading;
 
     Blocker *miss = ARENA_NEW(&prover->arena, Blocker);
     TRY_ALLOC(miss);
@@ -238,11 +248,7 @@ static Status explain_missing(Prover *prover, uint32_t arity, ProofNode **out) {
 
     Definition definition = {0};
     TRY(describe(prover, &prover->arena, atom->relation, arity, &definition));
-    for (size_t i = 0; i < definition.clauses.count; i++) {
-        ProofNode *clause = NULL;
-        TRY(blocker_find(prover, root, definition.clauses.items[i], i, &clause));
-        TRY(node_add_child(prover, root, clause));
-    }
+    for (size_t i = 0; i < definition.clauses.count; i++) TRY(blockers_add(prover, root, definition.clauses.items[i], i));
     return ENTAIL_OK;
 }
 

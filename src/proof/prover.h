@@ -52,6 +52,7 @@ typedef struct ProofNode {
     Bytes relation;
     const Value *values;
     uint32_t value_count;
+    const Heading *heading; /* If an atom that led here names its columns. */
     Bytes rule; /* Empty if it has none, and then it has no bindings. */
     LIST(Binding) bindings;
     LIST(struct ProofNode *) children;
@@ -63,6 +64,7 @@ typedef struct ProofNode {
         const Blocker *blocker; /* May be NULL. */
     };
 
+    size_t clause_index; /* Of a clause that .why_not examined. */
     bool unexpanded; /* A derived row of `table`, whose kind and children are not yet known. */
     uint32_t table;
 
@@ -146,9 +148,8 @@ MUST_USE Status why_add_premises(Prover *prover, ProofNode *node, const Clause *
 /* inputs.c: expands a row of a table that aggregates, unless it has no inputs. */
 MUST_USE Status inputs_expand(Prover *prover, ProofNode *node);
 
-/* blocker.c: the node that says why the clause does not give `missing`'s row. */
-MUST_USE Status blocker_find(Prover *prover, const ProofNode *missing, const Statement *rule,
-                             size_t clause_index, ProofNode **out);
+/* blocker.c: adds the children that say why the clause does not give `missing`'s row, one for each branch. */
+MUST_USE Status blockers_add(Prover *prover, ProofNode *missing, const Statement *rule, size_t clause_index);
 
 /* json.c and text.c write the tree that was laid out last. */
 

@@ -60,6 +60,8 @@ static bool is_ready(const Literal *literal, const bool *known) {
     const Atom *atom = &literal->atom;
     switch (literal->kind) {
     case LITERAL_ATOM:
+        for (uint32_t i = 0; literal->is_key != NULL && i < atom->term_count; i++)
+            if (literal->is_key[i] && !term_is_known(&atom->terms[i], known)) return false;
         return !atom_is_search(&literal->atom) || term_is_known(&atom->terms[SEARCH_TERM_QUERY], known);
     case LITERAL_NEGATION:
         for (uint32_t i = 0; i < atom->term_count; i++)

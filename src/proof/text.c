@@ -6,17 +6,18 @@ static void write_bytes(Buffer *out, Bytes text) { buffer_append(out, text.data,
 
 void write_conclusion(Buffer *out, const ProofNode *node) {
     write_bytes(out, node->relation);
-    buffer_byte(out, '(');
+    buffer_byte(out, node->heading != NULL ? '{' : '(');
     for (uint32_t i = 0; i < node->value_count; i++) {
         if (i > 0) buffer_text(out, ", ");
+        if (node->heading != NULL) buffer_printf(out, "%s: ", node->heading->names[i]);
         print_literal(out, value_datum(node->values[i]));
     }
-    buffer_byte(out, ')');
+    buffer_byte(out, node->heading != NULL ? '}' : ')');
 }
 
 static void write_step(Buffer *out, const ProofNode *node) {
     if (node->kind == NODE_NEGATION) {
-        buffer_printf(out, "no %.*s(%.*s)", BYTES_ARG(node->relation), BYTES_ARG(node->pattern));
+        buffer_printf(out, node->heading != NULL ? "no %.*s{%.*s}" : "no %.*s(%.*s)", BYTES_ARG(node->relation), BYTES_ARG(node->pattern));
         return;
     }
     write_conclusion(out, node);
@@ -91,7 +92,7 @@ static void write_explanation(Buffer *out, const ProofNode *root) {
     for (size_t i = 0; i < root->children.count; i++) {
         const ProofNode *clause = root->children.items[i];
         buffer_printf(out, "\n  Rule: %.*s (clause %zu)\n    %.*s\n    Blocker: ", BYTES_ARG(root->relation),
-                      i, BYTES_ARG(clause->rule));
+                      clause->clause_index, BYTES_ARG(clause->rule));
         write_blocker(out,
                       clause->blocker != NULL ? clause : clause->children.items[clause->children.count - 1]);
         buffer_byte(out, '\n');

@@ -34,11 +34,13 @@ static Status node_of_atom(Prover *prover, const Goal *goal, const Value *variab
     return node_of_row(prover, goal->table, row, out);
 }
 
-static Status node_of_negation(Prover *prover, const Goal *goal, const Value *variables, ProofNode **out) {
+static Status node_of_negation(Prover *prover, const Goal *goal, const Atom *atom, const Value *variables, ProofNode **out) {
     Value bound[ARITY_MAX];
     uint32_t count = 0;
     for (uint32_t i = 0; i < goal->arity; i++) {
-        if (i > 0) buffer_text(&prover->text, ", ");
+        if (atom->named != NULL && goal->patterns[i].match == MATCH_ANY) continue;
+        if (prover->text.length > 0) buffer_text(&prover->text, ", ");
+        if (atom->named != NULL) buffer_printf(&prover->text, "%s: ", atom->heading->names[i]);
         if (goal->patterns[i].match == MATCH_ANY) {
             buffer_byte(&prover->text, '_');
             continue;
@@ -71,26 +73,43 @@ const Goal *why_next_atom(const Clause *clause, AtomWalk *walk) {
     walk->literal++;
     for (;;) {
         const Goal *goal = &clause->goals.items[walk->goal++];
-        if (goal->kind == GOAL_SEARCH || goal_reads_table(goal)) return goal;
+        if (goal->kind == GOAL_SEARCH || (goal_reads_table(goal) && !goal->reads_list)) return goal;
     }
-}
-
-Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause, const Value *variables) {
-    AtomWalk walk = {0};
-    for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
-        ProofNode *child = NULL;
-        if (goal->kind == GOAL_ATOM) TRY(node_of_atom(prover, goal, variables, &child));
-        if (goal->kind == GOAL_NEGATION) TRY(node_of_negation(prover, goal, variables, &child));
-        if (goal->kind == GOAL_SEARCH) TRY(node_of_hit(prover, goal, variables, &child));
-        TRY(node_add_child(prover, node, child));
-    }
-    return ENTAIL_OK;
 }
 
 typedef struct {
     Prover *prover;
     ProofNode *node;
 } Expansion;
+
+static Status take_solution(void *context, const Clause *clause, const Value *variables) {
+    return why_add_premises(((Expansion *)context)->prover, ((Expansion *)context)->node, clause, variables);
+}
+
+/* Those of an alternative that gives the solution. */
+static Status add_premises_of_solution(Prover *prover, ProofNode *node, const Goal *goal, const Value *variables) {
+    Value row[ARITY_MAX];
+    uint32_t table = goal->table;
+    for (uint32_t i = 0; i < goal->arity; i++) row[i] = variables[goal->arguments[i]];
+    TRY(provenance_locate(&prover->provenance, row, &table));
+    return provenance_derive(&prover->provenance, table, row, take_solution, &(Expansion){prover, node});
+}
+
+Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause, const Value *variables) {
+    if (clause->reads_solutions) return add_premises_of_solution(prover, node, clause->goals.items, variables);
+    AtomWalk walk = {0};
+    for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
+        const Atom *atom = &clause->rule->body[walk.literal - 1].atom;
+        ProofNode *child = NULL;
+        if (goal->kind == GOAL_ATOM) TRY(node_of_atom(prover, goal, variables, &child));
+        if (goal->kind == GOAL_NEGATION) TRY(node_of_negation(prover, goal, atom, variables, &child));
+        if (goal->kind == GOAL_SEARCH) TRY(node_of_hit(prover, goal, variables, &child));
+        ASSERT(child != NULL);
+        if (atom->named != NULL) child->heading = atom->heading;
+        TRY(node_add_child(prover, node, child));
+    }
+    return ENTAIL_OK;
+}
 
 static Status take_derivation(void *context, const Clause *clause, const Value *variables) {
     Prover *prover = ((Expansion *)context)->prover;

@@ -125,6 +125,22 @@ Status value_decode(Arena *arena, const Json *value, Datum *out, Error *err) {
     return read_value(&(Reader){.arena = arena, .err = err}, value, out);
 }
 
+/* An array is a list for `in`, and perhaps a vector too. */
+static Status read_array(const Reader *reader, const Json *array, Parameter *out) {
+    out->list = array->text;
+    Status status = read_vector(reader, array, &out->value);
+    if (status != ENTAIL_INVALID_REQUEST) return status;
+    out->value = datum_null();
+    out->is_only_list = true;
+    JSON_EACH(item, array) {
+        JsonShape shape = json_shape(item->text);
+        if (shape == SHAPE_ARRAY || shape == SHAPE_OBJECT)
+            return refuse(reader, "an array holds only numbers, strings, bools and null");
+        TRY(read_value(reader, item, &(Datum){0}));
+    }
+    return ENTAIL_OK;
+}
+
 static Status add_parameter(Reader *reader, Map *seen, const Json *key, ClientFrame *out) {
     Bytes name;
     reader->name = key->text;
@@ -137,9 +153,11 @@ static Status add_parameter(Reader *reader, Map *seen, const Json *key, ClientFr
 
     Parameter parameter = {.name = arena_text(reader->arena, name)};
     TRY_ALLOC(parameter.name);
-    TRY(read_value(reader, json_next(key), &parameter.value));
+    const Json *value = json_next(key);
+    TRY(json_shape(value->text) == SHAPE_ARRAY ? read_array(reader, value, &parameter)
+                                               : read_value(reader, value, &parameter.value));
     TRY_ALLOC(ARENA_PUSH(reader->arena, out->parameters, parameter));
-    size_t content = datum_content(parameter.value).length;
+    size_t content = parameter.is_only_list ? parameter.list.length : datum_content(parameter.value).length;
     out->parameter_bytes += name.length + (content > 0 ? content : sizeof(int64_t));
     return ENTAIL_OK;
 }

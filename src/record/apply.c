@@ -55,7 +55,7 @@ static void former_free(Memory *memory, Former *former) {
 
 static Declaration *former_clause(Former *former, Bytes text) {
     for (size_t i = former->next_clause; i < former->clauses.count; i++) {
-        if (!bytes_equal(former->clauses.items[i]->text, text)) continue;
+        if (!bytes_equal(former->clauses.items[i]->program->text, text)) continue;
         former->next_clause = i + 1;
         return former->clauses.items[i];
     }
@@ -65,7 +65,7 @@ static Declaration *former_clause(Former *former, Bytes text) {
 /* `known`, which may be NULL, is taken if it has that text. */
 static Status read_declaration(const Catalog *catalog, Bytes text, Declaration *known, StatementKind kind,
                                const Relation *relation, Declaration **out, Error *err) {
-    if (known != NULL && bytes_equal(known->text, text))
+    if (known != NULL && bytes_equal(known->program->text, text))
         *out = declaration_hold(known);
     else
         TRY(declaration_parse(catalog->memory, catalog, text, out, err));

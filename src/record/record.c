@@ -68,7 +68,7 @@ void record_graph_settings(Buffer *out, const Catalog *catalog) {
 
 void record_declarations(Buffer *out, const Declarations *declarations) {
     record_number(out, declarations->count);
-    for (size_t i = 0; i < declarations->count; i++) record_text(out, declarations->items[i]->text);
+    for (size_t i = 0; i < declarations->count; i++) record_text(out, declarations->items[i]->program->text);
 }
 
 void record_types(Buffer *out, const Catalog *catalog) {

@@ -111,7 +111,8 @@ static Status debug_query(Run *run, const Snapshot *snapshot, const Statement *q
     Scope scope = {.catalog = snapshot->catalog, .overlay = &run->local, .exec = &exec, .arena = &run->arena};
     Solver solver = run_solver(run, &scope, &snapshot->source, &exec);
     Buffer plan = buffer_make(&run->db->memory);
-    Status status = scope_check_body(&scope, query, err);
+    Status status = scope_resolve(&scope, &run->arena, &query, err);
+    if (status == ENTAIL_OK) status = scope_check_body(&scope, query, err);
     if (status == ENTAIL_OK) status = explain(&solver, query, &plan, err);
     if (status == ENTAIL_OK) status = run_say(run, "Query Plan:");
     if (status == ENTAIL_OK) status = run_say_text(run, buffer_move(&plan, &run->arena).data);

@@ -59,6 +59,7 @@ Status lint_session_data(Run *run, const Catalog *catalog, size_t *at_fault, Err
         bool is_fact = statement->kind == STATEMENT_SESSION_FACT && strcmp(statement->name, last_fact) != 0;
         if (!(is_rule || is_fact) || has_failed(&run->request.reply, i)) continue;
         *at_fault = i;
+        TRY(scope_resolve(&scope, &run->arena, &statement, err));
         if (is_fact) last_fact = statement->name;
         if (is_rule) TRY(lint_alone(run, &scope, statement, err));
         TRY(lint_session_name(run, &scope, statement, err));

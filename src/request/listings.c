@@ -86,7 +86,7 @@ Status list_session(Run *run) {
     if (overlay->rules.count > 0) TRY(run_say(run, "Session rules (%zu):", overlay->rules.count));
     for (size_t i = 0; i < overlay->rules.count; i++)
         TRY(run_say_text(run,
-                         arena_printf(&run->arena, "  %zu. %s", i + 1, overlay->rules.items[i]->text.data)));
+                         arena_printf(&run->arena, "  %zu. %.*s", i + 1, BYTES_ARG(overlay->rules.items[i]->text))));
     return ENTAIL_OK;
 }
 

@@ -53,6 +53,14 @@ static Status say_setting(Run *run, const Statement *command, const Effect *effe
     return run_say_text(run, buffer_move(&text, &run->arena).data);
 }
 
+static Status say_alteration(Run *run, const Statement *command) {
+    if (command->alteration == ALTER_ADD)
+        return run_say(run, "Column '%s' added to '%s'.", command->columns->name, command->name);
+    if (command->alteration == ALTER_DROP)
+        return run_say(run, "Column '%s' dropped from '%s'.", command->column.name, command->name);
+    return run_say(run, "Column '%s' of '%s' renamed to '%s'.", command->column.name, command->name, command->columns->name);
+}
+
 Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect) {
     const char *name = statement->name;
     switch (statement->kind) {
@@ -71,6 +79,7 @@ Status say_effect(Run *run, const Statement *statement, size_t index, const Effe
         return effect->removed
                    ? run_say(run, "Rule '%s' deleted (last clause removed).", name)
                    : run_say(run, "Clause %" PRIu64 " removed from rule '%s'.", statement->position, name);
+    case COMMAND_REL_ALTER: return say_alteration(run, statement);
     case COMMAND_REL_DROP: return run_say(run, "Relation '%s' dropped.", name);
     case COMMAND_RULE_DROP_PREFIX:
     case COMMAND_CLEAR_PREFIX: return say_matched(run, statement, effect);

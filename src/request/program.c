@@ -79,6 +79,7 @@ Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error
     const Statement *statement = &run->request.program->statements[index];
     Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
     Overlay *overlay = run->request.program->count == 1 ? &run->session->overlay : &run->local;
+    if (statement->kind != STATEMENT_QUERY) TRY(scope_resolve(&scope, &run->arena, &statement, err));
     switch (statement->kind) {
     case STATEMENT_SESSION_FACT: return add_session_fact(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_RULE: return add_session_rule(run, &scope, overlay, statement, err);

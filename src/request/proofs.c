@@ -7,10 +7,20 @@
 
 static const char *const EXPLANATION_COLUMN[] = {"explanation"};
 
+static Status resolve_question(Run *run, const Scope *scope, Statement *command, Error *err) {
+    TRY(statement_refusal(command->inner, err));
+    TRY(scope_resolve(scope, &run->arena, &command->inner, err));
+    const Atom *row = &command->inner->body->atom;
+    for (uint32_t i = 0; command->proof == PROOF_WHY_NOT && row->named != NULL && i < row->term_count; i++)
+        if (row->terms[i].kind == TERM_WILDCARD)
+            return error_set(err, ENTAIL_VALIDATION, "It asks about one row, and so needs a value for '%s' too",
+                             row->heading->names[i]);
+    return ENTAIL_OK;
+}
+
 static Status check_question(Run *run, Scope *scope, const Statement *command, Error *err) {
     const Statement *asked = command->inner;
     uint32_t arity = 0;
-    TRY(statement_refusal(asked, err));
     if (asked->kind != STATEMENT_QUERY) {
         TRY(scope_check_body(scope, asked, err));
         return lint_alone(run, scope, asked, err);
@@ -63,8 +73,9 @@ static const char *metric_of(void *context, Bytes name) {
     return metric_name(index_metric(index.setting));
 }
 
-static Status prove(Run *run, Scope *scope, const Statement *command, Error *err) {
+static Status prove(Run *run, Scope *scope, Statement *command, Error *err) {
     Execution *exec = scope->exec;
+    TRY(resolve_question(run, scope, command, err));
     TRY(check_question(run, scope, command, err));
     ProofOptions options = {
         .solver = run_solver(run, scope, &run->snapshot->source, exec),
@@ -96,12 +107,12 @@ bool run_proves(const Run *run) {
 }
 
 Status proof_answer(Run *run, Execution *exec, Error *err) {
-    const Statement *command = &run->request.program->statements[run->query_index];
+    Statement command = run->request.program->statements[run->query_index];
     Scope scope = {.catalog = run->snapshot->catalog, .exec = exec};
     Searches searches;
     searches_begin(&searches, &run->graph->indexers, &scope, &run->snapshot->source, exec, err);
-    Status status = prove(run, &scope, command, err);
+    Status status = prove(run, &scope, &command, err);
     searches_end(&searches);
     if (status == ENTAIL_OK) return ENTAIL_OK;
-    return error_wrap(err, status, command->proof == PROOF_WHY_NOT ? "Why-not error" : "Why error");
+    return error_wrap(err, status, command.proof == PROOF_WHY_NOT ? "Why-not error" : "Why error");
 }

@@ -32,11 +32,19 @@ static Status spend_on_text(Execution *exec, const Answer *answer, size_t width)
     return exec_spend(exec, bytes / TEXT_BYTES_PER_STEP);
 }
 
+Status query_resolve(Run *run, const Scope *scope, bool is_watched, const Statement **query, Error *err) {
+    Request *request = &run->request;
+    TRY(statement_refusal(*query, err));
+    Status status = (is_watched ? scope_pin : scope_resolve)(scope, &run->arena, query, err);
+    if (request->may_read == NULL) return status;
+    if (status != ENTAIL_OK) return status == ENTAIL_VALIDATION ? ENTAIL_ACCESS_DENIED : status;
+    return request->may_read(request, scope->catalog, *query) ? ENTAIL_OK : ENTAIL_ACCESS_DENIED;
+}
+
 Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err) {
-    TRY(statement_refusal(query, err));
     TRY(check_expected_columns(run, scope->catalog, query, err));
     const Atom *first = &query->body[0].atom;
-    const Statement *schema = scope_schema(scope, first->relation);
+    const Statement *schema = query_leading_columns(query) > 0 ? scope_schema(scope, first->relation) : NULL;
     if (!run->request.restricted) {
         TRY(scope_check_body(scope, query, err));
         TRY(lint_alone(run, scope, query, err));
@@ -99,6 +107,7 @@ static Status answer_program(Run *run, Execution *exec, Error *err) {
         query = &run->made_query->statements[0];
     }
     Answer answer = {0};
+    TRY(query_resolve(run, &scope, false, &query, err));
     TRY(answer_query(run, &scope, query, run->rows, &answer, err));
     if (sources.count > 0 && answer.row_count > 0) TRY(provenance_find(run, query, exec, &answer));
     run->answer = answer;
@@ -114,7 +123,9 @@ static Status answer_read(Run *run, Execution *exec, Error *err) {
     TRY_ALLOC(answers);
     for (size_t i = 0; i < request->query_count; i++) {
         request->reply.failed_query = i;
-        TRY(answer_query(run, &scope, request->queries[i], &run->rows[i], &answers[i], err));
+        const Statement *query = request->queries[i];
+        TRY(query_resolve(run, &scope, false, &query, err));
+        TRY(answer_query(run, &scope, query, &run->rows[i], &answers[i], err));
     }
     request->reply.failed_query = SIZE_MAX;
     request->reply.answers = answers;

@@ -125,6 +125,8 @@ struct Request {
      * then join a transaction, a precondition may name unknown relations, and no answer is capped. */
     bool composed;
 
+    /* For a restricted caller: whether it may ask a query, now that its columns are known. Called on any thread. */
+    bool (*may_read)(Request *request, const Catalog *catalog, const Statement *query);
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);
     /* Called after the program made or dropped a graph and before it goes on, on a thread that may wait for

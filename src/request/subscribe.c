@@ -56,12 +56,15 @@ static Status describe_queries(Run *run, Scope *scope, Error *err) {
     Request *request = &run->request;
     TRY_ALLOC(request->reply.answers = ARENA_ARRAY(&run->arena, Answer, request->query_count));
     request->reply.answer_count = request->query_count;
+    const Statement **queries = arena_copy(&run->arena, request->queries, request->query_count * sizeof(Statement *));
+    TRY_ALLOC(request->queries = run->subscriber.queries = queries);
     for (size_t i = 0; i < request->query_count; i++) {
         run->subscriber.failed_query = i;
         if (request->queries[i]->paged && !query_is_marked(request->queries[i]))
             return error_set(err, ENTAIL_VALIDATION,
                              "A subscription cannot have limit/offset without a sort mark, such as At:desc, "
                              "to say which rows come first.");
+        TRY(query_resolve(run, scope, true, &queries[i], err));
         TRY(query_describe(run, scope, request->queries[i], &request->reply.answers[i], err));
     }
     run->subscriber.failed_query = SIZE_MAX;

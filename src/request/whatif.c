@@ -160,6 +160,7 @@ static Status run_trial(Trial *trial, Error *err) {
     trial->before = (Scope){run->snapshot->catalog, &run->local, .exec = &trial->exec, .arena = &run->arena};
     trial->after = (Scope){transaction->catalog, &run->local, .exec = &trial->exec, .arena = &run->arena};
     Answer answer = {0};
+    TRY(query_resolve(run, &trial->after, true, &trial->query, err));
     TRY(query_describe(run, &trial->after, trial->query, &answer, err));
     TRY_ALLOC(run->rows = ARENA_NEW(&run->arena, Rows));
     *run->rows = rows_make(&run->scratch, 0);

@@ -155,10 +155,11 @@ static Status solve_slow_body(Run *run, Error *err) {
     SolvedBody *solved = &run->solved.items[run->solved.count - 1];
     solved->snapshot = store_pin(&run->graph->store);
     const Statement *statement = &run->request.program->statements[solved->index];
+    Scope scope = {.catalog = solved->snapshot->catalog};
+    TRY(scope_resolve(&scope, &run->arena, &statement, err));
     Execution exec FREED_BY(exec_free);
     run_execution(run, &exec);
-    TRY(solve_with_indexes(&run->graph->indexers, &(Scope){.catalog = solved->snapshot->catalog},
-                           &solved->snapshot->source, &exec, statement, NULL, &solved->rows, err));
+    TRY(solve_with_indexes(&run->graph->indexers, &scope, &solved->snapshot->source, &exec, statement, NULL, &solved->rows, err));
     if (exec.read_rules) hot_queries_note(&run->graph->hot_queries, statement, exec.spent);
     return ENTAIL_OK;
 }

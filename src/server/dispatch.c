@@ -202,6 +202,7 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->expected_columns_count = job->frame.expected_columns.count;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
+    if (request->restricted) request->may_read = may_read;
     request->times_rules =
         !request->restricted && (job->frame.timings || job->server->config->timing_mode == TIMING_DETAILED);
     request->graph_changed = graph_changed;

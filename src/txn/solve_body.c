@@ -26,6 +26,8 @@ static Status reads_the_same(Transaction *transaction, const Statement *statemen
         searches |= atom_is_search(&literal->atom);
         if (literal_reads_relation(literal)) TRY(descent_add(&descent, literal->atom.relation));
     }
+    EACH(target, statement->targets, statement->target_count, const Target)
+        if (target->atom.named != NULL) TRY(descent_add(&descent, target->atom.relation));
     while (*out && descent.pending.count > 0) {
         const Relation *relation = descent.pending.items[--descent.pending.count];
         *out = is_shared(transaction->working->store, relation, state, other);

@@ -143,6 +143,7 @@ static Status execute(Transaction *transaction, const Statement *statement, Effe
     case COMMAND_STRICT: return write_setting(transaction, statement, effect, err);
     case STATEMENT_SCHEMA:
     case STATEMENT_TYPE: return write_schema(transaction, statement, err);
+    case COMMAND_REL_ALTER: return write_alteration(transaction, statement, err);
     case COMMAND_INDEX: return write_index(transaction, statement, effect, err);
     case COMMAND_CLEAR_PREFIX: return clear_prefix(transaction, statement->name, effect, err);
     default: return write_rules(transaction, statement, effect, err);
@@ -155,6 +156,7 @@ static bool may_add(const Statement *statement) {
     case STATEMENT_TOMBSTONES:
     case STATEMENT_RULE:
     case STATEMENT_SCHEMA:
+    case COMMAND_REL_ALTER:
     case STATEMENT_TYPE: return true;
     case COMMAND_KEY:
     case COMMAND_EXPIRE: return !statement->off;
@@ -172,6 +174,7 @@ Status transaction_execute(Transaction *transaction, const Statement *statement,
     *effect = (Effect){0};
     transaction->index = index;
     TRY(statement_refusal(statement, err));
+    TRY(scope_resolve(&(Scope){.catalog = transaction->catalog}, transaction->arena, &statement, err));
     transaction->statement = statement;
     if (may_add(statement)) transaction_will_add(transaction);
     TRY(execute(transaction, statement, effect, err));
@@ -204,6 +207,7 @@ static Status check_relations(Transaction *transaction, Error *err) {
 Status transaction_finish(Transaction *transaction, Error *err) {
     if (transaction->checks.count > 0) {
         TRY(check_relations(transaction, err));
+        if (transaction->dropped.count > 0) TRY(check_named_columns(transaction, err));
         TRY(lint_transaction(transaction, err));
     }
     return tombstones_settle(transaction, err);

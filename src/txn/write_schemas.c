@@ -44,6 +44,20 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
                : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
 }
 
+/* A name that a new schema gives is that of a new column, so an origin might now stand for two. */
+static Status forget_origins(Transaction *transaction, const Statement *schema, Error *err) {
+    const Relation *relation = catalog_find(transaction->catalog, schema->name);
+    if (relation_setting(relation, SETTING_ALTERED) == NULL) return ENTAIL_OK;
+    bool renames = false;
+    for (uint32_t i = 0; i < schema->arity; i++)
+        renames |= strcmp(schema->columns[i].name, relation->schema->statement->columns[i].name) != 0;
+    for (uint32_t i = 0; renames && i < schema->arity; i++) {
+        const Setting *origin = relation_origin(catalog_find(transaction->catalog, schema->name), i);
+        if (origin != NULL) TRY(transaction_set(transaction, schema->name, origin, true, &(bool){false}, err));
+    }
+    return ENTAIL_OK;
+}
+
 static Status declare_schema(Transaction *transaction, const Statement *schema, Declaration *declaration,
                              Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, schema->name);
@@ -54,7 +68,9 @@ static Status declare_schema(Transaction *transaction, const Statement *schema, 
     if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
     TRY(scope_check_schema(&scope, schema, err));
     TRY(check_names_stay(transaction, relation, schema, err));
-    return set_schema(transaction, declaration, err);
+    TRY(forget_origins(transaction, schema, err));
+    TRY(set_schema(transaction, declaration, err));
+    return rules_follow_columns(transaction, schema->name, NULL, 0, err);
 }
 
 /* Whether the column's type is `name`, or stands for it. */

@@ -51,6 +51,7 @@ MUST_USE Status write_solutions(Transaction *transaction, const Statement *state
 MUST_USE Status clear_prefix(Transaction *transaction, const char *prefix, Effect *effect, Error *err);
 /* A schema or a type. */
 MUST_USE Status write_schema(Transaction *transaction, const Statement *statement, Error *err);
+MUST_USE Status write_alteration(Transaction *transaction, const Statement *command, Error *err);
 /* Rules and their removal, and dropping a relation. */
 MUST_USE Status write_rules(Transaction *transaction, const Statement *statement, Effect *effect, Error *err);
 /* .key, .expire and .strict. */
@@ -75,6 +76,15 @@ const char *expiry_fault(Value value);
 MUST_USE Status expiry_check_schema(const Relation *relation, Error *err);
 MUST_USE Status indexes_check_schema(const Relation *relation, Error *err);
 MUST_USE Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err);
+
+/* follow_columns.c: stored rules, when the columns of a relation that they read change. */
+
+/* After its schema has been replaced. `command` is the .rel alter that did so, or NULL; `column` is the position
+ * that it dropped or renamed. */
+MUST_USE Status rules_follow_columns(Transaction *transaction, const char *name, const Statement *command,
+                                     uint32_t column, Error *err);
+/* That no rule names the columns of a relation that has been dropped. */
+MUST_USE Status check_named_columns(const Transaction *transaction, Error *err);
 
 /* floats.c: converts the ints that are bound for float columns. A row to delete stays as it is if it is
  * stored so. */

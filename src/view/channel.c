@@ -1,4 +1,5 @@
 /* Channels, and their rows in the tables of parameters. */
+#include "lang/resolve.h"
 #include "lang/unparse.h"
 #include "store/cursor.h"
 #include "view/view.h"
@@ -136,10 +137,9 @@ Status channel_find_or_make(Shape *shape, const Statement *query, const Value *p
     LIST_EACH(lane, &shape->lanes, View, among_lanes)
         if (*out == NULL && !lane->apart) *out = map_get(&lane->channels, key);
     if (*out != NULL) return ENTAIL_OK;
-    if (memchr(query->source.data, '$', query->source.length) == NULL)
-        return make_channel(shape, key, query->source, out);
     Buffer text FREED_BY(buffer_free) = buffer_make(shape->views->options.memory);
     unparse_query(&text, query);
+    unparse_headings(&text, query);
     return text.failed ? ENTAIL_NO_MEMORY : make_channel(shape, key, buffer_bytes(&text), out);
 }
 

@@ -1,3 +1,4 @@
+#include "lang/resolve.h"
 #include "view/usage.h"
 
 #include "view/rerun.h"
@@ -74,7 +75,7 @@ static Status examine_member(const Member *member, Arena *arena, LaggingSubscrip
     else
         return ENTAIL_OK;
     if (lag->since_us == 0 && view != NULL && view->pin != NULL) lag->since_us = view->behind_since_us;
-    TRY_ALLOC(lag->reason && (lag->query = arena_text(arena, channel->query)));
+    TRY_ALLOC(lag->reason && (lag->query = arena_text(arena, without_headings(channel->query))));
     return ENTAIL_OK;
 }
 
@@ -106,7 +107,7 @@ static Status examine_channels(Views *views, const Map *channels, ViewUsage *out
     MAP_EACH(channel, channels, Channel)
         LIST_EACH(member, &channel->members, Member, link)
             if (member == member->subscription->members)
-                TRY(examine(views, member->subscription, channel->query, out));
+                TRY(examine(views, member->subscription, without_headings(channel->query), out));
     return ENTAIL_OK;
 }
 

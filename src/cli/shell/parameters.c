@@ -26,6 +26,7 @@ static Status read_value(Arena *arena, Given *given, bool as_text, Error *err) {
     /* With spaces around it, only a vector is still a value. */
     bool is_whole =
         text.data == given->json.data && (text.length == given->json.length || text.data[0] == '[');
+    if (!as_text && json_shape(text) == SHAPE_ARRAY) given->parameter.list = text;
     if (status != ENTAIL_NO_MEMORY && (as_text || !is_whole || !is_typed(document.root))) {
         given->parameter.value = datum_string(given->json);
         Buffer quoted = buffer_make(arena->memory);
@@ -94,12 +95,16 @@ static bool names(Bytes program, Given *given) {
         const char *code = takes_free_text(piece.text) ? patterns_start(piece.text) : piece.text.data;
         if (code == NULL && starts_secret_command(piece.text)) code = piece.text.data; /* For a password. */
         if (code == NULL) continue;
+        Bytes before = {0};
         for (Lexer lexer = lexer_make(text_between(code, text_end(piece.text)));
              lexer.token.kind != TOKEN_END; lexer_advance(&lexer)) {
             Bytes text = lexer.token.text;
             if (lexer.token.kind == TOKEN_PARAMETER &&
-                bytes_equal(name, text_between(text.data + 1, text_end(text))))
+                bytes_equal(name, text_between(text.data + 1, text_end(text)))) {
+                given->follows_in = bytes_equal(before, bytes_of("in"));
                 return given->used = true;
+            }
+            before = text;
         }
     }
     return false;
@@ -109,9 +114,9 @@ void parameters_encode(Parameters *parameters, Bytes program, Buffer *out) {
     size_t count = 0;
     for (size_t i = 0; i < parameters->given.count; i++) {
         Given *given = &parameters->given.items[i];
-        if (names(program, given))
-            buffer_printf(out, "%c\"%s\":%.*s", count++ == 0 ? '{' : ',', given->parameter.name,
-                          BYTES_ARG(given->json));
+        if (!names(program, given)) continue;
+        Bytes json = given->follows_in && given->parameter.list.length > 0 ? given->parameter.list : given->json;
+        buffer_printf(out, "%c\"%s\":%.*s", count++ == 0 ? '{' : ',', given->parameter.name, BYTES_ARG(json));
     }
     if (count > 0) buffer_byte(out, '}');
 }

@@ -9,6 +9,7 @@
 typedef struct {
     Parameter parameter;
     Bytes json;
+    bool follows_in; /* In the last program that named it, where an array is no text. */
     bool used; /* By any program so far. */
 } Given;
 
