@@ -149,7 +149,7 @@ export async function* follow(
         if (next === undefined) continue;
         if (typeof next === "string") {
           registration.release();
-          last = withDoubt(last, next);
+          last = { ...withDoubt(last, next), warnings: "frame" in arrival ? causeOf(arrival.frame) : [] };
           yield last;
           break;
         }
@@ -170,6 +170,11 @@ function registered(reply: ResultFrame | SnapshotFrame, queries: number): { gene
   if (reply.subscribed === undefined || tables !== queries)
     throw new ProtocolError("The server's reply announces no such subscription");
   return reply.subscribed;
+}
+
+function causeOf(frame: Frame): string[] {
+  const fails = frame.type === "subscription_error" || frame.type === "subscription_reset";
+  return fails && typeof frame.message === "string" ? [frame.message] : [];
 }
 
 /** A step that moves no row, and only raises a doubt or ends it. */

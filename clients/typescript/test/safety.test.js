@@ -38,6 +38,15 @@ plainTest("an answer that the server's cap cut throws", async ({ open }) => {
   assert.deepEqual(await rowsOf(graph, parts.limit(2)), PARTS.slice(0, 2));
   assert.deepEqual(await rowsOf(graph, parts.limit(9, 1)), PARTS.slice(1));
   await assert.rejects(graph.execute('+part("pin", 1, null)\n?part(S, N, X)'), /writes were committed/);
+
+  await graph.execute("+n(1)");
+  const live = graph.subscribe("?n(X)");
+  await next(live);
+  await graph.execute("+n[(2), (3)]");
+  const failed = await next(live);
+  assert.equal(failed.reason, "subscription_error");
+  assert.match(failed.warnings[0], /max_result_rows/);
+  await live.close();
 });
 
 test("a where that never mentions the row is refused", async ({ graph }) => {

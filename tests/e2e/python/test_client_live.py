@@ -123,6 +123,19 @@ def test_answers_and_deltas_that_come_in_chunks(post):
     assert set(post.query(Mail)) == set(post.read({"all": Mail})["all"]) == set(large)
 
 
+def test_a_subscription_that_fails_says_why(start_server):
+    server = start_server({"storage.performance.max_result_rows": 2})
+    with blocking.Client(server.url, api_key=server.api_key) as client:
+        graph = client.graph()
+        graph.execute("+n(1)")
+        with graph.subscribe("?n(X)") as live:
+            live.next(10)
+            graph.execute("+n[(2), (3)]")
+            change = live.next(10)
+            assert change.reason == "subscription_error"
+            assert "max_result_rows" in change.warnings[0]
+
+
 def test_a_refusal_raises_on_entering(post):
     with pytest.raises(e.QueryError), post.subscribe(Mail.match().limit(3)):
         pass

@@ -173,7 +173,7 @@ class Watch(Stream[_Update, Out]):
             try:
                 socket = await self._connection.socket()
                 await self._fit.check(self._uses, self._connection.deadline())
-                reason = await self._live(socket)
+                end = await self._live(socket)
             except (QueryError, ConnectionLostError, ProtocolError):
                 refusals += 1
                 if not self._has_begun.is_set() or backoff._is_spent(refusals):
@@ -182,16 +182,17 @@ class Watch(Stream[_Update, Out]):
                 continue
             refusals = 0
             self._short_lives = self._short_lives + 1 if loop.time() - began < backoff.longest else 1
-            if reason == "slow_consumer":
+            if end.reason == "slow_consumer":
                 self._queue.clear()
             if self._last is not None or self._queue:
-                self._put(_Update(reason=reason))
-            if reason == "slow_consumer" and self._queue:
+                self._put(end)
+            if end.reason == "slow_consumer" and self._queue:
                 await self._is_drained.wait()
             elif self._short_lives > 1:
                 await asyncio.sleep(backoff._delay(self._short_lives - 1))
 
-    async def _live(self, socket: Socket) -> Reason:
+    async def _live(self, socket: Socket) -> _Update:
+        """Returns why this life ended."""
         inbox: asyncio.Queue[Frame | None] = asyncio.Queue()
         socket.listeners[self._name] = inbox.put_nowait
         connection, is_held = self._connection, True
@@ -202,15 +203,15 @@ class Watch(Stream[_Update, Out]):
                 writes=False,
                 socket=socket,
             )
-            reason = await self._take_pushes(reply, inbox)
-            is_held = reason != "subscription_reset"
-            return reason
+            end = await self._take_pushes(reply, inbox)
+            is_held = end.reason != "subscription_reset"
+            return end
         finally:
             del socket.listeners[self._name]
             if is_held:
                 socket.post({"type": "execute", "program": f".unsubscribe {self._name}"})
 
-    async def _take_pushes(self, reply: Frame, inbox: asyncio.Queue[Frame | None]) -> Reason:
+    async def _take_pushes(self, reply: Frame, inbox: asyncio.Queue[Frame | None]) -> _Update:
         parts = reply.get("results", [reply])
         try:
             generation, revision = reply["subscribed"]["generation"], reply["subscribed"]["revision"]
@@ -228,13 +229,13 @@ class Watch(Stream[_Update, Out]):
         while (frame := await inbox.get()) is not None:
             if frame.get("generation") != generation:
                 continue
-            if frame["type"] == "subscription_error":
-                return "subscription_error"
-            if frame["type"] == "subscription_reset":
-                return "subscription_reset"
+            if frame["type"] in ("subscription_error", "subscription_reset"):
+                return _Update(
+                    reason=frame["type"], warnings=[frame["message"]] if "message" in frame else []
+                )
             if frame["type"] in _IS_STALE:
                 if len(self._queue) >= BACKLOG:
-                    return "slow_consumer"
+                    return _Update(reason="slow_consumer")
                 doubt = "lagging" if _IS_STALE[frame["type"]] else None
                 self._put(_Update(reason=doubt))
             if "_delta" not in frame["type"]:
@@ -243,17 +244,17 @@ class Watch(Stream[_Update, Out]):
                 if (delta := assembler.take(frame)) is None:
                     continue
                 if delta["seq"] != seq + 1:
-                    return "seq_gap"
+                    return _Update(reason="seq_gap")
                 parts = delta.get("members", [delta])
                 if delta["revision"] <= revision or not self._fits(held, parts):
-                    return "broken_stream"
+                    return _Update(reason="broken_stream")
             except (ProtocolError, KeyError, TypeError):
-                return "broken_stream"
+                return _Update(reason="broken_stream")
             if len(self._queue) >= BACKLOG:
-                return "slow_consumer"
+                return _Update(reason="slow_consumer")
             seq, revision, self._short_lives = delta["seq"], delta["revision"], 0
             self._put(_Update(revision, seq, parts, doubt))
-        return "connection_lost"
+        return _Update(reason="connection_lost")
 
     def _fits(self, held: list[Counter[str]], parts: Sequence[Frame]) -> bool:
         """Applies a delta, unless it is for other queries or retracts a row that is not there."""
