@@ -498,7 +498,6 @@ static Status pays_to_build(const Need *need, const Fit *existing, const Fit *id
         double index_cost = (double)need->size * SCANS_PER_INDEX;
         *pays |= planner->rows * rows > index_cost;
         planner->cost += *pays ? index_cost : planner->rows * rows;
-        planner->builds |= *pays;
     } else if (existing->equalities < ideal->equalities) {
         *pays |= rows >= 2 || need->size < ROWS_TO_JUDGE_BY || need->arity < COLUMNS_WORTH_SAVING;
     } else {

@@ -4,7 +4,7 @@
 
 /* A join with this many rows per key justifies building an index for a leapfrog intersection. */
 enum { ROWS_WORTH_INTERSECTING = THRESHOLD(16, 2) };
-enum { COST_WORTH_SEARCHING = THRESHOLD(10000, 1), STARTS_TRIED_MAX = 8 };
+enum { COST_WORTH_SEARCHING = THRESHOLD(1000, 1), STARTS_TRIED_MAX = 8 };
 
 static void forget_use(void *pending, Variable *variable) { ((uint32_t *)pending)[*variable]--; }
 
@@ -456,18 +456,13 @@ static Status add_steps(Planner *planner) {
     return stops ? find_tested_joins(planner) : ENTAIL_OK;
 }
 
-/* Starting from the smallest table is best while every index is there. Otherwise it may be cheaper to start
- * from the table that would have to be indexed, or from one that no probe can reach. */
+/* The smallest start is not always the best: it may lead to a hub, to a table that would have to be indexed,
+ * or away from one that no probe can reach. */
 Status plan_clause(Arena *arena, const Clause *clause, const PlanOptions *options, Plan *out) {
     Planner best = {arena, clause, options, out, .rows = 1, .first_atom = SIZE_MAX};
     TRY(add_steps(&best));
     out->cost = best.cost;
     if (!options->once || best.cost < COST_WORTH_SEARCHING) return ENTAIL_OK;
-    double input_rows = 0;
-    for (uint32_t goal = 0; goal < clause->goals.count; goal++)
-        if (clause->goals.items[goal].kind == GOAL_ATOM)
-            input_rows += (double)options->size(options->context, goal);
-    if (!best.builds && best.cost < input_rows * SCANS_PER_INDEX) return ENTAIL_OK;
     size_t starts = 0;
     for (size_t atom = 0; atom < clause->goals.count && starts < STARTS_TRIED_MAX; atom++) {
         if (clause->goals.items[atom].kind != GOAL_ATOM) continue;

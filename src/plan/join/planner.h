@@ -23,7 +23,6 @@ typedef struct {
     HeadUse *head_use; /* Of each variable. */
     double rows;       /* About how many times the next step runs. */
     double cost;       /* Rows read by the plan so far. Only a plan that runs once uses it. */
-    bool builds;       /* It names an order that has no index. */
     bool stops_early;  /* A step reads in the order of the Top. */
     /* The variable of the clock's atom that the plan starts from, or NULL. Its test comes before the clock is
      * read again, so that a forecast sees the rows that another test of the time still rejects. */
