@@ -46,7 +46,8 @@ def test_the_parts_account_for_the_memory_of_the_graph(client, connect):
     insert(client, {key: draw(rng) for key in range(1100)})
     client.execute(".index create near on doc(v) metric l2 m 8 efc 10")
     watcher = connect()
-    for owner in range(20):
+    watcher.subscribe("all", "?most(O, I)")  # So the rules are kept whole, and not in slices.
+    for owner in range(19):
         watcher.subscribe(f"s{owner}", f"?most({owner}, I)")
     client.execute("-k(5)")
     wait_until(lambda: not profile(client, "lagging"), "the views to catch up")

@@ -238,6 +238,9 @@ def test_the_approved_commit_is_built_once_and_is_what_the_tree_is_held_to(build
         "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n"
         "add_custom_target(entail cp ${CMAKE_SOURCE_DIR}/${CMAKE_BUILD_TYPE} entail)\n"
     )
+    (repository / "scripts").mkdir()
+    (repository / "scripts/install-packages").write_text("#!/bin/sh\n")
+    (repository / "scripts/install-packages").chmod(0o755)
     (repository / "Release").write_text("10123")
     (repository / "Debug").write_text("50000")
     for words in ("init", "add .", "-c user.name=t -c user.email=t@localhost commit -m one"):
