@@ -39,7 +39,9 @@ const char *error_message(const Error *err, Status status) {
     if (err != NULL && err->message[0] != '\0') return err->message;
     switch (status) {
     case ENTAIL_OK: return "";
-    case ENTAIL_NO_MEMORY: return "Out of memory: the work passed a memory limit";
+    case ENTAIL_NO_MEMORY:
+        return "Out of memory: the work needs more than max_query_memory_bytes, or than max_memory_bytes has "
+               "left. Do it in smaller parts.";
     case ENTAIL_NO_SPACE: return "No space left on the disk";
     case ENTAIL_DEADLINE_EXCEEDED: return "Deadline exceeded: the request ran out of time";
     case ENTAIL_CANCELLED: return "The request was cancelled";

@@ -28,7 +28,8 @@ typedef struct {
     Snapshot *pin;
     size_t parameter_count;
     Key parameters_key;
-    bool is_first; /* Nobody has been answered from it. */
+    bool is_fresh; /* The round evaluates it from nothing. */
+    bool is_first; /* And nobody has been answered from it. */
     PreparedDeltas prepared;
 } LaggingView;
 
@@ -274,6 +275,8 @@ static void fail_view(const CatchUp *catch_up, const LaggingView *lagging) {
     } else if (failure == ENTAIL_NO_MEMORY && catch_up->trial_bytes != 0) {
         view->slices_all = true;
         view_start_over(view);
+    } else if (failure == ENTAIL_NO_MEMORY && !lagging->is_fresh && view->live_members > 0) {
+        view_start_over(view); /* Maintenance holds the old rows and the change, besides the new rows. */
     } else if (view_suspects_newcomer(view) || !circuit_failure_origin(lagging->table)->above_parameters ||
                !view_split(view)) {
         view_fail(view, failure);
@@ -427,7 +430,8 @@ static void note_needs(CatchUp *catch_up) {
         const View *view = lagging->view;
         if (view == NULL) continue;
         catch_up->claim.is_optional &= view_is_optional(view) || view->is_heir;
-        lagging->is_first = view->live_members == 0 && lagging->table->stratum->fresh;
+        lagging->is_fresh = lagging->table->stratum->fresh;
+        lagging->is_first = lagging->is_fresh && view->live_members == 0;
         lagging->parameters_key = view->parameters_key;
     }
 }

@@ -133,8 +133,10 @@ static Status make_channel(Shape *shape, Bytes key, Bytes query, Channel **out) 
 Status channel_find_or_make(Shape *shape, const Statement *query, const Value *parameters, Channel **out) {
     Bytes key = channel_key(shape, parameters);
     *out = map_get(&shape->queued, key);
-    LIST_EACH(lane, &shape->lanes, View, among_lanes)
-        if (*out == NULL && !lane->apart) *out = map_get(&lane->channels, key);
+    LIST_EACH(lane, &shape->lanes, View, among_lanes) {
+        bool is_suspect = lane->apart && (lane->state != VIEW_ATTACHED || lane->failure != ENTAIL_OK);
+        if (*out == NULL && !is_suspect) *out = map_get(&lane->channels, key);
+    }
     if (*out != NULL) return ENTAIL_OK;
     if (memchr(query->source.data, '$', query->source.length) == NULL)
         return make_channel(shape, key, query->source, out);

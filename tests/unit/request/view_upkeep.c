@@ -164,6 +164,42 @@ static void test_a_view_that_outgrew_its_memory_waits_for_a_reason_to_try_again(
     fixture_close(&fixture);
 }
 
+static void test_a_newcomer_shares_a_view_that_has_recovered(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *first = NULL, *second = NULL;
+    open_with_view_cap(&fixture, (size_t)8 * MB, 1);
+    RUN(&fixture, "+tie(G, A, B) <- n(A, G), n(B, G)\n+tie(G, A, B) <- tie(G, B, A)\n"
+                  "+size(G, count<A>) <- tie(G, A, _)");
+    SUBSCRIBE(&fixture, &first, "?size(0, N)");
+    insert_pairs(&fixture, "n", 0, 2000, 1);
+    assert_int_equal(next_push(first), PUSH_ERROR);
+    RUN(&fixture, "-n(I, 0) <- n(I, 0), I >= 100");
+    assert_int_equal(next_push(first), PUSH_DELTA);
+
+    uint64_t rows = settled_stats(&fixture).warm_rows;
+    SUBSCRIBE(&fixture, &second, "?size(0, N)");
+    assert_int_equal(settled_stats(&fixture).warm_rows, rows);
+    subscription_end(first);
+    subscription_end(second);
+    fixture_close(&fixture);
+}
+
+/* The old rows and the new ones fit, but not both. */
+static void test_a_view_that_fits_does_not_fail_for_the_way_that_it_changed(void **state) {
+    (void)state;
+    Fixture fixture;
+    Subscription *subscription = NULL;
+    open_with_view_cap(&fixture, (size_t)12 * MB, 500);
+    RUN(&fixture, "+shift(0)\n+pair(A, X) <- n(A, _), n(B, _), shift(S), X = B + S\n"
+                  "+pair(A, X) <- pair(X, A), A < 0\n+most(max<X>) <- pair(_, X)");
+    SUBSCRIBE(&fixture, &subscription, "?most(N)");
+    RUN(&fixture, "-shift(0)\n+shift(1000)");
+    assert_int_equal(next_push(subscription), PUSH_DELTA);
+    subscription_end(subscription);
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IS_FLAT(guard_on_a_watched_recursion, 1000),
@@ -174,6 +210,8 @@ int main(void) {
         cmocka_unit_test(test_views_warmed_for_queries_give_way_to_a_subscriber),
         cmocka_unit_test(test_a_warmed_view_lasts_only_while_it_saves_more_than_it_costs),
         cmocka_unit_test(test_a_view_that_outgrew_its_memory_waits_for_a_reason_to_try_again),
+        cmocka_unit_test(test_a_newcomer_shares_a_view_that_has_recovered),
+        cmocka_unit_test(test_a_view_that_fits_does_not_fail_for_the_way_that_it_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
