@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "catalog/catalog.h"
 #include "lang/unparse.h"
 
 /* Lives in its program's arena. */

@@ -4,8 +4,9 @@
  * Threads     Any: patterns never change. */
 #pragma once
 
-#include "catalog/catalog.h"
+#include "lang/parse.h"
 
+struct Catalog;
 typedef struct Patterns Patterns;
 
 /* Those of an `.apikey create` that has some. */
@@ -21,4 +22,4 @@ const char *patterns_text(const Patterns *patterns);
 MUST_USE Status patterns_check_query(const Patterns *patterns, const Statement *query, Error *err);
 MUST_USE Status patterns_check_program(const Patterns *patterns, const Program *program, Error *err);
 /* The second check, of a query that is resolved. */
-bool patterns_cover(const Patterns *patterns, const Catalog *catalog, const Statement *query);
+bool patterns_cover(const Patterns *patterns, const struct Catalog *catalog, const Statement *query);

@@ -36,7 +36,7 @@ static Status add_binding(Bindings *bindings, const char *name, Datum value, Err
                          "a name has letters, digits and underscores, and starts with no digit and no $");
     if (map_get(&bindings->by_name, text) != NULL)
         return error_set(err, ENTAIL_INVALID_REQUEST, "it is given twice");
-    Parameter parameter = {arena_text(&bindings->arena, text), value};
+    Parameter parameter = {.name = arena_text(&bindings->arena, text), .value = value};
     TRY_ALLOC(parameter.name && datum_keep(&bindings->arena, &parameter.value) &&
               ARENA_PUSH(&bindings->arena, bindings->list, parameter));
     return map_put(&bindings->by_name, bytes_of(parameter.name), bindings);

@@ -20,7 +20,7 @@ Status builtin_call(Function function, const Datum *arguments, size_t count, Buf
         *out = call_math(function, arguments);
     else if (function < FUNCTION_STARTS_WITH)
         *out = call_string(function, arguments, count, scratch);
-    else if (function < FUNCTION_IS_NULL)
+    else if (function < FUNCTION_IF)
         *out = call_text(function, arguments, scratch);
     else if (function < FUNCTION_TIME_NOW)
         *out = call_convert(function, arguments, count, scratch);

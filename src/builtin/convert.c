@@ -69,6 +69,7 @@ Datum call_convert(Function function, const Datum *arguments, size_t count, Buff
     Datum first = arguments[0];
     bool is_text = first.type == TYPE_STRING;
     switch (function) {
+    case FUNCTION_IF: return arguments[first.type == TYPE_BOOL && first.truth ? 1 : 2];
     case FUNCTION_IS_NULL: return datum_bool(first.type == TYPE_NULL);
     case FUNCTION_COALESCE:
         for (size_t i = 1; i < count && first.type == TYPE_NULL; i++) first = arguments[i];

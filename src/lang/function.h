@@ -56,8 +56,7 @@ typedef enum {
     FUNCTION_SPLIT_PART,
     FUNCTION_SEMVER_CMP,
 
-    FUNCTION_IF, /* The evaluator computes it, and only the operand that it picks. */
-
+    FUNCTION_IF, /* The evaluator computes only the operand that it picks. */
     FUNCTION_IS_NULL,
     FUNCTION_COALESCE,
     FUNCTION_PARSE_INT,

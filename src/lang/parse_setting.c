@@ -51,7 +51,7 @@ static Status parse_key(Parser *parser, Statement *statement) {
     return ENTAIL_OK;
 }
 
-static Status parse_arguments(Parser *parser, Statement *statement) {
+static Status parse_setting_arguments(Parser *parser, Statement *statement) {
     if (statement->kind == COMMAND_KEY || statement->kind == COMMAND_EXPIRE)
         TRY(parse_relation_name(parser, &statement->name));
     statement->off = consume_word(parser, "off");
@@ -63,6 +63,6 @@ static Status parse_arguments(Parser *parser, Statement *statement) {
 
 Status parse_setting_command(Parser *parser, const char *start, Statement *statement) {
     parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
-    TRY(parse_arguments(parser, statement));
+    TRY(parse_setting_arguments(parser, statement));
     return current(parser) == TOKEN_END ? ENTAIL_OK : fail_usage(parser, here(parser));
 }

@@ -61,7 +61,7 @@ static Status lower_absence(Lowering *lowering, Expr value, const Term *list) {
         TRY_ALLOC(test.operands = arena_copy(lowering->arena, sides, sizeof sides));
         return lower_test(lowering, test, COMPARE_NOT_EQUAL, MATCH_IDENTICAL, expr_constant(VALUE_FALSE));
     }
-    Goal goal = {GOAL_NEGATION};
+    Goal goal = {.kind = GOAL_NEGATION};
     Variable parameter = 0;
     TRY(find_list_table(lowering, list, &goal, &parameter));
     Pattern patterns[] = {{MATCH_IDENTICAL, expr_variable(parameter)}, {MATCH_NUMERIC, value}};
@@ -76,7 +76,7 @@ static Status lower_items(Lowering *lowering, Variable item, const Term *list) {
         TRY(lower_term(lowering, list, &goal.right));
         return lower_goal(lowering, goal);
     }
-    goal = (Goal){GOAL_ATOM};
+    goal = (Goal){.kind = GOAL_ATOM};
     TRY(find_list_table(lowering, list, &goal, &arguments[0]));
     TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, arguments + 2 - goal.arity, goal.arity * sizeof *arguments));
     return lower_goal(lowering, goal);

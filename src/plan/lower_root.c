@@ -19,7 +19,7 @@ typedef struct {
     const MovedColumns *moved;
     Error *err;
     Lifted lifted;
-} Root;
+} RootLowering;
 
 typedef struct {
     Lowering lowering;
@@ -82,7 +82,7 @@ static uint32_t leading_columns(const Statement *statement) {
     return statement->kind == STATEMENT_DELETE_IF ? statement->body->atom.term_count : 0;
 }
 
-static Status begin_clause(Root *root, const Statement *statement, Lowering *lowering) {
+static Status begin_clause(RootLowering *root, const Statement *statement, Lowering *lowering) {
     LogicalPlan *logical = root->logical;
     TRY(lower_begin(lowering, logical, NULL, statement, root->err));
     lowering->moved = root->moved;
@@ -103,7 +103,7 @@ static Status lower_aggregates(Lowering *lowering, bool is_shared) {
     return lower_finish(lowering, table);
 }
 
-static Status finish_alternative(const Root *root, Alternative *alternative) {
+static Status finish_alternative(const RootLowering *root, Alternative *alternative) {
     Lowering *lowering = &alternative->lowering;
     LogicalPlan *logical = root->logical;
     TableSpec *table = logical_table(logical, logical->body_table);
@@ -124,7 +124,7 @@ static Status finish_alternative(const Root *root, Alternative *alternative) {
     return lower_finish(lowering, table);
 }
 
-static Status aggregate_solutions(Root *root) {
+static Status aggregate_solutions(RootLowering *root) {
     Lowering lowering;
     TRY(begin_clause(root, root->statement, &lowering));
     TRY(list_parameters(&lowering));
@@ -134,7 +134,7 @@ static Status aggregate_solutions(Root *root) {
 }
 
 /* Every alternative joins all the parameters, so none is finished until each has lifted its constants. */
-static Status lower_alternatives(Root *root) {
+static Status lower_alternatives(RootLowering *root) {
     LogicalPlan *logical = root->logical;
     const Statement *statement = root->statement;
     const Term *aggregate = rule_aggregate(statement);
@@ -187,14 +187,14 @@ Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err) 
     logical->body_table = logical->rows_table;
     if (needs_solutions(statement))
         TRY(table_add(logical, TABLE_UNION, "$solutions", 0, (Key){0, LABEL_SOLUTIONS}, &logical->body_table));
-    Root root = {logical, statement, .err = err};
+    RootLowering root = {logical, statement, .err = err};
     TRY(lower_alternatives(&root));
     if (logical->rows_table != ROOT_TABLE) TRY(lower_answer(logical, is_page ? statement : NULL, err));
     return logical->watched ? find_shape(logical) : ENTAIL_OK;
 }
 
 /* An atom that lists its columns follows only .rel alter. Any other new schema leaves it as it is. */
-static Status follow_atom(const Root *root, const Literal *literal, MovedColumns *out) {
+static Status follow_atom(const RootLowering *root, const Literal *literal, MovedColumns *out) {
     const Atom *atom = &literal->atom;
     const Heading *now = NULL;
     Arena *arena = &root->logical->arena;
@@ -214,7 +214,7 @@ static Status follow_atom(const Root *root, const Literal *literal, MovedColumns
     return ENTAIL_OK;
 }
 
-static Status follow_headings(Root *root) {
+static Status follow_headings(RootLowering *root) {
     const Statement *statement = root->statement;
     MovedColumns *moved = NULL;
     for (uint32_t i = 0; root->rulebook->heading != NULL && i < statement->body_count; i++) {
@@ -226,7 +226,7 @@ static Status follow_headings(Root *root) {
     return ENTAIL_OK;
 }
 
-static Status meets_known_floats(const Root *root, bool *out) {
+static Status meets_known_floats(const RootLowering *root, bool *out) {
     TypeSet met = 0;
     EACH_ALTERNATIVE(statement, root->statement) {
         Lowering lowering;
@@ -241,7 +241,7 @@ static Status meets_known_floats(const Root *root, bool *out) {
 }
 
 Status lower_root_again(LogicalPlan *logical, const Rulebook *rulebook, Error *err) {
-    Root root = {logical, logical->statement, rulebook, .err = err};
+    RootLowering root = {logical, logical->statement, rulebook, .err = err};
     bool has_floats = false;
     TRY(follow_headings(&root));
     TRY(meets_known_floats(&root, &has_floats));

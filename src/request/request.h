@@ -12,6 +12,7 @@
 #include "value/value.h"
 #include "view/mailbox.h"
 
+struct Catalog;
 typedef struct Session Session;
 typedef struct Load Load;
 
@@ -126,7 +127,7 @@ struct Request {
     bool composed;
 
     /* For a restricted caller: whether it may ask a query, now that its columns are known. Called on any thread. */
-    bool (*may_read)(Request *request, const Catalog *catalog, const Statement *query);
+    bool (*may_read)(Request *request, const struct Catalog *catalog, const Statement *query);
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);
     /* Called after the program made or dropped a graph and before it goes on, on a thread that may wait for

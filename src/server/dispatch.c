@@ -183,6 +183,10 @@ static bool may_see_graph(Request *request, const char *graph) {
     return credential_may_see_graph(credential_of(request), graph);
 }
 
+static bool may_read(Request *request, const struct Catalog *catalog, const Statement *query) {
+    return credential_may_read(credential_of(request), catalog, query);
+}
+
 static void graph_changed(Request *request, const char *graph, bool created) {
     credential_changed_graph(credential_of(request), graph, created);
 }

@@ -123,7 +123,7 @@ bool has_misfit(Context *context, const World *world, const Body *body) {
         if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(body, literal))
             return true;
     if (has_null_join(body)) return true;
-    const Statement *schema = statement->head.relation != NULL
+    const Statement *schema = statement->head.relation != NULL && statement->kind != STATEMENT_QUERY
                                   ? world->relations[context_relation(context, statement->name)].schema
                                   : NULL;
     return head_is_unfit(body, schema) || has_idle_argument(context->region, body);

@@ -201,6 +201,7 @@ static const struct {
     {"semver_cmp(\"1.0.0-\", \"1.0\")", "null"},
     {"is_null(null)", "true"},
     {"is_null(\"\")", "false"},
+    {"if(false, 1, 2)", "2"},
     {"coalesce(null, null, 0, 1)", "0"},
     {"coalesce(null)", "null"},
     {"concat(1)", "\"1\""},

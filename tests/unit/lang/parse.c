@@ -261,7 +261,7 @@ static void test_a_comment_that_reads_like_a_division_is_noted(void **state) {
 static void test_parameters_are_values_and_never_syntax(void **state) {
     (void)state;
     char text[] = "\"), +evil(\"$n";
-    Parameter parameters[] = {{"s", datum_string(bytes_of(text))}, {"n", datum_int(5)}};
+    Parameter parameters[] = {{"s", .value = datum_string(bytes_of(text))}, {"n", .value = datum_int(5)}};
     ParseOptions options = {.parameters = parameters, .parameter_count = COUNT_OF(parameters)};
     Program *program = parse_well("+r($s, \"$n\", [$n])\n+h(X, -$n) <- r($s, X), X > $n * 2", &options);
     text[0] = 'x';
@@ -306,7 +306,7 @@ static void test_queries_are_told_by_their_text(void **state) {
 /* The padding moves the points at which the arena needs a block, so that each use of it fails in some run. */
 static void test_each_allocation_may_fail(void **state) {
     (void)state;
-    Parameter parameter = {"p", datum_string(bytes_of("value"))};
+    Parameter parameter = {"p", .value = datum_string(bytes_of("value"))};
     ParseOptions options = {.parameters = &parameter, .parameter_count = 1};
     static const char *const texts[] = {
         "+r[(1, \"a\\n\", [1.5], $p), (2, 2, 2, 2), (3, 3, 3, 3)]\n+s(a: vector(3), b: Name, c: {d: int})",

@@ -89,9 +89,9 @@ static void test_a_printed_rule_parses_back_to_the_same_tree(void **state) {
         for (size_t i = 0; i < sizeof text; i++) text[i] = "\\\"\n\r\b\0u0/*%$a"[random_below(&seed, 13)];
         float elements[] = {(float)random_below(&seed, 1000) / 7,
                             ldexpf((float)random_below(&seed, 1 << 24), (int)random_below(&seed, 250) - 149)};
-        Parameter parameters[] = {{"real", datum_float(random_double(&seed))},
-                                  {"text", datum_string((Bytes){text, sizeof text})},
-                                  {"vector", datum_vector(elements, COUNT_OF(elements))}};
+        Parameter parameters[] = {{"real", .value = datum_float(random_double(&seed))},
+                                  {"text", .value = datum_string((Bytes){text, sizeof text})},
+                                  {"vector", .value = datum_vector(elements, COUNT_OF(elements))}};
         buffer_text(&test_text, "h(sum< (");
         write_random_term(&seed, RANDOM_DEPTH - 2);
         buffer_text(&test_text, ") * 2>) <- r(X, Y, $real, $text, $vector), ");
