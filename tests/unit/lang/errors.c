@@ -73,7 +73,7 @@ static void test_syntax_errors_name_the_cause_and_the_fix(void **state) {
         {"?r(X), time_before(X)", "requires 2 argument(s)"},
         {"h(count(X)) <- r(X)", "takes angle brackets"},
         {"?r(count<X>)", "in a rule's head"},
-        {"h(median<X>) <- r(X)", "Unknown aggregate function: median"},
+        {"h(variance<X>) <- r(X)", "Unknown aggregate function: variance"},
         {"h(cuont<X>) <- r(X)", "Did you mean 'count'?"},
         {"h(<COUNT:X>) <- r(X)", "as in count<X>"},
         {"h(sum<X> + 1) <- r(X)", "stands by itself"},
