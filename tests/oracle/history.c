@@ -1,5 +1,6 @@
 #include "history.h"
 
+#include "model/columns.h"
 #include "model/query.h"
 #include "model/settings.h"
 
@@ -21,6 +22,7 @@ static void open_watch(History *history, Model *model, const Program *program) {
     for (size_t i = 0; i < program->count; i++) {
         const Body *query = body_prepare(&model->context, program->statements[i].inner);
         APPEND(history->region, history->queries, query);
+        APPEND(history->region, history->pinned, columns_pin(&model->context, &model->world, query->statement));
         watch.refused |= (query->statement->paged && !query_has_marks(query->statement)) ||
                          !query_is_accepted(&model->context, &model->world, query->statement);
     }
@@ -36,6 +38,14 @@ static void end_watches(History *history, const char *name) {
     }
 }
 
+/* After a restart, a subscriber asks with the same text. */
+static void end_stale_watches(History *history) {
+    size_t now = history->steps.count;
+    EACH(watch, history->watches.items, history->watches.count, Watch)
+        for (size_t i = watch->first; watch_is_open(watch, now) && i < watch->first + watch->count; i++)
+            if (history->steps.items[now - 1].expected[i].is_stale) watch->ended = now;
+}
+
 /* False if the model cannot say what the watch holds. */
 static bool expect_watch(History *history, Model *model, const Watch *watch, Expected *expected) {
     size_t now = history->steps.count;
@@ -46,11 +56,14 @@ static bool expect_watch(History *history, Model *model, const Watch *watch, Exp
             continue;
         }
         model->context.unmodelled = NULL;
-        const RowSet *rows = query_rows(&model->context, &model->world, query->statement);
+        const Statement *followed =
+            columns_follow(&model->context, &model->world, history->pinned.items[i], &expected[i].is_stale);
+        const RowSet *rows = followed != NULL ? query_rows(&model->context, &model->world, followed) : NULL;
         if (rows == NULL || model->context.unmodelled != NULL) return false;
-        expected[i] = (Expected){rows, rowset_on_wire(history->region, rows)};
+        expected[i].rows = rows;
+        expected[i].seen = rowset_on_wire(history->region, rows);
         const char *first = query->statement->body[0].atom.relation;
-        if (rows->count > 0 &&
+        if (rows->count > 0 && first != NULL &&
             model->world.relations[context_relation(&model->context, first)].clause_count > 0)
             history->gives_rows = true;
     }
@@ -153,7 +166,7 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
         case STEP_PROGRAM: predict_program(history, model, &step); break;
         case STEP_SUBSCRIBE: open_watch(history, model, step.program); break;
         case STEP_UNSUBSCRIBE: end_watches(history, step.program->statements[0].name); break;
-        case STEP_RESTART: model->session = (Statements){0}; break;
+        case STEP_RESTART: model->session = (Statements){0}; end_stale_watches(history); break;
         }
         if (history->cut_short == NULL) step.expected = expect_watches(history, model);
         if (model->context.work_left < 0) history->cut_short = "more work than a naive evaluator should do";

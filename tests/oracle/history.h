@@ -26,6 +26,7 @@ typedef enum { STEP_PROGRAM, STEP_SUBSCRIBE, STEP_UNSUBSCRIBE, STEP_RESTART, STE
 /* The answer to a watched query; `seen` is as a subscriber has it. */
 typedef struct {
     const RowSet *rows, *seen;
+    bool is_stale; /* Columns have changed under it, so that its text no longer asks for these rows. */
 } Expected;
 
 typedef struct {
@@ -57,6 +58,7 @@ typedef struct {
     ARRAY(Step) steps;
     ARRAY(Watch) watches;
     ARRAY(const Body *) queries;
+    ARRAY(const Statement *) pinned; /* For each query: see columns_pin. */
     const char *cut_short; /* What the model met that ends the steps before the script does; or NULL. */
 
     bool reads_clock; /* Some step mentions time_now(). */

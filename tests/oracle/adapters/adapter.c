@@ -94,6 +94,8 @@ static void settle(Replay *replay) {
 /* By either of the two ways to ask. */
 static void ask(Replay *replay, size_t index) {
     const Statement *query = replay->history->queries.items[index]->statement;
+    const Expected *expected = &replay->history->steps.items[replay->verdict.step].expected[index];
+    if (expected->is_stale) return;
     Statement copy = *query;
     Program alone = {.statements = &copy, .count = 1};
     Request *request = one_time_in(replay, 2) ? send_program(replay->reader, &alone)
@@ -103,7 +105,7 @@ static void ask(Replay *replay, size_t index) {
                 request->reply.message);
     else
         answer_check(&replay->verdict, query,
-                     replay->history->steps.items[replay->verdict.step].expected[index].rows,
+                     expected->rows,
                      &request->reply.answers[0]);
     request_free(request);
 }

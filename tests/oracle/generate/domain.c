@@ -26,6 +26,10 @@ static const char TIMES[] =
     "\"2026-05-04T10:00:07Z\"|\"2026-05-04T10:00:07.250Z\"|\"2026-05-04T11:00:06+01:00\"|"
     "\"2026-05-04T10:00:07.2501Z\"|\"2026-05-04T05:00:07-05:00\"|\"2026-05-04\"";
 
+static const char JSON_TEXTS[] =
+    "\"[1, 2, 1.0]\"|\"[\\\"a\\\", null, [0], 2.5]\"|\"[]\"|\"[1\"|\"2\"|"
+    "\"{\\\"a\\\": [0, 3], \\\"b\\\": true}\"";
+
 /* Values that are easily taken for one another, or that go wrong together, stand in one entry. */
 static const char *const KINDRED[] = {
     "1|2|3|null",
@@ -45,7 +49,9 @@ static const char *const KINDRED[] = {
     "1e308|-1e308|1.7e308|5e-324|1e16",
     "[1.0, 2.0]|[0.1]|[]|[0.0]|[-0.0]",
     "\"Åsa\"|\"å\"|\"s\"",
+    "\"e\u0301\"|\"é\"|\"e\"|\"Åß\"",
     TIMES,
+    JSON_TEXTS,
 };
 
 static const char NUMBERS[] =
@@ -119,6 +125,10 @@ void choose_domains(Generator *generator) {
     size = 4 + roll(generator, 4);
     generator->values = choose_domain(generator, size, chance(generator, 85));
     if (chance(generator, 30)) add_distinct(generator, &generator->values, "null");
+    generator->has_logic = chance(generator, 45);
+    generator->has_names = chance(generator, 35);
+    for (int i = 0; i < 2 && generator->has_logic && !generator->is_numeric && chance(generator, 40); i++)
+        add_distinct(generator, &generator->values, one_of(generator, JSON_TEXTS));
     generator->has_points = chance(generator, 55);
     generator->is_crowded = generator->has_points && chance(generator, 4);
     generator->point_kind = !generator->has_points  ? POINTS_NUMBERS
@@ -130,6 +140,7 @@ void choose_domains(Generator *generator) {
 static const char *constant(Generator *generator, char kind) {
     if (kind == 'c') return one_of(generator, "0|1|1|2|2|3|5|2.0|0.5|0.0");
     if (kind == 't') return one_of(generator, TIMES);
+    if (kind == 'j') return one_of(generator, JSON_TEXTS);
     if (kind == 'i') return one_of(generator, "0|1|2|3");
     if (kind == 'p')
         return one_of(generator, "\"a\"|\"a\"|\"ab\"|\"ab\"|\"\"|\"A\"|\"b\"|\"é\"|\"abcdefgh\"|\"c\"");

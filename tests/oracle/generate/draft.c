@@ -7,7 +7,7 @@ static void add_literal(Draft *draft, const char *literal) {
     APPEND(draft->generator->region, draft->literals, literal);
 }
 
-static const char *new_variable(Draft *draft, char kind) {
+const char *draft_new_variable(Draft *draft, char kind) {
     ASSERT(draft->variable_count < sizeof draft->kinds);
     draft->kinds[draft->variable_count] = kind;
     return FORMAT(draft, "%c", 'A' + draft->variable_count++);
@@ -33,6 +33,8 @@ const char *draft_expression(Draft *draft) {
         "ends_with(x, y)|to_string(round(x))|concat(is_null(x), 1, floor(y), \"-\", sign(x))";
     const char *x = draft_variable(draft, 'v');
     const char *y = draft_variable(draft, 'v');
+    if (draft->generator->has_logic && chance(draft->generator, 25))
+        return expand_phrases(draft->generator, STORED_COUNT, FORMAT(draft, "{value %s %s}", x, y));
     const char *form = one_of(draft->generator, FORMS);
     Text text = text_make(draft->generator->region);
     for (const char *at = form; *at != '\0'; at++) {
@@ -77,7 +79,7 @@ void draft_atom(Draft *draft, const Subject *subject) {
         else if (dice < 30 && draft->variable_count > 0)
             argument = draft_variable(draft, kind);
         else
-            argument = new_variable(draft, kind);
+            argument = draft_new_variable(draft, kind);
         text_add(&text, "%s%s", i > 0 ? ", " : "", argument);
     }
     text_add(&text, ")");
@@ -99,7 +101,7 @@ void draft_negation(Draft *draft, const Subject *subject) {
     add_literal(draft, text.data);
 }
 
-static void draft_comparison(Draft *draft, const char *operators) {
+void draft_comparison(Draft *draft, const char *operators) {
     Generator *generator = draft->generator;
     if (draft->variable_count == 0) return;
     unsigned variable = roll(generator, draft->variable_count), dice = roll(generator, 100);
@@ -118,7 +120,7 @@ static void draft_comparison(Draft *draft, const char *operators) {
         add_literal(draft, FORMAT(draft, "%s %s %s", left, operator, right));
 }
 
-static void add_phrase(Draft *draft, unsigned readable, const char *phrase) {
+void draft_phrase(Draft *draft, unsigned readable, const char *phrase) {
     add_literal(draft, expand_phrases(draft->generator, readable, phrase));
 }
 
@@ -126,7 +128,7 @@ void draft_range(Draft *draft) {
     if (draft->variable_count == 0) return;
     const char *variable = draft_variable(draft, 'x');
     char kind = draft->kinds[variable[0] - 'A'];
-    add_phrase(draft, STORED_COUNT,
+    draft_phrase(draft, STORED_COUNT,
                kind == 'x'                    ? FORMAT(draft, "{bound %s}", variable)
                : chance(draft->generator, 70) ? FORMAT(draft, "{compare %s @%c}", variable, kind)
                                               : FORMAT(draft, "{between %s @%c @%c}", variable, kind, kind));
@@ -137,9 +139,10 @@ void draft_tests(Draft *draft, unsigned readable) {
     if (chance(generator, memchr(draft->kinds, 'x', draft->variable_count) != NULL ? 30 : 4))
         draft_range(draft);
     if (draft->variable_count > 0 && chance(generator, 8))
-        add_phrase(
+        draft_phrase(
             draft, readable,
             FORMAT(draft, "{%s %s}", generator->has_points ? "exists" : "has", draft_variable(draft, 'n')));
+    if (generator->has_logic && chance(generator, 20)) draft_logic(draft, readable, false);
     if (chance(generator, 25)) draft_comparison(draft, "=|=|!=|!=|!=|<|<=|>|>=");
     for (int i = 0; i < 2 && chance(generator, 22); i++)
         draft_negation(draft, choose_subject(generator, readable));
@@ -152,12 +155,13 @@ void draft_body(Draft *draft, unsigned readable, unsigned most) {
         if (last == NULL || chance(generator, 80)) last = choose_subject(generator, readable);
         draft_atom(draft, last);
     }
+    for (int i = 0; i < 2 && generator->has_logic && chance(generator, 35); i++) draft_logic(draft, readable, true);
     draft_tests(draft, readable);
     for (int i = 0; i < 2 && chance(generator, 22); i++) {
         const char *value = chance(generator, 80)   ? draft_expression(draft)
                             : chance(generator, 50) ? "@v"
                                                     : draft_variable(draft, 'v');
-        const char *variable = new_variable(draft, 'v');
+        const char *variable = draft_new_variable(draft, 'v');
         add_literal(draft, chance(generator, 85) ? FORMAT(draft, "%s = %s", variable, value)
                                                  : FORMAT(draft, "%s = %s", value, variable));
         /* No second `=`: where bindings chain in a circle, the language leaves open which one binds. */

@@ -15,7 +15,7 @@ typedef struct {
 } Writer;
 
 static void add_step(Writer *writer, const char *text) {
-    APPEND(writer->generator->region, writer->script, text);
+    APPEND(writer->generator->region, writer->script, layouts_respell(writer->generator, text));
 }
 
 static const char *joined(Generator *generator, const Script *parts, const char *between) {
@@ -41,8 +41,10 @@ static Subject *any_stored(const Writer *writer) {
     for (;;) {
         Subject *subject = &generator->subjects[chance(generator, 25) ? EDGES : choose_stored(generator)];
         char use[] = {' ', subject->name[0], '(', '\0'};
+        char named_use[] = {' ', subject->name[0], '{', '\0'};
         for (size_t i = 0; i < writer->script.count && i < 40; i++)
-            if (strstr(writer->script.items[i], use) != NULL) return subject;
+            if (strstr(writer->script.items[i], use) != NULL || strstr(writer->script.items[i], named_use) != NULL)
+                return subject;
         if (chance(generator, 25)) return subject;
     }
 }
@@ -169,6 +171,7 @@ static const char *rule_change(Generator *generator) {
 
 /* With its constants still to be filled in. */
 static const char *query_shape(Generator *generator, const Subject *subject, bool sorted) {
+    if (generator->has_logic && chance(generator, 35)) return draft_question(generator, subject, sorted);
     Draft draft = {.generator = generator};
     Text first = text_make(generator->region);
     bool has_range = chance(generator, strchr(subject->columns, 'x') != NULL ? 55 : 12);
@@ -252,11 +255,20 @@ static const char *schema_change(const Writer *writer) {
                   chance(generator, 50) ? plain_write(writer) : conditional_write(writer));
 }
 
+/* Now and then with a write that needs the new columns. */
+static const char *alteration(const Writer *writer) {
+    Generator *generator = writer->generator;
+    const char *change = layout_change(generator, chance(generator, 85) ? any_stored(writer) : any_derived(generator));
+    if (change == NULL) return plain_write(writer);
+    return chance(generator, 80) ? change : FORMAT(generator, "%s\n%s", change, plain_write(writer));
+}
+
 static const char *commit(const Writer *writer) {
     Generator *generator = writer->generator;
     const char *governed = settings_write(generator);
     if (governed != NULL) return governed;
     if (generator->has_points && chance(generator, 14)) return point_write(generator);
+    if (generator->has_names && chance(generator, 10)) return alteration(writer);
     unsigned dice = roll(generator, 200);
     if (dice < 7) return schema_change(writer);
     if (dice < 126) return plain_write(writer);
@@ -362,6 +374,8 @@ static void set_up(Writer *writer) {
     Generator *generator = writer->generator;
     Script first = settings_set_up(generator);
     for (size_t i = 0; i < first.count; i++) add_step(writer, first.items[i]);
+    Script schemas = layouts_set_up(generator);
+    if (schemas.count > 0) add_step(writer, joined(generator, &schemas, "\n"));
     Script stored = {0};
     APPEND(generator->region, stored, "type Small: int(range(0, 5))\n+strict(count: Small)");
     for (unsigned i = 0; i < generator->subject_count; i++) {

@@ -38,7 +38,19 @@ typedef enum {
 /* What most points of a history are. With times, it also reads the clock. */
 typedef enum { POINTS_INTS, POINTS_NUMBERS, POINTS_LARGE, POINTS_STRINGS, POINTS_TIMES } PointKind;
 
-enum { COLUMNS_MAX = 3 };
+enum { COLUMNS_MAX = 3, LAID_COLUMNS_MAX = 8, SPARE = -1 };
+
+typedef struct {
+    const char *name;
+    int source;        /* Which of the subject's columns it is, or SPARE for one that no rule reads. */
+    const char *usual; /* The value that most rows have in a spare one. */
+} LaidColumn;
+
+/* The columns of a relation's schema by now; none if the history does not name them. */
+typedef struct {
+    LaidColumn columns[LAID_COLUMNS_MAX];
+    unsigned count;
+} Layout;
 
 typedef struct {
     const char *name;
@@ -53,6 +65,7 @@ typedef struct {
     const char *folds[COLUMNS_MAX]; /* The aggregate that most clauses have in each column. */
     const char *last_clause;        /* Signed, or NULL. */
     Script facts;                   /* Rows that are likely to be stored. */
+    Layout layout;
 } Subject;
 
 enum {
@@ -81,6 +94,9 @@ typedef struct {
     Subject subjects[SUBJECTS_MAX];
     unsigned subject_count;
     bool has_keys, has_leases;
+    bool has_logic; /* Bodies use `or`, `in`, `if`, `optional` and rows, and queries may have heads. */
+    bool has_names; /* Atoms name their columns, and relations are altered. */
+    unsigned names_made;
     bool is_numeric; /* All nodes and values are numbers or null, so that float columns take them. */
     int64_t now_ms;
 } Generator;
@@ -93,7 +109,7 @@ const char *one_of(Generator *generator, const char *choices);
 
 void choose_domains(Generator *generator);
 /* A text in which each @ and column letter has become a constant of that kind; @t is an ISO 8601 time,
- * @p a prefix, and @l and @h a low and a high point. Filling one text twice gives two statements of one
+ * @j JSON text, @p a prefix, and @l and @h a low and a high point. Filling one text twice gives two statements of one
  * shape. */
 const char *fill_constants(Generator *generator, const char *text);
 
@@ -112,6 +128,12 @@ typedef struct {
 /* Adds a positive atom that is likely to join with those before. */
 void draft_atom(Draft *draft, const Subject *subject);
 void draft_negation(Draft *draft, const Subject *subject);
+void draft_comparison(Draft *draft, const char *operators);
+void draft_phrase(Draft *draft, unsigned readable, const char *phrase);
+/* Adds an `or`, a test of membership or a comparison of rows; if it `may_bind`, perhaps an optional atom. */
+void draft_logic(Draft *draft, unsigned readable, bool may_bind);
+/* A query with a head, whose constants are still to be filled in. */
+const char *draft_question(Generator *generator, const Subject *subject, bool sorted);
 /* Perhaps adds negations of the first `readable` relations, and comparisons. */
 void draft_tests(Draft *draft, unsigned readable);
 /* Adds a comparison of some variable with constants, or with the clock. */
@@ -120,6 +142,7 @@ void draft_range(Draft *draft);
 void draft_body(Draft *draft, unsigned readable, unsigned most);
 /* A variable, of that kind if there is one; a constant if there is none at all. */
 const char *draft_variable(Draft *draft, char kind);
+const char *draft_new_variable(Draft *draft, char kind);
 const char *draft_expression(Draft *draft);
 /* name(...), of variables, constants and, if `computes`, expressions. */
 const char *draft_head(Draft *draft, const Subject *subject, bool computes);
@@ -133,6 +156,16 @@ const Subject *choose_subject(Generator *generator, unsigned count);
 Script settings_set_up(Generator *generator);
 const char *settings_write(Generator *generator);
 const char *settings_pass_time(Generator *generator);
+
+/* The schemas of a history that names columns. */
+Script layouts_set_up(Generator *generator);
+/* A program that alters the relation, or is refused; NULL if the history does not name its columns. */
+const char *layout_change(Generator *generator, Subject *subject);
+/* The step as it must be written now. Some of its atoms come to name their columns. */
+const char *layouts_respell(Generator *generator, const char *step);
+
+/* An aggregate, up to its operand. */
+const char *choose_fold(Generator *generator);
 
 /* A schema for the relation, often with a float column. It is likely to fit the rows. */
 const char *draft_schema(Generator *generator, const Subject *subject);

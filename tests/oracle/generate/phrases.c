@@ -1,4 +1,4 @@
-/* A grammar of comparisons, tests of time and tests of existence. */
+/* A grammar of comparisons, conditions, and tests of time, existence and membership. */
 #include "generate/generator.h"
 
 enum { ARGUMENTS_MAX = 4, ALL = (2 << POINTS_TIMES) - 1 };
@@ -102,6 +102,34 @@ static const struct {
     {"exists", ALL,
      "{has #1}|{has #1}|{point #1 _}|{point #1 P#1}, {bound P#1}|e(#1, Q#1), {point Q#1 _}|"
      "g(#1, _, _, R#1, _, _), {has R#1}"},
+
+    /* #1 against a list. #2 makes constants of its kind, and #3 is another variable. */
+    {"in", ALL, "in|in|not in"},
+    {"member", ALL,
+     "#1 {in} (#2, #2)|#1 {in} (#2, #2, #2)|#1 {in} (#2)|#1 {in} (#2, null)|#1 {in} ()|#1 {in} (#3, #2)|"
+     "#1 + 1 {in} (1, 2.0, 3)|#1 {in} json_items(#3)|#3 {in} json_items(#1)|#1 {in} json_items(@j)"},
+    /* Two variables, each followed by what makes constants of its kind. */
+    {"rows", ALL,
+     "(#1, #3) {op} (#2, #4)|(#1, #3) {op} (#2, #4)|(#4, #2) {op} (#3, #1)|(#1, #3) {op} (#3, #1)|"
+     "(#1, #3) {op} (null, #4)|(#3, #1 + 1, #1) {op} (#4, #2, #2)"},
+    /* A new variable, from one that is known. */
+    {"binding", ALL, "e(#2, #1)|e(#1, #2)|f(#2, #1)|w(#2, #1, _)|#1 = #2|#1 = @n|#1 in (@n, @n)|n(#1)"},
+    {"item", ALL,
+     "#1 in (@v, @v, @v)|#1 in (#2, @v)|#1 in json_items(#2)|#1 in json_items(@j)|"
+     "#1 in json_items(json_get(#2, \"a\"))"},
+    {"missing", ALL, "#1 = null|#1 != null|#1 != @n|coalesce(#1, 0) < 2|is_null(#1) = true"},
+
+    {"condition", ALL,
+     "#1 = #2|#1 {op} #2|#1 != @v|#1 {in} (@v, @n)|#1|is_null(#1)|(#1 = @v or #2 {op} @n)|(#1 != #2, #2 > 0)|"
+     "#1 {in} json_items(#2)"},
+    {"zone", ALL, "|, \"UTC\"|, \"+05:30\"|, \"-11:00\""},
+    {"unit", ALL, "\"minute\"|\"hour\"|\"day\"|\"week\"|\"month\"|\"quarter\"|\"year\""},
+    {"instant", ALL, "#1|(sign(#1) * 1234567890123)|(to_int(#1) % 100 * 987654321)"},
+    {"value", ALL,
+     "if({condition #1 #2}, #1, #2)|if({condition #1 #2}, @v, @n)|if({condition #1 #2}, #1 + 1, null)|"
+     "if({condition #1 #2}, 1, if({condition #2 #1}, 2.0, #2))|json_get(#1, @i)|json_get(#1, \"a\", -1)|"
+     "json_get(@j, #1)|unaccent(#1)|nfc(#1)|date_trunc({unit}, {instant #1}{zone})|"
+     "date_part({unit}, {instant #1}{zone})|format_time({instant #1}{zone})"},
 };
 
 static const char *choices_of(Generator *generator, const char *name) {

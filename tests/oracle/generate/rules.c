@@ -15,7 +15,7 @@ static const struct {
     [FAMILY_CLOSURE] = {20, "nn", "$(A, B) <- ~AB",
                         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(A, C), $(C, B)|"
                         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(B, A)|"
-                        "$(A, B) <- ~CA, $(C, D), ~DB|$(A, B) <- $(C, A), ~CB"},
+                        "$(A, B) <- ~CA, $(C, D), ~DB|$(A, B) <- $(C, A), ~CB|$(A, B) <- (f(A, B) or $(A, C), ~CB)"},
     [FAMILY_MUTUAL] =
         {7, "nn", "$(A, B) <- ~AB",
          "$(A, B) <- &(A, C), ~CB|$(A, B) <- ~AC, &(C, B)|$(A, B) <- &(A, C), $(C, B)|$(A, B) <- &(B, A)"},
@@ -33,6 +33,8 @@ static const struct {
          "$(A, B, min<M>) <- w(A, C, K), $(C, B, L), M = K + L|"
          "$(A, B, min<K + L>) <- $(A, C, K), $(C, B, L)|"
          "$(A, B, min<M>) <- $(A, C, K), ~CB, M = K + 1, M < 4|"
+         "$(A, B, min<K + L>) <- $(A, C, K), (w(C, B, L) or ~CB, L = 1)|"
+         "$(A, B, min<K + coalesce(L, 1)>) <- $(A, C, K), ~CB, optional w(C, B, L)|"
          "$(A, B, min<K / 1 + L>) <- $(A, C, K), w(C, B, L)"},
     [FAMILY_WIDEST] = {2, "nni", "$(A, B, to_int(K)) <- w(A, B, K)|$(A, B, 1) <- ~AB",
                        "$(A, B, max<M>) <- $(A, C, K), w(C, B, L), M = min_val(K, to_int(L))|"
@@ -200,6 +202,7 @@ static const char *from_pattern(Generator *generator, const Subject *subject, co
             text_add(&text, "%s", *at == '$' ? subject->name : generator->subjects[subject->partner].name);
         } else if (*at == '^' || *at == '?') {
             text_add(&text, "%s", *at == '^' ? subject->aggregate : subject->folds[0]);
+            at += *at == '?'; /* A fold has its own bracket. */
         } else if (*at == '~') {
             add_edge(generator, subject, at + 1, &text);
             at += 2;
@@ -229,7 +232,11 @@ static const char *free_step(Generator *generator, const Subject *subject) {
     return region_printf(generator->region, "%s <- %s", head, draft_text(&draft, true));
 }
 
-static const char FOLDS[] = "count|count_distinct|sum|sum|avg|min|max";
+const char *choose_fold(Generator *generator) {
+    if (generator->has_logic && chance(generator, 40))
+        return one_of(generator, "median<|median<|collect<|collect<|percentile<0, |percentile<33.4, |percentile<75, |percentile<100, ");
+    return one_of(generator, "count<|count_distinct<|sum<|sum<|avg<|min<|max<");
+}
 
 static const char *aggregate_head(Draft *draft, const Subject *subject) {
     Generator *generator = draft->generator;
@@ -242,9 +249,9 @@ static const char *aggregate_head(Draft *draft, const Subject *subject) {
         else if (chance(generator, 6))
             text_add(&text, "count<_>");
         else
-            text_add(&text, "%s<%s%s>",
+            text_add(&text, "%s%s%s>",
                      chance(generator, 85) ? subject->folds[kind - subject->columns]
-                                           : one_of(generator, FOLDS),
+                                           : choose_fold(generator),
                      strchr("-@", term[0]) != NULL ? " " : "", term);
     }
     return region_printf(generator->region, "%s(%s)", subject->name, text.data);
@@ -341,7 +348,7 @@ Script write_definition(Generator *generator, Subject *subject) {
                               : "top_k<1, |top_k<2, |top_k<2, |top_k<3, |top_k<0, |top_k_threshold<2, 1, "
                                 "|top_k_threshold<3, 0.5, |within_radius<2, ");
     subject->direction = one_of(generator, ":asc|:desc");
-    for (size_t i = 0; i < COLUMNS_MAX; i++) subject->folds[i] = one_of(generator, FOLDS);
+    for (size_t i = 0; i < COLUMNS_MAX; i++) subject->folds[i] = choose_fold(generator);
     bool recurses = FAMILIES[subject->family].step != NULL;
     unsigned count = (recurses ? 2 : 1) + chance(generator, subject->family == FAMILY_AGGREGATE ? 55 : 25);
     if (subject->family == FAMILY_TAGGED) count = 2 + roll(generator, 11);

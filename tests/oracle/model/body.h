@@ -1,45 +1,36 @@
-/* The body of a rule, a query or a conditional write: whether it is safe, and its solutions, by nested loops
- * that scan whole sets. It works out by itself what binds what, and ignores the parser's view of that. */
+/* The body of a rule, a query or a conditional write. It has a branch for each way of choosing one side of
+ * every `or`. It works out by itself what binds what, and ignores the parser's alternatives. */
 #pragma once
 
-#include "model/context.h"
-#include "model/rowset.h"
-#include "model/types.h"
+#include "model/branch.h"
 
 typedef struct {
     const Statement *statement;
-    Typing typing;
+    ARRAY(const Branch *) branches;
     bool safe;
     RelationSet reads, negates;
-
-    /* A slot is a variable, or a new one for an argument of a positive atom that is matched by value. */
-    uint32_t slot_count;
-    uint32_t **atom_slots; /* For each positive atom, by its place in the body: the slot of each argument. */
-    bool *bound;           /* For each slot: whether solutions give it a value. */
-    ARRAY(struct Move) moves;
+    bool *in_solution; /* For each variable: whether every branch gives it a value. */
 } Body;
 
-static inline bool is_variable(const Term *term) {
-    return term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD;
-}
+#define EACH_BRANCH(each, body)                                                                              \
+    for (const Branch *const *each##_at = (body)->branches.items, *each;                                     \
+         each##_at < (body)->branches.items + (body)->branches.count && (each = *each##_at) != NULL;         \
+         each##_at++)
 
-static inline bool is_relational(const Literal *literal) {
-    return literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION;
-}
-
-/* `atoms` is as in Typing. */
+/* `atoms` has an entry for each literal as it is written, and is otherwise as in Typing. */
 const Body *body_typed(Context *context, const Statement *statement, const Types **atoms);
 /* Knowing no relation's types: enough to tell what it reads and whether it is safe, but not to solve it. */
 const Body *body_prepare(Context *context, const Statement *statement);
-/* How an argument of an atom, or of a negated one, matches its column. */
-EqualityMode body_argument_mode(const Body *body, const Literal *literal, uint32_t column);
-EqualityMode body_test_mode(const Body *body, const Literal *comparison);
-/* Whether each solution gives the term a value. */
-bool body_binds(const Body *body, const Term *term);
 
-typedef void SolutionFn(void *state, const Cell *slots);
+static inline bool body_binds(const Body *body, const Term *term) {
+    return term_has_value(term, body->in_solution);
+}
 
-/* Calls `visit` once for each solution of a safe body. `sets` has the rows of each relation that the body
- * reads, or NULL for none; `visit` may add to them. */
+/* Whether it has `or`, `optional` or a comparison of rows. */
+bool has_choices(const Statement *statement);
+/* A cell for each variable, and equal for two solutions just if `or` counts them as one. */
+const Cell *solution_identity(Region *region, const Body *body, Solution solution);
+
+/* As branch_solve, for each branch in turn. */
 void body_solve(Context *context, const Body *body, const RowSet *const *sets, SolutionFn *visit,
                 void *state);

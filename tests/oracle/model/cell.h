@@ -25,6 +25,7 @@ Cell cell_float(double real);
 Cell cell_of(Datum datum);
 
 static inline bool cell_is_number(Cell cell) { return cell.type == TYPE_INT || cell.type == TYPE_FLOAT; }
+static inline bool cell_is_true(Cell cell) { return cell.type == TYPE_BOOL && cell.integer != 0; }
 static inline bool cell_identical(Cell a, Cell b) { return a.type == b.type && a.integer == b.integer; }
 /* 0 for what is no number. */
 double cell_as_num(Cell cell);

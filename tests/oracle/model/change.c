@@ -1,5 +1,7 @@
 #include "model/change.h"
 
+#include "model/alter.h"
+#include "model/columns.h"
 #include "model/compute.h"
 #include "model/cover.h"
 #include "model/query.h"
@@ -96,7 +98,7 @@ static Facts with_computed(Context *context, Facts facts) {
     Datum *values = NEW(context->region, Datum, facts.row_count * facts.arity);
     memcpy(values, facts.values, facts.row_count * facts.arity * sizeof *values);
     for (size_t i = 0; i < facts.computed.count; i++) {
-        Cell cell = compute(context, &facts.computed.items[i].term, NULL);
+        Cell cell = compute(context, &facts.computed.items[i].term, (Variables){0});
         Datum *value = &values[facts.computed.items[i].index];
         switch (cell.type) {
         case TYPE_NULL: break;
@@ -136,21 +138,21 @@ typedef struct {
     bool any;
 } Collecting;
 
-static void collect_head(void *state, const Cell *slots) {
+static void collect_head(void *state, Solution solution) {
     Collecting *collecting = state;
     for (uint32_t i = 0; i < collecting->rows[0]->arity; i++)
-        collecting->row[i] = slots[collecting->body->atom_slots[0][i]];
+        collecting->row[i] = solution.slots[solution.branch->atom_slots[0][i]];
     rowset_add(collecting->rows[0], collecting->row);
 }
 
-static void collect_targets(void *state, const Cell *slots) {
+static void collect_targets(void *state, Solution solution) {
     Collecting *collecting = state;
     const Statement *update = collecting->body->statement;
     collecting->any = true;
     for (uint32_t i = 0; i < update->target_count; i++) {
         const Atom *atom = &update->targets[i].atom;
         for (uint32_t j = 0; j < atom->term_count; j++)
-            collecting->row[j] = compute(collecting->context, &atom->terms[j], slots);
+            collecting->row[j] = solution_value(collecting->context, solution, &atom->terms[j]);
         rowset_add(collecting->rows[i], collecting->row);
     }
 }
@@ -225,7 +227,7 @@ static Status add_clause(Context *context, World *world, const Statement *rule) 
     if ((held->key_count > 0 || held->expiry != 0) && rule->kind == STATEMENT_RULE) return ENTAIL_VALIDATION;
     if (!clause->safe || !relation_admits(world, relation, clause)) return ENTAIL_VALIDATION;
     for (size_t i = 0; rule->kind == STATEMENT_RULE && i < held->clause_count; i++)
-        if (rules_are_same(context->region, held->clauses[i]->statement, rule)) return ENTAIL_OK;
+        if (rules_are_same(context->region, held->clauses[i]->body, clause->body)) return ENTAIL_OK;
     bool was_stratified = world_is_stratified(world, relation);
     for (unsigned other = 0; rule->kind == STATEMENT_SESSION_RULE && other < context->name_count; other++)
         was_stratified &= world_is_stratified(world, other);
@@ -295,6 +297,7 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     case STATEMENT_UPDATE: return update(context, world, statement, effect);
     case STATEMENT_TYPE:
     case STATEMENT_SCHEMA: return schema_declare(context, world, statement);
+    case COMMAND_REL_ALTER: return alter_relation(context, world, statement);
     case STATEMENT_RULE:
     case STATEMENT_SESSION_RULE: return add_clause(context, world, statement);
     case COMMAND_STRICT:
@@ -306,6 +309,16 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     case COMMAND_CLEAR_PREFIX: clear_by_prefix(context, world, statement, effect); return ENTAIL_OK;
     default: return drop(context, world, statement, effect);
     }
+}
+
+/* .rel alter rewrites only the stored rules. */
+static bool reads_former_columns(Context *context, const World *world, const Statement *rule) {
+    EACH_LITERAL(literal, rule) {
+        if (!is_relational(literal)) continue;
+        const Heading *heading = world->relations[context_relation(context, literal->atom.relation)].heading;
+        if (heading != NULL && heading->alterations != 0 && heading->count != literal->atom.term_count) return true;
+    }
+    return columns_have_changed(context, world, rule);
 }
 
 void change_overlay(Context *context, World *world, const Statement *statement) {
@@ -320,7 +333,7 @@ void change_overlay(Context *context, World *world, const Statement *statement) 
         }
     } else {
         const Clause *clause = clause_of(context, body_prepare(context, statement), NULL);
-        if (relation_admits(world, relation, clause)) {
+        if (relation_admits(world, relation, clause) && !reads_former_columns(context, world, statement)) {
             append_clause(context, world, relation, clause);
             return;
         }
@@ -328,12 +341,15 @@ void change_overlay(Context *context, World *world, const Statement *statement) 
     context_give_up(context, "session data that a later write contradicts");
 }
 
-bool change_is_guarded(const World *world, RelationSet dropped) {
+bool change_is_guarded(Context *context, const World *world, RelationSet dropped) {
     RelationSet negated = 0;
     for (unsigned i = 0; i < RELATIONS_MAX; i++) {
         const Relation *held = &world->relations[i];
         if (held->clause_count > 0) dropped &= ~relation_bit(i);
-        for (size_t j = 0; j < held->clause_count; j++) negated |= held->clauses[j]->body->negates;
+        for (size_t j = 0; j < held->clause_count; j++) {
+            if (columns_have_changed(context, world, held->clauses[j]->statement)) return true;
+            negated |= held->clauses[j]->body->negates;
+        }
     }
     return (world_beneath(world, negated) & dropped) != 0;
 }

@@ -10,6 +10,47 @@ static bool counts_wildcard(const Term *term) {
            term->operands[0].kind == TERM_WILDCARD;
 }
 
+static bool minds_repeats(const Term *term) {
+    AggregateKind kind = term->aggregate.kind;
+    return term->kind == TERM_AGGREGATE && kind != AGGREGATE_MIN && kind != AGGREGATE_MAX &&
+           kind != AGGREGATE_COUNT_DISTINCT && kind != AGGREGATE_WITHIN_RADIUS;
+}
+
+bool counts_repeats(const Statement *rule) {
+    EACH(term, rule->head.terms, rule->head.term_count, const Term)
+        if (minds_repeats(term)) return true;
+    return false;
+}
+
+static bool is_in_head(const Statement *rule, uint32_t variable) {
+    EACH(term, rule->head.terms, rule->head.term_count, const Term)
+        if (term_uses(term, variable)) return true;
+    return false;
+}
+
+/* Whether an atom inside `or` gives the head a value, and has rows that the solutions do not tell apart. */
+static bool merges_rows(const Body *body) {
+    const Statement *rule = body->statement;
+    bool is_outside[VARIABLES_MAX] = {false};
+    for (int inside = 0; inside < 2; inside++) {
+        int depth = 0;
+        EACH_LITERAL(literal, rule) {
+            bool is_due = literal->kind == LITERAL_ATOM && (depth + literal->opens > 0) == inside;
+            bool drops = literal->atom.named != NULL, gives_value = false, gives_more = false;
+            depth += literal->opens - literal->closes;
+            EACH(term, literal->atom.terms, is_due ? literal->atom.term_count : 0, const Term) {
+                if (!is_variable(term)) continue;
+                is_outside[term->variable] |= !inside;
+                drops |= !body->in_solution[term->variable];
+                if (body->in_solution[term->variable] && !is_outside[term->variable])
+                    *(is_in_head(rule, term->variable) ? &gives_value : &gives_more) = true;
+            }
+            if (drops && gives_value && !gives_more) return true;
+        }
+    }
+    return false;
+}
+
 const Clause *clause_of(Context *context, const Body *body, const Statement *schema) {
     const Statement *rule = body->statement;
     Clause *clause = NEW(context->region, Clause, 1);
@@ -22,6 +63,9 @@ const Clause *clause_of(Context *context, const Body *body, const Statement *sch
         const Term *term = &rule->head.terms[i];
         if (!counts_wildcard(term) && !body_binds(clause->body, term)) clause->safe = false;
         if (term->kind != TERM_AGGREGATE) continue;
+        if (minds_repeats(term) && term->aggregate.kind != AGGREGATE_COUNT &&
+            !aggregate_is_ranking(term->aggregate.kind) && body->branches.count > 1 && merges_rows(body))
+            clause->safe = false;
         ranks |= aggregate_is_ranking(term->aggregate.kind);
         if (clause->aggregate_count++ > 0) continue;
         clause->aggregate = term;
@@ -30,11 +74,6 @@ const Clause *clause_of(Context *context, const Body *body, const Statement *sch
     if (ranks && clause->aggregate_count > 1) clause->safe = false;
     return clause;
 }
-
-typedef struct {
-    const Statement *rule;
-    const Cell *slots;
-} Solution;
 
 typedef ARRAY(Solution) Solutions;
 
@@ -45,23 +84,28 @@ typedef struct {
     /* The head's rows with null for each aggregate, and the solutions that give each. */
     RowSet *keys;
     ARRAY(Solutions) groups;
+    RowSet *seen; /* The identities of the clause's solutions, if it has `or`. */
 } Deriving;
 
-static void take_solution(void *state, const Cell *slots) {
+static void take_solution(void *state, Solution solution) {
     Deriving *deriving = state;
     Region *region = deriving->context->region;
+    if (deriving->seen != NULL) {
+        size_t count = deriving->seen->count;
+        if (rowset_add(deriving->seen, solution_identity(region, deriving->clause->body, solution)) < count) return;
+    }
     const Atom *head = &deriving->clause->statement->head;
     for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
         const Term *term = &head->terms[i];
-        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : compute(deriving->context, term, slots);
+        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : solution_value(deriving->context, solution, term);
         deriving->row[i] = cell_in_column(deriving->clause->schema, column, value);
     }
     size_t group = rowset_add(deriving->keys, deriving->row);
     if (deriving->clause->aggregate == NULL) return;
     if (group == deriving->groups.count) APPEND(region, deriving->groups, (Solutions){0});
-    size_t size = deriving->clause->body->slot_count * sizeof(Cell);
+    size_t size = solution.branch->slot_count * sizeof(Cell);
     APPEND(region, deriving->groups.items[group],
-           (Solution){deriving->clause->statement, region_copy(region, slots, size, size)});
+           (Solution){solution.branch, region_copy(region, solution.slots, size, size)});
 }
 
 static void fold_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
@@ -73,25 +117,26 @@ static void fold_group(Deriving *deriving, const Cell *key, Solutions group, Row
         deriving->row[column] = key[column];
         if (term->kind != TERM_AGGREGATE) continue;
         for (size_t i = 0; i < group.count; i++) {
-            const Term *own = &group.items[i].rule->head.terms[column];
+            const Term *own = &group.items[i].branch->statement->head.terms[column];
             values[i] = counts_wildcard(own)
                             ? cell_bool(true)
-                            : compute(deriving->context, own->operands, group.items[i].slots);
+                            : solution_value(deriving->context, group.items[i], own->operands);
         }
         deriving->row[column] = cell_in_column(deriving->clause->schema, column,
-                                               fold(region, term->aggregate.kind, values, group.count));
+                                               fold(deriving->context, term->aggregate, values, group.count));
     }
     rowset_add(out, deriving->row);
 }
 
 typedef struct {
     const Cell *a, *b;
+    const bool *in_solution;
 } Pair;
 
 static int order_by_variables(const Term *term, Pair pair) {
     if (term == NULL) return 0;
-    if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD)
-        return cell_order(pair.a[term->variable], pair.b[term->variable]);
+    if (is_variable(term))
+        return pair.in_solution[term->variable] ? cell_order(pair.a[term->variable], pair.b[term->variable]) : 0;
     int order = 0;
     for (uint32_t i = 0; order == 0 && i < term->operand_count; i++)
         order = order_by_variables(&term->operands[i], pair);
@@ -107,14 +152,14 @@ static Cell listed(const Clause *clause, const Cell *slots, uint32_t operand) {
 /* By score, and then by the variables of the body as they appear. */
 static int order_ranked(const void *first, const void *second, void *state) {
     const Clause *clause = ((const Deriving *)state)->clause;
-    Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots};
+    Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots, clause->body->in_solution};
     const Aggregate *ranking = &clause->aggregate->aggregate;
     int order = cell_order(listed(clause, pair.a, ranking->score), listed(clause, pair.b, ranking->score));
     if (ranking->descending) order = -order;
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
         for (uint32_t j = 0; order == 0 && j < literal->atom.term_count; j++) {
-            const uint32_t *slots = clause->body->atom_slots[i];
+            const uint32_t *slots = clause->body->branches.count == 1 ? clause->body->branches.items[0]->atom_slots[i] : NULL;
             if (slots != NULL) order = cell_order(pair.a[slots[j]], pair.b[slots[j]]);
             if (order == 0) order = order_by_variables(&literal->atom.terms[j], pair);
         }
@@ -159,6 +204,8 @@ void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowS
     deriving.keys = clause->aggregate == NULL ? out : rowset_new(context->region, rule->head.term_count);
     for (size_t i = 0; i < peers.count; i++) {
         deriving.clause = peers.items[i];
+        bool may_repeat = clause->aggregate != NULL && deriving.clause->body->branches.count > 1;
+        deriving.seen = may_repeat ? rowset_new(context->region, deriving.clause->statement->variable_count) : NULL;
         body_solve(context, deriving.clause->body, sets, take_solution, &deriving);
     }
     if (clause->aggregate == NULL) return;

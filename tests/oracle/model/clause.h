@@ -13,8 +13,11 @@ typedef struct {
     uint32_t aggregate_column; /* Where it stands. */
 } Clause;
 
-/* Of a rule's body. */
+/* Of the body of a rule, or of a query that has a head. */
 const Clause *clause_of(Context *context, const Body *body, const Statement *schema);
+
+/* Whether some aggregate of the head changes when a solution comes twice. */
+bool counts_repeats(const Statement *rule);
 
 /* Clauses with the same scalar aggregates in the same places; or any other clause, by itself. */
 typedef ARRAY(const Clause *) Peers;

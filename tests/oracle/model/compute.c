@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "model/dates.h"
+#include "model/json.h"
+
 __extension__ typedef __int128 Int128;
 
 enum { ARGUMENTS_MAX = 16 };
@@ -154,6 +157,30 @@ static Cell in_case(Context *context, Cell text, bool upper) {
     return cell_of(datum_string((Bytes){(const char *)bytes, length}));
 }
 
+/* Of ASCII and a few letters, each of which may be one character or a letter and its accent. */
+static Cell normalized(Context *context, Cell text, bool keeps_accents) {
+    static const char *const LETTERS[][3] = {
+        {"é", "e\u0301", "e"}, {"É", "E\u0301", "E"}, {"ê", "e\u0302", "e"},
+        {"å", "a\u030A", "a"}, {"Å", "A\u030A", "A"}, {"ø", "ø", "o"}, {"ß", "ß", "ss"},
+    };
+    if (text.type != TYPE_STRING) return cell_null();
+    Text out = text_make(context->region);
+    for (const char *at = text.content->data; at < text.content->data + text.content->length;) {
+        size_t form = 0;
+        while (form < 2 * COUNT_OF(LETTERS) &&
+               strncmp(at, LETTERS[form / 2][form % 2], strlen(LETTERS[form / 2][form % 2])) != 0)
+            form++;
+        if (form < 2 * COUNT_OF(LETTERS)) {
+            text_add(&out, "%s", LETTERS[form / 2][keeps_accents ? 0 : 2]);
+            at += strlen(LETTERS[form / 2][form % 2]);
+            continue;
+        }
+        if (*at == '\0' || (unsigned char)*at >= 0x80) context_give_up(context, "the accents of this character");
+        text_add(&out, "%c", *at++);
+    }
+    return cell_of(datum_string(bytes_of(out.data)));
+}
+
 static Cell first_known(const Cell *choices, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         if (choices[i].type != TYPE_NULL) return choices[i];
@@ -192,23 +219,23 @@ static Cell time_call(Function function, const Cell *arguments, uint32_t count) 
 }
 
 /* `value` is that of its first argument. */
-static Cell rounded_term(Context *context, const Term *term, Cell value, const Cell *slots) {
+static Cell rounded_term(Context *context, const Term *term, Cell value, Variables variables) {
     const Term *argument = term->operands;
     if (term->operand_count > 1) context_give_up(context, "rounding to places");
     if (argument->kind != TERM_ARITHMETIC || argument->arithmetic != ARITHMETIC_DIVIDE)
         return rounded(term->function, value);
-    return rounded_quotient(term->function, compute(context, &argument->operands[0], slots),
-                            compute(context, &argument->operands[1], slots));
+    return rounded_quotient(term->function, compute(context, &argument->operands[0], variables),
+                            compute(context, &argument->operands[1], variables));
 }
 
-static Cell call(Context *context, const Term *term, const Cell *slots) {
+static Cell call(Context *context, const Term *term, Variables variables) {
     Cell arguments[ARGUMENTS_MAX] = {{0}};
     if (term->operand_count > ARGUMENTS_MAX) {
         context_give_up(context, "so many arguments");
         return cell_null();
     }
     for (uint32_t i = 0; i < term->operand_count; i++)
-        arguments[i] = compute(context, &term->operands[i], slots);
+        arguments[i] = compute(context, &term->operands[i], variables);
     Cell a = arguments[0];
     switch (term->function) {
     case FUNCTION_ABS:
@@ -219,7 +246,7 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     case FUNCTION_FLOOR:
     case FUNCTION_CEIL:
     case FUNCTION_TO_INT:
-    case FUNCTION_ROUND: return rounded_term(context, term, a, slots);
+    case FUNCTION_ROUND: return rounded_term(context, term, a, variables);
     case FUNCTION_DIV: return whole_division(a, arguments[1]);
     case FUNCTION_MIN_VAL: return extreme(a, arguments[1], true);
     case FUNCTION_MAX_VAL: return extreme(a, arguments[1], false);
@@ -228,6 +255,13 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     case FUNCTION_CONCAT: return concatenated(context, arguments, term->operand_count);
     case FUNCTION_LOWER:
     case FUNCTION_UPPER: return in_case(context, a, term->function == FUNCTION_UPPER);
+    case FUNCTION_NFC:
+    case FUNCTION_UNACCENT: return normalized(context, a, term->function == FUNCTION_NFC);
+    case FUNCTION_JSON_GET: return json_text_get(context, a, arguments + 1, term->operand_count - 1);
+    case FUNCTION_DATE_TRUNC:
+    case FUNCTION_DATE_PART:
+    case FUNCTION_FORMAT_TIME: return date_call(context, term->function, arguments, term->operand_count);
+    case FUNCTION_IF: return arguments[cell_is_true(a) ? 1 : 2];
     case FUNCTION_IS_NULL: return cell_bool(a.type == TYPE_NULL);
     case FUNCTION_COALESCE: return first_known(arguments, term->operand_count);
     case FUNCTION_STARTS_WITH:
@@ -253,14 +287,56 @@ static Cell call(Context *context, const Term *term, const Cell *slots) {
     }
 }
 
-Cell compute(Context *context, const Term *term, const Cell *slots) {
+/* A cursor that went through JSON may have 5 for the 5.0 of a float column. */
+static Cell sort_value(Context *context, const Term *term, const Term *other, Variables variables) {
+    Cell value = compute(context, term, variables);
+    bool meets_floats = term->kind != TERM_VARIABLE && other->kind == TERM_VARIABLE &&
+                        (variables.types[other->variable] & (SAID_FLOAT | MAY_INT)) == SAID_FLOAT;
+    return meets_floats && value.type == TYPE_INT ? cell_float((double)value.integer) : value;
+}
+
+int compute_order(Context *context, const Term *left, const Term *right, Variables variables) {
+    return cell_order(sort_value(context, left, right, variables), sort_value(context, right, left, variables));
+}
+
+bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,
+                  Variables variables) {
+    if (left->kind == TERM_ROW) {
+        int order = 0;
+        for (uint32_t i = 0; order == 0 && i < left->operand_count; i++)
+            order = compute_order(context, &left->operands[i], &right->operands[i], variables);
+        return cell_test(cell_int(order), comparison, cell_int(0), WITH_LITERAL);
+    }
+    Cell value = compute(context, left, variables);
+    if (right->kind != TERM_ITEMS)
+        return cell_test(value, comparison, compute(context, right, variables),
+                         mode_between(left, right, variables.types));
+    const RowSet *items = json_text_items(context, compute(context, right->operands, variables));
+    bool is_among = false;
+    for (size_t i = 0; i < items->count; i++)
+        is_among |= cell_test(value, COMPARE_EQUAL, *rowset_row(items, i), WITH_LITERAL);
+    return is_among == (comparison == COMPARE_EQUAL);
+}
+
+static uint32_t count_true(Context *context, const Term *term, Variables variables) {
+    uint32_t count = 0;
+    EACH(operand, term->operands, term->operand_count, const Term)
+        count += cell_is_true(compute(context, operand, variables));
+    return count;
+}
+
+Cell compute(Context *context, const Term *term, Variables variables) {
     switch (term->kind) {
     case TERM_CONSTANT: return cell_of(term->constant);
     case TERM_ARITHMETIC:
-        return arithmetic(term->arithmetic, compute(context, &term->operands[0], slots),
-                          compute(context, &term->operands[1], slots));
-    case TERM_NEGATE: return negated(compute(context, &term->operands[0], slots));
-    case TERM_CALL: return call(context, term, slots);
-    default: ASSERT(term->kind != TERM_AGGREGATE); return slots[term->variable];
+        return arithmetic(term->arithmetic, compute(context, &term->operands[0], variables),
+                          compute(context, &term->operands[1], variables));
+    case TERM_NEGATE: return negated(compute(context, &term->operands[0], variables));
+    case TERM_CALL: return call(context, term, variables);
+    case TERM_TEST:
+        return cell_bool(compute_test(context, &term->operands[0], term->comparison, &term->operands[1], variables));
+    case TERM_ALL: return cell_bool(count_true(context, term, variables) == term->operand_count);
+    case TERM_ANY: return cell_bool(count_true(context, term, variables) > 0);
+    default: ASSERT(term->kind != TERM_AGGREGATE); return variables.values[term->variable];
     }
 }

@@ -1,8 +1,18 @@
-/* The value of a term: arithmetic, and those functions of functions.md that the model knows. */
+/* The value of a term: arithmetic, tests, and those functions of functions.md that the model knows. */
 #pragma once
 
-#include "model/cell.h"
 #include "model/context.h"
+#include "model/types.h"
 
-/* `slots` holds the values of the statement's variables. */
-Cell compute(Context *context, const Term *term, const Cell *slots);
+/* Of a statement's variables. Their types decide where an int equals a float. */
+typedef struct {
+    const Cell *values;
+    const Types *types;
+} Variables;
+
+Cell compute(Context *context, const Term *term, Variables variables);
+/* Of two values, two rows, or a value and the items of a list. */
+bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,
+                  Variables variables);
+/* How one column of a row sorts against the same column of another. */
+int compute_order(Context *context, const Term *left, const Term *right, Variables variables);

@@ -14,6 +14,7 @@ typedef struct {
     Region *region;
     const char *names[RELATIONS_MAX];
     unsigned name_count;
+    uint64_t serial;   /* The last number that told one column, or one alteration, from all others. */
     int64_t now_ms;    /* What time_now() gives: the time of the world in hand. */
     int64_t work_left; /* In rows looked at. */
     /* The first thing met that is not modelled, or that the language leaves open. Whatever has been computed

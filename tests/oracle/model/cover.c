@@ -1,8 +1,6 @@
 /* Looks for a substitution of one clause's variables under which the other clause implies all of its body. */
 #include "model/cover.h"
 
-#include "model/body.h"
-
 typedef struct {
     Region *region;
     const Statement *wide, *narrow;
@@ -42,6 +40,7 @@ static bool becomes(const Trial *trial, const Term *wide, const Term *narrow) {
     }
     bool same = wide->kind == narrow->kind && wide->operand_count == narrow->operand_count &&
                 (wide->kind != TERM_ARITHMETIC || wide->arithmetic == narrow->arithmetic) &&
+                (wide->kind != TERM_TEST || wide->comparison == narrow->comparison) &&
                 (wide->kind != TERM_CALL || wide->function == narrow->function);
     for (uint32_t i = 0; same && i < wide->operand_count; i++)
         same = becomes(trial, &wide->operands[i], &narrow->operands[i]);
@@ -118,7 +117,9 @@ static bool body_follows(const Trial *trial, uint32_t at) {
     unsigned ways = wide->kind == LITERAL_COMPARISON ? 4 : 1;
     for (uint32_t i = 0; i < trial->narrow->body_count * ways; i++) {
         const Literal *narrow = &trial->narrow->body[i / ways];
-        if (narrow->kind != wide->kind) continue;
+        if (narrow->kind != wide->kind || narrow->is_optional > wide->is_optional ||
+            (trial->renames && narrow->is_optional != wide->is_optional))
+            continue;
         Trial next = *trial;
         next.images = (const Term **)region_copy(trial->region, (const void *)trial->images, size, size);
         bool follows = is_relational(wide)
@@ -136,14 +137,22 @@ static bool covers(Region *region, const Statement *wide, const Statement *narro
            body_follows(&trial, 0);
 }
 
-static bool are_renamings(Region *region, const Statement *a, const Statement *b) {
-    return covers(region, a, b, true) && covers(region, b, a, true);
+/* Each branch of the narrow clause needs one of the wide clause that covers it. */
+static bool covers_all(Region *region, const Body *wide, const Body *narrow, bool renames) {
+    EACH_BRANCH(part, narrow) {
+        bool is_covered = false;
+        EACH_BRANCH(other, wide)
+            is_covered = is_covered || covers(region, other->statement, part->statement, renames);
+        if (!is_covered) return false;
+    }
+    return true;
 }
 
-bool rules_are_same(Region *region, const Statement *a, const Statement *b) {
-    return a->body_count == b->body_count && are_renamings(region, a, b);
+bool rules_are_same(Region *region, const Body *a, const Body *b) {
+    return a->statement->body_count == b->statement->body_count && covers_all(region, a, b, true) &&
+           covers_all(region, b, a, true);
 }
 
-bool rule_is_tightened(Region *region, const Statement *wide, const Statement *narrow) {
-    return covers(region, wide, narrow, false) && !rules_are_same(region, wide, narrow);
+bool rule_is_tightened(Region *region, const Body *wide, const Body *narrow) {
+    return covers_all(region, wide, narrow, false) && !rules_are_same(region, wide, narrow);
 }

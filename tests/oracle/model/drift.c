@@ -55,6 +55,7 @@ static Drift through_call(const Recursion *recursion, const Term *call, uint32_t
     case FUNCTION_TO_FLOAT:
     case FUNCTION_SQRT:
     case FUNCTION_TIME_ADD: return drift;
+    case FUNCTION_IF: return argument == 0 ? any_way(drift) : drift;
     case FUNCTION_ABS: return any_way(drift);
     case FUNCTION_DIV: return argument == 0 ? times(recursion, drift, &call->operands[1]) : any_way(drift);
     default:
@@ -69,6 +70,7 @@ static Drift drift_of(const Recursion *recursion, const Term *term) {
     for (uint32_t i = 0; i < term->operand_count; i++) {
         Drift part = drift_of(recursion, &term->operands[i]);
         if (term->kind == TERM_CALL) part = through_call(recursion, term, i, part);
+        if (term->kind == TERM_ITEMS || term->kind == TERM_ROW || term->kind == TERM_TEST) part = any_way(part);
         if (term->kind == TERM_NEGATE) part = opposite(part);
         if (term->kind == TERM_ARITHMETIC) {
             const Term *other = &term->operands[1 - i];
@@ -149,27 +151,30 @@ static bool body_can_be_lost(const Recursion *recursion, const Statement *rule) 
     return false;
 }
 
-/* Checks each clause by what is known so far, and passes what a plain relation's heads do on to its columns.
- */
-static bool member_is_unsound(Recursion *recursion, unsigned relation, bool *grew) {
-    const Relation *member = &recursion->world->relations[relation];
-    bool keeps_best = world_keeper(recursion->world, relation) != NULL, unsound = false;
-    for (size_t i = 0; i < member->clause_count; i++) {
-        const Statement *rule = member->clauses[i]->statement;
-        take_clause(recursion, rule);
-        unsound |= body_can_be_lost(recursion, rule);
-        for (uint32_t j = 0; j < rule->head.term_count; j++) {
-            Drift *column = &recursion->columns[relation][j],
-                  drift = drift_of(recursion, &rule->head.terms[j]);
-            if (keeps_best) {
-                bool may_worsen = (drift.falls && column->rises) || (drift.rises && column->falls);
-                unsound |= moves(*column) ? may_worsen : moves(drift);
-            } else {
-                *grew |= drift.falls > column->falls || drift.rises > column->rises;
-                *column = either(*column, drift);
-            }
+/* Checks it by what is known so far, and passes what a plain relation's head does on to its columns. */
+static bool branch_is_unsound(Recursion *recursion, unsigned relation, const Statement *rule, bool *grew) {
+    bool keeps_best = world_keeper(recursion->world, relation) != NULL;
+    take_clause(recursion, rule);
+    bool unsound = body_can_be_lost(recursion, rule);
+    for (uint32_t i = 0; i < rule->head.term_count; i++) {
+        Drift *column = &recursion->columns[relation][i], drift = drift_of(recursion, &rule->head.terms[i]);
+        if (keeps_best) {
+            bool may_worsen = (drift.falls && column->rises) || (drift.rises && column->falls);
+            unsound |= moves(*column) ? may_worsen : moves(drift);
+        } else {
+            *grew |= drift.falls > column->falls || drift.rises > column->rises;
+            *column = either(*column, drift);
         }
     }
+    return unsound;
+}
+
+static bool member_is_unsound(Recursion *recursion, unsigned relation, bool *grew) {
+    const Relation *member = &recursion->world->relations[relation];
+    bool unsound = false;
+    for (size_t i = 0; i < member->clause_count; i++)
+        EACH_BRANCH(branch, member->clauses[i]->body)
+            unsound |= branch_is_unsound(recursion, relation, branch->statement, grew);
     return unsound;
 }
 

@@ -1,8 +1,9 @@
 #include "model/fold.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-#include "model/rowset.h"
+#include "model/json.h"
 
 __extension__ typedef __int128 Int128;
 
@@ -88,12 +89,25 @@ bool fold_prefers(AggregateKind kind, Cell a, Cell b) {
     return kind == AGGREGATE_MIN ? cell_order(a, b) < 0 : cell_order(a, b) > 0;
 }
 
-Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count) {
+static int order_cells(const void *a, const void *b) { return cell_order(*(const Cell *)a, *(const Cell *)b); }
+
+/* The least of the sorted values that so many percent are at or below. */
+static Cell percentile(double percent, const Cell *values, size_t count) {
+    size_t taken = 1;
+    while ((int64_t)taken * 100000000 < llround(percent * 1e6) * (int64_t)count) taken++;
+    return values[taken - 1];
+}
+
+Cell fold(Context *context, Aggregate aggregate, const Cell *values, size_t count) {
+    Region *region = context->region;
+    AggregateKind kind = aggregate.kind;
     Cell *present = NEW(region, Cell, count);
     size_t all = count;
     for (size_t i = count = 0; i < all; i++)
         if (values[i].type != TYPE_NULL) present[count++] = values[i];
     values = present;
+    qsort(present, count, sizeof *present, order_cells);
+    if (kind == AGGREGATE_COLLECT) return json_text_of_list(context, values, count);
     if (count == 0 && kind != AGGREGATE_COUNT && kind != AGGREGATE_COUNT_DISTINCT) return cell_null();
     if (kind == AGGREGATE_COUNT) return cell_int((int64_t)count);
     if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG) return sum_or_mean(kind, values, count);
@@ -102,8 +116,6 @@ Cell fold(Region *region, AggregateKind kind, const Cell *values, size_t count) 
         for (size_t i = 0; i < count; i++) rowset_add(distinct, &values[i]);
         return cell_int((int64_t)distinct->count);
     }
-    Cell best = values[0];
-    for (size_t i = 1; i < count; i++)
-        if (fold_prefers(kind, values[i], best)) best = values[i];
-    return best;
+    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) return values[kind == AGGREGATE_MIN ? 0 : count - 1];
+    return percentile(kind == AGGREGATE_MEDIAN ? 50 : aggregate.bound, values, count);
 }

@@ -51,12 +51,13 @@ static const Types *derived_types(Context *context, const World *world, unsigned
     for (uint32_t j = 0; any && j < arity; j++)
         types[j] = held->schema != NULL ? types_of_column(&held->schema->columns[j]) : MAY_ANY;
     for (size_t i = 0; i < held->clause_count; i++) {
-        const Statement *rule = held->clauses[i]->statement;
-        if (waits_for_cycle(context, world, rule, world_cycle(world, relation))) continue;
-        Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule, true));
-        for (uint32_t j = 0; j < arity; j++)
-            types[j] |= types_of_term(head_column(rule, j), typing.variables);
-        any = true;
+        EACH_BRANCH(branch, held->clauses[i]->body) {
+            const Statement *rule = branch->statement;
+            if (waits_for_cycle(context, world, rule, world_cycle(world, relation))) continue;
+            Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule, true));
+            for (uint32_t j = 0; j < arity; j++) types[j] |= types_of_term(head_column(rule, j), typing.variables);
+            any = true;
+        }
     }
     for (uint32_t j = 0; held->schema != NULL && j < arity; j++)
         types[j] = as_declared(types[j], &held->schema->columns[j]);

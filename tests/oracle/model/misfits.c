@@ -13,19 +13,19 @@ static bool are_apart(Types a, Types b) {
 
 static bool never_match(Types a, Types b) { return a != 0 && b != 0 && are_apart(a, b); }
 
-static bool has_idle_argument(Region *region, const Body *body) {
-    const Statement *statement = body->statement;
+static bool has_idle_argument(Region *region, const Branch *branch) {
+    const Statement *statement = branch->statement;
     Types *left = NEW(region, Types, statement->variable_count);
     for (uint32_t i = 0; i < statement->variable_count; i++) left[i] = MAY_ANY;
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
-        for (uint32_t j = 0; body->typing.atoms[i] != NULL && j < literal->atom.term_count; j++) {
+        for (uint32_t j = 0; branch->typing.atoms[i] != NULL && j < literal->atom.term_count; j++) {
             const Term *term = &literal->atom.terms[j];
-            Types column = body->typing.atoms[i][j];
+            Types column = branch->typing.atoms[i][j];
             if (term->kind == TERM_WILDCARD || column == 0) continue;
-            bool joins = term->kind == TERM_VARIABLE && literal->kind == LITERAL_ATOM;
+            bool joins = literal->kind == LITERAL_ATOM && literal_binds_column(literal, j);
             if (joins ? are_apart(left[term->variable], column)
-                      : never_match(types_of_term(term, body->typing.variables), column))
+                      : never_match(types_of_term(term, branch->typing.variables), column))
                 return true;
             if (joins) left[term->variable] &= with_equal_numbers(column);
         }
@@ -33,20 +33,24 @@ static bool has_idle_argument(Region *region, const Body *body) {
     return false;
 }
 
-static bool is_idle_test(const Body *body, const Literal *test) {
-    Types left = types_of_term(test->left, body->typing.variables);
+/* Null has its place in the order, so it may stand against anything. */
+static bool are_unlike_rows(const Branch *branch, const Literal *test) {
+    Types left = types_of_term(test->left->operands, branch->typing.variables);
+    Types right = types_of_term(test->right->operands, branch->typing.variables);
+    return never_match(left, right) && !is_only_null(left) && !is_only_null(right);
+}
+
+static bool is_idle_test(const Branch *branch, const Literal *test) {
+    if (compares_rows(test)) return are_unlike_rows(branch, test);
+    Types left = types_of_term(test->left, branch->typing.variables);
     if (test->kind != LITERAL_COMPARISON) return is_only_null(left);
-    Types right = types_of_term(test->right, body->typing.variables);
+    Types right = types_of_term(test->right, branch->typing.variables);
     if (left == 0 || right == 0) return false;
     if (test->comparison != COMPARE_EQUAL && test->comparison != COMPARE_NOT_EQUAL)
         return (with_equal_numbers(left) & right & (MAY_NUMBER | MAY_STRING)) == 0;
     if (!is_only_null(left) && !is_only_null(right)) return are_apart(left, right);
-    return body_test_mode(body, test) == WITH_ARITHMETIC ||
+    return mode_between(test->left, test->right, branch->typing.variables) == WITH_ARITHMETIC ||
            (test->comparison == COMPARE_EQUAL && are_apart(left, right));
-}
-
-static bool is_the_variable(const Term *term, uint32_t variable) {
-    return term->kind == TERM_VARIABLE && term->variable == variable;
 }
 
 static bool is_same_argument(const Term *a, const Term *b) {
@@ -79,16 +83,16 @@ static bool decides_null(const Literal *test, uint32_t variable) {
            (test->comparison != COMPARE_NOT_EQUAL || other->constant.type == TYPE_NULL);
 }
 
-static bool joins_nulls(const Body *body, uint32_t variable) {
-    const Statement *statement = body->statement;
+static bool joins_nulls(const Branch *branch, uint32_t variable) {
+    const Statement *statement = branch->statement;
     unsigned positive = 0, all = 0;
-    if (!(body->typing.variables[variable] & SAID_NULLABLE)) return false;
+    if (!(branch->typing.variables[variable] & SAID_NULLABLE)) return false;
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
         if (decides_null(literal, variable)) return false;
         for (uint32_t j = 0; j < literal->atom.term_count; j++) {
             if (!is_the_variable(&literal->atom.terms[j], variable) ||
-                !(typing_column(&body->typing, i, j) & SAID_NULLABLE) || is_repeated(statement, literal))
+                !(typing_column(&branch->typing, i, j) & SAID_NULLABLE) || is_repeated(statement, literal))
                 continue;
             positive += literal->kind == LITERAL_ATOM;
             all++;
@@ -98,33 +102,46 @@ static bool joins_nulls(const Body *body, uint32_t variable) {
 }
 
 bool has_null_join(const Body *body) {
-    for (uint32_t i = 0; i < body->statement->variable_count; i++)
-        if (joins_nulls(body, i)) return true;
+    EACH_BRANCH(branch, body)
+        for (uint32_t i = 0; i < body->statement->variable_count; i++)
+            if (joins_nulls(branch, i)) return true;
     return false;
 }
 
+static bool is_unfit(Types given, const Column *column) {
+    bool takes_ints = column->type == COLUMN_INT || column->type == COLUMN_TIMESTAMP;
+    return column_is_refined(column) || never_match(given, types_of_column(column)) ||
+           (takes_ints && ((given & SAID_FLOAT) || (given & MAY_NUMBER) == MAY_FLOAT)) ||
+           ((given & SAID_NULLABLE) && !column->nullable && column->type != COLUMN_ANY);
+}
+
 bool head_is_unfit(const Body *body, const Statement *schema) {
-    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++) {
-        const Column *column = &schema->columns[i];
-        Types given = types_of_term(head_column(body->statement, i), body->typing.variables);
-        bool takes_ints = column->type == COLUMN_INT || column->type == COLUMN_TIMESTAMP;
-        if (column_is_refined(column) || never_match(given, types_of_column(column)) ||
-            (takes_ints && ((given & SAID_FLOAT) || (given & MAY_NUMBER) == MAY_FLOAT)) ||
-            ((given & SAID_NULLABLE) && !column->nullable && column->type != COLUMN_ANY))
-            return true;
-    }
+    EACH_BRANCH(branch, body)
+        for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
+            if (is_unfit(types_of_term(head_column(body->statement, i), branch->typing.variables), &schema->columns[i]))
+                return true;
     return false;
+}
+
+static bool is_idle(Region *region, const Branch *branch) {
+    EACH_LITERAL(literal, branch->statement)
+        if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(branch, literal)) return true;
+    return has_idle_argument(region, branch);
+}
+
+/* The sides of two `or` may rule each other out, so long as each literal is in some branch that can hold. */
+static bool has_idle_literal(Region *region, const Body *body) {
+    bool *may_hold = NEW(region, bool, body->statement->body_count);
+    EACH_BRANCH(branch, body) {
+        if (is_idle(region, branch)) continue;
+        EACH_LITERAL(literal, branch->statement) may_hold[literal->position] = true;
+    }
+    return memchr(may_hold, false, body->statement->body_count) != NULL;
 }
 
 bool has_misfit(Context *context, const World *world, const Body *body) {
     const Statement *statement = body->statement;
-    for (const Literal *literal = statement->body; literal < statement->body + statement->body_count;
-         literal++)
-        if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(body, literal))
-            return true;
-    if (has_null_join(body)) return true;
-    const Statement *schema = statement->head.relation != NULL && statement->kind != STATEMENT_QUERY
-                                  ? world->relations[context_relation(context, statement->name)].schema
-                                  : NULL;
-    return head_is_unfit(body, schema) || has_idle_argument(context->region, body);
+    const Statement *schema =
+        statement_is_rule(statement) ? world->relations[context_relation(context, statement->name)].schema : NULL;
+    return has_idle_literal(context->region, body) || has_null_join(body) || head_is_unfit(body, schema);
 }

@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "model/change.h"
+#include "model/columns.h"
 #include "model/query.h"
 #include "model/review.h"
 #include "model/versions.h"
@@ -25,6 +26,7 @@ static Role role_of(const Statement *statement) {
     case STATEMENT_SCHEMA:
     case STATEMENT_TYPE:
     case STATEMENT_DROP:
+    case COMMAND_REL_ALTER:
     case COMMAND_STRICT:
     case COMMAND_KEY:
     case COMMAND_EXPIRE:
@@ -105,7 +107,7 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
     case ROLE_WRITE_ALONE: {
         World changed = model->world;
         TRY(change_apply(context, &changed, statement, &effect));
-        if (change_is_guarded(&changed, effect.dropped)) return ENTAIL_CONFLICT;
+        if (change_is_guarded(context, &changed, effect.dropped)) return ENTAIL_CONFLICT;
         model->world = changed;
         outcome->committed = true;
         return ENTAIL_OK;
@@ -167,7 +169,7 @@ static void review_session_data(Model *model, const Program *program, const Runn
 
 static void end_transaction(Model *model, const Program *program, World *states, const Running *running,
                             Outcome *outcome) {
-    if (running->dropped != 0 && change_is_guarded(&model->world, running->dropped)) {
+    if (running->dropped != 0 && change_is_guarded(&model->context, &model->world, running->dropped)) {
         fail(model, outcome, ANY_STATEMENT, ENTAIL_CONFLICT);
         return;
     }
@@ -179,12 +181,25 @@ static void end_transaction(Model *model, const Program *program, World *states,
     if (failure.status != ENTAIL_OK) fail(model, outcome, failure.statement, failure.status);
 }
 
-static void run_in_order(Model *model, const Program *program, Outcome *outcome) {
+/* A query is left for the state that answers it. */
+static Status resolve(Model *model, Statement *statement) {
+    if (statement->kind == STATEMENT_QUERY) return ENTAIL_OK;
+    const Statement *resolved = columns_resolve(&model->context, &model->world, statement);
+    if (resolved == NULL) return ENTAIL_VALIDATION;
+    *statement = *resolved;
+    return ENTAIL_OK;
+}
+
+static void run_in_order(Model *model, const Program *written, Outcome *outcome) {
+    size_t size = written->count * sizeof(Statement);
+    const Program *program = &(Program){
+        .statements = region_copy(model->context.region, written->statements, size, size), .count = written->count};
     World *states = NEW(model->context.region, World, program->count + 1);
     Running running = {.session = model->session, .is_alone = program->count == 1};
     for (size_t i = 0; i < program->count && !(outcome->writes && outcome->failures.count > 0); i++) {
         states[i] = model->world;
-        Status status = run_statement(model, &program->statements[i], i, &running, outcome);
+        Status status = resolve(model, &program->statements[i]);
+        if (status == ENTAIL_OK) status = run_statement(model, &program->statements[i], i, &running, outcome);
         if (status != ENTAIL_OK) fail(model, outcome, i, status);
     }
     if (!outcome->writes) review_session_data(model, program, &running, outcome);

@@ -51,13 +51,18 @@ static unsigned uses_in_literal(const Literal *literal, uint32_t variable) {
            uses_in(literal->left, 1, variable) + uses_in(literal->right, 1, variable);
 }
 
-static bool is_used_once(const Statement *statement, uint32_t variable) {
+unsigned variable_uses(const Statement *statement, uint32_t variable) {
     unsigned uses = uses_in(statement->head.terms, statement->head.term_count, variable);
     for (uint32_t i = 0; i < statement->body_count; i++)
         uses += uses_in_literal(&statement->body[i], variable);
     for (uint32_t i = 0; i < statement->target_count; i++)
         uses += uses_in(statement->targets[i].atom.terms, statement->targets[i].atom.term_count, variable);
-    return uses == 1 && statement->variables[variable][0] != '_';
+    if (statement->kind != STATEMENT_QUERY) return uses;
+    return uses + uses_in(statement->body->atom.terms, query_leading_columns(statement), variable);
+}
+
+static bool is_used_once(const Statement *statement, uint32_t variable) {
+    return variable_uses(statement, variable) == 1 && statement->variables[variable][0] != '_';
 }
 
 static void mark_part(const Statement *statement, uint32_t variable, bool *joined) {

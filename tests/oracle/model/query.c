@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "model/columns.h"
 #include "model/slips.h"
 
 bool body_is_accepted(Context *context, const World *world, const Body *body) {
@@ -16,122 +17,145 @@ bool body_is_accepted(Context *context, const World *world, const Body *body) {
     return body->safe;
 }
 
-static bool is_answerable(Context *context, const World *world, const Body *query) {
-    return body_is_accepted(context, world, query) && !has_slip(context, world, query);
+/* A watched query keeps the columns that its first atom had. Later ones come after them. */
+static uint32_t leading_columns(const Statement *query) {
+    const Heading *pinned = query->body->atom.heading;
+    return query_leading_columns(query) > 0 && pinned != NULL ? pinned->count : query_leading_columns(query);
+}
+
+#define NO_COLUMN UINT32_MAX
+
+/* Rows have been compared before their order is, so the parser's list of the columns will do here. */
+static uint32_t column_of(const Statement *query, uint32_t variable) {
+    uint32_t leading = leading_columns(query);
+    for (uint32_t i = 0; i < leading + query->arity; i++)
+        if (is_the_variable(i < leading ? &query->body->atom.terms[i] : head_column(query, i - leading), variable))
+            return i;
+    return NO_COLUMN;
+}
+
+typedef struct {
+    uint32_t column;
+    SortMark sort;
+} Mark;
+
+/* In the order written. False past the last. */
+static bool nth_mark(const Statement *query, uint32_t nth, Mark *out) {
+    uint32_t column = 0;
+    EACH(term, query->head.terms, query->head.term_count, const Term) {
+        *out = (Mark){column, term->sort};
+        if (term->sort != SORT_NONE && nth-- == 0) return true;
+        column += term_columns(term);
+    }
+    EACH_LITERAL(literal, query)
+        for (uint32_t i = 0; i < atom_written_count(&literal->atom); i++) {
+            const Term *term = atom_written_term(&literal->atom, i);
+            if (term->sort == SORT_NONE || nth-- > 0) continue;
+            *out = (Mark){column_of(query, term->variable), term->sort};
+            return true;
+        }
+    return false;
+}
+
+bool query_has_marks(const Statement *query) { return nth_mark(query, 0, &(Mark){0}); }
+
+/* NULL if it is refused. */
+static const Body *accepted_body(Context *context, World *world, const Statement *written) {
+    const Statement *query = columns_resolve(context, world, written);
+    if (query == NULL) return NULL;
+    const Body *body = world_body(context, world, query);
+    if (!body_is_accepted(context, world, body) || (query->has_head && !clause_of(context, body, NULL)->safe))
+        return NULL;
+    Mark mark;
+    for (uint32_t i = 0; nth_mark(query, i, &mark); i++)
+        if (mark.column == NO_COLUMN) return NULL;
+    return has_slip(context, world, body) ? NULL : body;
 }
 
 bool query_is_accepted(Context *context, World *world, const Statement *query) {
-    return is_answerable(context, world, world_body(context, world, query));
+    return accepted_body(context, world, query) != NULL;
 }
 
 typedef struct {
     Context *context;
-    const Statement *query;
-    ARRAY(uint32_t) columns; /* The slot of each. */
+    const Body *body;
+    ARRAY(uint32_t) later; /* The variable of each column after the leading ones. */
     Cell *row;
     RowSet *rows;
 } Answering;
 
 static void add_variables(Answering *answering, const Term *term) {
+    const Statement *query = answering->body->statement;
     for (uint32_t i = 0; i < term->operand_count; i++) add_variables(answering, &term->operands[i]);
-    if (term->kind != TERM_VARIABLE) return;
-    const Atom *first = &answering->query->body[0].atom;
-    for (uint32_t i = 0; i < first->term_count; i++)
-        if (first->terms[i].kind == TERM_VARIABLE && first->terms[i].variable == term->variable) return;
-    for (size_t i = 0; i < answering->columns.count; i++)
-        if (answering->columns.items[i] == term->variable) return;
-    APPEND(answering->context->region, answering->columns, term->variable);
+    if (term->kind != TERM_VARIABLE || !answering->body->in_solution[term->variable]) return;
+    for (uint32_t i = 0; i < leading_columns(query); i++)
+        if (is_the_variable(&query->body->atom.terms[i], term->variable)) return;
+    for (size_t i = 0; i < answering->later.count; i++)
+        if (answering->later.items[i] == term->variable) return;
+    APPEND(answering->context->region, answering->later, term->variable);
 }
 
-static void choose_columns(Answering *answering, const Body *body) {
-    const Statement *query = body->statement;
-    uint32_t first_count = query->body[0].atom.term_count;
-    for (uint32_t i = 0; i < first_count; i++)
-        APPEND(answering->context->region, answering->columns, body->atom_slots[0][i]);
-    for (uint32_t i = 1; i < query->body_count; i++) {
+static void choose_columns(Answering *answering) {
+    const Statement *query = answering->body->statement;
+    for (uint32_t i = query->body->atom.named == NULL; i < query->body_count; i++) {
         const Literal *literal = &query->body[i];
         if (literal->kind == LITERAL_COMPARISON) {
             add_variables(answering, literal->left);
             add_variables(answering, literal->right);
         } else if (literal->kind == LITERAL_ATOM) {
-            for (uint32_t j = 0; j < literal->atom.term_count; j++)
-                add_variables(answering, &literal->atom.terms[j]);
+            for (uint32_t j = 0; j < atom_written_count(&literal->atom); j++)
+                add_variables(answering, atom_written_term(&literal->atom, j));
         }
     }
     /* "As first written" can be read two ways for a variable that first stands in a negation, say. */
-    for (size_t i = first_count + 1; i < answering->columns.count; i++)
-        if (answering->columns.items[i - 1] > answering->columns.items[i])
-            context_give_up(answering->context,
-                            "a column whose variable is first written where it makes none");
+    for (size_t i = 1; i < answering->later.count; i++)
+        if (answering->later.items[i - 1] > answering->later.items[i])
+            context_give_up(answering->context, "a column whose variable is first written where it makes none");
 }
 
-static void take_solution(void *state, const Cell *slots) {
+static void take_solution(void *state, Solution solution) {
     Answering *answering = state;
-    for (size_t i = 0; i < answering->columns.count; i++)
-        answering->row[i] = slots[answering->columns.items[i]];
+    uint32_t leading = leading_columns(answering->body->statement);
+    for (uint32_t i = 0; i < leading + answering->later.count; i++)
+        answering->row[i] =
+            solution.slots[i < leading ? solution.branch->atom_slots[0][i] : answering->later.items[i - leading]];
     rowset_add(answering->rows, answering->row);
 }
 
-static bool mentions(const Term *term, uint32_t variable) {
-    for (uint32_t i = 0; i < term->operand_count; i++)
-        if (mentions(&term->operands[i], variable)) return true;
-    return term->kind == TERM_VARIABLE && term->variable == variable;
+static void answer_by_variables(Answering *answering, const World *world) {
+    Region *region = answering->context->region;
+    const Statement *query = answering->body->statement;
+    choose_columns(answering);
+    uint32_t arity = leading_columns(query) + (uint32_t)answering->later.count;
+    answering->row = NEW(region, Cell, arity + 1);
+    answering->row[0] = cell_bool(true); /* The whole answer, if it names columns and no variable. */
+    answering->rows = rowset_new(region, arity > 0 ? arity : query->body->atom.named != NULL);
+    body_solve(answering->context, answering->body, world->rows, take_solution, answering);
 }
 
-static bool makes_later_column(const Statement *query, uint32_t variable) {
-    for (uint32_t i = 0; i < query->body_count; i++) {
-        const Literal *literal = &query->body[i];
-        if (literal->kind == LITERAL_COMPARISON &&
-            (mentions(literal->left, variable) || mentions(literal->right, variable)))
-            return true;
-        for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++) {
-            const Term *term = &literal->atom.terms[j];
-            if (mentions(term, variable) && (i > 0 || term->kind == TERM_VARIABLE)) return i > 0;
-        }
-    }
-    return false;
-}
-
-/* Later columns stand in the order of their variables' numbers, or choose_columns has given up. */
-static uint32_t marked_column(const Statement *query, uint32_t variable) {
-    const Atom *first = &query->body[0].atom;
-    for (uint32_t i = 0; i < first->term_count; i++)
-        if (first->terms[i].kind == TERM_VARIABLE && first->terms[i].variable == variable) return i;
-    uint32_t column = first->term_count;
-    for (uint32_t earlier = 0; earlier < variable; earlier++) column += makes_later_column(query, earlier);
-    return column;
+static void answer_by_head(Answering *answering, const World *world) {
+    const Clause *clause = clause_of(answering->context, answering->body, NULL);
+    answering->rows = rowset_new(answering->context->region, clause->statement->arity);
+    peers_derive(answering->context, (Peers){&clause, 1, 1}, world->rows, answering->rows);
 }
 
 int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t arity) {
     int order = 0;
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++) {
-        for (uint32_t i = 0; order == 0 && i < literal->atom.term_count; i++) {
-            const Term *term = &literal->atom.terms[i];
-            if (term->sort == SORT_NONE) continue;
-            uint32_t column = marked_column(query, term->variable);
-            order = term->sort == SORT_ASCENDING ? cell_order(a[column], b[column])
-                                                 : cell_order(b[column], a[column]);
-        }
-    }
+    Mark mark;
+    for (uint32_t i = 0; order == 0 && nth_mark(query, i, &mark); i++)
+        order = (mark.sort == SORT_ASCENDING ? 1 : -1) * cell_order(a[mark.column], b[mark.column]);
     for (uint32_t i = 0; query->paged && order == 0 && i < arity; i++) order = cell_order(a[i], b[i]);
     return order;
 }
 
 static int order_rows(const void *a, const void *b, void *state) {
     const Answering *answering = state;
-    return query_order(answering->query, *(const Cell *const *)a, *(const Cell *const *)b,
+    return query_order(answering->body->statement, *(const Cell *const *)a, *(const Cell *const *)b,
                        answering->rows->arity);
 }
 
-bool query_has_marks(const Statement *query) {
-    for (const Literal *literal = query->body; literal < query->body + query->body_count; literal++)
-        for (uint32_t i = 0; i < literal->atom.term_count; i++)
-            if (literal->atom.terms[i].sort != SORT_NONE) return true;
-    return false;
-}
-
 static const RowSet *sorted_page(Answering *answering) {
-    const Statement *query = answering->query;
+    const Statement *query = answering->body->statement;
     const RowSet *rows = answering->rows;
     const Cell **sorted = NEW(answering->context->region, const Cell *, rows->count);
     for (size_t i = 0; i < rows->count; i++) sorted[i] = rowset_row(rows, i);
@@ -145,13 +169,10 @@ static const RowSet *sorted_page(Answering *answering) {
 }
 
 const RowSet *query_rows(Context *context, World *world, const Statement *statement) {
-    const Body *query = world_body(context, world, statement);
-    if (!is_answerable(context, world, query) || !world_evaluate(context, world, query->reads)) return NULL;
-    Answering answering = {.context = context, .query = query->statement};
-    choose_columns(&answering, query);
-    answering.row = NEW(context->region, Cell, answering.columns.count);
-    answering.rows = rowset_new(context->region, (uint32_t)answering.columns.count);
-    body_solve(context, query, world->rows, take_solution, &answering);
+    const Body *query = accepted_body(context, world, statement);
+    if (query == NULL || !world_evaluate(context, world, query->reads)) return NULL;
+    Answering answering = {.context = context, .body = query};
+    (statement->has_head ? answer_by_head : answer_by_variables)(&answering, world);
     return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
                                                                         : answering.rows;
 }

@@ -16,36 +16,35 @@ static const Relation *relation_in(const Review *review, size_t state, const cha
     return &review->states[state].relations[context_relation(review->context, name)];
 }
 
-static bool holds_rule(Region *region, const Relation *relation, const Statement *rule) {
+static bool holds_rule(Region *region, const Relation *relation, const Body *rule) {
     for (size_t i = 0; i < relation->clause_count; i++)
-        if (rules_are_same(region, relation->clauses[i]->statement, rule)) return true;
+        if (rules_are_same(region, relation->clauses[i]->body, rule)) return true;
     return false;
 }
 
-/* A solution that two clauses share counts twice in a sum, a count or a mean. More solutions change a
- * ranking. */
-static bool clashes(Region *region, const Statement *older, const Statement *rule) {
-    bool counts = false;
-    for (const Term *term = rule->head.terms; term < rule->head.terms + rule->head.term_count; term++) {
-        if (term->kind != TERM_AGGREGATE) continue;
-        AggregateKind kind = term->aggregate.kind;
-        if (kind == AGGREGATE_TOP_K || kind == AGGREGATE_TOP_K_THRESHOLD) return false;
-        counts |= kind == AGGREGATE_SUM || kind == AGGREGATE_COUNT || kind == AGGREGATE_AVG;
-    }
-    return rule_is_tightened(region, older, rule) || (counts && rule_is_tightened(region, rule, older));
+/* A solution that two clauses share counts twice in a sum or a count, say. More solutions change a ranking. */
+static bool clashes(Region *region, const Body *older, const Body *rule) {
+    const Atom *head = &rule->statement->head;
+    EACH(term, head->terms, head->term_count, const Term)
+        if (term->kind == TERM_AGGREGATE &&
+            (term->aggregate.kind == AGGREGATE_TOP_K || term->aggregate.kind == AGGREGATE_TOP_K_THRESHOLD))
+            return false;
+    return rule_is_tightened(region, older, rule) ||
+           (counts_repeats(rule->statement) && rule_is_tightened(region, rule, older));
 }
 
-static bool rule_is_refused(const Review *review, const Statement *rule) {
+static bool rule_is_refused(const Review *review, const Statement *statement) {
     Context *context = review->context;
-    const Relation *before = relation_in(review, 0, rule->name);
-    const Relation *after = relation_in(review, review->program->count, rule->name);
+    const Relation *before = relation_in(review, 0, statement->name);
+    const Relation *after = relation_in(review, review->program->count, statement->name);
+    const Body *rule = body_prepare(context, statement);
     if (!holds_rule(context->region, after, rule) || holds_rule(context->region, before, rule)) return false;
     for (size_t i = 0; i < before->clause_count; i++) {
-        const Statement *older = before->clauses[i]->statement;
+        const Body *older = before->clauses[i]->body;
         for (size_t j = 0; j < after->clause_count; j++)
-            if (after->clauses[j]->statement == older && clashes(context->region, older, rule)) return true;
+            if (after->clauses[j]->statement == older->statement && clashes(context->region, older, rule)) return true;
     }
-    return has_slip(context, review->last, world_body(context, review->last, rule));
+    return has_slip(context, review->last, world_body(context, review->last, statement));
 }
 
 static bool is_redefined_after(const Review *review, size_t index, const char *name) {
@@ -227,13 +226,14 @@ bool session_data_is_refused(Context *context, const World *stored, World *view,
     if (!world_is_stratified(view, relation))
         context_give_up(context, "a session rule in a cycle that a persistent rule has broken");
     const Relation *held = &stored->relations[relation];
+    const Body *rule = world_body(context, view, statement);
     for (size_t i = 0; i < held->clause_count; i++)
-        if (clashes(context->region, held->clauses[i]->statement, statement)) return true;
+        if (clashes(context->region, held->clauses[i]->body, rule)) return true;
     for (size_t i = 0; i < session->count; i++)
         if (session->items[i]->kind == STATEMENT_SESSION_RULE &&
-            clashes(context->region, session->items[i], statement))
+            clashes(context->region, body_prepare(context, session->items[i]), rule))
             return true;
-    return has_slip(context, view, world_body(context, view, statement));
+    return has_slip(context, view, rule);
 }
 
 Failure review_writes(Context *context, const Program *program, World *states, World *view,

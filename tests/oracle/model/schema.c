@@ -1,9 +1,12 @@
 #include "model/schema.h"
 
+#include <inttypes.h>
+
+#include "model/columns.h"
 #include "model/settings.h"
 #include "model/versions.h"
 
-static bool column_takes(const Column *column, Cell cell) {
+bool column_accepts(const Column *column, Cell cell) {
     if (!(types_of_column(column) & 1U << cell.type)) return false;
     if (cell.type == TYPE_NULL) return true;
     if (column->not_empty) return cell.content->length > 0;
@@ -16,7 +19,7 @@ static bool column_takes(const Column *column, Cell cell) {
 bool schema_takes(const Statement *schema, const RowSet *rows) {
     for (size_t i = 0; schema != NULL && rows != NULL && i < rows->count; i++)
         for (uint32_t column = 0; column < rows->arity; column++)
-            if (!column_takes(&schema->columns[column], rowset_row(rows, i)[column])) return false;
+            if (!column_accepts(&schema->columns[column], rowset_row(rows, i)[column])) return false;
     return true;
 }
 
@@ -92,26 +95,48 @@ static bool rests_on(const World *world, const Column *column, const char *name)
             rests_on(world, type_named(world, column->type_name)->columns, name));
 }
 
-static Column spelt_out(const World *world, const Column *written) {
+Column schema_spell_out(const World *world, const Column *written) {
     if (written->type_name == NULL) return *written;
-    Column column = spelt_out(world, type_named(world, written->type_name)->columns);
+    Column column = schema_spell_out(world, type_named(world, written->type_name)->columns);
     column.name = written->name;
     column.nullable |= written->nullable;
     return column;
+}
+
+bool schema_knows_type(const World *world, const Column *written) {
+    return written->type_name == NULL || type_named(world, written->type_name) != NULL;
+}
+
+Heading *schema_heading(Context *context, const Statement *schema) {
+    Region *region = context->region;
+    Heading *heading = NEW(region, Heading, 1);
+    bool *nullable = NEW(region, bool, schema->arity);
+    *heading = (Heading){schema->arity, NEW(region, const char *, schema->arity),
+                         NEW(region, const char *, schema->arity), 0, nullable};
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        heading->names[i] = schema->columns[i].name;
+        heading->origins[i] = region_printf(region, "%" PRIu64, ++context->serial);
+        nullable[i] = schema->columns[i].nullable;
+    }
+    return heading;
 }
 
 static Status set_schema(Context *context, World *world, unsigned relation, const Statement *written) {
     Relation *held = &world->relations[relation];
     Statement *schema = region_copy(context->region, written, sizeof *schema, sizeof *schema);
     schema->columns = NEW(context->region, Column, schema->arity);
-    for (uint32_t i = 0; i < schema->arity; i++) schema->columns[i] = spelt_out(world, &written->columns[i]);
+    for (uint32_t i = 0; i < schema->arity; i++) schema->columns[i] = schema_spell_out(world, &written->columns[i]);
     if (held->expiry != 0 && !takes_times(&schema->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
     held->schema = schema;
     held->written_schema = written;
     if (held->facts != NULL) held->facts = converted_facts(context, held);
     versions_follow_schema(context, held, world->now_ms);
-    world_rules_changed(world, relation);
-    return ENTAIL_OK;
+    const Heading *former = held->heading;
+    Heading *heading = schema_heading(context, schema);
+    if (former != NULL) heading->alterations = former->alterations;
+    if (former != NULL && headings_agree(former, heading)) heading->origins = former->origins;
+    held->heading = heading;
+    return columns_rewrite_rules(context, world, relation, former);
 }
 
 static Status declare_type(Context *context, World *world, const Statement *statement) {
@@ -134,7 +159,7 @@ static Status declare_type(Context *context, World *world, const Statement *stat
 Status schema_declare(Context *context, World *world, const Statement *statement) {
     if (statement->refusal != NULL) return ENTAIL_VALIDATION;
     for (const Column *column = statement->columns; column < statement->columns + statement->arity; column++)
-        if (column->type_name != NULL && type_named(world, column->type_name) == NULL)
+        if (!schema_knows_type(world, column))
             return ENTAIL_VALIDATION;
     if (statement->kind == STATEMENT_TYPE) return declare_type(context, world, statement);
     unsigned relation = context_relation(context, statement->name);

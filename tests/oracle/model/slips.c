@@ -24,8 +24,8 @@ bool has_slip(Context *context, const World *world, const Body *body) {
             return true;
     }
     if (has_misfit(context, world, body)) return true;
-    if (statement->kind == STATEMENT_QUERY) return false;
+    if (statement->kind == STATEMENT_QUERY && !statement->has_head && !has_choices(statement)) return false;
     return has_stray_variable(context->region, statement) ||
-           (statement->head.relation != NULL &&
+           (statement_is_rule(statement) &&
             recursion_is_unsound(context, world, context_relation(context, statement->name)));
 }

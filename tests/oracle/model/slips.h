@@ -5,6 +5,8 @@
 
 /* names.c */
 bool is_near(const char *a, const char *b);
+/* A column of a query counts as a use. */
+unsigned variable_uses(const Statement *statement, uint32_t variable);
 /* A variable that is used once, and looks as if it should have joined something. */
 bool has_stray_variable(Region *region, const Statement *statement);
 /* Whether the name is unknown, and near one that is known. */

@@ -1,5 +1,18 @@
 #include "model/types.h"
 
+EqualityMode mode_against(const Term *term, Types column, const Types *variables) {
+    if (term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE) return WITH_ARITHMETIC;
+    return term->kind == TERM_VARIABLE && !meet_by_value(variables[term->variable], column) ? BETWEEN_VARIABLES
+                                                                                           : WITH_LITERAL;
+}
+
+/* Of the modes of its two sides, the later counts. */
+EqualityMode mode_between(const Term *left, const Term *right, const Types *variables) {
+    EqualityMode a = mode_against(left, right->kind == TERM_VARIABLE ? variables[right->variable] : 0, variables);
+    EqualityMode b = mode_against(right, 0, variables);
+    return a > b ? a : b;
+}
+
 Types types_of_column(const Column *column) {
     Types missing = column->nullable ? NULLS : 0;
     switch (column->type) {
@@ -31,6 +44,7 @@ static Types types_of_call(const Term *call, const Types *variables) {
     }
     Types result = function_gives(call->function);
     switch (call->function) {
+    case FUNCTION_IF: return types_of_term(&call->operands[1], variables) | last;
     case FUNCTION_COALESCE: return present | (last & NULLS);
     case FUNCTION_MIN_VAL:
     case FUNCTION_MAX_VAL: return computed_from(first, last) | (first & last & MAY_STRING);
@@ -46,6 +60,9 @@ Types types_of_term(const Term *term, const Types *variables) {
     if (term->kind == TERM_VARIABLE) return variables[term->variable];
     if (term->kind == TERM_WILDCARD) return MAY_ANY;
     if (term->kind == TERM_CALL) return types_of_call(term, variables);
+    if (term->kind == TERM_ITEMS)
+        return term->item_types == 0 ? MAY_ANY : term->item_types == MAY_FLOAT ? FLOATS : term->item_types;
+    if (term->kind == TERM_TEST || term->kind == TERM_ALL || term->kind == TERM_ANY) return 1U << TYPE_BOOL;
     Types first = types_of_term(&term->operands[0], variables);
     if (term->kind == TERM_NEGATE) return computed_from(first, MAY_INT);
     if (term->kind == TERM_ARITHMETIC) {
@@ -54,7 +71,10 @@ Types types_of_term(const Term *term, const Types *variables) {
     }
     switch (term->aggregate.kind) {
     case AGGREGATE_MIN:
-    case AGGREGATE_MAX: return first;
+    case AGGREGATE_MAX:
+    case AGGREGATE_MEDIAN:
+    case AGGREGATE_PERCENTILE: return first;
+    case AGGREGATE_COLLECT: return MAY_STRING;
     case AGGREGATE_SUM: return computed_from(first, MAY_INT);
     case AGGREGATE_AVG: return MAY_NULL | FLOATS;
     default: return MAY_INT;
@@ -65,6 +85,8 @@ Types types_of_term(const Term *term, const Types *variables) {
 static const Term *known_present(const Term *side, Comparison comparison, const Term *other) {
     bool is_order = comparison != COMPARE_EQUAL && comparison != COMPARE_NOT_EQUAL;
     if (is_order) return side;
+    if (other->kind == TERM_ITEMS)
+        return comparison == COMPARE_EQUAL && !(types_of_term(other, NULL) & MAY_NULL) ? side : NULL;
     if (other->kind != TERM_CONSTANT) return NULL;
     Cell constant = cell_of(other->constant);
     if (side->kind == TERM_CALL && side->function == FUNCTION_IS_NULL)
@@ -95,9 +117,9 @@ Typing typing_of(Region *region, const Statement *statement, const Types **atoms
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
         for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++) {
-            if (literal->atom.terms[j].kind != TERM_VARIABLE) continue;
+            if (!literal_binds_column(literal, j)) continue;
             uint32_t variable = literal->atom.terms[j].variable;
-            Types column = typing_column(&typing, i, j);
+            Types column = typing_column(&typing, i, j) | (literal->is_optional ? NULLS : 0);
             typing.variables[variable] = met[variable] ? in_both(typing.variables[variable], column) : column;
             met[variable] = true;
         }

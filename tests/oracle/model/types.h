@@ -34,9 +34,17 @@ static inline bool meet_by_value(Types a, Types b) {
     return ((a & SAID_FLOAT) && (b & MAY_INT)) || ((b & SAID_FLOAT) && (a & MAY_INT));
 }
 
+static inline bool is_the_variable(const Term *term, uint32_t variable) {
+    return term->kind == TERM_VARIABLE && term->variable == variable;
+}
+
+/* The mode of an `=` between a term and a column that has those types, and between two terms. */
+EqualityMode mode_against(const Term *term, Types column, const Types *variables);
+EqualityMode mode_between(const Term *left, const Term *right, const Types *variables);
+
 Types types_of_column(const Column *column);
 Types types_of_term(const Term *term, const Types *variables);
-/* It keeps `atoms`. */
+/* Of the statement of a branch. It keeps `atoms`. */
 Typing typing_of(Region *region, const Statement *statement, const Types **atoms);
 /* What fills a column of a rule: a term of its head, or a variable that a ranking lists. */
 const Term *head_column(const Statement *rule, uint32_t column);

@@ -84,7 +84,7 @@ Peers relation_peers(Region *region, const Relation *relation, const Clause *cla
         const Statement *other = relation->clauses[i]->statement;
         bool is_peer = shares ? heads_aggregate_alike(clause->statement, other) : other == clause->statement;
         for (size_t j = 0; is_peer && clause->aggregate != NULL && j < i; j++)
-            is_peer = !rules_are_same(region, relation->clauses[j]->statement, other);
+            is_peer = !rules_are_same(region, relation->clauses[j]->body, relation->clauses[i]->body);
         if (is_peer) APPEND(region, peers, relation->clauses[i]);
     }
     return peers;

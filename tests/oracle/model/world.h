@@ -20,6 +20,8 @@ typedef struct {
     const RowSet *facts;     /* NULL until it has had one. */
     const Statement *schema; /* With its named types spelt out. */
     const Statement *written_schema;
+    /* Of the schema. Its origins, and the number of its last alteration, are serial numbers of the context. */
+    const Heading *heading;
     const Clause **clauses;
     size_t clause_count;
     bool cleared;        /* A rule's name, kept with no clauses. */
@@ -75,6 +77,20 @@ bool world_evaluate(Context *context, World *world, RelationSet wanted);
 void world_infer(Context *context, World *world, RelationSet wanted);
 /* Prepared for solving, until a schema or a rule changes. */
 const Body *world_body(Context *context, World *world, const Statement *statement);
+
+/* `count` if the name is not among them. */
+static inline uint32_t position_among(const char *const *names, uint32_t count, const char *name) {
+    uint32_t position = 0;
+    while (position < count && strcmp(names[position], name) != 0) position++;
+    return position;
+}
+
+/* Whether they have the same names in the same order. */
+static inline bool headings_agree(const Heading *a, const Heading *b) {
+    bool agree = a->count == b->count;
+    for (uint32_t i = 0; agree && i < a->count; i++) agree = strcmp(a->names[i], b->names[i]) == 0;
+    return agree;
+}
 
 /* Takes the lowest relation out of a set that is not empty. */
 static inline unsigned relation_take(RelationSet *set) {

@@ -4,30 +4,27 @@
 
 #include "adapters/verdict.h"
 #include "model/compute.h"
+#include "model/json.h"
 #include "proofs/checker.h"
 
 typedef struct {
     Checker *checker;
     const json_t *node;
     const Clause *clause;
-    const Statement *rule;
+    const Branch *branch;
+    const Statement *rule; /* The branch's. */
     Claim missing;
     Cell *slots;
     bool *known;
     size_t premise_count;
+    const json_t **premises; /* For each literal, or NULL. */
+    uint32_t reached;        /* The place after the last plain atom that has one. */
 } Attempt;
-
-static bool is_known(const Term *term, const bool *known) {
-    if (is_variable(term)) return known[term->variable];
-    for (uint32_t i = 0; i < term->operand_count; i++)
-        if (!is_known(&term->operands[i], known)) return false;
-    return true;
-}
 
 static bool is_asked(Cell value, Cell asked) { return cell_test(value, COMPARE_EQUAL, asked, WITH_LITERAL); }
 
 static Cell value_of(const Attempt *attempt, const Term *term) {
-    return compute(&attempt->checker->context, term, attempt->slots);
+    return solution_value(&attempt->checker->context, (Solution){attempt->branch, attempt->slots}, term);
 }
 
 /* Whether the row fits the atom, for some values of the variables that are not known. Arguments that are
@@ -47,9 +44,9 @@ static bool fits(const Attempt *attempt, const Literal *literal, const Cell *row
     }
     for (uint32_t i = 0; i < atom->term_count; i++) {
         const Term *term = &atom->terms[i];
-        if (is_known(term, trial.known) && (computed || term->operand_count == 0) &&
+        if (term_has_value(term, trial.known) && (computed || term->operand_count == 0) &&
             !cell_test(row[i], COMPARE_EQUAL, value_of(&trial, term),
-                       body_argument_mode(attempt->clause->body, literal, i)))
+                       branch_argument_mode(attempt->branch, literal, i)))
             return false;
     }
     return true;
@@ -63,10 +60,34 @@ static const RowSet *rows_for(const Attempt *attempt, const Atom *atom) {
                : rowset_new(checker->context.region, atom->term_count);
 }
 
-/* The place of the body's nth positive atom, or the body's end. */
-static uint32_t nth_atom(const Statement *rule, size_t nth) {
-    uint32_t position = 0;
-    while (position < rule->body_count && (rule->body[position].kind != LITERAL_ATOM || nth-- > 0))
+/* Whether some row fits, whatever it has for the variables that an optional atom binds. `seen` is how it must
+ * look, or NULL. */
+static bool has_match(const Attempt *attempt, const Literal *literal, const Cell *seen) {
+    size_t count = attempt->rule->variable_count;
+    Attempt open = *attempt;
+    open.known = region_copy(attempt->checker->context.region, attempt->known, count, count);
+    for (uint32_t i = 0; i < literal->atom.term_count; i++)
+        if (takes_any(literal, i)) open.known[literal->atom.terms[i].variable] = false;
+    const RowSet *rows = rows_for(attempt, &literal->atom);
+    for (size_t i = 0; i < rows->count; i++)
+        if ((seen == NULL || looks_like(rowset_row(rows, i), seen, rows->arity)) &&
+            fits(&open, literal, rowset_row(rows, i), true))
+            return true;
+    return false;
+}
+
+static bool is_premise_of(const Attempt *attempt, const Literal *literal, const json_t *premise) {
+    Checker *checker = attempt->checker;
+    Claim claim = claim_of(checker, premise);
+    return literal->kind == LITERAL_ATOM &&
+           strcmp(literal->atom.relation, checker->context.names[claim.relation]) == 0 &&
+           set_shows(rows_for(attempt, &literal->atom), claim) && fits(attempt, literal, claim.row, false) &&
+           names_columns(checker, premise, &literal->atom);
+}
+
+/* The place of the first atom from `position` on that must have a row, or the body's end. */
+static uint32_t next_atom(const Statement *rule, uint32_t position) {
+    while (position < rule->body_count && (rule->body[position].kind != LITERAL_ATOM || rule->body[position].is_optional))
         position++;
     return position;
 }
@@ -86,6 +107,7 @@ static bool take_bindings(Attempt *attempt) {
         attempt->known[i] = value != NULL;
         if (value != NULL) attempt->slots[i] = cell_from_json(region, value);
         exact &= !json_is_null(value);
+        require(attempt->checker, value == NULL || attempt->branch->bound[i], attempt->node, "its bindings are of another branch");
     }
     return exact;
 }
@@ -106,24 +128,26 @@ static bool aims_at_row(const Attempt *attempt, const Cell *slots, const bool *k
     return true;
 }
 
-static void check_premises(const Attempt *attempt) {
+/* Plain atoms come in order. An optional one waits for its keys, and may have no premise. */
+static void check_premises(Attempt *attempt) {
     Checker *checker = attempt->checker;
+    const Statement *rule = attempt->rule;
+    attempt->premises = NEW(checker->context.region, const json_t *, rule->body_count);
     for (size_t i = 0; i < attempt->premise_count; i++) {
         const json_t *premise = child_at(checker, attempt->node, i);
         Claim claim = claim_of(checker, premise);
-        uint32_t position = nth_atom(attempt->rule, i);
-        if (!require(checker, position < attempt->rule->body_count && text_is(premise, "kind", "fact"),
-                     premise, "it is no premise"))
+        uint32_t plain = next_atom(rule, attempt->reached), position = 0;
+        while (position < rule->body_count &&
+               !((position == plain || rule->body[position].is_optional) && attempt->premises[position] == NULL &&
+                 is_premise_of(attempt, &rule->body[position], premise)))
+            position++;
+        if (!require(checker, text_is(premise, "kind", "fact"), premise, "it is no premise") ||
+            !require(checker, position < rule->body_count, premise, "the premise does not hold"))
             return;
-        const Atom *atom = &attempt->rule->body[position].atom;
+        attempt->premises[position] = premise;
+        if (position == plain) attempt->reached = plain + 1;
         bool stored = set_shows(checker->world.relations[claim.relation].facts, claim);
-        require(checker,
-                strcmp(atom->relation, checker->context.names[claim.relation]) == 0 &&
-                    set_shows(rows_for(attempt, atom), claim) &&
-                    fits(attempt, &attempt->rule->body[position], claim.row, false),
-                premise, "the premise does not hold");
-        require(checker, text_is(premise, "source", stored ? "edb" : "derived"), premise,
-                "its source is wrong");
+        require(checker, text_is(premise, "source", stored ? "edb" : "derived"), premise, "its source is wrong");
     }
 }
 
@@ -138,21 +162,16 @@ static bool atom_fails(const Attempt *attempt, const Literal *literal) {
 static bool negation_fails(const Attempt *attempt, const Literal *literal, const json_t *blocker) {
     const json_t *tuple = json_object_get(blocker, "matching_tuple");
     const Atom *atom = &literal->atom;
-    if (literal->kind != LITERAL_NEGATION || !text_is(blocker, "relation", atom->relation) ||
+    if (!literal_negates(literal) || !text_is(blocker, "relation", atom->relation) ||
         json_array_size(tuple) != atom->term_count)
         return false;
     Cell *seen = NEW(attempt->checker->context.region, Cell, atom->term_count);
     for (uint32_t i = 0; i < atom->term_count; i++) {
-        if (atom->terms[i].kind != TERM_WILDCARD && !is_known(&atom->terms[i], attempt->known)) return false;
+        if (!takes_any(literal, i) && !term_has_value(&atom->terms[i], attempt->known)) return false;
         seen[i] = cell_from_json(attempt->checker->context.region,
                                  json_object_get(json_array_get(tuple, i), "value"));
     }
-    const RowSet *rows = rows_for(attempt, atom);
-    for (size_t i = 0; i < rows->count; i++)
-        if (looks_like(rowset_row(rows, i), seen, rows->arity) &&
-            fits(attempt, literal, rowset_row(rows, i), true))
-            return true;
-    return false;
+    return has_match(attempt, literal, seen);
 }
 
 /* Whether the text, up to its first value's end, is that value. */
@@ -165,24 +184,58 @@ static bool spells(const Attempt *attempt, const char *text, Cell value) {
 
 /* An argument that is computed from a later atom's variables is tested after its own atom has matched. */
 static bool argument_fails(const Attempt *attempt, uint32_t position) {
-    for (size_t i = 0; i < attempt->premise_count; i++)
-        if (nth_atom(attempt->rule, i) == position)
-            return !fits(attempt, &attempt->rule->body[position],
-                         claim_of(attempt->checker, child_at(attempt->checker, attempt->node, i)).row, true);
+    const json_t *premise = attempt->premises[position];
+    return premise != NULL && !fits(attempt, &attempt->rule->body[position], claim_of(attempt->checker, premise).row, true);
+}
+
+/* The row needs a value of an optional atom that has no match, and so gives null. */
+static bool lacks_value(const Attempt *attempt, const Literal *literal) {
+    bool needs_value = false;
+    for (uint32_t i = 0; i < literal->atom.term_count; i++)
+        needs_value |= literal_binds_column(literal, i) && attempt->known[literal->atom.terms[i].variable];
+    return needs_value && !has_match(attempt, literal, NULL);
+}
+
+/* The blocker shows one column of the rows, and how that would have to compare. */
+static bool column_fails(const Attempt *attempt, const Literal *literal, const json_t *blocker) {
+    const char *left = text_at(blocker, "lhs_value"), *text = text_at(blocker, "comparison_text");
+    const char *symbol = strncmp(text, left, strlen(left)) == 0 ? text + strlen(left) : "";
+    for (uint32_t i = 0; i < literal->left->operand_count; i++) {
+        const Term *a = &literal->left->operands[i], *b = &literal->right->operands[i];
+        if (!term_has_value(a, attempt->known) || !term_has_value(b, attempt->known) ||
+            !spells(attempt, left, value_of(attempt, a)) ||
+            !spells(attempt, text_at(blocker, "rhs_value"), value_of(attempt, b)))
+            continue;
+        int order = compute_order(&attempt->checker->context, a, b, (Variables){attempt->slots, attempt->branch->typing.variables});
+        if (memchr(symbol, order < 0 ? '<' : order > 0 ? '>' : '=', strnlen(symbol, strlen(" <="))) == NULL) return true;
+    }
     return false;
+}
+
+/* A variable that the list would bind has no value, unless the missing row gives it one. */
+static bool membership_fails(const Attempt *attempt, const Literal *literal, const json_t *blocker) {
+    Context *context = &attempt->checker->context;
+    if (!term_has_value(literal->right, attempt->known)) return false;
+    if (!term_has_value(literal->left, attempt->known))
+        return json_text_items(context, value_of(attempt, literal->right->operands))->count == 0;
+    return spells(attempt, text_at(blocker, "lhs_value"), value_of(attempt, literal->left)) &&
+           !solution_passes(context, (Solution){attempt->branch, attempt->slots}, literal);
 }
 
 static bool test_fails(const Attempt *attempt, uint32_t position, const json_t *blocker) {
     const Literal *literal = &attempt->rule->body[position];
-    if (literal->kind == LITERAL_ATOM) return argument_fails(attempt, position);
-    if (literal->kind == LITERAL_NEGATION || !is_known(literal->left, attempt->known)) return false;
+    if (literal->kind == LITERAL_ATOM)
+        return argument_fails(attempt, position) || (literal->is_optional && lacks_value(attempt, literal));
+    if (compares_rows(literal)) return column_fails(attempt, literal, blocker);
+    if (literal_is_membership(literal)) return membership_fails(attempt, literal, blocker);
+    if (literal->kind == LITERAL_NEGATION || !term_has_value(literal->left, attempt->known)) return false;
     Cell left = value_of(attempt, literal->left);
     if (!spells(attempt, text_at(blocker, "lhs_value"), left)) return false;
     if (literal->kind != LITERAL_COMPARISON)
         return cell_identical(left, cell_bool(true)) != (literal->kind == LITERAL_FILTER);
-    if (!is_known(literal->right, attempt->known)) return false;
+    if (!term_has_value(literal->right, attempt->known)) return false;
     Cell right = value_of(attempt, literal->right);
-    EqualityMode mode = body_test_mode(attempt->clause->body, literal);
+    EqualityMode mode = mode_between(literal->left, literal->right, attempt->branch->typing.variables);
     /* An equation that computes a column gives it just that value, with no tolerance. */
     if (literal->binds != BINDS_NEITHER) mode = WITH_LITERAL;
     return spells(attempt, text_at(blocker, "rhs_value"), right) &&
@@ -190,47 +243,58 @@ static bool test_fails(const Attempt *attempt, uint32_t position, const json_t *
 }
 
 /* The body up to the blocker has no solution that aims at the row. That says something only if the blocker
- * did not have to wait for a later part. */
+ * did not have to wait for a later part. An optional atom or a comparison of rows has a blocker for each way
+ * in which it can hold, so then another match may get further. */
 static bool is_furthest(const Attempt *attempt, uint32_t position) {
     Checker *checker = attempt->checker;
-    if (attempt->premise_count > 0 && nth_atom(attempt->rule, attempt->premise_count - 1) > position)
-        return true;
+    if (attempt->reached > position + 1 || has_choices(attempt->rule)) return true;
     Statement *start = region_copy(checker->context.region, attempt->rule, sizeof *start, sizeof *start);
     start->body_count = position + 1;
     const Body *body = world_body(&checker->context, &checker->world, start);
     Solutions solutions = body->safe ? solutions_in(checker, body, checker->world.rows) : (Solutions){0};
     for (size_t i = 0; i < solutions.count; i++)
-        if (aims_at_row(attempt, solutions.items[i], body->bound)) return false;
+        if (aims_at_row(attempt, solutions.items[i].slots, body->in_solution)) return false;
     return true;
+}
+
+static const json_t *blocker_of(const json_t *node) {
+    return json_object_get(json_object_get(node, "why_not"), "blocker");
+}
+
+/* The place in the branch of the literal that the blocker names; the branch's end if it has no such one. */
+static uint32_t blocked_place(const Statement *rule, const json_t *blocker) {
+    const json_t *index = json_object_get(blocker, "predicate_index");
+    uint32_t position = 0;
+    while (position < rule->body_count && (index == NULL || rule->body[position].position != json_integer_value(index)))
+        position++;
+    return position;
 }
 
 static void check_body_blocker(const Attempt *attempt, const json_t *blocked) {
     Checker *checker = attempt->checker;
-    const json_t *blocker = json_object_get(json_object_get(blocked, "why_not"), "blocker");
-    const json_t *index = json_object_get(blocker, "predicate_index");
-    size_t position = (size_t)json_integer_value(index);
-    if (!require(checker, index != NULL && position < attempt->rule->body_count, blocked,
-                 "it names no part of the body"))
-        return;
+    const json_t *blocker = blocker_of(blocked);
+    uint32_t position = blocked_place(attempt->rule, blocker);
+    if (!require(checker, position < attempt->rule->body_count, blocked, "it names no part of the body")) return;
     const Literal *literal = &attempt->rule->body[position];
     bool holds = false;
     if (text_is(blocker, "type", "body_atom_failed"))
-        holds = atom_fails(attempt, literal) && position == nth_atom(attempt->rule, attempt->premise_count);
+        holds = atom_fails(attempt, literal) && position == next_atom(attempt->rule, attempt->reached);
     if (text_is(blocker, "type", "negation_succeeded")) holds = negation_fails(attempt, literal, blocker);
     if (text_is(blocker, "type", "comparison_failed"))
-        holds = test_fails(attempt, (uint32_t)position, blocker);
+        holds = test_fails(attempt, position, blocker);
     require(checker, holds, blocked, "the blocker is not true");
     require(checker, aims_at_row(attempt, attempt->slots, attempt->known), attempt->node,
             "its bindings are of another row");
-    require(checker, is_furthest(attempt, (uint32_t)position), blocked, "another match gets further");
+    require(checker, is_furthest(attempt, position), blocked, "another match gets further");
 }
 
 static bool body_holds(const Attempt *attempt) {
     Solutions solutions = solutions_in(attempt->checker, attempt->clause->body, attempt->checker->world.rows);
     for (size_t i = 0; i < solutions.count; i++) {
-        bool same = aims_at_row(attempt, solutions.items[i], attempt->clause->body->bound);
+        Solution solution = solutions.items[i];
+        bool same = solution.branch == attempt->branch && aims_at_row(attempt, solution.slots, solution.branch->bound);
         for (uint32_t j = 0; same && j < attempt->rule->variable_count; j++)
-            same = !attempt->known[j] || cell_identical(attempt->slots[j], solutions.items[i][j]);
+            same = !attempt->known[j] || cell_identical(attempt->slots[j], solution.slots[j]);
         if (same) return true;
     }
     return false;
@@ -263,7 +327,7 @@ static bool column_differs(const Attempt *attempt, uint32_t column, const char *
         if (earlier->kind == TERM_VARIABLE && earlier->variable == term->variable)
             return spells(attempt, text, asked[i]) && !is_asked(asked[i], asked[column]);
     }
-    if (term->kind == TERM_VARIABLE || !is_known(term, attempt->known)) return false;
+    if (term->kind == TERM_VARIABLE || !term_has_value(term, attempt->known)) return false;
     Cell value = value_of(attempt, term);
     return spells(attempt, text, value) && !is_asked(value, asked[column]) &&
            (term->kind == TERM_CONSTANT || body_holds(attempt));
@@ -284,33 +348,49 @@ static bool head_fails(const Attempt *attempt, const char *reason) {
     return strstr(reason, ranks ? "does not keep" : "another is better") != NULL && body_holds(attempt);
 }
 
-static void check_clause(Checker *checker, const json_t *node, const Clause *clause, Claim missing) {
-    const json_t *blocker = json_object_get(json_object_get(node, "why_not"), "blocker");
-    if (!require(checker,
-                 text_is(node, "kind", "why_not") && names_clause(node, clause) &&
-                     (blocker != NULL || child_count(node) > 0),
-                 node, "it is not this clause's"))
-        return;
-    Attempt attempt = {checker,           node,    clause,
-                       clause->statement, missing, .premise_count = child_count(node) - (blocker == NULL)};
+static void check_attempt(Attempt attempt) {
+    Checker *checker = attempt.checker;
+    const json_t *blocker = blocker_of(attempt.node);
+    attempt.premise_count = child_count(attempt.node) - (blocker == NULL);
     if (!take_bindings(&attempt)) return;
     checker->judgement.blockers++;
     check_premises(&attempt);
     if (blocker == NULL)
-        check_body_blocker(&attempt, child_at(checker, node, attempt.premise_count));
+        check_body_blocker(&attempt, child_at(checker, attempt.node, attempt.premise_count));
     else
-        require(checker,
-                text_is(blocker, "type", "head_unification_failed") &&
-                    head_fails(&attempt, text_at(blocker, "reason")),
-                node, "the blocker is not true");
+        require(checker, text_is(blocker, "type", "head_unification_failed") && head_fails(&attempt, text_at(blocker, "reason")),
+                attempt.node, "the blocker is not true");
+}
+
+/* The node must be true of some branch. It flags those that its blocker may stand for. */
+static void check_clause(Checker *checker, const json_t *node, const Clause *clause, Claim missing, bool *is_blocked) {
+    bool in_head = blocker_of(node) != NULL;
+    if (!require(checker, text_is(node, "kind", "why_not") && (in_head || child_count(node) > 0), node, "it has no blocker"))
+        return;
+    const json_t *last = in_head ? NULL : blocker_of(child_at(checker, node, child_count(node) - 1));
+    const Judgement before = checker->judgement;
+    bool is_true = false;
+    EACH_BRANCH(branch, clause->body) {
+        bool may_block = in_head || blocked_place(branch->statement, last) < branch->statement->body_count;
+        *is_blocked++ |= may_block;
+        if (is_true || (!may_block && checker->judgement.fault != NULL)) continue;
+        checker->judgement = before;
+        check_attempt((Attempt){checker, node, clause, branch, branch->statement, .missing = missing});
+        is_true = checker->judgement.fault == NULL;
+    }
 }
 
 void check_absence(Checker *checker, const json_t *root) {
     Claim missing = claim_of(checker, root);
     const Relation *relation = &checker->world.relations[missing.relation];
-    if (!require(checker, child_count(root) == relation->clause_count, root,
-                 "it has not one child for each clause"))
-        return;
-    for (size_t i = 0; i < relation->clause_count; i++)
-        check_clause(checker, child_at(checker, root, i), relation->clauses[i], missing);
+    size_t next = 0;
+    for (size_t i = 0; i < relation->clause_count; i++) {
+        const Clause *clause = relation->clauses[i];
+        size_t first = next, branches = clause->body->branches.count;
+        bool *is_blocked = NEW(checker->context.region, bool, branches);
+        for (; names_clause(child_at(checker, root, next), clause) && (next == first || has_choices(clause->statement)); next++)
+            if (checker->judgement.fault == NULL) check_clause(checker, child_at(checker, root, next), clause, missing, is_blocked);
+        require(checker, memchr(is_blocked, false, branches) == NULL, root, "a clause, or a branch of one, has no blocker");
+    }
+    require(checker, next == child_count(root), root, "it has a child of no clause");
 }

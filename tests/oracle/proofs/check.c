@@ -4,6 +4,7 @@
 
 #include "adapters/verdict.h"
 #include "lang/unparse.h"
+#include "model/columns.h"
 
 /* In rows that the model looks at. */
 enum { WORK_PER_REPLY = 2000000 };
@@ -63,6 +64,18 @@ bool names_clause(const json_t *node, const Clause *clause) {
     return same;
 }
 
+bool names_columns(Checker *checker, const json_t *node, const Atom *atom) {
+    const json_t *names = json_object_get(node, "columns");
+    if (atom->named == NULL) return true;
+    const Heading *heading = checker->world.relations[context_relation(&checker->context, atom->relation)].heading;
+    bool same = json_array_size(names) == heading->count;
+    for (uint32_t i = 0; same && i < heading->count; i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        same = name != NULL && strcmp(name, heading->names[i]) == 0;
+    }
+    return same;
+}
+
 Peers peers_of(Checker *checker, const Clause *clause) {
     unsigned relation = context_relation(&checker->context, clause->statement->name);
     return relation_peers(checker->context.region, &checker->world.relations[relation], clause);
@@ -70,18 +83,18 @@ Peers peers_of(Checker *checker, const Clause *clause) {
 
 typedef struct {
     Region *region;
-    size_t size;
     Solutions solutions;
 } Collector;
 
-static void collect(void *state, const Cell *slots) {
+static void collect(void *state, Solution solution) {
     Collector *collector = state;
-    APPEND(collector->region, collector->solutions,
-           region_copy(collector->region, slots, collector->size, collector->size));
+    size_t size = solution.branch->slot_count * sizeof(Cell);
+    solution.slots = region_copy(collector->region, solution.slots, size, size);
+    APPEND(collector->region, collector->solutions, solution);
 }
 
 Solutions solutions_in(Checker *checker, const Body *body, const RowSet *const *sets) {
-    Collector collector = {checker->context.region, .size = body->slot_count * sizeof(Cell)};
+    Collector collector = {checker->context.region, {0}};
     body_solve(&checker->context, body, sets, collect, &collector);
     return collector.solutions;
 }
@@ -109,9 +122,10 @@ static void check_why_not(Checker *checker, const json_t *root, const Atom *aske
         check_absence(checker, root);
 }
 
-static void check_trees(Checker *checker, const Statement *command, const RowSet *rows, const json_t *trees) {
-    const Atom *first = &command->inner->body[0].atom;
+/* `first` is the atom whose rows the roots are. */
+static void check_trees(Checker *checker, const Statement *command, const Atom *first, const RowSet *rows, const json_t *trees) {
     unsigned relation = context_relation(&checker->context, first->relation);
+    uint32_t width = first == &command->inner->head ? command->inner->arity : first->term_count;
     size_t count = command->proof == PROOF_WHY_NOT ? 1 : rows->count;
     require(checker, json_is_array(trees) && json_array_size(trees) == count, NULL,
             "the trees are not one for each row");
@@ -125,11 +139,23 @@ static void check_trees(Checker *checker, const Statement *command, const RowSet
         if (command->proof == PROOF_WHY_NOT)
             check_why_not(checker, root, first, relation);
         else if (require(checker,
-                         claim.relation == relation && claim.arity == first->term_count &&
+                         claim.relation == relation && claim.arity == width &&
                              looks_like(rowset_row(rows, i), claim.row, claim.arity),
                          root, "the root is of another row"))
             check_proof(checker, root);
     }
+}
+
+/* A query that chooses its columns is proved as the one clause of a relation. */
+static void define_answer(Checker *checker, const Statement *query) {
+    Context *context = &checker->context;
+    Statement *rule = region_copy(context->region, query, sizeof *query, sizeof *query);
+    rule->name = ANSWER_RELATION;
+    unsigned relation = context_relation(context, rule->name);
+    Relation *held = &checker->world.relations[relation];
+    *held = (Relation){.clauses = NEW(context->region, const Clause *, 1), .clause_count = 1};
+    held->clauses[0] = clause_of(context, body_prepare(context, columns_resolve(context, &checker->world, rule)), NULL);
+    world_rules_changed(&checker->world, relation);
 }
 
 Judgement proofs_judge(const Context *names, const World *world, const Statement *command, const RowSet *rows,
@@ -137,12 +163,16 @@ Judgement proofs_judge(const Context *names, const World *world, const Statement
     Checker checker = {*names, *world, .full = command->proof == PROOF_WHY_FULL};
     checker.context.work_left = WORK_PER_REPLY;
     checker.context.unmodelled = NULL;
-    unsigned relation = context_relation(&checker.context, command->inner->body[0].atom.relation);
+    const Statement *query = command->inner;
+    bool has_own_columns = query->has_head || query->body->atom.named != NULL;
+    if (has_own_columns) define_answer(&checker, query);
+    const Atom *first = has_own_columns ? &query->head : &query->body->atom;
+    unsigned relation = context_relation(&checker.context, first->relation);
     if (!world_evaluate(&checker.context, &checker.world, world_beneath(world, relation_bit(relation))) ||
         checker.context.unmodelled != NULL)
         return (Judgement){0};
     json_t *parsed = json_loadb(trees.data, trees.length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
-    check_trees(&checker, command, rows, parsed);
+    check_trees(&checker, command, first, rows, parsed);
     json_decref(parsed);
     checker.judgement.modelled = true;
     return checker.context.unmodelled == NULL ? checker.judgement : (Judgement){0};

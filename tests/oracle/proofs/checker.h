@@ -6,7 +6,7 @@
 
 #include "proofs/check.h"
 
-typedef ARRAY(const Cell *) Solutions;
+typedef ARRAY(Solution) Solutions;
 
 typedef struct {
     const Clause *clause;
@@ -54,6 +54,8 @@ bool looks_like(const Cell *row, const Cell *seen, size_t count);
 bool set_shows(const RowSet *set, Claim claim);
 /* Whether the node's `rule_id` is this clause. */
 bool names_clause(const json_t *node, const Clause *clause);
+/* Whether it has the names of its relation's columns, as it must if its atom names them. */
+bool names_columns(Checker *checker, const json_t *node, const Atom *atom);
 Peers peers_of(Checker *checker, const Clause *clause);
 Solutions solutions_in(Checker *checker, const Body *body, const RowSet *const *sets);
 

@@ -19,7 +19,11 @@ static const char SETUP[] = "+edge[(1, 2), (2, 3), (3, 4), (1, 5), (7, 7)]\n"
                             "+rate(of: float)\n"
                             "+rate[(3), (7)]\n"
                             "+idle(X) <- rate(X), !shut(X, _)\n"
-                            "+rated(Y) <- rate(X), !shut(X, _), edge(X, Y), Y > 5";
+                            "+rated(Y) <- rate(X), !shut(X, _), edge(X, Y), Y > 5\n"
+        "+either(X) <- edge(X, Y), (Y > 4 or shut(Y, _))\n"
+        "+tally(count<X>) <- edge(X, Y), (Y > 3 or X = 1)\n"
+        "+sign(Y, Why) <- edge(_, Y), optional shut(Y, Why)\n"
+        "+listed(X) <- rate{of: X}, X in (3, 4)";
 
 enum { EDITS_MAX = 3 };
 
@@ -62,6 +66,14 @@ static const Forgery FORGERIES[] = {
     {".why_not open(1, 30)", {"is 20,", "is 50,"}, "not true"},
     {".why_not total(1, 8)", {"is 7,", "is 6,"}, "not true"},
     {".why_not far(1)", {"\"lhs_value\":\"3\"", "\"lhs_value\":\"4\""}, "not true"},
+    {".why ?either(2)", {"\"Y\":3", "\"Y\":5"}, "does not follow"},
+    {".why ?tally(N)", {"\"contributing_count\":4", "\"contributing_count\":5"}, "miscounts"},
+    {".why ?sign(2, Why)", {"\"shut\",\"args\":[2]", "\"shut\",\"args\":[3]"}, "does not follow"},
+    {".why ?listed(X)", {"[\"of\"]", "[\"to\"]"}, "does not follow"},
+    {".why ?(X, count<Y>) <- edge(X, Y), X < 2", {"\"result\":2", "\"result\":3"}, "misstates"},
+    {".why_not either(3)", {"\"lhs_value\":\"4\"", "\"lhs_value\":\"2\""}, "not true"},
+    {".why_not either(3)", {"[\"n1\",\"n2\"]", "[\"n1\"]"}, "has no blocker"},
+    {".why_not listed(7)", {"\"lhs_value\":\"7.0\"", "\"lhs_value\":\"3.0\""}, "not true"},
     /* The match through 5 does fail there, but the one through 2 gets further. */
     {".why_not far(1)",
      {"\"X\":1,\"Y\":2,\"Z\":3},\"children\":[\"n2\",\"n3\",", "\"X\":1,\"Y\":5},\"children\":[\"n2\",",

@@ -1,7 +1,6 @@
 /* A proof is sound if it has no cycle, its leaves are stored, and each other node follows from its children.
  */
 #include "adapters/verdict.h"
-#include "model/compute.h"
 #include "proofs/checker.h"
 
 enum { DEPTH_LIMIT = 50, SAMPLES = 10 };
@@ -22,18 +21,18 @@ static size_t atom_count(const Statement *rule) {
     return count;
 }
 
-static bool is_premise(Checker *checker, const Body *body, uint32_t position, const Cell *slots,
-                       const json_t *child, Claim claim) {
-    const Literal *literal = &body->statement->body[position];
+/* An optional atom that has no match is shown as a negation. */
+static bool is_premise(Checker *checker, Solution solution, uint32_t position, const json_t *child, Claim claim) {
+    const Literal *literal = &solution.branch->statement->body[position];
+    bool has_row = solution_has_row(solution, position);
     if (strcmp(checker->context.names[claim.relation], literal->atom.relation) != 0 ||
-        text_is(child, "kind", "negation") != (literal->kind == LITERAL_NEGATION))
+        text_is(child, "kind", "negation") == has_row || !names_columns(checker, child, &literal->atom))
         return false;
     uint32_t count = 0;
     for (uint32_t i = 0; i < literal->atom.term_count; i++) {
-        const Term *term = &literal->atom.terms[i];
-        if (literal->kind == LITERAL_NEGATION && term->kind == TERM_WILDCARD) continue;
-        Cell value = literal->kind == LITERAL_ATOM ? slots[body->atom_slots[position][i]]
-                                                   : compute(&checker->context, term, slots);
+        if (!has_row && takes_any(literal, i)) continue;
+        Cell value = has_row ? solution.slots[solution.branch->atom_slots[position][i]]
+                             : solution_value(&checker->context, solution, &literal->atom.terms[i]);
         if (count == claim.arity || !shows(value, claim.row[count++])) return false;
     }
     return count == claim.arity;
@@ -48,11 +47,12 @@ typedef struct {
 } Inference;
 
 /* Whether the children from `first` on are the solution's atoms. */
-static bool has_premises(Checker *checker, const Inference *step, size_t first, const Cell *slots) {
-    const Statement *rule = step->clause->statement;
+static bool has_premises(Checker *checker, const Inference *step, size_t first, Solution solution) {
+    const Statement *rule = solution.branch->statement;
+    if (first + atom_count(rule) > child_count(step->node)) return false;
     for (uint32_t i = 0; i < rule->body_count; i++) {
         if (!is_relational(&rule->body[i])) continue;
-        if (!is_premise(checker, step->clause->body, i, slots, child_at(checker, step->node, first),
+        if (!is_premise(checker, solution, i, child_at(checker, step->node, first),
                         step->premises[first]))
             return false;
         first++;
@@ -61,14 +61,14 @@ static bool has_premises(Checker *checker, const Inference *step, size_t first, 
 }
 
 /* With `folds`, the scalar aggregates of the head may have any value. */
-static bool gives_head(Checker *checker, const Inference *step, const Cell *slots, bool folds) {
+static bool gives_head(Checker *checker, const Inference *step, Solution solution, bool folds) {
     const Atom *head = &step->clause->statement->head;
     const Cell *seen = step->claim.row;
     for (const Term *term = head->terms; term < head->terms + head->term_count; term++) {
         bool aggregates = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++, seen++) {
             if (aggregates && folds && !aggregate_is_ranking(term->aggregate.kind)) continue;
-            Cell value = compute(&checker->context, aggregates ? &term->operands[i] : term, slots);
+            Cell value = solution_value(&checker->context, solution, aggregates ? &term->operands[i] : term);
             if (!shows(cell_in_column(step->clause->schema, (uint32_t)(seen - step->claim.row), value),
                        *seen))
                 return false;
@@ -77,18 +77,16 @@ static bool gives_head(Checker *checker, const Inference *step, const Cell *slot
     return true;
 }
 
-/* With `all`, every named variable must be there. */
-static bool has_bindings(Checker *checker, const Inference *step, const Cell *slots, bool all) {
+/* Just the named variables that are flagged in `expected` must be there. */
+static bool has_bindings(Checker *checker, const Inference *step, const Cell *slots, const bool *expected) {
     const Statement *rule = step->clause->statement;
     const json_t *bindings = json_object_get(step->node, "bindings");
     size_t count = 0;
     for (uint32_t i = 0; i < rule->variable_count; i++) {
-        const json_t *value =
-            rule->variables[i] != NULL ? json_object_get(bindings, rule->variables[i]) : NULL;
-        if (value == NULL ? all && rule->variables[i] != NULL
-                          : !shows(slots[i], cell_from_json(checker->context.region, value)))
-            return false;
-        count += value != NULL;
+        if (rule->variables[i] == NULL || !expected[i]) continue;
+        const json_t *value = json_object_get(bindings, rule->variables[i]);
+        if (value == NULL || !shows(slots[i], cell_from_json(checker->context.region, value))) return false;
+        count++;
     }
     return json_is_object(bindings) && count == json_object_size(bindings);
 }
@@ -129,78 +127,116 @@ static Solutions solutions_for(Checker *checker, const Inference *step) {
 }
 
 static void check_rule(Checker *checker, const Inference *step) {
-    if (!require(checker, child_count(step->node) == atom_count(step->clause->statement), step->node,
-                 "it has not one child for each atom") ||
-        !require(checker,
-                 step->clause->aggregate == NULL || keeps_best(&checker->world, step->claim.relation),
+    if (!require(checker, step->clause->aggregate == NULL || keeps_best(&checker->world, step->claim.relation),
                  step->node, "its clause aggregates"))
         return;
     Solutions solutions = solutions_for(checker, step);
     bool follows = false;
-    for (size_t i = 0; i < solutions.count && !follows; i++)
-        follows = gives_head(checker, step, solutions.items[i], false) &&
-                  has_premises(checker, step, 0, solutions.items[i]) &&
-                  has_bindings(checker, step, solutions.items[i], true);
+    for (size_t i = 0; i < solutions.count && !follows; i++) {
+        Solution solution = solutions.items[i];
+        follows = child_count(step->node) == atom_count(solution.branch->statement) &&
+                  gives_head(checker, step, solution, false) && has_premises(checker, step, 0, solution) &&
+                  has_bindings(checker, step, solution.slots, solution.branch->bound);
+    }
     require(checker, follows, step->node, "it does not follow from its children");
 }
 
-static bool is_input(const Body *body, const Cell *slots, const Cell *seen, size_t count) {
-    size_t at = 0;
-    for (uint32_t i = 0; i < body->statement->body_count; i++)
-        for (uint32_t j = 0; body->atom_slots[i] != NULL && j < body->statement->body[i].atom.term_count; j++)
-            if (at == count || !shows(slots[body->atom_slots[i][j]], seen[at++])) return false;
-    return at == count;
+/* Whether an input of the clause is the values of its variables, and not the rows of its atoms. */
+static bool lists_variables(const Clause *clause) {
+    return has_choices(clause->statement) && counts_repeats(clause->statement) &&
+           (clause->body->branches.count > 1 || aggregate_is_ranking(clause->aggregate->aggregate.kind));
 }
 
 typedef struct {
     const Clause *clause;
-    const Cell *slots;
+    Solution solution;
+    size_t input; /* From 0. Branches that give one solution have one. */
 } Member;
 
-typedef ARRAY(Member) Group;
+typedef struct {
+    ARRAY(Member) members;
+    size_t input_count;
+} Group;
+
+/* In any order. */
+static bool shows_variables(Member member, const Cell *seen, size_t count) {
+    bool taken[VARIABLES_MAX] = {false};
+    size_t found = 0;
+    for (uint32_t i = 0; i < member.clause->statement->variable_count; i++) {
+        if (!member.clause->body->in_solution[i]) continue;
+        size_t at = 0;
+        while (at < count && (taken[at] || !shows(member.solution.slots[i], seen[at]))) at++;
+        if (at == count) return false;
+        taken[at] = true;
+        found++;
+    }
+    return found == count || (found == 0 && count == 1);
+}
+
+static bool is_input(Member member, const Cell *seen, size_t count) {
+    if (lists_variables(member.clause)) return shows_variables(member, seen, count);
+    const Branch *branch = member.solution.branch;
+    size_t at = 0;
+    for (uint32_t i = 0; i < branch->statement->body_count; i++)
+        for (uint32_t j = 0; solution_has_row(member.solution, i) && j < branch->statement->body[i].atom.term_count; j++)
+            if (at == count || !shows(member.solution.slots[branch->atom_slots[i][j]], seen[at++])) return false;
+    return at == count;
+}
 
 /* The solutions, of the clause and its peers, that have the conclusion's key. They come by clause. */
 static Group group_of(Checker *checker, Inference step, Peers peers) {
+    Region *region = checker->context.region;
     Group group = {0};
     for (size_t i = 0; i < peers.count; i++) {
         step.clause = peers.items[i];
         Solutions all = solutions_of(checker, step.clause);
-        for (size_t j = 0; j < all.count; j++)
-            if (gives_head(checker, &step, all.items[j], true))
-                APPEND(checker->context.region, group, (Member){step.clause, all.items[j]});
+        RowSet *identities = rowset_new(region, step.clause->statement->variable_count);
+        size_t first = group.input_count;
+        EACH(solution, all.items, all.count, const Solution) {
+            if (!gives_head(checker, &step, *solution, true)) continue;
+            size_t input = lists_variables(step.clause)
+                               ? first + rowset_add(identities, solution_identity(region, step.clause->body, *solution))
+                               : group.input_count;
+            group.input_count += input == group.input_count;
+            APPEND(region, group.members, (Member){step.clause, *solution, input});
+        }
     }
     return group;
 }
 
-/* Each listed input must be another of the group's solutions, and the first one of the node's own clause. The
- * samples have children too. */
-static void check_inputs(Checker *checker, const Inference *step, Group group, const json_t *inputs,
-                         bool are_samples) {
-    bool *used = NEW(checker->context.region, bool, group.count);
-    size_t children = 0;
-    for (size_t i = 0; i < json_array_size(inputs); i++) {
-        const json_t *input = json_array_get(inputs, i);
-        const Cell *seen = cells_of(checker, input);
-        Inference own = *step;
-        size_t at = 0;
-        for (; at < group.count; at++) {
-            const Cell *slots = group.items[at].slots;
-            own.clause = group.items[at].clause;
-            if (used[at] || (i == 0 && own.clause != step->clause) ||
-                !is_input(own.clause->body, slots, seen, json_array_size(input)))
-                continue;
-            if (!are_samples || (children + atom_count(own.clause->statement) <= child_count(step->node) &&
-                                 has_premises(checker, &own, children, slots)))
-                break;
-        }
-        if (!require(checker, at < group.count, step->node,
-                     "an input is none of the group's, or lacks its children"))
-            return;
-        used[at] = true;
-        children += atom_count(own.clause->statement);
+typedef struct {
+    const Inference *step;
+    Group group;
+    const json_t *inputs;
+    bool are_samples;
+    bool *used; /* For each input of the group. */
+} Listing;
+
+/* Each listed input from the nth on must be another of the group's, and the first one of the node's own clause.
+ * Samples have children too, from `child` on. Those of one branch may begin like those of another. */
+static bool inputs_fit(Checker *checker, const Listing *listing, size_t nth, size_t child) {
+    const Inference *step = listing->step;
+    const json_t *input = json_array_get(listing->inputs, nth);
+    if (input == NULL) return !listing->are_samples || child == child_count(step->node);
+    const Cell *seen = cells_of(checker, input);
+    if (!context_spend(&checker->context, listing->group.members.count)) return false;
+    EACH(member, listing->group.members.items, listing->group.members.count, const Member) {
+        if (listing->used[member->input] || (nth == 0 && member->clause != step->clause) ||
+            !is_input(*member, seen, json_array_size(input)) ||
+            (listing->are_samples && !has_premises(checker, step, child, member->solution)))
+            continue;
+        listing->used[member->input] = true;
+        if (inputs_fit(checker, listing, nth + 1, child + atom_count(member->solution.branch->statement))) return true;
+        if (!listing->are_samples) return false;
+        listing->used[member->input] = false;
     }
-    require(checker, !are_samples || children == child_count(step->node), step->node,
-            "it has children of no input");
+    return false;
+}
+
+static void check_inputs(Checker *checker, const Inference *step, Group group, const json_t *inputs, bool are_samples) {
+    Listing listing = {step, group, inputs, are_samples, NEW(checker->context.region, bool, group.input_count)};
+    require(checker, inputs_fit(checker, &listing, 0, 0), step->node,
+            "an input is none of the group's, or the children are not those of the inputs");
 }
 
 /* The key's variables have the values that the row has for them. */
@@ -210,7 +246,10 @@ static bool states_key(Checker *checker, const Inference *step) {
     for (uint32_t column = rule->arity; column-- > 0;)
         if (head_column(rule, column)->kind == TERM_VARIABLE)
             slots[head_column(rule, column)->variable] = step->claim.row[column];
-    return has_bindings(checker, step, slots, false);
+    bool *is_key = NEW(checker->context.region, bool, rule->variable_count);
+    EACH(term, rule->head.terms, rule->head.term_count, const Term)
+        if (term->kind == TERM_VARIABLE) is_key[term->variable] = true;
+    return has_bindings(checker, step, slots, is_key);
 }
 
 static void check_aggregate(Checker *checker, const Inference *step) {
@@ -233,7 +272,7 @@ static void check_aggregate(Checker *checker, const Inference *step) {
     uint32_t column =
         clause->aggregate_column + (aggregate_is_ranking(aggregate->kind) ? aggregate->score : 0);
     Cell result = cell_from_json(checker->context.region, json_object_get(fold, "result"));
-    if (!require(checker, count > 0 && (may_be_several ? count <= group.count : count == group.count), node,
+    if (!require(checker, count > 0 && (may_be_several ? count <= group.input_count : count == group.input_count), node,
                  "it miscounts its inputs") ||
         !require(checker,
                  text_is(fold, "fn", aggregate_name(aggregate->kind)) &&
