@@ -46,10 +46,10 @@ static const char *item_end(const char *at, char separator) {
             at++;
         else if (*at == '"')
             quoted = !quoted;
-        else if (!quoted && (*at == '(' || *at == '['))
+        else if (!quoted && strchr("([{", *at) != NULL)
             depth++;
         else if (!quoted &&
-                 (((*at == ')' || *at == ']') && depth-- == 0) || (*at == separator && depth == 0)))
+                 ((strchr(")]}", *at) != NULL && depth-- == 0) || (*at == separator && depth == 0)))
             break;
     }
     return at;
@@ -72,7 +72,7 @@ static bool drop_one_part(Shrinking *shrinking, size_t step) {
     if (drop_one_item(shrinking, step, text, '\n')) return true;
     for (const char *at = text; *at != '\0'; at++) {
         const char *list = strncmp(at, "<- ", 3) == 0                ? at + 3
-                           : *at == '?' || strncmp(at, "[(", 2) == 0 ? at + 1
+                           : (*at == '?' && at[1] != ',') || strncmp(at, "[(", 2) == 0 ? at + 1
                                                                      : NULL;
         if (list != NULL && drop_one_item(shrinking, step, list, ',')) return true;
     }

@@ -122,7 +122,7 @@ static const struct {
     {"condition", ALL,
      "#1 = #2|#1 {op} #2|#1 != @v|#1 {in} (@v, @n)|#1|is_null(#1)|(#1 = @v or #2 {op} @n)|(#1 != #2, #2 > 0)|"
      "#1 {in} json_items(#2)"},
-    {"zone", ALL, "|, \"UTC\"|, \"+05:30\"|, \"-11:00\""},
+    {"zone", ALL, "|, \"utc\"|, \"+05:30\"|, \"-11:00\""},
     {"unit", ALL, "\"minute\"|\"hour\"|\"day\"|\"week\"|\"month\"|\"quarter\"|\"year\""},
     {"instant", ALL, "#1|(sign(#1) * 1234567890123)|(to_int(#1) % 100 * 987654321)"},
     {"value", ALL,

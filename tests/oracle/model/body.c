@@ -150,6 +150,13 @@ const Body *body_prepare(Context *context, const Statement *statement) {
     return body_typed(context, statement, NEW(context->region, const Types *, statement->body_count));
 }
 
+bool body_binds_targets(const Body *body) {
+    EACH(target, body->statement->targets, body->statement->target_count, const Target)
+        EACH(term, target->atom.terms, target->atom.term_count, const Term)
+            if (!body_binds(body, term)) return false;
+    return true;
+}
+
 bool has_choices(const Statement *statement) {
     EACH_LITERAL(literal, statement)
         if (literal->opens > 0 || literal->is_optional || compares_rows(literal)) return true;

@@ -26,6 +26,8 @@ static inline bool body_binds(const Body *body, const Term *term) {
     return term_has_value(term, body->in_solution);
 }
 
+bool body_binds_targets(const Body *body);
+
 /* Whether it has `or`, `optional` or a comparison of rows. */
 bool has_choices(const Statement *statement);
 /* A cell for each variable, and equal for two solutions just if `or` counts them as one. */

@@ -171,13 +171,9 @@ static Status delete_if(Context *context, World *world, const Statement *stateme
 static Status update(Context *context, World *world, const Statement *statement, Effect *effect) {
     RowSet **rows = NEW(context->region, RowSet *, statement->target_count);
     Collecting collecting = {.context = context, .body = world_body(context, world, statement), .rows = rows};
-    if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
-    for (uint32_t i = 0; i < statement->target_count; i++) {
-        const Atom *atom = &statement->targets[i].atom;
-        rows[i] = rowset_new(context->region, atom->term_count);
-        for (uint32_t j = 0; j < atom->term_count; j++)
-            if (!body_binds(collecting.body, &atom->terms[j])) return ENTAIL_VALIDATION;
-    }
+    if (!body_is_accepted(context, world, collecting.body) || !body_binds_targets(collecting.body)) return ENTAIL_VALIDATION;
+    for (uint32_t i = 0; i < statement->target_count; i++)
+        rows[i] = rowset_new(context->region, statement->targets[i].atom.term_count);
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
     if (statement->target_count == 0 && !collecting.any) return ENTAIL_PRECONDITION_FAILED;

@@ -81,6 +81,9 @@ const Statement *columns_resolve(Context *context, const World *world, const Sta
     Statement *copy = editable(region, statement);
     if (copy->facts.named != NULL)
         return resolve_rows(region, heading_now(context, world, copy->name), copy) ? copy : NULL;
+    /* It must be safe without the atoms that its targets add. */
+    const Body *written = copy->target_count > 0 ? body_prepare(context, statement) : NULL;
+    if (written != NULL && !(written->safe && body_binds_targets(written))) return NULL;
     EACH(literal, copy->body, copy->body_count, Literal) {
         Atom *atom = &literal->atom;
         if (atom->named != NULL &&
@@ -224,6 +227,7 @@ Status columns_rewrite_rules(Context *context, World *world, unsigned relation, 
             const Statement *rule = rewritten(context, world, relation, former, held->clauses[i]->statement);
             if (rule == NULL) return ENTAIL_CONFLICT;
             clauses[i] = clause_of(context, body_prepare(context, rule), NULL);
+            if (!clauses[i]->safe) return ENTAIL_CONFLICT;
         }
         held->clauses = clauses;
     }

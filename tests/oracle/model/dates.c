@@ -16,7 +16,7 @@ typedef struct {
 static long offset_of(Context *context, const char *zone) {
     struct tm fields = {0};
     bool is_offset = strlen(zone) == strlen("+00:00") && strptime(zone, "%z", &fields) == zone + strlen(zone);
-    if (!is_offset && strcmp(zone, "UTC") != 0) context_give_up(context, "a zone that has a name");
+    if (!is_offset && strcasecmp(zone, "UTC") != 0) context_give_up(context, "a zone that has a name");
     return fields.tm_gmtoff;
 }
 

@@ -46,6 +46,13 @@ static Cell cell_of_part(Context *context, Cell text, const json_t *value) {
     return cell_of(datum_string(bytes_of(part)));
 }
 
+bool json_text_is_array(Context *context, Cell text) {
+    json_t *value = parse(context, text);
+    bool is_array = json_is_array(value);
+    json_decref(value);
+    return is_array;
+}
+
 Cell json_text_get(Context *context, Cell text, const Cell *steps, uint32_t count) {
     json_t *whole = parse(context, text);
     const json_t *value = whole;

@@ -122,6 +122,7 @@ static Status run_statement(Model *model, const Statement *statement, size_t ind
         return ENTAIL_OK;
     }
     case ROLE_QUERY:
+        if (outcome->writes && !query_is_safe(context, statement)) return ENTAIL_VALIDATION;
         if (outcome->query != NULL && !query_is_accepted(context, &model->world, outcome->query))
             context_give_up(context, "a bad query that is not the program's last");
         outcome->query = statement;

@@ -59,17 +59,22 @@ static bool nth_mark(const Statement *query, uint32_t nth, Mark *out) {
 
 bool query_has_marks(const Statement *query) { return nth_mark(query, 0, &(Mark){0}); }
 
+static bool is_safe(Context *context, const Body *body) {
+    if (!body->safe || (body->statement->has_head && !clause_of(context, body, NULL)->safe)) return false;
+    Mark mark;
+    for (uint32_t i = 0; nth_mark(body->statement, i, &mark); i++)
+        if (mark.column == NO_COLUMN) return false;
+    return true;
+}
+
+bool query_is_safe(Context *context, const Statement *query) { return is_safe(context, body_prepare(context, query)); }
+
 /* NULL if it is refused. */
 static const Body *accepted_body(Context *context, World *world, const Statement *written) {
     const Statement *query = columns_resolve(context, world, written);
     if (query == NULL) return NULL;
     const Body *body = world_body(context, world, query);
-    if (!body_is_accepted(context, world, body) || (query->has_head && !clause_of(context, body, NULL)->safe))
-        return NULL;
-    Mark mark;
-    for (uint32_t i = 0; nth_mark(query, i, &mark); i++)
-        if (mark.column == NO_COLUMN) return NULL;
-    return has_slip(context, world, body) ? NULL : body;
+    return is_safe(context, body) && body_is_accepted(context, world, body) && !has_slip(context, world, body) ? body : NULL;
 }
 
 bool query_is_accepted(Context *context, World *world, const Statement *query) {

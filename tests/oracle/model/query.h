@@ -6,7 +6,9 @@
 /* Whether the body is safe and uses each known relation with its arity. */
 bool body_is_accepted(Context *context, const World *world, const Body *body);
 
-/* Whether it is also free of slips. */
+/* As far as its text alone can tell. */
+bool query_is_safe(Context *context, const Statement *query);
+/* Whether it is safe, fits the relations, and is free of slips. */
 bool query_is_accepted(Context *context, World *world, const Statement *query);
 
 /* The rows, sorted if the query has marks or a limit; NULL if the query is refused. */

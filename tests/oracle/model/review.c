@@ -51,7 +51,7 @@ static bool is_redefined_after(const Review *review, size_t index, const char *n
     for (size_t i = index + 1; i < review->program->count; i++) {
         const Statement *later = &review->program->statements[i];
         if ((later->kind == STATEMENT_SCHEMA || later->kind == STATEMENT_DROP ||
-             later->kind == COMMAND_RULE_DROP) &&
+             later->kind == COMMAND_RULE_DROP || later->kind == COMMAND_REL_ALTER) &&
             strcmp(later->name, name) == 0)
             return true;
     }

@@ -60,8 +60,7 @@ static const RowSet *rows_for(const Attempt *attempt, const Atom *atom) {
                : rowset_new(checker->context.region, atom->term_count);
 }
 
-/* Whether some row fits, whatever it has for the variables that an optional atom binds. `seen` is how it must
- * look, or NULL. */
+/* Whether a row that looks like `seen` fits, whatever it has for the variables that an optional atom binds. */
 static bool has_match(const Attempt *attempt, const Literal *literal, const Cell *seen) {
     size_t count = attempt->rule->variable_count;
     Attempt open = *attempt;
@@ -70,7 +69,7 @@ static bool has_match(const Attempt *attempt, const Literal *literal, const Cell
         if (takes_any(literal, i)) open.known[literal->atom.terms[i].variable] = false;
     const RowSet *rows = rows_for(attempt, &literal->atom);
     for (size_t i = 0; i < rows->count; i++)
-        if ((seen == NULL || looks_like(rowset_row(rows, i), seen, rows->arity)) &&
+        if (looks_like(rowset_row(rows, i), seen, rows->arity) &&
             fits(&open, literal, rowset_row(rows, i), true))
             return true;
     return false;
@@ -188,12 +187,13 @@ static bool argument_fails(const Attempt *attempt, uint32_t position) {
     return premise != NULL && !fits(attempt, &attempt->rule->body[position], claim_of(attempt->checker, premise).row, true);
 }
 
-/* The row needs a value of an optional atom that has no match, and so gives null. */
-static bool lacks_value(const Attempt *attempt, const Literal *literal) {
-    bool needs_value = false;
-    for (uint32_t i = 0; i < literal->atom.term_count; i++)
-        needs_value |= literal_binds_column(literal, i) && attempt->known[literal->atom.terms[i].variable];
-    return needs_value && !has_match(attempt, literal, NULL);
+/* The row needs a value of an optional atom, which gives null if it has no match. */
+static bool needs_value(const Attempt *attempt, const Literal *literal, const json_t *blocker) {
+    for (uint32_t i = 0; text_is(blocker, "rhs_value", "null") && i < literal->atom.term_count; i++)
+        if (literal_binds_column(literal, i) && attempt->known[literal->atom.terms[i].variable] &&
+            spells(attempt, text_at(blocker, "lhs_value"), value_of(attempt, &literal->atom.terms[i])))
+            return true;
+    return false;
 }
 
 /* The blocker shows one column of the rows, and how that would have to compare. */
@@ -225,7 +225,7 @@ static bool membership_fails(const Attempt *attempt, const Literal *literal, con
 static bool test_fails(const Attempt *attempt, uint32_t position, const json_t *blocker) {
     const Literal *literal = &attempt->rule->body[position];
     if (literal->kind == LITERAL_ATOM)
-        return argument_fails(attempt, position) || (literal->is_optional && lacks_value(attempt, literal));
+        return argument_fails(attempt, position) || (literal->is_optional && needs_value(attempt, literal, blocker));
     if (compares_rows(literal)) return column_fails(attempt, literal, blocker);
     if (literal_is_membership(literal)) return membership_fails(attempt, literal, blocker);
     if (literal->kind == LITERAL_NEGATION || !term_has_value(literal->left, attempt->known)) return false;
