@@ -106,6 +106,8 @@ entail_status entail_bind_null(entail_session *session, const char *name);
 entail_status entail_bind_bool(entail_session *session, const char *name, bool value);
 entail_status entail_bind_int(entail_session *session, const char *name, int64_t value);
 entail_status entail_bind_float(entail_session *session, const char *name, double value);
+/* `digits` is a JSON number, such as "10.50". It is exact wherever it meets a decimal. */
+entail_status entail_bind_decimal(entail_session *session, const char *name, const char *digits);
 entail_status entail_bind_string(entail_session *session, const char *name, const char *text, size_t length);
 entail_status entail_bind_vector(entail_session *session, const char *name, const float *items, size_t count);
 
@@ -143,7 +145,8 @@ typedef enum entail_type {
     ENTAIL_FLOAT = 3,
     ENTAIL_STRING = 4,
     ENTAIL_VECTOR = 5,
-    ENTAIL_QVECTOR = 6
+    ENTAIL_QVECTOR = 6,
+    ENTAIL_DECIMAL = 7
 } entail_type;
 
 uint64_t entail_rows_count(const entail_rows *rows);
@@ -154,7 +157,7 @@ const char *entail_rows_column_name(const entail_rows *rows, size_t column);
 bool entail_rows_next(entail_rows *rows);
 
 /* The cells of the current row. With no such row or column, the type is ENTAIL_NULL. A cell of another type
- * than is asked for gives false, 0 or NULL, except that entail_rows_float converts an int. Pointers last
+ * than is asked for gives false, 0 or NULL, except that entail_rows_float converts any number, and entail_rows_string gives a decimal's digits. Pointers last
  * until the next entail_rows_next. A string may hold zeros, and has one after it. `length` and `count` may be
  * NULL. */
 entail_type entail_rows_type(const entail_rows *rows, size_t column);
@@ -182,6 +185,7 @@ entail_status entail_load_null(entail_session *session);
 entail_status entail_load_bool(entail_session *session, bool value);
 entail_status entail_load_int(entail_session *session, int64_t value);
 entail_status entail_load_float(entail_session *session, double value);
+entail_status entail_load_decimal(entail_session *session, const char *digits);
 entail_status entail_load_string(entail_session *session, const char *text, size_t length);
 entail_status entail_load_vector(entail_session *session, const float *items, size_t count);
 entail_status entail_load_end_row(entail_session *session);

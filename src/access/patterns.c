@@ -50,6 +50,12 @@ void patterns_free(Patterns *patterns) {
 
 const char *patterns_text(const Patterns *patterns) { return patterns->text; }
 
+/* Two that have one float may still find different decimals. */
+static bool is_same_decimal(Datum a, Datum b) {
+    Decimal left, right;
+    return datum_to_decimal(a, &left) && datum_to_decimal(b, &right) && decimal_compare(left, right) == 0;
+}
+
 /* Not even 1 and 1.0 are: near 2^53, a float finds ints that an equal int does not. */
 static bool is_same_constant(Datum a, Datum b) {
     if (a.type != b.type) return false;
@@ -57,6 +63,7 @@ static bool is_same_constant(Datum a, Datum b) {
     case TYPE_BOOL: return a.truth == b.truth;
     case TYPE_INT: return a.integer == b.integer;
     case TYPE_FLOAT:
+        if (datum_has_digits(a) || datum_has_digits(b)) return is_same_decimal(a, b);
         return isnan(a.real) ? isnan(b.real) : a.real == b.real && !signbit(a.real) == !signbit(b.real);
     default: return bytes_equal(datum_content(a), datum_content(b));
     }

@@ -57,6 +57,7 @@ MUST_USE Status api_open(const DbOptions *options, entail_db **out);
 
 /* Checks a caller's value, and gives a datum that borrows its bytes. */
 MUST_USE Status api_string(const char *text, size_t length, Datum *out, Error *err);
+MUST_USE Status api_decimal(const char *digits, Datum *out, Error *err);
 MUST_USE Status api_float(double value, Datum *out, Error *err);
 MUST_USE Status api_vector(const float *items, size_t count, Datum *out, Error *err);
 

@@ -3,6 +3,7 @@
 
 #include "api/api.h"
 #include "lang/text.h"
+#include "text/json.h"
 
 Status api_string(const char *text, size_t length, Datum *out, Error *err) {
     if (text == NULL && length != 0) return error_set(err, ENTAIL_INVALID_REQUEST, "the string is NULL");
@@ -17,6 +18,15 @@ Status api_string(const char *text, size_t length, Datum *out, Error *err) {
 Status api_float(double value, Datum *out, Error *err) {
     *out = datum_float(value);
     return isfinite(value) ? ENTAIL_OK : error_set(err, ENTAIL_VALIDATION, "the float is not finite");
+}
+
+Status api_decimal(const char *digits, Datum *out, Error *err) {
+    JsonNumber number;
+    Decimal decimal;
+    if (digits == NULL || !json_read_number(bytes_of(digits), &number) || !decimal_parse(bytes_of(digits), &decimal))
+        return error_set(err, ENTAIL_VALIDATION, "a decimal is a JSON number of at most %d digits", DECIMAL_DIGITS_MAX);
+    *out = number.fits ? datum_int(number.integer) : (Datum){TYPE_FLOAT, .real = number.real, .digits = digits};
+    return ENTAIL_OK;
 }
 
 Status api_vector(const float *items, size_t count, Datum *out, Error *err) {
@@ -69,6 +79,13 @@ Status entail_bind_bool(entail_session *session, const char *name, bool value) {
 
 Status entail_bind_int(entail_session *session, const char *name, int64_t value) {
     return bind_plain(session, name, datum_int(value));
+}
+
+Status entail_bind_decimal(entail_session *session, const char *name, const char *digits) {
+    Error err = {{0}};
+    Datum value = datum_null();
+    Status checked = api_decimal(digits, &value, &err);
+    return bind(session, name, value, checked, &err);
 }
 
 Status entail_bind_float(entail_session *session, const char *name, double value) {

@@ -94,6 +94,13 @@ Status entail_load_float(entail_session *session, double value) {
     return add_cell(session->load, cell, status);
 }
 
+Status entail_load_decimal(entail_session *session, const char *digits) {
+    TRY(check_open(session));
+    Datum cell = datum_null();
+    Status status = api_decimal(digits, &cell, &session->load->failure.error);
+    return add_cell(session->load, cell, status);
+}
+
 Status entail_load_string(entail_session *session, const char *text, size_t length) {
     TRY(check_open(session));
     Datum cell = datum_null();

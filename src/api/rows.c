@@ -1,6 +1,7 @@
 #include "api/rows.h"
 
 #include "record/record.h"
+#include "value/float_text.h"
 
 static Datum source_cell(const entail_rows *rows, size_t row, size_t column) {
     return rows->answer != NULL ? answer_cell(rows->answer, row, column)
@@ -17,6 +18,7 @@ static Status prepare(Arena *arena, const Answer *shape, entail_rows *out) {
         for (size_t column = 0; column < out->column_count; column++) {
             Datum cell = source_cell(out, row, column);
             if (cell.type == TYPE_STRING) bytes += cell.text.length + 1;
+            if (cell.type == TYPE_DECIMAL) bytes += DECIMAL_TEXT_BYTES_MAX + 1;
         }
         if (bytes > most) most = bytes;
     }
@@ -53,14 +55,17 @@ Status rows_of_delta(Arena *arena, const Answer *shape, const EncodedRows *encod
     return prepare(arena, shape, out);
 }
 
-/* The engine's strings have no zero after them, so they are copied. */
+/* The engine's strings have no zero after them, so they are copied. The cell of a decimal gets its digits
+ * as its text. */
 static void take_values(entail_rows *rows, size_t row) {
     char *room = rows->room;
     for (size_t column = 0; column < rows->column_count; column++) {
         Datum *cell = &rows->cells[column];
         *cell = source_cell(rows, row, column);
-        if (cell->type != TYPE_STRING) continue;
-        if (cell->text.length > 0) memcpy(room, cell->text.data, cell->text.length);
+        if (cell->type != TYPE_STRING && cell->type != TYPE_DECIMAL) continue;
+        if (cell->type == TYPE_DECIMAL)
+            cell->text.length = decimal_format(decimal_in(*cell), room);
+        else if (cell->text.length > 0) memcpy(room, cell->text.data, cell->text.length);
         cell->text.data = room;
         room += cell->text.length;
         *room++ = '\0';
@@ -89,7 +94,7 @@ entail_type entail_rows_type(const entail_rows *rows, size_t column) {
     static const entail_type types[] = {
         [TYPE_NULL] = ENTAIL_NULL,      [TYPE_BOOL] = ENTAIL_BOOL,     [TYPE_INT] = ENTAIL_INT,
         [TYPE_FLOAT] = ENTAIL_FLOAT,    [TYPE_STRING] = ENTAIL_STRING, [TYPE_VECTOR] = ENTAIL_VECTOR,
-        [TYPE_QVECTOR] = ENTAIL_QVECTOR};
+        [TYPE_QVECTOR] = ENTAIL_QVECTOR, [TYPE_DECIMAL] = ENTAIL_DECIMAL};
     return types[cell_at(rows, column).type];
 }
 
@@ -105,12 +110,14 @@ int64_t entail_rows_int(const entail_rows *rows, size_t column) {
 
 double entail_rows_float(const entail_rows *rows, size_t column) {
     Datum cell = cell_at(rows, column);
+    if (cell.type == TYPE_DECIMAL) return float_parse(cell.text.data, cell.text.length);
     return cell.type == TYPE_FLOAT ? cell.real : (double)entail_rows_int(rows, column);
 }
 
 static const void *content_at(const entail_rows *rows, size_t column, ValueType type, size_t item_size,
                               size_t *count) {
     Datum cell = cell_at(rows, column);
+    if (cell.type == TYPE_DECIMAL) cell.type = TYPE_STRING;
     Bytes content = cell.type == type ? datum_content(cell) : (Bytes){NULL, 0};
     if (count != NULL) *count = content.length / item_size;
     return content.data;

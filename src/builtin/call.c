@@ -5,17 +5,13 @@
 
 enum { DECODED_BYTES_PER_STEP = 8 }; /* Of a text that is taken apart, which is slower than copying it. */
 
-double builtin_number(Datum number) {
-    ASSERT(datum_is_number(number));
-    return number.type == TYPE_INT ? (double)number.integer : number.real;
-}
-
 Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch, Datum *out) {
     ASSERT(function != FUNCTION_TIME_NOW && count >= function_least_arguments(function));
     buffer_clear(scratch);
     *out = datum_null();
     for (size_t i = 0; i < count; i++)
         if ((function_takes(function, i) & 1U << arguments[i].type) == 0) return ENTAIL_OK;
+    if (is_decimal_call(function, arguments, count)) return call_decimal(function, arguments, count, out);
     if (function < FUNCTION_LEN)
         *out = call_math(function, arguments);
     else if (function < FUNCTION_STARTS_WITH)

@@ -10,7 +10,7 @@
 #include "lang/function.h"
 #include "value/datum.h"
 
-/* A call that has no answer gives null; only memory can fail. The result may borrow from the
+/* A call that has no answer gives null; only memory and a decimal's size can fail. The result may borrow from the
  * arguments, or from `scratch`, which is cleared first. */
 MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
                              Datum *out);
@@ -25,8 +25,11 @@ enum { CALL_BYTES_PER_STEP = 64 };
 /* The steps that the call may take besides those. */
 uint64_t builtin_extra_steps(Function function, const Datum *arguments);
 
-/* An int or a float, as a float. */
-double builtin_number(Datum number);
+/* Whether one of two numbers is a decimal, and the other is not a float too large to count as one. */
+bool are_decimal_operands(Datum left, Datum right);
+/* For such operands. */
+MUST_USE Status decimal_arithmetic(Arithmetic arithmetic, Datum left, Datum right, Datum *out);
+
 /* The result of a computation in floats: null in place of NaN. */
 static inline Datum float_result(double real) {
     return __builtin_isnan(real) ? datum_null() : datum_float(real);

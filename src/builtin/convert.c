@@ -56,6 +56,12 @@ static Datum round_number(const Datum *arguments, size_t count, Buffer *scratch)
                       : round_to_places(number.real, (uint64_t)arguments[1].integer, scratch);
 }
 
+static Datum to_decimal(Datum value) {
+    Decimal decimal;
+    bool is_one = value.type == TYPE_STRING ? decimal_parse(unicode_trim(value.text), &decimal) : datum_to_decimal(value, &decimal);
+    return is_one ? datum_decimal(decimal) : datum_null();
+}
+
 static Datum to_string(Datum value, Buffer *scratch) {
     if (value.type == TYPE_STRING) return value;
     if (value.type == TYPE_FLOAT)
@@ -76,8 +82,9 @@ Datum call_convert(Function function, const Datum *arguments, size_t count, Buff
         return first;
     case FUNCTION_PARSE_INT: return is_text ? parse_int(unicode_trim(first.text)) : first;
     case FUNCTION_PARSE_FLOAT:
-        return is_text ? parse_float(unicode_trim(first.text)) : datum_float(builtin_number(first));
+        return is_text ? parse_float(unicode_trim(first.text)) : datum_float(datum_to_float(first));
     case FUNCTION_PARSE_TIME: return is_text ? parse_time(first.text) : first;
+    case FUNCTION_TO_DECIMAL: return to_decimal(first);
     case FUNCTION_ROUND: return round_number(arguments, count, scratch);
     default: return to_string(first, scratch);
     }

@@ -5,9 +5,7 @@
  * 128-bit integers, with room for 2^40 terms. Whoever keeps a running sum keeps one amount per bucket. */
 #pragma once
 
-#include <stdint.h>
-
-__extension__ typedef __int128 Wide;
+#include "value/decimal.h"
 
 enum { EXACT_SUM_BUCKETS = 64 };
 

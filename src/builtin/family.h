@@ -7,6 +7,8 @@
 #include "builtin/calendar.h"
 #include "builtin/call.h"
 
+bool is_decimal_call(Function function, const Datum *arguments, size_t count);
+MUST_USE Status call_decimal(Function function, const Datum *arguments, size_t count, Datum *out);
 Datum call_math(Function function, const Datum *arguments);
 Datum call_string(Function function, const Datum *arguments, size_t count, Buffer *scratch);
 Datum call_text(Function function, const Datum *arguments, Buffer *scratch);

@@ -50,7 +50,7 @@ Datum call_json_get(const Datum *arguments, size_t count, Buffer *scratch) {
     return to_value(value, scratch);
 }
 
-Status json_each_item(Memory *memory, Bytes text, JsonItemFn *visit, void *context) {
+Status json_each_item(Memory *memory, Bytes text, bool as_decimals, JsonItemFn *visit, void *context) {
     JsonDocument document FREED_BY(json_document_free) = json_document_make(memory);
     Buffer scratch FREED_BY(buffer_free) = buffer_make(memory);
     TRY(parse_whole(&document, text));
@@ -58,6 +58,8 @@ Status json_each_item(Memory *memory, Bytes text, JsonItemFn *visit, void *conte
         buffer_clear(&scratch);
         Datum value = to_value(item, &scratch);
         TRY(buffer_status(&scratch));
+        Decimal decimal;
+        if (as_decimals && decimal_parse(item->text, &decimal)) value = datum_decimal(decimal);
         TRY(visit(context, value));
     }
     return ENTAIL_OK;

@@ -24,8 +24,8 @@ static Datum divide_whole(Datum a, Datum b) {
     if (a.type == TYPE_INT && b.type == TYPE_INT)
         return round_quotient(FUNCTION_TO_INT, a.integer, b.integer);
     /* Taking off what % gives keeps the two in step where the quotient would round up to a whole number. */
-    double x = builtin_number(a);
-    double y = builtin_number(b);
+    double x = datum_to_float(a);
+    double y = datum_to_float(b);
     return whole_float_result(round((x - fmod(x, y)) / y));
 }
 
@@ -34,8 +34,8 @@ static Datum extreme(Datum a, Datum b, bool least) {
         return (bytes_compare(a.text, b.text) < 0) == least ? a : b;
     if (a.type == TYPE_INT && b.type == TYPE_INT) return (a.integer < b.integer) == least ? a : b;
     if (!datum_is_number(a) || !datum_is_number(b)) return datum_null();
-    double x = builtin_number(a);
-    double y = builtin_number(b);
+    double x = datum_to_float(a);
+    double y = datum_to_float(b);
     if (isnan(x) || isnan(y)) return datum_null();
     return datum_float((x < y) == least ? x : y);
 }
@@ -44,7 +44,7 @@ Datum call_math(Function function, const Datum *arguments) {
     Datum first = arguments[0];
     if (function >= FUNCTION_MIN_VAL) return extreme(first, arguments[1], function == FUNCTION_MIN_VAL);
     bool is_int = first.type == TYPE_INT;
-    double x = builtin_number(first);
+    double x = datum_to_float(first);
     switch (function) {
     case FUNCTION_ABS:
     case FUNCTION_ABS_INT64:
@@ -53,9 +53,9 @@ Datum call_math(Function function, const Datum *arguments) {
     case FUNCTION_ABS_FLOAT64: return float_result(fabs(x));
     case FUNCTION_SQRT: return float_result(sqrt(x));
     case FUNCTION_POW:
-        return x == 0 && builtin_number(arguments[1]) < 0
+        return x == 0 && datum_to_float(arguments[1]) < 0
                    ? datum_null()
-                   : float_result(pow(x, builtin_number(arguments[1])));
+                   : float_result(pow(x, datum_to_float(arguments[1])));
     case FUNCTION_LOG: return x == 0 ? datum_null() : float_result(log(x));
     case FUNCTION_EXP: return float_result(exp(x));
     case FUNCTION_SIN: return float_result(sin(x));

@@ -64,7 +64,7 @@ Datum call_quantized(Function function, const Datum *arguments, Buffer *scratch)
     if (function == FUNCTION_DEQUANTIZE) return dequantize(first, 1, scratch);
     Datum second = arguments[1];
     if (function == FUNCTION_DEQUANTIZE_SCALED)
-        return dequantize(first, (float)builtin_number(second), scratch);
+        return dequantize(first, (float)datum_to_float(second), scratch);
     if (second.qvector.count != first.qvector.count) return datum_null();
     return float_result(measure(function, first.qvector.items, second.qvector.items, first.qvector.count));
 }

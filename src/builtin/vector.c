@@ -60,7 +60,7 @@ static Datum transform(Function function, const Datum *arguments, Buffer *scratc
         float norm = (float)sqrt((double)kernels_widest()->products(items, items, count));
         for (size_t i = 0; i < count; i++) result[i] = norm == 0 ? 0 : items[i] / norm;
     } else if (function == FUNCTION_VEC_SCALE) {
-        float factor = (float)builtin_number(arguments[1]);
+        float factor = (float)datum_to_float(arguments[1]);
         for (size_t i = 0; i < count; i++) result[i] = items[i] * factor;
     } else {
         if (arguments[1].vector.count != count) return datum_null();

@@ -55,11 +55,12 @@ static bool has_session_facts(const Scope *scope, const char *name) {
     return false;
 }
 
-/* A schema converts derived ints for a float column, and checks nothing else. So it rules out no other type.
+/* A schema converts derived numbers for a float or a decimal column, and checks nothing else. So it rules out no other type.
  */
 static TypeSet fit_to_column(TypeSet derived, TypeSet declared) {
-    if ((declared & TYPES_KNOWN_FLOAT) != 0 && (derived & TYPES_NUMBER) != 0)
-        derived = (derived & ~TYPES_INT) | TYPES_FLOAT | TYPES_KNOWN_FLOAT;
+    if ((declared & TYPES_KNOWN_FLOAT) != 0 && (derived & TYPES_NUMERIC) != 0)
+        derived = (derived & ~TYPES_NUMERIC) | TYPES_FLOAT | TYPES_KNOWN_FLOAT;
+    derived |= declared & TYPES_DECIMAL;
     return derived | ((declared & TYPES_NULLABLE) != 0 ? TYPES_NULLABLE | TYPES_NULL : 0);
 }
 
@@ -111,6 +112,12 @@ static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) 
     return ENTAIL_OK;
 }
 
+/* A column that may hold decimals makes decimals of its other numbers. */
+static void drop_other_numbers(RuleInfo *info) {
+    for (uint32_t i = 0; info->types != NULL && i < info->arity; i++)
+        if (types_have_decimal(info->types[i])) info->types[i] &= (TypeSet) ~(TYPES_NUMBER | TYPES_KNOWN_FLOAT);
+}
+
 /* `root` and all that was opened after it are one component, and all that they read besides is done. */
 static Status close_component(Analysis *analysis, const RuleInfo *root) {
     Component *component = ARENA_NEW(analysis->arena, Component);
@@ -130,6 +137,7 @@ static Status close_component(Analysis *analysis, const RuleInfo *root) {
         for (size_t i = 0; i < component->members.count; i++)
             TRY(add_rule_types(analysis, component->members.items[i], &changed));
     }
+    for (size_t i = 0; i < component->members.count; i++) drop_other_numbers(component->members.items[i]);
     analysis->open.count = first;
     return ENTAIL_OK;
 }

@@ -63,8 +63,8 @@ static inline bool relation_has_arity(const Relation *relation) {
            (relation->has_facts || relation->schema != NULL || relation->clauses.count > 0);
 }
 
-static inline bool relation_has_float_column(const Relation *relation, uint32_t column) {
-    return relation->schema != NULL && relation->schema->statement->columns[column].type == COLUMN_FLOAT;
+static inline ColumnType relation_column_type(const Relation *relation, uint32_t column) {
+    return relation->schema != NULL ? relation->schema->statement->columns[column].type : COLUMN_ANY;
 }
 
 static inline bool relation_is_hidden(const Relation *relation) { return name_is_hidden(relation->name); }
@@ -89,9 +89,9 @@ static inline bool relation_has_key_or_expiry(const Relation *relation) {
            relation_setting(relation, SETTING_EXPIRY) != NULL;
 }
 
-static inline bool relation_has_float_columns(const Relation *relation) {
+static inline bool relation_has_columns_of(const Relation *relation, ColumnType type) {
     for (uint32_t i = 0; i < relation->arity; i++)
-        if (relation_has_float_column(relation, i)) return true;
+        if (relation_column_type(relation, i) == type) return true;
     return false;
 }
 
@@ -138,3 +138,9 @@ MUST_USE Status catalog_own(Catalog **catalog);
 MUST_USE Status catalog_edit(Catalog **catalog, const char *name, Relation **out, bool *first);
 /* Removes and frees a relation that catalog_edit returned. */
 void catalog_remove(Catalog *catalog, Relation *relation);
+
+/* NULL unless the relation has a schema of this arity. */
+static inline const Statement *catalog_schema(const Catalog *catalog, const char *name, size_t arity) {
+    const Relation *relation = catalog_find(catalog, name);
+    return relation != NULL && relation->schema != NULL && relation->arity == arity ? relation->schema->statement : NULL;
+}

@@ -100,9 +100,11 @@ Status schema_check_position(const Statement *schema, const char *name, size_t p
 static bool meets_refinement(const Column *column, Datum value) {
     if (column->not_empty) return value.text.length > 0;
     if (column->least.type == TYPE_NULL) return true;
+    ColumnType exact = column->type == COLUMN_DECIMAL ? COLUMN_DECIMAL : COLUMN_ANY;
+    value = column_convert(exact, value);
     return !(value.type == TYPE_FLOAT && isnan(value.real)) &&
-           datum_compare_numbers(column->least, value) <= 0 &&
-           datum_compare_numbers(value, column->most) <= 0;
+           datum_compare_numbers(column_convert(exact, column->least), value) <= 0 &&
+           datum_compare_numbers(value, column_convert(exact, column->most)) <= 0;
 }
 
 static bool has_column_type(const Column *column, Datum value) {
@@ -110,12 +112,13 @@ static bool has_column_type(const Column *column, Datum value) {
     case COLUMN_INT:
     case COLUMN_TIMESTAMP: return value.type == TYPE_INT;
     case COLUMN_FLOAT: return datum_is_number(value);
+    case COLUMN_DECIMAL: return datum_to_decimal(value, &(Decimal){0});
     case COLUMN_STRING: return value.type == TYPE_STRING;
     case COLUMN_BOOL: return value.type == TYPE_BOOL;
     case COLUMN_VECTOR:
         return value.type == TYPE_VECTOR &&
                (column->dimension == 0 || column->dimension == value.vector.count);
-    default: return true;
+    default: return value.type != TYPE_DECIMAL;
     }
 }
 
@@ -124,21 +127,34 @@ bool column_takes(const Column *column, Datum value) {
            (has_column_type(column, value) && meets_refinement(column, value));
 }
 
+static const char *advice_for(const Column *column, Datum value) {
+    if (value.type == TYPE_NULL) return ". To allow it, end the column's type with '?'";
+    if (has_column_type(column, value)) return "";
+    if (value.type == TYPE_DECIMAL) return ". Declare the column decimal, or convert the value with round, to_float or to_string";
+    if (column->type != COLUMN_DECIMAL) return "";
+    if (value.type == TYPE_STRING) return ". Write it without quotes, or use to_decimal";
+    return value.type == TYPE_FLOAT ? ", which has more than the 38 digits of a decimal" : "";
+}
+
 Status schema_check_value(const Statement *schema, size_t row, uint32_t column, Datum value, Error *err) {
     if (schema == NULL || column_takes(&schema->columns[column], value)) return ENTAIL_OK;
     char place[40] = "";
-    char length[40] = "";
+    char length[DECIMAL_TEXT_BYTES_MAX + 2] = "";
     if (row != 0) (void)snprintf(place, sizeof place, " in row %zu", row);
     if (value.type == TYPE_VECTOR) (void)snprintf(length, sizeof length, "(%zu)", value.vector.count);
     if (has_column_type(&schema->columns[column], value)) {
         if (value.type == TYPE_INT) (void)snprintf(length, sizeof length, " %" PRId64, value.integer);
         if (value.type == TYPE_FLOAT) (void)snprintf(length, sizeof length, " %.15g", value.real);
+        if (value.type == TYPE_DECIMAL) {
+            length[0] = ' ';
+            decimal_format(decimal_in(value), length + 1);
+        }
         if (value.type == TYPE_STRING) (void)snprintf(length, sizeof length, " \"\"");
     }
     return error_set(
         err, ENTAIL_VALIDATION, "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s%s",
         schema->name, schema->columns[column].name, schema->columns[column].full_text, type_name(value.type),
-        length, place, value.type == TYPE_NULL ? ". To allow it, end the column's type with '?'" : "");
+        length, place, advice_for(&schema->columns[column], value));
 }
 
 /* Calls `test` on each clause in scope until it holds. */

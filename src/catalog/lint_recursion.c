@@ -42,7 +42,7 @@ static Drift flipped(Drift drift) { return (Drift)((drift & FALLS) << 1 | (drift
 /* NaN unless the term is arithmetic on literals. */
 static double constant_of(const Recursion *recursion, const Term *term) {
     if (term->kind == TERM_CONSTANT)
-        return datum_is_number(term->constant) ? builtin_number(term->constant) : NAN;
+        return datum_is_number(term->constant) ? datum_to_float(term->constant) : NAN;
     if (term->kind == TERM_VARIABLE) return recursion->constants[term->variable];
     if (term->kind == TERM_NEGATE) return -constant_of(recursion, term->operands);
     if (term->kind != TERM_ARITHMETIC) return NAN;

@@ -18,11 +18,11 @@ static bool is_arithmetic(const Term *term) {
     return term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
 }
 
-static bool is_only_null(TypeSet types) { return (types & TYPES_ALL) == TYPES_NULL; }
+static bool is_only_null(TypeSet types) { return (types & TYPES_BITS) == TYPES_NULL; }
 
 /* Any two kinds of number may be equal. Two columns that share only null are as good as sharing nothing. */
 static bool may_meet(TypeSet a, TypeSet b) {
-    if ((a & TYPES_NUMBER) != 0 && (b & TYPES_NUMBER) != 0) return true;
+    if ((a & TYPES_NUMERIC) != 0 && (b & TYPES_NUMERIC) != 0) return true;
     return (a & b & (is_only_null(a) || is_only_null(b) ? TYPES_ALL : TYPES_ALL & ~TYPES_NULL)) != 0;
 }
 
@@ -46,7 +46,7 @@ static Status report_argument(const Lint *lint, const Atom *atom, uint32_t colum
 /* Narrows the variables atom by atom, to find the place where one is left with no type. */
 static Status lint_joins(Typing *typing) {
     const Statement *statement = typing->statement;
-    for (uint32_t i = 0; i < statement->variable_count; i++) typing->variables[i] = TYPES_ALL;
+    for (uint32_t i = 0; i < statement->variable_count; i++) typing->variables[i] = TYPES_BITS;
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Atom *atom = &statement->body[i].atom;
         for (uint32_t j = 0;
@@ -57,7 +57,7 @@ static Status lint_joins(Typing *typing) {
             TypeSet holds = typing->atoms[i][j];
             if (holds != 0 && !may_meet(*types, holds))
                 return report_argument(typing->lint, atom, j, holds, &atom->terms[j], *types);
-            if (holds != 0) *types &= holds | ((holds & TYPES_NUMBER) != 0 ? TYPES_NUMBER : 0);
+            if (holds != 0) *types &= holds | ((holds & TYPES_NUMERIC) != 0 ? TYPES_NUMERIC : 0);
         }
     }
     return ENTAIL_OK;
@@ -131,7 +131,7 @@ static Status lint_test(const Typing *typing, const Literal *literal) {
                                 types_name(left), types_name(right));
     if (literal->comparison != COMPARE_EQUAL && literal->comparison != COMPARE_NOT_EQUAL) {
         bool ordered =
-            ((left & TYPES_NUMBER) != 0 && (right & TYPES_NUMBER) != 0) || (left & right & TYPES_STRING) != 0;
+            ((left & TYPES_NUMERIC) != 0 && (right & TYPES_NUMERIC) != 0) || (left & right & TYPES_STRING) != 0;
         bool is_time = ((left | right) & TYPES_ALL & ~TYPES_NULL) == (TYPES_INT | TYPES_STRING);
         return ordered ? ENTAIL_OK
                        : report_test(typing, literal, "never",
@@ -227,6 +227,9 @@ static Status lint_head_column(const Typing *typing, const Column *column, const
     } else if (gives_floats && (takes & TYPES_NUMBER) == TYPES_INT) {
         given = "floats";
         remedy = "Use round, to_int or div, or make the column a float";
+    } else if (types_have_decimal(types) && (takes & TYPES_NUMERIC) == TYPES_INT) {
+        given = "decimals";
+        remedy = "Use round, to_int or div, or make the column a decimal";
     } else if ((types & TYPES_NULLABLE) != 0 && (takes & TYPES_NULL) == 0) {
         given = "a value that may be null";
         remedy = "Test it with != null, or end the column's type with '?'";
@@ -333,7 +336,7 @@ Status lint_deleted_values(const Lint *lint, const Statement *schema) {
         TypeSet type = (TypeSet)(1U << facts->values[i].type);
         if (next < facts->computed.count && facts->computed.items[next].index == i)
             type = term_types(&facts->computed.items[next++].term, NULL);
-        if ((holds & type & TYPES_ALL) == 0 && ((holds & TYPES_FLOAT) == 0 || (type & TYPES_INT) == 0))
+        if ((holds & type & TYPES_BITS) == 0 && ((holds & (TYPES_FLOAT | TYPES_DECIMAL)) == 0 || (type & TYPES_NUMERIC) == 0))
             return report_argument(lint, &(Atom){.relation = delete->name, .term_count = facts->arity},
                                    column, holds, &(Term){.place = delete->place}, type);
     }

@@ -94,7 +94,10 @@ Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_
     if (relation_has_arity(relation) && relation->arity != arity) out->other_arity = relation->arity;
     if (relation != NULL && relation->arity != arity) relation = NULL;
     const Declarations *stored = relation != NULL ? &relation->clauses : &(Declarations){0};
+    const Setting *key = relation_setting(relation, SETTING_KEY);
     out->has_facts = relation != NULL && relation->has_facts;
+    out->key_columns = key != NULL ? key->columns : NULL;
+    out->key_count = key != NULL ? key->column_count : 0;
     for (size_t i = 0; i < stored->count; i++)
         if (!repeats_aggregate(stored->items[i], stored)) TRY(add_clause(arena, stored->items[i], out));
     out->stored_clauses = out->clauses.count;
@@ -105,22 +108,21 @@ Status scope_clauses(const Scope *scope, Arena *arena, const char *name, uint32_
     return ENTAIL_OK;
 }
 
-/* Makes `*fact` a copy, in which the ints of float columns are floats. */
-static Status convert_floats(Arena *arena, const Statement *schema, const Statement **fact) {
+/* Makes `*fact` a copy, whose numbers have the types of their columns. */
+static Status convert_numbers(Arena *arena, const Statement *schema, const Statement **fact) {
     Statement *copy = arena_copy(arena, *fact, sizeof **fact);
     Datum *values = arena_copy(arena, (*fact)->facts.values, schema->arity * sizeof *values);
     TRY_ALLOC(copy && values);
     for (uint32_t i = 0; i < schema->arity; i++)
-        if (schema->columns[i].type == COLUMN_FLOAT && values[i].type == TYPE_INT)
-            values[i] = datum_float((double)values[i].integer);
+        values[i] = column_convert(schema->columns[i].type, values[i]);
     copy->facts.values = values;
     *fact = copy;
     return ENTAIL_OK;
 }
 
-static bool has_int_in_float_column(const Statement *schema, const Facts *facts) {
+static bool has_unconverted_number(const Statement *schema, const Facts *facts) {
     for (uint32_t i = 0; schema != NULL && schema->arity == facts->arity && i < schema->arity; i++)
-        if (schema->columns[i].type == COLUMN_FLOAT && facts->values[i].type == TYPE_INT) return true;
+        if (column_convert(schema->columns[i].type, facts->values[i]).type != facts->values[i].type) return true;
     return false;
 }
 
@@ -132,7 +134,7 @@ static Status add_session_facts(const Scope *scope, const Overlay *overlay, Aren
     for (size_t i = 0; i < overlay->facts.count; i++) {
         const Statement *fact = &overlay->facts.items[i]->statement;
         if (!is_of(fact, fact->facts.arity, name, arity)) continue;
-        if (has_int_in_float_column(schema, &fact->facts)) TRY(convert_floats(arena, schema, &fact));
+        if (has_unconverted_number(schema, &fact->facts)) TRY(convert_numbers(arena, schema, &fact));
         TRY_ALLOC(ARENA_PUSH(arena, out->given, fact));
     }
     return ENTAIL_OK;

@@ -61,7 +61,7 @@ static Status convert_floats(const Graph *graph, Transaction *transaction, Error
     for (size_t i = 0; i < transaction->catalog->relations.count; i++) {
         const Relation *relation = transaction->catalog->relations.items[i];
         uint64_t left = 0;
-        if (relation->has_facts) TRY(transaction_convert_floats(transaction, relation, false, &left, err));
+        if (relation->has_facts) TRY(transaction_convert_numbers(transaction, relation, false, &left, err));
         if (left > 0)
             db_warn(graph->db,
                     "%" PRIu64 " row(s) of '%s' in '%s' keep an int or -0.0 in their key, since another row "

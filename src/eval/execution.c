@@ -88,6 +88,8 @@ Status exec_explain(Status status, Error *err) {
                          "A min or max recursion multiplies or divides by a negative number, so a better row "
                          "could give a worse "
                          "result. Leave such rows out with a test, such as F >= 0.");
+    if (status == STATUS_DECIMAL_OVERFLOW)
+        return error_set(err, ENTAIL_VALIDATION, "A decimal would have more than %d digits before its point. Use to_float for such sizes.", DECIMAL_DIGITS_MAX);
     if (status != ENTAIL_VALIDATION || err->message[0] != '\0') return status;
     return error_set(
         err, status,

@@ -94,7 +94,7 @@ MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *o
     return ENTAIL_OK;
 }
 
-/* Adds the message for an evaluation that ran out of rounds or met a negative factor, and gives the status to
+/* Adds the message for an evaluation that ran out of rounds, met a negative factor or overflowed a decimal, and gives the status to
  * report. A failed search has already set its own. */
 Status exec_explain(Status status, Error *err);
 #define QUERY_MEMORY_MESSAGE                                                                                 \

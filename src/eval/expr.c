@@ -4,13 +4,14 @@
 
 #include "builtin/call.h"
 #include "eval/items.h"
+#include "lang/types.h"
 
 static int64_t int_of(Value integer) {
     return value_is_small_int(integer) ? value_small_int(integer) : value_datum(integer).integer;
 }
 
 double number_as_float(Value number) {
-    return value_is_float(number) ? value_float(number) : (double)int_of(number);
+    return value_is_float(number) ? value_float(number) : value_is_small_int(number) ? (double)value_small_int(number) : datum_to_float(value_datum(number));
 }
 
 static inline bool int_result(Arithmetic arithmetic, int64_t a, int64_t b, int64_t *result) {
@@ -46,8 +47,8 @@ static Datum arithmetic_of(Arithmetic arithmetic, Datum left, Datum right) {
     if (!datum_is_number(left) || !datum_is_number(right)) return datum_null();
     if (left.type == TYPE_INT && right.type == TYPE_INT)
         return int_arithmetic(arithmetic, left.integer, right.integer);
-    double a = builtin_number(left);
-    double b = builtin_number(right);
+    double a = datum_to_float(left);
+    double b = datum_to_float(right);
     switch (arithmetic) {
     case ARITHMETIC_ADD: return float_result(a + b);
     case ARITHMETIC_SUBTRACT: return float_result(a - b);
@@ -57,7 +58,15 @@ static Datum arithmetic_of(Arithmetic arithmetic, Datum left, Datum right) {
     }
 }
 
+static Status operate(Arithmetic arithmetic, Datum left, Datum right, Datum *out) {
+    if ((left.type == TYPE_DECIMAL || right.type == TYPE_DECIMAL) && are_decimal_operands(left, right))
+        return decimal_arithmetic(arithmetic, left, right, out);
+    *out = arithmetic_of(arithmetic, left, right);
+    return ENTAIL_OK;
+}
+
 static Datum negative_of(Datum value) {
+    if (value.type == TYPE_DECIMAL) return datum_decimal((Decimal){-decimal_in(value).coefficient, value.scale});
     if (value.type == TYPE_FLOAT) return datum_float(-value.real);
     return value.type == TYPE_INT ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, value.integer) : datum_null();
 }
@@ -73,9 +82,12 @@ static Status compute_number(Execution *exec, const Expr *expr, const Value *var
     Datum left;
     Datum right = datum_null();
     TRY(compute_number(exec, &expr->operands[0], variables, &left));
-    if (expr->kind == EXPR_ARITHMETIC) TRY(compute_number(exec, &expr->operands[1], variables, &right));
-    *out = expr->kind == EXPR_NEGATE ? negative_of(left) : arithmetic_of(expr->arithmetic, left, right);
-    return ENTAIL_OK;
+    if (expr->kind == EXPR_NEGATE) {
+        *out = negative_of(left);
+        return ENTAIL_OK;
+    }
+    TRY(compute_number(exec, &expr->operands[1], variables, &right));
+    return operate(expr->arithmetic, left, right, out);
 }
 
 /* The fast path for small ints. It returns false, with no side effect, on anything else. */
@@ -126,7 +138,8 @@ static Status compute_rounded_quotient(Execution *exec, const Expr *call, const 
     TRY(compute_number(exec, &call->operands->operands[1], variables, &right));
     if (left.type == TYPE_INT && right.type == TYPE_INT)
         return exec_intern(exec, round_quotient(call->function, left.integer, right.integer), out);
-    Datum quotient = arithmetic_of(ARITHMETIC_DIVIDE, left, right);
+    Datum quotient;
+    TRY(operate(ARITHMETIC_DIVIDE, left, right, &quotient));
     TRY(builtin_call(call->function, &quotient, 1, &exec->text, &result));
     return exec_intern(exec, result, out);
 }
@@ -147,9 +160,15 @@ static Status call(Execution *exec, const Expr *expr, const Value *variables, Va
     return status == ENTAIL_OK ? exec_spend(exec, expr->operand_count) : status;
 }
 
+Status value_as_decimal(Execution *exec, Value value, Value *out) {
+    *out = value;
+    if (!value_is_number(value) || value_is_decimal(value)) return ENTAIL_OK;
+    return exec_intern(exec, column_convert(COLUMN_DECIMAL, value_datum(value)), out);
+}
+
 Status value_as_sent(Execution *exec, Value value, Value *out) {
     *out = value_is_float(value) && !isfinite(value_float(value)) ? VALUE_NULL : value;
-    if (value < VALUE_TAG_VECTOR) return ENTAIL_OK;
+    if (value < VALUE_TAG_VECTOR || value_is_decimal(value)) return ENTAIL_OK;
     Datum datum = value_datum(value);
     if (datum.type == TYPE_QVECTOR)
         return datum.qvector.count == 0 ? exec_intern(exec, datum_vector(NULL, 0), out) : ENTAIL_OK;
@@ -182,7 +201,7 @@ static Status compute_test(Execution *exec, const Expr *expr, const Value *varia
         return ENTAIL_OK;
     }
     Rows items FREED_BY(rows_free) = rows_make(exec->scratch, 1);
-    TRY(items_list(exec, right, &items));
+    TRY(items_list(exec, right, value_is_decimal(left), &items));
     bool is_among = false;
     for (size_t i = 0; i < items.count; i++) is_among |= values_match(MATCH_NUMERIC, left, items.words[i]);
     *holds = is_among == (expr->test.comparison == COMPARE_EQUAL);
@@ -215,12 +234,14 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
     Value operand = 0;
     TRY(expr_value(exec, expr->operands, variables, &operand));
     if (expr->kind == EXPR_AS_SENT) return value_as_sent(exec, operand, out);
-    *out = value_as_float(operand);
+    if (expr->kind != EXPR_AS_FLOAT) TRY(value_as_decimal(exec, operand, &operand));
+    *out = expr->kind == EXPR_AS_FLOAT ? value_as_float(operand) : expr->kind == EXPR_TRIMMED ? value_trim(operand) : operand;
     return ENTAIL_OK;
 }
 
 /* Neither is NaN. */
 static int compare_numbers(Value a, Value b) {
+    if (value_is_decimal(a) || value_is_decimal(b)) return datum_compare_numbers(value_datum(a), value_datum(b));
     if (value_is_int(a) && value_is_int(b)) return (int_of(a) > int_of(b)) - (int_of(a) < int_of(b));
     if (value_is_int(a)) return compare_int_with_float(int_of(a), value_float(b));
     if (value_is_int(b)) return -compare_int_with_float(int_of(b), value_float(a));
@@ -231,16 +252,17 @@ bool values_match(Match match, Value a, Value b) {
     if (match == MATCH_ANY) return true;
     if (match == MATCH_IDENTICAL) return a == b;
     if (!value_is_number(a) || !value_is_number(b))
-        return a == b && (match != MATCH_CLOSE || a != VALUE_NULL);
-    if (!value_is_float(a) && !value_is_float(b)) return a == b;
-    if (match == MATCH_CLOSE) return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
+        return a == b && (!match_refuses_null(match) || a != VALUE_NULL);
+    if (value_is_int(a) && value_is_int(b)) return a == b;
+    if (value_is_decimal(a) && value_is_decimal(b)) return (a ^ b) <= VALUE_SCALE_MASK;
+    if (match == MATCH_CLOSE && !value_is_decimal(a) && !value_is_decimal(b)) return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
     return a != VALUE_NAN && b != VALUE_NAN && compare_numbers(a, b) == 0;
 }
 
 bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
     if (comparison == COMPARE_EQUAL) return values_match(match, a, b);
     if (comparison == COMPARE_NOT_EQUAL)
-        return !values_match(match, a, b) && (match != MATCH_CLOSE || (a != VALUE_NULL && b != VALUE_NULL));
+        return !values_match(match, a, b) && (!match_refuses_null(match) || (a != VALUE_NULL && b != VALUE_NULL));
     int order = 0;
     if (match == MATCH_INTS && !(value_is_int(a) && value_is_int(b))) return false;
     if (match != MATCH_SORTED && value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)

@@ -1,4 +1,4 @@
-/* Evaluates arithmetic, calls and comparisons. An undefined result is null. Only resource limits are
+/* Evaluates arithmetic, calls and comparisons. An undefined result is null. Only resource limits and a decimal's size are
  * errors. */
 #pragma once
 
@@ -31,9 +31,10 @@ static inline bool value_beats(AggregateKind kind, Value value, Value best) {
 bool values_match(Match match, Value a, Value b);
 bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
 
-/* `number` is an int or a float. */
 double number_as_float(Value number);
-/* Converts a value for a `float` column: an int becomes the nearest float, and others are unchanged. */
+/* Converts a value for a `float` column: a number becomes the nearest float, and others are unchanged. */
 static inline Value value_as_float(Value value) {
-    return value_is_int(value) ? value_of_float(number_as_float(value)) : value;
+    return !value_is_float(value) && value_is_number(value) ? value_of_float(number_as_float(value)) : value;
 }
+/* The same for a `decimal` column. A float that no decimal equals is unchanged too. */
+MUST_USE Status value_as_decimal(Execution *exec, Value value, Value *out);

@@ -22,11 +22,11 @@ static int compare_items(const void *context, const Word *a, const Word *b) {
     return value_compare(*a, *b);
 }
 
-Status items_list(Execution *exec, Value list, Rows *out) {
+Status items_list(Execution *exec, Value list, bool as_decimals, Rows *out) {
     Datum text = value_datum(list);
     if (text.type != TYPE_STRING) return ENTAIL_OK;
     TRY(exec_spend(exec, 1 + text.text.length / CALL_BYTES_PER_STEP));
-    TRY(json_each_item(exec->scratch, text.text, add_item, &(Listing){exec, out}));
+    TRY(json_each_item(exec->scratch, text.text, as_decimals, add_item, &(Listing){exec, out}));
     TRY(rows_sort_by(out, compare_items, NULL));
     size_t kept = 0;
     for (size_t i = 0; i < out->count; i++)

@@ -4,9 +4,9 @@
 
 #include "eval/expr.h"
 
-/* More than the relative and the absolute error of one operation on floats. */
+/* More than the relative and the absolute error of one operation on floats or decimals. */
 #define ROUNDING 0x1p-50
-#define UNDERFLOW 1e-300
+#define UNDERFLOW 1e-37
 /* The functions of time clamp their results not far beyond this. */
 #define LARGEST_UNCLAMPED 0x1p62
 
@@ -180,7 +180,7 @@ void range_add_span(Range *starts, Word class, const Range *ends) {
             range_add(starts, (Limit){LIMIT_COMPARED, -1, false, datum_string(shared), VALUE_NULL});
             continue;
         }
-        double at = end->value.type == TYPE_INT ? (double)end->value.integer : end->value.real;
+        double at = datum_to_float(end->value);
         double length = ldexp(1, 2 * (int)number);
         if (isfinite(at)) add_float(starts, -1, at - length - (fabs(at) + length) * ROUNDING * 4);
     }

@@ -30,9 +30,12 @@ Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count) {
     if (!value_is_number(value)) out[(*count)++] = value;
     if (!value_is_number(value) || value == VALUE_NAN) return ENTAIL_OK;
     double real = number_as_float(value);
+    Decimal whole = value_is_decimal(value) ? decimal_trim(decimal_in(value_datum(value))) : (Decimal){0};
     if (value_is_int(value))
         out[(*count)++] = value;
-    else if (real == floor(real) && real >= -0x1p63 && real < 0x1p63)
+    else if (value_is_decimal(value) && whole.scale == 0 && whole.coefficient == (int64_t)whole.coefficient)
+        TRY(exec_intern(exec, datum_int((int64_t)whole.coefficient), &out[(*count)++]));
+    else if (value_is_float(value) && real == floor(real) && real >= -0x1p63 && real < 0x1p63)
         TRY(exec_intern(exec, datum_int((int64_t)real), &out[(*count)++]));
     if (values_match(MATCH_NUMERIC, value, value_of_float(real))) out[(*count)++] = value_of_float(real);
 
@@ -66,6 +69,18 @@ static Status add_solutions(Execution *exec, const Probe *probe, Value target, V
     return ENTAIL_OK;
 }
 
+static void add_scales(Ranges *ranges, Value decimal) {
+    add_range(ranges, decimal & ~VALUE_SCALE_MASK, decimal | VALUE_SCALE_MASK);
+}
+
+void ranges_of_scales(Value value, Ranges *out) {
+    out->count = 0;
+    if (value_is_decimal(value))
+        add_scales(out, value);
+    else
+        add_range(out, value, value);
+}
+
 Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out) {
     Value value = 0;
     Value offset = value_of_small_int(0);
@@ -84,8 +99,10 @@ Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables,
         return add_solutions(exec, probe, value, offset, out);
     Value equal[3] = {value};
     size_t count = 1;
-    if (probe->match == MATCH_NUMERIC) TRY(equal_numbers(exec, value, equal, &count));
+    if (probe->match != MATCH_IDENTICAL) TRY(equal_numbers(exec, value, equal, &count));
     for (size_t i = 0; i < count; i++) add_range(out, equal[i], equal[i]);
+    if (match_is_exact(probe->match)) TRY(value_as_decimal(exec, value, &value));
+    if (probe->match != MATCH_IDENTICAL && value_is_decimal(value)) add_scales(out, value);
     return ENTAIL_OK;
 }
 

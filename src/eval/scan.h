@@ -7,7 +7,7 @@
 #include "plan/join/plan.h"
 #include "store/cursor.h"
 
-/* In rising order: small ints, floats, large ints. */
+/* In rising order: small ints, floats, large ints or decimals. */
 typedef struct {
     struct {
         Word low, high;
@@ -17,8 +17,11 @@ typedef struct {
 
 /* Gives ranges that cover every value that the probe matches, and perhaps more. */
 MUST_USE Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out);
-/* Gives the values, at most 3, that equal `value` as numbers. Any other type gives only itself. */
+/* Gives the values, at most 3, that equal `value` as numbers, other than decimals. Any other type gives only itself. */
 MUST_USE Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count);
+
+/* The range of a decimal's scales, or of any other value alone. */
+void ranges_of_scales(Value value, Ranges *out);
 
 typedef struct {
     Cursor cursor;

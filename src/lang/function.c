@@ -45,6 +45,7 @@ static const struct {
     [FUNCTION_PARSE_INT] = {"parse_int", 1, 1, TYPES_INT, {TYPES_STRING | TYPES_INT}},
     [FUNCTION_PARSE_FLOAT] = {"parse_float", 1, 1, TYPES_FLOAT, {TYPES_STRING | TYPES_NUMBER}},
     [FUNCTION_PARSE_TIME] = {"parse_time", 1, 1, TYPES_INT, {TYPES_STRING | TYPES_INT}},
+    [FUNCTION_TO_DECIMAL] = {"to_decimal", 1, 1, TYPES_DECIMAL, {TYPES_STRING | TYPES_NUMBER}},
     [FUNCTION_ROUND] = {"round", 1, 2, TYPES_NUMBER, {TYPES_NUMBER, TYPES_INT}},
     [FUNCTION_TO_STRING] = {"to_string", 1, 1, TYPES_STRING, {TYPES_ALL & ~TYPES_NULL}},
     [FUNCTION_TIME_NOW] = {"time_now", 0, 0, TYPES_INT, {TYPES_INT}},
@@ -143,7 +144,8 @@ TypeSet function_gives(Function function) { return FUNCTIONS[function].gives; }
 TypeSet function_takes(Function function, size_t argument) {
     const TypeSet *takes = FUNCTIONS[function].takes;
     size_t last = takes[2] != 0 ? 2 : takes[1] != 0;
-    return takes[argument < last ? argument : last];
+    TypeSet types = takes[argument < last ? argument : last];
+    return types | ((types & TYPES_FLOAT) != 0 ? TYPES_DECIMAL : 0);
 }
 
 const char *aggregate_name(AggregateKind kind) { return AGGREGATES[kind]; }

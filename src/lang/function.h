@@ -13,11 +13,16 @@ enum {
     TYPES_BOOL = 1 << TYPE_BOOL,
     TYPES_INT = 1 << TYPE_INT,
     TYPES_FLOAT = 1 << TYPE_FLOAT,
+    TYPES_DECIMAL = 1 << TYPE_DECIMAL,
     TYPES_STRING = 1 << TYPE_STRING,
     TYPES_VECTOR = 1 << TYPE_VECTOR,
     TYPES_QVECTOR = 1 << TYPE_QVECTOR,
     TYPES_NUMBER = TYPES_INT | TYPES_FLOAT,
-    TYPES_ALL = 2 * TYPES_QVECTOR - 1,
+    TYPES_NUMERIC = TYPES_NUMBER | TYPES_DECIMAL,
+    TYPES_BITS = 2 * TYPES_QVECTOR - 1,
+    /* Of a value that nothing is known about. Decimals are stored only where a schema says so, and so are always
+     * known of. */
+    TYPES_ALL = TYPES_BITS & ~TYPES_DECIMAL,
 };
 
 /* Each family is one unbroken range. The numbers are never stored. */
@@ -62,6 +67,7 @@ typedef enum {
     FUNCTION_PARSE_INT,
     FUNCTION_PARSE_FLOAT,
     FUNCTION_PARSE_TIME,
+    FUNCTION_TO_DECIMAL,
     FUNCTION_ROUND,
     FUNCTION_TO_STRING,
 
@@ -158,9 +164,10 @@ bool aggregate_find(Bytes name, AggregateKind *out);
 const char *function_name(Function function);
 uint32_t function_least_arguments(Function function);
 uint32_t function_most_arguments(Function function);
-/* Besides null, which almost any may give, and a float in place of an int that does not fit. */
+/* Besides null, which almost any may give, a float in place of an int that does not fit, and decimals for
+ * decimals. */
 TypeSet function_gives(Function function);
-/* A call with an argument of any other type gives null. `argument` counts from 0. */
+/* A call with an argument of any other type gives null. What takes a float takes a decimal. `argument` counts from 0. */
 TypeSet function_takes(Function function, size_t argument);
 
 const char *aggregate_name(AggregateKind kind);

@@ -18,21 +18,24 @@ Status parse_number(Parser *parser, Datum *out) {
             return parser_fail(parser, here(parser),
                                "This number is too large: a float ends at about 1.8e308");
         *out = datum_float(negative ? -real : real);
+        TRY_ALLOC(datum_note_digits(parser->arena, current_text(parser), out));
     }
     advance(parser);
     return ENTAIL_OK;
 }
 
-/* Whole digits are meant exactly, as an id is, so they are not rounded to a float. */
+/* In a stored fact, the column decides. */
+static Status check_whole(Parser *parser, const char *start, Datum number) {
+    char first = parser->piece.text.data[0];
+    bool is_fact = !parser->piece.has_arrow && (first == '+' || first == '-');
+    if (!datum_is_long_whole(number) || (is_fact && datum_to_decimal(number, &(Decimal){0}))) return ENTAIL_OK;
+    return parser_fail(parser, start, LONG_WHOLE_MESSAGE);
+}
+
 static Status parse_exact_number(Parser *parser, Datum *out) {
     const char *start = here(parser);
-    bool is_whole = (current(parser) == TOKEN_MINUS ? peek(parser) : current(parser)) == TOKEN_INT;
     TRY(parse_number(parser, out));
-    if (!is_whole || out->type == TYPE_INT) return ENTAIL_OK;
-    return parser_fail(
-        parser, start,
-        "This whole number does not fit the 64 bits of an int. Put it in double quotes to keep its "
-        "digits, or add .0 for the nearest float");
+    return check_whole(parser, start, *out);
 }
 
 /* The code unit of a \u escape at `at`, or -1 if there is none. */
@@ -183,6 +186,7 @@ static Status parse_parameter(Parser *parser, Datum *out) {
                            "Parameter $%.*s does not fit here: no literal could stand for its value",
                            BYTES_ARG(excerpt(name)));
     *out = argument->value;
+    TRY(check_whole(parser, here(parser), *out));
     advance(parser);
     return ENTAIL_OK;
 }

@@ -18,7 +18,7 @@ static const struct {
     {"boolean", COLUMN_BOOL},     {"timestamp", COLUMN_TIMESTAMP},
     {"time", COLUMN_TIMESTAMP},   {"datetime", COLUMN_TIMESTAMP},
     {"vector", COLUMN_VECTOR},    {"vec", COLUMN_VECTOR},
-    {"embedding", COLUMN_VECTOR},
+    {"embedding", COLUMN_VECTOR}, {"decimal", COLUMN_DECIMAL},
 };
 
 static Status parse_type(Parser *parser, uint32_t depth, Column *out);
@@ -27,7 +27,7 @@ static Status fail_unknown_type(Parser *parser) {
     Suggestion suggestion = {.wanted = arena_text(parser->arena, excerpt(current_text(parser)))};
     TRY_ALLOC(suggestion.wanted);
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) suggestion_offer(&suggestion, TYPES[i].name);
-    const char *list = ". There are int, float, string, bool, timestamp, vector and any";
+    const char *list = ". There are int, float, decimal, string, bool, timestamp, vector and any";
     return parser_fail(parser, here(parser), "Unknown type '%s'%s", suggestion.wanted,
                        suggestion_or(&suggestion, list));
 }
@@ -36,7 +36,8 @@ static Status parse_type_name(Parser *parser, Column *out) {
     if (!token_is_word(current(parser))) return parser_fail_expected(parser, "a type, such as int or string");
     size_t found = 0;
     while (found < COUNT_OF(TYPES) && !word_matches(current_text(parser), TYPES[found].name)) found++;
-    if (found < COUNT_OF(TYPES)) {
+    /* Decimal is a name that a graph may declare, and that schemas of release 0.1 use for `any`. */
+    if (found < COUNT_OF(TYPES) && !(TYPES[found].type == COLUMN_DECIMAL && is_upper(*here(parser)))) {
         while (found > 0 && TYPES[found - 1].type == TYPES[found].type) found--;
         out->type = TYPES[found].type;
         out->type_text = TYPES[found].name;
@@ -81,12 +82,14 @@ static Status parse_range(Parser *parser, Column *out) {
 /* refinement = "(" ( range | "not_empty" ) ")" */
 static Status parse_refinement(Parser *parser, Column *out) {
     advance(parser);
-    bool is_number = out->type == COLUMN_INT || out->type == COLUMN_FLOAT || out->type == COLUMN_TIMESTAMP;
+    bool is_number = out->type == COLUMN_INT || out->type == COLUMN_FLOAT || out->type == COLUMN_DECIMAL || out->type == COLUMN_TIMESTAMP;
     if (is_number && current_is(parser, "range")) {
         TRY(parse_range(parser, out));
     } else if (out->type == COLUMN_STRING && current_is(parser, "not_empty")) {
         out->not_empty = true;
         advance(parser);
+    } else if (out->type == COLUMN_DECIMAL && current(parser) == TOKEN_INT) {
+        return parser_fail(parser, here(parser), "A decimal has no declared precision: each value keeps its own scale. Write decimal alone");
     } else {
         return parser_fail(
             parser, here(parser),

@@ -47,6 +47,8 @@ uint64_t clause_fingerprint(const Statement *clause) {
 
 static bool is_same_constant(Datum a, Datum b) {
     if (a.type != b.type) return false;
+    if (datum_has_digits(a) || datum_has_digits(b))
+        return datum_has_digits(a) && datum_has_digits(b) && strcmp(a.digits, b.digits) == 0;
     if (datum_is_number(a)) return datum_compare_numbers(a, b) == 0;
     return a.type == TYPE_BOOL ? a.truth == b.truth : bytes_equal(datum_content(a), datum_content(b));
 }
@@ -113,6 +115,7 @@ static bool bound_implies(Test narrow, Test wide) {
     Datum a = narrow.right->constant;
     Datum b = wide.right->constant;
     bool are_strings = a.type == TYPE_STRING && b.type == TYPE_STRING;
+    if (datum_has_digits(a) || datum_has_digits(b)) return false; /* Their floats may hide a difference. */
     if (narrow.passes == (BELOW | ABOVE) || !(are_strings || (datum_is_number(a) && datum_is_number(b))))
         return false;
     int order = are_strings ? bytes_compare(a.text, b.text) : datum_compare_numbers(a, b);

@@ -6,7 +6,7 @@
 /* Flags beside the bits of a TypeSet. TYPES_ALL with neither is what nobody knows anything about. */
 enum {
     /* A schema, a literal or a function says that floats occur. Such values match ints by value. */
-    TYPES_KNOWN_FLOAT = 2 * (TYPES_ALL + 1),
+    TYPES_KNOWN_FLOAT = 2 * (TYPES_BITS + 1),
     /* Declared with '?', or copied from such a column. */
     TYPES_NULLABLE = 2 * TYPES_KNOWN_FLOAT,
 };
@@ -18,21 +18,27 @@ static inline TypeSet atom_column_types(AtomTypes atoms, uint32_t literal, uint3
     return atoms[literal] != NULL ? atoms[literal][column] : TYPES_ALL;
 }
 
-/* Whether an int on one side is to match an equal float on the other. */
+static inline bool types_have_decimal(TypeSet types) { return (types & TYPES_DECIMAL) != 0; }
+
+/* Whether a number on one side is to match an equal one of another type or scale on the other. */
 static inline bool types_match_by_value(TypeSet a, TypeSet b) {
-    return ((a & TYPES_KNOWN_FLOAT) != 0 && (b & TYPES_INT) != 0) ||
+    return types_have_decimal(a | b) || ((a & TYPES_KNOWN_FLOAT) != 0 && (b & TYPES_INT) != 0) ||
            ((b & TYPES_KNOWN_FLOAT) != 0 && (a & TYPES_INT) != 0);
 }
 
 TypeSet column_types(const Column *column);
+/* Gives a number the type of a `float` or `decimal` column, where it can have that. */
+Datum column_convert(ColumnType type, Datum value);
 /* Fills in an entry for each of the statement's variables. Wider columns never give narrower variables, so a
  * recursion's types can be found by iterating. */
 void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *variables);
 /* Whether a variable has its value from this column of a positive atom, or is identical to it; if not, the
  * two match by value. Where an int meets an equal float, the variable has the int. Of columns that are known
- * to hold both, the first gives it. */
+ * to hold both, the first gives it. So does the first that holds decimals. */
 bool column_gives_value(const Statement *statement, AtomTypes atoms, const TypeSet *variables,
                         uint32_t literal, uint32_t column);
+/* Whether some atom has a decimal column, or some term makes a decimal. */
+bool statement_meets_decimals(const Statement *statement, AtomTypes atoms);
 /* Ints that may overflow into floats count as ints. For a ranking, ask for each of its operands. */
 TypeSet term_types(const Term *term, const TypeSet *variables);
 /* "an int", "a number", "a string", ... Null is named only if there is nothing else. */

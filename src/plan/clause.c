@@ -123,3 +123,12 @@ Status goal_copy(Arena *arena, const Goal *goal, Goal *out) {
     TRY(expr_copy(arena, &out->left, &out->left));
     return expr_copy(arena, &out->right, &out->right);
 }
+
+Status clause_leave_out(Arena *arena, uint32_t table, Clause *clause) {
+    Goal goal = {GOAL_NEGATION, table, .arity = (uint32_t)clause->head.count};
+    TRY_ALLOC(goal.patterns = ARENA_ARRAY(arena, Pattern, goal.arity));
+    for (uint32_t i = 0; i < goal.arity; i++)
+        goal.patterns[i] = (Pattern){MATCH_IDENTICAL, expr_variable(clause->head.items[i])};
+    TRY_ALLOC(ARENA_PUSH(arena, clause->goals, goal));
+    return ENTAIL_OK;
+}

@@ -10,15 +10,20 @@ typedef uint16_t Variable;
 /* These limits apply after each constant and expression has been given its own variable and test. */
 enum { CLAUSE_VARIABLES_MAX = 8192, CLAUSE_GOALS_MAX = 2048 };
 
-/* The three meanings of `=`, and a wildcard. */
+/* The meanings of `=`, and a wildcard. */
 typedef enum {
     MATCH_ANY,
     MATCH_IDENTICAL,
     MATCH_NUMERIC, /* Identical, or equal numbers. */
     MATCH_CLOSE,   /* Like MATCH_NUMERIC, with a tolerance for floats. Null matches nothing. */
+    MATCH_EXACT,   /* MATCH_NUMERIC, where a side may be a decimal. Each scale of that is another word. */
+    MATCH_EXACT_RESULT, /* In place of MATCH_CLOSE there. It has no tolerance. */
     MATCH_INTS, /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
     MATCH_SORTED, /* For those four only: any two values compare, as a sort mark has them. */
 } Match;
+
+static inline bool match_is_exact(Match match) { return match == MATCH_EXACT || match == MATCH_EXACT_RESULT; }
+static inline bool match_refuses_null(Match match) { return match == MATCH_CLOSE || match == MATCH_EXACT_RESULT; }
 
 typedef enum {
     EXPR_CONSTANT,
@@ -28,7 +33,9 @@ typedef enum {
     EXPR_ARITHMETIC,
     EXPR_NEGATE,
     EXPR_CALL,
-    EXPR_AS_FLOAT, /* Converts an int to a float, and leaves other values alone. */
+    EXPR_AS_FLOAT, /* Converts a number to a float, and leaves other values alone. */
+    EXPR_AS_DECIMAL, /* The same for a decimal. */
+    EXPR_TRIMMED,    /* That decimal with its least scale. */
     EXPR_AS_SENT,  /* Maps all values that have the same JSON to one of them. */
     EXPR_LIST,     /* The operands or results of a search. It is never evaluated as a whole. */
     EXPR_TEST,     /* Compares its two operands. This and the next three give a bool. */
@@ -72,7 +79,7 @@ typedef enum {
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
     GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
     GOAL_FACTOR,   /* The evaluation fails if, in a solution, `left` is negative. */
-    GOAL_ITEMS,    /* The variable `left` is any item of the JSON array `right`. */
+    GOAL_ITEMS,    /* The variable `left` is any item of the JSON array `right`. With MATCH_EXACT, numbers are decimals. */
 } GoalKind;
 
 /* The operands of a vector search. All but the query are constants. */
@@ -143,6 +150,8 @@ static inline bool goal_compares_order(const Goal *goal) {
 MUST_USE Status clause_copy(Arena *arena, const Clause *clause, Clause *out);
 /* head(X1, ..., Xn) <- table(X1, ..., Xn) */
 MUST_USE Status clause_of_table(Arena *arena, uint32_t table, uint32_t arity, Clause *out);
+/* Adds the negation of the table, with the clause's head as its row. */
+MUST_USE Status clause_leave_out(Arena *arena, uint32_t table, Clause *clause);
 /* These copy all that the original points to, so the copy's variables may be renamed. */
 MUST_USE Status expr_copy(Arena *arena, const Expr *expr, Expr *out);
 MUST_USE Status goal_copy(Arena *arena, const Goal *goal, Goal *out);

@@ -69,7 +69,9 @@ static Status lower_family(const Families *families, size_t first, size_t end) {
         lowering.stand_ins[i] = NO_VARIABLE;
         if (other < end) TRY(lower_new_variable(&lowering, &lowering.stand_ins[i]));
     }
-    TRY(lower_plain_rule(&lowering, families->definition->schema));
+    HeadColumns columns;
+    TRY(head_columns(families->rulebook, families->definition, &columns));
+    TRY(lower_plain_rule(&lowering, columns));
     TRY(join_constants(families, &lowering, first, end));
     return lower_finish(&lowering, logical_table(logical, families->relation));
 }

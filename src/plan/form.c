@@ -23,10 +23,19 @@ static void put(Walk *walk, uint64_t word) {
 static void put_constant(Walk *walk, const Term *term) {
     Form *form = walk->form;
     put(walk,
-        (uint64_t)term->constant.type << 1 | (term->constant.type == TYPE_BOOL && term->constant.truth));
+        (uint64_t)term->constant.type << 1 | (term->constant.type == TYPE_BOOL ? term->constant.truth : constant_has_twin(term)));
     if (term->constant.type == TYPE_NULL || term->constant.type == TYPE_BOOL) return;
-    walk->fits &= form->count < FORM_CONSTANTS_MAX;
-    if (walk->fits) form->constants[form->count++] = term;
+    walk->fits &= form->count + constant_has_twin(term) < FORM_CONSTANTS_MAX;
+    if (!walk->fits) return;
+    form->constants[form->count++] = term;
+    if (!constant_has_twin(term)) return;
+    form->twins |= UINT64_C(1) << form->count;
+    form->constants[form->count++] = term;
+}
+
+static Datum constant_of(const Form *form, uint32_t nth) {
+    Datum constant = form->constants[nth]->constant;
+    return (form->twins >> nth & 1) != 0 ? column_convert(COLUMN_DECIMAL, constant) : constant;
 }
 
 static void put_aggregate(Walk *walk, const Aggregate *aggregate) {
@@ -77,7 +86,7 @@ bool form_of(uint64_t seed, const Statement *statement, Form *out) {
     Walk walk;
     walk.seed = seed;
     walk.form = out;
-    walk.count = out->count = 0;
+    walk.count = out->twins = out->count = 0;
     walk.fits = true;
     put(&walk,
         (uint64_t)statement->has_head << 56 | (uint64_t)statement->kind << 48 | (uint64_t)statement->target_count << 24 | statement->body_count);
@@ -97,7 +106,7 @@ bool form_of(uint64_t seed, const Statement *statement, Form *out) {
 
 Status form_values(const Form *form, Interner *interner, Value *out) {
     for (uint32_t i = 0; i < form->count; i++)
-        TRY(intern(interner, form->constants[i]->constant, &out[i], NULL));
+        TRY(intern(interner, constant_of(form, i), &out[i], NULL));
     return ENTAIL_OK;
 }
 
@@ -112,7 +121,7 @@ Status clause_form(Arena *arena, const Statement *clause, const ClauseForm **out
     TRY_ALLOC(kept);
     kept->key = form.key;
     for (; kept->count < form.count; kept->count++)
-        kept->constants[kept->count] = form.constants[kept->count]->constant;
+        kept->constants[kept->count] = constant_of(&form, kept->count);
     *out = kept;
     return ENTAIL_OK;
 }

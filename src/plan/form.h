@@ -1,7 +1,7 @@
 /* The form of a statement: all that decides its plan, which is all but the values of its constants. */
 #pragma once
 
-#include "lang/ast.h"
+#include "lang/types.h"
 #include "store/store.h"
 
 enum { FORM_CONSTANTS_MAX = 64 };
@@ -10,7 +10,11 @@ typedef struct {
     Key key;
     const Term *constants[FORM_CONSTANTS_MAX]; /* Its numbers, strings and vectors. */
     uint32_t count;
+    uint64_t twins; /* A bit for each that is listed a second time, as a decimal. */
 } Form;
+
+/* Whether the constant is a float that, as a decimal, would lose some of its written digits. */
+static inline bool constant_has_twin(const Term *constant) { return datum_has_digits(constant->constant); }
 
 /* False if the statement has too many constants, or a search, whose constants are part of its plan. */
 bool form_of(uint64_t seed, const Statement *statement, Form *out);

@@ -36,8 +36,8 @@ static void put_value(Buffer *text, Value value) {
         return;
     }
     Datum datum = value_datum(value);
-    Bytes content = datum_content(datum);
-    put(text, value & ~VALUE_ADDRESS_MASK);
+    Bytes content = datum.type == TYPE_DECIMAL ? (Bytes){(const char *)datum.coefficient, sizeof datum.coefficient} : datum_content(datum);
+    put(text, datum.type == TYPE_DECIMAL ? VALUE_TAG_DECIMAL | datum.scale : value & ~VALUE_ADDRESS_MASK);
     put(text, datum.type == TYPE_INT ? (uint64_t)datum.integer : content.length);
     buffer_append(text, content.data, content.length);
 }
@@ -93,7 +93,7 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
     buffer_append(text, traits, sizeof traits);
     for (uint32_t i = 0; table->outputs != NULL && i < table->arity; i++) {
         const Output *output = &table->outputs[i];
-        put(text, (uint64_t)output->as_float << 50 | (uint64_t)output->skips_null << 49 |
+        put(text, (uint64_t)output->as_decimal << 51 | (uint64_t)output->as_float << 50 | (uint64_t)output->skips_null << 49 |
                       (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
         put(text, output->millionths);
     }

@@ -83,6 +83,9 @@ static Status stratify(LogicalPlan *logical, const LogicalOptions *options, Erro
     bool changed = false;
     TRY(expand_relations(logical, options, err));
     TRY(find_strata(logical));
+    TRY(unify_scales(logical, &changed));
+    if (changed) TRY(find_strata(logical));
+    changed = false;
     TRY(keep_best_in_cycles(logical, &changed, err));
     if (changed) TRY(find_strata(logical));
     TRY(check_searches(logical, err));

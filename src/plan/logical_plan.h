@@ -28,7 +28,7 @@ typedef struct {
     AggregateKind aggregate;
     uint32_t input;  /* Its position in each clause's head. A count has one only if it skips null. */
     bool skips_null; /* For a count. The other aggregates always skip null. */
-    bool as_float;   /* The result is for a `float` column. */
+    bool as_float, as_decimal; /* The result is for a column of that type. */
     uint32_t millionths; /* For a percentile: its percent, in millionths. */
 } Output;
 
@@ -63,6 +63,11 @@ typedef struct {
     Aggregate ranking;
     uint16_t descending; /* For a ranking, a bit for each column after the group. */
 
+    LIST(uint32_t) decimals; /* The columns that may hold one. Of an aggregate, only those of its group. */
+    uint32_t hidden_columns; /* So many, at its end, are not its relation's. See scales.c. */
+    const uint32_t *key_columns; /* Of stored rows. Borrowed until the plan is finished. */
+    uint32_t key_count;
+
     SliceOf slice;
 
     Top top;
@@ -93,6 +98,10 @@ typedef struct {
 /* Whether a solution that occurs twice gives another result than one that occurs once. */
 bool table_is_multiset(const TableSpec *table);
 
+static inline bool output_sums(const Output *output) {
+    return output->aggregated && (output->aggregate == AGGREGATE_SUM || output->aggregate == AGGREGATE_AVG);
+}
+
 static inline bool output_lists_values(const Output *output) {
     return output->aggregated && output->aggregate >= AGGREGATE_MEDIAN && output->aggregate <= AGGREGATE_COLLECT;
 }
@@ -116,6 +125,8 @@ typedef struct {
     LIST(const Statement *) clauses;
     LIST(const ClauseForm *) forms; /* Of the first so many clauses. */
     size_t stored_clauses;          /* How many of `clauses` are stored. The rest are a session's. */
+    const uint32_t *key_columns;
+    uint32_t key_count;
     LIST(const Statement *) given;  /* Statements whose facts count as stored. */
 } Definition;
 

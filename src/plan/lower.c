@@ -65,11 +65,14 @@ Status lower_lift(Lowering *lowering, const Term *constant, size_t *number) {
     if (lowering->lifted == NULL || constant->place.line == 0) return ENTAIL_OK;
     for (size_t i = 0; i < logical->parameters.count; i++)
         if (lowering->lifted->constants[i] == constant) *number = i;
-    if (*number != SIZE_MAX || logical->parameters.count == PARAMETERS_MAX) return ENTAIL_OK;
+    if (*number != SIZE_MAX || logical->parameters.count + constant_has_twin(constant) >= PARAMETERS_MAX) return ENTAIL_OK;
     Value value = 0;
     TRY(intern(logical->store->interner, constant->constant, &value, NULL));
     *number = logical->parameters.count;
     lowering->lifted->constants[*number] = constant;
+    TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
+    if (!constant_has_twin(constant)) return ENTAIL_OK;
+    TRY(intern(logical->store->interner, column_convert(COLUMN_DECIMAL, constant->constant), &value, NULL));
     TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->parameters, value));
     return ENTAIL_OK;
 }
@@ -83,19 +86,20 @@ Status lower_parameter(Lowering *lowering, size_t number, Variable *out) {
     return ENTAIL_OK;
 }
 
-static Status lower_constant(Lowering *lowering, const Term *term, Expr *out) {
+static Status lower_constant(Lowering *lowering, const Term *term, bool as_decimal, Expr *out) {
     LogicalPlan *logical = lowering->logical;
     if (term->original != NULL) term = term->original;
+    bool is_twin = as_decimal && constant_has_twin(term);
     for (uint32_t i = 0; lowering->form != NULL && i < lowering->form->count; i++) {
-        if (lowering->form->constants[i] != term || lowering->stand_ins[i] == NO_VARIABLE) continue;
+        if (lowering->form->constants[i] != term || (lowering->form->twins >> i & 1) != is_twin || lowering->stand_ins[i] == NO_VARIABLE) continue;
         *out = expr_variable(lowering->stand_ins[i]);
         return ENTAIL_OK;
     }
     size_t number = 0;
     TRY(lower_lift(lowering, term, &number));
     *out = (Expr){.kind = number != SIZE_MAX ? EXPR_VARIABLE : EXPR_CONSTANT};
-    if (number != SIZE_MAX) return lower_parameter(lowering, number, &out->variable);
-    TRY(intern(logical->store->interner, term->constant, &out->constant, NULL));
+    if (number != SIZE_MAX) return lower_parameter(lowering, number + is_twin, &out->variable);
+    TRY(intern(logical->store->interner, is_twin ? column_convert(COLUMN_DECIMAL, term->constant) : term->constant, &out->constant, NULL));
     if (value_is_interned(out->constant)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, out->constant));
     return ENTAIL_OK;
 }
@@ -118,9 +122,29 @@ static Status lower_clock(Lowering *lowering, Expr *out) {
     return ENTAIL_OK;
 }
 
-Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
+static bool is_literal_arithmetic(const Term *term) {
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (!is_literal_arithmetic(&term->operands[i])) return false;
+    return term->kind == TERM_CONSTANT || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
+}
+
+/* The types that a term's operands meet: each other's, and those that it passes them on to. */
+static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeSet other) {
+    Function function = term->kind == TERM_CALL ? term->function : FUNCTION_COUNT;
+    bool picks = function == FUNCTION_IF || function == FUNCTION_COALESCE;
+    if (function == FUNCTION_TO_DECIMAL) return TYPES_DECIMAL;
+    if (!lowering->has_decimals && !types_have_decimal(other)) return 0;
+    if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL)) return 0;
+    TypeSet met = picks || is_literal_arithmetic(term) ? other : 0;
+    for (uint32_t i = 0; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
+    return met;
+}
+
+Status lower_term(Lowering *lowering, const Term *term, Expr *out) { return lower_term_beside(lowering, term, 0, out); }
+
+Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Expr *out) {
     switch (term->kind) {
-    case TERM_CONSTANT: return lower_constant(lowering, term, out);
+    case TERM_CONSTANT: return lower_constant(lowering, term, types_have_decimal(other), out);
     case TERM_ARITHMETIC: *out = (Expr){.kind = EXPR_ARITHMETIC, .arithmetic = term->arithmetic}; break;
     case TERM_NEGATE: *out = (Expr){.kind = EXPR_NEGATE}; break;
     case TERM_CALL:
@@ -138,9 +162,18 @@ Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
     }
     out->operand_count = term->operand_count;
     TRY_ALLOC(out->operands = ARENA_ARRAY(lowering->arena, Expr, term->operand_count));
+    TypeSet met = met_by_operands(lowering, term, other);
     for (uint32_t i = 0; i < term->operand_count; i++)
-        TRY(lower_term(lowering, &term->operands[i], &out->operands[i]));
+        TRY(lower_term_beside(lowering, &term->operands[i], met, &out->operands[i]));
+    if (term->kind == TERM_ARITHMETIC && types_have_decimal(met) && is_literal_arithmetic(term))
+        TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, out->operands));
     return ENTAIL_OK;
+}
+
+/* The same where a decimal may be among these types. */
+static Match match_among(Match match, TypeSet types) {
+    if (match == MATCH_IDENTICAL || !types_have_decimal(types)) return match;
+    return match == MATCH_CLOSE ? MATCH_EXACT_RESULT : MATCH_EXACT;
 }
 
 Match match_for(const Term *term) {
@@ -168,24 +201,25 @@ static Status lower_argument(Lowering *lowering, uint32_t literal, uint32_t colu
     if (term->kind == TERM_VARIABLE && !column_gives_value(lowering->statement, lowering->atom_types,
                                                            lowering->variable_types, literal, column))
         match = MATCH_NUMERIC;
-    TRY(lower_term(lowering, term, &value));
+    TypeSet types = atom_column_types(lowering->atom_types, literal, column);
+    TRY(lower_term_beside(lowering, term, types, &value));
     if (match == MATCH_IDENTICAL) return lower_variable_for(lowering, value, out);
     TRY(lower_new_variable(lowering, out));
-    return lower_test(lowering, expr_variable(*out), COMPARE_EQUAL, match, value);
+    return lower_test(lowering, expr_variable(*out), COMPARE_EQUAL, match_among(match, types | lower_types(lowering, term)), value);
 }
 
 /* What `=` means between the term and something that has these types. */
 static Match match_with(const Lowering *lowering, const Term *term, TypeSet other) {
     bool by_value =
         term->kind == TERM_VARIABLE && types_match_by_value(lowering->variable_types[term->variable], other);
-    return by_value ? MATCH_NUMERIC : match_for(term);
+    return match_among(by_value ? MATCH_NUMERIC : match_for(term), other | lower_types(lowering, term));
 }
 
 Match match_between(const Lowering *lowering, const Term *left, const Term *right) {
     Match left_match = right->kind == TERM_VARIABLE
                            ? match_with(lowering, left, lowering->variable_types[right->variable])
                            : match_for(left);
-    return left_match > match_for(right) ? left_match : match_for(right);
+    return match_among(left_match > match_for(right) ? left_match : match_for(right), lower_types(lowering, left) | lower_types(lowering, right));
 }
 
 static const MovedColumns *moved_columns(const Lowering *lowering, uint32_t literal) {
@@ -254,9 +288,9 @@ static Status lower_negation(Lowering *lowering, uint32_t literal) {
     TRY_ALLOC(goal.patterns = ARENA_ARRAY(lowering->arena, Pattern, atom->term_count));
     for (uint32_t i = 0; i < atom->term_count; i++) {
         if (atom->terms[i].kind == TERM_WILDCARD) continue;
-        goal.patterns[i].match =
-            match_with(lowering, &atom->terms[i], atom_column_types(lowering->atom_types, literal, i));
-        TRY(lower_term(lowering, &atom->terms[i], &goal.patterns[i].expr));
+        TypeSet types = atom_column_types(lowering->atom_types, literal, i);
+        goal.patterns[i].match = match_with(lowering, &atom->terms[i], types);
+        TRY(lower_term_beside(lowering, &atom->terms[i], types, &goal.patterns[i].expr));
     }
     return read_relation(lowering, literal, goal);
 }
@@ -275,8 +309,9 @@ static Status lower_comparison(Lowering *lowering, const Literal *literal) {
     if (literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER && has_variable(literal->left) &&
         has_variable(literal->right))
         lowering->lifted = NULL;
-    TRY(lower_term(lowering, literal->left, &left));
-    TRY(lower_term(lowering, literal->right, &right));
+    bool compares = literal->binds == BINDS_NEITHER;
+    TRY(lower_term_beside(lowering, literal->left, compares ? lower_types(lowering, literal->right) : 0, &left));
+    TRY(lower_term_beside(lowering, literal->right, compares ? lower_types(lowering, literal->left) : 0, &right));
     lowering->lifted = lifted;
     Match match = match_between(lowering, literal->left, literal->right);
     bool identity = literal->comparison == COMPARE_EQUAL && match == MATCH_IDENTICAL;
@@ -291,8 +326,10 @@ static Status lower_comparison(Lowering *lowering, const Literal *literal) {
 static Status lower_sorted_side(Lowering *lowering, const Term *term, const Term *other, Expr *out) {
     TypeSet others = other->kind == TERM_VARIABLE ? lowering->variable_types[other->variable] : 0;
     Variable variable = 0;
-    TRY(lower_term(lowering, term, out));
-    if (term->kind != TERM_VARIABLE && (others & (TYPES_KNOWN_FLOAT | TYPES_INT)) == TYPES_KNOWN_FLOAT)
+    TRY(lower_term_beside(lowering, term, others, out));
+    if (term->kind != TERM_VARIABLE && types_have_decimal(others))
+        TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, out));
+    else if (term->kind != TERM_VARIABLE && (others & (TYPES_KNOWN_FLOAT | TYPES_INT)) == TYPES_KNOWN_FLOAT)
         TRY(lower_wrap(lowering, EXPR_AS_FLOAT, out));
     if (out->operand_count == 0) return ENTAIL_OK;
     TRY(lower_variable_for(lowering, *out, &variable));
@@ -424,6 +461,7 @@ Status lower_infer_types(Lowering *lowering, const Rulebook *rulebook) {
             types[j] = present != NULL && moved->positions[j] < moved->arity ? present[moved->positions[j]] : TYPES_ALL;
     }
     if (lowering->moved != NULL) infer_variables(statement, atoms, lowering->variable_types);
+    lowering->has_decimals = statement_meets_decimals(statement, atoms);
     return ENTAIL_OK;
 }
 

@@ -9,7 +9,8 @@ enum { NO_VARIABLE = UINT16_MAX };
 
 /* What the alternatives of a watched query share. Their constants are lifted into parameters. */
 typedef struct {
-    const Term *constants[PARAMETERS_MAX];
+    const Term *constants[PARAMETERS_MAX]; /* NULL for the twin (form.h) of the one before. */
+    uint64_t exact_lists; /* A bit for each list whose numbers are decimals. */
     uint32_t lists[PARAMETERS_MAX]; /* The table of its items, for a parameter that is a list; else 0. */
 } Lifted;
 
@@ -37,6 +38,7 @@ typedef struct {
     bool has_clock;
     Variable clock;
 
+    bool has_decimals; /* If not, lower_types gives 0, and saves the work. */
     AtomTypes atom_types;
     TypeSet *variable_types; /* All 0 if no types were asked for. */
 } Lowering;
@@ -54,6 +56,11 @@ MUST_USE Status lower_body(Lowering *lowering, bool ranked, Variable **first_arg
 MUST_USE Status lower_finish(Lowering *lowering, TableSpec *table);
 
 MUST_USE Status lower_term(Lowering *lowering, const Term *term, Expr *out);
+/* The same for a term that meets a value of these types. If that may be a decimal, so are the term's literals. */
+MUST_USE Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Expr *out);
+static inline TypeSet lower_types(const Lowering *lowering, const Term *term) {
+    return lowering->has_decimals ? term_types(term, lowering->variable_types) : 0;
+}
 /* Makes the expression the one operand of a new one. */
 MUST_USE Status lower_wrap(Lowering *lowering, ExprKind kind, Expr *expr);
 /* Gives a variable that is bound to the expression. */
@@ -81,12 +88,18 @@ MUST_USE Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted);
 
 /* Whether the head aggregates in such a way that each solution must first be a row of a table. */
 bool needs_solutions(const Statement *statement);
-/* Adds the variables of a solution to the head of one alternative's clause. */
-MUST_USE Status lower_solution(Lowering *lowering);
+/* Adds the variables of a solution to the head of one alternative's clause, which is for this table. */
+MUST_USE Status lower_solution(Lowering *lowering, TableSpec *table);
 /* For a lowering of the whole statement, in place of its body. `leading` are the table's other columns. */
 MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading, uint32_t count);
+/* Of a relation that rules derive. */
+typedef struct {
+    const Statement *schema; /* Or NULL. */
+    const TypeSet *types;    /* Or NULL. */
+} HeadColumns;
+MUST_USE Status head_columns(const Rulebook *rulebook, const Definition *definition, HeadColumns *out);
 /* Adds the head's columns to those that the clause has, which become part of the group. A head that aggregates
  * makes the table do so. `is_shared`: other clauses fill it too. */
-MUST_USE Status lower_head(Lowering *lowering, const Statement *schema, TableSpec *table, bool is_shared);
-/* The body and the head of a rule with no aggregate. `schema` may be NULL. */
-MUST_USE Status lower_plain_rule(Lowering *lowering, const Statement *schema);
+MUST_USE Status lower_head(Lowering *lowering, HeadColumns columns, TableSpec *table, bool is_shared);
+/* The body and the head of a rule with no aggregate. */
+MUST_USE Status lower_plain_rule(Lowering *lowering, HeadColumns columns);

@@ -8,10 +8,10 @@ static Status add_list_table(LogicalPlan *logical, uint32_t arity, uint32_t *ind
     return ENTAIL_OK;
 }
 
-static Status add_items_clause(LogicalPlan *logical, uint32_t table, Clause clause, Expr list) {
+static Status add_items_clause(LogicalPlan *logical, uint32_t table, Clause clause, Expr list, bool is_exact) {
     Arena *arena = &logical->arena;
     Variable item = (Variable)clause.variable_count++;
-    TRY_ALLOC(ARENA_PUSH(arena, clause.goals, (Goal){GOAL_ITEMS, .left = expr_variable(item), .right = list}) &&
+    TRY_ALLOC(ARENA_PUSH(arena, clause.goals, (Goal){GOAL_ITEMS, .match = is_exact ? MATCH_EXACT : MATCH_ANY, .left = expr_variable(item), .right = list}) &&
               ARENA_PUSH(arena, clause.head, item) && ARENA_PUSH(arena, logical_table(logical, table)->clauses, clause));
     return ENTAIL_OK;
 }
@@ -23,13 +23,13 @@ Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted) {
         TRY(clause_of_table(&logical->arena, logical->parameters_table, (uint32_t)logical->parameters.count, &clause));
         clause.head.items[0] = (Variable)i;
         clause.head.count = 1;
-        TRY(add_items_clause(logical, lifted->lists[i], clause, expr_variable((Variable)i)));
+        TRY(add_items_clause(logical, lifted->lists[i], clause, expr_variable((Variable)i), (lifted->exact_lists >> i & 1) != 0));
     }
     return ENTAIL_OK;
 }
 
 /* Makes the goal read the list's table. For a parameter, `*list` is the variable of its first column. */
-static Status find_list_table(Lowering *lowering, const Term *constant, Goal *goal, Variable *list) {
+static Status find_list_table(Lowering *lowering, const Term *constant, Match match, Goal *goal, Variable *list) {
     LogicalPlan *logical = lowering->logical;
     size_t number = 0;
     TRY(lower_lift(lowering, constant, &number));
@@ -39,6 +39,7 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Goal *go
         uint32_t *table = &lowering->lifted->lists[number];
         if (*table == 0) TRY(add_list_table(logical, goal->arity, table));
         goal->table = *table;
+        lowering->lifted->exact_lists |= (uint64_t)(match == MATCH_EXACT) << number;
         logical_table(logical, *table)->label = key_with(logical->store, (Key){0, 0}, number);
         return lower_parameter(lowering, number, list);
     }
@@ -50,10 +51,10 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Goal *go
     /* A shape knows a table by its label. */
     logical_table(logical, goal->table)->label = key_of_bytes(logical->store->key_seed, constant->constant.text.data,
                                                               constant->constant.text.length);
-    return add_items_clause(logical, goal->table, (Clause){0}, text);
+    return add_items_clause(logical, goal->table, (Clause){0}, text, match == MATCH_EXACT);
 }
 
-static Status lower_absence(Lowering *lowering, Expr value, const Term *list) {
+static Status lower_absence(Lowering *lowering, Expr value, Match match, const Term *list) {
     if (!term_is_constant(list, TYPE_STRING)) {
         Expr sides[] = {value, {0}};
         Expr test = {EXPR_IN, COUNT_OF(sides), .test = {COMPARE_NOT_EQUAL, MATCH_NUMERIC}};
@@ -63,21 +64,21 @@ static Status lower_absence(Lowering *lowering, Expr value, const Term *list) {
     }
     Goal goal = {.kind = GOAL_NEGATION};
     Variable parameter = 0;
-    TRY(find_list_table(lowering, list, &goal, &parameter));
-    Pattern patterns[] = {{MATCH_IDENTICAL, expr_variable(parameter)}, {MATCH_NUMERIC, value}};
+    TRY(find_list_table(lowering, list, match, &goal, &parameter));
+    Pattern patterns[] = {{MATCH_IDENTICAL, expr_variable(parameter)}, {match, value}};
     TRY_ALLOC(goal.patterns = arena_copy(lowering->arena, patterns + 2 - goal.arity, goal.arity * sizeof *patterns));
     return lower_goal(lowering, goal);
 }
 
-static Status lower_items(Lowering *lowering, Variable item, const Term *list) {
-    Goal goal = {GOAL_ITEMS, .left = expr_variable(item)};
+static Status lower_items(Lowering *lowering, Variable item, Match match, const Term *list) {
+    Goal goal = {GOAL_ITEMS, .match = match, .left = expr_variable(item)};
     Variable arguments[] = {0, item};
     if (!term_is_constant(list, TYPE_STRING)) {
         TRY(lower_term(lowering, list, &goal.right));
         return lower_goal(lowering, goal);
     }
     goal = (Goal){.kind = GOAL_ATOM};
-    TRY(find_list_table(lowering, list, &goal, &arguments[0]));
+    TRY(find_list_table(lowering, list, match, &goal, &arguments[0]));
     TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, arguments + 2 - goal.arity, goal.arity * sizeof *arguments));
     return lower_goal(lowering, goal);
 }
@@ -88,9 +89,10 @@ Status lower_membership(Lowering *lowering, const Literal *literal) {
     Expr value = {0};
     Variable item = 0;
     TRY(lower_term(lowering, literal->left, &value));
-    if (literal->comparison == COMPARE_NOT_EQUAL) return lower_absence(lowering, value, list);
+    Match match = types_have_decimal(lower_types(lowering, literal->left)) ? MATCH_EXACT : MATCH_NUMERIC;
+    if (literal->comparison == COMPARE_NOT_EQUAL) return lower_absence(lowering, value, match, list);
     bool is_identical = literal->binds == BINDS_LEFT || (types != 0 && (types & TYPES_NUMBER) == 0);
     TRY(is_identical ? lower_variable_for(lowering, value, &item) : lower_new_variable(lowering, &item));
-    TRY(lower_items(lowering, item, list));
-    return is_identical ? ENTAIL_OK : lower_test(lowering, value, COMPARE_EQUAL, MATCH_NUMERIC, expr_variable(item));
+    TRY(lower_items(lowering, item, match, list));
+    return is_identical ? ENTAIL_OK : lower_test(lowering, value, COMPARE_EQUAL, match, expr_variable(item));
 }

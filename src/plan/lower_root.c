@@ -26,7 +26,10 @@ typedef struct {
     Variable *first_arguments;
 } Alternative;
 
-static Status add_column(Lowering *lowering, Variable variable) {
+static Status add_column(Lowering *lowering, Variable variable, TypeSet types) {
+    LogicalPlan *logical = lowering->logical;
+    if (types_have_decimal(types) && lowering->statement->kind == STATEMENT_QUERY)
+        TRY(table_note_decimal(lowering->arena, logical_table(logical, logical->rows_table), (uint32_t)lowering->clause.head.count));
     if (lowering->logical->as_json && lowering->logical->rows_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
@@ -35,13 +38,14 @@ static Status add_column(Lowering *lowering, Variable variable) {
     return lower_add_to_head(lowering, variable);
 }
 
-static Status add_columns(Lowering *lowering, const Atom *atom) {
+/* `columns` are the types that the terms are written to, or NULL. */
+static Status add_columns(Lowering *lowering, const Atom *atom, const TypeSet *columns) {
     EACH(term, atom->terms, atom->term_count, const Term) {
         Expr value = {0};
         Variable variable = 0;
-        TRY(lower_term(lowering, term, &value));
+        TRY(lower_term_beside(lowering, term, columns != NULL ? columns[term - atom->terms] : 0, &value));
         TRY(lower_variable_for(lowering, value, &variable));
-        TRY(add_column(lowering, variable));
+        TRY(add_column(lowering, variable, lower_types(lowering, term)));
     }
     return ENTAIL_OK;
 }
@@ -68,10 +72,21 @@ static Status join_parameters(Lowering *lowering) {
     return lower_goal(lowering, goal);
 }
 
-static Status add_targets(Lowering *lowering) {
+static Status find_target_types(const RootLowering *root, const Target *target, const TypeSet **out) {
+    const Rulebook *rulebook = root->rulebook;
+    *out = NULL;
+    if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
+    return rulebook->column_types(rulebook->context, target->atom.relation, target->atom.term_count, out);
+}
+
+static Status add_targets(const RootLowering *root, Lowering *lowering) {
     const Statement *statement = lowering->statement;
     Variable variable = 0;
-    EACH(target, statement->targets, statement->target_count, const Target) TRY(add_columns(lowering, &target->atom));
+    EACH(target, statement->targets, statement->target_count, const Target) {
+        const TypeSet *types = NULL;
+        TRY(find_target_types(root, target, &types));
+        TRY(add_columns(lowering, &target->atom, types));
+    }
     if (!is_guard(statement)) return ENTAIL_OK;
     TRY(lower_variable_for(lowering, expr_constant(VALUE_NULL), &variable)); /* A table needs a column. */
     return lower_add_to_head(lowering, variable);
@@ -99,7 +114,7 @@ static Status lower_aggregates(Lowering *lowering, bool is_shared) {
     table->arity = (uint32_t)logical->parameters.count + lowering->statement->arity;
     table->aggregating = true;
     table->owner = logical->rows_table;
-    TRY(lower_head(lowering, NULL, table, is_shared));
+    TRY(lower_head(lowering, (HeadColumns){0}, table, is_shared));
     return lower_finish(lowering, table);
 }
 
@@ -110,15 +125,15 @@ static Status finish_alternative(const RootLowering *root, Alternative *alternat
     table->is_body = true;
     if (logical->watched) TRY(join_parameters(lowering));
     if (logical->body_table != logical->rows_table) {
-        TRY(lower_solution(lowering));
+        TRY(lower_solution(lowering, table));
     } else if (rule_aggregate(root->statement) != NULL) {
         return lower_aggregates(lowering, root->statement->alternative_count > 0);
     } else {
-        TRY(add_targets(lowering));
+        TRY(add_targets(root, lowering));
         ASSERT(alternative->first_arguments != NULL || leading_columns(root->statement) == 0);
         for (uint32_t i = 0; i < leading_columns(root->statement); i++)
-            TRY(add_column(lowering, alternative->first_arguments[i]));
-        TRY(add_columns(lowering, &root->statement->head));
+            TRY(add_column(lowering, alternative->first_arguments[i], atom_column_types(lowering->atom_types, 0, i)));
+        TRY(add_columns(lowering, &root->statement->head, NULL));
     }
     table->arity = (uint32_t)lowering->clause.head.count;
     return lower_finish(lowering, table);
@@ -226,26 +241,32 @@ static Status follow_headings(RootLowering *root) {
     return ENTAIL_OK;
 }
 
-static Status meets_known_floats(const RootLowering *root, bool *out) {
+static Status depends_on_types(const RootLowering *root, bool *out) {
     TypeSet met = 0;
     EACH_ALTERNATIVE(statement, root->statement) {
         Lowering lowering;
         TRY(lower_begin(&lowering, root->logical, root->rulebook, statement, root->err));
+        met |= lowering.has_decimals ? TYPES_DECIMAL : 0;
         for (uint32_t i = 0; i < statement->variable_count; i++) met |= lowering.variable_types[i];
         for (uint32_t i = 0; i < statement->body_count; i++)
             for (uint32_t j = 0; j < statement->body[i].atom.term_count; j++)
                 met |= atom_column_types(lowering.atom_types, i, j);
     }
-    *out = (met & TYPES_KNOWN_FLOAT) != 0;
+    EACH(target, root->statement->targets, root->statement->target_count, const Target) {
+        const TypeSet *types = NULL;
+        TRY(find_target_types(root, target, &types));
+        for (uint32_t i = 0; types != NULL && i < target->atom.term_count; i++) met |= types[i] & TYPES_DECIMAL;
+    }
+    *out = (met & (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
     return ENTAIL_OK;
 }
 
 Status lower_root_again(LogicalPlan *logical, const Rulebook *rulebook, Error *err) {
     RootLowering root = {logical, logical->statement, rulebook, .err = err};
-    bool has_floats = false;
+    bool is_typed = false;
     TRY(follow_headings(&root));
-    TRY(meets_known_floats(&root, &has_floats));
-    if (!has_floats && root.moved == NULL) return ENTAIL_OK;
+    TRY(depends_on_types(&root, &is_typed));
+    if (!is_typed && root.moved == NULL) return ENTAIL_OK;
     logical_table(logical, logical->body_table)->clauses.count = 0;
     logical_table(logical, logical->rows_table)->clauses.count = 0;
     logical->parameters.count = logical->searches.count = logical->unexpanded.count = 0;

@@ -4,21 +4,38 @@
 
 typedef struct {
     Lowering *lowering;
-    const Statement *schema; /* Or NULL. */
+    HeadColumns columns;
     TableSpec *table;
     /* Other clauses fill the table too, so each input has the same place in every head. */
     bool is_shared;
 } Head;
 
 static bool is_float_column(const Head *head, uint32_t column) {
-    return head->schema != NULL && head->schema->columns[column].type == COLUMN_FLOAT;
+    return head->columns.schema != NULL && head->columns.schema->columns[column].type == COLUMN_FLOAT;
+}
+
+static TypeSet types_of_column(const Head *head, uint32_t column) {
+    return head->columns.types != NULL ? head->columns.types[column] : 0;
+}
+
+Status head_columns(const Rulebook *rulebook, const Definition *definition, HeadColumns *out) {
+    const Statement *rule = definition->clauses.items[0];
+    *out = (HeadColumns){definition->schema, NULL};
+    return rulebook->column_types != NULL ? rulebook->column_types(rulebook->context, rule->name, rule->arity, &out->types) : ENTAIL_OK;
+}
+
+/* Where the column, or the term itself, may be a decimal, so are its other numbers. */
+static Status lower_for_column(Lowering *lowering, const Term *term, TypeSet column, Expr *out) {
+    TRY(lower_term_beside(lowering, term, column, out));
+    bool converts = types_have_decimal(column | lower_types(lowering, term)) && (term_types(term, lowering->variable_types) & TYPES_NUMBER) != 0;
+    return converts ? lower_wrap(lowering, EXPR_AS_DECIMAL, out) : ENTAIL_OK;
 }
 
 /* The term's value as the column stores it. */
 static Status variable_for_column(Head *head, const Term *term, uint32_t column, Variable *out) {
     Expr value = {0};
-    TRY(lower_term(head->lowering, term, &value));
-    if (is_float_column(head, column) && (term_types(term, head->lowering->variable_types) & TYPES_INT) != 0)
+    TRY(lower_for_column(head->lowering, term, types_of_column(head, column), &value));
+    if (is_float_column(head, column) && (term_types(term, head->lowering->variable_types) & (TYPES_INT | TYPES_DECIMAL)) != 0)
         TRY(lower_wrap(head->lowering, EXPR_AS_FLOAT, &value));
     return lower_variable_for(head->lowering, value, out);
 }
@@ -73,14 +90,16 @@ static Status lower_aggregate(Head *head, const Term *term, uint32_t column) {
     bool picks = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;
     Output *output = &head->table->outputs[column];
     *output =
-        (Output){.aggregated = true, .aggregate = kind, .as_float = !picks && is_float_column(head, column)};
+        (Output){.aggregated = true, .aggregate = kind, .as_float = !picks && is_float_column(head, column), .as_decimal = !picks && types_have_decimal(types_of_column(head, column))};
     if (kind == AGGREGATE_MEDIAN || kind == AGGREGATE_PERCENTILE)
         output->millionths = (uint32_t)(term->aggregate.bound * 1e6 + 0.5);
     if (counts_all && !head->is_shared) return ENTAIL_OK;
     output->skips_null = kind == AGGREGATE_COUNT;
     Variable variable = 0;
     Expr value = expr_constant(VALUE_TRUE);
-    if (!counts_all && !picks) TRY(lower_term(head->lowering, term->operands, &value));
+    if (!counts_all && !picks) TRY(lower_for_column(head->lowering, term->operands, output_sums(output) ? types_of_column(head, column) : 0, &value));
+    if (kind == AGGREGATE_COUNT_DISTINCT && types_have_decimal(lower_types(head->lowering, term->operands)))
+        TRY(lower_wrap(head->lowering, EXPR_TRIMMED, &value));
     TRY(picks ? variable_for_column(head, term->operands, column, &variable)
               : lower_variable_for(head->lowering, value, &variable));
     return input_for(head, variable, &output->input);
@@ -98,6 +117,8 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
         if (term->kind == TERM_AGGREGATE) continue;
         table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
+        if (types_have_decimal(head->columns.types != NULL ? types_of_column(head, column) : lower_types(head->lowering, term)))
+            TRY(table_note_decimal(head->lowering->arena, table, column));
     }
     table->group_width = (uint32_t)head->lowering->clause.head.count;
     column = first;
@@ -120,10 +141,10 @@ static Status lower_plain_head(Head *head, const Atom *atom) {
     return ENTAIL_OK;
 }
 
-Status lower_plain_rule(Lowering *lowering, const Statement *schema) {
+Status lower_plain_rule(Lowering *lowering, HeadColumns columns) {
     Variable *first_arguments = NULL;
     TRY(lower_body(lowering, false, &first_arguments));
-    return lower_plain_head(&(Head){lowering, .schema = schema}, &lowering->statement->head);
+    return lower_plain_head(&(Head){lowering, .columns = columns}, &lowering->statement->head);
 }
 
 static bool ranks(const Statement *statement) {
@@ -131,10 +152,10 @@ static bool ranks(const Statement *statement) {
     return aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind);
 }
 
-Status lower_head(Lowering *lowering, const Statement *schema, TableSpec *table, bool is_shared) {
+Status lower_head(Lowering *lowering, HeadColumns columns, TableSpec *table, bool is_shared) {
     const Term *aggregate = rule_aggregate(lowering->statement);
     bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
-    return (is_plain ? lower_plain_head : lower_aggregating_head)(&(Head){lowering, schema, table, is_shared},
+    return (is_plain ? lower_plain_head : lower_aggregating_head)(&(Head){lowering, columns, table, is_shared},
                                                                   &lowering->statement->head);
 }
 
@@ -151,11 +172,13 @@ static bool lacks_wildcard(const Statement *alternative, uint32_t variable) {
     return false;
 }
 
-Status lower_solution(Lowering *lowering) {
+Status lower_solution(Lowering *lowering, TableSpec *table) {
     const Statement *alternative = lowering->statement;
     for (uint32_t i = 0; i < alternative->variable_count; i++) {
         if (!alternative->written->in_solution[i]) continue;
         if (lacks_wildcard(alternative, i)) TRY(lower_bind(lowering, (Variable)i, expr_constant(VALUE_NULL)));
+        if (types_have_decimal(lowering->variable_types[i]))
+            TRY(table_note_decimal(lowering->arena, table, (uint32_t)lowering->clause.head.count));
         TRY(lower_add_to_head(lowering, (Variable)i));
     }
     Variable none = 0;
@@ -178,6 +201,9 @@ Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *
     for (uint32_t i = 0; i < statement->variable_count; i++) {
         lowering->variable_types[i] = TYPES_ALL;
         if (!statement->in_solution[i]) continue;
+        EACH_ITEM(column, logical_table(lowering->logical, table)->decimals, const uint32_t)
+            if (*column == goal.arity) lowering->variable_types[i] |= TYPES_DECIMAL;
+        lowering->has_decimals = true;
         goal.arguments[goal.arity++] = (Variable)i;
         TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->solution, (Variable)i));
     }
@@ -195,13 +221,13 @@ static Status lower_through_solutions(LogicalPlan *logical, const Rulebook *rule
     EACH_ALTERNATIVE(alternative, rule) {
         TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
         TRY(lower_body(&lowering, false, &(Variable *){NULL}));
-        TRY(lower_solution(&lowering));
+        TRY(lower_solution(&lowering, solutions));
         solutions->arity = (uint32_t)lowering.clause.head.count;
         TRY(lower_finish(&lowering, solutions));
     }
     TRY(lower_begin(&lowering, logical, NULL, rule, err));
     TRY(lower_read_solutions(&lowering, index, NULL, 0));
-    TRY(lower_head(&lowering, head.schema, head.table, head.is_shared));
+    TRY(lower_head(&lowering, head.columns, head.table, head.is_shared));
     return lower_finish(&lowering, head.table);
 }
 
@@ -212,7 +238,7 @@ static Status lower_rule(LogicalPlan *logical, const Rulebook *rulebook, const S
         Lowering lowering;
         TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
         TRY(lower_body(&lowering, ranks(rule), &(Variable *){NULL}));
-        TRY(lower_head(&lowering, head.schema, head.table, head.is_shared || alternative != rule));
+        TRY(lower_head(&lowering, head.columns, head.table, head.is_shared || alternative != rule));
         TRY(lower_finish(&lowering, head.table));
     }
     return ENTAIL_OK;
@@ -238,10 +264,14 @@ Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definit
     size_t count = definition->clauses.count;
     bool *lowered = ARENA_ARRAY(&logical->arena, bool, count);
     TRY_ALLOC(lowered);
+    HeadColumns columns;
+    TRY(head_columns(rulebook, definition, &columns));
+    for (uint32_t i = 0; columns.types != NULL && i < rules[0]->arity; i++)
+        if (types_have_decimal(columns.types[i])) TRY(table_note_decimal(&logical->arena, logical_table(logical, relation), i));
     TRY(lower_families(logical, rulebook, definition, relation, lowered, err));
     for (size_t first = 0; first < count; first++) {
         if (lowered[first]) continue;
-        Head head = {.schema = definition->schema, .table = logical_table(logical, relation)};
+        Head head = {.columns = columns, .table = logical_table(logical, relation)};
         if (rule_aggregate(rules[first]) == NULL) {
             TRY(lower_rule(logical, rulebook, rules[first], head, err));
             continue;

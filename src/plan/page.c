@@ -39,15 +39,6 @@ static Status add_first_rows(LogicalPlan *logical, const Ordering *ordering, uin
     return ENTAIL_OK;
 }
 
-static Status leave_out(Arena *arena, uint32_t table, Clause *answer) {
-    Goal goal = {GOAL_NEGATION, table, .arity = (uint32_t)answer->head.count};
-    TRY_ALLOC(goal.patterns = ARENA_ARRAY(arena, Pattern, goal.arity));
-    for (uint32_t i = 0; i < goal.arity; i++)
-        goal.patterns[i] = (Pattern){MATCH_IDENTICAL, expr_variable((Variable)i)};
-    TRY_ALLOC(ARENA_PUSH(arena, answer->goals, goal));
-    return ENTAIL_OK;
-}
-
 static Status send_columns(Arena *arena, size_t first, Clause *answer) {
     for (size_t i = first; i < answer->head.count; i++) {
         Expr value = expr_variable((Variable)i);
@@ -73,7 +64,7 @@ static Status read_page(LogicalPlan *logical, const Statement *query, Clause *an
     answer->goals.items->table = first;
     if (query->skip == 0) return ENTAIL_OK;
     TRY(add_first_rows(logical, &ordering, query->skip, LABEL_SKIPPED, &first));
-    return leave_out(arena, first, answer);
+    return clause_leave_out(arena, first, answer);
 }
 
 Status lower_answer(LogicalPlan *logical, const Statement *paged, Error *err) {

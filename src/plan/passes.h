@@ -37,6 +37,11 @@ MUST_USE Status check_strata(LogicalPlan *logical, Error *err);
 /* ENTAIL_VALIDATION if a recursive rule searches for a variable. */
 MUST_USE Status check_searches(const LogicalPlan *logical, Error *err);
 
+/* scales.c */
+MUST_USE Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column);
+/* It needs the strata, which are stale if it sets `*changed`. */
+MUST_USE Status unify_scales(LogicalPlan *logical, bool *changed);
+
 /* best.c: rewrites min and max inside recursion. It needs the strata, which are stale if `*changed`. */
 MUST_USE Status keep_best_in_cycles(LogicalPlan *logical, bool *changed, Error *err);
 

@@ -69,6 +69,8 @@ static Status expand_relation(LogicalPlan *logical, uint32_t index, size_t query
         return error_set(err, ENTAIL_VALIDATION,
                          "Arity mismatch for relation '%s': it now has %u column(s), and the query gives %u",
                          table->name, definition.other_arity, table->arity);
+    table->key_columns = definition.key_columns;
+    table->key_count = definition.clauses.count + definition.given.count == 0 ? definition.key_count : 0;
     if (definition.clauses.count == 0) return give_facts(logical, table, &definition);
 
     table->kind = TABLE_UNION;

@@ -197,7 +197,7 @@ static Status add_premise(WhyNot *why_not, const Stage *stage) {
     for (uint32_t i = 0; i < atom->term_count; i++) {
         TRY(compute(why_not, atom->terms[i], &row[i]));
         may_differ |=
-            (atom_column_types(why_not->staged.atom_types, stage->position, i) & TYPES_KNOWN_FLOAT) != 0;
+            (atom_column_types(why_not->staged.atom_types, stage->position, i) & (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
     }
     if (may_differ) TRY(find_match(why_not, stage->position, atom, &match));
     if (match != NULL) words_copy(row, match, atom->term_count);

@@ -70,7 +70,7 @@ static void write_tagged_values(Buffer *out, const Value *values, size_t count) 
     static const char *const tags[] = {
         [TYPE_NULL] = "Null",          [TYPE_BOOL] = "Bool",     [TYPE_INT] = "Int64",
         [TYPE_FLOAT] = "Float64",      [TYPE_STRING] = "String", [TYPE_VECTOR] = "Vector",
-        [TYPE_QVECTOR] = "VectorInt8",
+        [TYPE_QVECTOR] = "VectorInt8", [TYPE_DECIMAL] = "Decimal",
     };
     buffer_byte(out, '[');
     for (size_t i = 0; i < count && out->length <= PROOF_BYTES_MAX; i++) {

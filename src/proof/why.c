@@ -12,6 +12,7 @@ static Bytes name_of_table(const Prover *prover, uint32_t index) {
 /* Gives the one node for this row, whichever slice of its relation it was found in. */
 static Status node_of_row(Prover *prover, uint32_t index, const Value *row, ProofNode **out) {
     TRY(provenance_locate(&prover->provenance, row, &index));
+    TRY(provenance_complete(&prover->provenance, index, &row));
     const TableSpec *table = logical_table(prover->provenance.logical, index);
     Word key[ARITY_MAX + 1] = {table->original};
     for (uint32_t i = 0; i < table->arity; i++) key[i + 1] = row[i];
@@ -21,6 +22,7 @@ static Status node_of_row(Prover *prover, uint32_t index, const Value *row, Proo
     bool stored = table->kind == TABLE_STORED;
     TRY(node_new(prover, stored ? NODE_FACT : NODE_RULE, name_of_table(prover, index), row, table->arity,
                  out));
+    (*out)->value_count -= table->hidden_columns;
     (*out)->stored = stored;
     (*out)->unexpanded = !stored;
     (*out)->table = index;

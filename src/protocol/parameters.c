@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "base/map.h"
+#include "base/scan.h"
 #include "protocol/decode.h"
+#include "value/float_text.h"
 
 typedef struct {
     Arena *arena;
@@ -46,12 +48,27 @@ static Status read_vector(const Reader *reader, const Json *value, Datum *out) {
     return ENTAIL_OK;
 }
 
+static Status note_digits(const Reader *reader, Bytes text, Datum *real) {
+    take_one_of(&text, "-");
+    TRY_ALLOC(datum_note_digits(reader->arena, text, real));
+    return ENTAIL_OK;
+}
+
+/* No int has the size of such a number, and no float its digits, so only a decimal can be meant. */
+static bool is_long_decimal(Bytes text, const JsonNumber *number) {
+    Decimal decimal;
+    char shortest[FLOAT_TEXT_BYTES_MAX];
+    bool marks_whole = text.length > 2 && memcmp(text_end(text) - 2, "e0", 2) == 0;
+    return decimal_parse(text, &decimal) &&
+           (marks_whole || (number->is_whole_text ? fabs(number->real) > 0x1p64 : text.length > float_format(number->real, FLOAT_MARKED, shortest) + 1));
+}
+
 static Status read_bare_number(const Reader *reader, const Json *value, Datum *out) {
     JsonNumber number;
     if (!json_read_number(value->text, &number)) return refuse(reader, "it is not a valid JSON number");
     if (number.real == 0 && signbit(number.real))
         return refuse(reader, "a bare -0 is ambiguous; send 0 or {\"float\":-0.0}");
-    if (!number.fits && fabs(number.real) >= 0x1p63)
+    if (!number.fits && fabs(number.real) >= 0x1p63 && !is_long_decimal(value->text, &number))
         return refuse(
             reader, "a whole number of size 2^63 or more is no int; if it is a float, send {\"float\":...}");
     /* Field by field, since copying a whole Datum that was just built stalls the processor. */
@@ -60,7 +77,7 @@ static Status read_bare_number(const Reader *reader, const Json *value, Datum *o
         out->integer = number.integer;
     else
         out->real = number.real;
-    return ENTAIL_OK;
+    return number.fits ? ENTAIL_OK : note_digits(reader, value->text, out);
 }
 
 static Status read_int(const Reader *reader, const Json *value, Datum *out) {

@@ -225,10 +225,29 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts, bool with_
     if (parts->with_timing || parts->asked_timing) write_timing(out, parts);
 }
 
+static bool column_has_decimals(const Answer *answer, size_t column) {
+    for (size_t row = 0; answer->values != NULL && row < answer->row_count; row++)
+        if (value_is_decimal(answer->values[row * answer->column_count + column])) return true;
+    return answer->decimals != NULL && answer->decimals[column];
+}
+
+static void write_columns(Buffer *out, const Answer *answer) {
+    bool has_any = answer->decimals != NULL;
+    size_t count = 0;
+    encode_texts(out, "columns", answer->columns, answer->column_count);
+    for (size_t i = 0; answer->values != NULL && i < answer->row_count * answer->column_count; i++) has_any |= value_is_decimal(answer->values[i]);
+    for (size_t column = 0; has_any && column < answer->column_count; column++) {
+        if (!column_has_decimals(answer, column)) continue;
+        buffer_text(out, count++ == 0 ? ",\"decimal_columns\":[" : ",");
+        buffer_decimal(out, (int64_t)column);
+    }
+    if (count > 0) buffer_byte(out, ']');
+}
+
 Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
     const Answer *answer = parts->reply->answers;
     encode_open(out, "result", "", parts->id);
-    encode_texts(out, "columns", answer->columns, answer->column_count);
+    write_columns(out, answer);
     if (parts->reply->proof_trees.length < CHUNK_BYTES_MAX && write_all_rows(out, parts, answer)) {
         encode_number(out, "row_count", row_count(answer));
         write_provenance(out, parts, 0, row_count(answer));
@@ -237,7 +256,7 @@ Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
     }
     buffer_clear(out);
     encode_open(out, "result", "_start", parts->id);
-    encode_texts(out, "columns", answer->columns, answer->column_count);
+    write_columns(out, answer);
     write_result_fields(out, parts, !has_proof_chunks(parts));
     encode_close(out, 0);
     return write_chunks(out, "result", parts, err);
@@ -255,7 +274,7 @@ static bool write_snapshot_frame(Buffer *out, const ReplyParts *parts, bool with
         const Answer *answer = &reply->answers[i];
         encode_item(out, i, "name");
         print_json_string(out, parts->queries[i].name);
-        encode_texts(out, "columns", answer->columns, answer->column_count);
+        write_columns(out, answer);
         if (!with_rows)
             encode_number(out, "row_count", row_count(answer));
         else if (!write_all_rows(out, parts, answer))

@@ -147,7 +147,7 @@ static Status replace_relation(Applier *applier, Relation *relation, Former *for
     TRY(stored_follow_settings(working, relation, &former->settings, applier->memory, err));
     expect_expiry(applier, relation);
     applier->has_unconverted_floats |= relation->schema != former->schema &&
-                                       relation_has_float_columns(relation) &&
+                                       relation_has_columns_of(relation, COLUMN_FLOAT) &&
                                        stored_rows(working->store, &working->roots, relation).count > 0;
     return ENTAIL_OK;
 }

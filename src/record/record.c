@@ -95,6 +95,15 @@ void record_drop_relation(Buffer *out, const char *name) {
     record_text(out, bytes_of(name));
 }
 
+/* Its scale, doubled and with 1 added if it is negative, and then the low and the high half of its size. */
+static void record_decimal(Buffer *out, Datum datum) {
+    Wide coefficient = decimal_in(datum).coefficient;
+    Wide size = coefficient < 0 ? -coefficient : coefficient;
+    record_number(out, 2 * datum.scale + (coefficient < 0));
+    record_number(out, (uint64_t)size);
+    record_number(out, (uint64_t)(size >> 64));
+}
+
 void record_value(Buffer *out, Datum datum) {
     switch (datum.type) {
     case TYPE_NULL: record_number(out, STORED_NULL); return;
@@ -105,8 +114,13 @@ void record_value(Buffer *out, Datum datum) {
                       datum.integer < 0 ? ~((uint64_t)datum.integer << 1) : (uint64_t)datum.integer << 1);
         return;
     case TYPE_FLOAT:
-        record_number(out, STORED_FLOAT);
+        record_number(out, datum.digits != NULL ? STORED_DIGITS : STORED_FLOAT);
         buffer_append(out, &datum.real, sizeof datum.real);
+        if (datum.digits != NULL) record_text(out, (Bytes){datum.digits, strlen(datum.digits) + 1});
+        return;
+    case TYPE_DECIMAL:
+        record_number(out, STORED_DECIMAL);
+        record_decimal(out, datum);
         return;
     case TYPE_STRING: record_number(out, STORED_STRING); break;
     case TYPE_VECTOR: record_number(out, STORED_VECTOR); break;
@@ -258,6 +272,22 @@ static Datum read_vector(RecordReader *reader, Buffer *scratch) {
     return datum_vector((const float *)(const void *)scratch->data, scratch->length / sizeof(float));
 }
 
+static Datum read_decimal(RecordReader *reader) {
+    uint32_t head = read_at_most(reader, 2 * DECIMAL_DIGITS_MAX + 1);
+    Wide size = read_number(reader);
+    uint64_t high = read_number(reader);
+    size |= (Wide)(high & INT64_MAX) << 64;
+    Decimal decimal = {head % 2 != 0 ? -size : size, head / 2};
+    reader->failed |= high > INT64_MAX || !decimal_is_valid(decimal);
+    return reader->failed ? datum_null() : datum_decimal(decimal);
+}
+
+static Datum read_digits(RecordReader *reader, double real) {
+    Bytes text = read_text(reader);
+    reader->failed |= text.length == 0 || text.data[text.length - 1] != '\0';
+    return (Datum){TYPE_FLOAT, .real = real, .digits = reader->failed ? NULL : text.data};
+}
+
 Datum read_value(RecordReader *reader, Buffer *scratch) {
     uint64_t type = read_number(reader);
     uint64_t bits = 0;
@@ -270,10 +300,12 @@ Datum read_value(RecordReader *reader, Buffer *scratch) {
     case STORED_INT:
         bits = read_number(reader);
         return datum_int((int64_t)((bits & 1) != 0 ? ~(bits >> 1) : bits >> 1));
+    case STORED_DECIMAL: return read_decimal(reader);
+    case STORED_DIGITS:
     case STORED_FLOAT:
         content = take(reader, sizeof real);
         if (content.length == sizeof real) memcpy(&real, content.data, sizeof real);
-        return datum_float(real);
+        return type == STORED_DIGITS ? read_digits(reader, real) : datum_float(real);
     case STORED_STRING: return datum_string(read_text(reader));
     case STORED_VECTOR: return read_vector(reader, scratch);
     case STORED_QVECTOR:

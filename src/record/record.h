@@ -35,7 +35,9 @@ typedef enum {
     STORED_FLOAT,
     STORED_STRING,
     STORED_VECTOR,
-    STORED_QVECTOR
+    STORED_QVECTOR,
+    STORED_DECIMAL,
+    STORED_DIGITS /* A float with its written digits. Rows that are committed have none. */
 } StoredType;
 
 void record_number(Buffer *out, uint64_t number);

@@ -42,6 +42,14 @@ StoredIndexes stored_indexes(const Store *store, const Tree *roots, const Relati
     return indexes;
 }
 
+Tree stored_by_key(const WorkingRoots *working, const Relation *relation, uint8_t *columns) {
+    StoredRelation stored = {.key = relation_setting(relation, SETTING_KEY), .arity = relation->arity, .key_leads = true};
+    put_key_first(&stored);
+    memcpy(columns, stored.key_first, relation->arity);
+    return stored.key_leads ? stored_rows(working->store, &working->roots, relation)
+                            : stored_indexes(working->store, &working->roots, relation).by_key;
+}
+
 Status stored_open(StoredRelation *stored, WorkingRoots *working, const Relation *relation, Error *err) {
     ASSERT(relation_has_arity(relation));
     *stored = (StoredRelation){working,
@@ -330,7 +338,7 @@ bool row_is_unconverted(const Relation *relation, const Word *row) {
         bool is_vector = (row[i] & ~VALUE_ADDRESS_MASK) == VALUE_TAG_VECTOR;
         if (row[i] == value_of_float(-0.0) || (is_vector && datum_has_negative_zero(value_datum(row[i]))))
             return true;
-        if (value_is_int(row[i]) && relation_has_float_column(relation, i)) return true;
+        if (value_needs_converting(relation_column_type(relation, i), row[i])) return true;
     }
     return false;
 }

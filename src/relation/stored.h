@@ -34,6 +34,14 @@ typedef struct {
     Arena *arena;
 } StoredRelation;
 
+/* Whether a `float` or `decimal` column would give the value another type. */
+static inline bool value_needs_converting(ColumnType type, Value value) {
+    return (type == COLUMN_FLOAT || type == COLUMN_DECIMAL) && value_is_number(value) &&
+           !(type == COLUMN_FLOAT ? value_is_float(value) : value_is_decimal(value));
+}
+
+/* The rows of a relation that has a key, with its columns first. `columns` gets the order of them all. */
+Tree stored_by_key(const WorkingRoots *working, const Relation *relation, uint8_t *columns);
 /* The relation's rows, among these roots. */
 Tree stored_rows(const Store *store, const Tree *roots, const Relation *relation);
 

@@ -38,6 +38,8 @@ typedef struct {
 
     Rows rows; /* While its request runs. */
     bool sorted;
+    bool has_digits;         /* Some number was read by its column's type, */
+    const Statement *schema; /* which was that of this. It may be NULL. */
 } LoadPart;
 
 struct Load {

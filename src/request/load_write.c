@@ -8,7 +8,17 @@
 
 enum { RECORD_HEAD_BYTES = 4096 };
 
-static Status unpack_batch(Rows *rows, const LoadBatch *batch, Interner *interner, Buffer *scratch) {
+static Status read_digits(LoadPart *part, size_t first, Datum *values, size_t count, Error *err) {
+    for (size_t i = 0; i < count; i++) {
+        if (!datum_has_digits(values[i])) continue;
+        part->has_digits = true;
+        TRY(datum_for_column(part->schema, (first + i) / part->arity + 1, (uint32_t)((first + i) % part->arity), &values[i], err));
+    }
+    return ENTAIL_OK;
+}
+
+static Status unpack_batch(LoadPart *part, const LoadBatch *batch, Interner *interner, Buffer *scratch, Error *err) {
+    Rows *rows = &part->rows;
     RecordReader reader = {buffer_bytes(&batch->packed), false};
     Word *word = rows_at(rows, rows->count);
     for (const Word *end = word + batch->count * rows->width; word < end;) {
@@ -16,11 +26,12 @@ static Status unpack_batch(Rows *rows, const LoadBatch *batch, Interner *interne
         size_t count = 0;
         do values[count] = read_value(&reader, scratch); /* A vector takes `scratch`, and so is the last. */
         while (values[count++].type != TYPE_VECTOR && count < INTERN_ALL_MAX && word + count < end);
+        TRY(read_digits(part, (size_t)(word - rows->words), values, count, err));
         TRY(intern_all(interner, values, count, word));
         word += count;
     }
     rows->count += batch->count;
-    return reader.failed ? ENTAIL_VALIDATION : buffer_status(scratch);
+    return reader.failed ? error_set(err, ENTAIL_VALIDATION, "A string of the load is not valid UTF-8") : buffer_status(scratch);
 }
 
 /* Gives `rows` in the order in which they came. */
@@ -30,8 +41,7 @@ static Status unpack(LoadPart *part, const Run *run, Error *err) {
     TRY_ALLOC(rows_reserve(&part->rows, part->count));
     Buffer scratch FREED_BY(buffer_free) = buffer_make(&run->db->memory);
     EACH_ITEM(batch, part->batches, const LoadBatch) {
-        Status status = unpack_batch(&part->rows, batch, run->graph->store.interner, &scratch);
-        if (status == ENTAIL_VALIDATION) error_set(err, status, "A string of the load is not valid UTF-8");
+        Status status = unpack_batch(part, batch, run->graph->store.interner, &scratch, err);
         pool_yield();
         TRY(status == ENTAIL_OK ? run_check(run, err) : status);
     }
@@ -51,6 +61,24 @@ static bool may_get_key(const Load *load, const Catalog *catalog, const LoadPart
     return has_key;
 }
 
+/* The one that the part is likely to meet on the writer. */
+static const Statement *expected_schema(const Load *load, const Catalog *catalog, const LoadPart *part) {
+    for (size_t i = 0; load->declarations != NULL && i < load->declarations->count; i++) {
+        const Statement *schema = &load->declarations->statements[i];
+        if (schema->kind == STATEMENT_SCHEMA && schema->arity == part->arity && strcmp(schema->name, part->relation) == 0) return schema;
+    }
+    return catalog_schema(catalog, part->relation, part->arity);
+}
+
+static Status follow_schema(Run *run, const Transaction *transaction, LoadPart *part, Error *err) {
+    const Statement *schema = catalog_schema(transaction->catalog, part->relation, part->arity);
+    bool differs = false;
+    for (size_t i = 0; part->has_digits && i < part->arity; i++)
+        differs |= (schema != NULL && schema->columns[i].type == COLUMN_DECIMAL) != (part->schema != NULL && part->schema->columns[i].type == COLUMN_DECIMAL);
+    part->schema = schema;
+    return differs ? unpack(part, run, err) : ENTAIL_OK;
+}
+
 static Status admit(Run *run, Transaction *transaction, LoadPart *part, Error *err) {
     Status status = transaction_admit(transaction, part->relation, &part->rows, err);
     if (transaction->failed_row == 0 || !part->sorted) return status;
@@ -59,6 +87,7 @@ static Status admit(Run *run, Transaction *transaction, LoadPart *part, Error *e
 }
 
 static Status write_part(Run *run, Transaction *transaction, LoadPart *part, Effect *effect, Error *err) {
+    TRY(follow_schema(run, transaction, part, err));
     if (part->mode == LOAD_DELETE)
         return transaction_delete_loaded(transaction, part->relation, &part->rows, effect, err);
     if (part->count > 0) transaction_will_add(transaction);
@@ -158,6 +187,7 @@ static Status prepare_parts(Run *run, Error *err) {
     TRY(run_check_wait(run, err));
     EACH_ITEM(part, load->parts, LoadPart) {
         if (part->count == 0) continue;
+        part->schema = expected_schema(load, run->load_pin->catalog, part);
         TRY(unpack(part, run, err));
         if (part->mode == LOAD_DELETE || !may_get_key(load, run->load_pin->catalog, part)) TRY(sort(part));
     }

@@ -1,5 +1,6 @@
 /* The request that opens a subscription. */
 #include "plan/ordering.h"
+#include "plan/columns.h"
 #include "request/run.h"
 
 /* More are written off the writer. */
@@ -65,7 +66,9 @@ static Status describe_queries(Run *run, Scope *scope, Error *err) {
                              "A subscription cannot have limit/offset without a sort mark, such as At:desc, "
                              "to say which rows come first.");
         TRY(query_resolve(run, scope, true, &queries[i], err));
-        TRY(query_describe(run, scope, request->queries[i], &request->reply.answers[i], err));
+        Answer *answer = &request->reply.answers[i];
+        TRY(query_describe(run, scope, request->queries[i], answer, err));
+        TRY(decimal_columns(&run->arena, scope_rulebook(scope), request->queries[i], &answer->decimals));
     }
     run->subscriber.failed_query = SIZE_MAX;
     return ENTAIL_OK;

@@ -18,6 +18,7 @@ static bool scan(const Field *field, Cell cell, Number *out) {
     return number_scan(cell.text, cell.kind == CELL_JSON ? '.' : field->decimal, out);
 }
 
+static const char LOST_DIGITS[] = "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save it again";
 static const char NO_NUMBER[] = "is not a number. If it stands for a missing value, name it with --null";
 
 static const char *write_int(const Field *field, Cell cell, Buffer *out) {
@@ -25,8 +26,7 @@ static const char *write_int(const Field *field, Cell cell, Buffer *out) {
     int64_t whole;
     if (!scan(field, cell, &number)) return NO_NUMBER;
     if (number.is_rounded && cell.kind != CELL_JSON)
-        return "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save "
-               "it again";
+        return LOST_DIGITS;
     if (number_to_int(&number, field->in_cents ? 2 : 0, &whole)) {
         if (!field->is_inferred && !field->is_stated && (number.unit != NULL || number.exponent <= -2))
             return "is an amount, and the column could hold cents or whole units. Add --cents NAME, or "
@@ -53,6 +53,19 @@ static const char *write_float(const Field *field, Cell cell, Buffer *out) {
     if (needs_tag) buffer_text(out, "{\"float\":");
     print_json(out, datum_float(real + 0.0));
     if (needs_tag) buffer_byte(out, '}');
+    return NULL;
+}
+
+static const char *write_decimal(const Field *field, Cell cell, Buffer *out) {
+    Number number;
+    Decimal decimal;
+    char text[sizeof number.digits + sizeof "-0e-2147483648"];
+    if (!scan(field, cell, &number)) return NO_NUMBER;
+    if (number.is_rounded && cell.kind != CELL_JSON) return LOST_DIGITS;
+    (void)snprintf(text, sizeof text, "%s0%.*se%d", number.negative ? "-" : "", (int)number.count, number.digits, number.exponent);
+    if (!decimal_parse(bytes_of(text), &decimal)) return "has more than the 38 digits of a decimal";
+    print_json(out, datum_decimal(decimal));
+    if (decimal.scale == 0 && decimal.coefficient != (int64_t)decimal.coefficient) buffer_text(out, "e0");
     return NULL;
 }
 
@@ -164,6 +177,7 @@ static const char *write_cell(Converter *converter, const Field *field, Cell cel
     switch (type) {
     case COLUMN_INT: return write_int(field, cell, out);
     case COLUMN_FLOAT: return write_float(field, cell, out);
+    case COLUMN_DECIMAL: return write_decimal(field, cell, out);
     case COLUMN_BOOL: return write_bool(cell.text, out);
     case COLUMN_TIMESTAMP: return write_timestamp(converter, field, cell, out);
     default: return write_vector(field, cell.text, out);

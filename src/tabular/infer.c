@@ -45,7 +45,7 @@ static ColumnType likely_type(const ColumnStats *stats) {
 }
 
 static bool reads_numbers(ColumnType type) {
-    return type == COLUMN_INT || type == COLUMN_FLOAT || type == COLUMN_TIMESTAMP;
+    return type == COLUMN_INT || type == COLUMN_FLOAT || type == COLUMN_DECIMAL || type == COLUMN_TIMESTAMP;
 }
 
 /* 0 if its cells fit both, or neither. */
@@ -195,7 +195,7 @@ static Status declare(const Inference *inference, const ColumnStats *stats, Fiel
     static const char *const NAMES[] = {
         [COLUMN_ANY] = "any",       [COLUMN_INT] = "int",   [COLUMN_FLOAT] = "float",
         [COLUMN_STRING] = "string", [COLUMN_BOOL] = "bool", [COLUMN_TIMESTAMP] = "timestamp",
-        [COLUMN_VECTOR] = "vector"};
+        [COLUMN_VECTOR] = "vector", [COLUMN_DECIMAL] = "decimal"};
     const TableFile *table = inference->table;
     Column *column = &field->column;
     uint64_t values = stats->filled;

@@ -126,7 +126,7 @@ static Shape shape_of(const Relation *relation) {
 /* The first column whose values cannot be compared with the entry's, or NULL. */
 static const Column *find_misfit(const Shape *shape, const Word *entry) {
     for (uint32_t i = 0; shape->has_schema && i <= shape->key_width; i++) {
-        TypeSet type = value_is_number(entry[i]) ? TYPES_NUMBER : (TypeSet)(1U << value_datum(entry[i]).type);
+        TypeSet type = value_is_number(entry[i]) ? TYPES_NUMERIC : (TypeSet)(1U << value_datum(entry[i]).type);
         if (entry[i] != VALUE_NULL && (type & column_types(shape->columns[i])) == 0) return shape->columns[i];
     }
     return NULL;
@@ -136,7 +136,7 @@ static const Column *find_misfit(const Shape *shape, const Word *entry) {
 static Status convert_key(Transaction *transaction, const Shape *shape, Word *key) {
     for (uint32_t i = 0; shape->has_schema && i <= shape->key_width; i++) {
         ColumnType type = shape->columns[i]->type;
-        if (type == COLUMN_FLOAT) key[i] = value_as_float(key[i]);
+        TRY(convert_number(transaction, type, &key[i]));
         if ((type != COLUMN_INT && type != COLUMN_TIMESTAMP) || !value_is_float(key[i])) continue;
         double real = value_float(key[i]);
         if (real == trunc(real) && real >= -0x1p63 && real < 0x1p63)

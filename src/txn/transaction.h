@@ -161,7 +161,7 @@ MUST_USE Status transaction_delete_others(Transaction *transaction, const char *
 MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Error *err);
 /* Converts -0.0, and the ints in float columns. `*left` counts the rows that it skips: those that would take
  * another row's key and, with `exactly`, those that would lose precision. */
-MUST_USE Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
+MUST_USE Status transaction_convert_numbers(Transaction *transaction, const Relation *relation, bool exactly,
                                            uint64_t *left, Error *err);
 
 /* Call before a write that may store more. Until then the transaction may use memory that is kept for
@@ -171,3 +171,7 @@ void transaction_will_add(Transaction *transaction);
 MUST_USE Status transaction_check_size(const Transaction *transaction, size_t extra_bytes, Error *err);
 /* The state so far, for a body to be solved on. It lasts until the next call. */
 Source transaction_source(Transaction *transaction);
+
+/* Call it before a written value is interned, which loses its digits. `schema` may be NULL. `row` is for the
+ * message, and may be 0. */
+MUST_USE Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Datum *value, Error *err);

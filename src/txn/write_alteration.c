@@ -2,8 +2,8 @@
  * tombstones stay, since a key and a version keep their columns. */
 #include <inttypes.h>
 
-#include "eval/expr.h"
 #include "lang/suggest.h"
+#include "lang/types.h"
 #include "store/cursor.h"
 #include "txn/writes.h"
 
@@ -96,9 +96,7 @@ static Status find_new_value(const Altering *altering, bool has_rows, Value *out
                          "The rows of '%s' need a value for '%s'. End its type with '?' for null, or add = and a value",
                          command->name, column->name);
     if (command->facts.row_count > 0) TRY(schema_check_value(schema, 0, altering->column, value, altering->err));
-    TRY(intern(altering->transaction->working->store->interner, value, out, NULL));
-    if (column->type == COLUMN_FLOAT) *out = value_as_float(*out);
-    return ENTAIL_OK;
+    return intern(altering->transaction->working->store->interner, column_convert(column->type, value), out, NULL);
 }
 
 static Status copy_rows(const Altering *altering, Rows *rows) {
@@ -120,6 +118,7 @@ static Status copy_rows(const Altering *altering, Rows *rows) {
 static Status store_rows(const Altering *altering, Rows *rows) {
     uint64_t before = rows->count, after = 0;
     StoredRelation stored;
+    TRY(convert_numbers(altering->transaction, subject(altering), rows, true));
     TRY(transaction_open(altering->transaction, subject(altering), &stored, altering->err));
     Status status = stored_apply(&stored, rows, true, &after);
     stored_close(&stored);

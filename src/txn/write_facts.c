@@ -34,6 +34,15 @@ static Status check_session_schema(Transaction *transaction, const char *name, c
                      schema->arity, rows->width);
 }
 
+static Status refuse_decimals(const char *name, const Rows *rows, Error *err) {
+    for (size_t i = 0; i < rows->count * rows->width; i++)
+        if (value_is_decimal(rows->words[i]))
+            return error_set(err, ENTAIL_VALIDATION,
+                             "Insert rejected for '%s': value %zu is a decimal, which only a column of that type can store. "
+                             "Declare a schema, or convert it with to_float or to_string", name, i % rows->width + 1);
+    return ENTAIL_OK;
+}
+
 Status transaction_admit(Transaction *transaction, const char *name, Rows *rows, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, name);
     if (relation != NULL && relation->clauses.count > 0)
@@ -48,7 +57,7 @@ Status transaction_admit(Transaction *transaction, const char *name, Rows *rows,
         return scope_check_arity(&(Scope){.catalog = transaction->catalog}, name, (uint32_t)rows->width, err);
     const Statement *schema =
         relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
-    if (schema != NULL) convert_floats(transaction, relation, rows, true);
+    TRY(schema != NULL ? convert_numbers(transaction, relation, rows, true) : refuse_decimals(name, rows, err));
     TRY(check_values(transaction, schema, rows, err));
     if (overlay_has_schemas(transaction->caller.session))
         TRY(check_session_schema(transaction, name, rows, err));
@@ -91,7 +100,7 @@ static Status delete_rows(Transaction *transaction, const char *name, Rows *rows
                           Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, name);
     if (rows->count == 0 || relation == NULL || relation->arity != rows->width) return ENTAIL_OK;
-    if (relation->schema != NULL) convert_floats(transaction, relation, rows, false);
+    if (relation->schema != NULL) TRY(convert_numbers(transaction, relation, rows, false));
     if (relation_setting(relation, SETTING_VERSION) != NULL)
         return keyed_delete(transaction, relation, rows, effect, err);
     return relation->has_facts ? apply(transaction, relation, rows, false, &effect->deleted, err) : ENTAIL_OK;
@@ -139,12 +148,18 @@ static Status write_rows(Transaction *transaction, const char *name, Rows *rows,
     return transaction_insert(transaction, name, rows, order, effect, err);
 }
 
-static Status intern_facts(Transaction *transaction, const Facts *facts, Rows *rows, Error *err) {
+static Status intern_facts(Transaction *transaction, const Statement *statement, Rows *rows, Error *err) {
+    const Facts *facts = &statement->facts;
+    const Statement *schema = catalog_schema(transaction->catalog, statement->name, facts->arity);
     TRY_ALLOC(rows_reserve(rows, facts->row_count));
-    for (size_t i = 0; i < facts->row_count * facts->arity; i++)
-        TRY(intern(transaction->working->store->interner, facts->values[i], &rows->words[i], NULL));
+    for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
+        Datum value = facts->values[i];
+        if (datum_has_digits(value))
+            TRY(datum_for_column(schema, facts->row_count > 1 ? i / facts->arity + 1 : 0, (uint32_t)(i % facts->arity), &value, err));
+        TRY(intern(transaction->working->store->interner, value, &rows->words[i], NULL));
+    }
     rows->count = facts->row_count;
-    return facts->computed.count > 0 ? compute_values(transaction, facts, rows->words, err) : ENTAIL_OK;
+    return facts->computed.count > 0 ? compute_values(transaction, facts, schema, rows->words, err) : ENTAIL_OK;
 }
 
 Status write_facts(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {
@@ -154,7 +169,7 @@ Status write_facts(Transaction *transaction, const Statement *statement, Effect 
                          "Arity mismatch for relation '%s': row %zu has %u value(s), but row 1 has %u",
                          statement->name, facts->uneven_row, facts->uneven_arity, facts->arity);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), facts->arity);
-    TRY(intern_facts(transaction, facts, &rows, err));
+    TRY(intern_facts(transaction, statement, &rows, err));
     if (statement->kind == STATEMENT_TOMBSTONES)
         return tombstones_restore(transaction, statement->name, &rows, err);
     return write_rows(transaction, statement->name, &rows, statement->kind == STATEMENT_INSERT, ROWS_LISTED,

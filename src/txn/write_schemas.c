@@ -41,7 +41,7 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
     TRY(tombstones_follow_schema(transaction, relation, err));
     return is_restoring(transaction)
                ? ENTAIL_OK
-               : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
+               : transaction_convert_numbers(transaction, relation, true, &(uint64_t){0}, err);
 }
 
 /* A name that a new schema gives is that of a new column, so an origin might now stand for two. */
@@ -136,20 +136,20 @@ static Status refuse_row(const Transaction *transaction, const Relation *relatio
     return fail_with_text(err, ENTAIL_CONFLICT, &text);
 }
 
-/* An int that is left in a float column is one that could not be converted without loss. */
+/* A number that is left with another type than its column's is one that could not be converted without loss. */
 Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, check->name);
     if (relation == NULL || relation->schema == NULL) return ENTAIL_OK;
     /* A dump's key follows its schema, and decides which ints must stay. */
     if (is_restoring(transaction))
-        return transaction_convert_floats(transaction, relation, false, &(uint64_t){0}, err);
+        return transaction_convert_numbers(transaction, relation, false, &(uint64_t){0}, err);
     if (!check->had_rows) return tombstones_check_schema(transaction, relation, err);
     const Column *columns = relation->schema->statement->columns;
     Tree rows = transaction_rows(transaction, relation);
     EACH_ROW(row, &rows)
         for (uint32_t i = 0; i < relation->arity; i++)
             if (!column_takes(&columns[i], value_datum(row[i])) ||
-                (columns[i].type == COLUMN_FLOAT && value_is_int(row[i])))
+                value_needs_converting(columns[i].type, row[i]))
                 return refuse_row(transaction, relation, row, &columns[i], err);
     return tombstones_check_schema(transaction, relation, err);
 }

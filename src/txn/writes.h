@@ -88,10 +88,13 @@ MUST_USE Status check_named_columns(const Transaction *transaction, Error *err);
 
 /* floats.c: converts the ints that are bound for float columns. A row to delete stays as it is if it is
  * stored so. */
-void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts);
+MUST_USE Status convert_numbers(Transaction *transaction, const Relation *relation, Rows *rows, bool inserts);
+MUST_USE Status convert_number(const Transaction *transaction, ColumnType type, Value *value);
+/* decimals.c: gives each row the scales of a stored or an earlier one that is equal, or has an equal key. */
+MUST_USE Status match_scales(Transaction *transaction, const Relation *relation, Rows *rows);
 /* solve_body.c. Free `out` even after a failure. */
 MUST_USE Status solve_body(Transaction *transaction, const Statement *statement, Rows *out, Error *err);
 /* computed.c: fills in the values that are known only now. */
-MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, Word *values, Error *err);
+MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, const Statement *schema, Word *values, Error *err);
 /* lint_program.c: the checks from CHECK_STATEMENT on. */
 MUST_USE Status lint_transaction(Transaction *transaction, Error *err);

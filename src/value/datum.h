@@ -5,15 +5,23 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "value/decimal.h"
 
-typedef enum { TYPE_NULL, TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_STRING, TYPE_VECTOR, TYPE_QVECTOR } ValueType;
+typedef enum { TYPE_NULL, TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_DECIMAL, TYPE_STRING, TYPE_VECTOR, TYPE_QVECTOR } ValueType;
 
 typedef struct {
     ValueType type;
+    uint32_t scale; /* Of a decimal. */
     union {
         bool truth;
         int64_t integer;
-        double real;
+        struct {
+            double real;
+            /* A literal or a parameter is a float until it meets a decimal. This is how it was written, with a
+             * zero at its end, if the float does not tell that; and otherwise NULL. */
+            const char *digits;
+        };
+        uint64_t coefficient[2]; /* A Wide would double the alignment. */
         Bytes text; /* Valid UTF-8. */
         struct {
             const float *items;
@@ -37,7 +45,29 @@ static inline Datum datum_vector(const float *items, size_t count) {
 static inline Datum datum_qvector(const int8_t *items, size_t count) {
     return (Datum){.type = TYPE_QVECTOR, .qvector = {items, count}};
 }
-static inline bool datum_is_number(Datum datum) { return datum.type == TYPE_INT || datum.type == TYPE_FLOAT; }
+static inline Datum datum_decimal(Decimal decimal) {
+    Datum datum = {.type = TYPE_DECIMAL, .scale = decimal.scale};
+    memcpy(datum.coefficient, &decimal.coefficient, sizeof datum.coefficient);
+    return datum;
+}
+static inline Decimal decimal_in(Datum datum) {
+    Decimal decimal = {.scale = datum.scale};
+    memcpy(&decimal.coefficient, datum.coefficient, sizeof datum.coefficient);
+    return decimal;
+}
+static inline bool datum_is_number(Datum datum) { return datum.type >= TYPE_INT && datum.type <= TYPE_DECIMAL; }
+static inline bool datum_has_digits(Datum datum) { return datum.type == TYPE_FLOAT && datum.digits != NULL; }
+/* Whole digits are meant exactly, as an id is, so only a decimal may take those that no int can. */
+static inline bool datum_is_long_whole(Datum datum) { return datum_has_digits(datum) && strpbrk(datum.digits, ".eE") == NULL; }
+#define LONG_WHOLE_MESSAGE "This whole number does not fit the 64 bits of an int. Put it in double quotes to keep its digits, or add .0 for the nearest float. Beside a decimal, e0 at its end keeps it exact"
+
+/* For a float that was read from `text`, which has no sign. Sets its `digits` if need be. False when memory runs
+ * out. */
+MUST_USE bool datum_note_digits(Arena *arena, Bytes text, Datum *real);
+/* False if it is no number, or if no decimal has all its digits. */
+bool datum_to_decimal(Datum number, Decimal *out);
+/* The nearest. */
+double datum_to_float(Datum number);
 
 static inline bool datum_has_negative_zero(Datum datum) {
     if (datum.type == TYPE_FLOAT) return datum.real == 0 && __builtin_signbit(datum.real);
@@ -63,6 +93,7 @@ static inline Bytes datum_content(Datum datum) {
 /* Copies those bytes to the arena, and makes the datum borrow the copy. False when memory runs out. */
 MUST_USE static inline bool datum_keep(Arena *arena, Datum *datum) {
     Bytes content = datum_content(*datum);
+    if (datum_has_digits(*datum)) return (datum->digits = arena_text(arena, bytes_of(datum->digits))) != NULL;
     if (datum->type != TYPE_STRING && datum->type != TYPE_VECTOR && datum->type != TYPE_QVECTOR) return true;
     const void *copy = arena_copy(arena, content.data, content.length);
     if (datum->type == TYPE_STRING) datum->text.data = copy;

@@ -128,6 +128,20 @@ static Status intern_content(Interner *interner, Value tag, Bytes content, Value
     return ENTAIL_OK;
 }
 
+static Status intern_decimal(Interner *interner, Decimal decimal, Value *out, size_t *new_bytes) {
+    Decimal trimmed = decimal_trim(decimal);
+    Wide positive = trimmed.coefficient - SHORT_COEFFICIENT_MIN;
+    if (positive >> SHORT_COEFFICIENT_BITS == 0 && trimmed.scale >> SHORT_SCALE_BITS == 0) {
+        *out = VALUE_TAG_SHORT_DECIMAL | ((Value)positive << SHORT_SCALE_BITS | trimmed.scale) << SHOWN_SCALE_BITS | decimal.scale;
+        return ENTAIL_OK;
+    }
+    PackedDecimal packed = {trimmed.coefficient, (uint8_t)trimmed.scale};
+    TRY(intern_content(interner, VALUE_TAG_DECIMAL, (Bytes){(const char *)&packed, sizeof packed}, out, new_bytes));
+    ASSERT(*out % (1 << ADDRESS_ZERO_BITS) == 0);
+    *out = VALUE_TAG_DECIMAL | (*out & VALUE_ADDRESS_MASK) >> ADDRESS_ZERO_BITS << SHOWN_SCALE_BITS | decimal.scale;
+    return ENTAIL_OK;
+}
+
 Status intern_verbatim(Interner *interner, Datum datum, Value *out, size_t *new_bytes) {
     switch (datum.type) {
     case TYPE_NULL: *out = VALUE_NULL; break;
@@ -140,6 +154,7 @@ Status intern_verbatim(Interner *interner, Datum datum, Value *out, size_t *new_
         }
         *out = value_of_small_int(datum.integer);
         break;
+    case TYPE_DECIMAL: return intern_decimal(interner, decimal_in(datum), out, new_bytes);
     case TYPE_STRING: return intern_content(interner, VALUE_TAG_STRING, datum.text, out, new_bytes);
     case TYPE_VECTOR: return intern_content(interner, VALUE_TAG_VECTOR, datum_content(datum), out, new_bytes);
     case TYPE_QVECTOR:

@@ -65,12 +65,18 @@ static void print_elements(Buffer *out, Datum datum, bool as_json) {
     buffer_byte(out, ']');
 }
 
+static void print_decimal(Buffer *out, Decimal decimal) {
+    char text[DECIMAL_TEXT_BYTES_MAX];
+    buffer_append(out, text, decimal_format(decimal, text));
+}
+
 void print_json(Buffer *out, Datum datum) {
     switch (datum.type) {
     case TYPE_NULL: buffer_text(out, "null"); break;
     case TYPE_BOOL: buffer_text(out, datum.truth ? "true" : "false"); break;
     case TYPE_INT: buffer_decimal(out, datum.integer); break;
     case TYPE_FLOAT: print_json_float(out, datum.real); break;
+    case TYPE_DECIMAL: print_decimal(out, decimal_in(datum)); break;
     case TYPE_STRING: print_json_string(out, datum.text); break;
     case TYPE_VECTOR:
     case TYPE_QVECTOR: print_elements(out, datum, true); break;
@@ -79,7 +85,12 @@ void print_json(Buffer *out, Datum datum) {
 
 void print_literal(Buffer *out, Datum datum) {
     switch (datum.type) {
-    case TYPE_FLOAT: print_float(out, datum.real, FLOAT_MARKED); break;
+    case TYPE_FLOAT:
+        if (datum.digits != NULL)
+            buffer_text(out, datum.digits);
+        else
+            print_float(out, datum.real, FLOAT_MARKED);
+        break;
     case TYPE_STRING: print_quoted(out, datum.text, false); break;
     case TYPE_VECTOR: print_elements(out, datum, false); break;
     case TYPE_QVECTOR:
@@ -94,7 +105,7 @@ const char *type_name(ValueType type) {
     static const char *const names[] = {
         [TYPE_NULL] = "null",       [TYPE_BOOL] = "bool",     [TYPE_INT] = "int",
         [TYPE_FLOAT] = "float",     [TYPE_STRING] = "string", [TYPE_VECTOR] = "vector",
-        [TYPE_QVECTOR] = "qvector",
+        [TYPE_QVECTOR] = "qvector", [TYPE_DECIMAL] = "decimal",
     };
     return names[type];
 }

@@ -2,9 +2,29 @@
 
 #include "value/interned.h"
 
+static Decimal trimmed_decimal(Value value) {
+    if (value_is_interned(value)) {
+        const PackedDecimal *packed = (const void *)value_interned(value)->content;
+        return (Decimal){packed->coefficient, packed->scale};
+    }
+    Value bits = (value - VALUE_TAG_SHORT_DECIMAL) >> SHOWN_SCALE_BITS;
+    return (Decimal){(int64_t)(bits >> SHORT_SCALE_BITS) + SHORT_COEFFICIENT_MIN, bits % (1 << SHORT_SCALE_BITS)};
+}
+
+Value value_trim(Value value) {
+    return value_is_decimal(value) ? (value & ~VALUE_SCALE_MASK) | trimmed_decimal(value).scale : value;
+}
+
+static Datum shown_decimal(Value value) {
+    Decimal trimmed = trimmed_decimal(value);
+    uint32_t scale = value & VALUE_SCALE_MASK;
+    return datum_decimal((Decimal){trimmed.coefficient * decimal_power(scale - trimmed.scale), scale});
+}
+
 Datum value_datum(Value value) {
     if (value_is_small_int(value)) return datum_int(value_small_int(value));
     if (value_is_float(value)) return datum_float(value_float(value));
+    if (value_is_decimal(value)) return shown_decimal(value);
     if (!value_is_interned(value))
         return value == VALUE_NULL ? datum_null() : datum_bool(value == VALUE_TRUE);
 
@@ -27,14 +47,23 @@ int compare_int_with_float(int64_t integer, double real) {
     return integer != whole ? ORDER(integer, whole) : ORDER((double)whole, real);
 }
 
+static int compare_decimal(Decimal a, Datum b) {
+    if (b.type == TYPE_FLOAT) return decimal_compare_float(a, b.real);
+    return decimal_compare(a, b.type == TYPE_INT ? (Decimal){b.integer, 0} : decimal_in(b));
+}
+
 int datum_compare_numbers(Datum a, Datum b) {
+    if (a.type == TYPE_DECIMAL) return compare_decimal(decimal_in(a), b);
+    if (b.type == TYPE_DECIMAL) return -compare_decimal(decimal_in(b), a);
     if (a.type == TYPE_INT)
         return b.type == TYPE_INT ? ORDER(a.integer, b.integer) : compare_int_with_float(a.integer, b.real);
     return b.type == TYPE_INT ? -compare_int_with_float(b.integer, a.real) : ORDER(a.real, b.real);
 }
 
-static int int_before_float(int64_t integer, double real) {
-    return __builtin_isnan(real) || compare_int_with_float(integer, real) <= 0 ? -1 : 1;
+static int order_numbers(Datum a, Datum b) {
+    int order = datum_compare_numbers(a, b);
+    if (order != 0) return order;
+    return a.type != b.type ? ORDER(a.type, b.type) : ORDER(a.scale, b.scale);
 }
 
 static int compare_vectors(Datum a, Datum b) {
@@ -60,11 +89,10 @@ int value_compare(Value a, Value b) {
         return ORDER(a, b);
     Datum left = value_datum(a);
     Datum right = value_datum(b);
-    if (left.type == TYPE_INT && right.type == TYPE_FLOAT) return int_before_float(left.integer, right.real);
-    if (left.type == TYPE_FLOAT && right.type == TYPE_INT) return -int_before_float(right.integer, left.real);
+    if (datum_is_number(left) && datum_is_number(right))
+        return a == VALUE_NAN || b == VALUE_NAN ? ORDER(a == VALUE_NAN, b == VALUE_NAN) : order_numbers(left, right);
     if (left.type != right.type) return ORDER(left.type, right.type);
     switch (left.type) {
-    case TYPE_INT: return ORDER(left.integer, right.integer);
     case TYPE_STRING: return bytes_compare(left.text, right.text);
     case TYPE_VECTOR: return compare_vectors(left, right);
     case TYPE_QVECTOR: return compare_qvectors(left, right);

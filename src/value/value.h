@@ -4,9 +4,12 @@
  *   000F FFFF FFFF FFFF .. FFF0 0000 0000 0000   floats from -infinity to +infinity, in order
  *   FFF0 0000 0000 0001                          the one NaN
  *   FFF1 0000 0000 000x                          null, false, true
+ *   FFF1 8000 0000 0000 .. FFF1 FFFF FFFF FFFF   a short decimal, trimmed, and then its scale
  *   FFF2 .. FFF5, then an address                an interned large int, string, vector or qvector
+ *   FFF8 .. FFFF                                 the address of an interned decimal, trimmed, and then its scale
  *
  * Floats have their bits flipped so that a range of numbers is a range of words, which a tree can probe.
+ * So are the scales of one decimal, which users take for one value (plan/scales.c, txn/decimals.c).
  * Word order is not the order that users see; value_compare is. */
 #pragma once
 
@@ -25,6 +28,9 @@ typedef uint64_t Value;
 #define VALUE_TAG_STRING UINT64_C(0xFFF3000000000000)
 #define VALUE_TAG_VECTOR UINT64_C(0xFFF4000000000000)
 #define VALUE_TAG_QVECTOR UINT64_C(0xFFF5000000000000)
+#define VALUE_TAG_SHORT_DECIMAL UINT64_C(0xFFF1800000000000)
+#define VALUE_TAG_DECIMAL UINT64_C(0xFFF8000000000000)
+#define VALUE_SCALE_MASK UINT64_C(63)
 #define VALUE_ADDRESS_MASK UINT64_C(0x0000FFFFFFFFFFFF)
 #define VALUE_SIGN_BIT (UINT64_C(1) << 63)
 
@@ -34,7 +40,10 @@ static inline bool value_is_interned(Value value) { return value >= VALUE_TAG_LA
 static inline bool value_is_int(Value value) {
     return value_is_small_int(value) || (value & ~VALUE_ADDRESS_MASK) == VALUE_TAG_LARGE_INT;
 }
-static inline bool value_is_number(Value value) { return value_is_int(value) || value_is_float(value); }
+static inline bool value_is_decimal(Value value) {
+    return value >= VALUE_TAG_SHORT_DECIMAL && (value < VALUE_TAG_LARGE_INT || value >= VALUE_TAG_DECIMAL);
+}
+static inline bool value_is_number(Value value) { return value <= VALUE_NAN || value_is_int(value) || value_is_decimal(value); }
 
 static inline bool int_is_small(int64_t integer) {
     return integer >= VALUE_SMALL_INT_MIN && integer <= VALUE_SMALL_INT_MAX;
@@ -73,8 +82,11 @@ static inline void values_prefetch(const Value *values, size_t count) {
 /* The datum borrows from the interner, and lasts as long as the value does. */
 Datum value_datum(Value value);
 
-/* Value order, which is total: null, false, true, numbers (an int before an equal float,
- * NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
+/* A decimal with the least scale that it can have. Any other value is unchanged. */
+Value value_trim(Value value);
+
+/* Value order, which is total: null, false, true, numbers (of equal ones an int, a float, and then decimals by
+ * scale; NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
 int value_compare(Value a, Value b);
 
 static inline int values_compare(const Value *a, const Value *b, size_t count) {
@@ -83,7 +95,7 @@ static inline int values_compare(const Value *a, const Value *b, size_t count) {
     return 0;
 }
 
-/* Compares two numbers exactly, across int and float. Neither may be NaN. */
+/* Compares two numbers exactly, across their types. Neither may be NaN. */
 int datum_compare_numbers(Datum a, Datum b);
 /* Compares exactly, even where converting either number would round. `real` must not be NaN. */
 int compare_int_with_float(int64_t integer, double real);

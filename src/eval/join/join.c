@@ -398,7 +398,7 @@ static Status join_items(Join *join, size_t at, uint64_t rank) {
     Rows items FREED_BY(rows_free) = rows_make(join->exec->scratch, 1);
     Value list = 0;
     TRY(expr_value(join->exec, &step->goal.right, join->prepared->variables, &list));
-    TRY(items_list(join->exec, list, &items));
+    TRY(items_list(join->exec, list, step->goal.match == MATCH_EXACT, &items));
     for (size_t i = 0; i < items.count && !join->found; i++)
         if (apply_moves(step->moves.items, 1, &items.words[i], join->prepared->variables))
             TRY(run(join, at + 1, rank));

@@ -1,7 +1,8 @@
 /* Maintains the aggregates incrementally.
  *
  * A table's state is one tree from (group, tag, value) to a non-zero 128-bit amount. The tag names an output
- * column and one of two parts: the multiset (bag) of its values, in value order, or its running totals.
+ * column and one of three parts: the multiset (bag) of its values, in value order, its running totals, or those of its decimals
+ * for each scale.
  *
  * For percentiles and `collect`, a second tree has a row (group, column, value, n) for the nth solution with
  * that value. Its branches count their rows, so the value of any rank is one descent away. */
@@ -12,7 +13,7 @@
 #include "eval/maintain/methods.h"
 #include "value/print.h"
 
-typedef enum { PART_BAG, PART_TOTALS } Part;
+typedef enum { PART_BAG, PART_TOTALS, PART_DECIMALS, PARTS } Part;
 
 enum { GROUP_WIDTH_MAX = ARITY_MAX + PARAMETERS_MAX };
 
@@ -21,6 +22,7 @@ enum {
     TOTAL_COUNT,  /* Counts numbers, distinct values, skipped nulls or the group's solutions. */
     TOTAL_OTHERS, /* Values that are neither numbers nor null. */
     TOTAL_FLOATS,
+    TOTAL_DECIMALS,
     TOTAL_INTEGERS,
     TOTAL_NANS,
     TOTAL_INFINITIES,
@@ -37,7 +39,7 @@ typedef struct {
 } Group;
 
 static void set_key(Group *group, uint32_t column, Part part, Value value) {
-    group->key[group->width] = (Word)column * 2 + part;
+    group->key[group->width] = (Word)column * PARTS + part;
     group->key[group->width + 1] = value;
 }
 
@@ -80,6 +82,10 @@ static void add_number(Value value, int64_t weight, Wide *totals) {
         totals[TOTAL_INTEGERS] += (Wide)value_datum(value).integer * weight;
         return;
     }
+    if (value_is_decimal(value)) {
+        totals[TOTAL_DECIMALS] += weight;
+        return;
+    }
     double real = value_float(value);
     totals[TOTAL_FLOATS] += weight;
     if (isnan(real)) {
@@ -93,16 +99,40 @@ static void add_number(Value value, int64_t weight, Wide *totals) {
     }
 }
 
+/* The totals of decimals, as amounts. */
+typedef union {
+    DecimalTotal by_scale[DECIMAL_DIGITS_MAX + 1];
+    Wide amounts[(DECIMAL_DIGITS_MAX + 1) * sizeof(DecimalTotal) / sizeof(Wide)];
+} DecimalTotals;
+
+static Status update_decimals(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+    DecimalTotals totals = {0};
+    uint32_t input = group->table->spec->outputs[column].input;
+    for (const Word *change = changes; change < changes + count * stride; change += stride) {
+        if (!value_is_decimal(change[input])) continue;
+        Decimal term = decimal_in(value_datum(change[input]));
+        decimal_total_add(&totals.by_scale[term.scale], term.coefficient, (int64_t)change[stride - 1]);
+    }
+    for (size_t i = 0; i < COUNT_OF(totals.amounts); i++) {
+        set_key(group, column, PART_DECIMALS, value_of_small_int((int64_t)i));
+        if (totals.amounts[i] != 0) TRY(add_amount(group, totals.amounts[i], &(Wide){0}));
+    }
+    return ENTAIL_OK;
+}
+
 static Status update_sum(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
     Wide totals[TOTALS] = {0};
     uint32_t input = group->table->spec->outputs[column].input;
-    for (const Word *change = changes; change < changes + count * stride; change += stride)
+    bool has_decimals = false;
+    for (const Word *change = changes; change < changes + count * stride; change += stride) {
+        has_decimals |= value_is_decimal(change[input]);
         if (value_is_number(change[input]))
             add_number(change[input], (int64_t)change[stride - 1], totals);
         else if (change[input] != VALUE_NULL)
             totals[TOTAL_OTHERS] += (int64_t)change[stride - 1];
+    }
     for (int64_t total = 0; total < TOTALS; total++) TRY(add_total(group, column, total, totals[total]));
-    return ENTAIL_OK;
+    return has_decimals ? update_decimals(group, column, changes, count, stride) : ENTAIL_OK;
 }
 
 static Status update_bag(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
@@ -191,12 +221,13 @@ static Datum sum_of_ints(Wide sum, uint64_t count) {
     return datum_float(exact_sum_round(&(ExactSum){.integers = sum}, count == 0 ? 1 : count));
 }
 
-static Datum sum_of(Group *group, uint32_t column, bool mean) {
-    Wide totals[TOTALS] = {0};
-    set_key(group, column, PART_TOTALS, 0);
+static void read_amounts(Group *group, uint32_t column, Part part, Wide *amounts) {
+    set_key(group, column, part, 0);
     EACH_ROW_WITH(row, &group->table->state[0], group->key, group->width + 1)
-        totals[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
+        amounts[value_small_int(row[group->width + 1])] = amount_at(row + group->width + 2);
+}
 
+static Datum sum_of_numbers(const Wide *totals, bool mean) {
     if (totals[TOTAL_COUNT] == 0 && (mean || totals[TOTAL_OTHERS] == 0)) return datum_null();
     Wide integers = totals[TOTAL_INTEGERS];
     if (totals[TOTAL_FLOATS] == 0) return sum_of_ints(integers, mean ? (uint64_t)totals[TOTAL_COUNT] : 0);
@@ -207,6 +238,22 @@ static Datum sum_of(Group *group, uint32_t column, bool mean) {
     ExactSum sum = {.integers = integers};
     memcpy(sum.buckets, totals + TOTAL_FIRST_BUCKET, sizeof sum.buckets);
     return datum_float(exact_sum_round(&sum, mean ? (uint64_t)totals[TOTAL_COUNT] : 1));
+}
+
+/* Where decimals may come, lowering has made decimals of all the other numbers that fit one. */
+static Status sum_of(Group *group, uint32_t column, bool mean, Value *out) {
+    Wide totals[TOTALS] = {0};
+    read_amounts(group, column, PART_TOTALS, totals);
+    if (totals[TOTAL_DECIMALS] == 0) return exec_intern(group->exec, sum_of_numbers(totals, mean), out);
+    DecimalTotals decimals = {0};
+    Decimal sum;
+    read_amounts(group, column, PART_DECIMALS, decimals.amounts);
+    decimals.by_scale[0].count++;
+    decimals.by_scale[0].low += totals[TOTAL_INTEGERS];
+    if (totals[TOTAL_FLOATS] != 0 || !decimal_sum(decimals.by_scale, &sum) ||
+        (mean && !decimal_divide(sum, (Decimal){totals[TOTAL_COUNT], 0}, &sum)))
+        return STATUS_DECIMAL_OVERFLOW;
+    return exec_intern(group->exec, datum_decimal(sum), out);
 }
 
 Value extreme_after(const Tree *tree, Word *key, size_t length, AggregateKind kind) {
@@ -230,7 +277,7 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
     case AGGREGATE_COUNT_DISTINCT:
         return exec_intern(group->exec, datum_int((int64_t)total_of(group, column, TOTAL_COUNT)), out);
     case AGGREGATE_SUM:
-    case AGGREGATE_AVG: return exec_intern(group->exec, sum_of(group, column, kind == AGGREGATE_AVG), out);
+    case AGGREGATE_AVG: return sum_of(group, column, kind == AGGREGATE_AVG, out);
     case AGGREGATE_MEDIAN:
     case AGGREGATE_PERCENTILE: *out = percentile_of(group, column); return ENTAIL_OK;
     case AGGREGATE_COLLECT: return collect(group, column, out);
@@ -239,6 +286,11 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
         *out = extreme_after(&group->table->state[0], group->key, group->width + 1, kind);
         return ENTAIL_OK;
     }
+}
+
+static Status convert_result(const Group *group, const Output *output, Value *result) {
+    if (output->as_float) *result = value_as_float(*result);
+    return output->as_decimal ? value_as_decimal(group->exec, *result, result) : ENTAIL_OK;
 }
 
 static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
@@ -253,7 +305,7 @@ static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {
             TRY(result_of(group, column, solutions, &row[column]));
         else
             row[column] = group->key[output->input];
-        if (output->as_float) row[column] = value_as_float(row[column]);
+        TRY(convert_result(group, output, &row[column]));
     }
     return ENTAIL_OK;
 }
@@ -311,7 +363,7 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
                 sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0);
             TRY(exec_intern(group->exec, sum, &row[column]));
         }
-        if (output->as_float) row[column] = value_as_float(row[column]);
+        TRY(convert_result(group, output, &row[column]));
     }
     return ENTAIL_OK;
 }

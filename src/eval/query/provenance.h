@@ -42,6 +42,8 @@ MUST_USE Status provenance_table(Provenance *provenance, uint32_t index, Table *
 /* Changes `*index` from a table that has the row to the table that explains it. That is the stored facts if
  * they have the row, and otherwise the earliest table whose own clauses derive it. */
 MUST_USE Status provenance_locate(Provenance *provenance, const Value *row, uint32_t *index);
+/* For a row that is located: points to one that has the table's hidden columns too. */
+MUST_USE Status provenance_complete(Provenance *provenance, uint32_t index, const Value **row);
 
 /* witness.c */
 

@@ -13,7 +13,7 @@ static bool solve(const Planner *planner, const Expr *side, const Expr *other, M
     if (!expr_is_known(other, planner->known)) return false;
     *probe = (Probe){.match = match, .value = other};
     if (is_variable(side, variable)) return true;
-    if (side->kind != EXPR_ARITHMETIC ||
+    if (side->kind != EXPR_ARITHMETIC || match_is_exact(match) ||
         (side->arithmetic != ARITHMETIC_ADD && side->arithmetic != ARITHMETIC_SUBTRACT))
         return false;
     bool first = is_variable(&side->operands[0], variable);

@@ -1,18 +1,33 @@
-/* A `float` column holds floats: an int that is written to it is converted. */
+/* A `float` column holds floats and a `decimal` column decimals: another number that is written to one is
+ * converted. */
 #include "eval/expr.h"
+#include "lang/types.h"
 #include "relation/stored.h"
 #include "store/cursor.h"
 #include "txn/writes.h"
 
-void convert_floats(const Transaction *transaction, const Relation *relation, Rows *rows, bool inserts) {
-    if (!relation_has_float_columns(relation)) return;
+Status convert_number(const Transaction *transaction, ColumnType type, Value *value) {
+    if (!value_needs_converting(type, *value)) return ENTAIL_OK;
+    return intern(transaction->working->store->interner, column_convert(type, value_datum(*value)), value, NULL);
+}
+
+Status convert_numbers(Transaction *transaction, const Relation *relation, Rows *rows, bool inserts) {
+    bool has_decimals = relation_has_columns_of(relation, COLUMN_DECIMAL);
+    if (!has_decimals && !relation_has_columns_of(relation, COLUMN_FLOAT)) return ENTAIL_OK;
     Tree stored = transaction_rows(transaction, relation);
     for (size_t i = 0; i < rows->count; i++) {
         Word *row = rows_at(rows, i);
         if (!inserts && tree_find(&stored, row) != NULL) continue;
-        for (uint32_t j = 0; j < relation->arity; j++)
-            if (relation_has_float_column(relation, j)) row[j] = value_as_float(row[j]);
+        for (uint32_t j = 0; j < relation->arity; j++) TRY(convert_number(transaction, relation_column_type(relation, j), &row[j]));
     }
+    return has_decimals ? match_scales(transaction, relation, rows) : ENTAIL_OK;
+}
+
+Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Datum *value, Error *err) {
+    if (schema == NULL || schema->columns[column].type != COLUMN_DECIMAL)
+        return datum_is_long_whole(*value) ? error_set(err, ENTAIL_VALIDATION, "%.64s: " LONG_WHOLE_MESSAGE, value->digits) : ENTAIL_OK;
+    *value = column_convert(COLUMN_DECIMAL, *value);
+    return value->type == TYPE_FLOAT ? schema_check_value(schema, row, column, *value, err) : ENTAIL_OK;
 }
 
 static Status convert_row(StoredRelation *stored, const Relation *relation, const Word *row, bool exactly,
@@ -22,9 +37,8 @@ static Status convert_row(StoredRelation *stored, const Relation *relation, cons
     Word holder[ARITY_MAX];
     bool may_convert = true;
     for (uint32_t i = 0; i < relation->arity; i++) {
-        Value value = relation_has_float_column(relation, i) ? value_as_float(row[i]) : row[i];
-        may_convert &= !exactly || value == row[i] || values_match(MATCH_NUMERIC, value, row[i]);
-        TRY(intern(stored->working->store->interner, value_datum(value), &converted[i], NULL));
+        TRY(intern(stored->working->store->interner, column_convert(relation_column_type(relation, i), value_datum(row[i])), &converted[i], NULL));
+        may_convert &= !exactly || converted[i] == row[i] || values_match(MATCH_NUMERIC, converted[i], row[i]);
     }
     if (stored->key != NULL) stored_key_of(stored, converted, key);
     if (stored->key != NULL && stored_find(stored, key, holder))
@@ -47,7 +61,7 @@ static Status convert_listed(Transaction *transaction, const Relation *relation,
     return status;
 }
 
-Status transaction_convert_floats(Transaction *transaction, const Relation *relation, bool exactly,
+Status transaction_convert_numbers(Transaction *transaction, const Relation *relation, bool exactly,
                                   uint64_t *left, Error *err) {
     Tree stored = transaction_rows(transaction, relation);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);

@@ -1,0 +1,186 @@
+/* Makes decimals that differ only in scale count as one value in derived rows, though their words differ.
+ *
+ *   - An aggregate groups by the trimmed value, in a hidden column, and shows the greatest scale of the group.
+ *   - A recursion trims what it derives.
+ *   - Any other table that could hold two such rows leaves out the one that sorts first:
+ *
+ *         t(X, D) <- all(X, D), !beaten(X, D)
+ *         beaten(X, D) <- all(X, D), all(X, E), E = D, E sorts after D
+ *
+ * So no table has two rows that are equal by value. Writes see to that for stored rows. */
+#include "plan/passes.h"
+
+enum { LABEL_INNER = 0x100, LABEL_BEATEN };
+
+Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column) {
+    EACH_ITEM(noted, table->decimals, const uint32_t)
+        if (*noted == column) return ENTAIL_OK;
+    TRY_ALLOC(ARENA_PUSH(arena, table->decimals, column));
+    return ENTAIL_OK;
+}
+
+static Status trim_head(Arena *arena, Clause *clause, uint32_t position) {
+    Expr value = expr_variable(clause->head.items[position]);
+    clause->head.items[position] = (Variable)clause->variable_count++;
+    Goal goal = {GOAL_BIND, .left = expr_variable(clause->head.items[position]),
+                 .right = {EXPR_TRIMMED, .operand_count = 1, .operands = arena_copy(arena, &value, sizeof value)}};
+    TRY_ALLOC(goal.right.operands && ARENA_PUSH(arena, clause->goals, goal));
+    return ENTAIL_OK;
+}
+
+static bool copies_part_of(const LogicalPlan *logical, const TableSpec *table, const Clause *clause) {
+    if (clause->goals.count != 1 || clause->goals.items->kind != GOAL_ATOM) return false;
+    const TableSpec *part = logical_table(logical, clause->goals.items->table);
+    return part != table && part->name == table->name;
+}
+
+static Status trim_in_place(LogicalPlan *logical, const TableSpec *table) {
+    EACH_ITEM(column, table->decimals, const uint32_t) {
+        const Output *output = table->aggregating ? &table->outputs[*column] : &(Output){.input = *column};
+        EACH_ITEM(clause, table->clauses, Clause)
+            if (!output->aggregated && !copies_part_of(logical, table, clause))
+                TRY(trim_head(&logical->arena, clause, output->input));
+    }
+    return ENTAIL_OK;
+}
+
+/* Moves the table's definition to a new one, and makes it read that. The new one may have more columns. */
+static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidden, uint32_t *index) {
+    Clause reader;
+    TRY(table_add(logical, TABLE_UNION, outer->name, 0, key_with(logical->store, outer->label, LABEL_INNER), index));
+    TableSpec *inner = logical_table(logical, *index);
+    Key label = inner->label;
+    *inner = *outer;
+    inner->label = label;
+    inner->original = inner->owner = *index;
+    inner->arity += inner->hidden_columns = hidden;
+    inner->top = (Top){0};
+    TRY(clause_of_table(&logical->arena, *index, inner->arity, &reader));
+    reader.head.count = outer->arity;
+    *outer = (TableSpec){TABLE_UNION, outer->name, outer->arity, outer->label, .original = outer->original,
+                         .source = outer->source, .top = outer->top, .decimals = outer->decimals};
+    TRY_ALLOC(ARENA_PUSH(&logical->arena, outer->clauses, reader));
+    return ENTAIL_OK;
+}
+
+static Status group_by_value(LogicalPlan *logical, TableSpec *outer) {
+    Arena *arena = &logical->arena;
+    uint32_t index = 0;
+    uint32_t hidden = outer->arity;
+    TRY(move_inward(logical, outer, (uint32_t)outer->decimals.count, &index));
+    TableSpec *inner = logical_table(logical, index);
+    Output *outputs = ARENA_ARRAY(arena, Output, inner->arity);
+    TRY_ALLOC(outputs);
+    inner->outputs = memcpy(outputs, inner->outputs, outer->arity * sizeof *outputs);
+    EACH_ITEM(column, inner->decimals, const uint32_t) {
+        uint32_t input = outputs[*column].input;
+        outputs[hidden++] = outputs[*column];
+        outputs[*column] = (Output){true, inner->kind == TABLE_RANKING ? inner->ranking.kind : AGGREGATE_MAX,
+                                    .input = (uint32_t)inner->clauses.items->head.count};
+        EACH_ITEM(clause, inner->clauses, Clause) {
+            Variable value = clause->head.items[input];
+            TRY_ALLOC(ARENA_PUSH(arena, clause->head, value));
+            TRY(trim_head(arena, clause, input));
+        }
+    }
+    return ENTAIL_OK;
+}
+
+/* What two solutions have in common if their heads are equal by value. */
+typedef enum { MAY_DIFFER, EQUAL, IDENTICAL } Likeness;
+
+static bool expr_is_identical(const Expr *expr, const Likeness *variables) {
+    for (uint32_t i = 0; i < expr->operand_count; i++)
+        if (!expr_is_identical(&expr->operands[i], variables)) return false;
+    return expr->kind != EXPR_VARIABLE || variables[expr->variable] == IDENTICAL;
+}
+
+static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
+    bool by_key = table->key_count > 0;
+    bool by_row = true;
+    for (uint32_t i = 0; i < table->key_count; i++) by_key &= variables[atom->arguments[table->key_columns[i]]] != MAY_DIFFER;
+    for (uint32_t i = 0; i < atom->arity; i++) by_row &= variables[atom->arguments[i]] != MAY_DIFFER;
+    return by_key || by_row;
+}
+
+static bool liken(Likeness *variable, Likeness least) {
+    bool rises = *variable < least;
+    if (rises) *variable = least;
+    return rises;
+}
+
+static bool follow_goal(const LogicalPlan *logical, const Goal *goal, Likeness *variables) {
+    bool changed = false;
+    if (goal->kind == GOAL_ATOM && has_one_row(logical_table(logical, goal->table), goal, variables))
+        for (uint32_t i = 0; i < goal->arity; i++) changed |= liken(&variables[goal->arguments[i]], IDENTICAL);
+    bool equates = goal->kind == GOAL_BIND || (goal->kind == GOAL_TEST && goal->comparison == COMPARE_EQUAL &&
+                                               goal->match != MATCH_CLOSE && goal->left.kind == EXPR_VARIABLE);
+    if (equates && expr_is_identical(&goal->right, variables))
+        changed |= liken(&variables[goal->left.variable], goal->kind == GOAL_BIND ? IDENTICAL : EQUAL);
+    /* What is sent is the decimal itself. */
+    if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_AS_SENT && goal->right.operands->kind == EXPR_VARIABLE)
+        changed |= liken(&variables[goal->right.operands->variable], variables[goal->left.variable]);
+    return changed;
+}
+
+static Status may_repeat_values(LogicalPlan *logical, const TableSpec *table, bool *out) {
+    *out = table->clauses.count > 1;
+    if (table->clauses.count != 1) return ENTAIL_OK;
+    const Clause *clause = table->clauses.items;
+    Likeness *variables = ARENA_ARRAY(&logical->arena, Likeness, clause->variable_count);
+    TRY_ALLOC(variables);
+    EACH_ITEM(variable, clause->head, const Variable) variables[*variable] = IDENTICAL;
+    EACH_ITEM(column, table->decimals, const uint32_t) variables[clause->head.items[*column]] = EQUAL;
+    for (bool changed = true; changed;) {
+        changed = false;
+        EACH_ITEM(goal, clause->goals, const Goal) changed |= follow_goal(logical, goal, variables);
+    }
+    EACH_ITEM(variable, clause->head, const Variable) *out |= variables[*variable] != IDENTICAL;
+    return ENTAIL_OK;
+}
+
+/* For the rows that another beats in the nth decimal column, and matches exactly in those before. */
+static Status add_beating_clause(Arena *arena, const TableSpec *all, size_t nth, TableSpec *beaten) {
+    Clause clause;
+    TRY(clause_of_table(arena, all->original, all->arity, &clause));
+    Goal rival = clause.goals.items[0];
+    TRY_ALLOC(rival.arguments = arena_copy(arena, rival.arguments, all->arity * sizeof(Variable)));
+    for (size_t i = nth; i < all->decimals.count; i++) {
+        uint32_t column = all->decimals.items[i];
+        rival.arguments[column] = (Variable)clause.variable_count++;
+        Goal test = {GOAL_TEST, .left = expr_variable(rival.arguments[column]), .comparison = COMPARE_EQUAL,
+                     .match = MATCH_EXACT, .right = expr_variable((Variable)column)};
+        TRY_ALLOC(ARENA_PUSH(arena, clause.goals, test));
+        test.comparison = COMPARE_GREATER;
+        test.match = MATCH_SORTED;
+        if (i == nth) TRY_ALLOC(ARENA_PUSH(arena, clause.goals, test));
+    }
+    TRY_ALLOC(ARENA_PUSH(arena, clause.goals, rival) && ARENA_PUSH(arena, beaten->clauses, clause));
+    return ENTAIL_OK;
+}
+
+static Status merge_equal_rows(LogicalPlan *logical, TableSpec *table) {
+    uint32_t all = 0;
+    uint32_t beaten = 0;
+    TRY(move_inward(logical, table, 0, &all));
+    TRY(table_add(logical, TABLE_UNION, "$scales", table->arity, key_with(logical->store, table->label, LABEL_BEATEN), &beaten));
+    for (size_t i = 0; i < table->decimals.count; i++)
+        TRY(add_beating_clause(&logical->arena, logical_table(logical, all), i, logical_table(logical, beaten)));
+    return clause_leave_out(&logical->arena, beaten, table->clauses.items);
+}
+
+Status unify_scales(LogicalPlan *logical, bool *changed) {
+    for (size_t i = 0; i < logical->order.count; i++) {
+        TableSpec *table = logical_table(logical, logical->order.items[i]);
+        bool may_repeat = true;
+        if (table->decimals.count == 0) continue;
+        if (table->recursive || (table->aggregating && table->arity + table->decimals.count > ARITY_MAX)) {
+            TRY(trim_in_place(logical, table));
+            continue;
+        }
+        if (!table->aggregating) TRY(may_repeat_values(logical, table, &may_repeat));
+        if (may_repeat) TRY((table->aggregating ? group_by_value : merge_equal_rows)(logical, table));
+        *changed |= may_repeat;
+    }
+    return ENTAIL_OK;
+}
