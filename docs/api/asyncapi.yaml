@@ -191,6 +191,7 @@ components:
           type: {const: result}
           id: {$ref: '#/components/schemas/Id'}
           columns: {$ref: '#/components/schemas/Columns'}
+          decimal_columns: {$ref: '#/components/schemas/DecimalColumns'}
           total_count: {type: integer, minimum: 0}
           truncated: {type: boolean}
           capped: {const: true}
@@ -216,6 +217,7 @@ components:
           type: {const: result_start}
           id: {$ref: '#/components/schemas/Id'}
           columns: {$ref: '#/components/schemas/Columns'}
+          decimal_columns: {$ref: '#/components/schemas/DecimalColumns'}
           total_count: {type: integer, minimum: 0}
           truncated: {type: boolean}
           capped: {const: true}
@@ -269,6 +271,7 @@ components:
               properties:
                 name: {type: string}
                 columns: {$ref: '#/components/schemas/Columns'}
+                decimal_columns: {$ref: '#/components/schemas/DecimalColumns'}
                 rows: {$ref: '#/components/schemas/Rows'}
                 total_count: {type: integer, minimum: 0}
                 truncated: {type: boolean}
@@ -295,6 +298,7 @@ components:
               properties:
                 name: {type: string}
                 columns: {$ref: '#/components/schemas/Columns'}
+                decimal_columns: {$ref: '#/components/schemas/DecimalColumns'}
                 row_count: {type: integer, minimum: 0}
                 total_count: {type: integer, minimum: 0}
                 truncated: {type: boolean}
@@ -631,7 +635,7 @@ components:
             enum: [registered, removed, dropped]
           rule_name: {type: string}
     schema_change:
-      summary: A relation or an index was made or dropped.
+      summary: A relation or an index was made or dropped, or a relation's columns were altered.
       payload:
         type: object
         required: [type, knowledge_graph, timestamp_ms, seq, operation, entity]
@@ -641,7 +645,7 @@ components:
           timestamp_ms: {type: integer, minimum: 0}
           seq: {type: integer, minimum: 1}
           operation:
-            enum: [created, dropped]
+            enum: [created, altered, dropped]
           entity: {type: string}
     kg_change:
       summary: A graph was made or dropped.
@@ -682,6 +686,12 @@ components:
     Columns:
       type: array
       items: {type: string}
+    DecimalColumns:
+      description: The positions of the columns whose numbers are decimals, with all their digits. A subscription's deltas
+        go by those of its first answer.
+      type: array
+      items: {type: integer, minimum: 0}
+      minItems: 1
     Rows:
       type: array
       items:
@@ -706,7 +716,9 @@ components:
       anyOf:
       - type: [number, string, boolean, 'null']
       - type: array
-        items: {type: number}
+        description: After `in` it is a list. Anywhere else it is a vector, which holds only numbers.
+        items:
+          type: [number, string, boolean, 'null']
       - type: object
         required: [int]
         properties:
@@ -803,6 +815,7 @@ components:
           properties:
             pred: {type: string}
             args: {type: array}
+        columns: {type: array, items: {type: string}, description: All those of the relation where the atom names some.}
         source: {enum: [edb, derived]}
         rule_id: {type: string}
         bindings: {type: object}

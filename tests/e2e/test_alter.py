@@ -129,17 +129,24 @@ def test_it_can_be_tried(client):
     assert len(client.execute(".rel task")["columns"]) == 4
 
 
-def test_a_session_rule_is_never_read_against_other_columns(client, connect):
+@pytest.mark.parametrize(
+    ("local", "titles"),
+    [
+        ("titles(T) <- task{title: T}", "ab"),
+        ("titles(T) <- task(_, _, T, _)", "ab"),
+        ('task(9, null, "z", "red")', "abz"),
+    ],
+)
+@pytest.mark.parametrize("change", [ADD, f"{DROP}\n.rel alter task add more: string?"])
+def test_session_data_is_never_read_against_other_columns(client, connect, local, titles, change):
     session = connect()
-    session.execute("by_name(T) <- task{title: T}")
-    session.execute("by_place(T) <- task(_, _, T, _)")
-    session.execute('task(9, null, "z", "red")')
-    client.execute(f"{DROP}\n{ADD}")
-    for query in ("?by_name(T:asc)", "?by_place(T:asc)", "?(T:asc) <- listed(_, T)"):
-        reply = session.request("execute", program=query)
-        assert reply.get("rows") == [["a"], ["b"], ["z"]] or ".session clear" in reply.get("message", ""), (
-            reply
-        )
+    session.execute(local)
+    client.execute(change)
+    reply = session.request("execute", program="?titles(T:asc)" if "<-" in local else "?task{title: T:asc}")
+    if reply["type"] == "error":
+        assert ".session clear" in reply["message"]
+    else:
+        assert reply["rows"] == [[title] for title in titles]
     session.execute(".session clear")
     assert answers(session) == ANSWERS
 

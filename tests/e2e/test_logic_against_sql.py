@@ -1,4 +1,4 @@
-"""Query heads, `or`, `in`, `if`, `optional`, comparisons of rows and the ordered aggregates, against SQLite."""
+"""Query heads, `or`, `in`, `if`, `optional`, comparisons of rows and percentiles, against SQLite."""
 
 import json
 import signal
@@ -20,8 +20,8 @@ TABLES = {
     "t": {"id": range(8), "a": [None, 0, 1, 2], "b": range(4), "s": ["x", "y", 'q"\\']},
     "u": {"id": range(8), "t": range(6), "v": [None, 0, 1, 2]},
 }
-RANKED = """WITH r AS (SELECT s, a, row_number() OVER (PARTITION BY s ORDER BY a) AS n, count(*) OVER (PARTITION BY s) AS c
-    FROM t WHERE a NOT NULL) """
+RANKED = """WITH r AS (SELECT s, a, row_number() OVER (PARTITION BY s ORDER BY a) AS n,
+    count(*) OVER (PARTITION BY s) AS c FROM t WHERE a NOT NULL) """
 
 # Each has a head, a body and the SQL.
 CASES = {
@@ -158,7 +158,8 @@ CASES = {
         "S, percentile<0, A>, median<A>, percentile<87.5, A>",
         "t{s: S, a: A}",
         RANKED
-        + """SELECT s, (SELECT min(a) FROM r WHERE r.s = t.s), (SELECT min(a) FROM r WHERE r.s = t.s AND n >= c * 0.5),
+        + """SELECT s, (SELECT min(a) FROM r WHERE r.s = t.s),
+        (SELECT min(a) FROM r WHERE r.s = t.s AND n >= c * 0.5),
         (SELECT min(a) FROM r WHERE r.s = t.s AND n >= c * 0.875) FROM t""",
     ),
     "collect": (
@@ -267,7 +268,8 @@ def test_subscribers_with_other_lists_and_cursors_get_their_own_rows(client):
         )
         watch(
             "?(count<I>:desc, S:desc) <- t{id: I, b: B, s: S}, (B = $b or I > $id), limit(1)",
-            f"SELECT count(*), s FROM t WHERE b = {b} OR id > {last} GROUP BY s ORDER BY 1 DESC, 2 DESC LIMIT 1",
+            f"SELECT count(*), s FROM t WHERE b = {b} OR id > {last} "
+            "GROUP BY s ORDER BY 1 DESC, 2 DESC LIMIT 1",
             b=b,
             id=last,
         )
@@ -289,7 +291,8 @@ def test_or_in_a_recursion(client):
         SCHEMAS + "+reach(A, B) <- (u{id: A, t: B} or reach(A, Via), (u{id: Via, t: B} or t{id: Via, b: B}))"
     )
     sql = """WITH RECURSIVE edge(a, b) AS (SELECT id, t FROM u UNION SELECT id, b FROM t),
-        reach(a, b) AS (SELECT id, t FROM u UNION SELECT reach.a, edge.b FROM reach JOIN edge ON edge.a = reach.b)"""
+        reach(a, b) AS (SELECT id, t FROM u
+            UNION SELECT reach.a, edge.b FROM reach JOIN edge ON edge.a = reach.b)"""
     agent = Agent(client, "?(B) <- reach(A, B), A in (1, 2)")
     for _ in range(25):
         client.execute(twin.change(2))
