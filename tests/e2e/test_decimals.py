@@ -11,7 +11,8 @@ from commandline import entail, environment
 from kit import Agent
 
 WIDEST = "1234567890123456789012345678.9012345678"
-ENTRIES = f"+entry(id: int, amount: decimal)\n+entry[(1, 10.10), (2, 5), (3, -0.000000000000000000010), (4, {WIDEST})]"
+ENTRIES = f"""+entry(id: int, amount: decimal)
++entry[(1, 10.10), (2, 5), (3, -0.000000000000000000010), (4, {WIDEST})]"""
 STORED = [["1", "10.10"], ["2", "5"], ["3", "-0.000000000000000000010"], ["4", WIDEST]]
 
 
