@@ -200,7 +200,7 @@ def test_malformed_parameter_is_refused_by_name(client):
         '{"float": 9223372036854775807}',
         '{"float": 18446744073709551615}',
     ]
-    values += ['{"float": "1"}', '{"bool": 1}', '{"string": 1}', '{"date": 1}', "[{}]", "[[1]]", "[1e999]"]
+    values += ['{"float": "1"}', '{"bool": 1}', '{"string": 1}', '{"date": 1}', "[{}]", "[[1]]", "[1e39]"]
     cases = [(f'{{"p": {value}}}', "p") for value in [*values, '1, "p": 1']]
     cases += [(f'{{"{name}": 1}}', name) for name in ("", "1a", "a-b", "é", "n" * 65)]
     for params, name in cases:
@@ -210,7 +210,7 @@ def test_malformed_parameter_is_refused_by_name(client):
 
 
 def test_an_array_that_is_no_vector_cannot_be_stored(client):
-    for array in ('["a"]', "[1e39]"):
+    for array in ('["a"]', "[1, null]"):
         (error,) = with_params(client, f'{{"p": {array}}}')["validation_errors"]
         assert "$p is a list" in error["error"]
 
