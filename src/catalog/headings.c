@@ -11,7 +11,7 @@ static Status heading_of(const Scope *scope, Arena *arena, const char *name, boo
     const Setting *altered = relation_setting(relation, SETTING_ALTERED);
     Heading *heading = NULL;
     TRY(heading_of_schema(arena, schema, &heading));
-    for (uint32_t i = 0; altered != NULL && i < schema->arity; i++) {
+    for (uint32_t i = 0; relation != NULL && i < schema->arity; i++) {
         const Setting *origin = relation_origin(relation, i);
         if (origin != NULL) TRY_ALLOC(heading->origins[i] = arena_text(arena, bytes_of(origin->name)));
     }
@@ -24,14 +24,26 @@ Status scope_heading(const void *scope, Arena *arena, const char *name, const He
     return heading_of(scope, arena, name, true, out);
 }
 
-/* A rule is rewritten when a schema changes, and so need not follow it. */
+/* A stored rule is rewritten when a schema changes, and so need not follow it. */
 static Status heading_for_rule(const void *scope, Arena *arena, const char *name, const Heading **out) {
     return heading_of(scope, arena, name, false, out);
 }
 
+static Status check_spelling(const Scope *scope, const char *name, Error *err) {
+    const char *nearest = scope_lacks(scope, name) ? scope_nearest(scope, name, true) : NULL;
+    if (nearest == NULL) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION, "There is no relation '%s'. Did you mean '%s'?", name, nearest);
+}
+
 Status scope_resolve_named(const Scope *scope, Arena *arena, bool pins, const Statement **statement, Error *err) {
-    Headings headings = {statement_is_rule(*statement) ? heading_for_rule : scope_heading, scope, pins};
-    return statement_resolve(arena, &headings, *statement, statement, err);
+    Headings headings = {statement_is_rule(*statement) && !pins ? heading_for_rule : scope_heading, scope, pins};
+    const Statement *given = *statement;
+    Status status = statement_resolve(arena, &headings, given, statement, err);
+    if (status != ENTAIL_VALIDATION) return status;
+    if (given->facts.named != NULL) TRY(check_spelling(scope, given->name, err));
+    EACH_LITERAL(literal, given)
+        if (literal->atom.named != NULL) TRY(check_spelling(scope, literal->atom.relation, err));
+    return status;
 }
 
 const Atom *scope_stale_atom(const Scope *scope, const Statement *rule) {
@@ -45,4 +57,14 @@ const Atom *scope_stale_atom(const Scope *scope, const Statement *rule) {
         if (!agrees) return atom;
     }
     return NULL;
+}
+
+uint64_t scope_alterations(const Scope *scope, const char *name) {
+    const Setting *altered = relation_setting(catalog_find(scope->catalog, name), SETTING_ALTERED);
+    return altered != NULL ? altered->numbers[ALTERED_COUNT] : 0;
+}
+
+bool scope_has_shifted(const Scope *scope, const char *name, uint64_t alterations) {
+    const Setting *altered = relation_setting(catalog_find(scope->catalog, name), SETTING_ALTERED);
+    return altered != NULL && altered->numbers[ALTERED_COUNT] > alterations && altered->numbers[ALTERED_DROP_MS] != 0;
 }

@@ -112,7 +112,7 @@ Status lint_write_negations(const Lint *lint, bool (*is_excused)(const void *con
     const Statement *write = lint->statement;
     EACH_LITERAL(literal, write) {
         const Atom *atom = &literal->atom;
-        if (literal->kind == LITERAL_NEGATION && scope_lacks(lint->scope, atom->relation) &&
+        if (literal_may_be_absent(literal) && scope_lacks(lint->scope, atom->relation) &&
             !is_excused(context, atom->relation))
             TRY(report_unknown(lint, atom->relation, atom->place, USE_NEGATED_IN_ERROR));
     }
@@ -231,7 +231,7 @@ static Status lint_atoms(const Lint *lint) {
     const Statement *statement = lint->statement;
     EACH_LITERAL(literal, statement) {
         const Atom *atom = &literal->atom;
-        Use use = literal->kind == LITERAL_NEGATION ? USE_NEGATED : USE_READ;
+        Use use = literal_may_be_absent(literal) ? USE_NEGATED : USE_READ;
         if (use == USE_NEGATED && is_meant_as_call(atom)) use = USE_NEGATED_IN_ERROR;
         if (statement->kind == STATEMENT_DELETE_IF && literal == statement->body) use = USE_DELETED;
         if (use == USE_DELETED) TRY(lint_deleted_relation(lint, atom->relation, atom->place));

@@ -74,7 +74,7 @@ static Status add_reads(Walk *walk, const Statement *statement) {
     EACH_LITERAL(literal, statement) {
         if (!literal_reads_relation(literal)) continue;
         TRY(add_relation(walk, &literal->atom));
-        if (literal->kind != LITERAL_NEGATION || statement == walk->lint->statement) continue;
+        if (!literal_may_be_absent(literal) || statement == walk->lint->statement) continue;
         /* A session may have facts for it, so this is decided for each reply. */
         walk->found_any |= scope_lacks(&walk->stored, literal->atom.relation);
         TRY(lint_negation(&rule, &literal->atom));

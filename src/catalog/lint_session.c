@@ -8,6 +8,8 @@ static Status check_facts(const Lint *lint, const Overlay *overlay, const char *
     for (size_t i = 0; i < overlay->facts.count; i++) {
         const Statement *fact = &overlay->facts.items[i]->statement;
         if (strcmp(fact->name, name) != 0) continue;
+        if (scope_has_shifted(lint->scope, name, overlay->facts.items[i]->alterations))
+            return error_set(lint->err, ENTAIL_VALIDATION, "The columns of '%s' have changed", name);
         if (schema == NULL || schema->arity != fact->facts.arity)
             return scope_check_arity(lint->scope, name, fact->facts.arity, lint->err);
         for (uint32_t j = 0; j < schema->arity; j++)
@@ -38,6 +40,9 @@ Status lint_session_schema_fits(const Lint *lint, const Statement *schema) {
 /* .rel alter rewrites only the stored rules. */
 static Status check_reads(const Lint *lint, const Statement *rule) {
     const Atom *stale = scope_stale_atom(lint->scope, rule);
+    EACH_LITERAL(literal, rule)
+        if (literal->atom.heading != NULL && scope_has_shifted(lint->scope, literal->atom.relation, literal->atom.heading->alterations))
+            stale = &literal->atom;
     if (stale != NULL)
         return error_set(lint->err, ENTAIL_VALIDATION, "The columns of '%s' have changed", stale->relation);
     EACH_LITERAL(literal, rule)

@@ -18,11 +18,12 @@ void overlay_clear(Overlay *overlay) {
     overlay->restoring = false;
 }
 
-static Status keep_fact(Overlay *overlay, const Statement *original, Bytes text) {
+static Status keep_fact(Overlay *overlay, const Statement *original, uint64_t alterations, Bytes text) {
     Arena *arena = &overlay->arena;
     OverlayFact *fact = ARENA_NEW(arena, OverlayFact);
     TRY_ALLOC(fact && LIST_RESERVE(arena->memory, overlay->facts, overlay->facts.count + 1));
     Statement *statement = &fact->statement;
+    fact->alterations = alterations;
     statement->facts = original->facts;
     TRY_ALLOC(statement->name = arena_text(arena, bytes_of(original->name)));
     TRY_ALLOC(statement->facts.values =
@@ -40,7 +41,7 @@ static Status keep_fact(Overlay *overlay, const Statement *original, Bytes text)
     return ENTAIL_OK;
 }
 
-Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err) {
+Status overlay_add_fact(Overlay *overlay, const Statement *fact, uint64_t alterations, Error *err) {
     if (overlay->facts.count >= SESSION_FACTS_MAX)
         return error_set(
             err, ENTAIL_VALIDATION,
@@ -55,7 +56,7 @@ Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err) {
     buffer_text(&text, "))");
     TRY(buffer_status(&text));
     if (map_get(&overlay->facts_by_text, buffer_bytes(&text)) == NULL)
-        TRY(keep_fact(overlay, fact, buffer_bytes(&text)));
+        TRY(keep_fact(overlay, fact, alterations, buffer_bytes(&text)));
     return ENTAIL_OK;
 }
 

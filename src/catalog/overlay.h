@@ -12,6 +12,7 @@ enum { SESSION_FACTS_MAX = 100000, SESSION_RULES_MAX = 1000 };
 typedef struct {
     Statement statement; /* Only its name and facts. */
     Bytes text;          /* As `.session` lists it. */
+    uint64_t alterations; /* Of its relation, when it was added. UINT64_MAX if that is not known. */
 } OverlayFact;
 
 typedef struct Overlay {
@@ -40,5 +41,5 @@ void overlay_init(Overlay *overlay, Memory *memory, const Overlay *below);
 void overlay_clear(Overlay *overlay);
 
 /* These check only the limits. Adding a fact that is already there has no effect. */
-MUST_USE Status overlay_add_fact(Overlay *overlay, const Statement *fact, Error *err);
+MUST_USE Status overlay_add_fact(Overlay *overlay, const Statement *fact, uint64_t alterations, Error *err);
 MUST_USE Status overlay_add_rule(Overlay *overlay, const Statement *rule, Error *err);

@@ -41,10 +41,15 @@ MUST_USE Status scope_resolve_named(const Scope *scope, Arena *arena, bool pins,
 MUST_USE static inline Status scope_resolve(const Scope *scope, Arena *arena, const Statement **statement, Error *err) {
     return (*statement)->names_columns ? scope_resolve_named(scope, arena, false, statement, err) : ENTAIL_OK;
 }
-/* The same for a query that is to be watched, and so follows its relations through .rel alter. */
+/* The same for a query that is to be watched, and so follows its relations through .rel alter; or a session's rule,
+ * which must notice that. */
 MUST_USE static inline Status scope_pin(const Scope *scope, Arena *arena, const Statement **query, Error *err) {
     return scope_resolve_named(scope, arena, true, query, err);
 }
+/* How often .rel alter has changed the relation. */
+uint64_t scope_alterations(const Scope *scope, const char *name);
+/* Whether its columns may have moved since it had that many. */
+bool scope_has_shifted(const Scope *scope, const char *name, uint64_t alterations);
 /* A named atom of the rule whose relation's columns have changed since it was resolved; or NULL. */
 const Atom *scope_stale_atom(const Scope *scope, const Statement *rule);
 

@@ -399,3 +399,6 @@ static inline uint32_t term_columns(const Term *term) {
 #define EACH_ALTERNATIVE(each, of)                                                                           \
     EACH(each, (of)->alternative_count > 0 ? (of)->alternatives : (of),                                      \
          (of)->alternative_count > 0 ? (of)->alternative_count : 1, const Statement)
+
+/* Whether it can hold because its relation has no row. */
+static inline bool literal_may_be_absent(const Literal *literal) { return literal->kind == LITERAL_NEGATION || literal->is_optional; }

@@ -338,5 +338,10 @@ static Status check_whole(Checker *checker) {
 Status check_statement(Arena *arena, Statement *statement) {
     Checker checker = {arena, statement, ARENA_ARRAY(arena, Variable, statement->variable_count), false};
     TRY_ALLOC(checker.variables);
-    return check_whole(&checker) == ENTAIL_NO_MEMORY ? ENTAIL_NO_MEMORY : ENTAIL_OK;
+    if (check_whole(&checker) == ENTAIL_NO_MEMORY) return ENTAIL_NO_MEMORY;
+    if (statement->alternative_count == 0) return ENTAIL_OK;
+    Statement *written = arena_copy(arena, statement, sizeof *statement); /* The caller's may yet move. */
+    TRY_ALLOC(written);
+    for (uint32_t i = 0; i < statement->alternative_count; i++) ((Statement *)statement->alternatives)[i].written = written;
+    return ENTAIL_OK;
 }

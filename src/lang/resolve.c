@@ -91,7 +91,8 @@ static Status pin_atom(const Resolver *resolver, Atom *atom) {
     return ENTAIL_OK;
 }
 
-static Status resolve_atom(Resolver *resolver, Fill fill, Atom *atom) {
+/* `replaced`, if not NULL, has the values of the columns that are left out. */
+static Status resolve_atom(Resolver *resolver, Fill fill, const Atom *replaced, Atom *atom) {
     const Heading *heading = NULL;
     TRY(find_heading(resolver, atom->relation, atom->place, &heading));
     ASSERT(heading != NULL);
@@ -106,12 +107,31 @@ static Status resolve_atom(Resolver *resolver, Fill fill, Atom *atom) {
     }
     for (uint32_t i = 0; i < heading->count; i++) {
         if (is_named[i]) continue;
+        if (replaced != NULL && replaced->term_count == heading->count) {
+            terms[i] = replaced->terms[i];
+            continue;
+        }
         terms[i].place = atom->place;
         TRY(fill == FILL_NULL ? check_may_lack(resolver, atom->relation, heading, i, atom->place)
                               : add_variable(resolver, fill, &terms[i]));
     }
     *atom = (Atom){atom->relation, atom->place, terms, heading->count, atom->named_count, named, heading};
     return ENTAIL_OK;
+}
+
+/* As in SQL's UPDATE, what an insert leaves out stays as it is in the row that the statement deletes. */
+static Status resolve_insert(Resolver *resolver, Atom *atom) {
+    const Statement *statement = resolver->statement;
+    const Atom *replaced = NULL;
+    size_t deletes = 0;
+    EACH(target, statement->targets, statement->target_count, const Target) {
+        if (target->inserts || strcmp(target->atom.relation, atom->relation) != 0) continue;
+        replaced = &target->atom;
+        deletes++;
+    }
+    TRY(resolve_atom(resolver, FILL_NULL, replaced, atom));
+    if (deletes < 2 || atom->named_count == atom->term_count) return ENTAIL_OK;
+    return refuse(resolver, atom->place, "This deletes several rows of '%s', so the row that it inserts must name every column", atom->relation);
 }
 
 /* A delete that leaves columns out finds its rows, as one more atom of the body. */
@@ -121,15 +141,17 @@ static Status resolve_targets(Resolver *resolver) {
     TRY_ALLOC(statement->targets = targets);
     EACH(target, targets, statement->target_count, Target) {
         Atom *atom = &target->atom;
-        if (atom->named == NULL) continue;
-        TRY(resolve_atom(resolver, target->inserts ? FILL_NULL : FILL_VARIABLE, atom));
-        if (target->inserts || atom->named_count == atom->term_count) continue;
+        if (atom->named == NULL || target->inserts) continue;
+        TRY(resolve_atom(resolver, FILL_VARIABLE, NULL, atom));
+        if (atom->named_count == atom->term_count) continue;
         if (statement->body_count == BODY_LITERALS_MAX)
             return refuse(resolver, atom->place, "A body may have at most %d parts", BODY_LITERALS_MAX);
         Literal *found = &statement->body[statement->body_count++];
         *found = (Literal){LITERAL_ATOM, atom->place, .atom = *atom};
         TRY_ALLOC(found->atom.terms = arena_copy(resolver->arena, atom->terms, atom->term_count * sizeof(Term)));
     }
+    EACH(target, targets, statement->target_count, Target)
+        if (target->atom.named != NULL && target->inserts) TRY(resolve_insert(resolver, &target->atom));
     return ENTAIL_OK;
 }
 
@@ -142,7 +164,7 @@ static Status resolve_body(Resolver *resolver) {
     for (uint32_t i = 0; i < statement->variable_count; i++)
         TRY_ALLOC(ARENA_PUSH(resolver->arena, resolver->variables, statement->variables[i]));
     EACH(literal, body, statement->body_count, Literal)
-        TRY(literal->atom.named != NULL ? resolve_atom(resolver, FILL_WILDCARD, &literal->atom)
+        TRY(literal->atom.named != NULL ? resolve_atom(resolver, FILL_WILDCARD, NULL, &literal->atom)
                                         : pin_atom(resolver, &literal->atom));
     if (statement->target_count > 0) TRY(resolve_targets(resolver));
     statement->variables = resolver->variables.items;
@@ -253,7 +275,7 @@ static Status read_heading(const void *text, Arena *arena, const char *relation,
 
 Status resolve_as_written(Arena *arena, Bytes text, Statement **statement) {
     if ((*statement)->kind != STATEMENT_QUERY && !statement_is_rule(*statement)) return ENTAIL_CORRUPT;
-    Headings headings = {read_heading, text.data + without_headings(text).length, (*statement)->kind == STATEMENT_QUERY};
+    Headings headings = {read_heading, text.data + without_headings(text).length, true};
     const Statement *resolved = NULL;
     Status status = statement_resolve(arena, &headings, *statement, &resolved, &(Error){{0}});
     if (status == ENTAIL_OK) *statement = (Statement *)resolved;

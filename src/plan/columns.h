@@ -1,6 +1,7 @@
 /* The names of the columns of a query's answer. */
 #pragma once
 
+#include "lang/columns.h"
 #include "plan/logical_plan.h"
 
 /* `schema` is that of the first atom's relation, or NULL. The names are all in the arena. */

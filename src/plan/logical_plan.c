@@ -132,11 +132,11 @@ Status logical_plan_finish(LogicalPlan *logical, const LogicalOptions *options, 
     ASSERT(logical->statement != NULL);
     /* The rows to prove come from the relation itself, so they must match exactly, not as numbers. */
     if (!logical->proves) TRY(lower_root_again(logical, &options->rulebook, err));
-    if (logical->pages && method_is_on(logical->store, METHOD_ORDER))
-        TRY(find_page_top(logical, logical->statement));
+    const Statement *statement = logical->statement;
     logical->statement = NULL;
     logical->form = NULL;
     TRY(stratify(logical, options, err));
+    if (logical->pages && method_is_on(logical->store, METHOD_ORDER)) TRY(find_page_top(logical, statement));
     map_free(&logical->by_name);
     if (fold_lone_aggregates(logical)) TRY(find_strata(logical));
     if (logical->watched && logical->reads_clock) TRY(choose_clock(logical));

@@ -224,7 +224,7 @@ Match match_between(const Lowering *lowering, const Term *left, const Term *righ
 
 static const MovedColumns *moved_columns(const Lowering *lowering, uint32_t literal) {
     const Statement *statement = lowering->statement;
-    if (lowering->moved == NULL) return NULL;
+    if (lowering->moved == NULL || !literal_reads_relation(&statement->body[literal])) return NULL;
     const MovedColumns *moved =
         &lowering->moved[statement->written != NULL ? statement->body[literal].position : literal];
     return moved->arity != 0 ? moved : NULL;

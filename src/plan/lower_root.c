@@ -216,9 +216,13 @@ static Status follow_atom(const RootLowering *root, const Literal *literal, Move
     TRY(root->rulebook->heading(root->rulebook->context, arena, atom->relation, &now));
     if (now == NULL || (atom->named == NULL && now->alterations <= atom->heading->alterations)) return ENTAIL_OK;
     TRY_ALLOC(out->positions = ARENA_ARRAY(arena, uint32_t, atom->term_count));
+    /* A relation that was dropped and declared again has no history. */
+    bool is_remade = now->alterations == 0;
+    for (uint32_t i = 0; i < now->count; i++) is_remade &= strcmp(now->origins[i], now->names[i]) == 0;
     bool has_moved = now->count != atom->term_count;
     for (uint32_t i = 0; i < atom->term_count; i++) {
-        out->positions[i] = heading_find(now->origins, now->count, atom->heading->origins[i]);
+        out->positions[i] = is_remade ? heading_find(now->names, now->count, atom->heading->names[i])
+                                      : heading_find(now->origins, now->count, atom->heading->origins[i]);
         has_moved |= out->positions[i] != i;
         bool is_shown = literal == root->statement->body && i < leading_columns(root->statement);
         if (out->positions[i] == now->count && (is_shown || atom->terms[i].kind != TERM_WILDCARD))

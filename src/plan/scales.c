@@ -54,11 +54,10 @@ static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidde
     inner->label = label;
     inner->original = inner->owner = *index;
     inner->arity += inner->hidden_columns = hidden;
-    inner->top = (Top){0};
     TRY(clause_of_table(&logical->arena, *index, inner->arity, &reader));
     reader.head.count = outer->arity;
     *outer = (TableSpec){TABLE_UNION, outer->name, outer->arity, outer->label, .original = outer->original,
-                         .source = outer->source, .top = outer->top, .decimals = outer->decimals};
+                         .source = outer->source, .decimals = outer->decimals};
     TRY_ALLOC(ARENA_PUSH(&logical->arena, outer->clauses, reader));
     return ENTAIL_OK;
 }

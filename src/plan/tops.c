@@ -116,6 +116,19 @@ Status find_tops(LogicalPlan *logical) {
     return ENTAIL_OK;
 }
 
+/* Flags the variables that flagged ones decide through a key, and returns whether there were any. */
+static bool follow_key(const LogicalPlan *logical, const Goal *goal, bool *flags) {
+    const TableSpec *table = goal->kind == GOAL_ATOM ? logical_table(logical, goal->table) : NULL;
+    bool has_key = table != NULL && table->key_count > 0;
+    bool grows = false;
+    for (uint32_t i = 0; has_key && i < table->key_count; i++) has_key = flags[goal->arguments[table->key_columns[i]]];
+    for (uint32_t i = 0; has_key && i < goal->arity; i++) {
+        grows |= !flags[goal->arguments[i]];
+        flags[goal->arguments[i]] = true;
+    }
+    return grows;
+}
+
 /* Clears the flag unless each solution is a row of its own. */
 static Status gives_row_for_each(LogicalPlan *logical, const Clause *clause, bool *out) {
     bool *is_column = ARENA_ARRAY(&logical->arena, bool, clause->variable_count);
@@ -123,6 +136,10 @@ static Status gives_row_for_each(LogicalPlan *logical, const Clause *clause, boo
     EACH_ITEM(variable, clause->head, const Variable) is_column[*variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal)
         if (goal_binds_constant(goal)) is_column[goal->left.variable] = true;
+    for (bool grows = true; grows;) {
+        grows = false;
+        EACH_ITEM(goal, clause->goals, const Goal) grows |= follow_key(logical, goal, is_column);
+    }
     EACH_ITEM(goal, clause->goals, const Goal) {
         *out &= goal->kind != GOAL_SEARCH && goal->kind != GOAL_ITEMS;
         for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++) *out &= is_column[goal->arguments[i]];

@@ -58,7 +58,7 @@ static Status note_digits(const Reader *reader, Bytes text, Datum *real) {
 static bool is_long_decimal(Bytes text, const JsonNumber *number) {
     Decimal decimal;
     char shortest[FLOAT_TEXT_BYTES_MAX];
-    bool marks_whole = text.length > 2 && memcmp(text_end(text) - 2, "e0", 2) == 0;
+    bool marks_whole = text.length > 2 && memcmp(text.data + text.length - 2, "e0", 2) == 0;
     return decimal_parse(text, &decimal) &&
            (marks_whole || (number->is_whole_text ? fabs(number->real) > 0x1p64 : text.length > float_format(number->real, FLOAT_MARKED, shortest) + 1));
 }

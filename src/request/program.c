@@ -35,7 +35,7 @@ static Status add_session_fact(Run *run, Scope *scope, Overlay *overlay, const S
     if (run->request.program->count == 1 && scope_lacks(scope, fact->name))
         TRY(lint_session_name(run, scope, fact, err));
     TRY(run_say(run, "Session fact added for '%s'. (Use +%s(...) to persist)", fact->name, fact->name));
-    return overlay_add_fact(overlay, fact, err);
+    return overlay_add_fact(overlay, fact, scope_alterations(scope, fact->name), err);
 }
 
 static Status add_session_rule(Run *run, Scope *scope, Overlay *overlay, const Statement *rule, Error *err) {
@@ -79,7 +79,8 @@ Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error
     const Statement *statement = &run->request.program->statements[index];
     Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
     Overlay *overlay = run->request.program->count == 1 ? &run->session->overlay : &run->local;
-    if (statement->kind != STATEMENT_QUERY) TRY(scope_resolve(&scope, &run->arena, &statement, err));
+    bool is_kept_rule = statement->kind == STATEMENT_SESSION_RULE && overlay != &run->local;
+    if (statement->kind != STATEMENT_QUERY) TRY((is_kept_rule ? scope_pin : scope_resolve)(&scope, &run->arena, &statement, err));
     switch (statement->kind) {
     case STATEMENT_SESSION_FACT: return add_session_fact(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_RULE: return add_session_rule(run, &scope, overlay, statement, err);

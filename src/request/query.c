@@ -68,6 +68,7 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     if (scope->exec->read_rules && (scope->session_sources == NULL || scope->session_sources->count == 0))
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
     TRY(query_page(run, query, &page, run->request.restricted, rows, scope->exec, answer));
+    if (answer->row_count == 0) TRY(decimal_columns(&run->arena, scope_rulebook(scope), query, &answer->decimals));
     return spend_on_text(scope->exec, answer, rows->width);
 }
 

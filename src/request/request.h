@@ -44,7 +44,7 @@ typedef struct {
     const bool *ephemeral; /* Whether each row needs session data; NULL if that is not known. */
     /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if it is empty. */
     Delta *first;
-    const bool *decimals; /* For a subscription: whether each column may hold them. */
+    const bool *decimals; /* Whether each column may hold them, where `values` cannot tell; or NULL. */
 } Answer;
 
 /* A cell of an answer that is not a subscription's. */

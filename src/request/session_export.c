@@ -32,7 +32,7 @@ static Status import_fact(Overlay *overlay, RecordReader *reader, Buffer *vector
         TRY(buffer_status(&vectors[i]));
     }
     Statement fact = {.name = name, .facts = {.values = values, .arity = (uint32_t)arity, .row_count = 1}};
-    return overlay_add_fact(overlay, &fact, err);
+    return overlay_add_fact(overlay, &fact, UINT64_MAX, err);
 }
 
 static Status import_facts(Overlay *overlay, RecordReader *reader, Error *err) {

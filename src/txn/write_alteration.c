@@ -167,7 +167,7 @@ static Status make_again(Altering *altering) {
     return restore_settings(altering);
 }
 
-/* Subscribers know a column by its origin: the name that it had first, made distinct if another has that. */
+/* Subscribers know a column by its origin: the name that it had first or, if it came later, a mark that no other has. */
 static Status note_history(const Altering *altering) {
     const Statement *command = altering->command;
     const Setting *before = settings_find(&altering->settings, SETTING_ALTERED, NULL);
@@ -180,7 +180,7 @@ static Status note_history(const Altering *altering) {
     if (command->alteration == ALTER_RENAME) {
         const Setting *known = relation_origin(subject(altering), altering->column);
         TRY_ALLOC(origin = arena_text(altering->transaction->arena, bytes_of(known != NULL ? known->name : command->column.name)));
-    } else if (command->alteration == ALTER_ADD && settings_find(&altering->settings, SETTING_ORIGIN, command->columns->name) != NULL) {
+    } else if (command->alteration == ALTER_ADD) {
         TRY_ALLOC(origin = arena_printf(altering->transaction->arena, "#%" PRIu64, numbers[ALTERED_COUNT]));
     }
     if (origin == NULL) return ENTAIL_OK;

@@ -1,4 +1,6 @@
 /* Schemas and types. */
+#include <inttypes.h>
+
 #include "store/cursor.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
@@ -44,16 +46,19 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
                : transaction_convert_numbers(transaction, relation, true, &(uint64_t){0}, err);
 }
 
-/* A name that a new schema gives is that of a new column, so an origin might now stand for two. */
-static Status forget_origins(Transaction *transaction, const Statement *schema, Error *err) {
+/* A column that a new schema gives another name is a new one to those who know it by name. */
+static Status renew_origins(Transaction *transaction, const Statement *schema, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, schema->name);
-    if (relation_setting(relation, SETTING_ALTERED) == NULL) return ENTAIL_OK;
-    bool renames = false;
-    for (uint32_t i = 0; i < schema->arity; i++)
-        renames |= strcmp(schema->columns[i].name, relation->schema->statement->columns[i].name) != 0;
-    for (uint32_t i = 0; renames && i < schema->arity; i++) {
+    if (relation == NULL || relation->schema == NULL || relation->arity != schema->arity) return ENTAIL_OK;
+    const Column *former = relation->schema->statement->columns;
+    uint64_t now_ms = (uint64_t)transaction_now_ms(transaction);
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        if (strcmp(schema->columns[i].name, former[i].name) == 0) continue;
         const Setting *origin = relation_origin(catalog_find(transaction->catalog, schema->name), i);
+        const char *mark = arena_printf(transaction->arena, "#%" PRIu64 ".%u", now_ms, i);
+        TRY_ALLOC(mark);
         if (origin != NULL) TRY(transaction_set(transaction, schema->name, origin, true, &(bool){false}, err));
+        TRY(transaction_set(transaction, schema->name, &(Setting){SETTING_ORIGIN, mark, &i, 1, &now_ms, 1}, false, &(bool){false}, err));
     }
     return ENTAIL_OK;
 }
@@ -68,7 +73,7 @@ static Status declare_schema(Transaction *transaction, const Statement *schema, 
     if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
     TRY(scope_check_schema(&scope, schema, err));
     TRY(check_names_stay(transaction, relation, schema, err));
-    TRY(forget_origins(transaction, schema, err));
+    TRY(renew_origins(transaction, schema, err));
     TRY(set_schema(transaction, declaration, err));
     return rules_follow_columns(transaction, schema->name, NULL, 0, err);
 }

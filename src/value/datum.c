@@ -6,8 +6,7 @@
 #include "base/scan.h"
 #include "value/float_text.h"
 
-/* Whether the float's shortest digits give the same decimal as the text. With an exponent, the scale is not
- * meant. */
+/* Whether the float's shortest digits give the same decimal as the text. */
 static bool float_tells(Bytes text, double real) {
     Bytes rest = text;
     take_digits(&rest);
@@ -19,7 +18,7 @@ static bool float_tells(Bytes text, double real) {
     Decimal written, shown;
     bool has_own = decimal_parse(text, &written);
     if (!decimal_of_float(real, &shown)) return !has_own;
-    return has_own && decimal_compare(written, shown) == 0 && (rest.length > 0 || written.scale == shown.scale);
+    return has_own && written.coefficient == shown.coefficient && written.scale == shown.scale;
 }
 
 bool datum_note_digits(Arena *arena, Bytes text, Datum *real) {

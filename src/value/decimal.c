@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/scan.h"
+#include "base/status.h"
 #include "value/float_text.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

@@ -47,10 +47,23 @@ static Status write_empty_relations(Dump *dump) {
     return ENTAIL_OK;
 }
 
-static Status write_schemas(Dump *dump) {
+static bool has_named_type(const char *columns) {
+    for (const char *colon = columns; (colon = strstr(colon, ": ")) != NULL; colon++)
+        if (colon[2] >= 'A' && colon[2] <= 'Z') return true;
+    return false;
+}
+
+/* Other schemas follow the facts, which may be older than they are. But a decimal needs its column first. */
+static bool may_have_decimals(const RelationInfo *relation, const Names *types) {
+    bool may = strstr(relation->columns, ": decimal") != NULL;
+    for (size_t i = 0; i < types->count; i++) may |= strstr(types->items[i], ": decimal") != NULL && has_named_type(relation->columns);
+    return may;
+}
+
+static Status write_schemas(Dump *dump, const Names *types, bool with_decimals) {
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
         const RelationInfo *relation = &dump->inventory.relations.items[i];
-        if (relation->columns != NULL) TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
+        if (relation->columns != NULL && may_have_decimals(relation, types) == with_decimals) TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
     }
     return ENTAIL_OK;
 }
@@ -150,9 +163,10 @@ static Status write_graph(Dump *dump, uint64_t *clauses, Error *err) {
     Declared declared = {0};
     if (inventory->is_from_catalog) TRY(read_declared(dump, &declared, err));
     TRY(write_empty_relations(dump));
-    TRY(dump_facts(dump, err));
     TRY(write_types(dump, &declared.types));
-    TRY(write_schemas(dump));
+    TRY(write_schemas(dump, &declared.types, true));
+    TRY(dump_facts(dump, err));
+    TRY(write_schemas(dump, &declared.types, false));
     TRY(write_settings(dump, ".key", &declared.keys));
     TRY(buffer_status(&dump->tombstone_statements));
     if (dump->tombstone_statements.length > 0)

@@ -181,6 +181,7 @@ static Value percentile_of(Group *group, uint32_t column) {
     enum { MILLIONTHS_IN_ALL = 100000000 };
     const Tree *list = &group->table->state[1];
     Cursor cursor;
+    if (list->count == 0) return VALUE_NULL;
     set_key(group, column, PART_BAG, 0);
     cursor_seek(&cursor, list, group->key, group->width + 1);
     uint64_t first = cursor_rank(&cursor);

@@ -32,6 +32,3 @@ static inline size_t partial_offset(const TableSpec *spec, uint32_t column) {
     return place;
 }
 
-static inline bool output_sums(const Output *output) {
-    return output->aggregated && (output->aggregate == AGGREGATE_SUM || output->aggregate == AGGREGATE_AVG);
-}

@@ -1,6 +1,7 @@
 #include "eval/query/provenance.h"
 
 #include "eval/table.h"
+#include "store/cursor.h"
 
 #define GIVEN_RELATION "$proved"
 
@@ -21,7 +22,7 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
     return ENTAIL_OK;
 }
 
-static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
+static Status types_of(void *context, const char *name, uint32_t arity, const TypeSet **out) {
     const Rulebook *rulebook = &((Gathering *)context)->provenance->solver->rulebook;
     return rulebook->column_types(rulebook->context, name, arity, out);
 }
@@ -142,7 +143,7 @@ Status provenance_open(Provenance *provenance, const Solver *solver, const char 
     TRY(logical_plan_begin(memory, solver->store, &root, USED_ONCE, &provenance->logical, err));
     provenance->logical->proves = true;
     LogicalOptions options = {
-        .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
+        .rulebook = {.describe = describe, .context = &gathering, .column_types = types_of},
         .is_warm = is_warm,
         .warm_context = &gathering};
     Status status = logical_plan_finish(provenance->logical, &options, err);
