@@ -75,7 +75,7 @@ static Status join_parameters(Lowering *lowering) {
 static Status find_target_types(const RootLowering *root, const Target *target, const TypeSet **out) {
     const Rulebook *rulebook = root->rulebook;
     *out = NULL;
-    if (rulebook == NULL || rulebook->column_types == NULL) return ENTAIL_OK;
+    if (rulebook == NULL || rulebook->column_types == NULL || target->atom.relation == NULL) return ENTAIL_OK;
     return rulebook->column_types(rulebook->context, target->atom.relation, target->atom.term_count, out);
 }
 

@@ -141,8 +141,9 @@ static bool matches_by_value(const StagedClause *staged, uint32_t position, uint
 }
 
 /* A wildcard of a positive atom has a value, and one of a negation has none. */
-static bool is_pinned(const WhyNot *why_not, const Term *term) {
-    return (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) && why_not->known[term->variable];
+static bool is_pinned(const WhyNot *why_not, uint32_t position, const Term *term) {
+    bool has_value = term->kind == TERM_WILDCARD ? why_not->staged.rule->body[position].kind == LITERAL_ATOM : term->kind == TERM_VARIABLE;
+    return has_value && why_not->known[term->variable];
 }
 
 typedef struct {
@@ -157,7 +158,7 @@ static uint32_t count_mismatches(const void *context, const Value *row) {
     uint32_t mismatches = 0;
     for (uint32_t i = 0; i < sought->atom->term_count; i++) {
         const Term *term = &sought->atom->terms[i];
-        if (is_pinned(sought->why_not, term) && row[i] != sought->why_not->values[term->variable])
+        if (is_pinned(sought->why_not, sought->position, term) && row[i] != sought->why_not->values[term->variable])
             mismatches += matches_by_value(&sought->why_not->staged, sought->position, i) ? 1 : ARITY_MAX + 1;
     }
     return mismatches;
@@ -172,7 +173,9 @@ static Status find_match(WhyNot *why_not, uint32_t position, const Atom *atom, c
     TRY_ALLOC(body && terms);
     for (uint32_t i = 0; i < atom->term_count; i++) {
         const Term *term = &atom->terms[i];
-        terms[i] = is_pinned(why_not, term) ? term_of_value(why_not->values[term->variable]) : *term;
+        terms[i] = is_pinned(why_not, position, term) ? term_of_value(why_not->values[term->variable]) : *term;
+        /* That of an optional atom with no match has the number of a variable. */
+        if (terms[i].kind == TERM_WILDCARD) terms[i].variable = why_not->rule->variable_count + i;
     }
     body[0] = (Literal){.kind = LITERAL_ATOM, .atom = *atom};
     body[0].atom.terms = terms;
@@ -181,7 +184,7 @@ static Status find_match(WhyNot *why_not, uint32_t position, const Atom *atom, c
                        .place = why_not->rule->place,
                        .body = body,
                        .body_count = (uint32_t)count,
-                       .variable_count = why_not->rule->variable_count};
+                       .variable_count = why_not->rule->variable_count + atom->term_count};
     return prover_cheapest_row(why_not->prover, &query, count_mismatches, &(Sought){why_not, position, atom},
                                out);
 }
