@@ -84,7 +84,7 @@ void goal_count_variables(const Goal *goal, uint32_t *counts) { goal_each_variab
 Status clause_copy(Arena *arena, const Clause *clause, Clause *out) {
     /* It leaves out the shared plans, which other threads may be adding to. */
     *out = (Clause){clause->goals, clause->head, clause->variable_count, .rule = clause->rule,
-                    .written = clause->written};
+                    .written = clause->written, .reads_solutions = clause->reads_solutions};
     out->goals.capacity = clause->goals.count;
     out->head.capacity = clause->head.count;
     TRY_ALLOC(out->goals.items = arena_copy(arena, clause->goals.items, clause->goals.count * sizeof(Goal)));
@@ -122,4 +122,13 @@ Status goal_copy(Arena *arena, const Goal *goal, Goal *out) {
         TRY(expr_copy(arena, &out->patterns[i].expr, &out->patterns[i].expr));
     TRY(expr_copy(arena, &out->left, &out->left));
     return expr_copy(arena, &out->right, &out->right);
+}
+
+Status clause_leave_out(Arena *arena, uint32_t table, Clause *clause) {
+    Goal goal = {GOAL_NEGATION, table, .arity = (uint32_t)clause->head.count};
+    TRY_ALLOC(goal.patterns = ARENA_ARRAY(arena, Pattern, goal.arity));
+    for (uint32_t i = 0; i < goal.arity; i++)
+        goal.patterns[i] = (Pattern){MATCH_IDENTICAL, expr_variable(clause->head.items[i])};
+    TRY_ALLOC(ARENA_PUSH(arena, clause->goals, goal));
+    return ENTAIL_OK;
 }

@@ -1,4 +1,6 @@
 /* Schemas and types. */
+#include <inttypes.h>
+
 #include "store/cursor.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
@@ -41,19 +43,22 @@ static Status set_schema(Transaction *transaction, Declaration *declaration, Err
     TRY(tombstones_follow_schema(transaction, relation, err));
     return is_restoring(transaction)
                ? ENTAIL_OK
-               : transaction_convert_floats(transaction, relation, true, &(uint64_t){0}, err);
+               : transaction_convert_numbers(transaction, relation, true, &(uint64_t){0}, err);
 }
 
-/* A name that a new schema gives is that of a new column, so an origin might now stand for two. */
-static Status forget_origins(Transaction *transaction, const Statement *schema, Error *err) {
+/* A column that a new schema gives another name is a new one to those who know it by name. */
+static Status renew_origins(Transaction *transaction, const Statement *schema, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, schema->name);
-    if (relation_setting(relation, SETTING_ALTERED) == NULL) return ENTAIL_OK;
-    bool renames = false;
-    for (uint32_t i = 0; i < schema->arity; i++)
-        renames |= strcmp(schema->columns[i].name, relation->schema->statement->columns[i].name) != 0;
-    for (uint32_t i = 0; renames && i < schema->arity; i++) {
+    if (relation == NULL || relation->schema == NULL || relation->arity != schema->arity) return ENTAIL_OK;
+    const Column *former = relation->schema->statement->columns;
+    uint64_t now_ms = (uint64_t)transaction_now_ms(transaction);
+    for (uint32_t i = 0; i < schema->arity; i++) {
+        if (strcmp(schema->columns[i].name, former[i].name) == 0) continue;
         const Setting *origin = relation_origin(catalog_find(transaction->catalog, schema->name), i);
+        const char *mark = arena_printf(transaction->arena, "#%" PRIu64 ".%u", now_ms, i);
+        TRY_ALLOC(mark);
         if (origin != NULL) TRY(transaction_set(transaction, schema->name, origin, true, &(bool){false}, err));
+        TRY(transaction_set(transaction, schema->name, &(Setting){SETTING_ORIGIN, mark, &i, 1, &now_ms, 1}, false, &(bool){false}, err));
     }
     return ENTAIL_OK;
 }
@@ -68,7 +73,7 @@ static Status declare_schema(Transaction *transaction, const Statement *schema, 
     if (!is_restoring(transaction)) TRY(scope_check_type_names(&scope, schema, err));
     TRY(scope_check_schema(&scope, schema, err));
     TRY(check_names_stay(transaction, relation, schema, err));
-    TRY(forget_origins(transaction, schema, err));
+    TRY(renew_origins(transaction, schema, err));
     TRY(set_schema(transaction, declaration, err));
     return rules_follow_columns(transaction, schema->name, NULL, 0, err);
 }
@@ -136,20 +141,20 @@ static Status refuse_row(const Transaction *transaction, const Relation *relatio
     return fail_with_text(err, ENTAIL_CONFLICT, &text);
 }
 
-/* An int that is left in a float column is one that could not be converted without loss. */
+/* A number that is left with another type than its column's is one that could not be converted without loss. */
 Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, check->name);
     if (relation == NULL || relation->schema == NULL) return ENTAIL_OK;
     /* A dump's key follows its schema, and decides which ints must stay. */
     if (is_restoring(transaction))
-        return transaction_convert_floats(transaction, relation, false, &(uint64_t){0}, err);
+        return transaction_convert_numbers(transaction, relation, false, &(uint64_t){0}, err);
     if (!check->had_rows) return tombstones_check_schema(transaction, relation, err);
     const Column *columns = relation->schema->statement->columns;
     Tree rows = transaction_rows(transaction, relation);
     EACH_ROW(row, &rows)
         for (uint32_t i = 0; i < relation->arity; i++)
             if (!column_takes(&columns[i], value_datum(row[i])) ||
-                (columns[i].type == COLUMN_FLOAT && value_is_int(row[i])))
+                value_needs_converting(columns[i].type, row[i]))
                 return refuse_row(transaction, relation, row, &columns[i], err);
     return tombstones_check_schema(transaction, relation, err);
 }

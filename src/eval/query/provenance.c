@@ -1,6 +1,7 @@
 #include "eval/query/provenance.h"
 
 #include "eval/table.h"
+#include "store/cursor.h"
 
 #define GIVEN_RELATION "$proved"
 
@@ -21,7 +22,7 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
     return ENTAIL_OK;
 }
 
-static Status column_types(void *context, const char *name, uint32_t arity, const TypeSet **out) {
+static Status types_of(void *context, const char *name, uint32_t arity, const TypeSet **out) {
     const Rulebook *rulebook = &((Gathering *)context)->provenance->solver->rulebook;
     return rulebook->column_types(rulebook->context, name, arity, out);
 }
@@ -142,7 +143,7 @@ Status provenance_open(Provenance *provenance, const Solver *solver, const char 
     TRY(logical_plan_begin(memory, solver->store, &root, USED_ONCE, &provenance->logical, err));
     provenance->logical->proves = true;
     LogicalOptions options = {
-        .rulebook = {.describe = describe, .context = &gathering, .column_types = column_types},
+        .rulebook = {.describe = describe, .context = &gathering, .column_types = types_of},
         .is_warm = is_warm,
         .warm_context = &gathering};
     Status status = logical_plan_finish(provenance->logical, &options, err);
@@ -174,7 +175,7 @@ Status provenance_table(Provenance *provenance, uint32_t index, Table **out) {
 static Status find_row(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
     Table *table = NULL;
     TRY(provenance_table(provenance, index, &table));
-    *found = tree_find(&table->primary.now, row);
+    *found = table->spec->hidden_columns == 0 ? tree_find(&table->primary.now, row) : tree_first_with(&table->primary.now, row, table->arity - table->spec->hidden_columns);
     return exec_spend(provenance->solver->exec, 1);
 }
 
@@ -199,6 +200,11 @@ static Status find_earliest(Provenance *provenance, const Value *row, uint32_t *
         *index = copy;
     }
     return ENTAIL_OK;
+}
+
+Status provenance_complete(Provenance *provenance, uint32_t index, const Value **row) {
+    if (logical_table(provenance->logical, index)->hidden_columns > 0) TRY(find_row(provenance, index, *row, row));
+    return *row != NULL ? ENTAIL_OK : ENTAIL_INTERNAL;
 }
 
 Status provenance_locate(Provenance *provenance, const Value *row, uint32_t *index) {
