@@ -21,7 +21,35 @@ void verdict_compare(Verdict *verdict, const char *source, const Statement *quer
     verdict_complain(verdict, text.data);
 }
 
+static Cell cell_of_number(const char *digits) {
+    Decimal decimal;
+    return strpbrk(digits, "eE") == NULL && exact_of_text(digits, &decimal) ? cell_on_wire(cell_decimal(decimal)) : cell_null();
+}
+
+json_t *json_with_decimals(Region *region, Bytes text, size_t flags) {
+    Text marked = text_make(region);
+    size_t copied = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < text.length; at++) {
+        size_t end = at;
+        while (!in_string && end < text.length && memchr("0123456789-+.eE", text.data[end], 15) != NULL) end++;
+        if (text.data[at] == '"') in_string = !in_string;
+        if (text.data[at] == '\\') at++;
+        if (end <= at) continue;
+        const char *digits = end - at > strlen("0.5") ? region_text(region, text.data + at, end - at) : "";
+        if (cell_of_number(digits).type == TYPE_DECIMAL) {
+            text_add(&marked, "%.*s{\"decimal\":\"%s\"}", (int)(at - copied), text.data + copied, digits);
+            copied = end;
+        }
+        at = end - 1;
+    }
+    text_add(&marked, "%.*s", (int)(text.length - copied), text.data + copied);
+    return json_loadb(marked.data, marked.length, flags | JSON_ALLOW_NUL, NULL);
+}
+
 Cell cell_from_json(Region *region, const json_t *value) {
+    const char *digits = json_string_value(json_object_get(value, "decimal"));
+    if (digits != NULL) return cell_of_number(digits);
     if (json_is_integer(value)) return cell_int(json_integer_value(value));
     if (json_is_real(value)) return cell_float(json_real_value(value));
     if (json_is_boolean(value)) return cell_bool(json_is_true(value));
@@ -35,12 +63,12 @@ Cell cell_from_json(Region *region, const json_t *value) {
 }
 
 const Cell *row_from_json(Region *region, Bytes text, uint32_t *arity) {
-    json_t *array = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
+    json_t *array = json_with_decimals(region, text, 0);
     *arity = (uint32_t)json_array_size(array);
     Cell *row = json_is_array(array) ? NEW(region, Cell, *arity) : NULL;
     for (uint32_t i = 0; row != NULL && i < *arity; i++) {
         row[i] = cell_from_json(region, json_array_get(array, i));
-        if (json_is_object(json_array_get(array, i))) row = NULL;
+        if (json_is_object(json_array_get(array, i)) && row[i].type != TYPE_DECIMAL) row = NULL;
     }
     json_decref(array);
     return row;

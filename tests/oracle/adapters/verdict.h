@@ -22,6 +22,8 @@ void verdict_complain(Verdict *verdict, const char *complaint);
 void verdict_compare(Verdict *verdict, const char *source, const Statement *query, const RowSet *expected,
                      const RowSet *actual);
 
+/* Jansson would round a decimal, so one that looks like no int or float becomes {"decimal": "its digits"}. */
+json_t *json_with_decimals(Region *region, Bytes text, size_t flags);
 Cell cell_from_json(Region *region, const json_t *value);
 /* A row from its JSON text, of `*arity` cells; NULL if it is not an array of values. */
 const Cell *row_from_json(Region *region, Bytes text, uint32_t *arity);

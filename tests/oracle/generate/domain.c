@@ -58,6 +58,8 @@ static const char NUMBERS[] =
     "0|1|2|3|4|1|2|0.0|-0.0|1.0|2.0|0.5|1.5|-3|-7|9007199254740993|9007199254740992.0|"
     "9223372036854775807";
 
+static const char AMOUNTS[] = "0|1|2|2|1.0|1.00|2.0|0.5|0.50|1.5|1.50|1.500|-2.25|0.10|0.20|0.3|12345.67|0.00";
+
 static void add_distinct(Generator *generator, Script *domain, const char *value) {
     for (size_t i = 0; i < domain->count; i++)
         if (strcmp(domain->items[i], value) == 0) return;
@@ -71,8 +73,7 @@ static Script choose_domain(Generator *generator, size_t size, bool mixed) {
             add_distinct(generator, &domain, region_printf(generator->region, "%u", roll(generator, size)));
             continue;
         }
-        const char *kindred = generator->is_numeric
-                                  ? NUMBERS
+        const char *kindred = generator->has_decimals ? AMOUNTS : generator->is_numeric ? NUMBERS
                                   : KINDRED[roll(generator, chance(generator, 40) ? 4 : COUNT_OF(KINDRED))];
         for (int i = 0; i < 3 && domain.count < size; i++)
             add_distinct(generator, &domain, one_of(generator, kindred));
@@ -119,7 +120,8 @@ static void choose_points(Generator *generator) {
 }
 
 void choose_domains(Generator *generator) {
-    generator->is_numeric = chance(generator, 30);
+    generator->is_numeric = chance(generator, 40);
+    generator->has_decimals = generator->is_numeric && chance(generator, 35);
     size_t size = 3 + roll(generator, chance(generator, 10) ? 6 : 3);
     generator->nodes = choose_domain(generator, size, chance(generator, 55));
     size = 4 + roll(generator, 4);

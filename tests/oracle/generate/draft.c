@@ -35,6 +35,8 @@ const char *draft_expression(Draft *draft) {
     const char *y = draft_variable(draft, 'v');
     if (draft->generator->has_logic && chance(draft->generator, 25))
         return expand_phrases(draft->generator, STORED_COUNT, FORMAT(draft, "{value %s %s}", x, y));
+    if (draft->generator->has_decimals && chance(draft->generator, 25))
+        return expand_phrases(draft->generator, STORED_COUNT, FORMAT(draft, "{amount %s %s}", x, y));
     const char *form = one_of(draft->generator, FORMS);
     Text text = text_make(draft->generator->region);
     for (const char *at = form; *at != '\0'; at++) {

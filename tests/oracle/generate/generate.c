@@ -376,6 +376,7 @@ static void set_up(Writer *writer) {
     for (size_t i = 0; i < first.count; i++) add_step(writer, first.items[i]);
     Script schemas = layouts_set_up(generator);
     if (schemas.count > 0) add_step(writer, joined(generator, &schemas, "\n"));
+    for (unsigned i = VALUES; generator->has_decimals && i <= WEIGHTS; i++) add_step(writer, draft_schema(generator, &generator->subjects[i]));
     Script stored = {0};
     APPEND(generator->region, stored, "type Small: int(range(0, 5))\n+strict(count: Small)");
     for (unsigned i = 0; i < generator->subject_count; i++) {

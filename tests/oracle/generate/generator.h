@@ -96,6 +96,7 @@ typedef struct {
     bool has_keys, has_leases;
     bool has_logic; /* Bodies use `or`, `in`, `if`, `optional` and rows, and queries may have heads. */
     bool has_names; /* Atoms name their columns, and relations are altered. */
+    bool has_decimals; /* Values are numbers of several scales, and schemas have decimal columns. */
     unsigned names_made;
     bool is_numeric; /* All nodes and values are numbers or null, so that float columns take them. */
     int64_t now_ms;

@@ -335,6 +335,8 @@ const char *draft_schema(Generator *generator, const Subject *subject) {
                             : !generator->is_numeric ? "any|any|any|any|any|any|any|any?|any?|float?"
                             : kind == 'v'            ? "float?|float?|float?|float|int?|any"
                                                      : "float|float?|int|any|any|any";
+        if (generator->has_decimals && chance(generator, kind == 'v' || kind == 'c' ? 85 : kind == 'x' && generator->point_kind <= POINTS_NUMBERS ? 40 : 12))
+            types = kind == 'v' || kind == 'x' ? "decimal?|decimal?|decimal" : "decimal";
         text_add(&text, "%s%c: %s", i > 0 ? ", " : "", 'a' + i, one_of(generator, types));
     }
     text_add(&text, ")");

@@ -1,6 +1,7 @@
 #include "model/alter.h"
 
 #include "model/columns.h"
+#include "model/scales.h"
 #include "model/schema.h"
 
 typedef struct {
@@ -73,14 +74,15 @@ static Status reshape(Context *context, World *world, unsigned relation, const A
     bool has_value = command->facts.row_count > 0;
     held->written_schema = reshaped_schema(altering, before.written_schema, *command->columns);
     held->schema = reshaped_schema(altering, before.schema, added);
-    Cell value = has_value ? cell_in_column(held->schema, altering->column, cell_of(*command->facts.values))
-                           : cell_null();
+    Datum given = has_value ? *command->facts.values : datum_null();
+    Cell value = added.type == COLUMN_DECIMAL ? cell_of_digits(given) : cell_of(given);
+    if (has_value) value = cell_in_column(held->schema, altering->column, value);
     bool needs_value = command->alteration == ALTER_ADD && before.facts != NULL && before.facts->count > 0;
     if ((has_value || needs_value) && !column_accepts(&added, value)) return ENTAIL_VALIDATION;
     held->facts = reshaped_rows(altering, before.facts, value);
     held->departed = reshaped_rows(altering, before.departed, value);
     held->tombstones = reshaped_tombstones(altering, before.tombstones, value);
-    if (before.facts != NULL && held->facts->count < before.facts->count) return ENTAIL_CONFLICT;
+    if (before.facts != NULL && scales_merge(context->region, held->facts, schema_types(context->region, held->schema))->count < before.facts->count) return ENTAIL_CONFLICT;
 
     Heading *heading = schema_heading(context, held->schema);
     heading->origins = (const char **)reshaped(altering, (const void *)before.heading->origins, sizeof(char *),

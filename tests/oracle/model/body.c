@@ -166,7 +166,7 @@ bool has_choices(const Statement *statement) {
 const Cell *solution_identity(Region *region, const Body *body, Solution solution) {
     Cell *cells = NEW(region, Cell, body->statement->variable_count);
     for (uint32_t i = 0; i < body->statement->variable_count; i++)
-        cells[i] = body->in_solution[i] ? solution.slots[i] : cell_null();
+        cells[i] = body->in_solution[i] ? cell_trimmed(solution.slots[i]) : cell_null();
     return cells;
 }
 

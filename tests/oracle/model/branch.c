@@ -32,13 +32,13 @@ bool term_has_value(const Term *term, const bool *bound) {
 }
 
 /* Where an int may meet an equal float, the variable has its value from the columns that are not known to
- * hold floats. If all are, it has it from the first that may hold ints. */
+ * hold floats. If all are, it has it from the first that may hold ints. The first decimal column comes before all. */
 static bool gives_value(const Branch *branch, uint32_t position, uint32_t column, bool *given) {
     const Term *term = &branch->statement->body[position].atom.terms[column];
     if (term->kind != TERM_VARIABLE) return term->kind == TERM_WILDCARD;
     Types here = typing_column(&branch->typing, position, column), all = branch->typing.variables[term->variable];
-    if (!(here & SAID_FLOAT) || !(all & MAY_INT)) return true;
-    bool gives = (all & SAID_FLOAT) && (here & MAY_INT) && !given[term->variable];
+    if (!(all & MAY_DECIMAL) && (!(here & SAID_FLOAT) || !(all & MAY_INT))) return true;
+    bool gives = (all & MAY_DECIMAL ? here & MAY_DECIMAL : (all & SAID_FLOAT) && (here & MAY_INT)) && !given[term->variable];
     given[term->variable] |= gives;
     return gives;
 }
@@ -160,8 +160,12 @@ EqualityMode branch_argument_mode(const Branch *branch, const Literal *literal, 
     return branch->atom_slots[position][column] == term->variable ? BETWEEN_VARIABLES : WITH_LITERAL;
 }
 
+Cell solution_value_beside(Context *context, Solution solution, const Term *term, Types other) {
+    return compute_beside(context, term, other, (Variables){solution.slots, solution.branch->typing.variables});
+}
+
 Cell solution_value(Context *context, Solution solution, const Term *term) {
-    return compute(context, term, (Variables){solution.slots, solution.branch->typing.variables});
+    return solution_value_beside(context, solution, term, 0);
 }
 
 bool solution_passes(Context *context, Solution solution, const Literal *test) {
@@ -182,7 +186,7 @@ static Solution so_far(const Search *search) { return (Solution){search->branch,
 static bool argument_matches(const Search *search, Cell cell, const Literal *literal, uint32_t column) {
     return takes_any(literal, column) ||
            cell_test(cell, COMPARE_EQUAL,
-                     solution_value(search->context, so_far(search), &literal->atom.terms[column]),
+                     solution_value_beside(search->context, so_far(search), &literal->atom.terms[column], typing_column(&search->branch->typing, (size_t)(literal - search->branch->statement->body), column)),
                      branch_argument_mode(search->branch, literal, column));
 }
 

@@ -53,6 +53,8 @@ const Branch *branch_of(Context *context, const Statement *statement, const Type
 EqualityMode branch_argument_mode(const Branch *branch, const Literal *literal, uint32_t column);
 
 Cell solution_value(Context *context, Solution solution, const Term *term);
+/* See compute_beside. */
+Cell solution_value_beside(Context *context, Solution solution, const Term *term, Types other);
 /* Of a literal that is no atom. */
 bool solution_passes(Context *context, Solution solution, const Literal *test);
 /* Whether the literal at this place of the branch stands for a row. */

@@ -31,6 +31,33 @@ Cell cell_float(double real) {
     return isnan(real) ? cell_null() : (Cell){.type = TYPE_FLOAT, .real = real == 0 ? 0.0 : real};
 }
 
+Cell cell_decimal(Decimal decimal) {
+    char text[DECIMAL_TEXT_BYTES_MAX];
+    return (Cell){.type = TYPE_DECIMAL, .content = keep(bytes_of(exact_text(decimal, text)))};
+}
+
+bool cell_to_exact(Cell cell, Decimal *out) {
+    *out = (Decimal){cell.integer, 0};
+    return cell.type == TYPE_INT || (cell.type == TYPE_FLOAT && exact_of_float(cell.real, out)) ||
+           (cell.type == TYPE_DECIMAL && exact_of_text(cell.content->data, out));
+}
+
+Cell cell_as_decimal(Cell cell) {
+    Decimal decimal;
+    return cell.type != TYPE_DECIMAL && cell_to_exact(cell, &decimal) ? cell_decimal(decimal) : cell;
+}
+
+Cell cell_trimmed(Cell cell) {
+    Decimal decimal;
+    return cell.type == TYPE_DECIMAL && cell_to_exact(cell, &decimal) ? cell_decimal(exact_trimmed(decimal)) : cell;
+}
+
+Cell cell_of_digits(Datum datum) {
+    Decimal decimal;
+    if (!datum_has_digits(datum)) return cell_as_decimal(cell_of(datum));
+    return exact_of_text(datum.digits, &decimal) ? cell_decimal(decimal) : cell_of(datum);
+}
+
 static Cell vector_of(Datum datum) {
     Region region = {0};
     float *items = NEW(&region, float, datum.vector.count);
@@ -48,6 +75,7 @@ Cell cell_of(Datum datum) {
     case TYPE_BOOL: return cell_bool(datum.truth);
     case TYPE_INT: return cell_int(datum.integer);
     case TYPE_FLOAT: return cell_float(datum.real);
+    case TYPE_DECIMAL: return cell_decimal(decimal_in(datum));
     case TYPE_VECTOR: return vector_of(datum);
     default: return (Cell){.type = datum.type, .content = keep(datum_content(datum))};
     }
@@ -55,23 +83,34 @@ Cell cell_of(Datum datum) {
 
 double cell_as_num(Cell cell) {
     if (cell.type == TYPE_FLOAT) return cell.real;
+    if (cell.type == TYPE_DECIMAL) return strtod(cell.content->data, NULL);
     return cell.type == TYPE_INT ? (double)cell.integer : 0.0;
 }
 
 Cell cell_in_column(const Statement *schema, uint32_t column, Cell cell) {
-    bool converts = cell.type == TYPE_INT && schema != NULL && schema->columns[column].type == COLUMN_FLOAT;
-    return converts ? cell_float((double)cell.integer) : cell;
+    ColumnType type = schema != NULL ? schema->columns[column].type : COLUMN_ANY;
+    if (type == COLUMN_DECIMAL) return cell_as_decimal(cell);
+    return type == COLUMN_FLOAT && cell_is_number(cell) ? cell_float(cell_as_num(cell)) : cell;
 }
 
 static long double exactly(Cell number) {
-    return number.type == TYPE_INT ? (long double)number.integer : (long double)number.real;
+    return number.type == TYPE_INT ? (long double)number.integer : (long double)cell_as_num(number);
 }
 
 static int order_of(long double a, long double b) { return (a > b) - (a < b); }
 
+static int order_values(Cell a, Cell b) {
+    Decimal x, y;
+    if ((a.type == TYPE_DECIMAL || b.type == TYPE_DECIMAL) && cell_to_exact(a, &x) && cell_to_exact(b, &y))
+        return exact_order(x, y);
+    return order_of(exactly(a), exactly(b));
+}
+
+/* Of equal ones, an int comes before a float, and that before decimals by rising scale. */
 static int order_numbers(Cell a, Cell b) {
-    long double x = exactly(a), y = exactly(b);
-    return x != y ? order_of(x, y) : order_of(a.type == TYPE_FLOAT, b.type == TYPE_FLOAT);
+    int order = order_values(a, b);
+    if (order == 0) order = order_of(a.type, b.type);
+    return order == 0 && a.type == TYPE_DECIMAL ? order_of(a.content->length, b.content->length) : order;
 }
 
 static size_t element_count(Cell vector) {
@@ -99,7 +138,7 @@ int cell_order(Cell a, Cell b) {
 static bool equal(Cell a, Cell b, EqualityMode mode) {
     if (mode == BETWEEN_VARIABLES || !cell_is_number(a) || !cell_is_number(b)) return cell_identical(a, b);
     if (a.type == TYPE_INT && b.type == TYPE_INT) return a.integer == b.integer;
-    if (mode == WITH_LITERAL) return exactly(a) == exactly(b);
+    if (mode == WITH_LITERAL || a.type == TYPE_DECIMAL || b.type == TYPE_DECIMAL) return order_values(a, b) == 0;
     return fabs(cell_as_num(a) - cell_as_num(b)) < 1e-10;
 }
 
@@ -108,24 +147,29 @@ bool cell_test(Cell a, Comparison comparison, Cell b, EqualityMode mode) {
         if (mode == WITH_ARITHMETIC && (a.type == TYPE_NULL || b.type == TYPE_NULL)) return false;
         return equal(a, b, mode) == (comparison == COMPARE_EQUAL);
     }
-    long double x = 0, y = 0;
+    int x = 0;
     if (cell_is_number(a) && cell_is_number(b)) {
-        x = exactly(a);
-        y = exactly(b);
+        x = order_values(a, b);
     } else if (a.type == TYPE_STRING && b.type == TYPE_STRING) {
         x = bytes_compare(*a.content, *b.content);
     } else {
         return false;
     }
     switch (comparison) {
-    case COMPARE_LESS: return x < y;
-    case COMPARE_LESS_EQUAL: return x <= y;
-    case COMPARE_GREATER: return x > y;
-    default: return x >= y;
+    case COMPARE_LESS: return x < 0;
+    case COMPARE_LESS_EQUAL: return x <= 0;
+    case COMPARE_GREATER: return x > 0;
+    default: return x >= 0;
     }
 }
 
-Cell cell_on_wire(Cell cell) { return cell.type == TYPE_FLOAT && !isfinite(cell.real) ? cell_null() : cell; }
+Cell cell_on_wire(Cell cell) {
+    Decimal decimal;
+    if (cell.type != TYPE_DECIMAL || !cell_to_exact(cell, &decimal))
+        return cell.type == TYPE_FLOAT && !isfinite(cell.real) ? cell_null() : cell;
+    Cell look = decimal.scale == 0 ? cell_int((int64_t)decimal.coefficient) : cell_float(cell_as_num(cell));
+    return cell_identical(cell_as_decimal(look), cell) ? look : cell;
+}
 
 static void print_real(Text *out, double real) {
     char digits[32];
@@ -142,6 +186,7 @@ void cell_print(Text *out, Cell cell) {
     case TYPE_BOOL: text_add(out, "%s", cell.integer != 0 ? "true" : "false"); break;
     case TYPE_INT: text_add(out, "%" PRId64, cell.integer); break;
     case TYPE_FLOAT: print_real(out, cell.real); break;
+    case TYPE_DECIMAL: text_add(out, "%s", cell.content->data); break;
     case TYPE_STRING: text_add(out, "\"%.*s\"", BYTES_ARG(*cell.content)); break;
     default:
         text_add(out, "[");

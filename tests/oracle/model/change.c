@@ -5,6 +5,7 @@
 #include "model/compute.h"
 #include "model/cover.h"
 #include "model/query.h"
+#include "model/scales.h"
 #include "model/schema.h"
 #include "model/settings.h"
 #include "model/versions.h"
@@ -20,7 +21,7 @@ static uint64_t add_facts(Context *context, World *world, unsigned relation, con
 }
 
 static Status insert_rows(Context *context, World *world, unsigned relation, const RowSet *rows,
-                          const Facts *listed, bool in_session, Effect *effect) {
+                          const RowList *listed, bool in_session, Effect *effect) {
     const Relation *held = &world->relations[relation];
     if (rows->count == 0) return ENTAIL_OK;
     if (held->cleared) context_give_up(context, "a fact under the name of a cleared rule");
@@ -71,61 +72,59 @@ static void delete_rows(Context *context, World *world, unsigned relation, const
     }
 }
 
-static const RowSet *written_rows(Region *region, const Facts *facts) {
-    RowSet *rows = rowset_new(region, facts->arity);
-    Cell *row = NEW(region, Cell, facts->arity);
-    for (size_t i = 0; i < facts->row_count; i++) {
-        for (uint32_t column = 0; column < facts->arity; column++)
-            row[column] = cell_of(facts->values[i * facts->arity + column]);
-        rowset_add(rows, row);
+static RowList written_rows(Context *context, const Statement *schema, const Facts *facts) {
+    Cell *cells = NEW(context->region, Cell, facts->row_count * facts->arity);
+    const Types *types = schema != NULL && schema->arity == facts->arity ? schema_types(context->region, schema) : NULL;
+    RowList rows = {0};
+    for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
+        const Term *term = &(Term){TERM_CONSTANT, .constant = facts->values[i]};
+        EACH_ITEM(computed, facts->computed, const ComputedValue)
+            if (computed->index == i) term = &computed->term;
+        cells[i] = compute_beside(context, term, types != NULL ? types[i % facts->arity] : 0, (Variables){0});
+        if (i % facts->arity == 0) APPEND(context->region, rows, &cells[i]);
     }
     return rows;
 }
 
-/* The rows that a write means. One to delete that is stored as it is written means itself. */
-static const RowSet *with_floats(Region *region, const World *world, unsigned relation, const RowSet *rows,
-                                 bool inserts) {
-    const Relation *held = &world->relations[relation];
-    bool may_be_stored = !inserts && held->facts != NULL && held->facts->arity == rows->arity;
-    const RowSet *missing = may_be_stored ? rowset_without(region, rows, held->facts) : rows;
-    RowSet *meant = rowset_without(region, rows, missing);
-    rowset_add_all(meant, schema_convert(region, held->schema, missing));
+/* Changes each row to the one that a write of it means. One to delete that is stored as it is written means itself. */
+static const RowSet *meant_rows(Region *region, const Relation *held, RowList *rows, uint32_t arity, bool inserts) {
+    RowSet *meant = rowset_new(region, arity);
+    bool has_schema = held->schema != NULL && held->schema->arity == arity;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (has_schema && (inserts || held->facts == NULL || rowset_find(held->facts, rows->items[i]) == NO_ROW)) {
+            Cell *row = NEW(region, Cell, arity);
+            for (uint32_t j = 0; j < arity; j++) row[j] = cell_in_column(held->schema, j, rows->items[i][j]);
+            if (schema_has_decimals(held->schema)) scales_adopt(held, meant, row);
+            rows->items[i] = row;
+        }
+        rowset_add(meant, rows->items[i]);
+    }
     return meant;
 }
 
-static Facts with_computed(Context *context, Facts facts) {
-    if (facts.computed.count == 0) return facts;
-    Datum *values = NEW(context->region, Datum, facts.row_count * facts.arity);
-    memcpy(values, facts.values, facts.row_count * facts.arity * sizeof *values);
-    for (size_t i = 0; i < facts.computed.count; i++) {
-        Cell cell = compute(context, &facts.computed.items[i].term, (Variables){0});
-        Datum *value = &values[facts.computed.items[i].index];
-        switch (cell.type) {
-        case TYPE_NULL: break;
-        case TYPE_BOOL: *value = datum_bool(cell.integer != 0); break;
-        case TYPE_INT: *value = datum_int(cell.integer); break;
-        case TYPE_FLOAT: *value = datum_float(cell.real); break;
-        case TYPE_STRING: *value = datum_string(*cell.content); break;
-        default: context_give_up(context, "a fact with a computed vector");
-        }
+/* Solutions have no order, so the outcome must be the same backward. */
+static const RowSet *meant_solutions(Context *context, const Relation *held, const RowSet *rows, bool inserts) {
+    RowList forward = {0}, backward = {0};
+    for (size_t i = 0; i < rows->count; i++) {
+        APPEND(context->region, forward, rowset_row(rows, i));
+        APPEND(context->region, backward, rowset_row(rows, rows->count - 1 - i));
     }
-    facts.values = values;
-    return facts;
+    const RowSet *meant = meant_rows(context->region, held, &forward, rows->arity, inserts);
+    if (inserts && !rowset_equal(meant, meant_rows(context->region, held, &backward, rows->arity, inserts)))
+        context_give_up(context, "solutions that write one decimal with several scales");
+    return meant;
 }
 
 static Status write_facts(Context *context, World *world, const Statement *statement, Effect *effect) {
     bool deletes = statement->kind == STATEMENT_DELETE;
-    if (deletes && statement->facts.uneven_row != 0)
-        context_give_up(context, "a delete of rows of mixed arity");
+    if (deletes && statement->facts.uneven_row != 0) context_give_up(context, "a delete of rows of mixed arity");
     if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
-    Facts facts = with_computed(context, statement->facts);
-    const RowSet *rows =
-        with_floats(context->region, world, relation, written_rows(context->region, &facts), !deletes);
-    Facts listed = schema_convert_list(context->region, world->relations[relation].schema, facts);
+    const Relation *held = &world->relations[relation];
+    RowList listed = written_rows(context, held->schema, &statement->facts);
+    const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, !deletes);
     if (!deletes)
-        return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
-                           effect);
+        return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT, effect);
     delete_rows(context, world, relation, rows, effect);
     return ENTAIL_OK;
 }
@@ -134,6 +133,7 @@ typedef struct {
     Context *context;
     const Body *body;
     RowSet **rows; /* For each target of an update, or for the head of a conditional delete. */
+    const Types **columns; /* For each target: those of its schema, or NULL. */
     Cell row[ARITY_MAX];
     bool any;
 } Collecting;
@@ -152,7 +152,7 @@ static void collect_targets(void *state, Solution solution) {
     for (uint32_t i = 0; i < update->target_count; i++) {
         const Atom *atom = &update->targets[i].atom;
         for (uint32_t j = 0; j < atom->term_count; j++)
-            collecting->row[j] = solution_value(collecting->context, solution, &atom->terms[j]);
+            collecting->row[j] = solution_value_beside(collecting->context, solution, &atom->terms[j], collecting->columns[i] != NULL ? collecting->columns[i][j] : 0);
         rowset_add(collecting->rows[i], collecting->row);
     }
 }
@@ -172,8 +172,13 @@ static Status update(Context *context, World *world, const Statement *statement,
     RowSet **rows = NEW(context->region, RowSet *, statement->target_count);
     Collecting collecting = {.context = context, .body = world_body(context, world, statement), .rows = rows};
     if (!body_is_accepted(context, world, collecting.body) || !body_binds_targets(collecting.body)) return ENTAIL_VALIDATION;
-    for (uint32_t i = 0; i < statement->target_count; i++)
-        rows[i] = rowset_new(context->region, statement->targets[i].atom.term_count);
+    collecting.columns = NEW(context->region, const Types *, statement->target_count);
+    for (uint32_t i = 0; i < statement->target_count; i++) {
+        const Atom *atom = &statement->targets[i].atom;
+        const Statement *schema = world->relations[context_relation(context, atom->relation)].schema;
+        rows[i] = rowset_new(context->region, atom->term_count);
+        if (schema != NULL && schema->arity == atom->term_count) collecting.columns[i] = schema_types(context->region, schema);
+    }
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
     if (statement->target_count == 0 && !collecting.any) return ENTAIL_PRECONDITION_FAILED;
@@ -182,7 +187,7 @@ static Status update(Context *context, World *world, const Statement *statement,
             const Target *target = &statement->targets[i];
             if (target->inserts != inserting) continue;
             unsigned relation = context_relation(context, target->atom.relation);
-            const RowSet *meant = with_floats(context->region, world, relation, rows[i], inserting);
+            const RowSet *meant = meant_solutions(context, &world->relations[relation], rows[i], inserting);
             if (inserting)
                 TRY(insert_rows(context, world, relation, meant, NULL, false, effect));
             else
@@ -307,21 +312,14 @@ Status change_apply(Context *context, World *world, const Statement *statement, 
     }
 }
 
-/* .rel alter rewrites only the stored rules. */
-static bool reads_former_columns(Context *context, const World *world, const Statement *rule) {
-    EACH_LITERAL(literal, rule) {
-        if (!is_relational(literal)) continue;
-        const Heading *heading = world->relations[context_relation(context, literal->atom.relation)].heading;
-        if (heading != NULL && heading->alterations != 0 && heading->count != literal->atom.term_count) return true;
-    }
-    return columns_have_changed(context, world, rule);
-}
-
 void change_overlay(Context *context, World *world, const Statement *statement) {
     unsigned relation = context_relation(context, statement->name);
     if (statement->kind == STATEMENT_SESSION_FACT) {
-        const RowSet *rows = schema_convert(context->region, world->relations[relation].schema,
-                                            written_rows(context->region, &statement->facts));
+        const Relation *held = &world->relations[relation];
+        RowList listed = written_rows(context, held->schema, &statement->facts);
+        const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, true);
+        if (schema_has_decimals(held->schema) && rows->count > 0 && held->facts != NULL && held->facts->arity == rows->arity && rowset_without(context->region, rows, held->facts)->count == 0)
+            context_give_up(context, "a session fact that equals a stored row with decimals");
         if (world_allows_arity(world, relation, rows->arity) &&
             schema_takes(world->relations[relation].schema, rows)) {
             add_facts(context, world, relation, rows);
@@ -329,7 +327,7 @@ void change_overlay(Context *context, World *world, const Statement *statement) 
         }
     } else {
         const Clause *clause = clause_of(context, body_prepare(context, statement), NULL);
-        if (relation_admits(world, relation, clause) && !reads_former_columns(context, world, statement)) {
+        if (relation_admits(world, relation, clause) && !columns_have_changed(context, world, statement)) {
             append_clause(context, world, relation, clause);
             return;
         }

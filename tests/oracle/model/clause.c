@@ -51,12 +51,12 @@ static bool merges_rows(const Body *body) {
     return false;
 }
 
-const Clause *clause_of(Context *context, const Body *body, const Statement *schema) {
+const Clause *clause_of(Context *context, const Body *body, const Destination *destination) {
     const Statement *rule = body->statement;
     Clause *clause = NEW(context->region, Clause, 1);
     clause->statement = rule;
     clause->body = body;
-    clause->schema = schema;
+    if (destination != NULL) clause->destination = *destination;
     clause->safe = clause->body->safe;
     bool ranks = false;
     for (uint32_t i = 0; i < rule->head.term_count; i++) {
@@ -75,13 +75,28 @@ const Clause *clause_of(Context *context, const Body *body, const Statement *sch
     return clause;
 }
 
+static Types column_types_of(const Destination *destination, uint32_t column) {
+    return destination->types != NULL ? destination->types[column] : 0;
+}
+
+Cell destination_cell(const Destination *destination, uint32_t column, Cell value) {
+    value = cell_in_column(destination->schema, column, value);
+    if (column_types_of(destination, column) & MAY_DECIMAL) value = cell_as_decimal(value);
+    return destination->is_recursive ? cell_trimmed(value) : value;
+}
+
+Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term, uint32_t column) {
+    const Destination *destination = &clause->destination;
+    return destination_cell(destination, column, solution_value_beside(context, solution, term, column_types_of(destination, column)));
+}
+
 typedef ARRAY(Solution) Solutions;
 
 typedef struct {
     Context *context;
     const Clause *clause;
     Cell *row;
-    /* The head's rows with null for each aggregate, and the solutions that give each. */
+    /* The head's rows, with null for each aggregate and with decimals trimmed; and the solutions that give each. */
     RowSet *keys;
     ARRAY(Solutions) groups;
     RowSet *seen; /* The identities of the clause's solutions, if it has `or`. */
@@ -97,8 +112,8 @@ static void take_solution(void *state, Solution solution) {
     const Atom *head = &deriving->clause->statement->head;
     for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
         const Term *term = &head->terms[i];
-        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : solution_value(deriving->context, solution, term);
-        deriving->row[i] = cell_in_column(deriving->clause->schema, column, value);
+        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : clause_value(deriving->context, deriving->clause, solution, term, column);
+        deriving->row[i] = deriving->clause->aggregate != NULL ? cell_trimmed(value) : value;
     }
     size_t group = rowset_add(deriving->keys, deriving->row);
     if (deriving->clause->aggregate == NULL) return;
@@ -108,22 +123,39 @@ static void take_solution(void *state, Solution solution) {
            (Solution){solution.branch, region_copy(region, solution.slots, size, size)});
 }
 
-static void fold_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
-    Region *region = deriving->context->region;
+/* A term of the head that is no aggregate, with the greatest scale that it has in the group. */
+static Cell key_of(const Deriving *deriving, Solutions group, uint32_t nth, uint32_t column) {
+    Cell key = cell_null();
+    for (size_t i = 0; i < group.count && (i == 0 || key.type == TYPE_DECIMAL); i++) {
+        const Term *term = &group.items[i].branch->statement->head.terms[nth];
+        Cell own = clause_value(deriving->context, deriving->clause, group.items[i], term, column);
+        if (cell_order(own, key) > 0) key = own;
+    }
+    return key;
+}
+
+static Cell input_of(const Deriving *deriving, Solution solution, uint32_t column) {
+    const Term *term = &solution.branch->statement->head.terms[column];
+    AggregateKind kind = term->aggregate.kind;
+    if (counts_wildcard(term)) return cell_bool(true);
+    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
+        return clause_value(deriving->context, deriving->clause, solution, term->operands, column);
+    Types met = kind == AGGREGATE_SUM || kind == AGGREGATE_AVG ? column_types_of(&deriving->clause->destination, column) : 0;
+    Cell value = solution_value_beside(deriving->context, solution, term->operands, met);
+    return (met | types_of_term(term->operands, solution.branch->typing.variables)) & MAY_DECIMAL ? cell_as_decimal(value) : value;
+}
+
+static void fold_group(Deriving *deriving, Solutions group, RowSet *out) {
     const Atom *head = &deriving->clause->statement->head;
-    Cell *values = NEW(region, Cell, group.count);
+    Cell *values = NEW(deriving->context->region, Cell, group.count);
     for (uint32_t column = 0; column < head->term_count; column++) {
         const Term *term = &head->terms[column];
-        deriving->row[column] = key[column];
-        if (term->kind != TERM_AGGREGATE) continue;
-        for (size_t i = 0; i < group.count; i++) {
-            const Term *own = &group.items[i].branch->statement->head.terms[column];
-            values[i] = counts_wildcard(own)
-                            ? cell_bool(true)
-                            : solution_value(deriving->context, group.items[i], own->operands);
+        if (term->kind != TERM_AGGREGATE) {
+            deriving->row[column] = key_of(deriving, group, column, column);
+            continue;
         }
-        deriving->row[column] = cell_in_column(deriving->clause->schema, column,
-                                               fold(deriving->context, term->aggregate, values, group.count));
+        for (size_t i = 0; i < group.count; i++) values[i] = input_of(deriving, group.items[i], column);
+        deriving->row[column] = destination_cell(&deriving->clause->destination, column, fold(deriving->context, term->aggregate, values, group.count));
     }
     rowset_add(out, deriving->row);
 }
@@ -145,7 +177,7 @@ static int order_by_variables(const Term *term, Pair pair) {
 
 /* One of the variables that a ranking lists, as its column stores it. */
 static Cell listed(const Clause *clause, const Cell *slots, uint32_t operand) {
-    return cell_in_column(clause->schema, clause->aggregate_column + operand,
+    return destination_cell(&clause->destination, clause->aggregate_column + operand,
                           slots[clause->aggregate->operands[operand].variable]);
 }
 
@@ -176,7 +208,7 @@ static bool within_bound(const Aggregate *ranking, Cell score) {
                      WITH_LITERAL);
 }
 
-static void rank_group(Deriving *deriving, const Cell *key, Solutions group, RowSet *out) {
+static void rank_group(Deriving *deriving, Solutions group, RowSet *out) {
     const Clause *clause = deriving->clause;
     const Term *term = clause->aggregate;
     qsort_r(group.items, group.count, sizeof(Solution), order_ranked, deriving);
@@ -187,10 +219,12 @@ static void rank_group(Deriving *deriving, const Cell *key, Solutions group, Row
         places--;
         Cell *next = deriving->row;
         for (uint32_t column = 0; column < clause->statement->head.term_count; column++) {
-            if (column != clause->aggregate_column)
-                *next++ = key[column];
-            else
+            if (column == clause->aggregate_column) {
                 for (uint32_t j = 0; j < term->operand_count; j++) *next++ = listed(clause, slots, j);
+                continue;
+            }
+            *next = key_of(deriving, group, column, (uint32_t)(next - deriving->row));
+            next++;
         }
         rowset_add(out, deriving->row);
     }
@@ -211,8 +245,8 @@ void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowS
     if (clause->aggregate == NULL) return;
     for (size_t i = 0; i < deriving.groups.count; i++) {
         if (aggregate_is_ranking(clause->aggregate->aggregate.kind))
-            rank_group(&deriving, rowset_row(deriving.keys, i), deriving.groups.items[i], out);
+            rank_group(&deriving, deriving.groups.items[i], out);
         else
-            fold_group(&deriving, rowset_row(deriving.keys, i), deriving.groups.items[i], out);
+            fold_group(&deriving, deriving.groups.items[i], out);
     }
 }

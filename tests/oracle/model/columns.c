@@ -27,7 +27,8 @@ static Term new_variable(Region *region, Statement *statement, const char *name)
 
 typedef enum { IN_BODY, IN_INSERT, IN_DELETE } Use;
 
-static bool resolve_atom(Region *region, Statement *statement, const Heading *heading, Use use, Atom *atom) {
+/* An insert takes the columns that it leaves out from `replaced`, if that is not NULL. */
+static bool resolve_atom(Region *region, Statement *statement, const Heading *heading, Use use, const Atom *replaced, Atom *atom) {
     if (heading == NULL) return false;
     Term *terms = NEW(region, Term, heading->count);
     NamedColumn *named = NEW(region, NamedColumn, atom->named_count);
@@ -41,12 +42,30 @@ static bool resolve_atom(Region *region, Statement *statement, const Heading *he
             found++;
         } else if (use != IN_INSERT) {
             terms[column] = new_variable(region, statement, use == IN_BODY ? NULL : "_");
+        } else if (replaced != NULL && replaced->term_count == heading->count) {
+            terms[column] = replaced->terms[column];
         } else if (!heading->nullable[column]) {
             return false;
         }
     }
     *atom = (Atom){atom->relation, atom->place, terms, heading->count, atom->named_count, named, heading};
     return found == atom->named_count;
+}
+
+static bool resolve_target(Region *region, Statement *update, const Heading *heading, Target *target) {
+    Atom *atom = &target->atom;
+    const Atom *replaced = NULL;
+    unsigned deletes = 0;
+    EACH(other, update->targets, update->target_count, const Target) {
+        if (other->inserts || strcmp(other->atom.relation, atom->relation) != 0) continue;
+        replaced = &other->atom;
+        deletes++;
+    }
+    if (!resolve_atom(region, update, heading, target->inserts ? IN_INSERT : IN_DELETE, replaced, atom)) return false;
+    if (atom->named_count == atom->term_count) return true;
+    /* A delete that leaves columns out has to find its rows. */
+    if (!target->inserts) update->body[update->body_count++] = (Literal){LITERAL_ATOM, .atom = *atom};
+    return !target->inserts || deletes < 2;
 }
 
 static bool resolve_rows(Region *region, const Heading *heading, Statement *statement) {
@@ -87,19 +106,14 @@ const Statement *columns_resolve(Context *context, const World *world, const Sta
     EACH(literal, copy->body, copy->body_count, Literal) {
         Atom *atom = &literal->atom;
         if (atom->named != NULL &&
-            !resolve_atom(region, copy, heading_now(context, world, atom->relation), IN_BODY, atom))
+            !resolve_atom(region, copy, heading_now(context, world, atom->relation), IN_BODY, NULL, atom))
             return NULL;
     }
-    EACH(target, copy->targets, copy->target_count, Target) {
-        Atom *atom = &target->atom;
-        if (atom->named == NULL) continue;
-        if (!resolve_atom(region, copy, heading_now(context, world, atom->relation),
-                          target->inserts ? IN_INSERT : IN_DELETE, atom))
-            return NULL;
-        /* A delete that leaves columns out has to find its rows. */
-        if (!target->inserts && atom->named_count < atom->term_count)
-            copy->body[copy->body_count++] = (Literal){LITERAL_ATOM, .atom = *atom};
-    }
+    for (int inserts = 0; inserts < 2; inserts++)
+        EACH(target, copy->targets, copy->target_count, Target)
+            if (target->inserts == inserts && target->atom.named != NULL &&
+                !resolve_target(region, copy, heading_now(context, world, target->atom.relation), target))
+                return NULL;
     return copy;
 }
 
@@ -212,7 +226,7 @@ static const Statement *rewritten(Context *context, const World *world, unsigned
             continue;
         has_changed = true;
         if (is_altered ? !follows_alteration(context->region, copy, former, now, atom)
-                       : !resolve_atom(context->region, copy, now, IN_BODY, atom))
+                       : !resolve_atom(context->region, copy, now, IN_BODY, NULL, atom))
             return NULL;
     }
     return has_changed ? copy : rule;

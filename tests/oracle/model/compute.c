@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/dates.h"
+#include "model/decimals.h"
 #include "model/json.h"
 
 __extension__ typedef __int128 Int128;
@@ -47,6 +48,8 @@ static Cell arithmetic(Arithmetic operation, Cell a, Cell b) {
 }
 
 static Cell negated(Cell a) {
+    Decimal exact;
+    if (a.type == TYPE_DECIMAL && cell_to_exact(a, &exact)) return cell_decimal((Decimal){-exact.coefficient, exact.scale});
     if (a.type == TYPE_INT) return whole(-(Int128)a.integer);
     return a.type == TYPE_FLOAT ? cell_float(-a.real) : cell_null();
 }
@@ -129,12 +132,12 @@ static Cell concatenated(Context *context, const Cell *parts, uint32_t count) {
         if (parts[i].type == TYPE_NULL) return cell_null();
     Text text = text_make(context->region);
     for (uint32_t i = 0; i < count; i++) {
-        if (parts[i].type == TYPE_INT || parts[i].type == TYPE_BOOL)
+        if (parts[i].type == TYPE_INT || parts[i].type == TYPE_DECIMAL || parts[i].type == TYPE_BOOL)
             cell_print(&text, parts[i]);
         else if (parts[i].type == TYPE_STRING && strlen(parts[i].content->data) == parts[i].content->length)
             text_add(&text, "%s", parts[i].content->data);
         else
-            context_give_up(context, "concat of what is not plain text, an int or a bool");
+            context_give_up(context, "concat of what is not plain text, an int, a decimal or a bool");
     }
     context_spend(context, text.length);
     return cell_of(datum_string(bytes_of(text.data)));
@@ -228,15 +231,41 @@ static Cell rounded_term(Context *context, const Term *term, Cell value, Variabl
                             compute(context, &argument->operands[1], variables));
 }
 
-static Cell call(Context *context, const Term *term, Variables variables) {
+static bool is_literal_arithmetic(const Term *term) {
+    for (uint32_t i = 0; i < term->operand_count; i++)
+        if (!is_literal_arithmetic(&term->operands[i])) return false;
+    return term->kind == TERM_CONSTANT || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
+}
+
+/* The types that a term's operands meet: each other's and, where the term just passes them on, `other`. */
+static Types types_met(const Term *term, Types other, Variables variables) {
+    Function function = term->kind == TERM_CALL ? term->function : FUNCTION_COUNT;
+    bool picks = function == FUNCTION_IF || function == FUNCTION_COALESCE;
+    if (function == FUNCTION_TO_DECIMAL) return MAY_DECIMAL;
+    if (term->kind == TERM_CALL && !picks && function != FUNCTION_DIV && function != FUNCTION_MIN_VAL && function != FUNCTION_MAX_VAL)
+        return 0;
+    Types met = picks || is_literal_arithmetic(term) ? other : 0;
+    EACH(operand, term->operands, term->operand_count, const Term) met |= types_of_term(operand, variables.types);
+    return met;
+}
+
+static Cell operate(Context *context, const Term *term, Types met, Variables variables) {
+    Cell a = compute_beside(context, &term->operands[0], met, variables);
+    Cell b = compute_beside(context, &term->operands[1], met, variables), result;
+    if ((met & MAY_DECIMAL) && is_literal_arithmetic(term)) a = cell_as_decimal(a);
+    return decimals_operate(context, term->arithmetic, a, b, &result) ? result : arithmetic(term->arithmetic, a, b);
+}
+
+static Cell call(Context *context, const Term *term, Types met, Variables variables) {
     Cell arguments[ARGUMENTS_MAX] = {{0}};
     if (term->operand_count > ARGUMENTS_MAX) {
         context_give_up(context, "so many arguments");
         return cell_null();
     }
     for (uint32_t i = 0; i < term->operand_count; i++)
-        arguments[i] = compute(context, &term->operands[i], variables);
-    Cell a = arguments[0];
+        arguments[i] = compute_beside(context, &term->operands[i], met, variables);
+    Cell a = arguments[0], result;
+    if (decimals_call(context, term->function, arguments, term->operand_count, &result)) return result;
     switch (term->function) {
     case FUNCTION_ABS:
     case FUNCTION_SQRT:
@@ -289,10 +318,11 @@ static Cell call(Context *context, const Term *term, Variables variables) {
 
 /* A cursor that went through JSON may have 5 for the 5.0 of a float column. */
 static Cell sort_value(Context *context, const Term *term, const Term *other, Variables variables) {
-    Cell value = compute(context, term, variables);
-    bool meets_floats = term->kind != TERM_VARIABLE && other->kind == TERM_VARIABLE &&
-                        (variables.types[other->variable] & (SAID_FLOAT | MAY_INT)) == SAID_FLOAT;
-    return meets_floats && value.type == TYPE_INT ? cell_float((double)value.integer) : value;
+    Types others = other->kind == TERM_VARIABLE ? variables.types[other->variable] : 0;
+    Cell value = compute_beside(context, term, others, variables);
+    if (term->kind != TERM_VARIABLE && (others & MAY_DECIMAL)) return cell_as_decimal(value);
+    bool meets_floats = term->kind != TERM_VARIABLE && (others & (SAID_FLOAT | MAY_INT)) == SAID_FLOAT;
+    return meets_floats && cell_is_number(value) ? cell_float(cell_as_num(value)) : value;
 }
 
 int compute_order(Context *context, const Term *left, const Term *right, Variables variables) {
@@ -307,9 +337,9 @@ bool compute_test(Context *context, const Term *left, Comparison comparison, con
             order = compute_order(context, &left->operands[i], &right->operands[i], variables);
         return cell_test(cell_int(order), comparison, cell_int(0), WITH_LITERAL);
     }
-    Cell value = compute(context, left, variables);
+    Cell value = compute_beside(context, left, types_of_term(right, variables.types), variables);
     if (right->kind != TERM_ITEMS)
-        return cell_test(value, comparison, compute(context, right, variables),
+        return cell_test(value, comparison, compute_beside(context, right, types_of_term(left, variables.types), variables),
                          mode_between(left, right, variables.types));
     const RowSet *items = json_text_items(context, compute(context, right->operands, variables));
     bool is_among = false;
@@ -325,14 +355,15 @@ static uint32_t count_true(Context *context, const Term *term, Variables variabl
     return count;
 }
 
-Cell compute(Context *context, const Term *term, Variables variables) {
+Cell compute(Context *context, const Term *term, Variables variables) { return compute_beside(context, term, 0, variables); }
+
+Cell compute_beside(Context *context, const Term *term, Types other, Variables variables) {
     switch (term->kind) {
-    case TERM_CONSTANT: return cell_of(term->constant);
-    case TERM_ARITHMETIC:
-        return arithmetic(term->arithmetic, compute(context, &term->operands[0], variables),
-                          compute(context, &term->operands[1], variables));
-    case TERM_NEGATE: return negated(compute(context, &term->operands[0], variables));
-    case TERM_CALL: return call(context, term, variables);
+    case TERM_CONSTANT:
+        return (other & MAY_DECIMAL) && term->constant.type == TYPE_FLOAT ? cell_of_digits(term->constant) : cell_of(term->constant);
+    case TERM_ARITHMETIC: return operate(context, term, types_met(term, other, variables), variables);
+    case TERM_NEGATE: return negated(compute_beside(context, term->operands, types_met(term, other, variables), variables));
+    case TERM_CALL: return call(context, term, types_met(term, other, variables), variables);
     case TERM_TEST:
         return cell_bool(compute_test(context, &term->operands[0], term->comparison, &term->operands[1], variables));
     case TERM_ALL: return cell_bool(count_true(context, term, variables) == term->operand_count);

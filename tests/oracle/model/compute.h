@@ -11,6 +11,8 @@ typedef struct {
 } Variables;
 
 Cell compute(Context *context, const Term *term, Variables variables);
+/* Where the term meets these types. Beside a decimal, its literals count by their digits. */
+Cell compute_beside(Context *context, const Term *term, Types other, Variables variables);
 /* Of two values, two rows, or a value and the items of a list. */
 bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,
                   Variables variables);

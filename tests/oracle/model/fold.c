@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "model/decimals.h"
 #include "model/json.h"
 
 __extension__ typedef __int128 Int128;
@@ -84,6 +85,17 @@ static Cell sum_or_mean(AggregateKind kind, const Cell *values, size_t count) {
     return cell_float(rounded_quotient(&sum, 1));
 }
 
+static Cell exact_sum_or_mean(Context *context, AggregateKind kind, const Cell *values, size_t count) {
+    Cell sum = cell_decimal((Decimal){0});
+    int64_t numbers = 0;
+    EACH(value, values, count, const Cell) {
+        if (value->type == TYPE_FLOAT) context_give_up(context, "a sum of decimals and of a float that none can hold");
+        numbers += decimals_operate(context, ARITHMETIC_ADD, sum, *value, &sum);
+    }
+    if (kind == AGGREGATE_AVG) decimals_operate(context, ARITHMETIC_DIVIDE, sum, cell_int(numbers), &sum);
+    return sum;
+}
+
 bool fold_prefers(AggregateKind kind, Cell a, Cell b) {
     if (a.type == TYPE_NULL || b.type == TYPE_NULL) return a.type != TYPE_NULL;
     return kind == AGGREGATE_MIN ? cell_order(a, b) < 0 : cell_order(a, b) > 0;
@@ -110,10 +122,13 @@ Cell fold(Context *context, Aggregate aggregate, const Cell *values, size_t coun
     if (kind == AGGREGATE_COLLECT) return json_text_of_list(context, values, count);
     if (count == 0 && kind != AGGREGATE_COUNT && kind != AGGREGATE_COUNT_DISTINCT) return cell_null();
     if (kind == AGGREGATE_COUNT) return cell_int((int64_t)count);
-    if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG) return sum_or_mean(kind, values, count);
+    bool is_exact = false;
+    EACH(value, values, count, const Cell) is_exact |= value->type == TYPE_DECIMAL;
+    if (kind == AGGREGATE_SUM || kind == AGGREGATE_AVG)
+        return is_exact ? exact_sum_or_mean(context, kind, values, count) : sum_or_mean(kind, values, count);
     if (kind == AGGREGATE_COUNT_DISTINCT) {
         RowSet *distinct = rowset_new(region, 1);
-        for (size_t i = 0; i < count; i++) rowset_add(distinct, &values[i]);
+        for (size_t i = 0; i < count; i++) rowset_add(distinct, (Cell[]){cell_trimmed(values[i])});
         return cell_int((int64_t)distinct->count);
     }
     if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX) return values[kind == AGGREGATE_MIN ? 0 : count - 1];

@@ -1,12 +1,5 @@
 /* The types of a world's relations, which flow from schemas and literals through the rules. */
-#include "model/world.h"
-
-static const Types *declared_types(Region *region, const Statement *schema) {
-    if (schema == NULL) return NULL;
-    Types *types = NEW(region, Types, schema->arity);
-    for (uint32_t i = 0; i < schema->arity; i++) types[i] = types_of_column(&schema->columns[i]);
-    return types;
-}
+#include "model/schema.h"
 
 /* A recursion that can give no row passes no types on to other rules. A body still goes by its schema. */
 static const Types **atoms_in(Context *context, const World *world, const Statement *statement,
@@ -20,15 +13,16 @@ static const Types **atoms_in(Context *context, const World *world, const Statem
         if (world_arity(world, relation) != (int)literal->atom.term_count) continue;
         atoms[i] = world->types[relation];
         if (atoms[i] == NULL && !(passes_on && held->clause_count > 0))
-            atoms[i] = declared_types(context->region, held->schema);
+            atoms[i] = schema_types(context->region, held->schema);
     }
     return atoms;
 }
 
-/* A schema makes ints floats, and says where null is expected. It rules out nothing else. */
+/* A schema makes numbers floats or decimals, and says where null is expected. It rules out nothing else. */
 static Types as_declared(Types derived, const Column *column) {
-    if (column->type == COLUMN_FLOAT && (derived & MAY_NUMBER))
-        derived = (derived & ~(Types)MAY_INT) | FLOATS;
+    if (column->type == COLUMN_FLOAT && (derived & MAY_NUMERIC))
+        derived = (derived & ~(Types)MAY_NUMERIC) | FLOATS;
+    if (column->type == COLUMN_DECIMAL) derived |= MAY_DECIMAL;
     return derived | (column->nullable ? NULLS : 0);
 }
 
@@ -79,12 +73,23 @@ static void infer_stratum(Context *context, World *world, RelationSet stratum) {
     }
 }
 
-static void prepare_clauses(Context *context, World *world, Relation *held) {
+/* A column that may hold decimals holds no other numbers. */
+static void keep_only_decimals(Context *context, World *world, unsigned relation) {
+    if (world->types[relation] == NULL) return;
+    size_t arity = (size_t)world_arity(world, relation);
+    Types *types = region_copy(context->region, world->types[relation], arity * sizeof *types, arity * sizeof *types);
+    EACH(column, types, arity, Types)
+        if (*column & MAY_DECIMAL) *column &= ~(Types)(MAY_INT | FLOATS);
+    world->types[relation] = types;
+}
+
+static void prepare_clauses(Context *context, World *world, unsigned relation) {
+    Relation *held = &world->relations[relation];
     const Clause **clauses = NEW(context->region, const Clause *, held->clause_count);
     for (size_t i = 0; i < held->clause_count; i++) {
         const Statement *rule = held->clauses[i]->statement;
-        clauses[i] = clause_of(context, body_typed(context, rule, atoms_in(context, world, rule, false)),
-                               held->schema);
+        Destination destination = {held->schema, world->types[relation], world_cycle(world, relation) != 0};
+        clauses[i] = clause_of(context, body_typed(context, rule, atoms_in(context, world, rule, false)), &destination);
     }
     held->clauses = clauses;
 }
@@ -95,8 +100,9 @@ void world_infer(Context *context, World *world, RelationSet wanted) {
         RelationSet stratum = world_cycle(world, relation) | relation_bit(relation);
         world_infer(context, world, world->depends[relation] & ~stratum);
         infer_stratum(context, world, stratum);
+        for (RelationSet rest = stratum; rest != 0;) keep_only_decimals(context, world, relation_take(&rest));
         for (RelationSet rest = stratum; rest != 0;)
-            prepare_clauses(context, world, &world->relations[relation_take(&rest)]);
+            prepare_clauses(context, world, relation_take(&rest));
         if (context->unmodelled == NULL) world->inferred |= stratum;
     }
 }

@@ -1,13 +1,13 @@
 /* Joins, tests and heads whose outcome the types decide. No type at all, 0, says nothing. */
 #include "model/slips.h"
 
-static bool is_only_null(Types types) { return (types & MAY_ANY) == MAY_NULL; }
+static bool is_only_null(Types types) { return (types & ALL_TYPES) == MAY_NULL; }
 
-static Types with_equal_numbers(Types types) { return types & MAY_NUMBER ? types | MAY_NUMBER : types; }
+static Types with_equal_numbers(Types types) { return types & MAY_NUMERIC ? types | MAY_NUMERIC : types; }
 
 /* Null counts as common ground only for a side that has nothing else. */
 static bool are_apart(Types a, Types b) {
-    Types common = with_equal_numbers(a) & b & MAY_ANY;
+    Types common = with_equal_numbers(a) & b & ALL_TYPES;
     return common == 0 || (common == MAY_NULL && !is_only_null(a) && !is_only_null(b));
 }
 
@@ -16,7 +16,7 @@ static bool never_match(Types a, Types b) { return a != 0 && b != 0 && are_apart
 static bool has_idle_argument(Region *region, const Branch *branch) {
     const Statement *statement = branch->statement;
     Types *left = NEW(region, Types, statement->variable_count);
-    for (uint32_t i = 0; i < statement->variable_count; i++) left[i] = MAY_ANY;
+    for (uint32_t i = 0; i < statement->variable_count; i++) left[i] = ALL_TYPES;
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
         for (uint32_t j = 0; branch->typing.atoms[i] != NULL && j < literal->atom.term_count; j++) {
@@ -47,7 +47,7 @@ static bool is_idle_test(const Branch *branch, const Literal *test) {
     Types right = types_of_term(test->right, branch->typing.variables);
     if (left == 0 || right == 0) return false;
     if (test->comparison != COMPARE_EQUAL && test->comparison != COMPARE_NOT_EQUAL)
-        return (with_equal_numbers(left) & right & (MAY_NUMBER | MAY_STRING)) == 0;
+        return (with_equal_numbers(left) & right & (MAY_NUMERIC | MAY_STRING)) == 0;
     if (!is_only_null(left) && !is_only_null(right)) return are_apart(left, right);
     return mode_between(test->left, test->right, branch->typing.variables) == WITH_ARITHMETIC ||
            (test->comparison == COMPARE_EQUAL && are_apart(left, right));
@@ -111,7 +111,7 @@ bool has_null_join(const Body *body) {
 static bool is_unfit(Types given, const Column *column) {
     bool takes_ints = column->type == COLUMN_INT || column->type == COLUMN_TIMESTAMP;
     return column_is_refined(column) || never_match(given, types_of_column(column)) ||
-           (takes_ints && ((given & SAID_FLOAT) || (given & MAY_NUMBER) == MAY_FLOAT)) ||
+           (takes_ints && ((given & (SAID_FLOAT | MAY_DECIMAL)) || (given & MAY_NUMBER) == MAY_FLOAT)) ||
            ((given & SAID_NULLABLE) && !column->nullable && column->type != COLUMN_ANY);
 }
 

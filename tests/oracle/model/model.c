@@ -64,8 +64,21 @@ static void fail(Model *model, Outcome *outcome, size_t statement, Status status
     APPEND(model->context.region, outcome->failures, (Failure){statement, status});
 }
 
+/* .rel alter leaves a session's data as it is, and may make it invalid. */
+static bool outlives_alteration(Model *model, const Statement *data) {
+    RelationSet used = relation_bit(context_relation(&model->context, data->name));
+    if (data->kind == STATEMENT_SESSION_RULE) used |= body_prepare(&model->context, data)->reads;
+    while (used != 0) {
+        const Heading *heading = model->world.relations[relation_take(&used)].heading;
+        if (heading != NULL && heading->alterations > model->session_serial) return true;
+    }
+    return false;
+}
+
 static World session_view(Model *model, const Statements *session) {
     World view = model->world;
+    for (size_t i = 0; i < session->count; i++)
+        if (outlives_alteration(model, session->items[i])) context_give_up(&model->context, "session data of a relation that was altered");
     for (size_t i = 0; i < session->count; i++) change_overlay(&model->context, &view, session->items[i]);
     return view;
 }
@@ -243,6 +256,7 @@ static void classify(Model *model, const Program *program, Outcome *outcome) {
 Outcome model_run(Model *model, const Program *program) {
     Outcome outcome = {0};
     model->context.unmodelled = NULL;
+    if (model->session.count == 0) model->session_serial = model->context.serial;
     if (program->error_count > 0) {
         fail(model, &outcome, ANY_STATEMENT, ENTAIL_VALIDATION);
         return outcome;

@@ -13,6 +13,7 @@ typedef struct {
     Context context;
     World world;
     Statements session;
+    uint64_t session_serial; /* That of the context when the session last had no data. */
 } Model;
 
 static inline bool is_session_data(const Statement *statement) {

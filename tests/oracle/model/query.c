@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "model/columns.h"
+#include "model/scales.h"
 #include "model/slips.h"
 
 bool body_is_accepted(Context *context, const World *world, const Body *body) {
@@ -86,6 +87,7 @@ typedef struct {
     const Body *body;
     ARRAY(uint32_t) later; /* The variable of each column after the leading ones. */
     Cell *row;
+    Types *types; /* Of the columns. */
     RowSet *rows;
 } Answering;
 
@@ -135,11 +137,25 @@ static void answer_by_variables(Answering *answering, const World *world) {
     answering->row = NEW(region, Cell, arity + 1);
     answering->row[0] = cell_bool(true); /* The whole answer, if it names columns and no variable. */
     answering->rows = rowset_new(region, arity > 0 ? arity : query->body->atom.named != NULL);
+    answering->types = NEW(region, Types, arity + 1);
+    uint32_t leading = leading_columns(query);
+    EACH_BRANCH(branch, answering->body)
+        for (uint32_t i = 0; i < arity; i++) {
+            const Term *term = i < leading ? &query->body->atom.terms[i] : NULL;
+            answering->types[i] |= term == NULL ? branch->typing.variables[answering->later.items[i - leading]]
+                                                : typing_column(&branch->typing, 0, i) | (is_variable(term) ? branch->typing.variables[term->variable] : 0);
+        }
     body_solve(answering->context, answering->body, world->rows, take_solution, answering);
 }
 
 static void answer_by_head(Answering *answering, const World *world) {
-    const Clause *clause = clause_of(answering->context, answering->body, NULL);
+    const Statement *query = answering->body->statement;
+    answering->types = NEW(answering->context->region, Types, query->arity);
+    EACH_BRANCH(branch, answering->body)
+        for (uint32_t i = 0; i < query->arity; i++) answering->types[i] |= types_of_term(head_column(query, i), branch->typing.variables);
+    /* Without an aggregate, a column that may hold decimals keeps its other numbers as they are. */
+    Destination destination = {.types = rule_aggregate(query) != NULL ? answering->types : NULL};
+    const Clause *clause = clause_of(answering->context, answering->body, &destination);
     answering->rows = rowset_new(answering->context->region, clause->statement->arity);
     peers_derive(answering->context, (Peers){&clause, 1, 1}, world->rows, answering->rows);
 }
@@ -178,6 +194,7 @@ const RowSet *query_rows(Context *context, World *world, const Statement *statem
     if (query == NULL || !world_evaluate(context, world, query->reads)) return NULL;
     Answering answering = {.context = context, .body = query};
     (statement->has_head ? answer_by_head : answer_by_variables)(&answering, world);
+    if (has_decimals(answering.types, answering.rows->arity)) answering.rows = scales_merge(context->region, answering.rows, answering.types);
     return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
                                                                         : answering.rows;
 }

@@ -73,7 +73,7 @@ static bool write_is_refused(const Review *review, size_t index) {
     for (const Literal *literal = write->body; literal < write->body + write->body_count; literal++) {
         if (!is_relational(literal)) continue;
         met_another_state |= is_migrated(review, index, literal->atom.relation);
-        if (literal->kind == LITERAL_NEGATION && !is_redefined_after(review, index, literal->atom.relation) &&
+        if (literal_negates(literal) && !is_redefined_after(review, index, literal->atom.relation) &&
             !world_knows(review->last, context_relation(context, literal->atom.relation)))
             return true;
     }
@@ -99,7 +99,7 @@ static bool delete_is_refused(const Review *review, size_t index) {
         for (size_t j = 0; j < facts->computed.count; j++)
             if (facts->computed.items[j].index == i)
                 written = types_of_term(&facts->computed.items[j].term, NULL);
-        if (!(written & MAY_ANY & (held & MAY_FLOAT ? held | MAY_INT : held))) return true;
+        if (!(written & ALL_TYPES & (held & (MAY_FLOAT | MAY_DECIMAL) ? held | MAY_NUMERIC : held))) return true;
     }
     return false;
 }

@@ -3,8 +3,22 @@
 #include <inttypes.h>
 
 #include "model/columns.h"
+#include "model/scales.h"
 #include "model/settings.h"
 #include "model/versions.h"
+
+const Types *schema_types(Region *region, const Statement *schema) {
+    if (schema == NULL) return NULL;
+    Types *types = NEW(region, Types, schema->arity);
+    for (uint32_t i = 0; i < schema->arity; i++) types[i] = types_of_column(&schema->columns[i]);
+    return types;
+}
+
+bool schema_has_decimals(const Statement *schema) {
+    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
+        if (schema->columns[i].type == COLUMN_DECIMAL) return true;
+    return false;
+}
 
 bool column_accepts(const Column *column, Cell cell) {
     if (!(types_of_column(column) & 1U << cell.type)) return false;
@@ -17,32 +31,10 @@ bool column_accepts(const Column *column, Cell cell) {
 }
 
 bool schema_takes(const Statement *schema, const RowSet *rows) {
-    for (size_t i = 0; schema != NULL && rows != NULL && i < rows->count; i++)
+    for (size_t i = 0; rows != NULL && i < rows->count; i++)
         for (uint32_t column = 0; column < rows->arity; column++)
-            if (!column_accepts(&schema->columns[column], rowset_row(rows, i)[column])) return false;
+            if (!column_accepts(schema != NULL ? &schema->columns[column] : &(Column){.type = COLUMN_ANY}, rowset_row(rows, i)[column])) return false;
     return true;
-}
-
-const RowSet *schema_convert(Region *region, const Statement *schema, const RowSet *rows) {
-    if (schema == NULL || schema->arity != rows->arity) return rows;
-    RowSet *converted = rowset_new(region, rows->arity);
-    Cell *row = NEW(region, Cell, rows->arity);
-    for (size_t i = 0; i < rows->count; i++) {
-        for (uint32_t j = 0; j < rows->arity; j++) row[j] = cell_in_column(schema, j, rowset_row(rows, i)[j]);
-        rowset_add(converted, row);
-    }
-    return converted;
-}
-
-Facts schema_convert_list(Region *region, const Statement *schema, Facts facts) {
-    if (schema == NULL || schema->arity != facts.arity) return facts;
-    Datum *values = NEW(region, Datum, facts.row_count * facts.arity);
-    for (size_t i = 0; i < facts.row_count * facts.arity; i++) {
-        Cell cell = cell_in_column(schema, (uint32_t)(i % facts.arity), cell_of(facts.values[i]));
-        values[i] = cell.type == TYPE_FLOAT ? datum_float(cell.real) : facts.values[i];
-    }
-    facts.values = values;
-    return facts;
 }
 
 /* A row stays as it is if converting it would round a value, or give it another row's key. */
@@ -72,6 +64,8 @@ static const RowSet *converted_facts(Context *context, const Relation *held) {
         }
         rowset_add(after, harmless ? row : stored);
     }
+    if (scales_merge(region, after, schema_types(region, held->schema))->count < after->count)
+        context_give_up(context, "two rows that become equal decimals");
     return after;
 }
 
@@ -127,6 +121,8 @@ static Status set_schema(Context *context, World *world, unsigned relation, cons
     schema->columns = NEW(context->region, Column, schema->arity);
     for (uint32_t i = 0; i < schema->arity; i++) schema->columns[i] = schema_spell_out(world, &written->columns[i]);
     if (held->expiry != 0 && !takes_times(&schema->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
+    if (held->version != 0 && (held->tombstones != NULL || held->departed != NULL) && (schema_has_decimals(schema) || schema_has_decimals(held->schema)))
+        context_give_up(context, "a new schema over tombstones that may hold decimals");
     held->schema = schema;
     held->written_schema = written;
     if (held->facts != NULL) held->facts = converted_facts(context, held);

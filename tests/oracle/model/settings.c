@@ -81,7 +81,7 @@ static bool is_ambiguous(const Inserting *inserting, const RowSet *facts, const 
 }
 
 Status settings_insert(Context *context, World *world, unsigned relation, const RowSet *rows,
-                       const Facts *listed, Effect *effect) {
+                       const RowList *listed, Effect *effect) {
     Region *region = context->region;
     Relation *held = &world->relations[relation];
     Inserting inserting = {context, held, world->now_ms};
@@ -89,12 +89,8 @@ Status settings_insert(Context *context, World *world, unsigned relation, const 
     if (!holds_times(rows, held->expiry)) return ENTAIL_VALIDATION;
     if (listed == NULL && is_ambiguous(&inserting, before, rows)) return ENTAIL_CONFLICT;
     const RowSet *after = before;
-    Cell *row = NEW(region, Cell, rows->arity);
-    for (size_t i = 0; i < (listed != NULL ? listed->row_count : rows->count); i++) {
-        for (uint32_t j = 0; j < rows->arity; j++)
-            row[j] = listed != NULL ? cell_of(listed->values[i * rows->arity + j]) : rowset_row(rows, i)[j];
-        after = with_row(&inserting, after, row);
-    }
+    for (size_t i = 0; i < (listed != NULL ? listed->count : rows->count); i++)
+        after = with_row(&inserting, after, listed != NULL ? listed->items[i] : rowset_row(rows, i));
     after = unexpired(region, held, after, world->now_ms);
     effect->inserted += rowset_without(region, after, before)->count;
     effect->deleted += rowset_without(region, before, after)->count;

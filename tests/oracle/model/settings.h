@@ -7,8 +7,10 @@
 Status settings_declare(Context *context, World *world, const Statement *command);
 /* Whether rows can expire by it. */
 bool takes_times(const Column *column);
+typedef ARRAY(const Cell *) RowList;
+
 /* Into a relation that has either. `listed` are the same rows as they were written, or NULL for solutions. */
 Status settings_insert(Context *context, World *world, unsigned relation, const RowSet *rows,
-                       const Facts *listed, Effect *effect);
+                       const RowList *listed, Effect *effect);
 /* Deletes what has expired by then. */
 void settings_set_clock(Context *context, World *world, int64_t now_ms);

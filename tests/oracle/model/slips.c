@@ -34,7 +34,7 @@ bool has_slip(Context *context, const World *world, const Body *body) {
         const Atom *atom = &statement->body[i].atom;
         if (!is_relational(&statement->body[i])) continue;
         bool only_read =
-            statement->body[i].kind == LITERAL_ATOM && (i > 0 || statement->kind != STATEMENT_DELETE_IF);
+            !literal_negates(&statement->body[i]) && (i > 0 || statement->kind != STATEMENT_DELETE_IF);
         if (only_read
                 ? !world_allows_arity(world, context_relation(context, atom->relation), atom->term_count)
                 : misses_relation(context, world, atom->relation, atom->term_count))

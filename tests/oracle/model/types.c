@@ -19,6 +19,7 @@ Types types_of_column(const Column *column) {
     case COLUMN_INT:
     case COLUMN_TIMESTAMP: return missing | MAY_INT;
     case COLUMN_FLOAT: return missing | FLOATS;
+    case COLUMN_DECIMAL: return missing | MAY_DECIMAL;
     case COLUMN_STRING: return missing | MAY_STRING;
     case COLUMN_BOOL: return missing | 1 << TYPE_BOOL;
     case COLUMN_VECTOR: return missing | 1 << TYPE_VECTOR;
@@ -26,9 +27,10 @@ Types types_of_column(const Column *column) {
     }
 }
 
-/* An int from two ints, and a float from any other two numbers. */
+/* A decimal from a decimal and a number, an int from two ints, and a float from any other two numbers. */
 static Types computed_from(Types a, Types b) {
     Types result = MAY_NULL;
+    if ((a & MAY_NUMERIC) && (b & MAY_NUMERIC)) result |= (a | b) & MAY_DECIMAL;
     if ((a & MAY_INT) && (b & MAY_INT)) result |= MAY_INT;
     if (a & MAY_NUMBER) result |= (b & MAY_NUMBER) ? (a | b) & FLOATS : 0;
     return result;
@@ -76,7 +78,7 @@ Types types_of_term(const Term *term, const Types *variables) {
     case AGGREGATE_PERCENTILE: return first;
     case AGGREGATE_COLLECT: return MAY_STRING;
     case AGGREGATE_SUM: return computed_from(first, MAY_INT);
-    case AGGREGATE_AVG: return MAY_NULL | FLOATS;
+    case AGGREGATE_AVG: return first & MAY_DECIMAL ? computed_from(first, FLOATS) : MAY_NULL | FLOATS;
     default: return MAY_INT;
     }
 }
@@ -106,7 +108,10 @@ static void exclude_nulls(const Statement *statement, Types *variables) {
 
 static Types in_both(Types a, Types b) {
     Types both = a & b;
-    if (meet_by_value(a, b)) both |= MAY_INT;
+    if (!((a | b) & MAY_DECIMAL))
+        both |= meet_by_value(a, b) ? MAY_INT : 0;
+    else if ((a & MAY_NUMERIC) && (b & MAY_NUMERIC))
+        both |= (a & MAY_DECIMAL ? a : b) & MAY_NUMERIC;
     return both & MAY_NULL ? both | ((a | b) & SAID_NULLABLE) : both;
 }
 

@@ -8,7 +8,7 @@
 
 bool same_key(const Relation *relation, const Cell *a, const Cell *b) {
     for (uint32_t i = 0; i < relation->key_count; i++)
-        if (!cell_identical(a[relation->key[i] - 1], b[relation->key[i] - 1])) return false;
+        if (!cell_same(a[relation->key[i] - 1], b[relation->key[i] - 1])) return false;
     return relation->key_count > 0;
 }
 
@@ -110,7 +110,7 @@ static const Cell *retyped(Region *region, const Statement *schema, const Cell *
 static bool is_comparable(const Relation *relation, const Cell *row) {
     for (uint32_t i = 0; relation->schema != NULL && i <= relation->key_count; i++) {
         uint32_t column = (i < relation->key_count ? relation->key[i] : relation->version) - 1;
-        Types type = cell_is_number(row[column]) ? MAY_NUMBER : 1U << row[column].type;
+        Types type = cell_is_number(row[column]) ? MAY_NUMERIC : 1U << row[column].type;
         if (type != MAY_NULL && !(type & types_of_column(&relation->schema->columns[column]))) return false;
     }
     return true;

@@ -91,13 +91,13 @@ static uint32_t next_atom(const Statement *rule, uint32_t position) {
     return position;
 }
 
-/* Those that are shown as null may be an infinity, so nothing can be computed from them. */
+/* One that is shown as null may be an infinity, and a decimal may look like another number. Nothing can be computed from those. */
 static bool take_bindings(Attempt *attempt) {
     Region *region = attempt->checker->context.region;
     const Statement *rule = attempt->rule;
     attempt->slots = NEW(region, Cell, rule->variable_count);
     attempt->known = NEW(region, bool, rule->variable_count);
-    bool exact = true;
+    bool exact = !has_decimals(attempt->clause->destination.types, rule->arity);
     for (uint32_t i = 0; i < rule->variable_count; i++) {
         const json_t *value =
             rule->variables[i] != NULL
@@ -105,7 +105,7 @@ static bool take_bindings(Attempt *attempt) {
                 : NULL;
         attempt->known[i] = value != NULL;
         if (value != NULL) attempt->slots[i] = cell_from_json(region, value);
-        exact &= !json_is_null(value);
+        exact &= !json_is_null(value) && !(attempt->branch->typing.variables[i] & MAY_DECIMAL);
         require(attempt->checker, value == NULL || attempt->branch->bound[i], attempt->node, "its bindings are of another branch");
     }
     return exact;
@@ -175,7 +175,7 @@ static bool negation_fails(const Attempt *attempt, const Literal *literal, const
 
 /* Whether the text, up to its first value's end, is that value. */
 static bool spells(const Attempt *attempt, const char *text, Cell value) {
-    json_t *parsed = json_loads(text, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL);
+    json_t *parsed = json_with_decimals(attempt->checker->context.region, bytes_of(text), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK);
     Cell seen = cell_from_json(attempt->checker->context.region, parsed);
     json_decref(parsed);
     return looks_like(&value, &seen, 1);

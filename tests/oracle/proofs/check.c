@@ -101,7 +101,7 @@ Solutions solutions_in(Checker *checker, const Body *body, const RowSet *const *
 
 static bool answers(const Atom *asked, const Cell *row) {
     for (uint32_t i = 0; i < asked->term_count; i++)
-        if (!cell_test(row[i], COMPARE_EQUAL, cell_of(asked->terms[i].constant), WITH_LITERAL)) return false;
+        if (!cell_test(row[i], COMPARE_EQUAL, (row[i].type == TYPE_DECIMAL ? cell_of_digits : cell_of)(asked->terms[i].constant), WITH_LITERAL)) return false;
     return true;
 }
 
@@ -171,7 +171,7 @@ Judgement proofs_judge(const Context *names, const World *world, const Statement
     if (!world_evaluate(&checker.context, &checker.world, world_beneath(world, relation_bit(relation))) ||
         checker.context.unmodelled != NULL)
         return (Judgement){0};
-    json_t *parsed = json_loadb(trees.data, trees.length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
+    json_t *parsed = json_with_decimals(checker.context.region, trees, JSON_REJECT_DUPLICATES);
     check_trees(&checker, command, first, rows, parsed);
     json_decref(parsed);
     checker.judgement.modelled = true;

@@ -68,10 +68,10 @@ static bool gives_head(Checker *checker, const Inference *step, Solution solutio
         bool aggregates = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++, seen++) {
             if (aggregates && folds && !aggregate_is_ranking(term->aggregate.kind)) continue;
-            Cell value = solution_value(&checker->context, solution, aggregates ? &term->operands[i] : term);
-            if (!shows(cell_in_column(step->clause->schema, (uint32_t)(seen - step->claim.row), value),
-                       *seen))
-                return false;
+            Cell value = clause_value(&checker->context, step->clause, solution, aggregates ? &term->operands[i] : term, (uint32_t)(seen - step->claim.row));
+            /* The solutions of a group may have its key with any scale. */
+            bool is_equal = folds && value.type == TYPE_DECIMAL && cell_test(value, COMPARE_EQUAL, *seen, WITH_LITERAL);
+            if (!is_equal && !shows(value, *seen)) return false;
         }
     }
     return true;
