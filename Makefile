@@ -140,6 +140,9 @@ bench-expiry: entail $(VENV) ## Idle CPU and a delta's lateness with 1 M pending
 bench-ranges: entail $(VENV) ## Queries by range, prefix and order on 1 M rows, and deltas on the clock (RANGES_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/ranges.py $(RANGES_ARGS)
 
+bench-alter: entail $(VENV) ## Add a column to 1 M rows under 100 subscribers (ALTER_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/alter.py $(ALTER_ARGS)
+
 bench-import: test-packages entail $(VENV) ## Import 10 M rows of CSV beside the sqlite3 shell (IMPORT_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/csv_import.py $(IMPORT_ARGS)
 

@@ -221,8 +221,8 @@ static Status follow_atom(const RootLowering *root, const Literal *literal, Move
     for (uint32_t i = 0; i < now->count; i++) is_remade &= strcmp(now->origins[i], now->names[i]) == 0;
     bool has_moved = now->count != atom->term_count;
     for (uint32_t i = 0; i < atom->term_count; i++) {
-        out->positions[i] = is_remade ? heading_find(now->names, now->count, atom->heading->names[i])
-                                      : heading_find(now->origins, now->count, atom->heading->origins[i]);
+        out->positions[i] = heading_find(now->origins, now->count, atom->heading->origins[i]);
+        if (out->positions[i] == now->count && is_remade) out->positions[i] = heading_find(now->names, now->count, atom->heading->names[i]);
         has_moved |= out->positions[i] != i;
         bool is_shown = literal == root->statement->body && i < leading_columns(root->statement);
         if (out->positions[i] == now->count && (is_shown || atom->terms[i].kind != TERM_WILDCARD))

@@ -79,6 +79,20 @@ static void test_a_result_tells_what_happened_and_outlasts_its_session(void **st
     embedded_close(it);
 }
 
+static void test_a_decimal_keeps_its_digits(void **state) {
+    (void)state;
+    Embedded it = embedded_open(NULL, NULL);
+    entail_bind_decimal(it.session, "a", "10.50");
+    SUCCEEDS(entail_execute(it.session, "+price(amount: decimal)\n+price($a)", NULL));
+    SUCCEEDS(entail_load_begin(it.session, "price", 0));
+    entail_load_decimal(it.session, "123456789012345678901234567890");
+    entail_load_end_row(it.session);
+    SUCCEEDS(entail_load_commit(it.session, NULL, NULL));
+    expect_rows(it.session, "?(sum<A>) <- price(A)", "(123456789012345678901234567900.50d=1.23457e+29)");
+    FAILS(entail_bind_decimal(it.session, "a", "1) +x(2"), ENTAIL_VALIDATION, "JSON number");
+    embedded_close(it);
+}
+
 static void test_a_failure_names_its_cause_and_applies_nothing(void **state) {
     (void)state;
     Embedded it = embedded_open(NULL, NULL);
@@ -240,6 +254,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_type_comes_back_as_it_was_bound_in_answers_and_events),
         cmocka_unit_test(test_a_result_tells_what_happened_and_outlasts_its_session),
+        cmocka_unit_test(test_a_decimal_keeps_its_digits),
         cmocka_unit_test(test_a_failure_names_its_cause_and_applies_nothing),
         cmocka_unit_test(test_a_commit_whose_query_fails_is_not_taken_for_a_failed_write),
         cmocka_unit_test(test_another_thread_or_a_timeout_stops_a_call),

@@ -202,6 +202,8 @@ static const struct {
     {"is_null(null)", "true"},
     {"is_null(\"\")", "false"},
     {"if(false, 1, 2)", "2"},
+    {"to_decimal(\" -1.50 \")", "-1.50"},
+    {"to_decimal(\"1e38\")", "null"},
     {"coalesce(null, null, 0, 1)", "0"},
     {"coalesce(null)", "null"},
     {"concat(1)", "\"1\""},

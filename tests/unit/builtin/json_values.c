@@ -30,7 +30,7 @@ static void test_the_items_of_a_valid_array_are_visited(void **state) {
         FailingMemory failing = {.fired = true};
         for (size_t nth = 1; failing.fired; nth++) {
             Memory *memory = failing_memory_start(&failing, nth);
-            Status status = json_each_item(memory, bytes_of(cases[i][0]), print_item, &test_text);
+            Status status = json_each_item(memory, bytes_of(cases[i][0]), false, print_item, &test_text);
             const char *items = take_text();
             assert_int_equal(status, failing.fired ? ENTAIL_NO_MEMORY : ENTAIL_OK);
             assert_int_equal(memory_used(memory), 0);
@@ -48,7 +48,7 @@ static Status count_and_fail(void *context, Datum item) {
 static void test_a_failed_visit_is_the_last(void **state) {
     (void)state;
     int visits = 0;
-    assert_int_equal(json_each_item(&test_memory, bytes_of("[1, 2]"), count_and_fail, &visits),
+    assert_int_equal(json_each_item(&test_memory, bytes_of("[1, 2]"), false, count_and_fail, &visits),
                      ENTAIL_VALIDATION);
     assert_int_equal(visits, 1);
 }
@@ -60,7 +60,7 @@ static void test_nesting_has_a_limit(void **state) {
         int visits = 0;
         repeat_text("[", depths[i]);
         repeat_text("]", depths[i]);
-        assert_int_equal(json_each_item(&test_memory, bytes_of(take_text()), count_and_fail, &visits),
+        assert_int_equal(json_each_item(&test_memory, bytes_of(take_text()), false, count_and_fail, &visits),
                          i == 0 ? ENTAIL_VALIDATION : ENTAIL_OK);
     }
 }

@@ -58,7 +58,7 @@ static void test_syntax_errors_name_the_cause_and_the_fix(void **state) {
         {"+r(\"a)", "not closed on its line"},
         {"+r(1) /* /* */", "never closed"},
         {".kg /*", "never closed"},
-        {"+r(9223372036854775808)", "does not fit the 64 bits of an int"},
+        {"?r(9223372036854775808)", "does not fit the 64 bits of an int"},
         {"?r(X), X > -9223372036854775809", "add .0 for the nearest float"},
         {"+r(1e309)", "too large"},
         {"+r([1e39])", "too large for a vector"},

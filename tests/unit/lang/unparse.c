@@ -28,7 +28,7 @@ static void test_rules_and_schemas_have_one_printed_form(void **state) {
         {"+r(a:Integer(range(0, 9)), B: text, c: embedding[3], d: vec)",
          "r(a: int(range(0, 9)), B: string, c: vector(3), d: vector)"},
         {"+r(a: double(range(-0.5,1e3))?, b: text(not_empty), c: Price?)",
-         "r(a: float(range(-0.5, 1000.0))?, b: string(not_empty), c: Price?)"},
+         "r(a: float(range(-0.5, 1e3))?, b: string(not_empty), c: Price?)"},
         {"+r(a: datetime, b: Email, c: list[int], d: {e: bool,})",
          "r(a: timestamp, b: Email, c: any, d: any)"},
     };
