@@ -1,10 +1,13 @@
 /* The table of .catalog: all that a tool needs to draw a graph's relations and rules, from one snapshot. */
+#include <inttypes.h>
+
+#include "relation/describe.h"
 #include "request/run.h"
 
-enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, READS, WARMTH, WARM_ROWS, WARM_BYTES, WIDTH };
+enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, READS, WARMTH, WARM_ROWS, WARM_BYTES, SETTINGS, WIDTH };
 
-static const char *const COLUMN_NAMES[WIDTH] = {"relation", "arity",  "columns",   "facts",     "clauses",
-                                                "reads",    "warmth", "warm_rows", "warm_bytes"};
+static const char *const COLUMN_NAMES[WIDTH] = {"relation", "arity",  "columns",   "facts",      "clauses",
+                                                "reads",    "warmth", "warm_rows", "warm_bytes", "settings"};
 
 /* What the snapshot keeps of one relation's derived rows. */
 typedef struct {
@@ -66,6 +69,32 @@ static void write_reads(const Relation *relation, Buffer *text) {
     }
 }
 
+static void write_index(const Relation *relation, const Setting *index, Buffer *text) {
+    buffer_printf(text,
+                  ".index create %s on %s(%s) metric %s m %" PRIu64 " ef_construction %" PRIu64
+                  " ef_search %" PRIu64,
+                  index->name, relation->name, index_column_name((VectorIndex){relation, index}),
+                  metric_name(index_metric(index)), index->numbers[INDEX_LINKS],
+                  index->numbers[INDEX_EF_CONSTRUCTION], index->numbers[INDEX_EF_SEARCH]);
+}
+
+static void write_settings(const Relation *relation, Buffer *text) {
+    if (relation_setting(relation, SETTING_KEY) != NULL) {
+        buffer_text(text, ".key ");
+        describe_key(text, relation);
+    }
+    if (relation_setting(relation, SETTING_EXPIRY) != NULL) {
+        start_line(text);
+        buffer_text(text, ".expire ");
+        describe_expiry(text, relation);
+    }
+    for (size_t i = 0; i < relation->settings.count; i++) {
+        if (relation->settings.items[i]->kind != SETTING_INDEX) continue;
+        start_line(text);
+        write_index(relation, relation->settings.items[i], text);
+    }
+}
+
 static Status put(Run *run, Datum datum, Value *cell) {
     return intern(run->graph->store.interner, datum, cell, NULL);
 }
@@ -94,6 +123,7 @@ static Status fill_row(Run *run, Execution *exec, const Relation *relation, cons
     TRY(put(run, count_if(true, facts), &row[FACTS]));
     TRY(put_lines(run, exec, relation, write_clauses, &row[CLAUSES]));
     TRY(put_lines(run, exec, relation, write_reads, &row[READS]));
+    TRY(put_lines(run, exec, relation, write_settings, &row[SETTINGS]));
     TRY(put(run, relation->is_rule ? datum_string(bytes_of(warmth)) : datum_null(), &row[WARMTH]));
     TRY(put(run, count_if(relation->is_rule, upkeep->rows), &row[WARM_ROWS]));
     return put(run, count_if(relation->is_rule, upkeep->words * TREE_BYTES_PER_WORD), &row[WARM_BYTES]);

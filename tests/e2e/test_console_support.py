@@ -28,10 +28,17 @@ def test_the_catalog_describes_each_relation(client):
     client.execute(RULES)
     catalog = table(client, ".catalog")
     assert list(catalog) == ["blocked", "edge", "note", "open", "reach"]
-    assert list(catalog["edge"].values()) == [2, "from: int\nto: int", 3, None, None, None, None, None]
+    assert list(catalog["edge"].values()) == [2, "from: int\nto: int", 3, *[None] * 6]
     assert catalog["open"]["reads"] == "edge !blocked"
     assert catalog["reach"]["reads"] == "edge\nreach edge"
     assert catalog["note"]["clauses"] == 'note("a\\nb", X) <- blocked(X)'
+    client.execute("+doc(id: int, v: vector, until: int)\n.expire doc 3\n.key doc(1) version until keep 2h")
+    client.execute(".index create near on doc(v) m 8")
+    assert table(client, ".catalog")["doc"]["settings"].split("\n") == [
+        ".key doc(id) version until keep 2h",
+        ".expire doc until",
+        ".index create near on doc(v) metric cosine m 8 ef_construction 200 ef_search 50",
+    ]
     client.execute(".rule clear note")
     assert table(client, ".catalog")["note"]["arity"] is None
 
