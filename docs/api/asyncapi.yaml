@@ -108,6 +108,7 @@ components:
             items: {type: string, minLength: 1}
             minItems: 1
             maxItems: 4096
+          expect_definitions: {type: boolean, description: Only the rows of expect_relations are in scope. With none named no rows are.}
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           chunk_proofs: {type: boolean, description: A reply in chunks has its proofs in them too.}
@@ -399,6 +400,7 @@ components:
           expect_relations:
             type: array
             items: {type: string, minLength: 1}
+          expect_definitions: {type: boolean, description: Only the rows of expect_relations are in scope. With none named no rows are.}
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
           timings: {type: boolean, description: The reply has its timing_breakdown in full.}

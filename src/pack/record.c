@@ -170,7 +170,7 @@ Status pack_transaction_commit(PackTransaction *transaction, Session *session, i
     request->composed = true;
     request->deadline_us = deadline_us;
     request->precondition = (Precondition){true, transaction->record->read->reply.revision,
-                                           transaction->scope.items, transaction->scope.count};
+                                           transaction->scope.items, transaction->scope.count, true};
     request_wait(request, request_execute);
     Status status = take_outcome(transaction, &request->reply, arena, reply, err);
     request_free(request);

@@ -8,6 +8,7 @@ typedef enum {
     FIELD_TIMEOUT_MS,
     FIELD_EXPECT_REVISION,
     FIELD_EXPECT_RELATIONS,
+    FIELD_EXPECT_DEFINITIONS,
     FIELD_EXPECT_EPOCH,
     FIELD_EXPECT_COLUMNS,
     FIELD_QUERIES,
@@ -37,6 +38,7 @@ static const char *const field_names[FIELD_COUNT] = {"type",
                                                      "timeout_ms",
                                                      "expect_revision",
                                                      "expect_relations",
+                                                     "expect_definitions",
                                                      "expect_epoch",
                                                      "expect_columns",
                                                      "queries",
@@ -261,16 +263,19 @@ static Status decode_precondition(Fields *fields, ClientFrame *out) {
     if (fields->stray_condition.length > 0)
         return error_set(
             fields->err, ENTAIL_INVALID_REQUEST,
-            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_epoch, "
-            "expect_columns and dry_run",
+            "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_definitions, "
+            "expect_epoch, expect_columns and dry_run",
             BYTES_ARG(client_excerpt(fields->stray_condition)));
     TRY(decode_columns(fields, out));
     if (!has(fields, FIELD_EXPECT_REVISION)) {
-        Field stray = has(fields, FIELD_EXPECT_RELATIONS) ? FIELD_EXPECT_RELATIONS : FIELD_EXPECT_EPOCH;
+        Field stray = has(fields, FIELD_EXPECT_RELATIONS)     ? FIELD_EXPECT_RELATIONS
+                      : has(fields, FIELD_EXPECT_DEFINITIONS) ? FIELD_EXPECT_DEFINITIONS
+                                                              : FIELD_EXPECT_EPOCH;
         return has(fields, stray) ? refuse(fields, stray, "needs 'expect_revision'") : ENTAIL_OK;
     }
     out->precondition.given = true;
     TRY(read_count(fields, FIELD_EXPECT_REVISION, &out->precondition.revision));
+    TRY(read_switch(fields, FIELD_EXPECT_DEFINITIONS, &out->precondition.of_definitions));
     if (has(fields, FIELD_EXPECT_RELATIONS)) TRY(decode_relations(fields, &out->precondition));
     return has(fields, FIELD_EXPECT_EPOCH) ? copy_string(fields, FIELD_EXPECT_EPOCH, &out->expect_epoch)
                                            : ENTAIL_OK;

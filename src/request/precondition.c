@@ -51,7 +51,8 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
             catalog->rules_revision);
     bool searches = false;
     TRY(check_relations(group, &descent, expected, &searches, err));
-    if ((precondition->relation_count > 0 && !searches) || group->revision <= expected) return ENTAIL_OK;
+    bool is_scoped = precondition->relation_count > 0 || precondition->of_definitions;
+    if ((is_scoped && !searches) || group->revision <= expected) return ENTAIL_OK;
     for (size_t i = 0; i < catalog->relations.count; i++)
         if (!relation_is_hidden(catalog->relations.items[i]))
             TRY(descent_add(&descent, catalog->relations.items[i]->name));

@@ -96,6 +96,7 @@ typedef struct {
     uint64_t revision;
     const char *const *relations; /* None: the whole graph. */
     size_t relation_count;
+    bool of_definitions; /* No relations then means no rows, and not the whole graph. */
 } Precondition;
 
 /* The names that a caller gives a relation's columns. */
