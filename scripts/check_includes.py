@@ -49,6 +49,7 @@ LAYERS = (
     "cli/shell",
     "cli/files",
     "cli/pack",
+    "cli/apply",
 )
 LAST_OF_LIBRARY = "api"
 

@@ -19,6 +19,9 @@ typedef struct {
     const char *value;       /* Filled in: the last that was given, "" for a switch, or NULL. */
 } Flag;
 
+#define ENCODING_FLAG                                                                                        \
+    { "--encoding", "NAME", "Of files and standard input, if it is not UTF-8 or marked", NULL }
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -56,6 +59,9 @@ int cli_usage_error(const char *subcommand, const char *format, ...) PRINTF_LIKE
 int cli_finish(Status status, const Error *err);
 void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* The same to stdout. */
+void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
+
 /* ENTAIL_UNREACHABLE is EXIT_UNREACHABLE, and so on; the rest are EXIT_FAILURE. */
 int cli_exit_code(Status status);
 /* No connection could be made, or it was lost. It is the command line's own, so the library has no name for
@@ -73,6 +79,8 @@ Memory *cli_memory(void);
 int cli_serve(int argc, char **argv);
 int cli_shell(int argc, char **argv);
 int cli_run(int argc, char **argv);
+int cli_apply(int argc, char **argv);
+int cli_test(int argc, char **argv);
 int cli_query(int argc, char **argv);
 int cli_watch(int argc, char **argv);
 int cli_import(int argc, char **argv);

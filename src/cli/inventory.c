@@ -4,6 +4,9 @@
 
 #include "lang/text.h"
 
+/* The columns of .catalog. */
+enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, READS, WARMTH, WARM_ROWS, WARM_BYTES, SETTINGS };
+
 static Status add_lines(Arena *arena, Bytes text, Names *out) {
     char *rest = arena_text(arena, text);
     TRY_ALLOC(rest);
@@ -12,8 +15,7 @@ static Status add_lines(Arena *arena, Bytes text, Names *out) {
     return ENTAIL_OK;
 }
 
-/* A listing that the server's cap has cut would lose relations or clauses. */
-static Status execute_whole(CliLink *link, const char *command, LinkReply *reply, Error *err) {
+Status execute_whole(CliLink *link, const char *command, LinkReply *reply, Error *err) {
     TRY(link_execute(link, bytes_of(command), bytes_of(""), reply, err));
     if (reply->rows->count >= json_unsigned(json_get(reply->head, "total_count"))) return ENTAIL_OK;
     return error_set(err, ENTAIL_CONFLICT, "the server cut the answer to %s. Raise its max_result_rows",
@@ -45,11 +47,12 @@ const char *query_of_all(Arena *arena, const RelationInfo *relation, const char 
 }
 
 static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
-    enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES };
     if (row->count <= CLAUSES) return ENTAIL_INTERNAL;
     RelationInfo relation = {arena_text(arena, json_display(json_at(row, NAME))),
                              json_unsigned(json_at(row, ARITY)), .facts = json_unsigned(json_at(row, FACTS))};
     Bytes lines;
+    relation.is_rule = json_read_string(json_at(row, WARMTH), &lines);
+    if (json_read_string(json_at(row, SETTINGS), &lines)) TRY(add_lines(arena, lines, &relation.settings));
     if (json_read_string(json_at(row, CLAUSES), &lines)) TRY(add_lines(arena, lines, &relation.clauses));
     if (json_read_string(json_at(row, COLUMNS), &lines)) {
         Names columns = {0};
@@ -82,12 +85,12 @@ static bool names_no_columns(const char *columns) {
 
 /* "  link (arity: 2, columns: [from: int, to: int], tuples: 2)" */
 static Status take_listed_relation(Arena *arena, const char *line, Inventory *out, Error *err) {
-    static const char ARITY[] = " (arity: ", COLUMNS[] = ", columns: [", TUPLES[] = "], tuples: ";
-    const char *arity = strstr(line, ARITY), *columns = strstr(line, COLUMNS), *tuples = strstr(line, TUPLES);
+    static const char WIDTH[] = " (arity: ", SCHEMA[] = ", columns: [", TUPLES[] = "], tuples: ";
+    const char *arity = strstr(line, WIDTH), *columns = strstr(line, SCHEMA), *tuples = strstr(line, TUPLES);
     if (arity == NULL || columns == NULL || tuples == NULL || tuples < columns)
         return error_set(err, ENTAIL_UNSUPPORTED, "cannot read this line of .rel: %s", line);
-    RelationInfo relation = {name_at_start(arena, line), strtoul(arity + strlen(ARITY), NULL, 10),
-                             arena_text(arena, text_between(columns + strlen(COLUMNS), tuples)),
+    RelationInfo relation = {name_at_start(arena, line), strtoul(arity + strlen(WIDTH), NULL, 10),
+                             arena_text(arena, text_between(columns + strlen(SCHEMA), tuples)),
                              .facts = strtoull(tuples + strlen(TUPLES), NULL, 10)};
     TRY_ALLOC(relation.name != NULL && relation.columns != NULL);
     if (relation.arity > ARITY_MAX)
@@ -131,6 +134,7 @@ Status inventory_read(CliLink *link, Arena *arena, Inventory *out, Error *err) {
     LinkReply reply FREED_BY(link_reply_free) = {0};
     Status status = execute_whole(link, ".catalog", &reply, err);
     *out = (Inventory){.is_from_catalog = status == ENTAIL_OK && json_get(reply.head, "columns")->count > 1};
+    out->has_settings = json_get(reply.head, "columns")->count > SETTINGS;
     JSON_EACH(row, reply.rows)
         if (out->is_from_catalog && status == ENTAIL_OK) status = take_catalog_row(arena, row, out);
     bool is_unknown = status == ENTAIL_OK || status == ENTAIL_VALIDATION || status == ENTAIL_UNSUPPORTED ||

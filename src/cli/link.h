@@ -36,6 +36,12 @@ enum {
                       NULL},                                                                                 \
     [LINK_TIMEOUT] = {"--timeout", "SECONDS", "Stop each request after this long", NULL}
 
+#define LINK_CREATE_FLAG                                                                                     \
+    { "--create", NULL, "Make the graph of --kg if there is none", NULL }
+#define LINK_MEMORY_FLAG                                                                                     \
+    { "--memory", NULL, "Work on an empty database in memory, and keep nothing", NULL }
+#define LINK_MEMORY_NOTE "Working in memory: nothing is kept. Use --data-dir DIR or --url URL to keep it."
+
 #define LINK_NEARBY_DIRECTORY "./data"
 
 /* Where to go when neither a URL nor a directory is given. */
@@ -48,6 +54,9 @@ typedef enum {
 
 /* Connects and logs in. Returns EXIT_SUCCESS, or says what is wrong and gives the exit code. */
 MUST_USE int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out);
+/* The same, but it makes the graph of --kg if there is none. */
+MUST_USE int link_open_creating(const char *subcommand, const Flag *flags, LinkDefault fallback,
+                                CliLink **out);
 /* A new session on the current graph, at the first URL that answers. */
 MUST_USE Status link_reconnect(CliLink *link, Error *err);
 /* Accepts NULL. */

@@ -314,6 +314,33 @@ int link_open(const char *subcommand, const Flag *flags, LinkDefault fallback, C
                                             : cli_finish(status, &err);
 }
 
+static Status enter_graph(CliLink *link, const char *graph, LinkReply *reply, Error *err) {
+    char command[sizeof ".kg create " + GRAPH_NAME_BYTES_MAX];
+    if (strlen(graph) > GRAPH_NAME_BYTES_MAX || *word_end(graph, strchr(graph, '\0')) != '\0')
+        return error_set(err, ENTAIL_VALIDATION, "--kg '%s' is not a graph's name", graph);
+    (void)snprintf(command, sizeof command, ".kg create %s", graph);
+    Status status = link_execute(link, bytes_of(command), bytes_of(""), reply, err);
+    if (status != ENTAIL_CONFLICT) return status;
+    (void)snprintf(command, sizeof command, ".kg use %s", graph);
+    return link_execute(link, bytes_of(command), bytes_of(""), reply, err);
+}
+
+int link_open_creating(const char *subcommand, const Flag *flags, LinkDefault fallback, CliLink **out) {
+    const char *graph = flags[LINK_GRAPH].value;
+    if (graph == NULL) return cli_usage_error(subcommand, "--create needs --kg NAME");
+    Flag others[LINK_FLAG_COUNT];
+    memcpy(others, flags, sizeof others);
+    others[LINK_GRAPH].value = NULL;
+    int exit_code = link_open(subcommand, others, fallback, out);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
+    Error err = {0};
+    LinkReply reply = {0};
+    Status status = enter_graph(*out, graph, &reply, &err);
+    link_reply_free(&reply);
+    if (status != ENTAIL_OK) link_close(*out);
+    return cli_finish(status, &err);
+}
+
 void link_close(CliLink *link) {
     if (link == NULL) return;
     link_end_loop(link);

@@ -8,6 +8,8 @@ static const Subcommand SUBCOMMANDS[] = {
     {"serve", "Run the server", cli_serve},
     {"shell", "Type statements at a prompt", cli_shell},
     {"run", "Run files of statements", cli_run},
+    {"apply", "Make a graph's schemas and rules those of files", cli_apply},
+    {"test", "Check files of rules against expected answers", cli_test},
     {"query", "Send one program, and write its answer", cli_query},
     {"watch", "Write a query's changes as they come", cli_watch},
     {"import", "Load a CSV, TSV or JSON file into a relation", cli_import},

@@ -1,4 +1,4 @@
-/* What the subcommands say on stderr, and how they exit. */
+/* What the subcommands say, and how they exit. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,6 +22,13 @@ void cli_note(const char *format, ...) {
     Error text = {0};
     ERROR_FORMAT(&text, format);
     say("", text.message);
+}
+
+void cli_say(const char *format, ...) {
+    Error text = {0};
+    ERROR_FORMAT(&text, format);
+    terminal_print(stdout, bytes_of(text.message));
+    (void)putchar('\n');
 }
 
 int cli_usage_error(const char *subcommand, const char *format, ...) {

@@ -1,7 +1,10 @@
 #include "pack/change.h"
 
+#include "catalog/scope.h"
 #include "lang/unparse.h"
+#include "pack/fit.h"
 #include "pack/guard.h"
+#include "pack/ownership.h"
 #include "pack/seeds.h"
 
 /* Each lost race means that another command, or a change of rules, has committed. */
@@ -54,17 +57,31 @@ static Status say(PackChange *change, const char *text) {
 
 static const char *graph_of(const Attempt *attempt) { return session_graph(attempt->change->session); }
 
+static Status index_clauses(Attempt *attempt) {
+    Record *record = &attempt->record;
+    const RecordRows *recorded = &record->rows[RECORD_CLAUSE];
+    ClauseTexts stored = {0};
+    for (size_t i = 0; i < record->catalog->relations.count; i++) {
+        const Declarations *clauses = &record->catalog->relations.items[i]->clauses;
+        for (size_t j = 0; j < clauses->count; j++)
+            TRY_ALLOC(ARENA_PUSH(&record->arena, stored, clauses->items[j]->text));
+    }
+    Headings headings = {scope_heading, &(Scope){.catalog = record->catalog}, false};
+    Bytes *texts = NULL;
+    TRY(recorded_clauses_now(&record->arena, &headings, &stored, recorded, &texts));
+    for (size_t i = 0; i < recorded->count; i++)
+        TRY(set_add(is_own(attempt, &recorded->items[i]) ? &attempt->own_clauses : &attempt->others_clauses,
+                    texts[i]));
+    return ENTAIL_OK;
+}
+
 static Status index_record(Attempt *attempt) {
     const RecordRows *items = &attempt->record.rows[RECORD_ITEM];
-    const RecordRows *clauses = &attempt->record.rows[RECORD_CLAUSE];
     attempt->pin = record_pin(&attempt->record, attempt->name);
     for (size_t i = 0; i < items->count; i++)
         if (!is_own(attempt, &items->items[i]))
             TRY(set_add(&attempt->others_items, items->items[i].cells[2]));
-    for (size_t i = 0; i < clauses->count; i++)
-        TRY(set_add(is_own(attempt, &clauses->items[i]) ? &attempt->own_clauses : &attempt->others_clauses,
-                    clauses->items[i].cells[2]));
-    return ENTAIL_OK;
+    return index_clauses(attempt);
 }
 
 static Status add_command(Attempt *attempt, StatementKind kind, const Relation *relation, size_t position) {
@@ -190,6 +207,7 @@ static Status check_expiry(Attempt *attempt, const Statement *command) {
 }
 
 static Status add_new_version(Attempt *attempt) {
+    TRY(pack_fit(&attempt->record, &attempt->relations, &attempt->pack, attempt->err));
     const Pack *pack = attempt->pack;
     for (size_t i = 0; i < pack->rules.count; i++) {
         const RuleFile *file = &pack->rules.items[i];

@@ -68,6 +68,9 @@ MUST_USE Status pack_read_manifest(Pack *pack, Error *err);
 /* After that: parses the rules, and refuses what a pack may not hold. `options` may be NULL. */
 MUST_USE Status pack_check_rules(Pack *pack, const ParseOptions *options, Error *err);
 
+/* What the statement is, such as "a delete", if it neither defines something nor inserts facts; or NULL. */
+const char *kind_outside_packs(const Statement *statement);
+
 /* After that: its last statement of this kind about the relation, or NULL. */
 const Statement *pack_statement(const Pack *pack, StatementKind kind, const char *relation);
 /* Whether `name` means this column, counted from 0, of a relation as the pack declares it. */

@@ -1,4 +1,4 @@
-/* What a graph records of its packs, and the transactions that change that. For this folder only.
+/* What a graph records of its packs, and the transactions that change that.
  *
  * A change is worked out from one snapshot, and commits only if neither the record nor any rule has changed
  * since. So racing commands need no lock, and the one that loses starts again.
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef LIST(RecordRow) RecordRows;
 
-/* A query for all rows of a relation, and its answer. */
+/* A program that lasts as long as the record, and its answer if it is a query. */
 typedef struct {
     Program *program;
     Request *read;

@@ -1,8 +1,7 @@
 /* What a pack's rule files may hold. Each is parsed by itself, so that its errors have its own lines. */
 #include "pack/record.h"
 
-/* NULL for what a pack may hold. */
-static const char *forbidden_kind(const Statement *statement) {
+const char *kind_outside_packs(const Statement *statement) {
     if (statement_has(statement, IN_PACKS)) return NULL;
     if (is_guard(statement)) return "a guard";
     if (is_conditional_insert(statement)) return "a conditional insert";
@@ -12,7 +11,7 @@ static const char *forbidden_kind(const Statement *statement) {
 
 /* `declared` has the relations whose schemas came before. */
 static Status check_statement(const Statement *statement, Map *declared, Error *err) {
-    const char *forbidden = forbidden_kind(statement);
+    const char *forbidden = kind_outside_packs(statement);
     if (forbidden != NULL) return error_set(err, ENTAIL_VALIDATION, "A pack may not hold %s", forbidden);
     TRY(statement_refusal(statement, err));
     if (record_reserves(statement->name))

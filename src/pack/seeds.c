@@ -1,8 +1,8 @@
 #include "pack/seeds.h"
 
-#include "lang/resolve.h"
 #include <math.h>
 
+#include "lang/resolve.h"
 #include "value/print.h"
 
 /* A relation that the pack inserts into, as it was before the change. */
@@ -35,14 +35,21 @@ static Status fact_text(Seeds *seeds, const char *relation, const Datum *row, co
     return out->data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
+/* The start of a fact's text that the maps know it by. A seed stays one when a column of nulls is added. */
+static Bytes identity(Bytes fact) {
+    fact.length -= bytes_end_with(fact, ")");
+    while (bytes_end_with(fact, ", null")) fact.length -= strlen(", null");
+    return fact;
+}
+
 Status seeds_begin(Seeds *seeds, PackTransaction *transaction, const char *name) {
     Memory *memory = transaction->record->arena.memory;
     *seeds = (Seeds){transaction, name, map_make(memory), map_make(memory), map_make(memory)};
     RecordRows *facts = &transaction->record->rows[RECORD_FACT];
     for (size_t i = 0; i < facts->count; i++) {
         RecordRow *row = &facts->items[i];
-        TRY(map_put(bytes_equal(row->cells[0], bytes_of(name)) ? &seeds->own : &seeds->others, row->cells[2],
-                    row));
+        TRY(map_put(bytes_equal(row->cells[0], bytes_of(name)) ? &seeds->own : &seeds->others,
+                    identity(row->cells[2]), row));
     }
     return ENTAIL_OK;
 }
@@ -73,10 +80,13 @@ static Status index_rows(Seeds *seeds, const Relation *relation, SeedTarget *tar
     Facts stored;
     TRY(record_read_facts(seeds->transaction->record, relation, &stored, err));
     for (size_t i = 0; i < stored.row_count; i++) {
-        const Datum *row = stored.values + i * stored.arity;
+        Datum row[ARITY_MAX];
+        for (uint32_t j = 0; j < target->arity; j++)
+            row[j] = j < stored.arity ? stored.values[i * stored.arity + j] : datum_null();
         Bytes key, *whole = ARENA_NEW(arena_of(seeds), Bytes);
         TRY_ALLOC(whole);
-        TRY(fact_text(seeds, relation->name, row, NULL, stored.arity, whole));
+        TRY(fact_text(seeds, relation->name, row, NULL, target->arity, whole));
+        *whole = identity(*whole);
         TRY(fact_text(seeds, relation->name, row, target->key, target->key_count, &key));
         TRY(map_put(&target->rows, key, whole));
     }
@@ -93,7 +103,8 @@ static Status find_target(Seeds *seeds, const Pack *pack, const char *name, Seed
     const Relation *relation = catalog_find(seeds->transaction->record->catalog, name);
     target->exists = relation_is_stored(relation);
     if (!target->exists) return pack_transaction_expect(seeds->transaction, name);
-    target->arity = relation->arity;
+    const Statement *schema = pack_statement(pack, STATEMENT_SCHEMA, name); /* It may add columns. */
+    target->arity = schema != NULL && schema->arity > relation->arity ? schema->arity : relation->arity;
     TRY_ALLOC(target->key = ARENA_ARRAY(arena, uint32_t, target->arity));
     find_key(pack, relation, target);
     if (target->key_count < target->arity) TRY(pack_transaction_expect(seeds->transaction, name));
@@ -121,12 +132,12 @@ static Status admit(Seeds *seeds, const SeedTarget *target, const Statement *ins
     if (holder != NULL)
         *inserts = map_remove(&seeds->own, *holder) != NULL || map_get(&seeds->others, *holder) != NULL;
     else
-        *inserts = !target->exists || is_computed || map_get(&seeds->own, text) == NULL;
+        *inserts = !target->exists || is_computed || map_get(&seeds->own, identity(text)) == NULL;
     if (!*inserts || is_computed) return ENTAIL_OK;
     RecordRow *recorded = ARENA_NEW(arena_of(seeds), RecordRow);
     TRY_ALLOC(recorded);
     *recorded = (RecordRow){{bytes_of(seeds->name), bytes_of(insert->name), text}};
-    return map_put(&seeds->own, text, recorded);
+    return map_put(&seeds->own, identity(text), recorded);
 }
 
 static Status heading_in_pack(const void *context, Arena *arena, const char *relation, const Heading **out) {
@@ -180,6 +191,7 @@ Status seeds_find(Seeds *seeds, const Relation *relation, Statement *delete, siz
         const Datum *row = facts.values + i * facts.arity;
         Bytes text;
         TRY(fact_text(seeds, relation->name, row, NULL, facts.arity, &text));
+        text = identity(text);
         if (map_get(&seeds->own, text) != NULL && map_get(&seeds->others, text) == NULL)
             memmove(facts.values + count++ * facts.arity, row, facts.arity * sizeof(Datum));
     }

@@ -68,6 +68,35 @@ def test_a_pack_is_installed_upgraded_and_removed(client, graph, folder):
         assert "not installed" in client.fails(command)["message"]
 
 
+def test_a_pack_knows_its_own_after_its_columns_are_altered(client, graph, folder):
+    first = (
+        "+item(name: string, spare: int, n: int)\n.key item(name)\n"
+        '+item[("a", 0, 1), ("b", 0, 2)]\n+big(X) <- item(X, _, N), N > 1\n'
+        "+cell(X) <- item{name: X}\n+cell(X) <- item(_, _, X)\n"
+    )
+    client.execute(f".ontology install {folder(first)}")
+    client.execute("+cell(X) <- item(_, X, _)")
+    client.execute(".rel alter item add note: string?\n.rel alter item rename name title")
+    client.execute('+item("a", 0, 1, "mine")')
+    second = (
+        "+item(name: string, spare: int, n: int, size: int?)\n.key item(name)\n"
+        '+item[("a", 0, 1, 7), ("b", 0, 2, 4 + 4)]\n+item{name: "c", spare: 0, n: 3}\n'
+        "+big(X) <- item(X, _, _, S), S > 7\n+cell(X) <- item{name: X, n: 3}\n"
+    )
+    client.execute(f".ontology upgrade {folder(second, '2')}")
+    rows = [["a", 0, 1, "mine", None], ["b", 0, 2, None, 8], ["c", 0, 3, None, None]]
+    assert client.rows("?item(Title:asc, Spare, N, Note, Size)") == rows
+    assert client.rows("?big(X)") == [["b"]]
+    assert row_set(client.rows("?cell(X)")) == row_set([[0], ["c"]])
+
+    client.execute(".rel alter item add more: int?\n.rel alter item drop note\n.rel alter item rename n count")
+    client.execute('+item{title: "a", spare: 0, count: 1, more: 5}')
+    client.execute(".ontology remove shop")
+    clauses = {row[0]: row[4] for row in client.rows(".catalog") if row[4]}
+    assert clauses == {"cell": "cell(X) <- item(_, X, _, _, _)"}
+    assert client.rows("?item{title: T:asc}") == [["a"], ["b"]]
+
+
 def test_a_removal_keeps_the_rows_and_clauses_that_the_user_wrote(client, graph, folder):
     client.execute('+item("a", 1)')
     rules = RULES + "+rate(r: float)\n+rate(1)\n+idle(n: int)\n+low(X) <- item(X, 0)\n"

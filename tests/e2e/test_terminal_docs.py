@@ -10,7 +10,7 @@ from commandline import environment
 from kit import BINARY, ROOT, TIMEOUT_SECS
 
 
-@pytest.mark.parametrize("page", ["files.md", "packs.md"])
+@pytest.mark.parametrize("page", ["apply.md", "files.md", "packs.md"])
 def test_a_page_shows_what_its_commands_print(tmp_path, page):
     blocks = re.findall(
         r"^```console\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL

@@ -6,7 +6,6 @@
 #include "cli/link.h"
 #include "cli/pack/verbs.h"
 #include "cli/rows.h"
-#include "lang/text.h"
 #include "value/print.h"
 
 Status pack_open_path(Pack *pack, const char *path, Error *err) {
@@ -20,7 +19,8 @@ bool pack_is_path(const char *argument) {
            bytes_end_with(bytes_of(argument), ".tar.gz");
 }
 
-Status pack_command_text(const char *verb, const char *argument, Buffer *out, Error *err) {
+/* ".ontology VERB ...", with a path made absolute and quoted. */
+static Status pack_command_text(const char *verb, const char *argument, Buffer *out, Error *err) {
     buffer_printf(out, ".ontology %s", verb);
     if (argument == NULL) return buffer_status(out);
     char path[PATH_MAX];
@@ -36,10 +36,23 @@ Status pack_command_text(const char *verb, const char *argument, Buffer *out, Er
     return buffer_status(out);
 }
 
-static Status print_reply(const LinkReply *reply, Error *err) {
-    const Json *columns = json_get(reply->head, "columns");
+static void print_warnings(const LinkReply *reply) {
     JSON_EACH(warning, link_reply_warnings(reply))
         cli_note("warning: %.*s", BYTES_ARG(json_display(warning)));
+}
+
+Status pack_install_on(CliLink *link, const char *argument, Error *err) {
+    LinkReply reply FREED_BY(link_reply_free) = {0};
+    Buffer command FREED_BY(buffer_free) = buffer_make(cli_memory());
+    TRY(pack_command_text("install", argument, &command, err));
+    TRY(link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, err));
+    print_warnings(&reply);
+    return ENTAIL_OK;
+}
+
+static Status print_reply(const LinkReply *reply, Error *err) {
+    const Json *columns = json_get(reply->head, "columns");
+    print_warnings(reply);
     if (columns->count == 1) {
         rows_print_lines(stdout, reply->rows);
         return ENTAIL_OK;
@@ -48,20 +61,9 @@ static Status print_reply(const LinkReply *reply, Error *err) {
     return rows_print(&writer, columns, reply->rows, err);
 }
 
-static const Flag CREATE = {"--create", NULL, "Make the graph of --kg if there is none", NULL};
+static const Flag CREATE = LINK_CREATE_FLAG;
 static const Flag PURGE = {"--purge", NULL, "Delete your own rows and clauses in its relations and rules too",
                            NULL};
-
-static Status enter_graph(CliLink *link, const char *graph, LinkReply *reply, Error *err) {
-    char command[sizeof ".kg create " + PACK_NAME_BYTES_MAX];
-    if (strlen(graph) > PACK_NAME_BYTES_MAX || *word_end(graph, strchr(graph, '\0')) != '\0')
-        return error_set(err, ENTAIL_VALIDATION, "--kg '%s' is not a graph's name", graph);
-    (void)snprintf(command, sizeof command, ".kg create %s", graph);
-    Status status = link_execute(link, bytes_of(command), bytes_of(""), reply, err);
-    if (status != ENTAIL_CONFLICT) return status;
-    (void)snprintf(command, sizeof command, ".kg use %s", graph);
-    return link_execute(link, bytes_of(command), bytes_of(""), reply, err);
-}
 
 /* `own` is the verb's own switch, or NULL. */
 static int send_command(int argc, char **argv, const Flag *own, const Usage *usage) {
@@ -72,11 +74,9 @@ static int send_command(int argc, char **argv, const Flag *own, const Usage *usa
     int exit_code;
     if (!cli_parse(argc, argv, usage, flags, own != NULL ? FLAG_COUNT : OWN, &exit_code)) return exit_code;
     bool creates = own == &CREATE && flags[OWN].value != NULL;
-    const char *new_graph = creates ? flags[LINK_GRAPH].value : NULL;
-    if (creates && new_graph == NULL) return cli_usage_error(argv[0], "--create needs --kg NAME");
-    if (new_graph != NULL) flags[LINK_GRAPH].value = NULL;
     CliLink *link = NULL;
-    if ((exit_code = link_open(argv[0], flags, LINK_NEARBY, &link)) != EXIT_SUCCESS) return exit_code;
+    exit_code = (creates ? link_open_creating : link_open)(argv[0], flags, LINK_NEARBY, &link);
+    if (exit_code != EXIT_SUCCESS) return exit_code;
     link_catch_interrupts(link);
     Error err = {0};
     LinkReply reply FREED_BY(link_reply_free) = {0};
@@ -84,7 +84,6 @@ static int send_command(int argc, char **argv, const Flag *own, const Usage *usa
     Status status = pack_command_text(verb, argv[1], &command, &err);
     if (own == &PURGE && flags[OWN].value != NULL) buffer_text(&command, " purge");
     if (status == ENTAIL_OK) status = buffer_status(&command);
-    if (status == ENTAIL_OK && new_graph != NULL) status = enter_graph(link, new_graph, &reply, &err);
     if (status == ENTAIL_OK) status = link_execute(link, buffer_bytes(&command), bytes_of(""), &reply, &err);
     if (status == ENTAIL_OK) status = print_reply(&reply, &err);
     link_close(link);

@@ -1,7 +1,7 @@
 /* The verbs of `entail pack`. Each is run as a subcommand is, with argv[0] such as "pack build". */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/link.h"
 #include "pack/pack.h"
 
 int pack_search_verb(int argc, char **argv);
@@ -12,5 +12,5 @@ int pack_test_verb(int argc, char **argv);
 MUST_USE Status pack_open_path(Pack *pack, const char *path, Error *err);
 /* Whether the argument is a path, and not a pack's name. */
 bool pack_is_path(const char *argument);
-/* ".ontology VERB ...", with a path made absolute and quoted. */
-MUST_USE Status pack_command_text(const char *verb, const char *argument, Buffer *out, Error *err);
+/* It prints only the warnings. */
+MUST_USE Status pack_install_on(CliLink *link, const char *argument, Error *err);

@@ -33,13 +33,26 @@ static void put(Drawing *drawing, const char *before, const Json *object, const 
     terminal_escape(&drawing->line, json_display(json_get(object, name)));
 }
 
+static void write_named_values(Drawing *drawing, const Json *columns, const Json *values) {
+    size_t position = 0;
+    JSON_EACH(value, values) {
+        buffer_text(&drawing->line, position == 0 ? "{" : ", ");
+        terminal_escape(&drawing->line, json_display(json_at(columns, position++)));
+        buffer_text(&drawing->line, ": ");
+        terminal_escape(&drawing->line, value->text);
+    }
+    buffer_byte(&drawing->line, '}');
+}
+
 static void write_conclusion(Drawing *drawing, const Json *node) {
-    const Json *conclusion = json_get(node, "conclusion");
+    const Json *conclusion = json_get(node, "conclusion"), *columns = json_get(node, "columns");
     bool is_negation = json_is(json_get(node, "kind"), "negation");
     put(drawing, is_negation ? "!" : "", conclusion, "pred");
     if (is_negation) {
-        put(drawing, "(", json_get(node, "negation"), "pattern");
-        buffer_byte(&drawing->line, ')');
+        put(drawing, columns->count > 0 ? "{" : "(", json_get(node, "negation"), "pattern");
+        buffer_byte(&drawing->line, columns->count > 0 ? '}' : ')');
+    } else if (columns->count > 0) {
+        write_named_values(drawing, columns, json_get(conclusion, "args"));
     } else {
         print_tuple(&drawing->line, json_get(conclusion, "args"));
     }

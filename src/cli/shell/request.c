@@ -25,8 +25,16 @@ static void report_failure(Arena *arena, const StatementList *statements, const 
         cli_note("The writes were committed.");
 }
 
-Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply) {
+Status report_reply(const StatementList *statements, const LinkReply *reply, Status status,
+                    const Error *err) {
     Arena arena FREED_BY(arena_free) = arena_make(cli_memory());
+    JSON_EACH(warning, link_reply_warnings(reply))
+        statement_list_report(statements, 0, SEVERITY_WARNING, json_c_string(&arena, warning));
+    if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(err, status));
+    return status;
+}
+
+Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply) {
     Buffer params FREED_BY(buffer_free) = buffer_make(cli_memory());
     Bytes program = buffer_bytes(&statements->text);
     parameters_encode(&shell->parameters, program, &params);
@@ -35,10 +43,7 @@ Status shell_request(Shell *shell, const StatementList *statements, LinkReply *r
     Status status = statements->text.failed || params.failed
                         ? ENTAIL_NO_MEMORY
                         : link_execute(shell->link, program, buffer_bytes(&params), reply, &err);
-    JSON_EACH(warning, link_reply_warnings(reply))
-        statement_list_report(statements, 0, SEVERITY_WARNING, json_c_string(&arena, warning));
-    if (status != ENTAIL_OK) report_failure(&arena, statements, reply->head, error_message(&err, status));
-    return status;
+    return report_reply(statements, reply, status, &err);
 }
 
 /* Most of a large script is plain writes, whose replies are shown with no need to parse them. */

@@ -42,6 +42,8 @@ typedef struct Shell {
 
 /* ---- request.c ---- */
 
+/* Reports the warnings and errors of the reply to these statements, and returns `status`. */
+Status report_reply(const StatementList *statements, const LinkReply *reply, Status status, const Error *err);
 /* Sends the statements with their parameters, and reports the warnings and errors of the reply. */
 MUST_USE Status shell_request(Shell *shell, const StatementList *statements, LinkReply *reply);
 /* Calls shell_request, and shows the answer. */

@@ -16,9 +16,7 @@ enum { FLAG_FORMAT = LINK_FLAG_COUNT, FLAG_RAW_CELLS, FLAG_LIMIT, FLAG_QUIET, FL
     LINK_FLAGS, {"-f, --format", "table|json|jsonl|csv|tsv", "How rows are written", NULL},                  \
         {"--raw-cells", NULL, "In CSV and TSV, put no ' before text that looks like a formula", NULL},       \
         {"--limit", "ROWS", "Show only this many rows of an answer; 0 is all", NULL},                        \
-        {"-q, --quiet", NULL, "Leave out confirmations and counts of rows", NULL}, {                         \
-        "--encoding", "NAME", "Of files and standard input, if it is not UTF-8 or marked", NULL              \
-    }
+        {"-q, --quiet", NULL, "Leave out confirmations and counts of rows", NULL}, ENCODING_FLAG
 
 #define TIMING_FLAG                                                                                          \
     { "--timing", NULL, "Show how long each request took", NULL }
@@ -107,8 +105,7 @@ static void say_where(const Invocation *call, bool prompts) {
     const char *place = link_place(call->shell.link);
     if (prompts) cli_note("Entail " ENTAIL_VERSION ". Type .help for help.");
     if (prompts && place != NULL) cli_note("Working on %s.", place);
-    if (place == NULL && (prompts || call->flags[FLAG_MEMORY].value == NULL))
-        cli_note("Working in memory: nothing is kept. Use --data-dir DIR or --url URL to keep it.");
+    if (place == NULL && (prompts || call->flags[FLAG_MEMORY].value == NULL)) cli_note(LINK_MEMORY_NOTE);
 }
 
 static Status run_scripts(Shell *shell, const Script *scripts, size_t count) {
@@ -180,7 +177,7 @@ static int invoke_with_scripts(int argc, char **argv, const char *description) {
     Flag flags[] = {
         SHARED_FLAGS,
         [FLAG_SCRIPT] = {"--script", "FILE", "Run this file, as if it were an operand", NULL},
-        [FLAG_MEMORY] = {"--memory", NULL, "Work on an empty database in memory, and keep nothing", NULL},
+        [FLAG_MEMORY] = LINK_MEMORY_FLAG,
         [FLAG_REPL] = {"--repl", NULL, "Stay at the prompt after the files", NULL},
         [FLAG_KEEP_GOING] = {"-k, --keep-going", NULL, "Go on after a statement that fails", NULL},
         [FLAG_TRANSACTION] = {"--transaction", NULL, "Send all the files as one program: all or nothing",
