@@ -54,7 +54,8 @@ def test_a_graph_becomes_what_a_new_one_would(apply, client, shared_server, grap
         "+s(X) <- r(X, _)\n+r(X, Y) <- a{x: X, y: Y}\n+a(t: T, y: int, x: float)\ntype T: timestamp\n"
         ".key a(2)\n.expire a t\n+s(n: float)\n.strict on",
         "+a(y: int, v: int)\n.key a(y) version v keep 1h\n+s(n: int, m: int)\n+s(X, X) <- a(X, _)\n"
-        '+doc(id: int, e: vector)\n.index create ix on doc(e) m 8\n+n(I) <- hnsw_nearest("ix", [1.0], 1, I, _)',
+        '+doc(id: int, e: vector)\n.index create ix on doc(e) m 8\n'
+        '+n(I) <- hnsw_nearest("ix", [1.0], 1, I, _)',
         "+a(y: int, v: int)\n.key a(y) version v\n+doc(id: int, e: vector)\n.index create ix on doc(e) m 9",
         "+doc(id: int, e: vector)",
     ]
@@ -233,7 +234,7 @@ def test_tests_run_apart_and_show_each_difference(tmp_path, shared_server):
     assert "--record" in test(status=1).stderr
     test("--record", "--pack", str(pack))
     golden = tmp_path / "b.test.iql.out"
-    assert golden.read_text() == "> ?open(I)\n(0 rows)\n\n> ?big(X)\ncolumns: X\n[\"b\"]\n(1 row)\n"
+    assert golden.read_text() == '> ?open(I)\n(0 rows)\n\n> ?big(X)\ncolumns: X\n["b"]\n(1 row)\n'
     golden.write_bytes(golden.read_text().replace("\n", "\r\n").encode("utf-16"))
     assert test("--pack", str(pack)).stdout.endswith("2 passed, 0 failed\n")
 

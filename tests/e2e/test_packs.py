@@ -89,7 +89,9 @@ def test_a_pack_knows_its_own_after_its_columns_are_altered(client, graph, folde
     assert client.rows("?big(X)") == [["b"]]
     assert row_set(client.rows("?cell(X)")) == row_set([[0], ["c"]])
 
-    client.execute(".rel alter item add more: int?\n.rel alter item drop note\n.rel alter item rename n count")
+    client.execute(
+        ".rel alter item add more: int?\n.rel alter item drop note\n.rel alter item rename n count"
+    )
     client.execute('+item{title: "a", spare: 0, count: 1, more: 5}')
     client.execute(".ontology remove shop")
     clauses = {row[0]: row[4] for row in client.rows(".catalog") if row[4]}
