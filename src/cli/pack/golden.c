@@ -95,7 +95,9 @@ static Status show_differences(const char *path, Exchanges expected, Exchanges a
             const Exchange *wanted = &expected.items[e++], *got = &actual.items[a++];
             if (lines_equal(wanted->reply, got->reply)) continue;
             TRY(show_difference(path, wanted, got->reply));
-        } else if (e < expected.count && find_program(actual, a, expected.items[e].program) == actual.count) {
+        } else if (a >= actual.count ||
+                   (e < expected.count &&
+                    find_program(actual, a, expected.items[e].program) == actual.count)) {
             show_place(path, expected.items[e].line, "the script does not have this program here",
                        expected.items[e].program);
             e++;
