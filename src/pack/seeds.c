@@ -15,8 +15,17 @@ typedef struct {
 
 static Arena *arena_of(const Seeds *seeds) { return &seeds->transaction->record->arena; }
 
-/* A float column stores 1 as 1.0, and the seed must still be known. */
-static Datum whole_as_int(Datum value) {
+/* A column may store 1 as 1.0, or 2.50 as 2.5, and the seed must still be known. A decimal that no float
+ * spells stays as it is, so that it is never taken for another. */
+static Datum plainest_number(Datum value) {
+    if (value.type == TYPE_DECIMAL) {
+        Decimal exact = decimal_trim(decimal_in(value)), nearest;
+        double real = decimal_to_float(exact);
+        if (exact.scale == 0 || !decimal_of_float(real, &nearest) || decimal_compare(nearest, exact) != 0)
+            return datum_decimal(exact);
+        value = datum_float(real);
+    }
+    if (value.type == TYPE_FLOAT) value = datum_float(value.real); /* Without its written digits. */
     bool is_whole = value.type == TYPE_FLOAT && fabs(value.real) < 0x1p63 && value.real == trunc(value.real);
     return is_whole ? datum_int((int64_t)value.real) : value;
 }
@@ -28,7 +37,7 @@ static Status fact_text(Seeds *seeds, const char *relation, const Datum *row, co
     buffer_printf(&text, "%s(", relation);
     for (uint32_t i = 0; i < count; i++) {
         if (i > 0) buffer_text(&text, ", ");
-        print_literal(&text, whole_as_int(row[columns != NULL ? columns[i] : i]));
+        print_literal(&text, plainest_number(row[columns != NULL ? columns[i] : i]));
     }
     buffer_byte(&text, ')');
     *out = buffer_move(&text, arena_of(seeds));

@@ -54,7 +54,7 @@ def test_a_graph_becomes_what_a_new_one_would(apply, client, shared_server, grap
         "+s(X) <- r(X, _)\n+r(X, Y) <- a{x: X, y: Y}\n+a(t: T, y: int, x: float)\ntype T: timestamp\n"
         ".key a(2)\n.expire a t\n+s(n: float)\n.strict on",
         "+a(y: int, v: int)\n.key a(y) version v keep 1h\n+s(n: int, m: int)\n+s(X, X) <- a(X, _)\n"
-        '+doc(id: int, e: vector)\n.index create ix on doc(e) m 8\n'
+        "+doc(id: int, e: vector)\n.index create ix on doc(e) m 8\n"
         '+n(I) <- hnsw_nearest("ix", [1.0], 1, I, _)',
         "+a(y: int, v: int)\n.key a(y) version v\n+doc(id: int, e: vector)\n.index create ix on doc(e) m 9",
         "+doc(id: int, e: vector)",

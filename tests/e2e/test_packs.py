@@ -99,6 +99,13 @@ def test_a_pack_knows_its_own_after_its_columns_are_altered(client, graph, folde
     assert client.rows("?item{title: T:asc}") == [["a"], ["b"]]
 
 
+@pytest.mark.parametrize("column", ["float", "decimal"])
+def test_a_starting_fact_is_known_however_its_number_is_stored(client, folder, column):
+    rules = f"+price(p: {column})\n+price[10.10, 5.00, 3]"
+    client.execute(f".ontology install {folder(rules)}")
+    assert "  dropped relation price" in client.messages(".ontology remove shop")
+
+
 def test_a_removal_keeps_the_rows_and_clauses_that_the_user_wrote(client, graph, folder):
     client.execute('+item("a", 1)')
     rules = RULES + "+rate(r: float)\n+rate(1)\n+idle(n: int)\n+low(X) <- item(X, 0)\n"
