@@ -49,7 +49,7 @@ static Status push_test(Parser *parser, Statement *statement, const Term *test) 
         TRY(push_test(parser, statement, &test->operands[i]));
         literal_at(parser, mark + i * sizeof(Literal))->follows_or = i > 0 && test->kind == TERM_ANY;
     }
-    if (test->kind == TERM_ANY) enclose_since(parser, mark);
+    if (test->kind == TERM_ANY && test->operand_count > 1) enclose_since(parser, mark);
     return ENTAIL_OK;
 }
 

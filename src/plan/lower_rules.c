@@ -192,6 +192,15 @@ Status lower_solution(Lowering *lowering, TableSpec *table) {
                      alternative->place.line, ARITY_MAX);
 }
 
+static Status list_solution(Lowering *lowering, const Term *terms, uint32_t count) {
+    EACH(term, terms, count, const Term) {
+        if ((term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) && lowering->statement->in_solution[term->variable])
+            TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->solution, (Variable)term->variable));
+        TRY(list_solution(lowering, term->operands, term->operand_count));
+    }
+    return ENTAIL_OK;
+}
+
 Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading, uint32_t count) {
     const Statement *statement = lowering->statement;
     uint32_t arity = logical_table(lowering->logical, table)->arity;
@@ -205,7 +214,11 @@ Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *
             if (*column == goal.arity) lowering->variable_types[i] |= TYPES_DECIMAL;
         lowering->has_decimals = true;
         goal.arguments[goal.arity++] = (Variable)i;
-        TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->solution, (Variable)i));
+    }
+    EACH_LITERAL(literal, statement) {
+        TRY(list_solution(lowering, literal->atom.terms, literal->atom.term_count));
+        TRY(list_solution(lowering, literal->left, literal->left != NULL));
+        TRY(list_solution(lowering, literal->right, literal->right != NULL));
     }
     if (goal.arity < arity) TRY(lower_new_variable(lowering, &goal.arguments[goal.arity++]));
     lowering->clause.reads_solutions = true;

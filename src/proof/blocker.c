@@ -199,7 +199,7 @@ static Status add_premise(WhyNot *why_not, const Stage *stage) {
     bool may_differ = false;
     for (uint32_t i = 0; i < atom->term_count; i++) {
         TRY(compute(why_not, atom->terms[i], &row[i]));
-        may_differ |=
+        may_differ |= matches_by_value(&why_not->staged, stage->position, i) ||
             (atom_column_types(why_not->staged.atom_types, stage->position, i) & (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
     }
     if (may_differ) TRY(find_match(why_not, stage->position, atom, &match));

@@ -245,7 +245,7 @@ static const char *misplacement(const Run *run, const Statement *statement) {
         return "This command must be the only statement of its program. Send it by itself.";
     if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
         return NULL;
-    if (run->request.composed && statement->kind == COMMAND_REL_DROP) return NULL;
+    if ((run->request.composed || run->request.precondition.of_definitions) && statement->kind == COMMAND_REL_DROP) return NULL;
     if (program_is_whatif(run->request.program))
         return "This command cannot be tried: only writes that join a transaction may come before .whatif.";
     if (statement->kind == COMMAND_REL_DROP && is_declared_again(run->request.program, statement))

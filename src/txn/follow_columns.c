@@ -108,6 +108,7 @@ static Status restate(const Following *following, const Statement *clause, Decla
     const Statement *again = program->statements;
     Headings headings = {find_heading, &(Known){transaction->catalog, clause}, false};
     Status status = statement_resolve(&program->arena, &headings, again, &again, following->err);
+    if (status == ENTAIL_OK) status = statement_refusal(again, following->err);
     if (status == ENTAIL_VALIDATION)
         return error_wrap(following->err, ENTAIL_CONFLICT, "The rule '%s' must change first", clause->name);
     TRY(status);

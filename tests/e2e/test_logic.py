@@ -199,3 +199,17 @@ def test_no_new_word_is_reserved(client, word):
     assert client.rows(
         f"?task{{id: {word.capitalize()}}}, kept({word.capitalize()}), {word.capitalize()} > 1"
     ) == [[3]]
+
+
+def test_equal_parts_of_two_clauses_are_asked_for_by_both(client):
+    client.execute(
+        "+n(a: float)\n+n(10)\n+w(1, 1, 5)\n+e(10, 10)\n+l(1)\n+p(A, B) <- e(A, B)\n"
+        "+q(A, B) <- p(A, C), e(C, B)\n+p(A, B) <- q(A, C), p(C, B), w(B, _, W), W < 2"
+    )
+    assert client.rows("?q(A, B), n(B), (l(A) or B >= A), e(A, Next)") == [[10, 10, 10]]
+
+
+def test_alternatives_do_not_change_which_tied_row_a_ranking_keeps(client):
+    client.execute("+p[(1, 7), (1, 8)]\n+n[1, 2]\n+q(a: int)")
+    for rest in ("", ", optional q(A)"):
+        assert sorted(client.rows(f"?(top_k<2, A:desc, B>) <- p(A, _), n(B){rest}")) == [[1, 1], [1, 2]]

@@ -38,7 +38,7 @@ static Status commit(const Plan *plan, CliLink *link) {
     StatementList program FREED_BY(statement_list_free) = statement_list_make();
     LinkReply reply FREED_BY(link_reply_free) = {.head = &JSON_ABSENT};
     Error err = {0};
-    plan_program(plan, PHASE_EMPTY, &program, NULL);
+    plan_program(plan, PHASE_DROP_RELATIONS, &program, NULL);
     TRY(buffer_status(&program.text));
     if (program.parts.count == 0) return ENTAIL_OK;
     Buffer *frame = link_begin(link, "execute");
@@ -58,7 +58,7 @@ static Status send_alone(const Step *step, CliLink *link) {
     statement_list_add(&program, step->text, step->origin);
     Status status = link_execute(link, step->text, (Bytes){0}, &reply, &err);
     /* Another command has dropped it, or has made an index of that name. */
-    if (step->phase == PHASE_DROP && status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
+    if (step->phase == PHASE_DROP_INDEXES && status == ENTAIL_NOT_FOUND) return ENTAIL_OK;
     if (step->phase == PHASE_INDEXES && status == ENTAIL_CONFLICT) return ENTAIL_PRECONDITION_FAILED;
     if (report_reply(&program, &reply, status, &err) != ENTAIL_OK)
         cli_note("This was left to do after the commit: %.*s\nApplying the files again finishes it.",
@@ -68,8 +68,8 @@ static Status send_alone(const Step *step, CliLink *link) {
 
 static Status carry_out(const Plan *plan, CliLink *link) {
     TRY(commit(plan, link));
-    show_steps(plan, PHASE_REMOVE, PHASE_EMPTY);
-    for (Phase phase = PHASE_DROP; phase <= PHASE_INDEXES; phase++) {
+    show_steps(plan, PHASE_REMOVE, PHASE_DROP_RELATIONS);
+    for (Phase phase = PHASE_DROP_INDEXES; phase <= PHASE_INDEXES; phase++) {
         EACH_ITEM(step, plan->steps, const Step)
             if (step->phase == phase) TRY(send_alone(step, link));
         show_steps(plan, phase, phase);

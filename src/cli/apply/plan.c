@@ -64,19 +64,11 @@ static bool has_packs_clause(const Defined *rule) {
     return false;
 }
 
-/* `.rel drop` joins a transaction only if the relation is declared again. So it is, with a first column that
- * no value fits, and no write can be lost before it is dropped for good. */
 static void drop_relation(Plan *plan, const Defined *stored) {
-    const Statement *schema = stored->schema.statement;
-    const char *columns = PLAN_TEXT(plan, "%s: int(range(0.5, 0.5))", schema->columns->name);
-    for (uint32_t i = 1; i < schema->arity; i++)
-        columns = PLAN_TEXT(plan, "%s, %s: any", columns, schema->columns[i].name);
     Bytes drop = bytes_of(PLAN_TEXT(plan, ".rel drop %s", stored->name));
-    plan_step(plan, (Step){PHASE_EMPTY, drop,
+    plan_step(plan, (Step){PHASE_DROP_RELATIONS, drop,
                            .shown = PLAN_TEXT(plan, "- relation %s, with %" PRIu64 " row(s)", stored->name,
                                               stored->rows)});
-    plan_step(plan, (Step){PHASE_EMPTY, .text = bytes_of(PLAN_TEXT(plan, "+%s(%s)", stored->name, columns))});
-    plan_step(plan, (Step){PHASE_DROP, .text = drop});
     plan_risk(plan, stored, stored->rows > 0 || stored->has_tombstones, (Origin){0},
               PLAN_TEXT(plan,
                         "the files do not declare '%s', so it would be dropped with its %" PRIu64

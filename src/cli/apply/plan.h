@@ -27,8 +27,8 @@ typedef enum {
     PHASE_SETTINGS,
     PHASE_FACTS,
     PHASE_CLAUSES,
-    PHASE_EMPTY, /* The last of the transaction. A what-if cannot try it. */
-    PHASE_DROP,  /* The steps of these two cannot join a transaction, and each is sent by itself. */
+    PHASE_DROP_RELATIONS, /* The last of the transaction. A what-if cannot try it. */
+    PHASE_DROP_INDEXES,  /* The steps of these two cannot join a transaction, and each is sent by itself. */
     PHASE_INDEXES,
 } Phase;
 

@@ -100,7 +100,7 @@ void plan_indexes(Plan *plan) {
         if (wanted != NULL ? is_same_index(wanted, stored) : !files_decide(plan, stored->definition.relation))
             continue;
         plan_step(plan,
-                  (Step){PHASE_DROP, bytes_of(PLAN_TEXT(plan, ".index drop %s", stored->definition.name)),
+                  (Step){PHASE_DROP_INDEXES, bytes_of(PLAN_TEXT(plan, ".index drop %s", stored->definition.name)),
                          .shown = index_line(plan, '-', &stored->definition)});
     }
     EACH_ITEM(wanted, plan->files->indexes, const DeclaredIndex) {
